@@ -1,0 +1,1 @@
+"""Events, protocols and the three pure functions: `render`, `next_step` and `decide`. Nothing here does I/O."""

@@ -1,0 +1,186 @@
+"""The facts that a session's journal is made of.
+
+Events are stored for good. To change one, give new fields a default, or raise its `version` and add an upgrade
+to `yabby.store.codec`.
+"""
+
+from enum import StrEnum
+from typing import ClassVar
+
+from yabby.core.values import (
+    Action,
+    Call,
+    Fault,
+    Image,
+    Label,
+    Part,
+    Recovery,
+    Section,
+    Text,
+    ToolSpec,
+    Usage,
+    Value,
+    Words,
+)
+
+
+class Status(StrEnum):
+    DONE = "done"
+    NEEDS_APPROVAL = "needs_approval"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    ERROR = "error"
+    DENIED = "denied"
+    STOPPED = "stopped"
+    INTERRUPTED = "interrupted"
+
+
+class Event(Value):
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1
+
+    label: Label
+    """Whose text the event holds. It has no default wherever text from outside can enter the prompt."""
+
+
+class _Bookkeeping(Event):
+    """An event that brings no outside text into the prompt."""
+
+    label: Label = Label.OWNER
+
+
+class ConversationStarted(_Bookkeeping):
+    """The owner said /new. Earlier events stay in the journal and leave the prompt."""
+
+    kind = "conversation_started"
+
+
+class PromptFrozen(Event):
+    """The system prompt and the tool list, which stay byte for byte the same from here on."""
+
+    kind = "prompt_frozen"
+    sections: tuple[Section, ...]
+    tools: tuple[ToolSpec, ...]
+
+
+class FilesChanged(Event):
+    """Workspace files differ from what the model has seen. `text` tells it how, without touching the prefix."""
+
+    kind = "files_changed"
+    sections: tuple[Section, ...]
+    removed: tuple[str, ...]
+    text: Text
+
+
+class MessageReceived(Event):
+    kind = "message_received"
+    text: Text
+    local_time: str
+
+
+class NoteAdded(Event):
+    """The runtime tells the model something."""
+
+    kind = "note_added"
+    text: Text
+
+
+class NoticeGiven(_Bookkeeping):
+    """The runtime tells the owner something. The model never sees it."""
+
+    kind = "notice_given"
+    text: Text
+
+
+class ModelChosen(_Bookkeeping):
+    """The owner chose a model for this conversation; None goes back to the agent's own."""
+
+    kind = "model_chosen"
+    model: str | None
+
+
+class ModelAsked(_Bookkeeping):
+    """The request is `render` of everything up to here."""
+
+    kind = "model_asked"
+    model: str
+
+
+class ModelReplied(Event):
+    kind = "model_replied"
+    model: str
+    parts: tuple[Part, ...]
+    usage: Usage = Usage()
+    cut: bool = False
+    """The reply hit the model's output limit."""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text.strip() for part in self.parts if isinstance(part, Words) and part.text.strip())
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if isinstance(part, Call)]
+
+
+class ModelFailed(_Bookkeeping):
+    kind = "model_failed"
+    model: str
+    fault: Fault
+    cause: Text
+    usage: Usage = Usage()
+    retry_after: float | None = None
+    rest_seconds: float = 0
+    """For this long, every session tries its other models first."""
+
+
+class ApprovalRequested(_Bookkeeping):
+    kind = "approval_requested"
+    call_id: str
+    tool: str
+    arguments: Text
+    action: Action
+    reason: str
+
+
+class ApprovalAnswered(_Bookkeeping):
+    kind = "approval_answered"
+    call_id: str
+    approved: bool
+
+
+class ToolStarted(_Bookkeeping):
+    """Committed before the tool acts, so a crash always leaves a trace."""
+
+    kind = "tool_started"
+    call_id: str
+    tool: str
+    action: Action
+    reason: str
+    """Why the gate allowed it."""
+    recovery: Recovery
+
+
+class ToolFinished(Event):
+    kind = "tool_finished"
+    call_id: str
+    outcome: Outcome
+    text: Text
+    images: tuple[Image, ...] = ()
+
+
+class TurnEnded(_Bookkeeping):
+    kind = "turn_ended"
+    status: Status
+
+
+class Unreadable(Event):
+    """Stands in for a stored event that is damaged, so that the rest of the journal still loads."""
+
+    kind = "unreadable"
+    label: Label = Label.UNTRUSTED
+    was: str

@@ -1,0 +1,63 @@
+"""When a turn must end although the model wants to go on."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from yabby.core.turn import CallState, Turn
+
+MAX_REPEATS = 4
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Per turn. Tokens are limited as well as dollars because some models have no known price."""
+
+    steps: int = 100
+    cost: float = 5.0
+    tokens: int = 2_000_000
+
+
+def exceeded(turn: Turn, limits: Limits) -> str | None:
+    """The notice to end the turn with, if it has gone too far."""
+    usage = turn.usage
+    tokens = usage.input_tokens - usage.cached_tokens + usage.output_tokens
+    if _repeats(turn.rounds) >= MAX_REPEATS:
+        names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
+        return f"The turn was ended: the model kept repeating the same call ({names}) and getting the same result."
+    if len(turn.rounds) >= limits.steps:
+        reached = f"{limits.steps:,} steps (max_steps)"
+    elif (usage.cost or 0) >= limits.cost:
+        reached = f"${limits.cost:.2f} (max_cost)"
+    elif tokens >= limits.tokens:
+        reached = f"{limits.tokens:,} uncached tokens (max_tokens)"
+    else:
+        return None
+    return f'The turn was ended at its limit of {reached}. Say "continue" to go on.'
+
+
+def _repeats(rounds: list[list[CallState]]) -> int:
+    """How often one step has come round again since the turn last did or saw anything new.
+
+    This catches a cycle of any length, and lets a poll go on for as long as its output changes.
+    """
+    seen: set[frozenset[tuple[str, str, str]]] = set()
+    again: Counter[frozenset[tuple[str, str, str]]] = Counter()
+    for calls in filter(None, rounds):
+        step = frozenset(
+            (each.call.name, _canonical(each.call.arguments), each.result.text if each.result else each.call.id)
+            for each in calls
+        )
+        if step in seen:
+            again[step] += 1
+        else:
+            seen.add(step)
+            again.clear()
+    return max(again.values(), default=0)
+
+
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments

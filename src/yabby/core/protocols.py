@@ -1,0 +1,55 @@
+"""What the loop needs from the world."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Protocol
+
+from yabby.core.request import Request
+from yabby.core.values import Fault, Part, Usage
+
+
+class Clock(Protocol):
+    def now(self) -> datetime:
+        """The time, with a time zone."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class Reply:
+    parts: tuple[Part, ...]
+    usage: Usage = field(default_factory=Usage)
+    cut: bool = False
+
+
+class ModelError(Exception):
+    """One attempt failed. The message is the cause, as the owner should read it."""
+
+    def __init__(self, fault: Fault, cause: str, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
+class Listener(Protocol):
+    """Where a model reports while it works."""
+
+    def text(self, delta: str, /) -> None:
+        """More of the reply's words."""
+
+    def notice(self, text: str, /) -> None:
+        """Something that the owner should know, such as the size of a download."""
+
+    def progress(self, task: str, done: int, total: int, /) -> None: ...
+
+
+class Model(Protocol):
+    context_window: int
+
+    def fit(self, request: Request) -> Request:
+        """The request as this model is to get it. Only a model too small for the usual prompt changes it."""
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        """Try once. Raise `ModelError` if that gives no reply."""
+
+    async def close(self) -> None: ...

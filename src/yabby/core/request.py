@@ -1,0 +1,96 @@
+"""A model request in no provider's format."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from yabby.core.text import estimate_tokens
+from yabby.core.values import Call, Image, Label, Part, Section, ToolSpec
+
+IMAGE_TOKENS = 1_600  # about what providers charge for a picture of the size that `read` sends
+
+
+@dataclass(frozen=True)
+class Piece:
+    kind: Literal["time", "message", "note", "files"]
+    text: str
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    pieces: tuple[Piece, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(piece.text for piece in self.pieces)
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    parts: tuple[Part, ...]
+    model: str | None
+    """The only model that may be sent these parts' thoughts and state."""
+
+
+@dataclass(frozen=True)
+class ToolMessage:
+    call: Call
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+@dataclass(frozen=True)
+class Request:
+    """Each call in `messages` is followed by exactly one result."""
+
+    system: tuple[Section, ...]
+    tools: tuple[ToolSpec, ...]
+    messages: tuple[Message, ...]
+    files: tuple[Section, ...]
+    """The workspace files as the model now knows them: those in `system`, with every later change applied."""
+    label: Label
+    cache_key: str = ""
+
+    @property
+    def system_text(self) -> str:
+        return "\n\n".join(map(str, self.system))
+
+    @property
+    def has_images(self) -> bool:
+        return any(isinstance(message, ToolMessage) and message.images for message in self.messages)
+
+    def sizes(self) -> dict[str, int]:
+        """Estimated tokens, part by part."""
+        sizes: dict[str, int] = {}
+        for name, tokens in self._sizes():
+            sizes[name] = sizes.get(name, 0) + tokens
+        return sizes
+
+    def _sizes(self) -> Iterator[tuple[str, int]]:
+        for section in self.system:
+            yield section.name, estimate_tokens(str(section))
+        for tool in self.tools:
+            yield "tools", estimate_tokens(json.dumps(tool.model_dump(), ensure_ascii=False, separators=(",", ":")))
+        for message in self.messages:
+            yield from message_sizes(message)
+
+
+def message_sizes(message: Message) -> Iterator[tuple[str, int]]:
+    match message:
+        case UserMessage(pieces):
+            for piece in pieces:
+                yield ("messages" if piece.kind in ("time", "message") else "notes"), estimate_tokens(piece.text)
+        case AssistantMessage(parts):
+            for part in parts:
+                if isinstance(part, Call):
+                    yield "tool calls", estimate_tokens(part.name + part.arguments)
+                else:
+                    yield ("replies" if part.kind == "words" else "reasoning"), estimate_tokens(part.text)
+        case ToolMessage(_, text, images):
+            yield "tool results", estimate_tokens(text)
+            if images:
+                yield "images", IMAGE_TOKENS * len(images)

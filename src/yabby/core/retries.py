@@ -1,0 +1,51 @@
+"""Which model to ask next, given what has failed. Adapters try once, so every attempt is in the journal."""
+
+from collections.abc import Collection, Sequence
+
+from yabby.core.events import ModelFailed
+from yabby.core.values import Fault
+
+# How many faults of each kind one model gets for one reply. The first IMAGE fault drops new pictures, the second all.
+_RETRIES = {Fault.PASSING: 4, Fault.EMPTY: 2, Fault.IMAGE: 2, Fault.REASONING: 1}
+_RETRIES_BEFORE_FALLBACK = 2
+_LONGEST_WAIT = 60.0
+_LONGEST_WAIT_BEFORE_FALLBACK = 10.0
+_REST = {Fault.PASSING: 60.0, Fault.ACCOUNT: 1800.0}
+LONGEST_REST = 24 * 3600.0
+
+
+def next_attempt(
+    models: Sequence[str], resting: Collection[str], failures: Sequence[ModelFailed]
+) -> tuple[str, float] | None:
+    """The model to ask and the seconds to wait first, or None once all have been given up.
+
+    A resting model goes last but is still tried, since its owner may have topped up the account.
+    """
+    failed = {each.model for each in failures}
+    untried = sorted((model for model in models if model not in failed), key=lambda model: model in resting)
+    if failures and failures[-1].model in models:
+        wait = _wait([each for each in failures if each.model == failures[-1].model], has_fallback=bool(untried))
+        if wait is not None:
+            return failures[-1].model, wait
+    return (untried[0], 0.0) if untried else None
+
+
+def _wait(failures: Sequence[ModelFailed], has_fallback: bool) -> float | None:
+    last = failures[-1]
+    count = sum(each.fault is last.fault for each in failures)
+    if count > _RETRIES.get(last.fault, 0):
+        return None
+    if last.fault is not Fault.PASSING:
+        return 0.0
+    wait = last.retry_after if last.retry_after is not None else 0.5 * 3 ** (count - 1)
+    if has_fallback and (count > _RETRIES_BEFORE_FALLBACK or wait > _LONGEST_WAIT_BEFORE_FALLBACK):
+        return None
+    return wait if wait <= _LONGEST_WAIT else None
+
+
+def rest_seconds(failure: ModelFailed, earlier: Sequence[ModelFailed]) -> float:
+    """How long to prefer other models after `failure`. One hiccup that a retry can mend rests nothing."""
+    own = [each for each in (*earlier, failure) if each.model == failure.model]
+    if failure.fault not in _REST or _wait(own, has_fallback=True) is not None:
+        return 0.0
+    return min(failure.retry_after or _REST[failure.fault], LONGEST_REST)

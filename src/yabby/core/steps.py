@@ -1,0 +1,151 @@
+"""What to do now. The loop performs the step and appends what happened; it decides nothing itself."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from yabby.core.events import Event, NoticeGiven, Outcome, Status, ToolFinished, TurnEnded
+from yabby.core.limits import Limits, exceeded
+from yabby.core.retries import next_attempt
+from yabby.core.text import one_line
+from yabby.core.turn import CallState, Standing, Turn, standing
+from yabby.core.values import Action, Call, Effect, Label, Recovery
+
+MAX_CRASHES = 3
+MAX_CALLS_PER_REPLY = 200
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `next_step` needs to know besides the journal."""
+
+    models: Sequence[str]
+    """The agent's model, then its fallbacks."""
+    resting: Collection[str] = ()
+    limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True)
+class AskModel:
+    model: str
+    wait: float = 0.0
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class RunTool:
+    call: Call
+    context: Label
+    """The label of the prompt that led to this call."""
+    approved: Action | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """Append these events, in one transaction."""
+
+    events: tuple[Event, ...]
+
+
+Step = AskModel | RunTool | Record
+
+
+def next_step(events: Sequence[Event], plan: Plan) -> Step | None:
+    """The next step of the conversation, or None if nothing is to be done until the owner speaks."""
+    now = standing(events)
+    if now.turn.status is not None:
+        return None
+    # The calls of one reply run in order, so one that waits for the owner holds up those after it.
+    held: set[int] = set()
+    for state in now.open.values():
+        if state.asking and not state.in_doubt:
+            held.add(id(state.reply))
+        elif id(state.reply) not in held:
+            return _continue_call(state)
+    if id(now.last_reply) in held and now.message_at < now.answered_at:
+        return _end(Status.NEEDS_APPROVAL)
+    if now.input_at > now.answered_at:
+        return _ask(now, plan)
+    if now.turn.reply and now.turn.reply.cut:
+        return _end(Status.DONE, 'The reply was cut off at the model\'s output limit. Say "continue" for the rest.')
+    return _end(Status.DONE)
+
+
+def _continue_call(state: CallState) -> Step:
+    if state.in_doubt or (state.started and state.started.recovery is Recovery.NEVER):
+        return _settle(
+            state,
+            Outcome.INTERRUPTED,
+            "Interrupted: yabby went down during this call, so its outcome is unknown. It was not run again. "
+            "Check what it did before you repeat it.",
+            f"yabby went down during “{_name(state)}”. Its outcome is unknown, and it was not run again.",
+        )
+    if state.starts >= MAX_CRASHES:
+        return _settle(
+            state,
+            Outcome.INTERRUPTED,
+            f"Interrupted: yabby went down during this call {MAX_CRASHES} times. Do not call it again.",
+            f"yabby went down {MAX_CRASHES} times during “{_name(state)}”, so that step was parked.",
+        )
+    if state.approved is False:
+        return _settle(state, Outcome.DENIED, "Not run: the owner said no. Do not try it another way.")
+    if state.reply.cut and state.reply.parts[-1] is state.call:
+        return _settle(
+            state,
+            Outcome.ERROR,
+            "Not run: your reply hit the output limit, which cut this call's arguments. Send less in one call.",
+        )
+    if state.position >= MAX_CALLS_PER_REPLY:
+        return _settle(state, Outcome.ERROR, f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most.")
+    return RunTool(state.call, state.reply.label, state.approval.action if state.approval else None)
+
+
+def _ask(now: Standing, plan: Plan) -> Step:
+    turn = now.turn
+    if turn.crashes >= MAX_CRASHES:
+        return _end(Status.FAILED, f"yabby went down {MAX_CRASHES} times while it asked the model: the turn is parked.")
+    if notice := exceeded(turn, plan.limits):
+        return _end(Status.FAILED, notice)
+    attempt = next_attempt(plan.models, plan.resting, turn.failures)
+    if attempt is None:
+        return _end(Status.FAILED, "\n".join(f"{model} failed: {cause}" for model, cause in _causes(turn).items()))
+    model, wait = attempt
+    before = turn.model or plan.models[0]
+    if model in (before, plan.models[0]):
+        return AskModel(model, wait)
+    cause = _causes(turn).get(before, "it failed a short while ago")
+    return AskModel(model, wait, f"Using {model} in place of {before}: {cause}")
+
+
+def _causes(turn: Turn) -> dict[str, str]:
+    return {each.model: each.cause for each in turn.failures}
+
+
+def stopping(events: Sequence[Event]) -> tuple[Event, ...]:
+    """The events that end the turn and every open call for good; none if nothing is under way."""
+    now = standing(events)
+    if now.turn.status is not None and not now.open:
+        return ()
+    closed: list[Event] = []
+    lines = ["Stopped."]
+    if done := [one_line(str(each.action), 80) for each in now.done_so_far() if each.action.effect is not Effect.LOOK]:
+        lines.append(f"Already done: {'; '.join(done)}.")
+    for state in now.open.values():
+        if state.started:
+            lines.append(f"Cut short: {_name(state)}.")
+        text = "Stopped by the owner part-way: it may have had effects." if state.started else "Not run: stopped."
+        closed += _settle(state, Outcome.STOPPED, text).events
+    return (*closed, *_end(Status.STOPPED, " ".join(lines)).events)
+
+
+def _name(state: CallState) -> str:
+    return one_line(str(state.started.action) if state.started else state.call.name, 80)
+
+
+def _settle(state: CallState, outcome: Outcome, text: str, notice: str | None = None) -> Record:
+    finished = ToolFinished(call_id=state.call.id, outcome=outcome, text=text, label=Label.OWNER)
+    return Record((finished, NoticeGiven(text=notice)) if notice else (finished,))
+
+
+def _end(status: Status, notice: str | None = None) -> Record:
+    ended = TurnEnded(status=status)
+    return Record((NoticeGiven(text=notice), ended) if notice else (ended,))

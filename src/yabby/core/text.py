@@ -1,0 +1,36 @@
+"""Measuring, cutting and mending text."""
+
+import re
+
+_WIDE = re.compile(r"[^\x00-\u2e7f]+")
+
+
+def estimate_tokens(text: str) -> int:
+    """About one token for a Chinese, Japanese or Korean character or an emoji, and one for four bytes of the rest."""
+    narrow = _WIDE.sub("", text)
+    return len(text) - len(narrow) + (len(narrow.encode(errors="replace")) + 3) // 4
+
+
+def cut_middle(text: str, tokens: int) -> tuple[str, int, str]:
+    """Keep the start and the end of `text` within `tokens`. Returns them, around the number of characters left out."""
+    if estimate_tokens(text) <= tokens:
+        return text, 0, ""
+    head = _fitting(text[: tokens * 3], tokens * 3 // 4)
+    tail = _fitting(text[: -tokens - 1 : -1], tokens // 4)[::-1]
+    return head, len(text) - len(head) - len(tail), tail
+
+
+def _fitting(text: str, tokens: int) -> str:
+    while (size := estimate_tokens(text)) > tokens:
+        text = text[: len(text) * tokens // size]
+    return text
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def mend(text: str) -> str:
+    """Join the halves of surrogate pairs, and replace any half that stands alone."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,81 @@
+"""What a tool is: typed arguments, a docstring for the model, a description of its action, and the work."""
+
+import inspect
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from yabby.core.values import Action, Image, Label, Recovery, ToolSpec
+
+
+@dataclass(frozen=True)
+class Output:
+    """A tool's result. A plain string will do for one that is untrusted and has no pictures."""
+
+    text: str
+    label: Label = Label.UNTRUSTED
+    images: tuple[Image, ...] = ()
+
+
+class ToolError(Exception):
+    """The call failed. The message tells the model what to try next.
+
+    It counts as untrusted unless the tool vouches that it quotes nothing from outside.
+    """
+
+    def __init__(self, message: str, label: Label = Label.UNTRUSTED) -> None:
+        super().__init__(message)
+        self.label = label
+
+
+class CallKey(str):
+    """A service: the same for every attempt at one call, and for no other call."""
+
+
+class OutputBudget(int):
+    """A service: the bytes that one result may take, given the model's window."""
+
+
+class Tool(BaseModel):
+    """Subclass this. `action` and `run` get the services that their parameters are annotated with.
+
+    `run` may also ask for the `Action` that the gate allowed, and should act on that action's target.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    name: ClassVar[str]
+    recovery: ClassVar[Recovery] = Recovery.NEVER
+    listed: ClassVar[bool] = False
+    """Whether every request carries its schema. The others cost nothing until `find_tools` looks them up."""
+
+    @abstractmethod
+    def action(self, *services: Any, **named: Any) -> Action:
+        """Say what the call would do, and do none of it."""
+
+    @abstractmethod
+    async def run(self, *services: Any, **named: Any) -> Output | str: ...
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        schema = _lean(cls.model_json_schema())
+        description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())
+        return ToolSpec(name=cls.name, description=description, parameters=schema)
+
+
+def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+    """Drop what costs tokens in every request and tells a model nothing. Validation still uses the full schema."""
+    options = [each for each in schema.get("anyOf", []) if each != {"type": "null"}]
+    if len(options) == 1:
+        schema = options[0] | {key: value for key, value in schema.items() if key != "anyOf"}
+    lean = {
+        key: value
+        for key, value in schema.items()
+        if key not in ("title", "minimum", "exclusiveMinimum", "minLength")
+        and not (key in ("default", "additionalProperties") and not value)
+    }
+    if "properties" in lean:
+        lean["properties"] = {name: _lean(each) for name, each in lean["properties"].items()}
+    return lean

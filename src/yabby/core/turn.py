@@ -1,0 +1,128 @@
+"""Where a conversation stands, worked out from its events. A restart works it out the same way."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from yabby.core.events import (
+    ApprovalAnswered,
+    ApprovalRequested,
+    Event,
+    MessageReceived,
+    ModelAsked,
+    ModelChosen,
+    ModelFailed,
+    ModelReplied,
+    Outcome,
+    Status,
+    ToolFinished,
+    ToolStarted,
+    TurnEnded,
+    Unreadable,
+)
+from yabby.core.values import Call, Usage
+
+
+@dataclass
+class CallState:
+    call: Call
+    reply: ModelReplied
+    position: int
+    approval: ApprovalRequested | None = None
+    approved: bool | None = None
+    started: ToolStarted | None = None
+    starts: int = 0
+    in_doubt: bool = False
+    """A damaged event may have been this call's start."""
+    result: ToolFinished | None = None
+
+    @property
+    def asking(self) -> bool:
+        return self.approval is not None and self.approved is None
+
+
+@dataclass
+class Turn:
+    """The turn under way or, between turns, the last one."""
+
+    status: Status | None = Status.DONE
+    """None while the turn is under way."""
+    rounds: list[list[CallState]] = field(default_factory=list)
+    """The calls of each of this turn's replies."""
+    reply: ModelReplied | None = None
+    usage: Usage = field(default_factory=Usage)
+    model: str | None = None
+    """The model that was asked last."""
+    failures: list[ModelFailed] = field(default_factory=list)
+    """Since the last reply or message."""
+    crashes: int = 0
+    """Requests in a row that ended in neither a reply nor a failure."""
+
+
+@dataclass
+class Standing:
+    turn: Turn = field(default_factory=Turn)
+    open: dict[str, CallState] = field(default_factory=dict)
+    """Calls without a result, oldest first. One that waits for an approval outlives its turn."""
+    chosen_model: str | None = None
+    last_reply: ModelReplied | None = None
+    # Positions in the journal: of the newest message, message or result, request, and request that got a reply.
+    message_at: int = -1
+    input_at: int = -1
+    asked_at: int = -1
+    answered_at: int = -1
+
+    @property
+    def approvals(self) -> list[ApprovalRequested]:
+        return [each.approval for each in self.open.values() if each.approval and each.asking]
+
+    def take(self, at: int, event: Event) -> None:
+        if isinstance(event, MessageReceived | ApprovalAnswered) and self.turn.status is not None:
+            self.turn = Turn(status=None)
+        turn = self.turn
+        match event:
+            case MessageReceived():
+                self.message_at = self.input_at = at
+                turn.failures, turn.crashes = [], 0
+            case ModelChosen():
+                self.chosen_model = event.model
+            case ModelAsked():
+                self.asked_at, turn.model = at, event.model
+                turn.crashes += 1
+            case ModelFailed():
+                turn.failures.append(event)
+                turn.usage += event.usage
+                turn.crashes = 0
+            case ModelReplied():
+                self.answered_at = self.asked_at
+                self.last_reply = turn.reply = event
+                turn.rounds.append([CallState(call, event, position) for position, call in enumerate(event.calls)])
+                self.open |= {each.call.id: each for each in turn.rounds[-1]}
+                turn.usage += event.usage
+                turn.failures, turn.crashes = [], 0
+            case ApprovalRequested() if state := self.open.get(event.call_id):
+                state.approval, state.approved = event, None
+            case ApprovalAnswered() if state := self.open.get(event.call_id):
+                state.approved = event.approved
+            case ToolStarted() if state := self.open.get(event.call_id):
+                state.started = event
+                state.starts += 1
+            case ToolFinished() if state := self.open.pop(event.call_id, None):
+                state.result = event
+                self.input_at = at
+            case TurnEnded():
+                turn.status = event.status
+            case Unreadable():
+                for state in self.open.values():
+                    state.in_doubt = True
+
+    def done_so_far(self) -> list[ToolStarted]:
+        """The calls of this turn that ran to a good end."""
+        states = [each for calls in self.turn.rounds for each in calls]
+        return [each.started for each in states if each.started and each.result and each.result.outcome is Outcome.OK]
+
+
+def standing(events: Iterable[Event]) -> Standing:
+    now = Standing()
+    for at, event in enumerate(events):
+        now.take(at, event)
+    return now

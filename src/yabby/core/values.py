@@ -1,0 +1,151 @@
+"""The immutable values that events are made of. They are stored, so a change here is a change of format."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from secrets import token_hex
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from yabby.core.text import mend
+
+Text = Annotated[str, BeforeValidator(lambda value: mend(value) if isinstance(value, str) else value)]
+"""A string from outside. One lone surrogate would otherwise make its event impossible to store or send."""
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Label(StrEnum):
+    """Whose text this is."""
+
+    OWNER = "owner"
+    UNTRUSTED = "untrusted"
+
+
+def weakest(labels: Iterable[Label]) -> Label:
+    return Label.UNTRUSTED if Label.UNTRUSTED in labels else Label.OWNER
+
+
+class Effect(StrEnum):
+    LOOK = "look"
+    UNDOABLE = "undoable"
+    SELF = "self"
+    REACH_OUT = "reach_out"
+    IRREVERSIBLE = "irreversible"
+
+
+class Action(Value):
+    """What a tool call would do, in the terms that the gate decides on."""
+
+    effect: Effect
+    verb: str
+    target: Text = ""
+    account: str = ""
+    caution: str = ""
+    """Why the effect is as grave as it is, as a clause that the owner reads when asked."""
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.target}".strip()
+
+
+class Recovery(StrEnum):
+    """What to do about a call that started and never finished."""
+
+    REPEAT = "repeat"
+    """Run it again: it changes nothing."""
+    KEYED = "keyed"
+    """Run it again: it hands its `CallKey` to a service that ignores a repeat."""
+    NEVER = "never"
+    """Report that the outcome is unknown."""
+
+
+class Image(Value):
+    media_type: str
+    base64: str
+
+
+class Usage(Value):
+    """What model calls used. `input_tokens` includes the cached ones; `cost` is in US dollars, or None if unknown."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=sum(costs) if costs else None,
+        )
+
+
+class Section(Value):
+    """One part of the system prompt. A `template` is a workspace file that nobody has changed yet."""
+
+    kind: Literal["instructions", "template", "file", "daily_note"]
+    name: Text
+    text: Text
+    label: Label
+
+    def __str__(self) -> str:
+        return self.text if self.kind == "instructions" else f'<file name="{self.name}">\n{self.text}\n</file>'
+
+
+class ToolSpec(Value):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class _Part(Value):
+    state: dict[str, Any] = Field(default_factory=dict)
+    """The provider's signatures and ids. They are opaque, and go back only to the model that made them."""
+
+
+class Words(_Part):
+    kind: Literal["words"] = "words"
+    text: Text
+
+
+class Thought(_Part):
+    kind: Literal["thought"] = "thought"
+    text: Text
+
+
+class Call(_Part):
+    """A tool call. The id is yabby's own, because providers' ids can be missing or repeat."""
+
+    kind: Literal["call"] = "call"
+    id: str = Field(default_factory=lambda: token_hex(5)[:9])  # nine letters and digits suit every provider
+    name: Text
+    arguments: Text
+    """As the model wrote them, which need not be valid JSON."""
+
+
+Part = Annotated[Words | Thought | Call, Field(discriminator="kind")]
+
+
+class Fault(StrEnum):
+    """Why a model call gave no reply, sorted by what helps."""
+
+    PASSING = "passing"
+    """A rate limit, an overloaded server or a broken connection: wait and try again."""
+    EMPTY = "empty"
+    """The reply held neither words nor a usable call: try again."""
+    IMAGE = "image"
+    """The provider refused a picture: leave it out."""
+    REASONING = "reasoning"
+    """The provider refused its own earlier reasoning state: leave that out."""
+    ACCOUNT = "account"
+    """A bad key, a spent budget or an unknown model: use another model for a while."""
+    OVERFLOW = "overflow"
+    """The request does not fit the model's window."""
+    REJECTED = "rejected"
+    """Refused for any other reason, and the same request would be again."""

@@ -1,0 +1,66 @@
+"""The connection: durable commits, migrations, and SQLite's errors in the owner's terms."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from yabby.core.errors import YabbyError
+from yabby.store.migrations import MIGRATIONS
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if not path.exists():
+            path.touch(0o600)
+        with self._explained():
+            self._connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+            # A damaged row must not stop the others from loading.
+            self._connection.text_factory = lambda data: data.decode(errors="replace")
+            try:
+                self._connection.execute("PRAGMA foreign_keys = ON")
+                self._connection.execute("PRAGMA synchronous = FULL")  # a tool's start must outlast a power cut
+                if self._format() < len(MIGRATIONS):
+                    self._migrate()
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, query: str, *arguments: object) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(query, arguments).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._explained(), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _format(self) -> int:
+        found: int = self.rows("PRAGMA user_version")[0][0]
+        if found > len(MIGRATIONS):
+            raise YabbyError(f"{self._path} was written by a newer yabby (format {found}). Upgrade yabby to open it.")
+        return found
+
+    def _migrate(self) -> None:
+        with FileLock(self._path.with_suffix(".migrating")):  # SQLite does not wait its turn to switch to WAL
+            self.rows("PRAGMA journal_mode = WAL")
+            for step in range(self._format(), len(MIGRATIONS)):
+                with self.transaction():
+                    for statement in MIGRATIONS[step]:
+                        self.rows(statement)
+                    self.rows(f"PRAGMA user_version = {step + 1}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise YabbyError(f"{self._path} cannot be used: {error}. Nothing in it was changed.") from error

@@ -1,0 +1,82 @@
+"""One session's append-only list of events."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from yabby.core.errors import YabbyError
+from yabby.core.events import ConversationStarted, Event
+from yabby.store.codec import decode, encode
+from yabby.store.database import Database
+
+_SESSION = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
+
+
+@dataclass(frozen=True)
+class Entry:
+    seq: int
+    at: datetime
+    event: Event
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    agent: str
+    key: str
+    updated: datetime
+    messages: int
+
+
+class Journal:
+    """The session comes to exist with its first event."""
+
+    def __init__(self, database: Database, agent: str, key: str) -> None:
+        self.agent, self.key = agent, key
+        self.events: list[Event] = []
+        """The current conversation: everything since the last /new."""
+        self._database = database
+        self._seq = self._newest("AND kind = ?", ConversationStarted.kind)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in what other processes have appended."""
+        for entry in self.entries(after=self._seq):
+            self._take(entry.event)
+            self._seq = entry.seq
+
+    def entries(self, after: int = 0) -> list[Entry]:
+        """The whole journal, earlier conversations included."""
+        rows = self._database.rows(
+            f"SELECT seq, at, kind, version, label, payload FROM events WHERE session = {_SESSION} AND seq > ? "
+            "ORDER BY seq",
+            *(self.agent, self.key, after),
+        )
+        return [Entry(seq, datetime.fromtimestamp(at, UTC), decode(*rest)) for seq, at, *rest in rows]
+
+    def append(self, at: datetime, *events: Event) -> None:
+        """Commit all of `events` or none.
+
+        A writer that has missed an event is refused, so two loops on one session can never both start a call.
+        """
+        with self._database.transaction():
+            if self._newest() != self._seq:
+                raise YabbyError(f"Another process has written to session {self.key!r} meanwhile. Try again.")
+            self._database.rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", self.agent, self.key)
+            for seq, event in enumerate(events, self._seq + 1):
+                self._database.rows(
+                    f"INSERT INTO events (session, seq, at, kind, version, label, payload) "
+                    f"VALUES ({_SESSION}, ?, ?, ?, ?, ?, ?)",
+                    *(self.agent, self.key, seq, at.timestamp(), *encode(event)),
+                )
+        self._seq += len(events)
+        for event in events:
+            self._take(event)
+
+    def _take(self, event: Event) -> None:
+        if isinstance(event, ConversationStarted):
+            self.events = []
+        else:
+            self.events.append(event)
+
+    def _newest(self, condition: str = "", *arguments: object) -> int:
+        query = f"SELECT coalesce(max(seq), 0) FROM events WHERE session = {_SESSION} {condition}"
+        return int(self._database.rows(query, self.agent, self.key, *arguments)[0][0])
