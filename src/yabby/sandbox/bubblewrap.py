@@ -1,0 +1,31 @@
+"""The sandbox of choice: its own mounts, processes and network."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from yabby.sandbox.view import View
+
+
+def command_line(view: View, command: list[str]) -> list[str]:
+    line = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
+    line += ["--cap-drop", "ALL", *(["--share-net"] if view.network else [])]
+    for path in view.readable:
+        line += ["--ro-bind", str(path), str(path)]
+    for path in view.hidden:
+        line += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+    line += ["--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev", "--tmpfs", "/tmp"]
+    line += ["--setenv", "HOME", "/tmp", "--bind", str(view.workspace), str(view.workspace)]
+    # Otherwise a write beside the workspace would seem to work, and vanish with the command.
+    line += ["--remount-ro", "/", "--chdir", str(view.workspace)]
+    return [*line, "--", *command]
+
+
+def works() -> bool:
+    """Containers and some distributions install bubblewrap but forbid the namespaces that it needs."""
+    try:
+        trial = command_line(View(Path("/usr"), ()), ["/bin/sh", "-c", ":"])
+        return subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False

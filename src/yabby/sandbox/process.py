@@ -1,0 +1,109 @@
+"""A running command, and a bounded record of what it prints."""
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import cast
+
+_KEPT_BYTES = 64_000  # at each end
+
+
+class Process(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self._transport: asyncio.SubprocessTransport
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._printed = 0
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
+
+    @classmethod
+    async def start(
+        cls, line: list[str], folder: Path, environment: dict[str, str], takes_input: bool, pass_fds: list[int]
+    ) -> "Process":
+        _, process = await asyncio.get_running_loop().subprocess_exec(
+            cls,
+            *line,
+            cwd=folder,
+            env=environment,
+            stdin=asyncio.subprocess.PIPE if takes_input else asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.STDOUT,
+            pass_fds=pass_fds,
+            start_new_session=True,  # no terminal to type into, and Ctrl-C is yabby's to handle
+        )
+        return process
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._printed += len(data)
+        self._head += data[: _KEPT_BYTES - len(self._head)]
+        self._tail += data
+        del self._tail[:-_KEPT_BYTES]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._drained.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._transport.get_returncode()
+
+    async def wait(self, seconds: float) -> bool:
+        """Whether the command ended in time."""
+        if not await _within(seconds, self._exited):
+            return False
+        await _within(1, self._drained)  # not for ever: on macOS a daemon can keep the pipe open
+        self._transport.close()
+        return True
+
+    async def kill(self) -> None:
+        """End the command and all that it started."""
+        for number in (signal.SIGTERM, signal.SIGKILL):  # the first makes bubblewrap or the supervisor end the tree
+            if self.exit_code is None:
+                with suppress(ProcessLookupError):
+                    os.kill(self._transport.get_pid(), number)
+            if await self.wait(2):
+                return
+
+    def write(self, text: str) -> bool:
+        """Whether the command's input was still open."""
+        pipe = cast(asyncio.WriteTransport | None, self._transport.get_pipe_transport(0))
+        if pipe is None or pipe.is_closing():
+            return False
+        pipe.write(text.encode(errors="replace"))
+        return True
+
+    def close_input(self) -> None:
+        if pipe := self._transport.get_pipe_transport(0):
+            pipe.close()
+
+    def take_output(self, budget: int) -> str:
+        """What it has printed since the last call. Of more than `budget` bytes, the start and the end are kept."""
+        head, tail, printed = bytes(self._head), bytes(self._tail), self._printed
+        self._head, self._tail, self._printed = bytearray(), bytearray(), 0
+        if printed <= min(budget, _KEPT_BYTES):
+            return _decode(head)
+        head, tail = head[: budget // 3], tail[-(budget * 2 // 3) :]
+        # Cut between words, so that no half of a secret gets past the mask.
+        head = head.rsplit(None, 1)[0] if len(head.split()) > 1 else head
+        tail = tail.split(None, 1)[1] if len(tail.split()) > 1 else tail
+        gap = f"[{printed - len(head) - len(tail):,} bytes are left out. To see all, send it to a file and read that.]"
+        return f"{_decode(head)}\n{gap}\n{_decode(tail)}"
+
+
+def _decode(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\0", "\ufffd")
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

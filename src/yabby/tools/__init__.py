@@ -1,0 +1,12 @@
+"""The built-in tools."""
+
+from yabby.core.tool import Tool
+from yabby.tools.background import Background, ProcessTool
+from yabby.tools.edit import Edit
+from yabby.tools.exec import Exec
+from yabby.tools.read import Read
+from yabby.tools.write import Write
+
+BUILT_IN: tuple[type[Tool], ...] = (Read, Write, Edit, Exec, ProcessTool)
+
+__all__ = ["BUILT_IN", "Background"]

@@ -1,0 +1,121 @@
+"""The `process` tool: commands that go on while the agent does something else."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from secrets import token_hex
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from yabby.core.protocols import Clock
+from yabby.core.text import one_line
+from yabby.core.tool import OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Text
+from yabby.sandbox import Process, Shell
+from yabby.tools.exec import Command, command_action
+
+MAX_RUNNING = 16
+MAX_KEPT = 100
+MAX_WAIT = 600
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    command: str
+    process: Process
+    started: datetime
+    network: bool
+
+    def state(self, now: datetime) -> str:
+        if self.process.exit_code is None:
+            return f"Process {self.id} has been running for {(now - self.started).total_seconds():.0f} s"
+        return f"Process {self.id} has ended with exit code {self.process.exit_code}"
+
+
+class Background:
+    """A service: one session's background commands. They end when it is stopped, and when yabby exits."""
+
+    def __init__(self) -> None:
+        self.jobs: dict[str, Job] = {}
+
+    def running(self) -> list[Job]:
+        return [job for job in self.jobs.values() if job.process.exit_code is None]
+
+    def add(self, job: Job) -> None:
+        ended = [each.id for each in self.jobs.values() if each.process.exit_code is not None]
+        for old in ended[:-MAX_KEPT]:
+            del self.jobs[old]
+        self.jobs[job.id] = job
+
+    async def end_all(self) -> list[str]:
+        """Returns the commands that were still running."""
+        commands = [job.command for job in self.running()]
+        for job in self.jobs.values():
+            await job.process.kill()
+        return commands
+
+
+class ProcessTool(Tool):
+    """Run a long command or a server in the background, in the sandbox. start takes a command and gives an id;
+    poll gives new output; write sends input; close ends the input; kill ends the command; list shows all."""
+
+    name: ClassVar[str] = "process"
+
+    do: Literal["start", "poll", "write", "close", "kill", "list"] = Field(alias="action")
+    command: Command | None = None
+    network: bool | None = Field(default=None, description="For start: allow the network; asks the owner")
+    id: str | None = None
+    input: Text | None = Field(default=None, description="For write; end a line with \\n")
+    wait: float | None = Field(default=None, ge=0, description="Seconds to wait for it to end; poll's default is 10")
+
+    def action(self, shell: Shell, background: Background) -> Action:
+        if self.do == "list":
+            return Action(effect=Effect.LOOK, verb="list", target="background commands")
+        if self.do == "start":
+            if not self.command:
+                raise ToolError("start needs a command.", Label.OWNER)
+            return command_action(shell, self.command, bool(self.network))
+        job = self._job(background)
+        if self.do == "write":
+            if not self.input:
+                raise ToolError("write needs input.", Label.OWNER)
+            # Typing into a shell is as grave as starting one.
+            typing = {"verb": f"type into process {job.id}", "target": self.input}
+            return command_action(shell, job.command, job.network).model_copy(update=typing)
+        effect = Effect.LOOK if self.do == "poll" else Effect.UNDOABLE
+        return Action(effect=effect, verb=self.do, target=f"process {job.id}")
+
+    async def run(self, shell: Shell, background: Background, clock: Clock, budget: OutputBudget) -> str:
+        if self.do == "list":
+            lines = [f"{job.state(clock.now())}: {one_line(job.command, 200)}" for job in background.jobs.values()]
+            return "\n".join(lines) or "There are no background commands."
+        job = await self._start(shell, background, clock) if self.do == "start" else self._job(background)
+        if self.do == "write" and not job.process.write(self.input or ""):
+            raise ToolError(f"Process {job.id} takes no more input. Poll it, or start it again.", Label.OWNER)
+        if self.do == "close":
+            job.process.close_input()
+        if self.do == "kill":
+            await job.process.kill()
+        wait = self.wait if self.wait is not None else 10 if self.do == "poll" else 0.5
+        await job.process.wait(min(wait, MAX_WAIT))
+        return f"{job.process.take_output(budget).rstrip()}\n[{job.state(clock.now())}.]".lstrip("\n")
+
+    async def _start(self, shell: Shell, background: Background, clock: Clock) -> Job:
+        if len(background.running()) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
+        command, network = self.command or "", bool(self.network)
+        process = await shell.start(command, network=network, takes_input=True)
+        job = Job(f"p{token_hex(2)}", command, process, clock.now(), network)  # random: no id outlives a restart
+        background.add(job)
+        return job
+
+    def _job(self, background: Background) -> Job:
+        if self.id not in background.jobs:
+            known = ", ".join(background.jobs) or "none"
+            raise ToolError(
+                f"There is no process with id {self.id!r}; known ids: {known}. "
+                "Background commands end when yabby exits, so you may need to start it again.",
+                Label.OWNER,
+            )
+        return background.jobs[self.id]

@@ -1,0 +1,64 @@
+"""Pictures and PDFs, made fit for a model. Their libraries are imported when first needed."""
+
+import base64
+import io
+import logging
+import re
+from collections.abc import Iterator
+
+from yabby.core.tool import ToolError
+from yabby.core.values import Image
+
+LONGEST_SIDE = 1568  # providers scale anything larger down, and some refuse it
+MAX_PIXELS = 170_000_000
+_LARGEST_PNG = 1_000_000
+_IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavif", re.S)
+
+
+def is_image(start: bytes) -> bool:
+    return bool(_IMAGE.match(start))
+
+
+def is_pdf(start: bytes) -> bool:
+    return start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"%PDF-")
+
+
+def image(data: bytes) -> tuple[Image, str]:
+    """The picture, upright and scaled down, with a line about it. It is encoded afresh, without its metadata."""
+    from PIL import Image as Pillow
+    from PIL import ImageOps
+
+    Pillow.MAX_IMAGE_PIXELS = MAX_PIXELS
+    try:
+        with Pillow.open(io.BytesIO(data)) as source:
+            about = f"A {source.format} picture of {source.width}x{source.height} pixels."
+            if source.width * source.height > MAX_PIXELS:
+                raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+            is_photo = source.format in ("JPEG", "MPO")
+            source.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            upright = ImageOps.exif_transpose(source).convert("RGBA")
+    except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
+        raise ToolError(f"The picture cannot be opened: {error}. Ask the owner for another copy.") from None
+    picture = Pillow.alpha_composite(Pillow.new("RGBA", upright.size, "white"), upright).convert("RGB")
+    for form in ("jpeg",) if is_photo else ("png", "jpeg"):
+        encoded = io.BytesIO()
+        picture.save(encoded, form, quality=85)
+        if encoded.tell() <= _LARGEST_PNG:
+            break
+    return Image(media_type=f"image/{form}", base64=base64.b64encode(encoded.getvalue()).decode()), about
+
+
+def pdf_pages(data: bytes, first: int) -> Iterator[str]:
+    from pypdf import PdfReader
+    from pypdf.errors import FileNotDecryptedError, PyPdfError
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it would report each repair on the owner's terminal
+    try:
+        pages = PdfReader(io.BytesIO(data)).pages
+        for number in range(first, len(pages) + 1):
+            text = pages[number - 1].extract_text().strip() or "[No text: this page may be a scan.]"
+            yield f"[Page {number} of {len(pages)}]\n{text}\n"
+    except FileNotDecryptedError:
+        raise ToolError("The PDF needs a password. Ask the owner for a copy without one.") from None
+    except PyPdfError as error:
+        raise ToolError(f"The PDF is damaged: {error}. Ask the owner for another copy.") from None

@@ -1,0 +1,100 @@
+"""The `read` tool."""
+
+import asyncio
+import io
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, ClassVar
+
+from pydantic import Field
+
+from yabby.core.tool import Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Label, Recovery
+from yabby.tools import documents
+from yabby.tools.paths import PathText, allowed_path, file_action, label_of
+from yabby.workspace import Workspace
+from yabby.workspace.disk import list_folder, open_file, read_file
+
+MAX_DOCUMENT_MEGABYTES = 100
+
+
+class Read(Tool):
+    """Read a text file, image, PDF or folder. Long ones come in pages."""
+
+    name: ClassVar[str] = "read"
+    recovery: ClassVar[Recovery] = Recovery.REPEAT
+    listed: ClassVar[bool] = True
+
+    path: PathText
+    offset: int | None = Field(default=None, ge=0, lt=2**31, description="First line, or PDF page, from 1")
+    limit: int | None = Field(default=None, ge=0, lt=2**31)
+
+    def action(self, workspace: Workspace) -> Action:
+        return file_action(workspace, self.path, "read", changes=False)
+
+    async def run(self, workspace: Workspace, action: Action, budget: OutputBudget) -> Output:
+        with allowed_path(workspace, action) as real:
+            return await asyncio.to_thread(self._read, real, label_of(workspace, real), budget)
+
+    def _read(self, real: Path, label: Label, budget: int) -> Output:
+        first = self.offset or 1
+        if real.is_dir():
+            return Output(self._page(_entries(real)[first - 1 :], budget, "entries"))
+        with open_file(real) as file:
+            start = file.read(1024)
+            file.seek(0)
+            if documents.is_image(start):
+                image, about = documents.image(read_file(real, MAX_DOCUMENT_MEGABYTES))
+                return Output(about, images=(image,))
+            if documents.is_pdf(start):
+                pages = documents.pdf_pages(read_file(real, MAX_DOCUMENT_MEGABYTES), first)
+                return Output(self._page(pages, budget, "pages"))
+            return Output(self._page(islice(_lines(file, budget), first - 1, None), budget, "lines"), label)
+
+    def _page(self, items: Iterable[str], budget: int, unit: str) -> str:
+        """As many of `items`, which begin at the offset, as the limit and the budget allow."""
+        first = self.offset or 1
+        shown: list[str] = []
+        room = budget
+        for item in items:
+            data = item.encode(errors="replace")
+            if shown and (len(shown) == self.limit or len(data) > room):
+                after = first + len(shown)
+                return "".join(shown) + f"[These are {unit} {first}-{after - 1}. For more, read with offset={after}.]"
+            if len(data) > room:
+                item = data[:room].decode(errors="ignore")
+                item += f"\n[Cut after {room:,} bytes. Use exec to see the rest of it.]\n"
+            shown.append(item)
+            room -= len(data)
+        if not shown and first > 1:
+            raise ToolError(f"There are fewer than {first} {unit}. Use a smaller offset.", Label.OWNER)
+        return "".join(shown) or "[It is empty.]"
+
+
+def _lines(file: BinaryIO, budget: int) -> Iterator[str]:
+    """The file's lines, holding no more of any one in memory than can be shown."""
+    text = io.TextIOWrapper(file, encoding="utf-8-sig")
+    try:
+        while line := text.readline(budget + 1):
+            if "\0" in line:
+                raise UnicodeError
+            yield line
+            while line and not line.endswith("\n"):
+                line = text.readline(1 << 20)
+    except UnicodeError:
+        raise ToolError(
+            "This is not UTF-8 text, a PDF or a picture. Use exec: `file` tells what it is, and `iconv` converts text.",
+            Label.OWNER,
+        ) from None
+
+
+def _entries(folder: Path) -> list[str]:
+    lines = []
+    for name, status in sorted(list_folder(folder), key=lambda entry: entry[0].casefold()):
+        if stat.S_ISDIR(status.st_mode):
+            lines.append(f"{name}/\n")
+        else:
+            lines.append(f"{name} ({'link' if stat.S_ISLNK(status.st_mode) else f'{status.st_size:,} bytes'})\n")
+    return lines

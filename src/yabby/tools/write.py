@@ -1,0 +1,28 @@
+"""The `write` tool."""
+
+from typing import ClassVar
+
+from yabby.core.tool import Output, Tool
+from yabby.core.values import Action, Label, Text
+from yabby.tools.paths import PathText, allowed_path, file_action
+from yabby.workspace import Workspace
+from yabby.workspace.disk import replace_file
+
+
+class Write(Tool):
+    """Create a file, or replace all of it. Makes missing folders."""
+
+    name: ClassVar[str] = "write"
+    listed: ClassVar[bool] = True
+
+    path: PathText
+    content: Text
+
+    def action(self, workspace: Workspace) -> Action:
+        return file_action(workspace, self.path, "write", changes=True)
+
+    async def run(self, workspace: Workspace, action: Action) -> Output:
+        data = self.content.encode()
+        with allowed_path(workspace, action) as real:
+            replace_file(real, data)
+        return Output(f"Wrote {len(data):,} bytes to {self.path}.", Label.OWNER)

@@ -1,0 +1,5 @@
+"""An agent's folder: its paths, its self files, and what of it goes into the prompt."""
+
+from yabby.workspace.folder import Workspace
+
+__all__ = ["Workspace"]

@@ -1,0 +1,91 @@
+"""File access that follows no links.
+
+The gate judges a resolved path. A background command could then swap a link into it, and so have the tools, which
+run outside the sandbox, open some other file. Walking the path one name at a time shuts that out.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from secrets import token_hex
+from typing import BinaryIO
+
+_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+@contextmanager
+def _folder(path: Path, create: bool = False) -> Iterator[int]:
+    descriptor = os.open(path.anchor, _FOLDER)
+    try:
+        for name in path.parts[1:]:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=descriptor)
+            outer, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
+            os.close(outer)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _require_file(mode: int) -> None:
+    if stat.S_ISDIR(mode):
+        raise IsADirectoryError(errno.EISDIR, "It is a folder")
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "It is not a regular file")
+
+
+def open_file(path: Path) -> BinaryIO:
+    """Open a regular file for reading. A pipe is refused, not waited on."""
+    with _folder(path.parent) as folder:
+        descriptor = os.open(path.name or ".", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        _require_file(os.fstat(descriptor).st_mode)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return os.fdopen(descriptor, "rb")
+
+
+def read_file(path: Path, megabytes: int) -> bytes:
+    with open_file(path) as file:
+        if os.fstat(file.fileno()).st_size > megabytes * 1_000_000:
+            raise OSError(errno.EFBIG, f"It is larger than the limit of {megabytes} MB")
+        return file.read()
+
+
+def list_folder(path: Path) -> list[tuple[str, os.stat_result]]:
+    with _folder(path) as folder:
+        readable = os.open(".", os.O_RDONLY, dir_fd=folder)
+    try:
+        with os.scandir(readable) as entries:
+            return [(entry.name, entry.stat(follow_symlinks=False)) for entry in entries]
+    finally:
+        os.close(readable)
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Write the whole file or, on a crash or a full disk, leave it as it was. It keeps its permissions."""
+    with _folder(path.parent, create=True) as folder:
+        mode = None
+        with suppress(FileNotFoundError):
+            mode = os.stat(path.name or ".", dir_fd=folder, follow_symlinks=False).st_mode
+            _require_file(mode)
+            if not mode & stat.S_IWUSR:
+                raise PermissionError(errno.EACCES, "It is marked read-only")
+        draft = f".yabby-{token_hex(6)}.tmp"
+        try:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
+                if mode is not None:
+                    os.fchmod(file.fileno(), stat.S_IMODE(mode))
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft, dir_fd=folder)
+            raise

@@ -1,0 +1,77 @@
+"""Reads the workspace files that go into the prompt. Whatever is cut or left out, model and owner are both told."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+from yabby.core.text import cut_middle
+from yabby.core.values import Label, Section
+from yabby.workspace.disk import read_file
+from yabby.workspace.folder import NOTES_FOLDER, PROMPT_FILES, Workspace, spellings, templates
+
+MAX_MEGABYTES = 20
+
+
+@dataclass(frozen=True)
+class PromptFile:
+    section: Section
+    notices: tuple[str, ...]
+
+
+def prompt_files(workspace: Workspace, today: date, tokens: int) -> Iterator[PromptFile]:
+    """The self files, then yesterday's and today's notes, each within `tokens`. Empty files are passed over."""
+    for name in PROMPT_FILES:
+        yield from _load(workspace, spellings(workspace.root, name), tokens, template=templates().get(name))
+    folders = spellings(workspace.root, NOTES_FOLDER)
+    for day in (today - timedelta(1), today):
+        names = dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"])
+        for name in names:
+            paths = [path for folder in folders for path in spellings(folder, name)]
+            yield from _load(workspace, paths, tokens, daily=True)
+
+
+def _load(
+    workspace: Workspace, paths: list[Path], tokens: int, template: str | None = None, daily: bool = False
+) -> Iterator[PromptFile]:
+    if not paths:
+        return
+    name, *others = map(workspace.show, paths)
+    notices = [f"Both {name} and {other} exist, and only {name} is used. Merge them." for other in others]
+    try:
+        text = _text(workspace, paths[0])
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        text = f"[This file could not be loaded. {cause}.]"
+        notices.append(f"{name} is left out of the prompt. {cause}.")
+    if not text and not notices:
+        return
+    head, left_out, tail = cut_middle(text, tokens)
+    if left_out:
+        text = f"{head}\n[Too long: {left_out:,} characters are left out here. Use read to see them.]\n{tail}"
+        notices.append(
+            f"{name} is too long for the prompt (the limit is about {tokens:,} tokens), so {left_out:,} characters "
+            "in its middle are left out. The file is unchanged. Shorten it to have all of it seen."
+        )
+    section = Section(
+        kind="daily_note" if daily else "template" if template and text == template.strip() else "file",
+        name=name,
+        text=text,
+        # Any turn may write a daily note unasked, so a note can carry a stranger's words.
+        label=Label.UNTRUSTED if daily else Label.OWNER,
+    )
+    yield PromptFile(section, tuple(notices))
+
+
+def _text(workspace: Workspace, path: Path) -> str:
+    real = Path(os.path.realpath(path))
+    if not workspace.holds(real):
+        raise ValueError("It is a link that leads out of the workspace")  # a command could point one at .env
+    try:
+        text = read_file(real, MAX_MEGABYTES).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ValueError("It is not UTF-8 text: save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
