@@ -1,0 +1,56 @@
+"""From a reference such as "openai/gpt-6.2-sol" to a model that can be asked."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+
+from yabby.core.errors import UsageError
+from yabby.core.protocols import Model
+from yabby.models.local import LocalModel
+from yabby.models.providers import EMBEDDED, LOCAL, Provider
+from yabby.models.remote import RemoteModel
+
+
+def default(providers: Mapping[str, Provider]) -> str:
+    """The model of the first provider that has a key, else the embedded one."""
+    keyed = (each for each in providers.values() if each.api_key and each.default_model)
+    return next((f"{each.name}/{each.default_model}" for each in keyed), EMBEDDED)
+
+
+def resolve(reference: str, providers: Mapping[str, Provider]) -> str:
+    """The full reference, with the provider in lower case. A provider's name alone means its default model."""
+    reference = reference.strip()
+    if reference.lower().endswith(".gguf") and reference.partition("/")[0].lower() not in providers:
+        reference = f"{LOCAL}/{reference}"
+    name, _, model = reference.partition("/")
+    if not (provider := providers.get(name.lower())):
+        near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name.lower(), providers, 1))
+        raise UsageError(
+            f"The model {reference!r} names no known provider.{near} Write provider/model, where the provider is "
+            f"one of {', '.join(providers)}, or has a [providers.NAME] table in config.toml."
+        )
+    model = model or ("default" if provider.name == LOCAL else provider.default_model or "")
+    if not model:
+        raise UsageError(f"Say which of {provider.name}'s models to use, as in {provider.name}/MODEL.")
+    return f"{provider.name}/{model}"
+
+
+class Catalog:
+    """Keeps models open between turns, with their connections or their process."""
+
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+        self._open: dict[tuple[Provider, str], Model] = {}
+
+    def open(self, reference: str, providers: Mapping[str, Provider]) -> Model:
+        name, _, model = resolve(reference, providers).partition("/")
+        key = (provider := providers[name], model)
+        if key not in self._open:
+            self._open[key] = (
+                LocalModel(provider, model, self._cache) if name == LOCAL else RemoteModel(provider, model)
+            )
+        return self._open[key]
+
+    async def close(self) -> None:
+        while self._open:
+            await self._open.popitem()[1].close()

@@ -1,0 +1,75 @@
+"""The short prompt for a small model, which reads slowly and is confused by choice."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+
+from yabby.core.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.values import Label, Section, Thought, ToolSpec
+from yabby.models.local import grammar
+
+TOOLS = ("read", "write", "edit", "exec")
+_MARGIN = 0.7  # small vocabularies spend more tokens on the same text than the estimate assumes
+
+
+@cache
+def _instructions() -> Section:
+    text = (files(__package__) / "prompt.md").read_text("utf-8").strip()
+    return Section(kind="instructions", name="instructions", text=text, label=Label.OWNER)
+
+
+def shorten(request: Request, tokens: int) -> Request:
+    """Four tools with their required arguments, the files that the owner has filled in, and the turns that fit."""
+    system = (_instructions(), *(each for each in request.files if each.kind != "template"))
+    tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
+    short = replace(request, system=system, tools=tools, messages=())
+    turns: list[list[Message]] = []
+    for message in filter(None, map(_plain, request.messages)):
+        if not turns or (isinstance(message, UserMessage) and any(each.kind == "message" for each in message.pieces)):
+            turns.append([])
+        turns[-1].append(message)
+    sizes = [sum(size for message in turn for _, size in message_sizes(message)) for turn in turns]
+    excess, first = sum(sizes) + sum(short.sizes().values()) - tokens * _MARGIN, 0
+    while excess > 0 and first < len(turns) - 1:
+        excess -= sizes[first]
+        first += 1
+    return replace(short, messages=tuple(message for turn in turns[first:] for message in turn))
+
+
+def _required_only(tool: ToolSpec) -> ToolSpec:
+    properties = {name: {"type": "string"} for name in tool.parameters["required"]}
+    return ToolSpec(name=tool.name, description="", parameters={"properties": properties})
+
+
+def _plain(message: Message) -> Message | None:
+    match message:
+        case UserMessage(pieces):
+            kept = tuple(each for each in pieces if each.kind in ("message", "note"))  # the system prompt has the files
+            return UserMessage(kept) if kept else None
+        case ToolMessage(call, text, images) if images:
+            return ToolMessage(call, f"{text} You cannot see pictures.")
+        case AssistantMessage(parts):
+            return AssistantMessage(tuple(part for part in parts if not isinstance(part, Thought)), None)
+    return message
+
+
+def chat(request: Request) -> list[dict[str, str]]:
+    """Plain alternating messages, which every chat template can render."""
+    lines = [("system", request.system_text)]
+    for message in request.messages:
+        match message:
+            case UserMessage():
+                lines.append(("user", message.text))
+            case ToolMessage():
+                lines.append(("user", f"Result: {message.text}"))
+            case AssistantMessage(parts):
+                lines += [("assistant", grammar.spell(part)) for part in parts if not isinstance(part, Thought)]
+    messages: list[dict[str, str]] = []
+    for role, text in lines:
+        text = re.sub(r"<\|(?=\w+\|>)", "< |", text)  # llama.cpp would read these as the end of a message
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += f"\n{text}"
+        else:
+            messages.append({"role": role, "content": text})
+    return messages

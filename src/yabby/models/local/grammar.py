@@ -1,0 +1,59 @@
+"""What a local model may say: one JSON object, which is a tool call or a reply.
+
+Small models cannot keep to a tool-call format by themselves, and some chat templates drop the tool list. llama.cpp
+turns this schema into a grammar, and samples nothing outside it.
+"""
+
+import json
+from typing import Any
+
+from pydantic_core import from_json
+
+from yabby.core.request import Request
+from yabby.core.values import Call, Part, Words
+
+REPLY = "reply"
+
+
+def schema(request: Request) -> dict[str, Any]:
+    choices = {tool.name: tool.parameters["properties"] for tool in request.tools}
+    choices[REPLY] = {"text": {"type": "string", "minLength": 1}}
+    return {
+        "oneOf": [
+            {
+                "type": "object",
+                "properties": {"tool": {"const": name}, **arguments},
+                "required": ["tool", *arguments],
+                "additionalProperties": False,
+            }
+            for name, arguments in choices.items()
+        ]
+    }
+
+
+def spell(part: Call | Words) -> str:
+    """`part` as the model would have written it."""
+    name, arguments = (part.name, _read(part.arguments)) if isinstance(part, Call) else (REPLY, {"text": part.text})
+    return json.dumps({"tool": name, **arguments}, ensure_ascii=False)
+
+
+def words_so_far(raw: str) -> str:
+    said = _read(raw)
+    return str(said.get("text", "")) if said.get("tool") == REPLY else ""
+
+
+def parts(raw: str) -> tuple[Part, ...]:
+    """If `raw` was cut off, so is the call made of it. The reply's `cut` flag keeps that from being run."""
+    said = _read(raw)
+    name = str(said.pop("tool", REPLY))
+    if name == REPLY:
+        return (Words(text=said.get("text", "")),)
+    return (Call(name=name, arguments=json.dumps(said, ensure_ascii=False)),)
+
+
+def _read(raw: str) -> dict[str, Any]:
+    try:
+        value = from_json(raw, allow_partial="trailing-strings")
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,152 @@
+"""Finds the GGUF file for a name: on disk, in the cache, or on the Hugging Face hub. Only the last needs network."""
+
+import re
+import shutil
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Protocol
+
+from filelock import FileLock
+
+from yabby.core.errors import YabbyError
+
+# Qwen3-4B is trained for tool use and for Chinese, is Apache-2.0, and its makers publish it as GGUF. The others are
+# for hubs that refuse it: the same small model ready-made, and then as weights to convert.
+DEFAULTS = ("Qwen/Qwen3-4B-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+_PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
+_NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<file>[\w./-]+))?")
+_TO_CONVERT = ("config.json", "tokenizer.json", "tokenizer_config.json")
+
+
+class Report(Protocol):
+    def notice(self, text: str) -> None: ...
+
+    def progress(self, task: str, done: int, total: int) -> None: ...
+
+
+class _RefusedError(YabbyError):
+    """The hub answered, and will not serve this model."""
+
+
+def obtain(name: str, cache: Path, report: Report) -> Path:
+    """`name` is "default", a path, or a hub name with an optional `:QUANT` or `/FILE.gguf`."""
+    if name.startswith(("/", "~", ".")) or (name.lower().endswith(".gguf") and name.count("/") < 2):
+        return _checked(Path(name).expanduser())
+    cache.mkdir(parents=True, exist_ok=True)
+    names = DEFAULTS if name == "default" else (name,)
+    with FileLock(cache / "download.lock"):
+        for each in names:
+            if ready := _ready(cache, each):
+                return ready
+        for each, fallback in pairwise(names):
+            try:
+                return _fetch(each, cache, report)
+            except _RefusedError as refusal:
+                report.notice(f"{refusal} Trying {fallback} instead.")
+        return _fetch(names[-1], cache, report)
+
+
+def _checked(path: Path) -> Path:
+    if not path.is_file():
+        raise YabbyError(f"there is no file {path.absolute()}")
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise YabbyError(f"{path} is not a GGUF file")
+    return path
+
+
+def _folder(cache: Path, name: str) -> Path:
+    return cache / re.sub(r"[/:]", "--", name.lower())
+
+
+def _ready(cache: Path, name: str) -> Path | None:
+    marker = _folder(cache, name) / "ready"
+    path = marker.parent / marker.read_text("utf-8") if marker.exists() else None
+    return path if path and path.is_file() else None
+
+
+def _fetch(name: str, cache: Path, report: Report) -> Path:
+    import httpx2
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+    if not (parts := _NAME.fullmatch(name)):
+        raise YabbyError(f"{name!r} is neither a path to a .gguf file nor a hub name such as {DEFAULTS[0]}")
+    folder = _folder(cache, name)
+    try:
+        path = _download(parts["repo"], parts["file"], folder, report)
+    except HfHubHTTPError as error:
+        if (status := error.response.status_code) in (401, 403, 404):
+            raise _RefusedError(f"The model hub does not serve {name} (HTTP {status}).") from error
+        raise YabbyError(f"the model hub answered HTTP {status} for {name}. Try again later.") from error
+    except (httpx2.HTTPError, LocalEntryNotFoundError, ConnectionError) as error:
+        raise YabbyError(
+            f"{name} could not be downloaded ({error}). Check the connection, or set HF_ENDPOINT to a mirror."
+        ) from error
+    (folder / "ready").write_text(str(path.relative_to(folder)), "utf-8")
+    return path
+
+
+def _download(repo: str, wanted: str | None, folder: Path, report: Report) -> Path:
+    from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    listing = [each.rfilename for each in HfApi().model_info(repo).siblings or []]
+
+    def get(file: str, done: int = 0, total: int = 0) -> Path:
+        bar = _bar(lambda count: report.progress(f"Downloading {repo}", done + count, total) if total else None)
+        return Path(hf_hub_download(repo, file, local_dir=folder, tqdm_class=bar))
+
+    files = choose_gguf(repo, listing, wanted)
+    converting = not files
+    if converting:
+        from yabby.models.local import convert
+
+        files = [each for each in listing if re.fullmatch(r"model(-\d+-of-\d+)?\.safetensors", each)]
+        if not files or not set(_TO_CONVERT) <= set(listing):
+            raise YabbyError(f"{repo} has no GGUF file. Choose a repository that has, such as {DEFAULTS[0]}.")
+        config, tokenizer, _ = map(get, _TO_CONVERT)
+        convert.check(config, tokenizer, repo)
+
+    sizes = [get_hf_file_metadata(hf_hub_url(repo, each)).size or 0 for each in files]
+    missing = sum(size for size, each in zip(sizes, files, strict=True) if not (folder / each).exists())
+    folder.mkdir(parents=True, exist_ok=True)
+    needed, free = missing + (sum(sizes) * 0.6 if converting else 0), shutil.disk_usage(folder).free
+    if needed > free:
+        raise YabbyError(f"{repo} needs {_size(needed)} in {folder}, and {_size(free)} is free. Set YABBY_CACHE.")
+    then = ", then converting it to about half that size" if converting else ""
+    report.notice(f"Downloading {repo} ({_size(sum(sizes))}) to {folder}{then}. This happens once.")
+    paths = [get(each, sum(sizes[:at]), sum(sizes)) for at, each in enumerate(files)]
+    if not converting:
+        return paths[0]
+    convert.to_gguf(folder, paths, folder / "model.gguf", lambda *count: report.progress("Converting", *count))
+    for path in paths:
+        path.unlink()
+    return folder / "model.gguf"
+
+
+def choose_gguf(repo: str, listing: list[str], wanted: str | None) -> list[str]:
+    """One file, or all the pieces of a split one. Nothing if the repository has no GGUF files."""
+    models: dict[str, list[str]] = {}
+    for each in sorted(listing):
+        if each.lower().endswith(".gguf") and "mmproj" not in each.lower():
+            models.setdefault(re.sub(r"-\d+-of-\d+(?=\.gguf$)", "", each.lower()), []).append(each)
+    for ending in [wanted.lower().removesuffix(".gguf")] if wanted else [*_PREFERRED, ""]:
+        for model, pieces in models.items():
+            if not ending or re.search(rf"(?:^|[-./]){re.escape(ending)}\.gguf$", model):
+                return pieces
+    if wanted:
+        raise YabbyError(f"{repo} has no {wanted}. Its GGUF files: {', '.join(models) or 'none'}.")
+    return []
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def _bar(show: Any) -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def display(self, *_: object, **__: object) -> None:
+            show(int(self.n))
+
+    return Bar

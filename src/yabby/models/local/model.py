@@ -1,0 +1,152 @@
+"""yabby's side of a local model: starts the worker, and asks it."""
+
+import asyncio
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from secrets import token_urlsafe
+from typing import Any
+
+from yabby.core.protocols import Listener, ModelError, Reply
+from yabby.core.request import Request
+from yabby.core.values import Fault, Usage
+from yabby.models.local import brief, grammar
+from yabby.models.providers import Provider
+
+_OUTPUT_TOKENS = 1024
+
+
+class LocalModel:
+    def __init__(self, provider: Provider, name: str, cache: Path) -> None:
+        self.context_window = provider.context_window
+        self._output_tokens = provider.max_output_tokens or _OUTPUT_TOKENS
+        self._name, self._cache = name, cache
+        self._key = token_urlsafe()  # llama.cpp listens on a port, which other programs could reach
+        self._worker: asyncio.subprocess.Process | None = None
+        self._address: str | None = None
+        self._starting = asyncio.Lock()
+
+    def fit(self, request: Request) -> Request:
+        return brief.shorten(request, self.context_window - self._output_tokens)
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        import httpx2
+
+        url = f"{await self._start(listener)}/v1/chat/completions"
+        body = {
+            "messages": brief.chat(request),
+            "response_format": {"type": "json_schema", "json_schema": {"schema": grammar.schema(request)}},
+            "chat_template_kwargs": {"enable_thinking": False},
+            "temperature": 0,
+            "max_tokens": self._output_tokens,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        headers = {"Authorization": f"Bearer {self._key}"}
+        try:
+            async with (
+                httpx2.AsyncClient(trust_env=False, timeout=1800) as http,
+                http.stream("POST", url, json=body, headers=headers) as response,
+            ):
+                if response.is_error:
+                    raise _refusal((await response.aread()).decode(errors="replace"))
+                stream = _Stream(listener)
+                async for line in response.aiter_lines():
+                    if line.startswith("data: {"):
+                        stream.take(json.loads(line.removeprefix("data: ")))
+                return stream.reply()
+        except httpx2.HTTPError as error:
+            await self.close()
+            raise ModelError(Fault.PASSING, f"llama.cpp stopped answering; see {self._log}") from error
+
+    async def close(self) -> None:
+        worker, self._worker, self._address = self._worker, None, None
+        if worker:
+            with suppress(ProcessLookupError):
+                worker.kill()
+            await worker.communicate()
+
+    @property
+    def _log(self) -> Path:
+        return self._cache / "llama.log"
+
+    async def _start(self, listener: Listener) -> str:
+        async with self._starting:
+            if self._address and self._worker and self._worker.returncode is None:
+                return self._address
+            await self.close()
+            try:
+                self._address = await self._launch(listener)
+            except BaseException:  # Ctrl-C, too, ends a download
+                await self.close()
+                raise
+            return self._address
+
+    async def _launch(self, listener: Listener) -> str:
+        try:
+            self._cache.mkdir(parents=True, exist_ok=True)
+            log = self._log.open("wb")
+        except OSError as error:
+            cause = f"{self._cache} cannot hold the model ({error.strerror}). Set YABBY_CACHE to another folder."
+            raise ModelError(Fault.REJECTED, cause) from error
+        with log:
+            self._worker = worker = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "yabby.models.local.worker"),
+                *(self._name, str(self._cache), str(self.context_window)),
+                env={**os.environ, "YABBY_WORKER_KEY": self._key},
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+            )
+        assert worker.stdout
+        async for line in worker.stdout:
+            match json.loads(line):
+                case {"notice": text}:
+                    listener.notice(text)
+                case {"progress": [task, done, total]}:
+                    listener.progress(task, done, total)
+                case {"error": cause}:
+                    raise ModelError(Fault.REJECTED, cause)
+                case {"ready": str(address)}:
+                    return address
+        raise ModelError(Fault.REJECTED, f"llama.cpp ended with status {await worker.wait()}; see {self._log}")
+
+
+def _refusal(body: str) -> ModelError:
+    if "context size" in body:
+        advice = "Send less, say /new, or raise context_window under [providers.local]."
+        return ModelError(Fault.OVERFLOW, f"this turn does not fit its window. {advice}")
+    return ModelError(Fault.REJECTED, f"llama.cpp refused the request: {body[:400]}")
+
+
+class _Stream:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._raw = self._shown = ""
+        self._finish: str | None = None
+        self._usage = Usage(cost=0)
+
+    def take(self, chunk: dict[str, Any]) -> None:
+        if "error" in chunk:
+            raise _refusal(json.dumps(chunk["error"]))
+        if used := chunk.get("usage"):
+            self._usage = Usage(
+                input_tokens=used["prompt_tokens"],
+                cached_tokens=used.get("prompt_tokens_details", {}).get("cached_tokens", 0),
+                output_tokens=used["completion_tokens"],
+                cost=0,
+            )
+        for choice in chunk.get("choices", []):
+            self._finish = choice.get("finish_reason") or self._finish
+            self._raw += choice["delta"].get("content") or ""
+            if len(words := grammar.words_so_far(self._raw)) > len(self._shown):
+                self._listener.text(words[len(self._shown) :])
+                self._shown = words
+
+    def reply(self) -> Reply:
+        if self._finish is None:
+            raise ModelError(Fault.PASSING, "its reply broke off")
+        return Reply(grammar.parts(self._raw), self._usage, cut=self._finish == "length")

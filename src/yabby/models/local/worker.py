@@ -1,0 +1,70 @@
+"""The process that fetches and serves a local model: `python -m yabby.models.local.worker NAME CACHE WINDOW`.
+
+It reports in lines of JSON on stdout, and ends when stdin closes. Being apart, it can be stopped in the middle of a
+download, gives its memory back, and cannot take yabby down with it.
+"""
+
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import TextIO
+
+from yabby.core.errors import YabbyError
+from yabby.models.local.hub import obtain
+
+
+class Reporter:
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+
+    def send(self, **fields: object) -> None:
+        self._out.write(json.dumps(fields) + "\n")
+        self._out.flush()
+
+    def notice(self, text: str) -> None:
+        self.send(notice=text)
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self.send(progress=[task, done, total])
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
+def main(name: str, cache: str, window: str) -> None:
+    reporter = Reporter(os.fdopen(os.dup(1), "w"))
+    os.dup2(2, 1)  # whatever llama.cpp prints goes to the log
+    lifeline = threading.Thread(target=_end_with_parent, daemon=True)
+    lifeline.start()
+    try:
+        path = obtain(name, Path(cache), reporter)
+    except (YabbyError, OSError) as error:
+        reporter.send(error=str(error))
+        return
+
+    import xllamacpp
+
+    settings = xllamacpp.CommonParams()
+    settings.model.path = str(path)
+    settings.n_ctx, settings.n_parallel = int(window), 1
+    settings.hostnames, settings.port = ["127.0.0.1"], 0
+    settings.api_keys = [os.environ["YABBY_WORKER_KEY"]]
+    settings.ui = settings.warmup = False
+    settings.cache_ram_mib = 0
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = cores if cores <= 4 else max(4, cores // 2)
+    try:
+        server = xllamacpp.Server(settings)
+    except RuntimeError as error:
+        reporter.send(error=f"llama.cpp cannot load {path} ({error}); see {Path(cache, 'llama.log')}")
+        return
+    reporter.send(ready=server.listening_address)
+    lifeline.join()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

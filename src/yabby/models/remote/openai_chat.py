@@ -1,0 +1,137 @@
+"""Chat Completions, as the many servers that speak it really stream it."""
+
+import json
+from collections.abc import AsyncIterable, AsyncIterator
+from typing import Any
+
+import httpx2
+from openai.types.chat import ChatCompletionChunk
+from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaToolCall
+from pydantic_ai.models import Model
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers import Provider
+
+from yabby.models.remote.messages import BLANK_REASONING
+
+_OPEN, _CLOSE = "<think>", "</think>"
+
+
+def build(provider: str, name: str, url: str, key: str, http: httpx2.AsyncClient) -> Model:
+    # Without its closing chunk, a stream that broke off would pass for a whole reply.
+    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+    server: Provider[Any]
+    if provider == "openrouter":
+        return _openrouter(name, url, key, http, profile)
+    if provider == "moonshot":
+        from pydantic_ai.providers.moonshotai import MoonshotAIProvider
+
+        server = MoonshotAIProvider(api_key=key, base_url=url, http_client=http)
+        profile["openai_chat_thinking_requires_field_on_tool_calls"] = True  # also on calls that another model made
+    elif provider == "ollama":
+        from pydantic_ai.providers.ollama import OllamaProvider
+
+        server = OllamaProvider(url.removesuffix("/v1") + "/v1", key, http_client=http)
+    elif provider == "openai":
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        server = OpenAIProvider(url, key, http_client=http)
+    else:
+        from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+        server = OpenAICompatibleProvider(provider, base_url=url, api_key=key, http_client=http)
+    return _ChatModel(name, provider=server, profile=profile)
+
+
+class _MendedStream(OpenAIStreamedResponse):
+    async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
+        mender = _Mender()
+        chunks: AsyncIterable[ChatCompletionChunk] = super().validate_chunks()
+        async for chunk in chunks:
+            if chunk.choices:
+                choice = chunk.choices[0]
+                choice.delta = choice.delta or ChoiceDelta()  # the library would miss a finish reason that has none
+                mender.mend(choice.delta, choice.finish_reason)
+                if getattr(choice.delta, "reasoning_content", None) == "":
+                    self.provider_details = {**(self.provider_details or {}), BLANK_REASONING: True}
+            yield chunk
+
+
+class _ChatModel(OpenAIChatModel):
+    @property
+    def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
+        return _MendedStream
+
+
+def _openrouter(name: str, url: str, key: str, http: httpx2.AsyncClient, profile: OpenAIModelProfile) -> Model:
+    from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterStreamedResponse
+    from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    class Stream(_MendedStream, OpenRouterStreamedResponse):
+        pass
+
+    class Routed(OpenRouterModel):
+        @property
+        def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
+            return Stream
+
+    return Routed(name, provider=OpenRouterProvider(api_key=key, base_url=url, http_client=http), profile=profile)
+
+
+class _Mender:
+    """Changes one reply's deltas in place."""
+
+    def __init__(self) -> None:
+        self._text: list[str] = []
+        self._calls: list[_Call] = []
+        self._latest: dict[int | None, _Call] = {}
+
+    def mend(self, delta: ChoiceDelta, finish_reason: str | None) -> None:
+        for piece in delta.tool_calls or []:
+            self._number(piece)
+        if isinstance(delta.content, str):
+            self._text.append(delta.content)
+        if finish_reason == "stop" and not self._calls:
+            text, self._text = "".join(self._text).lstrip(), []
+            if text.startswith(_OPEN) and _CLOSE not in text:
+                # The model finished without closing its tag, so the answer is inside it.
+                delta.content = f"{delta.content or ''}{_CLOSE}{text.removeprefix(_OPEN)}"
+
+    def _number(self, piece: ChoiceDeltaToolCall) -> None:
+        """Give each call an index of its own. Some servers put every call at 0, or leave out the index or the id."""
+        name = (piece.function and piece.function.name) or ""
+        arguments = (piece.function and piece.function.arguments) or ""
+        call = self._latest.get(piece.index)
+        if call and piece.id and call.id and piece.id != call.id:
+            known = next((each for each in self._calls if each.id == piece.id), None)
+            call = known or (None if name else call)  # a new id with no name only continues a call
+        elif call and name and call.name and call.is_whole() and (arguments.strip() or name != call.name):
+            call = None
+        if call is None:
+            call = _Call(len(self._calls))
+            self._calls.append(call)
+        self._latest[piece.index] = call
+        piece.index = call.index
+        piece.id, call.id = (None, call.id) if call.id else (piece.id, piece.id)
+        if piece.function and name == call.name:
+            piece.function.name = None  # repeated in each piece; the library would join the copies
+        else:
+            call.name += name
+        call.arguments.append(arguments if isinstance(arguments, str) else "")
+
+
+class _Call:
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.id: str | None = None
+        self.name = ""
+        self.arguments: list[str] = []
+
+    def is_whole(self) -> bool:
+        if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
+            return False
+        try:
+            json.loads("".join(self.arguments))
+        except ValueError:
+            return False
+        return True

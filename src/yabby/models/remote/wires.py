@@ -1,0 +1,54 @@
+"""The four wire formats. Only the SDK of the one in use is imported."""
+
+from typing import Any, cast
+
+import httpx2
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
+
+from yabby.models.providers import Provider
+
+_ANTHROPIC_OUTPUT_TOKENS = 32_000  # that API has no default
+
+
+def build(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
+    # Given no key, an SDK would read its vendor's from the environment and send it to whatever server this is.
+    key, url = provider.api_key or "none", provider.base_url.rstrip("/")
+    match provider.api:
+        case "anthropic":
+            from pydantic_ai.models.anthropic import AnthropicModel
+            from pydantic_ai.providers.anthropic import AnthropicProvider
+
+            url = url.removesuffix("/messages").removesuffix("/v1")
+            return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=url, http_client=http))
+        case "gemini":
+            from pydantic_ai.models.google import GoogleModel
+            from pydantic_ai.providers.google import GoogleProvider
+
+            url = url.removesuffix("/v1beta")
+            return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=url, http_client=http))
+        case "openai-responses":
+            from pydantic_ai.models.openai import OpenAIResponsesModel
+            from pydantic_ai.providers.openai import OpenAIProvider
+
+            url = url.removesuffix("/responses")
+            return OpenAIResponsesModel(name, provider=OpenAIProvider(url, key, http_client=http))
+        case "openai-chat":
+            from yabby.models.remote import openai_chat
+
+            return openai_chat.build(provider.name, name, url.removesuffix("/chat/completions"), key, http)
+
+
+def settings(provider: Provider, cache_key: str) -> ModelSettings:
+    chosen: dict[str, Any] = {
+        "max_retries": 0,  # the journal owns retries
+        "cache": True,
+        "framing_announcement": "never",  # it would rewrite the system prompt in the middle of a conversation
+    }
+    if limit := provider.max_output_tokens or (provider.api == "anthropic" and _ANTHROPIC_OUTPUT_TOKENS):
+        chosen["max_tokens"] = limit
+    if provider.api == "openai-responses":
+        chosen |= {"openai_store": False, "openai_send_reasoning_ids": True}
+    if provider.name == "openai":  # servers that are only compatible may refuse the field
+        chosen["openai_prompt_cache_key"] = cache_key
+    return cast(ModelSettings, chosen)

@@ -1,0 +1,24 @@
+"""An agent as the loop sees it: settings already turned into working parts."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from yabby.core.limits import Limits
+from yabby.core.protocols import Model
+from yabby.core.secrets import Secrets
+from yabby.runtime.toolbox import Toolbox
+from yabby.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Agent:
+    models: Sequence[str]
+    """References such as "anthropic/claude-sonnet-5-5": the model of choice, then its fallbacks."""
+    open_model: Callable[[str], Model]
+    workspace: Workspace
+    toolbox: Toolbox
+    limits: Limits
+    always_ask: Collection[str]
+    timezone: tzinfo
+    secrets: Secrets

@@ -1,0 +1,156 @@
+"""The loop: perform the next step, and append what happened. It keeps no state that a restart would lose."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from hashlib import sha256
+
+from yabby.core.events import (
+    ApprovalRequested,
+    Event,
+    MessageReceived,
+    ModelAsked,
+    ModelFailed,
+    ModelReplied,
+    NoticeGiven,
+    Outcome,
+    ToolFinished,
+    ToolStarted,
+)
+from yabby.core.gate import decide
+from yabby.core.protocols import Clock, ModelError
+from yabby.core.render import render
+from yabby.core.request import Request
+from yabby.core.retries import rest_seconds
+from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step
+from yabby.core.tool import CallKey, Output, OutputBudget, ToolError
+from yabby.core.turn import standing
+from yabby.core.values import Action, Call, Fault, Label
+from yabby.runtime.agent import Agent
+from yabby.runtime.prompt import catch_up
+from yabby.runtime.watcher import Watcher
+from yabby.store import Journal, Store
+
+MAX_RESULT_BYTES = 32_000
+
+log = logging.getLogger(__name__)
+
+
+class Loop:
+    """Cancelling `advance` is like a crash: the next `advance` takes the turn up again."""
+
+    def __init__(self, agent: Agent, store: Store, journal: Journal, clock: Clock, watcher: Watcher) -> None:
+        self._agent, self._store, self._journal, self._clock, self._watcher = agent, store, journal, clock, watcher
+        self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
+
+    def append(self, *events: Event) -> None:
+        masked = [self._agent.secrets.masked(event) for event in events]
+        self._journal.append(self._clock.now(), *masked)
+        for event in masked:
+            self._watcher.event(event)
+
+    def receive(self, text: str) -> None:
+        """Journal a message from the owner. It starts a turn, or joins the one under way."""
+        now = self._clock.now().astimezone(self._agent.timezone)
+        message = MessageReceived(text=text, local_time=f"{now:%a %Y-%m-%d %H:%M %z}", label=Label.OWNER)
+        self.append(*catch_up(self._agent, self._journal.events, now.date()), message)
+
+    def preview(self) -> tuple[Request, list[str]]:
+        """What the model would get next, short of the owner's message, and the notices that would come with it."""
+        events, today = self._journal.events, self._clock.now().astimezone(self._agent.timezone).date()
+        update = catch_up(self._agent, events, today)
+        request = self._agent.open_model(self._agent.models[0]).fit(render([*events, *update]))
+        return request, [each.text for each in update if isinstance(each, NoticeGiven)]
+
+    async def advance(self) -> None:
+        """Run until nothing more can be done without the owner."""
+        while step := next_step(self._journal.events, self._plan()):
+            match step:
+                case Record():
+                    self.append(*step.events)
+                case AskModel():
+                    await self._ask(step)
+                case RunTool():
+                    await self._run(step)
+
+    def _plan(self) -> Plan:
+        return Plan(self._agent.models, self._store.resting_models(self._clock.now()), self._agent.limits)
+
+    async def _ask(self, step: AskModel) -> None:
+        await self._clock.sleep(step.wait)
+        self.append(*([NoticeGiven(text=step.notice)] if step.notice else []), ModelAsked(model=step.model))
+        cache_key = sha256(repr((self._journal.agent, self._journal.key)).encode()).hexdigest()[:32]
+        request = replace(render(self._journal.events), cache_key=cache_key)
+        listener = _Listener(
+            self._watcher.text, lambda text: self.append(NoticeGiven(text=text)), self._watcher.progress
+        )
+        try:
+            model = self._agent.open_model(step.model)
+            reply = await model.complete(model.fit(request), listener)
+        except ModelError as error:
+            failure = ModelFailed(model=step.model, fault=error.fault, cause=str(error), retry_after=error.retry_after)
+            rest = rest_seconds(failure, standing(self._journal.events).turn.failures)
+            self.append(failure.model_copy(update={"rest_seconds": rest}))
+            return
+        parts = tuple(part for part in reply.parts if not isinstance(part, Call) or part.name.strip())
+        replied = ModelReplied(model=step.model, parts=parts, usage=reply.usage, cut=reply.cut, label=request.label)
+        if replied.text or replied.calls:
+            self._unmasked = {call.id: call for call in replied.calls}
+            self.append(replied)
+        else:
+            cause = "it reached its output limit before it said anything" if reply.cut else "its reply was empty"
+            self.append(ModelFailed(model=step.model, fault=Fault.EMPTY, cause=cause, usage=reply.usage))
+
+    async def _run(self, step: RunTool) -> None:
+        call = self._unmasked.get(step.call.id, step.call)
+        try:
+            output, outcome = await self._pass_gate_and_run(call, step), Outcome.OK
+        except ToolError as error:
+            output, outcome = Output(str(error), error.label), Outcome.ERROR
+        if output:
+            self.append(
+                ToolFinished(
+                    call_id=call.id, outcome=outcome, text=output.text, images=output.images, label=output.label
+                )
+            )
+
+    async def _pass_gate_and_run(self, call: Call, step: RunTool) -> Output | None:
+        """The one way that a tool gets to act. Returns None if the owner must be asked first."""
+        agent = self._agent
+        if mask := agent.secrets.mask_in(call.arguments):
+            problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
+            raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
+        tool = agent.toolbox.parse(call.name, call.arguments)
+        with _tool_faults(call):
+            action = agent.toolbox.action(tool)
+        verdict = decide(tool.name, action, step.context, always_ask=agent.always_ask, approved=step.approved)
+        facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
+        if not verdict.allowed:
+            arguments = tool.model_dump_json(exclude_unset=True, by_alias=True)
+            self.append(ApprovalRequested.model_validate({**facts, "arguments": arguments}))
+            return None
+        self.append(ToolStarted.model_validate({**facts, "recovery": tool.recovery}))
+        budget = min(MAX_RESULT_BYTES, agent.open_model(agent.models[0]).context_window // 2)
+        services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
+        with _tool_faults(call):
+            return await agent.toolbox.run(tool, services)
+
+
+@contextmanager
+def _tool_faults(call: Call) -> Iterator[None]:
+    """A bug in a tool fails that call, and not the turn."""
+    try:
+        yield
+    except ToolError:
+        raise
+    except Exception as error:
+        log.exception("%s failed", call.name)
+        raise ToolError(f"{call.name} failed: {type(error).__name__}: {error}. Try another way.") from error
+
+
+@dataclass
+class _Listener:
+    text: Callable[[str], None]
+    notice: Callable[[str], None]
+    progress: Callable[[str, int, int], None]

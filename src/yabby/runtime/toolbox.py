@@ -1,0 +1,111 @@
+"""Turns what a model wrote into a typed tool, and hands that tool the services it asks for."""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any, ClassVar, get_type_hints
+
+from pydantic import ValidationError
+
+from yabby.core.text import one_line
+from yabby.core.tool import Output, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Recovery, ToolSpec
+
+CALL_TOOL = ToolSpec(
+    name="call_tool",
+    description="Call a tool that find_tools showed.",
+    parameters={
+        "type": "object",
+        "properties": {"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": True}},
+        "required": ["name"],
+    },
+)
+"""Only an envelope. It is opened before the gate, which judges the call inside."""
+
+_MOST_FOUND = 5
+
+
+class Toolbox:
+    def __init__(self, tools: Iterable[type[Tool]], services: Mapping[type, object]) -> None:
+        self.tools: dict[str, type[Tool]] = {tool.name: tool for tool in tools} | {FindTools.name: FindTools}
+        self._services = {**services, Toolbox: self}
+
+    def specs(self) -> tuple[ToolSpec, ...]:
+        """The list that every request carries. Adding an unlisted tool leaves it, and so the cache, as it is."""
+        return (*(_spec(tool) for tool in self.tools.values() if tool.listed), CALL_TOOL)
+
+    def parse(self, name: str, arguments: str) -> Tool:
+        given = _object(arguments)
+        if name == CALL_TOOL.name:
+            name, inner = str(given.get("name", "")), given.get("arguments") or {}
+            given = inner if isinstance(inner, dict) else _object(str(inner))
+        if name not in self.tools:
+            near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, self.tools, 1))
+            raise ToolError(f"There is no tool {one_line(name, 70)!r}.{near} find_tools shows more.", Label.OWNER)
+        try:
+            return self.tools[name].model_validate(given)
+        except ValidationError as error:
+            problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
+            schema = _compact(_spec(self.tools[name]).parameters)
+            raise ToolError(f"Not run. {problems}. Call {name} again with: {schema}", Label.OWNER) from None
+
+    def action(self, tool: Tool) -> Action:
+        return tool.action(**self._services_for(type(tool).action, {}))
+
+    async def run(self, tool: Tool, for_this_call: Mapping[type, object]) -> Output:
+        output = await tool.run(**self._services_for(type(tool).run, for_this_call))
+        return output if isinstance(output, Output) else Output(output)
+
+    def _services_for(self, method: Callable[..., Any], more: Mapping[type, object]) -> dict[str, object]:
+        services = {**self._services, **more}
+        return {name: services[wanted] for name, wanted in get_type_hints(method).items() if name != "return"}
+
+
+class FindTools(Tool):
+    """Look up more tools by keyword. An empty query lists them."""
+
+    name: ClassVar[str] = "find_tools"
+    recovery: ClassVar[Recovery] = Recovery.REPEAT
+    listed: ClassVar[bool] = True
+
+    query: str = ""
+
+    def action(self) -> Action:
+        return Action(effect=Effect.LOOK, verb="find tools", target=self.query)
+
+    async def run(self, toolbox: Toolbox) -> Output:
+        specs = [_spec(tool) for tool in toolbox.tools.values() if not tool.listed]
+        stems = {word[:5] for word in re.findall(r"\w{2,}", self.query.casefold())}
+
+        def score(spec: ToolSpec) -> int:
+            return sum(3 * (stem in spec.name) + (stem in spec.description.casefold()) for stem in stems)
+
+        if found := sorted(filter(score, specs), key=score, reverse=True)[:_MOST_FOUND]:
+            lines = [*(_compact(spec.model_dump()) for spec in found), "Call one with call_tool."]
+        else:
+            lines = [f"{spec.name}: {spec.description.partition('. ')[0]}" for spec in specs]
+            lines.append("These are all the other tools. Look one up by name to see its arguments.")
+        return Output("\n".join(lines), Label.OWNER)
+
+
+@cache
+def _spec(tool: type[Tool]) -> ToolSpec:
+    return tool.spec()
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _object(arguments: str) -> dict[str, Any]:
+    """Broken JSON is never repaired: arguments that were cut short would then write half a file."""
+    try:
+        given = json.loads(arguments.strip() or "{}", strict=False)
+    except (ValueError, RecursionError) as error:
+        problem = f"the arguments are not valid JSON, and may have been cut off ({error})"
+        raise ToolError(f"Not run: {problem}. Send the whole call again, or less at a time.", Label.OWNER) from None
+    if not isinstance(given, dict):
+        raise ToolError("Not run: the arguments must be one JSON object. Send the call again.", Label.OWNER)
+    return given

@@ -1,0 +1,16 @@
+"""How a front end follows a turn."""
+
+from yabby.core.events import Event
+
+
+class Watcher:
+    """Override what you want to show."""
+
+    def event(self, event: Event) -> None:
+        """`event` has been committed."""
+
+    def text(self, delta: str) -> None:
+        """More of a reply that is still streaming. It is void if `ModelFailed` follows."""
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        """A download or the like has got this far."""
