@@ -1,0 +1,3 @@
+from yabby.cli import main
+
+main()

@@ -1,0 +1,7 @@
+"""Settings, wiring and the home's lock: what every way in builds on."""
+
+from yabby.app.app import App
+from yabby.app.home import Home
+from yabby.app.session import Session, TurnResult
+
+__all__ = ["App", "Home", "Session", "TurnResult"]

@@ -1,0 +1,132 @@
+"""The slash commands of every chat. They are answered by code, and never reach the model."""
+
+import difflib
+import json
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from yabby.core.errors import UsageError
+from yabby.core.events import ApprovalRequested, ConversationStarted, ModelChosen, ModelFailed, ModelReplied, Status
+from yabby.core.values import Usage
+from yabby.sandbox import detect
+
+if TYPE_CHECKING:
+    from yabby.app.session import Turn
+
+_STOP = re.compile(r"\W*(?:(?:please\W+)?stop(?:\W+(?:it|now|please|stop))*|(?:停止|停下[来來]?|停)+)\W*", re.I)
+_COMMAND = re.compile(r"[/／]([A-Za-z]+)(?:\s+(.*))?", re.S)
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    argument: str = ""
+
+    async def run(self, turn: "Turn") -> None:
+        if self.name not in COMMANDS:
+            near = "".join(f" Did you mean /{each}?" for each in difflib.get_close_matches(self.name, COMMANDS, 1))
+            raise UsageError(f"There is no command /{self.name}.{near} /help lists them.")
+        await COMMANDS[self.name](turn, self.argument)
+
+
+def parse(text: str) -> Command | None:
+    """A message that starts with a path, as in "/tmp is full", is no command."""
+    if len(text) < 100 and _STOP.fullmatch(text):
+        return Command("stop")
+    if (found := _COMMAND.fullmatch(text.strip())) and (found[1].lower() in COMMANDS or not found[2]):
+        return Command(found[1].lower(), found[2] or "")
+    return None
+
+
+def approval_card(asked: ApprovalRequested) -> str:
+    """Drawn from the stored call, so the model has no say in what the owner is shown."""
+    lines = [f"Approval {asked.call_id}: may I {asked.action.verb} this?", f"  {asked.action.target}"]
+    for name, value in json.loads(asked.arguments).items():
+        if value != asked.action.target:
+            lines.append(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
+    return "\n".join([*lines, f"I ask because {asked.reason}."])
+
+
+async def _stop(turn: "Turn", argument: str) -> None:
+    """Stop the turn, its commands and its open approvals."""
+    if not await turn.stop():
+        turn.tell("Nothing is running.")
+
+
+async def _new(turn: "Turn", argument: str) -> None:
+    """Start a fresh conversation. The journal keeps the old one."""
+    await turn.stop()
+    turn.loop.append(ConversationStarted())
+    turn.result.status = Status.DONE
+    turn.tell("Started a fresh conversation.")
+    if argument:
+        turn.loop.receive(argument)
+        await turn.advance()
+
+
+async def _approve(turn: "Turn", argument: str) -> None:
+    """Allow the call that waits for you. Add its id if several do."""
+    await turn.answer(_which(turn, argument), approved=True)
+
+
+async def _deny(turn: "Turn", argument: str) -> None:
+    """Refuse the call that waits for you."""
+    await turn.answer(_which(turn, argument), approved=False)
+
+
+def _which(turn: "Turn", argument: str) -> str:
+    waiting = [each.call_id for each in turn.session.standing.approvals]
+    if not waiting:
+        raise UsageError("Nothing waits for an approval.")
+    if not argument and len(waiting) > 1:
+        raise UsageError(f"Several calls wait. Add one of these ids: {', '.join(waiting)}.")
+    return argument.lower() or waiting[0]
+
+
+async def _model(turn: "Turn", argument: str) -> None:
+    """Show the model, or choose one for this conversation: /model provider/name, or /model default."""
+    if argument:
+        chosen = None if argument.lower() == "default" else turn.session.app.resolve_model(argument)
+        turn.loop.append(ModelChosen(model=chosen))
+    first, *fallbacks = turn.session.agent().models
+    turn.tell(f"The model is {first}" + (f", with {', '.join(fallbacks)} to fall back on." if fallbacks else "."))
+
+
+async def _status(turn: "Turn", argument: str) -> None:
+    """Show the session, its size and what it has cost."""
+    session, model = turn.session, turn.agent.models[0]
+    calls = [each for each in session.journal.events if isinstance(each, ModelReplied | ModelFailed)]
+    size, window = sum(turn.loop.preview()[0].sizes().values()), turn.agent.open_model(model).context_window
+    lines = [
+        f"Agent {session.journal.agent}, session {session.journal.key}, model {model}",
+        f"Context: about {size:,} of {window:,} tokens",
+        f"Used so far: {usage_line(sum((each.usage for each in calls), Usage()))}",
+        f"Workspace: {turn.agent.workspace.root}",
+        f"Sandbox: {detect(session.app.config.settings.sandbox)}",
+        f"Background commands: {len(session.background.running())}",
+        f"Open approvals: {', '.join(each.call_id for each in session.standing.approvals) or 'none'}",
+    ]
+    turn.tell("\n".join(lines))
+
+
+def usage_line(usage: Usage) -> str:
+    cost = "" if usage.cost is None else f", ${usage.cost:.4f}"
+    return f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out{cost}"
+
+
+async def _help(turn: "Turn", argument: str) -> None:
+    """List these commands."""
+    turn.tell("\n".join(f"/{name:<8} {command.__doc__}" for name, command in COMMANDS.items()))
+
+
+COMMANDS: dict[str, Callable[["Turn", str], Awaitable[None]]] = {
+    "stop": _stop,
+    "new": _new,
+    "approve": _approve,
+    "deny": _deny,
+    "model": _model,
+    "status": _status,
+    "help": _help,
+}

@@ -1,0 +1,110 @@
+"""The settings in force: config.toml, .env and the environment, put together."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import ValidationError
+from tzlocal import get_localzone
+
+from yabby.app.config_file import Reading
+from yabby.app.env_file import read_env, read_text
+from yabby.app.home import MAIN, Home
+from yabby.app.settings import AgentTable, ProviderTable, Settings
+from yabby.core.errors import UsageError
+from yabby.core.secrets import Secrets
+from yabby.models import Provider
+from yabby.models.catalog import resolve
+from yabby.models.providers import BUILT_IN, LOCAL
+
+_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.I)
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    agents: Mapping[str, AgentTable]
+    workspaces: Mapping[str, Path]
+    providers: Mapping[str, Provider]
+    timezone: tzinfo
+    secrets: Secrets
+    command_environment: Mapping[str, str]
+    """The environment without its secrets."""
+    warnings: tuple[str, ...]
+
+
+def load(home: Home, environment: Mapping[str, str], text: str | None = None) -> Config:
+    """Raises `UsageError`. `text` stands in for config.toml, to try a change before it is saved."""
+    warnings: list[str] = []
+    saved = read_env(home.env, warnings)
+
+    def variable(name: str) -> str | None:
+        return environment.get(name, "").strip() or saved.get(name.upper()) or None
+
+    reading = Reading(home.config, variable, warnings)
+    settings = reading.settings(read_text(home.config) if text is None else text)
+    agents = {MAIN: AgentTable(), **settings.agents}
+    try:
+        providers = {
+            name: _provider(name, settings.providers.get(name, ProviderTable()), variable)
+            for name in {**BUILT_IN, **settings.providers}
+        }
+        for agent in agents.values():
+            for reference in filter(None, [agent.model, *agent.fallbacks]):
+                resolve(reference, providers)
+        workspaces = {name: _workspace(home, name, agent) for name, agent in agents.items()}
+    except UsageError as error:
+        raise UsageError(f"{home.config}: {error}") from None
+
+    secrets = {
+        **reading.secrets,
+        **{name: value for name, value in saved.items() if _SECRET_NAME.search(name)},
+        **{name: value for name, value in saved.items() if name not in reading.plain_variables},
+        **{name: value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)},
+        **{f"providers.{each.name}.api_key": each.api_key for each in providers.values() if each.api_key},
+    }
+    masks = Secrets(secrets)
+    harmless = {
+        name: value
+        for name, value in environment.items()
+        if not _SECRET_NAME.search(name) and masks.mask(value) == value
+    }
+    zone = ZoneInfo(settings.timezone) if settings.timezone else _local_zone(warnings)
+    return Config(settings, agents, workspaces, providers, zone, masks, harmless, tuple(warnings))
+
+
+def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | None]) -> Provider:
+    provider = BUILT_IN.get(name, Provider(name))
+    if name in BUILT_IN and name != LOCAL:
+        url_name = f"{name.upper()}_BASE_URL"
+        try:
+            url = ProviderTable(base_url=variable(url_name)).base_url
+        except ValidationError:
+            raise UsageError(f"{url_name} must be an address that starts with http:// or https://.") from None
+        key = next(filter(None, map(variable, provider.key_names)), None)
+        provider = replace(provider, api_key=key, base_url=url or provider.base_url)
+    provider = replace(provider, **{key: value for key, value in table.model_dump().items() if value not in (None, "")})
+    if not provider.base_url and name != LOCAL:
+        raise UsageError(f"providers.{name} needs a base_url.")
+    if not re.fullmatch(r"[!-~]*", provider.api_key or ""):
+        raise UsageError(f"the key for {name} has a space, a curly quote or the like in it. Paste it again.")
+    return provider
+
+
+def _workspace(home: Home, name: str, agent: AgentTable) -> Path:
+    path = home.root / os.path.expanduser(agent.workspace) if agent.workspace else home.workspace(name)
+    if home.root.is_relative_to(os.path.realpath(path)):
+        raise UsageError(f"the workspace of {name} holds yabby's home, and so its secrets. Choose another folder.")
+    return path
+
+
+def _local_zone(warnings: list[str]) -> tzinfo:
+    try:
+        return get_localzone()
+    except (LookupError, ValueError, OSError):
+        warnings.append("The computer's time zone is unknown, so UTC is used. Set timezone in config.toml.")
+        return ZoneInfo("UTC")

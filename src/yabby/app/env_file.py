@@ -1,0 +1,46 @@
+"""Reads .env, and the other small text files that the owner edits."""
+
+import io
+import re
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from yabby.core.errors import UsageError
+
+MAX_BYTES = 1_000_000
+
+
+def read_text(path: Path) -> str:
+    """The file's text, or "" if there is no such file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
+        text = path.read_text("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def read_env(path: Path, warnings: list[str]) -> dict[str, str]:
+    """Names are put in upper case. No warning quotes a line, since it may hold a secret."""
+    values: dict[str, str] = {}
+    for binding in parse_stream(io.StringIO(read_text(path))):
+        source = binding.original.string
+        where = f"{path}, line {binding.original.line + source[: len(source) - len(source.lstrip())].count(chr(10))}"
+        if not binding.error and binding.key is None:
+            continue
+        if binding.key is None or binding.value is None or not re.fullmatch(r"[A-Za-z_][\w.-]*", binding.key, re.A):
+            warnings.append(f"{where} is ignored: it is not of the form NAME=value.")
+            continue
+        name, value = binding.key.upper(), binding.value.strip()
+        if name in values and values[name] != value:
+            warnings.append(f"{where} sets {name} again, to another value. The later one is used.")
+        values[name] = value
+    return values

@@ -1,0 +1,101 @@
+"""What config.toml can say."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from yabby.core.limits import Limits
+from yabby.models import Api
+
+SECRET_KEYS = ("api_key", "token", "secret")
+
+
+def _folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _zone(name: str) -> str:
+    zones = {each.lower(): each for each in available_timezones()}
+    if found := zones.get(name.lower().replace(" ", "_")):
+        return found
+    near = [each for key, each in zones.items() if key.endswith(f"/{name.lower().replace(' ', '_')}")]
+    raise ValueError(f"{name!r} is not a time zone. Write it like {min(near, default='Asia/Shanghai')!r}")
+
+
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", text):
+        raise ValueError("must be an address that starts with http:// or https://")
+    return text
+
+
+Strings = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Url = Annotated[str, AfterValidator(_url)]
+Price = Annotated[float, Field(ge=0)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True, defer_build=True)
+
+
+class ProviderTable(Table):
+    """What is left out comes from the built-in provider of the same name, if there is one."""
+
+    api: Annotated[Api, BeforeValidator(_folded)] | None = None
+    base_url: Url | None = None
+    api_key: str | None = None
+    context_window: int | None = Field(default=None, ge=2_000)
+    max_output_tokens: int | None = Field(default=None, gt=0)
+    input_price: Price | None = None
+    cached_price: Price | None = None
+    output_price: Price | None = None
+
+
+class AgentTable(Table):
+    model: str | None = None
+    fallbacks: Strings = []
+    max_steps: int = Field(default=Limits.steps, gt=0)
+    max_cost: float = Field(default=Limits.cost, gt=0)
+    max_tokens: int = Field(default=Limits.tokens, gt=0)
+    workspace: str | None = None
+    heartbeat: str = "30m"
+    active_hours: str = "00:00-24:00"
+    folders: Strings = []
+
+
+class GatewayTable(Table):
+    host: str = "127.0.0.1"
+    port: int = Field(default=18800, ge=0, le=65535)
+    token: str | None = None
+    allow_origins: Strings = []
+
+
+class ApprovalsTable(Table):
+    always: Strings = []
+
+
+class WebTable(Table):
+    allow_private: Strings = []
+
+
+class ChannelTable(Table):
+    token: str | None = None
+    secret: str | None = None
+    api_base: Url | None = None
+    owners: Strings = []
+    groups: Strings = []
+    agent: str = "main"
+
+
+class Settings(Table):
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
+    providers: dict[str, ProviderTable] = {}
+    agents: dict[str, AgentTable] = {}
+    approvals: ApprovalsTable = Field(default_factory=ApprovalsTable)
+    gateway: GatewayTable = Field(default_factory=GatewayTable)
+    web: WebTable = Field(default_factory=WebTable)
+    channels: dict[str, dict[str, ChannelTable]] = {}

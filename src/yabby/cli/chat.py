@@ -1,0 +1,116 @@
+"""The chat in the terminal."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings
+from rich.console import Console
+from rich.text import Text
+
+from yabby.app import Session, TurnResult
+from yabby.app.commands import COMMANDS, approval_card
+from yabby.cli.display import Display, markdown
+from yabby.cli.output import harmless, warn
+from yabby.cli.turn import stoppable
+from yabby.core.errors import YabbyError
+from yabby.core.events import MessageReceived, ModelReplied, Status
+from yabby.core.text import one_line
+
+_LEAVE = ("/exit", "/quit")
+_ANSWERS = dict.fromkeys(("y", "yes", "是", "好"), True) | dict.fromkeys(("n", "no", "否", "不"), False)
+
+
+async def chat(session: Session, model: str | None) -> int:
+    if not sys.stdin.isatty():
+        return await _from_pipe(session, model)
+    console = Console(highlight=False)
+    where = f"{session.agent(model).models[0]} · session {session.journal.key}"
+    console.print(Text(harmless(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
+    _recap(session, console)
+    with Display(stderr=False, replies=True) as display:
+        greeting = await session.greet(display)
+    if greeting:
+        console.print(markdown(greeting))
+        console.print()
+    if session.standing.turn.status is None:
+        console.print("Taking up the turn that was cut short.", style="yellow")
+        await _show(session, session.resume)
+
+    keyboard = _keyboard(session)
+    while True:
+        # Only the question just put can be answered with a bare yes.
+        now = session.standing
+        asked = now.approvals[-1] if now.approvals and now.turn.status is Status.NEEDS_APPROVAL else None
+        try:
+            line = (await keyboard.prompt_async([("bold", "allow? (y/n) › " if asked else "› ")])).strip()
+        except KeyboardInterrupt:
+            if not asked:
+                continue
+            line = "/stop"
+        except EOFError:
+            break
+        if line.lower() in _LEAVE:
+            break
+        if asked and line.lower() in _ANSWERS:
+            line = f"/{'approve' if _ANSWERS[line.lower()] else 'deny'} {asked.call_id}"
+        if line:
+            await _say(session, line, model)
+    if notice := await session.end_background():
+        warn(notice)
+    return 0
+
+
+async def _from_pipe(session: Session, model: str | None) -> int:
+    """Each line is a message."""
+    failed = False
+    for line in filter(None, map(str.strip, sys.stdin)):
+        if line.lower() in _LEAVE:
+            break
+        failed |= await _say(session, line, model) is Status.FAILED
+    return int(failed)
+
+
+async def _say(session: Session, line: str, model: str | None) -> Status:
+    return await _show(session, lambda display: session.say(line, display, model))
+
+
+async def _show(session: Session, start: Callable[[Display], Awaitable[TurnResult]]) -> Status:
+    try:
+        with Display(stderr=False, replies=True) as display:
+            return (await stoppable(session, start(display))).status
+    except YabbyError as error:
+        warn(str(error))
+        return Status.FAILED
+
+
+def _recap(session: Session, console: Console) -> None:
+    """Where the conversation left off."""
+    said = [each for each in session.journal.events if isinstance(each, MessageReceived | ModelReplied) and each.text]
+    for each in said[-4:]:
+        line = f"{'› ' if isinstance(each, MessageReceived) else ''}{one_line(each.text, 300)}"
+        console.print(Text(harmless(line), "dim"))
+    for asked in session.standing.approvals:
+        console.print(Text(harmless(approval_card(asked)), "yellow"))
+    console.print()
+
+
+def _keyboard(session: Session) -> PromptSession[str]:
+    keys = KeyBindings()
+    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+    commands = WordCompleter([*(f"/{name}" for name in COMMANDS), *_LEAVE], sentence=True)
+    history = _History(session.app.home.root / "chat-history", lambda text: session.app.config.secrets.mask(text))
+    return PromptSession(history=history, key_bindings=keys, completer=commands, complete_while_typing=False)
+
+
+class _History(FileHistory):
+    def __init__(self, path: Path, mask: Callable[[str], str]) -> None:
+        path.touch(0o600)
+        super().__init__(path)
+        self._mask = mask
+
+    def store_string(self, string: str) -> None:
+        super().store_string(self._mask(string))

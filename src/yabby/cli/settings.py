@@ -1,0 +1,45 @@
+"""`yabby config`."""
+
+import os
+
+from yabby.app import App, Home, config
+from yabby.app.config_file import save_setting
+from yabby.app.settings import SECRET_KEYS
+from yabby.cli.output import out, print_json, warn
+from yabby.models import catalog
+
+
+def show(app: App, as_json: bool) -> None:
+    now = app.config
+    shown = now.settings.model_dump(mode="json", exclude_none=True)
+    shown["timezone"] = str(now.timezone)
+    shown["agents"] = {
+        name: {
+            **agent.model_dump(mode="json"),
+            "model": app.resolve_model(agent.model or catalog.default(now.providers)),
+            "workspace": str(now.workspaces[name]),
+        }
+        for name, agent in now.agents.items()
+    }
+    shown = now.secrets.mask_within(_hidden(shown))
+    if as_json:
+        print_json(shown)
+    else:
+        import tomlkit
+
+        out(tomlkit.dumps({key: value for key, value in shown.items() if value != {}}).strip())
+
+
+def _hidden(table: dict[str, object]) -> dict[str, object]:
+    return {
+        key: _hidden(value) if isinstance(value, dict) else "[hidden]" if key in SECRET_KEYS else value
+        for key, value in table.items()
+    }
+
+
+def save(key: str, value: str) -> None:
+    """Needs no `App`, so that it can mend a setting that keeps one from starting."""
+    home = Home.of(os.environ)
+    home.create()
+    save_setting(home.config, key, value, lambda text: config.load(home, os.environ, text))
+    warn(f"Set {key} in {home.config}.")
