@@ -60,10 +60,11 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     except UsageError as error:
         raise UsageError(f"{home.config}: {error}") from None
 
+    plain = reading.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
     secrets = {
         **reading.secrets,
         **{name: value for name, value in saved.items() if _SECRET_NAME.search(name)},
-        **{name: value for name, value in saved.items() if name not in reading.plain_variables},
+        **{name: value for name, value in saved.items() if name not in plain},
         **{name: value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)},
         **{f"providers.{each.name}.api_key": each.api_key for each in providers.values() if each.api_key},
     }

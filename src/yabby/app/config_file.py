@@ -48,6 +48,8 @@ class Reading:
     def _value(self, value: Any, wanted: Any, path: tuple[str, ...]) -> Any:
         if isinstance(value, str):
             return self._expand(value, path)
+        if isinstance(value, bool) and wanted is not bool:
+            return str(value).lower()  # or it would pass for the number 1
         if isinstance(value, list):
             return [self._value(each, None, path) for each in value]
         if not isinstance(value, dict) or not (fields := _fields(wanted, value)):
@@ -107,7 +109,8 @@ def _all_keys(wanted: Any = Settings, path: str = "") -> Iterator[str]:
 
 
 def _suggestion(key: str, siblings: dict[str, Any], path: tuple[str, ...]) -> str:
-    if elsewhere := [each for each in _all_keys() if each.rpartition(".")[2] == key]:
+    elsewhere = [each for each in _all_keys() if each.rpartition(".")[2] == key]
+    if elsewhere and not difflib.get_close_matches(key, siblings, 1, 0.8):
         table = elsewhere[0].rpartition(".")[0].replace("agents.NAME", "agents.main")
         return f" It belongs under [{table}]." if table else " It belongs at the top, before any [table]."
     if near := difflib.get_close_matches(key, siblings, 1):

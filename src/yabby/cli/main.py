@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -152,4 +154,7 @@ cli.add_typer(config, name="config")
 
 
 def main() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):  # cron and systemd often give no locale
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     cli(prog_name="yabby")

@@ -1,11 +1,13 @@
 """`yabby config`."""
 
 import os
+from typing import Any
 
 from yabby.app import App, Home, config
 from yabby.app.config_file import save_setting
 from yabby.app.settings import SECRET_KEYS
 from yabby.cli.output import out, print_json, warn
+from yabby.core.secrets import Secrets
 from yabby.models import catalog
 
 
@@ -21,7 +23,7 @@ def show(app: App, as_json: bool) -> None:
         }
         for name, agent in now.agents.items()
     }
-    shown = now.secrets.mask_within(_hidden(shown))
+    shown = _hidden(shown, now.secrets)
     if as_json:
         print_json(shown)
     else:
@@ -30,11 +32,13 @@ def show(app: App, as_json: bool) -> None:
         out(tomlkit.dumps({key: value for key, value in shown.items() if value != {}}).strip())
 
 
-def _hidden(table: dict[str, object]) -> dict[str, object]:
-    return {
-        key: _hidden(value) if isinstance(value, dict) else "[hidden]" if key in SECRET_KEYS else value
-        for key, value in table.items()
-    }
+def _hidden(value: Any, secrets: Secrets) -> Any:
+    match value:
+        case dict():
+            return {key: "[hidden]" if key in SECRET_KEYS else _hidden(each, secrets) for key, each in value.items()}
+        case list():
+            return [_hidden(each, secrets) for each in value]
+    return secrets.mask(value) if isinstance(value, str) else value
 
 
 def save(key: str, value: str) -> None:

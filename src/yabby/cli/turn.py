@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -31,21 +32,21 @@ async def stoppable(session: Session, turn: Awaitable[TurnResult]) -> TurnResult
 
 
 async def say(session: Session, message: str, model: str | None, as_json: bool) -> int:
+    data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 4) if message == "-" else os.fsencode(message)
     try:
-        if message == "-":
-            message = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 4).decode("utf-8-sig").strip()
-        message.encode()
+        message = data.decode("utf-8-sig").strip()
     except UnicodeError:
         raise UsageError("The message is not UTF-8 text.") from None
     return await _finish(session, lambda display: session.say(message, display, model), as_json)
 
 
 async def answer(app: App, approval: str, approved: bool, as_json: bool) -> int:
-    for journal, asked in app.approvals():
-        if asked.call_id == approval.lower():
-            session = app.session(journal.key, journal.agent)
-            return await _finish(session, lambda display: session.answer(approval.lower(), approved, display), as_json)  # noqa: B023
-    raise UsageError(f"No approval with the id {approval!r} is open. `yabby approvals list` shows those that are.")
+    call_id = approval.lower()
+    journal = next((journal for journal, asked in app.approvals() if asked.call_id == call_id), None)
+    if journal is None:
+        raise UsageError(f"No approval with the id {approval!r} is open. `yabby approvals list` shows those that are.")
+    session = app.session(journal.key, journal.agent)
+    return await _finish(session, lambda display: session.answer(call_id, approved, display), as_json)
 
 
 async def _finish(session: Session, start: Callable[[Display], Awaitable[TurnResult]], as_json: bool) -> int:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from yabby.core.values import Value
 
@@ -27,20 +27,8 @@ class Secrets:
         return self._pattern.sub(lambda found: self._masks[found[0]], text)
 
     def masked(self, value: V) -> V:
-        plain = value.model_dump(mode="json")
-        hidden = self.mask_within(plain)
-        return value if hidden == plain else type(value).model_validate(hidden)
-
-    def mask_within(self, data: Any) -> Any:
-        """Mask every string in JSON-like `data`."""
-        match data:
-            case str():
-                return self.mask(data)
-            case list():
-                return [self.mask_within(each) for each in data]
-            case dict():
-                return {key: self.mask_within(each) for key, each in data.items()}
-        return data
+        """`value` with its `Text` fields masked, at any depth."""
+        return type(value).model_validate(value.model_dump(), context={"mask": self.mask})
 
     def mask_in(self, text: str) -> str | None:
         """A mask that `text` holds in place of a secret, if any."""

@@ -5,12 +5,20 @@ from enum import StrEnum
 from secrets import token_hex
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from yabby.core.text import mend
 
-Text = Annotated[str, BeforeValidator(lambda value: mend(value) if isinstance(value, str) else value)]
-"""A string from outside. One lone surrogate would otherwise make its event impossible to store or send."""
+
+def _clean(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str):
+        return value
+    return info.context["mask"](mend(value)) if info.context else mend(value)
+
+
+Text = Annotated[str, BeforeValidator(_clean)]
+"""A string from outside. It is mended, since one lone surrogate would make its event impossible to store or send,
+and it is where `Secrets.masked` looks for secrets."""
 
 
 class Value(BaseModel):

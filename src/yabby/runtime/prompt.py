@@ -25,12 +25,12 @@ def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
     """The events that make the model's view of its files and tools current."""
     tokens = min(MAX_FILE_TOKENS, agent.open_model(agent.models[0]).context_window // 16)
     loaded = {agent.secrets.masked(each.section): each.notices for each in prompt_files(agent.workspace, today, tokens)}
-    seen, tools = render(events), agent.toolbox.specs()
+    seen, tools, instructions = render(events), agent.toolbox.specs(), agent.secrets.masked(_instructions())
 
     # A new conversation, or a yabby whose own part of the prompt has changed.
-    if seen.system[:1] != (_instructions(),) or seen.tools != tools:
+    if seen.system[:1] != (instructions,) or seen.tools != tools:
         frozen = PromptFrozen(
-            sections=(_instructions(), *loaded), tools=tools, label=weakest([each.label for each in loaded])
+            sections=(instructions, *loaded), tools=tools, label=weakest([each.label for each in loaded])
         )
         return [frozen, *(NoticeGiven(text=text) for notices in loaded.values() for text in notices)]
 

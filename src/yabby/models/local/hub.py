@@ -15,6 +15,7 @@ from yabby.core.errors import YabbyError
 DEFAULTS = ("Qwen/Qwen3-4B-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
 _PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 _NAME = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:[:/](?P<file>[\w./-]+))?")
+_PIECE = re.compile(r"-\d+-of-\d+(?=\.gguf$)")
 _TO_CONVERT = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
@@ -128,8 +129,8 @@ def choose_gguf(repo: str, listing: list[str], wanted: str | None) -> list[str]:
     models: dict[str, list[str]] = {}
     for each in sorted(listing):
         if each.lower().endswith(".gguf") and "mmproj" not in each.lower():
-            models.setdefault(re.sub(r"-\d+-of-\d+(?=\.gguf$)", "", each.lower()), []).append(each)
-    for ending in [wanted.lower().removesuffix(".gguf")] if wanted else [*_PREFERRED, ""]:
+            models.setdefault(_PIECE.sub("", each.lower()), []).append(each)
+    for ending in [_PIECE.sub("", wanted.lower()).removesuffix(".gguf")] if wanted else [*_PREFERRED, ""]:
         for model, pieces in models.items():
             if not ending or re.search(rf"(?:^|[-./]){re.escape(ending)}\.gguf$", model):
                 return pieces

@@ -37,7 +37,7 @@ class Client:
         if response.finish_reason == "content_filter" and not parts:
             details = response.provider_details or {}
             raise ModelError(Fault.REJECTED, f"it declined to answer. {details.get('refusal', '')}".strip())
-        if response.state != "complete":
+        if response.state != "complete" or (response.finish_reason == "error" and parts):
             raise ModelError(Fault.PASSING, "its reply broke off")
         return Reply(parts, self._usage(request, response, parts), cut=response.finish_reason == "length")
 

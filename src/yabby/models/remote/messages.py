@@ -96,4 +96,5 @@ def _wire_part(part: Part, own: bool) -> wire.ModelResponsePart:
         case Call():
             # A made-up name with other characters would have every later request refused.
             name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64]
-            return wire.ToolCallPart(name, part.arguments, **{"tool_call_id": part.id, **state})
+            state = {"tool_call_id": part.id, **(state if name == part.name else {})}
+            return wire.ToolCallPart(name, part.arguments, **state)

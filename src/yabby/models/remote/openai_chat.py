@@ -27,7 +27,8 @@ def build(provider: str, name: str, url: str, key: str, http: httpx2.AsyncClient
         from pydantic_ai.providers.moonshotai import MoonshotAIProvider
 
         server = MoonshotAIProvider(api_key=key, base_url=url, http_client=http)
-        profile["openai_chat_thinking_requires_field_on_tool_calls"] = True  # also on calls that another model made
+        # Kimi reasons unless told not to, and then wants the field even on calls that another model made.
+        profile["thinking_enabled_by_default"] = profile["openai_chat_thinking_requires_field_on_tool_calls"] = True
     elif provider == "ollama":
         from pydantic_ai.providers.ollama import OllamaProvider
 
@@ -105,7 +106,7 @@ class _Mender:
         if call and piece.id and call.id and piece.id != call.id:
             known = next((each for each in self._calls if each.id == piece.id), None)
             call = known or (None if name else call)  # a new id with no name only continues a call
-        elif call and name and call.name and call.is_whole() and (arguments.strip() or name != call.name):
+        elif call and name and call.name and call.is_whole() and (arguments.strip() or not piece.id):
             call = None
         if call is None:
             call = _Call(len(self._calls))

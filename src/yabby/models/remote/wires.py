@@ -1,9 +1,11 @@
 """The four wire formats. Only the SDK of the one in use is imported."""
 
+import re
 from typing import Any, cast
 
 import httpx2
 from pydantic_ai.models import Model
+from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.settings import ModelSettings
 
 from yabby.models.providers import Provider
@@ -32,7 +34,9 @@ def build(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
             from pydantic_ai.providers.openai import OpenAIProvider
 
             url = url.removesuffix("/responses")
-            return OpenAIResponsesModel(name, provider=OpenAIProvider(url, key, http_client=http))
+            # Nothing is stored at the provider, so reasoning can only go back encrypted. Models that have none refuse.
+            profile = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=not re.match("gpt-[34]", name))
+            return OpenAIResponsesModel(name, provider=OpenAIProvider(url, key, http_client=http), profile=profile)
         case "openai-chat":
             from yabby.models.remote import openai_chat
 
@@ -49,6 +53,10 @@ def settings(provider: Provider, cache_key: str) -> ModelSettings:
         chosen["max_tokens"] = limit
     if provider.api == "openai-responses":
         chosen |= {"openai_store": False, "openai_send_reasoning_ids": True}
+    if provider.api == "anthropic" and provider.name != "anthropic" and provider.api_key:
+        chosen["extra_headers"] = {
+            "x-api-key": provider.api_key
+        }  # the SDK sends a bearer token, which some do not read
     if provider.name == "openai":  # servers that are only compatible may refuse the field
         chosen["openai_prompt_cache_key"] = cache_key
     return cast(ModelSettings, chosen)
