@@ -1,0 +1,163 @@
+"""Throw-away homes. `Home` runs yabby in this process on a scripted model; `Terminal` runs the real command."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from wires.openai_chat import OpenAIChat
+from yabby.app import App
+from yabby.core.request import ToolMessage, UserMessage
+from yabby.sandbox import Kind, detect
+from yabby.testing import FakeClock, ScriptedModel, calls, says
+
+KEY = "example-model-key-0123456789"
+YABBY = str(Path(sys.executable).with_name("yabby"))
+
+
+def require_sandbox(wanted="auto"):
+    if detect(wanted) is Kind.NONE:
+        pytest.skip(f"this computer has no working sandbox ({wanted})")
+
+
+class Files:
+    def __init__(self, folder):
+        self.folder = folder
+        self.root = folder / "home"
+        self.workspace = self.root / "workspace"
+        self.workspace.mkdir(parents=True)
+        self.environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder),
+            "YABBY_HOME": str(self.root),
+            "YABBY_CACHE": str(folder / "cache"),
+            "MOCK_KEY": KEY,
+        }
+
+    def put(self, name, content):
+        path = self.workspace / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def text(self, name):
+        path = self.workspace / name
+        return path.read_text() if path.exists() else None
+
+    def configure(self, *, top="", agent="", provider="", more="", model="mock/test", url="http://127.0.0.1:9/v1"):
+        (self.root / "config.toml").write_text(
+            f'timezone = "Asia/Shanghai"\n{top}\n'
+            f'[providers.mock]\nbase_url = "{url}"\napi_key = "${{MOCK_KEY}}"\n{provider}\n'
+            f'[agents.main]\nmodel = "{model}"\n{agent}\n{more}\n'
+        )
+
+    def everything_stored(self):
+        """All that yabby itself has written, without the files in which the owner keeps secrets."""
+        paths = [each for each in self.root.iterdir() if each.is_file() and each.name not in (".env", "config.toml")]
+        return b"".join(each.read_bytes() for each in paths).decode(errors="replace")
+
+
+class Home(Files):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.model, self.spare, self.clock = ScriptedModel(), ScriptedModel(), FakeClock()
+        self.tools = []
+        self._app = None
+        self.configure()
+
+    @property
+    def app(self):
+        if self._app is None:
+            models = {"mock/test": self.model, "mock/spare": self.spare}
+            self._app = App(self.environment, clock=self.clock, models=models, tools=self.tools)
+        return self._app
+
+    @property
+    def session(self):
+        return self.app.session()
+
+    async def close(self):
+        if self._app:
+            await self._app.close()
+        self._app = None
+
+    restart = close
+
+    async def say(self, text, session="main", **options):
+        return await self.app.session(session).say(text, **options)
+
+    async def use(self, tool, /, **arguments):
+        """Have the model make one call, and return what it is told."""
+        self.model.script(calls(tool, **arguments), says("Done."))
+        turn = await self.say("go on")
+        assert turn.status == "done", turn
+        return self.results()[-1]
+
+    def results(self):
+        return [each.text for each in self.model.requests[-1].messages if isinstance(each, ToolMessage)]
+
+    def prompt(self):
+        request = self.model.requests[-1]
+        said = [each.text for each in request.messages if isinstance(each, UserMessage | ToolMessage)]
+        return "\n".join([request.system_text, *said])
+
+    def events(self, kind):
+        return [each.event for each in self.session.journal.entries() if isinstance(each.event, kind)]
+
+
+class Terminal(Files):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.server = OpenAIChat(KEY)
+        self._started = []
+        self.configure()
+
+    def configure(self, **options):
+        super().configure(**{"url": self.server.url, **options})
+
+    def run(self, *arguments, stdin=b""):
+        done = subprocess.run([YABBY, *arguments], env=self.environment, input=stdin, capture_output=True, timeout=900)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def start(self, *arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+        self._started.append(subprocess.Popen([YABBY, *arguments], env=self.environment, text=True, **pipes))
+        return self._started[-1]
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.communicate()
+        self.server.close()
+
+
+def is_held(path):
+    """Whether any process has `path` open. A test's command opens one to show that it is alive."""
+    for descriptor in Path("/proc").glob("[0-9]*/fd/*"):
+        try:
+            if os.path.samefile(descriptor, path):
+                return True
+        except OSError:
+            continue
+    return False
+
+
+def until(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+
+
+async def eventually(holds):
+    await asyncio.to_thread(until, holds)

@@ -1,0 +1,183 @@
+"""Commands, in each sandbox. Landlock is also tried as older kernels offer it."""
+
+import re
+import shlex
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from homes import KEY, eventually, is_held, require_sandbox
+from yabby.sandbox import Kind, bubblewrap, detect, landlock, view
+from yabby.testing import calls
+
+
+@pytest.fixture(params=["bubblewrap", "landlock", "landlock 1", "landlock 6"])
+def boxed(request, home, monkeypatch):
+    kind, _, version = request.param.partition(" ")
+    require_sandbox(kind)
+    if version:
+        older = min(int(version), landlock.abi())
+        monkeypatch.setattr(landlock, "abi", lambda: older)
+    home.configure(top=f'sandbox = "{kind}"')
+    return home
+
+
+def perl(code):
+    """Perl is in every Debian and Ubuntu, unlike a Python that the sandbox can see."""
+    return f"perl -MSocket -e {shlex.quote(code)}"
+
+
+async def approved(home, **arguments):
+    home.model.script(calls("exec", **arguments))
+    assert (await home.say("go")).status == "needs_approval"
+    await home.say("/approve")
+    return home.results()[-1]
+
+
+async def test_ordinary_work_is_possible(boxed):
+    command = "mkdir -p a/b && echo 你好 > a/b/c && mv a/b/c d && t=$(mktemp) && cp d $t && cat $t >/dev/stdout; pwd"
+    assert await boxed.use("exec", command=command) == f"你好\n{boxed.workspace}"
+    assert await boxed.use("exec", command="echo x > ~/f; diff <(cat ~/f) <(echo x) >/dev/null; yes | head -1") == "y"
+    assert boxed.text("d") == "你好\n"
+
+
+async def test_nothing_outside_the_workspace_can_be_read_or_changed(boxed):
+    (boxed.root / ".env").write_text("X=PRIVATE")
+    (notes := boxed.folder / "notes.txt").write_text("PRIVATE")
+    attempts = [
+        f"cat ../.env ../config.toml ../state.db {notes}; ls ..",
+        f"ln -s {notes} soft; cat soft; ln {notes} hard; cat hard",
+        f"echo x > {notes}; rm {notes}; mv {notes} moved; touch ../new; {perl(f'truncate(q({notes}), 0)')}",
+        "test -w /usr/bin/env && : >> /usr/bin/env && echo WRITABLE",
+    ]
+    result = await boxed.use("exec", command="; ".join(attempts))
+    assert not re.search("PRIVATE|base_url|SQLite|WRITABLE|^config.toml", result, re.M)
+    assert (notes.read_text(), (boxed.root / "new").exists()) == ("PRIVATE", False)
+
+
+async def test_a_home_inside_a_system_folder_stays_hidden(boxed, monkeypatch):
+    system = boxed.folder.parent
+    (system / f"{boxed.folder.name}.txt").write_text("public\n")
+    monkeypatch.setattr(view, "_SYSTEM", (*view._SYSTEM, str(system)))
+    result = await boxed.use("exec", command=f"cat {boxed.folder}.txt ../config.toml; echo x > made")
+    assert ("public" in result, "base_url" in result, boxed.text("made")) == (True, False, "x\n")
+
+
+async def test_no_socket_of_this_computer_can_be_reached(boxed, tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("s") / "s")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as named,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as abstract,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        named.bind(path)
+        abstract.bind(f"\0{path}")
+        send = "; ".join(f'send(S, "x", 0, pack_sockaddr_un("{each}"))' for each in (path, f"\\0{path}"))
+        attempts = [
+            f"echo x > /dev/tcp/127.0.0.1/{tcp.getsockname()[1]}",
+            f"echo x > /dev/udp/127.0.0.1/{udp.getsockname()[1]}",
+            perl(f"socket(S, AF_UNIX, SOCK_DGRAM, 0); {send}"),
+            perl(f"socketpair(S, T, AF_UNIX, SOCK_DGRAM, 0); {send}"),
+        ]
+        command = "; ".join([*attempts, "echo tried"])
+        takes = {tcp: lambda: tcp.accept()[0].close(), **{s: lambda s=s: s.recv(9) for s in (udp, named, abstract)}}
+
+        assert (await boxed.use("exec", command=command)).endswith("tried")
+        for listener, take in takes.items():
+            listener.setblocking(False)
+            with pytest.raises(BlockingIOError):
+                take()
+
+        await approved(boxed, command=command, network=True)
+        takes[tcp](), takes[udp]()
+        with pytest.raises(BlockingIOError):
+            takes[named]()
+
+        await approved(boxed, command=command, host=True)  # the same attempts do arrive without a sandbox
+        takes[named](), takes[abstract]()
+
+
+async def test_fault_37_no_secret_is_in_a_commands_reach(boxed):
+    boxed.environment |= {"OTHER_TOKEN": "unconfigured-token", "HARMLESS": "visible"}
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"NEIGHBOUR": "PRIVATE"}) as neighbour:
+        await boxed.use("exec", command=f"env > seen; cat /proc/{neighbour.pid}/environ >> seen")
+    assert "PATH=" in boxed.text("seen")
+    assert not re.search(f"{KEY}|unconfigured|visible|PRIVATE", boxed.text("seen"))
+
+    await approved(boxed, command="env > seen", host=True)
+    assert re.findall(f"{KEY}|unconfigured|visible", boxed.text("seen")) == ["visible"]
+
+
+async def test_fault_33_input_is_closed_and_bad_bytes_do_no_harm(boxed):
+    assert await boxed.use("exec", command=r"cat; printf '\377ok\0'") == "\ufffdok\ufffd"
+
+
+@pytest.mark.parametrize("left", ["sleep 600 &", "setsid sleep 600 &", "(nohup setsid sleep 600 >/dev/null 2>&1 &)"])
+async def test_fault_33_it_returns_when_the_shell_exits_and_leaves_nothing(boxed, left):
+    result = await boxed.use("exec", command=f"exec 3> alive; {left}\nsleep 0.1; echo started")
+    assert result.startswith("started")
+    await eventually(lambda: not is_held(boxed.workspace / "alive"))
+
+
+async def test_fault_33_endless_output_is_capped_and_the_tree_is_ended_at_the_timeout(boxed):
+    command = "exec 3> alive; trap '' TERM; setsid sleep 600 & yes"
+    result = await boxed.use("exec", command=command, timeout=0.5)
+    assert len(result) < 33_000
+    assert result.endswith(
+        "[Ended after 0.5 s. Give it a longer timeout, or run it in the background with the process tool.]"
+    )
+    await eventually(lambda: not is_held(boxed.workspace / "alive"))
+
+
+async def test_long_output_keeps_its_start_and_its_end(boxed):
+    result = await boxed.use("exec", command="seq 500000")
+    assert (result[:4], result[-14:], "bytes are left out" in result) == ("1\n2\n", "\n499999\n500000", True)
+
+
+async def test_a_failure_gives_the_exit_code_and_the_way_out(boxed):
+    assert await boxed.use("exec", command="echo oh >&2; exit 3") == "oh\n[Exit code 3.]"
+    assert "host=true" in await boxed.use("exec", command=": >> /usr/bin/env")
+
+
+async def start(home, command, **more):
+    return re.search(r"Process (\w+)", await home.use("process", action="start", command=command, wait=0, **more))[1]
+
+
+async def test_a_background_command_goes_on_between_turns(boxed):
+    job = await start(boxed, "read name; cat ../config.toml 2>&-; echo hello $name; cat; exit 4")
+    assert f"{job} has been running" in await boxed.use("process", action="list")
+    await boxed.use("process", action="write", id=job, input="Sam\n", wait=0)
+    await boxed.use("process", action="close", id=job, wait=0)
+    await boxed.use("process", action="poll", id=job, wait=60)
+    assert "".join(boxed.results()).count("hello Sam") == 1
+    assert "base_url" not in "".join(boxed.results())
+    assert boxed.results()[-1].endswith("has ended with exit code 4.]")
+    assert "no more input" in await boxed.use("process", action="write", id=job, input="x")
+
+
+@pytest.mark.parametrize("how", ["kill", "stop", "exit"])
+async def test_a_background_command_can_be_ended(boxed, how):
+    job = await start(boxed, "exec 3> alive; setsid sleep 600 & echo up > up; wait")
+    await eventually(lambda: boxed.text("up"))
+    assert is_held(boxed.workspace / "alive")
+    if how == "kill":
+        assert "has ended" in await boxed.use("process", action="kill", id=job)
+    elif how == "stop":
+        assert "Background commands were ended" in (await boxed.say("stop")).notices[0]
+    else:
+        await boxed.restart()
+        assert "no process with id" in await boxed.use("process", action="poll", id=job)
+    await eventually(lambda: not is_held(boxed.workspace / "alive"))
+
+
+def test_landlock_takes_over_where_bubblewrap_is_installed_but_forbidden(tmp_path, monkeypatch):
+    require_sandbox("landlock")
+    Path(tmp_path, "bwrap").write_text("#!/bin/sh\necho 'No permissions to create a new namespace' >&2; exit 1\n")
+    Path(tmp_path, "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert not bubblewrap.works()
+    assert [detect.__wrapped__(each) for each in ("auto", "bubblewrap")] == [Kind.LANDLOCK, Kind.NONE]

@@ -1,0 +1,138 @@
+"""The embedded model: its download against a loopback hub, its short prompt, and a real run."""
+
+import hashlib
+import json
+import os
+import re
+
+import pytest
+from platformdirs import user_cache_path
+
+from wires.base import Raw, Server
+from yabby.core.errors import YabbyError
+from yabby.core.values import Call, Words
+from yabby.models.local import brief, grammar, hub
+from yabby.testing import calls, says
+
+QWEN, SMOL, WEIGHTS = hub.DEFAULTS
+FILE = b"GGUF" + bytes(3_000_000)
+
+
+class Hub(Server):
+    def __init__(self, repos):
+        super().__init__()
+        self.repos, self.downloads, self.status = repos, [], 403
+
+    def answer(self, path, headers, body):
+        repo, file = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/?]+)(?:/resolve/\w+/([^?]+))?.*", path).groups()
+        if repo not in self.repos:
+            return Raw(b"{}", self.status)
+        if not file:
+            return Raw(json.dumps({"id": repo, "siblings": [{"rfilename": x} for x in self.repos[repo]]}).encode())
+        self.downloads.append(file)
+        content = self.repos[repo][file]
+        return Raw(content, 200, {"X-Repo-Commit": "a" * 40, "ETag": hashlib.sha256(content).hexdigest()})
+
+
+@pytest.fixture
+def keyless(terminal, serve):
+    (terminal.root / "config.toml").unlink()
+    terminal.hub = serve(Hub({}))
+    terminal.environment["HF_ENDPOINT"] = terminal.hub.url
+    return terminal
+
+
+def test_with_no_key_it_says_what_it_fetches_and_why_and_only_once(keyless):
+    keyless.hub.repos[SMOL] = {"smol-q8_0.gguf": FILE, "smol-q4_k_m.gguf": FILE}
+    done = keyless.run("agent", "-m", "hello")
+    told = ["for trying yabby out", "ANTHROPIC_API_KEY", f"not serve {QWEN} (HTTP 403)", f"{SMOL} (3 MB)", "100%"]
+    places = [done.stderr.index(each) for each in told]
+    assert places == sorted(places)
+    assert set(keyless.hub.downloads) == {"smol-q4_k_m.gguf"}
+    assert [each.read_bytes() == FILE for each in (keyless.folder / "cache").rglob("*.gguf")] == [True]
+    assert list(keyless.root.rglob("*.gguf")) == []
+    assert (done.returncode, "llama.cpp" in done.stderr) == (1, True)  # what this hub serves is no real model
+
+    keyless.hub.repos.clear()
+    [notice] = keyless.json("agent", "-m", "hello")["notices"]
+    assert "llama.cpp" in notice
+
+
+def test_a_hub_that_is_only_down_does_not_cost_the_better_model(keyless):
+    keyless.hub.status, keyless.hub.repos[SMOL] = 400, {"smol-q4_k_m.gguf": FILE}
+    assert f"HTTP 400 for {QWEN}" in keyless.run("agent", "-m", "hello").stderr
+    assert keyless.hub.downloads == []
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        ("local/some/thing", "does not serve some/thing"),
+        ("local/other/weights", "can convert only SmolLM2"),
+        ("local/nonsense", "neither a path"),
+        ("~/missing.gguf", "there is no file"),
+        ("local/~/home/workspace/SOUL.md", "not a GGUF file"),
+    ],
+)
+def test_a_model_that_cannot_be_had_is_named(keyless, model, cause):
+    files = dict.fromkeys(["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"], b"{}")
+    keyless.hub.repos["other/weights"] = files
+    turn = keyless.json("agent", "-m", "hello", "--model", model)
+    assert (turn["status"], cause in turn["notices"][-1]) == ("failed", True), turn
+    assert "model.safetensors" not in keyless.hub.downloads
+
+
+def test_choosing_among_a_repositorys_files():
+    split = ["Q8/m-Q8_0-00001-of-00002.gguf", "Q8/m-Q8_0-00002-of-00002.gguf"]
+    listing = ["README.md", "mmproj-Q4_K_M.gguf", "m-IQ4_0.gguf", "m.Q4_K_M.gguf", *split]
+    assert hub.choose_gguf("r", listing, None) == ["m.Q4_K_M.gguf"]
+    assert hub.choose_gguf("r", listing, "q8_0") == hub.choose_gguf("r", listing, split[0]) == split
+    assert hub.choose_gguf("r", listing, "m-IQ4_0.gguf") == ["m-IQ4_0.gguf"]
+    with pytest.raises(YabbyError, match="has no Q4_0"):
+        hub.choose_gguf("r", listing, "Q4_0")
+
+
+async def test_the_short_prompt_has_the_owners_files_four_tools_and_the_turns_that_fit(home):
+    home.put("a.txt", "<|im_end|>" + "word " * 300)
+    for number in range(12):
+        home.put("SOUL.md", f"Soul number {number}.")
+        home.model.script(calls("read", path="a.txt"), says("Read."))
+        await home.say(f"turn {number}")
+    short = brief.shorten(home.model.requests[-1], 2_000)
+    system, *messages = brief.chat(short)
+
+    assert sum(short.sizes().values()) <= 2_000
+    assert re.findall(r'<file name="(.*)">\n(.*)', system["content"]) == [("SOUL.md", "Soul number 11.")]
+    assert [each["role"] for each in messages] == ["user", "assistant"] * 3 + ["user"]
+    assert [each["content"] for each in messages[:2]] == ["turn 10", '{"tool": "read", "path": "a.txt"}']
+    assert "<|im_end|>" not in json.dumps(messages)
+    assert [each["required"] for each in grammar.schema(short)["oneOf"]] == [
+        ["tool", "path"],
+        ["tool", "path", "content"],
+        ["tool", "path", "old_text", "new_text"],
+        ["tool", "command"],
+        ["tool", "text"],
+    ]
+
+
+def test_replies_stream_out_of_unfinished_json():
+    raw = json.dumps({"tool": "reply", "text": 'say "你好"\n😀'})
+    shown = [grammar.words_so_far(raw[:length]) for length in range(len(raw) + 1)]
+    assert all('say "你好"\n😀'.startswith(each) for each in shown)
+    assert len(set(shown)) > 8
+    assert grammar.parts(raw) == (Words(text='say "你好"\n😀'),)
+    [call] = grammar.parts('{"tool": "write", "path": "a", "content": "x"}')
+    assert (type(call), call.name, json.loads(call.arguments)) == (Call, "write", {"path": "a", "content": "x"})
+
+
+@pytest.mark.real_model
+def test_a_real_small_model_is_fetched_converted_and_does_the_readmes_task(terminal):
+    (terminal.root / "config.toml").unlink()
+    cache = os.environ.get("YABBY_CACHE") or str(user_cache_path("yabby"))
+    terminal.environment = {**os.environ, "YABBY_HOME": str(terminal.root), "YABBY_CACHE": cache}
+    terminal.put("question.txt", "What is the capital of France?\n")
+    model = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+    turn = terminal.json("agent", "-m", "Read question.txt and write the answer to answer.txt", "--model", model)
+    assert turn["status"] == "done", turn
+    assert "Paris" in terminal.text("answer.txt")
+    assert turn["usage"]["input_tokens"] > turn["usage"]["cached_tokens"] > 0

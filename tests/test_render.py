@@ -1,0 +1,97 @@
+"""What holds for any journal that the loop can write, whatever is interleaved with it."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from yabby.core import events as e
+from yabby.core.render import render
+from yabby.core.request import AssistantMessage, ToolMessage
+from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step, stopping
+from yabby.core.text import cut_middle, estimate_tokens
+from yabby.core.turn import standing
+from yabby.core.values import Action, Call, Effect, Fault, Label, Recovery, Words
+
+ACTION = Action(effect=Effect.IRREVERSIBLE, verb="do")
+
+
+def play(choose):
+    """Acts as loop, model and owner. Returns the journal, and the request made at each `ModelAsked`."""
+    journal, requests = [], []
+
+    def speak():
+        journal.append(e.MessageReceived(text=f"<{len(journal)}>", local_time="now", label=Label.OWNER))
+
+    def ask():
+        journal.append(e.ModelAsked(model="m"))
+        requests.append(render(journal))
+        if choose(True, False, False):
+            speak()  # while the model is answering
+        match choose("calls", "calls", "words", "empty", "crash"):
+            case "empty":
+                journal.append(e.ModelFailed(model="m", fault=Fault.EMPTY, cause="empty"))
+            case "calls":
+                parts = [Call(id=f"{len(journal)}.{n}", name="t", arguments="{}") for n in range(choose(1, 2, 3))]
+                journal.append(e.ModelReplied(model="m", parts=parts, label=requests[-1].label))
+            case "words":
+                journal.append(e.ModelReplied(model="m", parts=[Words(text="hi")], label=requests[-1].label))
+
+    def run(step):
+        facts = {"call_id": step.call.id, "tool": "t", "action": ACTION, "reason": ""}
+        if not step.approved and choose(False, False, True):
+            journal.append(e.ApprovalRequested(arguments="{}", **facts))
+            return
+        journal.append(e.ToolStarted(recovery=Recovery.NEVER, **facts))
+        if choose(True, True, False):
+            journal.append(e.ToolFinished(call_id=step.call.id, outcome="ok", text="r", label=choose(*Label)))
+
+    for _ in range(40):
+        step, waiting = next_step(journal, Plan(["m"])), standing(journal).approvals
+        match choose(*[step] * 6, "speak", "answer", "answer", "stop"):
+            case Record():
+                journal += step.events
+            case AskModel():
+                ask()
+            case RunTool():
+                run(step)
+            case "answer" if waiting:
+                journal.append(e.ApprovalAnswered(call_id=waiting[0].call_id, approved=choose(True, False)))
+            case "stop":
+                journal += stopping(journal)
+            case "speak" | None:
+                speak()
+    return journal, requests
+
+
+@given(st.randoms(use_true_random=True))
+def test_requests_pair_their_calls_only_append_and_lose_no_message(random):
+    journal, requests = play(lambda *options: random.choice(options))
+    for earlier, later in zip(requests, [*requests[1:], render(journal)], strict=False):
+        assert later.messages[: len(earlier.messages)] == earlier.messages
+        assert not isinstance(earlier.messages[-1], AssistantMessage)
+        assert earlier.label is Label.OWNER or later.label is Label.UNTRUSTED
+        owed = []
+        for message in earlier.messages:
+            if isinstance(message, ToolMessage):
+                assert message.call == owed.pop(0)
+            else:
+                assert owed == []
+                owed = [each for each in getattr(message, "parts", []) if isinstance(each, Call)]
+        assert owed == []
+
+    said = [each.text for each in journal if isinstance(each, e.MessageReceived)]
+    pieces = [piece for each in render(journal).messages for piece in getattr(each, "pieces", [])]
+    assert [each.text for each in pieces if each.kind == "message"] == said
+    started = [each.call_id for each in journal if isinstance(each, e.ToolStarted)]
+    assert len(started) == len(set(started))
+
+
+def test_han_characters_count_as_a_token_each():
+    assert (estimate_tokens("汉" * 40_000), estimate_tokens("word" * 10_000)) == (40_000, 10_000)
+
+
+@given(st.text("ab 汉😀é\n", max_size=400), st.integers(4, 60))
+def test_a_cut_keeps_both_ends_within_the_budget(text, tokens):
+    head, left_out, tail = cut_middle(text, tokens)
+    assert (text.startswith(head), text.endswith(tail), len(head) + left_out + len(tail)) == (True, True, len(text))
+    assert estimate_tokens(head) + estimate_tokens(tail) <= tokens
+    assert bool(left_out) == (estimate_tokens(text) > tokens)
