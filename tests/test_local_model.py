@@ -92,7 +92,7 @@ def test_choosing_among_a_repositorys_files():
         hub.choose_gguf("r", listing, "Q4_0")
 
 
-async def test_the_short_prompt_has_the_owners_files_four_tools_and_the_turns_that_fit(home):
+async def test_the_short_prompt_has_the_owners_files_three_tools_and_the_turns_that_fit(home):
     home.put("a.txt", "<|im_end|>" + "word " * 300)
     for number in range(12):
         home.put("SOUL.md", f"Soul number {number}.")
@@ -109,7 +109,6 @@ async def test_the_short_prompt_has_the_owners_files_four_tools_and_the_turns_th
     assert [each["required"] for each in grammar.schema(short)["oneOf"]] == [
         ["tool", "path"],
         ["tool", "path", "content"],
-        ["tool", "path", "old_text", "new_text"],
         ["tool", "command"],
         ["tool", "text"],
     ]
@@ -131,7 +130,7 @@ def test_a_real_small_model_is_fetched_converted_and_does_the_readmes_task(termi
     cache = os.environ.get("YABBY_CACHE") or str(user_cache_path("yabby"))
     terminal.environment = {**os.environ, "YABBY_HOME": str(terminal.root), "YABBY_CACHE": cache}
     terminal.put("question.txt", "What is the capital of France?\n")
-    model = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+    model = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
     turn = terminal.json("agent", "-m", "Read question.txt and write the answer to answer.txt", "--model", model)
     assert turn["status"] == "done", turn
     assert "Paris" in terminal.text("answer.txt")

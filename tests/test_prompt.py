@@ -42,7 +42,7 @@ async def test_a_new_home_asks_for_both_names_until_it_has_them(home):
     await home.say("hello")
     assert "ask your owner what to call you" in home.prompt()
     assert "ask what to call them" in home.prompt()
-    assert "You opened this chat with" in home.prompt()
+    assert "just been asked for your name" in home.prompt()
 
     home.put("IDENTITY.md", "- Name: Pearl")
     assert await home.app.session("later").greet() is None

@@ -34,6 +34,10 @@ if TYPE_CHECKING:
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 GREETING = "Hello! I'm new here and have no name yet. What would you like to call me, and what should I call you?"
+_GREETED = (
+    "The owner has just been asked for your name and theirs. "
+    "If they give them, write yours to IDENTITY.md and theirs to USER.md."
+)
 
 
 @dataclass
@@ -100,7 +104,7 @@ class Session:
             unnamed = any(each.kind == "template" and each.name == "IDENTITY.md" for each in request.files)
             if self.journal.events or not unnamed:
                 return None
-            turn.loop.append(NoteAdded(text=f"You opened this chat with: {GREETING}", label=Label.OWNER))
+            turn.loop.append(NoteAdded(text=_GREETED, label=Label.OWNER))
             return GREETING
 
     def interrupt(self) -> bool:

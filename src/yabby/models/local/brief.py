@@ -9,7 +9,7 @@ from yabby.core.request import AssistantMessage, Message, Request, ToolMessage, 
 from yabby.core.values import Label, Section, Thought, ToolSpec
 from yabby.models.local import grammar
 
-TOOLS = ("read", "write", "edit", "exec")
+TOOLS = ("read", "write", "exec")
 _MARGIN = 0.7  # small vocabularies spend more tokens on the same text than the estimate assumes
 
 
@@ -20,7 +20,7 @@ def _instructions() -> Section:
 
 
 def shorten(request: Request, tokens: int) -> Request:
-    """Four tools with their required arguments, the files that the owner has filled in, and the turns that fit."""
+    """Three tools with their required arguments, the files that the owner has filled in, and the turns that fit."""
     system = (_instructions(), *(each for each in request.files if each.kind != "template"))
     tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
     short = replace(request, system=system, tools=tools, messages=())
