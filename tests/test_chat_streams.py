@@ -34,6 +34,13 @@ TWO_CALLS = {
     "no ids": [piece(0, None, "write", A), piece(1, None, "write", B)],
     "no ids at index 0": [piece(0, "a", "write", A), piece(0, None, "write", B)],
     "no ids, name first": [piece(0, "a", "write", A), piece(0, None, "write"), piece(0, arguments=B)],
+    "sent again whole": [
+        piece(0, "a", "write"),
+        piece(0, arguments=A),
+        piece(0, "a", "write", A),
+        piece(1, "b", "write", B),
+    ],
+    "an empty piece between": [piece(0, "a", "write", A), piece(0), piece(0, None, "write", B)],
     "empty ids": [piece(0, "", "write", A), piece(1, "", "write", B)],
     "one id for both": [piece(0, "a", "write", A), piece(1, "a", "write", B)],
     "name and id in every piece": [

@@ -172,3 +172,13 @@ def test_the_chat(terminal):
         screen.send("\x1b[A" * 4 + "\r")  # up through the history
         screen.expect("OK.")
     assert terminal.server.requests[-1]["messages"][-1]["content"].endswith("\nfirst")
+
+
+def test_stop_reaches_a_turn_in_another_terminal(terminal):
+    require_sandbox()
+    terminal.server.script(use("exec", command="echo up > up; sleep 300"))
+    first = terminal.start("agent", "-m", "sleep", "--json")
+    until(lambda: terminal.text("up"))
+    assert terminal.json("agent", "-m", "停")["notices"][-1] == "Stopped."
+    assert json.loads(first.communicate()[0])["status"] == "stopped"
+    assert terminal.json("agent", "-m", "hi")["status"] == "done"

@@ -135,7 +135,7 @@ async def test_fault_33_endless_output_is_capped_and_the_tree_is_ended_at_the_ti
 
 async def test_long_output_keeps_its_start_and_its_end(boxed):
     result = await boxed.use("exec", command="seq 500000")
-    assert (result[:4], result[-14:], "bytes are left out" in result) == ("1\n2\n", "\n499999\n500000", True)
+    assert (result[:4], result[-14:], "is left out" in result) == ("1\n2\n", "\n499999\n500000", True)
 
 
 async def test_a_failure_gives_the_exit_code_and_the_way_out(boxed):
@@ -181,3 +181,11 @@ def test_landlock_takes_over_where_bubblewrap_is_installed_but_forbidden(tmp_pat
     monkeypatch.setenv("PATH", str(tmp_path))
     assert not bubblewrap.works()
     assert [detect.__wrapped__(each) for each in ("auto", "bubblewrap")] == [Kind.LANDLOCK, Kind.NONE]
+
+
+@pytest.mark.parametrize(
+    "command", ["echo a; seq -s, 12000; echo z", "yes 汉 | head -30000 | tr -d '\\n'", "head -c 31000 /dev/zero"]
+)
+async def test_long_output_without_spaces_still_fills_its_budget(home, command):
+    require_sandbox()
+    assert 31_000 < len((await home.use("exec", command=command)).encode()) < 32_200

@@ -52,7 +52,7 @@ async def test_pages_shrink_with_the_models_window(home):
         ("\ufeffa\r\nb\r\n", {}, "a\nb\n"),
         ("a\nb\nc\n", {"offset": "2", "limit": 1}, "b\n[These are lines 2-2. For more, read with offset=3.]"),
         ("a\nb\n", {"offset": 0, "limit": None}, "a\nb\n"),
-        ("BMW is a car\n", {}, "BMW is a car\n"),
+        ("GIF89a is a format\n", {}, "GIF89a is a format\n"),
         ("", {}, "[It is empty.]"),
         ("a\n", {"offset": 5}, "There are fewer than 5 lines. Use a smaller offset."),
         ("x" * 100_000 + "\nnext", {"offset": 2}, "next"),
@@ -116,6 +116,19 @@ async def test_a_photo_is_turned_upright_and_scaled_down(home, form):
     assert (sent.size, sent.get_format_mimetype()) == ((784, 1568), image.media_type)
 
 
+async def test_sixteen_bit_grey_keeps_its_shade(home):
+    Image.new("I;16", (4, 4), 0x4000).save(home.workspace / "scan.png")
+    await home.use("read", path="scan.png")
+    sent = Image.open(io.BytesIO(base64.b64decode(home.events(ToolFinished)[0].images[0].base64)))
+    assert sent.getpixel((0, 0)) == (64, 64, 64)
+
+
+async def test_a_bad_byte_spoils_only_the_page_that_holds_it(home):
+    home.put("log", b"a\nb\n\xff\n")
+    assert (await home.use("read", path="log", limit=2)).startswith("a\nb\n")
+    assert (await home.use("read", path="log")).startswith("Line 3 is not UTF-8")
+
+
 async def test_write_makes_folders_keeps_permissions_and_finds_the_owners_spelling(home):
     home.put("run.sh", "old").chmod(0o750)
     home.put("Soul.md", "old")
@@ -161,6 +174,8 @@ def test_a_link_swapped_in_after_the_gate_is_not_followed(tmp_path):
         (b"\xef\xbb\xbfa\r\nb\r\nc", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\nc"),
         (b"a\r\nb\nc\rd\xff\xfe\t \n\n", "b", "1\n2", b"a\r\n1\n2\nc\rd\xff\xfe\t \n\n"),
         (b"a\r\nb\r\n", "\nb", "", b"a\r\n"),
+        (b"a\r\nb\r\n", "a\r\nb\r\n", "a\nb\n", b"a\nb\n"),
+        (b"50%\r100%\n", "50%", "x\ny", b"x\ny\r100%\n"),
         (b"a\r\nlast", "last", "x\ny", b"a\r\nx\r\ny"),
         ("价格(.*)$1".encode(), "(.*)", r"\1$&", r"价格\1$&$1".encode()),
     ],

@@ -9,7 +9,7 @@ from yabby.core.errors import UsageError
 from yabby.core.events import ToolStarted
 from yabby.core.gate import decide
 from yabby.core.protocols import Reply
-from yabby.core.values import Action, Effect, Label
+from yabby.core.values import Action, Call, Effect, Label
 from yabby.testing import call, calls, says
 
 
@@ -137,3 +137,28 @@ async def test_without_a_sandbox_every_command_asks_and_says_why(home):
     assert home.text("made") is None
     assert (await home.say("/approve")).status == "needs_approval"
     assert home.text("made") == "hi\n"
+
+
+@pytest.mark.parametrize("answers", [["/deny"], ["do not delete anything", "/approve"]])
+async def test_calls_behind_an_approval_lapse_on_a_no_or_a_new_message(home, answers):
+    home.put("data", "keep")
+    backup = call("write", path="../backup", content="keep")
+    home.model.script(Reply((backup, call("write", path="data", content=""))))
+    for text in ["go", *answers]:
+        await home.say(text)
+    assert (home.text("data"), home.results()[1][:7]) == ("keep", "Not run")
+
+
+async def test_a_turn_keeps_its_model_and_its_count_of_steps_through_an_approval(home):
+    home.configure(agent="max_steps = 2")
+    home.spare.otherwise = calls("write", path="../outside", content="x")
+    await home.say("go", model="mock/spare")
+    await home.restart()
+    assert [(await home.say("/approve")).status for _ in range(2)] == ["needs_approval", "failed"]
+    assert home.model.requests == []
+
+
+async def test_half_a_character_in_a_call_wedges_nothing(home):
+    home.configure(more='[approvals]\nalways = "*"')
+    home.model.script(Reply((Call(name="find_tools", arguments='{"query": "\\ud83d"}'),)))
+    assert (await home.say("go")).status == "needs_approval"

@@ -124,3 +124,8 @@ async def test_a_secret_in_a_file_is_masked_and_does_not_count_as_a_change(home)
     await home.say("one")
     await home.say("two")
     assert (KEY in home.prompt(), home.prompt().count("The key is")) == (False, 1)
+
+
+async def test_a_notes_folder_that_is_a_loop_of_links_stops_nothing(home):
+    (home.workspace / "memory").symlink_to("memory")
+    assert (await home.say("hello")).reply == "OK."

@@ -45,7 +45,7 @@ def play(choose):
             journal.append(e.ToolFinished(call_id=step.call.id, outcome="ok", text="r", label=choose(*Label)))
 
     for _ in range(40):
-        step, waiting = next_step(journal, Plan(["m"])), standing(journal).approvals
+        step, waiting = next_step(standing(journal), Plan(["m"])), standing(journal).approvals
         match choose(*[step] * 6, "speak", "answer", "answer", "stop"):
             case Record():
                 journal += step.events
@@ -56,7 +56,7 @@ def play(choose):
             case "answer" if waiting:
                 journal.append(e.ApprovalAnswered(call_id=waiting[0].call_id, approved=choose(True, False)))
             case "stop":
-                journal += stopping(journal)
+                journal += stopping(standing(journal))
             case "speak" | None:
                 speak()
     return journal, requests

@@ -6,7 +6,6 @@ import pytest
 
 from homes import KEY, require_sandbox
 from yabby.core.secrets import Secrets
-from yabby.testing import calls
 
 BOT = "42:example-bot-token"
 
@@ -38,9 +37,9 @@ async def test_a_mask_is_never_written_over_the_real_secret(home):
     assert home.text("app.ini") == f"key={KEY}\nport=2\n"
 
 
-async def test_an_approval_shows_no_secret(home):
-    home.model.script(calls("exec", command=f"echo {KEY}", host=True))
-    assert KEY not in (await home.say("go")).notices[0] + home.everything_stored()
+async def test_a_call_that_holds_a_secret_is_not_kept_for_approval(home):
+    assert "holds a secret" in await home.use("exec", command=f"echo {KEY}", host=True)
+    assert KEY not in home.everything_stored()
 
 
 async def test_a_variable_that_only_names_a_setting_is_no_secret(home):
@@ -58,6 +57,30 @@ async def test_a_secret_that_is_also_a_word_of_the_format_breaks_nothing(home):
 
 
 def test_spellings_and_overlaps():
-    secrets = Secrets({"A": 'with"quote', "B": "prefix-1234", "C": "prefix-1234-longer", "D": "none"})
+    secrets = Secrets({"A": 'with"quote', "B": "prefix-1234", "C": "prefix-1234-longer", "D": "none"}.items())
     assert secrets.mask(json.dumps('with"quote')) == '"[hidden secret A]"'
     assert secrets.mask("prefix-1234-longer, none") == "[hidden secret C], none"
+
+
+async def test_a_saved_secret_is_masked_although_the_environment_overrides_it(home):
+    (home.root / ".env").write_text("MOCK_KEY=the-saved-one-0123\n")
+    home.put("a", f"the-saved-one-0123 {KEY}")
+    assert await home.use("read", path="a") == "[hidden secret MOCK_KEY] [hidden secret MOCK_KEY]"
+
+
+async def test_no_part_of_a_secret_survives_a_cut(home):
+    require_sandbox()
+    home.put("line", "x" * (32_000 - 20) + KEY)
+    home.put("near", "x" * 180 + KEY)
+    await home.use("read", path="line")
+    await home.use("edit", path="near", old_text="x" * 180 + "y", new_text="")
+    await home.use("exec", command="tail -c +21335 line; yes | head -50000")
+    assert KEY[:12] not in home.prompt()
+
+
+def test_a_streamed_secret_is_held_back_until_it_can_be_masked():
+    secrets, shown, held = Secrets([("K", KEY)]), "", ""
+    for character in f"an example: {KEY}. e":
+        more, held = secrets.mask_stream(held + character)
+        shown += more
+    assert (shown, held) == ("an example: [hidden secret K]. ", "e")

@@ -10,7 +10,7 @@ from homes import KEY
 from wires.anthropic import Anthropic
 from wires.base import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Raw, Say, error, stream, use
 from wires.gemini import Gemini
-from wires.openai_chat import OpenAIChat
+from wires.openai_chat import OpenAIChat, chunks
 from wires.openai_responses import OpenAIResponses
 from yabby.core.events import ModelFailed, ModelReplied, ToolFinished
 from yabby.runtime import Watcher
@@ -30,7 +30,7 @@ def connect(home, serve, *references, **options):
     for reference in references:
         provider = reference.partition("/")[0]
         servers.append(server := serve(VENDORS.get(reference, OpenAIChat)(KEY)))
-        server.kimi = provider == "moonshot"
+        server.kimi, server.key = provider == "moonshot", None if provider == "ollama" else KEY
         home.environment |= {f"{provider.upper()}_BASE_URL": server.url, f"{provider.upper()}_API_KEY": KEY}
     home.configure(model=references[0], **options)
     home.put("a.txt", "six times seven")
@@ -213,6 +213,7 @@ async def test_a_provider_of_ones_own_never_gets_a_vendors_key(home, serve, monk
     home.configure(model="mine/some-model", more=f'[providers.mine]\napi = "{server.api}"\nbase_url = "{server.url}"')
     server.script(Say(calls=[READ], thought="kept"), "Done.")
     assert (await home.say("go")).reply == "Done."
+    assert (await home.say("again")).reply == "OK."
     assert "the-vendors-own-key" not in server.keys_seen
     assert server.refused == []
     assert server.reasoning(server.requests[-1]) == ["kept"]
@@ -235,7 +236,6 @@ async def test_caching_is_asked_for_where_it_must_be(home, serve):
 
 async def test_ollama_needs_no_key_and_no_table(home, serve):
     [server] = connect(home, serve, "ollama/qwen3:8b")
-    server.key = None
     home.environment["OLLAMA_BASE_URL"] = server.url.removesuffix("/v1")
     server.script(Say(calls=[READ]), "Done.")
     assert (await home.say("go")).reply == "Done."
@@ -254,7 +254,7 @@ async def test_an_error_after_http_200_is_retried(home, serve):
     "refusal",
     [
         error(429, "Rate limit reached", retry_after=1800),
-        error(403, "Key limit exceeded"),
+        error(403, "Key limit exceeded: see /docs/rate-limits"),
         error(402, "Pay up"),
         error(429, "You exceeded your current quota", "insufficient_quota"),
         error(429, "No balance", "exceeded_current_quota_error"),
@@ -274,3 +274,30 @@ async def test_fault_12_the_fallback_answers_at_once_and_the_primary_rests(home,
     assert (len(server.requests), len(home.spare.requests)) == (1, 2)
     home.clock.advance(200)
     assert (await home.say("and now")).reply == "Back again."
+
+
+@pytest.mark.parametrize("number", ["NaN", "1e999"])
+async def test_fault_2_a_number_that_json_lacks_does_not_poison_the_history(home, serve, number):
+    [server] = connect(home, serve, "anthropic/claude-sonnet-5-5")
+    server.script(Say(calls=[("exec", f'{{"command": "true", "timeout": {number}}}')]))
+    assert (await home.say("go")).reply == "OK."
+
+
+async def test_a_picture_is_left_out_only_for_the_model_that_refused_it(home, serve):
+    [server] = connect(home, serve, "ollama/llama-vision", agent='fallbacks = ["mock/spare"]')
+    Image.new("RGB", (8, 8)).save(home.workspace / "a.png")
+    server.script(use("read", path="a.png"), error(503, "Busy"), error(400, "No"), error(400, "No"))
+    await home.say("look")
+    assert ["image_url" in json.dumps(each) for each in server.requests] == [False, True, True, False]
+    assert home.spare.requests[0].has_images
+
+
+async def test_a_name_that_the_sdk_refuses_goes_to_the_fallback(home, serve):
+    connect(home, serve, "openrouter/auto", agent='fallbacks = ["mock/spare"]')
+    assert (await home.say("go")).notices[0].startswith("Using mock/spare")
+
+
+async def test_a_reply_cut_by_a_filter_says_so(home, serve):
+    [server] = connect(home, serve, "ollama/small")
+    server.script(chunks({"content": "Step 1. Fir"}, finish="content_filter"))
+    assert "cut off" in (await home.say("go")).notices[0]

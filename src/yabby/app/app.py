@@ -14,8 +14,8 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.core.events import ApprovalRequested
 from yabby.core.limits import Limits
 from yabby.core.protocols import Clock, Model
+from yabby.core.secrets import Secrets
 from yabby.core.tool import Tool
-from yabby.core.turn import standing
 from yabby.models import Catalog, catalog
 from yabby.runtime import Agent, Toolbox
 from yabby.sandbox import Shell
@@ -95,7 +95,7 @@ class App:
 
     def approvals(self) -> list[tuple[Journal, ApprovalRequested]]:
         """The open approvals of all sessions."""
-        return [(each, asked) for each in self.store.journals_that_asked() for asked in standing(each.events).approvals]
+        return [(each, asked) for each in self.store.journals_that_asked() for asked in each.standing.approvals]
 
     def resolve_model(self, reference: str) -> str:
         return catalog.resolve(reference, self.config.providers)
@@ -108,7 +108,7 @@ class App:
         first = model or table.model or catalog.default(now.providers)
         workspace = self._workspace(now.workspaces[name])
         shell = Shell(workspace.root, (self.home.root, Path.home()), now.command_environment, now.settings.sandbox)
-        services = {Workspace: workspace, Shell: shell, Background: background, Clock: self.clock}
+        services = {Workspace: workspace, Shell: shell, Background: background, Clock: self.clock, Secrets: now.secrets}
         return Agent(
             models=list(dict.fromkeys(map(self.resolve_model, [first, *table.fallbacks]))),
             open_model=lambda reference: self._models.get(reference) or self._catalog.open(reference, now.providers),

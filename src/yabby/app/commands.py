@@ -52,7 +52,7 @@ def approval_card(asked: ApprovalRequested) -> str:
 async def _stop(turn: "Turn", argument: str) -> None:
     """Stop the turn, its commands and its open approvals."""
     if not await turn.stop():
-        turn.tell("Nothing is running.")
+        turn.tell("Stopped." if turn.session.standing.turn.status is Status.STOPPED else "Nothing is running.")
 
 
 async def _new(turn: "Turn", argument: str) -> None:

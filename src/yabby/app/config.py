@@ -61,18 +61,18 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         raise UsageError(f"{home.config}: {error}") from None
 
     plain = reading.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
-    secrets = {
-        **reading.secrets,
-        **{name: value for name, value in saved.items() if _SECRET_NAME.search(name)},
-        **{name: value for name, value in saved.items() if name not in plain},
-        **{name: value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)},
-        **{f"providers.{each.name}.api_key": each.api_key for each in providers.values() if each.api_key},
-    }
-    masks = Secrets(secrets)
+    masks = Secrets(
+        [
+            *reading.secrets.items(),
+            *((name, value) for name, value in saved.items() if _SECRET_NAME.search(name) or name not in plain),
+            *((name, value.strip()) for name, value in environment.items() if _SECRET_NAME.search(name)),
+            *((f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key),
+        ]
+    )
     harmless = {
         name: value
         for name, value in environment.items()
-        if not _SECRET_NAME.search(name) and masks.mask(value) == value
+        if not _SECRET_NAME.search(name) and (name in ("PATH", "HOME") or masks.mask(value) == value)
     }
     zone = ZoneInfo(settings.timezone) if settings.timezone else _local_zone(warnings)
     return Config(settings, agents, workspaces, providers, zone, masks, harmless, tuple(warnings))

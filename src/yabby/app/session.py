@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from yabby.app import commands
@@ -22,7 +23,7 @@ from yabby.core.events import (
 from yabby.core.request import Request
 from yabby.core.steps import stopping
 from yabby.core.text import one_line
-from yabby.core.turn import Standing, standing
+from yabby.core.turn import Standing
 from yabby.core.values import Label, Usage
 from yabby.models.providers import EMBEDDED
 from yabby.runtime import Agent, Loop, Watcher
@@ -56,10 +57,12 @@ class Session:
         self.background = Background()
         self._one_at_a_time = asyncio.Lock()
         self._running: asyncio.Task[None] | None = None
+        # How a stop from another terminal reaches the process that holds the lock.
+        self._stop_flag = app.home.root / f"stop-{sha256(repr((journal.agent, journal.key)).encode()).hexdigest()[:16]}"
 
     @property
     def standing(self) -> Standing:
-        return standing(self.journal.events)
+        return self.journal.standing
 
     def agent(self, model: str | None = None) -> Agent:
         return self.app.agent(self.journal.agent, model or self.standing.chosen_model, self.background)
@@ -74,14 +77,14 @@ class Session:
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise UsageError(f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters. Put longer text in a file.")
         command = commands.parse(text)
-        if command and command.name == "stop":
-            self.interrupt()
+        if command and command.name == "stop" and not self.interrupt():
+            self._stop_flag.touch()
         async with self._turn(watcher, model) as turn:
             if command:
                 await command.run(turn)
             else:
                 turn.introduce_embedded_model()
-                turn.loop.receive(text)
+                turn.loop.receive(text, model and turn.agent.models[0])
                 await turn.advance()
         return turn.result
 
@@ -94,7 +97,7 @@ class Session:
     async def resume(self, watcher: Watcher | None = None) -> TurnResult:
         """Finish a turn that a crash cut short, if there is one."""
         async with self._turn(watcher) as turn:
-            await turn.advance()
+            await turn.resume()
         return turn.result
 
     async def greet(self, watcher: Watcher | None = None) -> str | None:
@@ -116,6 +119,20 @@ class Session:
         ended = "; ".join(one_line(each, 80) for each in await self.background.end_all())
         return self.app.config.secrets.mask(f"Background commands were ended: {ended}") if ended else None
 
+    async def _run_until_stopped(self, loop: Loop) -> bool:
+        """Whether the loop came to its end. If the caller is cancelled, the turn goes on at the next start."""
+        self._running = running = asyncio.create_task(loop.advance())
+        try:
+            while not running.done() and not self._stop_flag.exists():
+                await asyncio.wait([running], timeout=0.1)
+        finally:
+            self._running = None
+            running.cancel()
+            await asyncio.wait([running])
+        if not running.cancelled():
+            running.result()
+        return not running.cancelled()
+
     @asynccontextmanager
     async def _turn(self, watcher: Watcher | None, model: str | None = None) -> AsyncIterator["Turn"]:
         collector = _Collector(TurnResult(self.journal.key), watcher or Watcher())
@@ -123,6 +140,7 @@ class Session:
         async with self._one_at_a_time, self.app.lock.held(lambda: collector.event(waiting)):
             for warning in self.app.reload():
                 collector.event(NoticeGiven(text=warning))
+            self._stop_flag.unlink(missing_ok=True)
             self.journal.refresh()
             yield Turn(self, collector, model)
 
@@ -140,29 +158,27 @@ class Turn:
         self._collector.event(NoticeGiven(text=text))
 
     async def advance(self) -> None:
-        self.session._running = running = asyncio.create_task(self.loop.advance())
-        try:
-            await running
-        except asyncio.CancelledError:
-            if (caller := asyncio.current_task()) and caller.cancelling():
-                raise  # a shutdown, not a stop: the turn goes on at the next start
+        if not await self.session._run_until_stopped(self.loop):
             await self.stop()
-        finally:
-            self.session._running = None
 
     async def stop(self) -> bool:
         """Returns whether there was anything to stop."""
-        if events := stopping(self.session.journal.events):
+        if events := stopping(self.session.standing):
             self.loop.append(*events)
         if notice := await self.session.end_background():
             self.tell(notice)
         return bool(events or notice)
 
+    async def resume(self) -> None:
+        """Go on with the turn under way, on the model that it began with."""
+        message = self.session.standing.message
+        await Turn(self.session, self._collector, message.model if message else None).advance()
+
     async def answer(self, call_id: str, approved: bool) -> None:
         if call_id not in [each.call_id for each in self.session.standing.approvals]:
             raise UsageError(f"No approval with the id {call_id!r} is open. It may have been answered already.")
         self.loop.append(ApprovalAnswered(call_id=call_id, approved=approved))
-        await self.advance()
+        await self.resume()
 
     def introduce_embedded_model(self) -> None:
         app = self.session.app

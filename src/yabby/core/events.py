@@ -80,6 +80,8 @@ class MessageReceived(Event):
     kind = "message_received"
     text: Text
     local_time: str
+    model: str | None = None
+    """A model for this turn alone."""
 
 
 class NoteAdded(Event):
@@ -116,7 +118,7 @@ class ModelReplied(Event):
     parts: tuple[Part, ...]
     usage: Usage = Usage()
     cut: bool = False
-    """The reply hit the model's output limit."""
+    """The reply hit the model's output limit, or its provider's filter."""
 
     @property
     def text(self) -> str:

@@ -37,7 +37,9 @@ def render(events: Iterable[Event]) -> Request:
         prompt.take(event)
         labels.add(event.label)
     prompt.flush()
-    return Request(prompt.system, prompt.tools, tuple(prompt.messages), tuple(prompt.files.values()), weakest(labels))
+    return Request(
+        prompt.system, prompt.tools, prompt.messages_to_send(), tuple(prompt.files.values()), weakest(labels)
+    )
 
 
 def _note(text: str) -> str:
@@ -55,6 +57,10 @@ class _Prompt:
         self._results: dict[str, ToolMessage] = {}
         self._pieces: list[Piece] = []
         self._asking = False
+        self._model = ""
+        self._refused: set[tuple[str, int]] = (
+            set()
+        )  # each a model, and the place of a message whose pictures it refused
         self._shown_pending: dict[str, Call] = {}
 
     def take(self, event: Event) -> None:
@@ -72,6 +78,7 @@ class _Prompt:
             case NoteAdded():
                 self._pieces.append(Piece("note", _note(event.text)))
             case ModelAsked():
+                self._model = event.model
                 self.flush()
             case ModelReplied():
                 self._place_results()
@@ -82,7 +89,8 @@ class _Prompt:
             case ToolFinished() if event.call_id in self._calls:
                 self._results[event.call_id] = ToolMessage(self._calls[event.call_id], event.text, event.images)
             case ToolFinished() if call := self._shown_pending.pop(event.call_id, None):
-                self._pieces.append(Piece("note", _note(f"the earlier {call.name} call has ended. {event.text}")))
+                text = f"the earlier {call.name} call has ended. {event.text}"
+                self._pieces.append(Piece("note", _note(text + " Call it again to see it." * bool(event.images))))
             case ModelFailed(fault=Fault.EMPTY):
                 self._pieces.append(Piece("note", _note(EMPTY_REPLY)))
             case ModelFailed(fault=Fault.REASONING):
@@ -112,6 +120,13 @@ class _Prompt:
     def _drop_images(self) -> None:
         """Leave out the pictures that no reply has followed yet or, if there are none, all of them."""
         replied = max((at for at, each in enumerate(self.messages) if isinstance(each, AssistantMessage)), default=0)
-        shown = {at: each for at, each in enumerate(self.messages) if isinstance(each, ToolMessage) and each.images}
-        for at in [at for at in shown if at > replied] or shown:
-            self.messages[at] = ToolMessage(shown[at].call, f"{shown[at].text}\n{IMAGE_REFUSED}")
+        shown = [at for at, each in enumerate(self.messages_to_send()) if isinstance(each, ToolMessage) and each.images]
+        self._refused |= {(self._model, at) for at in [at for at in shown if at > replied] or shown}
+
+    def messages_to_send(self) -> tuple[Message, ...]:
+        return tuple(
+            ToolMessage(each.call, f"{each.text}\n{IMAGE_REFUSED}")
+            if isinstance(each, ToolMessage) and (self._model, at) in self._refused
+            else each
+            for at, each in enumerate(self.messages)
+        )

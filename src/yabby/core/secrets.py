@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import TypeVar
 
 from yabby.core.values import Value
@@ -13,18 +13,27 @@ V = TypeVar("V", bound=Value)
 
 
 class Secrets:
-    def __init__(self, values: Mapping[str, str]) -> None:
-        """`values` maps the name of each secret to its value."""
+    def __init__(self, values: Iterable[tuple[str, str]]) -> None:
+        """`values` are names with their secrets. One name can have several."""
         self._masks: dict[str, str] = {}
-        for name, value in values.items():
+        for name, value in values:
             if len(value) >= SHORTEST_SECRET:
                 for spelling in (value, json.dumps(value)[1:-1]):
                     self._masks.setdefault(spelling, f"[hidden secret {name}]")
         longest_first = sorted(self._masks, key=len, reverse=True)
+        self.longest = max(map(len, longest_first), default=0)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def mask(self, text: str) -> str:
         return self._pattern.sub(lambda found: self._masks[found[0]], text)
+
+    def mask_stream(self, text: str) -> tuple[str, str]:
+        """Split the start of a text that goes on into what is safe to show, masked, and what must wait."""
+        text = self.mask(text)
+        for start in range(max(0, len(text) - self.longest), len(text)):
+            if any(each.startswith(text[start:]) for each in self._masks):
+                return text[:start], text[start:]
+        return text, ""
 
     def masked(self, value: V) -> V:
         """`value` with its `Text` fields masked, at any depth."""

@@ -7,11 +7,13 @@ from yabby.core.events import Event, NoticeGiven, Outcome, Status, ToolFinished,
 from yabby.core.limits import Limits, exceeded
 from yabby.core.retries import next_attempt
 from yabby.core.text import one_line
-from yabby.core.turn import CallState, Standing, Turn, standing
+from yabby.core.turn import CallState, Standing, Turn
 from yabby.core.values import Action, Call, Effect, Label, Recovery
 
 MAX_CRASHES = 3
 MAX_CALLS_PER_REPLY = 200
+
+_OVERTAKEN = "Not run: it waited behind another call, and the owner has spoken since. Call it again if still wanted."
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,8 @@ class Record:
 Step = AskModel | RunTool | Record
 
 
-def next_step(events: Sequence[Event], plan: Plan) -> Step | None:
+def next_step(now: Standing, plan: Plan) -> Step | None:
     """The next step of the conversation, or None if nothing is to be done until the owner speaks."""
-    now = standing(events)
     if now.turn.status is not None:
         return None
     # The calls of one reply run in order, so one that waits for the owner holds up those after it.
@@ -59,15 +60,26 @@ def next_step(events: Sequence[Event], plan: Plan) -> Step | None:
     for state in now.open.values():
         if state.asking and not state.in_doubt:
             held.add(id(state.reply))
+        elif state.approved is False:
+            return _refuse(now, state, "Not run: the owner said no. Do not try it another way.")
         elif id(state.reply) not in held:
             return _continue_call(state)
+        elif now.message_at > state.asked_at:
+            return _settle(state, Outcome.STOPPED, _OVERTAKEN)
     if id(now.last_reply) in held and now.message_at < now.answered_at:
         return _end(Status.NEEDS_APPROVAL)
     if now.input_at > now.answered_at:
         return _ask(now, plan)
     if now.turn.reply and now.turn.reply.cut:
-        return _end(Status.DONE, 'The reply was cut off at the model\'s output limit. Say "continue" for the rest.')
+        return _end(Status.DONE, "The reply was cut off, by the model's output limit or its provider's filter.")
     return _end(Status.DONE)
+
+
+def _refuse(now: Standing, state: CallState, text: str) -> Record:
+    """The calls after it in the same reply may count on it, as a deletion counts on a backup. They go too."""
+    later = [each for each in now.open.values() if each.reply is state.reply and each is not state]
+    skipped = [_settle(each, Outcome.STOPPED, "Not run, because an earlier call was not.").events[0] for each in later]
+    return Record((*_settle(state, Outcome.DENIED, text).events, *skipped))
 
 
 def _continue_call(state: CallState) -> Step:
@@ -86,13 +98,11 @@ def _continue_call(state: CallState) -> Step:
             f"Interrupted: yabby went down during this call {MAX_CRASHES} times. Do not call it again.",
             f"yabby went down {MAX_CRASHES} times during “{_name(state)}”, so that step was parked.",
         )
-    if state.approved is False:
-        return _settle(state, Outcome.DENIED, "Not run: the owner said no. Do not try it another way.")
     if state.reply.cut and state.reply.parts[-1] is state.call:
         return _settle(
             state,
             Outcome.ERROR,
-            "Not run: your reply hit the output limit, which cut this call's arguments. Send less in one call.",
+            "Not run: your reply was cut off, and this call's arguments with it. Send less in one call.",
         )
     if state.position >= MAX_CALLS_PER_REPLY:
         return _settle(state, Outcome.ERROR, f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most.")
@@ -120,9 +130,8 @@ def _causes(turn: Turn) -> dict[str, str]:
     return {each.model: each.cause for each in turn.failures}
 
 
-def stopping(events: Sequence[Event]) -> tuple[Event, ...]:
+def stopping(now: Standing) -> tuple[Event, ...]:
     """The events that end the turn and every open call for good; none if nothing is under way."""
-    now = standing(events)
     if now.turn.status is not None and not now.open:
         return ()
     closed: list[Event] = []

@@ -27,6 +27,8 @@ class CallState:
     call: Call
     reply: ModelReplied
     position: int
+    asked_at: int
+    """Where in the journal the request that led to it stands."""
     approval: ApprovalRequested | None = None
     approved: bool | None = None
     started: ToolStarted | None = None
@@ -65,6 +67,9 @@ class Standing:
     """Calls without a result, oldest first. One that waits for an approval outlives its turn."""
     chosen_model: str | None = None
     last_reply: ModelReplied | None = None
+    message: MessageReceived | None = None
+    """The newest."""
+    length: int = 0
     # Positions in the journal: of the newest message, message or result, request, and request that got a reply.
     message_at: int = -1
     input_at: int = -1
@@ -75,13 +80,16 @@ class Standing:
     def approvals(self) -> list[ApprovalRequested]:
         return [each.approval for each in self.open.values() if each.approval and each.asking]
 
-    def take(self, at: int, event: Event) -> None:
-        if isinstance(event, MessageReceived | ApprovalAnswered) and self.turn.status is not None:
+    def take(self, event: Event) -> None:
+        at, self.length = self.length, self.length + 1
+        if isinstance(event, ApprovalAnswered) and self.turn.status is Status.NEEDS_APPROVAL:
+            self.turn.status = None  # the same turn goes on, and so does the count toward its limits
+        elif isinstance(event, MessageReceived | ApprovalAnswered) and self.turn.status is not None:
             self.turn = Turn(status=None)
         turn = self.turn
         match event:
             case MessageReceived():
-                self.message_at = self.input_at = at
+                self.message, self.message_at, self.input_at = event, at, at
                 turn.failures, turn.crashes = [], 0
             case ModelChosen():
                 self.chosen_model = event.model
@@ -95,7 +103,7 @@ class Standing:
             case ModelReplied():
                 self.answered_at = self.asked_at
                 self.last_reply = turn.reply = event
-                turn.rounds.append([CallState(call, event, position) for position, call in enumerate(event.calls)])
+                turn.rounds.append([CallState(call, event, n, self.asked_at) for n, call in enumerate(event.calls)])
                 self.open |= {each.call.id: each for each in turn.rounds[-1]}
                 turn.usage += event.usage
                 turn.failures, turn.crashes = [], 0
@@ -123,6 +131,6 @@ class Standing:
 
 def standing(events: Iterable[Event]) -> Standing:
     now = Standing()
-    for at, event in enumerate(events):
-        now.take(at, event)
+    for event in events:
+        now.take(event)
     return now

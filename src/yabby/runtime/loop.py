@@ -1,9 +1,10 @@
 """The loop: perform the next step, and append what happened. It keeps no state that a restart would lose."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 
 from yabby.core.events import (
@@ -23,9 +24,9 @@ from yabby.core.protocols import Clock, ModelError
 from yabby.core.render import render
 from yabby.core.request import Request
 from yabby.core.retries import rest_seconds
+from yabby.core.secrets import Secrets
 from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step
 from yabby.core.tool import CallKey, Output, OutputBudget, ToolError
-from yabby.core.turn import standing
 from yabby.core.values import Action, Call, Fault, Label
 from yabby.runtime.agent import Agent
 from yabby.runtime.prompt import catch_up
@@ -50,10 +51,10 @@ class Loop:
         for event in masked:
             self._watcher.event(event)
 
-    def receive(self, text: str) -> None:
+    def receive(self, text: str, model: str | None = None) -> None:
         """Journal a message from the owner. It starts a turn, or joins the one under way."""
         now = self._clock.now().astimezone(self._agent.timezone)
-        message = MessageReceived(text=text, local_time=f"{now:%a %Y-%m-%d %H:%M %z}", label=Label.OWNER)
+        message = MessageReceived(text=text, local_time=f"{now:%a %Y-%m-%d %H:%M %z}", model=model, label=Label.OWNER)
         self.append(*catch_up(self._agent, self._journal.events, now.date()), message)
 
     def preview(self) -> tuple[Request, list[str]]:
@@ -65,13 +66,14 @@ class Loop:
 
     async def advance(self) -> None:
         """Run until nothing more can be done without the owner."""
-        while step := next_step(self._journal.events, self._plan()):
+        while step := next_step(self._journal.standing, self._plan()):
             match step:
                 case Record():
                     self.append(*step.events)
                 case AskModel():
                     await self._ask(step)
                 case RunTool():
+                    await asyncio.sleep(0.001)  # lets a stop in, even among tools that never wait
                     await self._run(step)
 
     def _plan(self) -> Plan:
@@ -82,17 +84,16 @@ class Loop:
         self.append(*([NoticeGiven(text=step.notice)] if step.notice else []), ModelAsked(model=step.model))
         cache_key = sha256(repr((self._journal.agent, self._journal.key)).encode()).hexdigest()[:32]
         request = replace(render(self._journal.events), cache_key=cache_key)
-        listener = _Listener(
-            self._watcher.text, lambda text: self.append(NoticeGiven(text=text)), self._watcher.progress
-        )
+        listener = _Listener(self._agent.secrets, self._watcher, self.append)
         try:
             model = self._agent.open_model(step.model)
             reply = await model.complete(model.fit(request), listener)
         except ModelError as error:
             failure = ModelFailed(model=step.model, fault=error.fault, cause=str(error), retry_after=error.retry_after)
-            rest = rest_seconds(failure, standing(self._journal.events).turn.failures)
+            rest = rest_seconds(failure, self._journal.standing.turn.failures)
             self.append(failure.model_copy(update={"rest_seconds": rest}))
             return
+        listener.finish()
         parts = tuple(part for part in reply.parts if not isinstance(part, Call) or part.name.strip())
         replied = ModelReplied(model=step.model, parts=parts, usage=reply.usage, cut=reply.cut, label=request.label)
         if replied.text or replied.calls:
@@ -127,6 +128,10 @@ class Loop:
         verdict = decide(tool.name, action, step.context, always_ask=agent.always_ask, approved=step.approved)
         facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
         if not verdict.allowed:
+            if call != step.call:
+                raise ToolError(
+                    "Not run: it holds a secret, so it cannot be kept for the owner's approval.", Label.OWNER
+                )
             arguments = tool.model_dump_json(exclude_unset=True, by_alias=True)
             self.append(ApprovalRequested.model_validate({**facts, "arguments": arguments}))
             return None
@@ -149,8 +154,20 @@ def _tool_faults(call: Call) -> Iterator[None]:
         raise ToolError(f"{call.name} failed: {type(error).__name__}: {error}. Try another way.") from error
 
 
-@dataclass
 class _Listener:
-    text: Callable[[str], None]
-    notice: Callable[[str], None]
-    progress: Callable[[str, int, int], None]
+    def __init__(self, secrets: Secrets, watcher: Watcher, append: Callable[[Event], None]) -> None:
+        self._secrets, self._watcher, self._append = secrets, watcher, append
+        self._held = ""  # what may turn out to be the start of a secret
+
+    def text(self, delta: str) -> None:
+        shown, self._held = self._secrets.mask_stream(self._held + delta)
+        self._watcher.text(shown)
+
+    def finish(self) -> None:
+        self._watcher.text(self._held)
+
+    def notice(self, text: str) -> None:
+        self._append(NoticeGiven(text=text))
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        self._watcher.progress(task, done, total)

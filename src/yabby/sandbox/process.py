@@ -1,13 +1,16 @@
 """A running command, and a bounded record of what it prints."""
 
 import asyncio
+import codecs
 import os
+import re
 import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
 _KEPT_BYTES = 64_000  # at each end
+_PART_OF_A_WORD = re.compile(r"\A[!-~]{1,256}")
 
 
 class Process(asyncio.SubprocessProtocol):
@@ -16,6 +19,7 @@ class Process(asyncio.SubprocessProtocol):
         self._head = bytearray()
         self._tail = bytearray()
         self._printed = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a character can straddle two polls
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
 
@@ -88,18 +92,24 @@ class Process(asyncio.SubprocessProtocol):
         """What it has printed since the last call. Of more than `budget` bytes, the start and the end are kept."""
         head, tail, printed = bytes(self._head), bytes(self._tail), self._printed
         self._head, self._tail, self._printed = bytearray(), bytearray(), 0
-        if printed <= min(budget, _KEPT_BYTES):
-            return _decode(head)
-        head, tail = head[: budget // 3], tail[-(budget * 2 // 3) :]
+        if printed <= _KEPT_BYTES:
+            head = tail = _printable(self._decoder.decode(head, final=self.exit_code is not None)).encode()
+            if len(head) <= budget:
+                return head.decode()
+        self._decoder.reset()
         # Cut between words, so that no half of a secret gets past the mask.
-        head = head.rsplit(None, 1)[0] if len(head.split()) > 1 else head
-        tail = tail.split(None, 1)[1] if len(tail.split()) > 1 else tail
-        gap = f"[{printed - len(head) - len(tail):,} bytes are left out. To see all, send it to a file and read that.]"
-        return f"{_decode(head)}\n{gap}\n{_decode(tail)}"
+        start = _PART_OF_A_WORD.sub("", _fitted(head, slice(budget // 3))[::-1])[::-1]
+        end = _PART_OF_A_WORD.sub("", _fitted(tail, slice(-(budget * 2 // 3), None)))
+        gap = f"[Of {printed:,} bytes, the middle is left out. To see all, send it to a file and read that.]"
+        return f"{start.rstrip()}\n{gap}\n{end.lstrip()}"
 
 
-def _decode(data: bytes) -> str:
-    return data.decode(errors="replace").replace("\0", "\ufffd")
+def _printable(text: str) -> str:
+    return text.replace("\0", "\ufffd")
+
+
+def _fitted(data: bytes, part: slice) -> str:
+    return _printable(data.decode(errors="replace")).encode()[part].decode(errors="ignore")
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:

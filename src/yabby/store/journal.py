@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from yabby.core.errors import YabbyError
 from yabby.core.events import ConversationStarted, Event
+from yabby.core.turn import Standing
 from yabby.store.codec import decode, encode
 from yabby.store.database import Database
 
@@ -33,6 +34,8 @@ class Journal:
         self.agent, self.key = agent, key
         self.events: list[Event] = []
         """The current conversation: everything since the last /new."""
+        self.standing = Standing()
+        """Kept up with `events`, so that a step costs the same however long the conversation is."""
         self._database = database
         self._seq = self._newest("AND kind = ?", ConversationStarted.kind)
         self.refresh()
@@ -73,9 +76,10 @@ class Journal:
 
     def _take(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):
-            self.events = []
+            self.events, self.standing = [], Standing()
         else:
             self.events.append(event)
+            self.standing.take(event)
 
     def _newest(self, condition: str = "", *arguments: object) -> int:
         query = f"SELECT coalesce(max(seq), 0) FROM events WHERE session = {_SESSION} {condition}"

@@ -16,7 +16,7 @@ _IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\
 
 
 def is_image(start: bytes) -> bool:
-    return bool(_IMAGE.match(start))
+    return bool(_IMAGE.match(start) and re.search(rb"[\x00-\x08\x1a\xff]", start))  # text can start with "GIF89a" too
 
 
 def is_pdf(start: bytes) -> bool:
@@ -35,8 +35,12 @@ def image(data: bytes) -> tuple[Image, str]:
             if source.width * source.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
             is_photo = source.format in ("JPEG", "MPO")
-            source.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-            upright = ImageOps.exif_transpose(source).convert("RGBA")
+            source.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
+            upright = ImageOps.exif_transpose(source)
+            if upright.mode.startswith("I"):  # 16 bits of grey, which convert() would clip to white
+                upright = upright.convert("I").point(lambda value: value / 256)
+            upright = upright.convert("RGBA")
+            upright.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
         raise ToolError(f"The picture cannot be opened: {error}. Ask the owner for another copy.") from None
     picture = Pillow.alpha_composite(Pillow.new("RGBA", upright.size, "white"), upright).convert("RGB")

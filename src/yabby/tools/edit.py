@@ -2,11 +2,11 @@
 
 import difflib
 import re
-from itertools import islice
 from typing import ClassVar
 
 from pydantic import Field
 
+from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import Output, Tool, ToolError
 from yabby.core.values import Action, Label, Text
@@ -15,7 +15,7 @@ from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 
 MAX_MEGABYTES = 50
-_LINE_END = re.compile(rb"\r\n|\r|\n")
+_LINE_END = re.compile(rb"\r?\n")
 
 
 class Edit(Tool):
@@ -31,37 +31,42 @@ class Edit(Tool):
     def action(self, workspace: Workspace) -> Action:
         return file_action(workspace, self.path, "edit", changes=True)
 
-    async def run(self, workspace: Workspace, action: Action) -> Output:
+    async def run(self, workspace: Workspace, action: Action, secrets: Secrets) -> Output:
         with allowed_path(workspace, action) as real:
-            data = read_file(real, MAX_MEGABYTES)
-            start, end = self._place(data, label_of(workspace, real))
-            # `read` shows every line end as \n. New lines take the kind that is in use around them.
-            nearby = _LINE_END.search(data, start) or _LINE_END.search(data)
-            new = nearby[0].join(_LINE_END.split(self.new_text.encode())) if nearby else self.new_text.encode()
-            replace_file(real, data[:start] + new + data[end:])
-        return Output(f"Edited {self.path} at line {_line_at(data, start)}.", Label.OWNER)
+            replace_file(real, self._edited(read_file(real, MAX_MEGABYTES), label_of(workspace, real), secrets))
+        return Output(f"Edited {self.path}.", Label.OWNER)
 
-    def _place(self, data: bytes, label: Label) -> tuple[int, int]:
-        lines = _LINE_END.split(self.old_text.encode())
-        pattern = re.compile(rb"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, lines)))
-        found = pattern.search(data)
-        if not found:
-            raise ToolError(f"Nothing was changed: old_text is not in {self.path}. {self._hint(data)}", label)
-        if other := pattern.search(data, found.start() + 1):
-            raise ToolError(
-                f"Nothing was changed: old_text occurs more than once, first at lines {_line_at(data, found.start())} "
-                f"and {_line_at(data, other.start())}. Include more of the text around it.",
-                Label.OWNER,
-            )
-        return found.span()
+    def _edited(self, data: bytes, label: Label, secrets: Secrets) -> bytes:
+        """`read` shows every line end as \\n, so that matches any kind, unless old_text spells out a \\r."""
+        old, new = self.old_text.encode(), self.new_text.encode()
+        exact = b"\r" in old
+        seen = data if exact else data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if (start := seen.find(old)) < 0:
+            raise ToolError(f"Nothing was changed: old_text is not in {self.path}. {self._hint(seen, secrets)}", label)
+        if (other := seen.find(old, start + 1)) >= 0:
+            lines = " and ".join(str(1 + seen.count(b"\n", 0, each)) for each in (start, other))
+            problem = f"Nothing was changed: old_text occurs more than once, first at lines {lines}."
+            raise ToolError(f"{problem} Include more of the text around it.", Label.OWNER)
+        end = start + len(old)
+        if not exact:
+            start, end = _position_in(data, start), _position_in(data, end)
+            nearby = _LINE_END.search(data, start) or _LINE_END.search(data) or re.search(b"\r", data)
+            new = nearby[0].join(_LINE_END.split(new)) if nearby else new
+        return data[:start] + new + data[end:]
 
-    def _hint(self, data: bytes) -> str:
+    def _hint(self, data: bytes, secrets: Secrets) -> str:
         wanted = self.old_text.strip().partition("\n")[0][:200]
-        lines = [line[:200] for line in islice(data[:1_000_000].decode(errors="replace").splitlines(), 5_000)]
-        near = difflib.get_close_matches(wanted, lines, 1)
+        text = secrets.mask(data.decode(errors="replace"))[:1_000_000]
+        lines = [line[:200] for line in text.split("\n")[:2_000]]
+        near = difflib.get_close_matches(wanted, dict.fromkeys(lines), 1)
         similar = f"Line {lines.index(near[0]) + 1} is similar: {one_line(near[0], 200)}\n" if near else ""
         return f"{similar}Read the file and copy the text exactly, spaces included."
 
 
-def _line_at(data: bytes, position: int) -> int:
-    return 1 + (data.count(b"\n", 0, position) or data.count(b"\r", 0, position))
+def _position_in(data: bytes, position: int) -> int:
+    """Where in `data` a position is that was counted with each \\r\\n as one byte."""
+    for pair in re.finditer(b"\r\n", data):
+        if pair.start() >= position:
+            break
+        position += 1
+    return position

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -10,6 +11,7 @@ from typing import BinaryIO, ClassVar
 
 from pydantic import Field
 
+from yabby.core.secrets import Secrets
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Label, Recovery
 from yabby.tools import documents
@@ -18,6 +20,7 @@ from yabby.workspace import Workspace
 from yabby.workspace.disk import list_folder, open_file, read_file
 
 MAX_DOCUMENT_MEGABYTES = 100
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 class Read(Tool):
@@ -34,11 +37,11 @@ class Read(Tool):
     def action(self, workspace: Workspace) -> Action:
         return file_action(workspace, self.path, "read", changes=False)
 
-    async def run(self, workspace: Workspace, action: Action, budget: OutputBudget) -> Output:
+    async def run(self, workspace: Workspace, action: Action, budget: OutputBudget, secrets: Secrets) -> Output:
         with allowed_path(workspace, action) as real:
-            return await asyncio.to_thread(self._read, real, label_of(workspace, real), budget)
+            return await asyncio.to_thread(self._read, real, label_of(workspace, real), budget, secrets)
 
-    def _read(self, real: Path, label: Label, budget: int) -> Output:
+    def _read(self, real: Path, label: Label, budget: int, secrets: Secrets) -> Output:
         first = self.offset or 1
         if real.is_dir():
             return Output(self._page(_entries(real)[first - 1 :], budget, "entries"))
@@ -50,8 +53,10 @@ class Read(Tool):
                 return Output(about, images=(image,))
             if documents.is_pdf(start):
                 pages = documents.pdf_pages(read_file(real, MAX_DOCUMENT_MEGABYTES), first)
-                return Output(self._page(pages, budget, "pages"))
-            return Output(self._page(islice(_lines(file, budget), first - 1, None), budget, "lines"), label)
+                return Output(self._page(map(secrets.mask, pages), budget, "pages"))
+            # Masked before it is cut, or half a secret would get through.
+            lines = map(secrets.mask, islice(_lines(file, 2 * budget + secrets.longest), first - 1, None))
+            return Output(self._page(lines, budget, "lines"), label)
 
     def _page(self, items: Iterable[str], budget: int, unit: str) -> str:
         """As many of `items`, which begin at the offset, as the limit and the budget allow."""
@@ -63,6 +68,11 @@ class Read(Tool):
             if shown and (len(shown) == self.limit or len(data) > room):
                 after = first + len(shown)
                 return "".join(shown) + f"[These are {unit} {first}-{after - 1}. For more, read with offset={after}.]"
+            if unit == "lines" and _NOT_TEXT.search(item):
+                advice = "Use exec: `file` tells what it is, and `iconv` converts text."
+                raise ToolError(
+                    f"Line {first + len(shown)} is not UTF-8 text, nor is this a PDF or a picture. {advice}"
+                )
             if len(data) > room:
                 item = data[:room].decode(errors="ignore")
                 item += f"\n[Cut after {room:,} bytes. Use exec to see the rest of it.]\n"
@@ -73,21 +83,13 @@ class Read(Tool):
         return "".join(shown) or "[It is empty.]"
 
 
-def _lines(file: BinaryIO, budget: int) -> Iterator[str]:
+def _lines(file: BinaryIO, longest: int) -> Iterator[str]:
     """The file's lines, holding no more of any one in memory than can be shown."""
-    text = io.TextIOWrapper(file, encoding="utf-8-sig")
-    try:
-        while line := text.readline(budget + 1):
-            if "\0" in line:
-                raise UnicodeError
-            yield line
-            while line and not line.endswith("\n"):
-                line = text.readline(1 << 20)
-    except UnicodeError:
-        raise ToolError(
-            "This is not UTF-8 text, a PDF or a picture. Use exec: `file` tells what it is, and `iconv` converts text.",
-            Label.OWNER,
-        ) from None
+    text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
+    while line := text.readline(longest):
+        yield line
+        while line and not line.endswith("\n"):
+            line = text.readline(1 << 20)
 
 
 def _entries(folder: Path) -> list[str]:

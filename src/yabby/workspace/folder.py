@@ -28,7 +28,7 @@ def spellings(folder: Path, name: str) -> list[Path]:
     """The entries of `folder` that go by `name` in any letter case, the exact spelling first."""
     try:
         found = [each for each in os.listdir(folder) if _key(each) == _key(name)]
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError:  # missing, or not a folder that can be read
         return []
     return [folder / each for each in sorted(found, key=lambda each: (each != name, each))]
 

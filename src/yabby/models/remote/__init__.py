@@ -29,7 +29,10 @@ class RemoteModel:
         if self._client is None:
             from yabby.models.remote.client import Client
 
-            self._client = Client(provider, self._name)
+            try:
+                self._client = Client(provider, self._name)
+            except Exception as error:  # a name or a proxy setting that the SDK does not take
+                raise ModelError(Fault.REJECTED, str(error)) from error
         return await self._client.complete(request, listener)
 
     async def close(self) -> None:

@@ -15,6 +15,7 @@ from yabby.models.providers import Provider
 from yabby.models.remote import faults, messages, wires
 
 _TIMEOUT = httpx2.Timeout(300, connect=15)  # of silence: a long reply may stream for longer
+_CUT = ("length", "content_filter", "schema_enforcement_failed", "model_context_window_exceeded")
 
 warnings.filterwarnings("ignore", module="pydantic_ai|genai_prices|google")  # meant for developers, not for the owner
 
@@ -39,7 +40,8 @@ class Client:
             raise ModelError(Fault.REJECTED, f"it declined to answer. {details.get('refusal', '')}".strip())
         if response.state != "complete" or (response.finish_reason == "error" and parts):
             raise ModelError(Fault.PASSING, "its reply broke off")
-        return Reply(parts, self._usage(request, response, parts), cut=response.finish_reason == "length")
+        reasons = (response.finish_reason, (response.provider_details or {}).get("finish_reason"))
+        return Reply(parts, self._usage(request, response, parts), cut=any(each in _CUT for each in reasons))
 
     async def _stream(self, request: Request, listener: Listener) -> ModelResponse:
         tools = [

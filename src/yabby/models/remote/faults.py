@@ -37,12 +37,12 @@ def explain(error: Exception, provider: Provider, request: Request) -> ModelErro
 
 
 def _fault(error: Exception, status: int | None, request: Request) -> Fault:
-    text = f"{error} {getattr(error, 'body', '')}"
+    text = str(getattr(error, "body", None) or error).replace(getattr(error, "model_name", "\0"), "")
     if isinstance(error, errors.ModelEmptyResponseError):
         return Fault.EMPTY
     if isinstance(error, errors.ModelQuotaExceededError) or _SPENT.search(text):
         return Fault.ACCOUNT
-    if status == 429 or _RATE.search(text):
+    if status == 429 or (_RATE.search(text) and status not in (401, 402, 403)):
         return Fault.PASSING
     if isinstance(error, errors.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(text):
         return Fault.IMAGE if request.has_images and status == 413 else Fault.OVERFLOW

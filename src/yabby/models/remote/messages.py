@@ -97,4 +97,13 @@ def _wire_part(part: Part, own: bool) -> wire.ModelResponsePart:
             # A made-up name with other characters would have every later request refused.
             name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64]
             state = {"tool_call_id": part.id, **(state if name == part.name else {})}
-            return wire.ToolCallPart(name, part.arguments, **state)
+            return wire.ToolCallPart(name, _sendable(part.arguments), **state)
+
+
+def _sendable(arguments: str) -> str:
+    """Arguments such as NaN parse, and then cannot be encoded. They go back as text, like those that do not parse."""
+    try:
+        json.dumps(json.loads(arguments or "{}"), allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return json.dumps({"INVALID_JSON": arguments})
+    return arguments

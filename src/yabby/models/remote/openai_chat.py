@@ -1,7 +1,7 @@
 """Chat Completions, as the many servers that speak it really stream it."""
 
 import json
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Collection
 from typing import Any
 
 import httpx2
@@ -46,7 +46,7 @@ def build(provider: str, name: str, url: str, key: str, http: httpx2.AsyncClient
 
 class _MendedStream(OpenAIStreamedResponse):
     async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
-        mender = _Mender()
+        mender = _Mender(self.model_request_parameters.tool_defs)
         chunks: AsyncIterable[ChatCompletionChunk] = super().validate_chunks()
         async for chunk in chunks:
             if chunk.choices:
@@ -82,7 +82,8 @@ def _openrouter(name: str, url: str, key: str, http: httpx2.AsyncClient, profile
 class _Mender:
     """Changes one reply's deltas in place."""
 
-    def __init__(self) -> None:
+    def __init__(self, tools: Collection[str]) -> None:
+        self._tools = tools
         self._text: list[str] = []
         self._calls: list[_Call] = []
         self._latest: dict[int | None, _Call] = {}
@@ -106,8 +107,13 @@ class _Mender:
         if call and piece.id and call.id and piece.id != call.id:
             known = next((each for each in self._calls if each.id == piece.id), None)
             call = known or (None if name else call)  # a new id with no name only continues a call
-        elif call and name and call.name and call.is_whole() and (arguments.strip() or not piece.id):
-            call = None
+        elif call and name and call.name:
+            if piece.id and call.is_whole() and _parsed(arguments) == _parsed("".join(call.arguments)):
+                piece.function, name, arguments = None, "", ""  # the finished call, sent once more
+            elif (call.is_whole() and (arguments.strip() or not piece.id)) or (
+                name != call.name and call.name in self._tools
+            ):
+                call = None
         if call is None:
             call = _Call(len(self._calls))
             self._calls.append(call)
@@ -129,10 +135,12 @@ class _Call:
         self.arguments: list[str] = []
 
     def is_whole(self) -> bool:
-        if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
-            return False
-        try:
-            json.loads("".join(self.arguments))
-        except ValueError:
-            return False
-        return True
+        last = next((each for each in reversed(self.arguments) if each.strip()), "")
+        return last.rstrip().endswith("}") and _parsed("".join(self.arguments)) is not None
+
+
+def _parsed(arguments: str) -> object:
+    try:
+        return json.loads(arguments)
+    except (ValueError, RecursionError):
+        return None

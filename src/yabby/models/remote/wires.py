@@ -36,6 +36,7 @@ def build(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
             url = url.removesuffix("/responses")
             # Nothing is stored at the provider, so reasoning can only go back encrypted. Models that have none refuse.
             profile = OpenAIModelProfile(openai_supports_encrypted_reasoning_content=not re.match("gpt-[34]", name))
+            profile["openai_supports_phase"] = True
             return OpenAIResponsesModel(name, provider=OpenAIProvider(url, key, http_client=http), profile=profile)
         case "openai-chat":
             from yabby.models.remote import openai_chat
