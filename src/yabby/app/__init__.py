@@ -2,6 +2,7 @@
 
 from yabby.app.app import App
 from yabby.app.home import Home
-from yabby.app.session import Session, TurnResult
+from yabby.app.session import Session
+from yabby.app.turn import TurnResult
 
 __all__ = ["App", "Home", "Session", "TurnResult"]

@@ -1,21 +1,29 @@
 """The slash commands of every chat. They are answered by code, and never reach the model."""
 
 import difflib
-import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from yabby.core.errors import UsageError
-from yabby.core.events import ApprovalRequested, ConversationStarted, ModelChosen, ModelFailed, ModelReplied, Status
+from yabby.core.events import (
+    Answer,
+    ConversationStarted,
+    ModelChosen,
+    ModelFailed,
+    ModelReplied,
+    Status,
+)
+from yabby.core.rules import Rule
 from yabby.core.values import Usage
-from yabby.sandbox import detect
+from yabby.sandbox.shell import detect
 
 if TYPE_CHECKING:
-    from yabby.app.session import Turn
+    from yabby.app.turn import Turn
 
 _STOP = re.compile(r"\W*(?:(?:please\W+)?stop(?:\W+(?:it|now|please|stop))*|(?:停止|停下[来來]?|停)+)\W*", re.I)
+_YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
 _COMMAND = re.compile(r"[/／]([A-Za-z]+)(?:\s+(.*))?", re.S)
 
 
@@ -40,15 +48,6 @@ def parse(text: str) -> Command | None:
     return None
 
 
-def approval_card(asked: ApprovalRequested) -> str:
-    """Drawn from the stored call, so the model has no say in what the owner is shown."""
-    lines = [f"Approval {asked.call_id}: may I {asked.action.verb} this?", f"  {asked.action.target}"]
-    for name, value in json.loads(asked.arguments).items():
-        if value != asked.action.target:
-            lines.append(f"  {name}: {json.dumps(value, ensure_ascii=False)}")
-    return "\n".join([*lines, f"I ask because {asked.reason}."])
-
-
 async def _stop(turn: "Turn", argument: str) -> None:
     """Stop the turn, its commands and its open approvals."""
     if not await turn.stop():
@@ -62,27 +61,57 @@ async def _new(turn: "Turn", argument: str) -> None:
     turn.result.status = Status.DONE
     turn.tell("Started a fresh conversation.")
     if argument:
-        turn.loop.receive(argument)
-        await turn.advance()
+        await turn.take(argument)
 
 
 async def _approve(turn: "Turn", argument: str) -> None:
-    """Allow the call that waits for you. Add its id if several do."""
-    await turn.answer(_which(turn, argument), approved=True)
+    """Allow what waits for you. Add "task" or "always" to allow the like too, and its id if several wait."""
+    words = argument.lower().replace("this task", "task").split()
+    answer = next((Answer(each) for each in words if each in _YESES), Answer.ONCE)
+    await turn.answer(_which(turn, " ".join(each for each in words if each not in _YESES)), answer)
 
 
 async def _deny(turn: "Turn", argument: str) -> None:
-    """Refuse the call that waits for you."""
-    await turn.answer(_which(turn, argument), approved=False)
+    """Refuse what waits for you."""
+    await turn.answer(_which(turn, argument.lower()), Answer.NO)
 
 
-def _which(turn: "Turn", argument: str) -> str:
-    waiting = [each.call_id for each in turn.session.standing.approvals]
+def _which(turn: "Turn", given: str) -> str:
+    waiting = [each.id for each in turn.session.approvals()]
     if not waiting:
         raise UsageError("Nothing waits for an approval.")
-    if not argument and len(waiting) > 1:
-        raise UsageError(f"Several calls wait. Add one of these ids: {', '.join(waiting)}.")
-    return argument.lower() or waiting[0]
+    if not given and len(waiting) > 1:
+        raise UsageError(f"Several things wait. Add one of these ids: {', '.join(waiting)}.")
+    return given or waiting[0]
+
+
+async def _rule(turn: "Turn", argument: str) -> None:
+    """Pin a rule, such as: /rule ask before deleting files"""
+    rules = turn.app.store.rules(turn.session.journal.agent)
+    turn.tell(f"New rule {rules.add(turn.agent.secrets.mask(argument))}")
+
+
+async def _rules(turn: "Turn", argument: str) -> None:
+    """List the rules, and which are enforced. /rules rm NUMBER removes one."""
+    rules = turn.app.store.rules(turn.session.journal.agent)
+    match argument.lower().split():
+        case [] | ["list"]:
+            turn.tell(rules_text(rules.all()))
+        case ["rm" | "remove" | "delete" | "drop", number]:
+            turn.tell(f"Removed rule {rules.remove(number)}")
+        case _:
+            raise UsageError("Say /rules to list them, /rules rm NUMBER to remove one, or /rule TEXT to add one.")
+
+
+def rules_text(rules: Sequence[Rule]) -> str:
+    return "\n".join(map(str, rules)) or "There are no rules yet."
+
+
+async def _undo(turn: "Turn", argument: str) -> None:
+    """Put back the files that the latest turn changed. Add a number from `yabby changes` for another."""
+    if argument and not argument.isdecimal():
+        raise UsageError("Say /undo, or /undo with a number from `yabby changes`.")
+    turn.undo(int(argument) if argument else None)
 
 
 async def _model(turn: "Turn", argument: str) -> None:
@@ -106,7 +135,7 @@ async def _status(turn: "Turn", argument: str) -> None:
         f"Workspace: {turn.agent.workspace.root}",
         f"Sandbox: {detect(session.app.config.settings.sandbox)}",
         f"Background commands: {len(session.background.running())}",
-        f"Open approvals: {', '.join(each.call_id for each in session.standing.approvals) or 'none'}",
+        f"Open approvals: {', '.join(each.id for each in session.approvals()) or 'none'}",
     ]
     turn.tell("\n".join(lines))
 
@@ -126,6 +155,9 @@ COMMANDS: dict[str, Callable[["Turn", str], Awaitable[None]]] = {
     "new": _new,
     "approve": _approve,
     "deny": _deny,
+    "rule": _rule,
+    "rules": _rules,
+    "undo": _undo,
     "model": _model,
     "status": _status,
     "help": _help,

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -14,12 +14,13 @@ from tzlocal import get_localzone
 from yabby.app.config_file import Reading
 from yabby.app.env_file import read_env, read_text
 from yabby.app.home import MAIN, Home
-from yabby.app.settings import AgentTable, ProviderTable, Settings
+from yabby.app.settings import AgentTable, ProviderTable, Settings, WebTable
 from yabby.core.errors import UsageError
 from yabby.core.secrets import Secrets
 from yabby.models import Provider
 from yabby.models.catalog import resolve
 from yabby.models.providers import BUILT_IN, LOCAL
+from yabby.net.search import KEY_NAMES, Engine, Search
 
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.I)
 
@@ -35,6 +36,9 @@ class Config:
     command_environment: Mapping[str, str]
     """The environment without its secrets."""
     warnings: tuple[str, ...]
+    search: Search
+    saved: dict[str, str] = field(repr=False)
+    """What .env holds."""
 
 
 def load(home: Home, environment: Mapping[str, str], text: str | None = None) -> Config:
@@ -56,6 +60,7 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         for agent in agents.values():
             for reference in filter(None, [agent.model, *agent.fallbacks]):
                 resolve(reference, providers)
+        search = _search(settings.web, variable)
         workspaces = {name: _workspace(home, name, agent) for name, agent in agents.items()}
     except UsageError as error:
         raise UsageError(f"{home.config}: {error}") from None
@@ -75,7 +80,7 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         if not _SECRET_NAME.search(name) and (name in ("PATH", "HOME") or masks.mask(value) == value)
     }
     zone = ZoneInfo(settings.timezone) if settings.timezone else _local_zone(warnings)
-    return Config(settings, agents, workspaces, providers, zone, masks, harmless, tuple(warnings))
+    return Config(settings, agents, workspaces, providers, zone, masks, harmless, tuple(warnings), search, saved)
 
 
 def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | None]) -> Provider:
@@ -94,6 +99,15 @@ def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | N
     if not re.fullmatch(r"[!-~]*", provider.api_key or ""):
         raise UsageError(f"the key for {name} has a space, a curly quote or the like in it. Paste it again.")
     return provider
+
+
+def _search(web: WebTable, variable: Callable[[str], str | None]) -> Search:
+    """By default the engine that has a key or an address, else the keyless one."""
+    keyed: list[Engine] = [name for name, key in KEY_NAMES.items() if variable(key)]
+    engine: Engine = web.search or ("searxng" if web.search_url else keyed[0] if keyed else "keyless")
+    if engine == "searxng" and not web.search_url:
+        raise UsageError("web.search_url must give the address of the SearXNG server.")
+    return Search(engine, web.search_url, web.api_key or variable(KEY_NAMES.get(engine, "")))
 
 
 def _workspace(home: Home, name: str, agent: AgentTable) -> Path:

@@ -1,12 +1,14 @@
 """Reads .env, and the other small text files that the owner edits."""
 
 import io
+import os
 import re
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 
 from yabby.core.errors import UsageError
+from yabby.workspace.disk import replace_file
 
 MAX_BYTES = 1_000_000
 
@@ -44,3 +46,15 @@ def read_env(path: Path, warnings: list[str]) -> dict[str, str]:
             warnings.append(f"{where} sets {name} again, to another value. The later one is used.")
         values[name] = value
     return values
+
+
+def save_env(path: Path, name: str, value: str | None) -> None:
+    """Set `name`, or with None remove it. Every other line stays as it is."""
+    lines = [
+        each.original.string for each in parse_stream(io.StringIO(read_text(path))) if (each.key or "").upper() != name
+    ]
+    text = "".join(lines)
+    if value is not None:
+        quoted = value.replace("\\", "\\\\").replace("'", "\\'")
+        text += "\n" * (not text.endswith("\n") and bool(text)) + f"{name}='{quoted}'\n"
+    replace_file(Path(os.path.realpath(path)), text.encode(), 0o600)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from yabby.core.limits import Limits
 from yabby.models import Api
+from yabby.net.search import Engine
 
 SECRET_KEYS = ("api_key", "token", "secret")
 
@@ -64,6 +65,8 @@ class AgentTable(Table):
     heartbeat: str = "30m"
     active_hours: str = "00:00-24:00"
     folders: Strings = []
+    allow: Strings = ["*"]
+    deny: Strings = []
 
 
 class GatewayTable(Table):
@@ -79,6 +82,9 @@ class ApprovalsTable(Table):
 
 class WebTable(Table):
     allow_private: Strings = []
+    search: Annotated[Engine, BeforeValidator(_folded)] | None = None
+    search_url: Url | None = None
+    api_key: str | None = None
 
 
 class ChannelTable(Table):
@@ -93,6 +99,7 @@ class ChannelTable(Table):
 class Settings(Table):
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
+    undo_megabytes: float = Field(default=2000, gt=0)
     providers: dict[str, ProviderTable] = {}
     agents: dict[str, AgentTable] = {}
     approvals: ApprovalsTable = Field(default_factory=ApprovalsTable)

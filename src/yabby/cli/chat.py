@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from yabby.app import Session, TurnResult
-from yabby.app.commands import COMMANDS, approval_card
+from yabby.app.commands import COMMANDS
 from yabby.cli.display import Display, markdown
 from yabby.cli.output import harmless, warn
 from yabby.cli.turn import stoppable
@@ -21,12 +21,18 @@ from yabby.core.events import MessageReceived, ModelReplied, Status
 from yabby.core.text import one_line
 
 _LEAVE = ("/exit", "/quit")
-_ANSWERS = dict.fromkeys(("y", "yes", "是", "好"), True) | dict.fromkeys(("n", "no", "否", "不"), False)
+_ANSWERS = {
+    **dict.fromkeys(("y", "yes", "once", "是", "好"), "/approve"),
+    **dict.fromkeys(("t", "task", "this task"), "/approve task"),
+    **dict.fromkeys(("a", "always", "总是", "總是"), "/approve always"),
+    **dict.fromkeys(("n", "no", "否", "不"), "/deny"),
+}
 
 
-async def chat(session: Session, model: str | None) -> int:
+async def chat(session: Session, model: str | None, folders: list[str]) -> int:
+    session.lendable(folders)
     if not sys.stdin.isatty():
-        return await _from_pipe(session, model)
+        return await _from_pipe(session, model, folders)
     console = Console(highlight=False)
     where = f"{session.agent(model).models[0]} · session {session.journal.key}"
     console.print(Text(harmless(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
@@ -36,17 +42,20 @@ async def chat(session: Session, model: str | None) -> int:
     if greeting:
         console.print(markdown(greeting))
         console.print()
-    if session.standing.turn.status is None:
+    status = session.standing.turn.status
+    if status is None:
         console.print("Taking up the turn that was cut short.", style="yellow")
-        await _show(session, session.resume)
+        status = await _show(session, session.resume)
 
     keyboard = _keyboard(session)
     while True:
         # Only the question just put can be answered with a bare yes.
-        now = session.standing
-        asked = now.approvals[-1] if now.approvals and now.turn.status is Status.NEEDS_APPROVAL else None
+        asked = next(reversed(session.approvals()), None) if status is Status.NEEDS_APPROVAL else None
+        choices = "y once, t this task, a always, n no" if asked and asked.grant else "y/n"
         try:
-            line = (await keyboard.prompt_async([("bold", "allow? (y/n) › " if asked else "› ")])).strip()
+            line = (
+                await keyboard.prompt_async([("bold", f"allow {asked.id}? ({choices}) › " if asked else "› ")])
+            ).strip()
         except KeyboardInterrupt:
             if not asked:
                 continue
@@ -55,27 +64,29 @@ async def chat(session: Session, model: str | None) -> int:
             break
         if line.lower() in _LEAVE:
             break
-        if asked and line.lower() in _ANSWERS:
-            line = f"/{'approve' if _ANSWERS[line.lower()] else 'deny'} {asked.call_id}"
+        if answered := asked and line.lower() in _ANSWERS and f"{_ANSWERS[line.lower()]} {asked.id}":
+            line = answered
         if line:
-            await _say(session, line, model)
+            status = await _say(session, line, model, folders)
+        if answered and status is Status.FAILED and asked in session.approvals():
+            status = Status.NEEDS_APPROVAL  # an answer that this card does not take
     if notice := await session.end_background():
         warn(notice)
     return 0
 
 
-async def _from_pipe(session: Session, model: str | None) -> int:
+async def _from_pipe(session: Session, model: str | None, folders: list[str]) -> int:
     """Each line is a message."""
     failed = False
     for line in filter(None, map(str.strip, sys.stdin)):
         if line.lower() in _LEAVE:
             break
-        failed |= await _say(session, line, model) is Status.FAILED
+        failed |= await _say(session, line, model, folders) is Status.FAILED
     return int(failed)
 
 
-async def _say(session: Session, line: str, model: str | None) -> Status:
-    return await _show(session, lambda display: session.say(line, display, model))
+async def _say(session: Session, line: str, model: str | None, folders: list[str]) -> Status:
+    return await _show(session, lambda display: session.say(line, display, model, folders))
 
 
 async def _show(session: Session, start: Callable[[Display], Awaitable[TurnResult]]) -> Status:
@@ -93,8 +104,8 @@ def _recap(session: Session, console: Console) -> None:
     for each in said[-4:]:
         line = f"{'› ' if isinstance(each, MessageReceived) else ''}{one_line(each.text, 300)}"
         console.print(Text(harmless(line), "dim"))
-    for asked in session.standing.approvals:
-        console.print(Text(harmless(approval_card(asked)), "yellow"))
+    for card in session.approvals():
+        console.print(Text(harmless(str(card)), "yellow"))
     console.print()
 
 

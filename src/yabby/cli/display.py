@@ -11,8 +11,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from yabby.app.commands import approval_card
 from yabby.cli.output import harmless
+from yabby.core.cards import call_card
 from yabby.core.events import (
     ApprovalRequested,
     Event,
@@ -113,7 +113,7 @@ class Display(Watcher):
                 self._print_reply(len(self._unfinished))
                 self._notice(event.text)
             case ApprovalRequested():
-                self._notice(approval_card(event))
+                self._notice(str(call_card(event)))
 
     def _line(self, text: str, style: str) -> None:
         if self._console.is_terminal:

@@ -60,10 +60,10 @@ def _detail(event: events.Event) -> str:
             return "\n".join(filter(None, [usage_line(event.usage), event.text, *calls]))
         case events.ModelFailed():
             return event.cause
-        case events.ToolStarted() | events.ApprovalRequested():
+        case events.ToolStarted() | events.ApprovalRequested() | events.CallRefused():
             return f"[{event.call_id}] {event.action} ({event.reason})"
         case events.ApprovalAnswered():
-            return f"[{event.call_id}] {'yes' if event.approved else 'no'}"
+            return f"[{event.call_id}] {event.answer}"
         case events.ToolFinished():
             return f"[{event.call_id}] {event.outcome}\n{event.text}"
         case events.TurnEnded():

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from yabby import __version__
+from yabby.cli import safety_commands
+from yabby.cli.options import AgentId, Folders, Json, ModelRef, SessionKey, group
 
 cli = typer.Typer(
     help="A personal AI agent. With no command, chat with it here.",
@@ -14,15 +16,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-sessions = typer.Typer(help="List sessions, or show one's journal.")
-approvals = typer.Typer(help="List and answer the calls that wait for you.")
 config = typer.Typer(help="Show or change the settings.")
-
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
-SessionKey = Annotated[str, typer.Option("--session", metavar="KEY", help="The session to use.")]
-AgentId = Annotated[str, typer.Option("--agent", metavar="ID", help="The agent to use.")]
-ModelRef = Annotated[str | None, typer.Option("--model", metavar="REF", help="provider/model, or a .gguf file.")]
-ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="From `yabby approvals list`.")]
 
 
 @cli.callback(invoke_without_command=True)
@@ -31,6 +25,7 @@ def chat(
     session: SessionKey = "main",
     agent: AgentId = "main",
     model: ModelRef = None,
+    folders: Folders = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     if version:
@@ -39,8 +34,8 @@ def chat(
     if context.invoked_subcommand is None:
         from yabby.cli import chat, runner
 
-        runner.run(lambda app: chat.chat(app.session(session, agent), model))
-    elif (session, agent, model) != ("main", "main", None):
+        runner.run(lambda app: chat.chat(app.session(session, agent), model, folders or []))
+    elif (session, agent, model, folders or None) != ("main", "main", None, None):
         raise typer.BadParameter(f"put the options after the command: yabby {context.invoked_subcommand} --session KEY")
 
 
@@ -50,12 +45,13 @@ def one_turn(
     session: SessionKey = "main",
     agent: AgentId = "main",
     model: ModelRef = None,
+    folders: Folders = None,
     as_json: Json = False,
 ) -> None:
     """Run one turn, and print the reply."""
     from yabby.cli import runner, turn
 
-    runner.run(lambda app: turn.say(app.session(session, agent), message, model, as_json), as_json)
+    runner.run(lambda app: turn.say(app.session(session, agent), message, model, folders or [], as_json), as_json)
 
 
 @cli.command("context")
@@ -72,18 +68,14 @@ def show_context(
     runner.run(lambda app: context.show(app.session(session, agent), model, full, as_json), as_json)
 
 
-@sessions.callback(invoke_without_command=True)
-def sessions_alone(context: typer.Context, as_json: Json = False) -> None:
-    if context.invoked_subcommand is None:
-        list_sessions(as_json)
-
-
-@sessions.command("list")
 def list_sessions(as_json: Json = False) -> None:
     """List sessions, newest first."""
     from yabby.cli import history, runner
 
     runner.run(lambda app: history.list_sessions(app, as_json), as_json)
+
+
+sessions = group(cli, "sessions", "List sessions, or show one's journal.", list_sessions)
 
 
 @sessions.command("history")
@@ -96,36 +88,6 @@ def show_history(
     from yabby.cli import history, runner
 
     runner.run(lambda app: history.show(app, key, agent, as_json), as_json)
-
-
-@approvals.callback(invoke_without_command=True)
-def approvals_alone(context: typer.Context, as_json: Json = False) -> None:
-    if context.invoked_subcommand is None:
-        list_approvals(as_json)
-
-
-@approvals.command("list")
-def list_approvals(as_json: Json = False) -> None:
-    """List the calls that wait for you."""
-    from yabby.cli import runner, turn
-
-    runner.run(lambda app: turn.list_approvals(app, as_json), as_json)
-
-
-@approvals.command()
-def approve(approval: ApprovalId, as_json: Json = False) -> None:
-    """Allow a call, and go on with its turn."""
-    from yabby.cli import runner, turn
-
-    runner.run(lambda app: turn.answer(app, approval, True, as_json), as_json)
-
-
-@approvals.command()
-def deny(approval: ApprovalId, as_json: Json = False) -> None:
-    """Refuse a call, and go on with its turn."""
-    from yabby.cli import runner, turn
-
-    runner.run(lambda app: turn.answer(app, approval, False, as_json), as_json)
 
 
 @config.command("show")
@@ -148,8 +110,7 @@ def set_config(
         settings.save(key, value)
 
 
-cli.add_typer(sessions, name="sessions")
-cli.add_typer(approvals, name="approvals")
+cli.add_typer(safety_commands.commands)
 cli.add_typer(config, name="config")
 
 

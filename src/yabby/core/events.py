@@ -4,6 +4,7 @@ Events are stored for good. To change one, give new fields a default, or raise i
 to `yabby.store.codec`.
 """
 
+from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar
 
@@ -29,6 +30,13 @@ class Status(StrEnum):
     NEEDS_APPROVAL = "needs_approval"
     STOPPED = "stopped"
     FAILED = "failed"
+
+
+class Answer(StrEnum):
+    ONCE = "once"
+    TASK = "task"
+    ALWAYS = "always"
+    NO = "no"
 
 
 class Outcome(StrEnum):
@@ -82,6 +90,8 @@ class MessageReceived(Event):
     local_time: str
     model: str | None = None
     """A model for this turn alone."""
+    folders: tuple[str, ...] = ()
+    """Folders that the owner lends for this turn."""
 
 
 class NoteAdded(Event):
@@ -140,30 +150,38 @@ class ModelFailed(_Bookkeeping):
     """For this long, every session tries its other models first."""
 
 
-class ApprovalRequested(_Bookkeeping):
-    kind = "approval_requested"
+class _Judged(_Bookkeeping):
+    """The gate has judged a call."""
+
     call_id: str
     tool: str
-    arguments: Text
     action: Action
-    reason: str
+    reason: Text
+
+
+class CallRefused(_Judged):
+    """By a rule, by the owner, or because nobody answered."""
+
+    kind = "call_refused"
+
+
+class ApprovalRequested(_Judged):
+    kind = "approval_requested"
+    arguments: Text
+    grantable: bool
+    expires: datetime
 
 
 class ApprovalAnswered(_Bookkeeping):
     kind = "approval_answered"
     call_id: str
-    approved: bool
+    answer: Answer
 
 
-class ToolStarted(_Bookkeeping):
+class ToolStarted(_Judged):
     """Committed before the tool acts, so a crash always leaves a trace."""
 
     kind = "tool_started"
-    call_id: str
-    tool: str
-    action: Action
-    reason: str
-    """Why the gate allowed it."""
     recovery: Recovery
 
 
@@ -173,6 +191,8 @@ class ToolFinished(Event):
     outcome: Outcome
     text: Text
     images: tuple[Image, ...] = ()
+    links: tuple[Text, ...] = ()
+    """Canonical URLs that the runtime took from a network response."""
 
 
 class TurnEnded(_Bookkeeping):

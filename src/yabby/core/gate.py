@@ -1,42 +1,86 @@
 """The one place that decides whether a tool call may go ahead. Tools only describe what they would do."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
-from yabby.core.values import Action, Effect, Label
+from yabby.core.links import on_site
+from yabby.core.rules import Rule
+from yabby.core.values import Action, Effect, Label, Permit
 
 _RISKS = {
-    Effect.SELF: "it changes a file that instructs the agent",
+    Effect.SELF: "it changes what instructs the agent",
     Effect.REACH_OUT: "it sends something out of this computer",
     Effect.IRREVERSIBLE: "it cannot be undone",
 }
 
 
+class Decision(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    REFUSE = "refuse"
+
+
 @dataclass(frozen=True)
 class Verdict:
-    allowed: bool
-    """If not, the owner is asked."""
+    decision: Decision
     reason: str
+    grantable: bool = False
+    """Whether the owner can answer for more than this one call."""
 
 
-def decide(
-    tool: str, action: Action, context: Label, *, always_ask: Collection[str] = (), approved: Action | None = None
-) -> Verdict:
+@dataclass(frozen=True)
+class Policy:
+    """What the owner has laid down, and the links that the runtime has found."""
+
+    always_ask: Collection[str] = ()
+    rules: Sequence[Rule] = ()
+    grants: Collection[Permit] = ()
+    links: Collection[str] = ()
+
+
+def decide(tool: str, action: Action, context: Label, policy: Policy, approved: Action | None = None) -> Verdict:
     """Judge `action`, proposed by a model whose prompt had the label `context`.
 
     An approval covers only the action that the owner was shown. If a link was moved meanwhile, it asks again.
     """
+    ruled = by_rules(action, policy.rules)
+    if ruled and ruled.decision is Decision.REFUSE:
+        return ruled
     if approved == action:
-        return Verdict(True, "the owner approved it")
-    if tool in always_ask or "*" in always_ask:
-        return Verdict(False, f"the settings say to ask before every {tool}")
+        return Verdict(Decision.ALLOW, "the owner approved it")
+    if ruled:
+        return ruled
+    if tool in policy.always_ask or "*" in policy.always_ask:
+        return Verdict(Decision.ASK, f"the settings say to ask before every {tool}")
     if action.effect is Effect.LOOK:
-        return Verdict(True, "it only looks")
+        return Verdict(Decision.ALLOW, "it only looks")
     if action.effect is Effect.UNDOABLE:
-        return Verdict(True, "it stays within the workspace")
-    risk = action.caution or _RISKS[action.effect]
-    if action.effect is Effect.IRREVERSIBLE:
-        return Verdict(False, risk)
-    if context is Label.OWNER:
-        return Verdict(True, "the conversation holds only the owner's text")
-    return Verdict(False, f"{risk}, and the conversation holds text that is not the owner's")
+        return Verdict(Decision.ALLOW, "it can be undone")
+    if context is Label.OWNER and action.effect is not Effect.IRREVERSIBLE:
+        return Verdict(Decision.ALLOW, "the conversation holds only the owner's text")
+    if action.effect is Effect.REACH_OUT and action.link in policy.links:
+        return Verdict(Decision.ALLOW, "the link came from the owner or from the web")
+    grantable = bool(action.permits) and action.effect is not Effect.SELF
+    if grantable and all(any(_covers(grant, each) for grant in policy.grants) for each in action.permits):
+        return Verdict(Decision.ALLOW, f"a grant allows it ({', '.join(map(str, action.permits))})")
+    reason = action.caution or _RISKS[action.effect]
+    if action.effect is not Effect.IRREVERSIBLE:
+        reason += ", and the conversation holds text that is not the owner's"
+    return Verdict(Decision.ASK, reason, grantable)
+
+
+def by_rules(action: Action, rules: Sequence[Rule]) -> Verdict | None:
+    """The verdict of the strictest rule that covers `action`. One that only may apply asks, and does not refuse."""
+    asking = None
+    for rule in rules:
+        if rule.predicate and (how := rule.predicate.covers(action)):
+            if how == "surely" and rule.predicate.mode == "never":
+                return Verdict(Decision.REFUSE, f"rule {rule.id} forbids it: “{rule.text}”")
+            applies = "applies" if how == "surely" else "may apply"
+            asking = asking or Verdict(Decision.ASK, f"rule {rule.id} {applies}: “{rule.text}”")
+    return asking
+
+
+def _covers(grant: Permit, needed: Permit) -> bool:
+    return grant == needed or (grant.verb == needed.verb == "fetch" and on_site(needed.target, grant.target))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from yabby.core.turn import CallState, Turn
 
 MAX_REPEATS = 4
+MAX_REFUSALS = 3
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ def exceeded(turn: Turn, limits: Limits) -> str | None:
     """The notice to end the turn with, if it has gone too far."""
     usage = turn.usage
     tokens = usage.input_tokens - usage.cached_tokens + usage.output_tokens
+    if turn.refusals >= MAX_REFUSALS:
+        return f"The turn was ended after {MAX_REFUSALS} of its calls were refused."
     if _repeats(turn.rounds) >= MAX_REPEATS:
         names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
         return f"The turn was ended: the model kept repeating the same call ({names}) and getting the same result."

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Protocol
 
 from yabby.core.request import Request
+from yabby.core.rules import Rule
 from yabby.core.values import Fault, Part, Usage
 
 
@@ -53,3 +54,9 @@ class Model(Protocol):
         """Try once. Raise `ModelError` if that gives no reply."""
 
     async def close(self) -> None: ...
+
+
+class Rulebook(Protocol):
+    """One agent's rules, as far as the agent may touch them."""
+
+    def add(self, text: str, reason: str) -> Rule: ...

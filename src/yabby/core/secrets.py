@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TypeVar
+from urllib.parse import quote
 
 from yabby.core.values import Value
 
@@ -12,13 +14,22 @@ SHORTEST_SECRET = 8  # anything shorter is a stand-in such as "none", and would 
 V = TypeVar("V", bound=Value)
 
 
+@dataclass(frozen=True)
+class Binding:
+    """Where a secret may be sent, and how: in the named header or query parameter, else as a bearer token."""
+
+    sites: tuple[str, ...]
+    header: str | None = None
+    query: str | None = None
+
+
 class Secrets:
     def __init__(self, values: Iterable[tuple[str, str]]) -> None:
         """`values` are names with their secrets. One name can have several."""
         self._masks: dict[str, str] = {}
         for name, value in values:
             if len(value) >= SHORTEST_SECRET:
-                for spelling in (value, json.dumps(value)[1:-1]):
+                for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="")):
                     self._masks.setdefault(spelling, f"[hidden secret {name}]")
         longest_first = sorted(self._masks, key=len, reverse=True)
         self.longest = max(map(len, longest_first), default=0)

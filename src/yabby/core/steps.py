@@ -2,9 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from yabby.core.events import Event, NoticeGiven, Outcome, Status, ToolFinished, TurnEnded
-from yabby.core.limits import Limits, exceeded
+from yabby.core.events import (
+    ApprovalRequested,
+    CallRefused,
+    Event,
+    NoticeGiven,
+    Outcome,
+    Status,
+    ToolFinished,
+    TurnEnded,
+)
+from yabby.core.limits import MAX_REFUSALS, Limits, exceeded
 from yabby.core.retries import next_attempt
 from yabby.core.text import one_line
 from yabby.core.turn import CallState, Standing, Turn
@@ -58,10 +68,12 @@ def next_step(now: Standing, plan: Plan) -> Step | None:
     # The calls of one reply run in order, so one that waits for the owner holds up those after it.
     held: set[int] = set()
     for state in now.open.values():
+        if now.turn.refusals >= MAX_REFUSALS and not state.approval and not state.started:
+            return _settle(state, Outcome.STOPPED, "Not run: the turn was ended.")
         if state.asking and not state.in_doubt:
             held.add(id(state.reply))
-        elif state.approved is False:
-            return _refuse(now, state, "Not run: the owner said no. Do not try it another way.")
+        elif state.approval and state.approved is False:
+            return Record(refusing(now, _refusal(state.approval, "the owner said no")))
         elif id(state.reply) not in held:
             return _continue_call(state)
         elif now.message_at > state.asked_at:
@@ -75,11 +87,27 @@ def next_step(now: Standing, plan: Plan) -> Step | None:
     return _end(Status.DONE)
 
 
-def _refuse(now: Standing, state: CallState, text: str) -> Record:
+def refusing(now: Standing, refused: CallRefused) -> tuple[Event, ...]:
     """The calls after it in the same reply may count on it, as a deletion counts on a backup. They go too."""
+    state = now.open[refused.call_id]
     later = [each for each in now.open.values() if each.reply is state.reply and each is not state]
     skipped = [_settle(each, Outcome.STOPPED, "Not run, because an earlier call was not.").events[0] for each in later]
-    return Record((*_settle(state, Outcome.DENIED, text).events, *skipped))
+    text = f"Not run: {refused.reason}. Do not try it another way."
+    return (refused, *_settle(state, Outcome.DENIED, text).events, *skipped)
+
+
+def expiring(now: Standing, time: datetime) -> tuple[Event, ...]:
+    """The events that refuse the approvals which nobody answered in time. They start no turn."""
+    events: list[Event] = []
+    for asked in now.approvals:
+        if asked.expires <= time:
+            events += refusing(now, _refusal(asked, "the owner did not answer in time"))
+            events.append(NoticeGiven(text=f"Nobody answered in time, so this was not done: {asked.action}"))
+    return tuple(events)
+
+
+def _refusal(asked: ApprovalRequested, reason: str) -> CallRefused:
+    return CallRefused(call_id=asked.call_id, tool=asked.tool, action=asked.action, reason=reason)
 
 
 def _continue_call(state: CallState) -> Step:

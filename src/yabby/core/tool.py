@@ -2,11 +2,13 @@
 
 import inspect
 from abc import abstractmethod
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from yabby.core.rules import Rule
 from yabby.core.values import Action, Image, Label, Recovery, ToolSpec
 
 
@@ -17,6 +19,10 @@ class Output:
     text: str
     label: Label = Label.UNTRUSTED
     images: tuple[Image, ...] = ()
+    links: tuple[str, ...] = ()
+    """Canonical URLs from a network response, which the model may then fetch unasked. Never one that it wrote."""
+    notice: str | None = None
+    """A line for the owner."""
 
 
 class ToolError(Exception):
@@ -38,6 +44,17 @@ class OutputBudget(int):
     """A service: the bytes that one result may take, given the model's window."""
 
 
+@dataclass(frozen=True)
+class Conversation:
+    """A service: what the runtime knows about where a call comes from."""
+
+    label: Label
+    links: Collection[str]
+    message: str
+    """The owner's words that are being worked on."""
+    rules: Sequence[Rule]
+
+
 class Tool(BaseModel):
     """Subclass this. `action` and `run` get the services that their parameters are annotated with.
 
@@ -50,6 +67,8 @@ class Tool(BaseModel):
     recovery: ClassVar[Recovery] = Recovery.NEVER
     listed: ClassVar[bool] = False
     """Whether every request carries its schema. The others cost nothing until `find_tools` looks them up."""
+    changes_files: ClassVar[bool] = True
+    """Whether a call that does more than look is wrapped in snapshots."""
 
     @abstractmethod
     def action(self, *services: Any, **named: Any) -> Action:
@@ -73,7 +92,7 @@ def _lean(schema: dict[str, Any]) -> dict[str, Any]:
     lean = {
         key: value
         for key, value in schema.items()
-        if key not in ("title", "minimum", "exclusiveMinimum", "minLength")
+        if key not in ("title", "minimum", "exclusiveMinimum", "minLength", "maxLength")
         and not (key in ("default", "additionalProperties") and not value)
     }
     if "properties" in lean:

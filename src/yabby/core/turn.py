@@ -4,22 +4,27 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from yabby.core.events import (
+    Answer,
     ApprovalAnswered,
     ApprovalRequested,
+    CallRefused,
     Event,
+    FilesChanged,
     MessageReceived,
     ModelAsked,
     ModelChosen,
     ModelFailed,
     ModelReplied,
     Outcome,
+    PromptFrozen,
     Status,
     ToolFinished,
     ToolStarted,
     TurnEnded,
     Unreadable,
 )
-from yabby.core.values import Call, Usage
+from yabby.core.links import links_in
+from yabby.core.values import Call, Label, Permit, Usage
 
 
 @dataclass
@@ -29,6 +34,7 @@ class CallState:
     position: int
     asked_at: int
     """Where in the journal the request that led to it stands."""
+    message: MessageReceived | None
     approval: ApprovalRequested | None = None
     approved: bool | None = None
     started: ToolStarted | None = None
@@ -58,6 +64,12 @@ class Turn:
     """Since the last reply or message."""
     crashes: int = 0
     """Requests in a row that ended in neither a reply nor a failure."""
+    began_at: int = 0
+    """Its position in the conversation."""
+    refusals: int = 0
+    """Since the owner's last message."""
+    permits: set[Permit] = field(default_factory=set)
+    """What the owner has allowed for this task."""
 
 
 @dataclass
@@ -68,7 +80,9 @@ class Standing:
     chosen_model: str | None = None
     last_reply: ModelReplied | None = None
     message: MessageReceived | None = None
-    """The newest."""
+    """The one being worked on: the newest, or that of a call which has just been answered."""
+    links: set[str] = field(default_factory=set)
+    """The found links: exact URLs from the owner's text or from a network response."""
     length: int = 0
     # Positions in the journal: of the newest message, message or result, request, and request that got a reply.
     message_at: int = -1
@@ -85,12 +99,17 @@ class Standing:
         if isinstance(event, ApprovalAnswered) and self.turn.status is Status.NEEDS_APPROVAL:
             self.turn.status = None  # the same turn goes on, and so does the count toward its limits
         elif isinstance(event, MessageReceived | ApprovalAnswered) and self.turn.status is not None:
-            self.turn = Turn(status=None)
+            self.turn = Turn(status=None, began_at=at)
         turn = self.turn
         match event:
             case MessageReceived():
                 self.message, self.message_at, self.input_at = event, at, at
-                turn.failures, turn.crashes = [], 0
+                turn.failures, turn.crashes, turn.refusals = [], 0, 0
+                self.links |= links_in(event.text) if event.label is Label.OWNER else set()
+            case PromptFrozen() | FilesChanged():
+                self.links.update(*(links_in(each.text) for each in event.sections if each.label is Label.OWNER))
+            case CallRefused():
+                turn.refusals += 1
             case ModelChosen():
                 self.chosen_model = event.model
             case ModelAsked():
@@ -103,20 +122,25 @@ class Standing:
             case ModelReplied():
                 self.answered_at = self.asked_at
                 self.last_reply = turn.reply = event
-                turn.rounds.append([CallState(call, event, n, self.asked_at) for n, call in enumerate(event.calls)])
+                turn.rounds.append(
+                    [CallState(call, event, n, self.asked_at, self.message) for n, call in enumerate(event.calls)]
+                )
                 self.open |= {each.call.id: each for each in turn.rounds[-1]}
                 turn.usage += event.usage
                 turn.failures, turn.crashes = [], 0
             case ApprovalRequested() if state := self.open.get(event.call_id):
                 state.approval, state.approved = event, None
             case ApprovalAnswered() if state := self.open.get(event.call_id):
-                state.approved = event.approved
+                state.approved, self.message = event.answer is not Answer.NO, state.message
+                if event.answer is Answer.TASK and state.approval:
+                    turn.permits.update(state.approval.action.permits)
             case ToolStarted() if state := self.open.get(event.call_id):
                 state.started = event
                 state.starts += 1
             case ToolFinished() if state := self.open.pop(event.call_id, None):
                 state.result = event
                 self.input_at = at
+                self.links.update(event.links)
             case TurnEnded():
                 turn.status = event.status
             case Unreadable():

@@ -44,6 +44,25 @@ class Effect(StrEnum):
     IRREVERSIBLE = "irreversible"
 
 
+class Permit(Value):
+    """The unit in which the owner grants things, such as fetching from one site."""
+
+    verb: str
+    target: Text
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.target}"
+
+
+class Rewrite(Value):
+    """Exactly what a call would make of a self file."""
+
+    before: str | None
+    after: str
+    """Both are digests of the content."""
+    diff: Text
+
+
 class Action(Value):
     """What a tool call would do, in the terms that the gate decides on."""
 
@@ -53,6 +72,17 @@ class Action(Value):
     account: str = ""
     caution: str = ""
     """Why the effect is as grave as it is, as a clause that the owner reads when asked."""
+    permits: tuple[Permit, ...] = ()
+    """The grants that would together allow it. With none, each approval is for one call."""
+    sites: tuple[Text, ...] = ()
+    """The hosts that it reaches."""
+    link: Text | None = None
+    """Set only if it sends nothing but a plain request for this canonical URL."""
+    opaque: bool = False
+    """The verb does not tell what it will do to the sites and the account that it reaches."""
+    lingers: bool = False
+    """It starts something that goes on after the call."""
+    rewrite: Rewrite | None = None
 
     def __str__(self) -> str:
         return f"{self.verb} {self.target}".strip()
@@ -95,15 +125,17 @@ class Usage(Value):
 
 
 class Section(Value):
-    """One part of the system prompt. A `template` is a workspace file that nobody has changed yet."""
+    """One part of the system prompt. A `template` is a workspace file that nobody has changed yet, and a
+    `setting` is the runtime's word on something that the owner has set."""
 
-    kind: Literal["instructions", "template", "file", "daily_note"]
+    kind: Literal["instructions", "rules", "setting", "template", "file", "daily_note"]
     name: Text
     text: Text
     label: Label
 
     def __str__(self) -> str:
-        return self.text if self.kind == "instructions" else f'<file name="{self.name}">\n{self.text}\n</file>'
+        is_file = self.kind in ("template", "file", "daily_note")
+        return f'<file name="{self.name}">\n{self.text}\n</file>' if is_file else self.text
 
 
 class ToolSpec(Value):

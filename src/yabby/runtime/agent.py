@@ -6,7 +6,10 @@ from datetime import tzinfo
 
 from yabby.core.limits import Limits
 from yabby.core.protocols import Model
+from yabby.core.rules import Rule
 from yabby.core.secrets import Secrets
+from yabby.core.values import Permit, Section
+from yabby.runtime.keeper import Keeper
 from yabby.runtime.toolbox import Toolbox
 from yabby.workspace import Workspace
 
@@ -22,3 +25,10 @@ class Agent:
     always_ask: Collection[str]
     timezone: tzinfo
     secrets: Secrets
+    keeper: Keeper
+    rules: Callable[[], Sequence[Rule]]
+    grants: Callable[[], Collection[Permit]]
+    has_background: Callable[[], object]
+    """Whether the session has a background command running."""
+    settings: Sequence[Section] = ()
+    """What the model needs to know of the owner's settings, such as lent folders."""

@@ -1,41 +1,30 @@
 """The loop: perform the next step, and append what happened. It keeps no state that a restart would lose."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
 
 from yabby.core.events import (
-    ApprovalRequested,
     Event,
     MessageReceived,
     ModelAsked,
     ModelFailed,
     ModelReplied,
     NoticeGiven,
-    Outcome,
-    ToolFinished,
-    ToolStarted,
 )
-from yabby.core.gate import decide
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.render import render
 from yabby.core.request import Request
 from yabby.core.retries import rest_seconds
 from yabby.core.secrets import Secrets
 from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step
-from yabby.core.tool import CallKey, Output, OutputBudget, ToolError
-from yabby.core.values import Action, Call, Fault, Label
+from yabby.core.values import Call, Fault, Label
 from yabby.runtime.agent import Agent
+from yabby.runtime.calls import Caller
 from yabby.runtime.prompt import catch_up
 from yabby.runtime.watcher import Watcher
 from yabby.store import Journal, Store
-
-MAX_RESULT_BYTES = 32_000
-
-log = logging.getLogger(__name__)
 
 
 class Loop:
@@ -43,6 +32,7 @@ class Loop:
 
     def __init__(self, agent: Agent, store: Store, journal: Journal, clock: Clock, watcher: Watcher) -> None:
         self._agent, self._store, self._journal, self._clock, self._watcher = agent, store, journal, clock, watcher
+        self._caller = Caller(agent, journal, clock, self.append)
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
 
     def append(self, *events: Event) -> None:
@@ -51,10 +41,12 @@ class Loop:
         for event in masked:
             self._watcher.event(event)
 
-    def receive(self, text: str, model: str | None = None) -> None:
+    def receive(self, text: str, model: str | None = None, folders: tuple[str, ...] = ()) -> None:
         """Journal a message from the owner. It starts a turn, or joins the one under way."""
         now = self._clock.now().astimezone(self._agent.timezone)
-        message = MessageReceived(text=text, local_time=f"{now:%a %Y-%m-%d %H:%M %z}", model=model, label=Label.OWNER)
+        message = MessageReceived(
+            text=text, local_time=f"{now:%a %Y-%m-%d %H:%M %z}", model=model, folders=folders, label=Label.OWNER
+        )
         self.append(*catch_up(self._agent, self._journal.events, now.date()), message)
 
     def preview(self) -> tuple[Request, list[str]]:
@@ -74,7 +66,7 @@ class Loop:
                     await self._ask(step)
                 case RunTool():
                     await asyncio.sleep(0.001)  # lets a stop in, even among tools that never wait
-                    await self._run(step)
+                    await self._caller.perform(self._unmasked.get(step.call.id, step.call), step)
 
     def _plan(self) -> Plan:
         return Plan(self._agent.models, self._store.resting_models(self._clock.now()), self._agent.limits)
@@ -102,56 +94,6 @@ class Loop:
         else:
             cause = "it reached its output limit before it said anything" if reply.cut else "its reply was empty"
             self.append(ModelFailed(model=step.model, fault=Fault.EMPTY, cause=cause, usage=reply.usage))
-
-    async def _run(self, step: RunTool) -> None:
-        call = self._unmasked.get(step.call.id, step.call)
-        try:
-            output, outcome = await self._pass_gate_and_run(call, step), Outcome.OK
-        except ToolError as error:
-            output, outcome = Output(str(error), error.label), Outcome.ERROR
-        if output:
-            self.append(
-                ToolFinished(
-                    call_id=call.id, outcome=outcome, text=output.text, images=output.images, label=output.label
-                )
-            )
-
-    async def _pass_gate_and_run(self, call: Call, step: RunTool) -> Output | None:
-        """The one way that a tool gets to act. Returns None if the owner must be asked first."""
-        agent = self._agent
-        if mask := agent.secrets.mask_in(call.arguments):
-            problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
-            raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
-        tool = agent.toolbox.parse(call.name, call.arguments)
-        with _tool_faults(call):
-            action = agent.toolbox.action(tool)
-        verdict = decide(tool.name, action, step.context, always_ask=agent.always_ask, approved=step.approved)
-        facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
-        if not verdict.allowed:
-            if call != step.call:
-                raise ToolError(
-                    "Not run: it holds a secret, so it cannot be kept for the owner's approval.", Label.OWNER
-                )
-            arguments = tool.model_dump_json(exclude_unset=True, by_alias=True)
-            self.append(ApprovalRequested.model_validate({**facts, "arguments": arguments}))
-            return None
-        self.append(ToolStarted.model_validate({**facts, "recovery": tool.recovery}))
-        budget = min(MAX_RESULT_BYTES, agent.open_model(agent.models[0]).context_window // 2)
-        services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
-        with _tool_faults(call):
-            return await agent.toolbox.run(tool, services)
-
-
-@contextmanager
-def _tool_faults(call: Call) -> Iterator[None]:
-    """A bug in a tool fails that call, and not the turn."""
-    try:
-        yield
-    except ToolError:
-        raise
-    except Exception as error:
-        log.exception("%s failed", call.name)
-        raise ToolError(f"{call.name} failed: {type(error).__name__}: {error}. Try another way.") from error
 
 
 class _Listener:

@@ -8,11 +8,14 @@ from importlib.resources import files
 
 from yabby.core.events import Event, FilesChanged, NoticeGiven, PromptFrozen
 from yabby.core.render import render
+from yabby.core.rules import Rule
 from yabby.core.values import Label, Section, weakest
 from yabby.runtime.agent import Agent
 from yabby.workspace.prompt_files import prompt_files
 
 MAX_FILE_TOKENS = 8_000
+
+_GONE = {"daily_note": "{} is no longer among your recent notes.", "setting": "You now have no {}."}
 
 
 @cache
@@ -21,29 +24,33 @@ def _instructions() -> Section:
     return Section(kind="instructions", name="instructions", text=text, label=Label.OWNER)
 
 
+def _pinned(rules: Sequence[Rule]) -> list[Section]:
+    text = "\n".join(["The owner's rules, which always hold:", *(f"{each.id}. {each.text}" for each in rules)])
+    return [Section(kind="rules", name="rules", text=text, label=Label.OWNER)] if rules else []
+
+
 def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
     """The events that make the model's view of its files and tools current."""
     tokens = min(MAX_FILE_TOKENS, agent.open_model(agent.models[0]).context_window // 16)
-    loaded = {agent.secrets.masked(each.section): each.notices for each in prompt_files(agent.workspace, today, tokens)}
-    seen, tools, instructions = render(events), agent.toolbox.specs(), agent.secrets.masked(_instructions())
+    found = prompt_files(agent.workspace, agent.keeper.approved, today, tokens)
+    loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(agent.settings, ())
+    seen, tools = render(events), agent.toolbox.specs()
+    fixed = [agent.secrets.masked(each) for each in (_instructions(), *_pinned(agent.rules()))]
 
-    # A new conversation, or a yabby whose own part of the prompt has changed.
-    if seen.system[:1] != (instructions,) or seen.tools != tools:
-        frozen = PromptFrozen(
-            sections=(instructions, *loaded), tools=tools, label=weakest([each.label for each in loaded])
-        )
+    # A new conversation, a yabby whose own part of the prompt has changed, or a change to the rules. That is worth
+    # the cache: a rule must be in the system prompt, and one that the owner has dropped must not.
+    if [each for each in seen.system if each.kind in ("instructions", "rules")] != fixed or seen.tools != tools:
+        frozen = PromptFrozen(sections=(*fixed, *loaded), tools=tools, label=weakest([each.label for each in loaded]))
         return [frozen, *(NoticeGiven(text=text) for notices in loaded.values() for text in notices)]
 
-    before = {each.name: each for each in seen.files}
+    before = {each.name: each for each in seen.files if each.kind != "rules"}
     changed = [each for each in loaded if before.get(each.name) != each]
     present = {each.name for each in loaded}
-    gone = [each for each in seen.files if each.name not in present]
+    gone = [each for each in before.values() if each.name not in present]
     if not changed and not gone:
         return []
     lines = [_change(before.get(each.name), each) for each in changed]
-    for each in gone:
-        reason = "is no longer among your recent notes" if each.kind == "daily_note" else "is now empty or deleted"
-        lines.append(f"{each.name} {reason}.")
+    lines += [_GONE.get(each.kind, "{} is now empty or deleted.").format(each.name) for each in gone]
     note = FilesChanged(
         sections=tuple(changed),
         removed=tuple(each.name for each in gone),
@@ -55,6 +62,8 @@ def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
 
 def _change(old: Section | None, new: Section) -> str:
     """The whole file or, where that is much shorter, a diff."""
+    if new.kind == "setting":
+        return new.text
     whole = f"{new.name} now reads:\n{new}"
     if old is None:
         return whole

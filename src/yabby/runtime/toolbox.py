@@ -51,8 +51,8 @@ class Toolbox:
             schema = _compact(_spec(self.tools[name]).parameters)
             raise ToolError(f"Not run. {problems}. Call {name} again with: {schema}", Label.OWNER) from None
 
-    def action(self, tool: Tool) -> Action:
-        return tool.action(**self._services_for(type(tool).action, {}))
+    def action(self, tool: Tool, for_this_call: Mapping[type, object]) -> Action:
+        return tool.action(**self._services_for(type(tool).action, for_this_call))
 
     async def run(self, tool: Tool, for_this_call: Mapping[type, object]) -> Output:
         output = await tool.run(**self._services_for(type(tool).run, for_this_call))

@@ -10,13 +10,15 @@ from yabby.sandbox.view import View
 
 def command_line(view: View, command: list[str]) -> list[str]:
     line = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
-    line += ["--cap-drop", "ALL", "--tmpfs", "/tmp", *(["--share-net"] if view.network else [])]
+    line += ["--cap-drop", "ALL", "--tmpfs", "/tmp"]
     for path in view.readable:
         line += ["--ro-bind", str(path), str(path)]
     for path in view.hidden:
         line += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
     line += ["--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev"]
-    line += ["--setenv", "HOME", "/tmp", "--bind", str(view.workspace), str(view.workspace)]
+    line += ["--setenv", "HOME", "/tmp"]
+    for path in view.writable:
+        line += ["--bind", str(path), str(path)]
     # Otherwise a write beside the workspace would seem to work, and vanish with the command.
     line += ["--remount-ro", "/", "--chdir", str(view.workspace)]
     return [*line, "--", *command]

@@ -5,6 +5,7 @@ import codecs
 import os
 import re
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -20,6 +21,7 @@ class Process(asyncio.SubprocessProtocol):
         self._tail = bytearray()
         self._printed = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a character can straddle two polls
+        self._at_exit: list[Callable[[], None]] = []
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
 
@@ -54,6 +56,14 @@ class Process(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._exited.set()
+        for callback in self._at_exit:
+            callback()
+
+    def at_exit(self, callback: Callable[[], None]) -> None:
+        if self._exited.is_set():
+            callback()
+        else:
+            self._at_exit.append(callback)
 
     @property
     def exit_code(self) -> int | None:

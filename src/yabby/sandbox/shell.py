@@ -12,7 +12,10 @@ from yabby.sandbox import bubblewrap, landlock
 from yabby.sandbox.process import Process
 from yabby.sandbox.view import View
 
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+# Without site-packages, Python starts in a few milliseconds.
+_SUPERVISOR = f"""import sys; sys.path.append({str(Path(__file__).parents[2])!r})
+from yabby.sandbox.supervisor import main; sys.exit(main())"""
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 
 
 class Kind(StrEnum):
@@ -38,33 +41,34 @@ def _lifeline() -> int:
 
 
 class Shell:
-    def __init__(
-        self, workspace: Path, private: tuple[Path, ...], environment: Mapping[str, str], wanted: str = "auto"
-    ) -> None:
+    def __init__(self, view: View, environment: Mapping[str, str], wanted: str = "auto") -> None:
         """`environment` is what a command on the host gets, and must hold no secrets. A sandbox gets less."""
-        self._workspace, self._private, self._environment, self._wanted = workspace, private, dict(environment), wanted
+        self._view, self._environment, self._wanted = view, dict(environment), wanted
 
     @property
     def kind(self) -> Kind:
         return detect(self._wanted)
 
     async def start(
-        self, command: str, *, network: bool = False, host: bool = False, takes_input: bool = False
+        self, command: str, *, proxy: int | None = None, host: bool = False, takes_input: bool = False
     ) -> Process:
-        """The caller must have cleared `host`, and also any command at all where `kind` is NONE."""
+        """`proxy` is a loopback port, which is then all that a sandboxed command can connect to.
+
+        The caller must have cleared `host`, and also any command at all where `kind` is NONE.
+        """
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
-        kind = Kind.NONE if host else self.kind
-        view = View(self._workspace, self._private, network)
+        kind, view = Kind.NONE if host else self.kind, self._view
         environment = self._environment if kind is Kind.NONE else view.environment(self._environment)
+        spec: dict[str, object] = {"lifeline": _lifeline(), "landlock": None, "proxy": None}
+        if proxy and kind is not Kind.NONE:
+            spec["proxy"] = proxy
+            environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}")
         if kind is Kind.BUBBLEWRAP:
-            return await Process.start(bubblewrap.command_line(view, line), Path("/"), environment, takes_input, [])
-        rules = {
-            "version": landlock.abi(),
-            "readable": list(map(str, view.readable)),
-            "hidden": list(map(str, view.hidden)),
-            "writable": [str(view.workspace)],
-            "network": network,
-        }
-        spec = {"lifeline": _lifeline(), "landlock": rules if kind is Kind.LANDLOCK else None}
-        line = [sys.executable, "-I", "-S", str(_SUPERVISOR), json.dumps(spec), *line]
-        return await Process.start(line, self._workspace, environment, takes_input, [_lifeline()])
+            line = bubblewrap.command_line(view, line)
+            if not proxy:
+                return await Process.start(line, Path("/"), environment, takes_input, [])
+        elif kind is Kind.LANDLOCK:
+            paths = {name: list(map(str, getattr(view, name))) for name in ("readable", "hidden", "writable")}
+            spec["landlock"] = {"version": landlock.abi(), "funnelled": bool(proxy), **paths}
+        line = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, json.dumps(spec), *line]
+        return await Process.start(line, view.workspace, environment, takes_input, [_lifeline()])

@@ -1,20 +1,22 @@
-"""Runs one command where bubblewrap does not, and sees to it that nothing it started outlives it.
+"""Runs one command, unless plain bubblewrap will do, and sees to it that nothing it started outlives it.
 
-This is a script: `supervisor.py SPEC COMMAND...`. It ends the whole process tree when the command exits, when it gets
+Its arguments are a JSON spec and the command. It ends the whole process tree when the command exits, when it gets
 SIGTERM, and when yabby's end of the lifeline pipe closes, which also happens on `kill -9`.
 """
 
 import ctypes
 import json
 import os
-import runpy
 import select
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 from contextlib import suppress
 from typing import Any, NoReturn
+
+from yabby.sandbox import funnel, landlock
 
 
 def main() -> int:
@@ -28,40 +30,48 @@ def main() -> int:
         signal.signal(number, lambda *_: None)
 
     scratch = tempfile.mkdtemp(prefix="yabby-") if spec["landlock"] else None
+    ours, theirs = socket.socketpair()
     child = os.fork()
     if child == 0:
-        _become(command, spec, scratch)
+        _become(command, spec, scratch, theirs)
     try:
-        return _wait(child, spec["lifeline"], woken)
+        theirs.close()
+        return _wait(child, spec, woken, socket.recv_fds(ours, 1, 1)[1])
     finally:
         _end_tree(child)
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _become(command: list[str], spec: dict[str, Any], scratch: str | None) -> NoReturn:
+def _become(command: list[str], spec: dict[str, Any], scratch: str | None, supervisor: socket.socket) -> NoReturn:
     try:
         os.close(spec["lifeline"])
         os.setpgid(0, 0)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a shell expects not to
             signal.signal(number, signal.SIG_DFL)
+        if spec["proxy"]:
+            funnel.enter(supervisor)
         if scratch:
             os.environ.update(HOME=scratch, TMPDIR=scratch)
             spec["landlock"]["writable"].append(scratch)
-            runpy.run_path(os.path.join(os.path.dirname(__file__), "landlock.py"))["restrict"](**spec["landlock"])
+            landlock.restrict(**spec["landlock"])
         os.execv(command[0], command)
     except BaseException as error:
         print(f"The command was not run: {error}", file=sys.stderr, flush=True)
     os._exit(126)
 
 
-def _wait(child: int, lifeline: int, woken: int) -> int:
-    while woken in select.select([lifeline, woken], [], [])[0] and signal.SIGTERM not in os.read(woken, 4096):
+def _wait(child: int, spec: dict[str, Any], woken: int, listeners: list[int]) -> int:
+    while True:
+        ready = select.select([spec["lifeline"], woken, *listeners], [], [])[0]
+        if spec["lifeline"] in ready or (woken in ready and signal.SIGTERM in os.read(woken, 4096)):
+            return 128 + signal.SIGKILL
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == child:
                 code = os.waitstatus_to_exitcode(ended[1])
                 return code if code >= 0 else 128 - code
-    return 128 + signal.SIGKILL
+        for listener in set(listeners).intersection(ready):
+            funnel.answer(listener, spec["proxy"])
 
 
 def _end_tree(child: int) -> None:
@@ -84,7 +94,3 @@ def _children() -> list[int]:
             if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
                 found.append(int(name))
     return found
-
-
-if __name__ == "__main__":
-    sys.exit(main())

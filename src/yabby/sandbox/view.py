@@ -7,6 +7,7 @@ from pathlib import Path
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/run/current-system")
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private", "/etc/ssh")
 _PASSED_ON = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
 @dataclass(frozen=True)
@@ -14,13 +15,15 @@ class View:
     workspace: Path
     private: tuple[Path, ...]
     """Folders that stay hidden even where they lie inside a system folder."""
-    network: bool = False
+    lent: tuple[Path, ...] = ()
 
     @property
     def readable(self) -> list[Path]:
-        resolver = [os.path.realpath("/etc/resolv.conf")] if self.network else []  # often a link into /run
-        paths = [*_SYSTEM, *(each for each in resolver if not each.startswith("/etc/"))]
-        return [Path(each) for each in paths if os.path.exists(each)]
+        return [Path(each) for each in _SYSTEM if os.path.exists(each)]
+
+    @property
+    def writable(self) -> list[Path]:
+        return [self.workspace, *self.lent]
 
     @property
     def hidden(self) -> list[Path]:
@@ -30,10 +33,16 @@ class View:
 
     def environment(self, inherited: dict[str, str]) -> dict[str, str]:
         readable, hidden = self.readable, self.hidden
-        path = [
-            each
-            for each in [*inherited.get("PATH", "").split(os.pathsep), "/usr/local/bin", "/usr/bin", "/bin"]
-            if any(map(Path(each).is_relative_to, readable)) and not any(map(Path(each).is_relative_to, hidden))
-        ]
-        passed_on = {name: inherited[name] for name in _PASSED_ON if name in inherited}
-        return {"LANG": "C.UTF-8", **passed_on, "TERM": "dumb", "PATH": os.pathsep.join(dict.fromkeys(path))}
+
+        def can_see(path: str) -> bool:
+            return any(map(Path(path).is_relative_to, readable)) and not any(map(Path(path).is_relative_to, hidden))
+
+        path = filter(can_see, [*inherited.get("PATH", "").split(os.pathsep), "/usr/local/bin", "/usr/bin", "/bin"])
+        return {
+            "LANG": "C.UTF-8",
+            **{name: inherited[name] for name in _PASSED_ON if name in inherited},
+            **{name: inherited[name] for name in _CERTIFICATES if can_see(inherited.get(name, ""))},
+            "TERM": "dumb",
+            "PYTHONDONTWRITEBYTECODE": "1",  # or running a skill's script would count as changing the skill
+            "PATH": os.pathsep.join(dict.fromkeys(path)),
+        }

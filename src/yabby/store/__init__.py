@@ -1,4 +1,4 @@
-"""state.db. No other package knows SQL."""
+"""state.db and snapshots.db. No other package knows SQL."""
 
 from yabby.store.journal import Entry, Journal, SessionInfo
 from yabby.store.store import Store

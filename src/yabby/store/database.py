@@ -9,12 +9,11 @@ from typing import Any
 from filelock import FileLock
 
 from yabby.core.errors import YabbyError
-from yabby.store.migrations import MIGRATIONS
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, migrations: list[list[str]]) -> None:
+        self._path, self._migrations = path, migrations
         if not path.exists():
             path.touch(0o600)
         with self._explained():
@@ -24,7 +23,7 @@ class Database:
             try:
                 self._connection.execute("PRAGMA foreign_keys = ON")
                 self._connection.execute("PRAGMA synchronous = FULL")  # a tool's start must outlast a power cut
-                if self._format() < len(MIGRATIONS):
+                if self._format() < len(self._migrations):
                     self._migrate()
             except BaseException:
                 self.close()
@@ -45,16 +44,16 @@ class Database:
 
     def _format(self) -> int:
         found: int = self.rows("PRAGMA user_version")[0][0]
-        if found > len(MIGRATIONS):
+        if found > len(self._migrations):
             raise YabbyError(f"{self._path} was written by a newer yabby (format {found}). Upgrade yabby to open it.")
         return found
 
     def _migrate(self) -> None:
         with FileLock(self._path.with_suffix(".migrating")):  # SQLite does not wait its turn to switch to WAL
             self.rows("PRAGMA journal_mode = WAL")
-            for step in range(self._format(), len(MIGRATIONS)):
+            for step in range(self._format(), len(self._migrations)):
                 with self.transaction():
-                    for statement in MIGRATIONS[step]:
+                    for statement in self._migrations[step]:
                         self.rows(statement)
                     self.rows(f"PRAGMA user_version = {step + 1}")
 

@@ -40,6 +40,11 @@ class Journal:
         self._seq = self._newest("AND kind = ?", ConversationStarted.kind)
         self.refresh()
 
+    @property
+    def turn_key(self) -> str:
+        """Names the current turn within the session: the sequence number of its first event."""
+        return str(self._seq - len(self.events) + 1 + self.standing.turn.began_at)
+
     def refresh(self) -> None:
         """Take in what other processes have appended."""
         for entry in self.entries(after=self._seq):

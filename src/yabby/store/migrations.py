@@ -1,4 +1,4 @@
-"""The schema, as ordered steps. Step N makes format N. A released step never changes: add another."""
+"""The schemas, as ordered steps. Step N makes format N. A released step never changes: add another."""
 
 MIGRATIONS: list[list[str]] = [
     [
@@ -21,5 +21,56 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX events_by_kind ON events (kind, session, seq)",
         "CREATE INDEX model_failures ON events (at) WHERE kind = 'model_failed'",
         "CREATE TABLE done_once (name TEXT PRIMARY KEY)",
+        """CREATE TABLE grants (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            agent TEXT NOT NULL,
+            verb TEXT NOT NULL,
+            target TEXT NOT NULL,
+            at REAL NOT NULL,
+            UNIQUE (agent, verb, target)
+        )""",
+        """CREATE TABLE rules (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, agent TEXT NOT NULL, text TEXT NOT NULL, predicate TEXT
+        )""",
+        "CREATE TABLE bindings (name TEXT PRIMARY KEY, sites TEXT NOT NULL, header TEXT, query TEXT)",
+        "CREATE TABLE acts (at REAL NOT NULL, agent TEXT NOT NULL, session TEXT NOT NULL, action TEXT, reason TEXT)",
+    ],
+]
+
+SNAPSHOT_MIGRATIONS: list[list[str]] = [
+    [
+        "CREATE TABLE blobs (digest TEXT PRIMARY KEY, size INTEGER NOT NULL, data BLOB NOT NULL)",
+        "CREATE INDEX blob_sizes ON blobs (digest, size)",
+        "CREATE TABLE trees (root TEXT PRIMARY KEY, version TEXT NOT NULL)",
+        # Paths and link targets are bytes, since a file's name need not be valid text.
+        *(
+            f"""CREATE TABLE {table} (
+                root TEXT, path BLOB,
+                stamp INTEGER NOT NULL, kind TEXT NOT NULL, mode INTEGER NOT NULL, content NOT NULL,
+                PRIMARY KEY (root, path)
+            ) WITHOUT ROWID"""
+            for table in ("nodes", "approved")
+        ),
+        """CREATE TABLE change_sets (
+            id INTEGER PRIMARY KEY,
+            agent TEXT NOT NULL,
+            session TEXT NOT NULL,
+            key TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            title TEXT NOT NULL,
+            at REAL NOT NULL,
+            undone_by INTEGER,
+            told INTEGER NOT NULL DEFAULT 1,
+            UNIQUE (agent, session, key)
+        )""",
+        """CREATE TABLE changes (
+            change_set INTEGER REFERENCES change_sets (id), root TEXT, path BLOB,
+            before TEXT NOT NULL, after TEXT NOT NULL,
+            PRIMARY KEY (change_set, root, path)
+        ) WITHOUT ROWID""",
+        """CREATE TABLE holds (
+            id TEXT PRIMARY KEY, agent TEXT, session TEXT, reason TEXT, on_disk INTEGER, at REAL, changes TEXT
+        )""",
+        "CREATE TABLE watches (token TEXT PRIMARY KEY, pid INTEGER, root TEXT, change_set INTEGER)",
     ],
 ]

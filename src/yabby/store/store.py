@@ -4,21 +4,31 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from yabby.core.events import ApprovalRequested, MessageReceived, ModelFailed
+from yabby.core.protocols import Clock
 from yabby.core.retries import LONGEST_REST
+from yabby.store.audit import Audit
 from yabby.store.codec import decode
 from yabby.store.database import Database
 from yabby.store.journal import Journal, SessionInfo
+from yabby.store.migrations import MIGRATIONS
+from yabby.store.policy import Bindings, Grants, Rules
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path)
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self._database, self._clock = Database(path, MIGRATIONS), clock
+        self.audit = Audit(self._database, clock)
+        self.grants = Grants(self._database, clock)
+        self.bindings = Bindings(self._database, clock)
 
     def close(self) -> None:
         self._database.close()
 
     def journal(self, agent: str, key: str) -> Journal:
         return Journal(self._database, agent, key)
+
+    def rules(self, agent: str) -> Rules:
+        return Rules(self._database, self._clock, agent)
 
     def sessions(self) -> list[SessionInfo]:
         """Newest first."""

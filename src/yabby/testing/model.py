@@ -39,6 +39,10 @@ class ScriptedModel:
         """Each request takes the next step: a reply, an error to raise, or a function of the request."""
         self._steps += steps
 
+    def forget(self) -> None:
+        """Drop what is left of the script."""
+        self._steps = []
+
     def fit(self, request: Request) -> Request:
         return request
 

@@ -11,8 +11,10 @@ from yabby.core.protocols import Clock
 from yabby.core.text import one_line
 from yabby.core.tool import OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
-from yabby.sandbox import Process, Shell
-from yabby.tools.exec import Command, command_action
+from yabby.net import Addresses
+from yabby.sandbox.process import Process
+from yabby.sandbox.shell import Shell
+from yabby.tools.commands import Command, Hosts, Running, command_action, start
 
 MAX_RUNNING = 16
 MAX_KEPT = 100
@@ -23,9 +25,13 @@ MAX_WAIT = 600
 class Job:
     id: str
     command: str
-    process: Process
+    running: Running
     started: datetime
-    network: bool
+    action: Action
+
+    @property
+    def process(self) -> Process:
+        return self.running.process
 
     def state(self, now: datetime) -> str:
         if self.process.exit_code is None:
@@ -64,7 +70,8 @@ class ProcessTool(Tool):
 
     do: Literal["start", "poll", "write", "close", "kill", "list"] = Field(alias="action")
     command: Command | None = None
-    network: bool | None = Field(default=None, description="For start: allow the network; asks the owner")
+    network: bool | None = Field(default=None, description="For start: as for exec")
+    hosts: Hosts | None = None
     id: str | None = None
     input: Text | None = Field(default=None, description="For write; end a line with \\n")
     wait: float | None = Field(default=None, ge=0, description="Seconds to wait for it to end; poll's default is 10")
@@ -75,22 +82,34 @@ class ProcessTool(Tool):
         if self.do == "start":
             if not self.command:
                 raise ToolError("start needs a command.", Label.OWNER)
-            return command_action(shell, self.command, bool(self.network))
+            return command_action(shell, self.command, self.network, self.hosts).model_copy(update={"lingers": True})
         job = self._job(background)
         if self.do == "write":
             if not self.input:
                 raise ToolError("write needs input.", Label.OWNER)
             # Typing into a shell is as grave as starting one.
-            typing = {"verb": f"type into process {job.id}", "target": self.input}
-            return command_action(shell, job.command, job.network).model_copy(update=typing)
+            typing = {"verb": f"run in process {job.id}", "target": self.input, "lingers": False}
+            return job.action.model_copy(update=typing)
         effect = Effect.LOOK if self.do == "poll" else Effect.UNDOABLE
         return Action(effect=effect, verb=self.do, target=f"process {job.id}")
 
-    async def run(self, shell: Shell, background: Background, clock: Clock, budget: OutputBudget) -> str:
+    async def run(
+        self,
+        shell: Shell,
+        addresses: Addresses,
+        action: Action,
+        background: Background,
+        clock: Clock,
+        budget: OutputBudget,
+    ) -> str:
         if self.do == "list":
             lines = [f"{job.state(clock.now())}: {one_line(job.command, 200)}" for job in background.jobs.values()]
             return "\n".join(lines) or "There are no background commands."
-        job = await self._start(shell, background, clock) if self.do == "start" else self._job(background)
+        job = (
+            await self._start(shell, addresses, action, background, clock)
+            if self.do == "start"
+            else self._job(background)
+        )
         if self.do == "write" and not job.process.write(self.input or ""):
             raise ToolError(f"Process {job.id} takes no more input. Poll it, or start it again.", Label.OWNER)
         if self.do == "close":
@@ -99,14 +118,15 @@ class ProcessTool(Tool):
             await job.process.kill()
         wait = self.wait if self.wait is not None else 10 if self.do == "poll" else 0.5
         await job.process.wait(min(wait, MAX_WAIT))
-        return f"{job.process.take_output(budget).rstrip()}\n[{job.state(clock.now())}.]".lstrip("\n")
+        return f"{job.running.take_output(budget)}\n[{job.state(clock.now())}.]".lstrip("\n")
 
-    async def _start(self, shell: Shell, background: Background, clock: Clock) -> Job:
+    async def _start(
+        self, shell: Shell, addresses: Addresses, action: Action, background: Background, clock: Clock
+    ) -> Job:
         if len(background.running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
-        command, network = self.command or "", bool(self.network)
-        process = await shell.start(command, network=network, takes_input=True)
-        job = Job(f"p{token_hex(2)}", command, process, clock.now(), network)  # random: no id outlives a restart
+        running = await start(shell, addresses, action, takes_input=True)
+        job = Job(f"p{token_hex(2)}", action.target, running, clock.now(), action)  # random: no id outlives a restart
         background.add(job)
         return job
 

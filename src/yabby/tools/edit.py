@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from pathlib import Path
 from typing import ClassVar
 
 from pydantic import Field
@@ -10,11 +11,10 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import Output, Tool, ToolError
 from yabby.core.values import Action, Label, Text
-from yabby.tools.paths import PathText, allowed_path, file_action, label_of
-from yabby.workspace import Workspace
+from yabby.tools.paths import MAX_MEGABYTES, PathText, explained, file_action
+from yabby.workspace import Approved, Workspace
 from yabby.workspace.disk import read_file, replace_file
 
-MAX_MEGABYTES = 50
 _LINE_END = re.compile(rb"\r?\n")
 
 
@@ -28,12 +28,18 @@ class Edit(Tool):
     old_text: Text = Field(min_length=1)
     new_text: Text
 
-    def action(self, workspace: Workspace) -> Action:
-        return file_action(workspace, self.path, "edit", changes=True)
+    def action(self, workspace: Workspace, approved: Approved, secrets: Secrets) -> Action:
+        def result(real: Path, before: bytes | None) -> bytes:
+            if before is None:
+                raise FileNotFoundError
+            return self._edited(before, approved.label(real, before), secrets)
 
-    async def run(self, workspace: Workspace, action: Action, secrets: Secrets) -> Output:
-        with allowed_path(workspace, action) as real:
-            replace_file(real, self._edited(read_file(real, MAX_MEGABYTES), label_of(workspace, real), secrets))
+        return file_action(workspace, self.path, "edit", result)
+
+    async def run(self, workspace: Workspace, approved: Approved, action: Action, secrets: Secrets) -> Output:
+        with explained(workspace, workspace.root / action.target, self.path) as real:
+            data = read_file(real, MAX_MEGABYTES)
+            replace_file(real, self._edited(data, approved.label(real, data), secrets))
         return Output(f"Edited {self.path}.", Label.OWNER)
 
     def _edited(self, data: bytes, label: Label, secrets: Secrets) -> bytes:

@@ -1,50 +1,28 @@
 """The `exec` tool."""
 
 import re
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from yabby.core.tool import OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Effect, Text
-from yabby.sandbox import Kind, Shell
-from yabby.tools.paths import no_null
+from yabby.core.values import Action
+from yabby.net import Addresses
+from yabby.sandbox.shell import Shell
+from yabby.tools.commands import Command, Hosts, command_action, start
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 24 * 3600
-MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KiB
 
 _HINTS = {
     r"network is unreachable|could not resolve|name resolution|name or service not known": (
-        "The sandbox has no network. If this needs one, run it with network=true."
+        "The sandbox has no network. If this needs one, use network=true, with a program that honours $https_proxy."
     ),
     r"read-only file system|permission denied": (
         "The sandbox can write only in the workspace and in $HOME. If this must reach further, use host=true."
     ),
     r"command not found": "The sandbox sees only the system's programs. host=true also sees the owner's own.",
 }
-
-
-def _short_enough(command: str) -> str:
-    if len(command.encode()) > MAX_COMMAND_BYTES:
-        raise ValueError(f"is longer than {MAX_COMMAND_BYTES:,} bytes: write it to a file, and run that")
-    return command
-
-
-Command = Annotated[Text, AfterValidator(no_null), AfterValidator(_short_enough)]
-
-
-def command_action(shell: Shell, command: str, network: bool = False, host: bool = False) -> Action:
-    if host:
-        caution = "it would run outside the sandbox, with the owner's full rights"
-    elif shell.kind is Kind.NONE:
-        caution = "this computer has no working sandbox, so it would run with the owner's full rights"
-    elif network:
-        # Reaching out is milder than this only if private addresses are refused, and here they are not.
-        caution = "it could reach any address, those of this computer and the local network included"
-    else:
-        return Action(effect=Effect.UNDOABLE, verb="run", target=command)
-    return Action(effect=Effect.IRREVERSIBLE, verb="run", target=command, caution=caution)
 
 
 class Exec(Tool):
@@ -56,20 +34,22 @@ class Exec(Tool):
 
     command: Command
     timeout: float | None = Field(default=None, ge=0, description=f"Seconds, default {DEFAULT_TIMEOUT}")
-    network: bool | None = Field(default=None, description="Allow the network; asks the owner")
+    network: bool | None = Field(default=None, description="Allow http(s) to the URLs and package indexes it names")
+    hosts: Hosts | None = Field(default=None, description="More hosts to allow")
     host: bool | None = Field(default=None, description="Leave the sandbox; asks the owner")
 
     def action(self, shell: Shell) -> Action:
-        return command_action(shell, self.command, bool(self.network), bool(self.host))
+        return command_action(shell, self.command, self.network, self.hosts, self.host)
 
-    async def run(self, shell: Shell, budget: OutputBudget) -> str:
+    async def run(self, shell: Shell, addresses: Addresses, action: Action, budget: OutputBudget) -> str:
         seconds = min(self.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT)
-        process = await shell.start(self.command, network=bool(self.network), host=bool(self.host))
+        running = await start(shell, addresses, action)
+        process = running.process
         try:
             in_time = await process.wait(seconds)
         finally:
             await process.kill()
-        output = process.take_output(budget).rstrip()
+        output = running.take_output(budget)
         if not in_time:
             advice = "Give it a longer timeout, or run it in the background with the process tool."
             raise ToolError(f"{output}\n[Ended after {seconds:g} s. {advice}]".lstrip())

@@ -15,8 +15,8 @@ from yabby.core.secrets import Secrets
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Label, Recovery
 from yabby.tools import documents
-from yabby.tools.paths import PathText, allowed_path, file_action, label_of
-from yabby.workspace import Workspace
+from yabby.tools.paths import PathText, explained, file_action
+from yabby.workspace import Approved, Workspace
 from yabby.workspace.disk import list_folder, open_file, read_file
 
 MAX_DOCUMENT_MEGABYTES = 100
@@ -35,17 +35,22 @@ class Read(Tool):
     limit: int | None = Field(default=None, ge=0, lt=2**31)
 
     def action(self, workspace: Workspace) -> Action:
-        return file_action(workspace, self.path, "read", changes=False)
+        return file_action(workspace, self.path, "read")
 
-    async def run(self, workspace: Workspace, action: Action, budget: OutputBudget, secrets: Secrets) -> Output:
-        with allowed_path(workspace, action) as real:
-            return await asyncio.to_thread(self._read, real, label_of(workspace, real), budget, secrets)
+    async def run(
+        self, workspace: Workspace, approved: Approved, action: Action, budget: OutputBudget, secrets: Secrets
+    ) -> Output:
+        with explained(workspace, workspace.root / action.target, self.path) as real:
+            # What may be the owner's is read in one piece, so that the label is of the very bytes that are shown.
+            data = read_file(real, MAX_DOCUMENT_MEGABYTES) if approved.digest(real) else None
+            label = Label.UNTRUSTED if data is None else approved.label(real, data)
+            return await asyncio.to_thread(self._read, real, data, label, budget, secrets)
 
-    def _read(self, real: Path, label: Label, budget: int, secrets: Secrets) -> Output:
+    def _read(self, real: Path, data: bytes | None, label: Label, budget: int, secrets: Secrets) -> Output:
         first = self.offset or 1
         if real.is_dir():
             return Output(self._page(_entries(real)[first - 1 :], budget, "entries"))
-        with open_file(real) as file:
+        with open_file(real) if data is None else io.BytesIO(data) as file:
             start = file.read(1024)
             file.seek(0)
             if documents.is_image(start):

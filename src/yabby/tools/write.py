@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from yabby.core.tool import Output, Tool
 from yabby.core.values import Action, Label, Text
-from yabby.tools.paths import PathText, allowed_path, file_action
+from yabby.tools.paths import PathText, explained, file_action
 from yabby.workspace import Workspace
 from yabby.workspace.disk import replace_file
 
@@ -19,10 +19,10 @@ class Write(Tool):
     content: Text
 
     def action(self, workspace: Workspace) -> Action:
-        return file_action(workspace, self.path, "write", changes=True)
+        return file_action(workspace, self.path, "write", lambda real, before: self.content.encode())
 
     async def run(self, workspace: Workspace, action: Action) -> Output:
         data = self.content.encode()
-        with allowed_path(workspace, action) as real:
+        with explained(workspace, workspace.root / action.target, self.path) as real:
             replace_file(real, data)
         return Output(f"Wrote {len(data):,} bytes to {self.path}.", Label.OWNER)

@@ -17,7 +17,7 @@ _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @contextmanager
-def _folder(path: Path, create: bool = False) -> Iterator[int]:
+def open_folder(path: Path, create: bool = False) -> Iterator[int]:
     descriptor = os.open(path.anchor, _FOLDER)
     try:
         for name in path.parts[1:]:
@@ -40,7 +40,7 @@ def _require_file(mode: int) -> None:
 
 def open_file(path: Path) -> BinaryIO:
     """Open a regular file for reading. A pipe is refused, not waited on."""
-    with _folder(path.parent) as folder:
+    with open_folder(path.parent) as folder:
         descriptor = os.open(path.name or ".", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
         _require_file(os.fstat(descriptor).st_mode)
@@ -58,7 +58,7 @@ def read_file(path: Path, megabytes: int) -> bytes:
 
 
 def list_folder(path: Path) -> list[tuple[str, os.stat_result]]:
-    with _folder(path) as folder:
+    with open_folder(path) as folder:
         readable = os.open(".", os.O_RDONLY, dir_fd=folder)
     try:
         with os.scandir(readable) as entries:
@@ -67,15 +67,15 @@ def list_folder(path: Path) -> list[tuple[str, os.stat_result]]:
         os.close(readable)
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """Write the whole file or, on a crash or a full disk, leave it as it was. It keeps its permissions."""
-    with _folder(path.parent, create=True) as folder:
-        mode = None
+def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Write the whole file or, on a crash or a full disk, leave it as it was. Without `mode` it keeps its own."""
+    with open_folder(path.parent, create=True) as folder:
         with suppress(FileNotFoundError):
-            mode = os.stat(path.name or ".", dir_fd=folder, follow_symlinks=False).st_mode
-            _require_file(mode)
-            if not mode & stat.S_IWUSR:
+            found = os.stat(path.name or ".", dir_fd=folder, follow_symlinks=False).st_mode
+            _require_file(found)
+            if mode is None and not found & stat.S_IWUSR:
                 raise PermissionError(errno.EACCES, "It is marked read-only")
+            mode = found if mode is None else mode
         draft = f".yabby-{token_hex(6)}.tmp"
         try:
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:

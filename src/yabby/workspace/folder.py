@@ -1,6 +1,7 @@
 """Paths in a workspace, and which of them are self files."""
 
 import os
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -19,23 +20,38 @@ def _key(name: str) -> str:
 _SELF_KEYS = {_key(name) for name in (*SELF_FILES, *SELF_FOLDERS)}
 
 
+def has_self_name(path: str) -> bool:
+    """Whether a relative path is a self file, or lies in a self folder, by its name alone."""
+    return _key(path.partition("/")[0]) in _SELF_KEYS
+
+
+def is_note(path: str) -> bool:
+    return path.casefold().startswith(f"{NOTES_FOLDER}/")
+
+
+def among(names: Iterable[str], name: str) -> list[str]:
+    """Those of `names` that stand for `name` in any letter case, the exact spelling first."""
+    return sorted((each for each in names if _key(each) == _key(name)), key=lambda each: (each != name, each))
+
+
 @cache
 def templates() -> dict[str, str]:
     return {each.name: each.read_text("utf-8") for each in (files(__package__) / "templates").iterdir()}
 
 
 def spellings(folder: Path, name: str) -> list[Path]:
-    """The entries of `folder` that go by `name` in any letter case, the exact spelling first."""
     try:
-        found = [each for each in os.listdir(folder) if _key(each) == _key(name)]
+        return [folder / each for each in among(os.listdir(folder), name)]
     except OSError:  # missing, or not a folder that can be read
         return []
-    return [folder / each for each in sorted(found, key=lambda each: (each != name, each))]
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
-        self.root = Path(os.path.realpath(root))
+    def __init__(self, root: Path, lent: Iterable[Path] = (), home: Path | None = None) -> None:
+        """`lent` are the real paths of the owner's folders that are treated as the workspace is."""
+        self.root, self._home = Path(os.path.realpath(root)), home
+        folders = dict.fromkeys([self.root, *lent])
+        self.roots = [each for each in folders if not any(other in each.parents for other in folders)]
 
     def seed(self) -> None:
         """Write each template that is not there under any spelling."""
@@ -54,11 +70,14 @@ class Workspace:
         return Path(os.path.realpath(wanted))
 
     def holds(self, real: Path) -> bool:
-        return real.is_relative_to(self.root)
+        return any(map(real.is_relative_to, self.roots))
+
+    def is_private(self, real: Path) -> bool:
+        return self._home is not None and real.is_relative_to(self._home) and not self.holds(real)
 
     def is_self(self, real: Path) -> bool:
         """Whether `real` instructs the agent: it has a self file's name, or a link of such a name leads to it."""
-        if not self.holds(real) or real == self.root:
+        if self.root not in real.parents:
             return False
         if _key(real.relative_to(self.root).parts[0]) in _SELF_KEYS:
             return True
@@ -67,4 +86,4 @@ class Workspace:
 
     def show(self, real: Path) -> str:
         """`real` as the model and the owner see it. `self.root / shown` gives it back."""
-        return str(real.relative_to(self.root) if self.holds(real) else real)
+        return str(real.relative_to(self.root) if real.is_relative_to(self.root) else real)

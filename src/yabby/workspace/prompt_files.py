@@ -1,15 +1,16 @@
 """Reads the workspace files that go into the prompt. Whatever is cut or left out, model and owner are both told."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
 from yabby.core.text import cut_middle
 from yabby.core.values import Label, Section
+from yabby.workspace.approved import Approved
 from yabby.workspace.disk import read_file
-from yabby.workspace.folder import NOTES_FOLDER, PROMPT_FILES, Workspace, spellings, templates
+from yabby.workspace.folder import NOTES_FOLDER, PROMPT_FILES, Workspace, among, spellings, templates
 
 MAX_MEGABYTES = 20
 
@@ -20,30 +21,46 @@ class PromptFile:
     notices: tuple[str, ...]
 
 
-def prompt_files(workspace: Workspace, today: date, tokens: int) -> Iterator[PromptFile]:
-    """The self files, then yesterday's and today's notes, each within `tokens`. Empty files are passed over."""
+def prompt_files(workspace: Workspace, approved: Approved, today: date, tokens: int) -> Iterator[PromptFile]:
+    """The self files as approved, then yesterday's and today's notes, each within `tokens`. Empty ones are left out."""
+
+    def self_file(name: str) -> tuple[bytes, Label]:
+        return approved.read(name), Label.OWNER
+
+    def note(name: str) -> tuple[bytes, Label]:
+        real = Path(os.path.realpath(workspace.root / name))
+        if not real.is_relative_to(workspace.root):
+            raise ValueError("It is a link that leads out of the workspace")  # a command could point one at .env
+        data = read_file(real, MAX_MEGABYTES)
+        return data, approved.label(real, data)
+
+    top = [path for path in approved.nodes() if "/" not in path]
     for name in PROMPT_FILES:
-        yield from _load(workspace, spellings(workspace.root, name), tokens, template=templates().get(name))
+        yield from _load(among(top, name), self_file, tokens, template=templates().get(name))
     folders = spellings(workspace.root, NOTES_FOLDER)
     for day in (today - timedelta(1), today):
-        names = dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"])
-        for name in names:
-            paths = [path for folder in folders for path in spellings(folder, name)]
-            yield from _load(workspace, paths, tokens, daily=True)
+        for name in dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"]):
+            names = [workspace.show(path) for folder in folders for path in spellings(folder, name)]
+            yield from _load(names, note, tokens, daily=True)
 
 
 def _load(
-    workspace: Workspace, paths: list[Path], tokens: int, template: str | None = None, daily: bool = False
+    names: list[str],
+    read: Callable[[str], tuple[bytes, Label]],
+    tokens: int,
+    template: str | None = None,
+    daily: bool = False,
 ) -> Iterator[PromptFile]:
-    if not paths:
+    if not names:
         return
-    name, *others = map(workspace.show, paths)
+    name, *others = names
     notices = [f"Both {name} and {other} exist, and only {name} is used. Merge them." for other in others]
     try:
-        text = _text(workspace, paths[0])
+        data, label = read(name)
+        text = _text(data)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        text = f"[This file could not be loaded. {cause}.]"
+        text, label = f"[This file could not be loaded. {cause}.]", Label.OWNER
         notices.append(f"{name} is left out of the prompt. {cause}.")
     if not text and not notices:
         return
@@ -58,18 +75,14 @@ def _load(
         kind="daily_note" if daily else "template" if template and text == template.strip() else "file",
         name=name,
         text=text,
-        # Any turn may write a daily note unasked, so a note can carry a stranger's words.
-        label=Label.UNTRUSTED if daily else Label.OWNER,
+        label=label,
     )
     yield PromptFile(section, tuple(notices))
 
 
-def _text(workspace: Workspace, path: Path) -> str:
-    real = Path(os.path.realpath(path))
-    if not workspace.holds(real):
-        raise ValueError("It is a link that leads out of the workspace")  # a command could point one at .env
+def _text(data: bytes) -> str:
     try:
-        text = read_file(real, MAX_MEGABYTES).decode("utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:

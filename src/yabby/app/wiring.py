@@ -1,0 +1,133 @@
+"""Turns the settings in force into a working agent for one session."""
+
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yabby.app.settings import AgentTable
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.limits import Limits
+from yabby.core.protocols import Clock, Rulebook
+from yabby.core.secrets import Secrets
+from yabby.core.tool import Tool
+from yabby.core.values import Label, Permit, Section
+from yabby.models import catalog
+from yabby.net import Addresses
+from yabby.net.search import Search
+from yabby.runtime import Agent, Toolbox
+from yabby.runtime.history import History
+from yabby.runtime.keeper import Keeper
+from yabby.sandbox.shell import Shell
+from yabby.sandbox.view import View
+from yabby.tools import Background
+from yabby.tools.http import Vault
+from yabby.tools.web import RecentPages
+from yabby.workspace import Approved, Workspace
+
+if TYPE_CHECKING:
+    from yabby.app.app import App
+    from yabby.app.session import Session
+
+# Reference sites on which no stranger can read the log of requests.
+REFERENCE_SITES = ("*.wikipedia.org", "*.wiktionary.org", "docs.python.org", "developer.mozilla.org", "arxiv.org")
+
+
+def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -> Agent:
+    """`model` takes the place of the agent's own, and `folders` come on top of its own."""
+    app, name = session.app, session.journal.agent
+    now = app.config
+    if not (table := now.agents.get(name)):
+        raise UsageError(f"The agent {name!r} is no longer in {app.home.config}.")
+    lent = [real for each in [*table.folders, *folders] if not lending_problem(app, real := real_folder(app, each))]
+    keeper = build_keeper(app, name, session.journal.key, lent)
+    workspace, rules = keeper.workspace, app.store.rules(name)
+    view = View(workspace.root, (app.home.root, Path.home()), tuple(workspace.roots[1:]))
+    vault = Vault(app.store.bindings.all(), now.saved)
+    services = {
+        Workspace: workspace,
+        Approved: keeper.approved,
+        Shell: Shell(view, now.command_environment, now.settings.sandbox),
+        Background: session.background,
+        RecentPages: session.pages,
+        Clock: app.clock,
+        Secrets: now.secrets,
+        Addresses: Addresses(now.settings.web.allow_private),
+        Search: now.search,
+        Vault: vault,
+        Rulebook: rules,
+    }
+    first = model or table.model or catalog.default(now.providers)
+    return Agent(
+        models=list(dict.fromkeys(map(app.resolve_model, [first, *table.fallbacks]))),
+        open_model=lambda reference: app.open_model(reference, now.providers),
+        workspace=workspace,
+        toolbox=Toolbox(_allowed(app.tools, table), services),
+        limits=Limits(table.max_steps, table.max_cost, table.max_tokens),
+        always_ask={each.lower() for each in now.settings.approvals.always},
+        timezone=now.timezone,
+        secrets=now.secrets,
+        keeper=keeper,
+        rules=rules.all,
+        grants=lambda: [each.permit for each in app.store.grants.all(name)],
+        has_background=session.background.running,
+        settings=_settings(workspace, vault),
+    )
+
+
+def build_keeper(app: "App", agent: str, session: str, lent: Iterable[Path] = ()) -> Keeper:
+    path = app.config.workspaces.get(agent) or app.home.workspace(agent)
+    history = History(app.snapshots, app.home.root, int(app.config.settings.undo_megabytes * 1e6))
+    return Keeper(history, _workspace(app, path, lent), app.clock, agent, session)
+
+
+def give_first_grants(app: "App", agent: str) -> None:
+    """Once, so that one which the owner revokes stays revoked."""
+    if not app.store.was_done(done := f"gave {agent} its first grants"):
+        for site in REFERENCE_SITES:
+            app.store.grants.add(agent, Permit(verb="fetch", target=site), None)
+        app.store.mark_done(done)
+
+
+def real_folder(app: "App", path: str) -> Path:
+    return Path(os.path.realpath(app.home.root / os.path.expanduser(path)))
+
+
+def lending_problem(app: "App", real: Path) -> str | None:
+    guarded = [app.home.root, *(Path(os.path.realpath(each)) for each in app.config.workspaces.values())]
+    if not os.path.isdir(real):
+        return f"{real} cannot be lent: there is no such folder."
+    if any(each.is_relative_to(real) or real.is_relative_to(each) for each in guarded):
+        return f"{real} cannot be lent: it overlaps yabby's home or a workspace. Lend a folder beside them."
+    return None
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, each.lower()) for each in patterns)
+
+
+def _allowed(tools: Iterable[type[Tool]], table: AgentTable) -> list[type[Tool]]:
+    return [each for each in tools if matches(each.name, table.allow) and not matches(each.name, table.deny)]
+
+
+def _workspace(app: "App", path: Path, lent: Iterable[Path]) -> Workspace:
+    """Templates are written once, so a file that the owner deletes stays deleted."""
+    workspace, seeded = Workspace(path, lent, app.home.root), f"seeded {os.path.relpath(path, app.home.root)}"
+    if not workspace.root.is_dir() or not app.store.was_done(seeded):
+        try:
+            workspace.seed()
+        except OSError as error:
+            raise YabbyError(f"{path} cannot be a workspace: {error.strerror}.") from None
+        app.store.mark_done(seeded)
+    return workspace
+
+
+def _settings(workspace: Workspace, vault: Vault) -> list[Section]:
+    folders = ", ".join(map(str, workspace.roots[1:]))
+    secrets = ", ".join(f"{name} (for {', '.join(each.sites)})" for name, each in vault.bindings.items())
+    texts = {
+        "lent folders": folders and f"The owner lends you these folders to work in. Use their full paths: {folders}",
+        "secrets": secrets and f"The http tool can use these secrets by name: {secrets}",
+    }
+    return [Section(kind="setting", name=name, text=text, label=Label.OWNER) for name, text in texts.items() if text]

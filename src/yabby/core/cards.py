@@ -1,0 +1,75 @@
+"""What the owner is shown when asked. Code draws it from what is stored, so the model has no say in it."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from yabby.core.changes import Hold
+from yabby.core.events import Answer, ApprovalRequested
+
+EXPIRES_AFTER = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str
+    agent: str
+    session: str
+    tool: str
+    arguments: dict[str, Any]
+    question: str
+    details: str
+    """The target and the other arguments, or a diff."""
+    reason: str
+    answers: tuple[Answer, ...]
+    grant: str
+    """What an answer for the task or for always would allow."""
+    expires: datetime | None
+
+    def __str__(self) -> str:
+        details = "".join(f"\n  │ {line}" for line in self.details.splitlines())  # so it cannot pass for the card's own
+        wider = f"\nFor this task, or always, you would allow: {self.grant}." if self.grant else ""
+        return f"Approval {self.id}: {self.question}{details}\nI ask because {self.reason}.{wider}"
+
+
+def call_card(asked: ApprovalRequested, agent: str = "", session: str = "") -> Card:
+    action, arguments = asked.action, json.loads(asked.arguments)
+    if action.rewrite:
+        lines = [action.target, action.rewrite.diff or "(no line changes)"]
+    else:
+        others = {name: value for name, value in arguments.items() if value != action.target}
+        lines = [action.target, *(f"{name}: {json.dumps(each, ensure_ascii=False)}" for name, each in others.items())]
+    return Card(
+        id=asked.call_id,
+        agent=agent,
+        session=session,
+        tool=asked.tool,
+        arguments=arguments,
+        question=f"may I {action.verb} this?",
+        details="\n".join(lines),
+        reason=asked.reason,
+        answers=tuple(Answer) if asked.grantable else (Answer.ONCE, Answer.NO),
+        grant=", ".join(map(str, action.permits)) if asked.grantable else "",
+        expires=asked.expires,
+    )
+
+
+def hold_card(hold: Hold, details: str) -> Card:
+    return Card(
+        id=hold.id,
+        agent=hold.agent,
+        session=hold.session,
+        tool="file_change",
+        arguments={"paths": [each.path for each in hold.changes]},
+        question=(
+            "did you make this change? It is on disk, and unused until you say yes. No puts it back."
+            if hold.on_disk
+            else "a command made this change, and it was put back. Shall I make it after all?"
+        ),
+        details=details,
+        reason=hold.reason,
+        answers=(Answer.ONCE, Answer.NO),
+        grant="",
+        expires=None if hold.on_disk else hold.at + EXPIRES_AFTER,
+    )

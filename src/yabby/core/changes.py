@@ -1,0 +1,110 @@
+"""Changes to files, as snapshots see them and as the owner is shown them."""
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+from typing import Literal, NamedTuple
+
+MAX_DIFF_BYTES = 500_000
+
+
+class Node(NamedTuple):
+    """What is at a path. Something `unkept` is too large, unreadable or a pipe, and cannot be brought back."""
+
+    kind: Literal["file", "link", "folder", "unkept"]
+    mode: int = 0
+    content: str = ""
+    """A file's digest, a link's target, or for what is unkept a mark that changes when it does."""
+
+
+class Change(NamedTuple):
+    root: str
+    path: str
+    before: Node | None
+    after: Node | None
+
+    def reversed(self) -> "Change":
+        return Change(self.root, self.path, self.after, self.before)
+
+    @property
+    def verb(self) -> str:
+        return "created" if self.before is None else "deleted" if self.after is None else "changed"
+
+    @property
+    def is_folder(self) -> bool:
+        return all(node is None or node.kind == "folder" for node in (self.before, self.after))
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    """What can be undone as one: the net changes of a turn, of a background command, or of an undo."""
+
+    id: int
+    agent: str
+    session: str
+    kind: Literal["turn", "undo"]
+    title: str
+    at: datetime
+    undone_by: int | None
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Changes that wait for the owner. They were put back or, if the owner may have made them, are `on_disk` unused."""
+
+    id: str
+    agent: str
+    session: str
+    reason: str
+    on_disk: bool
+    at: datetime
+    changes: tuple[Change, ...]
+
+
+def digest(data: bytes) -> str:
+    return sha256(data).hexdigest()
+
+
+def deletions(changes: Sequence[Change]) -> list[Change]:
+    """The files that are gone. One that was moved, or is now a link or a folder's name, is judged by its content."""
+    arrived = {each.after.content for each in changes if each.after and each.after.kind == "file"}
+    return [
+        each
+        for each in changes
+        if each.before
+        and each.before.kind != "folder"
+        and (each.after is None or (each.before.kind == "file" and each.after.kind in ("link", "folder")))
+        and not (each.before.kind == "file" and each.before.content in arrived)
+    ]
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def diff(name: str, before: bytes, after: bytes) -> str:
+    try:
+        if b"\0" in before or b"\0" in after or max(len(before), len(after)) > MAX_DIFF_BYTES:
+            raise ValueError
+        old, new = (each.decode().replace("\r\n", "\n").split("\n") for each in (before, after))
+    except ValueError:
+        return f"{name}: {len(before):,} bytes before, {len(after):,} after; too long, or not text, so not shown"
+    if old[-1] == new[-1] == "" or not (before and after):
+        old, new = (lines[:-1] if lines[-1] == "" else lines for lines in (old, new))
+    return "\n".join(difflib.unified_diff(old, new, name, name, n=2, lineterm=""))
+
+
+def describe(change: Change, name: str, blob: Callable[[str], bytes]) -> str:
+    """A line that says what happened, and a diff where there is one."""
+    nodes, line = (change.before, change.after), f"{change.verb} {name}"
+    if change.after and change.after.kind == "link":
+        return f"{line}, a link to {change.after.content}"
+    if any(node and node.kind == "unkept" for node in nodes):
+        return f"{line}, which is not in the snapshots"
+    if change.before and change.after and change.before.mode != change.after.mode:
+        line += f", permissions {change.before.mode:o} to {change.after.mode:o}"
+    before, after = (blob(node.content) if node and node.kind == "file" else b"" for node in nodes)
+    return f"{line}\n{diff(name, before, after)}".rstrip() if before != after else line

@@ -1,0 +1,82 @@
+"""Reads a rule's sentence, in English or Chinese, as a predicate. No model takes part, so none can water it down.
+
+Words that are not understood, as in "never delete mail from my boss", may narrow the rule in ways that the gate cannot
+see. The predicate then covers the wider case, and asks where it would have refused.
+"""
+
+import re
+
+from yabby.core.rules import COMMANDS, DEEDS, FILES, WEB, Predicate
+
+_NO_ASKING = r"(?:don'?t|do not|never|no need to|needn'?t|stop) (?:ever |need to |have to )?(?:ask|check|confirm)\w*"
+_NO_ASKING += r"|(?:不用|不必|不要|不需要?|[别別]|[无無]需)再?先?(?:[问問]|[询詢][问問]|[确確][认認])"
+_ASK = r"ask\w*|check\w* with|confirm\w*|permission|approv\w*|consent|unless|until|without|"
+_ASK += r"(?<![访訪])[询詢]?[问問][过過]?|[确確][认認]|同意|批准|[许許]可|除非"
+_NEVER = r"never|don'?t|do not|must not|mustn'?t|may not|can ?not|can't|should not|shouldn'?t|no|not allowed|forbidden|"
+_NEVER += r"deny|nothing|不[要许許准得能可]以?|禁止|[别別勿]|[绝絕]不|永不"
+_SUBJECTS = {
+    "mail": r"e-?mails?|g?mails?|inbox|mailbox|(?:[电電]子)?[邮郵][件箱]|信[件箱]",
+    "calendar": r"calendars?|appointments?|meetings?|日[历曆程]|行事[历曆]",
+    FILES: r"files?|folders?|director(?:y|ies)|documents?|photos?|notes?|"
+    r"文件[夹夾]?|[档檔]案|[资資]料[夹夾]|目[录錄]|文[档檔]|照片|[笔筆][记記]",
+    WEB: r"web|internet|online|network|(?:web)?sites?|[上联聯][网網]|[网網][页頁站络絡路]",
+    COMMANDS: r"(?:shell )?commands?|shell|scripts?|命令|指令|[脚腳]本",
+}
+_USE = r"us(?:e|ing)|access\w*|go(?:ing)?|使用"
+_FILLER = r"always|ever|please|first|before|me|my|i|you|your|the|an?|any\w*|all|every\w*|of|in|on|to|from|under|inside|"
+_FILLER += r"or|and|for|at|it|them|are|money|things?|stuff|from now on|"
+_FILLER += r"任何|所有|[东東]西|之?前|先|我|你|的|[请請]|要|都|永[远遠]|一定|"
+_FILLER += r"必[须須]|[绝絕][对對]|以[后後]|[里裡]面?|中|下|或者?|和|把|千[万萬]"
+_SITE = (
+    r"(?:https?://)?(?:www\.)?((?:[a-z0-9-]+\.)+(?:com|org|net|io|cn|tw|hk|uk|edu|gov|co|dev|app|ai|tv))(?![\w.]\w)/?"
+)
+_PATH = r"""["`“「]([^"`”」]+)["`”」]|([\w*~./-]*/[a-z0-9_*.-]*|[\w*-]+\.[a-z][a-z0-9]*)"""
+
+
+def predicate_of(sentence: str) -> Predicate | None:
+    rest = sentence.casefold().replace("’", "'")
+
+    def take(words: str) -> bool:
+        nonlocal rest
+        rest, count = re.subn(rf"(?:(?<![a-z])|(?![a-z]))(?:{words})(?:(?![a-z])|(?<![a-z]))", " ", rest)
+        return bool(count)
+
+    if take(_NO_ASKING):
+        return None  # a rule can only tighten the gate
+    sites = re.findall(_SITE, rest, re.A)
+    rest = re.sub(_SITE, " ", rest, flags=re.A)
+    if not re.search("|".join(DEEDS.values()), re.sub(_PATH, " ", rest)):
+        rest = re.sub("|".join(DEEDS.values()), r"\g<0> ", rest, count=1)  # Chinese has no space between verb and path
+    paths = [quoted or bare.rstrip(".") for quoted, bare in re.findall(_PATH, rest)]
+    rest = re.sub(_PATH, " ", rest)
+
+    without_asking = bool(re.search(r"\bwithout\b|\bunless\b|\buntil\b", rest))
+    asks, never = take(_ASK), take(_NEVER)
+    if not (never or (asks and not without_asking)):
+        return None
+    subjects = [name for name, words in _SUBJECTS.items() if take(words)]
+    deeds = [name for name, words in DEEDS.items() if take(words)]
+    uses = take(_USE)
+    take(_FILLER)
+    narrowed = bool(re.search(r"\w", rest))
+
+    if paths and set(subjects) <= {FILES}:
+        subjects, targets = [FILES], paths
+    elif sites and set(subjects) <= {WEB}:
+        subjects, targets = [WEB], sites
+    else:
+        targets, narrowed = [], narrowed or bool(paths or sites)
+    if "change" in deeds and "delete" not in deeds:
+        deeds.append("delete")
+    if not _can_be_kept(subjects, deeds, whole_subject=(uses or ":" in sentence or WEB in subjects) and not narrowed):
+        return None
+    if not subjects and narrowed and not {"spend", "delete"}.issuperset(deeds):
+        return None  # "never write long replies" is about words, not actions
+    mode = "ask" if asks or narrowed else "never"
+    return Predicate.model_validate({"mode": mode, "subjects": subjects, "deeds": deeds, "targets": targets})
+
+
+def _can_be_kept(subjects: list[str], deeds: list[str], whole_subject: bool) -> bool:
+    if FILES in subjects and not {"change", "delete"}.issuperset(deeds or ["read"]):
+        return False  # a command can read or pass on any file that it sees, and leave no trace
+    return bool(deeds) or (bool(subjects) and whole_subject)

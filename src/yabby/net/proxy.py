@@ -1,0 +1,87 @@
+"""The only way out for a sandboxed command: an HTTP proxy that connects to the approved sites alone."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from yabby.core.links import canonical, site_of
+from yabby.net.addresses import Addresses, NetError
+
+_MOST_REFUSALS = 10
+
+
+class Proxy:
+    def __init__(self, addresses: Addresses, sites: Collection[str]) -> None:
+        """A site without a port stands for ports 80 and 443."""
+        self.refusals: dict[str, None] = {}
+        """Why connections were refused, each reason once."""
+        self._addresses, self._sites = addresses, sites
+        self._connections: set[asyncio.StreamWriter] = set()
+
+    async def start(self) -> int:
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        return int(self._server.sockets[0].getsockname()[1])
+
+    def close(self) -> None:
+        self._server.close()
+        for each in self._connections:
+            each.transport.abort()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        ends = [writer]
+        self._connections.add(writer)
+        try:
+            method, host, port, opening = _parse(await reader.readuntil(b"\r\n\r\n"))
+            far_reader, far_writer = await self._connect(host, port)
+            ends.append(far_writer)
+            self._connections.add(far_writer)
+            (writer if method == "CONNECT" else far_writer).write(opening)
+            await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
+        except NetError as refusal:
+            if len(self.refusals) < _MOST_REFUSALS:
+                self.refusals[str(refusal)] = None
+            writer.write(f"HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n{refusal}\n".encode())
+        except (OSError, EOFError, asyncio.LimitOverrunError):
+            pass
+        finally:
+            for each in ends:
+                each.close()
+                self._connections.discard(each)
+
+    async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        name = f"[{host}]" if ":" in host else host
+        site = name if port in (80, 443) else f"{name}:{port}"
+        if site not in self._sites and f"{name}:{port}" not in self._sites:  # before the name reaches any DNS server
+            raise NetError(f"{site} is not among this command's hosts. If it is needed, add it to hosts.")
+        for address in await self._addresses.resolve(host, port):
+            with suppress(OSError):
+                async with asyncio.timeout(15):
+                    return await asyncio.open_connection(address, port)
+        raise NetError(f"{site} did not accept a connection.")
+
+
+def _parse(head: bytes) -> tuple[str, str, int, bytes]:
+    """The method, host and port, and what to send first: to the client for a tunnel, else to the site."""
+    line, *headers = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
+    method, target, version = [*line.split(" "), "", ""][:3]
+    url = canonical(f"https://{target}" if method == "CONNECT" else target)
+    if not url or (method != "CONNECT" and not url.startswith("http://")):
+        raise NetError("The command did not use the proxy. Only programs that honour $https_proxy can connect.")
+    parts = urlsplit(url)
+    if method == "CONNECT":
+        return method, parts.hostname or "", parts.port or 443, b"HTTP/1.1 200 Connection established\r\n\r\n"
+    # One request to a connection, since the next one could be meant for another site.
+    kept = [each for each in headers if not each.lower().startswith(("proxy-", "connection:", "host:"))]
+    lines = [f"{method} /{url.split('/', 3)[3]} {version}", f"Host: {site_of(url)}", *kept, "Connection: close", "", ""]
+    return method, parts.hostname or "", parts.port or 80, "\r\n".join(lines).encode("latin-1")
+
+
+async def _pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    try:
+        while data := await reader.read(1 << 16):
+            writer.write(data)
+            await writer.drain()
+        writer.write_eof()
+    except OSError:
+        writer.transport.abort()

@@ -1,0 +1,85 @@
+"""Web search. The engine's address is the owner's setting, not the model's choice, so it may be a private one."""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass, field
+from html import unescape
+from typing import Any, Literal
+from urllib.parse import urlencode, urlsplit
+
+from yabby.core.links import canonical
+from yabby.core.text import one_line
+from yabby.net.addresses import Addresses, NetError
+from yabby.net.client import request
+
+Engine = Literal["keyless", "brave", "tavily", "searxng"]
+
+KEY_NAMES: dict[Engine, str] = {"brave": "BRAVE_API_KEY", "tavily": "TAVILY_API_KEY"}
+RESULTS = 8
+_URLS = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    url: str
+    snippet: str
+
+
+@dataclass(frozen=True)
+class Search:
+    engine: Engine = "keyless"
+    url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+
+    async def __call__(self, query: str) -> list[Hit]:
+        try:
+            found = await (asyncio.to_thread(_keyless, query) if self.engine == "keyless" else self._ask(query))
+            hits = [
+                Hit(_plain(each.get("title")), url, _plain(each.get("description") or each.get("content")))
+                for each in found
+                if (url := canonical(str(each.get("url"))))
+            ]
+        except (ValueError, AttributeError, TypeError):
+            raise NetError(f"{self.engine} answered with something other than search results.") from None
+        return hits[:RESULTS]
+
+    async def _ask(self, query: str) -> Any:
+        if self.engine in KEY_NAMES and not self.api_key:
+            raise NetError(f"{self.engine} needs a key. The owner can add {KEY_NAMES[self.engine]} to .env.")
+        base = (canonical(self.url or _URLS[self.engine]) or "").rstrip("/").removesuffix("/search")
+        addresses, headers = Addresses([urlsplit(base).hostname or ""]), {"Accept": "application/json"}
+        if self.engine == "brave":
+            url = f"{base}/res/v1/web/search?{urlencode({'q': query, 'count': RESULTS})}"
+            reply = await request(addresses, url, headers={**headers, "X-Subscription-Token": self.api_key or ""})
+        elif self.engine == "tavily":
+            headers |= {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
+            body = json.dumps({"query": query, "max_results": RESULTS}).encode()
+            reply = await request(addresses, f"{base}/search", "POST", headers, body)
+        else:
+            reply = await request(addresses, f"{base}/search?{urlencode({'q': query, 'format': 'json'})}")
+        if reply.status != 200:
+            hint = " Its settings must allow the json format." * (self.engine == "searxng" and reply.status == 403)
+            raise NetError(
+                f"{self.engine} answered HTTP {reply.status}: {_plain(reply.body.decode(errors='replace'))}{hint}"
+            )
+        answer = json.loads(reply.body)
+        return (answer.get("web", {}) if self.engine == "brave" else answer).get("results", [])
+
+
+def _keyless(query: str) -> list[dict[str, Any]]:
+    from ddgs import DDGS
+    from ddgs.exceptions import DDGSException
+
+    try:
+        found = DDGS(timeout=10).text(query, max_results=RESULTS)
+    except DDGSException as error:
+        if "No results" in str(error):
+            return []
+        raise NetError(f"The keyless search failed: {error}. A Brave or Tavily key is more reliable.") from None
+    return [{"title": each.get("title"), "url": each.get("href"), "content": each.get("body")} for each in found]
+
+
+def _plain(text: object) -> str:
+    return one_line(unescape(re.sub(r"</?\w+>", "", str(text or ""))), 400)

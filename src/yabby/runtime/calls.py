@@ -1,0 +1,108 @@
+"""The one way that a tool gets to act: parsed, judged by the gate, journalled, and wrapped in snapshots."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+
+from yabby.core.cards import EXPIRES_AFTER
+from yabby.core.events import ApprovalRequested, CallRefused, NoticeGiven, Outcome, ToolFinished, ToolStarted
+from yabby.core.gate import Decision, Policy, decide
+from yabby.core.protocols import Clock
+from yabby.core.steps import RunTool, refusing
+from yabby.core.text import one_line
+from yabby.core.tool import CallKey, Conversation, Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Call, Effect, Label
+from yabby.runtime.agent import Agent
+from yabby.runtime.keeper import Aftermath
+from yabby.store import Journal
+
+MAX_RESULT_BYTES = 32_000
+
+log = logging.getLogger(__name__)
+
+
+class Caller:
+    def __init__(self, agent: Agent, journal: Journal, clock: Clock, append: Callable[..., None]) -> None:
+        self._agent, self._journal, self._clock, self._append = agent, journal, clock, append
+
+    async def perform(self, call: Call, step: RunTool) -> None:
+        """`call` is the step's call as the model wrote it, before any secret in it was masked."""
+        now = self._journal.standing
+        conversation = Conversation(
+            step.context, now.links, now.message.text if now.message else "", self._agent.rules()
+        )
+        aftermath = Aftermath()
+        try:
+            tool, action = self._parse(call, conversation)
+            if not self._passes_gate(call, step, tool, action, conversation):
+                return
+            budget = min(MAX_RESULT_BYTES, self._agent.open_model(self._agent.models[0]).context_window // 2)
+            services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
+            with self._snapshots(tool, action, conversation) as aftermath, _tool_faults(call):
+                output = await self._agent.toolbox.run(tool, {**services, Conversation: conversation})
+            outcome = Outcome.OK
+        except ToolError as error:
+            output, outcome = Output(str(error), error.label), Outcome.ERROR
+        finally:  # also after a stop
+            if told := [*aftermath.remarks, *map(str, aftermath.cards)]:
+                self._append(*(NoticeGiven(text=each) for each in told))
+        if aftermath.remarks:  # they name files, and a command chose those names
+            remarks = f"[{' '.join(aftermath.remarks)} The owner has been told. Do not try it another way.]"
+            output = replace(output, text=f"{output.text}\n{remarks}", label=Label.UNTRUSTED)
+        facts = {name: getattr(output, name) for name in ("text", "images", "links", "label")}
+        notices = [NoticeGiven(text=output.notice)] if output.notice else []
+        self._append(ToolFinished(call_id=call.id, outcome=outcome, **facts), *notices)
+
+    def _parse(self, call: Call, conversation: Conversation) -> tuple[Tool, Action]:
+        if mask := self._agent.secrets.mask_in(call.arguments):
+            problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
+            raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
+        tool = self._agent.toolbox.parse(call.name, call.arguments)
+        with _tool_faults(call):
+            return tool, self._agent.toolbox.action(tool, {Conversation: conversation})
+
+    def _passes_gate(self, call: Call, step: RunTool, tool: Tool, action: Action, conversation: Conversation) -> bool:
+        """Journals the verdict."""
+        agent, now = self._agent, self._journal.standing
+        if call != step.call and action.effect in (Effect.REACH_OUT, Effect.IRREVERSIBLE):
+            raise ToolError("Not run: it holds a secret. Only the http tool sends those, by name.", Label.OWNER)
+        policy = Policy(agent.always_ask, conversation.rules, [*agent.grants(), *now.turn.permits], now.links)
+        verdict = decide(tool.name, agent.secrets.masked(action), step.context, policy, step.approved)
+        facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
+        if verdict.decision is Decision.ALLOW:
+            self._append(ToolStarted.model_validate({**facts, "recovery": tool.recovery}))
+        elif verdict.decision is Decision.REFUSE:
+            refused = CallRefused.model_validate(facts)
+            notice = NoticeGiven(text=f"Refused to {one_line(str(action), 200)}, because {verdict.reason}.")
+            self._append(*refusing(now, refused), notice)
+        elif call != step.call:
+            raise ToolError("Not run: it holds a secret, so it cannot be kept for the owner's approval.", Label.OWNER)
+        else:
+            asking = {"grantable": verdict.grantable, "expires": self._clock.now() + EXPIRES_AFTER}
+            arguments = tool.model_dump_json(exclude_unset=True, by_alias=True)
+            self._append(ApprovalRequested.model_validate({**facts, **asking, "arguments": arguments}))
+        return verdict.decision is Decision.ALLOW
+
+    def _snapshots(self, tool: Tool, action: Action, conversation: Conversation) -> AbstractContextManager[Aftermath]:
+        agent = self._agent
+        if action.effect is Effect.LOOK or not tool.changes_files:
+            return nullcontext(Aftermath())
+
+        def change_set() -> int:
+            return agent.keeper.new_change_set("turn", one_line(conversation.message, 100), self._journal.turn_key)
+
+        shown = agent.secrets.masked(action)
+        return agent.keeper.step(shown, conversation.label, conversation.rules, change_set, agent.has_background)
+
+
+@contextmanager
+def _tool_faults(call: Call) -> Iterator[None]:
+    """A bug in a tool fails that call, and not the turn."""
+    try:
+        yield
+    except ToolError:
+        raise
+    except Exception as error:
+        log.exception("%s failed", call.name)
+        raise ToolError(f"{call.name} failed: {type(error).__name__}: {error}. Try another way.") from error

@@ -1,0 +1,225 @@
+"""Watches an agent's folders around each step: it records changes for undo, and keeps self files the owner's.
+
+It judges what happened on disk, not what a command said, so no link, rename or spelling of a path gets past it.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from secrets import token_hex
+
+from yabby.core.cards import Card, hold_card
+from yabby.core.changes import Change, Hold, Node, deletions, describe, some
+from yabby.core.gate import Decision, by_rules
+from yabby.core.protocols import Clock
+from yabby.core.rules import FILES, Rule, file_action
+from yabby.core.tool import ToolError
+from yabby.core.values import Action, Label
+from yabby.runtime.history import History, with_their_folders
+from yabby.store.snapshots import Watch
+from yabby.workspace import Approved, Workspace
+from yabby.workspace.folder import is_note
+
+MAX_CARD_CHARACTERS = 20_000
+
+_running: dict[str, Callable[[], object]] = {}
+"""This process's watches, each with a way to tell whether its command still runs."""
+
+
+@dataclass
+class Aftermath:
+    """What the keeper did about a step."""
+
+    cards: list[Card] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """For the model and the owner alike."""
+
+
+class Keeper:
+    def __init__(self, history: History, workspace: Workspace, clock: Clock, agent: str, session: str) -> None:
+        self.history, self._snapshots, self.workspace = history, history.snapshots, workspace
+        self._clock, self.agent, self.session = clock, agent, session
+        self._root = history.key(workspace.root)
+        self._roots = [history.key(each) for each in workspace.roots]
+        self.approved = Approved(workspace, lambda: self._snapshots.approved(self._root), self._snapshots.blob)
+
+    def name(self, change: Change) -> str:
+        return self.workspace.show(self.history.folder(change.root) / change.path)
+
+    def catch_up(self, roots: Sequence[str] = ()) -> list[Card]:
+        """Take in what changed between steps. That is the owner's work, unless a command may have been running."""
+        watches = [each for each in self._snapshots.watches() if each.root in (*self._roots, *roots)]
+        ended = [each for each in watches if not _is_running(each)]  # judged before the scan, which so sees it all
+        cards: list[Card] = []
+        with self._snapshots.transaction():
+            for root in dict.fromkeys([self._root, *roots, *(each.root for each in watches)]):
+                changes = self.history.scan(root)
+                suspect = next((each for each in reversed(watches) if each.root == root), None)
+                if suspect:
+                    is_self = self._self_test()
+                    self.record(suspect.change_set, [each for each in changes if not is_self(each)])
+                if root == self._root:
+                    self._label_notes(changes, [] if suspect else changes)
+                    cards += self._review_self_files(suspect=bool(suspect))
+            for each in ended:
+                self._snapshots.unwatch(each.token)
+                _running.pop(each.token, None)
+        return cards
+
+    @contextmanager
+    def step(
+        self,
+        action: Action,
+        context: Label,
+        rules: Sequence[Rule],
+        change_set: Callable[[], int],
+        lasts: Callable[[], object],
+    ) -> Iterator[Aftermath]:
+        """Wrap a call that may change files. `lasts` tells whether what it started is still running."""
+        after = Aftermath(self.catch_up(self._roots))
+        if action.rewrite and self.approved.digest(self.workspace.root / action.target) != action.rewrite.before:
+            raise ToolError("Not run: the file has a change that waits for the owner's answer. Leave it.", Label.OWNER)
+        alone = not any(each.root == self._root for each in self._snapshots.watches())
+        with self._snapshots.transaction():
+            tokens = self._watch(recorded_in := change_set(), lambda: True)
+        try:
+            yield after
+        finally:
+            _running.update(dict.fromkeys(tokens, lambda: False))
+            with self._snapshots.transaction():
+                changes = [each for root in self._roots for each in self.history.scan(root)]
+                self.record(recorded_in, changes)
+                by_the_owner = alone and context is Label.OWNER and action.account == FILES
+                self._label_notes(changes, [each for each in changes if by_the_owner and each.path == action.target])
+            with self._snapshots.transaction():
+                self._put_back(changes, action, rules, recorded_in, after)
+                after.cards += self._review_self_files(suspect=True)
+                if action.lingers:
+                    title = f"while “{action.target}” ran in the background"
+                    self._watch(self.new_change_set("turn", title), lasts)
+                for token in tokens:
+                    self._snapshots.unwatch(token)
+                    del _running[token]
+                self._snapshots.prune(self.history.most_bytes)
+
+    def record(self, change_set: int, changes: Sequence[Change]) -> None:
+        self._snapshots.record(change_set, changes, self._clock.now())
+
+    def new_change_set(self, kind: str, title: str, key: str | None = None) -> int:
+        now = self._clock.now()
+        return self._snapshots.change_set_for(self.agent, self.session, key or token_hex(8), kind, title, now)
+
+    def approve(self, changes: Sequence[Change]) -> None:
+        is_self = self._self_test()
+        self._snapshots.approve(self._root, {each.path: each.after for each in changes if is_self(each)})
+
+    def card(self, hold: Hold) -> Card:
+        is_self, details = self._self_test(), ""
+        for at, each in enumerate(changes := [each for each in hold.changes if not each.is_folder] or hold.changes):
+            if len(details) > MAX_CARD_CHARACTERS:
+                details = f"{details[:MAX_CARD_CHARACTERS]}\n… and more, with {len(changes) - at:,} further files."
+                break
+            whole = is_self(each) or each.after
+            details += (
+                describe(each, self.name(each), self._snapshots.blob) if whole else f"deleted {self.name(each)}"
+            ) + "\n"
+        if len(details) > 2 * MAX_CARD_CHARACTERS:
+            details = f"{details[:MAX_CARD_CHARACTERS]}\n… and more that is too long to show."
+        return hold_card(hold, details)
+
+    def _watch(self, change_set: int, is_running: Callable[[], object]) -> list[str]:
+        watches = [Watch(token_hex(8), os.getpid(), root, change_set) for root in self._roots]
+        for each in watches:
+            self._snapshots.watch(each)
+            _running[each.token] = is_running
+        return [each.token for each in watches]
+
+    def _self_test(self) -> Callable[[Change], bool]:
+        by_path = self.approved.self_test()
+        return lambda change: change.root == self._root and by_path(change.path)
+
+    def _put_back(
+        self, changes: list[Change], action: Action, rules: Sequence[Rule], change_set: int, after: Aftermath
+    ) -> None:
+        """Take back what the gate was not shown and would not have allowed."""
+        is_self, shown = self._self_test(), _as_shown(changes, action, self._root)
+        self.approve(shown)
+        judged = set(shown) | {each for each in changes if action.account == FILES and self.name(each) == action.target}
+        deleted = set(deletions(changes))
+        named = [each for each in rules if each.predicate and each.predicate.targets]
+        verdicts: dict[tuple[Decision, str], list[Change]] = {}
+        for each in changes:
+            if is_self(each) and each not in shown:
+                verdicts.setdefault((Decision.ASK, "a command may not change what instructs the agent"), []).append(
+                    each
+                )
+            elif rules and each not in judged and not each.is_folder:
+                # A new file harms none of the owner's, so only a rule that names its path is about it.
+                about = rules if each.before else named
+                if verdict := by_rules(file_action("delete" if each in deleted else "change", self.name(each)), about):
+                    verdicts.setdefault((verdict.decision, verdict.reason), []).append(each)
+        for (decision, reason), chosen in verdicts.items():
+            chosen = with_their_folders(chosen, changes)
+            made, left = self.history.apply(each.reversed() for each in chosen)
+            self.record(change_set, made)
+            back = [each for each in chosen if each.reversed() not in left]
+            names = some(self.name(each) for each in back if not each.is_folder) or some(map(self.name, back))
+            if stuck := [self.name(each) for each in left if not each.is_folder]:
+                after.remarks.append(f"{some(stuck)} could not be put back, although {reason}.")
+            if back:
+                after.remarks.append(f"The change to {names} was put back, because {reason}.")
+            if back and decision is Decision.ASK:
+                after.cards.append(self._hold(reason, back, on_disk=False))
+
+    def _hold(self, reason: str, changes: Sequence[Change], on_disk: bool) -> Card:
+        hold = Hold(token_hex(5)[:9], self.agent, self.session, reason, on_disk, self._clock.now(), tuple(changes))
+        self._snapshots.hold(hold)
+        return self.card(hold)
+
+    def _review_self_files(self, suspect: bool) -> list[Card]:
+        """Approve the owner's edits, and hold those that a command may have made. A held file stays held."""
+        old = next((x for x in self._snapshots.holds() if x.on_disk and x.changes[0].root == self._root), None)
+        held = {each.path for each in old.changes} if old else set()
+        while edits := [each for each in self._unapproved() if not suspect and each.path not in held]:
+            self.approve(edits)  # an approved link makes its target a self file, so look again
+        doubtful = tuple(self._unapproved())
+        if doubtful == (old.changes if old else ()):
+            return []
+        if old:
+            self._snapshots.release(old)
+        reason = "a command was running when it changed, and may not change what instructs the agent"
+        return [self._hold(reason, doubtful, on_disk=True)] if doubtful else []
+
+    def _unapproved(self) -> list[Change]:
+        nodes, approved, is_self = self._snapshots.nodes(self._root), self.approved.nodes(), self.approved.self_test()
+        paths = sorted(filter(is_self, {*nodes, *approved}))
+        changes = [Change(self._root, x, approved.get(x), nodes[x][1] if x in nodes else None) for x in paths]
+        return [each for each in changes if each.before != each.after]
+
+    def _label_notes(self, changes: Sequence[Change], by_the_owner: Sequence[Change]) -> None:
+        """A note is the owner's while every change to it has been. One untrusted line marks it for good."""
+        approved, is_self, owners = self.approved.nodes(), self._self_test(), set(by_the_owner)
+        labels: dict[str, Node | None] = {
+            each.path: each.after if each in owners and approved.get(each.path) == each.before else None
+            for each in changes
+            if each.root == self._root and is_note(each.path) and not is_self(each)
+        }
+        self._snapshots.approve(self._root, labels)
+
+
+def _as_shown(changes: Sequence[Change], action: Action, root: str) -> list[Change]:
+    """The change to a self file that the gate allowed, if that is exactly what happened."""
+    wanted = action.rewrite and (root, action.target, action.rewrite.after)
+    exact = [each for each in changes if each.after and (each.root, each.path, each.after.content) == wanted]
+    return with_their_folders(exact, [each for each in changes if each in exact or each.is_folder])
+
+
+def _is_running(watch: Watch) -> bool:
+    if watch.pid == os.getpid():
+        return bool(_running.get(watch.token, lambda: False)())
+    try:
+        os.kill(watch.pid, 0)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,74 @@
+"""What was done, for whom, and why it was allowed: the journals' verdicts, and what the owner did besides."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from yabby.core.events import CallRefused, MessageReceived, ToolFinished, ToolStarted
+from yabby.core.protocols import Clock
+from yabby.core.text import mend
+from yabby.store.codec import decode
+from yabby.store.database import Database
+
+_EVENT = "SELECT kind, version, label, payload FROM events"
+
+
+@dataclass(frozen=True)
+class Record:
+    at: datetime
+    agent: str
+    session: str
+    action: str
+    outcome: str
+    reason: str
+    tool: str | None = None
+    message: str | None = None
+    """The owner's words that it was done for."""
+
+
+class Audit:
+    BY_THE_OWNER = "the owner did it"
+
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._rows, self._clock = database.rows, clock
+
+    def note(self, agent: str, action: str, reason: str = BY_THE_OWNER, session: str = "") -> None:
+        values = (self._clock.now().timestamp(), agent, session, mend(action), reason)
+        self._rows("INSERT INTO acts (at, agent, session, action, reason) VALUES (?, ?, ?, ?, ?)", *values)
+
+    def latest(self, limit: int, agent: str | None = None, key: str | None = None) -> list[Record]:
+        """Oldest first."""
+        acts = self._rows(
+            "SELECT at, agent, session, action, reason FROM acts "
+            "WHERE agent = coalesce(?, agent) AND session = coalesce(?, session) ORDER BY rowid DESC LIMIT ?",
+            *(agent, key, limit),
+        )
+        records = [Record(_time(at), who, where, action, "ok", reason) for at, who, where, action, reason in acts]
+        for at, who, where, session, seq, *row in self._rows(
+            "SELECT at, agent, key, session, seq, kind, version, label, payload "
+            "FROM events JOIN sessions ON id = session "
+            "WHERE kind IN (?, ?) AND agent = coalesce(?, agent) AND key = coalesce(?, key) "
+            "ORDER BY events.rowid DESC LIMIT ?",
+            *(ToolStarted.kind, CallRefused.kind, agent, key, limit),
+        ):
+            if isinstance(judged := decode(*row), ToolStarted | CallRefused):
+                outcome, message = self._outcome(judged, session, seq), self._message(session, seq)
+                facts = (str(judged.action), outcome, judged.reason, judged.tool, message)
+                records.append(Record(_time(at), who, where, *facts))
+        records.sort(key=lambda each: each.at, reverse=True)
+        return records[:limit][::-1]
+
+    def _outcome(self, judged: ToolStarted | CallRefused, session: int, seq: int) -> str:
+        if isinstance(judged, CallRefused):
+            return "refused"
+        query = f"{_EVENT} WHERE kind = ? AND session = ? AND seq > ? AND instr(payload, ?) ORDER BY seq LIMIT 1"
+        found = [decode(*row) for row in self._rows(query, ToolFinished.kind, session, seq, f'"{judged.call_id}"')]
+        return next((each.outcome for each in found if isinstance(each, ToolFinished)), "unfinished")
+
+    def _message(self, session: int, seq: int) -> str | None:
+        query = f"{_EVENT} WHERE kind = ? AND session = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
+        found = [decode(*row) for row in self._rows(query, MessageReceived.kind, session, seq)]
+        return next((each.text for each in found if isinstance(each, MessageReceived)), None)
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,103 @@
+"""What the owner has laid down: grants, rules, and the sites that secrets are for. Each change goes into the audit."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from yabby.core.errors import UsageError
+from yabby.core.protocols import Clock
+from yabby.core.rule_language import predicate_of
+from yabby.core.rules import Predicate, Rule
+from yabby.core.secrets import Binding
+from yabby.core.values import Permit
+from yabby.store.audit import Audit
+from yabby.store.database import Database
+
+MAX_RULES = 200
+MAX_RULE_CHARACTERS = 1_000
+
+
+@dataclass(frozen=True)
+class Grant:
+    id: int
+    agent: str
+    permit: Permit
+    at: datetime
+
+
+class Grants:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._rows, self._clock, self._audit = database.rows, clock, Audit(database, clock)
+
+    def all(self, agent: str | None = None) -> list[Grant]:
+        rows = self._rows("SELECT id, agent, verb, target, at FROM grants WHERE agent = coalesce(?, agent)", agent)
+        return [
+            Grant(key, owner, Permit(verb=verb, target=target), datetime.fromtimestamp(at, UTC))
+            for key, owner, verb, target, at in sorted(rows)
+        ]
+
+    def add(self, agent: str, permit: Permit, reason: str | None) -> None:
+        """Without a reason it is one of a new home's own, and is not worth a line in the audit."""
+        values = (agent, permit.verb, permit.target, self._clock.now().timestamp())
+        self._rows("INSERT OR IGNORE INTO grants (agent, verb, target, at) VALUES (?, ?, ?, ?)", *values)
+        if reason:
+            self._audit.note(agent, f"grant {permit}", reason)
+
+    def revoke(self, key: int) -> Grant:
+        if not (grant := next((each for each in self.all() if each.id == key), None)):
+            raise UsageError(f"There is no grant {key}. `yabby grants list` shows them.")
+        self._rows("DELETE FROM grants WHERE id = ?", key)
+        self._audit.note(grant.agent, f"revoke {grant.permit}")
+        return grant
+
+
+class Rules:
+    """One agent's. A rule's predicate is stored with it, so a later yabby does not read the sentence differently."""
+
+    def __init__(self, database: Database, clock: Clock, agent: str) -> None:
+        self._rows, self._agent, self._audit = database.rows, agent, Audit(database, clock)
+
+    def all(self) -> list[Rule]:
+        rows = self._rows("SELECT id, text, predicate FROM rules WHERE agent = ? ORDER BY id", self._agent)
+        return [
+            Rule(id=key, text=text, predicate=each and Predicate.model_validate_json(each)) for key, text, each in rows
+        ]
+
+    def add(self, text: str, reason: str = Audit.BY_THE_OWNER) -> Rule:
+        text, rules = " ".join(text.split()), self.all()
+        if same := next((each for each in rules if each.text == text), None):
+            return same
+        if not 0 < len(text) <= MAX_RULE_CHARACTERS:
+            raise UsageError(f"A rule is a sentence of up to {MAX_RULE_CHARACTERS:,} characters.")
+        if len(rules) >= MAX_RULES:
+            raise UsageError(f"An agent can have {MAX_RULES} rules. Remove one first.")
+        predicate = predicate_of(text)
+        values = (self._agent, text, predicate and predicate.model_dump_json())
+        self._rows("INSERT INTO rules (agent, text, predicate) VALUES (?, ?, ?)", *values)
+        self._audit.note(self._agent, f"add the rule “{text}”", reason)
+        return self.all()[-1]
+
+    def remove(self, number: str) -> Rule:
+        if not (rule := next((each for each in self.all() if str(each.id) == number), None)):
+            raise UsageError(f"There is no rule {number!r}. The list of rules gives each one's number.")
+        self._rows("DELETE FROM rules WHERE id = ?", rule.id)
+        self._audit.note(self._agent, f"remove the rule “{rule.text}”")
+        return rule
+
+
+class Bindings:
+    """The values are in .env, never here."""
+
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._rows, self._audit = database.rows, Audit(database, clock)
+
+    def all(self) -> dict[str, Binding]:
+        rows = self._rows("SELECT name, sites, header, query FROM bindings ORDER BY name")
+        return {name: Binding(tuple(json.loads(sites)), header, query) for name, sites, header, query in rows}
+
+    def set(self, name: str, binding: Binding | None) -> None:
+        self._rows("DELETE FROM bindings WHERE name = ?", name)
+        if binding:
+            values = (name, json.dumps(binding.sites), binding.header, binding.query)
+            self._rows("INSERT INTO bindings VALUES (?, ?, ?, ?)", *values)
+        self._audit.note("", f"bind the secret {name} to {', '.join(binding.sites) if binding else 'no site'}")

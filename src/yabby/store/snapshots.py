@@ -1,0 +1,233 @@
+"""snapshots.db: the content of files by digest, each folder as it was last seen, and what changed it."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from yabby.core.changes import Change, ChangeSet, Hold, Node, digest
+from yabby.store.database import Database
+from yabby.store.migrations import SNAPSHOT_MIGRATIONS
+
+
+@dataclass
+class _Tree:
+    """Kept in memory between scans. The version tells whether another process, or a rollback, has overtaken it."""
+
+    version: str
+    nodes: dict[str, tuple[int, Node]] = field(default_factory=dict)
+    approved: dict[str, Node] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A command may be changing `root`. The row outlasts a crash, so nothing it did passes for the owner's work."""
+
+    token: str
+    pid: int
+    root: str
+    change_set: int
+
+
+class Snapshots:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, SNAPSHOT_MIGRATIONS)
+        self._rows = self._database.rows
+        self._trees: dict[str, _Tree] = {}
+
+    def close(self) -> None:
+        self._database.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Every write belongs inside one."""
+        return self._database.transaction()
+
+    # Content
+
+    def put(self, data: bytes) -> str:
+        key = digest(data)
+        if not self._rows("SELECT 1 FROM blobs WHERE digest = ?", key):
+            self._rows("INSERT INTO blobs (digest, size, data) VALUES (?, ?, ?)", key, len(data), data)
+        return key
+
+    def blob(self, key: str) -> bytes:
+        return bytes(self._rows("SELECT data FROM blobs WHERE digest = ?", key)[0][0])
+
+    def bytes_of(self, root: str) -> int:
+        query = "SELECT total(size) FROM blobs INDEXED BY blob_sizes WHERE digest IN ({})"
+        return int(self._rows(query.format("SELECT content FROM nodes WHERE root = ?"), root)[0][0])
+
+    # Folders
+
+    def nodes(self, root: str) -> Mapping[str, tuple[int, Node]]:
+        return self._tree(root).nodes
+
+    def approved(self, root: str) -> Mapping[str, Node]:
+        return self._tree(root).approved
+
+    def update(self, root: str, updates: Mapping[str, tuple[int, Node] | None]) -> None:
+        rows = {path: each and (each[0], *each[1]) for path, each in updates.items()}
+        _merge(self._write(root, "nodes", rows).nodes, updates)
+
+    def approve(self, root: str, nodes: Mapping[str, Node | None]) -> None:
+        _merge(
+            self._write(root, "approved", {path: each and (0, *each) for path, each in nodes.items()}).approved, nodes
+        )
+
+    def _write(self, root: str, table: str, rows: Mapping[str, tuple[Any, ...] | None]) -> _Tree:
+        tree = self._tree(root)
+        for path, row in rows.items():
+            if row:
+                values = (root, os.fsencode(path), *row[:3], os.fsencode(row[3]) if row[1] == "link" else row[3])
+                self._rows(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)", *values)
+            else:
+                self._rows(f"DELETE FROM {table} WHERE root = ? AND path = ?", root, os.fsencode(path))
+        if rows:
+            tree.version = token_hex(8)
+            self._rows("INSERT OR REPLACE INTO trees (root, version) VALUES (?, ?)", root, tree.version)
+        return tree
+
+    def _tree(self, root: str) -> _Tree:
+        version = next((each for (each,) in self._rows("SELECT version FROM trees WHERE root = ?", root)), "")
+        if root not in self._trees or self._trees[root].version != version:
+            nodes, approved = (
+                {
+                    os.fsdecode(path): (stamp, Node(kind, mode, os.fsdecode(content)))
+                    for path, stamp, kind, mode, content in self._rows(
+                        f"SELECT path, stamp, kind, mode, content FROM {table} WHERE root = ?", root
+                    )
+                }
+                for table in ("nodes", "approved")
+            )
+            self._trees[root] = _Tree(version, nodes, {path: node for path, (_, node) in approved.items()})
+        return self._trees[root]
+
+    # Change sets
+
+    def change_set_for(self, agent: str, session: str, key: str, kind: str, title: str, at: datetime) -> int:
+        """The set that `key` names within the session, made if need be."""
+        self._rows(
+            "INSERT INTO change_sets (agent, session, key, kind, title, at) SELECT ?1, ?2, ?3, ?4, ?5, ?6 "
+            "WHERE NOT EXISTS (SELECT 1 FROM change_sets WHERE agent = ?1 AND session = ?2 AND key = ?3)",
+            *(agent, session, key, kind, title, at.timestamp()),
+        )
+        query = "SELECT id FROM change_sets WHERE agent = ? AND session = ? AND key = ?"
+        return int(self._rows(query, agent, session, key)[0][0])
+
+    def record(self, change_set: int, changes: Iterable[Change], at: datetime) -> None:
+        """A path keeps its first `before` and its last `after`, and is dropped if they come to be the same."""
+        for root, path, before, after in changes:
+            self._rows(
+                "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET after = excluded.after",
+                *(change_set, root, os.fsencode(path), json.dumps(before), json.dumps(after)),
+            )
+            self._rows("UPDATE change_sets SET at = ?, told = 0 WHERE id = ?", at.timestamp(), change_set)
+        self._rows("DELETE FROM changes WHERE change_set = ? AND before = after", change_set)
+
+    def changes(self, change_set: int) -> list[Change]:
+        rows = self._rows("SELECT root, path, before, after FROM changes WHERE change_set = ?", change_set)
+        return [Change(root, os.fsdecode(path), *(_node(json.loads(x)) for x in nodes)) for root, path, *nodes in rows]
+
+    def change_sets(self, agent: str | None = None) -> list[ChangeSet]:
+        """Those that changed something, newest first."""
+        return self._change_sets("agent = coalesce(?, agent)", agent)
+
+    def take_untold(self, agent: str, session: str) -> list[ChangeSet]:
+        """The session's sets that have grown since this was last called."""
+        condition = "agent = ? AND session = ? AND NOT told AND kind = 'turn'"
+        if found := self._change_sets(condition, agent, session):
+            self._rows(f"UPDATE change_sets SET told = 1 WHERE {condition}", agent, session)
+        return found
+
+    def _change_sets(self, condition: str, *arguments: object) -> list[ChangeSet]:
+        rows = self._rows(
+            f"SELECT id, agent, session, kind, title, at, undone_by FROM change_sets WHERE {condition} "
+            "AND EXISTS (SELECT 1 FROM changes WHERE change_set = id) ORDER BY at DESC, id DESC",
+            *arguments,
+        )
+        return [
+            ChangeSet(key, agent, session, kind, title, datetime.fromtimestamp(at, UTC), undone_by)
+            for key, agent, session, kind, title, at, undone_by in rows
+        ]
+
+    def mark_undone(self, change_set: int, by: int) -> None:
+        """Undoing an undo makes what it undid stand again."""
+        self._rows("UPDATE change_sets SET undone_by = NULL WHERE undone_by = ?", change_set)
+        self._rows("UPDATE change_sets SET undone_by = ? WHERE id = ?", by, change_set)
+
+    # Holds and watches
+
+    def hold(self, hold: Hold) -> None:
+        facts = (hold.id, hold.agent, hold.session, hold.reason, hold.on_disk, hold.at.timestamp())
+        self._rows("INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)", *facts, json.dumps(hold.changes))
+
+    def release(self, hold: Hold) -> None:
+        self._rows("DELETE FROM holds WHERE id = ?", hold.id)
+
+    def holds(self) -> list[Hold]:
+        return [
+            Hold(
+                key,
+                agent,
+                session,
+                reason,
+                bool(on_disk),
+                datetime.fromtimestamp(at, UTC),
+                tuple(
+                    Change(root, path, _node(before), _node(after)) for root, path, before, after in json.loads(all_)
+                ),
+            )
+            for key, agent, session, reason, on_disk, at, all_ in self._rows("SELECT * FROM holds ORDER BY rowid")
+        ]
+
+    def watch(self, watch: Watch) -> None:
+        self._rows("INSERT INTO watches VALUES (?, ?, ?, ?)", watch.token, watch.pid, watch.root, watch.change_set)
+
+    def unwatch(self, token: str) -> None:
+        self._rows("DELETE FROM watches WHERE token = ?", token)
+
+    def watches(self) -> list[Watch]:
+        return [Watch(*row) for row in self._rows("SELECT * FROM watches ORDER BY rowid")]
+
+    # The cap
+
+    def prune(self, most_bytes: int) -> None:
+        """Once the past takes more than `most_bytes`, forget the oldest sets until it takes half. The newest stays."""
+        past = "digest NOT IN (SELECT content FROM nodes UNION SELECT content FROM approved)"
+        if self._rows("SELECT total(size) FROM blobs INDEXED BY blob_sizes")[0][0] <= most_bytes:
+            return
+        sizes = dict(self._rows(f"SELECT digest, size FROM blobs INDEXED BY blob_sizes WHERE {past}"))
+        if sum(sizes.values()) <= most_bytes:
+            return
+
+        def contents(changes: Iterable[Change]) -> set[str]:
+            return {node.content for each in changes for node in (each.before, each.after) if node} & sizes.keys()
+
+        kept = contents(change for each in self.holds() for change in each.changes)
+        room = most_bytes // 2
+        for at, each in enumerate(self.change_sets()):
+            needed = contents(self.changes(each.id)) - kept
+            room -= sum(sizes[key] for key in needed)
+            if room >= 0 or at == 0:
+                kept |= needed
+            else:
+                self._rows("DELETE FROM changes WHERE change_set = ?", each.id)
+        for key in sizes.keys() - kept:
+            self._rows("DELETE FROM blobs WHERE digest = ?", key)
+
+
+def _node(fields: list[Any] | None) -> Node | None:
+    return Node(*fields) if fields else None
+
+
+def _merge(into: dict[str, Any], updates: Mapping[str, Any]) -> None:
+    for path, value in updates.items():
+        if value is None:
+            into.pop(path, None)
+        else:
+            into[path] = value

@@ -1,0 +1,37 @@
+"""The `add_rule` tool. There is none that removes or changes a rule: only the owner loosens one."""
+
+import re
+from typing import ClassVar
+
+from yabby.core.errors import UsageError
+from yabby.core.protocols import Rulebook
+from yabby.core.tool import Conversation, Output, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Recovery, Text
+
+
+class AddRule(Tool):
+    """Pin a standing instruction of the owner's, quoting their whole sentence. The program enforces it where it can."""
+
+    name: ClassVar[str] = "add_rule"
+    recovery: ClassVar[Recovery] = Recovery.REPEAT  # the same rule is never added twice
+    listed: ClassVar[bool] = True
+    changes_files: ClassVar[bool] = False
+
+    text: Text
+
+    def action(self, conversation: Conversation) -> Action:
+        # A rule is in every prompt as the owner's word. A part of a sentence will not do: it could drop the "never".
+        quoted = _sentences(self.text) in _sentences(conversation.message)
+        return Action(effect=Effect.UNDOABLE if quoted else Effect.SELF, verb="pin as a rule", target=self.text)
+
+    async def run(self, rulebook: Rulebook) -> Output:
+        try:
+            rule = rulebook.add(self.text, "the agent added it")
+        except UsageError as error:
+            raise ToolError(str(error), Label.OWNER) from None
+        return Output(f"Pinned: {rule}", Label.OWNER, notice=f"New rule {rule}")
+
+
+def _sentences(text: str) -> str:
+    sentences = (" ".join(each.split()) for each in re.split(r"[.!?](?:\s|$)|[。！？\n]", text.casefold()))
+    return "\n" + "\n".join(filter(None, sentences)) + "\n"

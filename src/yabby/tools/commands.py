@@ -1,0 +1,106 @@
+"""What `exec` and `process` share: the action that a command amounts to, and its way out to the network."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
+
+from yabby.core.links import canonical, site_of
+from yabby.core.tool import ToolError
+from yabby.core.values import Action, Effect, Label, Permit, Text
+from yabby.net import Addresses
+from yabby.net.proxy import Proxy
+from yabby.sandbox.process import Process
+from yabby.sandbox.shell import Kind, Shell
+from yabby.tools.paths import no_null
+
+MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KiB
+
+# Where well-known programs go without being told.
+_USUAL_SITES = {
+    r"pip3?|pipx|uvx?|poetry": ("pypi.org", "files.pythonhosted.org"),
+    r"npm|npx|pnpm|yarn": ("registry.npmjs.org", "registry.yarnpkg.com"),
+    r"cargo": ("index.crates.io", "static.crates.io"),
+    r"go (?:get|install|mod|build)": ("proxy.golang.org", "sum.golang.org"),
+}
+
+
+def _short_enough(command: str) -> str:
+    if len(command.encode()) > MAX_COMMAND_BYTES:
+        raise ValueError(f"is longer than {MAX_COMMAND_BYTES:,} bytes: write it to a file, and run that")
+    return command
+
+
+def site_named(name: str) -> str:
+    if not (url := canonical(name if "://" in name else f"https://{name}")):
+        raise ValueError("must be a host, such as example.org or example.org:8080")
+    return site_of(url)
+
+
+Command = Annotated[Text, AfterValidator(no_null), AfterValidator(_short_enough)]
+Hosts = Annotated[
+    list[Annotated[str, AfterValidator(site_named)]],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+
+
+def command_action(
+    shell: Shell, command: str, network: bool | None, hosts: list[str] | None, host: bool | None = False
+) -> Action:
+    sites = _sites(command, hosts or []) if network or hosts or host else ()
+    action = Action(effect=Effect.UNDOABLE, verb="run", target=command)
+    if host or shell.kind is Kind.NONE:
+        # No grant covers this: what the command does depends on files that the agent can change.
+        where = "it would run outside the sandbox" if host else "this computer has no working sandbox, so it would run"
+        caution = f"{where}, with the owner's full rights"
+        return action.model_copy(
+            update={"effect": Effect.IRREVERSIBLE, "caution": caution, "sites": sites, "opaque": True}
+        )
+    if not (network or hosts):
+        return action
+    if not sites:
+        raise ToolError("Not run: name the hosts that it needs in hosts. It can use http and https only.", Label.OWNER)
+    return action.model_copy(
+        update={
+            "effect": Effect.REACH_OUT,
+            "caution": f"it could send any of the workspace's files to {', '.join(sites)}",
+            "permits": tuple(Permit(verb="connect", target=each) for each in sites),
+            "sites": sites,
+            "opaque": True,
+        }
+    )
+
+
+def _sites(command: str, hosts: list[str]) -> tuple[str, ...]:
+    urls = map(canonical, re.findall(r"https?://[\w.:\[\]-]+", command, re.I))
+    usual = [site for words, sites in _USUAL_SITES.items() if re.search(rf"\b(?:{words})\s", command) for site in sites]
+    return tuple(dict.fromkeys([*hosts, *map(site_of, filter(None, urls)), *usual]))
+
+
+@dataclass(frozen=True)
+class Running:
+    process: Process
+    proxy: Proxy | None
+
+    def take_output(self, budget: int) -> str:
+        output = self.process.take_output(budget).rstrip()
+        if self.proxy and self.proxy.refusals:
+            output += f"\n[{' '.join(self.proxy.refusals)}]"
+            self.proxy.refusals.clear()
+        return output
+
+
+async def start(shell: Shell, addresses: Addresses, action: Action, takes_input: bool = False) -> Running:
+    """Start the command with just the rights that the gate saw."""
+    proxy = Proxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None
+    port, host = await proxy.start() if proxy else None, action.effect is Effect.IRREVERSIBLE
+    try:
+        process = await shell.start(action.target, proxy=port, host=host, takes_input=takes_input)
+    except BaseException:
+        if proxy:
+            proxy.close()
+        raise
+    if proxy:
+        process.at_exit(proxy.close)
+    return Running(process, proxy)

@@ -1,0 +1,54 @@
+"""The content that counts as the owner's: approved self files, and notes that only their words went into."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from yabby.core.changes import Node, digest
+from yabby.core.values import Label
+from yabby.workspace.folder import Workspace, has_self_name
+
+_MOST_LINKS = 8
+
+
+class Approved:
+    """A service. What is on disk may differ, and is then untrusted."""
+
+    def __init__(
+        self, workspace: Workspace, nodes: Callable[[], Mapping[str, Node]], blob: Callable[[str], bytes]
+    ) -> None:
+        self._workspace, self.nodes, self._blob = workspace, nodes, blob
+
+    def digest(self, real: Path) -> str | None:
+        node = self.nodes().get(self._workspace.show(real))
+        return node.content if node and node.kind == "file" else None
+
+    def label(self, real: Path, data: bytes) -> Label:
+        return Label.OWNER if self.digest(real) == digest(data) else Label.UNTRUSTED
+
+    def read(self, name: str) -> bytes:
+        """Raises ValueError, with the cause."""
+        path = self._hops(name)[-1]
+        if path.startswith(".."):
+            raise ValueError("It is a link that leads out of the workspace")  # it could lead to .env
+        match self.nodes().get(path):
+            case Node("file", _, content):
+                return self._blob(content)
+            case Node("folder"):
+                raise ValueError("It is a folder")
+            case Node("unkept"):
+                raise ValueError("It is not a regular file, or is too large, or cannot be read")
+        raise ValueError("It is one of a chain of symbolic links that leads to no file")
+
+    def self_test(self) -> Callable[[str], bool]:
+        """Tells whether a relative path is a self file: by its name, or because an approved link of such a name
+        leads to it."""
+        links = [path for path, node in self.nodes().items() if node.kind == "link" and "/" not in path]
+        targets = tuple(f"{hop}/" for path in filter(has_self_name, links) for hop in self._hops(path)[1:])
+        return lambda path: has_self_name(path) or f"{path}/".startswith(targets)
+
+    def _hops(self, path: str) -> list[str]:
+        root, hops = self._workspace.root, [path]
+        while len(hops) <= _MOST_LINKS and (node := self.nodes().get(hops[-1])) and node.kind == "link":
+            hops.append(os.path.relpath((root / hops[-1]).parent / node.content, root))
+        return hops
