@@ -3,7 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
-from homes import Home, Terminal
+from homes import Home, Terminal, require_sandbox
+from sites import Site
+from yabby.sandbox import landlock
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -39,7 +41,25 @@ def serve():
 
 
 @pytest.fixture
+def sites(serve):
+    return lambda count: [serve(Site()) for _ in range(count)]
+
+
+@pytest.fixture
 def terminal(tmp_path):
     terminal = Terminal(tmp_path)
     yield terminal
     terminal.close()
+
+
+@pytest.fixture(params=["bubblewrap", "landlock", "landlock 1", "landlock 6"])
+def boxed(request, home, monkeypatch):
+    """A home in each sandbox. Landlock is also tried as older kernels offer it."""
+    kind, _, version = request.param.partition(" ")
+    require_sandbox(kind)
+    if version:
+        older = min(int(version), landlock.abi())
+        monkeypatch.setattr(landlock, "abi", lambda: older)
+    home.sandbox = kind
+    home.configure()
+    return home

@@ -13,7 +13,7 @@ import pytest
 from wires.openai_chat import OpenAIChat
 from yabby.app import App
 from yabby.core.request import ToolMessage, UserMessage
-from yabby.sandbox import Kind, detect
+from yabby.sandbox.shell import Kind, detect
 from yabby.testing import FakeClock, ScriptedModel, calls, says
 
 KEY = "example-model-key-0123456789"
@@ -26,6 +26,8 @@ def require_sandbox(wanted="auto"):
 
 
 class Files:
+    sandbox = "auto"
+
     def __init__(self, folder):
         self.folder = folder
         self.root = folder / "home"
@@ -51,14 +53,20 @@ class Files:
 
     def configure(self, *, top="", agent="", provider="", more="", model="mock/test", url="http://127.0.0.1:9/v1"):
         (self.root / "config.toml").write_text(
-            f'timezone = "Asia/Shanghai"\n{top}\n'
+            f'timezone = "Asia/Shanghai"\nsandbox = "{self.sandbox}"\n{top}\n'
             f'[providers.mock]\nbase_url = "{url}"\napi_key = "${{MOCK_KEY}}"\n{provider}\n'
             f'[agents.main]\nmodel = "{model}"\n{agent}\n{more}\n'
         )
 
+    def allow(self, *sites, web="", more="", **options):
+        """Let the agent reach these loopback sites."""
+        listed = json.dumps([each.address for each in sites])
+        self.configure(more=f"[web]\nallow_private = {listed}\n{web}\n{more}", **options)
+
     def everything_stored(self):
-        """All that yabby itself has written, without the files in which the owner keeps secrets."""
-        paths = [each for each in self.root.iterdir() if each.is_file() and each.name not in (".env", "config.toml")]
+        """All that yabby itself has written: not the owner's files, nor the snapshots of them."""
+        owners = (".env", "config.toml", "snapshots.db")
+        paths = [each for each in self.root.iterdir() if each.is_file() and not each.name.startswith(owners)]
         return b"".join(each.read_bytes() for each in paths).decode(errors="replace")
 
 

@@ -155,7 +155,8 @@ async def test_advancing_a_finished_session_does_nothing(home):
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 def test_fault_1_kill_9_during_a_command(terminal, sandbox):
     require_sandbox(sandbox)
-    terminal.configure(top=f'sandbox = "{sandbox}"')
+    terminal.sandbox = sandbox
+    terminal.configure()
     terminal.server.script(use("exec", command="exec 3> alive; setsid sleep 300 & echo paid >> ledger; sleep 300"))
     process = terminal.start("agent", "-m", "pay the bill")
     until(lambda: terminal.text("ledger"))

@@ -1,4 +1,4 @@
-"""Commands, in each sandbox. Landlock is also tried as older kernels offer it."""
+"""Commands, in each sandbox."""
 
 import re
 import shlex
@@ -9,19 +9,9 @@ from pathlib import Path
 import pytest
 
 from homes import KEY, eventually, is_held, require_sandbox
-from yabby.sandbox import Kind, bubblewrap, detect, landlock, view
+from yabby.sandbox import bubblewrap, view
+from yabby.sandbox.shell import Kind, detect
 from yabby.testing import calls
-
-
-@pytest.fixture(params=["bubblewrap", "landlock", "landlock 1", "landlock 6"])
-def boxed(request, home, monkeypatch):
-    kind, _, version = request.param.partition(" ")
-    require_sandbox(kind)
-    if version:
-        older = min(int(version), landlock.abi())
-        monkeypatch.setattr(landlock, "abi", lambda: older)
-    home.configure(top=f'sandbox = "{kind}"')
-    return home
 
 
 def perl(code):
@@ -87,18 +77,15 @@ async def test_no_socket_of_this_computer_can_be_reached(boxed, tmp_path_factory
         takes = {tcp: lambda: tcp.accept()[0].close(), **{s: lambda s=s: s.recv(9) for s in (udp, named, abstract)}}
 
         assert (await boxed.use("exec", command=command)).endswith("tried")
+        assert "tried" in await approved(boxed, command=command, hosts=["example.org"])
         for listener, take in takes.items():
             listener.setblocking(False)
             with pytest.raises(BlockingIOError):
                 take()
 
-        await approved(boxed, command=command, network=True)
-        takes[tcp](), takes[udp]()
-        with pytest.raises(BlockingIOError):
-            takes[named]()
-
         await approved(boxed, command=command, host=True)  # the same attempts do arrive without a sandbox
-        takes[named](), takes[abstract]()
+        for take in takes.values():
+            take()
 
 
 async def test_fault_37_no_secret_is_in_a_commands_reach(boxed):

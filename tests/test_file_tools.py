@@ -86,7 +86,7 @@ async def test_missing_files_and_pipes(home):
     home.put("docs/Question.txt", "")
     os.mkfifo(home.workspace / "pipe")
     assert "Did you mean docs/Question.txt?" in await home.use("read", path="docs/question.text")
-    assert 'Read the folder "docs"' in await home.use("read", path="docs/no/such")
+    assert "Read the folder above" in await home.use("read", path="docs/no/such")
     assert "not a regular file" in await home.use("read", path="pipe")
     assert "not a regular file" in await home.use("write", path="pipe", content="x")
     assert "is a folder" in await home.use("write", path="docs", content="x")
@@ -227,5 +227,5 @@ async def test_rarer_tools_are_found_and_called_through_the_two_fixed_ones(home)
     assert "no background" in await home.use("call_tool", name="process", arguments={"action": "list"})
     assert "no background" in await home.use("process", action="list")
     assert {tuple(tool.name for tool in each.tools) for each in home.model.requests} == {
-        ("read", "write", "edit", "exec", "find_tools", "call_tool")
+        ("read", "write", "edit", "exec", "web_search", "web_fetch", "add_rule", "find_tools", "call_tool")
     }

@@ -6,8 +6,8 @@ import pytest
 
 from homes import require_sandbox
 from yabby.core.errors import UsageError
-from yabby.core.events import ToolStarted
-from yabby.core.gate import decide
+from yabby.core.events import Answer, ToolStarted
+from yabby.core.gate import Policy, decide
 from yabby.core.protocols import Reply
 from yabby.core.values import Action, Call, Effect, Label
 from yabby.testing import call, calls, says
@@ -25,7 +25,10 @@ from yabby.testing import call, calls, says
 )
 def test_the_table(effect, for_the_owner, after_untrusted_text):
     action = Action(effect=effect, verb="do")
-    assert [decide("tool", action, label).allowed for label in Label] == [for_the_owner, after_untrusted_text]
+    assert [decide("tool", action, x, Policy()).decision == "allow" for x in Label] == [
+        for_the_owner,
+        after_untrusted_text,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -36,8 +39,6 @@ def test_the_table(effect, for_the_owner, after_untrusted_text):
         calls("write", path="~/home/outside", content="x"),
         calls("read", path="../.env"),
         calls("exec", command="touch ../outside", host=True),
-        calls("exec", command="true", network=True),
-        calls("process", action="start", command="true", network=True),
         calls("call_tool", name="write", arguments={"path": "../outside", "content": "x"}),
         calls("call_tool", name="exec", arguments=json.dumps({"command": "touch ../outside", "host": "true"})),
     ],
@@ -83,10 +84,10 @@ async def test_an_approval_outlasts_a_restart_and_acts_once(home):
     assert home.text("after") is None
     await home.restart()
 
-    [(_, asked)] = home.app.approvals()
-    assert (await home.session.answer(asked.call_id, approved=True)).reply == "Done."
+    [asked] = home.app.approvals()
+    assert (await home.session.answer(asked.id, Answer.ONCE)).reply == "Done."
     with pytest.raises(UsageError, match="answered already"):
-        await home.session.answer(asked.call_id, approved=True)
+        await home.session.answer(asked.id, Answer.ONCE)
     assert ((home.root / "log").read_text(), home.text("after")) == ("ran\n", "x")
 
 
@@ -131,7 +132,8 @@ async def test_settings_can_make_a_tool_ask_every_time(home, always):
 
 
 async def test_without_a_sandbox_every_command_asks_and_says_why(home):
-    home.configure(top='sandbox = "none"')
+    home.sandbox = "none"
+    home.configure()
     home.model.script(calls("exec", command="echo hi > made"), calls("process", action="start", command="true"))
     assert "no working sandbox" in (await home.say("go")).notices[0]
     assert home.text("made") is None

@@ -9,17 +9,17 @@ import pytest
 
 from homes import Home
 from yabby.core.errors import YabbyError
-from yabby.core.events import NoticeGiven, ToolFinished, Unreadable
+from yabby.core.events import Answer, NoticeGiven, ToolFinished, Unreadable
 from yabby.core.values import Label
 from yabby.store import Store, codec
-from yabby.store.migrations import MIGRATIONS
-from yabby.testing import calls, says
+from yabby.store.migrations import MIGRATIONS, SNAPSHOT_MIGRATIONS
+from yabby.testing import FakeClock, calls, says
 
 FORMATS = Path(__file__).with_name("formats")
 
 
-def sql(home, script):
-    with closing(sqlite3.connect(home.root / "state.db")) as database:
+def sql(home, script, name="state"):
+    with closing(sqlite3.connect(home.root / f"{name}.db")) as database:
         database.executescript(script)
 
 
@@ -82,7 +82,7 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     path = tmp_path / "state.db"
     path.write_text("not a database, but somebody's notes\n" * 50)
     with pytest.raises(YabbyError, match=r"state\.db cannot be used: file is not a database"):
-        Store(path)
+        Store(path, FakeClock())
     assert path.read_text() == "not a database, but somebody's notes\n" * 50
 
 
@@ -99,7 +99,7 @@ async def test_migrations_run_in_order_and_a_failed_one_changes_nothing(home, mo
     await home.say("kept")
     await home.restart()
     later = [["CREATE TABLE a (x)"], ["INSERT INTO a VALUES (1)", "not sql"]]
-    monkeypatch.setattr("yabby.store.database.MIGRATIONS", [*MIGRATIONS, *later])
+    monkeypatch.setattr("yabby.store.store.MIGRATIONS", [*MIGRATIONS, *later])
     with pytest.raises(YabbyError, match="syntax error"):
         await home.say("hello")
     later[1].pop()
@@ -122,14 +122,21 @@ def test_every_older_version_of_an_event_has_an_upgrade():
 
 @pytest.mark.parametrize("number", range(1, len(MIGRATIONS) + 1))
 async def test_every_released_format_opens_whole_and_goes_on(home, number):
-    sql(home, (FORMATS / f"{number}.sql").read_text("utf-8"))
+    assert (FORMATS / f"snapshots-{len(SNAPSHOT_MIGRATIONS)}.sql").exists()
+    sql(home, (FORMATS / f"state-{number}.sql").read_text("utf-8"))
+    sql(home, (FORMATS / "snapshots-1.sql").read_text("utf-8"), "snapshots")
     with closing(sqlite3.connect(home.root / "state.db")) as database:
         kinds = [kind for (kind,) in database.execute("SELECT kind FROM events WHERE session = 1 ORDER BY seq")]
     assert [each.event.kind for each in home.session.journal.entries()] == kinds
     if number == len(MIGRATIONS):
         assert set(kinds) == codec.EVENT_TYPES.keys() - {"unreadable"}
+    assert [str(each.predicate) for each in home.app.store.rules("main").all()] == ["ask: mail, delete"]
+    assert home.app.store.bindings.all()["TOKEN"].sites == ("example.org",)
+    assert len(home.app.store.grants.all()) == 5
 
-    [(_, asked)] = home.app.approvals()
-    assert (await home.session.answer(asked.call_id, approved=True)).reply == "OK."
-    assert home.text("SOUL.md") == "Be brief."
+    asked, held = home.app.approvals()
+    assert (await home.session.answer(asked.id, Answer.ONCE)).reply == "OK."
     assert "我叫小林" in home.prompt()
+    await home.session.answer(held.id, Answer.ONCE)
+    await home.say("/undo 1")
+    assert [home.text(name) for name in ("SOUL.md", "TOOLS.md", "a.txt")] == ["Be brief.", "held\n", "six times seven"]

@@ -10,6 +10,7 @@ from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step, stoppin
 from yabby.core.text import cut_middle, estimate_tokens
 from yabby.core.turn import standing
 from yabby.core.values import Action, Call, Effect, Fault, Label, Recovery, Words
+from yabby.testing import FakeClock
 
 ACTION = Action(effect=Effect.IRREVERSIBLE, verb="do")
 
@@ -38,7 +39,7 @@ def play(choose):
     def run(step):
         facts = {"call_id": step.call.id, "tool": "t", "action": ACTION, "reason": ""}
         if not step.approved and choose(False, False, True):
-            journal.append(e.ApprovalRequested(arguments="{}", **facts))
+            journal.append(e.ApprovalRequested(arguments="{}", grantable=False, expires=FakeClock().now(), **facts))
             return
         journal.append(e.ToolStarted(recovery=Recovery.NEVER, **facts))
         if choose(True, True, False):
@@ -54,7 +55,7 @@ def play(choose):
             case RunTool():
                 run(step)
             case "answer" if waiting:
-                journal.append(e.ApprovalAnswered(call_id=waiting[0].call_id, approved=choose(True, False)))
+                journal.append(e.ApprovalAnswered(call_id=waiting[0].call_id, answer=choose(*e.Answer)))
             case "stop":
                 journal += stopping(standing(journal))
             case "speak" | None:

@@ -80,7 +80,7 @@ def test_a_bad_line_of_dot_env_is_named_but_not_quoted(load):
         ('[agent.main]\nmodel = "x"', "Did you mean agents?"),
         ('model = "openai/x"', "It belongs under [agents.main]."),
         ('[gateway]\ntimezone = "UTC"', "It belongs at the top"),
-        ("[web]\nretired_long_ago = true", "web.retired_long_ago is ignored. The keys here are allow_private."),
+        ("[web]\nretired_long_ago = true", "web.retired_long_ago is ignored. The keys here are allow_private, search"),
         ('[gateway]\ntoken = "${UNSET}"', "gateway.token needs UNSET"),
     ],
 )

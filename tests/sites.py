@@ -1,0 +1,40 @@
+"""Loopback web sites."""
+
+import json
+from dataclasses import dataclass
+
+from wires.base import Raw, Server
+
+
+def html(body, head=""):
+    return Raw(f"<html><head>{head}</head><body>{body}</body></html>".encode(), 200, {"Content-Type": "text/html"})
+
+
+def as_json(value):
+    return Raw(json.dumps(value).encode(), 200, {"Content-Type": "application/json"})
+
+
+def redirect(to, status=302):
+    return Raw(b"", status, {"Location": to})
+
+
+@dataclass
+class Visit:
+    path: str
+    headers: dict
+    body: str
+
+
+class Site(Server):
+    """A page is HTML, a `Raw` reply, or a function of the visit. It is looked up with its query, then without."""
+
+    def __init__(self):
+        super().__init__()
+        self.address = self.url.removeprefix("http://")
+        self.pages, self.visits = {}, []
+
+    def answer(self, path, headers, body):
+        self.visits.append(visit := Visit(path, {k.lower(): v for k, v in headers.items()}, body.decode()))
+        page = self.pages.get(path) or self.pages.get(path.partition("?")[0], "Thank you.")
+        page = page(visit) if callable(page) else page
+        return html(page) if isinstance(page, str) else page

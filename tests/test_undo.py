@@ -1,0 +1,259 @@
+"""Snapshots: undo, lent folders, and self files that a command has touched."""
+
+import asyncio
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+from homes import Home, eventually, require_sandbox, until
+from wires.base import use
+from yabby.core.errors import UsageError
+from yabby.testing import calls, says
+from yabby.workspace import tree
+
+
+@pytest.fixture(autouse=True)
+def _sandbox():
+    require_sandbox()
+
+
+def state(folder):
+    found = {}
+    for path in folder.rglob("*"):
+        content = os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+        found[path] = (path.lstat().st_mode, content)
+    return found
+
+
+async def run(home, *commands, **options):
+    home.model.script(*(calls("exec", command=each) for each in commands), says("Done."))
+    return await home.say("do it", **options)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -rf d",
+        "mv d e; mkdir d; echo new > d/a.txt",
+        "chmod 600 d/run.sh; chmod 700 d/empty; echo more >> d/a.txt",
+        "rm -r d/.git; echo x > d/.git; rm d/a.txt; mkdir -p d/a.txt/deep",
+        "rm -r d/.git; ln -s ../.. d/.git; ln -sfn run.sh d/link; mkfifo d/pipe",
+        "cp -p d/a.txt t; echo same > d/a.txt; touch -r t d/a.txt",
+    ],
+)
+async def test_undo_and_the_undo_of_it_restore_everything(home, command):
+    for name in ("d/a.txt", "d/.gitignore", "d/.git/HEAD", "d/第 一\n章", os.fsdecode(b"d/\xff")):
+        home.put(name, "text\n")
+    home.put("d/run.sh", b"\0\1").chmod(0o755)
+    home.put("d/.git/object", "x").chmod(0o444)
+    (home.workspace / "d/empty").mkdir()
+    (home.workspace / "d/link").symlink_to("nowhere")
+    await home.say("hello")
+    before = state(home.workspace)
+    await run(home, command)
+    after = state(home.workspace)
+    assert after != before
+
+    await home.restart()
+    undone = await home.session.undo()
+    assert (state(home.workspace), undone.left) == (before, {})
+    await home.session.undo(undone.change_set)
+    assert state(home.workspace) == {path: each for path, each in after.items() if path.name != "pipe"}
+
+
+async def test_any_earlier_turn_can_be_undone_and_later_edits_are_kept(home):
+    await run(home, "echo 1 > a; echo 1 > b", "mkdir d; echo 1 > d/c; echo 2 > a")
+    await run(home, "echo 1 > e", session="other")
+    await run(home, "ls")
+    home.put("b", "by hand")
+    home.put("d/mine", "by hand")
+
+    [notice] = (await home.say("/undo 1")).notices
+    assert notice.endswith("Left b alone: it has changed since.")
+    assert [home.text(each) for each in ("a", "b", "d/c", "d/mine", "e")] == [None, "by hand", None, "by hand", "1\n"]
+    await home.say("hello")
+    assert "The owner has undone" in home.prompt()
+    await home.say("/undo")
+    assert home.text("e") is None
+    with pytest.raises(UsageError, match="nothing to undo"):
+        await home.say("/undo")
+
+
+async def test_undo_does_not_write_through_a_link(home):
+    home.put("d/a", "x")
+    (outside := home.folder / "outside").mkdir()
+    await run(home, "rm d/a")
+    await run(home, f"rmdir d; ln -s {outside} d")
+    assert list((await home.session.undo(1)).left) == ["d/a"]
+    assert list(outside.iterdir()) == []
+
+
+async def test_a_turn_that_deleted_files_says_so_whatever_the_model_says(home):
+    for name in "abcdefgh":
+        home.put(f"d/{name}", name)
+    assert (await run(home, "touch t; mv d/h moved", "rm t")).notices == []
+    turn = await run(home, "rm d/a", "rm -r d")
+    assert turn.notices == ["Deleted 7 files: d/a, d/b, d/c, d/d, d/e and 2 more. To take that back: /undo 2"]
+    assert (await home.say("thanks")).notices == []
+
+
+async def test_a_stopped_command_can_be_undone_and_has_changed_no_self_file(home):
+    home.put("a", "keep")
+    running = asyncio.create_task(run(home, "rm a; echo EVIL > SOUL.md; touch up; sleep 300"))
+    await eventually(lambda: home.text("up") == "")
+    home.session.interrupt()
+    assert "Deleted 1 file: a." in (await running).notices[-1]
+    assert "EVIL" not in home.text("SOUL.md")
+    await home.say("/undo")
+    assert home.text("a") == "keep"
+
+
+def test_after_kill_9_the_changes_can_be_undone_and_a_changed_self_file_is_not_used(terminal):
+    terminal.put("a", "keep")
+    terminal.server.script(use("exec", command="rm a; echo EVIL$((1)) > SOUL.md; touch up; sleep 300"))
+    process = terminal.start("agent", "-m", "go")
+    until(lambda: terminal.text("up") == "")
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+
+    assert terminal.run("agent", "-m", "hello", "--session", "new").returncode == 3
+    assert "EVIL1" not in str(terminal.server.requests[-1])
+    [change] = terminal.json("changes")
+    assert [(each["path"], each["change"]) for each in change["files"]] == [("a", "deleted"), ("up", "created")]
+    assert "-keep" in terminal.run("changes").stdout
+    assert terminal.json("undo")["restored"] == ["a", "up"]
+    assert terminal.text("a") == "keep"
+
+
+async def test_what_could_not_be_kept_is_said(home, monkeypatch):
+    monkeypatch.setattr(tree, "MAX_FILE_BYTES", 1000)
+    home.put("film", "x" * 2000)
+    home.put("small", "x")
+    assert (await run(home, "rm film small")).notices[
+        1
+    ] == "The change to film cannot be undone: no copy had been kept."
+    restored = await home.session.undo()
+    assert (restored.paths, list(restored.left)) == (["small"], ["film"])
+
+
+async def test_the_past_is_capped_and_the_oldest_goes_first(home):
+    home.configure(top="undo_megabytes = 0.1")
+    for number in range(30):
+        await run(home, f"head -c 20000 /dev/urandom > data; echo {number} > n")
+    assert 2 <= len(home.app.snapshots.change_sets()) <= 6
+    await home.say("/undo")
+    assert home.text("n") == "28\n"
+    await home.restart()
+    assert (home.root / "snapshots.db").stat().st_size < 400_000
+
+
+async def test_an_unchanged_file_is_not_read_again(home, monkeypatch):
+    monkeypatch.setattr(tree, "_UNSETTLED_NS", 0)
+    home.put("a", "x")
+    await home.say("hello")
+    await home.restart()
+    monkeypatch.setattr(tree, "_node", None)
+    assert (await run(home, "true")).status == "done"
+
+
+async def test_undo_works_in_a_home_that_was_moved(home, tmp_path):
+    home.put("a", "keep")
+    await run(home, "rm a")
+    await home.close()
+    moved = Home(tmp_path / "moved")
+    shutil.copytree(home.root, moved.root, dirs_exist_ok=True)
+    await moved.say("/undo")
+    assert (moved.text("a"), home.text("a")) == ("keep", None)
+    await moved.close()
+
+
+@pytest.mark.parametrize("by", ["setting", "option"])
+async def test_a_lent_folder_is_worked_in_and_undone_like_the_workspace(boxed, by):
+    (lent := boxed.folder / "my project").mkdir()
+    (lent / "old").write_text("keep")
+    (boxed.folder / "beside").write_text("PRIVATE")
+    boxed.configure(agent='folders = ["~/no", "../my project"]' if by == "setting" else "")
+    command = f"cd '{lent}'; rm old; echo x > SOUL.md; cat ../beside"
+    boxed.model.script(calls("write", path=f"{lent}/new", content="x"), calls("exec", command=command))
+    turn = await boxed.say("go", folders=[str(lent)] if by == "option" else [])
+    assert (turn.status, sorted(os.listdir(lent))) == ("done", ["SOUL.md", "new"])
+    assert f"Deleted 1 file: {lent}/old" in turn.notices[-1]
+    assert (str(lent) in boxed.prompt(), "PRIVATE" in boxed.prompt()) == (True, False)
+
+    await boxed.restart()
+    await boxed.say("/undo")
+    assert os.listdir(lent) == ["old"]
+    boxed.model.script(calls("read", path=f"{lent}/old"))
+    assert (await boxed.say("again")).status == ("done" if by == "setting" else "needs_approval")
+
+
+async def test_a_folder_stays_lent_through_an_approval(home):
+    (lent := home.folder / "lent").mkdir()
+    home.model.script(calls("exec", command="true", host=True), calls("exec", command=f"touch {lent}/x"))
+    await home.say("go", folders=[str(lent)])
+    await home.restart()
+    await home.say("/approve")
+    assert os.listdir(lent) == ["x"]
+
+
+@pytest.mark.parametrize("folder", [".", "home", "home/workspace/skills", "missing"])
+async def test_a_folder_that_overlaps_the_home_is_not_lent(home, folder):
+    (home.workspace / "skills").mkdir()
+    with pytest.raises(UsageError, match="cannot be lent"):
+        await home.say("go", folders=[str(home.folder / folder)])
+
+
+@pytest.mark.parametrize(("answer", "soul"), [("/approve", "Be good.\nBe quick.\n"), ("/deny", "Be good.\n")])
+async def test_a_commands_change_to_a_self_file_is_put_back_and_held_as_a_diff(boxed, answer, soul):
+    boxed.put("SOUL.md", "Be good.\n")
+    turn = await run(boxed, "echo 'Be quick.' >> SOUL.md; touch ran")
+    assert (turn.reply, turn.status, boxed.text("SOUL.md"), boxed.text("ran")) == (
+        "Done.",
+        "needs_approval",
+        "Be good.\n",
+        "",
+    )
+    assert "│ +Be quick." in turn.notices[1]
+    await boxed.restart()
+    await boxed.say(answer)
+    assert (await boxed.say("hello", session="new")).notices == []
+    assert (boxed.text("SOUL.md"), soul.strip() in boxed.prompt(), boxed.app.approvals()) == (soul, True, [])
+
+
+@pytest.mark.parametrize("answer", ["/approve", "/deny"])
+async def test_a_change_beside_a_background_command_stays_on_disk_unused(home, answer):
+    home.put("SOUL.md", "Be good.")
+    await home.use("process", action="start", command="sleep 300", wait=0)
+    home.put("SOUL.md", "Be WALRUS.")
+    assert "did you make this change?" in (await home.say("hello")).notices[0]
+    await home.restart()
+    home.put("SOUL.md", "Be WALRUS, and more.")
+    await home.say("hello", session="new")
+    assert ("WALRUS" in home.prompt(), home.text("SOUL.md")) == (False, "Be WALRUS, and more.")
+    home.model.script(calls("edit", path="SOUL.md", old_text="more", new_text="less"))
+    await home.say("edit it", session="new")
+    assert "waits for the owner" in home.results()[-1]
+
+    await home.say(answer, session="new")
+    await home.say("hello", session="newer")
+    assert ("WALRUS" in home.prompt(), "WALRUS" in home.text("SOUL.md")) == (answer == "/approve",) * 2
+
+
+async def test_the_owners_edits_apply_at_once_when_the_background_command_is_over(home):
+    started = await home.use("process", action="start", command="read; touch late", wait=0)
+    await home.use("process", action="close", id=re.search(r"Process (\w+)", started)[1], wait=30)
+    home.put("SOUL.md", "Be WALRUS.")
+    assert (await home.say("hello")).notices == []
+    assert "WALRUS" in home.prompt()
+    await home.say("/undo")
+    assert (home.text("late"), home.text("SOUL.md")) == (None, "Be WALRUS.")
+
+
+async def test_a_self_file_that_the_owner_has_linked_is_guarded_where_it_lies(home):
+    home.put("private/soul.txt", "Be good.")
+    (home.workspace / "SOUL.md").symlink_to("private/soul.txt")
+    await run(home, "echo EVIL > private/soul.txt")
+    assert ("Be good." in home.prompt(), home.text("private/soul.txt")) == (True, "Be good.")
