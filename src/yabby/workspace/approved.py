@@ -45,7 +45,7 @@ class Approved:
         leads to it."""
         links = [path for path, node in self.nodes().items() if node.kind == "link" and "/" not in path]
         targets = tuple(f"{hop}/" for path in filter(has_self_name, links) for hop in self._hops(path)[1:])
-        return lambda path: has_self_name(path) or f"{path}/".startswith(targets)
+        return (lambda path: has_self_name(path) or f"{path}/".startswith(targets)) if targets else has_self_name
 
     def _hops(self, path: str) -> list[str]:
         root, hops = self._workspace.root, [path]

@@ -67,7 +67,7 @@ def list_folder(path: Path) -> list[tuple[str, os.stat_result]]:
         os.close(readable)
 
 
-def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
+def replace_file(path: Path, data: bytes, mode: int | None = None, durable: bool = True) -> None:
     """Write the whole file or, on a crash or a full disk, leave it as it was. Without `mode` it keeps its own."""
     with open_folder(path.parent, create=True) as folder:
         with suppress(FileNotFoundError):
@@ -82,8 +82,9 @@ def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
                 if mode is not None:
                     os.fchmod(file.fileno(), stat.S_IMODE(mode))
                 file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
             with suppress(OSError):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,6 +13,7 @@ NOTES_FOLDER = "memory"
 _OTHER_NAMES = {"habit.md": "heartbeat.md"}
 
 
+@lru_cache(maxsize=1024)
 def _key(name: str) -> str:
     return _OTHER_NAMES.get(name.casefold(), name.casefold())
 

@@ -107,7 +107,9 @@ def apply(root: Path, changes: Iterable[Change], blob: Callable[[str], bytes]) -
     def make(path: Path, change: Change) -> None:
         match change.after:
             case Node("file", mode, content):
-                replace_file(path, blob(content), mode)
+                replace_file(
+                    path, blob(content), mode, durable=False
+                )  # the snapshots have it, and there may be thousands
             case Node("link", _, target):
                 with open_folder(path.parent, create=True) as folder:
                     os.symlink(target, path.name, dir_fd=folder)
