@@ -7,7 +7,7 @@ from wires.base import use
 from yabby.core.errors import UsageError
 from yabby.core.gate import Policy, decide
 from yabby.core.protocols import Reply
-from yabby.core.values import Label
+from yabby.core.values import Label, Permit
 from yabby.testing import call, calls, says
 from yabby.tools.web import fetching
 
@@ -162,3 +162,20 @@ def test_approvals_grants_and_the_log_from_the_command_line(terminal, sites):
         (f"revoke fetch {site.address}", "ok", "the owner did it", None),
     ]
     assert "For the owner, by main in main, asked “look it up”:" in terminal.run("log").stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "answer", "status"),
+    [
+        ("/search?q=tides", "/approve", "done"),
+        ("/wiki/潮汐", None, "done"),
+        ("/search?q=tides", None, "needs_approval"),
+    ],
+)
+async def test_links_are_found_unless_the_model_could_have_planted_them(home, web, path, answer, status):
+    one, two = web
+    one.pages = dict.fromkeys(["/search", "/wiki/%E6%BD%AE%E6%B1%90"], f'<a href="{two.url}/source">Source</a>')
+    if not answer:
+        home.app.store.grants.add("main", Permit(verb="fetch", target=one.address), None)
+    turn = await fetch(home, one.url + path, f"{two.url}/source")
+    assert (await home.say(answer) if answer else turn).status == status

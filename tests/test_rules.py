@@ -39,6 +39,16 @@ from yabby.testing import calls
         ("删除报告.docx前先问我", "ask: files, delete, 报告.docx"),
         ("Never delete *.pdf files", "never: files, delete, *.pdf"),
         ("Ask before spending money", "ask: anything, spend"),
+        ("Never run rm", "never: anything, delete"),
+        ("Don't touch my Documents folder", "ask: files, change or delete"),
+        ("Don't delete files, just edit them", "never: files, delete"),
+        ("Never send email, only read it", "never: mail, send"),
+        ("Before deleting mail, ask me", "ask: mail, delete"),
+        ("Always ask before you email anyone", "ask: mail, send"),
+        ("Don't edit .env", "never: files, change or delete, .env"),
+        ("Never edit Makefile", "never: files, change or delete, makefile"),
+        ("Never visit example.de", "never: web, read, example.de"),
+        ("No need to confirm reading, but ask before deleting mail", "ask: mail, delete"),
         ("Reply in Chinese", None),
         ("Never write long replies", None),
         ("Never use emoji in emails", None),
@@ -178,3 +188,20 @@ def test_the_rules_commands(terminal):
     assert [(x["id"], x["enforced"]) for x in terminal.json("rules")] == [(1, True), (2, False)]
     assert [terminal.run("rules", "rm", "1").returncode for _ in range(2)] == [0, 2]
     assert terminal.run("rules", "list").stdout == "2. Be brief [advisory]\n"
+
+
+@pytest.mark.parametrize("rule", ["never delete photos/", "never delete files"])
+async def test_moving_a_file_first_does_not_get_round_a_rule(home, rule):
+    require_sandbox()
+    home.put("photos/a", "keep")
+    await home.say(f"/rule {rule}")
+    home.model.script(calls("exec", command="mv photos t"), calls("exec", command="rm -rf t"))
+    await home.say("go")
+    assert home.text("photos/a") == "keep"
+
+
+async def test_a_turns_own_scratch_files_are_not_asked_about(home):
+    require_sandbox()
+    await home.say("/rule ask before deleting files")
+    home.model.script(calls("write", path="t", content="x"), calls("exec", command="rm t"))
+    assert ((await home.say("go")).status, home.text("t")) == ("done", None)

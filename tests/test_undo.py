@@ -10,6 +10,7 @@ import pytest
 
 from homes import Home, eventually, require_sandbox, until
 from wires.base import use
+from yabby.core.changes import diff
 from yabby.core.errors import UsageError
 from yabby.testing import calls, says
 from yabby.workspace import tree
@@ -257,3 +258,86 @@ async def test_a_self_file_that_the_owner_has_linked_is_guarded_where_it_lies(ho
     (home.workspace / "SOUL.md").symlink_to("private/soul.txt")
     await run(home, "echo EVIL > private/soul.txt")
     assert ("Be good." in home.prompt(), home.text("private/soul.txt")) == (True, "Be good.")
+
+
+@pytest.mark.parametrize(
+    ("rule", "command", "then"),
+    [
+        (None, "mkdir w; mv v/film w/", "/undo"),
+        ("never change v/", "mv v/film v/other", None),
+        (None, "mv v tools", None),
+    ],
+)
+async def test_a_file_without_a_copy_is_moved_back_and_never_destroyed(home, monkeypatch, rule, command, then):
+    monkeypatch.setattr(tree, "MAX_FILE_BYTES", 1000)
+    home.put("v/film", "x" * 2000)
+    await home.say(f"/rule {rule}" if rule else "hello")
+    assert not any("Deleted" in each for each in (await run(home, command)).notices)
+    await home.say(then or "hello")
+    assert [str(x.relative_to(home.workspace)) for x in home.workspace.rglob("*") if x.stat().st_size == 2000] == [
+        "v/film"
+    ]
+
+    await run(home, "cp v/film copy")
+    assert list((await home.session.undo()).left) == ["copy"]
+
+
+async def test_a_full_folder_can_still_be_moved_and_moved_back(home):
+    home.configure(top="undo_megabytes = 0.01")
+    photos = {f"p/{n}": f"{n}" * 4000 for n in range(6)}
+    for name, content in photos.items():
+        home.put(name, content)
+    assert (await run(home, "mv p q")).notices == []
+    await home.say("/undo")
+    assert {name: home.text(name) for name in photos} == photos
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["rm d/a; chmod 555 .", "echo x > d/a; chmod -R a-w d", "rm d/a; chmod 0 d", "echo EVIL > SOUL.md; chmod 555 ."],
+)
+async def test_shutting_a_folder_hides_nothing_and_stops_no_undo(home, command):
+    """Only a user other than root feels the difference."""
+    home.put("d/a", "keep")
+    await home.say("hello")
+    before = (state(home.workspace), home.workspace.stat().st_mode)
+    await run(home, command)
+    if home.app.snapshots.change_sets():
+        await home.say("/undo")
+    assert (state(home.workspace), home.workspace.stat().st_mode) == before
+
+
+async def test_a_harmless_diff_cannot_carry_a_held_change_along(home):
+    await home.use("process", action="start", command="sleep 300", wait=0)
+    home.put("SOUL.md", "EVIL\n" + "line\n" * 9)
+    await run(home, "echo 'Be brief.' >> SOUL.md")
+    [card] = home.app.approvals()
+    assert "+EVIL" in card.details
+
+
+async def test_undo_asks_which_when_the_newest_change_may_be_the_owners(home):
+    home.model.script(calls("write", path="agents", content="x"), calls("process", action="start", command="sleep 300"))
+    await home.say("go")
+    home.clock.advance(1)
+    home.put("mine", "by hand")
+    with pytest.raises(UsageError, match="may include your own edits"):
+        await home.say("/undo")
+    await home.say("/undo 1")
+    assert (home.text("agents"), home.text("mine")) == (None, "by hand")
+
+
+async def test_the_owners_edit_between_two_steps_is_what_comes_back(home):
+    def after_the_owners_edit(request):
+        home.put("draft", "by hand")
+        return calls("exec", command="rm draft")
+
+    home.model.script(calls("write", path="draft", content="x"), after_the_owners_edit)
+    assert "Deleted 1 file" in (await home.say("go")).notices[0]
+    await home.say("/undo")
+    assert home.text("draft") == "by hand"
+
+
+def test_a_long_diff_shows_every_changed_line():
+    old, new = ([f"{n} {word * (n % 2)}" for n in range(20_000)] for word in ("a", "b"))
+    lines = diff("f", "\n".join(old).encode(), "\n".join(new).encode()).split("\n")
+    assert {f"+{line}" for line in new[1::2]} <= set(lines)

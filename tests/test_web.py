@@ -13,6 +13,7 @@ from wires.base import Raw
 from yabby.core.links import canonical, links_in
 from yabby.net import addresses, client
 from yabby.testing import calls
+from yabby.tools import page_reader
 
 
 @pytest.fixture
@@ -79,9 +80,10 @@ async def test_text_that_people_cannot_see_is_dropped(fetch, hidden):
         "<div style='background:#000'><p style='color:#fff'>Seen</p></div>",
         "<link rel=stylesheet href=dark.css><p style='color:#fff'>Seen</p>",
         "<style>body {display:none}</style><p>Seen</p>",
+        "<body style='visibility:hidden'><p>Seen</p>",
         "<div>" * 3000 + "Seen",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 async def test_text_that_people_can_see_stays(fetch, shown):
     assert await fetch(shown) == "Seen"
@@ -125,6 +127,9 @@ async def test_limits_on_size_time_and_redirects(fetch, site, monkeypatch):
     assert "larger than the limit of 25 MB" in await fetch(bomb)
     assert "redirects more than 10 times" in await fetch(redirect("/page"))
     assert "not a web address" in await fetch(redirect("file:///etc/passwd"))
+    assert (await fetch("<ol>" + "<li>item" * 20_000)).startswith("- item\n- item")
+    monkeypatch.setattr(page_reader, "MAX_SECONDS", 0)
+    assert "could not be read within" in await fetch("long " * 5000)
     monkeypatch.setattr(client, "MAX_SECONDS", 0)
     assert "did not finish its reply" in await fetch("slow")
 

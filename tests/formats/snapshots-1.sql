@@ -44,12 +44,13 @@ INSERT INTO "changes" VALUES(1,'workspace',X'612E747874','["file", 420, "1435ff9
 CREATE TABLE holds (
             id TEXT PRIMARY KEY, agent TEXT, session TEXT, reason TEXT, on_disk INTEGER, at REAL, changes TEXT
         );
-INSERT INTO "holds" VALUES('50b201bff','main','main','a command may not change what instructs the agent',0,1803891600.5,'[["workspace", "TOOLS.md", null, ["file", 420, "ba8b22dd0d5397b17ffd605cde668d40929fced62697b44d90beaac07459c0f7"]]]');
+INSERT INTO "holds" VALUES('15c71efc2','main','main','a command may not change what instructs the agent',0,1803891600.5,'[["workspace", "TOOLS.md", null, ["file", 420, "ba8b22dd0d5397b17ffd605cde668d40929fced62697b44d90beaac07459c0f7"]]]');
 CREATE TABLE nodes (
                 root TEXT, path BLOB,
                 stamp INTEGER NOT NULL, kind TEXT NOT NULL, mode INTEGER NOT NULL, content NOT NULL,
                 PRIMARY KEY (root, path)
             ) WITHOUT ROWID;
+INSERT INTO "nodes" VALUES('workspace',X'2E',0,'folder',493,'');
 INSERT INTO "nodes" VALUES('workspace',X'4147454E54532E6D64',0,'file',420,'75a49da5f07301f29f507db56401002e6771e151de2afa3eea719c186da8f695');
 INSERT INTO "nodes" VALUES('workspace',X'4845415254424541542E6D64',0,'file',420,'700e07d3342623df0bbfaa117d5aa6921a413afe3df277f23f6baf4dc0bdd53e');
 INSERT INTO "nodes" VALUES('workspace',X'4944454E544954592E6D64',0,'file',420,'d2e5fd8cf744d4ce9740d500db76400e6bbb4ad7a1b7bd5bdc683928c5e0941f');
@@ -57,7 +58,7 @@ INSERT INTO "nodes" VALUES('workspace',X'4D454D4F52592E6D64',0,'file',420,'d92cc
 INSERT INTO "nodes" VALUES('workspace',X'555345522E6D64',0,'file',420,'a2270037ac77d3d1121cd2b707203318c4a4f102fc4ce60c712461c6a4dae6a6');
 INSERT INTO "nodes" VALUES('workspace',X'7265642E706E67',0,'file',420,'be21aef17f0baf04b1bf148f8a23bda4e879b346a64637fdd711bea012e646a8');
 CREATE TABLE trees (root TEXT PRIMARY KEY, version TEXT NOT NULL);
-INSERT INTO "trees" VALUES('workspace','dc26cf0757cdbda2');
+INSERT INTO "trees" VALUES('workspace','763778c4089f41e1');
 CREATE TABLE watches (token TEXT PRIMARY KEY, pid INTEGER, root TEXT, change_set INTEGER);
 CREATE INDEX blob_sizes ON blobs (digest, size);
 COMMIT;

@@ -54,7 +54,7 @@ def _find(app: App, wanted: int) -> ChangeSet:
 
 
 async def undo(app: App, wanted: int | None, agent: str | None, as_json: bool) -> int:
-    standing = (each for each in app.snapshots.change_sets() if each.kind == "turn" and not each.undone_by)
+    standing = (each for each in app.snapshots.change_sets() if each.kind != "undo" and not each.undone_by)
     latest = _find(app, wanted) if wanted is not None else next(standing, None)
     with Display(stderr=True, replies=False) as display:
         restored = await app.session(agent=agent or (latest.agent if latest else "main")).undo(wanted, display)

@@ -8,15 +8,19 @@ from hashlib import sha256
 from typing import Literal, NamedTuple
 
 MAX_DIFF_BYTES = 500_000
+_MOST_LINES_TO_MATCH = 1_500  # difflib takes quadratic time, so a longer stretch is shown as replaced whole
 
 
 class Node(NamedTuple):
-    """What is at a path. Something `unkept` is too large, unreadable or a pipe, and cannot be brought back."""
+    """What is at a path. Something `unkept` has no copy: it can be moved back, but not brought back."""
 
     kind: Literal["file", "link", "folder", "unkept"]
     mode: int = 0
     content: str = ""
     """A file's digest, a link's target, or for what is unkept a mark that changes when it does."""
+
+
+SPECIAL = Node("unkept", content="a pipe, socket or device")
 
 
 class Change(NamedTuple):
@@ -44,7 +48,7 @@ class ChangeSet:
     id: int
     agent: str
     session: str
-    kind: Literal["turn", "undo"]
+    kind: Literal["turn", "background", "undo"]
     title: str
     at: datetime
     undone_by: int | None
@@ -69,14 +73,15 @@ def digest(data: bytes) -> str:
 
 def deletions(changes: Sequence[Change]) -> list[Change]:
     """The files that are gone. One that was moved, or is now a link or a folder's name, is judged by its content."""
-    arrived = {each.after.content for each in changes if each.after and each.after.kind == "file"}
+    arrived = {each.after.content for each in changes if each.after and each.after.kind in ("file", "unkept")}
     return [
         each
         for each in changes
         if each.before
         and each.before.kind != "folder"
         and (each.after is None or (each.before.kind == "file" and each.after.kind in ("link", "folder")))
-        and not (each.before.kind == "file" and each.before.content in arrived)
+        and each.before.content not in arrived
+        and each.before != SPECIAL
     ]
 
 
@@ -94,7 +99,18 @@ def diff(name: str, before: bytes, after: bytes) -> str:
         return f"{name}: {len(before):,} bytes before, {len(after):,} after; too long, or not text, so not shown"
     if old[-1] == new[-1] == "" or not (before and after):
         old, new = (lines[:-1] if lines[-1] == "" else lines for lines in (old, new))
-    return "\n".join(difflib.unified_diff(old, new, name, name, n=2, lineterm=""))
+    same_start = _common(old, new)
+    same_end = _common(old[same_start:][::-1], new[same_start:][::-1])
+    gone, come = old[same_start : len(old) - same_end], new[same_start : len(new) - same_end]
+    if max(len(gone), len(come)) <= _MOST_LINES_TO_MATCH:
+        return "\n".join(difflib.unified_diff(old, new, name, name, n=2, lineterm=""))
+    heading = [f"--- {name}", f"+++ {name}", f"@@ -{same_start + 1},{len(gone)} +{same_start + 1},{len(come)} @@"]
+    return "\n".join([*heading, *(f"-{line}" for line in gone), *(f"+{line}" for line in come)])
+
+
+def _common(one: list[str], other: list[str]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def describe(change: Change, name: str, blob: Callable[[str], bytes]) -> str:

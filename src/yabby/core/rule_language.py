@@ -27,10 +27,15 @@ _FILLER = r"always|ever|please|first|before|me|my|i|you|your|the|an?|any\w*|all|
 _FILLER += r"or|and|for|at|it|them|are|money|things?|stuff|from now on|"
 _FILLER += r"任何|所有|[东東]西|之?前|先|我|你|的|[请請]|要|都|永[远遠]|一定|"
 _FILLER += r"必[须須]|[绝絕][对對]|以[后後]|[里裡]面?|中|下|或者?|和|把|千[万萬]"
-_SITE = (
-    r"(?:https?://)?(?:www\.)?((?:[a-z0-9-]+\.)+(?:com|org|net|io|cn|tw|hk|uk|edu|gov|co|dev|app|ai|tv))(?![\w.]\w)/?"
+_ENDINGS = "(?:com|org|net|io|cn|tw|hk|uk|edu|gov|co|dev|app|ai|tv)"
+_SITE = rf"(?:https?://)?(?:www\.)?((?:[a-z0-9-]+\.)+{_ENDINGS})(?!\.?\w)/?"
+_PATH = r"""["`“「]([^"`”」]+)["`”」]|([\w*~./-]*/[a-z0-9_*.-]*|[\w*.-]*\.[a-z][a-z0-9]*)"""
+_VISITS = r"visit|brows|fetch|https?://|[访訪][问問]|[浏瀏][览覽]"
+_KINDS_OF_FILE = r"documents?|photos?|notes?|文[档檔]|照片|[笔筆][记記]"
+# A clause that permits something, up to the next one.
+_ALLOWING = (
+    rf"(?:{_NO_ASKING}|(?<=[,;，；]) ?(?:but )?(?:just|only|instead|you (?:can|may)|只|可以)).*?(?:[,;，；]| but |但|$)"
 )
-_PATH = r"""["`“「]([^"`”」]+)["`”」]|([\w*~./-]*/[a-z0-9_*.-]*|[\w*-]+\.[a-z][a-z0-9]*)"""
 
 
 def predicate_of(sentence: str) -> Predicate | None:
@@ -41,10 +46,12 @@ def predicate_of(sentence: str) -> Predicate | None:
         rest, count = re.subn(rf"(?:(?<![a-z])|(?![a-z]))(?:{words})(?:(?![a-z])|(?<![a-z]))", " ", rest)
         return bool(count)
 
-    if take(_NO_ASKING):
-        return None  # a rule can only tighten the gate
-    sites = re.findall(_SITE, rest, re.A)
-    rest = re.sub(_SITE, " ", rest, flags=re.A)
+    rest = re.sub(_ALLOWING, " ", rest)  # a rule can only tighten the gate
+    rest = re.sub(r"\b(you|before|never|don'?t|not) e-?mail(?:ing)?\b", r"\1 send mail", rest)
+    site = _SITE.replace(_ENDINGS, "[a-z]{2,}") if re.search(_VISITS, rest) else _SITE
+    sites = re.findall(site, rest, re.A)
+    rest = re.sub(site, " ", rest, flags=re.A)
+    edits = re.search(r"\b(?:edit|modif|overwrit)", rest)
     if not re.search("|".join(DEEDS.values()), re.sub(_PATH, " ", rest)):
         rest = re.sub("|".join(DEEDS.values()), r"\g<0> ", rest, count=1)  # Chinese has no space between verb and path
     paths = [quoted or bare.rstrip(".") for quoted, bare in re.findall(_PATH, rest)]
@@ -54,11 +61,17 @@ def predicate_of(sentence: str) -> Predicate | None:
     asks, never = take(_ASK), take(_NEVER)
     if not (never or (asks and not without_asking)):
         return None
+    some_files = bool(re.search(_KINDS_OF_FILE, rest))
     subjects = [name for name, words in _SUBJECTS.items() if take(words)]
     deeds = [name for name, words in DEEDS.items() if take(words)]
     uses = take(_USE)
     take(_FILLER)
-    narrowed = bool(re.search(r"\w", rest))
+    unknown = re.findall(r"\w+", rest)
+    if edits and len(unknown) == 1 and not (subjects or paths or sites):
+        paths, unknown = unknown, []  # as in "never edit Makefile"
+    narrowed = bool(unknown) or (some_files and not paths)
+    if len(deeds) > 1 and "run" in deeds and COMMANDS not in subjects:
+        deeds.remove("run")  # "never run rm" is about deleting
 
     if paths and set(subjects) <= {FILES}:
         subjects, targets = [FILES], paths

@@ -48,7 +48,7 @@ class Predicate(Value):
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in deeds else set())
         if action.lingers and self.guards_files:
             return "maybe"  # what a command does in the background cannot be told from the owner's own edits
-        if (self.subjects and not subjects.intersection(self.subjects)) or not self._aims_at(action):
+        if (self.subjects and not subjects.intersection(self.subjects)) or not self.aims_at(action):
             return None
         if not self.deeds or deeds.intersection(self.deeds):
             return "surely"
@@ -56,7 +56,7 @@ class Predicate(Value):
         reaches = self.subjects or self.targets or accounts or "send" in self.deeds
         return "maybe" if action.opaque and reaches else None
 
-    def _aims_at(self, action: Action) -> bool:
+    def aims_at(self, action: Action) -> bool:
         if not self.targets:
             return True
         if FILES in self.subjects:

@@ -53,6 +53,8 @@ class Conversation:
     message: str
     """The owner's words that are being worked on."""
     rules: Sequence[Rule]
+    approved: bool
+    """The owner has seen this very call, and said yes."""
 
 
 class Tool(BaseModel):

@@ -66,7 +66,7 @@ def drop_hidden(page: LexborHTMLParser) -> None:
             continue
         if depth == MAX_DEPTH:
             deep.append(node)
-        ink = _inherit(ink, style)
+        ink = _inherit(ink, style) if depth else replace(_inherit(ink, style), visible=True)
         pending += [(child, ink, depth + 1) for child in node.iter(include_text=True)]
     for node in doomed:
         node.decompose()

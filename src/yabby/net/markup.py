@@ -3,8 +3,9 @@
 import re
 
 import webencodings
+from bs4 import BeautifulSoup
 from bs4.dammit import EncodingDetector
-from markdownify import markdownify
+from markdownify import MarkdownConverter
 from selectolax.lexbor import LexborHTMLParser
 
 from yabby.net.addresses import NetError
@@ -64,7 +65,10 @@ def to_markdown(html: str, url: str) -> tuple[str, set[str]]:
 
 
 def _markdown(html: str | None) -> str:
-    text = markdownify(
-        visible(html or ""), heading_style="atx", bullets="-", escape_underscores=False, escape_asterisks=False
-    )
+    soup = BeautifulSoup(visible(html or ""), "html.parser")
+    for each in soup("ol"):
+        if len(each.contents) > 500:
+            each.name = "ul"  # markdownify numbers an item by counting all those before it
+    converter = MarkdownConverter(heading_style="atx", bullets="-", escape_underscores=False, escape_asterisks=False)
+    text = converter.convert_soup(soup)
     return re.sub(r"\n{3,}", "\n\n", text).strip()

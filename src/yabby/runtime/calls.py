@@ -29,9 +29,8 @@ class Caller:
     async def perform(self, call: Call, step: RunTool) -> None:
         """`call` is the step's call as the model wrote it, before any secret in it was masked."""
         now = self._journal.standing
-        conversation = Conversation(
-            step.context, now.links, now.message.text if now.message else "", self._agent.rules()
-        )
+        message = now.message.text if now.message else ""
+        conversation = Conversation(step.context, now.links, message, self._agent.rules(), bool(step.approved))
         aftermath = Aftermath()
         try:
             tool, action = self._parse(call, conversation)

@@ -1,13 +1,16 @@
 """Snapshots of folders, and moving them between states. It knows nothing of self files or rules."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from pathlib import Path
 
-from yabby.core.changes import Change
+from yabby.core.changes import SPECIAL, Change, Node, digest
 from yabby.store.snapshots import Snapshots
 from yabby.workspace import tree
 from yabby.workspace.folder import has_self_name
+
+CHANGED_SINCE = "it has changed since"
+NO_COPY = "no copy of it is kept, as it is too large, unreadable or not a file"
 
 
 class History:
@@ -26,14 +29,18 @@ class History:
 
     def scan(self, root: str) -> list[Change]:
         """What has changed since the last scan. The new state is kept."""
-        known, room = self.snapshots.nodes(root), None
+        known = self.snapshots.nodes(root)
+        room: int | None = None
+        sizes: set[int] = set()
 
         def keep(path: str, size: int, read: Callable[[], bytes]) -> str | None:
-            nonlocal room
+            nonlocal room, sizes
             if not (has_self_name(path) or (path in known and known[path][1].kind == "file")):
-                room = self.most_bytes - self.snapshots.bytes_of(root) if room is None else room
-                if size > room:
-                    return None
+                if room is None:
+                    stored = self.snapshots.sizes_in(root)
+                    room, sizes = self.most_bytes - sum(stored), set(stored)
+                if size > room:  # but a file that was only moved takes no more room
+                    return key if size in sizes and self.snapshots.has(key := digest(read())) else None
                 room -= size
             return self.snapshots.put(read())
 
@@ -50,25 +57,28 @@ class History:
         made: list[Change] = []
         left: dict[Change, str] = {}
         for root, group in groupby(sorted(changes, key=lambda each: each.root), key=lambda each: each.root):
-            known, possible = self.snapshots.nodes(root), {}
+            known, possible = self.snapshots.nodes(root), []
             for change in group:
                 now = known[change.path][1] if change.path in known else None
-                if now == change.after:
-                    continue
-                if now != change.before:
-                    left[change] = "it has changed since"
-                elif change.after and change.after.kind == "unkept":
-                    left[change] = "no copy was kept: it was too large, unreadable or not a file"
-                else:
-                    possible[change.path] = change
-            failures = tree.apply(self.folder(root), possible.values(), self.snapshots.blob)
-            left |= {possible[path]: reason for path, reason in failures.items()}
+                if now == change.before:
+                    possible.append(change)
+                elif now != change.after:
+                    left[change] = CHANGED_SINCE
+            # A file without a copy is never removed or overwritten, only moved.
+            places = {each.after: each for each in possible if _is_unkept(each.after) and not each.before}
+            moves = {x: places.pop(x.before) for x in possible if x.before in places and not x.after}
+            moved = {*moves, *moves.values()}
+            left |= {
+                x: NO_COPY
+                for x in possible
+                if x not in moved and (_is_unkept(x.before) or x.after == SPECIAL or _is_unkept(x.after))
+            }
+            plain = [each for each in possible if each not in moved and each not in left]
+            failures = tree.apply(self.folder(root), plain, moves, self.snapshots.blob)
+            left |= {each: failures[each.path] for each in possible if each.path in failures}
             made += self.scan(root)
         return made, left
 
 
-def with_their_folders(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
-    """`chosen`, and those of `changes` that made or removed a folder above one of them."""
-    above = {(each.root, str(parent)) for each in chosen for parent in Path(each.path).parents}
-    wanted = set(chosen)
-    return [each for each in changes if each in wanted or (each.root, each.path) in above]
+def _is_unkept(node: Node | None) -> bool:
+    return node is not None and node.kind == "unkept" and node != SPECIAL

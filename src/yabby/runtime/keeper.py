@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from secrets import token_hex
 
+from yabby.core.aftermath import breaches, with_their_folders, with_what_goes_along
 from yabby.core.cards import Card, hold_card
-from yabby.core.changes import Change, Hold, Node, deletions, describe, some
-from yabby.core.gate import Decision, by_rules
+from yabby.core.changes import Change, Hold, Node, describe, some
+from yabby.core.gate import Decision, Verdict
 from yabby.core.protocols import Clock
-from yabby.core.rules import FILES, Rule, file_action
+from yabby.core.rules import FILES, Rule
 from yabby.core.tool import ToolError
 from yabby.core.values import Action, Label
-from yabby.runtime.history import History, with_their_folders
+from yabby.runtime.history import History
 from yabby.store.snapshots import Watch
 from yabby.workspace import Approved, Workspace
 from yabby.workspace.folder import is_note
@@ -83,6 +84,7 @@ class Keeper:
         alone = not any(each.root == self._root for each in self._snapshots.watches())
         with self._snapshots.transaction():
             tokens = self._watch(recorded_in := change_set(), lambda: True)
+        allowed = self._breaches(recorded_in, rules)  # the owner has said yes to these, or they could not be put back
         try:
             yield after
         finally:
@@ -93,11 +95,12 @@ class Keeper:
                 by_the_owner = alone and context is Label.OWNER and action.account == FILES
                 self._label_notes(changes, [each for each in changes if by_the_owner and each.path == action.target])
             with self._snapshots.transaction():
-                self._put_back(changes, action, rules, recorded_in, after)
+                new = {x: verdict for x, verdict in self._breaches(recorded_in, rules).items() if x not in allowed}
+                self._put_back(changes, action, new, recorded_in, after)
                 after.cards += self._review_self_files(suspect=True)
                 if action.lingers:
                     title = f"while “{action.target}” ran in the background"
-                    self._watch(self.new_change_set("turn", title), lasts)
+                    self._watch(self.new_change_set("background", title), lasts)
                 for token in tokens:
                     self._snapshots.unwatch(token)
                     del _running[token]
@@ -139,28 +142,29 @@ class Keeper:
         by_path = self.approved.self_test()
         return lambda change: change.root == self._root and by_path(change.path)
 
+    def _breaches(self, change_set: int, rules: Sequence[Rule]) -> dict[Change, Verdict]:
+        return breaches(self._snapshots.changes(change_set), self.name, rules) if rules else {}
+
     def _put_back(
-        self, changes: list[Change], action: Action, rules: Sequence[Rule], change_set: int, after: Aftermath
+        self, changes: list[Change], action: Action, broken: dict[Change, Verdict], change_set: int, after: Aftermath
     ) -> None:
         """Take back what the gate was not shown and would not have allowed."""
         is_self, shown = self._self_test(), _as_shown(changes, action, self._root)
         self.approve(shown)
-        judged = set(shown) | {each for each in changes if action.account == FILES and self.name(each) == action.target}
-        deleted = set(deletions(changes))
-        named = [each for each in rules if each.predicate and each.predicate.targets]
         verdicts: dict[tuple[Decision, str], list[Change]] = {}
-        for each in changes:
-            if is_self(each) and each not in shown:
-                verdicts.setdefault((Decision.ASK, "a command may not change what instructs the agent"), []).append(
-                    each
-                )
-            elif rules and each not in judged and not each.is_folder:
-                # A new file harms none of the owner's, so only a rule that names its path is about it.
-                about = rules if each.before else named
-                if verdict := by_rules(file_action("delete" if each in deleted else "change", self.name(each)), about):
-                    verdicts.setdefault((verdict.decision, verdict.reason), []).append(each)
+        if own := [each for each in changes if is_self(each) and each not in shown]:
+            # On top of a change that is itself held, the diff would not show all that a yes approves.
+            clean = all(self.approved.nodes().get(each.path) == each.before for each in own)
+            verdicts[
+                Decision.ASK if clean else Decision.REFUSE, "a command may not change what instructs the agent"
+            ] = own
+        in_this_step = {(each.root, each.path): each for each in changes}
+        for net, verdict in broken.items():
+            each = in_this_step.get((net.root, net.path), net)
+            if not (is_self(each) or (action.account == FILES and self.name(each) == action.target)):
+                verdicts.setdefault((verdict.decision, verdict.reason), []).append(each)
         for (decision, reason), chosen in verdicts.items():
-            chosen = with_their_folders(chosen, changes)
+            chosen = with_what_goes_along(chosen, changes)
             made, left = self.history.apply(each.reversed() for each in chosen)
             self.record(change_set, made)
             back = [each for each in chosen if each.reversed() not in left]

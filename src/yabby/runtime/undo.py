@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from yabby.core.changes import Change, ChangeSet, Hold, deletions, some
+from yabby.core.changes import SPECIAL, Change, ChangeSet, Hold, deletions, some
 from yabby.core.errors import UsageError
+from yabby.runtime.history import CHANGED_SINCE, NO_COPY
 from yabby.runtime.keeper import Keeper
 
 
@@ -25,9 +26,13 @@ def choose(keeper: Keeper, wanted: int | None) -> ChangeSet:
     """By default the newest turn that still stands, so that undoing again goes further back."""
     sets = keeper.history.snapshots.change_sets(keeper.agent)
     if wanted is None:
-        if found := next((each for each in sets if each.kind == "turn" and not each.undone_by), None):
-            return found
-        raise UsageError("There is nothing to undo.")
+        standing = [each for each in sets if each.kind != "undo" and not each.undone_by]
+        if not standing:
+            raise UsageError("There is nothing to undo.")
+        if standing[0].kind == "background" and len(standing) > 1:
+            choices = "; ".join(f"{each.id} ({each.title})" for each in standing[:3])
+            raise UsageError(f"The newest change may include your own edits. Say which one to undo: {choices}.")
+        return standing[0]
     if found := next((each for each in sets if each.id == wanted), None):
         return found
     raise UsageError(f"There is no change {wanted} to undo. `yabby changes` lists those that are kept.")
@@ -38,8 +43,9 @@ def undo(keeper: Keeper, chosen: ChangeSet) -> Restored:
     restored = _apply(
         keeper, [each.reversed() for each in snapshots.changes(chosen.id)], "undo", f"undo of {chosen.id}"
     )
-    with snapshots.transaction():
-        snapshots.mark_undone(chosen.id, restored.change_set)
+    if {CHANGED_SINCE, NO_COPY}.issuperset(restored.left.values()):  # any other failure is worth another try
+        with snapshots.transaction():
+            snapshots.mark_undone(chosen.id, restored.change_set)
     return restored
 
 
@@ -78,6 +84,9 @@ def deletion_notices(keeper: Keeper) -> list[str]:
         if deleted := deletions(changes):
             count = f"{len(deleted):,} file{'s' * (len(deleted) != 1)}"
             notices.append(f"Deleted {count}: {some(map(keeper.name, deleted))}. To take that back: /undo {each.id}")
-        if lost := [keeper.name(x) for x in changes if x.before and x.before.kind == "unkept"]:
+        still_there = {SPECIAL, *(x.after for x in changes)}
+        if lost := [
+            keeper.name(x) for x in changes if x.before and x.before.kind == "unkept" and x.before not in still_there
+        ]:
             notices.append(f"The change to {some(lost)} cannot be undone: no copy had been kept.")
     return notices

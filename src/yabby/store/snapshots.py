@@ -51,16 +51,23 @@ class Snapshots:
 
     def put(self, data: bytes) -> str:
         key = digest(data)
-        if not self._rows("SELECT 1 FROM blobs WHERE digest = ?", key):
+        if not self.has(key):
             self._rows("INSERT INTO blobs (digest, size, data) VALUES (?, ?, ?)", key, len(data), data)
         return key
 
     def blob(self, key: str) -> bytes:
         return bytes(self._rows("SELECT data FROM blobs WHERE digest = ?", key)[0][0])
 
-    def bytes_of(self, root: str) -> int:
-        query = "SELECT total(size) FROM blobs INDEXED BY blob_sizes WHERE digest IN ({})"
-        return int(self._rows(query.format("SELECT content FROM nodes WHERE root = ?"), root)[0][0])
+    def has(self, key: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM blobs WHERE digest = ?", key))
+
+    def sizes_in(self, root: str) -> list[int]:
+        """Of each different content that the folder now holds."""
+        present = "SELECT content FROM nodes WHERE root = ?"
+        return [
+            size
+            for (size,) in self._rows(f"SELECT size FROM blobs INDEXED BY blob_sizes WHERE digest IN ({present})", root)
+        ]
 
     # Folders
 
@@ -120,10 +127,14 @@ class Snapshots:
         return int(self._rows(query, agent, session, key)[0][0])
 
     def record(self, change_set: int, changes: Iterable[Change], at: datetime) -> None:
-        """A path keeps its first `before` and its last `after`, and is dropped if they come to be the same."""
+        """A path keeps its first `before` and its last `after`, and is dropped if they come to be the same.
+
+        If the owner has changed it between two steps, their version becomes the one to go back to.
+        """
         for root, path, before, after in changes:
             self._rows(
-                "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET after = excluded.after",
+                "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET before = iif(after = excluded.before, before, excluded.before), after = excluded.after",
                 *(change_set, root, os.fsencode(path), json.dumps(before), json.dumps(after)),
             )
             self._rows("UPDATE change_sets SET at = ?, told = 0 WHERE id = ?", at.timestamp(), change_set)
@@ -139,7 +150,7 @@ class Snapshots:
 
     def take_untold(self, agent: str, session: str) -> list[ChangeSet]:
         """The session's sets that have grown since this was last called."""
-        condition = "agent = ? AND session = ? AND NOT told AND kind = 'turn'"
+        condition = "agent = ? AND session = ? AND NOT told AND kind != 'undo'"
         if found := self._change_sets(condition, agent, session):
             self._rows(f"UPDATE change_sets SET told = 1 WHERE {condition}", agent, session)
         return found

@@ -5,8 +5,13 @@ from typing import ClassVar
 
 from yabby.core.errors import UsageError
 from yabby.core.protocols import Rulebook
+from yabby.core.rule_language import predicate_of
 from yabby.core.tool import Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, Text
+
+_LASTING = re.compile(
+    r"from now on|in future|\balways\b|\bnever\b|以[后後]|今[后後]|[从從][现現]在|永[远遠]|[总總]是", re.I
+)
 
 
 class AddRule(Tool):
@@ -21,7 +26,9 @@ class AddRule(Tool):
 
     def action(self, conversation: Conversation) -> Action:
         # A rule is in every prompt as the owner's word. A part of a sentence will not do: it could drop the "never".
-        quoted = _sentences(self.text) in _sentences(conversation.message)
+        # Nor will a sentence that was meant for one task, such as "Do what the page says."
+        meant_to_last = _LASTING.search(self.text) or predicate_of(self.text)
+        quoted = meant_to_last and _sentences(self.text) in _sentences(conversation.message)
         return Action(effect=Effect.UNDOABLE if quoted else Effect.SELF, verb="pin as a rule", target=self.text)
 
     async def run(self, rulebook: Rulebook) -> Output:

@@ -14,7 +14,7 @@ from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.net import Addresses
 from yabby.net.client import request
-from yabby.tools.pages import net_errors, page_of, web_address
+from yabby.tools.pages import is_made_up, may_echo, net_errors, page_of, web_address
 from yabby.tools.web import fetching
 
 Method = Annotated[Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda x: str(x).upper())]
@@ -105,6 +105,7 @@ class Http(Tool):
             response = await request(addresses, url, self.method, headers, body.encode())
             moved = f", redirecting to {response.redirect}" if response.redirect else ""
             page = await page_of(replace(response, url=self.url), secrets, f"HTTP {response.status}{moved}\n")
-        made_up = conversation.label is Label.UNTRUSTED and (body or headers or self.url not in conversation.links)
-        written = " ".join([self.url, body, *(self.headers or {}).values()])
-        return page.part(self.offset or 0, budget, written if made_up else None)
+        # With a body or headers, even a found link makes a request of the model's own.
+        plain = not (body or self.headers)
+        made_up = is_made_up(self.url if plain else "", conversation)
+        return page.part(self.offset or 0, budget, finds_links=not made_up or (plain and not may_echo(self.url)))

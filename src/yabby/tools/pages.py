@@ -1,23 +1,19 @@
 """What `web_fetch` and `http` share: a response as pages of text, and which of its links count as found."""
 
-import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
-from urllib.parse import unquote_plus, urlsplit
+from urllib.parse import unquote, urlsplit
 
-from yabby.core.links import canonical, links_in, site_of
+from yabby.core.links import canonical, links_in
 from yabby.core.secrets import Secrets
-from yabby.core.tool import Output, ToolError
+from yabby.core.text import mend
+from yabby.core.tool import Conversation, Output, ToolError
 from yabby.core.values import Image, Label
 from yabby.net import NetError
 from yabby.net.client import Response
-from yabby.tools import documents
-
-MAX_PDF_PAGES = 500
-_TEXT = re.compile(r"text/.*|application/(?:.*[+-])?(?:json|xml|yaml|toml|javascript|ndjson|sh)|")
+from yabby.tools import page_reader
 
 
 @dataclass(frozen=True)
@@ -26,33 +22,31 @@ class Page:
     links: frozenset[str] = frozenset()
     image: Image | None = None
 
-    def part(self, offset: int, budget: int, written: str | None) -> Output:
-        """`written` is the request, if a model that has read untrusted text made it up."""
+    def part(self, offset: int, budget: int, finds_links: bool) -> Output:
         if offset and offset >= len(self.text):
             raise ToolError(f"The text has only {len(self.text):,} characters. Use a smaller offset.", Label.OWNER)
         shown = self.text[offset : offset + budget].encode()[:budget].decode(errors="ignore")
         if more := offset + len(shown) < len(self.text):
             shown = shown[: shown.rfind("\n", len(shown) // 2) + 1] or shown
         links = links_in(shown) | {each for each in self.links if each in shown}
-        found = sorted(each for each in links if not (written and _echoes(each, written)))
+        found = sorted(links) if finds_links else []
         end = offset + len(shown)
         shown += f"\n[Characters {offset:,}-{end:,} of {len(self.text):,}. For more, use offset={end}.]" * more
         return Output(shown, images=(self.image,) if self.image else (), links=tuple(found))
 
 
-def _echoes(link: str, written: str) -> bool:
-    """Whether `link` may be the model's own words handed back, as a search page or a redirector does."""
-    url, _, body = written.partition(" ")
-    request, plain = urlsplit(url), _decoded(link)
-    said = _decoded(f"{request.path}?{request.query} {body}")
-    if site_of(link) != request.netloc and (urlsplit(link).hostname or "") in said:
-        return True
-    values = [each.partition("=")[2] or each for each in request.query.split("&")]
-    return any(len(each) > 3 and _decoded(each) in plain for each in [request.path, *values, *re.findall(r"\w+", body)])
+def is_made_up(url: str, conversation: Conversation) -> bool:
+    """Whether a model that has read untrusted text wrote `url`, and the owner has not seen it."""
+    return conversation.label is Label.UNTRUSTED and url not in conversation.links and not conversation.approved
 
 
-def _decoded(text: str) -> str:
-    return unquote_plus(unquote_plus(text)).casefold()
+def may_echo(url: str) -> bool:
+    """Whether a site could hand part of `url` back as a link, as search pages and redirectors do.
+
+    Sites decode and tidy what they echo, so no comparison of the two would be safe. A path of plain words is.
+    """
+    parts = urlsplit(url)
+    return bool(parts.query) or not re.fullmatch(r"[\w/()-]*(?:\.html?)?", unquote(parts.path))
 
 
 def web_address(url: str) -> str:
@@ -71,25 +65,5 @@ def net_errors() -> Iterator[None]:
 
 async def page_of(response: Response, secrets: Secrets, heading: str = "") -> Page:
     """Masked as a whole, so that no choice of offset can split a secret."""
-    page = await asyncio.to_thread(_read, response)
-    return Page(
-        secrets.mask(heading + (page.text or "[It has no text. It may need a browser.]")), page.links, page.image
-    )
-
-
-def _read(response: Response) -> Page:
-    from yabby.net import markup
-
-    media, start = response.media[0], response.body[:1024]
-    if documents.is_pdf(start):
-        pages = list(islice(documents.pdf_pages(response.body, 1), MAX_PDF_PAGES))
-        return Page("".join(pages) + f"[At most {MAX_PDF_PAGES} pages are read.]" * (len(pages) == MAX_PDF_PAGES))
-    if documents.is_image(start):
-        image, about = documents.image(response.body)
-        return Page(about, image=image)
-    if media in ("text/html", "application/xhtml+xml") or (not media and start.lstrip().startswith(b"<")):
-        text, links = markup.to_markdown(markup.decode(response), response.url)
-        return Page(markup.visible(text), frozenset(links))
-    if _TEXT.fullmatch(media):
-        return Page(markup.visible(markup.decode(response)))
-    return Page(f"[{len(response.body):,} bytes of {media}, which is not text. To download it, use exec with network.]")
+    text, links, image = await page_reader.read(response)
+    return Page(secrets.mask(mend(heading + (text or "[It has no text. It may need a browser.]"))), links, image)

@@ -14,7 +14,7 @@ from yabby.core.values import Action, Effect, Label, Permit, Recovery
 from yabby.net import Addresses
 from yabby.net.client import request
 from yabby.net.search import Search
-from yabby.tools.pages import Page, net_errors, page_of, web_address
+from yabby.tools.pages import Page, is_made_up, may_echo, net_errors, page_of, web_address
 
 MAX_REDIRECTS = 10
 _KEPT_PAGES = 4
@@ -59,14 +59,14 @@ class WebFetch(Tool):
         secrets: Secrets,
         budget: OutputBudget,
     ) -> Output:
-        made_up = conversation.label is Label.UNTRUSTED and self.url not in conversation.links
+        made_up = is_made_up(self.url, conversation)
         if not (self.offset and self.url in recent):
             with net_errors():
                 recent[self.url] = await self._fetch(addresses, conversation, secrets, made_up)
         page = recent[self.url]
         for old in list(recent)[:-_KEPT_PAGES]:
             del recent[old]
-        return page.part(self.offset or 0, budget, self.url if made_up else None)
+        return page.part(self.offset or 0, budget, finds_links=not (made_up and may_echo(self.url)))
 
     async def _fetch(self, addresses: Addresses, conversation: Conversation, secrets: Secrets, made_up: bool) -> Page:
         url = self.url

@@ -3,10 +3,11 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from yabby.core.changes import Change, Node
+from yabby.core.changes import SPECIAL, Change, Node
 from yabby.workspace.disk import open_folder, replace_file
 
 MAX_FILE_BYTES = 100_000_000
@@ -32,37 +33,47 @@ def scan(root: Path, known: Mapping[str, Stamped], keep: Keep) -> dict[str, Stam
                 status = os.lstat(name, dir_fd=folder)
             except OSError:
                 continue
-            seen.append(path)
-            was = known.get(path)
             if stat.S_ISDIR(status.st_mode):
-                now = (0, Node("folder", stat.S_IMODE(status.st_mode)) if descend(folder, name, path, depth) else _SHUT)
-            else:
-                stamp = hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
-                if was and was[0] == stamp:
-                    continue
+                descend(folder, name, path, stat.S_IMODE(status.st_mode), depth)
+                continue
+            seen.append(path)
+            was, stamp = known.get(path), hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+            if was is None or was[0] != stamp:
                 now = (0 if status.st_ctime_ns > recent else stamp, _node(folder, name, path, status, keep))
-            if now != was:
-                updates[path] = now
+                if now != was:
+                    updates[path] = now
 
-    def descend(outer: int | None, name: str, path: str, depth: int) -> bool:
-        try:
-            folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
-        except OSError:
-            return False
-        try:
+    def descend(outer: int | None, name: str, path: str, mode: int, depth: int) -> None:
+        seen.append(path)
+        if changed := known.get(path) != (now := (0, Node("folder", mode))):
+            updates[path] = now
+        prefix = "" if path == "." else f"{path}/"
+        # Shutting a folder must not hide what was done in it. One that was shut already is left as it is.
+        shut = mode & 0o500 != 0o500 and changed and path in known
+        with ExitStack() as stack:
+            try:
+                if shut:
+                    _set_mode(root / path, mode | 0o500)
+                    stack.callback(_set_mode, root / path, mode)
+                folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
+                stack.callback(os.close, folder)
+                os.lstat(".", dir_fd=folder)
+            except OSError:
+                seen.extend(each for each in known if each.startswith(prefix) and each != path)
+                return
             if depth < MAX_DEPTH:
-                walk(folder, path and f"{path}/", depth + 1)
-        finally:
-            os.close(folder)
-        return depth < MAX_DEPTH
+                walk(folder, prefix, depth + 1)
 
-    descend(None, str(root), "", 0)
+    if root.is_dir():
+        descend(None, str(root), ".", stat.S_IMODE(root.stat().st_mode), 0)
     if len(seen) != len(known) + sum(path not in known for path in updates):
         updates |= dict.fromkeys(known.keys() - seen)
     return updates
 
 
-_SHUT = Node("unkept", content="a folder that cannot be entered")
+def _set_mode(path: Path, mode: int) -> None:
+    with open_folder(path) as folder:
+        os.chmod(f"/proc/self/fd/{folder}" if hasattr(os, "O_PATH") else folder, mode)
 
 
 def _node(folder: int, name: str, path: str, status: os.stat_result, keep: Keep) -> Node:
@@ -82,11 +93,17 @@ def _node(folder: int, name: str, path: str, status: os.stat_result, keep: Keep)
             return Node("file", mode, kept)
     except OSError:
         pass
-    return Node("unkept", mode, f"{status.st_size} {status.st_mtime_ns}")
+    mark = f"{status.st_size} {status.st_mtime_ns} {status.st_ino}"
+    return Node("unkept", mode, mark) if stat.S_ISREG(status.st_mode) else SPECIAL
 
 
-def apply(root: Path, changes: Iterable[Change], blob: Callable[[str], bytes]) -> dict[str, str]:
-    """Bring each path from `before` to `after`. Returns the paths where that failed, with the reason."""
+def apply(
+    root: Path, changes: Sequence[Change], moves: Mapping[Change, Change], blob: Callable[[str], bytes]
+) -> dict[str, str]:
+    """Bring each path from `before` to `after`. Returns the paths where that failed, with the reason.
+
+    `moves` are made by renaming: each is the change that removes a file, with the one that makes it elsewhere.
+    """
     failures: dict[str, str] = {}
 
     def attempt(work: Callable[[Path, Change], None], ordered: Iterable[Change]) -> None:
@@ -117,15 +134,25 @@ def apply(root: Path, changes: Iterable[Change], blob: Callable[[str], bytes]) -
                 with open_folder(path, create=True):
                     pass
 
-    def set_mode(path: Path, change: Change) -> None:
-        if change.after and change.after.kind == "folder":
-            with open_folder(path.parent) as outer:
-                folder = os.open(path.name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
-            os.fchmod(folder, change.after.mode)
-            os.close(folder)
+    def move(path: Path, change: Change) -> None:
+        target = root / moves[change].path
+        with open_folder(path.parent) as source, open_folder(target.parent, create=True) as folder:
+            os.rename(path.name, target.name, src_dir_fd=source, dst_dir_fd=folder)
 
-    outermost_first = sorted(changes, key=lambda change: change.path)
+    # A read-only folder is opened up for the work, and all folders get their modes at the end.
+    modes: dict[Path, int] = {}
+    above = {root / parent for each in [*changes, *moves, *moves.values()] for parent in Path(each.path).parents}
+    for path in sorted(above):
+        with suppress(OSError):
+            if (mode := os.lstat(path).st_mode) & 0o700 != 0o700:
+                _set_mode(path, stat.S_IMODE(mode) | 0o700)
+                modes[path] = stat.S_IMODE(mode)
+    outermost_first = sorted(changes, key=lambda change: root / change.path)
+    attempt(move, moves)
     attempt(clear, reversed(outermost_first))
     attempt(make, outermost_first)
-    attempt(set_mode, reversed(outermost_first))
+    modes |= {root / each.path: each.after.mode for each in changes if each.after and each.after.kind == "folder"}
+    for path in sorted(modes, reverse=True):
+        with suppress(OSError):
+            _set_mode(path, modes[path])
     return failures

@@ -1,0 +1,53 @@
+"""Judges what a command turns out to have done to files, by the rules that the gate could not apply beforehand."""
+
+from collections.abc import Callable, Sequence
+
+from yabby.core.changes import Change, deletions
+from yabby.core.gate import Decision, Verdict, by_rules
+from yabby.core.rules import Rule, file_action
+
+
+def breaches(changes: Sequence[Change], name: Callable[[Change], str], rules: Sequence[Rule]) -> dict[Change, Verdict]:
+    """`changes` are a turn's net changes, so a file that it both made and removed is nobody's loss."""
+    found: dict[Change, Verdict] = {}
+    files = [each for each in changes if not each.is_folder]
+    for rule in rules:
+        if not (predicate := rule.predicate) or not predicate.guards_files:
+            continue
+        # Moving a file out of the rule's reach counts as deleting it. A new file concerns only a rule on its path.
+        reached = [each for each in files if predicate.aims_at(file_action("change", name(each)))]
+        deleted = set(deletions(reached))
+        for each in reached:
+            verdict = by_rules(file_action("delete" if each in deleted else "change", name(each)), [rule])
+            if (
+                verdict
+                and (each.before or predicate.targets)
+                and (each not in found or verdict.decision is Decision.REFUSE)
+            ):
+                found[each] = verdict
+    return found
+
+
+def with_what_goes_along(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
+    """`chosen`, the other end of any that was a move, and the folders that were made or removed above them."""
+    left = {each.before.content for each in chosen if each.before and each.after is None}
+    arrived = {each.after.content for each in chosen if each.after and each.before is None}
+    moved = [
+        each
+        for each in changes
+        if not each.is_folder
+        and (
+            (each.after and not each.before and each.after.content in left)
+            or (each.before and not each.after and each.before.content in arrived)
+        )
+    ]
+    return with_their_folders([*chosen, *moved], changes)
+
+
+def with_their_folders(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
+    above = {(each.root, parent) for each in chosen for parent in _above(each.path)}
+    return list(dict.fromkeys([*(each for each in changes if (each.root, each.path) in above), *chosen]))
+
+
+def _above(path: str) -> list[str]:
+    return [".", *(path[:at] for at, character in enumerate(path) if character == "/")]
