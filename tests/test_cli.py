@@ -127,9 +127,10 @@ def test_a_second_process_waits_its_turn_and_ctrl_c_stops_the_first(terminal):
 
 def test_chinese_survives_a_locale_without_it(terminal):
     terminal.environment |= {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
-    terminal.server.script("你好")
+    terminal.server.script(use("write", path="文件", content="x"), "你好")
     assert terminal.run("agent", "-m", "早").stdout == "你好\n"
     assert terminal.server.requests[0]["messages"][-1]["content"].endswith("早")
+    assert terminal.text("文件") == "x"
 
 
 def test_piped_lines_are_messages(terminal):

@@ -94,6 +94,7 @@ def test_fault_35_a_key_that_is_not_understood_is_only_a_warning(load, text, war
     [
         ("[agents.main\n", "line 1"),
         ("timezone = “UTC”", "curly quotes"),
+        ("```toml\n```", "Remove the ```"),
         ("timezone = UTC", "double quotes"),
         ('timezone = "Taipei"', "'Asia/Taipei'"),
         ('[agents.main]\nmax_steps = "many"', "agents.main.max_steps"),

@@ -123,6 +123,8 @@ def _toml_hint(text: str, error: str) -> str:
     line = text.split("\n")[int(number[1]) - 1] if number else ""
     if re.search(r"[“”‘’＝，【】\u00a0\u3000]", line):
         return " That line has curly quotes, full-width punctuation or an unusual space: type the plain kind."
+    if line.startswith("```"):
+        return " Remove the ``` lines: they are only the frame of an example."
     if "\\" in line:
         return " Write a path that has backslashes in 'single quotes'."
     return ' Text goes in "double quotes".' if "Invalid value" in error else ""

@@ -15,6 +15,7 @@ from yabby.cli.output import harmless
 from yabby.core.cards import call_card
 from yabby.core.events import (
     ApprovalRequested,
+    CallRefused,
     Event,
     ModelAsked,
     ModelFailed,
@@ -101,6 +102,8 @@ class Display(Watcher):
                 self._unfinished = ""
                 if event.fault in (Fault.PASSING, Fault.EMPTY):
                     self._line(f"↻ {event.model}: {event.cause}", "dim")
+            case CallRefused():
+                self._calls[event.call_id] = str(event.action)
             case ToolStarted():
                 self._calls[event.call_id] = str(event.action)
                 self._activity = _spinner(one_line(str(event.action), self._console.width - 4))

@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -115,7 +116,9 @@ cli.add_typer(config, name="config")
 
 
 def main() -> None:
-    for stream in (sys.stdin, sys.stdout, sys.stderr):  # cron and systemd often give no locale
+    if sys.getfilesystemencoding() == "ascii":  # with no locale, a file with a Chinese name could not be opened
+        os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", "-m", "yabby", *sys.argv[1:]])
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     cli(prog_name="yabby")

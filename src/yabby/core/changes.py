@@ -97,8 +97,8 @@ def diff(name: str, before: bytes, after: bytes) -> str:
         old, new = (each.decode().replace("\r\n", "\n").split("\n") for each in (before, after))
     except ValueError:
         return f"{name}: {len(before):,} bytes before, {len(after):,} after; too long, or not text, so not shown"
-    if old[-1] == new[-1] == "" or not (before and after):
-        old, new = (lines[:-1] if lines[-1] == "" else lines for lines in (old, new))
+    ends_differ = before and after and (old[-1] == "") != (new[-1] == "")
+    old, new = (x[:-1] if x[-1] == "" else [*x, "(no line end)"] if ends_differ else x for x in (old, new))
     same_start = _common(old, new)
     same_end = _common(old[same_start:][::-1], new[same_start:][::-1])
     gone, come = old[same_start : len(old) - same_end], new[same_start : len(new) - same_end]
