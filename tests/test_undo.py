@@ -341,3 +341,24 @@ def test_a_long_diff_shows_every_changed_line():
     old, new = ([f"{n} {word * (n % 2)}" for n in range(20_000)] for word in ("a", "b"))
     lines = diff("f", "\n".join(old).encode(), "\n".join(new).encode()).split("\n")
     assert {f"+{line}" for line in new[1::2]} <= set(lines)
+
+
+async def test_a_command_cannot_turn_a_lent_folder_into_another(home):
+    (home.folder / "lent" / "inner").mkdir(parents=True)
+    (home.folder / "private").mkdir()
+    (home.folder / "private" / "key").write_text("PRIVATE")
+    home.configure(agent='folders = ["../lent", "../lent/inner"]')
+    await run(home, f"cd {home.folder}/lent; rmdir inner; ln -s ../private inner")
+    assert "PRIVATE" not in await home.use("exec", command=f"cat {home.folder}/private/key")
+
+
+def test_a_folder_lent_to_a_turn_that_crashed_can_be_undone(terminal):
+    (lent := terminal.folder / "lent").mkdir()
+    (lent / "a").write_text("keep")
+    terminal.server.script(use("exec", command=f"rm {lent}/a; touch up; sleep 300"))
+    process = terminal.start("agent", "-m", "go", "--in", str(lent))
+    until(lambda: terminal.text("up") == "")
+    process.kill()
+    process.wait()
+    assert terminal.run("undo").returncode == 0
+    assert (lent / "a").read_text() == "keep"

@@ -40,7 +40,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
     now = app.config
     if not (table := now.agents.get(name)):
         raise UsageError(f"The agent {name!r} is no longer in {app.home.config}.")
-    lent = [real for each in [*table.folders, *folders] if not lending_problem(app, real := real_folder(app, each))]
+    lent = _lent(app, [*table.folders, *folders], now.workspaces[name])
     keeper = build_keeper(app, name, session.journal.key, lent)
     workspace, rules = keeper.workspace, app.store.rules(name)
     view = View(workspace.root, (app.home.root, Path.home()), tuple(workspace.roots[1:]))
@@ -92,6 +92,14 @@ def give_first_grants(app: "App", agent: str) -> None:
 
 def real_folder(app: "App", path: str) -> Path:
     return Path(os.path.realpath(app.home.root / os.path.expanduser(path)))
+
+
+def _lent(app: "App", names: Sequence[str], workspace: Path) -> list[Path]:
+    """A name inside a folder that the agent can write is passed over: a command could make it a link to anywhere."""
+    spelled = [Path(os.path.abspath(app.home.root / os.path.expanduser(each))) for each in names]
+    writable = {*spelled, *(real_folder(app, each) for each in names), workspace}
+    folders = [real_folder(app, str(each)) for each in spelled if writable.isdisjoint(each.parents)]
+    return [each for each in folders if not lending_problem(app, each)]
 
 
 def lending_problem(app: "App", real: Path) -> str | None:

@@ -23,6 +23,7 @@ from yabby.workspace import Approved, Workspace
 from yabby.workspace.folder import is_note
 
 MAX_CARD_CHARACTERS = 20_000
+_NOT_BY_COMMAND = "a command may not change what instructs the agent"
 
 _running: dict[str, Callable[[], object]] = {}
 """This process's watches, each with a way to tell whether its command still runs."""
@@ -50,7 +51,8 @@ class Keeper:
 
     def catch_up(self, roots: Sequence[str] = ()) -> list[Card]:
         """Take in what changed between steps. That is the owner's work, unless a command may have been running."""
-        watches = [each for each in self._snapshots.watches() if each.root in (*self._roots, *roots)]
+        own = self._snapshots.watches(self.agent)  # also on a folder that was lent only to a turn that crashed
+        watches = [each for each in self._snapshots.watches() if each in own or each.root in (*self._roots, *roots)]
         ended = [each for each in watches if not _is_running(each)]  # judged before the scan, which so sees it all
         cards: list[Card] = []
         with self._snapshots.transaction():
@@ -119,16 +121,13 @@ class Keeper:
 
     def card(self, hold: Hold) -> Card:
         is_self, details = self._self_test(), ""
-        for at, each in enumerate(changes := [each for each in hold.changes if not each.is_folder] or hold.changes):
+        changes = [each for each in hold.changes if not each.is_folder] or hold.changes
+        for each in changes:
+            name, with_diff = self.name(each), is_self(each) or each.after
+            details += f"{describe(each, name, self._snapshots.blob)}\n" if with_diff else f"deleted {name}\n"
             if len(details) > MAX_CARD_CHARACTERS:
-                details = f"{details[:MAX_CARD_CHARACTERS]}\n… and more, with {len(changes) - at:,} further files."
-                break
-            whole = is_self(each) or each.after
-            details += (
-                describe(each, self.name(each), self._snapshots.blob) if whole else f"deleted {self.name(each)}"
-            ) + "\n"
-        if len(details) > 2 * MAX_CARD_CHARACTERS:
-            details = f"{details[:MAX_CARD_CHARACTERS]}\n… and more that is too long to show."
+                rest = f"The rest is too long to show; it changes {len(changes):,} files in all. If unsure, say no."
+                return hold_card(hold, f"{details[:MAX_CARD_CHARACTERS]}\n… {rest}")
         return hold_card(hold, details)
 
     def _watch(self, change_set: int, is_running: Callable[[], object]) -> list[str]:
@@ -155,9 +154,7 @@ class Keeper:
         if own := [each for each in changes if is_self(each) and each not in shown]:
             # On top of a change that is itself held, the diff would not show all that a yes approves.
             clean = all(self.approved.nodes().get(each.path) == each.before for each in own)
-            verdicts[
-                Decision.ASK if clean else Decision.REFUSE, "a command may not change what instructs the agent"
-            ] = own
+            verdicts[Decision.ASK if clean else Decision.REFUSE, _NOT_BY_COMMAND] = own
         in_this_step = {(each.root, each.path): each for each in changes}
         for net, verdict in broken.items():
             each = in_this_step.get((net.root, net.path), net)

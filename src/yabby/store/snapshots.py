@@ -202,8 +202,9 @@ class Snapshots:
     def unwatch(self, token: str) -> None:
         self._rows("DELETE FROM watches WHERE token = ?", token)
 
-    def watches(self) -> list[Watch]:
-        return [Watch(*row) for row in self._rows("SELECT * FROM watches ORDER BY rowid")]
+    def watches(self, agent: str | None = None) -> list[Watch]:
+        query = "SELECT watches.* FROM watches JOIN change_sets ON id = change_set WHERE agent = coalesce(?, agent)"
+        return [Watch(*row) for row in self._rows(f"{query} ORDER BY watches.rowid", agent)]
 
     # The cap
 
