@@ -12,7 +12,7 @@ from yabby.app.env_file import read_env
 from yabby.core.secrets import Binding
 from yabby.testing import calls
 
-TOKEN = "s3cret/token+0123"
+TOKEN = "s3cret/token+WALRUS"
 
 
 def ask_proxy(*lines):
@@ -85,7 +85,7 @@ def api(home, sites):
     [
         ({}, lambda visit: visit.headers["authorization"] == f"Bearer {TOKEN}"),
         ({"header": "X-Api-Key"}, lambda visit: visit.headers["x-api-key"] == TOKEN),
-        ({"query": "key"}, lambda visit: visit.path == "/echo?a=1&key=s3cret%2Ftoken%2B0123"),
+        ({"query": "key"}, lambda visit: visit.path == "/echo?a=1&key=s3cret%2Ftoken%2BWALRUS"),
     ],
 )
 async def test_a_secret_is_added_for_its_host_and_is_never_seen(home, api, how, sent):
@@ -99,7 +99,7 @@ async def test_a_secret_is_added_for_its_host_and_is_never_seen(home, api, how, 
     await home.say("read on")
     await home.say("/approve")
     assert len(api.visits) == 2
-    assert "0123" not in home.prompt() + home.everything_stored().replace("example-model-key-0123", "")
+    assert "WALRUS" not in home.prompt() + home.everything_stored()
 
 
 async def test_a_secret_goes_nowhere_else(home, api):
