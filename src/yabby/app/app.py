@@ -103,11 +103,13 @@ class App:
             self._sessions[agent, key] = Session(self, self.store.journal(agent, key))
         return self._sessions[agent, key]
 
-    def approvals(self) -> list[Card]:
-        """All that waits for the owner, in every session: calls, then held changes to files."""
-        journals, mask = self.store.journals_that_asked(), self.config.secrets.mask
+    def approvals(self, only: tuple[str, str] | None = None) -> list[Card]:
+        """What waits for the owner: calls, then held changes to files. `only` is one session's agent and key."""
+        journals = [self.store.journal(*each) for each in self.store.sessions_that_asked() if only in (None, each)]
+        holds = [each for each in self.snapshots.holds() if only in (None, (each.agent, each.session))]
         cards = [call_card(asked, each.agent, each.key) for each in journals for asked in each.standing.approvals]
-        cards += [wiring.build_keeper(self, each.agent, each.session).card(each) for each in self.snapshots.holds()]
+        cards += [wiring.build_keeper(self, each.agent, each.session).card(each) for each in holds]
+        mask = self.config.secrets.mask
         return [replace(x, details=mask(x.details)) for x in cards if not x.expires or x.expires > self.clock.now()]
 
     def resolve_model(self, reference: str) -> str:

@@ -127,7 +127,7 @@ async def _status(turn: "Turn", argument: str) -> None:
     """Show the session, its size and what it has cost."""
     session, model = turn.session, turn.agent.models[0]
     calls = [each for each in session.journal.events if isinstance(each, ModelReplied | ModelFailed)]
-    size, window = sum(turn.loop.preview()[0].sizes().values()), turn.agent.open_model(model).context_window
+    size, window = sum(turn.loop.preview()[0].sizes().values()), turn.agent.model.context_window
     lines = [
         f"Agent {session.journal.agent}, session {session.journal.key}, model {model}",
         f"Context: about {size:,} of {window:,} tokens",

@@ -8,6 +8,7 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from yabby.core.errors import UsageError
+from yabby.core.text import file_text
 from yabby.workspace.disk import replace_file
 
 MAX_BYTES = 1_000_000
@@ -18,16 +19,13 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
-        text = path.read_text("utf-8-sig")
+        return file_text(path.read_bytes())
     except FileNotFoundError:
         return ""
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return text
+    except UnicodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_env(path: Path, warnings: list[str]) -> dict[str, str]:

@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from yabby.app import commands, wiring
@@ -40,7 +39,7 @@ class Session:
         self._one_at_a_time = asyncio.Lock()
         self._running: asyncio.Task[None] | None = None
         # How a stop from another terminal reaches the process that holds the lock.
-        self._stop_flag = app.home.root / f"stop-{sha256(repr((journal.agent, journal.key)).encode()).hexdigest()[:16]}"
+        self._stop_flag = app.home.root / f"stop-{journal.digest[:16]}"
 
     @property
     def standing(self) -> Standing:
@@ -75,11 +74,7 @@ class Session:
         return tuple(map(str, paths))
 
     def approvals(self) -> list[Card]:
-        return [
-            each
-            for each in self.app.approvals()
-            if (each.agent, each.session) == (self.journal.agent, self.journal.key)
-        ]
+        return self.app.approvals(only=(self.journal.agent, self.journal.key))
 
     async def answer(self, approval: str, answer: Answer, watcher: Watcher | None = None) -> TurnResult:
         """Settle an open approval, and go on with its turn."""

@@ -3,7 +3,7 @@
 from yabby.app import App, wiring
 from yabby.cli.display import Display
 from yabby.cli.output import out, print_json
-from yabby.core.changes import ChangeSet, describe
+from yabby.core.changes import ChangeSet, describe, worth_naming
 from yabby.core.errors import UsageError
 from yabby.runtime.keeper import Keeper
 
@@ -33,8 +33,7 @@ def show(app: App, wanted: int | None, limit: int, as_json: bool) -> None:
 
 
 def _fields(app: App, keeper: Keeper, each: ChangeSet, whole: bool) -> tuple[dict[str, object], list[dict[str, str]]]:
-    changes = app.snapshots.changes(each.id)
-    changes = [change for change in changes if not change.is_folder] or changes
+    changes = worth_naming(app.snapshots.changes(each.id))
     files = [
         {
             "path": keeper.name(change),
@@ -54,7 +53,7 @@ def _find(app: App, wanted: int) -> ChangeSet:
 
 
 async def undo(app: App, wanted: int | None, agent: str | None, as_json: bool) -> int:
-    standing = (each for each in app.snapshots.change_sets() if each.kind != "undo" and not each.undone_by)
+    standing = (each for each in app.snapshots.change_sets() if each.stands)
     latest = _find(app, wanted) if wanted is not None else next(standing, None)
     with Display(stderr=True, replies=False) as display:
         restored = await app.session(agent=agent or (latest.agent if latest else "main")).undo(wanted, display)

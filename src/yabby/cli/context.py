@@ -9,7 +9,7 @@ async def show(session: Session, model: str | None, full: bool, as_json: bool) -
     agent = session.agent(model)
     with Display(stderr=True, replies=False) as display:
         request, notices = await session.preview(model, display)
-    window = agent.open_model(agent.models[0]).context_window
+    window = agent.model.context_window
     sizes, texts = request.sizes(), {each.name: each.text for each in request.system}
     total = sum(sizes.values())
     for notice in notices:

@@ -53,6 +53,11 @@ class ChangeSet:
     at: datetime
     undone_by: int | None
 
+    @property
+    def stands(self) -> bool:
+        """Whether a plain undo may pick it."""
+        return self.kind != "undo" and not self.undone_by
+
 
 @dataclass(frozen=True)
 class Hold:
@@ -83,6 +88,11 @@ def deletions(changes: Sequence[Change]) -> list[Change]:
         and each.before.content not in arrived
         and each.before != SPECIAL
     ]
+
+
+def worth_naming(changes: Sequence[Change]) -> Sequence[Change]:
+    """The changes to files or, if there are none, those to folders."""
+    return [each for each in changes if not each.is_folder] or changes
 
 
 def some(names: Iterable[str], most: int = 5) -> str:

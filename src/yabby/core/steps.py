@@ -91,9 +91,9 @@ def refusing(now: Standing, refused: CallRefused) -> tuple[Event, ...]:
     """The calls after it in the same reply may count on it, as a deletion counts on a backup. They go too."""
     state = now.open[refused.call_id]
     later = [each for each in now.open.values() if each.reply is state.reply and each is not state]
-    skipped = [_settle(each, Outcome.STOPPED, "Not run, because an earlier call was not.").events[0] for each in later]
+    skipped = [_finished(each, Outcome.STOPPED, "Not run, because an earlier call was not.") for each in later]
     text = f"Not run: {refused.reason}. Do not try it another way."
-    return (refused, *_settle(state, Outcome.DENIED, text).events, *skipped)
+    return (refused, _finished(state, Outcome.DENIED, text), *skipped)
 
 
 def expiring(now: Standing, time: datetime) -> tuple[Event, ...]:
@@ -170,7 +170,7 @@ def stopping(now: Standing) -> tuple[Event, ...]:
         if state.started:
             lines.append(f"Cut short: {_name(state)}.")
         text = "Stopped by the owner part-way: it may have had effects." if state.started else "Not run: stopped."
-        closed += _settle(state, Outcome.STOPPED, text).events
+        closed.append(_finished(state, Outcome.STOPPED, text))
     return (*closed, *_end(Status.STOPPED, " ".join(lines)).events)
 
 
@@ -178,8 +178,12 @@ def _name(state: CallState) -> str:
     return one_line(str(state.started.action) if state.started else state.call.name, 80)
 
 
+def _finished(state: CallState, outcome: Outcome, text: str) -> ToolFinished:
+    return ToolFinished(call_id=state.call.id, outcome=outcome, text=text, label=Label.OWNER)
+
+
 def _settle(state: CallState, outcome: Outcome, text: str, notice: str | None = None) -> Record:
-    finished = ToolFinished(call_id=state.call.id, outcome=outcome, text=text, label=Label.OWNER)
+    finished = _finished(state, outcome, text)
     return Record((finished, NoticeGiven(text=notice)) if notice else (finished,))
 
 

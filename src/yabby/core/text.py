@@ -34,3 +34,11 @@ def one_line(text: str, width: int) -> str:
 def mend(text: str) -> str:
     """Join the halves of surrogate pairs, and replace any half that stands alone."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def file_text(data: bytes) -> str:
+    """A text file's content, without a BOM and with plain line ends. Raises UnicodeError unless it is UTF-8."""
+    text = data.decode("utf-8-sig")
+    if "\0" in text:  # UTF-16 of plain letters is valid UTF-8
+        raise UnicodeError
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -144,6 +144,11 @@ class ToolSpec(Value):
     parameters: dict[str, Any]
 
 
+def short_id() -> str:
+    """For a call or an approval. Nine letters and digits suit every provider."""
+    return token_hex(5)[:9]
+
+
 class _Part(Value):
     state: dict[str, Any] = Field(default_factory=dict)
     """The provider's signatures and ids. They are opaque, and go back only to the model that made them."""
@@ -163,7 +168,7 @@ class Call(_Part):
     """A tool call. The id is yabby's own, because providers' ids can be missing or repeat."""
 
     kind: Literal["call"] = "call"
-    id: str = Field(default_factory=lambda: token_hex(5)[:9])  # nine letters and digits suit every provider
+    id: str = Field(default_factory=short_id)
     name: Text
     arguments: Text
     """As the model wrote them, which need not be valid JSON."""

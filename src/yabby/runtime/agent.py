@@ -32,3 +32,8 @@ class Agent:
     """Whether the session has a background command running."""
     settings: Sequence[Section] = ()
     """What the model needs to know of the owner's settings, such as lent folders."""
+
+    @property
+    def model(self) -> Model:
+        """The model of choice, whose window sizes the prompt and the tools' results."""
+        return self.open_model(self.models[0])

@@ -36,7 +36,7 @@ class Caller:
             tool, action = self._parse(call, conversation)
             if not self._passes_gate(call, step, tool, action, conversation):
                 return
-            budget = min(MAX_RESULT_BYTES, self._agent.open_model(self._agent.models[0]).context_window // 2)
+            budget = min(MAX_RESULT_BYTES, self._agent.model.context_window // 2)
             services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
             with self._snapshots(tool, action, conversation) as aftermath, _tool_faults(call):
                 output = await self._agent.toolbox.run(tool, {**services, Conversation: conversation})

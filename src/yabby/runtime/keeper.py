@@ -11,12 +11,12 @@ from secrets import token_hex
 
 from yabby.core.aftermath import breaches, with_their_folders, with_what_goes_along
 from yabby.core.cards import Card, hold_card
-from yabby.core.changes import Change, Hold, Node, describe, some
+from yabby.core.changes import Change, Hold, Node, describe, some, worth_naming
 from yabby.core.gate import Decision, Verdict
 from yabby.core.protocols import Clock
 from yabby.core.rules import FILES, Rule
 from yabby.core.tool import ToolError
-from yabby.core.values import Action, Label
+from yabby.core.values import Action, Label, short_id
 from yabby.runtime.history import History
 from yabby.store.snapshots import Watch
 from yabby.workspace import Approved, Workspace
@@ -121,7 +121,7 @@ class Keeper:
 
     def card(self, hold: Hold) -> Card:
         is_self, details = self._self_test(), ""
-        changes = [each for each in hold.changes if not each.is_folder] or hold.changes
+        changes = worth_naming(hold.changes)
         for each in changes:
             name, with_diff = self.name(each), is_self(each) or each.after
             details += f"{describe(each, name, self._snapshots.blob)}\n" if with_diff else f"deleted {name}\n"
@@ -165,7 +165,7 @@ class Keeper:
             made, left = self.history.apply(each.reversed() for each in chosen)
             self.record(change_set, made)
             back = [each for each in chosen if each.reversed() not in left]
-            names = some(self.name(each) for each in back if not each.is_folder) or some(map(self.name, back))
+            names = some(map(self.name, worth_naming(back)))
             if stuck := [self.name(each) for each in left if not each.is_folder]:
                 after.remarks.append(f"{some(stuck)} could not be put back, although {reason}.")
             if back:
@@ -174,7 +174,7 @@ class Keeper:
                 after.cards.append(self._hold(reason, back, on_disk=False))
 
     def _hold(self, reason: str, changes: Sequence[Change], on_disk: bool) -> Card:
-        hold = Hold(token_hex(5)[:9], self.agent, self.session, reason, on_disk, self._clock.now(), tuple(changes))
+        hold = Hold(short_id(), self.agent, self.session, reason, on_disk, self._clock.now(), tuple(changes))
         self._snapshots.hold(hold)
         return self.card(hold)
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
-from hashlib import sha256
 
 from yabby.core.events import (
     Event,
@@ -53,7 +52,7 @@ class Loop:
         """What the model would get next, short of the owner's message, and the notices that would come with it."""
         events, today = self._journal.events, self._clock.now().astimezone(self._agent.timezone).date()
         update = catch_up(self._agent, events, today)
-        request = self._agent.open_model(self._agent.models[0]).fit(render([*events, *update]))
+        request = self._agent.model.fit(render([*events, *update]))
         return request, [each.text for each in update if isinstance(each, NoticeGiven)]
 
     async def advance(self) -> None:
@@ -74,8 +73,7 @@ class Loop:
     async def _ask(self, step: AskModel) -> None:
         await self._clock.sleep(step.wait)
         self.append(*([NoticeGiven(text=step.notice)] if step.notice else []), ModelAsked(model=step.model))
-        cache_key = sha256(repr((self._journal.agent, self._journal.key)).encode()).hexdigest()[:32]
-        request = replace(render(self._journal.events), cache_key=cache_key)
+        request = replace(render(self._journal.events), cache_key=self._journal.digest)
         listener = _Listener(self._agent.secrets, self._watcher, self.append)
         try:
             model = self._agent.open_model(step.model)

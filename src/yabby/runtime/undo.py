@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from yabby.core.changes import SPECIAL, Change, ChangeSet, Hold, deletions, some
+from yabby.core.changes import SPECIAL, Change, ChangeSet, Hold, deletions, some, worth_naming
 from yabby.core.errors import UsageError
 from yabby.runtime.history import CHANGED_SINCE, NO_COPY
 from yabby.runtime.keeper import Keeper
@@ -26,7 +26,7 @@ def choose(keeper: Keeper, wanted: int | None) -> ChangeSet:
     """By default the newest turn that still stands, so that undoing again goes further back."""
     sets = keeper.history.snapshots.change_sets(keeper.agent)
     if wanted is None:
-        standing = [each for each in sets if each.kind != "undo" and not each.undone_by]
+        standing = [each for each in sets if each.stands]
         if not standing:
             raise UsageError("There is nothing to undo.")
         if standing[0].kind == "background" and len(standing) > 1:
@@ -70,7 +70,7 @@ def _apply(keeper: Keeper, changes: Sequence[Change], kind: str, title: str) -> 
         made, left = keeper.history.apply(changes)
         keeper.record(change_set := keeper.new_change_set(kind, title), made)
         keeper.approve(list(set(made).intersection(changes)))
-    paths = [keeper.name(each) for each in made if not each.is_folder] or list(map(keeper.name, made))
+    paths = list(map(keeper.name, worth_naming(made)))
     # A folder that holds newer files stays for their sake, which needs no remark.
     return Restored(change_set, paths, {keeper.name(x): reason for x, reason in left.items() if not x.is_folder})
 

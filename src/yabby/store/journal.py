@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from hashlib import sha256
 
 from yabby.core.errors import YabbyError
 from yabby.core.events import ConversationStarted, Event
@@ -39,6 +40,11 @@ class Journal:
         self._database = database
         self._seq = self._newest("AND kind = ?", ConversationStarted.kind)
         self.refresh()
+
+    @property
+    def digest(self) -> str:
+        """Names the session where its key cannot go, as in a file's name or a request to a provider."""
+        return sha256(repr((self.agent, self.key)).encode()).hexdigest()[:32]
 
     @property
     def turn_key(self) -> str:

@@ -41,13 +41,12 @@ class Store:
         )
         return [SessionInfo(agent, key, datetime.fromtimestamp(at, UTC), count) for agent, key, at, count in rows]
 
-    def journals_that_asked(self) -> list[Journal]:
-        """The sessions that have ever asked for an approval, and so may hold an open one."""
-        rows = self._database.rows(
+    def sessions_that_asked(self) -> list[tuple[str, str]]:
+        """The agent and key of each session that has ever asked for an approval, and so may hold an open one."""
+        return self._database.rows(
             "SELECT agent, key FROM sessions WHERE id IN (SELECT session FROM events WHERE kind = ?) ORDER BY id",
             ApprovalRequested.kind,
         )
-        return [self.journal(agent, key) for agent, key in rows]
 
     def resting_models(self, now: datetime) -> set[str]:
         rows = self._database.rows(

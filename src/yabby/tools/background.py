@@ -24,7 +24,6 @@ MAX_WAIT = 600
 @dataclass(frozen=True)
 class Job:
     id: str
-    command: str
     running: Running
     started: datetime
     action: Action
@@ -56,7 +55,7 @@ class Background:
 
     async def end_all(self) -> list[str]:
         """Returns the commands that were still running."""
-        commands = [job.command for job in self.running()]
+        commands = [job.action.target for job in self.running()]
         for job in self.jobs.values():
             await job.process.kill()
         return commands
@@ -103,7 +102,9 @@ class ProcessTool(Tool):
         budget: OutputBudget,
     ) -> str:
         if self.do == "list":
-            lines = [f"{job.state(clock.now())}: {one_line(job.command, 200)}" for job in background.jobs.values()]
+            lines = [
+                f"{job.state(clock.now())}: {one_line(job.action.target, 200)}" for job in background.jobs.values()
+            ]
             return "\n".join(lines) or "There are no background commands."
         job = (
             await self._start(shell, addresses, action, background, clock)
@@ -126,7 +127,7 @@ class ProcessTool(Tool):
         if len(background.running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
         running = await start(shell, addresses, action, takes_input=True)
-        job = Job(f"p{token_hex(2)}", action.target, running, clock.now(), action)  # random: no id outlives a restart
+        job = Job(f"p{token_hex(2)}", running, clock.now(), action)  # random: no id outlives a restart
         background.add(job)
         return job
 

@@ -28,8 +28,7 @@ class Page:
         shown = self.text[offset : offset + budget].encode()[:budget].decode(errors="ignore")
         if more := offset + len(shown) < len(self.text):
             shown = shown[: shown.rfind("\n", len(shown) // 2) + 1] or shown
-        links = links_in(shown) | {each for each in self.links if each in shown}
-        found = sorted(links) if finds_links else []
+        found = sorted(links_in(shown) | {each for each in self.links if each in shown}) if finds_links else []
         end = offset + len(shown)
         shown += f"\n[Characters {offset:,}-{end:,} of {len(self.text):,}. For more, use offset={end}.]" * more
         return Output(shown, images=(self.image,) if self.image else (), links=tuple(found))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
-from yabby.core.text import cut_middle
+from yabby.core.text import cut_middle, file_text
 from yabby.core.values import Label, Section
 from yabby.workspace.approved import Approved
 from yabby.workspace.disk import read_file
@@ -82,9 +82,6 @@ def _load(
 
 def _text(data: bytes) -> str:
     try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ValueError("It is not UTF-8 text: save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+        return file_text(data).strip()
+    except UnicodeError:
+        raise ValueError("It is not UTF-8 text: save it as UTF-8") from None
