@@ -2,20 +2,28 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
+from weakref import WeakValueDictionary
 
-from yabby.app import config, wiring
+from yabby.app import config, directory, wiring
+from yabby.app.env_file import read_text
 from yabby.app.home import MAIN, Home
 from yabby.app.lock import HomeLock
+from yabby.app.remote import Remote
 from yabby.app.session import Session
 from yabby.core.cards import Card, call_card
 from yabby.core.errors import UsageError, YabbyError
-from yabby.core.protocols import Clock, Model
+from yabby.core.protocols import Clock, Model, ModelError
 from yabby.core.tool import Tool
+from yabby.core.values import Address
 from yabby.models import Catalog, Provider, catalog
-from yabby.runtime import Toolbox
+from yabby.models.remote import RemoteModel
+from yabby.runtime import Toolbox, Watcher
+from yabby.runtime.toolbox import CALL_TOOL
 from yabby.store import Store
 from yabby.store.snapshots import Snapshots
 from yabby.tools import BUILT_IN
@@ -39,41 +47,85 @@ class App:
         clock: Clock | None = None,
         models: Mapping[str, Model] | None = None,
         tools: Iterable[type[Tool]] = (),
+        resident: bool = False,
     ) -> None:
-        """`models` stand in for the references that they are keyed by. `tools` come on top of the built-in ones."""
-        self.home = Home.of(environment)
+        """`models` stand in for the references that they are keyed by. `tools` come on top of the built-in ones.
+
+        Only the gateway's app is `resident`.
+        """
+        self.home, self.environment, self.resident = Home.of(environment), environment, resident
         self.clock = clock or SystemClock()
-        self.tools = (*BUILT_IN, *tools)
-        self._environment, self._models = environment, models or {}
+        self._more_tools, self._models = tuple(tools), models or {}
         try:
             self.home.create()
         except OSError as error:
             raise YabbyError(f"{self.home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
-        self.config = config.load(self.home, environment)
+        self.config_text, self.config = self._first_settings()
+        self.warnings: list[str] = []
+        """What is wrong with the settings, as of the last `refresh`."""
         self.store = Store(self.home.database, self.clock)
-        self.snapshots = Snapshots(self.home.root / "snapshots.db")
+        self.snapshots = Snapshots(self.home.snapshots)
         self.lock = HomeLock(self.home.root / "lock")
+        self.onlooker: Callable[[Session], Watcher] = lambda session: Watcher()
+        """Makes the watcher that sees all of a session's turns, whoever starts them."""
+        self.is_closing = False
         self._catalog = Catalog(self.home.cache / "models")
-        self._sessions: dict[tuple[str, str], Session] = {}
+        self._sessions: WeakValueDictionary[tuple[str, str], Session] = WeakValueDictionary()
+        self._kept: dict[Session, datetime] = {}
+        self._loaded_from: object = None
         self._warned: list[str] = []
+
+    def _first_settings(self) -> tuple[str, config.Config]:
+        """A broken edit must not keep a gateway down after a restart, nor shut the owner out of a running one."""
+        try:
+            return (text := read_text(self.home.config)), config.load(self.home, self.environment, text)
+        except UsageError:
+            if (self.resident or self.gateway()) and self.home.last_good_config.exists():
+                with suppress(UsageError):
+                    return (text := read_text(self.home.last_good_config)), config.load(
+                        self.home, self.environment, text
+                    )
+            raise
+
+    @cached_property
+    def _plugins(self) -> tuple[list[type[Tool]], list[str]]:
+        from yabby.app.plugins import installed_tools
+
+        return installed_tools([*Toolbox((*BUILT_IN, *self._more_tools), {}).tools, CALL_TOOL.name])
+
+    @cached_property
+    def tools(self) -> tuple[type[Tool], ...]:
+        return (*BUILT_IN, *self._more_tools, *self._plugins[0])
 
     async def close(self) -> None:
         try:
-            for session in self._sessions.values():
+            for session in self.open_sessions():
                 await session.close()
         finally:
             await self._catalog.close()
             self.snapshots.close()
             self.store.close()
 
-    def reload(self) -> list[str]:
-        """Read the settings again, and return the warnings that are new. A broken edit keeps the last good ones."""
+    def gateway(self) -> Remote | None:
+        """The other process that runs this home's turns, if there is one."""
+        return None if self.resident else Remote.find(self.home)
+
+    def refresh(self) -> None:
+        """Read the settings again. A broken edit keeps the last good ones."""
         try:
-            self.config = config.load(self.home, self._environment)
-            warnings = [*self.config.warnings, *(f"{self.home.config}: {each}" for each in self._doubts())]
+            sources = (read_text(self.home.config), read_text(self.home.env), dict(self.environment))
+            if sources != self._loaded_from:
+                self.config = config.load(self.home, self.environment, sources[0])
+                self.config_text, self._loaded_from = sources[0], sources
+            doubts = [f"{self.home.config}: {each}" for each in self._doubts()]
         except UsageError as error:
-            warnings = [*self.config.warnings, f"{error} The last good settings stay in use."]
-        new, self._warned = [each for each in warnings if each not in self._warned], warnings
+            doubts = [f"{error} The last good settings stay in use."]
+        self.warnings = list(map(self.config.secrets.mask, [*self.config.warnings, *doubts, *self._plugins[1]]))
+
+    def reload(self) -> list[str]:
+        """`refresh`, and return the warnings that are new."""
+        self.refresh()
+        new, self._warned = [each for each in self.warnings if each not in self._warned], self.warnings
         return new
 
     def _doubts(self) -> Iterable[str]:
@@ -86,6 +138,10 @@ class App:
             for each in patterns:
                 if not any(wiring.matches(tool, [each]) for tool in known):
                     yield f"{key} names {each!r}, which is not one of {', '.join(known)}."
+        for name, account in directory.accounts(self.config.settings).items():
+            for bound in sorted({account.table.agent, *account.table.chats.values()}):
+                if bound.lower() not in self.config.agents:
+                    yield f"channels.{name} names the agent {bound!r}, and there is no [agents.{bound}]."
 
     def agent_named(self, agent: str) -> str:
         agent = agent.lower()
@@ -99,9 +155,49 @@ class App:
         agent = self.agent_named(agent)
         if not 0 < len(key) <= MAX_KEY_LENGTH or not key.isprintable():
             raise UsageError(f"A session key is 1 to {MAX_KEY_LENGTH} printable characters.")
-        if (agent, key) not in self._sessions:
-            self._sessions[agent, key] = Session(self, self.store.journal(agent, key))
-        return self._sessions[agent, key]
+        if not (session := self._sessions.get((agent, key))):
+            self._sessions[agent, key] = session = Session(self, self.store.journal(agent, key))
+        self._kept[session] = self.clock.now()
+        return session
+
+    def open_session(self, agent: str, key: str) -> Session | None:
+        return self._sessions.get((agent, key))
+
+    def open_sessions(self) -> list[Session]:
+        return list(self._sessions.values())
+
+    def release_sessions(self, unused_since: datetime) -> None:
+        """Let idle sessions leave memory. Their journals are loaded again when they are next needed."""
+        self._kept = {x: at for x, at in self._kept.items() if at > unused_since or x.is_busy or x.background.running()}
+
+    @property
+    def is_halted(self) -> bool:
+        """Whether the owner has said that no turn may run."""
+        return self.home.halted.exists()
+
+    def halt(self, halted: bool = True) -> None:
+        if halted != self.is_halted:
+            self.home.halted.touch(0o600) if halted else self.home.halted.unlink(missing_ok=True)
+            with suppress(YabbyError):  # a full disk must not get in the way of this
+                self.store.audit.note("", "halt every agent" if halted else "let the agents go on")
+
+    async def stop_sessions(
+        self, reporting_to: Address | None = None, but: Session | None = None
+    ) -> dict[str, list[str]]:
+        """Stop whatever is under way, in every session or in those that answer to one chat. Returns their notices."""
+        found = {*self.store.unfinished_sessions(), *self.store.sessions_that_asked()}
+        found |= {(each.agent, each.session) for each in self.snapshots.holds() if not each.on_disk}
+        found |= {place for place, each in self._sessions.items() if each.background.running()}
+        sessions = [self.session(key, agent) for agent, key in sorted(found) if agent in self.config.agents]
+        sessions = [x for x in sessions if x is not but and reporting_to in (None, x.standing.turn.chat)]
+        for each in self.open_sessions():  # also one whose agent has left the settings
+            if each is not but and reporting_to in (None, each.standing.turn.chat) and each not in sessions:
+                each.interrupt()
+        results = await asyncio.gather(*(each.say("/stop") for each in sessions), return_exceptions=True)
+        return {
+            f"{each.journal.agent}/{each.journal.key}": [str(x)] if isinstance(x, BaseException) else x.notices
+            for each, x in zip(sessions, results, strict=True)
+        }
 
     def approvals(self, only: tuple[str, str] | None = None) -> list[Card]:
         """What waits for the owner: calls, then held changes to files. `only` is one session's agent and key."""
@@ -112,8 +208,41 @@ class App:
         mask = self.config.secrets.mask
         return [replace(x, details=mask(x.details)) for x in cards if not x.expires or x.expires > self.clock.now()]
 
+    def status(self) -> dict[str, object]:
+        """What the home's files can tell. The gateway adds what only it knows."""
+        zone = self.config.timezone
+        failures = [
+            {**vars(x), "at": x.at.astimezone(zone).isoformat("T", "seconds")} for x in self.store.outbox.failures()
+        ]
+        return {
+            "halted": self.is_halted,
+            "agents": {
+                name: each.model or catalog.default(self.config.providers) for name, each in self.config.agents.items()
+            },
+            "channels": [
+                {"name": name, "state": "off", "since": None, "fault": None}
+                for name in directory.accounts(self.config.settings)
+            ],
+            "working": [],
+            "unfinished": len(self.store.unfinished_sessions()),
+            "inbox": sum(self.store.inbox.backlog().values()),
+            "outbox": sum(self.store.outbox.backlog().values()),
+            "undelivered": failures,
+            "approvals": len(self.approvals()),
+            "pairing": len(self.store.pairings.all()),
+            "warnings": self.warnings,
+        }
+
     def resolve_model(self, reference: str) -> str:
         return catalog.resolve(reference, self.config.providers)
+
+    async def warm_up(self) -> None:
+        """Load the libraries of the agents' hosted models now, which takes seconds. No request is made."""
+        providers = self.config.providers
+        for reference in {each.model or catalog.default(providers) for each in self.config.agents.values()}:
+            if isinstance(model := self.open_model(self.resolve_model(reference), providers), RemoteModel):
+                with suppress(ModelError):  # its first turn will say so
+                    await model.prepare()
 
     def open_model(self, reference: str, providers: Mapping[str, Provider]) -> Model:
         return self._models.get(reference) or self._catalog.open(reference, providers)

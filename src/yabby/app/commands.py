@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from yabby.app.turn import Turn
 
 _STOP = re.compile(r"\W*(?:(?:please\W+)?stop(?:\W+(?:it|now|please|stop))*|(?:停止|停下[来來]?|停)+)\W*", re.I)
+PUBLIC = ("stop", "new", "help")
+"""The others show or change what is the owner's, so a group or a guest cannot use them."""
 _YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
 _COMMAND = re.compile(r"[/／]([A-Za-z]+)(?:\s+(.*))?", re.S)
 
@@ -49,16 +51,38 @@ def parse(text: str) -> Command | None:
 
 
 async def _stop(turn: "Turn", argument: str) -> None:
-    """Stop the turn, its commands and its open approvals."""
-    if not await turn.stop():
-        turn.tell("Stopped." if turn.session.standing.turn.status is Status.STOPPED else "Nothing is running.")
+    """Stop the turn, its commands and its open approvals. /stop all halts every agent until /resume."""
+    app, everything = turn.app, argument.lower().strip("-. ") == "all"
+    saw_it_stop = turn.result.status is Status.STOPPED
+    if everything:
+        app.halt()
+    stopped = await turn.stop() or saw_it_stop
+    if everything or (turn.source.chat and not turn.agent.public):  # also a webhook's run that reports to this chat
+        others = await app.stop_sessions(None if everything else turn.source.chat, but=turn.session)
+        stopped |= bool(others)
+        for name, notices in others.items() if everything else ():
+            turn.tell(f"{name}: {' '.join(notices)}")
+    if saw_it_stop:
+        turn.result.status = Status.DONE  # as far as the one who said stop is concerned
+    last = turn.session.standing.turn  # which has told its own chat already
+    if everything:
+        turn.tell("Every agent is halted until you say /resume.")
+    elif not stopped and not (turn.source.has_interrupted and last.chat == turn.source.chat):
+        was_elsewhere = last.status is Status.STOPPED and (turn.source.has_interrupted or not app.resident)
+        turn.tell("Stopped." if was_elsewhere else "Nothing is running.")
+
+
+async def _resume(turn: "Turn", argument: str) -> None:
+    """Let the agents go on after /stop all."""
+    turn.tell("The agents can run again." if turn.app.is_halted else "Nothing was halted.")
+    turn.app.halt(False)
 
 
 async def _new(turn: "Turn", argument: str) -> None:
     """Start a fresh conversation. The journal keeps the old one."""
     await turn.stop()
     turn.loop.append(ConversationStarted())
-    turn.result.status = Status.DONE
+    turn.result.reply, turn.result.status = "", Status.DONE
     turn.tell("Started a fresh conversation.")
     if argument:
         await turn.take(argument)
@@ -66,9 +90,15 @@ async def _new(turn: "Turn", argument: str) -> None:
 
 async def _approve(turn: "Turn", argument: str) -> None:
     """Allow what waits for you. Add "task" or "always" to allow the like too, and its id if several wait."""
+    given, answer = answer_in(argument)
+    await turn.answer(_which(turn, given), answer)
+
+
+def answer_in(argument: str) -> tuple[str, Answer]:
+    """The id, which may be empty, and the kind of yes."""
     words = argument.lower().replace("this task", "task").split()
     answer = next((Answer(each) for each in words if each in _YESES), Answer.ONCE)
-    await turn.answer(_which(turn, " ".join(each for each in words if each not in _YESES)), answer)
+    return " ".join(each for each in words if each not in _YESES), answer
 
 
 async def _deny(turn: "Turn", argument: str) -> None:
@@ -133,6 +163,7 @@ async def _status(turn: "Turn", argument: str) -> None:
         f"Context: about {size:,} of {window:,} tokens",
         f"Used so far: {usage_line(sum((each.usage for each in calls), Usage()))}",
         f"Workspace: {turn.agent.workspace.root}",
+        f"State: {'halted' if turn.app.is_halted else 'working' if session.is_running else 'idle'}",
         f"Sandbox: {detect(session.app.config.settings.sandbox)}",
         f"Background commands: {len(session.background.running())}",
         f"Open approvals: {', '.join(each.id for each in session.approvals()) or 'none'}",
@@ -147,11 +178,15 @@ def usage_line(usage: Usage) -> str:
 
 async def _help(turn: "Turn", argument: str) -> None:
     """List these commands."""
-    turn.tell("\n".join(f"/{name:<8} {command.__doc__}" for name, command in COMMANDS.items()))
+    if turn.agent.public:
+        turn.tell("/stop ends the reply, and /new starts a fresh conversation.")
+    else:
+        turn.tell("\n".join(f"/{name:<8} {command.__doc__}" for name, command in COMMANDS.items()))
 
 
 COMMANDS: dict[str, Callable[["Turn", str], Awaitable[None]]] = {
     "stop": _stop,
+    "resume": _resume,
     "new": _new,
     "approve": _approve,
     "deny": _deny,

@@ -22,6 +22,10 @@ from yabby.models.catalog import resolve
 from yabby.models.providers import BUILT_IN, LOCAL
 from yabby.net.search import KEY_NAMES, Engine, Search
 
+TOKEN_NAME = "YABBY_GATEWAY_TOKEN"
+SHORTEST_TOKEN = 16
+"""A shorter one works, and could be guessed."""
+
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.I)
 
 
@@ -39,6 +43,9 @@ class Config:
     search: Search
     saved: dict[str, str] = field(repr=False)
     """What .env holds."""
+    gateway_token: str | None = field(default=None, repr=False)
+    variables: frozenset[str] = frozenset()
+    """The names that the settings looked up."""
 
 
 def load(home: Home, environment: Mapping[str, str], text: str | None = None) -> Config:
@@ -46,7 +53,10 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     warnings: list[str] = []
     saved = read_env(home.env, warnings)
 
+    looked_up: set[str] = set()
+
     def variable(name: str) -> str | None:
+        looked_up.add(name)
         return environment.get(name, "").strip() or saved.get(name.upper()) or None
 
     reading = Reading(home.config, variable, warnings)
@@ -80,7 +90,21 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         if not _SECRET_NAME.search(name) and (name in ("PATH", "HOME") or masks.mask(value) == value)
     }
     zone = ZoneInfo(settings.timezone) if settings.timezone else _local_zone(warnings)
-    return Config(settings, agents, workspaces, providers, zone, masks, harmless, tuple(warnings), search, saved)
+    token = settings.gateway.token or variable(TOKEN_NAME)
+    return Config(
+        settings,
+        agents,
+        workspaces,
+        providers,
+        zone,
+        masks,
+        harmless,
+        tuple(warnings),
+        search,
+        saved,
+        token,
+        frozenset(looked_up),
+    )
 
 
 def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | None]) -> Provider:

@@ -52,6 +52,8 @@ class Reading:
             return str(value).lower()  # or it would pass for the number 1
         if isinstance(value, list):
             return [self._value(each, None, path) for each in value]
+        if isinstance(value, dict) and wanted == dict[str, str]:  # its keys are ids, which are kept as they are
+            return {key.strip(): self._value(each, str, (*path, key)) for key, each in value.items()}
         if not isinstance(value, dict) or not (fields := _fields(wanted, value)):
             return value
         table: dict[str, Any] = {}
@@ -90,7 +92,7 @@ def _is_table(wanted: Any) -> bool:
 
 
 def _fold(key: str, wanted: Any) -> str:
-    key = key.strip().lower()
+    key = key.strip() if wanted == dict[str, str] else key.strip().lower()
     return re.sub(r"[- ]", "_", key) if _is_table(wanted) else key
 
 
@@ -130,8 +132,8 @@ def _toml_hint(text: str, error: str) -> str:
     return ' Text goes in "double quotes".' if "Invalid value" in error else ""
 
 
-def save_setting(path: Path, key: str, value: str, check: Callable[[str], object]) -> None:
-    """Set one key, if `check` accepts the resulting text. Comments and ${NAME} elsewhere stay as they are."""
+def save_setting(path: Path, key: str, value: str, check: Callable[[str], object], add: bool = False) -> None:
+    """Set one key or `add` to its list, if `check` accepts the result. Comments and ${NAME} stay as they are."""
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
@@ -150,7 +152,8 @@ def save_setting(path: Path, key: str, value: str, check: Callable[[str], object
         spelling = next((each for each in table if _fold(each, wanted) == name), name)
         wanted = fields[name]
         if at == len(steps) - 1:
-            table[spelling] = _typed(value)
+            old = table.get(spelling, [])
+            table[spelling] = [*(old if isinstance(old, list) else [old]), value] if add else _typed(value)
         else:
             if spelling not in table:
                 table[spelling] = tomlkit.table(is_super_table=at < len(steps) - 2)

@@ -35,6 +35,27 @@ class Home:
     def database(self) -> Path:
         return self.root / "state.db"
 
+    @property
+    def snapshots(self) -> Path:
+        return self.root / "snapshots.db"
+
+    @property
+    def last_good_config(self) -> Path:
+        return self.root / "config.last-good.toml"
+
+    @property
+    def gateway(self) -> Path:
+        return self.root / "gateway.json"
+
+    @property
+    def halted(self) -> Path:
+        """An empty file, so that it can be made with broken settings and on a full disk."""
+        return self.root / "halted"
+
+    @property
+    def outbox(self) -> Path:
+        return self.root / "outbox"
+
     def workspace(self, agent: str) -> Path:
         return self.root / ("workspace" if agent == MAIN else f"workspace-{agent}")
 

@@ -9,16 +9,18 @@ from filelock import FileLock, Timeout
 
 
 class HomeLock:
-    """Held for the length of a turn, so an idle chat in one terminal does not shut out another."""
+    """A terminal holds it for a turn, so that an idle chat shuts out no other. The gateway holds it while it runs."""
 
     def __init__(self, path: Path) -> None:
         self._lock = FileLock(path)
 
     @asynccontextmanager
-    async def held(self, on_wait: Callable[[], None]) -> AsyncIterator[None]:
+    async def held(self, on_wait: Callable[[], None], check: Callable[[], None] = lambda: None) -> AsyncIterator[None]:
+        """`check` is called while it waits, and can raise to give up."""
         if not self._try():
             on_wait()
             while not self._try():
+                check()
                 await asyncio.sleep(0.1)
         try:
             yield

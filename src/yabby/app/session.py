@@ -1,20 +1,22 @@
-"""One conversation with the owner, as any front end uses it."""
+"""One conversation with the owner, as any front end uses it. If a gateway runs, its turns run there."""
 
 import asyncio
 import os
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from yabby.app import commands, wiring
+from yabby.app import wiring
+from yabby.app.errands import GREETING, Errand, Greet, Preview, Resume, Say, Settle, Undo
+from yabby.app.remote import Remote
 from yabby.app.turn import Collector, Turn, TurnResult
 from yabby.core.cards import Card
-from yabby.core.errors import UsageError
-from yabby.core.events import Answer, NoteAdded, NoticeGiven
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.events import Answer, ChatJoined, NoticeGiven, Status
+from yabby.core.messages import Source
 from yabby.core.request import Request
 from yabby.core.text import one_line
 from yabby.core.turn import Standing
-from yabby.core.values import Label
 from yabby.runtime import Agent, Loop, Watcher
 from yabby.runtime.undo import Restored
 from yabby.store import Journal
@@ -24,47 +26,81 @@ from yabby.tools.web import RecentPages
 if TYPE_CHECKING:
     from yabby.app.app import App
 
+__all__ = ["GREETING", "MAX_MESSAGE_CHARACTERS", "Session", "check_length"]
+
+T = TypeVar("T")
+
 MAX_MESSAGE_CHARACTERS = 1_000_000
-GREETING = "Hello! I'm new here and have no name yet. What would you like to call me, and what should I call you?"
-_GREETED = (
-    "The owner has just been asked for your name and theirs. "
-    "If they give them, write yours to IDENTITY.md and theirs to USER.md."
-)
+
+
+class _GatewayStarted(Exception):
+    pass
+
+
+class _StoppedMeanwhile(Exception):
+    pass
+
+
+def check_length(text: str) -> None:
+    if not text.strip():
+        raise UsageError("The message is empty.")
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise UsageError(f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters. Put longer text in a file.")
+
+
+def _from_anywhere(model: str | None) -> str | None:
+    """The gateway has another working directory."""
+    return os.path.abspath(model) if model and model.lower().endswith(".gguf") and os.path.isfile(model) else model
 
 
 class Session:
     def __init__(self, app: "App", journal: Journal) -> None:
         self.app, self.journal = app, journal
         self.background, self.pages = Background(), RecentPages()
+        self.leader: Turn | None = None
+        """The turn whose loop is running."""
+        self.followers: list[Watcher] = []
+        """Of those who have joined it."""
+        self.onlooker = app.onlooker(self)
         self._one_at_a_time = asyncio.Lock()
         self._running: asyncio.Task[None] | None = None
-        # How a stop from another terminal reaches the process that holds the lock.
+        self._stops = 0
+        self._away: Remote | None = None
+        self._stopping_away: asyncio.Task[Any] | None = None
+        # Without a gateway, how a stop from another terminal reaches the process that holds the lock.
         self._stop_flag = app.home.root / f"stop-{journal.digest[:16]}"
 
     @property
     def standing(self) -> Standing:
         return self.journal.standing
 
+    @property
+    def is_running(self) -> bool:
+        """Whether a loop in this process will see what is appended now."""
+        return bool(self._running and not self._running.done() and not self._running.cancelling())
+
+    @property
+    def is_busy(self) -> bool:
+        return self._one_at_a_time.locked()
+
+    @property
+    def chosen_model(self) -> str | None:
+        with suppress(UsageError):  # or not even /model and /new could get the session going again
+            return self.standing.chosen_model and self.app.resolve_model(self.standing.chosen_model)
+        return None
+
     def agent(self, model: str | None = None, folders: Sequence[str] = ()) -> Agent:
-        return wiring.build_agent(self, model or self.standing.chosen_model, folders)
+        return wiring.build_agent(self, model or self.chosen_model, folders)
 
     async def say(
         self, text: str, watcher: Watcher | None = None, model: str | None = None, folders: Sequence[str] = ()
     ) -> TurnResult:
-        """Take a message or a command from the owner, and run until the turn ends.
+        """Take a message or a command from the owner, and run until the turn ends. It joins a turn that is running.
 
         `model` and the lent `folders` are for this turn only.
         """
-        if not text.strip():
-            raise UsageError("The message is empty.")
-        if len(text) > MAX_MESSAGE_CHARACTERS:
-            raise UsageError(f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters. Put longer text in a file.")
-        command = commands.parse(text)
-        if command and command.name == "stop" and not self.interrupt():
-            self._stop_flag.touch()
-        async with self._turn(watcher, model, self.lendable(folders)) as turn:
-            await (command.run(turn) if command else turn.take(text))
-        return turn.result
+        check_length(text)
+        return (await self.run(Say(text, model=_from_anywhere(model), folders=self.lendable(folders)), watcher))[0]
 
     def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
         """The real paths of `folders`. Raises `UsageError` for one that cannot be lent."""
@@ -78,39 +114,76 @@ class Session:
 
     async def answer(self, approval: str, answer: Answer, watcher: Watcher | None = None) -> TurnResult:
         """Settle an open approval, and go on with its turn."""
-        async with self._turn(watcher) as turn:
-            await turn.answer(approval, answer)
-        return turn.result
+        return (await self.run(Settle(approval, answer), watcher))[0]
 
     async def resume(self, watcher: Watcher | None = None) -> TurnResult:
         """Finish a turn that a crash cut short, if there is one."""
-        async with self._turn(watcher) as turn:
-            await turn.resume()
-        return turn.result
+        return (await self.run(Resume(), watcher))[0]
 
     async def undo(self, change_set: int | None = None, watcher: Watcher | None = None) -> Restored:
         """Undo one of the agent's change sets, from whichever session; by default the newest turn that stands."""
-        async with self._turn(watcher) as turn:
-            return turn.undo(change_set)
+        return (await self.run(Undo(change_set), watcher))[1]
 
     async def preview(self, model: str | None = None, watcher: Watcher | None = None) -> tuple[Request, list[str]]:
         """What the model would get next, and the notices that would come with it."""
-        async with self._turn(watcher, model) as turn:
-            return turn.loop.preview()
+        return (await self.run(Preview(model=_from_anywhere(model)), watcher))[1]
 
     async def greet(self, watcher: Watcher | None = None) -> str | None:
         """The opening words of an agent that has no name yet, which cost no model call. Later chats have none."""
-        async with self._turn(watcher) as turn:
-            request, _ = turn.loop.preview()
-            unnamed = any(each.kind == "template" and each.name == "IDENTITY.md" for each in request.files)
-            if self.journal.events or not unnamed:
-                return None
-            turn.loop.append(NoteAdded(text=_GREETED, label=Label.OWNER))
-            return GREETING
+        return (await self.run(Greet(), watcher))[1]
+
+    async def run(
+        self, errand: Errand[T], watcher: Watcher | None = None, source: Source | None = None
+    ) -> tuple[TurnResult, T]:
+        watcher = watcher or Watcher()
+        while not (gateway := self.app.gateway()):
+            with suppress(_GatewayStarted):
+                return await self._run_here(
+                    errand, Collector(TurnResult(self.journal.key), watcher), source or Source()
+                )
+        self._away = gateway
+        try:
+            return await gateway.run(self.journal.agent, self.journal.key, errand, watcher)
+        finally:
+            self._away = None
+            self.journal.refresh()
+
+    async def _run_here(self, errand: Errand[T], collector: Collector, source: Source) -> tuple[TurnResult, T]:
+        command, leader = errand.command.name if errand.command else None, self.leader
+        if command in ("stop", "new"):
+            self._cut_in(collector, source, is_stop=command == "stop")
+        elif leader and self.is_running and errand.joins and leader.suits(errand.model, errand.folders):
+            beside = leader.beside(collector, source)
+            value = await errand.run(beside)
+            if beside.has_joined:
+                self.followers.append(collector)
+                with suppress(_StoppedMeanwhile):
+                    async with self._turn(collector, source) as turn:
+                        if not collector.has_ended:  # its leader was cancelled, or could not write
+                            await turn.resume()
+            return collector.result, value
+        try:
+            async with self._turn(collector, source, errand.model, errand.folders, command != "stop") as turn:
+                return collector.result, await errand.run(turn)
+        except _StoppedMeanwhile:
+            raise YabbyError("Stopped before it began.") from None
+
+    def _cut_in(self, collector: Collector, source: Source, is_stop: bool) -> None:
+        self._stops += is_stop
+        if self.interrupt() or self.leader:
+            self.followers.append(collector)  # to hear what had been done
+            if source.chat and source.chat != self.standing.turn.chat:
+                self.journal.append(self.app.clock.now(), ChatJoined(chat=source.chat))
+        elif is_stop and not self.app.resident:
+            self._stop_flag.touch()
 
     def interrupt(self) -> bool:
         """Stop the running turn now, without the model. Returns whether there was one."""
-        return bool(self._running and self._running.cancel())
+        if self._away:
+            stop = self._away.run(self.journal.agent, self.journal.key, Say("/stop"), Watcher())
+            self._stopping_away = asyncio.create_task(stop)
+            return True
+        return bool(self._running and (self._running.cancelling() or self._running.cancel()))
 
     async def end_background(self) -> str | None:
         """End the background commands, and return a notice if any were running."""
@@ -119,37 +192,61 @@ class Session:
 
     async def close(self) -> None:
         """Take in what background commands did, so that the owner's next edits are not laid at their door."""
+        if self._stopping_away:
+            with suppress(YabbyError):
+                await self._stopping_away
         await self.background.end_all()
         if self.background.jobs:
-            async with self.app.lock.held(lambda: None):
-                wiring.build_keeper(self.app, self.journal.agent, self.journal.key).catch_up()
+            with suppress(_GatewayStarted):  # which takes it in at its next turn
+                async with self.app.lock.held(lambda: None, self._yield_to_gateway):
+                    wiring.build_keeper(self.app, self.journal.agent, self.journal.key).catch_up()
 
     async def run_until_stopped(self, loop: Loop) -> bool:
         """Whether the loop came to its end. If the caller is cancelled, the turn goes on at the next start."""
         self._running = running = asyncio.create_task(loop.advance())
         try:
-            while not running.done() and not self._stop_flag.exists():
+            if self.app.resident:
+                await asyncio.wait([running])
+            while not running.done() and not self._stop_flag.exists() and not self.app.is_halted:
                 await asyncio.wait([running], timeout=0.1)
         finally:
             self._running = None
-            running.cancel()
+            if not running.cancelling():  # a second time would cut short the killing of its command
+                running.cancel()
             await asyncio.wait([running])
         if not running.cancelled():
             running.result()
         return not running.cancelled()
 
+    def _yield_to_gateway(self) -> None:
+        if self.app.gateway():
+            raise _GatewayStarted
+
     @asynccontextmanager
     async def _turn(
-        self, watcher: Watcher | None, model: str | None = None, folders: tuple[str, ...] = ()
+        self,
+        collector: Collector,
+        source: Source,
+        model: str | None = None,
+        folders: tuple[str, ...] = (),
+        stoppable: bool = True,
     ) -> AsyncIterator[Turn]:
-        collector = Collector(TurnResult(self.journal.key), watcher or Watcher())
+        app, stops = self.app, self._stops
         waiting = NoticeGiven(text="Another yabby is in the middle of a turn. Waiting for it to finish.")
-        async with self._one_at_a_time, self.app.lock.held(lambda: collector.event(waiting)):
-            for warning in self.app.reload():
+        async with self._one_at_a_time, app.lock.held(lambda: collector.event(waiting), self._yield_to_gateway):
+            if stoppable and stops != self._stops:
+                collector.result.status = Status.STOPPED
+                raise _StoppedMeanwhile
+            app.refresh()
+            for warning in [] if source.chat else app.reload():  # the gateway tells a chat's owner itself
                 collector.event(NoticeGiven(text=warning))
             self._stop_flag.unlink(missing_ok=True)
             self.journal.refresh()
-            turn = Turn(self, collector, model, folders)
-            held = turn.begin()
-            yield turn
-            turn.end(held)
+            try:
+                turn = Turn(self, collector, model, folders, source)
+                held = turn.begin()
+                yield turn
+                turn.end(held)
+            finally:
+                self.leader = None
+                self.followers.clear()

@@ -11,7 +11,7 @@ from yabby.core.limits import Limits
 from yabby.models import Api
 from yabby.net.search import Engine
 
-SECRET_KEYS = ("api_key", "token", "secret")
+SECRET_KEYS = ("api_key", "token", "hook_token", "secret")
 
 
 def _folded(value: Any) -> Any:
@@ -73,6 +73,7 @@ class GatewayTable(Table):
     host: str = "127.0.0.1"
     port: int = Field(default=18800, ge=0, le=65535)
     token: str | None = None
+    hook_token: str | None = None
     allow_origins: Strings = []
 
 
@@ -92,8 +93,13 @@ class ChannelTable(Table):
     secret: str | None = None
     api_base: Url | None = None
     owners: Strings = []
+    guests: Strings = []
     groups: Strings = []
     agent: str = "main"
+    chats: dict[str, str] = {}
+    """The agent of single chats, by id."""
+    options: dict[str, str] = {}
+    """For the adapter."""
 
 
 class Settings(Table):

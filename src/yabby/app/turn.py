@@ -1,25 +1,25 @@
 """What can be done to a session while its locks are held."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from yabby.core.cards import EXPIRES_AFTER, call_card
+from yabby.app.result import Collector, TurnResult
+from yabby.core.cards import EXPIRES_AFTER, Card
 from yabby.core.changes import Hold, some
-from yabby.core.errors import UsageError
+from yabby.core.errors import HaltedError, UsageError
 from yabby.core.events import (
     Answer,
     ApprovalAnswered,
-    ApprovalRequested,
+    ChatJoined,
     Event,
-    ModelFailed,
-    ModelReplied,
+    ModelChosen,
     NoteAdded,
     NoticeGiven,
     Status,
-    TurnEnded,
 )
+from yabby.core.messages import OWNER, Letter, Said, Source
 from yabby.core.steps import expiring, stopping
-from yabby.core.values import Label, Usage
+from yabby.core.values import Label
 from yabby.models.providers import EMBEDDED
 from yabby.runtime import Loop, Watcher, undo
 
@@ -27,26 +27,47 @@ if TYPE_CHECKING:
     from yabby.app.session import Session
 
 
-@dataclass
-class TurnResult:
-    session: str
-    reply: str = ""
-    """The model's closing words alone."""
-    notices: list[str] = field(default_factory=list)
-    status: Status = Status.DONE
-    usage: Usage = field(default_factory=Usage)
+__all__ = ["Collector", "Turn", "TurnResult"]
 
 
 class Turn:
-    def __init__(self, session: "Session", collector: "Collector", model: str | None, folders: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        session: "Session",
+        collector: "Collector",
+        model: str | None,
+        folders: tuple[str, ...],
+        source: Source | None = None,
+        is_beside: bool = False,
+    ) -> None:
+        """One that `is_beside` a running turn holds no lock. It appends, and leaves the loop to that turn."""
         self.session, self.app, self.result, self._collector = session, session.app, collector.result, collector
-        self.agent = session.agent(model, folders)
-        self.loop = Loop(self.agent, self.app.store, session.journal, self.app.clock, collector)
+        self.agent, self.source = session.agent(model, folders), source or Source()
+        audience = _Audience([collector, session.onlooker], () if is_beside else session.followers)
+        self.loop = Loop(self.agent, self.app.store, session.journal, self.app.clock, audience)
         self._model, self._folders, self._keeper = model and self.agent.models[0], folders, self.agent.keeper
+        self._is_beside, self.has_joined = is_beside, False
 
-    def tell(self, text: str) -> None:
-        """A notice that need not be kept."""
-        self._collector.event(NoticeGiven(text=self.agent.secrets.mask(text)))
+    def suits(self, model: str | None, folders: Sequence[str]) -> bool:
+        """Whether a message that asks for these can join it."""
+        return set(folders) <= set(self._folders) and (
+            not model or self.app.resolve_model(model) == self.agent.models[0]
+        )
+
+    def beside(self, collector: "Collector", source: Source) -> "Turn":
+        return Turn(self.session, collector, self._model, self._folders, source, is_beside=True)
+
+    def tell(self, text: str, approval: str | None = None) -> None:
+        """A notice that need not be kept in the journal."""
+        notice = NoticeGiven(text=self.agent.secrets.mask(text), approval=approval)
+        if self.source.chat:
+            chat = OWNER if approval and self.agent.public else self.source.chat
+            self.app.store.outbox.post(self.session.journal.agent, chat, Letter.notice(notice.text, approval))
+        self._collector.event(notice)
+
+    def _show(self, cards: Sequence[Card]) -> None:
+        for card in cards:
+            self.tell(str(card), card.id)
 
     def begin(self) -> list[Hold]:
         """Take in what happened since the last turn. Returns the holds that are older than this one."""
@@ -56,42 +77,67 @@ class Turn:
         for hold in snapshots.holds():
             if not hold.on_disk and hold.at + EXPIRES_AFTER <= now:
                 snapshots.release(hold)
+        if (chosen := self.session.standing.chosen_model) and not self.session.chosen_model:
+            text = f"The provider of {chosen} is no longer in the settings, so the agent's own model is used."
+            self.loop.append(ModelChosen(model=None), NoticeGiven(text=text))
         held = snapshots.holds()
-        for card in self._keeper.catch_up():
-            self.tell(str(card))
+        self._show(self._keeper.catch_up())
         return held
 
     def end(self, held_before: list[Hold]) -> None:
         for text in undo.deletion_notices(self._keeper):
             self.loop.append(NoticeGiven(text=text))
-        if self.result.status is Status.DONE and set(self.app.snapshots.holds()) - set(held_before):
+        if self.result.status is Status.DONE and set(self._holds()) - set(held_before):
             self.result.status = Status.NEEDS_APPROVAL
+
+    def _holds(self) -> list[Hold]:
+        journal = self.session.journal
+        return [x for x in self.app.snapshots.holds() if (x.agent, x.session) == (journal.agent, journal.key)]
 
     async def take(self, text: str) -> None:
         """Run a turn for the owner's message."""
+        await self.hear([Said(text)])
+
+    async def hear(self, messages: Sequence[Said]) -> None:
+        if self.app.is_halted:
+            raise HaltedError
+        self.loop.hear(messages, self.source, self._model, self._folders, joining=self._is_beside)
         self._introduce_embedded_model()
-        self.loop.receive(text, self._model, self._folders)
         await self._advance()
 
     async def resume(self) -> None:
         """Go on with the turn under way, with the model and the folders that it began with."""
-        if message := self.session.standing.message:
-            await Turn(self.session, self._collector, message.model, message.folders)._advance()
+        if self._is_beside:
+            self.has_joined = True
+        elif (message := self.session.standing.message) and self.session.standing.turn.status is None:
+            if self.source.chat and not self.session.standing.turn.chat:
+                self.loop.append(ChatJoined(chat=self.source.chat))
+            await Turn(self.session, self._collector, message.model, message.folders, self.source)._advance()
 
     async def _advance(self) -> None:
-        if not await self.session.run_until_stopped(self.loop):
+        if self._is_beside:
+            self.has_joined = True
+            return
+        self.session.leader = self
+        if self.app.is_halted or not await self.session.run_until_stopped(self.loop):
             await self.stop()
         elif self.session.background.jobs:
-            for card in self._keeper.catch_up():
-                self.tell(str(card))
+            self._show(self._keeper.catch_up())
 
     async def stop(self) -> bool:
         """Returns whether there was anything to stop."""
+        ended = await self.session.end_background()  # first, since a full disk could keep the rest from being done
+        holds = [each for each in self._holds() if not each.on_disk]
+        for hold in holds:
+            self.app.snapshots.release(hold)
+        also = [NoticeGiven(text=text) for text in (ended, holds and "The held changes to files were dropped.") if text]
         if events := stopping(self.session.standing):
-            self.loop.append(*events)
-        if notice := await self.session.end_background():
-            self.tell(notice)
-        return bool(events or notice)
+            chat = self.source.chat
+            joined = [ChatJoined(chat=chat)] if chat and chat != self.session.standing.turn.chat else []
+            self.loop.append(*joined, *events[:-1], *also, events[-1])
+        for notice in [] if events else also:
+            self.tell(notice.text)
+        return bool(events or also)
 
     async def answer(self, approval: str, answer: Answer) -> None:
         agent = self.session.journal.agent
@@ -104,9 +150,13 @@ class Turn:
         if hold:
             self._settle(hold, approved=answer is not Answer.NO)
             return
+        if self.app.is_halted:
+            raise HaltedError
         for permit in asked.action.permits if asked and answer is Answer.ALWAYS else ():
             self.app.store.grants.add(agent, permit, f"the owner answered “always” to {approval}")
-        self.loop.append(ApprovalAnswered(call_id=approval, answer=answer))
+        # A group's turn is approved in the owner's chat, and still answers the group.
+        joined = [ChatJoined(chat=self.source.chat)] if self.source.chat and not self.agent.public else []
+        self.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, taken=self.source.rows)
         await self.resume()
 
     def _settle(self, hold: Hold, approved: bool) -> None:
@@ -148,29 +198,21 @@ class Turn:
             store.mark_done("introduced the embedded model")
 
 
-class Collector(Watcher):
-    """Builds the result of a turn, and passes everything on."""
+class _Audience(Watcher):
+    def __init__(self, own: Sequence[Watcher], followers: Sequence[Watcher]) -> None:
+        self._own, self._followers = own, followers
 
-    def __init__(self, result: TurnResult, watcher: Watcher) -> None:
-        self.result, self._watcher = result, watcher
+    def _all(self) -> list[Watcher]:
+        return [*self._own, *(each for each in self._followers if each not in self._own)]
 
     def event(self, event: Event) -> None:
-        match event:
-            case ModelReplied():
-                self.result.reply = "" if event.calls else event.text
-                self.result.usage += event.usage
-            case ModelFailed():
-                self.result.usage += event.usage
-            case NoticeGiven():
-                self.result.notices.append(event.text)
-            case ApprovalRequested():
-                self.result.notices.append(str(call_card(event)))
-            case TurnEnded():
-                self.result.status = event.status
-        self._watcher.event(event)
+        for each in self._all():
+            each.event(event)
 
     def text(self, delta: str) -> None:
-        self._watcher.text(delta)
+        for each in self._all():
+            each.text(delta)
 
     def progress(self, task: str, done: int, total: int) -> None:
-        self._watcher.progress(task, done, total)
+        for each in self._all():
+            each.progress(task, done, total)

@@ -6,10 +6,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from yabby.app import directory
+from yabby.app.post import SessionPost
 from yabby.app.settings import AgentTable
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.limits import Limits
-from yabby.core.protocols import Clock, Rulebook
+from yabby.core.protocols import Clock, Post, Rulebook
 from yabby.core.secrets import Secrets
 from yabby.core.tool import Tool
 from yabby.core.values import Label, Permit, Section
@@ -23,6 +25,7 @@ from yabby.sandbox.shell import Shell
 from yabby.sandbox.view import View
 from yabby.tools import Background
 from yabby.tools.http import Vault
+from yabby.tools.message import Message
 from yabby.tools.web import RecentPages
 from yabby.workspace import Approved, Workspace
 
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 
 # Reference sites on which no stranger can read the log of requests.
 REFERENCE_SITES = ("*.wikipedia.org", "*.wiktionary.org", "docs.python.org", "developer.mozilla.org", "arxiv.org")
+_CHAT_APPS = 'To send a file to a chat app, use call_tool: {"name": "message", "arguments": {"files": [PATH]}}'
 
 
 def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -> Agent:
@@ -40,7 +44,8 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
     now = app.config
     if not (table := now.agents.get(name)):
         raise UsageError(f"The agent {name!r} is no longer in {app.home.config}.")
-    lent = _lent(app, [*table.folders, *folders], now.workspaces[name])
+    public = session.journal.public
+    lent = [] if public else _lent(app, [*table.folders, *folders], now.workspaces[name])
     keeper = build_keeper(app, name, session.journal.key, lent)
     workspace, rules = keeper.workspace, app.store.rules(name)
     view = View(workspace.root, (app.home.root, Path.home()), tuple(workspace.roots[1:]))
@@ -57,13 +62,16 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         Search: now.search,
         Vault: vault,
         Rulebook: rules,
+        Post: SessionPost(session),
     }
+    tools = [each for each in _allowed(app.tools, table) if each.public or not public]
+    has_chats = Message in tools and any(each.chats_of(name) for each in directory.accounts(now.settings).values())
     first = model or table.model or catalog.default(now.providers)
     return Agent(
         models=list(dict.fromkeys(map(app.resolve_model, [first, *table.fallbacks]))),
         open_model=lambda reference: app.open_model(reference, now.providers),
         workspace=workspace,
-        toolbox=Toolbox(_allowed(app.tools, table), services),
+        toolbox=Toolbox(tools, services),
         limits=Limits(table.max_steps, table.max_cost, table.max_tokens),
         always_ask={each.lower() for each in now.settings.approvals.always},
         timezone=now.timezone,
@@ -72,7 +80,8 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         rules=rules.all,
         grants=lambda: [each.permit for each in app.store.grants.all(name)],
         has_background=session.background.running,
-        settings=_settings(workspace, vault),
+        settings=[] if public else _settings(workspace, vault, has_chats),
+        public=public,
     )
 
 
@@ -131,11 +140,12 @@ def _workspace(app: "App", path: Path, lent: Iterable[Path]) -> Workspace:
     return workspace
 
 
-def _settings(workspace: Workspace, vault: Vault) -> list[Section]:
+def _settings(workspace: Workspace, vault: Vault, has_chats: bool) -> list[Section]:
     folders = ", ".join(map(str, workspace.roots[1:]))
     secrets = ", ".join(f"{name} (for {', '.join(each.sites)})" for name, each in vault.bindings.items())
     texts = {
         "lent folders": folders and f"The owner lends you these folders to work in. Use their full paths: {folders}",
         "secrets": secrets and f"The http tool can use these secrets by name: {secrets}",
+        "chat apps": _CHAT_APPS * has_chats,
     }
     return [Section(kind="setting", name=name, text=text, label=Label.OWNER) for name, text in texts.items() if text]

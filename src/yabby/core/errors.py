@@ -7,3 +7,8 @@ class YabbyError(Exception):
 
 class UsageError(YabbyError):
     """What the owner typed or set cannot be used as it is."""
+
+
+class HaltedError(YabbyError):
+    def __init__(self) -> None:
+        super().__init__("yabby is halted. To go on, run `yabby resume`, or say /resume.")

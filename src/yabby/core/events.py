@@ -10,6 +10,7 @@ from typing import ClassVar
 
 from yabby.core.values import (
     Action,
+    Address,
     Call,
     Fault,
     Image,
@@ -92,6 +93,15 @@ class MessageReceived(Event):
     """A model for this turn alone."""
     folders: tuple[str, ...] = ()
     """Folders that the owner lends for this turn."""
+    sender: Text = ""
+    """Who wrote it, unless that is plainly the owner."""
+
+
+class ChatJoined(_Bookkeeping):
+    """From here on the turn's replies and notices go to this chat."""
+
+    kind = "chat_joined"
+    chat: Address
 
 
 class NoteAdded(Event):
@@ -99,6 +109,7 @@ class NoteAdded(Event):
 
     kind = "note_added"
     text: Text
+    images: tuple[Image, ...] = ()
 
 
 class NoticeGiven(_Bookkeeping):
@@ -106,6 +117,8 @@ class NoticeGiven(_Bookkeeping):
 
     kind = "notice_given"
     text: Text
+    approval: str | None = None
+    """The id of the held change that it asks about."""
 
 
 class ModelChosen(_Bookkeeping):

@@ -1,12 +1,14 @@
 """What the loop needs from the world."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
+from yabby.core.messages import FileKind
 from yabby.core.request import Request
 from yabby.core.rules import Rule
-from yabby.core.values import Fault, Part, Usage
+from yabby.core.values import Address, Fault, Part, Usage
 
 
 class Clock(Protocol):
@@ -60,3 +62,13 @@ class Rulebook(Protocol):
     """One agent's rules, as far as the agent may touch them."""
 
     def add(self, text: str, reason: str) -> Rule: ...
+
+
+class Post(Protocol):
+    """The chats that one agent can write to. Both methods raise `ToolError`."""
+
+    def find(self, to: str | None) -> tuple[Address, bool]:
+        """The chat that `to` names, by default the owner's, and whether only an owner reads it."""
+
+    async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
+        """Once for each `key`. A file is a name, a kind and its content. Returns how far it has got."""

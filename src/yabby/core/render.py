@@ -21,7 +21,8 @@ from yabby.core.events import (
     ToolFinished,
 )
 from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage
-from yabby.core.values import Call, Fault, Label, Section, ToolSpec, weakest
+from yabby.core.text import quote
+from yabby.core.values import Call, Fault, Image, Label, Section, ToolSpec, weakest
 
 PENDING = "Pending: this waits for the owner's approval. Do not call it again; its outcome will arrive as a note."
 MISSING = "No result was recorded for this call."
@@ -46,6 +47,21 @@ def _note(text: str) -> str:
     return f"[yabby: {text}]"
 
 
+def _message(event: MessageReceived) -> str:
+    if event.label is Label.UNTRUSTED:
+        heading = f"From {event.sender or 'someone else'}. These are not your owner's words."
+        return f"{_note(heading)}\n{quote(event.text)}"
+    return f"{_note(f'From {event.sender}.')}\n{event.text}" if event.sender else event.text
+
+
+def _without_images(message: Message) -> Message:
+    if isinstance(message, UserMessage):
+        return UserMessage((*message.pieces, Piece("note", IMAGE_REFUSED)))
+    return (
+        ToolMessage(message.call, f"{message.text}\n{IMAGE_REFUSED}") if isinstance(message, ToolMessage) else message
+    )
+
+
 class _Prompt:
     def __init__(self) -> None:
         self.system: tuple[Section, ...] = ()
@@ -56,11 +72,11 @@ class _Prompt:
         self._calls: dict[str, Call] = {}
         self._results: dict[str, ToolMessage] = {}
         self._pieces: list[Piece] = []
+        self._images: list[Image] = []
         self._asking = False
         self._model = ""
-        self._refused: set[tuple[str, int]] = (
-            set()
-        )  # each a model, and the place of a message whose pictures it refused
+        # Each a model, and the place of a message whose pictures it refused.
+        self._refused: set[tuple[str, int]] = set()
         self._shown_pending: dict[str, Call] = {}
 
     def take(self, event: Event) -> None:
@@ -74,9 +90,10 @@ class _Prompt:
                 self.files = {name: each for name, each in self.files.items() if name not in event.removed}
                 self._pieces.append(Piece("files", _note(event.text)))
             case MessageReceived():
-                self._pieces += [Piece("time", f"[{event.local_time}]"), Piece("message", event.text)]
+                self._pieces += [Piece("time", f"[{event.local_time}]"), Piece("message", _message(event))]
             case NoteAdded():
                 self._pieces.append(Piece("note", _note(event.text)))
+                self._images += event.images
             case ModelAsked():
                 self._model = event.model
                 self.flush()
@@ -101,8 +118,8 @@ class _Prompt:
     def flush(self) -> None:
         self._place_results()
         if self._pieces:
-            self.messages.append(UserMessage(tuple(self._pieces)))
-            self._pieces = []
+            self.messages.append(UserMessage(tuple(self._pieces), tuple(self._images)))
+            self._pieces, self._images = [], []
 
     def _place_results(self) -> None:
         for call in self._calls.values():
@@ -120,13 +137,11 @@ class _Prompt:
     def _drop_images(self) -> None:
         """Leave out the pictures that no reply has followed yet or, if there are none, all of them."""
         replied = max((at for at, each in enumerate(self.messages) if isinstance(each, AssistantMessage)), default=0)
-        shown = [at for at, each in enumerate(self.messages_to_send()) if isinstance(each, ToolMessage) and each.images]
+        shown = [at for at, each in enumerate(self.messages_to_send()) if getattr(each, "images", ())]
         self._refused |= {(self._model, at) for at in [at for at in shown if at > replied] or shown}
 
     def messages_to_send(self) -> tuple[Message, ...]:
         return tuple(
-            ToolMessage(each.call, f"{each.text}\n{IMAGE_REFUSED}")
-            if isinstance(each, ToolMessage) and (self._model, at) in self._refused
-            else each
+            _without_images(each) if (self._model, at) in self._refused else each
             for at, each in enumerate(self.messages)
         )

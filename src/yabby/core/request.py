@@ -20,6 +20,7 @@ class Piece:
 @dataclass(frozen=True)
 class UserMessage:
     pieces: tuple[Piece, ...]
+    images: tuple[Image, ...] = ()
 
     @property
     def text(self) -> str:
@@ -61,7 +62,7 @@ class Request:
 
     @property
     def has_images(self) -> bool:
-        return any(isinstance(message, ToolMessage) and message.images for message in self.messages)
+        return any(not isinstance(message, AssistantMessage) and message.images for message in self.messages)
 
     def sizes(self) -> dict[str, int]:
         """Estimated tokens, part by part."""
@@ -90,7 +91,7 @@ def message_sizes(message: Message) -> Iterator[tuple[str, int]]:
                     yield "tool calls", estimate_tokens(part.name + part.arguments)
                 else:
                     yield ("replies" if part.kind == "words" else "reasoning"), estimate_tokens(part.text)
-        case ToolMessage(_, text, images):
+        case ToolMessage(_, text):
             yield "tool results", estimate_tokens(text)
-            if images:
-                yield "images", IMAGE_TOKENS * len(images)
+    if not isinstance(message, AssistantMessage) and message.images:
+        yield "images", IMAGE_TOKENS * len(message.images)

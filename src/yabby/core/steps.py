@@ -8,6 +8,7 @@ from yabby.core.events import (
     ApprovalRequested,
     CallRefused,
     Event,
+    NoteAdded,
     NoticeGiven,
     Outcome,
     Status,
@@ -24,6 +25,7 @@ MAX_CRASHES = 3
 MAX_CALLS_PER_REPLY = 200
 
 _OVERTAKEN = "Not run: it waited behind another call, and the owner has spoken since. Call it again if still wanted."
+_DROPPED = "The turn was stopped here. Do not act on what was asked above unless it is asked again."
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,19 @@ def stopping(now: Standing) -> tuple[Event, ...]:
             lines.append(f"Cut short: {_name(state)}.")
         text = "Stopped by the owner part-way: it may have had effects." if state.started else "Not run: stopped."
         closed.append(_finished(state, Outcome.STOPPED, text))
+    if now.message_at > now.answered_at:
+        closed.append(NoteAdded(text=_DROPPED, label=Label.OWNER))
     return (*closed, *_end(Status.STOPPED, " ".join(lines)).events)
+
+
+def giving_up(now: Standing, why: NoticeGiven) -> tuple[Event, ...]:
+    """The events that end a turn which cannot go on."""
+    text = "The turn failed here. If this had begun, its outcome is unknown."
+    return (
+        *(_finished(each, Outcome.INTERRUPTED, text) for each in now.open.values()),
+        why,
+        TurnEnded(status=Status.FAILED),
+    )
 
 
 def _name(state: CallState) -> str:

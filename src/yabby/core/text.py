@@ -31,6 +31,11 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def quote(text: str) -> str:
+    """Every line is marked, so that none can pass for the program's or the owner's."""
+    return "\n".join(f"> {line}" for line in text.splitlines())
+
+
 def mend(text: str) -> str:
     """Join the halves of surrogate pairs, and replace any half that stands alone."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

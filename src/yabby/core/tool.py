@@ -71,6 +71,8 @@ class Tool(BaseModel):
     """Whether every request carries its schema. The others cost nothing until `find_tools` looks them up."""
     changes_files: ClassVar[bool] = True
     """Whether a call that does more than look is wrapped in snapshots."""
+    public: ClassVar[bool] = False
+    """Whether groups and guests get it too. It must then touch nothing of the owner's."""
 
     @abstractmethod
     def action(self, *services: Any, **named: Any) -> Action:

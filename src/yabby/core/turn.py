@@ -8,6 +8,7 @@ from yabby.core.events import (
     ApprovalAnswered,
     ApprovalRequested,
     CallRefused,
+    ChatJoined,
     Event,
     FilesChanged,
     MessageReceived,
@@ -24,7 +25,7 @@ from yabby.core.events import (
     Unreadable,
 )
 from yabby.core.links import links_in
-from yabby.core.values import Call, Label, Permit, Usage
+from yabby.core.values import Address, Call, Label, Permit, Usage
 
 
 @dataclass
@@ -42,6 +43,8 @@ class CallState:
     in_doubt: bool = False
     """A damaged event may have been this call's start."""
     result: ToolFinished | None = None
+    chat: Address | None = None
+    """Where the owner was asked about it."""
 
     @property
     def asking(self) -> bool:
@@ -70,6 +73,7 @@ class Turn:
     """Since the owner's last message."""
     permits: set[Permit] = field(default_factory=set)
     """What the owner has allowed for this task."""
+    chat: Address | None = None
 
 
 @dataclass
@@ -108,6 +112,8 @@ class Standing:
                 self.links |= links_in(event.text) if event.label is Label.OWNER else set()
             case PromptFrozen() | FilesChanged():
                 self.links.update(*(links_in(each.text) for each in event.sections if each.label is Label.OWNER))
+            case ChatJoined():
+                turn.chat = event.chat
             case CallRefused():
                 turn.refusals += 1
             case ModelChosen():
@@ -129,9 +135,10 @@ class Standing:
                 turn.usage += event.usage
                 turn.failures, turn.crashes = [], 0
             case ApprovalRequested() if state := self.open.get(event.call_id):
-                state.approval, state.approved = event, None
+                state.approval, state.approved, state.chat = event, None, turn.chat
             case ApprovalAnswered() if state := self.open.get(event.call_id):
                 state.approved, self.message = event.answer is not Answer.NO, state.message
+                turn.chat = turn.chat or state.chat
                 if event.answer is Answer.TASK and state.approval:
                     turn.permits.update(state.approval.action.permits)
             case ToolStarted() if state := self.open.get(event.call_id):

@@ -104,6 +104,18 @@ class Image(Value):
     base64: str
 
 
+class Address(Value):
+    """A chat, or a topic in one. A direct chat has the id of the person in it."""
+
+    channel: str
+    """The kind and the account, as in "telegram.default"."""
+    chat: str
+    thread: str = ""
+
+    def __str__(self) -> str:
+        return ":".join(filter(None, (self.channel, self.chat, self.thread)))
+
+
 class Usage(Value):
     """What model calls used. `input_tokens` includes the cached ones; `cost` is in US dollars, or None if unknown."""
 

@@ -32,6 +32,8 @@ class Agent:
     """Whether the session has a background command running."""
     settings: Sequence[Section] = ()
     """What the model needs to know of the owner's settings, such as lent folders."""
+    public: bool = False
+    """It answers a group or a guest, and so is shown no file but those that say who it is."""
 
     @property
     def model(self) -> Model:

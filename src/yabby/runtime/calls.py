@@ -29,7 +29,7 @@ class Caller:
     async def perform(self, call: Call, step: RunTool) -> None:
         """`call` is the step's call as the model wrote it, before any secret in it was masked."""
         now = self._journal.standing
-        message = now.message.text if now.message else ""
+        message = now.message.text if now.message and now.message.label is Label.OWNER else ""
         conversation = Conversation(step.context, now.links, message, self._agent.rules(), bool(step.approved))
         aftermath = Aftermath()
         try:
@@ -44,8 +44,9 @@ class Caller:
         except ToolError as error:
             output, outcome = Output(str(error), error.label), Outcome.ERROR
         finally:  # also after a stop
-            if told := [*aftermath.remarks, *map(str, aftermath.cards)]:
-                self._append(*(NoticeGiven(text=each) for each in told))
+            told = [NoticeGiven(text=each) for each in aftermath.remarks]
+            if told := told + [NoticeGiven(text=str(card), approval=card.id) for card in aftermath.cards]:
+                self._append(*told)
         if aftermath.remarks:  # they name files, and a command chose those names
             remarks = f"[{' '.join(aftermath.remarks)} The owner has been told. Do not try it another way.]"
             output = replace(output, text=f"{output.text}\n{remarks}", label=Label.UNTRUSTED)
@@ -89,7 +90,9 @@ class Caller:
             return nullcontext(Aftermath())
 
         def change_set() -> int:
-            return agent.keeper.new_change_set("turn", one_line(conversation.message, 100), self._journal.turn_key)
+            message = self._journal.standing.message
+            title = one_line(message.text if message else "", 100)
+            return agent.keeper.new_change_set("turn", title, self._journal.turn_key)
 
         shown = agent.secrets.masked(action)
         return agent.keeper.step(shown, conversation.label, conversation.rules, change_set, agent.has_background)

@@ -4,6 +4,7 @@ It judges what happened on disk, not what a command said, so no link, rename or 
 """
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,8 @@ _NOT_BY_COMMAND = "a command may not change what instructs the agent"
 
 _running: dict[str, Callable[[], object]] = {}
 """This process's watches, each with a way to tell whether its command still runs."""
+_steps: dict[str, Action] = {}
+"""Those of them that wrap a call which is under way, with its action."""
 
 
 @dataclass
@@ -61,7 +64,7 @@ class Keeper:
                 suspect = next((each for each in reversed(watches) if each.root == root), None)
                 if suspect:
                     is_self = self._self_test()
-                    self.record(suspect.change_set, [each for each in changes if not is_self(each)])
+                    self._share_out([each for each in changes if not is_self(each)], suspect.change_set)
                 if root == self._root:
                     self._label_notes(changes, [] if suspect else changes)
                     cards += self._review_self_files(suspect=bool(suspect))
@@ -87,18 +90,23 @@ class Keeper:
         with self._snapshots.transaction():
             tokens = self._watch(recorded_in := change_set(), lambda: True)
         allowed = self._breaches(recorded_in, rules)  # the owner has said yes to these, or they could not be put back
+        _steps.update(dict.fromkeys(tokens, action))
         try:
             yield after
         finally:
+            for token in tokens:
+                del _steps[token]
             _running.update(dict.fromkeys(tokens, lambda: False))
             with self._snapshots.transaction():
                 changes = [each for root in self._roots for each in self.history.scan(root)]
-                self.record(recorded_in, changes)
+                shared = self._share_out(changes, recorded_in, action)
                 by_the_owner = alone and context is Label.OWNER and action.account == FILES
                 self._label_notes(changes, [each for each in changes if by_the_owner and each.path == action.target])
             with self._snapshots.transaction():
                 new = {x: verdict for x, verdict in self._breaches(recorded_in, rules).items() if x not in allowed}
-                self._put_back(changes, action, new, recorded_in, after)
+                for each in self._put_back(changes, action, new, after):
+                    for owner in shared.get((each.root, each.path), [recorded_in]):
+                        self.record(owner, [each])
                 after.cards += self._review_self_files(suspect=True)
                 if action.lingers:
                     title = f"while “{action.target}” ran in the background"
@@ -108,8 +116,36 @@ class Keeper:
                     del _running[token]
                 self._snapshots.prune(self.history.most_bytes)
 
+    def was_cut_off(self, change_set: int) -> bool:
+        """Whether the process that ran the set's command has gone."""
+        return not any(_is_running(each) for each in self._snapshots.watches() if each.change_set == change_set)
+
     def record(self, change_set: int, changes: Sequence[Change]) -> None:
         self._snapshots.record(change_set, changes, self._clock.now())
+
+    def _share_out(
+        self, changes: Sequence[Change], change_set: int, action: Action | None = None
+    ) -> dict[tuple[str, str], list[int]]:
+        """Record each change for the call that made it: one of those under way, or `action`, which has just ended.
+
+        When several sessions work in one folder at once, the disk does not tell whose change is whose. It then goes
+        to the calls that name the file or, if none does, to every command, so that undoing any of them covers it.
+        Returns the change sets that got each root and path.
+        """
+        under_way = [each for each in self._snapshots.watches() if each.token in _steps]
+        shared: dict[tuple[str, str], list[int]] = {}
+        by_set: dict[int, list[Change]] = {}
+        for change in changes:
+            calls = {each.change_set: _steps[each.token] for each in under_way if each.root == change.root}
+            calls |= {change_set: action} if action else {}
+            naming = [key for key, each in calls.items() if len(calls) == 1 or _names(each, change)]
+            commands = [key for key, each in calls.items() if each.account != FILES]
+            shared[change.root, change.path] = owners = naming or commands or [change_set]
+            for owner in owners:
+                by_set.setdefault(owner, []).append(change)
+        for owner, group in by_set.items():
+            self.record(owner, group)
+        return shared
 
     def new_change_set(self, kind: str, title: str, key: str | None = None) -> int:
         now = self._clock.now()
@@ -145,9 +181,10 @@ class Keeper:
         return breaches(self._snapshots.changes(change_set), self.name, rules) if rules else {}
 
     def _put_back(
-        self, changes: list[Change], action: Action, broken: dict[Change, Verdict], change_set: int, after: Aftermath
-    ) -> None:
-        """Take back what the gate was not shown and would not have allowed."""
+        self, changes: list[Change], action: Action, broken: dict[Change, Verdict], after: Aftermath
+    ) -> list[Change]:
+        """Take back what the gate was not shown and would not have allowed. Returns what that changed."""
+        all_made: list[Change] = []
         is_self, shown = self._self_test(), _as_shown(changes, action, self._root)
         self.approve(shown)
         verdicts: dict[tuple[Decision, str], list[Change]] = {}
@@ -163,7 +200,7 @@ class Keeper:
         for (decision, reason), chosen in verdicts.items():
             chosen = with_what_goes_along(chosen, changes)
             made, left = self.history.apply(each.reversed() for each in chosen)
-            self.record(change_set, made)
+            all_made += made
             back = [each for each in chosen if each.reversed() not in left]
             names = some(map(self.name, worth_naming(back)))
             if stuck := [self.name(each) for each in left if not each.is_folder]:
@@ -172,6 +209,7 @@ class Keeper:
                 after.remarks.append(f"The change to {names} was put back, because {reason}.")
             if back and decision is Decision.ASK:
                 after.cards.append(self._hold(reason, back, on_disk=False))
+        return all_made
 
     def _hold(self, reason: str, changes: Sequence[Change], on_disk: bool) -> Card:
         hold = Hold(short_id(), self.agent, self.session, reason, on_disk, self._clock.now(), tuple(changes))
@@ -207,6 +245,11 @@ class Keeper:
             if each.root == self._root and is_note(each.path) and not is_self(each)
         }
         self._snapshots.approve(self._root, labels)
+
+
+def _names(action: Action, change: Change) -> bool:
+    name = change.path.rpartition("/")[2]
+    return name in action.target and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", action.target))
 
 
 def _as_shown(changes: Sequence[Change], action: Action, root: str) -> list[Change]:

@@ -1,10 +1,11 @@
 """The loop: perform the next step, and append what happened. It keeps no state that a restart would lose."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from yabby.core.events import (
+    ChatJoined,
     Event,
     MessageReceived,
     ModelAsked,
@@ -12,13 +13,14 @@ from yabby.core.events import (
     ModelReplied,
     NoticeGiven,
 )
+from yabby.core.messages import Said, Source
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.render import render
 from yabby.core.request import Request
 from yabby.core.retries import rest_seconds
 from yabby.core.secrets import Secrets
 from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step
-from yabby.core.values import Call, Fault, Label
+from yabby.core.values import Call, Fault
 from yabby.runtime.agent import Agent
 from yabby.runtime.calls import Caller
 from yabby.runtime.prompt import catch_up
@@ -34,19 +36,32 @@ class Loop:
         self._caller = Caller(agent, journal, clock, self.append)
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
 
-    def append(self, *events: Event) -> None:
+    def append(self, *events: Event, taken: Sequence[int] = ()) -> None:
         masked = [self._agent.secrets.masked(event) for event in events]
-        self._journal.append(self._clock.now(), *masked)
+        self._journal.append(self._clock.now(), *masked, taken=taken)
         for event in masked:
             self._watcher.event(event)
 
     def receive(self, text: str, model: str | None = None, folders: tuple[str, ...] = ()) -> None:
         """Journal a message from the owner. It starts a turn, or joins the one under way."""
+        self.hear([Said(text)], Source(), model, folders)
+
+    def hear(
+        self,
+        messages: Sequence[Said],
+        source: Source,
+        model: str | None = None,
+        folders: tuple[str, ...] = (),
+        joining: bool = False,
+    ) -> None:
+        """While another loop runs the turn that they are `joining`, the prompt must stay as it is."""
         now = self._clock.now().astimezone(self._agent.timezone)
-        message = MessageReceived(
-            text=text, local_time=f"{now:%a %Y-%m-%d %H:%M %z}", model=model, folders=folders, label=Label.OWNER
-        )
-        self.append(*catch_up(self._agent, self._journal.events, now.date()), message)
+        facts = {"local_time": f"{now:%a %Y-%m-%d %H:%M %z}", "model": model, "folders": folders}
+        events = [] if joining else catch_up(self._agent, self._journal.events, now.date())
+        for each in messages:
+            said = {"text": each.text, "label": each.label, "sender": each.sender}
+            events += [*each.notes, MessageReceived.model_validate(facts | said)]
+        self.append(*events, *([ChatJoined(chat=source.chat)] if source.chat else []), taken=source.rows)
 
     def preview(self) -> tuple[Request, list[str]]:
         """What the model would get next, short of the owner's message, and the notices that would come with it."""

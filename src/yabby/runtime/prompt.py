@@ -19,8 +19,8 @@ _GONE = {"daily_note": "{} is no longer among your recent notes.", "setting": "Y
 
 
 @cache
-def _instructions() -> Section:
-    text = (files(__package__) / "prompts" / "system.md").read_text("utf-8").strip()
+def _instructions(public: bool) -> Section:
+    text = (files(__package__) / "prompts" / ("public.md" if public else "system.md")).read_text("utf-8").strip()
     return Section(kind="instructions", name="instructions", text=text, label=Label.OWNER)
 
 
@@ -32,10 +32,10 @@ def _pinned(rules: Sequence[Rule]) -> list[Section]:
 def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
     """The events that make the model's view of its files and tools current."""
     tokens = min(MAX_FILE_TOKENS, agent.model.context_window // 16)
-    found = prompt_files(agent.workspace, agent.keeper.approved, today, tokens)
+    found = prompt_files(agent.workspace, agent.keeper.approved, today, tokens, agent.public)
     loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(agent.settings, ())
     seen, tools = render(events), agent.toolbox.specs()
-    fixed = [agent.secrets.masked(each) for each in (_instructions(), *_pinned(agent.rules()))]
+    fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public), *_pinned(agent.rules()))]
 
     # A new conversation, a yabby whose own part of the prompt has changed, or a change to the rules. That is worth
     # the cache: a rule must be in the system prompt, and one that the owner has dropped must not.

@@ -21,6 +21,8 @@ from yabby.sandbox import funnel, landlock
 
 def main() -> int:
     spec, command = json.loads(sys.argv[1]), sys.argv[2:]
+    inherited, spec["lifeline"] = spec["lifeline"], os.dup(spec["lifeline"])  # a busy gateway's is too high for select
+    os.close(inherited)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: daemons become our children, not init's
     woken, wake = os.pipe()

@@ -22,7 +22,9 @@ class Record:
     reason: str
     tool: str | None = None
     message: str | None = None
-    """The owner's words that it was done for."""
+    """The words that it was done for."""
+    sender: str = ""
+    """Whose they are, unless plainly the owner's."""
 
 
 class Audit:
@@ -52,8 +54,8 @@ class Audit:
         ):
             if isinstance(judged := decode(*row), ToolStarted | CallRefused):
                 outcome, message = self._outcome(judged, session, seq), self._message(session, seq)
-                facts = (str(judged.action), outcome, judged.reason, judged.tool, message)
-                records.append(Record(_time(at), who, where, *facts))
+                facts = (str(judged.action), outcome, judged.reason, judged.tool, message.text if message else None)
+                records.append(Record(_time(at), who, where, *facts, sender=message.sender if message else ""))
         records.sort(key=lambda each: each.at, reverse=True)
         return records[:limit][::-1]
 
@@ -64,10 +66,10 @@ class Audit:
         found = [decode(*row) for row in self._rows(query, ToolFinished.kind, session, seq, f'"{judged.call_id}"')]
         return next((each.outcome for each in found if isinstance(each, ToolFinished)), "unfinished")
 
-    def _message(self, session: int, seq: int) -> str | None:
+    def _message(self, session: int, seq: int) -> MessageReceived | None:
         query = f"{_EVENT} WHERE kind = ? AND session = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
         found = [decode(*row) for row in self._rows(query, MessageReceived.kind, session, seq)]
-        return next((each.text for each in found if isinstance(each, MessageReceived)), None)
+        return next((each for each in found if isinstance(each, MessageReceived)), None)
 
 
 def _time(seconds: float) -> datetime:

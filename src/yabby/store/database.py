@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -62,4 +62,25 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            raise YabbyError(f"{self._path} cannot be used: {error}. Nothing in it was changed.") from error
+            name = getattr(error, "sqlite_errorname", "")
+            advice = " Is the disk full? Free some space." if name.startswith("SQLITE_IOERR") else ""
+            cause = "the disk is full" if name == "SQLITE_FULL" else error
+            raise YabbyError(f"{self._path} cannot be used: {cause}. Nothing in it was changed.{advice}") from error
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """As it is at one moment, although another process may be writing to it."""
+    try:
+        with closing(sqlite3.connect(source, timeout=30)) as live, closing(sqlite3.connect(target)) as copy:
+            live.backup(copy)
+    except sqlite3.Error as error:
+        raise YabbyError(f"{source} cannot be copied: {error}.") from error
+
+
+def damage_in(path: Path) -> str | None:
+    try:
+        with closing(sqlite3.connect(path, timeout=30)) as database:
+            verdict = str(database.execute("PRAGMA quick_check(1)").fetchone()[0])
+    except sqlite3.Error as error:
+        return str(error)
+    return None if verdict == "ok" else verdict

@@ -1,14 +1,18 @@
 """One session's append-only list of events."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 
 from yabby.core.errors import YabbyError
-from yabby.core.events import ConversationStarted, Event
+from yabby.core.events import ApprovalAnswered, ApprovalRequested, ConversationStarted, Event, ToolFinished
+from yabby.core.messages import letters
 from yabby.core.turn import Standing
 from yabby.store.codec import decode, encode
 from yabby.store.database import Database
+from yabby.store.inbox import Inbox
+from yabby.store.outbox import Outbox
 
 _SESSION = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 
@@ -31,8 +35,10 @@ class SessionInfo:
 class Journal:
     """The session comes to exist with its first event."""
 
-    def __init__(self, database: Database, agent: str, key: str) -> None:
-        self.agent, self.key = agent, key
+    def __init__(self, database: Database, agent: str, key: str, boxes: tuple[Inbox, Outbox] | None = None) -> None:
+        self.agent, self.key, self._boxes = agent, key, boxes
+        self.public = False
+        """Whether people other than the owner read its replies. If so it gets nothing private, whoever speaks."""
         self.events: list[Event] = []
         """The current conversation: everything since the last /new."""
         self.standing = Standing()
@@ -47,12 +53,18 @@ class Journal:
         return sha256(repr((self.agent, self.key)).encode()).hexdigest()[:32]
 
     @property
+    def is_new(self) -> bool:
+        return not self._seq
+
+    @property
     def turn_key(self) -> str:
         """Names the current turn within the session: the sequence number of its first event."""
         return str(self._seq - len(self.events) + 1 + self.standing.turn.began_at)
 
     def refresh(self) -> None:
         """Take in what other processes have appended."""
+        query = "SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public"
+        self.public = bool(self._database.rows(query, self.agent, self.key))
         for entry in self.entries(after=self._seq):
             self._take(entry.event)
             self._seq = entry.seq
@@ -66,8 +78,8 @@ class Journal:
         )
         return [Entry(seq, datetime.fromtimestamp(at, UTC), decode(*rest)) for seq, at, *rest in rows]
 
-    def append(self, at: datetime, *events: Event) -> None:
-        """Commit all of `events` or none.
+    def append(self, at: datetime, *events: Event, taken: Sequence[int] = ()) -> None:
+        """Commit all of `events` or none, along with the letters that they cause and the inbox rows `taken`.
 
         A writer that has missed an event is refused, so two loops on one session can never both start a call.
         """
@@ -81,9 +93,39 @@ class Journal:
                     f"VALUES ({_SESSION}, ?, ?, ?, ?, ?, ?)",
                     *(self.agent, self.key, seq, at.timestamp(), *encode(event)),
                 )
+                self._track_approvals(at, event)
+            if self._boxes:
+                inbox, outbox = self._boxes
+                inbox.settle(*taken)
+                for chat, letter in letters(self.standing, events, self.public):
+                    outbox.post(self.agent, chat, letter)
         self._seq += len(events)
         for event in events:
             self._take(event)
+
+    def make_public(self, at: datetime) -> None:
+        """For good. Whatever was said in private under this key leaves the prompt first."""
+        self.refresh()
+        if not self.public:
+            self.append(at, *([ConversationStarted()] if self.events else []))
+            self._database.rows("UPDATE sessions SET public = 1 WHERE agent = ? AND key = ?", self.agent, self.key)
+            self.public = True
+
+    def _track_approvals(self, at: datetime, event: Event) -> None:
+        """Keeps an index of the open ones, so that listing them loads no other journal."""
+        rows, session = self._database.rows, (self.agent, self.key)
+        match event:
+            case ApprovalRequested():
+                rows(
+                    f"INSERT OR REPLACE INTO approvals VALUES ({_SESSION}, ?, ?)",
+                    *session,
+                    event.call_id,
+                    at.timestamp(),
+                )
+            case ApprovalAnswered() | ToolFinished():
+                rows(f"DELETE FROM approvals WHERE session = {_SESSION} AND call_id = ?", *session, event.call_id)
+            case ConversationStarted():
+                rows(f"DELETE FROM approvals WHERE session = {_SESSION}", *session)
 
     def _take(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):

@@ -35,6 +35,45 @@ MIGRATIONS: list[list[str]] = [
         "CREATE TABLE bindings (name TEXT PRIMARY KEY, sites TEXT NOT NULL, header TEXT, query TEXT)",
         "CREATE TABLE acts (at REAL NOT NULL, agent TEXT NOT NULL, session TEXT NOT NULL, action TEXT, reason TEXT)",
     ],
+    [
+        "ALTER TABLE sessions ADD COLUMN public INTEGER NOT NULL DEFAULT 0",
+        "CREATE TABLE approvals (session INTEGER, call_id TEXT, at REAL NOT NULL, PRIMARY KEY (session, call_id))",
+        """INSERT OR REPLACE INTO approvals
+            SELECT session, json_extract(payload, '$.call_id'), at FROM events AS asked
+            WHERE kind = 'approval_requested' AND json_valid(payload) AND NOT EXISTS (
+                SELECT 1 FROM events WHERE kind = 'tool_finished' AND session = asked.session AND seq > asked.seq
+                AND instr(payload, '"call_id":"' || json_extract(asked.payload, '$.call_id')) = 2
+            )""",
+        # In both boxes the payload is erased once the row is dealt with.
+        """CREATE TABLE inbox (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            source TEXT NOT NULL,
+            external TEXT NOT NULL,
+            sender TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            session TEXT NOT NULL,
+            at REAL NOT NULL,
+            attempts INTEGER NOT NULL DEFAULT 0,
+            payload TEXT,
+            UNIQUE (source, external)
+        )""",
+        "CREATE INDEX inbox_waiting ON inbox (agent, session) WHERE payload IS NOT NULL",
+        "CREATE INDEX inbox_by_sender ON inbox (source, sender, at)",
+        """CREATE TABLE outbox (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            key TEXT UNIQUE,
+            agent TEXT NOT NULL,
+            chat TEXT NOT NULL,
+            at REAL NOT NULL,
+            sent INTEGER NOT NULL DEFAULT 0,
+            doubtful INTEGER NOT NULL DEFAULT 0,
+            payload TEXT,
+            failure TEXT
+        )""",
+        "CREATE INDEX outbox_waiting ON outbox (chat, id) WHERE payload IS NOT NULL",
+        "CREATE TABLE drafts (chat TEXT PRIMARY KEY, message TEXT)",
+        "CREATE TABLE pairings (code TEXT PRIMARY KEY, channel TEXT, person TEXT, name TEXT, at REAL)",
+    ],
 ]
 
 SNAPSHOT_MIGRATIONS: list[list[str]] = [

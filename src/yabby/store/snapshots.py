@@ -148,6 +148,10 @@ class Snapshots:
         """Those that changed something, newest first."""
         return self._change_sets("agent = coalesce(?, agent)", agent)
 
+    def watched_in_background(self) -> list[ChangeSet]:
+        """The sets of the background commands that nobody has seen end."""
+        return self._change_sets("kind = 'background' AND id IN (SELECT change_set FROM watches)", also_empty=True)
+
     def take_untold(self, agent: str, session: str) -> list[ChangeSet]:
         """The session's sets that have grown since this was last called."""
         condition = "agent = ? AND session = ? AND NOT told AND kind != 'undo'"
@@ -155,10 +159,11 @@ class Snapshots:
             self._rows(f"UPDATE change_sets SET told = 1 WHERE {condition}", agent, session)
         return found
 
-    def _change_sets(self, condition: str, *arguments: object) -> list[ChangeSet]:
+    def _change_sets(self, condition: str, *arguments: object, also_empty: bool = False) -> list[ChangeSet]:
+        condition += "" if also_empty else " AND EXISTS (SELECT 1 FROM changes WHERE change_set = id)"
         rows = self._rows(
             f"SELECT id, agent, session, kind, title, at, undone_by FROM change_sets WHERE {condition} "
-            "AND EXISTS (SELECT 1 FROM changes WHERE change_set = id) ORDER BY at DESC, id DESC",
+            "ORDER BY at DESC, id DESC",
             *arguments,
         )
         return [

@@ -1,16 +1,20 @@
 """What can be asked of state.db across sessions."""
 
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from yabby.core.events import ApprovalRequested, MessageReceived, ModelFailed
+from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded
 from yabby.core.protocols import Clock
 from yabby.core.retries import LONGEST_REST
 from yabby.store.audit import Audit
 from yabby.store.codec import decode
 from yabby.store.database import Database
+from yabby.store.inbox import Inbox
 from yabby.store.journal import Journal, SessionInfo
 from yabby.store.migrations import MIGRATIONS
+from yabby.store.outbox import Outbox
+from yabby.store.pairings import Pairings
 from yabby.store.policy import Bindings, Grants, Rules
 
 
@@ -20,12 +24,18 @@ class Store:
         self.audit = Audit(self._database, clock)
         self.grants = Grants(self._database, clock)
         self.bindings = Bindings(self._database, clock)
+        self.inbox, self.outbox = Inbox(self._database, clock), Outbox(self._database, clock)
+        self.pairings = Pairings(self._database, clock)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """For several writes that belong together. A journal's append is one already, and cannot go inside."""
+        return self._database.transaction()
 
     def close(self) -> None:
         self._database.close()
 
     def journal(self, agent: str, key: str) -> Journal:
-        return Journal(self._database, agent, key)
+        return Journal(self._database, agent, key, (self.inbox, self.outbox))
 
     def rules(self, agent: str) -> Rules:
         return Rules(self._database, self._clock, agent)
@@ -41,11 +51,18 @@ class Store:
         )
         return [SessionInfo(agent, key, datetime.fromtimestamp(at, UTC), count) for agent, key, at, count in rows]
 
-    def sessions_that_asked(self) -> list[tuple[str, str]]:
-        """The agent and key of each session that has ever asked for an approval, and so may hold an open one."""
+    def sessions_that_asked(self, before: datetime | None = None) -> list[tuple[str, str]]:
+        """The agent and key of each session with an open approval, or with one that was asked `before` a time."""
+        asking = "SELECT session FROM approvals WHERE at <= coalesce(?, at)"
+        query = f"SELECT agent, key FROM sessions WHERE id IN ({asking}) ORDER BY id"
+        return self._database.rows(query, before and before.timestamp())
+
+    def unfinished_sessions(self) -> list[tuple[str, str]]:
+        """Those with a turn that has begun and not ended."""
+        newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE kind = ? AND session = id)"
         return self._database.rows(
-            "SELECT agent, key FROM sessions WHERE id IN (SELECT session FROM events WHERE kind = ?) ORDER BY id",
-            ApprovalRequested.kind,
+            f"SELECT agent, key FROM sessions WHERE max({newest}, {newest}) > max({newest}, {newest}) ORDER BY id",
+            *(each.kind for each in (MessageReceived, ApprovalAnswered, TurnEnded, ConversationStarted)),
         )
 
     def resting_models(self, now: datetime) -> set[str]:

@@ -1,5 +1,6 @@
 """The `process` tool: commands that go on while the agent does something else."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from secrets import token_hex
@@ -43,6 +44,7 @@ class Background:
 
     def __init__(self) -> None:
         self.jobs: dict[str, Job] = {}
+        self._has_run = False
 
     def running(self) -> list[Job]:
         return [job for job in self.jobs.values() if job.process.exit_code is None]
@@ -51,13 +53,17 @@ class Background:
         ended = [each.id for each in self.jobs.values() if each.process.exit_code is not None]
         for old in ended[:-MAX_KEPT]:
             del self.jobs[old]
-        self.jobs[job.id] = job
+        self.jobs[job.id], self._has_run = job, True
+
+    def has_just_ended(self) -> bool:
+        """True once, after the last running command has ended."""
+        had_run, self._has_run = self._has_run, bool(self.running())
+        return had_run and not self._has_run
 
     async def end_all(self) -> list[str]:
         """Returns the commands that were still running."""
         commands = [job.action.target for job in self.running()]
-        for job in self.jobs.values():
-            await job.process.kill()
+        await asyncio.gather(*(job.process.kill() for job in self.jobs.values()))
         return commands
 
 

@@ -88,6 +88,7 @@ class WebSearch(Tool):
     """Search the web."""
 
     name: ClassVar[str] = "web_search"
+    public: ClassVar[bool] = True
     recovery: ClassVar[Recovery] = Recovery.REPEAT
     listed: ClassVar[bool] = True
 

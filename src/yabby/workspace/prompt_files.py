@@ -13,6 +13,7 @@ from yabby.workspace.disk import read_file
 from yabby.workspace.folder import NOTES_FOLDER, PROMPT_FILES, Workspace, among, spellings, templates
 
 MAX_MEGABYTES = 20
+PUBLIC_FILES = ("SOUL.md", "IDENTITY.md")
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,9 @@ class PromptFile:
     notices: tuple[str, ...]
 
 
-def prompt_files(workspace: Workspace, approved: Approved, today: date, tokens: int) -> Iterator[PromptFile]:
+def prompt_files(
+    workspace: Workspace, approved: Approved, today: date, tokens: int, public: bool = False
+) -> Iterator[PromptFile]:
     """The self files as approved, then yesterday's and today's notes, each within `tokens`. Empty ones are left out."""
 
     def self_file(name: str) -> tuple[bytes, Label]:
@@ -35,9 +38,9 @@ def prompt_files(workspace: Workspace, approved: Approved, today: date, tokens: 
         return data, approved.label(real, data)
 
     top = [path for path in approved.nodes() if "/" not in path]
-    for name in PROMPT_FILES:
+    for name in PUBLIC_FILES if public else PROMPT_FILES:
         yield from _load(among(top, name), self_file, tokens, template=templates().get(name))
-    folders = spellings(workspace.root, NOTES_FOLDER)
+    folders = [] if public else spellings(workspace.root, NOTES_FOLDER)
     for day in (today - timedelta(1), today):
         for name in dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"]):
             names = [workspace.show(path) for folder in folders for path in spellings(folder, name)]

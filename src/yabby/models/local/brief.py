@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
-from yabby.core.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage, message_sizes
 from yabby.core.values import Label, Section, Thought, ToolSpec
 from yabby.models.local import grammar
 
@@ -44,8 +44,9 @@ def _required_only(tool: ToolSpec) -> ToolSpec:
 
 def _plain(message: Message) -> Message | None:
     match message:
-        case UserMessage(pieces):
+        case UserMessage(pieces, images):
             kept = tuple(each for each in pieces if each.kind in ("message", "note"))  # the system prompt has the files
+            kept += (Piece("note", "You cannot see pictures."),) if images else ()
             return UserMessage(kept) if kept else None
         case ToolMessage(call, text, images) if images:
             return ToolMessage(call, f"{text} You cannot see pictures.")

@@ -1,5 +1,7 @@
 """Models behind an HTTP API, reached through pydantic-ai's model layer."""
 
+import asyncio
+import threading
 from typing import TYPE_CHECKING
 
 from yabby.core.protocols import Listener, ModelError, Reply
@@ -10,6 +12,8 @@ from yabby.models.providers import Provider
 if TYPE_CHECKING:
     from yabby.models.remote.client import Client
 
+_importing = threading.Lock()  # two threads in the same circular imports would find half-made modules
+
 
 class RemoteModel:
     """Puts off the import of pydantic-ai and the provider's SDK, which takes seconds, until there is a request."""
@@ -18,6 +22,7 @@ class RemoteModel:
         self.context_window = provider.context_window
         self._provider, self._name = provider, name
         self._client: Client | None = None
+        self._starting = asyncio.Lock()
 
     def fit(self, request: Request) -> Request:
         return request
@@ -26,14 +31,22 @@ class RemoteModel:
         provider = self._provider
         if provider.key_names and not provider.api_key:
             raise ModelError(Fault.REJECTED, f"it has no key. Add {provider.key_names[0]}=... to .env in yabby's home.")
-        if self._client is None:
+        return await (await self.prepare()).complete(request, listener)
+
+    async def prepare(self) -> "Client":
+        async with self._starting:
+            if self._client is None:  # in a thread, so that a stop need not wait for the imports
+                self._client = await asyncio.to_thread(self._connect)
+        return self._client
+
+    def _connect(self) -> "Client":
+        with _importing:
             from yabby.models.remote.client import Client
 
             try:
-                self._client = Client(provider, self._name)
+                return Client(self._provider, self._name)
             except Exception as error:  # a name or a proxy setting that the SDK does not take
                 raise ModelError(Fault.REJECTED, str(error)) from error
-        return await self._client.complete(request, listener)
 
     async def close(self) -> None:
         if self._client:

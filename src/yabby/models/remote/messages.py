@@ -10,7 +10,7 @@ from pydantic_ai.models import Model
 from pydantic_core import to_jsonable_python
 
 from yabby.core.request import AssistantMessage, Request, ToolMessage, UserMessage
-from yabby.core.values import Call, Part, Thought, Words
+from yabby.core.values import Call, Image, Part, Thought, Words
 
 BLANK_REASONING = "yabby_blank_reasoning"
 """Marks a reply whose `reasoning_content` was "". Kimi and DeepSeek want even that back."""
@@ -50,12 +50,9 @@ def history(request: Request, reference: str, model: Model) -> list[wire.ModelMe
     for message in request.messages:
         match message:
             case UserMessage():
-                asked.append(wire.UserPromptPart(message.text))
+                asked.append(wire.UserPromptPart(_content(message.text, message.images)))
             case ToolMessage(call, text, images):
-                pictures = [
-                    wire.BinaryContent(base64.b64decode(each.base64), media_type=each.media_type) for each in images
-                ]
-                content = [text, *pictures] if pictures else text
+                content = _content(text, images)
                 asked.append(wire.ToolReturnPart(calls[call.id].tool_name, content, calls[call.id].tool_call_id))
             case AssistantMessage():
                 own = message.model == reference
@@ -75,6 +72,11 @@ def history(request: Request, reference: str, model: Model) -> list[wire.ModelMe
                 )
                 asked = []
     return [*messages, wire.ModelRequest(asked)]
+
+
+def _content(text: str, images: tuple[Image, ...]) -> str | list[str | wire.BinaryContent]:
+    pictures = [wire.BinaryContent(base64.b64decode(each.base64), media_type=each.media_type) for each in images]
+    return [text, *pictures] if pictures else text
 
 
 def _is_sent(part: Part, own: bool) -> bool:

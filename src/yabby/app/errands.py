@@ -1,0 +1,120 @@
+"""What a front end can ask of a session. An errand is data, so it runs the same here and in the gateway."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from yabby.app import commands
+from yabby.app.turn import Turn
+from yabby.core.events import Answer, NoteAdded
+from yabby.core.messages import Said
+from yabby.core.request import Request
+from yabby.core.values import Label
+from yabby.runtime.undo import Restored
+
+T = TypeVar("T")
+
+GREETING = "Hello! I'm new here and have no name yet. What would you like to call me, and what should I call you?"
+_GREETED = (
+    "The owner has just been asked for your name and theirs. "
+    "If they give them, write yours to IDENTITY.md and theirs to USER.md."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Errand(Generic[T]):
+    returns: ClassVar[Any] = None
+
+    model: str | None = None
+    folders: tuple[str, ...] = ()
+
+    @property
+    def command(self) -> commands.Command | None:
+        return None
+
+    @property
+    def joins(self) -> bool:
+        """Whether it can be done while a turn runs. If not, it waits for that turn's end."""
+        return True
+
+    async def run(self, turn: Turn) -> T:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Say(Errand[None]):
+    text: str
+
+    @property
+    def command(self) -> commands.Command | None:
+        return commands.parse(self.text)
+
+    @property
+    def joins(self) -> bool:
+        return not self.command or self.command.name != "undo"
+
+    async def run(self, turn: Turn) -> None:
+        await (self.command.run(turn) if self.command else turn.take(self.text))
+
+
+@dataclass(frozen=True)
+class Hear(Errand[None]):
+    """Messages that are no commands, whatever they say."""
+
+    messages: tuple[Said, ...]
+
+    async def run(self, turn: Turn) -> None:
+        await turn.hear(self.messages)
+
+
+@dataclass(frozen=True)
+class Settle(Errand[None]):
+    approval: str
+    answer: Answer
+
+    async def run(self, turn: Turn) -> None:
+        await turn.answer(self.approval, self.answer)
+
+
+@dataclass(frozen=True)
+class Resume(Errand[None]):
+    async def run(self, turn: Turn) -> None:
+        await turn.resume()
+
+
+@dataclass(frozen=True)
+class Undo(Errand[Restored]):
+    returns = Restored
+
+    change_set: int | None = None
+
+    @property
+    def joins(self) -> bool:
+        return False
+
+    async def run(self, turn: Turn) -> Restored:
+        return turn.undo(self.change_set)
+
+
+@dataclass(frozen=True)
+class Preview(Errand[tuple[Request, list[str]]]):
+    returns = tuple[Request, list[str]]
+
+    async def run(self, turn: Turn) -> tuple[Request, list[str]]:
+        return turn.loop.preview()
+
+
+@dataclass(frozen=True)
+class Greet(Errand[str | None]):
+    returns = str | None
+
+    async def run(self, turn: Turn) -> str | None:
+        request, _ = turn.loop.preview()
+        unnamed = any(each.kind == "template" and each.name == "IDENTITY.md" for each in request.files)
+        if turn.session.journal.events or not unnamed:
+            return None
+        turn.loop.append(NoteAdded(text=_GREETED, label=Label.OWNER))
+        return GREETING
+
+
+BY_NAME: dict[str, type[Errand[Any]]] = {x.__name__.lower(): x for x in (Say, Settle, Resume, Undo, Preview, Greet)}
+"""Those that a terminal may send to the gateway."""

@@ -1,0 +1,50 @@
+"""Tries a model or a channel for real, for `yabby setup` and `yabby doctor`."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from yabby.app.home import Home
+from yabby.channels import ChannelError, Credentials
+from yabby.channels.kinds import adapter
+from yabby.core.errors import YabbyError
+from yabby.core.protocols import ModelError
+from yabby.core.request import Piece, Request, UserMessage
+from yabby.core.values import Label, Section
+from yabby.models import Catalog, Provider
+from yabby.runtime import Watcher
+
+PATIENCE = 60
+
+_SYSTEM = Section(kind="instructions", name="instructions", text="This is a test of the connection.", label=Label.OWNER)
+_REQUEST = Request((_SYSTEM,), (), (UserMessage((Piece("message", "Say OK."),)),), (), Label.OWNER)
+
+
+class _Deaf(Watcher):
+    def notice(self, text: str) -> None:
+        pass
+
+
+async def try_model(home: Home, reference: str, providers: Mapping[str, Provider]) -> None:
+    """Raises `YabbyError` with the cause, which may quote the key."""
+    catalog = Catalog(home.cache / "models")
+    try:
+        async with asyncio.timeout(PATIENCE):
+            await catalog.open(reference, providers).complete(_REQUEST, _Deaf())
+    except (ModelError, TimeoutError) as error:
+        raise YabbyError(f"{reference} failed: {str(error) or f'no answer came in {PATIENCE} s'}") from None
+    finally:
+        await catalog.close()
+
+
+async def try_channel(kind: str, credentials: Credentials) -> str:
+    """Returns the account's name. Raises `YabbyError`."""
+    try:
+        channel = adapter(kind)(credentials)
+        try:
+            return await channel.check()
+        finally:
+            with suppress(ChannelError):
+                await channel.close()
+    except ChannelError as error:
+        raise YabbyError(str(error)) from None

@@ -1,0 +1,161 @@
+"""From a model's markdown to styled text that reads well on a phone."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from unicodedata import east_asian_width
+
+from markdown_it import MarkdownIt
+from markdown_it.parser_inline import ParserInline
+from markdown_it.rules_inline.state_inline import Scanned, StateInline
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+from markdown_it.utils import EnvType
+from rich.cells import cell_len
+
+from yabby.channels.rich import Rich, Span, Style
+
+MAX_NESTING = 50
+WIDEST_TABLE = 40  # columns of fixed-width text that a phone shows without wrapping
+LONGEST_HIDDEN_LINK = 1_000
+
+_STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike", "heading": "bold", "blockquote": "quote"}
+
+
+class _State(StateInline):
+    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
+        """CommonMark wants a space beside `**注意：**`, and Chinese has none."""
+        found = super().scanDelims(start, canSplitWord)
+        end = start + found.length
+        before, after = self.src[start - 1 : start] or " ", self.src[end : end + 1] or " "
+        if canSplitWord and any(east_asian_width(each) in "WF" for each in (before, after)):
+            return Scanned(not after.isspace(), not before.isspace(), found.length)
+        return found
+
+
+class _Inline(ParserInline):
+    def parse(self, src: str, md: MarkdownIt, env: EnvType, tokens: list[Token]) -> list[Token]:
+        self.tokenize(state := _State(src, md, env, tokens))
+        for rule in self.ruler2.getRules(""):
+            rule(state)
+        return state.tokens
+
+
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
+_PARSER.inline = _Inline()
+_PARSER.enable(["table", "strikethrough"]).disable("reference")  # a list of sources must not vanish as definitions
+
+
+def styled(markdown: str) -> Rich:
+    """What cannot be parsed without loss stays as it is."""
+    tokens, page = _PARSER.parse(markdown), _Page()
+    if any(each.level >= MAX_NESTING - 1 for token in tokens for each in (token, *(token.children or ()))):
+        return Rich(markdown)
+    page.blocks(SyntaxTreeNode(tokens).children)
+    rich = page.finish()
+    return rich if rich.text.strip() else Rich(markdown)
+
+
+class _Page:
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._spans: list[Span] = []
+        self._length = 0
+        self._open: list[Style] = []
+
+    def finish(self) -> Rich:
+        return Rich("".join(self._pieces), tuple(sorted(self._spans, key=lambda each: (each.start, -each.end))))
+
+    def write(self, text: str) -> None:
+        self._pieces.append(text)
+        self._length += len(text)
+
+    @contextmanager
+    def style(self, style: Style, value: str = "") -> Iterator[None]:
+        start = self._length
+        self._open.append(style)
+        yield
+        self._open.pop()
+        if self._length > start and style not in self._open:
+            self._spans.append(Span(style, start, self._length, value))
+
+    def blocks(self, nodes: Sequence[SyntaxTreeNode], indent: str = "") -> None:
+        for at, node in enumerate(nodes):
+            if at:
+                self.write("\n" if indent else "\n\n")
+                self.write(indent if node.type == "paragraph" else "")
+            self._block(node, indent)
+
+    def _block(self, node: SyntaxTreeNode, indent: str) -> None:
+        match node.type:
+            case "fence" | "code_block":
+                with self.style("block", next(iter(node.info.split()), "")):
+                    self.write(node.content.rstrip("\n"))
+            case "bullet_list" | "ordered_list":
+                for at, item in enumerate(node.children):
+                    mark = f"{int(node.attrs.get('start', 1)) + at}." if node.type == "ordered_list" else "•"
+                    self.write("\n" * bool(at) + f"{indent}{mark} ")
+                    self.blocks(item.children, f"{indent}   ")
+            case "blockquote":
+                with self.style("quote"):
+                    self.blocks(node.children, indent)
+            case "table":
+                self._table([row.children for part in node.children for row in part.children])
+            case "hr":
+                self.write("———")
+            case _:
+                self.inline(node)
+
+    def inline(self, node: SyntaxTreeNode) -> None:
+        if node.type in _STYLES:
+            with self.style(_STYLES[node.type]):
+                self._children(node)
+        elif node.type == "code_inline":
+            with self.style("code"):
+                self.write(node.content)
+        elif node.type in ("link", "image"):
+            self._link(node, str(node.attrs.get("href") or node.attrs.get("src") or ""))
+        elif node.type in ("softbreak", "hardbreak"):
+            self.write("\n")
+        elif node.children:
+            self._children(node)
+        elif node.token:
+            self.write(node.content)
+
+    def _children(self, node: SyntaxTreeNode) -> None:
+        for child in node.children:
+            self.inline(child)
+
+    def _link(self, node: SyntaxTreeNode, url: str) -> None:
+        """A picture becomes a link too: showing it would call its address unasked."""
+        label = _text(node.children)
+        if not label or _PARSER.normalizeLink(label) == url or node.markup == "autolink":
+            self.write(label or url)
+        elif url.startswith(("http://", "https://")) and len(url) <= LONGEST_HIDDEN_LINK:
+            with self.style("link", url):
+                self._children(node)
+        else:
+            self._children(node)
+            self.write(f" ({_PARSER.normalizeLinkText(url)})" if url else "")
+
+    def _table(self, rows: list[list[SyntaxTreeNode]]) -> None:
+        texts = [[_text([cell]) for cell in row] for row in rows]
+        widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+        if len(rows) == 1 or sum(widths) + 2 * (len(widths) - 1) <= WIDEST_TABLE:
+            texts.insert(1, ["-" * width for width in widths])
+            lines = ["  ".join(x + " " * (n - cell_len(x)) for x, n in zip(row, widths, strict=True)) for row in texts]
+            with self.style("block"):
+                self.write("\n".join(map(str.rstrip, lines)))
+            return
+        for at, row in enumerate(rows[1:]):  # too wide, so each row becomes a few lines
+            for column, (heading, cell) in enumerate(zip(texts[0], row, strict=True)):
+                self.write("\n" if column else "\n\n" if at else "")
+                with self.style("bold"):
+                    self.write(heading and f"{heading}: ")
+                self.inline(cell)
+
+
+def _text(nodes: Sequence[SyntaxTreeNode]) -> str:
+    page = _Page()
+    for node in nodes:
+        page.inline(node)
+    return page.finish().plain().text

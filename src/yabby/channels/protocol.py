@@ -1,0 +1,157 @@
+"""What an adapter is. `Channel` is required, and each further ability is a protocol of its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from yabby.channels.rich import Rich
+from yabby.core.messages import Attachment, FileKind
+from yabby.core.values import Address
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """What an adapter is made from: its part of one `[channels.KIND.ACCOUNT]` table."""
+
+    token: str | None = field(default=None, repr=False)
+    secret: str | None = field(default=None, repr=False)
+    api_base: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Inbound:
+    """A message, or a press of a button, which arrives as the button's command."""
+
+    id: str
+    """The same for every delivery of it, and for nothing else on this account."""
+    chat: str
+    """In a direct chat, the sender's id."""
+    sender: str
+    text: str = ""
+    sender_name: str = ""
+    thread: str = ""
+    in_group: bool = False
+    mentioned: bool = False
+    from_bot: bool = False
+    """This account's own message, come back, or another bot's."""
+    forwarded_from: str | None = None
+    """Set if the sender did not write the text."""
+    quoted: str = ""
+    """What it replies to."""
+    attachments: tuple[Attachment, ...] = ()
+    continues: bool = False
+    """The app has probably cut one message in several, and this is not the last."""
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    command: str
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    kind: FileKind
+
+
+@dataclass(frozen=True)
+class Outbound:
+    """It fits the channel. With a file, the text is at most a short line."""
+
+    to: Address
+    text: Rich = field(default_factory=Rich)
+    buttons: tuple[Button, ...] = ()
+    file: File | None = None
+    quiet: bool = False
+    key: str = ""
+    """The same for every attempt at it, for a service that ignores repeats."""
+
+
+class ChannelError(Exception):
+    """The message names the cause, for the owner."""
+
+
+class RetryLater(ChannelError):
+    """Nothing was sent."""
+
+    def __init__(self, cause: str, seconds: float | None = None) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
+
+
+class OutcomeUnknown(ChannelError):
+    """It may have been sent."""
+
+
+class Rejected(ChannelError):
+    """Nothing was sent, and another attempt would fail too."""
+
+
+class MarkupRefused(Rejected):
+    """The same text without styles may do."""
+
+
+class Host(Protocol):
+    """The gateway, as an adapter sees it."""
+
+    commands: Mapping[str, str]
+    """The slash commands and what they do, for a menu."""
+
+    def accept(self, messages: Sequence[Inbound]) -> None:
+        """Store them. Acknowledge them to the service only if this returns."""
+
+    def connected(self) -> None:
+        """The connection works, and what had piled up has been accepted."""
+
+
+class Channel(Protocol):
+    max_chars: int
+    """No message with more characters fits."""
+    max_file_bytes: int
+    has_buttons: bool
+    personal: bool
+    """It is the owner's own account, so a stranger must not learn that a program reads it."""
+
+    def fits(self, text: Rich) -> bool:
+        """Whether it can be one message. If so, any part of it can."""
+
+    async def check(self) -> str:
+        """Try the credentials, and return the account's name. Raise `ChannelError`."""
+
+    async def listen(self, host: Host) -> None:
+        """Run until cancelled. After an exception the gateway shows the fault, and calls this again."""
+
+    async def send(self, message: Outbound) -> str:
+        """Try once, and return the message's id. Raise `RetryLater`, `Rejected` or `OutcomeUnknown`."""
+
+    async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Editable(Protocol):
+    """Channels with this show a reply while it streams, and progress. Both raise as `send` does."""
+
+    async def edit(self, sent: str, message: Outbound) -> None: ...
+
+    async def delete(self, chat: Address, sent: str) -> None: ...
+
+
+@runtime_checkable
+class Typing(Protocol):
+    async def typing(self, chat: Address) -> None:
+        """It is called again every four seconds."""
+
+
+@runtime_checkable
+class Downloads(Protocol):
+    async def download(self, attachment: Attachment) -> bytes: ...
+
+
+@runtime_checkable
+class Webhook(Protocol):
+    async def webhook(self, headers: Mapping[str, str], body: bytes, host: Host) -> tuple[int, str]:
+        """Answer `POST /channels/KIND/ACCOUNT` with a status and JSON. Anyone can call it: check the signature."""

@@ -1,0 +1,245 @@
+"""The Bot API: polling, sending, and what its errors mean."""
+
+import asyncio
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+import httpx
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, MessageEntity, Update, User, error
+from telegram.request import HTTPXRequest
+from telegram.warnings import PTBUserWarning
+
+from yabby.channels.protocol import (
+    ChannelError,
+    Credentials,
+    File,
+    Host,
+    MarkupRefused,
+    Outbound,
+    OutcomeUnknown,
+    Rejected,
+    RetryLater,
+)
+from yabby.channels.rich import Rich, Span, utf16_length
+from yabby.channels.telegram.updates import inbound
+from yabby.core.messages import Attachment
+from yabby.core.values import Address
+
+MAX_ENTITIES = 90  # of 100, since Telegram adds its own for the links and commands that it finds
+MAX_DOWNLOAD_BYTES = 20_000_000
+MAX_PHOTO_BYTES = 10_000_000
+
+_ENTITIES = {"strike": "strikethrough", "block": "pre", "link": "text_link", "quote": "blockquote"}
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+log = logging.getLogger(__name__)
+warnings.filterwarnings("ignore", category=PTBUserWarning)  # meant for developers, not for the owner
+
+
+class Telegram:
+    max_chars = 4096
+    max_file_bytes = 50_000_000
+    has_buttons = True
+    personal = False
+    poll_seconds = 10
+    patience: float = 10
+    """Seconds of silence after which a request counts as hung."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        if not re.fullmatch(r"\d+:[\w-]+", credentials.token or "", re.A):
+            raise Rejected("It needs a token from @BotFather, which looks like 123456:ABC-DEF.")
+        base = (credentials.api_base or "https://api.telegram.org").rstrip("/")
+        waits = dict.fromkeys(("read", "write", "connect", "pool"), self.patience)
+        self._http = HTTPXRequest(httpx_kwargs={"timeout": httpx.Timeout(**waits)}, media_write_timeout=300)
+        self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
+        self._base = base
+        self._me: User | None = None
+        self._has_menu = False
+
+    async def close(self) -> None:
+        await self._http.shutdown()
+
+    def fits(self, text: Rich) -> bool:
+        return utf16_length(text.plain().text) <= self.max_chars and len(text.spans) <= MAX_ENTITIES
+
+    async def check(self) -> str:
+        with self._explained():
+            self._me = await self._bot.get_me()
+        return self._me.name
+
+    async def listen(self, host: Host) -> None:
+        if not self._me:
+            await self.check()
+        menu = None
+        offset, seconds = None, 0  # with no offset, Telegram starts at the first update that is not confirmed
+        async with asyncio.TaskGroup() as chores:
+            while True:
+                updates = await self._poll(offset, seconds)
+                self._take(updates, host, chores)
+                # After a quiet week the ids start afresh, perhaps lower, so an offset is kept only while it confirms.
+                offset = updates[-1]["update_id"] + 1 if updates else None
+                if seconds or len(updates) < 100:
+                    seconds = self.poll_seconds
+                    host.connected()
+                if host.commands and not (menu or self._has_menu):
+                    menu = chores.create_task(self._set_menu(host))
+
+    async def _poll(self, offset: int | None, seconds: int) -> list[dict[str, Any]]:
+        """Raw, so that one update which the library cannot read does not block all the others for ever."""
+        wanted = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
+        with self._explained():
+            try:
+                return list(await self._bot.do_api_request("getUpdates", wanted, read_timeout=seconds + self.patience))
+            except error.Conflict as conflict:
+                if "webhook" in conflict.message:
+                    await self._bot.delete_webhook()
+                raise
+
+    def _take(self, updates: list[dict[str, Any]], host: Host, chores: asyncio.TaskGroup) -> None:
+        assert self._me
+        messages, presses = [], []
+        for raw in updates:
+            try:
+                update = _parsed(raw, self._bot)
+                if message := inbound(update, self._me, host.commands):
+                    messages.append(message)
+                presses += [update] if update.callback_query else []
+            except (TypeError, KeyError, ValueError, AttributeError):
+                log.exception("Update %s cannot be read, and is passed over", raw["update_id"])
+        host.accept(messages)
+        for each in presses:
+            chores.create_task(self._release_buttons(each))
+
+    async def _release_buttons(self, update: Update) -> None:
+        assert update.callback_query
+        with suppress(error.TelegramError):  # it is only for looks, and fails for a press that is a few minutes old
+            await update.callback_query.answer()
+        with suppress(error.TelegramError, TypeError):
+            await update.callback_query.edit_message_reply_markup()
+
+    async def _set_menu(self, host: Host) -> None:
+        try:
+            await self._bot.set_my_commands([(name, text[:256]) for name, text in host.commands.items()])
+            self._has_menu = True
+        except error.TelegramError as fault:
+            log.warning("The command menu could not be set: %s", fault)
+
+    async def send(self, message: Outbound) -> str:
+        with self._explained():
+            try:
+                return await self._send(message, message.to.chat)
+            except error.ChatMigrated as moved:
+                return await self._send(message, str(moved.new_chat_id))
+
+    async def _send(self, message: Outbound, chat: str) -> str:
+        where = {
+            "chat_id": chat,
+            "message_thread_id": _thread(message.to),
+            "disable_notification": message.quiet or None,
+        }
+        if message.file:
+            return await self._upload(message.file, {**where, "caption": message.text.text or None})
+        return str((await self._bot.send_message(**where, **_content(message))).message_id)  # type: ignore[arg-type]
+
+    async def _upload(self, file: File, where: dict[str, Any]) -> str:
+        data = await asyncio.to_thread(file.path.read_bytes)
+        where = {**where, "read_timeout": 120}
+        if file.kind != "file" and (file.kind != "photo" or len(data) <= MAX_PHOTO_BYTES):
+            with suppress(error.BadRequest):  # such as a very tall picture, which can still go as a file
+                sent = await getattr(self._bot, f"send_{file.kind}")(**where, **{file.kind: InputFile(data, file.name)})
+                return str(sent.message_id)
+        return str((await self._bot.send_document(**where, document=InputFile(data, file.name))).message_id)
+
+    async def edit(self, sent: str, message: Outbound) -> None:
+        with self._explained(harmless="not modified"):
+            await self._bot.edit_message_text(chat_id=message.to.chat, message_id=int(sent), **_content(message))
+
+    async def delete(self, chat: Address, sent: str) -> None:
+        with self._explained(harmless="not found"):
+            await self._bot.delete_message(chat.chat, int(sent))
+
+    async def typing(self, chat: Address) -> None:
+        with self._explained():
+            await self._bot.send_chat_action(chat.chat, "typing", _thread(chat))
+
+    async def download(self, attachment: Attachment) -> bytes:
+        if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
+            raise Rejected(f"Telegram lets a bot download {MAX_DOWNLOAD_BYTES // 1_000_000} MB at most.")
+        with self._explained():
+            return bytes(await (await self._bot.get_file(attachment.handle)).download_as_bytearray(read_timeout=60))
+
+    @contextmanager
+    def _explained(self, harmless: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except error.TelegramError as fault:
+            if not (isinstance(fault, error.BadRequest) and harmless and harmless in fault.message):
+                raise self._meaning(fault) from None  # the library's errors can hold the token
+
+    def _meaning(self, fault: error.TelegramError) -> ChannelError:
+        said = fault.message.replace(self._bot.token, "[the token]")[:300]
+        match fault:
+            case error.RetryAfter(retry_after=wait):
+                seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+                return RetryLater(f"Telegram asks to wait {seconds:g} s.", seconds)
+            case error.InvalidToken() | error.EndPointNotFound():
+                return RetryLater("Telegram refuses the token. Get a new one from @BotFather.")
+            case error.Conflict():
+                return RetryLater(f"Another program uses this bot (409): stop it, or use another token. {said}")
+            case error.BadRequest() if re.search(r"entit|url", said, re.I):
+                return MarkupRefused(f"Telegram refuses the markup: {said}")
+            case error.BadRequest() | error.Forbidden() | error.ChatMigrated():
+                return Rejected(f"Telegram refuses it: {said}")
+        if isinstance(fault.__cause__, _NOT_SENT):
+            return RetryLater(f"{self._base} cannot be reached: {said}")
+        return OutcomeUnknown(f"Telegram gave no clear answer: {said}")
+
+
+def _parsed(raw: dict[str, Any], bot: Bot) -> Update:
+    try:
+        return Update.de_json(raw, bot)
+    except (TypeError, KeyError, ValueError, AttributeError):
+        # Some part has changed in the Bot API. Its text can still be answered, but not as the sender's own words.
+        plain = ("message_id", "date", "chat", "from", "text", "caption", "message_thread_id", "is_topic_message")
+        message = {name: raw["message"][name] for name in plain if name in raw["message"]}
+        return Update.de_json({"update_id": raw["update_id"], "message": {**message, "forward_date": 0}}, bot)
+
+
+def _thread(chat: Address) -> int | None:
+    return int(chat.thread) if chat.thread else None
+
+
+def _content(message: Outbound) -> dict[str, Any]:
+    buttons = [InlineKeyboardButton(each.label, callback_data=each.command) for each in message.buttons]
+    return {
+        "text": message.text.text,
+        "entities": _entities(message.text) or None,
+        "disable_web_page_preview": True,  # a preview would call the link's address, and so send what is in it
+        "reply_markup": InlineKeyboardMarkup([buttons[:2], buttons[2:]] if buttons[2:] else [buttons])
+        if buttons
+        else None,
+    }
+
+
+def _entities(rich: Rich) -> list[MessageEntity]:
+    """Entities need no escaping, so no text can turn into markup. Code may lie inside nothing but a quote."""
+
+    def is_allowed(span: Span) -> bool:
+        around = (x for x in rich.spans if x is not span and x.start <= span.start and span.end <= x.end)
+        return span.style != "code" or all(each.style == "quote" for each in around)
+
+    return [
+        MessageEntity(
+            _ENTITIES.get(span.style, span.style),
+            utf16_length(rich.text[: span.start]),
+            utf16_length(rich.text[span.start : span.end]),
+            url=span.value if span.style == "link" else None,
+            language=span.value or None if span.style == "block" else None,
+        )
+        for span in filter(is_allowed, rich.spans)
+    ]

@@ -1,0 +1,120 @@
+"""From Telegram's updates to inbound messages."""
+
+import re
+from collections.abc import Collection, Iterator
+from mimetypes import guess_extension
+
+import telegram
+from telegram import Message, Update, User
+
+from yabby.channels.protocol import Inbound
+from yabby.channels.rich import utf16_length
+from yabby.core.messages import Attachment, FileKind
+
+GENERAL_TOPIC = 1  # Telegram reports it, and refuses it in a send
+_PROBABLY_CUT = 3_500  # the apps cut a long paste at a line end short of 4,096
+_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)", re.A)
+
+
+def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | None:
+    """None for what nobody said, such as a new member or a pinned message, and for another bot's command."""
+    press = update.callback_query
+    if press and press.message and press.data:
+        in_group = press.message.chat.type != "private"
+        return Inbound(
+            id=f"{me.id}:press:{press.id}",
+            chat=str(press.message.chat.id),
+            thread=_thread(press.message) if isinstance(press.message, Message) else "",
+            sender=str(press.from_user.id),
+            text=press.data,
+            in_group=in_group,
+            mentioned=True,
+        )
+    if not (message := update.message) or not message.from_user:
+        return None
+    text, attachments = _text(message), tuple(_attachments(message))
+    if not text and not attachments:
+        return None
+    author, replied = _author(message), message.reply_to_message
+    replied = None if replied and replied.forum_topic_created else replied  # every message in a topic has one
+    mentioned = bool(replied and replied.from_user == me)
+    mentioned |= any(each.user == me for each in (*message.entities, *message.caption_entities))
+    if author is None:
+        if command := _COMMAND.match(text):
+            if command[2] and command[2].casefold() != (me.username or "").casefold():
+                return None
+            mentioned |= bool(command[2]) or command[1] in commands
+            text = "/help" if command[1] == "start" else f"/{command[1]}{text[command.end() :]}"
+        mention = rf"(?<![\w@])@{me.username}(?!\w)"
+        mentioned |= bool(re.search(mention, text, re.I | re.A))
+        text = re.sub(rf"^{mention}[\s,:，：]*|\s*{mention}\s*$", "", text, flags=re.I | re.A) or text
+    return Inbound(
+        id=f"{me.id}:{message.chat.id}:{message.message_id}",
+        chat=str(message.chat.id),
+        thread=_thread(message),
+        sender=str(message.from_user.id),
+        sender_name=message.from_user.full_name,
+        text=text,
+        in_group=message.chat.type != "private",
+        mentioned=mentioned,
+        from_bot=message.from_user.is_bot or message.from_user == me,
+        forwarded_from=author,
+        quoted=message.quote.text if message.quote else _summary(replied) if replied else "",
+        attachments=attachments,
+        continues=utf16_length(message.text or "") >= _PROBABLY_CUT or bool(message.media_group_id),
+    )
+
+
+def _thread(message: Message) -> str:
+    thread = message.message_thread_id  # a plain reply in a group has one too
+    return str(thread) if message.is_topic_message and thread not in (None, GENERAL_TOPIC) else ""
+
+
+def _author(message: Message) -> str | None:
+    """Who wrote the text, if not its sender."""
+    match message.forward_origin:
+        case telegram.MessageOriginUser(sender_user=user):
+            return user.full_name
+        case telegram.MessageOriginHiddenUser(sender_user_name=name):
+            return name
+        case telegram.MessageOriginChat(sender_chat=chat) | telegram.MessageOriginChannel(chat=chat):
+            return chat.effective_name or "a chat"
+    if message.via_bot:
+        return message.via_bot.name
+    if message.forward_origin or "forward_date" in message.api_kwargs:  # as older Bot API servers mark a forward
+        return "someone"
+    return "a card" if message.contact or message.venue or message.poll else None
+
+
+def _text(message: Message) -> str:
+    if message.venue:
+        return f"{message.venue.title}, {message.venue.address}"
+    if message.location:
+        return f"(My location: {message.location.latitude}, {message.location.longitude})"
+    if contact := message.contact:
+        return " ".join(filter(None, (contact.first_name, contact.last_name, contact.phone_number)))
+    if message.poll:
+        return "\n".join([message.poll.question, *(f"- {each.text}" for each in message.poll.options)])
+    if picture := message.sticker or message.dice:
+        return picture.emoji or "(a sticker)"
+    links = [each.url for each in (*message.entities, *message.caption_entities) if each.url]
+    return "\n".join([message.text or message.caption or "", *links]).strip()
+
+
+def _summary(message: Message) -> str:
+    return "\n".join([_text(message), *(f"({each.kind}: {each.name})" for each in _attachments(message))]).strip()
+
+
+def _attachments(message: Message) -> Iterator[Attachment]:
+    kinds: dict[FileKind, tuple[telegram.TelegramObject | None, str]] = {
+        "photo": (message.photo[-1] if message.photo else None, ".jpg"),  # the sizes come smallest first
+        "voice": (message.voice, ".ogg"),
+        "audio": (message.audio, ".mp3"),
+        "video": (message.video or message.video_note, ".mp4"),
+        "file": (message.document, guess_extension((message.document and message.document.mime_type) or "") or ""),
+    }
+    for kind, (file, extension) in kinds.items():
+        if file:
+            facts = file.to_dict()
+            name = facts.get("file_name") or f"{kind}{extension}"
+            yield Attachment(kind=kind, name=name, handle=facts["file_id"], size=facts.get("file_size"))

@@ -1,0 +1,123 @@
+"""Messages on their way in and out, as the inbox and the outbox store them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from yabby.core.cards import call_card
+from yabby.core.events import (
+    Answer,
+    ApprovalRequested,
+    ChatJoined,
+    Event,
+    MessageReceived,
+    ModelReplied,
+    NoteAdded,
+    NoticeGiven,
+    Status,
+    TurnEnded,
+)
+from yabby.core.turn import Standing
+from yabby.core.values import Address, Label, Text, Value
+
+FileKind = Literal["photo", "voice", "audio", "video", "file"]
+
+OWNER = Address(channel="", chat="")
+"""Stands for the agent's first owner on a channel or, while there is none, the next terminal that speaks."""
+SORRY = "Sorry, that did not work. The owner has been told why."
+
+
+class Attachment(Value):
+    kind: FileKind
+    name: Text
+    handle: str
+    """What the channel needs to download it or, in a letter, its name in the outbox's folder."""
+    size: int | None = None
+
+
+class Arrival(Value):
+    """A message that was let in, and waits for its session."""
+
+    text: Text
+    label: Label
+    sender: Text = ""
+    """Who wrote it, unless that is plainly the owner."""
+    quoted: Text = ""
+    attachments: tuple[Attachment, ...] = ()
+    chat: Address | None = None
+    """Where the answer goes."""
+    public: bool = False
+    command: bool = False
+    continues: bool = False
+    """More of it is probably on its way, as with a long paste or an album."""
+    model: str | None = None
+    wakes: bool = True
+    """If not, it is only a note for the next turn."""
+
+
+@dataclass(frozen=True)
+class Said:
+    """A message that is ready for the journal."""
+
+    text: str
+    label: Label = Label.OWNER
+    sender: str = ""
+    notes: tuple[NoteAdded, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a message or a command came from."""
+
+    chat: Address | None = None
+    rows: tuple[int, ...] = ()
+    """The inbox rows that it uses up."""
+    has_interrupted: bool = False
+    """It is a stop that ended a turn as it arrived, before it was even stored."""
+
+
+class Letter(Value):
+    """A `reply` is the model's markdown. A `notice` is written by code, and is shown as it is."""
+
+    kind: Literal["reply", "notice"]
+    text: Text = ""
+    approval: str | None = None
+    answers: tuple[Answer, ...] = ()
+    file: Attachment | None = None
+
+    @classmethod
+    def notice(cls, text: str, hold: str | None = None) -> "Letter":
+        """`hold` is the id of a held change that it asks about."""
+        return cls(kind="notice", text=text, approval=hold, answers=(Answer.ONCE, Answer.NO) if hold else ())
+
+
+def letters(now: Standing, events: Sequence[Event], public: bool) -> list[tuple[Address, Letter]]:
+    """What `events`, which are about to be appended, give rise to.
+
+    Notices and cards can name files, keys and paths, so a public session's go to the owner and not to its chat.
+    """
+    chat, is_under_way = now.turn.chat, now.turn.status is None
+    for event in events:
+        if isinstance(event, MessageReceived) and not is_under_way:
+            chat, is_under_way = None, True
+        elif isinstance(event, ChatJoined):
+            chat = event.chat
+    if chat is None:
+        return []
+    private = OWNER if public else chat
+    was_stopped = TurnEnded(status=Status.STOPPED) in events
+    found: list[tuple[Address, Letter]] = []
+    for event in events:
+        match event:
+            case ModelReplied() if event.text:
+                found.append((chat, Letter(kind="reply", text=event.text)))
+            case NoticeGiven() if public and was_stopped:
+                found.append((chat, Letter.notice("Stopped.")))
+            case NoticeGiven():
+                found.append((private, Letter.notice(event.text, event.approval)))
+            case ApprovalRequested():
+                card = call_card(event)
+                found.append((private, Letter(kind="notice", text=str(card), approval=card.id, answers=card.answers)))
+            case TurnEnded(status=Status.FAILED) if public:
+                found.append((chat, Letter.notice(SORRY)))
+    return found

@@ -1,0 +1,70 @@
+"""Messages that were taken from a channel or a webhook. A row outlasts its text, so that a repeat is known."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from yabby.core.messages import Arrival
+from yabby.core.protocols import Clock
+from yabby.core.values import Label
+from yabby.store.database import Database
+
+REMEMBERED_FOR = timedelta(days=30)  # no chat app delivers again after more than a week
+
+_DAMAGED = Arrival(text="(This message was damaged on disk.)", label=Label.UNTRUSTED, wakes=False)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: int
+    arrival: Arrival
+    attempts: int
+    """How often work on it has begun. It is still here, so that work was cut short."""
+
+
+class Inbox:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._rows, self._clock = database.rows, clock
+
+    def session_of(self, source: str, external: str) -> tuple[str, str] | None:
+        """The agent and key that a message went to, if it has come before."""
+        rows = self._rows("SELECT agent, session FROM inbox WHERE source = ? AND external = ?", source, external)
+        return rows[0] if rows else None
+
+    def add(self, source: str, external: str, sender: str, agent: str, key: str, arrival: Arrival | None) -> None:
+        """Without an `arrival` it is only marked as seen."""
+        self._rows(
+            "INSERT INTO inbox (source, external, sender, agent, session, at, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(source, external, sender, agent, key, self._clock.now().timestamp()),
+            arrival and arrival.model_dump_json(),
+        )
+
+    def count_from(self, source: str, sender: str, since: datetime) -> int:
+        query = "SELECT count(*) FROM inbox WHERE source = ? AND sender = ? AND at > ?"
+        return int(self._rows(query, source, sender, since.timestamp())[0][0])
+
+    def waiting(self, agent: str, key: str) -> list[Waiting]:
+        query = "SELECT id, payload, attempts FROM inbox WHERE agent = ? AND session = ? AND payload IS NOT NULL"
+        return [Waiting(row, _arrival(payload), tries) for row, payload, tries in sorted(self._rows(query, agent, key))]
+
+    def backlog(self) -> dict[tuple[str, str], int]:
+        """How many wait, by agent and key."""
+        query = "SELECT agent, session, count(*) FROM inbox WHERE payload IS NOT NULL GROUP BY agent, session"
+        return {(agent, key): count for agent, key, count in self._rows(query)}
+
+    def attempt(self, row: int) -> None:
+        self._rows("UPDATE inbox SET attempts = attempts + 1 WHERE id = ?", row)
+
+    def settle(self, *rows: int) -> None:
+        for row in rows:
+            self._rows("UPDATE inbox SET payload = NULL WHERE id = ? AND payload IS NOT NULL", row)
+
+    def prune(self) -> None:
+        oldest = self._clock.now() - REMEMBERED_FOR
+        self._rows("DELETE FROM inbox WHERE payload IS NULL AND at < ?", oldest.timestamp())
+
+
+def _arrival(payload: str) -> Arrival:
+    try:
+        return Arrival.model_validate_json(payload)
+    except ValueError:
+        return _DAMAGED

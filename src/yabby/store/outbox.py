@@ -1,0 +1,114 @@
+"""Letters that wait to go out, and the unfinished messages that chats are showing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from yabby.core.messages import OWNER, Letter
+from yabby.core.protocols import Clock
+from yabby.core.values import Address
+from yabby.store.database import Database
+
+REMEMBERED_FOR = timedelta(days=7)
+
+_DAMAGED = Letter.notice("A message to you was damaged on disk. `yabby sessions history` may have it.")
+
+
+@dataclass(frozen=True)
+class Posted:
+    id: int
+    agent: str
+    letter: Letter
+    sent: int
+    """How many of its parts have arrived."""
+    doubtful: bool
+    """The next part may have arrived too."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    chat: str
+    at: datetime
+    cause: str
+
+
+class Outbox:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._rows, self._clock = database.rows, clock
+        self.on_post: Callable[[], None] = lambda: None
+
+    def post(self, agent: str, chat: Address, letter: Letter, key: str | None = None) -> None:
+        """A second letter with the same `key` is ignored."""
+        self._rows(
+            "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)",
+            *(key, agent, _stored(chat), self._clock.now().timestamp(), letter.model_dump_json()),
+        )
+        self.on_post()
+
+    def backlog(self) -> dict[Address, int]:
+        rows = self._rows("SELECT chat, count(*) FROM outbox WHERE payload IS NOT NULL GROUP BY chat")
+        return {Address.model_validate_json(chat): count for chat, count in rows}
+
+    def first(self, chat: Address) -> Posted | None:
+        query = "SELECT id, agent, payload, sent, doubtful FROM outbox WHERE chat = ? AND payload IS NOT NULL"
+        for row, agent, payload, sent, doubtful in self._rows(f"{query} ORDER BY id LIMIT 1", _stored(chat)):
+            return Posted(row, agent, _letter(payload), sent, bool(doubtful))
+        return None
+
+    def address(self, row: int, chat: Address) -> None:
+        self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)
+
+    def note(self, row: int, sent: int, doubtful: bool) -> None:
+        self._rows("UPDATE outbox SET sent = ?, doubtful = ? WHERE id = ?", sent, doubtful, row)
+
+    def doubt_all(self) -> None:
+        self._rows("UPDATE outbox SET doubtful = 1 WHERE payload IS NOT NULL")
+
+    def settle(self, row: int, failure: str | None = None) -> None:
+        self._rows("UPDATE outbox SET payload = NULL, failure = ? WHERE id = ?", failure, row)
+
+    def withdraw(self, *keys: str) -> None:
+        for key in keys:
+            self._rows("UPDATE outbox SET payload = NULL WHERE key = ?", key)
+
+    def waiting_keys(self) -> set[str]:
+        return {key for (key,) in self._rows("SELECT key FROM outbox WHERE payload IS NOT NULL")}
+
+    def has(self, key: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM outbox WHERE key = ?", key))
+
+    def outcome(self, key: str) -> tuple[bool, str | None]:
+        """Whether the letter has left the outbox and, if it was given up, why."""
+        settled, failure = self._rows("SELECT payload IS NULL, failure FROM outbox WHERE key = ?", key)[0]
+        return bool(settled), failure
+
+    def failures(self) -> list[Failure]:
+        rows = self._rows("SELECT chat, at, failure FROM outbox WHERE failure IS NOT NULL ORDER BY id DESC LIMIT 10")
+        return [Failure(str(Address.model_validate_json(x)), datetime.fromtimestamp(at, UTC), y) for x, at, y in rows]
+
+    def prune(self) -> None:
+        oldest = self._clock.now() - REMEMBERED_FOR
+        self._rows(
+            "DELETE FROM outbox WHERE (payload IS NULL OR chat = ?) AND at < ?", _stored(OWNER), oldest.timestamp()
+        )
+
+    def drafts(self) -> dict[Address, str | None]:
+        """Each chat's unfinished message. Its id is None if it is not known whether it was sent."""
+        return {Address.model_validate_json(chat): sent for chat, sent in self._rows("SELECT * FROM drafts")}
+
+    def note_draft(self, chat: Address, message: str | None) -> None:
+        self._rows("INSERT OR REPLACE INTO drafts VALUES (?, ?)", _stored(chat), message)
+
+    def drop_draft(self, chat: Address) -> None:
+        self._rows("DELETE FROM drafts WHERE chat = ?", _stored(chat))
+
+
+def _stored(chat: Address) -> str:
+    return chat.model_dump_json()
+
+
+def _letter(payload: str) -> Letter:
+    try:
+        return Letter.model_validate_json(payload)
+    except ValueError:
+        return _DAMAGED
