@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from gateways import Resident, Served
 from homes import Home, Terminal, require_sandbox
 from sites import Site
 from yabby.sandbox import landlock
@@ -63,3 +64,17 @@ def boxed(request, home, monkeypatch):
     home.sandbox = kind
     home.configure()
     return home
+
+
+@pytest.fixture
+async def resident(tmp_path):
+    resident = Resident(tmp_path)
+    yield resident
+    await resident.end()
+
+
+@pytest.fixture
+def served(tmp_path):
+    served = Served(tmp_path)
+    yield served
+    served.close()

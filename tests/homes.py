@@ -65,7 +65,7 @@ class Files:
 
     def everything_stored(self):
         """All that yabby itself has written: not the owner's files, nor the snapshots of them."""
-        owners = (".env", "config.toml", "snapshots.db")
+        owners = (".env", "config.", "snapshots.db")
         paths = [each for each in self.root.iterdir() if each.is_file() and not each.name.startswith(owners)]
         return b"".join(each.read_bytes() for each in paths).decode(errors="replace")
 

@@ -21,3 +21,8 @@ def test_the_tool_example_runs():
 
 def test_the_settings_example_loads_without_a_warning(tmp_path):
     assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example("settings.md", "toml")).warnings == ()
+
+
+def test_the_channel_example_loads_without_a_warning(tmp_path):
+    loaded = config.load(Home(tmp_path, tmp_path), {"TELEGRAM_BOT_TOKEN": "t"}, example("channels.md", "toml"))
+    assert (loaded.warnings, loaded.settings.channels["telegram"]["default"].chats["1001:7"]) == ((), "work")

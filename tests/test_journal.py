@@ -140,3 +140,14 @@ async def test_every_released_format_opens_whole_and_goes_on(home, number):
     await home.session.answer(held.id, Answer.ONCE)
     await home.say("/undo 1")
     assert [home.text(name) for name in ("SOUL.md", "TOOLS.md", "a.txt")] == ["Be brief.", "held\n", "six times seven"]
+
+
+async def test_format_2_keeps_its_inbox_outbox_and_audience(resident):
+    sql(resident, (FORMATS / "state-2.sql").read_text("utf-8"))
+    resident.put("MEMORY.md", "locker 7731")
+    resident.channel.say("taken before", "guest", id="seen")
+    await resident.start()
+    await resident.quiet()
+    assert resident.channel.shown("guest") == ["↻ This may be a repeat.\n你好", "OK."]
+    assert ("still waiting" in resident.prompt(), "7731" in resident.prompt()) == (True, False)
+    assert [each.person for each in resident.app.store.pairings.all()] == ["stranger"]

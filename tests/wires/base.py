@@ -2,6 +2,7 @@ import itertools
 import json
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -26,6 +27,8 @@ class Raw:
     body: bytes
     status: int = 200
     headers: dict = field(default_factory=dict)
+    seconds: float = 0
+    """Its lines are spread over this time."""
 
 
 def use(tool, /, **arguments):
@@ -75,11 +78,17 @@ class Server:
 
             def do_POST(self):
                 reply = answer(self.path, self.headers, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+                if reply is None:  # it hangs up without an answer
+                    self.close_connection = True
+                    return
                 self.send_response(reply.status)
                 for name, value in {**reply.headers, "Content-Length": len(reply.body)}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                self.wfile.write(b"" if self.command == "HEAD" else reply.body)
+                body = b"" if self.command == "HEAD" else reply.body
+                for line in (lines := body.splitlines(keepends=True) if reply.seconds else [body]):
+                    self.wfile.write(line)
+                    time.sleep(reply.seconds / len(lines))
 
             do_GET = do_HEAD = do_POST
 
@@ -87,6 +96,8 @@ class Server:
                 pass
 
         class Listener(ThreadingHTTPServer):
+            request_queue_size = 256
+
             def handle_error(self, *_):
                 pass  # tests kill their clients
 

@@ -44,7 +44,7 @@ async def chat(session: Session, model: str | None, folders: list[str]) -> int:
         console.print()
     status = session.standing.turn.status
     if status is None:
-        console.print("Taking up the turn that was cut short.", style="yellow")
+        console.print("Going on with the unfinished turn.", style="yellow")
         status = await _show(session, session.resume)
 
     keyboard = _keyboard(session)

@@ -66,6 +66,10 @@ def _detail(event: events.Event) -> str:
             return f"[{event.call_id}] {event.answer}"
         case events.ToolFinished():
             return f"[{event.call_id}] {event.outcome}\n{event.text}"
+        case events.ChatJoined():
+            return str(event.chat)
+        case events.MessageReceived() if event.sender:
+            return f"[from {event.sender}] {event.text}"
         case events.TurnEnded():
             return event.status
         case events.Unreadable():

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from yabby import __version__
-from yabby.cli import safety_commands
+from yabby.cli import gateway_commands, safety_commands
 from yabby.cli.options import AgentId, Folders, Json, ModelRef, SessionKey, group
 
 cli = typer.Typer(
@@ -111,6 +111,7 @@ def set_config(
         settings.save(key, value)
 
 
+cli.add_typer(gateway_commands.commands)
 cli.add_typer(safety_commands.commands)
 cli.add_typer(config, name="config")
 

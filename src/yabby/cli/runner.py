@@ -7,9 +7,9 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from logging.handlers import RotatingFileHandler
 
 from yabby.app import App
+from yabby.cli.logs import start_logging
 from yabby.cli.output import print_json, warn
 from yabby.core.errors import UsageError, YabbyError
 
@@ -18,19 +18,16 @@ Work = Callable[[App], Awaitable[int] | None]
 log = logging.getLogger(__name__)
 
 
-def run(work: Work, as_json: bool = False) -> None:
+def run(work: Work, as_json: bool = False, resident: bool = False) -> None:
     with plain_errors(as_json):
-        status = asyncio.run(_with_app(work))
+        status = asyncio.run(_with_app(work, resident))
         sys.stdout.flush()
     sys.exit(status)
 
 
-async def _with_app(work: Work) -> int:
-    app = App()
-    handler = RotatingFileHandler(app.home.root / "yabby.log", maxBytes=1_000_000, backupCount=1, delay=True)
-    handler.setFormatter(_Masking(app))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.captureWarnings(True)
+async def _with_app(work: Work, resident: bool) -> int:
+    app = App(resident=resident)
+    log_file = start_logging(app)
     try:
         pending = work(app)
         if inspect.isawaitable(pending):
@@ -38,12 +35,14 @@ async def _with_app(work: Work) -> int:
         for warning in app.reload():
             warn(warning)
         return 0
-    except (YabbyError, BrokenPipeError):
+    except (YabbyError, BrokenPipeError) as error:
+        if resident:  # a service's stderr is seen by nobody
+            log.error("%s", error, extra={"is_printed": True})
         raise
     except Exception as error:
         log.exception("The command failed")
         cause = app.config.secrets.mask(f"{type(error).__name__}: {error}")
-        raise YabbyError(f"Something went wrong ({cause}). The details are in {handler.baseFilename}.") from error
+        raise YabbyError(f"Something went wrong ({cause}). The details are in {log_file}.") from error
     finally:
         await app.close()
 
@@ -61,12 +60,3 @@ def plain_errors(as_json: bool = False) -> Iterator[None]:
         if as_json:
             print_json({"status": "failed", "error": message})
         sys.exit(2 if isinstance(error, UsageError) else 1)
-
-
-class _Masking(logging.Formatter):
-    def __init__(self, app: App) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
-        self._app = app
-
-    def format(self, record: logging.LogRecord) -> str:
-        return self._app.config.secrets.mask(super().format(record))

@@ -113,7 +113,8 @@ def show_log(app: App, limit: int, agent: str | None, session: str | None, as_js
     for each in records:
         if heading != (heading := (each.agent, each.session, each.message)):
             asked = f", asked “{one_line(each.message, 100)}”" if each.message else ""
-            out(f"For the owner{each.agent and f', by {each.agent}'}{each.session and f' in {each.session}'}{asked}:")
+            by = f"{each.agent and f', by {each.agent}'}{each.session and f' in {each.session}'}"
+            out(f"For {each.sender or 'the owner'}{by}{asked}:")
         when = f"{each.at.astimezone(zone):%Y-%m-%d %H:%M:%S}"
         out(f"  {when}  {each.outcome:<7}  {one_line(each.action, 200)}  ({each.reason})")
     if not records:

@@ -1,0 +1,142 @@
+"""`yabby gateway`, `status`, `stop` and `resume`. With a gateway running, the last three need no settings."""
+
+import asyncio
+import logging
+import os
+import resource
+import signal
+from contextlib import suppress
+from typing import Any
+
+from yabby.app import App, Home
+from yabby.app.remote import Remote
+from yabby.cli import runner
+from yabby.cli.output import out, print_json, warn
+from yabby.core.errors import YabbyError
+
+STATUS_PATIENCE = 20
+
+log = logging.getLogger(__name__)
+
+
+async def serve(app: App, port: int | None) -> int:
+    from yabby.gateway import Gateway
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # each running turn needs two sockets
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_000 if hard < 0 else min(hard, 10_000)), hard))
+
+    async def run() -> None:
+        async with Gateway(app, port).running() as remote:
+            log.info("The gateway is listening on %s%s", remote.url, ", and is halted" * app.is_halted)
+            await asyncio.Event().wait()
+
+    task = asyncio.create_task(run())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+    with suppress(asyncio.CancelledError):
+        await task
+    log.info("The gateway has ended")
+    return 0
+
+
+async def facts_from(remote: Remote) -> dict[str, Any]:
+    try:
+        async with asyncio.timeout(STATUS_PATIENCE):
+            return {"running": True, "url": remote.url, "pid": remote.pid, **await remote.ask("status")}
+    except TimeoutError:
+        raise YabbyError(f"The gateway (process {remote.pid}) does not answer. Restart it.") from None
+
+
+def status(as_json: bool) -> None:
+    async def without_gateway(app: App) -> int:
+        app.refresh()
+        _show({"running": False, "url": None, "pid": None, "since": None, **app.status()}, as_json)
+        return 0
+
+    with runner.plain_errors(as_json):
+        if remote := Remote.find(Home.of(os.environ)):
+            return _show(asyncio.run(facts_from(remote)), as_json)
+    return runner.run(without_gateway, as_json)
+
+
+def _show(facts: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+        return
+    if facts["running"]:
+        out(f"Gateway: running on {facts['url']} since {_short(facts['since'])}, as process {facts['pid']}")
+    else:
+        out("Gateway: not running. Start it with `yabby gateway`, or for good with `yabby service install`.")
+    if facts["halted"]:
+        out("Halted: nothing runs until `yabby resume`.")
+    for name, model in facts["agents"].items():
+        out(f"Agent {name}: {model}")
+    for each in facts["channels"]:
+        fault = each["fault"] and (
+            f": {each['fault']}" if each["state"] == "failing" else f" (earlier: {each['fault']})"
+        )
+        since = f" since {_short(each['since'])}" if each["since"] else ""
+        out(f"Channel {each['name']}: {each['state']}{since}{fault or ''}")
+    for each in facts["working"]:
+        out(f"Working: {each['agent']}, in session {each['session']}")
+    facts = {**facts, "unfinished": facts["unfinished"] - len(facts["working"])}
+    counts = {
+        "unfinished": "Other unfinished turns: {}",
+        "inbox": "Messages not yet answered: {}",
+        "outbox": "Messages not yet delivered: {}",
+        "approvals": "Open approvals: {}. See `yabby approvals list`.",
+        "pairing": "People who ask to be let in: {}. See `yabby pairing list`.",
+    }
+    for name, line in counts.items():
+        if facts[name] > 0:
+            out(line.format(facts[name]))
+    for each in facts["undelivered"]:
+        out(f"Not delivered to {each['chat']} ({_short(each['at'])}): {each['cause']}")
+    for warning in facts["warnings"]:
+        out(f"Warning: {warning}")
+
+
+def _short(time: str) -> str:
+    return time[:16].replace("T", " ")
+
+
+def stop(halt: bool, session: str | None, agent: str, as_json: bool) -> None:
+    home = Home.of(os.environ)
+
+    def show(stopped: dict[str, list[str]]) -> int:
+        if as_json:
+            print_json({"stopped": stopped, "halted": home.halted.exists()})
+            return 0
+        for name, notices in stopped.items():
+            out(f"{name}: {' '.join(notices)}")
+        if halt or not stopped:
+            out("Every agent is halted until `yabby resume`." if halt else "Nothing is running.")
+        return 0
+
+    async def with_app(app: App) -> int:
+        if session is not None:
+            return show({f"{agent}/{session}": (await app.session(session, agent).say("/stop")).notices})
+        return show(await app.stop_sessions())
+
+    with runner.plain_errors(as_json):
+        if session is None and (remote := Remote.find(home)):
+            show(asyncio.run(remote.ask("stop", {"halt": halt})))
+            return
+        if halt:  # first, so that it holds even if the settings are broken
+            home.create()
+            home.halted.touch(0o600)
+    runner.run(with_app, as_json)
+
+
+def resume(as_json: bool) -> None:
+    home = Home.of(os.environ)
+    with runner.plain_errors(as_json):
+        was_halted = home.halted.exists()
+        if remote := Remote.find(home):
+            asyncio.run(remote.ask("resume"))
+        home.halted.unlink(missing_ok=True)
+        if as_json:
+            print_json({"halted": False})
+        else:
+            warn("The agents can run again." if was_halted else "Nothing was halted.")

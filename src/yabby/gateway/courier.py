@@ -1,0 +1,178 @@
+"""Empties the outbox: each chat in order, chats side by side, at least once, and a possible repeat marked as one."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from yabby.app import App, directory
+from yabby.channels import Channel, ChannelError, Editable, MarkupRefused, Outbound, Rejected, RetryLater
+from yabby.core.errors import YabbyError
+from yabby.core.messages import OWNER, Letter
+from yabby.core.values import Address
+from yabby.gateway.draft import Draft
+from yabby.gateway.lines import Lines
+from yabby.gateway.live import Live
+from yabby.gateway.parts import REPEAT, parts_of
+from yabby.gateway.tasks import Tasks, pause_after, wait_for
+from yabby.store.outbox import Posted
+
+MAX_UNKNOWN = 12
+"""Attempts without a clear answer, while the account is connected. Each may have put a copy in the chat."""
+
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    def __init__(self, app: App, lines: Lines, trouble: Callable[[str], None]) -> None:
+        self._app, self._lines, self._trouble, self._outbox = app, lines, trouble, app.store.outbox
+        self._rounds: dict[Address, _Round] = {}
+        self._is_due = False
+        self.tasks = Tasks()
+
+    def nudge(self) -> None:
+        """Look at the outbox soon. This can be called inside a transaction."""
+        if not self._is_due:
+            self._is_due = True
+            asyncio.get_running_loop().call_soon(self.look)
+
+    def look(self) -> None:
+        self._is_due = False
+        if self._app.is_closing:
+            return
+        try:
+            while posted := self._outbox.first(OWNER):
+                if (chat := directory.owner_chat(self._app.config.settings, posted.agent)) == OWNER:
+                    break
+                self._outbox.address(posted.id, chat)
+            left_over = [chat for chat, sent in self._outbox.drafts().items() if sent]
+            for chat in [*self._outbox.backlog(), *left_over]:
+                self._wake(chat)
+        except YabbyError as error:
+            self._trouble(str(error))
+
+    def follow(self, live: Live) -> None:
+        if (chat := live.session.standing.turn.chat) and (found := self._wake(chat)):
+            found.lives[live] = None
+
+    def _wake(self, chat: Address) -> "_Round | None":
+        if chat not in self._rounds and self._lines.channel(chat.channel) and not self._app.is_closing:
+            self._rounds[chat] = _Round(self._app, self._lines, chat)
+            self.tasks.start(self._serve(chat))
+        if found := self._rounds.get(chat):
+            found.woken.set()
+        return found
+
+    async def _serve(self, chat: Address) -> None:
+        try:
+            await self._rounds[chat].run()
+        except (YabbyError, OSError) as error:
+            self._trouble(f"Replies are waiting. {error}")
+        finally:
+            del self._rounds[chat]
+
+
+class _Round:
+    """Everything that is sent to one chat goes through here, so nothing overtakes anything else."""
+
+    def __init__(self, app: App, lines: Lines, chat: Address) -> None:
+        self._app, self._lines, self._chat, self._outbox = app, lines, chat, app.store.outbox
+        self._draft = Draft(chat, self._outbox, app.clock)
+        self.lives: dict[Live, None] = {}
+        self.woken = asyncio.Event()
+        self._parts: tuple[int, list[Outbound]] = (0, [])
+        self._failures = self._unknown = 0
+        self._is_plain = False
+
+    async def run(self) -> None:
+        while channel := self._lines.channel(self._chat.channel):
+            self.woken.clear()
+            lives = [x for x in self.lives if x.session.is_running and x.session.standing.turn.chat == self._chat]
+            if posted := self._outbox.first(self._chat):
+                await self._try(channel, posted)
+            elif lives:
+                await self._draft.show(channel, max(lives, key=lambda each: bool(each.words())))
+                await wait_for(self.woken, 0.2)
+            else:
+                await self._draft.remove(channel)
+                if not self.woken.is_set():
+                    return
+
+    async def _try(self, channel: Channel, posted: Posted) -> None:
+        try:
+            await self._send_next_part(channel, posted)
+        except (YabbyError, OSError):
+            raise
+        except Exception as error:
+            if not isinstance(error, ChannelError):
+                log.exception("The adapter of %s failed", self._chat.channel)
+            await self._after_failure(posted, error)
+        else:
+            self._failures, self._unknown, self._is_plain = 0, 0, False
+
+    async def _send_next_part(self, channel: Channel, posted: Posted) -> None:
+        letter, draft = posted.letter, self._draft
+        if self._parts[0] != posted.id:
+            self._parts = posted.id, parts_of(letter, self._chat, channel, self._app.home.outbox)
+        parts, is_words = self._parts[1], letter.kind == "reply" and not letter.file
+        if not draft.streaming_in:
+            await draft.remove(channel)
+        if posted.sent < len(parts):
+            message = replace(parts[posted.sent], key=f"{posted.id}.{posted.sent}")
+            text = message.text.plain() if self._is_plain else message.text
+            message = replace(message, text=REPEAT + text if posted.doubtful or (is_words and draft.is_stray) else text)
+            self._outbox.note(posted.id, posted.sent, doubtful=True)
+            if is_words and draft.streaming_in and isinstance(channel, Editable):
+                if not await self._finish_draft(channel, channel, posted, message):
+                    return
+            else:
+                await channel.send(message)
+        with self._app.store.transaction():
+            if is_words:
+                draft.replaced()
+            if posted.sent + 1 < len(parts):
+                self._outbox.note(posted.id, posted.sent + 1, doubtful=False)
+            else:
+                self._settle(posted)
+
+    async def _finish_draft(self, channel: Channel, editable: Editable, posted: Posted, message: Outbound) -> bool:
+        """If it cannot be edited, it makes way for a new message."""
+        try:
+            await editable.edit(self._draft.streaming_in or "", message)
+        except (RetryLater, MarkupRefused):
+            raise
+        except ChannelError:
+            await self._draft.remove(channel)
+            self._outbox.note(posted.id, posted.sent, posted.doubtful)
+            return False
+        return True
+
+    async def _after_failure(self, posted: Posted, error: Exception) -> None:
+        log.warning("A message to %s was not delivered: %s", self._chat, error)
+        if isinstance(error, RetryLater | Rejected):
+            self._outbox.note(posted.id, posted.sent, posted.doubtful)
+        elif (line := self._lines.by_name.get(self._chat.channel)) and line.state == "connected":
+            self._unknown += 1
+        self._failures += 1
+        if isinstance(error, MarkupRefused) and not self._is_plain:
+            self._is_plain = True
+        elif isinstance(error, Rejected) or self._unknown >= MAX_UNKNOWN:
+            self._give_up(posted, self._app.config.secrets.mask(str(error)))
+        else:
+            pause = pause_after(self._failures + 2 * self._unknown)
+            await self._app.clock.sleep(getattr(error, "seconds", None) or pause)
+
+    def _give_up(self, posted: Posted, cause: str) -> None:
+        """The owner is told, unless this was a notice, which may be the very one that would tell them."""
+        letter = posted.letter
+        self._failures, self._unknown, self._is_plain = 0, 0, False
+        with self._app.store.transaction():
+            self._settle(posted, cause)
+            if letter.kind == "reply":
+                text = f"{letter.file.name if letter.file else 'A reply'} was not delivered to {self._chat}. {cause}"
+                self._outbox.post(posted.agent, OWNER, Letter.notice(text))
+
+    def _settle(self, posted: Posted, failure: str | None = None) -> None:
+        self._outbox.settle(posted.id, failure)
+        if posted.letter.file:
+            (self._app.home.outbox / posted.letter.file.handle).unlink(missing_ok=True)

@@ -1,0 +1,233 @@
+"""The OpenAI-compatible API. The caller is the owner, `model` is the agent, and `user` is the session."""
+
+import asyncio
+import base64
+import json
+import re
+from collections.abc import AsyncIterator, Sequence
+from itertools import takewhile
+from secrets import token_hex
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from yabby.app import App, TurnResult, commands
+from yabby.app.errands import Errand, Hear, Say
+from yabby.app.home import MAIN
+from yabby.app.session import MAX_MESSAGE_CHARACTERS, check_length
+from yabby.core.errors import HaltedError, UsageError
+from yabby.core.events import ModelFailed, ModelReplied, NoteAdded, Status
+from yabby.core.messages import Said
+from yabby.core.text import quote
+from yabby.core.tool import ToolError
+from yabby.core.values import Image, Label
+from yabby.gateway.http.exchange import Refusal, Relay, error_of, gateway_of, parsed
+from yabby.gateway.unpacking import untrusted
+from yabby.tools import documents
+
+MAX_PICTURES = 20
+_KEEP_ALIVE_SECONDS = 15
+
+
+class _Link(BaseModel):
+    url: str
+
+
+class _Part(BaseModel):
+    type: Literal["text", "image_url"]
+    text: str = ""
+    image_url: _Link | None = None
+
+
+class _Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[_Part] | None = None
+
+    @property
+    def parts(self) -> list[_Part]:
+        return [_Part(type="text", text=self.content)] if isinstance(self.content, str) else self.content or []
+
+    @property
+    def text(self) -> str:
+        return "\n".join(each.text for each in self.parts if each.text)
+
+
+class _Options(BaseModel):
+    include_usage: bool = False
+
+
+class _Body(BaseModel):
+    model: str = MAIN
+    messages: list[_Message] = Field(min_length=1)
+    user: str | None = None
+    stream: bool | None = None
+    stream_options: _Options | None = None
+
+
+_BODY = TypeAdapter(_Body)
+
+
+async def _models(request: Request) -> Response:
+    return JSONResponse({"object": "list", "data": list(map(_described, gateway_of(request).app.config.agents))})
+
+
+async def _model(request: Request) -> Response:
+    return JSONResponse(_described(_agent(gateway_of(request).app, request.path_params["name"])))
+
+
+def _described(agent: str) -> dict[str, object]:
+    return {"id": agent, "object": "model", "created": 0, "owned_by": "yabby"}
+
+
+def _agent(app: App, model: str) -> str:
+    """OpenClaw's names work too, so that a client which was set up for it need not change."""
+    name = (
+        model if model.lower() in app.config.agents else re.sub(r"(?i)^(yabby|openclaw)([/:](default$)?|$)", "", model)
+    )
+    try:
+        return app.agent_named(name or MAIN)
+    except UsageError as error:
+        raise Refusal(404, f"The model is the name of an agent. {error}") from None
+
+
+async def _complete(request: Request) -> Response:
+    gateway, body = gateway_of(request), await parsed(request, _BODY)
+    app = gateway.app
+    app.refresh()
+    key = request.headers.get("x-openclaw-session-key") or body.user or f"api:{token_hex(6)}"
+    session = app.session(key, _agent(app, body.model))
+    errand = await _errand(body.messages, with_history=session.journal.is_new)
+    if app.is_halted and not errand.command:
+        raise HaltedError
+    relay = Relay(gateway, session, errand)
+    head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(app.clock.now().timestamp()), "model": body.model}
+    if body.stream:
+        chunks = _chunks(app, relay, head, bool(body.stream_options and body.stream_options.include_usage))
+        return StreamingResponse(chunks, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
+    result = await _result(relay)
+    choice = {"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}
+    return JSONResponse(
+        {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result), **_more(result)}
+    )
+
+
+async def _errand(messages: Sequence[_Message], with_history: bool) -> Errand[None]:
+    """The last run of user messages is what is said. The session has the rest already, unless it is new."""
+    said = list(takewhile(lambda each: each.role == "user", reversed(messages)))[::-1]
+    if not said:
+        raise UsageError("The last message must have the role user.")
+    earlier = messages[: -len(said)] if with_history else []
+    text = "\n\n".join(each.text for each in said)
+    urls = [part.image_url.url for each in said for part in each.parts if part.image_url]
+    if not urls:
+        check_length(text)
+        if commands.parse(said[-1].text):
+            return Say(said[-1].text)
+    if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *said)) > MAX_MESSAGE_CHARACTERS:
+        raise UsageError(f"A request may have {MAX_PICTURES} pictures and {MAX_MESSAGE_CHARACTERS:,} characters.")
+    notes = [
+        NoteAdded(
+            text=f"Earlier, with the role {each.role}:\n{quote(each.text)}\n",
+            label=Label.OWNER if each.role in ("system", "developer", "user") else Label.UNTRUSTED,
+        )
+        for each in earlier
+        if each.text
+    ]
+    if urls:
+        notes.append(untrusted("The next message came with pictures.", await asyncio.to_thread(_pictures, urls)))
+    return Hear((Said(text or "(no words)", notes=tuple(notes)),))
+
+
+def _pictures(urls: Sequence[str]) -> tuple[Image, ...]:
+    if not all(re.match(r"data:[^,]*;base64,", url) for url in urls):
+        raise UsageError("A picture must be sent as a base64 data: URL. Put a link in the text instead.")
+    try:
+        files = [base64.b64decode(url.partition(",")[2]) for url in urls]
+        if not all(documents.is_image(each[:1024]) for each in files):
+            raise ValueError
+        return tuple(documents.image(each)[0] for each in files)
+    except (ValueError, ToolError):
+        raise UsageError("A picture cannot be opened. Send PNG, JPEG, GIF or WebP.") from None
+
+
+async def _result(relay: Relay[None]) -> TurnResult:
+    result, _ = await relay.outcome()
+    if result.status is Status.FAILED and not result.reply:
+        raise Refusal(502, " ".join(result.notices))
+    return result
+
+
+def _usage(result: TurnResult) -> dict[str, object]:
+    used = result.usage
+    return {
+        "prompt_tokens": used.input_tokens,
+        "completion_tokens": used.output_tokens,
+        "total_tokens": used.input_tokens + used.output_tokens,
+        "prompt_tokens_details": {"cached_tokens": used.cached_tokens},
+    }
+
+
+def _more(result: TurnResult) -> dict[str, object]:
+    return {"yabby": {"session": result.session, "status": result.status, "notices": result.notices}}
+
+
+async def _chunks(app: App, relay: Relay[None], head: dict[str, object], with_usage: bool) -> AsyncIterator[str]:
+    def line(**fields: Any) -> str:
+        return f"data: {json.dumps({**head, 'object': 'chat.completion.chunk', **fields})}\n\n"
+
+    def delta(finish: str | None = None, **fields: str) -> list[dict[str, object]]:
+        return [{"index": 0, "delta": fields, "finish_reason": finish}]
+
+    yield line(choices=delta(role="assistant", content=""))
+    words = _Words()
+    async for item in relay.items(_KEEP_ALIVE_SECONDS):
+        if item == "":
+            yield ": working\n\n"
+        elif isinstance(item, str) and (more := words.more(item)):
+            yield line(choices=delta(content=more))
+        elif isinstance(item, ModelReplied | ModelFailed):
+            words.end(is_void=isinstance(item, ModelFailed))
+    try:
+        result = await _result(relay)
+    except Exception as error:
+        yield f"data: {json.dumps(error_of(error, app.config.secrets)[1])}\n\n"
+    else:
+        yield line(choices=delta("stop"), **_more(result))
+        if with_usage:
+            yield line(choices=[], usage=_usage(result))
+    yield "data: [DONE]\n\n"
+
+
+class _Words:
+    """A stream cannot take words back. If a reply breaks off and its retry begins alike, that part is sent once."""
+
+    def __init__(self) -> None:
+        self._sent: list[str] = []
+        self._void = self._held = self._gap = ""
+
+    def more(self, text: str) -> str:
+        if self._void:
+            self._held += text
+            if self._void.startswith(self._held):
+                return ""
+            is_alike = self._held.startswith(self._void)
+            self._sent, self._gap = ([self._void], "") if is_alike else ([], "\n\n")
+            text, self._void, self._held = self._held.removeprefix(self._void), "", ""
+        self._sent.append(text)
+        text, self._gap = self._gap + text, ""
+        return text
+
+    def end(self, is_void: bool) -> None:
+        sent = self._void or "".join(self._sent)
+        self._sent, self._held, self._void = [], "", sent if is_void else ""
+        self._gap = "\n\n" if sent and not is_void else self._gap
+
+
+ROUTES = [
+    Route("/v1/chat/completions", _complete, methods=["POST"]),
+    Route("/v1/models", _models),
+    Route("/v1/models/{name:path}", _model),
+]

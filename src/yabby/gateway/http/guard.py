@@ -1,0 +1,98 @@
+"""Who may make a request. Being on loopback is never a login: any web page and any local user can reach it."""
+
+import ipaddress
+import socket
+from collections import deque
+from datetime import datetime, timedelta
+from hmac import compare_digest
+from typing import TYPE_CHECKING
+
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from yabby.app.config import SHORTEST_TOKEN
+from yabby.gateway.http.exchange import Refusal, refusal
+
+if TYPE_CHECKING:
+    from yabby.gateway import Gateway
+
+PER_MINUTE = {"requests": 6_000, "webhooks": 300, "wrong tokens": 30}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, gateway: "Gateway") -> None:
+        self._inner, self._gateway, self._app = app, gateway, gateway.app
+        self._recent: dict[str, deque[datetime]] = {kind: deque() for kind in PER_MINUTE}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith("/channels/"):  # the adapter checks its service's signature
+            await self._inner(scope, receive, send)
+            return
+        headers = Headers(scope=scope)
+        allowed = [each.rstrip("/").lower() for each in self._app.config.settings.gateway.allow_origins]
+        try:
+            self._check_site(headers, allowed, scope["path"])
+        except Refusal as error:
+            await refusal(error, self._app.config.secrets)(scope, receive, send)
+            return
+        inner: ASGIApp = self._with_token
+        if "origin" in headers:
+            inner = CORSMiddleware(inner, allowed, ["GET", "POST"], ["*"])
+        await inner(scope, receive, send)
+
+    def _check_site(self, headers: Headers, allowed: list[str], path: str) -> None:
+        """A name that the owner has not given may be another site's, pointed at this computer."""
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        names = {"localhost", socket.gethostname().lower(), self._app.config.settings.gateway.host.lower()}
+        names |= {_name_in(each.partition("://")[2]) for each in allowed}
+        if _name_in(host) not in names and not _is_address(_name_in(host)) and (origin or path != "/health"):
+            raise Refusal(403, "The gateway is not known by that name. Add its address to gateway.allow_origins.")
+        if origin is not None and origin.lower() not in (f"http://{host}", *allowed):
+            raise Refusal(403, "Requests from that site's pages are refused. See gateway.allow_origins.")
+
+    async def _with_token(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._inner
+        try:
+            if scope["path"] != "/health":
+                self._check_token(Headers(scope=scope), scope["path"])
+        except Refusal as error:
+            answer = refusal(error, self._app.config.secrets)
+        await answer(scope, receive, send)
+
+    def _check_token(self, headers: Headers, path: str) -> None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        given = (token if scheme.lower() == "bearer" else headers.get("x-openclaw-token", "")).strip().encode("latin-1")
+        config, is_hook = self._app.config, path.startswith("/hooks/")
+        if compare_digest(given, self._gateway.key.encode()):
+            return  # a terminal, whose stop must get through whatever else is going on
+        valid = filter(None, [config.gateway_token, config.settings.gateway.hook_token if is_hook else None])
+        if not any(compare_digest(given, each.encode()) for each in valid):
+            self._count("wrong tokens")
+            raise Refusal(
+                401, "Send the gateway's token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}
+            )
+        if len(given) < SHORTEST_TOKEN:  # it could have been guessed. A long one is let in, so no one can lock it out
+            self._count("wrong tokens", adds=False)
+        self._count("webhooks" if is_hook else "requests")
+
+    def _count(self, kind: str, adds: bool = True) -> None:
+        now, recent = self._app.clock.now(), self._recent[kind]
+        while recent and abs(now - recent[0]) >= timedelta(minutes=1):
+            recent.popleft()
+        if len(recent) >= PER_MINUTE[kind]:
+            raise Refusal(429, f"The limit is {PER_MINUTE[kind]:,} {kind} a minute.", {"Retry-After": "30"})
+        if adds:
+            recent.append(now)
+
+
+def _name_in(host: str) -> str:
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True

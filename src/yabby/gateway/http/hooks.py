@@ -1,0 +1,132 @@
+"""OpenClaw's two webhooks. Their text is a stranger's, whoever holds the token."""
+
+import asyncio
+from typing import TYPE_CHECKING, Annotated, Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic.alias_generators import to_camel
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from yabby.app import App, Session, directory
+from yabby.app.home import MAIN
+from yabby.core.errors import UsageError
+from yabby.core.events import NoticeGiven
+from yabby.core.messages import OWNER, Arrival
+from yabby.core.values import Address, Label
+from yabby.gateway.http.exchange import gateway_of, parsed
+from yabby.gateway.unpacking import clean_name
+
+if TYPE_CHECKING:
+    from yabby.gateway import Gateway
+
+MAX_BYTES = 256 * 1024
+
+Words = Annotated[str, Field(min_length=1)]
+
+
+class _Hook(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+    agent_id: str | None = None
+
+
+class _Wake(_Hook):
+    text: Words
+    mode: Literal["now", "next-heartbeat"] = "now"
+
+
+class _Run(_Hook):
+    message: Words
+    name: str | None = None
+    session_key: str | None = Field(default=None, max_length=400)
+    deliver: bool = True
+    channel: str | None = None
+    to: str | None = None
+    model: str | None = None
+    timeout_seconds: float | None = Field(default=None, gt=0, le=86_400)
+    wait_for_completion: bool = False
+
+
+_WAKE, _RUN = TypeAdapter(_Wake), TypeAdapter(_Run)
+
+
+async def _wake(request: Request) -> Response:
+    """It goes into the owner's own conversation, so that they can ask about it."""
+    gateway, hook = gateway_of(request), await parsed(request, _WAKE, MAX_BYTES)
+    app = gateway.app
+    agent, settings = app.agent_named(hook.agent_id or MAIN), app.config.settings
+    chat, key = directory.owner_chat(settings, agent), MAIN
+    if chat != OWNER and (account := directory.accounts(settings)[chat.channel]).agent_for(chat) == agent:
+        key = account.session_key(chat)
+    arrival = Arrival(text=hook.text, label=Label.UNTRUSTED, sender="a webhook", chat=chat, wakes=hook.mode == "now")
+    _store(request, agent, key, arrival)
+    return JSONResponse({"ok": True, "mode": hook.mode})
+
+
+async def _agent(request: Request) -> Response:
+    gateway, hook = gateway_of(request), await parsed(request, _RUN, MAX_BYTES)
+    app = gateway.app
+    agent = app.agent_named(hook.agent_id or MAIN)
+    key = f"hook:{hook.session_key.removeprefix('hook:') if hook.session_key else uuid4()}"  # never one of the owner's
+    app.session(key, agent)
+    arrival = Arrival(
+        text=hook.message,
+        label=Label.UNTRUSTED,
+        sender=f"the webhook “{clean_name(hook.name)}”" if hook.name else "a webhook",
+        chat=_chat_for(app, agent, hook) if hook.deliver else None,
+        model=hook.model and app.resolve_model(hook.model),
+    )
+    agent, key, is_new = _store(request, agent, key, arrival)
+    session = app.session(key, agent)
+    if hook.timeout_seconds and is_new:
+        gateway.tasks.start(_limit(gateway, session, hook.timeout_seconds))
+    answer: dict[str, object] = {"ok": True, "runId": key.removeprefix("hook:")}
+    if hook.wait_for_completion:  # the status alone, since the reply was written with the owner's files in view
+        await _ended(gateway, session)
+        answer["status"] = session.standing.turn.status if session.journal.events else None
+    return JSONResponse(answer)
+
+
+def _chat_for(app: App, agent: str, hook: _Run) -> Address:
+    channel = (hook.channel or "last").lower()
+    if channel == "last" and not hook.to:
+        return directory.owner_chat(app.config.settings, agent)
+    for account in directory.accounts(app.config.settings).values():
+        for chat in filter(account.is_private, account.chats_of(agent)):
+            if channel in ("last", account.kind, account.name) and hook.to in (None, "", chat.chat):
+                return chat
+    raise UsageError(f"channel and to name no owner of {agent}, and a webhook's run reports only to an owner.")
+
+
+def _store(request: Request, agent: str, key: str, arrival: Arrival) -> tuple[str, str, bool]:
+    """Returns the session that has it, and whether it is new."""
+    gateway, source = gateway_of(request), request.url.path
+    inbox, external = gateway.app.store.inbox, request.headers.get("idempotency-key") or str(uuid4())
+    if earlier := inbox.session_of(source, external):
+        return *earlier, False
+    inbox.add(source, external, "", agent, key, gateway.app.config.secrets.masked(arrival))
+    gateway.dispatcher.wake(agent, key)
+    return agent, key, True
+
+
+async def _ended(gateway: "Gateway", session: Session) -> None:
+    while not gateway.dispatcher.is_idle(session.journal.agent, session.journal.key):
+        await asyncio.sleep(0.1)
+
+
+async def _limit(gateway: "Gateway", session: Session, seconds: float) -> None:
+    clock = gateway.app.clock
+    began = clock.now()
+    while not gateway.dispatcher.is_idle(session.journal.agent, session.journal.key):
+        if (clock.now() - began).total_seconds() >= seconds and session.interrupt():
+            session.journal.append(
+                clock.now(), NoticeGiven(text=f"A webhook's run reached its limit of {seconds:g} s.")
+            )
+            return
+        await asyncio.sleep(0.1)
+
+
+ROUTES = [Route("/hooks/wake", _wake, methods=["POST"]), Route("/hooks/agent", _agent, methods=["POST"])]

@@ -1,0 +1,130 @@
+"""The routes, and the socket that they are served on."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from secrets import token_urlsafe
+from typing import TYPE_CHECKING
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from yabby import __version__
+from yabby.app import App
+from yabby.app.config import TOKEN_NAME
+from yabby.app.env_file import save_env
+from yabby.channels import ChannelError, Webhook
+from yabby.core.errors import YabbyError
+from yabby.gateway.http import completions, hooks, terminal
+from yabby.gateway.http.exchange import Refusal, body_of, gateway_of, refusal
+from yabby.gateway.http.guard import Guard
+
+if TYPE_CHECKING:
+    from yabby.gateway import Gateway
+
+MAX_WEBHOOK_BYTES = 1_000_000
+_BACKLOG = 2048
+
+
+def ensure_token(app: App) -> None:
+    if not app.config.gateway_token:
+        save_env(app.home.env, TOKEN_NAME, token_urlsafe(32))
+        app.refresh()
+
+
+def bind(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
+        raise YabbyError(
+            f"The gateway cannot listen on {host}:{port}: {cause}. Set gateway.port, or use --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does not, for a socket that it is given
+    return listener
+
+
+def reachable_at(listener: socket.socket) -> tuple[str, int]:
+    host, port, *_ = listener.getsockname()
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port
+
+
+class _Server(uvicorn.Server):
+    """It neither takes the signals nor wakes ten times a second."""
+
+    ended: asyncio.Event
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        await self.ended.wait()
+
+
+@asynccontextmanager
+async def serving(gateway: "Gateway", listener: socket.socket) -> AsyncIterator[None]:
+    application = Starlette(
+        routes=[
+            Route("/", _home),
+            Route("/health", _health),
+            Route("/channels/{kind}/{account}", _channel, methods=["POST"]),
+            *completions.ROUTES,
+            *hooks.ROUTES,
+            *terminal.ROUTES,
+        ],
+        middleware=[Middleware(Guard, gateway)],
+        exception_handlers=dict.fromkeys((HTTPException, YabbyError, OSError, Exception), _refuse),
+    )
+    application.state.gateway = gateway
+    settings = uvicorn.Config(
+        application,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        date_header=False,
+        backlog=_BACKLOG,
+        timeout_graceful_shutdown=1,
+    )
+    server = _Server(settings)
+    server.ended = asyncio.Event()
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.ended.set()
+        await task
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    return refusal(error, gateway_of(request).app.config.secrets)
+
+
+async def _home(request: Request) -> Response:
+    return PlainTextResponse(f"yabby {__version__}\n")
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"ok": True})
+
+
+async def _channel(request: Request) -> Response:
+    name = f"{request.path_params['kind']}.{request.path_params['account']}".lower()
+    line = gateway_of(request).lines.by_name.get(name)
+    if not line or not isinstance(line.channel, Webhook):
+        raise Refusal(404, "No channel takes webhooks here.")
+    try:
+        status, answer = await line.channel.webhook(request.headers, await body_of(request, MAX_WEBHOOK_BYTES), line)
+    except (YabbyError, ChannelError):
+        raise Refusal(503, "It cannot be stored now. Deliver it again later.") from None
+    return Response(answer, status, media_type="application/json")

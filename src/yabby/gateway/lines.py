@@ -1,0 +1,105 @@
+"""Keeps each channel account listening, and knows its true state."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from yabby.app import App, directory
+from yabby.app.commands import COMMANDS
+from yabby.channels import Channel, ChannelError, Credentials, Inbound
+from yabby.channels.kinds import Factory, adapter
+from yabby.core.errors import YabbyError
+from yabby.gateway.tasks import Tasks, pause_after
+
+Accept = Callable[["Line", Sequence[Inbound]], None]
+
+_STEADY = timedelta(minutes=1)
+
+log = logging.getLogger(__name__)
+
+
+class Line:
+    """One account's adapter, and its `Host`."""
+
+    commands: Mapping[str, str] = {name: (x.__doc__ or name).partition(". ")[0] for name, x in COMMANDS.items()}
+
+    def __init__(self, app: App, name: str, credentials: Credentials, accept: Accept) -> None:
+        self.name, self.credentials, self._app, self._accept = name, credentials, app, accept
+        self.channel: Channel | None = None
+        self.state, self.since = "connecting", app.clock.now()
+        self.fault: str | None = None
+        """The latest one, which may have passed."""
+        self.groups_met: dict[str, None] = {}
+        """Those in which an owner has mentioned it. An app shows no group's id, so the status does."""
+        self.has_tried = asyncio.Event()
+
+    def accept(self, messages: Sequence[Inbound]) -> None:
+        if messages:
+            self._accept(self, messages)
+
+    def connected(self) -> None:
+        if self._enter("connected"):
+            log.info("%s is connected", self.name)
+
+    def failed(self, error: BaseException) -> None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        is_known = isinstance(error, ChannelError | YabbyError)
+        fault = self._app.config.secrets.mask(str(error) if is_known else f"{type(error).__name__}: {error}")
+        if self._enter("failing") or fault != self.fault:
+            log.warning("%s: %s", self.name, fault, exc_info=None if is_known else error)
+        self.fault = fault
+
+    def _enter(self, state: str) -> bool:
+        self.has_tried.set()
+        if is_new := state != self.state:
+            self.state, self.since = state, self._app.clock.now()
+        return is_new
+
+    async def listen(self, channel: Channel) -> None:
+        failures = 0
+        try:
+            while True:
+                try:
+                    await channel.listen(self)
+                    raise ChannelError("The connection was closed.")
+                except Exception as error:  # whatever it is, the bot must not go deaf
+                    was_steady = self.state == "connected" and self._app.clock.now() - self.since > _STEADY
+                    failures = 0 if was_steady else failures + 1
+                    self.failed(error)
+                    await self._app.clock.sleep(getattr(error, "seconds", None) or pause_after(failures))
+        finally:
+            self.channel = None
+            with suppress(Exception):
+                await channel.close()
+
+
+class Lines:
+    def __init__(self, app: App, accept: Accept, adapters: Mapping[str, Factory]) -> None:
+        self._app, self._accept, self._adapters = app, accept, adapters
+        self.by_name: dict[str, Line] = {}
+        self._listening: dict[Line, asyncio.Task[None]] = {}
+        self.tasks = Tasks()
+
+    def channel(self, name: str) -> Channel | None:
+        return self.by_name[name].channel if name in self.by_name else None
+
+    def follow_settings(self) -> None:
+        """Only a change of credentials needs a new connection."""
+        accounts = directory.accounts(self._app.config.settings)
+        for name, line in list(self.by_name.items()):
+            if name not in accounts or accounts[name].credentials != line.credentials:
+                del self.by_name[name]
+                if line in self._listening:
+                    self._listening.pop(line).cancel()
+        for name in [each for each in accounts if each not in self.by_name]:
+            self.by_name[name] = line = Line(self._app, name, accounts[name].credentials, self._accept)
+            try:
+                kind = accounts[name].kind
+                line.channel = (self._adapters.get(kind) or adapter(kind))(line.credentials)
+            except Exception as error:  # the other accounts can still work
+                line.failed(error)
+            else:
+                self._listening[line] = self.tasks.start(line.listen(line.channel))

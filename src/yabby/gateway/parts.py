@@ -1,0 +1,47 @@
+"""How a letter looks in a chat."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
+from yabby.channels.markdown import styled
+from yabby.channels.rich import split
+from yabby.core.events import Answer
+from yabby.core.messages import Letter
+from yabby.core.values import Address
+
+REPEAT = Rich("↻ This may be a repeat.\n")
+NOTICE = "⚙️ "
+
+_BUTTONS = {
+    Answer.ONCE: ("Allow once", "/approve {}"),
+    Answer.NO: ("No", "/deny {}"),
+    Answer.TASK: ("For this task", "/approve task {}"),
+    Answer.ALWAYS: ("Always", "/approve always {}"),
+}
+
+
+def cut(text: Rich, channel: Channel) -> list[Rich]:
+    """Each part leaves room for the mark of a repeat."""
+    return list(split(text, channel.max_chars, lambda part: channel.fits(REPEAT + part)))
+
+
+def parts_of(letter: Letter, chat: Address, channel: Channel, folder: Path) -> list[Outbound]:
+    """`folder` has the copies of the files that wait to be sent. Raises `Rejected`."""
+    if letter.file:
+        path = folder / letter.file.handle
+        if not path.is_file():
+            raise Rejected("Its copy in the outbox is gone.")
+        if not 0 < path.stat().st_size <= channel.max_file_bytes:
+            raise Rejected(f"This chat takes files of 1 byte to {channel.max_file_bytes // 1_000_000} MB.")
+        return [Outbound(chat, file=File(path, letter.file.name, letter.file.kind))]
+    if letter.kind == "reply":
+        return [Outbound(chat, each) for each in cut(styled(letter.text), channel)]
+    buttons = tuple(
+        Button(label, x.format(letter.approval)) for key, (label, x) in _BUTTONS.items() if key in letter.answers
+    )
+    typed = (
+        f"\nAnswer /approve {letter.approval} or /deny {letter.approval}" if buttons and not channel.has_buttons else ""
+    )
+    *first, last = (Outbound(chat, each) for each in cut(Rich(f"{NOTICE}{letter.text}{typed}"), channel))
+    return [*first, replace(last, buttons=buttons if channel.has_buttons else ())]

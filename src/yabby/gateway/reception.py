@@ -1,0 +1,116 @@
+"""Decides who is let in from a channel, and as whom, and stores what they said before it is acknowledged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from yabby.app import App, commands, directory
+from yabby.app.directory import Account
+from yabby.channels import Inbound
+from yabby.core.errors import HaltedError
+from yabby.core.messages import Arrival, Letter
+from yabby.core.values import Address, Label
+from yabby.gateway.dispatcher import Dispatcher, is_stop
+from yabby.gateway.lines import Line
+from yabby.gateway.unpacking import clean_name
+
+GUEST_MESSAGES_AN_HOUR = 120
+
+_PAIRING = "I talk only to people whom my owner has let in. They can do that with: yabby pairing approve {}"
+_NOT_HERE = "That works only in the owner's direct chat. Here there are /stop, /help and a plain /new."
+_TOO_MANY = f"That is more than {GUEST_MESSAGES_AN_HOUR} messages in an hour, so I pass over them for a while."
+
+
+@dataclass(frozen=True)
+class _Admitted:
+    agent: str
+    key: str
+    chat: Address
+    arrival: Arrival | None = None
+    notice: str | None = None
+
+
+class Reception:
+    def __init__(self, app: App, dispatcher: Dispatcher) -> None:
+        self._app, self._store, self._dispatcher = app, app.store, dispatcher
+
+    def accept(self, line: Line, messages: Sequence[Inbound]) -> None:
+        self._app.refresh()
+        if not (account := directory.accounts(self._app.config.settings).get(line.name)):
+            return
+        inbox, table = self._store.inbox, account.table
+        new = {x.id: x for x in messages if not x.from_bot and not inbox.session_of(line.name, x.id)}.values()
+        strangers = [x for x in new if not x.in_group and x.sender not in (*table.owners, *table.guests)]
+        admitted = [(x, found) for x in new if x not in strangers and (found := self._admit(account, x))]
+        for chat_id in {x.chat for x in new if x.in_group and x.mentioned and x.sender in table.owners}:
+            line.groups_met[chat_id] = None
+        for _, each in admitted:  # before any write, which a full disk would refuse
+            if each.arrival and is_stop(each.arrival):
+                self._dispatcher.interrupt(each.agent, each.key)
+        with self._store.transaction():
+            for message, each in admitted:
+                self._keep(account, message, each)
+            for message in strangers if line.channel and not line.channel.personal else ():
+                if code := self._store.pairings.request(line.name, message.sender, clean_name(message.sender_name)):
+                    chat = Address(channel=line.name, chat=message.chat)
+                    self._store.outbox.post(table.agent, chat, Letter.notice(_PAIRING.format(code)))
+        for _, each in admitted:
+            self._dispatcher.wake(each.agent, each.key)
+
+    def _admit(self, account: Account, message: Inbound) -> _Admitted | None:
+        chat = Address(channel=account.name, chat=message.chat, thread=message.thread)
+        agent, key = account.agent_for(chat), account.session_key(chat)
+        is_owner = message.sender in account.table.owners
+        public = message.in_group or not is_owner
+        is_own_words = message.forwarded_from is None
+        command = commands.parse(message.text) if is_own_words and not message.attachments else None
+        if public == account.is_private(chat):  # an id that the settings give to a person and to a group
+            return None
+        if message.in_group:
+            cuts_in = is_owner and command and command.name == "stop" and self._dispatcher.is_running(agent, key)
+            if message.chat not in account.table.groups or not (message.mentioned or cuts_in):
+                return None
+        text = message.text
+        if command and public:
+            may_start_afresh = not command.argument and (is_owner or not message.in_group)
+            if command.name not in commands.PUBLIC or (command.name == "new" and not may_start_afresh):
+                return _Admitted(agent, key, chat, notice=_NOT_HERE)
+            text = f"/{command.name}"
+        elif command and command.name in ("approve", "deny"):
+            agent, key = self._asker(commands.answer_in(command.argument)[0], chat, (agent, key))
+        sender = "your owner" if is_owner else f"“{clean_name(message.sender_name) or message.sender}”, a guest"
+        if message.forwarded_from is not None:
+            sender = f"“{clean_name(message.forwarded_from)}”, forwarded by {sender}"
+        arrival = Arrival(
+            text=text,
+            label=Label.OWNER if is_owner and is_own_words else Label.UNTRUSTED,
+            sender="" if is_own_words and not public else sender,
+            quoted=message.quoted,
+            attachments=message.attachments,
+            chat=chat,
+            public=public,
+            command=bool(command),
+            continues=message.continues,
+        )
+        return _Admitted(agent, key, chat, self._app.config.secrets.masked(arrival))
+
+    def _asker(self, approval: str, chat: Address, own: tuple[str, str]) -> tuple[str, str]:
+        """The session that an answer is for. A webhook's run or a group asks in the owner's chat too."""
+        cards = [each for each in self._app.approvals() if each.agent in self._app.config.agents]
+        askers = {(each.agent, each.session) for each in cards if approval in ("", each.id)}
+        if not approval and own not in askers:
+            askers = {(agent, key) for agent, key in askers if self._app.session(key, agent).standing.turn.chat == chat}
+        return askers.pop() if len(askers) == 1 else own
+
+    def _keep(self, account: Account, message: Inbound, admitted: _Admitted) -> None:
+        inbox, agent, key = self._store.inbox, admitted.agent, admitted.key
+        arrival, notice = admitted.arrival, admitted.notice
+        if message.sender not in account.table.owners:
+            count = inbox.count_from(account.name, message.sender, self._app.clock.now() - timedelta(hours=1))
+            if count >= GUEST_MESSAGES_AN_HOUR:
+                arrival, notice = None, _TOO_MANY if count == GUEST_MESSAGES_AN_HOUR else None
+        if arrival and not arrival.command and self._app.is_halted and not inbox.waiting(agent, key):
+            notice = f"{'I am paused.' if arrival.public else HaltedError()} Your messages are kept until then."
+        inbox.add(account.name, message.id, message.sender, agent, key, arrival)
+        if notice:
+            self._store.outbox.post(agent, admitted.chat, Letter.notice(notice))

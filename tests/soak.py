@@ -1,0 +1,147 @@
+"""Many messages over many chats, with a failing provider, a failing Telegram and kill -9 at random moments.
+
+    .venv/bin/python tests/soak.py [--messages 1000] [--chats 20] [--kills 50] [--seed 1]
+
+The seed fixes the messages, the faults' order and the times between kills. Where each kill lands is up to the machine.
+"""
+
+import argparse
+import json
+import random
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from gateways import Served, telegram_table
+from homes import KEY, is_held
+from telegrams import LOST, refusal
+from wires.base import Say, error, use
+from wires.openai_chat import OpenAIChat
+from yabby.gateway.parts import REPEAT
+
+_TAG = re.compile(r"#[mc]\d+")
+"""A message's own mark. One with a c asks for a command."""
+
+
+class Worker(OpenAIChat):
+    """Runs each message's command once, then names the messages that it has not named yet. It keeps no state."""
+
+    def __init__(self, chance):
+        super().__init__(KEY)
+        self.chance, self.faults = chance, 0
+
+    def answer(self, path, headers, body):
+        reply = super().answer(path, headers, body)
+        self.requests.clear()
+        return reply
+
+    def render(self, _, request):
+        def tags(role, field):
+            return _TAG.findall(json.dumps([each.get(field) for each in request["messages"] if each["role"] == role]))
+
+        new = [each for each in tags("user", "content") if each not in tags("assistant", "content")]
+        if to_run := [each for each in new if "c" in each and each not in tags("assistant", "tool_calls")]:
+            say = use("exec", command=f"exec 3>> alive; echo '{to_run[0]}' >> ledger; sleep 0.3")
+        else:
+            filler = "\n\n" + "很长的回答。" * 800 if self.chance.random() < 0.1 else ""
+            say = Say(f"Done: {' '.join(new)}, all of it. {'And so on. ' * 5}{filler}")
+        if self.chance.random() < 0.1:
+            self.faults += 1
+            broken = super().render(replace(say, broken=True), request)
+            choices = [
+                error(429, "rate limit", retry_after="1"),
+                error(500, "oops"),
+                super().render(Say(), request),
+                broken,
+            ]
+            return self.chance.choice(choices)
+        return replace(super().render(say, request), seconds=2 if self.chance.random() < 0.15 else 0)
+
+
+@dataclass
+class Outcome:
+    answered: int
+    commands_run: int
+    commands_in_doubt: int
+    marked_as_repeats: int
+    provider_faults: int
+    seconds: int
+    faults: list
+
+
+def run(folder, messages, chats, kills, seed):
+    chance, began, served = random.Random(seed), time.monotonic(), Served(folder)
+    served.server.close()
+    served.server, telegram, owners = Worker(random.Random(seed)), served.telegram, list(range(5000, 5000 + chats))
+    served.table = telegram_table(telegram, owners)
+    served.configure()
+    troubles = [LOST, refusal(429, "Too Many Requests", retry_after=1), refusal(502, "Bad Gateway")]
+    for method in ("sendMessage", "editMessageText", "deleteMessage", "getUpdates"):
+        telegram.faults[method] = [
+            chance.choice(troubles) if chance.random() < 0.04 else None for _ in range(20 * messages)
+        ]
+    sent = {f"#{chance.choice('mmc')}{number}": chance.choice(owners) for number in range(messages)}
+    try:
+        for life in range(kills + 1):
+            served.launch()
+            share, seconds = list(sent)[life :: kills + 1], chance.uniform(1, 10)
+            for tag in share:
+                telegram.say(f"Please see to {tag}.", sent[tag])
+                time.sleep(seconds / len(share))
+            if life < kills:
+                assert served.process.poll() is None, (folder / "stderr").read_text()
+                served.kill()
+        deadline = time.monotonic() + 120
+        while not _is_idle(served) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return _judge(served, sent, round(time.monotonic() - began))
+    finally:
+        served.close()
+
+
+def _is_idle(served):
+    if served.telegram.updates:
+        return False
+    before = len(served.telegram.messages)
+    looks = (served.json("status") for _ in range(2))
+    is_done = all(x["running"] and not (x["inbox"] or x["outbox"] or x["working"] or x["unfinished"]) for x in looks)
+    return is_done and before == len(served.telegram.messages)
+
+
+def _judge(served, sent, seconds):
+    shown = [(int(each["chat_id"]), each["text"]) for each in served.telegram.messages.values()]
+    replies = [(chat, text) for chat, text in shown if "Done: " in text]
+    answered = {
+        tag for chat, text in replies for tag in _TAG.findall(text) if sent[tag] == chat and "all of it." in text
+    }
+    unmarked = Counter(
+        tag
+        for _, text in replies
+        if not text.startswith(REPEAT.text)
+        for tag in _TAG.findall(text.partition(" …")[0].rpartition(" ")[0])
+    )
+    ran = Counter((served.text("ledger") or "").split())
+    doubtful = {tag for _, text in shown if "outcome is unknown" in text for tag in _TAG.findall(text)}
+    faults = [f"{tag} was not answered" for tag in sent if tag not in answered]
+    faults += [f"{tag} ran {count} times" for tag, count in ran.items() if count > 1]
+    faults += [f"{tag} never ran, and nobody was told" for tag in sent if "c" in tag and tag not in {*ran, *doubtful}]
+    faults += [f"{tag} was answered {count} times without a mark" for tag, count in unmarked.items() if count > 1]
+    faults += [f"the provider refused a request: {each}" for each in served.server.refused]
+    faults += ["a command is still running"] * is_held(served.workspace / "alive")
+    faults += ["the log has a traceback"] * ("Traceback" in (served.folder / "stderr").read_text())
+    marked = sum(text.startswith(REPEAT.text) for _, text in shown)
+    return Outcome(len(answered), len(ran), len(doubtful), marked, served.server.faults, seconds, faults)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"messages": 1000, "chats": 20, "kills": 50, "seed": 1}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    scratch = Path(tempfile.mkdtemp(prefix="yabby-soak-"))
+    outcome = run(scratch, **vars(parser.parse_args()))
+    print(json.dumps({**asdict(outcome), "home": str(scratch / "home")}, indent=2))
+    sys.exit(bool(outcome.faults))

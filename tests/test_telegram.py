@@ -1,0 +1,275 @@
+"""The Telegram adapter, through its real client library."""
+
+import io
+import json
+import logging
+
+import pytest
+from PIL import Image
+
+from gateways import Held, soon
+from telegrams import BOT, GROUP, HANG, LOST, OWNER, STRANGER, TOKEN, refusal, styled, units
+from yabby.channels.telegram import Telegram
+from yabby.core.values import Fault, Label
+from yabby.testing import calls, fails, says
+
+
+@pytest.fixture
+async def telegram(resident):
+    server = resident.use_telegram()
+    await resident.start()
+    yield server
+    assert server.refused == []
+
+
+async def ask(resident, text=None, **more):
+    before = set(resident.telegram.messages)
+    resident.telegram.say(text, **more)
+    await resident.quiet()
+    return [message for key, message in resident.telegram.messages.items() if key not in before]
+
+
+def state(resident):
+    [line] = resident.gateway.status()["channels"]
+    return line
+
+
+def picture():
+    Image.new("RGB", (30, 20), "red").save(data := io.BytesIO(), "jpeg")
+    return data.getvalue()
+
+
+def file(name, **more):
+    return {"file_id": name, "file_unique_id": name, "width": 30, "height": 20, "duration": 1, **more}
+
+
+async def test_it_sets_the_menu_and_answers_commands(resident, telegram):
+    [menu] = await soon(lambda: telegram.called("setMyCommands"))
+    assert {"stop", "new", "help"} <= {each["command"] for each in json.loads(menu["commands"])}
+    for text in ("/start", "/start from-a-link", "/help@Yabby_Bot"):
+        assert "/undo" in (await ask(resident, text))[0]["text"]
+    assert (await ask(resident, "/help@other_bot"), resident.model.requests) == ([], [])
+
+
+async def test_fault_25_long_replies_arrive_whole(resident, telegram):
+    code = "\n".join(f"x{n} = a < b & c" for n in range(550))
+    resident.model.script(says("😀" * 3000), says(f"```py\n{code}\n```"), says("**a** " * 300))
+    parts = await ask(resident, "smile")
+    assert ("".join(each["text"] for each in parts), len(parts)) == ("😀" * 3000, 2)
+    parts = await ask(resident, "code")
+    assert "\n".join(text for each in parts for text in styled(each, "pre")) == code
+    assert sum(len(styled(each, "bold")) for each in await ask(resident, "bold")) == 300
+    assert max(map(units, telegram.shown())) <= 4096
+
+
+async def test_fault_26_markup_and_no_link_preview(resident, telegram):
+    resident.model.script(says("😀 **注意：**明天休息 a<b & c_d [here](https://example.org/?q=1) **see `x`** `y`"))
+    [reply] = await ask(resident, "hi")
+    assert reply["text"] == "😀 注意：明天休息 a<b & c_d here see x y"
+    assert [styled(reply, kind) for kind in ("bold", "text_link", "code")] == [["注意：", "see x"], ["here"], ["y"]]
+    assert json.loads(reply["link_preview_options"]) == {"is_disabled": True}
+
+
+async def test_fault_26_refused_markup_goes_plain_and_a_lost_answer_does_not(resident, telegram):
+    resident.model.otherwise = says("**Read** [this](https://example.org)")
+    telegram.faults["sendMessage"] = [refusal(400, "Bad Request: can't parse entities: bad offset")]
+    [plain] = await ask(resident, "one")
+    assert (plain["text"], plain["entities"]) == ("Read this (https://example.org)", [])
+
+    telegram.faults["sendMessage"] = [LOST]
+    first, again = await ask(resident, "two")
+    assert (first["text"], again["text"]) == ("Read this", "↻ This may be a repeat.\nRead this")
+    assert styled(again, "bold") == ["Read"]
+
+
+async def test_a_rate_limit_in_mid_reply_is_obeyed(resident, telegram):
+    telegram.faults["sendMessage"] = [None, refusal(429, "Too Many Requests", retry_after=17)]
+    resident.model.script(says("字" * 9000))
+    assert "".join(each["text"] for each in await ask(resident, "talk")) == "字" * 9000
+    assert 17 in resident.clock.slept
+
+
+async def test_typing_progress_and_a_streamed_reply(resident, telegram):
+    thinking, writing = (
+        Held(calls("find_tools")),
+        Held(says("Once **upon** a time.\n\n" + "x" * 5000), start="Once **upon**"),
+    )
+    resident.model.script(thinking, writing)
+    telegram.say("a story")
+    await soon(lambda: telegram.called("sendChatAction"))
+    assert telegram.shown() == []
+    [progress] = await soon(lambda: resident.clock.advance(1) or telegram.chat())
+    assert (progress["text"], progress["disable_notification"]) == ("⏳ thinking\n/stop ends it", "true")
+
+    thinking.release.set()
+    await soon(lambda: resident.clock.advance(1) or telegram.shown() == ["Once upon …"])
+    [draft] = telegram.chat()
+    writing.release.set()
+    await resident.quiet()
+    assert "".join(telegram.shown()) == "Once upon a time.\n\n" + "x" * 5000
+    assert (telegram.chat()[0]["message_id"], "disable_notification" in draft) == (draft["message_id"], False)
+
+
+async def test_a_stream_that_breaks_off_leaves_nothing_behind(resident, telegram):
+    resident.model.script(held := Held(fails(Fault.PASSING), start="Wrong start"), says("Right."))
+    telegram.say("hi")
+    await held.reached.wait()
+    await soon(lambda: resident.clock.advance(1) or telegram.shown() == ["Wrong start …"])
+    held.release.set()
+    await resident.quiet()
+    assert telegram.shown() == ["Right."]
+
+
+async def test_buttons_approve_once_and_only_for_the_owner(resident, telegram):
+    resident.model.script(calls("exec", command="echo '**x** <b>' >> ../ledger", host=True), says("Paid."))
+    [card] = await ask(resident, "pay")
+    assert ("echo '**x** <b>' >> ../ledger" in card["text"], card["entities"]) == (True, [])
+    card = dict(card)
+    telegram.press(card, "Allow once", STRANGER)
+    await resident.quiet()
+    assert len(resident.app.approvals()) == 1
+
+    telegram.press(card, "Allow once")
+    telegram.press(card, "Allow once")
+    await resident.quiet()
+    assert ((resident.root / "ledger").read_text(), "Paid." in telegram.shown()) == ("**x** <b>\n", True)
+    await soon(lambda: telegram.called("answerCallbackQuery") and not telegram.chat()[0]["buttons"])
+
+
+async def test_always_makes_a_grant(resident, telegram):
+    resident.model.script(calls("message", text="Hello, club.", to=GROUP), says("Sent."))
+    [card] = await ask(
+        resident, "tell them", forward_origin={"type": "hidden_user", "sender_user_name": "Eve", "date": 1}
+    )
+    telegram.press(card, "Always")
+    await resident.quiet()
+    assert telegram.shown(GROUP) == ["Hello, club."]
+    assert str(resident.app.store.grants.all()[-1].permit) == "message telegram.default:-500"
+
+
+async def test_fault_27_topics(resident, telegram):
+    opening = {"message_id": 42, "date": 1, "chat": {"id": GROUP, "type": "supergroup"}, "from": BOT}
+    topic = {
+        "is_topic_message": True,
+        "reply_to_message": {**opening, "forum_topic_created": {"name": "T", "icon_color": 1}},
+    }
+    assert await ask(resident, "chatter", group=GROUP, message_thread_id=42, **topic) == []
+    [answer] = await ask(resident, "@yabby_bot in FORTYTWO", group=GROUP, message_thread_id=42, **topic)
+    [general] = await ask(resident, "问一下@yabby_bot好吗", group=GROUP, message_thread_id=1, is_topic_message=True)
+    assert (answer["message_thread_id"], "message_thread_id" in general) == ("42", False)
+    assert "FORTYTWO" not in resident.prompt()
+
+    resident.model.script(calls("message", text="A note."))
+    assert [
+        each["message_thread_id"] for each in await ask(resident, "note", message_thread_id=7, is_topic_message=True)
+    ] == ["7", "7"]
+
+
+async def test_a_reply_to_the_bot_counts_as_a_mention_and_is_quoted(resident, telegram):
+    said = {"message_id": 5, "date": 1, "chat": {"id": GROUP, "type": "supergroup"}, "from": BOT, "text": "It is BLUE."}
+    [answer] = await ask(resident, "why?", group=GROUP, reply_to_message=said, message_thread_id=5)
+    assert ("> It is BLUE." in resident.prompt(), "message_thread_id" in answer) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"forward_origin": {"type": "user", "date": 1, "sender_user": {"id": 9, "is_bot": False, "first_name": "Eve"}}},
+        {"forward_origin": {"type": "channel", "date": 1, "message_id": 1, "chat": {"id": -9, "type": "channel"}}},
+        {"forward_origin": {"type": "a kind to come", "date": 1}},
+        {"forward_origin": {"type": "user"}},
+        {"forward_date": 1},
+        {"via_bot": {"id": 9, "is_bot": True, "first_name": "Inline"}},
+    ],
+)
+async def test_a_forward_is_untrusted_and_no_command(resident, telegram, mark):
+    assert [each["text"] for each in await ask(resident, "/stop all", **mark)] == ["OK."]
+    assert (resident.model.requests[-1].label, resident.app.is_halted) == (Label.UNTRUSTED, False)
+
+
+async def test_fault_38_bots_service_messages_and_unreadable_updates_are_passed_over(resident, telegram):
+    telegram.push(message={"message_id": 1})
+    telegram.push(a_kind_to_come={})
+    telegram.say("OK.", **{"from": BOT})
+    telegram.say(None, pinned_message={"message_id": 1, "date": 1, "chat": {"id": OWNER, "type": "private"}})
+    assert (len(await ask(resident, "hello")), len(resident.model.requests)) == (1, 1)
+    assert resident.model.requests[0].label is Label.OWNER
+
+
+async def test_photos_files_and_voice_come_in(resident, telegram):
+    telegram.files |= {"small": b"", "large": picture(), "doc": b"text", "voice": b"OggS"}
+    await ask(resident, caption="what is this?", photo=[file("small"), file("large")])
+    assert [each.media_type for each in resident.model.requests[-1].messages[-1].images] == ["image/jpeg"]
+    await ask(resident, document=file("doc", file_name="../../SOUL.md"))
+    await ask(resident, voice=file("voice"))
+    saved = {each.name: each.read_bytes() for each in (resident.workspace / "inbox").iterdir()}
+    assert saved == {"1-photo.jpg": picture(), "2-.._.._SOUL.md": b"text", "3-voice.ogg": b"OggS"}
+    assert "a voice note, saved as inbox/3-voice.ogg" in resident.prompt()
+
+    notice, reply = await ask(resident, caption="KEPT", document=file("x", file_name="film.mkv", file_size=30_000_000))
+    assert notice["text"] == "⚙️ film.mkv could not be fetched. Telegram lets a bot download 20 MB at most."
+    assert (reply["text"], "KEPT" in resident.prompt()) == ("OK.", True)
+
+
+async def test_a_photo_that_the_provider_refuses_does_not_poison_the_chat(resident, telegram):
+    telegram.files["p"] = picture()
+    resident.model.script(fails(Fault.IMAGE))
+    await ask(resident, photo=[file("p")])
+    await ask(resident, "hi")
+    assert (telegram.shown(), [each.has_images for each in resident.model.requests]) == (
+        ["OK.", "OK."],
+        [True, False, False],
+    )
+
+
+async def test_photos_files_and_voice_go_out(resident, telegram):
+    for name, content in {"a.jpg": picture(), "tall.png": b"x", "b.ogg": b"OggS", "报告.pdf": b"%PDF"}.items():
+        resident.put(name, content)
+    telegram.faults["sendPhoto"] = [None, refusal(400, "Bad Request: PHOTO_INVALID_DIMENSIONS")]
+    resident.model.script(calls("message", text="Here:", files=["a.jpg", "tall.png", "b.ogg", "报告.pdf"]))
+    text, photo, tall, voice, report, _ = await ask(resident, "send them")
+    assert (text["text"], photo["photo"], voice["voice"]) == ("Here:", ("a.jpg", picture()), ("b.ogg", b"OggS"))
+    assert (tall["document"], report["document"]) == (("tall.png", b"x"), ("报告.pdf", b"%PDF"))
+    assert resident.results() == ["Sent to telegram.default:1001."]
+
+
+async def test_fault_23_polling_recovers_from_conflicts_and_a_hang_and_status_shows_it(resident, monkeypatch):
+    monkeypatch.setattr(Telegram, "poll_seconds", 0.1)
+    monkeypatch.setattr(Telegram, "patience", 1)
+    telegram, seen = resident.use_telegram(), []
+    telegram.faults["getUpdates"] = [refusal(409, "Conflict: terminated by other getUpdates request")] * 10 + [HANG]
+    sleep = resident.clock.sleep
+    monkeypatch.setattr(resident.clock, "sleep", lambda seconds: seen.append(state(resident)) or sleep(seconds))
+    await resident.start()
+    assert [each["text"] for each in await ask(resident, "hello?")] == ["OK."]
+    assert {each["state"] for each in seen[:11]} == {"failing"}
+    assert ("(409)" in seen[9]["fault"], "Timed out" in seen[10]["fault"]) == (True, True)
+    assert state(resident)["state"] == "connected"
+
+
+async def test_a_webhook_that_another_program_left_is_removed_with_its_backlog_kept(resident):
+    telegram = resident.use_telegram()
+    telegram.faults["getUpdates"] = [refusal(409, "Conflict: can't use getUpdates method while webhook is active")]
+    await resident.start()
+    await ask(resident, "hello?")
+    assert (telegram.called("deleteWebhook"), telegram.shown()) == ([{}], ["OK."])
+
+
+async def test_fault_37_a_failed_call_does_not_show_the_token_and_a_new_one_works_at_once(resident, caplog):
+    caplog.set_level(logging.WARNING)
+    telegram, wrong = resident.use_telegram(), "42:a-token-that-was-revoked"
+    resident.table = resident.table.replace(TOKEN, wrong)
+    resident.configure()
+    await resident.start()
+    assert state(resident)["fault"] == "Telegram refuses the token. Get a new one from @BotFather."
+
+    resident.table = resident.table.replace(wrong, TOKEN)
+    resident.configure()
+    resident.gateway.tick()
+    telegram.faults["sendMessage"] = [refusal(502, f"Bad gateway for /bot{TOKEN}/sendMessage")]
+    await ask(resident, f"my token is {TOKEN}")
+    assert "Bad gateway" in caplog.text
+    for token in (TOKEN, wrong):
+        assert token not in caplog.text + resident.everything_stored() + resident.prompt() + str(
+            resident.gateway.status()
+        )
