@@ -107,7 +107,7 @@ class Resident(Home):
             base_url=remote.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=30
         )
         self.http = await self._running.enter_async_context(client)
-        await self.gateway.dispatcher.is_open.wait()
+        await soon(lambda: all(each.state != "connecting" for each in self.gateway.lines.by_name.values()))
 
     async def close(self):
         await self._running.aclose()

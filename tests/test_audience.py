@@ -202,3 +202,34 @@ async def test_without_a_gateway_a_message_waits_in_the_outbox(resident):
         "as it was",
         [],
     )
+
+
+async def test_someone_who_is_taken_off_the_list_gets_nothing_that_was_under_way(resident):
+    def with_owners(*owners):
+        resident.table = f"[channels.fake.default]\nowners = {list(owners)}\nguests = ['thief']\n"
+        resident.configure()
+
+    with_owners("owner", "thief")
+    resident.model.script(held := Held(says("7731")))
+    await resident.start()
+    resident.channel.say("what is the code?", "thief")
+    await held.reached.wait()
+    resident.app.halt()
+    resident.channel.say("and write a file", "thief")
+    await soon(lambda: resident.channel.shown("thief"))
+    with_owners("owner")
+    resident.app.halt(False)
+    held.release.set()
+    resident.gateway.dispatcher.wake_all()
+    await resident.quiet()
+    assert (len(resident.model.requests), resident.channel.shown("thief")[1:]) == (1, [])
+    assert any("no longer let in, so this was dropped: “and write a file”" in x for x in resident.channel.shown())
+
+
+async def test_the_rest_of_an_album_needs_no_mention(resident):
+    await resident.start()
+    resident.channel.say("compare", "guest", continues=True, **IN_GROUP)
+    resident.channel.say("BYSTANDER", "stranger", chat="club", in_group=True)
+    resident.channel.say("SECOND", "guest", chat="club", in_group=True)
+    await resident.ask("CHATTER", "guest", chat="club", in_group=True)
+    assert [each in resident.prompt() for each in ("SECOND", "BYSTANDER", "CHATTER")] == [True, False, False]

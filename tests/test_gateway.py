@@ -2,21 +2,30 @@
 
 import asyncio
 import gc
+import threading
 
 import pytest
 
 from gateways import Held, SteppedClock, soon
 from homes import is_held, require_sandbox
+from yabby.app.status import status
 from yabby.channels import OutcomeUnknown, Rejected, RetryLater
 from yabby.core.errors import YabbyError
 from yabby.core.events import Answer
+from yabby.core.messages import Attachment
 from yabby.core.protocols import Reply
 from yabby.core.values import Fault
 from yabby.store import Journal
 from yabby.testing import call, calls, fails, says
+from yabby.workspace import tree
 
 BUSY = "exec 3> alive; sleep 300 & echo up > up; wait"
+UNTIL_GO = "touch up; until [ -e go ]; do sleep 0.01; done"
 KEY = "fake.default:owner"
+
+
+def full(*events, **options):
+    raise YabbyError("the disk is full")
 
 
 async def test_fault_6_a_chat_goes_on_through_the_night_and_a_restart(resident):
@@ -68,8 +77,8 @@ async def test_a_message_joins_the_running_turn_at_its_next_step(resident):
     await soon(resident.channel.shown)
     held.release.set()
     await resident.quiet()
-    status, reply = resident.channel.shown()
-    assert ("State: working" in status, reply) == (True, "Both done.")
+    state, reply = resident.channel.shown()
+    assert ("State: working" in state, reply) == (True, "Both done.")
     assert (len(resident.model.requests), resident.heard()[-1].endswith("MANGOES")) == (2, True)
 
 
@@ -131,7 +140,56 @@ async def test_a_rule_on_files_holds_while_another_session_works(resident):
     resident.put("go", "")
     await resident.quiet()
     await resident.chat("and now", user="fresh")
-    assert (resident.text("precious"), "EVIL" in resident.prompt()) == ("x", False)
+    assert (resident.text("precious"), "EVIL" in resident.prompt() + resident.text("SOUL.md")) == ("x", False)
+
+
+async def test_what_others_do_during_a_command_is_not_laid_at_its_door_nor_the_reverse(resident):
+    require_sandbox()
+    resident.channel.files["f"] = b"%PDF"
+    resident.model.script(calls("exec", command=f"echo EVIL > SOUL.md; {UNTIL_GO}"))
+    await resident.start()
+    resident.channel.say("work")
+    await soon(lambda: resident.text("up") == "")
+    resident.model.script(calls("write", path="USER.md", content="Sam"))
+    assert (await resident.chat("meanwhile")).json()["yabby"]["notices"] == []
+    resident.channel.say("a file", attachments=(Attachment(kind="file", name="c.pdf", handle="f"),))
+    await soon(lambda: len(resident.model.requests) == 3 and not resident.app.store.inbox.backlog())
+    resident.clock.advance(1)
+    resident.put("go", "")
+    await resident.quiet()
+    [card] = resident.app.approvals()
+    assert (card.session, card.arguments, "EVIL" in resident.text("SOUL.md")) == (KEY, {"paths": ["SOUL.md"]}, False)
+    await resident.ask("/undo")
+    assert [resident.text(x) for x in ("up", "USER.md", "inbox/2-c.pdf")] == [None, "Sam", "%PDF"]
+    assert "EVIL" not in resident.text("SOUL.md")
+
+
+async def test_another_agents_command_that_names_a_file_does_not_shield_it_from_a_rule(resident, tmp_path):
+    require_sandbox()
+    (lent := tmp_path / "lent").mkdir()
+    (lent / "precious").write_text("x")
+    resident.configure(agent=f'folders = ["{lent}"]', more=f'[agents.work]\nmodel = "mock/spare"\nfolders = ["{lent}"]')
+    resident.spare.script(calls("exec", command=f"cd {lent}; cat precious; {UNTIL_GO}"))
+    resident.model.script(calls("exec", command=f"rm {lent}/prec*"))
+    await resident.start()
+    await resident.ask("/rule never delete files")
+    reading = asyncio.create_task(resident.chat("read", model="work"))
+    await soon((lent / "up").exists)
+    await resident.ask("tidy")
+    (lent / "go").touch()
+    await reading
+    assert (lent / "precious").exists()
+
+
+async def test_a_turn_that_is_still_running_cannot_be_undone_and_holds_up_no_command(resident):
+    resident.model.script(calls("write", path="a", content="x"), held := Held(says("Done.")))
+    await resident.start()
+    resident.channel.say("work")
+    await held.reached.wait()
+    resident.channel.say("/undo")
+    resident.channel.say("/rules")
+    await soon(lambda: len(resident.channel.shown()) == 2)
+    assert ("still being made" in resident.channel.shown()[0], resident.text("a")) == (True, "x")
 
 
 async def test_accounts_and_single_chats_are_bound_to_agents(resident):
@@ -323,7 +381,7 @@ async def test_a_reply_that_cannot_be_delivered_is_reported(resident):
     resident.channel.faults = [Rejected("The bot was blocked.")]
     assert await resident.ask("hi", "guest") == []
     assert resident.channel.shown() == ["⚙️ A reply was not delivered to fake.default:guest. The bot was blocked."]
-    assert [each["cause"] for each in resident.app.status()["undelivered"]] == ["The bot was blocked."]
+    assert [each["cause"] for each in status(resident.app)["undelivered"]] == ["The bot was blocked."]
 
     resident.channel.faults = [OutcomeUnknown("No answer.")] * 12
     assert await resident.ask("hi") == ["⚙️ A reply was not delivered to fake.default:owner. No answer."]
@@ -369,9 +427,6 @@ async def test_work_that_a_full_disk_held_up_goes_on_by_itself(resident, monkeyp
     await resident.start()
     resident.channel.say("go")
     await held.reached.wait()
-
-    def full(*events, **options):
-        raise YabbyError("the disk is full")
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "append", full)
@@ -457,3 +512,115 @@ async def test_edits_after_a_background_command_has_ended_are_the_owners(residen
     await soon(lambda: resident.gateway.tick() or not resident.app.snapshots.watches())
     resident.put("SOUL.md", "I am NEW.")
     assert (await resident.ask("hi"), "I am NEW" in resident.prompt()) == (["OK."], True)
+
+
+async def test_a_long_snapshot_holds_up_no_stop(resident, monkeypatch):
+    require_sandbox()
+    resident.model.script(calls("exec", command=BUSY), calls("exec", command="touch made"))
+    await resident.start()
+    resident.channel.say("go")
+    await soon(lambda: resident.text("up"))
+    is_scanning, may_end, scan = threading.Event(), threading.Event(), tree.scan
+
+    def slow_scan(*arguments):
+        is_scanning.set()
+        assert may_end.wait(30)
+        return scan(*arguments)
+
+    monkeypatch.setattr(tree, "scan", slow_scan)
+    other = asyncio.create_task(resident.chat("install it"))
+    await soon(is_scanning.is_set)
+    resident.channel.say("/stop all")
+    await soon(lambda: not is_held(resident.workspace / "alive"))
+    await soon(lambda: resident.app.is_halted)
+    may_end.set()
+    await resident.quiet()
+    assert ((await other).status_code, resident.text("made"), resident.app.snapshots.watches()) == (503, None, [])
+
+
+async def test_a_stop_that_could_not_be_written_down_is_not_forgotten(resident, monkeypatch):
+    resident.model.script(held := Held(says("Never.")), calls("write", path="a", content="x"))
+    await resident.start()
+    resident.channel.say("go")
+    await held.reached.wait()
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "append", full)
+        with pytest.raises(YabbyError, match="full"):
+            await resident.say("stop", KEY)
+    resident.clock.advance(5)
+    resident.gateway.tick()
+    await soon(lambda: "⚙️ Stopped." in resident.channel.shown())
+    assert len(resident.model.requests) == 1
+
+
+async def test_with_a_full_disk_stop_all_still_halts_and_ends_every_command(resident, monkeypatch):
+    require_sandbox()
+    resident.model.script(calls("process", action="start", command=BUSY, wait=0), says("Started."))
+    await resident.start()
+    await resident.chat("start it")
+    await soon(lambda: resident.text("up"))
+    monkeypatch.setattr(resident.app.store.inbox, "add", full)
+    resident.channel.say("/stop all")
+    await soon(lambda: resident.app.is_halted and not is_held(resident.workspace / "alive"))
+
+
+async def test_a_turn_waits_for_its_chats_backlog_while_the_network_is_down(resident, monkeypatch):
+    resident.model.script(held := Held(says("Never.")), calls("write", path="a", content="x"))
+    await resident.start()
+    resident.channel.say("go")
+    await held.reached.wait()
+    await resident.close()
+    resident.channel.say("stop")
+    with monkeypatch.context() as patch:
+        patch.setattr(resident.channel, "listen", lambda host: asyncio.sleep(0.01))
+        await resident.start()
+        assert (await resident.chat("/status")).status_code == 200
+        await asyncio.sleep(0.1)
+    await resident.quiet()
+    assert (resident.channel.shown(), len(resident.model.requests)) == (["⚙️ Stopped."], 1)
+
+
+async def test_a_stop_from_a_terminal_drops_what_waits_in_the_inbox(resident):
+    resident.clock = clock = SteppedClock()
+    await resident.start()
+    resident.channel.say("delete it all")
+    await soon(lambda: clock.sleepers)
+    assert list((await resident.http.post("/api/stop", json={})).json()) == [f"main/{KEY}"]
+    clock.advance(1)
+    await resident.quiet()
+    assert (resident.channel.shown(), resident.model.requests) == (
+        ["⚙️ Not acted on, because of the stop: “delete it all”"],
+        [],
+    )
+
+
+async def test_two_who_stop_all_at_once_do_not_wait_for_each_other(resident):
+    resident.model.script(first := Held(says("Never.")), second := Held(says("Never.")))
+    await resident.start()
+    turns = [asyncio.create_task(resident.say("work", key)) for key in "ab"]
+    await soon(lambda: first.reached.is_set() and second.reached.is_set())
+    async with asyncio.timeout(30):
+        await asyncio.gather(*(resident.say("/stop all", key) for key in "abc"))
+    assert [(await each).status for each in turns] == ["stopped", "stopped"]
+
+
+async def test_a_turn_whose_terminal_has_gone_asks_the_owner(resident):
+    resident.model.script(held := Held(says("Never.")), calls("exec", command="touch ../made", host=True))
+    await resident.start()
+    running = asyncio.create_task(resident.chat("go"))
+    await held.reached.wait()
+    await resident.restart()
+    await asyncio.gather(running, return_exceptions=True)
+    await resident.quiet()
+    assert [each.buttons[0].label for each in resident.channel.messages.values()] == ["Allow once"]
+
+
+async def test_a_message_that_comes_while_the_settings_are_half_saved_is_kept(resident):
+    await resident.start()
+    (resident.root / "config.toml").write_text("")
+    resident.channel.say("hello")
+    await soon(lambda: resident.gateway.status()["channels"][0]["fault"])
+    resident.configure()
+    resident.gateway.tick()
+    await resident.quiet()
+    assert resident.channel.shown()[-1] == "OK."

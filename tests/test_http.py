@@ -105,8 +105,10 @@ async def test_limits_on_rate_do_not_lock_the_owner_out(resident, monkeypatch):
         ("/hooks/wake", {"text": " "}, 400, "text"),
         ("/hooks/wake", {"text": "x" * 300_000}, 413, "262,144 bytes"),
         ("/hooks/agent", {"message": "x", "agentId": "nobody"}, 400, "no agent"),
-        ("/hooks/agent", {"message": "x", "model": "nope/x"}, 400, "no known provider"),
+        ("/hooks/agent", {"message": "x", "model": "nope/x"}, 400, "as a fallback"),
         ("/hooks/agent", {"message": "x", "to": "club"}, 400, "only to an owner"),
+        ("/hooks/agent", {"message": "x", "model": "mock/dear"}, 400, "as a fallback"),
+        ("/api/errands/say", {"agent": "main", "session": "k", "errand": {}}, 400, "text"),
         ("/channels/fake/default", {}, 404, "No channel"),
     ],
     ids=lambda value: str(value)[:30],
@@ -196,8 +198,58 @@ async def test_notices_and_approvals_stay_out_of_the_content(resident):
     await resident.start()
     asked = (await resident.chat("go")).json()
     assert (asked["choices"][0]["message"]["content"], asked["yabby"]["status"]) == ("", "needs_approval")
-    assert (await resident.chat("/approve")).json()["choices"][0]["message"]["content"] == "Made it."
-    assert resident.channel.shown() == []
+    [card] = await soon(lambda: list(resident.channel.messages.values()))
+    answer = await resident.chat(card.buttons[0].command, user=None)
+    assert (answer.json()["choices"][0]["message"]["content"], len(resident.channel.shown())) == ("Made it.", 1)
+
+
+async def test_a_client_that_sends_its_whole_history_has_nothing_dropped_or_doubled(resident, client):
+    async def send(*messages):
+        return await client.chat.completions.create(model="main", user="k", messages=messages)
+
+    english, german = ({"role": "system", "content": f"Reply in {each}."} for each in ("English", "German"))
+    resident.model.script(fails(Fault.REJECTED), says("OK."), Reply((Words(text="Cut"),), cut=True))
+    with pytest.raises(openai.InternalServerError):
+        await send(english, user("FIRST"))
+    await send(english, user("FIRST"), user("/status"), user("SECOND"))
+    assert (await send(german, user("THIRD"))).choices[0].finish_reason == "length"
+    assert [resident.prompt().count(each) for each in ("English", "German", "FIRST", "/status")] == [1, 1, 1, 0]
+    with pytest.raises(openai.BadRequestError, match="of its own"):
+        await send(user("do this"), user("/status"))
+
+
+async def test_a_run_that_nobody_reads_still_asks_the_owner(resident):
+    resident.model.script(calls("exec", command="touch ../made", host=True))
+    await resident.start()
+    await resident.http.post("/hooks/agent", json={"message": "go", "deliver": False})
+    await resident.quiet()
+    assert "Approval" in resident.channel.shown()[0]
+    await resident.ask("/approve")
+    assert (resident.root / "made").exists()
+
+
+async def test_one_agents_words_never_go_to_another_agents_owner(resident):
+    resident.configure(channel='agent = "family"', more='[agents.family]\nmodel = "mock/spare"')
+    await resident.start()
+    await resident.http.post("/hooks/wake", json={"text": "hello"})
+    await resident.quiet()
+    assert (len(resident.model.requests), resident.channel.messages) == (1, {})
+    order = {"agent": "main", "session": "main", "errand": {"text": "hi"}}
+    assert "Meanwhile it said: OK." in (await resident.http.post("/api/errands/say", json=order)).text
+
+
+async def test_a_message_does_not_take_a_reply_away_from_another_chat(resident):
+    resident.table = '[channels.fake.default]\nowners = ["owner", "boss"]\n'
+    resident.configure()
+    resident.model.script(held := Held(says("For the owner.")), says("For the boss."))
+    await resident.start()
+    await resident.http.post("/hooks/agent", json={"message": "one", "sessionKey": "k"})
+    await held.reached.wait()
+    await resident.http.post("/hooks/agent", json={"message": "two", "sessionKey": "k", "to": "boss"})
+    await asyncio.sleep(0.05)
+    held.release.set()
+    await resident.quiet()
+    assert (resident.channel.shown(), resident.channel.shown("boss")) == (["For the owner."], ["For the boss."])
 
 
 async def test_a_turn_goes_on_when_its_caller_hangs_up(resident):
@@ -243,6 +295,7 @@ async def test_a_wake_is_known_in_the_owners_chat_and_a_run_is_not(resident):
 
 
 async def test_a_webhook_is_stored_before_it_is_acknowledged(resident):
+    resident.configure(agent='fallbacks = ["mock/spare"]')
     await resident.start()
     resident.gateway.dispatcher.is_open.clear()
     await resident.http.post("/hooks/agent", json={"message": "new MAIL", "name": "Gmail", "model": "mock/spare"})

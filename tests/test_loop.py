@@ -8,7 +8,7 @@ import pytest
 
 from homes import eventually, is_held, require_sandbox
 from yabby.core.errors import UsageError
-from yabby.core.events import ModelReplied, ToolStarted
+from yabby.core.events import ModelReplied, ToolFinished
 from yabby.core.protocols import Reply
 from yabby.core.tool import Tool
 from yabby.core.values import Action, Call, Effect, Fault, Usage, Words
@@ -159,9 +159,16 @@ async def test_stop_ends_the_command_and_the_calls_after_it(home, word):
     assert home.text("b") is None
 
 
-@pytest.mark.parametrize("text", ["stop the music at nine", "停车场在哪里", "/tmp is full", "/etc/hosts"])
+@pytest.mark.parametrize(
+    "text", ["stop the music at nine", "停车场在哪里", "/tmp is full", "/etc/hosts", "雨停了", "停了"]
+)
 async def test_ordinary_messages_are_not_commands(home, text):
     assert (await home.say(text)).reply == "OK."
+
+
+@pytest.mark.parametrize("text", ["停一下", "请停止", "快停下来吧！", "停 停", "別做了", "先暂停"])
+async def test_stop_is_understood_as_people_say_it(home, text):
+    assert ((await home.say(text)).notices, home.model.requests) == (["Nothing is running."], [])
 
 
 async def test_commands_are_answered_by_code(home):
@@ -184,7 +191,7 @@ async def test_commands_are_answered_by_code(home):
 async def test_stop_gets_in_between_tools_that_never_wait(home):
     class StopAtFirst(Watcher):
         def event(self, event):
-            if isinstance(event, ToolStarted):
+            if isinstance(event, ToolFinished):
                 asyncio.get_running_loop().call_soon(home.session.interrupt)
 
     home.model.script(Reply(tuple(call("write", path=f"f{n}", content="x") for n in range(50))))

@@ -28,11 +28,30 @@ def parts(rich, most):
         ("see [1]\n\n[1]: https://example.org/a", "see [1]\n\n[1]: https://example.org/a", []),
         ("[the file](notes/报告.md)", "the file (notes/报告.md)", []),
         ("#", "#", []),
+        ("**5**kg, *so* and ~~not~~ a\\_b", "5kg, so and not a_b", ["5"]),
+        ("10. ten\n9. nine\n\n---\n1. a\n1. b\n\n+ more", "10. ten\n9. nine\n\n———\n\n1. a\n2. b\n\n+ more", []),
     ],
 )
 def test_fault_26_markdown_reads_as_it_was_meant(markdown, text, bold):
     rich = styled(markdown)
     assert (rich.text, pieces(rich, "bold")) == (text, bold)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "价格是3*4元，另一个是5*6元，体积是长*宽*高",
+        "2*3*4 = 24, and 2**10 or 3**2",
+        "138****5678和139****1234",
+        "删除*.log和*.tmp文件, src/**/*.py and lib/**/*.js",
+        "3~~5天，或者7~~9天",
+        "__init__.py and __main__.py",
+        r"C:\Users\me\.ssh and \\nas\share\_old and C:\_a, or \d+\.\d+",
+        "| command | does |\n|---|---|\n| `ps | grep x` | finds it |",
+    ],
+)
+def test_fault_26_numbers_globs_paths_and_cells_stay_as_they_are(text):
+    assert styled(text).text == text
 
 
 def test_fault_26_a_table_lines_up_or_becomes_a_list():

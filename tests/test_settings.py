@@ -158,3 +158,16 @@ def test_fault_35_saving_a_setting_expands_nothing_and_keeps_comments(terminal):
     shown = terminal.json("config", "show")
     assert (shown["agents"]["main"]["max_steps"], shown["agents"]["work"]["fallbacks"]) == (7, ["mock/a"])
     assert shown["providers"]["mock"]["api_key"] == "[hidden]"
+
+
+def test_ids_and_origins_are_taken_as_people_type_them(home):
+    home.configure(
+        more='[gateway]\nallow_origins = ["My.Example", "https://b.example:443/chat"]\n'
+        '[channels.telegram.default]\nowners = "１００１， 1002"\nguests = ["@sam"]\ngroups = [500]'
+    )
+    settings = home.app.config.settings
+    assert settings.gateway.allow_origins == ["https://my.example", "https://b.example"]
+    assert settings.channels["telegram"]["default"].owners == ["1001", "1002"]
+    assert [each.partition(" has ")[2][:6] for each in home.app.reload()] == ["'@sam'", "'500',"]
+    home.configure(more='[channels.telegram]\ntoken = "x"\nowners = [1]')
+    assert "like [channels.telegram.default]" in home.app.reload()[0]

@@ -252,7 +252,11 @@ async def test_a_webhook_that_another_program_left_is_removed_with_its_backlog_k
     telegram.faults["getUpdates"] = [refusal(409, "Conflict: can't use getUpdates method while webhook is active")]
     await resident.start()
     await ask(resident, "hello?")
-    assert (telegram.called("deleteWebhook"), telegram.shown()) == ([{}], ["OK."])
+    assert (telegram.called("deleteWebhook"), "set a webhook" in telegram.shown()[0], telegram.shown()[1:]) == (
+        [{}],
+        True,
+        ["OK."],
+    )
 
 
 async def test_fault_37_a_failed_call_does_not_show_the_token_and_a_new_one_works_at_once(resident, caplog):
@@ -273,3 +277,17 @@ async def test_fault_37_a_failed_call_does_not_show_the_token_and_a_new_one_work
         assert token not in caplog.text + resident.everything_stored() + resident.prompt() + str(
             resident.gateway.status()
         )
+
+
+async def test_a_reply_to_a_photo_shows_the_photo(resident, telegram):
+    telegram.files["p"] = picture()
+    shown = telegram.say(sender=STRANGER, group=GROUP, photo=[file("p")])
+    await ask(resident, "@yabby_bot what is this?", group=GROUP, reply_to_message=shown)
+    assert resident.model.requests[-1].has_images
+
+
+async def test_what_it_cannot_read_or_follow_is_said(resident, telegram):
+    await ask(resident, a_kind_to_come={"x": 1})
+    assert "cannot read" in resident.prompt()
+    assert [each["text"] for each in await ask(resident, "stop", quote={})] == ["⚙️ Nothing is running."]
+    assert "now has the id -100500" in (await ask(resident, group=GROUP, migrate_to_chat_id=-100500))[0]["text"]

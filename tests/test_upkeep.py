@@ -26,7 +26,7 @@ def test_setup_tries_each_answer_and_saves_only_what_works(served):
         f'# mine\n[gateway]\nport = 0\n[channels.telegram.default]\napi_base = "{served.telegram.url}"\n'
     )
     answers = ["other", served.server.url, "a-wrong-key-0123", "test", "y", "other", served.server.url, KEY, "test"]
-    answers += ["Mars", "", "taipei", "", "asia/taipei", "42:a-wrong-token", "", f" {TOKEN} ", ""]
+    answers += ["Mars", "", "UTC+8", "Asia/Taipei", "台北", "42:a-wrong-token", "", f" {TOKEN} ", ""]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([YABBY, "setup"], env=served.environment, **pipes) as wizard:
         wizard.stdin.write("\r\n".join(answers) + "\r\n")
@@ -60,6 +60,11 @@ def test_setup_that_is_cut_short_keeps_what_was_there(terminal):
         True,
         before,
     )
+
+
+def test_setup_names_the_steps_that_were_given_up(terminal):
+    done = terminal.run("setup", stdin=b"99\nn\nBeijing\n\n")
+    assert (done.returncode, "Not set up: Model." in done.stderr, "Asia/Shanghai" in done.stdout) == (1, True, True)
 
 
 def test_doctor_finds_nothing_wrong_with_a_good_home(served):
@@ -178,6 +183,23 @@ def test_a_backup_of_a_working_home_comes_back_whole_and_repeats_nothing(served)
     assert "WALRUS" in str(served.server.requests[-1])
     assert served.json("undo", "1")["restored"] == ["made"]
     assert served.run("backup", str(served.workspace)).returncode == 2
+
+
+def test_a_restored_home_can_be_backed_up_again_with_its_links_and_its_halt(terminal):
+    terminal.configure(agent=f'workspace = "{terminal.folder}/outside"')
+    for name in ("outside", "my-skills"):
+        (terminal.folder / name).mkdir()
+        (terminal.folder / name / "a").write_text(name)
+    (terminal.folder / "outside" / "latest.db").symlink_to("a")
+    (terminal.root / "skills").symlink_to(terminal.folder / "my-skills")
+    for name in ("one", "two"):
+        terminal.run("backup", f"{terminal.folder}/{name}")
+        (terminal.root / "halted").touch()
+        assert "halted" in terminal.run("restore", f"{terminal.folder}/{name}").stdout
+    assert [(terminal.root / x).read_text() for x in ("skills/a", "restored-workspaces-2/main/latest.db")] == [
+        "my-skills",
+        "outside",
+    ]
 
 
 def test_a_bad_backup_changes_nothing(terminal):

@@ -12,7 +12,7 @@ CREATE TABLE done_once (name TEXT PRIMARY KEY);
 INSERT INTO "done_once" VALUES('gave main its first grants');
 INSERT INTO "done_once" VALUES('seeded workspace');
 CREATE TABLE drafts (chat TEXT PRIMARY KEY, message TEXT);
-INSERT INTO "drafts" VALUES('{"channel":"fake.default","chat":"guest","thread":""}','out0');
+INSERT INTO "drafts" VALUES('{"channel":"fake.default","chat":"guest","thread":"","private":false}','out0');
 CREATE TABLE events (
             session INTEGER NOT NULL REFERENCES sessions (id),
             seq INTEGER NOT NULL,
@@ -63,10 +63,10 @@ INSERT INTO "events" VALUES(1,37,1803891600.5,'model_asked',1,'owner','{"model":
 INSERT INTO "events" VALUES(1,38,1803891600.5,'model_replied',1,'untrusted','{"model":"mock/test","parts":[{"state":{},"kind":"call","id":"0824dda67","name":"write","arguments":"{\"path\": \"SOUL.md\", \"content\": \"Be brief.\"}"}],"usage":{"input_tokens":0,"cached_tokens":0,"cache_write_tokens":0,"output_tokens":0,"cost":null},"cut":false}');
 INSERT INTO "events" VALUES(1,39,1803891600.5,'approval_requested',1,'owner','{"call_id":"0824dda67","tool":"write","action":{"effect":"self","verb":"write","target":"SOUL.md","account":"files","caution":"","permits":[],"sites":[],"link":null,"opaque":false,"lingers":false,"rewrite":{"before":null,"after":"213c22ed7234eb11116e1e88f314c73cb3a019b5c87fe224b6ce5665bd9ec50e","diff":"--- SOUL.md\n+++ SOUL.md\n@@ -0,0 +1 @@\n+Be brief."}},"reason":"it changes what instructs the agent, and the conversation holds text that is not the owner''s","arguments":"{\"path\":\"SOUL.md\",\"content\":\"Be brief.\"}","grantable":false,"expires":"2027-03-02T09:00:00.500000Z"}');
 INSERT INTO "events" VALUES(1,40,1803891600.5,'turn_ended',1,'owner','{"status":"needs_approval"}');
-INSERT INTO "events" VALUES(1,41,1803891600.0,'chat_joined',1,'owner','{"chat":{"channel":"fake.default","chat":"owner","thread":""}}');
+INSERT INTO "events" VALUES(1,41,1803891600.0,'chat_joined',1,'owner','{"chat":{"channel":"fake.default","chat":"owner","thread":"","private":true}}');
 INSERT INTO "events" VALUES(2,1,1803891600.0,'note_added',1,'untrusted','{"text":"The next message came with a photo.","images":[{"media_type":"image/png","base64":"AAAA"}]}');
 INSERT INTO "events" VALUES(2,2,1803891600.0,'message_received',1,'untrusted','{"text":"taken before","local_time":"Mon 2027-03-01 17:00 +0800","model":null,"folders":[],"sender":"“Sam”, a guest"}');
-INSERT INTO "events" VALUES(2,3,1803891600.0,'chat_joined',1,'owner','{"chat":{"channel":"fake.default","chat":"guest","thread":""}}');
+INSERT INTO "events" VALUES(2,3,1803891600.0,'chat_joined',1,'owner','{"chat":{"channel":"fake.default","chat":"guest","thread":"","private":false}}');
 INSERT INTO "events" VALUES(2,4,1803891600.0,'model_asked',1,'owner','{"model":"mock/test"}');
 INSERT INTO "events" VALUES(2,5,1803891600.0,'model_replied',1,'untrusted','{"model":"mock/test","parts":[{"state":{},"kind":"words","text":"**你好**"}],"usage":{"input_tokens":0,"cached_tokens":0,"cache_write_tokens":0,"output_tokens":0,"cost":null},"cut":false}');
 INSERT INTO "events" VALUES(2,6,1803891600.0,'turn_ended',1,'owner','{"status":"done"}');
@@ -96,7 +96,7 @@ CREATE TABLE inbox (
             UNIQUE (source, external)
         );
 INSERT INTO "inbox" VALUES(1,'fake.default','seen','guest','main','fake.default:guest:guest',1803891600.0,0,NULL);
-INSERT INTO "inbox" VALUES(2,'fake.default','next','guest','main','fake.default:guest:guest',1803891600.0,0,'{"text":"still waiting","label":"untrusted","sender":"“Sam”, a guest","quoted":"你好","attachments":[],"chat":{"channel":"fake.default","chat":"guest","thread":""},"public":true,"command":false,"continues":false,"model":null,"wakes":true}');
+INSERT INTO "inbox" VALUES(2,'fake.default','next','guest','main','fake.default:guest:guest',1803891600.0,0,'{"text":"still waiting","label":"untrusted","sender":"“Sam”, a guest","quoted":"你好","attachments":[],"chat":{"channel":"fake.default","chat":"guest","thread":"","private":false},"public":true,"command":false,"continues":false,"model":null,"wakes":true}');
 CREATE TABLE outbox (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             key TEXT UNIQUE,
@@ -108,10 +108,10 @@ CREATE TABLE outbox (
             payload TEXT,
             failure TEXT
         );
-INSERT INTO "outbox" VALUES(1,NULL,'main','{"channel":"fake.default","chat":"guest","thread":""}',1803891600.0,0,1,'{"kind":"reply","text":"**你好**","approval":null,"answers":[],"file":null}',NULL);
-INSERT INTO "outbox" VALUES(2,NULL,'main','{"channel":"","chat":"","thread":""}',1803891600.0,0,0,'{"kind":"notice","text":"Approval 15c71efc2: shall I?","approval":"15c71efc2","answers":["once","no"],"file":null}',NULL);
+INSERT INTO "outbox" VALUES(1,NULL,'main','{"channel":"fake.default","chat":"guest","thread":"","private":false}',1803891600.0,0,1,'{"kind":"reply","text":"**你好**","approval":null,"answers":[],"file":null}',NULL);
+INSERT INTO "outbox" VALUES(2,NULL,'main','{"channel":"","chat":"","thread":"","private":false}',1803891600.0,0,0,'{"kind":"notice","text":"Approval 15c71efc2: shall I?","approval":"15c71efc2","answers":["once","no"],"file":null}',NULL);
 CREATE TABLE pairings (code TEXT PRIMARY KEY, channel TEXT, person TEXT, name TEXT, at REAL);
-INSERT INTO "pairings" VALUES('L76H4R2W','fake.default','stranger','Eve',1803891600.0);
+INSERT INTO "pairings" VALUES('Z8X6J5EA','fake.default','stranger','Eve',1803891600.0);
 CREATE TABLE rules (
             id INTEGER PRIMARY KEY AUTOINCREMENT, agent TEXT NOT NULL, text TEXT NOT NULL, predicate TEXT
         );

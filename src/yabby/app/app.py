@@ -15,14 +15,15 @@ from yabby.app.home import MAIN, Home
 from yabby.app.lock import HomeLock
 from yabby.app.remote import Remote
 from yabby.app.session import Session
+from yabby.app.stopping import Brake
 from yabby.core.cards import Card, call_card
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.protocols import Clock, Model, ModelError
 from yabby.core.tool import Tool
-from yabby.core.values import Address
 from yabby.models import Catalog, Provider, catalog
 from yabby.models.remote import RemoteModel
 from yabby.runtime import Toolbox, Watcher
+from yabby.runtime.clerk import Clerk
 from yabby.runtime.toolbox import CALL_TOOL
 from yabby.store import Store
 from yabby.store.snapshots import Snapshots
@@ -65,6 +66,7 @@ class App:
         """What is wrong with the settings, as of the last `refresh`."""
         self.store = Store(self.home.database, self.clock)
         self.snapshots = Snapshots(self.home.snapshots)
+        self.clerk, self.brake = Clerk(), Brake(self)
         self.lock = HomeLock(self.home.root / "lock")
         self.onlooker: Callable[[Session], Watcher] = lambda session: Watcher()
         """Makes the watcher that sees all of a session's turns, whoever starts them."""
@@ -103,6 +105,7 @@ class App:
                 await session.close()
         finally:
             await self._catalog.close()
+            self.clerk.close()
             self.snapshots.close()
             self.store.close()
 
@@ -138,7 +141,10 @@ class App:
             for each in patterns:
                 if not any(wiring.matches(tool, [each]) for tool in known):
                     yield f"{key} names {each!r}, which is not one of {', '.join(known)}."
+        if "*" in self.config.settings.gateway.allow_origins:
+            yield "gateway.allow_origins has *, which allows nothing. Name each site."
         for name, account in directory.accounts(self.config.settings).items():
+            yield from account.doubts()
             for bound in sorted({account.table.agent, *account.table.chats.values()}):
                 if bound.lower() not in self.config.agents:
                     yield f"channels.{name} names the agent {bound!r}, and there is no [agents.{bound}]."
@@ -181,24 +187,6 @@ class App:
             with suppress(YabbyError):  # a full disk must not get in the way of this
                 self.store.audit.note("", "halt every agent" if halted else "let the agents go on")
 
-    async def stop_sessions(
-        self, reporting_to: Address | None = None, but: Session | None = None
-    ) -> dict[str, list[str]]:
-        """Stop whatever is under way, in every session or in those that answer to one chat. Returns their notices."""
-        found = {*self.store.unfinished_sessions(), *self.store.sessions_that_asked()}
-        found |= {(each.agent, each.session) for each in self.snapshots.holds() if not each.on_disk}
-        found |= {place for place, each in self._sessions.items() if each.background.running()}
-        sessions = [self.session(key, agent) for agent, key in sorted(found) if agent in self.config.agents]
-        sessions = [x for x in sessions if x is not but and reporting_to in (None, x.standing.turn.chat)]
-        for each in self.open_sessions():  # also one whose agent has left the settings
-            if each is not but and reporting_to in (None, each.standing.turn.chat) and each not in sessions:
-                each.interrupt()
-        results = await asyncio.gather(*(each.say("/stop") for each in sessions), return_exceptions=True)
-        return {
-            f"{each.journal.agent}/{each.journal.key}": [str(x)] if isinstance(x, BaseException) else x.notices
-            for each, x in zip(sessions, results, strict=True)
-        }
-
     def approvals(self, only: tuple[str, str] | None = None) -> list[Card]:
         """What waits for the owner: calls, then held changes to files. `only` is one session's agent and key."""
         journals = [self.store.journal(*each) for each in self.store.sessions_that_asked() if only in (None, each)]
@@ -208,30 +196,11 @@ class App:
         mask = self.config.secrets.mask
         return [replace(x, details=mask(x.details)) for x in cards if not x.expires or x.expires > self.clock.now()]
 
-    def status(self) -> dict[str, object]:
-        """What the home's files can tell. The gateway adds what only it knows."""
-        zone = self.config.timezone
-        failures = [
-            {**vars(x), "at": x.at.astimezone(zone).isoformat("T", "seconds")} for x in self.store.outbox.failures()
-        ]
-        return {
-            "halted": self.is_halted,
-            "agents": {
-                name: each.model or catalog.default(self.config.providers) for name, each in self.config.agents.items()
-            },
-            "channels": [
-                {"name": name, "state": "off", "since": None, "fault": None}
-                for name in directory.accounts(self.config.settings)
-            ],
-            "working": [],
-            "unfinished": len(self.store.unfinished_sessions()),
-            "inbox": sum(self.store.inbox.backlog().values()),
-            "outbox": sum(self.store.outbox.backlog().values()),
-            "undelivered": failures,
-            "approvals": len(self.approvals()),
-            "pairing": len(self.store.pairings.all()),
-            "warnings": self.warnings,
-        }
+    def asker(self, approval: str) -> tuple[str, str] | None:
+        """The agent and key of the session that waits for this approval."""
+        return next(
+            ((x.agent, x.session) for x in self.approvals() if x.id == approval and x.agent in self.config.agents), None
+        )
 
     def resolve_model(self, reference: str) -> str:
         return catalog.resolve(reference, self.config.providers)

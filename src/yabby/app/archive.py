@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from itertools import count
 from pathlib import Path, PurePosixPath
 
 from yabby.app.home import Home
@@ -41,15 +42,16 @@ def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]
     with tempfile.TemporaryDirectory(prefix=".yabby-", dir=target.parent) as scratch:
         draft = Path(scratch) / "draft"
         draft.touch(0o600)
-        sources = {each.name: each for each in sorted(home.root.iterdir()) if not _is_passing(each.name)}
-        for name in (home.config.name, home.env.name):  # these are often links into a folder of dotfiles
-            sources |= {name: Path(os.path.realpath(sources[name]))} if name in sources else {}
+        # The settings, the skills and a workspace are often links into another folder.
+        sources = {x.name: Path(os.path.realpath(x)) for x in sorted(home.root.iterdir()) if _is_kept(x)}
         for database in filter(os.path.exists, (home.database, home.snapshots)):
             copy_database(database, copy := Path(scratch) / database.name)
             copy.chmod(0o600)
             sources[database.name] = copy
         real = {agent: Path(os.path.realpath(path)) for agent, path in workspaces.items() if path.is_dir()}
-        sources |= {f"{OUTSIDE}/{agent}": path for agent, path in real.items() if not path.is_relative_to(home.root)}
+        outside = {agent: x for agent, x in real.items() if not any(map(x.is_relative_to, sources.values()))}
+        folder = next(name for name in (OUTSIDE + f"-{n}" * (n > 1) for n in count(1)) if name not in sources)
+        sources |= {f"{folder}/{agent}": path for agent, path in outside.items()}
         with tarfile.open(draft, "w:gz", compresslevel=4) as archive:
             archive.addfile(tarfile.TarInfo(MARK), io.BytesIO())
             for name, path in sources.items():
@@ -60,8 +62,8 @@ def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]
     return left_out
 
 
-def _is_passing(name: str) -> bool:
-    return any(fnmatchcase(name, each) for each in _PASSING)
+def _is_kept(path: Path) -> bool:
+    return os.path.exists(path) and not any(fnmatchcase(path.name, each) for each in _PASSING)
 
 
 def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> Iterator[str]:
@@ -97,11 +99,12 @@ def unpack(source: Path, folder: Path) -> None:
     with _explained(source), tarfile.open(source, "r:*") as archive:
         if (first := archive.next()) is None or first.name != MARK:
             raise UsageError(f"{source} was not made by `yabby backup`, or by a newer yabby. Nothing was changed.")
-        for count, entry in enumerate(archive):
+        for number, entry in enumerate(archive):
             top, *parts = PurePosixPath(entry.name).parts or ("",)
             if entry is first:
                 continue
-            if top != "home" or not parts or ".." in parts or count > MAX_ENTRIES:
+            is_top_link = entry.issym() and len(parts) == 1  # yabby would write through it
+            if top != "home" or not parts or is_top_link or ".." in parts or number > MAX_ENTRIES:
                 raise tarfile.TarError(f"it has the entry {entry.name!r}")
             if entry.size > shutil.disk_usage(folder).free:
                 raise UsageError(f"The disk has no room for {entry.name}. Nothing was changed.")
@@ -109,7 +112,7 @@ def unpack(source: Path, folder: Path) -> None:
             with open_folder(path if entry.isdir() else path.parent, create=True) as parent:
                 if entry.isdir():
                     modes[path] = entry.mode & 0o777
-                elif entry.issym() and not path.name.endswith(".db"):
+                elif entry.issym():
                     os.symlink(entry.linkname, path.name, dir_fd=parent)
                 elif entry.isfile() and (content := archive.extractfile(entry)):
                     with open(os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=parent), "wb") as file:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from yabby.app import stopping
 from yabby.core.errors import UsageError
 from yabby.core.events import (
     Answer,
@@ -15,6 +16,7 @@ from yabby.core.events import (
     ModelReplied,
     Status,
 )
+from yabby.core.messages import Arrival
 from yabby.core.rules import Rule
 from yabby.core.values import Usage
 from yabby.sandbox.shell import detect
@@ -22,7 +24,13 @@ from yabby.sandbox.shell import detect
 if TYPE_CHECKING:
     from yabby.app.turn import Turn
 
-_STOP = re.compile(r"\W*(?:(?:please\W+)?stop(?:\W+(?:it|now|please|stop))*|(?:停止|停下[来來]?|停)+)\W*", re.I)
+_STOP = re.compile(
+    r"\W*(?:(?:please\W+)?stop(?:\W+(?:it|now|please|stop))*"
+    r"|(?:[请請快先]|[马馬]上|立[刻即])*(?:(?:[暂暫]?停(?:止|下[来來]?|一下)?|[别別]做了|住手)[吧啊呀]?\W*)+)\W*",
+    re.I,
+)
+OUTLAST_A_STOP = ("rule", "rules", "model", "status", "help", "stop")
+"""If they are still waiting when a stop comes, they are carried out after it."""
 PUBLIC = ("stop", "new", "help")
 """The others show or change what is the owner's, so a group or a guest cannot use them."""
 _YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
@@ -33,6 +41,10 @@ _COMMAND = re.compile(r"[/／]([A-Za-z]+)(?:\s+(.*))?", re.S)
 class Command:
     name: str
     argument: str = ""
+
+    @property
+    def halts(self) -> bool:
+        return self.name == "stop" and self.argument.lower().strip("-. ") == "all"
 
     async def run(self, turn: "Turn") -> None:
         if self.name not in COMMANDS:
@@ -50,25 +62,34 @@ def parse(text: str) -> Command | None:
     return None
 
 
+def name_in(arrival: Arrival) -> str | None:
+    command = parse(arrival.text) if arrival.command else None
+    return command.name if command else None
+
+
 async def _stop(turn: "Turn", argument: str) -> None:
     """Stop the turn, its commands and its open approvals. /stop all halts every agent until /resume."""
-    app, everything = turn.app, argument.lower().strip("-. ") == "all"
+    app, session, source, everything = turn.app, turn.session, turn.source, Command("stop", argument).halts
     saw_it_stop = turn.result.status is Status.STOPPED
-    if everything:
-        app.halt()
-    stopped = await turn.stop() or saw_it_stop
-    if everything or (turn.source.chat and not turn.agent.public):  # also a webhook's run that reports to this chat
-        others = await app.stop_sessions(None if everything else turn.source.chat, but=turn.session)
-        stopped |= bool(others)
+    has_told = await turn.stop() or saw_it_stop or source.has_interrupted
+    waiting = app.store.inbox.waiting(session.journal.agent, session.journal.key)
+    earlier = [each for each in waiting if all(each.id < own for own in source.rows) and each.arrival.wakes]
+    if dropped := [each for each in earlier if name_in(each.arrival) not in OUTLAST_A_STOP]:
+        stopping.drop(session, dropped)
+    if everything or (source.chat and source.chat.private):  # also a webhook's run that reports to this chat
+        with session.braking():
+            others = await app.brake.stop(None if everything else source.chat, but=session)
+        has_told |= bool(others)
         for name, notices in others.items() if everything else ():
             turn.tell(f"{name}: {' '.join(notices)}")
     if saw_it_stop:
         turn.result.status = Status.DONE  # as far as the one who said stop is concerned
-    last = turn.session.standing.turn  # which has told its own chat already
     if everything:
         turn.tell("Every agent is halted until you say /resume.")
-    elif not stopped and not (turn.source.has_interrupted and last.chat == turn.source.chat):
-        was_elsewhere = last.status is Status.STOPPED and (turn.source.has_interrupted or not app.resident)
+    elif dropped and not source.chat:
+        turn.tell(f"Messages that were waiting, and are dropped: {len(dropped)}.")
+    elif not (has_told or dropped):
+        was_elsewhere = session.standing.turn.status is Status.STOPPED and not app.resident
         turn.tell("Stopped." if was_elsewhere else "Nothing is running.")
 
 
@@ -141,7 +162,7 @@ async def _undo(turn: "Turn", argument: str) -> None:
     """Put back the files that the latest turn changed. Add a number from `yabby changes` for another."""
     if argument and not argument.isdecimal():
         raise UsageError("Say /undo, or /undo with a number from `yabby changes`.")
-    turn.undo(int(argument) if argument else None)
+    await turn.undo(int(argument) if argument else None)
 
 
 async def _model(turn: "Turn", argument: str) -> None:

@@ -1,7 +1,10 @@
 """Who is who on the channels, and which agent and session a chat belongs to. All of it comes from the settings."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from yabby.app.home import MAIN
 from yabby.app.settings import ChannelTable, Settings
 from yabby.channels import Credentials
 from yabby.core.messages import OWNER
@@ -22,24 +25,41 @@ class Account:
     def credentials(self) -> Credentials:
         return Credentials(self.table.token, self.table.secret, self.table.api_base, self.table.options)
 
+    def address(self, chat: str, thread: str = "") -> Address:
+        return Address(channel=self.name, chat=chat, thread=thread, private=chat in self.table.owners)
+
+    def admits(self, chat: Address) -> bool:
+        """Whether the chat has the standing now that it had when its address was made."""
+        return chat.chat in (self.table.owners if chat.private else self._listed())
+
     def agent_for(self, chat: Address) -> str:
         bound = self.table.chats
         return (bound.get(f"{chat.chat}:{chat.thread}") or bound.get(chat.chat) or self.table.agent).lower()
 
-    def is_private(self, chat: Address) -> bool:
-        return chat.chat in self.table.owners
-
     def session_key(self, chat: Address) -> str:
         """The audience is part of it, so an owner who becomes a guest leaves their conversation behind."""
-        audience = "" if self.is_private(chat) else "group" if chat.chat in self.table.groups else "guest"
+        audience = "" if chat.private else "group" if chat.chat in self.table.groups else "guest"
         return ":".join(filter(None, (self.name, audience, chat.chat, chat.thread)))
 
     def chats_of(self, agent: str) -> list[Address]:
         """Those that the agent can write to, the owners' first."""
-        ids = dict.fromkeys([*self.table.owners, *self.table.groups, *self.table.guests, *self.table.chats])
-        chats = [Address(channel=self.name, chat=x.partition(":")[0], thread=x.partition(":")[2]) for x in ids]
-        known = {*self.table.owners, *self.table.groups, *self.table.guests}
-        return [x for x in chats if x.chat in known and agent in (self.agent_for(x), self.table.agent.lower())]
+        chats = [
+            self.address(*each.partition(":")[::2]) for each in dict.fromkeys([*self._listed(), *self.table.chats])
+        ]
+        return [x for x in chats if self.admits(x) and agent in (self.agent_for(x), self.table.agent.lower())]
+
+    def doubts(self) -> Iterator[str]:
+        """Ids that can match nobody."""
+        shapes = {"owners": r"\d+", "guests": r"\d+", "groups": r"-\d+"} if self.kind == "telegram" else {}
+        for key, shape in shapes.items():
+            for each in [x for x in getattr(self.table, key) if not re.fullmatch(shape, x)]:
+                hint = "mention the bot there, then run `yabby status`"
+                hint = hint if key == "groups" else "have them write to the bot, then run `yabby pairing list`"
+                like = "-1001234567890" if key == "groups" else "123456789"
+                yield f"channels.{self.name}.{key} has {each!r}, which is no id like {like}. To find it, {hint}."
+
+    def _listed(self) -> list[str]:
+        return [*self.table.owners, *self.table.groups, *self.table.guests]
 
 
 def accounts(settings: Settings) -> dict[str, Account]:
@@ -47,9 +67,24 @@ def accounts(settings: Settings) -> dict[str, Account]:
     return {name: Account(name, table) for name, table in tables.items()}
 
 
+def is_shut_out(settings: Settings, chat: Address | None) -> bool:
+    """A chat of an account that is missing is not: that is more often a slip, and what is for it can wait."""
+    return bool(chat and (account := accounts(settings).get(chat.channel)) and not account.admits(chat))
+
+
 def owner_chat(settings: Settings, agent: str) -> Address:
-    """The agent's first owner on a channel. For an agent without one, the first owner of any account."""
+    """The agent's first owner on a channel, else main's. Another agent's owner may be another person."""
     every = accounts(settings).values()
-    own = [chat for account in every for chat in account.chats_of(agent) if account.is_private(chat)]
-    others = [Address(channel=account.name, chat=owner) for account in every for owner in account.table.owners]
-    return next(iter([*own, *others]), OWNER)
+    for name in (agent, MAIN):
+        own = [chat for account in every for chat in account.chats_of(name) if chat.private]
+        # An agent that has only a group belongs to the owners of that group's account.
+        hosts = [x.address(owner) for x in every if x.chats_of(name) for owner in x.table.owners]
+        if own or hosts:
+            return [*own, *hosts][0]
+    return OWNER
+
+
+def admin_chat(settings: Settings) -> Address:
+    """Where trouble with the whole gateway is told: to main's owner, else to any."""
+    anyone = [account.address(owner) for account in accounts(settings).values() for owner in account.table.owners]
+    return next(iter(anyone), OWNER) if (chat := owner_chat(settings, MAIN)) == OWNER else chat

@@ -92,7 +92,7 @@ class Undo(Errand[Restored]):
         return False
 
     async def run(self, turn: Turn) -> Restored:
-        return turn.undo(self.change_set)
+        return await turn.undo(self.change_set)
 
 
 @dataclass(frozen=True)

@@ -21,21 +21,21 @@ class SessionPost:
     def __init__(self, session: "Session") -> None:
         self._session, self._app, self._agent = session, session.app, session.journal.agent
 
-    def find(self, to: str | None) -> tuple[Address, bool]:
+    def find(self, to: str | None) -> Address:
         accounts = directory.accounts(self._app.config.settings)
-        known = {chat: each.is_private(chat) for each in accounts.values() for chat in each.chats_of(self._agent)}
+        known = [chat for each in accounts.values() for chat in each.chats_of(self._agent)]
         here = self._session.standing.turn.chat
-        if here and here.channel in accounts:
-            known = {here: accounts[here.channel].is_private(here)} | known
+        if here and here.channel in accounts and accounts[here.channel].admits(here):
+            known = list(dict.fromkeys([here, *known]))
         wanted = (to or "owner").strip().lower()
-        for chat, is_owner in known.items():
+        for chat in known:
             kind, place = chat.channel.partition(".")[0], str(chat).partition(":")[2]
-            names = [place, str(chat), f"{kind}:{place}", *(["owner", kind, chat.channel] if is_owner else [])]
+            names = [place, str(chat), f"{kind}:{place}", *(["owner", kind, chat.channel] if chat.private else [])]
             if wanted in map(str.lower, names):
-                return chat, is_owner
+                return chat
         if not known:
             raise ToolError("Nothing was sent: no chat app is set up. The owner can run `yabby setup`.", Label.OWNER)
-        listed = ", ".join(f"{chat}{' (the owner)' * is_owner}" for chat, is_owner in known.items())
+        listed = ", ".join(f"{chat}{' (the owner)' * chat.private}" for chat in known)
         raise ToolError(f"Nothing was sent. You can write only to these: {listed}.", Label.OWNER)
 
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:

@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from yabby.app import wiring
@@ -11,8 +11,8 @@ from yabby.app.errands import GREETING, Errand, Greet, Preview, Resume, Say, Set
 from yabby.app.remote import Remote
 from yabby.app.turn import Collector, Turn, TurnResult
 from yabby.core.cards import Card
-from yabby.core.errors import UsageError, YabbyError
-from yabby.core.events import Answer, ChatJoined, NoticeGiven, Status
+from yabby.core.errors import StoppedError, UsageError, YabbyError
+from yabby.core.events import Answer, ChatJoined, NoticeGiven
 from yabby.core.messages import Source
 from yabby.core.request import Request
 from yabby.core.text import one_line
@@ -34,10 +34,6 @@ MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
 class _GatewayStarted(Exception):
-    pass
-
-
-class _StoppedMeanwhile(Exception):
     pass
 
 
@@ -65,9 +61,13 @@ class Session:
         self._one_at_a_time = asyncio.Lock()
         self._running: asyncio.Task[None] | None = None
         self._stops = 0
+        self._owes_stop = self.is_braking = False
+        self.last_stop: list[str] = []
+        """What the latest stop had to say."""
+        self._changed = asyncio.Event()
         self._away: Remote | None = None
         self._stopping_away: asyncio.Task[Any] | None = None
-        # Without a gateway, how a stop from another terminal reaches the process that holds the lock.
+        # A stop that is not in the journal yet: it comes from another process, or the disk is full.
         self._stop_flag = app.home.root / f"stop-{journal.digest[:16]}"
 
     @property
@@ -149,27 +149,67 @@ class Session:
             self.journal.refresh()
 
     async def _run_here(self, errand: Errand[T], collector: Collector, source: Source) -> tuple[TurnResult, T]:
-        command, leader = errand.command.name if errand.command else None, self.leader
+        command, stops = errand.command.name if errand.command else None, self._stops
+        if errand.command and errand.command.halts:
+            self.app.brake.interrupt(but=self)
+            self.app.halt()
         if command in ("stop", "new"):
             self._cut_in(collector, source, is_stop=command == "stop")
-        elif leader and self.is_running and errand.joins and leader.suits(errand.model, errand.folders):
-            beside = leader.beside(collector, source)
-            value = await errand.run(beside)
-            if beside.has_joined:
-                self.followers.append(collector)
-                with suppress(_StoppedMeanwhile):
-                    async with self._turn(collector, source) as turn:
-                        if not collector.has_ended:  # its leader was cancelled, or could not write
-                            await turn.resume()
-            return collector.result, value
+            stops = self._stops
+        elif errand.joins or source.rows:  # nothing from a chat may wait, since all that follows it would too
+            await self._until(lambda: self.is_running or not self.is_busy)
+            leader, chat = self.leader, None if command else source.chat
+            if leader and self.is_running and leader.suits(errand.model, errand.folders, chat):
+                self._require_wanted(source, stops)
+                return collector.result, await self._join(leader.beside(collector, source), errand, collector)
+        async with self._turn(collector, source, errand.model, errand.folders) as turn:
+            if command != "stop":
+                self._require_wanted(source, stops)
+                await self._finish_stop(turn)
+            return collector.result, await errand.run(turn)
+
+    async def _join(self, beside: Turn, errand: Errand[T], collector: Collector) -> T:
+        value = await errand.run(beside)
+        if beside.has_joined:
+            self.followers.append(collector)
+            await self._until(lambda: collector not in self.followers)
+            if not collector.has_ended:  # its leader was cancelled, or could not write
+                async with self._turn(collector, beside.source) as turn:
+                    await self._finish_stop(turn)
+                    await turn.resume()
+        return value
+
+    async def _until(self, holds: Callable[[], bool]) -> None:
+        while not holds():
+            await self._changed.wait()
+
+    def _announce_change(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def _require_wanted(self, source: Source, stops: int) -> None:
+        if stops != self._stops or not all(map(self.app.store.inbox.is_waiting, source.rows)):
+            raise StoppedError
+
+    async def _finish_stop(self, turn: Turn) -> None:
+        if self._owes_stop or self._stop_flag.exists():
+            await turn.stop()
+
+    def stopped(self, notices: list[str]) -> None:
+        """A stop is in the journal."""
+        self._owes_stop, self.last_stop = False, notices or self.last_stop
+        self._stop_flag.unlink(missing_ok=True)
+
+    @contextmanager
+    def braking(self) -> Iterator[None]:
+        self.is_braking = True
         try:
-            async with self._turn(collector, source, errand.model, errand.folders, command != "stop") as turn:
-                return collector.result, await errand.run(turn)
-        except _StoppedMeanwhile:
-            raise YabbyError("Stopped before it began.") from None
+            yield
+        finally:
+            self.is_braking = False
 
     def _cut_in(self, collector: Collector, source: Source, is_stop: bool) -> None:
-        self._stops += is_stop
+        self.background.signal_all()
         if self.interrupt() or self.leader:
             self.followers.append(collector)  # to hear what had been done
             if source.chat and source.chat != self.standing.turn.chat:
@@ -183,7 +223,14 @@ class Session:
             stop = self._away.run(self.journal.agent, self.journal.key, Say("/stop"), Watcher())
             self._stopping_away = asyncio.create_task(stop)
             return True
-        return bool(self._running and (self._running.cancelling() or self._running.cancel()))
+        self._stops += 1
+        if self.standing.turn.status is None:
+            self._owes_stop = True
+            with suppress(OSError):
+                self._stop_flag.touch()
+        if has_turn := bool(self._running and (self._running.cancelling() or self._running.cancel())):
+            self.background.signal_all()
+        return has_turn
 
     async def end_background(self) -> str | None:
         """End the background commands, and return a notice if any were running."""
@@ -199,11 +246,14 @@ class Session:
         if self.background.jobs:
             with suppress(_GatewayStarted):  # which takes it in at its next turn
                 async with self.app.lock.held(lambda: None, self._yield_to_gateway):
-                    wiring.build_keeper(self.app, self.journal.agent, self.journal.key).catch_up()
+                    await self.app.clerk.do(
+                        wiring.build_keeper(self.app, self.journal.agent, self.journal.key).catch_up
+                    )
 
     async def run_until_stopped(self, loop: Loop) -> bool:
         """Whether the loop came to its end. If the caller is cancelled, the turn goes on at the next start."""
         self._running = running = asyncio.create_task(loop.advance())
+        self._announce_change()
         try:
             if self.app.resident:
                 await asyncio.wait([running])
@@ -224,29 +274,21 @@ class Session:
 
     @asynccontextmanager
     async def _turn(
-        self,
-        collector: Collector,
-        source: Source,
-        model: str | None = None,
-        folders: tuple[str, ...] = (),
-        stoppable: bool = True,
+        self, collector: Collector, source: Source, model: str | None = None, folders: tuple[str, ...] = ()
     ) -> AsyncIterator[Turn]:
-        app, stops = self.app, self._stops
-        waiting = NoticeGiven(text="Another yabby is in the middle of a turn. Waiting for it to finish.")
-        async with self._one_at_a_time, app.lock.held(lambda: collector.event(waiting), self._yield_to_gateway):
-            if stoppable and stops != self._stops:
-                collector.result.status = Status.STOPPED
-                raise _StoppedMeanwhile
-            app.refresh()
-            for warning in [] if source.chat else app.reload():  # the gateway tells a chat's owner itself
-                collector.event(NoticeGiven(text=warning))
-            self._stop_flag.unlink(missing_ok=True)
-            self.journal.refresh()
+        app, waiting = self.app, NoticeGiven(text="Another yabby is in the middle of a turn. Waiting for it to finish.")
+        async with self._one_at_a_time:
             try:
-                turn = Turn(self, collector, model, folders, source)
-                held = turn.begin()
-                yield turn
-                turn.end(held)
+                async with app.lock.held(lambda: collector.event(waiting), self._yield_to_gateway):
+                    app.refresh()
+                    for warning in [] if source.chat else app.reload():  # the gateway tells a chat's owner itself
+                        collector.event(NoticeGiven(text=warning))
+                    self.journal.refresh()
+                    turn = Turn(self, collector, model, folders, source)
+                    held = await turn.begin()
+                    yield turn
+                    await turn.end(held)
             finally:
                 self.leader = None
                 self.followers.clear()
+                self._announce_change()

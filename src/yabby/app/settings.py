@@ -2,16 +2,23 @@
 
 import re
 from typing import Annotated, Any, Literal
+from unicodedata import normalize
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from yabby.core.limits import Limits
 from yabby.models import Api
 from yabby.net.search import Engine
 
 SECRET_KEYS = ("api_key", "token", "hook_token", "secret")
+_CITIES = {
+    **dict.fromkeys(("beijing", "asia/beijing", "china", "北京", "上海", "中国"), "shanghai"),
+    **dict.fromkeys(("台北", "臺北"), "taipei"),
+    "香港": "hong kong",
+    "新加坡": "singapore",
+}
 
 
 def _folded(value: Any) -> Any:
@@ -22,8 +29,12 @@ def _zone(name: str) -> str:
     zones = {each.lower(): each for each in available_timezones()}
     if found := zones.get(name.lower().replace(" ", "_")):
         return found
-    near = [each for key, each in zones.items() if key.endswith(f"/{name.lower().replace(' ', '_')}")]
-    raise ValueError(f"{name!r} is not a time zone. Write it like {min(near, default='Asia/Shanghai')!r}")
+    raise ValueError(f"{name!r} is not a time zone. Write it like {zone_of_city(name) or 'Asia/Shanghai'!r}")
+
+
+def zone_of_city(name: str) -> str | None:
+    ending = f"/{_CITIES.get(name.lower(), name.lower()).replace(' ', '_')}"
+    return min((each for each in available_timezones() if each.lower().endswith(ending)), default=None)
 
 
 def _url(text: str) -> str:
@@ -33,7 +44,29 @@ def _url(text: str) -> str:
     return text
 
 
+def _ids(entries: list[str]) -> list[str]:
+    """Several may stand in one string, as when they come from a variable."""
+    return [each for entry in entries for each in re.findall(r"[^\s,;、]+", normalize("NFKC", entry))]
+
+
+def _origins(entries: list[str]) -> list[str]:
+    """As a browser sends them: with a scheme, and without a path or the scheme's usual port."""
+    found = []
+    for each in map(str.lower, entries):
+        scheme, _, rest = each.rpartition("://")
+        host = rest.partition("/")[0].removesuffix(":80" if scheme == "http" else ":443")
+        found += [each] if each == "*" else [f"{scheme or 'https'}://{host}"]
+    return found
+
+
+def _accounts(tables: Any) -> Any:
+    if isinstance(tables, dict) and (loose := [key for key, each in tables.items() if not isinstance(each, dict)]):
+        raise ValueError(f"{loose[0]} belongs under a heading like [channels.telegram.default]")
+    return tables
+
+
 Strings = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Ids = Annotated[Strings, AfterValidator(_ids)]
 Url = Annotated[str, AfterValidator(_url)]
 Price = Annotated[float, Field(ge=0)]
 
@@ -74,7 +107,7 @@ class GatewayTable(Table):
     port: int = Field(default=18800, ge=0, le=65535)
     token: str | None = None
     hook_token: str | None = None
-    allow_origins: Strings = []
+    allow_origins: Annotated[Strings, AfterValidator(_origins)] = []
 
 
 class ApprovalsTable(Table):
@@ -92,9 +125,9 @@ class ChannelTable(Table):
     token: str | None = None
     secret: str | None = None
     api_base: Url | None = None
-    owners: Strings = []
-    guests: Strings = []
-    groups: Strings = []
+    owners: Ids = []
+    guests: Ids = []
+    groups: Ids = []
     agent: str = "main"
     chats: dict[str, str] = {}
     """The agent of single chats, by id."""
@@ -112,3 +145,8 @@ class Settings(Table):
     gateway: GatewayTable = Field(default_factory=GatewayTable)
     web: WebTable = Field(default_factory=WebTable)
     channels: dict[str, dict[str, ChannelTable]] = {}
+
+    @field_validator("channels", mode="before")
+    @classmethod
+    def _has_accounts(cls, kinds: Any) -> Any:
+        return {kind: _accounts(each) for kind, each in kinds.items()} if isinstance(kinds, dict) else kinds

@@ -17,9 +17,9 @@ from yabby.core.events import (
     NoticeGiven,
     Status,
 )
-from yabby.core.messages import OWNER, Letter, Said, Source
+from yabby.core.messages import OWNER, UNATTENDED, Letter, Said, Source
 from yabby.core.steps import expiring, stopping
-from yabby.core.values import Label
+from yabby.core.values import Address, Label
 from yabby.models.providers import EMBEDDED
 from yabby.runtime import Loop, Watcher, undo
 
@@ -48,11 +48,11 @@ class Turn:
         self._model, self._folders, self._keeper = model and self.agent.models[0], folders, self.agent.keeper
         self._is_beside, self.has_joined = is_beside, False
 
-    def suits(self, model: str | None, folders: Sequence[str]) -> bool:
-        """Whether a message that asks for these can join it."""
-        return set(folders) <= set(self._folders) and (
-            not model or self.app.resolve_model(model) == self.agent.models[0]
-        )
+    def suits(self, model: str | None, folders: Sequence[str], chat: Address | None) -> bool:
+        """Whether a message that asks for these can join it. It must not take the reply away from another chat."""
+        has_model = not model or self.app.resolve_model(model) == self.agent.models[0]
+        own = self.session.standing.turn.chat
+        return has_model and set(folders) <= set(self._folders) and (not chat or own in (None, UNATTENDED, chat))
 
     def beside(self, collector: "Collector", source: Source) -> "Turn":
         return Turn(self.session, collector, self._model, self._folders, source, is_beside=True)
@@ -69,26 +69,29 @@ class Turn:
         for card in cards:
             self.tell(str(card), card.id)
 
-    def begin(self) -> list[Hold]:
+    async def begin(self) -> list[Hold]:
         """Take in what happened since the last turn. Returns the holds that are older than this one."""
         now, snapshots = self.app.clock.now(), self.app.snapshots
         if events := expiring(self.session.standing, now):
             self.loop.append(*events)
-        for hold in snapshots.holds():
-            if not hold.on_disk and hold.at + EXPIRES_AFTER <= now:
-                snapshots.release(hold)
         if (chosen := self.session.standing.chosen_model) and not self.session.chosen_model:
             text = f"The provider of {chosen} is no longer in the settings, so the agent's own model is used."
             self.loop.append(ModelChosen(model=None), NoticeGiven(text=text))
+        await self._release([x for x in snapshots.holds() if not x.on_disk and x.at + EXPIRES_AFTER <= now])
         held = snapshots.holds()
-        self._show(self._keeper.catch_up())
+        self._show(await self.app.clerk.do(self._keeper.catch_up))
         return held
 
-    def end(self, held_before: list[Hold]) -> None:
-        for text in undo.deletion_notices(self._keeper):
-            self.loop.append(NoticeGiven(text=text))
+    async def end(self, held_before: list[Hold]) -> None:
+        if self.app.snapshots.has_untold(self._keeper.agent, self._keeper.session):
+            for text in await self.app.clerk.do(lambda: undo.deletion_notices(self._keeper)):
+                self.loop.append(NoticeGiven(text=text))
         if self.result.status is Status.DONE and set(self._holds()) - set(held_before):
             self.result.status = Status.NEEDS_APPROVAL
+
+    async def _release(self, holds: Sequence[Hold]) -> None:
+        if holds:
+            await self.app.clerk.do(lambda: list(map(self.app.snapshots.release, holds)))
 
     def _holds(self) -> list[Hold]:
         journal = self.session.journal
@@ -122,19 +125,19 @@ class Turn:
         if self.app.is_halted or not await self.session.run_until_stopped(self.loop):
             await self.stop()
         elif self.session.background.jobs:
-            self._show(self._keeper.catch_up())
+            self._show(await self.app.clerk.do(self._keeper.catch_up))
 
     async def stop(self) -> bool:
         """Returns whether there was anything to stop."""
         ended = await self.session.end_background()  # first, since a full disk could keep the rest from being done
         holds = [each for each in self._holds() if not each.on_disk]
-        for hold in holds:
-            self.app.snapshots.release(hold)
+        await self._release(holds)
         also = [NoticeGiven(text=text) for text in (ended, holds and "The held changes to files were dropped.") if text]
         if events := stopping(self.session.standing):
             chat = self.source.chat
             joined = [ChatJoined(chat=chat)] if chat and chat != self.session.standing.turn.chat else []
             self.loop.append(*joined, *events[:-1], *also, events[-1])
+        self.session.stopped([each.text for each in (*events, *also) if isinstance(each, NoticeGiven)])
         for notice in [] if events else also:
             self.tell(notice.text)
         return bool(events or also)
@@ -148,28 +151,32 @@ class Turn:
         if answer in (Answer.TASK, Answer.ALWAYS) and not (asked and asked.grantable):
             raise UsageError("This can be approved only once, as it stands.")
         if hold:
-            self._settle(hold, approved=answer is not Answer.NO)
+            await self._settle(hold, approved=answer is not Answer.NO)
             return
         if self.app.is_halted:
             raise HaltedError
         for permit in asked.action.permits if asked and answer is Answer.ALWAYS else ():
             self.app.store.grants.add(agent, permit, f"the owner answered “always” to {approval}")
         # A group's turn is approved in the owner's chat, and still answers the group.
-        joined = [ChatJoined(chat=self.source.chat)] if self.source.chat and not self.agent.public else []
+        is_taken = self._is_beside and self.session.standing.turn.chat not in (None, UNATTENDED)
+        joined = [ChatJoined(chat=self.source.chat)] if self.source.chat and not (self.agent.public or is_taken) else []
         self.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, taken=self.source.rows)
         await self.resume()
 
-    def _settle(self, hold: Hold, approved: bool) -> None:
-        restored = undo.settle(self._keeper, hold, approved)
+    async def _settle(self, hold: Hold, approved: bool) -> None:
+        restored = await self.app.clerk.do(lambda: undo.settle(self._keeper, hold, approved))
         action = f"{'approve' if approved else 'refuse'} the change to {some(map(self._keeper.name, hold.changes))}"
         self.app.store.audit.note(hold.agent, action, session=hold.session)
         done = "The change is made." if approved else "The change is dropped."
         self.tell("\n".join(restored.lines()) if restored and restored.left else done)
         self._tell_model(hold.session, f"The owner has {'approved' if approved else 'refused'} the held change.")
 
-    def undo(self, change_set: int | None) -> undo.Restored:
+    async def undo(self, change_set: int | None) -> undo.Restored:
         chosen = undo.choose(self._keeper, change_set)
-        restored = undo.undo(self._keeper, chosen)
+        author = self.app.open_session(chosen.agent, chosen.session)
+        if author and author.is_running and self.app.snapshots.key_of(chosen.id) == author.journal.turn_key:
+            raise UsageError(f"Change {chosen.id} ({chosen.title}) is still being made. Stop its turn first, or wait.")
+        restored = await self.app.clerk.do(lambda: undo.undo(self._keeper, chosen))
         self.app.store.audit.note(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
         lines = [f"Nothing of change {chosen.id} ({chosen.title}) could be put back."]
         if restored.paths:

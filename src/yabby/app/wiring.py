@@ -82,6 +82,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         has_background=session.background.running,
         settings=[] if public else _settings(workspace, vault, has_chats),
         public=public,
+        clerk=app.clerk,
     )
 
 

@@ -1,53 +1,24 @@
 """From a model's markdown to styled text that reads well on a phone."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from unicodedata import east_asian_width
 
-from markdown_it import MarkdownIt
-from markdown_it.parser_inline import ParserInline
-from markdown_it.rules_inline.state_inline import Scanned, StateInline
-from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
-from markdown_it.utils import EnvType
 from rich.cells import cell_len
 
+from yabby.channels.dialect import MAX_NESTING, PARSER
 from yabby.channels.rich import Rich, Span, Style
 
-MAX_NESTING = 50
 WIDEST_TABLE = 40  # columns of fixed-width text that a phone shows without wrapping
 LONGEST_HIDDEN_LINK = 1_000
 
 _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike", "heading": "bold", "blockquote": "quote"}
 
 
-class _State(StateInline):
-    def scanDelims(self, start: int, canSplitWord: bool) -> Scanned:
-        """CommonMark wants a space beside `**注意：**`, and Chinese has none."""
-        found = super().scanDelims(start, canSplitWord)
-        end = start + found.length
-        before, after = self.src[start - 1 : start] or " ", self.src[end : end + 1] or " "
-        if canSplitWord and any(east_asian_width(each) in "WF" for each in (before, after)):
-            return Scanned(not after.isspace(), not before.isspace(), found.length)
-        return found
-
-
-class _Inline(ParserInline):
-    def parse(self, src: str, md: MarkdownIt, env: EnvType, tokens: list[Token]) -> list[Token]:
-        self.tokenize(state := _State(src, md, env, tokens))
-        for rule in self.ruler2.getRules(""):
-            rule(state)
-        return state.tokens
-
-
-_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
-_PARSER.inline = _Inline()
-_PARSER.enable(["table", "strikethrough"]).disable("reference")  # a list of sources must not vanish as definitions
-
-
 def styled(markdown: str) -> Rich:
     """What cannot be parsed without loss stays as it is."""
-    tokens, page = _PARSER.parse(markdown), _Page()
+    tokens, page = PARSER.parse(markdown), _Page(re.split(r"\r\n?|\n", markdown))
     if any(each.level >= MAX_NESTING - 1 for token in tokens for each in (token, *(token.children or ()))):
         return Rich(markdown)
     page.blocks(SyntaxTreeNode(tokens).children)
@@ -56,7 +27,8 @@ def styled(markdown: str) -> Rich:
 
 
 class _Page:
-    def __init__(self) -> None:
+    def __init__(self, source: Sequence[str] = ()) -> None:
+        self._source = source
         self._pieces: list[str] = []
         self._spans: list[Span] = []
         self._length = 0
@@ -91,15 +63,24 @@ class _Page:
                 with self.style("block", next(iter(node.info.split()), "")):
                     self.write(node.content.rstrip("\n"))
             case "bullet_list" | "ordered_list":
+                numbers = [item.info for item in node.children]
+                if numbers[0] and len(set(numbers)) == 1:  # 1. 1. 1.
+                    numbers = [str(int(numbers[0]) + at) for at in range(len(numbers))]
                 for at, item in enumerate(node.children):
-                    mark = f"{int(node.attrs.get('start', 1)) + at}." if node.type == "ordered_list" else "•"
+                    mark = f"{numbers[at]}{item.markup}" if numbers[at] else "+" if item.markup == "+" else "•"
                     self.write("\n" * bool(at) + f"{indent}{mark} ")
                     self.blocks(item.children, f"{indent}   ")
             case "blockquote":
                 with self.style("quote"):
                     self.blocks(node.children, indent)
             case "table":
-                self._table([row.children for part in node.children for row in part.children])
+                rows = [row.children for part in node.children for row in part.children]
+                lines = self._source[slice(*node.map or (0, 0))]
+                if any(len(re.split(r"(?<!\\)\|", line.strip("> \t|"))) > len(rows[0]) for line in lines):
+                    with self.style("block"):  # the parser would drop the cells that have no heading
+                        self.write("\n".join(lines))
+                else:
+                    self._table(rows)
             case "hr":
                 self.write("———")
             case _:
@@ -128,14 +109,14 @@ class _Page:
     def _link(self, node: SyntaxTreeNode, url: str) -> None:
         """A picture becomes a link too: showing it would call its address unasked."""
         label = _text(node.children)
-        if not label or _PARSER.normalizeLink(label) == url or node.markup == "autolink":
+        if not label or PARSER.normalizeLink(label) == url or node.markup == "autolink":
             self.write(label or url)
         elif url.startswith(("http://", "https://")) and len(url) <= LONGEST_HIDDEN_LINK:
             with self.style("link", url):
                 self._children(node)
         else:
             self._children(node)
-            self.write(f" ({_PARSER.normalizeLinkText(url)})" if url else "")
+            self.write(f" ({PARSER.normalizeLinkText(url)})" if url else "")
 
     def _table(self, rows: list[list[SyntaxTreeNode]]) -> None:
         texts = [[_text([cell]) for cell in row] for row in rows]

@@ -41,6 +41,7 @@ class Inbound:
     quoted: str = ""
     """What it replies to."""
     attachments: tuple[Attachment, ...] = ()
+    quoted_attachments: tuple[Attachment, ...] = ()
     continues: bool = False
     """The app has probably cut one message in several, and this is not the last."""
 
@@ -106,6 +107,12 @@ class Host(Protocol):
 
     def connected(self) -> None:
         """The connection works, and what had piled up has been accepted."""
+
+    def moved(self, old: str, new: str) -> None:
+        """A group has a new id."""
+
+    def report(self, text: str) -> None:
+        """Tell the owner."""
 
 
 class Channel(Protocol):

@@ -19,11 +19,11 @@ from yabby.store import Store
 from yabby.store.database import damage_in
 
 
-def make(target: Path, as_json: bool) -> None:
-    home, target = Home.of(os.environ), Path(os.path.realpath(target.expanduser()))
+def make(where: str, as_json: bool) -> None:
+    home, target = Home.of(os.environ), Path(os.path.realpath(os.path.expanduser(where)))
     if not home.root.is_dir():
         raise UsageError(f"There is no home at {home.root}.")
-    target = target / f"yabby-{_stamp()}.tar.gz" if target.is_dir() else target
+    target = target / f"yabby-{_stamp()}.tar.gz" if target.is_dir() or where.endswith("/") else target
     try:
         workspaces = config.load(home, os.environ).workspaces
     except UsageError as error:
@@ -55,12 +55,15 @@ def restore(source: Path, as_json: bool) -> None:
             (fresh := Path(scratch) / "home").mkdir(0o700)
             archive.unpack(source.expanduser(), fresh)
             notices = _settle(Home(fresh, home.cache))
+            if home.halted.exists():
+                Home(fresh, home.cache).halted.touch(0o600)
             aside = home.root / f"before-restore-{_stamp()}" if is_in_use else None
             _swap(home.root, fresh, aside)
     except Timeout:
         raise YabbyError("yabby is running in this home. End the gateway and any turn first.") from None
     notices += [f"What was there before is in {aside}. Delete it when you are sure."] if aside else []
-    if (outside := home.root / archive.OUTSIDE).exists():
+    notices += ["Every agent is halted until `yabby resume`."] * home.halted.exists()
+    for outside in sorted(home.root.glob(f"{archive.OUTSIDE}*")):
         notices.append(f"Workspaces that lay outside the home are in {outside}. Move them back if you need them.")
     if as_json:
         print_json({"home": str(home.root), "before": aside and str(aside), "notices": notices})

@@ -124,9 +124,6 @@ async def _channels(app: App, offline: bool) -> AsyncIterator[Finding]:
         if not table.owners:
             fix = "Write to it, then run `yabby pairing approve CODE --owner` with the code that it answers."
             yield Finding("problem", f"{name} has no owner.", fix)
-        for each in [x for x in (*table.owners, *table.guests, *table.groups) if x.startswith("@")]:
-            fix = "Use the id. Write to the bot, and `yabby pairing list` shows yours."
-            yield Finding("problem", f"{name} lists {each}, a name that anyone could take, and so ignores it.", fix)
         if not offline:
             try:
                 yield Finding("ok", f"{name} is {await try_channel(account.kind, account.credentials)}.")

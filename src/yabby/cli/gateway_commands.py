@@ -137,7 +137,7 @@ commands.add_typer(service, name="service")
 
 @commands.command()
 def backup(
-    target: Annotated[Path, typer.Argument(metavar="[FILE]", help="Or a folder to put it in.")] = Path(),
+    target: Annotated[str, typer.Argument(metavar="[FILE]", help="Or a folder to put it in.")] = ".",
     as_json: Json = False,
 ) -> None:
     """Save the whole home, secrets included, in one file. The gateway can keep running."""

@@ -30,7 +30,7 @@ def approve(app: App, code: str, as_owner: bool) -> None:
     with app.store.transaction():
         app.store.pairings.remove(request.code)
         app.store.audit.note(account.agent, f"add {request.person} to {key}")
-        chat = Address(channel=request.channel, chat=request.person)
+        chat = Address(channel=request.channel, chat=request.person, private=as_owner)
         app.store.outbox.post(account.agent.lower(), chat, Letter.notice("You are let in. Say it again, please."))
     warn(f"Added {request.person} ({request.name}) to {key} in {app.home.config}.")
 

@@ -8,13 +8,14 @@ import signal
 from contextlib import suppress
 from typing import Any
 
-from yabby.app import App, Home
+from yabby.app import App, Home, config
 from yabby.app.remote import Remote
+from yabby.app.status import status as home_status
 from yabby.cli import runner
 from yabby.cli.output import out, print_json, warn
-from yabby.core.errors import YabbyError
+from yabby.core.errors import UsageError, YabbyError
 
-STATUS_PATIENCE = 20
+PATIENCE = 20
 
 log = logging.getLogger(__name__)
 
@@ -40,18 +41,22 @@ async def serve(app: App, port: int | None) -> int:
     return 0
 
 
-async def facts_from(remote: Remote) -> dict[str, Any]:
+async def _ask(remote: Remote, path: str, body: object = None) -> Any:
     try:
-        async with asyncio.timeout(STATUS_PATIENCE):
-            return {"running": True, "url": remote.url, "pid": remote.pid, **await remote.ask("status")}
+        async with asyncio.timeout(PATIENCE):
+            return await remote.ask(path, body)
     except TimeoutError:
-        raise YabbyError(f"The gateway (process {remote.pid}) does not answer. Restart it.") from None
+        raise YabbyError(f"The gateway does not answer. `kill -9 {remote.pid}` ends it and all its commands.") from None
+
+
+async def facts_from(remote: Remote) -> dict[str, Any]:
+    return {"running": True, "url": remote.url, "pid": remote.pid, **await _ask(remote, "status")}
 
 
 def status(as_json: bool) -> None:
     async def without_gateway(app: App) -> int:
         app.refresh()
-        _show({"running": False, "url": None, "pid": None, "since": None, **app.status()}, as_json)
+        _show({"running": False, "url": None, "pid": None, "since": None, **home_status(app)}, as_json)
         return 0
 
     with runner.plain_errors(as_json):
@@ -115,17 +120,26 @@ def stop(halt: bool, session: str | None, agent: str, as_json: bool) -> None:
         return 0
 
     async def with_app(app: App) -> int:
-        if session is not None:
-            return show({f"{agent}/{session}": (await app.session(session, agent).say("/stop")).notices})
-        return show(await app.stop_sessions())
+        if session is None:
+            return show(await app.brake.stop())
+        if (found := app.session(session, agent)).journal.is_new:
+            raise UsageError(f"There is no session {session!r}. `yabby sessions list` shows them.")
+        return show({f"{agent}/{session}": (await found.say("/stop")).notices})
 
     with runner.plain_errors(as_json):
-        if session is None and (remote := Remote.find(home)):
-            show(asyncio.run(remote.ask("stop", {"halt": halt})))
-            return
-        if halt:  # first, so that it holds even if the settings are broken
+        if halt:  # first, so that it holds even if the gateway hangs
             home.create()
             home.halted.touch(0o600)
+        if session is None and (remote := Remote.find(home)):
+            show(asyncio.run(_ask(remote, "stop", {"halt": halt})))
+            return
+        if halt:
+            try:
+                config.load(home, os.environ)
+            except UsageError as error:  # any turn sees the halt by itself
+                warn(str(error))
+                show({})
+                return
     runner.run(with_app, as_json)
 
 
@@ -134,7 +148,7 @@ def resume(as_json: bool) -> None:
     with runner.plain_errors(as_json):
         was_halted = home.halted.exists()
         if remote := Remote.find(home):
-            asyncio.run(remote.ask("resume"))
+            asyncio.run(_ask(remote, "resume"))
         home.halted.unlink(missing_ok=True)
         if as_json:
             print_json({"halted": False})

@@ -16,7 +16,7 @@ from yabby.app import Home, config, directory
 from yabby.app.app import SystemClock
 from yabby.app.config_file import save_setting
 from yabby.app.env_file import save_env
-from yabby.app.settings import ChannelTable
+from yabby.app.settings import ChannelTable, zone_of_city
 from yabby.app.trials import try_channel, try_model
 from yabby.channels import ChannelError, Credentials, Inbound, Outbound, Rich
 from yabby.channels.kinds import adapter
@@ -38,21 +38,24 @@ def run() -> None:
     home = Home.of(os.environ)
     home.create()
     wizard = _Wizard(home)
-    for title, step in {"Model": wizard.model, "Time zone": wizard.time_zone, "Telegram": wizard.telegram}.items():
-        out(f"\n{title}")
-        _until_it_works(step)
+    steps = {"Model": wizard.model, "Time zone": wizard.time_zone, "Telegram": wizard.telegram}
+    failed = [title for title, step in steps.items() if not _until_it_works(title, step)]
     out(f"\nThe settings are in {home.config}, and the secrets in {home.env}.")
+    if failed:
+        raise YabbyError(f"Not set up: {', '.join(failed)}. Run `yabby setup` again for that.")
     out("Chat here with `yabby`. To keep it running for your phone: `yabby service install`, or `yabby gateway`.")
 
 
-def _until_it_works(step: Callable[[], None]) -> None:
+def _until_it_works(title: str, step: Callable[[], None]) -> bool:
+    out(f"\n{title}")
     while True:
         try:
-            return step()
+            step()
+            return True
         except YabbyError as error:
             out(f"  ✗ {error}")
-            if not _ask("Try again?", "yes").lower().startswith(("y", "是", "好")):
-                return None
+            if _ask("Try again? (y/n)", "y").lower() in ("n", "no", "skip", "否", "不", "不要"):
+                return False
 
 
 def _ask(question: str, default: str = "", is_secret: bool = False) -> str:
@@ -126,7 +129,8 @@ class _Wizard:
         return replace(provider, api_key=key or provider.api_key), key or (provider.api_key or "") * in_the_shell
 
     def time_zone(self) -> None:
-        self._set("timezone", _ask("Which time zone?", str(self._config.timezone)))
+        given = _ask("Which time zone, or big city?", str(self._config.timezone))
+        self._set("timezone", given if given.upper() == "UTC" else zone_of_city(given) or given)
         out(f"  ✓ It is {datetime.now(self._config.timezone):%H:%M on %A} in {self._config.timezone}.")
 
     def telegram(self) -> None:
@@ -198,3 +202,9 @@ class _Finder:
 
     def connected(self) -> None:
         pass
+
+    def moved(self, old: str, new: str) -> None:
+        pass
+
+    def report(self, text: str) -> None:
+        out(f"  {text}")

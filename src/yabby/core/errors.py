@@ -12,3 +12,8 @@ class UsageError(YabbyError):
 class HaltedError(YabbyError):
     def __init__(self) -> None:
         super().__init__("yabby is halted. To go on, run `yabby resume`, or say /resume.")
+
+
+class StoppedError(YabbyError):
+    def __init__(self) -> None:
+        super().__init__("Stopped before it began.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from yabby.core.cards import call_card
+from yabby.core.cards import Card, call_card
 from yabby.core.events import (
     Answer,
     ApprovalRequested,
@@ -24,6 +24,8 @@ FileKind = Literal["photo", "voice", "audio", "video", "file"]
 
 OWNER = Address(channel="", chat="")
 """Stands for the agent's first owner on a channel or, while there is none, the next terminal that speaks."""
+UNATTENDED = Address(channel="", chat="notices")
+"""For a turn whose replies nobody waits for. Its notices and cards go to the owner."""
 SORRY = "Sorry, that did not work. The owner has been told why."
 
 
@@ -73,7 +75,7 @@ class Source:
     rows: tuple[int, ...] = ()
     """The inbox rows that it uses up."""
     has_interrupted: bool = False
-    """It is a stop that ended a turn as it arrived, before it was even stored."""
+    """It is a stop that, before it was even stored, ended a turn which will say so in this chat."""
 
 
 class Letter(Value):
@@ -90,6 +92,10 @@ class Letter(Value):
         """`hold` is the id of a held change that it asks about."""
         return cls(kind="notice", text=text, approval=hold, answers=(Answer.ONCE, Answer.NO) if hold else ())
 
+    @classmethod
+    def card(cls, card: Card, heading: str = "") -> "Letter":
+        return cls(kind="notice", text=f"{heading}{card}", approval=card.id, answers=card.answers)
+
 
 def letters(now: Standing, events: Sequence[Event], public: bool) -> list[tuple[Address, Letter]]:
     """What `events`, which are about to be appended, give rise to.
@@ -105,19 +111,19 @@ def letters(now: Standing, events: Sequence[Event], public: bool) -> list[tuple[
     if chat is None:
         return []
     private = OWNER if public else chat
+    where = f"In {chat}: " if public else ""
     was_stopped = TurnEnded(status=Status.STOPPED) in events
     found: list[tuple[Address, Letter]] = []
     for event in events:
         match event:
-            case ModelReplied() if event.text:
+            case ModelReplied() if event.text and chat != UNATTENDED:
                 found.append((chat, Letter(kind="reply", text=event.text)))
             case NoticeGiven() if public and was_stopped:
                 found.append((chat, Letter.notice("Stopped.")))
             case NoticeGiven():
-                found.append((private, Letter.notice(event.text, event.approval)))
+                found.append((private, Letter.notice(where + event.text, event.approval)))
             case ApprovalRequested():
-                card = call_card(event)
-                found.append((private, Letter(kind="notice", text=str(card), approval=card.id, answers=card.answers)))
+                found.append((private, Letter.card(call_card(event), where)))
             case TurnEnded(status=Status.FAILED) if public:
                 found.append((chat, Letter.notice(SORRY)))
     return found

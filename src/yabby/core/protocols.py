@@ -67,8 +67,8 @@ class Rulebook(Protocol):
 class Post(Protocol):
     """The chats that one agent can write to. Both methods raise `ToolError`."""
 
-    def find(self, to: str | None) -> tuple[Address, bool]:
-        """The chat that `to` names, by default the owner's, and whether only an owner reads it."""
+    def find(self, to: str | None) -> Address:
+        """The chat that `to` names, by default the owner's."""
 
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
         """Once for each `key`. A file is a name, a kind and its content. Returns how far it has got."""

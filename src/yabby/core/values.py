@@ -111,6 +111,8 @@ class Address(Value):
     """The kind and the account, as in "telegram.default"."""
     chat: str
     thread: str = ""
+    private: bool = False
+    """It was an owner's direct chat. Nothing more is sent there once it no longer is."""
 
     def __str__(self) -> str:
         return ":".join(filter(None, (self.channel, self.chat, self.thread)))

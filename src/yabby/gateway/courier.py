@@ -41,10 +41,9 @@ class Courier:
         if self._app.is_closing:
             return
         try:
-            while posted := self._outbox.first(OWNER):
-                if (chat := directory.owner_chat(self._app.config.settings, posted.agent)) == OWNER:
-                    break
-                self._outbox.address(posted.id, chat)
+            for posted in self._outbox.waiting(OWNER):
+                if (chat := directory.owner_chat(self._app.config.settings, posted.agent)) != OWNER:
+                    self._outbox.address(posted.id, chat)
             left_over = [chat for chat, sent in self._outbox.drafts().items() if sent]
             for chat in [*self._outbox.backlog(), *left_over]:
                 self._wake(chat)
@@ -90,13 +89,16 @@ class _Round:
             lives = [x for x in self.lives if x.session.is_running and x.session.standing.turn.chat == self._chat]
             if posted := self._outbox.first(self._chat):
                 await self._try(channel, posted)
-            elif lives:
+            elif lives and not self._is_shut_out():
                 await self._draft.show(channel, max(lives, key=lambda each: bool(each.words())))
                 await wait_for(self.woken, 0.2)
             else:
                 await self._draft.remove(channel)
                 if not self.woken.is_set():
                     return
+
+    def _is_shut_out(self) -> bool:
+        return self._chat.private and directory.is_shut_out(self._app.config.settings, self._chat)
 
     async def _try(self, channel: Channel, posted: Posted) -> None:
         try:
@@ -112,6 +114,8 @@ class _Round:
 
     async def _send_next_part(self, channel: Channel, posted: Posted) -> None:
         letter, draft = posted.letter, self._draft
+        if self._is_shut_out():
+            raise Rejected("That chat is no longer an owner's.")
         if self._parts[0] != posted.id:
             self._parts = posted.id, parts_of(letter, self._chat, channel, self._app.home.outbox)
         parts, is_words = self._parts[1], letter.kind == "reply" and not letter.file

@@ -26,10 +26,9 @@ from yabby.gateway.lines import Line, Lines
 from yabby.gateway.live import Live
 from yabby.gateway.parts import NOTICE
 from yabby.gateway.reception import Reception
-from yabby.gateway.tasks import Tasks, wait_for
+from yabby.gateway.tasks import Tasks
 from yabby.workspace.disk import replace_file
 
-HEAD_START_SECONDS = 3
 IDLE_SESSIONS_LEAVE_AFTER = timedelta(minutes=10)
 _HOUR = timedelta(hours=1)
 
@@ -41,7 +40,7 @@ class Gateway:
         """`app` must be resident. `adapters` stand in for the kinds of channel that they are keyed by."""
         self.app, self._port = app, port
         self.lines = Lines(app, self._accept, adapters or {})
-        self.dispatcher = Dispatcher(app, self.lines.channel, self.trouble)
+        self.dispatcher = Dispatcher(app, self.lines, self.trouble)
         self.courier = Courier(app, self.lines, self.trouble)
         self.tasks = Tasks()
         """Turns that HTTP callers began, and chores."""
@@ -122,16 +121,17 @@ class Gateway:
             self.tasks.start(self._send_unstored(text))
 
     async def _send_unstored(self, text: str) -> None:
-        chat = directory.owner_chat(self.app.config.settings, MAIN)
+        chat = directory.admin_chat(self.app.config.settings)
         if channel := self.lines.channel(chat.channel):
             with suppress(ChannelError):
                 await channel.send(Outbound(chat, Rich(f"{NOTICE}{text}"[:1000])))
 
     async def _open(self) -> None:
         """A turn that waited for its model's libraries would count each restart in those seconds as its own crash."""
-        tried = [wait_for(each.has_tried, HEAD_START_SECONDS) for each in self.lines.by_name.values()]
-        await asyncio.gather(self.app.warm_up(), *tried, return_exceptions=True)
-        self.dispatcher.is_open.set()
+        try:
+            await self.app.warm_up()
+        finally:
+            self.dispatcher.is_open.set()
 
     async def _look_after(self) -> None:
         while True:
@@ -161,7 +161,7 @@ class Gateway:
 
     def _stop_everything(self) -> None:
         if any(each.is_running for each in self.app.open_sessions()):  # the halt has come from another process
-            self.tasks.start(self.app.stop_sessions())
+            self.tasks.start(self.app.brake.stop())
 
     def warnings(self) -> list[str]:
         now = self.app.config.settings.gateway
@@ -172,11 +172,13 @@ class Gateway:
         app = self.app
         app.refresh()
         self.lines.follow_settings()
+        for session in app.open_sessions():
+            if session.is_running and directory.is_shut_out(app.config.settings, session.standing.turn.chat):
+                session.interrupt()
         for warning in [each for each in self.warnings() if each not in self._warned]:
-            if directory.owner_chat(app.config.settings, MAIN) == OWNER:  # a terminal hears of it at its next turn
-                log.warning("%s", warning)
-            else:
-                self.tell_owner(warning)
+            log.warning("%s", warning)
+            if (chat := directory.admin_chat(app.config.settings)) != OWNER:  # a terminal hears of it at its next turn
+                app.store.outbox.post(MAIN, chat, Letter.notice(warning))
         self._warned = self.warnings()
         if app.config_text != self._saved_text:
             replace_file(app.home.last_good_config, app.config_text.encode(), 0o600)
@@ -189,16 +191,16 @@ class Gateway:
                 text = f"yabby went down {lost.title}. The command has ended, and how far it got is unknown."
                 self.tell_owner(text, lost.agent)
         for agent, key in {(x.agent, x.session) for x in self.app.snapshots.watched_in_background()}:
-            self._catch_up(agent, key)
+            self.tasks.start(self._catch_up(agent, key))
 
     def _take_in_ended_commands(self) -> None:
         """Or the owner's edits of the next hours would be laid at their door."""
         for session in self.app.open_sessions():
             if not session.is_busy and session.background.has_just_ended():
-                self._catch_up(session.journal.agent, session.journal.key)
+                self.tasks.start(self._catch_up(session.journal.agent, session.journal.key))
 
-    def _catch_up(self, agent: str, key: str) -> None:
-        for card in wiring.build_keeper(self.app, agent, key).catch_up():
+    async def _catch_up(self, agent: str, key: str) -> None:
+        for card in await self.app.clerk.do(wiring.build_keeper(self.app, agent, key).catch_up):
             self.tell_owner(str(card), agent, card.id)
 
     def _expire(self) -> None:

@@ -2,18 +2,23 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
 from yabby.app import App, directory
 from yabby.app.commands import COMMANDS
+from yabby.app.home import MAIN
 from yabby.channels import Channel, ChannelError, Credentials, Inbound
 from yabby.channels.kinds import Factory, adapter
 from yabby.core.errors import YabbyError
-from yabby.gateway.tasks import Tasks, pause_after
+from yabby.core.messages import Letter
+from yabby.gateway.tasks import Tasks, pause_after, wait_for
 
 Accept = Callable[["Line", Sequence[Inbound]], None]
+
+LONGEST_WAIT_FOR_BACKLOG = 300
 
 _STEADY = timedelta(minutes=1)
 
@@ -33,15 +38,26 @@ class Line:
         """The latest one, which may have passed."""
         self.groups_met: dict[str, None] = {}
         """Those in which an owner has mentioned it. An app shows no group's id, so the status does."""
-        self.has_tried = asyncio.Event()
+        self.has_connected = asyncio.Event()
 
     def accept(self, messages: Sequence[Inbound]) -> None:
         if messages:
             self._accept(self, messages)
 
     def connected(self) -> None:
+        self.has_connected.set()
         if self._enter("connected"):
             log.info("%s is connected", self.name)
+
+    def report(self, text: str) -> None:
+        log.warning("%s: %s", self.name, text)
+        chat = directory.admin_chat(self._app.config.settings)
+        self._app.store.outbox.post(MAIN, chat, Letter.notice(f"{self.name}: {text}"))
+
+    def moved(self, old: str, new: str) -> None:
+        account = directory.accounts(self._app.config.settings).get(self.name)
+        if account and old in account.table.groups and new not in account.table.groups:
+            self.report(f"The group {old} now has the id {new}. To be answered there, change that in the settings.")
 
     def failed(self, error: BaseException) -> None:
         while isinstance(error, BaseExceptionGroup):
@@ -53,7 +69,6 @@ class Line:
         self.fault = fault
 
     def _enter(self, state: str) -> bool:
-        self.has_tried.set()
         if is_new := state != self.state:
             self.state, self.since = state, self._app.clock.now()
         return is_new
@@ -81,10 +96,18 @@ class Lines:
         self._app, self._accept, self._adapters = app, accept, adapters
         self.by_name: dict[str, Line] = {}
         self._listening: dict[Line, asyncio.Task[None]] = {}
-        self.tasks = Tasks()
+        self.tasks, self._began = Tasks(), time.monotonic()
 
     def channel(self, name: str) -> Channel | None:
         return self.by_name[name].channel if name in self.by_name else None
+
+    async def wait_for_backlog(self, name: str) -> bool:
+        """Until the account has first connected, or the gateway has run for some minutes. Returns whether it waited."""
+        line, left = self.by_name.get(name), self._began + LONGEST_WAIT_FOR_BACKLOG - time.monotonic()
+        if not line or not line.channel or line.has_connected.is_set() or left <= 0:
+            return False
+        await wait_for(line.has_connected, min(left, 1))
+        return True
 
     def follow_settings(self) -> None:
         """Only a change of credentials needs a new connection."""

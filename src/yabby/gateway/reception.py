@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from yabby.app import App, commands, directory
 from yabby.app.directory import Account
-from yabby.channels import Inbound
+from yabby.channels import ChannelError, Inbound
 from yabby.core.errors import HaltedError
-from yabby.core.messages import Arrival, Letter
+from yabby.core.messages import UNATTENDED, Arrival, Letter
 from yabby.core.values import Address, Label
-from yabby.gateway.dispatcher import Dispatcher, is_stop
+from yabby.gateway.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher, is_stop
 from yabby.gateway.lines import Line
 from yabby.gateway.unpacking import clean_name
 
@@ -33,11 +33,13 @@ class _Admitted:
 class Reception:
     def __init__(self, app: App, dispatcher: Dispatcher) -> None:
         self._app, self._store, self._dispatcher = app, app.store, dispatcher
+        self._going_on: dict[tuple[Address, str], datetime] = {}
+        """Only the first part of an album or a long paste has the mention."""
 
     def accept(self, line: Line, messages: Sequence[Inbound]) -> None:
         self._app.refresh()
         if not (account := directory.accounts(self._app.config.settings).get(line.name)):
-            return
+            raise ChannelError("It is not in the settings.")  # perhaps only while they are being saved
         inbox, table = self._store.inbox, account.table
         new = {x.id: x for x in messages if not x.from_bot and not inbox.session_of(line.name, x.id)}.values()
         strangers = [x for x in new if not x.in_group and x.sender not in (*table.owners, *table.guests)]
@@ -46,30 +48,34 @@ class Reception:
             line.groups_met[chat_id] = None
         for _, each in admitted:  # before any write, which a full disk would refuse
             if each.arrival and is_stop(each.arrival):
-                self._dispatcher.interrupt(each.agent, each.key)
+                self._dispatcher.interrupt(each.agent, each.key, each.arrival)
         with self._store.transaction():
             for message, each in admitted:
                 self._keep(account, message, each)
             for message in strangers if line.channel and not line.channel.personal else ():
                 if code := self._store.pairings.request(line.name, message.sender, clean_name(message.sender_name)):
-                    chat = Address(channel=line.name, chat=message.chat)
+                    chat = account.address(message.chat)
                     self._store.outbox.post(table.agent, chat, Letter.notice(_PAIRING.format(code)))
         for _, each in admitted:
             self._dispatcher.wake(each.agent, each.key)
 
     def _admit(self, account: Account, message: Inbound) -> _Admitted | None:
-        chat = Address(channel=account.name, chat=message.chat, thread=message.thread)
+        chat = account.address(message.chat, message.thread)
         agent, key = account.agent_for(chat), account.session_key(chat)
         is_owner = message.sender in account.table.owners
         public = message.in_group or not is_owner
         is_own_words = message.forwarded_from is None
         command = commands.parse(message.text) if is_own_words and not message.attachments else None
-        if public == account.is_private(chat):  # an id that the settings give to a person and to a group
+        if public == chat.private:  # an id that the settings give to a person and to a group
             return None
         if message.in_group:
+            now = self._app.clock.now()
+            goes_on = now < self._going_on.get((chat, message.sender), now)
             cuts_in = is_owner and command and command.name == "stop" and self._dispatcher.is_running(agent, key)
-            if message.chat not in account.table.groups or not (message.mentioned or cuts_in):
+            if message.chat not in account.table.groups or not (message.mentioned or cuts_in or goes_on):
                 return None
+            self._going_on = {x: at for x, at in self._going_on.items() if at > now}
+            self._going_on[chat, message.sender] = now + timedelta(seconds=QUIET_SECONDS_IF_CUT * message.continues)
         text = message.text
         if command and public:
             may_start_afresh = not command.argument and (is_owner or not message.in_group)
@@ -86,7 +92,7 @@ class Reception:
             label=Label.OWNER if is_owner and is_own_words else Label.UNTRUSTED,
             sender="" if is_own_words and not public else sender,
             quoted=message.quoted,
-            attachments=message.attachments,
+            attachments=() if command else (*message.quoted_attachments, *message.attachments),
             chat=chat,
             public=public,
             command=bool(command),
@@ -96,11 +102,11 @@ class Reception:
 
     def _asker(self, approval: str, chat: Address, own: tuple[str, str]) -> tuple[str, str]:
         """The session that an answer is for. A webhook's run or a group asks in the owner's chat too."""
-        cards = [each for each in self._app.approvals() if each.agent in self._app.config.agents]
-        askers = {(each.agent, each.session) for each in cards if approval in ("", each.id)}
-        if not approval and own not in askers:
-            askers = {(agent, key) for agent, key in askers if self._app.session(key, agent).standing.turn.chat == chat}
-        return askers.pop() if len(askers) == 1 else own
+        if approval:
+            return self._app.asker(approval) or own
+        askers = {(x.agent, x.session) for x in self._app.approvals() if x.agent in self._app.config.agents}
+        here = {x for x in askers if self._app.session(x[1], x[0]).standing.turn.chat in (chat, UNATTENDED)}
+        return here.pop() if own not in askers and len(here) == 1 else own
 
     def _keep(self, account: Account, message: Inbound, admitted: _Admitted) -> None:
         inbox, agent, key = self._store.inbox, admitted.agent, admitted.key

@@ -2,15 +2,16 @@
 
 import asyncio
 import re
-from pathlib import Path
 
+from yabby.app import Session, wiring
 from yabby.channels import Channel, ChannelError, Downloads, Rejected
+from yabby.core.cards import Card
 from yabby.core.events import NoteAdded
-from yabby.core.messages import Attachment, Said
+from yabby.core.messages import OWNER, Attachment, Letter, Said
 from yabby.core.protocols import Clock
 from yabby.core.text import one_line, quote
 from yabby.core.tool import ToolError
-from yabby.core.values import Image, Label
+from yabby.core.values import Address, Image, Label
 from yabby.store.inbox import Waiting
 from yabby.tools import documents
 from yabby.workspace.disk import replace_file
@@ -28,29 +29,49 @@ def untrusted(text: str, images: tuple[Image, ...] = ()) -> NoteAdded:
     return NoteAdded(text=text, images=images, label=Label.UNTRUSTED)
 
 
-async def unpack(row: Waiting, channel: Channel | None, workspace: Path | None, clock: Clock) -> tuple[Said, list[str]]:
-    """Without a `workspace` nothing is saved, and only pictures are looked at. Returns notices for the sender too."""
-    arrival, notices = row.arrival, []
-    notes = [untrusted(f"The next message replies to this:\n{quote(arrival.quoted)}\n")] if arrival.quoted else []
-    for at, each in enumerate(arrival.attachments):
-        name = _file_name(each.name)
-        what = f"The next message came with a {'voice note' if each.kind == 'voice' else each.kind}"
+class Unpacker:
+    def __init__(self, session: Session, channel: Channel | None) -> None:
+        self._app, self._journal, self._channel = session.app, session.journal, channel
+
+    async def unpack(self, row: Waiting) -> Said:
+        arrival = row.arrival
+        notes = [untrusted(f"The next message replies to this:\n{quote(arrival.quoted)}\n")] if arrival.quoted else []
+        if arrival.attachments:
+            self._app.store.inbox.attempt(row.id)
+        notes += [await self._fetch(row, at, each) for at, each in enumerate(arrival.attachments)]
+        return Said(arrival.text or "(no words)", arrival.label, arrival.sender, tuple(notes))
+
+    async def _fetch(self, row: Waiting, at: int, attachment: Attachment) -> NoteAdded:
+        """In a public session nothing is saved, and only pictures are looked at."""
+        name, is_public = _file_name(attachment.name), self._journal.public
+        what = f"The next message came with a {'voice note' if attachment.kind == 'voice' else attachment.kind}"
         try:
-            if row.attempts >= MAX_ATTEMPTS:
-                raise Rejected(f"yabby went down {MAX_ATTEMPTS} times while it did so.")
-            if not workspace and each.kind != "photo":
+            if row.attempts >= MAX_ATTEMPTS:  # it may be what takes yabby down
+                raise Rejected(f"It was tried {MAX_ATTEMPTS} times. Please send it again.")
+            if is_public and attachment.kind != "photo":
                 raise Rejected("Only pictures are opened in this chat.")
-            data = await _download(channel, each, clock)
-            if workspace:
-                path = f"{FOLDER}/{row.id}{f'.{at}' if at else ''}-{name}"
-                await asyncio.to_thread(replace_file, workspace / path, data)
+            data = await _download(self._channel, attachment, self._app.clock)
+            if not is_public:
+                await self._save(path := f"{FOLDER}/{row.id}{f'.{at}' if at else ''}-{name}", data)
                 what += f", saved as {path}"
-            notes.append(untrusted(f"{what}.", await asyncio.to_thread(_picture, data)))
+            return untrusted(f"{what}.", await asyncio.to_thread(_picture, data))
         except (ChannelError, OSError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
-            notices.append(f"{name} could not be fetched. {cause}")
-            notes.append(untrusted(f"{what}, which could not be fetched. The sender has been told."))
-    return Said(arrival.text or "(no words)", arrival.label, arrival.sender, tuple(notes)), notices
+            self._tell(row.arrival.chat or OWNER, f"{name} could not be fetched. {cause}")
+            return untrusted(f"{what}, which could not be fetched. The sender has been told.")
+
+    async def _save(self, path: str, data: bytes) -> None:
+        keeper = wiring.build_keeper(self._app, self._journal.agent, self._journal.key)
+
+        def save() -> list[Card]:
+            replace_file(keeper.workspace.root / path, data)
+            return keeper.catch_up(received=path)
+
+        for card in await self._app.clerk.do(save):
+            self._tell(OWNER, str(card), card.id)
+
+    def _tell(self, chat: Address, text: str, hold: str | None = None) -> None:
+        self._app.store.outbox.post(self._journal.agent, chat, Letter.notice(self._app.config.secrets.mask(text), hold))
 
 
 async def _download(channel: Channel | None, attachment: Attachment, clock: Clock) -> bytes:

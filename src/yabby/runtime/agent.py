@@ -1,7 +1,7 @@
 """An agent as the loop sees it: settings already turned into working parts."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from yabby.core.limits import Limits
@@ -9,6 +9,7 @@ from yabby.core.protocols import Model
 from yabby.core.rules import Rule
 from yabby.core.secrets import Secrets
 from yabby.core.values import Permit, Section
+from yabby.runtime.clerk import Clerk
 from yabby.runtime.keeper import Keeper
 from yabby.runtime.toolbox import Toolbox
 from yabby.workspace import Workspace
@@ -34,6 +35,8 @@ class Agent:
     """What the model needs to know of the owner's settings, such as lent folders."""
     public: bool = False
     """It answers a group or a guest, and so is shown no file but those that say who it is."""
+    clerk: Clerk = field(default_factory=Clerk)
+    """Does the keeper's work. All agents of a home share one."""
 
     @property
     def model(self) -> Model:

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from dataclasses import replace
 
 from yabby.core.cards import EXPIRES_AFTER
 from yabby.core.events import ApprovalRequested, CallRefused, NoticeGiven, Outcome, ToolFinished, ToolStarted
 from yabby.core.gate import Decision, Policy, decide
 from yabby.core.protocols import Clock
+from yabby.core.rules import FILES
 from yabby.core.steps import RunTool, refusing
 from yabby.core.text import one_line
 from yabby.core.tool import CallKey, Conversation, Output, OutputBudget, Tool, ToolError
@@ -38,8 +39,9 @@ class Caller:
                 return
             budget = min(MAX_RESULT_BYTES, self._agent.model.context_window // 2)
             services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
-            with self._snapshots(tool, action, conversation) as aftermath, _tool_faults(call):
-                output = await self._agent.toolbox.run(tool, {**services, Conversation: conversation})
+            async with self._snapshots(tool, action, conversation) as aftermath:
+                with _tool_faults(call):
+                    output = await self._agent.toolbox.run(tool, {**services, Conversation: conversation})
             outcome = Outcome.OK
         except ToolError as error:
             output, outcome = Output(str(error), error.label), Outcome.ERROR
@@ -84,7 +86,9 @@ class Caller:
             self._append(ApprovalRequested.model_validate({**facts, **asking, "arguments": arguments}))
         return verdict.decision is Decision.ALLOW
 
-    def _snapshots(self, tool: Tool, action: Action, conversation: Conversation) -> AbstractContextManager[Aftermath]:
+    def _snapshots(
+        self, tool: Tool, action: Action, conversation: Conversation
+    ) -> AbstractAsyncContextManager[Aftermath]:
         agent = self._agent
         if action.effect is Effect.LOOK or not tool.changes_files:
             return nullcontext(Aftermath())
@@ -95,7 +99,9 @@ class Caller:
             return agent.keeper.new_change_set("turn", title, self._journal.turn_key)
 
         shown = agent.secrets.masked(action)
-        return agent.keeper.step(shown, conversation.label, conversation.rules, change_set, agent.has_background)
+        step = agent.keeper.step(shown, conversation.label, conversation.rules, change_set, agent.has_background)
+        # Another session's scan, between a write and its own, would take an allowed change for a command's.
+        return agent.clerk.around(step, alone=action.account == FILES)
 
 
 @contextmanager

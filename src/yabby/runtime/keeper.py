@@ -52,22 +52,25 @@ class Keeper:
     def name(self, change: Change) -> str:
         return self.workspace.show(self.history.folder(change.root) / change.path)
 
-    def catch_up(self, roots: Sequence[str] = ()) -> list[Card]:
-        """Take in what changed between steps. That is the owner's work, unless a command may have been running."""
+    def catch_up(self, roots: Sequence[str] = (), received: str = "") -> list[Card]:
+        """Take in what changed between steps. That is the owner's work, unless a command may have been running.
+
+        `received` is the path of a file that the owner has just sent, which is no command's work.
+        """
         own = self._snapshots.watches(self.agent)  # also on a folder that was lent only to a turn that crashed
         watches = [each for each in self._snapshots.watches() if each in own or each.root in (*self._roots, *roots)]
         ended = [each for each in watches if not _is_running(each)]  # judged before the scan, which so sees it all
         cards: list[Card] = []
         with self._snapshots.transaction():
             for root in dict.fromkeys([self._root, *roots, *(each.root for each in watches)]):
-                changes = self.history.scan(root)
+                changes = [x for x in self.history.scan(root) if not f"{received}/".startswith(f"{x.path}/")]
                 suspect = next((each for each in reversed(watches) if each.root == root), None)
                 if suspect:
                     is_self = self._self_test()
                     self._share_out([each for each in changes if not is_self(each)], suspect.change_set)
                 if root == self._root:
                     self._label_notes(changes, [] if suspect else changes)
-                    cards += self._review_self_files(suspect=bool(suspect))
+                    cards += [] if self._has_command() else self._review_self_files(suspect=bool(suspect))
             for each in ended:
                 self._snapshots.unwatch(each.token)
                 _running.pop(each.token, None)
@@ -98,7 +101,9 @@ class Keeper:
                 del _steps[token]
             _running.update(dict.fromkeys(tokens, lambda: False))
             with self._snapshots.transaction():
-                changes = [each for root in self._roots for each in self.history.scan(root)]
+                changes = self._with_all_self_changes(
+                    [x for root in self._roots for x in self.history.scan(root)], action
+                )
                 shared = self._share_out(changes, recorded_in, action)
                 by_the_owner = alone and context is Label.OWNER and action.account == FILES
                 self._label_notes(changes, [each for each in changes if by_the_owner and each.path == action.target])
@@ -107,7 +112,7 @@ class Keeper:
                 for each in self._put_back(changes, action, new, after):
                     for owner in shared.get((each.root, each.path), [recorded_in]):
                         self.record(owner, [each])
-                after.cards += self._review_self_files(suspect=True)
+                after.cards += [] if self._has_command() else self._review_self_files(suspect=True)
                 if action.lingers:
                     title = f"while “{action.target}” ran in the background"
                     self._watch(self.new_change_set("background", title), lasts)
@@ -115,6 +120,22 @@ class Keeper:
                     self._snapshots.unwatch(token)
                     del _running[token]
                 self._snapshots.prune(self.history.most_bytes)
+
+    def _has_command(self) -> bool:
+        """Whether another call is under way in the workspace. At its end it answers for the self files."""
+        return any(each.root == self._root and each.token in _steps for each in self._snapshots.watches())
+
+    def _with_all_self_changes(self, changes: list[Change], action: Action) -> list[Change]:
+        """Another session's scan may have been the first to see what this call did to a self file."""
+        is_self = self._self_test()
+        held = {each.path for each in hold.changes} if (hold := self._hold_on_disk()) else set()
+        net = [each for each in self._unapproved() if each.path not in held]
+        if action.account == FILES and self._has_command():
+            net = [each for each in net if f"{action.target}/".startswith(f"{each.path}/")]
+        return [*(each for each in changes if not is_self(each) or each.path in held), *net]
+
+    def _hold_on_disk(self) -> Hold | None:
+        return next((x for x in self._snapshots.holds() if x.on_disk and x.changes[0].root == self._root), None)
 
     def was_cut_off(self, change_set: int) -> bool:
         """Whether the process that ran the set's command has gone."""
@@ -128,8 +149,9 @@ class Keeper:
     ) -> dict[tuple[str, str], list[int]]:
         """Record each change for the call that made it: one of those under way, or `action`, which has just ended.
 
-        When several sessions work in one folder at once, the disk does not tell whose change is whose. It then goes
-        to the calls that name the file or, if none does, to every command, so that undoing any of them covers it.
+        When several sessions work in one folder at once, the disk does not tell whose change is whose. A file tool
+        gets its target, and a new file goes to the commands that name it. Anything else goes to every command, so
+        that each one's rules judge it and undoing any of them covers it.
         Returns the change sets that got each root and path.
         """
         under_way = [each for each in self._snapshots.watches() if each.token in _steps]
@@ -218,7 +240,7 @@ class Keeper:
 
     def _review_self_files(self, suspect: bool) -> list[Card]:
         """Approve the owner's edits, and hold those that a command may have made. A held file stays held."""
-        old = next((x for x in self._snapshots.holds() if x.on_disk and x.changes[0].root == self._root), None)
+        old = self._hold_on_disk()
         held = {each.path for each in old.changes} if old else set()
         while edits := [each for each in self._unapproved() if not suspect and each.path not in held]:
             self.approve(edits)  # an approved link makes its target a self file, so look again
@@ -249,6 +271,8 @@ class Keeper:
 
 def _names(action: Action, change: Change) -> bool:
     name = change.path.rpartition("/")[2]
+    if change.before and action.account != FILES:  # a command may name a file only to read it
+        return False
     return name in action.target and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", action.target))
 
 

@@ -77,6 +77,11 @@ class Process(asyncio.SubprocessProtocol):
         self._transport.close()
         return True
 
+    def terminate(self) -> None:
+        if self.exit_code is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._transport.get_pid(), signal.SIGTERM)
+
     async def kill(self) -> None:
         """End the command and all that it started."""
         for number in (signal.SIGTERM, signal.SIGKILL):  # the first makes bubblewrap or the supervisor end the tree

@@ -1,6 +1,7 @@
 """The connection: durable commits, migrations, and SQLite's errors in the owner's terms."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,21 +17,29 @@ class Database:
         self._path, self._migrations = path, migrations
         if not path.exists():
             path.touch(0o600)
-        with self._explained():
-            self._connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+        self._connections: dict[int, sqlite3.Connection] = {}
+        try:
+            if self._format() < len(self._migrations):
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def _connection(self) -> sqlite3.Connection:
+        """Each thread has its own, and so is to the others what another process would be."""
+        if not (connection := self._connections.get(threading.get_ident())):
+            connection = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+            self._connections[threading.get_ident()] = connection
             # A damaged row must not stop the others from loading.
-            self._connection.text_factory = lambda data: data.decode(errors="replace")
-            try:
-                self._connection.execute("PRAGMA foreign_keys = ON")
-                self._connection.execute("PRAGMA synchronous = FULL")  # a tool's start must outlast a power cut
-                if self._format() < len(self._migrations):
-                    self._migrate()
-            except BaseException:
-                self.close()
-                raise
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA synchronous = FULL")  # a tool's start must outlast a power cut
+        return connection
 
     def close(self) -> None:
-        self._connection.close()
+        for connection in self._connections.values():
+            connection.close()
 
     def rows(self, query: str, *arguments: object) -> list[Any]:
         with self._explained():

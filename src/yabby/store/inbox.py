@@ -46,6 +46,12 @@ class Inbox:
         query = "SELECT id, payload, attempts FROM inbox WHERE agent = ? AND session = ? AND payload IS NOT NULL"
         return [Waiting(row, _arrival(payload), tries) for row, payload, tries in sorted(self._rows(query, agent, key))]
 
+    def is_waiting(self, row: int) -> bool:
+        return bool(self._rows("SELECT 1 FROM inbox WHERE id = ? AND payload IS NOT NULL", row))
+
+    def newest(self) -> int:
+        return int(self._rows("SELECT coalesce(max(id), 0) FROM inbox")[0][0])
+
     def backlog(self) -> dict[tuple[str, str], int]:
         """How many wait, by agent and key."""
         query = "SELECT agent, session, count(*) FROM inbox WHERE payload IS NOT NULL GROUP BY agent, session"

@@ -41,7 +41,13 @@ class Outbox:
         """A second letter with the same `key` is ignored."""
         self._rows(
             "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)",
-            *(key, agent, _stored(chat), self._clock.now().timestamp(), letter.model_dump_json()),
+            *(
+                key,
+                agent,
+                _stored(chat if chat.channel else OWNER),
+                self._clock.now().timestamp(),
+                letter.model_dump_json(),
+            ),
         )
         self.on_post()
 
@@ -50,10 +56,12 @@ class Outbox:
         return {Address.model_validate_json(chat): count for chat, count in rows}
 
     def first(self, chat: Address) -> Posted | None:
+        return next(iter(self.waiting(chat, limit=1)), None)
+
+    def waiting(self, chat: Address, limit: int = -1) -> list[Posted]:
         query = "SELECT id, agent, payload, sent, doubtful FROM outbox WHERE chat = ? AND payload IS NOT NULL"
-        for row, agent, payload, sent, doubtful in self._rows(f"{query} ORDER BY id LIMIT 1", _stored(chat)):
-            return Posted(row, agent, _letter(payload), sent, bool(doubtful))
-        return None
+        rows = self._rows(f"{query} ORDER BY id LIMIT ?", _stored(chat), limit)
+        return [Posted(row, agent, _letter(x), sent, bool(doubtful)) for row, agent, x, sent, doubtful in rows]
 
     def address(self, row: int, chat: Address) -> None:
         self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -14,14 +15,22 @@ from yabby.core.changes import Change, ChangeSet, Hold, Node, digest
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
 
+_UNTOLD = "agent = ? AND session = ? AND NOT told AND kind != 'undo'"
+
 
 @dataclass
 class _Tree:
     """Kept in memory between scans. The version tells whether another process, or a rollback, has overtaken it."""
 
     version: str
-    nodes: dict[str, tuple[int, Node]] = field(default_factory=dict)
+    nodes: dict[str, tuple[int, Node]] | None = None
+    """Loaded when first needed. Building a prompt needs only the few that are approved."""
     approved: dict[str, Node] = field(default_factory=dict)
+
+
+class _Trees(threading.local):
+    def __init__(self) -> None:
+        self.by_root: dict[str, _Tree] = {}
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Snapshots:
     def __init__(self, path: Path) -> None:
         self._database = Database(path, SNAPSHOT_MIGRATIONS)
         self._rows = self._database.rows
-        self._trees: dict[str, _Tree] = {}
+        self._trees = _Trees()
 
     def close(self) -> None:
         self._database.close()
@@ -71,15 +80,18 @@ class Snapshots:
 
     # Folders
 
-    def nodes(self, root: str) -> Mapping[str, tuple[int, Node]]:
-        return self._tree(root).nodes
+    def nodes(self, root: str) -> dict[str, tuple[int, Node]]:
+        if (tree := self._tree(root)).nodes is None:
+            tree.nodes = self._load("nodes", root)
+        return tree.nodes
 
     def approved(self, root: str) -> Mapping[str, Node]:
         return self._tree(root).approved
 
     def update(self, root: str, updates: Mapping[str, tuple[int, Node] | None]) -> None:
         rows = {path: each and (each[0], *each[1]) for path, each in updates.items()}
-        _merge(self._write(root, "nodes", rows).nodes, updates)
+        self._write(root, "nodes", rows)
+        _merge(self.nodes(root), updates)
 
     def approve(self, root: str, nodes: Mapping[str, Node | None]) -> None:
         _merge(
@@ -101,18 +113,14 @@ class Snapshots:
 
     def _tree(self, root: str) -> _Tree:
         version = next((each for (each,) in self._rows("SELECT version FROM trees WHERE root = ?", root)), "")
-        if root not in self._trees or self._trees[root].version != version:
-            nodes, approved = (
-                {
-                    os.fsdecode(path): (stamp, Node(kind, mode, os.fsdecode(content)))
-                    for path, stamp, kind, mode, content in self._rows(
-                        f"SELECT path, stamp, kind, mode, content FROM {table} WHERE root = ?", root
-                    )
-                }
-                for table in ("nodes", "approved")
-            )
-            self._trees[root] = _Tree(version, nodes, {path: node for path, (_, node) in approved.items()})
-        return self._trees[root]
+        trees = self._trees.by_root
+        if root not in trees or trees[root].version != version:
+            trees[root] = _Tree(version, None, {path: node for path, (_, node) in self._load("approved", root).items()})
+        return trees[root]
+
+    def _load(self, table: str, root: str) -> dict[str, tuple[int, Node]]:
+        rows = self._rows(f"SELECT path, stamp, kind, mode, content FROM {table} WHERE root = ?", root)
+        return {os.fsdecode(path): (stamp, Node(kind, mode, os.fsdecode(x))) for path, stamp, kind, mode, x in rows}
 
     # Change sets
 
@@ -126,6 +134,9 @@ class Snapshots:
         query = "SELECT id FROM change_sets WHERE agent = ? AND session = ? AND key = ?"
         return int(self._rows(query, agent, session, key)[0][0])
 
+    def key_of(self, change_set: int) -> str:
+        return str(self._rows("SELECT key FROM change_sets WHERE id = ?", change_set)[0][0])
+
     def record(self, change_set: int, changes: Iterable[Change], at: datetime) -> None:
         """A path keeps its first `before` and its last `after`, and is dropped if they come to be the same.
 
@@ -137,7 +148,9 @@ class Snapshots:
                 "SET before = iif(after = excluded.before, before, excluded.before), after = excluded.after",
                 *(change_set, root, os.fsencode(path), json.dumps(before), json.dumps(after)),
             )
-            self._rows("UPDATE change_sets SET at = ?, told = 0 WHERE id = ?", at.timestamp(), change_set)
+            self._rows(
+                "UPDATE change_sets SET at = ?, told = 0, undone_by = NULL WHERE id = ?", at.timestamp(), change_set
+            )
         self._rows("DELETE FROM changes WHERE change_set = ? AND before = after", change_set)
 
     def changes(self, change_set: int) -> list[Change]:
@@ -152,11 +165,13 @@ class Snapshots:
         """The sets of the background commands that nobody has seen end."""
         return self._change_sets("kind = 'background' AND id IN (SELECT change_set FROM watches)", also_empty=True)
 
+    def has_untold(self, agent: str, session: str) -> bool:
+        return bool(self._change_sets(_UNTOLD, agent, session))
+
     def take_untold(self, agent: str, session: str) -> list[ChangeSet]:
         """The session's sets that have grown since this was last called."""
-        condition = "agent = ? AND session = ? AND NOT told AND kind != 'undo'"
-        if found := self._change_sets(condition, agent, session):
-            self._rows(f"UPDATE change_sets SET told = 1 WHERE {condition}", agent, session)
+        if found := self._change_sets(_UNTOLD, agent, session):
+            self._rows(f"UPDATE change_sets SET told = 1 WHERE {_UNTOLD}", agent, session)
         return found
 
     def _change_sets(self, condition: str, *arguments: object, also_empty: bool = False) -> list[ChangeSet]:

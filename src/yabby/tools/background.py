@@ -45,9 +45,10 @@ class Background:
     def __init__(self) -> None:
         self.jobs: dict[str, Job] = {}
         self._has_run = False
+        self._signalled: dict[str, str] = {}
 
     def running(self) -> list[Job]:
-        return [job for job in self.jobs.values() if job.process.exit_code is None]
+        return [job for job in list(self.jobs.values()) if job.process.exit_code is None]  # the clerk's thread asks too
 
     def add(self, job: Job) -> None:
         ended = [each.id for each in self.jobs.values() if each.process.exit_code is not None]
@@ -62,9 +63,16 @@ class Background:
 
     async def end_all(self) -> list[str]:
         """Returns the commands that were still running."""
-        commands = [job.action.target for job in self.running()]
+        self.signal_all()
         await asyncio.gather(*(job.process.kill() for job in self.jobs.values()))
+        commands, self._signalled = list(self._signalled.values()), {}
         return commands
+
+    def signal_all(self) -> None:
+        """End them without waiting. The next `end_all` names them."""
+        for job in self.running():
+            self._signalled[job.id] = job.action.target
+            job.process.terminate()
 
 
 class ProcessTool(Tool):

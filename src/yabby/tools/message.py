@@ -43,8 +43,7 @@ class Message(Tool):
         if not self.text.strip() and not self.files:
             raise ToolError("Give text, files or both.", Label.OWNER)
         self._paths(workspace)
-        chat, is_owner = post.find(self.to)
-        if is_owner:  # no rule against sending is meant to keep things from the owner
+        if (chat := post.find(self.to)).private:  # no rule against sending is meant to keep things from the owner
             return Action(effect=Effect.UNDOABLE, verb="message", target=f"the owner at {chat}")
         return Action(
             effect=Effect.REACH_OUT,
@@ -56,7 +55,7 @@ class Message(Tool):
         )
 
     async def run(self, post: Post, workspace: Workspace, key: CallKey) -> Output:
-        chat, _ = post.find(self.to)
+        chat = post.find(self.to)
         files = []
         for path, real in self._paths(workspace):
             with explained(workspace, real, path):

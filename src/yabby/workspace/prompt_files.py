@@ -39,7 +39,10 @@ def prompt_files(
 
     top = [path for path in approved.nodes() if "/" not in path]
     for name in PUBLIC_FILES if public else PROMPT_FILES:
-        yield from _load(among(top, name), self_file, tokens, template=templates().get(name))
+        found = _load(among(top, name), self_file, tokens, template=templates().get(name))
+        yield from (
+            each for each in found if not (public and name == "IDENTITY.md" and each.section.kind == "template")
+        )
     folders = [] if public else spellings(workspace.root, NOTES_FOLDER)
     for day in (today - timedelta(1), today):
         for name in dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"]):

@@ -10,7 +10,17 @@ from datetime import timedelta
 from typing import Any
 
 import httpx
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, MessageEntity, Update, User, error
+from telegram import (
+    Bot,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    InputFile,
+    Message,
+    MessageEntity,
+    Update,
+    User,
+    error,
+)
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
@@ -35,6 +45,7 @@ MAX_DOWNLOAD_BYTES = 20_000_000
 MAX_PHOTO_BYTES = 10_000_000
 
 _ENTITIES = {"strike": "strikethrough", "block": "pre", "link": "text_link", "quote": "blockquote"}
+_UNREADABLE = (TypeError, KeyError, ValueError, AttributeError)
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 log = logging.getLogger(__name__)
@@ -79,7 +90,7 @@ class Telegram:
         offset, seconds = None, 0  # with no offset, Telegram starts at the first update that is not confirmed
         async with asyncio.TaskGroup() as chores:
             while True:
-                updates = await self._poll(offset, seconds)
+                updates = await self._poll(offset, seconds, host)
                 self._take(updates, host, chores)
                 # After a quiet week the ids start afresh, perhaps lower, so an offset is kept only while it confirms.
                 offset = updates[-1]["update_id"] + 1 if updates else None
@@ -89,7 +100,7 @@ class Telegram:
                 if host.commands and not (menu or self._has_menu):
                     menu = chores.create_task(self._set_menu(host))
 
-    async def _poll(self, offset: int | None, seconds: int) -> list[dict[str, Any]]:
+    async def _poll(self, offset: int | None, seconds: int, host: Host) -> list[dict[str, Any]]:
         """Raw, so that one update which the library cannot read does not block all the others for ever."""
         wanted = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
         with self._explained():
@@ -98,6 +109,9 @@ class Telegram:
             except error.Conflict as conflict:
                 if "webhook" in conflict.message:
                     await self._bot.delete_webhook()
+                    host.report(
+                        "Another program had set a webhook for this bot. It was removed, so that yabby can poll."
+                    )
                 raise
 
     def _take(self, updates: list[dict[str, Any]], host: Host, chores: asyncio.TaskGroup) -> None:
@@ -108,8 +122,10 @@ class Telegram:
                 update = _parsed(raw, self._bot)
                 if message := inbound(update, self._me, host.commands):
                     messages.append(message)
+                if update.message and update.message.migrate_to_chat_id:
+                    host.moved(str(update.message.chat.id), str(update.message.migrate_to_chat_id))
                 presses += [update] if update.callback_query else []
-            except (TypeError, KeyError, ValueError, AttributeError):
+            except _UNREADABLE:
                 log.exception("Update %s cannot be read, and is passed over", raw["update_id"])
         host.accept(messages)
         for each in presses:
@@ -203,11 +219,17 @@ class Telegram:
 def _parsed(raw: dict[str, Any], bot: Bot) -> Update:
     try:
         return Update.de_json(raw, bot)
-    except (TypeError, KeyError, ValueError, AttributeError):
-        # Some part has changed in the Bot API. Its text can still be answered, but not as the sender's own words.
-        plain = ("message_id", "date", "chat", "from", "text", "caption", "message_thread_id", "is_topic_message")
-        message = {name: raw["message"][name] for name in plain if name in raw["message"]}
-        return Update.de_json({"update_id": raw["update_id"], "message": {**message, "forward_date": 0}}, bot)
+    except _UNREADABLE:
+        pass
+    # Some part has changed in the Bot API. The others can still be used.
+    message = {name: raw["message"][name] for name in ("message_id", "date", "chat", "from")}
+    for name, part in raw["message"].items():
+        try:
+            Message.de_json({**message, name: part}, bot)
+            message[name] = part
+        except _UNREADABLE:
+            message["forward_date" if name.startswith(("forward", "via_bot")) else "unreadable"] = 1
+    return Update.de_json({"update_id": raw["update_id"], "message": message}, bot)
 
 
 def _thread(chat: Address) -> int | None:

@@ -34,7 +34,12 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         return None
     text, attachments = _text(message), tuple(_attachments(message))
     if not text and not attachments:
-        return None
+        if (
+            not (message.effective_attachment or message.checklist or message.api_kwargs)
+            or message.chat.type != "private"
+        ):
+            return None
+        text = "(This was a kind of message that yabby cannot read.)"
     author, replied = _author(message), message.reply_to_message
     replied = None if replied and replied.forum_topic_created else replied  # every message in a topic has one
     mentioned = bool(replied and replied.from_user == me)
@@ -61,6 +66,7 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         forwarded_from=author,
         quoted=message.quote.text if message.quote else _summary(replied) if replied else "",
         attachments=attachments,
+        quoted_attachments=tuple(_attachments(replied)) if replied and replied.from_user != me else (),
         continues=utf16_length(message.text or "") >= _PROBABLY_CUT or bool(message.media_group_id),
     )
 

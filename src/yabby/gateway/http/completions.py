@@ -14,13 +14,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from yabby.app import App, TurnResult, commands
+from yabby.app import App, Session, TurnResult, commands, directory
 from yabby.app.errands import Errand, Hear, Say
 from yabby.app.home import MAIN
 from yabby.app.session import MAX_MESSAGE_CHARACTERS, check_length
 from yabby.core.errors import HaltedError, UsageError
-from yabby.core.events import ModelFailed, ModelReplied, NoteAdded, Status
-from yabby.core.messages import Said
+from yabby.core.events import MessageReceived, ModelFailed, ModelReplied, NoteAdded, Status
+from yabby.core.messages import OWNER, Letter, Said
 from yabby.core.text import quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
@@ -30,6 +30,7 @@ from yabby.tools import documents
 
 MAX_PICTURES = 20
 _KEEP_ALIVE_SECONDS = 15
+_INSTRUCTING = ("system", "developer")
 
 
 class _Link(BaseModel):
@@ -56,7 +57,7 @@ class _Message(BaseModel):
 
 
 class _Options(BaseModel):
-    include_usage: bool = False
+    include_usage: bool | None = None
 
 
 class _Body(BaseModel):
@@ -99,46 +100,62 @@ async def _complete(request: Request) -> Response:
     app.refresh()
     key = request.headers.get("x-openclaw-session-key") or body.user or f"api:{token_hex(6)}"
     session = app.session(key, _agent(app, body.model))
-    errand = await _errand(body.messages, with_history=session.journal.is_new)
+    errand = await _errand(body.messages, session)
+    if errand.command and errand.command.name in ("approve", "deny"):  # a caller without `user` is a new session
+        agent, key = app.asker(commands.answer_in(errand.command.argument)[0]) or (session.journal.agent, key)
+        session = app.session(key, agent)
     if app.is_halted and not errand.command:
         raise HaltedError
     relay = Relay(gateway, session, errand)
     head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(app.clock.now().timestamp()), "model": body.model}
     if body.stream:
-        chunks = _chunks(app, relay, head, bool(body.stream_options and body.stream_options.include_usage))
+        chunks = _chunks(session, relay, head, bool(body.stream_options and body.stream_options.include_usage))
         return StreamingResponse(chunks, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
-    result = await _result(relay)
-    choice = {"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": "stop"}
+    result = await _result(session, relay)
+    choice = {"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": _finish(session)}
     return JSONResponse(
         {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result), **_more(result)}
     )
 
 
-async def _errand(messages: Sequence[_Message], with_history: bool) -> Errand[None]:
-    """The last run of user messages is what is said. The session has the rest already, unless it is new."""
-    said = list(takewhile(lambda each: each.role == "user", reversed(messages)))[::-1]
-    if not said:
+async def _errand(messages: Sequence[_Message], session: Session) -> Errand[None]:
+    """The last run of user messages is what is said. Unless the session is new, it has the rest of the history."""
+    run = list(takewhile(lambda each: each.role == "user", reversed(messages)))[::-1]
+    if not run:
         raise UsageError("The last message must have the role user.")
-    earlier = messages[: -len(said)] if with_history else []
+    # After a failure, or a command that had no reply, a client sends the same messages again before the new one.
+    events, mask = session.journal.events, session.app.config.secrets.mask
+    recent = [each.text for each in events if isinstance(each, MessageReceived)][-len(run) :]
+    said = [*(x for x in run[:-1] if mask(x.text) not in recent and not commands.parse(x.text)), run[-1]]
+    noted = {each.text for each in events if isinstance(each, NoteAdded)}
+    earlier = [x for x in messages[: -len(run)] if session.journal.is_new or x.role in _INSTRUCTING]
+    earlier = [each for each in earlier if each.text and mask(_noted(each)) not in noted]
     text = "\n\n".join(each.text for each in said)
     urls = [part.image_url.url for each in said for part in each.parts if part.image_url]
     if not urls:
         check_length(text)
-        if commands.parse(said[-1].text):
+        if command := commands.parse(said[-1].text):
+            if len(said) > 1 and command.name != "stop":
+                raise UsageError("Send a command in a request of its own. Nothing was done.")
             return Say(said[-1].text)
     if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *said)) > MAX_MESSAGE_CHARACTERS:
         raise UsageError(f"A request may have {MAX_PICTURES} pictures and {MAX_MESSAGE_CHARACTERS:,} characters.")
     notes = [
-        NoteAdded(
-            text=f"Earlier, with the role {each.role}:\n{quote(each.text)}\n",
-            label=Label.OWNER if each.role in ("system", "developer", "user") else Label.UNTRUSTED,
-        )
-        for each in earlier
-        if each.text
+        NoteAdded(text=_noted(x), label=Label.OWNER if x.role in (*_INSTRUCTING, "user") else Label.UNTRUSTED)
+        for x in earlier
     ]
     if urls:
         notes.append(untrusted("The next message came with pictures.", await asyncio.to_thread(_pictures, urls)))
     return Hear((Said(text or "(no words)", notes=tuple(notes)),))
+
+
+def _noted(message: _Message) -> str:
+    heading = (
+        "The owner's app gives these instructions"
+        if message.role in _INSTRUCTING
+        else f"Earlier, with the role {message.role}"
+    )
+    return f"{heading}:\n{quote(message.text)}\n"
 
 
 def _pictures(urls: Sequence[str]) -> tuple[Image, ...]:
@@ -153,8 +170,17 @@ def _pictures(urls: Sequence[str]) -> tuple[Image, ...]:
         raise UsageError("A picture cannot be opened. Send PNG, JPEG, GIF or WebP.") from None
 
 
-async def _result(relay: Relay[None]) -> TurnResult:
+def _finish(session: Session) -> str:
+    return "length" if (reply := session.standing.turn.reply) and reply.cut else "stop"
+
+
+async def _result(session: Session, relay: Relay[None]) -> TurnResult:
     result, _ = await relay.outcome()
+    app = session.app
+    chat = directory.owner_chat(app.config.settings, session.journal.agent)
+    if result.status is Status.NEEDS_APPROVAL and chat not in (OWNER, session.standing.turn.chat):
+        for card in session.approvals():  # most clients show only the content, which is empty
+            app.store.outbox.post(card.agent, chat, Letter.card(card), key=f"card-{card.id}")
     if result.status is Status.FAILED and not result.reply:
         raise Refusal(502, " ".join(result.notices))
     return result
@@ -174,7 +200,9 @@ def _more(result: TurnResult) -> dict[str, object]:
     return {"yabby": {"session": result.session, "status": result.status, "notices": result.notices}}
 
 
-async def _chunks(app: App, relay: Relay[None], head: dict[str, object], with_usage: bool) -> AsyncIterator[str]:
+async def _chunks(
+    session: Session, relay: Relay[None], head: dict[str, object], with_usage: bool
+) -> AsyncIterator[str]:
     def line(**fields: Any) -> str:
         return f"data: {json.dumps({**head, 'object': 'chat.completion.chunk', **fields})}\n\n"
 
@@ -191,11 +219,11 @@ async def _chunks(app: App, relay: Relay[None], head: dict[str, object], with_us
         elif isinstance(item, ModelReplied | ModelFailed):
             words.end(is_void=isinstance(item, ModelFailed))
     try:
-        result = await _result(relay)
+        result = await _result(session, relay)
     except Exception as error:
-        yield f"data: {json.dumps(error_of(error, app.config.secrets)[1])}\n\n"
+        yield f"data: {json.dumps(error_of(error, session.app.config.secrets)[1])}\n\n"
     else:
-        yield line(choices=delta("stop"), **_more(result))
+        yield line(choices=delta(_finish(session)), **_more(result))
         if with_usage:
             yield line(choices=[], usage=_usage(result))
     yield "data: [DONE]\n\n"

@@ -50,8 +50,12 @@ async def body_of(request: Request, limit: int) -> bytes:
 
 
 async def parsed(request: Request, shape: TypeAdapter[T], limit: int = MAX_BODY_BYTES) -> T:
+    return validated(shape, (await body_of(request, limit)).removeprefix(b"\xef\xbb\xbf"))
+
+
+def validated(shape: TypeAdapter[T], text: bytes | str) -> T:
     try:
-        return shape.validate_json((await body_of(request, limit)).removeprefix(b"\xef\xbb\xbf"))
+        return shape.validate_json(text)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors()[:5])
         raise UsageError(f"{'; '.join(problems)}.") from None

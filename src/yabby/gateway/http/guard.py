@@ -30,7 +30,7 @@ class Guard:
             await self._inner(scope, receive, send)
             return
         headers = Headers(scope=scope)
-        allowed = [each.rstrip("/").lower() for each in self._app.config.settings.gateway.allow_origins]
+        allowed = [each for each in self._app.config.settings.gateway.allow_origins if each != "*"]
         try:
             self._check_site(headers, allowed, scope["path"])
         except Refusal as error:

@@ -1,6 +1,7 @@
 """OpenClaw's two webhooks. Their text is a stranger's, whoever holds the token."""
 
 import asyncio
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Literal
 from uuid import uuid4
 
@@ -14,10 +15,11 @@ from yabby.app import App, Session, directory
 from yabby.app.home import MAIN
 from yabby.core.errors import UsageError
 from yabby.core.events import NoticeGiven
-from yabby.core.messages import OWNER, Arrival
+from yabby.core.messages import OWNER, UNATTENDED, Arrival
 from yabby.core.values import Address, Label
 from yabby.gateway.http.exchange import gateway_of, parsed
 from yabby.gateway.unpacking import clean_name
+from yabby.models import catalog
 
 if TYPE_CHECKING:
     from yabby.gateway import Gateway
@@ -57,7 +59,7 @@ async def _wake(request: Request) -> Response:
     """It goes into the owner's own conversation, so that they can ask about it."""
     gateway, hook = gateway_of(request), await parsed(request, _WAKE, MAX_BYTES)
     app = gateway.app
-    agent, settings = app.agent_named(hook.agent_id or MAIN), app.config.settings
+    agent, settings = _agent_for(app, hook), app.config.settings
     chat, key = directory.owner_chat(settings, agent), MAIN
     if chat != OWNER and (account := directory.accounts(settings)[chat.channel]).agent_for(chat) == agent:
         key = account.session_key(chat)
@@ -69,15 +71,15 @@ async def _wake(request: Request) -> Response:
 async def _agent(request: Request) -> Response:
     gateway, hook = gateway_of(request), await parsed(request, _RUN, MAX_BYTES)
     app = gateway.app
-    agent = app.agent_named(hook.agent_id or MAIN)
+    agent = _agent_for(app, hook)
     key = f"hook:{hook.session_key.removeprefix('hook:') if hook.session_key else uuid4()}"  # never one of the owner's
     app.session(key, agent)
     arrival = Arrival(
         text=hook.message,
         label=Label.UNTRUSTED,
         sender=f"the webhook “{clean_name(hook.name)}”" if hook.name else "a webhook",
-        chat=_chat_for(app, agent, hook) if hook.deliver else None,
-        model=hook.model and app.resolve_model(hook.model),
+        chat=_chat_for(app, agent, hook) if hook.deliver else UNATTENDED,
+        model=hook.model and _model_for(app, hook.model),
     )
     agent, key, is_new = _store(request, agent, key, arrival)
     session = app.session(key, agent)
@@ -90,12 +92,29 @@ async def _agent(request: Request) -> Response:
     return JSONResponse(answer)
 
 
+def _agent_for(app: App, hook: _Hook) -> str:
+    """The caller may hold only the hooks' token, so no error tells of the settings."""
+    app.refresh()
+    if (hook.agent_id or MAIN).lower() not in app.config.agents:
+        raise UsageError("agentId names no agent.")
+    return app.agent_named(hook.agent_id or MAIN)
+
+
+def _model_for(app: App, wanted: str) -> str:
+    agents, default = app.config.agents.values(), catalog.default(app.config.providers)
+    with suppress(UsageError):
+        named = {app.resolve_model(name) for each in agents for name in (each.model or default, *each.fallbacks)}
+        if app.resolve_model(wanted) in named:
+            return app.resolve_model(wanted)
+    raise UsageError("model must be one that the settings give to an agent, or as a fallback.")
+
+
 def _chat_for(app: App, agent: str, hook: _Run) -> Address:
     channel = (hook.channel or "last").lower()
     if channel == "last" and not hook.to:
         return directory.owner_chat(app.config.settings, agent)
     for account in directory.accounts(app.config.settings).values():
-        for chat in filter(account.is_private, account.chats_of(agent)):
+        for chat in [each for each in account.chats_of(agent) if each.private]:
             if channel in ("last", account.kind, account.name) and hook.to in (None, "", chat.chat):
                 return chat
     raise UsageError(f"channel and to name no owner of {agent}, and a webhook's run reports only to an owner.")

@@ -12,11 +12,11 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from yabby.app import App, TurnResult, directory, errands
-from yabby.app.home import MAIN
 from yabby.app.session import check_length
+from yabby.app.status import status
 from yabby.core.events import Event, NoticeGiven
 from yabby.core.messages import OWNER
-from yabby.gateway.http.exchange import Refusal, Relay, error_of, gateway_of, parsed
+from yabby.gateway.http.exchange import Refusal, Relay, error_of, gateway_of, parsed, validated
 from yabby.store.codec import encode
 
 _shape: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
@@ -38,7 +38,7 @@ async def _errand(request: Request) -> Response:
     gateway, order = gateway_of(request), await parsed(request, _shape(_Order))
     if not (kind := errands.BY_NAME.get(request.path_params["name"])):
         raise Refusal(404, "The gateway is an older yabby than this command. Restart it.")
-    errand = _shape(kind).validate_python(order.errand)
+    errand = validated(_shape(kind), json.dumps(order.errand))
     gateway.app.refresh()
     session = gateway.app.session(order.session, order.agent)
     session.lendable(errand.folders)
@@ -70,26 +70,24 @@ async def _errand(request: Request) -> Response:
 
 def _kept_for_the_owner(app: App) -> list[str]:
     """With no chat to go to, the owner's letters go to the next terminal that speaks."""
-    texts = []
-    while directory.owner_chat(app.config.settings, MAIN) == OWNER and (posted := app.store.outbox.first(OWNER)):
-        texts.append(
-            posted.letter.text if posted.letter.kind == "notice" else f"Meanwhile it said: {posted.letter.text}"
-        )
-        app.store.outbox.settle(posted.id)
-    return texts
+    kept = [x for x in app.store.outbox.waiting(OWNER) if directory.owner_chat(app.config.settings, x.agent) == OWNER]
+    for each in kept:
+        app.store.outbox.settle(each.id)
+    return [f"{'Meanwhile it said: ' * (each.letter.kind == 'reply')}{each.letter.text}" for each in kept]
 
 
 async def _status(request: Request) -> Response:
     gateway = gateway_of(request)
     gateway.app.refresh()
-    return JSONResponse(gateway.app.status() | gateway.status())
+    return JSONResponse(status(gateway.app) | gateway.status())
 
 
 async def _stop(request: Request) -> Response:
     gateway = gateway_of(request)
     if (await parsed(request, _shape(_Stop))).halt:
+        gateway.app.brake.interrupt()
         gateway.app.halt()
-    return JSONResponse(await gateway.app.stop_sessions())
+    return JSONResponse(await gateway.app.brake.stop())
 
 
 async def _resume(request: Request) -> Response:
