@@ -80,7 +80,7 @@ def main(served: Served) -> None:
             time.sleep(0.5)
 
         print(
-            "Stop during a snapshot of 50,000 new files: ended after {:.2f} s, told after {:.2f} s".format(
+            "Stop while 50,000 new files are scanned: ended after {:.2f} s, told after {:.2f} s".format(
                 *stop(served, install)
             )
         )

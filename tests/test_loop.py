@@ -8,7 +8,7 @@ import pytest
 
 from homes import eventually, is_held, require_sandbox
 from yabby.core.errors import UsageError
-from yabby.core.events import ModelReplied, ToolFinished
+from yabby.core.events import ModelReplied, ToolFinished, ToolStarted
 from yabby.core.protocols import Reply
 from yabby.core.tool import Tool
 from yabby.core.values import Action, Call, Effect, Fault, Usage, Words
