@@ -69,9 +69,8 @@ def main(served: Served) -> None:
     slow = replace(served.server.render(Say("OK."), {"model": "test"}), seconds=1)
     served.server.script(*[slow] * 200)
     with ThreadPoolExecutor(200) as pool:
-        print(
-            f"200 one-second turns: {seconds(lambda: list(pool.map(lambda n: chat(served, f'b{n}'), range(200)))):.1f} s"
-        )
+        took = seconds(lambda: list(pool.map(lambda n: chat(served, f"b{n}"), range(200))))
+        print(f"200 one-second turns: {took:.1f} s")
 
         def install() -> None:
             served.server.script(use("exec", command=MANY_FILES))
