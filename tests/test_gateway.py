@@ -8,6 +8,7 @@ import pytest
 
 from gateways import Held, SteppedClock, soon
 from homes import is_held, require_sandbox
+from yabby.app import App
 from yabby.app.status import status
 from yabby.channels import OutcomeUnknown, Rejected, RetryLater
 from yabby.core.errors import YabbyError
@@ -264,7 +265,10 @@ async def test_stop_ends_open_approvals_and_held_changes(resident):
     cards = resident.app.approvals()
     await resident.ask("stop")
     assert (len(cards), resident.app.approvals()) == (2, [])
+    command = next(each for each in resident.channel.shown() if "after all: " in each).partition("after all: ")[2]
     assert "Nothing waits" in (await resident.ask(f"/approve {cards[0].id}"))[0]
+    await resident.ask(command)  # it may have been the owner's own edit
+    assert resident.text("SOUL.md") == "x\n"
 
 
 async def test_stop_also_ends_what_waits_behind_the_turn(resident):
@@ -514,12 +518,7 @@ async def test_edits_after_a_background_command_has_ended_are_the_owners(residen
     assert (await resident.ask("hi"), "I am NEW" in resident.prompt()) == (["OK."], True)
 
 
-async def test_a_long_snapshot_holds_up_no_stop(resident, monkeypatch):
-    require_sandbox()
-    resident.model.script(calls("exec", command=BUSY), calls("exec", command="touch made"))
-    await resident.start()
-    resident.channel.say("go")
-    await soon(lambda: resident.text("up"))
+def hold_scans(monkeypatch):
     is_scanning, may_end, scan = threading.Event(), threading.Event(), tree.scan
 
     def slow_scan(*arguments):
@@ -528,6 +527,63 @@ async def test_a_long_snapshot_holds_up_no_stop(resident, monkeypatch):
         return scan(*arguments)
 
     monkeypatch.setattr(tree, "scan", slow_scan)
+    return is_scanning, may_end
+
+
+async def test_a_stop_during_a_snapshot_names_what_was_done_and_spares_later_messages(resident, monkeypatch):
+    require_sandbox()
+    resident.model.script(calls("exec", command=UNTIL_GO))
+    await resident.start()
+    resident.channel.say("go")
+    await soon(lambda: resident.text("up") == "")
+    is_scanning, may_end = hold_scans(monkeypatch)
+    resident.put("go", "")
+    await soon(is_scanning.is_set)
+    stopping = asyncio.create_task(resident.app.brake.stop())
+    resident.channel.say("/help", "guest")
+    await soon(lambda: resident.channel.shown("guest"))
+    resident.channel.say("do THIS instead")
+    await soon(lambda: not resident.channel.unconfirmed)
+    may_end.set()
+    await stopping
+    await resident.quiet()
+    assert [each[:29] for each in resident.channel.shown()] == ["⚙️ Stopped. Already done: run", "OK."]
+
+
+async def test_a_stop_from_another_process_during_the_first_scan_is_obeyed(home, monkeypatch):
+    is_scanning, may_end = hold_scans(monkeypatch)
+    turn = asyncio.create_task(home.say("go"))
+    await soon(is_scanning.is_set)
+    other = App(home.environment)
+    stop = asyncio.create_task(other.session().say("/stop"))
+    await asyncio.sleep(0)
+    may_end.set()
+    assert ((await turn).status, (await stop).notices[-1], home.model.requests) == ("stopped", "Stopped.", [])
+    await other.close()
+
+
+async def test_stop_reaches_a_webhooks_run_that_has_not_begun(resident):
+    resident.clock = clock = SteppedClock()
+    await resident.start()
+    await resident.http.post("/hooks/agent", json={"message": "new MAIL"})
+    await soon(lambda: clock.sleepers)
+    resident.channel.say("stop")
+    await soon(resident.channel.shown)
+    clock.advance(1)
+    await resident.quiet()
+    assert (resident.channel.shown(), resident.model.requests) == (
+        ["⚙️ Not acted on, because of the stop: “new MAIL”"],
+        [],
+    )
+
+
+async def test_a_long_snapshot_holds_up_no_stop(resident, monkeypatch):
+    require_sandbox()
+    resident.model.script(calls("exec", command=BUSY), calls("exec", command="touch made"))
+    await resident.start()
+    resident.channel.say("go")
+    await soon(lambda: resident.text("up"))
+    is_scanning, may_end = hold_scans(monkeypatch)
     other = asyncio.create_task(resident.chat("install it"))
     await soon(is_scanning.is_set)
     resident.channel.say("/stop all")

@@ -8,7 +8,7 @@ import pytest
 
 from homes import eventually, is_held, require_sandbox
 from yabby.core.errors import UsageError
-from yabby.core.events import ModelReplied, ToolFinished, ToolStarted
+from yabby.core.events import ModelReplied, ToolStarted
 from yabby.core.protocols import Reply
 from yabby.core.tool import Tool
 from yabby.core.values import Action, Call, Effect, Fault, Usage, Words
@@ -191,7 +191,7 @@ async def test_commands_are_answered_by_code(home):
 async def test_stop_gets_in_between_tools_that_never_wait(home):
     class StopAtFirst(Watcher):
         def event(self, event):
-            if isinstance(event, ToolFinished):
+            if isinstance(event, ToolStarted):
                 asyncio.get_running_loop().call_soon(home.session.interrupt)
 
     home.model.script(Reply(tuple(call("write", path=f"f{n}", content="x") for n in range(50))))

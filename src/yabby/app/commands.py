@@ -31,6 +31,7 @@ _STOP = re.compile(
 )
 OUTLAST_A_STOP = ("rule", "rules", "model", "status", "help", "stop")
 """If they are still waiting when a stop comes, they are carried out after it."""
+NEED_NO_FILES = ("stop", "resume", "help", "rule", "rules", "model")
 PUBLIC = ("stop", "new", "help")
 """The others show or change what is the owner's, so a group or a guest cannot use them."""
 _YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
@@ -73,18 +74,21 @@ async def _stop(turn: "Turn", argument: str) -> None:
     saw_it_stop = turn.result.status is Status.STOPPED
     has_told = await turn.stop() or saw_it_stop or source.has_interrupted
     waiting = app.store.inbox.waiting(session.journal.agent, session.journal.key)
-    earlier = [each for each in waiting if all(each.id < own for own in source.rows) and each.arrival.wakes]
-    if dropped := [each for each in earlier if name_in(each.arrival) not in OUTLAST_A_STOP]:
+    earlier = [x for x in waiting if x.id <= (source.newest_row or 0) and x.arrival.wakes]
+    # A command that has begun may have been carried out, and speaks for itself.
+    if dropped := [
+        x for x in earlier if name_in(x.arrival) not in OUTLAST_A_STOP and not (x.arrival.command and x.attempts)
+    ]:
         stopping.drop(session, dropped)
     if everything or (source.chat and source.chat.private):  # also a webhook's run that reports to this chat
         with session.braking():
-            others = await app.brake.stop(None if everything else source.chat, but=session)
+            others = await app.brake.stop(None if everything else source.chat, session, source.newest_row)
         has_told |= bool(others)
         for name, notices in others.items() if everything else ():
             turn.tell(f"{name}: {' '.join(notices)}")
     if saw_it_stop:
         turn.result.status = Status.DONE  # as far as the one who said stop is concerned
-    if everything:
+    if everything and app.is_halted:
         turn.tell("Every agent is halted until you say /resume.")
     elif dropped and not source.chat:
         turn.tell(f"Messages that were waiting, and are dropped: {len(dropped)}.")

@@ -4,9 +4,10 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from yabby.app import wiring
+from yabby.app import commands, wiring
 from yabby.app.errands import GREETING, Errand, Greet, Preview, Resume, Say, Settle, Undo
 from yabby.app.remote import Remote
 from yabby.app.turn import Collector, Turn, TurnResult
@@ -102,6 +103,9 @@ class Session:
         check_length(text)
         return (await self.run(Say(text, model=_from_anywhere(model), folders=self.lendable(folders)), watcher))[0]
 
+    async def stop(self, source: Source | None = None) -> TurnResult:
+        return (await self.run(Say("/stop"), source=source))[0]
+
     def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
         """The real paths of `folders`. Raises `UsageError` for one that cannot be lent."""
         paths = [wiring.real_folder(self.app, os.path.abspath(os.path.expanduser(each))) for each in folders]
@@ -153,6 +157,8 @@ class Session:
         if errand.command and errand.command.halts:
             self.app.brake.interrupt(but=self)
             self.app.halt()
+        if command == "stop" and source.newest_row is None:
+            source = replace(source, newest_row=min(source.rows, default=self.app.store.inbox.newest()))
         if command in ("stop", "new"):
             self._cut_in(collector, source, is_stop=command == "stop")
             stops = self._stops
@@ -162,10 +168,8 @@ class Session:
             if leader and self.is_running and leader.suits(errand.model, errand.folders, chat):
                 self._require_wanted(source, stops)
                 return collector.result, await self._join(leader.beside(collector, source), errand, collector)
-        async with self._turn(collector, source, errand.model, errand.folders) as turn:
-            if command != "stop":
-                self._require_wanted(source, stops)
-                await self._finish_stop(turn)
+        async with self._turn(collector, source, errand) as turn:
+            self._require_wanted(source, self._stops if command == "stop" else stops)
             return collector.result, await errand.run(turn)
 
     async def _join(self, beside: Turn, errand: Errand[T], collector: Collector) -> T:
@@ -174,8 +178,7 @@ class Session:
             self.followers.append(collector)
             await self._until(lambda: collector not in self.followers)
             if not collector.has_ended:  # its leader was cancelled, or could not write
-                async with self._turn(collector, beside.source) as turn:
-                    await self._finish_stop(turn)
+                async with self._turn(collector, beside.source, Resume()) as turn:
                     await turn.resume()
         return value
 
@@ -190,10 +193,6 @@ class Session:
     def _require_wanted(self, source: Source, stops: int) -> None:
         if stops != self._stops or not all(map(self.app.store.inbox.is_waiting, source.rows)):
             raise StoppedError
-
-    async def _finish_stop(self, turn: Turn) -> None:
-        if self._owes_stop or self._stop_flag.exists():
-            await turn.stop()
 
     def stopped(self, notices: list[str]) -> None:
         """A stop is in the journal."""
@@ -273,9 +272,8 @@ class Session:
             raise _GatewayStarted
 
     @asynccontextmanager
-    async def _turn(
-        self, collector: Collector, source: Source, model: str | None = None, folders: tuple[str, ...] = ()
-    ) -> AsyncIterator[Turn]:
+    async def _turn(self, collector: Collector, source: Source, errand: Errand[Any]) -> AsyncIterator[Turn]:
+        command = errand.command.name if errand.command else None
         app, waiting = self.app, NoticeGiven(text="Another yabby is in the middle of a turn. Waiting for it to finish.")
         async with self._one_at_a_time:
             try:
@@ -284,8 +282,10 @@ class Session:
                     for warning in [] if source.chat else app.reload():  # the gateway tells a chat's owner itself
                         collector.event(NoticeGiven(text=warning))
                     self.journal.refresh()
-                    turn = Turn(self, collector, model, folders, source)
-                    held = await turn.begin()
+                    turn = Turn(self, collector, errand.model, errand.folders, source)
+                    if command != "stop" and (self._owes_stop or self._stop_flag.exists()):
+                        await turn.stop()
+                    held = await turn.begin(scans=command not in commands.NEED_NO_FILES)
                     yield turn
                     await turn.end(held)
             finally:

@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from yabby.core.events import NoteAdded
-from yabby.core.messages import OWNER, Arrival, Letter
+from yabby.core.messages import OWNER, Arrival, Letter, Source
 from yabby.core.text import one_line, quote
 from yabby.core.values import Address
 from yabby.store.inbox import Waiting
@@ -49,18 +49,26 @@ class Brake:
                 has_turn |= is_running
         return has_turn
 
-    async def stop(self, chat: Address | None = None, but: "Session | None" = None) -> dict[str, list[str]]:
+    async def stop(
+        self, chat: Address | None = None, but: "Session | None" = None, newest_row: int | None = None
+    ) -> dict[str, list[str]]:
         """Stop them for good, and return what each has to say."""
         app, store = self._app, self._app.store
         self.interrupt(chat, but)
         found = {*store.unfinished_sessions(), *store.sessions_that_asked(), *store.inbox.backlog()}
         found |= {(each.agent, each.session) for each in app.snapshots.holds() if not each.on_disk}
         every = [app.session(key, agent) for agent, key in sorted(found) if agent in app.config.agents]
-        reached = [x for x in dict.fromkeys([*self._interrupted, *every]) if chat in (None, x.standing.turn.chat)]
+        source = Source(newest_row=store.inbox.newest() if newest_row is None else newest_row)
+
+        def is_reached(session: "Session") -> bool:
+            waiting = store.inbox.waiting(session.journal.agent, session.journal.key)
+            return chat in (None, session.standing.turn.chat, *(each.arrival.chat for each in waiting))
+
+        reached = list(filter(is_reached, dict.fromkeys([*self._interrupted, *every])))
         interrupted, self._interrupted = self._interrupted, self._interrupted - set(reached)
         # One that is itself stopping the others holds its lock, and would wait for this one's.
         sessions = [each for each in reached if each is not but and not each.is_braking]
-        results = await asyncio.gather(*(each.say("/stop") for each in sessions), return_exceptions=True)
+        results = await asyncio.gather(*(each.stop(source) for each in sessions), return_exceptions=True)
         told = {}
         for each, result in zip(sessions, results, strict=True):
             notices = [str(result)] if isinstance(result, BaseException) else result.notices

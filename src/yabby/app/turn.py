@@ -69,7 +69,7 @@ class Turn:
         for card in cards:
             self.tell(str(card), card.id)
 
-    async def begin(self) -> list[Hold]:
+    async def begin(self, scans: bool = True) -> list[Hold]:
         """Take in what happened since the last turn. Returns the holds that are older than this one."""
         now, snapshots = self.app.clock.now(), self.app.snapshots
         if events := expiring(self.session.standing, now):
@@ -79,7 +79,8 @@ class Turn:
             self.loop.append(ModelChosen(model=None), NoticeGiven(text=text))
         await self._release([x for x in snapshots.holds() if not x.on_disk and x.at + EXPIRES_AFTER <= now])
         held = snapshots.holds()
-        self._show(await self.app.clerk.do(self._keeper.catch_up))
+        if scans:
+            self._show(await self.app.clerk.do(self._keeper.catch_up))
         return held
 
     async def end(self, held_before: list[Hold]) -> None:
@@ -131,8 +132,8 @@ class Turn:
         """Returns whether there was anything to stop."""
         ended = await self.session.end_background()  # first, since a full disk could keep the rest from being done
         holds = [each for each in self._holds() if not each.on_disk]
-        await self._release(holds)
-        also = [NoticeGiven(text=text) for text in (ended, holds and "The held changes to files were dropped.") if text]
+        dropped = await self.app.clerk.do(lambda: undo.drop(self._keeper, holds)) if holds else None
+        also = [NoticeGiven(text=text) for text in (ended, dropped) if text]
         if events := stopping(self.session.standing):
             chat = self.source.chat
             joined = [ChatJoined(chat=chat)] if chat and chat != self.session.standing.turn.chat else []
@@ -172,6 +173,9 @@ class Turn:
         self._tell_model(hold.session, f"The owner has {'approved' if approved else 'refused'} the held change.")
 
     async def undo(self, change_set: int | None) -> undo.Restored:
+        working = [x for x in self.app.open_sessions() if x.is_running and x.journal.agent == self._keeper.agent]
+        if change_set is None and any(x is self.session or x.standing.open for x in working):
+            raise UsageError("The newest change is still being made. Stop its turn, wait, or give a change's number.")
         chosen = undo.choose(self._keeper, change_set)
         author = self.app.open_session(chosen.agent, chosen.session)
         if author and author.is_running and self.app.snapshots.key_of(chosen.id) == author.journal.turn_key:

@@ -76,6 +76,8 @@ class Source:
     """The inbox rows that it uses up."""
     has_interrupted: bool = False
     """It is a stop that, before it was even stored, ended a turn which will say so in this chat."""
+    newest_row: int | None = None
+    """For a stop: the last inbox row that came before it."""
 
 
 class Letter(Value):

@@ -52,7 +52,11 @@ class Dispatcher:
 
     def is_idle(self, agent: str, key: str) -> bool:
         session, worker = self._app.open_session(agent, key), self._workers.get((agent, key))
-        return not (session and session.is_busy) and not (worker and not worker.done())
+        return (
+            not (session and session.is_busy)
+            and not (worker and not worker.done())
+            and not self._inbox.waiting(agent, key)
+        )
 
     def interrupt(self, agent: str, key: str, stop: Arrival) -> None:
         """All of a stop that needs no room on the disk."""

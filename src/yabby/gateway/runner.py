@@ -41,12 +41,7 @@ class Runner:
         taken = _Taken()
         task = self.tasks.start(self.run(session, errand, source, taken))
         task.add_done_callback(lambda _: taken.happened.set())
-        try:
-            await taken.happened.wait()
-        except asyncio.CancelledError:
-            if not taken.happened.is_set():
-                task.cancel()
-            raise
+        await taken.happened.wait()  # if this is cancelled, the errand sees the stop for itself
         if any(map(self._inbox.is_waiting, source.rows)):
             raise LeftWaiting
 

@@ -32,23 +32,27 @@ class Caller:
         now = self._journal.standing
         message = now.message.text if now.message and now.message.label is Label.OWNER else ""
         conversation = Conversation(step.context, now.links, message, self._agent.rules(), bool(step.approved))
-        aftermath = Aftermath()
+        aftermath, outcome, output = Aftermath(), Outcome.OK, None
         try:
             tool, action = self._parse(call, conversation)
-            if not self._passes_gate(call, step, tool, action, conversation):
+            if not (started := self._judge(call, step, tool, action, conversation)):
                 return
             budget = min(MAX_RESULT_BYTES, self._agent.model.context_window // 2)
             services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
             async with self._snapshots(tool, action, conversation) as aftermath:
+                self._append(started)
                 with _tool_faults(call):
                     output = await self._agent.toolbox.run(tool, {**services, Conversation: conversation})
-            outcome = Outcome.OK
         except ToolError as error:
             output, outcome = Output(str(error), error.label), Outcome.ERROR
-        finally:  # also after a stop
+        finally:  # also after a stop, which may come when the tool has finished and its snapshot has not
             told = [NoticeGiven(text=each) for each in aftermath.remarks]
             if told := told + [NoticeGiven(text=str(card), approval=card.id) for card in aftermath.cards]:
                 self._append(*told)
+            if output:
+                self._finish(call, outcome, output, aftermath)
+
+    def _finish(self, call: Call, outcome: Outcome, output: Output, aftermath: Aftermath) -> None:
         if aftermath.remarks:  # they name files, and a command chose those names
             remarks = f"[{' '.join(aftermath.remarks)} The owner has been told. Do not try it another way.]"
             output = replace(output, text=f"{output.text}\n{remarks}", label=Label.UNTRUSTED)
@@ -64,8 +68,10 @@ class Caller:
         with _tool_faults(call):
             return tool, self._agent.toolbox.action(tool, {Conversation: conversation})
 
-    def _passes_gate(self, call: Call, step: RunTool, tool: Tool, action: Action, conversation: Conversation) -> bool:
-        """Journals the verdict."""
+    def _judge(
+        self, call: Call, step: RunTool, tool: Tool, action: Action, conversation: Conversation
+    ) -> ToolStarted | None:
+        """Journals a refusal or a question. Otherwise it returns the event to commit just before the tool acts."""
         agent, now = self._agent, self._journal.standing
         if call != step.call and action.effect in (Effect.REACH_OUT, Effect.IRREVERSIBLE):
             raise ToolError("Not run: it holds a secret. Only the http tool sends those, by name.", Label.OWNER)
@@ -73,8 +79,8 @@ class Caller:
         verdict = decide(tool.name, agent.secrets.masked(action), step.context, policy, step.approved)
         facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
         if verdict.decision is Decision.ALLOW:
-            self._append(ToolStarted.model_validate({**facts, "recovery": tool.recovery}))
-        elif verdict.decision is Decision.REFUSE:
+            return ToolStarted.model_validate({**facts, "recovery": tool.recovery})
+        if verdict.decision is Decision.REFUSE:
             refused = CallRefused.model_validate(facts)
             notice = NoticeGiven(text=f"Refused to {one_line(str(action), 200)}, because {verdict.reason}.")
             self._append(*refusing(now, refused), notice)
@@ -84,7 +90,7 @@ class Caller:
             asking = {"grantable": verdict.grantable, "expires": self._clock.now() + EXPIRES_AFTER}
             arguments = tool.model_dump_json(exclude_unset=True, by_alias=True)
             self._append(ApprovalRequested.model_validate({**facts, **asking, "arguments": arguments}))
-        return verdict.decision is Decision.ALLOW
+        return None
 
     def _snapshots(
         self, tool: Tool, action: Action, conversation: Conversation

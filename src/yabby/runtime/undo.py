@@ -64,6 +64,18 @@ def settle(keeper: Keeper, hold: Hold, approved: bool) -> Restored | None:
     return restored
 
 
+def drop(keeper: Keeper, holds: Sequence[Hold]) -> str:
+    """Returns a notice. What was put back may have been the owner's own edit, so it can still be had."""
+    changes = [change for hold in holds for change in hold.changes]
+    with keeper.history.snapshots.transaction():
+        change_set = keeper.new_change_set("undo", "held changes that a stop dropped")
+        keeper.record(change_set, [each.reversed() for each in changes])
+        for hold in holds:
+            keeper.history.snapshots.release(hold)
+    names = some(map(keeper.name, worth_naming(changes)))
+    return f"The held change to {names} was dropped. To make it after all: /undo {change_set}"
+
+
 def _apply(keeper: Keeper, changes: Sequence[Change], kind: str, title: str) -> Restored:
     keeper.catch_up(list({each.root for each in changes}))
     with keeper.history.snapshots.transaction():

@@ -140,10 +140,11 @@ async def _limit(gateway: "Gateway", session: Session, seconds: float) -> None:
     clock = gateway.app.clock
     began = clock.now()
     while not gateway.dispatcher.is_idle(session.journal.agent, session.journal.key):
-        if (clock.now() - began).total_seconds() >= seconds and session.interrupt():
+        if (clock.now() - began).total_seconds() >= seconds:
             session.journal.append(
                 clock.now(), NoticeGiven(text=f"A webhook's run reached its limit of {seconds:g} s.")
             )
+            await session.stop()
             return
         await asyncio.sleep(0.1)
 
