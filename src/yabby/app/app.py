@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from yabby.app import config, directory, wiring
 from yabby.app.env_file import read_text
 from yabby.app.home import MAIN, Home
+from yabby.app.library import Library
 from yabby.app.lock import HomeLock
 from yabby.app.remote import Remote
 from yabby.app.session import Session
@@ -67,6 +68,7 @@ class App:
         self.store = Store(self.home.database, self.clock)
         self.snapshots = Snapshots(self.home.snapshots)
         self.clerk, self.brake = Clerk(), Brake(self)
+        self.library = Library(self)
         self.lock = HomeLock(self.home.root / "lock")
         self.onlooker: Callable[[Session], Watcher] = lambda session: Watcher()
         """Makes the watcher that sees all of a session's turns, whoever starts them."""
@@ -104,6 +106,7 @@ class App:
             for session in self.open_sessions():
                 await session.close()
         finally:
+            await self.library.close()
             await self._catalog.close()
             self.clerk.close()
             self.snapshots.close()
@@ -137,6 +140,7 @@ class App:
         for name, agent in self.config.agents.items():
             named |= {f"agents.{name}.allow": agent.allow, f"agents.{name}.deny": agent.deny}
             yield from filter(None, (wiring.lending_problem(self, wiring.real_folder(self, x)) for x in agent.folders))
+            yield from filter(None, (problem for _, problem in self.library.folders(name)))
         for key, patterns in named.items():
             for each in patterns:
                 if not any(wiring.matches(tool, [each]) for tool in known):

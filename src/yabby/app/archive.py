@@ -33,6 +33,7 @@ _PASSING = (
     "*.log.*",
     "*.db-*",
     "before-restore-*",
+    "index",
 )
 
 

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from yabby.app import stopping
+from yabby.core import instructions, room
 from yabby.core.errors import UsageError
 from yabby.core.events import (
     Answer,
     ConversationStarted,
+    InstructionDropped,
     ModelChosen,
-    ModelFailed,
-    ModelReplied,
     Status,
 )
 from yabby.core.messages import Arrival
 from yabby.core.rules import Rule
 from yabby.core.values import Usage
+from yabby.runtime import Loop
 from yabby.sandbox.shell import detect
 
 if TYPE_CHECKING:
@@ -113,6 +114,16 @@ async def _new(turn: "Turn", argument: str) -> None:
         await turn.take(argument)
 
 
+async def _compact(turn: "Turn", argument: str) -> None:
+    """Summarise all but the last turns now. It happens by itself before the window is full."""
+
+    async def compact(loop: Loop) -> None:
+        if not await loop.compactor.on_request(turn.agent.models[0]):
+            turn.tell("There is nothing to summarise yet: the last turns always stay as they are.")
+
+    await turn.do(compact)
+
+
 async def _approve(turn: "Turn", argument: str) -> None:
     """Allow what waits for you. Add "task" or "always" to allow the like too, and its id if several wait."""
     given, answer = answer_in(argument)
@@ -149,9 +160,17 @@ async def _rule(turn: "Turn", argument: str) -> None:
 async def _rules(turn: "Turn", argument: str) -> None:
     """List the rules, and which are enforced. /rules rm NUMBER removes one."""
     rules = turn.app.store.rules(turn.session.journal.agent)
+    budget = room.instruction_tokens(min(turn.agent.model.context_window, room.LARGEST_WINDOW))
+    kept, _ = instructions.within(instructions.in_force(turn.session.journal.events), budget)
+    said = {f"s{number}": each.text for number, each in enumerate(kept, 1)}
     match argument.lower().split():
         case [] | ["list"]:
-            turn.tell(rules_text(rules.all()))
+            lines = [f"{name}. {text}" for name, text in said.items()]
+            heading = "From this conversation, kept word for word when it is summarised (advisory):"
+            turn.tell("\n".join([rules_text(rules.all()), *([heading, *lines] if lines else [])]))
+        case ["rm" | "remove" | "delete" | "drop", name] if name in said:
+            turn.loop.append(InstructionDropped(text=said[name]))
+            turn.tell(f"Dropped: {said[name]}")
         case ["rm" | "remove" | "delete" | "drop", number]:
             turn.tell(f"Removed rule {rules.remove(number)}")
         case _:
@@ -181,12 +200,11 @@ async def _model(turn: "Turn", argument: str) -> None:
 async def _status(turn: "Turn", argument: str) -> None:
     """Show the session, its size and what it has cost."""
     session, model = turn.session, turn.agent.models[0]
-    calls = [each for each in session.journal.events if isinstance(each, ModelReplied | ModelFailed)]
     size, window = sum(turn.loop.preview()[0].sizes().values()), turn.agent.model.context_window
     lines = [
         f"Agent {session.journal.agent}, session {session.journal.key}, model {model}",
         f"Context: about {size:,} of {window:,} tokens",
-        f"Used so far: {usage_line(sum((each.usage for each in calls), Usage()))}",
+        f"Used so far: {usage_line(session.standing.usage)}",
         f"Workspace: {turn.agent.workspace.root}",
         f"State: {'halted' if turn.app.is_halted else 'working' if session.is_running else 'idle'}",
         f"Sandbox: {detect(session.app.config.settings.sandbox)}",
@@ -213,6 +231,7 @@ COMMANDS: dict[str, Callable[["Turn", str], Awaitable[None]]] = {
     "stop": _stop,
     "resume": _resume,
     "new": _new,
+    "compact": _compact,
     "approve": _approve,
     "deny": _deny,
     "rule": _rule,

@@ -14,7 +14,7 @@ from tzlocal import get_localzone
 from yabby.app.config_file import Reading
 from yabby.app.env_file import read_env, read_text
 from yabby.app.home import MAIN, Home
-from yabby.app.settings import AgentTable, ProviderTable, Settings, WebTable
+from yabby.app.settings import AgentTable, MemoryTable, ProviderTable, Settings, WebTable
 from yabby.core.errors import UsageError
 from yabby.core.secrets import Secrets
 from yabby.models import Provider
@@ -70,6 +70,7 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         for agent in agents.values():
             for reference in filter(None, [agent.model, *agent.fallbacks]):
                 resolve(reference, providers)
+        _check_memory(settings.memory, providers)
         search = _search(settings.web, variable)
         workspaces = {name: _workspace(home, name, agent) for name, agent in agents.items()}
     except UsageError as error:
@@ -123,6 +124,14 @@ def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | N
     if not re.fullmatch(r"[!-~]*", provider.api_key or ""):
         raise UsageError(f"the key for {name} has a space, a curly quote or the like in it. Paste it again.")
     return provider
+
+
+def _check_memory(memory: MemoryTable, providers: Mapping[str, Provider]) -> None:
+    name, _, model = memory.embeddings.lower().partition("/")
+    if name not in ("off", LOCAL) and not (model and name in providers and providers[name].api != "anthropic"):
+        raise UsageError('memory.embeddings is "local", "off", or provider/model for a provider that has embeddings.')
+    if not (memory.lexical_weight or memory.semantic_weight):
+        raise UsageError("memory.lexical_weight and memory.semantic_weight cannot both be 0.")
 
 
 def _search(web: WebTable, variable: Callable[[str], str | None]) -> Search:

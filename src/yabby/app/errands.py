@@ -1,14 +1,20 @@
 """What a front end can ask of a session. An errand is data, so it runs the same here and in the gateway."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, ClassVar, Generic, TypeVar
 
 from yabby.app import commands
+from yabby.app.forgetting import Forgotten, forget
+from yabby.app.past import between
 from yabby.app.turn import Turn
-from yabby.core.events import Answer, NoteAdded
+from yabby.core.events import Answer, MessageReceived, NoteAdded
 from yabby.core.messages import Said
 from yabby.core.request import Request
 from yabby.core.values import Label
+from yabby.runtime import Loop, reflection
+from yabby.runtime.consulting import Consultant
+from yabby.runtime.notes import Notes
 from yabby.runtime.undo import Restored
 
 T = TypeVar("T")
@@ -116,5 +122,52 @@ class Greet(Errand[str | None]):
         return GREETING
 
 
-BY_NAME: dict[str, type[Errand[Any]]] = {x.__name__.lower(): x for x in (Say, Settle, Resume, Undo, Preview, Greet)}
+@dataclass(frozen=True)
+class Forget(Errand[Forgotten]):
+    returns = Forgotten
+
+    text: str
+    dry_run: bool = False
+
+    @property
+    def joins(self) -> bool:
+        return False
+
+    async def run(self, turn: Turn) -> Forgotten:
+        return await forget(turn, self.text, self.dry_run)
+
+
+@dataclass(frozen=True)
+class Reflect(Errand[None]):
+    """It costs no model call for a day on which the owner has said nothing new."""
+
+    day: str
+
+    @property
+    def joins(self) -> bool:
+        return False
+
+    async def run(self, turn: Turn) -> None:
+        app, agent, day = turn.app, turn.session.journal.agent, date.fromisoformat(self.day)
+        during = app.store.transcripts(agent).during(*between(day, day, app.config.timezone), reflection.KINDS)
+        spoken = [each for each in during if not each.public]
+        said = [x for x in spoken if isinstance(x.event, MessageReceived) and x.event.label is Label.OWNER]
+        if not said or app.store.was_done(done := f"{agent} reflected on {day} after {len(said)} messages"):
+            turn.tell(f"There is nothing{' new' * bool(said)} to reflect on for {day}.")
+            return
+
+        async def reflect(loop: Loop) -> None:
+            notes = Notes(turn.agent.keeper, turn.agent.rules, app.library.today)
+            work = reflection.Reflection(turn.agent, notes, Consultant(turn.agent, app.clock, loop.append), day, done)
+            notices = await work.run(spoken)
+            app.store.mark_done(done)
+            made = [x.id for x in app.snapshots.change_sets(agent)[:1] if app.snapshots.key_of(x.id) == done]
+            turn.tell("\n".join([f"Reflected on {day}.", *notices, *(f"To take that back: /undo {x}" for x in made)]))
+
+        await turn.do(reflect)
+
+
+BY_NAME: dict[str, type[Errand[Any]]] = {
+    x.__name__.lower(): x for x in (Say, Settle, Resume, Undo, Preview, Greet, Forget, Reflect)
+}
 """Those that a terminal may send to the gateway."""

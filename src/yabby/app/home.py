@@ -56,6 +56,10 @@ class Home:
     def outbox(self) -> Path:
         return self.root / "outbox"
 
+    @property
+    def index(self) -> Path:
+        return self.root / "index"
+
     def workspace(self, agent: str) -> Path:
         return self.root / ("workspace" if agent == MAIN else f"workspace-{agent}")
 

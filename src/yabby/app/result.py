@@ -8,6 +8,7 @@ from yabby.core.events import (
     Event,
     MessageReceived,
     ModelAsked,
+    ModelConsulted,
     ModelFailed,
     ModelReplied,
     NoticeGiven,
@@ -49,7 +50,7 @@ class Collector(Watcher):
                 self.result.usage += event.usage
                 if not (self._is_unseen or self._is_answered or event.calls):
                     self.result.reply, self._is_answered = event.text, True
-            case ModelFailed():
+            case ModelFailed() | ModelConsulted():
                 self.result.usage += event.usage
             case NoticeGiven():
                 self.result.notices.append(event.text)

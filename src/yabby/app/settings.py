@@ -9,6 +9,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from yabby.core.limits import Limits
+from yabby.core.memory import Weights
 from yabby.models import Api
 from yabby.net.search import Engine
 
@@ -98,6 +99,7 @@ class AgentTable(Table):
     heartbeat: str = "30m"
     active_hours: str = "00:00-24:00"
     folders: Strings = []
+    memory_folders: Strings = []
     allow: Strings = ["*"]
     deny: Strings = []
 
@@ -119,6 +121,13 @@ class WebTable(Table):
     search: Annotated[Engine, BeforeValidator(_folded)] | None = None
     search_url: Url | None = None
     api_key: str | None = None
+
+
+class MemoryTable(Table):
+    embeddings: str = "local"
+    lexical_weight: float = Field(default=Weights.lexical, ge=0, allow_inf_nan=False)
+    semantic_weight: float = Field(default=Weights.semantic, ge=0, allow_inf_nan=False)
+    recall_characters: int = Field(default=1_500, ge=0)
 
 
 class ChannelTable(Table):
@@ -143,6 +152,7 @@ class Settings(Table):
     agents: dict[str, AgentTable] = {}
     approvals: ApprovalsTable = Field(default_factory=ApprovalsTable)
     gateway: GatewayTable = Field(default_factory=GatewayTable)
+    memory: MemoryTable = Field(default_factory=MemoryTable)
     web: WebTable = Field(default_factory=WebTable)
     channels: dict[str, dict[str, ChannelTable]] = {}
 

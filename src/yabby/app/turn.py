@@ -1,6 +1,6 @@
 """What can be done to a session while its locks are held."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
 from yabby.app.result import Collector, TurnResult
@@ -118,13 +118,23 @@ class Turn:
                 self.loop.append(ChatJoined(chat=self.source.chat))
             await Turn(self.session, self._collector, message.model, message.folders, self.source)._advance()
 
+    async def do(self, chore: Callable[[Loop], Awaitable[None]]) -> None:
+        """Work that asks a model and is no turn. It can be stopped like one."""
+        if self.app.is_halted:
+            raise HaltedError
+        loop = self.session.leader.loop if self._is_beside and self.session.leader else self.loop
+        loop.chores.append(lambda: chore(loop))
+        await self._advance()
+
     async def _advance(self) -> None:
         if self._is_beside:
             self.has_joined = True
             return
         self.session.leader = self
         if self.app.is_halted or not await self.session.run_until_stopped(self.loop):
-            await self.stop()
+            if not await self.stop():  # a chore, of which the journal knows nothing
+                self.result.status = Status.STOPPED
+                self.tell("Stopped.")
         elif self.session.background.jobs:
             self._show(await self.app.clerk.do(self._keeper.catch_up))
 

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yabby.app import directory
+from yabby.app.library import SessionMemory
+from yabby.app.past import SessionPast
 from yabby.app.post import SessionPost
 from yabby.app.settings import AgentTable
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.limits import Limits
+from yabby.core.memory import Memory, Past
 from yabby.core.protocols import Clock, Post, Rulebook
 from yabby.core.secrets import Secrets
 from yabby.core.tool import Tool
@@ -50,6 +53,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
     workspace, rules = keeper.workspace, app.store.rules(name)
     view = View(workspace.root, (app.home.root, Path.home()), tuple(workspace.roots[1:]))
     vault = Vault(app.store.bindings.all(), now.saved)
+    memory = None if public else SessionMemory(app, session.journal, keeper)
     services = {
         Workspace: workspace,
         Approved: keeper.approved,
@@ -62,6 +66,8 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         Search: now.search,
         Vault: vault,
         Rulebook: rules,
+        Memory: memory,
+        Past: SessionPast(app, session.journal),
         Post: SessionPost(session),
     }
     tools = [each for each in _allowed(app.tools, table) if each.public or not public]
@@ -83,6 +89,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         settings=[] if public else _settings(workspace, vault, has_chats),
         public=public,
         clerk=app.clerk,
+        memory=memory,
     )
 
 

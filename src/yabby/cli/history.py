@@ -70,6 +70,14 @@ def _detail(event: events.Event) -> str:
             return str(event.chat)
         case events.MessageReceived() if event.sender:
             return f"[from {event.sender}] {event.text}"
+        case events.Compacted():
+            return "\n".join([event.summary, *(f"kept: {each.text}" for each in event.instructions)])
+        case events.OutputsPruned():
+            return f"{len(event.trimmed)} trimmed, {len(event.cleared)} cleared"
+        case events.ModelConsulted():
+            return f"{event.purpose}, {usage_line(event.usage)}"
+        case events.CompactionFailed():
+            return event.cause
         case events.TurnEnded():
             return event.status
         case events.Unreadable():

@@ -35,7 +35,7 @@ async def say(session: Session, message: str, model: str | None, folders: list[s
         message = data.decode("utf-8-sig").strip()
     except UnicodeError:
         raise UsageError("The message is not UTF-8 text.") from None
-    return await _finish(session, lambda display: session.say(message, display, model, folders), as_json)
+    return await finish(session, lambda display: session.say(message, display, model, folders), as_json)
 
 
 async def answer(app: App, approval: str, given: str, as_json: bool) -> int:
@@ -43,10 +43,10 @@ async def answer(app: App, approval: str, given: str, as_json: bool) -> int:
     if card is None:
         raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
     session = app.session(card.session, card.agent)
-    return await _finish(session, lambda display: session.answer(card.id, Answer(given), display), as_json)
+    return await finish(session, lambda display: session.answer(card.id, Answer(given), display), as_json)
 
 
-async def _finish(session: Session, start: Callable[[Display], Awaitable[TurnResult]], as_json: bool) -> int:
+async def finish(session: Session, start: Callable[[Display], Awaitable[TurnResult]], as_json: bool) -> int:
     with Display(stderr=True, replies=False) as display:
         result = await stoppable(session, start(display))
     if notice := await session.end_background():

@@ -14,6 +14,7 @@ from yabby.core.values import (
     Call,
     Fault,
     Image,
+    Instruction,
     Label,
     Part,
     Recovery,
@@ -206,6 +207,69 @@ class ToolFinished(Event):
     images: tuple[Image, ...] = ()
     links: tuple[Text, ...] = ()
     """Canonical URLs that the runtime took from a network response."""
+
+
+class NotesRecalled(Event):
+    """Old notes that bear on the owner's message."""
+
+    kind = "notes_recalled"
+    text: Text
+
+
+class PromisesKept(_Bookkeeping):
+    """What was to be remembered of the turn's first so many `messages` of the owner's has been saved."""
+
+    kind = "promises_kept"
+    messages: int
+
+
+class ModelConsulted(_Bookkeeping):
+    """A call beside the conversation, such as for a summary."""
+
+    kind = "model_consulted"
+    purpose: str
+    model: str
+    usage: Usage
+
+
+class OutputsPruned(_Bookkeeping):
+    """From here on these calls' results are shown by their start and end, or not at all."""
+
+    kind = "outputs_pruned"
+    trimmed: tuple[str, ...]
+    cleared: tuple[str, ...]
+
+
+class Compacted(Event):
+    """A summary takes the place of the conversation so far, but for some messages. It carries all that a restart
+    needs of the rest, so only the `reach` events before it are ever loaded again. A fresh `PromptFrozen` follows."""
+
+    kind = "compacted"
+    summary: Text
+    instructions: tuple[Instruction, ...]
+    kept: tuple[int, ...]
+    """The places of the messages that stay, counted back from the end."""
+    reach: int = 0
+    links: tuple[Text, ...]
+    chosen_model: str | None
+    usage: Usage
+    """Of the whole conversation."""
+
+
+class CompactionFailed(_Bookkeeping):
+    kind = "compaction_failed"
+    cause: Text
+
+
+class InstructionDropped(_Bookkeeping):
+    kind = "instruction_dropped"
+    text: Text
+
+
+class Forgot(_Bookkeeping):
+    """Earlier events were rewritten to erase something, so whoever holds them in memory must load them again."""
+
+    kind = "forgot"
 
 
 class TurnEnded(_Bookkeeping):

@@ -9,11 +9,12 @@ from yabby.core.text import estimate_tokens
 from yabby.core.values import Call, Image, Label, Part, Section, ToolSpec
 
 IMAGE_TOKENS = 1_600  # about what providers charge for a picture of the size that `read` sends
+_PARTS = {"time": "messages", "message": "messages", "recall": "recalled notes", "summary": "summary"}
 
 
 @dataclass(frozen=True)
 class Piece:
-    kind: Literal["time", "message", "note", "files"]
+    kind: Literal["time", "message", "note", "files", "recall", "summary"]
     text: str
 
 
@@ -84,7 +85,7 @@ def message_sizes(message: Message) -> Iterator[tuple[str, int]]:
     match message:
         case UserMessage(pieces):
             for piece in pieces:
-                yield ("messages" if piece.kind in ("time", "message") else "notes"), estimate_tokens(piece.text)
+                yield _PARTS.get(piece.kind, "notes"), estimate_tokens(piece.text)
         case AssistantMessage(parts):
             for part in parts:
                 if isinstance(part, Call):

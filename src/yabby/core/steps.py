@@ -16,12 +16,14 @@ from yabby.core.events import (
     TurnEnded,
 )
 from yabby.core.limits import MAX_REFUSALS, Limits, exceeded
+from yabby.core.promises import Owed, owed
 from yabby.core.retries import next_attempt
 from yabby.core.text import one_line
 from yabby.core.turn import CallState, Standing, Turn
 from yabby.core.values import Action, Call, Effect, Label, Recovery
 
 MAX_CRASHES = 3
+MAX_OVERFLOWS = 4
 MAX_CALLS_PER_REPLY = 200
 
 _OVERTAKEN = "Not run: it waited behind another call, and the owner has spoken since. Call it again if still wanted."
@@ -36,6 +38,7 @@ class Plan:
     """The agent's model, then its fallbacks."""
     resting: Collection[str] = ()
     limits: Limits = field(default_factory=Limits)
+    has_memory: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,24 @@ class Record:
     events: tuple[Event, ...]
 
 
-Step = AskModel | RunTool | Record
+@dataclass(frozen=True)
+class MakeRoom:
+    """The model has refused the request as too long."""
+
+    model: str
+
+
+Step = AskModel | RunTool | Record | MakeRoom | Owed
 
 
 def next_step(now: Standing, plan: Plan) -> Step | None:
     """The next step of the conversation, or None if nothing is to be done until the owner speaks."""
+    step = _step(now, plan)
+    is_end = isinstance(step, Record) and isinstance(step.events[-1], TurnEnded)
+    return (is_end and plan.has_memory and owed(now)) or step
+
+
+def _step(now: Standing, plan: Plan) -> Step | None:
     if now.turn.status is not None:
         return None
     # The calls of one reply run in order, so one that waits for the owner holds up those after it.
@@ -145,6 +161,8 @@ def _ask(now: Standing, plan: Plan) -> Step:
         return _end(Status.FAILED, f"yabby went down {MAX_CRASHES} times while it asked the model: the turn is parked.")
     if notice := exceeded(turn, plan.limits):
         return _end(Status.FAILED, notice)
+    if turn.needs_room and turn.overflows <= MAX_OVERFLOWS and turn.model:
+        return MakeRoom(turn.model)
     attempt = next_attempt(plan.models, plan.resting, turn.failures)
     if attempt is None:
         return _end(Status.FAILED, "\n".join(f"{model} failed: {cause}" for model, cause in _causes(turn).items()))

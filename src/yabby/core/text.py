@@ -1,8 +1,10 @@
 """Measuring, cutting and mending text."""
 
 import re
+from collections.abc import Iterator
 
 _WIDE = re.compile(r"[^\x00-\u2e7f]+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)\s|(?<=[。！？])|\n")
 
 
 def estimate_tokens(text: str) -> int:
@@ -29,6 +31,10 @@ def _fitting(text: str, tokens: int) -> str:
 def one_line(text: str, width: int) -> str:
     line = " ".join(text.split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def sentences(text: str) -> Iterator[str]:
+    return filter(None, map(str.strip, _SENTENCE_END.split(text)))
 
 
 def quote(text: str) -> str:

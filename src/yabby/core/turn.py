@@ -9,14 +9,19 @@ from yabby.core.events import (
     ApprovalRequested,
     CallRefused,
     ChatJoined,
+    Compacted,
+    CompactionFailed,
     Event,
     FilesChanged,
     MessageReceived,
     ModelAsked,
     ModelChosen,
+    ModelConsulted,
     ModelFailed,
     ModelReplied,
     Outcome,
+    OutputsPruned,
+    PromisesKept,
     PromptFrozen,
     Status,
     ToolFinished,
@@ -25,7 +30,7 @@ from yabby.core.events import (
     Unreadable,
 )
 from yabby.core.links import links_in
-from yabby.core.values import Address, Call, Label, Permit, Usage
+from yabby.core.values import Address, Call, Fault, Label, Permit, Usage
 
 
 @dataclass
@@ -74,6 +79,13 @@ class Turn:
     permits: set[Permit] = field(default_factory=set)
     """What the owner has allowed for this task."""
     chat: Address | None = None
+    unsaved: list[str] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)
+    """The owner's messages and the model's words that have not been checked for something to remember."""
+    overflows: int = 0
+    """Since the last reply."""
+    needs_room: bool = False
+    compaction_failed: bool = False
 
 
 @dataclass
@@ -87,6 +99,12 @@ class Standing:
     """The one being worked on: the newest, or that of a call which has just been answered."""
     links: set[str] = field(default_factory=set)
     """The found links: exact URLs from the owner's text or from a network response."""
+    usage: Usage = field(default_factory=Usage)
+    measured: int = 0
+    """The provider's count of the last request, while the conversation has only grown since."""
+    said: str = ""
+    said_before: str = ""
+    """The owner's last two messages."""
     length: int = 0
     # Positions in the journal: of the newest message, message or result, request, and request that got a reply.
     message_at: int = -1
@@ -105,11 +123,26 @@ class Standing:
         elif isinstance(event, MessageReceived | ApprovalAnswered) and self.turn.status is not None:
             self.turn = Turn(status=None, began_at=at)
         turn = self.turn
+        if isinstance(event, ModelReplied | ModelFailed | ModelConsulted):
+            turn.usage, self.usage = turn.usage + event.usage, self.usage + event.usage
         match event:
             case MessageReceived():
                 self.message, self.message_at, self.input_at = event, at, at
                 turn.failures, turn.crashes, turn.refusals = [], 0, 0
-                self.links |= links_in(event.text) if event.label is Label.OWNER else set()
+                if event.label is Label.OWNER:
+                    self.links |= links_in(event.text)
+                    self.said, self.said_before = event.text, self.said
+                    turn.unsaved.append(event.text)
+            case PromisesKept():
+                turn.unsaved, turn.words = turn.unsaved[event.messages :], []
+            case OutputsPruned() | Compacted():
+                turn.failures = [each for each in turn.failures if each.fault is not Fault.OVERFLOW]
+                turn.needs_room, self.measured = False, 0
+                if isinstance(event, Compacted):
+                    self.chosen_model, self.usage = event.chosen_model, event.usage
+                    self.links.update(event.links)
+            case CompactionFailed():
+                turn.needs_room, turn.compaction_failed = False, True
             case PromptFrozen() | FilesChanged():
                 self.links.update(*(links_in(each.text) for each in event.sections if each.label is Label.OWNER))
             case ChatJoined():
@@ -123,7 +156,8 @@ class Standing:
                 turn.crashes += 1
             case ModelFailed():
                 turn.failures.append(event)
-                turn.usage += event.usage
+                turn.needs_room = event.fault is Fault.OVERFLOW
+                turn.overflows += turn.needs_room
                 turn.crashes = 0
             case ModelReplied():
                 self.answered_at = self.asked_at
@@ -132,8 +166,9 @@ class Standing:
                     [CallState(call, event, n, self.asked_at, self.message) for n, call in enumerate(event.calls)]
                 )
                 self.open |= {each.call.id: each for each in turn.rounds[-1]}
-                turn.usage += event.usage
-                turn.failures, turn.crashes = [], 0
+                turn.failures, turn.crashes, turn.overflows, turn.needs_room = [], 0, 0, False
+                turn.words.append(event.text)
+                self.measured = event.usage.input_tokens
             case ApprovalRequested() if state := self.open.get(event.call_id):
                 state.approval, state.approved, state.chat = event, None, turn.chat
             case ApprovalAnswered() if state := self.open.get(event.call_id):

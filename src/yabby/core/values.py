@@ -152,6 +152,14 @@ class Section(Value):
         return f'<file name="{self.name}">\n{self.text}\n</file>' if is_file else self.text
 
 
+class Instruction(Value):
+    """A sentence of the owner's that compaction keeps word for word."""
+
+    text: Text
+    strength: int
+    """How surely it was meant to last. The weakest are the first to go when there is no room."""
+
+
 class ToolSpec(Value):
     name: str
     description: str

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from yabby.core.limits import Limits
+from yabby.core.memory import Memory
 from yabby.core.protocols import Model
 from yabby.core.rules import Rule
 from yabby.core.secrets import Secrets
@@ -37,6 +38,8 @@ class Agent:
     """It answers a group or a guest, and so is shown no file but those that say who it is."""
     clerk: Clerk = field(default_factory=Clerk)
     """Does the keeper's work. All agents of a home share one."""
+    memory: Memory | None = None
+    """A public agent has none."""
 
     @property
     def model(self) -> Model:

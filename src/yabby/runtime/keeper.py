@@ -52,10 +52,11 @@ class Keeper:
     def name(self, change: Change) -> str:
         return self.workspace.show(self.history.folder(change.root) / change.path)
 
-    def catch_up(self, roots: Sequence[str] = (), received: str = "") -> list[Card]:
+    def catch_up(self, roots: Sequence[str] = (), received: str = "", quietly: bool = False) -> list[Card]:
         """Take in what changed between steps. That is the owner's work, unless a command may have been running.
 
-        `received` is the path of a file that the owner has just sent, which is no command's work.
+        `received` is the path of a file that the owner has just sent, which is no command's work. A caller that
+        cannot show a card asks `quietly`, and a doubtful change then waits for the next one who can.
         """
         own = self._snapshots.watches(self.agent)  # also on a folder that was lent only to a turn that crashed
         watches = [each for each in self._snapshots.watches() if each in own or each.root in (*self._roots, *roots)]
@@ -70,8 +71,9 @@ class Keeper:
                     self._share_out([each for each in changes if not is_self(each)], suspect.change_set)
                 if root == self._root:
                     self._label_notes(changes, [] if suspect else changes)
-                    cards += [] if self._has_command() else self._review_self_files(suspect=bool(suspect))
-            for each in ended:
+                    is_left = self._has_command() or (quietly and suspect)
+                    cards += [] if is_left else self._review_self_files(suspect=bool(suspect))
+            for each in [] if quietly else ended:
                 self._snapshots.unwatch(each.token)
                 _running.pop(each.token, None)
         return cards
@@ -120,6 +122,29 @@ class Keeper:
                     self._snapshots.unwatch(token)
                     del _running[token]
                 self._snapshots.prune(self.history.most_bytes)
+
+    def write_own(self, path: str, write: Callable[[], None], vouched: str | None, title: str, key: str) -> None:
+        """A write of the runtime's own, which can be undone like a turn's. It must follow a `catch_up`.
+
+        The file counts as the owner's afterwards only if its digest is the one that is `vouched` for.
+        """
+        with self._snapshots.transaction():  # first, so that no crash lets untrusted text pass for the owner's edit
+            tokens = [] if vouched else self._watch(self.new_change_set("turn", title, key), lambda: False)
+        write()
+        with self._snapshots.transaction():
+            changes = self.history.scan(self._root)
+            own = [each for each in changes if f"{path}/".startswith(f"{each.path}/")]
+            self.record(self.new_change_set("turn", title, key), own)
+            others = [each for each in changes if each not in own]
+            if watches := [x for x in self._snapshots.watches() if x.root == self._root and x.token not in tokens]:
+                is_self = self._self_test()
+                self._share_out([each for each in others if not is_self(each)], watches[-1].change_set)
+            exact = [each for each in own if each.is_folder or (each.after and each.after.content == vouched)]
+            self._label_notes(changes, [*exact, *([] if watches else others)])
+            self.approve(exact)
+            for token in tokens:
+                self._snapshots.unwatch(token)
+                del _running[token]
 
     def _has_command(self) -> bool:
         """Whether another call is under way in the workspace. At its end it answers for the self files."""

@@ -1,7 +1,7 @@
 """The loop: perform the next step, and append what happened. It keeps no state that a restart would lose."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from yabby.core.events import (
@@ -14,15 +14,18 @@ from yabby.core.events import (
     NoticeGiven,
 )
 from yabby.core.messages import Said, Source
+from yabby.core.promises import Owed
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.render import render
 from yabby.core.request import Request
 from yabby.core.retries import rest_seconds
 from yabby.core.secrets import Secrets
-from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step
+from yabby.core.steps import AskModel, MakeRoom, Plan, Record, RunTool, next_step
 from yabby.core.values import Call, Fault
+from yabby.runtime import remembering
 from yabby.runtime.agent import Agent
 from yabby.runtime.calls import Caller
+from yabby.runtime.compactor import Compactor
 from yabby.runtime.prompt import catch_up
 from yabby.runtime.watcher import Watcher
 from yabby.store import Journal, Store
@@ -35,6 +38,10 @@ class Loop:
         self._agent, self._store, self._journal, self._clock, self._watcher = agent, store, journal, clock, watcher
         self._caller = Caller(agent, journal, clock, self.append)
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
+        self.compactor = Compactor(agent, journal, clock, self.append)
+        self.chores: list[Callable[[], Awaitable[None]]] = []
+        """Done between two steps, or alone if no turn is under way, and stopped as a turn is."""
+        self._recalled_for: MessageReceived | None = None
 
     def append(self, *events: Event, taken: Sequence[int] = ()) -> None:
         masked = [self._agent.secrets.masked(event) for event in events]
@@ -72,18 +79,41 @@ class Loop:
 
     async def advance(self) -> None:
         """Run until nothing more can be done without the owner."""
-        while step := next_step(self._journal.standing, self._plan()):
-            match step:
-                case Record():
-                    self.append(*step.events)
-                case AskModel():
-                    await self._ask(step)
-                case RunTool():
+        while self.chores or (step := next_step(self._journal.standing, self._plan())):
+            match None if self.chores else step:
+                case None:
+                    await self.chores.pop(0)()
+                case Record(events):
+                    self.append(*events)
+                case AskModel() as ask if not await self._prepare(ask.model):
+                    await self._ask(ask)
+                case MakeRoom(model):
+                    await self.compactor.after_overflow(model)
+                case Owed() as owed if self._agent.memory:
+                    self.append(
+                        *await remembering.keep(self._agent.memory, owed, len(self._journal.standing.turn.unsaved))
+                    )
+                case RunTool() as run:
                     await asyncio.sleep(0.001)  # lets a stop in, even among tools that never wait
-                    await self._caller.perform(self._unmasked.get(step.call.id, step.call), step)
+                    await self._caller.perform(self._unmasked.get(run.call.id, run.call), run)
+
+    async def _prepare(self, model: str) -> bool:
+        """Returns whether the next step must be worked out again."""
+        now = self._journal.standing
+        if self._agent.memory and now.message is not self._recalled_for and now.message_at > now.asked_at:
+            self._recalled_for = now.message
+            if recalled := await remembering.recall(self._agent.memory, self._journal):
+                self.append(*recalled)
+            return True
+        return await self.compactor.before(model)
 
     def _plan(self) -> Plan:
-        return Plan(self._agent.models, self._store.resting_models(self._clock.now()), self._agent.limits)
+        return Plan(
+            self._agent.models,
+            self._store.resting_models(self._clock.now()),
+            self._agent.limits,
+            bool(self._agent.memory),
+        )
 
     async def _ask(self, step: AskModel) -> None:
         await self._clock.sleep(step.wait)

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,16 @@ class Database:
     def rows(self, query: str, *arguments: object) -> list[Any]:
         with self._explained():
             return self._connection.execute(query, arguments).fetchall()
+
+    def many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        with self._explained():
+            self._connection.executemany(query, rows)
+
+    def compress(self) -> None:
+        """Rewrite the file, so that nothing that was deleted is left in it or in its log."""
+        self.rows("VACUUM")
+        if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise YabbyError(f"Another process is reading {self._path}, so its log could not be emptied. Try again.")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -6,9 +6,17 @@ from datetime import UTC, datetime
 from hashlib import sha256
 
 from yabby.core.errors import YabbyError
-from yabby.core.events import ApprovalAnswered, ApprovalRequested, ConversationStarted, Event, ToolFinished
+from yabby.core.events import (
+    ApprovalAnswered,
+    ApprovalRequested,
+    Compacted,
+    ConversationStarted,
+    Event,
+    Forgot,
+    ToolFinished,
+)
 from yabby.core.messages import letters
-from yabby.core.turn import Standing
+from yabby.core.turn import Standing, standing
 from yabby.store.codec import decode, encode
 from yabby.store.database import Database
 from yabby.store.inbox import Inbox
@@ -40,12 +48,19 @@ class Journal:
         self.public = False
         """Whether people other than the owner read its replies. If so it gets nothing private, whoever speaks."""
         self.events: list[Event] = []
-        """The current conversation: everything since the last /new."""
+        """The current conversation: everything since the last /new, or what the last compaction still needs."""
         self.standing = Standing()
         """Kept up with `events`, so that a step costs the same however long the conversation is."""
         self._database = database
+        self._load()
+
+    def _load(self) -> None:
+        self.events, self.standing = [], Standing()
         self._seq = self._newest("AND kind = ?", ConversationStarted.kind)
-        self.refresh()
+        if (last := self._newest("AND kind = ?", Compacted.kind)) > self._seq:
+            compacted = self.entries(last - 1, last)[0].event
+            self._seq = last - 1 - compacted.reach if isinstance(compacted, Compacted) else self._seq
+        self._take_in(self.entries(after=self._seq))
 
     @property
     def digest(self) -> str:
@@ -63,18 +78,25 @@ class Journal:
 
     def refresh(self) -> None:
         """Take in what other processes have appended."""
+        entries = self.entries(after=self._seq)
+        if any(isinstance(each.event, Forgot) for each in entries):
+            self._load()
+        else:
+            self._take_in(entries)
+
+    def _take_in(self, entries: list[Entry]) -> None:
         query = "SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public"
         self.public = bool(self._database.rows(query, self.agent, self.key))
-        for entry in self.entries(after=self._seq):
+        for entry in entries:
             self._take(entry.event)
             self._seq = entry.seq
 
-    def entries(self, after: int = 0) -> list[Entry]:
+    def entries(self, after: int = 0, until: int | None = None) -> list[Entry]:
         """The whole journal, earlier conversations included."""
         rows = self._database.rows(
             f"SELECT seq, at, kind, version, label, payload FROM events WHERE session = {_SESSION} AND seq > ? "
-            "ORDER BY seq",
-            *(self.agent, self.key, after),
+            "AND seq <= coalesce(?, seq) ORDER BY seq",
+            *(self.agent, self.key, after, until),
         )
         return [Entry(seq, datetime.fromtimestamp(at, UTC), decode(*rest)) for seq, at, *rest in rows]
 
@@ -102,6 +124,8 @@ class Journal:
         self._seq += len(events)
         for event in events:
             self._take(event)
+        if Forgot() in events:
+            self._load()
 
     def make_public(self, at: datetime) -> None:
         """For good. Whatever was said in private under this key leaves the prompt first."""
@@ -130,6 +154,9 @@ class Journal:
     def _take(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):
             self.events, self.standing = [], Standing()
+        elif isinstance(event, Compacted):
+            self.events = [*self.events[max(0, len(self.events) - event.reach) :], event]
+            self.standing = standing(self.events)
         else:
             self.events.append(event)
             self.standing.take(event)

@@ -12,6 +12,7 @@ from secrets import token_hex
 from typing import Any
 
 from yabby.core.changes import Change, ChangeSet, Hold, Node, digest
+from yabby.core.erasing import Eraser
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
 
@@ -225,6 +226,55 @@ class Snapshots:
     def watches(self, agent: str | None = None) -> list[Watch]:
         query = "SELECT watches.* FROM watches JOIN change_sets ON id = change_set WHERE agent = coalesce(?, agent)"
         return [Watch(*row) for row in self._rows(f"{query} ORDER BY watches.rowid", agent)]
+
+    # Forgetting
+
+    def having(self, eraser: Eraser) -> set[str]:
+        """The digests of the texts that have the phrase."""
+        is_text = "size > 0 AND instr(substr(data, 1, 4096), x'00') = 0"
+        keys = [key for (key,) in self._rows(f"SELECT digest FROM blobs WHERE {is_text}")]
+        return {key for key in keys if eraser.is_in(self.blob(key).decode(errors="replace"))}
+
+    def present(self, digests: set[str]) -> list[tuple[str, str, Node]]:
+        roots = [root for (root,) in self._rows("SELECT root FROM trees")]
+        return [
+            (root, path, node)
+            for root in roots
+            for path, (_, node) in self.nodes(root).items()
+            if node.content in digests
+        ]
+
+    def erase(self, eraser: Eraser, digests: set[str], spared: set[str], rewritten: set[tuple[str, str]]) -> None:
+        """Each text is swapped for its erased form wherever the past names it, so undo and labels still work.
+
+        The `spared` are the present content of files that stay as they are. The `rewritten` files are about to change.
+        """
+        with self.transaction():
+            for old in digests:
+                new = self.put(eraser.file(self.blob(old)))
+                for root, path in rewritten:
+                    for table in ("nodes", "approved"):
+                        query = f"UPDATE {table} SET content = ?, stamp = 0 WHERE content = ? AND root = ? AND path = ?"
+                        self._rows(query, new, old, root, os.fsencode(path))
+                if old not in spared:
+                    self._rows("UPDATE approved SET content = ? WHERE content = ?", new, old)
+                    self._rows(
+                        "UPDATE changes SET before = replace(before, ?1, ?2), after = replace(after, ?1, ?2) "
+                        "WHERE instr(before || after, ?1)",
+                        old,
+                        new,
+                    )
+                    self._rows("UPDATE holds SET changes = replace(changes, ?, ?)", old, new)
+                    self._rows("DELETE FROM blobs WHERE digest = ?", old)
+            self._rows("DELETE FROM changes WHERE before = after")
+            for table, column in (("change_sets", "title"), ("holds", "reason")):
+                for row, text in self._rows(f"SELECT rowid, {column} FROM {table}"):
+                    if (erased := eraser.text(text)) != text:
+                        self._rows(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", erased, row)
+            self._rows("UPDATE trees SET version = ?", token_hex(8))
+
+    def compress(self) -> None:
+        self._database.compress()
 
     # The cap
 

@@ -4,18 +4,21 @@ from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from yabby.core.erasing import Eraser
 from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded
 from yabby.core.protocols import Clock
 from yabby.core.retries import LONGEST_REST
 from yabby.store.audit import Audit
 from yabby.store.codec import decode
 from yabby.store.database import Database
+from yabby.store.erasing import Erasure
 from yabby.store.inbox import Inbox
 from yabby.store.journal import Journal, SessionInfo
 from yabby.store.migrations import MIGRATIONS
 from yabby.store.outbox import Outbox
 from yabby.store.pairings import Pairings
 from yabby.store.policy import Bindings, Grants, Rules
+from yabby.store.transcripts import Transcripts
 
 
 class Store:
@@ -36,6 +39,12 @@ class Store:
 
     def journal(self, agent: str, key: str) -> Journal:
         return Journal(self._database, agent, key, (self.inbox, self.outbox))
+
+    def transcripts(self, agent: str) -> Transcripts:
+        return Transcripts(self._database, agent)
+
+    def erasure(self, eraser: Eraser) -> Erasure:
+        return Erasure(self._database, eraser)
 
     def rules(self, agent: str) -> Rules:
         return Rules(self._database, self._clock, agent)

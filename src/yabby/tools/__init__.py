@@ -6,11 +6,28 @@ from yabby.tools.background import Background, ProcessTool
 from yabby.tools.edit import Edit
 from yabby.tools.exec import Exec
 from yabby.tools.http import Http
+from yabby.tools.memory import MemorySearch, Remember
 from yabby.tools.message import Message
 from yabby.tools.read import Read
+from yabby.tools.sessions import SessionsHistory, SessionsList
 from yabby.tools.web import WebFetch, WebSearch
 from yabby.tools.write import Write
 
-BUILT_IN: tuple[type[Tool], ...] = (Read, Write, Edit, Exec, WebSearch, WebFetch, AddRule, ProcessTool, Http, Message)
+BUILT_IN: tuple[type[Tool], ...] = (
+    Read,
+    Write,
+    Edit,
+    Exec,
+    WebSearch,
+    WebFetch,
+    AddRule,
+    MemorySearch,
+    Remember,
+    ProcessTool,
+    Http,
+    Message,
+    SessionsList,
+    SessionsHistory,
+)
 
 __all__ = ["BUILT_IN", "Background"]

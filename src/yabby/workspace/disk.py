@@ -67,6 +67,20 @@ def list_folder(path: Path) -> list[tuple[str, os.stat_result]]:
         os.close(readable)
 
 
+def append_to_file(path: Path, data: bytes) -> None:
+    """On a full disk the file is left as it was."""
+    with open_folder(path.parent, create=True) as folder:
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+        with open(os.open(path.name, flags, 0o666, dir_fd=folder), "ab", buffering=0) as file:
+            _require_file((status := os.fstat(file.fileno())).st_mode)
+            if not status.st_mode & stat.S_IWUSR:
+                raise PermissionError(errno.EACCES, "It is marked read-only")
+            if (written := file.write(data)) < len(data):
+                file.truncate(file.tell() - written)
+                raise OSError(errno.ENOSPC, "The disk is full")
+            os.fsync(file.fileno())
+
+
 def replace_file(path: Path, data: bytes, mode: int | None = None, durable: bool = True) -> None:
     """Write the whole file or, on a crash or a full disk, leave it as it was. Without `mode` it keeps its own."""
     with open_folder(path.parent, create=True) as folder:

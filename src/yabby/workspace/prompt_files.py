@@ -43,11 +43,24 @@ def prompt_files(
         yield from (
             each for each in found if not (public and name == "IDENTITY.md" and each.section.kind == "template")
         )
-    folders = [] if public else spellings(workspace.root, NOTES_FOLDER)
-    for day in (today - timedelta(1), today):
-        for name in dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"]):
-            names = [workspace.show(path) for folder in folders for path in spellings(folder, name)]
+    for day in () if public else (today - timedelta(1), today):
+        for names in note_names(workspace, day):
             yield from _load(names, note, tokens, daily=True)
+
+
+def note_names(workspace: Workspace, day: date) -> list[list[str]]:
+    """The day's notes that are there: for each way of writing the date, its spellings."""
+    ways = dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"])
+    listings = {
+        folder: os.listdir(folder)
+        for folder in spellings(workspace.root, NOTES_FOLDER)
+        if os.access(f"{folder}/.", os.R_OK)
+    }
+    found = [
+        [workspace.show(x / name) for x, names in listings.items() for name in names if name.lower() == way]
+        for way in ways
+    ]
+    return list(filter(None, found))
 
 
 def _load(

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 
 from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.room import is_summary
 from yabby.core.values import Label, Section, Thought, ToolSpec
 from yabby.models.local import grammar
 
@@ -23,9 +24,10 @@ def shorten(request: Request, tokens: int) -> Request:
     """Three tools with their required arguments, the files that the owner has filled in, and the turns that fit."""
     system = (_instructions(), *(each for each in request.files if each.kind != "template"))
     tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
-    short = replace(request, system=system, tools=tools, messages=())
+    summary = tuple(filter(is_summary, request.messages[:1]))  # it has the standing instructions, so it always stays
+    short = replace(request, system=system, tools=tools, messages=summary)
     turns: list[list[Message]] = []
-    for message in filter(None, map(_plain, request.messages)):
+    for message in filter(None, map(_plain, request.messages[len(summary) :])):
         if not turns or (isinstance(message, UserMessage) and any(each.kind == "message" for each in message.pieces)):
             turns.append([])
         turns[-1].append(message)
@@ -34,7 +36,7 @@ def shorten(request: Request, tokens: int) -> Request:
     while excess > 0 and first < len(turns) - 1:
         excess -= sizes[first]
         first += 1
-    return replace(short, messages=tuple(message for turn in turns[first:] for message in turn))
+    return replace(short, messages=(*summary, *(message for turn in turns[first:] for message in turn)))
 
 
 def _required_only(tool: ToolSpec) -> ToolSpec:
@@ -45,7 +47,9 @@ def _required_only(tool: ToolSpec) -> ToolSpec:
 def _plain(message: Message) -> Message | None:
     match message:
         case UserMessage(pieces, images):
-            kept = tuple(each for each in pieces if each.kind in ("message", "note"))  # the system prompt has the files
+            kept = tuple(
+                each for each in pieces if each.kind not in ("time", "files")
+            )  # the system prompt has the files
             kept += (Piece("note", "You cannot see pictures."),) if images else ()
             return UserMessage(kept) if kept else None
         case ToolMessage(call, text, images) if images:

@@ -1,18 +1,17 @@
 """Converts the SmolLM2 family from safetensors to GGUF without torch, for hubs that serve no ready-made file."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import gguf
 import numpy as np
-from numpy.typing import NDArray
 
 from yabby.core.errors import YabbyError
+from yabby.models.safetensors import read_tensors
 
 _QUANTIZED = gguf.GGMLQuantizationType.Q8_0
-_STORED = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}
 
 
 def check(config: Path, tokenizer: Path, repo: str) -> None:
@@ -30,7 +29,7 @@ def to_gguf(folder: Path, weights: list[Path], target: Path, progress: Callable[
     _add_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    tensors = [each for path in weights for each in _tensors(path)]
+    tensors = [each for path in weights for each in read_tensors(path)]
     for done, (name, stored) in enumerate(tensors):
         progress(done, len(tensors))
         values = (stored.astype(np.uint32) << 16).view(np.float32) if stored.dtype == np.uint16 else stored
@@ -81,16 +80,6 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
     writer.add_add_bos_token(False)
     if template := _json(folder / "tokenizer_config.json").get("chat_template"):
         writer.add_chat_template(template)
-
-
-def _tensors(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Read directly, since the safetensors library cannot hand BF16 to numpy."""
-    data = np.memmap(path, np.uint8, "r")
-    start = 8 + int.from_bytes(bytes(data[:8]), "little")
-    for name, about in json.loads(bytes(data[8:start])).items():
-        if name != "__metadata__":
-            first, last = about["data_offsets"]
-            yield name, data[start + first : start + last].view(_STORED[about["dtype"]]).reshape(about["shape"])
 
 
 def _json(path: Path) -> dict[str, Any]:

@@ -1,0 +1,92 @@
+"""What a search of memory finds, and what the loop and the tools need of memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, tzinfo
+from typing import Protocol
+
+from yabby.core.events import Event, ToolFinished
+from yabby.core.text import one_line
+from yabby.core.values import Label
+
+
+@dataclass(frozen=True)
+class Weights:
+    lexical: float = 0.7
+    semantic: float = 0.3
+
+
+@dataclass(frozen=True)
+class Hit:
+    path: str
+    """A file, or `sessions/KEY`, where the line is an event's place in the journal."""
+    line: int
+    text: str
+    score: float
+    lexical: float
+    semantic: float
+    day: date | None
+    is_relevant: bool
+    """It is worth showing unasked."""
+    label: Label
+    digest: str
+    """Of the file as it was indexed; empty for a conversation."""
+
+    def __str__(self) -> str:
+        when = f" ({self.day})" if self.day and str(self.day) not in f"{self.path} {self.text}" else ""
+        return f"{self.path}:{self.line}{when} {self.text}"
+
+
+@dataclass(frozen=True)
+class Spoken:
+    session: str
+    seq: int
+    at: datetime
+    event: Event
+    public: bool
+
+
+def saved_notice(name: str, text: str) -> str:
+    return f"Saved to {name}: {one_line(text, 200)}"
+
+
+class Embedder(Protocol):
+    name: str
+    batch_size: int
+
+    @property
+    def needs_download(self) -> bool: ...
+
+    async def embed(self, texts: Sequence[str]) -> list[bytes]:
+        """Float32 vectors. Raises `YabbyError`."""
+
+    async def close(self) -> None: ...
+
+
+class Memory(Protocol):
+    """One agent's, as a private session sees it."""
+
+    async def search(self, query: str, limit: int) -> list[Hit]:
+        """In the notes and in past conversations."""
+
+    async def recall(self, message: str, known: Callable[[], str]) -> list[Hit]:
+        """The few notes that bear on `message`, and are not part of what is `known`."""
+
+    async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:
+        """Add them to MEMORY.md or, if untrusted or not `lasting`, to today's note. Returns the file's name.
+
+        Raises `ToolError`.
+        """
+
+
+class Past(Protocol):
+    """One agent's conversations. No `key` means the caller's own or, with a `day`, all. They raise `ToolError`."""
+
+    zone: tzinfo
+
+    def sessions(self, day: str | None) -> list[tuple[str, str, Label]]:
+        """Newest first: the key, a line about it, and the key's label."""
+
+    def spoken(self, key: str | None, day: str | None) -> list[Spoken]: ...
+
+    def result_of(self, key: str | None, call: str) -> ToolFinished | None: ...

@@ -1,0 +1,94 @@
+"""Builds an 8-bit ONNX graph from a BERT model's safetensors, without torch, for hubs that serve no ONNX file."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from yabby.core.errors import YabbyError
+from yabby.models.safetensors import read_tensors
+
+
+def check(config: Path) -> None:
+    facts = json.loads(config.read_bytes())
+    if (facts.get("model_type"), facts.get("hidden_act")) != ("bert", "gelu"):
+        raise YabbyError("it has no ONNX file, and only BERT models can be converted")
+
+
+def to_onnx(config: Path, weights: Path, target: Path) -> None:
+    """The graph takes one text at a time, and so needs no padding and no mask."""
+    facts = json.loads(config.read_bytes())
+    graph = _Graph({name.removeprefix("bert."): each for name, each in read_tensors(weights)}, facts["layer_norm_eps"])
+    heads, width = facts["num_attention_heads"], facts["hidden_size"]
+    add, constant = graph.add, graph.constant
+
+    words, scales = _in_bytes(graph.weights["embeddings.word_embeddings.weight"])
+    rows = add("Cast", add("Gather", constant(words), "input_ids"), to=TensorProto.FLOAT)
+    places = (
+        graph.weights["embeddings.position_embeddings.weight"]
+        + graph.weights["embeddings.token_type_embeddings.weight"][0]
+    )
+    used = add("Slice", constant(places), constant(np.array([0])), add("Shape", "input_ids", start=1))
+    state = graph.norm(add("Mul", rows, add("Gather", constant(scales[:, None]), "input_ids")), used, "embeddings")
+
+    split, joined = constant(np.array([1, -1, heads, width // heads])), constant(np.array([1, -1, width]))
+    scale = constant(np.array((width // heads) ** -0.5, np.float32))
+    for layer in (f"encoder.layer.{number}" for number in range(facts["num_hidden_layers"])):
+        query, key, value = (
+            add("Transpose", add("Reshape", graph.dense(state, f"{layer}.attention.self.{name}"), split), perm=order)
+            for name, order in {"query": [0, 2, 1, 3], "key": [0, 2, 3, 1], "value": [0, 2, 1, 3]}.items()
+        )
+        attention = add("MatMul", add("Softmax", add("Mul", add("MatMul", query, key), scale)), value)
+        mixed = add("Reshape", add("Transpose", attention, perm=[0, 2, 1, 3]), joined)
+        state = graph.norm(graph.dense(mixed, f"{layer}.attention.output.dense"), state, f"{layer}.attention.output")
+        inner = add("Gelu", graph.dense(state, f"{layer}.intermediate.dense"))
+        state = graph.norm(graph.dense(inner, f"{layer}.output.dense"), state, f"{layer}.output")
+
+    given = helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])
+    result = helper.make_tensor_value_info(state, TensorProto.FLOAT, [1, "tokens", width])
+    whole = helper.make_graph(graph.nodes, "bert", [given], [result], graph.constants)
+    sets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+    onnx.save(helper.make_model(whole, opset_imports=sets, ir_version=9), target)
+
+
+class _Graph:
+    def __init__(self, weights: dict[str, NDArray[Any]], epsilon: float) -> None:
+        self.weights, self._epsilon = weights, epsilon
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def constant(self, values: NDArray[Any]) -> str:
+        self.constants.append(numpy_helper.from_array(values, name := f"c{len(self.constants)}"))
+        return name
+
+    def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(operator, inputs, [name := f"n{len(self.nodes)}"], **attributes))
+        return name
+
+    def dense(self, state: str, name: str) -> str:
+        weights, scales = _in_bytes(
+            self.weights[f"{name}.weight"], most=63
+        )  # more overflows on processors without VNNI
+        inputs = (
+            self.constant(weights.T.copy()),
+            self.constant(scales),
+            "",
+            self.constant(self.weights[f"{name}.bias"]),
+        )
+        return self.add("DynamicQuantizeMatMul", state, *inputs, domain="com.microsoft")
+
+    def norm(self, one: str, other: str, name: str) -> str:
+        factors = (self.constant(self.weights[f"{name}.LayerNorm.{each}"]) for each in ("weight", "bias"))
+        return self.add("LayerNormalization", self.add("Add", one, other), *factors, epsilon=self._epsilon)
+
+
+def _in_bytes(rows: NDArray[Any], most: int = 127) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    scales = (np.maximum(np.maximum(rows.max(axis=1), -rows.min(axis=1)), 1e-8) / most).astype(np.float32)
+    parts = [
+        np.rint(rows[at : at + 4096] / scales[at : at + 4096, None]).astype(np.int8) for at in range(0, len(rows), 4096)
+    ]
+    return np.concatenate(parts), scales

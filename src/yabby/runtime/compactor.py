@@ -1,0 +1,143 @@
+"""Makes room in the window: first by cutting old tool output, then by a memory flush and a summary."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from yabby.core import instructions, room
+from yabby.core.events import Compacted, CompactionFailed, MessageReceived, NoticeGiven
+from yabby.core.links import links_in
+from yabby.core.protocols import Clock, ModelError
+from yabby.core.render import render
+from yabby.core.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.text import cut_middle, one_line, quote
+from yabby.core.tool import ToolError
+from yabby.core.values import Call, Fault, Label, Words
+from yabby.runtime.agent import Agent
+from yabby.runtime.consulting import Consultant, portions
+from yabby.runtime.prompt import catch_up
+from yabby.store import Journal
+
+MOST_FLUSHED = 20
+_SMALLEST_PORTION = 500
+_BULLET = re.compile(r"^\s*[-*•] +(\S.*)", re.M)
+
+
+class Compactor:
+    def __init__(self, agent: Agent, journal: Journal, clock: Clock, append: Callable[..., None]) -> None:
+        self._agent, self._journal, self._clock, self._append = agent, journal, clock, append
+        self._consultant = Consultant(agent, clock, append)
+
+    def _window(self, model: str) -> int:
+        return min(self._agent.open_model(model).context_window, room.LARGEST_WINDOW)
+
+    async def before(self, model: str) -> bool:
+        """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
+        request, window, now = render(self._journal.events), self._window(model), self._journal.standing
+        if pruned := room.pruning(request, window):
+            self._append(pruned)
+            return True
+        if now.turn.compaction_failed or not room.is_full(request, window, now.measured):
+            return False
+        kept = room.keeping(request, window)
+        gone = [each for at, each in enumerate(request.messages) if at not in kept and not room.is_summary(each)]
+        if len(gone) < room.MAX_MESSAGES // 4 and sum(n for x in gone for _, n in message_sizes(x)) < window / 20:
+            return False  # it would have to be done again at the next step
+        return await self._compact(request, kept, model, window)
+
+    async def after_overflow(self, model: str) -> None:
+        """The window is smaller than the settings say, or the estimate is low."""
+        request = render(self._journal.events)
+        window = min(self._window(model), room.size_of(request))
+        if pruned := room.pruning(request, window):
+            self._append(pruned)
+        elif not await self._compact(request, room.keeping(request, window), model, window):
+            self._append(CompactionFailed(cause="there is nothing left to summarise"))
+
+    async def on_request(self, model: str) -> bool:
+        request, window = render(self._journal.events), self._window(model)
+        return await self._compact(request, room.keeping(request, window, sparingly=True), model, window)
+
+    async def _compact(self, request: Request, kept: set[int], model: str, window: int) -> bool:
+        gone = [each for at, each in enumerate(request.messages) if at not in kept and not room.is_summary(each)]
+        if not gone:
+            return False
+        await self._flush(model, window)
+        try:
+            summary = await self._summary(gone, model, window)
+        except ModelError as error:
+            notice = f"The conversation could not be summarised, so nothing was discarded: {error}"
+            self._append(CompactionFailed(cause=str(error)), NoticeGiven(text=notice))
+            return True
+        # A message may have joined meanwhile, so from here to the append nothing waits.
+        events, now, after = self._journal.events, self._journal.standing, render(self._journal.events)
+        standing, left_out = instructions.within(
+            instructions.in_force(events), room.instruction_tokens(self._window(model))
+        )
+        places = sorted({*kept, *range(len(request.messages), len(after.messages))})
+        compacted = Compacted(
+            summary=summary,
+            instructions=tuple(standing),
+            kept=tuple(len(after.messages) - at for at in places),
+            links=tuple(sorted(now.links & links_in("\n".join([summary, *(each.text for each in standing)])))),
+            chosen_model=now.chosen_model,
+            usage=now.usage,
+            label=after.label,
+        )
+        notice = f"Summarised {len(gone):,} earlier messages. The last turns and your standing instructions are kept."
+        if sure := [each for each in left_out if each.strength > 2]:
+            lost = "; ".join(f"“{one_line(each.text, 80)}”" for each in sorted(sure, key=lambda x: -x.strength)[:3])
+            notice += f" There was no room for {len(sure):,} more, such as {lost}. /rule TEXT keeps one for good."
+        today = self._clock.now().astimezone(self._agent.timezone).date()
+        self._append(
+            room.with_reach(compacted, events, now), *catch_up(self._agent, [], today)[:1], NoticeGiven(text=notice)
+        )
+        return True
+
+    def _since_the_last(self) -> tuple[Compacted | None, Sequence[object]]:
+        events = self._journal.events
+        last = max((at for at, each in enumerate(events) if isinstance(each, Compacted)), default=-1)
+        return next((each for each in reversed(events) if isinstance(each, Compacted)), None), events[last + 1 :]
+
+    async def _flush(self, model: str, window: int) -> None:
+        """It sees the owner's words alone, so what it writes is the owner's and taints no later conversation."""
+        said = [x for x in self._since_the_last()[1] if isinstance(x, MessageReceived) and x.label is Label.OWNER]
+        if not (memory := self._agent.memory):
+            return
+        with suppress(ModelError, ToolError):  # the journal still has it all, and search finds it there
+            for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in said), window // 2):
+                if facts := _BULLET.findall(await self._consultant.ask("flush", portion, model))[:MOST_FLUSHED]:
+                    name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
+                    self._append(NoticeGiven(text=f"Saved {len(facts)} note{'s' * (len(facts) > 1)} to {name}."))
+
+    async def _summary(self, gone: Sequence[Message], model: str, window: int) -> str:
+        """Each portion is folded into the summary so far. If one is too large for the model, they are halved."""
+        last, tokens = self._since_the_last()[0], window // 2
+        while True:
+            summary = last.summary if last else ""
+            try:
+                for portion in portions((line for each in gone for line in _transcript(each)), tokens):
+                    material = (
+                        f"The summary so far:\n{quote(summary or 'There is none.')}\n\nWhat came next:\n{portion}"
+                    )
+                    head, left_out, tail = cut_middle(
+                        await self._consultant.ask("summary", material, model), room.summary_tokens(window)
+                    )
+                    summary = f"{head} … {tail}" if left_out else head
+                return summary
+            except ModelError as error:
+                if error.fault is not Fault.OVERFLOW or (tokens := tokens // 2) < _SMALLEST_PORTION:
+                    raise
+
+
+def _transcript(message: Message) -> Iterator[str]:
+    match message:
+        case UserMessage(pieces):
+            said = "\n".join(each.text for each in pieces if each.kind not in ("files", "recall"))
+            yield f"Said to the agent:\n{quote(said)}"
+        case AssistantMessage(parts):
+            yield from (f"The agent:\n{quote(each.text)}" for each in parts if isinstance(each, Words))
+            yield from (f"It called {x.name} {one_line(x.arguments, 400)}" for x in parts if isinstance(x, Call))
+        case ToolMessage(call, text):
+            head, _, tail = cut_middle(text, 600)
+            yield f"The result of call {call.id}:\n{quote(f'{head} … {tail}' if tail else head)}"

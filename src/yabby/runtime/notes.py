@@ -1,0 +1,97 @@
+"""Writes to MEMORY.md and the daily notes for the runtime and for `remember`. It runs in the clerk's thread."""
+
+import os
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+
+from yabby.core.changes import digest
+from yabby.core.gate import by_rules
+from yabby.core.rules import Rule, file_action
+from yabby.core.text import file_text
+from yabby.core.tool import ToolError
+from yabby.core.values import Label
+from yabby.runtime.keeper import Keeper
+from yabby.workspace.disk import append_to_file, read_file, replace_file
+from yabby.workspace.folder import NOTES_FOLDER, spellings, templates
+from yabby.workspace.prompt_files import MAX_MEGABYTES, note_names
+
+MEMORY = "MEMORY.md"
+
+
+class Notes:
+    def __init__(self, keeper: Keeper, rules: Callable[[], Sequence[Rule]], today: Callable[[], date]) -> None:
+        self._keeper, self._workspace, self._rules, self._today = keeper, keeper.workspace, rules, today
+
+    def has_more_than_the_template(self, root: Path) -> bool:
+        sizes = {each.lstat().st_size for each in spellings(root, MEMORY)} - {len(templates()[MEMORY].encode())}
+        return bool(sizes or spellings(root, NOTES_FOLDER))
+
+    def note_of(self, day: date) -> str:
+        """As the owner has spelled it, if it is there."""
+        there = note_names(self._workspace, day)
+        return there[0][0] if there else self._workspace.show(self._workspace.locate(f"{NOTES_FOLDER}/{day}.md"))
+
+    def _places(self, label: Label, lasting: bool) -> list[str]:
+        memory = self._workspace.show(self._workspace.locate(MEMORY))
+        return [*([memory] if lasting and label is Label.OWNER else []), self.note_of(self._today())]
+
+    def add(self, lines: Sequence[str], label: Label, lasting: bool, title: str, key: str) -> str:
+        """Returns the file's name. If MEMORY.md cannot take them, today's note does."""
+        self._keeper.catch_up(quietly=True)
+        causes = []
+        for name in self._places(label, lasting):
+            try:
+                self.append(
+                    name, [f"- {' '.join(each.split()).removeprefix('- ')}" for each in lines], label, title, key
+                )
+                return name
+            except ToolError as error:
+                causes.append(str(error))
+        raise ToolError(f"Nothing was saved. {' '.join(causes)}", Label.OWNER)
+
+    def read(self, name: str) -> tuple[bytes, bool]:
+        """The content, and whether it is the owner's. Raises `ToolError` if it must not be written to."""
+        real = self._workspace.root / name
+        if verdict := by_rules(file_action("write", name), self._rules()):
+            raise ToolError(f"{name} is left alone, because {verdict.reason}.")
+        if not real.is_relative_to(self._workspace.root):
+            raise ToolError(f"{name} is a link that leads out of the workspace.")
+        try:
+            data = read_file(real, MAX_MEGABYTES) if os.path.lexists(real) else None
+            file_text(data or b"")
+        except (OSError, UnicodeError) as error:
+            raise ToolError(
+                f"{name} cannot be used: {getattr(error, 'strerror', None) or 'it is not UTF-8'}."
+            ) from None
+        is_owners = self._keeper.approved.digest(real) == (None if data is None else digest(data))
+        if not is_owners and self._workspace.is_self(real):
+            raise ToolError(f"{name} has a change that waits for the owner's answer.")
+        return data or b"", is_owners
+
+    def append(self, name: str, lines: Sequence[str], label: Label, title: str, key: str) -> None:
+        """Only the end of the file is written, so no other writer loses a line. None that is there is repeated."""
+        before, is_owners = self.read(name)
+        if label is Label.UNTRUSTED and self._workspace.is_self(self._workspace.root / name):
+            raise ToolError(f"{name} instructs the agent.")
+        there, ending = set(file_text(before).split("\n")), "\r\n" if b"\r\n" in before else "\n"
+        if new := [each for each in dict.fromkeys(lines) if each not in there]:
+            more = (ending * (before[-1:] not in b"\r\n") + "".join(each + ending for each in new)).encode()
+            vouched = before + more if is_owners and label is Label.OWNER else None
+            self._write(name, lambda real: append_to_file(real, more), vouched, title, key)
+
+    def rewrite(self, name: str, data: bytes, title: str, key: str) -> None:
+        """`data` must have been made from a `read` in the same piece of the clerk's work, and be the owner's."""
+        self._write(name, lambda real: replace_file(real, data), data, title, key)
+
+    def _write(self, name: str, write: Callable[[Path], None], vouched: bytes | None, title: str, key: str) -> None:
+        try:
+            self._keeper.write_own(
+                name,
+                lambda: write(self._workspace.root / name),
+                None if vouched is None else digest(vouched),
+                title,
+                key,
+            )
+        except OSError as error:
+            raise ToolError(f"{name} cannot be written: {error.strerror}.") from None

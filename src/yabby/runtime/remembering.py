@@ -1,0 +1,51 @@
+"""The loop's two dealings with memory: notes that a message brings along, and promises that a turn leaves open."""
+
+import logging
+
+from yabby.core.errors import YabbyError
+from yabby.core.events import Event, MessageReceived, NotesRecalled, NoticeGiven, PromisesKept
+from yabby.core.memory import Memory, saved_notice
+from yabby.core.promises import Owed
+from yabby.core.render import render
+from yabby.core.request import UserMessage
+from yabby.core.text import quote
+from yabby.core.tool import ToolError
+from yabby.core.values import Label, weakest
+from yabby.store import Journal
+
+log = logging.getLogger(__name__)
+
+
+async def recall(memory: Memory, journal: Journal) -> list[Event]:
+    """For the owner's messages that no request has carried yet."""
+    unseen = journal.events[journal.standing.asked_at + 1 :]
+    if not (said := [x.text for x in unseen if isinstance(x, MessageReceived) and x.label is Label.OWNER]):
+        return []
+
+    def known() -> str:
+        request = render(journal.events)
+        pieces = [piece for each in request.messages if isinstance(each, UserMessage) for piece in each.pieces]
+        return "\n".join([*(each.text for each in request.files), *(x.text for x in pieces if x.kind == "recall")])
+
+    try:
+        hits = await memory.recall("\n".join(said), known)
+    except (YabbyError, OSError) as error:  # the turn is worth more than its notes
+        log.warning("No notes could be recalled: %s", error)
+        return []
+    return (
+        [NotesRecalled(text=quote("\n".join(map(str, hits))), label=weakest([x.label for x in hits]))] if hits else []
+    )
+
+
+async def keep(memory: Memory, owed: Owed, messages: int) -> list[Event]:
+    """What the owner asked for goes to MEMORY.md. What only the model offered to keep goes to the day's note."""
+    notices = [f"Saved in {', '.join(owed.written_to)}."] if owed.written_to else []
+    for lines, lasting in ((owed.asked, True), (owed.promised, False)):
+        try:
+            if lines:
+                name = await memory.remember([f"The owner said: {each}" for each in lines], Label.OWNER, lasting)
+                notices.append(saved_notice(name, " ".join(lines)))
+        except ToolError as error:
+            notices.append(str(error))
+    notices = notices or ["It said that it would remember, but nothing was saved: those were not your words."]
+    return [PromisesKept(messages=messages), *(NoticeGiven(text=each) for each in notices)]

@@ -1,0 +1,41 @@
+"""What was said in an agent's sessions, read without loading their journals."""
+
+from datetime import UTC, datetime
+
+from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
+from yabby.core.memory import Spoken
+from yabby.store.codec import decode
+from yabby.store.database import Database
+
+SPOKEN = (MessageReceived.kind, ModelReplied.kind)
+
+
+class Transcripts:
+    def __init__(self, database: Database, agent: str) -> None:
+        self._rows, self._agent = database.rows, agent
+
+    def lengths(self) -> dict[str, int]:
+        """The newest sequence number of each session."""
+        newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = id)"
+        return dict(self._rows(f"SELECT key, {newest} FROM sessions WHERE agent = ?", self._agent))
+
+    def stretch(self, key: str, first: int, last: int, kinds: tuple[str, ...] = SPOKEN) -> list[Spoken]:
+        return self._select("key = ? AND seq BETWEEN ? AND ?", kinds, key, first, last)
+
+    def during(self, start: datetime, end: datetime, kinds: tuple[str, ...] = SPOKEN) -> list[Spoken]:
+        return self._select("at >= ? AND at < ?", kinds, start.timestamp(), end.timestamp())
+
+    def result_of(self, key: str, call: str) -> ToolFinished | None:
+        found = self._select("key = ? AND instr(payload, ?) = 2", (ToolFinished.kind,), key, f'"call_id":"{call}"')
+        return next((each.event for each in found if isinstance(each.event, ToolFinished)), None)
+
+    def _select(self, condition: str, kinds: tuple[str, ...], *arguments: object) -> list[Spoken]:
+        rows = self._rows(
+            "SELECT key, seq, at, public, kind, version, label, payload "
+            "FROM sessions CROSS JOIN events ON session = id "
+            f"WHERE agent = ? AND {condition} AND +kind IN ({', '.join('?' * len(kinds))}) ORDER BY id, seq",
+            *(self._agent, *arguments, *kinds),
+        )
+        return [
+            Spoken(key, seq, datetime.fromtimestamp(at, UTC), decode(*row), bool(x)) for key, seq, at, x, *row in rows
+        ]
