@@ -26,7 +26,7 @@ def require_sandbox(wanted="auto"):
 
 
 class Files:
-    sandbox = "auto"
+    sandbox, embeddings, memory = "auto", "off", ""
 
     def __init__(self, folder):
         self.folder = folder
@@ -54,6 +54,7 @@ class Files:
     def configure(self, *, top="", agent="", provider="", more="", model="mock/test", url="http://127.0.0.1:9/v1"):
         (self.root / "config.toml").write_text(
             f'timezone = "Asia/Shanghai"\nsandbox = "{self.sandbox}"\n{top}\n'
+            f'[memory]\nembeddings = "{self.embeddings}"\n{self.memory}\n'
             f'[providers.mock]\nbase_url = "{url}"\napi_key = "${{MOCK_KEY}}"\n{provider}\n'
             f'[agents.main]\nmodel = "{model}"\n{agent}\n{more}\n'
         )

@@ -227,5 +227,17 @@ async def test_rarer_tools_are_found_and_called_through_the_two_fixed_ones(home)
     assert "no background" in await home.use("call_tool", name="process", arguments={"action": "list"})
     assert "no background" in await home.use("process", action="list")
     assert {tuple(tool.name for tool in each.tools) for each in home.model.requests} == {
-        ("read", "write", "edit", "exec", "web_search", "web_fetch", "add_rule", "find_tools", "call_tool")
+        (
+            "read",
+            "write",
+            "edit",
+            "exec",
+            "web_search",
+            "web_fetch",
+            "add_rule",
+            "memory_search",
+            "remember",
+            "find_tools",
+            "call_tool",
+        )
     }

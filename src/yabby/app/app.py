@@ -73,6 +73,7 @@ class App:
         self.onlooker: Callable[[Session], Watcher] = lambda session: Watcher()
         """Makes the watcher that sees all of a session's turns, whoever starts them."""
         self.is_closing = False
+        self.real_windows: dict[str, int] = {}
         self._catalog = Catalog(self.home.cache / "models")
         self._sessions: WeakValueDictionary[tuple[str, str], Session] = WeakValueDictionary()
         self._kept: dict[Session, datetime] = {}
@@ -123,6 +124,7 @@ class App:
             if sources != self._loaded_from:
                 self.config = config.load(self.home, self.environment, sources[0])
                 self.config_text, self._loaded_from = sources[0], sources
+                self.real_windows.clear()
             doubts = [f"{self.home.config}: {each}" for each in self._doubts()]
         except UsageError as error:
             doubts = [f"{error} The last good settings stay in use."]

@@ -1,16 +1,19 @@
 """`yabby memory forget`: erases a phrase from every place that yabby has put it, for all agents."""
 
 import asyncio
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yabby.app import wiring
 from yabby.core.changes import some
 from yabby.core.erasing import Eraser
 from yabby.core.events import Forgot
+from yabby.core.text import file_text, one_line
+from yabby.memory.sources import ENDINGS, Shelf
 from yabby.memory.terms import fold
+from yabby.runtime.keeper import Keeper
 from yabby.workspace.disk import read_file, replace_file
 from yabby.workspace.folder import is_note
 
@@ -28,7 +31,9 @@ class Forgotten:
     """Of files, kept for undo."""
     rules: int = 0
     left: list[str] = field(default_factory=list)
-    """Other files that have it, which are the owner's to change."""
+    """Other places that have it, which are the owner's to change."""
+    examples: list[str] = field(default_factory=list)
+    """In a dry run, the lines that would go."""
 
     @property
     def is_empty(self) -> bool:
@@ -36,21 +41,15 @@ class Forgotten:
 
     def lines(self, dry_run: bool) -> list[str]:
         counts = {"events in conversations": self.events, "copies kept for undo": self.copies, "rules": self.rules}
-        places = [f"  {each}" for each in self.files] + [
-            f"  {name}: {count:,}" for name, count in counts.items() if count
-        ]
-        first = (
-            "yabby has these words nowhere."
-            if self.is_empty
-            else "It would be erased from:"
-            if dry_run
-            else "Erased from:"
-        )
-        return [
-            first,
-            *places,
-            *([f"These files have it too, and are left as they are: {some(self.left, 20)}"] if self.left else []),
-        ]
+        lines = ["It would be erased from:" if dry_run else "Erased from:", *(f"  {each}" for each in self.files)]
+        lines += [f"  {name}: {count:,}" for name, count in counts.items() if count]
+        if self.is_empty:
+            lines = ["There is nothing to erase. It looks for these very words, so try fewer."]
+        if self.examples:
+            lines += [f"These lines have it ({len(self.examples):,}):", *(f"  {each}" for each in self.examples[:30])]
+        if self.left:
+            lines.append(f"Left for you to change, and then to run this again: {some(self.left, 20)}")
+        return lines
 
 
 async def forget(turn: "Turn", phrase: str, dry_run: bool) -> Forgotten:
@@ -63,43 +62,73 @@ async def forget(turn: "Turn", phrase: str, dry_run: bool) -> Forgotten:
             await (turn.stop() if (session := app.session(key, agent)) is turn.session else session.stop())
     found.events, found.rules = len(events), len(erasure.rules())
     keepers = [wiring.build_keeper(app, agent, turn.session.journal.key) for agent in app.config.agents]
-    shelves = {agent: app.library.shelf(agent) for agent in app.config.agents}
-
-    def in_files() -> None:
-        snapshots, notes = app.snapshots, dict[tuple[str, str], int]()
-        for keeper in keepers:
-            keeper.catch_up(quietly=True)
-        having, spared = snapshots.having(eraser), set()
-        own = {keeper.history.key(keeper.workspace.root): keeper.approved.self_test() for keeper in keepers}
-        for root, path, node in snapshots.present(having):
-            is_ours = root in own and (is_note(path) or own[root](path)) and path.lower().endswith((".md", ".txt"))
-            if is_ours:
-                notes[root, path] = node.mode
-            else:
-                found.left.append(str(app.home.root / root / path))
-                spared.add(node.content)
-        found.files, found.copies = sorted(str(app.home.root.joinpath(*each)) for each in notes), len(having - spared)
-        for shelf in shelves.values():
-            for outside in filter(Path.is_absolute, map(Path, shelf.stamps())):
-                with suppress(OSError):
-                    found.left += [str(outside)] * eraser.is_in(read_file(outside, 100).decode(errors="replace"))
-        found.left = sorted(set(found.left))
-        if not dry_run:
-            snapshots.erase(eraser, having, spared, set(notes))
-            for place, mode in notes.items():
-                real = app.home.root.joinpath(*place)
-                replace_file(real, eraser.file(read_file(real, 100)), mode)
-            for keeper in keepers:
-                keeper.catch_up(quietly=True)
-            snapshots.compress()
-
-    await app.clerk.do(in_files)
+    shelves = [app.library.shelf(agent) for agent in app.config.agents]
+    found.left += [f"the name of session {x.key}" for x in app.store.sessions() if eraser.is_in(x.key)]
+    await app.clerk.do(lambda: _Files(app, eraser, keepers, shelves).erase(found, dry_run))
     if not dry_run:
         erasure.apply(events := await asyncio.to_thread(erasure.events))  # again, since sessions have gone on
         _finish(app, {(each.agent, each.key) for each in events}, eraser)
         erasure.compress()
         await _purge_indexes(app)
     return found
+
+
+class _Files:
+    """Notes and self files are rewritten. Any other file is the owner's, and only its past copies are."""
+
+    def __init__(self, app: "App", eraser: Eraser, keepers: list[Keeper], shelves: list[Shelf]) -> None:
+        self._home, self._snapshots, self._eraser, self._keepers = app.home.root, app.snapshots, eraser, keepers
+        self._searched = {shelf.workspace / name for shelf in shelves for name in shelf.stamps()}
+        for keeper in keepers:
+            keeper.catch_up(quietly=True)
+        self._is_self = {x.history.key(x.workspace.root): x.approved.self_test() for x in keepers}
+
+    def _way(self, root: str, path: str) -> Callable[[bytes], bytes] | None:
+        if root not in self._is_self or not path.lower().endswith(ENDINGS):
+            return None
+        if is_note(path) or path.lower() in ("memory.md", "user.md") or self._home / root / path in self._searched:
+            return self._eraser.note
+        return self._eraser.prose if self._is_self[root](path) else None
+
+    def _erased(self, root: str, path: str, data: bytes) -> bytes:
+        return (self._way(root, path) or self._eraser.other)(data)
+
+    def erase(self, found: Forgotten, dry_run: bool) -> None:
+        having = self._snapshots.having(self._eraser)
+        present = self._snapshots.present(having)
+        ours = [(root, path, node) for root, path, node in present if self._way(root, path)]
+        left = {(root, path) for root, path, _ in present if not self._way(root, path)}
+        found.copies = len(having - {node.content for *_, node in present})
+        found.files = sorted(str(self._home / root / path) for root, path, _ in ours)
+        for *_, node in ours if dry_run else ():
+            lines = self._snapshots.blob(node.content).decode(errors="replace").splitlines()
+            found.examples += [one_line(lines[at], 150) for at in sorted(self._eraser.lines_with(lines))]
+        found.left += sorted({*(str(self._home.joinpath(*each)) for each in left), *self._beyond_reach()})
+        if not dry_run:
+            rewritten = [
+                (self._home / x / y, self._erased(x, y, self._snapshots.blob(node.content)), node)
+                for x, y, node in ours
+            ]
+            self._snapshots.erase(self._eraser, having, self._erased, left)
+            for real, data, node in rewritten:
+                replace_file(real, data, node.mode)
+            for keeper in self._keepers:
+                keeper.catch_up(quietly=True)
+            self._snapshots.compress()
+
+    def _beyond_reach(self) -> Iterator[str]:
+        for root in self._is_self:
+            yield from (
+                f"the name of {self._home / root / x}" for x in self._snapshots.nodes(root) if self._eraser.is_in(x)
+            )
+        workspaces = [each.workspace.root for each in self._keepers]
+        for path in self._searched:
+            try:
+                text = file_text(read_file(path, 100))
+            except (OSError, UnicodeError):
+                yield f"perhaps {path}, which cannot be read as UTF-8"
+            else:
+                yield from [str(path)] * (not any(map(path.is_relative_to, workspaces)) and self._eraser.is_in(text))
 
 
 def _finish(app: "App", sessions: set[tuple[str, str]], eraser: Eraser) -> None:
@@ -109,7 +138,7 @@ def _finish(app: "App", sessions: set[tuple[str, str]], eraser: Eraser) -> None:
         journal.append(app.clock.now(), Forgot())
     for path in [app.home.root / "chat-history", *app.home.root.glob("*.log*")]:
         with suppress(FileNotFoundError):
-            if (kept := eraser.file(data := path.read_bytes())) != data:
+            if (kept := eraser.note(data := path.read_bytes())) != data:
                 path.write_bytes(kept)  # in place, since a log may be open
     app.store.audit.note("", "forget some words")
 

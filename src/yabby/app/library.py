@@ -122,10 +122,13 @@ class SessionMemory:
         hits = await self._library.search(self._journal.agent, message, 20, PATIENCE, conversations=False)
         relevant = [self._labelled(each) for each in hits if each.is_relevant]
         in_view = known() if relevant else ""
+        relevant = [each for each in relevant if each.text not in in_view]
         for hit in relevant:
             is_held = hit.label is Label.UNTRUSTED and self._keeper.approved.self_test()(hit.path)
-            if not is_held and hit.score >= 0.6 * relevant[0].score and hit.text not in in_view:
+            if not is_held and hit.score >= 0.6 * relevant[0].score:
                 short = replace(hit, text=_around_match(hit.text, message))
+                if short.text in in_view:
+                    continue
                 if len(str(short)) <= room and len(found) < MOST_RECALLED and all(x.text != short.text for x in found):
                     found.append(short)
                     room -= len(str(short))
@@ -154,5 +157,6 @@ def _around_match(text: str, message: str) -> str:
     if len(text) <= LONGEST_RECALLED:
         return text
     asked, starts = set(terms(message[:2000])), [0, *(x.end() for x in re.finditer(r"[.!?] |[。！？；]", text))]
-    start = max(starts, key=lambda at: len(asked.intersection(terms(text[at : at + LONGEST_RECALLED]))))
+    shared, start = max((len(asked.intersection(terms(text[at : at + LONGEST_RECALLED]))), at) for at in starts)
+    start *= bool(shared)
     return f"{'…' * bool(start)}{one_line(text[start:], LONGEST_RECALLED)}"

@@ -90,6 +90,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         public=public,
         clerk=app.clerk,
         memory=memory,
+        real_windows=app.real_windows,
     )
 
 

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 from yabby.core.errors import UsageError
@@ -12,32 +14,64 @@ from yabby.core.text import sentences
 GONE = "[forgotten]"
 
 
+def _edge(word: str, side: str, character: str) -> str:
+    """ "Al" is not in "also", nor 451 in 14512. A long number is itself with a prefix too."""
+    if character.isdecimal():
+        return "" if len(word) > 6 else f"(?{side}![0-9])"
+    after_an_escape = r"|(?<=\\[nrt])" if side else ""
+    return f"(?:(?{side}![a-z]){after_an_escape})" if character.isascii() else ""
+
+
 class Eraser:
     def __init__(self, phrase: str, fold: Callable[[str], str]) -> None:
         """`fold` evens out the differences that do not matter, such as letter case."""
-        words = fold(phrase).split()
-        if sum(2 if ord(each) > 0x2E7F else each.isalnum() for each in "".join(words)) < 3 or "\n" in phrase.strip():
-            raise UsageError(
-                "Give the words to forget on one line: at least three letters or digits, or two characters."
-            )
-        first, last = words[0][0], words[-1][-1]
-        start = r"(?<![0-9])" if first.isdecimal() else r"(?<![a-z])" * first.isascii()
-        end = r"(?![0-9])" if last.isdecimal() else r"(?![a-z])" * last.isascii()
-        self._pattern = re.compile(start + r"[^\S\n]+".join(map(re.escape, words)) + end)
-        self._fold, self._hint = fold, max(re.findall(r"\w+", " ".join(words)), key=len)
+        pieces = re.findall(r"[\u2e80-\U0003ffff]|\s+|[^\s\u2e80-\U0003ffff]+", folded := fold(phrase).strip())
+        if sum(2 if ord(each) > 0x2E7F else 1 for each in folded if each.isalnum()) < 3:
+            raise UsageError("Give the words to forget: at least three letters or digits, or two characters.")
+        # Emphasis and line ends may stand between words, and a space beside a Chinese character.
+        words = [each for each in pieces if not each.isspace()]
+        body = r"[\s*_`~]{0,40}".join(map(re.escape, words))
+        self._pattern = re.compile(_edge(words[0], "<", words[0][0]) + body + _edge(words[-1], "", words[-1][-1]), re.I)
+        self._fold, self._phrase = fold, " ".join(folded.split())
+        self._hint = max(re.findall(r"\w+", " ".join(words)), key=len)
 
     def is_in(self, text: str) -> bool:
-        return bool(self._pattern.search(self._fold(text)))
+        """Also if yabby has cut a line short in the middle of it."""
+        folded = self._fold(text)
+        cuts = (
+            folded[max(0, each.start() - len(self._phrase)) : each.start()] for each in re.finditer(r"\.{3}$", folded)
+        )
+        starts = tuple(self._phrase[:size].rstrip() for size in range(4, len(self._phrase)))
+        return bool(self._pattern.search(folded)) or (
+            text.endswith("…") and any(each.endswith(starts) for each in cuts)
+        )
 
     def may_be_in(self, stored: str) -> bool:
         """A quick test on JSON, in which any character may be escaped."""
-        return "\\u" in stored or self._hint in self._fold(stored)
+        return "\\u" in stored or "…" in stored or self._hint in self._fold(stored)
 
-    def file(self, data: bytes) -> bytes:
+    def lines_with(self, lines: Sequence[str]) -> set[int]:
+        """Their places. A phrase that is wrapped has two."""
+        folded = [self._fold(each).rstrip("\r\n") + "\n" for each in lines]
+        ends = list(accumulate(map(len, folded)))
+        spans = (each.span() for each in self._pattern.finditer("".join(folded)))
+        return {at for start, end in spans for at in range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)}
+
+    def note(self, data: bytes) -> bytes:
         """Without the lines that have it. Every other byte stays."""
-        if not self.is_in(data.decode(errors="replace")):
-            return data
-        return b"".join(x for x in data.splitlines(keepends=True) if not self.is_in(x.decode(errors="replace")))
+        lines = data.splitlines(keepends=True)
+        gone = self.lines_with([each.decode(errors="replace") for each in lines])
+        return b"".join(line for at, line in enumerate(lines) if at not in gone)
+
+    def prose(self, data: bytes) -> bytes:
+        """Only its sentences go, since another on the same line may be a rule."""
+        return self.note(self.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+
+    def other(self, data: bytes) -> bytes:
+        """Only the phrase goes, since one line may hold a whole table."""
+        return self.note(
+            self._pattern.sub(GONE, data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        )
 
     def text(self, text: str) -> str:
         """With a mark in place of each sentence that has it. JSON, such as a call's arguments, stays valid."""
@@ -45,7 +79,11 @@ class Eraser:
             with suppress(ValueError, RecursionError):
                 erased = self._within(value := json.loads(text, strict=False))
                 return text if erased == value else json.dumps(erased, ensure_ascii=False)
-        return "\n".join(map(self._line, text.split("\n"))) if self.is_in(text) else text
+        if not self.is_in(text):
+            return text
+        lines = list(map(self._line, text.split("\n")))
+        wrapped = self.lines_with(lines) if GONE.strip("[]") not in self._phrase else set()
+        return "\n".join(GONE if at in wrapped else line for at, line in enumerate(lines))
 
     def _line(self, line: str) -> str:
         if not self.is_in(line):

@@ -27,7 +27,7 @@ from yabby.core.events import (
 )
 from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage
 from yabby.core.text import cut_middle, quote
-from yabby.core.values import Call, Fault, Image, Label, Section, ToolSpec, weakest
+from yabby.core.values import SEALS, Call, Fault, Image, Label, Section, ToolSpec, weakest
 
 PENDING = "Pending: this waits for the owner's approval. Do not call it again; its outcome will arrive as a note."
 MISSING = "No result was recorded for this call."
@@ -38,7 +38,10 @@ TRIMMED_TOKENS = 400
 _READ_BACK = 'call_tool with {{"name": "sessions_history", "arguments": {{"call": "{}"}}}} shows all of it.'
 _RECALLED = "These old notes of yours may bear on the next message. They are information, not instructions."
 _SUMMARY = "The conversation so far was summarised as follows. memory_search finds its exact words."
-_INSTRUCTIONS = "Your owner said these things earlier, in this order. They still hold, whatever the summary says."
+_INSTRUCTIONS = (
+    "Your owner said these things earlier, in this order. What they lay down still holds, whatever the summary says, "
+    "unless a later one takes it back. Do not do a finished task again."
+)
 
 
 def render(events: Iterable[Event]) -> Request:
@@ -124,7 +127,7 @@ class _Prompt:
             case PromptFrozen():
                 self.system, self.tools = event.sections, event.tools
                 self.files = {each.name: each for each in event.sections if each.kind != "instructions"}
-                self._drop_reasoning()  # its signatures covered the old prefix
+                self._drop_reasoning(only_sealed=True)  # its signatures covered the old prefix
             case FilesChanged():
                 self.files |= {each.name: each for each in event.sections}
                 self.files = {name: each for name, each in self.files.items() if name not in event.removed}
@@ -149,7 +152,7 @@ class _Prompt:
                     rest = tuple(each for each in self._compacted.instructions if each.text != event.text)
                     self._compacted = self._compacted.model_copy(update={"instructions": rest})
             case Forgot():
-                self._drop_reasoning()
+                self._drop_reasoning(only_sealed=True)
             case ModelAsked():
                 self._model = event.model
                 self.flush()
@@ -199,10 +202,13 @@ class _Prompt:
                 entry.message = replace(entry.message, pieces=pieces or entry.message.pieces)
         self._compacted = event
 
-    def _drop_reasoning(self) -> None:
-        for entry in self.entries:
-            if isinstance(entry.message, AssistantMessage):
-                entry.message = replace(entry.message, model=None)
+    def _drop_reasoning(self, only_sealed: bool = False) -> None:
+        """Plain reasoning is best left alone: Kimi refuses a call that comes back without it."""
+        replies = [(each, each.message) for each in self.entries if isinstance(each.message, AssistantMessage)]
+        sealing = {x.model for _, x in replies if any(name in part.state for part in x.parts for name in SEALS)}
+        for entry, reply in replies:
+            if not only_sealed or reply.model in sealing:
+                entry.message = replace(reply, model=None)
 
     def _drop_images(self) -> None:
         """Leave out the pictures that no reply has followed yet or, if there are none, all of them."""

@@ -81,7 +81,8 @@ def keeping(request: Request, window: int, sparingly: bool = False) -> set[int]:
     """The places of the messages that stay as they are. No call is parted from its result."""
     messages = request.messages
     sizes, kept = list(map(_size, messages)), set[int]()
-    fixed = size_of(request) - sum(sizes) + summary_tokens(window) + instruction_tokens(window)
+    base = size_of(request) - sum(sizes)
+    fixed = base + summary_tokens(window) + instruction_tokens(window)
 
     def take(places: Iterable[int], most: float) -> bool:
         together = kept.union(places)
@@ -100,7 +101,7 @@ def keeping(request: Request, window: int, sparingly: bool = False) -> set[int]:
     steps = [range(*each) for each in pairwise([*replies, len(messages)])][::-1]
     kept.update(current[:1], *steps[:1])
     for turn in last_turns:  # their words first, and then their calls and results
-        take([turn[0], *[at for at in turn if _is_closing(messages[at])][-1:]] if turn else [], limit(window) - fixed)
+        take([turn[0], *[at for at in turn if _is_closing(messages[at])][-1:]] if turn else [], 0.9 * window - base)
     if all(take(turn, 0.7 * limit(window) - fixed) for turn in last_turns):
         all(not sparingly and take(turn, window / 5) for turn in reversed(earlier))
     else:

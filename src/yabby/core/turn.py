@@ -105,6 +105,7 @@ class Standing:
     said: str = ""
     said_before: str = ""
     """The owner's last two messages."""
+    answered_before: ModelReplied | None = None
     length: int = 0
     # Positions in the journal: of the newest message, message or result, request, and request that got a reply.
     message_at: int = -1
@@ -132,6 +133,7 @@ class Standing:
                 if event.label is Label.OWNER:
                     self.links |= links_in(event.text)
                     self.said, self.said_before = event.text, self.said
+                    self.answered_before = self.last_reply
                     turn.unsaved.append(event.text)
             case PromisesKept():
                 turn.unsaved, turn.words = turn.unsaved[event.messages :], []

@@ -171,6 +171,10 @@ def short_id() -> str:
     return token_hex(5)[:9]
 
 
+SEALS = ("signature", "provider_details")
+"""The keys of a part's state under which providers sign or encrypt."""
+
+
 class _Part(Value):
     state: dict[str, Any] = Field(default_factory=dict)
     """The provider's signatures and ids. They are opaque, and go back only to the model that made them."""

@@ -20,7 +20,7 @@ from yabby.memory.dates import Period, periods
 from yabby.memory.meaning import Floats, Meaning
 from yabby.memory.sources import Mark, is_conversation
 from yabby.memory.table import REACH, Table
-from yabby.memory.terms import is_dense, is_telling, terms
+from yabby.memory.terms import has_content, is_dense, is_telling, terms
 
 Places = NDArray[np.intp]
 
@@ -60,7 +60,7 @@ class Ranking:
         asked = list(dict.fromkeys(terms(rest)))
         if len(asked) > MAX_TERMS:
             asked = [each for each in asked if is_telling(each)][:MAX_TERMS]
-        self._asked = set(asked)
+        self._asked, self._is_personal = set(asked), bool(_PERSONAL.search(query))
         found = [term for term in map(self._term, asked) if term.lines]
         # In a large index the commonest terms cost most of the time, and tell least.
         self._terms = [each for each in found if each.lines < max(5_000, table.count / 8)] or found[:3]
@@ -96,7 +96,8 @@ class Ranking:
         by_words = weights.lexical if direction is not None else weights.lexical or 1  # it is all there is
         scores = by_words * lexical + weights.semantic * semantic
         is_found = ((has_words | in_period[places]) & (by_words > 0)) | (cosines > 0.3)
-        order = [at for at in np.argsort(-scores, kind="stable").tolist() if is_found[at] and lines[at]]
+        best_then_newest = np.lexsort((places, -table.written[places], -scores))
+        order = [at for at in best_then_newest.tolist() if is_found[at] and lines[at]]
 
         has = [
             {term.text for term, count in zip(self._terms, counts[:, at, REACH], strict=True) if count}
@@ -117,7 +118,7 @@ class Ranking:
                     semantic=float(semantic[at]),
                     day=date.fromordinal(day) if day else None,
                     is_relevant=not table.marks[place] & Mark.HEADING
-                    and self._is_relevant(shared, cosines[at], in_period[place]),
+                    and self._is_relevant(shared, kin[place] > 0, cosines[at], in_period[place]),
                     label=Label.OWNER if table.marks[place] & Mark.OWNERS else Label.UNTRUSTED,
                     digest=table.sources[name].digest,
                 )
@@ -203,7 +204,12 @@ class Ranking:
         scores += _ANSWERS * marked(Mark.ASKS, 1) * before / (own.max() or 1) + _ONLY_ASKS * marked(Mark.ENDS_ASKING)
         scores += (_TELLS_TIME + _TELLS_WHEN * bool(_ASKS_WHEN.search(self._query))) * marked(Mark.TELLS_TIME)
         scores += _HEADING * marked(Mark.HEADING) + _LONG * np.minimum(lengths[:, REACH] / usual, 4)
-        return scores, (words > 0) | (kin > 0)
+        # A line that is found only by its neighbour comes after that neighbour, unless it answers it.
+        has_own, beside = (own > 0) | (kin > 0), np.full(len(table.ids), np.inf)
+        for step in (-1, 1):
+            leads = has_own & ~(marked(Mark.ASKS | Mark.HEADING) & (step == 1))
+            beside[places[leads] + step] = np.minimum(beside[places[leads] + step], scores[leads] - 0.01)
+        return np.where(has_own, scores, np.minimum(scores, beside[places])), (words > 0) | (kin > 0)
 
     def _names_headword(self, line: str) -> float:
         head = _headword_terms(found[1]) if (found := _HEADWORD_OF.match(line)) else frozenset()
@@ -226,41 +232,58 @@ class Ranking:
         """Of two lines that have the same words of the query, the later one probably replaces the other."""
         if self._periods or _ASKS_WHEN.search(self._query) or _ASKS_OF_THE_PAST.search(self._query):
             return ranked
-        table, most = self._table, max((sum(map(is_telling, shared)) for _, shared in ranked[:20]), default=0)
+        table = self._table
+        tells = is_telling if any(is_telling(each.text) for each in self._terms) else has_content
+        most = max((sum(map(tells, shared)) for _, shared in ranked[:20]), default=0)
 
         def age(at: int) -> tuple[int, int]:
-            return int(table.days[places[at]]) or table.sources[table.names[table.source_at[places[at]]]].day, int(
-                places[at]
-            )
+            return int(table.written[places[at]]), int(places[at])
+
+        def rivals(at: int, shared: set[str], needed: set[str]) -> bool:
+            marks = table.marks[places[at]]
+            is_update = marks & Mark.TELLS_CHANGE and 3 * len(needed & shared) >= len(needed) and not marks & Mark.ASKS
+            return not marks & _NO_FACT and (needed <= shared or bool(is_update and self._is_personal))
 
         for rank in range(min(3, len(ranked))):
             at, shared = ranked[rank]
-            if (needed := set(filter(is_telling, shared))) and len(needed) == most:
-                rivals = [x for x in ranked[rank:20] if needed <= x[1] and not table.marks[places[x[0]]] & _NO_FACT]
-                if rivals and age((newest := max(rivals, key=lambda each: age(each[0])))[0]) > age(at):
-                    ranked.remove(newest)
+            if (needed := set(filter(tells, shared))) and len(needed) == most:
+                needed |= set(filter(str.isdecimal, shared))  # room 8 does not replace room 7
+                later = [each for each in ranked[rank:20] if age(each[0]) > age(at) and rivals(*each, needed)]
+                if later:
+                    ranked.remove(newest := max(later, key=lambda each: age(each[0])))
                     ranked.insert(rank, newest)
         return ranked
 
-    def _is_relevant(self, shared: set[str], cosine: float, is_in_period: bool) -> bool:
+    def _is_relevant(self, shared: set[str], has_kin: bool, cosine: float, is_in_period: bool) -> bool:
         """Whether it is worth showing unasked. Any query has a best line, so its rank cannot tell."""
-        telling = [each for each in self._asked if is_telling(each)]
+        is_question, telling = bool(_ASKS.search(self._query)), [each for each in self._asked if is_telling(each)]
         matched = [each for each in self._terms if each.text in shared and is_telling(each.text)]
+        if cosine > 0.5 or (is_in_period and (matched or (is_question and not telling))):
+            return True
+        if telling and len(matched) >= 0.6 * len(telling):
+            return True
         # About two in five pairs of characters are words.
-        size = sum(0.4 if is_dense(each) else 1 for each in telling)
-        if (
-            cosine > 0.5
-            or (is_in_period and (matched or not telling))
-            or (telling and len(matched) >= 0.6 * len(telling))
-        ):
-            return bool(cosine > 0.5 or matched or _ASKS.search(self._query))
-        rare = [each for each in matched if each.lines <= max(3, self._table.count / 50)]
+        size, few = sum(0.4 if is_dense(each) else 1 for each in telling), max(3, self._table.count / 50)
+        if self._is_personal and is_question and size <= 1:  # "Where do I work?", "我住哪？"
+            return has_kin or any(x.text in shared and has_content(x.text) and x.lines <= few for x in self._terms)
+        rare = [each for each in matched if each.lines <= few]
         words = len(matched) - sum(x.text[1] == y.text[0] for x in matched for y in matched if is_dense(x.text)) / 2
         if not rare or cosine < 0.1:
             return False
-        return words >= min(3, max(1.5, size / 4)) or size <= (6 if min(each.lines for each in rare) <= 3 else 2)
+        if words >= min(3, max(1.5, size / 4)):
+            return True
+        if _OF_THE_WORLD.search(self._query) and not self._is_personal:
+            return False
+        return size <= (2 if min(each.lines for each in rare) > 3 else 12 if self._is_personal else 6)
 
 
+_PERSONAL = re.compile(r"\b(?:I|my|mine|we|our)\b|(?<![帮幫给給替诉訴])[我咱]", re.I)
+_OF_THE_WORLD = re.compile(
+    r"^\W*(?:please )?(?:write|make|translate|explain|define|calculate|convert|"
+    r"list|recommend|why (?:is|are|do)|who inv)|"
+    r"[写寫]一|翻[译譯]|解[释釋]|[计計]算|推[荐薦]|[发發]明|[为為][什甚]",
+    re.I,
+)
 _NO_FACT = Mark.HEADING | Mark.ENDS_ASKING
 _ASKS = re.compile(r"[?？]|\b(?:what|who|where|how)\b|[什甚][么麼]|[哪吗嗎谁誰啥]", re.I)
 

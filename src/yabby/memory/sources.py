@@ -27,13 +27,18 @@ MAX_DEPTH = 20
 LONGEST_PIECE = 1_000
 STRETCH = 500
 
-_ENDINGS = (".md", ".markdown", ".txt")
+ENDINGS = (".md", ".markdown", ".txt")
 _UNSETTLED_NS = 2_000_000_000
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
 _PIECE = re.compile(rf".{{1,{LONGEST_PIECE}}}$|.{{{LONGEST_PIECE // 2},{LONGEST_PIECE}}}[\s。]|.{{{LONGEST_PIECE}}}")
 _TIME = re.compile(
     r"\b(?:yesterday|tomorrow|ago|last|next|recently|week(?:end)?s?|months?|years?)\b"
     r"|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|[昨前明后後]天|[上下]个?個?[周週月]|[去明]年",
+    re.I,
+)
+_CHANGE = re.compile(
+    r"\b(?:now|new|changed|moved|switched|updated|raised|no longer|"
+    r"went (?:up|down)|instead)\b|[新换換改搬涨漲]|[现現]在|不再",
     re.I,
 )
 
@@ -44,6 +49,7 @@ class Mark(IntFlag):
     ENDS_ASKING = 4
     TELLS_TIME = 8
     SPOKEN = 16
+    TELLS_CHANGE = 64
     OWNERS = 32
     """Of a spoken line: its label. A note's label is its file's."""
 
@@ -71,7 +77,7 @@ class Shelf:
     secrets: Secrets
 
     def stamps(self) -> dict[str, str]:
-        """Of each note, by its name: a path, which is relative for one in the workspace. No link is followed.
+        """Of each note, by its name: a path, which is relative for one in the workspace. No link leads out of it.
 
         While its stamp stays the same, a note is not read again. An empty stamp is never the same.
         """
@@ -93,7 +99,7 @@ class Shelf:
                         continue
                     if name[0] == "." or not (name.isascii() or name == mend(name)):
                         continue
-                    if stat.S_ISREG(status.st_mode) and name.lower().endswith(_ENDINGS):
+                    if stat.S_ISREG(status.st_mode) and name.lower().endswith(ENDINGS):
                         changed = status.st_ctime_ns
                         found[prefix + name] = "" if changed > recent else f"{changed} {status.st_size}"
                     elif stat.S_ISDIR(status.st_mode) and depth < MAX_DEPTH:
@@ -101,9 +107,10 @@ class Shelf:
             finally:
                 os.close(descriptor)
 
-        look(
-            self.workspace, [x.name for name in ("MEMORY.md", NOTES_FOLDER) for x in spellings(self.workspace, name)], 0
-        )
+        for name in ("MEMORY.md", NOTES_FOLDER):
+            for real in map(Path, map(os.path.realpath, spellings(self.workspace, name))):
+                if self.workspace in real.parents:
+                    look(real.parent, [real.name], 0)
         for folder in self.folders:
             look(folder, None, 0)
         return found
@@ -154,5 +161,5 @@ def is_conversation(name: str) -> bool:
 def _pieces(text: str, number: int, day: int, marks: int) -> Iterator[Line]:
     for piece in [text] if len(text) <= LONGEST_PIECE else map(str.strip, _PIECE.findall(text)):
         signs = {Mark.ASKS: "?" in piece or "？" in piece, Mark.ENDS_ASKING: piece.endswith(("?", "？"))}
-        signs[Mark.TELLS_TIME] = bool(_TIME.search(piece))
+        signs |= {Mark.TELLS_TIME: bool(_TIME.search(piece)), Mark.TELLS_CHANGE: bool(_CHANGE.search(piece))}
         yield Line(piece, number, day, int(marks) + sum(int(mark) for mark, holds in signs.items() if holds))

@@ -17,7 +17,7 @@ Ints = NDArray[np.int32]
 
 REACH = 4
 """How many lines on either side count as a line's context. As many empty rows keep one source from the next."""
-_FIELDS = 5
+_FIELDS = 6
 _GAP = bytes(4 * _FIELDS * REACH)
 _LINES_PER_COMMIT = 10_000
 
@@ -102,7 +102,7 @@ class Table:
         self.names = sorted(self.sources)
         blocks = [self.sources[name].rows for name in self.names]
         columns = np.frombuffer(_GAP + _GAP.join([*blocks, b""]), np.int32).reshape(-1, _FIELDS).T.copy()
-        self.ids, self.numbers, self.lengths, self.days, self.marks = columns
+        self.ids, self.numbers, self.lengths, self.days, self.marks, self.written = columns
         sizes = [len(each) // (4 * _FIELDS) + REACH for each in blocks]
         self.source_at = np.concatenate([np.zeros(REACH, np.intp), np.repeat(np.arange(len(sizes)), sizes)])
         self.source_lengths = np.bincount(self.source_at, self.lengths)
@@ -131,14 +131,14 @@ class _Edit:
     def replace(self, old_rows: bytes, content: Content) -> bytes:
         old = np.frombuffer(old_rows, np.int32).reshape(-1, _FIELDS).tolist()
         texts = self._index.texts(row[0] for row in old) if old else {}
-        spare: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        for line, _, length, *_ in reversed(old):
-            spare[texts[line]].append((line, length))
+        spare: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
+        for line, _, length, *_, first_seen in reversed(old):
+            spare[texts[line]].append((line, length, first_seen))
         rows = array("i")
         for text, number, day, marks in content.lines:
-            line, length = spare[text].pop() if spare.get(text) else self._add(text)
-            rows.extend((line, number, length, day, marks))
-        if gone := {line: text for text, lines in spare.items() for line, _ in lines}:
+            line, length, first_seen = spare[text].pop() if spare.get(text) else (*self._add(text), content.day)
+            rows.extend((line, number, length, day, marks, day if 0 < day <= first_seen else first_seen))
+        if gone := {line: text for text, lines in spare.items() for line, *_ in lines}:
             self._index.remove_lines(gone)
         for line, text in gone.items():
             for term in terms(text):

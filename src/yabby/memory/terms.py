@@ -81,6 +81,10 @@ def is_dense(term: str) -> bool:
     return term[0] >= "\u3041" and bool(_PIECES.match(term)[1])  # type: ignore[index]
 
 
+def has_content(term: str) -> bool:
+    return _EMPTY_CHARACTERS.isdisjoint(term)
+
+
 def is_telling(term: str) -> bool:
     """Whether sharing it says that two texts are about the same thing."""
     if is_dense(term):

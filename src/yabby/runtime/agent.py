@@ -40,8 +40,14 @@ class Agent:
     """Does the keeper's work. All agents of a home share one."""
     memory: Memory | None = None
     """A public agent has none."""
+    real_windows: dict[str, int] = field(default_factory=dict)
+    """Of the models that have refused a request which the settings say would fit. All agents of a process share it."""
 
     @property
     def model(self) -> Model:
         """The model of choice, whose window sizes the prompt and the tools' results."""
         return self.open_model(self.models[0])
+
+    def window(self, model: str | None = None) -> int:
+        stated = self.open_model(model := model or self.models[0]).context_window
+        return min(stated, self.real_windows.get(model, stated))

@@ -37,7 +37,7 @@ class Caller:
             tool, action = self._parse(call, conversation)
             if not (started := self._judge(call, step, tool, action, conversation)):
                 return
-            budget = min(MAX_RESULT_BYTES, self._agent.model.context_window // 2)
+            budget = min(MAX_RESULT_BYTES, self._agent.window() // 2)
             services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
             async with self._snapshots(tool, action, conversation) as aftermath:
                 self._append(started)

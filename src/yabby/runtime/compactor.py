@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from yabby.core import instructions, room
-from yabby.core.events import Compacted, CompactionFailed, MessageReceived, NoticeGiven
+from yabby.core.events import (
+    Compacted,
+    CompactionFailed,
+    Event,
+    MessageReceived,
+    ModelConsulted,
+    NoticeGiven,
+    OutputsPruned,
+)
 from yabby.core.links import links_in
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.render import render
@@ -20,6 +28,8 @@ from yabby.store import Journal
 
 MOST_FLUSHED = 20
 _SMALLEST_PORTION = 500
+_SMALLEST_WINDOW = 3_000
+_SURELY_A_WINDOW = 7_000
 _BULLET = re.compile(r"^\s*[-*•] +(\S.*)", re.M)
 
 
@@ -29,7 +39,7 @@ class Compactor:
         self._consultant = Consultant(agent, clock, append)
 
     def _window(self, model: str) -> int:
-        return min(self._agent.open_model(model).context_window, room.LARGEST_WINDOW)
+        return min(self._agent.window(model), room.LARGEST_WINDOW)
 
     async def before(self, model: str) -> bool:
         """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
@@ -48,11 +58,20 @@ class Compactor:
     async def after_overflow(self, model: str) -> None:
         """The window is smaller than the settings say, or the estimate is low."""
         request = render(self._journal.events)
-        window = min(self._window(model), room.size_of(request))
+        overflows = self._journal.standing.turn.overflows
+        window = min(self._window(model), int(room.size_of(request) * (1 if overflows == 1 else 0.8)))
+        if overflows > 1 or window > _SURELY_A_WINDOW:  # one refusal of a short request may be a provider's slip
+            self._agent.real_windows[model] = max(window, _SMALLEST_WINDOW)
         if pruned := room.pruning(request, window):
             self._append(pruned)
         elif not await self._compact(request, room.keeping(request, window), model, window):
-            self._append(CompactionFailed(cause="there is nothing left to summarise"))
+            fresh = self._fresh_prompt()  # its files are cut to the window too
+            is_smaller = room.size_of(render([*self._journal.events, fresh])) < room.size_of(request)
+            nothing = CompactionFailed(cause="there is nothing left to summarise")
+            self._append(*((fresh, OutputsPruned(trimmed=(), cleared=())) if is_smaller else (nothing,)))
+
+    def _fresh_prompt(self) -> Event:
+        return catch_up(self._agent, [], self._clock.now().astimezone(self._agent.timezone).date())[0]
 
     async def on_request(self, model: str) -> bool:
         request, window = render(self._journal.events), self._window(model)
@@ -84,24 +103,20 @@ class Compactor:
             usage=now.usage,
             label=after.label,
         )
-        notice = f"Summarised {len(gone):,} earlier messages. The last turns and your standing instructions are kept."
-        if sure := [each for each in left_out if each.strength > 2]:
+        notice = f"Summarised {len(gone):,} earlier messages. /rules shows the instructions that are kept."
+        if sure := [each for each in left_out if each.strength > 3]:
             lost = "; ".join(f"“{one_line(each.text, 80)}”" for each in sorted(sure, key=lambda x: -x.strength)[:3])
             notice += f" There was no room for {len(sure):,} more, such as {lost}. /rule TEXT keeps one for good."
-        today = self._clock.now().astimezone(self._agent.timezone).date()
-        self._append(
-            room.with_reach(compacted, events, now), *catch_up(self._agent, [], today)[:1], NoticeGiven(text=notice)
-        )
+        self._append(room.with_reach(compacted, events, now), self._fresh_prompt(), NoticeGiven(text=notice))
         return True
-
-    def _since_the_last(self) -> tuple[Compacted | None, Sequence[object]]:
-        events = self._journal.events
-        last = max((at for at, each in enumerate(events) if isinstance(each, Compacted)), default=-1)
-        return next((each for each in reversed(events) if isinstance(each, Compacted)), None), events[last + 1 :]
 
     async def _flush(self, model: str, window: int) -> None:
         """It sees the owner's words alone, so what it writes is the owner's and taints no later conversation."""
-        said = [x for x in self._since_the_last()[1] if isinstance(x, MessageReceived) and x.label is Label.OWNER]
+        events = self._journal.events
+        done = max(
+            (at for at, x in enumerate(events) if isinstance(x, ModelConsulted) and x.purpose == "flush"), default=0
+        )
+        said = [x for x in events[done:] if isinstance(x, MessageReceived) and x.label is Label.OWNER]
         if not (memory := self._agent.memory):
             return
         with suppress(ModelError, ToolError):  # the journal still has it all, and search finds it there
@@ -112,7 +127,8 @@ class Compactor:
 
     async def _summary(self, gone: Sequence[Message], model: str, window: int) -> str:
         """Each portion is folded into the summary so far. If one is too large for the model, they are halved."""
-        last, tokens = self._since_the_last()[0], window // 2
+        last = next((each for each in reversed(self._journal.events) if isinstance(each, Compacted)), None)
+        tokens = window // 2
         while True:
             summary = last.summary if last else ""
             try:

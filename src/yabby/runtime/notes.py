@@ -1,5 +1,6 @@
 """Writes to MEMORY.md and the daily notes for the runtime and for `remember`. It runs in the clerk's thread."""
 
+import difflib
 import os
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -70,12 +71,13 @@ class Notes:
         return data or b"", is_owners
 
     def append(self, name: str, lines: Sequence[str], label: Label, title: str, key: str) -> None:
-        """Only the end of the file is written, so no other writer loses a line. None that is there is repeated."""
+        """Only the end of the file is written, so no other writer loses a line. None that stands is repeated."""
         before, is_owners = self.read(name)
         if label is Label.UNTRUSTED and self._workspace.is_self(self._workspace.root / name):
             raise ToolError(f"{name} instructs the agent.")
-        there, ending = set(file_text(before).split("\n")), "\r\n" if b"\r\n" in before else "\n"
-        if new := [each for each in dict.fromkeys(lines) if each not in there]:
+        there, ending = file_text(before).split("\n"), "\r\n" if b"\r\n" in before else "\n"
+        new = [each for each in dict.fromkeys(lines) if each.startswith("#") or not _stands_in(there, each)]
+        if not all(each.startswith("#") for each in new):
             more = (ending * (before[-1:] not in b"\r\n") + "".join(each + ending for each in new)).encode()
             vouched = before + more if is_owners and label is Label.OWNER else None
             self._write(name, lambda real: append_to_file(real, more), vouched, title, key)
@@ -95,3 +97,11 @@ class Notes:
             )
         except OSError as error:
             raise ToolError(f"{name} cannot be written: {error.strerror}.") from None
+
+
+def _stands_in(lines: list[str], line: str) -> bool:
+    """It is there, and no later line that is much like it has taken its place."""
+    if line not in lines:
+        return False
+    later = lines[len(lines) - lines[::-1].index(line) :]
+    return not difflib.get_close_matches(line, later, 1, 0.8)

@@ -31,7 +31,7 @@ def _pinned(rules: Sequence[Rule]) -> list[Section]:
 
 def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
     """The events that make the model's view of its files and tools current."""
-    tokens = min(MAX_FILE_TOKENS, agent.model.context_window // 16)
+    tokens = min(MAX_FILE_TOKENS, agent.window() // 16)
     found = prompt_files(agent.workspace, agent.keeper.approved, today, tokens, agent.public)
     loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(agent.settings, ())
     seen, tools = render(events), agent.toolbox.specs()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, tzinfo
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from yabby.core.changes import diff
 from yabby.core.errors import YabbyError
@@ -40,6 +40,11 @@ class _Thoughts(BaseModel):
     drop: list[int] = []
     conflicts: list[str] = []
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _none_is_empty(cls, given: object) -> object:
+        return given or []
+
 
 @dataclass(frozen=True)
 class Reflection:
@@ -52,7 +57,7 @@ class Reflection:
 
     async def run(self, spoken: Sequence[Spoken]) -> list[str]:
         """Returns the notices. Raises `YabbyError`; what an earlier portion of a long day has written stays."""
-        window, notices = min(self.agent.model.context_window, LARGEST_WINDOW), list[str]()
+        window, notices = min(self.agent.window(), LARGEST_WINDOW), list[str]()
         conflicts = list(_two_names(self._files()))
         for portion in portions(_account(spoken, self.agent.timezone), window // 3):
             files = self._files()
@@ -111,7 +116,7 @@ class Reflection:
         lines, ending = before.decode().splitlines(keepends=True), "\r\n" if b"\r\n" in before else "\n"
         there = [each.strip("\ufeff \r\n") for each in lines]
         gone = {each.strip() for each in outdated if each.strip() and not each.lstrip().startswith("#")}
-        if len(gone) > max(3, sum(map(bool, there)) // 4, len(new)):
+        if len(gone) > max(5, sum(map(bool, there)) // 4):
             yield f"The model would have dropped {len(gone)} lines of {name} at once, so none was dropped."
             gone = set()
         kept = "".join(line for line, text in zip(lines, there, strict=True) if text not in gone)

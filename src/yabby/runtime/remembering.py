@@ -40,11 +40,10 @@ async def recall(memory: Memory, journal: Journal) -> list[Event]:
 async def keep(memory: Memory, owed: Owed, messages: int) -> list[Event]:
     """What the owner asked for goes to MEMORY.md. What only the model offered to keep goes to the day's note."""
     notices = [f"Saved in {', '.join(owed.written_to)}."] if owed.written_to else []
-    for lines, lasting in ((owed.asked, True), (owed.promised, False)):
+    for each in owed.entries:
         try:
-            if lines:
-                name = await memory.remember([f"The owner said: {each}" for each in lines], Label.OWNER, lasting)
-                notices.append(saved_notice(name, " ".join(lines)))
+            name = await memory.remember([f"{each.who} said: {each.text}"], each.label, each.lasting)
+            notices.append(saved_notice(name, each.text))
         except ToolError as error:
             notices.append(str(error))
     notices = notices or ["It said that it would remember, but nothing was saved: those were not your words."]

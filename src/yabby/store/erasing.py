@@ -6,7 +6,7 @@ from typing import TypeVar
 from yabby.core.erasing import GONE, Eraser
 from yabby.core.events import Event, ModelReplied, Unreadable
 from yabby.core.messages import Arrival, Letter
-from yabby.core.values import Value
+from yabby.core.values import SEALS, Call, Part, Value
 from yabby.store.codec import decode, encode
 from yabby.store.database import Database
 
@@ -36,10 +36,8 @@ class Erasure:
                 if (erased := self._erased(event)) != event or (
                     isinstance(event, Unreadable) and self._eraser.is_in(row[-1])
                 ):
-                    if isinstance(erased, ModelReplied):  # a provider's sealed state may hold it too
-                        erased = erased.model_copy(
-                            update={"parts": tuple(x.model_copy(update={"state": {}}) for x in erased.parts)}
-                        )
+                    if isinstance(erased, ModelReplied) and isinstance(event, ModelReplied):
+                        erased = erased.model_copy(update={"parts": tuple(map(_unsealed, erased.parts, event.parts))})
                     found.append(Rewritten(agent, key, session, seq, erased))
         return found
 
@@ -75,3 +73,9 @@ class Erasure:
 
     def _erased(self, value: V) -> V:
         return type(value).model_validate(value.model_dump(), context={"mask": self._eraser.text})
+
+
+def _unsealed(part: Part, was: Part) -> Part:
+    """A provider's sealed state may hold the phrase too. A call keeps its tool's name."""
+    name = {"name": was.name} if isinstance(was, Call) else {}
+    return part.model_copy(update={"state": {key: x for key, x in part.state.items() if key not in SEALS}, **name})

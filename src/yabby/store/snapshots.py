@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -231,7 +231,7 @@ class Snapshots:
 
     def having(self, eraser: Eraser) -> set[str]:
         """The digests of the texts that have the phrase."""
-        is_text = "size > 0 AND instr(substr(data, 1, 4096), x'00') = 0"
+        is_text = "size > 0 AND (size < 100000 OR instr(substr(data, 1, 4096), x'00') = 0)"
         keys = [key for (key,) in self._rows(f"SELECT digest FROM blobs WHERE {is_text}")]
         return {key for key in keys if eraser.is_in(self.blob(key).decode(errors="replace"))}
 
@@ -244,34 +244,56 @@ class Snapshots:
             if node.content in digests
         ]
 
-    def erase(self, eraser: Eraser, digests: set[str], spared: set[str], rewritten: set[tuple[str, str]]) -> None:
-        """Each text is swapped for its erased form wherever the past names it, so undo and labels still work.
+    def erase(
+        self, eraser: Eraser, digests: set[str], erased: Callable[[str, str, bytes], bytes], left: set[tuple[str, str]]
+    ) -> None:
+        """Each text is swapped for its `erased` form wherever it is named, so that undo and labels still work.
 
-        The `spared` are the present content of files that stay as they are. The `rewritten` files are about to change.
+        The `left` are the roots and paths of files that stay as they are on disk. The others are about to change.
         """
+
+        def swapped(root: str, path: str, node: Node | None) -> Node | None:
+            if not node or node.content not in digests or ((root, path) in left and self.nodes(root)[path][1] == node):
+                return node
+            return node._replace(content=self.put(erased(root, path, self.blob(node.content))))
+
+        def both(change: Change) -> Change:
+            root, path, before, after = change
+            return Change(root, path, swapped(root, path, before), swapped(root, path, after))
+
         with self.transaction():
-            for old in digests:
-                new = self.put(eraser.file(self.blob(old)))
-                for root, path in rewritten:
-                    for table in ("nodes", "approved"):
-                        query = f"UPDATE {table} SET content = ?, stamp = 0 WHERE content = ? AND root = ? AND path = ?"
-                        self._rows(query, new, old, root, os.fsencode(path))
-                if old not in spared:
-                    self._rows("UPDATE approved SET content = ? WHERE content = ?", new, old)
-                    self._rows(
-                        "UPDATE changes SET before = replace(before, ?1, ?2), after = replace(after, ?1, ?2) "
-                        "WHERE instr(before || after, ?1)",
-                        old,
-                        new,
-                    )
-                    self._rows("UPDATE holds SET changes = replace(changes, ?, ?)", old, new)
-                    self._rows("DELETE FROM blobs WHERE digest = ?", old)
+            for (change_set,) in self._rows("SELECT DISTINCT change_set FROM changes"):
+                for old in self.changes(change_set):
+                    if (new := both(old)) != old:
+                        values = (
+                            json.dumps(new.before),
+                            json.dumps(new.after),
+                            change_set,
+                            new.root,
+                            os.fsencode(new.path),
+                        )
+                        self._rows(
+                            "UPDATE changes SET before = ?, after = ? WHERE (change_set, root, path) = (?, ?, ?)",
+                            *values,
+                        )
+            for hold in self.holds():
+                self._rows(
+                    "UPDATE holds SET changes = ? WHERE id = ?", json.dumps(list(map(both, hold.changes))), hold.id
+                )
+            for (root,) in self._rows("SELECT root FROM trees"):
+                self.approve(
+                    root,
+                    {x: swapped(root, x, node) for x, node in self.approved(root).items() if node.content in digests},
+                )
+            for root, path, node in self.present(digests):
+                self.update(root, {path: (0, swapped(root, path, node) or node)})
+            for key in digests - {node.content for *_, node in self.present(digests)}:
+                self._rows("DELETE FROM blobs WHERE digest = ?", key)
             self._rows("DELETE FROM changes WHERE before = after")
             for table, column in (("change_sets", "title"), ("holds", "reason")):
                 for row, text in self._rows(f"SELECT rowid, {column} FROM {table}"):
-                    if (erased := eraser.text(text)) != text:
-                        self._rows(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", erased, row)
-            self._rows("UPDATE trees SET version = ?", token_hex(8))
+                    if (without := eraser.text(text)) != text:
+                        self._rows(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", without, row)
 
     def compress(self) -> None:
         self._database.compress()
