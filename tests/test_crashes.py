@@ -77,10 +77,10 @@ async def run_task(folder, monkeypatch, crash_at):
     home.put("count", "0")
     boundaries, append = itertools.count(), Journal.append
 
-    def crashing_append(*arguments, **options):
+    def crashing_append(*arguments):
         if next(boundaries) in crash_at:
             raise Crash
-        append(*arguments, **options)
+        append(*arguments)
         if next(boundaries) in crash_at:
             raise Crash
 

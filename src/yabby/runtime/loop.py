@@ -45,7 +45,8 @@ class Loop:
 
     def append(self, *events: Event, taken: Sequence[int] = ()) -> None:
         masked = [self._agent.secrets.masked(event) for event in events]
-        self._journal.append(self._clock.now(), *masked, taken=taken)
+        options = {"taken": taken} if taken else {}  # a wrapper of `Journal.append` need not know of the inbox
+        self._journal.append(self._clock.now(), *masked, **options)
         for event in masked:
             self._watcher.event(event)
 
