@@ -160,7 +160,7 @@ async def _rule(turn: "Turn", argument: str) -> None:
 async def _rules(turn: "Turn", argument: str) -> None:
     """List the rules, and which are enforced. /rules rm NUMBER removes one."""
     rules = turn.app.store.rules(turn.session.journal.agent)
-    budget = room.instruction_tokens(min(turn.agent.window(), room.LARGEST_WINDOW))
+    budget = room.instruction_tokens(turn.agent.usable_window())
     kept, _ = instructions.within(instructions.in_force(turn.session.journal.events), budget)
     said = {f"s{number}": each.text for number, each in enumerate(kept, 1)}
     match argument.lower().split():

@@ -7,6 +7,7 @@ from datetime import tzinfo
 from yabby.core.limits import Limits
 from yabby.core.memory import Memory
 from yabby.core.protocols import Model
+from yabby.core.room import LARGEST_WINDOW
 from yabby.core.rules import Rule
 from yabby.core.secrets import Secrets
 from yabby.core.values import Permit, Section
@@ -51,3 +52,6 @@ class Agent:
     def window(self, model: str | None = None) -> int:
         stated = self.open_model(model := model or self.models[0]).context_window
         return min(stated, self.real_windows.get(model, stated))
+
+    def usable_window(self, model: str | None = None) -> int:
+        return min(self.window(model), LARGEST_WINDOW)

@@ -38,12 +38,9 @@ class Compactor:
         self._agent, self._journal, self._clock, self._append = agent, journal, clock, append
         self._consultant = Consultant(agent, clock, append)
 
-    def _window(self, model: str) -> int:
-        return min(self._agent.window(model), room.LARGEST_WINDOW)
-
     async def before(self, model: str) -> bool:
         """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
-        request, window, now = render(self._journal.events), self._window(model), self._journal.standing
+        request, window, now = render(self._journal.events), self._agent.usable_window(model), self._journal.standing
         if pruned := room.pruning(request, window):
             self._append(pruned)
             return True
@@ -59,7 +56,7 @@ class Compactor:
         """The window is smaller than the settings say, or the estimate is low."""
         request = render(self._journal.events)
         overflows = self._journal.standing.turn.overflows
-        window = min(self._window(model), int(room.size_of(request) * (1 if overflows == 1 else 0.8)))
+        window = min(self._agent.usable_window(model), int(room.size_of(request) * (1 if overflows == 1 else 0.8)))
         if overflows > 1 or window > _SURELY_A_WINDOW:  # one refusal of a short request may be a provider's slip
             self._agent.real_windows[model] = max(window, _SMALLEST_WINDOW)
         if pruned := room.pruning(request, window):
@@ -74,7 +71,7 @@ class Compactor:
         return catch_up(self._agent, [], self._clock.now().astimezone(self._agent.timezone).date())[0]
 
     async def on_request(self, model: str) -> bool:
-        request, window = render(self._journal.events), self._window(model)
+        request, window = render(self._journal.events), self._agent.usable_window(model)
         return await self._compact(request, room.keeping(request, window, sparingly=True), model, window)
 
     async def _compact(self, request: Request, kept: set[int], model: str, window: int) -> bool:
@@ -91,7 +88,7 @@ class Compactor:
         # A message may have joined meanwhile, so from here to the append nothing waits.
         events, now, after = self._journal.events, self._journal.standing, render(self._journal.events)
         standing, left_out = instructions.within(
-            instructions.in_force(events), room.instruction_tokens(self._window(model))
+            instructions.in_force(events), room.instruction_tokens(self._agent.usable_window(model))
         )
         places = sorted({*kept, *range(len(request.messages), len(after.messages))})
         compacted = Compacted(

@@ -80,10 +80,12 @@ class Loop:
 
     async def advance(self) -> None:
         """Run until nothing more can be done without the owner."""
-        while self.chores or (step := next_step(self._journal.standing, self._plan())):
-            match None if self.chores else step:
+        while True:
+            while self.chores:
+                await self.chores.pop(0)()
+            match next_step(self._journal.standing, self._plan()):
                 case None:
-                    await self.chores.pop(0)()
+                    return
                 case Record(events):
                     self.append(*events)
                 case AskModel() as ask if not await self._prepare(ask.model):

@@ -17,7 +17,6 @@ from yabby.core.errors import YabbyError
 from yabby.core.events import CallRefused, MessageReceived, ModelReplied, Outcome, ToolFinished, ToolStarted
 from yabby.core.memory import Spoken
 from yabby.core.protocols import ModelError
-from yabby.core.room import LARGEST_WINDOW
 from yabby.core.text import cut_middle, file_text, one_line, quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
@@ -57,7 +56,7 @@ class Reflection:
 
     async def run(self, spoken: Sequence[Spoken]) -> list[str]:
         """Returns the notices. Raises `YabbyError`; what an earlier portion of a long day has written stays."""
-        window, notices = min(self.agent.window(), LARGEST_WINDOW), list[str]()
+        window, notices = self.agent.usable_window(), list[str]()
         conflicts = list(_two_names(self._files()))
         for portion in portions(_account(spoken, self.agent.timezone), window // 3):
             files = self._files()
