@@ -14,8 +14,9 @@ from homes import YABBY, Home, Terminal, until
 from yabby.app import App
 from yabby.app import Home as Paths
 from yabby.app.remote import Remote
+from yabby.core.jobs import Order
 from yabby.core.protocols import Reply
-from yabby.core.request import UserMessage
+from yabby.core.request import ToolMessage, UserMessage
 from yabby.core.values import Words
 from yabby.gateway import Gateway
 from yabby.testing import FakeChannel, FakeClock, ScriptedModel
@@ -43,6 +44,16 @@ async def soon(holds):
     return value
 
 
+def newest_message(request):
+    pieces = [piece for each in request.messages if isinstance(each, UserMessage) for piece in each.pieces]
+    return next((each.text for each in reversed(pieces) if each.kind == "message"), "")
+
+
+def text_of(request):
+    said = [each.text for each in request.messages if isinstance(each, UserMessage | ToolMessage)]
+    return "\n".join([request.system_text, *said])
+
+
 class Held:
     """A step of the model's that waits to be released. It streams `start` first."""
 
@@ -52,7 +63,21 @@ class Held:
 
 
 class HoldableModel(ScriptedModel):
+    """For sessions that run side by side, `on` scripts those whose newest message has a cue."""
+
+    def __init__(self):
+        super().__init__()
+        self._cues = {}
+
+    def on(self, cue, *steps):
+        self._cues.setdefault(cue, []).extend(steps)
+
+    def seen(self, cue):
+        return [each for each in self.requests if cue in newest_message(each)]
+
     async def complete(self, request, listener):
+        if cued := next((steps for cue, steps in self._cues.items() if steps and cue in newest_message(request)), None):
+            self._steps.insert(0, cued.pop(0))
         if not (self._steps and isinstance(self._steps[0], Held)):
             return await super().complete(request, listener)
         held = self._steps.pop(0)
@@ -85,6 +110,7 @@ class Resident(Home):
     def __init__(self, folder):
         self.channel, self.table = FakeChannel(), FAKE
         self.telegram = self.gateway = self.http = None
+        self.wakes = 0
         self._running = AsyncExitStack()
         super().__init__(folder)
         self.model = HoldableModel()
@@ -128,10 +154,34 @@ class Resident(Home):
 
         def is_quiet():
             coming = self.channel.unconfirmed or (self.telegram and self.telegram.updates)
-            working = gateway.dispatcher.tasks or gateway.courier.tasks
+            working = gateway.dispatcher.tasks or gateway.courier.tasks or self.app.tasks
             return not (coming or working or any(each.channel for each in store.outbox.backlog()))
 
         await soon(is_quiet)
+
+    async def later(self, seconds):
+        """Move the clock on at one go, and return what the owner is then sent."""
+        before = len(self.channel.shown())
+        self.clock.advance(seconds)
+        self.gateway.tick()
+        await self.quiet()
+        return self.channel.shown()[before:]
+
+    async def live(self, seconds):
+        """Let the time pass as it really does: the gateway wakes whenever it has said that it would."""
+        before, end = len(self.channel.shown()), self.clock.now() + timedelta(seconds=seconds)
+        await self.later(0)
+        while (left := (end - self.clock.now()).total_seconds()) > 0:
+            nap = self.gateway.seconds_to_sleep()
+            self.wakes += nap is not None and nap <= left
+            await self.later(left if nap is None else min(left, nap))
+        return self.channel.shown()[before:]
+
+    def job(self, **order):
+        return self.app.jobs.add(self.app.jobs.draft(Order(**order))).job
+
+    def runs(self, job):
+        return self.app.store.jobs.runs(getattr(job, "id", job), 10_000)[::-1]
 
     async def ask(self, text, sender="owner", **facts):
         """Say it on the fake channel, and return what that chat is sent for it."""

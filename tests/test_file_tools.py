@@ -237,6 +237,8 @@ async def test_rarer_tools_are_found_and_called_through_the_two_fixed_ones(home)
             "add_rule",
             "memory_search",
             "remember",
+            "wait",
+            "sessions_spawn",
             "find_tools",
             "call_tool",
         )

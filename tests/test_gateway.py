@@ -514,6 +514,7 @@ async def test_edits_after_a_background_command_has_ended_are_the_owners(residen
     await resident.ask("start it")
     resident.put("go", "")
     await soon(lambda: resident.gateway.tick() or not resident.app.snapshots.watches())
+    await soon(lambda: len(resident.channel.shown()) == 2)  # the command's end has woken it
     resident.put("SOUL.md", "I am NEW.")
     assert (await resident.ask("hi"), "I am NEW" in resident.prompt()) == (["OK."], True)
 

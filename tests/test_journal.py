@@ -1,5 +1,6 @@
 """state.db: what it keeps apart, what it survives, and what later releases must still read."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -151,3 +152,26 @@ async def test_format_2_keeps_its_inbox_outbox_and_audience(resident):
     assert resident.channel.shown("guest") == ["↻ This may be a repeat.\n你好", "OK."]
     assert ("still waiting" in resident.prompt(), "7731" in resident.prompt()) == (True, False)
     assert [each.person for each in resident.app.store.pairings.all()] == ["stranger"]
+
+
+async def test_format_3_keeps_its_jobs_runs_and_sub_agents(resident):
+    sql(resident, (FORMATS / "state-3.sql").read_text("utf-8"))
+    resident.model.on("count the otters", says("Seven."))
+    resident.model.on("delegate", says("There are seven."))
+    resident.model.on("read the news", says("No news."))
+    await resident.start()
+    await resident.later(0)
+    assert {"There are seven.", "No news."} <= set(resident.channel.shown())
+    assert await resident.later(3600) == ["喝茶"]
+    assert [(x.job.name, x.state) for x in resident.app.jobs.own()] == [("news", "active"), ("disk", "paused")]
+    assert [each.status for each in resident.runs("0000000b")] == ["missed", "ok"]
+
+
+def test_calls_from_before_format_3_count_in_the_usage(terminal):
+    sql(terminal, (FORMATS / "state-2.sql").read_text("utf-8"))
+    sql(terminal, "UPDATE events SET at = strftime('%s', 'now') - 1")
+    with closing(sqlite3.connect(terminal.root / "state.db")) as database:
+        rows = database.execute("SELECT payload FROM events WHERE kind IN ('model_replied', 'model_consulted')")
+        tokens = [json.loads(payload)["usage"]["input_tokens"] for (payload,) in rows]
+    [total] = terminal.json("usage", "--by", "agent")
+    assert (total["calls"], total["input_tokens"]) == (len(tokens), sum(tokens))

@@ -10,13 +10,19 @@ from functools import cached_property
 from weakref import WeakValueDictionary
 
 from yabby.app import config, directory, wiring
+from yabby.app.crew import Crew
 from yabby.app.env_file import read_text
 from yabby.app.home import MAIN, Home
+from yabby.app.jobs import JobBook
 from yabby.app.library import Library
 from yabby.app.lock import HomeLock
 from yabby.app.remote import Remote
+from yabby.app.runs import Runs
 from yabby.app.session import Session
 from yabby.app.stopping import Brake
+from yabby.app.tasks import Tasks
+from yabby.app.unasked import Host
+from yabby.app.waker import Waker
 from yabby.core.cards import Card, call_card
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.protocols import Clock, Model, ModelError
@@ -69,6 +75,9 @@ class App:
         self.snapshots = Snapshots(self.home.snapshots)
         self.clerk, self.brake = Clerk(), Brake(self)
         self.library = Library(self)
+        self.host, self.tasks = Host(), Tasks()
+        """The tasks are the work that nobody has just asked for: runs, sub-agents and wakes."""
+        self.jobs, self.runs, self.crew, self.waker = JobBook(self), Runs(self), Crew(self), Waker(self)
         self.lock = HomeLock(self.home.root / "lock")
         self.onlooker: Callable[[Session], Watcher] = lambda session: Watcher()
         """Makes the watcher that sees all of a session's turns, whoever starts them."""
@@ -103,7 +112,9 @@ class App:
         return (*BUILT_IN, *self._more_tools, *self._plugins[0])
 
     async def close(self) -> None:
+        self.is_closing = True
         try:
+            await self.tasks.close()
             for session in self.open_sessions():
                 await session.close()
         finally:
@@ -163,14 +174,25 @@ class App:
         wiring.give_first_grants(self, agent)
         return agent
 
-    def session(self, key: str = MAIN, agent: str = MAIN) -> Session:
+    def session(self, key: str = MAIN, agent: str = MAIN, keep: bool = True) -> Session:
+        """One that is not to `keep` leaves memory as soon as nothing uses it."""
         agent = self.agent_named(agent)
         if not 0 < len(key) <= MAX_KEY_LENGTH or not key.isprintable():
             raise UsageError(f"A session key is 1 to {MAX_KEY_LENGTH} printable characters.")
         if not (session := self._sessions.get((agent, key))):
             self._sessions[agent, key] = session = Session(self, self.store.journal(agent, key))
-        self._kept[session] = self.clock.now()
+        if keep:
+            self._kept[session] = self.clock.now()
         return session
+
+    def after_turn(self, session: Session) -> None:
+        """Whatever waited for that turn's end goes on: its run, its parent, or the session itself."""
+        self.runs.look(session)
+        self.waker.look(session)
+        if (task := session.standing.task) and task.parent:
+            self.waker.look(parent := self.session(task.parent, session.journal.agent))
+            parent.announce_change()
+        self.host.nudge()
 
     def open_session(self, agent: str, key: str) -> Session | None:
         return self._sessions.get((agent, key))
@@ -183,6 +205,10 @@ class App:
         self._kept = {x: at for x, at in self._kept.items() if at > unused_since or x.is_busy or x.background.running()}
 
     @property
+    def keeps_sessions(self) -> bool:
+        return bool(self._kept)
+
+    @property
     def is_halted(self) -> bool:
         """Whether the owner has said that no turn may run."""
         return self.home.halted.exists()
@@ -192,6 +218,7 @@ class App:
             self.home.halted.touch(0o600) if halted else self.home.halted.unlink(missing_ok=True)
             with suppress(YabbyError):  # a full disk must not get in the way of this
                 self.store.audit.note("", "halt every agent" if halted else "let the agents go on")
+            self.host.nudge()
 
     def approvals(self, only: tuple[str, str] | None = None) -> list[Card]:
         """What waits for the owner: calls, then held changes to files. `only` is one session's agent and key."""

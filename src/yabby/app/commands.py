@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from yabby.app import stopping
-from yabby.core import instructions, room
+from yabby.core import instructions, room, times
 from yabby.core.errors import UsageError
 from yabby.core.events import (
     Answer,
@@ -16,8 +16,10 @@ from yabby.core.events import (
     ModelChosen,
     Status,
 )
+from yabby.core.jobs import State
 from yabby.core.messages import Arrival
 from yabby.core.rules import Rule
+from yabby.core.text import one_line
 from yabby.core.values import Usage
 from yabby.runtime import Loop
 from yabby.sandbox.shell import detect
@@ -30,9 +32,9 @@ _STOP = re.compile(
     r"|(?:[请請快先]|[马馬]上|立[刻即])*(?:(?:[暂暫]?停(?:止|下[来來]?|一下)?|[别別]做了|住手)[吧啊呀]?\W*)+)\W*",
     re.I,
 )
-OUTLAST_A_STOP = ("rule", "rules", "model", "status", "help", "stop")
+OUTLAST_A_STOP = ("rule", "rules", "model", "jobs", "status", "help", "stop")
 """If they are still waiting when a stop comes, they are carried out after it."""
-NEED_NO_FILES = ("stop", "resume", "help", "rule", "rules", "model")
+NEED_NO_FILES = ("stop", "resume", "help", "rule", "rules", "model", "jobs")
 PUBLIC = ("stop", "new", "help")
 """The others show or change what is the owner's, so a group or a guest cannot use them."""
 _YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
@@ -70,7 +72,7 @@ def name_in(arrival: Arrival) -> str | None:
 
 
 async def _stop(turn: "Turn", argument: str) -> None:
-    """Stop the turn, its commands and its open approvals. /stop all halts every agent until /resume."""
+    """Stop the turn, its commands, sub-agents, waits and open approvals. /stop all halts every agent until /resume."""
     app, session, source, everything = turn.app, turn.session, turn.source, Command("stop", argument).halts
     saw_it_stop = turn.result.status is Status.STOPPED
     has_told = await turn.stop() or saw_it_stop or source.has_interrupted
@@ -201,22 +203,40 @@ async def _status(turn: "Turn", argument: str) -> None:
     """Show the session, its size and what it has cost."""
     session, model = turn.session, turn.agent.models[0]
     size, window = sum(turn.loop.preview()[0].sizes().values()), turn.agent.model.context_window
+    states = {"halted": turn.app.is_halted, "working": session.is_running, "waiting": session.standing.later}
     lines = [
         f"Agent {session.journal.agent}, session {session.journal.key}, model {model}",
         f"Context: about {size:,} of {window:,} tokens",
         f"Used so far: {usage_line(session.standing.usage)}",
         f"Workspace: {turn.agent.workspace.root}",
-        f"State: {'halted' if turn.app.is_halted else 'working' if session.is_running else 'idle'}",
+        f"State: {next((name for name, holds in states.items() if holds), 'idle')}",
         f"Sandbox: {detect(session.app.config.settings.sandbox)}",
         f"Background commands: {len(session.background.running())}",
         f"Open approvals: {', '.join(each.id for each in session.approvals()) or 'none'}",
     ]
+    lines += filter(None, [turn.app.crew.progress(session)])
+    for each in [x.event for x in session.standing.later.values() if x.event.until]:
+        when = times.shown(each.until or turn.app.clock.now(), turn.app.clock.now(), turn.agent.timezone)
+        lines.append(f"Wakes at {when}: {one_line(each.what, 100) or each.reason}")
     turn.tell("\n".join(lines))
 
 
 def usage_line(usage: Usage) -> str:
     cost = "" if usage.cost is None else f", ${usage.cost:.4f}"
     return f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out{cost}"
+
+
+async def _jobs(turn: "Turn", argument: str) -> None:
+    """List the scheduled jobs. /jobs pause ID, resume ID and rm ID change one."""
+    book, states = turn.app.jobs, dict[str, State](pause="paused", resume="active", rm="removed", remove="removed")
+    own = [each for each in book.own(everything=bool(argument)) if each.job.agent == turn.session.journal.agent]
+    match argument.split(maxsplit=1):
+        case []:
+            turn.tell("\n".join(map(book.line, own)) or "There are no jobs.")
+        case [verb, name] if verb.lower() in states:
+            turn.tell(f"Job {book.line(book.switch(book.find(name, own).job.id, states[verb.lower()]))}")
+        case _:
+            raise UsageError("Say /jobs to list them, or /jobs pause, resume or rm with a job's id.")
 
 
 async def _help(turn: "Turn", argument: str) -> None:
@@ -238,6 +258,7 @@ COMMANDS: dict[str, Callable[["Turn", str], Awaitable[None]]] = {
     "rules": _rules,
     "undo": _undo,
     "model": _model,
+    "jobs": _jobs,
     "status": _status,
     "help": _help,
 }

@@ -14,7 +14,7 @@ from tzlocal import get_localzone
 from yabby.app.config_file import Reading
 from yabby.app.env_file import read_env, read_text
 from yabby.app.home import MAIN, Home
-from yabby.app.settings import AgentTable, MemoryTable, ProviderTable, Settings, WebTable
+from yabby.app.settings import AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
 from yabby.core.errors import UsageError
 from yabby.core.secrets import Secrets
 from yabby.models import Provider
@@ -68,13 +68,19 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
             for name in {**BUILT_IN, **settings.providers}
         }
         for agent in agents.values():
-            for reference in filter(None, [agent.model, *agent.fallbacks]):
+            for reference in filter(None, [agent.model, *agent.fallbacks, agent.heartbeat_model, agent.child_model]):
                 resolve(reference, providers)
         _check_memory(settings.memory, providers)
         search = _search(settings.web, variable)
         workspaces = {name: _workspace(home, name, agent) for name, agent in agents.items()}
     except UsageError as error:
         raise UsageError(f"{home.config}: {error}") from None
+
+    for name, agent in agents.items():
+        try:
+            heartbeat_of(agent)
+        except UsageError as error:  # only the heartbeat need wait for that
+            warnings.append(f"{home.config}: agents.{name}.{error} There is no heartbeat meanwhile.")
 
     plain = reading.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
     masks = Secrets(

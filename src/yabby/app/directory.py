@@ -1,7 +1,7 @@
 """Who is who on the channels, and which agent and session a chat belongs to. All of it comes from the settings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from yabby.app.home import MAIN
@@ -65,6 +65,16 @@ class Account:
 def accounts(settings: Settings) -> dict[str, Account]:
     tables = {f"{kind}.{name}": table for kind, named in settings.channels.items() for name, table in named.items()}
     return {name: Account(name, table) for name, table in tables.items()}
+
+
+def chat_named(known: Iterable[Address], name: str) -> Address | None:
+    """By its id, with or without its channel. "owner", or a channel alone, means the first owner's."""
+    for chat in known:
+        kind, place = chat.channel.partition(".")[0], str(chat).partition(":")[2]
+        names = [place, str(chat), f"{kind}:{place}", *(["owner", kind, chat.channel] if chat.private else [])]
+        if name.strip().lower() in map(str.lower, names):
+            return chat
+    return None
 
 
 def is_shut_out(settings: Settings, chat: Address | None) -> bool:

@@ -4,17 +4,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, ClassVar, Generic, TypeVar
 
-from yabby.app import commands
+from yabby.app import commands, reflecting
 from yabby.app.forgetting import Forgotten, forget
-from yabby.app.past import between
 from yabby.app.turn import Turn
-from yabby.core.events import Answer, MessageReceived, NoteAdded
+from yabby.core.events import Answer, NoteAdded
 from yabby.core.messages import Said
 from yabby.core.request import Request
-from yabby.core.values import Label
-from yabby.runtime import Loop, reflection
-from yabby.runtime.consulting import Consultant
-from yabby.runtime.notes import Notes
+from yabby.core.values import Label, Task
 from yabby.runtime.undo import Restored
 
 T = TypeVar("T")
@@ -32,6 +28,12 @@ class Errand(Generic[T]):
 
     model: str | None = None
     folders: tuple[str, ...] = ()
+    stays: bool = True
+    """Whether the caller waits for the sub-agents that the turn starts, and for the turn that they wake."""
+
+    @property
+    def task(self) -> Task | None:
+        return None
 
     @property
     def command(self) -> commands.Command | None:
@@ -148,26 +150,30 @@ class Reflect(Errand[None]):
         return False
 
     async def run(self, turn: Turn) -> None:
-        app, agent, day = turn.app, turn.session.journal.agent, date.fromisoformat(self.day)
-        during = app.store.transcripts(agent).during(*between(day, day, app.config.timezone), reflection.KINDS)
-        spoken = [each for each in during if not each.public]
-        said = [x for x in spoken if isinstance(x.event, MessageReceived) and x.event.label is Label.OWNER]
-        if not said or app.store.was_done(done := f"{agent} reflected on {day} after {len(said)} messages"):
-            turn.tell(f"There is nothing{' new' * bool(said)} to reflect on for {day}.")
-            return
+        if lines := await reflecting.reflect(turn, date.fromisoformat(self.day)):
+            turn.tell("\n".join(lines))
 
-        async def reflect(loop: Loop) -> None:
-            notes = Notes(turn.agent.keeper, turn.agent.rules, app.library.today)
-            work = reflection.Reflection(turn.agent, notes, Consultant(turn.agent, app.clock, loop.append), day, done)
-            notices = await work.run(spoken)
-            app.store.mark_done(done)
-            made = [x.id for x in app.snapshots.change_sets(agent)[:1] if app.snapshots.key_of(x.id) == done]
-            turn.tell("\n".join([f"Reflected on {day}.", *notices, *(f"To take that back: /undo {x}" for x in made)]))
 
-        await turn.do(reflect)
+@dataclass(frozen=True)
+class Perform(Errand[None]):
+    """A job's run that has been claimed."""
+
+    run_id: int
+
+    @property
+    def joins(self) -> bool:
+        return False
+
+    async def run(self, turn: Turn) -> None:
+        await turn.app.runs.perform(turn, self.run_id)
+
+
+@dataclass(frozen=True)
+class Follow(Errand[None]):
+    """Listen to whatever the session does by itself, until the caller leaves. It is no turn."""
 
 
 BY_NAME: dict[str, type[Errand[Any]]] = {
-    x.__name__.lower(): x for x in (Say, Settle, Resume, Undo, Preview, Greet, Forget, Reflect)
+    x.__name__.lower(): x for x in (Say, Settle, Resume, Undo, Preview, Greet, Forget, Reflect, Perform, Follow)
 }
 """Those that a terminal may send to the gateway."""

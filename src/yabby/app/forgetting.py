@@ -34,13 +34,16 @@ class Forgotten:
     """Other places that have it, which are the owner's to change."""
     examples: list[str] = field(default_factory=list)
     """In a dry run, the lines that would go."""
+    jobs: int = 0
+    """They are removed."""
 
     @property
     def is_empty(self) -> bool:
-        return not (self.files or self.events or self.copies or self.rules)
+        return not (self.files or self.events or self.copies or self.rules or self.jobs)
 
     def lines(self, dry_run: bool) -> list[str]:
         counts = {"events in conversations": self.events, "copies kept for undo": self.copies, "rules": self.rules}
+        counts["jobs, which are removed"] = self.jobs
         lines = ["It would be erased from:" if dry_run else "Erased from:", *(f"  {each}" for each in self.files)]
         lines += [f"  {name}: {count:,}" for name, count in counts.items() if count]
         if self.is_empty:
@@ -57,10 +60,13 @@ async def forget(turn: "Turn", phrase: str, dry_run: bool) -> Forgotten:
     erasure, found = app.store.erasure(eraser), Forgotten()
     events = await asyncio.to_thread(erasure.events)
     places = {(each.agent, each.key) for each in events}
-    if not dry_run and (under_way := places & {*app.store.unfinished_sessions(), *app.store.sessions_that_asked()}):
+    if not dry_run and (
+        under_way := places
+        & {*app.store.unfinished_sessions(), *app.store.sessions_that_asked(), *app.store.timers.sessions()}
+    ):
         for agent, key in [each for each in under_way if each[0] in app.config.agents]:  # or they would write it again
             await (turn.stop() if (session := app.session(key, agent)) is turn.session else session.stop())
-    found.events, found.rules = len(events), len(erasure.rules())
+    found.events, found.rules, found.jobs = len(events), len(erasure.rules()), len(erasure.jobs())
     keepers = [wiring.build_keeper(app, agent, turn.session.journal.key) for agent in app.config.agents]
     shelves = [app.library.shelf(agent) for agent in app.config.agents]
     found.left += [f"the name of session {x.key}" for x in app.store.sessions() if eraser.is_in(x.key)]

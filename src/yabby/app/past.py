@@ -3,8 +3,10 @@
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
-from yabby.core.events import ToolFinished
+from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
+from yabby.core.jobs import is_jobs
 from yabby.core.memory import Spoken
+from yabby.core.silence import worth_reporting
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.memory.dates import periods
@@ -16,6 +18,14 @@ if TYPE_CHECKING:
 
 def between(first: date, last: date, zone: tzinfo) -> tuple[datetime, datetime]:
     return datetime.combine(first, time(), zone), datetime.combine(last + timedelta(1), time(), zone)
+
+
+def is_routine(spoken: Spoken) -> bool:
+    """In a job's or a sub-agent's session, all but the owner's own words and what a job had to tell them."""
+    event, key = spoken.event, spoken.session
+    if not (is_jobs(key) or key.startswith("child:")) or (isinstance(event, MessageReceived) and not event.task):
+        return False
+    return not (is_jobs(key) and isinstance(event, ModelReplied) and not event.calls and worth_reporting(event.text))
 
 
 class SessionPast:
@@ -32,7 +42,10 @@ class SessionPast:
                 Label.UNTRUSTED if each.key.startswith("hook:") else Label.OWNER,  # a webhook can choose its key
             )
             for each in self._app.store.sessions()
-            if each.agent == self._journal.agent and each.messages and (active is None or each.key in active)
+            if each.agent == self._journal.agent
+            and each.messages
+            and (active is None or each.key in active)
+            and not each.key.startswith("child:")
         ]
 
     def spoken(self, key: str | None, day: str | None) -> list[Spoken]:
@@ -44,7 +57,7 @@ class SessionPast:
         if not (found := periods(day, self._app.library.today())[0]):
             raise ToolError("Give the day like 2027-03-01, today or yesterday.", Label.OWNER)
         during = self._transcripts.during(*between(found[0].first, found[0].last, self.zone))
-        return [each for each in during if key in (None, each.session)]
+        return [each for each in during if (each.session == key if key else not is_routine(each))]
 
     def result_of(self, key: str | None, call: str) -> ToolFinished | None:
         return self._transcripts.result_of(key or self._journal.key, call)

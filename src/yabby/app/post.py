@@ -1,20 +1,52 @@
-"""The way from the `message` tool into the outbox."""
+"""What is sent other than as a turn's own reply: by the `message` tool, or by a job."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from secrets import token_hex
 from typing import TYPE_CHECKING
 
 from yabby.app import directory
-from yabby.core.messages import Attachment, FileKind, Letter
+from yabby.app.home import MAIN
+from yabby.core.messages import OWNER, Arrival, Attachment, FileKind, Letter
+from yabby.core.silence import audible
+from yabby.core.text import cut_middle, quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Address, Label
 from yabby.workspace.disk import replace_file
 
 if TYPE_CHECKING:
+    from yabby.app.app import App
     from yabby.app.session import Session
 
 WAIT_SECONDS = 60
+MOST_NOTED_TOKENS = 1_000
+
+
+def note(app: "App", agent: str, chat: Address, source: str, words: str, label: Label, key: str = "") -> None:
+    """Tell a chat's own session what was sent there, so that it understands the answer. With no chat, session `key`."""
+    if account := directory.accounts(app.config.settings).get(chat.channel):
+        agent, key = account.agent_for(chat), account.session_key(chat)
+    is_public = bool(account and not chat.private)
+    head, left_out, tail = cut_middle(words, MOST_NOTED_TOKENS)
+    when = f"{app.clock.now().astimezone(app.config.timezone):%a %H:%M}"
+    text = (
+        f"{'You' if is_public else source} sent this here at "
+        f"{when}:\n{quote(f'{head} … {tail}' if left_out else head)}\n"
+    )
+    arrival = Arrival(
+        text=text, label=label, chat=chat if account else None, public=is_public, wakes=False, report=True
+    )
+    app.store.inbox.add("report", token_hex(8), "", agent, key or MAIN, arrival)
+    app.host.on_arrival(agent, key or MAIN)
+
+
+def kept_for_the_owner(app: "App") -> list[str]:
+    """With no chat to go to, the owner's letters go to the next terminal that speaks or listens."""
+    kept = [x for x in app.store.outbox.waiting(OWNER) if directory.owner_chat(app.config.settings, x.agent) == OWNER]
+    for each in kept:
+        app.store.outbox.settle(each.id)
+    return [f"{'Meanwhile it said: ' * (each.letter.kind == 'reply')}{each.letter.text}" for each in kept]
 
 
 class SessionPost:
@@ -27,12 +59,8 @@ class SessionPost:
         here = self._session.standing.turn.chat
         if here and here.channel in accounts and accounts[here.channel].admits(here):
             known = list(dict.fromkeys([here, *known]))
-        wanted = (to or "owner").strip().lower()
-        for chat in known:
-            kind, place = chat.channel.partition(".")[0], str(chat).partition(":")[2]
-            names = [place, str(chat), f"{kind}:{place}", *(["owner", kind, chat.channel] if chat.private else [])]
-            if wanted in map(str.lower, names):
-                return chat
+        if chat := directory.chat_named(known, to or "owner"):
+            return chat
         if not known:
             raise ToolError("Nothing was sent: no chat app is set up. The owner can run `yabby setup`.", Label.OWNER)
         listed = ", ".join(f"{chat}{' (the owner)' * chat.private}" for chat in known)
@@ -40,13 +68,17 @@ class SessionPost:
 
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
         app, outbox, key = self._app, self._app.store.outbox, f"{self._session.journal.digest[:12]}-{key}"
-        letters = {key: Letter(kind="reply", text=app.config.secrets.mask(text))} if text.strip() else {}
+        text, now = audible(app.config.secrets.mask(text)), self._session.standing
+        letters = {key: Letter(kind="reply", text=text)} if text.strip() else {}
         for at, (name, kind, data) in enumerate(files):
             copy = f"{key}-{at}"
             letters[copy] = Letter(kind="reply", file=Attachment(kind=kind, name=name, handle=copy))
             if not outbox.has(copy):  # a copy, so that what is sent is what was there when the gate allowed it
                 await asyncio.to_thread(replace_file, app.home.outbox / copy, data, 0o600)
         with app.store.transaction():
+            if now.task and now.last_reply and not all(map(outbox.has, letters)):
+                words = "\n".join([text, *(f"(the file {name})" for name, _, _ in files)]).strip()
+                note(app, self._agent, chat, f"Your job “{now.task.name}”", words, now.last_reply.label)
             for name, letter in letters.items():
                 outbox.post(self._agent, chat, letter, name)
         if not app.resident:

@@ -1,10 +1,12 @@
 """What a turn came to, for the one who asked for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from yabby.core.cards import call_card
 from yabby.core.events import (
     ApprovalRequested,
+    Deferred,
     Event,
     MessageReceived,
     ModelAsked,
@@ -14,6 +16,7 @@ from yabby.core.events import (
     NoticeGiven,
     Status,
     TurnEnded,
+    Woke,
 )
 from yabby.core.values import Usage
 from yabby.runtime import Watcher
@@ -29,6 +32,28 @@ class TurnResult:
     usage: Usage = field(default_factory=Usage)
 
 
+class Audience(Watcher):
+    """`followers` may change while it is in use."""
+
+    def __init__(self, own: Sequence[Watcher], followers: Sequence[Watcher]) -> None:
+        self._own, self._followers = own, followers
+
+    def _all(self) -> list[Watcher]:
+        return [*self._own, *(each for each in self._followers if each not in self._own)]
+
+    def event(self, event: Event) -> None:
+        for each in self._all():
+            each.event(event)
+
+    def text(self, delta: str) -> None:
+        for each in self._all():
+            each.text(delta)
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        for each in self._all():
+            each.progress(task, done, total)
+
+
 class Collector(Watcher):
     """Builds the result of a turn, and passes everything on.
 
@@ -37,8 +62,14 @@ class Collector(Watcher):
 
     def __init__(self, result: TurnResult, watcher: Watcher) -> None:
         self.result, self._watcher = result, watcher
-        self.has_ended = False
+        self.has_ended = self.has_children = False
         self._is_unseen = self._is_answered = False
+        self._answers: list[str] = []
+        self._last_words = ""
+
+    @property
+    def is_there(self) -> bool:
+        return self._watcher.is_there
 
     def event(self, event: Event) -> None:
         match event:
@@ -48,8 +79,14 @@ class Collector(Watcher):
                 self._is_unseen = False
             case ModelReplied():
                 self.result.usage += event.usage
+                self._last_words = event.spoken
                 if not (self._is_unseen or self._is_answered or event.calls):
-                    self.result.reply, self._is_answered = event.text, True
+                    self._answers.append(event.spoken)
+                    self.result.reply, self._is_answered = "\n\n".join(filter(None, self._answers)), True
+            case Deferred():
+                self.has_children |= event.reason == "child"
+            case Woke():
+                self.result.usage, self._is_answered = self.result.usage + event.usage, False
             case ModelFailed() | ModelConsulted():
                 self.result.usage += event.usage
             case NoticeGiven():
@@ -58,6 +95,8 @@ class Collector(Watcher):
                 self.result.notices.append(str(call_card(event)))
             case TurnEnded():
                 self.result.status, self.has_ended = event.status, True
+                if event.status is Status.WAITING and not self._answers:  # what it said as it began to wait
+                    self.result.reply = self._last_words
         self._watcher.event(event)
 
     def text(self, delta: str) -> None:

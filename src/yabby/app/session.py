@@ -5,12 +5,14 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from yabby.app import commands, wiring
-from yabby.app.errands import GREETING, Errand, Greet, Preview, Resume, Say, Settle, Undo
+from yabby.app import commands, listening, wiring
+from yabby.app.errands import GREETING, Errand, Follow, Greet, Preview, Resume, Say, Settle, Undo
 from yabby.app.remote import Remote
+from yabby.app.tasks import wait_for
 from yabby.app.turn import Collector, Turn, TurnResult
+from yabby.app.unasked import GatewayStarted
 from yabby.core.cards import Card
 from yabby.core.errors import StoppedError, UsageError, YabbyError
 from yabby.core.events import Answer, ChatJoined, NoticeGiven
@@ -18,6 +20,7 @@ from yabby.core.messages import Source
 from yabby.core.request import Request
 from yabby.core.text import one_line
 from yabby.core.turn import Standing
+from yabby.core.values import Task
 from yabby.runtime import Agent, Loop, Watcher
 from yabby.runtime.undo import Restored
 from yabby.store import Journal
@@ -32,10 +35,6 @@ __all__ = ["GREETING", "MAX_MESSAGE_CHARACTERS", "Session", "check_length"]
 T = TypeVar("T")
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
-
-
-class _GatewayStarted(Exception):
-    pass
 
 
 def check_length(text: str) -> None:
@@ -53,11 +52,15 @@ def _from_anywhere(model: str | None) -> str | None:
 class Session:
     def __init__(self, app: "App", journal: Journal) -> None:
         self.app, self.journal = app, journal
-        self.background, self.pages = Background(), RecentPages()
+        self.background, self.pages = Background(self._command_ended), RecentPages()
         self.leader: Turn | None = None
         """The turn whose loop is running."""
         self.followers: list[Watcher] = []
         """Of those who have joined it."""
+        self.listeners: list[Collector] = []
+        """Those who have stayed to hear what it does when it wakes."""
+        self.fault: str | None = None
+        """Why the work that it does unasked is held up."""
         self.onlooker = app.onlooker(self)
         self._one_at_a_time = asyncio.Lock()
         self._running: asyncio.Task[None] | None = None
@@ -85,26 +88,46 @@ class Session:
         return self._one_at_a_time.locked()
 
     @property
+    def owes_stop(self) -> bool:
+        return self._owes_stop or self._stop_flag.exists()
+
+    @property
     def chosen_model(self) -> str | None:
         with suppress(UsageError):  # or not even /model and /new could get the session going again
             return self.standing.chosen_model and self.app.resolve_model(self.standing.chosen_model)
         return None
 
-    def agent(self, model: str | None = None, folders: Sequence[str] = ()) -> Agent:
-        return wiring.build_agent(self, model or self.chosen_model, folders)
+    def agent(self, model: str | None = None, folders: Sequence[str] = (), task: Task | None = None) -> Agent:
+        return wiring.build_agent(self, model or self.chosen_model, folders, task)
 
     async def say(
-        self, text: str, watcher: Watcher | None = None, model: str | None = None, folders: Sequence[str] = ()
+        self,
+        text: str,
+        watcher: Watcher | None = None,
+        model: str | None = None,
+        folders: Sequence[str] = (),
+        stays: bool = True,
     ) -> TurnResult:
         """Take a message or a command from the owner, and run until the turn ends. It joins a turn that is running.
 
-        `model` and the lent `folders` are for this turn only.
+        `model` and the lent `folders` are for this turn only. If it `stays`, it also waits for its sub-agents.
         """
         check_length(text)
-        return (await self.run(Say(text, model=_from_anywhere(model), folders=self.lendable(folders)), watcher))[0]
+        errand = Say(text, model=_from_anywhere(model), folders=self.lendable(folders), stays=stays)
+        return (await self.run(errand, watcher))[0]
+
+    async def follow(self, watcher: Watcher) -> None:
+        """Show what the session does when it wakes, until this is cancelled. With no gateway, that is what wakes it."""
+        await self.run(Follow(), watcher)
 
     async def stop(self, source: Source | None = None) -> TurnResult:
         return (await self.run(Say("/stop"), source=source))[0]
+
+    async def stop_for(self, collector: Collector) -> None:
+        """Carry out a stop that was asked for elsewhere."""
+        self.interrupt()
+        async with self._turn(collector, Source(), Resume()):
+            pass
 
     def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
         """The real paths of `folders`. Raises `UsageError` for one that cannot be lent."""
@@ -114,7 +137,8 @@ class Session:
         return tuple(map(str, paths))
 
     def approvals(self) -> list[Card]:
-        return self.app.approvals(only=(self.journal.agent, self.journal.key))
+        """Its own, and its sub-agents'."""
+        return [*self.app.approvals(only=(self.journal.agent, self.journal.key)), *self.app.crew.cards(self)]
 
     async def answer(self, approval: str, answer: Answer, watcher: Watcher | None = None) -> TurnResult:
         """Settle an open approval, and go on with its turn."""
@@ -141,16 +165,33 @@ class Session:
     ) -> tuple[TurnResult, T]:
         watcher = watcher or Watcher()
         while not (gateway := self.app.gateway()):
-            with suppress(_GatewayStarted):
-                return await self._run_here(
-                    errand, Collector(TurnResult(self.journal.key), watcher), source or Source()
-                )
-        self._away = gateway
+            with suppress(GatewayStarted):
+                return await self._run_and_stay(errand, watcher, source or Source())
+        self._away = None if isinstance(errand, Follow) else gateway
         try:
             return await gateway.run(self.journal.agent, self.journal.key, errand, watcher)
         finally:
             self._away = None
             self.journal.refresh()
+
+    async def run_here(self, errand: Errand[T], watcher: Watcher | None, source: Source) -> tuple[TurnResult, T]:
+        """Raises `GatewayStarted` where `run` would hand the errand on."""
+        self.yield_to_gateway()
+        return await self._run_here(errand, Collector(TurnResult(self.journal.key), watcher or Watcher()), source)
+
+    async def _run_and_stay(self, errand: Errand[T], watcher: Watcher, source: Source) -> tuple[TurnResult, T]:
+        app, collector = self.app, Collector(TurnResult(self.journal.key), watcher)
+        if isinstance(errand, Follow):
+            await listening.listen(self, collector, for_good=True)
+            return collector.result, cast(T, None)
+        outcome = await self._run_here(errand, collector, source)
+        # With no gateway, nobody else would take up the sub-agents of a terminal that was killed.
+        is_needed = collector.has_children or (not app.resident and collector.has_ended)
+        if errand.stays and is_needed and self.standing.children and not source.chat:
+            with suppress(GatewayStarted):
+                async with app.lock.held(lambda: None, self.yield_to_gateway):
+                    await listening.listen(self, collector, for_good=False)
+        return outcome
 
     async def _run_here(self, errand: Errand[T], collector: Collector, source: Source) -> tuple[TurnResult, T]:
         command, stops = errand.command.name if errand.command else None, self._stops
@@ -186,7 +227,14 @@ class Session:
         while not holds():
             await self._changed.wait()
 
-    def _announce_change(self) -> None:
+    async def changed(self, seconds: float | None) -> None:
+        await wait_for(self._changed, seconds)
+
+    def _command_ended(self) -> None:
+        self.app.waker.look(self)
+        self.app.host.nudge()
+
+    def announce_change(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -217,19 +265,21 @@ class Session:
             self._stop_flag.touch()
 
     def interrupt(self) -> bool:
-        """Stop the running turn now, without the model. Returns whether there was one."""
+        """Stop the turn and its sub-agents now, without the model. Returns whether one was running or waiting."""
         if self._away:
             stop = self._away.run(self.journal.agent, self.journal.key, Say("/stop"), Watcher())
             self._stopping_away = asyncio.create_task(stop)
             return True
         self._stops += 1
-        if self.standing.turn.status is None:
+        if self.standing.turn.status is None or self.standing.later:
             self._owes_stop = True
             with suppress(OSError):
                 self._stop_flag.touch()
         if has_turn := bool(self._running and (self._running.cancelling() or self._running.cancel())):
             self.background.signal_all()
-        return has_turn
+        self.app.crew.interrupt(self)
+        self.announce_change()
+        return has_turn or bool(self.standing.later)
 
     async def end_background(self) -> str | None:
         """End the background commands, and return a notice if any were running."""
@@ -243,8 +293,8 @@ class Session:
                 await self._stopping_away
         await self.background.end_all()
         if self.background.jobs:
-            with suppress(_GatewayStarted):  # which takes it in at its next turn
-                async with self.app.lock.held(lambda: None, self._yield_to_gateway):
+            with suppress(GatewayStarted):  # which takes it in at its next turn
+                async with self.app.lock.held(lambda: None, self.yield_to_gateway):
                     await self.app.clerk.do(
                         wiring.build_keeper(self.app, self.journal.agent, self.journal.key).catch_up
                     )
@@ -252,7 +302,7 @@ class Session:
     async def run_until_stopped(self, loop: Loop) -> bool:
         """Whether the loop came to its end. If the caller is cancelled, the turn goes on at the next start."""
         self._running = running = asyncio.create_task(loop.advance())
-        self._announce_change()
+        self.announce_change()
         try:
             if self.app.resident:
                 await asyncio.wait([running])
@@ -267,9 +317,9 @@ class Session:
             running.result()
         return not running.cancelled()
 
-    def _yield_to_gateway(self) -> None:
+    def yield_to_gateway(self) -> None:
         if self.app.gateway():
-            raise _GatewayStarted
+            raise GatewayStarted
 
     @asynccontextmanager
     async def _turn(self, collector: Collector, source: Source, errand: Errand[Any]) -> AsyncIterator[Turn]:
@@ -277,13 +327,13 @@ class Session:
         app, waiting = self.app, NoticeGiven(text="Another yabby is in the middle of a turn. Waiting for it to finish.")
         async with self._one_at_a_time:
             try:
-                async with app.lock.held(lambda: collector.event(waiting), self._yield_to_gateway):
+                async with app.lock.held(lambda: collector.event(waiting), self.yield_to_gateway):
                     app.refresh()
                     for warning in [] if source.chat else app.reload():  # the gateway tells a chat's owner itself
                         collector.event(NoticeGiven(text=warning))
                     self.journal.refresh()
-                    turn = Turn(self, collector, errand.model, errand.folders, source)
-                    if command != "stop" and (self._owes_stop or self._stop_flag.exists()):
+                    turn = Turn(self, collector, errand.model, errand.folders, source, task=errand.task)
+                    if command != "stop" and self.owes_stop:
                         await turn.stop()
                     held = await turn.begin(scans=command not in commands.NEED_NO_FILES)
                     yield turn
@@ -291,4 +341,5 @@ class Session:
             finally:
                 self.leader = None
                 self.followers.clear()
-                self._announce_change()
+                self.announce_change()
+        app.after_turn(self)

@@ -1,6 +1,8 @@
 """What config.toml can say."""
 
 import re
+from collections.abc import Callable
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 from unicodedata import normalize
 from urllib.parse import urlsplit
@@ -8,11 +10,15 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from yabby.core import times
+from yabby.core.errors import UsageError
+from yabby.core.heartbeat import Hours, minute_of_day
 from yabby.core.limits import Limits
 from yabby.core.memory import Weights
 from yabby.models import Api
 from yabby.net.search import Engine
 
+OFF = "off"
 SECRET_KEYS = ("api_key", "token", "hook_token", "secret")
 _CITIES = {
     **dict.fromkeys(("beijing", "asia/beijing", "china", "北京", "上海", "中国"), "shanghai"),
@@ -26,7 +32,7 @@ def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _zone(name: str) -> str:
+def zone_named(name: str) -> str:
     zones = {each.lower(): each for each in available_timezones()}
     if found := zones.get(name.lower().replace(" ", "_")):
         return found
@@ -36,6 +42,18 @@ def _zone(name: str) -> str:
 def zone_of_city(name: str) -> str | None:
     ending = f"/{_CITIES.get(name.lower(), name.lower()).replace(' ', '_')}"
     return min((each for each in available_timezones() if each.lower().endswith(ending)), default=None)
+
+
+def _switch(usual: str) -> Callable[[Any], Any]:
+    words = dict.fromkeys(("off", "false", "no", "none", "never", "disabled", "0", "", "关", "关闭", "關閉"), OFF)
+    words |= dict.fromkeys(("on", "true", "yes"), usual)
+    return lambda value: words.get(str(value).strip().lower(), str(value))
+
+
+def _time_of_day(text: str) -> str:
+    if text != OFF and minute_of_day(text) is None:
+        raise ValueError('must be a time of day such as "03:00", or "off"')
+    return text
 
 
 def _url(text: str) -> str:
@@ -96,12 +114,32 @@ class AgentTable(Table):
     max_cost: float = Field(default=Limits.cost, gt=0)
     max_tokens: int = Field(default=Limits.tokens, gt=0)
     workspace: str | None = None
-    heartbeat: str = "30m"
+    heartbeat: Annotated[str, BeforeValidator(_switch("30m"))] = "30m"
     active_hours: str = "00:00-24:00"
+    heartbeat_model: str | None = None
+    reflection: Annotated[str, BeforeValidator(_switch("03:00")), AfterValidator(_time_of_day)] = "03:00"
+    child_model: str | None = None
+    max_children: int = Field(default=8, gt=0)
+    daily_cost: float = Field(default=5.0, ge=0)
+    daily_tokens: int = Field(default=2_000_000, ge=0)
     folders: Strings = []
     memory_folders: Strings = []
     allow: Strings = ["*"]
     deny: Strings = []
+
+
+def heartbeat_of(table: AgentTable) -> timedelta | None:
+    """None if it is off. The message of a `UsageError` starts with the key that is wrong."""
+    if table.heartbeat == OFF:
+        return None
+    try:
+        Hours.read(table.active_hours)
+        interval = times.length(table.heartbeat)
+    except ValueError as error:
+        raise UsageError(f"active_hours {error}.") from None
+    except UsageError:
+        raise UsageError('heartbeat must be a length of time such as "30m", or "off".') from None
+    return max(interval, timedelta(seconds=1)) if interval else None
 
 
 class GatewayTable(Table):
@@ -145,7 +183,7 @@ class ChannelTable(Table):
 
 
 class Settings(Table):
-    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    timezone: Annotated[str, AfterValidator(zone_named)] | None = None
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
     undo_megabytes: float = Field(default=2000, gt=0)
     providers: dict[str, ProviderTable] = {}

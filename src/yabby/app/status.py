@@ -1,6 +1,6 @@
 """What the home's files can tell `yabby status`. The gateway adds what only it knows."""
 
-from yabby.app import directory
+from yabby.app import allowance, directory
 from yabby.app.app import App
 from yabby.models import catalog
 
@@ -22,6 +22,9 @@ def status(app: App) -> dict[str, object]:
             for each in store.outbox.failures()
         ],
         "approvals": len(app.approvals()),
+        "jobs": sum(bool(each.next_run) for each in app.jobs.own()),
+        "waiting": len(store.timers.sessions()),
+        "capped": [name for name in now.agents if allowance.reached(app, name)],
         "pairing": len(store.pairings.all()),
         "warnings": app.warnings,
     }

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 def note_on(arrival: Arrival, heading: str) -> NoteAdded:
     """Puts a message before the model without starting a turn."""
+    if arrival.report:
+        return NoteAdded(text=arrival.text, label=arrival.label, report=True)
     sender = arrival.sender and f", from {arrival.sender}"
     return NoteAdded(text=f"{heading}{sender}:\n{quote(arrival.text)}\n", label=arrival.label)
 
@@ -42,7 +44,7 @@ class Brake:
         """End their loops and commands at once. It needs no room on the disk. Returns whether any turn was running."""
         has_turn = False
         for session in self._app.open_sessions():
-            if session is not but and chat in (None, session.standing.turn.chat):
+            if session is not but and chat in (None, *session.standing.chats):
                 if (is_running := session.interrupt()) or session.background.running():
                     self._interrupted.add(session)
                 session.background.signal_all()
@@ -56,13 +58,14 @@ class Brake:
         app, store = self._app, self._app.store
         self.interrupt(chat, but)
         found = {*store.unfinished_sessions(), *store.sessions_that_asked(), *store.inbox.backlog()}
+        found |= {*store.timers.sessions(), *(app.runs.sessions() if chat is None else ())}
         found |= {(each.agent, each.session) for each in app.snapshots.holds() if not each.on_disk}
         every = [app.session(key, agent) for agent, key in sorted(found) if agent in app.config.agents]
         source = Source(newest_row=store.inbox.newest() if newest_row is None else newest_row)
 
         def is_reached(session: "Session") -> bool:
             waiting = store.inbox.waiting(session.journal.agent, session.journal.key)
-            return chat in (None, session.standing.turn.chat, *(each.arrival.chat for each in waiting))
+            return chat in (None, *session.standing.chats, *(each.arrival.chat for each in waiting))
 
         reached = list(filter(is_reached, dict.fromkeys([*self._interrupted, *every])))
         interrupted, self._interrupted = self._interrupted, self._interrupted - set(reached)

@@ -1,9 +1,15 @@
 """What can be done to a session while its locks are held."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from yabby.app.result import Collector, TurnResult
+from yabby.app import allowance
+from yabby.app.result import Audience, Collector, TurnResult
+from yabby.app.stopping import note_on
+from yabby.core import times
 from yabby.core.cards import EXPIRES_AFTER, Card
 from yabby.core.changes import Hold, some
 from yabby.core.errors import HaltedError, UsageError
@@ -11,6 +17,7 @@ from yabby.core.events import (
     Answer,
     ApprovalAnswered,
     ChatJoined,
+    Deferred,
     Event,
     ModelChosen,
     NoteAdded,
@@ -18,8 +25,8 @@ from yabby.core.events import (
     Status,
 )
 from yabby.core.messages import OWNER, UNATTENDED, Letter, Said, Source
-from yabby.core.steps import expiring, stopping
-from yabby.core.values import Address, Label
+from yabby.core.steps import expiring, giving_up, stopping
+from yabby.core.values import Address, Label, Task
 from yabby.models.providers import EMBEDDED
 from yabby.runtime import Loop, Watcher, undo
 
@@ -39,14 +46,15 @@ class Turn:
         folders: tuple[str, ...],
         source: Source | None = None,
         is_beside: bool = False,
+        task: Task | None = None,
     ) -> None:
         """One that `is_beside` a running turn holds no lock. It appends, and leaves the loop to that turn."""
         self.session, self.app, self.result, self._collector = session, session.app, collector.result, collector
-        self.agent, self.source = session.agent(model, folders), source or Source()
-        audience = _Audience([collector, session.onlooker], () if is_beside else session.followers)
+        self.agent, self.source = session.agent(model, folders, task), source or Source()
+        audience = Audience([collector, session.onlooker, _Foreman(session)], () if is_beside else session.followers)
         self.loop = Loop(self.agent, self.app.store, session.journal, self.app.clock, audience)
         self._model, self._folders, self._keeper = model and self.agent.models[0], folders, self.agent.keeper
-        self._is_beside, self.has_joined = is_beside, False
+        self.is_beside, self.has_joined = is_beside, False
 
     def suits(self, model: str | None, folders: Sequence[str], chat: Address | None) -> bool:
         """Whether a message that asks for these can join it. It must not take the reply away from another chat."""
@@ -55,7 +63,7 @@ class Turn:
         return has_model and set(folders) <= set(self._folders) and (not chat or own in (None, UNATTENDED, chat))
 
     def beside(self, collector: "Collector", source: Source) -> "Turn":
-        return Turn(self.session, collector, self._model, self._folders, source, is_beside=True)
+        return Turn(self.session, collector, self._model, self._folders, source, is_beside=True, task=self.agent.task)
 
     def tell(self, text: str, approval: str | None = None) -> None:
         """A notice that need not be kept in the journal."""
@@ -105,45 +113,88 @@ class Turn:
     async def hear(self, messages: Sequence[Said]) -> None:
         if self.app.is_halted:
             raise HaltedError
-        self.loop.hear(messages, self.source, self._model, self._folders, joining=self._is_beside)
+        if not (self.app.resident or self.is_beside):
+            self._do_the_gateways_part()
+        if progress := self.app.crew.progress(self.session):
+            note = NoteAdded(text=f"{progress}.", label=Label.OWNER)
+            messages = [*messages[:-1], replace(messages[-1], notes=(*messages[-1].notes, note))]
+        self.loop.hear(messages, self.source, self._model, self._folders, joining=self.is_beside)
         self._introduce_embedded_model()
         await self._advance()
 
-    async def resume(self) -> None:
+    def _do_the_gateways_part(self) -> None:
+        """With none running, a message brings along what has come due, and what jobs have reported."""
+        journal = self.session.journal
+        for row in [x for x in self.app.store.inbox.waiting(journal.agent, journal.key) if x.arrival.report]:
+            self.loop.append(note_on(row.arrival, ""), taken=[row.id])
+        if news := self.app.waker.news(self, []):
+            self.loop.append(*news)
+
+    async def assign(self, said: Said, model: str | None, *then: Event) -> None:
+        """Begin a fresh conversation with a task, and run it. Events that come `then` take the model's place."""
+        turn = Turn(self.session, self._collector, model, (), self.source, task=said.task)
+        turn.loop.assign(said, self.source, turn._model, then)
+        await turn._advance()
+
+    async def wake(self, events: Sequence[Event]) -> None:
+        self.loop.append(*events)
+        await self.resume(is_after_a_pause=True)
+
+    async def resume(self, is_after_a_pause: bool = False) -> None:
         """Go on with the turn under way, with the model and the folders that it began with."""
-        if self._is_beside:
+        if self.is_beside:
             self.has_joined = True
         elif (message := self.session.standing.message) and self.session.standing.turn.status is None:
             if self.source.chat and not self.session.standing.turn.chat:
                 self.loop.append(ChatJoined(chat=self.source.chat))
-            await Turn(self.session, self._collector, message.model, message.folders, self.source)._advance()
+            turn = Turn(self.session, self._collector, message.model, message.folders, self.source, task=message.task)
+            if is_after_a_pause and (news := turn.loop.news_of_files()):
+                turn.loop.append(*news)
+            await turn._advance()
 
     async def do(self, chore: Callable[[Loop], Awaitable[None]]) -> None:
         """Work that asks a model and is no turn. It can be stopped like one."""
         if self.app.is_halted:
             raise HaltedError
-        loop = self.session.leader.loop if self._is_beside and self.session.leader else self.loop
+        loop = self.session.leader.loop if self.is_beside and self.session.leader else self.loop
         loop.chores.append(lambda: chore(loop))
         await self._advance()
 
     async def _advance(self) -> None:
-        if self._is_beside:
+        if self.is_beside:
             self.has_joined = True
             return
         self.session.leader = self
-        if self.app.is_halted or not await self.session.run_until_stopped(self.loop):
+        if self.app.is_halted or not await self._run_in_time():
             if not await self.stop():  # a chore, of which the journal knows nothing
                 self.result.status = Status.STOPPED
                 self.tell("Stopped.")
         elif self.session.background.jobs:
             self._show(await self.app.clerk.do(self._keeper.catch_up))
 
+    async def _run_in_time(self) -> bool:
+        """Returns False if it was stopped. Only the time in which it runs counts toward a task's timeout."""
+        seconds = self.agent.task.timeout if self.agent.task else None
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                return await self.session.run_until_stopped(self.loop)
+        except TimeoutError:
+            if not (seconds and limit.expired()):
+                raise
+        await self.session.end_background()
+        await self.app.crew.stop(self.session)
+        why = NoticeGiven(text=f"It timed out after {times.spelled(timedelta(seconds=max(1, seconds)))}.")
+        self.loop.append(*giving_up(self.session.standing, why))
+        return True
+
     async def stop(self) -> bool:
         """Returns whether there was anything to stop."""
+        journal = self.session.journal
         ended = await self.session.end_background()  # first, since a full disk could keep the rest from being done
+        children = await self.app.crew.stop(self.session)
         holds = [each for each in self._holds() if not each.on_disk]
         dropped = await self.app.clerk.do(lambda: undo.drop(self._keeper, holds)) if holds else None
-        also = [NoticeGiven(text=text) for text in (ended, dropped) if text]
+        also = [NoticeGiven(text=text) for text in (children, ended, dropped) if text]
         if events := stopping(self.session.standing):
             chat = self.source.chat
             joined = [ChatJoined(chat=chat)] if chat and chat != self.session.standing.turn.chat else []
@@ -151,25 +202,30 @@ class Turn:
         self.session.stopped([each.text for each in (*events, *also) if isinstance(each, NoticeGiven)])
         for notice in [] if events else also:
             self.tell(notice.text)
-        return bool(events or also)
+        return self.app.runs.call_off(journal.agent, journal.key) or bool(events or also)
 
     async def answer(self, approval: str, answer: Answer) -> None:
         agent = self.session.journal.agent
         asked = next((each for each in self.session.standing.approvals if each.call_id == approval), None)
         hold = next((each for each in self.app.snapshots.holds() if (each.id, each.agent) == (approval, agent)), None)
-        if not (asked or hold):
+        below = next((each for each in self.app.crew.cards(self.session) if each.id == approval and not hold), None)
+        if not (asked or hold or below):
             raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
-        if answer in (Answer.TASK, Answer.ALWAYS) and not (asked and asked.grantable):
+        if answer in (Answer.TASK, Answer.ALWAYS) and not ((asked and asked.grantable) or (below and below.grant)):
             raise UsageError("This can be approved only once, as it stands.")
         if hold:
             await self._settle(hold, approved=answer is not Answer.NO)
             return
         if self.app.is_halted:
             raise HaltedError
+        if below:
+            self.app.crew.answer(self.session, below, answer)
+            self.result.status, self._collector.has_children = Status.WAITING, True
+            return
         for permit in asked.action.permits if asked and answer is Answer.ALWAYS else ():
             self.app.store.grants.add(agent, permit, f"the owner answered “always” to {approval}")
         # A group's turn is approved in the owner's chat, and still answers the group.
-        is_taken = self._is_beside and self.session.standing.turn.chat not in (None, UNATTENDED)
+        is_taken = self.is_beside and self.session.standing.turn.chat not in (None, UNATTENDED)
         joined = [ChatJoined(chat=self.source.chat)] if self.source.chat and not (self.agent.public or is_taken) else []
         self.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, taken=self.source.rows)
         await self.resume()
@@ -219,21 +275,15 @@ class Turn:
             store.mark_done("introduced the embedded model")
 
 
-class _Audience(Watcher):
-    def __init__(self, own: Sequence[Watcher], followers: Sequence[Watcher]) -> None:
-        self._own, self._followers = own, followers
+class _Foreman(Watcher):
+    """Acts on a deferral as soon as it is in the journal: a sub-agent starts, and a timer is set."""
 
-    def _all(self) -> list[Watcher]:
-        return [*self._own, *(each for each in self._followers if each not in self._own)]
+    def __init__(self, session: "Session") -> None:
+        self._session = session
 
     def event(self, event: Event) -> None:
-        for each in self._all():
-            each.event(event)
-
-    def text(self, delta: str) -> None:
-        for each in self._all():
-            each.text(delta)
-
-    def progress(self, task: str, done: int, total: int) -> None:
-        for each in self._all():
-            each.progress(task, done, total)
+        if isinstance(event, Deferred):
+            if event.reason == "cap":
+                allowance.holds_back(self._session.app, self._session.journal.agent)
+            self._session.app.waker.look(self._session)
+            self._session.app.host.nudge()

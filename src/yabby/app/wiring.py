@@ -5,19 +5,23 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
-from yabby.app import directory
+from yabby.app import allowance, directory
+from yabby.app.delegating import NOT_FOR_CHILDREN, SessionDelegator
 from yabby.app.library import SessionMemory
 from yabby.app.past import SessionPast
+from yabby.app.planner import SessionPlanner
 from yabby.app.post import SessionPost
 from yabby.app.settings import AgentTable
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.jobs import Planner
 from yabby.core.limits import Limits
 from yabby.core.memory import Memory, Past
-from yabby.core.protocols import Clock, Post, Rulebook
+from yabby.core.protocols import Clock, Delegator, Post, Rulebook
 from yabby.core.secrets import Secrets
 from yabby.core.tool import Tool
-from yabby.core.values import Label, Permit, Section
+from yabby.core.values import Label, Permit, Section, Task
 from yabby.models import catalog
 from yabby.net import Addresses
 from yabby.net.search import Search
@@ -41,7 +45,7 @@ REFERENCE_SITES = ("*.wikipedia.org", "*.wiktionary.org", "docs.python.org", "de
 _CHAT_APPS = 'To send a file to a chat app, use call_tool: {"name": "message", "arguments": {"files": [PATH]}}'
 
 
-def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -> Agent:
+def build_agent(session: "Session", model: str | None, folders: Sequence[str], task: Task | None = None) -> Agent:
     """`model` takes the place of the agent's own, and `folders` come on top of its own."""
     app, name = session.app, session.journal.agent
     now = app.config
@@ -54,7 +58,13 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
     view = View(workspace.root, (app.home.root, Path.home()), tuple(workspace.roots[1:]))
     vault = Vault(app.store.bindings.all(), now.saved)
     memory = None if public else SessionMemory(app, session.journal, keeper)
+    first = model or table.model or catalog.default(now.providers)
+    models = list(dict.fromkeys(map(app.resolve_model, [first, *table.fallbacks])))
+    planner = SessionPlanner(session, models)
     services = {
+        ZoneInfo: now.timezone,
+        Planner: planner,
+        Delegator: SessionDelegator(session, models),
         Workspace: workspace,
         Approved: keeper.approved,
         Shell: Shell(view, now.command_environment, now.settings.sandbox),
@@ -71,10 +81,10 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         Post: SessionPost(session),
     }
     tools = [each for each in _allowed(app.tools, table) if each.public or not public]
+    tools = [each for each in tools if not (task and task.role == "child" and each.name in NOT_FOR_CHILDREN)]
     has_chats = Message in tools and any(each.chats_of(name) for each in directory.accounts(now.settings).values())
-    first = model or table.model or catalog.default(now.providers)
     return Agent(
-        models=list(dict.fromkeys(map(app.resolve_model, [first, *table.fallbacks]))),
+        models=models,
         open_model=lambda reference: app.open_model(reference, now.providers),
         workspace=workspace,
         toolbox=Toolbox(tools, services),
@@ -91,6 +101,9 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str]) -
         clerk=app.clerk,
         memory=memory,
         real_windows=app.real_windows,
+        task=task,
+        planner=planner,
+        paused_until=lambda: allowance.paused_until(app, name),
     )
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from yabby.app import Home, archive, config
 from yabby.app.app import SystemClock
 from yabby.cli.output import out, print_json, warn
 from yabby.core.errors import UsageError, YabbyError
-from yabby.core.events import NoticeGiven
+from yabby.core.events import NoticeGiven, Status, TurnEnded
+from yabby.core.jobs import Report
 from yabby.core.steps import giving_up
 from yabby.store import Store
 from yabby.store.database import damage_in
@@ -91,14 +93,24 @@ def _settle(home: Home) -> list[str]:
             raise UsageError(f"The backup's {path.name} is damaged: {damage}. Nothing was changed.")
     clock, why = SystemClock(), NoticeGiven(text="This was under way when the backup was made, and is not taken up.")
     with closing(Store(home.database, clock)) as store:
-        sessions = {*store.unfinished_sessions(), *store.sessions_that_asked()}
+        sessions = {*store.unfinished_sessions(), *store.sessions_that_asked(), *store.timers.sessions()}
         for journal in [store.journal(*each) for each in sessions]:
-            journal.append(clock.now(), *giving_up(journal.standing, why))
+            journal.append(
+                clock.now(),
+                *giving_up(journal.standing, why)[:-1],
+                TurnEnded(status=Status.STOPPED) if journal.standing.later else TurnEnded(status=Status.FAILED),
+            )
+        for run in store.jobs.running():
+            store.jobs.update(replace(run, status="stopped", report=Report(cause=why.text)))
+        due = [each for each in store.jobs.due() if not each.job.schedule.recurs]
+        for each in due:
+            store.jobs.save(replace(each, state="paused", next_run=None))
         waiting = [row.id for each in store.inbox.backlog() for row in store.inbox.waiting(*each)]
         store.inbox.settle(*waiting)
         store.outbox.doubt_all()
     dropped = f"Under way at the time, and not taken up: {len(sessions)} turns and {len(waiting)} waiting messages."
-    return [dropped] if sessions or waiting else []
+    paused = f"Jobs that were due once, and may have run since, are paused: {', '.join(x.job.id for x in due)}."
+    return [dropped] * bool(sessions or waiting) + [paused] * bool(due)
 
 
 def _stamp() -> str:

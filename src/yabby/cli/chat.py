@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
+from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings
 from rich.console import Console
@@ -14,8 +16,9 @@ from rich.text import Text
 from yabby.app import Session, TurnResult
 from yabby.app.commands import COMMANDS
 from yabby.cli.display import Display, markdown
+from yabby.cli.meanwhile import Meanwhile, following
 from yabby.cli.output import harmless, warn
-from yabby.cli.turn import stoppable
+from yabby.cli.turn import NEEDS_GATEWAY, stoppable
 from yabby.core.errors import YabbyError
 from yabby.core.events import MessageReceived, ModelReplied, Status
 from yabby.core.text import one_line
@@ -52,10 +55,10 @@ async def chat(session: Session, model: str | None, folders: list[str]) -> int:
         # Only the question just put can be answered with a bare yes.
         asked = next(reversed(session.approvals()), None) if status is Status.NEEDS_APPROVAL else None
         choices = "y once, t this task, a always, n no" if asked and asked.grant else "y/n"
+        prompt = f"allow {asked.id}? ({choices}) › " if asked else "› "
         try:
-            line = (
-                await keyboard.prompt_async([("bold", f"allow {asked.id}? ({choices}) › " if asked else "› ")])
-            ).strip()
+            async with following(session, keyboard.app.invalidate) as meanwhile:
+                line = (await keyboard.prompt_async(partial(_prompt, meanwhile, prompt))).strip()
         except KeyboardInterrupt:
             if not asked:
                 continue
@@ -67,12 +70,18 @@ async def chat(session: Session, model: str | None, folders: list[str]) -> int:
         if answered := asked and line.lower() in _ANSWERS and f"{_ANSWERS[line.lower()]} {asked.id}":
             line = answered
         if line:
-            status = await _say(session, line, model, folders)
+            status = await _say(session, line, model, folders, stays=False)
         if answered and status is Status.FAILED and asked in session.approvals():
             status = Status.NEEDS_APPROVAL  # an answer that this card does not take
     if notice := await session.end_background():
         warn(notice)
+    if session.standing.later and not session.app.gateway():
+        warn(f"Something is still to be done. {NEEDS_GATEWAY}")
     return 0
+
+
+def _prompt(meanwhile: Meanwhile, prompt: str) -> StyleAndTextTuples:
+    return [("italic", f"⏳ {harmless(meanwhile.doing)}\n" * bool(meanwhile.doing)), ("bold", prompt)]
 
 
 async def _from_pipe(session: Session, model: str | None, folders: list[str]) -> int:
@@ -85,8 +94,8 @@ async def _from_pipe(session: Session, model: str | None, folders: list[str]) ->
     return int(failed)
 
 
-async def _say(session: Session, line: str, model: str | None, folders: list[str]) -> Status:
-    return await _show(session, lambda display: session.say(line, display, model, folders))
+async def _say(session: Session, line: str, model: str | None, folders: list[str], stays: bool = True) -> Status:
+    return await _show(session, lambda display: session.say(line, display, model, folders, stays))
 
 
 async def _show(session: Session, start: Callable[[Display], Awaitable[TurnResult]]) -> Status:
@@ -101,9 +110,8 @@ async def _show(session: Session, start: Callable[[Display], Awaitable[TurnResul
 def _recap(session: Session, console: Console) -> None:
     """Where the conversation left off."""
     said = [each for each in session.journal.events if isinstance(each, MessageReceived | ModelReplied) and each.text]
-    for each in said[-4:]:
-        line = f"{'› ' if isinstance(each, MessageReceived) else ''}{one_line(each.text, 300)}"
-        console.print(Text(harmless(line), "dim"))
+    for line in filter(None, (f"› {x.text}" if isinstance(x, MessageReceived) else x.spoken for x in said[-4:])):
+        console.print(Text(harmless(one_line(line, 300)), "dim"))
     for card in session.approvals():
         console.print(Text(harmless(str(card)), "yellow"))
     console.print()

@@ -11,6 +11,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from yabby.app.listening import SUB_AGENTS
 from yabby.cli.output import harmless
 from yabby.core.cards import call_card
 from yabby.core.events import (
@@ -84,7 +85,7 @@ class Display(Watcher):
         if self._console.is_interactive:
             row = Table.grid(padding=(0, 1))
             row.add_row(Text(task), ProgressBar(total, done, width=30), f"{done / total:.0%}")
-            self._activity = row if done < total else _spinner("loading the model")
+            self._activity = row if done < total or task == SUB_AGENTS else _spinner("loading the model")
         elif self._tenths != (tenths := (task, 10 * done // total)):
             self._tenths = tenths
             self._notice(f"{task} [{'#' * tenths[1]:<10}] {done / total:.0%}")
@@ -96,8 +97,8 @@ class Display(Watcher):
             case ModelReplied():
                 self._print_reply(len(self._unfinished))
                 self._calls |= {call.id: call.name for call in event.calls}
-                if self._replies and event.text and not self._console.is_terminal:
-                    print(harmless(event.text), flush=True)
+                if self._replies and event.spoken and not self._console.is_terminal:
+                    print(harmless(event.spoken), flush=True)
             case ModelFailed():
                 self._unfinished = ""
                 if event.fault in (Fault.PASSING, Fault.EMPTY):

@@ -80,6 +80,13 @@ def _detail(event: events.Event) -> str:
             return event.cause
         case events.TurnEnded():
             return event.status
+        case events.Deferred():
+            return (
+                f"[{event.id}] {event.reason} "
+                f"{f'until {event.until:%Y-%m-%d %H:%M:%S}' if event.until else event.child} {event.what}"
+            )
+        case events.Woke():
+            return " ".join([*(f"[{each}]" for each in event.ids), event.text]).strip()
         case events.Unreadable():
             return f"a damaged {event.was} record"
     return getattr(event, "text", "")

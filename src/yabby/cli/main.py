@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from yabby import __version__
-from yabby.cli import gateway_commands, memory_commands, safety_commands
+from yabby.cli import cron_commands, gateway_commands, memory_commands, safety_commands
 from yabby.cli.options import AgentId, Folders, Json, ModelRef, SessionKey, group
 
 cli = typer.Typer(
@@ -113,6 +113,7 @@ def set_config(
 
 cli.add_typer(gateway_commands.commands)
 cli.add_typer(safety_commands.commands)
+cli.add_typer(cron_commands.commands)
 cli.add_typer(memory_commands.commands, name="memory")
 cli.add_typer(config, name="config")
 

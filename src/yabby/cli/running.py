@@ -91,11 +91,15 @@ def _show(facts: dict[str, Any], as_json: bool) -> None:
         "inbox": "Messages not yet answered: {}",
         "outbox": "Messages not yet delivered: {}",
         "approvals": "Open approvals: {}. See `yabby approvals list`.",
+        "jobs": "Scheduled jobs: {}. See `yabby cron list`.",
+        "waiting": "Sessions that go on later: {}",
         "pairing": "People who ask to be let in: {}. See `yabby pairing list`.",
     }
     for name, line in counts.items():
-        if facts[name] > 0:
+        if facts.get(name, 0) > 0:  # the gateway may be an older yabby
             out(line.format(facts[name]))
+    for name in facts.get("capped", ()):
+        out(f"Unattended work of {name} is paused at today's cap. See `yabby usage`.")
     for each in facts["undelivered"]:
         out(f"Not delivered to {each['chat']} ({_short(each['at'])}): {each['cause']}")
     for warning in facts["warnings"]:

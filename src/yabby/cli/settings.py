@@ -5,7 +5,7 @@ from typing import Any
 
 from yabby.app import App, Home, config
 from yabby.app.config_file import save_setting
-from yabby.app.settings import SECRET_KEYS
+from yabby.app.settings import SECRET_KEYS, heartbeat_of
 from yabby.cli.output import out, print_json, warn
 from yabby.core.secrets import Secrets
 from yabby.models import catalog
@@ -17,7 +17,7 @@ def show(app: App, as_json: bool) -> None:
     shown["timezone"] = str(now.timezone)
     shown["agents"] = {
         name: {
-            **agent.model_dump(mode="json"),
+            **agent.model_dump(mode="json", exclude_none=True),
             "model": app.resolve_model(agent.model or catalog.default(now.providers)),
             "workspace": str(now.workspaces[name]),
         }
@@ -45,5 +45,11 @@ def save(key: str, value: str) -> None:
     """Needs no `App`, so that it can mend a setting that keeps one from starting."""
     home = Home.of(os.environ)
     home.create()
-    save_setting(home.config, key, value, lambda text: config.load(home, os.environ, text))
+
+    def check(text: str) -> None:
+        for name, agent in config.load(home, os.environ, text).agents.items():
+            if key.lower().replace("-", "_") in (f"agents.{name}.heartbeat", f"agents.{name}.active_hours"):
+                heartbeat_of(agent)
+
+    save_setting(home.config, key, value, check)
     warn(f"Set {key} in {home.config}.")

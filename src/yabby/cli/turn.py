@@ -13,7 +13,8 @@ from yabby.cli.output import out, print_json, warn
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.events import Answer, Status
 
-_EXIT = {Status.DONE: 0, Status.FAILED: 1, Status.STOPPED: 1, Status.NEEDS_APPROVAL: 3}
+EXIT = {Status.DONE: 0, Status.WAITING: 0, Status.FAILED: 1, Status.STOPPED: 1, Status.NEEDS_APPROVAL: 3}
+NEEDS_GATEWAY = "It goes on by itself only while `yabby gateway` runs, or this session's chat is open."
 
 
 async def stoppable(session: Session, turn: Awaitable[TurnResult]) -> TurnResult:
@@ -43,23 +44,33 @@ async def answer(app: App, approval: str, given: str, as_json: bool) -> int:
     if card is None:
         raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
     session = app.session(card.session, card.agent)
+    if (task := session.standing.task) and task.parent and session.standing.approvals:  # its parent's turn goes on too
+        parent = app.session(task.parent, card.agent)
+        session = parent if card in parent.approvals() else session
     return await finish(session, lambda display: session.answer(card.id, Answer(given), display), as_json)
 
 
 async def finish(session: Session, start: Callable[[Display], Awaitable[TurnResult]], as_json: bool) -> int:
     with Display(stderr=True, replies=False) as display:
         result = await stoppable(session, start(display))
-    if notice := await session.end_background():
-        result.notices.append(f"{notice} (they last only as long as yabby runs)")
-        warn(result.notices[-1])
-    for card in session.approvals() if result.status is Status.NEEDS_APPROVAL else []:
-        wider = " [--task | --always]" if card.grant else ""
-        warn(f"Answer with: yabby approvals approve {card.id}{wider}   or: yabby approvals deny {card.id}")
+    await tell_what_is_left(session, result)
     if as_json:
         print_json({**vars(result), "usage": result.usage.model_dump()})
     elif result.reply:
         out(result.reply)
-    return _EXIT[result.status]
+    return EXIT[result.status]
+
+
+async def tell_what_is_left(session: Session, result: TurnResult) -> None:
+    if notice := await session.end_background():
+        result.notices.append(f"{notice} (they last only as long as yabby runs)")
+        warn(result.notices[-1])
+    if result.status is Status.WAITING and not session.app.gateway():
+        result.notices.append(NEEDS_GATEWAY)
+        warn(NEEDS_GATEWAY)
+    for card in session.approvals() if result.status is Status.NEEDS_APPROVAL else []:
+        wider = " [--task | --always]" if card.grant else ""
+        warn(f"Answer with: yabby approvals approve {card.id}{wider}   or: yabby approvals deny {card.id}")
 
 
 def list_approvals(app: App, as_json: bool) -> None:

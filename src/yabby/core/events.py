@@ -6,8 +6,9 @@ to `yabby.store.codec`.
 
 from datetime import datetime
 from enum import StrEnum
-from typing import ClassVar
+from typing import ClassVar, Literal
 
+from yabby.core.silence import audible
 from yabby.core.values import (
     Action,
     Address,
@@ -19,6 +20,7 @@ from yabby.core.values import (
     Part,
     Recovery,
     Section,
+    Task,
     Text,
     ToolSpec,
     Usage,
@@ -29,6 +31,7 @@ from yabby.core.values import (
 
 class Status(StrEnum):
     DONE = "done"
+    WAITING = "waiting"
     NEEDS_APPROVAL = "needs_approval"
     STOPPED = "stopped"
     FAILED = "failed"
@@ -96,6 +99,14 @@ class MessageReceived(Event):
     """Folders that the owner lends for this turn."""
     sender: Text = ""
     """Who wrote it, unless that is plainly the owner."""
+    task: Task | None = None
+    unattended: bool = False
+    """No person has just asked for it, so its turn counts toward the daily cap."""
+
+    @property
+    def by_owner(self) -> bool:
+        """A task can have the owner's label, and is still not something that they said."""
+        return self.label is Label.OWNER and not self.task
 
 
 class ChatJoined(_Bookkeeping):
@@ -111,6 +122,8 @@ class NoteAdded(Event):
     kind = "note_added"
     text: Text
     images: tuple[Image, ...] = ()
+    report: bool = False
+    """It is what a job sent to this chat. Of those that pile up between two turns, only the last few are shown."""
 
 
 class NoticeGiven(_Bookkeeping):
@@ -120,6 +133,8 @@ class NoticeGiven(_Bookkeeping):
     text: Text
     approval: str | None = None
     """The id of the held change that it asks about."""
+    public: bool = False
+    """It tells of nothing but the chat's own reminders, so a group may read it too."""
 
 
 class ModelChosen(_Bookkeeping):
@@ -147,6 +162,11 @@ class ModelReplied(Event):
     @property
     def text(self) -> str:
         return "\n\n".join(part.text.strip() for part in self.parts if isinstance(part, Words) and part.text.strip())
+
+    @property
+    def spoken(self) -> str:
+        """What people get to read: `text` without the words that mean "say nothing"."""
+        return audible(self.text)
 
     @property
     def calls(self) -> list[Call]:
@@ -207,6 +227,37 @@ class ToolFinished(Event):
     images: tuple[Image, ...] = ()
     links: tuple[Text, ...] = ()
     """Canonical URLs that the runtime took from a network response."""
+
+
+class Deferred(Event):
+    """The session is to go on later. For a wait or a sub-agent, `id` is that of the call, which stays open."""
+
+    kind = "deferred"
+    id: str
+    reason: Literal["wait", "child", "check", "reminder", "cap"]
+    """A check and a reminder are promises that the runtime has scheduled. The cap is that on unattended work."""
+    what: Text = ""
+    until: datetime | None = None
+    task: Task | None = None
+    model: str | None = None
+    """A sub-agent has these two in place of `until`."""
+
+    @property
+    def child(self) -> str:
+        """The key of the sub-agent's session."""
+        return f"child:{self.id}"
+
+
+class Woke(Event):
+    """A turn starts, or goes on, without a message. The results of the calls among `ids` follow."""
+
+    kind = "woke"
+    ids: tuple[str, ...]
+    local_time: str
+    text: Text = ""
+    """News that is no call's result."""
+    usage: Usage = Usage()
+    """The sub-agents'."""
 
 
 class NotesRecalled(Event):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from yabby.core.events import Compacted, Event, InstructionDropped, MessageReceived
 from yabby.core.rule_language import predicate_of
 from yabby.core.text import estimate_tokens, own_words, sentences
-from yabby.core.values import Instruction, Label
+from yabby.core.values import Instruction
 
 LONGEST = 500
 _SHORT_MESSAGE = 250
@@ -74,7 +74,7 @@ def in_force(events: Sequence[Event]) -> list[Instruction]:
         match event:
             case Compacted():
                 kept = {each.text: each for each in event.instructions}
-            case MessageReceived(label=Label.OWNER):
+            case MessageReceived(by_owner=True):
                 for each in _said_in(event.text):
                     kept.pop(each.text, None)
                     kept[each.text] = each

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from yabby.core.turn import CallState, Turn
+from yabby.core.values import Usage
 
 MAX_REPEATS = 4
 MAX_REFUSALS = 3
@@ -19,10 +20,9 @@ class Limits:
     tokens: int = 2_000_000
 
 
-def exceeded(turn: Turn, limits: Limits) -> str | None:
-    """The notice to end the turn with, if it has gone too far."""
-    usage = turn.usage
-    tokens = usage.input_tokens - usage.cached_tokens + usage.output_tokens
+def exceeded(turn: Turn, limits: Limits, spent: Usage | None = None) -> str | None:
+    """The notice to end the turn with, if it has gone too far. `spent` is for one that shares its budget."""
+    usage = spent or turn.usage
     if turn.refusals >= MAX_REFUSALS:
         return f"The turn was ended after {MAX_REFUSALS} of its calls were refused."
     if _repeats(turn.rounds) >= MAX_REPEATS:
@@ -32,11 +32,11 @@ def exceeded(turn: Turn, limits: Limits) -> str | None:
         reached = f"{limits.steps:,} steps (max_steps)"
     elif (usage.cost or 0) >= limits.cost:
         reached = f"${limits.cost:.2f} (max_cost)"
-    elif tokens >= limits.tokens:
+    elif usage.uncached_tokens >= limits.tokens:
         reached = f"{limits.tokens:,} uncached tokens (max_tokens)"
     else:
         return None
-    return f'The turn was ended at its limit of {reached}. Say "continue" to go on.'
+    return f"The turn was ended at its limit of {reached}." + ' Say "continue" to go on.' * (not spent)
 
 
 def _repeats(rounds: list[list[CallState]]) -> int:

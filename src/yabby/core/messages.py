@@ -16,9 +16,10 @@ from yabby.core.events import (
     NoticeGiven,
     Status,
     TurnEnded,
+    Woke,
 )
 from yabby.core.turn import Standing
-from yabby.core.values import Address, Label, Text, Value
+from yabby.core.values import Address, Label, Task, Text, Value
 
 FileKind = Literal["photo", "voice", "audio", "video", "file"]
 
@@ -55,6 +56,9 @@ class Arrival(Value):
     model: str | None = None
     wakes: bool = True
     """If not, it is only a note for the next turn."""
+    report: bool = False
+    """It is such a note, on what a job has sent to the chat."""
+    unattended: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,8 @@ class Said:
     label: Label = Label.OWNER
     sender: str = ""
     notes: tuple[NoteAdded, ...] = ()
+    task: Task | None = None
+    unattended: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,13 +87,15 @@ class Source:
 
 
 class Letter(Value):
-    """A `reply` is the model's markdown. A `notice` is written by code, and is shown as it is."""
+    """A `reply` is the model's markdown. A `notice` is written by code, and is shown as it is, as is a `text`."""
 
-    kind: Literal["reply", "notice"]
+    kind: Literal["reply", "notice", "text"]
     text: Text = ""
     approval: str | None = None
     answers: tuple[Answer, ...] = ()
     file: Attachment | None = None
+    quiet: bool = False
+    """It is not worth a sound."""
 
     @classmethod
     def notice(cls, text: str, hold: str | None = None) -> "Letter":
@@ -103,10 +111,12 @@ def letters(now: Standing, events: Sequence[Event], public: bool) -> list[tuple[
     """What `events`, which are about to be appended, give rise to.
 
     Notices and cards can name files, keys and paths, so a public session's go to the owner and not to its chat.
+    A task sends only its questions. The rest is reported by its run, or by its parent.
     """
-    chat, is_under_way = now.turn.chat, now.turn.status is None
+    chat, is_under_way, task = now.turn.chat, now.turn.status is None, now.task
     for event in events:
-        if isinstance(event, MessageReceived) and not is_under_way:
+        task = event.task if isinstance(event, MessageReceived) else task
+        if isinstance(event, MessageReceived | Woke) and not is_under_way:
             chat, is_under_way = None, True
         elif isinstance(event, ChatJoined):
             chat = event.chat
@@ -114,12 +124,17 @@ def letters(now: Standing, events: Sequence[Event], public: bool) -> list[tuple[
         return []
     private = OWNER if public else chat
     where = f"In {chat}: " if public else ""
+    if task:
+        where = "A sub-agent asks. " if task.role == "child" else f"“{task.name}” asks. "
+        events = [each for each in events if isinstance(each, ApprovalRequested) or getattr(each, "approval", None)]
     was_stopped = TurnEnded(status=Status.STOPPED) in events
     found: list[tuple[Address, Letter]] = []
     for event in events:
         match event:
-            case ModelReplied() if event.text and chat != UNATTENDED:
-                found.append((chat, Letter(kind="reply", text=event.text)))
+            case ModelReplied() if event.spoken and chat != UNATTENDED:
+                found.append((chat, Letter(kind="reply", text=event.spoken)))
+            case NoticeGiven(public=True):
+                found.append((chat, Letter.notice(event.text)))
             case NoticeGiven() if public and was_stopped:
                 found.append((chat, Letter.notice("Stopped.")))
             case NoticeGiven():

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol
 
+from yabby.core.events import Deferred
 from yabby.core.messages import FileKind
 from yabby.core.request import Request
 from yabby.core.rules import Rule
+from yabby.core.tool import Conversation
 from yabby.core.values import Address, Fault, Part, Usage
 
 
@@ -62,6 +64,11 @@ class Rulebook(Protocol):
     """One agent's rules, as far as the agent may touch them."""
 
     def add(self, text: str, reason: str) -> Rule: ...
+
+
+class Delegator(Protocol):
+    def delegate(self, key: str, task: str, model: str | None, timeout: float, conversation: Conversation) -> Deferred:
+        """The event that starts a sub-agent, with the rights of the calling turn. Raises `ToolError`."""
 
 
 class Post(Protocol):

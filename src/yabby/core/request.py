@@ -14,7 +14,7 @@ _PARTS = {"time": "messages", "message": "messages", "recall": "recalled notes",
 
 @dataclass(frozen=True)
 class Piece:
-    kind: Literal["time", "message", "note", "files", "recall", "summary"]
+    kind: Literal["time", "message", "note", "files", "recall", "summary", "report"]
     text: str
 
 

@@ -125,8 +125,12 @@ def with_reach(compacted: Compacted, events: Sequence[Event], now: Standing) -> 
     """Notes how many of the events before it are still needed: by the kept messages, the turn, and any open call."""
     made_at = starts(events)
     needed = [now.turn.began_at, *(made_at[-back] for back in compacted.kept), *(x.asked_at for x in now.open.values())]
-    messages = [now.message, *(each.message for each in now.open.values())]
-    needed += [at for at, each in enumerate(events) if any(each is message for message in messages)]
+    messages = {
+        id(now.message),
+        *(id(x.message) for x in now.open.values()),
+        *(id(x.message) for x in now.later.values()),
+    }
+    needed += [*(each.at for each in now.later.values()), *(at for at, x in enumerate(events) if id(x) in messages)]
     start = next((at for at in range(max(0, min(needed)), 0, -1) if isinstance(events[at - 1], TurnEnded)), 0)
     is_same = render([*events[start:], compacted]).messages == render([*events, compacted]).messages
     return compacted.model_copy(update={"reach": len(events) - start * is_same})

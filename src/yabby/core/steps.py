@@ -7,6 +7,7 @@ from datetime import datetime
 from yabby.core.events import (
     ApprovalRequested,
     CallRefused,
+    Deferred,
     Event,
     NoteAdded,
     NoticeGiven,
@@ -19,14 +20,14 @@ from yabby.core.limits import MAX_REFUSALS, Limits, exceeded
 from yabby.core.promises import Owed, owed
 from yabby.core.retries import next_attempt
 from yabby.core.text import one_line
-from yabby.core.turn import CallState, Standing, Turn
-from yabby.core.values import Action, Call, Effect, Label, Recovery
+from yabby.core.turn import PAUSE, CallState, Standing, Turn
+from yabby.core.values import Action, Call, Effect, Label, Recovery, Usage
 
 MAX_CRASHES = 3
 MAX_OVERFLOWS = 4
 MAX_CALLS_PER_REPLY = 200
 
-_OVERTAKEN = "Not run: it waited behind another call, and the owner has spoken since. Call it again if still wanted."
+_OVERTAKEN = "Not run: it waited behind another call, and there has been news since. Call it again if still wanted."
 _DROPPED = "The turn was stopped here. Do not act on what was asked above unless it is asked again."
 
 
@@ -39,6 +40,11 @@ class Plan:
     resting: Collection[str] = ()
     limits: Limits = field(default_factory=Limits)
     has_memory: bool = False
+    spent: Usage | None = None
+    """For a sub-agent: by its parent's turn and all of that turn's sub-agents."""
+    paused_until: datetime | None = None
+    """The turn is unattended, and the day's cap is reached."""
+    keeps_promises: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,34 +76,53 @@ class MakeRoom:
     model: str
 
 
-Step = AskModel | RunTool | Record | MakeRoom | Owed
+@dataclass(frozen=True)
+class Conclude:
+    """Schedule what the reply has promised for later, if anything, and end the turn with these notices."""
+
+    notices: tuple[Event, ...]
+
+
+Step = AskModel | RunTool | Record | MakeRoom | Owed | Conclude
 
 
 def next_step(now: Standing, plan: Plan) -> Step | None:
     """The next step of the conversation, or None if nothing is to be done until the owner speaks."""
     step = _step(now, plan)
-    is_end = isinstance(step, Record) and isinstance(step.events[-1], TurnEnded)
-    return (is_end and plan.has_memory and owed(now)) or step
+    if not (isinstance(step, Record) and isinstance(ended := step.events[-1], TurnEnded)):
+        return step
+    role = now.task and now.task.role
+    if plan.has_memory and role not in ("child", "script") and (unsaved := owed(now)):
+        return unsaved
+    events = (*(NoticeGiven(text=f"⏰ {each}", public=True) for each in now.turn.reminders), *step.events)
+    if plan.keeps_promises and ended.status is Status.DONE and role not in ("child", "script"):
+        return Conclude(events[:-1])
+    return Record(events)
 
 
 def _step(now: Standing, plan: Plan) -> Step | None:
     if now.turn.status is not None:
         return None
-    # The calls of one reply run in order, so one that waits for the owner holds up those after it.
+    # The calls of one reply run in order, so one that waits holds up those after it. Only a sub-agent does not.
     held: set[int] = set()
     for state in now.open.values():
         if now.turn.refusals >= MAX_REFUSALS and not state.approval and not state.started:
             return _settle(state, Outcome.STOPPED, "Not run: the turn was ended.")
-        if state.asking and not state.in_doubt:
+        if state.deferred:
+            held.update([] if state.deferred.reason == "child" else [id(state.reply)])
+        elif state.asking and not state.in_doubt:
             held.add(id(state.reply))
         elif state.approval and state.approved is False:
             return Record(refusing(now, _refusal(state.approval, "the owner said no")))
         elif id(state.reply) not in held:
             return _continue_call(state)
-        elif now.message_at > state.asked_at:
+        elif now.news_at > state.asked_at:
             return _settle(state, Outcome.STOPPED, _OVERTAKEN)
-    if id(now.last_reply) in held and now.message_at < now.answered_at:
-        return _end(Status.NEEDS_APPROVAL)
+    pending = [each for each in now.open.values() if each.reply is now.last_reply]
+    if pending and now.news_at < now.answered_at:
+        return _end(Status.NEEDS_APPROVAL if any(each.asking for each in pending) else Status.WAITING)
+    if now.task and now.task.role == "script":
+        return _end(Status.DONE)
     if now.input_at > now.answered_at:
         return _ask(now, plan)
     if now.turn.reply and now.turn.reply.cut:
@@ -108,7 +133,9 @@ def _step(now: Standing, plan: Plan) -> Step | None:
 def refusing(now: Standing, refused: CallRefused) -> tuple[Event, ...]:
     """The calls after it in the same reply may count on it, as a deletion counts on a backup. They go too."""
     state = now.open[refused.call_id]
-    later = [each for each in now.open.values() if each.reply is state.reply and each is not state]
+    later = [
+        each for each in now.open.values() if each.reply is state.reply and each is not state and not each.deferred
+    ]
     skipped = [_finished(each, Outcome.STOPPED, "Not run, because an earlier call was not.") for each in later]
     text = f"Not run: {refused.reason}. Do not try it another way."
     return (refused, _finished(state, Outcome.DENIED, text), *skipped)
@@ -159,8 +186,13 @@ def _ask(now: Standing, plan: Plan) -> Step:
     turn = now.turn
     if turn.crashes >= MAX_CRASHES:
         return _end(Status.FAILED, f"yabby went down {MAX_CRASHES} times while it asked the model: the turn is parked.")
-    if notice := exceeded(turn, plan.limits):
+    if notice := exceeded(turn, plan.limits, plan.spent):
         return _end(Status.FAILED, notice)
+    if plan.paused_until and now.task and now.task.role == "child":
+        return _end(Status.FAILED, "The day's cap on unattended work is reached.")
+    if plan.paused_until:
+        pause = Deferred(id=PAUSE, reason="cap", until=plan.paused_until, label=Label.OWNER)
+        return Record((pause, TurnEnded(status=Status.WAITING)))
     if turn.needs_room and turn.overflows <= MAX_OVERFLOWS and turn.model:
         return MakeRoom(turn.model)
     attempt = next_attempt(plan.models, plan.resting, turn.failures)
@@ -180,20 +212,35 @@ def _causes(turn: Turn) -> dict[str, str]:
 
 def stopping(now: Standing) -> tuple[Event, ...]:
     """The events that end the turn and every open call for good; none if nothing is under way."""
-    if now.turn.status is not None and not now.open:
+    if now.is_over:
         return ()
     closed: list[Event] = []
     lines = ["Stopped."]
-    if done := [one_line(str(each.action), 80) for each in now.done_so_far() if each.action.effect is not Effect.LOOK]:
+    if done := [] if now.turn.status is Status.DONE else deeds(now):
         lines.append(f"Already done: {'; '.join(done)}.")
+    if called_off := [_what(each.event) for each in now.later.values() if each.event.reason != "child"]:
+        lines.append(f"Called off: {'; '.join(called_off)}.")
+    if children := len(now.children):
+        lines.append(f"Sub-agents that were ended: {children}.")
     for state in now.open.values():
-        if state.started:
+        if state.started and not state.deferred:
             lines.append(f"Cut short: {_name(state)}.")
         text = "Stopped by the owner part-way: it may have had effects." if state.started else "Not run: stopped."
         closed.append(_finished(state, Outcome.STOPPED, text))
-    if now.message_at > now.answered_at:
+    if now.news_at > now.answered_at or now.later.keys() - now.open.keys():
         closed.append(NoteAdded(text=_DROPPED, label=Label.OWNER))
     return (*closed, *_end(Status.STOPPED, " ".join(lines)).events)
+
+
+def deeds(now: Standing) -> list[str]:
+    """What the turn has done, other than look and wait."""
+    done = [each for each in now.done_so_far() if each.action.effect is not Effect.LOOK and each.tool != "wait"]
+    return [one_line(str(each.action), 80) for each in done]
+
+
+def _what(event: Deferred) -> str:
+    name = "going on tomorrow" if event.reason == "cap" else f"the {event.reason}"
+    return f"{name} “{one_line(event.what, 80)}”" if event.what else name
 
 
 def giving_up(now: Standing, why: NoticeGiven) -> tuple[Event, ...]:

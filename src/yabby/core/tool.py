@@ -8,8 +8,11 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from yabby.core.events import Deferred
 from yabby.core.rules import Rule
 from yabby.core.values import Action, Image, Label, Recovery, ToolSpec
+
+NO_OUTPUT = "[Done, with no output.]"
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Output:
     """Canonical URLs from a network response, which the model may then fetch unasked. Never one that it wrote."""
     notice: str | None = None
     """A line for the owner."""
+    deferred: Deferred | None = None
+    """The call stays open, and gets its result when this ends. `text` is not used."""
 
 
 class ToolError(Exception):

@@ -11,6 +11,7 @@ from yabby.core.events import (
     ChatJoined,
     Compacted,
     CompactionFailed,
+    Deferred,
     Event,
     FilesChanged,
     MessageReceived,
@@ -28,9 +29,13 @@ from yabby.core.events import (
     ToolStarted,
     TurnEnded,
     Unreadable,
+    Woke,
 )
 from yabby.core.links import links_in
-from yabby.core.values import Address, Call, Fault, Label, Permit, Usage
+from yabby.core.values import Address, Call, Fault, Label, Permit, Task, Usage
+
+PAUSE = "pause"
+"""The id of a deferral at the daily cap. It is void once the model has been asked after all."""
 
 
 @dataclass
@@ -50,10 +55,22 @@ class CallState:
     result: ToolFinished | None = None
     chat: Address | None = None
     """Where the owner was asked about it."""
+    deferred: Deferred | None = None
 
     @property
     def asking(self) -> bool:
         return self.approval is not None and self.approved is None
+
+
+@dataclass(frozen=True)
+class Later:
+    """Something that will wake the session, and the turn that it came from."""
+
+    event: Deferred
+    at: int
+    message: MessageReceived | None
+    chat: Address | None
+    unattended: bool
 
 
 @dataclass
@@ -86,6 +103,11 @@ class Turn:
     """Since the last reply."""
     needs_room: bool = False
     compaction_failed: bool = False
+    unattended: bool = False
+    fresh_replies: list[ModelReplied] = field(default_factory=list)
+    """Since it began or last woke."""
+    reminders: list[str] = field(default_factory=list)
+    """Those that it woke for, until the model has said something."""
 
 
 @dataclass
@@ -93,6 +115,10 @@ class Standing:
     turn: Turn = field(default_factory=Turn)
     open: dict[str, CallState] = field(default_factory=dict)
     """Calls without a result, oldest first. One that waits for an approval outlives its turn."""
+    later: dict[str, Later] = field(default_factory=dict)
+    wakes: int = 0
+    follow_ups: int = 0
+    """Since the last message: how often it has woken, and how many promises the runtime has scheduled."""
     chosen_model: str | None = None
     last_reply: ModelReplied | None = None
     message: MessageReceived | None = None
@@ -112,6 +138,26 @@ class Standing:
     input_at: int = -1
     asked_at: int = -1
     answered_at: int = -1
+    news_at: int = -1
+    """Of the newest message, wake with news of its own, or end of a wait or sub-agent from before the last reply."""
+
+    @property
+    def task(self) -> Task | None:
+        return self.message.task if self.message else None
+
+    @property
+    def children(self) -> list[Deferred]:
+        return [each.event for each in self.later.values() if each.event.reason == "child"]
+
+    @property
+    def is_over(self) -> bool:
+        """Nothing more will happen until someone speaks."""
+        return self.turn.status is not None and not self.open and not self.later
+
+    @property
+    def chats(self) -> list[Address | None]:
+        """Where the turn answers, and where those that are still to come will."""
+        return [self.turn.chat, *(each.chat for each in self.later.values())]
 
     @property
     def approvals(self) -> list[ApprovalRequested]:
@@ -119,19 +165,23 @@ class Standing:
 
     def take(self, event: Event) -> None:
         at, self.length = self.length, self.length + 1
-        if isinstance(event, ApprovalAnswered) and self.turn.status is Status.NEEDS_APPROVAL:
+        was = self.turn.status
+        if isinstance(event, ApprovalAnswered | Woke) and was in (Status.NEEDS_APPROVAL, Status.WAITING):
             self.turn.status = None  # the same turn goes on, and so does the count toward its limits
-        elif isinstance(event, MessageReceived | ApprovalAnswered) and self.turn.status is not None:
+        elif isinstance(event, MessageReceived | ApprovalAnswered | Woke) and was is not None:
             self.turn = Turn(status=None, began_at=at)
         turn = self.turn
-        if isinstance(event, ModelReplied | ModelFailed | ModelConsulted):
+        if isinstance(event, ModelReplied | ModelFailed | ModelConsulted | Woke):
             turn.usage, self.usage = turn.usage + event.usage, self.usage + event.usage
         match event:
             case MessageReceived():
-                self.message, self.message_at, self.input_at = event, at, at
-                turn.failures, turn.crashes, turn.refusals = [], 0, 0
+                self.message, self.message_at, self.input_at, self.news_at = event, at, at, at
+                turn.failures, turn.crashes, turn.refusals, turn.unattended = [], 0, 0, event.unattended
+                self.wakes = self.follow_ups = 0
+                self.links.update(event.task.links if event.task else ())
                 if event.label is Label.OWNER:
                     self.links |= links_in(event.text)
+                if event.by_owner:
                     self.said, self.said_before = event.text, self.said
                     self.answered_before = self.last_reply
                     turn.unsaved.append(event.text)
@@ -156,6 +206,7 @@ class Standing:
             case ModelAsked():
                 self.asked_at, turn.model = at, event.model
                 turn.crashes += 1
+                self.later.pop(PAUSE, None)
             case ModelFailed():
                 turn.failures.append(event)
                 turn.needs_room = event.fault is Fault.OVERFLOW
@@ -170,6 +221,8 @@ class Standing:
                 self.open |= {each.call.id: each for each in turn.rounds[-1]}
                 turn.failures, turn.crashes, turn.overflows, turn.needs_room = [], 0, 0, False
                 turn.words.append(event.text)
+                turn.fresh_replies.append(event)
+                turn.reminders = turn.reminders if turn.reminders and not event.spoken else []
                 self.measured = event.usage.input_tokens
             case ApprovalRequested() if state := self.open.get(event.call_id):
                 state.approval, state.approved, state.chat = event, None, turn.chat
@@ -185,11 +238,37 @@ class Standing:
                 state.result = event
                 self.input_at = at
                 self.links.update(event.links)
+                self.later.pop(event.call_id, None)
+                self.news_at = at if state.deferred and state.reply is not self.last_reply else self.news_at
+            case Deferred():
+                state = self.open.get(event.id)
+                self.later[event.id] = Later(
+                    event, at, state.message if state else self.message, turn.chat, turn.unattended
+                )
+                self.follow_ups += event.reason in ("check", "reminder")
+                if state:
+                    state.deferred = event
+            case Woke():
+                self._wake(event, at, is_joining=was is None)
             case TurnEnded():
-                turn.status = event.status
+                turn.status, turn.reminders = event.status, []
+                self.later = {} if event.status is Status.STOPPED else self.later
             case Unreadable():
                 for state in self.open.values():
                     state.in_doubt = True
+
+    def _wake(self, event: Woke, at: int, is_joining: bool) -> None:
+        turn, ended = self.turn, [each for key in event.ids if (each := self.later.pop(key, None))]
+        self.wakes += 1
+        turn.reminders += [each.event.what for each in ended if each.event.reason == "reminder"]
+        if event.text:
+            self.input_at = self.news_at = at
+        if not is_joining:
+            turn.failures, turn.crashes, turn.fresh_replies = [], 0, []
+            # What sub-agents bring is an answer to whoever asked, and was paid for from that turn's budget.
+            turn.unattended = not ended or any(each.unattended or each.event.reason != "child" for each in ended)
+            if ended:
+                self.message, turn.chat = ended[0].message, ended[0].chat
 
     def done_so_far(self) -> list[ToolStarted]:
         """The calls of this turn that ran to a good end."""

@@ -127,6 +127,10 @@ class Usage(Value):
     output_tokens: int = 0
     cost: float | None = None
 
+    @property
+    def uncached_tokens(self) -> int:
+        return self.input_tokens - self.cached_tokens + self.output_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
         return Usage(
@@ -158,6 +162,25 @@ class Instruction(Value):
     text: Text
     strength: int
     """How surely it was meant to last. The weakest are the first to go when there is no room."""
+
+
+class Task(Value):
+    """Marks a message that nobody typed: a job's, a heartbeat's, or the one that a sub-agent is given."""
+
+    role: Literal["job", "script", "heartbeat", "child"]
+    job: str = ""
+    name: Text = ""
+    """Of the job that it is done for, also in a sub-agent."""
+    run: int = 0
+    depth: int = 0
+    """How many jobs, each made by the one before, led to it."""
+    parent: str = ""
+    purse: str = ""
+    """A sub-agent's: the key of its parent's session, and the turn whose budget it shares."""
+    permits: tuple[Permit, ...] = ()
+    links: tuple[Text, ...] = ()
+    """Those in the message that were found links where it was written."""
+    timeout: float | None = None
 
 
 class ToolSpec(Value):

@@ -44,6 +44,8 @@ class Courier:
             for posted in self._outbox.waiting(OWNER):
                 if (chat := directory.owner_chat(self._app.config.settings, posted.agent)) != OWNER:
                     self._outbox.address(posted.id, chat)
+            for session in self._app.open_sessions() if self._outbox.first(OWNER) else ():
+                session.announce_change()  # a terminal that listens takes them
             left_over = [chat for chat, sent in self._outbox.drafts().items() if sent]
             for chat in [*self._outbox.backlog(), *left_over]:
                 self._wake(chat)
@@ -86,7 +88,7 @@ class _Round:
     async def run(self) -> None:
         while channel := self._lines.channel(self._chat.channel):
             self.woken.clear()
-            lives = [x for x in self.lives if x.session.is_running and x.session.standing.turn.chat == self._chat]
+            lives = [x for x in self.lives if x.is_working and x.session.standing.turn.chat == self._chat]
             if posted := self._outbox.first(self._chat):
                 await self._try(channel, posted)
             elif lives and not self._is_shut_out():
@@ -172,7 +174,7 @@ class _Round:
         self._failures, self._unknown, self._is_plain = 0, 0, False
         with self._app.store.transaction():
             self._settle(posted, cause)
-            if letter.kind == "reply":
+            if letter.kind != "notice":
                 text = f"{letter.file.name if letter.file else 'A reply'} was not delivered to {self._chat}. {cause}"
                 self._outbox.post(posted.agent, OWNER, Letter.notice(text))
 

@@ -46,6 +46,12 @@ class Dispatcher:
         self._last_old_row = self._inbox.newest()
         self.tasks = self._runner.tasks
         self.is_open = asyncio.Event()
+        self.on_left_waiting: Callable[[], None] = lambda: None
+
+    async def ready(self, chat: Address | None) -> None:
+        await self.is_open.wait()
+        while chat and await self._lines.wait_for_backlog(chat.channel):
+            pass
 
     def is_running(self, agent: str, key: str) -> bool:
         return bool((session := self._app.open_session(agent, key)) and session.is_running)
@@ -91,6 +97,7 @@ class Dispatcher:
             while True:
                 rows = self._admitted(session)
                 is_cut_short = session.standing.turn.status is None and not session.is_busy and not has_resumed
+                is_cut_short &= not session.standing.task  # its run or its parent takes that up
                 if stop := next((each for each in rows if is_stop(each.arrival)), None):
                     source = Source(stop.arrival.chat, (stop.id,), has_interrupted=(agent, key) in self._interrupted)
                     self._interrupted.discard((agent, key))
@@ -109,7 +116,7 @@ class Dispatcher:
                 else:
                     await self._hear(session, rows)
         except LeftWaiting:
-            pass
+            self.on_left_waiting()
         except (YabbyError, OSError) as error:
             self._trouble(f"Messages for {agent} are waiting. {error}")
         finally:

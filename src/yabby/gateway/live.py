@@ -20,6 +20,12 @@ class Live(Watcher):
         self._began: datetime | None = None
         self._words_began = self._clock.now()
 
+    @property
+    def is_working(self) -> bool:
+        """A job's run and a sub-agent show nothing until they are done."""
+        session = self.session
+        return not session.standing.task and (session.is_running or session.app.crew.is_working(session))
+
     def event(self, event: Event) -> None:
         match event:
             case ModelAsked():
@@ -29,8 +35,9 @@ class Live(Watcher):
             case ToolStarted():
                 self._doing, self._began = one_line(str(event.action), 120), self._began or self._clock.now()
             case TurnEnded():
-                self._words, self._began = "", None
-        self._on_change(self)
+                self._words, self._began = "", self._began if self.session.standing.children else None
+        if not self.session.standing.task:
+            self._on_change(self)
 
     def text(self, delta: str) -> None:
         if not self._words:
@@ -47,6 +54,8 @@ class Live(Watcher):
     def progress_line(self) -> str:
         if not self._began or (spent := self._clock.now() - self._began) < PROGRESS_AFTER:
             return ""
+        if not self.session.is_running:
+            return f"⏳ {self.session.app.crew.progress(self.session)}\n/stop ends it"
         steps, minutes = len(self.session.standing.done_so_far()), spent // timedelta(minutes=1)
         facts = [steps and f"{steps} step{'s' * (steps > 1)} done", minutes and f"{minutes} min", "/stop ends it"]
         return f"⏳ {self._doing}\n{' · '.join(str(each) for each in facts if each)}"

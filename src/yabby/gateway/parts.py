@@ -37,11 +37,15 @@ def parts_of(letter: Letter, chat: Address, channel: Channel, folder: Path) -> l
         return [Outbound(chat, file=File(path, letter.file.name, letter.file.kind))]
     if letter.kind == "reply":
         return [Outbound(chat, each) for each in cut(styled(letter.text), channel)]
+    if letter.kind == "text":
+        return [Outbound(chat, each) for each in cut(Rich(letter.text), channel)]
     buttons = tuple(
         Button(label, x.format(letter.approval)) for key, (label, x) in _BUTTONS.items() if key in letter.answers
     )
     typed = (
         f"\nAnswer /approve {letter.approval} or /deny {letter.approval}" if buttons and not channel.has_buttons else ""
     )
-    *first, last = (Outbound(chat, each) for each in cut(Rich(f"{NOTICE}{letter.text}{typed}"), channel))
+    *first, last = (
+        Outbound(chat, each, quiet=letter.quiet) for each in cut(Rich(f"{NOTICE}{letter.text}{typed}"), channel)
+    )
     return [*first, replace(last, buttons=buttons if channel.has_buttons else ())]

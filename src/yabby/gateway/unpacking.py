@@ -39,7 +39,9 @@ class Unpacker:
         if arrival.attachments:
             self._app.store.inbox.attempt(row.id)
         notes += [await self._fetch(row, at, each) for at, each in enumerate(arrival.attachments)]
-        return Said(arrival.text or "(no words)", arrival.label, arrival.sender, tuple(notes))
+        return Said(
+            arrival.text or "(no words)", arrival.label, arrival.sender, tuple(notes), unattended=arrival.unattended
+        )
 
     async def _fetch(self, row: Waiting, at: int, attachment: Attachment) -> NoteAdded:
         """In a public session nothing is saved, and only pictures are looked at."""

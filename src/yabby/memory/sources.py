@@ -143,7 +143,7 @@ class Shelf:
         key, _, first = name.removeprefix(SESSIONS).rpartition("\n")
         lines: list[Line] = []
         for each in self.transcripts.stretch(key, int(first), int(first) + STRETCH - 1):
-            if isinstance(event := each.event, MessageReceived | ModelReplied) and event.text.strip():
+            if isinstance(event := each.event, MessageReceived | ModelReplied) and _is_news(event):
                 is_owners = event.label is Label.OWNER
                 who = "Agent" if isinstance(event, ModelReplied) else "Owner" if is_owners else "Someone"
                 day, marks = each.at.astimezone(self.zone).toordinal(), Mark.SPOKEN | Mark.OWNERS * is_owners
@@ -152,6 +152,11 @@ class Shelf:
                     for x in _pieces(" ".join(event.text.split()), each.seq, day, marks)
                 ]
         return Content(lines, day=lines[-1].day if lines else 0)
+
+
+def _is_news(event: MessageReceived | ModelReplied) -> bool:
+    """A job's task and a heartbeat's silence come round again all day, and would crowd out every other match."""
+    return bool(event.spoken if isinstance(event, ModelReplied) else not event.task and event.text.strip())
 
 
 def is_conversation(name: str) -> bool:

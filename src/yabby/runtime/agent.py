@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 
+from yabby.core.jobs import Planner
 from yabby.core.limits import Limits
 from yabby.core.memory import Memory
 from yabby.core.protocols import Model
 from yabby.core.room import LARGEST_WINDOW
 from yabby.core.rules import Rule
 from yabby.core.secrets import Secrets
-from yabby.core.values import Permit, Section
+from yabby.core.values import Permit, Section, Task
 from yabby.runtime.clerk import Clerk
 from yabby.runtime.keeper import Keeper
 from yabby.runtime.toolbox import Toolbox
@@ -43,6 +44,10 @@ class Agent:
     """A public agent has none."""
     real_windows: dict[str, int] = field(default_factory=dict)
     """Of the models that have refused a request which the settings say would fit. All agents of a process share it."""
+    task: Task | None = None
+    planner: Planner | None = None
+    paused_until: Callable[[], datetime | None] = lambda: None
+    """When unattended work can go on, if it has reached the day's cap."""
 
     @property
     def model(self) -> Model:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from yabby.core.cards import EXPIRES_AFTER
 from yabby.core.events import ApprovalRequested, CallRefused, NoticeGiven, Outcome, ToolFinished, ToolStarted
+from yabby.core.follow_up_language import says_not_yet
 from yabby.core.gate import Decision, Policy, decide
 from yabby.core.protocols import Clock
 from yabby.core.rules import FILES
@@ -19,6 +20,9 @@ from yabby.runtime.keeper import Aftermath
 from yabby.store import Journal
 
 MAX_RESULT_BYTES = 32_000
+CAN_WAIT = "[If that is not finished yet, do not give up and do not only promise to look: call wait, then look again.]"
+
+_NOT_ABOUT_NOW = ("memory_search", "sessions_history", "web_search", "cron")
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +34,7 @@ class Caller:
     async def perform(self, call: Call, step: RunTool) -> None:
         """`call` is the step's call as the model wrote it, before any secret in it was masked."""
         now = self._journal.standing
-        message = now.message.text if now.message and now.message.label is Label.OWNER else ""
+        message = now.message.text if now.message and now.message.by_owner else ""
         conversation = Conversation(step.context, now.links, message, self._agent.rules(), bool(step.approved))
         aftermath, outcome, output = Aftermath(), Outcome.OK, None
         try:
@@ -56,8 +60,17 @@ class Caller:
         if aftermath.remarks:  # they name files, and a command chose those names
             remarks = f"[{' '.join(aftermath.remarks)} The owner has been told. Do not try it another way.]"
             output = replace(output, text=f"{output.text}\n{remarks}", label=Label.UNTRUSTED)
+        now = self._journal.standing
+        tool = started.tool if call.id in now.open and (started := now.open[call.id].started) else ""
+        notices = [NoticeGiven(text=output.notice, public=tool == "cron")] if output.notice else []
+        if output.deferred:  # one line says that it waits, however often it looks in between
+            has_waited = any(x.deferred and x.deferred.until for calls in now.turn.rounds for x in calls)
+            self._append(output.deferred, *([] if has_waited or now.task else notices))
+            return
+        can_wait = "wait" in self._agent.toolbox.tools and tool not in _NOT_ABOUT_NOW
+        if can_wait and output.label is Label.UNTRUSTED and says_not_yet(output.text):
+            output = replace(output, text=f"{output.text}\n{CAN_WAIT}")
         facts = {name: getattr(output, name) for name in ("text", "images", "links", "label")}
-        notices = [NoticeGiven(text=output.notice)] if output.notice else []
         self._append(ToolFinished(call_id=call.id, outcome=outcome, **facts), *notices)
 
     def _parse(self, call: Call, conversation: Conversation) -> tuple[Tool, Action]:
@@ -75,7 +88,8 @@ class Caller:
         agent, now = self._agent, self._journal.standing
         if call != step.call and action.effect in (Effect.REACH_OUT, Effect.IRREVERSIBLE):
             raise ToolError("Not run: it holds a secret. Only the http tool sends those, by name.", Label.OWNER)
-        policy = Policy(agent.always_ask, conversation.rules, [*agent.grants(), *now.turn.permits], now.links)
+        grants = [*agent.grants(), *now.turn.permits, *(now.task.permits if now.task else ())]
+        policy = Policy(agent.always_ask, conversation.rules, grants, now.links)
         verdict = decide(tool.name, agent.secrets.masked(action), step.context, policy, step.approved)
         facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
         if verdict.decision is Decision.ALLOW:

@@ -113,7 +113,7 @@ class Compactor:
         done = max(
             (at for at, x in enumerate(events) if isinstance(x, ModelConsulted) and x.purpose == "flush"), default=0
         )
-        said = [x for x in events[done:] if isinstance(x, MessageReceived) and x.label is Label.OWNER]
+        said = [x for x in events[done:] if isinstance(x, MessageReceived) and x.by_owner]
         if not (memory := self._agent.memory):
             return
         with suppress(ModelError, ToolError):  # the journal still has it all, and search finds it there

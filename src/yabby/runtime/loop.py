@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from yabby.core.events import (
     ChatJoined,
+    ConversationStarted,
     Event,
     MessageReceived,
     ModelAsked,
@@ -20,9 +21,11 @@ from yabby.core.render import render
 from yabby.core.request import Request
 from yabby.core.retries import rest_seconds
 from yabby.core.secrets import Secrets
-from yabby.core.steps import AskModel, MakeRoom, Plan, Record, RunTool, next_step
+from yabby.core.silence import Muffler
+from yabby.core.steps import AskModel, Conclude, MakeRoom, Plan, Record, RunTool, next_step
 from yabby.core.values import Call, Fault
-from yabby.runtime import remembering
+from yabby.core.waking import stamp
+from yabby.runtime import following_up, remembering
 from yabby.runtime.agent import Agent
 from yabby.runtime.calls import Caller
 from yabby.runtime.compactor import Compactor
@@ -63,19 +66,35 @@ class Loop:
         joining: bool = False,
     ) -> None:
         """While another loop runs the turn that they are `joining`, the prompt must stay as it is."""
-        now = self._clock.now().astimezone(self._agent.timezone)
-        facts = {"local_time": f"{now:%a %Y-%m-%d %H:%M %z}", "model": model, "folders": folders}
-        events = [] if joining else catch_up(self._agent, self._journal.events, now.date())
+        events = [] if joining else self.news_of_files()
+        self.append(*events, *self._received(messages, source, model, folders), taken=source.rows)
+
+    def assign(self, task: Said, source: Source, model: str | None, then: Sequence[Event]) -> None:
+        """A fresh conversation. With events that come `then` in place of the model's, it needs no prompt."""
+        prompt = [] if then else catch_up(self._agent, [], self._clock.now().astimezone(self._agent.timezone).date())
+        self.append(ConversationStarted(), *prompt, *self._received([task], source, model, ()), *then)
+
+    def _received(
+        self, messages: Sequence[Said], source: Source, model: str | None, folders: tuple[str, ...]
+    ) -> list[Event]:
+        facts = {
+            "local_time": stamp(self._clock.now().astimezone(self._agent.timezone)),
+            "model": model,
+            "folders": folders,
+        }
+        events: list[Event] = []
         for each in messages:
-            said = {"text": each.text, "label": each.label, "sender": each.sender}
+            said = {name: getattr(each, name) for name in ("text", "label", "sender", "task", "unattended")}
             events += [*each.notes, MessageReceived.model_validate(facts | said)]
-        self.append(*events, *([ChatJoined(chat=source.chat)] if source.chat else []), taken=source.rows)
+        return [*events, *([ChatJoined(chat=source.chat)] if source.chat else [])]
+
+    def news_of_files(self) -> list[Event]:
+        return catch_up(self._agent, self._journal.events, self._clock.now().astimezone(self._agent.timezone).date())
 
     def preview(self) -> tuple[Request, list[str]]:
         """What the model would get next, short of the owner's message, and the notices that would come with it."""
-        events, today = self._journal.events, self._clock.now().astimezone(self._agent.timezone).date()
-        update = catch_up(self._agent, events, today)
-        request = self._agent.model.fit(render([*events, *update]))
+        update = self.news_of_files()
+        request = self._agent.model.fit(render([*self._journal.events, *update]))
         return request, [each.text for each in update if isinstance(each, NoticeGiven)]
 
     async def advance(self) -> None:
@@ -88,6 +107,10 @@ class Loop:
                     return
                 case Record(events):
                     self.append(*events)
+                case Conclude(notices):
+                    self.append(
+                        *notices, *following_up.conclude(self._agent, self._journal.standing, self._clock.now())
+                    )
                 case AskModel() as ask if not await self._prepare(ask.model):
                     await self._ask(ask)
                 case MakeRoom(model):
@@ -111,11 +134,15 @@ class Loop:
         return await self.compactor.before(model)
 
     def _plan(self) -> Plan:
+        now = self._journal.standing
         return Plan(
             self._agent.models,
             self._store.resting_models(self._clock.now()),
             self._agent.limits,
             bool(self._agent.memory),
+            self._store.spending.of_purse(now.task.purse) if now.task and now.task.purse else None,
+            self._agent.paused_until() if now.turn.unattended and now.turn.status is None else None,
+            keeps_promises=True,
         )
 
     async def _ask(self, step: AskModel) -> None:
@@ -146,13 +173,14 @@ class _Listener:
     def __init__(self, secrets: Secrets, watcher: Watcher, append: Callable[[Event], None]) -> None:
         self._secrets, self._watcher, self._append = secrets, watcher, append
         self._held = ""  # what may turn out to be the start of a secret
+        self._muffler = Muffler()
 
     def text(self, delta: str) -> None:
         shown, self._held = self._secrets.mask_stream(self._held + delta)
-        self._watcher.text(shown)
+        self._watcher.text(self._muffler.more(shown))
 
     def finish(self) -> None:
-        self._watcher.text(self._held)
+        self._watcher.text(self._muffler.more(self._held) + self._muffler.rest())
 
     def notice(self, text: str) -> None:
         self._append(NoticeGiven(text=text))

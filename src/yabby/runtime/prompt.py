@@ -19,8 +19,9 @@ _GONE = {"daily_note": "{} is no longer among your recent notes.", "setting": "Y
 
 
 @cache
-def _instructions(public: bool) -> Section:
-    text = (files(__package__) / "prompts" / ("public.md" if public else "system.md")).read_text("utf-8").strip()
+def _instructions(public: bool, role: str | None) -> Section:
+    names = ["public" if public else "system", *([role] if role else [])]
+    text = "\n".join((files(__package__) / "prompts" / f"{each}.md").read_text("utf-8").strip() for each in names)
     return Section(kind="instructions", name="instructions", text=text, label=Label.OWNER)
 
 
@@ -32,10 +33,11 @@ def _pinned(rules: Sequence[Rule]) -> list[Section]:
 def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
     """The events that make the model's view of its files and tools current."""
     tokens = min(MAX_FILE_TOKENS, agent.window() // 16)
-    found = prompt_files(agent.workspace, agent.keeper.approved, today, tokens, agent.public)
+    role = agent.task.role.replace("script", "job") if agent.task else None
+    found = prompt_files(agent.workspace, agent.keeper.approved, today, tokens, agent.public, role)
     loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(agent.settings, ())
     seen, tools = render(events), agent.toolbox.specs()
-    fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public), *_pinned(agent.rules()))]
+    fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public, role), *_pinned(agent.rules()))]
 
     # A new conversation, a yabby whose own part of the prompt has changed, or a change to the rules. That is worth
     # the cache: a rule must be in the system prompt, and one that the owner has dropped must not.

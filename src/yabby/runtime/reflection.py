@@ -134,10 +134,10 @@ def _account(spoken: Sequence[Spoken], zone: tzinfo) -> Iterator[str]:
     tools: dict[str, str] = {}
     for each in spoken:
         match each.event:
-            case MessageReceived(label=Label.OWNER, text=text):
+            case MessageReceived(by_owner=True, text=text):
                 yield f"[{each.at.astimezone(zone):%H:%M}] The owner:\n{quote(text)}"
-            case ModelReplied(label=Label.OWNER) as reply if reply.text:
-                yield f"You:\n{quote(one_line(reply.text, 400))}"
+            case ModelReplied(label=Label.OWNER) as reply if reply.spoken:
+                yield f"You:\n{quote(one_line(reply.spoken, 400))}"
             case ToolStarted(call_id=call, tool=tool):
                 tools[call] = tool
             case CallRefused(tool=tool):

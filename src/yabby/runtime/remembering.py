@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 
 
 async def recall(memory: Memory, journal: Journal) -> list[Event]:
-    """For the owner's messages that no request has carried yet."""
+    """For the owner's messages, and a job's, that no request has carried yet."""
     unseen = journal.events[journal.standing.asked_at + 1 :]
-    if not (said := [x.text for x in unseen if isinstance(x, MessageReceived) and x.label is Label.OWNER]):
+    if not (said := [x.text for x in unseen if isinstance(x, MessageReceived) and _brings_notes(x)]):
         return []
 
     def known() -> str:
@@ -35,6 +35,10 @@ async def recall(memory: Memory, journal: Journal) -> list[Event]:
     return (
         [NotesRecalled(text=quote("\n".join(map(str, hits))), label=weakest([x.label for x in hits]))] if hits else []
     )
+
+
+def _brings_notes(message: MessageReceived) -> bool:
+    return message.task.role == "job" if message.task else message.label is Label.OWNER
 
 
 async def keep(memory: Memory, owed: Owed, messages: int) -> list[Event]:

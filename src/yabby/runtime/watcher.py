@@ -6,6 +6,11 @@ from yabby.core.events import Event
 class Watcher:
     """Override what you want to show."""
 
+    @property
+    def is_there(self) -> bool:
+        """False once nobody sees what it is told."""
+        return True
+
     def event(self, event: Event) -> None:
         """`event` has been committed."""
 

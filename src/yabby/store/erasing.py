@@ -1,10 +1,12 @@
 """The one exception to "append only": rewrites what is stored in state.db, so that a phrase is nowhere in it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 from yabby.core.erasing import GONE, Eraser
 from yabby.core.events import Event, ModelReplied, Unreadable
+from yabby.core.jobs import Job, Report
 from yabby.core.messages import Arrival, Letter
 from yabby.core.values import SEALS, Call, Part, Value
 from yabby.store.codec import decode, encode
@@ -44,6 +46,13 @@ class Erasure:
     def rules(self) -> list[int]:
         return [key for key, text in self._rows("SELECT id, text FROM rules") if self._eraser.is_in(text)]
 
+    def jobs(self) -> list[str]:
+        found = []
+        for key, payload in self._rows("SELECT id, payload FROM jobs"):
+            with suppress(ValueError):
+                found += [key] * (self._erased(job := Job.model_validate_json(payload)) != job)
+        return found
+
     def apply(self, events: list[Rewritten]) -> None:
         with self._database.transaction():
             for each in events:
@@ -58,15 +67,19 @@ class Erasure:
                     )
             self._erase_from("inbox", Arrival)
             self._erase_from("outbox", Letter)
+            self._erase_from("runs", Report)
+            for job in self.jobs():  # what is left of its task may mean something else
+                self._rows("UPDATE jobs SET state = 'removed', next_run = NULL WHERE id = ?", job)
+            self._erase_from("jobs", Job)
 
     def _erase_from(self, box: str, kind: type[Value]) -> None:
         for row, payload in self._rows(f"SELECT id, payload FROM {box} WHERE payload IS NOT NULL"):
             if self._eraser.may_be_in(payload):
-                self._rows(
-                    f"UPDATE {box} SET payload = ? WHERE id = ?",
-                    self._erased(kind.model_validate_json(payload)).model_dump_json(),
-                    row,
-                )
+                try:
+                    erased = self._erased(kind.model_validate_json(payload)).model_dump_json()
+                except ValueError:  # it is damaged
+                    erased = self._eraser.text(payload)
+                self._rows(f"UPDATE {box} SET payload = ? WHERE id = ?", erased, row)
 
     def compress(self) -> None:
         self._database.compress()

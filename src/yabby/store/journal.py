@@ -21,6 +21,8 @@ from yabby.store.codec import decode, encode
 from yabby.store.database import Database
 from yabby.store.inbox import Inbox
 from yabby.store.outbox import Outbox
+from yabby.store.spending import Spending
+from yabby.store.timers import Timers
 
 _SESSION = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 
@@ -51,7 +53,7 @@ class Journal:
         """The current conversation: everything since the last /new, or what the last compaction still needs."""
         self.standing = Standing()
         """Kept up with `events`, so that a step costs the same however long the conversation is."""
-        self._database = database
+        self._database, self._timers, self._spending = database, Timers(database), Spending(database)
         self._load()
 
     def _load(self) -> None:
@@ -75,6 +77,16 @@ class Journal:
     def turn_key(self) -> str:
         """Names the current turn within the session: the sequence number of its first event."""
         return str(self._seq - len(self.events) + 1 + self.standing.turn.began_at)
+
+    @property
+    def purse(self) -> str:
+        """Names the current turn's budget, which its sub-agents share."""
+        return f"{self.digest[:12]}:{self.turn_key}"
+
+    @property
+    def seq(self) -> int:
+        """Of the newest event."""
+        return self._seq
 
     def refresh(self) -> None:
         """Take in what other processes have appended."""
@@ -116,6 +128,8 @@ class Journal:
                     *(self.agent, self.key, seq, at.timestamp(), *encode(event)),
                 )
                 self._track_approvals(at, event)
+                self._timers.track((self.agent, self.key), self.standing, event)
+                self._spending.track(at, self.agent, self.purse, self.standing, event)
             if self._boxes:
                 inbox, outbox = self._boxes
                 inbox.settle(*taken)

@@ -74,6 +74,61 @@ MIGRATIONS: list[list[str]] = [
         "CREATE TABLE drafts (chat TEXT PRIMARY KEY, message TEXT)",
         "CREATE TABLE pairings (code TEXT PRIMARY KEY, channel TEXT, person TEXT, name TEXT, at REAL)",
     ],
+    [
+        "CREATE TABLE timers (session INTEGER, id TEXT, at REAL, PRIMARY KEY (session, id))",
+        "CREATE INDEX timers_by_time ON timers (at)",
+        """CREATE TABLE jobs (
+            id TEXT PRIMARY KEY,
+            payload TEXT NOT NULL,
+            state TEXT NOT NULL,
+            next_run REAL,
+            zone TEXT NOT NULL,
+            failures INTEGER NOT NULL,
+            changed REAL NOT NULL
+        )""",
+        "CREATE INDEX jobs_by_time ON jobs (next_run) WHERE state = 'active'",
+        """CREATE TABLE runs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            job TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            slot REAL NOT NULL,
+            at REAL NOT NULL,
+            status TEXT NOT NULL,
+            slots INTEGER NOT NULL,
+            manual INTEGER NOT NULL,
+            first_seq INTEGER NOT NULL,
+            told_seq INTEGER NOT NULL,
+            payload TEXT NOT NULL
+        )""",
+        "CREATE INDEX runs_by_job ON runs (job, id)",
+        "CREATE UNIQUE INDEX one_run_at_a_time ON runs (job) WHERE status = 'running'",
+        """CREATE TABLE spending (
+            at REAL NOT NULL,
+            agent TEXT NOT NULL,
+            job TEXT NOT NULL,
+            model TEXT NOT NULL,
+            unattended INTEGER NOT NULL,
+            purse TEXT NOT NULL,
+            input_tokens INTEGER NOT NULL,
+            cached_tokens INTEGER NOT NULL,
+            cache_write_tokens INTEGER NOT NULL,
+            output_tokens INTEGER NOT NULL,
+            cost REAL
+        )""",
+        "CREATE INDEX spending_by_time ON spending (at)",
+        "CREATE INDEX spending_by_purse ON spending (purse)",
+        "CREATE INDEX unattended_spending ON spending (agent, at) WHERE unattended",
+        """INSERT OR IGNORE INTO spending
+            SELECT at, agent,
+                CASE json_extract(payload, '$.purpose') WHEN 'reflection' THEN 'reflection:' || agent ELSE '' END,
+                json_extract(payload, '$.model'), 0, '',
+                json_extract(payload, '$.usage.input_tokens'), json_extract(payload, '$.usage.cached_tokens'),
+                json_extract(payload, '$.usage.cache_write_tokens'), json_extract(payload, '$.usage.output_tokens'),
+                json_extract(payload, '$.usage.cost')
+            FROM events JOIN sessions ON id = session
+            WHERE kind IN ('model_replied', 'model_consulted', 'model_failed') AND CASE WHEN json_valid(payload)
+                THEN kind != 'model_failed' OR json_extract(payload, '$.usage.input_tokens') END""",
+    ],
 ]
 
 SNAPSHOT_MIGRATIONS: list[list[str]] = [

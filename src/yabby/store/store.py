@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from yabby.core.erasing import Eraser
-from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded
+from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded, Woke
 from yabby.core.protocols import Clock
 from yabby.core.retries import LONGEST_REST
 from yabby.store.audit import Audit
@@ -13,11 +13,14 @@ from yabby.store.codec import decode
 from yabby.store.database import Database
 from yabby.store.erasing import Erasure
 from yabby.store.inbox import Inbox
+from yabby.store.jobs import Jobs
 from yabby.store.journal import Journal, SessionInfo
 from yabby.store.migrations import MIGRATIONS
 from yabby.store.outbox import Outbox
 from yabby.store.pairings import Pairings
 from yabby.store.policy import Bindings, Grants, Rules
+from yabby.store.spending import Spending
+from yabby.store.timers import Timers
 from yabby.store.transcripts import Transcripts
 
 
@@ -29,6 +32,8 @@ class Store:
         self.bindings = Bindings(self._database, clock)
         self.inbox, self.outbox = Inbox(self._database, clock), Outbox(self._database, clock)
         self.pairings = Pairings(self._database, clock)
+        self.jobs, self.timers = Jobs(self._database, clock), Timers(self._database)
+        self.spending = Spending(self._database)
 
     def transaction(self) -> AbstractContextManager[None]:
         """For several writes that belong together. A journal's append is one already, and cannot go inside."""
@@ -66,12 +71,18 @@ class Store:
         query = f"SELECT agent, key FROM sessions WHERE id IN ({asking}) ORDER BY id"
         return self._database.rows(query, before and before.timestamp())
 
+    def oldest_question(self, after: datetime) -> datetime | None:
+        """When the oldest open approval since that time was asked."""
+        [(at,)] = self._database.rows("SELECT min(at) FROM approvals WHERE at > ?", after.timestamp())
+        return at and datetime.fromtimestamp(at, UTC)
+
     def unfinished_sessions(self) -> list[tuple[str, str]]:
         """Those with a turn that has begun and not ended."""
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE kind = ? AND session = id)"
         return self._database.rows(
-            f"SELECT agent, key FROM sessions WHERE max({newest}, {newest}) > max({newest}, {newest}) ORDER BY id",
-            *(each.kind for each in (MessageReceived, ApprovalAnswered, TurnEnded, ConversationStarted)),
+            f"SELECT agent, key FROM sessions WHERE max({newest}, {newest}, {newest}) > max({newest}, {newest}) "
+            "ORDER BY id",
+            *(each.kind for each in (MessageReceived, ApprovalAnswered, Woke, TurnEnded, ConversationStarted)),
         )
 
     def resting_models(self, now: datetime) -> set[str]:

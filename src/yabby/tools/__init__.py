@@ -3,6 +3,7 @@
 from yabby.core.tool import Tool
 from yabby.tools.add_rule import AddRule
 from yabby.tools.background import Background, ProcessTool
+from yabby.tools.cron import Cron
 from yabby.tools.edit import Edit
 from yabby.tools.exec import Exec
 from yabby.tools.http import Http
@@ -10,6 +11,8 @@ from yabby.tools.memory import MemorySearch, Remember
 from yabby.tools.message import Message
 from yabby.tools.read import Read
 from yabby.tools.sessions import SessionsHistory, SessionsList
+from yabby.tools.spawn import SessionsSpawn
+from yabby.tools.wait import Wait
 from yabby.tools.web import WebFetch, WebSearch
 from yabby.tools.write import Write
 
@@ -28,6 +31,9 @@ BUILT_IN: tuple[type[Tool], ...] = (
     Message,
     SessionsList,
     SessionsHistory,
+    Wait,
+    SessionsSpawn,
+    Cron,
 )
 
 __all__ = ["BUILT_IN", "Background"]

@@ -1,6 +1,7 @@
 """The `process` tool: commands that go on while the agent does something else."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from secrets import token_hex
@@ -42,7 +43,10 @@ class Job:
 class Background:
     """A service: one session's background commands. They end when it is stopped, and when yabby exits."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_end: Callable[[], None] = lambda: None) -> None:
+        self._on_end = on_end
+        self.untold: set[str] = set()
+        """The ids of those whose end the model has not seen, and should."""
         self.jobs: dict[str, Job] = {}
         self._has_run = False
         self._signalled: dict[str, str] = {}
@@ -55,6 +59,15 @@ class Background:
         for old in ended[:-MAX_KEPT]:
             del self.jobs[old]
         self.jobs[job.id], self._has_run = job, True
+        self.untold.add(job.id)
+        job.process.at_exit(self._on_end)
+
+    def ended_untold(self) -> list[Job]:
+        return [job for job in self.jobs.values() if job.id in self.untold and job.process.exit_code is not None]
+
+    async def tell_of(self, job: Job, budget: int, now: datetime) -> str:
+        await job.process.wait(1)  # for the last of its output
+        return f"{job.state(now)}: {one_line(job.action.target, 200)}\n{job.running.take_output(budget)}".rstrip()
 
     def has_just_ended(self) -> bool:
         """True once, after the last running command has ended."""
@@ -70,6 +83,7 @@ class Background:
 
     def signal_all(self) -> None:
         """End them without waiting. The next `end_all` names them."""
+        self.untold.clear()
         for job in self.running():
             self._signalled[job.id] = job.action.target
             job.process.terminate()
@@ -77,7 +91,8 @@ class Background:
 
 class ProcessTool(Tool):
     """Run a long command or a server in the background, in the sandbox. start takes a command and gives an id;
-    poll gives new output; write sends input; close ends the input; kill ends the command; list shows all."""
+    poll gives new output; write sends input; close ends the input; kill ends the command; list shows all.
+    You are woken when it ends."""
 
     name: ClassVar[str] = "process"
 
@@ -133,6 +148,8 @@ class ProcessTool(Tool):
             await job.process.kill()
         wait = self.wait if self.wait is not None else 10 if self.do == "poll" else 0.5
         await job.process.wait(min(wait, MAX_WAIT))
+        if job.process.exit_code is not None:
+            background.untold.discard(job.id)
         return f"{job.running.take_output(budget)}\n[{job.state(clock.now())}.]".lstrip("\n")
 
     async def _start(

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from yabby.core.tool import OutputBudget, Tool, ToolError
+from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
 from yabby.core.values import Action
 from yabby.net import Addresses
 from yabby.sandbox.shell import Shell
@@ -58,4 +58,4 @@ class Exec(Tool):
             raise ToolError(f"{output}\n[{' '.join([f'Exit code {process.exit_code}.', *hints])}]".lstrip())
         if re.search(r"(?<![&>|])&\s*(?:$|\n|;|disown)", self.command):
             output += "\n[What it left in the background was ended. To keep it running, use the process tool.]"
-        return output.lstrip("\n") or "[Done, with no output.]"
+        return output.lstrip("\n") or NO_OUTPUT

@@ -62,7 +62,7 @@ class SessionsHistory(Tool):
             return Output(self._page(result.text, budget), result.label, result.images)
         spoken = [each for each in past.spoken(key, self.day) if each.seq >= (self.line or 0)]
         if self.owner_only:
-            spoken = [x for x in spoken if isinstance(x.event, MessageReceived) and x.event.label is Label.OWNER]
+            spoken = [x for x in spoken if isinstance(x.event, MessageReceived) and x.event.by_owner]
         text = "\n".join(_lines(spoken, past.zone, with_keys=not self.owner_only))
         return Output(self._page(text, budget) or "Nothing was said.", weakest([each.event.label for each in spoken]))
 
@@ -83,8 +83,9 @@ def _lines(spoken: Sequence[Spoken], zone: tzinfo, with_keys: bool) -> Iterator[
             yield f"## {session if with_keys else 'A conversation'}"
         when = f"{each.seq}. [{each.at.astimezone(zone):%Y-%m-%d %H:%M}]"
         match each.event:
-            case MessageReceived(label=label, text=text):
-                yield f"{when} {'Owner' if label is Label.OWNER else 'Someone else'}: {' '.join(text.split())}"
+            case MessageReceived() as said:
+                who = "Task" if said.task else "Owner" if said.by_owner else "Someone else"
+                yield f"{when} {who}: {' '.join(said.text.split())}"
             case ModelReplied() as reply:
                 calls = (f"[call {call.id}: {call.name} {one_line(call.arguments, 100)}]" for call in reply.calls)
                 yield f"{when} You: {' '.join([*reply.text.split(), *calls])}"

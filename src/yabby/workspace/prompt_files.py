@@ -14,6 +14,7 @@ from yabby.workspace.folder import NOTES_FOLDER, PROMPT_FILES, Workspace, among,
 
 MAX_MEGABYTES = 20
 PUBLIC_FILES = ("SOUL.md", "IDENTITY.md")
+CHILD_FILES = ("system.txt", "AGENTS.md", "TOOLS.md")
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,12 @@ class PromptFile:
 
 
 def prompt_files(
-    workspace: Workspace, approved: Approved, today: date, tokens: int, public: bool = False
+    workspace: Workspace, approved: Approved, today: date, tokens: int, public: bool = False, role: str | None = None
 ) -> Iterator[PromptFile]:
-    """The self files as approved, then yesterday's and today's notes, each within `tokens`. Empty ones are left out."""
+    """The self files as approved, then yesterday's and today's notes, each within `tokens`. Empty ones are left out.
+
+    In the `role` of a heartbeat there are no notes, and in that of a sub-agent only the files on how to work.
+    """
 
     def self_file(name: str) -> tuple[bytes, Label]:
         return approved.read(name), Label.OWNER
@@ -38,12 +42,12 @@ def prompt_files(
         return data, approved.label(real, data)
 
     top = [path for path in approved.nodes() if "/" not in path]
-    for name in PUBLIC_FILES if public else PROMPT_FILES:
+    for name in PUBLIC_FILES if public else CHILD_FILES if role == "child" else PROMPT_FILES:
         found = _load(among(top, name), self_file, tokens, template=templates().get(name))
         yield from (
             each for each in found if not (public and name == "IDENTITY.md" and each.section.kind == "template")
         )
-    for day in () if public else (today - timedelta(1), today):
+    for day in () if public or role in ("heartbeat", "child") else (today - timedelta(1), today):
         for names in note_names(workspace, day):
             yield from _load(names, note, tokens, daily=True)
 

@@ -106,7 +106,7 @@ async def _complete(request: Request) -> Response:
         session = app.session(key, agent)
     if app.is_halted and not errand.command:
         raise HaltedError
-    relay = Relay(gateway, session, errand)
+    relay = Relay(gateway, session, errand, request)
     head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(app.clock.now().timestamp()), "model": body.model}
     if body.stream:
         chunks = _chunks(session, relay, head, bool(body.stream_options and body.stream_options.include_usage))

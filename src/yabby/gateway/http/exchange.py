@@ -83,7 +83,7 @@ def refusal(error: BaseException, secrets: Secrets) -> JSONResponse:
 class Relay(Watcher, Generic[T]):
     """Runs an errand as the gateway's own task, so that it goes on if the caller hangs up."""
 
-    def __init__(self, gateway: "Gateway", session: Session, errand: Errand[T]) -> None:
+    def __init__(self, gateway: "Gateway", session: Session, errand: Errand[T], request: Request | None = None) -> None:
         is_stop = errand.command and errand.command.name == "stop"
         if len(gateway.tasks) >= MAX_TURNS_AT_ONCE and not is_stop:
             raise Refusal(429, f"{MAX_TURNS_AT_ONCE:,} turns are running. Try again later.", {"Retry-After": "5"})
@@ -92,6 +92,21 @@ class Relay(Watcher, Generic[T]):
         self._items: asyncio.Queue[Event | str | tuple[str, int, int] | None] = asyncio.Queue()
         self._task = gateway.tasks.start(self._run(session, errand))
         self._task.add_done_callback(lambda _: self._items.put_nowait(None))
+        self._is_there = True
+        if request:
+            hang_up = asyncio.create_task(self._see_off(request, session))
+            self._task.add_done_callback(lambda _: hang_up.cancel())
+
+    @property
+    def is_there(self) -> bool:
+        return self._is_there
+
+    async def _see_off(self, request: Request, session: Session) -> None:
+        """What comes after the caller has gone must go to the owner."""
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        self._is_there = False
+        session.announce_change()
 
     async def _run(self, session: Session, errand: Errand[T]) -> tuple[TurnResult, T] | Exception:
         try:

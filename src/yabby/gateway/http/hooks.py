@@ -126,6 +126,7 @@ def _store(request: Request, agent: str, key: str, arrival: Arrival) -> tuple[st
     inbox, external = gateway.app.store.inbox, request.headers.get("idempotency-key") or str(uuid4())
     if earlier := inbox.session_of(source, external):
         return *earlier, False
+    arrival = arrival.model_copy(update={"unattended": True})
     inbox.add(source, external, "", agent, key, gateway.app.config.secrets.masked(arrival))
     gateway.dispatcher.wake(agent, key)
     return agent, key, True

@@ -11,11 +11,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from yabby.app import App, TurnResult, directory, errands
+from yabby.app import TurnResult, errands, post
 from yabby.app.session import check_length
 from yabby.app.status import status
 from yabby.core.events import Event, NoticeGiven
-from yabby.core.messages import OWNER
 from yabby.gateway.http.exchange import Refusal, Relay, error_of, gateway_of, parsed, validated
 from yabby.store.codec import encode
 
@@ -44,8 +43,8 @@ async def _errand(request: Request) -> Response:
     session.lendable(errand.folders)
     if isinstance(errand, errands.Say):
         check_length(errand.text)
-    relay = Relay(gateway, session, errand)
-    news = _kept_for_the_owner(gateway.app) if isinstance(errand, errands.Say) and not errand.command else []
+    relay = Relay(gateway, session, errand, request)
+    news = post.kept_for_the_owner(gateway.app) if isinstance(errand, errands.Say) and not errand.command else []
 
     async def lines() -> AsyncIterator[dict[str, object]]:
         for text in news:
@@ -66,14 +65,6 @@ async def _errand(request: Request) -> Response:
             yield {name: _shape(kind).dump_python(each, mode="json") for name, (kind, each) in shapes.items()}
 
     return StreamingResponse((f"{json.dumps(each)}\n" async for each in lines()), media_type="application/x-ndjson")
-
-
-def _kept_for_the_owner(app: App) -> list[str]:
-    """With no chat to go to, the owner's letters go to the next terminal that speaks."""
-    kept = [x for x in app.store.outbox.waiting(OWNER) if directory.owner_chat(app.config.settings, x.agent) == OWNER]
-    for each in kept:
-        app.store.outbox.settle(each.id)
-    return [f"{'Meanwhile it said: ' * (each.letter.kind == 'reply')}{each.letter.text}" for each in kept]
 
 
 async def _status(request: Request) -> Response:
@@ -97,7 +88,18 @@ async def _resume(request: Request) -> Response:
     return JSONResponse({})
 
 
+async def _nudge(request: Request) -> Response:
+    gateway_of(request).look_again()
+    return JSONResponse({})
+
+
 ROUTES = [
     Route(f"/api/{path}", handler, methods=["POST"])
-    for path, handler in {"errands/{name}": _errand, "status": _status, "stop": _stop, "resume": _resume}.items()
+    for path, handler in {
+        "errands/{name}": _errand,
+        "status": _status,
+        "stop": _stop,
+        "resume": _resume,
+        "nudge": _nudge,
+    }.items()
 ]

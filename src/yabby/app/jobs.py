@@ -1,0 +1,191 @@
+"""The book of jobs: making, finding and changing them. The command line and the `cron` tool both come through here."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime, tzinfo
+from secrets import token_hex
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+from yabby.app import directory
+from yabby.app.home import MAIN
+from yabby.app.settings import zone_named
+from yabby.core import times
+from yabby.core.errors import UsageError
+from yabby.core.jobs import Job, Listed, Order, State
+from yabby.core.links import links_in
+from yabby.core.schedules import Schedule
+from yabby.core.text import mend, one_line
+from yabby.core.values import Address, Label, Permit, weakest
+from yabby.tools.commands import site_named
+from yabby.tools.exec import MAX_TIMEOUT
+
+if TYPE_CHECKING:
+    from yabby.app.app import App
+
+MAX_JOBS = 1_000
+MAX_NAME = 100
+MAX_CHARACTERS = 20_000
+_TEXTS = ("say", "command", "message")
+
+
+class JobBook:
+    def __init__(self, app: "App") -> None:
+        self._app, self._jobs = app, app.store.jobs
+
+    def zone(self, job: Job) -> tzinfo:
+        return ZoneInfo(job.timezone) if job.timezone else self._app.config.timezone
+
+    def own(self, everything: bool = False) -> list[Listed]:
+        """Without the built-in ones and, short of `everything`, without those that are done or removed."""
+        return [x for x in self._jobs.all() if not x.job.built_in and (everything or x.state in ("active", "paused"))]
+
+    def find(self, name: str, among: Collection[Listed] | None = None) -> Listed:
+        """By id, or by name in any letter case."""
+        every, wanted = self._jobs.all() if among is None else among, name.strip().casefold()
+        named = [x for x in every if wanted in (x.job.id, f"{x.job.id.removesuffix(f':{MAIN}')}")]
+        named = named or [x for x in every if x.job.name.casefold() == wanted]
+        if len(found := [x for x in named if x.state in ("active", "paused")] or named[-1:]) > 1:
+            raise UsageError(
+                f"Several jobs have that name. Give one of these ids: {', '.join(x.job.id for x in found)}."
+            )
+        if not found:
+            raise UsageError(f"There is no job {one_line(name, 60)!r}. The list of jobs gives their ids.")
+        return found[0]
+
+    def draft(self, order: Order, label: Label = Label.OWNER, **facts: Any) -> Job:
+        """A new job, checked and not saved. `facts` are further fields."""
+        words = order.say or order.message or order.command or ""
+        blank = {"id": token_hex(4), "name": one_line(words, 40), "agent": MAIN, "schedule": Schedule(), **facts}
+        return self.changed(Job.model_validate({**blank, "label": label}), order, label)
+
+    def changed(self, job: Job, order: Order, label: Label = Label.OWNER) -> Job:
+        app, fields = self._app, job.model_dump()
+        if order.timezone is not None:
+            try:
+                fields["timezone"] = zone_named(order.timezone.strip()) if order.timezone.strip() else None
+            except ValueError as error:
+                raise UsageError(f"{error}.") from None
+        if job.schedule == Schedule() or (order.cron, order.every, order.at) != (None, None, None):
+            zone = ZoneInfo(fields["timezone"]) if fields["timezone"] else app.config.timezone
+            fields["schedule"] = Schedule.read(order.cron, order.every, order.at, app.clock.now(), zone)
+        texts = {x: mend(text).strip() for x in _TEXTS if (text := getattr(order, x)) is not None}
+        if any(texts.values()):  # a text to send takes the place of a task, and the other way round
+            fields |= dict.fromkeys(_TEXTS if texts.get("say") else ["say"], "")
+        fields |= texts | ({"name": " ".join(mend(order.name).split())} if order.name is not None else {})
+        if texts or order.name is not None:
+            fields["label"] = weakest([job.label, label])
+        fields["agent"] = app.agent_named(order.agent or job.agent)
+        if order.model is not None:
+            fields["model"] = None if order.model.lower() in ("", "default") else app.resolve_model(order.model)
+        if order.grants is not None:
+            fields["permits"] = tuple(dict.fromkeys(_permit(each) for each in order.grants if each.strip()))
+        if order.to is not None:
+            fields["chat"] = self._chat(fields["agent"], order.to)
+        fields |= {x: value for x in ("timeout", "delivers") if (value := getattr(order, x)) is not None}
+        job = Job.model_validate(fields)
+        self._check(job)
+        return job.model_copy(update={"links": tuple(sorted(links_in(job.message).intersection(job.links)))})
+
+    def _check(self, job: Job) -> None:
+        if not (job.say or job.command or job.message) or (job.say and (job.command or job.message)):
+            raise UsageError(
+                "Give a message for the model, or a text to say, or a "
+                "command. Only a command and a message go together."
+            )
+        if not 0 < len(job.name) <= MAX_NAME:
+            raise UsageError(f"A job's name is 1 to {MAX_NAME} characters.")
+        if max(len(getattr(job, each)) for each in _TEXTS) > MAX_CHARACTERS or "\0" in job.command:
+            raise UsageError(
+                f"A job's text may have {MAX_CHARACTERS:,} characters. Put a longer one in a file, and name that."
+            )
+        if job.timeout is not None and not 0 < job.timeout <= MAX_TIMEOUT:
+            raise UsageError(f"A timeout is more than 0 and at most {MAX_TIMEOUT:,} seconds.")
+        if job.chat and not job.chat.private and not job.say:
+            raise UsageError("A group or a guest can be sent only a fixed text, since a run sees the owner's files.")
+        if self._app.config.secrets.masked(job) != job:
+            raise UsageError("It holds one of your secrets, which would be stored and shown to the model.")
+
+    def _chat(self, agent: str, to: str) -> Address | None:
+        if to.strip().lower() in ("", "last", "owner"):
+            return None
+        known = [
+            x for account in directory.accounts(self._app.config.settings).values() for x in account.chats_of(agent)
+        ]
+        if not (chat := directory.chat_named(known, to)):
+            raise UsageError(
+                f"{to!r} names none of the chats of {agent}: {', '.join(map(str, known)) or 'it has none'}."
+            )
+        return chat
+
+    def add(self, job: Job, state: State = "active") -> Listed:
+        if sum(each.job.agent == job.agent for each in self.own()) >= MAX_JOBS:
+            raise UsageError(f"An agent can have {MAX_JOBS:,} jobs. Remove one first.")
+        return self._save(Listed(job, state, self.first_run(job) if state == "active" else None, str(self.zone(job))))
+
+    def edit(self, job: Job) -> Listed:
+        """Its next run stays, unless its times have changed. A one-shot that is given a new time is active again."""
+        with self._app.store.transaction():
+            listed = self.changeable(job.id)
+            if (listed.job.schedule, listed.job.timezone) == (job.schedule, job.timezone):
+                return self._save(replace(listed, job=job))
+            state: State = "active" if listed.state == "done" else listed.state
+            next_run = (self.first_run(job) or job.schedule.at) if state == "active" else None
+            return self._save(Listed(job, state, next_run, str(self.zone(job))))
+
+    def switch(self, key: str, state: State) -> Listed:
+        """Slots that pass while a job is paused are not made up for, but a one-shot's is."""
+        with self._app.store.transaction():
+            if (listed := self.changeable(key)).state == state and not listed.failures:
+                return listed
+            job = listed.job
+            if (
+                state != "removed"
+                and not job.schedule.recurs
+                and any(not x.manual and x.slot == job.schedule.at for x in self._jobs.runs(key, 100))
+            ):
+                raise UsageError("That job has run already. Edit it to give it a new time.")
+            next_run = (self.first_run(job) or job.schedule.at) if state == "active" else None
+            return self._save(Listed(job, state, next_run, str(self.zone(job))))
+
+    def changeable(self, key: str) -> Listed:
+        listed = self.find(key, list(filter(None, [self._jobs.get(key)])))
+        if kind := listed.job.built_in:
+            raise UsageError(
+                f"That is built in. The setting agents.{listed.job.agent}.{kind} changes it, or turns it off."
+            )
+        return listed
+
+    def first_run(self, job: Job) -> datetime | None:
+        return job.schedule.after(self._app.clock.now(), self.zone(job))
+
+    def _save(self, listed: Listed) -> Listed:
+        self._jobs.save(listed)
+        self._app.host.nudge()
+        return listed
+
+    def line(self, listed: Listed) -> str:
+        """All that the owner needs to judge it by."""
+        job, zone = listed.job, self.zone(listed.job)
+        when = job.schedule.text(zone) if job.schedule.recurs else "once"
+        facts = [when + f" in {job.timezone}" * bool(job.timezone)]
+        facts += [
+            f"next {times.shown(listed.next_run, self._app.clock.now(), zone)}" if listed.next_run else listed.state
+        ]
+        facts += [f"may {each}" for each in job.permits] + [f"on {job.model}"] * bool(job.model)
+        deeds = {"Says": job.say, "Runs": job.command, "Task": job.message}
+        what = "".join(f" {verb}: {one_line(text, 200)}" for verb, text in deeds.items() if text)
+        return f"{job.id} “{job.name}” ({', '.join(facts)}).{what}"
+
+
+def _permit(text: str) -> Permit:
+    verb, target, *_ = (*re.split(r"[\s:=]+", text.strip(), maxsplit=1), "")
+    wildcard = "*." if verb.lower() == "fetch" and target.startswith("*.") else ""
+    try:
+        if verb.lower() not in ("fetch", "connect", "message") or not target:
+            raise ValueError
+        site = target if verb.lower() == "message" else wildcard + site_named(target.removeprefix(wildcard))
+    except ValueError:
+        raise UsageError(f'{text!r} is no grant. Write "fetch SITE", "connect SITE" or "message CHAT".') from None
+    return Permit(verb=verb.lower(), target=site)

@@ -1,0 +1,149 @@
+"""The work of one claimed run: a script, a task, a beat or a reflection."""
+
+import json
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from yabby.app import allowance, reflecting
+from yabby.core import heartbeat, times
+from yabby.core.errors import HaltedError, YabbyError
+from yabby.core.events import ModelReplied, NoteAdded, Status
+from yabby.core.jobs import Job, Report, Run
+from yabby.core.messages import Said
+from yabby.core.reports import Account
+from yabby.core.text import cut_middle, file_text, one_line, quote
+from yabby.core.values import Call, Label, Task, weakest
+from yabby.runtime.prompt import MAX_FILE_TOKENS
+from yabby.workspace.folder import among
+
+if TYPE_CHECKING:
+    from yabby.app.turn import Turn
+
+MOST_EARLIER_BEATS = 8
+MOST_DAYS_MADE_UP = 7
+
+
+async def perform(turn: "Turn", job: Job, run: Run) -> None:
+    """It goes on from wherever the journal says that the run has got to."""
+    runs = turn.app.runs
+    if turn.app.is_halted:
+        raise HaltedError
+    if runs.account(run).task:
+        await turn.resume()
+    elif job.built_in == "reflection":
+        await _reflect(turn, job, run)
+    elif job.built_in == "heartbeat":
+        await _beat(turn, job, run)
+    elif job.command:
+        await _script(turn, job, run)
+    else:
+        await _assign(turn, job, run, "job", job.message)
+    if wakes_the_model(job, account := runs.account(run)) and turn.session.standing.is_over:
+        note = NoteAdded(text=f"This job's script printed:\n{quote(account.output)}\n", label=Label.UNTRUSTED)
+        await _assign(turn, job, run, "job", job.message, [note])
+
+
+def wakes_the_model(job: Job, account: Account) -> bool:
+    return bool(
+        account.task and account.task.role == "script" and account.status == "ok" and account.output and job.message
+    )
+
+
+def _said(job: Job, run: Run, role: str, text: str, notes: Sequence[NoteAdded] = ()) -> Said:
+    rights = {"permits": job.permits, "links": job.links, "timeout": None if role == "script" else job.timeout}
+    task = Task.model_validate(
+        {"role": role, "job": job.id, "name": job.name, "run": run.id, "depth": job.depth} | rights
+    )
+    sender = f"the {job.built_in}" if job.built_in else f"the job “{job.name}”"
+    return Said(text, job.label, sender, tuple(notes), task, unattended=not run.manual)
+
+
+async def _assign(turn: "Turn", job: Job, run: Run, role: str, text: str, notes: Sequence[NoteAdded] = ()) -> None:
+    if run.report.late:
+        due = times.shown(run.slot, turn.app.clock.now(), turn.app.jobs.zone(job))
+        notes = [*notes, NoteAdded(text=f"This run is late: it was due at {due}.", label=Label.OWNER)]
+    await turn.assign(_said(job, run, role, text, notes), job.model)
+
+
+async def _script(turn: "Turn", job: Job, run: Run) -> None:
+    """It is journalled as a call, and so meets the gate, the sandbox and the snapshots as any command does."""
+    hosts = [each.target for each in job.permits if each.verb == "connect"]
+    arguments = {"command": job.command, "timeout": job.timeout, "hosts": hosts}
+    arguments["network"] = bool(re.search(r"https?://[\w\[]", job.command, re.I))
+    call = Call(name="exec", arguments=json.dumps({x: y for x, y in arguments.items() if y}, ensure_ascii=False))
+    await turn.assign(
+        _said(job, run, "script", job.command), None, ModelReplied(model="", parts=(call,), label=job.label)
+    )
+
+
+async def _beat(turn: "Turn", job: Job, run: Run) -> None:
+    app, approved = turn.app, turn.agent.keeper.approved
+    texts = []
+    for name in among([each for each in approved.nodes() if "/" not in each], "HEARTBEAT.md"):
+        try:
+            texts.append(file_text(approved.read(name)).strip())
+        except ValueError as error:
+            cause = "It is not UTF-8 text: save it as UTF-8" if isinstance(error, UnicodeError) else error
+            app.runs.settle(job, run, "failed", Report(cause=f"{name} cannot be read. {cause}."))
+            return
+    if not (texts := list(filter(heartbeat.has_work, texts))):
+        app.runs.skip(job, run, "HEARTBEAT.md has nothing to do.")
+    elif not run.manual and allowance.holds_back(app, job.agent):
+        app.runs.skip(job, run, allowance.CAUSE)
+    else:
+        head, left_out, tail = cut_middle("\n\n".join(texts), min(MAX_FILE_TOKENS, turn.agent.window() // 8))
+        text = (
+            f"{head}\n[Too long: {left_out:,} characters are left out. Use read to see them.]\n{tail}"
+            if left_out
+            else head
+        )
+        await _assign(turn, job, run, "heartbeat", text, _earlier_beats(turn, job))
+
+
+def _earlier_beats(turn: "Turn", job: Job) -> list[NoteAdded]:
+    if not (runs := turn.app.store.jobs.runs_that_took_place(job.id, 100)):
+        return []
+    zone, eventful = turn.agent.timezone, [each for each in runs if each.report.said or each.report.did]
+    # What it has told the owner matters longer than what it has looked at, or it would tell them again.
+    kept = {
+        x.id: x for x in [*[x for x in eventful if x.report.said][:MOST_EARLIER_BEATS], *eventful[:MOST_EARLIER_BEATS]]
+    }
+    lines = [f"The last heartbeat was at {runs[0].at.astimezone(zone):%a %Y-%m-%d %H:%M}."]
+    for _, run in sorted(kept.items()):
+        parts = {"did": "; ".join(run.report.did), "told the owner": run.report.said}
+        what = " and ".join(f"{verb}: {one_line(text, 400)}" for verb, text in parts.items() if text)
+        lines.append(quote(f"{run.at.astimezone(zone):%a %H:%M} you {what}"))
+    return [NoteAdded(text="\n".join([*lines, ""]), label=weakest([each.report.label for each in kept.values()]))]
+
+
+async def _reflect(turn: "Turn", job: Job, run: Run) -> None:
+    """On each day since the slot's. A slot before noon is for the day before."""
+    app, zone, half = turn.app, turn.agent.timezone, timedelta(hours=12)
+    slot, now = run.slot.astimezone(zone), app.clock.now().astimezone(zone)
+    first = now.date() if run.manual else (slot - half).date()
+    days = [first + timedelta(n) for n in range(max(0, (now - slot).days) + 1)][-MOST_DAYS_MADE_UP:]
+    if not (days := [each for each in days if reflecting.has_news(app, job.agent, each)]):
+        app.runs.skip(job, run, "You had said nothing that day.")
+        return
+    notices: list[str] = []
+    for day in days:
+        if not run.manual and allowance.holds_back(app, job.agent):
+            app.runs.skip(job, run, f"{allowance.CAUSE} To make up for it: yabby memory reflect {day}")
+            return
+        try:
+            notices += await reflecting.reflect(turn, day)
+        except HaltedError:
+            raise
+        except YabbyError as error:
+            cause = f"{error} To try again: yabby memory reflect {day}"
+            app.runs.settle(job, run, "failed", Report(cause=cause, said="\n".join(notices)))
+            return
+        if turn.result.status is Status.STOPPED:
+            break
+    if any(not each.startswith(reflecting.ROUTINE) for each in notices):  # MEMORY.md has changed, or should
+        app.runs.tell(job, "\n".join(notices), quiet=True)
+    app.runs.settle(
+        job, run, "stopped" if turn.result.status is Status.STOPPED else "ok", Report(said="\n".join(notices))
+    )

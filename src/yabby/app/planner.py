@@ -1,0 +1,155 @@
+"""The book of jobs as one session's model may use it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from hashlib import sha256
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING
+
+from yabby.app.delegating import allowed_model
+from yabby.core import times
+from yabby.core.errors import UsageError
+from yabby.core.jobs import Job, Listed, Order, State
+from yabby.core.links import links_in
+from yabby.core.schedules import Schedule
+from yabby.core.text import one_line
+from yabby.core.tool import Conversation
+from yabby.core.values import Label, weakest
+
+if TYPE_CHECKING:
+    from yabby.app.session import Session
+
+SHORTEST_INTERVAL = timedelta(minutes=1)
+MAX_DEPTH = 3
+MAX_IN_A_GROUP = 20
+MAX_REMINDERS_A_RUN = 10
+MOST_LISTED = 100
+
+_NO_GATEWAY = "\nJobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`."
+_DONE = {"paused": "Paused", "active": "Resumed", "removed": "Removed"}
+
+
+class SessionPlanner:
+    """A group's session sees only its own jobs. A job's run can add only what cannot go on for ever."""
+
+    def __init__(self, session: "Session", models: Sequence[str]) -> None:
+        self._app, self._journal, self._book, self._models = session.app, session.journal, session.app.jobs, models
+
+    def _visible(self, everything: bool = False) -> list[Listed]:
+        agent, key, public = self._journal.agent, self._journal.key, self._journal.public
+        own = [each for each in self._book.own(everything) if each.job.agent == agent]
+        return [x for x in own if not public or (x.job.session == key and x.job.chat and not x.job.chat.private)]
+
+    def find(self, name: str) -> Listed:
+        return self._book.find(name, self._visible(everything=True))
+
+    def listing(self) -> tuple[str, Label]:
+        jobs = self._visible()
+        lines = [
+            *map(self._book.line, jobs[-MOST_LISTED:]),
+            *[f"And {len(jobs) - MOST_LISTED} older ones."] * (len(jobs) > MOST_LISTED),
+        ]
+        return "\n".join(lines) or "There are no jobs.", weakest([each.job.label for each in jobs])
+
+    def runs(self, name: str) -> tuple[str, Label]:
+        job, now = self.find(name).job, self._app.clock.now()
+        runs = self._app.store.jobs.runs(job.id, 10)
+        lines = [
+            (
+                f"{times.shown(x.slot, now, self._book.zone(job))} {x.status}: "
+                f"{one_line(x.report.cause or x.report.said, 300)}"
+            )
+            for x in runs
+        ]
+        return "\n".join(lines) or "It has not run yet.", weakest([job.label, *(each.report.label for each in runs)])
+
+    def coming(self) -> list[datetime]:
+        return [x.next_run for x in self._visible() if x.next_run and x.job.session == self._journal.key]
+
+    def create(self, key: str, order: Order, conversation: Conversation) -> tuple[str, Label]:
+        self._require_owner(conversation)
+        links = tuple(links_in(order.message or "").intersection(conversation.links))
+        return self._add(self._book.draft(self._vetted(order), conversation.label, **self._origin(key), links=links))
+
+    def remind(self, text: str, label: Label, schedule: Schedule) -> str:
+        message = self._journal.standing.message
+        if self._journal.public and schedule.recurs and not (message and message.by_owner):
+            raise UsageError("Only the owner can set one that repeats.")
+        facts = self._origin(f"{self._journal.digest} {self._journal.seq}") | {"schedule": schedule}
+        return self._add(self._book.draft(Order(name="reminder", say=f"⏰ {text}"), label, **facts))[0]
+
+    def edit(self, name: str, order: Order, conversation: Conversation) -> tuple[str, Label]:
+        self._require_owner(conversation, loosens=True)
+        before = self.find(name)
+        links = (*before.job.links, *links_in(order.message or "").intersection(conversation.links))
+        job = self._book.changed(
+            before.job.model_copy(update={"links": links}), self._vetted(order), conversation.label
+        )
+        self._check_pace(job)
+        return f"Changed job {self._book.line(self._book.edit(job))}\nIt was {self._book.line(before)}", job.label
+
+    def switch(self, name: str, state: State, conversation: Conversation) -> tuple[str, Label]:
+        self._require_owner(conversation, loosens=state == "active")
+        job = (listed := self._book.switch(self.find(name).job.id, state)).job
+        way_back = f"\nTo take that back: yabby cron resume {job.id}" * (state != "active" and not self._journal.public)
+        return f"{_DONE[state]} job {self._book.line(listed)}{way_back}", job.label
+
+    def _require_owner(self, conversation: Conversation, loosens: bool = False) -> None:
+        if self._journal.public and not conversation.message:
+            raise UsageError("Here only the owner can have jobs made or changed.")
+        if loosens and self._journal.standing.task:
+            raise UsageError("A scheduled run cannot edit or resume a job. Tell the owner what should change.")
+
+    def _vetted(self, order: Order) -> Order:
+        if self._journal.public and (order.message or order.command or order.grants or order.model):
+            raise UsageError("Here a job can only send a fixed text. Use say.")
+        model = order.model and allowed_model(self._app, self._journal.agent, self._models, order.model)
+        return replace(order, model=model)
+
+    def _origin(self, key: str) -> dict[str, object]:
+        journal, now = self._journal, self._journal.standing
+        chat = now.turn.chat if now.turn.chat and now.turn.chat.channel else None
+        maker = self._app.store.jobs.get(now.task.job) if now.task else None
+        return {
+            "id": sha256(key.encode()).hexdigest()[:8],
+            "agent": journal.agent,
+            "chat": chat,
+            "session": maker.job.session if maker else journal.key,
+            "depth": now.task.depth + 1 if now.task else 0,
+            "made_by": now.task.run if now.task else 0,
+        }
+
+    def _check_pace(self, job: Job) -> None:
+        slots = islice(job.schedule.slots(self._app.clock.now(), self._book.zone(job)), 5)
+        if any(later - earlier < SHORTEST_INTERVAL for earlier, later in pairwise(slots)):
+            raise UsageError("A job that is made in a chat runs at most once a minute.")
+
+    def _add(self, job: Job) -> tuple[str, Label]:
+        jobs, alike = self._visible(), {"id", "name", "label", "links", "depth", "made_by"}
+        for each in jobs:
+            if each.job.id == job.id or (
+                each.next_run and each.job.model_dump(exclude=alike) == job.model_dump(exclude=alike)
+            ):
+                return f"This is scheduled already, as job {self._book.line(each)}", each.job.label
+        if self._app.store.jobs.get(job.id):
+            return "That job was made already, and has run.", Label.OWNER
+        self._check_pace(job)
+        if self._journal.public and len(jobs) >= MAX_IN_A_GROUP:
+            raise UsageError(f"This chat has {MAX_IN_A_GROUP} reminders already.")
+        if job.made_by:
+            self._check_offspring(job)
+        return f"Scheduled job {self._book.line(self._book.add(job))}" + _NO_GATEWAY * (
+            not self._app.resident
+        ), job.label
+
+    def _check_offspring(self, job: Job) -> None:
+        others = [each.job for each in self._visible(everything=True) if each.job.made_by == job.made_by]
+        if job.schedule.recurs:
+            raise UsageError("A scheduled run cannot make a job that repeats. Propose it to the owner.")
+        if job.say and len(others) >= MAX_REMINDERS_A_RUN:
+            raise UsageError(f"A scheduled run can set {MAX_REMINDERS_A_RUN} reminders.")
+        if not job.say and (job.depth > MAX_DEPTH or not all(each.say for each in others)):
+            raise UsageError(
+                f"A scheduled run can make one more job, and such a chain ends after {MAX_DEPTH}. Do the task now."
+            )

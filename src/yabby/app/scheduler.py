@@ -1,0 +1,127 @@
+"""Claims the jobs that are due. Only the gateway does this, so a slot has one claimant and one transaction."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Literal
+
+from yabby.app import allowance
+from yabby.app.settings import OFF, AgentTable, heartbeat_of
+from yabby.core import schedules, times
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.heartbeat import Hours, minute_of_day
+from yabby.core.jobs import Job, Listed, Run
+from yabby.core.schedules import Due, Schedule
+from yabby.core.values import Label
+
+if TYPE_CHECKING:
+    from yabby.app.app import App
+
+LATE = timedelta(minutes=1)
+WORTH_A_WORD = timedelta(hours=6)
+"""The owner is told that a run was missed only if the next is at least this far from it."""
+
+_MISSED = "yabby was not running, or the run before had not ended."
+_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class Scheduler:
+    def __init__(self, app: "App") -> None:
+        self._app, self._jobs, self._book, self._since = app, app.store.jobs, app.jobs, app.clock.now()
+
+    def follow_settings(self) -> None:
+        """Keep the built-in jobs in step with the settings, and every job with its time zone."""
+        app = self._app
+        wanted = {x.id: x for agent, table in app.config.agents.items() for x in _built_in(agent, table)}
+        with app.store.transaction():
+            for listed in self._jobs.all():
+                job = wanted.pop(listed.job.id, None) if listed.job.built_in else listed.job
+                if not job:
+                    self._jobs.save(replace(listed, state="removed", next_run=None)) if listed.next_run else None
+                elif job.built_in and (job != listed.job or not listed.next_run or listed.failures > 1):
+                    self._jobs.save(replace(self._afresh(job), failures=listed.failures))
+                elif listed.zone != str(self._book.zone(job)) and listed.next_run and (job.schedule.cron or job.hours):
+                    is_due = listed.next_run <= app.clock.now()
+                    self._jobs.save(
+                        replace(self._afresh(job), next_run=listed.next_run) if is_due else self._afresh(job)
+                    )
+            for job in wanted.values():
+                self._jobs.save(self._afresh(job))
+
+    def _afresh(self, job: Job) -> Listed:
+        next_run = self._next_beat(job) if job.built_in == "heartbeat" else self._book.first_run(job)
+        return Listed(job, "active", next_run, str(self._book.zone(job)))
+
+    def _next_beat(self, job: Job) -> datetime:
+        return Hours.read(job.hours).first_from(
+            self._app.clock.now() + (job.schedule.every or LATE), self._book.zone(job)
+        )
+
+    def tick(self) -> None:
+        """One job that cannot be saved holds up no other. The first such error is raised at the end."""
+        app, errors = self._app, []
+        for listed in [] if app.is_halted else self._jobs.due():
+            try:
+                with app.store.transaction():
+                    run = self._claim(listed) if self._jobs.get(listed.job.id) == listed else None
+            except (YabbyError, OSError) as error:
+                errors.append(error)
+            else:
+                app.runs.look_at(run) if run else None
+        if errors:
+            raise errors[0]
+
+    def _claim(self, listed: Listed) -> Run | None:
+        app, job, now = self._app, listed.job, self._app.clock.now()
+        first, zone = listed.next_run or now, self._book.zone(job)
+        if job.agent not in app.config.agents:
+            self._jobs.save(replace(listed, state="paused", next_run=None))
+            text = (
+                f"is paused, since its agent {job.agent} is no longer in the "
+                f"settings. To go on: yabby cron resume {job.id}"
+            )
+            app.runs.tell(job, f"The job “{job.name}” {text}")
+            return None
+        due = self._due(job, first, now)
+        self._jobs.save(replace(listed, next_run=due.next_run, state="active" if due.next_run else "done"))
+        self._jobs.write_off(job, first, due.missed, "missed", _MISSED)
+        if not due.slot:
+            if due.missed and job.schedule.gap_after(first, zone) >= WORTH_A_WORD:
+                when = f"{due.missed:,} runs since" if due.missed > 1 else "its run of"
+                app.runs.tell(
+                    job,
+                    f"The job “{job.name}” missed {when} {times.shown(first, now, zone)}. "
+                    f"To run it now: yabby cron run {job.id}",
+                )
+            return None
+        if job.schedule.recurs and job.needs_model and not job.built_in and allowance.holds_back(app, job.agent):
+            self._jobs.write_off(job, due.slot, 1, "skipped", allowance.CAUSE)
+            return None
+        is_late = not job.built_in and (due.slot < self._since or now - due.slot > LATE)
+        return app.runs.claim(job, due.slot, late=is_late)
+
+    def _due(self, job: Job, first: datetime, now: datetime) -> Due:
+        """A beat and a reflection are never stale: one run makes up for all that were missed."""
+        zone = self._book.zone(job)
+        if job.built_in == "reflection":
+            return Due(first, 0, job.schedule.after(now, zone))
+        if job.built_in == "heartbeat":
+            opens = Hours.read(job.hours).first_from(now, zone)
+            return Due(first, 0, self._next_beat(job)) if opens == now else Due(None, 0, opens)
+        return schedules.due(job.schedule, first, now, zone)
+
+
+def _built_in(agent: str, table: AgentTable) -> list[Job]:
+    def job(kind: Literal["heartbeat", "reflection"], schedule: Schedule, **facts: object) -> Job:
+        known = {"id": f"{kind}:{agent}", "name": kind, "agent": agent, "built_in": kind, "label": Label.OWNER}
+        return Job.model_validate({**known, "schedule": schedule, **facts})
+
+    jobs = []
+    with suppress(UsageError):  # which the settings' warnings tell
+        if interval := heartbeat_of(table):
+            beat = Schedule(at=_EPOCH, every=interval)
+            jobs.append(job("heartbeat", beat, hours=table.active_hours, model=table.heartbeat_model))
+    if table.reflection != OFF:
+        hour, minute = divmod((minute_of_day(table.reflection) or 0) % 1440, 60)
+        jobs.append(job("reflection", Schedule(cron=f"{minute} {hour} * * *")))
+    return jobs

@@ -1,0 +1,82 @@
+"""Whether a beat is worth a model call: within the active hours, and with something to do."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from unicodedata import normalize
+
+from yabby.core.text import sentences
+
+_NOT_TEXT = re.compile(
+    r"\A\s*---\n(?:[\w-]+:.*\n|[ \t-].*\n)+?---$|<!--(?s:.*?)(?:-->|\Z)|^[ \t]*(?:#(?!\d)|//|\[//\]:|```|~~~).*|"
+    r"^[^\s*+-].*\n=+[ \t]*$|^[ \t]*(?:[-*+]|\d+[.)]) +\[[xX✓✔]\].*",
+    re.M,
+)
+_UNDERLINED = re.compile(r"^[^\s*+-].{0,30}(?<![.!?。])\n-{3,}[ \t]*$", re.M)
+_MARKER = re.compile(r"^[\W\d_]+|[\W_]+$")
+_NOW = (
+    r"(?:(?:for|right|just) now|currently|yet|today|here|at (?:the moment|"
+    r"this time|present)|for the (?:moment|time being))"
+)
+_TO_DO = (
+    r"(?:to (?:do|check|report|monitor|watch|be done)(?: on)?|(?:is |are )?(?:needed|required|necessary|pending|"
+    r"scheduled|planned|defined|configured|set)|needs? (?:doing|attention|to be done))"
+)
+_NOTHING = re.compile(
+    rf"(?:{_NOW} )?(?:there(?:'s| is| are) |i have |you have )?(?:{_NOW} )?(?:nothing|"
+    rf"none|(?:left |intentionally )*(?:empty|blank)|n a|idle|"
+    r"no (?:\w+ ){0,2}(?:tasks?|actions?|checks?|items?|work|jobs?|to ?dos?)|"
+    r"do nothing|take no action|skip(?: (?:this|it|the heartbeat))?|"
+    r"(?:no need|you don't need|you do not need) to do anything|(?:don't|do not) do anything|all (?:done|clear))"
+    rf"(?: {_TO_DO})?(?: {_NOW})*|"
+    r"(?:if (?:there is )?nothing(?: \w+){0,3} |otherwise )?(?:(?:just|simply|always|please) )?(?:(?:reply|"
+    r"respond|answer|say|return)(?: with)?(?: only)? )?heartbeat.?ok|"
+    r"keep this file empty.*|add tasks below.*|"
+    r"(?:目前|[当當]前|[暂暫][时時]?|[现現]在|今天|[这這][里裡])*(?:"
+    r"(?:[无無]需|[无無][须須]|不需要?|不用|不必|不要)(?:[执執进進]行|做|[处處]理|[检檢]查|[采採]取)?(?:任何)?(?:操作|事情?|任[务務]|[动動]作|行[动動])?|"
+    r"(?:[没沒]有?|[无無])(?:任何|什[么麼])?(?:(?:需要|要|待)(?:[执執]行|做|[处處]理|[检檢]查|[办辦])的?|定期|心跳)?"
+    r"(?:任[务務]|事[情项項]?|操作|工作|[内內]容)?(?:可做|要做|需要(?:[执執]行|做|[处處]理))?|什[么麼][都也](?:不用|不要|不必|[别別]|不)做|留?空白?)|"
+    r"(?:如果[没沒]有?事情? ?)?(?:直接|只需|[请請])?(?:回[复覆答]|返回) ?heartbeat.?ok(?: ?即可)?"
+)
+
+
+def has_work(text: str) -> bool:
+    """Headings, comments, ticked or empty items, and sentences that say that there is nothing to do, are none."""
+    rest = _UNDERLINED.sub("", _NOT_TEXT.sub("", text))
+    clauses = (
+        x for each in sentences(rest) for x in re.split(r"[;；，—–]| - |,(?! (?:reply|respond|answer|say)\b)", each)
+    )
+    words = (re.sub(r"[^\w']+", " ", _MARKER.sub("", normalize("NFKC", x).lower().replace("’", "'"))) for x in clauses)
+    return any(each and not (len(each) < 200 and _NOTHING.fullmatch(each)) for each in words)
+
+
+@dataclass(frozen=True)
+class Hours:
+    """Minutes after midnight. If the end is not after the start, it is on the next day."""
+
+    start: int
+    end: int
+
+    @classmethod
+    def read(cls, text: str) -> "Hours":
+        """Raises ValueError."""
+        ends = re.split(r"[-–—~至到]|\bto\b", normalize("NFKC", text).lower())
+        if len(ends) != 2 or None in (minutes := [minute_of_day(each) for each in ends]):
+            raise ValueError('must be two times of day, such as "08:00-22:00"')
+        return cls(*(each or 0 for each in minutes))
+
+    def first_from(self, moment: datetime, zone: tzinfo) -> datetime:
+        """`moment` itself if it is within them, else their next start."""
+        local = moment.astimezone(zone)
+        minute, start = local.hour * 60 + local.minute, self.start % 1440
+        if (minute - start) % 1440 < ((self.end - start) % 1440 or 1440):
+            return moment
+        begins = datetime.combine(local.date() + timedelta(minute > start), time(*divmod(start, 60)), zone)
+        return max(moment, begins.astimezone(UTC))
+
+
+def minute_of_day(text: str) -> int | None:
+    if not (found := re.fullmatch(r"(\d{1,2})(?:[:.]([0-5]\d))?(?::00)? ?(?:([ap])m|[点點])?", text.strip().lower())):
+        return None
+    hour = int(found[1]) % 12 + 12 * (found[3] == "p") if found[3] else int(found[1])
+    return minute if (minute := hour * 60 + int(found[2] or 0)) <= 1440 else None

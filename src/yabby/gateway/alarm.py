@@ -1,0 +1,50 @@
+"""Sleeps until a time, or until it is nudged.
+
+asyncio's own timers stand still while a laptop sleeps. Linux has one that goes by the wall clock. Elsewhere the sleep
+is cut into minutes, so that a job is at most that late after the lid opens.
+"""
+
+import asyncio
+import ctypes
+import os
+import struct
+import sys
+import time
+
+from yabby.gateway.tasks import wait_for
+
+_LONGEST_NAP = 60.0
+_TFD_TIMER_ABSTIME = 1
+
+
+class Alarm:
+    def __init__(self) -> None:
+        self._rung, self._loop, self._timer = asyncio.Event(), asyncio.get_running_loop(), -1
+        if sys.platform == "linux":
+            self._libc = ctypes.CDLL(None)
+            self._timer = self._libc.timerfd_create(time.CLOCK_REALTIME, os.O_NONBLOCK | os.O_CLOEXEC)
+        if self._timer >= 0:
+            self._loop.add_reader(self._timer, self._rung.set)
+
+    def close(self) -> None:
+        if self._timer >= 0:
+            self._loop.remove_reader(self._timer)
+            os.close(self._timer)
+
+    def nudge(self) -> None:
+        self._rung.set()
+
+    async def sleep(self, seconds: float | None) -> None:
+        """A nudge since the last sleep ends this one at once."""
+        if self._timer < 0:
+            await wait_for(self._rung, None if seconds is None else min(seconds, _LONGEST_NAP))
+        else:
+            self._set(0 if seconds is None else time.time_ns() + int(seconds * 1e9) + 1_000_000)
+            await self._rung.wait()
+            self._set(0)  # which also makes it unreadable again
+        self._rung.clear()
+
+    def _set(self, nanoseconds: int) -> None:
+        self._libc.timerfd_settime(
+            self._timer, _TFD_TIMER_ABSTIME, struct.pack("4l", 0, 0, *divmod(nanoseconds, 10**9)), None
+        )

@@ -1,0 +1,46 @@
+"""Has the system say when the settings or the halt change, so that the gateway need not keep looking."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+
+# Where a closed file is reported, a modified one is not asked for: each write to the database would be one.
+_WRITTEN = events.FileClosedEvent if sys.platform == "linux" else events.FileModifiedEvent
+_KINDS: list[type[events.FileSystemEvent]] = [
+    _WRITTEN,
+    events.FileMovedEvent,
+    events.FileCreatedEvent,
+    events.FileDeletedEvent,
+]
+
+
+@contextmanager
+def watching(paths: Sequence[Path], on_change: Callable[[], None]) -> Iterator[bool]:
+    """Gives whether it works. The system may have run out of watches."""
+    loop, names = asyncio.get_running_loop(), {name for each in paths for name in (str(each), os.path.realpath(each))}
+
+    class Handler(events.FileSystemEventHandler):
+        def on_any_event(self, event: events.FileSystemEvent) -> None:
+            if names & {event.src_path, event.dest_path}:
+                loop.call_soon_threadsafe(on_change)
+
+    observer = Observer()
+    try:
+        for folder in set(map(os.path.dirname, names)):
+            observer.schedule(Handler(), folder, event_filter=_KINDS)
+        observer.start()
+    except OSError:
+        observer.unschedule_all()
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        observer.stop()
+        observer.join()

@@ -1,0 +1,145 @@
+"""Jobs, and the record of their runs."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from yabby.core.jobs import Job, Listed, Report, Run, RunStatus
+from yabby.core.protocols import Clock
+from yabby.store.database import Database
+
+KEPT_FOR, ALWAYS_KEPT = timedelta(days=30), 100
+
+_JOB = "SELECT payload, state, next_run, zone, failures FROM jobs"
+_RUN = "SELECT id, job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload FROM runs"
+
+
+class Jobs:
+    """A row that cannot be read stays as it is, and is left out of every answer but `damaged`."""
+
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._rows, self._clock = database.rows, clock
+
+    def all(self) -> list[Listed]:
+        return self._select("ORDER BY rowid")
+
+    def get(self, key: str) -> Listed | None:
+        return next(iter(self._select("WHERE id = ?", key)), None)
+
+    def damaged(self) -> list[str]:
+        return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _listed(row)]
+
+    def due(self) -> list[Listed]:
+        """Those whose last run is over."""
+        return self._select(f"WHERE {_IS_FREE} AND next_run <= ? ORDER BY next_run", self._clock.now().timestamp())
+
+    def next_time(self, after: datetime) -> datetime | None:
+        query = f"SELECT min(next_run) FROM jobs WHERE {_IS_FREE} AND next_run > ?"
+        return _time(self._rows(query, after.timestamp())[0][0])
+
+    def save(self, listed: Listed) -> None:
+        self._rows(
+            "INSERT INTO jobs (id, payload, state, next_run, zone, failures, changed) VALUES (?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET (payload, state, next_run, "
+            "zone, failures, changed) = (?2, ?3, ?4, ?5, ?6, ?7)",
+            *(listed.job.id, listed.job.model_dump_json(), listed.state),
+            *(listed.next_run and listed.next_run.timestamp(), listed.zone, listed.failures),
+            self._clock.now().timestamp(),
+        )
+
+    def delete(self, key: str) -> None:
+        self._rows("DELETE FROM jobs WHERE id = ?", key)
+
+    def claim(self, job: Job, slot: datetime, manual: bool, seq: int) -> Run:
+        """Call it in the transaction that moves the job on to its next slot."""
+        return self._add(job, slot, "running", 1, manual, seq, Report())
+
+    def write_off(self, job: Job, first: datetime, slots: int, status: RunStatus, cause: str) -> None:
+        last = next(iter(self.runs(job.id, 1)), None)
+        if last and (last.status, last.report.cause) == (status, cause) and status == "skipped":
+            now = self._clock.now().timestamp()
+            self._rows("UPDATE runs SET slots = slots + ?, at = ? WHERE id = ?", slots, now, last.id)
+        elif slots:
+            self._add(job, first, status, slots, False, 0, Report(cause=cause))
+
+    def update(self, run: Run) -> None:
+        values = (run.status, run.told_seq, run.report.model_dump_json(), run.id)
+        self._rows("UPDATE runs SET status = ?, told_seq = ?, payload = ? WHERE id = ?", *values)
+
+    def run(self, key: int) -> Run | None:
+        return next(map(_run, self._rows(f"{_RUN} WHERE id = ?", key)), None)
+
+    def runs(self, job: str | None, limit: int) -> list[Run]:
+        """Newest first."""
+        where = "WHERE job = ?" if job else "WHERE ? IS NULL"
+        return list(map(_run, self._rows(f"{_RUN} {where} ORDER BY id DESC LIMIT ?", job, limit)))
+
+    def runs_that_took_place(self, job: str, limit: int) -> list[Run]:
+        query = f"{_RUN} WHERE job = ? AND status IN ('ok', 'failed', 'stopped') ORDER BY id DESC LIMIT ?"
+        return list(map(_run, self._rows(query, job, limit)))
+
+    def runs_that_began(self, job: str, limit: int) -> list[Run]:
+        query = f"{_RUN} WHERE job = ? AND status NOT IN ('missed', 'skipped') ORDER BY id DESC LIMIT ?"
+        return list(map(_run, self._rows(query, job, limit)))
+
+    def running(self) -> list[Run]:
+        return list(map(_run, self._rows(f"{_RUN} WHERE status = 'running' ORDER BY id")))
+
+    def drop_run(self, key: int) -> None:
+        self._rows("DELETE FROM runs WHERE id = ?", key)
+
+    def prune(self) -> None:
+        """An old run that said and did nothing takes its events along. Any other's stay in the job's session."""
+        oldest = (self._clock.now() - KEPT_FOR).timestamp()
+        for listed in self.all():
+            job, is_over = listed.job, listed.state in ("done", "removed")
+            old = (
+                f"{_RUN} WHERE id IN (SELECT id FROM runs WHERE job = ? ORDER BY id DESC LIMIT -1 OFFSET ?) AND at < ?"
+            )
+            for run in map(_run, self._rows(old, job.id, ALWAYS_KEPT, oldest)):
+                if run.status == "ok" and not (run.report.said or run.report.has_acted or run.report.notices):
+                    session = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
+                    query = f"DELETE FROM events WHERE session = {session} AND seq > ? AND seq <= ?"
+                    self._rows(query, run.agent, job.key, run.first_seq, run.told_seq)
+                self.drop_run(run.id)
+            if is_over and self._rows("DELETE FROM jobs WHERE id = ? AND changed < ? RETURNING id", job.id, oldest):
+                self._rows("DELETE FROM runs WHERE job = ?", job.id)
+
+    def _add(
+        self, job: Job, slot: datetime, status: RunStatus, slots: int, manual: bool, seq: int, report: Report
+    ) -> Run:
+        now = self._clock.now()
+        [(key,)] = self._rows(
+            "INSERT INTO runs (job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            *(job.id, job.agent, slot.timestamp(), now.timestamp(), status, slots, manual, seq, seq),
+            report.model_dump_json(),
+        )
+        return Run(key, job.id, job.agent, slot, now, status, slots, manual, seq, seq, report)
+
+    def _select(self, rest: str, *arguments: object) -> list[Listed]:
+        return list(filter(None, map(_listed, self._rows(f"{_JOB} {rest}", *arguments))))
+
+
+_IS_FREE = "state = 'active' AND id NOT IN (SELECT job FROM runs WHERE status = 'running')"
+
+
+def _time(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def _listed(row: Any) -> Listed | None:
+    payload, state, next_run, zone, failures = row
+    try:
+        return Listed(Job.model_validate_json(payload), state, _time(next_run), zone, failures)
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def _run(row: Any) -> Run:
+    key, job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload = row
+    try:
+        report = Report.model_validate_json(payload)
+    except ValueError:
+        report = Report(cause="Its record was damaged on disk.")
+    when = (datetime.fromtimestamp(slot, UTC), datetime.fromtimestamp(at, UTC))
+    return Run(key, job, agent, when[0], when[1], status, slots, bool(manual), first_seq, told_seq, report)

@@ -1,0 +1,64 @@
+"""A row for each model call, written with its event. It holds no text, and outlasts the journals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from yabby.core.events import Event, ModelConsulted, ModelFailed, ModelReplied
+from yabby.core.turn import Standing
+from yabby.core.values import Usage
+from yabby.store.database import Database
+
+_SUMS = (
+    "coalesce(sum(input_tokens), 0), coalesce(sum(cached_tokens), 0), coalesce(sum(cache_write_tokens), 0), "
+    "coalesce(sum(output_tokens), 0), sum(cost)"
+)
+
+
+@dataclass(frozen=True)
+class Spent:
+    agent: str
+    job: str
+    model: str
+    unattended: bool
+    calls: int
+    usage: Usage
+
+
+class Spending:
+    def __init__(self, database: Database) -> None:
+        self._rows = database.rows
+
+    def track(self, at: datetime, agent: str, purse: str, now: Standing, event: Event) -> None:
+        """`event` is being appended. `purse` names its turn."""
+        if not isinstance(event, ModelReplied | ModelFailed | ModelConsulted) or not event.model:
+            return
+        if isinstance(event, ModelFailed) and event.usage == Usage():
+            return
+        task, job, unattended = now.task, now.task.job if now.task else "", now.turn.unattended
+        if isinstance(event, ModelConsulted) and event.purpose == "reflection":
+            job, unattended = f"reflection:{agent}", True
+        self._rows(
+            "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(at.timestamp(), agent, job, event.model, unattended, (task and task.purse) or purse),
+            *event.usage.model_dump().values(),
+        )
+
+    def of_purse(self, purse: str) -> Usage:
+        return _usage(self._rows(f"SELECT {_SUMS} FROM spending WHERE purse = ?", purse)[0])
+
+    def unattended(self, agent: str, since: datetime) -> Usage:
+        query = f"SELECT {_SUMS} FROM spending WHERE agent = ? AND unattended AND at >= ?"
+        return _usage(self._rows(query, agent, since.timestamp())[0])
+
+    def between(self, start: datetime, end: datetime) -> list[Spent]:
+        rows = self._rows(
+            f"SELECT agent, job, model, unattended, count(*), {_SUMS} FROM spending WHERE at >= ? AND at < ? "
+            "GROUP BY agent, job, model, unattended",
+            *(start.timestamp(), end.timestamp()),
+        )
+        return [Spent(agent, job, model, bool(x), calls, _usage(sums)) for agent, job, model, x, calls, *sums in rows]
+
+
+def _usage(sums: Sequence[object]) -> Usage:
+    return Usage.model_validate(dict(zip(Usage.model_fields, sums, strict=True)))

@@ -1,0 +1,59 @@
+"""An index of what will wake each session, so that the next time is known without loading any journal."""
+
+from datetime import UTC, datetime
+
+from yabby.core.events import ConversationStarted, Deferred, Event, ModelAsked, Status, ToolFinished, TurnEnded, Woke
+from yabby.core.turn import PAUSE, Standing
+from yabby.store.database import Database
+
+_SESSION = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
+
+
+class Timers:
+    """A sub-agent has a row without a time."""
+
+    def __init__(self, database: Database) -> None:
+        self._rows = database.rows
+
+    def track(self, session: tuple[str, str], now: Standing, event: Event) -> None:
+        """`event` is being appended."""
+        match event:
+            case Deferred():
+                query = f"INSERT OR REPLACE INTO timers VALUES ({_SESSION}, ?, ?)"
+                self._rows(query, *session, event.id, event.until and event.until.timestamp())
+            case Woke():
+                self.drop(session, *event.ids)
+            case ToolFinished() if event.call_id in now.later:
+                self.drop(session, event.call_id)
+            case ModelAsked() if PAUSE in now.later:
+                self.drop(session, PAUSE)
+            case ConversationStarted() | TurnEnded(status=Status.STOPPED):
+                self._rows(f"DELETE FROM timers WHERE session = {_SESSION}", *session)
+
+    def drop(self, session: tuple[str, str], *ids: str) -> None:
+        for key in ids:
+            self._rows(f"DELETE FROM timers WHERE session = {_SESSION} AND id = ?", *session, key)
+
+    def ids(self, session: tuple[str, str]) -> list[str]:
+        return [key for (key,) in self._rows(f"SELECT id FROM timers WHERE session = {_SESSION}", *session)]
+
+    def sessions(self) -> list[tuple[str, str]]:
+        """The agent and key of each one that waits for anything."""
+        return self._sessions("1")
+
+    def due(self, now: datetime) -> list[tuple[str, str]]:
+        return self._sessions("at <= ?", now.timestamp())
+
+    def without_a_time(self) -> list[tuple[str, str]]:
+        """Those that sub-agents, or a higher cap, would wake."""
+        return self._sessions("at IS NULL OR id = ?", PAUSE)
+
+    def next_time(self, now: datetime) -> datetime | None:
+        [(at,)] = self._rows("SELECT min(at) FROM timers WHERE at > ?", now.timestamp())
+        return at and datetime.fromtimestamp(at, UTC)
+
+    def _sessions(self, condition: str, *arguments: object) -> list[tuple[str, str]]:
+        query = (
+            f"SELECT agent, key FROM sessions WHERE id IN (SELECT session FROM timers WHERE {condition}) ORDER BY id"
+        )
+        return self._rows(query, *arguments)

@@ -1,0 +1,94 @@
+"""The `cron` tool."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from yabby.core.errors import UsageError
+from yabby.core.jobs import Order, Planner, State
+from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Recovery, Text
+from yabby.tools.commands import Command
+
+JOBS = "jobs"
+
+_OTHER_NAMES = {
+    "add": "create",
+    "update": "edit",
+    "rm": "remove",
+    "delete": "remove",
+    "enable": "resume",
+    "disable": "pause",
+}
+_STATES: dict[str, State] = {"pause": "paused", "resume": "active", "remove": "removed"}
+
+
+class Cron(Tool):
+    """Schedule a reminder, or a job for later or for every day, hour or week. create takes a name, one of schedule,
+    every and at, and one of say, message and command. The other actions take an id."""
+
+    name: ClassVar[str] = "cron"
+    recovery: ClassVar[Recovery] = Recovery.KEYED
+    changes_files: ClassVar[bool] = False
+    public: ClassVar[bool] = True  # there it reaches only that chat's own reminders
+
+    do: Annotated[
+        Literal["create", "list", "edit", "pause", "resume", "remove", "runs"],
+        BeforeValidator(lambda name: _OTHER_NAMES.get(str(name), name)),
+    ] = Field(default="create", alias="action")
+    id: str | None = None
+    title: Text | None = Field(default=None, alias="name")
+    schedule: str | None = Field(default=None, description="Cron expression, in the owner's time: 0 12 * * *")
+    every: str | None = Field(default=None, description="Such as 30m")
+    at: str | None = Field(default=None, description="Once: 20m, or 2030-05-01 09:00")
+    timezone: str | None = Field(default=None, description="Only if it is not the owner's")
+    say: Text | None = Field(default=None, description="Sent as it is. Best for a plain reminder")
+    message: Text | None = Field(default=None, description="A whole task for you; the run sees none of this chat")
+    command: Command | None = Field(
+        default=None, description="Sandboxed. What it prints is sent or, with message, given to you. No output, no run"
+    )
+    model: str | None = None
+    grants: list[str] | None = Field(default=None, description='What it may do unasked: "fetch example.org"')
+
+    def action(self, planner: Planner) -> Action:
+        if self.do in ("list", "runs"):
+            return Action(effect=Effect.LOOK, verb="list", target=JOBS)
+        with _refusals():
+            job = None if self.do == "create" else planner.find(self.id or self.title or "").job
+        target = self.title or (job.name if job else self.say or self.message or self.command or "")
+        verb = "schedule" if self.do == "create" else self.do
+        action = Action(effect=Effect.UNDOABLE, account=JOBS, verb=f"{verb} the job", target=target)
+        # New words for a job that has grants would put those grants to a new use.
+        kept = job.permits if job and self.do == "edit" and (self.message or self.command) else ()
+        if grants := list(map(str, kept)) if self.grants is None else self.grants:
+            caution = f"its runs could {' and '.join(grants)} without asking"
+            return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": caution})
+        return action
+
+    async def run(self, planner: Planner, key: CallKey, conversation: Conversation) -> Output:
+        name = self.id or self.title or ""
+        with _refusals():
+            if self.do in ("list", "runs"):
+                return Output(*(planner.runs(name) if self.do == "runs" else planner.listing()))
+            if self.do == "create":
+                text, label = planner.create(key, self._order(), conversation)
+            elif self.do == "edit":
+                text, label = planner.edit(name, self._order(), conversation)
+            else:
+                text, label = planner.switch(name, _STATES[self.do], conversation)
+        return Output(text, label, notice=text)
+
+    def _order(self) -> Order:
+        given = {x: getattr(self, x) or None for x in ("every", "at", "timezone", "say", "message", "command", "model")}
+        grants = None if self.grants is None else tuple(self.grants)
+        return Order(name=self.title or None, cron=self.schedule or None, grants=grants, **given)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise ToolError(f"Nothing was changed. {error}", Label.OWNER) from None

@@ -1,0 +1,40 @@
+"""The `wait` tool."""
+
+from datetime import timedelta
+from typing import ClassVar
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from yabby.core import times
+from yabby.core.events import Deferred
+from yabby.core.follow_ups import LONGEST_WAIT
+from yabby.core.protocols import Clock
+from yabby.core.text import one_line
+from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Recovery, Text
+
+
+class Wait(Tool):
+    """End the turn, and go on with the task later."""
+
+    name: ClassVar[str] = "wait"
+    recovery: ClassVar[Recovery] = Recovery.REPEAT
+    listed: ClassVar[bool] = True
+    changes_files: ClassVar[bool] = False
+
+    seconds: float = Field(ge=0, allow_inf_nan=False)
+    note: Text = Field(default="", max_length=2_000, description="What to do then")
+
+    def action(self) -> Action:
+        if self.seconds > LONGEST_WAIT.total_seconds():
+            raise ToolError(f"A wait is at most {LONGEST_WAIT.days} days. Use the cron tool.", Label.OWNER)
+        return Action(effect=Effect.UNDOABLE, verb="wait", target=times.spelled(timedelta(seconds=self.seconds)))
+
+    async def run(self, clock: Clock, zone: ZoneInfo, key: CallKey, conversation: Conversation) -> Output:
+        until = (clock.now() + timedelta(seconds=self.seconds)).astimezone(zone)
+        wait = Deferred(id=key, reason="wait", what=self.note, until=until, label=conversation.label)
+        notice = (
+            f"Waiting until {times.shown(until, clock.now(), zone)}{': ' * bool(self.note)}{one_line(self.note, 150)}"
+        )
+        return Output("", deferred=wait, notice=notice)

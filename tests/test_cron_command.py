@@ -1,0 +1,116 @@
+"""`yabby cron` and `yabby usage`, and the chat in a terminal while the session works by itself."""
+
+from datetime import UTC, datetime
+
+import pexpect
+import pytest
+
+from homes import KEY, YABBY, require_sandbox, until
+from wires.base import Say
+
+
+def test_fault_17_a_job_is_in_the_owners_time_whatever_the_hosts(terminal):
+    terminal.environment["TZ"] = "UTC"
+    made = terminal.json(
+        "cron",
+        "add",
+        "--name",
+        "早报",
+        "--cron",
+        "0 9 * * *",
+        "--tz",
+        "asia/taipei",
+        "--session",
+        "isolated",
+        "--announce",
+        "--message",
+        "新闻",
+    )
+    once = terminal.json("cron", "create", "--name", "once", "--at", "2030-05-01T09:00", "--say", "hi")
+    assert (made["timezone"], f"{datetime.fromisoformat(made['next_run']).astimezone(UTC):%H:%M}") == (
+        "Asia/Taipei",
+        "01:00",
+    )
+    assert (once["timezone"], once["next_run"]) == ("Asia/Shanghai", "2030-05-01T09:00:00+08:00")
+    assert terminal.json("cron", "list") == [made, once]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--every", "1h"], "Give a message"),
+        (["--every", "1h", "--say", "a", "--message", "b"], "go together"),
+        (["--every", "1h", "--say", "a", "--tz", "Taipei"], "Asia/Taipei"),
+        (["--every", "1h", "--say", "a", "--agent", "nobody"], "no agent"),
+        (["--every", "1h", "--message", "a", "--grant", "delete everything"], "no grant"),
+        (["--every", "1h", "--say", "a", "--to", "999"], "none of the chats"),
+        (["--every", "1h", "--command", f"echo {KEY}"], "one of your secrets"),
+    ],
+)
+def test_a_bad_job_is_refused_with_its_cause(terminal, options, cause):
+    done = terminal.run("cron", "create", *options)
+    assert (done.returncode, cause in done.stderr) == (2, True)
+
+
+def test_edit_pause_run_remove_and_the_record(terminal):
+    require_sandbox()
+    job = terminal.json("cron", "create", "--name", "Disk", "--every", "1h", "--command", "echo full")["id"]
+    edited = terminal.json("cron", "edit", "disk", "--schedule", "0 8 * * *", "--message", "Explain")
+    assert (edited["schedule"], edited["command"], edited["message"]) == ("0 8 * * *", "echo full", "Explain")
+    assert terminal.json("cron", "pause", job)["next_run"] is None
+    terminal.server.script(Say("The disk is full."))
+    assert terminal.run("cron", "run", job).stdout == "The disk is full.\n"
+    terminal.run("agent", "-m", "fix it")
+    assert "> The disk is full." in str(terminal.server.requests[-1]["messages"])
+
+    terminal.run("cron", "edit", job, "--command", "echo broken; exit 3")
+    failed = terminal.run("cron", "run", job)
+    assert (failed.returncode, "Exit code 3" in failed.stderr) == (1, True)
+    assert [(x["status"], x["manual"]) for x in terminal.json("cron", "runs", job)] == [("failed", True), ("ok", True)]
+    assert [each["state"] for each in terminal.json("cron", "list")] == ["paused"]
+    terminal.run("cron", "rm", job)
+    assert (terminal.json("cron", "list"), "nothing to do" in terminal.run("cron", "run", "heartbeat").stderr) == (
+        [],
+        True,
+    )
+    assert "agents.main.heartbeat" in terminal.run("cron", "rm", "heartbeat").stderr
+
+
+def test_a_running_gateway_wakes_for_a_new_job_and_usage_shows_what_it_cost(served):
+    served.configure(provider="input_price = 1000\noutput_price = 1000")
+    served.serve()
+    served.run("agent", "-m", "hello")
+    served.server.script(Say("Good morning."))
+    served.run("cron", "create", "--name", "brief", "--at", "2s", "--message", "Brief me")
+    until(lambda: served.telegram.shown() == ["Good morning."])
+    chat, job = served.json("usage")
+    assert [(x["agent"], x["job"], x["model"], x["calls"]) for x in (chat, job)] == [
+        ("main", None, "mock/test", 1),
+        ("main", "brief", "mock/test", 1),
+    ]
+    [day] = served.json("usage", "--by", "day")
+    assert (
+        day["cost"] == pytest.approx(chat["cost"] + job["cost"]) == (day["input_tokens"] + day["output_tokens"]) / 1000
+    )
+    assert f"${job['cost']:.2f} of $5.00" in served.run("usage").stdout
+
+
+@pytest.mark.parametrize("has_gateway", [False, True])
+def test_an_open_chat_shows_what_the_session_says_when_it_wakes(served, has_gateway):
+    served.table = ""
+    served.configure()
+    if has_gateway:
+        served.serve()
+    served.server.script(Say("I'll check again in 2 seconds."), Say("It is READY."))
+    chat = pexpect.spawn(
+        YABBY, env={**served.environment, "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"}, encoding="utf-8", timeout=60
+    )
+    try:
+        chat.expect("›")
+        chat.sendline("is it ready?")
+        chat.expect("It is READY.")
+        if has_gateway:
+            served.run("cron", "create", "--at", "1s", "--say", "TEA time")
+            chat.expect("TEA time")
+    finally:
+        chat.close(force=True)

@@ -1,0 +1,236 @@
+"""A session goes on by itself: after a wait, a command's end, or a promise that the model only spoke."""
+
+import pytest
+
+from gateways import Held, soon
+from homes import require_sandbox
+from yabby.core.protocols import Reply
+from yabby.core.values import Fault, Label, Words
+from yabby.testing import call, calls, fails, says
+
+HOUR, DAY = 3600, 86_400  # the clock starts on a Monday at 17:00, the owner's time
+
+
+@pytest.fixture
+async def yabby(resident):
+    resident.configure(agent='heartbeat = "off"\nreflection = "off"')
+    await resident.start()
+    return resident
+
+
+async def test_a_wait_ends_the_turn_and_goes_on_after_a_restart(yabby):
+    yabby.model.script(
+        Reply((call("wait", seconds=600, note="look again"), call("write", path="a.txt", content="x"))), says("Here.")
+    )
+    assert await yabby.ask("make slides") == ["⚙️ Waiting until 17:10: look again"]
+    await yabby.restart()
+    assert (await yabby.live(599), yabby.text("a.txt")) == ([], None)
+    assert (await yabby.live(1), yabby.text("a.txt")) == (["Here."], "x")
+    assert ("make slides" in yabby.prompt(), "17:10:00" in yabby.results()[0], "look again" in yabby.results()[0]) == (
+        True,
+    ) * 3
+    assert (await yabby.live(DAY), len(yabby.model.requests)) == ([], 2)
+
+
+async def test_the_owner_can_chat_meanwhile_and_the_wait_still_ends(yabby):
+    yabby.model.script(
+        Reply((call("wait", seconds=600, note="oven"), call("write", path="a.txt", content="x"))),
+        says("Hi."),
+        says("Baked."),
+    )
+    await yabby.ask("bake")
+    assert (await yabby.ask("hello"), yabby.results()[0][:17]) == (["Hi."], "Pending: the wait")
+    assert "Wakes at 17:10: oven" in (await yabby.ask("/status"))[0]
+    assert (await yabby.live(600), "Your note: oven" in yabby.heard()[-1], yabby.text("a.txt")) == (
+        ["Baked."],
+        True,
+        None,
+    )
+
+
+async def test_an_earlier_wait_is_not_held_up_by_a_later_one(yabby):
+    yabby.model.script(calls("wait", seconds=60), calls("wait", seconds=HOUR), says("First."), says("Second."))
+    await yabby.ask("one"), await yabby.ask("two")
+    assert (await yabby.live(120), await yabby.live(HOUR)) == (["First."], ["Second."])
+
+
+async def test_a_wait_that_ends_during_a_turn_joins_it(yabby):
+    yabby.model.script(calls("wait", seconds=60), held := Held(says("Hi.")), says("Time is up."))
+    await yabby.ask("wait")
+    yabby.channel.say("hello")
+    await held.reached.wait()
+    yabby.clock.advance(60)
+    yabby.gateway.tick()
+    await soon(lambda: not yabby.app.store.timers.sessions())
+    held.release.set()
+    await yabby.quiet()
+    assert yabby.channel.shown()[1:] == ["Hi.", "Time is up."]
+
+
+async def test_a_model_that_only_ever_waits_meets_the_turns_limit(yabby):
+    yabby.configure(agent='heartbeat = "off"\nreflection = "off"\nmax_steps = 5')
+    yabby.model.otherwise = calls("wait", seconds=60)
+    await yabby.ask("wait")
+    [told] = await yabby.live(HOUR)
+    assert ("limit of 5 steps" in told, len(yabby.model.requests)) == (True, 5)
+
+
+@pytest.mark.parametrize("putting_off", [calls("wait", seconds=60), says("I'll check again in a minute.")])
+@pytest.mark.parametrize("stop", ["stop", "/new", "/stop all"])
+async def test_stop_calls_off_a_wait(yabby, putting_off, stop):
+    yabby.model.script(putting_off)
+    await yabby.ask("go")
+    assert "Called off: the " in (await yabby.ask(stop))[0]
+    await yabby.ask("/resume")
+    await yabby.restart()
+    assert (await yabby.live(HOUR), len(yabby.model.requests)) == ([], 1)
+
+
+async def test_a_stop_that_was_sent_while_it_was_down_comes_before_the_wake(yabby):
+    yabby.model.script(calls("wait", seconds=60))
+    await yabby.ask("go")
+    await yabby.close()
+    yabby.clock.advance(HOUR)
+    yabby.channel.say("stop")
+    await yabby.start()
+    await yabby.later(0)
+    assert (len(yabby.model.requests), len(yabby.channel.shown())) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "putting_off", [calls("wait", seconds=HOUR, note="the KILN"), says("I'll look at the KILN in an hour.")]
+)
+async def test_a_wait_outlasts_compaction_and_keeps_its_label_and_the_rules(yabby, putting_off):
+    yabby.put("page.txt", "planted")
+    yabby.model.script(calls("read", path="page.txt"), putting_off)
+    await yabby.ask("fire the pots")
+    for number in range(4):
+        await yabby.ask(f"small talk {number}")
+    await yabby.ask("/compact"), await yabby.ask("/rule never delete mail"), await yabby.ask("more")
+    assert ("fire the pots" in yabby.prompt(), "KILN" in yabby.prompt()) == (False, True)
+    await yabby.ask("/rule never use the web")
+    await yabby.restart()
+    assert await yabby.live(HOUR) == ["OK."]
+    request = yabby.model.requests[-1]
+    assert ("KILN" in yabby.heard()[-1], request.label, "never use the web" in request.system_text) == (
+        True,
+        Label.UNTRUSTED,
+        True,
+    )
+
+
+async def test_what_a_terminals_turn_says_after_a_wait_goes_to_the_owner_who_can_answer_there(yabby):
+    yabby.model.script(Reply((Words(text="Soon."), call("wait", seconds=60))), says("It is ready. Upload it?"))
+    answer = (await yabby.chat("render it")).json()
+    assert (answer["choices"][0]["message"]["content"], answer["yabby"]["status"]) == ("Soon.", "waiting")
+    assert await yabby.live(60) == ["It is ready. Upload it?"]
+    await yabby.ask("yes")
+    assert "Upload it?" in yabby.prompt()
+
+
+async def test_without_a_gateway_the_next_message_brings_an_overdue_wait(home):
+    home.model.script(calls("wait", seconds=60, note="the KILN"))
+    assert (await home.say("wait")).status == "waiting"
+    home.clock.advance(HOUR)
+    await home.say("well?")
+    assert ("59m late" in home.results()[0], home.session.standing.is_over) == (True, True)
+
+
+async def test_a_background_command_that_ends_wakes_it_and_cuts_its_wait_short(yabby):
+    require_sandbox()
+    start = calls("process", action="start", command="until [ -e go ]; do sleep 0.01; done; echo RENDERED", wait=0)
+    yabby.model.script(start, calls("wait", seconds=HOUR), says("It is rendered."))
+    await yabby.ask("render")
+    yabby.put("go", "")
+    await soon(lambda: yabby.channel.shown()[-1] == "It is rendered.")
+    assert ("> RENDERED" in yabby.heard()[-1], "ended early" in yabby.results()[-1]) == (True, True)
+    assert await yabby.live(2 * HOUR) == []
+
+
+@pytest.mark.parametrize("ending", ["poll", "stop"])
+async def test_a_command_whose_end_is_known_wakes_nothing(yabby, ending):
+    require_sandbox()
+    yabby.model.script(
+        calls(
+            "process", action="start", command="true" if ending == "poll" else "sleep 300", wait=30 * (ending == "poll")
+        )
+    )
+    await yabby.ask("run it")
+    if ending == "stop":
+        await yabby.ask("stop")
+    assert (await yabby.live(HOUR), len(yabby.model.requests)) == ([], 2)
+
+
+async def test_commands_cannot_keep_it_awake_for_ever(yabby, monkeypatch):
+    require_sandbox()
+    monkeypatch.setattr("yabby.core.waking.MOST_WAKES", 2)
+    yabby.model.script(*[calls("process", action="start", command="sleep 0.2", wait=0), says("NO_REPLY")] * 5)
+    yabby.channel.say("go")
+    await soon(yabby.channel.shown)
+    assert ("sleeps on" in yabby.channel.shown()[0], len(yabby.model.requests)) == (True, 6)
+
+
+@pytest.mark.parametrize("promise", ["還在生成，3 分鐘後再來檢查", "Not yet. I'll check back in three minutes."])
+async def test_a_promise_to_look_again_is_scheduled_three_times_at_most(yabby, promise):
+    yabby.model.otherwise = says(promise)
+    assert await yabby.ask("is it ready?") == [promise, "⚙️ Scheduled that check for 17:03."]
+    await yabby.restart()
+    assert await yabby.live(179) == []
+    told = await yabby.live(DAY)
+    assert (told.count(promise), "no further check" in told[-1], promise.split(". ")[-1] in yabby.heard()[-1]) == (
+        3,
+        True,
+        True,
+    )
+    assert (await yabby.ask("and now?"))[-1].startswith("⚙️ Scheduled")
+
+
+@pytest.mark.parametrize("then", [says("Tea time!"), says("NO_REPLY"), fails(Fault.ACCOUNT)])
+async def test_a_promised_reminder_arrives_whatever_the_model_then_does(yabby, then):
+    yabby.model.script(says("好的，我会提醒你。"), then)
+    await yabby.ask("20分钟后提醒我喝茶 Tea")
+    assert await yabby.live(1199) == []
+    assert sum("Tea" in each for each in await yabby.live(1)) == 1
+
+
+async def test_a_reminder_for_tomorrow_becomes_a_job_and_outlasts_a_stop(yabby):
+    yabby.model.script(says("Sure, I'll remind you tomorrow at 9am."))
+    assert "next Tue 2027-03-02 09:00" in (await yabby.ask("remind me to call Anna"))[1]
+    await yabby.ask("stop"), await yabby.ask("/new")
+    [told] = await yabby.live(2 * DAY)
+    assert ("call Anna" in told, len(yabby.model.requests)) == (True, 1)
+
+
+async def test_a_promise_that_the_model_has_kept_is_not_scheduled_again(yabby):
+    yabby.model.script(calls("cron", at="20m", say="Tea"), *[says("I'll remind you in 20 minutes.")] * 2)
+    await yabby.ask("remind me"), await yabby.ask("will you?")
+    assert await yabby.live(HOUR) == ["Tea"]
+
+
+async def test_a_promise_after_a_failed_call_is_scheduled(yabby):
+    yabby.model.script(calls("cron", at="soonish", say="Tea"), says("I'll remind you in 20 minutes."), says("Tea!"))
+    await yabby.ask("remind me")
+    assert await yabby.live(HOUR) == ["Tea!"]
+
+
+async def test_a_reminder_with_no_time_is_told_to_be_empty(yabby):
+    yabby.model.script(says("I'll remind you."))
+    assert "Nothing is scheduled" in (await yabby.ask("remind me before the party"))[1]
+
+
+async def test_a_translation_is_no_promise(yabby):
+    yabby.model.script(says("I'll check again in 3 minutes."))
+    assert len(await yabby.ask("Translate: 3 分鐘後再來檢查") + await yabby.live(HOUR)) == 1
+
+
+async def test_a_promise_to_a_group_is_kept_there_and_stays_public(yabby):
+    yabby.put("MEMORY.md", "locker 7731")
+    yabby.model.script(says("I'll remind you in 5 minutes."), says("Time!"))
+    await yabby.ask("remind us", "guest", chat="club", in_group=True, mentioned=True)
+    assert await yabby.live(HOUR) == []
+    assert (yabby.channel.shown("club")[-1], "7731" in yabby.prompt()) == ("Time!", False)
+
+
+async def test_a_result_that_says_not_yet_reminds_the_model_that_it_can_wait(home):
+    home.put("status.txt", "Your slides are still being generated."), home.put("done.txt", "Your slides are ready.")
+    assert ["call wait" in await home.use("read", path=each) for each in ("status.txt", "done.txt")] == [True, False]
