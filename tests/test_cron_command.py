@@ -1,5 +1,6 @@
 """`yabby cron` and `yabby usage`, and the chat in a terminal while the session works by itself."""
 
+import time
 from datetime import UTC, datetime
 
 import pexpect
@@ -114,3 +115,16 @@ def test_an_open_chat_shows_what_the_session_says_when_it_wakes(served, has_gate
             chat.expect("TEA time")
     finally:
         chat.close(force=True)
+
+
+def test_fault_19_no_slot_runs_twice_however_the_gateway_is_killed(served):
+    require_sandbox()
+    job = served.json("cron", "create", "--every", "1s", "--command", "echo x >> runs; sleep 0.2")["id"]
+    for pause in (0, 0.1, 0.3):
+        before = len(served.text("runs") or "")
+        served.serve()
+        until(lambda size=before: len(served.text("runs") or "") > size)
+        time.sleep(pause)
+        served.kill()
+    runs = [each for each in served.json("cron", "runs", job) if each["status"] not in ("missed", "skipped")]
+    assert 3 <= served.text("runs").count("x") <= len(runs) == len({each["slot"] for each in runs})

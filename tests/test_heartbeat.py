@@ -189,3 +189,11 @@ async def test_fault_16_a_control_word_is_in_no_preview_and_no_reply(resident):
     assert "NO_" not in (await resident.chat("hi", stream=True)).text
     assert (await resident.chat("hi")).json()["choices"][0]["message"]["content"] == "Here it is."
     assert await resident.ask("send it") == ["OK."]
+
+
+async def test_a_webhook_for_the_next_heartbeat_is_seen_by_that_one_alone(resident):
+    await resident.start()
+    await resident.http.post("/hooks/wake", json={"text": "the DOOR opened", "mode": "next-heartbeat"})
+    assert (await resident.live(HOUR / 2 - 1), await resident.live(2 * HOUR)) == ([], ["OK."])
+    [request] = resident.model.requests
+    assert ("> the DOOR opened" in text_of(request), request.label) == (True, Label.UNTRUSTED)

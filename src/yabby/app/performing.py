@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 MOST_EARLIER_BEATS = 8
 MOST_DAYS_MADE_UP = 7
+MOST_WEBHOOKS = 20
+
+_ONLY_NEWS = "There is nothing to do but look at what has come in."
 
 
 async def perform(turn: "Turn", job: Job, run: Run) -> None:
@@ -88,7 +91,10 @@ async def _beat(turn: "Turn", job: Job, run: Run) -> None:
             cause = "It is not UTF-8 text: save it as UTF-8" if isinstance(error, UnicodeError) else error
             app.runs.settle(job, run, "failed", Report(cause=f"{name} cannot be read. {cause}."))
             return
-    if not (texts := list(filter(heartbeat.has_work, texts))):
+    journal = turn.session.journal
+    unseen = journal.events[max(journal.standing.asked_at, journal.standing.message_at) + 1 :]
+    news = [x for x in unseen if isinstance(x, NoteAdded) and x.label is Label.UNTRUSTED][-MOST_WEBHOOKS:]
+    if not (texts := list(filter(heartbeat.has_work, texts)) or [_ONLY_NEWS] * bool(news)):
         app.runs.skip(job, run, "HEARTBEAT.md has nothing to do.")
     elif not run.manual and allowance.holds_back(app, job.agent):
         app.runs.skip(job, run, allowance.CAUSE)
@@ -99,7 +105,7 @@ async def _beat(turn: "Turn", job: Job, run: Run) -> None:
             if left_out
             else head
         )
-        await _assign(turn, job, run, "heartbeat", text, _earlier_beats(turn, job))
+        await _assign(turn, job, run, "heartbeat", text, [*_earlier_beats(turn, job), *news])
 
 
 def _earlier_beats(turn: "Turn", job: Job) -> list[NoteAdded]:

@@ -64,7 +64,11 @@ async def _wake(request: Request) -> Response:
     if chat != OWNER and (account := directory.accounts(settings)[chat.channel]).agent_for(chat) == agent:
         key = account.session_key(chat)
     arrival = Arrival(text=hook.text, label=Label.UNTRUSTED, sender="a webhook", chat=chat, wakes=hook.mode == "now")
-    _store(request, agent, key, arrival)
+    is_new = _store(request, agent, key, arrival)[2]
+    if is_new and not arrival.wakes and (beat := app.store.jobs.get(f"heartbeat:{agent}")) and beat.next_run:
+        copy = app.config.secrets.masked(arrival.model_copy(update={"chat": None}))
+        app.store.inbox.add(request.url.path, str(uuid4()), "", agent, beat.job.key, copy)
+        gateway.dispatcher.wake(agent, beat.job.key)
     return JSONResponse({"ok": True, "mode": hook.mode})
 
 
