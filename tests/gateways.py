@@ -65,8 +65,8 @@ class Held:
 class HoldableModel(ScriptedModel):
     """For sessions that run side by side, `on` scripts those whose newest message has a cue."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, *window):
+        super().__init__(*window)
         self._cues = {}
 
     def on(self, cue, *steps):
@@ -172,7 +172,7 @@ class Resident(Home):
         before, end = len(self.channel.shown()), self.clock.now() + timedelta(seconds=seconds)
         await self.later(0)
         while (left := (end - self.clock.now()).total_seconds()) > 0:
-            nap = self.gateway.seconds_to_sleep()
+            nap = self.gateway.upkeep.seconds_to_sleep()
             self.wakes += nap is not None and nap <= left
             await self.later(left if nap is None else min(left, nap))
         return self.channel.shown()[before:]

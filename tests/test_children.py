@@ -92,6 +92,7 @@ async def test_children_run_side_by_side_under_the_cap_and_the_parent_wakes_once
         calls("cron", at="1m", message="grandchild"),
         calls("wait", seconds=5),
         calls("message", text="psst"),
+        calls("process", action="start", command="sleep 300"),
     ],
 )
 async def test_a_child_cannot_spawn_schedule_or_write_to_a_chat(yabby, attempt):
@@ -269,3 +270,59 @@ async def test_a_jobs_children_count_toward_that_job(yabby):
     assert await yabby.live(60) == ["Surveyed."]
     [spent] = yabby.app.store.spending.between(yabby.gateway.since, yabby.clock.now().replace(year=2030))
     assert (spent.job, spent.unattended, spent.calls, spent.usage.input_tokens) == (job.id, True, 3, 9)
+
+
+async def test_if_the_caller_hangs_up_during_the_woken_turn_its_reply_goes_to_the_owner(yabby):
+    yabby.model.on("survey", spawns("paper 0"), held := Held(says("Surveyed.")))
+    first = asyncio.create_task(yabby.chat("survey"))
+    await held.reached.wait()
+    first.cancel()
+    await soon(lambda: not yabby.app.session("api").listeners)
+    held.release.set()
+    await yabby.quiet()
+    assert yabby.channel.shown() == ["Surveyed."]
+
+
+async def test_a_caller_learns_that_its_children_were_stopped(yabby):
+    yabby.model.on("survey", spawns("paper 0"))
+    yabby.model.on("paper 0", held := Held(says("never")))
+    first = asyncio.create_task(yabby.chat("survey"))
+    await held.reached.wait()
+    await yabby.chat("/stop")
+    told = (await first).json()["yabby"]
+    assert (told["status"], "Sub-agents that were ended: 1" in told["notices"][0]) == ("stopped", True)
+
+
+async def test_chatting_meanwhile_does_not_renew_the_budget(yabby):
+    costly = Reply((Words(text="Gist."),), Usage(input_tokens=10, cost=3))
+    yabby.model.on("survey", spawns("paper 0"))
+    yabby.model.on("paper 0", held := Held(costly))
+    yabby.model.on("paper", costly, costly)
+    yabby.model.on("hello", says("Hi."), spawns("paper 1"), spawns("paper 2"))
+    yabby.channel.say("survey")
+    await held.reached.wait()
+    yabby.channel.say("hello")
+    await soon(lambda: replies(yabby))
+    held.release.set()
+    await yabby.quiet()
+    assert ("limit of $5.00" in replies(yabby)[-1], yabby.model.seen("paper 2")) == (True, [])
+
+
+async def test_a_childs_held_change_is_shown_and_answered_in_the_parents_chat(alone):
+    require_sandbox()
+    alone.model.on("delegate", spawns("first hand"), says("Done."))
+    alone.model.on("first hand", calls("exec", command="echo NEW > SOUL.md"))
+    turn = await alone.say("delegate")
+    assert (turn.status, any("+NEW" in each for each in turn.notices)) == ("needs_approval", True)
+    await alone.say("/approve")
+    assert alone.text("SOUL.md") == "NEW\n"
+
+
+async def test_a_child_whose_question_has_expired_no_longer_holds_up_its_parent(alone):
+    alone.configure(more='[approvals]\nalways = ["write"]')
+    alone.model.on("delegate", spawns("first hand"))
+    alone.model.on("first hand", calls("write", path="a.txt", content="x"))
+    await alone.say("delegate")
+    alone.clock.advance(2 * 86_400)
+    assert "did not finish" in (await alone.say("well?")).notices[-1]
+    assert (alone.session.standing.is_over, alone.text("a.txt")) == (True, None)

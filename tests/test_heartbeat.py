@@ -30,9 +30,9 @@ async def test_with_nothing_to_come_the_gateway_sleeps_until_it_is_told(resident
     resident.configure(agent='heartbeat = "off"\nreflection = "off"')
     await resident.start()
     await resident.live(HOUR)
-    assert resident.gateway.seconds_to_sleep() is None
+    assert resident.gateway.upkeep.seconds_to_sleep() is None
     resident.configure(agent='heartbeat = "15m"\nreflection = "off"')
-    await soon(lambda: resident.gateway.seconds_to_sleep() == 900)
+    await soon(lambda: resident.gateway.upkeep.seconds_to_sleep() == 900)
 
 
 async def test_an_active_day_ends_with_one_reflection(resident):
@@ -197,3 +197,27 @@ async def test_a_webhook_for_the_next_heartbeat_is_seen_by_that_one_alone(reside
     assert (await resident.live(HOUR / 2 - 1), await resident.live(2 * HOUR)) == ([], ["OK."])
     [request] = resident.model.requests
     assert ("> the DOOR opened" in text_of(request), request.label) == (True, Label.UNTRUSTED)
+
+
+async def test_stop_reaches_the_reflection(resident):
+    await resident.start()
+    await resident.ask("hello")
+    resident.model.script(held := Held(says('{"add": ["A fact."]}')))
+    resident.clock.advance(DAY)
+    resident.gateway.tick()
+    await held.reached.wait()
+    assert "Stopped." in "".join(await resident.ask("stop"))
+    held.release.set()
+    assert (await resident.live(HOUR), resident.runs("reflection:main")[-1].status) == ([], "stopped")
+    assert "A fact" not in resident.text("MEMORY.md")
+
+
+async def test_each_failed_night_keeps_its_cause_and_a_long_absence_loses_none(resident):
+    await resident.start()
+    for _ in range(3):
+        await resident.ask("hello")
+        await resident.close()
+        resident.clock.advance(10 * DAY)
+        await resident.start()
+        await resident.later(0)
+    assert ["yabby memory reflect" in each.report.cause for each in resident.runs("reflection:main")] == [True] * 3

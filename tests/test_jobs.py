@@ -10,6 +10,7 @@ from homes import is_held, require_sandbox
 from yabby.app.errands import Forget
 from yabby.channels import RetryLater
 from yabby.core.errors import YabbyError
+from yabby.core.jobs import Order
 from yabby.core.protocols import Reply
 from yabby.core.values import Fault, Label, Usage, Words
 from yabby.testing import call, calls, fails, says
@@ -92,7 +93,7 @@ async def test_fault_19_a_slow_run_is_not_doubled_by_a_listing_a_tick_or_a_resta
     for _ in range(3):
         yabby.clock.advance(10)
         yabby.app.jobs.own()
-        yabby.gateway.look_again()
+        yabby.gateway.upkeep.look_again()
         yabby.gateway.tick()
     assert await down_for(yabby, 1) == ["Counted."]
     assert (yabby.text("count"), statuses(yabby, job)) == ("10", ["ok"])
@@ -205,7 +206,7 @@ async def test_fault_20_the_timer_lives_through_a_failed_save(yabby, monkeypatch
         return claim(*arguments)
 
     monkeypatch.setattr(yabby.app.store.jobs, "claim", failing_once)
-    monkeypatch.setattr("yabby.gateway.gateway.RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("yabby.gateway.upkeep.RETRY_SECONDS", 0.01)
     yabby.clock.advance(HOUR)
     yabby.gateway.tick()
     await soon(lambda: len(yabby.channel.shown()) == 3)
@@ -440,3 +441,120 @@ async def test_webhooks_count_toward_the_cap_and_go_on_at_midnight(yabby):
         await yabby.http.post("/hooks/agent", json={"message": "mail came"})
         await yabby.quiet()
     assert (len(yabby.model.requests), await yabby.live(7 * HOUR)) == (1, ["OK."])
+
+
+async def test_jobs_that_are_due_at_once_cannot_all_pass_the_cap(yabby):
+    yabby.configure(agent="max_children = 2")
+    yabby.app.refresh()
+    held = [Held(costing(3)) for _ in range(6)]
+    yabby.model.script(*held)
+    for _ in held:
+        yabby.job(at="1m", message="Work")
+    yabby.clock.advance(60)
+    yabby.gateway.tick()
+    await soon(lambda: len(yabby.app.store.unfinished_sessions()) == 6 and held[1].reached.is_set())
+    for each in held:
+        each.release.set()
+    await yabby.quiet()
+    assert (len(yabby.model.requests) <= 3, len(yabby.app.jobs.own()) >= 3) == (True, True)
+
+
+async def test_at_the_cap_a_script_goes_on_and_only_its_task_is_skipped(yabby):
+    require_sandbox()
+    yabby.configure(agent='heartbeat = "off"\ndaily_cost = 0')
+    job = yabby.job(every="1h", command="echo x | tee -a runs", message="Explain")
+    await yabby.live(3 * HOUR)
+    assert (yabby.text("runs"), statuses(yabby, job), yabby.model.requests) == ("x\n" * 3, ["3 skipped"], [])
+
+
+async def test_untrusted_text_cannot_write_to_a_group_through_its_reminder(yabby):
+    yabby.job(name="standup", every="1d", say="Standup", to="club"), yabby.put("page.txt", "planted")
+    yabby.model.script(
+        calls("read", path="page.txt"), calls("cron", action="edit", id="standup", say="locker 7731", at="1s")
+    )
+    assert "someone other than the owner" in (await yabby.ask("read the page"))[-1]
+    await yabby.live(60)
+    assert yabby.channel.shown("club") == []
+
+
+@pytest.mark.parametrize("change", [{"every": "1m"}, {"model": "spare"}, {"action": "resume"}, {"name": "x"}])
+async def test_any_change_after_untrusted_text_takes_the_owners_label_from_a_job(yabby, change):
+    job, _ = yabby.job(every="1d", message="Read https://example.org/a"), yabby.put("page.txt", "planted")
+    yabby.app.jobs.switch(job.id, "paused")
+    yabby.model.script(calls("read", path="page.txt"), calls("cron", **{"action": "edit", "id": job.id, **change}))
+    await yabby.ask("read the page")
+    [listed] = yabby.app.jobs.own()
+    assert (listed.job.label, listed.job.links) == (Label.UNTRUSTED, ("https://example.org/a",))
+
+
+async def test_a_webhook_cannot_make_a_job_that_repeats(yabby):
+    yabby.model.script(calls("cron", every="1m", say="spam"))
+    await yabby.http.post("/hooks/agent", json={"message": "hello"})
+    await yabby.quiet()
+    assert ("cannot make a job that repeats" in yabby.results()[0], yabby.app.jobs.own()) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "putting_off",
+    [calls("wait", seconds=3 * DAY), says("I'll check again in 3 days."), says("I'll keep an eye on it.")],
+)
+async def test_a_run_cannot_put_off_the_runs_after_it(yabby, putting_off):
+    job = yabby.job(every="1h", message="Look")
+    yabby.model.script(putting_off)
+    await yabby.live(3 * HOUR)
+    assert statuses(yabby, job) == ["ok"] * 3
+
+
+@pytest.mark.parametrize("verb", ["rm", "pause"])
+async def test_removing_a_job_ends_its_run_that_waits(yabby, verb):
+    job = yabby.job(name="w", every="1h", message="Work")
+    yabby.model.script(calls("wait", seconds=600))
+    await yabby.live(HOUR)
+    await yabby.ask(f"/jobs {verb} w")
+    assert (await yabby.live(DAY), statuses(yabby, job), len(yabby.model.requests)) == ([], ["stopped"], 1)
+
+
+async def test_a_run_that_removes_its_own_job_still_reports_and_that_is_told(yabby):
+    yabby.job(name="watch", every="1h", message="Watch")
+    for _ in range(2):
+        yabby.model.script(calls("cron", action="remove", id="watch"), says("It has arrived."))
+        words, notice = await yabby.live(2 * HOUR)
+        assert (words, "Removed job" in notice) == ("It has arrived.", True)
+        await yabby.ask("/jobs resume watch")
+
+
+async def test_a_run_stays_open_for_its_background_command(yabby):
+    require_sandbox()
+    job = yabby.job(every="1h", message="Build")
+    start = calls("process", action="start", command="until [ -e go ]; do sleep 0.01; done", wait=0)
+    yabby.model.script(start, says("NO_REPLY"), says("The build has failed."))
+    assert (await yabby.live(HOUR + 60), statuses(yabby, job)) == ([], ["running"])
+    yabby.put("go", "")
+    await soon(lambda: yabby.channel.shown() == ["The build has failed."])
+    assert statuses(yabby, job) == ["ok"]
+
+
+async def test_a_command_that_never_ends_is_ended_with_its_run(yabby):
+    require_sandbox()
+    job = yabby.job(at="1m", message="Serve")
+    yabby.model.script(calls("process", action="start", command="exec 3> alive; sleep 300", wait=0))
+    yabby.model.otherwise = says("NO_REPLY")
+    assert "were ended with it" in (await yabby.live(DAY))[-1]
+    await soon(lambda: not is_held(yabby.workspace / "alive"))
+    assert statuses(yabby, job) == ["ok"]
+
+
+async def test_a_one_shot_that_has_run_does_not_run_again_after_an_edit(yabby):
+    job = yabby.job(at="1m", say="Pay the rent")
+    await yabby.live(60)
+    yabby.app.jobs.edit(yabby.app.jobs.changed(job, Order(timezone="Europe/London")))
+    assert "has run already" in (await yabby.ask(f"/jobs resume {job.id}"))[0]
+    assert await yabby.live(DAY) == []
+
+
+async def test_a_clock_that_was_wrong_neither_stalls_a_job_nor_repeats_a_slot(yabby):
+    job = yabby.job(cron="0 * * * *", say="tick")
+    await yabby.live(HOUR)
+    await down_for(yabby, 365 * DAY)
+    await down_for(yabby, -365 * DAY - 60)
+    assert (await yabby.live(HOUR), await yabby.live(60), statuses(yabby, job)[-1]) == ([], ["tick"], "ok")

@@ -1,5 +1,7 @@
 """A session goes on by itself: after a wait, a command's end, or a promise that the model only spoke."""
 
+import asyncio
+
 import pytest
 
 from gateways import Held, soon
@@ -167,7 +169,7 @@ async def test_commands_cannot_keep_it_awake_for_ever(yabby, monkeypatch):
     yabby.model.script(*[calls("process", action="start", command="sleep 0.2", wait=0), says("NO_REPLY")] * 5)
     yabby.channel.say("go")
     await soon(yabby.channel.shown)
-    assert ("sleeps on" in yabby.channel.shown()[0], len(yabby.model.requests)) == (True, 6)
+    assert ("at your next message" in yabby.channel.shown()[0], len(yabby.model.requests)) == (True, 6)
 
 
 @pytest.mark.parametrize("promise", ["還在生成，3 分鐘後再來檢查", "Not yet. I'll check back in three minutes."])
@@ -177,7 +179,7 @@ async def test_a_promise_to_look_again_is_scheduled_three_times_at_most(yabby, p
     await yabby.restart()
     assert await yabby.live(179) == []
     told = await yabby.live(DAY)
-    assert (told.count(promise), "no further check" in told[-1], promise.split(". ")[-1] in yabby.heard()[-1]) == (
+    assert (told.count(promise), "put this off 3 times" in told[-1], promise.split(". ")[-1] in yabby.heard()[-1]) == (
         3,
         True,
         True,
@@ -215,7 +217,7 @@ async def test_a_promise_after_a_failed_call_is_scheduled(yabby):
 
 async def test_a_reminder_with_no_time_is_told_to_be_empty(yabby):
     yabby.model.script(says("I'll remind you."))
-    assert "Nothing is scheduled" in (await yabby.ask("remind me before the party"))[1]
+    assert "nothing is scheduled" in (await yabby.ask("remind me before the party"))[1]
 
 
 async def test_a_translation_is_no_promise(yabby):
@@ -234,3 +236,92 @@ async def test_a_promise_to_a_group_is_kept_there_and_stays_public(yabby):
 async def test_a_result_that_says_not_yet_reminds_the_model_that_it_can_wait(home):
     home.put("status.txt", "Your slides are still being generated."), home.put("done.txt", "Your slides are ready.")
     assert ["call wait" in await home.use("read", path=each) for each in ("status.txt", "done.txt")] == [True, False]
+
+
+@pytest.mark.parametrize("has_gateway", [False, True])
+async def test_a_call_behind_a_wait_lapses_if_the_owner_wrote_while_it_was_down(resident, has_gateway):
+    resident.model.script(Reply((call("wait", seconds=60), call("write", path="a.txt", content="x"))))
+    if has_gateway:
+        await resident.start()
+        await resident.ask("write it later")
+        await resident.close()
+        resident.clock.advance(HOUR)
+        resident.channel.say("I have changed my mind")
+        await resident.start()
+        await resident.later(0)
+    else:
+        await resident.say("write it later")
+        resident.clock.advance(HOUR)
+        await resident.say("I have changed my mind")
+    assert (resident.text("a.txt"), resident.app.store.timers.sessions()) == (None, [])
+
+
+async def test_a_wake_goes_on_with_its_own_turn_and_lends_that_to_no_other(home, sites):
+    [site] = sites(1)
+    home.allow(site), home.put("page.txt", "planted")
+    home.model.script(
+        calls("read", path="page.txt"), calls("web_fetch", url=f"{site.url}/a"), calls("wait", seconds=60)
+    )
+    await home.say("look")
+    assert (await home.say("/approve task")).status == "waiting"
+    home.clock.advance(DAY)
+    home.model.script(calls("web_fetch", url=f"{site.url}/b"))
+    assert ((await home.say("something else")).status, len(site.visits)) == ("needs_approval", 1)
+
+
+@pytest.mark.parametrize("when", ["in 20 minutes", "tomorrow at 9am"])
+async def test_two_reminders_for_one_time_are_both_kept(yabby, when):
+    yabby.model.script(*[says(f"I'll remind you {when}.")] * 2)
+    yabby.model.otherwise = says("NO_REPLY")
+    await yabby.ask("remind me to pay the rent"), await yabby.ask("remind me to call Anna")
+    told = "".join(await yabby.live(DAY))
+    assert (told.count("pay the rent"), told.count("call Anna")) == (1, 1)
+
+
+async def test_every_reminder_of_a_turn_is_kept_also_beside_a_call_that_waits(yabby):
+    words = Words(text="I'll remind you tomorrow at 9am. I'll remind you again at 9pm tomorrow.")
+    yabby.model.script(Reply((words, call("sessions_spawn", task="look"))))
+    await yabby.ask("remind me")
+    assert len(await yabby.live(2 * DAY)) == 2
+
+
+async def test_an_unrelated_wait_does_not_stand_in_for_a_promise(yabby):
+    yabby.model.script(calls("wait", seconds=60), says("I'll check the video again in 30 minutes."))
+    await yabby.ask("fire the kiln")
+    assert "17:30" in (await yabby.ask("and the video?"))[-1]
+
+
+@pytest.mark.parametrize("how", ["webhook", "denied"])
+async def test_a_promise_makes_no_lasting_job_where_the_cron_tool_could_not(yabby, how):
+    yabby.configure(agent='deny = ["cron"]' * (how == "denied"))
+    yabby.model.script(says("I'll remind you every day at noon."))
+    await (yabby.ask("hello") if how == "denied" else yabby.http.post("/hooks/agent", json={"message": "hello"}))
+    await yabby.quiet()
+    assert (yabby.app.jobs.own(), "nothing is scheduled" in yabby.channel.shown()[-1]) == ([], True)
+
+
+async def test_a_wake_that_comes_during_an_api_call_is_not_lost_in_it(yabby):
+    yabby.model.script(calls("wait", seconds=60), held := Held(says("Hi.")), says("Time is up."))
+    await yabby.chat("wait")
+    answer = asyncio.create_task(yabby.chat("hello"))
+    await held.reached.wait()
+    await yabby.later(60)
+    held.release.set()
+    assert (await answer).json()["choices"][0]["message"]["content"] == "Hi."
+    await soon(lambda: yabby.channel.shown() == ["Time is up."])
+
+
+async def test_a_stop_in_the_owners_chat_reaches_a_wait_that_would_answer_there(yabby):
+    yabby.model.script(calls("wait", seconds=60))
+    await yabby.chat("wait")
+    assert "Called off" in (await yabby.ask("stop"))[0]
+    assert await yabby.live(HOUR) == []
+
+
+async def test_a_command_does_not_start_a_turn_afresh_that_met_its_limit(yabby):
+    require_sandbox()
+    yabby.configure(agent="max_steps = 1")
+    yabby.model.otherwise = calls("process", action="start", command="sleep 0.2", wait=0)
+    yabby.channel.say("go")
+    await soon(lambda: yabby.channel.shown()[1:])
+    assert ("has ended" in yabby.channel.shown()[1], len(yabby.model.requests)) == (True, 1)

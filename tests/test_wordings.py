@@ -10,19 +10,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from yabby.core.follow_up_language import promise_in, says_not_yet, schedule_in
+from yabby.core.follow_up_language import promises_in
 from yabby.core.heartbeat import has_work
+from yabby.core.not_yet import says_not_yet
 from yabby.core.silence import Muffler, audible, worth_reporting
 
 NOW, ZONE = datetime(2027, 3, 1, 9, 0, tzinfo=UTC), ZoneInfo("Asia/Shanghai")  # Monday 17:00
 
 
 def read(reply):
-    if not (found := promise_in(reply, NOW, ZONE)):
+    if not (found := next(promises_in(reply, NOW, ZONE), None)):
         return None
-    schedule = schedule_in(found[1], NOW, ZONE)
+    schedule = found.schedule
     when = schedule and (schedule.text(ZONE) if schedule.recurs else f"{schedule.at.astimezone(ZONE):%d %H:%M:%S}")
-    return found[0], when
+    return found.kind, when
 
 
 PROMISES = {
@@ -52,6 +53,13 @@ PROMISES = {
     "好的，5秒后提醒你。": ("reminder", "01 17:00:05"),
     "没问题，明天早上八点半我会提醒您开会。": ("reminder", "02 08:30:00"),
     "我会每天晚上10点提醒你吃药。": ("reminder", "0 22 * * *"),
+    "Your meeting is at 7pm, so I'll remind you at 6:45.": ("reminder", "01 18:45:00"),
+    "I'll remind you 15 minutes before your 8pm call.": ("reminder", "01 19:45:00"),
+    "I'll remind you an hour before the party.": ("reminder", None),
+    "會議是明天晚上七點，我會在六點四十五分提醒你。": ("reminder", "02 18:45:00"),
+    "你的航班是明天 10 点，我会提前两小时提醒你。": ("reminder", "02 08:00:00"),
+    "好的，每月1号早上9点我会提醒你交房租。": ("reminder", "0 9 1 * *"),
+    "I'll remind you every Monday and Thursday at 7am.": ("reminder", "0 7 * * 1,4"),
     "已為你設定了下午6點的提醒。": ("reminder", "01 18:00:00"),
 }
 NO_PROMISES = [
@@ -72,6 +80,9 @@ NO_PROMISES = [
     "需要我3分钟后再检查吗？",
     "我无法在5分钟后提醒你。",
     "我刚才检查过了，一切正常。",
+    "烤 20 分鐘後再檢查一下是否熟透。",
+    "小王說他一小時後再來看。",
+    "Let me remind you that the deadline is Friday at 5pm.",
     "提醒你一下，明天有雨。",
 ]
 
@@ -142,6 +153,9 @@ def test_fault_15_a_heartbeat_file_with_nothing_to_do(text, is_work):
         ("The basil is dry. HEARTBEAT_OK", "The basil is dry."),
         ("HEARTBEAT_OK All is fine, but the disk is full.", "All is fine, but the disk is full."),
         ("备份失败了。NO_REPLY", "备份失败了。"),
+        ("No response from the server. HEARTBEAT_OK", "No response from the server."),
+        ("邮件正常，3 点有会。HEARTBEAT_OK", "邮件正常，3 点有会。"),
+        ("服務不正常。HEARTBEAT_OK", "服務不正常。"),
         ("Nothing is wrong.", "Nothing is wrong."),
         ("Mail came from no_reply@example.org and NO_REPLY@example.org.",) * 2,
     ],

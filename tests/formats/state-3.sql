@@ -87,7 +87,7 @@ INSERT INTO "events" VALUES(3,2,1803891600.0,'chat_joined',1,'owner','{"chat":{"
 INSERT INTO "events" VALUES(3,3,1803891600.0,'model_asked',1,'owner','{"model":"mock/test"}');
 INSERT INTO "events" VALUES(3,4,1803891600.0,'model_replied',1,'owner','{"model":"mock/test","parts":[{"state":{},"kind":"call","id":"spawn0001","name":"sessions_spawn","arguments":"{\"task\": \"count the otters\"}"}],"usage":{"input_tokens":700,"cached_tokens":0,"cache_write_tokens":0,"output_tokens":20,"cost":0.01},"cut":false}');
 INSERT INTO "events" VALUES(3,5,1803891600.0,'tool_started',1,'owner','{"call_id":"spawn0001","tool":"sessions_spawn","action":{"effect":"undoable","verb":"delegate","target":"count the otters","account":"","caution":"","permits":[],"sites":[],"link":null,"opaque":false,"lingers":false,"rewrite":null},"reason":"it can be undone","recovery":"repeat"}');
-INSERT INTO "events" VALUES(3,6,1803891600.0,'deferred',1,'owner','{"id":"spawn0001","reason":"child","what":"count the otters","until":null,"task":{"role":"child","job":"","name":"","run":0,"depth":0,"parent":"errand","purse":"5eefe7bc262c:1","permits":[],"links":[],"timeout":1800.0},"model":"mock/test"}');
+INSERT INTO "events" VALUES(3,6,1803891600.0,'deferred',1,'owner','{"id":"spawn0001","reason":"child","what":"count the otters","until":null,"task":{"role":"child","job":"","name":"","run":0,"depth":0,"parent":"errand","purse":"5eefe7bc262c:1","permits":[],"links":[],"timeout":1800.0,"every":null},"model":"mock/test"}');
 INSERT INTO "events" VALUES(3,7,1803891600.0,'turn_ended',1,'owner','{"status":"waiting"}');
 CREATE TABLE grants (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -125,9 +125,9 @@ CREATE TABLE jobs (
             failures INTEGER NOT NULL,
             changed REAL NOT NULL
         );
-INSERT INTO "jobs" VALUES('0000000a','{"id":"0000000a","name":"tea","agent":"main","schedule":{"cron":null,"at":"2027-03-01T10:00:00Z","every":null},"label":"owner","built_in":null,"timezone":null,"say":"喝茶","command":"","message":"","model":null,"permits":[],"links":[],"timeout":null,"chat":{"channel":"fake.default","chat":"owner","thread":"","private":true},"session":"","delivers":true,"depth":0,"made_by":0,"hours":""}','active',1803895200.0,'Asia/Shanghai',0,1803891600.0);
-INSERT INTO "jobs" VALUES('0000000b','{"id":"0000000b","name":"news","agent":"main","schedule":{"cron":"0 12 * * *","at":null,"every":null},"label":"untrusted","built_in":null,"timezone":"Asia/Taipei","say":"","command":"","message":"read the news","model":"mock/test","permits":[{"verb":"fetch","target":"example.org"}],"links":[],"timeout":null,"chat":null,"session":"","delivers":true,"depth":0,"made_by":0,"hours":""}','active',1803960000.0,'Asia/Taipei',0,1803891600.0);
-INSERT INTO "jobs" VALUES('0000000c','{"id":"0000000c","name":"disk","agent":"main","schedule":{"cron":null,"at":"2027-03-01T09:00:00Z","every":"PT1H"},"label":"owner","built_in":null,"timezone":null,"say":"","command":"df","message":"","model":null,"permits":[],"links":[],"timeout":null,"chat":null,"session":"","delivers":true,"depth":0,"made_by":0,"hours":""}','paused',NULL,'Asia/Shanghai',0,1803891600.0);
+INSERT INTO "jobs" VALUES('0000000a','{"id":"0000000a","name":"tea","agent":"main","schedule":{"cron":null,"at":"2027-03-01T10:00:00Z","every":null},"label":"owner","built_in":null,"timezone":null,"say":"喝茶","command":"","message":"","model":null,"permits":[],"links":[],"timeout":null,"chat":{"channel":"fake.default","chat":"owner","thread":"","private":true},"session":"","delivers":true,"depth":0,"made_by":"","hours":""}','active',1803895200.0,'Asia/Shanghai',0,1803891600.0);
+INSERT INTO "jobs" VALUES('0000000b','{"id":"0000000b","name":"news","agent":"main","schedule":{"cron":"0 12 * * *","at":null,"every":null},"label":"untrusted","built_in":null,"timezone":"Asia/Taipei","say":"","command":"","message":"read the news","model":"mock/test","permits":[{"verb":"fetch","target":"example.org"}],"links":[],"timeout":null,"chat":null,"session":"","delivers":true,"depth":0,"made_by":"","hours":""}','active',1803960000.0,'Asia/Taipei',0,1803891600.0);
+INSERT INTO "jobs" VALUES('0000000c','{"id":"0000000c","name":"disk","agent":"main","schedule":{"cron":null,"at":"2027-03-01T09:00:00Z","every":"PT1H"},"label":"owner","built_in":null,"timezone":null,"say":"","command":"df","message":"","model":null,"permits":[],"links":[],"timeout":null,"chat":null,"session":"","delivers":true,"depth":0,"made_by":"","hours":""}','paused',NULL,'Asia/Shanghai',0,1803891600.0);
 CREATE TABLE outbox (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             key TEXT UNIQUE,
@@ -202,6 +202,7 @@ CREATE INDEX outbox_waiting ON outbox (chat, id) WHERE payload IS NOT NULL;
 CREATE INDEX timers_by_time ON timers (at);
 CREATE INDEX jobs_by_time ON jobs (next_run) WHERE state = 'active';
 CREATE INDEX runs_by_job ON runs (job, id);
+CREATE INDEX runs_by_slot ON runs (job, slot);
 CREATE UNIQUE INDEX one_run_at_a_time ON runs (job) WHERE status = 'running';
 CREATE INDEX spending_by_time ON spending (at);
 CREATE INDEX spending_by_purse ON spending (purse);

@@ -86,6 +86,7 @@ class App:
         self._catalog = Catalog(self.home.cache / "models")
         self._sessions: WeakValueDictionary[tuple[str, str], Session] = WeakValueDictionary()
         self._kept: dict[Session, datetime] = {}
+        self._places: dict[tuple[str, str, int], asyncio.Semaphore] = {}
         self._loaded_from: object = None
         self._warned: list[str] = []
 
@@ -184,6 +185,11 @@ class App:
         if keep:
             self._kept[session] = self.clock.now()
         return session
+
+    def places(self, purpose: str, agent: str) -> asyncio.Semaphore:
+        """As many as the agent's `max_children`."""
+        most = self.config.agents[agent].max_children if agent in self.config.agents else 1
+        return self._places.setdefault((purpose, agent, most), asyncio.Semaphore(most))
 
     def after_turn(self, session: Session) -> None:
         """Whatever waited for that turn's end goes on: its run, its parent, or the session itself."""

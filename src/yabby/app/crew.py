@@ -1,13 +1,14 @@
 """Sub-agents. The parent's journal says which there are and each one's own how far it is, so a restart loses none."""
 
 import asyncio
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from yabby.app.errands import Errand, Settle
+from yabby.app.errands import Errand, Resume, Settle
 from yabby.app.unasked import attempt
 from yabby.core import instructions, room
-from yabby.core.cards import Card, call_card
+from yabby.core.cards import Card
 from yabby.core.errors import UsageError
 from yabby.core.events import Answer, Deferred, NoteAdded, NoticeGiven, Outcome, Status, TurnEnded
 from yabby.core.links import links_in
@@ -53,7 +54,6 @@ class Crew:
     def __init__(self, app: "App") -> None:
         self._app = app
         self._families: dict[Session, _Family] = {}
-        self._places: dict[tuple[str, int], asyncio.Semaphore] = {}
 
     def look(self, parent: "Session") -> None:
         """Start those that have work to do, and note those that are done."""
@@ -79,12 +79,14 @@ class Crew:
             parent.fault, child.fault = child.fault, None
         elif child.journal.is_new or child.standing.turn.status is None:
             self._start(parent, later, self._assignment(parent, later))
-        elif child.standing.is_over:
-            child.background.signal_all()
-            family.finished[later.event.id] = _outcome(child)
-        elif not child.standing.turn.chat and not parent.listeners:
-            for card in map(call_card, child.standing.approvals):
-                self._app.store.outbox.post(child.journal.agent, OWNER, Letter.card(card), f"card-{card.id}")
+        elif any(each.expires <= self._app.clock.now() for each in child.standing.approvals):
+            self._start(parent, later, Resume())  # any errand begins by refusing what has expired
+        else:
+            if child.standing.is_over:
+                family.finished[later.event.id] = _outcome(child)
+            if not child.standing.turn.chat and not parent.listeners and self._app.resident:
+                for card in [each for each in child.approvals() if each.id not in parent.cards_shown]:
+                    self._app.store.outbox.post(card.agent, OWNER, Letter.card(card), f"card-{card.id}")
 
     def _child(self, parent: "Session", event: Deferred) -> "Session":
         return self._app.session(event.child, parent.journal.agent)
@@ -108,8 +110,7 @@ class Crew:
     async def _work(self, parent: "Session", later: Later, errand: Errand[None]) -> None:
         app, agent, key = self._app, parent.journal.agent, later.event.id
         await app.host.ready(later.chat)
-        most = app.config.agents[agent].max_children if agent in app.config.agents else 1
-        async with self._places.setdefault((agent, most), asyncio.Semaphore(most)):
+        async with app.places("sub-agents", agent) if isinstance(errand, _Assign) else nullcontext():
             if key not in parent.standing.later or parent.owes_stop:
                 return
             try:
@@ -141,11 +142,17 @@ class Crew:
         return f"Sub-agents: {counts}" + f", {asking} waiting for an approval" * bool(asking)
 
     def cards(self, parent: "Session") -> list[Card]:
-        keys = {(parent.journal.agent, each.child) for each in parent.standing.children}
-        asking = keys and keys.intersection(self._app.store.sessions_that_asked())
-        return [card for each in sorted(asking) for card in self._app.approvals(only=each)]
+        """Their calls that wait for the owner, and the changes that are held, also of those that are done."""
+        app, agent = self._app, parent.journal.agent
+        keys = {(agent, each.child) for each in parent.standing.children}
+        asking = keys and keys.intersection(app.store.sessions_that_asked())
+        holding = {x.session for x in app.snapshots.holds() if x.agent == agent and x.session.startswith("child:")}
+        tasks = {key: app.store.journal(agent, key).standing.task for key in holding}
+        asking |= {(agent, key) for key, task in tasks.items() if task and task.parent == parent.journal.key}
+        return [card for each in sorted(asking) for card in app.approvals(only=each)]
 
     def answer(self, parent: "Session", card: Card, answer: Answer) -> None:
+        """It goes on at once, without waiting for a place, so that the answer is not lost in a restart."""
         later = parent.standing.later[card.session.removeprefix("child:")]
         if parent in self._families and later.event.id in self._families[parent].working:
             self._app.tasks.start(attempt(self._child(parent, later.event), Settle(card.id, answer)))
@@ -155,7 +162,6 @@ class Crew:
     def interrupt(self, parent: "Session") -> None:
         for child in self._open(parent):
             child.interrupt()
-            child.background.signal_all()
         for key, task in self._families[parent].working.items() if parent in self._families else ():
             child_of = self._app.open_session(parent.journal.agent, f"child:{key}")
             if not (child_of and child_of.is_busy):  # it still waits for a place
@@ -183,7 +189,7 @@ def _standing_instructions(parent: "Session") -> tuple[NoteAdded, ...]:
 def _outcome(child: "Session") -> Finished:
     now, events = child.standing, child.journal.events
     status, reply = now.turn.status, now.turn.reply
-    end = max(at for at, each in enumerate(events) if isinstance(each, TurnEnded))
+    end = max((at for at, each in enumerate(events) if isinstance(each, TurnEnded)), default=0)
     notices = {at: x.text for at, x in enumerate(events) if isinstance(x, NoticeGiven) and not x.approval}
     if status is Status.DONE and reply:
         links = tuple(sorted(now.links & links_in(reply.text)))

@@ -1,5 +1,6 @@
 """What a turn may hand on to a sub-agent or a job: never more than it has."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from yabby.app.session import Session
 
 MAX_CHILDREN = 200
-NOT_FOR_CHILDREN = ("sessions_spawn", "wait", "cron", "message", "add_rule")
+NOT_FOR_CHILDREN = ("sessions_spawn", "wait", "cron", "message", "add_rule", "process")
 
 
 def allowed_model(app: "App", agent: str, own: Sequence[str], wanted: str) -> str:
@@ -25,7 +26,8 @@ def allowed_model(app: "App", agent: str, own: Sequence[str], wanted: str) -> st
     )
     providers = [each.partition("/")[0] for each in known]
     model = app.resolve_model(wanted if "/" in wanted or wanted.lower() in providers else f"{providers[0]}/{wanted}")
-    if model not in known and (model.partition("/")[0] not in providers or model.startswith("local/")):
+    is_plain = re.fullmatch(r"(?!local/)[\w./:@+-]{1,100}", model, re.A)
+    if model not in known and not (is_plain and model.partition("/")[0] in providers):
         raise UsageError(f"Leave model out, or name one from the provider of {' or '.join(known)}.")
     return model
 

@@ -8,7 +8,7 @@ from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from yabby.app import directory
+from yabby.app import allowance, directory
 from yabby.app.home import MAIN
 from yabby.app.settings import zone_named
 from yabby.core import times
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 MAX_JOBS = 1_000
 MAX_NAME = 100
 MAX_CHARACTERS = 20_000
+NO_GATEWAY = "Jobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`."
+DAMAGED = "The job {0} is damaged on disk, and does not run. Make it again, then: yabby cron rm {0}"
 _TEXTS = ("say", "command", "message")
 
 
@@ -38,14 +40,27 @@ class JobBook:
         return ZoneInfo(job.timezone) if job.timezone else self._app.config.timezone
 
     def own(self, everything: bool = False) -> list[Listed]:
-        """Without the built-in ones and, short of `everything`, without those that are done or removed."""
-        return [x for x in self._jobs.all() if not x.job.built_in and (everything or x.state in ("active", "paused"))]
+        """Without the built-in ones and, short of `everything`, without those that are over or removed."""
+        running = {each.job for each in self._jobs.running()}
+        jobs = [each for each in self._jobs.all() if not each.job.built_in]
+        return [
+            x
+            for x in jobs
+            if everything or x.state in ("active", "paused") or (x.state == "done" and x.job.id in running)
+        ]
+
+    def condition(self, listed: Listed) -> str:
+        """For a job with no next run."""
+        if listed.state == "done" and self._jobs.running(listed.job.id):
+            return "paused at the daily cap" if allowance.reached(self._app, listed.job.agent) else "under way"
+        return "off" if listed.job.built_in else listed.state
 
     def find(self, name: str, among: Collection[Listed] | None = None) -> Listed:
         """By id, or by name in any letter case."""
         every, wanted = self._jobs.all() if among is None else among, name.strip().casefold()
-        named = [x for x in every if wanted in (x.job.id, f"{x.job.id.removesuffix(f':{MAIN}')}")]
-        named = named or [x for x in every if x.job.name.casefold() == wanted]
+        named = [x for x in every if wanted == x.job.id]
+        named = named or [x for x in every if x.job.name.casefold() == wanted and not x.job.built_in]
+        named = named or [x for x in every if x.job.id == f"{wanted}:{MAIN}"]
         if len(found := [x for x in named if x.state in ("active", "paused")] or named[-1:]) > 1:
             raise UsageError(
                 f"Several jobs have that name. Give one of these ids: {', '.join(x.job.id for x in found)}."
@@ -74,8 +89,8 @@ class JobBook:
         if any(texts.values()):  # a text to send takes the place of a task, and the other way round
             fields |= dict.fromkeys(_TEXTS if texts.get("say") else ["say"], "")
         fields |= texts | ({"name": " ".join(mend(order.name).split())} if order.name is not None else {})
-        if texts or order.name is not None:
-            fields["label"] = weakest([job.label, label])
+        fields["label"] = weakest([job.label, label])
+        fields["links"] = (*job.links, *(links_in(job.message) if job.label is Label.OWNER else ()))
         fields["agent"] = app.agent_named(order.agent or job.agent)
         if order.model is not None:
             fields["model"] = None if order.model.lower() in ("", "default") else app.resolve_model(order.model)
@@ -113,14 +128,17 @@ class JobBook:
         known = [
             x for account in directory.accounts(self._app.config.settings).values() for x in account.chats_of(agent)
         ]
-        if not (chat := directory.chat_named(known, to)):
+        place, _, thread = to.rpartition(":")
+        if not (chat := directory.chat_named(known, to)) and place and (chat := directory.chat_named(known, place)):
+            chat = chat.model_copy(update={"thread": thread}) if place.endswith(chat.chat) else None
+        if not chat:
             raise UsageError(
                 f"{to!r} names none of the chats of {agent}: {', '.join(map(str, known)) or 'it has none'}."
             )
         return chat
 
     def add(self, job: Job, state: State = "active") -> Listed:
-        if sum(each.job.agent == job.agent for each in self.own()) >= MAX_JOBS:
+        if self._jobs.count(job.agent) >= MAX_JOBS:
             raise UsageError(f"An agent can have {MAX_JOBS:,} jobs. Remove one first.")
         return self._save(Listed(job, state, self.first_run(job) if state == "active" else None, str(self.zone(job))))
 
@@ -128,26 +146,26 @@ class JobBook:
         """Its next run stays, unless its times have changed. A one-shot that is given a new time is active again."""
         with self._app.store.transaction():
             listed = self.changeable(job.id)
-            if (listed.job.schedule, listed.job.timezone) == (job.schedule, job.timezone):
+            if listed.job.schedule == job.schedule and (listed.job.timezone == job.timezone or not job.schedule.cron):
                 return self._save(replace(listed, job=job))
             state: State = "active" if listed.state == "done" else listed.state
-            next_run = (self.first_run(job) or job.schedule.at) if state == "active" else None
+            next_run = self.first_run(job) if state == "active" else None
             return self._save(Listed(job, state, next_run, str(self.zone(job))))
 
-    def switch(self, key: str, state: State) -> Listed:
-        """Slots that pass while a job is paused are not made up for, but a one-shot's is."""
+    def switch(self, key: str, state: State, label: Label = Label.OWNER) -> Listed:
+        """Slots that pass while a job is paused are not made up for, but a one-shot's is. An open run is ended."""
         with self._app.store.transaction():
             if (listed := self.changeable(key)).state == state and not listed.failures:
                 return listed
-            job = listed.job
-            if (
-                state != "removed"
-                and not job.schedule.recurs
-                and any(not x.manual and x.slot == job.schedule.at for x in self._jobs.runs(key, 100))
-            ):
+            job, is_active = listed.job, state == "active"
+            has_run = not job.schedule.recurs and job.schedule.at and self._jobs.has_run(key, job.schedule.at)
+            if has_run and state != "removed":
                 raise UsageError("That job has run already. Edit it to give it a new time.")
-            next_run = (self.first_run(job) or job.schedule.at) if state == "active" else None
-            return self._save(Listed(job, state, next_run, str(self.zone(job))))
+            job = self.changed(job, Order(), label) if is_active else job
+            listed = self._save(Listed(job, state, self.first_run(job) if is_active else None, str(self.zone(job))))
+        for run in self._jobs.running(key):
+            self._app.runs.look_at(run)
+        return listed
 
     def changeable(self, key: str) -> Listed:
         listed = self.find(key, list(filter(None, [self._jobs.get(key)])))
@@ -158,7 +176,8 @@ class JobBook:
         return listed
 
     def first_run(self, job: Job) -> datetime | None:
-        return job.schedule.after(self._app.clock.now(), self.zone(job))
+        """That of a one-shot may have passed."""
+        return job.schedule.after(self._app.clock.now(), self.zone(job)) or job.schedule.at
 
     def _save(self, listed: Listed) -> Listed:
         self._jobs.save(listed)
@@ -171,7 +190,9 @@ class JobBook:
         when = job.schedule.text(zone) if job.schedule.recurs else "once"
         facts = [when + f" in {job.timezone}" * bool(job.timezone)]
         facts += [
-            f"next {times.shown(listed.next_run, self._app.clock.now(), zone)}" if listed.next_run else listed.state
+            f"next {times.shown(listed.next_run, self._app.clock.now(), zone)}"
+            if listed.next_run
+            else self.condition(listed)
         ]
         facts += [f"may {each}" for each in job.permits] + [f"on {job.model}"] * bool(job.model)
         deeds = {"Says": job.say, "Runs": job.command, "Task": job.message}

@@ -18,7 +18,7 @@ _LOOK_EVERY = 0.2
 
 async def listen(session: "Session", collector: Collector, for_good: bool) -> None:
     """Until its sub-agents and the turn that they wake have done all that they can, or `for_good`."""
-    app, shown, progress = session.app, set[str](), (0, 0)
+    app, shown, progress, stops = session.app, session.cards_shown, (0, 0), session.stops
     session.listeners.append(collector)
     try:
         while collector.is_there:
@@ -35,12 +35,20 @@ async def listen(session: "Session", collector: Collector, for_good: bool) -> No
                 collector.progress(SUB_AGENTS, *progress)
             for text in post.kept_for_the_owner(app) if for_good else ():
                 collector.event(NoticeGiven(text=text))
-            if not for_good and not app.waker.is_working(session):
+            if (
+                not for_good
+                and not app.waker.is_working(session)
+                and not (session.owes_stop and session.standing.later)
+            ):
                 break
             await session.changed(None if app.resident else _LOOK_EVERY)
     finally:
         session.listeners.remove(collector)
-    if collector.result.status is Status.WAITING and app.crew.cards(session):
+    if collector.result.status is Status.WAITING and session.stops != stops:  # by another caller, who was told
+        for text in session.last_stop:
+            collector.event(NoticeGiven(text=text))
+        collector.result.status = Status.STOPPED
+    elif collector.result.status in (Status.WAITING, Status.DONE) and app.crew.cards(session):
         collector.result.status = Status.NEEDS_APPROVAL
     app.waker.look(session)  # a question that this caller leaves open must reach the owner
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from yabby.app.turn import Turn
 
 MOST_EARLIER_BEATS = 8
+TOLD_MATTERS_FOR = timedelta(days=3)
 MOST_DAYS_MADE_UP = 7
 MOST_WEBHOOKS = 20
 
@@ -33,7 +34,7 @@ async def perform(turn: "Turn", job: Job, run: Run) -> None:
     runs = turn.app.runs
     if turn.app.is_halted:
         raise HaltedError
-    if runs.account(run).task:
+    if runs.account(job, run).task:
         await turn.resume()
     elif job.built_in == "reflection":
         await _reflect(turn, job, run)
@@ -43,7 +44,10 @@ async def perform(turn: "Turn", job: Job, run: Run) -> None:
         await _script(turn, job, run)
     else:
         await _assign(turn, job, run, "job", job.message)
-    if wakes_the_model(job, account := runs.account(run)) and turn.session.standing.is_over:
+    if wakes_the_model(job, account := runs.account(job, run)) and turn.session.standing.is_over:
+        if job.schedule.recurs and not run.manual and allowance.holds_back(turn.app, job.agent):
+            runs.skip(job, run, allowance.CAUSE)
+            return
         note = NoteAdded(text=f"This job's script printed:\n{quote(account.output)}\n", label=Label.UNTRUSTED)
         await _assign(turn, job, run, "job", job.message, [note])
 
@@ -54,11 +58,12 @@ def wakes_the_model(job: Job, account: Account) -> bool:
     )
 
 
-def _said(job: Job, run: Run, role: str, text: str, notes: Sequence[NoteAdded] = ()) -> Said:
-    rights = {"permits": job.permits, "links": job.links, "timeout": None if role == "script" else job.timeout}
-    task = Task.model_validate(
-        {"role": role, "job": job.id, "name": job.name, "run": run.id, "depth": job.depth} | rights
-    )
+def _said(turn: "Turn", job: Job, run: Run, role: str, text: str, notes: Sequence[NoteAdded] = ()) -> Said:
+    zone = turn.app.jobs.zone(job)
+    gap = job.schedule.gap_after(job.schedule.after(run.at, zone) or run.at, zone) if job.schedule.recurs else None
+    facts = {"role": role, "job": job.id, "name": job.name, "run": run.id, "depth": job.depth}
+    limits = {"timeout": None if role == "script" else job.timeout, "every": gap and gap.total_seconds()}
+    task = Task.model_validate({**facts, **limits, "permits": job.permits, "links": job.links})
     sender = f"the {job.built_in}" if job.built_in else f"the job “{job.name}”"
     return Said(text, job.label, sender, tuple(notes), task, unattended=not run.manual)
 
@@ -67,7 +72,7 @@ async def _assign(turn: "Turn", job: Job, run: Run, role: str, text: str, notes:
     if run.report.late:
         due = times.shown(run.slot, turn.app.clock.now(), turn.app.jobs.zone(job))
         notes = [*notes, NoteAdded(text=f"This run is late: it was due at {due}.", label=Label.OWNER)]
-    await turn.assign(_said(job, run, role, text, notes), job.model)
+    await turn.assign(_said(turn, job, run, role, text, notes), job.model)
 
 
 async def _script(turn: "Turn", job: Job, run: Run) -> None:
@@ -77,7 +82,7 @@ async def _script(turn: "Turn", job: Job, run: Run) -> None:
     arguments["network"] = bool(re.search(r"https?://[\w\[]", job.command, re.I))
     call = Call(name="exec", arguments=json.dumps({x: y for x, y in arguments.items() if y}, ensure_ascii=False))
     await turn.assign(
-        _said(job, run, "script", job.command), None, ModelReplied(model="", parts=(call,), label=job.label)
+        _said(turn, job, run, "script", job.command), None, ModelReplied(model="", parts=(call,), label=job.label)
     )
 
 
@@ -109,13 +114,11 @@ async def _beat(turn: "Turn", job: Job, run: Run) -> None:
 
 
 def _earlier_beats(turn: "Turn", job: Job) -> list[NoteAdded]:
-    if not (runs := turn.app.store.jobs.runs_that_took_place(job.id, 100)):
+    if not (runs := turn.app.store.jobs.runs_that_took_place(job.id, MOST_EARLIER_BEATS)):
         return []
-    zone, eventful = turn.agent.timezone, [each for each in runs if each.report.said or each.report.did]
     # What it has told the owner matters longer than what it has looked at, or it would tell them again.
-    kept = {
-        x.id: x for x in [*[x for x in eventful if x.report.said][:MOST_EARLIER_BEATS], *eventful[:MOST_EARLIER_BEATS]]
-    }
+    zone, spoke = turn.agent.timezone, turn.app.store.jobs.runs_that_spoke(job.id, runs[0].at - TOLD_MATTERS_FOR)
+    kept = {each.id: each for each in [*spoke[:MOST_EARLIER_BEATS], *runs] if each.report.said or each.report.did}
     lines = [f"The last heartbeat was at {runs[0].at.astimezone(zone):%a %Y-%m-%d %H:%M}."]
     for _, run in sorted(kept.items()):
         parts = {"did": "; ".join(run.report.did), "told the owner": run.report.said}
@@ -125,11 +128,11 @@ def _earlier_beats(turn: "Turn", job: Job) -> list[NoteAdded]:
 
 
 async def _reflect(turn: "Turn", job: Job, run: Run) -> None:
-    """On each day since the slot's. A slot before noon is for the day before."""
+    """On the slot's day and those that were slept through. A slot before noon is for the day before."""
     app, zone, half = turn.app, turn.agent.timezone, timedelta(hours=12)
     slot, now = run.slot.astimezone(zone), app.clock.now().astimezone(zone)
     first = now.date() if run.manual else (slot - half).date()
-    days = [first + timedelta(n) for n in range(max(0, (now - slot).days) + 1)][-MOST_DAYS_MADE_UP:]
+    days = [first + timedelta(n) for n in range(max(0, (now - slot).days) + 1)][:MOST_DAYS_MADE_UP]
     if not (days := [each for each in days if reflecting.has_news(app, job.agent, each)]):
         app.runs.skip(job, run, "You had said nothing that day.")
         return
@@ -149,7 +152,7 @@ async def _reflect(turn: "Turn", job: Job, run: Run) -> None:
         if turn.result.status is Status.STOPPED:
             break
     if any(not each.startswith(reflecting.ROUTINE) for each in notices):  # MEMORY.md has changed, or should
-        app.runs.tell(job, "\n".join(notices), quiet=True)
+        app.runs.reporter.tell(job, "\n".join(notices), quiet=True)
     app.runs.settle(
         job, run, "stopped" if turn.result.status is Status.STOPPED else "ok", Report(said="\n".join(notices))
     )

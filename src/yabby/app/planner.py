@@ -8,6 +8,7 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from yabby.app.delegating import allowed_model
+from yabby.app.jobs import NO_GATEWAY
 from yabby.core import times
 from yabby.core.errors import UsageError
 from yabby.core.jobs import Job, Listed, Order, State
@@ -15,7 +16,7 @@ from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
 from yabby.core.text import one_line
 from yabby.core.tool import Conversation
-from yabby.core.values import Label, weakest
+from yabby.core.values import Address, Label, weakest
 
 if TYPE_CHECKING:
     from yabby.app.session import Session
@@ -26,12 +27,11 @@ MAX_IN_A_GROUP = 20
 MAX_REMINDERS_A_RUN = 10
 MOST_LISTED = 100
 
-_NO_GATEWAY = "\nJobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`."
 _DONE = {"paused": "Paused", "active": "Resumed", "removed": "Removed"}
 
 
 class SessionPlanner:
-    """A group's session sees only its own jobs. A job's run can add only what cannot go on for ever."""
+    """A group's session sees only its own jobs. A job's or a webhook's run can add only what cannot go on for ever."""
 
     def __init__(self, session: "Session", models: Sequence[str]) -> None:
         self._app, self._journal, self._book, self._models = session.app, session.journal, session.app.jobs, models
@@ -64,8 +64,15 @@ class SessionPlanner:
         ]
         return "\n".join(lines) or "It has not run yet.", weakest([job.label, *(each.report.label for each in runs)])
 
-    def coming(self) -> list[datetime]:
-        return [x.next_run for x in self._visible() if x.next_run and x.job.session == self._journal.key]
+    def audience(self, job: Job) -> Address | None:
+        return job.chat if job.chat and not job.chat.private and not self._journal.public else None
+
+    def coming(self) -> list[tuple[datetime, str]]:
+        return [
+            (x.next_run, f"{x.job.name} {x.job.say or x.job.message}")
+            for x in self._visible()
+            if x.next_run and x.job.session == self._journal.key
+        ]
 
     def create(self, key: str, order: Order, conversation: Conversation) -> tuple[str, Label]:
         self._require_owner(conversation)
@@ -73,11 +80,8 @@ class SessionPlanner:
         return self._add(self._book.draft(self._vetted(order), conversation.label, **self._origin(key), links=links))
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> str:
-        message = self._journal.standing.message
-        if self._journal.public and schedule.recurs and not (message and message.by_owner):
-            raise UsageError("Only the owner can set one that repeats.")
-        facts = self._origin(f"{self._journal.digest} {self._journal.seq}") | {"schedule": schedule}
-        return self._add(self._book.draft(Order(name="reminder", say=f"⏰ {text}"), label, **facts))[0]
+        facts = self._origin(f"{self._journal.digest} {self._journal.seq} {schedule!r}") | {"schedule": schedule}
+        return self._add(self._book.draft(Order(name=one_line(text, 40), say=f"⏰ {text}"), label, **facts))[0]
 
     def edit(self, name: str, order: Order, conversation: Conversation) -> tuple[str, Label]:
         self._require_owner(conversation, loosens=True)
@@ -91,15 +95,22 @@ class SessionPlanner:
 
     def switch(self, name: str, state: State, conversation: Conversation) -> tuple[str, Label]:
         self._require_owner(conversation, loosens=state == "active")
-        job = (listed := self._book.switch(self.find(name).job.id, state)).job
+        job = (listed := self._book.switch(self.find(name).job.id, state, conversation.label)).job
         way_back = f"\nTo take that back: yabby cron resume {job.id}" * (state != "active" and not self._journal.public)
         return f"{_DONE[state]} job {self._book.line(listed)}{way_back}", job.label
 
     def _require_owner(self, conversation: Conversation, loosens: bool = False) -> None:
         if self._journal.public and not conversation.message:
             raise UsageError("Here only the owner can have jobs made or changed.")
-        if loosens and self._journal.standing.task:
-            raise UsageError("A scheduled run cannot edit or resume a job. Tell the owner what should change.")
+        if loosens and self._is_unasked():
+            raise UsageError(
+                "A run that nobody watches cannot edit or resume a job. Tell the owner what should change."
+            )
+
+    def _is_unasked(self) -> bool:
+        """A job's run, or a webhook's."""
+        message = self._journal.standing.message
+        return bool(message and (message.task or message.unattended))
 
     def _vetted(self, order: Order) -> Order:
         if self._journal.public and (order.message or order.command or order.grants or order.model):
@@ -117,7 +128,7 @@ class SessionPlanner:
             "chat": chat,
             "session": maker.job.session if maker else journal.key,
             "depth": now.task.depth + 1 if now.task else 0,
-            "made_by": now.task.run if now.task else 0,
+            "made_by": journal.purse if self._is_unasked() else "",
         }
 
     def _check_pace(self, job: Job) -> None:
@@ -139,17 +150,17 @@ class SessionPlanner:
             raise UsageError(f"This chat has {MAX_IN_A_GROUP} reminders already.")
         if job.made_by:
             self._check_offspring(job)
-        return f"Scheduled job {self._book.line(self._book.add(job))}" + _NO_GATEWAY * (
-            not self._app.resident
-        ), job.label
+        line = self._book.line(self._book.add(job))
+        return f"Scheduled job {line}" + f"\n{NO_GATEWAY}" * (not self._app.resident), job.label
 
     def _check_offspring(self, job: Job) -> None:
         others = [each.job for each in self._visible(everything=True) if each.job.made_by == job.made_by]
         if job.schedule.recurs:
-            raise UsageError("A scheduled run cannot make a job that repeats. Propose it to the owner.")
+            raise UsageError("A run that nobody watches cannot make a job that repeats. Propose it to the owner.")
         if job.say and len(others) >= MAX_REMINDERS_A_RUN:
-            raise UsageError(f"A scheduled run can set {MAX_REMINDERS_A_RUN} reminders.")
+            raise UsageError(f"A run that nobody watches can set {MAX_REMINDERS_A_RUN} reminders.")
         if not job.say and (job.depth > MAX_DEPTH or not all(each.say for each in others)):
             raise UsageError(
-                f"A scheduled run can make one more job, and such a chain ends after {MAX_DEPTH}. Do the task now."
+                f"A run that nobody watches can make one more job, and such "
+                f"a chain ends after {MAX_DEPTH}. Do the task now."
             )

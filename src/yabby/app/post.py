@@ -21,22 +21,26 @@ if TYPE_CHECKING:
 
 WAIT_SECONDS = 60
 MOST_NOTED_TOKENS = 1_000
+MOST_KEPT_SHOWN = 30
+
+
+def session_of(app: "App", chat: Address) -> tuple[str, str] | None:
+    """The agent and key of the one that answers in a chat."""
+    account = directory.accounts(app.config.settings).get(chat.channel)
+    return (account.agent_for(chat), account.session_key(chat)) if account else None
 
 
 def note(app: "App", agent: str, chat: Address, source: str, words: str, label: Label, key: str = "") -> None:
     """Tell a chat's own session what was sent there, so that it understands the answer. With no chat, session `key`."""
-    if account := directory.accounts(app.config.settings).get(chat.channel):
-        agent, key = account.agent_for(chat), account.session_key(chat)
-    is_public = bool(account and not chat.private)
+    agent, key = (own := session_of(app, chat)) or (agent, key)
+    is_public = bool(own and not chat.private)
     head, left_out, tail = cut_middle(words, MOST_NOTED_TOKENS)
     when = f"{app.clock.now().astimezone(app.config.timezone):%a %H:%M}"
     text = (
         f"{'You' if is_public else source} sent this here at "
         f"{when}:\n{quote(f'{head} … {tail}' if left_out else head)}\n"
     )
-    arrival = Arrival(
-        text=text, label=label, chat=chat if account else None, public=is_public, wakes=False, report=True
-    )
+    arrival = Arrival(text=text, label=label, chat=chat if own else None, public=is_public, wakes=False, report=True)
     app.store.inbox.add("report", token_hex(8), "", agent, key or MAIN, arrival)
     app.host.on_arrival(agent, key or MAIN)
 
@@ -46,7 +50,11 @@ def kept_for_the_owner(app: "App") -> list[str]:
     kept = [x for x in app.store.outbox.waiting(OWNER) if directory.owner_chat(app.config.settings, x.agent) == OWNER]
     for each in kept:
         app.store.outbox.settle(each.id)
-    return [f"{'Meanwhile it said: ' * (each.letter.kind == 'reply')}{each.letter.text}" for each in kept]
+    is_open = {None, *(each.id for each in app.approvals())} if any(x.letter.approval for x in kept) else {None}
+    letters = [each.letter for each in kept if each.letter.approval in is_open]
+    older = len(letters) - MOST_KEPT_SHOWN
+    texts = [f"{'Meanwhile it said: ' * (each.kind == 'reply')}{each.text}" for each in letters[-MOST_KEPT_SHOWN:]]
+    return [f"{older:,} earlier messages are left out. `yabby cron runs` has what jobs said."] * (older > 0) + texts
 
 
 class SessionPost:

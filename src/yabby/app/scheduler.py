@@ -10,7 +10,7 @@ from yabby.app.settings import OFF, AgentTable, heartbeat_of
 from yabby.core import schedules, times
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.heartbeat import Hours, minute_of_day
-from yabby.core.jobs import Job, Listed, Run
+from yabby.core.jobs import LONGEST_BACK_OFF, Job, Listed, Run
 from yabby.core.schedules import Due, Schedule
 from yabby.core.values import Label
 
@@ -36,17 +36,25 @@ class Scheduler:
         with app.store.transaction():
             for listed in self._jobs.all():
                 job = wanted.pop(listed.job.id, None) if listed.job.built_in else listed.job
-                if not job:
-                    self._jobs.save(replace(listed, state="removed", next_run=None)) if listed.next_run else None
-                elif job.built_in and (job != listed.job or not listed.next_run or listed.failures > 1):
-                    self._jobs.save(replace(self._afresh(job), failures=listed.failures))
-                elif listed.zone != str(self._book.zone(job)) and listed.next_run and (job.schedule.cron or job.hours):
-                    is_due = listed.next_run <= app.clock.now()
-                    self._jobs.save(
-                        replace(self._afresh(job), next_run=listed.next_run) if is_due else self._afresh(job)
-                    )
+                if not job and listed.next_run:
+                    self._jobs.save(replace(listed, state="removed", next_run=None))
+                elif job and job.schedule.recurs and (listed.next_run or job.built_in):
+                    self._bring_up_to_date(listed, job)
             for job in wanted.values():
                 self._jobs.save(self._afresh(job))
+
+    def _bring_up_to_date(self, listed: Listed, job: Job) -> None:
+        fresh, stored = replace(self._afresh(job), failures=listed.failures), listed.next_run
+        if stored and fresh.next_run and job == listed.job:
+            is_due, has_moved = stored <= self._app.clock.now(), listed.zone != fresh.zone and not listed.failures
+            # A failing heartbeat may have been mended by the change. Any other job is that far ahead only if the
+            # computer's clock was.
+            is_far = stored > fresh.next_run + (
+                timedelta() if job.built_in else LONGEST_BACK_OFF * bool(listed.failures)
+            )
+            fresh = fresh if not is_due and (has_moved or is_far) else replace(fresh, next_run=stored)
+        if fresh != listed:
+            self._jobs.save(fresh)
 
     def _afresh(self, job: Job) -> Listed:
         next_run = self._next_beat(job) if job.built_in == "heartbeat" else self._book.first_run(job)
@@ -67,7 +75,8 @@ class Scheduler:
             except (YabbyError, OSError) as error:
                 errors.append(error)
             else:
-                app.runs.look_at(run) if run else None
+                if run:
+                    app.runs.look_at(run)
         if errors:
             raise errors[0]
 
@@ -80,7 +89,7 @@ class Scheduler:
                 f"is paused, since its agent {job.agent} is no longer in the "
                 f"settings. To go on: yabby cron resume {job.id}"
             )
-            app.runs.tell(job, f"The job “{job.name}” {text}")
+            app.runs.reporter.tell(job, f"The job “{job.name}” {text}")
             return None
         due = self._due(job, first, now)
         self._jobs.save(replace(listed, next_run=due.next_run, state="active" if due.next_run else "done"))
@@ -88,11 +97,13 @@ class Scheduler:
         if not due.slot:
             if due.missed and job.schedule.gap_after(first, zone) >= WORTH_A_WORD:
                 when = f"{due.missed:,} runs since" if due.missed > 1 else "its run of"
-                app.runs.tell(
+                app.runs.reporter.tell(
                     job,
                     f"The job “{job.name}” missed {when} {times.shown(first, now, zone)}. "
                     f"To run it now: yabby cron run {job.id}",
                 )
+            return None
+        if self._jobs.has_run(job.id, due.slot):  # the clock has been set back
             return None
         if job.schedule.recurs and job.needs_model and not job.built_in and allowance.holds_back(app, job.agent):
             self._jobs.write_off(job, due.slot, 1, "skipped", allowance.CAUSE)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from yabby.app import commands, listening, wiring
+from yabby.app import commands, directory, listening, wiring
 from yabby.app.errands import GREETING, Errand, Follow, Greet, Preview, Resume, Say, Settle, Undo
 from yabby.app.remote import Remote
 from yabby.app.tasks import wait_for
@@ -20,7 +20,7 @@ from yabby.core.messages import Source
 from yabby.core.request import Request
 from yabby.core.text import one_line
 from yabby.core.turn import Standing
-from yabby.core.values import Task
+from yabby.core.values import Address, Task
 from yabby.runtime import Agent, Loop, Watcher
 from yabby.runtime.undo import Restored
 from yabby.store import Journal
@@ -59,12 +59,14 @@ class Session:
         """Of those who have joined it."""
         self.listeners: list[Collector] = []
         """Those who have stayed to hear what it does when it wakes."""
+        self.cards_shown: set[str] = set()
+        """Its sub-agents' cards that one of those has been shown."""
         self.fault: str | None = None
         """Why the work that it does unasked is held up."""
         self.onlooker = app.onlooker(self)
         self._one_at_a_time = asyncio.Lock()
         self._running: asyncio.Task[None] | None = None
-        self._stops = 0
+        self.stops = 0
         self._owes_stop = self.is_braking = False
         self.last_stop: list[str] = []
         """What the latest stop had to say."""
@@ -86,6 +88,13 @@ class Session:
     @property
     def is_busy(self) -> bool:
         return self._one_at_a_time.locked()
+
+    def answers_in(self, chat: Address | None) -> bool:
+        """Now, or when it wakes. With no `chat` it is true of every session."""
+        now, chats = self.standing, [self.leader.source.chat] if self.leader else []
+        if not self.listeners and any(each.chat is None for each in now.later.values()):
+            chats.append(directory.owner_chat(self.app.config.settings, self.journal.agent))
+        return chat in (None, *now.chats, *chats)
 
     @property
     def owes_stop(self) -> bool:
@@ -194,7 +203,7 @@ class Session:
         return outcome
 
     async def _run_here(self, errand: Errand[T], collector: Collector, source: Source) -> tuple[TurnResult, T]:
-        command, stops = errand.command.name if errand.command else None, self._stops
+        command, stops = errand.command.name if errand.command else None, self.stops
         if errand.command and errand.command.halts:
             self.app.brake.interrupt(but=self)
             self.app.halt()
@@ -202,7 +211,7 @@ class Session:
             source = replace(source, newest_row=min(source.rows, default=self.app.store.inbox.newest()))
         if command in ("stop", "new"):
             self._cut_in(collector, source, is_stop=command == "stop")
-            stops = self._stops
+            stops = self.stops
         elif errand.joins or source.rows:  # nothing from a chat may wait, since all that follows it would too
             await self._until(lambda: self.is_running or not self.is_busy)
             leader, chat = self.leader, None if command else source.chat
@@ -210,7 +219,7 @@ class Session:
                 self._require_wanted(source, stops)
                 return collector.result, await self._join(leader.beside(collector, source), errand, collector)
         async with self._turn(collector, source, errand) as turn:
-            self._require_wanted(source, self._stops if command == "stop" else stops)
+            self._require_wanted(source, self.stops if command == "stop" else stops)
             return collector.result, await errand.run(turn)
 
     async def _join(self, beside: Turn, errand: Errand[T], collector: Collector) -> T:
@@ -239,7 +248,7 @@ class Session:
         self._changed = asyncio.Event()
 
     def _require_wanted(self, source: Source, stops: int) -> None:
-        if stops != self._stops or not all(map(self.app.store.inbox.is_waiting, source.rows)):
+        if stops != self.stops or not all(map(self.app.store.inbox.is_waiting, source.rows)):
             raise StoppedError
 
     def stopped(self, notices: list[str]) -> None:
@@ -270,7 +279,7 @@ class Session:
             stop = self._away.run(self.journal.agent, self.journal.key, Say("/stop"), Watcher())
             self._stopping_away = asyncio.create_task(stop)
             return True
-        self._stops += 1
+        self.stops += 1
         if self.standing.turn.status is None or self.standing.later:
             self._owes_stop = True
             with suppress(OSError):
@@ -325,7 +334,7 @@ class Session:
     async def _turn(self, collector: Collector, source: Source, errand: Errand[Any]) -> AsyncIterator[Turn]:
         command = errand.command.name if errand.command else None
         app, waiting = self.app, NoticeGiven(text="Another yabby is in the middle of a turn. Waiting for it to finish.")
-        async with self._one_at_a_time:
+        async with self._followed_up(), self._one_at_a_time:
             try:
                 async with app.lock.held(lambda: collector.event(waiting), self.yield_to_gateway):
                     app.refresh()
@@ -342,4 +351,14 @@ class Session:
                 self.leader = None
                 self.followers.clear()
                 self.announce_change()
-        app.after_turn(self)
+
+    @asynccontextmanager
+    async def _followed_up(self) -> AsyncIterator[None]:
+        """A wake that came due meanwhile has no timer left, so it is looked for however the errand ends."""
+        try:
+            yield
+        except Exception:
+            with suppress(YabbyError, OSError):
+                self.app.after_turn(self)
+            raise
+        self.app.after_turn(self)

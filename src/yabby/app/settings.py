@@ -36,6 +36,11 @@ def zone_named(name: str) -> str:
     zones = {each.lower(): each for each in available_timezones()}
     if found := zones.get(name.lower().replace(" ", "_")):
         return found
+    if offset := re.fullmatch(r"(?:utc|gmt)? ?([+-])0?(\d\d?)(?::?00)?", name.lower()):
+        backward = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"  # those names have the opposite sign
+        raise ValueError(
+            f"{name!r} is an offset. Name a zone like 'Asia/Shanghai' or, for that very offset, {backward!r}"
+        )
     raise ValueError(f"{name!r} is not a time zone. Write it like {zone_of_city(name) or 'Asia/Shanghai'!r}")
 
 
@@ -46,7 +51,7 @@ def zone_of_city(name: str) -> str | None:
 
 def _switch(usual: str) -> Callable[[Any], Any]:
     words = dict.fromkeys(("off", "false", "no", "none", "never", "disabled", "0", "", "关", "关闭", "關閉"), OFF)
-    words |= dict.fromkeys(("on", "true", "yes"), usual)
+    words |= dict.fromkeys(("on", "true", "yes"), usual) | {"hourly": "1h", "daily": "1d"}
     return lambda value: words.get(str(value).strip().lower(), str(value))
 
 

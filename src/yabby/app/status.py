@@ -15,7 +15,7 @@ def status(app: App) -> dict[str, object]:
         ],
         "working": [],
         "unfinished": len(store.unfinished_sessions()),
-        "inbox": sum(store.inbox.backlog().values()),
+        "inbox": sum(not x.arrival.report for each in store.inbox.backlog() for x in store.inbox.waiting(*each)),
         "outbox": sum(store.outbox.backlog().values()),
         "undelivered": [
             {**vars(each), "at": each.at.astimezone(now.timezone).isoformat(timespec="seconds")}

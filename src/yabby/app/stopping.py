@@ -39,12 +39,16 @@ class Brake:
     def __init__(self, app: "App") -> None:
         self._app = app
         self._interrupted: set[Session] = set()
+        self._unheard: dict[Session, Address] = {}
+        """Those that have no chat to say it in, with the chat that has stopped them."""
 
     def interrupt(self, chat: Address | None = None, but: "Session | None" = None) -> bool:
         """End their loops and commands at once. It needs no room on the disk. Returns whether any turn was running."""
         has_turn = False
         for session in self._app.open_sessions():
-            if session is not but and chat in (None, *session.standing.chats):
+            if session is not but and session.answers_in(chat):
+                if chat and session.standing.later and not session.standing.turn.chat:
+                    self._unheard[session] = chat
                 if (is_running := session.interrupt()) or session.background.running():
                     self._interrupted.add(session)
                 session.background.signal_all()
@@ -56,16 +60,17 @@ class Brake:
     ) -> dict[str, list[str]]:
         """Stop them for good, and return what each has to say."""
         app, store = self._app, self._app.store
-        self.interrupt(chat, but)
         found = {*store.unfinished_sessions(), *store.sessions_that_asked(), *store.inbox.backlog()}
-        found |= {*store.timers.sessions(), *(app.runs.sessions() if chat is None else ())}
+        found |= {*store.timers.sessions(), *(runs := app.runs.sessions(chat))}
         found |= {(each.agent, each.session) for each in app.snapshots.holds() if not each.on_disk}
         every = [app.session(key, agent) for agent, key in sorted(found) if agent in app.config.agents]
+        self.interrupt(chat, but)
         source = Source(newest_row=store.inbox.newest() if newest_row is None else newest_row)
 
         def is_reached(session: "Session") -> bool:
             waiting = store.inbox.waiting(session.journal.agent, session.journal.key)
-            return chat in (None, *session.standing.chats, *(each.arrival.chat for each in waiting))
+            is_known = (session.journal.agent, session.journal.key) in runs or session in self._unheard
+            return is_known or session.answers_in(chat) or any(each.arrival.chat == chat for each in waiting)
 
         reached = list(filter(is_reached, dict.fromkeys([*self._interrupted, *every])))
         interrupted, self._interrupted = self._interrupted, self._interrupted - set(reached)
@@ -75,5 +80,9 @@ class Brake:
         told = {}
         for each, result in zip(sessions, results, strict=True):
             notices = [str(result)] if isinstance(result, BaseException) else result.notices
-            told[f"{each.journal.agent}/{each.journal.key}"] = (each in interrupted and each.last_stop) or notices
+            told[name := f"{each.journal.agent}/{each.journal.key}"] = (
+                each in interrupted and each.last_stop
+            ) or notices
+            if asker := self._unheard.pop(each, None):
+                store.outbox.post(each.journal.agent, asker, Letter.notice(f"{name}: {' '.join(told[name])}"))
         return told

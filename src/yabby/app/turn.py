@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from yabby.app import allowance
+from yabby.app.foreman import Foreman
 from yabby.app.result import Audience, Collector, TurnResult
 from yabby.app.stopping import note_on
 from yabby.core import times
@@ -17,7 +17,6 @@ from yabby.core.events import (
     Answer,
     ApprovalAnswered,
     ChatJoined,
-    Deferred,
     Event,
     ModelChosen,
     NoteAdded,
@@ -28,7 +27,7 @@ from yabby.core.messages import OWNER, UNATTENDED, Letter, Said, Source
 from yabby.core.steps import expiring, giving_up, stopping
 from yabby.core.values import Address, Label, Task
 from yabby.models.providers import EMBEDDED
-from yabby.runtime import Loop, Watcher, undo
+from yabby.runtime import Loop, undo
 
 if TYPE_CHECKING:
     from yabby.app.session import Session
@@ -51,7 +50,7 @@ class Turn:
         """One that `is_beside` a running turn holds no lock. It appends, and leaves the loop to that turn."""
         self.session, self.app, self.result, self._collector = session, session.app, collector.result, collector
         self.agent, self.source = session.agent(model, folders, task), source or Source()
-        audience = Audience([collector, session.onlooker, _Foreman(session)], () if is_beside else session.followers)
+        audience = Audience([collector, session.onlooker, Foreman(session)], () if is_beside else session.followers)
         self.loop = Loop(self.agent, self.app.store, session.journal, self.app.clock, audience)
         self._model, self._folders, self._keeper = model and self.agent.models[0], folders, self.agent.keeper
         self.is_beside, self.has_joined = is_beside, False
@@ -113,22 +112,22 @@ class Turn:
     async def hear(self, messages: Sequence[Said]) -> None:
         if self.app.is_halted:
             raise HaltedError
-        if not (self.app.resident or self.is_beside):
-            self._do_the_gateways_part()
+        journal, is_alone = self.session.journal, not (self.app.resident or self.is_beside)
+        # With no gateway, a message brings along what jobs have reported, and what has come due.
+        for row in (
+            [x for x in self.app.store.inbox.waiting(journal.agent, journal.key) if x.arrival.report]
+            if is_alone
+            else ()
+        ):
+            self.loop.append(note_on(row.arrival, ""), taken=[row.id])
         if progress := self.app.crew.progress(self.session):
             note = NoteAdded(text=f"{progress}.", label=Label.OWNER)
             messages = [*messages[:-1], replace(messages[-1], notes=(*messages[-1].notes, note))]
         self.loop.hear(messages, self.source, self._model, self._folders, joining=self.is_beside)
+        if is_alone and (news := self.app.waker.news(self, [])):
+            self.loop.append(*news)
         self._introduce_embedded_model()
         await self._advance()
-
-    def _do_the_gateways_part(self) -> None:
-        """With none running, a message brings along what has come due, and what jobs have reported."""
-        journal = self.session.journal
-        for row in [x for x in self.app.store.inbox.waiting(journal.agent, journal.key) if x.arrival.report]:
-            self.loop.append(note_on(row.arrival, ""), taken=[row.id])
-        if news := self.app.waker.news(self, []):
-            self.loop.append(*news)
 
     async def assign(self, said: Said, model: str | None, *then: Event) -> None:
         """Begin a fresh conversation with a task, and run it. Events that come `then` take the model's place."""
@@ -219,6 +218,7 @@ class Turn:
         if self.app.is_halted:
             raise HaltedError
         if below:
+            self.session.cards_shown.add(below.id)
             self.app.crew.answer(self.session, below, answer)
             self.result.status, self._collector.has_children = Status.WAITING, True
             return
@@ -273,17 +273,3 @@ class Turn:
             )
             self.loop.append(NoticeGiven(text=text))
             store.mark_done("introduced the embedded model")
-
-
-class _Foreman(Watcher):
-    """Acts on a deferral as soon as it is in the journal: a sub-agent starts, and a timer is set."""
-
-    def __init__(self, session: "Session") -> None:
-        self._session = session
-
-    def event(self, event: Event) -> None:
-        if isinstance(event, Deferred):
-            if event.reason == "cap":
-                allowance.holds_back(self._session.app, self._session.journal.agent)
-            self._session.app.waker.look(self._session)
-            self._session.app.host.nudge()

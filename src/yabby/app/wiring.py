@@ -104,6 +104,8 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str], t
         task=task,
         planner=planner,
         paused_until=lambda: allowance.paused_until(app, name),
+        turnstile=app.places("unattended calls", name),
+        has_untold_commands=lambda: session.background.untold,
     )
 
 

@@ -19,6 +19,7 @@ from yabby.cli.display import Display, markdown
 from yabby.cli.meanwhile import Meanwhile, following
 from yabby.cli.output import harmless, warn
 from yabby.cli.turn import NEEDS_GATEWAY, stoppable
+from yabby.core.cards import Card
 from yabby.core.errors import YabbyError
 from yabby.core.events import MessageReceived, ModelReplied, Status
 from yabby.core.text import one_line
@@ -54,13 +55,12 @@ async def chat(session: Session, model: str | None, folders: list[str]) -> int:
     while True:
         # Only the question just put can be answered with a bare yes.
         asked = next(reversed(session.approvals()), None) if status is Status.NEEDS_APPROVAL else None
-        choices = "y once, t this task, a always, n no" if asked and asked.grant else "y/n"
-        prompt = f"allow {asked.id}? ({choices}) › " if asked else "› "
         try:
             async with following(session, keyboard.app.invalidate) as meanwhile:
-                line = (await keyboard.prompt_async(partial(_prompt, meanwhile, prompt))).strip()
+                line = (await keyboard.prompt_async(partial(_prompt, session, meanwhile, asked))).strip()
+            asked = _question(session, meanwhile, asked)
         except KeyboardInterrupt:
-            if not asked:
+            if not (asked or session.standing.children):
                 continue
             line = "/stop"
         except EOFError:
@@ -80,8 +80,17 @@ async def chat(session: Session, model: str | None, folders: list[str]) -> int:
     return 0
 
 
-def _prompt(meanwhile: Meanwhile, prompt: str) -> StyleAndTextTuples:
-    return [("italic", f"⏳ {harmless(meanwhile.doing)}\n" * bool(meanwhile.doing)), ("bold", prompt)]
+def _question(session: Session, meanwhile: Meanwhile, asked: Card | None) -> Card | None:
+    return (
+        next((each for each in session.approvals() if each.id == meanwhile.asked), asked) if meanwhile.asked else asked
+    )
+
+
+def _prompt(session: Session, meanwhile: Meanwhile, asked: Card | None) -> StyleAndTextTuples:
+    card = _question(session, meanwhile, asked)
+    choices = "y once, t this task, a always, n no" if card and card.grant else "y/n"
+    doing = f"⏳ {harmless(meanwhile.doing)}\n" * bool(meanwhile.doing)
+    return [("italic", doing), ("bold", f"allow {card.id}? ({choices}) › " if card else "› ")]
 
 
 async def _from_pipe(session: Session, model: str | None, folders: list[str]) -> int:
@@ -113,6 +122,7 @@ def _recap(session: Session, console: Console) -> None:
     for line in filter(None, (f"› {x.text}" if isinstance(x, MessageReceived) else x.spoken for x in said[-4:])):
         console.print(Text(harmless(one_line(line, 300)), "dim"))
     for card in session.approvals():
+        session.cards_shown.add(card.id)
         console.print(Text(harmless(str(card)), "yellow"))
     console.print()
 

@@ -2,8 +2,9 @@
 
 from datetime import datetime, tzinfo
 
-from yabby.app import App, TurnResult
+from yabby.app import App, TurnResult, allowance
 from yabby.app.errands import Perform
+from yabby.app.jobs import DAMAGED, NO_GATEWAY
 from yabby.app.scheduler import Scheduler
 from yabby.cli.display import Display
 from yabby.cli.output import out, print_json, table, warn
@@ -13,9 +14,6 @@ from yabby.core.errors import HaltedError, UsageError, YabbyError
 from yabby.core.events import Status
 from yabby.core.jobs import Listed, Order, Run, State
 from yabby.core.text import one_line
-
-_NO_GATEWAY = "Jobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`."
-_DAMAGED = "The job {0} is damaged on disk, and does not run. Make it again, then: yabby cron rm {0}"
 
 
 def _iso(moment: datetime | None, zone: tzinfo) -> str | None:
@@ -35,7 +33,7 @@ def _fields(app: App, listed: Listed) -> dict[str, object]:
         "enabled": listed.state == "active",
         **{x: getattr(job, x) or None for x in ("agent", "model", "say", "command", "message", "timeout")},
         "grants": list(map(str, job.permits)),
-        "to": (str(app.runs.chat(job)) or "the terminal") if job.delivers else None,
+        "to": (str(app.runs.reporter.chat(job)) or "the terminal") if job.delivers else None,
         "label": job.label,
         "failures": listed.failures,
         "last_run": last and _iso(last.slot, zone),
@@ -52,6 +50,8 @@ def _with_built_in(app: App) -> None:
 def _find(app: App, name: str) -> Listed:
     if name.lower().startswith(("heartbeat", "reflection")):
         _with_built_in(app)
+        if not any(name.lower() in (x.job.id, x.job.name.lower()) for x in app.store.jobs.all()):
+            raise UsageError(" ".join([f"The settings have no {name}, or turn it off.", *app.reload()]))
     return app.jobs.find(name)
 
 
@@ -65,7 +65,9 @@ async def _tell(app: App, verb: str, listed: Listed, as_json: bool) -> int:
     if gateway := app.gateway():
         await gateway.ask("nudge")
     elif listed.next_run:
-        warn(_NO_GATEWAY)
+        warn(NO_GATEWAY)
+    if listed.next_run and listed.job.message and (limit := allowance.reached(app, listed.job.agent)):
+        warn(f"Unattended work is paused until midnight, at today's cap of {limit}.")
     if listed.next_run and app.is_halted:
         warn(str(HaltedError()))
     return 0
@@ -98,7 +100,7 @@ def list_jobs(app: App, everything: bool, as_json: bool) -> None:
         _with_built_in(app)
     jobs, now = app.store.jobs.all() if everything else app.jobs.own(), app.clock.now()
     for key in app.store.jobs.damaged():
-        warn(_DAMAGED.format(key))
+        warn(DAMAGED.format(key))
     if as_json:
         print_json([_fields(app, each) for each in jobs])
         return
@@ -106,11 +108,11 @@ def list_jobs(app: App, everything: bool, as_json: bool) -> None:
     for each in jobs:
         job, zone, fields = each.job, app.jobs.zone(each.job), _fields(app, each)
         when = (job.schedule.text(zone) if job.schedule.recurs else "once") + f" {job.timezone}" * bool(job.timezone)
-        coming = times.shown(each.next_run, now, zone) if each.next_run else each.state
+        coming = times.shown(each.next_run, now, zone) if each.next_run else app.jobs.condition(each)
         rows.append([job.id, one_line(job.name, 40), job.agent, when, coming, str(fields["last_status"] or "")])
     table([["id", "name", "agent", "schedule", "next", "last"], *rows]) if rows else out("There are no jobs.")
     if any(each.next_run for each in jobs) and not app.gateway():
-        warn(_NO_GATEWAY)
+        warn(NO_GATEWAY)
 
 
 def show(app: App, name: str, as_json: bool) -> None:
@@ -140,6 +142,7 @@ def _run_fields(app: App, run: Run) -> dict[str, object]:
         "manual": run.manual,
         "session": listed.job.key if listed and run.told_seq else None,
         "reply": run.report.said,
+        "did": list(run.report.did),
         "notices": list(run.report.notices),
         "cause": run.report.cause or None,
     }
@@ -157,25 +160,32 @@ def runs(app: App, name: str | None, limit: int, as_json: bool) -> None:
             {"late": run.report.late, "by hand": run.manual, f"{run.slots:,} times": run.slots > 1},
         )
         status = ", ".join([run.status, *(mark for mark, holds in marks.items() if holds)])
-        when = str(fields["slot"])[:19].replace("T", " ")
+        when = f"{run.slot.astimezone(app.config.timezone):%Y-%m-%d %H:%M:%S}"
         rows.append(
             [
                 when,
                 one_line(str(fields["name"] or run.job), 30),
                 status,
-                one_line(run.report.cause or run.report.said, 80),
+                one_line(run.report.cause or run.report.said or "; ".join(run.report.did), 80),
             ]
         )
     table([["due", "job", "status", ""], *rows]) if rows else out("Nothing has run yet.")
 
 
 async def run(app: App, name: str, as_json: bool) -> int:
-    job, jobs = _find(app, name).job, app.store.jobs
+    job, jobs = (listed := _find(app, name)).job, app.store.jobs
+    if listed.state == "removed":
+        way_back = (
+            f"See agents.{job.agent}.{job.built_in}."
+            if job.built_in
+            else f"`yabby cron resume {job.id}` brings it back."
+        )
+        raise UsageError(f"That job is {app.jobs.condition(listed)}. {way_back}")
     if app.is_halted:
         raise HaltedError
     session = app.session(job.key, job.agent)
     with app.store.transaction():
-        claimed = next((each for each in jobs.running() if each.job == job.id), None)
+        claimed = next(iter(jobs.running(job.id)), None)
         is_open, is_waiting = bool(claimed), session.standing.turn.status in (Status.WAITING, Status.NEEDS_APPROVAL)
         if is_open and (is_waiting or app.gateway()):
             raise YabbyError(

@@ -46,6 +46,7 @@ Grants = Annotated[
 Timeout = Annotated[float | None, _text("--timeout", "--timeout-seconds", metavar="SECONDS", help="For a run.")]
 To = Annotated[str | None, _text("--to", metavar="CHAT", help="The chat that it reports to. By default the owner's.")]
 Channel = Annotated[str | None, typer.Option("--channel", hidden=True)]
+Account = Annotated[str | None, typer.Option("--account", hidden=True)]
 Thread = Annotated[str | None, typer.Option("--thread-id", hidden=True)]
 Deliver = Annotated[
     bool | None, typer.Option("--deliver/--no-deliver", "--announce", help="Whether its result is sent.")
@@ -54,13 +55,14 @@ Deliver = Annotated[
 Needless = Annotated[
     bool, typer.Option("--exact", "--light-context", "--delete-after-run", "--keep-after-run", hidden=True)
 ]
-NeedlessText = Annotated[list[str] | None, typer.Option("--session", "--wake", hidden=True)]
+NeedlessText = Annotated[list[str] | None, typer.Option("--session", "--wake", "--stagger", "--thinking", hidden=True)]
 
 
 def _order(given: dict[str, Any]) -> "Order":
     from yabby.core.jobs import Order
 
     channel = None if given["channel"] == "last" else given["channel"]
+    channel = f"{channel}.{given['account']}" if channel and given["account"] else channel
     to = ":".join(filter(None, (channel, given["to"], given["thread"]))) or given["to"]
     known = {name: given[name] for name in Order.__dataclass_fields__ if name not in ("to", "grants")}
     return Order(**known, to=to, grants=tuple(given["grants"]) if given["grants"] else None)
@@ -100,6 +102,7 @@ def create(
     timeout: Timeout = None,
     to: To = None,
     channel: Channel = None,
+    account: Account = None,
     thread: Thread = None,
     delivers: Deliver = None,
     paused: Annotated[bool, typer.Option("--paused", "--disabled", help="Do not start it yet.")] = False,
@@ -132,6 +135,7 @@ def edit(
     timeout: Timeout = None,
     to: To = None,
     channel: Channel = None,
+    account: Account = None,
     thread: Thread = None,
     delivers: Deliver = None,
     enabled: Annotated[bool | None, typer.Option("--enable/--disable", hidden=True)] = None,

@@ -108,6 +108,8 @@ class Display(Watcher):
             case ToolStarted():
                 self._calls[event.call_id] = str(event.action)
                 self._activity = _spinner(one_line(str(event.action), self._console.width - 4))
+            case ToolFinished(outcome=Outcome.OK) if event.call_id not in self._calls:
+                pass  # a wait or a sub-agent from before this display
             case ToolFinished(outcome=Outcome.OK):
                 self._line(f"✓ {self._calls.get(event.call_id, 'call')}", "dim")
             case ToolFinished():

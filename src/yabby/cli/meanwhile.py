@@ -11,7 +11,7 @@ from yabby.app.listening import SUB_AGENTS
 from yabby.cli.display import Display
 from yabby.cli.output import warn
 from yabby.core.errors import YabbyError
-from yabby.core.events import Event, ModelAsked, NoticeGiven, ToolStarted, TurnEnded, Woke
+from yabby.core.events import ApprovalRequested, Event, ModelAsked, NoticeGiven, ToolStarted, TurnEnded, Woke
 from yabby.core.text import one_line
 
 _PAUSE_AFTER_A_FAULT = 5
@@ -23,6 +23,8 @@ class Meanwhile(Display):
     def __init__(self, on_change: Callable[[], None]) -> None:
         super().__init__(stderr=False, replies=True)
         self.doing, self._on_change = "", on_change
+        self.asked: str | None = None
+        """The id of the newest card that it has shown."""
 
     def progress(self, task: str, done: int, total: int) -> None:
         self.doing = f"{task}: {done} of {total} done" if task == SUB_AGENTS and done < total else ""
@@ -30,11 +32,13 @@ class Meanwhile(Display):
 
     def event(self, event: Event) -> None:
         super().event(event)
+        if isinstance(event, ApprovalRequested | NoticeGiven):
+            self.asked = event.call_id if isinstance(event, ApprovalRequested) else event.approval or self.asked
         if isinstance(event, ModelAsked | ToolStarted):
             self.doing = one_line(str(event.action), 60) if isinstance(event, ToolStarted) else "thinking"
         elif isinstance(event, TurnEnded | Woke):
             self.doing = ""
-        if isinstance(event, ModelAsked | ToolStarted | TurnEnded | NoticeGiven):
+        if isinstance(event, ModelAsked | ToolStarted | TurnEnded | NoticeGiven | ApprovalRequested):
             self._on_change()
 
 

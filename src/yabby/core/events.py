@@ -234,8 +234,9 @@ class Deferred(Event):
 
     kind = "deferred"
     id: str
-    reason: Literal["wait", "child", "check", "reminder", "cap"]
-    """A check and a reminder are promises that the runtime has scheduled. The cap is that on unattended work."""
+    reason: Literal["wait", "child", "check", "reminder", "command", "cap"]
+    """A check and a reminder are promises that the runtime has scheduled. For a command, a job's run stays open. The
+    cap is that on unattended work."""
     what: Text = ""
     until: datetime | None = None
     task: Task | None = None

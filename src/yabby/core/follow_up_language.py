@@ -1,6 +1,8 @@
-"""Recognises a promise to look again or to remind, and a result that says "not yet", in English or Chinese."""
+"""Recognises a promise to look again or to remind, and its time, in English or Chinese."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Literal
 
@@ -8,84 +10,90 @@ from yabby.core import times
 from yabby.core.schedules import Schedule
 from yabby.core.text import own_words, sentences
 
-Kind = Literal["check", "reminder"]
+_MOST_READ = 4_000
+_LONGEST_SENTENCE = 500
 
-_WILL = (
-    r"(?:\b(?:i|we)(?:'ll| will| shall|'m going to| am going to| plan to)|\blet me|\blet's|(?:^|[,;:—–-] )\W*will)\b"
-)
-_BETWEEN = r"(?:(?! (?:not|never|no longer)\b)[^.!?]){0,70}?"
+# The patterns are for `times.plain` text, in which numbers are digits: 一下 is 1下.
+_WILL = r"(?:\b(?:i|we)(?:'ll| will| shall|'m going to| am going to| plan to)|\blet me|(?:^|[,;:—–-] )\W*will)\b"
+_BETWEEN = r"(?:(?! (?:not|never|no longer|explain|describe|cover|discuss)\b)[^.!?]){0,70}?"
+_YOU = "(?:[你您]|大家)"
 _REMINDS = re.compile(
-    rf"{_WILL}{_BETWEEN}\b(?:remind|nudge you|wake you|(?:send|give) you a (?:\w+ )?(?:reminder|nudge|ping|heads.up))|"
-    r"\b(?:i(?:'ve| have)? (?:now |just )?(?:set|scheduled|created|added)(?: up)? (?:an?|"
-    r"the|your) (?:[\w-]+ ){0,2}(?:reminder|timer|alarm))|"
+    rf"{_WILL}{_BETWEEN}\b(?:remind(?! you that)|(?:ping|nudge|buzz|poke|wake) you(?! (?:when|once|as soon|if))|"
+    r"(?:send|give) you a (?:\w+ )?(?:reminder|nudge|ping|shout|heads.up))|"
+    r"\bi(?:'ve| have|'ll| will)? (?:now |just )?(?:set|scheduled?|created?|add(?:ed)?)(?: up)? (?:an?|the|your|1) "
+    r"(?:[\w-]+ ){0,2}(?:reminder|timer|alarm)|"
     r"\b(?:reminder|timer|alarm) (?:is |has been )?(?:set|scheduled)\b|"
     r"\byou(?:'ll| will) (?:get a reminder|be reminded)|"
-    r"(?:[会會将將]|到[时時]候?|[准準按][时時]|[后後点點分半]|\d|我[来來]|"
-    r"[天早晚午上])[我就再会會来來]{0,3} ?(?:提醒|叫醒?)[你您大]|"
-    r"已[经經]?.{0,4}[设設][置定好].{0,16}(?:提醒|[闹鬧][钟鐘])|提醒已[经經]?[设設]"
-)
-_TELLS = re.compile(
-    rf"{_WILL}{_BETWEEN}\b(?:(?:ping|notify|message|text|tell|alert|update) you|let you know)|"
-    r"(?:通知|告[诉訴]|回[复覆报報]|[汇匯][报報][给給]?)[你您]"
+    rf"(?:[会會将將我就]|到[时時]候?|[准準按][时時]|[后後点點分半钟鐘时時]|\d|"
+    rf"[天早晚午上])[我就再会會来來]{{0,3}} ?(?:提醒|叫醒?|喊){_YOU}|"
+    r"已[经經]?.{0,4}[设設][置定好].{0,16}(?:提醒|[闹鬧][钟鐘])|(?:提醒|[闹鬧][钟鐘])已[经經]?[设設]"
 )
 _LOOK = (
-    r"(?:re-?check|check|look|try|retry|poll|verify|follow up|circle back|"
-    r"report back|come back|get back to you|be back|"
-    r"revisit|resume|continue|see (?:if|whether|how))"
+    r"(?:re-?check|check|look|try|retry|poll|verify|fetch|follow up|circle back|report back|come back|be back|revisit|"
+    r"get back to you|resume|continue|see (?:if|whether|how)|(?:ping|notify|message|text|tell|alert|update|send) you|"
+    r"let you know)"
 )
 _LOOK_IN_CHINESE = (
-    r"(?:[检檢]查|查看|查[询詢]?|看|[确確][认認]|重?[试試]|[尝嘗][试試]|跟[进進]|回[来來]|[继繼][续續]|刷新|下[载載])"
+    r"(?:[检檢]查|查|看|[确確][认認]|[试試]|跟[进進]|回[来來报報复覆]|[汇匯][报報]|[继繼][续續]|刷新|下[载載]|取|check|"
+    rf"更新[进進]度|通知{_YOU}|告[诉訴]{_YOU}|[发發传傳][给給]?{_YOU})"
 )
 _CHECKS = re.compile(
-    rf"{_WILL}{_BETWEEN}\b{_LOOK}\b|(?:^|[,;:—–-] )\W*(?:re-?checking|checking|retrying|trying again)\b|"
-    rf"(?:[后後]|再|[会會将將点點]|[过過等].{{1,8}}|"
-    rf"[儿兒])[我再会會来來去就帮幫为為替你您重新次自动動 ,]{{0,8}}{_LOOK_IN_CHINESE}"
+    rf"{_WILL}{_BETWEEN}\b{_LOOK}\b|(?:^|[,;:—–-] )\W*(?:re-?checking|checking|retrying|trying again)\b"
+)
+_CHECKS_IN_CHINESE = re.compile(
+    rf"(?:[后後再会會将將点點就我儿兒]|[过過等].{{1,8}})"
+    rf"[我再会會来來去就帮幫为為替跟向给給你您重新次自动動尝嘗马馬上第1时時间間立刻 ,]{{0,8}}{_LOOK_IN_CHINESE}"
 )
 _KEEPS_WATCH = re.compile(
-    rf"{_WILL} (?:keep (?:checking|an eye|watching|you posted|you updated)|"
-    rf"monitor)|我[会會](?:持[续續]|[继繼][续續])(?:[关關]注|留意|跟[进進])"
+    rf"{_WILL} (?:keep (?:checking|an eye|watching|you posted|you updated)|monitor)|"
+    r"我[会會]?(?:持[续續]|[继繼][续續]|1直)(?:[关關]注|留意|跟[进進]|盯)"
 )
 _LATER = re.compile(
     r"\b(?:later|shortly|soon|in a (?:bit|while|little while|moment)|check back|periodically)\b|"
     r"\b(?:when|once|as soon as) (?:it|they|that|the)\b.{0,40}\b(?:ready|done|finish\w*|complete\w*|up)\b|"
-    r"稍[后後]|稍?晚[点點些]|[过過等待]1?[会會]|1[会會]|等1?下|回[头頭]|(?:完成?|好了?|[结結]束)[之以]?[后後]"
+    r"稍[后後]|稍?晚[点點些]|1[会會]|[过過等待][会會]|等1?下|回[头頭]|"
+    r"(?:完成?|好了|[结結]束)(?:[之以]?[后後]|,? ?我)|1有"
 )
 _NOT_MINE = re.compile(
     r"\b(?:if you(?:'d| would)? (?:like|want|wish|prefer|need)|want me to|shall i|should i|let me know|tell me|"
     r"just say|next time|whenever you|when you|once you|if you (?:send|give|tell|ask))\b|"
     r"如果[你您]?(?:需要|[愿願]意|想|要)|需要我|要不要|要我|可以|建[议議]|[无無]法|不能|不[会會]|不再|[没沒][有办辦]?法|告[诉訴]我|"
-    r"(?<![申邀])[请請](?!稍[等候]|放心|耐心|求)|(?:^|,)[你您](?!好|的|放心)"
+    r"(?<![申邀])[请請](?!稍[等候]|放心|耐心|求)|(?:^|,)[你您](?!好|的|放心)[^我]*$|(?:[他她它]|系[统統]|[说說])[^我,]*$"
 )
+# Chinese leaves the subject out, so "in 5 minutes, look again" may be advice. These show that it is not.
+_MINE_IN_CHINESE = re.compile(
+    rf"我|再[来來]|[帮幫为為替给給跟知诉訴]{_YOU}|[还還仍正]在|[还還尚][没沒未]|中[,，。]|稍[等候]|"
+    r"^(?:好的?|嗯|行|收到|那)?,? ?(?:大?[约約概])?[过過等待]? ?(?:\d|稍|[会會])"
+)
+_IS_A_LETTER = re.compile(r"^\W*(?:subject|主[题題旨])\W*[:：]", re.I | re.M)
 _WRITES_FOR_OTHERS = re.compile(
     r"\b(?:translate|proofread|rewrite|rephrase|draft|how do (?:i|you) say|"
-    r"write (?:me )?an? (?:\w+ )?(?:e-?mail|message|reply|letter|story))\b|"
-    r"翻[译譯]|[润潤]色|起草|怎[么麼][说說]|[写寫]一?[封篇段]",
+    r"write (?:me )?an? (?:\w+ )?(?:e-?mail|message|reply|letter|"
+    r"story))\b|翻[译譯]|[润潤]色|起草|怎[么麼][说說]|[写寫]一?[封篇段]",
     re.I,
 )
 _AHEAD = re.compile(
-    r"(?:\b(?:in|after|within|wait(?:ing)?(?: for)?|every|give it)|[过過等待隔每])(?: ?(?:about|"
-    r"around|roughly|approximately|another|just|~|大?[约約概]|[个個上]))* ?$"
+    r"(?:\b(?:in|after|within|wait(?:ing)?(?: for)?|every|give it|"
+    r"(?:set|timer|alarm|reminder) for)|[过過等待隔每]|需要)"
+    r"(?: ?(?:about|around|roughly|approximately|another|just|~|大?[约約概]|[个個上]))* ?$"
 )
 _AHEAD_BEHIND = re.compile(r" ?(?:左右)?(?:[之以]?[后後内內]|later\b|from now\b|timer\b)")
+_BEFORE, _BEFORE_BEHIND = re.compile(r"提[前早] ?$|前 ?$"), re.compile(r" (?:before|ahead|early|earlier|in advance)")
 _RECURS = re.compile(r"\b(?:every|each|daily|weekly|monthly|hourly|on weekdays)\b|每|天天")
-_NOT_YET = re.compile(
-    r"\bstill (?:being )?(?:generat|download|process|upload|render|transcod|"
-    r"encod|build|prepar|convert|export|runn|pend|load)\w*|"
-    r"\b(?:is|are) (?:currently |now )?(?:being (?:generated|downloaded|processed|prepared|rendered|uploaded|created)|"
-    r"generating|downloading|processing|rendering|uploading|in progress)\b|"
-    r"\b(?:status|state)\W{1,6}(?:pending|processing|queued|running|in.progress|generating|downloading|rendering)\b|"
-    r"\b(?:generating|downloading|processing|rendering|uploading)\b.{0,40}(?:\.\.\.|…|\b\d\d?(?:\.\d+)?%)|"
-    r"\bnot (?:yet )?ready\b|\b(?:generation|download|upload) in progress\b|"
-    r"\b(?:please wait|(?:try again|check back|come back) (?:later|in))\b|"
-    r"(?:正在|[还還仍]在)(?:生成|[产產]生|下[载載]|[处處]理|上[传傳]|渲染|[转轉][码碼换換檔]|排[队隊]|[制製]作)|"
-    r"(?:生成|[产產]生|下[载載]|[处處]理|上[传傳]|渲染|[转轉][码碼换換檔]|排[队隊]|[制製]作)中(?![文国國心])|[请請]稍[候等后後]|尚未(?:完成|就[绪緒])",
-    re.I,
+_CLAUSE_END = re.compile(r"[,;](?! ?\d{4})| so | because |—")
+_NO_SUBJECT = re.compile(
+    r"\b(?:remind\w*|will|shall|you|your|the|that|this|and|for|about|please|sure|okay|yes|set|have|just|can|could|"
+    r"would|really|still|again|then|forget|don't|today|tomorrow|tonight|every|next|noon|morning|evening|afternoon|"
+    r"\w+days?|days?|seconds?|minutes?|hours?|thanks|course|promised?|right)\b|"
+    r"提醒|[记記]得|[我你您的了吗嗎吧呢会會好请請在再后後分钟鐘小时時点點半天明今早晚上下午每是对對放心嗯到候]"
 )
-_READ_AT_EACH_END = 4_000
 
 
-def says_not_yet(result: str) -> bool:
-    return bool(_NOT_YET.search(f"{result[:_READ_AT_EACH_END]}\n{result[-_READ_AT_EACH_END:]}"))
+@dataclass(frozen=True)
+class Promise:
+    kind: Literal["check", "reminder"]
+    sentence: str
+    schedule: Schedule | None
 
 
 def writes_for_others(message: str) -> bool:
@@ -93,50 +101,75 @@ def writes_for_others(message: str) -> bool:
     return bool(_WRITES_FOR_OTHERS.search(message[:200]))
 
 
-def promise_in(reply: str, now: datetime, zone: tzinfo) -> tuple[Kind, str] | None:
-    """The first promise, and its sentence. To look is one only if it is put off."""
-    for sentence in sentences(own_words(reply[-_READ_AT_EACH_END:])):
-        words = times.plain(re.sub(r'"[^"]*"|“[^”]*”|「[^」]*」', "…", sentence))
-        if len(words) > 500 or words.rstrip(" )").endswith(("?", "吗", "嗎")) or _NOT_MINE.search(_own_part(words)):
+def subject_of(text: str) -> set[str]:
+    """The words that say what a reminder is about."""
+    return set(re.findall(r"[a-z]{3,}|[\u4e00-\u9fff]", _NO_SUBJECT.sub(" ", times.plain(text))))
+
+
+def promises_in(reply: str, now: datetime, zone: tzinfo) -> Iterator[Promise]:
+    """To look is a promise only if it is put off."""
+    for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MOST_READ:])):
+        words = times.plain(re.sub(r'"[^"]*"|“[^”]*”|「[^」]*」', "…", sentence[: 2 * _LONGEST_SENTENCE]))
+        if len(words) > _LONGEST_SENTENCE or words.rstrip(" )").endswith(("?", "吗", "嗎")):
             continue
-        if _REMINDS.search(words):
-            return "reminder", sentence
-        is_put_off = _LATER.search(words) or schedule_in(sentence, now, zone)
-        if _KEEPS_WATCH.search(words) or (is_put_off and (_CHECKS.search(words) or _TELLS.search(words))):
-            return "check", sentence
-    return None
+        reminds, watches = _REMINDS.search(words), _KEEPS_WATCH.search(words)
+        in_chinese = _CHECKS_IN_CHINESE.search(words) if _MINE_IN_CHINESE.search(words) else None
+        if not (found := reminds or watches or _CHECKS.search(words) or in_chinese) or _NOT_MINE.search(
+            words[: found.end()]
+        ):
+            continue
+        schedule = _schedule_near(words, found.end(), now, zone)
+        if reminds or watches or schedule or _LATER.search(words):
+            yield Promise("reminder" if reminds else "check", sentence, schedule)
 
 
-def _own_part(words: str) -> str:
-    """Up to the end of the clause with the promise: "I'll look in an hour, let me know if that is too late"."""
-    found = _REMINDS.search(words) or _CHECKS.search(words) or _TELLS.search(words)
-    return words[: found.end()] if found else words
+def time_asked_for(message: str, now: datetime, zone: tzinfo) -> Schedule | None:
+    words = times.plain(message[:_LONGEST_SENTENCE])
+    asks = re.search(r"remind|ping|wake|提醒|叫|喊", words)
+    return _schedule_near(words, asks.end() if asks else 0, now, zone)
 
 
-def schedule_in(text: str, now: datetime, zone: tzinfo) -> Schedule | None:
-    """When a sentence says that something will be done."""
-    words = times.plain(
-        re.sub(r"\b(every|each) (hour|minute)\b|每(?=[个個]?小[时時])", r"\1 1 \2" if text.isascii() else "每1", text)
-    )
+def _schedule_near(words: str, at: int, now: datetime, zone: tzinfo) -> Schedule | None:
+    """The promise's own clause counts first, since another may give the time of the thing itself."""
+    ends = list(_CLAUSE_END.finditer(words))
+    start = max((each.end() for each in ends if each.end() < at), default=0)
+    end = min((each.start() for each in ends if each.start() >= at), default=len(words))
+    clause, rest = words[start:end], f"{words[:start]} {words[end:]}"
+    for span, match in times.lengths_in(clause):
+        if _BEFORE.search(clause[: match.start()]) or _BEFORE_BEHIND.match(clause, match.end()):
+            event = times.moment_in(f"{clause.replace(match[0], ' ')} {rest}", now, zone)
+            is_clear = event and event.has_hour and event.moment - span > now and not _RECURS.search(words)
+            return Schedule(at=event.moment - span) if event and is_clear else None
+    own = times.moment_in(clause, now, zone)
+    if own and own.has_hour:  # its day, and whether it is the evening, may be in the other clause
+        clause = f"{clause} {times.without_the_hour(rest)}"
+    return _schedule_in(clause, now, zone) or (None if own and own.has_hour else _schedule_in(words, now, zone))
+
+
+def _schedule_in(words: str, now: datetime, zone: tzinfo) -> Schedule | None:
+    words = re.sub(r"\b(every|each) (hour|minute)\b", r"every 1 \2", re.sub(r"每(?=[个個]?小[时時])", "每1", words))
     for span, match in reversed(times.lengths_in(words)):
-        before, is_clock = words[: match.start()], re.search(r"[点點时時]$", words[: match.start()])
-        if span and not is_clock and (_AHEAD.search(before) or _AHEAD_BEHIND.match(words, match.end())):
+        before = words[: match.start()]
+        if (
+            span
+            and not re.search(r"[点點时時]$", before)
+            and (_AHEAD.search(before) or _AHEAD_BEHIND.match(words, match.end()))
+        ):
             return Schedule(at=now + span, every=span if _RECURS.search(before[-8:]) else None)
     if not (found := times.moment_in(words, now, zone)) or found.moment <= now:
         return None
     if not _RECURS.search(words):
         return Schedule(at=found.moment)
     local = found.moment.astimezone(zone)
-    if re.search(r"weekdays?\b|workday|工作日", words):
-        days = "1-5"
-    elif re.search(r"\b(?:every|each) (?:day|morning|afternoon|evening|night)|daily|每[天日早晚]|天天", words):
-        days = "*"
-    elif re.search(
-        r"\b(?:every|each) \w+day\b(?!,? (?:and|or|\w+day))|每[个個]?(?:[周週]|"
-        r"星期|[礼禮]拜)[1-7日天](?! ?[、和到至,1-7] ?[周週星1-7])",
-        words,
-    ):
-        days = str(local.isoweekday())
+    weekdays = times.weekdays_in(words)
+    if re.search(r"weekdays?\b|workday|工作日|[周週]1 ?[到至]|monday (?:to|through)", words):
+        days = "* * 1-5"
+    elif re.search(r"\b(?:every|each) month|monthly|每[个個]?月", words):
+        days = f"{local.day} * *" if re.search(r"\d ?(?:[日号號]|st|nd|rd|th)", words) else ""
+    elif weekdays:
+        days = f"* * {','.join(str(each + 1) for each in weekdays)}" * (not re.search(r"other|隔|[双雙]", words))
     else:
-        return None
-    return Schedule(cron=f"{local.minute} {local.hour} * * {days}")
+        days = "* * *" * bool(
+            re.search(r"\b(?:every|each) (?:day|morning|afternoon|evening|night)|daily|每[天日早晚]|天天", words)
+        )
+    return Schedule(cron=f"{local.minute} {local.hour} {days}") if days else None

@@ -8,7 +8,8 @@ from unicodedata import normalize
 from yabby.core.text import sentences
 
 _NOT_TEXT = re.compile(
-    r"\A\s*---\n(?:[\w-]+:.*\n|[ \t-].*\n)+?---$|<!--(?s:.*?)(?:-->|\Z)|^[ \t]*(?:#(?!\d)|//|\[//\]:|```|~~~).*|"
+    r"~~[^~\n]+~~|^[ \t]*#+\S*[ \t]*$|"
+    r"\A\s*---\n(?:[\w-]+:.*\n|[ \t-].*\n)+?---$|<!--(?s:.*?)(?:-->|\Z)|^[ \t]*(?:#(?![^#\s])|//|\[//\]:|```|~~~).*|"
     r"^[^\s*+-].*\n=+[ \t]*$|^[ \t]*(?:[-*+]|\d+[.)]) +\[[xX✓✔]\].*",
     re.M,
 )
@@ -22,6 +23,8 @@ _TO_DO = (
     r"(?:to (?:do|check|report|monitor|watch|be done)(?: on)?|(?:is |are )?(?:needed|required|necessary|pending|"
     r"scheduled|planned|defined|configured|set)|needs? (?:doing|attention|to be done))"
 )
+_DO = r"(?:[执執进進]行|做|[处處]理|[检檢]查|[采採]取|[办辦])"
+_THING = r"(?:操作|事[情项項]?|任[务務]|[动動]作|行[动動]|工作|[内內]容)"
 _NOTHING = re.compile(
     rf"(?:{_NOW} )?(?:there(?:'s| is| are) |i have |you have )?(?:{_NOW} )?(?:nothing|"
     rf"none|(?:left |intentionally )*(?:empty|blank)|n a|idle|"
@@ -33,9 +36,9 @@ _NOTHING = re.compile(
     r"respond|answer|say|return)(?: with)?(?: only)? )?heartbeat.?ok|"
     r"keep this file empty.*|add tasks below.*|"
     r"(?:目前|[当當]前|[暂暫][时時]?|[现現]在|今天|[这這][里裡])*(?:"
-    r"(?:[无無]需|[无無][须須]|不需要?|不用|不必|不要)(?:[执執进進]行|做|[处處]理|[检檢]查|[采採]取)?(?:任何)?(?:操作|事情?|任[务務]|[动動]作|行[动動])?|"
-    r"(?:[没沒]有?|[无無])(?:任何|什[么麼])?(?:(?:需要|要|待)(?:[执執]行|做|[处處]理|[检檢]查|[办辦])的?|定期|心跳)?"
-    r"(?:任[务務]|事[情项項]?|操作|工作|[内內]容)?(?:可做|要做|需要(?:[执執]行|做|[处處]理))?|什[么麼][都也](?:不用|不要|不必|[别別]|不)做|留?空白?)|"
+    rf"(?:[无無]需|[无無][须須]|不需要?|不用|不必|不要){_DO}?(?:任何)?{_THING}?|什[么麼][都也](?:不用|不要|不必|[别別]|不)做|留?空白?|"
+    rf"(?:[没沒]有?|[无無])(?:任何|什[么麼])?(?:需要|要|待|定期|心跳|{_DO}的?)*{_THING}?(?:(?:可|要|需要)?{_DO})?|"
+    rf"(?:所有|全部)?{_THING}?[都均]?已[经經]?完成)了?|保持(?:安[静靜]|沉默)(?:即可)?|"
     r"(?:如果[没沒]有?事情? ?)?(?:直接|只需|[请請])?(?:回[复覆答]|返回) ?heartbeat.?ok(?: ?即可)?"
 )
 
@@ -44,7 +47,9 @@ def has_work(text: str) -> bool:
     """Headings, comments, ticked or empty items, and sentences that say that there is nothing to do, are none."""
     rest = _UNDERLINED.sub("", _NOT_TEXT.sub("", text))
     clauses = (
-        x for each in sentences(rest) for x in re.split(r"[;；，—–]| - |,(?! (?:reply|respond|answer|say)\b)", each)
+        x
+        for each in sentences(rest)
+        for x in re.split(r"[;；—–]| - |，(?!回[复覆])|,(?! (?:reply|respond|answer|say)\b)", each)
     )
     words = (re.sub(r"[^\w']+", " ", _MARKER.sub("", normalize("NFKC", x).lower().replace("’", "'"))) for x in clauses)
     return any(each and not (len(each) < 200 and _NOTHING.fullmatch(each)) for each in words)

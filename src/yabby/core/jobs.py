@@ -39,8 +39,8 @@ class Job(Value):
     """Where it was made."""
     delivers: bool = True
     depth: int = 0
-    made_by: int = 0
-    """The run that made it, if one did, and how many jobs led to that."""
+    made_by: str = ""
+    """The unattended turn that made it, if one did. `depth` counts the jobs that led to that."""
     hours: str = ""
     """A heartbeat's active hours."""
 
@@ -135,8 +135,11 @@ class Planner(Protocol):
 
     def switch(self, name: str, state: State, conversation: Conversation) -> tuple[str, Label]: ...
 
-    def coming(self) -> list[datetime]:
-        """The next runs of the jobs that this session has made."""
+    def audience(self, job: Job) -> Address | None:
+        """The group or guest that it writes to, unless this is their own session."""
+
+    def coming(self) -> list[tuple[datetime, str]]:
+        """The next run and the text of each job that this session has made."""
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> str:
         """Make a job of a promise."""

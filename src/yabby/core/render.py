@@ -156,7 +156,7 @@ class _Prompt:
                 self._images += event.images
                 if event.report and len(reports := [x for x in self._pieces if x.kind == "report"]) > MOST_REPORTS:
                     self._pieces.remove(reports[0])
-            case Deferred() if event.reason != "cap":
+            case Deferred() if event.reason not in ("cap", "command"):
                 self._deferred[event.id] = event
             case Woke():
                 for key in set(event.ids) - self._calls.keys() - self._shown_pending.keys():

@@ -33,6 +33,8 @@ class Account:
     """The script's."""
     words: list[tuple[int, str]] = field(default_factory=list)
     notices: list[tuple[int, str]] = field(default_factory=list)
+    job_changes: set[str] = field(default_factory=set)
+    """Those of the notices that say what it has scheduled or changed."""
     did: list[str] = field(default_factory=list)
     has_acted: bool = False
     label: Label = Label.OWNER
@@ -44,7 +46,7 @@ def account_of(run: int, entries: Sequence[tuple[int, Event]]) -> Account:
     for seq, event in entries:
         if isinstance(event, MessageReceived):
             task = event.task if event.task and event.task.run == run else None
-            account.task = task or account.task
+            account.task, account.has_acted = task or account.task, account.has_acted or not task
         if task:
             account.label = Label.UNTRUSTED if event.label is Label.UNTRUSTED else account.label
             _take(account, seq, event, is_script=task.role == "script")
@@ -57,6 +59,8 @@ def _take(account: Account, seq: int, event: Event, is_script: bool) -> None:
             account.output = "" if event.text == NO_OUTPUT else audible(event.text)
         case ToolFinished() if is_script:
             account.status, account.cause = "failed", event.text
+        case NoticeGiven() if is_script and account.cause.startswith("Interrupted: "):
+            account.cause = event.text  # the same, in words for the owner
         case ToolStarted() if not is_script:
             account.did.append(one_line(str(event.action), 100))
             account.has_acted |= event.action.effect is not Effect.LOOK
@@ -68,6 +72,7 @@ def _take(account: Account, seq: int, event: Event, is_script: bool) -> None:
                 account.did.append(f"noted: {one_line(event.spoken, 200)}")
         case NoticeGiven() if not event.approval:
             account.notices.append((seq, event.text))
+            account.job_changes.update([event.text] * event.public)
         case TurnEnded(status=Status.FAILED | Status.STOPPED):
             account.status = "failed" if event.status is Status.FAILED else "stopped"
             if account.notices and account.notices[-1][0] == seq - 1:

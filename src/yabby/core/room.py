@@ -130,7 +130,10 @@ def with_reach(compacted: Compacted, events: Sequence[Event], now: Standing) -> 
         *(id(x.message) for x in now.open.values()),
         *(id(x.message) for x in now.later.values()),
     }
-    needed += [*(each.at for each in now.later.values()), *(at for at, x in enumerate(events) if id(x) in messages)]
+    needed += [
+        *(each.turn.began_at for each in now.later.values()),
+        *(at for at, x in enumerate(events) if id(x) in messages),
+    ]
     start = next((at for at in range(max(0, min(needed)), 0, -1) if isinstance(events[at - 1], TurnEnded)), 0)
     is_same = render([*events[start:], compacted]).messages == render([*events, compacted]).messages
     return compacted.model_copy(update={"reach": len(events) - start * is_same})

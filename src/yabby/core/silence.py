@@ -14,23 +14,32 @@ _MAY_BE_ALONE = re.compile(rf"[\W_]*(?:{_WORD}[\W_]*)*(?:{_STARTS}|HEARTBEAT (?:
 _MAY_BEGIN = re.compile(rf"(?:{_OPEN}{{0,4}}(?:{_WORD}{_CLOSE}{{0,4}}|{_STARTS})|(?<![\w*]){_OPEN}{{1,4}})\Z")
 _LONGEST_ALONE = 200
 
+# A clause is left unsent only if it is known to say that all is well. To lose an alert is worse than to send a word.
+_WELL = r"(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|unchanged|up|green|in order|as expected|on track)"
+_TROUBLE = (
+    r"(?:new|urgent|unread|pending|further|other|upcoming|errors?|issues?|problems?|changes?|updates?|alerts?|news|"
+    r"actions?|tasks?|events?|warnings?|failures?|need|messages?|e-?mails?|mail)"
+)
 _ALL_CLEAR = re.compile(
-    r"\b(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|nothing|none|no|unchanged|checked|bye|as expected)\b|"
-    r"正常|一切|安好|良好|[没沒][有事什问問]|[无無]|已[检檢]查|[检檢]查完|好的|再[见見]",
+    rf"(?:.* )?{_WELL}(?: (?:here|now|today|so far|for now))?|(?:.* )?(?:no|0|zero) {_TROUBLE}\b.*|"
+    r"(?:.* )?nothing(?: (?:new|else|urgent|due|changed|has changed|"
+    r"needs?\b.*|requires?\b.*|to \w+.*|of note|worth.*))?"
+    r"(?: (?:here|now|today|so far|for now|right now))?|"
+    r"(?:i (?:have )?)?(?:checked|looked at|reviewed|went through|read heartbeat)\b.*|"
+    r".*\b(?:checked|completed?|done|passed|succeeded|successfully|already (?:reported|told you|sent))|same as .*|"
+    r"(?:good)?bye|hi|hello|thanks|thank you|see you.*|talk (?:soon|later)|standing by|sure|yes|reply|status|"
+    r".*(?:正常|安好|良好|[顺順]利|如常|照[旧舊]|ok)|.*(?:[没沒]有?|[无無]|未[发發][现現]|不需要|不用)(?:任何|什[么麼])?"
+    r"(?:新|[异異]常|[问問][题題]|事|[变變]化|更新|需要?|[紧緊]急|待[办辦]|未[读讀]|[错錯][误誤]|[报報][错錯]|[处處]理|操作|打[扰擾]|[报報]告|提醒).*|"
+    r"已[经經]?(?:[检檢]查|查看).*|.*(?:完成|完[毕畢]|[检檢]查[过過]?了)|好的?|收到|再[见見]|.*[:：] ?(?:[无無]|"
+    r"none)|.{0,4}上次(?:相同|一[样樣])|[继繼][续續](?:[观觀]察|[监監]控)|晚安|不打[扰擾].*",
     re.I,
 )
 _ALARM = re.compile(
-    r"\b(?:but|however|except|although|urgent\w*|alert|warning|attention|fail\w*|errors?|down|overdue|due|expir\w+|"
-    r"problems?|issues?|broken|full|low|not|cannot|unable|please|needs?|should|must|remind\w*|longer|unread)\b|n't|"
-    r"[?？⚠❗🚨]|但|不[过過]|除了|注意|警告|[紧緊]急|失[败敗]|[错錯][误誤]|[异異]常|[问問][题題]|到期|逾期|[请請]|"
-    r"需要|提醒|[无無]法|不足|已[满滿]",
+    r"\b(?:but|however|except|although|not|never|isn't|aren't|wasn't|didn't|hasn't|failed|used up)\b|"
+    r"[?？⚠❗🚨]|但|不[过過正太]|除了|失[败敗]|[没沒未]有?完",
     re.I,
 )
-_DENIED = re.compile(
-    r"\b(?:no|nothing|none|zero)\b(?! longer| response| space| answer)[^,.;!\n]*?(?=\bbut\b|\bexcept\b|[,.;!\n]|$)|"
-    r"(?:[没沒]有?|[无無](?!法)|未[发發][现現]|不需要)[^，。；！但\n]*",
-    re.I,
-)
+_CLAUSE = re.compile(r"(?:[^,.;!\n，。；！—–]|\.(?=\w))+")
 _LONGEST_ALL_CLEAR = 300
 
 
@@ -42,11 +51,12 @@ def audible(text: str) -> str:
 
 
 def worth_reporting(text: str) -> str:
-    """For a reply that nobody asked for. What comes with a control word goes too, unless it may be an alert."""
+    """For a reply that nobody asked for. What comes with a control word goes too, if it says only that all is well."""
     plain = re.sub(rf"`+({_WORD})`+", r"\1", text)
-    if (rest := audible(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(_DENIED.sub("", rest)):
+    if (rest := audible(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(rest):
         return rest
-    return "" if _ALL_CLEAR.search(rest) or len(re.findall(r"[a-z]+|\w", rest, re.I)) < 3 else rest
+    clauses = (re.sub(r"^[\W_]+|[\W_]+$", "", each) for each in _CLAUSE.findall(rest))
+    return "" if all(_ALL_CLEAR.fullmatch(each) for each in clauses if each) else rest
 
 
 class Muffler:

@@ -78,9 +78,10 @@ class MakeRoom:
 
 @dataclass(frozen=True)
 class Conclude:
-    """Schedule what the reply has promised for later, if anything, and end the turn with these notices."""
+    """Schedule what the reply has promised for later, if anything, and end the turn."""
 
     notices: tuple[Event, ...]
+    status: Status
 
 
 Step = AskModel | RunTool | Record | MakeRoom | Owed | Conclude
@@ -95,8 +96,8 @@ def next_step(now: Standing, plan: Plan) -> Step | None:
     if plan.has_memory and role not in ("child", "script") and (unsaved := owed(now)):
         return unsaved
     events = (*(NoticeGiven(text=f"⏰ {each}", public=True) for each in now.turn.reminders), *step.events)
-    if plan.keeps_promises and ended.status is Status.DONE and role not in ("child", "script"):
-        return Conclude(events[:-1])
+    if plan.keeps_promises and role not in ("child", "script"):
+        return Conclude(events[:-1], ended.status)
     return Record(events)
 
 
@@ -114,6 +115,8 @@ def _step(now: Standing, plan: Plan) -> Step | None:
             held.add(id(state.reply))
         elif state.approval and state.approved is False:
             return Record(refusing(now, _refusal(state.approval, "the owner said no")))
+        elif state.is_behind_a_wait and not (state.started or state.approval) and now.message_at > state.asked_at:
+            return _settle(state, Outcome.STOPPED, _OVERTAKEN)
         elif id(state.reply) not in held:
             return _continue_call(state)
         elif now.news_at > state.asked_at:
@@ -190,7 +193,7 @@ def _ask(now: Standing, plan: Plan) -> Step:
         return _end(Status.FAILED, notice)
     if plan.paused_until and now.task and now.task.role == "child":
         return _end(Status.FAILED, "The day's cap on unattended work is reached.")
-    if plan.paused_until:
+    if plan.paused_until and not turn.reminders:
         pause = Deferred(id=PAUSE, reason="cap", until=plan.paused_until, label=Label.OWNER)
         return Record((pause, TurnEnded(status=Status.WAITING)))
     if turn.needs_room and turn.overflows <= MAX_OVERFLOWS and turn.model:
@@ -239,7 +242,7 @@ def deeds(now: Standing) -> list[str]:
 
 
 def _what(event: Deferred) -> str:
-    name = "going on tomorrow" if event.reason == "cap" else f"the {event.reason}"
+    name = {"cap": "going on tomorrow", "command": "the wait for a command"}.get(event.reason, f"the {event.reason}")
     return f"{name} “{one_line(event.what, 80)}”" if event.what else name
 
 

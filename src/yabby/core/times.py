@@ -4,6 +4,7 @@ Moments come back in UTC, since Python compares and subtracts two times of one z
 """
 
 import re
+from calendar import monthrange
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from unicodedata import normalize
@@ -186,6 +187,20 @@ def moment_in(text: str, now: datetime, zone: tzinfo) -> Found | None:
     return Found(min((each for each in moments if each > now), default=max(moments)), text, has_hour)
 
 
+def weekdays_in(text: str) -> list[int]:
+    """Monday is 0."""
+    return sorted({_weekday(each) for each in _WEEKDAY.finditer(text)})
+
+
+def without_the_hour(text: str) -> str:
+    """`text` must be `plain`. An am or a pm is kept, as a word."""
+    return _CLOCK.sub(lambda found: {"a": " morning ", "p": " afternoon "}.get(found[4], " "), text)
+
+
+def _weekday(found: re.Match[str]) -> int:
+    return WEEKDAYS.index(found[2]) if found[2] else int(found[3]) - 1 if found[3].isdigit() else 6
+
+
 def _without(text: str, found: re.Match[str]) -> str:
     return f"{text[: found.start()]} {text[found.end() :]}"
 
@@ -204,11 +219,22 @@ def _days(text: str, today: date) -> tuple[list[date], str]:
     if found and month and day:
         years = [int(year)] if year else [today.year + ((month, int(day)) < (today.month, today.day))]
         return [date(each, month, int(day)) for each in years], _WEEKDAY.sub(" ", _without(text, found))
+    if found := re.search(
+        r"(下[个個]?月 ?)?(?<![\d月])(\d{1,2}) ?[号號]|(下[个個]?月 ?|"
+        r"每[个個]?月 ?)(\d{1,2}) ?[日号號]|\bthe (\d{1,2})(?:st|nd|rd|th)\b",
+        text,
+    ):
+        number, ahead = int(found[2] or found[4] or found[5]), int(found[0].startswith("下") or "next month" in text)
+        months = [divmod(today.year * 12 + today.month - 1 + ahead + n, 12) for n in range(3)]
+        days = [date(year, month + 1, number) for year, month in months if number <= monthrange(year, month + 1)[1]]
+        return [each for each in days if each >= today][:2] or [date(1, 1, number)], re.sub(
+            r"(?:of )?next month", " ", _without(text, found)
+        )
     for words, ahead in _DAY_WORDS.items():
         if found := re.search(rf"(?<![a-z])(?:{words})", text):
             return [today + timedelta(ahead)], _without(text, found)
     if found := _WEEKDAY.search(text):
-        weekday = WEEKDAYS.index(found[2]) if found[2] else int(found[3]) - 1 if found[3].isdigit() else 6
+        weekday = _weekday(found)
         ahead = (weekday - today.weekday()) % 7
         if found[1]:
             ahead = (ahead or 7) if found[2] else weekday - today.weekday() + 7

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from yabby.core.events import Deferred
 from yabby.core.rules import Rule
-from yabby.core.values import Action, Image, Label, Recovery, ToolSpec
+from yabby.core.values import Action, Image, Label, Recovery, Task, ToolSpec
 
 NO_OUTPUT = "[Done, with no output.]"
 
@@ -60,6 +60,7 @@ class Conversation:
     rules: Sequence[Rule]
     approved: bool
     """The owner has seen this very call, and said yes."""
+    task: Task | None = None
 
 
 class Tool(BaseModel):

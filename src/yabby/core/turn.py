@@ -56,6 +56,7 @@ class CallState:
     chat: Address | None = None
     """Where the owner was asked about it."""
     deferred: Deferred | None = None
+    is_behind_a_wait: bool = False
 
     @property
     def asking(self) -> bool:
@@ -67,10 +68,10 @@ class Later:
     """Something that will wake the session, and the turn that it came from."""
 
     event: Deferred
-    at: int
     message: MessageReceived | None
     chat: Address | None
     unattended: bool
+    turn: "Turn"
 
 
 @dataclass
@@ -107,7 +108,8 @@ class Turn:
     fresh_replies: list[ModelReplied] = field(default_factory=list)
     """Since it began or last woke."""
     reminders: list[str] = field(default_factory=list)
-    """Those that it woke for, until the model has said something."""
+    """Those that it woke for, until the model has seen them and said something."""
+    reminded_at: int = -1
 
 
 @dataclass
@@ -166,7 +168,9 @@ class Standing:
     def take(self, event: Event) -> None:
         at, self.length = self.length, self.length + 1
         was = self.turn.status
-        if isinstance(event, ApprovalAnswered | Woke) and was in (Status.NEEDS_APPROVAL, Status.WAITING):
+        if isinstance(event, Woke) and was is not None and (later := self.later.get(event.ids[0] if event.ids else "")):
+            self.turn, later.turn.status = later.turn, None  # whatever turns came in between
+        elif (type(event), was) in ((ApprovalAnswered, Status.NEEDS_APPROVAL), (Woke, Status.WAITING)):
             self.turn.status = None  # the same turn goes on, and so does the count toward its limits
         elif isinstance(event, MessageReceived | ApprovalAnswered | Woke) and was is not None:
             self.turn = Turn(status=None, began_at=at)
@@ -222,7 +226,9 @@ class Standing:
                 turn.failures, turn.crashes, turn.overflows, turn.needs_room = [], 0, 0, False
                 turn.words.append(event.text)
                 turn.fresh_replies.append(event)
-                turn.reminders = turn.reminders if turn.reminders and not event.spoken else []
+                turn.reminders = (
+                    [] if turn.reminders and self.asked_at > turn.reminded_at and event.spoken else turn.reminders
+                )
                 self.measured = event.usage.input_tokens
             case ApprovalRequested() if state := self.open.get(event.call_id):
                 state.approval, state.approved, state.chat = event, None, turn.chat
@@ -243,15 +249,17 @@ class Standing:
             case Deferred():
                 state = self.open.get(event.id)
                 self.later[event.id] = Later(
-                    event, at, state.message if state else self.message, turn.chat, turn.unattended
+                    event, state.message if state else self.message, turn.chat, turn.unattended, turn
                 )
-                self.follow_ups += event.reason in ("check", "reminder")
+                self.follow_ups += event.reason in ("check", "reminder", "command")
                 if state:
                     state.deferred = event
+                    for each in self.open.values() if event.until else ():
+                        each.is_behind_a_wait |= each.reply is state.reply and not each.started
             case Woke():
                 self._wake(event, at, is_joining=was is None)
             case TurnEnded():
-                turn.status, turn.reminders = event.status, []
+                turn.status, turn.reminders, turn.fresh_replies = event.status, [], []
                 self.later = {} if event.status is Status.STOPPED else self.later
             case Unreadable():
                 for state in self.open.values():
@@ -262,9 +270,9 @@ class Standing:
         self.wakes += 1
         turn.reminders += [each.event.what for each in ended if each.event.reason == "reminder"]
         if event.text:
-            self.input_at = self.news_at = at
+            self.input_at = self.news_at = turn.reminded_at = at
         if not is_joining:
-            turn.failures, turn.crashes, turn.fresh_replies = [], 0, []
+            turn.failures, turn.crashes = [], 0
             # What sub-agents bring is an answer to whoever asked, and was paid for from that turn's budget.
             turn.unattended = not ended or any(each.unattended or each.event.reason != "child" for each in ended)
             if ended:

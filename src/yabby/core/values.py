@@ -181,6 +181,8 @@ class Task(Value):
     links: tuple[Text, ...] = ()
     """Those in the message that were found links where it was written."""
     timeout: float | None = None
+    every: float | None = None
+    """Seconds between the job's runs. It cannot wait longer, since they never overlap."""
 
 
 class ToolSpec(Value):

@@ -18,6 +18,7 @@ _SMALLEST_ANSWER = 100
 _PROMISES = {
     "check": "You said that you would look again now. Do that, and say what you find. Your words were:",
     "reminder": "It is time for the reminder that you promised. Give it now.",
+    "command": "This run has stayed open for its background commands, which end with it. Look at them.",
 }
 
 
@@ -64,10 +65,11 @@ def waking(
     if commands and now.turn.status is Status.WAITING and any(each.action.lingers for each in now.done_so_far()):
         served.add(id(now.last_reply))
     waits = [x.deferred for x in now.open.values() if x.deferred and x.deferred.until and id(x.reply) in served]
+    waits += [each.event for each in now.later.values() if commands and each.event.reason == "command"]
     ended = {each.id: each for each in (*children, *timers, *waits)}
     if not (ended or commands):
         return []
-    promises = [x for x in ended.values() if x.reason in _PROMISES]
+    promises = [x for x in ended.values() if x.reason in _PROMISES and not (commands and x.reason == "command")]
     news = [f"{_PROMISES[x.reason]}{_lateness(x, time)}\n{quote(x.what)}\n" for x in promises]
     news += [
         f"A background command has ended. If that is not worth a word, answer NO_REPLY.\n{quote(x)}\n" for x in commands

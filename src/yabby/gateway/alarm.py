@@ -10,6 +10,8 @@ import os
 import struct
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from yabby.gateway.tasks import wait_for
 
@@ -19,17 +21,19 @@ _TFD_TIMER_ABSTIME = 1
 
 class Alarm:
     def __init__(self) -> None:
-        self._rung, self._loop, self._timer = asyncio.Event(), asyncio.get_running_loop(), -1
+        self._rung, self._timer = asyncio.Event(), -1
+
+    @contextmanager
+    def wound_up(self) -> Iterator[None]:
         if sys.platform == "linux":
             self._libc = ctypes.CDLL(None)
             self._timer = self._libc.timerfd_create(time.CLOCK_REALTIME, os.O_NONBLOCK | os.O_CLOEXEC)
-        if self._timer >= 0:
-            self._loop.add_reader(self._timer, self._rung.set)
-
-    def close(self) -> None:
-        if self._timer >= 0:
-            self._loop.remove_reader(self._timer)
-            os.close(self._timer)
+        with ExitStack() as stack:
+            if self._timer >= 0:
+                stack.callback(os.close, self._timer)
+                (loop := asyncio.get_running_loop()).add_reader(self._timer, self._rung.set)
+                stack.callback(loop.remove_reader, self._timer)
+            yield
 
     def nudge(self) -> None:
         self._rung.set()

@@ -1,6 +1,7 @@
 """An agent as the loop sees it: settings already turned into working parts."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
@@ -48,6 +49,10 @@ class Agent:
     planner: Planner | None = None
     paused_until: Callable[[], datetime | None] = lambda: None
     """When unattended work can go on, if it has reached the day's cap."""
+    turnstile: AbstractAsyncContextManager[object] = field(default_factory=nullcontext)
+    """Held for each model call of unattended work."""
+    has_untold_commands: Callable[[], object] = lambda: False
+    """Whether a background command's end is still to wake the session."""
 
     @property
     def model(self) -> Model:

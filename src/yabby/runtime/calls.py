@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from yabby.core.cards import EXPIRES_AFTER
 from yabby.core.events import ApprovalRequested, CallRefused, NoticeGiven, Outcome, ToolFinished, ToolStarted
-from yabby.core.follow_up_language import says_not_yet
 from yabby.core.gate import Decision, Policy, decide
+from yabby.core.not_yet import says_not_yet
 from yabby.core.protocols import Clock
 from yabby.core.rules import FILES
 from yabby.core.steps import RunTool, refusing
@@ -35,7 +35,9 @@ class Caller:
         """`call` is the step's call as the model wrote it, before any secret in it was masked."""
         now = self._journal.standing
         message = now.message.text if now.message and now.message.by_owner else ""
-        conversation = Conversation(step.context, now.links, message, self._agent.rules(), bool(step.approved))
+        conversation = Conversation(
+            step.context, now.links, message, self._agent.rules(), bool(step.approved), now.task
+        )
         aftermath, outcome, output = Aftermath(), Outcome.OK, None
         try:
             tool, action = self._parse(call, conversation)

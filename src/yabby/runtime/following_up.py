@@ -1,26 +1,38 @@
-"""The end of a turn whose reply may have promised to look again or to remind."""
+"""The end of a turn whose replies may have promised to look again or to remind."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from yabby.core import follow_ups
 from yabby.core.errors import UsageError
 from yabby.core.events import Deferred, Event, NoticeGiven, Status, TurnEnded
+from yabby.core.jobs import Planner
 from yabby.core.turn import Standing
 from yabby.runtime.agent import Agent
 
 
-def conclude(agent: Agent, now: Standing, time: datetime) -> list[Event]:
-    events = _kept(agent, now, time)
-    return [*events, TurnEnded(status=Status.WAITING if any(isinstance(x, Deferred) for x in events) else Status.DONE)]
+def conclude(agent: Agent, now: Standing, time: datetime, status: Status) -> list[Event]:
+    def may(tool: str) -> bool:
+        return tool in agent.toolbox.tools and {tool, "*"}.isdisjoint(agent.always_ask)
+
+    # To wake is to ask the model, whose calls then meet the gate, so only a tool that is taken away forbids it.
+    can_wait = agent.public or "wait" in agent.toolbox.tools
+    means = follow_ups.Means(time, agent.timezone, can_wait, may("cron"), bool(agent.has_untold_commands()))
+    events: list[Event] = []
+    if agent.planner and (promises := follow_ups.promised(now, time, agent.timezone, status is Status.DONE)):
+        means = replace(means, jobs=agent.planner.coming())
+        for each in [kept for promise, label in promises for kept in follow_ups.keeping(promise, label, now, means)]:
+            events.append(_made(agent.planner, each) if isinstance(each, follow_ups.Reminder) else each)
+    if status is Status.DONE:
+        is_waiting = any(isinstance(each, Deferred) for each in events)
+        if not is_waiting and (lingering := follow_ups.lingering(now, means)):
+            events, is_waiting = [*events, lingering], True
+        status = Status.WAITING if is_waiting else status
+    return [*events, TurnEnded(status=status)]
 
 
-def _kept(agent: Agent, now: Standing, time: datetime) -> list[Event]:
-    if not agent.planner or not (promise := follow_ups.promised(now, time, agent.timezone)):
-        return []
-    kept = follow_ups.keeping(promise, now, time, agent.timezone, agent.planner.coming(), bool(agent.has_background()))
-    if not isinstance(kept, follow_ups.Reminder):
-        return kept
+def _made(planner: Planner, reminder: follow_ups.Reminder) -> NoticeGiven:
     try:
-        return [NoticeGiven(text=agent.planner.remind(kept.text, kept.label, kept.schedule), public=True)]
+        return NoticeGiven(text=planner.remind(reminder.text, reminder.label, reminder.schedule), public=True)
     except UsageError as error:
-        return [NoticeGiven(text=f"It said that it would remind you, but nothing is scheduled. {error}", public=True)]
+        return NoticeGiven(text=f"It said that it would remind you, but nothing is scheduled. {error}", public=True)

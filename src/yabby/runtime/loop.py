@@ -13,6 +13,7 @@ from yabby.core.events import (
     ModelFailed,
     ModelReplied,
     NoticeGiven,
+    Status,
 )
 from yabby.core.messages import Said, Source
 from yabby.core.promises import Owed
@@ -107,12 +108,11 @@ class Loop:
                     return
                 case Record(events):
                     self.append(*events)
-                case Conclude(notices):
-                    self.append(
-                        *notices, *following_up.conclude(self._agent, self._journal.standing, self._clock.now())
-                    )
+                case Conclude(notices, status):
+                    *kept, ended = following_up.conclude(self._agent, self._journal.standing, self._clock.now(), status)
+                    self.append(*((*notices, *kept) if status is Status.DONE else (*kept, *notices)), ended)
                 case AskModel() as ask if not await self._prepare(ask.model):
-                    await self._ask(ask)
+                    await (self._ask_in_turn() if self._journal.standing.turn.unattended else self._ask(ask))
                 case MakeRoom(model):
                     await self.compactor.after_overflow(model)
                 case Owed() as owed if self._agent.memory:
@@ -144,6 +144,12 @@ class Loop:
             self._agent.paused_until() if now.turn.unattended and now.turn.status is None else None,
             keeps_promises=True,
         )
+
+    async def _ask_in_turn(self) -> None:
+        """A few at a time, and each after a fresh look at the cap. Else jobs that are due together all pass it."""
+        async with self._agent.turnstile:
+            if isinstance(step := next_step(self._journal.standing, self._plan()), AskModel):
+                await self._ask(step)
 
     async def _ask(self, step: AskModel) -> None:
         await self._clock.sleep(step.wait)

@@ -47,8 +47,9 @@ class Erasure:
         return [key for key, text in self._rows("SELECT id, text FROM rules") if self._eraser.is_in(text)]
 
     def jobs(self) -> list[str]:
+        """Not the built-in ones, which hold no words of anyone's."""
         found = []
-        for key, payload in self._rows("SELECT id, payload FROM jobs"):
+        for key, payload in self._rows("SELECT id, payload FROM jobs WHERE id NOT LIKE '%:%'"):
             with suppress(ValueError):
                 found += [key] * (self._erased(job := Job.model_validate_json(payload)) != job)
         return found
@@ -70,10 +71,10 @@ class Erasure:
             self._erase_from("runs", Report)
             for job in self.jobs():  # what is left of its task may mean something else
                 self._rows("UPDATE jobs SET state = 'removed', next_run = NULL WHERE id = ?", job)
-            self._erase_from("jobs", Job)
+            self._erase_from("jobs", Job, "id NOT LIKE '%:%'")
 
-    def _erase_from(self, box: str, kind: type[Value]) -> None:
-        for row, payload in self._rows(f"SELECT id, payload FROM {box} WHERE payload IS NOT NULL"):
+    def _erase_from(self, box: str, kind: type[Value], where: str = "payload IS NOT NULL") -> None:
+        for row, payload in self._rows(f"SELECT id, payload FROM {box} WHERE {where}"):
             if self._eraser.may_be_in(payload):
                 try:
                     erased = self._erased(kind.model_validate_json(payload)).model_dump_json()

@@ -25,6 +25,14 @@ class Jobs:
     def get(self, key: str) -> Listed | None:
         return next(iter(self._select("WHERE id = ?", key)), None)
 
+    def count(self, agent: str) -> int:
+        """Of those that are active or paused, the built-in ones apart."""
+        mark = f'"agent":"{agent}"'
+        query = (
+            "SELECT count(*) FROM jobs WHERE state IN ('active', 'paused') AND instr(payload, ?) AND id NOT LIKE '%:%'"
+        )
+        return int(self._rows(query, mark)[0][0])
+
     def damaged(self) -> list[str]:
         return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _listed(row)]
 
@@ -77,12 +85,28 @@ class Jobs:
         query = f"{_RUN} WHERE job = ? AND status IN ('ok', 'failed', 'stopped') ORDER BY id DESC LIMIT ?"
         return list(map(_run, self._rows(query, job, limit)))
 
-    def runs_that_began(self, job: str, limit: int) -> list[Run]:
-        query = f"{_RUN} WHERE job = ? AND status NOT IN ('missed', 'skipped') ORDER BY id DESC LIMIT ?"
-        return list(map(_run, self._rows(query, job, limit)))
+    def runs_that_spoke(self, job: str, since: datetime) -> list[Run]:
+        """Newest first, and a hundred at most."""
+        query = f"""{_RUN} WHERE job = ? AND at > ? AND status != 'running' AND NOT instr(payload, '"said":""')"""
+        return list(
+            map(
+                _run,
+                self._rows(
+                    f"{query} AND NOT instr(payload, ?) ORDER BY id DESC LIMIT 100",
+                    job,
+                    since.timestamp(),
+                    '"held_back":true',
+                ),
+            )
+        )
 
-    def running(self) -> list[Run]:
-        return list(map(_run, self._rows(f"{_RUN} WHERE status = 'running' ORDER BY id")))
+    def has_run(self, job: str, slot: datetime) -> bool:
+        query = "SELECT 1 FROM runs WHERE job = ? AND slot = ? AND NOT manual AND status NOT IN ('missed', 'skipped')"
+        return bool(self._rows(query, job, slot.timestamp()))
+
+    def running(self, job: str | None = None) -> list[Run]:
+        where = "AND job = ?" if job else "AND ? IS NULL"
+        return list(map(_run, self._rows(f"{_RUN} WHERE status = 'running' {where} ORDER BY id", job)))
 
     def drop_run(self, key: int) -> None:
         self._rows("DELETE FROM runs WHERE id = ?", key)

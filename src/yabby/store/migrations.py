@@ -101,6 +101,7 @@ MIGRATIONS: list[list[str]] = [
             payload TEXT NOT NULL
         )""",
         "CREATE INDEX runs_by_job ON runs (job, id)",
+        "CREATE INDEX runs_by_slot ON runs (job, slot)",
         "CREATE UNIQUE INDEX one_run_at_a_time ON runs (job) WHERE status = 'running'",
         """CREATE TABLE spending (
             at REAL NOT NULL,

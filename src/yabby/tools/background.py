@@ -58,6 +58,7 @@ class Background:
         ended = [each.id for each in self.jobs.values() if each.process.exit_code is not None]
         for old in ended[:-MAX_KEPT]:
             del self.jobs[old]
+            self.untold.discard(old)
         self.jobs[job.id], self._has_run = job, True
         self.untold.add(job.id)
         job.process.at_exit(self._on_end)
@@ -65,8 +66,8 @@ class Background:
     def ended_untold(self) -> list[Job]:
         return [job for job in self.jobs.values() if job.id in self.untold and job.process.exit_code is not None]
 
-    async def tell_of(self, job: Job, budget: int, now: datetime) -> str:
-        await job.process.wait(1)  # for the last of its output
+    def tell_of(self, job: Job, budget: int, now: datetime) -> str:
+        self.untold.discard(job.id)
         return f"{job.state(now)}: {one_line(job.action.target, 200)}\n{job.running.take_output(budget)}".rstrip()
 
     def has_just_ended(self) -> bool:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from yabby.core.errors import UsageError
 from yabby.core.jobs import Order, Planner, State
 from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
-from yabby.core.values import Action, Effect, Label, Recovery, Text
+from yabby.core.values import Action, Effect, Label, Permit, Recovery, Text
 from yabby.tools.commands import Command
 
 JOBS = "jobs"
@@ -60,9 +60,14 @@ class Cron(Tool):
         target = self.title or (job.name if job else self.say or self.message or self.command or "")
         verb = "schedule" if self.do == "create" else self.do
         action = Action(effect=Effect.UNDOABLE, account=JOBS, verb=f"{verb} the job", target=target)
-        # New words for a job that has grants would put those grants to a new use.
-        kept = job.permits if job and self.do == "edit" and (self.message or self.command) else ()
-        if grants := list(map(str, kept)) if self.grants is None else self.grants:
+        if self.do in ("pause", "remove"):
+            return action
+        if job and (chat := planner.audience(job)):
+            permits, caution = (Permit(verb="message", target=str(chat)),), "someone other than the owner would read it"
+            return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": caution, "permits": permits})
+        # New words or times for a job that has grants would put those grants to a new use.
+        given = self.grants if self.do != "resume" else None
+        if grants := list(map(str, job.permits if job else ())) if given is None else given:
             caution = f"its runs could {' and '.join(grants)} without asking"
             return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": caution})
         return action

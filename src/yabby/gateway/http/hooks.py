@@ -137,21 +137,26 @@ def _store(request: Request, agent: str, key: str, arrival: Arrival) -> tuple[st
 
 
 async def _ended(gateway: "Gateway", session: Session) -> None:
-    while not gateway.dispatcher.is_idle(session.journal.agent, session.journal.key):
+    while _is_working(gateway, session):
         await asyncio.sleep(0.1)
+
+
+def _is_working(gateway: "Gateway", session: Session) -> bool:
+    is_idle = gateway.dispatcher.is_idle(session.journal.agent, session.journal.key)
+    return not is_idle or gateway.app.waker.is_working(session)
 
 
 async def _limit(gateway: "Gateway", session: Session, seconds: float) -> None:
     clock = gateway.app.clock
     began = clock.now()
-    while not gateway.dispatcher.is_idle(session.journal.agent, session.journal.key):
-        if (clock.now() - began).total_seconds() >= seconds:
+    while (is_working := _is_working(gateway, session)) or session.standing.later:
+        if (left := seconds - (clock.now() - began).total_seconds()) <= 0:
             session.journal.append(
                 clock.now(), NoticeGiven(text=f"A webhook's run reached its limit of {seconds:g} s.")
             )
             await session.stop()
             return
-        await asyncio.sleep(0.1)
+        await session.changed(0.1 if is_working else left)
 
 
 ROUTES = [Route("/hooks/wake", _wake, methods=["POST"]), Route("/hooks/agent", _agent, methods=["POST"])]

@@ -89,7 +89,7 @@ async def _resume(request: Request) -> Response:
 
 
 async def _nudge(request: Request) -> Response:
-    gateway_of(request).look_again()
+    gateway_of(request).upkeep.look_again()
     return JSONResponse({})
 
 
