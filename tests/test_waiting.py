@@ -325,3 +325,10 @@ async def test_a_command_does_not_start_a_turn_afresh_that_met_its_limit(yabby):
     yabby.channel.say("go")
     await soon(lambda: yabby.channel.shown()[1:])
     assert ("has ended" in yabby.channel.shown()[1], len(yabby.model.requests)) == (True, 1)
+
+
+async def test_a_model_that_only_promises_again_when_woken_does_not_put_the_reminder_off(yabby):
+    yabby.model.otherwise = says("I will remind you to drink water in 30 seconds.")
+    await yabby.ask("Remind me in 30 seconds to drink water.")
+    told = await yabby.live(HOUR)
+    assert (told[-1].startswith("⚙️ ⏰ Remind me"), len(yabby.model.requests)) == (True, 2)

@@ -101,8 +101,12 @@ def writes_for_others(message: str) -> bool:
     return bool(_WRITES_FOR_OTHERS.search(message[:200]))
 
 
-def subject_of(text: str) -> set[str]:
-    """The words that say what a reminder is about."""
+def is_about(text: str, reminder: str) -> bool:
+    """Whether `text` names little that the reminder does not."""
+    return len((subject := _subject(text)) & _subject(reminder)) >= len(subject) * 0.6
+
+
+def _subject(text: str) -> set[str]:
     return set(re.findall(r"[a-z]{3,}|[\u4e00-\u9fff]", _NO_SUBJECT.sub(" ", times.plain(text))))
 
 

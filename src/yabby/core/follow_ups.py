@@ -1,12 +1,13 @@
 """What a reply promised to do later, and what it takes to keep that. No model takes part."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 
 from yabby.core import times
 from yabby.core.events import Deferred, Event, NoticeGiven
-from yabby.core.follow_up_language import Promise, promises_in, subject_of, time_asked_for, writes_for_others
+from yabby.core.follow_up_language import Promise, is_about, promises_in, time_asked_for, writes_for_others
 from yabby.core.schedules import Schedule
 from yabby.core.text import one_line
 from yabby.core.turn import Standing
@@ -69,6 +70,10 @@ def keeping(promise: Promise, label: Label, now: Standing, means: Means) -> Iter
     asked = now.message.text if now.message and now.message.by_owner and not now.wakes else ""
     schedule = promise.schedule or (time_asked_for(asked, time, means.zone) if is_reminder else None)
     when = schedule.after(time, means.zone) if schedule else None
+    echoed = [each for each in now.turn.woke_to_remind if is_reminder and is_about(promise.sentence, each)]
+    if echoed and not re.search("again|another|再|又", promise.sentence):  # it promises what it was woken to do
+        yield NoticeGiven(text=f"⏰ {echoed[0]}", public=True)
+        return
     if _is_kept_already(promise, asked, when, now, means):
         return
     if not (schedule and when):
@@ -111,9 +116,8 @@ def _is_kept_already(promise: Promise, asked: str, when: datetime | None, now: S
         return bool(is_for_the_next_run or sooner or others or (means.has_commands and not when))
     if any(each.reason == "wait" and is_near(each.until) for each in own):
         return True
-    subject = subject_of(f"{asked[:500]} {promise.sentence}")
     coming = [*means.jobs, *((x.event.until, x.event.what) for x in now.later.values() if x.event.until)]
-    return any(is_near(at) and len(subject & subject_of(text)) >= len(subject) * 0.6 for at, text in coming)
+    return any(is_near(at) and is_about(f"{asked[:500]} {promise.sentence}", text) for at, text in coming)
 
 
 def lingering(now: Standing, means: Means) -> Deferred | None:

@@ -110,6 +110,8 @@ class Turn:
     reminders: list[str] = field(default_factory=list)
     """Those that it woke for, until the model has seen them and said something."""
     reminded_at: int = -1
+    woke_to_remind: list[str] = field(default_factory=list)
+    """The same, until it ends."""
 
 
 @dataclass
@@ -259,7 +261,7 @@ class Standing:
             case Woke():
                 self._wake(event, at, is_joining=was is None)
             case TurnEnded():
-                turn.status, turn.reminders, turn.fresh_replies = event.status, [], []
+                turn.status, turn.reminders, turn.woke_to_remind, turn.fresh_replies = event.status, [], [], []
                 self.later = {} if event.status is Status.STOPPED else self.later
             case Unreadable():
                 for state in self.open.values():
@@ -268,7 +270,8 @@ class Standing:
     def _wake(self, event: Woke, at: int, is_joining: bool) -> None:
         turn, ended = self.turn, [each for key in event.ids if (each := self.later.pop(key, None))]
         self.wakes += 1
-        turn.reminders += [each.event.what for each in ended if each.event.reason == "reminder"]
+        reminders = [each.event.what for each in ended if each.event.reason == "reminder"]
+        turn.reminders, turn.woke_to_remind = turn.reminders + reminders, turn.woke_to_remind + reminders
         if event.text:
             self.input_at = self.news_at = turn.reminded_at = at
         if not is_joining:
