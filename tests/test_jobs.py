@@ -496,18 +496,19 @@ async def test_a_webhook_cannot_make_a_job_that_repeats(yabby):
 
 @pytest.mark.parametrize(
     "putting_off",
-    [calls("wait", seconds=3 * DAY), says("I'll check again in 3 days."), says("I'll keep an eye on it.")],
+    [calls("wait", seconds=3000), says("I'll check again in 3 days."), says("I'll keep an eye on it.")],
 )
 async def test_a_run_cannot_put_off_the_runs_after_it(yabby, putting_off):
     job = yabby.job(every="1h", message="Look")
-    yabby.model.script(putting_off)
-    await yabby.live(3 * HOUR)
-    assert statuses(yabby, job) == ["ok"] * 3
+    yabby.model.script(*[putting_off] * 3)
+    await yabby.live(5 * HOUR)
+    assert statuses(yabby, job) == ["ok"] * 5
 
 
+@pytest.mark.parametrize("when", ["every", "at"])
 @pytest.mark.parametrize("verb", ["rm", "pause"])
-async def test_removing_a_job_ends_its_run_that_waits(yabby, verb):
-    job = yabby.job(name="w", every="1h", message="Work")
+async def test_removing_a_job_ends_its_run_that_waits(yabby, verb, when):
+    job = yabby.job(name="w", **{when: "1h"}, message="Work")
     yabby.model.script(calls("wait", seconds=600))
     await yabby.live(HOUR)
     await yabby.ask(f"/jobs {verb} w")
@@ -558,3 +559,20 @@ async def test_a_clock_that_was_wrong_neither_stalls_a_job_nor_repeats_a_slot(ya
     await down_for(yabby, 365 * DAY)
     await down_for(yabby, -365 * DAY - 60)
     assert (await yabby.live(HOUR), await yabby.live(60), statuses(yabby, job)[-1]) == ([], ["tick"], "ok")
+
+
+async def test_a_sub_agent_pauses_at_the_cap_with_its_run(yabby):
+    yabby.job(at="1m", message="survey")
+    yabby.configure(agent='heartbeat = "off"\ndaily_cost = 1')
+    yabby.model.script(costing(1, call("sessions_spawn", task="paper")), says("Gist."), says("Surveyed."))
+    [told] = await yabby.live(HOUR)
+    assert ("cap" in told, await yabby.live(DAY), yabby.results()) == (True, ["Surveyed."], ["Gist."])
+
+
+async def test_runs_that_promise_the_same_reminder_make_one(yabby):
+    yabby.job(every="1h", message="Look")
+    yabby.model.script(
+        *(says(f"I'll remind you of the dentist {each} at 9am tomorrow.") for each in ("", "visit", "appointment"))
+    )
+    await yabby.live(3 * HOUR)
+    assert len(yabby.app.jobs.own()) == 2

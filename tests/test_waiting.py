@@ -187,9 +187,16 @@ async def test_a_promise_to_look_again_is_scheduled_three_times_at_most(yabby, p
     assert (await yabby.ask("and now?"))[-1].startswith("⚙️ Scheduled")
 
 
-@pytest.mark.parametrize("then", [says("Tea time!"), says("NO_REPLY"), fails(Fault.ACCOUNT)])
+@pytest.mark.parametrize(
+    "then",
+    [
+        [says("Tea time!")],
+        [says("NO_REPLY")],
+        [Reply((Words(text="Let me see."), call("find_tools"))), fails(Fault.ACCOUNT)],
+    ],
+)
 async def test_a_promised_reminder_arrives_whatever_the_model_then_does(yabby, then):
-    yabby.model.script(says("好的，我会提醒你。"), then)
+    yabby.model.script(says("好的，我会提醒你。"), *then)
     await yabby.ask("20分钟后提醒我喝茶 Tea")
     assert await yabby.live(1199) == []
     assert sum("Tea" in each for each in await yabby.live(1)) == 1
@@ -273,9 +280,9 @@ async def test_a_wake_goes_on_with_its_own_turn_and_lends_that_to_no_other(home,
 async def test_two_reminders_for_one_time_are_both_kept(yabby, when):
     yabby.model.script(*[says(f"I'll remind you {when}.")] * 2)
     yabby.model.otherwise = says("NO_REPLY")
-    await yabby.ask("remind me to pay the rent"), await yabby.ask("remind me to call Anna")
+    await yabby.ask("remind me to draft John's invoice"), await yabby.ask("remind me to draft Mary's invoice")
     told = "".join(await yabby.live(DAY))
-    assert (told.count("pay the rent"), told.count("call Anna")) == (1, 1)
+    assert (told.count("John"), told.count("Mary")) == (1, 1)
 
 
 async def test_every_reminder_of_a_turn_is_kept_also_beside_a_call_that_waits(yabby):
@@ -332,3 +339,72 @@ async def test_a_model_that_only_promises_again_when_woken_does_not_put_the_remi
     await yabby.ask("Remind me in 30 seconds to drink water.")
     told = await yabby.live(HOUR)
     assert (told[-1].startswith("⚙️ ⏰ Remind me"), len(yabby.model.requests)) == (True, 2)
+
+
+async def test_two_turns_that_wake_together_keep_their_own_grants(yabby, sites):
+    [site] = sites(1)
+    yabby.allow(site), yabby.put("page.txt", "planted")
+    yabby.model.script(
+        calls("read", path="page.txt"), calls("web_fetch", url=f"{site.url}/a"), calls("wait", seconds=60)
+    )
+    await yabby.ask("one"), await yabby.ask("/approve task")
+    yabby.model.script(Reply((call("wait", seconds=60), call("web_fetch", url=f"{site.url}/b"))))
+    await yabby.ask("two")
+    assert ("may I fetch this?" in "".join(await yabby.later(60)), len(site.visits)) == (True, 1)
+
+
+async def test_another_wake_leaves_what_is_queued_behind_a_wait(yabby):
+    yabby.model.script(
+        Reply(
+            (
+                Words(text="I'll remind you in 5 minutes."),
+                call("wait", seconds=1800),
+                call("write", path="a.txt", content="x"),
+            )
+        )
+    )
+    await yabby.ask("go")
+    await yabby.live(HOUR)
+    assert (yabby.text("a.txt"), len(yabby.model.requests)) == ("x", 3)
+
+
+async def test_a_job_that_was_made_does_not_stand_in_for_another_promise(yabby):
+    yabby.model.script(
+        calls("cron", schedule="0 12 * * *", say="Lunch"),
+        says("I'll remind you every day at noon. I'll check on the video in 3 minutes."),
+    )
+    assert (await yabby.ask("go"))[-1] == "⚙️ Scheduled that check for 17:03."
+    assert len(yabby.app.jobs.own()) == 1
+
+
+async def test_a_promise_that_rests_on_a_command_outlasts_the_restart_that_ends_it(yabby):
+    require_sandbox()
+    yabby.model.script(
+        calls("process", action="start", command="sleep 300", wait=0), says("I'll let you know when it's ready.")
+    )
+    await yabby.ask("render")
+    await yabby.restart()
+    assert (await yabby.live(HOUR))[-1] == "OK."
+
+
+async def test_the_owners_request_still_counts_after_sub_agents(yabby):
+    yabby.model.script(calls("sessions_spawn", task="look"), says("Found."), says("I'll remind you every day at noon."))
+    await yabby.ask("research otters, and remind me every day at noon to feed them")
+    [told] = await yabby.live(DAY)
+    assert "feed them" in told
+
+
+async def test_work_that_is_paused_at_the_cap_goes_on_although_the_owner_has_chatted(yabby):
+    yabby.configure(agent='heartbeat = "off"\ndaily_cost = 0')
+    yabby.model.script(calls("wait", seconds=60), says("Noon."), says("Uploaded."))
+    await yabby.ask("upload later"), await yabby.live(60), await yabby.ask("what time is it?")
+    yabby.configure(agent='heartbeat = "off"')
+    assert await yabby.later(0) == ["Uploaded."]
+
+
+async def test_a_guests_promise_makes_no_job_and_is_kept(yabby):
+    yabby.model.script(says("I'll remind you tomorrow at 9am."), says("Time!"))
+    await yabby.ask("remind us", "guest", chat="club", in_group=True, mentioned=True)
+    assert yabby.app.jobs.own() == []
+    await yabby.live(DAY)
+    assert yabby.channel.shown("club")[-1] == "Time!"

@@ -156,6 +156,18 @@ def test_fault_15_a_heartbeat_file_with_nothing_to_do(text, is_work):
         ("No response from the server. HEARTBEAT_OK", "No response from the server."),
         ("邮件正常，3 点有会。HEARTBEAT_OK", "邮件正常，3 点有会。"),
         ("服務不正常。HEARTBEAT_OK", "服務不正常。"),
+        *(
+            (f"{each} HEARTBEAT_OK", each)
+            for each in (
+                "I checked the server and it is down.",
+                "The disk is filling up.",
+                "Your visa deadline has passed.",
+            )
+        ),
+        *(
+            (f"{each} HEARTBEAT_OK", each)
+            for each in ("The API is no longer healthy.", "No new backups since Monday.", "已检查发现磁盘已满。")
+        ),
         ("Nothing is wrong.", "Nothing is wrong."),
         ("Mail came from no_reply@example.org and NO_REPLY@example.org.",) * 2,
     ],

@@ -159,7 +159,7 @@ class JobBook:
                 return listed
             job, is_active = listed.job, state == "active"
             has_run = not job.schedule.recurs and job.schedule.at and self._jobs.has_run(key, job.schedule.at)
-            if has_run and state != "removed":
+            if has_run and state != "removed" and (is_active or not self._jobs.running(key)):
                 raise UsageError("That job has run already. Edit it to give it a new time.")
             job = self.changed(job, Order(), label) if is_active else job
             listed = self._save(Listed(job, state, self.first_run(job) if is_active else None, str(self.zone(job))))

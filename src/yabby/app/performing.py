@@ -59,10 +59,9 @@ def wakes_the_model(job: Job, account: Account) -> bool:
 
 
 def _said(turn: "Turn", job: Job, run: Run, role: str, text: str, notes: Sequence[NoteAdded] = ()) -> Said:
-    zone = turn.app.jobs.zone(job)
-    gap = job.schedule.gap_after(job.schedule.after(run.at, zone) or run.at, zone) if job.schedule.recurs else None
+    listed = None if run.manual else turn.app.store.jobs.get(job.id)
     facts = {"role": role, "job": job.id, "name": job.name, "run": run.id, "depth": job.depth}
-    limits = {"timeout": None if role == "script" else job.timeout, "every": gap and gap.total_seconds()}
+    limits = {"timeout": None if role == "script" else job.timeout, "next_run": listed and listed.next_run}
     task = Task.model_validate({**facts, **limits, "permits": job.permits, "links": job.links})
     sender = f"the {job.built_in}" if job.built_in else f"the job “{job.name}”"
     return Said(text, job.label, sender, tuple(notes), task, unattended=not run.manual)

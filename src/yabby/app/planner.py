@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from hashlib import sha256
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from yabby.app.delegating import allowed_model
 from yabby.app.jobs import NO_GATEWAY
 from yabby.core import times
 from yabby.core.errors import UsageError
-from yabby.core.jobs import Job, Listed, Order, State
+from yabby.core.jobs import Coming, Job, Listed, Order, State
 from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
 from yabby.core.text import one_line
@@ -67,12 +67,10 @@ class SessionPlanner:
     def audience(self, job: Job) -> Address | None:
         return job.chat if job.chat and not job.chat.private and not self._journal.public else None
 
-    def coming(self) -> list[tuple[datetime, str]]:
-        return [
-            (x.next_run, f"{x.job.name} {x.job.say or x.job.message}")
-            for x in self._visible()
-            if x.next_run and x.job.session == self._journal.key
-        ]
+    def coming(self) -> list[Coming]:
+        session = self._origin("")["session"]
+        jobs = [(each.next_run, each.job) for each in self._visible() if each.job.session == session]
+        return [Coming(at, f"{job.name} {job.say or job.message}", job.schedule.recurs) for at, job in jobs if at]
 
     def create(self, key: str, order: Order, conversation: Conversation) -> tuple[str, Label]:
         self._require_owner(conversation)

@@ -126,7 +126,9 @@ class Waker:
         """Only a turn whose every reply is sent where the wake's would be. Any other is waited for."""
         now, due = session.standing, self._due(session)
         chat = now.turn.chat if now.turn.status is None and not now.task else None
-        return bool(due and chat and chat.channel) and all(now.later[each.id].chat == chat for each in due)
+        waiting = [now.later[each.id] for each in due]
+        fits = all(each.chat == chat and (each.turn is now.turn or not now.wakes) for each in waiting)
+        return bool(due and chat and chat.channel and fits)
 
     def _has_messages(self, session: "Session") -> bool:
         """What the owner said while yabby was down may call off what is queued behind a wait, so it goes first."""
@@ -179,7 +181,8 @@ class Waker:
             return []
         budget = min(MAX_RESULT_BYTES, turn.agent.window() // 2) // 4 // len(ended)
         reports = [background.tell_of(each, budget, self._app.clock.now()) for each in ended]
-        if now.wakes < waking.MOST_WAKES and now.turn.status is not Status.FAILED:
+        is_awaited = any(each.event.reason == "command" for each in now.later.values())
+        if is_awaited or (now.wakes < waking.MOST_WAKES and now.turn.status is not Status.FAILED):
             return reports
         notice = "\n".join(
             [*(each.partition("\n")[0] for each in reports), "The agent hears of it at your next message."]

@@ -15,34 +15,39 @@ _LONGEST_SENTENCE = 500
 
 # The patterns are for `times.plain` text, in which numbers are digits: 一下 is 1下.
 _WILL = r"(?:\b(?:i|we)(?:'ll| will| shall|'m going to| am going to| plan to)|\blet me|(?:^|[,;:—–-] )\W*will)\b"
-_BETWEEN = r"(?:(?! (?:not|never|no longer|explain|describe|cover|discuss)\b)[^.!?]){0,70}?"
+_BETWEEN = r"(?:(?! (?:not|never|no longer|explain|describe|cover|discuss|say|mention)\b)[^.!?]){0,70}?"
 _YOU = "(?:[你您]|大家)"
 _REMINDS = re.compile(
     rf"{_WILL}{_BETWEEN}\b(?:remind(?! you that)|(?:ping|nudge|buzz|poke|wake) you(?! (?:when|once|as soon|if))|"
     r"(?:send|give) you a (?:\w+ )?(?:reminder|nudge|ping|shout|heads.up))|"
     r"\bi(?:'ve| have|'ll| will)? (?:now |just )?(?:set|scheduled?|created?|add(?:ed)?)(?: up)? (?:an?|the|your|1) "
     r"(?:[\w-]+ ){0,2}(?:reminder|timer|alarm)|"
+    r"\bi won't let you forget|"
     r"\b(?:reminder|timer|alarm) (?:is |has been )?(?:set|scheduled)\b|"
     r"\byou(?:'ll| will) (?:get a reminder|be reminded)|"
     rf"(?:[会會将將我就]|到[时時]候?|[准準按][时時]|[后後点點分半钟鐘时時]|\d|"
-    rf"[天早晚午上])[我就再会會来來]{{0,3}} ?(?:提醒|叫醒?|喊){_YOU}|"
+    rf"[天早晚午上])[我就再会會来來都]{{0,3}} ?(?:提醒|叫醒?|喊){_YOU}|"
     r"已[经經]?.{0,4}[设設][置定好].{0,16}(?:提醒|[闹鬧][钟鐘])|(?:提醒|[闹鬧][钟鐘])已[经經]?[设設]"
 )
 _LOOK = (
     r"(?:re-?check|check|look|try|retry|poll|verify|fetch|follow up|circle back|report back|come back|be back|revisit|"
     r"get back to you|resume|continue|see (?:if|whether|how)|(?:ping|notify|message|text|tell|alert|update|send) you|"
-    r"let you know)"
+    r"let you know|again|(?:an? |1 )update)"
 )
 _LOOK_IN_CHINESE = (
     r"(?:[检檢]查|查|看|[确確][认認]|[试試]|跟[进進]|回[来來报報复覆]|[汇匯][报報]|[继繼][续續]|刷新|下[载載]|取|check|"
-    rf"更新[进進]度|通知{_YOU}|告[诉訴]{_YOU}|[发發传傳][给給]?{_YOU})"
+    rf"更新[进進]度|通知{_YOU}|告[诉訴]{_YOU}|"
+    rf"[发發传傳][给給]?{_YOU}|[跟和]{_YOU}[说說讲講]|核[实實对對])"
 )
 _CHECKS = re.compile(
-    rf"{_WILL}{_BETWEEN}\b{_LOOK}\b|(?:^|[,;:—–-] )\W*(?:re-?checking|checking|retrying|trying again)\b"
+    rf"{_WILL}{_BETWEEN}\b{_LOOK}\b|(?:^|[,;:—–-] )\W*(?:expect an update|"
+    rf"re-?checking|checking|retrying|trying again)\b"
 )
 _CHECKS_IN_CHINESE = re.compile(
-    rf"(?:[后後再会會将將点點就我儿兒]|[过過等].{{1,8}})"
-    rf"[我再会會来來去就帮幫为為替跟向给給你您重新次自动動尝嘗马馬上第1时時间間立刻 ,]{{0,8}}{_LOOK_IN_CHINESE}"
+    rf"(?:[后後再会會将將点點就我儿兒时時钟鐘]|[过過等].{{1,8}})"
+    rf"(?:把.{{1,8}}|"
+    rf"[我再会會来來去就帮幫为為替跟向给給你您重新次自动動尝嘗马馬上第1时時间間立刻 ,]{{0,8}}){_LOOK_IN_CHINESE}|"
+    r"我[^,]{0,12}再(?![见見说說三也])\w"
 )
 _KEEPS_WATCH = re.compile(
     rf"{_WILL} (?:keep (?:checking|an eye|watching|you posted|you updated)|monitor)|"
@@ -52,7 +57,8 @@ _LATER = re.compile(
     r"\b(?:later|shortly|soon|in a (?:bit|while|little while|moment)|check back|periodically)\b|"
     r"\b(?:when|once|as soon as) (?:it|they|that|the)\b.{0,40}\b(?:ready|done|finish\w*|complete\w*|up)\b|"
     r"稍[后後]|稍?晚[点點些]|1[会會]|[过過等待][会會]|等1?下|回[头頭]|"
-    r"(?:完成?|好了|[结結]束)(?:[之以]?[后後]|,? ?我)|1有"
+    r"(?:完成?|好了|[结結]束)(?:[之以]?[后後]|,? ?我)|"
+    r"1有|有(?:更新|消息|[结結]果|[进進]展)|等[^,]{2,12},? ?我再"
 )
 _NOT_MINE = re.compile(
     r"\b(?:if you(?:'d| would)? (?:like|want|wish|prefer|need)|want me to|shall i|should i|let me know|tell me|"
@@ -62,9 +68,10 @@ _NOT_MINE = re.compile(
 )
 # Chinese leaves the subject out, so "in 5 minutes, look again" may be advice. These show that it is not.
 _MINE_IN_CHINESE = re.compile(
-    rf"我|再[来來]|[帮幫为為替给給跟知诉訴]{_YOU}|[还還仍正]在|[还還尚][没沒未]|中[,，。]|稍[等候]|"
+    rf"我|再[来來]|[帮幫为為替给給跟向知诉訴]{_YOU}|[还還仍正]在|[还還尚][没沒未]|中[,，。]|稍[等候]|"
     r"^(?:好的?|嗯|行|收到|那)?,? ?(?:大?[约約概])?[过過等待]? ?(?:\d|稍|[会會])"
 )
+_QUOTED = r'"[^"]*"|“[^”]*”|「[^」]*」'
 _IS_A_LETTER = re.compile(r"^\W*(?:subject|主[题題旨])\W*[:：]", re.I | re.M)
 _WRITES_FOR_OTHERS = re.compile(
     r"\b(?:translate|proofread|rewrite|rephrase|draft|how do (?:i|you) say|"
@@ -73,8 +80,8 @@ _WRITES_FOR_OTHERS = re.compile(
     re.I,
 )
 _AHEAD = re.compile(
-    r"(?:\b(?:in|after|within|wait(?:ing)?(?: for)?|every|give it|"
-    r"(?:set|timer|alarm|reminder) for)|[过過等待隔每]|需要)"
+    r"(?:\b(?:in|after|within|wait(?:ing)?(?: for)?|every|give (?:it|me)|"
+    r"(?:set|timer|alarm|reminder) for)|[过過等待隔每]|需要|[给給]我)"
     r"(?: ?(?:about|around|roughly|approximately|another|just|~|大?[约約概]|[个個上]))* ?$"
 )
 _AHEAD_BEHIND = re.compile(r" ?(?:左右)?(?:[之以]?[后後内內]|later\b|from now\b|timer\b)")
@@ -98,12 +105,13 @@ class Promise:
 
 def writes_for_others(message: str) -> bool:
     """The reply to such a message speaks in someone else's name."""
-    return bool(_WRITES_FOR_OTHERS.search(message[:200]))
+    asks = re.search(r"remind (?:me|us)|提醒我", re.sub(_QUOTED, "", own_words(message[:_MOST_READ])), re.I)
+    return bool(_WRITES_FOR_OTHERS.search(message[:200])) and not asks
 
 
-def is_about(text: str, reminder: str) -> bool:
-    """Whether `text` names little that the reminder does not."""
-    return len((subject := _subject(text)) & _subject(reminder)) >= len(subject) * 0.6
+def is_about(text: str, reminder: str, share: float = 1) -> bool:
+    """Whether the reminder names that `share` of what `text` does."""
+    return len((subject := _subject(text)) & _subject(reminder)) >= len(subject) * share
 
 
 def _subject(text: str) -> set[str]:
@@ -113,7 +121,7 @@ def _subject(text: str) -> set[str]:
 def promises_in(reply: str, now: datetime, zone: tzinfo) -> Iterator[Promise]:
     """To look is a promise only if it is put off."""
     for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MOST_READ:])):
-        words = times.plain(re.sub(r'"[^"]*"|“[^”]*”|「[^」]*」', "…", sentence[: 2 * _LONGEST_SENTENCE]))
+        words = times.plain(re.sub(_QUOTED, "…", sentence[: 2 * _LONGEST_SENTENCE]))
         if len(words) > _LONGEST_SENTENCE or words.rstrip(" )").endswith(("?", "吗", "嗎")):
             continue
         reminds, watches = _REMINDS.search(words), _KEEPS_WATCH.search(words)

@@ -119,6 +119,13 @@ class Order:
     delivers: bool | None = None
 
 
+@dataclass(frozen=True)
+class Coming:
+    at: datetime
+    text: str
+    recurs: bool
+
+
 class Planner(Protocol):
     """The jobs that one session may see and touch. The methods raise `UsageError`, and return what to tell."""
 
@@ -138,8 +145,8 @@ class Planner(Protocol):
     def audience(self, job: Job) -> Address | None:
         """The group or guest that it writes to, unless this is their own session."""
 
-    def coming(self) -> list[tuple[datetime, str]]:
-        """The next run and the text of each job that this session has made."""
+    def coming(self) -> list[Coming]:
+        """The jobs that this session has made."""
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> str:
         """Make a job of a promise."""

@@ -4,11 +4,12 @@ import re
 
 _MAKING = r"(?:generat|download|process|upload|render|transcod|encod|build|prepar|convert|export|deploy)"
 _MAKING_IN_CHINESE = (
-    r"(?:生成|[产產]生|下[载載]|[处處]理|上[传傳]|渲染|[转轉][码碼换換檔]|排[队隊]|[制製]作|[进進]行|部署)"
+    r"(?:生成|[产產]生|下[载載]|[处處]理|上[传傳]|渲染|[转轉][码碼换換檔]|"
+    r"排[队隊]|[制製]作|[进進]行|部署|打包|[导導][出入])"
 )
 _NOT_YET = re.compile(
     rf"\bstill (?:being )?(?:{_MAKING}|runn|pend|load|work)\w*|\b(?:is|are) (?:currently |now )?being {_MAKING}|"
-    rf"\b(?:is|are) (?:currently |now )?(?:{_MAKING}ing|in progress|queued)\b|"
+    rf"(?:\bis|\bare|'re) (?:currently |now )?(?:{_MAKING}ing|in progress|queued)\b|"
     rf"""(?:status|state|phase)["']? ?[:=] ?["']?"""
     rf"""(?:pending|queued|running|waiting|in.(?:progress|queue)|{_MAKING}ing)\b|"""
     r"""["'](?:done|ready|finished|completed)["']: ?false|"""
@@ -16,8 +17,8 @@ _NOT_YET = re.compile(
     rf"\b{_MAKING}ing\b.{{0,20}}\b(\d+) ?/ ?(?!\1\b)\d+|"
     r"\bnot (?:yet )?ready\b|\b(?:generation|download|upload) in progress\b|\bETA:? ?\d|\bestimated (?:time|wait)\b|"
     r"\b(?:please wait|(?:try again|check back|come back) (?:later|in))\b|"
-    rf"(?<![我你他她们們])(?:正在|[还還仍]在){_MAKING_IN_CHINESE}|{_MAKING_IN_CHINESE}中(?![文国國心])|"
-    r"[请請]稍[候等后後]|尚未(?:完成|就[绪緒])|[预預][计計].{0,12}(?:完成|[秒分])",
+    rf"(?<![我你他她们們有])(?:正在|[还還仍]在){_MAKING_IN_CHINESE}|{_MAKING_IN_CHINESE}中(?![文国國心])|"
+    r"[请請]稍[候等后後]|(?:尚未|[还還][没沒]).{0,2}(?:完[成毕畢]|就[绪緒])|未完成|[预預][计計].{0,12}(?:完成|[秒分])",
     re.I,
 )
 _DONE = re.compile(

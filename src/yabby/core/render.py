@@ -34,6 +34,7 @@ from yabby.core.text import cut_middle, one_line, quote
 from yabby.core.values import SEALS, Call, Fault, Image, Label, Section, ToolSpec, weakest
 
 PENDING = "Pending: this waits for the owner's approval. Do not call it again; its outcome will arrive as a note."
+QUEUED = "Pending: this runs when the wait before it is over. Do not call it again."
 MISSING = "No result was recorded for this call."
 IMAGE_REFUSED = "[The picture is left out: the model's provider refused it.]"
 EMPTY_REPLY = "Your last reply was empty. Answer the owner in words, or call a tool."
@@ -226,7 +227,8 @@ class _Prompt:
     def _in_place_of_result(self, call: Call) -> str:
         if deferred := self._deferred.get(call.id):
             return f"Pending: {_name(deferred)} goes on. Do not call it again; its end will arrive as a note."
-        return PENDING if self._asking else MISSING
+        is_behind = any(each.until and each.id in self._calls for each in self._deferred.values())
+        return PENDING if self._asking else QUEUED if is_behind else MISSING
 
     def _compact(self, event: Compacted) -> None:
         self.flush()

@@ -15,31 +15,37 @@ _MAY_BEGIN = re.compile(rf"(?:{_OPEN}{{0,4}}(?:{_WORD}{_CLOSE}{{0,4}}|{_STARTS})
 _LONGEST_ALONE = 200
 
 # A clause is left unsent only if it is known to say that all is well. To lose an alert is worse than to send a word.
-_WELL = r"(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|unchanged|up|green|in order|as expected|on track)"
+_WELL = r"(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|unchanged|green|in order|as expected|on track|done)"
 _TROUBLE = (
-    r"(?:new|urgent|unread|pending|further|other|upcoming|errors?|issues?|problems?|changes?|updates?|alerts?|news|"
-    r"actions?|tasks?|events?|warnings?|failures?|need|messages?|e-?mails?|mail)"
+    r"(?:(?:new|urgent|unread|pending|further|other|upcoming|failed) ){0,2}(?:errors?|issues?|problems?|changes?|"
+    r"updates?|alerts?|news|actions?|tasks?|events?|warnings?|failures?|messages?|e-?mails?|mail|items?|unread|"
+    r"(?<=failed )jobs?)"
+)
+_NAME = r"(?:(?!(?:is|are|was|were|has|have|it|no|found|saw|that)\b)[\w.-]++ ?){1,5}"
+_TAIL = r"(?: (?:here|now|today|so far|for now|right now|found|needed|required|detected|to report))*"
+_IN_CHINESE = (
+    r"(?:也|目前|[现現]在|今天|[暂暫][时時]?)?(?:[^\s,:：已发發不]{0,8}(?:[:：] ?)?(?:正常|"
+    r"安好|良好|如常|在[线線]|[稳穩]定|平[稳穩])|"
+    r"(?:\w{1,4}[:：] ?)?(?:[没沒]有?|[无無]|未[发發][现現]|不需要|不用)(?:任何|"
+    r"什[么麼]|新的?|[紧緊]急|未[读讀]|需要?|[处處]理|[关關]注|注意|的)*"
+    r"(?:[异異]常|[问問][题題]|事[情项項]?|[变變]化|更新|待[办辦]|[错錯][误誤]|[报報][错錯告]|故障|操作|打[扰擾]|提醒|通知|消息|[邮郵]件|任[务務]|情[况況])*|"
+    r"(?:已[经經]?)?(?:[检檢]查|巡[检檢])(?:[过過了]|完[成毕畢了]?|[邮郵]件|[邮郵信]箱|日[历曆程]|行事[历曆]|[和与與])*|\w{1,4}已?成功完成|.?上次(?:相同|一[样樣])|"
+    r"好的?|收到|再[见見]|晚安|不打[扰擾]\w{0,3}|[继繼][续續](?:[观觀]察|[监監]控))了?"
 )
 _ALL_CLEAR = re.compile(
-    rf"(?:.* )?{_WELL}(?: (?:here|now|today|so far|for now))?|(?:.* )?(?:no|0|zero) {_TROUBLE}\b.*|"
-    r"(?:.* )?nothing(?: (?:new|else|urgent|due|changed|has changed|"
-    r"needs?\b.*|requires?\b.*|to \w+.*|of note|worth.*))?"
-    r"(?: (?:here|now|today|so far|for now|right now))?|"
-    r"(?:i (?:have )?)?(?:checked|looked at|reviewed|went through|read heartbeat)\b.*|"
-    r".*\b(?:checked|completed?|done|passed|succeeded|successfully|already (?:reported|told you|sent))|same as .*|"
-    r"(?:good)?bye|hi|hello|thanks|thank you|see you.*|talk (?:soon|later)|standing by|sure|yes|reply|status|"
-    r".*(?:正常|安好|良好|[顺順]利|如常|照[旧舊]|ok)|.*(?:[没沒]有?|[无無]|未[发發][现現]|不需要|不用)(?:任何|什[么麼])?"
-    r"(?:新|[异異]常|[问問][题題]|事|[变變]化|更新|需要?|[紧緊]急|待[办辦]|未[读讀]|[错錯][误誤]|[报報][错錯]|[处處]理|操作|打[扰擾]|[报報]告|提醒).*|"
-    r"已[经經]?(?:[检檢]查|查看).*|.*(?:完成|完[毕畢]|[检檢]查[过過]?了)|好的?|收到|再[见見]|.*[:：] ?(?:[无無]|"
-    r"none)|.{0,4}上次(?:相同|一[样樣])|[继繼][续續](?:[观觀]察|[监監]控)|晚安|不打[扰擾].*",
+    rf"(?:{_NAME}(?:: ?|(?:is|are|looks?|seems?) |'s )?)?(?:all |still )?{_WELL}{_TAIL}|"
+    rf"(?:{_NAME}: ?|there (?:is|are) )?(?:(?:no|0|zero) {_TROUBLE}(?: or {_TROUBLE})?|"
+    rf"none|nothing(?: (?:new|else|urgent|due|changed|"
+    rf"has changed|of note|to (?:do|flag|say|add)|(?:needs?|requires?) (?:your )?(?:attention|action)))*){_TAIL}|"
+    rf"(?:i (?:have )?)?(?:checked|looked at|reviewed|went through|read)(?: {_NAME})?|{_NAME}(?:checked|succeeded|"
+    r"completed successfully)|(?:all )?checks? (?:passed|completed?)|"
+    r"already (?:reported|told you)|same as (?:before|(?:the )?last \w+)|"
+    rf"(?:good)?bye|hi|hello|thanks|thank you|see you|talk (?:soon|"
+    rf"later)|standing by|sure|yes|reply|status|{_IN_CHINESE}",
     re.I,
 )
-_ALARM = re.compile(
-    r"\b(?:but|however|except|although|not|never|isn't|aren't|wasn't|didn't|hasn't|failed|used up)\b|"
-    r"[?？⚠❗🚨]|但|不[过過正太]|除了|失[败敗]|[没沒未]有?完",
-    re.I,
-)
-_CLAUSE = re.compile(r"(?:[^,.;!\n，。；！—–]|\.(?=\w))+")
+_ALARM = re.compile(r"\b(?:but|however|except|although|not|never)\b|n't|[?？⚠❗🚨]|但|不[过過]|除了|失[败敗]", re.I)
+_CLAUSE_END = re.compile(r"[,;!\n，。；！—–]|\.(?!\w)")
 _LONGEST_ALL_CLEAR = 300
 
 
@@ -55,7 +61,7 @@ def worth_reporting(text: str) -> str:
     plain = re.sub(rf"`+({_WORD})`+", r"\1", text)
     if (rest := audible(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(rest):
         return rest
-    clauses = (re.sub(r"^[\W_]+|[\W_]+$", "", each) for each in _CLAUSE.findall(rest))
+    clauses = (re.sub(r"^[\W_]+|[\W_]+$", "", each) for each in _CLAUSE_END.split(rest))
     return "" if all(_ALL_CLEAR.fullmatch(each) for each in clauses if each) else rest
 
 

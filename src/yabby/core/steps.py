@@ -119,7 +119,7 @@ def _step(now: Standing, plan: Plan) -> Step | None:
             return _settle(state, Outcome.STOPPED, _OVERTAKEN)
         elif id(state.reply) not in held:
             return _continue_call(state)
-        elif now.news_at > state.asked_at:
+        elif now.news_at > state.asked_at and not state.is_behind_a_wait:
             return _settle(state, Outcome.STOPPED, _OVERTAKEN)
     pending = [each for each in now.open.values() if each.reply is now.last_reply]
     if pending and now.news_at < now.answered_at:
@@ -191,8 +191,6 @@ def _ask(now: Standing, plan: Plan) -> Step:
         return _end(Status.FAILED, f"yabby went down {MAX_CRASHES} times while it asked the model: the turn is parked.")
     if notice := exceeded(turn, plan.limits, plan.spent):
         return _end(Status.FAILED, notice)
-    if plan.paused_until and now.task and now.task.role == "child":
-        return _end(Status.FAILED, "The day's cap on unattended work is reached.")
     if plan.paused_until and not turn.reminders:
         pause = Deferred(id=PAUSE, reason="cap", until=plan.paused_until, label=Label.OWNER)
         return Record((pause, TurnEnded(status=Status.WAITING)))

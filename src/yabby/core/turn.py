@@ -35,7 +35,7 @@ from yabby.core.links import links_in
 from yabby.core.values import Address, Call, Fault, Label, Permit, Task, Usage
 
 PAUSE = "pause"
-"""The id of a deferral at the daily cap. It is void once the model has been asked after all."""
+"""The id of a deferral at the daily cap. It is void once its turn has asked the model after all."""
 
 
 @dataclass
@@ -108,7 +108,7 @@ class Turn:
     fresh_replies: list[ModelReplied] = field(default_factory=list)
     """Since it began or last woke."""
     reminders: list[str] = field(default_factory=list)
-    """Those that it woke for, until the model has seen them and said something."""
+    """Those that it woke for, until the model has closed with words. Of several, it may have given only one."""
     reminded_at: int = -1
     woke_to_remind: list[str] = field(default_factory=list)
     """The same, until it ends."""
@@ -152,6 +152,11 @@ class Standing:
     @property
     def children(self) -> list[Deferred]:
         return [each.event for each in self.later.values() if each.event.reason == "child"]
+
+    @property
+    def is_paused(self) -> bool:
+        """This very turn has met the daily cap."""
+        return PAUSE in self.later and self.later[PAUSE].turn is self.turn
 
     @property
     def is_over(self) -> bool:
@@ -212,7 +217,8 @@ class Standing:
             case ModelAsked():
                 self.asked_at, turn.model = at, event.model
                 turn.crashes += 1
-                self.later.pop(PAUSE, None)
+                if self.is_paused:
+                    del self.later[PAUSE]
             case ModelFailed():
                 turn.failures.append(event)
                 turn.needs_room = event.fault is Fault.OVERFLOW
@@ -228,9 +234,8 @@ class Standing:
                 turn.failures, turn.crashes, turn.overflows, turn.needs_room = [], 0, 0, False
                 turn.words.append(event.text)
                 turn.fresh_replies.append(event)
-                turn.reminders = (
-                    [] if turn.reminders and self.asked_at > turn.reminded_at and event.spoken else turn.reminders
-                )
+                if len(turn.reminders) == 1 and self.asked_at > turn.reminded_at and event.spoken and not event.calls:
+                    turn.reminders = []
                 self.measured = event.usage.input_tokens
             case ApprovalRequested() if state := self.open.get(event.call_id):
                 state.approval, state.approved, state.chat = event, None, turn.chat
@@ -277,7 +282,7 @@ class Standing:
         if not is_joining:
             turn.failures, turn.crashes = [], 0
             # What sub-agents bring is an answer to whoever asked, and was paid for from that turn's budget.
-            turn.unattended = not ended or any(each.unattended or each.event.reason != "child" for each in ended)
+            turn.unattended = not any(each.event.reason == "child" and not each.unattended for each in ended)
             if ended:
                 self.message, turn.chat = ended[0].message, ended[0].chat
 

@@ -1,6 +1,7 @@
 """The immutable values that events are made of. They are stored, so a change here is a change of format."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from enum import StrEnum
 from secrets import token_hex
 from typing import Annotated, Any, Literal
@@ -181,8 +182,8 @@ class Task(Value):
     links: tuple[Text, ...] = ()
     """Those in the message that were found links where it was written."""
     timeout: float | None = None
-    every: float | None = None
-    """Seconds between the job's runs. It cannot wait longer, since they never overlap."""
+    next_run: datetime | None = None
+    """The job's. This run cannot wait beyond it, since they never overlap."""
 
 
 class ToolSpec(Value):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from yabby.core import times
 from yabby.core.events import Deferred, Event, NoticeGiven, Outcome, Status, ToolFinished, Woke
 from yabby.core.text import cut_middle, quote
-from yabby.core.turn import Standing
+from yabby.core.turn import PAUSE, Standing
 from yabby.core.values import Label, Usage
 
 LATE = timedelta(minutes=1)
@@ -18,7 +18,7 @@ _SMALLEST_ANSWER = 100
 _PROMISES = {
     "check": "You said that you would look again now. Do that, and say what you find. Your words were:",
     "reminder": "It is time for the reminder that you promised. Give it now.",
-    "command": "This run has stayed open for its background commands, which end with it. Look at them.",
+    "command": "You had left background commands running. Look at what has become of them.",
 }
 
 
@@ -60,6 +60,9 @@ def waking(
 ) -> list[Event]:
     """`time` is local. `commands` has a report of each that has ended. The sub-agents' answers share `tokens`."""
     children = finished_batches(now, finished)
+    if now.turn.status is not None and (due := [*children, *timers]):  # each turn goes on with its own rights
+        turn = now.later[due[0].id].turn
+        children, timers = ([x for x in some if now.later[x.id].turn is turn] for some in (children, timers))
     # A wait that was made for these sub-agents, or for a command of this turn, has served its purpose.
     served = {id(now.open[each.id].reply) for each in children}
     if commands and now.turn.status is Status.WAITING and any(each.action.lingers for each in now.done_so_far()):
@@ -74,6 +77,9 @@ def waking(
     news += [
         f"A background command has ended. If that is not worth a word, answer NO_REPLY.\n{quote(x)}\n" for x in commands
     ]
+    news += ["Work that was paused at the daily cap can go on. If it is done already, answer NO_REPLY."] * (
+        PAUSE in ended
+    )
     usage = sum((finished[each.id].usage for each in children), Usage())
     label = Label.UNTRUSTED if commands else Label.OWNER
     share = max(_SMALLEST_ANSWER, tokens // max(1, len(children)))

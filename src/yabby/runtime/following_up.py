@@ -17,7 +17,9 @@ def conclude(agent: Agent, now: Standing, time: datetime, status: Status) -> lis
 
     # To wake is to ask the model, whose calls then meet the gate, so only a tool that is taken away forbids it.
     can_wait = agent.public or "wait" in agent.toolbox.tools
-    means = follow_ups.Means(time, agent.timezone, can_wait, may("cron"), bool(agent.has_untold_commands()))
+    can_make_jobs = may("cron") and not (agent.public and not (now.message and now.message.by_owner))
+    has_commands = bool(agent.has_untold_commands()) and any(each.action.lingers for each in now.done_so_far())
+    means = follow_ups.Means(time, agent.timezone, can_wait, can_make_jobs, has_commands)
     events: list[Event] = []
     if agent.planner and (promises := follow_ups.promised(now, time, agent.timezone, status is Status.DONE)):
         means = replace(means, jobs=agent.planner.coming())
@@ -25,7 +27,8 @@ def conclude(agent: Agent, now: Standing, time: datetime, status: Status) -> lis
             events.append(_made(agent.planner, each) if isinstance(each, follow_ups.Reminder) else each)
     if status is Status.DONE:
         is_waiting = any(isinstance(each, Deferred) for each in events)
-        if not is_waiting and (lingering := follow_ups.lingering(now, means)):
+        # A run's commands end with it, so it stays open for them.
+        if now.task and not (is_waiting or now.later) and (lingering := follow_ups.lingering(now, means)):
             events, is_waiting = [*events, lingering], True
         status = Status.WAITING if is_waiting else status
     return [*events, TurnEnded(status=status)]

@@ -25,7 +25,7 @@ class Timers:
                 self.drop(session, *event.ids)
             case ToolFinished() if event.call_id in now.later:
                 self.drop(session, event.call_id)
-            case ModelAsked() if PAUSE in now.later:
+            case ModelAsked() if now.is_paused:
                 self.drop(session, PAUSE)
             case ConversationStarted() | TurnEnded(status=Status.STOPPED):
                 self._rows(f"DELETE FROM timers WHERE session = {_SESSION}", *session)

@@ -26,10 +26,10 @@ class Wait(Tool):
     seconds: float = Field(ge=0, allow_inf_nan=False)
     note: Text = Field(default="", max_length=2_000, description="What to do then")
 
-    def action(self, conversation: Conversation) -> Action:
-        if conversation.task and conversation.task.every and self.seconds > conversation.task.every:
-            every = times.spelled(timedelta(seconds=conversation.task.every))
-            raise ToolError(f"This runs every {every} anyway. End now, and leave it to a later run.", Label.OWNER)
+    def action(self, conversation: Conversation, clock: Clock) -> Action:
+        next_run = conversation.task.next_run if conversation.task else None
+        if next_run and self.seconds > (next_run - clock.now()).total_seconds():
+            raise ToolError("The next run is due before then. End now, and leave it to a later run.", Label.OWNER)
         if self.seconds > LONGEST_WAIT.total_seconds():
             raise ToolError(f"A wait is at most {LONGEST_WAIT.days} days. Use the cron tool.", Label.OWNER)
         return Action(effect=Effect.UNDOABLE, verb="wait", target=times.spelled(timedelta(seconds=self.seconds)))
