@@ -203,8 +203,8 @@ async def test_a_promised_reminder_arrives_whatever_the_model_then_does(yabby, t
 
 
 async def test_a_reminder_for_tomorrow_becomes_a_job_and_outlasts_a_stop(yabby):
-    yabby.model.script(says("Sure, I'll remind you tomorrow at 9am."))
-    assert "next Tue 2027-03-02 09:00" in (await yabby.ask("remind me to call Anna"))[1]
+    yabby.model.script(says("Sure, I'll remind you at 9."))
+    assert "next Tue 2027-03-02 09:00" in (await yabby.ask("remind me tomorrow at 9 to call Anna"))[1]
     await yabby.ask("stop"), await yabby.ask("/new")
     [told] = await yabby.live(2 * DAY)
     assert ("call Anna" in told, len(yabby.model.requests)) == (True, 1)

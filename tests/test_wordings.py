@@ -60,6 +60,14 @@ PROMISES = {
     "你的航班是明天 10 点，我会提前两小时提醒你。": ("reminder", "02 08:00:00"),
     "好的，每月1号早上9点我会提醒你交房租。": ("reminder", "0 9 1 * *"),
     "I'll remind you every Monday and Thursday at 7am.": ("reminder", "0 7 * * 1,4"),
+    "Parking runs out at 6, so I'll buzz you at 5:45.": ("reminder", "01 17:45:00"),
+    "I shall remind you at half past seven tomorrow morning.": ("reminder", "02 07:30:00"),
+    "I'll send you a reminder at 10 tonight, and another at 7 tomorrow.": ("reminder", "01 22:00:00"),
+    "本月10号上午十点我提醒你还房贷。": ("reminder", "10 10:00:00"),
+    "I'll chase them in two days.": ("check", "03 17:00:00"),
+    "还差最后一步，一分钟后给你结果。": ("check", "01 17:01:00"),
+    "Your flight leaves at 10:15 tomorrow. I'll wake you at 6:30.": ("reminder", "02 06:30:00"),
+    "Your train leaves in 2 hours, so I'll remind you at 6pm.": ("reminder", "01 18:00:00"),
     "已為你設定了下午6點的提醒。": ("reminder", "01 18:00:00"),
 }
 NO_PROMISES = [
@@ -83,6 +91,9 @@ NO_PROMISES = [
     "烤 20 分鐘後再檢查一下是否熟透。",
     "小王說他一小時後再來看。",
     "Let me remind you that the deadline is Friday at 5pm.",
+    "I'll assume that the train leaves in 20 minutes.",
+    "I'll show you how to cook rice in 15 minutes.",
+    "I'll tell you a story.",
     "提醒你一下，明天有雨。",
 ]
 

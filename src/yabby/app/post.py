@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
@@ -48,8 +48,9 @@ def note(app: "App", agent: str, chat: Address, source: str, words: str, label: 
 def kept_for_the_owner(app: "App") -> list[str]:
     """With no chat to go to, the owner's letters go to the next terminal that speaks or listens."""
     kept = [x for x in app.store.outbox.waiting(OWNER) if directory.owner_chat(app.config.settings, x.agent) == OWNER]
-    for each in kept:
-        app.store.outbox.settle(each.id)
+    with app.store.transaction() if kept else nullcontext():
+        for each in kept:
+            app.store.outbox.settle(each.id)
     is_open = {None, *(each.id for each in app.approvals())} if any(x.letter.approval for x in kept) else {None}
     letters = [each.letter for each in kept if each.letter.approval in is_open]
     older = len(letters) - MOST_KEPT_SHOWN

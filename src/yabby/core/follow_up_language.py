@@ -1,7 +1,7 @@
 """Recognises a promise to look again or to remind, and its time, in English or Chinese."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Literal
@@ -14,18 +14,21 @@ _MOST_READ = 4_000
 _LONGEST_SENTENCE = 500
 
 # The patterns are for `times.plain` text, in which numbers are digits: 一下 is 1下.
-_WILL = r"(?:\b(?:i|we)(?:'ll| will| shall|'m going to| am going to| plan to)|\blet me|(?:^|[,;:—–-] )\W*will)\b"
+_WILL = (
+    r"(?:\b(?:i|we)(?:'ll| will| shall|'m going to| am going to| plan to)|\band will|\blet me|(?:^|[,;:—–-] )\W*will)\b"
+)
 _BETWEEN = r"(?:(?! (?:not|never|no longer|explain|describe|cover|discuss|say|mention)\b)[^.!?]){0,70}?"
 _YOU = "(?:[你您]|大家)"
 _REMINDS = re.compile(
     rf"{_WILL}{_BETWEEN}\b(?:remind(?! you that)|(?:ping|nudge|buzz|poke|wake) you(?! (?:when|once|as soon|if))|"
     r"(?:send|give) you a (?:\w+ )?(?:reminder|nudge|ping|shout|heads.up))|"
-    r"\bi(?:'ve| have|'ll| will)? (?:now |just )?(?:set|scheduled?|created?|add(?:ed)?)(?: up)? (?:an?|the|your|1) "
+    r"\bi(?:'ve| have|'ll| will|'m| am)? (?:now |just )?(?:set(?:ting)?|"
+    r"scheduled?|created?|add(?:ed)?)(?: up)? (?:an?|the|your|1) "
     r"(?:[\w-]+ ){0,2}(?:reminder|timer|alarm)|"
     r"\bi won't let you forget|"
     r"\b(?:reminder|timer|alarm) (?:is |has been )?(?:set|scheduled)\b|"
     r"\byou(?:'ll| will) (?:get a reminder|be reminded)|"
-    rf"(?:[会會将將我就]|到[时時]候?|[准準按][时時]|[后後点點分半钟鐘时時]|\d|"
+    rf"(?:[会會将將我就]|到[时時]候?|回[头頭]|[准準按][时時]|[后後点點分半钟鐘时時]|\d|"
     rf"[天早晚午上])[我就再会會来來都]{{0,3}} ?(?:提醒|叫醒?|喊){_YOU}|"
     r"已[经經]?.{0,4}[设設][置定好].{0,16}(?:提醒|[闹鬧][钟鐘])|(?:提醒|[闹鬧][钟鐘])已[经經]?[设設]"
 )
@@ -49,13 +52,29 @@ _CHECKS_IN_CHINESE = re.compile(
     rf"[我再会會来來去就帮幫为為替跟向给給你您重新次自动動尝嘗马馬上第1时時间間立刻 ,]{{0,8}}){_LOOK_IN_CHINESE}|"
     r"我[^,]{0,12}再(?![见見说說三也])\w"
 )
+# Whatever the verb: what it says that it will do after a delay, or for the owner once something has happened.
+_DELAY = (
+    r"\b(?:in|after|wait|give it) (?:about |another |~)?[\d.]+(?: ?[-–] ?\d+)? ?(?:s|sec|m|min|h|hour|day|week)[a-z]*\b"
+)
+_NOT_AN_ACT = (
+    r"(?! (?:\w+ly )?(?:not|never|assume|explain|say|note|keep|use|be|need|guess|bet|admit|start with|suggest|put)\b)"
+)
+_DOES_LATER = re.compile(
+    rf"{_WILL}{_NOT_AN_ACT}(?:(?!\b(?:that|how|which|you can|you should|to)\b)[^,;:.!?]){{0,50}}{_DELAY}|"
+    rf"{_DELAY},? {_WILL}{_NOT_AN_ACT}|\bnext (?:check|update|"
+    rf"attempt)\b.{{0,8}}{_DELAY}|\byou(?:'ll| will) hear from me\b|"
+    rf"{_WILL} (?:share|report|post|send)\b(?=.*\b(?:when|once|as soon as)\b)|^(?:when|"
+    rf"once|as soon as)\b.{{0,50}}{_WILL} (?:share|report|post|send)\b|"
+    rf"(?:[钟鐘时時秒天][之以]?[后後]|[点點]前?[后後]?),? ?(?:我[再会會就来來]?(?![们們的已刚剛])\w|"
+    rf"[再就]?[给給向帮幫为為替跟]{_YOU})"
+)
 _KEEPS_WATCH = re.compile(
     rf"{_WILL} (?:keep (?:checking|an eye|watching|you posted|you updated)|monitor)|"
-    r"我[会會]?(?:持[续續]|[继繼][续續]|1直)(?:[关關]注|留意|跟[进進]|盯)"
+    r"我[会會]?(?:持[续續]|[继繼][续續]|1直|[帮幫][你您])(?:[关關]注|留意|跟[进進]|盯|追[踪蹤]|[监監][控测測])"
 )
 _LATER = re.compile(
     r"\b(?:later|shortly|soon|in a (?:bit|while|little while|moment)|check back|periodically)\b|"
-    r"\b(?:when|once|as soon as) (?:it|they|that|the)\b.{0,40}\b(?:ready|done|finish\w*|complete\w*|up)\b|"
+    r"\b(?:when|once|as soon as|the moment) (?:it|they|that|the|there|he|she)\b|"
     r"稍[后後]|稍?晚[点點些]|1[会會]|[过過等待][会會]|等1?下|回[头頭]|"
     r"(?:完成?|好了|[结結]束)(?:[之以]?[后後]|,? ?我)|"
     r"1有|有(?:更新|消息|[结結]果|[进進]展)|等[^,]{2,12},? ?我再"
@@ -118,19 +137,21 @@ def _subject(text: str) -> set[str]:
     return set(re.findall(r"[a-z]{3,}|[\u4e00-\u9fff]", _NO_SUBJECT.sub(" ", times.plain(text))))
 
 
-def promises_in(reply: str, now: datetime, zone: tzinfo) -> Iterator[Promise]:
-    """To look is a promise only if it is put off."""
+def promises_in(reply: str, now: datetime, zone: tzinfo, asked: str = "") -> Iterator[Promise]:
+    """To look is a promise only if it is put off. A time's day may be in the sentence before, or in what was `asked`."""
+    words = ""
     for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MOST_READ:])):
+        before = words
         words = times.plain(re.sub(_QUOTED, "…", sentence[: 2 * _LONGEST_SENTENCE]))
         if len(words) > _LONGEST_SENTENCE or words.rstrip(" )").endswith(("?", "吗", "嗎")):
             continue
         reminds, watches = _REMINDS.search(words), _KEEPS_WATCH.search(words)
         in_chinese = _CHECKS_IN_CHINESE.search(words) if _MINE_IN_CHINESE.search(words) else None
-        if not (found := reminds or watches or _CHECKS.search(words) or in_chinese) or _NOT_MINE.search(
-            words[: found.end()]
-        ):
+        if not (
+            found := reminds or watches or _CHECKS.search(words) or in_chinese or _DOES_LATER.search(words)
+        ) or _NOT_MINE.search(words[: found.end()]):
             continue
-        schedule = _schedule_near(words, found.end(), now, zone)
+        schedule = _schedule_near(words, found.end(), now, zone, (before, times.plain(asked[:_LONGEST_SENTENCE])))
         if reminds or watches or schedule or _LATER.search(words):
             yield Promise("reminder" if reminds else "check", sentence, schedule)
 
@@ -141,7 +162,7 @@ def time_asked_for(message: str, now: datetime, zone: tzinfo) -> Schedule | None
     return _schedule_near(words, asks.end() if asks else 0, now, zone)
 
 
-def _schedule_near(words: str, at: int, now: datetime, zone: tzinfo) -> Schedule | None:
+def _schedule_near(words: str, at: int, now: datetime, zone: tzinfo, around: Sequence[str] = ()) -> Schedule | None:
     """The promise's own clause counts first, since another may give the time of the thing itself."""
     ends = list(_CLAUSE_END.finditer(words))
     start = max((each.end() for each in ends if each.end() < at), default=0)
@@ -149,17 +170,24 @@ def _schedule_near(words: str, at: int, now: datetime, zone: tzinfo) -> Schedule
     clause, rest = words[start:end], f"{words[:start]} {words[end:]}"
     for span, match in times.lengths_in(clause):
         if _BEFORE.search(clause[: match.start()]) or _BEFORE_BEHIND.match(clause, match.end()):
-            event = times.moment_in(f"{clause.replace(match[0], ' ')} {rest}", now, zone)
+            event = times.moment_in(f"{clause.replace(match[0], ' ')} {rest}", now, zone, is_spoken=True)
             is_clear = event and event.has_hour and event.moment - span > now and not _RECURS.search(words)
             return Schedule(at=event.moment - span) if event and is_clear else None
-    own = times.moment_in(clause, now, zone)
-    if own and own.has_hour:  # its day, and whether it is the evening, may be in the other clause
-        clause = f"{clause} {times.without_the_hour(rest)}"
+    own = times.moment_in(clause, now, zone, is_spoken=True)
+    if (
+        own and own.has_hour and not times.names_a_day(clause)
+    ):  # its day, and whether it is the evening, may be elsewhere
+        days = (x for x in (rest, *around) if times.names_a_day(x) or _RECURS.search(x))
+        clause = f"{clause} {times.without_the_hour(next(days, rest))}"
     return _schedule_in(clause, now, zone) or (None if own and own.has_hour else _schedule_in(words, now, zone))
 
 
 def _schedule_in(words: str, now: datetime, zone: tzinfo) -> Schedule | None:
-    words = re.sub(r"\b(every|each) (hour|minute)\b", r"every 1 \2", re.sub(r"每(?=[个個]?小[时時])", "每1", words))
+    words = re.sub(
+        r"\b(?:every|each) (hour|minute)\b|\b(hour)ly\b",
+        r"every 1 \1\2",
+        re.sub(r"每(?=[个個]?小[时時])", "每1", words),
+    )
     for span, match in reversed(times.lengths_in(words)):
         before = words[: match.start()]
         if (
@@ -168,7 +196,7 @@ def _schedule_in(words: str, now: datetime, zone: tzinfo) -> Schedule | None:
             and (_AHEAD.search(before) or _AHEAD_BEHIND.match(words, match.end()))
         ):
             return Schedule(at=now + span, every=span if _RECURS.search(before[-8:]) else None)
-    if not (found := times.moment_in(words, now, zone)) or found.moment <= now:
+    if not (found := times.moment_in(words, now, zone, is_spoken=True)) or found.moment <= now:
         return None
     if not _RECURS.search(words):
         return Schedule(at=found.moment)

@@ -53,10 +53,11 @@ def promised(now: Standing, time: datetime, zone: tzinfo, is_done: bool) -> list
     replies, message = now.turn.fresh_replies, now.message
     if message and message.by_owner and writes_for_others(message.text):
         return []
+    asked = message.text if message and message.by_owner and not now.follow_ups else ""
     found = {
         each.schedule: (each, reply.label)  # two sentences on one time are one promise
         for reply in replies
-        for each in reversed(list(promises_in(reply.text, time, zone)))
+        for each in reversed(list(promises_in(reply.text, time, zone, asked)))
         if each.kind == "reminder" or (is_done and reply is replies[-1])
     }
     promises = [each for schedule, each in found.items() if schedule][::-1] or list(found.values())

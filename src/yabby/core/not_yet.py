@@ -15,10 +15,11 @@ _NOT_YET = re.compile(
     r"""["'](?:done|ready|finished|completed)["']: ?false|"""
     rf"\b{_MAKING}(?:ing)?\b.{{0,40}}(?:\.\.\.|…|(?<![\d.])\d\d?(?:\.\d+)?%)|"
     rf"\b{_MAKING}ing\b.{{0,20}}\b(\d+) ?/ ?(?!\1\b)\d+|"
-    r"\bnot (?:yet )?ready\b|\b(?:generation|download|upload) in progress\b|\bETA:? ?\d|\bestimated (?:time|wait)\b|"
+    r"\bnot (?:yet )?(?:ready|complete|finished)\b|\bunder ?way\b|\b(?:generation|download|"
+    r"upload) in progress\b|\bETA:? ?\d|\bestimated (?:time|wait)\b|"
     r"\b(?:please wait|(?:try again|check back|come back) (?:later|in))\b|"
     rf"(?<![我你他她们們有])(?:正在|[还還仍]在){_MAKING_IN_CHINESE}|{_MAKING_IN_CHINESE}中(?![文国國心])|"
-    r"[请請]稍[候等后後]|(?:尚未|[还還][没沒]).{0,2}(?:完[成毕畢]|就[绪緒])|未完成|[预預][计計].{0,12}(?:完成|[秒分])",
+    r"[请請](?:稍[候等后後]|耐心)|(?:尚未|[还還][没沒]).{0,2}(?:完|就[绪緒])|未完成|[预預][计計].{0,12}(?:完成|[秒分])",
     re.I,
 )
 _DONE = re.compile(

@@ -17,7 +17,8 @@ _LONGEST_ALONE = 200
 # A clause is left unsent only if it is known to say that all is well. To lose an alert is worse than to send a word.
 _WELL = r"(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|unchanged|green|in order|as expected|on track|done)"
 _TROUBLE = (
-    r"(?:(?:new|urgent|unread|pending|further|other|upcoming|failed) ){0,2}(?:errors?|issues?|problems?|changes?|"
+    r"(?:(?:new|urgent|unread|pending|further|other|upcoming|failed|"
+    r"overdue) ){0,2}(?:errors?|issues?|problems?|changes?|"
     r"updates?|alerts?|news|actions?|tasks?|events?|warnings?|failures?|messages?|e-?mails?|mail|items?|unread|"
     r"(?<=failed )jobs?)"
 )
@@ -28,9 +29,9 @@ _IN_CHINESE = (
     r"安好|良好|如常|在[线線]|[稳穩]定|平[稳穩])|"
     r"(?:\w{1,4}[:：] ?)?(?:[没沒]有?|[无無]|未[发發][现現]|不需要|不用)(?:任何|"
     r"什[么麼]|新的?|[紧緊]急|未[读讀]|需要?|[处處]理|[关關]注|注意|的)*"
-    r"(?:[异異]常|[问問][题題]|事[情项項]?|[变變]化|更新|待[办辦]|[错錯][误誤]|[报報][错錯告]|故障|操作|打[扰擾]|提醒|通知|消息|[邮郵]件|任[务務]|情[况況])*|"
+    r"(?:[异異]常|[问問][题題]|事[情项項]?|[变變]化|更新|待[办辦]|[错錯][误誤]|[报報][错錯告]|故障|告警|新增|[变變][动動]|操作|打[扰擾]|提醒|通知|消息|[邮郵]件|任[务務]|情[况況])*|"
     r"(?:已[经經]?)?(?:[检檢]查|巡[检檢])(?:[过過了]|完[成毕畢了]?|[邮郵]件|[邮郵信]箱|日[历曆程]|行事[历曆]|[和与與])*|\w{1,4}已?成功完成|.?上次(?:相同|一[样樣])|"
-    r"好的?|收到|再[见見]|晚安|不打[扰擾]\w{0,3}|[继繼][续續](?:[观觀]察|[监監]控))了?"
+    r"好的?|收到|再[见見]|晚安|不(?:需要|用)?打[扰擾]\w{0,3}|[继繼][续續](?:[观觀]察|[监監]控))了?"
 )
 _ALL_CLEAR = re.compile(
     rf"(?:{_NAME}(?:: ?|(?:is|are|looks?|seems?) |'s )?)?(?:all |still )?{_WELL}{_TAIL}|"

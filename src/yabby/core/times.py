@@ -43,7 +43,8 @@ _DAY_WORDS = {
 }
 _WEEKDAY = re.compile(
     r"(next |下[个個]?)?(?:this |[这這本][个個]?)?"
-    rf"(?:\b({'|'.join(WEEKDAYS)})(?:day|sday|nesday|rsday|urday)s?\b|(?:[周週]|星期|[礼禮]拜)([1-7日天]))"
+    rf"(?:\b({'|'.join(WEEKDAYS)})(?:(?:day|sday|nesday|rsday|urday)s?\b|(?:s|"
+    rf"rs?)?\.?,?(?= (?:at )?\d\d?(?::\d\d| ?[ap]m)))|(?:[周週]|星期|[礼禮]拜)([1-7日天]))"
 )
 _PERIODS = {
     r"凌晨|半夜": 1,
@@ -87,6 +88,8 @@ def plain(text: str) -> str:
             "0.5 ",
         ),
         (r"\ba quarter (?:of an )?hour", "15 minutes"),
+        (r"\bhalf past (\d\d?)", r"\1:30"),
+        (r"\b(?:a )?quarter past (\d\d?)", r"\1:15"),
         (r"\ba couple (?:of )?", "2 "),
         (r"\b(?:a few|several) |好?[几幾](?=[个個]?[秒分小天])", "3 "),
         (r"\b(?:an?|another) (?=(?:second|minute|hour|day|week)\b)", "1 "),
@@ -168,12 +171,15 @@ def moment(text: str, now: datetime, zone: tzinfo) -> datetime:
     return found.moment
 
 
-def moment_in(text: str, now: datetime, zone: tzinfo) -> Found | None:
-    """The day, the time of day, or both, that `text` names. It must be `plain`. No day means the next such time."""
+def moment_in(text: str, now: datetime, zone: tzinfo, is_spoken: bool = False) -> Found | None:
+    """The day, the time of day, or both, that `text` names. It must be `plain`. No day means the next such time.
+
+    In what `is_spoken`, 5:45 can be in the afternoon. In what is typed as a time, it is by the 24-hour clock.
+    """
     today = now.astimezone(zone).date()
     try:
         days, text = _days(text, today)
-        clocks, has_hour, text = _clocks(text)
+        clocks, has_hour, text = _clocks(text, is_spoken)
     except (ValueError, OverflowError):  # as for 30 February
         return None
     if not (days or clocks):
@@ -193,8 +199,12 @@ def weekdays_in(text: str) -> list[int]:
 
 
 def without_the_hour(text: str) -> str:
-    """`text` must be `plain`. An am or a pm is kept, as a word."""
-    return _CLOCK.sub(lambda found: {"a": " morning ", "p": " afternoon "}.get(found[4], " "), text)
+    """`text` must be `plain`. Lengths go too. An am or a pm is kept, as a word."""
+    return _LENGTH.sub(" ", _CLOCK.sub(lambda found: {"a": " morning ", "p": " afternoon "}.get(found[4], " "), text))
+
+
+def names_a_day(text: str) -> bool:
+    return bool(_WEEKDAY.search(text) or re.search("|".join(_DAY_WORDS), text))
 
 
 def _weekday(found: re.Match[str]) -> int:
@@ -220,7 +230,7 @@ def _days(text: str, today: date) -> tuple[list[date], str]:
         years = [int(year)] if year else [today.year + ((month, int(day)) < (today.month, today.day))]
         return [date(each, month, int(day)) for each in years], _WEEKDAY.sub(" ", _without(text, found))
     if found := re.search(
-        r"(下[个個]?月 ?)?(?<![\d月])(\d{1,2}) ?[号號]|(下[个個]?月 ?|"
+        r"([下本这這][个個]?月 ?)?(?<!\d)(?<!\d月)(\d{1,2}) ?[号號]|(下[个個]?月 ?|"
         r"每[个個]?月 ?)(\d{1,2}) ?[日号號]|\bthe (\d{1,2})(?:st|nd|rd|th)\b",
         text,
     ):
@@ -242,7 +252,7 @@ def _days(text: str, today: date) -> tuple[list[date], str]:
     return [], text
 
 
-def _clocks(text: str) -> tuple[list[tuple[time, bool]], bool, str]:
+def _clocks(text: str, is_spoken: bool) -> tuple[list[tuple[time, bool]], bool, str]:
     """The times that it may mean, each with whether it falls after the named day's end; and if an hour was given."""
     period = None
     for words, usual in _PERIODS.items():
@@ -263,7 +273,7 @@ def _clocks(text: str) -> tuple[list[tuple[time, bool]], bool, str]:
         return [(time(hour % 12 if hour <= 12 else hour % 24, minute, second), hour <= 12 or hour == 24)], True, rest
     elif period is not None:
         hours = [hour % 12 if period == 1 else hour + 12 * (hour < 12 and (period > 12 or (period == 12 and hour < 4)))]
-    elif found[5] or not 0 < hour < 12:
+    elif (found[5] and (not is_spoken or found[1].startswith("0"))) or not 0 < hour < 12:
         hours = [hour]
     else:  # nobody who says "at 3" means the night
         hours = [hour + 12] if hour < 6 else [hour, hour + 12]

@@ -41,11 +41,11 @@ class Courier:
         if self._app.is_closing:
             return
         try:
-            for posted in self._outbox.waiting(OWNER):
-                if (chat := directory.owner_chat(self._app.config.settings, posted.agent)) != OWNER:
-                    self._outbox.address(posted.id, chat)
-            for session in self._app.open_sessions() if self._outbox.first(OWNER) else ():
-                session.announce_change()  # a terminal that listens takes them
+            for agent in self._outbox.unaddressed():
+                if (chat := directory.owner_chat(self._app.config.settings, agent)) != OWNER:
+                    self._outbox.address_all(agent, chat)
+                for session in [each for each in self._app.open_sessions() if each.listeners and chat == OWNER]:
+                    session.announce_change()  # a terminal that listens takes them
             left_over = [chat for chat, sent in self._outbox.drafts().items() if sent]
             for chat in [*self._outbox.backlog(), *left_over]:
                 self._wake(chat)

@@ -30,11 +30,12 @@ def is_stop(arrival: Arrival) -> bool:
 
 
 @dataclass(frozen=True)
-class _Note(Errand[None]):
-    row: Waiting
+class _Notes(Errand[None]):
+    rows: tuple[Waiting, ...]
 
     async def run(self, turn: Turn) -> None:
-        turn.loop.append(stopping.note_on(self.row.arrival, "This came in"), taken=[self.row.id])
+        notes = [stopping.note_on(each.arrival, "This came in") for each in self.rows]
+        turn.loop.append(*notes, taken=[each.id for each in self.rows])
 
 
 class Dispatcher:
@@ -112,7 +113,8 @@ class Dispatcher:
                 elif rows[0].arrival.command:
                     await self._obey(session, rows[0])
                 elif not rows[0].arrival.wakes:
-                    await self._runner.start(session, _Note(rows[0]), Source(None, (rows[0].id,)))
+                    notes = tuple(takewhile(lambda each: not each.arrival.wakes, rows))
+                    await self._runner.start(session, _Notes(notes), Source(None, tuple(each.id for each in notes)))
                 else:
                     await self._hear(session, rows)
         except LeftWaiting:

@@ -66,6 +66,15 @@ class Outbox:
     def address(self, row: int, chat: Address) -> None:
         self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)
 
+    def unaddressed(self) -> list[str]:
+        """The agents that have letters for their owner, with no chat yet."""
+        query = "SELECT DISTINCT agent FROM outbox WHERE chat = ? AND payload IS NOT NULL"
+        return [agent for (agent,) in self._rows(query, _stored(OWNER))]
+
+    def address_all(self, agent: str, chat: Address) -> None:
+        query = "UPDATE outbox SET chat = ? WHERE chat = ? AND agent = ? AND payload IS NOT NULL"
+        self._rows(query, _stored(chat), _stored(OWNER), agent)
+
     def note(self, row: int, sent: int, doubtful: bool) -> None:
         self._rows("UPDATE outbox SET sent = ?, doubtful = ? WHERE id = ?", sent, doubtful, row)
 
