@@ -87,7 +87,7 @@ INSERT INTO "events" VALUES(3,2,1803891600.0,'chat_joined',1,'owner','{"chat":{"
 INSERT INTO "events" VALUES(3,3,1803891600.0,'model_asked',1,'owner','{"model":"mock/test"}');
 INSERT INTO "events" VALUES(3,4,1803891600.0,'model_replied',1,'owner','{"model":"mock/test","parts":[{"state":{},"kind":"call","id":"spawn0001","name":"sessions_spawn","arguments":"{\"task\": \"count the otters\"}"}],"usage":{"input_tokens":700,"cached_tokens":0,"cache_write_tokens":0,"output_tokens":20,"cost":0.01},"cut":false}');
 INSERT INTO "events" VALUES(3,5,1803891600.0,'tool_started',1,'owner','{"call_id":"spawn0001","tool":"sessions_spawn","action":{"effect":"undoable","verb":"delegate","target":"count the otters","account":"","caution":"","permits":[],"sites":[],"link":null,"opaque":false,"lingers":false,"rewrite":null},"reason":"it can be undone","recovery":"repeat"}');
-INSERT INTO "events" VALUES(3,6,1803891600.0,'deferred',1,'owner','{"id":"spawn0001","reason":"child","what":"count the otters","until":null,"task":{"role":"child","job":"","name":"","run":0,"depth":0,"parent":"errand","purse":"5eefe7bc262c:1","permits":[],"links":[],"timeout":1800.0,"every":null},"model":"mock/test"}');
+INSERT INTO "events" VALUES(3,6,1803891600.0,'deferred',1,'owner','{"id":"spawn0001","reason":"child","what":"count the otters","until":null,"task":{"role":"child","job":"","name":"","run":0,"depth":0,"parent":"errand","purse":"5eefe7bc262c:1","permits":[],"links":[],"timeout":1800.0,"next_run":null},"model":"mock/test"}');
 INSERT INTO "events" VALUES(3,7,1803891600.0,'turn_ended',1,'owner','{"status":"waiting"}');
 CREATE TABLE grants (
             id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -138,7 +138,7 @@ def _subject(text: str) -> set[str]:
 
 
 def promises_in(reply: str, now: datetime, zone: tzinfo, asked: str = "") -> Iterator[Promise]:
-    """To look is a promise only if it is put off. A time's day may be in the sentence before, or in what was `asked`."""
+    """To look is a promise only if it is put off. Its day may be in the sentence before, or in what was `asked`."""
     words = ""
     for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MOST_READ:])):
         before = words
