@@ -10,7 +10,7 @@ from yabby.app.unasked import attempt
 from yabby.core import instructions, room
 from yabby.core.cards import Card
 from yabby.core.errors import UsageError
-from yabby.core.events import Answer, Deferred, NoteAdded, NoticeGiven, Outcome, Status, TurnEnded
+from yabby.core.events import CHILD, Answer, Deferred, NoteAdded, NoticeGiven, Outcome, Status, TurnEnded
 from yabby.core.links import links_in
 from yabby.core.messages import OWNER, Letter, Said
 from yabby.core.steps import deeds
@@ -62,7 +62,7 @@ class Crew:
             return
         family = self._families.setdefault(parent, _Family())
         for key in [each for each in family.working if each not in wanted]:  # their parent's turn has failed
-            if child := self._app.open_session(parent.journal.agent, f"child:{key}"):
+            if child := self._app.open_session(parent.journal.agent, CHILD + key):
                 child.interrupt()
         family.finished = {key: each for key, each in family.finished.items() if key in wanted}
         for key in [each for each in wanted if each not in family.working and each not in family.finished]:
@@ -146,14 +146,14 @@ class Crew:
         app, agent = self._app, parent.journal.agent
         keys = {(agent, each.child) for each in parent.standing.children}
         asking = keys and keys.intersection(app.store.sessions_that_asked())
-        holding = {x.session for x in app.snapshots.holds() if x.agent == agent and x.session.startswith("child:")}
+        holding = {x.session for x in app.snapshots.holds() if x.agent == agent and x.session.startswith(CHILD)}
         tasks = {key: app.store.journal(agent, key).standing.task for key in holding}
         asking |= {(agent, key) for key, task in tasks.items() if task and task.parent == parent.journal.key}
         return [card for each in sorted(asking) for card in app.approvals(only=each)]
 
     def answer(self, parent: "Session", card: Card, answer: Answer) -> None:
         """It goes on at once, without waiting for a place, so that the answer is not lost in a restart."""
-        later = parent.standing.later[card.session.removeprefix("child:")]
+        later = parent.standing.later[card.session.removeprefix(CHILD)]
         if parent in self._families and later.event.id in self._families[parent].working:
             self._app.tasks.start(attempt(self._child(parent, later.event), Settle(card.id, answer)))
         else:
@@ -163,7 +163,7 @@ class Crew:
         for child in self._open(parent):
             child.interrupt()
         for key, task in self._families[parent].working.items() if parent in self._families else ():
-            child_of = self._app.open_session(parent.journal.agent, f"child:{key}")
+            child_of = self._app.open_session(parent.journal.agent, CHILD + key)
             if not (child_of and child_of.is_busy):  # it still waits for a place
                 task.cancel()
 

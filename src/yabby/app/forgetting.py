@@ -60,10 +60,7 @@ async def forget(turn: "Turn", phrase: str, dry_run: bool) -> Forgotten:
     erasure, found = app.store.erasure(eraser), Forgotten()
     events = await asyncio.to_thread(erasure.events)
     places = {(each.agent, each.key) for each in events}
-    if not dry_run and (
-        under_way := places
-        & {*app.store.unfinished_sessions(), *app.store.sessions_that_asked(), *app.store.timers.sessions()}
-    ):
+    if not dry_run and (under_way := places & app.store.sessions_under_way()):
         for agent, key in [each for each in under_way if each[0] in app.config.agents]:  # or they would write it again
             await (turn.stop() if (session := app.session(key, agent)) is turn.session else session.stop())
     found.events, found.rules, found.jobs = len(events), len(erasure.rules()), len(erasure.jobs())

@@ -18,7 +18,7 @@ from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
 from yabby.core.text import mend, one_line
 from yabby.core.values import Address, Label, Permit, weakest
-from yabby.tools.commands import site_named
+from yabby.tools.commands import sites_named
 from yabby.tools.exec import MAX_TIMEOUT
 
 if TYPE_CHECKING:
@@ -202,11 +202,10 @@ class JobBook:
 
 def _permit(text: str) -> Permit:
     verb, target, *_ = (*re.split(r"[\s:=]+", text.strip(), maxsplit=1), "")
-    wildcard = "*." if verb.lower() == "fetch" and target.startswith("*.") else ""
     try:
         if verb.lower() not in ("fetch", "connect", "message") or not target:
             raise ValueError
-        site = target if verb.lower() == "message" else wildcard + site_named(target.removeprefix(wildcard))
+        site = target if verb.lower() == "message" else sites_named(target, wildcard=verb.lower() == "fetch")
     except ValueError:
         raise UsageError(f'{text!r} is no grant. Write "fetch SITE", "connect SITE" or "message CHAT".') from None
     return Permit(verb=verb.lower(), target=site)

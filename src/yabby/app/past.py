@@ -3,7 +3,7 @@
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
-from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
+from yabby.core.events import CHILD, MessageReceived, ModelReplied, ToolFinished
 from yabby.core.jobs import is_jobs
 from yabby.core.memory import Spoken
 from yabby.core.silence import worth_reporting
@@ -23,7 +23,7 @@ def between(first: date, last: date, zone: tzinfo) -> tuple[datetime, datetime]:
 def is_routine(spoken: Spoken) -> bool:
     """In a job's or a sub-agent's session, all but the owner's own words and what a job had to tell them."""
     event, key = spoken.event, spoken.session
-    if not (is_jobs(key) or key.startswith("child:")) or (isinstance(event, MessageReceived) and not event.task):
+    if not (is_jobs(key) or key.startswith(CHILD)) or (isinstance(event, MessageReceived) and not event.task):
         return False
     return not (is_jobs(key) and isinstance(event, ModelReplied) and not event.calls and worth_reporting(event.text))
 
@@ -45,7 +45,7 @@ class SessionPast:
             if each.agent == self._journal.agent
             and each.messages
             and (active is None or each.key in active)
-            and not each.key.startswith("child:")
+            and not each.key.startswith(CHILD)
         ]
 
     def spoken(self, key: str | None, day: str | None) -> list[Spoken]:

@@ -13,10 +13,11 @@ from yabby.core.events import ModelReplied, NoteAdded, Status
 from yabby.core.jobs import Job, Report, Run
 from yabby.core.messages import Said
 from yabby.core.reports import Account
-from yabby.core.text import cut_middle, file_text, one_line, quote
+from yabby.core.text import cut_middle, one_line, quote
 from yabby.core.values import Call, Label, Task, weakest
 from yabby.runtime.prompt import MAX_FILE_TOKENS
 from yabby.workspace.folder import among
+from yabby.workspace.prompt_files import prompt_text
 
 if TYPE_CHECKING:
     from yabby.app.turn import Turn
@@ -90,10 +91,9 @@ async def _beat(turn: "Turn", job: Job, run: Run) -> None:
     texts = []
     for name in among([each for each in approved.nodes() if "/" not in each], "HEARTBEAT.md"):
         try:
-            texts.append(file_text(approved.read(name)).strip())
+            texts.append(prompt_text(approved.read(name)))
         except ValueError as error:
-            cause = "It is not UTF-8 text: save it as UTF-8" if isinstance(error, UnicodeError) else error
-            app.runs.settle(job, run, "failed", Report(cause=f"{name} cannot be read. {cause}."))
+            app.runs.settle(job, run, "failed", Report(cause=f"{name} cannot be read. {error}."))
             return
     journal = turn.session.journal
     unseen = journal.events[max(journal.standing.asked_at, journal.standing.message_at) + 1 :]

@@ -13,11 +13,11 @@ from yabby.core.heartbeat import Hours, minute_of_day
 from yabby.core.jobs import LONGEST_BACK_OFF, Job, Listed, Run
 from yabby.core.schedules import Due, Schedule
 from yabby.core.values import Label
+from yabby.core.waking import LATE
 
 if TYPE_CHECKING:
     from yabby.app.app import App
 
-LATE = timedelta(minutes=1)
 WORTH_A_WORD = timedelta(hours=6)
 """The owner is told that a run was missed only if the next is at least this far from it."""
 

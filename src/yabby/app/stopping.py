@@ -60,8 +60,7 @@ class Brake:
     ) -> dict[str, list[str]]:
         """Stop them for good, and return what each has to say."""
         app, store = self._app, self._app.store
-        found = {*store.unfinished_sessions(), *store.sessions_that_asked(), *store.inbox.backlog()}
-        found |= {*store.timers.sessions(), *(runs := app.runs.sessions(chat))}
+        found = {*store.sessions_under_way(), *store.inbox.backlog(), *(runs := app.runs.sessions(chat))}
         found |= {(each.agent, each.session) for each in app.snapshots.holds() if not each.on_disk}
         every = [app.session(key, agent) for agent, key in sorted(found) if agent in app.config.agents]
         self.interrupt(chat, but)

@@ -14,7 +14,7 @@ from yabby.app import Home, archive, config
 from yabby.app.app import SystemClock
 from yabby.cli.output import out, print_json, warn
 from yabby.core.errors import UsageError, YabbyError
-from yabby.core.events import NoticeGiven, Status, TurnEnded
+from yabby.core.events import NoticeGiven, Status
 from yabby.core.jobs import Report
 from yabby.core.steps import giving_up
 from yabby.store import Store
@@ -93,13 +93,10 @@ def _settle(home: Home) -> list[str]:
             raise UsageError(f"The backup's {path.name} is damaged: {damage}. Nothing was changed.")
     clock, why = SystemClock(), NoticeGiven(text="This was under way when the backup was made, and is not taken up.")
     with closing(Store(home.database, clock)) as store:
-        sessions = {*store.unfinished_sessions(), *store.sessions_that_asked(), *store.timers.sessions()}
+        sessions = store.sessions_under_way()
         for journal in [store.journal(*each) for each in sessions]:
-            journal.append(
-                clock.now(),
-                *giving_up(journal.standing, why)[:-1],
-                TurnEnded(status=Status.STOPPED) if journal.standing.later else TurnEnded(status=Status.FAILED),
-            )
+            status = Status.STOPPED if journal.standing.later else Status.FAILED  # only a stop calls off what waits
+            journal.append(clock.now(), *giving_up(journal.standing, why, status))
         for run in store.jobs.running():
             store.jobs.update(replace(run, status="stopped", report=Report(cause=why.text)))
         due = [each for each in store.jobs.due() if not each.job.schedule.recurs]

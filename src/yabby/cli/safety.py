@@ -13,7 +13,7 @@ from yabby.core.rules import Rule
 from yabby.core.secrets import SHORTEST_SECRET, Binding
 from yabby.core.text import one_line
 from yabby.core.values import Permit
-from yabby.tools.commands import site_named
+from yabby.tools.commands import sites_named
 
 
 def list_grants(app: App, as_json: bool) -> None:
@@ -39,9 +39,8 @@ def revoke_grant(app: App, key: int) -> None:
 
 
 def _site(name: str, wildcard: bool = True) -> str:
-    prefix = "*." if wildcard and name.startswith("*.") else ""
     try:
-        return prefix + site_named(name.removeprefix(prefix))
+        return sites_named(name, wildcard)
     except ValueError as error:
         raise UsageError(f"{name!r} {error}.") from None
 

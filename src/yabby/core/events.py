@@ -28,6 +28,9 @@ from yabby.core.values import (
     Words,
 )
 
+CHILD = "child:"
+"""What the key of a sub-agent's session begins with."""
+
 
 class Status(StrEnum):
     DONE = "done"
@@ -246,7 +249,7 @@ class Deferred(Event):
     @property
     def child(self) -> str:
         """The key of the sub-agent's session."""
-        return f"child:{self.id}"
+        return CHILD + self.id
 
 
 class Woke(Event):

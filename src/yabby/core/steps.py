@@ -244,13 +244,13 @@ def _what(event: Deferred) -> str:
     return f"{name} “{one_line(event.what, 80)}”" if event.what else name
 
 
-def giving_up(now: Standing, why: NoticeGiven) -> tuple[Event, ...]:
+def giving_up(now: Standing, why: NoticeGiven, status: Status = Status.FAILED) -> tuple[Event, ...]:
     """The events that end a turn which cannot go on."""
     text = "The turn failed here. If this had begun, its outcome is unknown."
     return (
         *(_finished(each, Outcome.INTERRUPTED, text) for each in now.open.values()),
         why,
-        TurnEnded(status=Status.FAILED),
+        TurnEnded(status=status),
     )
 
 

@@ -11,6 +11,8 @@ from filelock import FileLock
 
 from yabby.core.errors import YabbyError
 
+SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
+
 
 class Database:
     def __init__(self, path: Path, migrations: list[list[str]]) -> None:

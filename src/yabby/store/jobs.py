@@ -5,7 +5,7 @@ from typing import Any
 
 from yabby.core.jobs import Job, Listed, Report, Run, RunStatus
 from yabby.core.protocols import Clock
-from yabby.store.database import Database
+from yabby.store.database import SESSION_ID, Database
 
 KEPT_FOR, ALWAYS_KEPT = timedelta(days=30), 100
 
@@ -121,8 +121,7 @@ class Jobs:
             )
             for run in map(_run, self._rows(old, job.id, ALWAYS_KEPT, oldest)):
                 if run.status == "ok" and not (run.report.said or run.report.has_acted or run.report.notices):
-                    session = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
-                    query = f"DELETE FROM events WHERE session = {session} AND seq > ? AND seq <= ?"
+                    query = f"DELETE FROM events WHERE session = {SESSION_ID} AND seq > ? AND seq <= ?"
                     self._rows(query, run.agent, job.key, run.first_seq, run.told_seq)
                 self.drop_run(run.id)
             if is_over and self._rows("DELETE FROM jobs WHERE id = ? AND changed < ? RETURNING id", job.id, oldest):

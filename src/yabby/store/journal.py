@@ -18,13 +18,11 @@ from yabby.core.events import (
 from yabby.core.messages import letters
 from yabby.core.turn import Standing, standing
 from yabby.store.codec import decode, encode
-from yabby.store.database import Database
+from yabby.store.database import SESSION_ID, Database
 from yabby.store.inbox import Inbox
 from yabby.store.outbox import Outbox
 from yabby.store.spending import Spending
 from yabby.store.timers import Timers
-
-_SESSION = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,7 @@ class Journal:
     def entries(self, after: int = 0, until: int | None = None) -> list[Entry]:
         """The whole journal, earlier conversations included."""
         rows = self._database.rows(
-            f"SELECT seq, at, kind, version, label, payload FROM events WHERE session = {_SESSION} AND seq > ? "
+            f"SELECT seq, at, kind, version, label, payload FROM events WHERE session = {SESSION_ID} AND seq > ? "
             "AND seq <= coalesce(?, seq) ORDER BY seq",
             *(self.agent, self.key, after, until),
         )
@@ -124,7 +122,7 @@ class Journal:
             for seq, event in enumerate(events, self._seq + 1):
                 self._database.rows(
                     f"INSERT INTO events (session, seq, at, kind, version, label, payload) "
-                    f"VALUES ({_SESSION}, ?, ?, ?, ?, ?, ?)",
+                    f"VALUES ({SESSION_ID}, ?, ?, ?, ?, ?, ?)",
                     *(self.agent, self.key, seq, at.timestamp(), *encode(event)),
                 )
                 self._track_approvals(at, event)
@@ -155,15 +153,15 @@ class Journal:
         match event:
             case ApprovalRequested():
                 rows(
-                    f"INSERT OR REPLACE INTO approvals VALUES ({_SESSION}, ?, ?)",
+                    f"INSERT OR REPLACE INTO approvals VALUES ({SESSION_ID}, ?, ?)",
                     *session,
                     event.call_id,
                     at.timestamp(),
                 )
             case ApprovalAnswered() | ToolFinished():
-                rows(f"DELETE FROM approvals WHERE session = {_SESSION} AND call_id = ?", *session, event.call_id)
+                rows(f"DELETE FROM approvals WHERE session = {SESSION_ID} AND call_id = ?", *session, event.call_id)
             case ConversationStarted():
-                rows(f"DELETE FROM approvals WHERE session = {_SESSION}", *session)
+                rows(f"DELETE FROM approvals WHERE session = {SESSION_ID}", *session)
 
     def _take(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):
@@ -176,5 +174,5 @@ class Journal:
             self.standing.take(event)
 
     def _newest(self, condition: str = "", *arguments: object) -> int:
-        query = f"SELECT coalesce(max(seq), 0) FROM events WHERE session = {_SESSION} {condition}"
+        query = f"SELECT coalesce(max(seq), 0) FROM events WHERE session = {SESSION_ID} {condition}"
         return int(self._database.rows(query, self.agent, self.key, *arguments)[0][0])

@@ -85,6 +85,10 @@ class Store:
             *(each.kind for each in (MessageReceived, ApprovalAnswered, Woke, TurnEnded, ConversationStarted)),
         )
 
+    def sessions_under_way(self) -> set[tuple[str, str]]:
+        """Those that are in a turn, have asked the owner, or will wake."""
+        return {*self.unfinished_sessions(), *self.sessions_that_asked(), *self.timers.sessions()}
+
     def resting_models(self, now: datetime) -> set[str]:
         rows = self._database.rows(
             "SELECT at, kind, version, label, payload FROM events INDEXED BY model_failures "

@@ -4,9 +4,7 @@ from datetime import UTC, datetime
 
 from yabby.core.events import ConversationStarted, Deferred, Event, ModelAsked, Status, ToolFinished, TurnEnded, Woke
 from yabby.core.turn import PAUSE, Standing
-from yabby.store.database import Database
-
-_SESSION = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
+from yabby.store.database import SESSION_ID, Database
 
 
 class Timers:
@@ -19,7 +17,7 @@ class Timers:
         """`event` is being appended."""
         match event:
             case Deferred():
-                query = f"INSERT OR REPLACE INTO timers VALUES ({_SESSION}, ?, ?)"
+                query = f"INSERT OR REPLACE INTO timers VALUES ({SESSION_ID}, ?, ?)"
                 self._rows(query, *session, event.id, event.until and event.until.timestamp())
             case Woke():
                 self.drop(session, *event.ids)
@@ -28,14 +26,14 @@ class Timers:
             case ModelAsked() if now.is_paused:
                 self.drop(session, PAUSE)
             case ConversationStarted() | TurnEnded(status=Status.STOPPED):
-                self._rows(f"DELETE FROM timers WHERE session = {_SESSION}", *session)
+                self._rows(f"DELETE FROM timers WHERE session = {SESSION_ID}", *session)
 
     def drop(self, session: tuple[str, str], *ids: str) -> None:
         for key in ids:
-            self._rows(f"DELETE FROM timers WHERE session = {_SESSION} AND id = ?", *session, key)
+            self._rows(f"DELETE FROM timers WHERE session = {SESSION_ID} AND id = ?", *session, key)
 
     def ids(self, session: tuple[str, str]) -> list[str]:
-        return [key for (key,) in self._rows(f"SELECT id FROM timers WHERE session = {_SESSION}", *session)]
+        return [key for (key,) in self._rows(f"SELECT id FROM timers WHERE session = {SESSION_ID}", *session)]
 
     def sessions(self) -> list[tuple[str, str]]:
         """The agent and key of each one that waits for anything."""

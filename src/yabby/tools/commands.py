@@ -38,6 +38,12 @@ def site_named(name: str) -> str:
     return site_of(url)
 
 
+def sites_named(name: str, wildcard: bool) -> str:
+    """With `wildcard`, the name may begin with "*."."""
+    prefix = "*." if wildcard and name.startswith("*.") else ""
+    return prefix + site_named(name.removeprefix(prefix))
+
+
 Command = Annotated[Text, AfterValidator(no_null), AfterValidator(_short_enough)]
 Hosts = Annotated[
     list[Annotated[str, AfterValidator(site_named)]],

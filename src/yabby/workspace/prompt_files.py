@@ -80,7 +80,7 @@ def _load(
     notices = [f"Both {name} and {other} exist, and only {name} is used. Merge them." for other in others]
     try:
         data, label = read(name)
-        text = _text(data)
+        text = prompt_text(data)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         text, label = f"[This file could not be loaded. {cause}.]", Label.OWNER
@@ -103,7 +103,7 @@ def _load(
     yield PromptFile(section, tuple(notices))
 
 
-def _text(data: bytes) -> str:
+def prompt_text(data: bytes) -> str:
     try:
         return file_text(data).strip()
     except UnicodeError:
