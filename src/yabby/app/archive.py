@@ -28,6 +28,7 @@ _PASSING = (
     "*.migrating",
     "gateway.json",
     "gateway.new",
+    "logins.json",
     "stop-*",
     "*.log",
     "*.log.*",

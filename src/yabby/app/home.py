@@ -48,6 +48,10 @@ class Home:
         return self.root / "gateway.json"
 
     @property
+    def logins(self) -> Path:
+        return self.root / "logins.json"
+
+    @property
     def halted(self) -> Path:
         """An empty file, so that it can be made with broken settings and on a full disk."""
         return self.root / "halted"

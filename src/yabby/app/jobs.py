@@ -13,6 +13,7 @@ from yabby.app.home import MAIN
 from yabby.app.settings import zone_named
 from yabby.core import times
 from yabby.core.errors import UsageError
+from yabby.core.heartbeat import Hours
 from yabby.core.jobs import Job, Listed, Order, State
 from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
@@ -53,7 +54,7 @@ class JobBook:
         """For a job with no next run."""
         if listed.state == "done" and self._jobs.running(listed.job.id):
             return "paused at the daily cap" if allowance.reached(self._app, listed.job.agent) else "under way"
-        return "off" if listed.job.built_in else listed.state
+        return "off" if listed.job.built_in and listed.state != "paused" else listed.state
 
     def find(self, name: str, among: Collection[Listed] | None = None) -> Listed:
         """By id, or by name in any letter case."""
@@ -167,6 +168,18 @@ class JobBook:
             self._app.runs.look_at(run)
         return listed
 
+    def switch_as_owner(self, key: str, state: State) -> Listed:
+        """The owner, unlike the agent, may also pause a built-in job. Its setting stays as it is."""
+        listed = self._jobs.get(key)
+        if not (listed and listed.job.built_in) or "removed" in (state, listed.state):
+            return self.switch(key, state)
+        if listed.state != state:
+            next_run = self.first_run(listed.job) if state == "active" else None
+            listed = self._save(Listed(listed.job, state, next_run, listed.zone))
+        for run in self._jobs.running(key):
+            self._app.runs.look_at(run)
+        return listed
+
     def changeable(self, key: str) -> Listed:
         listed = self.find(key, list(filter(None, [self._jobs.get(key)])))
         if kind := listed.job.built_in:
@@ -177,7 +190,10 @@ class JobBook:
 
     def first_run(self, job: Job) -> datetime | None:
         """That of a one-shot may have passed."""
-        return job.schedule.after(self._app.clock.now(), self.zone(job)) or job.schedule.at
+        now, zone = self._app.clock.now(), self.zone(job)
+        if job.built_in == "heartbeat" and job.schedule.every:
+            return Hours.read(job.hours).first_from(now + job.schedule.every, zone)
+        return job.schedule.after(now, zone) or job.schedule.at
 
     def _save(self, listed: Listed) -> Listed:
         self._jobs.save(listed)

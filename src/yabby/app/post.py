@@ -71,7 +71,8 @@ class SessionPost:
         if chat := directory.chat_named(known, to or "owner"):
             return chat
         if not known:
-            raise ToolError("Nothing was sent: no chat app is set up. The owner can run `yabby setup`.", Label.OWNER)
+            advice = "The web app shows a file whose path you link in your reply. The owner can run `yabby setup`."
+            raise ToolError(f"Nothing was sent: no chat app is set up. {advice}", Label.OWNER)
         listed = ", ".join(f"{chat}{' (the owner)' * chat.private}" for chat in known)
         raise ToolError(f"Nothing was sent. You can write only to these: {listed}.", Label.OWNER)
 

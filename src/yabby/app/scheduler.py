@@ -36,8 +36,10 @@ class Scheduler:
         with app.store.transaction():
             for listed in self._jobs.all():
                 job = wanted.pop(listed.job.id, None) if listed.job.built_in else listed.job
-                if not job and listed.next_run:
+                if not job and listed.state != "removed":
                     self._jobs.save(replace(listed, state="removed", next_run=None))
+                elif job and job.built_in and listed.state == "paused":
+                    self._jobs.save(replace(listed, job=job))
                 elif job and job.schedule.recurs and (listed.next_run or job.built_in):
                     self._bring_up_to_date(listed, job)
             for job in wanted.values():
@@ -57,13 +59,7 @@ class Scheduler:
             self._jobs.save(fresh)
 
     def _afresh(self, job: Job) -> Listed:
-        next_run = self._next_beat(job) if job.built_in == "heartbeat" else self._book.first_run(job)
-        return Listed(job, "active", next_run, str(self._book.zone(job)))
-
-    def _next_beat(self, job: Job) -> datetime:
-        return Hours.read(job.hours).first_from(
-            self._app.clock.now() + (job.schedule.every or LATE), self._book.zone(job)
-        )
+        return Listed(job, "active", self._book.first_run(job), str(self._book.zone(job)))
 
     def tick(self) -> None:
         """One job that cannot be saved holds up no other. The first such error is raised at the end."""
@@ -118,7 +114,7 @@ class Scheduler:
             return Due(first, 0, job.schedule.after(now, zone))
         if job.built_in == "heartbeat":
             opens = Hours.read(job.hours).first_from(now, zone)
-            return Due(first, 0, self._next_beat(job)) if opens == now else Due(None, 0, opens)
+            return Due(first, 0, self._book.first_run(job)) if opens == now else Due(None, 0, opens)
         return schedules.due(job.schedule, first, now, zone)
 
 

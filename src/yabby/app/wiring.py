@@ -115,6 +115,10 @@ def build_keeper(app: "App", agent: str, session: str, lent: Iterable[Path] = ()
     return Keeper(history, _workspace(app, path, lent), app.clock, agent, session)
 
 
+def lent_folders(app: "App", agent: str) -> list[Path]:
+    return _lent(app, app.config.agents[agent].folders, app.config.workspaces[agent])
+
+
 def give_first_grants(app: "App", agent: str) -> None:
     """Once, so that one which the owner revokes stays revoked."""
     if not app.store.was_done(done := f"gave {agent} its first grants"):

@@ -1,6 +1,7 @@
 """Markdown as models write it. Where CommonMark would swallow a character that was meant, the character stays."""
 
 import re
+from collections.abc import Sequence
 from unicodedata import east_asian_width
 
 from markdown_it import MarkdownIt
@@ -59,3 +60,13 @@ PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": MAX_NESTING})
 PARSER.inline = _Inline()
 PARSER.inline.ruler.at("escape", _escape)
 PARSER.enable(["table", "strikethrough"]).disable("reference")  # a list of sources must not vanish as definitions
+
+
+def is_too_deep(tokens: Sequence[Token]) -> bool:
+    """The parser drops what is nested any deeper."""
+    return any(each.level >= MAX_NESTING - 1 for token in tokens for each in (token, *(token.children or ())))
+
+
+def loses_cells(lines: Sequence[str], columns: int) -> bool:
+    """Whether the lines of a table have cells with no heading, which the parser drops."""
+    return any(len(re.split(r"(?<!\\)\|", line.strip("> \t|"))) > columns for line in lines)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from markdown_it.tree import SyntaxTreeNode
 from rich.cells import cell_len
 
-from yabby.channels.dialect import MAX_NESTING, PARSER
+from yabby.channels.dialect import PARSER, is_too_deep, loses_cells
 from yabby.channels.rich import Rich, Span, Style
 
 WIDEST_TABLE = 40  # columns of fixed-width text that a phone shows without wrapping
@@ -19,7 +19,7 @@ _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike", "h
 def styled(markdown: str) -> Rich:
     """What cannot be parsed without loss stays as it is."""
     tokens, page = PARSER.parse(markdown), _Page(re.split(r"\r\n?|\n", markdown))
-    if any(each.level >= MAX_NESTING - 1 for token in tokens for each in (token, *(token.children or ()))):
+    if is_too_deep(tokens):
         return Rich(markdown)
     page.blocks(SyntaxTreeNode(tokens).children)
     rich = page.finish()
@@ -76,8 +76,8 @@ class _Page:
             case "table":
                 rows = [row.children for part in node.children for row in part.children]
                 lines = self._source[slice(*node.map or (0, 0))]
-                if any(len(re.split(r"(?<!\\)\|", line.strip("> \t|"))) > len(rows[0]) for line in lines):
-                    with self.style("block"):  # the parser would drop the cells that have no heading
+                if loses_cells(lines, len(rows[0])):
+                    with self.style("block"):
                         self.write("\n".join(lines))
                 else:
                     self._table(rows)

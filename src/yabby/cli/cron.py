@@ -92,7 +92,7 @@ async def switch(app: App, name: str, state: State, as_json: bool) -> int:
         print_json({"id": name, "state": state}) if as_json else out(f"Removed the damaged job {name}.")
         return 0
     verb = {"paused": "Paused", "active": "Resumed"}.get(state, "Removed")
-    return await _tell(app, verb, app.jobs.switch(_find(app, name).job.id, state), as_json)
+    return await _tell(app, verb, app.jobs.switch_as_owner(_find(app, name).job.id, state), as_json)
 
 
 def list_jobs(app: App, everything: bool, as_json: bool) -> None:

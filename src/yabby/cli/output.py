@@ -1,17 +1,11 @@
 """Plain output. Text from a model or a file must not be able to drive the terminal."""
 
 import json
-import re
 import sys
 
-from yabby.core.text import mend
+from yabby.core.text import harmless, mend
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """`text` with control characters, and those that reverse its direction, spelled out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mend(text).replace("\r\n", "\n"))
+__all__ = ["harmless", "out", "print_json", "table", "warn"]
 
 
 def out(text: str) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import getpass
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -13,25 +12,24 @@ from secrets import randbelow
 from typing import Any
 
 from yabby.app import Home, config, directory
+from yabby.app.adopting import OTHER, adopt_model, at_address, check_key, save_secret
 from yabby.app.app import SystemClock
 from yabby.app.config_file import save_setting
-from yabby.app.env_file import save_env
 from yabby.app.settings import ChannelTable, zone_of_city
-from yabby.app.trials import try_channel, try_model
+from yabby.app.trials import try_channel
 from yabby.channels import ChannelError, Credentials, Inbound, Outbound, Rich
 from yabby.channels.kinds import adapter
 from yabby.cli.output import out
 from yabby.core.errors import UsageError, YabbyError
-from yabby.core.secrets import Secrets
 from yabby.core.values import Address
 from yabby.models import Provider, catalog
-from yabby.models.providers import BUILT_IN, EMBEDDED, LOCAL
+from yabby.models.providers import EMBEDDED, LOCAL
 from yabby.store import Store
 
 WAIT_FOR_CODE = 300
 
-_OTHER, _BOT_TOKEN = "other", "TELEGRAM_BOT_TOKEN"
-_ABOUT = {_OTHER: " (any OpenAI-compatible server)", LOCAL: " (a small model on this computer, only for a first try)"}
+_BOT_TOKEN = "TELEGRAM_BOT_TOKEN"
+_ABOUT = {OTHER: " (any OpenAI-compatible server)", LOCAL: " (a small model on this computer, only for a first try)"}
 
 
 def run() -> None:
@@ -77,14 +75,13 @@ class _Wizard:
         self._config = config.load(self._home, os.environ)
 
     def _save_secret(self, name: str, value: str) -> None:
-        save_env(self._home.env, name, value)
-        if os.environ.get(name, value).strip() not in (value, ""):
-            out(f"  Your shell sets {name} to something else, and that comes first. Unset it there.")
+        if remark := save_secret(self._home, os.environ, name, value):
+            out(f"  {remark}")
 
     def model(self) -> None:
         providers = self._config.providers
         now = catalog.resolve(self._config.agents["main"].model or catalog.default(providers), providers)
-        names = [*(each for each in providers if each not in (LOCAL, _OTHER)), _OTHER, LOCAL]
+        names = [*(each for each in providers if each not in (LOCAL, OTHER)), OTHER, LOCAL]
         for number, name in enumerate(names, 1):
             out(f"  {number}. {name}{_ABOUT.get(name, '')}")
         choice = _ask("Which provider?", names[0] if now == EMBEDDED else now.partition("/")[0]).lower()
@@ -98,33 +95,22 @@ class _Wizard:
         provider, key = self._credentials(providers.get(name, Provider(name)))
         usual = now.partition("/")[2] if now.startswith(f"{name}/") else provider.default_model or ""
         reference = catalog.resolve(f"{name}/{_ask('Which model?', usual).removeprefix(f'{name}/')}", {name: provider})
-        try:
-            asyncio.run(try_model(self._home, reference, {name: provider}))
-        except YabbyError as error:
-            raise YabbyError(Secrets([("key", provider.api_key or "")]).mask(str(error))) from None
-        key_name = next(iter(provider.key_names), re.sub(r"\W", "_", f"{name.upper()}_API_KEY"))
-        if name == _OTHER:
-            self._set(f"providers.{name}.base_url", provider.base_url)
-        if key:
-            self._save_secret(key_name, key)
-            if name not in BUILT_IN or name in self._config.settings.providers:
-                self._set(f"providers.{name}.api_key", f"${{{key_name}}}")
-        self._set("agents.main.model", reference)
+        remark = asyncio.run(adopt_model(self._home, os.environ, reference, provider, key))
+        self._config = config.load(self._home, os.environ)
+        if remark:
+            out(f"  {remark}")
         out(f"  ✓ {reference} answers.")
 
     def _credentials(self, provider: Provider) -> tuple[Provider, str]:
         """Returns the key too, if it is to be saved. One from the shell is, which a service would not see."""
-        if provider.name == _OTHER:
+        if provider.name == OTHER:
             url = _ask("Its address, such as http://127.0.0.1:8000/v1:", provider.base_url)
-            if not re.fullmatch(r"https?://\S+", url):
-                raise UsageError("An address starts with http:// or https://.")
-            provider = replace(provider, base_url=url, api_key=provider.api_key if url == provider.base_url else None)
+            provider = at_address(provider, url)
         if provider.name == "ollama":
             return provider, ""
         hint = "Enter keeps the one that is set" if provider.api_key else "it is not shown as you type"
         key = _ask(f"API key ({hint}):", is_secret=True)
-        if not re.fullmatch(r"[!-~]*", key):
-            raise UsageError("That key has a space or an unusual character in it. Paste it again.")
+        check_key(key)
         in_the_shell = provider.api_key in [os.environ.get(each, "").strip() for each in provider.key_names]
         return replace(provider, api_key=key or provider.api_key), key or (provider.api_key or "") * in_the_shell
 

@@ -43,12 +43,13 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class ChangeSet:
-    """What can be undone as one: the net changes of a turn, of a background command, or of an undo."""
+    """What can be undone as one: the net changes of a turn, of a background command, of an undo, or of an edit
+    that the owner made in the web app."""
 
     id: int
     agent: str
     session: str
-    kind: Literal["turn", "background", "undo"]
+    kind: Literal["turn", "background", "undo", "edit"]
     title: str
     at: datetime
     undone_by: int | None
@@ -56,7 +57,7 @@ class ChangeSet:
     @property
     def stands(self) -> bool:
         """Whether a plain undo may pick it."""
-        return self.kind != "undo" and not self.undone_by
+        return self.kind in ("turn", "background") and not self.undone_by
 
 
 @dataclass(frozen=True)

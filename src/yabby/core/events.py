@@ -285,6 +285,10 @@ class ModelConsulted(_Bookkeeping):
     purpose: str
     model: str
     usage: Usage
+    instructions: str = ""
+    asked: Text = ""
+    answer: Text = ""
+    """These three are for the owner to look at, and never enter a prompt."""
 
 
 class OutputsPruned(_Bookkeeping):

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 MAX_URL_LENGTH = 8_000
 
 _PORTS = {"http": 80, "https": 443}
-_URL = re.compile(r"""https?://[^\s<>"`\\\u3000-\u303f\uff00-\uffef“”‘’]+""", re.I)
+URL = re.compile(r"""https?://[^\s<>"`\\\u3000-\u303f\uff00-\uffef“”‘’]+""", re.I)
 _HOST = re.compile(r"[a-z0-9_](?:[a-z0-9_.-]*[a-z0-9_])?|[0-9a-f:.]+")
 _KEPT = "/?%!$&'()*+,;=:@[]~|^{}"
 
@@ -42,7 +42,7 @@ def on_site(site: str, pattern: str) -> bool:
 def links_in(text: str) -> set[str]:
     """Prose leaves it open where a URL ends, so each likely end is taken."""
     spellings = set()
-    for found in _URL.finditer(text.replace("\\/", "/")):
+    for found in URL.finditer(text.replace("\\/", "/")):
         whole = found[0][: MAX_URL_LENGTH + 1]
         for each in {whole, whole.replace("&amp;", "&"), whole.partition("](")[0], re.split(r"[^!-~]", whole)[0]}:
             bare = each.rstrip(".,;:!?'*_]")

@@ -85,12 +85,14 @@ class _Entry:
 def _pruned(result: ToolMessage, event: OutputsPruned) -> ToolMessage:
     call, way_back = result.call, _READ_BACK.format(result.call.id)
     if call.id in event.cleared:
-        return ToolMessage(call, _note(f"This output was cleared to make room. {way_back}"))
-    if call.id not in event.trimmed:
+        text, left_out = _note(f"This output was cleared to make room. {way_back}"), len(result.text)
+    elif call.id in event.trimmed:
+        head, left_out, tail = cut_middle(result.text, TRIMMED_TOKENS)
+        what = f"{left_out:,} characters are" if left_out else "A picture is"
+        text = f"{head}\n{_note(f'{what} left out here to make room. {way_back}')}\n{tail}"
+    else:
         return result
-    head, left_out, tail = cut_middle(result.text, TRIMMED_TOKENS)
-    what = f"{left_out:,} characters are" if left_out else "A picture is"
-    return ToolMessage(call, f"{head}\n{_note(f'{what} left out here to make room. {way_back}')}\n{tail}")
+    return ToolMessage(call, text, (), result.label, result.left_out + left_out)
 
 
 def _note(text: str) -> str:
@@ -115,9 +117,9 @@ def _message(event: MessageReceived) -> str:
 def _without_images(message: Message) -> Message:
     if isinstance(message, UserMessage):
         return UserMessage((*message.pieces, Piece("note", IMAGE_REFUSED)))
-    return (
-        ToolMessage(message.call, f"{message.text}\n{IMAGE_REFUSED}") if isinstance(message, ToolMessage) else message
-    )
+    if isinstance(message, ToolMessage):
+        return replace(message, text=f"{message.text}\n{IMAGE_REFUSED}", images=())
+    return message
 
 
 class _Prompt:
@@ -149,11 +151,11 @@ class _Prompt:
             case FilesChanged():
                 self.files |= {each.name: each for each in event.sections}
                 self.files = {name: each for name, each in self.files.items() if name not in event.removed}
-                self._pieces.append(Piece("files", _note(event.text)))
+                self._pieces.append(Piece("files", _note(event.text), event.label))
             case MessageReceived():
-                self._pieces += [Piece("time", f"[{event.local_time}]"), Piece("message", _message(event))]
+                self._pieces += [Piece("time", f"[{event.local_time}]"), Piece("message", _message(event), event.label)]
             case NoteAdded():
-                self._pieces.append(Piece("report" if event.report else "note", _note(event.text)))
+                self._pieces.append(Piece("report" if event.report else "note", _note(event.text), event.label))
                 self._images += event.images
                 if event.report and len(reports := [x for x in self._pieces if x.kind == "report"]) > MOST_REPORTS:
                     self._pieces.remove(reports[0])
@@ -163,11 +165,14 @@ class _Prompt:
                 for key in set(event.ids) - self._calls.keys() - self._shown_pending.keys():
                     self._deferred.pop(key, None)
                 if event.text:
-                    self._pieces += [Piece("time", f"[{event.local_time}]"), Piece("note", _note(event.text))]
+                    self._pieces += [
+                        Piece("time", f"[{event.local_time}]"),
+                        Piece("note", _note(event.text), event.label),
+                    ]
             case TurnEnded(status=Status.STOPPED):
                 self._deferred.clear()
             case NotesRecalled():
-                self._pieces.insert(0, Piece("recall", f"{_note(_RECALLED)}\n{event.text}"))
+                self._pieces.insert(0, Piece("recall", f"{_note(_RECALLED)}\n{event.text}", event.label))
             case OutputsPruned():
                 self._place_results()
                 for entry in self.entries:
@@ -188,20 +193,24 @@ class _Prompt:
             case ModelReplied():
                 self._place_results()
                 self._placed_at = self._placed_at if self._pieces else self._at
-                self.entries.append(_Entry(AssistantMessage(event.parts, event.model), self._at))
+                self.entries.append(_Entry(AssistantMessage(event.parts, event.model, event.label), self._at))
                 self._replied_at = self._at
                 self._calls = {call.id: call for call in event.calls}
             case ApprovalRequested() if event.call_id in self._calls:
                 self._asking = True
             case ToolFinished() if event.call_id in self._calls:
-                self._results[event.call_id] = ToolMessage(self._calls[event.call_id], event.text, event.images)
+                self._results[event.call_id] = ToolMessage(
+                    self._calls[event.call_id], event.text, event.images, event.label
+                )
                 self._deferred.pop(event.call_id, None)
             case ToolFinished() if deferred := self._deferred.pop(event.call_id, None):
                 self._shown_pending.pop(event.call_id, None)
-                self._pieces.append(Piece("note", f"{_note(f'{_name(deferred)} has ended.')}\n{quote(event.text)}"))
+                text = f"{_note(f'{_name(deferred)} has ended.')}\n{quote(event.text)}"
+                self._pieces.append(Piece("note", text, event.label))
             case ToolFinished() if call := self._shown_pending.pop(event.call_id, None):
                 text = f"the earlier {call.name} call has ended. {event.text}"
-                self._pieces.append(Piece("note", _note(text + " Call it again to see it." * bool(event.images))))
+                text += " Call it again to see it." * bool(event.images)
+                self._pieces.append(Piece("note", _note(text), event.label))
             case ModelFailed(fault=Fault.EMPTY):
                 self._pieces.append(Piece("note", _note(EMPTY_REPLY)))
             case ModelFailed(fault=Fault.REASONING):
@@ -268,4 +277,4 @@ class _Prompt:
         if self._under_way:
             more = len(self._under_way) - _MOST_UNDER_WAY
             lines += [_note(_UNDER_WAY), *self._under_way[:_MOST_UNDER_WAY], *[f"- and {more} more"] * (more > 0)]
-        return (UserMessage((Piece("summary", "\n".join(lines)),)), *messages)
+        return (UserMessage((Piece("summary", "\n".join(lines), compacted.label),)), *messages)

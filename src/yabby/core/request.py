@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from yabby.core.text import estimate_tokens
@@ -16,6 +16,7 @@ _PARTS = {"time": "messages", "message": "messages", "recall": "recalled notes",
 class Piece:
     kind: Literal["time", "message", "note", "files", "recall", "summary", "report"]
     text: str
+    label: Label = field(default=Label.OWNER, compare=False)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class AssistantMessage:
     parts: tuple[Part, ...]
     model: str | None
     """The only model that may be sent these parts' thoughts and state."""
+    label: Label = field(default=Label.OWNER, compare=False)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class ToolMessage:
     call: Call
     text: str
     images: tuple[Image, ...] = ()
+    label: Label = field(default=Label.OWNER, compare=False)
+    left_out: int = field(default=0, compare=False)
+    """How many characters of the result have been cut to make room."""
 
 
 Message = UserMessage | AssistantMessage | ToolMessage
@@ -76,9 +81,19 @@ class Request:
         for section in self.system:
             yield section.name, estimate_tokens(str(section))
         for tool in self.tools:
-            yield "tools", estimate_tokens(json.dumps(tool.model_dump(), ensure_ascii=False, separators=(",", ":")))
+            yield "tools", tool_tokens(tool)
         for message in self.messages:
             yield from message_sizes(message)
+
+
+def tool_tokens(tool: ToolSpec) -> int:
+    return estimate_tokens(json.dumps(tool.model_dump(), ensure_ascii=False, separators=(",", ":")))
+
+
+def aside(instructions: str, text: str) -> Request:
+    """For a call beside the conversation."""
+    system = Section(kind="instructions", name="instructions", text=instructions, label=Label.OWNER)
+    return Request((system,), (), (UserMessage((Piece("message", text, Label.UNTRUSTED),)),), (), Label.UNTRUSTED)
 
 
 def message_sizes(message: Message) -> Iterator[tuple[str, int]]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 _WIDE = re.compile(r"[^\x00-\u2e7f]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _QUOTED = re.compile(r"^ *>.*|```(?s:.*?)```", re.M)
 _HANDED_OVER = re.compile(
     r"(\A.{0,40}?(?:\b(?:summari[sz]e|translate|proofread|rewrite|draft|"
@@ -57,6 +58,11 @@ def quote(text: str) -> str:
 def mend(text: str) -> str:
     """Join the halves of surrogate pairs, and replace any half that stands alone."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def harmless(text: str) -> str:
+    """`text` with control characters, and those that reverse its direction, spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mend(text).replace("\r\n", "\n"))
 
 
 def file_text(data: bytes) -> str:

@@ -6,9 +6,9 @@ from importlib.resources import files
 
 from yabby.core.events import ModelConsulted
 from yabby.core.protocols import Clock, ModelError
-from yabby.core.request import Piece, Request, UserMessage
+from yabby.core.request import Request, UserMessage, aside
 from yabby.core.text import cut_middle, estimate_tokens
-from yabby.core.values import Fault, Label, Section, Words
+from yabby.core.values import Fault, Words
 from yabby.runtime.agent import Agent
 from yabby.runtime.watcher import Watcher
 
@@ -47,9 +47,7 @@ class Consultant:
 
     async def ask(self, purpose: str, material: str, first: str | None = None) -> str:
         """`purpose` names the prompt. It tries `first`, then the agent's models. Raises the last `ModelError`."""
-        system = Section(kind="instructions", name="instructions", text=_task("aside"), label=Label.OWNER)
-        text = self._agent.secrets.mask(f"{material}\n\n{_task(purpose)}")
-        request = Request((system,), (), (UserMessage((Piece("message", text),)),), (), Label.UNTRUSTED)
+        request = aside(_task("aside"), self._agent.secrets.mask(f"{material}\n\n{_task(purpose)}"))
         *others, last = dict.fromkeys([first or self._agent.models[0], *self._agent.models])
         for model in others:
             try:
@@ -68,8 +66,10 @@ class Consultant:
     async def _try(self, reference: str, purpose: str, request: Request) -> str:
         model = self._agent.open_model(reference)
         reply = await model.complete(model.fit(request), _Quiet())
-        self._append(ModelConsulted(purpose=purpose, model=reference, usage=reply.usage))
         text = "\n".join(each.text for each in reply.parts if isinstance(each, Words)).strip()
+        asked = "".join(each.text for each in request.messages if isinstance(each, UserMessage))
+        facts = {"purpose": purpose, "model": reference, "usage": reply.usage, "instructions": request.system_text}
+        self._append(ModelConsulted.model_validate({**facts, "asked": asked, "answer": text}))
         if not any(map(str.isalnum, text)):
             raise ModelError(Fault.EMPTY, "its reply was empty")
         return self._agent.secrets.mask(text)

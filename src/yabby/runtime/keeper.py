@@ -123,18 +123,20 @@ class Keeper:
                     del _running[token]
                 self._snapshots.prune(self.history.most_bytes)
 
-    def write_own(self, path: str, write: Callable[[], None], vouched: str | None, title: str, key: str) -> None:
+    def write_own(
+        self, path: str, write: Callable[[], None], vouched: str | None, title: str, key: str, kind: str = "turn"
+    ) -> None:
         """A write of the runtime's own, which can be undone like a turn's. It must follow a `catch_up`.
 
         The file counts as the owner's afterwards only if its digest is the one that is `vouched` for.
         """
         with self._snapshots.transaction():  # first, so that no crash lets untrusted text pass for the owner's edit
-            tokens = [] if vouched else self._watch(self.new_change_set("turn", title, key), lambda: False)
+            tokens = [] if vouched else self._watch(self.new_change_set(kind, title, key), lambda: False)
         write()
         with self._snapshots.transaction():
             changes = self.history.scan(self._root)
             own = [each for each in changes if f"{path}/".startswith(f"{each.path}/")]
-            self.record(self.new_change_set("turn", title, key), own)
+            self.record(self.new_change_set(kind, title, key), own)
             others = [each for each in changes if each not in own]
             if watches := [x for x in self._snapshots.watches() if x.root == self._root and x.token not in tokens]:
                 is_self = self._self_test()

@@ -1,6 +1,6 @@
 """One session's append-only list of events."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -43,8 +43,17 @@ class SessionInfo:
 class Journal:
     """The session comes to exist with its first event."""
 
-    def __init__(self, database: Database, agent: str, key: str, boxes: tuple[Inbox, Outbox] | None = None) -> None:
-        self.agent, self.key, self._boxes = agent, key, boxes
+    def __init__(
+        self,
+        database: Database,
+        agent: str,
+        key: str,
+        boxes: tuple[Inbox, Outbox] | None = None,
+        on_append: Callable[[str, str], None] = lambda agent, key: None,
+        until: int | None = None,
+    ) -> None:
+        """With `until` it is the journal as it stood after that event, and is only for reading."""
+        self.agent, self.key, self._boxes, self._on_append, self._until = agent, key, boxes, on_append, until
         self.public = False
         """Whether people other than the owner read its replies. If so it gets nothing private, whoever speaks."""
         self.events: list[Event] = []
@@ -56,11 +65,12 @@ class Journal:
 
     def _load(self) -> None:
         self.events, self.standing = [], Standing()
-        self._seq = self._newest("AND kind = ?", ConversationStarted.kind)
-        if (last := self._newest("AND kind = ?", Compacted.kind)) > self._seq:
+        condition = "AND kind = ? AND seq <= coalesce(?, seq)"
+        self._seq = self._newest(condition, ConversationStarted.kind, self._until)
+        if (last := self._newest(condition, Compacted.kind, self._until)) > self._seq:
             compacted = self.entries(last - 1, last)[0].event
             self._seq = last - 1 - compacted.reach if isinstance(compacted, Compacted) else self._seq
-        self._take_in(self.entries(after=self._seq))
+        self._take_in(self.entries(self._seq, self._until))
 
     @property
     def digest(self) -> str:
@@ -138,6 +148,7 @@ class Journal:
             self._take(event)
         if Forgot() in events:
             self._load()
+        self._on_append(self.agent, self.key)
 
     def make_public(self, at: datetime) -> None:
         """For good. Whatever was said in private under this key leaves the prompt first."""

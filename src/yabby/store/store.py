@@ -1,5 +1,6 @@
 """What can be asked of state.db across sessions."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageRece
 from yabby.core.protocols import Clock
 from yabby.core.retries import LONGEST_REST
 from yabby.store.audit import Audit
+from yabby.store.chronicle import Chronicle
 from yabby.store.codec import decode
 from yabby.store.database import Database
 from yabby.store.erasing import Erasure
@@ -33,7 +35,9 @@ class Store:
         self.inbox, self.outbox = Inbox(self._database, clock), Outbox(self._database, clock)
         self.pairings = Pairings(self._database, clock)
         self.jobs, self.timers = Jobs(self._database, clock), Timers(self._database)
-        self.spending = Spending(self._database)
+        self.spending, self.chronicle = Spending(self._database), Chronicle(self._database)
+        self.on_append: Callable[[str, str], None] = lambda agent, key: None
+        """Called when this process has added to a session's journal."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """For several writes that belong together. A journal's append is one already, and cannot go inside."""
@@ -43,7 +47,10 @@ class Store:
         self._database.close()
 
     def journal(self, agent: str, key: str) -> Journal:
-        return Journal(self._database, agent, key, (self.inbox, self.outbox))
+        return Journal(self._database, agent, key, (self.inbox, self.outbox), lambda *name: self.on_append(*name))
+
+    def journal_until(self, agent: str, key: str, seq: int) -> Journal:
+        return Journal(self._database, agent, key, until=seq)
 
     def transcripts(self, agent: str) -> Transcripts:
         return Transcripts(self._database, agent)

@@ -52,10 +52,10 @@ def _plain(message: Message) -> Message | None:
             )  # the system prompt has the files
             kept += (Piece("note", "You cannot see pictures."),) if images else ()
             return UserMessage(kept) if kept else None
-        case ToolMessage(call, text, images) if images:
-            return ToolMessage(call, f"{text} You cannot see pictures.")
+        case ToolMessage(_, text, images) if images:
+            return replace(message, text=f"{text} You cannot see pictures.", images=())
         case AssistantMessage(parts):
-            return AssistantMessage(tuple(part for part in parts if not isinstance(part, Thought)), None)
+            return AssistantMessage(tuple(part for part in parts if not isinstance(part, Thought)), None, message.label)
     return message
 
 

@@ -1,0 +1,52 @@
+"""Puts together two edits of one text, losing neither."""
+
+from difflib import SequenceMatcher
+
+MINE, BETWEEN, THEIRS = "<<<<<<< yours", "=======", ">>>>>>> on disk"
+_MOST_LINES_TO_MATCH = 1_500  # difflib takes quadratic time
+
+Edit = tuple[int, int, list[str]]
+"""These lines take the place of those from one index to another."""
+
+
+def merge(base: str, mine: str, theirs: str) -> tuple[str, bool]:
+    """Also returns whether they changed the same lines. Both versions of those are then there, between marks."""
+    old, *new = (each.split("\n") for each in (base, mine, theirs))
+    edits = sorted(((x, side) for side, lines in enumerate(new) for x in _edits(old, lines)), key=lambda x: x[0][:2])
+    merged: list[str] = []
+    done, has_clash = 0, False
+    while edits:
+        group = [edits.pop(0)]
+        start, end, _ = group[0][0]
+        while edits and edits[0][0][0] < end:
+            group.append(edits.pop(0))
+            end = max(end, group[-1][0][1])
+        if edits and edits[0][0] == group[0][0]:  # both have added the same
+            group.append(edits.pop(0))
+        own, other = (_applied(old, start, end, [x for x, by in group if by == side]) for side in (0, 1))
+        merged += old[done:start]
+        if own == other or old[start:end] in (own, other):
+            merged += other if own == old[start:end] else own
+        else:
+            merged += [MINE, *own, BETWEEN, *other, THEIRS]
+            has_clash = True
+        done = end
+    return "\n".join([*merged, *old[done:]]), has_clash
+
+
+def _edits(old: list[str], new: list[str]) -> list[Edit]:
+    shorter = min(len(old), len(new))
+    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    tail = next((at for at in range(shorter - head) if old[-at - 1] != new[-at - 1]), shorter - head)
+    gone, come = old[head : len(old) - tail], new[head : len(new) - tail]
+    if max(len(gone), len(come)) > _MOST_LINES_TO_MATCH:
+        return [(head, len(old) - tail, come)]
+    steps = SequenceMatcher(None, gone, come).get_opcodes()
+    return [(head + start, head + end, come[first:last]) for tag, start, end, first, last in steps if tag != "equal"]
+
+
+def _applied(old: list[str], start: int, end: int, edits: list[Edit]) -> list[str]:
+    lines: list[str] = []
+    for first, last, new in edits:
+        lines, start = [*lines, *old[start:first], *new], last
+    return [*lines, *old[start:end]]

@@ -1,0 +1,64 @@
+"""The owner's own edit of a workspace file. It runs in the clerk's thread, so no write of yabby's comes in between."""
+
+import codecs
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.core.changes import digest
+from yabby.core.errors import UsageError
+from yabby.core.text import file_text
+from yabby.core.values import short_id
+from yabby.runtime.keeper import Keeper
+from yabby.workspace.disk import read_file, replace_file
+
+MAX_MEGABYTES = 2
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A file as it was read. One that is not there has no text and no version."""
+
+    text: str = ""
+    version: str = ""
+    data: bytes = b""
+
+
+class ChangedMeanwhile(Exception):
+    def __init__(self, now: Copy) -> None:
+        self.now = now
+
+
+def read(real: Path) -> Copy:
+    """Raises `UsageError` for a file that cannot be edited."""
+    try:
+        if not os.path.lexists(real):
+            return Copy()
+        return Copy(file_text(data := read_file(real, MAX_MEGABYTES)), digest(data), data)
+    except OSError as error:
+        raise UsageError(f"{real.name} cannot be opened here. {error.strerror}.") from None
+    except UnicodeError:
+        raise UsageError(f"{real.name} cannot be opened here. It is not UTF-8 text.") from None
+
+
+def save(keeper: Keeper, real: Path, text: str, version: str) -> str:
+    """Only if the file is still at `version`. It keeps its line ends and its BOM. Returns the new version."""
+    if keeper.workspace.root not in real.parents:
+        raise UsageError("Only the workspace's own files can be edited here.")
+    keeper.catch_up(quietly=True)
+    name, old = keeper.workspace.show(real), read(real)
+    if old.version != version:
+        raise ChangedMeanwhile(old)
+    if keeper.workspace.is_self(real) and (keeper.approved.digest(real) or "") != version:
+        raise UsageError(f"{name} has a change that waits for your answer. Answer that first.")
+    if old.version and text == old.text:
+        return version
+    data = text.replace("\n", "\r\n" if b"\r\n" in old.data else "\n").encode()
+    data = codecs.BOM_UTF8 * old.data.startswith(codecs.BOM_UTF8) + data
+    if len(data) > MAX_MEGABYTES * 1_000_000:
+        raise UsageError(f"A file that is edited here may have {MAX_MEGABYTES} MB.")
+    try:
+        keeper.write_own(name, lambda: replace_file(real, data), digest(data), f"edit of {name}", short_id(), "edit")
+    except OSError as error:
+        raise UsageError(f"{name} cannot be written: {error.strerror}.") from None
+    return digest(data)
