@@ -31,6 +31,21 @@ def gateway(
     runner.run(lambda app: running.serve(app, port), resident=True)
 
 
+@commands.command("open")
+def open_web_app(
+    only_print: Annotated[bool, typer.Option("--print", help="Print the link, and open no browser.")] = False,
+    at: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Print a link for a device that reaches the gateway there.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Open the web app, logged in. The gateway is started if need be."""
+    from yabby.cli import opening, runner
+
+    with runner.plain_errors(as_json):
+        opening.run(only_print, at, as_json)
+
+
 @commands.command()
 def status(as_json: Json = False) -> None:
     """Show whether the gateway runs, how its channels are, and what waits."""

@@ -15,9 +15,10 @@ def start_logging(app: App) -> Path:
     """The gateway has a file to itself, since two processes cannot rotate one. It also logs to stderr."""
     path = app.home.root / ("gateway.log" if app.resident else "yabby.log")
     handlers: list[logging.Handler] = [RotatingFileHandler(path, "a", MAX_BYTES, OLDER_FILES, "utf-8", delay=True)]
-    if app.resident:
+    if app.resident and not app.environment.get("YABBY_DETACHED"):  # as by `yabby open`, which leaves it no terminal
         handlers.append(logging.StreamHandler())
         handlers[-1].addFilter(lambda record: not hasattr(record, "is_printed"))
+    if app.resident:
         logging.getLogger("yabby").setLevel(logging.INFO)
     for each in handlers:
         each.setFormatter(_Masking(app))

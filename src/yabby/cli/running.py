@@ -41,7 +41,7 @@ async def serve(app: App, port: int | None) -> int:
     return 0
 
 
-async def _ask(remote: Remote, path: str, body: object = None) -> Any:
+async def ask(remote: Remote, path: str, body: object = None) -> Any:
     try:
         async with asyncio.timeout(PATIENCE):
             return await remote.ask(path, body)
@@ -50,7 +50,7 @@ async def _ask(remote: Remote, path: str, body: object = None) -> Any:
 
 
 async def facts_from(remote: Remote) -> dict[str, Any]:
-    return {"running": True, "url": remote.url, "pid": remote.pid, **await _ask(remote, "status")}
+    return {"running": True, "url": remote.url, "pid": remote.pid, **await ask(remote, "status")}
 
 
 def status(as_json: bool) -> None:
@@ -135,7 +135,7 @@ def stop(halt: bool, session: str | None, agent: str, as_json: bool) -> None:
             home.create()
             home.halted.touch(0o600)
         if session is None and (remote := Remote.find(home)):
-            show(asyncio.run(_ask(remote, "stop", {"halt": halt})))
+            show(asyncio.run(ask(remote, "stop", {"halt": halt})))
             return
         if halt:
             try:
@@ -152,7 +152,7 @@ def resume(as_json: bool) -> None:
     with runner.plain_errors(as_json):
         was_halted = home.halted.exists()
         if remote := Remote.find(home):
-            asyncio.run(_ask(remote, "resume"))
+            asyncio.run(ask(remote, "resume"))
         home.halted.unlink(missing_ok=True)
         if as_json:
             print_json({"halted": False})

@@ -21,7 +21,7 @@ START_PATIENCE = 30
 # A service does not see the shell's environment. These are no secrets, and it would behave differently without them.
 _PASSED_ON = ("PATH", "LANG", "YABBY_CACHE", "HF_ENDPOINT", "SSL_CERT_FILE", "NO_PROXY", "no_proxy")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
-_COMMAND = (sys.executable, "-P", "-m", "yabby", "gateway")
+COMMAND = (sys.executable, "-P", "-m", "yabby", "gateway")
 
 
 class Systemd:
@@ -36,7 +36,7 @@ class Systemd:
             "StartLimitIntervalSec=0",
             "",
             "[Service]",
-            f"ExecStart={' '.join(_quoted(each).replace('$', '$$') for each in _COMMAND)}",
+            f"ExecStart={' '.join(_quoted(each).replace('$', '$$') for each in COMMAND)}",
             *(f"Environment={_quoted(f'{name}={value}')}" for name, value in environment.items()),
             "Restart=always",
             "RestartSec=3",
@@ -79,7 +79,7 @@ class Launchd:
         self._domain = f"gui/{os.getuid()}"
 
     def text(self, environment: dict[str, str]) -> str:
-        job = {"Label": self.name, "ProgramArguments": _COMMAND, "EnvironmentVariables": environment}
+        job = {"Label": self.name, "ProgramArguments": COMMAND, "EnvironmentVariables": environment}
         return plistlib.dumps({**job, "RunAtLoad": True, "KeepAlive": True, "ThrottleInterval": 10}).decode()
 
     def require(self) -> None:
@@ -158,12 +158,16 @@ def _installed(home: Home) -> Systemd | Launchd:
 
 
 def _await_gateway(home: Home, before: Remote | None) -> str:
+    return f"The gateway is running on {await_gateway(home, before).url}."
+
+
+def await_gateway(home: Home, before: Remote | None) -> Remote:
     deadline = time.monotonic() + START_PATIENCE
     while not (remote := Remote.find(home)) or remote == before:
         if time.monotonic() > deadline:
-            raise YabbyError(f"The service is installed, but the gateway did not start. See {home.root}/gateway.log.")
+            raise YabbyError(f"The gateway did not start. See {home.root}/gateway.log.")
         time.sleep(0.1)
-    return f"The gateway is running on {remote.url}."
+    return remote
 
 
 def _suffix(home: Home) -> str:

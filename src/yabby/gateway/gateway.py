@@ -14,6 +14,7 @@ from yabby.app import App, directory
 from yabby.app.home import MAIN
 from yabby.app.jobs import DAMAGED
 from yabby.app.remote import Remote
+from yabby.app.result import Audience
 from yabby.app.unasked import Host
 from yabby.channels import ChannelError, Inbound, Outbound, Rich
 from yabby.channels.kinds import Factory
@@ -27,6 +28,8 @@ from yabby.gateway.parts import NOTICE
 from yabby.gateway.reception import Reception
 from yabby.gateway.tasks import Tasks
 from yabby.gateway.upkeep import IDLE_SESSIONS_LEAVE_AFTER, Upkeep
+from yabby.gateway.web.feed import Feed
+from yabby.gateway.web.logins import Logins
 from yabby.workspace.disk import replace_file
 
 __all__ = ["IDLE_SESSIONS_LEAVE_AFTER", "Gateway"]
@@ -51,7 +54,7 @@ class Gateway:
         self._bound = app.config.settings.gateway
         self._warned: list[str] = []
         self._saved_text: str | None = None
-        self.upkeep = Upkeep(self)
+        self.upkeep, self.logins, self.feed = Upkeep(self), Logins(app), Feed(app)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Remote]:
@@ -78,8 +81,8 @@ class Gateway:
 
     def _begin(self) -> None:
         app = self.app
-        app.store.outbox.on_post = self.courier.nudge
-        app.onlooker = lambda session: Live(session, self.courier.follow)
+        app.store.outbox.on_post, app.store.on_append = self._posted, self.feed.stir
+        app.onlooker = lambda session: Audience([Live(session, self.courier.follow), self.feed.watcher(session)], ())
         app.host = Host(self.upkeep.nudge, self.trouble, self.dispatcher.wake, self.dispatcher.ready)
         self.dispatcher.on_left_waiting = self.upkeep.retry_soon
         self.follow_settings()
@@ -92,6 +95,7 @@ class Gateway:
     async def _end(self) -> None:
         """Turns are left as a crash would leave them. Only a message on its way out is given time to arrive."""
         self.app.is_closing = True
+        self.feed.stir()
         await asyncio.gather(self.tasks.close(), self.dispatcher.tasks.close(), self.app.tasks.close())
         for session in self.app.open_sessions():
             with suppress(YabbyError):
@@ -100,6 +104,20 @@ class Gateway:
                 await session.close()
         await self.courier.tasks.close(grace=2)
         await self.lines.tasks.close()
+
+    def _posted(self) -> None:
+        self.courier.nudge()
+        self.feed.stir()
+
+    async def stop_everything(self, halt: bool) -> dict[str, list[str]]:
+        if halt:
+            self.app.brake.interrupt()
+            self.app.halt()
+        return await self.app.brake.stop()
+
+    def resume(self) -> None:
+        self.app.halt(False)
+        self.dispatcher.wake_all()
 
     def _accept(self, line: Line, messages: Sequence[Inbound]) -> None:
         try:
@@ -154,6 +172,7 @@ class Gateway:
         app = self.app
         app.refresh()
         self.lines.follow_settings()
+        self.feed.stir()  # this is called at each tick, and so after whatever has nudged the gateway
         for session in app.open_sessions():
             if session.is_running and directory.is_shut_out(app.config.settings, session.standing.turn.chat):
                 session.interrupt()

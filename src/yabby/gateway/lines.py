@@ -71,6 +71,7 @@ class Line:
     def _enter(self, state: str) -> bool:
         if is_new := state != self.state:
             self.state, self.since = state, self._app.clock.now()
+            self._app.host.nudge()
         return is_new
 
     async def listen(self, channel: Channel) -> None:

@@ -18,6 +18,7 @@ from yabby.workspace.disk import replace_file
 
 FOLDER = "inbox"
 MAX_ATTEMPTS = 3
+NO_WORDS = "(no words)"
 
 
 def clean_name(name: str) -> str:
@@ -27,6 +28,14 @@ def clean_name(name: str) -> str:
 
 def untrusted(text: str, images: tuple[Image, ...] = ()) -> NoteAdded:
     return NoteAdded(text=text, images=images, label=Label.UNTRUSTED)
+
+
+def note_on_file(kind: str, path: str | None, data: bytes) -> NoteAdded:
+    return untrusted(f"{_came_with(kind)}{f', saved as {path}' if path else ''}.", _picture(data))
+
+
+def _came_with(kind: str) -> str:
+    return "The next message came with a " + {"voice": "voice note", "audio": "recording"}.get(kind, kind)
 
 
 class Unpacker:
@@ -40,29 +49,28 @@ class Unpacker:
             self._app.store.inbox.attempt(row.id)
         notes += [await self._fetch(row, at, each) for at, each in enumerate(arrival.attachments)]
         return Said(
-            arrival.text or "(no words)", arrival.label, arrival.sender, tuple(notes), unattended=arrival.unattended
+            arrival.text or NO_WORDS, arrival.label, arrival.sender, tuple(notes), unattended=arrival.unattended
         )
 
     async def _fetch(self, row: Waiting, at: int, attachment: Attachment) -> NoteAdded:
         """In a public session nothing is saved, and only pictures are looked at."""
-        name, is_public = _file_name(attachment.name), self._journal.public
-        what = f"The next message came with a {'voice note' if attachment.kind == 'voice' else attachment.kind}"
+        name, is_public = file_name(attachment.name), self._journal.public
         try:
             if row.attempts >= MAX_ATTEMPTS:  # it may be what takes yabby down
                 raise Rejected(f"It was tried {MAX_ATTEMPTS} times. Please send it again.")
             if is_public and attachment.kind != "photo":
                 raise Rejected("Only pictures are opened in this chat.")
             data = await _download(self._channel, attachment, self._app.clock)
-            if not is_public:
-                await self._save(path := f"{FOLDER}/{row.id}{f'.{at}' if at else ''}-{name}", data)
-                what += f", saved as {path}"
-            return untrusted(f"{what}.", await asyncio.to_thread(_picture, data))
+            path = None if is_public else f"{FOLDER}/{row.id}{f'.{at}' if at else ''}-{name}"
+            if path:
+                await self.save(path, data)
+            return await asyncio.to_thread(note_on_file, attachment.kind, path, data)
         except (ChannelError, OSError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
             self._tell(row.arrival.chat or OWNER, f"{name} could not be fetched. {cause}")
-            return untrusted(f"{what}, which could not be fetched. The sender has been told.")
+            return untrusted(f"{_came_with(attachment.kind)}, which could not be fetched. The sender has been told.")
 
-    async def _save(self, path: str, data: bytes) -> None:
+    async def save(self, path: str, data: bytes) -> None:
         keeper = wiring.build_keeper(self._app, self._journal.agent, self._journal.key)
 
         def save() -> list[Card]:
@@ -96,7 +104,7 @@ def _picture(data: bytes) -> tuple[Image, ...]:
         return ()
 
 
-def _file_name(given: str) -> str:
+def file_name(given: str) -> str:
     """The end is kept, for the sake of the extension."""
     name = re.sub(r"[^\w.()+,@= -]", "_", given).strip()
     return name.encode()[-150:].decode(errors="ignore") or "file"

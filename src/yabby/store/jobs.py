@@ -100,6 +100,10 @@ class Jobs:
             )
         )
 
+    def first_since(self, job: str, since: datetime) -> datetime | None:
+        """The slot of its oldest run from that time on."""
+        return _time(self._rows("SELECT min(slot) FROM runs WHERE job = ? AND slot >= ?", job, since.timestamp())[0][0])
+
     def has_run(self, job: str, slot: datetime) -> bool:
         query = "SELECT 1 FROM runs WHERE job = ? AND slot = ? AND NOT manual AND status NOT IN ('missed', 'skipped')"
         return bool(self._rows(query, job, slot.timestamp()))

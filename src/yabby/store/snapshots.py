@@ -68,6 +68,9 @@ class Snapshots:
     def blob(self, key: str) -> bytes:
         return bytes(self._rows("SELECT data FROM blobs WHERE digest = ?", key)[0][0])
 
+    def size(self, key: str) -> int:
+        return int(self._rows("SELECT total(size) FROM blobs INDEXED BY blob_sizes WHERE digest = ?", key)[0][0])
+
     def has(self, key: str) -> bool:
         return bool(self._rows("SELECT 1 FROM blobs WHERE digest = ?", key))
 

@@ -25,7 +25,7 @@ from yabby.core.text import quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
 from yabby.gateway.http.exchange import Refusal, Relay, error_of, gateway_of, parsed
-from yabby.gateway.unpacking import untrusted
+from yabby.gateway.unpacking import NO_WORDS, untrusted
 from yabby.tools import documents
 
 MAX_PICTURES = 20
@@ -146,7 +146,7 @@ async def _errand(messages: Sequence[_Message], session: Session) -> Errand[None
     ]
     if urls:
         notes.append(untrusted("The next message came with pictures.", await asyncio.to_thread(_pictures, urls)))
-    return Hear((Said(text or "(no words)", notes=tuple(notes)),))
+    return Hear((Said(text or NO_WORDS, notes=tuple(notes)),))
 
 
 def _noted(message: _Message) -> str:

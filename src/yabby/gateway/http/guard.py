@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from yabby.app.config import SHORTEST_TOKEN
@@ -54,11 +55,26 @@ class Guard:
     async def _with_token(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self._inner
         try:
-            if scope["path"] != "/health":
+            if _is_a_browser(scope):
+                scope = self._as_logged_in(scope)
+            elif scope["path"] != "/health":
                 self._check_token(Headers(scope=scope), scope["path"])
         except Refusal as error:
             answer = refusal(error, self._app.config.secrets)
         await answer(scope, receive, send)
+
+    def _as_logged_in(self, scope: Scope) -> Scope:
+        """A login opens the web app and no other route. Without one, every page is the one that says how to log in."""
+        request, logins = HTTPConnection(scope), self._gateway.logins
+        if scope["path"] == "/login" or scope["path"].startswith("/static/"):
+            return scope
+        if logins.knows(request):
+            logins.check(request)
+            self._count("requests")
+            return scope
+        if scope["method"] not in ("GET", "HEAD"):
+            raise Refusal(401, "You are not logged in. Run `yabby open`.", {"WWW-Authenticate": "Bearer"})
+        return {**scope, "path": "/login", "query_string": b""}
 
     def _check_token(self, headers: Headers, path: str) -> None:
         scheme, _, token = headers.get("authorization", "").partition(" ")
@@ -84,6 +100,13 @@ class Guard:
             raise Refusal(429, f"The limit is {PER_MINUTE[kind]:,} {kind} a minute.", {"Retry-After": "30"})
         if adds:
             recent.append(now)
+
+
+def _is_a_browser(scope: Scope) -> bool:
+    """Whether it asks for the web app, and brings no token."""
+    headers = Headers(scope=scope)
+    has_token = headers.get("authorization", "").lower().startswith("bearer") or "x-openclaw-token" in headers
+    return not has_token and not f"{scope['path']}/".startswith(("/v1/", "/hooks/", "/api/", "/health/"))
 
 
 def _name_in(host: str) -> str:

@@ -13,10 +13,10 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from yabby import __version__
 from yabby.app import App
 from yabby.app.config import TOKEN_NAME
 from yabby.app.env_file import save_env
@@ -74,7 +74,6 @@ class _Server(uvicorn.Server):
 async def serving(gateway: "Gateway", listener: socket.socket) -> AsyncIterator[None]:
     application = Starlette(
         routes=[
-            Route("/", _home),
             Route("/health", _health),
             Route("/channels/{kind}/{account}", _channel, methods=["POST"]),
             *completions.ROUTES,
@@ -84,7 +83,7 @@ async def serving(gateway: "Gateway", listener: socket.socket) -> AsyncIterator[
         middleware=[Middleware(Guard, gateway)],
         exception_handlers=dict.fromkeys((HTTPException, YabbyError, OSError, Exception), _refuse),
     )
-    application.state.gateway = gateway
+    application.state.gateway, application.router.default = gateway, _web_app
     settings = uvicorn.Config(
         application,
         lifespan="off",
@@ -110,8 +109,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return refusal(error, gateway_of(request).app.config.secrets)
 
 
-async def _home(request: Request) -> Response:
-    return PlainTextResponse(f"yabby {__version__}\n")
+async def _web_app(scope: Scope, receive: Receive, send: Send) -> None:
+    from yabby.gateway.web.site import site  # a gateway whose pages nobody opens never loads them
+
+    await site(scope, receive, send)
 
 
 async def _health(request: Request) -> Response:

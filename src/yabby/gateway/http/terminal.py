@@ -74,18 +74,16 @@ async def _status(request: Request) -> Response:
 
 
 async def _stop(request: Request) -> Response:
-    gateway = gateway_of(request)
-    if (await parsed(request, _shape(_Stop))).halt:
-        gateway.app.brake.interrupt()
-        gateway.app.halt()
-    return JSONResponse(await gateway.app.brake.stop())
+    return JSONResponse(await gateway_of(request).stop_everything((await parsed(request, _shape(_Stop))).halt))
 
 
 async def _resume(request: Request) -> Response:
-    gateway = gateway_of(request)
-    gateway.app.halt(False)
-    gateway.dispatcher.wake_all()
+    gateway_of(request).resume()
     return JSONResponse({})
+
+
+async def _login(request: Request) -> Response:
+    return JSONResponse({"path": f"/login?code={gateway_of(request).logins.new_code()}"})
 
 
 async def _nudge(request: Request) -> Response:
@@ -101,5 +99,6 @@ ROUTES = [
         "stop": _stop,
         "resume": _resume,
         "nudge": _nudge,
+        "login": _login,
     }.items()
 ]

@@ -1,0 +1,87 @@
+"""What the agents have done, newest first: turns that acted or spoke unasked, runs, and changes to files."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from yabby.app import App
+from yabby.core.changes import ChangeSet
+from yabby.core.events import CallRefused, MessageReceived, ModelReplied, NoticeGiven, ToolStarted, TurnEnded, Woke
+from yabby.core.jobs import Job
+from yabby.core.values import Effect
+from yabby.store.chronicle import END, Name, Start
+
+A_PAGE = 30
+_MOST_READ = 500
+"""Turns. A job that runs every minute and has nothing to say must not make the page slow."""
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass
+class Doing:
+    at: datetime
+    name: Name
+    seq: int = 0
+    """Where it begins in its session, if it has a turn."""
+    message: MessageReceived | None = None
+    job: Job | None = None
+    status: str = ""
+    said: str = ""
+    cause: str = ""
+    calls: list[ToolStarted | CallRefused] = field(default_factory=list)
+    change: ChangeSet | None = None
+
+
+def doings(app: App, before: int, until: datetime | None) -> tuple[list[Doing], Start | None]:
+    """Those before a start's place and time. Also returns the start that any next page goes on from."""
+    sets = [each for each in app.snapshots.change_sets() if not until or each.at < until]
+    by_turn = {(x.agent, x.session, app.snapshots.key_of(x.id)): x for x in sets if x.kind == "turn"}
+    starts, found, last = app.store.chronicle.starts(before, _MOST_READ), list[Doing](), None
+    for count, start in enumerate(starts, 1):
+        if doing := _turn(app, start, by_turn.get((*start.name, str(start.entry.seq)))):
+            found.append(doing)
+        if len(found) == A_PAGE or count == _MOST_READ:
+            last = start
+            break
+    since, shown = last.entry.at if last else _EARLIEST, {each.change for each in found}
+    found += [Doing(x.at, (x.agent, x.session), change=x) for x in sets if x.at >= since and x not in shown]
+    found += [x for x in _runs_without_a_turn(app) if x.at >= since and (not until or x.at < until)]
+    return sorted(
+        found, key=lambda each: (each.at, each.change.id if each.change and not each.seq else 0), reverse=True
+    ), last
+
+
+def _turn(app: App, start: Start, change: ChangeSet | None) -> Doing | None:
+    chronicle, name, seq, event = app.store.chronicle, start.name, start.entry.seq, start.entry.event
+    end = next((each.seq for each in chronicle.after(name, seq, 1, (MessageReceived, Woke))), END)
+    entries = chronicle.within(name, seq, end, (ToolStarted, CallRefused, TurnEnded))
+    message = event if isinstance(event, MessageReceived) else None
+    doing = Doing(start.entry.at, name, seq, message, status="running" if end == END else "")
+    for entry in entries:
+        if isinstance(entry.event, TurnEnded):
+            doing.status = entry.event.status
+        elif isinstance(entry.event, ToolStarted | CallRefused):
+            doing.calls.append(entry.event)
+    if change and (end == END or change.at <= max([doing.at, *(each.at for each in entries)])):
+        doing.change = change  # else it went on after a wait, and stands at its own time
+    task = message.task if message else None
+    has_acted = any(isinstance(x, CallRefused) or x.action.effect is not Effect.LOOK for x in doing.calls)
+    if task and task.role == "script":
+        run = app.store.jobs.run(task.run)
+        doing.said, has_acted = run.report.said if run and end > run.told_seq else "", False
+    else:
+        replies = [each.event for each in chronicle.before(name, end, 1, [ModelReplied]) if each.seq > seq]
+        doing.said = next((each.spoken for each in replies if isinstance(each, ModelReplied)), "")
+    if doing.status == "failed":
+        notices = [each.event for each in chronicle.before(name, end, 1, [NoticeGiven]) if each.seq > seq]
+        doing.cause = next((each.text for each in notices if isinstance(each, NoticeGiven)), "")
+    is_unasked = not (message and message.by_owner) and not (task and task.role == "child")
+    return doing if has_acted or doing.change or doing.status == "failed" or (is_unasked and doing.said) else None
+
+
+def _runs_without_a_turn(app: App) -> list[Doing]:
+    jobs = {each.job.id: each.job for each in app.store.jobs.all()}
+    return [
+        Doing(run.at, (run.agent, job.key), job=job, status=run.status, said=run.report.said, cause=run.report.cause)
+        for run in app.store.jobs.runs(None, 2 * _MOST_READ)
+        if (job := jobs.get(run.job)) and run.told_seq == run.first_seq and run.status not in ("running", "skipped")
+    ]

@@ -1,0 +1,83 @@
+"""Who is logged in.
+
+A one-time link gives a browser two secrets. The cookie lets it read. To change anything it must also send the proof,
+which it keeps in its local storage: a cookie goes to every port of a host, and so to any other server on this computer.
+"""
+
+import hmac
+import json
+from contextlib import suppress
+from datetime import datetime, timedelta
+from hashlib import sha256
+from os import fsencode
+from secrets import token_urlsafe
+
+from starlette.requests import HTTPConnection
+
+from yabby.app import App
+from yabby.gateway.http.exchange import Refusal
+from yabby.workspace.disk import replace_file
+
+LINK_LASTS = timedelta(minutes=10)
+LOGIN_LASTS = timedelta(days=90)
+MAX_LOGINS = 100
+PROOF_HEADER = "x-yabby-proof"
+
+
+class Logins:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self.cookie = f"yabby-{sha256(fsencode(app.home.root)).hexdigest()[:8]}"
+        """Its name, which differs between the homes on one computer."""
+        self._codes: dict[str, datetime] = {}
+        self._ends: dict[str, float] = {}
+        with suppress(OSError, ValueError, TypeError, AttributeError):  # then everyone logs in again
+            self._ends = {mark: float(end) for mark, end in json.loads(app.home.logins.read_bytes()).items()}
+
+    def new_code(self) -> str:
+        now, code = self._app.clock.now(), token_urlsafe(24)
+        self._codes = {mark: end for mark, end in self._codes.items() if end > now}
+        self._codes[self._signed("code", code)] = now + LINK_LASTS
+        return code
+
+    def log_in(self, code: str) -> tuple[str, str] | None:
+        """The cookie's value and the proof, unless the code is wrong, old or used."""
+        now = self._app.clock.now()
+        if self._codes.pop(self._signed("code", code), now) <= now:
+            return None
+        secret = token_urlsafe(32)
+        others = [(mark, end) for mark, end in self._ends.items() if end > now.timestamp()][1 - MAX_LOGINS :]
+        self._save({**dict(others), self._signed("cookie", secret): (now + LOGIN_LASTS).timestamp()})
+        return secret, self._signed("proof", secret)
+
+    def log_out(self, request: HTTPConnection, everywhere: bool) -> None:
+        own = self._signed("cookie", request.cookies.get(self.cookie, ""))
+        self._codes.clear()
+        self._save({mark: end for mark, end in self._ends.items() if mark != own and not everywhere})
+
+    def knows(self, request: HTTPConnection) -> bool:
+        end = self._ends.get(self._signed("cookie", request.cookies.get(self.cookie, "")), 0)
+        return end > self._app.clock.now().timestamp()
+
+    def check(self, request: HTTPConnection) -> None:
+        """For a request with a good cookie, which a browser also sends when another site's page tells it to."""
+        headers = request.headers
+        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if request.scope["method"] in ("GET", "HEAD"):
+            if is_foreign and headers.get("sec-fetch-dest") != "document":
+                raise Refusal(403, "Another site's page may link to this one, but not load it.")
+            return
+        proof = self._signed("proof", request.cookies[self.cookie])
+        if is_foreign or not hmac.compare_digest(headers.get(PROOF_HEADER, "").encode("latin-1"), proof.encode()):
+            raise Refusal(403, "This browser may not change anything. Run `yabby open` to log in again.")
+
+    def _signed(self, purpose: str, secret: str) -> str:
+        """With the gateway's token, so that a new token ends every login."""
+        return hmac.new(
+            (self._app.config.gateway_token or "").encode(), f"{purpose} {secret}".encode(), sha256
+        ).hexdigest()
+
+    def _save(self, ends: dict[str, float]) -> None:
+        self._ends = ends
+        with suppress(OSError):  # a full disk must not shut the owner out; the login then lasts until a restart
+            replace_file(self._app.home.logins, json.dumps(ends).encode(), 0o600)

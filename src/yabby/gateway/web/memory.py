@@ -1,0 +1,156 @@
+"""The Memory pages: the workspace's files, search, and the rules."""
+
+import os
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from starlette.responses import Response
+
+from yabby.app import wiring
+from yabby.core.changes import diff
+from yabby.core.errors import UsageError
+from yabby.core.merging import merge
+from yabby.core.text import file_text
+from yabby.core.values import Label
+from yabby.gateway.http.exchange import Refusal
+from yabby.gateway.web.files import File, Files
+from yabby.gateway.web.markup import Formatted
+from yabby.gateway.web.view import View, get, post, url
+from yabby.memory.sources import SESSIONS
+from yabby.runtime import editing
+from yabby.workspace.disk import list_folder
+from yabby.workspace.folder import NOTES_FOLDER, is_note
+
+FILES_A_PAGE = 200
+RECENT_NOTES = 7
+MOST_HITS = 20
+PATIENCE = 10
+"""Seconds for the embedding model to start."""
+
+_OWN = ("SOUL.md", "IDENTITY.md", "USER.md", "MEMORY.md", "AGENTS.md", "HEARTBEAT.md")
+
+
+def _listing(view: View, files: Files, folder: Path) -> list[tuple[File, datetime]]:
+    """Folders first. Notes have the newest first, and anything else goes by name."""
+    found = []
+    with suppress(FileNotFoundError, NotADirectoryError):
+        for name, status in list_folder(folder):
+            path, is_folder = files.workspace.show(folder / name), stat.S_ISDIR(status.st_mode)
+            file = File(view.agent, path, folder / name, status.st_size, is_folder)
+            found.append((file, datetime.fromtimestamp(status.st_mtime, UTC)))
+    found.sort(key=lambda each: each[0].path.casefold(), reverse=is_note(f"{files.workspace.show(folder)}/"))
+    return sorted(found, key=lambda each: not each[0].is_folder)
+
+
+async def _memory(view: View) -> Response:
+    app, agent, query = view.app, view.agent, view.query.get("q", "").strip()
+    root = wiring.build_keeper(app, agent, "").workspace.root  # which gives a new workspace its templates
+    if query:
+        hits = await app.library.search(agent, query, MOST_HITS, PATIENCE)
+        named = [(x, (agent, x.path.removeprefix(SESSIONS)) if not x.digest else None) for x in hits]
+        return view.page("search", query=query, hits=named)
+    files = Files(app, agent)
+    own, notes = {name: files.find(name) for name in _OWN}, files.find(NOTES_FOLDER, folders=True)
+    shown = {each.real for each in (*own.values(), notes) if each}
+    others = [each for each in _listing(view, files, root) if each[0].real not in shown]
+    return view.page(
+        "memory",
+        own=own,
+        notes=notes,
+        recent=_listing(view, files, notes.real)[:RECENT_NOTES] if notes and notes.is_folder else [],
+        others=others[: RECENT_NOTES * 3],
+        rules=app.store.rules(agent).all(),
+    )
+
+
+async def _file(view: View) -> Response:
+    app, files, path = view.app, Files(view.app, view.agent), view.query.get("path", "").strip()
+    keeper, is_editing = wiring.build_keeper(app, view.agent, ""), "edit" in view.query
+    if is_editing and not files.find(path, folders=True):
+        real = _editable(files, path)
+        file = File(view.agent, files.workspace.show(real), real, 0)
+    else:
+        file = files.require(path, folders=True)
+    if file.is_folder:
+        offset, found = view.number("offset"), _listing(view, files, file.real)
+        more = offset + FILES_A_PAGE if len(found) > offset + FILES_A_PAGE else None
+        return view.page("folder", file=file, found=found[offset : offset + FILES_A_PAGE], more=more)
+    copy, problem = None, ""
+    try:
+        copy = editing.read(file.real) if file.kind in ("text", "page") else None
+    except UsageError as error:
+        problem = str(error)
+    is_untrusted = False
+    if copy and copy.version and (is_note(file.path) or keeper.workspace.is_self(file.real)):
+        await app.clerk.do(lambda: keeper.catch_up(quietly=True))
+        is_untrusted = keeper.approved.label(file.real, copy.data) is Label.UNTRUSTED
+    line, is_markdown = view.number("line"), file.real.suffix.lower() in (".md", ".markdown")
+    beside = Files(app, view.agent, os.path.dirname(file.path))
+    can_edit = bool(copy) and files.workspace.root in file.real.parents
+    return view.page(
+        "editor" if is_editing and can_edit else "file",
+        file=file,
+        copy=copy,
+        problem=problem,
+        line=line,
+        can_edit=can_edit,
+        is_untrusted=is_untrusted,
+        formatted=Formatted(copy.text, beside, view.language)
+        if copy and is_markdown and not (line or is_editing)
+        else None,
+    )
+
+
+def _editable(files: Files, path: str) -> Path:
+    if not (real := files.locate(path)) or files.workspace.root not in real.parents:
+        raise Refusal(404, "Only the workspace's own files can be edited here.")
+    return real
+
+
+@dataclass
+class _Edit:
+    text: str
+    version: str
+    base: str
+    """The text at that version."""
+
+
+async def _save(view: View) -> dict[str, Any]:
+    """If the file has changed meanwhile, nothing is written. The owner gets both edits put together, to look over."""
+    edit, files = await view.body(_Edit), Files(view.app, view.agent)
+    real, keeper = _editable(files, view.query.get("path", "")), wiring.build_keeper(view.app, view.agent, "")
+    if "\0" in edit.text:
+        raise UsageError("A text file cannot hold a NUL character.")
+    text, name = file_text(edit.text.encode()), files.workspace.show(real)
+    try:
+        version = await view.app.clerk.do(lambda: editing.save(keeper, real, text, edit.version))
+    except editing.ChangedMeanwhile as error:
+        theirs = error.now
+        merged, has_clash = merge(edit.base, text, theirs.text) if theirs.version else (text, False)
+        change = diff(name, edit.base.encode(), theirs.text.encode())
+        html = view.html("conflict", change=change, has_clash=has_clash, is_gone=not theirs.version)
+        return {"ok": False, "conflict": html, "text": merged, "version": theirs.version, "base": theirs.text}
+    return {"version": version, "go": url("/memory/file", agent=view.agent, path=name)}
+
+
+@dataclass
+class _Rule:
+    text: str = ""
+    remove: str = ""
+
+
+async def _rules(view: View) -> None:
+    given, rules = await view.body(_Rule), view.app.store.rules(view.agent)
+    rules.remove(given.remove) if given.remove else rules.add(view.app.config.secrets.mask(given.text))
+
+
+ROUTES = [
+    get("/memory", _memory),
+    get("/memory/file", _file),
+    post("/memory/file", _save),
+    post("/memory/rules", _rules),
+]

@@ -1,0 +1,77 @@
+"""The web app as one application: its routes, logging in and out, and the headers that every answer gets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.datastructures import MutableHeaders
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Mount, Router
+from starlette.staticfiles import StaticFiles
+from starlette.types import Message, Receive, Scope, Send
+
+from yabby.gateway.web import activity, cards, chat, files, memory, schedule, sending, settings, stream, usage, xray
+from yabby.gateway.web.logins import LOGIN_LASTS
+from yabby.gateway.web.view import View, get, post
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src "
+        "'self'; media-src 'self'; connect-src 'self'; "
+        "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+async def _log_in(view: View) -> Response:
+    """Whoever is not logged in gets this page in place of any other."""
+    logins, code = view.gateway.logins, view.query.get("code", "")
+    if not (secrets := logins.log_in(code) if view.request.method == "GET" else None):
+        return RedirectResponse("/", 303) if logins.knows(view.request) else view.page("login", 401, is_used=bool(code))
+    response = RedirectResponse(f"/#proof={secrets[1]}", 303)  # a fragment is sent to no server
+    is_secure = view.request.headers.get("x-forwarded-proto") == "https"
+    response.set_cookie(logins.cookie, secrets[0], int(LOGIN_LASTS.total_seconds()), secure=is_secure, httponly=True)
+    return response
+
+
+@dataclass
+class _Leaving:
+    everywhere: bool = False
+
+
+async def _log_out(view: View) -> dict[str, Any]:
+    view.gateway.logins.log_out(view.request, (await view.body(_Leaving)).everywhere)
+    return {"go": "/"}
+
+
+async def _check(view: View) -> None:
+    """The guard has found the proof good, or this would not be reached."""
+
+
+_PAGES = (activity, cards, chat, files, memory, schedule, sending, settings, stream, usage, xray)
+_ROUTER = Router(
+    [
+        get("/login", _log_in),
+        post("/login/check", _check),
+        post("/logout", _log_out),
+        Mount("/static", StaticFiles(packages=[(__package__, "static")])),
+        *(route for each in _PAGES for route in each.ROUTES),
+    ]
+)
+
+
+async def site(scope: Scope, receive: Receive, send: Send) -> None:
+    caching = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+
+    async def with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            for name, value in {**HEADERS, "Cache-Control": caching}.items():
+                headers.setdefault(name, value)
+        await send(message)
+
+    await _ROUTER(scope, receive, with_headers)

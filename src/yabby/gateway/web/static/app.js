@@ -1,0 +1,5 @@
+// For the pages that need nothing of their own.
+
+import { follow } from "./page.js";
+
+follow();

@@ -1,0 +1,93 @@
+"""The server-sent events of an open tab. A chat's are read from its journal, so after any break it goes on exactly."""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.responses import Response, StreamingResponse
+
+from yabby.app.tasks import wait_for
+from yabby.core.errors import UsageError
+from yabby.core.events import Forgot
+from yabby.gateway.http.exchange import Refusal
+from yabby.gateway.web.chat import Chat
+from yabby.gateway.web.transcript import Transcript
+from yabby.gateway.web.view import View, get
+
+BEAT_SECONDS = 15
+"""A page that hears nothing for much longer takes the connection for lost."""
+MAX_TABS = 200
+FURTHEST_BEHIND = 2_000
+"""Events. A page that has missed more is loaded afresh."""
+
+_BREATH = 0.04
+_AT_A_TIME = 500
+
+
+class _Follower:
+    def __init__(self, chat: Chat, needs: int, has: int) -> None:
+        self._chat, self._view, self._transcript, self._has = chat, chat.view, Transcript(needs), has
+        self._state: str | None = None
+        self._words: list[str] | None = None
+
+    async def news(self, is_stale: bool) -> dict[str, Any]:
+        view, transcript, news = self._view, self._transcript, dict[str, Any]()
+        while is_stale and (entries := view.chronicle.after(self._chat.name, transcript.seq, _AT_A_TIME)):
+            for entry in entries:
+                transcript.take(entry)
+                if entry.seq <= self._has:
+                    transcript.changed.clear()
+                elif isinstance(entry.event, Forgot) or entry.seq > self._has + FURTHEST_BEHIND:
+                    return {"reload": True}
+            if len(entries) == _AT_A_TIME:
+                await asyncio.sleep(0)
+        if transcript.seq > self._has:
+            blocks = sorted(transcript.changed, key=lambda each: each.seq)
+            news["blocks"] = view.html("blocks", chat=self._chat, blocks=blocks, first=0)
+            news["cursor"], self._has = f"{transcript.needs}.{transcript.seq}", transcript.seq
+            transcript.changed.clear()
+        if is_stale and self._state != (state := self._chat.state()):
+            news["state"] = self._state = state
+        return news | self._new_words()
+
+    def _new_words(self) -> dict[str, Any]:
+        """Only from the first paragraph that differs."""
+        typing = self._view.gateway.feed.typing.get(self._chat.name)
+        words: list[str] = list(self._chat.formatted("".join(typing.words) if typing else "", is_whole=False).blocks)
+        before, self._words = self._words, words
+        pairs = enumerate(zip(before or [], words, strict=False))
+        same = next((at for at, (old, new) in pairs if old != new), min(len(before or []), len(words)))
+        return {} if words == before else {"words": {"from": same, "blocks": words[same:]}}
+
+
+async def _events(view: View) -> Response:
+    if len(view.gateway.feed.tabs) >= MAX_TABS:
+        raise Refusal(429, f"{MAX_TABS} tabs are open already.")
+    follower = None
+    if cursor := view.query.get("cursor"):
+        if not (found := re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", cursor)):
+            raise UsageError("cursor must be as the page gave it.")
+        follower = _Follower(Chat(view, view.session), int(found[1]), int(found[2]))
+    return StreamingResponse(_stream(view, follower), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+
+
+async def _stream(view: View, follower: _Follower | None) -> AsyncIterator[str]:
+    logins = view.gateway.logins
+    has_cookie = logins.knows(view.request)
+    with view.gateway.feed.opened(view.session if follower else None) as tab:
+        while not view.app.is_closing and (not has_cookie or logins.knows(view.request)):
+            tab.woken.clear()
+            began, is_stale, tab.is_stale = time.monotonic(), tab.is_stale, False
+            news = await follower.news(is_stale) if follower else {}
+            spent = time.monotonic() - began
+            yield f"data: {json.dumps({**news, 'stale': is_stale})}\n\n"
+            if "reload" in news:
+                return
+            await asyncio.sleep(max(_BREATH, min(10 * spent, 2)))  # a long reply is drawn less often
+            await wait_for(tab.woken, BEAT_SECONDS)
+
+
+ROUTES = [get("/events", _events)]

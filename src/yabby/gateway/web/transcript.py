@@ -1,0 +1,195 @@
+"""From a stretch of a journal to the blocks of a chat. It takes one event at a time, so a live chat reads each once."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from yabby.core.events import (
+    ApprovalAnswered,
+    ApprovalRequested,
+    CallRefused,
+    Compacted,
+    ConversationStarted,
+    Deferred,
+    Event,
+    MessageReceived,
+    ModelReplied,
+    NoteAdded,
+    NotesRecalled,
+    NoticeGiven,
+    ToolFinished,
+    ToolStarted,
+    Unreadable,
+)
+from yabby.core.values import Action, Call, Label, Thought
+from yabby.runtime.toolbox import CALL_TOOL
+from yabby.store.chronicle import END, Chronicle, Name
+from yabby.store.journal import Entry
+
+PAGE = 50
+"""Events. The browser asks for more as the owner scrolls up."""
+ABOUT_A_CALL = (ApprovalRequested, ApprovalAnswered, CallRefused, ToolStarted, Deferred, ToolFinished)
+
+_FURTHEST_BACK = 400
+_ATTACHED = re.compile(r"The next message came with [a-z ]+?(?:, saved as (.+))?\.")
+_QUOTED = re.compile(r"The next message replies to this:\n(.*)", re.S)
+_REPORT = re.compile(r"(?:Your job “(.*?)”|(Your heartbeat)|You).*? sent this here at [^\n]*:\n(>.*)", re.S)
+
+Kind = Literal[
+    "message", "attachment", "quote", "reply", "work", "notice", "report", "aside", "summary", "fresh", "gap"
+]
+
+
+@dataclass
+class Step:
+    call: Call
+    seq: int
+    """Of the reply that made the call."""
+    state: str = "queued"
+    action: Action | None = None
+    reason: str = ""
+    has_started: bool = False
+    deferred: Deferred | None = None
+    result: ToolFinished | None = None
+    result_seq: int = 0
+
+    @property
+    def tool(self) -> tuple[str, dict[str, Any] | None]:
+        """Its name and its arguments, out of any envelope. The arguments are None if they are no JSON object."""
+        with suppress(ValueError, RecursionError):
+            if isinstance(given := json.loads(self.call.arguments or "{}", strict=False), dict):
+                if self.call.name == CALL_TOOL.name and isinstance(inner := given.get("arguments"), dict):
+                    return str(given.get("name")), inner
+                return self.call.name, given
+        return self.call.name, None
+
+    @property
+    def sent(self) -> list[str]:
+        """The paths of the files that it has sent to a chat app."""
+        if self.state != "ok" or not (self.action and self.action.verb in ("message", "send to")):
+            return []
+        paths = (self.tool[1] or {}).get("files") or []
+        return [paths] if isinstance(paths, str) else [each for each in paths if isinstance(each, str)]
+
+    def take(self, entry: Entry) -> None:
+        match event := entry.event:
+            case ApprovalRequested() | CallRefused() | ToolStarted():
+                self.action, self.reason = event.action, event.reason
+                self.has_started |= isinstance(event, ToolStarted)
+                self.state = "asking" if isinstance(event, ApprovalRequested) else "running"
+            case ApprovalAnswered():
+                self.state = "queued"
+            case Deferred():
+                self.deferred, self.state = event, "waiting" if event.until else "running"
+            case ToolFinished():
+                self.result, self.result_seq, self.state = event, entry.seq, event.outcome.value
+
+
+@dataclass(eq=False)
+class Block:
+    kind: Kind
+    seq: int
+    at: datetime
+    event: Event
+    text: str = ""
+    source: str = ""
+    steps: list[Step] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}-{self.seq}"
+
+
+class Transcript:
+    def __init__(self, after: int) -> None:
+        self.seq = after
+        self.changed: dict[Block, None] = {}
+        """In the order in which they began, unless the caller has emptied it."""
+        self._open: dict[str, tuple[Block, Step]] = {}
+        self._work: Block | None = None
+
+    @property
+    def needs(self) -> int:
+        """A transcript that starts after this event makes the same of whatever is to come."""
+        blocks = [*(block for block, _ in self._open.values()), *filter(None, [self._work])]
+        return min((each.seq - 1 for each in blocks), default=self.seq)
+
+    @property
+    def open_steps(self) -> list[Step]:
+        return [step for _, step in self._open.values()]
+
+    def take(self, entry: Entry) -> None:
+        self.seq = entry.seq
+        match event := entry.event:
+            case MessageReceived():
+                self._add("message", entry, event.text)
+            case ModelReplied():
+                self._reply(entry, event)
+            case NoticeGiven():
+                self._add("aside" if event.approval else "notice", entry, event.text, "card")
+            case NotesRecalled():
+                self._add("aside", entry, _unquoted(event.text), "recall")
+            case NoteAdded():
+                self._note(entry, event)
+            case Compacted():
+                self._add("summary", entry, event.summary)
+            case ConversationStarted() if entry.seq > 1:
+                self._add("fresh", entry)
+            case Unreadable():
+                self._add("gap", entry)
+            case _ if isinstance(event, ABOUT_A_CALL):
+                call = event.id if isinstance(event, Deferred) else event.call_id
+                if found := self._open.pop(call, None) if isinstance(event, ToolFinished) else self._open.get(call):
+                    found[1].take(entry)
+                    self.changed[found[0]] = None
+
+    def _add(self, kind: Kind, entry: Entry, text: str = "", source: str = "") -> Block:
+        block = Block(kind, entry.seq, entry.at, entry.event, text, source)
+        self.changed[block], self._work = None, block if kind == "work" else None
+        return block
+
+    def _reply(self, entry: Entry, reply: ModelReplied) -> None:
+        thought = "\n\n".join(x.text.strip() for x in reply.parts if isinstance(x, Thought) and x.text.strip())
+        if thought and reply.spoken:  # any other would part two calls, and is left to the X-ray
+            self._add("aside", entry, thought, "thought")
+        if reply.spoken or not reply.calls:
+            self._add("reply", entry, reply.spoken)
+        for call in reply.calls:
+            work = self._work or self._add("work", entry)
+            work.steps.append(step := Step(call, entry.seq))
+            self._open[call.id], self.changed[work] = (work, step), None
+
+    def _note(self, entry: Entry, note: NoteAdded) -> None:
+        """The program's own reminders to the model are left to the X-ray."""
+        if note.report and (found := _REPORT.match(note.text)):
+            self._add("report", entry, _unquoted(found[3]), found[1] or "heartbeat" * bool(found[2]))
+        elif found := _ATTACHED.fullmatch(note.text):
+            self._add("attachment", entry, found[1] or "")
+        elif found := _QUOTED.match(note.text):
+            self._add("quote", entry, _unquoted(found[1]))
+        elif note.label is Label.UNTRUSTED or "\n>" in note.text:
+            self._add("aside", entry, note.text.strip(), "note")
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r"(?m)^> ?", "", text).strip()
+
+
+def page(chronicle: Chronicle, name: Name, before: int = END) -> tuple[Transcript, int]:
+    """The last events before a place, from the start of a turn if one is near. Also returns the place of the first."""
+    entries = chronicle.before(name, before, PAGE)
+    for kind in (MessageReceived, ModelReplied) if len(entries) == PAGE else ():
+        first = entries[0].seq
+        if (found := chronicle.before(name, first + 1, 1, [kind])) and first - found[0].seq <= _FURTHEST_BACK:
+            entries[:0] = chronicle.before(name, first, first - found[0].seq) if found[0].seq < first else []
+            break
+    transcript = Transcript(0)
+    for entry in entries:
+        transcript.take(entry)
+    for step in transcript.open_steps if before < END else ():
+        for entry in chronicle.about(name, step.call.id, transcript.seq, ABOUT_A_CALL):
+            step.take(entry)
+    return transcript, entries[0].seq if len(entries) >= PAGE else 0

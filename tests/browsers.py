@@ -1,0 +1,71 @@
+"""Real Chromium, logged in to a `Resident` gateway."""
+
+import os
+import shutil
+from contextlib import asynccontextmanager
+
+import httpx2
+import pytest
+from playwright.async_api import async_playwright, expect
+
+PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True}
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_NAMES = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+
+expect.set_options(timeout=30_000)
+
+
+@asynccontextmanager
+async def chromium():
+    if not (path := os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)):
+        pytest.skip("this computer has no Chromium or Chrome; install one, or name it in CHROMIUM")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=path, args=_QUIET)
+        yield browser
+        await browser.close()
+
+
+async def login_link(resident):
+    return f"{resident.http.base_url}{(await resident.http.post('/api/login')).json()['path']}"
+
+
+class Owner:
+    """Opens tabs, and notes whatever goes wrong in one: a script's error, a breach of the policy, or a 500."""
+
+    def __init__(self, browser, resident):
+        self._browser, self._resident = browser, resident
+        self.faults, self.requested, self.contexts = [], [], []
+
+    async def open(self, path="/", **options):
+        if not self._resident.gateway:
+            await self._resident.start()
+        context = await self._browser.new_context(base_url=str(self._resident.http.base_url), **(DESKTOP | options))
+        self.contexts.append(context)
+        context.on("weberror", lambda each: self.faults.append(str(each.error)))
+        context.on("console", lambda each: "Security Policy" in each.text and self.faults.append(each.text))
+        context.on("response", lambda each: each.status == 500 and self.faults.append(f"500 for {each.url}"))
+        context.on("request", lambda each: self.requested.append(each.url))
+        page = await context.new_page()
+        await page.goto(await login_link(self._resident))
+        if path != "/":
+            await page.goto(path)
+        return page
+
+
+async def say(page, text):
+    await page.locator("#composer textarea").fill(text)
+    await page.locator("#send").click()
+
+
+async def logged_in(resident):
+    """A client with what a browser has after the link: the cookie, and the proof."""
+    client = httpx2.AsyncClient(base_url=resident.http.base_url, trust_env=False, timeout=30)
+    answer = await client.get(await login_link(resident))
+    client.headers["X-Yabby-Proof"] = answer.headers["location"].partition("proof=")[2]
+    return client
