@@ -1,17 +1,24 @@
 """Diffs, line by line, as the pages colour them."""
 
+import re
+
 from yabby.core.text import harmless
+
+_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,\d+)? @@")
+_KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 
 def diff_lines(text: str) -> list[tuple[str, str]]:
-    """Each line with its kind. Only a hunk's lines are coloured, and only the names of a diff's files are left out."""
+    """Each line's kind and text. For the start of a hunk, the text is its line number."""
     lines: list[tuple[str, str]] = []
     is_in_hunk = False
     for line in harmless(text).rstrip("\n").split("\n"):
-        if line.startswith("@@ "):
+        if found := _HUNK.fullmatch(line):
             if not is_in_hunk and [each[:4] for _, each in lines[-2:]] == ["--- ", "+++ "]:
                 del lines[-2:]
+            lines += [("hunk", found[1])] * (int(found[1]) > 1)
             is_in_hunk = True
-        is_in_hunk &= line[:1] in "+- @"
-        lines.append(({"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "") if is_in_hunk else "plain", line))
+        else:
+            is_in_hunk &= line[:1] in _KINDS
+            lines.append((_KINDS[line[0]], line[1:]) if is_in_hunk else ("plain", line))
     return lines

@@ -23,6 +23,8 @@ class Doing:
     seq: int = 0
     """Where it begins in its session, if it has a turn."""
     message: MessageReceived | None = None
+    woke_for: str = ""
+    """The message before it, if it began with a wake."""
     job: Job | None = None
     status: str = ""
     said: str = ""
@@ -63,6 +65,10 @@ def _turn(app: App, start: Start, change: ChangeSet | None) -> Doing | None:
             doing.calls.append(entry.event)
     if change and (end == END or change.at <= max([doing.at, *(each.at for each in entries)])):
         doing.change = change  # else it went on after a wait, and stands at its own time
+    if doing.status in ("waiting", "needs_approval") and (end < END or not _is_open(app, name)):
+        doing.status = ""
+    for earlier in [] if message else [each.event for each in chronicle.before(name, seq, 1, [MessageReceived])]:
+        doing.woke_for = earlier.text if isinstance(earlier, MessageReceived) else ""
     task = message.task if message else None
     has_acted = any(isinstance(x, CallRefused) or x.action.effect is not Effect.LOOK for x in doing.calls)
     if task and task.role == "script":
@@ -76,6 +82,10 @@ def _turn(app: App, start: Start, change: ChangeSet | None) -> Doing | None:
         doing.cause = next((each.text for each in notices if isinstance(each, NoticeGiven)), "")
     is_unasked = not (message and message.by_owner) and not (task and task.role == "child")
     return doing if has_acted or doing.change or doing.status == "failed" or (is_unasked and doing.said) else None
+
+
+def _is_open(app: App, name: Name) -> bool:
+    return bool(app.store.timers.ids(name)) or name in app.store.sessions_that_asked()
 
 
 def _runs_without_a_turn(app: App) -> list[Doing]:

@@ -94,4 +94,6 @@ def built_in_name(_: Language, name: str) -> str:
 
 
 def plain(markdown: str, width: int) -> str:
-    return one_line(styled(markdown.strip()[: 4 * width]).plain().text, width)
+    """The prose that it begins with, on one line."""
+    prose = re.split(r"\n\s*(?:\||```)", markdown.strip()[: 4 * width])[0]
+    return one_line(styled(prose).text, width)

@@ -48,11 +48,11 @@ class Row:
 
 
 class Axis:
-    """A third of it is the past."""
+    """Half of it is the past."""
 
     def __init__(self, view: View, reach: timedelta) -> None:
         self._view, self.now = view, view.app.clock.now()
-        self.start, self.end = self.now - reach / 2, self.now + reach
+        self.start, self.end = self.now - reach, self.now + reach
 
     def place(self, moment: datetime) -> float:
         return min(1, max(0, (moment - self.start) / (self.end - self.start)))
@@ -63,7 +63,7 @@ class Axis:
     def ticks(self) -> Iterator[tuple[float, str]]:
         view, zone = self._view, self._view.app.config.timezone
         first, is_long = self.start.astimezone(zone).date(), self.end - self.start > timedelta(days=2)
-        for day in (first + timedelta(n) for n in range(0, 12, 2 if is_long else 1)):
+        for day in (first + timedelta(n) for n in range(0, 15, 2 if is_long else 1)):
             for hour in (0,) if is_long else (0, 6, 12, 18):
                 if 0.03 < (place := self.place(datetime.combine(day, time(hour), zone))) < 0.97:
                     yield place, f"{hour:02}:00" if hour else view.day(day, nearby=False)

@@ -16,6 +16,7 @@ from yabby.core.events import (
     Deferred,
     Event,
     MessageReceived,
+    ModelConsulted,
     ModelReplied,
     NoteAdded,
     NotesRecalled,
@@ -134,6 +135,8 @@ class Transcript:
                 self._add("aside", entry, _unquoted(event.text), "recall")
             case NoteAdded():
                 self._note(entry, event)
+            case ModelConsulted(purpose="reflection"):
+                self._add("aside", entry, event.answer, "reflection")
             case Compacted():
                 self._add("summary", entry, event.summary)
             case ConversationStarted() if entry.seq > 1:

@@ -41,7 +41,7 @@ def _anatomy(view: View) -> Anatomy:
 
 
 async def _xray(view: View) -> Response:
-    recent = [(each.agent, each.key) for each in view.chronicle.sessions(100)]
+    recent = [(each.agent, each.key) for each in view.chronicle.sessions(100, children=False)]
     candidates = [view.session] if "session" in view.query else recent
     name, call = next(((x, call) for x in candidates if (call := _call_at(view, x))), (view.session, None))
     if not call:
