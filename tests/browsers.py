@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import httpx2
 import pytest
 from playwright.async_api import async_playwright, expect
+from selectolax.lexbor import LexborHTMLParser
 
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
@@ -40,13 +41,12 @@ class Owner:
 
     def __init__(self, browser, resident):
         self._browser, self._resident = browser, resident
-        self.faults, self.requested, self.contexts = [], [], []
+        self.faults, self.requested = [], []
 
     async def open(self, path="/", **options):
         if not self._resident.gateway:
             await self._resident.start()
         context = await self._browser.new_context(base_url=str(self._resident.http.base_url), **(DESKTOP | options))
-        self.contexts.append(context)
         context.on("weberror", lambda each: self.faults.append(str(each.error)))
         context.on("console", lambda each: "Security Policy" in each.text and self.faults.append(each.text))
         context.on("response", lambda each: each.status == 500 and self.faults.append(f"500 for {each.url}"))
@@ -63,9 +63,14 @@ async def say(page, text):
     await page.locator("#send").click()
 
 
+@asynccontextmanager
 async def logged_in(resident):
     """A client with what a browser has after the link: the cookie, and the proof."""
-    client = httpx2.AsyncClient(base_url=resident.http.base_url, trust_env=False, timeout=30)
-    answer = await client.get(await login_link(resident))
-    client.headers["X-Yabby-Proof"] = answer.headers["location"].partition("proof=")[2]
-    return client
+    async with httpx2.AsyncClient(base_url=resident.http.base_url, trust_env=False, timeout=30) as client:
+        answer = await client.get(await login_link(resident))
+        client.headers["X-Yabby-Proof"] = answer.headers["location"].partition("proof=")[2]
+        yield client
+
+
+async def read(client, route, /, **query):
+    return LexborHTMLParser((await client.get(route, params=query)).raise_for_status().text)

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from browsers import Owner, chromium, logged_in
 from gateways import Resident, Served
 from homes import Home, Terminal, require_sandbox
 from sites import Site
@@ -71,6 +72,20 @@ async def resident(tmp_path):
     resident = Resident(tmp_path)
     yield resident
     await resident.end()
+
+
+@pytest.fixture
+async def visitor(resident):
+    await resident.start()
+    async with logged_in(resident) as client:
+        yield client
+
+
+@pytest.fixture
+async def owner(resident):
+    async with chromium() as browser:
+        yield (owner := Owner(browser, resident))
+    assert owner.faults == []
 
 
 @pytest.fixture

@@ -143,6 +143,10 @@ class Resident(Home):
         await self.close()
         await self.start()
 
+    def keep_the_port(self):
+        settings = self.root / "config.toml"
+        settings.write_text(settings.read_text().replace("port = 0", f"port = {self.http.base_url.port}"))
+
     async def end(self):
         await self.close()
         if self.telegram:

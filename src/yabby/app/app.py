@@ -81,6 +81,8 @@ class App:
         self.lock = HomeLock(self.home.root / "lock")
         self.onlooker: Callable[[Session], Watcher] = lambda session: Watcher()
         """Makes the watcher that sees all of a session's turns, whoever starts them."""
+        self.viewer = self.onlooker
+        """Makes a second one, for the web app."""
         self.is_closing = False
         self.real_windows: dict[str, int] = {}
         self._catalog = Catalog(self.home.cache / "models")

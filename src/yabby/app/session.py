@@ -63,7 +63,7 @@ class Session:
         """Its sub-agents' cards that one of those has been shown."""
         self.fault: str | None = None
         """Why the work that it does unasked is held up."""
-        self.onlooker = app.onlooker(self)
+        self.onlooker, self.viewer = app.onlooker(self), app.viewer(self)
         self._one_at_a_time = asyncio.Lock()
         self._running: asyncio.Task[None] | None = None
         self.stops = 0

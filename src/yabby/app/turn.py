@@ -50,7 +50,8 @@ class Turn:
         """One that `is_beside` a running turn holds no lock. It appends, and leaves the loop to that turn."""
         self.session, self.app, self.result, self._collector = session, session.app, collector.result, collector
         self.agent, self.source = session.agent(model, folders, task), source or Source()
-        audience = Audience([collector, session.onlooker, Foreman(session)], () if is_beside else session.followers)
+        own = [collector, session.onlooker, session.viewer, Foreman(session)]
+        audience = Audience(own, () if is_beside else session.followers)
         self.loop = Loop(self.agent, self.app.store, session.journal, self.app.clock, audience)
         self._model, self._folders, self._keeper = model and self.agent.models[0], folders, self.agent.keeper
         self.is_beside, self.has_joined = is_beside, False

@@ -22,6 +22,11 @@ def _edge(word: str, side: str, character: str) -> str:
     return f"(?:(?{side}![a-z]){after_an_escape})" if character.isascii() else ""
 
 
+def _unescaped(text: str) -> str:
+    """Prose may quote JSON, in which any character can be written as its number."""
+    return re.sub(r"(?:\\u[0-9a-fA-F]{4})+", lambda found: json.loads(f'"{found[0]}"'), text)
+
+
 class Eraser:
     def __init__(self, phrase: str, fold: Callable[[str], str]) -> None:
         """`fold` evens out the differences that do not matter, such as letter case."""
@@ -32,7 +37,8 @@ class Eraser:
         words = [each for each in pieces if not each.isspace()]
         body = r"[\s*_`~]{0,40}".join(map(re.escape, words))
         self._pattern = re.compile(_edge(words[0], "<", words[0][0]) + body + _edge(words[-1], "", words[-1][-1]), re.I)
-        self._fold, self._phrase = fold, " ".join(folded.split())
+        self._fold: Callable[[str], str] = lambda text: fold(_unescaped(text))
+        self._phrase = " ".join(folded.split())
         self._hint = max(re.findall(r"\w+", " ".join(words)), key=len)
 
     def is_in(self, text: str) -> bool:

@@ -14,7 +14,6 @@ from yabby.app import App, directory
 from yabby.app.home import MAIN
 from yabby.app.jobs import DAMAGED
 from yabby.app.remote import Remote
-from yabby.app.result import Audience
 from yabby.app.unasked import Host
 from yabby.channels import ChannelError, Inbound, Outbound, Rich
 from yabby.channels.kinds import Factory
@@ -82,7 +81,7 @@ class Gateway:
     def _begin(self) -> None:
         app = self.app
         app.store.outbox.on_post, app.store.on_append = self._posted, self.feed.stir
-        app.onlooker = lambda session: Audience([Live(session, self.courier.follow), self.feed.watcher(session)], ())
+        app.onlooker, app.viewer = lambda session: Live(session, self.courier.follow), self.feed.watcher
         app.host = Host(self.upkeep.nudge, self.trouble, self.dispatcher.wake, self.dispatcher.ready)
         self.dispatcher.on_left_waiting = self.upkeep.retry_soon
         self.follow_settings()

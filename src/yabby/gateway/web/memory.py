@@ -1,6 +1,7 @@
 """The Memory pages: the workspace's files, search, and the rules."""
 
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from typing import Any
 from starlette.responses import Response
 
 from yabby.app import wiring
+from yabby.channels.markdown import styled
 from yabby.core.changes import diff
 from yabby.core.errors import UsageError
+from yabby.core.memory import Hit
 from yabby.core.merging import merge
-from yabby.core.text import file_text
+from yabby.core.text import file_text, one_line
 from yabby.core.values import Label
 from yabby.gateway.http.exchange import Refusal
 from yabby.gateway.web.files import File, Files
@@ -22,6 +25,7 @@ from yabby.gateway.web.markup import Formatted
 from yabby.gateway.web.view import View, get, post, url
 from yabby.memory.sources import SESSIONS
 from yabby.runtime import editing
+from yabby.store.chronicle import Name
 from yabby.workspace.disk import list_folder
 from yabby.workspace.folder import NOTES_FOLDER, is_note
 
@@ -46,13 +50,22 @@ def _listing(view: View, files: Files, folder: Path) -> list[tuple[File, datetim
     return sorted(found, key=lambda each: not each[0].is_folder)
 
 
+def _shown(view: View, hit: Hit) -> tuple[Hit, Name | None, str, str]:
+    """With its session and its speaker, if it was said, and its words."""
+    _, text = view.language, view.app.config.secrets.mask(hit.text)
+    if hit.digest:
+        return hit, None, "", one_line(re.sub(r"^\s*(?:[-*+]|#+) ", "", text), 300)
+    who, _colon, said = text.partition(": ")
+    speaker = {"Owner": _("You:"), "Agent": _("Agent:")}.get(who, _("Someone:"))
+    return hit, (view.agent, hit.path.removeprefix(SESSIONS)), speaker, one_line(styled(said).text, 300)
+
+
 async def _memory(view: View) -> Response:
     app, agent, query = view.app, view.agent, view.query.get("q", "").strip()
     root = wiring.build_keeper(app, agent, "").workspace.root  # which gives a new workspace its templates
     if query:
         hits = await app.library.search(agent, query, MOST_HITS, PATIENCE)
-        named = [(x, (agent, x.path.removeprefix(SESSIONS)) if not x.digest else None) for x in hits]
-        return view.page("search", query=query, hits=named)
+        return view.page("search", query=query, hits=[_shown(view, each) for each in hits])
     files = Files(app, agent)
     own, notes = {name: files.find(name) for name in _OWN}, files.find(NOTES_FOLDER, folders=True)
     shown = {each.real for each in (*own.values(), notes) if each}

@@ -53,7 +53,7 @@ async def _check(view: View) -> None:
 
 
 _PAGES = (activity, cards, chat, files, memory, schedule, sending, settings, stream, usage, xray)
-_ROUTER = Router(
+ROUTER = Router(
     [
         get("/login", _log_in),
         post("/login/check", _check),
@@ -74,4 +74,4 @@ async def site(scope: Scope, receive: Receive, send: Send) -> None:
                 headers.setdefault(name, value)
         await send(message)
 
-    await _ROUTER(scope, receive, with_headers)
+    await ROUTER(scope, receive, with_headers)

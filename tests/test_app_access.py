@@ -1,0 +1,179 @@
+"""Who may use the web app, and which files it gives out."""
+
+import os
+from urllib.parse import urlencode
+
+import httpx2
+import pytest
+from starlette.routing import Route
+
+from browsers import logged_in, login_link
+from gateways import TOKEN
+from yabby.gateway.web import site
+
+ROUTES = [each for each in site.ROUTER.routes if isinstance(each, Route) and each.path != "/login"]
+PAGES, CHANGES = ([each.path for each in ROUTES if method in each.methods] for method in ("GET", "POST"))
+
+
+@pytest.fixture
+async def stranger(resident):
+    await resident.start()
+    async with httpx2.AsyncClient(base_url=resident.http.base_url, trust_env=False) as client:
+        yield client
+
+
+async def test_without_a_login_no_page_shows_anything_and_nothing_can_be_changed(resident, stranger):
+    resident.put("MEMORY.md", "locker 7731")
+    await resident.ask("locker 7731")
+    for path in PAGES:
+        answer = await stranger.get(path, params={"path": "MEMORY.md", "session": "fake.default:owner"})
+        assert (path, answer.status_code, "yabby open" in answer.text, "7731" in answer.text) == (
+            path,
+            401,
+            True,
+            False,
+        )
+    assert {(await stranger.post(path, json={})).status_code for path in [*CHANGES, "/api/login"]} == {401}
+
+
+async def test_a_link_works_once_and_for_ten_minutes(resident, stranger):
+    used, late = await login_link(resident), await login_link(resident)
+    resident.clock.advance(590)
+    await stranger.head(used)  # as a link checker does
+    cookie = (await stranger.get(used)).headers["set-cookie"].lower()
+    assert ("httponly" in cookie, "samesite=lax" in cookie, (await stranger.get("/chat")).status_code) == (
+        True,
+        True,
+        200,
+    )
+    stranger.cookies.clear()
+    assert "has been used" in (await stranger.get(used)).text
+    resident.clock.advance(20)
+    assert [(await stranger.get(each)).status_code for each in (late, "/login?code=", "/login?code=猜")] == [401] * 3
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"X-Yabby-Proof": ""},
+        {"X-Yabby-Proof": "0" * 64},
+        {"Origin": "https://elsewhere.example"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+async def test_the_cookie_alone_changes_nothing(resident, visitor, headers):
+    body = {"id": "12345678", "text": "hello", "halt": True}
+    assert {(await visitor.post(path, json=body, headers=headers)).status_code for path in CHANGES} == {403}
+    assert (resident.model.requests, resident.app.is_halted) == ([], False)
+
+
+async def test_another_site_may_link_to_a_page_but_not_load_it(resident, visitor):
+    resident.put("me.png", "x")
+    for dest, status in [("document", 200), ("image", 403), ("iframe", 403), ("script", 403), ("empty", 403)]:
+        headers = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": dest}
+        assert (await visitor.get("/file?path=me.png", headers=headers)).status_code == status
+
+
+async def test_a_login_does_not_open_the_api_nor_a_webhooks_token_the_app(resident, visitor):
+    resident.configure(gateway='hook_token = "example-hook-token-0123456789"')
+    assert [(await visitor.post(each, json={})).status_code for each in ("/api/login", "/v1/chat/completions")] == [
+        401
+    ] * 2
+    hook = {"Authorization": "Bearer example-hook-token-0123456789"}
+    assert (await resident.http.get("/memory", headers=hook)).status_code == 401
+
+
+async def test_a_login_outlasts_a_restart_but_not_90_days_and_is_not_stored(resident, visitor):
+    await resident.restart()
+    visitor.base_url = resident.http.base_url
+    assert (await visitor.post("/login/check")).status_code == 200
+    assert [
+        x in resident.everything_stored() for x in (*visitor.cookies.values(), visitor.headers["X-Yabby-Proof"])
+    ] == [False] * 2
+    resident.clock.advance(90 * 86_400 + 1)
+    assert (await visitor.get("/chat")).status_code == 401
+
+
+@pytest.mark.parametrize(("everywhere", "other_status"), [(False, 200), (True, 401)])
+async def test_logging_out(resident, visitor, everywhere, other_status):
+    async with logged_in(resident) as other:
+        await visitor.post("/logout", json={"everywhere": everywhere})
+        assert [(await each.get("/chat")).status_code for each in (visitor, other)] == [401, other_status]
+
+
+async def test_a_new_gateway_token_ends_every_login(resident, visitor):
+    settings = resident.root / "config.toml"
+    settings.write_text(settings.read_text().replace(TOKEN, f"{TOKEN}-new"))
+    resident.gateway.follow_settings()
+    assert (await visitor.get("/chat")).status_code == 401
+
+
+async def test_every_page_has_a_strict_policy_and_odd_input_gets_a_reason(resident, visitor):
+    await resident.ask("hello")
+    names = "agent session path at before seq call part item n id file from offset since until line days cursor q"
+    for path in PAGES:
+        for odd in ("-1", "9" * 18, "\0", "<b>字²"):
+            for name in names.split():
+                query = urlencode({"session": "fake.default:owner", name: odd})
+                if path != "/events" or name == "cursor":
+                    answer = await visitor.get(f"{path}?{query}")
+                    policy = answer.headers["content-security-policy"]
+                    assert (answer.status_code < 500, "<b>字" in answer.text) == (True, False), (path, query)
+                    assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
+
+
+@pytest.mark.parametrize("body", [b"", b"[]", b'{"id": 1e999}', b'{"id": 99999999999999999999}', b'{"id": "\\ud800"}'])
+async def test_an_odd_body_gets_a_reason(visitor, body):
+    for path in sorted(set(CHANGES) - {"/logout"}):
+        answer = await visitor.post(path, content=body)
+        assert answer.status_code == 200 or (answer.status_code < 500 and answer.json()["error"]["message"]), path
+
+
+async def test_only_the_workspaces_plain_files_are_given_out(resident, visitor):
+    secret = resident.root / ".env"
+    secret.write_text("OTHER=hunter2")
+    (resident.workspace / "link.txt").symlink_to(secret)
+    (resident.workspace / "up").symlink_to(resident.root)
+    os.mkfifo(resident.workspace / "pipe.txt")
+    for path in ("../.env", str(secret), "~/home/.env", "link.txt", "up/.env", "up", "pipe.txt", "/etc/passwd"):
+        for route in ("/file", "/frame", "/memory/file"):
+            assert (await visitor.get(route, params={"path": path})).status_code == 404, (route, path)
+        saved = await visitor.post("/memory/file", params={"path": path}, json={"text": "x", "version": "", "base": ""})
+        sent = await visitor.post("/chat/send", json={"id": "12345678", "files": [path]})
+        assert (saved.is_client_error, sent.status_code) == (True, 404), path
+    assert (secret.read_text(), resident.model.requests) == ("OTHER=hunter2", [])
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("page.html", "application/octet-stream"), ("draw.SVG", "image/svg+xml"), ('报告 "1";.mp4', "video/mp4")],
+)
+async def test_a_file_is_a_download_that_runs_nothing_and_can_be_sought_in(resident, visitor, name, kind):
+    resident.put(name, "<script>alert(1)</script>")
+    answer = await visitor.get("/file", params={"path": name}, headers={"Range": "bytes=1-6"})
+    assert (answer.status_code, answer.text, answer.headers["content-type"]) == (206, "script", kind)
+    assert answer.headers["content-disposition"].startswith("attachment")
+    assert answer.headers["content-security-policy"].startswith("sandbox;")
+
+
+async def test_the_agents_page_is_not_served_as_a_document_of_its_own(resident, visitor):
+    resident.put("page.html", "<h1>Hello</h1>")
+    assert (await visitor.get("/frame?path=page.html", headers={"Sec-Fetch-Dest": "document"})).status_code == 403
+
+
+async def test_an_upload_lands_in_the_inbox_whatever_it_is_called(resident, visitor):
+    for name in ("../../SOUL.md", "/etc/x", "a\\b\n.txt", "", "季度 报告.PDF", "长" * 300):
+        path = (await visitor.post("/chat/upload", params={"name": name}, content=b"data")).json()["path"]
+        assert (resident.text(path), os.path.dirname(path)) == ("data", "inbox")
+
+
+async def test_a_group_is_not_given_the_owners_files(resident, visitor):
+    resident.put("diary.txt", "private")
+    await resident.ask("hello all", chat="club", in_group=True, mentioned=True)
+    [group] = resident.app.store.chronicle.sessions(5)
+    answer = await visitor.post(
+        "/chat/send", params={"session": group.key}, json={"id": "12345678", "files": ["diary.txt"]}
+    )
+    assert "cannot open your files" in answer.json()["error"]["message"]

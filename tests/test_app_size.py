@@ -1,0 +1,24 @@
+"""A page costs no more for a long past. `benchmarks/web.py` times it; here the work is counted."""
+
+from yabby.store import chronicle, journal
+
+
+async def test_a_chat_of_5000_events_reads_and_sends_as_much_as_one_of_50(resident, visitor, monkeypatch):
+    await resident.say("hello", "pattern"), await resident.say("hello again", "pattern")
+    turn = resident.app.session("pattern").journal.events[-4:]
+    assert [each.kind for each in turn] == ["message_received", "model_asked", "model_replied", "turn_ended"]
+    for key, turns in (("shorter", 13), ("longest", 1250)):
+        resident.app.store.journal("main", key).append(resident.clock.now(), *turn * turns)
+    await resident.restart()
+    decoded, decode = [], chronicle.decode
+    for module in (chronicle, journal):
+        monkeypatch.setattr(module, "decode", lambda *row: decoded.append(row) or decode(*row))
+
+    async def work(key):
+        decoded.clear()
+        page = await resident.http.get("/chat", params={"session": key})
+        return len(decoded), len(page.text), page.text.count('class="bubble')
+
+    short, long = await work("shorter"), await work("longest")
+    assert (short[2], long[2]) == (13, 13)
+    assert (long[0] <= short[0] + 5, long[1] < short[1] * 1.05) == (True, True), (short, long)

@@ -1,0 +1,100 @@
+"""The X-ray shows what the model was really given."""
+
+from pydantic import TypeAdapter
+
+from browsers import read
+from gateways import HoldableModel
+from yabby.app.errands import Forget
+from yabby.core.events import Compacted, ModelAsked, ModelConsulted, OutputsPruned
+from yabby.core.protocols import Reply
+from yabby.core.request import Request
+from yabby.core.values import Fault, Usage, Words
+from yabby.store.chronicle import END
+from yabby.testing import calls, fails, says
+
+FILLER = "The harbour was calm and the boats went out early. " * 60
+MAIN = "main", "main"
+
+
+def as_json(request):
+    return TypeAdapter(Request).dump_python(request, mode="json", include={"system", "tools", "messages"})
+
+
+async def part(visitor, name):
+    return await read(visitor, "/xray/part", session="main", part=name)
+
+
+async def test_every_past_request_is_rebuilt_exactly_whatever_has_changed_since(resident):
+    resident.model = model = HoldableModel(12_000)
+    resident.configure(agent='reflection = "off"')  # it has a session of its own
+    await resident.start()
+    resident.put("SOUL.md", "Be brief."), resident.put("long.txt", FILLER * 3)
+    for number in range(14):
+        model.on(f"entry {number}.", calls("read", path="long.txt"), says(f"Read {number}."))
+        await resident.say(f"Log entry {number}. {FILLER}")
+        if number == 3:
+            resident.put("SOUL.md", "Be wordy.")
+            await resident.say("/rule never use emoji")
+        if number == 11:
+            await resident.say("/new")
+        resident.clock.advance(4_000)
+    model.script(fails(Fault.PASSING), says("At last."))
+    await resident.say("again")
+    resident.put("SOUL.md", "Be gone.")
+    await resident.restart()
+
+    assert all(map(resident.events, (Compacted, OutputsPruned, ModelConsulted)))
+    rebuilt = []
+    for entry in resident.app.store.chronicle.before(MAIN, END, 1000, (ModelAsked, ModelConsulted)):
+        shown = (await resident.http.get("/xray/request", params={"call": entry.seq})).json()
+        rebuilt.append({name: each for name, each in shown.items() if name != "model"})
+        assert (await resident.http.get("/xray", params={"session": "main", "call": entry.seq})).status_code == 200
+    assert rebuilt == list(map(as_json, model.requests))
+
+
+async def test_each_text_is_in_its_own_part(resident, visitor):
+    resident.put("SOUL.md", "SOULFUL"), resident.put("MEMORY.md", "- MEMORABLE")
+    resident.put("memory/2026-01-05.md", "- The boiler engineer is Ingeborg.")
+    await resident.say("/rule never say RULEWORD")
+    resident.model.script(says("One."), says("Two."), says("Three."), says("Four."), says("SUMMED"))
+    resident.model.otherwise = says("SUMMED")
+    for text in ("OLDEST", "two", "three", "four"):
+        await resident.say(f"{text} {FILLER}")
+    await resident.say("/compact")
+    await resident.say("NEWEST: who is the boiler engineer?")
+    marks = {"soul": "SOULFUL", "memory": "MEMORABLE", "rules": "RULEWORD", "recalled": "Ingeborg", "history": "NEWEST"}
+    texts = {name: (await part(visitor, name)).text() for name in (*marks, "tools", "summary")}
+    assert {mark: [name for name, text in texts.items() if mark in text] for mark in marks.values()} == {
+        mark: [name] for name, mark in marks.items()
+    }
+    assert ("SUMMED" in texts["summary"], "web_fetch" in texts["tools"], "OLDEST" in texts["history"]) == (
+        True,
+        True,
+        False,
+    )
+
+
+async def test_it_marks_what_was_untrusted_trimmed_and_cached(resident, visitor):
+    resident.put("letter.txt", "A STRANGER WROTE THIS"), resident.put("SOUL.md", FILLER * 30)
+    used = Usage(input_tokens=10_000, cached_tokens=5_000, output_tokens=3)
+    resident.model.script(calls("read", path="letter.txt"), Reply((Words(text="Read."),), used))
+    await resident.say("read my letter")
+    history = await part(visitor, "history")
+    assert ["STRANGER" in each.text() for each in history.css(".is-untrusted")] == [True]
+    page = await read(visitor, "/xray")
+    chips = {x: [each.text() for each in page.css(f"#part-{x} summary .chip")] for x in ("tools", "soul", "history")}
+    assert (chips["tools"], chips["soul"][0], chips["history"]) == (["cached"], "trimmed", ["untrusted"])
+    assert [each.text() for each in page.css(".figures dt + dd")][:3] == ["10,000", "50%", "3"]
+
+
+async def test_what_the_owner_had_erased_is_on_no_page(resident, visitor):
+    resident.model.otherwise = says('{"diary": ["They named Zanzibar."]}')
+    await resident.say("my hideout is Zanzibar")
+    await resident.live(86_400)
+    await resident.say("thanks")
+    assert "Zanzibar" in (await visitor.get("/xray/request?session=reflection")).text
+    await resident.session.run(Forget("Zanzibar"))
+    for each in resident.app.store.chronicle.sessions(10):
+        for path in ("/chat", "/xray", "/xray/request", "/activity", "/schedule"):
+            answer = await resident.http.get(path, params={"session": each.key})
+            assert (answer.status_code, "Zanzibar" in answer.text) == (200, False), (path, each.key)
