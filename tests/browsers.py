@@ -73,4 +73,4 @@ async def logged_in(resident):
 
 
 async def read(client, route, /, **query):
-    return LexborHTMLParser((await client.get(route, params=query)).raise_for_status().text)
+    return LexborHTMLParser((await client.get(route, params=query or None)).raise_for_status().text)

@@ -340,3 +340,13 @@ async def test_a_job_can_read_the_owners_words_alone_and_stay_trusted(home):
         True,
         Label.UNTRUSTED,
     )
+
+
+@pytest.mark.parametrize("name", ["王建国", "王建國"])
+@pytest.mark.parametrize("escaped", [True, False])
+async def test_forget_keeps_the_rest_of_a_json_files_past_copy(home, name, escaped):
+    home.put("contacts.json", json.dumps([{"name": name}, {"name": "Bob"}], ensure_ascii=escaped))
+    await home.use("write", path="contacts.json", content="[]")
+    await home.session.run(Forget("王建国"))
+    await home.say("/undo")
+    assert json.loads(home.text("contacts.json")) == [{"name": "[forgotten]"}, {"name": "Bob"}]

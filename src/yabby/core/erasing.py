@@ -13,6 +13,8 @@ from yabby.core.text import sentences
 
 GONE = "[forgotten]"
 
+_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
+
 
 def _edge(word: str, side: str, character: str) -> str:
     """ "Al" is not in "also", nor 451 in 14512. A long number is itself with a prefix too."""
@@ -75,9 +77,12 @@ class Eraser:
 
     def other(self, data: bytes) -> bytes:
         """Only the phrase goes, since one line may hold a whole table."""
-        return self.note(
-            self._pattern.sub(GONE, data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-        )
+        text = _QUOTED.sub(self._quoted, self._pattern.sub(GONE, data.decode(errors="surrogateescape")))
+        return self.note(text.encode(errors="surrogateescape"))
+
+    def _quoted(self, found: re.Match[str]) -> str:
+        """A JSON string in which the phrase is escaped, or in the other script."""
+        return f'"{GONE}"' if self.is_in(found[0]) else found[0]
 
     def text(self, text: str) -> str:
         """With a mark in place of each sentence that has it. JSON, such as a call's arguments, stays valid."""

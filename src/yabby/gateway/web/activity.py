@@ -18,6 +18,7 @@ from yabby.store.chronicle import END
 from yabby.store.outbox import Posted
 
 FILES_A_PAGE = 20
+LETTERS_A_PAGE = 50
 LOG_LINES = 200
 
 _SHOWN_AT_ONCE = 3
@@ -39,6 +40,15 @@ class Changes:
         self._app, self.set = app, change_set
         self._keeper = wiring.build_keeper(app, change_set.agent, change_set.session)
         self.all = worth_naming(app.snapshots.changes(change_set.id))
+
+    @property
+    def undone(self) -> str:
+        """How much of it an undo has put back: all, some or none. Empty if there was no undo."""
+        if not self.set.undone_by:
+            return ""
+        back = {(each.root, each.path) for each in self._app.snapshots.changes(self.set.undone_by)}
+        count = sum((each.root, each.path) in back for each in self.all)
+        return "all" if count == len(self.all) else "some" if count else "none"
 
     def files(self, first: int = 0) -> list[ChangedFile]:
         return [
@@ -66,7 +76,8 @@ class Changes:
 def _letters(app: App) -> list[Posted]:
     """What there was no chat app to send to. Cards are shown as cards."""
     kept = app.store.outbox.waiting(OWNER)
-    return [x for x in kept if not x.letter.approval and directory.owner_chat(app.config.settings, x.agent) == OWNER]
+    notices = [each for each in kept if each.letter.kind == "notice" and not each.letter.approval]
+    return [x for x in notices if directory.owner_chat(app.config.settings, x.agent) == OWNER]
 
 
 def _time(view: View, name: str) -> datetime | None:
@@ -77,12 +88,12 @@ def _time(view: View, name: str) -> datetime | None:
 async def _activity(view: View) -> Response:
     app, seen = view.app, view.request.cookies.get("yabby-seen", "")
     since = view.number("since", int(seen) if seen.isascii() and seen.isdecimal() and len(seen) < 15 else 0)
-    found, last = doings(app, view.number("before", END), _time(view, "until"))
-    letters = _letters(app)
+    found, last = await doings(app, view.number("before", END), _time(view, "until"))
+    letters = _letters(app)[:LETTERS_A_PAGE]
     return view.page(
         "activity",
         cards=[(each, cards.details(app, each)) for each in app.approvals()],
-        letters=[each for each in letters if each.letter.kind == "notice"][::-1],
+        letters=letters[::-1],
         newest_letter=max((each.id for each in letters), default=0),
         doings=found,
         changes=lambda each: Changes(app, each),
@@ -119,7 +130,7 @@ class _Chosen:
 async def _undo(view: View) -> str:
     """In a session of its own, which no turn holds up."""
     chosen = _change_set(view.app, (await view.body(_Chosen)).id)
-    if chosen.undone_by:
+    if Changes(view.app, chosen).undone in ("all", "some"):
         raise UsageError("That was undone already.")
     told = await begin(view.gateway, view.app.session(f"{names.WEB}undo", chosen.agent), Undo(chosen.id))
     return "\n".join(line for each in told for line in each.split("\n") if not line.startswith("To take that back"))

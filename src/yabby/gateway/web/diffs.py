@@ -8,12 +8,15 @@ _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 
-def diff_lines(text: str) -> list[tuple[str, str]]:
-    """Each line's kind and text. For the start of a hunk, the text is its line number."""
+def diff_lines(text: str, is_ours: bool = True) -> list[tuple[str, str]]:
+    """Each line's kind and text. For the start of a hunk, the text is its line number.
+
+    Text that is not yabby's own diff keeps every line, or a command could hide one by dressing it as a header.
+    """
     lines: list[tuple[str, str]] = []
     is_in_hunk = False
     for line in harmless(text).rstrip("\n").split("\n"):
-        if found := _HUNK.fullmatch(line):
+        if is_ours and (found := _HUNK.fullmatch(line)):
             if not is_in_hunk and [each[:4] for _, each in lines[-2:]] == ["--- ", "+++ "]:
                 del lines[-2:]
             lines += [("hunk", found[1])] * (int(found[1]) > 1)

@@ -1,5 +1,7 @@
 """What the agents have done, newest first: turns that acted or spoke unasked, runs, and changes to files."""
 
+import asyncio
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -11,8 +13,9 @@ from yabby.core.values import Effect
 from yabby.store.chronicle import END, Name, Start
 
 A_PAGE = 30
-_MOST_READ = 500
-"""Turns. A job that runs every minute and has nothing to say must not make the page slow."""
+_USUALLY_READ, _MOST_READ = 500, 3_000
+"""Turns. A job that runs every minute and has nothing to say must neither make the page slow nor hide the rest."""
+_ENOUGH = 5
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
@@ -33,15 +36,17 @@ class Doing:
     change: ChangeSet | None = None
 
 
-def doings(app: App, before: int, until: datetime | None) -> tuple[list[Doing], Start | None]:
+async def doings(app: App, before: int, until: datetime | None) -> tuple[list[Doing], Start | None]:
     """Those before a start's place and time. Also returns the start that any next page goes on from."""
     sets = [each for each in app.snapshots.change_sets() if not until or each.at < until]
     by_turn = {(x.agent, x.session, app.snapshots.key_of(x.id)): x for x in sets if x.kind == "turn"}
-    starts, found, last = app.store.chronicle.starts(before, _MOST_READ), list[Doing](), None
-    for count, start in enumerate(starts, 1):
+    found, last = list[Doing](), None
+    for count, start in enumerate(_starts(app, before), 1):
+        if count % 50 == 0:
+            await asyncio.sleep(0)
         if doing := _turn(app, start, by_turn.get((*start.name, str(start.entry.seq)))):
             found.append(doing)
-        if len(found) == A_PAGE or count == _MOST_READ:
+        if len(found) == A_PAGE or count >= (_USUALLY_READ if len(found) >= _ENOUGH else _MOST_READ):
             last = start
             break
     since, shown = last.entry.at if last else _EARLIEST, {each.change for each in found}
@@ -50,6 +55,12 @@ def doings(app: App, before: int, until: datetime | None) -> tuple[list[Doing], 
     return sorted(
         found, key=lambda each: (each.at, each.change.id if each.change and not each.seq else 0), reverse=True
     ), last
+
+
+def _starts(app: App, before: int) -> Iterator[Start]:
+    while batch := app.store.chronicle.starts(before, 100):
+        yield from batch
+        before = batch[-1].place
 
 
 def _turn(app: App, start: Start, change: ChangeSet | None) -> Doing | None:
@@ -92,6 +103,6 @@ def _runs_without_a_turn(app: App) -> list[Doing]:
     jobs = {each.job.id: each.job for each in app.store.jobs.all()}
     return [
         Doing(run.at, (run.agent, job.key), job=job, status=run.status, said=run.report.said, cause=run.report.cause)
-        for run in app.store.jobs.runs(None, 2 * _MOST_READ)
+        for run in app.store.jobs.runs(None, 2 * _USUALLY_READ)
         if (job := jobs.get(run.job)) and run.told_seq == run.first_seq and run.status not in ("running", "skipped")
     ]

@@ -78,7 +78,9 @@ class Files:
 
     def locate(self, path: str) -> Path | None:
         with suppress(OSError, ValueError):
-            if self._is_known and self.workspace.holds(real := self.workspace.locate(os.path.join(self._folder, path))):
+            if (path := os.path.join(self._folder, path)).startswith("~") and (self.workspace.root / path).exists():
+                path = f"./{path}"
+            if self._is_known and self.workspace.holds(real := self.workspace.locate(path)):
                 return real
         return None
 
@@ -120,17 +122,18 @@ def picture(images: Sequence[Image], place: int) -> Response:
 
 async def _file(view: View) -> Response:
     """Always as a download, which a picture or a player in a page pays no heed to."""
-    found = Files(view.app, view.agent).require(view.query.get("path", ""))
+    found = Files(view.app, view.agent).require(view.path)
     return _OpenFile(open_file(found.real), found.real.name)
 
 
 async def _frame(view: View) -> Response:
     if view.request.headers.get("sec-fetch-dest", "iframe") != "iframe":
         raise Refusal(403, "The agent's pages are shown only in a frame.")
-    found = Files(view.app, view.agent).require(view.query.get("path", ""))
+    found = Files(view.app, view.agent).require(view.path)
     beside = Files(view.app, view.agent, os.path.dirname(found.path))
     headers = {"Content-Security-Policy": f"{_SEALED}; form-action 'none'; base-uri 'none'; frame-ancestors 'self'"}
-    return HTMLResponse(await asyncio.to_thread(_self_contained, found, beside), headers=headers)
+    html = await asyncio.to_thread(_self_contained, found, beside)
+    return HTMLResponse(view.app.config.secrets.mask(html), headers=headers)
 
 
 def _self_contained(page: File, beside: Files) -> str:
@@ -146,7 +149,7 @@ def _self_contained(page: File, beside: Files) -> str:
             return b"", ""
         return read_file(found.real, MAX_PAGE_MEGABYTES), MEDIA.get(found.real.suffix.lower(), "")
 
-    tree = LexborHTMLParser(read_file(page.real, MAX_PAGE_MEGABYTES).decode("utf-8-sig", "replace"))
+    tree = LexborHTMLParser(read_file(page.real, MAX_PAGE_MEGABYTES), encoding=True)
     for node in tree.css("img[src], audio[src], video[src], source[src]"):
         if (found := content(node.attributes["src"]))[1]:
             node.attrs["src"] = f"data:{found[1]};base64,{base64.b64encode(found[0]).decode()}"

@@ -29,6 +29,8 @@ _LONGEST_COLOURED, _LONGEST_COLOURED_LINE = 10_000, 300
 _MOST_LOOKED_UP = 200
 _BETWEEN_NAMES = re.compile(r"[\s`'\"<>()\[\]*,;:，。：；、！？（）“”「」《》]+")
 _FILE_NAME = re.compile(r".{1,300}\.[A-Za-z0-9]{1,6}")
+# Chinese goes on after an address with no space. It is part of the address only where a name would begin.
+_AFTER_AN_ADDRESS = re.compile(r"[\u3000-\u303f\uff00-\uffef]|(?<=[A-Za-z0-9])[\u3040-\U0003ffff]")
 _PLAIN = RendererHTML()
 
 
@@ -48,7 +50,8 @@ class Formatted:
             self.blocks = [Markup(self._block(tokens[start:end])) for start, end in zip([0, *ends], ends, strict=False)]
         for word in _BETWEEN_NAMES.split(text[:LONGEST_FORMATTED]) if is_whole else ():
             if _FILE_NAME.fullmatch(word := word.rstrip(".!?")) and not self._find(word):
-                self._find(re.split(r"[^!-~]", word)[-1])  # Chinese has no space before a name
+                starts = [each.end() for each in re.finditer(r"[^!-~]", word)]  # Chinese has no space before a name
+                any(self._find(word[at:]) for at in starts[-30:])
         named = dict.fromkeys(filter(None, self._looked_up.values()))
         self.attached = [x for x in named if x.kind != "text" and x not in self._shown][:MOST_ATTACHED]
 
@@ -151,7 +154,7 @@ def linked(text: str) -> Markup:
     html: list[str] = []
     done = 0
     for found in URL.finditer(text):
-        address = re.split(r"[\u3000-\U0003ffff]", found[0])[0].rstrip(".,;:!?'*_]")
+        address = _AFTER_AN_ADDRESS.split(found[0])[0].rstrip(".,;:!?'*_]")
         address = address.rstrip(").,") if "(" not in address else address
         if canonical(address):
             html += [text[done : found.start()], _away(address, "") + address + Markup("</a>")]

@@ -1,10 +1,11 @@
 """The Memory pages: the workspace's files, search, and the rules."""
 
+import asyncio
 import os
 import re
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,7 @@ def _shown(view: View, hit: Hit) -> tuple[Hit, Name | None, str, str]:
     if hit.digest:
         return hit, None, "", one_line(re.sub(r"^\s*(?:[-*+]|#+) ", "", text), 300)
     who, _colon, said = text.partition(": ")
+    said = re.sub(r" ?\|[-|: ]*", " · ", said)  # a table, which the index has on one line
     speaker = {"Owner": _("You:"), "Agent": _("Agent:")}.get(who, _("Someone:"))
     return hit, (view.agent, hit.path.removeprefix(SESSIONS)), speaker, one_line(styled(said).text, 300)
 
@@ -69,7 +71,7 @@ async def _memory(view: View) -> Response:
     files = Files(app, agent)
     own, notes = {name: files.find(name) for name in _OWN}, files.find(NOTES_FOLDER, folders=True)
     shown = {each.real for each in (*own.values(), notes) if each}
-    others = [each for each in _listing(view, files, root) if each[0].real not in shown]
+    others = [each for each in await asyncio.to_thread(_listing, view, files, root) if each[0].real not in shown]
     return view.page(
         "memory",
         own=own,
@@ -81,15 +83,15 @@ async def _memory(view: View) -> Response:
 
 
 async def _file(view: View) -> Response:
-    app, files, path = view.app, Files(view.app, view.agent), view.query.get("path", "").strip()
+    app, files, path = view.app, Files(view.app, view.agent), view.path
     keeper, is_editing = wiring.build_keeper(app, view.agent, ""), "edit" in view.query
     if is_editing and not files.find(path, folders=True):
-        real = _editable(files, path)
+        real = _editable(files, path.strip())
         file = File(view.agent, files.workspace.show(real), real, 0)
     else:
         file = files.require(path, folders=True)
     if file.is_folder:
-        offset, found = view.number("offset"), _listing(view, files, file.real)
+        offset, found = view.number("offset"), await asyncio.to_thread(_listing, view, files, file.real)
         more = offset + FILES_A_PAGE if len(found) > offset + FILES_A_PAGE else None
         return view.page("folder", file=file, found=found[offset : offset + FILES_A_PAGE], more=more)
     copy, problem = None, ""
@@ -103,7 +105,11 @@ async def _file(view: View) -> Response:
         is_untrusted = keeper.approved.label(file.real, copy.data) is Label.UNTRUSTED
     line, is_markdown = view.number("line"), file.real.suffix.lower() in (".md", ".markdown")
     beside = Files(app, view.agent, os.path.dirname(file.path))
-    can_edit = bool(copy) and files.workspace.root in file.real.parents
+    can_edit, formatted = bool(copy) and files.workspace.root in file.real.parents, None
+    if copy and not (is_editing and can_edit):  # an editor must not save a mask in a secret's place
+        copy = replace(copy, text=app.config.secrets.mask(copy.text))
+        if is_markdown and not line:
+            formatted = await asyncio.to_thread(Formatted, copy.text, beside, view.language)
     return view.page(
         "editor" if is_editing and can_edit else "file",
         file=file,
@@ -112,9 +118,7 @@ async def _file(view: View) -> Response:
         line=line,
         can_edit=can_edit,
         is_untrusted=is_untrusted,
-        formatted=Formatted(copy.text, beside, view.language)
-        if copy and is_markdown and not (line or is_editing)
-        else None,
+        formatted=formatted,
     )
 
 
@@ -135,7 +139,7 @@ class _Edit:
 async def _save(view: View) -> dict[str, Any]:
     """If the file has changed meanwhile, nothing is written. The owner gets both edits put together, to look over."""
     edit, files = await view.body(_Edit), Files(view.app, view.agent)
-    real, keeper = _editable(files, view.query.get("path", "")), wiring.build_keeper(view.app, view.agent, "")
+    real, keeper = _editable(files, view.path), wiring.build_keeper(view.app, view.agent, "")
     if "\0" in edit.text:
         raise UsageError("A text file cannot hold a NUL character.")
     text, name = file_text(edit.text.encode()), files.workspace.show(real)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import TypeAdapter
@@ -79,6 +79,11 @@ class View:
     def session(self) -> Name:
         """Its agent need not be in the settings any more."""
         return (self.query.get("agent") or MAIN).lower(), self.query.get("session") or MAIN
+
+    @property
+    def path(self) -> str:
+        """A file's name need not be UTF-8."""
+        return dict(parse_qsl(self.request.url.query, errors="surrogateescape")).get("path", "")
 
     def number(self, name: str, default: int = 0) -> int:
         if not (given := self.query.get(name)):

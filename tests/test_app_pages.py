@@ -1,0 +1,96 @@
+"""What the pages show is whole and true."""
+
+import os
+from urllib.parse import unquote
+
+import pytest
+
+from browsers import read
+from homes import KEY
+from yabby.core.messages import OWNER, Letter
+from yabby.core.protocols import Reply
+from yabby.testing import call, calls, says
+
+
+def texts(page, selector):
+    return [each.text().strip() for each in page.css(selector)]
+
+
+async def test_a_command_cannot_hide_a_line_from_its_card_by_looking_like_a_diff(resident, visitor):
+    lines = ["echo hello", "--- 2>/dev/null; rm notes", "+++ 2>/dev/null", "@@ -1 +1 @@", "-x"]
+    await resident.say("/rule ask before running commands")
+    resident.model.script(calls("exec", command="\n".join(lines)))
+    await resident.say("go")
+    assert [texts(await read(visitor, each), ".approval .diff > *") for each in ("/chat", "/activity")] == [lines] * 2
+
+
+@pytest.mark.parametrize(
+    ("since", "chips", "buttons"), [("", ["undone"], []), ("a", ["partly undone"], []), ("ab", [], ["Undo"])]
+)
+async def test_a_change_is_called_undone_only_as_far_as_it_was(resident, visitor, since, chips, buttons):
+    resident.model.script(Reply(tuple(call("write", path=name, content="its") for name in "ab")), says("Done."))
+    await resident.say("write")
+    for name in since:
+        resident.put(name, "mine")
+    [change] = resident.app.snapshots.change_sets()
+    await visitor.post("/activity/undo", json={"id": change.id})
+    card = (await read(visitor, "/activity")).css(".doing")[-1]
+    assert (texts(card, ".buttons .chip"), texts(card, "button")) == (chips, buttons)
+
+
+async def test_a_night_of_quiet_runs_does_not_hide_what_was_done_before(resident, visitor, monkeypatch):
+    monkeypatch.setattr("yabby.gateway.web.doings._USUALLY_READ", 20)
+    await resident.use("write", path="plan.txt", content="run")
+    resident.model.otherwise = says("NO_REPLY")
+    resident.job(name="Watch", every="1m", message="look")
+    await resident.live(30 * 60)
+    assert texts(await read(visitor, "/activity"), ".doing ins") == ["run"]
+
+
+async def test_only_notices_that_were_shown_are_marked_as_read(resident):
+    resident.table = ""
+    resident.configure()
+    await resident.start()
+    for number in range(70):
+        resident.app.store.outbox.post("main", OWNER, Letter.notice(f"Notice {number:02}"))
+    seen = []
+    while shown := texts(page := await read(resident.http, "/activity"), "#letters li"):
+        seen += shown
+        await resident.http.post("/activity/dismiss", json={"id": page.css_first("#letters input").attributes["value"]})
+    assert sorted(seen) == [f"Notice {number:02}" for number in range(70)]
+
+
+async def test_a_key_is_masked_wherever_a_file_is_only_shown(resident, visitor):
+    resident.put("skills/x/SKILL.md", f"---\nname: x\ndescription: Uses {KEY}\n---\n")
+    for name in ("MEMORY.md", "conf.txt", "page.html"):
+        resident.put(name, f"Uses {KEY}")
+    viewers = ("/memory/file?path=MEMORY.md", "/memory/file?path=conf.txt", "/frame?path=page.html")
+    for path in ("/settings", "/memory?q=uses", *viewers):
+        text = (await visitor.get(path)).text
+        assert ("Uses" in text, KEY in text) == (True, False), path
+    assert KEY in (await visitor.get("/memory/file?path=conf.txt&edit=1")).text
+
+
+async def test_addresses_and_file_names_are_found_in_chinese_prose(resident, visitor):
+    resident.put("out/年度报告.pdf", "x")
+    resident.model.script(says("见https://zh.example/wiki/北京，和https://a.example/x这页。已保存到out/年度报告.pdf。"))
+    await resident.say("go")
+    page = await read(visitor, "/chat")
+    links = [unquote(each.attributes["href"]) for each in page.css(".is-reply :is(.prose a, .name)")]
+    assert links == ["https://zh.example/wiki/北京", "https://a.example/x", "/file?path=out/年度报告.pdf"]
+
+
+@pytest.mark.parametrize(("head", "encoding"), [("", "utf-8"), ("", "utf-8-sig"), ('<meta charset="gbk">', "gbk")])
+async def test_a_page_is_read_in_the_encoding_that_it_names(resident, visitor, head, encoding):
+    resident.put("page.html", f"{head}<h1>报告</h1>".encode(encoding))
+    assert texts(await read(visitor, "/frame", path="page.html"), "body") == ["报告"]
+
+
+async def test_every_listed_file_opens_as_itself(resident, visitor):
+    names = ["a.txt", "a.txt ", " b.txt", "~", "~root", "50% & #1?+.txt", os.fsdecode("茶.txt".encode("gbk"))]
+    for number, name in enumerate(names):
+        resident.put(name, f"content {number}")
+    shown = []
+    for link in (await read(visitor, "/memory/file", path=".")).css("a.row"):
+        shown += texts(await read(visitor, link.attributes["href"]), "pre.source")
+    assert sorted(shown) == [f"content {number}" for number in range(len(names))]
