@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from weakref import WeakValueDictionary
 
 from yabby.app import config, directory, wiring
@@ -27,6 +28,7 @@ from yabby.core.cards import Card, call_card
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.protocols import Clock, Model, ModelError
 from yabby.core.tool import Tool
+from yabby.memory.matching import Meanings
 from yabby.models import Catalog, Provider, catalog
 from yabby.models.remote import RemoteModel
 from yabby.runtime import Toolbox, Watcher
@@ -35,6 +37,10 @@ from yabby.runtime.toolbox import CALL_TOOL
 from yabby.store import Store
 from yabby.store.snapshots import Snapshots
 from yabby.tools import BUILT_IN
+from yabby.tools.mcp_servers import Servers
+from yabby.tools.mcp_tool import JOINT
+from yabby.tools.saving import tool_name
+from yabby.workspace.folder import spellings
 
 MAX_KEY_LENGTH = 500
 
@@ -74,7 +80,7 @@ class App:
         self.store = Store(self.home.database, self.clock)
         self.snapshots = Snapshots(self.home.snapshots)
         self.clerk, self.brake = Clerk(), Brake(self)
-        self.library = Library(self)
+        self.library, self.meanings, self.mcp = Library(self), Meanings(), Servers(self.home.index)
         self.host, self.tasks = Host(), Tasks()
         """The tasks are the work that nobody has just asked for: runs, sub-agents and wakes."""
         self.jobs, self.runs, self.crew, self.waker = JobBook(self), Runs(self), Crew(self), Waker(self)
@@ -121,6 +127,7 @@ class App:
             for session in self.open_sessions():
                 await session.close()
         finally:
+            await asyncio.gather(self.mcp.close(), self.meanings.close())
             await self.library.close()
             await self._catalog.close()
             self.clerk.close()
@@ -159,8 +166,12 @@ class App:
             yield from filter(None, (problem for _, problem in self.library.folders(name)))
         for key, patterns in named.items():
             for each in patterns:
-                if not any(wiring.matches(tool, [each]) for tool in known):
+                is_of_a_server = each.lower().partition(JOINT)[0].rstrip("_*") in self.config.settings.mcp
+                if not (is_of_a_server or any(wiring.matches(tool, [each]) for tool in chain(known, self._scripts()))):
                     yield f"{key} names {each!r}, which is not one of {', '.join(known)}."
+        for each in self.config.settings.skills.folders:
+            if not (folder := wiring.real_folder(self, each)).is_dir():
+                yield f"skills.folders names {folder}, and there is no such folder."
         if "*" in self.config.settings.gateway.allow_origins:
             yield "gateway.allow_origins has *, which allows nothing. Name each site."
         for name, account in directory.accounts(self.config.settings).items():
@@ -168,6 +179,10 @@ class App:
             for bound in sorted({account.table.agent, *account.table.chats.values()}):
                 if bound.lower() not in self.config.agents:
                     yield f"channels.{name} names the agent {bound!r}, and there is no [agents.{bound}]."
+
+    def _scripts(self) -> Iterable[str]:
+        for folder in [x for each in self.config.workspaces.values() for x in spellings(each, "tools") if x.is_dir()]:
+            yield from map(tool_name, os.listdir(folder))
 
     def agent_named(self, agent: str) -> str:
         agent = agent.lower()

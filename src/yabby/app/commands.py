@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from yabby.app import stopping
+from yabby.app.invoking import refusal
+from yabby.app.kit import SessionKit
+from yabby.app.skills import SkillShelf
 from yabby.core import instructions, room, times
 from yabby.core.errors import UsageError
 from yabby.core.events import (
@@ -19,6 +22,7 @@ from yabby.core.events import (
 from yabby.core.jobs import State
 from yabby.core.messages import Arrival
 from yabby.core.rules import Rule
+from yabby.core.skill_file import same_name
 from yabby.core.text import one_line
 from yabby.core.values import Usage
 from yabby.runtime import Loop
@@ -32,11 +36,12 @@ _STOP = re.compile(
     r"|(?:[请請快先]|[马馬]上|立[刻即])*(?:(?:[暂暫]?停(?:止|下[来來]?|一下)?|[别別]做了|住手)[吧啊呀]?\W*)+)\W*",
     re.I,
 )
-OUTLAST_A_STOP = ("rule", "rules", "model", "jobs", "status", "help", "stop")
+OUTLAST_A_STOP = ("rule", "rules", "model", "jobs", "skills", "status", "help", "stop")
 """If they are still waiting when a stop comes, they are carried out after it."""
 NEED_NO_FILES = ("stop", "resume", "help", "rule", "rules", "model", "jobs")
 PUBLIC = ("stop", "new", "help")
 """The others show or change what is the owner's, so a group or a guest cannot use them."""
+MOST_SKILLS_LISTED = 50
 _YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
 _COMMAND = re.compile(r"[/／]([A-Za-z]+)(?:\s+(.*))?", re.S)
 
@@ -52,7 +57,14 @@ class Command:
 
     async def run(self, turn: "Turn") -> None:
         if self.name not in COMMANDS:
-            near = "".join(f" Did you mean /{each}?" for each in difflib.get_close_matches(self.name, COMMANDS, 1))
+            shelf = _shelf(turn)
+            if shelf and (skill := shelf.named(self.name)):
+                if problem := refusal(skill):
+                    raise UsageError(problem)
+                await turn.take(f"/{self.name}")
+                return
+            known = [*COMMANDS, *(same_name(each.name) for each in (shelf.usable() if shelf else ()))]
+            near = "".join(f" Did you mean /{each}?" for each in difflib.get_close_matches(self.name, known, 1))
             raise UsageError(f"There is no command /{self.name}.{near} /help lists them.")
         await COMMANDS[self.name](turn, self.argument)
 
@@ -239,6 +251,21 @@ async def _jobs(turn: "Turn", argument: str) -> None:
             raise UsageError("Say /jobs to list them, or /jobs pause, resume or rm with a job's id.")
 
 
+def _shelf(turn: "Turn") -> SkillShelf | None:
+    return kit.skills if isinstance(kit := turn.agent.toolbox.kit, SessionKit) else None
+
+
+async def _skills(turn: "Turn", argument: str) -> None:
+    """List the skills. /NAME runs one, and what follows the name is its input."""
+    every = shelf.all() if (shelf := _shelf(turn)) else []
+    found = [each for each in every if argument.casefold() in f"{each.name} {each.skill.file.description}".casefold()]
+    lines = [f"/{same_name(x.name)}  {x.problem or one_line(x.skill.file.description, 100)}" for x in found]
+    more = f"{len(lines) - MOST_SKILLS_LISTED} more. Add a word to look for, or run `yabby skills list`."
+    turn.tell(
+        "\n".join([*lines[:MOST_SKILLS_LISTED], *[more] * (len(lines) > MOST_SKILLS_LISTED)]) or "There are no skills."
+    )
+
+
 async def _help(turn: "Turn", argument: str) -> None:
     """List these commands."""
     if turn.agent.public:
@@ -259,6 +286,7 @@ COMMANDS: dict[str, Callable[["Turn", str], Awaitable[None]]] = {
     "undo": _undo,
     "model": _model,
     "jobs": _jobs,
+    "skills": _skills,
     "status": _status,
     "help": _help,
 }

@@ -14,7 +14,7 @@ from tzlocal import get_localzone
 from yabby.app.config_file import Reading
 from yabby.app.env_file import read_env, read_text
 from yabby.app.home import MAIN, Home
-from yabby.app.settings import AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
+from yabby.app.settings import SECRET_NAME, AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
 from yabby.core.errors import UsageError
 from yabby.core.secrets import Secrets
 from yabby.models import Provider
@@ -25,8 +25,6 @@ from yabby.net.search import KEY_NAMES, Engine, Search
 TOKEN_NAME = "YABBY_GATEWAY_TOKEN"
 SHORTEST_TOKEN = 16
 """A shorter one works, and could be guessed."""
-
-_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.I)
 
 
 @dataclass(frozen=True)
@@ -71,6 +69,8 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
             for reference in filter(None, [agent.model, *agent.fallbacks, agent.heartbeat_model, agent.child_model]):
                 resolve(reference, providers)
         _check_memory(settings.memory, providers)
+        if name := next((each for each in settings.mcp if "__" in each), None):
+            raise UsageError(f"the name in mcp.{name} may not hold two _ in a row.")
         search = _search(settings.web, variable)
         workspaces = {name: _workspace(home, name, agent) for name, agent in agents.items()}
     except UsageError as error:
@@ -86,15 +86,15 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     masks = Secrets(
         [
             *reading.secrets.items(),
-            *((name, value) for name, value in saved.items() if _SECRET_NAME.search(name) or name not in plain),
-            *((name, value.strip()) for name, value in environment.items() if _SECRET_NAME.search(name)),
+            *((name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain),
+            *((name, value.strip()) for name, value in environment.items() if SECRET_NAME.search(name)),
             *((f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key),
         ]
     )
     harmless = {
         name: value
         for name, value in environment.items()
-        if not _SECRET_NAME.search(name) and (name in ("PATH", "HOME") or masks.mask(value) == value)
+        if not SECRET_NAME.search(name) and (name in ("PATH", "HOME") or masks.mask(value) == value)
     }
     zone = ZoneInfo(settings.timezone) if settings.timezone else _local_zone(warnings)
     token = settings.gateway.token or variable(TOKEN_NAME)

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 
 from yabby.app.env_file import read_text
-from yabby.app.settings import SECRET_KEYS, Settings, Table
+from yabby.app.settings import SECRET_KEYS, Settings, Table, is_secret_name
 from yabby.core.errors import UsageError
 from yabby.workspace.disk import replace_file
 
@@ -53,7 +53,8 @@ class Reading:
         if isinstance(value, list):
             return [self._value(each, None, path) for each in value]
         if isinstance(value, dict) and wanted == dict[str, str]:  # its keys are ids, which are kept as they are
-            return {key.strip(): self._value(each, str, (*path, key)) for key, each in value.items()}
+            texts = {key.strip(): self._value(each, str, (*path, key)) for key, each in value.items()}
+            return {key: each for key, each in texts.items() if each is not None}
         if not isinstance(value, dict) or not (fields := _fields(wanted, value)):
             return value
         table: dict[str, Any] = {}
@@ -64,7 +65,7 @@ class Reading:
                 raise UsageError(f"{self.path}: {where} is set twice, in two spellings. Remove one.")
             if key not in fields:
                 self.warnings.append(f"{self.path}: unknown key {where} is ignored.{_suggestion(key, fields, path)}")
-            elif not _NAME.fullmatch(key):
+            elif not (_NAME.fullmatch(key) or path == ("skills", "entries")):
                 raise UsageError(f"{self.path}: the name in {where} may hold only letters, digits, - and _.")
             else:
                 table[key] = self._value(inner, fields[key], (*path, key))
@@ -72,6 +73,8 @@ class Reading:
 
     def _expand(self, text: str, path: tuple[str, ...]) -> str | None:
         where, is_secret = ".".join(path), path[-1] in SECRET_KEYS
+        if path[-2:-1] in (("env",), ("headers",)):
+            is_secret = is_secret_name(path[-1])
         names = [name for escaped, name in _VARIABLE.findall(text) if not escaped]
         if unset := [name for name in names if not self.variable(name)]:
             problem = f"{self.path}: {where} needs {unset[0]}, which is set neither in the environment nor in .env."
@@ -81,7 +84,9 @@ class Reading:
             return None
         text = _VARIABLE.sub(lambda found: found[0][1:] if found[1] else self.variable(found[2]) or "", text)
         if is_secret:
-            self.secrets |= {name.upper(): self.variable(name) or "" for name in names} or {where: text.strip()}
+            self.secrets |= {name.upper(): self.variable(name) or "" for name in names} or {
+                where: re.sub(r"^(?:Bearer|Basic) ", "", text.strip())
+            }
         else:
             self.plain_variables |= {name.upper() for name in names}
         return text
@@ -135,13 +140,8 @@ def _toml_hint(text: str, error: str) -> str:
 def save_setting(path: Path, key: str, value: str, check: Callable[[str], object], add: bool = False) -> None:
     """Set one key or `add` to its list, if `check` accepts the result. Comments and ${NAME} stay as they are."""
     import tomlkit
-    from tomlkit.exceptions import TOMLKitError
 
-    try:
-        document = tomlkit.parse(read_text(path))
-    except TOMLKitError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Mend it by hand first.") from None
-    table: Any = document
+    document = table = _document(path)
     wanted: Any = Settings
     steps = key.split(".")
     for at, step in enumerate(steps):
@@ -160,6 +160,36 @@ def save_setting(path: Path, key: str, value: str, check: Callable[[str], object
             table = table[spelling]
     check(text := tomlkit.dumps(document))
     replace_file(Path(os.path.realpath(path)), text.encode())
+
+
+def save_table(
+    path: Path, keys: tuple[str, str], fields: Mapping[str, object], check: Callable[[str], object] | None
+) -> str:
+    """Set several keys of one table, and return the new text. Without `check` it is not saved."""
+    import tomlkit
+
+    document = table = _document(path)
+    for at, key in enumerate(keys):
+        if (spelling := next((each for each in table if each.lower() == key), key)) not in table:
+            table[spelling] = tomlkit.table(is_super_table=not at)
+        table = table[spelling]
+    for key, value in fields.items():
+        table[next((each for each in table if _fold(each, Table) == key), key)] = value
+    text = tomlkit.dumps(document)
+    if check:
+        check(text)
+        replace_file(Path(os.path.realpath(path)), text.encode())
+    return text
+
+
+def _document(path: Path) -> Any:
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    try:
+        return tomlkit.parse(read_text(path))
+    except TOMLKitError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Mend it by hand first.") from None
 
 
 def _typed(value: str) -> object:

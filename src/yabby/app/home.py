@@ -48,6 +48,14 @@ class Home:
         return self.root / "gateway.json"
 
     @property
+    def skills(self) -> Path:
+        return self.root / "skills"
+
+    @property
+    def skill_records(self) -> Path:
+        return self.root / "skills.json"
+
+    @property
     def logins(self) -> Path:
         return self.root / "logins.json"
 
@@ -70,7 +78,7 @@ class Home:
     def create(self) -> None:
         """Make what is missing, and overwrite nothing."""
         self.root.mkdir(0o700, parents=True, exist_ok=True)
-        (self.root / "skills").mkdir(exist_ok=True)
+        self.skills.mkdir(exist_ok=True)
         if not os.path.lexists(self.env):
             self.env.touch(0o600)
         elif self.env.is_file() and self.env.stat().st_mode & 0o077:

@@ -8,15 +8,17 @@ from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from yabby.app import allowance, directory
+from yabby.app import allowance, directory, invoking, wiring
 from yabby.app.home import MAIN
 from yabby.app.settings import zone_named
+from yabby.app.skills import SkillShelf
 from yabby.core import times
 from yabby.core.errors import UsageError
 from yabby.core.heartbeat import Hours
 from yabby.core.jobs import Job, Listed, Order, State
 from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
+from yabby.core.skill_file import same_name
 from yabby.core.text import mend, one_line
 from yabby.core.values import Address, Label, Permit, weakest
 from yabby.tools.commands import sites_named
@@ -72,12 +74,12 @@ class JobBook:
 
     def draft(self, order: Order, label: Label = Label.OWNER, **facts: Any) -> Job:
         """A new job, checked and not saved. `facts` are further fields."""
-        words = order.say or order.message or order.command or ""
+        words = order.say or order.skill or order.message or order.command or ""
         blank = {"id": token_hex(4), "name": one_line(words, 40), "agent": MAIN, "schedule": Schedule(), **facts}
         return self.changed(Job.model_validate({**blank, "label": label}), order, label)
 
     def changed(self, job: Job, order: Order, label: Label = Label.OWNER) -> Job:
-        app, fields = self._app, job.model_dump()
+        app, fields, order = self._app, job.model_dump(), _with_its_skill(job, order)
         if order.timezone is not None:
             try:
                 fields["timezone"] = zone_named(order.timezone.strip()) if order.timezone.strip() else None
@@ -93,6 +95,8 @@ class JobBook:
         fields["label"] = weakest([job.label, label])
         fields["links"] = (*job.links, *(links_in(job.message) if job.label is Label.OWNER else ()))
         fields["agent"] = app.agent_named(order.agent or job.agent)
+        if order.message is not None or order.say:
+            fields["skill"] = self._skill_in(fields["message"], fields["agent"], must=bool(order.skill))
         if order.model is not None:
             fields["model"] = None if order.model.lower() in ("", "default") else app.resolve_model(order.model)
         if order.grants is not None:
@@ -103,6 +107,14 @@ class JobBook:
         job = Job.model_validate(fields)
         self._check(job)
         return job.model_copy(update={"links": tuple(sorted(links_in(job.message).intersection(job.links)))})
+
+    def _skill_in(self, message: str, agent: str, must: bool) -> str:
+        if not (named := invoking.invoked(message)):
+            return ""
+        shelf = SkillShelf(self._app, agent, wiring.build_keeper(self._app, agent, "").workspace)
+        if must and not shelf.named(named[0]):
+            raise UsageError(f"There is no skill {named[0]!r}. `yabby skills list` shows them.")
+        return named[0] if shelf.named(named[0]) else ""
 
     def _check(self, job: Job) -> None:
         if not (job.say or job.command or job.message) or (job.say and (job.command or job.message)):
@@ -225,3 +237,15 @@ def _permit(text: str) -> Permit:
     except ValueError:
         raise UsageError(f'{text!r} is no grant. Write "fetch SITE", "connect SITE" or "message CHAT".') from None
     return Permit(verb=verb.lower(), target=site)
+
+
+def _with_its_skill(job: Job, order: Order) -> Order:
+    """A skill and its parameters become the message `/name`, with a parameter on each line."""
+    if not (order.skill or order.parameters):
+        return order
+    if not (name := order.skill or job.skill):
+        raise UsageError("Parameters are for a skill. Name one.")
+    if odd := next((each for each in order.parameters or () if "=" not in each), None):
+        raise UsageError(f"A parameter is NAME=VALUE, and {odd!r} has no =.")
+    lines = [f"/{same_name(name.lstrip('/'))}", *(order.parameters or ()), order.message or ""]
+    return replace(order, skill=name, message="\n".join(lines))

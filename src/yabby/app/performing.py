@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from yabby.app import allowance, reflecting
+from yabby.app import allowance, invoking, kit, reflecting
 from yabby.core import heartbeat, times
 from yabby.core.errors import HaltedError, YabbyError
 from yabby.core.events import ModelReplied, NoteAdded, Status
@@ -41,6 +41,9 @@ async def perform(turn: "Turn", job: Job, run: Run) -> None:
         await _reflect(turn, job, run)
     elif job.built_in == "heartbeat":
         await _beat(turn, job, run)
+    elif problem := _unusable_skill(turn, job):
+        runs.settle(job, run, "failed", Report(cause=problem))
+        return
     elif job.command:
         await _script(turn, job, run)
     else:
@@ -51,6 +54,15 @@ async def perform(turn: "Turn", job: Job, run: Run) -> None:
             return
         note = NoteAdded(text=f"This job's script printed:\n{quote(account.output)}\n", label=Label.UNTRUSTED)
         await _assign(turn, job, run, "job", job.message, [note])
+
+
+def _unusable_skill(turn: "Turn", job: Job) -> str:
+    """Without its skill, the model would make the job up."""
+    if not (isinstance(own := turn.agent.toolbox.kit, kit.SessionKit) and (named := invoking.invoked(job.message))):
+        return ""
+    if skill := own.skills.named(named[0]):
+        return invoking.refusal(skill, by_owner=job.label is Label.OWNER, is_job=True)
+    return f"There is no skill {job.skill} any more." if job.skill else ""
 
 
 def wakes_the_model(job: Job, account: Account) -> bool:

@@ -1,14 +1,16 @@
 """What config.toml can say."""
 
+import os
 import re
+import shlex
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from yabby.core import times
 from yabby.core.errors import UsageError
@@ -20,12 +22,19 @@ from yabby.net.search import Engine
 
 OFF = "off"
 SECRET_KEYS = ("api_key", "token", "hook_token", "secret")
+SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.I)
 _CITIES = {
     **dict.fromkeys(("beijing", "asia/beijing", "china", "北京", "上海", "中国"), "shanghai"),
     **dict.fromkeys(("台北", "臺北"), "taipei"),
     "香港": "hong kong",
     "新加坡": "singapore",
 }
+
+
+def is_secret_name(name: str) -> bool:
+    """Of a variable or a header that the settings give to a skill or a server."""
+    name = name.replace("-", "_")
+    return bool(SECRET_NAME.search(name) or re.search(r"(?:^|_)(?:authorization|cookie|pass|pat)$", name, re.I))
 
 
 def _folded(value: Any) -> Any:
@@ -131,6 +140,7 @@ class AgentTable(Table):
     memory_folders: Strings = []
     allow: Strings = ["*"]
     deny: Strings = []
+    skills: Strings = ["*"]
 
 
 def heartbeat_of(table: AgentTable) -> timedelta | None:
@@ -187,6 +197,47 @@ class ChannelTable(Table):
     """For the adapter."""
 
 
+class SkillEntry(Table):
+    enabled: bool | None = None
+    hosts: Strings = []
+    api_key: str | None = None
+    env: dict[str, str] = {}
+    """Its commands see these as they are."""
+    folders: Strings = []
+
+
+class SkillsTable(Table):
+    folders: Strings = []
+    hub: Url = "https://clawhub.ai"
+    entries: dict[str, SkillEntry] = {}
+
+
+class McpTable(Table):
+    command: str | None = None
+    args: Strings = []
+    env: dict[str, str] = {}
+    cwd: str = "."
+    url: Url | None = None
+    headers: dict[str, str] = {}
+    description: str = ""
+    account: Strings = []
+    agents: Strings = ["*"]
+    enabled: bool = True
+    timeout: float = Field(default=120, gt=0, le=86_400)
+    look: Strings = []
+    undoable: Strings = []
+    reach_out: Strings = []
+    irreversible: Strings = []
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("needs either a command or a url")
+        if self.command and not self.args and not os.path.exists(os.path.expanduser(self.command)):
+            shlex.split(self.command)
+        return self
+
+
 class Settings(Table):
     timezone: Annotated[str, AfterValidator(zone_named)] | None = None
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
@@ -198,6 +249,8 @@ class Settings(Table):
     memory: MemoryTable = Field(default_factory=MemoryTable)
     web: WebTable = Field(default_factory=WebTable)
     channels: dict[str, dict[str, ChannelTable]] = {}
+    skills: SkillsTable = Field(default_factory=SkillsTable)
+    mcp: dict[str, McpTable] = {}
 
     @field_validator("channels", mode="before")
     @classmethod

@@ -16,6 +16,7 @@ from yabby.app.post import SessionPost
 from yabby.app.settings import AgentTable
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.jobs import Planner
+from yabby.core.kit import Skills
 from yabby.core.limits import Limits
 from yabby.core.memory import Memory, Past
 from yabby.core.protocols import Clock, Delegator, Post, Rulebook
@@ -38,6 +39,7 @@ from yabby.workspace import Approved, Workspace
 
 if TYPE_CHECKING:
     from yabby.app.app import App
+    from yabby.app.kit import SessionKit
     from yabby.app.session import Session
 
 # Reference sites on which no stranger can read the log of requests.
@@ -60,14 +62,15 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str], t
     memory = None if public else SessionMemory(app, session.journal, keeper)
     first = model or table.model or catalog.default(now.providers)
     models = list(dict.fromkeys(map(app.resolve_model, [first, *table.fallbacks])))
-    planner = SessionPlanner(session, models)
+    planner, kit = SessionPlanner(session, models), None if public else build_kit(app, keeper)
     services = {
         ZoneInfo: now.timezone,
         Planner: planner,
         Delegator: SessionDelegator(session, models),
         Workspace: workspace,
         Approved: keeper.approved,
-        Shell: Shell(view, now.command_environment, now.settings.sandbox),
+        Shell: Shell(view, now.command_environment, now.settings.sandbox, kit.skills if kit else None),
+        Skills: kit.skills if kit else None,
         Background: session.background,
         RecentPages: session.pages,
         Clock: app.clock,
@@ -87,14 +90,14 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str], t
         models=models,
         open_model=lambda reference: app.open_model(reference, now.providers),
         workspace=workspace,
-        toolbox=Toolbox(tools, services),
+        toolbox=Toolbox(tools, services, kit),
         limits=Limits(table.max_steps, table.max_cost, table.max_tokens),
         always_ask={each.lower() for each in now.settings.approvals.always},
         timezone=now.timezone,
         secrets=now.secrets,
         keeper=keeper,
         rules=rules.all,
-        grants=lambda: [each.permit for each in app.store.grants.all(name)],
+        grants=lambda: [*(each.permit for each in app.store.grants.all(name)), *(kit.skills.permits() if kit else ())],
         has_background=session.background.running,
         settings=[] if public else _settings(workspace, vault, has_chats),
         public=public,
@@ -113,6 +116,13 @@ def build_keeper(app: "App", agent: str, session: str, lent: Iterable[Path] = ()
     path = app.config.workspaces.get(agent) or app.home.workspace(agent)
     history = History(app.snapshots, app.home.root, int(app.config.settings.undo_megabytes * 1e6))
     return Keeper(history, _workspace(app, path, lent), app.clock, agent, session)
+
+
+def build_kit(app: "App", keeper: Keeper) -> "SessionKit":
+    from yabby.app.kit import SessionKit
+    from yabby.app.skills import SkillShelf
+
+    return SessionKit(app, keeper, SkillShelf(app, keeper.agent, keeper.workspace, keeper.approved))
 
 
 def lent_folders(app: "App", agent: str) -> list[Path]:
@@ -153,7 +163,8 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 
 def _allowed(tools: Iterable[type[Tool]], table: AgentTable) -> list[type[Tool]]:
-    return [each for each in tools if matches(each.name, table.allow) and not matches(each.name, table.deny)]
+    allowed = [each for each in tools if matches(each.name, table.allow) and not matches(each.name, table.deny)]
+    return [each for each in allowed if not (each.kin and matches(each.kin, table.deny))]
 
 
 def _workspace(app: "App", path: Path, lent: Iterable[Path]) -> Workspace:

@@ -31,7 +31,7 @@ def _fields(app: App, listed: Listed) -> dict[str, object]:
         "next_run": _iso(listed.next_run, zone),
         "state": listed.state,
         "enabled": listed.state == "active",
-        **{x: getattr(job, x) or None for x in ("agent", "model", "say", "command", "message", "timeout")},
+        **{x: getattr(job, x) or None for x in ("agent", "model", "say", "command", "message", "skill", "timeout")},
         "grants": list(map(str, job.permits)),
         "to": (str(app.runs.reporter.chat(job)) or "the terminal") if job.delivers else None,
         "label": job.label,

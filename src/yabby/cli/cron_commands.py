@@ -43,6 +43,8 @@ Grants = Annotated[
     list[str] | None,
     _text("--grant", metavar="'VERB SITE'", help="What its runs may do unasked: fetch, connect or message."),
 ]
+Skill = Annotated[str | None, _text("--skill", metavar="NAME", help="A skill to run.")]
+Parameters = Annotated[list[str] | None, _text("--param", metavar="NAME=VALUE", help="For the skill; may be repeated.")]
 Timeout = Annotated[float | None, _text("--timeout", "--timeout-seconds", metavar="SECONDS", help="For a run.")]
 To = Annotated[str | None, _text("--to", metavar="CHAT", help="The chat that it reports to. By default the owner's.")]
 Channel = Annotated[str | None, typer.Option("--channel", hidden=True)]
@@ -64,8 +66,9 @@ def _order(given: dict[str, Any]) -> "Order":
     channel = None if given["channel"] == "last" else given["channel"]
     channel = f"{channel}.{given['account']}" if channel and given["account"] else channel
     to = ":".join(filter(None, (channel, given["to"], given["thread"]))) or given["to"]
-    known = {name: given[name] for name in Order.__dataclass_fields__ if name not in ("to", "grants")}
-    return Order(**known, to=to, grants=tuple(given["grants"]) if given["grants"] else None)
+    known = {name: given[name] for name in Order.__dataclass_fields__ if name != "to"}
+    known.update({name: tuple(given[name]) if given[name] else None for name in ("grants", "parameters")})
+    return Order(**known, to=to)
 
 
 def list_jobs(
@@ -109,8 +112,10 @@ def create(
     needless: Needless = False,
     needless_text: NeedlessText = None,
     as_json: Json = False,
+    skill: Skill = None,
+    parameters: Parameters = None,
 ) -> None:
-    """Add a job. It takes one of --schedule, --every and --at, and one of --message, --say and --command."""
+    """Add a job. It takes one of --schedule, --every and --at, and one of --message, --skill, --say and --command."""
     order = _order(locals())
     from yabby.cli import cron as work
     from yabby.cli import runner
@@ -142,6 +147,8 @@ def edit(
     needless: Needless = False,
     needless_text: NeedlessText = None,
     as_json: Json = False,
+    skill: Skill = None,
+    parameters: Parameters = None,
 ) -> None:
     """Change what is given, and leave the rest. An empty value clears a thing."""
     order = _order(locals())

@@ -43,6 +43,8 @@ class Job(Value):
     """The unattended turn that made it, if one did. `depth` counts the jobs that led to that."""
     hours: str = ""
     """A heartbeat's active hours."""
+    skill: Text = ""
+    """The one that its message runs, as `/name` does."""
 
     @property
     def needs_model(self) -> bool:
@@ -117,6 +119,9 @@ class Order:
     timeout: float | None = None
     to: str | None = None
     delivers: bool | None = None
+    skill: str | None = None
+    parameters: tuple[str, ...] | None = None
+    """Each as NAME=VALUE."""
 
 
 @dataclass(frozen=True)

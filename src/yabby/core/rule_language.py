@@ -38,6 +38,15 @@ _ALLOWING = (
 )
 
 
+def subjects_in(words: str) -> list[str]:
+    """The accounts that a tool's name or description speaks of."""
+    kinds = {name: _SUBJECTS[name] for name in ("mail", "calendar", FILES)}
+    kinds["mail"] += r"|\w*mail|imap|smtp|outlook"
+    kinds["calendar"] += r"|caldav|gcal|events?"
+    kinds[FILES] += r"|filesystem|drive"
+    return [name for name, each in kinds.items() if re.search(rf"(?<![a-z])(?:{each})(?![a-z])", words.casefold())]
+
+
 def predicate_of(sentence: str) -> Predicate | None:
     rest = sentence.casefold().replace("’", "'")
 

@@ -43,7 +43,7 @@ class Predicate(Value):
 
     def covers(self, action: Action) -> Literal["surely", "maybe"] | None:
         accounts = {name for name, sign in _ACCOUNT_SITES.items() if any(re.search(sign, x) for x in action.sites)}
-        accounts |= {action.account} - {""}
+        accounts |= {action.account, *action.subjects} - {""}
         deeds = {deed for deed, words in DEEDS.items() if re.fullmatch(words, action.verb.partition(" ")[0], re.I)}
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in deeds else set())
         if action.lingers and self.guards_files:
@@ -51,7 +51,8 @@ class Predicate(Value):
         if (self.subjects and not subjects.intersection(self.subjects)) or not self.aims_at(action):
             return None
         if not self.deeds or deeds.intersection(self.deeds):
-            return "surely"
+            is_guessed = self.targets and FILES in self.subjects and action.account != FILES
+            return "maybe" if is_guessed else "surely"
         # A command with network or an API call can do anything to what it reaches.
         reaches = self.subjects or self.targets or accounts or "send" in self.deeds
         return "maybe" if action.opaque and reaches else None
@@ -60,7 +61,8 @@ class Predicate(Value):
         if not self.targets:
             return True
         if FILES in self.subjects:
-            return action.account == FILES and any(_within(action.target, each) for each in self.targets)
+            paths = [action.target, *(each[0] for each in action.rewrites)] if action.account == FILES else []
+            return FILES in action.subjects or any(_within(path, each) for path in paths for each in self.targets)
         return any(on_site(site.partition(":")[0], f"*.{each}") for site in action.sites for each in self.targets)
 
     @property

@@ -63,6 +63,14 @@ class Conversation:
     task: Task | None = None
 
 
+@dataclass(frozen=True)
+class Draft:
+    path: str
+    text: str
+    description: str = ""
+    is_skill: bool = False
+
+
 class Tool(BaseModel):
     """Subclass this. `action` and `run` get the services that their parameters are annotated with.
 
@@ -79,6 +87,10 @@ class Tool(BaseModel):
     """Whether a call that does more than look is wrapped in snapshots."""
     public: ClassVar[bool] = False
     """Whether groups and guests get it too. It must then touch nothing of the owner's."""
+    kin: ClassVar[str] = ""
+    """A tool that can do the same. The settings that deny that one, or ask before it, hold for this one too."""
+    is_foreign: ClassVar[bool] = False
+    """Its description and its schema are a stranger's text."""
 
     @abstractmethod
     def action(self, *services: Any, **named: Any) -> Action:
@@ -86,6 +98,10 @@ class Tool(BaseModel):
 
     @abstractmethod
     async def run(self, *services: Any, **named: Any) -> Output | str: ...
+
+    def draft(self) -> Draft | None:
+        """The script or skill that the call would write, so that the model can be told if it has one like it."""
+        return None
 
     @classmethod
     def spec(cls) -> ToolSpec:

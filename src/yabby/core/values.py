@@ -62,6 +62,8 @@ class Rewrite(Value):
     after: str
     """Both are digests of the content."""
     diff: Text
+    others: tuple[tuple[Text, str | None, str], ...] = ()
+    """Further files that the diff covers, each with its path and those two digests."""
 
 
 class Action(Value):
@@ -84,6 +86,15 @@ class Action(Value):
     lingers: bool = False
     """It starts something that goes on after the call."""
     rewrite: Rewrite | None = None
+    profile: Text = ""
+    """The skill, with its pin, whose profile a command runs under."""
+    subjects: tuple[str, ...] = ()
+    """What it seems to act on, in the terms of rules, where `account` and `sites` do not tell."""
+
+    @property
+    def rewrites(self) -> list[tuple[str, str | None, str]]:
+        own = self.rewrite
+        return [(self.target, own.before, own.after), *own.others] if own else []
 
     def __str__(self) -> str:
         return f"{self.verb} {self.target}".strip()

@@ -49,7 +49,7 @@ def resolved(base: str, reference: str) -> str | None:
 
 
 @cache
-def _tls() -> ssl.SSLContext:
+def tls() -> ssl.SSLContext:
     import httpx2
 
     return httpx2.create_ssl_context()
@@ -62,7 +62,7 @@ async def request(
     import httpx2
 
     try:
-        async with asyncio.timeout(MAX_SECONDS), httpx2.AsyncClient(trust_env=False, verify=_tls()) as http:
+        async with asyncio.timeout(MAX_SECONDS), httpx2.AsyncClient(trust_env=False, verify=tls()) as http:
             target = httpx2.URL(url)
             host = target.raw_host.decode()
             candidates = await addresses.resolve(host, target.port or (443 if target.scheme == "https" else 80))

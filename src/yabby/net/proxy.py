@@ -1,19 +1,31 @@
 """The only way out for a sandboxed command: an HTTP proxy that connects to the approved sites alone."""
 
 import asyncio
+import ssl
 from collections.abc import Collection
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from yabby.core.links import canonical, site_of
+from yabby.core.links import canonical, on_site, site_of
 from yabby.net.addresses import Addresses, NetError
+
+if TYPE_CHECKING:
+    from yabby.net.standins import StandIns, Stream, Swap
 
 _MOST_REFUSALS = 10
 
 
 class Proxy:
-    def __init__(self, addresses: Addresses, sites: Collection[str]) -> None:
-        """A site without a port stands for ports 80 and 443."""
+    def __init__(
+        self,
+        addresses: Addresses,
+        sites: Collection[str],
+        stand_ins: "StandIns | None" = None,
+        trust: ssl.SSLContext | None = None,
+    ) -> None:
+        """A site without a port stands for ports 80 and 443. `trust` checks those that a key is sent to."""
+        self._stand_ins, self._trust = stand_ins, trust
         self.refusals: dict[str, None] = {}
         """Why connections were refused, each reason once."""
         self._addresses, self._sites = addresses, sites
@@ -36,8 +48,12 @@ class Proxy:
             far_reader, far_writer = await self._connect(host, port)
             ends.append(far_writer)
             self._connections.add(far_writer)
-            (writer if method == "CONNECT" else far_writer).write(opening)
-            await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
+            swap = self._stand_ins and self._stand_ins.swap_for(_site(host, port))
+            if swap and (method == "CONNECT" or self._addresses.is_listed(host, port)):  # never in the clear
+                await self._swapping((reader, writer), (far_reader, far_writer), method, (host, port), opening, swap)
+            else:
+                (writer if method == "CONNECT" else far_writer).write(opening)
+                await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
         except NetError as refusal:
             if len(self.refusals) < _MOST_REFUSALS:
                 self.refusals[str(refusal)] = None
@@ -49,16 +65,35 @@ class Proxy:
                 each.close()
                 self._connections.discard(each)
 
+    async def _swapping(
+        self, near: "Stream", far: "Stream", method: str, to: tuple[str, int], opening: bytes, swap: "Swap"
+    ) -> None:
+        from yabby.net import standins
+
+        if method == "CONNECT":
+            try:
+                await far[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
+            except ssl.SSLError as error:
+                raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
+            context = standins.posing_as(to[0])
+            near[1].write(opening)
+            await near[1].start_tls(context)
+        await standins.relay(near, far, _site(*to), swap, b"" if method == "CONNECT" else opening)
+
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        name = f"[{host}]" if ":" in host else host
-        site = name if port in (80, 443) else f"{name}:{port}"
-        if site not in self._sites and f"{name}:{port}" not in self._sites:  # before the name reaches any DNS server
+        site, is_plain = _site(host, port), port in (80, 443)
+        is_named = any(on_site(site, each) or (is_plain and each == f"{site}:{port}") for each in self._sites)
+        if not is_named:  # before the name reaches any DNS server
             raise NetError(f"{site} is not among this command's hosts. If it is needed, add it to hosts.")
         for address in await self._addresses.resolve(host, port):
             with suppress(OSError):
                 async with asyncio.timeout(15):
                     return await asyncio.open_connection(address, port)
         raise NetError(f"{site} did not accept a connection.")
+
+
+def _site(host: str, port: int) -> str:
+    return (f"[{host}]" if ":" in host else host) + ("" if port in (80, 443) else f":{port}")
 
 
 def _parse(head: bytes) -> tuple[str, str, int, bytes]:

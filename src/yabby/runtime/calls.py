@@ -1,13 +1,15 @@
 """The one way that a tool gets to act: parsed, judged by the gate, journalled, and wrapped in snapshots."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import count
 
 from yabby.core.cards import EXPIRES_AFTER
 from yabby.core.events import ApprovalRequested, CallRefused, NoticeGiven, Outcome, ToolFinished, ToolStarted
-from yabby.core.gate import Decision, Policy, decide
+from yabby.core.gate import Decision, Policy, Verdict, decide
+from yabby.core.kit import Barred, ScriptCalls
 from yabby.core.not_yet import says_not_yet
 from yabby.core.protocols import Clock
 from yabby.core.rules import FILES
@@ -15,6 +17,7 @@ from yabby.core.steps import RunTool, refusing
 from yabby.core.text import one_line
 from yabby.core.tool import CallKey, Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Call, Effect, Label
+from yabby.runtime import offering
 from yabby.runtime.agent import Agent
 from yabby.runtime.keeper import Aftermath
 from yabby.store import Journal
@@ -22,7 +25,14 @@ from yabby.store import Journal
 MAX_RESULT_BYTES = 32_000
 CAN_WAIT = "[If that is not finished yet, do not give up and do not only promise to look: call wait, then look again.]"
 
-_NOT_ABOUT_NOW = ("memory_search", "sessions_history", "web_search", "cron")
+MAX_SCRIPT_CALLS, MAX_SCRIPT_DEPTH = 1_000, 3
+MAX_BYTES_FOR_A_SCRIPT = 1_000_000
+
+_KEPT_OF_A_SCRIPTS_CALL = 1_000
+_NOT_FOR_SCRIPTS = ("wait", "sessions_spawn")
+_LEAVING = (Effect.REACH_OUT, Effect.IRREVERSIBLE)
+_HOLDS_A_SECRET = "Not run: it holds a secret. Only the http tool sends those, by name."
+_NOT_ABOUT_NOW = ("memory_search", "sessions_history", "web_search", "cron", "find_tools")
 
 log = logging.getLogger(__name__)
 
@@ -40,23 +50,69 @@ class Caller:
         )
         aftermath, outcome, output = Aftermath(), Outcome.OK, None
         try:
-            tool, action = self._parse(call, conversation)
+            tool, action = await self._parse(call, conversation)
+            if not step.approved:
+                offering.check_for_a_twin(self._agent.toolbox.kit, tool, self._journal)
             if not (started := self._judge(call, step, tool, action, conversation)):
                 return
-            budget = min(MAX_RESULT_BYTES, self._agent.window() // 2)
-            services = {Action: action, CallKey: CallKey(call.id), OutputBudget: OutputBudget(budget)}
             async with self._snapshots(tool, action, conversation) as aftermath:
                 self._append(started)
-                with _tool_faults(call):
-                    output = await self._agent.toolbox.run(tool, {**services, Conversation: conversation})
+                output = await self._run(call, tool, action, conversation, _ScriptCalls(self, conversation, count(1)))
         except ToolError as error:
             output, outcome = Output(str(error), error.label), Outcome.ERROR
         finally:  # also after a stop, which may come when the tool has finished and its snapshot has not
-            told = [NoticeGiven(text=each) for each in aftermath.remarks]
-            if told := told + [NoticeGiven(text=str(card), approval=card.id) for card in aftermath.cards]:
-                self._append(*told)
+            self._tell_of(aftermath)
             if output:
                 self._finish(call, outcome, output, aftermath)
+
+    async def perform_for_a_script(self, call: Call, conversation: Conversation, own: "_ScriptCalls") -> Output:
+        """It is journalled like any call, and enters no prompt. A script cannot wait for an answer, so where the gate
+        would ask, the script is ended."""
+        agent, aftermath = self._agent, Aftermath()
+        tool, action = await self._parse(call, conversation)
+        if tool.name in _NOT_FOR_SCRIPTS:
+            raise ToolError(f"A script cannot call {tool.name}.")
+        if agent.secrets.masked(call) != call and action.effect in _LEAVING:
+            raise ToolError(_HOLDS_A_SECRET)
+        verdict = self._verdict(tool, action, conversation, None)
+        facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
+        if verdict.decision is not Decision.ALLOW:
+            what = one_line(str(action), 200)
+            if verdict.decision is Decision.ASK:
+                advice = "Make that call yourself, and they are asked. If they allow the like too, so may the script."
+                raise Barred(f"It needs the owner's approval to {what}, because {verdict.reason}. {advice}")
+            self._append(CallRefused.model_validate(facts), _refusal_notice(action, verdict))
+            raise Barred(f"It may not {what}, because {verdict.reason}. Do not try it another way.")
+        outcome, output = Outcome.OK, None
+        try:
+            async with self._snapshots(tool, action, conversation) as aftermath:
+                self._append(ToolStarted.model_validate({**facts, "recovery": tool.recovery}))
+                output = await self._run(call, tool, action, conversation, own)
+        except ToolError as error:
+            output, outcome = Output(str(error), error.label), Outcome.ERROR
+            raise
+        finally:
+            self._tell_of(aftermath)
+            if output:
+                text = one_line(output.text, _KEPT_OF_A_SCRIPTS_CALL)
+                finished = ToolFinished(call_id=call.id, outcome=outcome, text=text, label=Label.UNTRUSTED)
+                self._append(finished, *([NoticeGiven(text=output.notice)] if output.notice else []))
+        if aftermath.remarks:
+            raise Barred(f"{' '.join(aftermath.remarks)} The owner has been told. Do not try it another way.")
+        return replace(output, text=agent.secrets.mask(output.text))
+
+    async def _run(
+        self, call: Call, tool: Tool, action: Action, conversation: Conversation, own: "_ScriptCalls"
+    ) -> Output:
+        budget = OutputBudget(MAX_BYTES_FOR_A_SCRIPT if own.depth else min(MAX_RESULT_BYTES, self._agent.window() // 2))
+        services = {Action: action, CallKey: CallKey(call.id), OutputBudget: budget, Conversation: conversation}
+        with _tool_faults(call):
+            return await self._agent.toolbox.run(tool, {**services, ScriptCalls: own})
+
+    def _tell_of(self, aftermath: Aftermath) -> None:
+        told = [NoticeGiven(text=each) for each in aftermath.remarks]
+        if told := told + [NoticeGiven(text=str(card), approval=card.id) for card in aftermath.cards]:
+            self._append(*told)
 
     def _finish(self, call: Call, outcome: Outcome, output: Output, aftermath: Aftermath) -> None:
         if aftermath.remarks:  # they name files, and a command chose those names
@@ -75,31 +131,27 @@ class Caller:
         facts = {name: getattr(output, name) for name in ("text", "images", "links", "label")}
         self._append(ToolFinished(call_id=call.id, outcome=outcome, **facts), *notices)
 
-    def _parse(self, call: Call, conversation: Conversation) -> tuple[Tool, Action]:
+    async def _parse(self, call: Call, conversation: Conversation) -> tuple[Tool, Action]:
         if mask := self._agent.secrets.mask_in(call.arguments):
             problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
             raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
-        tool = self._agent.toolbox.parse(call.name, call.arguments)
         with _tool_faults(call):
+            tool = await self._agent.toolbox.load(call.name, call.arguments)
             return tool, self._agent.toolbox.action(tool, {Conversation: conversation})
 
     def _judge(
         self, call: Call, step: RunTool, tool: Tool, action: Action, conversation: Conversation
     ) -> ToolStarted | None:
         """Journals a refusal or a question. Otherwise it returns the event to commit just before the tool acts."""
-        agent, now = self._agent, self._journal.standing
-        if call != step.call and action.effect in (Effect.REACH_OUT, Effect.IRREVERSIBLE):
-            raise ToolError("Not run: it holds a secret. Only the http tool sends those, by name.", Label.OWNER)
-        grants = [*agent.grants(), *now.turn.permits, *(now.task.permits if now.task else ())]
-        policy = Policy(agent.always_ask, conversation.rules, grants, now.links)
-        verdict = decide(tool.name, agent.secrets.masked(action), step.context, policy, step.approved)
+        if call != step.call and action.effect in _LEAVING:
+            raise ToolError(_HOLDS_A_SECRET, Label.OWNER)
+        verdict = self._verdict(tool, action, conversation, step.approved)
         facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
         if verdict.decision is Decision.ALLOW:
             return ToolStarted.model_validate({**facts, "recovery": tool.recovery})
         if verdict.decision is Decision.REFUSE:
             refused = CallRefused.model_validate(facts)
-            notice = NoticeGiven(text=f"Refused to {one_line(str(action), 200)}, because {verdict.reason}.")
-            self._append(*refusing(now, refused), notice)
+            self._append(*refusing(self._journal.standing, refused), _refusal_notice(action, verdict))
         elif call != step.call:
             raise ToolError("Not run: it holds a secret, so it cannot be kept for the owner's approval.", Label.OWNER)
         else:
@@ -107,6 +159,13 @@ class Caller:
             arguments = tool.model_dump_json(exclude_unset=True, by_alias=True)
             self._append(ApprovalRequested.model_validate({**facts, **asking, "arguments": arguments}))
         return None
+
+    def _verdict(self, tool: Tool, action: Action, conversation: Conversation, approved: Action | None) -> Verdict:
+        agent, now = self._agent, self._journal.standing
+        grants = [*agent.grants(), *now.turn.permits, *(now.task.permits if now.task else ())]
+        policy = Policy(agent.always_ask, conversation.rules, grants, conversation.links)
+        name = tool.kin if tool.kin in agent.always_ask else tool.name
+        return decide(name, agent.secrets.masked(action), conversation.label, policy, approved)
 
     def _snapshots(
         self, tool: Tool, action: Action, conversation: Conversation
@@ -124,6 +183,31 @@ class Caller:
         step = agent.keeper.step(shown, conversation.label, conversation.rules, change_set, agent.has_background)
         # Another session's scan, between a write and its own, would take an allowed change for a command's.
         return agent.clerk.around(step, alone=action.account == FILES)
+
+
+class _ScriptCalls:
+    """A script can read anything in the workspace, so its calls are judged as after a stranger's text."""
+
+    def __init__(self, caller: Caller, conversation: Conversation, made: Iterator[int], depth: int = 0) -> None:
+        self._caller, self._conversation, self._made, self.depth = caller, conversation, made, depth
+        self._links: set[str] = set()
+
+    def vouch_for(self, links: Iterable[str]) -> None:
+        self._links.update(links)
+
+    async def call(self, name: str, arguments: str) -> Output:
+        if next(self._made) > MAX_SCRIPT_CALLS or self.depth >= MAX_SCRIPT_DEPTH:
+            raise Barred(f"A script may make {MAX_SCRIPT_CALLS:,} calls, and scripts nest {MAX_SCRIPT_DEPTH} deep.")
+        links = {*self._conversation.links, *self._links}
+        conversation = replace(self._conversation, label=Label.UNTRUSTED, links=links, approved=False, message="")
+        own = _ScriptCalls(self._caller, conversation, self._made, self.depth + 1)
+        output = await self._caller.perform_for_a_script(Call(name=name, arguments=arguments), conversation, own)
+        self._links.update(output.links)
+        return output
+
+
+def _refusal_notice(action: Action, verdict: Verdict) -> NoticeGiven:
+    return NoticeGiven(text=f"Refused to {one_line(str(action), 200)}, because {verdict.reason}.")
 
 
 @contextmanager

@@ -89,7 +89,7 @@ class Keeper:
     ) -> Iterator[Aftermath]:
         """Wrap a call that may change files. `lasts` tells whether what it started is still running."""
         after = Aftermath(self.catch_up(self._roots))
-        if action.rewrite and self.approved.digest(self.workspace.root / action.target) != action.rewrite.before:
+        if any(self.approved.digest(self.workspace.root / path) != before for path, before, _ in action.rewrites):
             raise ToolError("Not run: the file has a change that waits for the owner's answer. Leave it.", Label.OWNER)
         alone = not any(each.root == self._root for each in self._snapshots.watches())
         with self._snapshots.transaction():
@@ -158,7 +158,8 @@ class Keeper:
         held = {each.path for each in hold.changes} if (hold := self._hold_on_disk()) else set()
         net = [each for each in self._unapproved() if each.path not in held]
         if action.account == FILES and self._has_command():
-            net = [each for each in net if f"{action.target}/".startswith(f"{each.path}/")]
+            own = [action.target, *(each[0] for each in action.rewrites)]
+            net = [each for each in net if any(f"{path}/".startswith(f"{each.path}/") for path in own)]
         return [*(each for each in changes if not is_self(each) or each.path in held), *net]
 
     def _hold_on_disk(self) -> Hold | None:
@@ -297,6 +298,8 @@ class Keeper:
 
 
 def _names(action: Action, change: Change) -> bool:
+    if any(path == change.path for path, *_ in action.rewrites):
+        return True
     name = change.path.rpartition("/")[2]
     if change.before and action.account != FILES:  # a command may name a file only to read it
         return False
@@ -305,8 +308,8 @@ def _names(action: Action, change: Change) -> bool:
 
 def _as_shown(changes: Sequence[Change], action: Action, root: str) -> list[Change]:
     """The change to a self file that the gate allowed, if that is exactly what happened."""
-    wanted = action.rewrite and (root, action.target, action.rewrite.after)
-    exact = [each for each in changes if each.after and (each.root, each.path, each.after.content) == wanted]
+    wanted = {(root, path, after) for path, _, after in action.rewrites}
+    exact = [each for each in changes if each.after and (each.root, each.path, each.after.content) in wanted]
     return with_their_folders(exact, [each for each in changes if each in exact or each.is_folder])
 
 

@@ -26,7 +26,7 @@ from yabby.core.silence import Muffler
 from yabby.core.steps import AskModel, Conclude, MakeRoom, Plan, Record, RunTool, next_step
 from yabby.core.values import Call, Fault
 from yabby.core.waking import stamp
-from yabby.runtime import following_up, remembering
+from yabby.runtime import following_up, offering, remembering
 from yabby.runtime.agent import Agent
 from yabby.runtime.calls import Caller
 from yabby.runtime.compactor import Compactor
@@ -68,7 +68,7 @@ class Loop:
     ) -> None:
         """While another loop runs the turn that they are `joining`, the prompt must stay as it is."""
         events = [] if joining else self.news_of_files()
-        self.append(*events, *self._received(messages, source, model, folders), taken=source.rows)
+        self.append(*events, *self._received(messages, source, model, folders, joining), taken=source.rows)
 
     def assign(self, task: Said, source: Source, model: str | None, then: Sequence[Event]) -> None:
         """A fresh conversation. With events that come `then` in place of the model's, it needs no prompt."""
@@ -76,7 +76,12 @@ class Loop:
         self.append(ConversationStarted(), *prompt, *self._received([task], source, model, ()), *then)
 
     def _received(
-        self, messages: Sequence[Said], source: Source, model: str | None, folders: tuple[str, ...]
+        self,
+        messages: Sequence[Said],
+        source: Source,
+        model: str | None,
+        folders: tuple[str, ...],
+        joining: bool = False,
     ) -> list[Event]:
         facts = {
             "local_time": stamp(self._clock.now().astimezone(self._agent.timezone)),
@@ -84,10 +89,16 @@ class Loop:
             "folders": folders,
         }
         events: list[Event] = []
+        kit, invoked = self._agent.toolbox.kit, None
         for each in messages:
             said = {name: getattr(each, name) for name in ("text", "label", "sender", "task", "unattended")}
-            events += [*each.notes, MessageReceived.model_validate(facts | said)]
-        return [*events, *([ChatJoined(chat=source.chat)] if source.chat else [])]
+            invoked = kit.invocation(each) if kit else None
+            events += [*each.notes, *(invoked.notes if invoked else ()), MessageReceived.model_validate(facts | said)]
+        events += [ChatJoined(chat=source.chat)] if source.chat else []
+        events += invoked.notices if invoked else ()
+        if invoked and invoked.call and not (joining or self._journal.standing.open):
+            events.append(ModelReplied(model="", parts=(invoked.call,), label=messages[-1].label))
+        return events
 
     def news_of_files(self) -> list[Event]:
         return catch_up(self._agent, self._journal.events, self._clock.now().astimezone(self._agent.timezone).date())
@@ -128,7 +139,8 @@ class Loop:
         now = self._journal.standing
         if self._agent.memory and now.message is not self._recalled_for and now.message_at > now.asked_at:
             self._recalled_for = now.message
-            if recalled := await remembering.recall(self._agent.memory, self._journal):
+            recalled = await remembering.recall(self._agent.memory, self._journal)
+            if recalled := [*recalled, *await offering.offers(self._agent.toolbox.kit, self._journal)]:
                 self.append(*recalled)
             return True
         return await self.compactor.before(model)

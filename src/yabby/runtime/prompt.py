@@ -35,7 +35,8 @@ def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
     tokens = min(MAX_FILE_TOKENS, agent.window() // 16)
     role = agent.task.role.replace("script", "job") if agent.task else None
     found = prompt_files(agent.workspace, agent.keeper.approved, today, tokens, agent.public, role)
-    loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(agent.settings, ())
+    settings = [*agent.settings, *map(agent.secrets.masked, agent.toolbox.kit.sections() if agent.toolbox.kit else ())]
+    loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(settings, ())
     seen, tools = render(events), agent.toolbox.specs()
     fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public, role), *_pinned(agent.rules()))]
 

@@ -4,13 +4,15 @@ import difflib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from typing import Any, ClassVar, get_type_hints
+from functools import lru_cache
+from types import UnionType
+from typing import Any, ClassVar, get_args, get_type_hints
 
 from pydantic import ValidationError
 
+from yabby.core.kit import Kit
 from yabby.core.text import mend, one_line
-from yabby.core.tool import Output, Tool, ToolError
+from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, ToolSpec
 
 CALL_TOOL = ToolSpec(
@@ -25,10 +27,13 @@ CALL_TOOL = ToolSpec(
 """Only an envelope. It is opened before the gate, which judges the call inside."""
 
 _MOST_FOUND = 5
+_USUAL_BUDGET = 32_000
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[type[Tool]], services: Mapping[type, object]) -> None:
+    def __init__(self, tools: Iterable[type[Tool]], services: Mapping[type, object], kit: Kit | None = None) -> None:
+        self.kit = kit
+        self._loaded: dict[str, type[Tool]] = {}
         self.tools: dict[str, type[Tool]] = {tool.name: tool for tool in tools} | {FindTools.name: FindTools}
         self._services = {**services, Toolbox: self}
 
@@ -36,20 +41,26 @@ class Toolbox:
         """The list that every request carries. Adding an unlisted tool leaves it, and so the cache, as it is."""
         return (*(_spec(tool) for tool in self.tools.values() if tool.listed), CALL_TOOL)
 
+    async def load(self, name: str, arguments: str) -> Tool:
+        """`parse`, for a tool of the kit's too."""
+        inner, _ = _opened(name, arguments)
+        self._loaded.pop(inner, None)
+        if inner not in self.tools and self.kit and (found := await self.kit.tool(inner)):
+            self._loaded[inner] = found
+        return self.parse(name, arguments)
+
     def parse(self, name: str, arguments: str) -> Tool:
-        given = _object(arguments)
-        if name == CALL_TOOL.name:
-            name, inner = str(given.get("name", "")), given.get("arguments") or {}
-            given = inner if isinstance(inner, dict) else _object(str(inner))
-        if name not in self.tools:
+        name, given = _opened(name, arguments)
+        if not (tool := self.tools.get(name) or self._loaded.get(name)):
             near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, self.tools, 1))
             raise ToolError(f"There is no tool {one_line(name, 70)!r}.{near} find_tools shows more.", Label.OWNER)
         try:
-            return self.tools[name].model_validate(given)
+            return tool.model_validate(given)
         except ValidationError as error:
             problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
-            schema = _compact(_spec(self.tools[name]).parameters)
-            raise ToolError(f"Not run. {problems}. Call {name} again with: {schema}", Label.OWNER) from None
+            schema = _compact(_spec(tool).parameters)
+            label = Label.UNTRUSTED if tool.is_foreign else Label.OWNER
+            raise ToolError(f"Not run. {problems}. Call {name} again with: {schema}", label) from None
 
     def action(self, tool: Tool, for_this_call: Mapping[type, object]) -> Action:
         return tool.action(**self._services_for(type(tool).action, for_this_call))
@@ -60,7 +71,10 @@ class Toolbox:
 
     def _services_for(self, method: Callable[..., Any], more: Mapping[type, object]) -> dict[str, object]:
         services = {**self._services, **more}
-        return {name: services[wanted] for name, wanted in get_type_hints(method).items() if name != "return"}
+        hints = {
+            name: (get_args(x) if isinstance(x, UnionType) else (x,)) for name, x in get_type_hints(method).items()
+        }
+        return {x: services.get(y[0]) if y[1:] else services[y[0]] for x, y in hints.items() if x != "return"}
 
 
 class FindTools(Tool):
@@ -75,22 +89,43 @@ class FindTools(Tool):
     def action(self) -> Action:
         return Action(effect=Effect.LOOK, verb="find tools", target=self.query)
 
-    async def run(self, toolbox: Toolbox) -> Output:
+    async def run(self, toolbox: Toolbox, budget: OutputBudget | None = None) -> Output:
         specs = [_spec(tool) for tool in toolbox.tools.values() if not tool.listed]
         stems = {word[:5] for word in re.findall(r"\w{2,}", self.query.casefold())}
 
         def score(spec: ToolSpec) -> int:
             return sum(3 * (stem in spec.name) + (stem in spec.description.casefold()) for stem in stems)
 
-        if found := sorted(filter(score, specs), key=score, reverse=True)[:_MOST_FOUND]:
-            lines = [*(_compact(spec.model_dump()) for spec in found), "Call one with call_tool."]
+        found = sorted(filter(score, specs), key=score, reverse=True)[:_MOST_FOUND]
+        more, label = await toolbox.kit.find(self.query) if toolbox.kit and self.query.strip() else ((), Label.OWNER)
+        if found or more:
+            lines = [*(_compact(spec.model_dump()) for spec in found), *more, "Call one with call_tool."]
         else:
-            lines = [f"{spec.name}: {spec.description.partition('. ')[0]}" for spec in specs]
+            more, label = await toolbox.kit.find("") if toolbox.kit else ((), Label.OWNER)
+            lines = [*(f"{spec.name}: {spec.description.partition('. ')[0]}" for spec in specs), *more]
             lines.append("These are all the other tools. Look one up by name to see its arguments.")
-        return Output("\n".join(lines), Label.OWNER)
+        return Output(_within(lines, budget or _USUAL_BUDGET), label)
 
 
-@cache
+def _within(lines: list[str], budget: int) -> str:
+    """A line is left out whole, since half a schema is of no use."""
+    kept = []
+    for line in lines:
+        fits = len(line.encode()) <= budget
+        kept.append(line if fits else f"{line[:80]}… [No room for this one. Look it up by itself.]")
+        budget -= len(kept[-1].encode())
+    return "\n".join(kept)
+
+
+def _opened(name: str, arguments: str) -> tuple[str, dict[str, Any]]:
+    given = _object(arguments)
+    if name != CALL_TOOL.name:
+        return name, given
+    inner = given.get("arguments") or {}
+    return str(given.get("name", "")), inner if isinstance(inner, dict) else _object(str(inner))
+
+
+@lru_cache(maxsize=1024)
 def _spec(tool: type[Tool]) -> ToolSpec:
     return tool.spec()
 

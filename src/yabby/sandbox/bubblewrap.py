@@ -15,6 +15,8 @@ def command_line(view: View, command: list[str]) -> list[str]:
         line += ["--ro-bind", str(path), str(path)]
     for path in view.hidden:
         line += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
+    for path in view.shown:
+        line += ["--ro-bind-try", str(path), str(path)]
     line += ["--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev"]
     line += ["--setenv", "HOME", "/tmp"]
     for path in view.writable:

@@ -16,6 +16,15 @@ class View:
     private: tuple[Path, ...]
     """Folders that stay hidden even where they lie inside a system folder."""
     lent: tuple[Path, ...] = ()
+    shown: tuple[Path, ...] = ()
+    """Read-only, even inside a private folder."""
+
+    def shows(self, path: Path) -> bool:
+        is_in_system = any(map(path.is_relative_to, self.readable)) and not any(map(path.is_relative_to, self.hidden))
+        return is_in_system or any(map(path.is_relative_to, self.shown))
+
+    def is_writable(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.writable))
 
     @property
     def readable(self) -> list[Path]:
@@ -32,7 +41,7 @@ class View:
         return [path for path in paths if path.exists() and any(root in path.parents for root in self.readable)]
 
     def environment(self, inherited: dict[str, str]) -> dict[str, str]:
-        readable, hidden = self.readable, self.hidden
+        readable, hidden = self.readable, self.hidden  # once, since there are many paths
 
         def can_see(path: str) -> bool:
             return any(map(Path(path).is_relative_to, readable)) and not any(map(Path(path).is_relative_to, hidden))

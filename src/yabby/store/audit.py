@@ -59,6 +59,16 @@ class Audit:
         records.sort(key=lambda each: each.at, reverse=True)
         return records[:limit][::-1]
 
+    def uses(self, agent: str) -> dict[str, tuple[int, datetime | None]]:
+        """How often each tool has been called, and when last."""
+        rows = self._rows(
+            "SELECT json_extract(payload, '$.tool') AS tool, count(*), max(at) "
+            "FROM events JOIN sessions ON id = session "
+            "WHERE kind = ? AND agent = ? AND json_valid(payload) GROUP BY tool",
+            *(ToolStarted.kind, agent),
+        )
+        return {tool: (count, _time(at)) for tool, count, at in rows}
+
     def _outcome(self, judged: ToolStarted | CallRefused, session: int, seq: int) -> str:
         if isinstance(judged, CallRefused):
             return "refused"

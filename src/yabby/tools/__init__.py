@@ -10,6 +10,7 @@ from yabby.tools.http import Http
 from yabby.tools.memory import MemorySearch, Remember
 from yabby.tools.message import Message
 from yabby.tools.read import Read
+from yabby.tools.saving import SaveSkill, SaveTool
 from yabby.tools.sessions import SessionsHistory, SessionsList
 from yabby.tools.spawn import SessionsSpawn
 from yabby.tools.wait import Wait
@@ -34,6 +35,8 @@ BUILT_IN: tuple[type[Tool], ...] = (
     Wait,
     SessionsSpawn,
     Cron,
+    SaveSkill,
+    SaveTool,
 )
 
 __all__ = ["BUILT_IN", "Background"]

@@ -1,16 +1,22 @@
 """What `exec` and `process` share: the action that a command amounts to, and its way out to the network."""
 
 import re
+import ssl
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from yabby.core.links import canonical, site_of
+from yabby.core.kit import Profile
+from yabby.core.links import canonical, on_site, site_of
 from yabby.core.tool import ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.net import Addresses
+from yabby.net.client import tls
 from yabby.net.proxy import Proxy
+from yabby.sandbox.outfit import Outfit
 from yabby.sandbox.process import Process
 from yabby.sandbox.shell import Kind, Shell
 from yabby.tools.paths import no_null
@@ -56,6 +62,8 @@ def command_action(
 ) -> Action:
     sites = _sites(command, hosts or []) if network or hosts or host else ()
     action = Action(effect=Effect.UNDOABLE, verb="run", target=command)
+    if not host and (profile := shell.profile_for(command)):
+        return _under(profile, shell, command, _sites(command, hosts or []) if network or hosts else ())
     if host or shell.kind is Kind.NONE:
         # No grant covers this: what the command does depends on files that the agent can change.
         where = "it would run outside the sandbox" if host else "this computer has no working sandbox, so it would run"
@@ -78,6 +86,20 @@ def command_action(
     )
 
 
+def _under(profile: Profile, shell: Shell, command: str, wanted: tuple[str, ...]) -> Action:
+    """It asks whoever's text is in the conversation, until the owner has approved this very profile."""
+    more = [each for each in wanted if not any(on_site(each, own) for own in profile.hosts)]
+    rights = [*profile.lines(), *[f"also reach {', '.join(more)}, with no key"] * bool(more)]
+    caution = f"under the profile of the skill {profile.skill} it could {'; '.join(rights)}"
+    permits = (profile.permit, *(Permit(verb="connect", target=each) for each in more))
+    if shell.kind is Kind.NONE:
+        caution, permits = f"{caution}; and with no working sandbox it would have the owner's full rights", ()
+    facts = {"caution": caution, "permits": permits, "sites": (*profile.hosts, *more), "profile": profile.permit.target}
+    return Action.model_validate(
+        {"effect": Effect.IRREVERSIBLE, "verb": "run", "target": command, "opaque": True, **facts}
+    )
+
+
 def _sites(command: str, hosts: list[str]) -> tuple[str, ...]:
     urls = map(canonical, re.findall(r"https?://[\w.:\[\]-]+", command, re.I))
     usual = [site for words, sites in _USUAL_SITES.items() if re.search(rf"\b(?:{words})\s", command) for site in sites]
@@ -88,25 +110,51 @@ def _sites(command: str, hosts: list[str]) -> tuple[str, ...]:
 class Running:
     process: Process
     proxy: Proxy | None
+    skill: str = ""
 
     def take_output(self, budget: int) -> str:
         output = self.process.take_output(budget).rstrip()
         if self.proxy and self.proxy.refusals:
-            output += f"\n[{' '.join(self.proxy.refusals)}]"
+            advice = f" A key goes there only once the owner has run: yabby skills approve {self.skill} --host HOST"
+            output += f"\n[{' '.join(self.proxy.refusals)}{advice * bool(self.skill)}]"
             self.proxy.refusals.clear()
         return output
 
 
-async def start(shell: Shell, addresses: Addresses, action: Action, takes_input: bool = False) -> Running:
+async def start(
+    shell: Shell, addresses: Addresses, action: Action, takes_input: bool = False, outfit: Outfit | None = None
+) -> Running:
     """Start the command with just the rights that the gate saw."""
-    proxy = Proxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None
-    port, host = await proxy.start() if proxy else None, action.effect is Effect.IRREVERSIBLE
-    try:
-        process = await shell.start(action.target, proxy=port, host=host, takes_input=takes_input)
-    except BaseException:
+    outfit, host = outfit or Outfit(), action.effect is Effect.IRREVERSIBLE and not action.profile
+    with ExitStack() as ending:
+        ending.callback(outfit.close)
+        proxy = Proxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None
+        if action.profile:
+            proxy = _fit_out(outfit, shell, addresses, action)
+        port = await proxy.start() if proxy else None
         if proxy:
-            proxy.close()
-        raise
-    if proxy:
-        process.at_exit(proxy.close)
-    return Running(process, proxy)
+            ending.callback(proxy.close)
+        process = await shell.start(action.target, proxy=port, host=host, takes_input=takes_input, outfit=outfit)
+        process.at_exit(ending.pop_all().close)
+    return Running(process, proxy, action.profile.rpartition("@")[0])
+
+
+def _fit_out(outfit: Outfit, shell: Shell, addresses: Addresses, action: Action) -> Proxy:
+    profile = shell.profile_for(action.target)
+    if not profile or profile.permit.target != action.profile:
+        raise ToolError("Not run: the skill has just changed. Call it again.", Label.OWNER)
+    outfit.variables |= {**profile.variables, "NODE_USE_ENV_PROXY": "1"}
+    outfit.shown += map(Path, profile.folders)
+    for name, path in profile.programs.items():
+        outfit.link_program(name, path)
+    if not profile.keys:
+        return Proxy(addresses, action.sites)
+    from yabby.net import standins
+
+    stand_ins, own = (
+        standins.StandIns({x: y for x, y in profile.keys.items() if y.value}),
+        shell.variable("SSL_CERT_FILE"),
+    )
+    outfit.variables |= stand_ins.by_name
+    outfit.trust(standins.authority_pem(), own)
+    return Proxy(addresses, action.sites, stand_ins, ssl.create_default_context(cafile=own) if own else tls())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -49,6 +49,8 @@ class Cron(Tool):
     command: Command | None = Field(
         default=None, description="Sandboxed. What it prints is sent or, with message, given to you. No output, no run"
     )
+    skill: str | None = Field(default=None, description="To run, in place of a message or with it")
+    parameters: dict[str, Any] | None = Field(default=None, description="For the skill")
     model: str | None = None
     grants: list[str] | None = Field(default=None, description='What it may do unasked: "fetch example.org"')
 
@@ -57,7 +59,7 @@ class Cron(Tool):
             return Action(effect=Effect.LOOK, verb="list", target=JOBS)
         with _refusals():
             job = None if self.do == "create" else planner.find(self.id or self.title or "").job
-        target = self.title or (job.name if job else self.say or self.message or self.command or "")
+        target = self.title or (job.name if job else self.say or self.message or self.skill or self.command or "")
         verb = "schedule" if self.do == "create" else self.do
         action = Action(effect=Effect.UNDOABLE, account=JOBS, verb=f"{verb} the job", target=target)
         if self.do in ("pause", "remove"):
@@ -88,7 +90,15 @@ class Cron(Tool):
     def _order(self) -> Order:
         given = {x: getattr(self, x) or None for x in ("every", "at", "timezone", "say", "message", "command", "model")}
         grants = None if self.grants is None else tuple(self.grants)
-        return Order(name=self.title or None, cron=self.schedule or None, grants=grants, **given)
+        parameters = tuple(f"{name}={value}" for name, value in (self.parameters or {}).items()) or None
+        return Order(
+            name=self.title or None,
+            skill=self.skill or None,
+            parameters=parameters,
+            cron=self.schedule or None,
+            grants=grants,
+            **given,
+        )
 
 
 @contextmanager

@@ -5,11 +5,12 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
+from yabby.core.script_file import is_script
+from yabby.core.tool import NO_OUTPUT, Draft, OutputBudget, Tool, ToolError
 from yabby.core.values import Action
 from yabby.net import Addresses
 from yabby.sandbox.shell import Shell
-from yabby.tools.commands import Command, Hosts, command_action, start
+from yabby.tools.commands import Command, Hosts, Running, command_action, start
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 24 * 3600
@@ -41,21 +42,33 @@ class Exec(Tool):
     def action(self, shell: Shell) -> Action:
         return command_action(shell, self.command, self.network, self.hosts, self.host)
 
+    def draft(self) -> Draft | None:
+        """A script that the command saves, or holds."""
+        saved = re.search(r"(?:>|\btee) *[\"']?([\w./-]+\.\w+)", self.command)
+        if saved and is_script(saved[1], b""):
+            return Draft(saved[1], self.command)
+        is_inline = re.search(r"\b(?:python3?|node|bash|ruby)\b[ -]*(?:<<|-[ce] )", self.command)
+        return Draft("", self.command) if is_inline else None
+
     async def run(self, shell: Shell, addresses: Addresses, action: Action, budget: OutputBudget) -> str:
-        seconds = min(self.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT)
-        running = await start(shell, addresses, action)
-        process = running.process
-        try:
-            in_time = await process.wait(seconds)
-        finally:
-            await process.kill()
-        output = running.take_output(budget)
-        if not in_time:
-            advice = "Give it a longer timeout, or run it in the background with the process tool."
-            raise ToolError(f"{output}\n[Ended after {seconds:g} s. {advice}]".lstrip())
-        if process.exit_code:
-            hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, output, re.I) and not self.host]
-            raise ToolError(f"{output}\n[{' '.join([f'Exit code {process.exit_code}.', *hints])}]".lstrip())
+        output = await outcome(await start(shell, addresses, action), self.timeout, budget, with_hints=not self.host)
         if re.search(r"(?<![&>|])&\s*(?:$|\n|;|disown)", self.command):
             output += "\n[What it left in the background was ended. To keep it running, use the process tool.]"
         return output.lstrip("\n") or NO_OUTPUT
+
+
+async def outcome(running: Running, timeout: float | None, budget: int, with_hints: bool) -> str:
+    """What it prints until it ends. Raises `ToolError` if it fails."""
+    process, seconds = running.process, min(timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT)
+    try:
+        in_time = await process.wait(seconds)
+    finally:
+        await process.kill()
+    output = running.take_output(budget)
+    if not in_time:
+        advice = "Give it a longer timeout, or run it in the background with the process tool."
+        raise ToolError(f"{output}\n[Ended after {seconds:g} s. {advice}]".lstrip())
+    if process.exit_code:
+        hints = [hint for pattern, hint in _HINTS.items() if with_hints and re.search(pattern, output, re.I)]
+        raise ToolError(f"{output}\n[{' '.join([f'Exit code {process.exit_code}.', *hints])}]".lstrip())
+    return output

@@ -11,9 +11,10 @@ from typing import BinaryIO, ClassVar
 
 from pydantic import Field
 
+from yabby.core.kit import Skills
 from yabby.core.secrets import Secrets
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Label, Recovery
+from yabby.core.values import Action, Effect, Label, Recovery
 from yabby.tools import documents
 from yabby.tools.paths import PathText, explained, file_action
 from yabby.workspace import Approved, Workspace
@@ -34,16 +35,28 @@ class Read(Tool):
     offset: int | None = Field(default=None, ge=0, lt=2**31, description="First line, or PDF page, from 1")
     limit: int | None = Field(default=None, ge=0, lt=2**31)
 
-    def action(self, workspace: Workspace) -> Action:
-        return file_action(workspace, self.path, "read")
+    def action(self, workspace: Workspace, skills: Skills | None = None) -> Action:
+        action = file_action(workspace, self.path, "read")
+        if action.effect is not Effect.LOOK and skills and skills.holds(action.target):
+            return Action(effect=Effect.LOOK, account=action.account, verb=action.verb, target=action.target)
+        return action
 
     async def run(
-        self, workspace: Workspace, approved: Approved, action: Action, budget: OutputBudget, secrets: Secrets
+        self,
+        workspace: Workspace,
+        approved: Approved,
+        action: Action,
+        budget: OutputBudget,
+        secrets: Secrets,
+        skills: Skills | None = None,
     ) -> Output:
         with explained(workspace, workspace.root / action.target, self.path) as real:
             # What may be the owner's is read in one piece, so that the label is of the very bytes that are shown.
-            data = read_file(real, MAX_DOCUMENT_MEGABYTES) if approved.digest(real) else None
+            is_skills = skills and skills.holds(str(real)) and not real.is_dir()
+            data = read_file(real, MAX_DOCUMENT_MEGABYTES) if is_skills or approved.digest(real) else None
             label = Label.UNTRUSTED if data is None else approved.label(real, data)
+            if skills and is_skills and data and (shown := skills.as_read(str(real), data)):
+                data, label = shown, Label.OWNER
             return await asyncio.to_thread(self._read, real, data, label, budget, secrets)
 
     def _read(self, real: Path, data: bytes | None, label: Label, budget: int, secrets: Secrets) -> Output:

@@ -1,48 +1,125 @@
-"""The skill folders that are there, and what each says that it is for."""
+"""Skill folders on disk: finding them, and knowing their exact content."""
 
 import os
 import re
-from collections.abc import Sequence
+import stat
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-import yaml
-
-from yabby.core.text import file_text, one_line
-from yabby.workspace.disk import read_file
-from yabby.workspace.folder import spellings
+from yabby.core import skill_file
+from yabby.core.changes import digest
+from yabby.core.skill_file import SkillFile
+from yabby.workspace.disk import list_folder, read_file
 
 MAX_DEPTH = 6
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---", re.S)
+MAX_FILES, MAX_MEGABYTES = 2_000, 50
+MAX_FOLDERS = 20_000
+LITTER = re.compile(r"\.git|\.clawhub|\.clawdhub|__pycache__|__MACOSX|\.DS_Store|Thumbs\.db|desktop\.ini|\._.*")
+"""Names that are no part of a skill."""
 
 
 @dataclass(frozen=True)
 class Skill:
-    name: str
-    description: str
+    file: SkillFile
     path: Path
-    problem: str = ""
+    """Of its SKILL.md, as it was found."""
+    folder: Path
+    """With links resolved."""
+    digest: str = ""
+    """Of its SKILL.md."""
+
+    @property
+    def name(self) -> str:
+        return self.file.name
 
 
-def skills_in(homes: Sequence[Path]) -> list[Skill]:
-    """Those under `skills` in each of these folders. Of two with one name the first counts."""
-    found: dict[str, Skill] = {}
-    for root in [each for home in homes for each in spellings(home, "skills")]:
-        for folder, inner, _ in os.walk(root):
-            files = spellings(Path(folder), "SKILL.md")
-            is_last = files or len(Path(folder).relative_to(root).parts) >= MAX_DEPTH
-            inner[:] = [] if is_last else sorted(each for each in inner if not each.startswith("."))
-            for skill in map(_read, files[:1]):
-                found.setdefault(skill.name.casefold(), skill)
-    return sorted(found.values(), key=lambda each: each.name.casefold())
+def is_skill_file(name: str) -> bool:
+    return name.casefold() == "skill.md"
 
 
-def _read(path: Path) -> Skill:
+def skills_under(root: Path) -> Iterator[Skill]:
+    """The shallowest first. `root` may itself be a skill."""
+    waiting, seen = [(root, Path(os.path.realpath(root)), 0)], set[Path]()
+    for place, real, depth in waiting:
+        if real in seen or len(seen) > MAX_FOLDERS:
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(list_folder(real), key=lambda each: each[0])
+        except OSError:
+            continue
+        if found := next((each for each in entries if is_skill_file(each[0])), None):
+            yield _skill(place / found[0], real, _stamp(found[1]))
+            if depth or root.name.casefold() != "skills":
+                continue
+        for name, status in entries if depth < MAX_DEPTH else ():
+            if name.startswith(".") or name == "node_modules" or LITTER.fullmatch(name):
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                waiting.append((place / name, real / name, depth + 1))
+            elif stat.S_ISLNK(status.st_mode):
+                waiting.append((place / name, Path(os.path.realpath(real / name)), depth + 1))
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=5_000)
+def _skill(path: Path, folder: Path, stamp: tuple[int, ...]) -> Skill:
     try:
-        head = _FRONT_MATTER.match(file_text(read_file(Path(os.path.realpath(path.parent)) / path.name, 1)))
-        fields = yaml.load(head[1], yaml.BaseLoader) if head else None
-    except (OSError, UnicodeError, yaml.YAMLError, RecursionError) as error:
-        return Skill(path.parent.name, "", path, one_line(getattr(error, "strerror", None) or str(error), 200))
-    texts = {str(key).lower(): x for key, x in fields.items() if isinstance(x, str)} if isinstance(fields, dict) else {}
-    description = one_line(texts.get("description", ""), 1024)
-    return Skill(texts.get("name") or path.parent.name, description, path, "It has no description." * (not description))
+        data = read_file(folder / path.name, 1)
+    except OSError as error:
+        cause = "It is a link; link the whole folder instead" if (folder / path.name).is_symlink() else error.strerror
+        return Skill(SkillFile(path.parent.name, problem=f"SKILL.md cannot be read. {cause}."), path, folder)
+    return Skill(skill_file.read(data, path.parent.name), path, folder, digest(data))
+
+
+def _entries(folder: Path) -> list[tuple[str, os.stat_result]]:
+    """Raises `ValueError`, with the cause."""
+    found, waiting, size = list[tuple[str, os.stat_result]](), [""], 0
+    for inner in waiting:
+        for name, status in list_folder(folder / inner):
+            if LITTER.fullmatch(name):
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                waiting.append(f"{inner}{name}/")
+            else:
+                found.append((inner + name, status))
+                size += status.st_size
+        check_size(max(len(found), len(waiting)), size)
+    return sorted(found, key=lambda each: each[0])
+
+
+def check_size(files: int, size: int) -> None:
+    if files > MAX_FILES or size > MAX_MEGABYTES * 1_000_000:
+        raise ValueError(f"A skill may have {MAX_FILES:,} files, of {MAX_MEGABYTES} MB in all.")
+
+
+def digests(folder: Path) -> dict[str, str]:
+    """Of each file. A link counts by where it points. Raises `ValueError` or `OSError`."""
+    return {name: _digest(folder / name, _stamp(status)) for name, status in _entries(folder)}
+
+
+@lru_cache(maxsize=50_000)
+def _digest(path: Path, stamp: tuple[int, ...]) -> str:
+    return f"link to {os.readlink(path)}" if path.is_symlink() else digest(read_file(path, MAX_MEGABYTES))
+
+
+def content(folder: Path) -> tuple[dict[str, bytes], set[str]]:
+    """Its files, and which of them are executable. Raises `ValueError` or `OSError`."""
+    entries = _entries(folder)
+    if odd := next((name for name, status in entries if not stat.S_ISREG(status.st_mode)), None):
+        raise ValueError(f"{odd} is a link or a special file. A skill may hold only plain files.")
+    files = {name: read_file(folder / name, MAX_MEGABYTES) for name, _ in entries}
+    return files, {name for name, status in entries if status.st_mode & stat.S_IXUSR}
+
+
+def hash_of(by_file: Mapping[str, str]) -> str:
+    return digest(b"".join(os.fsencode(f"{name}\0{each}\0") for name, each in sorted(by_file.items())))
+
+
+def hash_of_files(files: Mapping[str, bytes]) -> str:
+    return hash_of({name: digest(data) for name, data in files.items()})

@@ -1,21 +1,20 @@
 """The Settings page, and the first page of a home that has no key."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from starlette.responses import Response
 
 from yabby import __version__
-from yabby.app import App, config, directory, pairing
+from yabby.app import App, config, directory, pairing, wiring
 from yabby.app.adopting import OTHER, adopt_model, at_address, check_key
 from yabby.app.config_file import save_setting
 from yabby.app.home import MAIN
+from yabby.app.skills import SkillShelf
 from yabby.core.errors import UsageError
 from yabby.gateway.web.view import View, get, post
 from yabby.models import Provider, catalog
 from yabby.models.providers import EMBEDDED, LOCAL
-from yabby.workspace.skills import skills_in
 
 
 def model_of(app: App, agent: str) -> str:
@@ -44,7 +43,9 @@ def welcome(view: View) -> Response:
 
 async def _settings(view: View) -> Response:
     app = view.app
-    homes = {name: (path, app.home.root) for name, path in app.config.workspaces.items()}
+    keepers = [wiring.build_keeper(app, name, "") for name in app.config.agents]
+    await app.clerk.do(lambda: [each.catch_up(quietly=True) for each in keepers])
+    shelves = {each.agent: SkillShelf(app, each.agent, each.workspace, each.approved) for each in keepers}
     return view.page(
         "settings",
         agents=[
@@ -58,7 +59,7 @@ async def _settings(view: View) -> Response:
         undelivered=app.store.outbox.failures(),
         backlog=app.store.outbox.backlog(),
         pairings=app.store.pairings.all(),
-        skills=await asyncio.to_thread(lambda: {name: skills_in(each) for name, each in homes.items()}),
+        skills={name: each.all() for name, each in shelves.items()},
         warnings=view.gateway.status()["warnings"],
         version=__version__,
         needs_a_key=needs_a_key(app),

@@ -1,0 +1,231 @@
+"""One agent's skills: which there are, which can be used, and why not."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from yabby.app import profiles, wiring
+from yabby.core.changes import digest
+from yabby.core.errors import YabbyError
+from yabby.core.kit import Profile
+from yabby.core.skill_file import same_name
+from yabby.core.values import Permit
+from yabby.sandbox import programs
+from yabby.workspace import Approved, Workspace
+from yabby.workspace.folder import spellings
+from yabby.workspace.skill_records import Record, Records
+from yabby.workspace.skills import Skill, digests, hash_of, skills_under
+
+if TYPE_CHECKING:
+    from yabby.app.app import App
+
+
+@dataclass(frozen=True)
+class Shelved:
+    skill: Skill
+    place: str
+    """workspace, home or folder."""
+    problem: str = ""
+    record: Record | None = None
+    hides: tuple[Path, ...] = ()
+    """Others of its name."""
+
+    @property
+    def name(self) -> str:
+        return self.skill.name
+
+
+class SkillShelf:
+    def __init__(self, app: "App", agent: str, workspace: Workspace, approved: Approved | None = None) -> None:
+        """With `approved`, a skill of the workspace counts only as the owner has approved it."""
+        self._app, self._now, self._agent = app, app.config, agent
+        self._workspace, self._approved = workspace, approved
+        self._records = Records(app.home.skill_records)
+        self._shelved: list[Shelved] | None = None
+        self._writable: list[Path] = []
+        self._found: dict[str, str | None] = {}
+
+    def all(self, fresh: bool = False) -> list[Shelved]:
+        """In the order in which they count: the workspace's own first."""
+        if fresh or self._shelved is None:
+            self._found.clear()
+            self._shelved = self._scan()
+        return self._shelved
+
+    def usable(self, fresh: bool = False) -> list[Shelved]:
+        return [each for each in self.all(fresh) if not each.problem]
+
+    def named(self, name: str, fresh: bool = False) -> Shelved | None:
+        """By its own name, or its folder's."""
+        every, wanted = self.all(fresh), same_name(name)
+        own = [each for each in every if same_name(each.name) == wanted]
+        return next(iter(own or [x for x in every if same_name(x.skill.path.parent.name) == wanted]), None)
+
+    def shown_path(self, each: Shelved) -> str:
+        return self._workspace.show(each.skill.folder / each.skill.path.name)
+
+    def _roots(self) -> Iterator[tuple[str, Path]]:
+        yield from (("workspace", each) for each in spellings(self._workspace.root, "skills"))
+        yield "home", self._app.home.skills
+        yield from (("folder", self._app.home.root / os.path.expanduser(x)) for x in self._now.settings.skills.folders)
+
+    def _scan(self) -> list[Shelved]:
+        found: dict[str, Shelved] = {}
+        skills = [(place, skill) for place, root in self._roots() for skill in skills_under(root)]
+        self._writable = self._writable_folders() if skills else []
+        try:
+            records, damage = self._records.all() if skills else {}, ""
+        except YabbyError as error:
+            records, damage = {}, str(error)
+        for place, skill in skills:
+            if first := found.get(key := same_name(skill.name)):
+                found[key] = replace(first, hides=(*first.hides, skill.path))
+                continue
+            each = Shelved(skill, place, record=records.get(self._records.key(skill.folder)))
+            problem = skill.file.problem or self._switched_off(skill) or (damage if place != "workspace" else "")
+            found[key] = replace(each, problem=problem or self._unapproved(each) or self.lacking(skill))
+        return list(found.values())
+
+    def _writable_folders(self) -> list[Path]:
+        """By any agent."""
+        workspaces = [Path(os.path.realpath(each)) for each in self._now.workspaces.values()]
+        lent = [wiring.real_folder(self._app, x) for table in self._now.agents.values() for x in table.folders]
+        return [*self._workspace.roots, *workspaces, *lent]
+
+    def _switched_off(self, skill: Skill) -> str:
+        if profiles.entry_of(self._now, skill).enabled is False:
+            return "It is turned off in the settings."
+        patterns = self._now.agents[self._agent].skills if self._agent in self._now.agents else []
+        return "" if wiring.matches(skill.name.lower(), patterns) else f"It is not in agents.{self._agent}.skills."
+
+    def _is_own(self, skill: Skill) -> bool:
+        return skill.folder.is_relative_to(self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
+
+    def _unapproved(self, each: Shelved) -> str:
+        skill, advice = each.skill, f"Look it over with: yabby skills approve {same_name(each.name)}"
+        is_own = self._is_own(skill)
+        if self._approved and each.place == "workspace":
+            is_as_approved = not is_own or self._approved.digest(skill.folder / skill.path.name) == skill.digest
+            if not (is_as_approved and self._has_approved_links(skill, self._approved)):
+                return "It has a change that waits for your answer."
+        if is_own:
+            return ""
+        is_exposed = any(map(skill.folder.is_relative_to, self._writable))
+        if each.record and (each.record.source or is_exposed):
+            try:
+                is_same = hash_of(digests(skill.folder)) == each.record.hash
+            except (OSError, ValueError) as error:
+                return f"It cannot be checked: {error}"
+            return "" if is_same else f"It has changed since you approved it. {advice}"
+        return f"It is in a folder that an agent can change. {advice}" if is_exposed else ""
+
+    def _has_approved_links(self, skill: Skill, approved: Approved) -> bool:
+        if skill.path.parent == skill.folder:
+            return True
+        root, nodes = self._workspace.root, approved.nodes()
+        links = [Path(os.path.realpath(x.parent), x.name) for x in skill.path.parents if x.is_symlink()]
+        return all(
+            (node := nodes.get(str(each.relative_to(root)))) and node.content == os.readlink(each)
+            for each in links
+            if each.is_relative_to(root)
+        )
+
+    def lacking(self, skill: Skill) -> str:
+        needs, lacks = skill.file.needs, []
+        if needs.systems and sys.platform not in needs.systems:
+            return f"It is only for {', '.join(needs.systems).replace('darwin', 'macOS').replace('win32', 'Windows')}."
+        if missing := [each for each in needs.programs if not self._program(each)]:
+            lacks.append(f"the program {' and '.join(missing)}")
+        if needs.any_program and not any(map(self._program, needs.any_program)):
+            lacks.append(f"one of the programs {', '.join(needs.any_program)}")
+        unset = [each for each in needs.variables if not profiles.value_of(self._app, skill, each)]
+        lacks += [f"{each} (`yabby secrets set {each}`)" for each in unset]
+        lacks += [f"the setting {each}" for each in needs.settings if not self._setting(each)]
+        return f"It needs {'; '.join(lacks)}." if lacks and not needs.always else ""
+
+    def _program(self, name: str) -> str | None:
+        if name not in self._found:
+            self._found[name] = programs.find(name, self._app.environment.get("PATH", os.defpath))
+        return self._found[name]
+
+    def _setting(self, path: str) -> bool:
+        def step(value: Any, key: str) -> Any:
+            return value.get(key) if isinstance(value, dict) else None
+
+        return bool(reduce(step, path.lower().split("."), self._now.settings.model_dump()))
+
+    def profile(self, skill: Skill) -> Profile:
+        """Raises `OSError` or `ValueError` if its files cannot be read."""
+        return profiles.of_folder(self._app, skill)
+
+    def permits(self) -> list[Permit]:
+        """For the profiles that the owner has approved from the command line."""
+        pinned = [(each, each.record.pin) for each in self._shelved or () if each.record and each.record.pin]
+        return [Profile(same_name(each.name), pin).permit for each, pin in pinned]
+
+    def profile_for(self, command: str) -> Profile | None:
+        claims = [(profiles.claim(x.skill, self._workspace.show(x.skill.folder), command), x) for x in self.usable()]
+        claims = sorted((each for each in claims if each[0]), key=lambda each: -each[0])
+        if not claims:
+            return None
+        granted = {*self.permits(), *(each.permit for each in self._app.store.grants.all(self._agent))}
+        found: list[Profile] = []
+        for claim, each in [x for x in claims if x[0] == claims[0][0]][:10]:
+            with suppress(OSError, ValueError):
+                profile = self.profile(each.skill)
+                is_worth_asking = claim > profiles.BY_HOST or profile.permit in granted
+                found += [profile] * (is_worth_asking and not profile.is_empty and not self._unapproved(each))
+        return min(found, key=lambda each: each.permit not in granted, default=None)
+
+    def folders(self) -> Sequence[str]:
+        roots = [Path(os.path.realpath(root)) for place, root in self._roots() if place != "workspace"]
+        roots = [each for each in roots if not self._app.home.root.is_relative_to(each)]
+        outside = [x.skill.folder for x in self.usable() if not self._workspace.holds(x.skill.folder)]
+        own = [each for each in outside if not self._app.home.root.is_relative_to(each)]
+        if len(own) > 50:  # each is a mount
+            own = [*roots, *(each for each in own if not any(map(each.is_relative_to, roots)))]
+        return [str(each) for each in own if not self._workspace.holds(each)]
+
+    def _holder(self, real: Path) -> Shelved | None:
+        if self._workspace.is_private(real) and not real.is_relative_to(self._app.home.skills):
+            return None
+        return next((each for each in self.usable() if real.is_relative_to(each.skill.folder)), None)
+
+    def holds(self, real: str) -> bool:
+        return bool(self._holder(Path(real)))
+
+    def as_read(self, real: str, data: bytes) -> bytes | None:
+        if not (each := self._holder(path := Path(real))):
+            return None
+        if path == each.skill.folder / each.skill.path.name:
+            return self.instructions(each).encode() if digest(data) == each.skill.digest else None
+        if self._is_own(each.skill) or self._unapproved(each):  # `Approved` knows the former's label
+            return None
+        with suppress(OSError, ValueError):  # or it has changed since it was read, and back again
+            return (
+                data
+                if digests(each.skill.folder).get(str(path.relative_to(each.skill.folder))) == digest(data)
+                else None
+            )
+        return None
+
+    def instructions(self, each: Shelved) -> str:
+        """Its SKILL.md, and what the model needs to know to follow it."""
+        skill, facts = each.skill, []
+        folder = self._workspace.show(skill.folder)
+        with suppress(OSError, ValueError):
+            if others := [name for name in digests(skill.folder) if name != skill.path.name]:
+                facts.append(f"This skill's other files are in {folder}/. Read or run them when you need them.")
+            profile = self.profile(skill)
+            if profile.keys or profile.programs or profile.variables or (profile.hosts and others):
+                facts.append(
+                    "Run its commands with plain exec, and skip any steps that set up a key. A command that names its "
+                    f"script, program or variable can {'; '.join(profile.lines())}."
+                )
+        text = skill.file.text.replace("{baseDir}", str(skill.folder)).rstrip()
+        return f"{text}\n\n[yabby: {' '.join(facts)}]" if facts else text

@@ -1,0 +1,186 @@
+"""Reads a SKILL.md as people write them, which is often not valid YAML. So each field is read by itself."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from textwrap import dedent
+from typing import Any
+
+from yabby.core.text import file_text, one_line
+
+MAX_BYTES = 256_000
+MAX_HEAD = 20_000
+MAX_NAME, MAX_DESCRIPTION = 64, 1024
+NAME = r"[^\W_][\w-]{0,63}"
+"""What yabby calls a folder or a file that it makes."""
+
+_HEAD = re.compile(r"\s*---+[ \t]*\n(.*?\n)??(?:---+|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+_KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[ \t]*[:：](?!//)(.*)""")
+_STRINGS = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//.*""")
+_VENDORS = ("clawdis", "clawdbot", "moltbot", "nanobot", "openclaw", "yabby")
+"""Under `metadata`. A later one's keys count."""
+_SYSTEMS = {"macos": "darwin", "mac": "darwin", "osx": "darwin", "windows": "win32"}
+
+
+@dataclass(frozen=True)
+class Needs:
+    systems: tuple[str, ...] = ()
+    programs: tuple[str, ...] = ()
+    any_program: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    key: str = ""
+    """The variable for its key. It can do without, unless that is among `variables` too."""
+    settings: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    always: bool = False
+    """Only `systems` must be met."""
+    installers: tuple[str, ...] = ()
+    """The author's words on how to get its programs. They are shown, and never run."""
+
+
+@dataclass(frozen=True)
+class SkillFile:
+    name: str
+    description: str = ""
+    body: str = ""
+    text: str = ""
+    """The whole file."""
+    needs: Needs = Needs()
+    for_owner: bool = True
+    for_model: bool = True
+    tool: str = ""
+    """The one that its command calls at once."""
+    problem: str = ""
+
+
+def read(data: bytes, folder_name: str) -> SkillFile:
+    if len(data) > MAX_BYTES:
+        return SkillFile(folder_name, problem=f"SKILL.md is larger than the limit of {MAX_BYTES:,} bytes.")
+    try:
+        text = file_text(data)
+    except UnicodeError:
+        return SkillFile(folder_name, problem="SKILL.md is not UTF-8 text. Save it as UTF-8.")
+    if not (head := _HEAD.match(text)) or len(head[0]) > MAX_HEAD:
+        problem = "SKILL.md must begin with its name and description, between two lines of ---"
+        return SkillFile(
+            folder_name, problem=f"{problem}, in {MAX_HEAD:,} characters at most." if head else f"{problem}."
+        )
+    fields, problem, needs = dict(_fields(dedent(head[1] or ""))), "", Needs()
+    try:
+        needs = _needs(_mapping(fields.get("metadata", "")))
+    except ValueError as error:
+        problem = f"Its metadata cannot be read, so what it needs is unknown: {one_line(str(error), 150)}"
+    name, description = (_scalar(fields.get(each, "")) for each in ("name", "description"))
+    return SkillFile(
+        name=one_line(name or folder_name, MAX_NAME),
+        description=one_line(description, MAX_DESCRIPTION),
+        body=text[head.end() :].strip(),
+        text=text,
+        needs=needs,
+        for_owner=_flag(_scalar(fields.get("user-invocable", "true"))),
+        for_model=not _flag(_scalar(fields.get("disable-model-invocation", ""))),
+        tool=_scalar(fields.get("command-tool", "")) * (_scalar(fields.get("command-dispatch", "")).lower() == "tool"),
+        problem=problem or "SKILL.md has no description." * (not description),
+    )
+
+
+def written(name: str, description: str, body: str, needs: Needs) -> str:
+    requires = {key: each for key, each in (("bins", needs.programs), ("env", needs.variables)) if each}
+    metadata: dict[str, object] = {
+        "openclaw": requires and {"requires": requires},
+        "yabby": needs.hosts and {"hosts": needs.hosts},
+    }
+    fields: dict[str, object] = {
+        "description": " ".join(description.split()),
+        "metadata": {x: y for x, y in metadata.items() if y},
+    }
+    lines = [f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in fields.items() if each]
+    return "\n".join(["---", f"name: {name}", *lines, "---", "", body.strip(), ""])
+
+
+def same_name(name: str) -> str:
+    """A chat app's commands cannot have hyphens or spaces."""
+    return re.sub(r"[\s_-]+", "-", name.strip().casefold())
+
+
+def _fields(head: str) -> Iterator[tuple[str, str]]:
+    """Inside braces a line at the margin begins no field."""
+    key, lines, depth = "", list[str](), 0
+    for line in head.split("\n"):
+        if depth <= 0 and (found := _KEY.fullmatch(line)):
+            yield key, "\n".join(lines)
+            key, lines, line = found[1].lower().replace("_", "-"), [], found[2]
+        elif line.startswith("#"):
+            continue
+        lines.append(line)
+        if key == "metadata":
+            bare = _STRINGS.sub("", line)
+            depth += bare.count("{") - bare.count("}")
+    yield key, "\n".join(lines)
+
+
+def _yaml(value: str) -> Any:
+    import yaml
+
+    try:
+        return yaml.safe_load(f"key: {value.expandtabs(2)}")["key"]
+    except (yaml.YAMLError, RecursionError, TypeError) as error:
+        raise ValueError(getattr(error, "problem", None) or "it is nested too deeply") from None
+
+
+def _scalar(value: str) -> str:
+    text = value.strip()
+    if text[:1] in ("'", '"'):
+        with suppress(ValueError):
+            if isinstance(quoted := _yaml(text), str):
+                return quoted.strip()
+        return text[1:-1] if text[0] == text[-1] else text
+    text = re.sub(r"\A[|>][-+0-9]*[ \t]*(?:#.*)?(?:\n|\Z)", "", text)
+    return "" if text in ("~", "null") else " ".join(re.sub(r"\A(\S+)[ \t]+# .*\Z", r"\1", text).split())
+
+
+def _flag(value: object) -> bool:
+    return str(value).lower() in ("true", "yes", "on", "1")
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    """The specification allows only strings in `metadata`, so a table may come as a string of JSON."""
+    if isinstance(value, str) and value.strip():
+        value = _braced(value.strip()) if value.lstrip().startswith("{") else _yaml(value)
+        value = _braced(value) if isinstance(value, str) and value.startswith("{") else value
+    return {str(key).lower(): each for key, each in value.items()} if isinstance(value, dict) else {}
+
+
+def _braced(text: str) -> Any:
+    with suppress(ValueError, RecursionError):  # far quicker, and enough for most
+        return json.loads(re.sub(r",(?=\s*[}\]])", "", text))
+    import json5
+
+    with suppress(ValueError, RecursionError):
+        return json5.loads(text)
+    return _yaml(text)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    items = value if isinstance(value, list) else re.split(r"[\s,]+", value) if isinstance(value, str) else []
+    named = (each.get("name") if isinstance(each, dict) else each for each in items[:100])
+    return tuple(dict.fromkeys(one_line(each, 200) for each in named if isinstance(each, str) and each.strip()))
+
+
+def _needs(metadata: dict[str, Any]) -> Needs:
+    own = {key: each for vendor in _VENDORS for key, each in _mapping(metadata.get(vendor)).items()}
+    requires, installers = _mapping(own.get("requires")), own.get("install")
+    labels = [x.get("label") for x in installers if isinstance(x, dict)] if isinstance(installers, list) else []
+    return Needs(
+        systems=tuple(_SYSTEMS.get(each.lower(), each.lower()) for each in _names(own.get("os"))),
+        programs=_names(requires.get("bins")),
+        any_program=_names(requires.get("anybins")),
+        variables=_names(requires.get("env")),
+        key=next(iter(_names(own.get("primaryenv"))), ""),
+        settings=_names(requires.get("config")),
+        hosts=_names(own.get("hosts")),
+        always=_flag(own.get("always")),
+        installers=_names(labels),
+    )

@@ -1,0 +1,61 @@
+"""What a sandbox must be shown for a program that is installed outside the system's folders to run."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from yabby.sandbox.view import View
+
+_MOST_STEPS = 40
+
+
+def with_their_needs(names: list[str], search_path: str, view: View) -> tuple[dict[str, str], list[Path]]:
+    """The real paths of the programs that `view` does not show, and the files and folders that they need."""
+    programs, shown = dict[str, str](), list[Path]()
+    waiting = [(name, found) for name in names if (found := find(name, search_path))]
+    for name, found in waiting:
+        real = Path(os.path.realpath(found))
+        if len(waiting) > _MOST_STEPS or (view.shows(Path(found)) and view.shows(real)) or view.is_writable(real):
+            continue
+        programs |= {name: str(real)} if name else {}
+        shown.append(_installation(real, view) or real)
+        if not name and (around := _installation(Path(found), view)):  # a virtual environment, whose python is a link
+            shown.append(around)
+        match _interpreter(real):
+            case [first, *rest] if first.endswith("/env"):
+                inner = next((each for each in rest if not each.startswith("-")), "")
+                waiting += [(inner, path) for path in filter(None, [find(inner, search_path)])]
+            case [first, *_] if os.path.isfile(first):
+                waiting.append(("", first))
+    return programs, [each for each in dict.fromkeys(shown) if not view.shows(each)]
+
+
+def find(name: str, search_path: str) -> str | None:
+    """By name only: a skill must not be able to name any file as its program."""
+    folders = os.pathsep.join(filter(os.path.isabs, search_path.split(os.pathsep)))
+    return None if "/" in name or "\0" in name or not folders else shutil.which(name, path=folders)
+
+
+def _interpreter(program: Path) -> list[str]:
+    with suppress(OSError), program.open("rb") as file:
+        if (line := file.readline(500)).startswith(b"#!"):
+            return os.fsdecode(line[2:]).split()
+    return []
+
+
+def _installation(program: Path, view: View) -> Path | None:
+    """The folder that holds its libraries: not one such as ~/.local or ~/.cargo, which holds the owner's data too."""
+    parts, prefix = program.parts, program.parent.parent
+    if "node_modules" in parts[:-2]:
+        at = parts.index("node_modules") + 1
+        return Path(*parts[: at + 1 + parts[at].startswith("@")])
+    if "Cellar" in parts:
+        return Path(*parts[: parts.index("Cellar")])
+    is_shared = any(each.is_relative_to(prefix) or each == prefix.parent for each in view.private)
+    is_own = (prefix / "pyvenv.cfg").exists() or ((prefix / "lib").is_dir() and not is_shared)
+    return (
+        prefix
+        if program.parent.name == "bin" and is_own and not any(x.is_relative_to(prefix) for x in view.private)
+        else None
+    )
