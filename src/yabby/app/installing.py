@@ -47,7 +47,7 @@ def review(app: "App", bundle: Bundle, folder: Path | None = None, found_in: Pat
     skill = Skill(file, (found_in or folder) / bundle.main, folder)
     profile = profiles.of_files(app, skill, bundle.files, bundle.hash)
     own = {name for each in app.config.providers.values() for name in each.key_names}
-    own |= {each for each in app.config.variables if each in app.config.saved}
+    own |= {each.upper() for each in app.config.variables}
     asked = dict.fromkeys(filter(None, (*file.needs.variables, file.needs.key)))
     doubts = [
         f"It asks for {x}, which yabby itself uses."

@@ -44,7 +44,7 @@ _NOT_A_CALL = re.compile(r"^\s*(?:#|//|\*).*|.*\b(?:install|clone)\b.*", re.M)
 
 
 def entry_of(config: "Config", skill: Skill) -> SkillEntry:
-    names = (same_name(skill.name), same_name(skill.path.parent.name))
+    names = [same_name(each) for each in (skill.name, skill.path.parent.name, skill.file.needs.entry) if each]
     entries = config.settings.skills.entries
     return next((each for name, each in entries.items() if same_name(name) in names), None) or SkillEntry()
 
@@ -138,7 +138,7 @@ def claim(skill: Skill, shown_folder: str, command: str) -> int:
     score += BY_VARIABLE * any(each in words for each in (*needs.variables, needs.key))
     own = [x for x in (*needs.programs, *needs.any_program) if x in words and not _EVERYDAY.fullmatch(x)]
     at_start = r"(?:\A|[\n;&|(`]|\b(?:do|then|xargs|time|timeout \S+) )\s*(?:\w+=\S* +)*"
-    score += BY_PROGRAM * any(re.search(rf"{at_start}{re.escape(each)}(?!\S)", command) for each in own)
+    score += BY_PROGRAM * any(re.search(rf"{at_start}{re.escape(each)}(?![\w./=+-])", command) for each in own)
     return score + BY_HOST * any(each in command for each in needs.hosts or _hosts_in_text(skill.file))
 
 

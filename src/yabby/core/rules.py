@@ -8,6 +8,8 @@ from yabby.core.links import on_site
 from yabby.core.values import Action, Effect, Text, Value
 
 FILES, WEB, COMMANDS = "files", "web", "commands"
+UNKNOWN = "?"
+"""Among an action's subjects: nobody has said what it acts on."""
 
 # The same words sort a rule's verbs and a tool's.
 DEEDS = {
@@ -43,13 +45,14 @@ class Predicate(Value):
 
     def covers(self, action: Action) -> Literal["surely", "maybe"] | None:
         accounts = {name for name, sign in _ACCOUNT_SITES.items() if any(re.search(sign, x) for x in action.sites)}
-        accounts |= {action.account, *action.subjects} - {""}
+        accounts |= {action.account, *action.subjects} - {"", UNKNOWN}
         deeds = {deed for deed, words in DEEDS.items() if re.fullmatch(words, action.verb.partition(" ")[0], re.I)}
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in deeds else set())
         if action.lingers and self.guards_files:
             return "maybe"  # what a command does in the background cannot be told from the owner's own edits
         if (self.subjects and not subjects.intersection(self.subjects)) or not self.aims_at(action):
-            return None
+            is_open = UNKNOWN in action.subjects and set(self.subjects) - {WEB, COMMANDS}
+            return "maybe" if is_open and deeds.intersection(self.deeds) - {"read", "search"} else None
         if not self.deeds or deeds.intersection(self.deeds):
             is_guessed = self.targets and FILES in self.subjects and action.account != FILES
             return "maybe" if is_guessed else "surely"

@@ -38,6 +38,8 @@ class Needs:
     """Only `systems` must be met."""
     installers: tuple[str, ...] = ()
     """The author's words on how to get its programs. They are shown, and never run."""
+    entry: str = ""
+    """Another name for it under `skills.entries`."""
 
 
 @dataclass(frozen=True)
@@ -183,4 +185,5 @@ def _needs(metadata: dict[str, Any]) -> Needs:
         hosts=_names(own.get("hosts")),
         always=_flag(own.get("always")),
         installers=_names(labels),
+        entry=next(iter(_names(own.get("skillkey"))), ""),
     )

@@ -225,7 +225,8 @@ class Standing:
                 turn.overflows += turn.needs_room
                 turn.crashes = 0
             case ModelReplied():
-                self.answered_at = self.asked_at
+                is_a_skills_own_call = not event.model and not (self.task and self.task.role == "script")
+                self.answered_at = at if is_a_skills_own_call else self.asked_at
                 self.last_reply = turn.reply = event
                 turn.rounds.append(
                     [CallState(call, event, n, self.asked_at, self.message) for n, call in enumerate(event.calls)]

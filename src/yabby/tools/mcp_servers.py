@@ -151,7 +151,7 @@ class Server:
             except Exception as error:
                 if not ready.done():
                     complaints.seek(0)
-                    last = "\n".join(each[:300] for each in complaints.read(1_000_000).strip().splitlines()[-5:])
+                    last = "\n".join({x[:300]: 0 for x in complaints.read(1_000_000).strip().splitlines()[-5:]})
                     said = f"The MCP server {self.route.name} cannot be used: {_cause(error)}\n{last}"
                     ready.set_exception(ToolError(said.strip()))
 
@@ -166,6 +166,12 @@ class Server:
             is_here = httpx2.URL(route.url).host in ("127.0.0.1", "localhost", "::1")
             timeout = httpx2.Timeout(30, read=None)
             http = httpx2.AsyncClient(headers=dict(route.headers), timeout=timeout, trust_env=not is_here)
+
+            async def note_a_refusal(reply: httpx2.Response) -> None:  # the SDK's error leaves the status out
+                if reply.status_code >= 401 and reply.request.method == "POST":
+                    print(f"It answered {reply.status_code} {reply.reason_phrase}.", file=complaints)
+
+            http.event_hooks["response"].append(note_a_refusal)
             transport = streamable_http_client(route.url, http_client=await stack.enter_async_context(http))
         else:
             program, *arguments = route.command

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, model_validator
 
 from yabby.core.rule_language import subjects_in
-from yabby.core.rules import DEEDS, FILES
+from yabby.core.rules import DEEDS, FILES, UNKNOWN
 from yabby.core.secrets import Secrets
 from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Image, Permit, ToolSpec
@@ -63,6 +63,12 @@ def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]", " ", name)
 
 
+def _hinted_subjects(server: Server) -> list[str]:
+    """Files are left out, since nearly every server speaks of them."""
+    words = " ".join(f"{_words(each.name)} {each.description}" for each in server.known or ())
+    return [each for each in subjects_in(words) if each != FILES]
+
+
 class McpTool(Tool):
     model_config = ConfigDict(extra="allow")
 
@@ -106,12 +112,8 @@ class McpTool(Tool):
         verb = deeds[0] if deeds else "read" if only_looks else "call"
         # Marking or moving can come to deleting, and a name does not tell what else a tool does.
         is_plain = only_looks or (len(deeds) == 1 and verb in ("delete", "send", "read", "search"))
-        others = " ".join(_words(each.name) for each in self.server.known or ())
-        subjects = [
-            *self.classing.subjects,
-            *subjects_in(f"{_words(route.name)} {words}"),
-            *(each for each in subjects_in(f"{others} {self.listing.description}") if each != FILES),
-        ]
+        named = [*self.classing.subjects, *subjects_in(f"{_words(route.name)} {words}")]
+        subjects = [*(named or [UNKNOWN]), *([] if self.classing.subjects else _hinted_subjects(self.server))]
         unclassed = f"nobody has said what this tool of {route.name} does (`yabby mcp class` does that)"
         return Action(
             effect=effect or Effect.IRREVERSIBLE,
