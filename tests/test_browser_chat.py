@@ -11,6 +11,7 @@ from playwright.async_api import expect
 from browsers import PHONE, say
 from gateways import Held, newest_message, soon, text_of
 from homes import is_held, require_sandbox
+from kits import put_skill
 from yabby.core.events import MessageReceived, TurnEnded
 from yabby.core.protocols import Reply
 from yabby.core.request import UserMessage
@@ -305,3 +306,16 @@ async def test_a_command_is_completed_and_answered_without_the_model(resident, o
     await page.keyboard.press("Enter")
     await expect(page.locator(".notice")).to_have_text("There are no jobs.")
     assert resident.model.requests == []
+
+
+async def test_a_skill_is_completed_and_run(resident, owner):
+    put_skill(resident.root / "skills", "tide-table", description="<b>Tides</b> for a port.")
+    page = await owner.open()
+    await page.keyboard.type("/ti")
+    await expect(page.locator("#commands button:visible")).to_have_text("/tide-table<b>Tides</b> for a port.")
+    await page.keyboard.press("Tab")
+    await page.keyboard.type("Brest")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#chat")).to_contain_text("OK.")
+    assert resident.heard()[-1].endswith("/tide-table Brest")
+    assert "Follow the MOON." in resident.prompt()

@@ -77,6 +77,14 @@ async def test_with_hundreds_the_prompt_stays_small_and_the_right_one_is_offered
     assert "tag-photo-home/SKILL.md" in await home.use("find_tools", query="tag photos")
 
 
+async def test_with_dozens_the_prompt_describes_the_workspaces_own_and_names_the_rest(home):
+    put_skill(home.workspace / "skills", "mine", description="My own routine.")
+    for number in range(60):
+        put_skill(home.root / "skills", f"shared-{number}", description="A long description. " * 10)
+    await home.say("hello")
+    assert [each in home.prompt() for each in ("My own routine.", "shared-59", "A long")] == [True, True, False]
+
+
 async def test_an_offer_is_made_once_and_leaves_the_cached_start_alone(home):
     hundreds(home.root / "skills")
     await home.say("hello")

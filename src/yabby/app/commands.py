@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from yabby.app import stopping
+from yabby.app import stopping, wiring
 from yabby.app.invoking import refusal
 from yabby.app.kit import SessionKit
 from yabby.app.skills import SkillShelf
@@ -29,6 +29,7 @@ from yabby.runtime import Loop
 from yabby.sandbox.shell import detect
 
 if TYPE_CHECKING:
+    from yabby.app.app import App
     from yabby.app.turn import Turn
 
 _STOP = re.compile(
@@ -249,6 +250,15 @@ async def _jobs(turn: "Turn", argument: str) -> None:
             turn.tell(f"Job {book.line(book.switch(book.find(name, own).job.id, states[verb.lower()]))}")
         case _:
             raise UsageError("Say /jobs to list them, or /jobs pause, resume or rm with a job's id.")
+
+
+def skill_menu(app: "App", agent: str) -> dict[str, str]:
+    """The skills that `/name` runs, with their descriptions."""
+    if agent not in app.config.agents:
+        return {}
+    shelf = SkillShelf(app, agent, wiring.build_keeper(app, agent, "").workspace)
+    found = {same_name(x.name): x.skill.file.description for x in shelf.all() if not refusal(x)}
+    return {x: one_line(app.config.secrets.mask(y), 100) for x, y in sorted(found.items()) if x not in COMMANDS}
 
 
 def _shelf(turn: "Turn") -> SkillShelf | None:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -77,24 +77,25 @@ class SessionKit:
 
     def sections(self) -> list[Section]:
         skills, tools = self._for_model(fresh=True), [each.name for each in self._own_tools()]
-        lines = list(map(self._skill_line, skills))
-        if len(kept := _fitting(lines, SKILL_TOKENS)) < len(lines):
-            kept = _fitting(
-                [x for x, y in zip(lines, skills, strict=True) if y.place == "workspace"], SKILL_TOKENS // 2
-            )
-            kept.append(
-                "You have many more. Those that may fit a message are named beside it, and find_tools finds the rest."
-            )
         names = _fitting(tools, TOOL_TOKENS)
         more = ", and more" * (len(names) < len(tools))
         texts = {
-            "skills": "\n".join([_SKILLS, *kept]) * bool(skills),
+            "skills": "\n".join([_SKILLS, *self._listed(skills)]) * bool(skills),
             "tools of your own": f"Tools that you have made, which find_tools shows: {', '.join(names)}{more}"
             * bool(tools),
         }
         return [
             Section(kind="setting", name=name, text=text, label=Label.OWNER) for name, text in texts.items() if text
         ]
+
+    def _listed(self, skills: Sequence[Shelved]) -> list[str]:
+        """If not all fit, half the room is for the workspace's own, and half for the names of the rest."""
+        if len(kept := _fitting(map(self._skill_line, skills), SKILL_TOKENS)) == len(skills):
+            return kept
+        kept = _fitting((self._skill_line(x) for x in skills if x.place == "workspace"), SKILL_TOKENS // 2)
+        names = ", ".join(each.name for each in skills[len(kept) :])
+        rest = f"You also have: {names}." if estimate_tokens(names) <= SKILL_TOKENS // 2 else "You have many more."
+        return [*kept, f"{rest} Those that may fit a message are named beside it, and find_tools finds any."]
 
     def _things(self) -> list[_Thing]:
         things = [_Thing(x.name, x.skill.file.description, self._skill_line(x)) for x in self._for_model()]
@@ -187,7 +188,7 @@ class SessionKit:
         return twins.Print.of(each.name, file.description, ""), twin
 
 
-def _fitting(lines: Sequence[str], tokens: int) -> list[str]:
+def _fitting(lines: Iterable[str], tokens: int) -> list[str]:
     kept = []
     for line in lines:
         if (tokens := tokens - estimate_tokens(line) - 1) < 0:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 BY_HOST, BY_PROGRAM, BY_VARIABLE, BY_SCRIPT = 1, 2, 4, 8
 MOST_HOSTS = 20
 
+_NO_ENTRY = SkillEntry()
 _NO_KEY = re.compile(r"(?:^|_)(?:DIR|PATH|HOME|FOLDER|HOST|PORT|REGION|MODEL|VERSION|ENDPOINT|(?:BASE|API)_URL)$")
 _RESERVED = re.compile(r"YABBY_.*|LD_.*|DYLD_.*|PATH|HOME|BASH_ENV|ENV|PYTHON.*|\w*PROXY|.*\W.*|\d.*", re.I | re.A)
 _EVERYDAY = re.compile(
@@ -44,9 +45,10 @@ _NOT_A_CALL = re.compile(r"^\s*(?:#|//|\*).*|.*\b(?:install|clone)\b.*", re.M)
 
 
 def entry_of(config: "Config", skill: Skill) -> SkillEntry:
+    if not (entries := config.settings.skills.entries):
+        return _NO_ENTRY
     names = [same_name(each) for each in (skill.name, skill.path.parent.name, skill.file.needs.entry) if each]
-    entries = config.settings.skills.entries
-    return next((each for name, each in entries.items() if same_name(name) in names), None) or SkillEntry()
+    return next((each for name, each in entries.items() if same_name(name) in names), _NO_ENTRY)
 
 
 def value_of(app: "App", skill: Skill, name: str) -> str | None:

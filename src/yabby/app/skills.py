@@ -67,7 +67,7 @@ class SkillShelf:
         return next(iter(own or [x for x in every if same_name(x.skill.path.parent.name) == wanted]), None)
 
     def shown_path(self, each: Shelved) -> str:
-        return self._workspace.show(each.skill.folder / each.skill.path.name)
+        return f"{each.skill.folder}/{each.skill.path.name}".removeprefix(f"{self._workspace.root}/")
 
     def _roots(self) -> Iterator[tuple[str, Path]]:
         yield from (("workspace", each) for each in spellings(self._workspace.root, "skills"))
@@ -104,7 +104,7 @@ class SkillShelf:
         return "" if wiring.matches(skill.name.lower(), patterns) else f"It is not in agents.{self._agent}.skills."
 
     def _is_own(self, skill: Skill) -> bool:
-        return skill.folder.is_relative_to(self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
+        return _is_in(skill.folder, self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
 
     def _unapproved(self, each: Shelved) -> str:
         skill, advice = each.skill, f"Look it over with: yabby skills approve {same_name(each.name)}"
@@ -115,7 +115,7 @@ class SkillShelf:
                 return "It has a change that waits for your answer."
         if is_own:
             return ""
-        is_exposed = any(map(skill.folder.is_relative_to, self._writable))
+        is_exposed = any(_is_in(skill.folder, each) for each in self._writable)
         if each.record and (each.record.source or is_exposed):
             try:
                 is_same = hash_of(digests(skill.folder)) == each.record.hash
@@ -229,3 +229,8 @@ class SkillShelf:
                 )
         text = skill.file.text.replace("{baseDir}", str(skill.folder)).rstrip()
         return f"{text}\n\n[yabby: {' '.join(facts)}]" if facts else text
+
+
+def _is_in(path: Path, folder: Path) -> bool:
+    """Many times quicker than `is_relative_to`, and it is asked of each skill at each turn."""
+    return f"{path}/".startswith(f"{folder}".rstrip("/") + "/")

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from yabby.app import Session, TurnResult
-from yabby.app.commands import COMMANDS
+from yabby.app.commands import COMMANDS, skill_menu
 from yabby.cli.display import Display, markdown
 from yabby.cli.meanwhile import Meanwhile, following
 from yabby.cli.output import harmless, warn
@@ -130,7 +130,11 @@ def _recap(session: Session, console: Console) -> None:
 def _keyboard(session: Session) -> PromptSession[str]:
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
-    commands = WordCompleter([*(f"/{name}" for name in COMMANDS), *_LEAVE], sentence=True)
+
+    def names() -> list[str]:
+        return [*(f"/{name}" for name in (*COMMANDS, *skill_menu(session.app, session.journal.agent))), *_LEAVE]
+
+    commands = WordCompleter(names, sentence=True)
     history = _History(session.app.home.root / "chat-history", lambda text: session.app.config.secrets.mask(text))
     return PromptSession(history=history, key_bindings=keys, completer=commands, complete_while_typing=False)
 

@@ -71,6 +71,7 @@ async def _chat(view: View) -> Response:
         limits={"files": sending.MAX_FILES, "megabytes": sending.MAX_MEGABYTES},
         is_public=view.chronicle.is_public(name),
         commands={key: (each.__doc__ or "").partition(". ")[0].rstrip(".") for key, each in commands.COMMANDS.items()},
+        skills=commands.skill_menu(view.app, name[0]),
     )
 
 
