@@ -5,6 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from homes import require_sandbox
 from yabby.app import Home, config
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -26,3 +29,26 @@ def test_the_settings_example_loads_without_a_warning(tmp_path):
 def test_the_channel_example_loads_without_a_warning(tmp_path):
     loaded = config.load(Home(tmp_path, tmp_path), {"TELEGRAM_BOT_TOKEN": "t"}, example("channels.md", "toml"))
     assert (loaded.warnings, loaded.settings.channels["telegram"]["default"].chats["1001:7"]) == ((), "work")
+
+
+@pytest.mark.parametrize("page", ["skills.md", "mcp.md"])
+def test_the_skill_and_mcp_settings_load_without_a_warning(tmp_path, page):
+    assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example(page, "toml")).warnings == ()
+
+
+def test_the_skill_example_has_the_profile_that_it_asks_for(terminal):
+    terminal.put("skills/tides/SKILL.md", example("skills.md", "markdown"))
+    assert terminal.json("skills", "show", "tides")["profile"] == [
+        "reach api.tides.example",
+        "use, without seeing, TIDE_KEY (for api.tides.example)",
+    ]
+
+
+async def test_the_own_tool_example_runs(home, sites):
+    require_sandbox()
+    [site] = sites(1)
+    site.pages["/job"] = "It is ready."
+    home.allow(site)
+    home.put("tools/wait_ready.sh", example("own-tools.md", "bash"))
+    await home.say(f"Watch {site.url}/job")
+    assert await home.use("wait_ready", url=f"{site.url}/job") == "It is ready."
