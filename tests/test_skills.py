@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from gateways import text_of
+from gateways import soon, text_of
 from kits import allowed, attempt, put_skill, read_a_strangers_text, skill_text
 from yabby.core import room
 from yabby.core.errors import UsageError
@@ -75,6 +75,22 @@ async def test_with_hundreds_the_prompt_stays_small_and_the_right_one_is_offered
         assert f"- {name} (" in home.prompt(), message
         assert room.size_of(home.model.requests[-1]) < bare + 600
     assert "tag-photo-home/SKILL.md" in await home.use("find_tools", query="tag photos")
+
+
+@pytest.mark.real_model
+async def test_the_real_embedder_offers_an_english_skill_for_a_chinese_message(resident):
+    del resident.environment["YABBY_CACHE"]
+    resident.embeddings = "local"
+    resident.configure()
+    hundreds(resident.root / "skills")
+    put_skill(resident.root / "skills", "weather", description="Current weather and forecasts for any city.")
+    await resident.start()
+    await resident.app.library.embedder().embed(["so that it is downloaded"])
+    await resident.ask("hello")
+    await soon(lambda: not resident.app.meanings.is_filling)
+    resident.model.script(calls("find_tools", query="明天会下雨吗"))
+    await resident.ask("go on")
+    assert "weather/SKILL.md" in resident.results()[-1]
 
 
 async def test_with_dozens_the_prompt_describes_the_workspaces_own_and_names_the_rest(home):

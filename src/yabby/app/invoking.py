@@ -1,24 +1,16 @@
 """`/name`: a message of the owner's, or a job's, that runs a skill."""
 
 import json
-import re
 
 from yabby.app.skills import Shelved, SkillShelf
 from yabby.core.events import NoteAdded, NoticeGiven
-from yabby.core.kit import Invocation
+from yabby.core.kit import RUNS_A_SKILL, Invocation, invoked
 from yabby.core.messages import Said
 from yabby.core.text import cut_middle
 from yabby.core.values import Call, Label
 
 LONGEST_BODY = 8_000
 """Tokens."""
-
-_INVOCATION = re.compile(r"[/／](?:skill\s+)?([^\s/]{1,100})(?:\s+(.*))?", re.S | re.I)
-
-
-def invoked(text: str) -> tuple[str, str] | None:
-    """The name and the rest of a text that may run a skill."""
-    return (found[1], found[2] or "") if (found := _INVOCATION.fullmatch(text.strip())) else None
 
 
 def invocation(shelf: SkillShelf, said: Said) -> Invocation | None:
@@ -30,9 +22,9 @@ def invocation(shelf: SkillShelf, said: Said) -> Invocation | None:
     if problem := refusal(each, by_owner=said.label is Label.OWNER, is_job=is_job):
         note = NoteAdded(text="The next message names a skill that cannot be used. Say so.", label=Label.OWNER)
         return Invocation((note,), (NoticeGiven(text=problem),))
-    head, left_out, _ = cut_middle(shelf.instructions(each), LONGEST_BODY)
+    head, left_out, _ = cut_middle(shelf.instructions(each, with_head=False), LONGEST_BODY)
     rest = f"\n[The rest is left out. Read it in {shelf.shown_path(each)}.]" * bool(left_out)
-    text = f"The next message runs this skill. Follow it, with what comes after its name as the input.\n{head}{rest}\n"
+    text = f"{RUNS_A_SKILL}\n{head}{rest}\n"
     arguments = json.dumps({"command": named[1]} if named[1] else {}, ensure_ascii=False)
     call = Call(name=each.skill.file.tool, arguments=arguments) if each.skill.file.tool else None
     return Invocation((NoteAdded(text=text, label=Label.OWNER),), call=call)

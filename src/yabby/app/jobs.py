@@ -8,7 +8,7 @@ from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from yabby.app import allowance, directory, invoking, wiring
+from yabby.app import allowance, directory, wiring
 from yabby.app.home import MAIN
 from yabby.app.settings import zone_named
 from yabby.app.skills import SkillShelf
@@ -16,6 +16,7 @@ from yabby.core import times
 from yabby.core.errors import UsageError
 from yabby.core.heartbeat import Hours
 from yabby.core.jobs import Job, Listed, Order, State
+from yabby.core.kit import invoked
 from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
 from yabby.core.skill_file import same_name
@@ -109,7 +110,7 @@ class JobBook:
         return job.model_copy(update={"links": tuple(sorted(links_in(job.message).intersection(job.links)))})
 
     def _skill_in(self, message: str, agent: str, must: bool) -> str:
-        if not (named := invoking.invoked(message)):
+        if not (named := invoked(message)):
             return ""
         shelf = SkillShelf(self._app, agent, wiring.build_keeper(self._app, agent, "").workspace)
         if must and not shelf.named(named[0]):

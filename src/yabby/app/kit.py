@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from yabby.app import invoking, mcp, twins, wiring
 from yabby.app.skills import Shelved, SkillShelf
-from yabby.core.kit import Invocation, Twin
+from yabby.core.kit import Invocation, Twin, invoked
 from yabby.core.messages import Said
 from yabby.core.skill_file import same_name
 from yabby.core.text import estimate_tokens, one_line
@@ -31,6 +31,7 @@ MOST_OFFERED, MOST_FOUND = 4, 6
 PATIENCE = 0.15
 
 _SKILLS = "Your skills. When one fits the task, read its file first, and follow it."
+_THE_REST = "Some that may fit a message are named beside it. Before you do without one, search with find_tools."
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class SessionKit:
         kept = _fitting((self._skill_line(x) for x in skills if x.place == "workspace"), SKILL_TOKENS // 2)
         names = ", ".join(each.name for each in skills[len(kept) :])
         rest = f"You also have: {names}." if estimate_tokens(names) <= SKILL_TOKENS // 2 else "You have many more."
-        return [*kept, f"{rest} Those that may fit a message are named beside it, and find_tools finds any."]
+        return [*kept, f"{rest} {_THE_REST}"]
 
     def _things(self) -> list[_Thing]:
         things = [_Thing(x.name, x.skill.file.description, self._skill_line(x)) for x in self._for_model()]
@@ -124,7 +125,7 @@ class SessionKit:
         return [things[at] for at in dict.fromkeys(places)]
 
     async def offers(self, message: str, known: Callable[[], str]) -> list[str]:
-        if not (things := self._things()) or ((named := invoking.invoked(message)) and self.skills.named(named[0])):
+        if not (things := self._things()) or ((named := invoked(message)) and self.skills.named(named[0])):
             return []
         lines = list(dict.fromkeys(each.line for each in await self._matching(message, things, False)))[:MOST_OFFERED]
         in_view = known() if lines else ""

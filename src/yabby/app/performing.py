@@ -11,6 +11,7 @@ from yabby.core import heartbeat, times
 from yabby.core.errors import HaltedError, YabbyError
 from yabby.core.events import ModelReplied, NoteAdded, Status
 from yabby.core.jobs import Job, Report, Run
+from yabby.core.kit import invoked
 from yabby.core.messages import Said
 from yabby.core.reports import Account
 from yabby.core.text import cut_middle, one_line, quote
@@ -58,7 +59,7 @@ async def perform(turn: "Turn", job: Job, run: Run) -> None:
 
 def _unusable_skill(turn: "Turn", job: Job) -> str:
     """Without its skill, the model would make the job up."""
-    if not (isinstance(own := turn.agent.toolbox.kit, kit.SessionKit) and (named := invoking.invoked(job.message))):
+    if not (isinstance(own := turn.agent.toolbox.kit, kit.SessionKit) and (named := invoked(job.message))):
         return ""
     if skill := own.skills.named(named[0]):
         return invoking.refusal(skill, by_owner=job.label is Label.OWNER, is_job=True)

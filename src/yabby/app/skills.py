@@ -214,7 +214,7 @@ class SkillShelf:
             )
         return None
 
-    def instructions(self, each: Shelved) -> str:
+    def instructions(self, each: Shelved, with_head: bool = True) -> str:
         """Its SKILL.md, and what the model needs to know to follow it."""
         skill, facts = each.skill, []
         folder = self._workspace.show(skill.folder)
@@ -227,7 +227,8 @@ class SkillShelf:
                     "Run its commands with plain exec, and skip any steps that set up a key. A command that names its "
                     f"script, program or variable can {'; '.join(profile.lines())}."
                 )
-        text = skill.file.text.replace("{baseDir}", str(skill.folder)).rstrip()
+        text = (skill.file.text if with_head or not skill.file.body else skill.file.body).rstrip()
+        text = text.replace("{baseDir}", str(skill.folder))
         return f"{text}\n\n[yabby: {' '.join(facts)}]" if facts else text
 
 

@@ -1,5 +1,6 @@
 """What an agent has beyond the built-in tools: skills, its own tools, and those of MCP servers."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -8,6 +9,15 @@ from yabby.core.events import NoteAdded, NoticeGiven
 from yabby.core.messages import Said
 from yabby.core.tool import Draft, Output, Tool
 from yabby.core.values import Call, Label, Permit, Section
+
+RUNS_A_SKILL = "The next message runs this skill. Follow it, with what comes after its name as the input."
+
+_INVOCATION = re.compile(r"[/／](?:skill\s+)?([^\s/]{1,100})(?:\s+(.*))?", re.S | re.I)
+
+
+def invoked(text: str) -> tuple[str, str] | None:
+    """The name and the rest of a text that may run a skill."""
+    return (found[1], found[2] or "") if (found := _INVOCATION.fullmatch(text.strip())) else None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from yabby.memory.terms import is_telling, terms
 if TYPE_CHECKING:
     import numpy as np
 
-LEAST_COSINE = 0.35
+LEAST_COSINE = 0.27
+"""Low, since a line that does not fit costs little, and a skill that is missed costs the task."""
 _LONGEST_QUERY = 2_000
 
 log = logging.getLogger(__name__)

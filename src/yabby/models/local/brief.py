@@ -4,7 +4,9 @@ import re
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 
+from yabby.core.kit import RUNS_A_SKILL, invoked
 from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage, message_sizes
 from yabby.core.room import is_summary
 from yabby.core.values import Label, Section, Thought, ToolSpec
@@ -50,6 +52,7 @@ def _plain(message: Message) -> Message | None:
             kept = tuple(
                 each for each in pieces if each.kind not in ("time", "files")
             )  # the system prompt has the files
+            kept = _with_the_skill_as_the_message(kept)
             kept += (Piece("note", "You cannot see pictures."),) if images else ()
             return UserMessage(kept) if kept else None
         case ToolMessage(_, text, images) if images:
@@ -57,6 +60,15 @@ def _plain(message: Message) -> Message | None:
         case AssistantMessage(parts):
             return AssistantMessage(tuple(part for part in parts if not isinstance(part, Thought)), None, message.label)
     return message
+
+
+def _with_the_skill_as_the_message(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
+    """A small model takes `/name` for a path."""
+    for at, (note, message) in enumerate(pairwise(pieces)):
+        if note.kind == "note" and RUNS_A_SKILL in note.text and (named := invoked(message.text)):
+            steps = note.text.partition(RUNS_A_SKILL)[2].removesuffix("]").strip()
+            return (*pieces[:at], replace(message, text=f"{steps}\n{named[1]}".strip()), *pieces[at + 2 :])
+    return pieces
 
 
 def chat(request: Request) -> list[dict[str, str]]:
