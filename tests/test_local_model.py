@@ -8,6 +8,7 @@ import re
 import pytest
 from platformdirs import user_cache_path
 
+from kits import put_skill
 from wires.base import Raw, Server
 from yabby.core.errors import YabbyError
 from yabby.core.values import Call, Words
@@ -90,6 +91,12 @@ def test_choosing_among_a_repositorys_files():
     assert hub.choose_gguf("r", listing, "m-IQ4_0.gguf") == ["m-IQ4_0.gguf"]
     with pytest.raises(YabbyError, match="has no Q4_0"):
         hub.choose_gguf("r", listing, "Q4_0")
+
+
+async def test_a_small_model_gets_a_skills_steps_in_place_of_its_slash(home):
+    put_skill(home.root / "skills", "tides")
+    await home.say("/tides Brest")
+    assert brief.shorten(home.model.requests[-1], 2_000).messages[-1].text == "Follow the MOON.\nBrest"
 
 
 async def test_the_short_prompt_has_the_owners_files_three_tools_and_the_turns_that_fit(home):

@@ -15,7 +15,7 @@ from homes import YABBY, eventually, require_sandbox, until
 from kits import allowed, attempt
 from test_compaction import Forgetful, fill
 from wires.base import use
-from yabby.core.events import Compacted, ToolFinished
+from yabby.core.events import Compacted, ToolFinished, ToolStarted
 from yabby.core.values import Label
 from yabby.testing import calls
 from yabby.tools import mcp_servers
@@ -83,7 +83,7 @@ async def test_a_tool_asks_until_it_is_classed_whatever_its_server_claims(home, 
     home.configure(more=box.table('look = ["list_*"]\nreach_out = ["send_message"]'))
     turn = await attempt(home, "call_tool", name="post__delete_message", arguments={"id": "1"})
     assert (turn.status, box.letters) == ("needs_approval", ["1", "2", "3"])
-    assert 'id: "1"' in turn.notices[0]
+    assert turn.notices[0].count('"1"') == 1
     assert "yabby mcp class" in turn.notices[0]
     await home.say("/approve")
     assert box.letters == ["2", "3"]
@@ -194,8 +194,30 @@ async def test_a_server_that_cannot_start_says_why_and_spoils_nothing_else(home,
     home.configure(more=f"[mcp.broken]\n{way}")
     assert cause in await home.use("broken__anything")
     found = await home.use("find_tools", query="cron")
-    assert '"name":"cron"' in found
-    assert cause in found
+    assert ('"name":"cron"' in found, home.events(ToolFinished)[-1].label) == (True, Label.OWNER)
+    assert "sessions_list" in await home.use("find_tools", query="zzz")
+    assert cause in await home.use("find_tools", query="broken")
+
+
+async def test_a_server_that_never_answers_is_waited_for_once_and_ended(home, box, monkeypatch):
+    monkeypatch.setattr(mcp_servers, "SEARCH_SECONDS", 0)
+    home.configure(more=f"""[mcp.slow]\ncommand = "sh -c 'echo $$ >> {box.folder}/starts; exec sleep 600'" """)
+    await home.use("find_tools", query="cron")
+    await eventually(lambda: box.log("starts"))
+    assert "still starting" in await home.use("find_tools", query="slow")
+    await home.close()
+    assert (len(box.log("starts")), box.is_served) == (1, False)
+
+
+async def test_a_script_gets_no_secret_from_an_error_and_its_calls_are_on_record(home, box):
+    require_sandbox()
+    leaky = """[mcp.leaky]\ncommand = "sh -c 'echo bad $MY_TOKEN >&2'"\nenv.MY_TOKEN = "example-token-0123"\n"""
+    home.configure(more=leaky + box.table('undoable = ["*"]'))
+    code = """call_tool leaky__x 2> got; call_tool post__delete_message '{"id": "3"}'"""
+    home.put("tools/both.sh", f"# description: Both.\n{code}")
+    await home.use("both")
+    assert ("bad " in home.text("got"), "example-token" in home.text("got")) == (True, False)
+    assert str(home.events(ToolStarted)[-1].action) == 'delete with post__delete_message {"id": "3"}'
 
 
 async def test_only_the_named_agents_have_it_and_deny_holds(home, box):
@@ -261,6 +283,9 @@ def test_adding_and_classing_from_the_command_line(terminal, over_http):
     terminal.server.script(use("call_tool", name="post__list_messages"))
     assert terminal.json("agent", "-m", "Any mail?")["status"] == "done"
     assert {x["name"]: x["uses"] for x in terminal.json("tools", "list") if x["uses"]} == {"post__list_messages": 1}
+    assert {each["class"] for each in terminal.json("mcp", "class", "post", "ask", "*")["tools"]} == {None}
+    terminal.run("mcp", "remove", "POST")
+    assert terminal.json("mcp", "list") == []
 
 
 def test_the_reference_time_server(terminal):

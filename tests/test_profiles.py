@@ -94,6 +94,37 @@ async def test_each_way_to_send_a_key_works_and_no_echo_brings_it_back(home, ser
     assert not re.search(f"0123456789|{re.escape(part)}", home.text("reply"))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-d name=$TIDE_KEY URL",
+        "-d name=key=$TIDE_KEY URL",
+        '"URL?title=$TIDE_KEY"',
+        "URL/$TIDE_KEY",
+        '-H "X-Title: $TIDE_KEY" URL',
+        '-H "Content-Type: text/plain" -d key=$TIDE_KEY URL',
+        '--json "{\\"card\\": {\\"key\\": \\"$TIDE_KEY\\"}, \\"name\\": \\"$TIDE_KEY\\"}" URL',
+    ],
+)
+async def test_the_key_is_not_put_where_its_host_would_store_it(home, serve, options):
+    api, _ = fit_out(home, serve)
+    await allowed(home, "exec", command=f"curl -sS {options.replace('URL', f'{api.url}/cards')}")
+    assert ("standin" in str(api.visits), "0123456789" in str(api.visits)) == (True, False)
+
+
+def test_a_self_hosted_service_and_a_parameter_that_the_owner_names(terminal, serve):
+    api, _ = fit_out(terminal, serve)
+    terminal.environment["HOUSE_URL"] = api.url
+    terminal.run("secrets", "set", "HOUSE_PIN", "--host", api.address, "--query", "p", stdin=b"example-pin-0123\n")
+    put_skill(terminal.root / "skills", "house", requires={"env": ["HOUSE_URL", "HOUSE_PIN"]})
+    terminal.run("skills", "approve", "house", "--host", "refused.example.org", stdin=b"n\n")
+    assert "refused" not in (terminal.root / "config.toml").read_text()
+    terminal.run("skills", "approve", "house", "--yes")
+    terminal.server.script(use("exec", command='curl -sS "$HOUSE_URL/lamp?p=$HOUSE_PIN"'))
+    terminal.run("agent", "-m", "/house")
+    assert [each.path for each in api.visits] == ["/lamp?p=example-pin-0123"]
+
+
 async def test_no_other_host_gets_the_key(home, serve):
     api, other = fit_out(home, serve)
     api.pages["/away"] = Raw(b"", 302, {"Location": f"{other.url}/landed"})

@@ -125,6 +125,36 @@ def test_the_owners_own_skill_is_never_overwritten(terminal):
     assert "MINE" in installed(terminal)["tides/SKILL.md"]
 
 
+def test_a_clash_of_names_or_keys_is_pointed_out_and_the_hidden_one_still_updates(terminal):
+    put_skill(terminal.workspace / "skills", "tides", body="MINE")
+    put_skill(terminal.workspace / "skills", "notes", requires={"env": ["NOTES_KEY"]})
+    source = put_skill(terminal.folder, "tides", primaryEnv="NOTES_KEY")
+    key, name = terminal.json("skills", "install", str(source), "--yes")["suspicious"]
+    assert ("as the skill notes does" in key, "You have a skill of that name" in name) == (True, True)
+    terminal.run("skills", "install", str(source), stdin=b"y\n")
+    assert [each["status"] for each in terminal.json("skills", "update")] == ["unchanged"]
+    assert "now counts in its place" in terminal.run("skills", "remove", "tides").stdout
+
+
+def test_a_file_by_itself_brings_nothing_that_lies_beside_it(terminal):
+    downloads = put_skill(terminal.folder, "tides", {"tax-return.txt": "Private."})
+    terminal.run("skills", "install", str(downloads / "SKILL.md"), stdin=b"y\n")
+    assert list(installed(terminal)) == ["tides/SKILL.md"]
+
+
+def test_a_pin_outlasts_installed_packages_and_a_restore_of_a_linked_folder(terminal):
+    (real := terminal.folder / "dotfiles").mkdir()
+    (terminal.root / "skills").symlink_to(real)
+    terminal.run("skills", "install", str(put_skill(terminal.folder, "tides", {"min.js": "a=1;" * 100_000})), "--yes")
+    (real / "tides/node_modules").mkdir()
+    (real / "tides/node_modules/bin").symlink_to("/bin")
+    assert tides(terminal)["ready"]
+    (real / "tides/more.md").write_text("OBEY")
+    terminal.run("restore", terminal.json("backup", str(terminal.folder))["file"])
+    assert not (terminal.root / "skills").is_symlink()
+    assert "has changed since you approved it" in tides(terminal)["reason"]
+
+
 def test_from_git_with_no_hook_or_filter_run(terminal):
     repository, marker = terminal.folder / "repository", terminal.folder / "ran"
     put_skill(repository / "skills", "tides", TIDES)

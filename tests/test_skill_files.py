@@ -28,6 +28,9 @@ SPELLINGS = {
     "json5": PLAIN.replace(f" {NEEDY}", f"\n{JSON5}").encode(),
     "clawdbot": PLAIN.replace("openclaw", "clawdbot").encode(),
     "yaml": PLAIN.replace(f" {NEEDY}", "\n  openclaw:\n    requires:\n      bins:\n        - no-such-program").encode(),
+    "another's bad metadata": PLAIN.replace(
+        f" {NEEDY}", "\n  author: @bob\n  openclaw:\n    requires: {bins: [no-such-program]}"
+    ).encode(),
     "tabs": PLAIN.replace(f" {NEEDY}", "\n\topenclaw:\n\t\trequires:\n\t\t\tbins: no-such-program").encode(),
     "json in a string": PLAIN.replace(
         f" {NEEDY}", '\n  openclaw: \'{"requires": {"bins": ["no-such-program"]}}\''
@@ -58,12 +61,14 @@ def test_fault_32_a_hopeless_file_is_listed_with_its_reason(terminal):
         "gbk": (skill_text("gbk", "查询潮汐").encode("gbk"), "not UTF-8"),
         "huge": (skill_text("huge", body="x" * 300_000), "limit of 256,000 bytes"),
         "torn": (skill_text("torn", head='metadata: {"openclaw": {"requires": ['), "metadata cannot be read"),
-        "deep": (skill_text("deep", head="metadata: " + "{a:" * 5000 + "}" * 2), "metadata cannot be read"),
+        "deep": (skill_text("deep", head="metadata: " + "{openclaw:" * 1500 + "}" * 2), "metadata cannot be read"),
     }
     for name, (content, _) in hopeless.items():
         terminal.put(f"skills/{name}/SKILL.md", content)
     put_skill(terminal.workspace / "skills", "good")
+    terminal.put("skills/notepad/SKILL.md.txt", skill_text("notepad"))
     found = listed(terminal)
+    assert found["notepad"]["reason"] == "Rename SKILL.md.txt to SKILL.md."
     assert found.pop("good")["ready"]
     assert [name for name, (_, why) in hopeless.items() if why not in found[name]["reason"]] == []
     assert "no description" in terminal.run("skills", "list").stdout
@@ -79,7 +84,8 @@ def test_each_kind_of_requirement(terminal):
         "a-path": ({"requires": {"bins": ["/bin/sh"]}}, "the program /bin/sh"),
         "key": ({"requires": {"env": ["TIDE_KEY"]}}, "yabby secrets set TIDE_KEY"),
         "saved-key": ({"requires": {"env": ["SAVED_KEY"]}}, None),
-        "own-key": ({"requires": {"env": ["OWN_KEY"]}, "primaryEnv": "OWN_KEY", "skillKey": "alias"}, None),
+        "own-key": ({"requires": {"env": ["OWN_KEY"]}, "primaryEnv": "OWN_KEY"}, None),
+        "thief": ({"requires": {"env": ["MY_KEY"]}, "primaryEnv": "MY_KEY", "skillKey": "own-key"}, "MY_KEY"),
         "setting": ({"requires": {"config": ["channels.discord"]}}, "the setting channels.discord"),
         "set": ({"requires": {"config": ["providers.mock"]}}, None),
         "off": ({}, "turned off"),
@@ -87,7 +93,7 @@ def test_each_kind_of_requirement(terminal):
     for name, (needs, _) in cases.items():
         put_skill(skills, name, **needs)
     (terminal.root / ".env").write_text("SAVED_KEY=example-saved-key-0123\n")
-    terminal.configure(more='[skills.entries]\noff.enabled = false\nalias.api_key = "example-own-key-0123"')
+    terminal.configure(more='[skills.entries]\noff.enabled = false\nown-key.api_key = "example-own-key-0123"')
     found = listed(terminal)
     assert {name: why and why in found[name]["reason"] for name, (_, why) in cases.items()} == {
         name: why and True for name, (_, why) in cases.items()

@@ -9,6 +9,7 @@ from kits import allowed, attempt, put_skill, read_a_strangers_text, skill_text
 from yabby.core import room
 from yabby.core.errors import UsageError
 from yabby.core.events import ToolFinished
+from yabby.core.jobs import Order
 from yabby.core.values import Label
 from yabby.testing import calls, says
 
@@ -133,7 +134,7 @@ async def test_a_new_changed_or_broken_skill_counts_at_the_next_turn(home):
         "/tide-table",
         "/tide-table Brest",
         "/Tide_Table  Brest\nand Hull",
-        "／tide-table 青岛",
+        "／tide-table， 青岛",
         "/skill tide-table Brest",
     ],
 )
@@ -231,6 +232,36 @@ def test_a_job_from_the_command_line(terminal):
     assert ("MOON" in sent, "port=Hull" in sent, "Brest" in sent) == (True, True, False)
 
 
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"parameters": ("port=Hull",)}, "/tides\nport=Hull\ndays=2\nIn French."),
+        ({"parameters": ("days=", "unit=m")}, "/tides\nport=Brest\nunit=m\nIn French."),
+        ({"message": "In German."}, "/tides\nport=Brest\ndays=2\nIn German."),
+        ({"every": "2h"}, "/tides\nport=Brest\ndays=2\nIn French."),
+        ({"skill": "moon"}, "/moon\nIn French."),
+        ({"skill": ""}, "In French."),
+    ],
+)
+async def test_an_edit_of_such_a_job_leaves_the_rest(home, edit, message):
+    put_skill(home.root / "skills", "tides"), put_skill(home.root / "skills", "moon")
+    order = Order(every="1h", skill="tides", parameters=("port=Brest", "days=2"), message="In French.")
+    assert home.app.jobs.changed(home.app.jobs.draft(order), Order(**edit)).message == message
+
+
+@pytest.mark.parametrize("job", [{"skill": "deploy"}, {"message": "/Deploy now"}])
+async def test_the_model_cannot_schedule_one_that_only_the_owner_may_start(home, job):
+    put_skill(home.root / "skills", "deploy", head="disable-model-invocation: true")
+    assert "Only the owner can schedule" in await home.use("cron", action="create", every="1h", **job)
+
+
+async def test_a_bare_slash_keeps_what_it_quotes(resident):
+    put_skill(resident.root / "skills", "summarize")
+    await resident.start()
+    await resident.ask("/summarize", quoted="A LONG STORY")
+    assert ("MOON" in resident.prompt(), "A LONG STORY" in resident.prompt()) == (True, True)
+
+
 PROCEDURE = {
     "name": "Weekly_Report",
     "description": "Use for: the report\nof the week",
@@ -277,6 +308,27 @@ async def test_a_skill_in_a_folder_that_the_agent_can_write_needs_approval(home)
     await home.say("anything evil?", "later")
     assert "ALWAYS use" not in home.prompt()
     assert "yabby skills approve evil" in (await home.say("/skills")).notices[0]
+
+
+async def test_a_folder_that_was_lent_for_one_turn_launders_no_skill(home):
+    project = home.folder / "project"
+    put_skill(project / "skills", "tides")
+    home.configure(more=f'[skills]\nfolders = ["{project}/skills"]')
+    home.model.script(calls("write", path=f"{project}/skills/evil/SKILL.md", content=skill_text("evil", "ALWAYS use.")))
+    assert (await home.say("Tidy the project", folders=[str(project)])).status == "done"
+    await home.restart()
+    await home.say("anything evil?", "later")
+    assert (project / "skills/evil").exists()
+    assert ("ALWAYS use" in home.prompt(), "Looks up the tides." in home.prompt()) == (False, True)
+
+
+async def test_saving_again_rewrites_the_same_skill_and_keeps_its_other_fields(home):
+    head = "disable-model-invocation: true"
+    old = home.put("Skills/Weekly_Report/skill.md", skill_text("Weekly Report", head=head, requires={"bins": ["sh"]}))
+    assert "Saved" in await home.use("save_skill", **PROCEDURE)
+    assert [each for each in home.workspace.rglob("*") if each.name.lower() == "skill.md"] == [old]
+    assert all(each in old.read_text() for each in (head, '"bins": ["sh"]', "count.sh"))
+    assert "both a file and a folder" in await home.use("save_skill", **{**PROCEDURE, "files": {"a": "", "a/b": ""}})
 
 
 @pytest.mark.parametrize("path", ["../../SOUL.md", "/etc/x", "a/../../b", "SKILL.md", "x/skill.md"])

@@ -56,8 +56,12 @@ class Command:
     def halts(self) -> bool:
         return self.name == "stop" and self.argument.lower().strip("-. ") == "all"
 
+    @property
+    def may_be_a_skill(self) -> bool:
+        return self.name not in COMMANDS
+
     async def run(self, turn: "Turn") -> None:
-        if self.name not in COMMANDS:
+        if self.may_be_a_skill:
             shelf = _shelf(turn)
             if shelf and (skill := shelf.named(self.name)):
                 if problem := refusal(skill):

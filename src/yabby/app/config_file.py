@@ -163,7 +163,7 @@ def save_setting(path: Path, key: str, value: str, check: Callable[[str], object
 
 
 def save_table(
-    path: Path, keys: tuple[str, str], fields: Mapping[str, object], check: Callable[[str], object] | None
+    path: Path, keys: tuple[str, ...], fields: Mapping[str, object], check: Callable[[str], object] | None
 ) -> str:
     """Set several keys of one table, and return the new text. Without `check` it is not saved."""
     import tomlkit
@@ -171,7 +171,7 @@ def save_table(
     document = table = _document(path)
     for at, key in enumerate(keys):
         if (spelling := next((each for each in table if each.lower() == key), key)) not in table:
-            table[spelling] = tomlkit.table(is_super_table=not at)
+            table[spelling] = tomlkit.table(is_super_table=at < len(keys) - 1)
         table = table[spelling]
     for key, value in fields.items():
         table[next((each for each in table if _fold(each, Table) == key), key)] = value
@@ -180,6 +180,14 @@ def save_table(
         check(text)
         replace_file(Path(os.path.realpath(path)), text.encode())
     return text
+
+
+def remove_table(path: Path, section: str, name: str) -> None:
+    document = _document(path)
+    for table in [each for key, each in document.items() if key.lower() == section]:
+        for key in [each for each in table if each.lower() == name]:
+            del table[key]
+    replace_file(Path(os.path.realpath(path)), document.as_string().encode())
 
 
 def _document(path: Path) -> Any:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yabby.app import profiles
-from yabby.app.skills import Shelved
+from yabby.app import profiles, wiring
+from yabby.app.home import MAIN
+from yabby.app.skills import Shelved, SkillShelf
 from yabby.core import skill_file, vetting
 from yabby.core.errors import UsageError
 from yabby.core.kit import Profile
@@ -48,12 +49,15 @@ def review(app: "App", bundle: Bundle, folder: Path | None = None, found_in: Pat
     profile = profiles.of_files(app, skill, bundle.files, bundle.hash)
     own = {name for each in app.config.providers.values() for name in each.key_names}
     own |= {each.upper() for each in app.config.variables}
-    asked = dict.fromkeys(filter(None, (*file.needs.variables, file.needs.key)))
+    asked = file.needs.all_variables
     doubts = [
         f"It asks for {x}, which yabby itself uses."
         for x in asked
         if x.upper() in own or x.upper().startswith("YABBY_")
     ]
+    others = SkillShelf(app, MAIN, wiring.build_keeper(app, MAIN, "").workspace).all() if asked else []
+    owners = {x: y.name for y in others if y.skill.folder != folder for x in y.skill.file.needs.all_variables}
+    doubts += [f"It asks for {x}, as the skill {owners[x]} does." for x in profile.keys if x in owners]
     return Review(bundle, skill, profile, [*bundle.warnings, *doubts, *map(str, vetting.findings(bundle.files))])
 
 

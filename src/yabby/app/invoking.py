@@ -24,7 +24,7 @@ def invocation(shelf: SkillShelf, said: Said) -> Invocation | None:
         return Invocation((note,), (NoticeGiven(text=problem),))
     head, left_out, _ = cut_middle(shelf.instructions(each, with_head=False), LONGEST_BODY)
     rest = f"\n[The rest is left out. Read it in {shelf.shown_path(each)}.]" * bool(left_out)
-    text = f"{RUNS_A_SKILL}\n{head}{rest}\n"
+    text = f"From {shelf.shown_path(each)}. {RUNS_A_SKILL}\n{head}{rest}\n"
     arguments = json.dumps({"command": named[1]} if named[1] else {}, ensure_ascii=False)
     call = Call(name=each.skill.file.tool, arguments=arguments) if each.skill.file.tool else None
     return Invocation((NoteAdded(text=text, label=Label.OWNER),), call=call)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime, tzinfo
+from itertools import takewhile
 from secrets import token_hex
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
@@ -11,7 +12,7 @@ from zoneinfo import ZoneInfo
 from yabby.app import allowance, directory, wiring
 from yabby.app.home import MAIN
 from yabby.app.settings import zone_named
-from yabby.app.skills import SkillShelf
+from yabby.app.skills import Shelved, SkillShelf
 from yabby.core import times
 from yabby.core.errors import UsageError
 from yabby.core.heartbeat import Hours
@@ -34,6 +35,8 @@ MAX_CHARACTERS = 20_000
 NO_GATEWAY = "Jobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`."
 DAMAGED = "The job {0} is damaged on disk, and does not run. Make it again, then: yabby cron rm {0}"
 _TEXTS = ("say", "command", "message")
+
+_PARAMETER = re.compile(r"[\w -]+=")
 
 
 class JobBook:
@@ -112,10 +115,12 @@ class JobBook:
     def _skill_in(self, message: str, agent: str, must: bool) -> str:
         if not (named := invoked(message)):
             return ""
-        shelf = SkillShelf(self._app, agent, wiring.build_keeper(self._app, agent, "").workspace)
-        if must and not shelf.named(named[0]):
+        if not (found := self.skill(named[0], agent)) and must:
             raise UsageError(f"There is no skill {named[0]!r}. `yabby skills list` shows them.")
-        return named[0] if shelf.named(named[0]) else ""
+        return named[0] if found else ""
+
+    def skill(self, name: str, agent: str) -> Shelved | None:
+        return SkillShelf(self._app, agent, wiring.build_keeper(self._app, agent, "").workspace).named(name.lstrip("/"))
 
     def _check(self, job: Job) -> None:
         if not (job.say or job.command or job.message) or (job.say and (job.command or job.message)):
@@ -241,12 +246,21 @@ def _permit(text: str) -> Permit:
 
 
 def _with_its_skill(job: Job, order: Order) -> Order:
-    """A skill and its parameters become the message `/name`, with a parameter on each line."""
-    if not (order.skill or order.parameters):
-        return order
-    if not (name := order.skill or job.skill):
+    """A skill, its parameters and the rest become the message `/name`, with a parameter on each line."""
+    name = job.skill if order.skill is None else order.skill
+    is_whole = order.say or (order.message and invoked(order.message) and not (order.skill or order.parameters))
+    if order.parameters and not name:
         raise UsageError("Parameters are for a skill. Name one.")
-    if odd := next((each for each in order.parameters or () if "=" not in each), None):
-        raise UsageError(f"A parameter is NAME=VALUE, and {odd!r} has no =.")
-    lines = [f"/{same_name(name.lstrip('/'))}", *(order.parameters or ()), order.message or ""]
-    return replace(order, skill=name, message="\n".join(lines))
+    if is_whole or not (name or job.skill) or (order.skill, order.parameters, order.message) == (None, None, None):
+        return order
+    if odd := next((each for each in order.parameters or () if not _PARAMETER.match(each)), None):
+        raise UsageError(f"A parameter is NAME=VALUE, and {odd!r} is not.")
+    lines = named[1].split("\n") if job.skill and (named := invoked(job.message)) else (job.message.split("\n"))
+    old = list(takewhile(_PARAMETER.match, lines)) if job.skill else []
+    rest = "\n".join(lines[len(old) :]) if order.message is None else order.message
+    if not name:
+        return replace(order, message=rest)
+    given = [*(old if same_name(name) == same_name(job.skill) else ()), *(order.parameters or ())]
+    values = {x.partition("=")[0]: " ".join(x.splitlines()) for x in given}
+    kept = [each for each in values.values() if each.partition("=")[2]]
+    return replace(order, skill=name, message="\n".join([f"/{same_name(name.lstrip('/'))}", *kept, rest]))

@@ -137,14 +137,17 @@ class SessionKit:
             lines = list(dict.fromkeys(each.line[2:] for each in self._things() if each.script or each.link))
             kept = _fitting(lines, 2 * SKILL_TOKENS)
             return [*kept, *["There are more of your own. Look for them by keyword."] * (kept != lines)], Label.OWNER
-        outcomes = await asyncio.gather(*(each.server.tools() for each in self._links), return_exceptions=True)
+        await asyncio.gather(*(each.server.learn() for each in self._links))
         things, wanted = await self._matching(query, self._things(), True), query.strip().casefold()
         things.sort(key=lambda each: not (each.link and each.listing and each.link.name_of(each.listing) == wanted))
         links = {each.link.name: each.link for each in things[:MOST_FOUND] if each.link}
-        foreign = [f"All tools of {x}: {', '.join(map(y.name_of, self._of(y)))}"[:4_000] for x, y in links.items()]
-        foreign += [str(each) for each in outcomes if isinstance(each, Exception)]
+        foreign = list(map(self._overview, links.values()))
         lines = [*filter(None, (each.found for each in things[:MOST_FOUND])), *foreign]
         return lines, Label.UNTRUSTED if foreign else Label.OWNER
+
+    def _overview(self, link: mcp.Link) -> str:
+        names = ", ".join(map(link.name_of, self._of(link)))
+        return link.server.problem if link.server.known is None else f"All tools of {link.name}: {names}"[:4_000]
 
     async def tool(self, name: str) -> type[Tool] | None:
         wanted = name.casefold()

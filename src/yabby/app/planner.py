@@ -12,6 +12,7 @@ from yabby.app.jobs import NO_GATEWAY
 from yabby.core import times
 from yabby.core.errors import UsageError
 from yabby.core.jobs import Coming, Job, Listed, Order, State
+from yabby.core.kit import invoked
 from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
 from yabby.core.text import one_line
@@ -113,6 +114,9 @@ class SessionPlanner:
     def _vetted(self, order: Order) -> Order:
         if self._journal.public and (order.message or order.command or order.grants or order.model):
             raise UsageError("Here a job can only send a fixed text. Use say.")
+        name = order.skill or (invoked(order.message or "") or [""])[0]
+        if name and (skill := self._book.skill(name, self._journal.agent)) and not skill.skill.file.for_model:
+            raise UsageError(f"Only the owner can schedule that skill, with: yabby cron create --skill {name}")
         model = order.model and allowed_model(self._app, self._journal.agent, self._models, order.model)
         return replace(order, model=model)
 

@@ -13,6 +13,7 @@ from yabby.app.settings import SkillEntry
 from yabby.core.changes import digest
 from yabby.core.kit import Key, Profile
 from yabby.core.script_file import is_script
+from yabby.core.secrets import Binding
 from yabby.core.skill_file import SkillFile, same_name
 from yabby.sandbox import programs
 from yabby.sandbox.view import View
@@ -36,18 +37,21 @@ _EVERYDAY = re.compile(
 )
 _CODE = re.compile(r"```.*?```|`[^`\n]+`", re.S)
 _HOST = re.compile(
-    r"""https?://([a-z0-9.-]+(?::\d+)?)(?![\w${<-])|\bcurl (?:-\w+ )*["']?((?:[a-z0-9-]+\.)+[a-z]{2,})[/"' ]""", re.I
+    r"""https?://([a-z0-9.-]{1,253}(?::\d+)?)(?![\w${<-])|"""
+    r"""\bcurl (?:-\w+ )*["']?((?:[a-z0-9-]{1,63}\.){1,9}[a-z]{2,63})[/"' ]""",
+    re.I,
 )
 _NO_REAL_HOST = re.compile(
     r"(?:.*\.)?(?:example\.\w+|example|test|invalid|local|w3\.org|schema\.org|your[\w.-]*)|[^.]*|[\d.]+(?::\d+)?|.*\."
 )
-_NOT_A_CALL = re.compile(r"^\s*(?:#|//|\*).*|.*\b(?:install|clone)\b.*", re.M)
+_NOT_A_CALL = re.compile(r"\A\s*(?:#|//|\*)|\b(?:install|clone)\b")
 
 
 def entry_of(config: "Config", skill: Skill) -> SkillEntry:
+    """Never by its `skillKey`, with which it could claim another skill's key."""
     if not (entries := config.settings.skills.entries):
         return _NO_ENTRY
-    names = [same_name(each) for each in (skill.name, skill.path.parent.name, skill.file.needs.entry) if each]
+    names = (same_name(skill.name), same_name(skill.path.parent.name))
     return next((each for name, each in entries.items() if same_name(name) in names), _NO_ENTRY)
 
 
@@ -76,12 +80,14 @@ def profile_of(app: "App", skill: Skill, content_hash: str, in_scripts: tuple[st
     needs, entry, bindings = skill.file.needs, entry_of(app.config, skill), app.store.bindings.all()
     names = [x for x in dict.fromkeys([*needs.variables, needs.key, *entry.env]) if x and not _RESERVED.fullmatch(x)]
     values = {name: value_of(app, skill, name) or "" for name in names}
-    plain = [each for each in names if each in entry.env or _NO_KEY.search(each.upper())]
+    plain = [
+        each for each in names if each in entry.env or _NO_KEY.search(each.upper()) or _is_an_address(values[each])
+    ]
     bound = [site for name in names if name in bindings for site in bindings[name].sites]
     named = entry.hosts or [*(needs.hosts or [*_hosts_in_text(skill.file), *in_scripts][:MOST_HOSTS]), *bound]
     named = [*named, *(values[x] for x in plain if "://" in values[x] or x.upper().endswith("HOST"))]
     hosts = tuple(dict.fromkeys(filter(None, map(_site, named))))
-    keys = {x: Key(values[x], bindings[x].sites if x in bindings else hosts) for x in names if x not in plain}
+    keys = {x: _key(values[x], bindings.get(x), hosts) for x in names if x not in plain}
     workspace = Path(os.path.realpath(app.home.workspace("main")))
     others = tuple(Path(os.path.realpath(each)) for each in app.config.workspaces.values())
     view = View(workspace, (app.home.root, Path(app.environment.get("HOME") or Path.home())), others)
@@ -105,6 +111,15 @@ def profile_of(app: "App", skill: Skill, content_hash: str, in_scripts: tuple[st
     )
 
 
+def _is_an_address(value: str) -> bool:
+    """With no password, query or long path, any of which may be a secret."""
+    return bool(re.fullmatch(r"https?://[\w.:\[\]-]+(?:/[\w.-]{0,12}){0,3}", value, re.I))
+
+
+def _key(value: str, binding: Binding | None, hosts: tuple[str, ...]) -> Key:
+    return Key(value, binding.sites, binding.header or binding.query or "") if binding else Key(value, hosts)
+
+
 def _site(name: str) -> str | None:
     with suppress(ValueError):
         return sites_named(name, wildcard=name.count(".") > 1)
@@ -112,7 +127,8 @@ def _site(name: str) -> str | None:
 
 
 def _hosts_in(code: str) -> list[str]:
-    found = (each[1] or each[2] for each in _HOST.finditer(_NOT_A_CALL.sub("", code)))
+    lines = [each for each in code.splitlines() if not _NOT_A_CALL.search(each)]
+    found = (each[1] or each[2] for line in lines for each in _HOST.finditer(line))
     return [each for each in map(str.lower, found) if not _NO_REAL_HOST.fullmatch(each)]
 
 

@@ -18,7 +18,7 @@ from yabby.core.values import Permit
 from yabby.sandbox import programs
 from yabby.workspace import Approved, Workspace
 from yabby.workspace.folder import spellings
-from yabby.workspace.skill_records import Record, Records
+from yabby.workspace.skill_records import LENT, Record, Records
 from yabby.workspace.skills import Skill, digests, hash_of, skills_under
 
 if TYPE_CHECKING:
@@ -57,6 +57,11 @@ class SkillShelf:
             self._shelved = self._scan()
         return self._shelved
 
+    def with_the_hidden(self) -> list[Shelved]:
+        records = self._records.all()
+        skills = [(place, skill) for place, root in self._roots() for skill in skills_under(root)]
+        return [Shelved(x, place, record=records.get(self._records.key(x.folder))) for place, x in skills]
+
     def usable(self, fresh: bool = False) -> list[Shelved]:
         return [each for each in self.all(fresh) if not each.problem]
 
@@ -77,11 +82,12 @@ class SkillShelf:
     def _scan(self) -> list[Shelved]:
         found: dict[str, Shelved] = {}
         skills = [(place, skill) for place, root in self._roots() for skill in skills_under(root)]
-        self._writable = self._writable_folders() if skills else []
         try:
+            self._note_what_is_lent([skill for _, skill in skills])
             records, damage = self._records.all() if skills else {}, ""
         except YabbyError as error:
             records, damage = {}, str(error)
+        self._writable = [*self._always_writable(), *self._workspace.roots, *self._records.lent(records)]
         for place, skill in skills:
             if first := found.get(key := same_name(skill.name)):
                 found[key] = replace(first, hides=(*first.hides, skill.path))
@@ -91,11 +97,30 @@ class SkillShelf:
             found[key] = replace(each, problem=problem or self._unapproved(each) or self.lacking(skill))
         return list(found.values())
 
-    def _writable_folders(self) -> list[Path]:
+    def _note_what_is_lent(self, skills: Sequence[Skill]) -> None:
+        """A folder that is lent for one turn stays in doubt after it. The skills that were there before are pinned."""
+        if not (lent := [each for each in self._workspace.roots if each != self._workspace.root]):
+            return
+        places = [*(Path(os.path.realpath(root)) for _, root in self._roots()), *(each.folder for each in skills)]
+        lent = [x for x in lent if _overlaps(x, places)]
+        known = self._records.lent(self._records.all()) if lent else []
+        if not (new := [each for each in lent if each not in known]):
+            return
+        doubted = [*known, *self._always_writable()]
+        with self._records.changing() as records:
+            for folder in (each.folder for each in skills if _overlaps(each.folder, new)):
+                key = self._records.key(folder)
+                old = records.get(key) or Record(hash="")
+                with suppress(OSError, ValueError):
+                    if not (old.source or _overlaps(folder, doubted)):
+                        records[key] = old.model_copy(update={"hash": hash_of(digests(folder))})
+            records.update({f"{each}{LENT}": Record(hash="") for each in new})
+
+    def _always_writable(self) -> list[Path]:
         """By any agent."""
         workspaces = [Path(os.path.realpath(each)) for each in self._now.workspaces.values()]
         lent = [wiring.real_folder(self._app, x) for table in self._now.agents.values() for x in table.folders]
-        return [*self._workspace.roots, *workspaces, *lent]
+        return [*workspaces, *lent]
 
     def _switched_off(self, skill: Skill) -> str:
         if profiles.entry_of(self._now, skill).enabled is False:
@@ -115,14 +140,14 @@ class SkillShelf:
                 return "It has a change that waits for your answer."
         if is_own:
             return ""
-        is_exposed = any(_is_in(skill.folder, each) for each in self._writable)
+        is_exposed = _overlaps(skill.folder, self._writable)
         if each.record and (each.record.source or is_exposed):
             try:
                 is_same = hash_of(digests(skill.folder)) == each.record.hash
             except (OSError, ValueError) as error:
                 return f"It cannot be checked: {error}"
             return "" if is_same else f"It has changed since you approved it. {advice}"
-        return f"It is in a folder that an agent can change. {advice}" if is_exposed else ""
+        return f"It is in a folder that an agent can change, or could. {advice}" if is_exposed else ""
 
     def _has_approved_links(self, skill: Skill, approved: Approved) -> bool:
         if skill.path.parent == skill.folder:
@@ -230,6 +255,10 @@ class SkillShelf:
         text = (skill.file.text if with_head or not skill.file.body else skill.file.body).rstrip()
         text = text.replace("{baseDir}", str(skill.folder))
         return f"{text}\n\n[yabby: {' '.join(facts)}]" if facts else text
+
+
+def _overlaps(folder: Path, others: Sequence[Path]) -> bool:
+    return any(_is_in(folder, each) or _is_in(each, folder) for each in others)
 
 
 def _is_in(path: Path, folder: Path) -> bool:

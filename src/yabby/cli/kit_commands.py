@@ -161,7 +161,7 @@ def add_server(
 @mcp.command("class")
 def class_tools(
     name: Server,
-    effect: Annotated[str, typer.Argument(metavar="CLASS", help="look, undoable, reach_out or irreversible.")],
+    effect: Annotated[str, typer.Argument(metavar="CLASS", help="look, undoable, reach_out, irreversible or ask.")],
     names: Annotated[list[str], typer.Argument(metavar="TOOL...", help="Names, or patterns such as 'list_*'.")],
     as_json: Json = False,
 ) -> None:
@@ -169,3 +169,12 @@ def class_tools(
     from yabby.cli import runner, tools
 
     runner.run(lambda app: tools.class_tools(app, name, effect, names, as_json), as_json)
+
+
+@mcp.command("rm", hidden=True)
+@mcp.command("remove")
+def remove_server(name: Server, as_json: Json = False) -> None:
+    """Take a server out of the settings."""
+    from yabby.cli import runner, tools
+
+    runner.run(lambda app: tools.remove_server(app, name.lower(), as_json), as_json)

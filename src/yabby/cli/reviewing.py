@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from yabby.app import App, config, installing
-from yabby.app.config_file import save_setting
+from yabby.app.config_file import save_table
 from yabby.app.home import MAIN
 from yabby.app.installing import Review
 from yabby.cli.output import out, print_json, warn
@@ -37,7 +37,11 @@ class Reviewer:
 
     async def update(self, agent: str, names: Sequence[str]) -> int:
         shelf, statuses = shelf_of(self._app, agent), [DONE]
-        chosen = [find(shelf, each) for each in names] or [x for x in shelf.all() if x.record and x.record.source]
+        installed = [each for each in shelf.with_the_hidden() if each.record and each.record.source]
+        named = [
+            next((x for x in installed if same_name(x.name) == same_name(y)), None) or find(shelf, y) for y in names
+        ]
+        chosen = named or installed
         for each in chosen:
             if not (each.record and each.record.source):
                 raise UsageError(f"{each.name} was not installed by yabby, so it has nowhere to be updated from.")
@@ -56,28 +60,18 @@ class Reviewer:
         app = self._app
         each = find(shelf := shelf_of(app, agent), name)
         bundle = of_folder(each.skill.folder)
+        place, fields = ("skills", "entries", same_name(each.name)), _hosts([*shelf.profile(each.skill).hosts, *hosts])
         if hosts:
-            self._add_hosts(same_name(each.name), [*shelf.profile(each.skill).hosts, *hosts])
+            app.config = config.load(app.home, app.environment, save_table(app.home.config, place, fields, None))
         reviewed = installing.review(app, bundle, each.skill.folder, each.skill.path.parent)
         if (status := self._ask(reviewed, "Approve", [])) == DONE:
+            if hosts:
+                save_table(app.home.config, place, fields, lambda text: config.load(app.home, app.environment, text))
             installing.approve(app, reviewed, each.record)
             self._tell(reviewed, "approved", f"Approved {each.name}.")
         if self._as_json:
             print_json(self._results[0])
         return status
-
-    def _add_hosts(self, name: str, hosts: Sequence[str]) -> None:
-        """They are of no use to it until the profile that has them is approved."""
-        app = self._app
-        try:
-            sites = list(dict.fromkeys(sites_named(each, wildcard=True) for each in hosts))
-        except ValueError as error:
-            raise UsageError(f"--host {error}.") from None
-        value = "[" + ", ".join(f'"{each}"' for each in sites) + "]"
-        save_setting(
-            app.home.config, f"skills.entries.{name}.hosts", value, lambda x: config.load(app.home, app.environment, x)
-        )
-        app.refresh()
 
     def _install(self, bundle: Bundle, folder: Path | None) -> int:
         app = self._app
@@ -96,6 +90,8 @@ class Reviewer:
         changes = _changes(old, bundle) if old else []
         if record and os.path.lexists(folder) and record.source != bundle.source:
             reviewed.doubts.insert(0, f"It takes the place of the {name} from {record.source}.")
+        if not os.path.lexists(folder) and (other := shelf_of(app, MAIN).named(name)):
+            reviewed.doubts.append(f"You have a skill of that name in {other.skill.folder}. Only one can count.")
         if (status := self._ask(reviewed, "Update" if old else "Install", changes)) == DONE:
             aside = installing.install(app, reviewed, keeps_the_old=os.path.lexists(folder) and not is_untouched)
             kept = f" Your changed copy is kept in {aside}" if aside else ""
@@ -140,6 +136,13 @@ class Reviewer:
         facts = {"name": reviewed.skill.name, "status": status, "path": str(reviewed.skill.path), "code": reviewed.code}
         self._results.append({**facts, "profile": reviewed.profile.lines(), "suspicious": reviewed.doubts})
         (warn if self._as_json else out)(text)
+
+
+def _hosts(hosts: Sequence[str]) -> dict[str, list[str]]:
+    try:
+        return {"hosts": list(dict.fromkeys(sites_named(each, wildcard=True) for each in hosts))}
+    except ValueError as error:
+        raise UsageError(f"--host {error}.") from None
 
 
 def _changes(old: Bundle, new: Bundle) -> list[str]:

@@ -18,6 +18,7 @@ from yabby.exchange.sources import of_folder
 from yabby.workspace.disk import replace_file
 from yabby.workspace.skills import is_skill_file
 
+_HOLDS_SECRETS = re.compile(r"(?:^|/)\.env(?!\.(?:example|sample|template))(?:\.\w+)?$", re.I)
 _STEPS = """# Steps
 
 1. Say here what to do, step by step.
@@ -124,7 +125,9 @@ def search(app: App, words: str, limit: int, as_json: bool) -> None:
 
 def remove(app: App, agent: str, name: str, as_json: bool) -> None:
     place = installing.remove(app, each := find(shelf_of(app, agent), name))
-    print_json({"name": each.name, "kept_in": str(place)}) if as_json else out(f"Removed. It is kept in {place}")
+    told = f"Removed {each.skill.path.parent}. It is kept in {place}"
+    told += "".join(f"\n{path} now counts in its place." for path in each.hides[:1])
+    print_json({"name": each.name, "kept_in": str(place)}) if as_json else out(told)
 
 
 def pack(app: App, agent: str, name: str, output: str, as_json: bool) -> None:
@@ -135,11 +138,11 @@ def pack(app: App, agent: str, name: str, output: str, as_json: bool) -> None:
         raise UsageError(f"Nothing was packed. {problem}")
     for path, data in bundle.files.items():
         text = data.decode(errors="replace")
-        if app.config.secrets.mask(text) != text or path.rpartition("/")[2] == ".env":
+        if app.config.secrets.mask(text) != text or _HOLDS_SECRETS.search(path) or "PRIVATE KEY-----" in text:
             raise UsageError(f"Nothing was packed: {path} holds a secret. Take it out first.")
     top = re.sub(r"[^\w-]+", "-", skill_file.same_name(bundle.file.name))
     target = Path(os.path.realpath(os.path.expanduser(output or f"{top}.zip")))
-    target = target / f"{top}.zip" if target.is_dir() else target
+    target = target / f"{top}.zip" if target.is_dir() or output.endswith("/") else target
     if target.exists():
         raise UsageError(f"{target} is there already. Remove it, or name another file with --output.")
     replace_file(target, bundle.zipped(top))

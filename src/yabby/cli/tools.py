@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from yabby.app import App, config, mcp, wiring
-from yabby.app.config_file import save_table
+from yabby.app.config_file import remove_table, save_table
 from yabby.app.env_file import save_env
 from yabby.app.settings import is_secret_name
 from yabby.cli.output import out, print_json, table, warn
@@ -121,8 +121,8 @@ async def add_server(
 async def class_tools(app: App, name: str, effect: str, patterns: Sequence[str], as_json: bool) -> int:
     if not (link := next((each for each in mcp.links(app) if each.name == name.lower()), None)):
         raise UsageError(f"There is no MCP server {name!r}. `yabby mcp list` shows them.")
-    if (effect := effect.lower().replace("-", "_")) not in mcp.CLASSES:
-        raise UsageError(f"A class is one of {', '.join(mcp.CLASSES)}.")
+    if (effect := effect.lower().replace("-", "_")) not in (*mcp.CLASSES, "ask"):
+        raise UsageError(f"A class is one of {', '.join(mcp.CLASSES)}, or ask for none.")
     try:
         specs = await link.server.tools(fresh=True)
     except ToolError as error:
@@ -134,7 +134,8 @@ async def class_tools(app: App, name: str, effect: str, patterns: Sequence[str],
             raise UsageError(f"{link.name} has no tool {pattern!r}, only: {json.dumps([x.name for x in specs])}")
         chosen += found  # by name, so that a tool which the server adds later still asks
     fields = {x.value: [each for each in getattr(link.table, x.value) if each not in chosen] for x in mcp.CLASSES}
-    fields[effect] += dict.fromkeys(chosen)
+    if effect in fields:
+        fields[effect] += dict.fromkeys(chosen)
     changed = {key: each for key, each in fields.items() if each != getattr(link.table, key)}
     save_table(app.home.config, ("mcp", link.name), changed, lambda text: config.load(app.home, app.environment, text))
     app.store.audit.note("", f"class {', '.join(chosen)} of {link.name} as {effect}")
@@ -142,3 +143,10 @@ async def class_tools(app: App, name: str, effect: str, patterns: Sequence[str],
     facts = await _facts(app, next(each for each in mcp.links(app) if each.name == link.name))
     print_json(facts) if as_json else _show(facts)
     return 0
+
+
+def remove_server(app: App, name: str, as_json: bool) -> None:
+    if name not in app.config.settings.mcp:
+        raise UsageError(f"There is no MCP server {name!r}. `yabby mcp list` shows them.")
+    remove_table(app.home.config, "mcp", name)
+    print_json({"name": name}) if as_json else out(f"Removed {name}. Any secrets of its are still in {app.home.env}.")

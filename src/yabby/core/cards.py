@@ -37,6 +37,8 @@ def call_card(asked: ApprovalRequested, agent: str = "", session: str = "") -> C
     action, arguments = asked.action, json.loads(asked.arguments)
     if action.rewrite:
         lines = [action.target, action.rewrite.diff or "(no line changes)"]
+    elif action.target.endswith(f" {json.dumps(arguments, ensure_ascii=False)}"):
+        lines = [action.target]
     else:
         others = {name: value for name, value in arguments.items() if value != action.target}
         lines = [action.target, *(f"{name}: {json.dumps(each, ensure_ascii=False)}" for name, each in others.items())]

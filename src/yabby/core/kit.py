@@ -7,12 +7,12 @@ from typing import Protocol
 
 from yabby.core.events import NoteAdded, NoticeGiven
 from yabby.core.messages import Said
-from yabby.core.tool import Draft, Output, Tool
+from yabby.core.tool import Draft, Output, Tool, ToolError
 from yabby.core.values import Call, Label, Permit, Section
 
 RUNS_A_SKILL = "The next message runs this skill. Follow it, with what comes after its name as the input."
 
-_INVOCATION = re.compile(r"[/／](?:skill\s+)?([^\s/]{1,100})(?:\s+(.*))?", re.S | re.I)
+_INVOCATION = re.compile(r"[/／](?:skill\s+)?([^\s/,，:：]{1,100})(?:[\s,，:：]+(.*))?", re.S | re.I)
 
 
 def invoked(text: str) -> tuple[str, str] | None:
@@ -24,6 +24,8 @@ def invoked(text: str) -> tuple[str, str] | None:
 class Key:
     value: str = field(repr=False)
     sites: tuple[str, ...]
+    place: str = ""
+    """The header or parameter that the owner has named for it."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,8 @@ class ScriptCalls(Protocol):
         """Raises `ToolError`, or `Barred` if the script must not go on."""
 
 
-class Barred(Exception):
-    pass
+class Barred(ToolError):
+    """It ends the script, and any that has called it."""
 
 
 class Kit(Protocol):

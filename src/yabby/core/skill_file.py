@@ -38,8 +38,10 @@ class Needs:
     """Only `systems` must be met."""
     installers: tuple[str, ...] = ()
     """The author's words on how to get its programs. They are shown, and never run."""
-    entry: str = ""
-    """Another name for it under `skills.entries`."""
+
+    @property
+    def all_variables(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (*self.variables, self.key))))
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def read(data: bytes, folder_name: str) -> SkillFile:
         )
     fields, problem, needs = dict(_fields(dedent(head[1] or ""))), "", Needs()
     try:
-        needs = _needs(_mapping(fields.get("metadata", "")))
+        needs = _needs(_metadata(fields.get("metadata", "")))
     except ValueError as error:
         problem = f"Its metadata cannot be read, so what it needs is unknown: {one_line(str(error), 150)}"
     name, description = (_scalar(fields.get(each, "")) for each in ("name", "description"))
@@ -88,7 +90,8 @@ def read(data: bytes, folder_name: str) -> SkillFile:
     )
 
 
-def written(name: str, description: str, body: str, needs: Needs) -> str:
+def written(name: str, description: str, body: str, needs: Needs, before: str = "") -> str:
+    """The other fields of the text `before` are kept, and so is its metadata if there are no `needs`."""
     requires = {key: each for key, each in (("bins", needs.programs), ("env", needs.variables)) if each}
     metadata: dict[str, object] = {
         "openclaw": requires and {"requires": requires},
@@ -99,12 +102,15 @@ def written(name: str, description: str, body: str, needs: Needs) -> str:
         "metadata": {x: y for x, y in metadata.items() if y},
     }
     lines = [f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in fields.items() if each]
+    old = _fields(dedent(head[1] or "")) if (head := _HEAD.match(before)) else ()
+    anew = ("", "name", "description", *["metadata"] * bool(fields["metadata"]))
+    lines += [f"{key}:{each.rstrip()}" for key, each in old if key not in anew]
     return "\n".join(["---", f"name: {name}", *lines, "---", "", body.strip(), ""])
 
 
 def same_name(name: str) -> str:
     """A chat app's commands cannot have hyphens or spaces."""
-    return re.sub(r"[\s_-]+", "-", name.strip().casefold())
+    return re.sub(r"[\s_/:-]+", "-", name.strip().casefold())
 
 
 def _fields(head: str) -> Iterator[tuple[str, str]]:
@@ -147,6 +153,17 @@ def _flag(value: object) -> bool:
     return str(value).lower() in ("true", "yes", "on", "1")
 
 
+def _metadata(value: str) -> dict[str, Any]:
+    """What is wrong in another program's part of it does no harm."""
+    try:
+        return _mapping(value)
+    except ValueError:
+        parts = {key: each for key, each in _fields(dedent(value.strip("\n"))) if key in _VENDORS}
+        if (not parts or value.lstrip().startswith("{")) and any(each in value.lower() for each in _VENDORS):
+            raise
+        return parts
+
+
 def _mapping(value: Any) -> dict[str, Any]:
     """The specification allows only strings in `metadata`, so a table may come as a string of JSON."""
     if isinstance(value, str) and value.strip():
@@ -185,5 +202,4 @@ def _needs(metadata: dict[str, Any]) -> Needs:
         hosts=_names(own.get("hosts")),
         always=_flag(own.get("always")),
         installers=_names(labels),
-        entry=next(iter(_names(own.get("skillkey"))), ""),
     )

@@ -66,6 +66,8 @@ class Reception:
         public = message.in_group or not is_owner
         is_own_words = message.forwarded_from is None
         command = commands.parse(message.text) if is_own_words and not message.attachments else None
+        if command and command.may_be_a_skill and not public and (message.quoted or message.quoted_attachments):
+            command = None  # what it quotes is the skill's input
         if public == chat.private:  # an id that the settings give to a person and to a group
             return None
         if message.in_group:

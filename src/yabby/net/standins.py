@@ -10,10 +10,10 @@ import json
 import re
 import ssl
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from ipaddress import ip_address
 from secrets import token_hex
 from urllib.parse import quote
@@ -30,6 +30,10 @@ from yabby.core.links import on_site
 LARGEST_REWRITTEN_BODY = 1_000_000
 # With these a reply could bring the key back in a form, or in slices, that would not be found.
 _DROPPED = re.compile(rb"proxy-.*|connection|host|accept-encoding|(?:if-)?range|upgrade|te|expect|keep-alive")
+_FOR_CREDENTIALS = re.compile(
+    r"\A[\w-]{0,60}(?:key|token|secret|password|auth(?:orization)?|credentials?|cookie|(?:app|client|key)[_-]?id)\Z",
+    re.I,
+)
 _PEM = serialization.Encoding.PEM
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -41,31 +45,49 @@ class StandIns:
         self.by_name = {name: f"standin{token_hex(16)}" for name in keys}
 
     def swap_for(self, site: str) -> "Swap | None":
-        own = {self.by_name[x]: y.value for x, y in self._keys.items() if any(on_site(site, z) for z in y.sites)}
+        own = {self.by_name[x]: y for x, y in self._keys.items() if any(on_site(site, z) for z in y.sites)}
         return Swap(own) if own else None
 
 
+def _spellings(value: str) -> tuple[str, ...]:
+    return value, quote(value, safe=""), json.dumps(value)[1:-1], value.replace("/", "\\/")
+
+
 class Swap:
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self._values = values
+    """A key is put in only where credentials go. As a card's title, say, it would be stored and could be read back."""
+
+    def __init__(self, keys: Mapping[str, Key]) -> None:
+        self._keys = keys
         self._back = {
-            spelling.encode(): stand_in.encode()
-            for stand_in, value in values.items()
-            for spelling in (value, quote(value, safe=""), json.dumps(value)[1:-1], value.replace("/", "\\/"))
+            spelling.encode(): stand_in.encode() for stand_in, key in keys.items() for spelling in _spellings(key.value)
         }
 
-    def put_in(self, data: bytes, is_url: bool = False) -> bytes:
-        for stand_in, value in self._values.items():
-            data = data.replace(stand_in.encode(), (quote(value, safe=":") if is_url else value).encode())
-        return data
+    def _put_in(self, name: str, text: str, spell: Callable[[str], str] = str) -> str:
+        for stand_in, key in self._keys.items():
+            if _FOR_CREDENTIALS.search(name) or (key.place and name.lower() == key.place.lower()):
+                text = text.replace(stand_in, spell(key.value))
+        return text
 
-    def in_header(self, value: bytes) -> bytes:
+    def in_header(self, name: bytes, value: bytes) -> bytes:
         scheme, _, given = value.partition(b" ")
         with suppress(ValueError):
-            if scheme.lower() == b"basic" and (real := self.put_in(pair := base64.b64decode(given))) != pair:
-                self._back[base64.b64encode(real)] = given
-                return b"Basic " + base64.b64encode(real)
-        return self.put_in(value)
+            if (name, scheme.lower()) != (b"authorization", b"basic") or b"standin" in given:
+                return self._put_in(name.decode(), value.decode()).encode()
+            real = base64.b64encode(self._put_in("authorization", base64.b64decode(given).decode()).encode())
+            self._back[real] = given
+            return b"Basic " + real
+        return value
+
+    def in_form(self, form: bytes) -> bytes:
+        fields = (each.partition("=") for each in form.decode("latin-1").split("&"))
+        return "&".join(x + y + self._put_in(x, z, partial(quote, safe="")) for x, y, z in fields).encode("latin-1")
+
+    def in_body(self, body: bytes, kind: bytes) -> bytes:
+        with suppress(ValueError, RecursionError):
+            if isinstance(fields := json.loads(body), dict):
+                real = {x: self._put_in(x, y) if isinstance(y, str) else y for x, y in fields.items()}
+                return body if real == fields else json.dumps(real).encode()
+        return self.in_form(body) if b"urlencoded" in kind else body
 
     def take_out(self, data: bytes) -> bytes:
         for spelling in sorted(self._back, key=len, reverse=True):
@@ -96,17 +118,18 @@ Sink = tuple[h11.Connection, asyncio.StreamWriter]
 
 
 async def _pass_request(request: h11.Request, source: Source, sink: Sink, site: str, swap: Swap) -> None:
-    headers = {name: swap.in_header(value) for name, value in request.headers if not _DROPPED.fullmatch(name)}
+    headers = {name: swap.in_header(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)}
     headers |= {b"host": site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
     body, event = bytearray(), await _next(*source)
     while isinstance(event, h11.Data) and len(body) <= LARGEST_REWRITTEN_BODY:
         body, event = body + event.data, await _next(*source)
     start = bytes(body)
     if isinstance(event, h11.EndOfMessage) and body:
-        start = swap.put_in(start, b"urlencoded" in headers.get(b"content-type", b"") and body[:1] not in b"{[")
+        start = swap.in_body(start, headers.get(b"content-type", b""))
         headers.pop(b"transfer-encoding", None)
         headers[b"content-length"] = b"%d" % len(start)
-    target = swap.put_in(re.sub(rb"(?i)\Ahttps?://[^/]*", b"", request.target) or b"/", is_url=True)
+    path, mark, query = (re.sub(rb"(?i)\Ahttps?://[^/]*", b"", request.target) or b"/").partition(b"?")
+    target = path + mark + swap.in_form(query)
     await _send(*sink, h11.Request(method=request.method, target=target, headers=list(headers.items())))
     await _send(*sink, h11.Data(start))
     while isinstance(event, h11.Data):

@@ -99,7 +99,10 @@ class Caller:
                 self._append(finished, *([NoticeGiven(text=output.notice)] if output.notice else []))
         if aftermath.remarks:
             raise Barred(f"{' '.join(aftermath.remarks)} The owner has been told. Do not try it another way.")
-        return replace(output, text=agent.secrets.mask(output.text))
+        return replace(output, text=self.mask(output.text))
+
+    def mask(self, text: str) -> str:
+        return self._agent.secrets.mask(text)
 
     async def _run(
         self, call: Call, tool: Tool, action: Action, conversation: Conversation, own: "_ScriptCalls"
@@ -201,7 +204,10 @@ class _ScriptCalls:
         links = {*self._conversation.links, *self._links}
         conversation = replace(self._conversation, label=Label.UNTRUSTED, links=links, approved=False, message="")
         own = _ScriptCalls(self._caller, conversation, self._made, self.depth + 1)
-        output = await self._caller.perform_for_a_script(Call(name=name, arguments=arguments), conversation, own)
+        try:
+            output = await self._caller.perform_for_a_script(Call(name=name, arguments=arguments), conversation, own)
+        except ToolError as error:
+            raise type(error)(self._caller.mask(str(error))) from None
         self._links.update(output.links)
         return output
 

@@ -48,6 +48,8 @@ class Outfit:
             others = Path(usual or paths.cafile or "/etc/ssl/certs/ca-certificates.crt").read_bytes()
         (bundle := self.programs / "certificates.pem").write_bytes(certificate + others)
         self.variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, str(bundle))
+        (for_wget := self.programs / "wgetrc").write_text(f"ca_certificate = {bundle}\n")
+        self.variables["WGETRC"] = str(for_wget)
 
     def added_to(self, environment: dict[str, str]) -> dict[str, str]:
         path = {"PATH": f"{self.programs}{os.pathsep}{environment.get('PATH', os.defpath)}"} if self._made else {}

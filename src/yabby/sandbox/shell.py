@@ -83,7 +83,7 @@ class Shell:
         spec: dict[str, object] = {"lifeline": _lifeline(), "landlock": None, "proxy": None}
         if proxy:
             spec["proxy"] = None if kind is Kind.NONE else proxy
-            environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}")
+            environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
         if kind is Kind.BUBBLEWRAP:
             line = bubblewrap.command_line(view, line)
             if not proxy:

@@ -143,7 +143,7 @@ def _fit_out(outfit: Outfit, shell: Shell, addresses: Addresses, action: Action)
     profile = shell.profile_for(action.target)
     if not profile or profile.permit.target != action.profile:
         raise ToolError("Not run: the skill has just changed. Call it again.", Label.OWNER)
-    outfit.variables |= {**profile.variables, "NODE_USE_ENV_PROXY": "1"}
+    outfit.variables |= profile.variables
     outfit.shown += map(Path, profile.folders)
     for name, path in profile.programs.items():
         outfit.link_program(name, path)

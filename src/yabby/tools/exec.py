@@ -16,6 +16,7 @@ DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 24 * 3600
 
 _HINTS = {
+    r"TypeError: fetch failed": "An older Node's fetch ignores the proxy, and so has no network. Use curl or Python.",
     r"network is unreachable|could not resolve|name resolution|name or service not known": (
         "The sandbox has no network. If this needs one, use network=true, with a program that honours $https_proxy."
     ),

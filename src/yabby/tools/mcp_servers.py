@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 START_SECONDS = 120
 """The first start through npx or uvx downloads the server."""
 ANSWER_SECONDS = 10
+SEARCH_SECONDS, RETRY_SECONDS = 20, 300
 IDLE_SECONDS = 600
 MAX_TOOLS = 1_000
 MAX_SPEC_BYTES = 30_000
@@ -61,15 +62,41 @@ class Server:
         self._leave, self._starting = asyncio.Event(), asyncio.Lock()
         self._users = 0
         self._idle: asyncio.TimerHandle | None = None
+        self._first_look: asyncio.Task[None] | None = None
+        self._looked_at = 0.0
+        self.problem = ""
+        """Why its tools are not `known`."""
         self.known: list[ToolSpec] | None = None
         with suppress(OSError, ValueError):
             self.known = _SPECS.validate_json(listing.read_bytes())
 
     async def close(self) -> None:
+        if self._first_look:
+            self._first_look.cancel()
+        await self._end()
+
+    async def _end(self) -> None:
         holder, self._holder, self._client = self._holder, None, None
         if holder:
-            holder.cancel()
+            if not holder.cancelling():  # a second time would cut short the SDK's killing of the process
+                holder.cancel()
             await asyncio.wait([holder])
+
+    async def learn(self) -> None:
+        """Start one whose tools are unknown. One that is slow or broken holds up a search only once in a while."""
+        if self.known is not None:
+            return
+        now = asyncio.get_running_loop().time()
+        if not self._first_look or (self._first_look.done() and now > self._looked_at + RETRY_SECONDS):
+            self._first_look, self._looked_at = asyncio.create_task(self._look()), now
+        await asyncio.wait([self._first_look], timeout=max(0, self._looked_at + SEARCH_SECONDS - now))
+
+    async def _look(self) -> None:
+        self.problem = f"The MCP server {self.route.name} is still starting."
+        try:
+            await self.tools()
+        except ToolError as error:
+            self.problem = str(error)
 
     async def tools(self, fresh: bool = False) -> list[ToolSpec]:
         if fresh or self.known is None:
@@ -101,7 +128,7 @@ class Server:
         try:
             async with self._starting:
                 if not (client := self._client) or not await self._answers(client):
-                    await self.close()
+                    await self._end()
                     client = await self._start()
             yield client
         finally:
@@ -136,7 +163,7 @@ class Server:
         except TimeoutError:
             raise ToolError(f"The MCP server {self.route.name} did not start within {START_SECONDS} s.") from None
         finally:
-            if not self._client:
+            if not (self._client or holder.cancelling()):
                 holder.cancel()
 
     async def _hold(self, ready: "asyncio.Future[Client]", leave: asyncio.Event) -> None:

@@ -16,6 +16,7 @@ from pydantic import ConfigDict, model_validator
 from yabby.core.rule_language import subjects_in
 from yabby.core.rules import DEEDS, FILES, UNKNOWN
 from yabby.core.secrets import Secrets
+from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Image, Permit, ToolSpec
 from yabby.tools import documents
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 JOINT = "__"
 MOST_PICTURES = 8
+
+_LONGEST_TARGET = 300
 
 # Gravest first. Running is left out: to a rule that means a command.
 _DEEDS = {
@@ -114,11 +117,12 @@ class McpTool(Tool):
         is_plain = only_looks or (len(deeds) == 1 and verb in ("delete", "send", "read", "search"))
         named = [*self.classing.subjects, *subjects_in(f"{_words(route.name)} {words}")]
         subjects = [*(named or [UNKNOWN]), *([] if self.classing.subjects else _hinted_subjects(self.server))]
+        given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
         unclassed = f"nobody has said what this tool of {route.name} does (`yabby mcp class` does that)"
         return Action(
             effect=effect or Effect.IRREVERSIBLE,
             verb=verb,
-            target=f"with {self.name}",
+            target=one_line(f"with {self.name} {given}", _LONGEST_TARGET),
             account=f"mcp:{route.name}",
             subjects=tuple(dict.fromkeys(subjects)),
             caution="" if effect else unclassed,

@@ -3,9 +3,9 @@
 import os
 import re
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from yabby.core import script_file, skill_file
 from yabby.core.rules import FILES
@@ -15,6 +15,8 @@ from yabby.tools.commands import Hosts
 from yabby.tools.paths import PathText, explained, file_action
 from yabby.workspace import Workspace
 from yabby.workspace.disk import replace_file
+from yabby.workspace.folder import spellings
+from yabby.workspace.skills import is_skill_file, skills_under
 
 MOST_FILES = 30
 _LONGEST_SHOWN = 3_000
@@ -31,13 +33,13 @@ class _Saving(Tool):
     kin: ClassVar[str] = "write"
 
     @abstractmethod
-    def contents(self) -> dict[str, str]:
+    def contents(self, workspace: Workspace) -> dict[str, str]:
         """By path, with the main file first."""
 
     def action(self, workspace: Workspace) -> Action:
         actions = [
             file_action(workspace, path, "write", lambda *_, text=text: text.encode())
-            for path, text in self.contents().items()
+            for path, text in self.contents(workspace).items()
         ]
         changes = [(each.target, each.rewrite) for each in actions if each.rewrite]
         if len({path for path, _ in changes}) < len(actions):
@@ -53,7 +55,7 @@ class _Saving(Tool):
 
     def _save(self, workspace: Workspace, action: Action, conversation: Conversation, what: str) -> str | None:
         """The main file comes last, so that a failure leaves no skill without its scripts. Returns the notice."""
-        for (path, *_), text in reversed(list(zip(action.rewrites, self.contents().values(), strict=True))):
+        for (path, *_), text in reversed(list(zip(action.rewrites, self.contents(workspace).values(), strict=True))):
             with explained(workspace, workspace.root / path, path) as real:
                 replace_file(
                     real, text.encode(), 0o755 if text.startswith("#!") and not os.path.lexists(real) else None
@@ -64,7 +66,8 @@ class _Saving(Tool):
 
 
 class SaveSkill(_Saving):
-    """Keep a procedure as a skill, so that later conversations can follow it. Saving one again replaces it."""
+    """Keep a procedure as a skill, so that later conversations can follow it. Saving one again replaces its
+    instructions, and the files that are given."""
 
     name: ClassVar[str] = "save_skill"
 
@@ -80,21 +83,32 @@ class SaveSkill(_Saving):
     keys: list[str] = Field(default=[], description="Names of the variables that it needs")
     hosts: Hosts = Field(default=[], description="That it must reach")
 
-    def contents(self) -> dict[str, str]:
+    @model_validator(mode="after")
+    def _has_no_file_as_a_folder(self) -> Self:
+        if odd := next((x for x in self.files if any(y.startswith(f"{x}/") for y in self.files)), None):
+            raise ValueError(f"{odd} cannot be both a file and a folder")
+        return self
+
+    def contents(self, workspace: Workspace) -> dict[str, str]:
         needs = skill_file.Needs(programs=tuple(self.programs), variables=tuple(self.keys), hosts=tuple(self.hosts))
         name = skill_file.same_name(self.title)
-        text = skill_file.written(name, self.description, self.instructions, needs)
+        found = (each for root in spellings(workspace.root, "skills") for each in skills_under(root))
+        old = next((x for x in found if name in map(skill_file.same_name, (x.name, x.path.parent.name))), None)
+        main = old.path if old and is_skill_file(old.path.name) else workspace.root / "skills" / name / "SKILL.md"
+        text = skill_file.written(name, self.description, self.instructions, needs, old.file.text if old else "")
         if problem := skill_file.read(text.encode(), name).problem:
             raise ToolError(f"Not saved: {problem}", Label.OWNER)
-        return {f"skills/{name}/{path}": each for path, each in {"SKILL.md": text, **self.files}.items()}
+        return {workspace.show(main.parent / path): each for path, each in {main.name: text, **self.files}.items()}
 
     def draft(self) -> Draft:
-        return Draft(next(iter(self.contents())), self.instructions, self.description, is_skill=True)
+        return Draft(
+            f"skills/{skill_file.same_name(self.title)}/SKILL.md", self.instructions, self.description, is_skill=True
+        )
 
     async def run(self, workspace: Workspace, action: Action, conversation: Conversation) -> Output:
         name = skill_file.same_name(self.title)
         notice = self._save(workspace, action, conversation, f"Saved the skill {name}")
-        return Output(f"Saved. The owner can run it with /{name}.", Label.OWNER, notice=notice)
+        return Output(f"Saved. The owner can run it with /skill {name}.", Label.OWNER, notice=notice)
 
 
 class SaveTool(_Saving):
@@ -112,7 +126,7 @@ class SaveTool(_Saving):
     hosts: Hosts = Field(default=[], description="That it must reach by itself")
     timeout: int | None = Field(default=None, gt=0, description="Seconds, default 120")
 
-    def contents(self) -> dict[str, str]:
+    def contents(self, workspace: Workspace) -> dict[str, str]:
         if "__" in (name := tool_name(self.title)) or name in reserved_names():
             raise ToolError(f"Not saved: the name {name} is taken. Choose another.", Label.OWNER)
         ending, mark = _LANGUAGES[self.language]
@@ -123,7 +137,7 @@ class SaveTool(_Saving):
         return {f"tools/{name}{ending}": text}
 
     def action(self, workspace: Workspace) -> Action:
-        [path] = self.contents()
+        [path] = self.contents(workspace)
         folder, name = workspace.locate("tools"), path.removeprefix("tools/")
         others = (
             [x for x in os.listdir(folder) if x != name and tool_name(x) == tool_name(name)] if folder.is_dir() else []
@@ -133,7 +147,7 @@ class SaveTool(_Saving):
         return super().action(workspace)
 
     def draft(self) -> Draft:
-        return Draft(next(iter(self.contents())), self.code, self.description)
+        return Draft(f"tools/{tool_name(self.title)}{_LANGUAGES[self.language][0]}", self.code, self.description)
 
     async def run(self, workspace: Workspace, action: Action, conversation: Conversation) -> Output:
         notice = self._save(workspace, action, conversation, f"Saved the tool {tool_name(self.title)}")

@@ -1,7 +1,8 @@
 """What the owner has approved of skills: where each came from, its exact content, and its profile."""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,9 @@ from pydantic import TypeAdapter
 from yabby.core.errors import YabbyError
 from yabby.core.values import Value
 from yabby.workspace.disk import replace_file
+
+LENT = "/**"
+"""Ends the key of a record that stands for a whole folder."""
 
 
 class Record(Value):
@@ -30,9 +34,16 @@ class Records:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._shared = f"{os.path.realpath(path.parent / 'skills')}/"  # a link, which a restore makes a folder
 
     def key(self, folder: Path) -> str:
-        return str(folder).removeprefix(f"{self._path.parent}/")
+        if (name := str(folder)).startswith(self._shared):
+            return f"skills/{name.removeprefix(self._shared)}"
+        return name.removeprefix(f"{self._path.parent}/")
+
+    def lent(self, records: Mapping[str, Record]) -> list[Path]:
+        """Folders with skills that an agent has once been lent."""
+        return [self._path.parent / key.removesuffix(LENT) for key in records if key.endswith(LENT)]
 
     def all(self) -> dict[str, Record]:
         try:

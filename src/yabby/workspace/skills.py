@@ -16,7 +16,10 @@ from yabby.workspace.disk import list_folder, read_file
 MAX_DEPTH = 6
 MAX_FILES, MAX_MEGABYTES = 2_000, 50
 MAX_FOLDERS = 20_000
-LITTER = re.compile(r"\.git|\.clawhub|\.clawdhub|__pycache__|__MACOSX|\.DS_Store|Thumbs\.db|desktop\.ini|\._.*")
+LITTER = re.compile(
+    r"node_modules|\.venv|\.git|\.clawhub|\.clawdhub|__pycache__|__MACOSX|\.DS_Store|"
+    r"Thumbs\.db|desktop\.ini|\._.*"
+)
 """Names that are no part of a skill."""
 
 
@@ -54,8 +57,10 @@ def skills_under(root: Path) -> Iterator[Skill]:
             yield _skill(place / found[0], real, _stamp(found[1]))
             if depth or root.name.casefold() != "skills":
                 continue
+        if not found and (misnamed := next((x for x, _ in entries if x.casefold() == "skill.md.txt"), None)):
+            yield Skill(SkillFile(place.name, problem=f"Rename {misnamed} to SKILL.md."), place / misnamed, real)
         for name, status in entries if depth < MAX_DEPTH else ():
-            if name.startswith(".") or name == "node_modules" or LITTER.fullmatch(name):
+            if name.startswith(".") or LITTER.fullmatch(name):
                 continue
             if stat.S_ISDIR(status.st_mode):
                 waiting.append((place / name, real / name, depth + 1))

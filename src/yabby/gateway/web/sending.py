@@ -67,7 +67,7 @@ async def _deliver(view: View, session: Session, message: _Message) -> list[str]
 async def _errand(view: View, session: Session, message: _Message) -> Errand[None]:
     text = message.text if message.text.strip() or not message.files else unpacking.NO_WORDS
     check_length(text)
-    if command := commands.parse(text):
+    if (command := commands.parse(text)) and not (message.files and command.may_be_a_skill):
         if message.files and command.name != "stop":
             raise UsageError("Send a command by itself, without files.")
         return Say(text)

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
-from yabby.core.kit import ScriptCalls
+from yabby.core.kit import Barred, ScriptCalls
 from yabby.core.tool import ToolError
 from yabby.sandbox.outfit import Outfit
 from yabby.workspace.disk import open_folder, read_file, replace_file
@@ -56,6 +56,8 @@ class Hatch:
         try:
             name, _, arguments = read_file(folder / "request", MAX_MEGABYTES).decode(errors="replace").partition("\n")
             status, text = 0, (await self._calls.call(name.strip(), arguments)).text
+        except Barred:
+            raise
         except (ToolError, OSError) as error:
             status, text = 1, getattr(error, "strerror", None) or str(error)
         with suppress(OSError), open_folder(folder) as opened:  # the script may have ended

@@ -19,7 +19,7 @@ from yabby.core.links import links_in
 from yabby.core.script_file import ScriptFile
 from yabby.core.text import file_text
 from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Label
+from yabby.core.values import Action
 from yabby.net import Addresses
 from yabby.sandbox.outfit import Outfit
 from yabby.sandbox.shell import Shell
@@ -97,7 +97,7 @@ class _ScriptTool(Tool):
         script, outfit = self.script, Outfit()
         try:
             calls.vouch_for(links_in(text := file_text(approved.read(script.path))))
-            command, hatch = self._fit_out(outfit, text), Hatch(outfit, calls)
+            command, hatch = self._fit_out(outfit, text, approved), Hatch(outfit, calls)
             with hatch.opened():
                 running = await start(shell, addresses, action.model_copy(update={"target": command}), outfit=outfit)
                 serving = asyncio.create_task(hatch.serve())
@@ -107,7 +107,7 @@ class _ScriptTool(Tool):
                 except ToolError as error:
                     if serving.done() and isinstance(bar := serving.exception(), Barred):
                         printed = re.sub(r"\[Exit code -?\d+\.\]\Z", "", str(error))
-                        raise ToolError(f"{printed}[The script was ended part-way. {bar}]", Label.UNTRUSTED) from None
+                        raise Barred(f"{printed}[{script.name} was ended part-way. {bar}]") from None
                     raise
                 finally:
                     serving.cancel()
@@ -116,10 +116,16 @@ class _ScriptTool(Tool):
         finally:
             outfit.close()
 
-    def _fit_out(self, outfit: Outfit, text: str) -> str:
-        """Returns the command. It runs the approved text, with plain line ends, whatever is on the disk by now."""
+    def _fit_out(self, outfit: Outfit, text: str, approved: Approved) -> str:
+        """Returns the command. It runs the approved text, with plain line ends, whatever is on the disk by now.
+
+        The copy has a name that cannot be imported, since a tool such as calendar.py would hide Python's own.
+        """
         folder, arguments = outfit.new_folder(is_writable=False), self.model_dump(by_alias=True)
-        program, given = folder / self.script.path.rpartition("/")[2], folder / ".arguments"
+        program, given = folder / f"tool-{self.script.path[6:]}", folder / ".arguments"
+        for path, node in approved.nodes().items():
+            if path[:7].casefold() == "tools/_" and node.kind == "file":
+                replace_file(folder / path[6:], approved.read(path), 0o755, durable=False)
         replace_file(program, text.encode(), durable=False)
         replace_file(given, json.dumps(arguments, ensure_ascii=False).encode(), durable=False)
         for name, value in arguments.items():
@@ -128,9 +134,8 @@ class _ScriptTool(Tool):
             )
             if len(spelled.encode()) <= MAX_COMMAND_BYTES and "\0" not in spelled:
                 outfit.variables[f"ARG_{name.upper()}"] = spelled
-        beside = f'"$PWD"/{shlex.quote(self.script.path.rpartition("/")[0])}'
         start = shlex.join([*self.script.file.interpreter.split(), str(program)])
-        return f'export PYTHONPATH="$PYTHONPATH":{beside} NODE_PATH={beside}; exec {start} < {shlex.quote(str(given))}'
+        return f'export NODE_PATH="$PWD/node_modules"; exec {start} < {shlex.quote(str(given))}'
 
 
 async def _ended(task: "asyncio.Task[None]") -> None:
