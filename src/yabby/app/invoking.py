@@ -2,7 +2,8 @@
 
 import json
 
-from yabby.app.skills import Shelved, SkillShelf
+from yabby.app.skills import Shelved
+from yabby.app.skills_in_use import SkillsInUse
 from yabby.core.events import NoteAdded, NoticeGiven
 from yabby.core.kit import RUNS_A_SKILL, Invocation, invoked
 from yabby.core.messages import Said
@@ -13,7 +14,7 @@ LONGEST_BODY = 8_000
 """Tokens."""
 
 
-def invocation(shelf: SkillShelf, said: Said) -> Invocation | None:
+def invocation(shelf: SkillsInUse, said: Said) -> Invocation | None:
     is_job = bool(said.task and said.task.role == "job")
     if not (is_job or (said.label is Label.OWNER and not said.task)) or not (named := invoked(said.text)):
         return None

@@ -9,7 +9,8 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from yabby.app import invoking, mcp, twins, wiring
-from yabby.app.skills import Shelved, SkillShelf
+from yabby.app.skills import Shelved
+from yabby.app.skills_in_use import SkillsInUse
 from yabby.core.kit import Invocation, Twin, invoked
 from yabby.core.messages import Said
 from yabby.core.skill_file import same_name
@@ -55,7 +56,7 @@ class _Thing:
 
 
 class SessionKit:
-    def __init__(self, app: "App", keeper: Keeper, skills: SkillShelf) -> None:
+    def __init__(self, app: "App", keeper: Keeper, skills: SkillsInUse) -> None:
         self._app, self._keeper, self.skills, self._table = app, keeper, skills, app.config.agents[keeper.agent]
         self._links = mcp.links(app, keeper.agent)
 

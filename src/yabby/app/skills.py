@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from yabby.app import profiles, wiring
-from yabby.core.changes import digest
 from yabby.core.errors import YabbyError
 from yabby.core.kit import Profile
 from yabby.core.skill_file import same_name
-from yabby.core.values import Permit
 from yabby.sandbox import programs
 from yabby.workspace import Approved, Workspace
 from yabby.workspace.folder import spellings
@@ -187,74 +185,6 @@ class SkillShelf:
     def profile(self, skill: Skill) -> Profile:
         """Raises `OSError` or `ValueError` if its files cannot be read."""
         return profiles.of_folder(self._app, skill)
-
-    def permits(self) -> list[Permit]:
-        """For the profiles that the owner has approved from the command line."""
-        pinned = [(each, each.record.pin) for each in self._shelved or () if each.record and each.record.pin]
-        return [Profile(same_name(each.name), pin).permit for each, pin in pinned]
-
-    def profile_for(self, command: str) -> Profile | None:
-        claims = [(profiles.claim(x.skill, self._workspace.show(x.skill.folder), command), x) for x in self.usable()]
-        claims = sorted((each for each in claims if each[0]), key=lambda each: -each[0])
-        if not claims:
-            return None
-        granted = {*self.permits(), *(each.permit for each in self._app.store.grants.all(self._agent))}
-        found: list[Profile] = []
-        for claim, each in [x for x in claims if x[0] == claims[0][0]][:10]:
-            with suppress(OSError, ValueError):
-                profile = self.profile(each.skill)
-                is_worth_asking = claim > profiles.BY_HOST or profile.permit in granted
-                found += [profile] * (is_worth_asking and not profile.is_empty and not self._unapproved(each))
-        return min(found, key=lambda each: each.permit not in granted, default=None)
-
-    def folders(self) -> Sequence[str]:
-        roots = [Path(os.path.realpath(root)) for place, root in self._roots() if place != "workspace"]
-        roots = [each for each in roots if not self._app.home.root.is_relative_to(each)]
-        outside = [x.skill.folder for x in self.usable() if not self._workspace.holds(x.skill.folder)]
-        own = [each for each in outside if not self._app.home.root.is_relative_to(each)]
-        if len(own) > 50:  # each is a mount
-            own = [*roots, *(each for each in own if not any(map(each.is_relative_to, roots)))]
-        return [str(each) for each in own if not self._workspace.holds(each)]
-
-    def _holder(self, real: Path) -> Shelved | None:
-        if self._workspace.is_private(real) and not real.is_relative_to(self._app.home.skills):
-            return None
-        return next((each for each in self.usable() if real.is_relative_to(each.skill.folder)), None)
-
-    def holds(self, real: str) -> bool:
-        return bool(self._holder(Path(real)))
-
-    def as_read(self, real: str, data: bytes) -> bytes | None:
-        if not (each := self._holder(path := Path(real))):
-            return None
-        if path == each.skill.folder / each.skill.path.name:
-            return self.instructions(each).encode() if digest(data) == each.skill.digest else None
-        if self._is_own(each.skill) or self._unapproved(each):  # `Approved` knows the former's label
-            return None
-        with suppress(OSError, ValueError):  # or it has changed since it was read, and back again
-            return (
-                data
-                if digests(each.skill.folder).get(str(path.relative_to(each.skill.folder))) == digest(data)
-                else None
-            )
-        return None
-
-    def instructions(self, each: Shelved, with_head: bool = True) -> str:
-        """Its SKILL.md, and what the model needs to know to follow it."""
-        skill, facts = each.skill, []
-        folder = self._workspace.show(skill.folder)
-        with suppress(OSError, ValueError):
-            if others := [name for name in digests(skill.folder) if name != skill.path.name]:
-                facts.append(f"This skill's other files are in {folder}/. Read or run them when you need them.")
-            profile = self.profile(skill)
-            if profile.keys or profile.programs or profile.variables or (profile.hosts and others):
-                facts.append(
-                    "Run its commands with plain exec, and skip any steps that set up a key. A command that names its "
-                    f"script, program or variable can {'; '.join(profile.lines())}."
-                )
-        text = (skill.file.text if with_head or not skill.file.body else skill.file.body).rstrip()
-        text = text.replace("{baseDir}", str(skill.folder))
-        return f"{text}\n\n[yabby: {' '.join(facts)}]" if facts else text
 
 
 def _overlaps(folder: Path, others: Sequence[Path]) -> bool:

@@ -120,9 +120,9 @@ def build_keeper(app: "App", agent: str, session: str, lent: Iterable[Path] = ()
 
 def build_kit(app: "App", keeper: Keeper) -> "SessionKit":
     from yabby.app.kit import SessionKit
-    from yabby.app.skills import SkillShelf
+    from yabby.app.skills_in_use import SkillsInUse
 
-    return SessionKit(app, keeper, SkillShelf(app, keeper.agent, keeper.workspace, keeper.approved))
+    return SessionKit(app, keeper, SkillsInUse(app, keeper.agent, keeper.workspace, keeper.approved))
 
 
 def lent_folders(app: "App", agent: str) -> list[Path]:
