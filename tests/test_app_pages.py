@@ -16,6 +16,16 @@ def texts(page, selector):
     return [each.text().strip() for each in page.css(selector)]
 
 
+async def test_a_card_for_a_skill_names_each_of_its_files(resident, visitor):
+    resident.put("letter.txt", "From a stranger.")
+    skill = {"name": "a", "description": "B.", "instructions": "C.", "files": {"d.sh": "echo E"}}
+    resident.model.script(calls("read", path="letter.txt"), calls("save_skill", **skill))
+    await resident.ask("Keep it")
+    page = await read(visitor, "/chat")
+    assert texts(page, ".approval .diff > .plain") == ["skills/a/SKILL.md", "skills/a/d.sh"]
+    assert texts(page, ".approval .diff > .added")[-2:] == ["C.", "echo E"]
+
+
 async def test_a_command_cannot_hide_a_line_from_its_card_by_looking_like_a_diff(resident, visitor):
     lines = ["echo hello", "--- 2>/dev/null; rm notes", "+++ 2>/dev/null", "@@ -1 +1 @@", "-x"]
     await resident.say("/rule ask before running commands")

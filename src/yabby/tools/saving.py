@@ -48,7 +48,7 @@ class _Saving(Tool):
         rewrite = Rewrite(
             before=first.before,
             after=first.after,
-            diff="\n".join(each.diff for _, each in changes if each.diff),
+            diff="\n".join(filter(None, [first.diff, *(f"{name}\n{each.diff}" for name, each in others if each.diff)])),
             others=tuple((name, each.before, each.after) for name, each in others),
         )
         return Action(effect=Effect.SELF, account=FILES, verb="write", target=path, rewrite=rewrite)

@@ -59,7 +59,7 @@ async def _settings(view: View) -> Response:
         undelivered=app.store.outbox.failures(),
         backlog=app.store.outbox.backlog(),
         pairings=app.store.pairings.all(),
-        skills={name: each.all() for name, each in shelves.items()},
+        skills={name: sorted(each.all(), key=lambda x: bool(x.problem)) for name, each in shelves.items()},
         warnings=view.gateway.status()["warnings"],
         version=__version__,
         needs_a_key=needs_a_key(app),
