@@ -21,7 +21,7 @@ async def test_a_card_for_a_skill_names_each_of_its_files(resident, visitor):
     skill = {"name": "a", "description": "B.", "instructions": "C.", "files": {"d.sh": "echo E"}}
     resident.model.script(calls("read", path="letter.txt"), calls("save_skill", **skill))
     await resident.ask("Keep it")
-    page = await read(visitor, "/chat")
+    page = await read(visitor, "/activity")
     assert texts(page, ".approval .diff > .plain") == ["skills/a/SKILL.md", "skills/a/d.sh"]
     assert texts(page, ".approval .diff > .added")[-2:] == ["C.", "echo E"]
 
