@@ -9,6 +9,8 @@ import pytest
 from playwright.async_api import async_playwright, expect
 from selectolax.lexbor import LexborHTMLParser
 
+from yabby.net.client import tls
+
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -66,7 +68,7 @@ async def say(page, text):
 @asynccontextmanager
 async def logged_in(resident):
     """A client with what a browser has after the link: the cookie, and the proof."""
-    async with httpx2.AsyncClient(base_url=resident.http.base_url, trust_env=False, timeout=30) as client:
+    async with httpx2.AsyncClient(base_url=resident.http.base_url, trust_env=False, verify=tls(), timeout=30) as client:
         answer = await client.get(await login_link(resident))
         client.headers["X-Yabby-Proof"] = answer.headers["location"].partition("proof=")[2]
         yield client

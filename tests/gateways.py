@@ -19,6 +19,7 @@ from yabby.core.protocols import Reply
 from yabby.core.request import ToolMessage, UserMessage
 from yabby.core.values import Words
 from yabby.gateway import Gateway
+from yabby.net.client import tls
 from yabby.testing import FakeChannel, FakeClock, ScriptedModel
 
 TOKEN = "example-gateway-token-0123456789"
@@ -130,7 +131,7 @@ class Resident(Home):
         self.gateway = Gateway(self._app, adapters={"fake": lambda credentials: self.channel})
         remote = await self._running.enter_async_context(self.gateway.running())
         client = httpx2.AsyncClient(
-            base_url=remote.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=30
+            base_url=remote.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, verify=tls(), timeout=30
         )
         self.http = await self._running.enter_async_context(client)
         await soon(lambda: all(each.state != "connecting" for each in self.gateway.lines.by_name.values()))

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 from urllib.parse import urlsplit
@@ -41,9 +42,14 @@ def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+@cache
+def _zones() -> dict[str, str]:
+    """By their names in lower case. Listing them opens some 600 files."""
+    return {each.lower(): each for each in available_timezones()}
+
+
 def zone_named(name: str) -> str:
-    zones = {each.lower(): each for each in available_timezones()}
-    if found := zones.get(name.lower().replace(" ", "_")):
+    if found := _zones().get(name.lower().replace(" ", "_")):
         return found
     if offset := re.fullmatch(r"(?:utc|gmt)? ?([+-])0?(\d\d?)(?::?00)?", name.lower()):
         backward = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"  # those names have the opposite sign
@@ -55,7 +61,7 @@ def zone_named(name: str) -> str:
 
 def zone_of_city(name: str) -> str | None:
     ending = f"/{_CITIES.get(name.lower(), name.lower()).replace(' ', '_')}"
-    return min((each for each in available_timezones() if each.lower().endswith(ending)), default=None)
+    return min((zone for lower, zone in _zones().items() if lower.endswith(ending)), default=None)
 
 
 def _switch(usual: str) -> Callable[[Any], Any]:

@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -125,4 +127,5 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    atexit.register(gc.freeze)  # or Python walks every loaded class once more on its way out
     cli(prog_name="yabby")

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from typing import TYPE_CHECKING
 
+from yabby.core.loading import no_collections
 from yabby.core.protocols import Listener, ModelError, Reply
 from yabby.core.request import Request
 from yabby.core.values import Fault
@@ -40,7 +41,7 @@ class RemoteModel:
         return self._client
 
     def _connect(self) -> "Client":
-        with _importing:
+        with _importing, no_collections():
             from yabby.models.remote.client import Client
 
             try:
