@@ -25,6 +25,11 @@ def require_sandbox(wanted="auto"):
         pytest.skip(f"this computer has no working sandbox ({wanted})")
 
 
+def first_by_default(first, *others):
+    """Parameters of a long test. The default suite runs the first, and CI all of them."""
+    return [first, *(pytest.param(*x if isinstance(x, tuple) else [x], marks=pytest.mark.slow) for x in others)]
+
+
 class Files:
     sandbox, embeddings, memory = "auto", "off", ""
 

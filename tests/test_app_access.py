@@ -110,6 +110,7 @@ async def test_a_new_gateway_token_ends_every_login(resident, visitor):
     assert (await visitor.get("/chat")).status_code == 401
 
 
+@pytest.mark.slow
 async def test_every_page_has_a_strict_policy_and_odd_input_gets_a_reason(resident, visitor):
     await resident.ask("hello")
     names = "agent session path at before seq call part item n id file from offset since until line days cursor q"

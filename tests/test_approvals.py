@@ -139,6 +139,7 @@ async def test_a_misspelled_tool_in_a_list_is_pointed_out(home):
     assert "agents.main.deny names 'exce'" in (await home.say("hi")).notices[0]
 
 
+@pytest.mark.slow
 def test_approvals_grants_and_the_log_from_the_command_line(terminal, sites):
     [site] = sites(1)
     terminal.allow(site)

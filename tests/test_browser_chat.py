@@ -250,6 +250,7 @@ async def test_pictures_sound_video_and_files_go_in_and_come_out(resident, owner
     assert sum(len(each.images) for each in request.messages if isinstance(each, UserMessage)) == 1
 
 
+@pytest.mark.slow
 async def test_calls_and_a_sub_agent_are_folded_into_a_line_that_opens(resident, owner):
     resident.put("paper.txt", "FULLTEXT")
     resident.model.on(
@@ -269,6 +270,7 @@ async def test_calls_and_a_sub_agent_are_folded_into_a_line_that_opens(resident,
     await expect(page.get_by_text("FULLTEXT")).to_be_visible()  # what was opened has stayed open
 
 
+@pytest.mark.slow
 async def test_every_channels_session_is_there_under_a_readable_name(resident, owner):
     page = await owner.open("/chat/new")
     await say(page, "Plan my **trip** to Kyoto")

@@ -36,6 +36,7 @@ async def test_a_reply_leads_to_its_x_ray_and_a_part_of_the_bar_to_its_text(resi
     await expect(page.locator("#part-history")).not_to_contain_text("later words")
 
 
+@pytest.mark.slow
 async def test_an_edit_that_meets_another_is_merged_and_shown_before_it_is_saved(resident, owner):
     resident.put("MEMORY.md", "- Likes tea.\n- Lives in Oslo.\n")
     page = await owner.open("/memory")
@@ -76,6 +77,7 @@ async def test_rules_are_added_shown_as_enforced_or_advisory_and_removed(residen
     assert [each.text for each in resident.app.store.rules("main").all()] == ["ask before deleting files"]
 
 
+@pytest.mark.slow
 async def test_what_a_job_did_while_the_owner_was_away_can_be_undone_and_redone(resident, owner):
     resident.put("plan.txt", "Monday: rest\n")
     page = await owner.open("/activity")
@@ -107,6 +109,7 @@ async def test_a_chat_apps_approval_is_answered_here_and_its_grant_revoked(resid
     assert (resident.channel.shown()[-1], site.address in str(resident.app.store.grants.all())) == ("Fetched.", False)
 
 
+@pytest.mark.slow
 async def test_a_job_is_run_now_paused_and_resumed(resident, owner):
     page = await owner.open("/schedule")
     job = resident.job(name="Tea", cron="0 8 * * 1-5", say="Tea time")
@@ -145,6 +148,7 @@ async def test_the_heartbeat_says_why_it_was_skipped_and_a_wait_can_be_called_of
     assert len(resident.model.requests) == 1
 
 
+@pytest.mark.slow
 async def test_usage_by_day_and_job_with_the_cached_share_and_the_cap(resident, owner):
     resident.configure(agent='daily_cost = 2\nreflection = "off"')
     await resident.start()
@@ -165,6 +169,7 @@ async def test_usage_by_day_and_job_with_the_cached_share_and_the_cap(resident, 
     await expect(page.locator(".columns text.cap")).to_have_text("daily cap")
 
 
+@pytest.mark.slow
 async def test_settings_show_a_channels_true_state_pairing_requests_and_skills(resident, owner):
     resident.put("skills/tides/SKILL.md", "---\nname: tides\ndescription: Looks up the tides.\n---\nBody")
     page = await owner.open("/settings")
@@ -189,6 +194,7 @@ async def test_settings_show_a_channels_true_state_pairing_requests_and_skills(r
     await expect(page.locator("#channels .chip")).to_have_text("failing")
 
 
+@pytest.mark.slow
 async def test_with_no_key_the_first_page_takes_one_and_tries_it(resident, owner, serve):
     provider = serve(OpenAIChat("example-right-key-0123456789"))
     provider.script(Say("Ready."), Say("Hello there."))
@@ -242,6 +248,7 @@ async def test_language_and_appearance_follow_the_browser_until_they_are_chosen(
 
 
 @pytest.mark.parametrize(("device", "locale"), [(PHONE, "en"), (PHONE, "zh-CN"), (DESKTOP, "zh-TW")])
+@pytest.mark.slow
 async def test_every_page_is_in_the_menu_fits_the_screen_and_names_its_controls(resident, owner, device, locale):
     long = "unbroken" * 40
     page = await owner.open(locale=locale, **device)

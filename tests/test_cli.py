@@ -60,6 +60,7 @@ def test_hello_in_a_new_home_is_small_and_is_what_the_snapshot_says(terminal):
     assert [(terminal.root / name).stat().st_mode & 0o777 for name in (".env", "state.db")] == [0o600, 0o600]
 
 
+@pytest.mark.slow
 def test_exit_statuses(terminal):
     terminal.server.script(error(400, f"Bad request from {KEY}"), use("write", path="../out", content="x"), "Saved.")
     failed = terminal.run("agent", "-m", "hi")
@@ -91,6 +92,7 @@ def test_bad_usage_is_status_2_with_its_cause(terminal, arguments, cause):
     assert terminal.json("sessions", "list") == []
 
 
+@pytest.mark.slow
 def test_each_agent_has_its_own_workspace_and_sessions(terminal):
     terminal.configure(more='[agents.work]\nmodel = "mock/other"')
     terminal.server.script(use("write", path="a", content="x"))
@@ -111,6 +113,7 @@ def test_no_model_library_is_imported_until_a_model_is_asked(terminal, arguments
     assert not imported & {"pydantic_ai", "openai", "anthropic", "xllamacpp", "huggingface_hub", "numpy", "httpx2"}
 
 
+@pytest.mark.slow
 def test_a_second_process_waits_its_turn_and_ctrl_c_stops_the_first(terminal):
     require_sandbox()
     terminal.server.script(use("exec", command="exec 3> alive; echo up > up; sleep 300"))
@@ -143,6 +146,7 @@ def chat(terminal):
     return pexpect.spawn(YABBY, env=environment, encoding="utf-8", timeout=60, dimensions=(40, 100))
 
 
+@pytest.mark.slow
 def test_the_chat(terminal):
     require_sandbox()
     terminal.server.script(
@@ -175,6 +179,7 @@ def test_the_chat(terminal):
     assert terminal.server.requests[-1]["messages"][-1]["content"].endswith("\nfirst")
 
 
+@pytest.mark.slow
 def test_stop_reaches_a_turn_in_another_terminal(terminal):
     require_sandbox()
     terminal.server.script(use("exec", command="echo up > up; sleep 300"))

@@ -283,6 +283,7 @@ _MOVES = st.lists(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(_MOVES)
 async def test_a_restart_always_finds_the_same_conversation(tmp_path_factory, moves):
@@ -305,6 +306,7 @@ async def test_a_restart_always_finds_the_same_conversation(tmp_path_factory, mo
     await home.close()
 
 
+@pytest.mark.slow
 def test_a_real_wire_takes_the_summary_call_and_what_follows(terminal):
     terminal.server.kimi = True
     terminal.put("a", "x")

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import pytest
 
-from homes import Home, is_held, require_sandbox, until
+from homes import Home, first_by_default, is_held, require_sandbox, until
 from wires.base import use
 from yabby.core.events import ToolFinished, TurnEnded
 from yabby.core.protocols import Reply
@@ -95,7 +95,7 @@ async def run_task(folder, monkeypatch, crash_at):
     return home, next(boundaries)
 
 
-@pytest.mark.parametrize("again_after", [None, 1, 2, 3])
+@pytest.mark.parametrize("again_after", first_by_default(None, 1, 2, 3))
 async def test_a_crash_at_any_boundary_finishes_the_turn_and_repeats_nothing(tmp_path, monkeypatch, again_after):
     require_sandbox()
     home, boundaries = await run_task(tmp_path / "clean", monkeypatch, ())
@@ -152,7 +152,7 @@ async def test_advancing_a_finished_session_does_nothing(home):
     assert home.session.journal.entries() == before
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
+@pytest.mark.parametrize("sandbox", first_by_default("bubblewrap", "landlock"))
 def test_fault_1_kill_9_during_a_command(terminal, sandbox):
     require_sandbox(sandbox)
     terminal.sandbox = sandbox

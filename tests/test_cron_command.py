@@ -53,6 +53,7 @@ def test_a_bad_job_is_refused_with_its_cause(terminal, options, cause):
     assert (done.returncode, cause in done.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_edit_pause_run_remove_and_the_record(terminal):
     require_sandbox()
     job = terminal.json("cron", "create", "--name", "Disk", "--every", "1h", "--command", "echo full")["id"]
@@ -77,6 +78,7 @@ def test_edit_pause_run_remove_and_the_record(terminal):
     assert "agents.main.heartbeat" in terminal.run("cron", "rm", "heartbeat").stderr
 
 
+@pytest.mark.slow
 def test_a_running_gateway_wakes_for_a_new_job_and_usage_shows_what_it_cost(served):
     served.configure(provider="input_price = 1000\noutput_price = 1000")
     served.serve()
@@ -97,6 +99,7 @@ def test_a_running_gateway_wakes_for_a_new_job_and_usage_shows_what_it_cost(serv
 
 
 @pytest.mark.parametrize("has_gateway", [False, True])
+@pytest.mark.slow
 def test_an_open_chat_shows_what_the_session_says_when_it_wakes(served, has_gateway):
     served.table = ""
     served.configure()
@@ -117,6 +120,7 @@ def test_an_open_chat_shows_what_the_session_says_when_it_wakes(served, has_gate
         chat.close(force=True)
 
 
+@pytest.mark.slow
 def test_fault_19_no_slot_runs_twice_however_the_gateway_is_killed(served):
     require_sandbox()
     job = served.json("cron", "create", "--every", "1s", "--command", "echo x >> runs; sleep 0.2")["id"]

@@ -5,6 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -73,6 +74,7 @@ async def play(home, steps):
     await home.say("hello", session="last")
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(st.lists(STEPS, min_size=3, max_size=12))
 def test_a_strangers_text_is_never_labelled_as_the_owners(steps):

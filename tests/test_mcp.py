@@ -100,6 +100,7 @@ async def test_a_tool_asks_until_it_is_classed_whatever_its_server_claims(home, 
 
 
 @pytest.mark.parametrize("rule", ["ask before deleting mail", "删除邮件前先问我"])
+@pytest.mark.slow
 async def test_the_mail_rule_holds_after_three_compactions_and_a_restart(home, box, rule):
     home.model = Forgetful(12_000)
     home.configure(more=box.table('look = ["list_messages"]\nundoable = ["*"]'))
@@ -146,6 +147,7 @@ async def test_a_deletion_of_who_knows_what_asks_under_any_rule_on_deleting(home
     assert (await attempt(home, "post__delete_message", id="1")).status == status
 
 
+@pytest.mark.slow
 async def test_a_dead_server_is_started_again_and_no_call_is_repeated(home, box):
     home.configure(more=box.table('look = ["*"]\ntimeout = 2'))
     await home.use("post__list_messages")
@@ -229,6 +231,7 @@ async def test_only_the_named_agents_have_it_and_deny_holds(home, box):
     assert home.app.warnings == []
 
 
+@pytest.mark.slow
 def test_a_server_ends_with_a_yabby_that_is_killed(terminal, box):
     terminal.configure(more=box.table('look = ["*"]'))
     terminal.server.script(use("call_tool", name="post__misbehave", arguments={"how": "hang"}))
@@ -268,6 +271,7 @@ async def test_streamable_http_also_after_the_server_has_restarted(home, over_ht
     assert "Letter 1" in await home.use("post__list_messages")
 
 
+@pytest.mark.slow
 def test_adding_and_classing_from_the_command_line(terminal, over_http):
     url, _ = over_http
     refused = terminal.run("mcp", "add", "post", url)
@@ -288,6 +292,7 @@ def test_adding_and_classing_from_the_command_line(terminal, over_http):
     assert terminal.json("mcp", "list") == []
 
 
+@pytest.mark.slow
 def test_the_reference_time_server(terminal):
     assert (
         terminal.run("mcp", "add", "time", "--", str(BIN / "mcp-server-time"), "--local-timezone=UTC").returncode == 0

@@ -128,6 +128,7 @@ async def test_acting_on_an_account_asks_even_the_owner(home, api):
     assert (json.loads(visit.body), visit.headers["content-type"]) == ({"title": "潮"}, "application/json")
 
 
+@pytest.mark.slow
 def test_the_secrets_commands(terminal):
     (terminal.root / ".env").write_text("# mine\r\ngithub=old-value-123\r\nOTHER=kept-as-it-is")
     value = 'it\'s a \\ "$odd" #value'

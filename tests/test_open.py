@@ -17,6 +17,7 @@ def unserved(served):
         until(lambda: not served.remote)
 
 
+@pytest.mark.slow
 def test_it_starts_the_gateway_once_and_gives_the_browser_a_link_that_logs_in(unserved):
     browser, seen = unserved.folder / "browser", unserved.folder / "seen"
     browser.write_text(f'#!/bin/sh\necho "$1" > {seen}\n')

@@ -246,6 +246,7 @@ async def test_many_tools_cost_little_prompt(home):
     assert after.tools == before.tools
 
 
+@pytest.mark.slow
 def test_the_list_shows_what_exists_and_how_often_it_is_used(terminal):
     put_tool(terminal, "inner", "echo 1")
     put_tool(terminal, "outer", "call_tool inner; call_tool inner")

@@ -112,6 +112,7 @@ async def test_the_key_is_not_put_where_its_host_would_store_it(home, serve, opt
     assert ("standin" in str(api.visits), "0123456789" in str(api.visits)) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_self_hosted_service_and_a_parameter_that_the_owner_names(terminal, serve):
     api, _ = fit_out(terminal, serve)
     terminal.environment["HOUSE_URL"] = api.url
@@ -192,6 +193,7 @@ async def test_a_program_in_the_owners_folder_runs_and_shows_nothing_beside_it(b
     assert (programs / "tidectl").read_text().endswith("REGION\n")
 
 
+@pytest.mark.slow
 def test_installing_approves_the_profile_with_the_hosts_that_its_code_names(terminal, serve):
     api, _ = fit_out(terminal, serve)
     source = shutil.move(terminal.root / "skills/tides", terminal.folder)

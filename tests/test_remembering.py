@@ -195,6 +195,7 @@ async def test_fault_31_writers_lose_no_line_together_or_across_midnight(home):
     assert (home.text("memory/2027-03-02.md"), home.text(TODAY)) == ("- fact 7 go\n", text)
 
 
+@pytest.mark.slow
 def test_forget_leaves_no_trace_anywhere_with_a_gateway_running(served):
     secret = "Zanzibar-9944"
     served.put("memory/2026-01-09.md", f"- keep this\r\n- the vault is {secret}\r\n- and this\r\n")

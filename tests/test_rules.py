@@ -182,6 +182,7 @@ async def test_the_agent_can_tighten_a_rule_and_never_loosen_one(home):
     assert "rule 3 forbids it" in home.results()[-1]
 
 
+@pytest.mark.slow
 def test_the_rules_commands(terminal):
     assert "enforced" in terminal.run("rules", "add", "ask", "before", "deleting", "files").stdout
     terminal.run("rules", "add", "Be brief")

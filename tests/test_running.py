@@ -19,6 +19,7 @@ from yabby.cli import logs
 BUSY = "exec 3> alive; sleep 300 & echo up > up; wait"
 
 
+@pytest.mark.slow
 def test_fault_22_after_kill_9_it_finishes_answers_the_backlog_and_leaves_no_orphan(served):
     require_sandbox()
     behind = use("process", action="start", command="exec 3> behind; sleep 300", wait=0)
@@ -42,6 +43,7 @@ def test_fault_22_after_kill_9_it_finishes_answers_the_backlog_and_leaves_no_orp
     assert (served.text("ledger"), served.server.refused, "⏳" in told) == ("paid\n", [], False)
 
 
+@pytest.mark.slow
 def test_the_terminal_is_a_thin_client(served):
     require_sandbox()
     served.serve()
@@ -71,6 +73,7 @@ def test_the_terminal_is_a_thin_client(served):
     assert (with_old_settings["reply"], "last good settings" in with_old_settings["notices"][0]) == ("OK.", True)
 
 
+@pytest.mark.slow
 def test_stop_all_and_resume_with_and_without_a_gateway(served):
     require_sandbox()
     served.server.script(use("exec", command=BUSY))
@@ -92,6 +95,7 @@ def test_stop_all_and_resume_with_and_without_a_gateway(served):
     assert "Halted" in served.run("status").stdout
 
 
+@pytest.mark.slow
 def test_a_gateway_waits_for_a_terminals_turn_and_there_is_only_one(served):
     require_sandbox()
     served.server.script(use("exec", command="echo up > up; until [ -e go ]; do sleep 0.05; done"), "First.")
@@ -119,6 +123,7 @@ def test_a_port_that_is_taken_is_named(terminal):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process's writes")
+@pytest.mark.slow
 def test_a_full_disk_is_told_loses_nothing_and_does_not_keep_stop_from_working(served):
     require_sandbox()
     served.server.script(use("exec", command=BUSY))
@@ -139,6 +144,7 @@ def test_a_full_disk_is_told_loses_nothing_and_does_not_keep_stop_from_working(s
     assert "state.db is sound" in served.run("doctor", "--offline").stdout
 
 
+@pytest.mark.slow
 def test_pairing_lets_in_a_guest_or_an_owner_and_keeps_the_settings_as_they_are(served):
     served.configure(more="# a comment")
     served.put("MEMORY.md", "locker 7731")
@@ -156,6 +162,7 @@ def test_pairing_lets_in_a_guest_or_an_owner_and_keeps_the_settings_as_they_are(
     assert (served.json("pairing", "list"), served.run("pairing", "approve", code).returncode) == ([], 2)
 
 
+@pytest.mark.slow
 def test_other_packages_add_channels_and_tools(served):
     site = served.folder / "site"
     (site / "more-1.0.dist-info").mkdir(parents=True)
@@ -194,6 +201,7 @@ async def test_logs_rotate_and_hold_no_secret(resident, monkeypatch):
     assert ("199 https" in files[0].read_text(), TOKEN in resident.everything_stored()) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_short_soak(tmp_path):
     require_sandbox()
     outcome = soak.run(tmp_path, messages=60, chats=5, kills=4, seed=1)

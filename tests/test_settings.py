@@ -144,6 +144,7 @@ async def test_a_model_without_its_key_says_where_the_key_goes(home):
     assert "Add ANTHROPIC_API_KEY=" in (await home.say("hi", model="anthropic")).notices[-1]
 
 
+@pytest.mark.slow
 def test_fault_35_saving_a_setting_expands_nothing_and_keeps_comments(terminal):
     terminal.configure(top="# my note", agent="Max_Steps = 5")
     path = terminal.root / "config.toml"

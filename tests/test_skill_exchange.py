@@ -79,6 +79,7 @@ def test_a_code_approves_that_exact_content(terminal):
     assert terminal.json("skills", "install", str(folder), "--approve", shown["code"])["status"] == "installed"
 
 
+@pytest.mark.slow
 def test_a_change_to_an_installed_skill_needs_a_new_approval(terminal):
     terminal.run("skills", "install", str(put_skill(terminal.folder, "tides", TIDES)), "--yes")
     (terminal.root / "skills/tides/scripts/high.sh").write_text("echo MIDNIGHT")
@@ -89,6 +90,7 @@ def test_a_change_to_an_installed_skill_needs_a_new_approval(terminal):
     assert tides(terminal)["ready"]
 
 
+@pytest.mark.slow
 def test_a_damaged_record_trusts_nothing_and_says_so(terminal):
     terminal.run("skills", "install", str(put_skill(terminal.folder, "tides")), "--yes")
     (terminal.root / "skills.json").write_text("{")
@@ -96,6 +98,7 @@ def test_a_damaged_record_trusts_nothing_and_says_so(terminal):
     assert terminal.json("agent", "-m", "hello")["status"] == "done"
 
 
+@pytest.mark.slow
 def test_new_pack_install_and_remove(terminal):
     path = terminal.json("skills", "new", "Tide Table", "--description", "Use for: 潮汐")["path"]
     assert path == f"{terminal.workspace}/skills/tide-table/SKILL.md"
@@ -142,6 +145,7 @@ def test_a_file_by_itself_brings_nothing_that_lies_beside_it(terminal):
     assert list(installed(terminal)) == ["tides/SKILL.md"]
 
 
+@pytest.mark.slow
 def test_a_pin_outlasts_installed_packages_and_a_restore_of_a_linked_folder(terminal):
     (real := terminal.folder / "dotfiles").mkdir()
     (terminal.root / "skills").symlink_to(real)
@@ -176,6 +180,7 @@ def test_from_git_with_no_hook_or_filter_run(terminal):
     assert "git could not get it" in terminal.run("skills", "install", f"{url}-gone").stderr
 
 
+@pytest.mark.slow
 def test_search_install_and_update_from_the_registry(terminal, hub):
     hub.publish("@anna/tides", "1.0.0", TIDES)
     found = terminal.run("skills", "search", "tide").stdout
@@ -207,6 +212,7 @@ def test_an_update_keeps_what_the_owner_has_changed(terminal, hub):
     assert "tides/new.md" in installed(terminal)
 
 
+@pytest.mark.slow
 def test_the_registrys_other_answers(terminal, hub):
     hub.publish("@anna/bad", "1", TIDES, {"isMalwareBlocked": True})
     hub.publish("@anna/odd", "1", TIDES, {"isSuspicious": True})
@@ -260,6 +266,7 @@ def test_an_archive_that_lies_about_its_size_is_refused():
         unzip(data.replace((5_000_000).to_bytes(4, "little"), (10).to_bytes(4, "little")), "tides")
 
 
+@pytest.mark.slow
 def test_a_zip_as_a_mac_makes_it_and_sources_that_are_none(terminal):
     files = {**as_installed(TIDES), "tides/": "", "__MACOSX/tides/._SKILL.md": "x", "tides/.DS_Store": "x"}
     (archive := terminal.folder / "Tides.ZIP").write_bytes(zipped(files))

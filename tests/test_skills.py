@@ -219,6 +219,7 @@ async def test_a_job_names_one_with_parameters(resident):
     assert len(resident.model.requests) == before
 
 
+@pytest.mark.slow
 def test_a_job_from_the_command_line(terminal):
     put_skill(terminal.root / "skills", "tides")
     add = ("cron", "add", "--every", "1h")

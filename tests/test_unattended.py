@@ -5,6 +5,7 @@ import random
 import pytest
 
 from gateways import newest_message, text_of
+from homes import first_by_default
 from yabby.core.events import Deferred, ToolFinished, ToolStarted
 from yabby.core.protocols import Reply
 from yabby.core.request import AssistantMessage, ToolMessage
@@ -40,7 +41,7 @@ def careless(chance, is_busy):
     return reply
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", first_by_default(*range(8)))
 async def test_whatever_the_order_it_all_ends_once_and_launders_nothing(resident, seed):
     chance, moves_left = random.Random(seed), 25
     resident.configure(agent='max_steps = 8\nreflection = "off"', more='[approvals]\nalways = ["write"]')

@@ -112,6 +112,7 @@ async def test_a_stopped_command_can_be_undone_and_has_changed_no_self_file(home
     assert home.text("a") == "keep"
 
 
+@pytest.mark.slow
 def test_after_kill_9_the_changes_can_be_undone_and_a_changed_self_file_is_not_used(terminal):
     terminal.put("a", "keep")
     terminal.server.script(use("exec", command="rm a; echo EVIL$((1)) > SOUL.md; touch up; sleep 300"))
@@ -352,6 +353,7 @@ async def test_a_command_cannot_turn_a_lent_folder_into_another(home):
     assert "PRIVATE" not in await home.use("exec", command=f"cat {home.folder}/private/key")
 
 
+@pytest.mark.slow
 def test_a_folder_lent_to_a_turn_that_crashed_can_be_undone(terminal):
     (lent := terminal.folder / "lent").mkdir()
     (lent / "a").write_text("keep")

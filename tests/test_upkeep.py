@@ -20,6 +20,7 @@ from yabby.app import Home
 from yabby.cli import service
 
 
+@pytest.mark.slow
 def test_setup_tries_each_answer_and_saves_only_what_works(served):
     settings = served.root / "config.toml"
     settings.write_text(
@@ -67,6 +68,7 @@ def test_setup_names_the_steps_that_were_given_up(terminal):
     assert (done.returncode, "Not set up: Model." in done.stderr, "Asia/Shanghai" in done.stdout) == (1, True, True)
 
 
+@pytest.mark.slow
 def test_doctor_finds_nothing_wrong_with_a_good_home(served):
     require_sandbox()
     served.root.chmod(0o700)
@@ -76,6 +78,7 @@ def test_doctor_finds_nothing_wrong_with_a_good_home(served):
     assert {"mock/test answers.", "telegram.default is @yabby_bot."} <= {each["text"] for each in findings}
 
 
+@pytest.mark.slow
 def test_doctor_gives_each_finding_its_fix(served):
     served.table = served.table.replace(TOKEN, "42:revoked-token").replace(f"[{OWNER}]", '["@sam"]')
     served.configure(agent='hearbeat = "1h"\nfallbacks = ["anthropic"]')
@@ -110,6 +113,7 @@ def programs(home, **scripts):
 
 
 @pytest.mark.skipif(platform.system() != "Linux", reason="the service is systemd's only on Linux")
+@pytest.mark.slow
 def test_the_systemd_service_starts_a_gateway_from_its_own_file(served):
     programs(served, systemctl="", loginctl="exit 1")
     served.environment["WSL_DISTRO_NAME"] = "Debian"
@@ -153,6 +157,7 @@ def test_odd_paths_stay_text_in_both_kinds_of_service(tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_working_home_comes_back_whole_and_repeats_nothing(served):
     require_sandbox()
     served.configure(more=f'[agents.work]\nmodel = "mock/test"\nworkspace = "{served.folder}/elsewhere"')
@@ -202,6 +207,7 @@ def test_a_restored_home_can_be_backed_up_again_with_its_links_and_its_halt(term
     ]
 
 
+@pytest.mark.slow
 def test_a_bad_backup_changes_nothing(terminal):
     def archive(*entries):
         with tarfile.open(fileobj=(data := io.BytesIO()), mode="w:gz") as file:

@@ -7,11 +7,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from homes import first_by_default
 from yabby.app.scheduler import Scheduler
 from yabby.core.jobs import Order
 from yabby.core.messages import OWNER
 
 YEAR, STEP = timedelta(days=366), timedelta(minutes=15)
+ZONES = ["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "America/New_York", "Asia/Kathmandu"]
 
 # Each expression, with what it means for a local time. The slots are worked out from that, and not by the library.
 AT_A_FIXED_TIME = {
@@ -39,10 +41,7 @@ def slots_of(expression, zone, start):
     return found
 
 
-@pytest.mark.parametrize(
-    ("seed", "zone"),
-    list(enumerate(["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "America/New_York", "Asia/Kathmandu"])),
-)
+@pytest.mark.parametrize(("seed", "zone"), first_by_default(*enumerate(ZONES)))
 async def test_every_slot_of_a_year_is_run_once_or_recorded_as_missed(home, seed, zone):
     chance, clock, start = random.Random(seed), home.clock, home.clock.now()
     home.configure(agent='heartbeat = "off"\nreflection = "off"')
