@@ -14,6 +14,7 @@ from yabby.cli import (
     channel_commands,
     cron_commands,
     gateway_commands,
+    import_commands,
     kit_commands,
     memory_commands,
     safety_commands,
@@ -127,6 +128,7 @@ cli.add_typer(safety_commands.commands)
 cli.add_typer(cron_commands.commands)
 cli.add_typer(kit_commands.commands)
 cli.add_typer(sense_commands.commands)
+cli.add_typer(import_commands.commands)
 cli.add_typer(memory_commands.commands, name="memory")
 cli.add_typer(config, name="config")
 

@@ -1,0 +1,5 @@
+"""The `import` commands."""
+
+import typer
+
+commands = typer.Typer()

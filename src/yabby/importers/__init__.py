@@ -1,0 +1,1 @@
+"""Brings other agents' homes over."""
