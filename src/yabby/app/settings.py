@@ -1,4 +1,4 @@
-"""What config.toml can say."""
+"""What config.toml can say. scripts/reference.py makes the manual's page from the line under each key."""
 
 import os
 import re
@@ -144,35 +144,62 @@ class ProviderTable(Table):
     """What is left out comes from the built-in provider of the same name, if there is one."""
 
     api: Annotated[Api, BeforeValidator(_folded)] | None = None
+    """The wire format. By default openai-chat."""
     base_url: Url | None = None
+    """The API's address. A provider of your own needs one."""
     api_key: str | None = None
+    """Its key, usually as `${NAME}`."""
     context_window: int | None = Field(default=None, ge=2_000)
+    """The tokens that its models can take. By default 128,000."""
     max_output_tokens: int | None = Field(default=None, gt=0)
+    """The longest reply. By default the server's limit, and 32,000 for the anthropic API."""
     input_price: Price | None = None
+    """US dollars per million tokens sent. By default from a price list, if the model is in it."""
     cached_price: Price | None = None
+    """US dollars per million cached tokens. By default `input_price`."""
     output_price: Price | None = None
+    """US dollars per million tokens written. By default from that price list."""
 
 
 class AgentTable(Table):
     model: str | None = None
+    """As provider/model. By default by the API key that is set, else the embedded model."""
     fallbacks: Strings = []
+    """The models to try, in order, when that one fails."""
     max_steps: int = Field(default=Limits.steps, gt=0)
+    """Model replies per turn."""
     max_cost: float = Field(default=Limits.cost, gt=0)
+    """US dollars per turn."""
     max_tokens: int = Field(default=Limits.tokens, gt=0)
+    """Uncached tokens per turn, which also limits models with no known price."""
     workspace: str | None = None
+    """Its folder, relative to the home. By default `workspace`, or for other agents `workspace-ID`."""
     heartbeat: Annotated[str, BeforeValidator(_switch("30m"))] = "30m"
+    """How often it looks at HEARTBEAT.md, or "off"."""
     active_hours: str = "00:00-24:00"
+    """When the heartbeat runs. They may span midnight."""
     heartbeat_model: str | None = None
+    """The heartbeat's model. By default the agent's."""
     reflection: Annotated[str, BeforeValidator(_switch("03:00")), AfterValidator(_time_of_day)] = "03:00"
+    """The time of day at which it writes its diary and tends MEMORY.md, or "off"."""
     child_model: str | None = None
+    """The sub-agents' model. By default their parent's."""
     max_children: int = Field(default=8, gt=0)
+    """How many sub-agents run at once."""
     daily_cost: float = Field(default=5.0, ge=0)
+    """US dollars a day for unattended work."""
     daily_tokens: int = Field(default=2_000_000, ge=0)
+    """Uncached tokens a day for unattended work."""
     folders: Strings = []
+    """Your folders that it may work in, such as "~/projects/site"."""
     memory_folders: Strings = []
+    """More notes to search, such as "~/notes"."""
     allow: Strings = ["*"]
+    """The tools that it has, as names or patterns."""
     deny: Strings = []
+    """The tools that it has not, such as "web_*"."""
     skills: Strings = ["*"]
+    """The skills that it has, as names or patterns."""
 
 
 def heartbeat_of(table: AgentTable) -> timedelta | None:
@@ -191,78 +218,124 @@ def heartbeat_of(table: AgentTable) -> timedelta | None:
 
 class GatewayTable(Table):
     host: str = "127.0.0.1"
+    """The address that it listens on. A change needs a restart."""
     port: int = Field(default=18800, ge=0, le=65535)
+    """Its port; 0 takes any free one. A change needs a restart."""
     token: str | None = None
+    """The bearer token for HTTP. By default YABBY_GATEWAY_TOKEN, which is made at the first start."""
     hook_token: str | None = None
+    """A token that opens only the webhooks."""
     allow_origins: Annotated[Strings, AfterValidator(_origins)] = []
+    """Sites whose pages may call it, and names that it is reached by, such as "https://chat.example"."""
 
 
 class ApprovalsTable(Table):
     always: Strings = []
+    """Tools that ask before every call, such as "exec", or "*" for all."""
 
 
 class WebTable(Table):
     allow_private: Strings = []
+    """Private addresses that it may reach: host:port, a host, or a network such as "198.18.0.0/15"."""
     search: Annotated[Engine, BeforeValidator(_folded)] | None = None
+    """The engine. By default by `search_url`, BRAVE_API_KEY or TAVILY_API_KEY, else keyless."""
     search_url: Url | None = None
+    """SearXNG's address, or another for Brave or Tavily."""
     api_key: str | None = None
+    """In place of the engine's usual variable."""
 
 
 class MemoryTable(Table):
     embeddings: str = "local"
+    """"local", "off", or provider/model for a provider that has embeddings."""
     lexical_weight: float = Field(default=Weights.lexical, ge=0, allow_inf_nan=False)
+    """How much matching words count in a search."""
     semantic_weight: float = Field(default=Weights.semantic, ge=0, allow_inf_nan=False)
+    """How much a like meaning counts."""
     recall_characters: int = Field(default=1_500, ge=0)
+    """How much of old notes comes with each message; 0 turns recall off."""
 
 
 class ChannelTable(Table):
     token: str | None = None
+    """The bot's token."""
     secret: str | None = None
+    """LINE's channel secret, or the app secret of Feishu or Lark."""
     app_id: str | None = None
+    """The app's id, for Feishu or Lark."""
     app_token: str | None = None
+    """Slack's app-level token."""
     encrypt_key: str | None = None
+    """For Feishu or Lark. With it, events come by webhook instead of the socket."""
     api_base: Url | None = None
+    """Another server in place of the app's own."""
     owners: Ids = []
+    """The ids, not the user names, of those who have all rights."""
     guests: Ids = []
+    """The ids of those who may chat, and get nothing private."""
     groups: Ids = []
+    """The ids of the groups in which it answers when mentioned."""
     agent: str = "main"
+    """The agent that answers there."""
     chats: dict[str, str] = {}
-    """The agent of single chats, by id."""
+    """The agent of single chats, by id or by CHAT:THREAD."""
     options: dict[str, str] = {}
-    """For the adapter."""
+    """For the adapter: see the app's page."""
 
 
 class SkillEntry(Table):
     enabled: bool | None = None
+    """`false` turns the skill off."""
     hosts: Strings = []
+    """The hosts of its profile, in place of those that the skill names."""
     api_key: str | None = None
+    """The value of its primaryEnv, which its commands use without seeing."""
     env: dict[str, str] = {}
-    """Its commands see these as they are."""
+    """Variables that its commands see as they are."""
     folders: Strings = []
+    """More folders that its commands can read."""
 
 
 class SkillsTable(Table):
     folders: Strings = []
+    """More folders to look for skills in."""
     hub: Url = "https://clawhub.ai"
+    """Where `yabby skills search` and `install` look."""
     entries: dict[str, SkillEntry] = {}
+    """The settings of one skill."""
 
 
 class McpTable(Table):
     command: str | None = None
+    """The program of a stdio server. Give either this or `url`."""
     args: Strings = []
+    """Its arguments. Without any, `command` is split as a shell would."""
     env: dict[str, str] = {}
+    """Its variables."""
     cwd: str = "."
+    """The folder that it runs in, relative to the home."""
     url: Url | None = None
+    """The address of a streamable HTTP server."""
     headers: dict[str, str] = {}
+    """Sent with each request to that address."""
     description: str = ""
+    """What it is for. It is named beside a message that this may fit."""
     account: Strings = []
+    """What it acts on, for rules: mail, calendar, files or any other word."""
     agents: Strings = ["*"]
+    """The agents that have it, as names or patterns."""
     enabled: bool = True
+    """`false` keeps the table, and leaves the server out."""
     timeout: float = Field(default=120, gt=0, le=86_400)
+    """Seconds for a call."""
     look: Strings = []
+    """Its tools that only read, as names or patterns."""
     undoable: Strings = []
+    """Those that change what you can put back yourself."""
     reach_out: Strings = []
+    """Those that send something, or fetch an address of the model's choosing."""
     irreversible: Strings = []
+    """Those that do anything else. A tool in none of these lists counts as one."""
 
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
@@ -275,56 +348,92 @@ class McpTable(Table):
 
 class BrowserTable(Table):
     program: str | None = None
+    """A name or a path. By default the first of Chrome, Chromium and Edge that is found."""
     visible: bool = False
+    """Whether its window is shown."""
     sandbox: bool = True
+    """Chromium's own sandbox. It is off for root."""
     idle: Annotated[str, AfterValidator(_length_of_time)] = "5m"
+    """How long a session's tabs stay open unused."""
 
 
 class ScreenTable(Table):
     enabled: bool = False
+    """Whether the agent may look at the desktop."""
     display: str | None = None
+    """X11's display. By default DISPLAY, which a service may lack."""
 
 
 class ImagesTable(Table):
     model: str | None = None
+    """"gemini", "openai" or provider/model. By default the first of those two that has a key."""
     price: Price = 0.10
+    """US dollars that a picture is counted as."""
 
 
 class SpeechTable(Table):
     tts: str = "auto"
+    """"local", "gemini" or provider/model. "auto" is local if that is installed, else a provider with a key."""
     transcribe: str = "auto"
+    """As `tts`, and also "openai", or a Whisper model such as "local/openai/whisper-base"."""
     voices: Annotated[dict[str, str], AfterValidator(lambda x: {language_code(key): x[key] for key in x})] = {}
+    """By language: piper's names, .onnx files, or the provider's names."""
     voice_notes: bool = True
+    """Whether voice notes are turned into words."""
     price: Price = 0.02
+    """US dollars that a hosted minute is counted as."""
 
 
 class MailTable(Table):
     address: Annotated[str, AfterValidator(_mail_address)] | None = None
+    """The account's address."""
     name: str = ""
+    """The sender's name on what it sends."""
     username: str | None = None
+    """The name to log in with. By default the address."""
     password: str | None = None
+    """An app password. By default MAIL_PASSWORD."""
     imap: Annotated[str, AfterValidator(lambda text: Server.named("imap", text) and text)] | None = None
+    """As host or host:port, by default port 993. It is known for Gmail, QQ and some others."""
     smtp: Annotated[str, AfterValidator(lambda text: Server.named("smtp", text) and text)] | None = None
+    """The same for sending, by default port 465."""
 
 
 class Settings(Table):
     timezone: Annotated[str, AfterValidator(zone_named)] | None = None
+    """Such as "Asia/Shanghai". By default the computer's."""
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
+    """What commands run in. With none, each asks first."""
     undo_megabytes: float = Field(default=2000, gt=0)
+    """The room for copies of files that undo may need."""
     providers: dict[str, ProviderTable] = {}
+    """Where models are served."""
     agents: dict[str, AgentTable] = {}
+    """An agent. The one named main needs no table."""
     approvals: ApprovalsTable = Field(default_factory=ApprovalsTable)
+    """What asks, on top of what the gate asks for."""
     gateway: GatewayTable = Field(default_factory=GatewayTable)
+    """The resident process."""
     memory: MemoryTable = Field(default_factory=MemoryTable)
+    """Search and recall."""
     web: WebTable = Field(default_factory=WebTable)
+    """Searching and fetching."""
     channels: dict[str, dict[str, ChannelTable]] = {}
+    """An account in a chat app."""
     skills: SkillsTable = Field(default_factory=SkillsTable)
+    """Where skills come from."""
     mcp: dict[str, McpTable] = {}
+    """An MCP server."""
     browser: BrowserTable = Field(default_factory=BrowserTable)
+    """The agent's own browser."""
     screen: ScreenTable = Field(default_factory=ScreenTable)
+    """The `screen` tool."""
     images: ImagesTable = Field(default_factory=ImagesTable)
+    """The `image_generate` tool."""
     speech: SpeechTable = Field(default_factory=SpeechTable)
+    """Speaking and hearing."""
     mail: MailTable = Field(default_factory=MailTable)
+    """The account of the `mail` tool."""
 
     @field_validator("channels", mode="before")
     @classmethod
