@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 from memory import WORDS, chance, milliseconds, sentence
-
 from yabby.app import App
 from yabby.core import room
 from yabby.testing import ScriptedModel, calls

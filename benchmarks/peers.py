@@ -1,0 +1,110 @@
+"""Runs yabby beside nanobot, and on request OpenClaw and Hermes, against one scripted model. Linux only.
+
+.venv/bin/python benchmarks/peers.py [--with openclaw hermes] [--only speed day idle]
+
+The peers are installed first. All the rest happens in a network namespace that has only loopback, one agent at a time.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from beside import day, installing, measures
+from beside.agents import Agent, Hermes, Nanobot, OpenClaw, Yabby, YabbyWithNotes
+from beside.measures import Figures
+from beside.model import Model
+from beside.running import Failed
+from yabby.app import Home
+
+PEERS = {"nanobot": Nanobot, "openclaw": OpenClaw, "hermes": Hermes}
+PARTS = ("speed", "day", "idle")
+ROWS = {  # what it is, its format, and the ratio to nanobot that yabby is to reach
+    "hello": ('Request for "hello", bytes', ",.0f", 0.22),
+    "turn": ("Warm turn, ms", ",.0f", 0.20),
+    "step": ("Tool step, ms", ",.1f", 0.60),
+    "memory": ("RSS after those turns, MB", ",.0f", 0.75),
+    "embedder": ("RSS of the embedder, MB", ",.0f", None),
+    "client": ("Terminal turn, gateway running, s", ".2f", 0.10),
+    "alone": ("Terminal turn, no gateway, s", ".2f", 0.75),
+    "crowd": ("50 sessions at once, 1 s model, s", ".1f", 0.30),
+    "calls": ("A day: model calls", ",.0f", None),
+    "tokens": ("A day: input tokens", ",.0f", None),
+    "cached": ("A day: of those, from the cache", ",.0f", None),
+    "billed": ("A day: billed, with cached ones at a tenth", ",.0f", None),
+    "idle": ("Idle CPU, % of a core", ".2f", None),
+    "idle memory": ("Idle RSS, MB", ",.0f", None),
+}
+
+
+async def measure(kind: type[Agent], part: str, cache: Path) -> Figures:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        agent, model = kind(cache, Path(home)), Model(kind.tools)
+        async with model.serving():
+            await asyncio.to_thread(agent.set_up)
+            if part == "speed":
+                return await measures.speed(agent, model, terminal_turns=3 if kind is OpenClaw else 7)
+            return await (day.billed if part == "day" else measures.idling)(agent, model)
+
+
+def table(found: dict[str, Figures]) -> str:
+    def shown(value: float | str | None, form: str) -> str:
+        return value if isinstance(value, str) else "" if value is None else format(value, form)
+
+    lines = [["Measure", *found, "Ratio", "To reach"], ["---"] * (len(found) + 3)]
+    for key, (name, form, target) in ROWS.items():
+        values = [each.get(key) for each in found.values()]
+        ours, theirs = found[Yabby.name].get(key), found[Nanobot.name].get(key)
+        ratio = ours / theirs if theirs and all(isinstance(x, int | float) for x in (ours, theirs)) else None
+        if any(each is not None for each in values):
+            lines.append([name, *(shown(x, form) for x in values), shown(ratio, ".2f"), shown(target, ".2f")])
+    return "\n".join(f"| {' | '.join(each)} |" for each in lines)
+
+
+def enter_namespace(cache: Path, peers: list[str]) -> None:
+    if not (shutil.which("unshare") and shutil.which("ip")):
+        sys.exit("This needs Linux, with unshare (util-linux) and ip (iproute2).")
+    for each in peers:
+        installing.install(each, cache)
+    installing.install_tokenizers(cache)
+    with tempfile.TemporaryDirectory() as home:  # downloads the embedder
+        (Path(home) / "workspace/memory").mkdir(parents=True)
+        (Path(home) / "workspace/memory/note.md").write_text("A note.\n")
+        search = [sys.executable, "-m", "yabby", "memory", "search", "note"]
+        subprocess.run(search, env=os.environ | {"YABBY_HOME": home}, check=True, stdout=subprocess.DEVNULL)
+    unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    os.execvp("unshare", [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *sys.orig_argv, "--inside"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--with", dest="more", nargs="+", default=[], choices=["openclaw", "hermes"])
+    parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
+    parser.add_argument("--cache", type=Path, default=Home.of(os.environ).cache / "peers", help="where peers are kept")
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    cache, peers = options.cache.resolve(), ["nanobot", *options.more]
+    if not options.inside:
+        enter_namespace(cache, peers)
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(cache / "tiktoken")
+    kinds, has_failed = [Yabby, YabbyWithNotes, *(PEERS[each] for each in peers)], False
+    found: dict[str, Figures] = {each.name: {} for each in kinds}
+    for part in options.only:
+        for kind in kinds:
+            try:
+                found[kind.name] |= (figures := asyncio.run(measure(kind, part, cache)))
+                print(f"{kind.name}: {json.dumps(figures)}", file=sys.stderr)
+            except (Failed, subprocess.SubprocessError, TimeoutError) as error:
+                has_failed = True
+                print(f"{kind.name}, {part}: {error!r}", file=sys.stderr)
+    print(table(found))
+    sys.exit(has_failed)
+
+
+if __name__ == "__main__":
+    main()
