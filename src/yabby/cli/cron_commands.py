@@ -229,7 +229,9 @@ class By(StrEnum):
 
 @commands.command()
 def usage(
-    by: Annotated[list[By] | None, typer.Option(case_sensitive=False, help="Give it twice to cross two.")] = None,
+    by: Annotated[
+        list[By] | None, typer.Option(case_sensitive=False, help="What to sum by. Give it twice to cross two.")
+    ] = None,
     days: Annotated[int, typer.Option(min=1, max=3660, metavar="N", help="How far back, today included.")] = 30,
     agent: Annotated[str | None, typer.Option(metavar="ID", help="Only this agent's.")] = None,
     as_json: Json = False,

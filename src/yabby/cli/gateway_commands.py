@@ -152,7 +152,7 @@ commands.add_typer(service, name="service")
 
 @commands.command()
 def backup(
-    target: Annotated[str, typer.Argument(metavar="[FILE]", help="Or a folder to put it in.")] = ".",
+    target: Annotated[str, typer.Argument(metavar="[FILE]", help="The file to write, or a folder to put it in.")] = ".",
     as_json: Json = False,
 ) -> None:
     """Save the whole home, secrets included, in one file. The gateway can keep running."""
@@ -163,7 +163,9 @@ def backup(
 
 
 @commands.command()
-def restore(source: Annotated[Path, typer.Argument(metavar="FILE")], as_json: Json = False) -> None:
+def restore(
+    source: Annotated[Path, typer.Argument(metavar="FILE", help="From `yabby backup`.")], as_json: Json = False
+) -> None:
     """Bring a backup back. The present home is moved aside, not deleted."""
     from yabby.cli import backups, runner
 

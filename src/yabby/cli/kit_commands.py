@@ -11,7 +11,7 @@ commands = typer.Typer()
 Name = Annotated[str, typer.Argument(metavar="NAME", help="From `yabby skills list`.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, unless something is suspicious.")]
 Code = Annotated[str, typer.Option("--approve", metavar="CODE", help="Approve the content that showed this code.")]
-Server = Annotated[str, typer.Argument(metavar="SERVER")]
+Server = Annotated[str, typer.Argument(metavar="SERVER", help="The server's name in the settings.")]
 
 
 def list_skills(
@@ -38,7 +38,7 @@ def show(name: Name, agent: AgentId = "main", as_json: Json = False) -> None:
 
 @skills_group.command()
 def new(
-    name: Annotated[str, typer.Argument(metavar="NAME")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Such as weekly-report.")],
     description: Annotated[str, typer.Option(metavar="TEXT", help="What it does, and when to use it.")] = "",
     shared: Annotated[bool, typer.Option("--shared", help="For every agent.")] = False,
     agent: AgentId = "main",
@@ -52,8 +52,8 @@ def new(
 
 @skills_group.command()
 def search(
-    words: Annotated[list[str], typer.Argument(metavar="WORDS")],
-    limit: Annotated[int, typer.Option(min=1, max=100, metavar="N")] = 15,
+    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="What to look for.")],
+    limit: Annotated[int, typer.Option(min=1, max=100, metavar="N", help="How many to show.")] = 15,
     as_json: Json = False,
 ) -> None:
     """Search ClawHub."""
@@ -151,9 +151,16 @@ mcp = group(commands, "mcp", "Add MCP servers, and say what their tools do.", li
 @mcp.command("add")
 def add_server(
     name: Server,
-    line: Annotated[list[str], typer.Argument(metavar="URL | -- COMMAND...")],
-    env: Annotated[list[str] | None, typer.Option("--env", "-e", metavar="NAME=VALUE", help="Or NAME alone.")] = None,
-    headers: Annotated[list[str] | None, typer.Option("--header", metavar="'NAME: VALUE'")] = None,
+    line: Annotated[
+        list[str], typer.Argument(metavar="URL | -- COMMAND...", help="Its address, or the command that starts it.")
+    ],
+    env: Annotated[
+        list[str] | None,
+        typer.Option("--env", "-e", metavar="NAME=VALUE", help="A variable for it. NAME alone passes on your own."),
+    ] = None,
+    headers: Annotated[
+        list[str] | None, typer.Option("--header", metavar="'NAME: VALUE'", help="Sent with each request.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Try a server, and add it to the settings."""

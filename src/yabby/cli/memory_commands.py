@@ -11,7 +11,7 @@ commands = typer.Typer(help="Search, tend and erase what it remembers.", no_args
 
 @commands.command()
 def search(
-    words: Annotated[list[str] | None, typer.Argument(metavar="QUERY")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="What to look for.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many lines to show.")] = 10,
     batch: Annotated[bool, typer.Option("--batch", help="Take a query from each line of stdin.")] = False,
     agent: AgentId = "main",

@@ -9,7 +9,7 @@ from yabby.cli.options import AgentId, Json, group
 commands = typer.Typer()
 ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="From `yabby approvals list`.")]
 ChangeId = Annotated[int | None, typer.Argument(metavar="[ID]", help="From `yabby changes`.")]
-SecretName = Annotated[str, typer.Argument(metavar="NAME")]
+SecretName = Annotated[str, typer.Argument(metavar="NAME", help="The name of its variable, such as MAIL_PASSWORD.")]
 OnlyAgent = Annotated[str | None, typer.Option("--agent", metavar="ID", help="Only this agent's.")]
 
 
@@ -100,7 +100,9 @@ def add_rule(
 
 
 @rules.command("rm")
-def remove_rule(number: Annotated[str, typer.Argument(metavar="NUMBER")], agent: AgentId = "main") -> None:
+def remove_rule(
+    number: Annotated[str, typer.Argument(metavar="NUMBER", help="From `yabby rules list`.")], agent: AgentId = "main"
+) -> None:
     """Remove a rule."""
     from yabby.cli import runner, safety
 
