@@ -1,0 +1,157 @@
+"""A home that any release wrote opens whole in another place, and goes on. tests/formats/make_home.py stores one."""
+
+import shutil
+import tarfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from homes import KEY, require_sandbox
+from yabby import __version__
+from yabby.app import pairing
+from yabby.cli.skills import shelf_of
+from yabby.core.events import Compacted, MessageReceived, ToolFinished
+from yabby.core.secrets import Binding
+from yabby.store.database import damage_in
+from yabby.testing import FakeClock, calls, says
+
+FORMATS = Path(__file__).with_name("formats")
+OWNERS_CHAT = "fake.default:owner"
+
+
+def at(day, hour, minute=0, second=0):
+    return datetime(2027, 3, day, hour, minute, second, tzinfo=UTC)
+
+
+@pytest.fixture(params=sorted(FORMATS.glob("home-*.tar.gz")), ids=lambda path: path.name.removesuffix(".tar.gz"))
+def stored(request, resident):
+    """A minute after it was written. No gateway runs yet."""
+    shutil.rmtree(resident.root)
+    with tarfile.open(request.param) as archive:
+        archive.extractall(resident.root, filter="tar")
+    del resident.environment["MOCK_KEY"]
+    resident.clock = FakeClock(at(1, 10, 1))
+    return resident
+
+
+@pytest.fixture
+async def running(stored):
+    await stored.start()
+    await stored.later(0)
+    return stored
+
+
+def test_this_release_has_stored_a_home():
+    assert (FORMATS / f"home-{__version__}.tar.gz").exists(), "Run: .venv/bin/python tests/formats/make_home.py"
+
+
+async def test_its_settings_secrets_rules_and_grants_are_there(stored):
+    app = stored.app
+    assert app.reload() == []
+    assert (damage_in(app.home.database), damage_in(app.home.snapshots)) == (None, None)
+    assert (str(app.config.timezone), list(app.config.agents)) == ("Asia/Shanghai", ["main", "work"])
+    assert (app.config.providers["mock"].api_key, app.config.saved["TIDE_KEY"]) == (KEY, "example-tide-key-0123456789")
+    assert app.store.bindings.all() == {"TIDE_KEY": Binding(("api.tides.example",), "X-Key")}
+    assert [(each.text, each.predicate and str(each.predicate)) for each in app.store.rules("main").all()] == [
+        ("Ask before deleting files", "ask: files, delete"),
+        ("回答要用公制单位", None),
+    ]
+    granted = [
+        (each.agent, each.permit.verb) for each in app.store.grants.all() if each.permit.target == "tides.example"
+    ]
+    assert granted == [("main", "fetch")]
+
+
+async def test_its_skill_is_still_approved_with_its_profile(stored):
+    shelf = shelf_of(stored.app, "main")
+    tides = shelf.named("tides")
+    profile = shelf.profile(tides.skill)
+    assert (tides.problem, profile.hosts, profile.pin) == ("", ("api.tides.example",), tides.record.pin)
+
+
+async def test_its_journals_and_spending_are_whole(stored):
+    store = stored.app.store
+    events = {(x.agent, x.key): [y.event for y in store.journal(x.agent, x.key).entries()] for x in store.sessions()}
+    assert len(events) == 6
+    assert "unreadable" not in {each.kind for journal in events.values() for each in journal}
+
+    def texts(session, kind, field="text"):
+        return [getattr(each, field) for each in events[session] if isinstance(each, kind)]
+
+    said = texts(("main", OWNERS_CHAT), MessageReceived)
+    assert (len(said), said[0], said[-2]) == (12, "Make a tool that shouts", "我叫小林. Add tea to my list")
+    assert texts(("main", OWNERS_CHAT), Compacted, "summary") == ["They spoke of the harbour."]
+    assert "milk" in texts(("main", OWNERS_CHAT), ToolFinished)[2]
+    assert texts(("work", "notes"), MessageReceived) == ["This is for work"]
+
+    spent = [each for each in store.spending.between(at(1, 0), at(2, 0)) if each.agent == "main"]
+    assert sorted((x.unattended, x.calls, x.usage.cached_tokens, x.usage.cost) for x in spent) == [
+        (False, 21, 1800, 0.75),
+        (True, 1, 600, 0.25),
+    ]
+
+
+async def test_its_jobs_have_their_schedules_and_runs(stored):
+    jobs = {each.job.name: each for each in stored.app.jobs.own()}
+    assert {x: (y.state, y.next_run, [z.report.said for z in stored.runs(y.job)]) for x, y in jobs.items()} == {
+        "tea": ("active", at(1, 11, 0, 6), ["喝茶"]),
+        "count": ("active", at(1, 11, 0, 6), ["2"]),
+        "news": ("active", at(1, 11), ["The ferry is late."]),
+        "dentist": ("active", at(5, 1), []),
+        "tide": ("paused", None, []),
+    }
+    news = jobs["news"].job
+    assert (news.timezone, [each.target for each in news.permits]) == ("Europe/London", ["news.example"])
+    assert jobs["tide"].job.skill == "tides"
+
+
+async def test_the_letter_goes_out_and_the_stranger_can_be_let_in(running):
+    assert (running.channel.shown("guest"), running.channel.shown()) == (["↻ This may be a repeat.\n再见, guest."], [])
+    assert running.model.requests == []
+    [request] = running.app.store.pairings.all()
+    pairing.approve(running.app, request.code, as_owner=False)
+    running.app.refresh()
+    assert (await running.ask("Hello again", "stranger"))[-1] == "OK."
+
+
+async def test_the_approval_is_answered_and_the_chat_goes_on(running):
+    [card] = running.app.approvals()
+    assert (card.session, card.tool, card.arguments["path"]) == (OWNERS_CHAT, "write", "SOUL.md")
+    assert running.text("SOUL.md") == "Be brief. 说话简短。\n"
+    running.model.script(says("I will be."))
+    assert "I will be." in await running.ask("/approve")
+    assert (running.text("SOUL.md"), running.app.approvals()) == ("Be brief and kind.\n", [])
+
+    assert await running.ask("What is my name?") == ["OK."]
+    for each in ("我叫小林", "They spoke of the harbour.", "The locker code is 7731", "回答要用公制单位"):
+        assert each in running.prompt()
+    assert "Make a tool that shouts" not in running.heard()
+    assert str(running.root / "skills/tides/SKILL.md") in running.prompt()
+
+
+async def test_its_changes_can_be_undone(running):
+    assert running.text("list.txt") == "milk\n茶叶\n"
+    await running.say("/undo")
+    assert (running.text("list.txt"), "7731" in running.text("MEMORY.md")) == ("milk\n", True)
+    await running.say("/undo")
+    assert "7731" not in running.text("MEMORY.md")
+
+
+async def test_its_own_tool_runs_and_its_rule_holds(running):
+    require_sandbox()
+    assert await running.use("shout", word="ahoy") == "AHOY"
+    running.model.script(calls("exec", command="rm old.txt"))
+    assert ((await running.say("tidy up")).status, running.text("old.txt")) == ("needs_approval", "last year's list\n")
+
+
+async def test_the_wait_ends_and_the_jobs_run_on_time(running):
+    require_sandbox()
+    await running.live(540)
+    assert running.model.requests == []
+    await running.live(10)
+    assert "look at the oven" in running.prompt()
+
+    running.put("list.txt", "a\nb\nc\n")
+    running.model.on("Read the news", says("The ferry is back."))
+    assert sorted(await running.live(3100)) == ["3", "The ferry is back.", "喝茶"]
