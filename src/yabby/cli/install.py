@@ -11,6 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from ctypes.util import find_library
+from importlib.util import find_spec
 from pathlib import Path
 
 from yabby import extras
@@ -65,17 +66,35 @@ def for_a_chat_app(part: str) -> list[list[str]]:
 
 
 def carry_out(commands: list[list[str]], part: str, is_dry: bool = False) -> None:
+    missing = _missing(part)
     for command in commands:
         out(shlex.join(command))
         sys.stdout.flush()
-        if not is_dry and subprocess.run(command, check=False).returncode:
-            raise YabbyError(f"That command failed, so {part} is not ready.")
+        try:
+            if not is_dry and subprocess.run(command, check=False).returncode:
+                raise YabbyError(f"That command failed, so {part} is not ready.")
+        except OSError as error:
+            advice = " Run the rest of that line as root." * (command[0] == "sudo")
+            raise YabbyError(
+                f"{command[0]} cannot be run ({error.strerror}), so {part} is not ready.{advice}"
+            ) from None
     importlib.invalidate_caches()
+    if missing and not is_dry and Path(sys.prefix, "uv-receipt.toml").exists():
+        warn(f"`uv tool upgrade` removes what uv did not install with the tool. After it, run: yabby install {part}")
+
+
+def _missing(part: str) -> list[str]:
+    return [each for each in PARTS[part] if not extras.has(each)]
 
 
 def _commands(part: str, programs: list[str]) -> list[list[str]]:
-    missing = [each for each in PARTS[part] if not extras.has(each)]
-    return [*([_for_python(missing)] if missing else []), *_for_the_system(programs)]
+    missing = _missing(part)
+    if (missing or programs) and os.environ.get("YABBY_IN_IMAGE"):
+        raise YabbyError(
+            f"What is installed in a container does not last. Add {' '.join(PARTS[part] or programs)} "
+            "to YABBY_EXTRAS, and run: docker compose up --detach --build"
+        )
+    return [*(_for_python(missing) if missing else []), *_for_the_system(programs)]
 
 
 def _libraries(part: str) -> list[str]:
@@ -84,25 +103,31 @@ def _libraries(part: str) -> list[str]:
     return ["libmagic"] * is_lacking
 
 
-def _for_python(names: list[str]) -> list[str]:
+def _for_python(names: list[str]) -> list[list[str]]:
     """A checkout has its lock file. Otherwise yabby is not asked for by name, since no index has it."""
     checkout = Path(__file__).parents[3]
     if (checkout / "uv.lock").exists() and Path(sys.prefix).resolve() == (checkout / ".venv").resolve():
-        return [
-            str(checkout / "scripts/uv"),
-            "sync",
-            "--frozen",
-            "--no-dev",
-            "--inexact",
-            *(f"--extra={x}" for x in names),
-        ]
+        sync = [str(checkout / "scripts/uv"), "sync", "--frozen", "--no-dev", "--inexact"]
+        return [[*sync, *(f"--extra={x}" for x in names)]]
     marked = [each.partition(";") for each in importlib.metadata.requires("yabby") or ()]
     wanted = [
         text.strip() for text, _, marker in marked if re.search(rf"""extra == ['"](?:{"|".join(names)})['"]""", marker)
     ]
-    if uv := shutil.which("uv"):
-        return [uv, "pip", "install", "--python", sys.executable, *wanted]
-    return [sys.executable, "-m", "pip", "install", *wanted]
+    *first, installer = _installer()
+    return [*first, [*installer, *wanted]]
+
+
+def _installer() -> list[list[str]]:
+    """What installed yabby if that is at hand, since it knows the owner's index. The last line takes the packages."""
+    pip, uv = [sys.executable, "-m", "pip", "install"], shutil.which("uv")
+    by_pip = (importlib.metadata.distribution("yabby").read_text("INSTALLER") or "").strip() == "pip"
+    if find_spec("pip") and (by_pip or not uv):
+        return [pip]
+    if uv:
+        return [[uv, "pip", "install", "--python", sys.executable]]
+    if find_spec("ensurepip"):  # uv makes environments without pip
+        return [[sys.executable, "-m", "ensurepip"], pip]
+    raise YabbyError(f"{sys.executable} has no pip, and uv is not on the PATH. Install uv, and run this again.")
 
 
 def _programs(app: App, part: str) -> Iterator[str]:

@@ -105,6 +105,11 @@ def is_wsl() -> bool:
     return "WSL_DISTRO_NAME" in os.environ or "microsoft" in platform.release().lower()
 
 
+def _is_in_a_cache() -> bool:
+    """As under uvx or `pipx run`. Both mark their cache so, and uv also marks each environment itself."""
+    return any((each / "CACHEDIR.TAG").exists() for each in Path(sys.prefix).parents[:2])
+
+
 def environment_for(home: Home) -> dict[str, str]:
     passed = {name: os.environ[name] for name in (*_PASSED_ON, *_PROXIES) if os.environ.get(name)}
     return {**passed, "YABBY_HOME": str(home.root)}
@@ -126,6 +131,8 @@ def install(app: App, only_print: bool) -> None:
         return
     if unseen := unseen_by_a_service(app.home, app.config):
         warn(f"A service does not see your shell's {unseen}. Put what it needs in {app.home.env}.")
+    if _is_in_a_cache():
+        raise YabbyError(f"This yabby runs from a cache, {sys.prefix}, which can be emptied. Install it first.")
     service.require()
     before = app.gateway()
     if before and not service.file.exists():
