@@ -1,0 +1,227 @@
+"""config.toml and .env as they will be. Only what is missing is added, and both are checked before they are saved."""
+
+import os
+import re
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable
+
+from yabby.app import config
+from yabby.app.config_file import Reading
+from yabby.app.env_file import MAX_BYTES, read_env, read_text
+from yabby.core.errors import UsageError
+from yabby.core.text import mend
+from yabby.importers.report import LeftOutError, listed
+from yabby.importers.target import Target
+from yabby.workspace.disk import replace_file
+
+Fields = Mapping[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Secret:
+    """A value for .env, in whose place config.toml gets `${name}`."""
+
+    name: str
+    value: str | None
+    """None if it could not be had."""
+    prefix: str = ""
+    is_reference: bool = False
+    """The name is the owner's own, so the environment may override it, as it did before."""
+
+
+def variable_name(*parts: str) -> str:
+    return re.sub(r"^(?=\d)", "_", re.sub(r"[^A-Z0-9]+", "_", "_".join(parts).upper()).strip("_"))
+
+
+def table_name(name: str) -> str:
+    return re.sub(r"_{2,}", "_", re.sub(r"[^\w-]+", "-", name.lower())).strip("-")[:64] or "unnamed"
+
+
+class Draft:
+    def __init__(self, target: Target) -> None:
+        self._target, self._report, self._home = target, target.report, target.home
+        self.before = config.load(self._home, target.environment)
+        self._text = read_text(self._home.config)
+        self._document = tomlkit.parse(self._text)
+        self._old: Any = self._document.unwrap()
+        self._saved, self._new = read_env(self._home.env, []), dict[str, str]()
+        self._marks: list[tuple[str, ...]] = []
+        self._added: set[tuple[str, ...]] = set()
+
+    def value_of(self, name: str) -> str | None:
+        return self._new.get(name) or self._saved.get(name) or self._target.environment.get(name)
+
+    def variable(self, name: str, value: str) -> None:
+        """One that is looked up by this very name."""
+        name, value = name.upper(), mend(value).strip()
+        with self._report.trying(f"The variable {name}"):
+            known = self._new.get(name) or self._saved.get(name)
+            if known and known != value:
+                raise LeftOutError("It has another value, which stays", f"To change it: yabby secrets set {name}")
+            if not known and not self._target.was_imported("variable", name):
+                if not re.fullmatch(r"[A-Z_][\w.-]*", name, re.A) or "\0" in value:
+                    raise LeftOutError("It cannot be written in .env")
+                if name.endswith(("_API_KEY", "_BASE_URL")):
+                    config.load(self._home, {name: value}, "")
+                self._new[name] = value
+            self._marks.append(("variable", name))
+
+    def table(self, keys: tuple[str, ...], fields: Fields) -> bool:
+        """All of it or nothing: a key or a guest must not be added to a table that names another server or bot.
+
+        Returns whether it is new. Raises `YabbyError`.
+        """
+        fields = {key: each for key, each in fields.items() if each not in (None, "", [], {})}
+        if (old := _find(self._old, keys)) is not None:
+            self._keep(keys, [key for key, each in fields.items() if not self._is_same(_find(old, (key,)), each)])
+        elif keys in self._added:
+            raise LeftOutError(f"Another has the same name in yabby, {keys[-1]}", "Rename one, and import again.")
+        elif not self._target.was_imported("setting", *keys):
+            self._put(keys, fields)
+        self._marks.append(("setting", *keys))
+        return keys in self._added
+
+    def settings(self, keys: tuple[str, ...], fields: Fields) -> bool:
+        """Each key that is missing. Returns whether any was."""
+        is_new, differing = False, []
+        if keys and _find(self._old, keys) is None:
+            is_new = self.table(keys, {})
+            if not is_new:
+                return False
+        for key, value in fields.items():
+            if value is None:
+                continue
+            with self._report.trying(f"The setting {'.'.join((*keys, key))}"):
+                if (old := _find(self._old, (*keys, key))) is not None:
+                    differing += [] if self._is_same(old, value) else [f"{key} = {tomlkit.item(value).as_string()}"]
+                elif not self._target.was_imported("setting", *keys, key):
+                    self._put(keys, {key: value})
+                    is_new = True
+                self._marks.append(("setting", *keys, key))
+        self._keep(keys, differing)
+        self._marks.append(("setting", *keys))
+        return is_new
+
+    def relative(self, path: Path) -> str:
+        """As a setting names it."""
+        return str(path).removeprefix(f"{self._home.root}/")
+
+    def has(self, keys: tuple[str, ...]) -> bool:
+        return keys in self._added or _find(self._old, keys) is not None
+
+    def _keep(self, keys: tuple[str, ...], differing: list[str]) -> None:
+        if differing:
+            what = f"{listed(differing)} under [{'.'.join(keys)}]" if keys else listed(differing)
+            self._report.left(what, "Your settings say otherwise, and stay as they are", "Edit config.toml to taste.")
+
+    def _is_same(self, old: Any, new: Any) -> bool:
+        if isinstance(new, Secret):
+            found = re.sub(r"\$\{(\w+)\}", lambda x: self.value_of(x[1].upper()) or "", str(old))
+            return new.value is None or found == new.prefix + new.value.strip()
+        if isinstance(new, dict):
+            return isinstance(old, dict) and all(self._is_same(old.get(key), each) for key, each in new.items())
+        if isinstance(new, list):
+            old = old if isinstance(old, list) else [old]
+            return len(old) == len(new) and all(map(self._is_same, old, new))
+        return str(old) == str(self._written(new, {}))
+
+    def _put(self, keys: tuple[str, ...], fields: Fields) -> None:
+        secrets: dict[str, str] = {}
+        written = self._written(dict(fields), secrets)
+        alone = tomlkit.dumps(reduce(lambda inner, key: {key: inner}, reversed(keys), written))
+        try:
+            if keys[:1] == ("providers",):
+                config.load(self._home, {**self._target.environment, **self._new, **secrets}, alone)
+            Reading(self._home.config, lambda name: secrets.get(name) or self.value_of(name), []).settings(alone)
+        except UsageError as error:
+            raise LeftOutError(str(error).removeprefix(f"{self._home.config}: ")) from None
+        table: Any = self._document
+        for at, key in enumerate(keys):
+            if (spelling := key if key in table else _spelling(_find(self._old, keys[:at]), key)) not in table:
+                is_inline = isinstance(table, InlineTable)
+                table[spelling] = tomlkit.inline_table() if is_inline else tomlkit.table(at < len(keys) - 1)
+            table = table[spelling]
+        for key, value in written.items():
+            table[key] = _inline(value) if isinstance(value, dict) else value
+        self._new |= secrets
+        self._added.add(keys)
+
+    def _written(self, value: Any, secrets: dict[str, str]) -> Any:
+        match value:
+            case Secret():
+                return f"{value.prefix}${{{self._name_for(value, secrets)}}}"
+            case str():
+                return re.sub(r"\$\{\w+\}", r"$\g<0>", mend(value))
+            case list():
+                return [self._written(each, secrets) for each in value]
+            case dict():
+                return {mend(key): self._written(each, secrets) for key, each in value.items()}
+        return value
+
+    def _name_for(self, secret: Secret, secrets: dict[str, str]) -> str:
+        """Its own name, unless that stands for something else already."""
+        value = mend(secret.value or "").strip()
+        if "\0" in value:
+            raise LeftOutError(f"The value of {secret.name} cannot be written in .env")
+        if not value and secret.is_reference:
+            return secret.name
+        saved = ChainMap(secrets, self._new, self._saved)
+        outside = {} if secret.is_reference else self._target.environment
+        names = chain([secret.name], (f"OPENCLAW{n if n > 1 else ''}_{secret.name}" for n in count(1)))
+        name = next(x for x in names if not value or {saved.get(x), outside.get(x)} <= {None, "", value})
+        if value and not saved.get(name):
+            secrets[name] = value
+        return name
+
+    def finish(self) -> config.Config:
+        """The settings that will be in force. Raises `UsageError`."""
+        text = tomlkit.dumps(self._document) if self._added else self._text
+        if max(len(text.encode()), len(self._env_text().encode())) > MAX_BYTES:
+            raise UsageError(f"config.toml or .env would be larger than the limit of {MAX_BYTES:,} bytes.")
+        if self._new:
+            self._report.did("secrets", f"{listed(self._new)}, in .env")
+        return config.load(self._home, {**self._new, **self._target.environment}, text)
+
+    def _env_text(self) -> str:
+        text = read_text(self._home.env)
+        quoted = {name: value.replace("\\", "\\\\").replace("'", "\\'") for name, value in self._new.items()}
+        return text + "\n" * (text[-1:] not in "\n") + "".join(f"{name}='{x}'\n" for name, x in quoted.items())
+
+    def save(self) -> None:
+        if read_text(self._home.config) != self._text:
+            raise UsageError(f"{self._home.config} was changed meanwhile. Import again.")
+        if self._new and not self._target.dry_run:
+            replace_file(Path(os.path.realpath(self._home.env)), self._env_text().encode(), 0o600)
+        if self._added and not self._target.dry_run:
+            replace_file(Path(os.path.realpath(self._home.config)), tomlkit.dumps(self._document).encode())
+        for each in self._marks:
+            self._target.mark(*each)
+        self._target.save_marks()
+
+
+def _spelling(table: Any, key: str) -> str:
+    def folded(name: str) -> str:
+        return re.sub(r"[- ]", "_", name.strip().lower())
+
+    names = table if isinstance(table, dict) else {}
+    return key if key in names else next((each for each in names if folded(each) == folded(key)), key)
+
+
+def _find(table: Any, keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        table = table.get(_spelling(table, key)) if isinstance(table, dict) else None
+    return table
+
+
+def _inline(fields: Fields) -> InlineTable:
+    table = tomlkit.inline_table()
+    table.update(fields)
+    return table

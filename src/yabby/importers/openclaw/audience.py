@@ -1,0 +1,158 @@
+"""Whose a conversation is, and so in which of yabby's sessions it goes on.
+
+OpenClaw can keep all direct chats in one session. yabby never does, so each turn is placed by its sender.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+from yabby.app import directory
+from yabby.app.app import MAX_KEY_LENGTH
+from yabby.app.directory import Account
+from yabby.app.home import MAIN
+from yabby.app.settings import Settings
+from yabby.core.events import CHILD
+from yabby.importers.openclaw.envelopes import APPS, Said
+from yabby.importers.openclaw.people import People, bare_id, chat_and_thread, is_person, kind_named
+from yabby.importers.openclaw.transcripts import Session
+
+ASIDE = "openclaw:"
+"""What the key of a session begins with that no chat uses."""
+
+_CHAT = re.compile(r"(?:([\w-]+):(?:([\w-]+):)??)??(direct|dm|slash|group|channel|room):(.+)")
+_UNATTENDED = re.compile(
+    rf"(?:cron|hook|subagent|boot|acp|dreaming|{CHILD[:-1]})[:-]|(?:.*:)?(?:heartbeat|reflection)$"
+)
+_OWN_CLIENTS = re.compile(r"openclaw-[\w-]+|webchat(?:-ui)?|gateway-client|cli")
+
+
+@dataclass(frozen=True)
+class Chat:
+    """As OpenClaw names it."""
+
+    app: str
+    account: str
+    id: str
+    thread: str
+    is_group: bool
+
+
+@dataclass(frozen=True)
+class Place:
+    key: str
+    public: bool = False
+
+
+def is_unattended(session: Session) -> bool:
+    return bool(_UNATTENDED.match(session.key))
+
+
+def chat_of(session: Session) -> Chat | None:
+    """The one that its key names."""
+    app, account, _ = _route(session)
+    if found := _CHAT.fullmatch(session.key):
+        app, account = kind_named(found[1] or app), found[2] or account
+        return Chat(app, account, *chat_and_thread(app, found[4]), found[3] in ("group", "channel", "room"))
+    prefix, _, rest = session.key.partition(":")
+    is_group = session.facts["chatType"].text() in ("group", "channel", "room")
+    if prefix in APPS and rest:
+        return Chat(prefix, account, *chat_and_thread(prefix, rest), is_group or rest[0] == "-" or "@g.us" in rest)
+    return Chat(app, account, *chat_and_thread(app, _route(session)[2]), True) if is_group else None
+
+
+def _route(session: Session) -> tuple[str, str, str]:
+    """The app, the account and the chat that it last answered in."""
+    facts = session.facts
+    route = facts["delivery"]["context"] or facts["deliveryContext"]
+    origin = facts["delivery"]["origin"] or facts["origin"]
+    app = kind_named(route["channel"].text() or facts["lastChannel"].text() or origin["provider"].text())
+    account = route["accountId"].text() or facts["lastAccountId"].text() or origin["accountId"].text()
+    to = route["to"].text() or facts["lastTo"].text() or origin["to"].text()
+    if not is_person(app, bare_id(app, to)) and is_person(app, bare_id(app, origin["from"].text())):
+        to = origin["from"].text()  # in some apps a direct chat has an id of its own
+    return ("", "", "") if app in ("webchat", "internal") else (app, account.lower() or "default", to)
+
+
+class Audience:
+    def __init__(self, session: Session, settings: Settings, people: People, main_key: str) -> None:
+        self._session, self._people = session, people
+        self._accounts = list(directory.accounts(settings).values())
+        self._chat, (self._app, self._account, to) = chat_of(session), _route(session)
+        self._aside = Place(_key(ASIDE + (session.key or "earlier")))
+        self._own = Place(_key(MAIN if session.key == main_key else session.key.removeprefix("openai-user:")))
+        self._owner = ""
+        self._is_owners = bool(session.key)
+        """Whether a message that names no sender is taken for the owner's."""
+        if self._chat:
+            self._app, self._account = self._chat.app, self._chat.account
+            self._is_owners = not self._chat.is_group and self._is_owner(self._app, self._chat.id)
+        elif self._app and to:
+            person = bare_id(self._app, to)
+            self._is_owners, account = self._is_owner(self._app, person), self._account_in(self._app)
+            is_answered_here = account and account.agent_for(account.address(person)) == session.agent.name
+            name, _, thread = session.key.partition(":thread:")
+            if self._is_owners and is_answered_here and name == main_key:
+                chat = Chat(self._app, self._account, person, thread.rpartition(":")[2], False)
+                self._own, self._owner = self._place(chat), person
+        if not session.key:
+            self._own = self._aside
+
+    def _account_in(self, app: str) -> Account | None:
+        of_the_app = [each for each in self._accounts if kind_named(each.kind) == app]
+        named = [each for each in of_the_app if each.name.partition(".")[2] == self._account]
+        return next(iter(named or (of_the_app if self._account in ("", "default") or app != self._app else [])), None)
+
+    def _is_owner(self, app: str, person: str) -> bool:
+        if account := self._account_in(app):
+            return person in account.table.owners
+        named = [each for each in self._people.named_owners if kind_named(each.partition(":")[0]) == app]
+        return person.lower() in [each.lower() for each in self._people.ids(app, named) if each != "*"]
+
+    def _place(self, chat: Chat) -> Place:
+        is_private = not chat.is_group and self._is_owner(chat.app, chat.id)
+        if not (account := self._account_in(chat.app)) or not chat.id:
+            kind = "group" if chat.is_group else "direct"
+            return Place(_key(ASIDE + ":".join(filter(None, (chat.app, kind, chat.id, chat.thread)))), not is_private)
+        # A group that is not listed gets the key that it will have once it is.
+        table = account.table.model_copy(update={"groups": [chat.id] * chat.is_group})
+        address = account.address(chat.id, chat.thread).model_copy(update={"private": is_private})
+        return Place(_key(replace(account, table=table).session_key(address)), not is_private)
+
+    def _sender(self, said: Said) -> tuple[str, str]:
+        """Their app and id. Older transcripts do not name the app."""
+        if not said.sender or _OWN_CLIENTS.fullmatch(said.sender) or said.app == "webchat":
+            return "", ""
+        known = [x for x in self._accounts if bare_id(x.kind, said.sender) in (*x.table.owners, *x.table.guests)]
+        apps = [kind_named(each.kind) for each in known]
+        app = said.app or (apps[0] if apps and self._app not in apps and not self._chat else self._app)
+        is_a_web_user = said.is_owners and not said.app and not is_person(app, bare_id(app, said.sender))
+        return ("", "") if is_a_web_user else (app, bare_id(app, said.sender))
+
+    def is_a_strangers(self, said: Said) -> bool:
+        app, person = self._sender(said)
+        if person and (self._account_in(app) or said.is_owners is None):
+            return not self._is_owner(app, person)
+        return said.is_owners is False and not said.is_routine
+
+    def place(self, said: Said | None, is_shared: bool) -> tuple[Place, bool]:
+        """Where a turn belongs, and whether an owner surely began it. `is_shared` says that others write here."""
+        app, person = self._sender(said) if said else ("", "")
+        is_named_owner = bool(said and (person or said.is_owners) and not self.is_a_strangers(said))
+        if self._chat:
+            is_owners = self._is_owners and not (said and person and self.is_a_strangers(said))
+            return self._place(self._chat), is_owners or (self._chat.is_group and is_named_owner)
+        if said and self.is_a_strangers(said):
+            if person and self._session.key:
+                return self._place(Chat(app, self._account, person, "", False)), False
+            return Place(_key(f"{self._aside.key}:others"), public=bool(person)), False
+        if is_named_owner:
+            is_another_owner = self._owner and app == self._app and person not in ("", self._owner)
+            is_homeless = not self._is_owners and self._session.key and person and self._account_in(app)
+            if is_another_owner or is_homeless:
+                return self._place(Chat(app, self._account, person, "", False)), True
+            return self._own, True
+        return (self._own, not is_shared) if self._is_owners else (self._aside, False)
+
+
+def _key(text: str) -> str:
+    return "".join(x if x.isprintable() else "_" for x in text)[: MAX_KEY_LENGTH - 20] or "unnamed"

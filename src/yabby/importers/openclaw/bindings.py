@@ -1,0 +1,89 @@
+"""Which agent answers where. OpenClaw matches rules to each message, and yabby names an agent for each chat."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.people import ANYONE, chat_and_thread, kind_named
+from yabby.importers.openclaw.roster import Roster
+from yabby.importers.openclaw.source import Source
+
+
+@dataclass(frozen=True)
+class _Rule:
+    where: str
+    agent: str
+    app: str
+    account: str
+    peer: str
+    is_direct: bool
+    guild: str
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """The lowest wins."""
+        return self.peer in ("", ANYONE), not self.peer, not self.guild, self.account == ANYONE
+
+
+class Bindings:
+    def __init__(self, source: Source, roster: Roster) -> None:
+        self._report, self._roster = source.report, roster
+        self._rules = sorted(filter(None, map(self._rule, source.config["bindings"].each())), key=lambda x: x.rank)
+        self._used: set[_Rule] = set()
+
+    def _rule(self, node: Node) -> _Rule | None:
+        match, name = node["match"], node["agentId"].text()
+        app, peer = kind_named(match["channel"].text()), match["peer"]
+        where = f"The binding of {name or 'an agent'} ({node})"
+        node.take()
+        if not name or not (agent := self._roster.named(name)):
+            self._report.left(where, "There is no such agent")
+        elif match["roles"].texts() or node["type"].text() not in ("", "route") or (peer and not peer["id"].text()):
+            self._report.left(where, "yabby binds accounts and chats, not roles or outside agents", _BY_HAND)
+        else:
+            if team := match["teamId"].text():
+                self._report.notes.append(f"{where} now holds whatever the team, not only in {team}.")
+            chat = ":".join(filter(None, chat_and_thread(app, peer["id"].text())))
+            account, is_direct = match["accountId"].text().lower() or "default", peer["kind"].text() in ("direct", "dm")
+            return _Rule(where, agent.name, app, account, chat, is_direct, match["guildId"].text())
+        return None
+
+    def _of(self, app: str, account: str) -> list[_Rule]:
+        return [each for each in self._rules if each.app == app and each.account in (account, ANYONE)]
+
+    def groups(self, app: str, account: str) -> list[str]:
+        return [x.peer.partition(":")[0] for x in self._of(app, account) if x.peer and not x.is_direct]
+
+    def routes(
+        self,
+        app: str,
+        account: str,
+        persons: list[str],
+        groups: list[str],
+        guilds: dict[str, list[str]],
+        topics: dict[str, str],
+    ) -> dict[str, Any]:
+        """An account's `agent` and `chats`."""
+        chats = {chat: found.name for chat, name in topics.items() if (found := self._roster.named(name))}
+        agent = None
+        for rule in self._of(app, account):
+            if rule.peer == ANYONE:
+                matched = persons if rule.is_direct else groups
+                self._report.notes.append(f"{rule.where} holds for the chats that are listed now, not for later ones.")
+            elif rule.peer or rule.guild:
+                matched = [rule.peer] if rule.peer else guilds.get(rule.guild, [])
+            else:
+                agent, matched = agent or rule.agent, []
+            for chat in matched:
+                chats.setdefault(chat, rule.agent)
+            if matched or not (rule.peer or rule.guild):
+                self._used.add(rule)
+        return {"agent": agent or self._roster.default.name, "chats": chats}
+
+    def tell_the_unused(self) -> None:
+        for rule in self._rules:
+            if rule not in self._used:
+                self._report.left(rule.where, f"No {rule.app} account or chat that it fits was imported", _BY_HAND)
+
+
+_BY_HAND = "Name the agent in the account's `agent` or `chats`."

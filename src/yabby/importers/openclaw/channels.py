@@ -1,0 +1,220 @@
+"""Accounts in chat apps, with their owners, guests, groups and agents."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from yabby import extras
+from yabby.channels.guides import GUIDES
+from yabby.importers.draft import Draft, Secret, table_name, variable_name
+from yabby.importers.openclaw.bindings import Bindings
+from yabby.importers.openclaw.credentials import Credentials
+from yabby.importers.openclaw.node import Node, first
+from yabby.importers.openclaw.people import ANYONE, People, bare_id, is_group, is_person
+from yabby.importers.openclaw.source import Source
+from yabby.importers.report import listed
+
+# For each key of yabby's: OpenClaw's key, the key that names a file with it, and the default account's variable.
+_CREDENTIALS = {
+    "telegram": {"token": ("botToken", "tokenFile", "TELEGRAM_BOT_TOKEN")},
+    "discord": {"token": ("token", "", "DISCORD_BOT_TOKEN")},
+    "slack": {"token": ("botToken", "", "SLACK_BOT_TOKEN"), "app_token": ("appToken", "", "SLACK_APP_TOKEN")},
+    "line": {
+        "token": ("channelAccessToken", "tokenFile", "LINE_CHANNEL_ACCESS_TOKEN"),
+        "secret": ("channelSecret", "secretFile", "LINE_CHANNEL_SECRET"),
+    },
+    "feishu": {"secret": ("appSecret", "", "FEISHU_APP_SECRET")},
+    "whatsapp": {},
+}
+
+
+@dataclass
+class _Account:
+    app: str
+    """As OpenClaw names it. Its Feishu is also yabby's Lark."""
+    name: str
+    own: Node
+    shared: Node
+    groups: list[str] = field(default_factory=list)
+    guilds: dict[str, list[str]] = field(default_factory=dict)
+    topics: dict[str, str] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> Node:
+        return first(self.own[key], self.shared[key])
+
+    def __str__(self) -> str:
+        return f"{self.kind}.{self.name}"
+
+    @property
+    def kind(self) -> str:
+        return "lark" if self.app == "feishu" and "lark" in self["domain"].text() else self.app
+
+
+class Channels:
+    def __init__(
+        self, source: Source, people: People, bindings: Bindings, credentials: Credentials, draft: Draft
+    ) -> None:
+        self._source, self._people, self._bindings = source, people, bindings
+        self._credentials, self._draft, self._report = credentials, draft, source.report
+
+    def carry(self, groups_met: dict[str, list[str]]) -> None:
+        """`groups_met` are those that have a conversation, by app and account."""
+        accounts = list(self._accounts())
+        allowed: dict[str, set[str]] = {}
+        for each in accounts:
+            allowed.setdefault(each.app, set()).update(self._allowed(each))
+        for each in accounts:
+            with self._report.trying(f"The account {each}"):
+                fields = self._keys(each) | self._persons(each, allowed)
+                fields |= self._chats(each, [*fields["owners"], *fields["guests"]], groups_met)
+                self._report.did("account", str(each), self._draft.table(("channels", each.kind, each.name), fields))
+                self._advise(each)
+        if lost := [each for each in self._people.named_owners if each not in self._people.placed]:
+            why = 'An owner is one person\'s id in an account that was imported, and never "*" or a user name'
+            self._report.left(f"The owners {listed(lost)}", why, "Use `yabby pairing approve CODE --owner`.")
+        self._bindings.tell_the_unused()
+
+    def _accounts(self) -> Iterator[_Account]:
+        source = self._source
+        for app, variables in _CREDENTIALS.items():
+            shared = source.config["channels"][app]
+            named = {table_name(name): node for name, node in shared["accounts"].items()}
+            has_own = any(shared[key] or shared[file] for key, file, _ in variables.values())
+            by_variable = any(x in source.variables and x not in repr(shared.value) for *_, x in variables.values())
+            if shared and (has_own or by_variable or not named):
+                named = {"default": Node(), **named}
+            shared["defaultAccount"].take()
+            for name, own in named.items():
+                if False in (shared["enabled"].flag(), own["enabled"].flag()):
+                    (own if shared["enabled"].flag() is not False and own else shared).take()
+                    advice = "Turn it on there and import again, or use `yabby channels add`."
+                    self._report.left(f"The account {app}.{name}", "It is turned off in OpenClaw", advice)
+                else:
+                    yield _Account(app, name, own, shared)
+
+    def _keys(self, account: _Account) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        names = {each.key: each.variable or "" for each in GUIDES[account.kind].fields}
+        is_default = account.name == "default"
+        keys = dict(_CREDENTIALS[account.app])
+        if account.app == "feishu":
+            fields["app_id"] = account["appId"].text() or self._source.variables.get("FEISHU_APP_ID")
+            if account["connectionMode"].text() == "webhook":
+                keys["encrypt_key"] = ("encryptKey", "", "FEISHU_ENCRYPT_KEY")
+        for key, (spelling, file, variable) in keys.items():
+            name = names[key] if is_default else variable_name(account.name, names[key])
+            secret: Secret | None = None
+            for node in [account.own, *[account.shared] * is_default]:  # two accounts cannot share a bot
+                secret = secret or self._credentials.secret(node[spelling], name)
+                secret = secret or self._credentials.from_file(node[file], name)
+            reference = Node(f"${{{variable if is_default else name}}}", (f"The {key} of {account}",))
+            fields[key] = secret or self._credentials.secret(reference, name)
+        address = account["apiRoot"] if account.app == "telegram" else account["domain"]
+        if "://" in str(address.value):
+            fields["api_base"] = self._credentials.setting(address, variable_name(str(account), "url"))
+        return fields
+
+    def _allowed(self, account: _Account) -> list[str]:
+        own, shared = account.own, account.shared
+        node = first(own["allowFrom"], own["dm"]["allowFrom"], shared["allowFrom"], shared["dm"]["allowFrom"])
+        return self._people.allowed(account.app, node)
+
+    def _persons(self, account: _Account, by_app: dict[str, set[str]]) -> dict[str, list[str]]:
+        app, notes, where = account.app, self._report.notes, f"channels.{account}"
+        allowed = self._allowed(account)
+        admitted = list(dict.fromkeys([*allowed, *self._people.paired(app, account.name)]))
+        policy = first(account["dmPolicy"], account["dm"]["policy"]).text()
+        if policy == "disabled" or account["dm"]["enabled"].flag() is False:
+            notes.append(f"{account} took no direct messages, so it has no owners or guests. Set {where}.owners.")
+            return {"owners": [], "guests": []}
+        owners = self._people.owners(app, admitted, len(by_app) == 1)
+        if not self._people.named_owners and len(by_app[app]) == 1 and allowed and is_person(app, allowed[0]):
+            owners = allowed
+            notes.append(
+                f"OpenClaw names no owner, so {owners[0]}, the only person in the allowFrom of {app}, is the owner of "
+                f"{account}. If that is not you, move them to {where}.guests."
+            )
+        if not owners:
+            notes.append(f"{account} has no owner, since OpenClaw names none for it. Put your id in {where}.owners.")
+        guests = [each for each in admitted if is_person(app, each) and each not in owners]
+        if guests:
+            notes.append(
+                f"On {account} these are guests, who get none of your files and hardly any tools: {listed(guests)}. "
+                f"To give someone everything, move them to {where}.owners."
+            )
+        pairing = "They get a pairing code when they write. Then run `yabby pairing approve CODE`."
+        if ANYONE in admitted or policy == "open":
+            self._report.left(f"Letting anyone write to {account}", "yabby talks only to listed people", pairing)
+        if names := [each for each in admitted if each != ANYONE and not is_person(app, each)]:
+            self._report.left(f"{listed(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
+        return {"owners": owners, "guests": guests}
+
+    def _chats(self, account: _Account, persons: list[str], groups_met: dict[str, list[str]]) -> dict[str, Any]:
+        policy = account["groupPolicy"].text() or self._source.config["channels"]["defaults"]["groupPolicy"].text()
+        senders = account["groupSenderAllowFrom" if account.app == "feishu" else "groupAllowFrom"]
+        rooms = [(key, node, "") for name in ("groups", "channels") for key, node in account[name].items()]
+        rooms += [(x, Node(), "") for x in account["groupAllowFrom"].texts()] if account.app == "feishu" else []
+        for guild, node in account["guilds"].items():
+            rooms += [(key, room, guild) for key, room in node["channels"].items() or [(ANYONE, Node())]]
+        usual = next((node for key, node, guild in rooms if key == ANYONE and not guild), None)
+        if (is_open := usual is not None or (policy == "open" and not rooms)) and policy != "disabled":
+            known = {bare_id(account.app, key) for key, *_ in rooms}
+            met = [
+                *groups_met.get(f"{account.app}.{account.name}", []),
+                *self._bindings.groups(account.app, account.name),
+            ]
+            rooms += [(each, Node(), "") for each in dict.fromkeys(met) if each not in known]
+        for key, node, guild in rooms:
+            limits = [node["allowFrom"], node["users"], node["roles"]]
+            limits += [account["guilds"][guild][x] for x in ("users", "roles") if guild]
+            limits += [usual[x] for x in ("allowFrom", "users") if usual] + [senders] * (policy != "open")
+            switches = [node["enabled"].flag(), node["allow"].flag(), policy != "disabled"]
+            switches += [usual["enabled"].flag()] if usual and not node["enabled"] else []
+            limit = next((names for each in limits if (names := each.texts())), [ANYONE])
+            self._group(account, bare_id(account.app, key), node, guild, False not in switches, ANYONE not in limit)
+        if (is_open or any(key == ANYONE for key, *_ in rooms)) and policy != "disabled":
+            why = "yabby answers only in listed groups"
+            self._report.left(f"Answering in any group on {account}", why, _add_group(account))
+        if account.groups:
+            self._report.notes.append(
+                f"In the groups of {account}, any member gets an answer by mentioning the bot, whoever is in "
+                "allowFrom. They get none of your files or memory, and only web search and reminders."
+            )
+        routes = self._bindings.routes(
+            account.app, account.name, persons, account.groups, account.guilds, account.topics
+        )
+        return {"groups": account.groups, **routes}
+
+    def _group(self, account: _Account, group: str, node: Node, guild: str, is_on: bool, is_limited: bool) -> None:
+        what = f"The group {group} of {account}"
+        if node["requireMention"].value is True:
+            node["requireMention"].take()
+        if group == ANYONE:
+            return
+        account.guilds.setdefault(guild, []).append(group)
+        for topic, inner in node["topics"].items():
+            account.topics |= {f"{group}:{topic}": inner["agentId"].text()} if inner["agentId"] else {}
+            is_limited |= inner["enabled"].flag() is False or bool(inner["allowFrom"].texts())
+        if not is_on:
+            self._report.left(what, "It is turned off in OpenClaw", _add_group(account))
+        elif not is_group(account.app, group):
+            self._report.left(what, "yabby goes by ids, not names", _add_group(account))
+        elif is_limited:
+            why = "Only some members or topics could reach the bot there, and in yabby all can, though with no files"
+            self._report.left(what, why, f"If that is fine, add it to channels.{account}.groups.")
+        elif group not in account.groups:
+            account.groups.append(group)
+
+    def _advise(self, account: _Account) -> None:
+        guide, notes = GUIDES[account.kind], self._report.notes
+        if guide.extra and not extras.has(guide.extra):
+            notes.append(f"{guide.title} needs more to be installed. Run: yabby install {account.kind}")
+        if account.app == "whatsapp":
+            advice = f"Run: yabby channels add whatsapp --account {account.name}"
+            self._report.left(f"The linked device of {account}", "Its keys are in another library's format", advice)
+        if account.app == "line" or account["connectionMode"].text() == "webhook":
+            notes.append(f"Set the webhook of {account} to https://YOUR-HOST/channels/{account.kind}/{account.name}.")
+
+
+def _add_group(account: _Account) -> str:
+    return f"Mention the bot there, run `yabby status`, and add the id to channels.{account}.groups."

@@ -1,0 +1,219 @@
+"""Conversations. Each lands whole or not at all, and a later import adds only what was said since."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain, count
+
+from yabby.app.config import Config
+from yabby.core.events import ConversationStarted
+from yabby.core.secrets import Secrets
+from yabby.core.silence import audible
+from yabby.importers.openclaw.audience import ASIDE, Audience, Place, is_unattended
+from yabby.importers.openclaw.envelopes import Said, text_of, unwrap
+from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.people import People
+from yabby.importers.openclaw.retelling import Retelling
+from yabby.importers.openclaw.source import Source
+from yabby.importers.openclaw.transcripts import Session, Window, live_branch
+from yabby.importers.report import counted
+from yabby.importers.target import Target, fingerprint
+
+_KEEP = "Keep OpenClaw's home if you want them."
+
+
+@dataclass
+class _Turn:
+    """A user's message, with all that follows it up to the next."""
+
+    at: datetime
+    said: Said | None = None
+    entries: list[tuple[datetime, Node]] = field(default_factory=list)
+    resets: bool = False
+    summary: str | None = None
+    summarised_at: datetime | None = None
+    """Of a compaction that kept the conversation from here on."""
+
+    @property
+    def is_idle(self) -> bool:
+        """A heartbeat or the like that had nothing to tell."""
+        replies = (text_of(x["message"]["content"]) for _, x in self.entries if _role(x) == "assistant")
+        return bool(self.said and self.said.is_routine) and not any(map(audible, replies))
+
+
+def _role(entry: Node) -> str:
+    return entry["message"]["role"].text() if entry["type"].value == "message" else ""
+
+
+def _turns(branch: list[Node], at: datetime) -> list[_Turn]:
+    turns, places = [_Turn(at)], dict[str, int]()
+    for entry in branch:
+        at, kind = entry["timestamp"].time() or entry["message"]["timestamp"].time() or at, entry["type"].value
+        if _role(entry) == "user":
+            turns.append(_Turn(at, unwrap(entry["message"])))
+        elif kind == "reset":
+            turns.append(_Turn(at, resets=True))
+            places = {}
+        elif kind == "compaction":
+            if (start := places.get(entry["firstKeptEntryId"].text())) is None:
+                start = len(turns)
+                turns.append(_Turn(at))
+            turns[start].summary, turns[start].summarised_at = entry["summary"].text(), at
+        elif kind in ("message", "custom_message", "branch_summary"):
+            turns[-1].entries.append((at, entry))
+        places[entry["id"].text() or "none"] = len(turns) - 1
+    return turns
+
+
+class Conversations:
+    def __init__(self, source: Source, people: People, config: Config, secrets: Secrets, target: Target) -> None:
+        self._source, self._people, self._config, self._secrets, self._target = source, people, config, secrets, target
+        self._main_key = source.config["session"]["mainKey"].text().lower() or "main"
+        self._left: Counter[str] = Counter()
+        self._reached: dict[str, float] = {}
+        """By transcript, the time of the newest entry that has been imported."""
+        for name, time in (each.split(" until ") for each in target.marks if " until " in each):
+            self._reached[name] = max(float(time), self._reached.get(name, 0))
+        self._ends = set(target.marks)
+
+    def carry(self, sessions: list[Session]) -> None:
+        report, known = self._source.report, 0
+        for session in sessions:
+            if is_unattended(session):
+                self._left["unattended"] += 1
+            elif session.agent.name in self._config.agents:
+                with report.trying(f"The conversation {session.key} of {session.agent.name}"):
+                    known += self._carry(session)
+        if known:
+            report.did("conversations", f"{known:,}", is_new=False)
+        if number := self._left["unattended"]:
+            what = f"{counted(number, 'session')} of jobs, heartbeats, webhooks and sub-agents"
+            report.left(what, "Nobody talks in them, and they would crowd out the rest in a search", _KEEP)
+        if number := self._left["idle"]:
+            report.left(counted(number, "silent turn"), "They are heartbeats and the like with nothing to tell", _KEEP)
+        if number := self._left["calls"]:
+            what = f"{counted(number, 'tool call')} in groups and guests' chats"
+            report.left(what, "They may hold private things, which such a chat does not get in yabby", _KEEP)
+        if number := self._left["pictures"]:
+            report.left(f"{counted(number, 'picture')} in conversations", "Only text is imported", _KEEP)
+
+    def _carry(self, session: Session) -> bool:
+        """Returns whether all of it was there already."""
+        audience = Audience(session, self._config.settings, self._people, self._main_key)
+        told: dict[Place, Retelling] = {}
+        marks = [mark for window in session.windows for mark in self._retell(session, window, audience, told)]
+        store, ends, items = self._target.store, [], []
+        with store.transaction():
+            for place, retelling in told.items():
+                retelling.end_turn(is_last=True)
+                self._left["calls"] += retelling.hidden_calls
+                if retelling.messages:
+                    key, length = self._free(session.agent.name, place)
+                    fresh = [(retelling.events[0][0], ConversationStarted())] * bool(length)
+                    events = [*([] if retelling.is_continuation else fresh), *retelling.events]
+                    store.add_history(session.agent.name, key, place.public, events)
+                    ends.append(fingerprint("session", session.agent.name, key, str(length + len(events))))
+                    items.append((place, key, retelling.messages))
+            store.mark([*marks, *ends])
+        self._ends.update(ends)
+        for place, key, messages in items:
+            self._tell(session, place, key, messages)
+        return not items and any(_name(session, each) in self._reached for each in session.windows)
+
+    def _tell(self, session: Session, place: Place, key: str, messages: int) -> None:
+        report, name = self._source.report, f"{key} of {session.agent.name}"
+        report.did("conversation", f"{name}, {counted(messages, 'message')}")
+        if key != place.key:
+            report.notes.append(f"You have already talked in {place.key}, so OpenClaw's messages are in {name}.")
+        elif key.startswith(ASIDE):
+            report.notes.append(f"No chat goes on in {name}: its app was not imported, or it is unknown whose it was.")
+
+    def _free(self, agent: str, place: Place) -> tuple[str, int]:
+        """A session that is empty, or that only imports have written to, with its length."""
+        aside = ASIDE + place.key.removeprefix(ASIDE)
+        for key in chain([place.key, aside], (f"{aside}:{n}" for n in count(2))):
+            length, public = self._target.store.extent(agent, key)
+            is_ours = not length or fingerprint("session", agent, key, str(length)) in self._ends
+            if is_ours and (public == place.public or not (length or public)):
+                break
+        return key, length
+
+    def _retell(
+        self, session: Session, window: Window, audience: Audience, told: dict[Place, Retelling]
+    ) -> Iterator[str]:
+        """Yields the mark of how far it has come."""
+        branch, name = live_branch(self._source, session, window), _name(session, window)
+        start = next((x for each in branch if (x := each["timestamp"].time())), session.updated)
+        turns, reached = _turns(branch, start), self._reached.get(name, -1)
+        if not session.key and any(x.said.text.startswith("[cron:") for x in turns[:2] if x.said):
+            self._left["unattended"] += 1
+            return
+        is_shared = any(audience.is_a_strangers(each.said) for each in turns if each.said)
+        (place, is_owners), newest = audience.place(None, is_shared), reached
+        begun: set[Place] = set()
+        """The sessions that have had a turn since the last reset."""
+        earlier: set[Place] = set()
+        """Those of them that had one in an earlier import."""
+        summaries: list[_Turn] = []
+        summarised: dict[Place, int] = {}
+        for turn in turns:
+            if turn.resets:
+                begun, earlier, summaries, summarised = set(), set(), [], {}
+            if turn.summarised_at and turn.summarised_at.timestamp() > reached:
+                summaries.append(turn)
+            if turn.said:
+                place, is_owners = audience.place(turn.said, is_shared)
+            entries = [(at, entry) for at, entry in turn.entries if at.timestamp() > reached]
+            said = turn.said if turn.at.timestamp() > reached else None
+            newest = max(newest, turn.at.timestamp(), *(at.timestamp() for at, _ in entries))
+            if not (said or entries):
+                earlier.update([place] if turn.said or turn.entries else [])
+                continue
+            if turn.is_idle:
+                self._left["idle"] += 1
+                continue
+            if place not in told:
+                told[place] = Retelling(place.public, self._config.timezone, self._secrets.mask)
+            retelling = told[place]
+            if place in earlier or (turn.said and not said):
+                if not retelling.events:
+                    retelling.go_on()
+            elif place not in begun:
+                retelling.reset(turn.at)
+            begun.add(place)
+            if len(summaries) > summarised.get(place, 0):
+                is_alone = begun | earlier == {place} and not is_shared  # else it sums up other people's turns too
+                retelling.compact(turn.at, summaries[-1].summary if is_alone else None)
+                summarised[place] = len(summaries)
+            if said:
+                retelling.message(turn.at, said, is_owners)
+            for at, entry in entries:
+                self._entry(retelling, at, entry)
+        for each in begun:
+            if len(summaries) > summarised.get(each, 0):
+                is_alone = begun | earlier == {each} and not is_shared
+                told[each].compact(summaries[-1].at, summaries[-1].summary if is_alone else None)
+        if not (begun or earlier):  # nothing has been said since the last reset
+            for retelling in told.values():
+                retelling.reset(turns[-1].at)
+        if branch and newest > reached:
+            self._left["pictures"] += sum(
+                x["type"].value == "image" for y in branch for x in y["message"]["content"].each()
+            )
+            yield f"{name} until {newest!r}"
+
+    def _entry(self, retelling: Retelling, at: datetime, entry: Node) -> None:
+        message, role = entry["message"], _role(entry)
+        if role == "assistant":
+            retelling.reply(at, message)
+        elif role in ("toolResult", "tool"):
+            retelling.result(at, message)
+        elif role == "bashExecution":
+            retelling.note(at, f"$ {message['command'].text()}\n{message['output'].text()}")
+        elif entry["display"].value is not False and message["display"].value is not False:
+            retelling.note(at, text_of(entry["content"] or message["content"]) or entry["summary"].text())
+
+
+def _name(session: Session, window: Window) -> str:
+    return fingerprint("transcript", session.agent.id, window.id)

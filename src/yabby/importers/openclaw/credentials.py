@@ -1,0 +1,140 @@
+"""Finds secrets, wherever OpenClaw kept them. It runs no program to get one."""
+
+import re
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+from yabby.app.settings import is_secret_name
+from yabby.core.secrets import SHORTEST_SECRET
+from yabby.importers.draft import Draft, Secret, variable_name
+from yabby.importers.openclaw.config_file import read_document, read_text
+from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.source import VARIABLE, Source
+from yabby.importers.report import listed
+
+_REFERENCE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}|\$([A-Z_][A-Z0-9_]*)")
+_TELLING_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|dsn|bearer", re.I)
+_TELLING_VALUE = re.compile(r"://[^/\s]*@|://\S*\?\S*=|(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}", re.A)
+_EVERYDAY = re.compile(r"[\w.-]{0,7}|[A-Za-z_]{1,16}|[A-Za-z_]+/[A-Za-z_]+|(?:[~.]*/|https?://)\S*")
+_NOT_FOR_YABBY = re.compile(r"(?:OPENCLAW|CLAWDBOT|MOLTBOT|YABBY|NODE|LD|DYLD)_.*|PATH|HOME|SHELL|TZ|LANG|TMPDIR")
+
+
+class Credentials:
+    def __init__(self, source: Source) -> None:
+        self._source, self._report = source, source.report
+        self.known: dict[str, str] = {}
+        """Names by their values: every secret that was seen, so that it can be masked in all that is stored."""
+        self.learn(source.config.value)
+        for name, value in source.variables.items():
+            if is_secret_name(name):
+                self.known[value] = name
+
+    def learn(self, document: Any) -> None:
+        for name, value in _texts(document):
+            words = variable_name(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+            is_an_address = words.endswith(("SESSION_KEY", "MAIN_KEY", "SKILL_KEY"))
+            if (is_secret_name(words) or name in ("access", "refresh")) and not is_an_address and "${" not in value:
+                self.known.setdefault(value.removeprefix("Bearer ").strip(), words)
+
+    def secret(self, node: Node, name: str) -> Secret | None:
+        """`name` is for .env, unless it has one already."""
+        if isinstance(node.value, dict):
+            reference = node["id"].text() if node["source"].text() == "env" else ""
+            if not reference:
+                return self._found(node, Secret(name, self._referred_to(node, name)))
+            node.take()
+            prefix, text = "", f"${{{reference}}}"
+        elif type(node.value) in (str, int) and (text := str(node.take()).strip()):
+            prefix = found[0] if (found := re.match(r"(?:Bearer|Basic) ", text)) else ""
+            text = text.removeprefix(prefix)
+        else:
+            return None
+        if found := _REFERENCE.fullmatch(text):
+            return self._found(node, self.from_variable(found[1] or found[2], prefix))
+        if unset := self._source.unset_in(text):
+            self._report.left(str(node), f"{listed(unset)} is not set", f"Run: yabby secrets set {name}")
+            return Secret(name, None, prefix)
+        return self._found(node, Secret(name, node.expand(text), prefix))
+
+    def from_variable(self, name: str, prefix: str = "") -> Secret:
+        return Secret(name, self._source.variables.get(name) or self._source.variable(name), prefix, True)
+
+    def from_file(self, node: Node, name: str) -> Secret | None:
+        if not node.text():
+            return None
+        with self._report.trying(str(node), f"Run: yabby secrets set {name}"):
+            self._source.used.add(path := self._source.path(node.text()))
+            return self._found(node, Secret(name, read_text(path).strip()))
+        return Secret(name, None)
+
+    def _found(self, node: Node, secret: Secret) -> Secret:
+        if secret.value:
+            self.known.setdefault(secret.value.strip(), secret.name)
+        elif secret.is_reference:
+            self._report.left(str(node), f"{secret.name} is not set", f"Run: yabby secrets set {secret.name}")
+        return secret
+
+    def _referred_to(self, node: Node, name: str) -> str | None:
+        kind, key = node["source"].text(), node["id"].text()
+        provider = self._source.config["secrets"]["providers"][node["provider"].text() or "default"]
+        node.take()
+        with self._report.trying(str(node), f"Run: yabby secrets set {name}"):
+            value: Any = None
+            if kind == "exec":
+                raise ValueError("A program supplies it, and an import runs none")
+            if kind == "store":
+                rows = [x for x in self._source.state("secret_store_entries") if not x.get("deleted_at_ms")]
+                value = next((x.get("value") for x in rows if (x.get("name"), x.get("scope_kind")) == (key, "team")), 0)
+            elif kind == "file" and provider["path"].text():
+                self._source.used.add(path := self._source.path(provider["path"].text()))
+                steps = [each.replace("~1", "/").replace("~0", "~") for each in key.split("/")[1:]]
+                is_single = provider["mode"].text() == "singleValue"
+                value = read_text(path) if is_single else reduce(_step, steps, read_document(path))
+            if not isinstance(value, str) or not value.strip():
+                raise ValueError("The secret that it refers to was not found")
+            return value.strip()
+        return None
+
+    def setting(self, node: Node, name: str, label: str = "", doubt: bool = False) -> str | Secret | None:
+        """A value that may hold a secret, going by its `label` and its looks. In `doubt`, it is taken for one."""
+        text = str(node.value).lower() if isinstance(node.value, bool) else str(node.value)
+        is_telling = _TELLING_NAME.search(label) or is_secret_name(label) or isinstance(node.value, dict)
+        filled = node.expand(text)
+        named = [x for escaped, x in VARIABLE.findall(text) if not escaped and x != "HOME"]
+        is_path = re.match(r"[~.]*/", filled) and not is_secret_name(label)
+        holds_one = any(each in filled for each in self.known if len(each) >= SHORTEST_SECRET)
+        looks_so = not is_path and (is_telling or _TELLING_VALUE.search(filled))
+        if holds_one or looks_so or self._source.unset_in(text) or any(map(_TELLING_NAME.search, named)):
+            # The ending has yabby mask it, whatever setting it is used in.
+            return self.secret(node, name if is_secret_name(name) else f"{name}_SECRET")
+        node.take()
+        return Secret(name, filled) if doubt and not _EVERYDAY.fullmatch(filled) else filled
+
+
+def carry_variables(source: Source, draft: Draft, inlined: set[str]) -> None:
+    """Skills and providers look for them by name. yabby masks all that .env holds, so plain settings stay out."""
+    own = [name for name in source.variables if _NOT_FOR_YABBY.fullmatch(name)]
+    for name, value in source.variables.items():
+        if name not in own and (name not in inlined or _TELLING_NAME.search(name)):
+            draft.variable(name, value)
+    if own:
+        why = "yabby's .env is for secrets, and these set up OpenClaw or its process"
+        source.report.left(f"The variables {listed(own)}", why, "Set any that you still need in your shell.")
+
+
+def _step(value: Any, key: str) -> Any:
+    if isinstance(value, list):
+        value = {str(at): each for at, each in enumerate(value)}
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _texts(document: Any) -> Iterator[tuple[str, str]]:
+    waiting: list[tuple[str, Any]] = [("", document)]
+    for name, value in waiting:
+        if isinstance(value, dict):
+            waiting += value.items()
+        elif isinstance(value, list):
+            waiting += [(name, each) for each in value]
+        elif isinstance(value, str):
+            yield name, value

@@ -1,0 +1,84 @@
+"""Takes a user's message out of what OpenClaw wrapped it in, and finds who sent it."""
+
+import re
+from dataclasses import dataclass
+
+from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.people import kind_named
+from yabby.importers.openclaw.source import parsed
+
+APPS = (
+    *("telegram", "whatsapp", "discord", "slack", "line", "feishu", "signal", "imessage", "bluebubbles", "matrix"),
+    *("msteams", "googlechat", "mattermost", "irc", "sms", "qqbot", "nostr", "twitch", "zalo", "wecom", "wechat"),
+)
+
+_STAMP = re.compile(r"\[[A-Za-z]{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,40}\] *")
+_HEADER = r"[^\n]{1,100}(?:\(untrusted[^)\n]{0,60}\):|⟦openclaw:ctx⟧)"
+_BLOCK = re.compile(rf"({_HEADER})[ \t]*\n(?:```json\n(.*?)\n```|(.*?)(?=\n\n|\Z))\s*", re.S)
+_LATER_BLOCK = re.compile(rf"^{_HEADER}[ \t]*$", re.M)
+_EVENT = re.compile(r"(?:System(?: \(untrusted\))?: |\[media attached|To send an image back)[^\n]*\s*")
+_ENVELOPE = re.compile(rf"\[({'|'.join(APPS)}|webchat) ([^\]\n]{{0,300}}\d{{4}}-\d\d-\d\d[^\]\n]{{0,40}})\] *", re.I)
+_MESSAGE_ID = re.compile(r"^\[message_id: [^\]\n]{0,200}\]$", re.M)
+_OTHERS_WORDS = re.compile(
+    r"EXTERNAL_UNTRUSTED_CONTENT|\[(?:Forwarded from|Replying to|Quoting|Queued messages|Chat messages since|Thread )|"
+    r"<file name=|<relevant-memories>|<active_memory_plugin>|OPENCLAW_INTERNAL_CONTEXT"
+)
+_ROUTINE = re.compile(
+    r"\[OpenClaw |Read HEARTBEAT\.md|\[cron:|A new session was started via|Pre-compaction memory flush|"
+    r"\[System Message\]|\[Inter-session message\]|A scheduled reminder has been triggered|"
+    r"A (?:background|subagent) task"
+)
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+    context: str
+    """What came along and is not the sender's: a quoted message, a chat's history, a command's output."""
+    app: str
+    sender: str
+    name: str
+    is_owners: bool | None
+    """As OpenClaw saw it."""
+    is_mixed: bool
+    """The text itself holds other people's words."""
+    is_routine: bool
+    """Nobody typed it."""
+
+
+def text_of(content: Node) -> str:
+    if isinstance(content.value, str):
+        return content.text()
+    blocks = [x["text"].text() or _LEFT_OUT.get(x["type"].text(), "") for x in content.each()]
+    return "\n\n".join(filter(None, blocks))
+
+
+_LEFT_OUT = {kind: f"[The {kind} here was not imported.]" for kind in ("image", "audio", "video", "file", "document")}
+
+
+def unwrap(message: Node) -> Said:
+    """Only what stands before the sender's own text is believed, since they could have typed the like."""
+    text, facts = text_of(message["content"]), message["__openclaw"]
+    app, sender = facts["senderIdentity"]["pluginId"].text(), facts["senderId"].text() or message["senderId"].text()
+    app, name = app or facts["transport"]["channel"].text(), facts["senderName"].text()
+    context, at, is_mixed = list[str](), 0, False
+    while found := _STAMP.match(text, at) or _EVENT.match(text, at) or _BLOCK.match(text, at):
+        at = found.end()
+        if found.re is _BLOCK and found[1].startswith(("Conversation info", "Sender")):
+            info = parsed(found[2])
+            person = info if found[1].startswith("Sender") else info["sender"]
+            sender = sender or info["sender_id"].text() or person["id"].text() or person["e164"].text()
+            name = name or person.text() or person["name"].text()
+        elif found.re is not _STAMP:
+            context.append(found[0].strip())
+            is_mixed |= found[0].startswith("Forwarded")
+    if found := _ENVELOPE.match(text, at):
+        at, app = found.end(), app or found[1]
+        sender = sender or next(reversed(re.findall(r"\bid:([\w-]+)", found[2]) or re.findall(r"^\+\d+", found[2])), "")
+    text = _MESSAGE_ID.sub("", text[at:])
+    if found := _LATER_BLOCK.search(text):
+        text, context = text[: found.start()], [*context, text[found.start() :]]
+    is_routine = message["provenance"]["kind"].text() not in ("", "external_user") or bool(_ROUTINE.match(text))
+    is_mixed |= bool(_OTHERS_WORDS.search(text))
+    is_owners = facts["senderIsOwner"].flag()
+    return Said(text.strip(), "\n".join(context), kind_named(app), sender, name, is_owners, is_mixed, is_routine)

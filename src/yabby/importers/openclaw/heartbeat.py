@@ -1,0 +1,91 @@
+"""Which agents have a heartbeat, when it runs, and what it is to check."""
+
+import re
+from datetime import datetime, timedelta, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from yabby.app import directory
+from yabby.app.settings import OFF, AgentTable, Settings, heartbeat_of, zone_named
+from yabby.core.heartbeat import minute_of_day
+from yabby.importers.openclaw.node import Node, first
+from yabby.importers.openclaw.people import bare_id
+from yabby.importers.openclaw.providers import Providers
+from yabby.importers.openclaw.roster import Agent, Roster
+from yabby.importers.openclaw.source import Source, parsed
+
+
+class Heartbeats:
+    def __init__(self, source: Source, roster: Roster, zone: tzinfo, now: datetime) -> None:
+        self._source, self._roster, self._zone, self._now = source, roster, zone, now
+        self._usual = roster.defaults["heartbeat"]
+        chosen = self._usual["agentId"].text()
+        beating = [x for x in roster.all if x.own["heartbeat"]]
+        beating = beating or (roster.all if self._usual and not chosen else [roster.named(chosen) or roster.default])
+        self._beating = {each.id for each in beating}
+        self._texts: dict[str, str] = {}
+        scratch = {x.get("job_id"): x.get("content") for x in source.state("cron_job_scratch")}
+        for row in source.state("cron_jobs"):
+            job = parsed(row.get("job_json"))
+            kind, _, agent = str(row.get("declaration_key") or job["declarationKey"].text()).partition(":")
+            if kind == "heartbeat" and isinstance(text := scratch.get(row.get("job_id")), str):
+                self._texts[agent] = text
+            if kind == "heartbeat" and job["enabled"].flag() is False:
+                self._beating.discard(agent)
+
+    def _get(self, agent: Agent, key: str) -> Node:
+        return first(agent.own["heartbeat"][key], self._usual[key])
+
+    def settings(self, agent: Agent, providers: Providers) -> dict[str, Any]:
+        if agent.id not in self._beating:
+            return {"heartbeat": OFF}
+        every = re.sub(r"^[\d.]+$", r"\g<0>m", self._get(agent, "every").text())
+        model = providers.reference(self._get(agent, "model").text(), f"the heartbeat of {agent.name}")
+        with self._source.report.trying(
+            f"The heartbeat of {agent.name}", f"It is off. Set agents.{agent.name}.heartbeat."
+        ):
+            hours = self._hours(agent)
+            if re.fullmatch(r"0+[a-z]*", every) or (hours and hours[:5] == hours[6:]):
+                return {"heartbeat": OFF}
+            heartbeat_of(AgentTable(heartbeat=every or "30m", active_hours=hours or "00:00-24:00"))
+            return {"heartbeat": every or None, "active_hours": hours, "heartbeat_model": model}
+        return {"heartbeat": OFF}
+
+    def _hours(self, agent: Agent) -> str | None:
+        if not (hours := self._get(agent, "activeHours")):
+            return None
+        start, end = (minute_of_day(hours[x].text() or usual) for x, usual in (("start", "0"), ("end", "24")))
+        if start is None or end is None:
+            raise ValueError('Its active hours must be times of day, such as "08:00"')
+        if (name := hours["timezone"].text()) not in ("", "user", "local") and end - start < 1440:
+            here, there = (self._now.astimezone(x).utcoffset() or timedelta() for x in (self._zone, _zone(name)))
+            if shift := (here - there) // timedelta(minutes=1):
+                start, end = (start + shift) % 1440, (end + shift) % 1440
+                self._source.report.notes.append(
+                    f"The active hours of {agent.name} were in {name}, and are now in {self._zone}, by today's offset."
+                )
+        return "-".join(f"{each // 60:02}:{each % 60:02}" for each in (start, end))
+
+    def scratch(self, agent: Agent) -> str | None:
+        return self._texts.get(agent.id)
+
+    def prompt(self, agent: Agent) -> str:
+        return self._get(agent, "prompt").text() if agent.id in self._beating else ""
+
+    def check_chats(self, settings: Settings) -> None:
+        """yabby's heartbeat always reports to the agent's first owner."""
+        for agent in [each for each in self._roster.all if each.id in self._beating]:
+            target, to, account = (self._get(agent, each).text() for each in ("target", "to", "accountId"))
+            chat = directory.owner_chat(settings, agent.name)
+            kind, _, name = chat.channel.partition(".")
+            is_same = target in ("", "owner", "last", kind) and account in ("", name)
+            if not (is_same and bare_id(kind, to) in ("", chat.chat)):
+                self._source.report.left(
+                    f"Where the heartbeat of {agent.name} reports ({' '.join(filter(None, (target, to)))})",
+                    f"In yabby it reports to the agent's first owner, which is {str(chat) or 'the web app'}",
+                    f'If that is unwanted, set agents.{agent.name}.heartbeat = "off".',
+                )
+
+
+def _zone(name: str) -> tzinfo:
+    return ZoneInfo(zone_named(name))

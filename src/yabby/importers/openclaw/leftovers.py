@@ -1,0 +1,91 @@
+"""Lists every setting that nothing has read, and every file of the home that nothing has used."""
+
+import os
+import re
+from pathlib import Path
+
+from yabby.importers.openclaw.roster import Roster
+from yabby.importers.openclaw.source import CONFIG_NAMES, Source
+from yabby.importers.report import listed
+
+_NOTHING = "Nothing is needed."
+_OTHERWISE = (
+    "yabby has no such setting, or the value is of the wrong kind",
+    "If you rely on it, see docs/settings.md.",
+)
+# The first pattern that fits the start of a key says why it is left, and what to do.
+_ADVICE = {
+    r"meta|wizard|\$schema|update|logging|diagnostics|ui\b|agents\.ownership|models\.(mode|catalogRefresh)|"
+    r"skills\.install|secrets": ("They are about OpenClaw itself", _NOTHING),
+    r"gateway": (
+        "yabby's gateway has its own token and port, 18800, and always serves the chat API",
+        "Give your clients that port, and YABBY_GATEWAY_TOKEN from .env. `yabby open` shows the web app.",
+    ),
+    r"hooks\.internal|plugins": (
+        "OpenClaw's plugins and hooks do not run in yabby",
+        "Look for a skill or an MCP server.",
+    ),
+    r"hooks": ("yabby has /hooks/wake and /hooks/agent, and no mappings", "Set gateway.hook_token to use them."),
+    r"channels\.(?!telegram|discord|slack|line|feishu|whatsapp|defaults)": (
+        "yabby has no such chat app",
+        "Use another, or a package that adds it.",
+    ),
+    r"channels\..*requireMention": ("In a group yabby answers only when mentioned", "Mention it, or reply to it."),
+    r"channels\..*systemPrompt": ("A chat has no prompt of its own", "Bind it to an agent whose SOUL.md says that."),
+    r"session": ("Each chat has its own session, which lasts until /new", "Say /new to start afresh."),
+    r"memory|agents\..*\.memory": (
+        "yabby searches notes with its own index and a local model",
+        "For a hosted model, set memory.embeddings.",
+    ),
+    r".*\bsandbox": ("yabby runs every command in its own sandbox", "`yabby doctor` shows which."),
+    r"tools|agents\..*\.tools|approvals|commands|.*modelPolicy": (
+        "yabby's gate decides such things, so any limit that they set does not hold as it did",
+        "Tighten it with the agent's `deny`, approvals.always or /rule.",
+    ),
+    r"models\.providers\..*\.headers": ("yabby sends a provider only its key", "If it needs more, use a proxy."),
+    r"skills\.entries": ("A skill gets only a key and variables", "Put what it needs in its `env`."),
+}
+_OWN_FILES = re.compile(
+    r"skills|agents|state|cron|credentials|\.env|logs|tmp|cache|completions|migration|plugin-skills|memory|"
+    r"session-sqlite-.*|update-check\.json|config-.*\.key|.*\.(?:bak(?:\.\d+)?|last-good|lock|migrated)|\.DS_Store"
+)
+_FILES = {
+    "exec-approvals.json": (
+        "yabby has its own approvals",
+        'To be asked before each command, set approvals.always = ["exec"].',
+    ),
+    "extensions": ("OpenClaw's plugins do not run in yabby", "Look for a skill or an MCP server."),
+    "browser": ("yabby's browser has its own profile", "Sign in again with `yabby browser login`."),
+}
+_BY_HAND = "Copy what you need of it into a workspace, before you delete OpenClaw's home."
+
+
+def tell_leftovers(source: Source, roster: Roster) -> None:
+    report, groups = source.report, dict[tuple[str, str], list[str]]()
+    for section in ("hooks", "channels"):  # opened, so that their parts get their own advice
+        source.config[section].items()
+    for key in map(str, source.config.unread()):
+        groups.setdefault(next((x for start, x in _ADVICE.items() if re.match(start, key)), _OTHERWISE), []).append(key)
+    for (why, advice), keys in groups.items():
+        report.left(listed(keys), why, advice)
+
+    used = {x.relative_to(source.root).parts[0] for x in source.used if source.root in x.parents}
+    names = [x for x in _names(source.root) if x not in (*used, *CONFIG_NAMES) and not _OWN_FILES.fullmatch(x)]
+    names = [each for each in names if _names(source.root / each) or not (source.root / each).is_dir()]
+    for name in [each for each in names if each in _FILES]:
+        report.left(name, *_FILES[name])
+    if rest := [each for each in names if each not in _FILES]:
+        report.left(f"{listed(rest)} in {source.root}", "No setting that was imported names them", _BY_HAND)
+    if strays := [x for x in _names(source.root / "agents") if x.lower() not in {each.id for each in roster.all}]:
+        why = "OpenClaw's settings no longer have these agents"
+        report.left(listed(f"agents/{x}" for x in strays), why, "Add them there, and import again.")
+    if (source.root / "credentials/oauth.json").exists():
+        report.left("credentials/oauth.json", "yabby has no OAuth logins", "Run `yabby setup` with an API key.")
+    if any(source.state("exec_approvals_config")):
+        report.left("The approvals of commands", *_FILES["exec-approvals.json"])
+    if any(source.state("task_runs")) or _names(source.root / "cron/runs"):
+        report.left("The record of jobs' past runs", "yabby starts its own", "Keep OpenClaw's home if you want it.")
+
+
+def _names(folder: Path) -> list[str]:
+    return sorted(os.listdir(folder)) if os.access(f"{folder}/.", os.R_OK) else []

@@ -1,0 +1,124 @@
+"""The order of the move. The settings are drafted first, since all else depends on them, and saved late."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from datetime import tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from yabby.app.config import Config
+from yabby.app.home import Home
+from yabby.app.settings import zone_named
+from yabby.core.errors import UsageError
+from yabby.core.protocols import Clock
+from yabby.core.secrets import Secrets
+from yabby.core.skill_file import same_name
+from yabby.importers.draft import Draft
+from yabby.importers.openclaw.agents import carry_agents
+from yabby.importers.openclaw.audience import chat_of
+from yabby.importers.openclaw.bindings import Bindings
+from yabby.importers.openclaw.channels import Channels
+from yabby.importers.openclaw.conversations import Conversations
+from yabby.importers.openclaw.credentials import Credentials, carry_variables
+from yabby.importers.openclaw.heartbeat import Heartbeats
+from yabby.importers.openclaw.jobs import Jobs
+from yabby.importers.openclaw.leftovers import tell_leftovers
+from yabby.importers.openclaw.mcp import carry_servers
+from yabby.importers.openclaw.people import People
+from yabby.importers.openclaw.providers import Providers
+from yabby.importers.openclaw.roster import Roster
+from yabby.importers.openclaw.skills import Skills
+from yabby.importers.openclaw.source import Source
+from yabby.importers.openclaw.transcripts import Session, sessions_of
+from yabby.importers.openclaw.workspaces import copy_workspaces
+from yabby.importers.report import Report
+from yabby.importers.target import Target, opened
+from yabby.net.search import KEY_NAMES
+
+_STOP = (
+    "Stop OpenClaw (`openclaw gateway stop`) before yabby's gateway runs. Otherwise the two take each other's messages "
+    "on the same bots, and every job runs twice."
+)
+
+
+def bring_over(folder: str, environment: Mapping[str, str], clock: Clock, dry_run: bool = False) -> Report:
+    """Raises `YabbyError` if nothing can be done. Any smaller trouble is in the report."""
+    report, home = Report(notes=[_STOP]), Home.of(environment)
+    with ExitStack() as exits:
+        scratch = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="yabby-import-")))
+        source = Source(folder, environment, report, scratch, exits)
+        if home.root.is_relative_to(source.root) or source.root.is_relative_to(home.root):
+            raise UsageError(f"{source.root} and yabby's home, {home.root}, overlap. Keep them apart.")
+        secrets = _move(source, exits.enter_context(opened(environment, clock, dry_run, report, scratch)))
+    return report.masked(secrets.mask)
+
+
+def _move(source: Source, target: Target) -> Secrets:
+    draft, credentials, roster, people = Draft(target), Credentials(source), Roster(source), People(source)
+    sessions = [each for agent in roster.all for each in sessions_of(source, agent)]
+    beats = Heartbeats(source, roster, _carry_zone(source, roster, draft), target.clock.now())
+    providers, skills = Providers(source, roster, credentials, draft), Skills(source, roster)
+    providers.carry()
+    carry_agents(source, roster, providers, beats, carry_servers(source, credentials, draft), draft)
+    Channels(source, people, Bindings(source, roster), credentials, draft).carry(_groups_in(sessions))
+    skills.carry_settings(credentials, draft)
+    _carry_search_key(source, credentials, draft)
+    jobs = Jobs(source, roster, providers)
+    needed = {name for each in skills.found for name in each.file.needs.all_variables}
+    carry_variables(source, draft, source.expanded - needed)
+    config = draft.finish()
+    secrets = Secrets([*((name, value) for value, name in credentials.known.items()), *_own_secrets(config)])
+
+    copy_workspaces(source, roster, beats, config, target)
+    skills.copy(target)
+    Conversations(source, people, config, secrets, target).carry(sessions)
+    draft.save()  # from here a running gateway takes up the accounts, and finds their files and conversations
+    jobs.carry(config, secrets, {same_name(each.name) for each in skills.found}, target)
+
+    beats.check_chats(config.settings)
+    _check_keys(source, roster, config)
+    tell_leftovers(source, roster)
+    return secrets
+
+
+def _own_secrets(config: Config) -> list[tuple[str, str]]:
+    found = [*config.saved.items(), *((f"{x.name} key", x.api_key or "") for x in config.providers.values())]
+    return [(name, value) for name, value in found if config.secrets.mask(value) != value]
+
+
+def _carry_zone(source: Source, roster: Roster, draft: Draft) -> tzinfo:
+    name = roster.defaults["userTimezone"].text()
+    if name and draft.settings((), {"timezone": name}):
+        source.report.did("time zone", name)
+        with suppress(ValueError):
+            return ZoneInfo(zone_named(name))
+    return draft.before.timezone
+
+
+def _groups_in(sessions: list[Session]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for chat in filter(None, map(chat_of, sessions)):
+        if chat.is_group:
+            groups.setdefault(f"{chat.app}.{chat.account or 'default'}", []).append(chat.id)
+    return groups
+
+
+def _carry_search_key(source: Source, credentials: Credentials, draft: Draft) -> None:
+    search = source.config["tools"]["web"]["search"]
+    for engine, name in KEY_NAMES.items():
+        node = source.config["plugins"]["entries"][engine]["config"]["webSearch"]["apiKey"]
+        if (search["provider"].value or "brave") == engine:
+            node = node or search["apiKey"]
+            search["provider"].take()
+        if (secret := credentials.secret(node, name)) and secret.value:
+            draft.variable(name, secret.value)
+
+
+def _check_keys(source: Source, roster: Roster, config: Config) -> None:
+    for agent in roster.all:
+        table = config.agents.get(agent.name)
+        provider = config.providers.get(table.model.partition("/")[0].lower()) if table and table.model else None
+        if provider and provider.key_names and not provider.api_key:
+            advice = f"Run: yabby secrets set {provider.key_names[0]}"
+            source.report.left(f"An API key for {provider.name}", "OpenClaw's home has none", advice)

@@ -1,0 +1,105 @@
+"""A value in one of OpenClaw's documents. It notes what was read, so that the rest can be listed as not imported."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from math import isfinite
+from typing import Any
+
+from yabby.core.text import mend
+
+Keys = tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Node:
+    """A value that is missing or of the wrong type reads as empty, and the latter stays unread."""
+
+    value: Any = None
+    keys: Keys = ()
+    expand: Callable[[str], str] = str
+    seen: dict[Keys, bool] = field(default_factory=dict)
+    """True for what was taken whole, and False for what was only opened."""
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __str__(self) -> str:
+        return ".".join(self.keys)
+
+    def __getitem__(self, key: str) -> "Node":
+        if not isinstance(self.value, dict):
+            return self._inner(key, None)
+        self.seen.setdefault(self.keys, False)
+        return self._inner(key, self.value.get(key))
+
+    def _inner(self, key: str, value: Any) -> "Node":
+        return Node(value, (*self.keys, key), self.expand, self.seen)
+
+    def items(self) -> list[tuple[str, "Node"]]:
+        return [(mend(key), self[key]) for key in self.value] if isinstance(self.value, dict) else []
+
+    def each(self) -> list["Node"]:
+        """A single value is a list of one."""
+        if not isinstance(self.value, list):
+            return [self] if self else []
+        self.seen.setdefault(self.keys, False)
+        return [self._inner(str(at), each) for at, each in enumerate(self.value)]
+
+    def take(self) -> Any:
+        self.seen[self.keys] = True
+        return self.value
+
+    def text(self) -> str:
+        return mend(self.expand(str(self.take()))).strip() if type(self.value) in (str, int, float) else ""
+
+    def texts(self) -> list[str]:
+        return [text for each in self.each() if (text := each.text())]
+
+    def flag(self) -> bool | None:
+        if (word := str(self.value).lower() if type(self.value) in (bool, str, int) else "") not in _FLAGS:
+            return None
+        self.take()
+        return _FLAGS[word]
+
+    def number(self) -> float | None:
+        try:
+            number = float(self.expand(str(self.value))) if type(self.value) in (str, int, float) else None
+        except ValueError:
+            return None
+        if number is None or not isfinite(number):
+            return None
+        self.take()
+        return number
+
+    def time(self) -> datetime | None:
+        """From milliseconds or ISO 8601, in UTC unless it says otherwise."""
+        try:
+            if (number := self.number()) is not None:
+                moment = datetime.fromtimestamp(number / 1000, UTC)
+            else:
+                moment = datetime.fromisoformat(self.text().upper())
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, OverflowError, OSError):
+            return None
+        return moment if 1970 <= moment.year < 9999 else None
+
+    def unread(self) -> Iterator["Node"]:
+        if self.value in (None, {}, []) or self.seen.get(self.keys):
+            return
+        if self.keys not in self.seen:
+            yield self
+            return
+        for inner in self.each() if isinstance(self.value, list) else [x for _, x in self.items()]:
+            yield from inner.unread()
+
+
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
+
+def first(*nodes: Node) -> Node:
+    """The one that counts. The others are overridden, and so are not missed."""
+    present = [each for each in nodes if each]
+    for each in present[1:]:
+        each.take()
+    return present[0] if present else nodes[0]

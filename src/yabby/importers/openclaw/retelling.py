@@ -1,0 +1,136 @@
+"""Turns OpenClaw's entries into a journal's events: whole turns, with a result for every call."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime, tzinfo
+
+from yabby.core import instructions, room
+from yabby.core.events import (
+    Compacted,
+    ConversationStarted,
+    Event,
+    MessageReceived,
+    ModelAsked,
+    ModelReplied,
+    NoteAdded,
+    Outcome,
+    Status,
+    ToolFinished,
+    TurnEnded,
+)
+from yabby.core.values import Call, Label, Part, Usage, Words, weakest
+from yabby.core.waking import stamp
+from yabby.importers.openclaw.envelopes import Said, text_of
+from yabby.importers.openclaw.node import Node
+
+_NO_RESULT = "OpenClaw recorded no result for this call."
+_NO_START = "What led to the next reply was not imported."
+_NO_REPLY = "That got no reply at the time. Do not act on it unless it is asked again."
+_NO_SUMMARY = "The earlier messages are left out here."
+
+
+class Retelling:
+    """What one of yabby's sessions gets. In a `public` one the model gets only words: its tools saw private things."""
+
+    def __init__(self, public: bool, zone: tzinfo, mask: Callable[[str], str]) -> None:
+        self._public, self._zone, self._mask = public, zone, mask
+        self.events: list[tuple[datetime, Event]] = []
+        self.messages = self.hidden_calls = 0
+        self.is_continuation = False
+        """Its first events go on from what an earlier import brought."""
+        self._open: dict[str, str] = {}
+        self._label, self._start, self._in_turn, self._is_owed = Label.OWNER, 0, False, False
+        self._has_input, self._last_words = False, ""
+
+    def _add(self, at: datetime, event: Event) -> None:
+        self.events.append((max(at, self.events[-1][0]) if self.events else at, event))
+        self._label = weakest([self._label, event.label])
+
+    def go_on(self) -> None:
+        self.is_continuation, self._label, self._has_input = True, Label.UNTRUSTED, True
+
+    def reset(self, at: datetime) -> None:
+        self.end_turn()
+        if self.events or self.is_continuation:
+            self._add(at, ConversationStarted())
+        self._label, self._start, self._has_input = Label.OWNER, len(self.events), False
+
+    def compact(self, at: datetime, summary: str | None) -> None:
+        """It comes before the first message that was kept, so none need be named."""
+        self.end_turn()
+        said = instructions.in_force([event for _, event in self.events[self._start :]])
+        kept, _ = instructions.within(said, room.instruction_tokens(room.LARGEST_WINDOW))
+        text, self._start = self._mask(summary) if summary and not self._public else _NO_SUMMARY, len(self.events)
+        facts = {"kept": (), "links": (), "chosen_model": None, "usage": Usage(), "label": Label.UNTRUSTED}
+        self._add(at, Compacted.model_validate({"summary": text, "instructions": tuple(kept), **facts}))
+        self._has_input = True
+
+    def message(self, at: datetime, said: Said, is_owners: bool) -> None:
+        self.end_turn()
+        is_trusted = is_owners and not (said.is_mixed or said.is_routine)
+        sender = "your owner" if is_owners else f"“{' '.join((said.name or said.sender).split())[:60]}”"
+        sender = "a chat in OpenClaw" if sender == "“”" or (is_owners and not is_trusted) else sender
+        message = MessageReceived(
+            text=self._mask(said.text) or "(no text)",
+            local_time=stamp(at.astimezone(self._zone)),
+            sender="OpenClaw" if said.is_routine else "" if is_trusted and not self._public else self._mask(sender),
+            label=Label.OWNER if is_trusted else Label.UNTRUSTED,
+        )
+        self._add(at, message)
+        self.note(at, said.context)
+        self.messages += 1
+        self._in_turn = self._is_owed = self._has_input = True
+        self._last_words = ""
+
+    def note(self, at: datetime, text: str) -> None:
+        if text and not self._public:
+            self._add(at, NoteAdded(text=self._mask(text), label=Label.UNTRUSTED))
+        elif text:
+            self._label = Label.UNTRUSTED
+
+    def reply(self, at: datetime, message: Node) -> None:
+        words = self._mask(text_of(message["content"]))
+        blocks = [x for x in message["content"].each() if x["type"].text() in ("toolCall", "toolUse", "tool_use")]
+        if self._public and blocks:
+            self.hidden_calls, self._label, blocks = self.hidden_calls + len(blocks), Label.UNTRUSTED, []
+        if not blocks and words in ("", self._last_words):  # OpenClaw mirrors what it has sent
+            return
+        self._close_calls()
+        if not self._has_input:
+            self._add(at, NoteAdded(text=_NO_START, label=Label.UNTRUSTED))
+        calls = []
+        for block in blocks:
+            given = (block["arguments"] or block["input"]).value or {}
+            arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+            calls.append(call := Call(name=block["name"].text() or "unnamed", arguments=self._mask(arguments)))
+            key = block["id"].text()
+            self._open[call.id if key in self._open else key] = call.id
+        # Under its plain name, a model would be sent these replies as its own, and miss their signatures.
+        model = f"{message['provider'].text()}/{message['model'].text()} in OpenClaw".removeprefix("/").strip()
+        self._add(at, ModelAsked(model=model))
+        parts: tuple[Part, ...] = (*([Words(text=words)] if words else []), *calls)
+        self._add(at, ModelReplied(model=model, parts=parts, label=self._label))
+        self.messages += bool(words)
+        self._in_turn, self._is_owed, self._has_input, self._last_words = True, False, True, words
+
+    def result(self, at: datetime, message: Node) -> None:
+        text = self._mask(text_of(message["content"]))
+        if call := self._open.pop(message["toolCallId"].text() or message["toolUseId"].text(), None):
+            outcome = Outcome.ERROR if message["isError"].flag() else Outcome.OK
+            self._add(at, ToolFinished(call_id=call, outcome=outcome, text=text, label=Label.UNTRUSTED))
+        else:
+            self.note(at, text)
+
+    def _close_calls(self) -> None:
+        for call in self._open.values():
+            lost = ToolFinished(call_id=call, outcome=Outcome.INTERRUPTED, text=_NO_RESULT, label=Label.UNTRUSTED)
+            self._add(self.events[-1][0], lost)
+        self._open = {}
+
+    def end_turn(self, is_last: bool = False) -> None:
+        self._close_calls()
+        if self._is_owed and is_last:
+            self._add(self.events[-1][0], NoteAdded(text=_NO_REPLY, label=Label.OWNER))
+        if self._in_turn:
+            self._add(self.events[-1][0], TurnEnded(status=Status.DONE))
+        self._in_turn = self._is_owed = False

@@ -1,0 +1,64 @@
+"""OpenClaw's agents, in either spelling: their ids, here and there, and their folders."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.app.home import MAIN
+from yabby.importers.draft import table_name
+from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.source import Source
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    """In OpenClaw."""
+    name: str
+    """In yabby."""
+    own: Node
+    workspace: Path
+    folder: Path
+    """It holds its model logins and its database."""
+    sessions: Path
+
+    @property
+    def database(self) -> Path:
+        return self.folder / "openclaw-agent.sqlite"
+
+
+class Roster:
+    def __init__(self, source: Source) -> None:
+        self._source, section = source, source.config["agents"]
+        self.defaults = section["defaults"]
+        entries: dict[str, Node] = {}
+        for key, node in [*section["entries"].items(), *((x["id"].text(), x) for x in section["list"].each())]:
+            if key and isinstance(node.value, dict):
+                entries.setdefault(table_name(key), node)
+                node["id"].take()
+        entries = entries or {MAIN: Node()}
+        chosen = [key for key, node in entries.items() if node["default"].flag()]
+        chosen += [self.defaults["systemAgent"]["agentId"].text().lower(), MAIN, *entries]
+        default = next(each for each in chosen if each in entries)
+        renamed = {} if MAIN in entries else {default: MAIN}
+        if renamed:
+            source.report.notes.append(f"The agent {default} is called main in yabby, as the default agent always is.")
+        self._agents = {x: self._agent(x, renamed.get(x, x), node, x == default) for x, node in entries.items()}
+        self.default = self._agents[default]
+        self.all = sorted(self._agents.values(), key=lambda each: each is not self.default)
+
+    def _agent(self, key: str, name: str, own: Node, is_default: bool) -> Agent:
+        source, root = self._source, self._source.root
+        usual = source.path(self.defaults["workspace"].text() or "workspace")
+        guesses = [usual, root / f"workspace-{key}"] if is_default else [root / f"workspace-{key}", usual / key]
+        guesses += [usual] * (key == MAIN and not self.defaults["workspace"])
+        workspace = next((each for each in guesses if each.is_dir()), guesses[0])
+        workspace = source.path(own["workspace"].text()) if own["workspace"].text() else workspace
+        folder = source.path(own["agentDir"].text() or f"agents/{key}/agent")
+        store = source.config["session"]["store"].text().replace("{agentId}", key)
+        sessions = source.path(store or f"agents/{key}/sessions/sessions.json")
+        source.used.update([workspace, folder, sessions])
+        return Agent(key, name, own, workspace, folder, sessions)
+
+    def named(self, key: str) -> Agent | None:
+        """No name means the default one."""
+        return self._agents.get(table_name(key or MAIN)) if key and key != self.default.name else self.default

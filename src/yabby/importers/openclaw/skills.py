@@ -1,0 +1,94 @@
+"""The skills for all agents, and the settings of every skill. No profile is approved."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from yabby.core.skill_file import same_name
+from yabby.importers.copying import Copier
+from yabby.importers.draft import Draft, variable_name
+from yabby.importers.openclaw.credentials import Credentials
+from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.roster import Agent, Roster
+from yabby.importers.openclaw.source import Source
+from yabby.importers.report import listed
+from yabby.importers.target import Target
+from yabby.workspace.folder import spellings
+from yabby.workspace.skills import Skill, skills_under
+
+_SKILL_KEY = re.compile(r"""\bskillKey["']?\s*:\s*["']?([\w.-]+)""")
+
+
+def other_folders(agent: Agent) -> list[Path]:
+    """Where else OpenClaw found skills of this agent's."""
+    return [each for each in (agent.workspace / ".agents/skills", agent.folder / "workshop-skills") if each.is_dir()]
+
+
+class Skills:
+    def __init__(self, source: Source, roster: Roster) -> None:
+        self._source, self._report = source, source.report
+        named = [source.path(each) for each in source.config["skills"]["load"]["extraDirs"].texts()]
+        self._folders = [each for each in named if each.is_dir()]
+        for each in [x for x in named if x not in self._folders]:
+            self._report.left(f"The skills in {each}", "There is no such folder", "Add theirs to skills.folders.")
+        source.used.update(self._folders)
+        self._own = [source.root / "skills", *(each for each in self._folders if each.is_relative_to(source.root))]
+        roots = [x for each in roster.all for x in (*spellings(each.workspace, "skills"), *other_folders(each))]
+        self.found = [x for root in dict.fromkeys([*roots, *self._own, *self._folders]) for x in skills_under(root)]
+
+    def carry_settings(self, credentials: Credentials, draft: Draft) -> None:
+        if outside := [str(each) for each in self._folders if each not in self._own]:
+            draft.settings(("skills",), {"folders": outside})
+        by_name = {same_name(each.path.parent.name): each for each in self.found}
+        by_name |= {same_name(x): each for each in self.found for x in (each.name, *_keys(each))}
+        absent = []
+        for key, entry in self._source.config["skills"]["entries"].items():
+            skill = by_name.get(same_name(key))
+            name, is_off = same_name(skill.name if skill else key), entry["enabled"].flag() is False
+            absent += [key] * (not skill and not is_off)
+            with self._report.trying(f"The settings of the skill {key}"):
+                fields = _fields(credentials, name, skill, entry)
+                if fields["api_key"] or fields["env"] or (is_off and skill):
+                    is_new = draft.table(("skills", "entries", name), {"enabled": False if is_off else None, **fields})
+                    self._report.did("skill settings", name, is_new)
+        if absent:
+            why = "They are not in this home, so they may have come with OpenClaw"
+            self._report.left(f"The skills {listed(absent)}", why, "Get them with `yabby skills install`.")
+
+    def copy(self, target: Target) -> None:
+        copier = Copier(target, target.home.skills)
+        for folder in [each for each in self._own if each.is_dir()]:
+            copier.folder(folder, folder.name if (folder / "SKILL.md").exists() else "")
+        copier.tell("skills", "those for all agents")
+        for each in self.found:
+            if each.file.problem:
+                self._report.left(
+                    f"Using the skill {self._source.name(each.path)}", each.file.problem, "Mend the copy."
+                )
+        if self.found:
+            self._report.notes.append(
+                "No skill has been approved for a program, a host or a key. `yabby skills list` shows them, and "
+                "`yabby skills approve NAME` lets you look one over."
+            )
+
+
+def _fields(credentials: Credentials, name: str, skill: Skill | None, entry: Node) -> dict[str, Any]:
+    """As `api_key`, a secret is put in by the proxy, and no command sees it."""
+    primary, variables = skill.file.needs.key if skill else "", dict(entry["env"].items())
+    node = entry["apiKey"] or variables.pop(primary, Node())
+    return {
+        "api_key": credentials.secret(node, variable_name("skill", name, "key")),
+        "env": {
+            key: value
+            for key, each in variables.items()
+            if (value := credentials.setting(each, variable_name("skill", name, key), key, doubt=True))
+        },
+    }
+
+
+def _keys(skill: Skill) -> list[str]:
+    with suppress(OSError):
+        if skill.digest:
+            return _SKILL_KEY.findall(skill.path.read_text("utf-8", "replace"))[:1]
+    return []

@@ -1,0 +1,122 @@
+"""An OpenClaw home, which is only ever read: its settings, its variables, its paths and its databases."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from yabby.app.env_file import read_env
+from yabby.core.errors import UsageError
+from yabby.importers.openclaw.config_file import Includes, read_document
+from yabby.importers.openclaw.node import Node
+from yabby.importers.report import Report
+from yabby.store.importing import ForeignDatabase
+
+CONFIG_NAMES = ("openclaw.json", "clawdbot.json", "moltbot.json")
+STATE = "state/openclaw.sqlite"
+VARIABLE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)\}")
+OLD_HOME = r"\.(?:openclaw|clawdbot|moltbot)"
+
+_UNDER_A_HOME = re.compile(rf"(?:~|\$\{{?HOME\}}?|/|[A-Za-z]:)(?:.*?/)??{OLD_HOME}(-[\w-]+)?(?:/+(.*))?")
+_DAMAGED = "Stop OpenClaw, run `openclaw doctor`, and import again."
+
+
+class Source:
+    def __init__(
+        self, folder: str, environment: Mapping[str, str], report: Report, scratch: Path, exits: ExitStack
+    ) -> None:
+        """`scratch` takes the copies of its databases, and `exits` closes them."""
+        self._environment, self.report, self._scratch, self._exits = environment, report, scratch, exits
+        self._databases: dict[Path, ForeignDatabase | None] = {}
+        root = Path(os.path.abspath(self._from_home(folder)))
+        self.root = Path(os.path.realpath(root.parent if root.name in CONFIG_NAMES else root))
+        file = next((self.root / each for each in CONFIG_NAMES if os.path.lexists(self.root / each)), None)
+        if not (file or (self.root / "workspace").is_dir() or (self.root / STATE).exists()):
+            cause = "has no openclaw.json and no workspace" if self.root.is_dir() else "is not a folder"
+            raise UsageError(f"{self.root} {cause}. Name OpenClaw's home, which is usually ~/.openclaw.")
+        includes = Includes(self.root, self.path, report)
+        document = includes.read(file) if file else {}
+        if not isinstance(document, dict):
+            raise UsageError(f"{file} must hold an object, in {{ }}.")
+        self.used: set[Path] = set(includes.files)
+        """Files and folders that the settings name, and that were read."""
+        self.expanded: set[str] = set()
+        self.variables: dict[str, str] = {}
+        self.config = Node(document, (), self.expand)
+        self._read_variables()
+
+    def _read_variables(self) -> None:
+        env = self.config["env"]
+        for name, node in [*env["vars"].items(), *env.items()]:
+            if value := node.text():
+                self.variables.setdefault(name.upper(), value)
+        with self.report.trying(".env"):
+            warnings: list[str] = []
+            if (path := self.root / ".env").is_file():
+                self.variables |= {name: value for name, value in read_env(path, warnings).items() if value}
+            self.report.notes += warnings
+
+    def variable(self, name: str) -> str | None:
+        return self._environment.get(name, "").strip() or self.variables.get(name)
+
+    def expand(self, text: str) -> str:
+        def value(found: re.Match[str]) -> str:
+            if found[1]:
+                return found[0][1:]
+            self.expanded.add(found[2])
+            return self.variable(found[2]) or found[0]
+
+        return VARIABLE.sub(value, text)
+
+    def unset_in(self, text: str) -> list[str]:
+        return [name for escaped, name in VARIABLE.findall(text) if not escaped and not self.variable(name)]
+
+    def _from_home(self, text: str) -> str:
+        home = self._environment.get("HOME")
+        return home + text[1:] if home and f"{text}/".startswith("~/") else os.path.expanduser(text)
+
+    def path(self, text: str, beside: Path | None = None) -> Path:
+        """What lay under ~/.openclaw, on whichever computer, now lies in this folder."""
+        plain = Path(os.path.normpath((beside or self.root) / self._from_home(text.replace("\0", ""))))
+        found = _UNDER_A_HOME.fullmatch(text.replace("\\", "/"))
+        is_another_profile = found and found[1] and plain.exists()
+        if not found or is_another_profile or (plain.is_relative_to(self.root) and text.startswith(("/", "~"))):
+            return plain
+        return Path(os.path.normpath(self.root / (found[2] or "")))
+
+    def document(self, path: Path) -> Node:
+        """Empty if it is missing or, which is reported, damaged."""
+        if os.path.lexists(path):
+            with self.report.trying(self.name(path)):
+                return Node(read_document(path))
+        return Node()
+
+    def name(self, path: Path) -> str:
+        return str(path).removeprefix(f"{self.root}/")
+
+    def rows(self, path: Path, table: str, column: str = "", value: str = "") -> Iterator[dict[str, Any]]:
+        """As many as can be read. Any damage is reported."""
+        if path not in self._databases:
+            self._databases[path] = None
+            with self.report.trying(self.name(path), _DAMAGED):
+                if path.is_file():
+                    copy = self._scratch / f"{len(self._databases)}.sqlite"
+                    self._databases[path] = self._exits.enter_context(closing(ForeignDatabase(path, copy)))
+        if database := self._databases[path]:
+            with self.report.trying(f"Part of {table} in {self.name(path)}", _DAMAGED):
+                yield from database.rows(table, column, value)
+
+    def state(self, table: str) -> Iterator[dict[str, Any]]:
+        return self.rows(self.root / STATE, table)
+
+
+def parsed(text: Any) -> Node:
+    """A column or a line that holds a JSON object. Empty if it does not."""
+    try:
+        value = json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return Node()
+    return Node(value if isinstance(value, dict) else None)

@@ -1,0 +1,123 @@
+"""Which tools an agent has. OpenClaw filters them in layers, and yabby has one `allow` and one `deny`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from yabby.importers.openclaw.node import Node, first
+from yabby.importers.openclaw.roster import Agent
+from yabby.importers.openclaw.source import Source
+from yabby.importers.report import listed
+
+# Each of yabby's tools, with the names and groups that govern it in OpenClaw.
+_WRITE, _FETCH = "write group:fs", "web_fetch group:web group:openclaw"
+_GOVERNED = {
+    "read": "read group:fs",
+    "write": _WRITE,
+    "edit": "edit group:fs",
+    "exec": "exec bash group:runtime",
+    "process": "process group:runtime",
+    "web_search": "web_search group:web group:openclaw",
+    "web_fetch": _FETCH,
+    "http": _FETCH,
+    "memory_search": "memory_search group:memory group:openclaw",
+    "remember": _WRITE,
+    "save_skill": _WRITE,
+    "save_tool": _WRITE,
+    "message": "message group:messaging group:openclaw",
+    "mail": "message group:messaging group:openclaw",
+    "sessions_list": "sessions_list group:sessions group:openclaw",
+    "sessions_history": "sessions_history group:sessions group:openclaw",
+    "sessions_spawn": "sessions_spawn group:sessions group:openclaw",
+    "cron": "cron automations group:automation group:openclaw",
+    "wait": "cron automations group:automation group:openclaw",
+    "browser": "browser group:ui group:openclaw",
+    "screen": "computer nodes screen group:nodes group:openclaw",
+    "image_generate": "image_generate group:media group:openclaw",
+    "tts": "tts group:media group:openclaw",
+    "transcribe": "group:media group:openclaw",
+}
+_ALWAYS = ["add_rule"]  # it can only tighten
+_MCP = ["bundle-mcp", "group:plugins"]
+_PROFILES = {
+    "": ["*"],
+    "full": ["*"],
+    "coding": [
+        *(f"group:{x}" for x in ("fs", "runtime", "web", "sessions", "memory")),
+        "cron",
+        "image_generate",
+        *_MCP,
+    ],
+    "messaging": ["group:messaging", "group:sessions", *_MCP],
+    "minimal": [],
+}
+
+
+@dataclass(frozen=True)
+class Policy:
+    allow: list[str] | None
+    deny: list[str] | None
+    asks_before_commands: bool
+
+
+def _matches(names: Iterable[str], patterns: Sequence[str]) -> bool:
+    """A pattern such as `*web*` is for tools, and not for the groups' names."""
+    return any(y in (x, "*") or (not x.startswith("group:") and fnmatchcase(x, y)) for x in names for y in patterns)
+
+
+def _words(node: Node) -> list[str]:
+    return [each.lower() for each in node.texts()]
+
+
+def policy_of(
+    source: Source, agent: Agent, defaults: Node, models: Sequence[str], servers: dict[str, list[str]]
+) -> Policy:
+    """`models` are the agent's, as OpenClaw names them. `servers` has the hidden tools of each MCP server."""
+    shared, own = source.config["tools"], agent.own["tools"]
+    layers, profiles = [shared, own], [own["profile"].text() or shared["profile"].text()]
+    shared["profile"].take()
+    for key, layer in [*shared["byProvider"].items(), *own["byProvider"].items()]:
+        if any(f"{each}/".lower().startswith(f"{key.lower()}/") for each in models):
+            layers.append(layer)
+            profiles.append(layer["profile"].text())
+            source.report.notes.append(f"{layer} now limits the agent {agent.name} on all of its models.")
+    denied = _switched_off(source)
+    if (agent.own["sandbox"]["mode"].text() or defaults["sandbox"]["mode"].text()) == "all":
+        layers.append(first(own["sandbox"]["tools"], shared["sandbox"]["tools"]))
+        access = agent.own["sandbox"]["workspaceAccess"].text() or defaults["sandbox"]["workspaceAccess"].text()
+        if access in ("ro", "none"):
+            denied += ["write", "edit", "group:runtime", *["read"] * (access == "none")]
+            source.report.notes.append(
+                f"The sandbox of {agent.name} kept it from changing its workspace, and yabby's does not. So the "
+                f"tools that could are in agents.{agent.name}.deny."
+            )
+    commands = {own["exec"][x].text() or shared["exec"][x].text() for x in ("security", "mode", "ask")}
+    denied += ["group:runtime"] * ("deny" in commands) + [x for each in layers for x in _words(each["deny"])]
+    also = [x for each in layers for x in _words(each["alsoAllow"])]
+    if odd := [each for each in profiles if each.lower() not in _PROFILES]:
+        advice = f"Add its tools to agents.{agent.name}.allow."
+        source.report.left(f"The tool profile {listed(odd)}", "It is unknown, and so allows nothing", advice)
+    lists = [[*_PROFILES.get(each.lower(), []), *also] for each in profiles]
+    lists += [[*allowed, *_words(each["alsoAllow"])] for each in layers if (allowed := _words(each["allow"]))]
+    lists = [each for each in lists if "*" not in each]
+
+    tools = {name: names.split() for name, names in _GOVERNED.items()}
+    tools |= {f"{name}__*": [f"{name}__*", *_MCP] for name in servers}
+    named = [*denied, *(x for each in lists for x in each)]
+    singles = [x for x in dict.fromkeys(named) if x.partition("__")[0] in servers and "__" in x and x not in tools]
+    deny = [name for name, names in tools.items() if _matches(names, denied)] + [x for x in singles if x in denied]
+    deny += [f"{name}__{each}" for name, hidden in servers.items() for each in hidden]
+    deny += [x for x in denied if servers and "*" in x and x not in deny]  # it may be meant for some server's tools
+    tools |= {each: [each, *_MCP] for each in singles}
+    allow = [x for x, names in tools.items() if x not in deny and all(_matches(names, each) for each in lists)]
+    spelled = [*denied, *also, *(x for each in layers for x in _words(each["allow"]))]
+    if strange := [x for x in spelled if not any(_matches(names, [x]) for names in tools.values())]:
+        why = "yabby has no such tools"
+        source.report.left(f"{listed(strange)}, in the tools of {agent.name}", why, "An MCP server may have the like.")
+    return Policy([*allow, *_ALWAYS] if lists else None, deny or None, bool(commands & {"allowlist", "ask", "always"}))
+
+
+def _switched_off(source: Source) -> list[str]:
+    config, web = source.config, source.config["tools"]["web"]
+    switches = {"web_search": web["search"], "web_fetch": web["fetch"], "browser": config["browser"]}
+    return [name for name, node in switches.items() if node["enabled"].flag() is False]

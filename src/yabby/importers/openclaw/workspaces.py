@@ -1,0 +1,103 @@
+"""Each agent's files, with its heartbeat's text and its name where OpenClaw kept those elsewhere."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from yabby.app.config import Config
+from yabby.core.errors import UsageError
+from yabby.importers.copying import Copier
+from yabby.importers.openclaw.config_file import read_text
+from yabby.importers.openclaw.heartbeat import Heartbeats
+from yabby.importers.openclaw.roster import Agent, Roster
+from yabby.importers.openclaw.skills import other_folders
+from yabby.importers.openclaw.source import OLD_HOME, Source
+from yabby.importers.report import LeftOutError, listed
+from yabby.importers.target import Target
+from yabby.workspace.folder import SELF_FILES, has_self_name, is_note, spellings
+
+_UNUSED = {
+    "BOOT.md": "yabby runs nothing at its start. Make a job of it with `yabby cron create`.",
+    "BOOTSTRAP.md": "yabby does not read it. Put what you want of it in AGENTS.md.",
+}
+
+
+def copy_workspaces(source: Source, roster: Roster, beats: Heartbeats, config: Config, target: Target) -> None:
+    done: set[Path] = set()
+    for agent in roster.all:
+        if not (place := config.workspaces.get(agent.name)):
+            continue
+        copier = Copier(target, place, is_workspace=True)
+        if copier.root in done and not beats.scratch(agent):
+            continue
+        with source.report.trying(f"The workspace of {agent.name}, {agent.workspace}"):
+            if copier.root.is_relative_to(source.root) or copier.root == Path(os.path.realpath(agent.workspace)):
+                raise LeftOutError("yabby's settings already name a folder of OpenClaw's for it", "Nothing is needed.")
+            _copy(source, agent, beats, copier, target, with_files=copier.root not in done)
+        done.add(copier.root)
+        copier.tell("workspace", f"{agent.name}, in {place}")
+
+
+def _copy(source: Source, agent: Agent, beats: Heartbeats, copier: Copier, target: Target, with_files: bool) -> None:
+    folder, report = Path(os.path.realpath(agent.workspace)), source.report
+    skip = _write_heartbeat(source, agent, beats, copier)
+    if not with_files:
+        return
+    _write_identity(agent, copier)
+    if not folder.is_dir():
+        if agent.own["workspace"] or agent.name == "main":
+            raise LeftOutError("There is no such folder", "Put it there, and import again.")
+        return
+    if not folder.is_relative_to(source.root):
+        report.notes.append(f"The workspace of {agent.name} is copied from {folder}, outside OpenClaw's home.")
+    if source.root.is_relative_to(folder) or target.home.root.is_relative_to(folder):
+        skip += [each for each in os.listdir(folder) if not (has_self_name(each) or is_note(f"{each}/"))]
+        why = "It holds a whole home with its secrets, so only the agent's own files, notes and skills came"
+        report.left(f"The rest of {folder}", why, f"Lend the folders that it needs in agents.{agent.name}.folders.")
+    copier.folder(folder, skip=[*skip, ".agents/skills"])
+    taken = {x.name for each in spellings(folder, "skills") if each.is_dir() for x in each.iterdir()}
+    for each in other_folders(agent):
+        if each.is_relative_to(agent.workspace) and not Path(os.path.realpath(each)).is_relative_to(folder):
+            report.left(str(each), "It is a link that leads out of the workspace", "Add it to skills.folders.")
+            continue
+        copier.folder(each, "skills", skip=taken)
+        if hidden := sorted(taken.intersection(names := os.listdir(each))):
+            report.left(f"{listed(hidden)} in {each}", "Other skills of those names come first", "Copy any by hand.")
+        taken.update(names)
+    for name, advice in _UNUSED.items():
+        if spellings(folder, name):
+            report.notes.append(f"{name} of {agent.name} is copied, but {advice}")
+    if stale := [x.name for name in SELF_FILES for x in spellings(folder, name) if re.search(OLD_HOME, _text(x))]:
+        report.notes.append(f"Paths in OpenClaw's home are named in {listed(stale)} of {agent.name}. Update them.")
+
+
+def _write_heartbeat(source: Source, agent: Agent, beats: Heartbeats, copier: Copier) -> list[str]:
+    """Returns the files that it stands in for."""
+    scratch, prompt, files = beats.scratch(agent), beats.prompt(agent), spellings(agent.workspace, "HEARTBEAT.md")
+    if scratch is None and not prompt:
+        return []
+    old = _text(files[0]) if files else ""
+    if scratch is not None and old.strip() not in ("", scratch.strip()):
+        why = "OpenClaw had gone over to a newer text in its database, which is used"
+        source.report.left(source.name(files[0]), why, "Add what you still want of it to HEARTBEAT.md.")
+    text = old if scratch is None else scratch
+    text = f"{prompt}\n\n{text}" if prompt else text
+    copier.text("HEARTBEAT.md", text, f"The heartbeat's text of {agent.name}")
+    return [each.name for each in files if scratch is not None or old]
+
+
+def _write_identity(agent: Agent, copier: Copier) -> None:
+    facts = {key: agent.own["identity"][key].text() for key in ("name", "emoji", "theme")}
+    facts["name"] = facts["name"] or agent.own["name"].text()
+    agent.own["name"].take()
+    lines = [f"- {key.title()}: {' '.join(x.split())}\n" for key, x in facts.items() if x and x != agent.id]
+    if lines and not spellings(agent.workspace, "IDENTITY.md"):
+        copier.text("IDENTITY.md", "".join(["# Identity\n\n", *lines]), f"The identity of {agent.name}")
+
+
+def _text(path: Path) -> str:
+    """A link is not followed."""
+    with suppress(UsageError):
+        return "" if path.is_symlink() else read_text(path)
+    return ""

@@ -1,0 +1,73 @@
+"""What an import did, and what it left for the owner to do."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from yabby.core.errors import YabbyError
+
+AGAIN = "Mend that, and import again."
+
+
+class Item(NamedTuple):
+    kind: str
+    what: str
+
+
+class Omission(NamedTuple):
+    what: str
+    why: str
+    advice: str
+
+
+class LeftOutError(YabbyError):
+    def __init__(self, why: str, advice: str = AGAIN) -> None:
+        super().__init__(why)
+        self.advice = advice
+
+
+@dataclass
+class Report:
+    imported: list[Item] = field(default_factory=list)
+    already_there: list[Item] = field(default_factory=list)
+    not_imported: list[Omission] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def did(self, kind: str, what: str, is_new: bool = True) -> None:
+        (self.imported if is_new else self.already_there).append(Item(kind, what))
+
+    def left(self, what: str, why: str, advice: str = AGAIN) -> None:
+        self.not_imported.append(Omission(what, f"{why.rstrip('.')}.", advice))
+
+    @contextmanager
+    def trying(self, what: str, advice: str = AGAIN) -> Iterator[None]:
+        """One damaged thing does not stop the rest."""
+        try:
+            yield
+        except (YabbyError, OSError, ValueError, OverflowError, RecursionError) as error:
+            self.left(what, getattr(error, "strerror", None) or str(error), getattr(error, "advice", advice))
+
+    def masked(self, mask: Callable[[str], str]) -> "Report":
+        return Report(
+            [Item(*map(mask, each)) for each in self.imported],
+            [Item(*map(mask, each)) for each in self.already_there],
+            [Omission(*map(mask, each)) for each in dict.fromkeys(self.not_imported)],
+            [mask(each) for each in dict.fromkeys(self.notes)],
+        )
+
+    def fields(self) -> dict[str, object]:
+        return {
+            "imported": [each._asdict() for each in self.imported],
+            "already_there": [each._asdict() for each in self.already_there],
+            "not_imported": [each._asdict() for each in self.not_imported],
+            "notes": self.notes,
+        }
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names))

@@ -1,0 +1,60 @@
+"""The home that an import writes to. A dry run does the same work on a scratch copy of its database."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+
+from yabby.app.home import Home
+from yabby.core.errors import YabbyError
+from yabby.core.protocols import Clock
+from yabby.importers.report import Report
+from yabby.store.importing import Intake, copy_unopened
+
+
+@dataclass
+class Target:
+    home: Home
+    environment: Mapping[str, str]
+    clock: Clock
+    store: Intake
+    dry_run: bool
+    report: Report
+    marks: set[str]
+    _unsaved: set[str] = field(default_factory=set)
+
+    def was_imported(self, *name: str) -> bool:
+        """By an earlier run."""
+        return fingerprint(*name) in self.marks
+
+    def mark(self, *name: str) -> None:
+        """It counts from the next `save_marks`."""
+        self._unsaved.add(fingerprint(*name))
+
+    def save_marks(self) -> None:
+        with self.store.transaction():
+            self.store.mark(self._unsaved)
+        self._unsaved = set()
+
+
+def fingerprint(*name: str) -> str:
+    """Marks outlast "forget that", so they hold no name."""
+    return sha256(ascii(name).encode()).hexdigest()[:24]
+
+
+@contextmanager
+def opened(
+    environment: Mapping[str, str], clock: Clock, dry_run: bool, report: Report, scratch: Path
+) -> Iterator[Target]:
+    home = Home.of(environment)
+    database = scratch / "state.db" if dry_run else home.database
+    try:
+        if not dry_run:
+            home.create()
+        elif home.database.exists():
+            copy_unopened(home.database, database)
+    except OSError as error:
+        raise YabbyError(f"{home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
+    with closing(Intake(database, clock)) as store:
+        yield Target(home, environment, clock, store, dry_run, report, store.marks())
