@@ -1,0 +1,329 @@
+"""What becomes of openclaw.json."""
+
+import pytest
+
+import openclaws
+from openclaws import BOT_TOKEN, CLUB, FRIEND, OWNER, STATE, TELEGRAM, agent, both_generations, user
+from yabby.importers.openclaw import tool_policy
+from yabby.tools import BUILT_IN
+
+claw = openclaws.claw
+LAB = {"baseUrl": "https://lab.example/v1", "api": "openai-completions"}
+
+
+def telegram(**keys):
+    return {**TELEGRAM, "channels": {"telegram": {**TELEGRAM["channels"]["telegram"], **keys}}}
+
+
+def account(claw, kind="telegram", name="default"):
+    return claw.loaded.settings.channels[kind][name]
+
+
+def test_json5_includes_and_variables(claw):
+    names = "'a.json5', 'parts/b.json5', '../out.json', 'a2.json'"
+    text = "// mine\r\n{agents: {$include: [" + names + "], defaults: {model: '${M}'},},}"
+    claw.afresh().put("openclaw.json", f"\ufeff{text}")
+    claw.put("a.json5", "{defaults: {model: 'openai/x', userTimezone: 'UTC'}, list: [{id: 'main'}]}")
+    claw.put("parts/b.json5", "{$include: 'c.json5', list: [{id: 'Work', skills: ['$${KEPT}']}]}")
+    claw.put("parts/c.json5", "{defaults: {userTimezone: 'asia/taipei'}}")
+    claw.put("../out.json", "{list: [{id: 'outsider'}]}")
+    claw.put("a2.json", "{$include: 'a2.json'}")
+    claw.put(".env", "\ufeffexport M=google/flash\r\n")
+    claw.move()
+    loaded = claw.loaded
+    assert (str(loaded.timezone), list(loaded.agents)) == ("Asia/Taipei", ["main", "work"])
+    assert (loaded.agents["work"].model, loaded.agents["work"].skills) == ("gemini/flash", ["${KEPT}"])
+    assert "leads out" in claw.left("out.json")
+    assert "includes itself" in claw.left("a2.json")
+
+
+def test_the_default_agent_becomes_main_and_agents_can_share_a_workspace(home, claw):
+    agents = [{"id": "twin", "workspace": "~/.openclaw/workspace"}, {"id": "otter", "default": True, "name": "Ott"}]
+    claw.configure(agents={"list": agents})
+    claw.move()
+    assert claw.loaded.workspaces == {"main": home.workspace, "twin": home.workspace}
+    assert (home.text("SOUL.md"), home.text("IDENTITY.md")) == ("Be a calm otter.\n", "# Identity\n\n- Name: Ott\n")
+
+
+def test_models(claw):
+    models = [
+        {"id": "big", "contextWindow": 64000, "maxTokens": 900, "cost": {"input": 2, "output": 8, "cacheRead": 0.5}},
+        {"id": "unused", "contextWindow": 4000},
+    ]
+    providers = {
+        "Lab": {**LAB, "apiKey": "invented-lab-key", "models": models, "headers": {"X-Team": "a"}},
+        "local": {"baseUrl": "http://box.example:11434", "api": "ollama"},
+        "relay": {"baseUrl": "https://relay.example/v1", "api": "anthropic-messages"},
+        "cloud": {"baseUrl": "https://cloud.example", "api": "bedrock-converse-stream"},
+    }
+    defaults = {
+        "model": {"primary": "smart", "fallbacks": ["cloud/x", "local/q", "openrouter/a/b"]},
+        "models": {"Lab/big": {"alias": "Smart"}},
+    }
+    entries = {"main": {}, "work": {"model": "relay/c"}}
+    claw.afresh().configure(models={"providers": providers}, agents={"defaults": defaults, "entries": entries})
+    claw.move()
+    main, work = claw.loaded.agents.values()
+    assert (main.model, main.fallbacks) == ("lab/big", ["local-server/q", "openrouter/a/b"])
+    assert (work.model, work.fallbacks) == ("relay/c", [])
+    lab = {"api": "openai-chat", "base_url": LAB["baseUrl"], "context_window": 64000, "max_output_tokens": 900}
+    assert claw.toml["providers"] == {
+        "lab": {**lab, "input_price": 2, "cached_price": 0.5, "output_price": 8, "api_key": "${LAB_API_KEY}"},
+        "local-server": {"api": "openai-chat", "base_url": "http://box.example:11434/v1"},
+        "relay": {"api": "anthropic", "base_url": "https://relay.example"},
+    }
+    assert all(map(claw.left, ("provider cloud", "model cloud/x, of the agent main", "Lab.headers")))
+
+
+@both_generations
+def test_api_keys_come_from_logins_and_subscriptions_do_not(claw):
+    claw.configure(auth={"order": {"google": ["google:b"]}})
+    claw.logins(
+        google_a={"type": "api_key", "provider": "google", "key": "invented-key-a"},
+        google_b={"type": "api_key", "provider": "google", "key": "invented-key-b"},
+        groq_a={"type": "api_key", "provider": "groq", "key": "invented-key-c"},
+        anthropic_me={"type": "oauth", "provider": "anthropic", "access": "invented-access"},
+    )
+    claw.move()
+    keys = [claw.loaded.providers[each].api_key for each in ("gemini", "groq", "anthropic")]
+    assert keys == ["invented-key-b", "invented-key-c", None]
+    assert "OAuth" in claw.left("anthropic:me")
+    assert "one key" in claw.left("google:a")
+    assert "invented" not in str(claw.report) + str(claw.toml)
+
+
+def test_every_kind_of_secret_reference_but_a_program(home, claw):
+    odd = "it's\\a\"key#${X}"
+    keys = {
+        "a": {"source": "env", "id": "A_KEY"},
+        "b": "$A_KEY",
+        "c": {"source": "file", "provider": "disk", "id": "/keys/c~1d"},
+        "d": {"source": "store", "id": "D"},
+        "e": {"source": "exec", "provider": "vault", "id": "e"},
+        "f": "${NOT_SET}",
+    }
+    vault = {"source": "exec", "command": "/usr/bin/touch", "args": [str(home.folder / "ran")]}
+    claw.configure(
+        env={"vars": {"A_KEY": "invented-a-key"}},
+        models={"providers": {name: {**LAB, "apiKey": key} for name, key in keys.items()}},
+        secrets={"providers": {"disk": {"source": "file", "path": "~/.openclaw/s.json"}, "vault": vault}},
+    )
+    claw.put("s.json", {"keys": {"c/d": odd}})
+    claw.insert(STATE, "secret_store_entries", {"scope_kind": "team", "name": "D", "value": "invented-d-key"})
+    claw.move()
+    found = [claw.loaded.providers[each].api_key for each in keys]
+    assert found == ["invented-a-key", "invented-a-key", odd, "invented-d-key", None, None]
+    assert "yabby secrets set E_API_KEY" in claw.left("e.apiKey")
+    assert "yabby secrets set NOT_SET" in claw.left("f.apiKey")
+    assert not (home.folder / "ran").exists()
+    assert (home.root / ".env").stat().st_mode & 0o777 == 0o600
+
+
+def test_the_owners_settings_and_secrets_stay_and_get_no_key_or_guest(home, claw):
+    home.configure(top="# my comment", more='[Channels.telegram.default]\ntoken = "${TELEGRAM_BOT_TOKEN}"')
+    (home.root / ".env").write_text("TELEGRAM_BOT_TOKEN=1:my-own-token\nLAB_API_KEY=my-own-key")
+    providers = {name: {**LAB, "apiKey": "invented-lab-key"} for name in ("mock", "lab")}
+    defaults = {"model": "lab/x", "userTimezone": "UTC", "heartbeat": {"every": "2h"}}
+    claw.configure(**TELEGRAM, models={"providers": providers}, agents={"defaults": defaults})
+    claw.move()
+    loaded = claw.loaded
+    assert (str(loaded.timezone), loaded.agents["main"].model) == ("Asia/Shanghai", "mock/test")
+    assert (loaded.agents["main"].heartbeat, loaded.providers["lab"].api_key) == ("2h", "invented-lab-key")
+    assert (loaded.saved["LAB_API_KEY"], claw.toml["providers"]["mock"]["api_key"]) == ("my-own-key", "${MOCK_KEY}")
+    assert (account(claw).token, account(claw).owners, account(claw).guests) == ("1:my-own-token", [], [])
+    assert "# my comment" in (home.root / "config.toml").read_text()
+    assert all(map(claw.left, ('model = "lab/x"', "[providers.mock]", "[channels.telegram.default]", "timezone")))
+
+
+@pytest.mark.parametrize(
+    ("sections", "own", "has", "lacks"),
+    [
+        ({}, {"deny": ["Bash", "group:web"]}, "read write cron", "exec web_search web_fetch http"),
+        ({}, {"allow": ["read", "sessions_*"]}, "read sessions_list", "write remember exec http mail"),
+        ({"tools": {"profile": "coding"}}, {"alsoAllow": ["tts"]}, "exec cron tts", "browser message"),
+        ({"tools": {"profile": "coding"}}, {"profile": "messaging"}, "message", "read exec"),
+        ({"tools": {"allow": ["read"]}}, {"allow": ["read", "exec"]}, "read", "exec"),
+        ({"tools": {"deny": ["write"]}}, {"allow": ["*"]}, "edit", "write save_skill remember"),
+        ({"tools": {"exec": {"security": "deny"}}, "browser": {"enabled": False}}, {}, "read", "exec process browser"),
+        ({"tools": {"byProvider": {"mock": {"deny": ["automations"]}}}}, {}, "exec", "cron"),
+        ({}, {"profile": "newfangled"}, "add_rule", "read exec"),
+    ],
+)
+def test_an_agent_has_no_tool_that_it_had_not(home, claw, sections, own, has, lacks):
+    claw.configure(**sections, agents={"entries": {"main": {"model": "mock/test", "tools": own}}})
+    claw.move()
+    tools = set(home.session.agent(None).toolbox.tools)
+    assert (set(has.split()) - tools, set(lacks.split()) & tools) == (set(), set())
+    assert home.app.reload() == []
+
+
+def test_each_of_yabbys_tools_has_its_place_in_the_policy():
+    assert {*tool_policy._GOVERNED, *tool_policy._ALWAYS} == {each.name for each in BUILT_IN}
+
+
+def test_limited_commands_ask(claw):
+    claw.configure(tools={"exec": {"security": "allowlist"}})
+    claw.move()
+    assert claw.loaded.settings.approvals.always == ["exec"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "own", "beats"),
+    [
+        (None, None, ["30m", "off"]),
+        ({"every": "15"}, None, ["15m", "15m"]),
+        ({"every": "1h", "agentId": "work"}, None, ["off", "1h"]),
+        ({"every": "1h"}, {"target": "last"}, ["off", "1h"]),
+        ({"every": "0m"}, None, ["off", "off"]),
+        ({"every": "often"}, None, ["off", "off"]),
+        ({"activeHours": {"start": "9:00", "end": "09:00"}}, None, ["off", "off"]),
+    ],
+)
+def test_which_agents_have_a_heartbeat(claw, usual, own, beats):
+    claw.configure(agents={"defaults": {"heartbeat": usual}, "entries": {"main": {}, "work": {"heartbeat": own}}})
+    claw.move()
+    assert [each.heartbeat for each in claw.loaded.agents.values()] == beats
+
+
+def test_a_heartbeats_hours_prompt_and_chat(home, claw):
+    hours = {"start": "09:00", "end": "22:30", "timezone": "Asia/Tokyo"}
+    beat = {"activeHours": hours, "prompt": "Check the nets.", "target": "telegram", "to": CLUB}
+    claw.configure(**TELEGRAM, agents={"defaults": {"heartbeat": beat}})
+    claw.heartbeat("- Tides\n")
+    claw.move()
+    assert claw.loaded.agents["main"].active_hours == "08:00-21:30"
+    assert home.text("HEARTBEAT.md") == "Check the nets.\n\n- Tides\n"
+    assert f"telegram.default:{OWNER}" in claw.left("Where the heartbeat")
+
+
+def test_an_account_of_each_app(claw):
+    person, room = "80351110224678912", "41771983423143937"
+    claw.put("line.txt", "invented-line-token\r\n")
+    claw.put(".env", "DISCORD_BOT_TOKEN=invented-discord-token")
+    channels = {
+        "telegram": {
+            "botToken": BOT_TOKEN,
+            "accounts": {"Shop": {"botToken": "8:invented"}, "old": {"enabled": False}},
+        },
+        "discord": {"dm": {"allowFrom": [int(person)]}, "guilds": {"5": {"channels": {room: {}, "general": {}}}}},
+        "slack": {"botToken": "xoxb-invented", "appToken": "xapp-invented", "channels": {"C01": {"enabled": True}}},
+        "line": {"tokenFile": "~/.openclaw/line.txt", "channelSecret": "invented-line-secret"},
+        "feishu": {"domain": "lark", "appId": "cli_1", "appSecret": "invented-lark", "groupAllowFrom": ["oc_1"]},
+        "whatsapp": {"allowFrom": ["+1 555 010 0001", "+15550100002"]},
+        "signal": {"account": "+15550100003"},
+    }
+    owners = [f"telegram:{OWNER}", person, "slack:user:U01", "line:Uab", "feishu:ou_1", "+15550100001"]
+    claw.configure(channels=channels, commands={"ownerAllowFrom": owners})
+    claw.move()
+    found = {
+        f"{kind}.{name}": (x.token, x.secret or x.app_token, x.owners, x.guests, x.groups)
+        for kind, named in claw.loaded.settings.channels.items()
+        for name, x in named.items()
+    }
+    assert found == {
+        "telegram.default": (BOT_TOKEN, None, [OWNER], [], []),
+        "telegram.shop": ("8:invented", None, [OWNER], [], []),
+        "discord.default": ("invented-discord-token", None, [person], [], [room]),
+        "slack.default": ("xoxb-invented", "xapp-invented", ["U01"], [], ["C01"]),
+        "line.default": ("invented-line-token", "invented-line-secret", ["Uab"], [], []),
+        "lark.default": (None, "invented-lark", ["ou_1"], [], ["oc_1"]),
+        "whatsapp.default": (None, None, ["15550100001"], ["15550100002"], []),
+    }
+    assert "invented" not in str(claw.toml) + str(claw.report)
+    assert all(map(claw.left, ("telegram.old", "general", "channels.signal", "linked device")))
+
+
+@both_generations
+@pytest.mark.parametrize(
+    ("keys", "named", "owners", "guests"),
+    [
+        ({}, [f"tg:{OWNER}"], [OWNER], [FRIEND, "7003"]),
+        ({"allowFrom": ["*", "@sam"], "dmPolicy": "open"}, ["*", "telegram:*"], [], ["7003"]),
+        ({}, [f"discord:{OWNER}"], [], [OWNER, FRIEND, "7003"]),
+        ({}, [], [], [OWNER, FRIEND, "7003"]),
+        ({"allowFrom": [OWNER]}, [], [OWNER], ["7003"]),
+        ({"allowFrom": [OWNER, "*"]}, [], [], [OWNER, "7003"]),
+        ({"dmPolicy": "disabled"}, [f"telegram:{OWNER}"], [], []),
+    ],
+)
+def test_nobody_is_promoted(claw, keys, named, owners, guests):
+    claw.configure(**telegram(**keys) | {"commands": {"ownerAllowFrom": named}})
+    claw.pair("telegram", "7003")
+    claw.move()
+    assert (account(claw).owners, account(claw).guests) == (owners, guests)
+
+
+@pytest.mark.parametrize(
+    ("keys", "groups"),
+    [
+        ({"groupPolicy": "disabled"}, []),
+        ({"groupAllowFrom": [OWNER]}, []),
+        ({"groupAllowFrom": ["*"]}, [CLUB]),
+        ({"groups": {CLUB: {"allowFrom": [OWNER]}, "-2": {"enabled": False}, "-3": {}}}, ["-3"]),
+        ({"groups": {"*": {}}}, ["-4"]),
+    ],
+)
+def test_a_group_whose_limit_cannot_be_kept_is_left_out(claw, keys, groups):
+    claw.configure(**telegram(**keys))
+    claw.session("telegram:group:-4", [user("hi"), agent("Hi.")])
+    claw.move()
+    assert account(claw).groups == groups
+    assert groups == [CLUB] or any("group" in each.what for each in claw.report.not_imported)
+
+
+def test_the_closest_binding_wins(claw):
+    def bind(to, **match):
+        return {"agentId": to, "match": {"channel": "telegram", **match}}
+
+    bindings = [
+        bind("a", accountId="*"),
+        bind("b"),
+        bind("a", peer={"kind": "direct", "id": "*"}),
+        bind("main", peer={"kind": "dm", "id": int(OWNER)}),
+        bind("a", peer={"kind": "group", "id": f"{CLUB}:topic:7"}),
+        bind("gone"),
+    ]
+    sections = telegram(accounts={"shop": {"botToken": "8:invented"}})
+    claw.configure(**sections, bindings=bindings, agents={"entries": {"main": {}, "a": {}, "b": {}}})
+    claw.move()
+    assert (account(claw).agent, account(claw).chats) == ("b", {OWNER: "main", FRIEND: "a", f"{CLUB}:7": "a"})
+    assert (account(claw, name="shop").agent, account(claw, name="shop").chats) == ("a", {})
+    assert claw.left("binding of gone")
+
+
+def test_mcp_servers_keep_their_secrets_out_of_the_settings(claw):
+    arguments = [
+        "~/.openclaw/db.js",
+        "--token",
+        "invented1",
+        "--api-key=invented2",
+        "pg://u:invented3@db/x",
+        "-v",
+        "a b",
+    ]
+    env = {"LEVEL": "debug", "ODD": "invented-4", "PORT": 80}
+    servers = {
+        "My DB": {"command": "node", "args": arguments, "env": env, "toolFilter": {"exclude": ["drop_*"]}},
+        "web": {"url": "https://m.example/mcp?key=invented5", "headers": {"Authorization": "Bearer invented6"}},
+        "few": {"command": "few", "toolFilter": {"include": ["look"]}},
+        "stream": {"url": "https://m.example/sse", "transport": "sse"},
+        "broken": {"args": ["x"]},
+    }
+    claw.configure(mcp={"servers": servers})
+    claw.move()
+    db, web, few, stream = claw.loaded.settings.mcp.values()
+    assert (db.args, db.env) == ([str(claw.root / "db.js"), *arguments[1:]], {**env, "PORT": "80"})
+    assert (web.url, web.headers) == (servers["web"]["url"], servers["web"]["headers"])
+    assert [each.enabled for each in (db, web, few, stream)] == [True, True, False, False]
+    assert claw.loaded.agents["main"].deny == ["my-db__drop_*"]
+    assert "invented" not in str(claw.toml) + str(claw.report)
+    assert "a command or a url" in claw.left("server broken")
+
+
+def test_no_key_is_dropped_in_silence(claw):
+    sections = telegram(historyLimit=5, groups={CLUB: {"requireMention": False}})
+    claw.configure(**sections, talk={"voice": "x"}, agents={"entries": {"main": {"tools": 7, "humanDelay": 1}}})
+    claw.put("canvas/index.html", "hi")
+    claw.move()
+    keys = ("talk", "main.tools", "main.humanDelay", "telegram.historyLimit", "requireMention", "canvas")
+    assert all(map(claw.left, keys))
