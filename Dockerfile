@@ -46,6 +46,5 @@ EXPOSE 18800
 HEALTHCHECK --interval=60s --timeout=10s --start-period=60s \
     CMD ["curl", "--fail", "--silent", "--noproxy", "*", "http://127.0.0.1:18800/health"]
 
-# A published port does not reach the container's own loopback. With broken settings the first command fails, and the
-# gateway starts on the last good ones.
-CMD ["sh", "-c", "yabby config set gateway.host 0.0.0.0; exec yabby gateway --port 18800"]
+# A published port does not reach the container's own loopback.
+CMD ["yabby", "gateway", "--host=0.0.0.0", "--port=18800"]

@@ -96,7 +96,7 @@ def test_the_container_keeps_its_home_and_is_reached_only_from_this_computer():
     gateway = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]["gateway"]
     port = GatewayTable().port
     assert gateway["ports"] == [f"127.0.0.1:{port}:{port}"]
-    assert set(re.findall(r"(?:EXPOSE |--port |127\.0\.0\.1:)(\d+)", dockerfile)) == {str(port)}
+    assert set(re.findall(r"(?:EXPOSE |--port=|127\.0\.0\.1:)(\d+)", dockerfile)) == {str(port)}
     assert re.findall(r"^USER (\w+)", dockerfile, re.M) == ["yabby"]
     assert {each.partition(":")[2] for each in gateway["volumes"]} == {"/home/yabby/.yabby", "/home/yabby/.cache"}
     assert set(gateway["build"]["args"]) == set(re.findall(r"^ARG (\w+)", dockerfile, re.M))

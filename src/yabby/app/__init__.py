@@ -1,8 +1,23 @@
 """Settings, wiring and the home's lock: what every way in builds on."""
 
-from yabby.app.app import App
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from yabby.app.home import Home
-from yabby.app.session import Session
-from yabby.app.turn import TurnResult
+
+if TYPE_CHECKING:
+    from yabby.app.app import App
+    from yabby.app.result import TurnResult
+    from yabby.app.session import Session
 
 __all__ = ["App", "Home", "Session", "TurnResult"]
+
+_MODULES = {"App": "app", "Session": "session", "TurnResult": "result"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """These load the whole runtime, which a command that only talks to the gateway does without."""
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from yabby.app import post
 from yabby.app.result import Collector
+from yabby.core.cues import SUB_AGENTS
 from yabby.core.errors import YabbyError
 from yabby.core.events import NoticeGiven, Status
 
 if TYPE_CHECKING:
     from yabby.app.session import Session
 
-SUB_AGENTS = "Sub-agents"
 
 _LOOK_EVERY = 0.2
 """Without a gateway: for a stop or a message from another terminal, which cannot call this one."""

@@ -11,6 +11,7 @@ from yabby.models.media import Hosted
 from yabby.models.pictures import HostedPainter
 from yabby.net import Addresses
 from yabby.net.mail import Account, Server, usual_servers
+from yabby.runtime.toolbox import OnDemand
 from yabby.tools.browser import Options, Window
 from yabby.tools.mail import MailAccount
 from yabby.tools.pictures import SCREEN_IS_OFF, Desktop
@@ -28,11 +29,11 @@ def services(session: "Session", workspace: Workspace) -> dict[type, object]:
     display = now.settings.screen.display or (None if "WAYLAND_DISPLAY" in environment else environment.get("DISPLAY"))
     return {
         Window: session.window.fitted(engine, workspace),
-        Voice: voice(app),
-        Ear: ear(app),
-        Painter: painter(now),
+        Voice: OnDemand(lambda: voice(app)),
+        Ear: OnDemand(lambda: ear(app)),
+        Painter: OnDemand(lambda: painter(now)),
         Desktop: Desktop(now.settings.screen.enabled, display),
-        MailAccount: mail_account(app),
+        MailAccount: OnDemand(lambda: mail_account(app)),
     }
 
 

@@ -1,7 +1,6 @@
 """One conversation with the owner, as any front end uses it. If a gateway runs, its turns run there."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from yabby.app import commands, directory, listening, wiring
 from yabby.app.errands import GREETING, Errand, Follow, Greet, Preview, Resume, Say, Settle, Undo
+from yabby.app.orders import MAX_MESSAGE_CHARACTERS, check_length, folder_from_anywhere, model_from_anywhere
 from yabby.app.remote import Remote
 from yabby.app.tasks import wait_for
 from yabby.app.turn import Collector, Turn, TurnResult
@@ -34,20 +34,6 @@ if TYPE_CHECKING:
 __all__ = ["GREETING", "MAX_MESSAGE_CHARACTERS", "Session", "check_length"]
 
 T = TypeVar("T")
-
-MAX_MESSAGE_CHARACTERS = 1_000_000
-
-
-def check_length(text: str) -> None:
-    if not text.strip():
-        raise UsageError("The message is empty.")
-    if len(text) > MAX_MESSAGE_CHARACTERS:
-        raise UsageError(f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters. Put longer text in a file.")
-
-
-def _from_anywhere(model: str | None) -> str | None:
-    """The gateway has another working directory."""
-    return os.path.abspath(model) if model and model.lower().endswith(".gguf") and os.path.isfile(model) else model
 
 
 class Session:
@@ -124,7 +110,7 @@ class Session:
         `model` and the lent `folders` are for this turn only. If it `stays`, it also waits for its sub-agents.
         """
         check_length(text)
-        errand = Say(text, model=_from_anywhere(model), folders=self.lendable(folders), stays=stays)
+        errand = Say(text, model=model_from_anywhere(model), folders=self.lendable(folders), stays=stays)
         return (await self.run(errand, watcher))[0]
 
     async def follow(self, watcher: Watcher) -> None:
@@ -142,7 +128,7 @@ class Session:
 
     def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
         """The real paths of `folders`. Raises `UsageError` for one that cannot be lent."""
-        paths = [wiring.real_folder(self.app, os.path.abspath(os.path.expanduser(each))) for each in folders]
+        paths = [wiring.real_folder(self.app, folder_from_anywhere(each)) for each in folders]
         if problem := next(filter(None, (wiring.lending_problem(self.app, each) for each in paths)), None):
             raise UsageError(problem)
         return tuple(map(str, paths))
@@ -165,7 +151,7 @@ class Session:
 
     async def preview(self, model: str | None = None, watcher: Watcher | None = None) -> tuple[Request, list[str]]:
         """What the model would get next, and the notices that would come with it."""
-        return (await self.run(Preview(model=_from_anywhere(model)), watcher))[1]
+        return (await self.run(Preview(model=model_from_anywhere(model)), watcher))[1]
 
     async def greet(self, watcher: Watcher | None = None) -> str | None:
         """The opening words of an agent that has no name yet, which cost no model call. Later chats have none."""

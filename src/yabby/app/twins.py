@@ -10,20 +10,16 @@ from yabby.core.kit import Twin
 from yabby.core.script_file import is_script
 from yabby.core.tool import Draft
 from yabby.memory.matching import words_of
-from yabby.memory.terms import is_telling, terms
+from yabby.memory.terms import is_telling, term_set, terms
 
 MOST_SCRIPTS = 300
 """Of the loose ones in a workspace, the shallowest are compared."""
 
 _LONGEST = 50_000
-_FILLER = frozenset(terms("new old my tmp temp test final fixed copy script tool helper run do v py sh"))
-_BOILERPLATE = frozenset(
-    terms(
-        """import def return print main name sys os json open true false none else elif try except args argv str int len
-        usr bin env bash python python3 echo fi esac local const let var function require console log exit eof cat self
-        range path file stdin load set description arguments string integer"""
-    )
-)
+_FILLER = "new old my tmp temp test final fixed copy script tool helper run do v py sh"
+_BOILERPLATE = """import def return print main name sys os json open true false none else elif try except args argv str
+int len usr bin env bash python python3 echo fi esac local const let var function require console log exit eof cat self
+range path file stdin load set description arguments string integer"""
 _SKIPPED = re.compile(r"(?:^|/)(?:\.|node_modules/|venv/|site-packages/)|^(?:skills|tools|inbox)/", re.I)
 
 
@@ -35,8 +31,8 @@ class Print:
 
     @classmethod
     def of(cls, name: str, description: str, text: str) -> "Print":
-        named = frozenset(each for each in words_of(name) if not each.isdecimal()) - _FILLER
-        words = frozenset(filter(_is_word, words_of(text[:_LONGEST]))) - _BOILERPLATE
+        named = frozenset(each for each in words_of(name) if not each.isdecimal()) - term_set(_FILLER)
+        words = frozenset(filter(_is_word, words_of(text[:_LONGEST]))) - term_set(_BOILERPLATE)
         return cls(named, frozenset(filter(is_telling, terms(description))), words)
 
     def likeness(self, other: "Print", is_kept: bool) -> float:

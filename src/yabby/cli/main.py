@@ -20,7 +20,10 @@ from yabby.cli import (
     safety_commands,
     sense_commands,
 )
+from yabby.cli.narrowing import narrowed
 from yabby.cli.options import AgentId, Folders, Json, ModelRef, SessionKey, group
+
+_OBJECTS_PER_COLLECTION = 20_000  # at the usual 700, collections take a fifth of the time that imports do
 
 cli = typer.Typer(
     help="A personal AI agent. With no command, chat with it here.",
@@ -61,9 +64,9 @@ def one_turn(
     as_json: Json = False,
 ) -> None:
     """Run one turn, and print the reply."""
-    from yabby.cli import runner, turn
+    from yabby.cli import saying
 
-    runner.run(lambda app: turn.say(app.session(session, agent), message, model, folders or [], as_json), as_json)
+    saying.run(message, session, agent, model, folders or [], as_json)
 
 
 @cli.command("context")
@@ -140,4 +143,6 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     atexit.register(gc.freeze)  # or Python walks every loaded class once more on its way out
-    cli(prog_name="yabby")
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command, with rich and pygments
+    (narrowed(cli, "".join(sys.argv[1:2])) or cli)(prog_name="yabby")

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from yabby.app import Session
-from yabby.app.listening import SUB_AGENTS
 from yabby.cli.display import Display
 from yabby.cli.output import warn
+from yabby.core.cues import SUB_AGENTS
 from yabby.core.errors import YabbyError
 from yabby.core.events import ApprovalRequested, Event, ModelAsked, NoticeGiven, ToolStarted, TurnEnded, Woke
 from yabby.core.text import one_line

@@ -3,15 +3,16 @@
 import asyncio
 import inspect
 import logging
-import os
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 
 from yabby.app import App
+from yabby.cli.errors import plain_errors
 from yabby.cli.logs import start_logging
-from yabby.cli.output import print_json, warn
-from yabby.core.errors import UsageError, YabbyError
+from yabby.cli.output import warn
+from yabby.core.errors import YabbyError
+
+__all__ = ["Work", "plain_errors", "run"]
 
 Work = Callable[[App], Awaitable[int] | None]
 
@@ -45,18 +46,3 @@ async def _with_app(work: Work, resident: bool) -> int:
         raise YabbyError(f"Something went wrong ({cause}). The details are in {log_file}.") from error
     finally:
         await app.close()
-
-
-@contextmanager
-def plain_errors(as_json: bool = False) -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:  # as in `yabby sessions history main | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(0)
-    except (YabbyError, OSError, KeyboardInterrupt) as error:
-        message = str(error) or "Stopped."
-        warn(message)
-        if as_json:
-            print_json({"status": "failed", "error": message})
-        sys.exit(2 if isinstance(error, UsageError) else 1)

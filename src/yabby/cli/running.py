@@ -1,6 +1,7 @@
 """`yabby gateway`, `status`, `stop` and `resume`. With a gateway running, the last three need no settings."""
 
 import asyncio
+import gc
 import logging
 import os
 import resource
@@ -20,7 +21,7 @@ PATIENCE = 20
 log = logging.getLogger(__name__)
 
 
-async def serve(app: App, port: int | None) -> int:
+async def serve(app: App, port: int | None, host: str | None = None) -> int:
     from yabby.gateway import Gateway
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -28,8 +29,11 @@ async def serve(app: App, port: int | None) -> int:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_000 if hard < 0 else min(hard, 10_000)), hard))
 
     async def run() -> None:
-        async with Gateway(app, port).running() as remote:
+        async with (gateway := Gateway(app, port, host=host)).running() as remote:
             log.info("The gateway is listening on %s%s", remote.url, ", and is halted" * app.is_halted)
+            await gateway.dispatcher.is_open.wait()
+            gc.collect()
+            gc.freeze()  # or a full collection walks the libraries too, and holds up some turn for a fifth of a second
             await asyncio.Event().wait()
 
     task = asyncio.create_task(run())

@@ -1,19 +1,28 @@
 """Commands that run one turn and exit."""
 
 import asyncio
-import os
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 
 from yabby.app import App, Session, TurnResult
-from yabby.app.session import MAX_MESSAGE_CHARACTERS
 from yabby.cli.display import Display
 from yabby.cli.output import out, print_json, warn
+from yabby.cli.saying import EXIT, show_result, tell_how_to_answer, text_of
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.events import Answer, Status
 
-EXIT = {Status.DONE: 0, Status.WAITING: 0, Status.FAILED: 1, Status.STOPPED: 1, Status.NEEDS_APPROVAL: 3}
+__all__ = [
+    "EXIT",
+    "NEEDS_GATEWAY",
+    "answer",
+    "finish",
+    "list_approvals",
+    "say",
+    "stoppable",
+    "take",
+    "tell_what_is_left",
+]
+
 NEEDS_GATEWAY = "It goes on by itself only while `yabby gateway` runs, or this session's chat is open."
 
 
@@ -31,12 +40,11 @@ async def stoppable(session: Session, turn: Awaitable[TurnResult]) -> TurnResult
 
 
 async def say(session: Session, message: str, model: str | None, folders: list[str], as_json: bool) -> int:
-    data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 4) if message == "-" else os.fsencode(message)
-    try:
-        message = data.decode("utf-8-sig").strip()
-    except UnicodeError:
-        raise UsageError("The message is not UTF-8 text.") from None
-    return await finish(session, lambda display: session.say(message, display, model, folders), as_json)
+    return await take(session, text_of(message), model, folders, as_json)
+
+
+async def take(session: Session, text: str, model: str | None, folders: list[str], as_json: bool) -> int:
+    return await finish(session, lambda display: session.say(text, display, model, folders), as_json)
 
 
 async def answer(app: App, approval: str, given: str, as_json: bool) -> int:
@@ -54,11 +62,7 @@ async def finish(session: Session, start: Callable[[Display], Awaitable[TurnResu
     with Display(stderr=True, replies=False) as display:
         result = await stoppable(session, start(display))
     await tell_what_is_left(session, result)
-    if as_json:
-        print_json({**vars(result), "usage": result.usage.model_dump()})
-    elif result.reply:
-        out(result.reply)
-    return EXIT[result.status]
+    return show_result({**vars(result), "usage": result.usage.model_dump()}, as_json)
 
 
 async def tell_what_is_left(session: Session, result: TurnResult) -> None:
@@ -69,8 +73,7 @@ async def tell_what_is_left(session: Session, result: TurnResult) -> None:
         result.notices.append(NEEDS_GATEWAY)
         warn(NEEDS_GATEWAY)
     for card in session.approvals() if result.status is Status.NEEDS_APPROVAL else []:
-        wider = " [--task | --always]" if card.grant else ""
-        warn(f"Answer with: yabby approvals approve {card.id}{wider}   or: yabby approvals deny {card.id}")
+        tell_how_to_answer(card.id, bool(card.grant))
 
 
 def list_approvals(app: App, as_json: bool) -> None:

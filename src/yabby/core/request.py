@@ -1,8 +1,8 @@
 """A model request in no provider's format."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from yabby.core.text import estimate_tokens
@@ -77,6 +77,10 @@ class Request:
             sizes[name] = sizes.get(name, 0) + tokens
         return sizes
 
+    @cached_property
+    def size(self) -> int:
+        return sum(tokens for _, tokens in self._sizes())
+
     def _sizes(self) -> Iterator[tuple[str, int]]:
         for section in self.system:
             yield section.name, estimate_tokens(str(section))
@@ -87,7 +91,7 @@ class Request:
 
 
 def tool_tokens(tool: ToolSpec) -> int:
-    return estimate_tokens(json.dumps(tool.model_dump(), ensure_ascii=False, separators=(",", ":")))
+    return estimate_tokens(tool.model_dump_json())
 
 
 def aside(instructions: str, text: str) -> Request:

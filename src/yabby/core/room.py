@@ -32,7 +32,7 @@ def instruction_tokens(window: int) -> int:
 
 
 def size_of(request: Request) -> int:
-    return sum(request.sizes().values())
+    return request.size
 
 
 def _size(message: Message) -> int:

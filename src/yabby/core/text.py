@@ -17,7 +17,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)
 
 def estimate_tokens(text: str) -> int:
     """About one token for a Chinese, Japanese or Korean character or an emoji, and one for four bytes of the rest."""
-    narrow = _WIDE.sub("", text)
+    narrow = text if text.isascii() else _WIDE.sub("", text)
     return len(text) - len(narrow) + (len(narrow.encode(errors="replace")) + 3) // 4
 
 

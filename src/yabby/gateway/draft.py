@@ -5,11 +5,10 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from yabby.channels import Channel, ChannelError, Editable, Outbound, Rejected, RetryLater, Rich, Typing
-from yabby.channels.markdown import styled
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.gateway.live import Live
-from yabby.gateway.parts import cut
+from yabby.gateway.parts import cut, styled_for
 from yabby.store.outbox import Outbox
 
 TYPING_EVERY = timedelta(seconds=4)
@@ -49,7 +48,7 @@ class Draft:
         if self._sent and (self._is_left_over or self._has_words != bool(words)):
             await self.remove(channel)  # a reply must be a new message, or the phone would not ring
             return
-        parts = cut(styled(f"{words} …") if words else Rich(live.progress_line()), channel)
+        parts = cut(styled_for(channel, f"{words} …") if words else Rich(live.progress_line()), channel)
         if parts and parts[0] != self._shown:
             await self._write(channel, channel, parts[0], bool(words))
             gap = EDIT_EVERY if words and not live.session.journal.public else SLOW_EDIT_EVERY

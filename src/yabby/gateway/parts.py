@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
-from yabby.channels.markdown import WIDEST_TABLE, styled
 from yabby.channels.rich import split
 from yabby.core.events import Answer
 from yabby.core.messages import Letter
@@ -20,6 +19,12 @@ _BUTTONS = {
     Answer.TASK: ("For this task", "/approve task {}"),
     Answer.ALWAYS: ("Always", "/approve always {}"),
 }
+
+
+def styled_for(channel: Channel, markdown: str) -> Rich:
+    from yabby.channels.markdown import WIDEST_TABLE, styled  # a gateway with no chat app never loads the parser
+
+    return styled(markdown, WIDEST_TABLE if getattr(channel, "has_fixed_width", True) else 0)
 
 
 def cut(text: Rich, channel: Channel) -> list[Rich]:
@@ -37,8 +42,7 @@ def parts_of(letter: Letter, chat: Address, channel: Channel, folder: Path) -> l
             raise Rejected(f"This chat takes files of 1 byte to {channel.max_file_bytes // 1_000_000} MB.")
         return [Outbound(chat, file=File(path, letter.file.name, letter.file.kind))]
     if letter.kind == "reply":
-        widest_table = WIDEST_TABLE if getattr(channel, "has_fixed_width", True) else 0
-        return [Outbound(chat, each) for each in cut(styled(letter.text, widest_table), channel)]
+        return [Outbound(chat, each) for each in cut(styled_for(channel, letter.text), channel)]
     if letter.kind == "text":
         return [Outbound(chat, each) for each in cut(Rich(letter.text), channel)]
     buttons = tuple(

@@ -48,6 +48,8 @@ many maybe mean minute month morning much need never new next nice night note no
 part people place please pretty put question quick read real really right run say see set short show small something
 soon sorry sound start still stuff sure take talk tell thank thing think three time today tomorrow tonight try turn
 two type use want way week well wonder word work write yeah year yes yesterday yet
+"""
+_EVERYDAY_CHINESE = """
 今天 明天 昨天 现在 时候 时间 早上 上午 中午 下午 晚上 今晚 最近 以前 以后 之前 之后 已经 一下 一起 一点 一直 可以
 可能 应该 需要 知道 觉得 感觉 告诉 帮忙 谢谢 怎样 如何 多少 为何 因为 所以 但是 如果 然后 继续 开始 完成 东西 事情
 问题 看看 解释 非常 真正 没事 麻烦 请问 早安 晚安 工作 情况 内容 具体
@@ -88,13 +90,14 @@ def has_content(term: str) -> bool:
 def is_telling(term: str) -> bool:
     """Whether sharing it says that two texts are about the same thing."""
     if is_dense(term):
-        return len(term) == 2 and _EMPTY_CHARACTERS.isdisjoint(term) and term not in _everyday()
-    return len(term) > (2 if term.isdecimal() else 1) and term not in _everyday()
+        return len(term) == 2 and _EMPTY_CHARACTERS.isdisjoint(term) and term not in term_set(_EVERYDAY_CHINESE)
+    return len(term) > (2 if term.isdecimal() else 1) and term not in term_set(_EVERYDAY)
 
 
 @cache
-def _everyday() -> frozenset[str]:
-    return frozenset(terms(_EVERYDAY))
+def term_set(words: str) -> frozenset[str]:
+    """For a fixed list of words. Made at its first use, so that an import does not load the stemmer."""
+    return frozenset(terms(words))
 
 
 @lru_cache(maxsize=50_000)

@@ -131,7 +131,8 @@ class Loop:
                         *await remembering.keep(self._agent.memory, owed, len(self._journal.standing.turn.unsaved))
                     )
                 case RunTool() as run:
-                    await asyncio.sleep(0.001)  # lets a stop in, even among tools that never wait
+                    # Lets a stop in, even among tools that never wait. It could come in while the model was asked.
+                    await asyncio.sleep(0 if isinstance(self._journal.events[-1], ModelReplied) else 0.001)
                     await self._caller.perform(self._unmasked.get(run.call.id, run.call), run)
 
     async def _prepare(self, model: str) -> bool:

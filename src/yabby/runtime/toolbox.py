@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import UnionType
 from typing import Any, ClassVar, get_args, get_type_hints
 
@@ -28,6 +28,13 @@ CALL_TOOL = ToolSpec(
 
 _MOST_FOUND = 5
 _USUAL_BUDGET = 32_000
+
+
+class OnDemand:
+    """A service that is made when a tool first asks for it."""
+
+    def __init__(self, make: Callable[[], object]) -> None:
+        self.make = cache(make)
 
 
 class Toolbox:
@@ -74,10 +81,15 @@ class Toolbox:
 
     def _services_for(self, method: Callable[..., Any], more: Mapping[type, object]) -> dict[str, object]:
         services = {**self._services, **more}
-        hints = {
-            name: (get_args(x) if isinstance(x, UnionType) else (x,)) for name, x in get_type_hints(method).items()
-        }
-        return {x: services.get(y[0]) if y[1:] else services[y[0]] for x, y in hints.items() if x != "return"}
+        found = {name: services.get(kinds[0]) if kinds[1:] else services[kinds[0]] for name, kinds in _wants(method)}
+        return {name: each.make() if isinstance(each, OnDemand) else each for name, each in found.items()}
+
+
+@lru_cache(maxsize=1_000)
+def _wants(method: Callable[..., Any]) -> list[tuple[str, tuple[type, ...]]]:
+    """Each parameter with its type, and with None's too if it can do without."""
+    hints = get_type_hints(method).items()
+    return [(name, get_args(x) if isinstance(x, UnionType) else (x,)) for name, x in hints if name != "return"]
 
 
 class FindTools(Tool):

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Refusal = HTTPException
+Item = Event | str | tuple[str, int, int]
+"""An event, more of a reply, or progress."""
 
 MAX_BODY_BYTES = 25_000_000
 MAX_TURNS_AT_ONCE = 2_000
@@ -89,7 +91,7 @@ class Relay(Watcher, Generic[T]):
             raise Refusal(429, f"{MAX_TURNS_AT_ONCE:,} turns are running. Try again later.", {"Retry-After": "5"})
         if gateway.app.is_closing:
             raise YabbyError("The gateway is shutting down. Nothing was done.")
-        self._items: asyncio.Queue[Event | str | tuple[str, int, int] | None] = asyncio.Queue()
+        self._items: asyncio.Queue[Item | None] = asyncio.Queue()
         self._task = gateway.tasks.start(self._run(session, errand))
         self._task.add_done_callback(lambda _: self._items.put_nowait(None))
         self._is_there = True
@@ -125,7 +127,7 @@ class Relay(Watcher, Generic[T]):
     def progress(self, task: str, done: int, total: int) -> None:
         self._items.put_nowait((task, done, total))
 
-    async def items(self, patience: float | None = None) -> AsyncIterator[Event | str | tuple[str, int, int]]:
+    async def items(self, patience: float | None = None) -> AsyncIterator[Item]:
         """What happens, up to the end. After `patience` seconds of silence it gives an empty text."""
         while not (self._task.done() and self._items.empty()):
             try:

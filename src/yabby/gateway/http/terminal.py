@@ -1,8 +1,8 @@
 """The routes behind the `yabby` command. An errand answers with a line of JSON for each thing that happens."""
 
 import json
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,12 +11,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from yabby.app import TurnResult, errands, post
-from yabby.app.session import check_length
+from yabby.app import Session, TurnResult, errands, post
+from yabby.app.endpoint import OlderGatewayError
+from yabby.app.narration import Narrator
+from yabby.app.orders import check_length
 from yabby.app.status import status
-from yabby.core.events import Event, NoticeGiven
-from yabby.gateway.http.exchange import Refusal, Relay, error_of, gateway_of, parsed, validated
+from yabby.core.events import Event, NoticeGiven, Status
+from yabby.gateway.http.exchange import Item, Refusal, Relay, error_of, gateway_of, parsed, validated
 from yabby.store.codec import encode
+
+Line = Mapping[str, object]
 
 _shape: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
 
@@ -34,37 +38,73 @@ class _Stop:
 
 
 async def _errand(request: Request) -> Response:
-    gateway, order = gateway_of(request), await parsed(request, _shape(_Order))
     if not (kind := errands.BY_NAME.get(request.path_params["name"])):
-        raise Refusal(404, "The gateway is an older yabby than this command. Restart it.")
+        raise Refusal(404, str(OlderGatewayError()))
+
+    def told(item: Item) -> Iterator[Line]:
+        if isinstance(item, Event):
+            yield {"event": encode(item)}
+        else:
+            yield {"text" if isinstance(item, str) else "progress": item}
+
+    def outcome(session: Session, result: TurnResult, value: object) -> Line:
+        return {"result": _plain(TurnResult, result), "value": _plain(kind.returns, value)}
+
+    return await _run(request, kind, told, outcome)
+
+
+async def _say(request: Request) -> Response:
+    """For `yabby agent`, which knows no events and opens no store."""
+    narrator = Narrator()
+
+    def told(item: Item) -> Iterator[Line]:
+        if isinstance(item, Event):
+            yield from ({"cue": each} for each in narrator.cues(item))
+        elif not isinstance(item, str):
+            yield {"cue": ("progress", *item)}
+
+    def outcome(session: Session, result: TurnResult, value: object) -> Line:
+        cards = session.approvals() if result.status is Status.NEEDS_APPROVAL else []
+        return {"result": _plain(TurnResult, result), "approvals": [(each.id, bool(each.grant)) for each in cards]}
+
+    return await _run(request, errands.Say, told, outcome)
+
+
+async def _run(
+    request: Request,
+    kind: type[errands.Errand[Any]],
+    told: Callable[[Item], Iterator[Line]],
+    outcome: Callable[[Session, TurnResult, object], Line],
+) -> Response:
+    gateway, order = gateway_of(request), await parsed(request, _shape(_Order))
     errand = validated(_shape(kind), json.dumps(order.errand))
     gateway.app.refresh()
     session = gateway.app.session(order.session, order.agent)
-    session.lendable(errand.folders)
+    errand = replace(errand, folders=session.lendable(errand.folders))
     if isinstance(errand, errands.Say):
         check_length(errand.text)
     relay = Relay(gateway, session, errand, request)
     news = post.kept_for_the_owner(gateway.app) if isinstance(errand, errands.Say) and not errand.command else []
 
-    async def lines() -> AsyncIterator[dict[str, object]]:
-        for text in news:
-            yield {"event": encode(NoticeGiven(text=text))}
+    async def lines() -> AsyncIterator[Line]:
+        for line in (x for text in news for x in told(NoticeGiven(text=text))):
+            yield line
         async for item in relay.items():
-            yield (
-                {"event": encode(item)}
-                if isinstance(item, Event)
-                else {"text" if isinstance(item, str) else "progress": item}
-            )
+            for line in told(item):
+                yield line
         try:
             result, value = await relay.outcome()
-        except Exception as error:
-            yield error_of(error, gateway.app.config.secrets)[1]
-        else:
             result.notices[:0] = news
-            shapes = {"result": (TurnResult, result), "value": (errand.returns, value)}
-            yield {name: _shape(kind).dump_python(each, mode="json") for name, (kind, each) in shapes.items()}
+            line = outcome(session, result, value)
+        except Exception as error:
+            line = error_of(error, gateway.app.config.secrets)[1]
+        yield line
 
     return StreamingResponse((f"{json.dumps(each)}\n" async for each in lines()), media_type="application/x-ndjson")
+
+
+def _plain(kind: object, value: object) -> object:
+    return _shape(kind).dump_python(value, mode="json")
 
 
 async def _status(request: Request) -> Response:
@@ -95,6 +135,7 @@ ROUTES = [
     Route(f"/api/{path}", handler, methods=["POST"])
     for path, handler in {
         "errands/{name}": _errand,
+        "say": _say,
         "status": _status,
         "stop": _stop,
         "resume": _resume,

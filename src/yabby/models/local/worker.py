@@ -41,12 +41,16 @@ def main(name: str, cache: str, window: str) -> None:
     lifeline = threading.Thread(target=_end_with_parent, daemon=True)
     lifeline.start()
     try:
+        import xllamacpp  # before a download that would be of no use
+    except ImportError as error:
+        advice = " Install OpenMP's library, which on Debian is libgomp1." * ("libgomp" in str(error))
+        reporter.send(error=f"llama.cpp cannot start: {error}.{advice}")
+        return
+    try:
         path = obtain(name, Path(cache), reporter)
     except (YabbyError, OSError) as error:
         reporter.send(error=str(error))
         return
-
-    import xllamacpp
 
     settings = xllamacpp.CommonParams()
     settings.model.path = str(path)

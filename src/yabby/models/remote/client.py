@@ -70,7 +70,7 @@ class Client:
     def _usage(self, request: Request, response: ModelResponse, parts: tuple[Part, ...]) -> Usage:
         """A server that reports nothing is estimated, so that the limit on spending still holds."""
         used, provider = response.usage, self._provider
-        sent = used.input_tokens or sum(request.sizes().values())
+        sent = used.input_tokens or request.size
         written = used.output_tokens or sum(size for _, size in message_sizes(AssistantMessage(parts, None)))
         cost: float | None
         if provider.input_price is not None or provider.output_price is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import httpx2
 from openai.types.chat import ChatCompletionChunk
 from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaToolCall
-from pydantic_ai.models import Model
+from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import Provider
@@ -59,6 +59,14 @@ class _MendedStream(OpenAIStreamedResponse):
 
 
 class _ChatModel(OpenAIChatModel):
+    _customized: tuple[ModelRequestParameters, ModelRequestParameters] | None = None
+
+    def customize_request_parameters(self, parameters: ModelRequestParameters) -> ModelRequestParameters:
+        """It rewrites every tool's schema, and the tools are the same from one request to the next."""
+        if not self._customized or self._customized[0] != parameters:
+            self._customized = parameters, super().customize_request_parameters(parameters)
+        return self._customized[1]
+
     @property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
         return _MendedStream

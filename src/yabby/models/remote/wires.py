@@ -14,6 +14,29 @@ _ANTHROPIC_OUTPUT_TOKENS = 32_000  # that API has no default
 
 
 def build(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
+    model: Any = _model(provider, name, http)
+    if provider.api != "gemini":  # the journal owns retries; as a setting, this would make a client for each request
+        model.client.max_retries = 0
+    if provider.api == "openai-chat":
+        _send_as_they_are(model.client.chat.completions, "messages", "tools")
+    elif provider.api == "openai-responses":
+        _send_as_they_are(model.client.responses, "input", "tools")
+    return cast(Model, model)
+
+
+def _send_as_they_are(resource: Any, *names: str) -> None:
+    """OpenAI's SDK walks each message once for each type that it might have, which in a long conversation is most of
+    a step's time. These are plain JSON already, and what is given as `extra_body` is not walked."""
+    create = resource.create
+
+    def quickly(*, extra_body: dict[str, Any] | None = None, **arguments: Any) -> Any:
+        plain = {name: arguments[name] for name in names if isinstance(arguments.get(name), list)}
+        return create(**arguments | {name: [] for name in plain}, extra_body=plain | (extra_body or {}))
+
+    resource.create = quickly
+
+
+def _model(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
     # Given no key, an SDK would read its vendor's from the environment and send it to whatever server this is.
     key, url = provider.api_key or "none", provider.base_url.rstrip("/")
     match provider.api:
@@ -46,12 +69,13 @@ def build(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
 
 def settings(provider: Provider, cache_key: str) -> ModelSettings:
     chosen: dict[str, Any] = {
-        "max_retries": 0,  # the journal owns retries
         "cache": True,
         "framing_announcement": "never",  # it would rewrite the system prompt in the middle of a conversation
     }
     if limit := provider.max_output_tokens or (provider.api == "anthropic" and _ANTHROPIC_OUTPUT_TOKENS):
         chosen["max_tokens"] = limit
+    if provider.api == "gemini":
+        chosen["max_retries"] = 0
     if provider.api == "openai-responses":
         chosen |= {"openai_store": False, "openai_send_reasoning_ids": True}
     if provider.api == "anthropic" and provider.name != "anthropic" and provider.api_key:
