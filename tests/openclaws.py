@@ -16,7 +16,14 @@ from yabby.importers.openclaw import bring_over
 OWNER, FRIEND, CLUB = "7001", "7002", "-900"
 BOT_TOKEN = "7:invented-bot-token"
 TELEGRAM = {
-    "channels": {"telegram": {"botToken": BOT_TOKEN, "allowFrom": [int(OWNER), f"tg:{FRIEND}"], "groups": {CLUB: {}}}},
+    "channels": {
+        "telegram": {
+            "botToken": BOT_TOKEN,
+            "allowFrom": [int(OWNER), f"tg:{FRIEND}"],
+            "groupAllowFrom": ["*"],
+            "groups": {CLUB: {}},
+        }
+    },
     "commands": {"ownerAllowFrom": [f"telegram:{OWNER}"]},
 }
 STATE = "state/openclaw.sqlite"

@@ -1,5 +1,7 @@
 """What becomes of openclaw.json."""
 
+import json
+
 import pytest
 
 import openclaws
@@ -161,9 +163,23 @@ def test_each_of_yabbys_tools_has_its_place_in_the_policy():
     assert {*tool_policy._GOVERNED, *tool_policy._ALWAYS} == {each.name for each in BUILT_IN}
 
 
-def test_limited_commands_ask(claw):
-    claw.configure(tools={"exec": {"security": "allowlist"}})
+@pytest.mark.parametrize("limit", [{"security": "allowlist"}, {"mode": "ask"}, {"mode": "auto"}])
+def test_limited_commands_ask(claw, limit):
+    claw.configure(tools={"exec": limit})
     claw.move()
+    assert claw.loaded.settings.approvals.always == ["exec"]
+
+
+@both_generations
+def test_the_limits_on_commands_that_are_kept_outside_the_settings_hold(claw):
+    limits = {"defaults": {"security": "deny"}, "agents": {"main": {"security": "allowlist"}}}
+    if claw.has_sqlite:
+        claw.insert(STATE, "exec_approvals_config", {"config_key": "current", "raw_json": json.dumps(limits)})
+    else:
+        claw.put("exec-approvals.json", limits)
+    claw.configure(agents={"entries": {"main": {}, "work": {}}})
+    claw.move()
+    assert [each.deny for each in claw.loaded.agents.values()] == [[], ["exec", "process"]]
     assert claw.loaded.settings.approvals.always == ["exec"]
 
 
@@ -243,6 +259,7 @@ def test_an_account_of_each_app(claw):
         ({}, [], [], [OWNER, FRIEND, "7003"]),
         ({"allowFrom": [OWNER]}, [], [OWNER], ["7003"]),
         ({"allowFrom": [OWNER, "*"]}, [], [], [OWNER, "7003"]),
+        ({"dmPolicy": "allowlist"}, [f"telegram:{OWNER}"], [OWNER], [FRIEND]),
         ({"dmPolicy": "disabled"}, [f"telegram:{OWNER}"], [], []),
     ],
 )
@@ -259,6 +276,13 @@ def test_nobody_is_promoted(claw, keys, named, owners, guests):
         ({"groupPolicy": "disabled"}, []),
         ({"groupAllowFrom": [OWNER]}, []),
         ({"groupAllowFrom": ["*"]}, [CLUB]),
+        ({"groupAllowFrom": None}, []),
+        ({"groupAllowFrom": None, "allowFrom": None}, [CLUB]),
+        ({"groupAllowFrom": None, "allowFrom": None, "groups": {"*": {}}}, []),
+        ({"groupAllowFrom": None, "groupPolicy": "open"}, [CLUB]),
+        ({"groupAllowFrom": None, "groups": {CLUB: {"groupPolicy": "open"}}}, [CLUB]),
+        ({"groups": {CLUB: {"groupPolicy": "disabled"}}}, []),
+        ({"groups": {CLUB: {"topics": {"7": {"groupPolicy": "disabled"}}}}}, []),
         ({"groups": {CLUB: {"allowFrom": [OWNER]}, "-2": {"enabled": False}, "-3": {}}}, ["-3"]),
         ({"groups": {"*": {}}}, ["-4"]),
     ],
@@ -269,6 +293,25 @@ def test_a_group_whose_limit_cannot_be_kept_is_left_out(claw, keys, groups):
     claw.move()
     assert account(claw).groups == groups
     assert groups == [CLUB] or any("group" in each.what for each in claw.report.not_imported)
+
+
+@pytest.mark.parametrize(("app", "group"), [("whatsapp", "120363000000000001@g.us"), ("line", "Cab")])
+@pytest.mark.parametrize("senders", [[], ["*"]])
+def test_a_group_in_which_nobody_was_answered_is_left_out(claw, app, group, senders):
+    keys = {"channelAccessToken": "invented", "channelSecret": "invented", "groupAllowFrom": senders}
+    claw.configure(channels={app: {**keys, "groups": {group: {}}}})
+    claw.move()
+    assert account(claw, app).groups == [group] * len(senders)
+
+
+@pytest.mark.parametrize("match", [{}, {"peer": {"kind": "direct", "id": "+15550100002"}}])
+def test_the_only_person_on_an_app_is_no_owner_if_they_were_kept_to_another_agent(claw, match):
+    channels = {**telegram(allowFrom=[OWNER])["channels"], "whatsapp": {"allowFrom": ["+15550100002"]}}
+    bindings = [{"agentId": "family", "match": {"channel": "whatsapp", **match}}]
+    claw.configure(channels=channels, bindings=bindings, agents={"entries": {"main": {}, "family": {}}})
+    claw.move()
+    mine, theirs = account(claw), account(claw, "whatsapp")
+    assert (mine.owners, theirs.owners, theirs.guests) == ([OWNER], [], ["15550100002"])
 
 
 def test_the_closest_binding_wins(claw):

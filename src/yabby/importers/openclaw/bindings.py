@@ -54,6 +54,12 @@ class Bindings:
     def groups(self, app: str, account: str) -> list[str]:
         return [x.peer.partition(":")[0] for x in self._of(app, account) if x.peer and not x.is_direct]
 
+    def is_kept_apart(self, app: str, account: str, person: str) -> bool:
+        """Whether their direct chat went to another agent than the default one."""
+        fitting = (x for x in self._of(app, account) if not x.guild and (not x.peer or x.is_direct))
+        agent = next((x.agent for x in fitting if x.peer in ("", ANYONE, person)), None)
+        return agent not in (None, self._roster.default.name)
+
     def routes(
         self,
         app: str,

@@ -122,13 +122,21 @@ class Channels:
     def _persons(self, account: _Account, by_app: dict[str, set[str]]) -> dict[str, list[str]]:
         app, notes, where = account.app, self._report.notes, f"channels.{account}"
         allowed = self._allowed(account)
-        admitted = list(dict.fromkeys([*allowed, *self._people.paired(app, account.name)]))
+        paired = [each for each in self._people.paired(app, account.name) if each not in allowed]
         policy = first(account["dmPolicy"], account["dm"]["policy"]).text()
+        is_list_only = policy == "allowlist" and ANYONE not in allowed  # OpenClaw then ignores who was once paired
+        admitted = [*allowed, *([] if is_list_only else paired)]
         if policy == "disabled" or account["dm"]["enabled"].flag() is False:
             notes.append(f"{account} took no direct messages, so it has no owners or guests. Set {where}.owners.")
             return {"owners": [], "guests": []}
         owners = self._people.owners(app, admitted, len(by_app) == 1)
-        if not self._people.named_owners and len(by_app[app]) == 1 and allowed and is_person(app, allowed[0]):
+        is_alone = len(by_app[app]) == 1 and allowed and is_person(app, allowed[0])
+        # A binding to another agent is how a relative or a client is kept away from the owner's files.
+        if (
+            not self._people.named_owners
+            and is_alone
+            and not self._bindings.is_kept_apart(app, account.name, allowed[0])
+        ):
             owners = allowed
             notes.append(
                 f"OpenClaw names no owner, so {owners[0]}, the only person in the allowFrom of {app}, is the owner of "
@@ -142,6 +150,11 @@ class Channels:
                 f"On {account} these are guests, who get none of your files and hardly any tools: {listed(guests)}. "
                 f"To give someone everything, move them to {where}.owners."
             )
+        if is_list_only and (barred := [each for each in paired if each not in owners]):
+            why = 'With dmPolicy "allowlist", OpenClaw did not let them in'
+            self._report.left(
+                f"{listed(barred)}, once paired on {account}", why, f"To do so, add them to {where}.guests."
+            )
         pairing = "They get a pairing code when they write. Then run `yabby pairing approve CODE`."
         if ANYONE in admitted or policy == "open":
             self._report.left(f"Letting anyone write to {account}", "yabby talks only to listed people", pairing)
@@ -151,13 +164,15 @@ class Channels:
 
     def _chats(self, account: _Account, persons: list[str], groups_met: dict[str, list[str]]) -> dict[str, Any]:
         policy = account["groupPolicy"].text() or self._source.config["channels"]["defaults"]["groupPolicy"].text()
-        senders = account["groupSenderAllowFrom" if account.app == "feishu" else "groupAllowFrom"]
+        senders = account["groupSenderAllowFrom" if account.app == "feishu" else "groupAllowFrom"].texts()
+        senders = senders or (self._allowed(account) if account.app in ("telegram", "whatsapp") else [])
         rooms = [(key, node, "") for name in ("groups", "channels") for key, node in account[name].items()]
         rooms += [(x, Node(), "") for x in account["groupAllowFrom"].texts()] if account.app == "feishu" else []
         for guild, node in account["guilds"].items():
             rooms += [(key, room, guild) for key, room in node["channels"].items() or [(ANYONE, Node())]]
         usual = next((node for key, node, guild in rooms if key == ANYONE and not guild), None)
-        if (is_open := usual is not None or (policy == "open" and not rooms)) and policy != "disabled":
+        is_open = usual is not None or (policy == "open" and not rooms)
+        if is_open and policy != "disabled":
             known = {bare_id(account.app, key) for key, *_ in rooms}
             met = [
                 *groups_met.get(f"{account.app}.{account.name}", []),
@@ -167,18 +182,22 @@ class Channels:
         for key, node, guild in rooms:
             limits = [node["allowFrom"], node["users"], node["roles"]]
             limits += [account["guilds"][guild][x] for x in ("users", "roles") if guild]
-            limits += [usual[x] for x in ("allowFrom", "users") if usual] + [senders] * (policy != "open")
-            switches = [node["enabled"].flag(), node["allow"].flag(), policy != "disabled"]
+            limits += [usual[x] for x in ("allowFrom", "users") if usual]
+            own_policy = node["groupPolicy"].text() or (usual["groupPolicy"].text() if usual else "") or policy
+            switches = [node["enabled"].flag(), node["allow"].flag(), own_policy != "disabled"]
             switches += [usual["enabled"].flag()] if usual and not node["enabled"] else []
-            limit = next((names for each in limits if (names := each.texts())), [ANYONE])
+            # With no senders named, these answer nobody. Telegram does answer in a group that is listed by its id.
+            is_shut = account.app in ("whatsapp", "line") or (account.app == "telegram" and not node)
+            otherwise = [ANYONE] if own_policy == "open" else senders or [ANYONE] * (not is_shut)
+            limit = next((names for each in limits if (names := each.texts())), otherwise)
             self._group(account, bare_id(account.app, key), node, guild, False not in switches, ANYONE not in limit)
         if (is_open or any(key == ANYONE for key, *_ in rooms)) and policy != "disabled":
             why = "yabby answers only in listed groups"
             self._report.left(f"Answering in any group on {account}", why, _add_group(account))
         if account.groups:
             self._report.notes.append(
-                f"In the groups of {account}, any member gets an answer by mentioning the bot, whoever is in "
-                "allowFrom. They get none of your files or memory, and only web search and reminders."
+                f"In the groups of {account}, any member gets an answer by mentioning the bot. They get none of your "
+                "files or memory, and only web search and reminders."
             )
         routes = self._bindings.routes(
             account.app, account.name, persons, account.groups, account.guilds, account.topics
@@ -195,6 +214,7 @@ class Channels:
         for topic, inner in node["topics"].items():
             account.topics |= {f"{group}:{topic}": inner["agentId"].text()} if inner["agentId"] else {}
             is_limited |= inner["enabled"].flag() is False or bool(inner["allowFrom"].texts())
+            is_limited |= inner["groupPolicy"].text() not in ("", "open")
         if not is_on:
             self._report.left(what, "It is turned off in OpenClaw", _add_group(account))
         elif not is_group(account.app, group):

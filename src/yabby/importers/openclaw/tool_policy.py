@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from yabby.app.home import MAIN
 from yabby.importers.openclaw.node import Node, first
 from yabby.importers.openclaw.roster import Agent
-from yabby.importers.openclaw.source import Source
+from yabby.importers.openclaw.source import Source, parsed
 from yabby.importers.report import listed
 
 # Each of yabby's tools, with the names and groups that govern it in OpenClaw.
@@ -38,6 +39,7 @@ _GOVERNED = {
     "transcribe": "group:media group:openclaw",
 }
 _ALWAYS = ["add_rule"]  # it can only tighten
+_ASKING = {"allowlist", "ask", "auto", "always"}
 _MCP = ["bundle-mcp", "group:plugins"]
 _PROFILES = {
     "": ["*"],
@@ -92,6 +94,7 @@ def policy_of(
                 f"tools that could are in agents.{agent.name}.deny."
             )
     commands = {own["exec"][x].text() or shared["exec"][x].text() for x in ("security", "mode", "ask")}
+    commands |= _host_limits(source, agent)
     denied += ["group:runtime"] * ("deny" in commands) + [x for each in layers for x in _words(each["deny"])]
     also = [x for each in layers for x in _words(each["alsoAllow"])]
     if odd := [each for each in profiles if each.lower() not in _PROFILES]:
@@ -114,7 +117,16 @@ def policy_of(
     if strange := [x for x in spelled if not any(_matches(names, [x]) for names in tools.values())]:
         why = "yabby has no such tools"
         source.report.left(f"{listed(strange)}, in the tools of {agent.name}", why, "An MCP server may have the like.")
-    return Policy([*allow, *_ALWAYS] if lists else None, deny or None, bool(commands & {"allowlist", "ask", "always"}))
+    return Policy([*allow, *_ALWAYS] if lists else None, deny or None, bool(commands & _ASKING))
+
+
+def _host_limits(source: Source, agent: Agent) -> set[str]:
+    """OpenClaw keeps a second policy for commands outside its settings, and the stricter of the two holds."""
+    rows = (parsed(each.get("raw_json")) for each in source.state("exec_approvals_config"))
+    document = next(rows, None) or source.document(source.root / "exec-approvals.json")
+    names = [agent.id, *["default"] * (agent.id == MAIN), "*"]
+    layers = [*(document["agents"][each] for each in names), document["defaults"]]
+    return {first(*(each[key] for each in layers)).text() for key in ("security", "ask")}
 
 
 def _switched_off(source: Source) -> list[str]:
