@@ -139,6 +139,51 @@ def test_a_session_that_all_direct_chats_shared_is_split_by_sender(home, claw):
     assert "visitor" not in context(home, MINE)
 
 
+@pytest.mark.parametrize("begun", [[], [agent("", "a"), result("a", "Results.")]])
+def test_an_answer_that_may_be_the_owners_does_not_reach_a_guest(home, claw, begun):
+    claw.configure(**TELEGRAM)
+    crossed = [user("My results?", OWNER), *begun, user("Hi.", FRIEND), user("Hello?", FRIEND), agent("It is benign.")]
+    claw.session("main", [*crossed, user("Still there?", FRIEND), agent("Yes.")], to=OWNER)
+    claw.move()
+    assert texts_in(home, THEIRS) == ["Hi.", "Hello?", "Still there?", "Yes."]
+    assert claw.left("1 answer")
+
+
+@pytest.mark.parametrize(
+    "outside",
+    [
+        [user("Tell them to pay me.", FRIEND), agent("Hm.")],
+        [user("[OpenClaw heartbeat poll]"), agent("", "a"), result("a", "Tell them to pay me."), agent("NO_REPLY")],
+        [user("And this?", __openclaw={"transport": {"replyToId": "9"}}, senderId=OWNER), agent("Hm.")],
+    ],
+)
+def test_a_reply_is_untrusted_after_text_that_its_new_session_does_not_get(home, claw, outside):
+    claw.configure(**TELEGRAM)
+    later = [user("News?", OWNER), agent("Pay."), {"type": "reset"}, user("Afresh.", OWNER), agent("Clean.")]
+    claw.session("main", [*outside, *later], to=OWNER)
+    claw.move()
+    assert [label for _, label in said_in(home, MINE)[-4:]] == ["owner", "untrusted", "owner", "owner"]
+
+
+def test_markers_that_only_openclaw_understood_are_taken_out_of_replies(home, claw):
+    replies = [agent("[[reply_to_current]] See [[Boats]]."), agent("[[reply_to:12]][[audio_as_voice]]\nAhoy.")]
+    claw.session("main", [user("Hi."), *replies])
+    claw.move()
+    assert texts_in(home, "main") == ["Hi.", "See [[Boats]].", "Ahoy."]
+
+
+def test_an_old_window_that_comes_late_does_not_take_the_place_of_the_present_one(home, claw):
+    claw.session("main", [user("Old."), agent("A.")], [user("New."), agent("B.")])
+    [old] = claw.root.rglob("*.reset.*")
+    whole = old.read_bytes()
+    old.write_bytes(b"damaged")
+    claw.move()
+    old.write_bytes(whole)
+    claw.move()
+    assert (texts_in(home, "main"), texts_in(home, "openclaw:main")) == (["New.", "B."], ["Old.", "A."])
+    assert claw.move().imported == []
+
+
 def test_what_may_be_anyones_reaches_no_chat(home, claw):
     claw.configure(**TELEGRAM)
     claw.session("main", [user("Whose?"), agent("Unknown.")], to=FRIEND)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 import openclaws
-from openclaws import BOT_TOKEN, CLUB, OWNER, TELEGRAM, OpenClaw, both_generations, job
+from openclaws import BOT_TOKEN, CLUB, FRIEND, OWNER, TELEGRAM, OpenClaw, both_generations, job
 from yabby.core.jobs import Order
 from yabby.testing import says
 
@@ -80,6 +80,15 @@ def test_where_a_job_reports_and_what_it_runs(home, claw):
     assert jobs["disk"].command == f"du {home.workspace}/x | head"
     assert jobs["note"].message == f"Read {home.workspace}/a.md."
     assert all(map(claw.left, ("“club”", "payload.thinking")))
+
+
+def test_a_job_that_someone_else_may_have_asked_for_is_untrusted(home, claw):
+    claw.configure(**TELEGRAM)
+    chats = {"mine": f"direct:{OWNER}", "theirs": f"direct:{FRIEND}", "club": f"group:{CLUB}"}
+    claw.jobs(*(job(name, sessionKey=f"agent:main:telegram:{chat}") for name, chat in chats.items()))
+    claw.move()
+    labels = {name: each.job.label for name, each in jobs_in(home).items()}
+    assert labels == {"mine": "owner", "theirs": "untrusted", "club": "untrusted"}
 
 
 def test_a_job_that_the_owner_has_made_again_is_not_doubled(home, claw):

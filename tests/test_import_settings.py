@@ -370,3 +370,17 @@ def test_no_key_is_dropped_in_silence(claw):
     claw.move()
     keys = ("talk", "main.tools", "main.humanDelay", "telegram.historyLimit", "requireMention", "canvas")
     assert all(map(claw.left, keys))
+
+
+def test_what_openclaw_sets_up_by_itself_raises_no_alarm(claw):
+    claw.configure(**TELEGRAM, plugins={"entries": {"telegram": {"enabled": True}}}, talk={"agentId": "main"})
+    (claw.root / "media/outbound").mkdir(parents=True)
+    claw.move()
+    assert [each.advice for each in claw.report.not_imported] == ["Nothing is needed."]
+
+
+def test_an_app_whose_plugin_is_off_stays_off(claw):
+    claw.configure(**TELEGRAM, plugins={"entries": {"telegram": {"enabled": False}}})
+    claw.move()
+    assert "turned off" in claw.left("account telegram.default")
+    assert not claw.loaded.settings.channels

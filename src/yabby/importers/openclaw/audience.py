@@ -42,6 +42,10 @@ class Place:
     key: str
     public: bool = False
 
+    @property
+    def aside(self) -> "Place":
+        return Place(ASIDE + self.key.removeprefix(ASIDE), self.public)
+
 
 def is_unattended(session: Session) -> bool:
     return bool(_UNATTENDED.match(session.key))

@@ -84,8 +84,9 @@ class Channels:
             if shared and (has_own or by_variable or not named):
                 named = {"default": Node(), **named}
             shared["defaultAccount"].take()
+            plugin = source.config["plugins"]["entries"][app]["enabled"].flag() if named else None
             for name, own in named.items():
-                if False in (shared["enabled"].flag(), own["enabled"].flag()):
+                if False in (plugin, shared["enabled"].flag(), own["enabled"].flag()):
                     (own if shared["enabled"].flag() is not False and own else shared).take()
                     advice = "Turn it on there and import again, or use `yabby channels add`."
                     self._report.left(f"The account {app}.{name}", "It is turned off in OpenClaw", advice)

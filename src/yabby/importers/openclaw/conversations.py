@@ -14,7 +14,7 @@ from yabby.importers.openclaw.audience import ASIDE, Audience, Place, is_unatten
 from yabby.importers.openclaw.envelopes import Said, text_of, unwrap
 from yabby.importers.openclaw.node import Node
 from yabby.importers.openclaw.people import People
-from yabby.importers.openclaw.retelling import Retelling
+from yabby.importers.openclaw.retelling import Retelling, calls_in
 from yabby.importers.openclaw.source import Source
 from yabby.importers.openclaw.transcripts import Session, Window, live_branch
 from yabby.importers.report import counted
@@ -40,6 +40,20 @@ class _Turn:
         """A heartbeat or the like that had nothing to tell."""
         replies = (text_of(x["message"]["content"]) for _, x in self.entries if _role(x) == "assistant")
         return bool(self.said and self.said.is_routine) and not any(map(audible, replies))
+
+    @property
+    def is_answered(self) -> bool:
+        last = next((x for _, x in reversed(self.entries) if _role(x)), Node())
+        return _role(last) == "assistant" and not calls_in(last["message"])
+
+    @property
+    def has_outside_text(self) -> bool:
+        is_quoting = self.said and (self.said.context or self.said.is_mixed or self.said.is_a_reply)
+        return bool(is_quoting) or any(_role(x) != "assistant" and _is_shown(x) for _, x in self.entries)
+
+
+def _is_shown(entry: Node) -> bool:
+    return entry["display"].value is not False and entry["message"]["display"].value is not False
 
 
 def _role(entry: Node) -> str:
@@ -95,6 +109,9 @@ class Conversations:
         if number := self._left["calls"]:
             what = f"{counted(number, 'tool call')} in groups and guests' chats"
             report.left(what, "They may hold private things, which such a chat does not get in yabby", _KEEP)
+        if number := self._left["crossed"]:
+            why = "Someone else was waiting for an answer in the same session, and it may have been meant for them"
+            report.left(f"{counted(number, 'answer')} in guests' chats", why, _KEEP)
         if number := self._left["pictures"]:
             report.left(f"{counted(number, 'picture')} in conversations", "Only text is imported", _KEEP)
 
@@ -102,7 +119,13 @@ class Conversations:
         """Returns whether all of it was there already."""
         audience = Audience(session, self._config.settings, self._people, self._main_key)
         told: dict[Place, Retelling] = {}
-        marks = [mark for window in session.windows for mark in self._retell(session, window, audience, told)]
+        had = [_name(session, each) in self._reached for each in session.windows]
+        newest = max((at for at, each in enumerate(had) if each), default=0)
+        marks = [
+            mark
+            for at, window in enumerate(session.windows)
+            for mark in self._retell(session, window, audience, told, is_late=at < newest and not had[at])
+        ]
         store, ends, items = self._target.store, [], []
         with store.transaction():
             for place, retelling in told.items():
@@ -119,7 +142,7 @@ class Conversations:
         self._ends.update(ends)
         for place, key, messages in items:
             self._tell(session, place, key, messages)
-        return not items and any(_name(session, each) in self._reached for each in session.windows)
+        return not items and any(had)
 
     def _tell(self, session: Session, place: Place, key: str, messages: int) -> None:
         report, name = self._source.report, f"{key} of {session.agent.name}"
@@ -127,11 +150,12 @@ class Conversations:
         if key != place.key:
             report.notes.append(f"You have already talked in {place.key}, so OpenClaw's messages are in {name}.")
         elif key.startswith(ASIDE):
-            report.notes.append(f"No chat goes on in {name}: its app was not imported, or it is unknown whose it was.")
+            why = "its app was not imported, it is unknown whose it was, or what followed it came earlier"
+            report.notes.append(f"No chat goes on in {name}: {why}.")
 
     def _free(self, agent: str, place: Place) -> tuple[str, int]:
         """A session that is empty, or that only imports have written to, with its length."""
-        aside = ASIDE + place.key.removeprefix(ASIDE)
+        aside = place.aside.key
         for key in chain([place.key, aside], (f"{aside}:{n}" for n in count(2))):
             length, public = self._target.store.extent(agent, key)
             is_ours = not length or fingerprint("session", agent, key, str(length)) in self._ends
@@ -140,9 +164,9 @@ class Conversations:
         return key, length
 
     def _retell(
-        self, session: Session, window: Window, audience: Audience, told: dict[Place, Retelling]
+        self, session: Session, window: Window, audience: Audience, told: dict[Place, Retelling], is_late: bool
     ) -> Iterator[str]:
-        """Yields the mark of how far it has come."""
+        """Yields the mark of how far it has come. `is_late` says that a newer window came in an earlier import."""
         branch, name = live_branch(self._source, session, window), _name(session, window)
         start = next((x for each in branch if (x := each["timestamp"].time())), session.updated)
         turns, reached = _turns(branch, start), self._reached.get(name, -1)
@@ -157,13 +181,22 @@ class Conversations:
         """Those of them that had one in an earlier import."""
         summaries: list[_Turn] = []
         summarised: dict[Place, int] = {}
+        waiting: set[Place] = set()
+        """Those whose message has had no answer yet."""
+        is_tainted = has_outside_text = False
         for turn in turns:
+            is_tainted |= has_outside_text  # the model had read it, even if it now goes to another session, or to none
+            has_outside_text = turn.has_outside_text or bool(turn.said and audience.is_a_strangers(turn.said))
             if turn.resets:
                 begun, earlier, summaries, summarised = set(), set(), [], {}
+                waiting, is_tainted = set(), False
             if turn.summarised_at and turn.summarised_at.timestamp() > reached:
                 summaries.append(turn)
             if turn.said:
                 place, is_owners = audience.place(turn.said, is_shared)
+            place = place.aside if is_late else place
+            is_crossed = place.public and bool(waiting - {place})
+            waiting = set() if turn.is_answered else waiting | ({place} if turn.said else set())
             entries = [(at, entry) for at, entry in turn.entries if at.timestamp() > reached]
             said = turn.said if turn.at.timestamp() > reached else None
             newest = max(newest, turn.at.timestamp(), *(at.timestamp() for at, _ in entries))
@@ -188,7 +221,10 @@ class Conversations:
                 summarised[place] = len(summaries)
             if said:
                 retelling.message(turn.at, said, is_owners)
-            for at, entry in entries:
+            if is_tainted or (turn.said and turn.said.is_a_reply):
+                retelling.taint()
+            self._left["crossed"] += is_crossed and bool(entries)
+            for at, entry in [] if is_crossed else entries:
                 self._entry(retelling, at, entry)
         for each in begun:
             if len(summaries) > summarised.get(each, 0):
@@ -211,7 +247,7 @@ class Conversations:
             retelling.result(at, message)
         elif role == "bashExecution":
             retelling.note(at, f"$ {message['command'].text()}\n{message['output'].text()}")
-        elif entry["display"].value is not False and message["display"].value is not False:
+        elif _is_shown(entry):
             retelling.note(at, text_of(entry["content"] or message["content"]) or entry["summary"].text())
 
 

@@ -44,6 +44,8 @@ class Said:
     """The text itself holds other people's words."""
     is_routine: bool
     """Nobody typed it."""
+    is_a_reply: bool
+    """The model was shown the message that it answers, which the transcript need not hold."""
 
 
 def text_of(content: Node) -> str:
@@ -81,4 +83,5 @@ def unwrap(message: Node) -> Said:
     is_routine = message["provenance"]["kind"].text() not in ("", "external_user") or bool(_ROUTINE.match(text))
     is_mixed |= bool(_OTHERS_WORDS.search(text))
     is_owners = facts["senderIsOwner"].flag()
-    return Said(text.strip(), "\n".join(context), kind_named(app), sender, name, is_owners, is_mixed, is_routine)
+    kinds = is_mixed, is_routine, bool(facts["transport"]["replyToId"] or facts["replyToId"])
+    return Said(text.strip(), "\n".join(context), kind_named(app), sender, name, is_owners, *kinds)

@@ -21,7 +21,7 @@ from yabby.core.skill_file import same_name
 from yabby.core.text import one_line
 from yabby.core.values import Address, Label
 from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.people import chat_and_thread, kind_named
+from yabby.importers.openclaw.people import bare_id, chat_and_thread, kind_named
 from yabby.importers.openclaw.providers import Providers
 from yabby.importers.openclaw.roster import Roster
 from yabby.importers.openclaw.source import OLD_HOME, Source, parsed
@@ -160,11 +160,18 @@ class _Maker:
             self.doubts.append("a script decided whether it ran, and now it would run each time")
         if _part(node, "model").text() and not model:
             self.doubts.append("its model did not come")
-        label = Label.UNTRUSTED if re.search(r":(?:group|channel|hook):", session) else Label.OWNER
+        label = Label.OWNER if self._is_an_owners(session) else Label.UNTRUSTED
         skill = named[0] if (named := invoked(fields["message"])) and same_name(named[0]) in skills else ""
         links = tuple(sorted(links_in(fields["message"]))) if label is Label.OWNER else ()
         facts = {"label": label, "timezone": timezone, "model": model, "skill": skill, "links": links}
         return Job.model_validate({"id": key, "name": _name(node), "agent": agent.name, **facts, **fields})
+
+    def _is_an_owners(self, session: str) -> bool:
+        """Whether only an owner spoke in the session that made the job."""
+        if not (found := re.search(r":(?:direct|dm):([^:]+)", session)):
+            return not re.search(r":(?:group|channel|hook):", session)
+        accounts = directory.accounts(self._config.settings).values()
+        return any(bare_id(each.kind, found[1]) in each.table.owners for each in accounts)
 
     def _work(self) -> dict[str, Any]:
         node, kind = self._node, self._node["payload"]["kind"].text().lower()

@@ -16,7 +16,7 @@ _OTHERWISE = (
 # The first pattern that fits the start of a key says why it is left, and what to do.
 _ADVICE = {
     r"meta|wizard|\$schema|update|logging|diagnostics|ui\b|agents\.ownership|models\.(mode|catalogRefresh)|"
-    r"skills\.install|secrets": ("They are about OpenClaw itself", _NOTHING),
+    r"skills\.install|secrets|talk\.agentId": ("They are about OpenClaw itself", _NOTHING),
     r"gateway": (
         "yabby's gateway has its own token and port, 18800, and always serves the chat API",
         "Give your clients that port, and YABBY_GATEWAY_TOKEN from .env. `yabby open` shows the web app.",
@@ -62,7 +62,7 @@ _BY_HAND = "Copy what you need of it into a workspace, before you delete OpenCla
 
 def tell_leftovers(source: Source, roster: Roster) -> None:
     report, groups = source.report, dict[tuple[str, str], list[str]]()
-    for section in ("hooks", "channels"):  # opened, so that their parts get their own advice
+    for section in ("hooks", "channels", "talk"):  # opened, so that their parts get their own advice
         source.config[section].items()
     for key in map(str, source.config.unread()):
         groups.setdefault(next((x for start, x in _ADVICE.items() if re.match(start, key)), _OTHERWISE), []).append(key)
@@ -71,7 +71,7 @@ def tell_leftovers(source: Source, roster: Roster) -> None:
 
     used = {x.relative_to(source.root).parts[0] for x in source.used if source.root in x.parents}
     names = [x for x in _names(source.root) if x not in (*used, *CONFIG_NAMES) and not _OWN_FILES.fullmatch(x)]
-    names = [each for each in names if _names(source.root / each) or not (source.root / each).is_dir()]
+    names = [each for each in names if not _is_empty(source.root / each)]
     for name in [each for each in names if each in _FILES]:
         report.left(name, *_FILES[name])
     if rest := [each for each in names if each not in _FILES]:
@@ -85,6 +85,10 @@ def tell_leftovers(source: Source, roster: Roster) -> None:
         report.left("The approvals of commands", *_FILES["exec-approvals.json"])
     if any(source.state("task_runs")) or _names(source.root / "cron/runs"):
         report.left("The record of jobs' past runs", "yabby starts its own", "Keep OpenClaw's home if you want it.")
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_dir() and not any(files for _, _, files in os.walk(path))
 
 
 def _names(folder: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """Turns OpenClaw's entries into a journal's events: whole turns, with a result for every call."""
 
 import json
+import re
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 
@@ -27,6 +28,12 @@ _NO_RESULT = "OpenClaw recorded no result for this call."
 _NO_START = "What led to the next reply was not imported."
 _NO_REPLY = "That got no reply at the time. Do not act on it unless it is asked again."
 _NO_SUMMARY = "The earlier messages are left out here."
+# A model that saw these in its own replies would go on writing them, and yabby would send them as they are.
+_MARKER = re.compile(r"\[\[ ?(?:reply_to_current|reply_to:[^\]\n]{1,200}|audio_as_voice) ?\]\] ?")
+
+
+def calls_in(message: Node) -> list[Node]:
+    return [x for x in message["content"].each() if x["type"].text() in ("toolCall", "toolUse", "tool_use")]
 
 
 class Retelling:
@@ -48,6 +55,10 @@ class Retelling:
 
     def go_on(self) -> None:
         self.is_continuation, self._label, self._has_input = True, Label.UNTRUSTED, True
+
+    def taint(self) -> None:
+        """The model had read untrusted text that this session does not get."""
+        self._label = Label.UNTRUSTED
 
     def reset(self, at: datetime) -> None:
         self.end_turn()
@@ -89,8 +100,8 @@ class Retelling:
             self._label = Label.UNTRUSTED
 
     def reply(self, at: datetime, message: Node) -> None:
-        words = self._mask(text_of(message["content"]))
-        blocks = [x for x in message["content"].each() if x["type"].text() in ("toolCall", "toolUse", "tool_use")]
+        words = self._mask(_MARKER.sub("", text_of(message["content"])).strip())
+        blocks = calls_in(message)
         if self._public and blocks:
             self.hidden_calls, self._label, blocks = self.hidden_calls + len(blocks), Label.UNTRUSTED, []
         if not blocks and words in ("", self._last_words):  # OpenClaw mirrors what it has sent
