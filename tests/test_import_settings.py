@@ -170,6 +170,15 @@ def test_limited_commands_ask(claw, limit):
     assert claw.loaded.settings.approvals.always == ["exec"]
 
 
+def test_no_question_is_promised_that_the_owners_settings_do_not_ask(home, claw):
+    home.configure(more='[approvals]\nalways = ["mail"]')
+    claw.configure(tools={"exec": {"mode": "ask"}})
+    claw.move()
+    assert claw.loaded.settings.approvals.always == ["mail"]
+    assert "add exec" in claw.left("limits on the commands")
+    assert "asks before" not in str(claw.report.notes)
+
+
 @both_generations
 def test_the_limits_on_commands_that_are_kept_outside_the_settings_hold(claw):
     limits = {"defaults": {"security": "deny"}, "agents": {"main": {"security": "allowlist"}}}

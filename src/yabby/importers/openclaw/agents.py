@@ -41,11 +41,19 @@ def carry_agents(
         asking += [agent.name] * policy.asks_before_commands
         source.report.did("agent", agent.name, draft.settings(("agents", agent.name), fields))
     if asking:
-        draft.settings(("approvals",), {"always": ["exec"]})
+        _ask_before_commands(source, ", ".join(asking), draft)
+
+
+def _ask_before_commands(source: Source, agents: str, draft: Draft) -> None:
+    always = draft.before.settings.approvals.always
+    if "exec" in always or (not always and draft.settings(("approvals",), {"always": ["exec"]})):
         source.report.notes.append(
-            f"OpenClaw limited the commands of {', '.join(asking)}. So every agent asks before each one, until you "
-            "take exec out of approvals.always."
+            f"OpenClaw limited the commands of {agents}. So every agent asks before each one, until you take exec out "
+            "of approvals.always."
         )
+    else:
+        why = "Your approvals.always stays as it is, so they run in the sandbox without asking"
+        source.report.left(f"The limits on the commands of {agents}", why, "To be asked, add exec to it.")
 
 
 def _models(own: Node, usual: Node) -> list[str]:

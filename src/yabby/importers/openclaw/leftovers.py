@@ -51,8 +51,8 @@ _OWN_FILES = re.compile(
 )
 _FILES = {
     "exec-approvals.json": (
-        "yabby has its own approvals",
-        'To be asked before each command, set approvals.always = ["exec"].',
+        "yabby keeps no list of approved commands",
+        "It asks before all of them if approvals.always has exec, and otherwise runs them in its sandbox.",
     ),
     "extensions": ("OpenClaw's plugins do not run in yabby", "Look for a skill or an MCP server."),
     "browser": ("yabby's browser has its own profile", "Sign in again with `yabby browser login`."),
