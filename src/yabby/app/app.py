@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import chain
 from weakref import WeakValueDictionary
 
-from yabby.app import config, directory, wiring
+from yabby.app import config, wiring
 from yabby.app.crew import Crew
+from yabby.app.doubts import Doubts
 from yabby.app.env_file import read_text
 from yabby.app.home import MAIN, Home
 from yabby.app.jobs import JobBook
@@ -32,16 +32,14 @@ from yabby.memory.matching import Meanings
 from yabby.models import Catalog, Provider, catalog
 from yabby.models.remote import RemoteModel
 from yabby.models.speech import Speech
-from yabby.runtime import Toolbox, Watcher
+from yabby.runtime import Watcher
 from yabby.runtime.clerk import Clerk
 from yabby.store import Store
 from yabby.store.snapshots import Snapshots
 from yabby.tools import BUILT_IN
 from yabby.tools.browser import Browsers
 from yabby.tools.mcp_servers import Servers
-from yabby.tools.mcp_tool import JOINT
-from yabby.tools.saving import reserved_names, tool_name
-from yabby.workspace.folder import spellings
+from yabby.tools.saving import reserved_names
 
 MAX_KEY_LENGTH = 500
 
@@ -98,6 +96,7 @@ class App:
         self._kept: dict[Session, datetime] = {}
         self._places: dict[tuple[str, str, int], asyncio.Semaphore] = {}
         self._loaded_from: object = None
+        self._doubts: Doubts | None = None
         self._warned: list[str] = []
 
     def _first_settings(self) -> tuple[str, config.Config]:
@@ -148,7 +147,9 @@ class App:
                 self.config = config.load(self.home, self.environment, sources[0])
                 self.config_text, self._loaded_from = sources[0], sources
                 self.real_windows.clear()
-            doubts = [f"{self.home.config}: {each}" for each in self._doubts()]
+            if not self._doubts or self._doubts.config is not self.config:
+                self._doubts = Doubts(self)
+            doubts = [f"{self.home.config}: {each}" for each in self._doubts]
         except UsageError as error:
             doubts = [f"{error} The last good settings stay in use."]
         self.warnings = list(map(self.config.secrets.mask, [*self.config.warnings, *doubts, *self._plugins[1]]))
@@ -158,33 +159,6 @@ class App:
         self.refresh()
         new, self._warned = [each for each in self.warnings if each not in self._warned], self.warnings
         return new
-
-    def _doubts(self) -> Iterable[str]:
-        known = list(Toolbox(self.tools, {}).tools)
-        named = {"approvals.always": self.config.settings.approvals.always}
-        for name, agent in self.config.agents.items():
-            named |= {f"agents.{name}.allow": agent.allow, f"agents.{name}.deny": agent.deny}
-            yield from filter(None, (wiring.lending_problem(self, wiring.real_folder(self, x)) for x in agent.folders))
-            yield from filter(None, (problem for _, problem in self.library.folders(name)))
-        for key, patterns in named.items():
-            for each in patterns:
-                is_of_a_server = each.lower().partition(JOINT)[0].rstrip("_*") in self.config.settings.mcp
-                if not (is_of_a_server or any(wiring.matches(tool, [each]) for tool in chain(known, self._scripts()))):
-                    yield f"{key} names {each!r}, which is not one of {', '.join(known)}."
-        for each in self.config.settings.skills.folders:
-            if not (folder := wiring.real_folder(self, each)).is_dir():
-                yield f"skills.folders names {folder}, and there is no such folder."
-        if "*" in self.config.settings.gateway.allow_origins:
-            yield "gateway.allow_origins has *, which allows nothing. Name each site."
-        for name, account in directory.accounts(self.config.settings).items():
-            yield from account.doubts()
-            for bound in sorted({account.table.agent, *account.table.chats.values()}):
-                if bound.lower() not in self.config.agents:
-                    yield f"channels.{name} names the agent {bound!r}, and there is no [agents.{bound}]."
-
-    def _scripts(self) -> Iterable[str]:
-        for folder in [x for each in self.config.workspaces.values() for x in spellings(each, "tools") if x.is_dir()]:
-            yield from map(tool_name, os.listdir(folder))
 
     def agent_named(self, agent: str) -> str:
         agent = agent.lower()

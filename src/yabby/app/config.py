@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -16,6 +17,7 @@ from yabby.app.env_file import read_env, read_text
 from yabby.app.home import MAIN, Home
 from yabby.app.settings import SECRET_NAME, AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
 from yabby.core.errors import UsageError
+from yabby.core.folder_set import FolderSet
 from yabby.core.secrets import Secrets
 from yabby.models import Provider, speech
 from yabby.models.catalog import resolve
@@ -45,6 +47,16 @@ class Config:
     gateway_token: str | None = field(default=None, repr=False)
     variables: frozenset[str] = frozenset()
     """The names that the settings looked up."""
+
+    @cached_property
+    def real_workspaces(self) -> FolderSet:
+        """Where every agent's workspace is. One whose link is moved is added again when it is next opened."""
+        return FolderSet(Path(os.path.realpath(each)) for each in self.workspaces.values())
+
+    @cached_property
+    def lent(self) -> tuple[str, ...]:
+        """The folders that any agent is lent, as they are spelled."""
+        return tuple(dict.fromkeys(each for agent in self.agents.values() for each in agent.folders))
 
 
 def load(home: Home, environment: Mapping[str, str], text: str | None = None) -> Config:

@@ -1,5 +1,6 @@
 """Sees each claimed run to its end. Every step can be taken again after a crash."""
 
+import asyncio
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ class Runs:
     def __init__(self, app: "App") -> None:
         self._app, self._jobs, self.reporter = app, app.store.jobs, Reporter(app)
         self._started: set[int] = set()
+        self._door = asyncio.Lock()
 
     def claim(self, job: Job, slot: datetime, late: bool = False, manual: bool = False) -> Run:
         """Call it in a transaction. A fixed text is posted in the same one, so its run is over at once."""
@@ -57,7 +59,7 @@ class Runs:
             self.settle(job, run, "failed", Report(cause=f"The agent {run.agent} is no longer in the settings."))
             return
         session = app.session(job.key, run.agent, keep=False)
-        if session.is_busy or session.fault:
+        if session.is_busy or session.fault or run.id in self._started:
             return
         try:
             session.journal.refresh()
@@ -65,7 +67,7 @@ class Runs:
             is_over = now.is_over or (now.turn.status is not None and not now.task)
             needs_start = not account.task or (is_over and performing.wakes_the_model(job, account))
             if needs_start or now.turn.status is None or (not is_over and _is_called_off(listed, run)):
-                if run.id not in self._started and app.resident and not app.is_halted:
+                if app.resident and not app.is_halted:
                     self._started.add(run.id)
                     app.tasks.start(self._perform(job, run, session))
             elif is_over or run.told_seq < session.journal.seq:
@@ -90,6 +92,7 @@ class Runs:
     async def _perform(self, job: Job, run: Run, session: "Session") -> None:
         try:
             await self._app.host.ready(self.reporter.chat(job) if session.journal.seq > run.first_seq else None)
+            await self._come_in()
             if cause := await attempt(session, Perform(run.id), chat=self._where_it_asks(job)):
                 self.settle(job, run, "failed", Report(cause=cause))
         except (YabbyError, OSError) as error:
@@ -97,6 +100,14 @@ class Runs:
         finally:
             self._started.discard(run.id)
         self.look(session)
+
+    async def _come_in(self) -> None:
+        """Runs that are due together start one by one, each behind the work that is queued, so a chat gets its turn.
+
+        A limit on their number would let a few that wait for a slow model hold up the rest.
+        """
+        async with self._door:
+            await self._app.clerk.do(lambda: None)
 
     async def perform(self, turn: "Turn", key: int) -> None:
         if not ((run := self._jobs.run(key)) and run.status == "running" and (listed := self._jobs.get(run.job))):

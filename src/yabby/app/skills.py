@@ -9,8 +9,11 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import BaseModel
+
 from yabby.app import profiles, wiring
 from yabby.core.errors import YabbyError
+from yabby.core.folder_set import FolderSet
 from yabby.core.kit import Profile
 from yabby.core.skill_file import same_name
 from yabby.sandbox import programs
@@ -48,7 +51,7 @@ class SkillShelf:
         self._workspace, self._approved = workspace, approved
         self._records = Records(app.home.skill_records)
         self._shelved: list[Shelved] | None = None
-        self._writable: list[Path] = []
+        self._lent = FolderSet()
         self._found: dict[str, str | None] = {}
 
     def all(self, fresh: bool = False) -> list[Shelved]:
@@ -89,7 +92,7 @@ class SkillShelf:
             records, damage = self._records.all() if skills else {}, ""
         except YabbyError as error:
             records, damage = {}, str(error)
-        self._writable = [*self._always_writable(), *self._workspace.roots, *self._records.lent(records)]
+        self._lent = FolderSet([*self._always_lent(), *self._workspace.roots, *self._records.lent(records)])
         for place, skill in skills:
             if first := found.get(key := same_name(skill.name)):
                 found[key] = replace(first, hides=(*first.hides, skill.path))
@@ -109,25 +112,26 @@ class SkillShelf:
         if not (lent := [each for each in self._workspace.roots if each != self._workspace.root]):
             return
         places = [*(Path(os.path.realpath(root)) for _, root in self._roots()), *(each.folder for each in skills)]
-        lent = [x for x in lent if _overlaps(x, places)]
+        lent = list(filter(FolderSet(places).overlaps, lent))
         known = self._records.lent(self._records.all()) if lent else []
         if not (new := [each for each in lent if each not in known]):
             return
-        doubted = [*known, *self._always_writable()]
+        doubted = FolderSet([*known, *self._always_lent()])
         with self._records.changing() as records:
-            for folder in (each.folder for each in skills if _overlaps(each.folder, new)):
+            for folder in filter(FolderSet(new).overlaps, (each.folder for each in skills)):
                 key = self._records.key(folder)
                 old = records.get(key) or Record(hash="")
                 with suppress(OSError, ValueError):
-                    if not (old.source or _overlaps(folder, doubted)):
+                    if not (old.source or self._is_exposed(folder, doubted)):
                         records[key] = old.model_copy(update={"hash": hash_of(digests(folder))})
             records.update({f"{each}{LENT}": Record(hash="") for each in new})
 
-    def _always_writable(self) -> list[Path]:
-        """By any agent."""
-        workspaces = [Path(os.path.realpath(each)) for each in self._now.workspaces.values()]
-        lent = [wiring.real_folder(self._app, x) for table in self._now.agents.values() for x in table.folders]
-        return [*workspaces, *lent]
+    def _always_lent(self) -> list[Path]:
+        return [wiring.real_folder(self._app, each) for each in self._now.lent]
+
+    def _is_exposed(self, folder: Path, lent: FolderSet) -> bool:
+        """Whether any agent can write there."""
+        return lent.overlaps(folder) or self._now.real_workspaces.overlaps(folder)
 
     def switched_off(self, skill: Skill) -> str:
         if profiles.entry_of(self._now, skill).enabled is False:
@@ -147,7 +151,7 @@ class SkillShelf:
                 return "It has a change that waits for your answer."
         if is_own:
             return ""
-        is_exposed = _overlaps(skill.folder, self._writable)
+        is_exposed = self._is_exposed(skill.folder, self._lent)
         if each.record and (each.record.source or is_exposed):
             try:
                 is_same = hash_of(digests(skill.folder)) == each.record.hash
@@ -187,17 +191,14 @@ class SkillShelf:
 
     def _setting(self, path: str) -> bool:
         def step(value: Any, key: str) -> Any:
-            return value.get(key) if isinstance(value, dict) else None
+            table = vars(value) if isinstance(value, BaseModel) else value
+            return table.get(key) if isinstance(table, dict) else None
 
-        return bool(reduce(step, path.lower().split("."), self._now.settings.model_dump()))
+        return bool(reduce(step, path.lower().split("."), self._now.settings))
 
     def profile(self, skill: Skill) -> Profile:
         """Raises `OSError` or `ValueError` if its files cannot be read."""
         return profiles.of_folder(self._app, skill)
-
-
-def _overlaps(folder: Path, others: Sequence[Path]) -> bool:
-    return any(_is_in(folder, each) or _is_in(each, folder) for each in others)
 
 
 def _is_in(path: Path, folder: Path) -> bool:

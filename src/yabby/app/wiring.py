@@ -15,6 +15,7 @@ from yabby.app.planner import SessionPlanner
 from yabby.app.post import SessionPost
 from yabby.app.settings import AgentTable
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.folder_set import FolderSet
 from yabby.core.jobs import Planner
 from yabby.core.kit import Skills
 from yabby.core.limits import Limits
@@ -133,9 +134,10 @@ def lent_folders(app: "App", agent: str) -> list[Path]:
 def give_first_grants(app: "App", agent: str) -> None:
     """Once, so that one which the owner revokes stays revoked."""
     if not app.store.was_done(done := f"gave {agent} its first grants"):
-        for site in REFERENCE_SITES:
-            app.store.grants.add(agent, Permit(verb="fetch", target=site), None)
-        app.store.mark_done(done)
+        with app.store.transaction():
+            for site in REFERENCE_SITES:
+                app.store.grants.add(agent, Permit(verb="fetch", target=site), None)
+            app.store.mark_done(done)
 
 
 def real_folder(app: "App", path: str) -> Path:
@@ -151,10 +153,9 @@ def _lent(app: "App", names: Sequence[str], workspace: Path) -> list[Path]:
 
 
 def lending_problem(app: "App", real: Path) -> str | None:
-    guarded = [app.home.root, *(Path(os.path.realpath(each)) for each in app.config.workspaces.values())]
     if not os.path.isdir(real):
         return f"{real} cannot be lent: there is no such folder."
-    if any(each.is_relative_to(real) or real.is_relative_to(each) for each in guarded):
+    if FolderSet([app.home.root]).overlaps(real) or app.config.real_workspaces.overlaps(real):
         return f"{real} cannot be lent: it overlaps yabby's home or a workspace. Lend a folder beside them."
     return None
 
@@ -171,6 +172,7 @@ def _allowed(tools: Iterable[type[Tool]], table: AgentTable) -> list[type[Tool]]
 def _workspace(app: "App", path: Path, lent: Iterable[Path]) -> Workspace:
     """Templates are written once, so a file that the owner deletes stays deleted."""
     workspace, seeded = Workspace(path, lent, app.home.root), f"seeded {os.path.relpath(path, app.home.root)}"
+    app.config.real_workspaces.add(workspace.root)
     if not workspace.root.is_dir() or not app.store.was_done(seeded):
         try:
             workspace.seed()

@@ -55,16 +55,21 @@ class Courier:
         if self._app.is_closing:
             return
         try:
-            for agent in self._outbox.unaddressed():
-                if (chat := directory.owner_chat(self._app.config.settings, agent)) != OWNER:
-                    self._outbox.address_all(agent, chat)
-                for session in [each for each in self._app.open_sessions() if each.listeners and chat == OWNER]:
-                    session.announce_change()  # a terminal that listens takes them
+            self._address_to_the_owner()
             left_over = [chat for chat, sent in self._outbox.drafts().items() if sent]
             for chat in [*self._outbox.backlog(), *left_over]:
                 self._wake(chat)
         except YabbyError as error:
             self._trouble(str(error))
+
+    def _address_to_the_owner(self) -> None:
+        chats = {each: directory.owner_chat(self._app.config.settings, each) for each in self._outbox.unaddressed()}
+        for agent, chat in chats.items():
+            if chat != OWNER:
+                self._outbox.address_all(agent, chat)
+        if OWNER in chats.values():
+            for session in [each for each in self._app.open_sessions() if each.listeners]:
+                session.announce_change()  # a terminal that listens takes them
 
     def follow(self, live: Live) -> None:
         if (chat := live.session.standing.turn.chat) and (found := self._wake(chat)):

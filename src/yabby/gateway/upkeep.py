@@ -71,13 +71,16 @@ class Upkeep:
 
     async def run(self) -> None:
         while True:
+            began = time.thread_time()
             self.tick()
+            took = time.thread_time() - began
             try:
                 seconds = self.seconds_to_sleep()
             except YabbyError:  # which the tick has told
                 seconds = RETRY_SECONDS
             await self._alarm.sleep(seconds)
-            await asyncio.sleep(_BREATH)
+            # A tick looks at every open session. With a thousand it must not crowd out their work.
+            await asyncio.sleep(max(_BREATH, min(20 * took, 0.5)))
 
     def seconds_to_sleep(self) -> float | None:
         """Until the next thing is due. With nothing to come, it sleeps until it is nudged."""
