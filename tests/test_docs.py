@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from homes import require_sandbox
+from homes import require_sandbox, until
 from yabby.app import Home, config, directory
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -18,8 +18,39 @@ def example(page, language):
 
 
 def test_the_tool_example_runs():
-    done = subprocess.run([sys.executable, "-c", example("tools.md", "python")], capture_output=True, text=True)
+    code = example("writing-a-tool.md", "python")
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.slow
+def test_the_channel_example_answers_a_message(served):
+    site, chat, page = served.folder / "site", served.folder / "chat", "writing-a-channel.md"
+    (site / "folder-1.0.dist-info").mkdir(parents=True)
+    (site / "folder-1.0.dist-info/METADATA").write_text("Name: folder\nVersion: 1.0\n")
+    entry = example(page, "ini").replace("project.entry-points.", "").replace('"', "")
+    (site / "folder-1.0.dist-info/entry_points.txt").write_text(entry)
+    (site / "yabby_folder.py").write_text(example(page, "python"))
+    chat.mkdir()
+    (chat / "1.in").write_text("你好", "utf-8")
+    served.environment["PYTHONPATH"], served.table = str(site), example(page, "toml").replace("/srv/chat", str(chat))
+    served.configure()
+    served.server.script("Hello, **you**.")
+    served.serve()
+    until(lambda: [each.read_text() for each in chat.glob("*.out")] == ["Hello, you."])
+    assert "你好" in served.server.requests[0]["messages"][-1]["content"]
+
+
+def test_every_link_leads_to_a_file_and_a_heading_and_every_page_is_linked():
+    pages, linked = [*DOCS.parent.glob("README*.md"), *DOCS.rglob("*.md")], set()
+    for page in pages:
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text("utf-8")):
+            path, _, anchor = link.partition("#")
+            linked.add(target := (page.parent / path).resolve() if path else page)
+            assert target.exists(), f"{page.name}: {link}"
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings], (page.name, link)
+    assert [each.name for each in pages if each.resolve() not in linked] == []
 
 
 def test_the_settings_example_loads_without_a_warning(tmp_path):

@@ -15,6 +15,7 @@ from typer.main import get_command
 from yabby.app import Home, config
 from yabby.app.settings import Table
 from yabby.cli.main import cli
+from yabby.cli.narrowing import narrowed
 
 ROOT = Path(__file__).parents[1]
 reference = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/reference.py")))
@@ -98,3 +99,15 @@ def test_a_command_with_something_undescribed_is_refused(function, named):
     commands.command("greet")(function)
     with pytest.raises(reference.UndescribedError, match=f"yabby greet{named} has no"):
         reference.commands_page(get_command(commands))
+
+
+def test_each_command_is_the_same_when_only_its_own_parser_is_built():
+    whole = get_command(cli).commands
+    for name, command in whole.items():
+        [(found, alone)] = get_command(narrowed(cli, name)).commands.items()
+        assert (found, alone.help, list(getattr(alone, "commands", []))) == (
+            name,
+            command.help,
+            list(getattr(command, "commands", [])),
+        )
+    assert (len(whole) > 20, narrowed(cli, "nope"), narrowed(cli, "")) == (True, None, None)

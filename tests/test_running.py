@@ -2,9 +2,11 @@
 
 import json
 import logging
+import re
 import resource
 import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,6 +19,10 @@ from wires.base import use
 from yabby.cli import logs
 
 BUSY = "exec 3> alive; sleep 300 & echo up > up; wait"
+WITHOUT_THE_ROUTE = """
+from yabby.gateway.http.terminal import ROUTES
+ROUTES[:] = [each for each in ROUTES if each.path != "/api/say"]
+"""
 
 
 @pytest.mark.slow
@@ -71,6 +77,31 @@ def test_the_terminal_is_a_thin_client(served):
     (served.root / "config.toml").write_text("broken = [")
     with_old_settings = served.json("agent", "-m", "hi")
     assert (with_old_settings["reply"], "last good settings" in with_old_settings["notices"][0]) == ("OK.", True)
+
+
+@pytest.mark.slow
+def test_a_turn_through_the_gateway_loads_no_runtime_unless_the_gateway_is_an_older_one(served):
+    def turn():
+        command = [sys.executable, "-X", "importtime", "-m", "yabby", "agent", "-m", "hi"]
+        done = subprocess.run(command, env=served.environment, capture_output=True, text=True, check=True)
+        return done.stdout, {"pydantic", "sqlite3", "asyncio", "rich"} & set(re.findall(r"\| +(\w+)", done.stderr))
+
+    served.serve()
+    assert turn() == ("OK.\n", set())
+    served.kill()
+    (served.folder / "sitecustomize.py").write_text(WITHOUT_THE_ROUTE)
+    served.environment["PYTHONPATH"] = str(served.folder)
+    served.serve()
+    del served.environment["PYTHONPATH"]
+    reply, loaded = turn()
+    assert (reply, "pydantic" in loaded, len(served.server.requests)) == ("OK.\n", True, 2)
+
+
+@pytest.mark.slow
+def test_the_host_option_takes_the_place_of_the_setting(served):
+    served.start("gateway", "--host", "127.0.0.2")
+    until(lambda: served.remote)
+    assert (served.remote.host, served.json("agent", "-m", "hi")["reply"]) == ("127.0.0.2", "OK.")
 
 
 @pytest.mark.slow

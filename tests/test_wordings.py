@@ -180,6 +180,10 @@ def test_fault_15_a_heartbeat_file_with_nothing_to_do(text, is_work):
             for each in ("The API is no longer healthy.", "No new backups since Monday.", "已检查发现磁盘已满。")
         ),
         ("Nothing is wrong.", "Nothing is wrong."),
+        ("[[reply_to_current]] All is fine.", "All is fine."),
+        ("[[ reply_to: 1712.45 ]]备份好了。[[audio_as_voice]]", "备份好了。"),
+        ("[[reply_to_current]] NO_REPLY", ""),
+        ("See [[Tax notes]], and write `[[reply_to_current]]` there.",) * 2,
         ("Mail came from no_reply@example.org and NO_REPLY@example.org.",) * 2,
     ],
 )
@@ -197,6 +201,21 @@ def test_fault_16_a_stream_shows_what_the_whole_reply_would(deltas):
     muffler = Muffler()
     shown = "".join(map(muffler.more, deltas)) + muffler.rest()
     assert shown.strip(" \n*.") == audible("".join(deltas)).strip(" \n*.")
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 100])
+@pytest.mark.parametrize(
+    ("reply", "shown"),
+    [
+        ("[[reply_to_current]]Hi", "Hi"),
+        (f"Hi[[reply_to:{'7' * 64}]], x[[audio_as_voice]]", "Hi, x"),
+        ("a[0] and [[Tax notes]] and [[reply",) * 2,
+    ],
+)
+def test_openclaws_markers_never_show_in_a_stream(reply, shown, size):
+    muffler = Muffler()
+    streamed = "".join(muffler.more(reply[at : at + size]) for at in range(0, len(reply), size)) + muffler.rest()
+    assert (streamed, audible(reply)) == (shown, shown)
 
 
 @pytest.mark.parametrize(

@@ -123,7 +123,7 @@ class Session:
     async def stop_for(self, collector: Collector) -> None:
         """Carry out a stop that was asked for elsewhere."""
         self.interrupt()
-        async with self._turn(collector, Source(), Resume()):
+        async with self._leading(collector, Source(), Resume()):
             pass
 
     def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
@@ -160,6 +160,7 @@ class Session:
     async def run(
         self, errand: Errand[T], watcher: Watcher | None = None, source: Source | None = None
     ) -> tuple[TurnResult, T]:
+        """Every errand starts here. It runs in this process, unless another is the gateway or becomes it meanwhile."""
         watcher = watcher or Watcher()
         while not (gateway := self.app.gateway()):
             with suppress(GatewayStarted):
@@ -174,14 +175,15 @@ class Session:
     async def run_here(self, errand: Errand[T], watcher: Watcher | None, source: Source) -> tuple[TurnResult, T]:
         """Raises `GatewayStarted` where `run` would hand the errand on."""
         self.yield_to_gateway()
-        return await self._run_here(errand, Collector(TurnResult(self.journal.key), watcher or Watcher()), source)
+        return await self._join_or_lead(errand, Collector(TurnResult(self.journal.key), watcher or Watcher()), source)
 
     async def _run_and_stay(self, errand: Errand[T], watcher: Watcher, source: Source) -> tuple[TurnResult, T]:
+        """Run the errand here, and then stay for the sub-agents that it has started."""
         app, collector = self.app, Collector(TurnResult(self.journal.key), watcher)
         if isinstance(errand, Follow):
             await listening.listen(self, collector, for_good=True)
             return collector.result, cast(T, None)
-        outcome = await self._run_here(errand, collector, source)
+        outcome = await self._join_or_lead(errand, collector, source)
         # With no gateway, nobody else would take up the sub-agents of a terminal that was killed.
         is_needed = collector.has_children or (not app.resident and collector.has_ended)
         if errand.stays and is_needed and self.standing.children and not source.chat:
@@ -190,23 +192,20 @@ class Session:
                     await listening.listen(self, collector, for_good=False)
         return outcome
 
-    async def _run_here(self, errand: Errand[T], collector: Collector, source: Source) -> tuple[TurnResult, T]:
-        command, stops = errand.command.name if errand.command else None, self.stops
-        if errand.command and errand.command.halts:
-            self.app.brake.interrupt(but=self)
-            self.app.halt()
-        if command == "stop" and source.newest_row is None:
-            source = replace(source, newest_row=min(source.rows, default=self.app.store.inbox.newest()))
-        if command in ("stop", "new"):
-            self._cut_in(collector, source, is_stop=command == "stop")
-            stops = self.stops
-        elif errand.joins or source.rows:  # nothing from a chat may wait, since all that follows it would too
+    async def _join_or_lead(self, errand: Errand[T], collector: Collector, source: Source) -> tuple[TurnResult, T]:
+        """Join the running turn if it suits the errand, or else wait for its end. A stop meanwhile calls that off."""
+        command = errand.command.name if errand.command else None
+        if cuts_in := errand.command if command in ("stop", "new") else None:
+            source = self._cut_in(cuts_in, collector, source)
+        stops = self.stops
+        # Nothing from a chat may wait, since all that follows it would too.
+        if not cuts_in and (errand.joins or source.rows):
             await self._until(lambda: self.is_running or not self.is_busy)
             leader, chat = self.leader, None if command else source.chat
             if leader and self.is_running and leader.suits(errand.model, errand.folders, chat):
                 self._require_wanted(source, stops)
                 return collector.result, await self._join(leader.beside(collector, source), errand, collector)
-        async with self._turn(collector, source, errand) as turn:
+        async with self._leading(collector, source, errand) as turn:
             self._require_wanted(source, self.stops if command == "stop" else stops)
             return collector.result, await errand.run(turn)
 
@@ -216,7 +215,7 @@ class Session:
             self.followers.append(collector)
             await self._until(lambda: collector not in self.followers)
             if not collector.has_ended:  # its leader was cancelled, or could not write
-                async with self._turn(collector, beside.source, Resume()) as turn:
+                async with self._leading(collector, beside.source, Resume()) as turn:
                     await turn.resume()
         return value
 
@@ -252,7 +251,13 @@ class Session:
         finally:
             self.is_braking = False
 
-    def _cut_in(self, collector: Collector, source: Source, is_stop: bool) -> None:
+    def _cut_in(self, command: commands.Command, collector: Collector, source: Source) -> Source:
+        """What /stop and /new do before they have the locks. Returns `source` with the messages that a stop covers."""
+        if command.halts:
+            self.app.brake.interrupt(but=self)
+            self.app.halt()
+        if (is_stop := command.name == "stop") and source.newest_row is None:
+            source = replace(source, newest_row=min(source.rows, default=self.app.store.inbox.newest()))
         self.background.signal_all()
         if self.interrupt() or self.leader:
             self.followers.append(collector)  # to hear what had been done
@@ -260,6 +265,7 @@ class Session:
                 self.journal.append(self.app.clock.now(), ChatJoined(chat=source.chat))
         elif is_stop and not self.app.resident:
             self._stop_flag.touch()
+        return source
 
     def interrupt(self) -> bool:
         """Stop the turn and its sub-agents now, without the model. Returns whether one was running or waiting."""
@@ -320,7 +326,8 @@ class Session:
             raise GatewayStarted
 
     @asynccontextmanager
-    async def _turn(self, collector: Collector, source: Source, errand: Errand[Any]) -> AsyncIterator[Turn]:
+    async def _leading(self, collector: Collector, source: Source, errand: Errand[Any]) -> AsyncIterator[Turn]:
+        """Hold the session's lock and the home's, with the settings and the journal read afresh."""
         command = errand.command.name if errand.command else None
         app, waiting = self.app, NoticeGiven(text="Another yabby is in the middle of a turn. Waiting for it to finish.")
         async with self._followed_up(), self._one_at_a_time:

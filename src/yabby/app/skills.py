@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,8 +62,7 @@ class SkillShelf:
         return self._shelved
 
     def with_the_hidden(self) -> list[Shelved]:
-        records = self._records.all()
-        skills = [(place, skill) for place, root in self._roots() for skill in skills_under(root)]
+        records, skills = self._records.all(), self._on_disk()
         return [Shelved(x, place, record=records.get(self._records.key(x.folder))) for place, x in skills]
 
     def usable(self, fresh: bool = False) -> list[Shelved]:
@@ -84,9 +83,14 @@ class SkillShelf:
         yield from (("folder", self._app.home.root / os.path.expanduser(x)) for x in self._now.settings.skills.folders)
         yield BUILT_IN, _BUNDLED
 
+    def _on_disk(self) -> list[tuple[str, Skill]]:
+        return [
+            (x, skill) for x, root in self._roots() for skill in (_bundled() if x == BUILT_IN else skills_under(root))
+        ]
+
     def _scan(self) -> list[Shelved]:
         found: dict[str, Shelved] = {}
-        skills = [(place, skill) for place, root in self._roots() for skill in skills_under(root)]
+        skills = self._on_disk()
         try:
             self._note_what_is_lent([skill for _, skill in skills])
             records, damage = self._records.all() if skills else {}, ""
@@ -199,6 +203,12 @@ class SkillShelf:
     def profile(self, skill: Skill) -> Profile:
         """Raises `OSError` or `ValueError` if its files cannot be read."""
         return profiles.of_folder(self._app, skill)
+
+
+@cache
+def _bundled() -> tuple[Skill, ...]:
+    """Like the code, they change only with a restart."""
+    return tuple(skills_under(_BUNDLED))
 
 
 def _is_in(path: Path, folder: Path) -> bool:

@@ -113,14 +113,9 @@ class Turn:
     async def hear(self, messages: Sequence[Said]) -> None:
         if self.app.is_halted:
             raise HaltedError
-        journal, is_alone = self.session.journal, not (self.app.resident or self.is_beside)
         # With no gateway, a message brings along what jobs have reported, and what has come due.
-        for row in (
-            [x for x in self.app.store.inbox.waiting(journal.agent, journal.key) if x.arrival.report]
-            if is_alone
-            else ()
-        ):
-            self.loop.append(note_on(row.arrival, ""), taken=[row.id])
+        if is_alone := not (self.app.resident or self.is_beside):
+            self._take_in_reports()
         if progress := self.app.crew.progress(self.session):
             note = NoteAdded(text=f"{progress}.", label=Label.OWNER)
             messages = [*messages[:-1], replace(messages[-1], notes=(*messages[-1].notes, note))]
@@ -129,6 +124,11 @@ class Turn:
             self.loop.append(*news)
         self._introduce_embedded_model()
         await self._advance()
+
+    def _take_in_reports(self) -> None:
+        for row in self.app.store.inbox.waiting(self.session.journal.agent, self.session.journal.key):
+            if row.arrival.report:
+                self.loop.append(note_on(row.arrival, ""), taken=[row.id])
 
     async def assign(self, said: Said, model: str | None, *then: Event) -> None:
         """Begin a fresh conversation with a task, and run it. Events that come `then` take the model's place."""

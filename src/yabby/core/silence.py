@@ -1,4 +1,7 @@
-"""The two words with which a model says that it has nothing to say. Nobody ever gets to read them."""
+"""The two words with which a model says that it has nothing to say. Nobody ever gets to read them.
+
+Nor the markers with which skills and prompts that were written for OpenClaw tell it how to send a reply.
+"""
 
 import re
 
@@ -8,11 +11,16 @@ _WORD = "(?:{})".format("|".join(each.replace("_", r"\\?_") for each in CONTROL_
 _OPEN, _CLOSE = r"""[*_~"'“「\[(<【]""", r"""[*_~"'”」\])>】.。!！]"""
 _ALONE = re.compile(rf"[\W_]*(?:(?:{_WORD}|HEARTBEAT OK)[\W_]*)+", re.I)
 # In backticks or in an address it is being talked about, not said.
-_AMONG_WORDS = re.compile(rf"(?<![A-Za-z0-9_`/@]){_OPEN}{{0,4}}{_WORD}(?![A-Za-z0-9`@]|_[A-Za-z0-9]){_CLOSE}{{0,4}}")
+_MARKER = re.compile(r"(?<!`)\[\[ ?(?:reply_to_current|reply_to: ?[\w.:=-]{1,64}|audio_as_voice) ?\]\]")
+_AMONG_WORDS = re.compile(
+    rf"{_MARKER.pattern}|(?<![A-Za-z0-9_`/@]){_OPEN}{{0,4}}{_WORD}(?![A-Za-z0-9`@]|_[A-Za-z0-9]){_CLOSE}{{0,4}}"
+)
 _STARTS = "|".join(word[:n].replace("_", r"\\?_") + r"\\?" for word in CONTROL_WORDS for n in range(1, len(word) + 1))
 _MAY_BE_ALONE = re.compile(rf"[\W_]*(?:{_WORD}[\W_]*)*(?:{_STARTS}|HEARTBEAT (?:OK?\W*)?)?", re.I)
-_MAY_BEGIN = re.compile(rf"(?:{_OPEN}{{0,4}}(?:{_WORD}{_CLOSE}{{0,4}}|{_STARTS})|(?<![\w*]){_OPEN}{{1,4}})\Z")
-_LONGEST_ALONE = 200
+_MAY_BEGIN = re.compile(
+    rf"(?:{_OPEN}{{0,4}}(?:{_WORD}{_CLOSE}{{0,4}}|{_STARTS})|(?<![\w*]){_OPEN}{{1,4}}|\[(?:\[[\w .:=-]*\]?)?)\Z"
+)
+_LONGEST_ALONE, _LONGEST_HELD = 200, 82
 
 # A clause is left unsent only if it is known to say that all is well. To lose an alert is worse than to send a word.
 _WELL = r"(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|unchanged|green|in order|as expected|on track|done)"
@@ -59,7 +67,7 @@ def audible(text: str) -> str:
 
 def worth_reporting(text: str) -> str:
     """For a reply that nobody asked for. What comes with a control word goes too, if it says only that all is well."""
-    plain = re.sub(rf"`+({_WORD})`+", r"\1", text)
+    plain = re.sub(rf"`+({_WORD})`+", r"\1", _MARKER.sub("", text).strip() if _MARKER.search(text) else text)
     if (rest := audible(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(rest):
         return rest
     clauses = (re.sub(r"^[\W_]+|[\W_]+$", "", each) for each in _CLAUSE_END.split(rest))
@@ -76,7 +84,7 @@ class Muffler:
         self._held += delta
         if not self._last and len(self._held) < _LONGEST_ALONE and _MAY_BE_ALONE.fullmatch(self._held):
             return ""
-        doubtful = _MAY_BEGIN.search(self._held, max(0, len(self._held) - 30))
+        doubtful = _MAY_BEGIN.search(self._held, max(0, len(self._held) - _LONGEST_HELD))
         return self._release(doubtful.start() if doubtful else len(self._held))
 
     def rest(self) -> str:

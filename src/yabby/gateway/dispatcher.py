@@ -98,6 +98,7 @@ class Dispatcher:
             self.wake(agent, key)
 
     async def _work(self, agent: str, key: str) -> None:
+        """Empty one session's inbox: first a stop, then a turn that was cut short, then the rest in order."""
         try:
             await self.is_open.wait()
             session, has_resumed = self._app.session(key, agent), False
@@ -106,23 +107,16 @@ class Dispatcher:
                 is_cut_short = session.standing.turn.status is None and not session.is_busy and not has_resumed
                 is_cut_short &= not session.standing.task  # its run or its parent takes that up
                 if stop := next((each for each in rows if is_stop(each.arrival)), None):
-                    source = Source(stop.arrival.chat, (stop.id,), has_interrupted=(agent, key) in self._interrupted)
-                    self._interrupted.discard((agent, key))
-                    await self._runner.start(session, Say(stop.arrival.text), source)
+                    await self._stop(session, stop)
                 elif await self._waited_for_backlog(session, rows, is_cut_short):
                     continue
                 elif is_cut_short:
                     has_resumed = True
                     await self._resume(session)
-                elif not (rows := [each for each in rows if each.arrival.command or not self._app.is_halted]):
-                    return
-                elif rows[0].arrival.command:
-                    await self._obey(session, rows[0])
-                elif not rows[0].arrival.wakes:
-                    notes = tuple(takewhile(lambda each: not each.arrival.wakes, rows))
-                    await self._runner.start(session, _Notes(notes), Source(None, tuple(each.id for each in notes)))
+                elif rows := [each for each in rows if each.arrival.command or not self._app.is_halted]:
+                    await self._take_the_oldest(session, rows)
                 else:
-                    await self._hear(session, rows)
+                    return
         except LeftWaiting:
             self.on_left_waiting()
         except (YabbyError, OSError) as error:
@@ -130,6 +124,21 @@ class Dispatcher:
         finally:
             if self._workers.get((agent, key)) is asyncio.current_task():
                 del self._workers[agent, key]
+
+    async def _stop(self, session: Session, stop: Waiting) -> None:
+        name = session.journal.agent, session.journal.key
+        source = Source(stop.arrival.chat, (stop.id,), has_interrupted=name in self._interrupted)
+        self._interrupted.discard(name)
+        await self._runner.start(session, Say(stop.arrival.text), source)
+
+    async def _take_the_oldest(self, session: Session, rows: list[Waiting]) -> None:
+        """A command goes alone. Notes and messages go with those of their kind that follow them."""
+        if rows[0].arrival.command:
+            await self._obey(session, rows[0])
+        elif notes := tuple(takewhile(lambda each: not each.arrival.wakes, rows)):
+            await self._runner.start(session, _Notes(notes), Source(None, tuple(each.id for each in notes)))
+        else:
+            await self._hear(session, rows)
 
     def _admitted(self, session: Session) -> list[Waiting]:
         """The waiting rows whose chats are in the settings. One that has been shut out since loses its messages."""
@@ -149,9 +158,9 @@ class Dispatcher:
 
     async def _waited_for_backlog(self, session: Session, rows: list[Waiting], is_cut_short: bool) -> bool:
         """Work from before this start waits for what its chat has said since, which may be a stop."""
-        chats = [x.arrival.chat for x in rows if x.id <= self._last_old_row] + [
-            session.standing.turn.chat
-        ] * is_cut_short
+        chats = [each.arrival.chat for each in rows if each.id <= self._last_old_row]
+        if is_cut_short:
+            chats.append(session.standing.turn.chat)
         return any([await self._lines.wait_for_backlog(name) for name in {each.channel for each in chats if each}])
 
     async def _resume(self, session: Session) -> None:

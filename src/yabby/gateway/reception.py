@@ -30,6 +30,14 @@ class _Admitted:
     notice: str | None = None
 
 
+def _author(message: Inbound, is_owner: bool) -> str:
+    """As the model is told."""
+    sender = "your owner" if is_owner else f"“{clean_name(message.sender_name) or message.sender}”, a guest"
+    if message.forwarded_from is None:
+        return sender
+    return f"“{clean_name(message.forwarded_from)}”, forwarded by {sender}"
+
+
 class Reception:
     def __init__(self, app: App, dispatcher: Dispatcher) -> None:
         self._app, self._store, self._dispatcher = app, app.store, dispatcher
@@ -85,14 +93,9 @@ class Reception:
             command = None  # what it quotes is the skill's input
         if public == chat.private:  # an id that the settings give to a person and to a group
             return None
-        if message.in_group:
-            now = self._app.clock.now()
-            goes_on = now < self._going_on.get((chat, message.sender), now)
-            cuts_in = is_owner and command and command.name == "stop" and self._dispatcher.is_running(agent, key)
-            if message.chat not in account.table.groups or not (message.mentioned or cuts_in or goes_on):
-                return None
-            self._going_on = {x: at for x, at in self._going_on.items() if at > now}
-            self._going_on[chat, message.sender] = now + timedelta(seconds=QUIET_SECONDS_IF_CUT * message.continues)
+        cuts_in = bool(is_owner and command and command.name == "stop" and self._dispatcher.is_running(agent, key))
+        if message.in_group and not (message.chat in account.table.groups and self._is_for_us(chat, message, cuts_in)):
+            return None
         text = message.text
         if command and public:
             may_start_afresh = not command.argument and (is_owner or not message.in_group)
@@ -101,14 +104,11 @@ class Reception:
             text = f"/{command.name}"
         elif command and command.name in ("approve", "deny"):
             agent, key = self._asker(commands.answer_in(command.argument)[0], chat, (agent, key))
-        sender = "your owner" if is_owner else f"“{clean_name(message.sender_name) or message.sender}”, a guest"
-        if message.forwarded_from is not None:
-            sender = f"“{clean_name(message.forwarded_from)}”, forwarded by {sender}"
         own = [each.model_copy(update={"is_senders": True}) for each in message.attachments]
         arrival = Arrival(
             text=text,
             label=Label.OWNER if is_owner and is_own_words else Label.UNTRUSTED,
-            sender="" if is_own_words and not public else sender,
+            sender="" if is_own_words and not public else _author(message, is_owner),
             quoted=message.quoted,
             attachments=() if command else (*message.quoted_attachments, *own),
             chat=chat,
@@ -117,6 +117,15 @@ class Reception:
             continues=message.continues,
         )
         return _Admitted(agent, key, chat, self._app.config.secrets.masked(arrival))
+
+    def _is_for_us(self, chat: Address, message: Inbound, cuts_in: bool) -> bool:
+        """In a group: it mentions the bot, goes on from a message that did, or `cuts_in` with the owner's stop."""
+        now = self._app.clock.now()
+        if not (message.mentioned or cuts_in or now < self._going_on.get((chat, message.sender), now)):
+            return False
+        self._going_on = {x: at for x, at in self._going_on.items() if at > now}
+        self._going_on[chat, message.sender] = now + timedelta(seconds=QUIET_SECONDS_IF_CUT * message.continues)
+        return True
 
     def _asker(self, approval: str, chat: Address, own: tuple[str, str]) -> tuple[str, str]:
         """The session that an answer is for. A webhook's run or a group asks in the owner's chat too."""

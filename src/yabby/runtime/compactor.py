@@ -38,9 +38,10 @@ class Compactor:
         self._agent, self._journal, self._clock, self._append = agent, journal, clock, append
         self._consultant = Consultant(agent, clock, append)
 
-    async def before(self, model: str) -> bool:
+    async def before(self, model: str, request: Request | None = None) -> bool:
         """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
-        request, window, now = render(self._journal.events), self._agent.usable_window(model), self._journal.standing
+        request = request or render(self._journal.events)
+        window, now = self._agent.usable_window(model), self._journal.standing
         if pruned := room.pruning(request, window):
             self._append(pruned)
             return True

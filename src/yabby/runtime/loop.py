@@ -46,6 +46,7 @@ class Loop:
         self.chores: list[Callable[[], Awaitable[None]]] = []
         """Done between two steps, or alone if no turn is under way, and stopped as a turn is."""
         self._recalled_for: MessageReceived | None = None
+        self._rendered: tuple[int, Request] | None = None
 
     def append(self, *events: Event, taken: Sequence[int] = ()) -> None:
         masked = [self._agent.secrets.masked(event) for event in events]
@@ -122,8 +123,8 @@ class Loop:
                 case Conclude(notices, status):
                     *kept, ended = following_up.conclude(self._agent, self._journal.standing, self._clock.now(), status)
                     self.append(*((*notices, *kept) if status is Status.DONE else (*kept, *notices)), ended)
-                case AskModel() as ask if not await self._prepare(ask.model):
-                    await (self._ask_in_turn() if self._journal.standing.turn.unattended else self._ask(ask))
+                case AskModel() as ask:
+                    await self._prepare_or_ask(ask)
                 case MakeRoom(model):
                     await self.compactor.after_overflow(model)
                 case Owed() as owed if self._agent.memory:
@@ -135,16 +136,22 @@ class Loop:
                     await asyncio.sleep(0 if isinstance(self._journal.events[-1], ModelReplied) else 0.001)
                     await self._caller.perform(self._unmasked.get(run.call.id, run.call), run)
 
-    async def _prepare(self, model: str) -> bool:
-        """Returns whether the next step must be worked out again."""
+    async def _prepare_or_ask(self, step: AskModel) -> None:
+        """Preparing takes time and changes the journal, so after it the next step is worked out again."""
         now = self._journal.standing
         if self._agent.memory and now.message is not self._recalled_for and now.message_at > now.asked_at:
             self._recalled_for = now.message
             recalled = await remembering.recall(self._agent.memory, self._journal)
             if recalled := [*recalled, *await offering.offers(self._agent.toolbox.kit, self._journal)]:
                 self.append(*recalled)
-            return True
-        return await self.compactor.before(model)
+        elif not await self.compactor.before(step.model, self._request()):
+            await (self._ask_in_turn() if now.turn.unattended else self._ask(step))
+
+    def _request(self) -> Request:
+        """Rendered once for each state of the journal."""
+        if not self._rendered or self._rendered[0] != self._journal.seq:
+            self._rendered = self._journal.seq, replace(render(self._journal.events), cache_key=self._journal.digest)
+        return self._rendered[1]
 
     def _plan(self) -> Plan:
         now = self._journal.standing
@@ -166,8 +173,8 @@ class Loop:
 
     async def _ask(self, step: AskModel) -> None:
         await self._clock.sleep(step.wait)
+        request = self._request()
         self.append(*([NoticeGiven(text=step.notice)] if step.notice else []), ModelAsked(model=step.model))
-        request = replace(render(self._journal.events), cache_key=self._journal.digest)
         listener = _Listener(self._agent.secrets, self._watcher, self.append)
         try:
             model = self._agent.open_model(step.model)

@@ -37,6 +37,7 @@ class Database:
             connection.text_factory = lambda data: data.decode(errors="replace")
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA synchronous = FULL")  # a tool's start must outlast a power cut
+            connection.execute("PRAGMA wal_autocheckpoint = 250")  # a log that has stopped growing syncs sooner
         return connection
 
     def close(self) -> None:
@@ -44,12 +45,16 @@ class Database:
             connection.close()
 
     def rows(self, query: str, *arguments: object) -> list[Any]:
-        with self._explained():
+        try:
             return self._connection.execute(query, arguments).fetchall()
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
 
     def many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
-        with self._explained():
+        try:
             self._connection.executemany(query, rows)
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
 
     def compress(self) -> None:
         """Rewrite the file, so that nothing that was deleted is left in it or in its log."""
@@ -59,9 +64,12 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._explained(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield
+        try:
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
 
     def _format(self) -> int:
         found: int = self.rows("PRAGMA user_version")[0][0]
@@ -78,15 +86,11 @@ class Database:
                         self.rows(statement)
                     self.rows(f"PRAGMA user_version = {step + 1}")
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            name = getattr(error, "sqlite_errorname", "")
-            advice = " Is the disk full? Free some space." if name.startswith("SQLITE_IOERR") else ""
-            cause = "the disk is full" if name == "SQLITE_FULL" else error
-            raise YabbyError(f"{self._path} cannot be used: {cause}. Nothing in it was changed.{advice}") from error
+    def _explained(self, error: sqlite3.Error) -> YabbyError:
+        name = getattr(error, "sqlite_errorname", "")
+        advice = " Is the disk full? Free some space." if name.startswith("SQLITE_IOERR") else ""
+        cause = "the disk is full" if name == "SQLITE_FULL" else error
+        return YabbyError(f"{self._path} cannot be used: {cause}. Nothing in it was changed.{advice}")
 
 
 def copy_database(source: Path, target: Path) -> None:

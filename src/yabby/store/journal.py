@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from hashlib import sha256
 
 from yabby.core.errors import YabbyError
@@ -72,7 +73,7 @@ class Journal:
             self._seq = last - 1 - compacted.reach if isinstance(compacted, Compacted) else self._seq
         self._take_in(self.entries(self._seq, self._until))
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Names the session where its key cannot go, as in a file's name or a request to a provider."""
         return sha256(repr((self.agent, self.key)).encode()).hexdigest()[:32]
@@ -128,7 +129,8 @@ class Journal:
         with self._database.transaction():
             if self._newest() != self._seq:
                 raise YabbyError(f"Another process has written to session {self.key!r} meanwhile. Try again.")
-            self._database.rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", self.agent, self.key)
+            if not self._seq:
+                self._database.rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", self.agent, self.key)
             for seq, event in enumerate(events, self._seq + 1):
                 self._database.rows(
                     f"INSERT INTO events (session, seq, at, kind, version, label, payload) "
