@@ -1,6 +1,8 @@
-"""A home with many agents. Work is counted here, and timed in benchmarks/fleet.py."""
+"""A home with many agents or chats. Work is counted here, and timed in benchmarks/fleet.py."""
 
+import asyncio
 import os
+import threading
 from pathlib import PurePath
 
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from gateways import newest_message, soon
 from yabby.core.errors import UsageError
 from yabby.core.folder_set import FolderSet
+from yabby.runtime.history import History
 from yabby.testing import calls
 
 
@@ -41,6 +44,29 @@ async def test_a_chat_is_answered_while_many_agents_jobs_are_due(resident):
     place = ["hello" in newest_message(each) for each in resident.model.requests].index(True)
     assert place < 40
     assert [run.status for job in jobs for run in resident.runs(job)] == ["ok"] * 60
+
+
+async def test_turns_that_begin_together_share_a_scan_and_none_misses_an_edit_from_before_it(resident, monkeypatch):
+    await resident.start()
+    await resident.say("hello")
+    scans, scan, has_scanned, may_end = [], History.scan, threading.Event(), threading.Event()
+
+    def slow_scan(history, root):
+        scans.append(changes := scan(history, root))
+        has_scanned.set()
+        may_end.wait(30)
+        return changes
+
+    monkeypatch.setattr(History, "scan", slow_scan)
+    first = asyncio.create_task(resident.say("first"))
+    await soon(has_scanned.is_set)
+    resident.put("SOUL.md", "You are a WALRUS.")
+    later = [asyncio.create_task(resident.say("later", f"chat{n}")) for n in range(10)]
+    await soon(lambda: all(resident.app.session(f"chat{n}").is_busy for n in range(10)))
+    may_end.set()
+    await asyncio.gather(first, *later)
+    asked = [each for each in resident.model.requests if "later" in newest_message(each)]
+    assert (len(scans), ["WALRUS" in each.system_text for each in asked]) == (2, [True] * 10)
 
 
 async def test_a_workspace_whose_link_has_moved_cannot_be_lent(home):

@@ -87,8 +87,9 @@ class Turn:
             self.loop.append(ModelChosen(model=None), NoticeGiven(text=text))
         await self._release([x for x in snapshots.holds() if not x.on_disk and x.at + EXPIRES_AFTER <= now])
         held = snapshots.holds()
-        if scans:
-            self._show(await self.app.clerk.do(self._keeper.catch_up))
+        if scans:  # one scan serves all the turns that were waiting for it
+            keeper = self._keeper
+            self._show(await self.app.clerk.share((keeper.agent, *keeper.workspace.roots), keeper.catch_up) or [])
         return held
 
     async def end(self, held_before: list[Hold]) -> None:

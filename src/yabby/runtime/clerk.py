@@ -4,7 +4,7 @@ A scan after `npm install` takes many seconds. On the event loop it would hold u
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 from typing import TypeVar
@@ -16,6 +16,9 @@ class Clerk:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "snapshots")
         self._turns = asyncio.Lock()
+        self._begun = 0
+        self._done: dict[Hashable, int] = {}
+        """For each shared piece of work, the number under which it last began, if it then succeeded."""
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -23,6 +26,17 @@ class Clerk:
     async def do(self, work: Callable[[], T]) -> T:
         async with self._turns:
             return await self._finish(work)
+
+    async def share(self, name: Hashable, work: Callable[[], T]) -> T | None:
+        """`do`, unless work of that name has begun, and ended, since this was asked for. Then it returns None."""
+        asked_at = self._begun
+        async with self._turns:
+            if self._done.get(name, 0) > asked_at:
+                return None
+            self._begun += 1
+            result = await self._finish(work)
+            self._done[name] = self._begun
+            return result
 
     @asynccontextmanager
     async def around(self, manager: AbstractContextManager[T], alone: bool) -> AsyncIterator[T]:
