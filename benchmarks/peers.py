@@ -1,6 +1,6 @@
 """Runs yabby beside nanobot, and on request OpenClaw and Hermes, against one scripted model. Linux only.
 
-.venv/bin/python benchmarks/peers.py [--with openclaw hermes] [--only speed day idle]
+.venv/bin/python benchmarks/peers.py [--with openclaw hermes] [--only speed day idle] [--rounds N]
 
 The peers are installed first. All the rest happens in a network namespace that has only loopback, one agent at a time.
 """
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from beside import day, installing, measures
 from beside.agents import Agent, Hermes, Nanobot, OpenClaw, Yabby, YabbyWithNotes
@@ -52,6 +53,12 @@ async def measure(kind: type[Agent], part: str, cache: Path) -> Figures:
             return await (day.billed if part == "day" else measures.idling)(agent, model)
 
 
+def medians(runs: list[Figures]) -> Figures:
+    """A failure in any run stands for them all."""
+    values = {key: [each[key] for each in runs if key in each] for run in runs for key in run}
+    return {key: next((x for x in each if isinstance(x, str)), None) or median(each) for key, each in values.items()}
+
+
 def table(found: dict[str, Figures]) -> str:
     def shown(value: float | str | None, form: str) -> str:
         return value if isinstance(value, str) else "" if value is None else format(value, form)
@@ -85,6 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--with", dest="more", nargs="+", default=[], choices=["openclaw", "hermes"])
     parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
+    parser.add_argument("--rounds", type=int, default=5, help="how often yabby's and nanobot's speed is measured")
     parser.add_argument("--cache", type=Path, default=Home.of(os.environ).cache / "peers", help="where peers are kept")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -93,16 +101,18 @@ def main() -> None:
         enter_namespace(cache, peers)
     os.environ["TIKTOKEN_CACHE_DIR"] = str(cache / "tiktoken")
     kinds, has_failed = [Yabby, YabbyWithNotes, *(PEERS[each] for each in peers)], False
-    found: dict[str, Figures] = {each.name: {} for each in kinds}
-    for part in options.only:
-        for kind in kinds:
-            try:
-                found[kind.name] |= (figures := asyncio.run(measure(kind, part, cache)))
-                print(f"{kind.name}: {json.dumps(figures)}", file=sys.stderr)
-            except (Failed, subprocess.SubprocessError, TimeoutError) as error:
-                has_failed = True
-                print(f"{kind.name}, {part}: {error!r}", file=sys.stderr)
-    print(table(found))
+    found: dict[str, list[Figures]] = {each.name: [] for each in kinds}
+    runs = [(part, kind) for part in options.only for kind in kinds]
+    if "speed" in options.only:  # a machine's speed drifts, so those whose ratio counts take turns
+        runs += [("speed", Yabby), ("speed", Nanobot)] * (options.rounds - 1)
+    for part, kind in runs:
+        try:
+            found[kind.name].append(figures := asyncio.run(measure(kind, part, cache)))
+            print(f"{kind.name}: {json.dumps(figures)}", file=sys.stderr)
+        except (Failed, subprocess.SubprocessError, TimeoutError) as error:
+            has_failed = True
+            print(f"{kind.name}, {part}: {error!r}", file=sys.stderr)
+    print(table({name: medians(each) for name, each in found.items()}))
     sys.exit(has_failed)
 
 

@@ -13,5 +13,8 @@ def no_collections() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # moves them to the oldest generation, or the next collection would walk them all
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()

@@ -22,6 +22,7 @@ from yabby.workspace.disk import list_folder, open_file, read_file
 
 MAX_DOCUMENT_MEGABYTES = 100
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_SHORT_BYTES = 32_000
 
 
 class Read(Tool):
@@ -57,6 +58,8 @@ class Read(Tool):
             label = Label.UNTRUSTED if data is None else approved.label(real, data)
             if skills and is_skills and data and (shown := skills.as_read(str(real), data)):
                 data, label = shown, Label.OWNER
+            if _is_short_text(real):  # quicker than handing it to a thread
+                return self._read(real, data, label, budget, secrets)
             return await asyncio.to_thread(self._read, real, data, label, budget, secrets)
 
     def _read(self, real: Path, data: bytes | None, label: Label, budget: int, secrets: Secrets) -> Output:
@@ -108,6 +111,13 @@ def _lines(file: BinaryIO, longest: int) -> Iterator[str]:
         yield line
         while line and not line.endswith("\n"):
             line = text.readline(1 << 20)
+
+
+def _is_short_text(real: Path) -> bool:
+    if not real.is_file() or real.stat().st_size > _SHORT_BYTES:
+        return False
+    with open_file(real) as file:
+        return not (documents.is_image(start := file.read(1024)) or documents.is_pdf(start))
 
 
 def _entries(folder: Path) -> list[str]:
