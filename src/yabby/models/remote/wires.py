@@ -26,11 +26,11 @@ def build(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
 
 def _send_as_they_are(resource: Any, *names: str) -> None:
     """OpenAI's SDK walks each message once for each type that it might have, which in a long conversation is most of
-    a step's time. These are plain JSON already, and what is given as `extra_body` is not walked."""
+    a step's time. These are plain JSON already, and a tuple in `extra_body` goes straight to the encoder."""
     create = resource.create
 
     def quickly(*, extra_body: dict[str, Any] | None = None, **arguments: Any) -> Any:
-        plain = {name: arguments[name] for name in names if isinstance(arguments.get(name), list)}
+        plain = {name: tuple(arguments[name]) for name in names if isinstance(arguments.get(name), list)}
         return create(**arguments | {name: [] for name in plain}, extra_body=plain | (extra_body or {}))
 
     resource.create = quickly
