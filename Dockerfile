@@ -47,4 +47,5 @@ HEALTHCHECK --interval=60s --timeout=10s --start-period=60s \
     CMD ["curl", "--fail", "--silent", "--noproxy", "*", "http://127.0.0.1:18800/health"]
 
 # A published port does not reach the container's own loopback.
-CMD ["yabby", "gateway", "--host=0.0.0.0", "--port=18800"]
+ENV YABBY_GATEWAY_HOST=0.0.0.0
+CMD ["yabby", "gateway", "--port=18800"]

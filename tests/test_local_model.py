@@ -121,6 +121,29 @@ async def test_the_short_prompt_has_the_owners_files_three_tools_and_the_turns_t
     ]
 
 
+@pytest.mark.parametrize(
+    ("paths", "may_go_on"),
+    [
+        (["no.txt"], True),
+        (["no.txt", "a.txt"], True),
+        (["a.txt", "no.txt"], True),
+        (["a.txt", "."], True),
+        (["no.txt", "no/no.txt"], False),
+        (["a.txt", "a.txt"], False),
+    ],
+)
+async def test_a_small_model_that_is_stuck_can_only_reply_until_the_next_message(home, paths, may_go_on):
+    def choices():
+        return len(grammar.schema(brief.shorten(home.model.requests[-1], 4_000))["oneOf"])
+
+    home.put("a.txt", "x")
+    home.model.script(*(calls("read", path=each) for each in paths), says("Done."))
+    await home.say("hello")
+    assert choices() == (4 if may_go_on else 1)
+    await home.say("again")
+    assert choices() == 4
+
+
 def test_replies_stream_out_of_unfinished_json():
     raw = json.dumps({"tool": "reply", "text": 'say "你好"\n😀'})
     shown = [grammar.words_so_far(raw[:length]) for length in range(len(raw) + 1)]

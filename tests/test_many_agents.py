@@ -8,10 +8,9 @@ from pathlib import PurePath
 import pytest
 
 from gateways import newest_message, soon
+from yabby.app.folder_set import FolderSet
 from yabby.core.errors import UsageError
-from yabby.core.folder_set import FolderSet
 from yabby.runtime.history import History
-from yabby.testing import calls
 
 
 def agents(count):
@@ -75,10 +74,24 @@ async def test_a_workspace_whose_link_has_moved_cannot_be_lent(home):
     home.configure(more=f'[agents.work]\nmodel = "mock/test"\nworkspace = "{link}"')
     assert home.session.lendable([str(new)]) == (str(new),)
     link.unlink(), link.symlink_to(new)
-    home.model.script(calls("write", path="a", content="x"))
-    await home.app.session(agent="work").say("go")
+    assert home.session.lendable([str(old)]) == (str(old),)
     with pytest.raises(UsageError, match="overlaps yabby's home or a workspace"):
         home.session.lendable([str(new)])
+
+
+async def test_a_shared_skill_is_in_doubt_once_another_agent_works_where_it_lies(home):
+    old, new, link = (home.folder / each for each in ("old", "new", "link"))
+    old.mkdir(), (new / "shared/tides").mkdir(parents=True), link.symlink_to(old)
+    (new / "shared/tides/SKILL.md").write_text("---\nname: tides\ndescription: Tides\n---\nLook at the MOON.")
+    home.configure(
+        more=f'[agents.work]\nmodel = "mock/test"\nworkspace = "{link}"\n[skills]\nfolders = ["{new}/shared"]'
+    )
+    await home.say("hello", "before")
+    assert "tides" in home.prompt()
+    link.unlink(), link.symlink_to(new)
+    await home.app.session(agent="work").say("hello")
+    await home.say("hello", "after")
+    assert "tides" not in home.prompt()
 
 
 @pytest.mark.parametrize(

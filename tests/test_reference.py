@@ -16,6 +16,7 @@ from yabby.app import Home, config
 from yabby.app.settings import Table
 from yabby.cli.main import cli
 from yabby.cli.narrowing import narrowed
+from yabby.cli.overview import PANELS
 
 ROOT = Path(__file__).parents[1]
 reference = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/reference.py")))
@@ -111,3 +112,11 @@ def test_each_command_is_the_same_when_only_its_own_parser_is_built():
             list(getattr(command, "commands", [])),
         )
     assert (len(whole) > 20, narrowed(cli, "nope"), narrowed(cli, "")) == (True, None, None)
+
+
+def test_the_help_has_every_command_under_a_heading(terminal):
+    sorted_in = [name for names in PANELS.values() for name in names]
+    assert sorted(sorted_in) == sorted(get_command(cli).commands)
+    shown = terminal.run("--help").stdout
+    assert re.findall(r"(?m)^\W (\w+)  ", shown) == sorted_in
+    assert all(each in shown for each in PANELS)

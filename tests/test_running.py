@@ -88,6 +88,7 @@ def test_a_turn_through_the_gateway_loads_no_runtime_unless_the_gateway_is_an_ol
 
     served.serve()
     assert turn() == ("OK.\n", set())
+    assert "printable characters" in served.run("agent", "-m", "hi", "--session", "caf\udce9").stderr
     served.kill()
     (served.folder / "sitecustomize.py").write_text(WITHOUT_THE_ROUTE)
     served.environment["PYTHONPATH"] = str(served.folder)
@@ -98,9 +99,10 @@ def test_a_turn_through_the_gateway_loads_no_runtime_unless_the_gateway_is_an_ol
 
 
 @pytest.mark.slow
-def test_the_host_option_takes_the_place_of_the_setting(served):
-    served.start("gateway", "--host", "127.0.0.2")
-    until(lambda: served.remote)
+def test_the_hosts_variable_takes_the_place_of_the_setting(served):
+    served.environment["YABBY_GATEWAY_HOST"] = "127.0.0.2"
+    served.serve()
+    assert "only on this computer" not in served.run("open", "--at", "127.0.0.2").stderr
     assert (served.remote.host, served.json("agent", "-m", "hi")["reply"]) == ("127.0.0.2", "OK.")
 
 

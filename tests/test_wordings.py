@@ -208,7 +208,11 @@ def test_fault_16_a_stream_shows_what_the_whole_reply_would(deltas):
     ("reply", "shown"),
     [
         ("[[reply_to_current]]Hi", "Hi"),
-        (f"Hi[[reply_to:{'7' * 64}]], x[[audio_as_voice]]", "Hi, x"),
+        (f"[[reply_to:{'7' * 64}]] [[audio_as_voice]]\nHi[[audio_as_voice]]\n", "Hi"),
+        ("[[reply_to_current]] no_reply", ""),
+        ("[[reply_to_current]]", ""),
+        ("sk-half[[audio_as_voice]]-of-a-key",) * 2,
+        ("```\n[[reply_to_current]]\n```",) * 2,
         ("a[0] and [[Tax notes]] and [[reply",) * 2,
     ],
 )

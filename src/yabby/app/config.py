@@ -14,10 +14,10 @@ from tzlocal import get_localzone
 
 from yabby.app.config_file import Reading
 from yabby.app.env_file import read_env, read_text
+from yabby.app.folder_set import FolderSet
 from yabby.app.home import MAIN, Home
 from yabby.app.settings import SECRET_NAME, AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
 from yabby.core.errors import UsageError
-from yabby.core.folder_set import FolderSet
 from yabby.core.secrets import Secrets
 from yabby.models import Provider, speech
 from yabby.models.catalog import resolve
@@ -48,10 +48,13 @@ class Config:
     variables: frozenset[str] = frozenset()
     """The names that the settings looked up."""
 
-    @cached_property
-    def real_workspaces(self) -> FolderSet:
-        """Where every agent's workspace is. One whose link is moved is added again when it is next opened."""
+    def locate_workspaces(self) -> FolderSet:
         return FolderSet(Path(os.path.realpath(each)) for each in self.workspaces.values())
+
+    @cached_property
+    def used_workspaces(self) -> FolderSet:
+        """Wherever an agent can have written. One whose link has moved is added when it is opened, before it can."""
+        return self.locate_workspaces()
 
     @cached_property
     def lent(self) -> tuple[str, ...]:
@@ -72,6 +75,8 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
 
     reading = Reading(home.config, variable, warnings)
     settings = reading.settings(read_text(home.config) if text is None else text)
+    if host := variable("YABBY_GATEWAY_HOST"):  # a container's, which must not go into a home that can be moved
+        settings = settings.model_copy(update={"gateway": settings.gateway.model_copy(update={"host": host})})
     agents = {MAIN: AgentTable(), **settings.agents}
     try:
         providers = {

@@ -35,8 +35,10 @@ class Doubts:
         yield from self._of_accounts()
 
     def _of_folders(self) -> Iterator[str]:
-        app = self._app
-        yield from filter(None, (wiring.lending_problem(app, wiring.real_folder(app, x)) for x in self.config.lent))
+        app, workspaces = self._app, self.config.locate_workspaces() if self.config.lent else None
+        for each in self.config.lent:
+            if problem := wiring.lending_problem(app, wiring.real_folder(app, each), workspaces):
+                yield problem
         yield from (problem for name in self._searchers for _, problem in app.library.folders(name) if problem)
         for each in self.config.settings.skills.folders:
             if not (folder := wiring.real_folder(app, each)).is_dir():

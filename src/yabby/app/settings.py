@@ -218,7 +218,7 @@ def heartbeat_of(table: AgentTable) -> timedelta | None:
 
 class GatewayTable(Table):
     host: str = "127.0.0.1"
-    """The address that it listens on. A change needs a restart."""
+    """The address that it listens on. YABBY_GATEWAY_HOST takes its place. A change needs a restart."""
     port: int = Field(default=18800, ge=0, le=65535)
     """Its port; 0 takes any free one. A change needs a restart."""
     token: str | None = None

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from yabby.app import profiles, wiring
+from yabby.app.folder_set import FolderSet
 from yabby.core.errors import YabbyError
-from yabby.core.folder_set import FolderSet
 from yabby.core.kit import Profile
 from yabby.core.skill_file import same_name
 from yabby.sandbox import programs
@@ -135,7 +135,7 @@ class SkillShelf:
 
     def _is_exposed(self, folder: Path, lent: FolderSet) -> bool:
         """Whether any agent can write there."""
-        return lent.overlaps(folder) or self._now.real_workspaces.overlaps(folder)
+        return lent.overlaps(folder) or self._now.used_workspaces.overlaps(folder)
 
     def switched_off(self, skill: Skill) -> str:
         if profiles.entry_of(self._now, skill).enabled is False:

@@ -270,8 +270,8 @@ class Turn:
         if self.agent.models[0] == EMBEDDED and not store.was_done("introduced the embedded model"):
             text = (
                 "yabby is using a small model on this computer. That model is for trying yabby out: it is slow and "
-                f"makes mistakes. For real work, add a line such as ANTHROPIC_API_KEY=... to {self.app.home.env} "
-                "(or OPENAI_API_KEY, GEMINI_API_KEY, MOONSHOT_API_KEY, OPENROUTER_API_KEY)."
+                "makes mistakes. For real work, give it a key in the web app's Settings or with `yabby setup`, or add "
+                f"a line such as ANTHROPIC_API_KEY=... to {self.app.home.env}."
             )
             self.loop.append(NoticeGiven(text=text))
             store.mark_done("introduced the embedded model")

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 
 from yabby.app import allowance, directory, senses
 from yabby.app.delegating import NOT_FOR_CHILDREN, SessionDelegator
+from yabby.app.folder_set import FolderSet
 from yabby.app.library import SessionMemory
 from yabby.app.past import SessionPast
 from yabby.app.planner import SessionPlanner
 from yabby.app.post import SessionPost
 from yabby.app.settings import AgentTable
 from yabby.core.errors import UsageError, YabbyError
-from yabby.core.folder_set import FolderSet
 from yabby.core.jobs import Planner
 from yabby.core.kit import Skills
 from yabby.core.limits import Limits
@@ -152,10 +152,11 @@ def _lent(app: "App", names: Sequence[str], workspace: Path) -> list[Path]:
     return [each for each in folders if not lending_problem(app, each)]
 
 
-def lending_problem(app: "App", real: Path) -> str | None:
+def lending_problem(app: "App", real: Path, workspaces: FolderSet | None = None) -> str | None:
+    """A caller with many folders can locate the `workspaces` once."""
     if not os.path.isdir(real):
         return f"{real} cannot be lent: there is no such folder."
-    if FolderSet([app.home.root]).overlaps(real) or app.config.real_workspaces.overlaps(real):
+    if FolderSet([app.home.root]).overlaps(real) or (workspaces or app.config.locate_workspaces()).overlaps(real):
         return f"{real} cannot be lent: it overlaps yabby's home or a workspace. Lend a folder beside them."
     return None
 
@@ -172,7 +173,7 @@ def _allowed(tools: Iterable[type[Tool]], table: AgentTable) -> list[type[Tool]]
 def _workspace(app: "App", path: Path, lent: Iterable[Path]) -> Workspace:
     """Templates are written once, so a file that the owner deletes stays deleted."""
     workspace, seeded = Workspace(path, lent, app.home.root), f"seeded {os.path.relpath(path, app.home.root)}"
-    app.config.real_workspaces.add(workspace.root)
+    app.config.used_workspaces.add(workspace.root)
     if not workspace.root.is_dir() or not app.store.was_done(seeded):
         try:
             workspace.seed()

@@ -24,12 +24,11 @@ def setup() -> None:
 @commands.command()
 def gateway(
     port: Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="In place of gateway.port.")] = None,
-    host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="In place of gateway.host.")] = None,
 ) -> None:
     """Run the resident process, in the foreground."""
     from yabby.cli import runner, running
 
-    runner.run(lambda app: running.serve(app, port, host), resident=True)
+    runner.run(lambda app: running.serve(app, port), resident=True)
 
 
 @commands.command("open")

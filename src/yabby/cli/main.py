@@ -22,11 +22,13 @@ from yabby.cli import (
 )
 from yabby.cli.narrowing import narrowed
 from yabby.cli.options import AgentId, Folders, Json, ModelRef, SessionKey, group
+from yabby.cli.overview import Overview
 
 _OBJECTS_PER_COLLECTION = 20_000  # at the usual 700, collections take a fifth of the time that imports do
 
 cli = typer.Typer(
     help="A personal AI agent. With no command, chat with it here.",
+    cls=Overview,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},

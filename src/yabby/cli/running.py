@@ -21,7 +21,7 @@ PATIENCE = 20
 log = logging.getLogger(__name__)
 
 
-async def serve(app: App, port: int | None, host: str | None = None) -> int:
+async def serve(app: App, port: int | None) -> int:
     from yabby.gateway import Gateway
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -29,7 +29,7 @@ async def serve(app: App, port: int | None, host: str | None = None) -> int:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_000 if hard < 0 else min(hard, 10_000)), hard))
 
     async def run() -> None:
-        async with (gateway := Gateway(app, port, host=host)).running() as remote:
+        async with (gateway := Gateway(app, port)).running() as remote:
             log.info("The gateway is listening on %s%s", remote.url, ", and is halted" * app.is_halted)
             await gateway.dispatcher.is_open.wait()
             gc.collect()

@@ -21,7 +21,8 @@ EXIT = {"done": 0, "waiting": 0, "failed": 1, "stopped": 1, "needs_approval": 3}
 def run(message: str, session: str, agent: str, model: str | None, folders: list[str], as_json: bool) -> None:
     with plain_errors(as_json):
         text = text_of(message)
-        if gateway := Endpoint.find(Home.of(os.environ)):
+        is_sendable = "".join([session, agent, model or "", *folders]).isprintable()  # else the long way says why not
+        if is_sendable and (gateway := Endpoint.find(Home.of(os.environ))):
             orders.check_length(text)
             say = {"text": text, "model": orders.model_from_anywhere(model)}
             errand = say | {"folders": list(map(orders.folder_from_anywhere, folders))}

@@ -22,6 +22,7 @@ from yabby.core.events import (
     ModelReplied,
     NoteAdded,
     NotesRecalled,
+    Outcome,
     OutputsPruned,
     PromptFrozen,
     Status,
@@ -199,16 +200,15 @@ class _Prompt:
             case ApprovalRequested() if event.call_id in self._calls:
                 self._asking = True
             case ToolFinished() if event.call_id in self._calls:
-                self._results[event.call_id] = ToolMessage(
-                    self._calls[event.call_id], event.text, event.images, event.label
-                )
+                call, has_failed = self._calls[event.call_id], event.outcome is not Outcome.OK
+                self._results[call.id] = ToolMessage(call, event.text, event.images, event.label, has_failed=has_failed)
                 self._deferred.pop(event.call_id, None)
             case ToolFinished() if deferred := self._deferred.pop(event.call_id, None):
                 self._shown_pending.pop(event.call_id, None)
                 text = f"{_note(f'{_name(deferred)} has ended.')}\n{quote(event.text)}"
                 self._pieces.append(Piece("note", text, event.label))
-            case ToolFinished() if call := self._shown_pending.pop(event.call_id, None):
-                text = f"the earlier {call.name} call has ended. {event.text}"
+            case ToolFinished() if pending := self._shown_pending.pop(event.call_id, None):
+                text = f"the earlier {pending.name} call has ended. {event.text}"
                 text += " Call it again to see it." * bool(event.images)
                 self._pieces.append(Piece("note", _note(text), event.label))
             case ModelFailed(fault=Fault.EMPTY):

@@ -45,6 +45,7 @@ class ToolMessage:
     label: Label = field(default=Label.OWNER, compare=False)
     left_out: int = field(default=0, compare=False)
     """How many characters of the result have been cut to make room."""
+    has_failed: bool = field(default=False, compare=False)
 
 
 Message = UserMessage | AssistantMessage | ToolMessage

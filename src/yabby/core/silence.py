@@ -1,9 +1,8 @@
-"""The two words with which a model says that it has nothing to say. Nobody ever gets to read them.
-
-Nor the markers with which skills and prompts that were written for OpenClaw tell it how to send a reply.
-"""
+"""The two words with which a model says that it has nothing to say. Nobody ever gets to read them."""
 
 import re
+
+from yabby.core.markers import Unmarker, unmarked
 
 CONTROL_WORDS = ("HEARTBEAT_OK", "NO_REPLY")
 
@@ -11,16 +10,11 @@ _WORD = "(?:{})".format("|".join(each.replace("_", r"\\?_") for each in CONTROL_
 _OPEN, _CLOSE = r"""[*_~"'“「\[(<【]""", r"""[*_~"'”」\])>】.。!！]"""
 _ALONE = re.compile(rf"[\W_]*(?:(?:{_WORD}|HEARTBEAT OK)[\W_]*)+", re.I)
 # In backticks or in an address it is being talked about, not said.
-_MARKER = re.compile(r"(?<!`)\[\[ ?(?:reply_to_current|reply_to: ?[\w.:=-]{1,64}|audio_as_voice) ?\]\]")
-_AMONG_WORDS = re.compile(
-    rf"{_MARKER.pattern}|(?<![A-Za-z0-9_`/@]){_OPEN}{{0,4}}{_WORD}(?![A-Za-z0-9`@]|_[A-Za-z0-9]){_CLOSE}{{0,4}}"
-)
+_AMONG_WORDS = re.compile(rf"(?<![A-Za-z0-9_`/@]){_OPEN}{{0,4}}{_WORD}(?![A-Za-z0-9`@]|_[A-Za-z0-9]){_CLOSE}{{0,4}}")
 _STARTS = "|".join(word[:n].replace("_", r"\\?_") + r"\\?" for word in CONTROL_WORDS for n in range(1, len(word) + 1))
 _MAY_BE_ALONE = re.compile(rf"[\W_]*(?:{_WORD}[\W_]*)*(?:{_STARTS}|HEARTBEAT (?:OK?\W*)?)?", re.I)
-_MAY_BEGIN = re.compile(
-    rf"(?:{_OPEN}{{0,4}}(?:{_WORD}{_CLOSE}{{0,4}}|{_STARTS})|(?<![\w*]){_OPEN}{{1,4}}|\[(?:\[[\w .:=-]*\]?)?)\Z"
-)
-_LONGEST_ALONE, _LONGEST_HELD = 200, 82
+_MAY_BEGIN = re.compile(rf"(?:{_OPEN}{{0,4}}(?:{_WORD}{_CLOSE}{{0,4}}|{_STARTS})|(?<![\w*]){_OPEN}{{1,4}})\Z")
+_LONGEST_ALONE = 200
 
 # A clause is left unsent only if it is known to say that all is well. To lose an alert is worse than to send a word.
 _WELL = r"(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|unchanged|green|in order|as expected|on track|done)"
@@ -59,6 +53,10 @@ _LONGEST_ALL_CLEAR = 300
 
 
 def audible(text: str) -> str:
+    return _without_control_words(unmarked(text))
+
+
+def _without_control_words(text: str) -> str:
     if len(text) < _LONGEST_ALONE and _ALONE.fullmatch(text):
         return ""
     rest, count = _AMONG_WORDS.subn("", text)
@@ -67,8 +65,8 @@ def audible(text: str) -> str:
 
 def worth_reporting(text: str) -> str:
     """For a reply that nobody asked for. What comes with a control word goes too, if it says only that all is well."""
-    plain = re.sub(rf"`+({_WORD})`+", r"\1", _MARKER.sub("", text).strip() if _MARKER.search(text) else text)
-    if (rest := audible(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(rest):
+    plain = re.sub(rf"`+({_WORD})`+", r"\1", unmarked(text))
+    if (rest := _without_control_words(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(rest):
         return rest
     clauses = (re.sub(r"^[\W_]+|[\W_]+$", "", each) for each in _CLAUSE_END.split(rest))
     return "" if all(_ALL_CLEAR.fullmatch(each) for each in clauses if each) else rest
@@ -79,16 +77,18 @@ class Muffler:
 
     def __init__(self) -> None:
         self._last = self._held = ""
+        self._unmarker = Unmarker()
 
     def more(self, delta: str) -> str:
-        self._held += delta
+        self._held += self._unmarker.more(delta)
         if not self._last and len(self._held) < _LONGEST_ALONE and _MAY_BE_ALONE.fullmatch(self._held):
             return ""
-        doubtful = _MAY_BEGIN.search(self._held, max(0, len(self._held) - _LONGEST_HELD))
+        doubtful = _MAY_BEGIN.search(self._held, max(0, len(self._held) - 30))
         return self._release(doubtful.start() if doubtful else len(self._held))
 
     def rest(self) -> str:
-        return self._release(len(self._held)) if self._last else audible(self._held)
+        self._held += self._unmarker.rest()
+        return self._release(len(self._held)) if self._last else _without_control_words(self._held)
 
     def _release(self, length: int) -> str:
         text, start, end = self._last + self._held, len(self._last), len(self._last) + length

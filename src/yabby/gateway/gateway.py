@@ -39,11 +39,9 @@ log = logging.getLogger(__name__)
 
 
 class Gateway:
-    def __init__(
-        self, app: App, port: int | None = None, adapters: Mapping[str, Factory] | None = None, host: str | None = None
-    ) -> None:
+    def __init__(self, app: App, port: int | None = None, adapters: Mapping[str, Factory] | None = None) -> None:
         """`app` must be resident. `adapters` stand in for the kinds of channel that they are keyed by."""
-        self.app, self._port, self._host = app, port, host
+        self.app, self._port = app, port
         self.lines = Lines(app, self._accept, adapters or {})
         self.dispatcher = Dispatcher(app, self.lines, self.trouble)
         self.courier = Courier(app, self.lines, self.trouble)
@@ -69,7 +67,7 @@ class Gateway:
                 raise YabbyError("A gateway is running in this home already. `yabby status` shows it.") from None
             server.ensure_token(app)
             listener = stack.enter_context(
-                server.bind(self._host or self._bound.host, self._bound.port if self._port is None else self._port)
+                server.bind(self._bound.host, self._bound.port if self._port is None else self._port)
             )
             await stack.enter_async_context(app.lock.held(lambda: log.info("Waiting for a terminal's turn to end")))
             remote = Remote(*server.reachable_at(listener), os.getpid(), self.key)

@@ -46,7 +46,7 @@ class Loop:
         self.chores: list[Callable[[], Awaitable[None]]] = []
         """Done between two steps, or alone if no turn is under way, and stopped as a turn is."""
         self._recalled_for: MessageReceived | None = None
-        self._rendered: tuple[int, Request] | None = None
+        self._rendered: tuple[tuple[int, str], Request] | None = None
 
     def append(self, *events: Event, taken: Sequence[int] = ()) -> None:
         masked = [self._agent.secrets.masked(event) for event in events]
@@ -144,13 +144,14 @@ class Loop:
             recalled = await remembering.recall(self._agent.memory, self._journal)
             if recalled := [*recalled, *await offering.offers(self._agent.toolbox.kit, self._journal)]:
                 self.append(*recalled)
-        elif not await self.compactor.before(step.model, self._request()):
+        elif not await self.compactor.before(step.model, self._request(step.model)):
             await (self._ask_in_turn() if now.turn.unattended else self._ask(step))
 
-    def _request(self) -> Request:
-        """Rendered once for each state of the journal."""
-        if not self._rendered or self._rendered[0] != self._journal.seq:
-            self._rendered = self._journal.seq, replace(render(self._journal.events), cache_key=self._journal.digest)
+    def _request(self, model: str) -> Request:
+        """What `model` gets if it is asked now. It is rendered once for each state of the journal."""
+        if not self._rendered or self._rendered[0] != (self._journal.seq, model):
+            request = render([*self._journal.events, ModelAsked(model=model)])
+            self._rendered = (self._journal.seq, model), replace(request, cache_key=self._journal.digest)
         return self._rendered[1]
 
     def _plan(self) -> Plan:
@@ -173,7 +174,7 @@ class Loop:
 
     async def _ask(self, step: AskModel) -> None:
         await self._clock.sleep(step.wait)
-        request = self._request()
+        request = self._request(step.model)
         self.append(*([NoticeGiven(text=step.notice)] if step.notice else []), ModelAsked(model=step.model))
         listener = _Listener(self._agent.secrets, self._watcher, self.append)
         try:

@@ -71,13 +71,13 @@ def _with_the_skill_as_the_message(pieces: tuple[Piece, ...]) -> tuple[Piece, ..
     return pieces
 
 
-def chat(request: Request) -> list[dict[str, str]]:
-    """Plain alternating messages, which every chat template can render."""
+def chat(request: Request, speaker: str = "") -> list[dict[str, str]]:
+    """Plain alternating messages, which every chat template can render. `speaker` goes before the owner's own words."""
     lines = [("system", request.system_text)]
     for message in request.messages:
         match message:
-            case UserMessage():
-                lines.append(("user", message.text))
+            case UserMessage(pieces):
+                lines += [("user", speaker * (x.kind == "message" and x.label is Label.OWNER) + x.text) for x in pieces]
             case ToolMessage():
                 lines.append(("user", f"Result: {message.text}"))
             case AssistantMessage(parts):

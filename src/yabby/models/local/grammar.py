@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from yabby.core.request import Request
+from yabby.core.request import AssistantMessage, Request, ToolMessage
 from yabby.core.values import Call, Part, Words
 
 REPLY = "reply"
 
 
 def schema(request: Request) -> dict[str, Any]:
-    choices = {tool.name: tool.parameters["properties"] for tool in request.tools}
+    choices = {tool.name: tool.parameters["properties"] for tool in request.tools if not _is_stuck(request)}
     choices[REPLY] = {"text": {"type": "string", "minLength": 1}}
     return {
         "oneOf": [
@@ -29,6 +29,15 @@ def schema(request: Request) -> dict[str, Any]:
             for name, arguments in choices.items()
         ]
     }
+
+
+def _is_stuck(request: Request) -> bool:
+    """A small model never finds its way out. So once two calls in a row have failed or were the same, it must reply."""
+    match request.messages[-3:]:
+        case [ToolMessage() as first, AssistantMessage(), ToolMessage() as second]:
+            same = [(each.call.name, each.call.arguments, each.text) for each in (first, second)]
+            return (first.has_failed and second.has_failed) or same[0] == same[1]
+    return False
 
 
 def spell(part: Call | Words) -> str:

@@ -36,7 +36,7 @@ class LocalModel:
 
         url = f"{await self._start(listener)}/v1/chat/completions"
         body = {
-            "messages": brief.chat(request),
+            "messages": brief.chat(request, speaker="Owner: "),  # as in the prompt's examples
             "response_format": {"type": "json_schema", "json_schema": {"schema": grammar.schema(request)}},
             "chat_template_kwargs": {"enable_thinking": False},
             "temperature": 0,
