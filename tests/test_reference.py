@@ -120,3 +120,4 @@ def test_the_help_has_every_command_under_a_heading(terminal):
     shown = terminal.run("--help").stdout
     assert re.findall(r"(?m)^\W (\w+)  ", shown) == sorted_in
     assert all(each in shown for each in PANELS)
+    assert "Schedule reminders" in terminal.run("help", "cron").stdout

@@ -107,6 +107,20 @@ def test_the_hosts_variable_takes_the_place_of_the_setting(served):
 
 
 @pytest.mark.slow
+def test_the_gateway_is_restarted_and_stopped_by_a_command(served):
+    assert served.run("gateway", "stop").stderr == "None is running.\n"
+    served.serve()
+    try:
+        assert "in the background" in served.run("gateway", "restart").stderr
+        assert (served.process.wait(), served.remote.pid != served.process.pid) == (0, True)
+        assert served.json("agent", "-m", "hi")["reply"] == "OK."
+        assert served.run("gateway", "stop", "--port", "1").returncode == 2
+    finally:
+        assert "has ended" in served.run("gateway", "stop").stderr
+    assert served.json("status")["running"] is False
+
+
+@pytest.mark.slow
 def test_stop_all_and_resume_with_and_without_a_gateway(served):
     require_sandbox()
     served.server.script(use("exec", command=BUSY))

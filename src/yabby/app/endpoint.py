@@ -17,7 +17,7 @@ GONE = "The gateway went down. A turn that it had begun goes on when it starts a
 
 class OlderGatewayError(UsageError):
     def __init__(self) -> None:
-        super().__init__("The gateway is an older yabby than this command. Restart it.")
+        super().__init__("The gateway is an older yabby than this command. Restart it: yabby gateway restart")
 
 
 @dataclass(frozen=True)

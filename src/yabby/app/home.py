@@ -60,6 +60,10 @@ class Home:
         return self.root / "logins.json"
 
     @property
+    def gateway_lock(self) -> Path:
+        return self.root / "gateway.lock"
+
+    @property
     def halted(self) -> Path:
         """An empty file, so that it can be made with broken settings and on a full disk."""
         return self.root / "halted"

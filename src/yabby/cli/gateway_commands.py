@@ -1,7 +1,7 @@
 """The commands and options for setting up, running and looking after the gateway."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,11 +24,23 @@ def setup() -> None:
 @commands.command()
 def gateway(
     port: Annotated[int | None, typer.Option(min=0, max=65535, metavar="N", help="In place of gateway.port.")] = None,
+    action: Annotated[
+        Literal["stop", "restart"] | None,
+        typer.Argument(
+            metavar="[stop|restart]", help="End the one that is running, or start it anew in the background."
+        ),
+    ] = None,
 ) -> None:
-    """Run the resident process, in the foreground."""
-    from yabby.cli import runner, running
+    """Run the resident process in the foreground, or stop or restart it."""
+    from yabby.cli import detached, runner, running
 
-    runner.run(lambda app: running.serve(app, port), resident=True)
+    if not action:
+        runner.run(lambda app: running.serve(app, port), resident=True)
+    elif port is not None:
+        raise typer.BadParameter(f"--port does not go with {action}. Set gateway.port.")
+    else:
+        with runner.plain_errors():
+            {"stop": detached.stop, "restart": detached.restart}[action]()
 
 
 @commands.command("open")

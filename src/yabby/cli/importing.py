@@ -21,14 +21,15 @@ def from_openclaw(folder: str, dry_run: bool, as_json: bool) -> None:
     if as_json:
         print_json({"status": "done", "dry_run": dry_run, **report.fields()})
     else:
-        _show(report)
+        _show(report, dry_run)
         if dry_run:
             out("This was a dry run: nothing was changed.")
 
 
-def _show(report: Report) -> None:
+def _show(report: Report, dry_run: bool) -> None:
+    came = "Would be imported" if dry_run else "Imported"
     parts = {
-        "Imported": [f"{x.kind}: {x.what}" for x in report.imported] or ["nothing new"],
+        came: [f"{x.kind}: {x.what}" for x in report.imported] or ["nothing new"],
         "Already there": [f"{x.kind}: {x.what}" for x in report.already_there],
         "Not imported": [f"{x.what}\n      {x.why} {x.advice}" for x in report.not_imported],
         "Please note": report.notes,

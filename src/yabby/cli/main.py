@@ -33,7 +33,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-config = typer.Typer(help="Show or change the settings.")
+config = typer.Typer(help="Show or change the settings.", no_args_is_help=True)
 
 
 @cli.callback(invoke_without_command=True)
@@ -147,4 +147,6 @@ def main() -> None:
     atexit.register(gc.freeze)  # or Python walks every loaded class once more on its way out
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command, with rich and pygments
+    if sys.argv[1:2] == ["help"]:
+        sys.argv[1:] = [*sys.argv[2:], "--help"]
     (narrowed(cli, "".join(sys.argv[1:2])) or cli)(prog_name="yabby")

@@ -2,32 +2,28 @@
 
 import asyncio
 import os
-import subprocess
 import sys
-import tempfile
-import time
 import webbrowser
 from urllib.parse import urlsplit
 
 from yabby.app import config
+from yabby.app.endpoint import OlderGatewayError
 from yabby.app.home import Home
 from yabby.app.remote import Remote
-from yabby.cli import running, service
+from yabby.cli import detached, running
 from yabby.cli.output import out, print_json, warn
 from yabby.core.errors import UsageError, YabbyError
-
-_SAYING_SO_AFTER = 10
 
 
 def run(only_print: bool, at: str | None, as_json: bool) -> None:
     home = Home.of(os.environ)
     was_running = bool(found := Remote.find(home))
-    remote = found or _start(home)
+    remote = found or detached.start(home)
     address = _address(at, remote.port, home) if at else remote.url
     try:
         link = address + asyncio.run(running.ask(remote, "login"))["path"]
     except UsageError:
-        raise YabbyError("The gateway is an older yabby than this command. Restart it.") from None
+        raise YabbyError(str(OlderGatewayError())) from None
     if as_json:
         print_json({"url": link, "pid": remote.pid, "started": not was_running})
         return
@@ -37,36 +33,6 @@ def run(only_print: bool, at: str | None, as_json: bool) -> None:
     sys.stdout.flush()
     if only_print or at or not (_has_a_screen() and webbrowser.open(link)):
         warn("Open that link in a browser. It works once, within ten minutes.")
-
-
-def _start(home: Home) -> Remote:
-    if (installed := service.manager(home)).file.exists():
-        installed.restart()
-        return service.await_gateway(home, None)
-    with tempfile.TemporaryFile() as errors:
-        environment = {**os.environ, "YABBY_HOME": str(home.root), "YABBY_DETACHED": "1"}
-        process = subprocess.Popen(
-            service.COMMAND,
-            cwd="/",
-            env=environment,
-            start_new_session=True,
-            stdin=subprocess.DEVNULL,
-            stdout=errors,
-            stderr=errors,
-        )
-        saying_so = time.monotonic() + _SAYING_SO_AFTER
-        while not (remote := Remote.find(home)):
-            if (status := process.poll()) is not None:
-                errors.seek(0)
-                cause = errors.read().decode(errors="replace").strip() or f"It ended with status {status}."
-                if "running in this home already" in cause:  # another `yabby open` was quicker
-                    return service.await_gateway(home, None)
-                raise (UsageError if status == 2 else YabbyError)(cause)
-            if time.monotonic() > saying_so:
-                warn("The gateway is starting. It waits for any turn that a terminal is running.")
-                saying_so = float("inf")
-            time.sleep(0.05)
-    return remote
 
 
 def _address(given: str, port: int, home: Home) -> str:

@@ -136,7 +136,7 @@ def install(app: App, only_print: bool) -> None:
     service.require()
     before = app.gateway()
     if before and not service.file.exists():
-        raise YabbyError(f"A gateway is running already, as process {before.pid}. End it first.")
+        raise YabbyError(f"A gateway is running already, as process {before.pid}. End it first: yabby gateway stop")
     service.file.parent.mkdir(parents=True, exist_ok=True)
     service.file.touch(0o600)  # a proxy's address can hold a password
     service.file.write_text(text, "utf-8")

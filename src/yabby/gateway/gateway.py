@@ -62,7 +62,7 @@ class Gateway:
         app = self.app
         async with AsyncExitStack() as stack:
             try:
-                stack.enter_context(FileLock(app.home.root / "gateway.lock").acquire(blocking=False))
+                stack.enter_context(FileLock(app.home.gateway_lock).acquire(blocking=False))
             except Timeout:
                 raise YabbyError("A gateway is running in this home already. `yabby status` shows it.") from None
             server.ensure_token(app)
