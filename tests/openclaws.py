@@ -8,11 +8,12 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
-import zstandard
 
 from yabby.app import Home, config
 from yabby.importers.openclaw import bring_over
+from yabby.importers.openclaw.transcripts import zstd
 
+SIZELESS = {zstd.CompressionParameter.content_size_flag: 0}
 OWNER, FRIEND, CLUB = "7001", "7002", "-900"
 BOT_TOKEN = "7:invented-bot-token"
 TELEGRAM = {
@@ -155,7 +156,6 @@ class OpenClaw:
             return
         database, facts = f"agents/{of}/agent/openclaw-agent.sqlite", json.dumps({"delivery": {"context": route}})
         self.insert(database, "session_nodes", {"session_key": key, "current_session_id": ids[-1], "entry_json": facts})
-        packer = zstandard.ZstdCompressor(write_content_size=False)
         for name, before in reversed(list(zip(ids, [None, *ids], strict=False))):
             window = {"session_id": name, "session_key": key, "previous_session_id": before}
             self.insert(database, "session_windows", window)
@@ -165,7 +165,7 @@ class OpenClaw:
                     "session_id": name,
                     "seq": seq,
                     "event_json": line if len(line) < 1024 else None,
-                    "event_zstd": None if len(line) < 1024 else packer.compress(line.encode()),
+                    "event_zstd": None if len(line) < 1024 else zstd.compress(line.encode(), options=SIZELESS),
                 }
                 for seq, line in enumerate(self.lines(entries))
             ]

@@ -16,6 +16,7 @@ from aiohttp import WSMsgType, web
 
 from apps.base import Shown, Upload, WebApp, hang_up
 from apps.discord_markup import read
+from yabby.importers.openclaw.transcripts import zstd
 
 EPOCH = 1_420_070_400_000
 GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 12, 1 << 15
@@ -213,13 +214,20 @@ class Discord(WebApp):
 
     async def _gateway(self, request):
         await (socket := web.WebSocketResponse(timeout=0.5)).prepare(request)
-        if dict(request.query) != {"v": "10", "encoding": "json", "compress": "zlib-stream"}:
+        is_zstd = request.query.get("compress") == "zstd-stream"  # which discord.py asks for wherever it can read it
+        if dict(request.query) != {
+            "v": "10",
+            "encoding": "json",
+            "compress": "zstd-stream" if is_zstd else "zlib-stream",
+        }:
             self.refused.append(f"gateway {request.query}")
-        packer, session_id, self.sockets[socket] = zlib.compressobj(), None, request
+        packer = zstd.ZstdCompressor() if is_zstd else zlib.compressobj()
+        flush = zstd.ZstdCompressor.FLUSH_BLOCK if is_zstd else zlib.Z_SYNC_FLUSH
+        session_id, self.sockets[socket] = None, request
 
         async def send(event):
             with suppress(ConnectionError):
-                await socket.send_bytes(packer.compress(json.dumps(event).encode()) + packer.flush(zlib.Z_SYNC_FLUSH))
+                await socket.send_bytes(packer.compress(json.dumps(event).encode()) + packer.flush(flush))
 
         try:
             await send({"op": 10, "d": {"heartbeat_interval": 41_250}})

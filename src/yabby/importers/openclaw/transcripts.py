@@ -1,17 +1,21 @@
 """OpenClaw's sessions, from its database or its files, each as the live branches of its transcripts."""
 
 import io
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-import zstandard
-
 from yabby.importers.openclaw.node import Node
 from yabby.importers.openclaw.roster import Agent
 from yabby.importers.openclaw.source import Source, parsed
 from yabby.importers.report import counted
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_EVENT_MEGABYTES = 50
 
@@ -124,33 +128,27 @@ def _from_file(path: Path) -> Iterator[Node]:
     if path.is_symlink() or not path.is_file():
         raise ValueError("It is missing, or is no regular file")
     try:
-        with path.open("rb") as raw:
-            is_packed = path.suffix == ".zst"
-            file = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(raw)) if is_packed else raw
+        with zstd.open(path) if path.suffix == ".zst" else path.open("rb") as file:
             while line := file.readline(_LIMIT):
                 if line.strip():
                     yield parsed(line)
-    except zstandard.ZstdError as error:
+    except (zstd.ZstdError, EOFError) as error:
         raise ValueError(str(error)) from None
 
 
 def _from_database(source: Source, session: Session, window: Window) -> Iterator[Node]:
-    database, unpacker = session.agent.database, zstandard.ZstdDecompressor()
+    database = session.agent.database
     if any(source.rows(database, "session_transcript_cold_archives", "session_id", window.id)):
         raise ValueError("It is in cold storage. OpenClaw takes it out again when you open it there")
     rows = source.rows(database, "transcript_events", "session_id", window.id)
     for row in sorted(rows, key=lambda each: Node(each.get("seq")).number() or 0):
         try:
-            yield parsed(row.get("event_json") or _unpacked(unpacker, row.get("event_zstd")))
-        except zstandard.ZstdError:
+            yield parsed(row.get("event_json") or _unpacked(row.get("event_zstd")))
+        except (zstd.ZstdError, EOFError):
             yield Node()
 
 
-def _unpacked(unpacker: zstandard.ZstdDecompressor, data: object) -> bytes:
+def _unpacked(data: object) -> bytes:
     """A frame need not state its size, and one that does may lie."""
-    parts, size = [], 0
-    with unpacker.stream_reader(data if isinstance(data, bytes) else b"") as reader:
-        while size <= _LIMIT and (part := reader.read(1 << 16)):
-            parts.append(part)
-            size += len(part)
-    return b"".join(parts)
+    with zstd.open(io.BytesIO(data if isinstance(data, bytes) else b"")) as file:
+        return file.read(_LIMIT + 1)
