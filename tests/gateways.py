@@ -111,7 +111,7 @@ class Resident(Home):
     def __init__(self, folder):
         self.channel, self.table = FakeChannel(), FAKE
         self.telegram = self.gateway = self.http = None
-        self.wakes = 0
+        self.wakes, self.models = 0, {}
         self._running = AsyncExitStack()
         super().__init__(folder)
         self.model = HoldableModel()
@@ -126,7 +126,7 @@ class Resident(Home):
         return self.telegram
 
     async def start(self):
-        models = {"mock/test": self.model, "mock/spare": self.spare}
+        models = {"mock/test": self.model, "mock/spare": self.spare, **self.models}
         self._app = App(self.environment, clock=self.clock, models=models, tools=self.tools, resident=True)
         self.gateway = Gateway(self._app, adapters={"fake": lambda credentials: self.channel})
         remote = await self._running.enter_async_context(self.gateway.running())

@@ -7,6 +7,8 @@ import re
 
 import pytest
 
+from browsers import logged_in
+from gateways import gateway_table, soon
 from homes import shared_cache
 from kits import put_skill
 from wires.base import Raw, Server
@@ -142,6 +144,21 @@ async def test_a_small_model_that_is_stuck_can_only_reply_until_the_next_message
     assert choices() == (4 if may_go_on else 1)
     await home.say("again")
     assert choices() == 4
+
+
+async def test_who_tries_the_small_model_in_the_web_app_is_not_asked_for_a_key_again_and_it_gets_no_hints(resident):
+    (resident.root / "config.toml").write_text(f'[memory]\nembeddings = "off"\n{gateway_table()}')
+    resident.models = {"local/default": resident.model}
+    await resident.start()
+    async with logged_in(resident) as visitor:
+        assert "Give yabby a model" in (await visitor.get("/")).text
+        (await visitor.post("/chat/send", data={"text": "hello", "id": "a" * 16})).raise_for_status()
+        await soon(lambda: resident.model.requests)
+        assert "Give yabby a model" not in (await visitor.get("/")).text
+    whole = resident.model.requests[0]
+    assert ("web app" in whole.messages[0].text, "find_tools" in whole.system_text) == (True, True)
+    system, said = brief.chat(brief.shorten(whole, 4_000), "Owner: ")
+    assert (said["content"], "find_tools" in system["content"]) == ("Owner: hello", False)
 
 
 def test_replies_stream_out_of_unfinished_json():

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Collector", "Turn", "TurnResult"]
 
+USED_THE_EMBEDDED_MODEL = "introduced the embedded model"
+
 
 class Turn:
     def __init__(
@@ -267,11 +269,11 @@ class Turn:
 
     def _introduce_embedded_model(self) -> None:
         store = self.app.store
-        if self.agent.models[0] == EMBEDDED and not store.was_done("introduced the embedded model"):
+        if self.agent.models[0] == EMBEDDED and not store.was_done(USED_THE_EMBEDDED_MODEL):
             text = (
                 "yabby is using a small model on this computer. That model is for trying yabby out: it is slow and "
                 "makes mistakes. For real work, give it a key in the web app's Settings or with `yabby setup`, or add "
                 f"a line such as ANTHROPIC_API_KEY=... to {self.app.home.env}."
             )
             self.loop.append(NoticeGiven(text=text))
-            store.mark_done("introduced the embedded model")
+            store.mark_done(USED_THE_EMBEDDED_MODEL)

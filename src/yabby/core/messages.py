@@ -23,6 +23,10 @@ from yabby.core.values import Address, Label, Task, Text, Value
 
 FileKind = Literal["photo", "voice", "audio", "video", "file"]
 
+IN_THE_WEB_APP = (
+    "Your owner is in the web app. To show them a picture, sound, video or other file, link its path in your reply."
+)
+
 OWNER = Address(channel="", chat="")
 """Stands for the agent's first owner on a channel or, while there is none, the next terminal that speaks."""
 UNATTENDED = Address(channel="", chat="notices")

@@ -7,6 +7,8 @@ from secrets import token_hex
 from starlette.responses import RedirectResponse, Response
 
 from yabby.app import commands
+from yabby.app.home import MAIN
+from yabby.app.turn import USED_THE_EMBEDDED_MODEL
 from yabby.core.events import Event, ModelReplied
 from yabby.core.values import Call
 from yabby.gateway.http.exchange import Refusal
@@ -47,7 +49,8 @@ class Chat:
 
 
 async def _home(view: View) -> Response:
-    return settings.welcome(view) if settings.needs_a_key(view.app) else await _chat(view)
+    is_trying_out = view.app.store.was_done(USED_THE_EMBEDDED_MODEL) and not settings.lacks_its_key(view.app, MAIN)
+    return settings.welcome(view) if settings.needs_a_key(view.app) and not is_trying_out else await _chat(view)
 
 
 async def _chat(view: View) -> Response:

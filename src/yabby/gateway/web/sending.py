@@ -12,7 +12,7 @@ from yabby.app.errands import Errand, Hear, Say
 from yabby.app.session import check_length
 from yabby.core.errors import UsageError
 from yabby.core.events import NoteAdded
-from yabby.core.messages import Said
+from yabby.core.messages import IN_THE_WEB_APP, Said
 from yabby.core.text import file_name
 from yabby.core.values import Label
 from yabby.gateway import unpacking
@@ -26,12 +26,7 @@ MAX_FILES = 20
 MAX_MEGABYTES = 100
 
 _SOURCE = "web"
-_ON_THE_WEB = NoteAdded(
-    text=(
-        "Your owner is in the web app. To show them a picture, sound, video or other file, link its path in your reply."
-    ),
-    label=Label.OWNER,
-)
+_ON_THE_WEB = NoteAdded(text=IN_THE_WEB_APP, label=Label.OWNER)
 _on_their_way: dict[str, asyncio.Task[list[str]]] = {}
 
 

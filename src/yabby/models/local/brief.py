@@ -7,12 +7,14 @@ from importlib.resources import files
 from itertools import pairwise
 
 from yabby.core.kit import RUNS_A_SKILL, invoked
+from yabby.core.messages import IN_THE_WEB_APP
 from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage, message_sizes
 from yabby.core.room import is_summary
 from yabby.core.values import Label, Section, Thought, ToolSpec
 from yabby.models.local import grammar
 
 TOOLS = ("read", "write", "exec")
+_NEED_MORE_TOOLS = ("built-in skills", "tools of your own", "secrets", "chat apps")
 _MARGIN = 0.7  # small vocabularies spend more tokens on the same text than the estimate assumes
 
 
@@ -24,7 +26,7 @@ def _instructions() -> Section:
 
 def shorten(request: Request, tokens: int) -> Request:
     """Three tools with their required arguments, the files that the owner has filled in, and the turns that fit."""
-    system = (_instructions(), *(each for each in request.files if each.kind != "template"))
+    system = (_instructions(), *(x for x in request.files if x.kind != "template" and x.name not in _NEED_MORE_TOOLS))
     tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
     summary = tuple(filter(is_summary, request.messages[:1]))  # it has the standing instructions, so it always stays
     short = replace(request, system=system, tools=tools, messages=summary)
@@ -49,10 +51,7 @@ def _required_only(tool: ToolSpec) -> ToolSpec:
 def _plain(message: Message) -> Message | None:
     match message:
         case UserMessage(pieces, images):
-            kept = tuple(
-                each for each in pieces if each.kind not in ("time", "files")
-            )  # the system prompt has the files
-            kept = _with_the_skill_as_the_message(kept)
+            kept = _with_the_skill_as_the_message(tuple(filter(_is_of_use, pieces)))
             kept += (Piece("note", "You cannot see pictures."),) if images else ()
             return UserMessage(kept) if kept else None
         case ToolMessage(_, text, images) if images:
@@ -60,6 +59,11 @@ def _plain(message: Message) -> Message | None:
         case AssistantMessage(parts):
             return AssistantMessage(tuple(part for part in parts if not isinstance(part, Thought)), None, message.label)
     return message
+
+
+def _is_of_use(piece: Piece) -> bool:
+    """The system prompt has the files. Told that it can show pictures, a small model looks for one at every "hello"."""
+    return piece.kind not in ("time", "files") and not (piece.kind == "note" and IN_THE_WEB_APP in piece.text)
 
 
 def _with_the_skill_as_the_message(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
