@@ -152,7 +152,7 @@ async def test_who_tries_the_small_model_in_the_web_app_is_not_asked_for_a_key_a
     await resident.start()
     async with logged_in(resident) as visitor:
         assert "Give yabby a model" in (await visitor.get("/")).text
-        (await visitor.post("/chat/send", data={"text": "hello", "id": "a" * 16})).raise_for_status()
+        (await visitor.post("/chat/send", json={"text": "hello", "id": "a" * 16})).raise_for_status()
         await soon(lambda: resident.model.requests)
         assert "Give yabby a model" not in (await visitor.get("/")).text
     whole = resident.model.requests[0]
