@@ -17,6 +17,7 @@ from yabby.app.settings import Table
 from yabby.cli.main import cli
 from yabby.cli.narrowing import narrowed
 from yabby.cli.overview import PANELS
+from yabby.cli.shortcut import plain_turn
 
 ROOT = Path(__file__).parents[1]
 reference = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/reference.py")))
@@ -121,3 +122,28 @@ def test_the_help_has_every_command_under_a_heading(terminal):
     assert re.findall(r"(?m)^\W (\w+)  ", shown) == sorted_in
     assert all(each in shown for each in PANELS)
     assert "Schedule reminders" in terminal.run("help", "cron").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "is_short"),
+    [
+        ("agent -m hi", True),
+        ("agent --json --session s --agent a --model p/m --message ''", True),
+        ("agent -m --json -m -", True),
+        ("agent -m --help", True),
+        ("agent -m hi --help", False),
+        ("agent -m hi --in .", False),
+        ("agent --message=hi", False),
+        ("agent --session s", False),
+        ("agent -m", False),
+        ("context -m hi", False),
+    ],
+)
+def test_the_shortcut_reads_a_turn_as_the_parser_would_or_not_at_all(line, is_short):
+    arguments = shlex.split(line)
+    found = plain_turn(arguments)
+    assert bool(found) is is_short
+    if found:
+        parsed = get_command(cli).commands["agent"].make_context("agent", arguments[1:]).params
+        usual = {"session": "main", "agent": "main", "model": None, "as_json": False}
+        assert {name: parsed[name] for name in (*usual, "message")} == usual | found

@@ -84,7 +84,7 @@ def test_a_turn_through_the_gateway_loads_no_runtime_unless_the_gateway_is_an_ol
     def turn():
         command = [sys.executable, "-X", "importtime", "-m", "yabby", "agent", "-m", "hi"]
         done = subprocess.run(command, env=served.environment, capture_output=True, text=True, check=True)
-        return done.stdout, {"sqlite3", "asyncio", "rich"} & set(re.findall(r"\| +(\w+)", done.stderr))
+        return done.stdout, {"pydantic", "sqlite3", "asyncio", "rich"} & set(re.findall(r"\| +(\w+)", done.stderr))
 
     served.serve()
     assert turn() == ("OK.\n", set())

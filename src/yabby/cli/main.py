@@ -23,6 +23,7 @@ from yabby.cli import (
 from yabby.cli.narrowing import narrowed
 from yabby.cli.options import AgentId, Folders, Json, ModelRef, SessionKey, group
 from yabby.cli.overview import Overview
+from yabby.cli.shortcut import plain_turn
 
 _OBJECTS_PER_COLLECTION = 20_000  # at the usual 700, collections take a fifth of the time that imports do
 
@@ -149,4 +150,7 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command, with rich and pygments
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
-    (narrowed(cli, "".join(sys.argv[1:2])) or cli)(prog_name="yabby")
+    if options := plain_turn(sys.argv[1:]):
+        one_turn(**options)
+    else:
+        (narrowed(cli, "".join(sys.argv[1:2])) or cli)(prog_name="yabby")
