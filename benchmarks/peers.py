@@ -82,8 +82,8 @@ def enter_namespace(cache: Path, peers: list[str]) -> None:
     with tempfile.TemporaryDirectory() as home:  # downloads the embedder
         (Path(home) / "workspace/memory").mkdir(parents=True)
         (Path(home) / "workspace/memory/note.md").write_text("A note.\n")
-        search = [sys.executable, "-m", "yabby", "memory", "search", "note"]
-        subprocess.run(search, env=os.environ | {"YABBY_HOME": home}, check=True, stdout=subprocess.DEVNULL)
+        index = [sys.executable, "-m", "yabby", "memory", "index"]
+        subprocess.run(index, env=os.environ | {"YABBY_HOME": home}, check=True, stdout=subprocess.DEVNULL)
     unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
     os.execvp("unshare", [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *sys.orig_argv, "--inside"])
 

@@ -18,6 +18,7 @@ class Agent:
     name: ClassVar[str]
     port: ClassVar[int]
     ready: ClassVar[str] = "/health"
+    has_embedder: ClassVar[bool] = False
     tools: ClassVar[dict[str, str]] = {"read": "read_file", "write": "write_file"}
     variables: ClassVar[dict[str, str]] = {}
     workspace_name: ClassVar[str]
@@ -91,7 +92,7 @@ class Yabby(Agent):
 class YabbyWithNotes(Yabby):
     """A new home has nothing to recall. With notes, each message is searched for, and the embedder runs."""
 
-    name = "yabby, with notes"
+    name, has_embedder = "yabby, with notes", True
 
     def set_up(self) -> None:
         super().set_up()

@@ -27,6 +27,8 @@ async def speed(agent: Agent, model: Model, terminal_turns: int) -> Figures:
         found["turn"] = 1000 * statistics.median([await running.turn("hello", "warm", HELLO) for _ in range(20)])
         found["step"] = 1000 * statistics.median([gap for n in range(3) for gap in await _read_loop(running, n)])
         found["memory"], found["embedder"] = running.megabytes(), running.megabytes(of_embedder=True)
+        if agent.has_embedder and not found["embedder"]:
+            raise Failed(f"{agent.name} ran without its embedder")
         found["client"] = await _terminal(agent, model, terminal_turns, has_gateway=True)
         found["crowd"] = await _crowd(running)
     return found
