@@ -350,3 +350,16 @@ async def test_a_channels_webhook_is_acknowledged_only_once_it_is_stored(residen
     assert [await deliver("right"), await deliver("right")] == [200, 200]
     await resident.quiet()
     assert resident.channel.shown().count("OK.") == 1
+
+
+@pytest.mark.slow
+async def test_an_idle_connection_stays_open_for_longer_than_clients_reuse_it(resident):
+    await resident.start()
+    url = resident.http.base_url
+    reader, writer = await asyncio.open_connection(url.host, url.port)
+    request = f"GET /health HTTP/1.1\r\nHost: {url.host}:{url.port}\r\n\r\n".encode()
+    for pause in (0, 6):  # uvicorn's own limit is 5 s
+        await asyncio.sleep(pause)
+        writer.write(request)
+        assert b"HTTP/1.1 200" in await reader.readuntil(b"\r\n\r\n")
+    writer.close()

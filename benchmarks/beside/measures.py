@@ -2,6 +2,7 @@
 
 import asyncio
 import statistics
+import sys
 import time
 from itertools import pairwise
 
@@ -65,5 +66,7 @@ async def _read_loop(running: Running, number: int) -> list[float]:
 async def _crowd(running: Running) -> float | str:
     slow, began = Script("Thought it over.", seconds=1), time.perf_counter()
     turns = (running.turn("Think it over", f"crowd{n}", slow) for n in range(SESSIONS))
-    failed = sum(isinstance(each, Exception) for each in await asyncio.gather(*turns, return_exceptions=True))
-    return f"{failed} refused" if failed else time.perf_counter() - began
+    if failed := [x for x in await asyncio.gather(*turns, return_exceptions=True) if isinstance(x, Exception)]:
+        print(f"{running.agent.name}, in a crowd: {failed[0]!r}", file=sys.stderr)
+        return f"{len(failed)} refused"
+    return time.perf_counter() - began

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 __all__ = ["MAX_WEBHOOK_BYTES", "bind", "ensure_token", "reachable_at", "serving"]
 
 _BACKLOG = 2048
+_IDLE_SECONDS = 150  # clients and proxies must give a connection up first, or a request sent as it closes is lost
 
 
 def ensure_token(app: App) -> None:
@@ -94,6 +95,7 @@ async def serving(gateway: "Gateway", listener: socket.socket) -> AsyncIterator[
         proxy_headers=False,
         date_header=False,
         backlog=_BACKLOG,
+        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=1,
     )
     server = _Server(settings)
