@@ -4,8 +4,10 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
+from markdown_it import MarkdownIt
 
 from homes import require_sandbox, until
 from yabby.app import Home, config, directory
@@ -41,10 +43,16 @@ def test_the_channel_example_answers_a_message(served):
     assert "你好" in served.server.requests[0]["messages"][-1]["content"]
 
 
+def local_links(page):
+    blocks = MarkdownIt().enable("table").parse(page.read_text("utf-8"))
+    links = [x.attrGet("href") or x.attrGet("src") for block in blocks for x in block.children or ()]
+    return [unquote(each) for each in links if each and not urlsplit(each).scheme]
+
+
 def test_every_link_leads_to_a_file_and_a_heading_and_every_page_is_linked():
     pages, linked = [*DOCS.parent.glob("README*.md"), *DOCS.rglob("*.md")], set()
     for page in pages:
-        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text("utf-8")):
+        for link in local_links(page):
             path, _, anchor = link.partition("#")
             linked.add(target := (page.parent / path).resolve() if path else page)
             assert target.exists(), f"{page.name}: {link}"
