@@ -100,7 +100,7 @@ class YabbyWithNotes(Yabby):
         for days in range(1, 31):
             lines = "".join(f"- Spent {days + n} minutes on {topic}.\n" for n, topic in enumerate(topics))
             self.write(self.workspace / f"memory/{date.today() - timedelta(days)}.md", lines)  # noqa: DTZ011
-        self._run("memory", "search", "garden")
+        self._run("memory", "index")
 
 
 class Nanobot(Agent):
