@@ -1,6 +1,6 @@
 """The sandbox that needs no install: Landlock for files, and a seccomp filter for sockets.
 
-`restrict` runs in the supervisor's child, so this file uses the standard library alone. The numbers are from the
+`ruleset` runs in the supervisor's child, so this file uses the standard library alone. The numbers are from the
 kernel's landlock.h.
 """
 
@@ -31,11 +31,11 @@ def abi() -> int:
         return 0
 
 
-def restrict(version: int, readable: list[str], hidden: list[str], writable: list[str], funnelled: bool) -> None:
-    """Confine this process and all that it starts, for good."""
+def ruleset(version: int, readable: list[str], hidden: list[str], writable: list[str]) -> int:
+    """A descriptor for `restrict`."""
     handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if version >= since)
     attributes = struct.pack("=QQQ", handled, 0, _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0)
-    ruleset = call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    made = call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
 
     def allow(path: str, rights: int) -> None:
         try:
@@ -43,7 +43,7 @@ def restrict(version: int, readable: list[str], hidden: list[str], writable: lis
         except (FileNotFoundError, PermissionError):
             return
         rights &= handled if stat.S_ISDIR(os.fstat(descriptor).st_mode) else handled & _FILE_RIGHTS
-        call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
+        call("syscall", _ADD_RULE, made, 1, struct.pack("=Qi", rights, descriptor), 0)
         os.close(descriptor)
 
     for root in [*readable, "/proc", "/sys/devices/system/cpu"]:
@@ -53,12 +53,14 @@ def restrict(version: int, readable: list[str], hidden: list[str], writable: lis
         allow(path, _READ_FILE | _WRITE_FILE | _TRUNCATE)
     for path in writable:
         allow(path, ~(_MAKE_CHAR | _MAKE_BLOCK | _IOCTL_DEV))
+    return made
 
-    call("prctl", 38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS
-    call("capset", struct.pack("=Ii", 0x20080522, 0), bytes(24))  # root gives up its capabilities
-    call("syscall", _RESTRICT_SELF, ruleset, 0)
-    os.close(ruleset)
-    syscalls.install(_not_covered(version, funnelled))
+
+def restrict(rules: int) -> None:
+    """Confine this process and all that it starts, for good. It can no longer inspect those that were confined less."""
+    syscalls.drop_capabilities()
+    call("syscall", _RESTRICT_SELF, rules, 0)
+    os.close(rules)
 
 
 def _around(root: str, hidden: list[str]) -> Iterator[str]:
@@ -73,7 +75,7 @@ def _around(root: str, hidden: list[str]) -> Iterator[str]:
             yield from _around(entry.path, hidden)
 
 
-def _not_covered(version: int, funnelled: bool) -> dict[str, syscalls.Code]:
+def not_covered(version: int, funnelled: bool) -> dict[str, syscalls.Code]:
     """Refuse what Landlock does not: sockets, the keyring, and more on older kernels."""
     # Before ABI 9, Landlock cannot keep a Unix socket from the desktop's or Docker's.
     families = [*([syscalls.AF_UNIX] if version >= 9 else []), *([syscalls.AF_INET] if funnelled else [])]

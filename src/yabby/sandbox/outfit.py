@@ -22,6 +22,8 @@ class Outfit:
         self.variables: dict[str, str] = {}
         self.shown: list[Path] = []
         self.writable: list[Path] = []
+        self.protected: frozenset[tuple[int, int]] = frozenset()
+        """The (st_dev, st_ino) of files that it must not delete or change. A folder stands for all beneath it."""
         self._made: list[Path] = []
 
     def close(self) -> None:

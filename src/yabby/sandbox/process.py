@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
+from yabby.sandbox.blocked import BlockedChange, BlockedLog
+
 _KEPT_BYTES = 64_000  # at each end
 _PART_OF_A_WORD = re.compile(r"\A[!-~]{1,256}")
 
@@ -22,6 +24,7 @@ class Process(asyncio.SubprocessProtocol):
         self._printed = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a character can straddle two polls
         self._at_exit: list[Callable[[], None]] = []
+        self._blocked: BlockedLog | None = None
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
 
@@ -64,6 +67,14 @@ class Process(asyncio.SubprocessProtocol):
             callback()
         else:
             self._at_exit.append(callback)
+
+    def keep(self, blocked: BlockedLog) -> None:
+        self._blocked = blocked
+        self.at_exit(blocked.close)
+
+    def blocked(self) -> list[BlockedChange]:
+        """The changes to protected files that were refused so far, each once."""
+        return self._blocked.read() if self._blocked else []
 
     @property
     def exit_code(self) -> int | None:

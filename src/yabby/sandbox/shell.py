@@ -1,30 +1,22 @@
 """Starts commands for one workspace, in the best sandbox that this computer has."""
 
-import json
 import os
-import sys
+import subprocess
 from collections.abc import Mapping
 from dataclasses import replace
-from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
 from yabby.core.kit import Profile, Skills
-from yabby.sandbox import bubblewrap, landlock
+from yabby.sandbox import bubblewrap, landlock, syscalls
+from yabby.sandbox.launch import Kind as Kind
+from yabby.sandbox.launch import Launch
 from yabby.sandbox.outfit import Outfit
 from yabby.sandbox.process import Process
 from yabby.sandbox.view import View
 
-# Without site-packages, Python starts in a few milliseconds.
-_SUPERVISOR = f"""import sys; sys.path.append({str(Path(__file__).parents[2])!r})
-from yabby.sandbox.supervisor import main; sys.exit(main())"""
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
-
-
-class Kind(StrEnum):
-    BUBBLEWRAP = "bubblewrap"
-    LANDLOCK = "landlock"
-    NONE = "none"
+_PROTECTING: dict[Kind, bool] = {}
 
 
 @cache
@@ -37,10 +29,27 @@ def detect(wanted: str = "auto") -> Kind:
     return Kind.NONE
 
 
-@cache
-def _lifeline() -> int:
-    """The reading end of a pipe that is never written to, and closes when this process ends."""
-    return os.pipe()[0]
+def _can_protect_files(kind: Kind) -> bool:
+    if kind is Kind.NONE or not syscalls.SUPPORTED or (kind is Kind.LANDLOCK and landlock.abi() < 2):
+        return False  # Landlock's first version moves no file to another folder
+    if kind not in _PROTECTING:
+        try:
+            _PROTECTING[kind] = _protects_in_a_trial(kind)
+        except (OSError, subprocess.TimeoutExpired):  # a full disk or a busy computer, so it is tried again next time
+            return False
+    return _PROTECTING[kind]
+
+
+def _protects_in_a_trial(kind: Kind) -> bool:
+    """An old kernel, a container or Yama can each keep the broker from working."""
+    folder, file = Path("/usr"), os.memfd_create("trial")
+    with open(file, "rb"):
+        status, line = os.fstat(file), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
+        with Launch(kind, View(folder, ()), line, [], None, frozenset({(status.st_dev, status.st_ino)})) as launch:
+            subprocess.run(launch.line, stdin=file, capture_output=True, pass_fds=launch.descriptors, timeout=10)
+            assert launch.blocked
+            launch.blocked.close()
+            return bool(launch.blocked.read())
 
 
 class Shell:
@@ -61,6 +70,11 @@ class Shell:
     def kind(self) -> Kind:
         return detect(self._wanted)
 
+    @property
+    def can_protect_files(self) -> bool:
+        """Whether `Outfit.protected` is enforced. It never is for a command on the host."""
+        return _can_protect_files(self.kind)
+
     async def start(
         self,
         command: str,
@@ -80,17 +94,11 @@ class Shell:
         view = replace(self._view, shown=shown, lent=(*self._view.lent, *outfit.writable))
         environment = dict(self._environment) if kind is Kind.NONE else view.environment(self._environment)
         environment = outfit.added_to(environment)
-        spec: dict[str, object] = {"lifeline": _lifeline(), "landlock": None, "proxy": None}
         if proxy:
-            spec["proxy"] = None if kind is Kind.NONE else proxy
             environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
-        if kind is Kind.BUBBLEWRAP:
-            line = bubblewrap.command_line(view, line)
-            if not proxy:
-                return await Process.start(line, Path("/"), environment, takes_input, [])
-        elif kind is Kind.LANDLOCK:
-            paths = {name: list(map(str, getattr(view, name))) for name in ("readable", "hidden", "writable")}
-            paths["readable"] += map(str, view.shown)
-            spec["landlock"] = {"version": landlock.abi(), "funnelled": bool(proxy), **paths}
-        line = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, json.dumps(spec), *line]
-        return await Process.start(line, view.workspace, environment, takes_input, [_lifeline()])
+        protected = outfit.protected if outfit.protected and _can_protect_files(kind) else frozenset()
+        with Launch(kind, view, line, outfit.writable, proxy, protected) as launch:
+            process = await Process.start(launch.line, launch.folder, environment, takes_input, launch.descriptors)
+        if launch.blocked:
+            process.keep(launch.blocked)
+        return process

@@ -10,13 +10,12 @@ import os
 import select
 import shutil
 import signal
-import socket
 import sys
 import tempfile
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from yabby.sandbox import funnel, landlock
+from yabby.sandbox import broker
 
 
 def main() -> int:
@@ -32,48 +31,42 @@ def main() -> int:
         signal.signal(number, lambda *_: None)
 
     scratch = tempfile.mkdtemp(prefix="yabby-") if spec["landlock"] else None
-    ours, theirs = socket.socketpair()
     child = os.fork()
     if child == 0:
-        _become(command, spec, scratch, theirs)
+        _become(command, spec, scratch)
     try:
-        theirs.close()
-        return _wait(child, spec, woken, socket.recv_fds(ours, 1, 1)[1])
+        return _wait(child, spec["lifeline"], woken)
     finally:
         _end_tree(child)
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _become(command: list[str], spec: dict[str, Any], scratch: str | None, supervisor: socket.socket) -> NoReturn:
+def _become(command: list[str], spec: dict[str, Any], scratch: str | None) -> NoReturn:
     try:
         os.close(spec["lifeline"])
         os.setpgid(0, 0)
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a shell expects not to
-            signal.signal(number, signal.SIG_DFL)
-        if spec["proxy"]:
-            funnel.enter(supervisor)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if scratch:
             os.environ.update(HOME=scratch, TMPDIR=scratch)
-            spec["landlock"]["writable"].append(scratch)
-            landlock.restrict(**spec["landlock"])
+            spec["temporary"].append(scratch)
+        if spec["landlock"] or spec["proxy"] or spec["protection"]:
+            broker.start(spec)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a shell expects not to
+            signal.signal(number, signal.SIG_DFL)
         os.execv(command[0], command)
     except BaseException as error:
         print(f"The command was not run: {error}", file=sys.stderr, flush=True)
     os._exit(126)
 
 
-def _wait(child: int, spec: dict[str, Any], woken: int, listeners: list[int]) -> int:
+def _wait(child: int, lifeline: int, woken: int) -> int:
     while True:
-        ready = select.select([spec["lifeline"], woken, *listeners], [], [])[0]
-        if spec["lifeline"] in ready or (woken in ready and signal.SIGTERM in os.read(woken, 4096)):
+        ready = select.select([lifeline, woken], [], [])[0]
+        if lifeline in ready or signal.SIGTERM in os.read(woken, 4096):
             return 128 + signal.SIGKILL
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if ended[0] == child:
-                code = os.waitstatus_to_exitcode(ended[1])
-                return code if code >= 0 else 128 - code
-        for listener in set(listeners).intersection(ready):
-            funnel.answer(listener, spec["proxy"])
+        if (code := broker.reap(child)) is not None:
+            return code
 
 
 def _end_tree(child: int) -> None:
@@ -85,6 +78,8 @@ def _end_tree(child: int) -> None:
                 continue
             for each in _children():
                 with suppress(OSError):
+                    if (group := os.getpgid(each)) != os.getpgrp():
+                        os.killpg(group, signal.SIGKILL)  # all at once, which no fork can outrun
                     os.kill(each, signal.SIGKILL)
             os.waitpid(-1, 0)
 

@@ -1,7 +1,7 @@
 """Calls into the Linux kernel that Python does not wrap, and the pieces that seccomp filters are built from.
 
 The supervisor imports this without site-packages, so it uses the standard library alone. The numbers are from the
-kernel's seccomp.h, filter.h and system call tables.
+kernel's seccomp.h, filter.h and fcntl.h.
 """
 
 import ctypes
@@ -10,22 +10,27 @@ import os
 import struct
 import sys
 
-_NAMES = (
-    "audit_arch seccomp socket socketpair connect listen sendto sendmsg sendmmsg truncate add_key request_key keyctl"
-)
-_MACHINES = {
-    "x86_64": (0xC000003E, 317, 41, 53, 42, 50, 44, 46, 307, 76, 248, 249, 250),
-    "aarch64": (0xC00000B7, 277, 198, 199, 203, 201, 206, 211, 269, 45, 217, 218, 219),
-}
-SUPPORTED = sys.platform == "linux" and os.uname().machine in _MACHINES
-NUMBERS = dict(zip(_NAMES.split(), _MACHINES.get(os.uname().machine, ()), strict=False)) | {"io_uring_setup": 425}
+from yabby.sandbox.syscall_numbers import LAST_REVIEWED, TABLE, numbers_on
+
+NUMBERS = numbers_on(os.uname().machine) if sys.platform == "linux" else {}
+SUPPORTED = bool(NUMBERS)
+AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x200, 0x400, 0x1000
+NEW_LISTENER, WAIT_KILLABLE = 8, 32
+"""Flags of a filter. With the second, since Linux 5.19, no signal handler interrupts a call that is being answered."""
 AF_UNIX, AF_INET, AF_NETLINK, SOCK_STREAM, SOCK_SEQPACKET = 1, 2, 16, 1, 5
+_LIBC = ctypes.CDLL(None, use_errno=True)
 
 Code = list[tuple[int, int, int, int]]
 
+
+def fail(number: int) -> Code:
+    return [(0x06, 0, 0, 0x50000 | number)]
+
+
 ALLOW: Code = [(0x06, 0, 0, 0x7FFF0000)]
-REFUSE: Code = [(0x06, 0, 0, 0x50000 | errno.EACCES)]
-PRETEND: Code = [(0x06, 0, 0, 0x50000)]
+REFUSE = fail(errno.EACCES)
+MISSING = fail(errno.ENOSYS)
+PRETEND = fail(0)
 """Do nothing, and report success."""
 HAND_OVER: Code = [(0x06, 0, 0, 0x7FC00000)]
 """Let whoever holds the filter's listener answer."""
@@ -40,6 +45,10 @@ def when(value: int, then: Code) -> Code:
     return [(0x15, 0, len(then), value), *then]
 
 
+def when_any(bits: int, then: Code) -> Code:
+    return [(0x45, 0, len(then), bits), *then]
+
+
 def allow_only(*values: int) -> Code:
     return [*(line for value in values for line in when(value, ALLOW)), *REFUSE]
 
@@ -48,22 +57,41 @@ STREAM_PAIRS_ONLY = [*argument(1, 0xF), *allow_only(SOCK_STREAM, SOCK_SEQPACKET)
 """For socketpair: a datagram pair could send to any address."""
 
 
-def install(rules: dict[str, Code], listen: bool = False) -> int:
-    """Filter the named calls of this process and all that it starts. With `listen`, returns the filter's listener."""
+def program(rules: dict[str, Code], only_reviewed: bool = False) -> bytes:
+    """A filter for the named calls. With `only_reviewed`, calls that are newer than this code seem not to exist."""
     code = [(0x20, 0, 0, 4), (0x15, 1, 0, NUMBERS["audit_arch"]), *REFUSE]
     code += [(0x20, 0, 0, 0), (0x35, 0, 1, 0x40000000), *REFUSE]  # no x32 calls
+    if only_reviewed:
+        code += [(0x25, 0, 1, LAST_REVIEWED), *MISSING]
     for name, then in {**rules, "io_uring_setup": REFUSE}.items():  # io_uring would go round the filter
-        code += when(NUMBERS[name], then)
-    lines = b"".join(struct.pack("=HBBI", *line) for line in [*code, *ALLOW])
-    program = ctypes.create_string_buffer(lines, len(lines))
+        if name in NUMBERS or name not in TABLE:  # a misspelt name must raise
+            code += when(NUMBERS[name], then)
+    return b"".join(struct.pack("=HBBI", *line) for line in [*code, *ALLOW])
+
+
+def install(lines: bytes, flags: int = 0) -> int:
+    """Filter this process and all that it starts. With NEW_LISTENER, returns the filter's listener."""
+    kept = ctypes.create_string_buffer(lines, len(lines))
     call("prctl", 38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS
-    header = struct.pack("HP", len(lines) // 8, ctypes.addressof(program))
-    return call("syscall", NUMBERS["seccomp"], 1, 8 if listen else 0, header)
+    return syscall("seccomp", 1, flags, struct.pack("HP", len(lines) // 8, ctypes.addressof(kept)))
 
 
-def call(function: str, *arguments: int | bytes) -> int:
-    target = getattr(ctypes.CDLL(None, use_errno=True), function)
-    result: int = target(*(ctypes.c_long(each) if isinstance(each, int) else each for each in arguments))
+def drop_capabilities() -> None:
+    call("prctl", 38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS, or root would get them back with the next program
+    call("capset", struct.pack("=Ii", 0x20080522, 0), bytes(24))
+
+
+def syscall(name: str, *arguments: object) -> int:
+    return call("syscall", NUMBERS[name], *arguments)
+
+
+def call(function: str, *arguments: object) -> int:
+    target = getattr(_LIBC, function)
+    result: int = target(*[ctypes.c_long(each) if isinstance(each, int) else each for each in arguments])
     if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        raise error(ctypes.get_errno())
     return result
+
+
+def error(number: int) -> OSError:
+    return OSError(number, os.strerror(number))

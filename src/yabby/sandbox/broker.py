@@ -1,0 +1,146 @@
+"""The command's parent, which answers the system calls that a seccomp filter alone cannot judge.
+
+It acts for the command, so it has no more rights than the command: no capabilities, the same Landlock rules, and under
+bubblewrap only what it reaches from the command's root. The command cannot inspect it, being in a Landlock domain or a
+process namespace below. If the broker ends, the calls that it would answer fail.
+"""
+
+import errno
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from yabby.sandbox import funnel, landlock, protection, syscalls
+from yabby.sandbox.request import LATER, PROCEED, Request
+from yabby.sandbox.syscalls import ALLOW, HAND_OVER, NEW_LISTENER, PRETEND, REFUSE, Code, argument, when, when_any
+
+Handlers = dict[str, Callable[[Request], int]]
+
+_RETRY_SECONDS = 0.005
+_SET_PARENT_DEATH_SIGNAL, _SET_DUMPABLE, _SET_CHILD_SUBREAPER = 1, 4, 36
+
+
+def start(spec: dict[str, Any]) -> None:
+    """Forks, and returns only in the child, which is then confined. The parent serves it and exits with its code."""
+    ruleset = None
+    if spec["landlock"]:
+        ruleset = landlock.ruleset(**spec["landlock"], writable=[*spec["lasting"], *spec["temporary"]])
+        landlock.restrict(os.dup(ruleset))
+    syscalls.call("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+    syscalls.call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Yama lets a process read only its descendants' memory
+    ours, theirs = socket.socketpair()
+    if (child := os.fork()) == 0:
+        _confine(spec, ruleset, theirs)
+        return
+    theirs.close()
+    try:
+        syscalls.drop_capabilities()
+        os._exit(_serve(child, _handlers(spec), socket.recv_fds(ours, 1, 1)[1]))
+    except BaseException as error:
+        print(f"The sandbox failed, and ended the command: {error!r}", file=sys.stderr, flush=True)
+        os._exit(126)
+
+
+def reap(child: int) -> int | None:
+    """Collect the children that have ended. Returns the exit code of `child` if it is among them."""
+    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        if ended[0] == child:
+            code = os.waitstatus_to_exitcode(ended[1])
+            return code if code >= 0 else 128 - code
+    return None
+
+
+def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -> None:
+    os.setsid()  # so that it cannot join the broker's process group
+    rules: dict[str, Code] = funnel.rules() if spec["proxy"] else {}
+    flags = NEW_LISTENER
+    if spec["protection"]:
+        for descriptor in spec["protection"].values():
+            os.close(descriptor)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump deletes any file that has its name
+        rules |= protection.rules() | ({} if spec["landlock"] else {"execve": HAND_OVER})
+        flags |= syscalls.WAIT_KILLABLE  # or a signal would have a call repeated that the broker has made
+    if rules:
+        # The broker could not read an undumpable process, and a second listener could answer in the broker's place.
+        rules["prctl"] = [*argument(0), *when(_SET_DUMPABLE, [*argument(1), *when(0, PRETEND), *ALLOW]), *ALLOW]
+        rules["seccomp"] = [*argument(1), *when_any(NEW_LISTENER, REFUSE), *ALLOW]
+        listener = syscalls.install(syscalls.program(rules, only_reviewed=bool(spec["protection"])), flags)
+        socket.send_fds(broker, [b"."], [listener])
+        os.close(listener)
+    if ruleset is not None:
+        landlock.restrict(ruleset)
+        syscalls.install(syscalls.program(landlock.not_covered(spec["landlock"]["version"], bool(spec["proxy"]))))
+
+
+def _handlers(spec: dict[str, Any]) -> Handlers:
+    handlers: Handlers = {"socket": lambda request: funnel.answer(request, spec["proxy"])}
+    if spec["protection"]:
+        files = protection.Protection(spec["lasting"], spec["temporary"], **spec["protection"]).handlers()
+        handlers |= files if spec["landlock"] else _after_bubblewrap(files)
+    return handlers
+
+
+def _after_bubblewrap(handlers: Handlers) -> Handlers:
+    """bubblewrap sets itself up under the filter. The first program to start is bubblewrap, the second the command."""
+    started = 0
+
+    def count(request: Request) -> int:
+        nonlocal started
+        started += 1
+        return PROCEED
+
+    def answer(request: Request) -> int:
+        return PROCEED if started < 2 else handlers[request.name](request)
+
+    return {**dict.fromkeys(handlers, answer), "execve": count}
+
+
+def _serve(child: int, handlers: Handlers, listeners: list[int]) -> int:
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    os.write(wake, b".")  # the child may have ended already
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lookup holds one for each name in a path
+    poll = select.poll()
+    for descriptor in (woken, *listeners):
+        poll.register(descriptor, select.POLLIN)
+    waiting: list[Request] = []
+    retry_at = 0.0
+    while True:
+        for descriptor, events in poll.poll(_RETRY_SECONDS * 1000 if waiting else None):
+            if descriptor == woken:
+                os.read(woken, 4096)
+                if (code := reap(child)) is not None:
+                    return code
+            elif not events & select.POLLIN:  # no process uses the filter any more
+                poll.unregister(descriptor)
+            elif (request := _receive(descriptor)) and not _answer(request, handlers):
+                waiting.append(request)
+        if waiting and time.monotonic() >= retry_at:
+            waiting = [each for each in waiting if not _answer(each, handlers)]
+            retry_at = time.monotonic() + _RETRY_SECONDS
+
+
+def _receive(listener: int) -> Request | None:
+    try:
+        return Request(listener)
+    except OSError:
+        return None
+
+
+def _answer(request: Request, handlers: Handlers) -> bool:
+    """False if it has to wait."""
+    try:
+        result, failure = handlers[request.name](request), 0
+    except OSError as error:
+        result, failure = 0, error.errno or errno.EPERM
+    request.release()
+    if result != LATER:
+        request.respond(result, failure)
+    return result != LATER
