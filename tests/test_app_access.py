@@ -40,12 +40,10 @@ async def test_a_link_works_once_and_for_ten_minutes(resident, stranger):
     used, late = await login_link(resident), await login_link(resident)
     resident.clock.advance(590)
     await stranger.head(used)  # as a link checker does
-    cookie = (await stranger.get(used)).headers["set-cookie"].lower()
-    assert ("httponly" in cookie, "samesite=lax" in cookie, (await stranger.get("/chat")).status_code) == (
-        True,
-        True,
-        200,
-    )
+    answer = await stranger.get(used)
+    assert "httponly" in answer.headers["set-cookie"].lower()
+    assert "samesite=lax" in answer.headers["set-cookie"].lower()
+    assert (await stranger.get(answer.headers["location"], follow_redirects=True)).status_code == 200
     stranger.cookies.clear()
     assert "has been used" in (await stranger.get(used)).text
     resident.clock.advance(20)
@@ -88,7 +86,7 @@ async def test_a_login_does_not_open_the_api_nor_a_webhooks_token_the_app(reside
 async def test_a_login_outlasts_a_restart_but_not_90_days_and_is_not_stored(resident, visitor):
     await resident.restart()
     visitor.base_url = resident.http.base_url
-    assert (await visitor.post("/login/check")).status_code == 200
+    assert (await visitor.get("/chat")).status_code == 200
     assert [
         x in resident.everything_stored() for x in (*visitor.cookies.values(), visitor.headers["X-Yabby-Proof"])
     ] == [False] * 2

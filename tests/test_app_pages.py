@@ -86,7 +86,9 @@ async def test_addresses_and_file_names_are_found_in_chinese_prose(resident, vis
     resident.model.script(says("见https://zh.example/wiki/北京，和https://a.example/x这页。已保存到out/年度报告.pdf。"))
     await resident.say("go")
     page = await read(visitor, "/chat")
-    links = [unquote(each.attributes["href"]) for each in page.css(".is-reply :is(.prose a, .name)")]
+    links = [
+        unquote(each.attributes["href"]).partition("&key=")[0] for each in page.css(".is-reply :is(.prose a, .name)")
+    ]
     assert links == ["https://zh.example/wiki/北京", "https://a.example/x", "/file?path=out/年度报告.pdf"]
 
 

@@ -289,7 +289,7 @@ async def test_every_page_is_in_the_menu_fits_the_screen_and_names_its_controls(
         if device is PHONE:
             await page.locator(".menu").tap()
         async with page.expect_event("load"):
-            await page.locator(f"#navigation nav > a[href='{path}']").first.click()
+            await page.locator(f"#navigation nav > a[href^='{path}?']").first.click()
         assert await page.evaluate("document.documentElement.scrollWidth") == device["viewport"]["width"], path
         tree = (await (await page.context.new_cdp_session(page)).send("Accessibility.getFullAXTree"))["nodes"]
         controls = [x for x in tree if x.get("role", {}).get("value") in ("button", "link", "textbox", "combobox")]

@@ -68,11 +68,12 @@ class Guard:
         request, logins = HTTPConnection(scope), self._gateway.logins
         if scope["path"] == "/login" or scope["path"].startswith("/static/"):
             return scope
-        if logins.knows(request):
+        is_reading = scope["method"] in ("GET", "HEAD")
+        if logins.key_of(request) if is_reading else logins.has_cookie(request):
             logins.check(request)
             self._count("requests")
             return scope
-        if scope["method"] not in ("GET", "HEAD"):
+        if not is_reading:
             raise Refusal(401, "You are not logged in. Run `yabby open`.", {"WWW-Authenticate": "Bearer"})
         return {**scope, "path": "/login", "query_string": b""}
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from secrets import token_hex
 
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 
 from yabby.app import commands
 from yabby.app.home import MAIN
@@ -79,7 +79,7 @@ async def _chat(view: View) -> Response:
 
 
 async def _new(view: View) -> Response:
-    return RedirectResponse(url("/chat", (view.agent, f"{names.WEB}{token_hex(4)}")), 303)
+    return view.redirect(url("/chat", (view.agent, f"{names.WEB}{token_hex(4)}")))
 
 
 async def _earlier(view: View) -> Response:

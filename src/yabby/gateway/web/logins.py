@@ -1,7 +1,10 @@
 """Who is logged in.
 
-A one-time link gives a browser two secrets. The cookie lets it read. To change anything it must also send the proof,
-which it keeps in its local storage: a cookie goes to every port of a host, and so to any other server on this computer.
+A one-time link gives a browser two secrets: a cookie, and a proof for its local storage. A cookie goes to every port of
+a host, and so to any other server on this computer. By itself it therefore opens nothing.
+
+A change needs the proof, in a header. A link, a picture or an event stream cannot send a header, so reading needs only
+the key, which is the proof's first half, in the address.
 """
 
 import hmac
@@ -22,6 +25,12 @@ LINK_LASTS = timedelta(minutes=10)
 LOGIN_LASTS = timedelta(days=90)
 MAX_LOGINS = 100
 PROOF_HEADER = "x-yabby-proof"
+KEY_LENGTH = 32
+
+
+def with_key(address: str, key: str, separator: str = "&") -> str:
+    before, mark, fragment = address.partition("#")
+    return f"{before}{separator if '?' in before else '?'}key={key}{mark}{fragment}" if key else address
 
 
 class Logins:
@@ -55,7 +64,13 @@ class Logins:
         self._codes.clear()
         self._save({mark: end for mark, end in self._ends.items() if mark != own and not everywhere})
 
-    def knows(self, request: HTTPConnection) -> bool:
+    def key_of(self, request: HTTPConnection) -> str:
+        """Empty unless the request has a good cookie, and shows that it has the key already."""
+        key = self._proof(request)[:KEY_LENGTH]
+        given = request.headers.get(PROOF_HEADER, "")[:KEY_LENGTH] or request.query_params.get("key", "")
+        return key if self.has_cookie(request) and hmac.compare_digest(given.encode(), key.encode()) else ""
+
+    def has_cookie(self, request: HTTPConnection) -> bool:
         end = self._ends.get(self._signed("cookie", request.cookies.get(self.cookie, "")), 0)
         return end > self._app.clock.now().timestamp()
 
@@ -67,9 +82,12 @@ class Logins:
             if is_foreign and headers.get("sec-fetch-dest") != "document":
                 raise Refusal(403, "Another site's page may link to this one, but not load it.")
             return
-        proof = self._signed("proof", request.cookies[self.cookie])
+        proof = self._proof(request)
         if is_foreign or not hmac.compare_digest(headers.get(PROOF_HEADER, "").encode("latin-1"), proof.encode()):
             raise Refusal(403, "This browser may not change anything. Run `yabby open` to log in again.")
+
+    def _proof(self, request: HTTPConnection) -> str:
+        return self._signed("proof", request.cookies.get(self.cookie, ""))
 
     def _signed(self, purpose: str, secret: str) -> str:
         """With the gateway's token, so that a new token ends every login."""

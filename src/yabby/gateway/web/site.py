@@ -10,7 +10,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
 from yabby.gateway.web import activity, cards, chat, files, memory, schedule, sending, settings, stream, usage, xray
-from yabby.gateway.web.logins import LOGIN_LASTS
+from yabby.gateway.web.logins import KEY_LENGTH, LOGIN_LASTS, with_key
 from yabby.gateway.web.view import View, get, post
 
 HEADERS = {
@@ -28,13 +28,15 @@ HEADERS = {
 
 
 async def _log_in(view: View) -> Response:
-    """Whoever is not logged in gets this page in place of any other."""
+    """Whoever is not logged in gets this page in place of any other. So does an address without the key, which the
+    page's script then adds."""
     logins, code = view.gateway.logins, view.query.get("code", "")
     if not (secrets := logins.log_in(code) if view.request.method == "GET" else None):
-        return RedirectResponse("/", 303) if logins.knows(view.request) else view.page("login", 401, is_used=bool(code))
-    response = RedirectResponse(f"/#proof={secrets[1]}", 303)  # a fragment is sent to no server
+        return view.redirect("/") if view.key else view.page("login", 401, is_used=bool(code))
+    cookie, proof = secrets
+    response = RedirectResponse(with_key(f"/#proof={proof}", proof[:KEY_LENGTH]), 303)  # no server gets a fragment
     is_secure = view.request.headers.get("x-forwarded-proto") == "https"
-    response.set_cookie(logins.cookie, secrets[0], int(LOGIN_LASTS.total_seconds()), secure=is_secure, httponly=True)
+    response.set_cookie(logins.cookie, cookie, int(LOGIN_LASTS.total_seconds()), secure=is_secure, httponly=True)
     return response
 
 
@@ -48,15 +50,10 @@ async def _log_out(view: View) -> dict[str, Any]:
     return {"go": "/"}
 
 
-async def _check(view: View) -> None:
-    """The guard has found the proof good, or this would not be reached."""
-
-
 _PAGES = (activity, cards, chat, files, memory, schedule, sending, settings, stream, usage, xray)
 ROUTER = Router(
     [
         get("/login", _log_in),
-        post("/login/check", _check),
         post("/logout", _log_out),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
         *(route for each in _PAGES for route in each.ROUTES),

@@ -76,9 +76,8 @@ async def _events(view: View) -> Response:
 
 async def _stream(view: View, follower: _Follower | None) -> AsyncIterator[str]:
     logins = view.gateway.logins
-    has_cookie = logins.knows(view.request)
     with view.gateway.feed.opened(view.session if follower else None) as tab:
-        while not view.app.is_closing and (not has_cookie or logins.knows(view.request)):
+        while not view.app.is_closing and (not view.key or logins.has_cookie(view.request)):
             tab.woken.clear()
             began, is_stale, tab.is_stale = time.monotonic(), tab.is_stale, False
             news = await follower.news(is_stale) if follower else {}

@@ -1,5 +1,6 @@
 """One request of the web app: who asks, in which language, and how the answer is made."""
 
+import re
 from collections.abc import Awaitable, Callable
 from datetime import date, datetime, timedelta
 from functools import cache
@@ -9,7 +10,7 @@ from urllib.parse import parse_qsl, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import TypeAdapter
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from yabby.app.home import MAIN
@@ -19,6 +20,7 @@ from yabby.gateway.http.exchange import Refusal, error_of, gateway_of, parsed
 from yabby.gateway.web import names
 from yabby.gateway.web.diffs import diff_lines
 from yabby.gateway.web.language import LANGUAGES, language, preferred
+from yabby.gateway.web.logins import with_key
 from yabby.store.chronicle import END, Name
 
 T = TypeVar("T")
@@ -26,6 +28,8 @@ T = TypeVar("T")
 THEMES = ("light", "dark")
 IN_THE_SIDEBAR = 30
 
+# A text's own quotation marks are escaped, so this finds only real attributes.
+_OWN_ADDRESS = re.compile(r'(?:(?<= href=")|(?<= src="))/(?!static/)(?:[a-z][^"]*)?(?=")')
 _shape: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
 
 
@@ -67,6 +71,7 @@ class View:
         self.request, self.query, self.gateway = request, request.query_params, gateway_of(request)
         self.app, self.chronicle = self.gateway.app, self.gateway.app.store.chronicle
         self.app.refresh()
+        self.key = self.gateway.logins.key_of(request)
         cookies = request.cookies
         self.language = language(preferred(cookies.get("yabby-language"), request.headers.get("accept-language", "")))
         self.theme = theme if (theme := cookies.get("yabby-theme")) in THEMES else ""
@@ -136,7 +141,11 @@ class View:
 
     def html(self, template: str, **facts: object) -> str:
         words = {"_": self.language, "told": self.language.told, "verb": self.language.verb}
-        return mend(_TEMPLATES.get_template(f"{template}.html").render(view=self, app=self.app, **words, **facts))
+        html = mend(_TEMPLATES.get_template(f"{template}.html").render(view=self, app=self.app, **words, **facts))
+        return _OWN_ADDRESS.sub(lambda found: with_key(found[0], self.key, "&amp;"), html)
+
+    def redirect(self, address: str) -> Response:
+        return RedirectResponse(with_key(address, self.key), 303)
 
     def page(self, template: str, status: int = 200, **facts: object) -> Response:
         return HTMLResponse(self.html(template, **facts), status)

@@ -2,7 +2,7 @@
 
 import { one, parse } from "./dom.js";
 import { complain, follow } from "./page.js";
-import { post } from "./server.js";
+import { post, withKey } from "./server.js";
 
 const form = one("#editor");
 const field = form.elements.text;
@@ -18,7 +18,7 @@ form.addEventListener("submit", async (event) => {
     const answer = await post(form.action, { text: field.value, version, base });
     if (answer.ok) {
       base = field.value;
-      return location.replace(answer.go);
+      return location.replace(withKey(answer.go));
     }
     ({ version, base } = answer);
     field.value = answer.text;

@@ -1,7 +1,7 @@
 // What every page does: keeping itself current, forms, and folds whose content comes when they open.
 
 import { all, morph, morphChildren, one, paced, toast } from "./dom.js";
-import { listen, load, post } from "./server.js";
+import { listen, load, post, withKey } from "./server.js";
 
 const loadedFrom = new WeakMap();
 
@@ -62,7 +62,7 @@ async function submit(form, button) {
   complain(form, "");
   try {
     const answer = await post(form.getAttribute("action"), fields);
-    if (answer.go) return location.assign(answer.go);
+    if (answer.go) return location.assign(withKey(answer.go));
     toast(answer.told);
     await refreshNow().catch(() => {});
     form.reset();
@@ -108,6 +108,11 @@ document.addEventListener("submit", (event) => {
   if (event.defaultPrevented || event.target.getAttribute("method") !== "post") return;
   event.preventDefault();
   submit(event.target, event.submitter);
+});
+
+document.addEventListener("formdata", ({ target, formData }) => {
+  const { key } = document.documentElement.dataset;
+  if (key && target.getAttribute("method") !== "post") formData.set("key", key);
 });
 
 document.addEventListener("click", ({ target }) => {

@@ -6,17 +6,10 @@ const PROOF = "yabby-proof";
 const SILENCE = 40_000; // the gateway sends something every 15 seconds
 const LONGEST_PAUSE = 5_000;
 
-if (location.hash.startsWith("#proof=")) {
-  offered(location.hash.slice("#proof=".length));
-  history.replaceState(null, "", location.pathname + location.search);
-}
-
-// Any site can link here with a made-up proof, so a new one does not replace the old until it has worked.
-function offered(proof) {
-  if (!localStorage.getItem(PROOF)) return localStorage.setItem(PROOF, proof);
-  fetch("/login/check", { method: "POST", headers: { "X-Yabby-Proof": proof } }).then(
-    (answer) => answer.ok && localStorage.setItem(PROOF, proof),
-  );
+// The gateway puts the key into the links and pictures of its pages. This is for the addresses that scripts use.
+export function withKey(address) {
+  const { key } = document.documentElement.dataset;
+  return key ? address.replace(/^[^#]*/, (before) => `${before}${before.includes("?") ? "&" : "?"}key=${key}`) : address;
 }
 
 async function ask(address, options) {
@@ -28,7 +21,7 @@ async function ask(address, options) {
 }
 
 export async function load(address) {
-  const answer = await ask(address);
+  const answer = await ask(withKey(address));
   if (answer.status === 401 && !one("#editor")) location.reload();
   const content = parse(await answer.text());
   if (!answer.ok) throw new Error(one("#cause", content)?.textContent ?? document.body.dataset.unreachable);
@@ -67,7 +60,7 @@ export function listen(address, onNews, onLost) {
   function open() {
     close();
     if (document.hidden) return;
-    source = new EventSource(address());
+    source = new EventSource(withKey(address()));
     timer = setTimeout(lost, SILENCE);
     source.onerror = lost;
     source.onmessage = (event) => {
