@@ -297,7 +297,59 @@ async def test_a_name_that_the_sdk_refuses_goes_to_the_fallback(home, serve):
     assert (await home.say("go")).notices[0].startswith("Using mock/spare")
 
 
-async def test_a_reply_cut_by_a_filter_says_so(home, serve):
-    [server] = connect(home, serve, "ollama/small")
-    server.script(chunks({"content": "Step 1. Fir"}, finish="content_filter"))
-    assert "cut off" in (await home.say("go")).notices[0]
+WRITE = ("write", {"path": "b.txt", "content": "x"})
+
+
+@pytest.mark.parametrize("content", [{}, {"thought": "hm"}, {"text": "Step 1. Fir"}, {"calls": [WRITE, READ]}], ids=str)
+async def test_a_declined_reply_is_not_acted_on_retried_or_sent_again(home, wire, content):
+    wire.script("Hello.", Say(**content, declined=True))
+    await home.say("My cat is called Miso.")
+    turn = await home.say("FORBIDDEN")
+    assert turn.status == "failed"
+    assert "declined to answer" in turn.notices[-1]
+    assert home.text("b.txt") is None
+    assert len(wire.requests) == 2
+    assert turn.usage.input_tokens == INPUT_TOKENS
+
+    await home.restart()
+    assert (await home.say("And now?")).reply == "OK."
+    assert "FORBIDDEN" not in json.dumps(wire.requests[-1])
+    assert "Miso" in json.dumps(wire.requests[-1])
+    assert wire.refused == []
+
+
+@pytest.mark.parametrize("needs_approval", [False, True])
+async def test_what_a_declined_turn_has_read_leaves_the_prompt_too(home, wire, needs_approval):
+    last = ("exec", {"command": "true", "host": True}) if needs_approval else READ
+    wire.script(Say(calls=[READ], thought="hm"), Say("Reading.", [last]), Say(declined=True))
+    await home.say("go")
+    if needs_approval:
+        await home.say("/approve")
+    assert "six times seven" in json.dumps(wire.requests[-1])
+    assert (await home.say("Something else.")).reply == "OK."
+    assert "six times seven" not in json.dumps(wire.requests[-1])
+    assert wire.refused == []
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "The request was rejected because it was considered high risk", "content_filter"),
+        error(400, "Content Exists Risk"),
+        error(403, "This model requires moderation. Your input was flagged for violence."),
+        chunks({"refusal": "I cannot help with that."}),
+    ],
+)
+async def test_a_request_that_is_declined_outright_does_not_jam_the_session(home, serve, refusal):
+    [server] = connect(home, serve, "moonshot/kimi-k3")
+    server.script(refusal)
+    assert (await home.say("FORBIDDEN")).status == "failed"
+    await home.say("Something else.")
+    assert "FORBIDDEN" not in json.dumps(server.requests[-1])
+
+
+async def test_the_fallback_may_answer_what_was_declined(home, serve):
+    [server] = connect(home, serve, "anthropic/claude-sonnet-5-5", agent='fallbacks = ["mock/spare"]')
+    server.script(Say(declined=True))
+    assert (await home.say("go")).reply == "OK."
+    assert len(home.spare.requests) == 1

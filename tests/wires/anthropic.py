@@ -67,7 +67,10 @@ class Anthropic(Wire):
             events.append({"type": "content_block_stop", "index": index})
         if not say.broken:
             reason = "max_tokens" if say.cut else "tool_use" if say.calls else "end_turn"
-            ending = {"delta": {"stop_reason": reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}
+            ending = {
+                "delta": {"stop_reason": "refusal" if say.declined else reason},
+                "usage": {"output_tokens": OUTPUT_TOKENS},
+            }
             events += [{"type": "message_delta", **ending}, {"type": "message_stop"}]
         return stream(events, named=True)
 

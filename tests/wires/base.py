@@ -3,6 +3,7 @@ import json
 import re
 import threading
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -20,6 +21,8 @@ class Say:
     """It ends at the output limit."""
     broken: bool = False
     """The stream ends, cleanly, before its closing event."""
+    declined: bool = False
+    """The provider's filter ends it."""
 
 
 @dataclass
@@ -29,6 +32,22 @@ class Raw:
     headers: dict = field(default_factory=dict)
     seconds: float = 0
     """Its lines are spread over this time."""
+    more: Iterator[bytes] | None = None
+    """What follows the body."""
+
+
+@dataclass
+class Endless:
+    """A stream that begins as `say` does, and then repeats the event that holds AGAIN until the client hangs up."""
+
+    say: Say
+    pause: float = 0.001
+    filler: bytes | None = None
+    """Sent in place of that event."""
+
+
+AGAIN = "~again~"
+"""It is as long as a piece."""
 
 
 def use(tool, /, **arguments):
@@ -82,13 +101,16 @@ class Server:
                     self.close_connection = True
                     return
                 self.send_response(reply.status)
-                for name, value in {**reply.headers, "Content-Length": len(reply.body)}.items():
+                length = 2**40 if getattr(reply, "more", None) else len(reply.body)
+                for name, value in {**reply.headers, "Content-Length": length}.items():
                     self.send_header(name, str(value))
                 self.end_headers()
                 body = b"" if self.command == "HEAD" else reply.body
                 for line in (lines := body.splitlines(keepends=True) if reply.seconds else [body]):
                     self.wfile.write(line)
                     time.sleep(reply.seconds / len(lines))
+                for chunk in getattr(reply, "more", None) or ():
+                    self.wfile.write(chunk)
 
             do_GET = do_HEAD = do_PUT = do_POST
 
@@ -124,6 +146,24 @@ class Wire(Server):
         self.signed = {}
         """What it has handed out and wants back, by signature or id."""
         self.serial = itertools.count(1)
+        self.repeats, self._is_closed = 0, False
+
+    def close(self):
+        self._is_closed = True
+        super().close()
+
+    def _endless(self, step, request):
+        events = [each + b"\n\n" for each in self.render(step.say, request).body.split(b"\n\n")]
+        at = next(at for at, each in enumerate(events) if AGAIN.encode() in each)
+        again = events[at].replace(AGAIN.encode(), b"and so on " * 20) if step.filler is None else step.filler
+
+        def more():
+            while not self._is_closed:
+                self.repeats += 1
+                yield again
+                time.sleep(step.pause)
+
+        return Raw(b"".join(events[:at]), 200, {"Content-Type": "text/event-stream"}, more=more())
 
     def script(self, *steps):
         self.steps += [Say(each) if isinstance(each, str) else each for each in steps]
@@ -141,4 +181,6 @@ class Wire(Server):
             self.refused.append(str(refusal))
             return error(400, str(refusal), "invalid_request_error")
         step = self.steps.pop(0) if self.steps else Say("OK.")
+        if isinstance(step, Endless):
+            return self._endless(step, request)
         return step if isinstance(step, Raw) else self.render(step, request)

@@ -42,7 +42,7 @@ class Gemini(Wire):
             usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
             usage |= {"cachedContentTokenCount": CACHED_TOKENS, "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS}
             last = {"content": {"role": "model", "parts": [{"text": ""}]}}
-            last["finishReason"] = "MAX_TOKENS" if say.cut else "STOP"
+            last["finishReason"] = "SAFETY" if say.declined else "MAX_TOKENS" if say.cut else "STOP"
             events.append({**head, "candidates": [last], "usageMetadata": usage})
         return stream(events)
 

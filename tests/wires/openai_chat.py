@@ -63,7 +63,7 @@ class OpenAIChat(Wire):
             deltas.append(piece(index, f"functions.{name}:{index}" if self.kimi else f"call_{next(self.serial)}", name))
             deltas += [piece(index, arguments=each) for each in pieces(arguments)]
         finish = None if say.broken else "length" if say.cut else "tool_calls" if say.calls else "stop"
-        return chunks(*deltas, finish=finish, model=request["model"])
+        return chunks(*deltas, finish="content_filter" if say.declined else finish, model=request["model"])
 
     def history(self, request):
         return request["messages"]

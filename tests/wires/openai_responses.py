@@ -66,9 +66,10 @@ class OpenAIResponses(Wire):
             "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
             "output_tokens_details": {"reasoning_tokens": 0},
         }
-        status = "incomplete" if say.cut else "completed"
+        status = "incomplete" if say.cut or say.declined else "completed"
         ending = {**head, "status": status, "output": output, "usage": usage}
-        ending["incomplete_details"] = {"reason": "max_output_tokens"} if say.cut else None
+        reason = "content_filter" if say.declined else "max_output_tokens"
+        ending["incomplete_details"] = {"reason": reason} if status == "incomplete" else None
         events += [] if say.broken else [{"type": f"response.{status}", "response": ending}]
         return stream([{**each, "sequence_number": at} for at, each in enumerate(events)], named=True)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from yabby.app.past import between
 from yabby.core.messages import OWNER, Letter
 from yabby.core.values import Usage
+from yabby.runtime.budget import unattended_so_far
 
 if TYPE_CHECKING:
     from yabby.app.app import App
@@ -15,7 +16,8 @@ CAUSE = "The day's cap on unattended work was reached."
 
 def spent_today(app: "App", agent: str) -> Usage:
     today = app.library.today()
-    return app.store.spending.unattended(agent, between(today, today, app.config.timezone)[0])
+    recorded = app.store.spending.unattended(agent, between(today, today, app.config.timezone)[0])
+    return recorded + unattended_so_far(app.clerk, agent)
 
 
 def reached(app: "App", agent: str) -> str | None:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from yabby.app.app import App
 from yabby.app.past import between
 from yabby.core.values import Usage
+from yabby.runtime.pricing import was_assumed
 
 WAYS = ("day", "agent", "job", "model")
 
@@ -28,6 +29,8 @@ class Ledger:
             for x in app.store.spending.between(*between(day, day, app.config.timezone))
             if agent in (None, x.agent) and (x.unattended or not only_unattended)
         ]
+        self.assumed = sorted(x for x in {spent.model for _, spent in self.records} if _has_assumed_price(app, x))
+        """The models among them whose cost is worked out from an assumed price."""
 
     def summed(self, ways: Sequence[str]) -> dict[tuple[str, ...], Sum]:
         sums: dict[tuple[str, ...], Sum] = {}
@@ -36,3 +39,9 @@ class Ledger:
             each.calls, each.usage = each.calls + spent.calls, each.usage + spent.usage
             each.has_unpriced |= spent.usage.cost is None
         return dict(sorted(sums.items()))
+
+
+def _has_assumed_price(app: App, model: str) -> bool:
+    provider = app.config.providers.get(model.partition("/")[0])
+    is_set = provider and None not in (provider.input_price, provider.output_price)
+    return not is_set and was_assumed(app.store, model)

@@ -38,7 +38,9 @@ def show(app: App, by: Sequence[str], days: int, agent: str | None, as_json: boo
     total = ledger.summed(()).get((), Sum())
     calls, tokens_in, _, tokens_out, cost = _figures(total)
     out(f"In {days:,} day{'s' * (days > 1)}: {calls} model calls, {tokens_in} tokens in, {tokens_out} out, {cost}.")
-    if total.has_unpriced:
+    if ledger.assumed:
+        out(f"The cost of {', '.join(ledger.assumed)} is assumed, and probably too high.")
+    if total.has_unpriced or ledger.assumed:
         out("Some models have no known price. Set input_price and output_price for their provider.")
     for name in [agent] if agent else app.config.agents:
         if line := _cap_line(app, name):

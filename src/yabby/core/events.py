@@ -55,6 +55,19 @@ class Outcome(StrEnum):
     INTERRUPTED = "interrupted"
 
 
+class Abort(StrEnum):
+    """Why yabby or the provider ended a model call on purpose."""
+
+    STALLED = "stalled"
+    """It went silent or only dripped: use another model."""
+    LIMIT = "limit"
+    """It reached a limit on spending, which holds for every other model too."""
+    DECLINED = "declined"
+    """The provider will not answer this content, now or in any later request that holds it."""
+    INTERRUPTED = "interrupted"
+    """The owner stopped it, or yabby shut down. It is recorded for what it used, and is not held against the model."""
+
+
 class Event(Value):
     kind: ClassVar[str]
     version: ClassVar[int] = 1
@@ -105,6 +118,8 @@ class MessageReceived(Event):
     task: Task | None = None
     unattended: bool = False
     """No person has just asked for it, so its turn counts toward the daily cap."""
+    call: Call | None = None
+    """It is a skill's command that makes this call, without the model."""
 
     @property
     def by_owner(self) -> bool:
@@ -129,6 +144,8 @@ class NoteAdded(Event):
     """It is what a job sent to this chat. Of those that pile up between two turns, only the last few are shown."""
     links: tuple[Text, ...] = ()
     """Those in a report that were found links where it was written."""
+    withdraws: bool = False
+    """A provider has declined the turn, so what was said and read in it leaves the prompt."""
 
 
 class NoticeGiven(_Bookkeeping):
@@ -162,7 +179,9 @@ class ModelReplied(Event):
     parts: tuple[Part, ...]
     usage: Usage = Usage()
     cut: bool = False
-    """The reply hit the model's output limit, or its provider's filter."""
+    """The reply hit the model's output limit."""
+    assumed_price: str = ""
+    """What the cost was worked out from, if the model has no listed price."""
 
     @property
     def text(self) -> str:
@@ -181,12 +200,16 @@ class ModelReplied(Event):
 class ModelFailed(_Bookkeeping):
     kind = "model_failed"
     model: str
-    fault: Fault
+    fault: Fault | Abort
     cause: Text
     usage: Usage = Usage()
     retry_after: float | None = None
     rest_seconds: float = 0
     """For this long, every session tries its other models first."""
+    seconds: float = 0
+    """How long the attempt took."""
+    assumed_price: str = ""
+    """What the cost was worked out from, if the model has no listed price."""
 
 
 class _Judged(_Bookkeeping):
@@ -291,6 +314,10 @@ class ModelConsulted(_Bookkeeping):
     asked: Text = ""
     answer: Text = ""
     """These three are for the owner to look at, and never enter a prompt."""
+    fault: Fault | Abort | None = None
+    """Set if it gave no answer."""
+    assumed_price: str = ""
+    """What the cost was worked out from, if the model has no listed price."""
 
 
 class OutputsPruned(_Bookkeeping):

@@ -13,7 +13,7 @@ MAX_REFUSALS = 3
 
 @dataclass(frozen=True)
 class Limits:
-    """Per turn. Tokens are limited as well as dollars because some models have no known price."""
+    """Per turn. Tokens are limited as well as dollars because some models cost nothing."""
 
     steps: int = 100
     cost: float = 5.0
@@ -22,21 +22,24 @@ class Limits:
 
 def exceeded(turn: Turn, limits: Limits, spent: Usage | None = None) -> str | None:
     """The notice to end the turn with, if it has gone too far. `spent` is for one that shares its budget."""
-    usage = spent or turn.usage
     if turn.refusals >= MAX_REFUSALS:
         return f"The turn was ended after {MAX_REFUSALS} of its calls were refused."
     if _repeats(turn.rounds) >= MAX_REPEATS:
         names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
         return f"The turn was ended: the model kept repeating the same call ({names}) and getting the same result."
-    if len(turn.rounds) >= limits.steps:
-        reached = f"{limits.steps:,} steps (max_steps)"
-    elif (usage.cost or 0) >= limits.cost:
-        reached = f"${limits.cost:.2f} (max_cost)"
-    elif usage.uncached_tokens >= limits.tokens:
-        reached = f"{limits.tokens:,} uncached tokens (max_tokens)"
-    else:
+    is_too_long = len(turn.rounds) >= limits.steps
+    if not (limit := f"{limits.steps:,} steps (max_steps)" if is_too_long else reached(spent or turn.usage, limits)):
         return None
-    return f"The turn was ended at its limit of {reached}." + ' Say "continue" to go on.' * (not spent)
+    return f"The turn was ended at its limit of {limit}." + ' Say "continue" to go on.' * (not spent)
+
+
+def reached(usage: Usage, limits: Limits) -> str | None:
+    """The limit on spending that `usage` has reached, if any."""
+    if (usage.cost or 0) >= limits.cost:
+        return f"${limits.cost:.2f} (max_cost)"
+    if usage.uncached_tokens >= limits.tokens:
+        return f"{limits.tokens:,} uncached tokens (max_tokens)"
+    return None
 
 
 def _repeats(rounds: list[list[CallState]]) -> int:

@@ -1,11 +1,11 @@
 """What the loop needs from the world."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from yabby.core.events import Deferred
+from yabby.core.events import Abort, Deferred
 from yabby.core.messages import FileKind
 from yabby.core.request import Request
 from yabby.core.rules import Rule
@@ -30,10 +30,13 @@ class Reply:
 class ModelError(Exception):
     """One attempt failed. The message is the cause, as the owner should read it."""
 
-    def __init__(self, fault: Fault, cause: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, fault: Fault | Abort, cause: str, retry_after: float | None = None, usage: Usage | None = None
+    ) -> None:
         super().__init__(cause)
         self.fault = fault
         self.retry_after = retry_after
+        self.usage = usage or Usage()
 
 
 class Listener(Protocol):
@@ -46,6 +49,33 @@ class Listener(Protocol):
         """Something that the owner should know, such as the size of a download."""
 
     def progress(self, task: str, done: int, total: int, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The slowest that a working server may be."""
+
+    reading_seconds: float
+    """For the prompt, on top of the first silence."""
+    quiet_seconds: float
+    tokens_a_second: float
+
+
+@runtime_checkable
+class Supervisor(Protocol):
+    """A listener with this ends a reply that stalls or passes a limit, if the model reports to it."""
+
+    def began(self, estimate: Callable[[int], Usage], pace: Pace, /) -> None:
+        """The request goes out now. `estimate` gives its usage if the reply has so many tokens."""
+
+    def wrote(self, delta: str, /) -> None:
+        """More words, reasoning or arguments. Raises `ModelError` to end the reply."""
+
+    def pauses(self, seconds: float, /) -> None:
+        """The server may now be silent for this long."""
+
+    def assumes(self, price: str, /) -> None:
+        """The model has no listed price, so its cost is worked out from this one."""
 
 
 class Model(Protocol):

@@ -32,12 +32,13 @@ from yabby.core.events import (
 )
 from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage
 from yabby.core.text import cut_middle, one_line, quote
-from yabby.core.values import SEALS, Call, Fault, Image, Label, Section, ToolSpec, weakest
+from yabby.core.values import SEALS, Call, Fault, Image, Label, Section, ToolSpec, Words, weakest
 
 PENDING = "Pending: this waits for the owner's approval. Do not call it again; its outcome will arrive as a note."
 QUEUED = "Pending: this runs when the wait before it is over. Do not call it again."
 MISSING = "No result was recorded for this call."
 IMAGE_REFUSED = "[The picture is left out: the model's provider refused it.]"
+WITHDRAWN = "[Left out: the model's provider declined this turn.]"
 EMPTY_REPLY = "Your last reply was empty. Answer the owner in words, or call a tool."
 TRIMMED_TOKENS = 400
 MOST_REPORTS = 8
@@ -79,6 +80,8 @@ def starts(events: Iterable[Event]) -> list[int]:
 class _Entry:
     message: Message
     start: int
+    placed_at: int
+    """The place of the event with which it entered the prompt."""
     refused_by: set[str] = field(default_factory=set)
     """The models that have refused its pictures."""
 
@@ -123,6 +126,18 @@ def _without_images(message: Message) -> Message:
     return message
 
 
+def _withdrawn(message: Message) -> Message:
+    """It keeps its place, and a call its name and its result, so the model still knows that something was done."""
+    match message:
+        case UserMessage(pieces):
+            return UserMessage((*(x for x in pieces if x.kind in ("time", "files")), Piece("message", WITHDRAWN)))
+        case AssistantMessage(parts):
+            calls = tuple(Call(id=each.id, name=each.name, arguments="{}") for each in parts if isinstance(each, Call))
+            return AssistantMessage(calls or (Words(text=WITHDRAWN),), None, message.label)
+        case ToolMessage():
+            return replace(message, text=WITHDRAWN, images=())
+
+
 class _Prompt:
     def __init__(self) -> None:
         self.system: tuple[Section, ...] = ()
@@ -141,9 +156,20 @@ class _Prompt:
         self._shown_pending: dict[str, Call] = {}
         self._deferred: dict[str, Deferred] = {}
         self._under_way: list[str] = []
+        self._commands: set[str] = set()
+        """The calls that skills' commands have asked for."""
+        self._is_between_turns = True
+        self._replied_before_turn_at = -1
 
     def take(self, event: Event) -> None:
         self._at += 1
+        if isinstance(event, TurnEnded):
+            self._is_between_turns = True
+        elif self._is_between_turns and isinstance(event, MessageReceived | ModelAsked):
+            # A turn that goes on after an approval or a wait brings no message, and is still the same turn.
+            if isinstance(event, MessageReceived) or not self._calls:
+                self._replied_before_turn_at = self._replied_at
+            self._is_between_turns = False
         match event:
             case PromptFrozen():
                 self.system, self.tools = event.sections, event.tools
@@ -155,7 +181,10 @@ class _Prompt:
                 self._pieces.append(Piece("files", _note(event.text), event.label))
             case MessageReceived():
                 self._pieces += [Piece("time", f"[{event.local_time}]"), Piece("message", _message(event), event.label)]
+                self._commands.update([event.call.id] if event.call else [])
             case NoteAdded():
+                if event.withdraws:
+                    self._withdraw_turn()
                 self._pieces.append(Piece("report" if event.report else "note", _note(event.text), event.label))
                 self._images += event.images
                 if event.report and len(reports := [x for x in self._pieces if x.kind == "report"]) > MOST_REPORTS:
@@ -192,9 +221,12 @@ class _Prompt:
                 self._model = event.model
                 self.flush()
             case ModelReplied():
+                if not event.model and any(call.id in self._commands for call in event.calls):
+                    self.flush()  # no request came between the command and its call
                 self._place_results()
                 self._placed_at = self._placed_at if self._pieces else self._at
-                self.entries.append(_Entry(AssistantMessage(event.parts, event.model, event.label), self._at))
+                reply = AssistantMessage(event.parts, event.model, event.label)
+                self.entries.append(_Entry(reply, self._at, self._at))
                 self._replied_at = self._at
                 self._calls = {call.id: call for call in event.calls}
             case ApprovalRequested() if event.call_id in self._calls:
@@ -221,7 +253,8 @@ class _Prompt:
     def flush(self) -> None:
         self._place_results()
         if self._pieces:
-            self.entries.append(_Entry(UserMessage(tuple(self._pieces), tuple(self._images)), self._placed_at + 1))
+            message = UserMessage(tuple(self._pieces), tuple(self._images))
+            self.entries.append(_Entry(message, self._placed_at + 1, self._at))
             self._pieces, self._images = [], []
         self._placed_at = self._at
 
@@ -230,7 +263,7 @@ class _Prompt:
             if call.id not in self._results:
                 self._shown_pending[call.id] = call
             result = self._results.get(call.id) or ToolMessage(call, self._in_place_of_result(call))
-            self.entries.append(_Entry(result, self._replied_at))
+            self.entries.append(_Entry(result, self._replied_at, self._at))
         self._calls, self._results, self._asking = {}, {}, False
 
     def _in_place_of_result(self, call: Call) -> str:
@@ -258,6 +291,13 @@ class _Prompt:
         for entry, reply in replies:
             if not only_sealed or reply.model in sealing:
                 entry.message = replace(reply, model=None)
+
+    def _withdraw_turn(self) -> None:
+        """With it goes whatever else no reply has followed, since any of that may be what was declined."""
+        self.flush()
+        for entry in self.entries:
+            if entry.placed_at > self._replied_before_turn_at:
+                entry.message = _withdrawn(entry.message)
 
     def _drop_images(self) -> None:
         """Leave out the pictures that no reply has followed yet or, if there are none, all of them."""

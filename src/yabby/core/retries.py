@@ -2,15 +2,18 @@
 
 from collections.abc import Collection, Sequence
 
-from yabby.core.events import ModelFailed
+from yabby.core.events import Abort, ModelFailed
 from yabby.core.values import Fault
 
 # How many faults of each kind one model gets for one reply. The first IMAGE fault drops new pictures, the second all.
-_RETRIES = {Fault.PASSING: 4, Fault.EMPTY: 2, Fault.IMAGE: 2, Fault.REASONING: 1}
+_RETRIES: dict[Fault | Abort, int] = {Fault.PASSING: 4, Fault.EMPTY: 2, Fault.IMAGE: 2, Fault.REASONING: 1}
 _RETRIES_BEFORE_FALLBACK = 2
 _LONGEST_WAIT = 60.0
 _LONGEST_WAIT_BEFORE_FALLBACK = 10.0
-_REST = {Fault.PASSING: 60.0, Fault.ACCOUNT: 1800.0}
+_REST = {Fault.PASSING: 60.0, Abort.STALLED: 600.0, Fault.ACCOUNT: 1800.0}
+_LONGEST_FAILING_BEFORE_FALLBACK = 60.0
+LONGEST_FAILING = 240.0
+"""A model is not asked again once its failed attempts at one reply have taken this many seconds."""
 LONGEST_REST = 24 * 3600.0
 
 
@@ -21,6 +24,8 @@ def next_attempt(
 
     A resting model goes last but is still tried, since its owner may have topped up the account.
     """
+    if failures and failures[-1].fault is Abort.LIMIT:
+        return None
     failed = {each.model for each in failures}
     untried = sorted((model for model in models if model not in failed), key=lambda model: model in resting)
     if failures and failures[-1].model in models:
@@ -37,6 +42,8 @@ def _wait(failures: Sequence[ModelFailed], has_fallback: bool) -> float | None:
         return None
     if last.fault is not Fault.PASSING:
         return 0.0
+    if sum(each.seconds for each in failures) > (_LONGEST_FAILING_BEFORE_FALLBACK if has_fallback else LONGEST_FAILING):
+        return None
     wait = last.retry_after if last.retry_after is not None else 0.5 * 3 ** (count - 1)
     if has_fallback and (count > _RETRIES_BEFORE_FALLBACK or wait > _LONGEST_WAIT_BEFORE_FALLBACK):
         return None

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from yabby.core.events import (
+    Abort,
     ApprovalRequested,
     CallRefused,
     Deferred,
     Event,
+    ModelReplied,
     NoteAdded,
     NoticeGiven,
     Outcome,
@@ -29,6 +31,10 @@ MAX_CALLS_PER_REPLY = 200
 
 _OVERTAKEN = "Not run: it waited behind another call, and there has been news since. Call it again if still wanted."
 _DROPPED = "The turn was stopped here. Do not act on what was asked above unless it is asked again."
+_WITHDRAWN = "Your provider declined the turn above, so its content is left out. Calls shown there may have run."
+_DECLINED = (
+    "That turn is left out of the conversation, so you can go on. If the next is declined too, /new starts afresh."
+)
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,8 @@ def _step(now: Standing, plan: Plan) -> Step | None:
             return _continue_call(state)
         elif now.news_at > state.asked_at and not state.is_behind_a_wait:
             return _settle(state, Outcome.STOPPED, _OVERTAKEN)
+    if now.commands and (command := now.commands[0]).call:
+        return Record((ModelReplied(model="", parts=(command.call,), label=command.label),))
     pending = [each for each in now.open.values() if each.reply is now.last_reply]
     if pending and now.news_at < now.answered_at:
         return _end(Status.NEEDS_APPROVAL if any(each.asking for each in pending) else Status.WAITING)
@@ -129,7 +137,7 @@ def _step(now: Standing, plan: Plan) -> Step | None:
     if now.input_at > now.answered_at:
         return _ask(now, plan)
     if now.turn.reply and now.turn.reply.cut:
-        return _end(Status.DONE, "The reply was cut off, by the model's output limit or its provider's filter.")
+        return _end(Status.DONE, "The reply was cut off by the model's output limit.")
     return _end(Status.DONE)
 
 
@@ -198,13 +206,21 @@ def _ask(now: Standing, plan: Plan) -> Step:
         return MakeRoom(turn.model)
     attempt = next_attempt(plan.models, plan.resting, turn.failures)
     if attempt is None:
-        return _end(Status.FAILED, "\n".join(f"{model} failed: {cause}" for model, cause in _causes(turn).items()))
+        return _failed(turn)
     model, wait = attempt
     before = turn.model or plan.models[0]
     if model in (before, plan.models[0]):
         return AskModel(model, wait)
     cause = _causes(turn).get(before, "it failed a short while ago")
     return AskModel(model, wait, f"Using {model} in place of {before}: {cause}")
+
+
+def _failed(turn: Turn) -> Record:
+    causes = "\n".join(f"{model} failed: {cause}" for model, cause in _causes(turn).items())
+    if not any(each.fault is Abort.DECLINED for each in turn.failures):
+        return _end(Status.FAILED, causes)
+    withdrawal = NoteAdded(text=_WITHDRAWN, withdraws=True, label=Label.OWNER)
+    return Record((withdrawal, *_end(Status.FAILED, f"{causes}\n{_DECLINED}").events))
 
 
 def _causes(turn: Turn) -> dict[str, str]:
@@ -230,7 +246,11 @@ def stopping(now: Standing) -> tuple[Event, ...]:
         closed.append(_finished(state, Outcome.STOPPED, text))
     if now.news_at > now.answered_at or now.later.keys() - now.open.keys():
         closed.append(NoteAdded(text=_DROPPED, label=Label.OWNER))
-    return (*closed, *_end(Status.STOPPED, " ".join(lines)).events)
+    return (*closed, *_end(Status.STOPPED, " ".join([*lines, *_commands_not_run(now)])).events)
+
+
+def _commands_not_run(now: Standing) -> list[str]:
+    return [f"Not run: {one_line(each.text, 80)}" for each in now.commands]
 
 
 def deeds(now: Standing) -> list[str]:
@@ -249,6 +269,7 @@ def giving_up(now: Standing, why: NoticeGiven, status: Status = Status.FAILED) -
     text = "The turn failed here. If this had begun, its outcome is unknown."
     return (
         *(_finished(each, Outcome.INTERRUPTED, text) for each in now.open.values()),
+        *(NoticeGiven(text=each) for each in _commands_not_run(now)),
         why,
         TurnEnded(status=status),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from yabby.core.events import (
+    Abort,
     Answer,
     ApprovalAnswered,
     ApprovalRequested,
@@ -121,6 +122,8 @@ class Standing:
     open: dict[str, CallState] = field(default_factory=dict)
     """Calls without a result, oldest first. One that waits for an approval outlives its turn."""
     later: dict[str, Later] = field(default_factory=dict)
+    commands: list[MessageReceived] = field(default_factory=list)
+    """Skills' commands whose call is still to be made, oldest first."""
     wakes: int = 0
     follow_ups: int = 0
     """Since the last message: how often it has woken, and how many promises the runtime has scheduled."""
@@ -190,6 +193,7 @@ class Standing:
                 self.message, self.message_at, self.input_at, self.news_at = event, at, at, at
                 turn.failures, turn.crashes, turn.refusals, turn.unattended = [], 0, 0, event.unattended
                 self.wakes = self.follow_ups = 0
+                self.commands += [event] if event.call else []
                 self.links.update(event.task.links if event.task else ())
                 if event.label is Label.OWNER:
                     self.links |= links_in(event.text)
@@ -222,7 +226,7 @@ class Standing:
                 turn.crashes += 1
                 if self.is_paused:
                     del self.later[PAUSE]
-            case ModelFailed():
+            case ModelFailed() if event.fault is not Abort.INTERRUPTED:
                 turn.failures.append(event)
                 turn.needs_room = event.fault is Fault.OVERFLOW
                 turn.overflows += turn.needs_room
@@ -230,6 +234,7 @@ class Standing:
             case ModelReplied():
                 is_a_skills_own_call = not event.model and not (self.task and self.task.role == "script")
                 self.answered_at = at if is_a_skills_own_call else self.asked_at
+                self.commands = [each for each in self.commands if each.call not in event.calls]
                 self.last_reply = turn.reply = event
                 turn.rounds.append(
                     [CallState(call, event, n, self.asked_at, self.message) for n, call in enumerate(event.calls)]
@@ -272,7 +277,9 @@ class Standing:
             case TurnEnded():
                 turn.status, turn.reminders, turn.woke_to_remind, turn.fresh_replies = event.status, [], [], []
                 self.later = {} if event.status is Status.STOPPED else self.later
+                self.commands = []
             case Unreadable():
+                self.commands = []  # it may have been the call of one
                 for state in self.open.values():
                     state.in_doubt = True
 

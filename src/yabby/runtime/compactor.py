@@ -22,6 +22,7 @@ from yabby.core.text import cut_middle, one_line, quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Call, Fault, Label, Words
 from yabby.runtime.agent import Agent
+from yabby.runtime.budget import Budget
 from yabby.runtime.consulting import Consultant, portions
 from yabby.runtime.prompt import catch_up
 from yabby.store import Journal
@@ -34,9 +35,16 @@ _BULLET = re.compile(r"^\s*[-*•] +(\S.*)", re.M)
 
 
 class Compactor:
-    def __init__(self, agent: Agent, journal: Journal, clock: Clock, append: Callable[..., None]) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        journal: Journal,
+        clock: Clock,
+        append: Callable[..., None],
+        budget: Callable[[], Budget | None],
+    ) -> None:
         self._agent, self._journal, self._clock, self._append = agent, journal, clock, append
-        self._consultant = Consultant(agent, clock, append)
+        self.consultant = Consultant(agent, clock, append, budget)
 
     async def before(self, model: str, request: Request | None = None) -> bool:
         """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
@@ -111,15 +119,14 @@ class Compactor:
     async def _flush(self, model: str, window: int) -> None:
         """It sees the owner's words alone, so what it writes is the owner's and taints no later conversation."""
         events = self._journal.events
-        done = max(
-            (at for at, x in enumerate(events) if isinstance(x, ModelConsulted) and x.purpose == "flush"), default=0
-        )
+        answered = ((at, x) for at, x in enumerate(events) if isinstance(x, ModelConsulted) and not x.fault)
+        done = max((at for at, x in answered if x.purpose == "flush"), default=0)
         said = [x for x in events[done:] if isinstance(x, MessageReceived) and x.by_owner]
         if not (memory := self._agent.memory):
             return
         with suppress(ModelError, ToolError):  # the journal still has it all, and search finds it there
             for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in said), window // 2):
-                if facts := _BULLET.findall(await self._consultant.ask("flush", portion, model))[:MOST_FLUSHED]:
+                if facts := _BULLET.findall(await self.consultant.ask("flush", portion, model))[:MOST_FLUSHED]:
                     name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
                     self._append(NoticeGiven(text=f"Saved {len(facts)} note{'s' * (len(facts) > 1)} to {name}."))
 
@@ -135,7 +142,7 @@ class Compactor:
                         f"The summary so far:\n{quote(summary or 'There is none.')}\n\nWhat came next:\n{portion}"
                     )
                     head, left_out, tail = cut_middle(
-                        await self._consultant.ask("summary", material, model), room.summary_tokens(window)
+                        await self.consultant.ask("summary", material, model), room.summary_tokens(window)
                     )
                     summary = f"{head} … {tail}" if left_out else head
                 return summary

@@ -15,6 +15,7 @@ from yabby.core.events import (
     NoticeGiven,
     Status,
 )
+from yabby.core.kit import Invocation
 from yabby.core.messages import Said, Source
 from yabby.core.promises import Owed
 from yabby.core.protocols import Clock, ModelError
@@ -26,8 +27,10 @@ from yabby.core.silence import Muffler
 from yabby.core.steps import AskModel, Conclude, MakeRoom, Plan, Record, RunTool, next_step
 from yabby.core.values import Call, Fault
 from yabby.core.waking import stamp
-from yabby.runtime import following_up, offering, remembering
+from yabby.runtime import following_up, offering, pricing, remembering
 from yabby.runtime.agent import Agent
+from yabby.runtime.attempt import Attempt
+from yabby.runtime.budget import Budget
 from yabby.runtime.calls import Caller
 from yabby.runtime.compactor import Compactor
 from yabby.runtime.prompt import catch_up
@@ -42,7 +45,7 @@ class Loop:
         self._agent, self._store, self._journal, self._clock, self._watcher = agent, store, journal, clock, watcher
         self._caller = Caller(agent, journal, clock, self.append, lambda: self._plan().spent)
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
-        self.compactor = Compactor(agent, journal, clock, self.append)
+        self.compactor = Compactor(agent, journal, clock, self.append, self._budget)
         self.chores: list[Callable[[], Awaitable[None]]] = []
         """Done between two steps, or alone if no turn is under way, and stopped as a turn is."""
         self._recalled_for: MessageReceived | None = None
@@ -54,6 +57,7 @@ class Loop:
         self._journal.append(self._clock.now(), *masked, **options)
         for event in masked:
             self._watcher.event(event)
+        pricing.tell_of_assumed_prices(masked, self._store, self._journal, self.append)
 
     def receive(self, text: str, model: str | None = None, folders: tuple[str, ...] = ()) -> None:
         """Journal a message from the owner. It starts a turn, or joins the one under way."""
@@ -69,7 +73,7 @@ class Loop:
     ) -> None:
         """While another loop runs the turn that they are `joining`, the prompt must stay as it is."""
         events = [] if joining else self.news_of_files()
-        self.append(*events, *self._received(messages, source, model, folders, joining), taken=source.rows)
+        self.append(*events, *self._received(messages, source, model, folders), taken=source.rows)
 
     def assign(self, task: Said, source: Source, model: str | None, then: Sequence[Event]) -> None:
         """A fresh conversation. With events that come `then` in place of the model's, it needs no prompt."""
@@ -77,12 +81,7 @@ class Loop:
         self.append(ConversationStarted(), *prompt, *self._received([task], source, model, ()), *then)
 
     def _received(
-        self,
-        messages: Sequence[Said],
-        source: Source,
-        model: str | None,
-        folders: tuple[str, ...],
-        joining: bool = False,
+        self, messages: Sequence[Said], source: Source, model: str | None, folders: tuple[str, ...]
     ) -> list[Event]:
         facts = {
             "local_time": stamp(self._clock.now().astimezone(self._agent.timezone)),
@@ -90,16 +89,14 @@ class Loop:
             "folders": folders,
         }
         events: list[Event] = []
-        kit, invoked = self._agent.toolbox.kit, None
+        kit, notices = self._agent.toolbox.kit, list[NoticeGiven]()
         for each in messages:
             said = {name: getattr(each, name) for name in ("text", "label", "sender", "task", "unattended")}
-            invoked = kit.invocation(each) if kit else None
-            events += [*each.notes, *(invoked.notes if invoked else ()), MessageReceived.model_validate(facts | said)]
-        events += [ChatJoined(chat=source.chat)] if source.chat else []
-        events += invoked.notices if invoked else ()
-        if invoked and invoked.call and not (joining or self._journal.standing.open):
-            events.append(ModelReplied(model="", parts=(invoked.call,), label=messages[-1].label))
-        return events
+            invoked = (kit.invocation(each) if kit else None) or Invocation(())
+            message = MessageReceived.model_validate(facts | said | {"call": invoked.call})
+            events += [*each.notes, *invoked.notes, message]
+            notices += invoked.notices
+        return [*events, *([ChatJoined(chat=source.chat)] if source.chat else []), *notices]
 
     def news_of_files(self) -> list[Event]:
         return catch_up(self._agent, self._journal.events, self._clock.now().astimezone(self._agent.timezone).date())
@@ -158,13 +155,22 @@ class Loop:
         now = self._journal.standing
         return Plan(
             self._agent.models,
-            self._store.resting_models(self._clock.now()),
+            {*self._store.resting_models(self._clock.now()), *self.compactor.consultant.stalled},
             self._agent.limits,
             bool(self._agent.memory),
             self._store.spending.of_purse(now.task.purse) if now.task and now.task.purse else None,
             self._agent.paused_until() if now.turn.unattended and now.turn.status is None else None,
             keeps_promises=True,
         )
+
+    def _budget(self) -> Budget | None:
+        """For the next reply. There is none between turns."""
+        now = self._journal.standing
+        if now.turn.status is not None:
+            return None
+        if purse := now.task and now.task.purse:
+            return Budget(self._agent, lambda: self._store.spending.of_purse(purse), purse, now.turn.unattended)
+        return Budget(self._agent, lambda: now.turn.usage, self._journal.purse, now.turn.unattended)
 
     async def _ask_in_turn(self) -> None:
         """A few at a time, and each after a fresh look at the cap. Else jobs that are due together all pass it."""
@@ -174,26 +180,45 @@ class Loop:
 
     async def _ask(self, step: AskModel) -> None:
         await self._clock.sleep(step.wait)
+        if self._journal.standing.commands or not (budget := self._budget()):
+            return  # a command that has just come in goes first
         request = self._request(step.model)
         self.append(*([NoticeGiven(text=step.notice)] if step.notice else []), ModelAsked(model=step.model))
-        listener = _Listener(self._agent.secrets, self._watcher, self.append)
-        try:
-            model = self._agent.open_model(step.model)
-            reply = await model.complete(model.fit(request), listener)
-        except ModelError as error:
-            failure = ModelFailed(model=step.model, fault=error.fault, cause=str(error), retry_after=error.retry_after)
+        listener, began = _Listener(self._agent.secrets, self._watcher, self.append), self._clock.now()
+        attempt = Attempt(listener, budget)
+
+        def record(error: ModelError) -> None:
+            failure = ModelFailed(
+                model=step.model,
+                fault=error.fault,
+                cause=str(error),
+                usage=error.usage,
+                retry_after=error.retry_after,
+                seconds=(self._clock.now() - began).total_seconds(),
+                assumed_price=attempt.assumed_price,
+            )
             rest = rest_seconds(failure, self._journal.standing.turn.failures)
             self.append(failure.model_copy(update={"rest_seconds": rest}))
+
+        try:
+            reply = await attempt.run(self._agent.open_model(step.model), request, record)
+        except ModelError:
             return
         listener.finish()
-        parts = tuple(part for part in reply.parts if not isinstance(part, Call) or part.name.strip())
-        replied = ModelReplied(model=step.model, parts=parts, usage=reply.usage, cut=reply.cut, label=request.label)
+        replied = ModelReplied(
+            model=step.model,
+            parts=tuple(part for part in reply.parts if not isinstance(part, Call) or part.name.strip()),
+            usage=reply.usage,
+            cut=reply.cut,
+            assumed_price=attempt.assumed_price,
+            label=request.label,
+        )
         if replied.text or replied.calls:
             self._unmasked = {call.id: call for call in replied.calls}
             self.append(replied)
         else:
             cause = "it reached its output limit before it said anything" if reply.cut else "its reply was empty"
-            self.append(ModelFailed(model=step.model, fault=Fault.EMPTY, cause=cause, usage=reply.usage))
+            record(ModelError(Fault.EMPTY, cause, usage=reply.usage))
 
 
 class _Listener:

@@ -89,6 +89,7 @@ async def _usage(view: View) -> Response:
     return view.page(
         "usage",
         chosen=chosen,
+        assumed=ledger.assumed,
         chart=_chart(view, ledger, measure, by, cap),
         total=ledger.summed(()).get((), Sum()),
         tables={way: [(_named(view, way, key), each) for (key,), each in rows] for way, rows in ranked.items()},

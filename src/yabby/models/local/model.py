@@ -9,9 +9,11 @@ from pathlib import Path
 from secrets import token_urlsafe
 from typing import Any
 
-from yabby.core.protocols import Listener, ModelError, Reply
+from yabby.core.protocols import Listener, ModelError, Reply, Supervisor
 from yabby.core.request import Request
+from yabby.core.text import estimate_tokens
 from yabby.core.values import Fault, Usage
+from yabby.models import hosting
 from yabby.models.local import brief, grammar
 from yabby.models.providers import Provider
 
@@ -45,14 +47,14 @@ class LocalModel:
             "stream_options": {"include_usage": True},
         }
         headers = {"Authorization": f"Bearer {self._key}"}
+        stream = _Stream(request, listener)
         try:
             async with (
-                httpx2.AsyncClient(trust_env=False, timeout=1800) as http,
+                httpx2.AsyncClient(trust_env=False, timeout=httpx2.Timeout(None, connect=15)) as http,
                 http.stream("POST", url, json=body, headers=headers) as response,
             ):
                 if response.is_error:
                     raise _refusal((await response.aread()).decode(errors="replace"))
-                stream = _Stream(listener)
                 async for line in response.aiter_lines():
                     if line.startswith("data: {"):
                         stream.take(json.loads(line.removeprefix("data: ")))
@@ -123,11 +125,17 @@ def _refusal(body: str) -> ModelError:
 
 
 class _Stream:
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    def __init__(self, request: Request, listener: Listener) -> None:
+        self._request, self._listener = request, listener
         self._raw = self._shown = ""
         self._finish: str | None = None
-        self._usage = Usage(cost=0)
+        self._usage: Usage | None = None
+        self._supervisor = listener if isinstance(listener, Supervisor) else None
+        if self._supervisor:
+            self._supervisor.began(self._estimate, hosting.pace(request, on_own_server=True))
+
+    def _estimate(self, written: int) -> Usage:
+        return Usage(input_tokens=self._request.size, output_tokens=written, cost=0)
 
     def take(self, chunk: dict[str, Any]) -> None:
         if "error" in chunk:
@@ -141,7 +149,9 @@ class _Stream:
             )
         for choice in chunk.get("choices", []):
             self._finish = choice.get("finish_reason") or self._finish
-            self._raw += choice["delta"].get("content") or ""
+            self._raw += (content := choice["delta"].get("content") or "")
+            if self._supervisor:
+                self._supervisor.wrote(content + (choice["delta"].get("reasoning_content") or ""))
             if len(words := grammar.words_so_far(self._raw)) > len(self._shown):
                 self._listener.text(words[len(self._shown) :])
                 self._shown = words
@@ -149,4 +159,5 @@ class _Stream:
     def reply(self) -> Reply:
         if self._finish is None:
             raise ModelError(Fault.PASSING, "its reply broke off")
-        return Reply(grammar.parts(self._raw), self._usage, cut=self._finish == "length")
+        usage = self._usage or self._estimate(estimate_tokens(self._raw))
+        return Reply(grammar.parts(self._raw), usage, cut=self._finish == "length")

@@ -1,21 +1,29 @@
 """One streamed request, and what it cost."""
 
+import json
 import warnings
 
 import httpx2
+from pydantic_ai import messages as wire
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.messages import ModelResponse, PartDeltaEvent, PartStartEvent, TextPart, TextPartDelta
-from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse
 from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
 
-from yabby.core.protocols import Listener, ModelError, Reply
+from yabby.core.events import Abort
+from yabby.core.protocols import Listener, ModelError, Reply, Supervisor
 from yabby.core.request import AssistantMessage, Request, message_sizes
-from yabby.core.values import Fault, Part, Usage
+from yabby.core.values import Fault, Usage
+from yabby.models import hosting
 from yabby.models.providers import Provider
 from yabby.models.remote import faults, messages, wires
+from yabby.models.remote.prices import Prices
 
-_TIMEOUT = httpx2.Timeout(300, connect=15)  # of silence: a long reply may stream for longer
-_CUT = ("length", "content_filter", "schema_enforcement_failed", "model_context_window_exceeded")
+_TIMEOUT = httpx2.Timeout(3600, connect=15)  # the supervisor ends a silence: to httpx, a keep-alive is an answer
+_CUT = ("length", "schema_enforcement_failed", "model_context_window_exceeded")
+_DECLINED = ("content_filter", "refusal", "sensitive")
+_SECONDS_FOR_AN_ARGUMENT = 540
+"""Anthropic holds each argument of a call back until it is whole, and one may be a long file."""
 
 warnings.filterwarnings("ignore", module="pydantic_ai|genai_prices|google")  # meant for developers, not for the owner
 
@@ -25,31 +33,41 @@ class Client:
         self._provider, self._reference = provider, f"{provider.name}/{name}"
         self._http = httpx2.AsyncClient(timeout=_TIMEOUT, limits=httpx2.Limits(max_connections=None))
         self._model = wires.build(provider, name, self._http)
+        self._prices = Prices(provider, name)
 
     async def close(self) -> None:
         await self._http.aclose()
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
+        tally = _Tally(request, self._prices, listener if isinstance(listener, Supervisor) else None)
         try:
-            response = await self._stream(request, listener)
+            response = await self._stream(request, listener, tally)
+        except ModelError:
+            raise
         except Exception as error:  # a server can send anything, and each SDK has its own ways to choke on it
             raise faults.explain(error, self._provider, request) from error
-        parts = messages.parts_of(response)
-        if response.finish_reason == "content_filter" and not parts:
-            details = response.provider_details or {}
-            raise ModelError(Fault.REJECTED, f"it declined to answer. {details.get('refusal', '')}".strip())
-        if response.state != "complete" or (response.finish_reason == "error" and parts):
-            raise ModelError(Fault.PASSING, "its reply broke off")
-        reasons = (response.finish_reason, (response.provider_details or {}).get("finish_reason"))
-        return Reply(parts, self._usage(request, response, parts), cut=any(each in _CUT for each in reasons))
+        parts, details = messages.parts_of(response), response.provider_details or {}
+        reasons = (response.finish_reason, details.get("finish_reason"))
+        is_declined = any(each in _DECLINED for each in reasons)
+        written = sum(size for _, size in message_sizes(AssistantMessage(parts, None)))
+        if not is_declined and (response.state != "complete" or (response.finish_reason == "error" and parts)):
+            raise ModelError(Fault.PASSING, "its reply broke off", usage=tally.so_far(written) if parts else None)
+        usage = tally.in_all(response, written)
+        if is_declined:
+            raise ModelError(
+                Abort.DECLINED, f"it declined to answer. {details.get('refusal', '')}".strip(), usage=usage
+            )
+        return Reply(parts, usage, cut=any(each in _CUT for each in reasons))
 
-    async def _stream(self, request: Request, listener: Listener) -> ModelResponse:
+    async def _stream(self, request: Request, listener: Listener, tally: "_Tally") -> wire.ModelResponse:
         tools = [
             ToolDefinition(
                 name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
             )
             for tool in request.tools
         ]
+        if supervisor := tally.supervisor:
+            supervisor.began(tally.so_far, hosting.pace(request, self._prices.on_own_server))
         async with model_request_stream(
             self._model,
             messages.history(request, self._reference, self._model),
@@ -57,41 +75,61 @@ class Client:
             model_request_parameters=ModelRequestParameters(function_tools=tools),
             instrument=False,
         ) as stream:
-            spoke = False
+            tally.stream, spoke = stream, False
             async for event in stream:
                 match event:
-                    case PartStartEvent(part=TextPart(content=text)):
+                    case wire.PartStartEvent(part=wire.TextPart(content=text)):
                         listener.text(f"\n\n{text}" if spoke else text)
                         spoke = True
-                    case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+                    case wire.PartDeltaEvent(delta=wire.TextPartDelta(content_delta=text)):
                         listener.text(text)
+                    case wire.PartStartEvent(part=wire.ToolCallPart()) if supervisor:
+                        supervisor.pauses(_SECONDS_FOR_AN_ARGUMENT if self._provider.api == "anthropic" else 0)
+                if supervisor:
+                    supervisor.wrote(_output_in(event))
             return stream.get()
 
-    def _usage(self, request: Request, response: ModelResponse, parts: tuple[Part, ...]) -> Usage:
-        """A server that reports nothing is estimated, so that the limit on spending still holds."""
-        used, provider = response.usage, self._provider
-        sent = used.input_tokens or request.size
-        written = used.output_tokens or sum(size for _, size in message_sizes(AssistantMessage(parts, None)))
-        cost: float | None
-        if provider.input_price is not None or provider.output_price is not None:
-            fresh = provider.input_price or 0
-            cached = fresh if provider.cached_price is None else provider.cached_price
-            cost = (sent - used.cache_read_tokens) * fresh + used.cache_read_tokens * cached
-            cost = (cost + written * (provider.output_price or 0)) / 1e6
-        else:
-            cost = _listed_cost(response)
-        return Usage(
-            input_tokens=sent,
-            cached_tokens=used.cache_read_tokens,
-            cache_write_tokens=used.cache_write_tokens,
+
+def _output_in(event: wire.ModelResponseStreamEvent) -> str:
+    match event:
+        case wire.PartStartEvent(part=wire.TextPart() | wire.ThinkingPart() as part):
+            return part.content
+        case wire.PartDeltaEvent(delta=wire.TextPartDelta() | wire.ThinkingPartDelta() as delta):
+            return delta.content_delta or ""
+        case (
+            wire.PartStartEvent(part=wire.ToolCallPart(tool_name=name, args=arguments))
+            | wire.PartDeltaEvent(delta=wire.ToolCallPartDelta(tool_name_delta=name, args_delta=arguments))
+        ):
+            text = json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
+            return f"{name or ''}{text or ''}"
+    return ""
+
+
+class _Tally:
+    """One request's usage. What the server has not reported is estimated, so that the limits on spending still hold."""
+
+    def __init__(self, request: Request, prices: Prices, supervisor: Supervisor | None) -> None:
+        self._request, self._prices, self.supervisor = request, prices, supervisor
+        self.stream: StreamedResponse | None = None
+
+    def so_far(self, written: int) -> Usage:
+        """With no tokens `written`, it is the prompt's alone."""
+        reported = self.stream.usage if self.stream else RequestUsage()
+        return self._priced(reported, written and max(written, reported.output_tokens))
+
+    def in_all(self, response: wire.ModelResponse, written: int) -> Usage:
+        reported = response.usage
+        is_measured = reported.input_tokens and reported.output_tokens
+        return self._priced(reported, reported.output_tokens or written, response if is_measured else None)
+
+    def _priced(self, reported: RequestUsage, written: int, response: wire.ModelResponse | None = None) -> Usage:
+        usage = Usage(
+            input_tokens=reported.input_tokens or self._request.size,
+            cached_tokens=reported.cache_read_tokens,
+            cache_write_tokens=reported.cache_write_tokens,
             output_tokens=written,
-            cost=cost,
         )
-
-
-def _listed_cost(response: ModelResponse) -> float | None:
-    billed = (response.provider_details or {}).get("cost")  # OpenRouter states what it charged
-    try:
-        return float(response.cost().total_price if billed is None else billed)
-    except (LookupError, ValueError):
-        return None
+        cost, assumed = self._prices.cost(usage, response)
+        if self.supervisor:
+            self.supervisor.assumes(assumed)
+        return usage.model_copy(update={"cost": cost})

@@ -4,6 +4,7 @@ import re
 
 from pydantic_ai import exceptions as errors
 
+from yabby.core.events import Abort
 from yabby.core.protocols import ModelError
 from yabby.core.request import AssistantMessage, Request
 from yabby.core.text import one_line
@@ -17,6 +18,11 @@ _OVERFLOW = re.compile(
     r"prompt (?:is )?too long|input is too long|request_too_large|exceed context limit|context.length.exceeded"
     r"|maximum context length|exceeds the (?:context window|available context size)|exceeded model token limit"
     r"|input token count.*exceeds the maximum|context size has been exceeded|greater than the context length",
+    re.I,
+)
+_DECLINED = re.compile(
+    r"content.(?:filter|policy|management policy|exists risk)|considered high risk|data.?inspection.?failed"
+    r"|violat\w+ our usage polic|(?:input|prompt) was flagged",
     re.I,
 )
 _REASONING = re.compile(r"signature|thinking|reasoning|encrypted.content", re.I)
@@ -36,7 +42,7 @@ def explain(error: Exception, provider: Provider, request: Request) -> ModelErro
     return ModelError(fault, cause, getattr(error, "retry_after", None))
 
 
-def _fault(error: Exception, status: int | None, request: Request) -> Fault:
+def _fault(error: Exception, status: int | None, request: Request) -> Fault | Abort:
     text = str(getattr(error, "body", None) or error).replace(getattr(error, "model_name", "\0"), "")
     if isinstance(error, errors.ModelEmptyResponseError):
         return Fault.EMPTY
@@ -46,6 +52,8 @@ def _fault(error: Exception, status: int | None, request: Request) -> Fault:
         return Fault.PASSING
     if isinstance(error, errors.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(text):
         return Fault.IMAGE if request.has_images and status == 413 else Fault.OVERFLOW
+    if isinstance(error, errors.ContentFilterError) or ((status or 0) < 500 and _DECLINED.search(text)):
+        return Abort.DECLINED
     if request.has_images and _IMAGE.search(text):
         return Fault.IMAGE
     if status in (401, 402, 403, 404) or _BAD_KEY.search(text):
@@ -54,7 +62,7 @@ def _fault(error: Exception, status: int | None, request: Request) -> Fault:
         if _REASONING.search(text) and _has_reasoning(request):
             return Fault.REASONING
         return Fault.IMAGE if request.has_images else Fault.REJECTED
-    refused = errors.ModelRequestRejectedError | errors.ContentFilterError | errors.UserError
+    refused = errors.ModelRequestRejectedError | errors.UserError
     return Fault.REJECTED if isinstance(error, refused) else Fault.PASSING
 
 
