@@ -10,7 +10,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from yabby.app.app import SystemClock
+from yabby.runtime.copier import Copier
 from yabby.runtime.history import History
+from yabby.store import Store
 from yabby.store.snapshots import Snapshots
 
 
@@ -35,13 +38,18 @@ def main(home: Path) -> None:
         subprocess.run([*git, *arguments], cwd=tree, check=True, capture_output=True)
 
     def snapshot(snapshots: Snapshots) -> None:
-        with snapshots.transaction():
-            History(snapshots, home, 10**9).scan("tree")
+        history = History(snapshots, home, 10**9)
+        if (scan := history.scan("tree")).updates:
+            with snapshots.transaction():
+                history.save(scan)
+        for batch in (copier := Copier(history)).plan(["tree"]):
+            copier.copy(batch)
 
-    snapshots = Snapshots(home / "snapshots.db")
+    approved = Store(home / "state.db", SystemClock()).approved_files
+    snapshots = Snapshots(home / "snapshots.db", approved)
     print(milliseconds(lambda: snapshot(snapshots), runs=1), "the first snapshot")
     print(milliseconds(lambda: snapshot(snapshots)), "an unchanged tree")
-    print(milliseconds(lambda: snapshot(Snapshots(home / "snapshots.db"))), "the same, as a process's first")
+    print(milliseconds(lambda: snapshot(Snapshots(home / "snapshots.db", approved))), "the same, as a process's first")
     print(milliseconds(lambda: subprocess.run([*git, "status"], cwd=tree, capture_output=True)), "git status")
 
 

@@ -50,8 +50,8 @@ async def test_turns_that_begin_together_share_a_scan_and_none_misses_an_edit_fr
     await resident.say("hello")
     scans, scan, has_scanned, may_end = [], History.scan, threading.Event(), threading.Event()
 
-    def slow_scan(history, root):
-        scans.append(changes := scan(history, root))
+    def slow_scan(history, *arguments):
+        scans.append(changes := scan(history, *arguments))
         has_scanned.set()
         may_end.wait(30)
         return changes

@@ -15,6 +15,7 @@ from yabby.app.doubts import Doubts
 from yabby.app.env_file import read_text
 from yabby.app.home import MAIN, Home
 from yabby.app.jobs import JobBook
+from yabby.app.lending import Loans
 from yabby.app.library import Library
 from yabby.app.lock import HomeLock
 from yabby.app.remote import Remote
@@ -77,8 +78,8 @@ class App:
         self.warnings: list[str] = []
         """What is wrong with the settings, as of the last `refresh`."""
         self.store = Store(self.home.database, self.clock)
-        self.snapshots = Snapshots(self.home.snapshots)
-        self.clerk, self.brake = Clerk(), Brake(self)
+        self.snapshots = Snapshots(self.home.snapshots, self.store.approved_files)
+        self.clerk, self.brake, self.loans = Clerk(self.snapshots.use_shared_trees), Brake(self), Loans(self)
         self.library, self.meanings, self.mcp = Library(self), Meanings(), Servers(self.home.index)
         self.browsers, self.speech = Browsers(self.home.browsers, self.clock), Speech(self.home.cache / "speech")
         self.host, self.tasks = Host(), Tasks()

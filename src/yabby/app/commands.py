@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from yabby.app import stopping, wiring
+from yabby.app import stopping, undoing, wiring
 from yabby.app.invoking import refusal
 from yabby.app.kit import SessionKit
 from yabby.app.skills import SkillShelf
@@ -201,10 +201,10 @@ def rules_text(rules: Sequence[Rule]) -> str:
 
 
 async def _undo(turn: "Turn", argument: str) -> None:
-    """Put back the files that the latest turn changed. Add a number from `yabby changes` for another."""
-    if argument and not argument.isdecimal():
+    """Put back the files that this chat's latest turn changed. Add a number from `yabby changes` for another."""
+    if not (given := re.fullmatch(r"(?:#?(\d{1,18})(\s+all)?)?", argument, re.I)):
         raise UsageError("Say /undo, or /undo with a number from `yabby changes`.")
-    await turn.undo(int(argument) if argument else None)
+    await undoing.take_back(turn, int(given[1]) if given[1] else None, in_any_chat=False, overwrite=bool(given[2]))
 
 
 async def _model(turn: "Turn", argument: str) -> None:

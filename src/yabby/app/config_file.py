@@ -1,7 +1,6 @@
 """Reads and changes config.toml. A key that is not understood is a warning; a value that is not, an error."""
 
 import difflib
-import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
@@ -11,10 +10,9 @@ from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 
-from yabby.app.env_file import read_text
+from yabby.app.env_file import read_text, write_text
 from yabby.app.settings import SECRET_KEYS, Settings, Table, is_secret_name
 from yabby.core.errors import UsageError
-from yabby.workspace.disk import replace_file
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _NAME = re.compile(r"\w[\w-]{0,63}")
@@ -159,7 +157,7 @@ def save_setting(path: Path, key: str, value: str, check: Callable[[str], object
                 table[spelling] = tomlkit.table(is_super_table=at < len(steps) - 2)
             table = table[spelling]
     check(text := tomlkit.dumps(document))
-    replace_file(Path(os.path.realpath(path)), text.encode())
+    write_text(path, text)
 
 
 def save_table(
@@ -178,7 +176,7 @@ def save_table(
     text = tomlkit.dumps(document)
     if check:
         check(text)
-        replace_file(Path(os.path.realpath(path)), text.encode())
+        write_text(path, text)
     return text
 
 
@@ -187,7 +185,7 @@ def remove_table(path: Path, section: str, name: str) -> None:
     for table in [each for key, each in document.items() if key.lower() == section]:
         for key in [each for each in table if each.lower() == name]:
             del table[key]
-    replace_file(Path(os.path.realpath(path)), document.as_string().encode())
+    write_text(path, document.as_string())
 
 
 def _document(path: Path) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from yabby.core.errors import UsageError
-from yabby.core.text import file_text
+from yabby.core.text_file import EncodingError, decode, file_text
 from yabby.workspace.disk import replace_file
 
 MAX_BYTES = 1_000_000
@@ -24,8 +24,17 @@ def read_text(path: Path) -> str:
         return ""
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except EncodingError as error:
+        raise UsageError(f"{path} cannot be read. {error}. Save it as UTF-8.") from None
+
+
+def write_text(path: Path, text: str, mode: int | None = None) -> None:
+    """In the encoding that the file has. A link is written through."""
+    real = Path(os.path.realpath(path))
+    try:
+        replace_file(real, decode(real.read_bytes() if real.exists() else b"").encode(text), mode)
+    except EncodingError as error:
+        raise UsageError(f"{path} was not changed. {error}. Save it as UTF-8.") from None
 
 
 def read_env(path: Path, warnings: list[str]) -> dict[str, str]:
@@ -55,4 +64,4 @@ def save_env(path: Path, name: str, value: str | None) -> None:
     if value is not None:
         quoted = value.replace("\\", "\\\\").replace("'", "\\'")
         text += "\n" * (not text.endswith("\n") and bool(text)) + f"{name}='{quoted}'\n"
-    replace_file(Path(os.path.realpath(path)), text.encode(), 0o600)
+    write_text(path, text, 0o600)

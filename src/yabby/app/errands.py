@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, ClassVar, Generic, TypeVar
 
-from yabby.app import commands, reflecting
+from yabby.app import commands, reflecting, undoing
 from yabby.app.forgetting import Forgotten, forget
 from yabby.app.turn import Turn
 from yabby.core.events import Answer, NoteAdded
@@ -51,6 +51,8 @@ class Errand(Generic[T]):
 @dataclass(frozen=True)
 class Say(Errand[None]):
     text: str
+    lends_again: bool = False
+    """The chat will lend the same folders with its next message."""
 
     @property
     def command(self) -> commands.Command | None:
@@ -61,7 +63,18 @@ class Say(Errand[None]):
         return not self.command or self.command.name != "undo"
 
     async def run(self, turn: Turn) -> None:
-        await (self.command.run(turn) if self.command else turn.take(self.text))
+        try:
+            await (self.command.run(turn) if self.command else turn.take(self.text))
+        finally:
+            (turn.app.loans.extend if self.lends_again else turn.app.loans.end)(self.folders)
+
+
+@dataclass(frozen=True)
+class EndLoan(Errand[None]):
+    """The chat that has lent these folders is over."""
+
+    async def run(self, turn: Turn) -> None:
+        turn.app.loans.end(self.folders)
 
 
 @dataclass(frozen=True)
@@ -94,13 +107,14 @@ class Undo(Errand[Restored]):
     returns = Restored
 
     change_set: int | None = None
+    overwrite: bool = False
 
     @property
     def joins(self) -> bool:
         return False
 
     async def run(self, turn: Turn) -> Restored:
-        return await turn.undo(self.change_set)
+        return await undoing.take_back(turn, self.change_set, in_any_chat=True, overwrite=self.overwrite)
 
 
 @dataclass(frozen=True)
@@ -174,6 +188,7 @@ class Follow(Errand[None]):
 
 
 BY_NAME: dict[str, type[Errand[Any]]] = {
-    x.__name__.lower(): x for x in (Say, Settle, Resume, Undo, Preview, Greet, Forget, Reflect, Perform, Follow)
+    x.__name__.lower(): x
+    for x in (Say, Settle, Resume, Undo, Preview, Greet, Forget, Reflect, Perform, Follow, EndLoan)
 }
 """Those that a terminal may send to the gateway."""

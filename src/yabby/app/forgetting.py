@@ -10,7 +10,8 @@ from yabby.app import wiring
 from yabby.core.changes import some
 from yabby.core.erasing import Eraser
 from yabby.core.events import Forgot
-from yabby.core.text import file_text, one_line
+from yabby.core.text import mend, one_line
+from yabby.core.text_file import EncodingError, decode_any, file_text
 from yabby.memory.sources import ENDINGS, Shelf
 from yabby.memory.terms import fold
 from yabby.runtime.keeper import Keeper
@@ -67,7 +68,9 @@ async def forget(turn: "Turn", phrase: str, dry_run: bool) -> Forgotten:
     keepers = [wiring.build_keeper(app, agent, turn.session.journal.key) for agent in app.config.agents]
     shelves = [app.library.shelf(agent) for agent in app.config.agents]
     found.left += [f"the name of session {x.key}" for x in app.store.sessions() if eraser.is_in(x.key)]
-    await app.clerk.do(lambda: _Files(app, eraser, keepers, shelves).erase(found, dry_run))
+    lent = sorted(app.snapshots.lent_roots())
+    folders = [*lent, *sorted({*app.snapshots.roots(), *(each.root for each in keepers)} - set(lent))]
+    await app.clerk.do(folders, lambda: _Files(app, eraser, keepers, shelves).erase(found, dry_run))
     if not dry_run:
         erasure.apply(events := await asyncio.to_thread(erasure.events))  # again, since sessions have gone on
         _finish(app, {(each.agent, each.key) for each in events}, eraser)
@@ -84,6 +87,8 @@ class _Files:
         self._searched = {shelf.workspace / name for shelf in shelves for name in shelf.stamps()}
         for keeper in keepers:
             keeper.catch_up(quietly=True)
+            for batch in keeper.copier.plan([keeper.root]):  # only a file with a copy is looked through
+                keeper.copier.copy(batch)
         self._is_self = {x.history.key(x.workspace.root): x.approved.self_test() for x in keepers}
 
     def _way(self, root: str, path: str) -> Callable[[bytes], bytes] | None:
@@ -104,7 +109,7 @@ class _Files:
         found.copies = len(having - {node.content for *_, node in present})
         found.files = sorted(str(self._home / root / path) for root, path, _ in ours)
         for *_, node in ours if dry_run else ():
-            lines = self._snapshots.blob(node.content).decode(errors="replace").splitlines()
+            lines = mend(decode_any(self._snapshots.blob(node.content)).text).splitlines()
             found.examples += [one_line(lines[at], 150) for at in sorted(self._eraser.lines_with(lines))]
         found.left += sorted({*(str(self._home.joinpath(*each)) for each in left), *self._beyond_reach()})
         if not dry_run:
@@ -128,8 +133,8 @@ class _Files:
         for path in self._searched:
             try:
                 text = file_text(read_file(path, 100))
-            except (OSError, UnicodeError):
-                yield f"perhaps {path}, which cannot be read as UTF-8"
+            except (OSError, EncodingError):
+                yield f"perhaps {path}, which cannot be read as text"
             else:
                 yield from [str(path)] * (not any(map(path.is_relative_to, workspaces)) and self._eraser.is_in(text))
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from yabby.core.memory import Embedder, Hit, Weights
 from yabby.core.text import one_line
+from yabby.core.text_file import file_text
 from yabby.core.values import Label
 from yabby.memory import Finder, Shelf
 from yabby.memory.sources import SESSIONS
@@ -115,17 +116,16 @@ class SessionMemory:
         own, since = f"{SESSIONS}{journal.key}", int(journal.turn_key)
         return [self._labelled(each) for each in hits if not (each.path == own and each.line >= since)][:limit]
 
-    async def recall(self, message: str, known: Callable[[], str]) -> list[Hit]:
+    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> list[Hit]:
         room, found = self._app.config.settings.memory.recall_characters, list[Hit]()
         if not room or not self._has_notes():
             return []
         hits = await self._library.search(self._journal.agent, message, 20, PATIENCE, conversations=False)
         relevant = [self._labelled(each) for each in hits if each.is_relevant]
-        in_view = known() if relevant else ""
-        relevant = [each for each in relevant if each.text not in in_view]
+        in_view, context = known() if relevant else ("", Label.OWNER)
+        relevant = [each for each in relevant if each.text not in in_view and not self._is_withheld(each, context)]
         for hit in relevant:
-            is_held = hit.label is Label.UNTRUSTED and self._keeper.approved.self_test()(hit.path)
-            if not is_held and hit.score >= 0.6 * relevant[0].score:
+            if hit.score >= 0.6 * relevant[0].score:
                 short = replace(hit, text=_around_match(hit.text, message))
                 if short.text in in_view:
                     continue
@@ -142,14 +142,25 @@ class SessionMemory:
     def _labelled(self, hit: Hit) -> Hit:
         if not hit.digest:
             return hit
-        is_owners = self._keeper.approved.digest(self._keeper.workspace.root / hit.path) == hit.digest
+        approved, snapshots, real = self._keeper.approved, self._app.snapshots, self._keeper.workspace.root / hit.path
+        is_owners = approved.digest(real) == hit.digest
+        if not is_owners and (owners := approved.note_lines(real)) and snapshots.has(hit.digest):
+            is_owners = file_text(snapshots.blob(hit.digest)).split("\n")[hit.line - 1].strip() in owners
         return replace(hit, label=Label.OWNER if is_owners else Label.UNTRUSTED)
+
+    def _is_withheld(self, hit: Hit, context: Label) -> bool:
+        """What the agent may have written on a stranger's word must not come unasked into a clean conversation."""
+        if hit.label is Label.OWNER:
+            return False
+        workspace = self._keeper.workspace
+        is_held = self._keeper.approved.self_test()(hit.path)
+        return is_held or (context is Label.OWNER and workspace.holds(workspace.root / hit.path))
 
     async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:
         journal, masked = self._journal, list(map(self._app.config.secrets.mask, lines))
         message, key = journal.standing.message, journal.turn_key
         title = one_line(message.text if message else "", 100)
-        return await self._app.clerk.do(lambda: self._notes.add(masked, label, lasting, title, key))
+        return await self._keeper.run(lambda: self._notes.add(masked, label, lasting, title, key))
 
 
 def _around_match(text: str, message: str) -> str:

@@ -15,6 +15,7 @@ from yabby.core.kit import Key, Profile
 from yabby.core.script_file import is_script
 from yabby.core.secrets import Binding
 from yabby.core.skill_file import SkillFile, same_name
+from yabby.core.text_file import decode_any
 from yabby.sandbox import programs
 from yabby.sandbox.view import View
 from yabby.tools.commands import sites_named
@@ -138,7 +139,7 @@ def _hosts_in_text(file: SkillFile) -> tuple[str, ...]:
 
 
 def _hosts_in_scripts(scripts: list[bytes]) -> tuple[str, ...]:
-    short = [data.decode(errors="replace") for data in scripts if len(data) <= 1_000_000]
+    short = [decode_any(data).text for data in scripts if len(data) <= 1_000_000]
     return tuple(dict.fromkeys(host for each in short for host in _hosts_in(each)))
 
 

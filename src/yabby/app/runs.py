@@ -107,7 +107,7 @@ class Runs:
         A limit on their number would let a few that wait for a slow model hold up the rest.
         """
         async with self._door:
-            await self._app.clerk.do(lambda: None)
+            await self._app.clerk.run(lambda: None)
 
     async def perform(self, turn: "Turn", key: int) -> None:
         if not ((run := self._jobs.run(key)) and run.status == "running" and (listed := self._jobs.get(run.job))):

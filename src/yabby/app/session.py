@@ -27,6 +27,7 @@ from yabby.store import Journal
 from yabby.tools import Background
 from yabby.tools.browser import Window
 from yabby.tools.web import RecentPages
+from yabby.workspace.project_secrets import ProjectSecrets
 
 if TYPE_CHECKING:
     from yabby.app.app import App
@@ -40,6 +41,7 @@ class Session:
     def __init__(self, app: "App", journal: Journal) -> None:
         self.app, self.journal = app, journal
         self.background, self.pages = Background(self._command_ended), RecentPages()
+        self.project_secrets = ProjectSecrets()
         self.window = Window(journal.digest[:16], lambda: journal.standing.approvals)
         self.leader: Turn | None = None
         """The turn whose loop is running."""
@@ -104,13 +106,16 @@ class Session:
         model: str | None = None,
         folders: Sequence[str] = (),
         stays: bool = True,
+        lends_again: bool = False,
     ) -> TurnResult:
         """Take a message or a command from the owner, and run until the turn ends. It joins a turn that is running.
 
         `model` and the lent `folders` are for this turn only. If it `stays`, it also waits for its sub-agents.
+        A chat that `lends_again` with its next message has the folders' copies kept for that.
         """
         check_length(text)
-        errand = Say(text, model=model_from_anywhere(model), folders=self.lendable(folders), stays=stays)
+        model, folders = model_from_anywhere(model), self.lendable(folders)
+        errand = Say(text, lends_again, model=model, folders=folders, stays=stays)
         return (await self.run(errand, watcher))[0]
 
     async def follow(self, watcher: Watcher) -> None:
@@ -299,9 +304,7 @@ class Session:
         if self.background.jobs:
             with suppress(GatewayStarted):  # which takes it in at its next turn
                 async with self.app.lock.held(lambda: None, self.yield_to_gateway):
-                    await self.app.clerk.do(
-                        wiring.build_keeper(self.app, self.journal.agent, self.journal.key).catch_up
-                    )
+                    await wiring.build_keeper(self.app, self.journal.agent, self.journal.key).refresh()
 
     async def run_until_stopped(self, loop: Loop) -> bool:
         """Whether the loop came to its end. If the caller is cancelled, the turn goes on at the next start."""
@@ -343,6 +346,8 @@ class Session:
                     held = await turn.begin(scans=command not in commands.NEED_NO_FILES)
                     yield turn
                     await turn.end(held)
+                    self.leader = None
+                    await app.loans.release()
             finally:
                 self.leader = None
                 self.followers.clear()

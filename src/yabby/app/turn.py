@@ -89,21 +89,20 @@ class Turn:
             self.loop.append(ModelChosen(model=None), NoticeGiven(text=text))
         await self._release([x for x in snapshots.holds() if not x.on_disk and x.at + EXPIRES_AFTER <= now])
         held = snapshots.holds()
-        if scans:  # one scan serves all the turns that were waiting for it
-            keeper = self._keeper
-            self._show(await self.app.clerk.share((keeper.agent, *keeper.workspace.roots), keeper.catch_up) or [])
+        if scans:
+            self._show(await self._keeper.refresh())
         return held
 
     async def end(self, held_before: list[Hold]) -> None:
         if self.app.snapshots.has_untold(self._keeper.agent, self._keeper.session):
-            for text in await self.app.clerk.do(lambda: undo.deletion_notices(self._keeper)):
+            for text in await self.app.clerk.run(lambda: undo.deletion_notices(self._keeper)):
                 self.loop.append(NoticeGiven(text=text))
         if self.result.status is Status.DONE and set(self._holds()) - set(held_before):
             self.result.status = Status.NEEDS_APPROVAL
 
     async def _release(self, holds: Sequence[Hold]) -> None:
         if holds:
-            await self.app.clerk.do(lambda: list(map(self.app.snapshots.release, holds)))
+            await self.app.clerk.run(lambda: list(map(self.app.snapshots.release, holds)))
 
     def _holds(self) -> list[Hold]:
         journal = self.session.journal
@@ -173,7 +172,7 @@ class Turn:
                 self.result.status = Status.STOPPED
                 self.tell("Stopped.")
         elif self.session.background.jobs:
-            self._show(await self.app.clerk.do(self._keeper.catch_up))
+            self._show(await self._keeper.run(lambda: self._keeper.catch_up(self._keeper.lent), also=self._keeper.lent))
 
     async def _run_in_time(self) -> bool:
         """Returns False if it was stopped. Only the time in which it runs counts toward a task's timeout."""
@@ -196,7 +195,7 @@ class Turn:
         ended = await self.session.end_background()  # first, since a full disk could keep the rest from being done
         children = await self.app.crew.stop(self.session)
         holds = [each for each in self._holds() if not each.on_disk]
-        dropped = await self.app.clerk.do(lambda: undo.drop(self._keeper, holds)) if holds else None
+        dropped = await self.app.clerk.run(lambda: undo.drop(self._keeper, holds)) if holds else None
         also = [NoticeGiven(text=text) for text in (children, ended, dropped) if text]
         if events := stopping(self.session.standing):
             chat = self.source.chat
@@ -235,37 +234,21 @@ class Turn:
         await self.resume()
 
     async def _settle(self, hold: Hold, approved: bool) -> None:
-        restored = await self.app.clerk.do(lambda: undo.settle(self._keeper, hold, approved))
+        roots = undo.roots_of(hold.changes)
+        restored = await self._keeper.run(lambda: undo.settle(self._keeper, hold, approved), also=roots)
         action = f"{'approve' if approved else 'refuse'} the change to {some(map(self._keeper.name, hold.changes))}"
         self.app.store.audit.note(hold.agent, action, session=hold.session)
         done = "The change is made." if approved else "The change is dropped."
         self.tell("\n".join(restored.lines()) if restored and restored.left else done)
-        self._tell_model(hold.session, f"The owner has {'approved' if approved else 'refused'} the held change.")
+        self.tell_model(hold.session, f"The owner has {'approved' if approved else 'refused'} the held change.")
 
-    async def undo(self, change_set: int | None) -> undo.Restored:
-        working = [x for x in self.app.open_sessions() if x.is_running and x.journal.agent == self._keeper.agent]
-        if change_set is None and any(x is self.session or x.standing.open for x in working):
-            raise UsageError("The newest change is still being made. Stop its turn, wait, or give a change's number.")
-        chosen = undo.choose(self._keeper, change_set)
-        author = self.app.open_session(chosen.agent, chosen.session)
-        if author and author.is_running and self.app.snapshots.key_of(chosen.id) == author.journal.turn_key:
-            raise UsageError(f"Change {chosen.id} ({chosen.title}) is still being made. Stop its turn first, or wait.")
-        restored = await self.app.clerk.do(lambda: undo.undo(self._keeper, chosen))
-        self.app.store.audit.note(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
-        lines = [f"Nothing of change {chosen.id} ({chosen.title}) could be put back."]
-        if restored.paths:
-            lines = [f"Undid change {chosen.id} ({chosen.title}): {some(restored.paths)}."]
-            lines.append(f"To take that back, undo {restored.change_set}.")
-            self._tell_model(chosen.session, "The owner has undone some changes to files. Read them again before use.")
-        self.tell("\n".join([*lines, *restored.lines()]))
-        return restored
-
-    def _tell_model(self, key: str, text: str) -> None:
-        """`text` must name no file, since a command may have chosen the name."""
-        journal = self.app.session(key, self.session.journal.agent).journal
-        journal.refresh()
-        if journal.events:
-            journal.append(self.app.clock.now(), NoteAdded(text=text, label=Label.OWNER))
+    def tell_model(self, key: str, text: str) -> None:
+        """In the session of that key, if there is one. `text` must name no file: a command may have chosen the name."""
+        journal = self.app.session(key, self.session.journal.agent).journal if key else None
+        if journal:
+            journal.refresh()
+            if journal.events:
+                journal.append(self.app.clock.now(), NoteAdded(text=text, label=Label.OWNER))
 
     def _introduce_embedded_model(self) -> None:
         store = self.app.store

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from yabby.core.changes import Node
 from yabby.core.kit import Twin
 from yabby.core.script_file import is_script
+from yabby.core.text_file import decode_any
 from yabby.core.tool import Draft
 from yabby.memory.matching import words_of
 from yabby.memory.terms import is_telling, term_set, terms
@@ -71,7 +72,7 @@ def print_of(path: str, digest: str, description: str, blob: Callable[[str], byt
     if len(_prints) > 10 * MOST_SCRIPTS:
         _prints.clear()
     if (path, digest) not in _prints:
-        text = blob(digest)[:_LONGEST].decode(errors="replace")
+        text = decode_any(blob(digest)[:_LONGEST], is_partial=True).text
         _prints[path, digest] = Print.of(name_of(Draft(path, "")), description, text)
     return _prints[path, digest]
 

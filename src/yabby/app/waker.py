@@ -182,7 +182,8 @@ class Waker:
         if not (ended := background.ended_untold()):
             return []
         budget = min(MAX_RESULT_BYTES, turn.agent.window() // 2) // 4 // len(ended)
-        reports = [background.tell_of(each, budget, self._app.clock.now()) for each in ended]
+        mask = turn.agent.project_secrets.secrets.mask
+        reports = [mask(background.tell_of(each, budget, self._app.clock.now())) for each in ended]
         is_awaited = any(each.event.reason == "command" for each in now.later.values())
         if is_awaited or (now.wakes < waking.MOST_WAKES and now.turn.status is not Status.FAILED):
             return reports

@@ -103,7 +103,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str], t
         has_background=session.background.running,
         settings=[] if public else _settings(workspace, vault, has_chats),
         public=public,
-        clerk=app.clerk,
+        project_secrets=session.project_secrets,
         memory=memory,
         real_windows=app.real_windows,
         task=task,
@@ -117,7 +117,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str], t
 def build_keeper(app: "App", agent: str, session: str, lent: Iterable[Path] = ()) -> Keeper:
     path = app.config.workspaces.get(agent) or app.home.workspace(agent)
     history = History(app.snapshots, app.home.root, int(app.config.settings.undo_megabytes * 1e6))
-    return Keeper(history, _workspace(app, path, lent), app.clock, agent, session)
+    return Keeper(history, app.clerk, _workspace(app, path, lent), app.clock, agent, session)
 
 
 def build_kit(app: "App", keeper: Keeper) -> "SessionKit":

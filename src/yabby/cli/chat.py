@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from rich.text import Text
 
 from yabby.app import Session, TurnResult
 from yabby.app.commands import COMMANDS, skill_menu
+from yabby.app.errands import EndLoan
+from yabby.cli import piped
 from yabby.cli.display import Display, markdown
 from yabby.cli.meanwhile import Meanwhile, following
 from yabby.cli.output import harmless, warn
@@ -34,9 +37,16 @@ _ANSWERS = {
 
 
 async def chat(session: Session, model: str | None, folders: list[str]) -> int:
-    session.lendable(folders)
-    if not sys.stdin.isatty():
-        return await _from_pipe(session, model, folders)
+    lent = session.lendable(folders)
+    try:
+        return await (_from_keyboard if sys.stdin.isatty() else _from_pipe)(session, model, folders)
+    finally:
+        if lent:
+            with suppress(YabbyError):  # the copies then go after an hour
+                await session.run(EndLoan(folders=lent))
+
+
+async def _from_keyboard(session: Session, model: str | None, folders: list[str]) -> int:
     console = Console(highlight=False)
     where = f"{session.agent(model).models[0]} · session {session.journal.key}"
     console.print(Text(harmless(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
@@ -96,7 +106,7 @@ def _prompt(session: Session, meanwhile: Meanwhile, asked: Card | None) -> Style
 async def _from_pipe(session: Session, model: str | None, folders: list[str]) -> int:
     """Each line is a message."""
     failed = False
-    for line in filter(None, map(str.strip, sys.stdin)):
+    for line in filter(None, map(str.strip, piped.lines())):
         if line.lower() in _LEAVE:
             break
         failed |= await _say(session, line, model, folders) is Status.FAILED
@@ -104,7 +114,7 @@ async def _from_pipe(session: Session, model: str | None, folders: list[str]) ->
 
 
 async def _say(session: Session, line: str, model: str | None, folders: list[str], stays: bool = True) -> Status:
-    return await _show(session, lambda display: session.say(line, display, model, folders, stays))
+    return await _show(session, lambda display: session.say(line, display, model, folders, stays, lends_again=True))
 
 
 async def _show(session: Session, start: Callable[[Display], Awaitable[TurnResult]]) -> Status:

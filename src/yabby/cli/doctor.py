@@ -9,6 +9,7 @@ import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from yabby.app import App, Home, config, directory
@@ -18,10 +19,14 @@ from yabby.cli import service
 from yabby.cli.output import out, print_json
 from yabby.cli.running import facts_from, how_to_link
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.text_file import EncodingError, decode
 from yabby.models import catalog
 from yabby.models.providers import LOCAL
 from yabby.sandbox.shell import Kind, detect
 from yabby.store.database import damage_in
+from yabby.workspace.disk import read_file
+from yabby.workspace.folder import SELF_FILES, spellings
+from yabby.workspace.prompt_files import MAX_MEGABYTES
 
 LITTLE_SPACE = 500_000_000
 
@@ -63,6 +68,8 @@ async def _findings(home: Home, offline: bool) -> AsyncIterator[Finding]:
         for warning in app.warnings:
             yield Finding("warning", warning, "Edit that file. A running gateway follows within a second.")
         yield _sandbox(app)
+        for finding in _workspace_files(app):
+            yield finding
         for source in (_models(app, offline), _channels(app, offline), _gateway(app)):
             async for each in source:
                 yield replace(each, text=app.config.secrets.mask(each.text))
@@ -97,6 +104,22 @@ def _sandbox(app: App) -> Finding:
         return Finding("ok", f"Commands run in a sandbox ({kind}).")
     fix = 'Install bubblewrap, and set sandbox = "auto".' if sys.platform == "linux" else "Run yabby on Linux or WSL2."
     return Finding("warning", "There is no sandbox, so every command asks first.", fix)
+
+
+def _workspace_files(app: App) -> Iterator[Finding]:
+    """Those that instruct the agent, and its notes."""
+    for agent, root in app.config.workspaces.items():
+        self_files = [path for name in SELF_FILES for path in spellings(root, name)]
+        notes = [root / name for name in app.library.shelf(agent).stamps()]
+        for path in dict.fromkeys([*self_files, *notes]):
+            try:
+                file = decode(read_file(Path(os.path.realpath(path)), MAX_MEGABYTES))
+            except (OSError, EncodingError) as error:
+                cause = getattr(error, "strerror", None) or error
+                yield Finding("problem", f"The agent cannot use {path}. {cause}.", "Save it as a UTF-8 text file.")
+            else:
+                if not file.is_utf8:
+                    yield Finding("ok", f"{path} is read as {file.encoding}.")
 
 
 async def _models(app: App, offline: bool) -> AsyncIterator[Finding]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from yabby.app import App, TurnResult
 from yabby.app.errands import Forget, Reflect
+from yabby.cli import piped
 from yabby.cli.display import Display
 from yabby.cli.output import out, print_json, warn
 from yabby.cli.turn import finish
@@ -34,7 +35,7 @@ async def search(app: App, agent: str, query: str | None, limit: int, as_json: b
             warn(f"{backlog:,} lines are found by their words alone until `yabby memory index` has run.")
         elif backlog and not is_resting and not await _embed(app, agent, embedder):
             failed.touch()
-    for line in sys.stdin if query is None else [query]:
+    for line in piped.lines() if query is None else [query]:
         hits = await app.library.search(agent, mend(line).lstrip("\ufeff").strip(), limit, patience=None)
         found = [_fields(each, app.config.secrets.mask(each.text)) for each in hits]
         if query is None:

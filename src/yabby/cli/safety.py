@@ -7,6 +7,7 @@ import sys
 from yabby.app import App
 from yabby.app.commands import rules_text
 from yabby.app.env_file import save_env
+from yabby.cli import piped
 from yabby.cli.output import out, print_json, table, warn
 from yabby.core.errors import UsageError
 from yabby.core.rules import Rule
@@ -76,7 +77,7 @@ def set_secret(app: App, name: str, hosts: list[str], header: str | None, query:
     if (header and query) or ((header or query) and not hosts) or not re.fullmatch(r"[\w-]*", header or "", re.A):
         raise UsageError("With --host, give either --header with a header's name, or --query, or neither.")
     binding = Binding(tuple(map(_site, hosts)), header, query) if hosts else None
-    value = (getpass.getpass(f"{name}: ") if sys.stdin.isatty() else sys.stdin.read(20_000)).lstrip("\ufeff").strip()
+    value = (getpass.getpass(f"{name}: ") if sys.stdin.isatty() else piped.text(sys.stdin.buffer.read(20_000))).strip()
     if not re.fullmatch(rf"[ -~]{{{SHORTEST_SECRET},16000}}", value):
         raise UsageError(f"A secret is one line of {SHORTEST_SECRET} to 16,000 ASCII characters. Nothing was saved.")
     save_env(app.home.env, name, value)

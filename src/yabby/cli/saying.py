@@ -10,10 +10,11 @@ from typing import Any
 
 from yabby.app import Home, orders
 from yabby.app.endpoint import GONE, Endpoint, OlderGatewayError
+from yabby.cli import piped
 from yabby.cli.errors import plain_errors
 from yabby.cli.output import out, print_json, warn
 from yabby.cli.screen import screen_on
-from yabby.core.errors import UsageError, YabbyError
+from yabby.core.errors import YabbyError
 
 EXIT = {"done": 0, "waiting": 0, "failed": 1, "stopped": 1, "needs_approval": 3}
 
@@ -37,10 +38,7 @@ def run(message: str, session: str, agent: str, model: str | None, folders: list
 
 def text_of(message: str) -> str:
     data = sys.stdin.buffer.read(4 * orders.MAX_MESSAGE_CHARACTERS + 4) if message == "-" else os.fsencode(message)
-    try:
-        return data.decode("utf-8-sig").strip()
-    except UnicodeError:
-        raise UsageError("The message is not UTF-8 text.") from None
+    return piped.text(data).strip()
 
 
 def show_result(result: Mapping[str, Any], as_json: bool) -> int:

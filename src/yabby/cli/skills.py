@@ -13,6 +13,7 @@ from yabby.cli.output import out, print_json, table, warn
 from yabby.core import skill_file, vetting
 from yabby.core.errors import UsageError
 from yabby.core.text import one_line
+from yabby.core.text_file import decode_any
 from yabby.exchange import Hub
 from yabby.exchange.sources import of_folder
 from yabby.workspace.disk import replace_file
@@ -144,7 +145,7 @@ def pack(app: App, agent: str, name: str, output: str, as_json: bool) -> None:
     if problem := bundle.file.problem:
         raise UsageError(f"Nothing was packed. {problem}")
     for path, data in bundle.files.items():
-        text = data.decode(errors="replace")
+        text = decode_any(data).text
         if app.config.secrets.mask(text) != text or _HOLDS_SECRETS.search(path) or "PRIVATE KEY-----" in text:
             raise UsageError(f"Nothing was packed: {path} holds a secret. Take it out first.")
     top = re.sub(r"[^\w-]+", "-", skill_file.same_name(bundle.file.name))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from yabby.core.changes import Change, deletions
+from yabby.core.changes import Change, deletions, vacated
 from yabby.core.gate import Decision, Verdict, by_rules
 from yabby.core.rules import Rule, file_action
 
@@ -16,7 +16,7 @@ def breaches(changes: Sequence[Change], name: Callable[[Change], str], rules: Se
             continue
         # Moving a file out of the rule's reach counts as deleting it. A new file concerns only a rule on its path.
         reached = [each for each in files if predicate.aims_at(file_action("change", name(each)))]
-        deleted = set(deletions(reached))
+        deleted = {*deletions(reached), *deletions(files)}
         for each in reached:
             verdict = by_rules(file_action("delete" if each in deleted else "change", name(each)), [rule])
             if (
@@ -30,18 +30,17 @@ def breaches(changes: Sequence[Change], name: Callable[[Change], str], rules: Se
 
 def with_what_goes_along(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
     """`chosen`, the other end of any that was a move, and the folders that were made or removed above them."""
-    left = {each.before.content for each in chosen if each.before and each.after is None}
-    arrived = {each.after.content for each in chosen if each.after and each.before is None}
-    moved = [
-        each
-        for each in changes
-        if not each.is_folder
-        and (
-            (each.after and not each.before and each.after.content in left)
-            or (each.before and not each.after and each.before.content in arrived)
-        )
-    ]
-    return with_their_folders([*chosen, *moved], changes)
+    sources = {each.before.content: each for each in vacated(changes) if each.before}
+    targets = {each.after.content: each for each in changes if each.after and not each.before and not each.is_folder}
+    found = dict.fromkeys(pending := list(chosen))
+    while pending:
+        each = pending.pop()
+        source = sources.get(each.after.content) if each.after and not each.is_folder else None
+        has_left = each.before and each.before.content in sources
+        target = targets.get(each.before.content) if each.before and has_left else None
+        pending += [other for other in (source, target) if other and other not in found]
+        found |= dict.fromkeys(filter(None, (source, target)))
+    return with_their_folders(list(found), changes)
 
 
 def with_their_folders(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:

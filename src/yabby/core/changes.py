@@ -7,6 +7,8 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
+from yabby.core.text_file import decode
+
 MAX_DIFF_BYTES = 500_000
 _MOST_LINES_TO_MATCH = 1_500  # difflib takes quadratic time, so a longer stretch is shown as replaced whole
 
@@ -18,6 +20,25 @@ class Node(NamedTuple):
     mode: int = 0
     content: str = ""
     """A file's digest, a link's target, or for what is unkept a mark that changes when it does."""
+
+    @classmethod
+    def unkept(cls, mode: int, size: int, modified_ns: int, inode: int) -> "Node":
+        return cls("unkept", mode, f"{size} {modified_ns} {inode}")
+
+    @property
+    def lacks_copy(self) -> bool:
+        """Whether it is a regular file of which no copy is kept."""
+        return self.kind == "unkept" and self != SPECIAL
+
+    @property
+    def size(self) -> int:
+        """Only for a file that lacks a copy."""
+        return int(self.content.partition(" ")[0])
+
+    @property
+    def inode(self) -> int:
+        """Only for a file that lacks a copy."""
+        return int(self.content.rpartition(" ")[2])
 
 
 SPECIAL = Node("unkept", content="a pipe, socket or device")
@@ -43,21 +64,29 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class ChangeSet:
-    """What can be undone as one: the net changes of a turn, of a background command, of an undo, or of an edit
-    that the owner made in the web app."""
+    """What can be undone as one: the net changes of a turn, of a background command, of an undo or a redo, or of
+    an edit that the owner made in the web app."""
 
     id: int
     agent: str
     session: str
-    kind: Literal["turn", "background", "undo", "edit"]
+    kind: Literal["turn", "background", "undo", "redo", "edit"]
     title: str
     at: datetime
     undone_by: int | None
+    original: int | None
+    """For an undo or a redo: the set at the start of the chain."""
+    is_unfinished: bool
+    """Its last undo left paths alone that another try may put back."""
+
+    @property
+    def is_undone(self) -> bool:
+        return bool(self.undone_by) and not self.is_unfinished
 
     @property
     def stands(self) -> bool:
         """Whether a plain undo may pick it."""
-        return self.kind in ("turn", "background") and not self.undone_by
+        return self.kind in ("turn", "background") and not self.is_undone
 
 
 @dataclass(frozen=True)
@@ -78,17 +107,26 @@ def digest(data: bytes) -> str:
 
 
 def deletions(changes: Sequence[Change]) -> list[Change]:
-    """The files that are gone. One that was moved, or is now a link or a folder's name, is judged by its content."""
+    """The files whose content is gone: removed, replaced by a link or a folder, or overwritten by a move."""
     arrived = {each.after.content for each in changes if each.after and each.after.kind in ("file", "unkept")}
-    return [
-        each
-        for each in changes
-        if each.before
-        and each.before.kind != "folder"
-        and (each.after is None or (each.before.kind == "file" and each.after.kind in ("link", "folder")))
-        and each.before.content not in arrived
-        and each.before != SPECIAL
-    ]
+    return [each for each in vacated(changes) if each.before and each.before.content not in arrived]
+
+
+def vacated(changes: Sequence[Change]) -> list[Change]:
+    """The changes by which a file has left its path, whether it was deleted or moved. An edit is not one."""
+    found: list[Change] = []
+    overwritten: dict[str, list[Change]] = {}
+    for each in changes:
+        if not each.before or each.before.kind == "folder" or each.before == SPECIAL:
+            continue
+        if each.after is None or (each.before.kind != "link" and each.after.kind in ("link", "folder")):
+            found.append(each)
+        elif each.after.content != each.before.content:
+            overwritten.setdefault(each.after.content, []).append(each)
+    for each in found:  # it grows, since a file that was moved may have taken the place of another
+        found += overwritten.pop(each.before.content, []) if each.before else []
+    moved_or_deleted = set(found)
+    return [each for each in changes if each in moved_or_deleted]
 
 
 def worth_naming(changes: Sequence[Change]) -> Sequence[Change]:
@@ -103,9 +141,9 @@ def some(names: Iterable[str], most: int = 5) -> str:
 
 def diff(name: str, before: bytes, after: bytes) -> str:
     try:
-        if b"\0" in before or b"\0" in after or max(len(before), len(after)) > MAX_DIFF_BYTES:
+        if max(len(before), len(after)) > MAX_DIFF_BYTES:
             raise ValueError
-        old, new = (each.decode().replace("\r\n", "\n").split("\n") for each in (before, after))
+        old, new = (decode(each).text.replace("\r\n", "\n").split("\n") for each in (before, after))
     except ValueError:
         return f"{name}: {len(before):,} bytes before, {len(after):,} after; too long, or not text, so not shown"
     ends_differ = before and after and (old[-1] == "") != (new[-1] == "")

@@ -9,10 +9,12 @@ from itertools import accumulate
 from typing import Any
 
 from yabby.core.errors import UsageError
-from yabby.core.text import sentences
+from yabby.core.text import mend, sentences
+from yabby.core.text_file import decode_any
 
 GONE = "[forgotten]"
 
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 
 
@@ -27,6 +29,11 @@ def _edge(word: str, side: str, character: str) -> str:
 def _unescaped(text: str) -> str:
     """Prose may quote JSON, in which any character can be written as its number."""
     return re.sub(r"(?:\\u[0-9a-fA-F]{4})+", lambda found: json.loads(f'"{found[0]}"'), text)
+
+
+def _in_own_encoding(data: bytes, change: Callable[[str], str]) -> bytes:
+    file = decode_any(data)
+    return data if (text := change(file.text)) == file.text else file.encode(text)
 
 
 class Eraser:
@@ -66,19 +73,23 @@ class Eraser:
         return {at for start, end in spans for at in range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)}
 
     def note(self, data: bytes) -> bytes:
-        """Without the lines that have it. Every other byte stays."""
-        lines = data.splitlines(keepends=True)
-        gone = self.lines_with([each.decode(errors="replace") for each in lines])
-        return b"".join(line for at, line in enumerate(lines) if at not in gone)
+        """Without the lines that have it. Every other line stays as it is."""
+        return _in_own_encoding(data, self._without_lines)
 
     def prose(self, data: bytes) -> bytes:
         """Only its sentences go, since another on the same line may be a rule."""
-        return self.note(self.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
+        return _in_own_encoding(data, lambda text: self._without_lines(self.text(text)))
 
     def other(self, data: bytes) -> bytes:
         """Only the phrase goes, since one line may hold a whole table."""
-        text = _QUOTED.sub(self._quoted, self._pattern.sub(GONE, data.decode(errors="surrogateescape")))
-        return self.note(text.encode(errors="surrogateescape"))
+        return _in_own_encoding(
+            data, lambda text: self._without_lines(_QUOTED.sub(self._quoted, self._pattern.sub(GONE, text)))
+        )
+
+    def _without_lines(self, text: str) -> str:
+        lines = _LINE.findall(text)
+        gone = self.lines_with(list(map(mend, lines)))
+        return "".join(line for at, line in enumerate(lines) if at not in gone)
 
     def _quoted(self, found: re.Match[str]) -> str:
         """A JSON string in which the phrase is escaped, or in the other script."""

@@ -255,6 +255,8 @@ class ToolFinished(Event):
     images: tuple[Image, ...] = ()
     links: tuple[Text, ...] = ()
     """Canonical URLs that the runtime took from a network response."""
+    seen: str = ""
+    """The version of a file whose whole content the model knows from this call."""
 
 
 class Deferred(Event):

@@ -69,8 +69,8 @@ class Memory(Protocol):
     async def search(self, query: str, limit: int) -> list[Hit]:
         """In the notes and in past conversations."""
 
-    async def recall(self, message: str, known: Callable[[], str]) -> list[Hit]:
-        """The few notes that bear on `message`, and are not part of what is `known`."""
+    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> list[Hit]:
+        """The few notes that bear on `message`, and are not part of what is `known`: the prompt's text and label."""
 
     async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:
         """Add them to MEMORY.md or, if untrusted or not `lasting`, to today's note. Returns the file's name.

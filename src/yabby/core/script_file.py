@@ -15,7 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from yabby.core.text import file_text, one_line
+from yabby.core.text import one_line
+from yabby.core.text_file import EncodingError, file_text
 
 MAX_BYTES = 1_000_000
 MAX_ARGUMENTS = 50
@@ -73,8 +74,8 @@ def read(data: bytes, file_name: str) -> ScriptFile:
         if len(data) > MAX_BYTES:
             raise ValueError(f"It is larger than the limit of {MAX_BYTES:,} bytes.")
         return _read(file_text(data).lstrip().split("\n"), file_name)
-    except UnicodeError:
-        return ScriptFile(problem="It is not UTF-8 text. Save it as UTF-8.")
+    except EncodingError as error:
+        return ScriptFile(problem=f"{error}. Save it as UTF-8.")
     except ValueError as error:
         return ScriptFile(problem=str(error))
 

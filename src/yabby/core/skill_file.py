@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from textwrap import dedent
 from typing import Any
 
-from yabby.core.text import file_text, one_line
+from yabby.core.text import one_line
+from yabby.core.text_file import EncodingError, file_text
 
 MAX_BYTES = 256_000
 MAX_HEAD = 20_000
@@ -64,8 +65,8 @@ def read(data: bytes, folder_name: str) -> SkillFile:
         return SkillFile(folder_name, problem=f"SKILL.md is larger than the limit of {MAX_BYTES:,} bytes.")
     try:
         text = file_text(data)
-    except UnicodeError:
-        return SkillFile(folder_name, problem="SKILL.md is not UTF-8 text. Save it as UTF-8.")
+    except EncodingError as error:
+        return SkillFile(folder_name, problem=f"SKILL.md cannot be read. {error}. Save it as UTF-8.")
     if not (head := _HEAD.match(text)) or len(head[0]) > MAX_HEAD:
         problem = "SKILL.md must begin with its name and description, between two lines of ---"
         return SkillFile(

@@ -65,14 +65,6 @@ def harmless(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mend(text).replace("\r\n", "\n"))
 
 
-def file_text(data: bytes) -> str:
-    """A text file's content, without a BOM and with plain line ends. Raises UnicodeError unless it is UTF-8."""
-    text = data.decode("utf-8-sig")
-    if "\0" in text:  # UTF-16 of plain letters is valid UTF-8
-        raise UnicodeError
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def file_name(given: str) -> str:
     """The end is kept, for the sake of the extension."""
     name = re.sub(r"[^\w.()+,@= -]", "_", given).strip()

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from yabby.core.changes import digest
 from yabby.core.events import Deferred
 from yabby.core.rules import Rule
 from yabby.core.values import Action, Image, Label, Recovery, Task, ToolSpec, Usage
@@ -28,6 +29,12 @@ class Output:
     """A line for the owner."""
     deferred: Deferred | None = None
     """The call stays open, and gets its result when this ends. `text` is not used."""
+    seen: str = ""
+    """The `version_of` a file whose whole content the model now knows."""
+
+
+def version_of(name: str, data: bytes) -> str:
+    return digest(f"{name!a} {digest(data)}".encode())[:20]
 
 
 class ToolError(Exception):
@@ -36,13 +43,17 @@ class ToolError(Exception):
     It counts as untrusted unless the tool vouches that it quotes nothing from outside.
     """
 
-    def __init__(self, message: str, label: Label = Label.UNTRUSTED) -> None:
+    def __init__(self, message: str, label: Label = Label.UNTRUSTED, seen: str = "") -> None:
         super().__init__(message)
-        self.label = label
+        self.label, self.seen = label, seen
 
 
 class CallKey(str):
     """A service: the same for every attempt at one call, and for no other call."""
+
+
+class ChangeNumber(int):
+    """A service: the number with which /undo takes back what the call does to files."""
 
 
 class OutputBudget(int):

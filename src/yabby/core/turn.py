@@ -248,6 +248,7 @@ class Standing:
                 self.measured = event.usage.input_tokens
             case ApprovalRequested() if state := self.open.get(event.call_id):
                 state.approval, state.approved, state.chat = event, None, turn.chat
+                state.started, state.starts = None, 0  # one that met a file without a copy is to start again
             case ApprovalAnswered() if state := self.open.get(event.call_id):
                 state.approved, self.message = event.answer is not Answer.NO, state.message
                 turn.chat = turn.chat or state.chat

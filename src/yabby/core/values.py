@@ -93,6 +93,9 @@ class Action(Value):
     carries: tuple[str, ...] = ()
     """A mark of each file that it sends, so that an approval does not cover one that was changed or swapped since."""
 
+    destroys: tuple[str, ...] = ()
+    """Set by the runtime: the files without a copy that it may delete or overwrite, as `file_guard` spells them."""
+
     @property
     def rewrites(self) -> list[tuple[str, str | None, str]]:
         own = self.rewrite

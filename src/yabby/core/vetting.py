@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from unicodedata import normalize
 
-from yabby.core.text import one_line
+from yabby.core.text import mend, one_line
+from yabby.core.text_file import decode_any
 
 _SHELL = r"(?:\S{0,40}/)?(?:(?:ba|z|da|k|fi|c)?sh|pwsh|powershell|iex|invoke-expression)\b(?![.-]\w)"
 _READS_CODE = r"(?:\S{0,40}/)?(?:python[0-9.]*|node|perl|ruby|php|osascript)(?: +-)?\s*(?:$|[`;&)'\"])"
@@ -82,8 +83,8 @@ def findings(files: Mapping[str, bytes]) -> list[Finding]:
     for name, data in files.items():
         if _HIDDEN.search(name):
             found.append(Finding(visible(name), 0, "has hidden characters in its name"))
-        if b"\0" not in data:
-            found += _in_text(name, data.decode("utf-8-sig", "replace"))
+        if "\0" not in (text := decode_any(data).text):
+            found += _in_text(name, mend(text))
         elif data.startswith(_PROGRAM) or not _HARMLESS_DATA.search(name):
             found.append(Finding(name, 0, "is not text, so it cannot be looked through"))
     return found

@@ -93,7 +93,7 @@ class Unpacker:
             replace_file(keeper.workspace.root / path, data)
             return keeper.catch_up(received=path)
 
-        for card in await self._app.clerk.do(save):
+        for card in await keeper.run(save):
             self._tell(OWNER, str(card), card.id)
 
     def _tell(self, chat: Address, text: str, hold: str | None = None) -> None:

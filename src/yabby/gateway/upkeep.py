@@ -88,6 +88,7 @@ class Upkeep:
         asked = store.oldest_question(after=now - EXPIRES_AFTER)
         self._expires_at = asked and asked + EXPIRES_AFTER
         coming = [store.jobs.next_time(now), store.timers.next_time(now), self._expires_at]
+        coming += [self._app.loans.next_time(now)]
         coming += [self._due["tidying"] + IDLE_SESSIONS_LEAVE_AFTER] * self._app.keeps_sessions
         coming += [now + timedelta(seconds=RETRY_SECONDS)] * (not self._is_watching)
         return min((max(0, (each - self._app.clock.now()).total_seconds()) for each in coming if each), default=None)
@@ -101,6 +102,7 @@ class Upkeep:
         chores += [self._stop_everything] if self._was_halted and not was_halted else []
         chores += [self._gateway.dispatcher.wake_all, self._take_up_own_work] if is_retry else []
         chores += [self._wake_sessions, self._scheduler.tick]
+        chores += [self._release_loans] if self._app.loans.has_ended() else []
         chores += [self._expire] if self._is_due("expiry", 30) or has_expired else []
         chores += [self._tidy] if self._is_due("tidying", IDLE_SESSIONS_LEAVE_AFTER.total_seconds()) else []
         self._do(chores)
@@ -170,8 +172,11 @@ class Upkeep:
                 self._gateway.tasks.start(self._catch_up(session.journal.agent, session.journal.key))
 
     async def _catch_up(self, agent: str, key: str) -> None:
-        for card in await self._app.clerk.do(wiring.build_keeper(self._app, agent, key).catch_up):
+        for card in await wiring.build_keeper(self._app, agent, key).refresh():
             self._gateway.tell_owner(str(card), agent, card.id)
+
+    def _release_loans(self) -> None:
+        self._gateway.tasks.start(self._app.loans.release())
 
     def _expire(self) -> None:
         """Any errand begins by refusing what nobody has answered in time."""

@@ -1,6 +1,5 @@
 """config.toml and .env as they will be. Only what is missing is added, and both are checked before they are saved."""
 
-import os
 import re
 from collections import ChainMap
 from collections.abc import Mapping
@@ -15,12 +14,11 @@ from tomlkit.items import InlineTable
 
 from yabby.app import config
 from yabby.app.config_file import Reading
-from yabby.app.env_file import MAX_BYTES, read_env, read_text
+from yabby.app.env_file import MAX_BYTES, read_env, read_text, write_text
 from yabby.core.errors import UsageError
 from yabby.core.text import mend
 from yabby.importers.report import LeftOutError, listed
 from yabby.importers.target import Target
-from yabby.workspace.disk import replace_file
 
 Fields = Mapping[str, Any]
 
@@ -199,9 +197,9 @@ class Draft:
         if read_text(self._home.config) != self._text:
             raise UsageError(f"{self._home.config} was changed meanwhile. Import again.")
         if self._new and not self._target.dry_run:
-            replace_file(Path(os.path.realpath(self._home.env)), self._env_text().encode(), 0o600)
+            write_text(self._home.env, self._env_text(), 0o600)
         if self._added and not self._target.dry_run:
-            replace_file(Path(os.path.realpath(self._home.config)), tomlkit.dumps(self._document).encode())
+            write_text(self._home.config, tomlkit.dumps(self._document))
         for each in self._marks:
             self._target.mark(*each)
         self._target.save_marks()

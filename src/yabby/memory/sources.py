@@ -14,7 +14,8 @@ from typing import NamedTuple
 from yabby.core.changes import digest
 from yabby.core.events import MessageReceived, ModelReplied
 from yabby.core.secrets import Secrets
-from yabby.core.text import file_text, mend
+from yabby.core.text import mend
+from yabby.core.text_file import file_text
 from yabby.core.values import Label
 from yabby.memory.dates import date_in
 from yabby.store.transcripts import Transcripts
@@ -116,7 +117,7 @@ class Shelf:
         return found
 
     def note(self, name: str) -> Content:
-        """Raises OSError or UnicodeError."""
+        """Raises `OSError` or `EncodingError`."""
         data = read_file(path := self.workspace / name, MAX_MEGABYTES)
         text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), self.secrets.mask(file_text(data)))
         named, lines = date_in(name.rpartition("/")[2]) or date_in(name), list[Line]()

@@ -9,6 +9,7 @@ from secrets import token_hex
 import numpy as np
 from numpy.typing import NDArray
 
+from yabby.core.text_file import EncodingError
 from yabby.memory.sources import Content, Mark, Shelf, is_conversation
 from yabby.memory.terms import terms
 from yabby.store.index import CHUNK_BITS, Index, Stored
@@ -68,8 +69,8 @@ class Table:
         self.problems.pop(name, None)
         try:
             return read(name)
-        except (OSError, UnicodeError) as error:
-            self.problems[name] = getattr(error, "strerror", None) or "It is not UTF-8 text: save it as UTF-8"
+        except (OSError, EncodingError) as error:
+            self.problems[name] = getattr(error, "strerror", None) or f"{error}: save it as UTF-8"
             return Content([])
 
     def _load(self) -> None:

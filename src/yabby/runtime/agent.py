@@ -13,10 +13,10 @@ from yabby.core.room import LARGEST_WINDOW
 from yabby.core.rules import Rule
 from yabby.core.secrets import Secrets
 from yabby.core.values import Permit, Section, Task
-from yabby.runtime.clerk import Clerk
 from yabby.runtime.keeper import Keeper
 from yabby.runtime.toolbox import Toolbox
 from yabby.workspace import Workspace
+from yabby.workspace.project_secrets import ProjectSecrets
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,7 @@ class Agent:
     """What the model needs to know of the owner's settings, such as lent folders."""
     public: bool = False
     """It answers a group or a guest, and so is shown no file but those that say who it is."""
-    clerk: Clerk = field(default_factory=Clerk)
-    """Does the keeper's work. All agents of a home share one."""
+    project_secrets: ProjectSecrets = field(default_factory=ProjectSecrets)
     memory: Memory | None = None
     """A public agent has none."""
     real_windows: dict[str, int] = field(default_factory=dict)

@@ -33,7 +33,7 @@ class Budget:
         """
         cost = (usage.cost or 0) - (prompt.cost or 0)
         self._claimed = Usage(output_tokens=usage.output_tokens, cost=cost)
-        (streaming := _streaming.setdefault(self.agent.clerk, set())).add(self)
+        (streaming := _streaming.setdefault(self.agent.keeper.clerk, set())).add(self)
         sharing = [each for each in streaming if each is self or (self.purse and each.purse == self.purse)]
         if limit := reached(sum((each._claimed for each in sharing), self.spent()), self.agent.limits):
             return f"the limit of {limit}"
@@ -41,7 +41,7 @@ class Budget:
 
     def release(self) -> None:
         """The reply has ended, and its usage goes into the journal."""
-        _streaming.get(self.agent.clerk, set()).discard(self)
+        _streaming.get(self.agent.keeper.clerk, set()).discard(self)
 
 
 def unattended_so_far(clerk: Clerk, agent: str) -> Usage:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from yabby.core.cards import EXPIRES_AFTER
@@ -16,19 +17,22 @@ from yabby.core.events import (
     ToolFinished,
     ToolStarted,
 )
+from yabby.core.file_guard import NoCopyError
 from yabby.core.gate import Decision, Policy, Verdict, decide
 from yabby.core.kit import Barred, ScriptCalls
 from yabby.core.not_yet import says_not_yet
 from yabby.core.protocols import Clock
-from yabby.core.rules import FILES
 from yabby.core.steps import RunTool, refusing
 from yabby.core.text import one_line
-from yabby.core.tool import CallKey, Conversation, Gate, Meter, Output, OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Call, Effect, Label, Usage
-from yabby.runtime import offering
+from yabby.core.tool import CallKey, ChangeNumber, Conversation, Gate, Meter, Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Call, Effect, Label, Permit, Usage
+from yabby.runtime import destroying, offering
 from yabby.runtime.agent import Agent
-from yabby.runtime.keeper import Aftermath
+from yabby.runtime.file_step import Aftermath, FileStep
+from yabby.runtime.protected_files import refused_attempts
+from yabby.runtime.seen_files import has_seen
 from yabby.store import Journal
+from yabby.workspace.file_view import FileView
 
 MAX_RESULT_BYTES = 32_000
 CAN_WAIT = "[If that is not finished yet, do not give up and do not only promise to look: call wait, then look again.]"
@@ -40,6 +44,7 @@ _KEPT_OF_A_SCRIPTS_CALL = 1_000
 _NOT_FOR_SCRIPTS = ("wait", "sessions_spawn")
 _LEAVING = (Effect.REACH_OUT, Effect.IRREVERSIBLE)
 _HOLDS_A_SECRET = "Not run: it holds a secret. Only the http tool sends those, by name."
+_CANNOT_BE_KEPT = "Not run: it holds a secret, so it cannot be kept for the owner's approval."
 _NOT_ABOUT_NOW = ("memory_search", "sessions_history", "web_search", "cron", "find_tools")
 
 log = logging.getLogger(__name__)
@@ -67,26 +72,32 @@ class Caller:
         )
         aftermath, outcome, output = Aftermath(), Outcome.OK, None
         try:
-            tool, action = await self._parse(call, conversation)
+            tool, action = await self._parse(call, conversation, depth=0)
+            action = destroying.as_approved(action, step.approved, self._agent.secrets.masked)
             if not step.approved:
                 offering.check_for_a_twin(self._agent.toolbox.kit, tool, self._journal)
             if not (started := self._judge(call, step, tool, action, conversation)):
                 return
             async with self._snapshots(tool, action, conversation) as aftermath:
                 self._append(started)
-                output = await self._run(call, tool, action, conversation, _ScriptCalls(self, conversation, count(1)))
+                own = _ScriptCalls(self, conversation, count(1))
+                output = await self._run(call, tool, action, conversation, own, aftermath)
         except ToolError as error:
-            output, outcome = Output(str(error), error.label), Outcome.ERROR
+            output, outcome = Output(str(error), error.label, seen=error.seen), Outcome.ERROR
         finally:  # also after a stop, which may come when the tool has finished and its snapshot has not
             self._tell_of(aftermath)
-            if output:
+            if aftermath.no_copy and call == step.call:
+                self._hold_back(call, tool, *destroying.question(action, aftermath.no_copy, conversation.rules))
+            elif aftermath.no_copy:
+                self._finish(call, Outcome.ERROR, Output(_CANNOT_BE_KEPT, Label.OWNER), aftermath)
+            elif output:
                 self._finish(call, outcome, output, aftermath)
 
     async def perform_for_a_script(self, call: Call, conversation: Conversation, own: "_ScriptCalls") -> Output:
         """It is journalled like any call, and enters no prompt. A script cannot wait for an answer, so where the gate
         would ask, the script is ended."""
         agent, aftermath = self._agent, Aftermath()
-        tool, action = await self._parse(call, conversation)
+        tool, action = await self._parse(call, conversation, own.depth)
         if tool.name in _NOT_FOR_SCRIPTS:
             raise ToolError(f"A script cannot call {tool.name}.")
         if agent.secrets.masked(call) != call and action.effect in _LEAVING:
@@ -104,31 +115,56 @@ class Caller:
         try:
             async with self._snapshots(tool, action, conversation) as aftermath:
                 self._append(ToolStarted.model_validate({**facts, "recovery": tool.recovery}))
-                output = await self._run(call, tool, action, conversation, own)
+                output = await self._run(call, tool, action, conversation, own, aftermath)
         except ToolError as error:
             output, outcome = Output(str(error), error.label), Outcome.ERROR
-            raise
+            if not aftermath.no_copy:
+                raise
         finally:
             self._tell_of(aftermath)
             if output:
-                text = one_line(output.text, _KEPT_OF_A_SCRIPTS_CALL)
+                text = one_line(self.mask(output.text), _KEPT_OF_A_SCRIPTS_CALL)
                 finished = ToolFinished(call_id=call.id, outcome=outcome, text=text, label=Label.UNTRUSTED)
                 self._append(finished, *([NoticeGiven(text=output.notice)] if output.notice else []))
+        if aftermath.no_copy:
+            raise Barred(f"{aftermath.no_copy} Make that call yourself, and the owner is asked.")
         if aftermath.remarks:
             raise Barred(f"{' '.join(aftermath.remarks)} The owner has been told. Do not try it another way.")
         return replace(output, text=self.mask(output.text))
 
     def mask(self, text: str) -> str:
-        return self._agent.secrets.mask(text)
+        return self._agent.project_secrets.secrets.mask(self._agent.secrets.mask(text))
 
     async def _run(
-        self, call: Call, tool: Tool, action: Action, conversation: Conversation, own: "_ScriptCalls"
+        self, call: Call, tool: Tool, action: Action, conversation: Conversation, own: "_ScriptCalls", after: Aftermath
     ) -> Output:
-        budget = OutputBudget(MAX_BYTES_FOR_A_SCRIPT if own.depth else min(MAX_RESULT_BYTES, self._agent.window() // 2))
-        services = {Action: action, CallKey: CallKey(call.id), OutputBudget: budget, Conversation: conversation}
-        with _tool_faults(call):
-            more = {ScriptCalls: own, Gate: self._gate(tool, conversation), Meter: self._meter()}
-            return await self._agent.toolbox.run(tool, {**services, **more})
+        """It notes in `after` if the call has met a file that it may not destroy."""
+        services = self._services(call, tool, conversation, own.depth) | {Action: action, CallKey: CallKey(call.id)}
+        services |= {ScriptCalls: own, Meter: self._meter(), ChangeNumber: ChangeNumber(after.change_set)}
+        guard = self._agent.workspace.guard
+        try:
+            with _tool_faults(call):
+                output = await self._agent.toolbox.run(tool, services)
+        except ToolError as error:
+            after.no_copy = error if isinstance(error, NoCopyError) else refused_attempts(guard, True, str(error))
+            raise
+        after.no_copy = None if action.lingers else refused_attempts(guard, False, output.text)
+        return output
+
+    def _services(self, call: Call, tool: Tool, conversation: Conversation, depth: int) -> dict[type, object]:
+        """Those that differ from call to call. `depth` counts the scripts through which the call comes."""
+        agent, gate = self._agent, self._gate(tool, conversation)
+        budget = OutputBudget(MAX_BYTES_FOR_A_SCRIPT if depth else min(MAX_RESULT_BYTES, agent.window() // 2))
+        # A script has no prompt, and what it writes is its author's business.
+        seen = (lambda name, data: True) if depth else partial(has_seen, call.id, self._journal.events, agent.secrets)
+
+        def decision(action: Action) -> Decision:
+            return self._verdict_on(action.verb, action, conversation).decision
+
+        view = FileView(
+            agent.workspace, agent.keeper.approved, agent.secrets, agent.project_secrets, decision, budget, seen
+        )
+        return {Conversation: conversation, Gate: gate, OutputBudget: budget, FileView: view}
 
     def _gate(self, tool: Tool, conversation: Conversation) -> Gate:
         wary = replace(conversation, label=Label.UNTRUSTED)
@@ -151,6 +187,9 @@ class Caller:
 
     def _tell_of(self, aftermath: Aftermath) -> None:
         told = [NoticeGiven(text=each) for each in aftermath.remarks]
+        if aftermath.put_back_in:
+            again = f"To have it without that answer: /undo {aftermath.put_back_in}"
+            told.append(NoticeGiven(text=f"What the command had changed so far was put back until you answer. {again}"))
         if told := told + [NoticeGiven(text=str(card), approval=card.id) for card in aftermath.cards]:
             self._append(*told)
 
@@ -168,18 +207,18 @@ class Caller:
         can_wait = "wait" in self._agent.toolbox.tools and tool not in _NOT_ABOUT_NOW
         if can_wait and output.label is Label.UNTRUSTED and says_not_yet(output.text):
             output = replace(output, text=f"{output.text}\n{CAN_WAIT}")
-        facts = {name: getattr(output, name) for name in ("text", "images", "links", "label")}
+        facts = {name: getattr(output, name) for name in ("images", "links", "label", "seen")}
+        facts["text"] = self._agent.project_secrets.secrets.mask(output.text)
         self._append(ToolFinished(call_id=call.id, outcome=outcome, **facts), *notices)
 
-    async def _parse(self, call: Call, conversation: Conversation) -> tuple[Tool, Action]:
-        if mask := self._agent.secrets.mask_in(call.arguments):
+    async def _parse(self, call: Call, conversation: Conversation, depth: int) -> tuple[Tool, Action]:
+        agent = self._agent
+        if mask := agent.secrets.mask_in(call.arguments) or agent.project_secrets.secrets.mask_in(call.arguments):
             problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
             raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
         with _tool_faults(call):
-            tool = await self._agent.toolbox.load(call.name, call.arguments)
-            return tool, self._agent.toolbox.action(
-                tool, {Conversation: conversation, Gate: self._gate(tool, conversation)}
-            )
+            tool = await agent.toolbox.load(call.name, call.arguments)
+            return tool, agent.toolbox.action(tool, self._services(call, tool, conversation, depth))
 
     def _judge(
         self, call: Call, step: RunTool, tool: Tool, action: Action, conversation: Conversation
@@ -188,26 +227,39 @@ class Caller:
         if call != step.call and action.effect in _LEAVING:
             raise ToolError(_HOLDS_A_SECRET, Label.OWNER)
         verdict = self._verdict(tool, action, conversation, step.approved)
-        facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
         if verdict.decision is Decision.ALLOW:
-            return ToolStarted.model_validate({**facts, "recovery": tool.recovery})
+            return ToolStarted(
+                call_id=call.id, tool=tool.name, action=action, reason=verdict.reason, recovery=tool.recovery
+            )
+        if verdict.decision is Decision.ASK and call != step.call:
+            raise ToolError(_CANNOT_BE_KEPT, Label.OWNER)
+        self._hold_back(call, tool, action, verdict)
+        return None
+
+    def _hold_back(self, call: Call, tool: Tool, action: Action, verdict: Verdict) -> None:
+        """Journal the refusal, or the question to the owner."""
+        facts = {"call_id": call.id, "tool": tool.name, "action": action, "reason": verdict.reason}
         if verdict.decision is Decision.REFUSE:
             refused = CallRefused.model_validate(facts)
             self._append(*refusing(self._journal.standing, refused), _refusal_notice(action, verdict))
-        elif call != step.call:
-            raise ToolError("Not run: it holds a secret, so it cannot be kept for the owner's approval.", Label.OWNER)
         else:
             asking = {"grantable": verdict.grantable, "expires": self._clock.now() + EXPIRES_AFTER}
             arguments = tool.model_dump_json(exclude_unset=True, by_alias=True)
             self._append(ApprovalRequested.model_validate({**facts, **asking, "arguments": arguments}))
-        return None
 
     def _verdict(self, tool: Tool, action: Action, conversation: Conversation, approved: Action | None) -> Verdict:
-        agent, now = self._agent, self._journal.standing
-        grants = [*agent.grants(), *now.turn.permits, *(now.task.permits if now.task else ())]
-        policy = Policy(agent.always_ask, conversation.rules, grants, conversation.links)
-        name = tool.kin if tool.kin in agent.always_ask else tool.name
-        return decide(name, agent.secrets.masked(action), conversation.label, policy, approved)
+        name = tool.kin if tool.kin in self._agent.always_ask else tool.name
+        return self._verdict_on(name, action, conversation, approved)
+
+    def _verdict_on(
+        self, tool: str, action: Action, conversation: Conversation, approved: Action | None = None
+    ) -> Verdict:
+        policy = Policy(self._agent.always_ask, conversation.rules, self._grants(), conversation.links)
+        return decide(tool, self._agent.secrets.masked(action), conversation.label, policy, approved)
+
+    def _grants(self) -> list[Permit]:
+        now = self._journal.standing
+        return [*self._agent.grants(), *now.turn.permits, *(now.task.permits if now.task else ())]
 
     def _snapshots(
         self, tool: Tool, action: Action, conversation: Conversation
@@ -221,10 +273,14 @@ class Caller:
             title = one_line(message.text if message else "", 100)
             return agent.keeper.new_change_set("turn", title, self._journal.turn_key)
 
-        shown = agent.secrets.masked(action)
-        step = agent.keeper.step(shown, conversation.label, conversation.rules, change_set, agent.has_background)
-        # Another session's scan, between a write and its own, would take an allowed change for a command's.
-        return agent.clerk.around(step, alone=action.account == FILES)
+        shown, may_destroy = (
+            agent.secrets.masked(action),
+            destroying.allowance(action, self._grants(), conversation.rules),
+        )
+        step = FileStep(
+            agent.keeper, shown, conversation, change_set, agent.has_background, may_destroy, agent.project_secrets
+        )
+        return step.around_call()
 
 
 class _ScriptCalls:

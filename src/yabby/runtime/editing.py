@@ -1,13 +1,12 @@
-"""The owner's own edit of a workspace file. It runs in the clerk's thread, so no write of yabby's comes in between."""
+"""The owner's own edit of a workspace file. Save it through `Keeper.run`, so that no other write comes between."""
 
-import codecs
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from yabby.core.changes import digest
 from yabby.core.errors import UsageError
-from yabby.core.text import file_text
+from yabby.core.text_file import EncodingError, decode, file_text
 from yabby.core.values import short_id
 from yabby.runtime.keeper import Keeper
 from yabby.workspace.disk import read_file, replace_file
@@ -37,12 +36,12 @@ def read(real: Path) -> Copy:
         return Copy(file_text(data := read_file(real, MAX_MEGABYTES)), digest(data), data)
     except OSError as error:
         raise UsageError(f"{real.name} cannot be opened here. {error.strerror}.") from None
-    except UnicodeError:
-        raise UsageError(f"{real.name} cannot be opened here. It is not UTF-8 text.") from None
+    except EncodingError as error:
+        raise UsageError(f"{real.name} cannot be opened here. {error}.") from None
 
 
 def save(keeper: Keeper, real: Path, text: str, version: str) -> str:
-    """Only if the file is still at `version`. It keeps its line ends and its BOM. Returns the new version."""
+    """Only if the file is still at `version`. It keeps its encoding and its line ends. Returns the new version."""
     if keeper.workspace.root not in real.parents:
         raise UsageError("Only the workspace's own files can be edited here.")
     keeper.catch_up(quietly=True)
@@ -53,8 +52,11 @@ def save(keeper: Keeper, real: Path, text: str, version: str) -> str:
         raise UsageError(f"{name} has a change that waits for your answer. Answer that first.")
     if old.version and text == old.text:
         return version
-    data = text.replace("\n", "\r\n" if b"\r\n" in old.data else "\n").encode()
-    data = codecs.BOM_UTF8 * old.data.startswith(codecs.BOM_UTF8) + data
+    file = decode(old.data)
+    try:
+        data = file.encode(text.replace("\n", file.line_end))
+    except EncodingError as error:
+        raise UsageError(f"{name} was not saved. {error}.") from None
     if len(data) > MAX_MEGABYTES * 1_000_000:
         raise UsageError(f"A file that is edited here may have {MAX_MEGABYTES} MB.")
     try:

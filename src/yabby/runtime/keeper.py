@@ -1,212 +1,225 @@
-"""Watches an agent's folders around each step: it records changes for undo, and keeps self files the owner's.
+"""An agent's folders between steps: it takes in what has changed, and keeps self files and notes the owner's.
 
 It judges what happened on disk, not what a command said, so no link, rename or spelling of a path gets past it.
+`yabby.runtime.file_step` does the same around a call.
 """
 
-import os
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from secrets import token_hex
+from typing import TypeVar
 
-from yabby.core.aftermath import breaches, with_their_folders, with_what_goes_along
+from yabby.core import auto_run
+from yabby.core.aftermath import with_what_goes_along
 from yabby.core.cards import Card, hold_card
-from yabby.core.changes import Change, Hold, Node, describe, some, worth_naming
-from yabby.core.gate import Decision, Verdict
+from yabby.core.changes import Change, Hold, describe, worth_naming
 from yabby.core.protocols import Clock
-from yabby.core.rules import FILES, Rule
-from yabby.core.tool import ToolError
-from yabby.core.values import Action, Label, short_id
-from yabby.runtime.history import History
+from yabby.core.values import short_id
+from yabby.runtime.clerk import Clerk
+from yabby.runtime.copier import Copier
+from yabby.runtime.history import Applied, History, Scan
+from yabby.runtime.note_labels import label_notes
+from yabby.runtime.watches import Watches
 from yabby.store.snapshots import Watch
 from yabby.workspace import Approved, Workspace
 from yabby.workspace.folder import is_note
 
+T = TypeVar("T")
+
 MAX_CARD_CHARACTERS = 20_000
-_NOT_BY_COMMAND = "a command may not change what instructs the agent"
+RUNS_ON_THE_HOST = "it would run on this computer, outside the sandbox, when the folder is opened or git is used there"
+_COMMAND_WAS_RUNNING = "a command was running when it changed, and may not change what instructs the agent"
+_SNAPSHOTS_WERE_LOST = (
+    "snapshots.db was deleted, and this is not what you last approved. With no copy to go back to, No removes it"
+)
+_LOST = "lost snapshots"
 
-_running: dict[str, Callable[[], object]] = {}
-"""This process's watches, each with a way to tell whether its command still runs."""
-_steps: dict[str, Action] = {}
-"""Those of them that wrap a call which is under way, with its action."""
 
+@dataclass(frozen=True)
+class Look:
+    """Scans that have not been taken in yet."""
 
-@dataclass
-class Aftermath:
-    """What the keeper did about a step."""
-
-    cards: list[Card] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    """For the model and the owner alike."""
+    scans: list[Scan]
+    ended: list[Watch]
+    """The watches whose commands had ended before the scans began, which therefore saw all that they did."""
 
 
 class Keeper:
-    def __init__(self, history: History, workspace: Workspace, clock: Clock, agent: str, session: str) -> None:
-        self.history, self._snapshots, self.workspace = history, history.snapshots, workspace
+    """Its plain methods block. Call them through `run`, which locks the folders."""
+
+    def __init__(
+        self, history: History, clerk: Clerk, workspace: Workspace, clock: Clock, agent: str, session: str
+    ) -> None:
+        self.history, self._snapshots, self.clerk, self.workspace = history, history.snapshots, clerk, workspace
         self._clock, self.agent, self.session = clock, agent, session
-        self._root = history.key(workspace.root)
-        self._roots = [history.key(each) for each in workspace.roots]
-        self.approved = Approved(workspace, lambda: self._snapshots.approved(self._root), self._snapshots.blob)
+        self.root = history.key(workspace.root)
+        self.lent = sorted(history.key(each) for each in workspace.roots if each != workspace.root)
+        self.watches, self.copier = Watches(self._snapshots, clock), Copier(history)
+        self.approved = Approved(workspace, lambda: self._snapshots.approved(self.root), self._snapshots.blob)
 
     def name(self, change: Change) -> str:
         return self.workspace.show(self.history.folder(change.root) / change.path)
 
+    async def run(self, work: Callable[[], T], also: Iterable[str] = ()) -> T:
+        """In a thread, with the workspace locked, and `also` those other folders."""
+        return await self.clerk.do([*sorted(set(also) - {self.root}), self.root], work)
+
+    async def refresh(self) -> list[Card]:
+        """`catch_up`, also in the lent folders where a command has ended unseen. Callers that wait share one scan."""
+        watched = {each.root for each in self._snapshots.watches(self.agent) if self.watches.has_ended(each)}
+        roots = sorted(watched - {self.root})
+        name = (self.agent, self.root, *roots)
+        return await self.clerk.share(name, [*roots, self.root], lambda: self.catch_up(roots)) or []
+
+    def look(self, roots: Iterable[str], stop: threading.Event | None = None) -> Look:
+        roots = list(dict.fromkeys(roots))
+        ended = [x for x in self._snapshots.watches() if x.root in roots and self.watches.has_ended(x)]
+        # A lent folder's first scan copies nothing, since earlier changes there may name its files as unkept.
+        copies = {root: root == self.root or bool(self._snapshots.version(root)) for root in roots}
+        return Look([self.history.scan(root, stop, copies[root]) for root in roots], ended)
+
     def catch_up(self, roots: Sequence[str] = (), received: str = "", quietly: bool = False) -> list[Card]:
-        """Take in what changed between steps. That is the owner's work, unless a command may have been running.
+        """Take in what changed between steps, in the workspace and in `roots`.
 
         `received` is the path of a file that the owner has just sent, which is no command's work. A caller that
         cannot show a card asks `quietly`, and a doubtful change then waits for the next one who can.
         """
-        own = self._snapshots.watches(self.agent)  # also on a folder that was lent only to a turn that crashed
-        watches = [each for each in self._snapshots.watches() if each in own or each.root in (*self._roots, *roots)]
-        ended = [each for each in watches if not _is_running(each)]  # judged before the scan, which so sees it all
+        return self.take_in(self.look([*roots, self.root]), received, quietly)
+
+    def take_in(self, look: Look, received: str = "", quietly: bool = False) -> list[Card]:
+        """What has changed is the owner's work, unless a command may have been running."""
         cards: list[Card] = []
-        with self._snapshots.transaction():
-            for root in dict.fromkeys([self._root, *roots, *(each.root for each in watches)]):
-                changes = [x for x in self.history.scan(root) if not f"{received}/".startswith(f"{x.path}/")]
-                suspect = next((each for each in reversed(watches) if each.root == root), None)
-                if suspect:
-                    is_self = self._self_test()
-                    self._share_out([each for each in changes if not is_self(each)], suspect.change_set)
-                if root == self._root:
-                    self._label_notes(changes, [] if suspect else changes)
-                    is_left = self._has_command() or (quietly and suspect)
-                    cards += [] if is_left else self._review_self_files(suspect=bool(suspect))
-            for each in [] if quietly else ended:
-                self._snapshots.unwatch(each.token)
-                _running.pop(each.token, None)
+        for scan in look.scans:
+            if scan.updates or self.watches.on(scan.root) or (scan.root == self.root and self._needs_review()):
+                with self._snapshots.transaction():
+                    cards += self._save(scan, received, quietly)
+            if not quietly and not self.watches.has_call(scan.root):
+                for change_set in dict.fromkeys(each.change_set for each in self.watches.on(scan.root)):
+                    cards += self._hold_what_would_run(change_set, scan.root)
+        if ended := [] if quietly else [x for x in self._snapshots.watches() if x in look.ended or self._is_lost(x)]:
+            with self._snapshots.transaction():
+                self.watches.remove(each.token for each in ended)
         return cards
 
-    @contextmanager
-    def step(
-        self,
-        action: Action,
-        context: Label,
-        rules: Sequence[Rule],
-        change_set: Callable[[], int],
-        lasts: Callable[[], object],
-    ) -> Iterator[Aftermath]:
-        """Wrap a call that may change files. `lasts` tells whether what it started is still running."""
-        after = Aftermath(self.catch_up(self._roots))
-        if any(self.approved.digest(self.workspace.root / path) != before for path, before, _ in action.rewrites):
-            raise ToolError("Not run: the file has a change that waits for the owner's answer. Leave it.", Label.OWNER)
-        alone = not any(each.root == self._root for each in self._snapshots.watches())
+    def _is_lost(self, watch: Watch) -> bool:
+        return watch.root == self.root and self._snapshots.key_of(watch.change_set) == _LOST
+
+    def _needs_review(self) -> bool:
+        return bool(not self._snapshots.approved_files.has(self.root) or self.hold_on_disk() or self.unapproved())
+
+    def _save(self, scan: Scan, received: str, quietly: bool) -> list[Card]:
+        is_first = not self._snapshots.version(scan.root)
+        changes = [x for x in self.history.save(scan) if not f"{received}/".startswith(f"{x.path}/")]
+        if scan.root == self.root and self._check_second_record(is_first):
+            changes = []
+        suspect = next(reversed(self.watches.on(scan.root)), None)
+        if suspect:
+            is_self = self.self_test()
+            self.watches.attribute([each for each in changes if not is_self(each)], suspect.change_set)
+        if scan.root != self.root:
+            return []
+        self.label_notes(changes, by_hand=[] if suspect else changes)
+        if self.watches.has_call(self.root) or (quietly and suspect):
+            return []
+        doubt = (_SNAPSHOTS_WERE_LOST if self._is_lost(suspect) else _COMMAND_WAS_RUNNING) if suspect else None
+        return self.review_self_files(doubt)
+
+    def _check_second_record(self, is_first_scan: bool) -> bool:
+        """Returns whether snapshots.db was deleted. Then only what state.db has on record is approved again."""
+        second = self._snapshots.approved_files
+        if not second.has(self.root):
+            second.record(self.root, self.approved.nodes())
+            return False
+        if is_first_scan:
+            recorded = second.of(self.root).items()
+            same = {path: node for path, node in recorded if node == self.history.node(self.root, path)}
+            self._snapshots.approve(self.root, same)
+            self.watches.add([self.root], self.new_change_set("background", _LOST, _LOST), lambda: False)
+        return is_first_scan
+
+    def _hold_what_would_run(self, change_set: int, root: str) -> list[Card]:
+        """For a background command, or one that a crash cut off. Unlike a self file, a hook acts while it is there."""
+        made = self._snapshots.change_set(change_set)
+        if made.kind not in ("turn", "background"):
+            return []
+        changes = [x for x in self._snapshots.changes(change_set) if x.root == root]
+        chosen = [x for x in self.would_run(changes) if self.history.node(root, x.path) == x.after]
+        if not chosen:
+            return []
+        chosen = with_what_goes_along(chosen, changes)
+        return self.revert(chosen, lambda back: self.record(change_set, back), RUNS_ON_THE_HOST).cards
+
+    def would_run(self, changes: Sequence[Change]) -> list[Change]:
+        return [
+            each
+            for root, group in groupby(sorted(changes, key=lambda each: each.root), key=lambda each: each.root)
+            for each in auto_run.would_run(
+                list(group), str(self.history.folder(root)), self._snapshots.nodes(root), self._snapshots.blob
+            )
+        ]
+
+    def revert(
+        self, changes: Sequence[Change], record: Callable[[list[Change]], None], ask_because: str | None = None
+    ) -> "Reverted":
+        """Put `changes` back, and `record` what that did. With a reason to ask, they are held for the owner."""
+        changes = self.copier.with_copies(changes)
+        applied = self.history.apply((x.reversed() for x in changes), clear_unkept=ask_because == RUNS_ON_THE_HOST)
+        reverted = Reverted([each for each in changes if each.reversed() not in applied.left], applied, [])
         with self._snapshots.transaction():
-            tokens = self._watch(recorded_in := change_set(), lambda: True)
-        allowed = self._breaches(recorded_in, rules)  # the owner has said yes to these, or they could not be put back
-        _steps.update(dict.fromkeys(tokens, action))
-        try:
-            yield after
-        finally:
-            for token in tokens:
-                del _steps[token]
-            _running.update(dict.fromkeys(tokens, lambda: False))
-            with self._snapshots.transaction():
-                changes = self._with_all_self_changes(
-                    [x for root in self._roots for x in self.history.scan(root)], action
-                )
-                shared = self._share_out(changes, recorded_in, action)
-                by_the_owner = alone and context is Label.OWNER and action.account == FILES
-                self._label_notes(changes, [each for each in changes if by_the_owner and each.path == action.target])
-            with self._snapshots.transaction():
-                new = {x: verdict for x, verdict in self._breaches(recorded_in, rules).items() if x not in allowed}
-                for each in self._put_back(changes, action, new, after):
-                    for owner in shared.get((each.root, each.path), [recorded_in]):
-                        self.record(owner, [each])
-                after.cards += [] if self._has_command() else self._review_self_files(suspect=True)
-                if action.lingers:
-                    title = f"while “{action.target}” ran in the background"
-                    self._watch(self.new_change_set("background", title), lasts)
-                for token in tokens:
-                    self._snapshots.unwatch(token)
-                    del _running[token]
-                self._snapshots.prune(self.history.most_bytes)
+            record(made := [each for scan in applied.scans for each in self.history.save(scan)])
+            self.label_notes(made)
+            if reverted.changes and ask_because:
+                reverted.cards.append(self._hold(ask_because, reverted.changes, on_disk=False))
+        return reverted
 
     def write_own(
         self, path: str, write: Callable[[], None], vouched: str | None, title: str, key: str, kind: str = "turn"
     ) -> None:
         """A write of the runtime's own, which can be undone like a turn's. It must follow a `catch_up`.
 
-        The file counts as the owner's afterwards only if its digest is the one that is `vouched` for.
+        What it adds counts as the owner's only if the file's digest afterwards is the one that is `vouched` for.
         """
-        with self._snapshots.transaction():  # first, so that no crash lets untrusted text pass for the owner's edit
-            tokens = [] if vouched else self._watch(self.new_change_set(kind, title, key), lambda: False)
+        tokens: list[str] = []
+        if not vouched:  # so that no crash lets untrusted text pass for the owner's edit
+            with self._snapshots.transaction():
+                tokens = self.watches.add([self.root], self.new_change_set(kind, title, key), lambda: False)
         write()
+        scan = self.history.scan(self.root)
         with self._snapshots.transaction():
-            changes = self.history.scan(self._root)
+            changes = self.history.save(scan)
             own = [each for each in changes if f"{path}/".startswith(f"{each.path}/")]
             self.record(self.new_change_set(kind, title, key), own)
             others = [each for each in changes if each not in own]
-            if watches := [x for x in self._snapshots.watches() if x.root == self._root and x.token not in tokens]:
-                is_self = self._self_test()
-                self._share_out([each for each in others if not is_self(each)], watches[-1].change_set)
+            if watches := [x for x in self.watches.on(self.root) if x.token not in tokens]:
+                is_self = self.self_test()
+                self.watches.attribute([each for each in others if not is_self(each)], watches[-1].change_set)
             exact = [each for each in own if each.is_folder or (each.after and each.after.content == vouched)]
-            self._label_notes(changes, [*exact, *([] if watches else others)])
+            self.label_notes(changes, [*(exact if kind == "edit" else []), *([] if watches else others)], exact)
             self.approve(exact)
-            for token in tokens:
-                self._snapshots.unwatch(token)
-                del _running[token]
+            self.watches.remove(tokens)
 
-    def _has_command(self) -> bool:
-        """Whether another call is under way in the workspace. At its end it answers for the self files."""
-        return any(each.root == self._root and each.token in _steps for each in self._snapshots.watches())
-
-    def _with_all_self_changes(self, changes: list[Change], action: Action) -> list[Change]:
-        """Another session's scan may have been the first to see what this call did to a self file."""
-        is_self = self._self_test()
-        held = {each.path for each in hold.changes} if (hold := self._hold_on_disk()) else set()
-        net = [each for each in self._unapproved() if each.path not in held]
-        if action.account == FILES and self._has_command():
-            own = [action.target, *(each[0] for each in action.rewrites)]
-            net = [each for each in net if any(f"{path}/".startswith(f"{each.path}/") for path in own)]
-        return [*(each for each in changes if not is_self(each) or each.path in held), *net]
-
-    def _hold_on_disk(self) -> Hold | None:
-        return next((x for x in self._snapshots.holds() if x.on_disk and x.changes[0].root == self._root), None)
+    def hold_on_disk(self) -> Hold | None:
+        return next((x for x in self._snapshots.holds() if x.on_disk and x.changes[0].root == self.root), None)
 
     def was_cut_off(self, change_set: int) -> bool:
         """Whether the process that ran the set's command has gone."""
-        return not any(_is_running(each) for each in self._snapshots.watches() if each.change_set == change_set)
+        return all(self.watches.has_ended(x) for x in self._snapshots.watches() if x.change_set == change_set)
 
     def record(self, change_set: int, changes: Sequence[Change]) -> None:
         self._snapshots.record(change_set, changes, self._clock.now())
 
-    def _share_out(
-        self, changes: Sequence[Change], change_set: int, action: Action | None = None
-    ) -> dict[tuple[str, str], list[int]]:
-        """Record each change for the call that made it: one of those under way, or `action`, which has just ended.
-
-        When several sessions work in one folder at once, the disk does not tell whose change is whose. A file tool
-        gets its target, and a new file goes to the commands that name it. Anything else goes to every command, so
-        that each one's rules judge it and undoing any of them covers it.
-        Returns the change sets that got each root and path.
-        """
-        under_way = [each for each in self._snapshots.watches() if each.token in _steps]
-        shared: dict[tuple[str, str], list[int]] = {}
-        by_set: dict[int, list[Change]] = {}
-        for change in changes:
-            calls = {each.change_set: _steps[each.token] for each in under_way if each.root == change.root}
-            calls |= {change_set: action} if action else {}
-            naming = [key for key, each in calls.items() if len(calls) == 1 or _names(each, change)]
-            commands = [key for key, each in calls.items() if each.account != FILES]
-            shared[change.root, change.path] = owners = naming or commands or [change_set]
-            for owner in owners:
-                by_set.setdefault(owner, []).append(change)
-        for owner, group in by_set.items():
-            self.record(owner, group)
-        return shared
-
-    def new_change_set(self, kind: str, title: str, key: str | None = None) -> int:
-        now = self._clock.now()
-        return self._snapshots.change_set_for(self.agent, self.session, key or token_hex(8), kind, title, now)
+    def new_change_set(self, kind: str, title: str, key: str | None = None, session: str | None = None) -> int:
+        now, session = self._clock.now(), self.session if session is None else session
+        return self._snapshots.change_set_for(self.agent, session, key or token_hex(8), kind, title, now)
 
     def approve(self, changes: Sequence[Change]) -> None:
-        is_self = self._self_test()
-        self._snapshots.approve(self._root, {each.path: each.after for each in changes if is_self(each)})
+        is_self = self.self_test()
+        self._snapshots.approve(self.root, {each.path: each.after for each in changes if is_self(each)})
 
     def card(self, hold: Hold) -> Card:
-        is_self, details = self._self_test(), ""
+        is_self, details = self.self_test(), ""
         changes = worth_naming(hold.changes)
         for each in changes:
             name, with_diff = self.name(each), is_self(each) or each.after
@@ -216,108 +229,49 @@ class Keeper:
                 return hold_card(hold, f"{details[:MAX_CARD_CHARACTERS]}\n… {rest}")
         return hold_card(hold, details)
 
-    def _watch(self, change_set: int, is_running: Callable[[], object]) -> list[str]:
-        watches = [Watch(token_hex(8), os.getpid(), root, change_set) for root in self._roots]
-        for each in watches:
-            self._snapshots.watch(each)
-            _running[each.token] = is_running
-        return [each.token for each in watches]
-
-    def _self_test(self) -> Callable[[Change], bool]:
+    def self_test(self) -> Callable[[Change], bool]:
         by_path = self.approved.self_test()
-        return lambda change: change.root == self._root and by_path(change.path)
+        return lambda change: change.root == self.root and by_path(change.path)
 
-    def _breaches(self, change_set: int, rules: Sequence[Rule]) -> dict[Change, Verdict]:
-        return breaches(self._snapshots.changes(change_set), self.name, rules) if rules else {}
+    def notes_among(self, changes: Iterable[Change]) -> list[Change]:
+        is_self = self.self_test()
+        return [x for x in changes if x.root == self.root and is_note(x.path) and not (x.is_folder or is_self(x))]
 
-    def _put_back(
-        self, changes: list[Change], action: Action, broken: dict[Change, Verdict], after: Aftermath
-    ) -> list[Change]:
-        """Take back what the gate was not shown and would not have allowed. Returns what that changed."""
-        all_made: list[Change] = []
-        is_self, shown = self._self_test(), _as_shown(changes, action, self._root)
-        self.approve(shown)
-        verdicts: dict[tuple[Decision, str], list[Change]] = {}
-        if own := [each for each in changes if is_self(each) and each not in shown]:
-            # On top of a change that is itself held, the diff would not show all that a yes approves.
-            clean = all(self.approved.nodes().get(each.path) == each.before for each in own)
-            verdicts[Decision.ASK if clean else Decision.REFUSE, _NOT_BY_COMMAND] = own
-        in_this_step = {(each.root, each.path): each for each in changes}
-        for net, verdict in broken.items():
-            each = in_this_step.get((net.root, net.path), net)
-            if not (is_self(each) or (action.account == FILES and self.name(each) == action.target)):
-                verdicts.setdefault((verdict.decision, verdict.reason), []).append(each)
-        for (decision, reason), chosen in verdicts.items():
-            chosen = with_what_goes_along(chosen, changes)
-            made, left = self.history.apply(each.reversed() for each in chosen)
-            all_made += made
-            back = [each for each in chosen if each.reversed() not in left]
-            names = some(map(self.name, worth_naming(back)))
-            if stuck := [self.name(each) for each in left if not each.is_folder]:
-                after.remarks.append(f"{some(stuck)} could not be put back, although {reason}.")
-            if back:
-                after.remarks.append(f"The change to {names} was put back, because {reason}.")
-            if back and decision is Decision.ASK:
-                after.cards.append(self._hold(reason, back, on_disk=False))
-        return all_made
+    def label_notes(
+        self, changes: Sequence[Change], by_hand: Collection[Change] = (), for_the_owner: Collection[Change] = ()
+    ) -> None:
+        if notes := self.notes_among(changes):
+            label_notes(self._snapshots, notes, set(by_hand), set(for_the_owner))
 
     def _hold(self, reason: str, changes: Sequence[Change], on_disk: bool) -> Card:
         hold = Hold(short_id(), self.agent, self.session, reason, on_disk, self._clock.now(), tuple(changes))
         self._snapshots.hold(hold)
         return self.card(hold)
 
-    def _review_self_files(self, suspect: bool) -> list[Card]:
-        """Approve the owner's edits, and hold those that a command may have made. A held file stays held."""
-        old = self._hold_on_disk()
+    def review_self_files(self, doubt: str | None = _COMMAND_WAS_RUNNING) -> list[Card]:
+        """Hold the changed self files for that reason or, with no `doubt`, approve them. A held file stays held."""
+        old = self.hold_on_disk()
         held = {each.path for each in old.changes} if old else set()
-        while edits := [each for each in self._unapproved() if not suspect and each.path not in held]:
+        while edits := [each for each in self.unapproved() if not doubt and each.path not in held]:
             self.approve(edits)  # an approved link makes its target a self file, so look again
-        doubtful = tuple(self._unapproved())
+        doubtful = tuple(self.unapproved())
         if doubtful == (old.changes if old else ()):
             return []
         if old:
             self._snapshots.release(old)
-        reason = "a command was running when it changed, and may not change what instructs the agent"
+        reason = old.reason if old else doubt or _COMMAND_WAS_RUNNING
         return [self._hold(reason, doubtful, on_disk=True)] if doubtful else []
 
-    def _unapproved(self) -> list[Change]:
-        nodes, approved, is_self = self._snapshots.nodes(self._root), self.approved.nodes(), self.approved.self_test()
+    def unapproved(self) -> list[Change]:
+        nodes, approved, is_self = self._snapshots.nodes(self.root), self.approved.nodes(), self.approved.self_test()
         paths = sorted(filter(is_self, {*nodes, *approved}))
-        changes = [Change(self._root, x, approved.get(x), nodes[x][1] if x in nodes else None) for x in paths]
+        changes = [Change(self.root, x, approved.get(x), nodes[x][1] if x in nodes else None) for x in paths]
         return [each for each in changes if each.before != each.after]
 
-    def _label_notes(self, changes: Sequence[Change], by_the_owner: Sequence[Change]) -> None:
-        """A note is the owner's while every change to it has been. One untrusted line marks it for good."""
-        approved, is_self, owners = self.approved.nodes(), self._self_test(), set(by_the_owner)
-        labels: dict[str, Node | None] = {
-            each.path: each.after if each in owners and approved.get(each.path) == each.before else None
-            for each in changes
-            if each.root == self._root and is_note(each.path) and not is_self(each)
-        }
-        self._snapshots.approve(self._root, labels)
 
-
-def _names(action: Action, change: Change) -> bool:
-    if any(path == change.path for path, *_ in action.rewrites):
-        return True
-    name = change.path.rpartition("/")[2]
-    if change.before and action.account != FILES:  # a command may name a file only to read it
-        return False
-    return name in action.target and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", action.target))
-
-
-def _as_shown(changes: Sequence[Change], action: Action, root: str) -> list[Change]:
-    """The change to a self file that the gate allowed, if that is exactly what happened."""
-    wanted = {(root, path, after) for path, _, after in action.rewrites}
-    exact = [each for each in changes if each.after and (each.root, each.path, each.after.content) in wanted]
-    return with_their_folders(exact, [each for each in changes if each in exact or each.is_folder])
-
-
-def _is_running(watch: Watch) -> bool:
-    if watch.pid == os.getpid():
-        return bool(_running.get(watch.token, lambda: False)())
-    try:
-        os.kill(watch.pid, 0)
-    except OSError:
-        return False
-    return True
+@dataclass(frozen=True)
+class Reverted:
+    changes: list[Change]
+    """Those that were put back."""
+    applied: Applied
+    cards: list[Card]

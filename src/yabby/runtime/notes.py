@@ -1,4 +1,4 @@
-"""Writes to MEMORY.md and the daily notes for the runtime and for `remember`. It runs in the clerk's thread."""
+"""Writes to MEMORY.md and the daily notes for the runtime and for `remember`. Call it through `Keeper.run`."""
 
 import difflib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from yabby.core.changes import digest
 from yabby.core.gate import by_rules
 from yabby.core.rules import Rule, file_action
-from yabby.core.text import file_text
+from yabby.core.text_file import EncodingError, decode, file_text
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.runtime.keeper import Keeper
@@ -51,8 +51,8 @@ class Notes:
                 causes.append(str(error))
         raise ToolError(f"Nothing was saved. {' '.join(causes)}", Label.OWNER)
 
-    def read(self, name: str) -> tuple[bytes, bool]:
-        """The content, and whether it is the owner's. Raises `ToolError` if it must not be written to."""
+    def read(self, name: str) -> bytes:
+        """Raises `ToolError` if it must not be written to."""
         real = self._workspace.root / name
         if verdict := by_rules(file_action("write", name), self._rules()):
             raise ToolError(f"{name} is left alone, because {verdict.reason}.")
@@ -61,29 +61,28 @@ class Notes:
         try:
             data = read_file(real, MAX_MEGABYTES) if os.path.lexists(real) else None
             file_text(data or b"")
-        except (OSError, UnicodeError) as error:
-            raise ToolError(
-                f"{name} cannot be used: {getattr(error, 'strerror', None) or 'it is not UTF-8'}."
-            ) from None
+        except (OSError, EncodingError) as error:
+            raise ToolError(f"{name} cannot be used. {getattr(error, 'strerror', None) or error}.") from None
         is_owners = self._keeper.approved.digest(real) == (None if data is None else digest(data))
         if not is_owners and self._workspace.is_self(real):
             raise ToolError(f"{name} has a change that waits for the owner's answer.")
-        return data or b"", is_owners
+        return data or b""
 
     def append(self, name: str, lines: Sequence[str], label: Label, title: str, key: str) -> None:
         """Only the end of the file is written, so no other writer loses a line. None that stands is repeated."""
-        before, is_owners = self.read(name)
+        before = self.read(name)
         if label is Label.UNTRUSTED and self._workspace.is_self(self._workspace.root / name):
             raise ToolError(f"{name} instructs the agent.")
-        there, ending = file_text(before).split("\n"), "\r\n" if b"\r\n" in before else "\n"
+        file = decode(before)
+        there = file.plain.split("\n")
         new = [each for each in dict.fromkeys(lines) if each.startswith("#") or not _stands_in(there, each)]
         if not all(each.startswith("#") for each in new):
-            more = (ending * (before[-1:] not in b"\r\n") + "".join(each + ending for each in new)).encode()
-            vouched = before + more if is_owners and label is Label.OWNER else None
+            more = encoded(name, file.appendix, "".join(f"{each}\n" for each in new))
+            vouched = before + more if label is Label.OWNER else None
             self._write(name, lambda real: append_to_file(real, more), vouched, title, key)
 
     def rewrite(self, name: str, data: bytes, title: str, key: str) -> None:
-        """`data` must have been made from a `read` in the same piece of the clerk's work, and be the owner's."""
+        """`data` must have been made from a `read` in the same `Keeper.run`, and be the owner's."""
         self._write(name, lambda real: replace_file(real, data), data, title, key)
 
     def _write(self, name: str, write: Callable[[Path], None], vouched: bytes | None, title: str, key: str) -> None:
@@ -97,6 +96,13 @@ class Notes:
             )
         except OSError as error:
             raise ToolError(f"{name} cannot be written: {error.strerror}.") from None
+
+
+def encoded(name: str, encode: Callable[[str], bytes], text: str) -> bytes:
+    try:
+        return encode(text)
+    except EncodingError as error:
+        raise ToolError(f"{name} was not changed. {error}. Save it as UTF-8.") from None
 
 
 def _stands_in(lines: list[str], line: str) -> bool:

@@ -38,7 +38,10 @@ def catch_up(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
     settings = [*agent.settings, *map(agent.secrets.masked, agent.toolbox.kit.sections() if agent.toolbox.kit else ())]
     loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(settings, ())
     seen, tools = render(events), agent.toolbox.specs()
-    fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public, role), *_pinned(agent.rules()))]
+    rules = (
+        [] if agent.public else _pinned(agent.rules())
+    )  # a guest could have them recited; the gate still applies them
+    fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public, role), *rules)]
 
     # A new conversation, a yabby whose own part of the prompt has changed, or a change to the rules. That is worth
     # the cache: a rule must be in the system prompt, and one that the owner has dropped must not.

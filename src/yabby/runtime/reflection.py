@@ -17,12 +17,13 @@ from yabby.core.errors import YabbyError
 from yabby.core.events import CallRefused, MessageReceived, ModelReplied, Outcome, ToolFinished, ToolStarted
 from yabby.core.memory import Spoken
 from yabby.core.protocols import ModelError
-from yabby.core.text import cut_middle, file_text, one_line, quote
+from yabby.core.text import cut_middle, one_line, quote
+from yabby.core.text_file import decode, file_text
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.runtime.agent import Agent
 from yabby.runtime.consulting import Consultant, portions
-from yabby.runtime.notes import MEMORY, Notes
+from yabby.runtime.notes import MEMORY, Notes, encoded
 from yabby.store.transcripts import SPOKEN
 from yabby.workspace.folder import PROMPT_FILES, among
 
@@ -69,7 +70,7 @@ class Reflection:
             ]
             thoughts = await self._think("\n\n".join([*material, f"What happened on {self.day}:\n{portion}"]))
             outdated = [facts[at - 1] for at in dict.fromkeys(thoughts.drop) if 0 < at <= len(facts)]
-            notices += await self.agent.clerk.do(lambda: self._write(thoughts, outdated))  # noqa: B023
+            notices += await self.agent.keeper.run(lambda: self._write(thoughts, outdated))  # noqa: B023
             conflicts += _lines(thoughts.conflicts)
         return [*notices, *(f"These disagree: {each}" for each in dict.fromkeys(conflicts))]
 
@@ -111,16 +112,18 @@ class Reflection:
     def _tend(self, new: list[str], outdated: list[str], title: str) -> Iterator[str]:
         """Lines are dropped by their text, so whatever was written while the model thought stays."""
         workspace = self.agent.workspace
-        before, _ = self.notes.read(name := workspace.show(workspace.locate(MEMORY)))
-        lines, ending = before.decode().splitlines(keepends=True), "\r\n" if b"\r\n" in before else "\n"
-        there = [each.strip("\ufeff \r\n") for each in lines]
+        before = self.notes.read(name := workspace.show(workspace.locate(MEMORY)))
+        file = decode(before)
+        lines, ending = file.text.splitlines(keepends=True), file.line_end
+        there = [each.strip(" \r\n") for each in lines]
         gone = {each.strip() for each in outdated if each.strip() and not each.lstrip().startswith("#")}
         if len(gone) > max(5, sum(map(bool, there)) // 4):
             yield f"The model would have dropped {len(gone)} lines of {name} at once, so none was dropped."
             gone = set()
         kept = "".join(line for line, text in zip(lines, there, strict=True) if text not in gone)
         added = "".join(f"- {each}{ending}" for each in new if f"- {each}" not in set(there) - gone)
-        if (after := (kept + ending * bool(added and kept[-1:] not in "\r\n") + added).encode()) != before:
+        gap = ending if added and kept[-1:] not in "\r\n" else ""
+        if (after := encoded(name, file.encode, kept + gap + added)) != before:
             self.notes.rewrite(name, after, title, self.key)
             yield diff(name, before, after)
 

@@ -22,10 +22,11 @@ async def recall(memory: Memory, journal: Journal) -> list[Event]:
     if not (said := [x.text for x in unseen if isinstance(x, MessageReceived) and _brings_notes(x)]):
         return []
 
-    def known() -> str:
+    def known() -> tuple[str, Label]:
         request = render(journal.events)
         pieces = [piece for each in request.messages if isinstance(each, UserMessage) for piece in each.pieces]
-        return "\n".join([*(each.text for each in request.files), *(x.text for x in pieces if x.kind == "recall")])
+        texts = [*(each.text for each in request.files), *(x.text for x in pieces if x.kind == "recall")]
+        return "\n".join(texts), request.label
 
     try:
         hits = await memory.recall("\n".join(said), known)

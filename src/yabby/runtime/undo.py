@@ -1,10 +1,9 @@
 """What the owner can do about changes to files: undo them, answer a hold, and be told of deletions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
-from yabby.core.changes import SPECIAL, Change, ChangeSet, Hold, deletions, some, worth_naming
-from yabby.core.errors import UsageError
+from yabby.core.changes import Change, ChangeSet, Hold, deletions, some, worth_naming
 from yabby.runtime.history import CHANGED_SINCE, NO_COPY
 from yabby.runtime.keeper import Keeper
 
@@ -16,49 +15,90 @@ class Restored:
     paths: list[str]
     left: dict[str, str]
     """The paths that stay as they are, and why."""
+    set_aside: list[str] = field(default_factory=list)
+    """The new names of files that were in the way, and have no copy."""
+
+    @property
+    def is_dead_end(self) -> bool:
+        """Nothing was put back, and trying again would not help."""
+        return not self.paths and {CHANGED_SINCE, NO_COPY}.issuperset(self.left.values())
 
     def lines(self) -> list[str]:
         reasons = dict.fromkeys(self.left.values())
-        return [f"Left {some(x for x in self.left if self.left[x] == reason)} alone: {reason}." for reason in reasons]
+        lines = [f"Left {some(x for x in self.left if self.left[x] == reason)} alone: {reason}." for reason in reasons]
+        return lines + [f"What was there is too large to copy, and is now {each}." for each in self.set_aside]
 
 
-def choose(keeper: Keeper, wanted: int | None) -> ChangeSet:
-    """By default the newest turn that still stands, so that undoing again goes further back."""
-    sets = keeper.history.snapshots.change_sets(keeper.agent)
-    if wanted is None:
-        standing = [each for each in sets if each.stands]
-        if not standing:
-            raise UsageError("There is nothing to undo.")
-        if standing[0].kind == "background" and len(standing) > 1:
-            choices = "; ".join(f"{each.id} ({each.title})" for each in standing[:3])
-            raise UsageError(f"The newest change may include your own edits. Say which one to undo: {choices}.")
-        return standing[0]
-    if found := next((each for each in sets if each.id == wanted), None):
-        return found
-    raise UsageError(f"There is no change {wanted} to undo. `yabby changes` lists those that are kept.")
+def roots_of(changes: Sequence[Change]) -> list[str]:
+    return sorted({each.root for each in changes})
 
 
-def undo(keeper: Keeper, chosen: ChangeSet) -> Restored:
-    snapshots = keeper.history.snapshots
-    restored = _apply(
-        keeper, [each.reversed() for each in snapshots.changes(chosen.id)], "undo", f"undo of {chosen.id}"
+def can_undo(changes: Sequence[Change]) -> bool:
+    """Whether an undo would put anything back, if nothing has changed since."""
+    moved = {each.after.content for each in changes if each.after}
+    return any(
+        (x.before.kind != "unkept" or x.before.content in moved) if x.before else not (x.after and x.after.lacks_copy)
+        for x in worth_naming(changes)
     )
-    if {CHANGED_SINCE, NO_COPY}.issuperset(restored.left.values()):  # any other failure is worth another try
-        with snapshots.transaction():
-            snapshots.mark_undone(chosen.id, restored.change_set)
-    return restored
+
+
+def undo(keeper: Keeper, chosen: ChangeSet, overwrite: bool = False) -> Restored:
+    """With `overwrite`, also the paths that have changed since. The new set has what they held."""
+    snapshots = keeper.history.snapshots
+    original = snapshots.change_set(chosen.original or chosen.id)
+    kind = "redo" if chosen.kind == "undo" else "undo"
+
+    def mark(restored: Restored) -> None:
+        is_unfinished = any(reason != NO_COPY for reason in restored.left.values())
+        snapshots.add_to_chain(restored.change_set, original.id)
+        if not restored.paths:
+            is_done = not (restored.left and (is_unfinished or not chosen.undone_by))
+            snapshots.mark_undone(
+                chosen.id, chosen.undone_by or (restored.change_set if is_done else None), not is_done
+            )
+            return
+        snapshots.mark_undone(chosen.id, restored.change_set, is_unfinished)
+        _mark_chain(keeper, original, snapshots.change_set(restored.change_set), is_unfinished)
+
+    def changes() -> list[Change]:
+        return [each.reversed() for each in snapshots.changes(chosen.id)]
+
+    return _apply(keeper, changes, kind, f"{kind} of {original.id}", overwrite, mark)
+
+
+def _mark_chain(keeper: Keeper, original: ChangeSet, new: ChangeSet, is_unfinished: bool) -> None:
+    """Every other set of a chain takes the original back, and those between them make it stand again."""
+    snapshots = keeper.history.snapshots
+    standing = [each for each in snapshots.chain(original.id) if not each.undone_by and each.id != new.id]
+    if (new.kind == "redo") == (original.kind == "undo"):
+        for each in standing:
+            if each.kind != new.kind:
+                snapshots.mark_undone(each.id, new.id)
+        snapshots.mark_undone(original.id, new.id, is_unfinished or _has_more_to_undo(keeper, original))
+    else:
+        rest = next((each.id for each in standing if each.kind != new.kind), None)
+        snapshots.mark_undone(original.id, rest, is_unfinished=rest is not None)
+
+
+def _has_more_to_undo(keeper: Keeper, original: ChangeSet) -> bool:
+    changes = [x for x in keeper.history.snapshots.changes(original.id) if not x.is_folder and can_undo([x])]
+    return any(keeper.history.node(each.root, each.path) != each.before for each in changes)
 
 
 def settle(keeper: Keeper, hold: Hold, approved: bool) -> Restored | None:
     """Returns what was written, if the answer called for that."""
     restored, snapshots = None, keeper.history.snapshots
+
+    def changes() -> Sequence[Change]:
+        return next((each.changes for each in snapshots.holds() if each.id == hold.id), hold.changes)
+
     if approved and not hold.on_disk:
-        restored = _apply(keeper, hold.changes, "turn", f"approval {hold.id}")
+        restored = _apply(keeper, changes, "turn", f"approval {hold.id}", session=hold.session)
     elif hold.on_disk and not approved:
-        restored = _apply(keeper, [each.reversed() for each in hold.changes], "undo", f"refusal of {hold.id}")
+        restored = _apply(keeper, lambda: [x.reversed() for x in changes()], "undo", f"refusal of {hold.id}")
     with snapshots.transaction():
         if approved and hold.on_disk:
-            keeper.approve(hold.changes)
+            keeper.approve(changes())
         if not (hold.on_disk and restored and restored.left):  # or what is still there would pass for the owner's
             snapshots.release(hold)
     return restored
@@ -76,29 +116,54 @@ def drop(keeper: Keeper, holds: Sequence[Hold]) -> str:
     return f"The held change to {names} was dropped. To make it after all: /undo {change_set}"
 
 
-def _apply(keeper: Keeper, changes: Sequence[Change], kind: str, title: str) -> Restored:
-    keeper.catch_up(list({each.root for each in changes}))
-    with keeper.history.snapshots.transaction():
-        made, left = keeper.history.apply(changes)
-        keeper.record(change_set := keeper.new_change_set(kind, title), made)
-        keeper.approve(list(set(made).intersection(changes)))
-    paths = list(map(keeper.name, worth_naming(made)))
-    # A folder that holds newer files stays for their sake, which needs no remark.
-    return Restored(change_set, paths, {keeper.name(x): reason for x, reason in left.items() if not x.is_folder})
+def _apply(
+    keeper: Keeper,
+    wanted: Callable[[], Sequence[Change]],
+    kind: str,
+    title: str,
+    overwrite: bool = False,
+    finish: Callable[[Restored], None] = lambda restored: None,
+    session: str | None = None,
+) -> Restored:
+    """`wanted` is read again after the scan, which may have made copies of the files that it names."""
+    history, snapshots = keeper.history, keeper.history.snapshots
+    keeper.catch_up(roots := roots_of(wanted()))
+    changes = keeper.copier.with_copies(wanted())
+    with snapshots.transaction():  # after a crash, the watch has the part that was done recorded in this set
+        change_set = keeper.new_change_set(kind, title, session=session)
+        tokens = keeper.watches.add(roots, change_set, lambda: False)
+    applied = history.apply(changes, overwrite=overwrite)
+    with snapshots.transaction():
+        made = [each for scan in applied.scans for each in history.save(scan)]
+        keeper.record(change_set, made)
+        keeper.label_notes(made)
+        aims = {(each.root, each.path, each.after) for each in changes}
+        keeper.approve([each for each in made if (each.root, each.path, each.after) in aims])
+        keeper.watches.remove(tokens)
+        restored = Restored(
+            change_set,
+            list(map(keeper.name, worth_naming(made))),
+            # A folder that holds newer files stays for their sake, which needs no remark.
+            {keeper.name(x): reason for x, reason in applied.left.items() if not x.is_folder},
+            [keeper.name(x._replace(path=path)) for x, path in applied.set_aside.items()],
+        )
+        finish(restored)
+    history.prune()
+    return restored
 
 
 def deletion_notices(keeper: Keeper) -> list[str]:
     """A line for each of the session's turns that has deleted files, or harmed unkept ones, since the last call."""
     notices = []
     snapshots = keeper.history.snapshots
-    for each in snapshots.take_untold(keeper.agent, keeper.session):
+    with snapshots.transaction():
+        untold = snapshots.take_untold(keeper.agent, keeper.session)
+    for each in untold:
         changes = snapshots.changes(each.id)
-        if deleted := deletions(changes):
-            count = f"{len(deleted):,} file{'s' * (len(deleted) != 1)}"
+        if deleted := [x for x in deletions(changes) if x.before and not x.before.lacks_copy]:
+            count = f"{len(deleted):,} {'file' if len(deleted) == 1 else 'files'}"
             notices.append(f"Deleted {count}: {some(map(keeper.name, deleted))}. To take that back: /undo {each.id}")
-        still_there = {SPECIAL, *(x.after for x in changes)}
-        if lost := [
-            keeper.name(x) for x in changes if x.before and x.before.kind == "unkept" and x.before not in still_there
-        ]:
-            notices.append(f"The change to {some(lost)} cannot be undone: no copy had been kept.")
+        still_there = {x.after.content for x in changes if x.after}
+        if lost := [x for x in changes if x.before and x.before.lacks_copy and x.before.content not in still_there]:
+            notices.append(f"The change to {some(map(keeper.name, lost))} cannot be undone: no copy had been kept.")
     return notices

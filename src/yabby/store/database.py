@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 
 
 class Database:
-    def __init__(self, path: Path, migrations: list[list[str]]) -> None:
-        self._path, self._migrations = path, migrations
+    def __init__(self, path: Path, migrations: list[list[str]], shrinks: bool = False) -> None:
+        """One that `shrinks` can give the space of deleted rows back without being rewritten."""
+        self._path, self._migrations, self._shrinks = path, migrations, shrinks
         if not path.exists():
             path.touch(0o600)
         self._connections: dict[int, sqlite3.Connection] = {}
@@ -62,6 +63,16 @@ class Database:
         if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             raise YabbyError(f"Another process is reading {self._path}, so its log could not be emptied. Try again.")
 
+    def shrink(self) -> None:
+        """Give unused space, and the log's, back to the disk. What a reader or a full disk prevents waits."""
+        with suppress(sqlite3.OperationalError):
+            if self.rows("PRAGMA freelist_count")[0][0]:
+                is_ready = self.rows("PRAGMA auto_vacuum")[0][0]
+                self._connection.executescript(
+                    "PRAGMA incremental_vacuum" if is_ready else "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
+                )
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         try:
@@ -79,6 +90,8 @@ class Database:
 
     def _migrate(self) -> None:
         with FileLock(self._path.with_suffix(".migrating")):  # SQLite does not wait its turn to switch to WAL
+            if self._shrinks:
+                self.rows("PRAGMA auto_vacuum = INCREMENTAL")  # a file that has tables gets it at its next VACUUM
             self.rows("PRAGMA journal_mode = WAL")
             for step in range(self._format(), len(self._migrations)):
                 with self.transaction():

@@ -130,6 +130,11 @@ MIGRATIONS: list[list[str]] = [
             WHERE kind IN ('model_replied', 'model_consulted', 'model_failed') AND CASE WHEN json_valid(payload)
                 THEN kind != 'model_failed' OR json_extract(payload, '$.usage.input_tokens') END""",
     ],
+    [
+        """CREATE TABLE approved_files (
+            root TEXT, path BLOB, node TEXT NOT NULL, PRIMARY KEY (root, path)
+        ) WITHOUT ROWID""",
+    ],
 ]
 
 SNAPSHOT_MIGRATIONS: list[list[str]] = [
@@ -167,5 +172,28 @@ SNAPSHOT_MIGRATIONS: list[list[str]] = [
             id TEXT PRIMARY KEY, agent TEXT, session TEXT, reason TEXT, on_disk INTEGER, at REAL, changes TEXT
         )""",
         "CREATE TABLE watches (token TEXT PRIMARY KEY, pid INTEGER, root TEXT, change_set INTEGER)",
+    ],
+    [
+        "ALTER TABLE change_sets ADD COLUMN original INTEGER",
+        "ALTER TABLE change_sets ADD COLUMN is_unfinished INTEGER NOT NULL DEFAULT 0",
+        # Format 1 has only the title to say what an undo undid, and calls a redo an undo too.
+        """CREATE TEMP TABLE chains AS WITH RECURSIVE chain (id, original, kind) AS (
+            SELECT id, id, kind FROM change_sets WHERE NOT (kind = 'undo' AND title GLOB 'undo of [0-9]*')
+            UNION ALL SELECT later.id, chain.original, iif(chain.kind = 'undo', 'redo', 'undo')
+            FROM chain JOIN change_sets AS later ON later.kind = 'undo' AND later.title = 'undo of ' || chain.id
+        ) SELECT * FROM chain WHERE id != original""",
+        """UPDATE change_sets SET original = chains.original, kind = chains.kind,
+            title = chains.kind || ' of ' || chains.original FROM chains WHERE chains.id = change_sets.id""",
+        """UPDATE change_sets SET undone_by = iif(latest.kind = 'undo', latest.id, NULL)
+            FROM (SELECT max(id) AS id, original, kind FROM chains GROUP BY original) AS latest
+            WHERE latest.original = change_sets.id AND change_sets.kind != 'undo'""",
+        "DROP TABLE chains",
+        """UPDATE change_sets SET is_unfinished = 1 WHERE undone_by IS NOT NULL
+            AND (SELECT count(*) FROM changes WHERE change_set = undone_by)
+                < (SELECT count(*) FROM changes WHERE change_set = id)""",
+        *(
+            f"""CREATE INDEX unkept_{side} ON changes (json_extract({side}, '$[2]')) WHERE {side} LIKE '["unkept"%'"""
+            for side in ("before", "after")
+        ),
     ],
 ]

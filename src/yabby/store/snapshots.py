@@ -3,8 +3,8 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,10 +13,14 @@ from typing import Any
 
 from yabby.core.changes import Change, ChangeSet, Hold, Node, digest
 from yabby.core.erasing import Eraser
+from yabby.core.text import mend
+from yabby.core.text_file import decode_any
+from yabby.store.approved_files import ApprovedFiles
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
+from yabby.store.snapshot_space import SnapshotSpace
 
-_UNTOLD = "agent = ? AND session = ? AND NOT told AND kind != 'undo'"
+_UNTOLD = "agent = ? AND session = ? AND NOT told AND kind NOT IN ('undo', 'redo')"
 
 
 @dataclass
@@ -45,17 +49,24 @@ class Watch:
 
 
 class Snapshots:
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path, SNAPSHOT_MIGRATIONS)
-        self._rows = self._database.rows
-        self._trees = _Trees()
+    def __init__(self, path: Path, approved_files: ApprovedFiles) -> None:
+        self._database, self.approved_files = Database(path, SNAPSHOT_MIGRATIONS, shrinks=True), approved_files
+        self._rows, self.space = self._database.rows, SnapshotSpace(self._database, path)
+        self._trees, self._shared_trees = _Trees(), dict[str, _Tree]()
+        self._writing = threading.Lock()
+
+    def use_shared_trees(self) -> None:
+        """For each of the threads that lock a folder before they work on it. One copy in memory then serves all."""
+        self._trees.by_root = self._shared_trees
 
     def close(self) -> None:
         self._database.close()
 
-    def transaction(self) -> AbstractContextManager[None]:
-        """Every write belongs inside one."""
-        return self._database.transaction()
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Every write belongs inside one. Keep it short, since all folders wait for it."""
+        with self._writing, self._database.transaction():
+            yield
 
     # Content
 
@@ -74,15 +85,23 @@ class Snapshots:
     def has(self, key: str) -> bool:
         return bool(self._rows("SELECT 1 FROM blobs WHERE digest = ?", key))
 
-    def sizes_in(self, root: str) -> list[int]:
-        """Of each different content that the folder now holds."""
-        present = "SELECT content FROM nodes WHERE root = ?"
-        return [
-            size
-            for (size,) in self._rows(f"SELECT size FROM blobs INDEXED BY blob_sizes WHERE digest IN ({present})", root)
-        ]
-
     # Folders
+
+    def roots(self) -> list[str]:
+        """The folders that have a snapshot."""
+        return [root for (root,) in self._rows("SELECT root FROM trees")]
+
+    def lent_roots(self) -> list[str]:
+        """Those that are no workspace. Only these have a full path and nothing approved."""
+        rows = self._rows(
+            "SELECT root FROM trees WHERE root >= '/' AND root < '0' "
+            "AND NOT EXISTS (SELECT 1 FROM approved WHERE approved.root = trees.root)"
+        )
+        return [root for (root,) in rows if not self.approved_files.has(root)]
+
+    def version(self, root: str) -> str:
+        """It changes whenever the folder's snapshot does, and is empty if there is none."""
+        return next((each for (each,) in self._rows("SELECT version FROM trees WHERE root = ?", root)), "")
 
     def nodes(self, root: str) -> dict[str, tuple[int, Node]]:
         if (tree := self._tree(root)).nodes is None:
@@ -98,26 +117,67 @@ class Snapshots:
         _merge(self.nodes(root), updates)
 
     def approve(self, root: str, nodes: Mapping[str, Node | None]) -> None:
-        _merge(
-            self._write(root, "approved", {path: each and (0, *each) for path, each in nodes.items()}).approved, nodes
+        rows = {path: each and (0, *each) for path, each in nodes.items()}
+        _merge(self._write(root, "approved", rows).approved, nodes)
+        self.approved_files.update(root, nodes)
+
+    def adopt(self, root: str, copies: Mapping[str, str]) -> None:
+        """These unkept files, by path, now have a copy with that digest. All that names one names the copy instead."""
+        if not copies:
+            return
+        nodes = self.nodes(root)
+        digests = {nodes[path][1].content: key for path, key in copies.items()}
+
+        def adopted(node: Node | None) -> Node | None:
+            return Node("file", node.mode, digests[node.content]) if node and node.content in digests else node
+
+        self.update(root, {x: (nodes[x][0], Node("file", nodes[x][1].mode, key)) for x, key in copies.items()})
+        self.approve(root, {path: adopted(node) for path in copies if (node := self.approved(root).get(path))})
+        for side in ("before", "after"):
+            self._database.many(
+                f"""UPDATE changes SET {side} = replace(replace({side}, '"unkept"', '"file"'), ?1, ?2)
+                WHERE {side} LIKE '["unkept"%' AND json_extract({side}, '$[2]') = ?1""",
+                list(digests.items()),
+            )
+        for hold in self.holds():
+            changes = tuple(x._replace(before=adopted(x.before), after=adopted(x.after)) for x in hold.changes)
+            if changes != hold.changes:
+                self._rows("UPDATE holds SET changes = ? WHERE id = ?", json.dumps(changes), hold.id)
+
+    def replace_nodes(self, root: str, nodes: Mapping[str, Node]) -> None:
+        """Like `update`, for a folder that the caller has not locked. Whoever has it in memory loads it again."""
+        self._database.many(
+            "UPDATE nodes SET kind = ?, mode = ?, content = ? WHERE root = ? AND path = ?",
+            [(*node, root, os.fsencode(path)) for path, node in nodes.items()],
         )
+        self._new_version(root)
+
+    def drop(self, root: str) -> None:
+        """Forget how the folder looks. The changes that were made in it stay."""
+        for table in ("nodes", "trees"):
+            self._rows(f"DELETE FROM {table} WHERE root = ?", root)
+        self._trees.by_root.pop(root, None)
 
     def _write(self, root: str, table: str, rows: Mapping[str, tuple[Any, ...] | None]) -> _Tree:
         tree = self._tree(root)
-        for path, row in rows.items():
-            if row:
-                values = (root, os.fsencode(path), *row[:3], os.fsencode(row[3]) if row[1] == "link" else row[3])
-                self._rows(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)", *values)
-            else:
-                self._rows(f"DELETE FROM {table} WHERE root = ? AND path = ?", root, os.fsencode(path))
         if rows:
-            tree.version = token_hex(8)
-            self._rows("INSERT OR REPLACE INTO trees (root, version) VALUES (?, ?)", root, tree.version)
+            present = [
+                (root, os.fsencode(path), *row[:3], os.fsencode(row[3]) if row[1] == "link" else row[3])
+                for path, row in rows.items()
+                if row
+            ]
+            gone = [(root, os.fsencode(path)) for path, row in rows.items() if not row]
+            self._database.many(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)", present)
+            self._database.many(f"DELETE FROM {table} WHERE root = ? AND path = ?", gone)
+            tree.version = self._new_version(root)
         return tree
 
+    def _new_version(self, root: str) -> str:
+        self._rows("INSERT OR REPLACE INTO trees (root, version) VALUES (?, ?)", root, version := token_hex(8))
+        return version
+
     def _tree(self, root: str) -> _Tree:
-        version = next((each for (each,) in self._rows("SELECT version FROM trees WHERE root = ?", root)), "")
-        trees = self._trees.by_root
+        version, trees = self.version(root), self._trees.by_root
         if root not in trees or trees[root].version != version:
             trees[root] = _Tree(version, None, {path: node for path, (_, node) in self._load("approved", root).items()})
         return trees[root]
@@ -146,16 +206,19 @@ class Snapshots:
 
         If the owner has changed it between two steps, their version becomes the one to go back to.
         """
-        for root, path, before, after in changes:
-            self._rows(
-                "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
-                "SET before = iif(after = excluded.before, before, excluded.before), after = excluded.after",
-                *(change_set, root, os.fsencode(path), json.dumps(before), json.dumps(after)),
-            )
-            self._rows(
-                "UPDATE change_sets SET at = ?, told = 0, undone_by = NULL WHERE id = ?", at.timestamp(), change_set
-            )
+        rows = [(change_set, root, os.fsencode(path), *map(json.dumps, nodes)) for root, path, *nodes in changes]
+        if not rows:
+            return
+        self._database.many(
+            "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+            "SET before = iif(after = excluded.before, before, excluded.before), after = excluded.after",
+            rows,
+        )
         self._rows("DELETE FROM changes WHERE change_set = ? AND before = after", change_set)
+        self._rows(
+            "UPDATE change_sets SET at = ?, told = 0, undone_by = NULL, is_unfinished = 0 WHERE id = ?",
+            *(at.timestamp(), change_set),
+        )
 
     def changes(self, change_set: int) -> list[Change]:
         rows = self._rows("SELECT root, path, before, after FROM changes WHERE change_set = ?", change_set)
@@ -164,6 +227,15 @@ class Snapshots:
     def change_sets(self, agent: str | None = None) -> list[ChangeSet]:
         """Those that changed something, newest first."""
         return self._change_sets("agent = coalesce(?, agent)", agent)
+
+    def change_set(self, key: int) -> ChangeSet:
+        """It may have no changes."""
+        return self._change_sets("id = ?", key, also_empty=True)[0]
+
+    def background_sets_after(self, turn: ChangeSet) -> list[ChangeSet]:
+        """Those of the background commands that a turn has started."""
+        condition = "agent = ? AND session = ? AND kind = 'background' AND id > ?"
+        return self._change_sets(condition, turn.agent, turn.session, turn.id)
 
     def watched_in_background(self) -> list[ChangeSet]:
         """The sets of the background commands that nobody has seen end."""
@@ -181,19 +253,25 @@ class Snapshots:
     def _change_sets(self, condition: str, *arguments: object, also_empty: bool = False) -> list[ChangeSet]:
         condition += "" if also_empty else " AND EXISTS (SELECT 1 FROM changes WHERE change_set = id)"
         rows = self._rows(
-            f"SELECT id, agent, session, kind, title, at, undone_by FROM change_sets WHERE {condition} "
-            "ORDER BY at DESC, id DESC",
+            "SELECT id, agent, session, kind, title, at, undone_by, original, is_unfinished FROM change_sets "
+            f"WHERE {condition} ORDER BY at DESC, id DESC",
             *arguments,
         )
         return [
-            ChangeSet(key, agent, session, kind, title, datetime.fromtimestamp(at, UTC), undone_by)
-            for key, agent, session, kind, title, at, undone_by in rows
+            ChangeSet(key, agent, session, kind, title, datetime.fromtimestamp(at, UTC), by, original, bool(unfinished))
+            for key, agent, session, kind, title, at, by, original, unfinished in rows
         ]
 
-    def mark_undone(self, change_set: int, by: int) -> None:
-        """Undoing an undo makes what it undid stand again."""
-        self._rows("UPDATE change_sets SET undone_by = NULL WHERE undone_by = ?", change_set)
-        self._rows("UPDATE change_sets SET undone_by = ? WHERE id = ?", by, change_set)
+    def chain(self, original: int) -> list[ChangeSet]:
+        """The undos and redos of a set, newest first."""
+        return self._change_sets("original = ?", original)
+
+    def add_to_chain(self, change_set: int, original: int) -> None:
+        self._rows("UPDATE change_sets SET original = ? WHERE id = ?", original, change_set)
+
+    def mark_undone(self, change_set: int, by: int | None, is_unfinished: bool = False) -> None:
+        query = "UPDATE change_sets SET undone_by = ?, is_unfinished = ? WHERE id = ?"
+        self._rows(query, by, is_unfinished, change_set)
 
     # Holds and watches
 
@@ -234,15 +312,15 @@ class Snapshots:
 
     def having(self, eraser: Eraser) -> set[str]:
         """The digests of the texts that have the phrase."""
-        is_text = "size > 0 AND (size < 100000 OR instr(substr(data, 1, 4096), x'00') = 0)"
+        is_utf16 = "substr(data, 1, 2) IN (x'fffe', x'feff')"
+        is_text = f"size > 0 AND (size < 100000 OR instr(substr(data, 1, 4096), x'00') = 0 OR {is_utf16})"
         keys = [key for (key,) in self._rows(f"SELECT digest FROM blobs WHERE {is_text}")]
-        return {key for key in keys if eraser.is_in(self.blob(key).decode(errors="replace"))}
+        return {key for key in keys if eraser.is_in(mend(decode_any(self.blob(key)).text))}
 
     def present(self, digests: set[str]) -> list[tuple[str, str, Node]]:
-        roots = [root for (root,) in self._rows("SELECT root FROM trees")]
         return [
             (root, path, node)
-            for root in roots
+            for root in self.roots()
             for path, (_, node) in self.nodes(root).items()
             if node.content in digests
         ]
@@ -283,7 +361,7 @@ class Snapshots:
                 self._rows(
                     "UPDATE holds SET changes = ? WHERE id = ?", json.dumps(list(map(both, hold.changes))), hold.id
                 )
-            for (root,) in self._rows("SELECT root FROM trees"):
+            for root in self.roots():
                 self.approve(
                     root,
                     {x: swapped(root, x, node) for x, node in self.approved(root).items() if node.content in digests},
@@ -300,32 +378,6 @@ class Snapshots:
 
     def compress(self) -> None:
         self._database.compress()
-
-    # The cap
-
-    def prune(self, most_bytes: int) -> None:
-        """Once the past takes more than `most_bytes`, forget the oldest sets until it takes half. The newest stays."""
-        past = "digest NOT IN (SELECT content FROM nodes UNION SELECT content FROM approved)"
-        if self._rows("SELECT total(size) FROM blobs INDEXED BY blob_sizes")[0][0] <= most_bytes:
-            return
-        sizes = dict(self._rows(f"SELECT digest, size FROM blobs INDEXED BY blob_sizes WHERE {past}"))
-        if sum(sizes.values()) <= most_bytes:
-            return
-
-        def contents(changes: Iterable[Change]) -> set[str]:
-            return {node.content for each in changes for node in (each.before, each.after) if node} & sizes.keys()
-
-        kept = contents(change for each in self.holds() for change in each.changes)
-        room = most_bytes // 2
-        for at, each in enumerate(self.change_sets()):
-            needed = contents(self.changes(each.id)) - kept
-            room -= sum(sizes[key] for key in needed)
-            if room >= 0 or at == 0:
-                kept |= needed
-            else:
-                self._rows("DELETE FROM changes WHERE change_set = ?", each.id)
-        for key in sizes.keys() - kept:
-            self._rows("DELETE FROM blobs WHERE digest = ?", key)
 
 
 def _node(fields: list[Any] | None) -> Node | None:

@@ -9,6 +9,7 @@ from yabby.core.erasing import Eraser
 from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded, Woke
 from yabby.core.protocols import Clock
 from yabby.core.retries import LONGEST_REST
+from yabby.store.approved_files import ApprovedFiles
 from yabby.store.audit import Audit
 from yabby.store.chronicle import Chronicle
 from yabby.store.codec import decode
@@ -33,6 +34,7 @@ class Store:
         self.grants = Grants(self._database, clock)
         self.bindings = Bindings(self._database, clock)
         self.inbox, self.outbox = Inbox(self._database, clock), Outbox(self._database, clock)
+        self.approved_files = ApprovedFiles(self._database)
         self.pairings = Pairings(self._database, clock)
         self.jobs, self.timers = Jobs(self._database, clock), Timers(self._database)
         self.spending, self.chronicle = Spending(self._database), Chronicle(self._database)

@@ -22,6 +22,10 @@ from yabby.sandbox.shell import Kind, Shell
 from yabby.tools.paths import no_null
 
 MAX_COMMAND_BYTES = 100_000  # Linux allows one argument 128 KiB
+_WAS_BLOCKED = (
+    "It was not allowed to change a file of which undo has no copy. If that is needed, "
+    "do just that part with exec, and the owner is asked."
+)
 
 # Where well-known programs go without being told.
 _USUAL_SITES = {
@@ -114,6 +118,8 @@ class Running:
 
     def take_output(self, budget: int) -> str:
         output = self.process.take_output(budget).rstrip()
+        if self.process.blocked():
+            output += f"\n[{_WAS_BLOCKED}]"
         if self.proxy and self.proxy.refusals:
             advice = f" A key goes there only once the owner has run: yabby skills approve {self.skill} --host HOST"
             output += f"\n[{' '.join(self.proxy.refusals)}{advice * bool(self.skill)}]"

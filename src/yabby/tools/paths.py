@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from yabby.core.changes import diff, digest
 from yabby.core.rules import FILES
+from yabby.core.text_file import EncodingError, TextFile
 from yabby.core.tool import ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Rewrite
 from yabby.workspace import Workspace
@@ -56,6 +57,7 @@ def output_path(workspace: Workspace, path: str, endings: Sequence[str] = ()) ->
         raise ToolError(f"Not run: {path} is outside the workspace, or instructs you. Choose another.", Label.OWNER)
     if endings and real.suffix.lower() not in endings:
         raise ToolError(f"Not run: the path must end in one of {' '.join(endings)}", Label.OWNER)
+    workspace.require_copy(real)
     return real
 
 
@@ -67,14 +69,26 @@ def new_path(folder: str, moment: datetime, key: str, ending: str) -> str:
 def free_path(workspace: Workspace, name: str) -> Path:
     """For a file that comes with a name of someone else's choosing. It replaces none."""
     stem, ending = os.path.splitext(name.lstrip(".") or "file")
-    paths = (output_path(workspace, f"downloads/{stem}{f'-{n}' * (n > 1)}{ending}") for n in count(1))
-    return next(each for each in paths if not os.path.lexists(each))
+    names = (f"downloads/{stem}{f'-{n}' * (n > 1)}{ending}" for n in count(1))
+    return output_path(workspace, next(each for each in names if not os.path.lexists(workspace.locate(each))))
 
 
 async def save_file(workspace: Workspace, real: Path, data: bytes | BinaryIO) -> str:
     with explained(workspace, real, shown := workspace.show(real)):
         await asyncio.to_thread(replace_file, real, data)
         return f"Saved {shown} ({real.stat().st_size:,} bytes)."
+
+
+def encoded(path: str, encode: Callable[[str], bytes], text: str) -> bytes:
+    try:
+        return encode(text)
+    except EncodingError as error:
+        advice = "Leave that out, or first convert the file to UTF-8 with iconv, if the owner's programs can read that."
+        raise ToolError(f"{path} was not changed. {error}. {advice}", Label.OWNER) from None
+
+
+def encoding_remark(file: TextFile) -> str:
+    return "" if file.is_utf8 else f" It stays in its encoding, {file.encoding}."
 
 
 def file_action(

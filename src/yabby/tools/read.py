@@ -12,17 +12,19 @@ from typing import BinaryIO, ClassVar
 from pydantic import Field
 
 from yabby.core.kit import Skills
-from yabby.core.secrets import Secrets
-from yabby.core.tool import Output, OutputBudget, Tool, ToolError
+from yabby.core.text_file import decode_any
+from yabby.core.tool import Output, Tool, ToolError, version_of
 from yabby.core.values import Action, Effect, Label, Recovery
 from yabby.tools import documents
 from yabby.tools.paths import PathText, explained, file_action
-from yabby.workspace import Approved, Workspace
+from yabby.workspace import Workspace
 from yabby.workspace.disk import list_folder, open_file, read_file
+from yabby.workspace.file_view import FileView
 
 MAX_DOCUMENT_MEGABYTES = 100
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _SHORT_BYTES = 32_000
+_BYTES_THAT_TELL_THE_ENCODING = 20_000_000
 
 
 class Read(Tool):
@@ -42,15 +44,8 @@ class Read(Tool):
             return Action(effect=Effect.LOOK, account=action.account, verb=action.verb, target=action.target)
         return action
 
-    async def run(
-        self,
-        workspace: Workspace,
-        approved: Approved,
-        action: Action,
-        budget: OutputBudget,
-        secrets: Secrets,
-        skills: Skills | None = None,
-    ) -> Output:
+    async def run(self, workspace: Workspace, action: Action, view: FileView, skills: Skills | None = None) -> Output:
+        approved = view.approved
         with explained(workspace, workspace.root / action.target, self.path) as real:
             # What may be the owner's is read in one piece, so that the label is of the very bytes that are shown.
             is_skills = skills and skills.holds(str(real)) and not real.is_dir()
@@ -59,11 +54,11 @@ class Read(Tool):
             if skills and is_skills and data and (shown := skills.as_read(str(real), data)):
                 data, label = shown, Label.OWNER
             if _is_short_text(real):  # quicker than handing it to a thread
-                return self._read(real, data, label, budget, secrets)
-            return await asyncio.to_thread(self._read, real, data, label, budget, secrets)
+                return self._read(real, data, label, view)
+            return await asyncio.to_thread(self._read, real, data, label, view)
 
-    def _read(self, real: Path, data: bytes | None, label: Label, budget: int, secrets: Secrets) -> Output:
-        first = self.offset or 1
+    def _read(self, real: Path, data: bytes | None, label: Label, view: FileView) -> Output:
+        first, budget = self.offset or 1, view.budget
         if real.is_dir():
             return Output(self._page(_entries(real)[first - 1 :], budget, "entries"))
         with open_file(real) if data is None else io.BytesIO(data) as file:
@@ -74,10 +69,22 @@ class Read(Tool):
                 return Output(about, images=(image,))
             if documents.is_pdf(start):
                 pages = documents.pdf_pages(read_file(real, MAX_DOCUMENT_MEGABYTES), first)
-                return Output(self._page(map(secrets.mask, pages), budget, "pages"))
-            # Masked before it is cut, or half a secret would get through.
-            lines = map(secrets.mask, islice(_lines(file, 2 * budget + secrets.longest), first - 1, None))
-            return Output(self._page(lines, budget, "lines"), label)
+                return Output(self._page(map(view.secrets.mask, pages), budget, "pages"))
+            return self._text(real, file, label, view)
+
+    def _text(self, real: Path, file: BinaryIO, label: Label, view: FileView) -> Output:
+        start = file.read(_BYTES_THAT_TELL_THE_ENCODING)
+        found = decode_any(start, is_partial=len(start) == _BYTES_THAT_TELL_THE_ENCODING)
+        file.seek(len(found.encode("")))
+        own, project = view.secrets_near(real)
+        lines = islice(
+            _lines(file, found.codec, 2 * view.budget + own.longest + project.longest), (self.offset or 1) - 1, None
+        )
+        # Masked before it is cut, or half a secret would get through.
+        text = self._page((project.mask(own.mask(each)) for each in lines), view.budget, "lines")
+        is_whole = len(start) <= 2 * view.budget and text == project.mask(own.mask(found.plain))
+        version = version_of(view.workspace.show(real), start) if is_whole else ""
+        return Output(text if found.is_utf8 else f"[Its encoding is {found.encoding}.]\n{text}", label, seen=version)
 
     def _page(self, items: Iterable[str], budget: int, unit: str) -> str:
         """As many of `items`, which begin at the offset, as the limit and the budget allow."""
@@ -90,10 +97,8 @@ class Read(Tool):
                 after = first + len(shown)
                 return "".join(shown) + f"[These are {unit} {first}-{after - 1}. For more, read with offset={after}.]"
             if unit == "lines" and _NOT_TEXT.search(item):
-                advice = "Use exec: `file` tells what it is, and `iconv` converts text."
-                raise ToolError(
-                    f"Line {first + len(shown)} is not UTF-8 text, nor is this a PDF or a picture. {advice}"
-                )
+                problem = f"Line {first + len(shown)} is damaged or not text, nor is this a PDF or a picture."
+                raise ToolError(f"{problem} Use exec: `file` tells what it is.")
             if len(data) > room:
                 item = data[:room].decode(errors="ignore")
                 item += f"\n[Cut after {room:,} bytes. Use exec to see the rest of it.]\n"
@@ -104,9 +109,9 @@ class Read(Tool):
         return "".join(shown) or "[It is empty.]"
 
 
-def _lines(file: BinaryIO, longest: int) -> Iterator[str]:
+def _lines(file: BinaryIO, codec: str, longest: int) -> Iterator[str]:
     """The file's lines, holding no more of any one in memory than can be shown."""
-    text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
+    text = io.TextIOWrapper(file, encoding=codec, errors="surrogateescape")
     while line := text.readline(longest):
         yield line
         while line and not line.endswith("\n"):

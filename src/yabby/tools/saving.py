@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from yabby.core import script_file, skill_file
 from yabby.core.rules import FILES
-from yabby.core.tool import Conversation, Draft, Output, Tool, ToolError
+from yabby.core.tool import ChangeNumber, Conversation, Draft, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Rewrite, Text
 from yabby.tools.commands import Hosts
 from yabby.tools.paths import PathText, explained, file_action
@@ -53,8 +53,12 @@ class _Saving(Tool):
         )
         return Action(effect=Effect.SELF, account=FILES, verb="write", target=path, rewrite=rewrite)
 
-    def _save(self, workspace: Workspace, action: Action, conversation: Conversation, what: str) -> str | None:
+    def _save(
+        self, workspace: Workspace, action: Action, conversation: Conversation, change: int, what: str
+    ) -> str | None:
         """The main file comes last, so that a failure leaves no skill without its scripts. Returns the notice."""
+        for path, *_ in action.rewrites:
+            workspace.require_copy(workspace.root / path)
         for (path, *_), text in reversed(list(zip(action.rewrites, self.contents(workspace).values(), strict=True))):
             with explained(workspace, workspace.root / path, path) as real:
                 replace_file(
@@ -62,7 +66,7 @@ class _Saving(Tool):
                 )
         diff = action.rewrite.diff if action.rewrite else ""
         shown = f"{diff[:_LONGEST_SHOWN]}\n… `yabby changes` shows the rest." if diff[_LONGEST_SHOWN:] else diff
-        return None if conversation.approved or not diff else f"{what}. /undo takes it back.\n{shown}"
+        return None if conversation.approved or not diff else f"{what}. /undo {change} takes it back.\n{shown}"
 
 
 class SaveSkill(_Saving):
@@ -105,9 +109,11 @@ class SaveSkill(_Saving):
             f"skills/{skill_file.same_name(self.title)}/SKILL.md", self.instructions, self.description, is_skill=True
         )
 
-    async def run(self, workspace: Workspace, action: Action, conversation: Conversation) -> Output:
+    async def run(
+        self, workspace: Workspace, action: Action, conversation: Conversation, change: ChangeNumber
+    ) -> Output:
         name = skill_file.same_name(self.title)
-        notice = self._save(workspace, action, conversation, f"Saved the skill {name}")
+        notice = self._save(workspace, action, conversation, change, f"Saved the skill {name}")
         return Output(f"Saved. The owner can run it with /skill {name}.", Label.OWNER, notice=notice)
 
 
@@ -149,8 +155,10 @@ class SaveTool(_Saving):
     def draft(self) -> Draft:
         return Draft(f"tools/{tool_name(self.title)}{_LANGUAGES[self.language][0]}", self.code, self.description)
 
-    async def run(self, workspace: Workspace, action: Action, conversation: Conversation) -> Output:
-        notice = self._save(workspace, action, conversation, f"Saved the tool {tool_name(self.title)}")
+    async def run(
+        self, workspace: Workspace, action: Action, conversation: Conversation, change: ChangeNumber
+    ) -> Output:
+        notice = self._save(workspace, action, conversation, change, f"Saved the tool {tool_name(self.title)}")
         return Output(
             f"Saved. Try it now: call_tool with the name {tool_name(self.title)}.", Label.OWNER, notice=notice
         )

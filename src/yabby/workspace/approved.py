@@ -1,14 +1,21 @@
-"""The content that counts as the owner's: approved self files, and notes that only their words went into."""
+"""The content that counts as the owner's: approved self files, and the lines of notes that came from their words."""
 
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from yabby.core.changes import Node, digest
+from yabby.core.text import mend
+from yabby.core.text_file import decode_any
 from yabby.core.values import Label
-from yabby.workspace.folder import Workspace, has_self_name
+from yabby.workspace.folder import Workspace, has_self_name, is_note
 
 _MOST_LINKS = 8
+
+
+def lines_of(data: bytes) -> frozenset[str]:
+    """Lines as they are labelled: no encoding, indentation or line end makes a difference, and none is empty."""
+    return frozenset(filter(None, map(str.strip, mend(decode_any(data).plain).split("\n"))))
 
 
 class Approved:
@@ -24,7 +31,16 @@ class Approved:
         return node.content if node and node.kind == "file" else None
 
     def label(self, real: Path, data: bytes) -> Label:
-        return Label.OWNER if self.digest(real) == digest(data) else Label.UNTRUSTED
+        is_owners = self.digest(real) == digest(data)
+        if not is_owners and (owners := self.note_lines(real)) is not None:
+            is_owners = lines_of(data) <= owners
+        return Label.OWNER if is_owners else Label.UNTRUSTED
+
+    def note_lines(self, real: Path) -> frozenset[str] | None:
+        """The owner's lines of a note, as `lines_of` gives them. None for any other file."""
+        if not is_note(name := self._workspace.show(real)) or self.self_test()(name):
+            return None
+        return lines_of(self._blob(key)) if (key := self.digest(real)) else frozenset()
 
     def read(self, name: str) -> bytes:
         """Raises ValueError, with the cause."""

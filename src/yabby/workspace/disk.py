@@ -7,6 +7,7 @@ run outside the sandbox, open some other file. Walking the path one name at a ti
 import errno
 import io
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
+_DRAFT = re.compile(r"\.yabby-([0-9]+)-[0-9a-f]{12}\.tmp")
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -83,6 +85,20 @@ def append_to_file(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
 
 
+def is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (OSError, OverflowError):
+        return False
+    return True
+
+
+def is_abandoned_draft(name: str) -> bool:
+    """Whether it is what `replace_file` had written when its process was killed."""
+    found = _DRAFT.fullmatch(name)
+    return found is not None and not is_running(int(found[1]))
+
+
 def replace_file(path: Path, data: bytes | BinaryIO, mode: int | None = None, durable: bool = True) -> None:
     """Write the whole file or, on a crash or a full disk, leave it as it was. Without `mode` it keeps its own."""
     with open_folder(path.parent, create=True) as folder:
@@ -92,7 +108,7 @@ def replace_file(path: Path, data: bytes | BinaryIO, mode: int | None = None, du
             if mode is None and not found & stat.S_IWUSR:
                 raise PermissionError(errno.EACCES, "It is marked read-only")
             mode = found if mode is None else mode
-        draft = f".yabby-{token_hex(6)}.tmp"
+        draft = f".yabby-{os.getpid()}-{token_hex(6)}.tmp"
         try:
             with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
                 if mode is not None:

@@ -6,8 +6,10 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 
+from yabby.core.file_guard import FileGuard
+
 PROMPT_FILES = ("system.txt", "SOUL.md", "IDENTITY.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md")
-SELF_FILES = (*PROMPT_FILES, "HEARTBEAT.md")
+SELF_FILES = (*PROMPT_FILES, "HEARTBEAT.md", "GUESTS.md")
 SELF_FOLDERS = ("skills", "tools")
 NOTES_FOLDER = "memory"
 _OTHER_NAMES = {"habit.md": "heartbeat.md"}
@@ -51,6 +53,7 @@ class Workspace:
     def __init__(self, root: Path, lent: Iterable[Path] = (), home: Path | None = None) -> None:
         """`lent` are the real paths of the owner's folders that are treated as the workspace is."""
         self.root, self._home = Path(os.path.realpath(root)), home
+        self.guard = FileGuard()
         folders = dict.fromkeys([self.root, *lent])
         self.roots = [each for each in folders if not any(other in each.parents for other in folders)]
 
@@ -72,6 +75,12 @@ class Workspace:
 
     def holds(self, real: Path) -> bool:
         return any(map(real.is_relative_to, self.roots))
+
+    def require_copy(self, real: Path) -> None:
+        """Call it before a file is overwritten. Raises `NoCopyError` if that could not be undone."""
+        if self.guard.protected and os.path.lexists(real):
+            status = real.lstat()
+            self.guard.require_unprotected((status.st_dev, status.st_ino))
 
     def is_private(self, real: Path) -> bool:
         return self._home is not None and real.is_relative_to(self._home) and not self.holds(real)

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
-from yabby.core.text import cut_middle, file_text
+from yabby.core.text import cut_middle
+from yabby.core.text_file import EncodingError, file_text
 from yabby.core.values import Label, Section
 from yabby.workspace.approved import Approved
 from yabby.workspace.disk import read_file
 from yabby.workspace.folder import NOTES_FOLDER, PROMPT_FILES, Workspace, among, spellings, templates
 
 MAX_MEGABYTES = 20
-PUBLIC_FILES = ("SOUL.md", "IDENTITY.md")
+PUBLIC_FILES = ("IDENTITY.md", "GUESTS.md")
+_MORE_LINES = "[It has more lines, written after reading text from outside. memory_search finds them.]"
 CHILD_FILES = ("system.txt", "AGENTS.md", "TOOLS.md")
 
 
@@ -26,20 +28,24 @@ class PromptFile:
 def prompt_files(
     workspace: Workspace, approved: Approved, today: date, tokens: int, public: bool = False, role: str | None = None
 ) -> Iterator[PromptFile]:
-    """The self files as approved, then yesterday's and today's notes, each within `tokens`. Empty ones are left out.
+    """The self files as approved, then the owner's lines of yesterday's and today's notes, each within `tokens`.
 
-    In the `role` of a heartbeat there are no notes, and in that of a sub-agent only the files on how to work.
+    Empty ones are left out. In the `role` of a heartbeat there are no notes, and in that of a sub-agent only the
+    files on how to work.
     """
 
-    def self_file(name: str) -> tuple[bytes, Label]:
-        return approved.read(name), Label.OWNER
+    def self_file(name: str) -> str:
+        return prompt_text(approved.read(name))
 
-    def note(name: str) -> tuple[bytes, Label]:
+    def note(name: str) -> str:
         real = Path(os.path.realpath(workspace.root / name))
         if not real.is_relative_to(workspace.root):
             raise ValueError("It is a link that leads out of the workspace")  # a command could point one at .env
-        data = read_file(real, MAX_MEGABYTES)
-        return data, approved.label(real, data)
+        text = prompt_text(data := read_file(real, MAX_MEGABYTES))
+        if approved.label(real, data) is Label.OWNER:
+            return text
+        owners = {"", *(approved.note_lines(real) or ())}
+        return "\n".join([*(line for line in text.split("\n") if line.strip() in owners), _MORE_LINES]).strip()
 
     top = [path for path in approved.nodes() if "/" not in path]
     for name in PUBLIC_FILES if public else CHILD_FILES if role == "child" else PROMPT_FILES:
@@ -69,7 +75,7 @@ def note_names(workspace: Workspace, day: date) -> list[list[str]]:
 
 def _load(
     names: list[str],
-    read: Callable[[str], tuple[bytes, Label]],
+    read: Callable[[str], str],
     tokens: int,
     template: str | None = None,
     daily: bool = False,
@@ -79,11 +85,10 @@ def _load(
     name, *others = names
     notices = [f"Both {name} and {other} exist, and only {name} is used. Merge them." for other in others]
     try:
-        data, label = read(name)
-        text = prompt_text(data)
+        text = read(name)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        text, label = f"[This file could not be loaded. {cause}.]", Label.OWNER
+        text = f"[This file could not be loaded. {cause}.]"
         notices.append(f"{name} is left out of the prompt. {cause}.")
     if not text and not notices:
         return
@@ -98,7 +103,7 @@ def _load(
         kind="daily_note" if daily else "template" if template and text == template.strip() else "file",
         name=name,
         text=text,
-        label=label,
+        label=Label.OWNER,
     )
     yield PromptFile(section, tuple(notices))
 
@@ -106,5 +111,5 @@ def _load(
 def prompt_text(data: bytes) -> str:
     try:
         return file_text(data).strip()
-    except UnicodeError:
-        raise ValueError("It is not UTF-8 text: save it as UTF-8") from None
+    except EncodingError as error:
+        raise ValueError(f"{error}: save it as UTF-8") from None

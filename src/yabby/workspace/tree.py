@@ -1,32 +1,47 @@
 """Reads a folder into nodes, and writes nodes back. Nothing is ignored, and no link is followed."""
 
+import errno
 import os
 import stat
+import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from yabby.core.changes import SPECIAL, Change, Node
-from yabby.workspace.disk import open_folder, replace_file
+from yabby.workspace.disk import is_abandoned_draft, open_file, open_folder, replace_file
 
-MAX_FILE_BYTES = 100_000_000
 MAX_DEPTH = 100
 _UNSETTLED_NS = 2_000_000_000  # a file can change again within its clock's tick, which on FAT is this long
 
 Stamped = tuple[int, Node]
 """A node with a stamp of its inode. While the stamp stays the same, the file is not read again."""
-Keep = Callable[[str, int, Callable[[], bytes]], str | None]
-"""Given a path, its size and a way to read it: stores the content and returns its digest, or None for no room."""
 
 
-def scan(root: Path, known: Mapping[str, Stamped], keep: Keep) -> dict[str, Stamped | None]:
-    """Where `root` differs from `known`. None stands for a path that is gone."""
-    updates: dict[str, Stamped | None] = {}
-    seen: list[str] = []
-    recent = time.time_ns() - _UNSETTLED_NS
+class Interrupted(Exception):
+    """The scan was told to stop."""
+
+
+@dataclass
+class Differences:
+    updates: dict[str, Stamped | None] = field(default_factory=dict)
+    """By path. None stands for one that is gone. A regular file is unkept, since it has not been read."""
+    unlisted: list[str] = field(default_factory=list)
+    """The folders that could not be opened, or lie too deep."""
+
+
+@contextmanager
+def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None = None) -> Iterator[Differences]:
+    """Where `root` differs from `known`. Within the block, folders that have just been made unreadable are readable."""
+    found, seen, recent = Differences(), list[str](), time.time_ns() - _UNSETTLED_NS
+    updates, modes = found.updates, ExitStack()
 
     def walk(folder: int, prefix: str, depth: int) -> None:
+        if stop and stop.is_set():
+            raise Interrupted
         for name in os.listdir(folder):
             path = prefix + name
             try:
@@ -39,36 +54,49 @@ def scan(root: Path, known: Mapping[str, Stamped], keep: Keep) -> dict[str, Stam
             seen.append(path)
             was, stamp = known.get(path), hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
             if was is None or was[0] != stamp:
-                now = (0 if status.st_ctime_ns > recent else stamp, _node(folder, name, path, status, keep))
-                if now != was:
-                    updates[path] = now
+                updates[path] = (0 if status.st_ctime_ns > recent else stamp, _node(folder, name, status))
 
     def descend(outer: int | None, name: str, path: str, mode: int, depth: int) -> None:
         seen.append(path)
         if changed := known.get(path) != (now := (0, Node("folder", mode))):
             updates[path] = now
         prefix = "" if path == "." else f"{path}/"
-        # Shutting a folder must not hide what was done in it. One that was shut already is left as it is.
-        shut = mode & 0o500 != 0o500 and changed and path in known
         with ExitStack() as stack:
             try:
-                if shut:
+                # Shutting a folder must not hide what was done in it. One that was shut already is left as it is.
+                if mode & 0o500 != 0o500 and changed and path in known:
                     _set_mode(root / path, mode | 0o500)
-                    stack.callback(_set_mode, root / path, mode)
+                    modes.callback(_set_mode, root / path, mode)
                 folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
                 stack.callback(os.close, folder)
                 os.lstat(".", dir_fd=folder)
             except OSError:
                 seen.extend(each for each in known if each.startswith(prefix) and each != path)
+                found.unlisted.append(path)
                 return
             if depth < MAX_DEPTH:
                 walk(folder, prefix, depth + 1)
+            else:
+                found.unlisted.append(path)
 
-    if root.is_dir():
-        descend(None, str(root), ".", stat.S_IMODE(root.stat().st_mode), 0)
-    if len(seen) != len(known) + sum(path not in known for path in updates):
-        updates |= dict.fromkeys(known.keys() - seen)
-    return updates
+    with modes:
+        if root.is_dir():
+            descend(None, str(root), ".", stat.S_IMODE(root.stat().st_mode), 0)
+        if len(seen) != len(known) + sum(path not in known for path in updates):
+            updates |= dict.fromkeys(known.keys() - seen)
+        _remove_drafts(root, known, updates)
+        yield found
+
+
+def _remove_drafts(root: Path, known: Mapping[str, Stamped], updates: dict[str, Stamped | None]) -> None:
+    """Those of a process that was killed while it wrote. A file that was only given such a name stays."""
+    drafts = {x: now[1] for x, now in updates.items() if now and is_abandoned_draft(x.rpartition("/")[2])}
+    moved = {node.inode for _, node in known.values() if node.lacks_copy} if drafts else set()
+    for path, node in drafts.items():
+        if path not in known and node.lacks_copy and node.inode not in moved:
+            with suppress(OSError), open_folder((root / path).parent) as folder:
+                os.unlink((root / path).name, dir_fd=folder)
+                del updates[path]
 
 
 def _set_mode(path: Path, mode: int) -> None:
@@ -76,83 +104,120 @@ def _set_mode(path: Path, mode: int) -> None:
         os.chmod(f"/proc/self/fd/{folder}" if hasattr(os, "O_PATH") else folder, mode)
 
 
-def _node(folder: int, name: str, path: str, status: os.stat_result, keep: Keep) -> Node:
-    def read() -> bytes:
-        with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
-            return file.read(status.st_size + 1) or b""
-
-    mode = stat.S_IMODE(status.st_mode)
-    try:
-        if stat.S_ISLNK(status.st_mode):
+def _node(folder: int, name: str, status: os.stat_result) -> Node:
+    if stat.S_ISLNK(status.st_mode):
+        with suppress(OSError):
             return Node("link", content=os.readlink(name, dir_fd=folder))
-        if (
-            stat.S_ISREG(status.st_mode)
-            and status.st_size <= MAX_FILE_BYTES
-            and (kept := keep(path, status.st_size, read))
-        ):
-            return Node("file", mode, kept)
-    except OSError:
-        pass
-    mark = f"{status.st_size} {status.st_mtime_ns} {status.st_ino}"
-    return Node("unkept", mode, mark) if stat.S_ISREG(status.st_mode) else SPECIAL
+    return unkept_node(status)
+
+
+def unkept_node(status: os.stat_result) -> Node:
+    if not stat.S_ISREG(status.st_mode):
+        return SPECIAL
+    return Node.unkept(stat.S_IMODE(status.st_mode), status.st_size, status.st_mtime_ns, status.st_ino)
+
+
+def read(path: Path, node: Node) -> bytes | None:
+    """The content of an unkept file. None if it cannot be read, or is no longer what `node` describes."""
+    with suppress(OSError), open_file(path) as file:
+        data = file.read(node.size + 1)
+        if unkept_node(os.fstat(file.fileno())).content == node.content:
+            return data
+    return None
+
+
+@dataclass
+class Applied:
+    failures: dict[str, str] = field(default_factory=dict)
+    """The paths that stay as they were, with the reason."""
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """The new path of each file that was in the way and has no copy."""
 
 
 def apply(
     root: Path, changes: Sequence[Change], moves: Mapping[Change, Change], blob: Callable[[str], bytes]
-) -> dict[str, str]:
-    """Bring each path from `before` to `after`. Returns the paths where that failed, with the reason.
+) -> Applied:
+    """Bring each path from `before` to `after`. A file without a copy is never removed or overwritten.
 
-    `moves` are made by renaming: each is the change that removes a file, with the one that makes it elsewhere.
+    `moves` has each change that takes such a file from its path, with the one that puts it elsewhere. Any other such
+    file is renamed.
     """
-    failures: dict[str, str] = {}
+    result = Applied()
 
     def attempt(work: Callable[[Path, Change], None], ordered: Iterable[Change]) -> None:
         for change in ordered:
             try:
-                if change.path not in failures:
+                if change.path not in result.failures:
                     work(root / change.path, change)
             except OSError as error:
-                failures[change.path] = error.strerror or str(error)
+                result.failures[change.path] = error.strerror or str(error)
 
     def clear(path: Path, change: Change) -> None:
         before, after = change.before, change.after
-        if before and not (after and after.kind == before.kind != "link"):
+        if before and not before.lacks_copy and not (after and after.kind == before.kind != "link"):
             with open_folder(path.parent) as folder:
                 is_folder = stat.S_ISDIR(os.lstat(path.name, dir_fd=folder).st_mode)
                 (os.rmdir if is_folder else os.unlink)(path.name, dir_fd=folder)
 
+    def set_aside(path: Path, change: Change) -> None:
+        names = (path.with_stem(f"{path.stem} (set aside{f' {n}' if n > 1 else ''})") for n in count(1))
+        _rename(path, aside := next(each for each in names if not os.path.lexists(each)))
+        result.set_aside[change.path] = str(aside.relative_to(root))
+
+    def move(path: Path, change: Change) -> None:
+        _rename(root / result.set_aside.get(change.path, change.path), root / moves[change].path)
+        result.set_aside.pop(change.path, None)
+
     def make(path: Path, change: Change) -> None:
         match change.after:
             case Node("file", mode, content):
-                replace_file(
-                    path, blob(content), mode, durable=False
-                )  # the snapshots have it, and there may be thousands
+                replace_file(path, blob(content), mode, durable=False)  # there may be thousands, and each has a copy
             case Node("link", _, target):
                 with open_folder(path.parent, create=True) as folder:
                     os.symlink(target, path.name, dir_fd=folder)
             case Node("folder"):
                 with open_folder(path, create=True):
                     pass
-
-    def move(path: Path, change: Change) -> None:
-        target = root / moves[change].path
-        with open_folder(path.parent) as source, open_folder(target.parent, create=True) as folder:
-            os.rename(path.name, target.name, src_dir_fd=source, dst_dir_fd=folder)
+            case Node("unkept", mode) as node:
+                _set_file_mode(path, node, mode)
 
     # A read-only folder is opened up for the work, and all folders get their modes at the end.
     modes: dict[Path, int] = {}
-    above = {root / parent for each in [*changes, *moves, *moves.values()] for parent in Path(each.path).parents}
-    for path in sorted(above):
+    for path in sorted({root / parent for each in changes for parent in Path(each.path).parents}):
         with suppress(OSError):
             if (mode := os.lstat(path).st_mode) & 0o700 != 0o700:
                 _set_mode(path, stat.S_IMODE(mode) | 0o700)
                 modes[path] = stat.S_IMODE(mode)
     outermost_first = sorted(changes, key=lambda change: root / change.path)
+    leaving = [each for each in changes if each.before and each.before.lacks_copy and not _keeps_content(each)]
+    targets = {each.path for each in moves.values()}
+    attempt(set_aside, [each for each in leaving if each not in moves or each.path in targets])
+    attempt(clear, [each for each in reversed(outermost_first) if each.path in targets])
     attempt(move, moves)
-    attempt(clear, reversed(outermost_first))
+    result.failures |= {to.path: result.failures[x.path] for x, to in moves.items() if x.path in result.failures}
+    attempt(clear, [each for each in reversed(outermost_first) if each.path not in targets])
     attempt(make, outermost_first)
     modes |= {root / each.path: each.after.mode for each in changes if each.after and each.after.kind == "folder"}
     for path in sorted(modes, reverse=True):
         with suppress(OSError):
             _set_mode(path, modes[path])
-    return failures
+    return result
+
+
+def _keeps_content(change: Change) -> bool:
+    return bool(change.before and change.after and change.before.content == change.after.content)
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Never onto something that is there."""
+    if os.path.lexists(target):
+        raise FileExistsError(errno.EEXIST, "something else is in its place")
+    with open_folder(source.parent) as old, open_folder(target.parent, create=True) as new:
+        os.rename(source.name, target.name, src_dir_fd=old, dst_dir_fd=new)
+
+
+def _set_file_mode(path: Path, node: Node, mode: int) -> None:
+    with open_folder(path.parent) as folder:
+        found = unkept_node(os.lstat(path.name, dir_fd=folder))
+        if found.content == node.content and found.mode != mode:
+            os.chmod(path.name, mode, dir_fd=folder, follow_symlinks=False)

@@ -18,6 +18,7 @@ from yabby.channels.discord.api import Api, Json, NoAnswer
 from yabby.channels.discord.connection import Connection, Dropped
 from yabby.channels.discord.interactions import Interactions
 from yabby.channels.protocol import ChannelError, Host, Inbound, Rejected, RetryLater
+from yabby.core.text_file import EncodingError, file_text
 
 T = TypeVar("T")
 
@@ -172,9 +173,9 @@ class Listener:
         )
         paste = next((each for each in inbound.attachments if each.name == "message.txt"), None)
         if is_heard and not inbound.from_bot and paste and 2_000 < (paste.size or 0) <= MAX_PASTE_BYTES:
-            with suppress(ChannelError, UnicodeError, TimeoutError):
+            with suppress(ChannelError, EncodingError, TimeoutError):
                 async with asyncio.timeout(10):
-                    text = (await files.download(self._api, paste)).decode()
+                    text = file_text(await files.download(self._api, paste))
                 others = tuple(each for each in inbound.attachments if each is not paste)
                 text, author = f"{inbound.text}\n\n{text}".strip(), inbound.forwarded_from or paste.name
                 return replace(inbound, text=text, attachments=others, forwarded_from=author)

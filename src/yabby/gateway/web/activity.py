@@ -14,6 +14,7 @@ from yabby.gateway.web import cards, names
 from yabby.gateway.web.doings import doings
 from yabby.gateway.web.errands import begin
 from yabby.gateway.web.view import View, get, post
+from yabby.runtime.undo import can_undo
 from yabby.store.chronicle import END
 from yabby.store.outbox import Posted
 
@@ -42,13 +43,8 @@ class Changes:
         self.all = worth_naming(app.snapshots.changes(change_set.id))
 
     @property
-    def undone(self) -> str:
-        """How much of it an undo has put back: all, some or none. Empty if there was no undo."""
-        if not self.set.undone_by:
-            return ""
-        back = {(each.root, each.path) for each in self._app.snapshots.changes(self.set.undone_by)}
-        count = sum((each.root, each.path) in back for each in self.all)
-        return "all" if count == len(self.all) else "some" if count else "none"
+    def can_be_undone(self) -> bool:
+        return not self.set.is_undone and self.set.agent in self._app.config.agents and can_undo(self.all)
 
     def files(self, first: int = 0) -> list[ChangedFile]:
         return [
@@ -115,7 +111,7 @@ async def _change(view: View) -> Response:
     if "from" in view.query:
         return view.page("changed_files", changes=changes, first=view.number("from"))
     chosen = changes.all[view.number("file") :][:1]
-    return view.page("diff", diff=await view.app.clerk.do(lambda: "".join(map(changes.diff, chosen))))
+    return view.page("diff", diff=await view.app.clerk.run(lambda: "".join(map(changes.diff, chosen))))
 
 
 async def _log(view: View) -> Response:
@@ -130,10 +126,11 @@ class _Chosen:
 async def _undo(view: View) -> str:
     """In a session of its own, which no turn holds up."""
     chosen = _change_set(view.app, (await view.body(_Chosen)).id)
-    if Changes(view.app, chosen).undone in ("all", "some"):
+    if chosen.is_undone:
         raise UsageError("That was undone already.")
-    told = await begin(view.gateway, view.app.session(f"{names.WEB}undo", chosen.agent), Undo(chosen.id))
-    return "\n".join(line for each in told for line in each.split("\n") if not line.startswith("To take that back"))
+    errand = Undo(chosen.id, overwrite=chosen.is_unfinished)  # the button then says so
+    told = await begin(view.gateway, view.app.session(f"{names.WEB}undo", chosen.agent), errand)
+    return "\n".join(line for each in told for line in each.split("\n") if not line.startswith("To "))
 
 
 async def _revoke(view: View) -> None:

@@ -18,7 +18,8 @@ from yabby.core.changes import diff
 from yabby.core.errors import UsageError
 from yabby.core.memory import Hit
 from yabby.core.merging import merge
-from yabby.core.text import file_text, one_line
+from yabby.core.text import one_line
+from yabby.core.text_file import file_text
 from yabby.core.values import Label
 from yabby.gateway.http.exchange import Refusal
 from yabby.gateway.web.files import File, Files
@@ -101,7 +102,7 @@ async def _file(view: View) -> Response:
         problem = str(error)
     is_untrusted = False
     if copy and copy.version and (is_note(file.path) or keeper.workspace.is_self(file.real)):
-        await app.clerk.do(lambda: keeper.catch_up(quietly=True))
+        await keeper.run(lambda: keeper.catch_up(quietly=True))
         is_untrusted = keeper.approved.label(file.real, copy.data) is Label.UNTRUSTED
     line, is_markdown = view.number("line"), file.real.suffix.lower() in (".md", ".markdown")
     beside = Files(app, view.agent, os.path.dirname(file.path))
@@ -144,7 +145,7 @@ async def _save(view: View) -> dict[str, Any]:
         raise UsageError("A text file cannot hold a NUL character.")
     text, name = file_text(edit.text.encode()), files.workspace.show(real)
     try:
-        version = await view.app.clerk.do(lambda: editing.save(keeper, real, text, edit.version))
+        version = await keeper.run(lambda: editing.save(keeper, real, text, edit.version))
     except editing.ChangedMeanwhile as error:
         theirs = error.now
         merged, has_clash = merge(edit.base, text, theirs.text) if theirs.version else (text, False)

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from starlette.responses import Response
@@ -46,7 +47,8 @@ def welcome(view: View) -> Response:
 async def _settings(view: View) -> Response:
     app = view.app
     keepers = [wiring.build_keeper(app, name, "") for name in app.config.agents]
-    await app.clerk.do(lambda: [each.catch_up(quietly=True) for each in keepers])
+    for each in keepers:
+        await each.run(partial(each.catch_up, quietly=True))
     shelves = {each.agent: SkillShelf(app, each.agent, each.workspace, each.approved) for each in keepers}
     return view.page(
         "settings",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from yabby.core.errors import UsageError
-from yabby.core.text import file_text
+from yabby.core.text_file import EncodingError, file_text
 from yabby.importers.report import LeftOutError, Report
 
 MAX_MEGABYTES = 50
@@ -26,8 +26,8 @@ def read_text(path: Path) -> str:
         return file_text(path.read_bytes())
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except EncodingError as error:
+        raise UsageError(f"{path} cannot be read. {error}. Save it as UTF-8.") from None
 
 
 def read_document(path: Path) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from yabby.core.skill_file import same_name
+from yabby.core.text_file import decode_any
 from yabby.importers.copying import Copier
 from yabby.importers.draft import Draft, variable_name
 from yabby.importers.openclaw.credentials import Credentials
@@ -90,5 +91,5 @@ def _fields(credentials: Credentials, name: str, skill: Skill | None, entry: Nod
 def _keys(skill: Skill) -> list[str]:
     with suppress(OSError):
         if skill.digest:
-            return _SKILL_KEY.findall(skill.path.read_text("utf-8", "replace"))[:1]
+            return _SKILL_KEY.findall(decode_any(skill.path.read_bytes()).text)[:1]
     return []

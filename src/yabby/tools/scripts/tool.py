@@ -17,7 +17,7 @@ from yabby.core import script_file
 from yabby.core.kit import Barred, ScriptCalls
 from yabby.core.links import links_in
 from yabby.core.script_file import ScriptFile
-from yabby.core.text import file_text
+from yabby.core.text_file import file_text
 from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
 from yabby.core.values import Action
 from yabby.net import Addresses

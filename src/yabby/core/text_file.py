@@ -1,0 +1,119 @@
+"""Text files as people save them. This is the one place where a file's bytes become text, and text its bytes again."""
+
+import codecs
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+# What Notepad and Excel write in English, Chinese, Japanese, Korean and Russian, by chardet's names. Each encoding
+# that is added makes a short file more likely to be taken for the wrong one.
+_CANDIDATES = ("utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs", "cp932", "cp949", "cp1251")
+_WINDOWS_VARIANT = {"gb18030": "gbk", "big5hkscs": "cp950"}
+_NAMES = {
+    "utf-16-le": "UTF-16",
+    "utf-16-be": "UTF-16",
+    "cp1252": "Windows-1252",
+    "cp1251": "Windows-1251",
+    "cp950": "Big5",
+    "big5hkscs": "Big5",
+    "cp932": "Shift JIS",
+    "cp949": "EUC-KR",
+}
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_SAMPLE_BYTES = 100_000
+
+
+class EncodingError(UnicodeError):
+    """The message is a sentence about the file, without its full stop."""
+
+
+@dataclass(frozen=True)
+class TextFile:
+    text: str
+    """Without a byte order mark, and with the line ends that the file has."""
+    codec: str = "utf-8"
+    has_bom: bool = False
+
+    @property
+    def plain(self) -> str:
+        """With \\n for every kind of line end."""
+        return self.text.replace("\r\n", "\n").replace("\r", "\n")
+
+    @property
+    def line_end(self) -> str:
+        return "\r\n" if "\r\n" in self.text else "\n"
+
+    @property
+    def encoding(self) -> str:
+        """As people know it."""
+        return _NAMES.get(self.codec, self.codec.upper())
+
+    @property
+    def is_utf8(self) -> bool:
+        return self.codec == "utf-8"
+
+    def encode(self, text: str) -> bytes:
+        """The file's bytes if it held `text`. Raises `EncodingError` if its encoding lacks one of the characters."""
+        try:
+            return (f"\ufeff{text}" if self.has_bom else text).encode(self.codec, "surrogateescape")
+        except UnicodeEncodeError as error:
+            lacking = error.object[error.start]
+            raise EncodingError(f"It is saved as {self.encoding}, which cannot hold “{lacking}”") from None
+
+    def appendix(self, text: str) -> bytes:
+        """The bytes that add `text` to the file on a line of its own, with the file's line ends."""
+        gap = "" if self.text[-1:] in "\r\n" else "\n"
+        return TextFile("", self.codec).encode(re.sub(r"\r?\n", self.line_end, gap + text))
+
+
+def decode(data: bytes, *, is_partial: bool = False) -> TextFile:
+    """Raises `EncodingError` for what is not text. With `is_partial`, the data may end inside a character."""
+    as_utf8 = _read_as(data, "utf-8", is_partial, "surrogateescape")
+    undecoded = None if as_utf8.text.isascii() else _UNDECODED.search(as_utf8.text)
+    if not undecoded and "\0" not in as_utf8.text:  # UTF-16 of plain letters is valid UTF-8, but for its NULs
+        return as_utf8
+    sample = data
+    if undecoded and "\0" not in as_utf8.text:
+        line = as_utf8.text.count("\n", 0, undecoded.start())
+        if _is_mostly_decoded(as_utf8.text):  # any other encoding would turn all of it into nonsense
+            raise EncodingError(f"It is UTF-8, but line {line + 1} is damaged or in another encoding")
+        sample = data.split(b"\n", line)[-1]  # the lines before it tell nothing
+    for codec in _likely_codecs(sample):
+        with suppress(UnicodeError):
+            if "\0" not in (found := _read_as(data, codec, is_partial)).text:
+                return found
+    raise EncodingError("It is not text, or its encoding is unknown")
+
+
+def decode_any(data: bytes, *, is_partial: bool = False) -> TextFile:
+    """`decode`, but what is not text is read as UTF-8, with a lone surrogate for each byte that does not fit."""
+    try:
+        return decode(data, is_partial=is_partial)
+    except EncodingError:
+        return _read_as(data, "utf-8", is_partial, "surrogateescape")
+
+
+def file_text(data: bytes) -> str:
+    """For a reader that writes nothing back. Raises `EncodingError`."""
+    return decode(data).plain
+
+
+def _likely_codecs(sample: bytes) -> list[str]:
+    import chardet  # only for a file that is not UTF-8, since it takes 40 MB
+
+    found = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES, no_match_encoding=None, compat_names=False
+    )["encoding"]
+    if found == "utf-16":
+        return ["utf-16-be" if sample.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"]
+    return [_WINDOWS_VARIANT.get(found, found), found] if found else []
+
+
+def _read_as(data: bytes, codec: str, is_partial: bool, errors: str = "strict") -> TextFile:
+    text = codecs.getincrementaldecoder(codec)(errors).decode(data, final=not is_partial)
+    return TextFile(text.removeprefix("\ufeff"), codec, text.startswith("\ufeff"))
+
+
+def _is_mostly_decoded(text: str) -> bool:
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return beyond_ascii > 2 * _UNDECODED.subn("", text)[1]

@@ -1,0 +1,58 @@
+"""Asks the owner before a call destroys a file of which undo has no copy, and lets it once they have said yes."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from yabby.core.changes import some
+from yabby.core.file_guard import EVERY_FILE, NoCopyError, spelled
+from yabby.core.gate import Decision, Verdict, by_rules
+from yabby.core.rules import Rule, file_action
+from yabby.core.values import Action, Permit
+
+DESTROY = "destroy"
+"""The verb of a grant for one file."""
+_MOST_GRANTED, _MOST_LISTED = 5, 10_000
+
+
+def question(action: Action, error: NoCopyError, rules: Sequence[Rule]) -> tuple[Action, Verdict]:
+    """The action to ask about, and why. A rule can refuse it instead."""
+    verbs = {file: "delete" if file in error.deleted else "change" for file in error.files}
+    ruled = [x for file, name in error.files.items() if (x := by_rules(file_action(verbs[file], name), rules))]
+    if error.is_known and (refusal := next((each for each in ruled if each.decision is Decision.REFUSE), None)):
+        return action, refusal
+    names = some(error.files.values())
+    # A command that stops at its first error shows one file each time. It must not cost a question for each.
+    is_open = bool(action.destroys) or not error.is_known or len(error.files) > _MOST_LISTED
+    if not error.is_known:
+        reason = f"this computer's sandbox cannot keep it from destroying {names}, and undo has no copy"
+    elif is_open:
+        reason = f"it would destroy {names}, and a yes lets it destroy any other file of which undo has no copy"
+    else:
+        verb = "delete" if set(verbs.values()) == {"delete"} else "overwrite"
+        reason = f"it would {verb} {names} for good: undo has no copy, for lack of room or over 100 MB"
+    is_grantable = not (is_open or ruled) and len(error.files) <= _MOST_GRANTED
+    destroys = (*action.destroys, *map(spelled, list(error.files)[:_MOST_LISTED]), *([EVERY_FILE] if is_open else []))
+    permits = tuple(Permit(verb=DESTROY, target=name) for name in error.files.values()) if is_grantable else ()
+    return action.model_copy(update={"destroys": destroys, "permits": permits}), Verdict(
+        Decision.ASK, reason, is_grantable
+    )
+
+
+def as_approved(action: Action, approved: Action | None, mask: Callable[[Action], Action]) -> Action:
+    """`action` with what `question` added to it, if that is the very action that the owner has approved."""
+    if not approved or not approved.destroys:
+        return action
+    widened = action.model_copy(update={"destroys": approved.destroys, "permits": approved.permits})
+    return widened if mask(widened) == approved else action
+
+
+def allowance(action: Action, grants: Collection[Permit], rules: Sequence[Rule]) -> Callable[[str, str], bool]:
+    """Tells whether the action may destroy a file, given its id as spelled and its name."""
+    approved, granted = set(action.destroys), {each.target for each in grants if each.verb == DESTROY}
+
+    def allows(file: str, name: str) -> bool:
+        if file in approved or not (name in granted or EVERY_FILE in approved):
+            return file in approved
+        verdicts = filter(None, (by_rules(file_action(verb, name), rules) for verb in ("delete", "change")))
+        return all(each.decision is Decision.ASK and EVERY_FILE in approved for each in verdicts)
+
+    return allows

@@ -1,0 +1,291 @@
+"""One call that may change files: a snapshot before it, one after it, and putting back what may not stand."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from yabby.core.aftermath import breaches, with_their_folders, with_what_goes_along
+from yabby.core.cards import Card
+from yabby.core.changes import Change, some, worth_naming
+from yabby.core.file_guard import NoCopyError
+from yabby.core.gate import Decision, Verdict
+from yabby.core.rules import FILES
+from yabby.core.tool import Conversation, ToolError
+from yabby.core.values import Action, Label
+from yabby.runtime.clerk import despite_cancelling
+from yabby.runtime.copier import Batch
+from yabby.runtime.history import Scan
+from yabby.runtime.keeper import RUNS_ON_THE_HOST, Keeper, Look
+from yabby.runtime.protected_files import protected_files
+from yabby.workspace.approved import lines_of
+from yabby.workspace.project_secrets import ProjectSecrets, is_env_file
+
+_NOT_BY_COMMAND = "a command may not change what instructs the agent"
+_WIPES_A_NOTE = "it drops most of a note's lines. To add a line, append it"
+
+
+@dataclass
+class Aftermath:
+    """What was done about a step."""
+
+    change_set: int = 0
+    cards: list[Card] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """For the model and the owner alike."""
+    no_copy: NoCopyError | None = None
+    """Set by the caller if the call has met a protected file. What it changed is then put back, for a second run."""
+    put_back_in: int | None = None
+    """The change set that did so, if it took back more than deletions."""
+
+
+class FileStep:
+    def __init__(
+        self,
+        keeper: Keeper,
+        action: Action,
+        conversation: Conversation,
+        change_set: Callable[[], int],
+        lasts: Callable[[], object],
+        may_destroy: Callable[[str, str], bool],
+        project_secrets: ProjectSecrets,
+    ) -> None:
+        """`lasts` tells whether what the call started is still running."""
+        self._keeper, self._action, self._conversation = keeper, action, conversation
+        self._history, self._snapshots, self._clerk = keeper.history, keeper.history.snapshots, keeper.clerk
+        self._new_change_set, self._lasts, self._may_destroy = change_set, lasts, may_destroy
+        self._project_secrets = project_secrets
+        self._is_file_tool = action.account == FILES
+        self._targets = self._places_of(action) if self._is_file_tool else None
+        self._lent = [x for x in keeper.lent if self._targets is None or any(x == root for root, _ in self._targets)]
+        self._after, self._stop = Aftermath(), threading.Event()
+        self._tokens: list[str] = []
+        self._unlisted: list[tuple[str, str]] = []
+        self._allowed: dict[Change, Verdict] = {}
+        """The turn's earlier changes that the owner has said yes to, or that could not be put back."""
+        self._is_alone = False
+
+    def _places_of(self, action: Action) -> list[tuple[str, str]]:
+        workspace = self._keeper.workspace
+        paths = [workspace.root / each for each in dict.fromkeys([action.target, *(x[0] for x in action.rewrites)])]
+        return [
+            (self._history.key(root), str(path.relative_to(root)))
+            for path in paths
+            for root in workspace.roots
+            if path.is_relative_to(root)
+        ]
+
+    @asynccontextmanager
+    async def around_call(self) -> AsyncIterator[Aftermath]:
+        guard = self._keeper.workspace.guard
+        outer = guard.protected, guard.attempts  # those of the script that makes this call, if one does
+        async with AsyncExitStack() as locks:
+            try:
+                if batches := await self._prepare(locks, may_copy=True):
+                    await locks.aclose()
+                    await self._copy(batches)
+                    await self._prepare(locks, may_copy=False)
+                # Another session's scan, between a write and its own, would take an allowed change for a command's.
+                if not self._is_file_tool:
+                    await locks.aclose()
+                yield self._after
+            finally:
+                guard.protected, guard.attempts = outer
+                if self._tokens:
+                    if not self._is_file_tool:
+                        await locks.aclose()  # they are still held if a stop came as the step began
+                    batches = await despite_cancelling(asyncio.ensure_future(self._end(has_locks=self._is_file_tool)))
+        if not (self._after.no_copy or self._action.lingers):
+            await self._copy(batches)  # so that what it has made can be shown, and undone
+
+    async def _prepare(self, locks: AsyncExitStack, may_copy: bool) -> list[Batch]:
+        """Begin the step, unless files are to be copied first. Lent folders are scanned before the workspace is
+        locked, so that a large one holds up no other chat."""
+        await locks.enter_async_context(self._clerk.locked(self._lent))
+        if self._lent:
+            await self._clerk.run(lambda: self._take_in(self._keeper.look(self._lent, self._stop)), self._stop)
+        await locks.enter_async_context(self._clerk.locked([self._keeper.root]))
+        return await self._clerk.run(lambda: self._plan_or_begin(may_copy), self._stop)
+
+    def _take_in(self, look: Look) -> None:
+        roots = [each.root for each in look.scans]
+        self._after.cards += self._keeper.take_in(look)
+        self._unlisted = [each for each in self._unlisted if each[0] not in roots]
+        self._unlisted += [(scan.root, path) for scan in look.scans for path in scan.unlisted]
+
+    def _plan_or_begin(self, may_copy: bool) -> list[Batch]:
+        keeper, roots = self._keeper, [self._keeper.root, *self._lent]
+        self._take_in(keeper.look([keeper.root], self._stop))
+        if may_copy and (batches := keeper.copier.plan(roots, self._targets)):
+            return batches
+        for path, before, _ in self._action.rewrites:
+            if keeper.approved.digest(keeper.workspace.root / path) != before:
+                raise ToolError(
+                    "Not run: the file has a change that waits for the owner's answer. Leave it.", Label.OWNER
+                )
+        self._is_alone = not keeper.watches.on(keeper.root)
+        with self._snapshots.transaction():
+            self._after.change_set = change_set = self._new_change_set()
+            tokens = keeper.watches.add(roots, change_set, lambda: True)
+        keeper.watches.begin_call(tokens, self._action)
+        self._tokens = tokens
+        self._allowed = self._breaches()
+        # Only now, since no copy is dropped in a folder that has a watch.
+        places = self._targets or [(root, path) for root in roots for path in keeper.copier.unkept(root)]
+        places = [each for each in places if (node := self._history.node(*each)) and node.lacks_copy]
+        if not self._is_file_tool:
+            self._learn_secrets((root, path) for root in roots for path in self._snapshots.nodes(root))
+        guard = keeper.workspace.guard
+        guard.attempts = []
+        guard.protected = protected_files(keeper, [*places, *self._unlisted], change_set, self._may_destroy)
+        return []
+
+    def _learn_secrets(self, places: Iterable[tuple[str, str]]) -> None:
+        files = [self._history.folder(root) / path for root, path in places if is_env_file(path)]
+        self._project_secrets.learn(self._keeper.workspace, files)
+
+    async def _copy(self, batches: Sequence[Batch]) -> None:
+        for batch in batches:
+            await self._clerk.do([batch.root], partial(self._keeper.copier.copy, batch))
+
+    async def _end(self, has_locks: bool) -> list[Batch]:
+        """Returns what is still to be copied."""
+        async with AsyncExitStack() as locks:
+            if not has_locks:
+                await locks.enter_async_context(self._clerk.locked(self._lent))
+            try:
+                scans = await self._clerk.run(lambda: list(map(self._history.scan, self._lent))) if self._lent else []
+                if not has_locks:
+                    await locks.enter_async_context(self._clerk.locked([self._keeper.root]))
+            finally:
+                self._keeper.watches.end_call(self._tokens)
+            return await self._clerk.run(lambda: self._finish(scans))
+
+    def _finish(self, scans: list[Scan]) -> list[Batch]:
+        keeper, action, change_set = self._keeper, self._action, self._after.change_set
+        scans.append(self._history.scan(keeper.root))
+        with ExitStack() as stack:
+            with self._snapshots.transaction():
+                changes = self._with_all_self_changes([x for scan in scans for x in self._history.save(scan)])
+                shared = keeper.watches.attribute(changes, change_set, action)
+                is_owners = self._is_alone and self._conversation.label is Label.OWNER and self._is_file_tool
+                keeper.label_notes(changes, for_the_owner=[x for x in changes if is_owners and x.path == action.target])
+                keeper.approve(shown := _as_shown(changes, action, keeper.root))
+                stack.enter_context(self._snapshots.space.keeping({x.before.content for x in changes if x.before}))
+                if not (verdicts := self._judge(changes, shown)) and not self._after.no_copy:
+                    self._close()
+            if self._tokens:
+
+                def record(made: list[Change]) -> None:
+                    for each in made:
+                        for owner in shared.get((each.root, each.path), [change_set]):
+                            keeper.record(owner, [each])
+
+                self._put_back(changes, verdicts, record)
+                with self._snapshots.transaction():
+                    self._close()
+        self._history.prune()
+        self._learn_secrets((each.root, each.path) for each in changes)
+        unkept = [(each.root, each.path) for each in changes if each.after and each.after.lacks_copy]
+        return keeper.copier.plan([], unkept) if unkept else []
+
+    def _close(self) -> None:
+        keeper = self._keeper
+        self._after.cards += [] if keeper.watches.has_call(keeper.root) else keeper.review_self_files()
+        if self._action.lingers:
+            title = f"while “{self._action.target}” ran in the background"
+            keeper.watches.add([keeper.root, *self._lent], keeper.new_change_set("background", title), self._lasts)
+        keeper.watches.remove(self._tokens)
+        self._tokens = []
+
+    def _with_all_self_changes(self, changes: list[Change]) -> list[Change]:
+        """Another session's scan may have been the first to see what this call did to a self file."""
+        keeper, action, is_self = self._keeper, self._action, self._keeper.self_test()
+        held = {each.path for each in hold.changes} if (hold := keeper.hold_on_disk()) else set()
+        net = [each for each in keeper.unapproved() if each.path not in held]
+        if self._is_file_tool and keeper.watches.has_call(keeper.root):
+            own = [action.target, *(each[0] for each in action.rewrites)]
+            net = [each for each in net if any(f"{path}/".startswith(f"{each.path}/") for path in own)]
+        return [*(each for each in changes if not is_self(each) or each.path in held), *net]
+
+    def _breaches(self) -> dict[Change, Verdict]:
+        """Of the turn's net changes. Where two apply, a rule of the owner's decides."""
+        keeper, changes = self._keeper, self._snapshots.changes(self._after.change_set)
+        locked = [each for each in changes if each.root in (keeper.root, *self._lent)]
+        found = dict.fromkeys(self._wiped_notes(locked), Verdict(Decision.ASK, _WIPES_A_NOTE))
+        found |= dict.fromkeys(keeper.would_run(locked), Verdict(Decision.ASK, RUNS_ON_THE_HOST))
+        return found | breaches(changes, keeper.name, self._conversation.rules)
+
+    def _wiped_notes(self, changes: Sequence[Change]) -> list[Change]:
+        """As by `>` where `>>` was meant. Lines that have moved to another note are not lost."""
+        notes = [] if self._is_file_tool else self._keeper.notes_among(changes)
+        lines = {
+            node: lines_of(self._snapshots.blob(node.content))
+            for each in notes
+            for node in (each.before, each.after)
+            if node and node.kind == "file"
+        }
+        now = {line for each in notes if each.after in lines and each.after for line in lines[each.after]}
+        rewritten = [(x, lines[x.before]) for x in notes if x.after and x.before and x.before in lines]
+        return [each for each, old in rewritten if 2 * len(old - now) > len(old)]
+
+    def _judge(self, changes: list[Change], shown: list[Change]) -> dict[tuple[Decision, str], list[Change]]:
+        """What the gate was not shown and would not have allowed, by what is to become of it and why."""
+        keeper, is_self = self._keeper, self._keeper.self_test()
+        verdicts: dict[tuple[Decision, str], list[Change]] = {}
+        if own := [each for each in changes if is_self(each) and each not in shown]:
+            # On top of a change that is itself held, the diff would not show all that a yes approves.
+            clean = all(keeper.approved.nodes().get(each.path) == each.before for each in own)
+            verdicts[Decision.ASK if clean else Decision.REFUSE, _NOT_BY_COMMAND] = own
+        in_this_step = {(each.root, each.path): each for each in changes}
+        for net, verdict in self._breaches().items():
+            each = in_this_step.get((net.root, net.path), net)
+            if not (net in self._allowed or is_self(each) or self._was_cleared(each, verdict)):
+                verdicts.setdefault((verdict.decision, verdict.reason), []).append(each)
+        return verdicts
+
+    def _was_cleared(self, change: Change, verdict: Verdict) -> bool:
+        """Whether the gate or the owner has allowed this very change."""
+        if self._is_file_tool and self._keeper.name(change) == self._action.target:
+            is_vouched = self._conversation.approved or self._conversation.label is Label.OWNER
+            return is_vouched or not self._keeper.would_run([change])
+        was_destroyed = change.before and change.before.lacks_copy and self._action.destroys
+        return bool(was_destroyed) and verdict.decision is Decision.ASK
+
+    def _put_back(
+        self,
+        changes: list[Change],
+        verdicts: dict[tuple[Decision, str], list[Change]],
+        record: Callable[[list[Change]], None],
+    ) -> None:
+        keeper, after = self._keeper, self._after
+        others = {each.token for each in self._snapshots.watches() if each.root in (keeper.root, *self._lent)}
+        starts_again = after.no_copy is not None and others == set(self._tokens)
+        judged: set[Change] = set()
+        for (decision, reason), chosen in verdicts.items():
+            judged.update(chosen := with_what_goes_along(chosen, changes))
+            reverted = keeper.revert(chosen, record, reason if decision is Decision.ASK and not starts_again else None)
+            if stuck := [keeper.name(each) for each in reverted.applied.left if not each.is_folder]:
+                after.remarks.append(f"{some(stuck)} could not be put back, although {reason}.")
+            if reverted.changes and not starts_again:  # else the second run meets the same verdict
+                names = some(map(keeper.name, worth_naming(reverted.changes)))
+                after.remarks.append(f"The change to {names} was put back, because {reason}.")
+            after.cards += reverted.cards
+        if starts_again and (rest := [each for each in changes if each not in judged or each.is_folder]):
+            keeper.revert(rest, lambda made: self._record_for_a_redo(made, record))
+
+    def _record_for_a_redo(self, made: list[Change], record: Callable[[list[Change]], None]) -> None:
+        """The owner may have saved a file while the command ran, so what is taken back must not be lost."""
+        record(made)
+        if any(each.before and not each.is_folder for each in made):
+            self._after.put_back_in = self._keeper.new_change_set("undo", "a command that waits for your approval")
+            self._keeper.record(self._after.put_back_in, made)
+
+
+def _as_shown(changes: Sequence[Change], action: Action, root: str) -> list[Change]:
+    """The change to a self file that the gate allowed, if that is exactly what happened."""
+    wanted = {(root, path, after) for path, _, after in action.rewrites}
+    exact = [each for each in changes if each.after and (each.root, each.path, each.after.content) in wanted]
+    return with_their_folders(exact, [each for each in changes if each in exact or each.is_folder])

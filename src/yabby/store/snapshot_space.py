@@ -1,0 +1,125 @@
+"""How much room the copies in snapshots.db take, and deleting those that are no longer needed."""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from yabby.store.database import Database
+
+ROW_BYTES = 512
+"""What a copy takes besides its content: its row, its file's row, and their index entries."""
+
+_SIZES = f"SELECT digest, size + {ROW_BYTES} FROM blobs INDEXED BY blob_sizes"
+_TOTAL = f"SELECT total(size + {ROW_BYTES}) FROM blobs INDEXED BY blob_sizes"
+_PRESENT = "SELECT content FROM nodes WHERE kind = 'file' UNION SELECT content FROM approved WHERE kind = 'file'"
+_CHANGED = " UNION ".join(
+    f"""SELECT change_set, json_extract({side}, '$[2]') AS content FROM changes WHERE {side} LIKE '["file"%'"""
+    for side in ("before", "after")
+)
+_HELD = "SELECT atom FROM holds, json_tree(holds.changes) WHERE type = 'text'"
+_NAMED = f"SELECT content FROM ({_CHANGED}) UNION {_HELD}"
+_EXPIRED = "change_set IN (SELECT id FROM change_sets WHERE at < ?) AND root NOT IN (SELECT root FROM trees)"
+
+
+class SnapshotSpace:
+    """The present is the copies of files as they are now. The past is all others. Sizes are in bytes."""
+
+    def __init__(self, database: Database, path: Path) -> None:
+        self._database, self._rows, self._path = database, database.rows, path
+        self._in_use: dict[object, Collection[str]] = {}
+
+    def total(self) -> int:
+        return int(self._rows(_TOTAL)[0][0])
+
+    def present(self) -> int:
+        return int(self._rows(f"{_TOTAL} WHERE digest IN ({_PRESENT})")[0][0])
+
+    def free_on_disk(self) -> int:
+        return shutil.disk_usage(self._path.parent).free
+
+    def shrink(self) -> None:
+        """Call it outside a transaction, after much was written or anything was deleted."""
+        self._database.shrink()
+
+    @contextmanager
+    def keeping(self, digests: Collection[str]) -> Iterator[None]:
+        """No thread deletes these meanwhile, although no row may name them."""
+        self._in_use[key := object()] = digests
+        try:
+            yield
+        finally:
+            del self._in_use[key]
+
+    def spare_copies(self, larger_than: int) -> list[tuple[int, str, list[tuple[str, str]]]]:
+        """The present copies that no recorded change needs, largest first: size, digest, and each root and path."""
+        rows = self._rows(
+            "SELECT size, digest, root, path FROM nodes JOIN blobs INDEXED BY blob_sizes ON digest = content "
+            f"WHERE size > ? AND digest NOT IN (SELECT content FROM approved UNION {_NAMED}) ORDER BY size DESC",
+            larger_than,
+        )
+        places: dict[tuple[int, str], list[tuple[str, str]]] = {}
+        for size, key, root, path in rows:
+            places.setdefault((size, key), []).append((root, os.fsdecode(path)))
+        in_use = self._digests_in_use()
+        return [(size, key, each) for (size, key), each in places.items() if key not in in_use]
+
+    def delete(self, digests: Collection[str]) -> None:
+        self._database.many("DELETE FROM blobs WHERE digest = ?", [(each,) for each in digests])
+
+    def delete_unused(self) -> bool:
+        """Returns whether there were any."""
+        rows = self._rows(f"{_SIZES} WHERE digest NOT IN ({_PRESENT} UNION {_NAMED})")
+        self.delete(unused := {key for key, _ in rows} - self._digests_in_use())
+        return bool(unused)
+
+    def prune(self, most_bytes: int) -> bool:
+        """If the past takes more than `most_bytes`, forget the oldest sets. Returns whether copies were deleted.
+
+        The newest set stays, and so do those that are still being made.
+        """
+        if self.total() <= most_bytes:
+            return False
+        sizes = dict(self._rows(f"{_SIZES} WHERE digest NOT IN ({_PRESENT})"))
+        if sum(sizes.values()) <= most_bytes:
+            return False
+        needs: dict[int, set[str]] = {}
+        for change_set, key in self._rows(_CHANGED):
+            needs.setdefault(change_set, set()).update({key} & sizes.keys())
+        watched = {each for (each,) in self._rows("SELECT change_set FROM watches")}
+        newest_first = [each for (each,) in self._rows("SELECT id FROM change_sets ORDER BY at DESC, id DESC")]
+        room, counted = most_bytes * 3 // 4, set[str]()  # less than all, so that the next step need not prune again
+        for at, each in enumerate(filter(needs.__contains__, newest_first)):
+            room -= sum(sizes[key] for key in needs[each] - counted)
+            counted |= needs[each]
+            if room < 0 and at > 0 and each not in watched:
+                self._rows("DELETE FROM changes WHERE change_set = ?", each)
+        return self.delete_unused()
+
+    def has_changes_in_dropped_folders(self, before: datetime) -> bool:
+        return bool(self._rows(f"SELECT 1 FROM changes WHERE {_EXPIRED} LIMIT 1", before.timestamp()))
+
+    def expire(self, before: datetime) -> None:
+        """Forget the changes from `before` that time in folders that no longer have a snapshot."""
+        self._rows(f"DELETE FROM changes WHERE {_EXPIRED}", before.timestamp())
+
+    def _digests_in_use(self) -> set[str]:
+        return {key for digests in list(self._in_use.values()) for key in digests}
+
+
+def copy_workspaces_only(source: Path, target: Database, roots: Collection[str]) -> None:
+    """Fill the empty snapshots database `target` with what `source` has of `roots`, and nothing of other folders."""
+    wanted = json.dumps([*roots])
+    of_roots = "IN (SELECT value FROM json_each(?))"
+    target.rows("ATTACH ? AS source", str(source))
+    target.rows("BEGIN")  # not IMMEDIATE, which would shut other writers out of the source
+    target.rows("INSERT INTO main.change_sets SELECT * FROM source.change_sets")
+    for table in ("trees", "nodes", "approved", "changes", "watches"):
+        target.rows(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE root {of_roots}", wanted)
+    elsewhere = f"SELECT 1 FROM json_each(changes) AS change WHERE json_extract(change.value, '$[0]') NOT {of_roots}"
+    target.rows(f"INSERT INTO main.holds SELECT * FROM source.holds WHERE NOT EXISTS ({elsewhere})", wanted)
+    target.rows(f"INSERT INTO main.blobs SELECT * FROM source.blobs WHERE digest IN ({_PRESENT} UNION {_NAMED})")
+    target.rows("COMMIT")

@@ -1,0 +1,37 @@
+"""What the model may be shown of files, and what it has been shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.core.gate import Decision
+from yabby.core.secrets import Secrets
+from yabby.core.values import Action
+from yabby.workspace.approved import Approved
+from yabby.workspace.folder import Workspace
+from yabby.workspace.project_secrets import ProjectSecrets
+
+
+@dataclass(frozen=True)
+class FileView:
+    """A service for one call of a file tool."""
+
+    workspace: Workspace
+    approved: Approved
+    secrets: Secrets
+    project_secrets: ProjectSecrets
+    decision: Callable[[Action], Decision]
+    """What the gate would say to that action on a file."""
+    budget: int
+    """The bytes that one result may take."""
+    has_seen: Callable[[str, bytes], bool]
+    """Whether the model knew the file of that name to hold just that, when it wrote the call."""
+
+    def secrets_near(self, real: Path) -> list[Secrets]:
+        return [self.secrets, self.project_secrets.near(self.workspace, real)]
+
+    def mask(self, real: Path, text: str) -> str:
+        """`text` is from the file `real`."""
+        for each in self.secrets_near(real):
+            text = each.mask(text)
+        return text
