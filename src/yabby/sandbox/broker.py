@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from yabby.sandbox import funnel, landlock, protection, syscalls
+from yabby.sandbox import attributes, funnel, landlock, other_processes, protection, syscalls
 from yabby.sandbox.request import LATER, PROCEED, Request
 from yabby.sandbox.syscalls import ALLOW, HAND_OVER, NEW_LISTENER, PRETEND, REFUSE, Code, argument, when, when_any
 
@@ -59,18 +59,17 @@ def reap(child: int) -> int | None:
 def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -> None:
     os.setsid()  # so that it cannot join the broker's process group
     rules: dict[str, Code] = funnel.rules() if spec["proxy"] else {}
-    flags = NEW_LISTENER
     if spec["protection"]:
         for descriptor in spec["protection"].values():
             os.close(descriptor)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump deletes any file that has its name
         rules |= protection.rules() | ({} if spec["landlock"] else {"execve": HAND_OVER})
-        flags |= syscalls.WAIT_KILLABLE  # or a signal would have a call repeated that the broker has made
-    if rules:
-        # The broker could not read an undumpable process, and a second listener could answer in the broker's place.
-        rules["prctl"] = [*argument(0), *when(_SET_DUMPABLE, [*argument(1), *when(0, PRETEND), *ALLOW]), *ALLOW]
-        rules["seccomp"] = [*argument(1), *when_any(NEW_LISTENER, REFUSE), *ALLOW]
-        listener = syscalls.install(syscalls.program(rules, only_reviewed=bool(spec["protection"])), flags)
+    if spec["landlock"]:
+        rules |= attributes.rules() | other_processes.rules(spec["landlock"]["version"])
+    # The broker could not read an undumpable process, and a second listener could answer in the broker's place.
+    rules["prctl"] = [*argument(0), *when(_SET_DUMPABLE, [*argument(1), *when(0, PRETEND), *ALLOW]), *ALLOW]
+    rules["seccomp"] = [*argument(1), *when_any(NEW_LISTENER, REFUSE), *ALLOW]
+    if (listener := _install(rules, spec)) is not None:
         socket.send_fds(broker, [b"."], [listener])
         os.close(listener)
     if ruleset is not None:
@@ -78,11 +77,30 @@ def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -
         syscalls.install(syscalls.program(landlock.not_covered(spec["landlock"]["version"], bool(spec["proxy"]))))
 
 
+def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
+    """Returns the listener."""
+    only_reviewed = bool(spec["protection"] or spec["landlock"])
+    program = syscalls.program(rules, only_reviewed)
+    try:
+        return syscalls.install(program, NEW_LISTENER | syscalls.WAIT_KILLABLE)
+    except OSError as error:
+        if spec["protection"]:  # without that flag, a signal could have a rename repeated that the broker has made
+            raise
+        if error.errno != errno.EBUSY or spec["proxy"]:
+            return syscalls.install(program, NEW_LISTENER)
+    # A container's manager holds the one listener that a process can have. What the broker would judge is refused.
+    refusing = {name: [REFUSE[0] if line in HAND_OVER else line for line in code] for name, code in rules.items()}
+    syscalls.install(syscalls.program(refusing, only_reviewed))
+    return None
+
+
 def _handlers(spec: dict[str, Any]) -> Handlers:
     handlers: Handlers = {"socket": lambda request: funnel.answer(request, spec["proxy"])}
     if spec["protection"]:
         files = protection.Protection(spec["lasting"], spec["temporary"], **spec["protection"]).handlers()
         handlers |= files if spec["landlock"] else _after_bubblewrap(files)
+    if spec["landlock"]:
+        handlers |= attributes.handlers([*spec["lasting"], *spec["temporary"]]) | other_processes.handlers()
     return handlers
 
 

@@ -10,7 +10,7 @@ import struct
 from collections.abc import Iterator
 
 from yabby.sandbox import syscalls
-from yabby.sandbox.syscalls import REFUSE, call
+from yabby.sandbox.syscalls import ALLOW, REFUSE, argument, call, when
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_CHAR, _MAKE_BLOCK = 1, 1 << 1, 1 << 2, 1 << 3, 1 << 6, 1 << 11
@@ -19,6 +19,16 @@ _RIGHTS_SINCE = {1: (1 << 13) - 1, 2: _REFER, 3: _TRUNCATE, 5: _IOCTL_DEV, 9: _R
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11  # since ABI 6
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+_KEYRING = ("add_key", "request_key", "keyctl")
+# These reach the objects of the owner's programs, and make ones that would outlive the command.
+_SHARED_WITH_THE_OWNER = (
+    *("shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl"),
+    *("msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"),
+)
+_DETACHED_MOUNTS = ("open_tree", "fsopen")  # they would give files other paths than the broker checks
+# ioctls that need no right to write: chattr's flags, project and version, fs-verity, and encryption.
+_SET_FILE_FLAGS = (0x40086602, 0x401C5820, 0x40087602, 0x40086604, 0x40806685, 0x800C6613)
+_SET_SIGNAL_OWNER = (0x8901, 0x8902)  # FIOSETOWN and SIOCSPGRP
 
 
 def abi() -> int:
@@ -76,9 +86,18 @@ def _around(root: str, hidden: list[str]) -> Iterator[str]:
 
 
 def not_covered(version: int, funnelled: bool) -> dict[str, syscalls.Code]:
-    """Refuse what Landlock does not: sockets, the keyring, and more on older kernels."""
+    """Refuse what Landlock does not: sockets, the keyring, shared memory, file flags, and more on older kernels."""
     # Before ABI 9, Landlock cannot keep a Unix socket from the desktop's or Docker's.
     families = [*([syscalls.AF_UNIX] if version >= 9 else []), *([syscalls.AF_INET] if funnelled else [])]
-    rules = {"socket": [*syscalls.argument(0), *syscalls.allow_only(*families)]}
-    rules |= dict.fromkeys(["add_key", "request_key", "keyctl", *(["truncate"] if version < 3 else [])], REFUSE)
-    return rules | ({"socketpair": syscalls.STREAM_PAIRS_ONLY} if version < 9 else {})
+    rules = {"socket": [*argument(0), *syscalls.allow_only(*families)]}
+    rules |= dict.fromkeys([*_KEYRING, *_SHARED_WITH_THE_OWNER, *_DETACHED_MOUNTS], REFUSE)
+    requests = [*_SET_FILE_FLAGS, *(_SET_SIGNAL_OWNER if version < 6 else ())]
+    rules["ioctl"] = [*argument(1), *(line for each in requests for line in when(each, REFUSE)), *ALLOW]
+    if version < 9:
+        rules["socketpair"] = syscalls.STREAM_PAIRS_ONLY
+    if version < 3:  # a file that is opened only for reading can still be truncated
+        for name, flags in (("open", 1), ("openat", 2)):
+            rules[name] = [*argument(flags, os.O_ACCMODE | os.O_TRUNC), *when(os.O_TRUNC, REFUSE)]
+            rules[name] += [*when(os.O_ACCMODE | os.O_TRUNC, REFUSE), *ALLOW]
+        rules |= {"truncate": REFUSE, "openat2": syscalls.MISSING}
+    return rules

@@ -1,0 +1,106 @@
+"""Under Landlock, keeps a command from changing the mode, owner, times or extended attributes of files outside.
+
+Landlock does not cover these calls. So the broker makes them, and only on what lies in a writable folder.
+"""
+
+import errno
+import os
+from collections.abc import Callable
+from functools import partial
+
+from yabby.sandbox import lookup
+from yabby.sandbox.lookup import path_to
+from yabby.sandbox.request import Request
+from yabby.sandbox.syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, HAND_OVER, Code, error, syscall
+
+_LARGEST_VALUE = 65536  # XATTR_SIZE_MAX
+_WITHOUT_A_PATH = (b"pipe:", b"socket:", b"/memfd:")
+
+
+def _by_path(request: Request, follow: bool = True) -> int:
+    return lookup.find(request, AT_FDCWD, request.text(0), follow).existing()
+
+
+def _by_link(request: Request) -> int:
+    return _by_path(request, follow=False)
+
+
+def _by_descriptor(request: Request) -> int:
+    return lookup.descriptor(request, request.integer(0))
+
+
+def _in_folder(request: Request, flags_index: int | None = None) -> int:
+    flags = 0 if flags_index is None else request.integer(flags_index)
+    if not request.arguments[1]:  # how futimens names its file
+        return _by_descriptor(request)
+    if not (path := request.text(1)) and flags & AT_EMPTY_PATH:
+        return _by_descriptor(request)
+    return lookup.find(request, request.integer(0), path, follow=not flags & AT_SYMLINK_NOFOLLOW).existing()
+
+
+def _set_mode(request: Request, path: bytes, first: int) -> int:
+    return syscall("fchmodat", AT_FDCWD, path, request.arguments[first])
+
+
+def _set_owner(request: Request, path: bytes, first: int) -> int:
+    return syscall("fchownat", AT_FDCWD, path, *request.arguments[first : first + 2], 0)
+
+
+def _set_times(request: Request, path: bytes, first: int) -> int:
+    """Each of these calls has a format of its own, so the same call is made."""
+    times = request.data(first, 16 if request.name == "utime" else 32) if request.arguments[first] else None
+    return syscall(request.name, *([path] if first == 1 else [AT_FDCWD, path]), times, 0)
+
+
+def _set_extended(request: Request, path: bytes, first: int) -> int:
+    if (size := request.arguments[first + 2]) > _LARGEST_VALUE:
+        raise error(errno.E2BIG)
+    return syscall("setxattr", path, request.text(first), request.data(first + 1, size), size, request.integer(4))
+
+
+def _remove_extended(request: Request, path: bytes, first: int) -> int:
+    return syscall("removexattr", path, request.text(first))
+
+
+# For each call: how it names its file, what it does, and the position of the first argument after the file.
+_CALLS: dict[str, tuple[Callable[[Request], int], Callable[[Request, bytes, int], int], int]] = {
+    "chmod": (_by_path, _set_mode, 1),
+    "fchmod": (_by_descriptor, _set_mode, 1),
+    "fchmodat": (_in_folder, _set_mode, 2),
+    "fchmodat2": (partial(_in_folder, flags_index=3), _set_mode, 2),
+    "chown": (_by_path, _set_owner, 1),
+    "lchown": (_by_link, _set_owner, 1),
+    "fchown": (_by_descriptor, _set_owner, 1),
+    "fchownat": (partial(_in_folder, flags_index=4), _set_owner, 2),
+    "utime": (_by_path, _set_times, 1),
+    "utimes": (_by_path, _set_times, 1),
+    "futimesat": (_in_folder, _set_times, 2),
+    "utimensat": (partial(_in_folder, flags_index=3), _set_times, 2),
+    "setxattr": (_by_path, _set_extended, 1),
+    "lsetxattr": (_by_link, _set_extended, 1),
+    "fsetxattr": (_by_descriptor, _set_extended, 1),
+    "removexattr": (_by_path, _remove_extended, 1),
+    "lremovexattr": (_by_link, _remove_extended, 1),
+    "fremovexattr": (_by_descriptor, _remove_extended, 1),
+}
+
+
+def rules() -> dict[str, Code]:
+    return dict.fromkeys(_CALLS, HAND_OVER)
+
+
+def handlers(writable: list[str]) -> dict[str, Callable[[Request], int]]:
+    roots = tuple(os.path.join(os.fsencode(os.path.realpath(each)), b"") for each in writable)
+
+    def answer(request: Request) -> int:
+        find, change, first = _CALLS[request.name]
+        file = find(request)
+        # The place cannot change after this check: Landlock lets nothing be moved or linked in or out.
+        place = os.readlink(path_to(file))
+        if (place + b"/").startswith((*roots, *_WITHOUT_A_PATH)):
+            return change(request, path_to(file), first)
+        if place == b"/dev/null" and change is _set_times:  # scripts touch a log that may be /dev/null
+            return 0
+        raise error(errno.EACCES)
+
+    return dict.fromkeys(_CALLS, answer)
