@@ -3,10 +3,13 @@
 import os
 import resource
 import subprocess
+import sys
 
 import pytest
 
 from sandboxes import Box, python
+from yabby.sandbox import attributes, funnel, landlock, other_processes, protection, syscalls
+from yabby.sandbox.syscall_numbers import MACHINES, numbers_on
 
 
 @pytest.fixture(params=["bubblewrap", "landlock", "landlock 1"])
@@ -91,3 +94,33 @@ async def test_it_can_signal_its_own_processes(box):
     command = """exec 2> /dev/null; sleep 60 & renice 5 -p $! > /dev/null && kill $!; wait $!; echo $?
         set -m; sleep 60 & kill -9 -- -$!; wait $!; echo $?; timeout 0.05 sleep 60; echo $?"""
     assert await box.run(command) == "143\n137\n124"
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_every_filter_can_be_built_for_every_machine(monkeypatch, machine):
+    numbers = numbers_on(machine)
+    assert len(set(numbers.values())) == len(numbers)
+    monkeypatch.setattr(syscalls, "NUMBERS", numbers)
+    brokered = funnel.rules() | protection.rules() | attributes.rules() | other_processes.rules(1)
+    for rules in (brokered, landlock.not_covered(1, funnelled=True)):
+        assert len(syscalls.program(rules, only_reviewed=True)) // 8 <= 4096  # the kernel's limit
+
+
+WITH_A_LISTENER = """
+import asyncio, pathlib, sys
+from yabby.sandbox import shell, syscalls, view
+listener = syscalls.install(syscalls.program({}), syscalls.NEW_LISTENER)
+async def main():
+    boxed = shell.Shell(view.View(pathlib.Path(sys.argv[1]), ()), {}, "landlock")
+    process = await boxed.start("chmod 777 ../outside 2> /dev/null; echo ran")
+    await process.wait(30)
+    print(process.take_output(1000), boxed.can_protect_files)
+asyncio.run(main())
+"""
+
+
+def test_in_a_container_that_holds_the_listener_commands_run_and_attributes_stay(tmp_path, monkeypatch):
+    box = Box(tmp_path, "landlock", monkeypatch)
+    box.outside.chmod(0o700)
+    assert subprocess.check_output([sys.executable, "-c", WITH_A_LISTENER, box.workspace]).split() == [b"ran", b"False"]
+    assert box.outside.stat().st_mode & 0o777 == 0o700

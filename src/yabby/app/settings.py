@@ -23,6 +23,7 @@ from yabby.core.spoken import language_code
 from yabby.models import Api
 from yabby.net.mail import Server
 from yabby.net.search import Engine
+from yabby.sandbox.limits import ResourceLimits
 
 OFF = "off"
 SECRET_KEYS = ("api_key", "token", "hook_token", "secret", "password", "app_token", "encrypt_key")
@@ -234,6 +235,19 @@ class ApprovalsTable(Table):
     """Tools that ask before every call, such as "exec", or "*" for all."""
 
 
+class CommandsTable(Table):
+    memory_megabytes: int | None = Field(default=ResourceLimits.memory_megabytes, gt=0, le=2**40)
+    """The memory that a command may use. By default three quarters of the computer's."""
+    processes: int = Field(default=ResourceLimits.processes, gt=0, le=2**22)
+    """How many processes and threads it may run at once."""
+    disk_megabytes: int = Field(default=ResourceLimits.disk_megabytes, gt=0, le=2**40)
+    """How much it may add to a disk. It can never fill one."""
+
+    @property
+    def limits(self) -> ResourceLimits:
+        return ResourceLimits(self.memory_megabytes, self.processes, self.disk_megabytes)
+
+
 class WebTable(Table):
     allow_private: Strings = []
     """Private addresses that it may reach: host:port, a host, or a network such as "198.18.0.0/15"."""
@@ -412,6 +426,8 @@ class Settings(Table):
     """An agent. The one named main needs no table."""
     approvals: ApprovalsTable = Field(default_factory=ApprovalsTable)
     """What asks, on top of what the gate asks for."""
+    commands: CommandsTable = Field(default_factory=CommandsTable)
+    """The limits of one command, with all that it starts."""
     gateway: GatewayTable = Field(default_factory=GatewayTable)
     """The resident process."""
     memory: MemoryTable = Field(default_factory=MemoryTable)

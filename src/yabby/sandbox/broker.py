@@ -74,6 +74,8 @@ def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -
         os.close(listener)
     if ruleset is not None:
         landlock.restrict(ruleset)
+        with open(spec["allocation_filter"], "rb") as file:  # bubblewrap installs it by itself
+            syscalls.install(file.read())
         syscalls.install(syscalls.program(landlock.not_covered(spec["landlock"]["version"], bool(spec["proxy"]))))
 
 

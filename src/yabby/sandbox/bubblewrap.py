@@ -8,7 +8,7 @@ from pathlib import Path
 from yabby.sandbox.view import View
 
 
-def command_line(view: View, command: list[str]) -> list[str]:
+def command_line(view: View, command: list[str], seccomp_filter: int | None = None) -> list[str]:
     line = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
     line += ["--cap-drop", "ALL", "--tmpfs", "/tmp"]
     for path in view.readable:
@@ -23,7 +23,14 @@ def command_line(view: View, command: list[str]) -> list[str]:
         line += ["--bind", str(path), str(path)]
     # Otherwise a write beside the workspace would seem to work, and vanish with the command.
     line += ["--remount-ro", "/", "--chdir", str(view.workspace)]
+    if seccomp_filter is not None:
+        line += ["--seccomp", str(seccomp_filter)]
     return [*line, "--", *command]
+
+
+def folders_in_memory(view: View) -> list[Path]:
+    """Where `command_line` mounts a tmpfs that the command can write."""
+    return [Path("/tmp"), Path("/dev"), *filter(Path.is_dir, view.hidden)]
 
 
 def works() -> bool:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tempfile
 from array import array
 from enum import StrEnum
 from functools import cache
@@ -10,8 +11,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from yabby.sandbox import bubblewrap, landlock
+from yabby.sandbox import bubblewrap, landlock, syscalls
 from yabby.sandbox.blocked import BlockedLog
+from yabby.sandbox.disk_use import allocation_filter
+from yabby.sandbox.limits import ResourceLimits
+from yabby.sandbox.monitor import Monitor
+from yabby.sandbox.outfit import Outfit
 from yabby.sandbox.view import View
 
 # Without site-packages, Python starts in a few milliseconds.
@@ -38,36 +43,17 @@ def _names_lock() -> int:
 
 
 class Launch:
-    """Start `line` within a `with` block. After that, closing `blocked` is up to the caller."""
+    """Start `line` within a `with` block. After that, the caller must stop `monitor` and close `blocked`."""
 
-    def __init__(
-        self,
-        kind: Kind,
-        view: View,
-        command: list[str],
-        temporary: list[Path],
-        proxy: int | None,
-        protected: frozenset[tuple[int, int]],
-    ) -> None:
-        """`temporary` has those of the view's writable folders that are deleted when the command ends."""
-        self.line, self.folder = command, view.workspace
+    def __init__(self, kind: Kind, view: View, outfit: Outfit, limits: ResourceLimits) -> None:
+        self._kind, self._view, self._outfit = kind, view, outfit
+        self.folder = Path("/") if kind is Kind.BUBBLEWRAP else view.workspace
         self.descriptors: list[int] = []
         self.blocked: BlockedLog | None = None
         self._own: list[int] = []
-        if kind is Kind.BUBBLEWRAP:
-            self.line, self.folder = bubblewrap.command_line(view, command), Path("/")
-            if not proxy and not protected:
-                return
-        spec = {
-            "lifeline": _lifeline(),
-            "lasting": [str(each) for each in view.writable if each not in temporary],
-            "temporary": list(map(str, temporary)),
-            "landlock": _landlock(view) if kind is Kind.LANDLOCK else None,
-            "proxy": None if kind is Kind.NONE else proxy,
-            "protection": self._protection(protected) if protected else None,
-        }
-        self.descriptors.append(_lifeline())
-        self.line = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, json.dumps(spec), *self.line]
+        self._home = _new_home() if kind is Kind.LANDLOCK else None
+        in_memory = bubblewrap.folders_in_memory(view) if kind is Kind.BUBBLEWRAP else []
+        self.monitor = Monitor(limits, [*view.writable, *filter(None, [self._home])], in_memory)
 
     def __enter__(self) -> Self:
         return self
@@ -75,20 +61,54 @@ class Launch:
     def __exit__(self, error: object, *_: object) -> None:
         for descriptor in self._own:
             os.close(descriptor)
-        if error and self.blocked:
-            self.blocked.close()
+        if error:
+            self.monitor.stop()
+            if self.blocked:
+                self.blocked.close()
+
+    def line(self, command: list[str], proxy: int | None, protected: frozenset[tuple[int, int]]) -> list[str]:
+        kind, view, temporary = self._kind, self._view, self._outfit.writable
+        is_filtered = kind is not Kind.NONE and syscalls.SUPPORTED
+        allocations = self._file_with(allocation_filter(self.monitor.largest_allocation)) if is_filtered else None
+        if kind is Kind.BUBBLEWRAP:
+            command = bubblewrap.command_line(view, command, allocations)
+            if not proxy and not protected:
+                return self.monitor.with_kernel_limits(command)
+        spec = {
+            "lifeline": _lifeline(),
+            "lasting": [str(each) for each in view.writable if each not in temporary],
+            "temporary": list(map(str, temporary)),
+            "home": self._home and str(self._home),
+            "landlock": _landlock(view) if kind is Kind.LANDLOCK else None,
+            "allocation_filter": allocations,
+            "proxy": None if kind is Kind.NONE else proxy,
+            "protection": self._protection(protected) if protected else None,
+        }
+        self.descriptors.append(_lifeline())
+        supervisor = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, json.dumps(spec)]
+        return self.monitor.with_kernel_limits([*supervisor, *command])
 
     def _protection(self, protected: frozenset[tuple[int, int]]) -> dict[str, int]:
         self.blocked = BlockedLog()
+        self.descriptors += [self.blocked.descriptor, _names_lock()]
         entries = self._file_with(array("Q", chain.from_iterable(protected)).tobytes())
-        descriptors = {"entries": entries, "log": self.blocked.descriptor, "lock": _names_lock()}
-        self.descriptors += descriptors.values()
-        return descriptors
+        return {"entries": entries, "log": self.blocked.descriptor, "lock": _names_lock()}
 
     def _file_with(self, content: bytes) -> int:
+        """A descriptor that is passed on."""
         self._own.append(descriptor := os.memfd_create("yabby"))
+        self.descriptors.append(descriptor)
         os.pwrite(descriptor, content, 0)
         return descriptor
+
+
+def _new_home() -> Path:
+    """A name for a temporary $HOME, which the supervisor makes and deletes."""
+    try:
+        parent = tempfile.gettempdir()
+    except FileNotFoundError:  # every candidate is full
+        parent = "/tmp"
+    return Path(os.path.realpath(parent), f"yabby-{os.urandom(6).hex()}")
 
 
 def _landlock(view: View) -> dict[str, object]:

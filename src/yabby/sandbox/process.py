@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import cast
 
 from yabby.sandbox.blocked import BlockedChange, BlockedLog
+from yabby.sandbox.monitor import Monitor
 
 _KEPT_BYTES = 64_000  # at each end
+_REFUSED_ALLOCATION = re.compile(r"(?:\] |: )Disk quota exceeded$", re.M)
 _PART_OF_A_WORD = re.compile(r"\A[!-~]{1,256}")
 
 
@@ -25,6 +27,8 @@ class Process(asyncio.SubprocessProtocol):
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a character can straddle two polls
         self._at_exit: list[Callable[[], None]] = []
         self._blocked: BlockedLog | None = None
+        self._monitor: Monitor | None = None
+        self._note: str | None = None  # about a limit that it reached
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
 
@@ -68,9 +72,18 @@ class Process(asyncio.SubprocessProtocol):
         else:
             self._at_exit.append(callback)
 
-    def keep(self, blocked: BlockedLog) -> None:
-        self._blocked = blocked
-        self.at_exit(blocked.close)
+    def attach(self, monitor: Monitor, blocked: BlockedLog | None) -> None:
+        """Both are closed when the command exits."""
+
+        def stop_monitor() -> None:
+            self._note = monitor.stop()
+
+        self._monitor, self._blocked = monitor, blocked
+        if self.exit_code is None:
+            monitor.start(self._transport.get_pid())
+        self.at_exit(stop_monitor)
+        if blocked:
+            self.at_exit(blocked.close)
 
     def blocked(self) -> list[BlockedChange]:
         """The changes to protected files that were refused so far, each once."""
@@ -115,7 +128,14 @@ class Process(asyncio.SubprocessProtocol):
             pipe.close()
 
     def take_output(self, budget: int) -> str:
-        """What it has printed since the last call. Of more than `budget` bytes, the start and the end are kept."""
+        """What it has printed since the last call, and then which limit it has reached, if any."""
+        output, note, self._note = self._take_printed(budget), self._note, None
+        if not note and self._monitor and _REFUSED_ALLOCATION.search(output):
+            note = self._monitor.refused_allocation()
+        return f"{output.rstrip()}\n{note}".lstrip("\n") if note else output
+
+    def _take_printed(self, budget: int) -> str:
+        """Of more than `budget` bytes, the start and the end are kept."""
         head, tail, printed = bytes(self._head), bytes(self._tail), self._printed
         self._head, self._tail, self._printed = bytearray(), bytearray(), 0
         if printed <= _KEPT_BYTES:

@@ -11,6 +11,7 @@ from yabby.core.kit import Profile, Skills
 from yabby.sandbox import bubblewrap, landlock, syscalls
 from yabby.sandbox.launch import Kind as Kind
 from yabby.sandbox.launch import Launch
+from yabby.sandbox.limits import ResourceLimits
 from yabby.sandbox.outfit import Outfit
 from yabby.sandbox.process import Process
 from yabby.sandbox.view import View
@@ -42,23 +43,29 @@ def _can_protect_files(kind: Kind) -> bool:
 
 def _protects_in_a_trial(kind: Kind) -> bool:
     """An old kernel, a container or Yama can each keep the broker from working."""
-    folder, file = Path("/usr"), os.memfd_create("trial")
-    with open(file, "rb"):
-        status, line = os.fstat(file), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
-        with Launch(kind, View(folder, ()), line, [], None, frozenset({(status.st_dev, status.st_ino)})) as launch:
-            subprocess.run(launch.line, stdin=file, capture_output=True, pass_fds=launch.descriptors, timeout=10)
-            assert launch.blocked
-            launch.blocked.close()
-            return bool(launch.blocked.read())
+    with open(os.memfd_create("trial"), "rb") as file:
+        status, command = os.fstat(file.fileno()), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
+        with Launch(kind, View(Path("/usr"), ()), Outfit(), ResourceLimits()) as launch:
+            line = launch.line(command, None, frozenset({(status.st_dev, status.st_ino)}))
+            subprocess.run(line, stdin=file, capture_output=True, pass_fds=launch.descriptors, timeout=10)
+    launch.monitor.stop()
+    assert launch.blocked
+    launch.blocked.close()
+    return bool(launch.blocked.read())
 
 
 class Shell:
     def __init__(
-        self, view: View, environment: Mapping[str, str], wanted: str = "auto", skills: Skills | None = None
+        self,
+        view: View,
+        environment: Mapping[str, str],
+        wanted: str = "auto",
+        skills: Skills | None = None,
+        limits: ResourceLimits | None = None,
     ) -> None:
         """`environment` is what a command on the host gets, and must hold no secrets. A sandbox gets less."""
         self._view, self._environment, self._wanted = view, dict(environment), wanted
-        self._skills = skills
+        self._skills, self._limits = skills, limits or ResourceLimits()
 
     def variable(self, name: str) -> str | None:
         return self._environment.get(name)
@@ -97,8 +104,8 @@ class Shell:
         if proxy:
             environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
         protected = outfit.protected if outfit.protected and _can_protect_files(kind) else frozenset()
-        with Launch(kind, view, line, outfit.writable, proxy, protected) as launch:
-            process = await Process.start(launch.line, launch.folder, environment, takes_input, launch.descriptors)
-        if launch.blocked:
-            process.keep(launch.blocked)
+        with Launch(kind, view, outfit, self._limits) as launch:
+            line = launch.line(line, proxy, protected)
+            process = await Process.start(line, launch.folder, environment, takes_input, launch.descriptors)
+        process.attach(launch.monitor, launch.blocked)
         return process

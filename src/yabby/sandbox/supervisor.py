@@ -8,14 +8,14 @@ import ctypes
 import json
 import os
 import select
-import shutil
 import signal
 import sys
-import tempfile
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from yabby.sandbox import broker
+
+_SYSTEM_PATH = {"PATH": "/usr/bin:/bin:/run/current-system/sw/bin"}  # the command may be able to write on its own PATH
 
 
 def main() -> int:
@@ -30,7 +30,7 @@ def main() -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
 
-    scratch = tempfile.mkdtemp(prefix="yabby-") if spec["landlock"] else None
+    scratch = _made(spec["home"]) if spec["home"] else None
     child = os.fork()
     if child == 0:
         _become(command, spec, scratch)
@@ -39,7 +39,25 @@ def main() -> int:
     finally:
         _end_tree(child)
         if scratch:
-            shutil.rmtree(scratch, ignore_errors=True)
+            _remove(scratch)
+
+
+def _made(folder: str) -> str | None:
+    """None on a full disk, where a command must still run to make room."""
+    try:
+        os.mkdir(folder, 0o700)
+    except OSError:
+        return None
+    return folder
+
+
+def _remove(folder: str) -> None:
+    """Along with folders that the command made read-only, as Go does with its modules."""
+    try:
+        os.rmdir(folder)
+    except OSError:
+        script = 'chmod -R u+rwx -- "$0"; rm -rf -- "$0"'  # unlike shutil, these manage any depth
+        os.spawnve(os.P_WAIT, "/bin/sh", ["sh", "-c", f"exec 2> /dev/null; {script}", folder], _SYSTEM_PATH)
 
 
 def _become(command: list[str], spec: dict[str, Any], scratch: str | None) -> NoReturn:
@@ -47,8 +65,9 @@ def _become(command: list[str], spec: dict[str, Any], scratch: str | None) -> No
         os.close(spec["lifeline"])
         os.setpgid(0, 0)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if spec["home"]:
+            os.environ.update(HOME=spec["home"], TMPDIR=spec["home"])
         if scratch:
-            os.environ.update(HOME=scratch, TMPDIR=scratch)
             spec["temporary"].append(scratch)
         if spec["landlock"] or spec["proxy"] or spec["protection"]:
             broker.start(spec)

@@ -49,6 +49,19 @@ def when_any(bits: int, then: Code) -> Code:
     return [(0x45, 0, len(then), bits), *then]
 
 
+def when_above(index: int, value: int, then: Code) -> Code:
+    """Compares all 64 bits of an argument, of which a filter loads half at a time."""
+    high, low = divmod(value, 2**32)
+    lower_half = [(0x20, 0, 0, 16 + 8 * index), (0x25, 0, len(then), low), *then]
+    return [
+        (0x20, 0, 0, 20 + 8 * index),
+        (0x25, 0, len(then), high),
+        *then,
+        (0x15, 0, len(lower_half), high),
+        *lower_half,
+    ]
+
+
 def allow_only(*values: int) -> Code:
     return [*(line for value in values for line in when(value, ALLOW)), *REFUSE]
 
@@ -66,6 +79,16 @@ def program(rules: dict[str, Code], only_reviewed: bool = False) -> bytes:
     for name, then in {**rules, "io_uring_setup": REFUSE}.items():  # io_uring would go round the filter
         if name in NUMBERS or name not in TABLE:  # a misspelt name must raise
             code += when(NUMBERS[name], then)
+    return _packed(code)
+
+
+def lenient_program(name: str, then: Code) -> bytes:
+    """A filter for one call, which leaves 32-bit programs and io_uring alone. So it can be got round."""
+    code = [(0x20, 0, 0, 4), (0x15, 1, 0, NUMBERS["audit_arch"]), *ALLOW, (0x20, 0, 0, 0)]
+    return _packed([*code, *when(NUMBERS[name], then)])
+
+
+def _packed(code: Code) -> bytes:
     return b"".join(struct.pack("=HBBI", *line) for line in [*code, *ALLOW])
 
 

@@ -1,0 +1,23 @@
+"""How much of the computer one command may take, with all that it starts."""
+
+from dataclasses import dataclass
+
+MEGABYTE = 2**20
+
+
+@dataclass(frozen=True)
+class ResourceLimits:
+    """The names are those of the settings under [commands]."""
+
+    memory_megabytes: int | None = None
+    """None stands for three quarters of the computer's."""
+    processes: int = 4096
+    disk_megabytes: int = 100_000
+
+
+def over_limit(what: str, setting: str) -> str:
+    return f"{what}, which is its limit. The owner can raise that with: yabby config set commands.{setting} NUMBER"
+
+
+def megabytes(size: int) -> str:
+    return f"{size // MEGABYTE:,} MB"
