@@ -3,11 +3,15 @@
 import getpass
 import grp
 import os
+import re
 import shutil
 import socket
+import socketserver
 import ssl
 import subprocess
 import tempfile
+import threading
+from contextlib import suppress
 from email.message import EmailMessage
 from pathlib import Path
 
@@ -151,3 +155,42 @@ class Post:
         self._dovecot.terminate()
         self._dovecot.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class BadSearcher:
+    """Stands before Dovecot, and puts `instead` in place of the criteria of every search for words."""
+
+    def __init__(self, post, instead):
+        self.searches = searches = []
+
+        class Handler(socketserver.StreamRequestHandler):
+            disable_nagle_algorithm = True
+
+            def handle(self):
+                with socket.create_connection(("127.0.0.1", post.plain)) as server, suppress(OSError):
+                    threading.Thread(target=self.answer, args=(server,), daemon=True).start()
+                    while line := self.rfile.readline():
+                        if re.match(rb"\S+ UID SEARCH .*(FROM|SUBJECT|TEXT|HEADER)", line):
+                            searches.append(line)
+                            tag = line.split()[0]
+                            while literal := re.search(rb"\{(\d+)(\+?)\}\r\n", line):
+                                self.wfile.write(b"" if literal[2] else b"+ OK\r\n")
+                                self.rfile.read(int(literal[1]))
+                                line = self.rfile.readline()
+                            line = b"%s UID SEARCH %s\r\n" % (tag, instead.encode())
+                        server.sendall(line)
+
+            def answer(self, server):
+                with suppress(OSError, ValueError):
+                    while data := server.recv(65536):
+                        self.wfile.write(data.replace(b"STARTTLS", b"X-NO-TLS"))
+
+        self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+        self._server.daemon_threads = True
+        port = self._server.server_address[1]
+        self.table = post.table(starts_plain=True).replace(f":{post.plain}", f":{port}")
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()

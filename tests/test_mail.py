@@ -10,7 +10,8 @@ import pytest
 
 from homes import eventually
 from kits import allowed, attempt
-from postmen import ADDRESS, PASSWORD, Post
+from postmen import ADDRESS, PASSWORD, BadSearcher, Post
+from yabby.net import mail_search
 from yabby.testing import calls
 
 
@@ -205,3 +206,60 @@ async def test_stop_cuts_a_connection_that_hangs_and_no_password_is_sent_in_the_
         connection.close()
         await eventually(turn.done)
         assert (b"LOGIN" in line, "offers no encryption" in home.results()[-1]) == (False, True)
+
+
+def ids_in(listing):
+    return [int(each.split()[0]) for each in listing.splitlines()[:-1]]
+
+
+@pytest.mark.parametrize("instead", ["ALL", "NOT ALL", "UNKNOWN"], ids=["everything", "nothing", "an error"])
+async def test_a_search_is_right_where_the_servers_own_is_wrong(home, post, serve, instead):
+    home.configure(more=serve(BadSearcher(post, instead)).table)
+    body = base64.b64encode("<p>您的<b>订单</b>已发货</p>".encode("gbk")).decode()
+    head = f"Subject: {in_gbk('发货通知')}\nFrom: shop@example.cn\nContent-Type: text/html; charset=gb2312\n"
+    post.deliver("会议纪要", "下周三开会。", "王芳 <boss@example.cn>")
+    post.deliver("", raw=f"{head}Content-Transfer-Encoding: base64\n\n{body}\n".encode())
+    post.deliver("Lease renewal", "Ask the boss by Friday.")
+    assert ids_in(await home.use("mail", sender="BOSS")) == [1]
+    assert ids_in(await home.use("mail", sender="王芳")) == [1]
+    assert ids_in(await home.use("mail", subject="通知")) == [2]
+    assert ids_in(await home.use("mail", query="订单已发货")) == [2]
+    assert ids_in(await home.use("mail", query="boss")) == [3, 1]
+    assert ids_in(await home.use("mail", query="boss", sender="sam")) == [3]
+    assert await home.use("mail", query="walrus") == "[0 found in INBOX.]"
+    assert post.count(criteria="UNSEEN") == 3
+
+
+async def test_a_netease_server_is_never_asked_for_words(home, post, serve):
+    home.configure(more=serve(server := BadSearcher(post, "NOT ALL")).table.replace(ADDRESS, "sam@163.com"))
+    post.deliver("Lease")
+    assert ids_in(await home.use("mail", subject="lease")) == [1]
+    assert server.searches == []
+
+
+async def test_a_search_that_runs_out_of_time_says_so_and_can_go_on(home, post, serve, monkeypatch):
+    monkeypatch.setattr(mail_search, "SCAN_SECONDS", 0)
+    monkeypatch.setattr(mail_search, "MESSAGES_AT_ONCE", 2)
+    home.configure(more=serve(BadSearcher(post, "NOT ALL")).table)
+    for text in ("The walrus.", "Hello.", "Hello."):
+        post.deliver("News", text)
+    first = await home.use("mail", query="walrus")
+    assert "incomplete" in first
+    assert "before_id=2" in first
+    assert ids_in(await home.use("mail", query="walrus", before_id=2)) == [1]
+
+
+async def test_a_server_that_searches_well_is_not_scanned(home, post, monkeypatch):
+    monkeypatch.setattr(mail_search, "SCAN_SECONDS", 0)
+    monkeypatch.setattr(mail_search, "MESSAGES_AT_ONCE", 1)
+    for text in ("The walrus.", "Hello."):
+        post.deliver("News", text)
+    assert ids_in(await home.use("mail", query="walrus")) == [1]
+    assert await home.use("mail", query="narwhal") == "[0 found in INBOX.]"
+
+
+async def test_sent_mail_is_kept_where_a_search_finds_everything(home, post, serve):
+    home.configure(more=serve(BadSearcher(post, "ALL")).table)
+    for subject in ("One", "Two"):
+        await allowed(home, "mail", action="send", to="sam@example.net", subject=subject, text="Hello.")
+    assert post.count("Sent") == 2

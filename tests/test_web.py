@@ -9,7 +9,7 @@ import pytest
 
 from sites import as_json, html, redirect
 from test_file_tools import pdf
-from wires.base import Raw
+from wires.base import Raw, Server
 from yabby.core.links import canonical, links_in
 from yabby.net import addresses, client
 from yabby.testing import calls
@@ -236,8 +236,32 @@ async def test_with_no_key_the_search_is_keyless(home, monkeypatch):
         provider = name = "stand-in"
 
         def search(self, query, **_):
-            return [TextResult(title=HIT["title"], href=HIT["url"], body="Why they turn.")] * (query == "tides")
+            return [TextResult(title=HIT["title"], href=HIT["url"], body="Why they turn.")] * (query != "nothing")
 
     monkeypatch.setattr(type(DDGS()), "_get_engines", lambda *_: [Engine()])
     assert await home.use("web_search", query="tides") == FOUND
     assert "Nothing was found" in await home.use("web_search", query="nothing")
+
+
+@pytest.mark.parametrize("status", [200, 202, 403, 429])
+async def test_a_keyless_search_that_is_blocked_does_not_look_empty(home, monkeypatch, serve, status):
+    """One of the library's own engines gets a refusal or a captcha, while its encyclopaedia still answers."""
+    from ddgs import DDGS
+    from ddgs.engines.duckduckgo import Duckduckgo
+    from ddgs.results import TextResult
+
+    class Blocking(Server):
+        def answer(self, path, headers, body):
+            return Raw(b"<html><p>Are you a robot?</p></html>", status)
+
+    class Encyclopaedia:
+        provider = name = "wikipedia"
+
+        def search(self, query, **_):
+            return [TextResult(title=query, href="https://en.wikipedia.org/wiki/A", body="A.")] * (query != "tides")
+
+    monkeypatch.setattr(Duckduckgo, "search_url", serve(Blocking()).url)
+    monkeypatch.setattr(type(DDGS()), "_get_engines", lambda *_: [Encyclopaedia(), Duckduckgo(timeout=5)])
+    result = await home.use("web_search", query="tides")
+    assert "is blocked" in result
+    assert "Brave or Tavily key" in result

@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from yabby import __version__
+from yabby.net import mail_search
 from yabby.net.addresses import NetError
 from yabby.net.letters import Letter
 
@@ -132,12 +133,14 @@ class Mailbox:
         with self._imap() as client:
             return [str(name) for flags, _, name in client.list_folders() if rb"\Noselect" not in flags]
 
-    def search(self, folder: str, criteria: Sequence[object], skip: int, most: int) -> tuple[int, list[Head]]:
-        """How many fit, and the newest of them."""
+    def search(
+        self, folder: str, query: mail_search.Query, skip: int, most: int
+    ) -> tuple[mail_search.Found, list[Head]]:
+        """Those that fit, and the heads of the newest."""
+        hosts = (self._account.imap.host, self._account.address.rpartition("@")[2])
         with self._imap(folder) as client:
-            charset = None if str(criteria).isascii() else "UTF-8"
-            found = sorted(client.search([*criteria, "UNDELETED"], charset), reverse=True)
-            return len(found), _heads(client, found[skip : skip + most])
+            found = mail_search.find(client, query, trusts_server=not any(map(mail_search.is_unreliable, hosts)))
+            return found, _heads(client, found.ids[skip : skip + most])
 
     def head(self, folder: str, number: int) -> Head:
         with self._imap(folder) as client:
@@ -202,7 +205,8 @@ class Mailbox:
         with suppress(NetError), self._imap() as imap:  # some servers keep a copy by themselves
             if sent := _special(imap, rb"\Sent"):
                 imap.select_folder(sent, readonly=True)
-                if not imap.search(["HEADER", "Message-ID", str(message["Message-ID"])]):
+                newest = _heads(imap, sorted(imap.search())[-20:])  # not every server can search for a header
+                if all(each.fields["message-id"] != str(message["Message-ID"]).strip() for each in newest):
                     imap.append(sent, message.as_bytes(policy=policy.SMTP), [rb"\Seen"])
         return list(refused)
 

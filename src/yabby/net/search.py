@@ -18,6 +18,10 @@ Engine = Literal["keyless", "brave", "tavily", "searxng"]
 KEY_NAMES: dict[Engine, str] = {"brave": "BRAVE_API_KEY", "tavily": "TAVILY_API_KEY"}
 RESULTS = 8
 _URLS = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
+_COMMON_QUERY = "weather forecast"
+_ENCYCLOPAEDIA = re.compile(r"(?:wikipedia\.org|grokipedia\.com)/")
+"""The library asks these itself, so they answer even while every engine for the whole web refuses."""
+_GET_A_KEY = "A Brave or Tavily key is more reliable."
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,15 @@ class Search:
 
 
 def _keyless(query: str) -> list[dict[str, Any]]:
+    """The library reports an engine that blocks it as one that found nothing. A search that cannot be empty tells."""
+    if found := _ask_public_engines(query):
+        return found
+    if all(_ENCYCLOPAEDIA.search(str(each["url"])) for each in _ask_public_engines(_COMMON_QUERY)):
+        raise NetError(f"The keyless search is blocked for now, so other words will not help. {_GET_A_KEY}")
+    return []
+
+
+def _ask_public_engines(query: str) -> list[dict[str, Any]]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
@@ -77,7 +90,7 @@ def _keyless(query: str) -> list[dict[str, Any]]:
     except DDGSException as error:
         if "No results" in str(error):
             return []
-        raise NetError(f"The keyless search failed: {error}. A Brave or Tavily key is more reliable.") from None
+        raise NetError(f"The keyless search failed: {error}. {_GET_A_KEY}") from None
     return [{"title": each.get("title"), "url": each.get("href"), "content": each.get("body")} for each in found]
 
 

@@ -22,6 +22,7 @@ from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.net import NetError
 from yabby.net.client import Response
 from yabby.net.mail import Account, Mailbox
+from yabby.net.mail_search import Query
 from yabby.tools.pages import Page, page_of
 from yabby.tools.paths import Paths, explained, free_path, input_path, marks_of, save_file
 from yabby.workspace import Workspace
@@ -78,6 +79,7 @@ class Mail(Tool):
     sender: Line | None = None
     unread: bool = False
     since: date | None = None
+    before_id: Id | None = None
     offset: int | None = Field(default=None, ge=0)
     save_attachments: bool = False
     to: Recipients = Field(default=[])
@@ -147,12 +149,10 @@ class Mail(Tool):
 
     async def _search(self, box: Mailbox, zone: ZoneInfo) -> str:
         wanted = {"FROM": self.sender, "SUBJECT": self.subject, "TEXT": self.query}
-        criteria: list[object] = [
-            x for key, text in wanted.items() for word in _WORD.findall(text or "") for x in (key, word)
-        ]
-        criteria += [*["UNSEEN"] * self.unread, *(["SINCE", self.since] if self.since else [])]
-        skip = self.offset or 0
-        count, heads = await _apart(box, lambda: box.search(self.folder, criteria, skip, A_PAGE))
+        words = {key: _WORD.findall(text or "") for key, text in wanted.items()}
+        query, skip = Query(words, self.unread, self.since, self.before_id), self.offset or 0
+        found, heads = await _apart(box, lambda: box.search(self.folder, query, skip, A_PAGE))
+        count = len(found.ids)
         lines = await asyncio.to_thread(
             list,
             (
@@ -162,6 +162,11 @@ class Mail(Tool):
             ),
         )
         more = f" For older ones, use offset={skip + A_PAGE}." * (skip + A_PAGE < count)
+        if found.unsearched:
+            more += (
+                f" This is incomplete: {found.unsearched:,} older messages were not searched."
+                f" To go on, search again with before_id={found.oldest_searched}."
+            )
         return "\n".join([*lines, f"[{count:,} found in {self.folder}.{more}]"])
 
     async def _read(self, box: Mailbox, workspace: Workspace, secrets: Secrets) -> Page:
