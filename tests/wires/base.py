@@ -169,6 +169,8 @@ class Wire(Server):
         self.steps += [Say(each) if isinstance(each, str) else each for each in steps]
 
     def answer(self, path, headers, body):
+        if path.startswith("/api/"):  # Ollama's own routes
+            return error(404, "Not found")
         request = json.loads(body)
         self.requests.append(request)
         self.keys_seen.append(headers.get(self.key_header, "").removeprefix("Bearer "))

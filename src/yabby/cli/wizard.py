@@ -63,6 +63,9 @@ class _Wizard:
         if remark:
             out(f"  {remark}")
         out(f"  ✓ {reference} answers.")
+        if name == "ollama":
+            out("  Ollama's window is often only 4,096 tokens, so chats are summarised early. For more, start it with")
+            out("  OLLAMA_CONTEXT_LENGTH=32000.")
 
     def _credentials(self, provider: Provider) -> tuple[Provider, str]:
         """Returns the key too, if it is to be saved. One from the shell is, which a service would not see."""

@@ -21,6 +21,7 @@ class RemoteModel:
 
     def __init__(self, provider: Provider, name: str) -> None:
         self.context_window = provider.context_window
+        """It shrinks if the server turns out to have a smaller one."""
         self._provider, self._name = provider, name
         self._client: Client | None = None
         self._starting = asyncio.Lock()
@@ -32,7 +33,11 @@ class RemoteModel:
         provider = self._provider
         if provider.key_names and not provider.api_key:
             raise ModelError(Fault.REJECTED, f"it has no key. Add {provider.key_names[0]}=... to .env in yabby's home.")
-        return await (await self.prepare()).complete(request, listener)
+        client = await self.prepare()
+        try:
+            return await client.complete(request, listener)
+        finally:
+            self.context_window = client.context_window
 
     async def prepare(self) -> "Client":
         async with self._starting:

@@ -2,11 +2,14 @@
 
 import json
 import warnings
+from contextlib import AbstractAsyncContextManager
+from typing import Unpack
 
 import httpx2
 from pydantic_ai import messages as wire
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import ModelRequestParameters, StreamedResponse
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
@@ -16,7 +19,7 @@ from yabby.core.request import AssistantMessage, Request, message_sizes
 from yabby.core.values import Fault, Usage
 from yabby.models import hosting
 from yabby.models.providers import Provider
-from yabby.models.remote import faults, messages, wires
+from yabby.models.remote import faults, messages, ollama, wires
 from yabby.models.remote.prices import Prices
 
 _TIMEOUT = httpx2.Timeout(3600, connect=15)  # the supervisor ends a silence: to httpx, a keep-alive is an answer
@@ -34,6 +37,11 @@ class Client:
         self._http = httpx2.AsyncClient(timeout=_TIMEOUT, limits=httpx2.Limits(max_connections=None))
         self._model = wires.build(provider, name, self._http)
         self._prices = Prices(provider, name)
+        self._window = ollama.Window(provider, name, self._http) if ollama.serves(provider) else None
+
+    @property
+    def context_window(self) -> int:
+        return self._window.tokens if self._window else self._provider.context_window
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -57,24 +65,46 @@ class Client:
             raise ModelError(
                 Abort.DECLINED, f"it declined to answer. {details.get('refusal', '')}".strip(), usage=usage
             )
+        if self._window and response.usage.input_tokens:
+            await self._window.require_whole(request, usage, listener, lambda other: self._count(other, tally))
         return Reply(parts, usage, cut=any(each in _CUT for each in reasons))
 
-    async def _stream(self, request: Request, listener: Listener, tally: "_Tally") -> wire.ModelResponse:
+    def _send(
+        self, request: Request, **settings: Unpack[ModelSettings]
+    ) -> AbstractAsyncContextManager[StreamedResponse]:
         tools = [
             ToolDefinition(
                 name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
             )
             for tool in request.tools
         ]
-        if supervisor := tally.supervisor:
-            supervisor.began(tally.so_far, hosting.pace(request, self._prices.on_own_server))
-        async with model_request_stream(
+        return model_request_stream(
             self._model,
             messages.history(request, self._reference, self._model),
-            model_settings=wires.settings(self._provider, request.cache_key),
+            model_settings=wires.settings(self._provider, request.cache_key) | settings,
             model_request_parameters=ModelRequestParameters(function_tools=tools),
             instrument=False,
-        ) as stream:
+        )
+
+    async def _count(self, request: Request, tally: "_Tally") -> int:
+        """The tokens of its prompt that Ollama reads."""
+        if tally.supervisor:
+            pace = hosting.pace(request, self._prices.on_own_server)
+            tally.supervisor.pauses(pace.reading_seconds + pace.quiet_seconds)
+        try:
+            async with self._send(request, extra_body={"max_tokens": 1}) as stream:
+                async for _ in stream:
+                    pass
+                return stream.usage.input_tokens
+        except Exception as error:
+            raise faults.explain(error, self._provider, request) from error
+
+    async def _stream(self, request: Request, listener: Listener, tally: "_Tally") -> wire.ModelResponse:
+        if supervisor := tally.supervisor:
+            supervisor.began(tally.so_far, hosting.pace(request, self._prices.on_own_server))
+        if self._window:
+            await self._window.require_room(request, listener)
+        async with self._send(request) as stream:
             tally.stream, spoke = stream, False
             async for event in stream:
                 match event:
