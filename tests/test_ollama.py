@@ -19,6 +19,9 @@ class Ollama(OpenAIChat):
         super().__init__(None)
         self.states_its_window, self.bytes_a_token, self.is_loaded = states_its_window, bytes_a_token, False
 
+    def tokens_of(self, text):
+        return len(text) // self.bytes_a_token
+
     def answer(self, path, headers, body):
         self.is_loaded |= path == "/api/generate"
         if not path.startswith("/api/"):
@@ -27,7 +30,7 @@ class Ollama(OpenAIChat):
         return Raw(json.dumps({"models": [model] if self.is_loaded else []}).encode())
 
     def render(self, say, request):
-        system, *sizes = [len(each["content"]) // self.bytes_a_token for each in request["messages"]]
+        system, *sizes = [self.tokens_of(each["content"]) for each in request["messages"]]
         fixed = system + len(json.dumps(request.get("tools"))) // 4
         is_cut = fixed + sum(sizes) > WINDOW
         while fixed + sum(sizes) > WINDOW and len(sizes) > 1:
@@ -62,3 +65,14 @@ async def test_a_message_that_cannot_fit_fails_with_the_remedy_and_the_chat_goes
     assert "4,096 tokens" in turn.notices[-1]
     assert "OLLAMA_CONTEXT_LENGTH" in turn.notices[-1]
     assert (await home.say("Hello.")).reply == "Whole."
+
+
+async def test_messages_that_are_far_denser_than_their_estimate_are_not_dropped_unnoticed(home, serve):
+    use(home, server := serve(Ollama()))
+    server.tokens_of = lambda text: len(text) if "10001" in text else len(text) // 4
+    await home.say("Hello.")
+    for count in (250, 300):
+        turn = await home.say(" ".join(map(str, range(10_001, 10_001 + count))))
+        await home.restart()
+    assert turn.reply != "CUT"
+    assert "4,096 tokens" in turn.notices[0]

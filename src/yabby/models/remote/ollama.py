@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from yabby.core.protocols import Listener, ModelError
-from yabby.core.request import Piece, Request, UserMessage, message_sizes
+from yabby.core.request import Message, Piece, Request, UserMessage, message_sizes
 from yabby.core.values import Fault, Usage
 from yabby.models.providers import Provider
 
@@ -16,8 +16,9 @@ _PORT = 11434
 _SMALLEST_WINDOW = 2_048
 _FULL = 0.9
 """A prompt that takes this share of the window may have been cut to fit, and leaves no room for a reply."""
-_DENSEST = 3
-"""How many times its estimate a text may have in tokens, as a table of digits does."""
+_DENSEST = 4
+"""How many times its estimate a text can have in tokens: one for each byte, as a table of digits has."""
+_TOKENS_AROUND_A_MESSAGE = 20
 _ADVICE = "For more, start Ollama with OLLAMA_CONTEXT_LENGTH=32000, or raise the context length in its app."
 
 
@@ -74,11 +75,11 @@ class Window:
         if self._last_whole:
             last, last_read = self._last_whole
             only_grew = last.system == request.system and last.messages == request.messages[: len(last.messages)]
-            if only_grew and last_read + _DENSEST * (request.size - last.size) <= window:
+            if only_grew and last_read + sum(map(_most_tokens, request.messages[len(last.messages) :])) <= window:
                 return False
         # A message is left out only if it would not have fitted beside those that were read.
-        largest = max((sum(size for _, size in message_sizes(each)) for each in request.messages[:-1]), default=0)
-        return read > _FULL * window or read + _DENSEST * largest > window or (request.size > window > 2 * read)
+        largest = max(map(_most_tokens, request.messages[:-1]), default=0)
+        return read > _FULL * window or read + largest > window or (request.size > window > 2 * read)
 
     def _overflow(self, listener: Listener, usage: Usage | None = None) -> ModelError:
         window = self._stated or self._inferred
@@ -87,6 +88,10 @@ class Window:
             listener.notice(f"Ollama gives {self._name} a window of {window:,} tokens, which is now full. {_ADVICE}")
         cause = f"this does not fit the window of {window:,} tokens that Ollama gives it. {_ADVICE}"
         return ModelError(Fault.OVERFLOW, cause, usage=usage)
+
+
+def _most_tokens(message: Message) -> int:
+    return _DENSEST * sum(size for _, size in message_sizes(message)) + _TOKENS_AROUND_A_MESSAGE
 
 
 def _padded(request: Request) -> Request:
