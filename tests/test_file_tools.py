@@ -67,8 +67,8 @@ async def test_reading_text(home, content, arguments, expected):
 @pytest.mark.parametrize(
     ("content", "advice"),
     [
-        ("你好".encode("gbk"), "iconv"),
-        (b"\0\1\2", "not UTF-8 text"),
+        ("你好你好\n".encode() + b"\xff", "Line 2 is damaged"),
+        (b"\0\1\2", "not text"),
         (b"x" * 100_000, "Cut after 32,000 bytes"),
         (b"\x89PNG\r\n\x1a\nbroken", "picture cannot be opened"),
         (b"%PDF-1.7 broken", "PDF is damaged"),
@@ -126,7 +126,7 @@ async def test_sixteen_bit_grey_keeps_its_shade(home):
 async def test_a_bad_byte_spoils_only_the_page_that_holds_it(home):
     home.put("log", b"a\nb\n\xff\n")
     assert (await home.use("read", path="log", limit=2)).startswith("a\nb\n")
-    assert (await home.use("read", path="log")).startswith("Line 3 is not UTF-8")
+    assert (await home.use("read", path="log")).startswith("Line 3 is damaged")
 
 
 async def test_write_makes_folders_keeps_permissions_and_finds_the_owners_spelling(home):
@@ -146,6 +146,8 @@ async def test_a_failed_write_leaves_the_file_as_it_was(home, monkeypatch):
 
     home.put("d/a.txt", "keep")
     home.put("d/locked.txt", "keep").chmod(0o444)
+    await home.use("read", path="d/a.txt")
+    await home.use("read", path="d/locked.txt")
     assert "read-only" in await home.use("write", path="d/locked.txt", content="new")
     monkeypatch.setattr(os, "fsync", full)
     assert "No space left" in await home.use("write", path="d/a.txt", content="new")
@@ -206,7 +208,7 @@ async def test_an_edit_that_is_not_exact_changes_nothing(home, old, advice):
     [
         ("writ", "{}", "Did you mean write?"),
         ("write", '{"file": "a", "content": "x"}', "path: Field required"),
-        ("write", '{"path": "a", "content": "x", "append": true}', "append: Extra inputs"),
+        ("write", '{"path": "a", "content": "x", "mode": "a"}', "mode: Extra inputs"),
         ("write", '{"path": "a\\u0000", "content": "x"}', "NUL"),
         ("write", '["a", "x"]', "one JSON object"),
         ("write", "[" * 5000, "not valid JSON"),

@@ -92,9 +92,7 @@ async def test_an_oversized_file_is_cut_and_both_are_told(home, line):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda path: path.write_text("你好", "utf-16"), "not UTF-8"),
-        (lambda path: path.write_text("hello", "utf-16-le"), "not UTF-8"),
-        (lambda path: path.write_text("你好", "gbk"), "not UTF-8"),
+        (lambda path: path.write_bytes(b"\0\1\2\xff"), "not text"),
         (lambda path: path.symlink_to("../config.toml"), "leads out of the workspace"),
         (lambda path: path.symlink_to(path.name), "symbolic links"),
         (os.mkfifo, "not a regular file"),

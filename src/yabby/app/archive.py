@@ -1,5 +1,6 @@
 """A home as one .tar.gz file, and back."""
 
+import fcntl
 import io
 import os
 import shutil
@@ -7,7 +8,7 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from pathlib import Path, PurePosixPath
 from yabby.app.home import Home
 from yabby.core.errors import UsageError
 from yabby.store.database import copy_database
+from yabby.store.snapshot_space import copy_without_lent_folders
 from yabby.workspace.disk import open_file, open_folder
 
 MARK = "yabby-backup-1"
@@ -22,7 +24,9 @@ OUTSIDE = "restored-workspaces"
 """Where the workspaces that lay outside the home end up. A backup never writes anywhere but in the home."""
 MAX_ENTRIES = 5_000_000
 
+_SCRATCH = ".yabby-backup-"
 _PASSING = (
+    f"{_SCRATCH}*",
     "lock",
     "*.lock",
     "*.migrating",
@@ -43,15 +47,16 @@ _PASSING = (
 def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]:
     """`target` appears only once it is whole. Returns what could not be read."""
     left_out: list[str] = []
-    with tempfile.TemporaryDirectory(prefix=".yabby-", dir=target.parent) as scratch:
-        draft = Path(scratch) / "draft"
+    with scratch_folder(target.parent) as scratch:
+        draft = scratch / "draft"
         draft.touch(0o600)
         # The settings, the skills and a workspace are often links into another folder.
         sources = {x.name: Path(os.path.realpath(x)) for x in sorted(home.root.iterdir()) if _is_kept(x)}
-        for database in filter(os.path.exists, (home.database, home.snapshots)):
-            copy_database(database, copy := Path(scratch) / database.name)
-            copy.chmod(0o600)
-            sources[database.name] = copy
+        for database, copy in ((home.database, copy_database), (home.snapshots, copy_without_lent_folders)):
+            if database.exists():
+                (scratch / database.name).touch(0o600)
+                copy(database, scratch / database.name)
+                sources[database.name] = scratch / database.name
         real = {agent: Path(os.path.realpath(path)) for agent, path in workspaces.items() if path.is_dir()}
         outside = {agent: x for agent, x in real.items() if not any(map(x.is_relative_to, sources.values()))}
         folder = next(name for name in (OUTSIDE + f"-{n}" * (n > 1) for n in count(1)) if name not in sources)
@@ -64,6 +69,30 @@ def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]
             os.fsync(file.fileno())
         draft.replace(target)
     return left_out
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder in `parent`. Those that a killed process has left there are removed first."""
+    for old in parent.glob(f"{_SCRATCH}*"):
+        with suppress(OSError), _locked(old):
+            shutil.rmtree(old)
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as name, _locked(Path(name)):
+        yield Path(name)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if isinstance(error, BlockingIOError):  # a network drive may have no locks at all
+                raise
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _is_kept(path: Path) -> bool:

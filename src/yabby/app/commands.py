@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from yabby.app import stopping, undoing, wiring
+from yabby.app import reminders, stopping, undoing, wiring
 from yabby.app.invoking import refusal
 from yabby.app.kit import SessionKit
 from yabby.app.skills import SkillShelf
@@ -89,7 +89,7 @@ def name_in(arrival: Arrival) -> str | None:
 
 
 async def _stop(turn: "Turn", argument: str) -> None:
-    """Stop the turn, its commands, sub-agents, waits and open approvals. /stop all halts every agent until /resume."""
+    """Stop the turn, its commands, sub-agents, waits and approvals. Reminders stay. /stop all halts until /resume."""
     app, session, source, everything = turn.app, turn.session, turn.source, Command("stop", argument).halts
     saw_it_stop = turn.result.status is Status.STOPPED
     has_told = await turn.stop() or saw_it_stop or source.has_interrupted
@@ -115,6 +115,12 @@ async def _stop(turn: "Turn", argument: str) -> None:
     elif not (has_told or dropped):
         was_elsewhere = session.standing.turn.status is Status.STOPPED and not app.resident
         turn.tell("Stopped." if was_elsewhere else "Nothing is running.")
+    _name_reminders(turn)
+
+
+def _name_reminders(turn: "Turn") -> None:
+    if notice := reminders.remaining(turn.session):
+        turn.tell(notice)
 
 
 async def _resume(turn: "Turn", argument: str) -> None:
@@ -129,6 +135,7 @@ async def _new(turn: "Turn", argument: str) -> None:
     turn.loop.append(ConversationStarted())
     turn.result.reply, turn.result.status = "", Status.DONE
     turn.tell("Started a fresh conversation.")
+    _name_reminders(turn)
     if argument:
         await turn.take(argument)
 
@@ -246,12 +253,15 @@ def usage_line(usage: Usage) -> str:
 async def _jobs(turn: "Turn", argument: str) -> None:
     """List the scheduled jobs. /jobs pause ID, resume ID and rm ID change one."""
     book, states = turn.app.jobs, dict[str, State](pause="paused", resume="active", rm="removed", remove="removed")
-    own = [each for each in book.own(everything=bool(argument)) if each.job.agent == turn.session.journal.agent]
+    journal = turn.session.journal
+    own = [each for each in book.own(everything=bool(argument)) if each.job.agent == journal.agent]
+    own += reminders.waiting_in(journal)
     match argument.split(maxsplit=1):
         case []:
             turn.tell("\n".join(map(book.line, own)) or "There are no jobs.")
         case [verb, name] if verb.lower() in states:
-            turn.tell(f"Job {book.line(book.switch(book.find(name, own).job.id, states[verb.lower()]))}")
+            reminders.make_jobs(turn.app.store, journal, turn.app.clock.now(), [key := book.find(name, own).job.id])
+            turn.tell(f"Job {book.line(book.switch(key, states[verb.lower()]))}")
         case _:
             raise UsageError("Say /jobs to list them, or /jobs pause, resume or rm with a job's id.")
 

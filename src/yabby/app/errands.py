@@ -7,9 +7,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 from yabby.app import commands, reflecting, undoing
 from yabby.app.forgetting import Forgotten, forget
 from yabby.app.turn import Turn
+from yabby.core.errors import UsageError
 from yabby.core.events import Answer, NoteAdded
 from yabby.core.messages import Said
 from yabby.core.request import Request
+from yabby.core.steps import calling_off
 from yabby.core.values import Label, Task
 from yabby.runtime.undo import Restored
 
@@ -100,6 +102,18 @@ class Settle(Errand[None]):
 class Resume(Errand[None]):
     async def run(self, turn: Turn) -> None:
         await turn.resume()
+
+
+@dataclass(frozen=True)
+class CallOff(Errand[None]):
+    """One thing that the session waits for. All others stay."""
+
+    deferral: str
+
+    async def run(self, turn: Turn) -> None:
+        if self.deferral not in turn.session.standing.later:
+            raise UsageError("That is over already.")
+        turn.loop.append(*calling_off(turn.session.standing, [self.deferral]))
 
 
 @dataclass(frozen=True)

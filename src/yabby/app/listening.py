@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from yabby.app import post
+from yabby.app import post, reminders
 from yabby.app.result import Collector
 from yabby.core.cues import SUB_AGENTS
 from yabby.core.errors import YabbyError
@@ -63,3 +63,5 @@ async def _keep_up(session: "Session", collector: Collector) -> None:
         session.journal.refresh()
         if session.standing.later and (session.owes_stop or app.is_halted):
             await session.stop_for(collector)
+        for text in reminders.fire_without_a_gateway(session):
+            collector.event(NoticeGiven(text=text))

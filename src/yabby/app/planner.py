@@ -7,6 +7,7 @@ from hashlib import sha256
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
+from yabby.app import reminders
 from yabby.app.delegating import allowed_model
 from yabby.app.jobs import NO_GATEWAY
 from yabby.core import times
@@ -14,6 +15,7 @@ from yabby.core.errors import UsageError
 from yabby.core.jobs import Coming, Job, Listed, Order, State
 from yabby.core.kit import invoked
 from yabby.core.links import links_in
+from yabby.core.reminders import SIGN
 from yabby.core.schedules import Schedule
 from yabby.core.text import one_line
 from yabby.core.tool import Conversation
@@ -43,10 +45,20 @@ class SessionPlanner:
         return [x for x in own if not public or (x.job.session == key and x.job.chat and not x.job.chat.private)]
 
     def find(self, name: str) -> Listed:
-        return self._book.find(name, self._visible(everything=True))
+        return self._book.find(name, [*self._visible(everything=True), *reminders.waiting_in(self._journal)])
+
+    def _stored(self, name: str) -> Listed:
+        """A reminder that waits in the conversation becomes a job, so that it can be changed like one."""
+        listed = self.find(name)
+        reminders.make_jobs(self._app.store, self._journal, self._app.clock.now(), [listed.job.id])
+        return listed
+
+    def is_from_this_turn(self, job: Job) -> bool:
+        made = [each for each in self._journal.standing.done_so_far() if each.tool == "cron"]
+        return any(self._origin(each.call_id)["id"] == job.id for each in made)
 
     def listing(self) -> tuple[str, Label]:
-        jobs = self._visible()
+        jobs = [*self._visible(), *reminders.waiting_in(self._journal)]
         lines = [
             *map(self._book.line, jobs[-MOST_LISTED:]),
             *[f"And {len(jobs) - MOST_LISTED} older ones."] * (len(jobs) > MOST_LISTED),
@@ -80,11 +92,11 @@ class SessionPlanner:
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> str:
         facts = self._origin(f"{self._journal.digest} {self._journal.seq} {schedule!r}") | {"schedule": schedule}
-        return self._add(self._book.draft(Order(name=one_line(text, 40), say=f"⏰ {text}"), label, **facts))[0]
+        return self._add(self._book.draft(Order(name=one_line(text, 40), say=f"{SIGN} {text}"), label, **facts))[0]
 
     def edit(self, name: str, order: Order, conversation: Conversation) -> tuple[str, Label]:
         self._require_owner(conversation, loosens=True)
-        before = self.find(name)
+        before = self._stored(name)
         links = (*before.job.links, *links_in(order.message or "").intersection(conversation.links))
         job = self._book.changed(
             before.job.model_copy(update={"links": links}), self._vetted(order), conversation.label
@@ -94,7 +106,7 @@ class SessionPlanner:
 
     def switch(self, name: str, state: State, conversation: Conversation) -> tuple[str, Label]:
         self._require_owner(conversation, loosens=state == "active")
-        job = (listed := self._book.switch(self.find(name).job.id, state, conversation.label)).job
+        job = (listed := self._book.switch(self._stored(name).job.id, state, conversation.label)).job
         way_back = f"\nTo take that back: yabby cron resume {job.id}" * (state != "active" and not self._journal.public)
         return f"{_DONE[state]} job {self._book.line(listed)}{way_back}", job.label
 

@@ -59,6 +59,16 @@ def note(
     app.host.on_arrival(agent, key or MAIN)
 
 
+def mark_shown(app: "App", agent: str, key: str) -> None:
+    """The owner has that session's chat before them, so what waits for want of a chat app is no longer news."""
+    kept = app.store.outbox.waiting(OWNER) if directory.owner_chat(app.config.settings, agent) == OWNER else []
+    shown = [x.id for x in kept if (x.agent, x.letter.session) == (agent, key) and not x.letter.approval]
+    if shown and not any(each.arrival.report for each in app.store.inbox.waiting(agent, key)):
+        with app.store.transaction():
+            for each in shown:
+                app.store.outbox.settle(each)
+
+
 def kept_for_the_owner(app: "App") -> list[str]:
     """With no chat to go to, the owner's letters go to the next terminal that speaks or listens."""
     kept = [x for x in app.store.outbox.waiting(OWNER) if directory.owner_chat(app.config.settings, x.agent) == OWNER]

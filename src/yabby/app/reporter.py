@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
 from yabby.app import directory, post
+from yabby.app.home import MAIN
 from yabby.core import times
 from yabby.core.jobs import PAUSE_AFTER_FAILURES, Job, Listed, Report, Run, RunStatus, back_off
 from yabby.core.messages import OWNER, Letter
@@ -78,15 +79,15 @@ class Reporter:
         app, chat = self._app, self.chat(job)
         if not words or not job.delivers:
             return
+        key = "" if job.chat and not job.chat.private else job.session
         if _is_watched(run) and not (chat.channel and (app.resident or app.gateway())):
             chat = OWNER  # it is in the terminal, and would reach a chat only hours later
         else:
             due = times.shown(run.slot, app.clock.now(), app.jobs.zone(job))
             text = words + f"\n\n(This is late: it was due at {due}.)" * run.report.late
-            app.store.outbox.post(job.agent, chat, Letter(kind=kind, text=text))
+            app.store.outbox.post(job.agent, chat, Letter(kind=kind, text=text, session=key or MAIN))
         source = "Your heartbeat" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," * bool(job.message)
-        key = "" if job.chat and not job.chat.private else job.session
         post.note(
             app, job.agent, chat, source, words, weakest([label, job.label]), key, found
         )  # it may have been edited

@@ -13,7 +13,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.jobs import Job, Listed, Report, Run, RunStatus, is_jobs
 from yabby.core.messages import UNATTENDED, Source
 from yabby.core.reports import Account, account_of
-from yabby.core.values import Address
+from yabby.core.values import Address, Effect
 
 if TYPE_CHECKING:
     from yabby.app.app import App
@@ -59,6 +59,8 @@ class Runs:
             self.settle(job, run, "failed", Report(cause=f"The agent {run.agent} is no longer in the settings."))
             return
         session = app.session(job.key, run.agent, keep=False)
+        if session.is_running and _is_called_off(listed, run) and not _has_ended_its_own_job(session, job):
+            session.interrupt()
         if session.is_busy or session.fault or run.id in self._started:
             return
         try:
@@ -149,6 +151,12 @@ class Runs:
             self._jobs.write_off(job, run.slot, 1, "skipped", cause)
             self.reporter.ended(job, run, "skipped", cause)
         self._app.host.nudge()
+
+
+def _has_ended_its_own_job(session: "Session", job: Job) -> bool:
+    """Such a run may finish, and say why."""
+    calls = [each.started for calls in session.standing.turn.rounds for each in calls if each.started]
+    return any(x.tool == "cron" and x.action.target == job.name and x.action.effect is Effect.SELF for x in calls)
 
 
 def _is_called_off(listed: Listed, run: Run) -> bool:

@@ -11,6 +11,7 @@ from yabby.core import schedules, times
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.heartbeat import Hours, minute_of_day
 from yabby.core.jobs import LONGEST_BACK_OFF, Job, Listed, Run
+from yabby.core.reminders import is_reminder
 from yabby.core.schedules import Due, Schedule
 from yabby.core.values import Label
 from yabby.core.waking import LATE
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 WORTH_A_WORD = timedelta(hours=6)
 """The owner is told that a run was missed only if the next is at least this far from it."""
 
+TOO_EARLY = timedelta(hours=2)
+"""A run that a wrong clock has brought forward by more than this does not take the place of the real one."""
+
 _MISSED = "yabby was not running, or the run before had not ended."
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -30,11 +34,14 @@ class Scheduler:
         self._app, self._jobs, self._book, self._since = app, app.store.jobs, app.jobs, app.clock.now()
 
     def follow_settings(self) -> None:
-        """Keep the built-in jobs in step with the settings, and every job with its time zone."""
+        """Keep the built-in jobs in step with the settings, and every job with its time zone and the clock."""
         app = self._app
         wanted = {x.id: x for agent, table in app.config.agents.items() for x in _built_in(agent, table)}
         with app.store.transaction():
+            early = self._jobs.disown_runs_after(app.clock.now() + TOO_EARLY)
             for listed in self._jobs.all():
+                if listed.job.id in early and listed.state == "done" and is_reminder(listed):
+                    self._jobs.save(self._afresh(listed.job))
                 job = wanted.pop(listed.job.id, None) if listed.job.built_in else listed.job
                 if not job and listed.state != "removed":
                     self._jobs.save(replace(listed, state="removed", next_run=None))

@@ -336,6 +336,7 @@ class Session:
         async with self._followed_up(), self._one_at_a_time:
             try:
                 async with app.lock.held(lambda: collector.event(waiting), self.yield_to_gateway):
+                    await app.store.until_writable()
                     app.refresh()
                     for warning in [] if source.chat else app.reload():  # the gateway tells a chat's owner itself
                         collector.event(NoticeGiven(text=warning))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from yabby.app import reminders
 from yabby.app.foreman import Foreman
 from yabby.app.result import Audience, Collector, TurnResult
 from yabby.app.stopping import note_on
@@ -189,11 +190,14 @@ class Turn:
         self.loop.append(*giving_up(self.session.standing, why))
         return True
 
-    async def stop(self) -> bool:
-        """Returns whether there was anything to stop."""
+    async def stop(self, keeps_reminders: bool = True) -> bool:
+        """Returns whether there was anything to stop. The reminders that it had promised become jobs."""
         journal = self.session.journal
         ended = await self.session.end_background()  # first, since a full disk could keep the rest from being done
         children = await self.app.crew.stop(self.session)
+        if keeps_reminders:
+            reminders.make_jobs(self.app.store, journal, self.app.clock.now())
+            self.app.host.nudge()
         holds = [each for each in self._holds() if not each.on_disk]
         dropped = await self.app.clerk.run(lambda: undo.drop(self._keeper, holds)) if holds else None
         also = [NoticeGiven(text=text) for text in (children, ended, dropped) if text]

@@ -68,7 +68,9 @@ class _Forwarder(Watcher):
                 letter = Letter.card(call_card(event))
             case _:
                 return
-        session.app.store.outbox.post(session.journal.agent, OWNER, letter)
+        session.app.store.outbox.post(
+            session.journal.agent, OWNER, letter.model_copy(update={"session": session.journal.key})
+        )
 
 
 class Waker:
@@ -159,7 +161,7 @@ class Waker:
         first = now.later[woke.ids[0]] if woke.ids else None
         chat, message = (first.chat, first.message) if first else (now.turn.chat, now.message)
         if directory.is_shut_out(app.config.settings, chat):
-            await turn.stop()
+            await turn.stop(keeps_reminders=False)
             return
         if now.turn.status is None:
             chat = None

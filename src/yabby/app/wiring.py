@@ -76,6 +76,7 @@ def build_agent(session: "Session", model: str | None, folders: Sequence[str], t
             now.settings.sandbox,
             kit.skills if kit else None,
             now.settings.commands.limits,
+            workspace.guard,
         ),
         Skills: kit.skills if kit else None,
         Background: session.background,

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from yabby.app import Home, archive, config
+from yabby.app import Home, archive, config, reminders
 from yabby.app.app import SystemClock
 from yabby.cli.output import out, print_json, warn
 from yabby.core.errors import UsageError, YabbyError
@@ -52,9 +51,9 @@ def restore(source: Path, as_json: bool) -> None:
     try:
         with (
             FileLock(home.root / "lock").acquire(blocking=False),
-            tempfile.TemporaryDirectory(dir=home.root) as scratch,
+            archive.scratch_folder(home.root) as scratch,
         ):
-            (fresh := Path(scratch) / "home").mkdir(0o700)
+            (fresh := scratch / "home").mkdir(0o700)
             archive.unpack(source.expanduser(), fresh)
             notices = _settle(Home(fresh, home.cache))
             if home.halted.exists():
@@ -87,27 +86,35 @@ def _swap(root: Path, fresh: Path, aside: Path | None) -> None:
 
 
 def _settle(home: Home) -> list[str]:
-    """Whatever was under way when the backup was made has probably been done since, so none of it is taken up."""
+    """Whatever was under way when the backup was made has probably been done since, so none of it is taken up.
+
+    Reminders are the exception, since one too many does less harm than one too few.
+    """
     for path in filter(os.path.exists, (home.database, home.snapshots)):
         if damage := damage_in(path):
             raise UsageError(f"The backup's {path.name} is damaged: {damage}. Nothing was changed.")
     clock, why = SystemClock(), NoticeGiven(text="This was under way when the backup was made, and is not taken up.")
     with closing(Store(home.database, clock)) as store:
         sessions = store.sessions_under_way()
-        for journal in [store.journal(*each) for each in sessions]:
+        journals, before = [store.journal(*each) for each in sessions], len(store.jobs.all())
+        for journal in journals:
+            reminders.make_jobs(store, journal, clock.now())
+        kept = [each.job for each in store.jobs.all()[before:]]
+        for journal in (journals := [each for each in journals if not each.standing.is_over]):
             status = Status.STOPPED if journal.standing.later else Status.FAILED  # only a stop calls off what waits
             journal.append(clock.now(), *giving_up(journal.standing, why, status))
         for run in store.jobs.running():
             store.jobs.update(replace(run, status="stopped", report=Report(cause=why.text)))
-        due = [each for each in store.jobs.due() if not each.job.schedule.recurs]
+        due = [each for each in store.jobs.due() if not (each.job.schedule.recurs or each.job.say)]
         for each in due:
             store.jobs.save(replace(each, state="paused", next_run=None))
         waiting = [row.id for each in store.inbox.backlog() for row in store.inbox.waiting(*each)]
         store.inbox.settle(*waiting)
         store.outbox.doubt_all()
-    dropped = f"Under way at the time, and not taken up: {len(sessions)} turns and {len(waiting)} waiting messages."
+    dropped = f"Under way at the time, and not taken up: {len(journals)} turns and {len(waiting)} waiting messages."
     paused = f"Jobs that were due once, and may have run since, are paused: {', '.join(x.job.id for x in due)}."
-    return [dropped] * bool(sessions or waiting) + [paused] * bool(due)
+    promised = [f"This reminder goes on as job {each.id}: {each.say}" for each in kept]
+    return [dropped] * bool(journals or waiting) + [paused] * bool(due) + promised
 
 
 def _stamp() -> str:

@@ -1,7 +1,8 @@
 """The facts that a session's journal is made of.
 
 Events are stored for good. To change one, give new fields a default, or raise its `version` and add an upgrade
-to `yabby.store.codec`.
+to `yabby.store.codec`. A new kind or version also needs a new step in `yabby.store.migrations`, if only an empty
+one, so that an older yabby refuses the database and does not take the event for damage.
 """
 
 from datetime import datetime
@@ -277,6 +278,13 @@ class Deferred(Event):
     def child(self) -> str:
         """The key of the sub-agent's session."""
         return CHILD + self.id
+
+
+class CalledOff(_Bookkeeping):
+    """These deferrals will not wake the session. The owner has ended them, or a job has taken their place."""
+
+    kind = "called_off"
+    ids: tuple[str, ...]
 
 
 class Woke(Event):

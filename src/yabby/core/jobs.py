@@ -147,6 +147,9 @@ class Planner(Protocol):
 
     def switch(self, name: str, state: State, conversation: Conversation) -> tuple[str, Label]: ...
 
+    def is_from_this_turn(self, job: Job) -> bool:
+        """Whether the turn under way has made it."""
+
     def audience(self, job: Job) -> Address | None:
         """The group or guest that it writes to, unless this is their own session."""
 

@@ -104,6 +104,8 @@ class Letter(Value):
     file: Attachment | None = None
     quiet: bool = False
     """It is not worth a sound."""
+    session: str = ""
+    """The one whose chat in the web app shows these words too."""
 
     @classmethod
     def notice(cls, text: str, hold: str | None = None) -> "Letter":

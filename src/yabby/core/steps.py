@@ -7,6 +7,7 @@ from datetime import datetime
 from yabby.core.events import (
     Abort,
     ApprovalRequested,
+    CalledOff,
     CallRefused,
     Deferred,
     Event,
@@ -20,6 +21,7 @@ from yabby.core.events import (
 )
 from yabby.core.limits import MAX_REFUSALS, Limits, exceeded
 from yabby.core.promises import Owed, owed
+from yabby.core.reminders import SIGN
 from yabby.core.retries import next_attempt
 from yabby.core.text import one_line
 from yabby.core.turn import PAUSE, CallState, Standing, Turn
@@ -101,10 +103,15 @@ def next_step(now: Standing, plan: Plan) -> Step | None:
     role = now.task and now.task.role
     if plan.has_memory and role not in ("child", "script") and (unsaved := owed(now)):
         return unsaved
-    events = (*(NoticeGiven(text=f"⏰ {each}", public=True) for each in now.turn.reminders), *step.events)
+    events = (*_undelivered_reminders(now), *step.events)
     if plan.keeps_promises and role not in ("child", "script"):
         return Conclude(events[:-1], ended.status)
     return Record(events)
+
+
+def _undelivered_reminders(now: Standing) -> list[Event]:
+    """Those that the turn woke for, and the model has not given."""
+    return [NoticeGiven(text=f"{SIGN} {each}", public=True) for each in now.turn.reminders]
 
 
 def _step(now: Standing, plan: Plan) -> Step | None:
@@ -231,7 +238,7 @@ def stopping(now: Standing) -> tuple[Event, ...]:
     """The events that end the turn and every open call for good; none if nothing is under way."""
     if now.is_over:
         return ()
-    closed: list[Event] = []
+    closed = _undelivered_reminders(now)
     lines = ["Stopped."]
     if done := [] if now.turn.status is Status.DONE else deeds(now):
         lines.append(f"Already done: {'; '.join(done)}.")
@@ -253,6 +260,14 @@ def _commands_not_run(now: Standing) -> list[str]:
     return [f"Not run: {one_line(each.text, 80)}" for each in now.commands]
 
 
+def calling_off(now: Standing, ids: Collection[str], goes_on_as_a_job: bool = False) -> tuple[Event, ...]:
+    """The events that end just these deferrals, with the calls that are queued behind them. They start no turn."""
+    why = "A job will send this reminder, so do nothing more." if goes_on_as_a_job else "The owner has called this off."
+    replies = {id(now.open[each].reply) for each in ids if each in now.open}
+    calls = [x for x in now.open.values() if x.call.id in ids or (id(x.reply) in replies and x.is_behind_a_wait)]
+    return CalledOff(ids=tuple(ids)), *(_finished(each, Outcome.STOPPED, why) for each in calls)
+
+
 def deeds(now: Standing) -> list[str]:
     """What the turn has done, other than look and wait."""
     done = [each for each in now.done_so_far() if each.action.effect is not Effect.LOOK and each.tool != "wait"]
@@ -270,6 +285,7 @@ def giving_up(now: Standing, why: NoticeGiven, status: Status = Status.FAILED) -
     return (
         *(_finished(each, Outcome.INTERRUPTED, text) for each in now.open.values()),
         *(NoticeGiven(text=each) for each in _commands_not_run(now)),
+        *_undelivered_reminders(now),
         why,
         TurnEnded(status=status),
     )

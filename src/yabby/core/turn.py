@@ -8,6 +8,7 @@ from yabby.core.events import (
     Answer,
     ApprovalAnswered,
     ApprovalRequested,
+    CalledOff,
     CallRefused,
     ChatJoined,
     Compacted,
@@ -273,6 +274,8 @@ class Standing:
                     state.deferred = event
                     for each in self.open.values() if event.until else ():
                         each.is_behind_a_wait |= each.reply is state.reply and not each.started
+            case CalledOff():
+                self.later = {key: each for key, each in self.later.items() if key not in event.ids}
             case Woke():
                 self._wake(event, at, is_joining=was is None)
             case TurnEnded():

@@ -17,6 +17,7 @@ from yabby.gateway.tasks import wait_for
 
 _LONGEST_NAP = 60.0
 _TFD_TIMER_ABSTIME = 1
+_TFD_TIMER_CANCEL_ON_SET = 2  # also ring when the clock is set, since what is due next may then differ
 
 
 class Alarm:
@@ -49,6 +50,5 @@ class Alarm:
         self._rung.clear()
 
     def _set(self, nanoseconds: int) -> None:
-        self._libc.timerfd_settime(
-            self._timer, _TFD_TIMER_ABSTIME, struct.pack("4l", 0, 0, *divmod(nanoseconds, 10**9)), None
-        )
+        flags = _TFD_TIMER_ABSTIME | (_TFD_TIMER_CANCEL_ON_SET if nanoseconds else 0)
+        self._libc.timerfd_settime(self._timer, flags, struct.pack("4l", 0, 0, *divmod(nanoseconds, 10**9)), None)

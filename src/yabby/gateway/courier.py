@@ -20,6 +20,8 @@ from yabby.channels import (
 )
 from yabby.core.errors import YabbyError
 from yabby.core.messages import OWNER, Letter
+from yabby.core.reminders import SIGN
+from yabby.core.text import quote
 from yabby.core.values import Address
 from yabby.gateway.draft import Draft
 from yabby.gateway.lines import Lines
@@ -168,9 +170,12 @@ class _Round:
                 draft.replaced()
             for each in load.shares:
                 if each.is_the_rest:
-                    self._settle(each.posted)
+                    self._outbox.settle(each.posted.id)
                 else:
                     self._outbox.note(each.posted.id, each.posted.sent + each.parts, doubtful=False)
+        for each in load.shares:
+            if each.is_the_rest:
+                self._delete_copy(each.posted)
 
     def _doubt(self, load: Load, doubtful: bool) -> None:
         with self._app.store.transaction():
@@ -217,21 +222,28 @@ class _Round:
             await wait_for(self.woken, (end - now).total_seconds())
 
     def _give_up(self, posted: Posted, cause: str) -> None:
-        """The owner is told, unless this was a plain notice, which may be the very one that would tell them."""
-        letter = posted.letter
+        """The owner gets the words some other way. A plain notice is dropped, since it may be the very one that would
+        tell them."""
+        letter, chat = posted.letter, self._chat
         self._start_afresh()
+        if chat.private and chat.thread and not posted.sent and not self._is_shut_out():  # the topic may be deleted
+            self._outbox.address(posted.id, chat.model_copy(update={"thread": ""}))
+            self._outbox.on_post()
+            return
         with self._app.store.transaction():
-            self._settle(posted, cause)
+            self._outbox.settle(posted.id, cause)
             if letter.approval:
                 text = (
                     f"An approval card was not delivered. {cause} Answer it in the web app, or with `yabby approvals`."
                 )
-                self._outbox.post(posted.agent, self._chat if not self._is_shut_out() else OWNER, Letter.notice(text))
-            elif letter.kind != "notice":
-                text = f"{letter.file.name if letter.file else 'A reply'} was not delivered to {self._chat}. {cause}"
-                self._outbox.post(posted.agent, OWNER, Letter.notice(text))
+                self._outbox.post(posted.agent, chat if not self._is_shut_out() else OWNER, Letter.notice(text))
+            elif letter.kind != "notice" or letter.text.startswith(SIGN):
+                text = f"{letter.file.name if letter.file else 'A reply'} was not delivered to {chat}. {cause}"
+                words = f"\n{quote(letter.text)}" if letter.text else ""
+                self._outbox.post(posted.agent, OWNER, Letter.notice(text + words))
+        self._delete_copy(posted)
 
-    def _settle(self, posted: Posted, failure: str | None = None) -> None:
-        self._outbox.settle(posted.id, failure)
+    def _delete_copy(self, posted: Posted) -> None:
+        """Only once the letter is settled for good. Until then another attempt may need the file."""
         if posted.letter.file:
             (self._app.home.outbox / posted.letter.file.handle).unlink(missing_ok=True)

@@ -80,6 +80,7 @@ class Gateway:
 
     def _begin(self) -> None:
         app = self.app
+        app.store.keep_this_thread_free()
         app.store.outbox.on_post, app.store.on_append = self._posted, self.feed.stir
         app.onlooker, app.viewer = lambda session: Live(session, self.courier.follow), self.feed.watcher
         app.host = Host(self.upkeep.nudge, self.trouble, self.dispatcher.wake, self.dispatcher.ready)
@@ -136,7 +137,7 @@ class Gateway:
         now, text = self.app.clock.now(), self.app.config.secrets.mask(text)
         self.upkeep.retry_soon()
         self.troubles = {each: at for each, at in self.troubles.items() if now - at < _HOUR}
-        if text not in self.troubles and not self.app.is_closing:
+        if text not in self.troubles and not (self.app.is_closing or self.app.store.is_briefly_locked):
             self.troubles[text] = now
             log.error("%s", text)
             self.tasks.start(self._send_unstored(text))

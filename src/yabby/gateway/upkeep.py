@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 IDLE_SESSIONS_LEAVE_AFTER = timedelta(minutes=10)
 RETRY_SECONDS = 5
+_CLOCK_JITTER = timedelta(seconds=1)
 _BREATH = 0.05  # between two ticks, so that many turns that end together cause one
 
 log = logging.getLogger(__name__)
@@ -94,6 +95,8 @@ class Upkeep:
         return min((max(0, (each - self._app.clock.now()).total_seconds()) for each in coming if each), default=None)
 
     def tick(self) -> None:
+        if self._app.clock.now() < self._ticked - _CLOCK_JITTER:  # it was ahead, and so are the jobs' next runs
+            self._followed = None
         was_halted, self._was_halted, self._ticked = self._was_halted, self._app.is_halted, self._app.clock.now()
         self._do([self._gateway.follow_settings, self._follow_settings])
         is_retry = self._is_due("retries", RETRY_SECONDS) or was_halted

@@ -79,12 +79,14 @@ class Caller:
             if not (started := self._judge(call, step, tool, action, conversation)):
                 return
             async with self._snapshots(tool, action, conversation) as aftermath:
+                await self._journal.until_writable()
                 self._append(started)
                 own = _ScriptCalls(self, conversation, count(1))
                 output = await self._run(call, tool, action, conversation, own, aftermath)
         except ToolError as error:
             output, outcome = Output(str(error), error.label, seen=error.seen), Outcome.ERROR
         finally:  # also after a stop, which may come when the tool has finished and its snapshot has not
+            await self._journal.until_writable()
             self._tell_of(aftermath)
             if aftermath.no_copy and call == step.call:
                 self._hold_back(call, tool, *destroying.question(action, aftermath.no_copy, conversation.rules))

@@ -23,7 +23,7 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule]) -> tuple
     # A command that stops at its first error shows one file each time. It must not cost a question for each.
     is_open = bool(action.destroys) or not error.is_known or len(error.files) > _MOST_LISTED
     if not error.is_known:
-        reason = f"this computer's sandbox cannot keep it from destroying {names}, and undo has no copy"
+        reason = f"the sandbox cannot keep it from destroying {names}, of which undo has no copy"
     elif is_open:
         reason = f"it would destroy {names}, and a yes lets it destroy any other file of which undo has no copy"
     else:

@@ -112,6 +112,7 @@ class Loop:
         while True:
             while self.chores:
                 await self.chores.pop(0)()
+            await self._journal.until_writable()
             match next_step(self._journal.standing, self._plan()):
                 case None:
                     return
@@ -205,6 +206,7 @@ class Loop:
         except ModelError:
             return
         listener.finish()
+        await self._journal.until_writable()
         replied = ModelReplied(
             model=step.model,
             parts=tuple(part for part in reply.parts if not isinstance(part, Call) or part.name.strip()),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from yabby.core.file_guard import FileGuard, NoCopyError
 from yabby.core.kit import Profile, Skills
 from yabby.sandbox import bubblewrap, landlock, syscalls
 from yabby.sandbox.launch import Kind as Kind
@@ -62,10 +63,12 @@ class Shell:
         wanted: str = "auto",
         skills: Skills | None = None,
         limits: ResourceLimits | None = None,
+        guard: FileGuard | None = None,
     ) -> None:
         """`environment` is what a command on the host gets, and must hold no secrets. A sandbox gets less."""
         self._view, self._environment, self._wanted = view, dict(environment), wanted
         self._skills, self._limits = skills, limits or ResourceLimits()
+        self.guard = guard or FileGuard()
 
     def variable(self, name: str) -> str | None:
         return self._environment.get(name)
@@ -93,7 +96,8 @@ class Shell:
     ) -> Process:
         """`proxy` is a loopback port, which is then all that a sandboxed command can connect to.
 
-        The caller must have cleared `host`, and also any command at all where `kind` is NONE.
+        The caller must have cleared `host`, and also any command at all where `kind` is NONE. Raises
+        `NoCopyError` if there are files to protect, and the sandbox cannot.
         """
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
         kind, outfit = Kind.NONE if host else self.kind, outfit or Outfit()
@@ -103,9 +107,14 @@ class Shell:
         environment = outfit.added_to(environment)
         if proxy:
             environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
-        protected = outfit.protected if outfit.protected and _can_protect_files(kind) else frozenset()
+        if kind is not Kind.NONE and self.guard.protected and not self.can_protect_files:
+            raise NoCopyError(self.guard.protected, is_known=False)
+        protected = outfit.protected.union(self.guard.protected)
+        protected = protected if protected and _can_protect_files(kind) else frozenset()
         with Launch(kind, view, outfit, self._limits) as launch:
             line = launch.line(line, proxy, protected)
             process = await Process.start(line, launch.folder, environment, takes_input, launch.descriptors)
         process.attach(launch.monitor, launch.blocked)
+        if self.guard.protected:
+            self.guard.attempts.append(lambda: [(each.file, each.kind) for each in process.blocked()])
         return process

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from yabby.core.events import CHILD, Event, MessageReceived, Woke
-from yabby.store.codec import decode
+from yabby.store.codec import decode, time_of
 from yabby.store.database import SESSION_ID, Database
 from yabby.store.journal import Entry
 
@@ -49,7 +49,7 @@ class Chronicle:
             "ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?",
             *(children, len(CHILD), CHILD, limit, offset),
         )
-        return [Heading(agent, key, datetime.fromtimestamp(at, UTC), bool(x)) for agent, key, at, x in rows]
+        return [Heading(agent, key, time_of(at), bool(x)) for agent, key, at, x in rows]
 
     def is_public(self, name: Name) -> bool:
         return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public", *name))
@@ -96,7 +96,7 @@ class Chronicle:
 
 def _entry(row: Any) -> Entry:
     seq, at, *stored = row
-    return Entry(seq, datetime.fromtimestamp(at, UTC), decode(*stored))
+    return Entry(seq, time_of(at), decode(*stored))
 
 
 def _seq(entry: Entry) -> int:

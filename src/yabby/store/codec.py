@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from yabby.core import events
-from yabby.core.errors import YabbyError
 from yabby.core.events import Event, Unreadable
 
 Payload = dict[str, Any]
@@ -24,13 +24,23 @@ def encode(event: Event) -> tuple[str, int, str, str]:
 
 
 def decode(kind: str, version: int, label: str, payload: str) -> Event:
+    """A kind or version that this yabby does not know is damage, since a newer yabby raises the database's format
+    when it adds one, and that is refused as a whole."""
     event_type = EVENT_TYPES.get(kind)
-    if event_type is None or version > event_type.version:
-        raise YabbyError(f"This session was written by a newer yabby ({kind}, version {version}). Upgrade yabby.")
+    if event_type is None or not isinstance(version, int) or not 1 <= version <= event_type.version:
+        return Unreadable(was=str(kind))
     try:
         fields = json.loads(payload)
         for older in range(version, event_type.version):
             fields = UPGRADES[kind, older](fields)
         return event_type.model_validate({**fields, "label": label})
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         return Unreadable(was=kind)
+
+
+def time_of(seconds: float) -> datetime:
+    """An event's time. One that is damaged is taken to be long ago."""
+    try:
+        return datetime.fromtimestamp(seconds, UTC)
+    except (TypeError, ValueError, OverflowError, OSError):
+        return datetime(2000, 1, 1, tzinfo=UTC)

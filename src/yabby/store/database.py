@@ -1,7 +1,9 @@
 """The connection: durable commits, migrations, and SQLite's errors in the owner's terms."""
 
+import asyncio
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,9 @@ from filelock import FileLock
 from yabby.core.errors import YabbyError
 
 SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
+PATIENCE = 30
+"""Seconds for which a write waits for another writer."""
+_SHORT_WAIT_MS = 250
 
 
 class Database:
@@ -21,6 +26,8 @@ class Database:
         if not path.exists():
             path.touch(0o600)
         self._connections: dict[int, sqlite3.Connection] = {}
+        self._event_loop_thread: int | None = None
+        self._locked_since: float | None = None
         try:
             if self._format() < len(self._migrations):
                 self._migrate()
@@ -32,7 +39,7 @@ class Database:
     def _connection(self) -> sqlite3.Connection:
         """Each thread has its own, and so is to the others what another process would be."""
         if not (connection := self._connections.get(threading.get_ident())):
-            connection = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(self._path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
             self._connections[threading.get_ident()] = connection
             # A damaged row must not stop the others from loading.
             connection.text_factory = lambda data: data.decode(errors="replace")
@@ -44,6 +51,41 @@ class Database:
     def close(self) -> None:
         for connection in self._connections.values():
             connection.close()
+
+    def keep_this_thread_free(self) -> None:
+        """For an event loop, which must not stand still while another process writes. Its writes then fail soon, so
+        those that cannot be tried again wait for `until_writable` first."""
+        self._event_loop_thread = threading.get_ident()
+        self._set_wait(_SHORT_WAIT_MS)
+
+    @property
+    def is_briefly_locked(self) -> bool:
+        """Whether a write has just failed only because another writer is at work, and has not been for long."""
+        return self._locked_since is not None and time.monotonic() - self._locked_since < PATIENCE
+
+    async def until_writable(self) -> None:
+        """It gives up after `PATIENCE`, and the write that follows then fails."""
+        while threading.get_ident() == self._event_loop_thread and not self._can_write() and self.is_briefly_locked:
+            await asyncio.sleep(0.02)
+
+    def _can_write(self) -> bool:
+        self._set_wait(0)
+        try:
+            with self.transaction():
+                return True
+        except YabbyError:
+            return False
+        finally:
+            self._set_wait(0 if self._locked_since else _SHORT_WAIT_MS)
+
+    def _note_lock(self, is_locked: bool) -> None:
+        """While the lock is known to be held, no write waits at all. Many short waits would add up."""
+        if threading.get_ident() == self._event_loop_thread and is_locked != (self._locked_since is not None):
+            self._locked_since = time.monotonic() if is_locked else None
+            self._set_wait(0 if is_locked else _SHORT_WAIT_MS)
+
+    def _set_wait(self, milliseconds: int) -> None:
+        self._connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
 
     def rows(self, query: str, *arguments: object) -> list[Any]:
         try:
@@ -78,6 +120,7 @@ class Database:
         try:
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
+                self._note_lock(False)
                 yield
         except sqlite3.Error as error:
             raise self._explained(error) from error
@@ -101,6 +144,7 @@ class Database:
 
     def _explained(self, error: sqlite3.Error) -> YabbyError:
         name = getattr(error, "sqlite_errorname", "")
+        self._note_lock(name.startswith("SQLITE_BUSY"))
         advice = " Is the disk full? Free some space." if name.startswith("SQLITE_IOERR") else ""
         cause = "the disk is full" if name == "SQLITE_FULL" else error
         return YabbyError(f"{self._path} cannot be used: {cause}. Nothing in it was changed.{advice}")

@@ -108,6 +108,11 @@ class Jobs:
         query = "SELECT 1 FROM runs WHERE job = ? AND slot = ? AND NOT manual AND status NOT IN ('missed', 'skipped')"
         return bool(self._rows(query, job, slot.timestamp()))
 
+    def disown_runs_after(self, time: datetime) -> set[str]:
+        """Count the runs from after that time as made by hand, which frees their slots. Returns their jobs."""
+        query = "UPDATE runs SET manual = 1 WHERE at > ? AND NOT manual AND status != 'running' RETURNING job"
+        return {job for (job,) in self._rows(query, time.timestamp())}
+
     def running(self, job: str | None = None) -> list[Run]:
         where = "AND job = ?" if job else "AND ? IS NULL"
         return list(map(_run, self._rows(f"{_RUN} WHERE status = 'running' {where} ORDER BY id", job)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 
@@ -18,7 +18,7 @@ from yabby.core.events import (
 )
 from yabby.core.messages import letters
 from yabby.core.turn import Standing, standing
-from yabby.store.codec import decode, encode
+from yabby.store.codec import decode, encode, time_of
 from yabby.store.database import SESSION_ID, Database
 from yabby.store.inbox import Inbox
 from yabby.store.outbox import Outbox
@@ -119,7 +119,11 @@ class Journal:
             "AND seq <= coalesce(?, seq) ORDER BY seq",
             *(self.agent, self.key, after, until),
         )
-        return [Entry(seq, datetime.fromtimestamp(at, UTC), decode(*rest)) for seq, at, *rest in rows]
+        return [Entry(seq, time_of(at), decode(*rest)) for seq, at, *rest in rows]
+
+    async def until_writable(self) -> None:
+        """In the gateway, call it before an append whose events cannot be had again."""
+        await self._database.until_writable()
 
     def append(self, at: datetime, *events: Event, taken: Sequence[int] = ()) -> None:
         """Commit all of `events` or none, along with the letters that they cause and the inbox rows `taken`.
@@ -144,7 +148,7 @@ class Journal:
                 inbox, outbox = self._boxes
                 inbox.settle(*taken)
                 for chat, letter in letters(self.standing, events, self.public):
-                    outbox.post(self.agent, chat, letter)
+                    outbox.post(self.agent, chat, letter.model_copy(update={"session": self.key}))
         self._seq += len(events)
         for event in events:
             self._take(event)

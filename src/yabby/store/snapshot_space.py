@@ -1,14 +1,14 @@
 """How much room the copies in snapshots.db take, and deleting those that are no longer needed."""
 
-import json
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from yabby.store.database import Database
+from yabby.store.migrations import SNAPSHOT_MIGRATIONS
 
 ROW_BYTES = 512
 """What a copy takes besides its content: its row, its file's row, and their index entries."""
@@ -110,16 +110,20 @@ class SnapshotSpace:
         return {key for digests in list(self._in_use.values()) for key in digests}
 
 
-def copy_workspaces_only(source: Path, target: Database, roots: Collection[str]) -> None:
-    """Fill the empty snapshots database `target` with what `source` has of `roots`, and nothing of other folders."""
-    wanted = json.dumps([*roots])
-    of_roots = "IN (SELECT value FROM json_each(?))"
-    target.rows("ATTACH ? AS source", str(source))
-    target.rows("BEGIN")  # not IMMEDIATE, which would shut other writers out of the source
-    target.rows("INSERT INTO main.change_sets SELECT * FROM source.change_sets")
-    for table in ("trees", "nodes", "approved", "changes", "watches"):
-        target.rows(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE root {of_roots}", wanted)
-    elsewhere = f"SELECT 1 FROM json_each(changes) AS change WHERE json_extract(change.value, '$[0]') NOT {of_roots}"
-    target.rows(f"INSERT INTO main.holds SELECT * FROM source.holds WHERE NOT EXISTS ({elsewhere})", wanted)
-    target.rows(f"INSERT INTO main.blobs SELECT * FROM source.blobs WHERE digest IN ({_PRESENT} UNION {_NAMED})")
-    target.rows("COMMIT")
+def copy_without_lent_folders(source: Path, target: Path) -> None:
+    """Copy snapshots.db as it is at one moment, with what it has of workspaces and nothing of other folders."""
+    Database(source, SNAPSHOT_MIGRATIONS, shrinks=True).close()  # brings it to this format
+    workspaces = "(SELECT root FROM source.approved UNION SELECT root FROM source.trees WHERE root NOT GLOB '/*')"
+    elsewhere = f"SELECT 1 FROM json_each(changes) WHERE json_extract(value, '$[0]') NOT IN {workspaces}"
+    with closing(Database(target, SNAPSHOT_MIGRATIONS, shrinks=True)) as copy:
+        copy.rows("PRAGMA journal_mode = DELETE")  # one file, which is not written twice
+        copy.rows("ATTACH ? AS source", str(source))
+        copy.rows("BEGIN")  # not IMMEDIATE, which would shut other writers out of the source
+        copy.rows("INSERT INTO main.change_sets SELECT * FROM source.change_sets")
+        for table in ("trees", "nodes", "approved", "changes", "watches"):
+            copy.rows(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE root IN {workspaces}")
+        copy.rows(f"INSERT INTO main.holds SELECT * FROM source.holds WHERE NOT EXISTS ({elsewhere})")
+        copy.rows(f"INSERT INTO main.blobs SELECT * FROM source.blobs WHERE digest IN ({_PRESENT} UNION {_NAMED})")
+        copy.rows("COMMIT")
+        copy.rows("DETACH source")
+        copy.rows("PRAGMA journal_mode = WAL")

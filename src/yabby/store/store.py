@@ -12,7 +12,7 @@ from yabby.core.retries import LONGEST_REST
 from yabby.store.approved_files import ApprovedFiles
 from yabby.store.audit import Audit
 from yabby.store.chronicle import Chronicle
-from yabby.store.codec import decode
+from yabby.store.codec import decode, time_of
 from yabby.store.database import Database
 from yabby.store.erasing import Erasure
 from yabby.store.inbox import Inbox
@@ -45,6 +45,16 @@ class Store:
         """For several writes that belong together. A journal's append is one already, and cannot go inside."""
         return self._database.transaction()
 
+    def keep_this_thread_free(self) -> None:
+        self._database.keep_this_thread_free()
+
+    async def until_writable(self) -> None:
+        await self._database.until_writable()
+
+    @property
+    def is_briefly_locked(self) -> bool:
+        return self._database.is_briefly_locked
+
     def close(self) -> None:
         self._database.close()
 
@@ -72,7 +82,7 @@ class Store:
             FROM sessions WHERE updated IS NOT NULL ORDER BY updated DESC, id DESC""",
             MessageReceived.kind,
         )
-        return [SessionInfo(agent, key, datetime.fromtimestamp(at, UTC), count) for agent, key, at, count in rows]
+        return [SessionInfo(agent, key, time_of(at), count) for agent, key, at, count in rows]
 
     def sessions_that_asked(self, before: datetime | None = None) -> list[tuple[str, str]]:
         """The agent and key of each session with an open approval, or with one that was asked `before` a time."""

@@ -2,7 +2,17 @@
 
 from datetime import UTC, datetime
 
-from yabby.core.events import ConversationStarted, Deferred, Event, ModelAsked, Status, ToolFinished, TurnEnded, Woke
+from yabby.core.events import (
+    CalledOff,
+    ConversationStarted,
+    Deferred,
+    Event,
+    ModelAsked,
+    Status,
+    ToolFinished,
+    TurnEnded,
+    Woke,
+)
 from yabby.core.turn import PAUSE, Standing
 from yabby.store.database import SESSION_ID, Database
 
@@ -19,7 +29,7 @@ class Timers:
             case Deferred():
                 query = f"INSERT OR REPLACE INTO timers VALUES ({SESSION_ID}, ?, ?)"
                 self._rows(query, *session, event.id, event.until and event.until.timestamp())
-            case Woke():
+            case Woke() | CalledOff():
                 self.drop(session, *event.ids)
             case ToolFinished() if event.call_id in now.later:
                 self.drop(session, event.call_id)

@@ -1,10 +1,10 @@
 """What was said in an agent's sessions, read without loading their journals."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
 from yabby.core.memory import Spoken
-from yabby.store.codec import decode
+from yabby.store.codec import decode, time_of
 from yabby.store.database import Database
 
 SPOKEN = (MessageReceived.kind, ModelReplied.kind)
@@ -36,6 +36,4 @@ class Transcripts:
             f"WHERE agent = ? AND {condition} AND +kind IN ({', '.join('?' * len(kinds))}) ORDER BY id, seq",
             *(self._agent, *arguments, *kinds),
         )
-        return [
-            Spoken(key, seq, datetime.fromtimestamp(at, UTC), decode(*row), bool(x)) for key, seq, at, x, *row in rows
-        ]
+        return [Spoken(key, seq, time_of(at), decode(*row), bool(x)) for key, seq, at, x, *row in rows]

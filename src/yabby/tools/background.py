@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from yabby.core.file_guard import FileId, NoCopyError
 from yabby.core.protocols import Clock
 from yabby.core.text import one_line
 from yabby.core.tool import OutputBudget, Tool, ToolError
@@ -29,6 +30,8 @@ class Job:
     running: Running
     started: datetime
     action: Action
+    protected: frozenset[FileId]
+    """The files that its sandbox protects. That was fixed at its start."""
 
     @property
     def process(self) -> Process:
@@ -52,7 +55,7 @@ class Background:
         self._signalled: dict[str, str] = {}
 
     def running(self) -> list[Job]:
-        return [job for job in list(self.jobs.values()) if job.process.exit_code is None]  # the clerk's thread asks too
+        return [job for job in list(self.jobs.values()) if job.process.exit_code is None]  # a scan's thread asks too
 
     def add(self, job: Job) -> None:
         ended = [each.id for each in self.jobs.values() if each.process.exit_code is not None]
@@ -141,6 +144,10 @@ class ProcessTool(Tool):
             if self.do == "start"
             else self._job(background)
         )
+        if self.do == "write" and (
+            exposed := {x: y for x, y in shell.guard.protected.items() if x not in job.protected}
+        ):
+            raise NoCopyError(exposed, is_known=False)
         if self.do == "write" and not job.process.write(self.input or ""):
             raise ToolError(f"Process {job.id} takes no more input. Poll it, or start it again.", Label.OWNER)
         if self.do == "close":
@@ -159,7 +166,8 @@ class ProcessTool(Tool):
         if len(background.running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
         running = await start(shell, addresses, action, takes_input=True)
-        job = Job(f"p{token_hex(2)}", running, clock.now(), action)  # random: no id outlives a restart
+        key = f"p{token_hex(2)}"  # random, since no id outlives a restart
+        job = Job(key, running, clock.now(), action, frozenset(shell.guard.protected))
         background.add(job)
         return job
 

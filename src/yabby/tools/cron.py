@@ -62,6 +62,10 @@ class Cron(Tool):
         target = self.title or (job.name if job else self.say or self.message or self.skill or self.command or "")
         verb = "schedule" if self.do == "create" else self.do
         action = Action(effect=Effect.UNDOABLE, account=JOBS, verb=f"{verb} the job", target=target)
+        if job and not planner.is_from_this_turn(job):
+            gives = f", and its runs could {' and '.join(self.grants)} without asking" if self.grants else ""
+            caution = f"it changes one of the owner's jobs ({job.id}){gives}"
+            return action.model_copy(update={"effect": Effect.SELF, "caution": caution})
         if self.do in ("pause", "remove"):
             return action
         if job and (chat := planner.audience(job)):

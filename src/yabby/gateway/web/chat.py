@@ -1,14 +1,16 @@
 """The chat pages: a session's blocks, a page at a time, and what folds out of them."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from secrets import token_hex
 
 from starlette.responses import Response
 
-from yabby.app import commands
+from yabby.app import commands, post
 from yabby.app.home import MAIN
 from yabby.app.turn import USED_THE_EMBEDDED_MODEL
+from yabby.core.errors import YabbyError
 from yabby.core.events import Event, ModelReplied
 from yabby.core.values import Call
 from yabby.gateway.http.exchange import Refusal
@@ -61,6 +63,9 @@ async def _chat(view: View) -> Response:
     ahead = view.chronicle.after(name, at, transcript.PAGE // 2) if at else []
     before = ahead[-1].seq if len(ahead) == transcript.PAGE // 2 else END
     shown, first = transcript.page(view.chronicle, name, before)
+    if before == END:
+        with suppress(YabbyError):  # on a full disk the page must still open
+            post.mark_shown(view.app, *name)
     task = message.task if (message := names.first_message(view.app, name)) else None
     return view.page(
         "chat",

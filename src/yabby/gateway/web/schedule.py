@@ -10,11 +10,13 @@ from typing import Literal
 from starlette.responses import Response
 
 from yabby.app import allowance
+from yabby.app.errands import CallOff
 from yabby.core.errors import HaltedError, UsageError
 from yabby.core.events import Deferred
 from yabby.core.heartbeat import Hours
 from yabby.core.jobs import Job, Listed, Run
 from yabby.gateway.web import names
+from yabby.gateway.web.errands import begin
 from yabby.gateway.web.view import View, get, post
 from yabby.store.chronicle import Name
 
@@ -170,4 +172,19 @@ async def _order(view: View) -> None:
     app.runs.look_at(run)
 
 
-ROUTES = [get("/schedule", _schedule), get("/schedule/job", _job), post("/schedule", _order)]
+@dataclass
+class _Wait:
+    id: str
+
+
+async def _call_off(view: View) -> None:
+    agent, key = view.session
+    await begin(view.gateway, view.app.session(key, agent), CallOff((await view.body(_Wait)).id))
+
+
+ROUTES = [
+    get("/schedule", _schedule),
+    get("/schedule/job", _job),
+    post("/schedule", _order),
+    post("/schedule/call-off", _call_off),
+]

@@ -5,12 +5,14 @@ import json
 import re
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response, StreamingResponse
 
+from yabby.app import post
 from yabby.app.tasks import wait_for
-from yabby.core.errors import UsageError
+from yabby.core.errors import UsageError, YabbyError
 from yabby.core.events import Forgot
 from yabby.gateway.http.exchange import Refusal
 from yabby.gateway.web.chat import Chat
@@ -49,6 +51,9 @@ class _Follower:
             news["blocks"] = view.html("blocks", chat=self._chat, blocks=blocks, first=0)
             news["cursor"], self._has = f"{transcript.needs}.{transcript.seq}", transcript.seq
             transcript.changed.clear()
+        if is_stale:
+            with suppress(YabbyError):  # on a full disk the page must still follow
+                post.mark_shown(view.app, *self._chat.name)
         if is_stale and self._state != (state := self._chat.state()):
             news["state"] = self._state = state
         return news | self._new_words()
