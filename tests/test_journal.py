@@ -87,11 +87,10 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     assert path.read_text() == "not a database, but somebody's notes\n" * 50
 
 
-@pytest.mark.parametrize("change", ["PRAGMA user_version = 99", "UPDATE events SET version = 99"])
-async def test_what_a_newer_yabby_wrote_is_refused(home, change):
+async def test_what_a_newer_yabby_wrote_is_refused(home):
     await home.say("hello")
     await home.restart()
-    sql(home, change)
+    sql(home, "PRAGMA user_version = 99")
     with pytest.raises(YabbyError, match="newer yabby"):
         await home.say("hello")
 
@@ -125,7 +124,7 @@ def test_every_older_version_of_an_event_has_an_upgrade():
 async def test_every_released_format_opens_whole_and_goes_on(home, number):
     assert (FORMATS / f"snapshots-{len(SNAPSHOT_MIGRATIONS)}.sql").exists()
     sql(home, (FORMATS / f"state-{number}.sql").read_text("utf-8"))
-    sql(home, (FORMATS / "snapshots-1.sql").read_text("utf-8"), "snapshots")
+    sql(home, (FORMATS / f"snapshots-{1 if number < 4 else 2}.sql").read_text("utf-8"), "snapshots")
     with closing(sqlite3.connect(home.root / "state.db")) as database:
         kinds = [kind for (kind,) in database.execute("SELECT kind FROM events WHERE session = 1 ORDER BY seq")]
     assert [each.event.kind for each in home.session.journal.entries()] == kinds

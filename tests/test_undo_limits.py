@@ -129,7 +129,7 @@ async def test_a_rule_against_deleting_refuses_and_one_that_asks_costs_one_card(
     assert "forbids" in home.results()[-1]
     assert is_whole(video)
 
-    (rules := home.app.store.rules("main")).remove(rules.all()[0].id)
+    (rules := home.app.store.rules("main")).remove(str(rules.all()[0].id))
     await home.say("/rule ask before deleting files")
     await run(home, "rm film")
     turn = await home.say("/approve")

@@ -155,7 +155,7 @@ class ProviderTable(Table):
     max_output_tokens: int | None = Field(default=None, gt=0)
     """The longest reply. By default the server's limit, and 32,000 for the anthropic API."""
     input_price: Price | None = None
-    """US dollars per million tokens sent. By default from a price list, if the model is in it."""
+    """US dollars per million tokens sent. By default from a price list, else assumed for a hosted model."""
     cached_price: Price | None = None
     """US dollars per million cached tokens. By default `input_price`."""
     output_price: Price | None = None
@@ -172,7 +172,7 @@ class AgentTable(Table):
     max_cost: float = Field(default=Limits.cost, gt=0)
     """US dollars per turn."""
     max_tokens: int = Field(default=Limits.tokens, gt=0)
-    """Uncached tokens per turn, which also limits models with no known price."""
+    """Uncached tokens per turn, which also limits models that cost nothing."""
     workspace: str | None = None
     """Its folder, relative to the home. By default `workspace`, or for other agents `workspace-ID`."""
     heartbeat: Annotated[str, BeforeValidator(_switch("30m"))] = "30m"
@@ -419,7 +419,7 @@ class Settings(Table):
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
     """What commands run in. With none, each asks first."""
     undo_megabytes: float = Field(default=2000, gt=0)
-    """The room for copies of files that undo may need."""
+    """The room for all copies that undo keeps: half for files as they are, half for earlier versions."""
     providers: dict[str, ProviderTable] = {}
     """Where models are served."""
     agents: dict[str, AgentTable] = {}

@@ -77,7 +77,8 @@ def _report(turn: "Turn", chosen: ChangeSet, restored: undo.Restored) -> None:
     app.store.audit.note(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
     lines = [f"Nothing of change {chosen.id} ({chosen.title}) could be put back."]
     if restored.paths:
-        lines = [f"{'Redid' if is_redo else 'Undid'} change {original.id} ({original.title}): {some(restored.paths)}."]
+        what = f"{original.id} ({original.title}): {some(restored.paths)}"
+        lines = [f"Redid change {what}." if is_redo else f"Undid change {what}."]
         lines += [f"To take that back: /undo {restored.change_set}"]
         done = "redone some changes to files that they had undone" if is_redo else "undone some changes to files"
         for key in dict.fromkeys([original.session, turn.session.journal.key]):

@@ -67,7 +67,7 @@ def hold_card(hold: Hold, details: str) -> Card:
         question=(
             "did you make this change? It is on disk, and unused until you say yes. No puts it back."
             if hold.on_disk
-            else "a command made this change, and it was put back. Shall I make it after all?"
+            else "the agent made this change, and it was put back. Shall I make it after all?"
         ),
         details=details,
         reason=hold.reason,
