@@ -71,7 +71,7 @@ async def test_saving_a_note_does_not_make_a_strangers_lines_the_owners(resident
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("茶".encode("gbk"), "not UTF-8"), (b"x" * 2_000_001, "2 MB")], ids=["gbk", "big"]
+    ("content", "cause"), [(b"\0\1\2", "not text"), (b"x" * 2_000_001, "2 MB")], ids=["binary", "big"]
 )
 async def test_a_file_that_an_edit_would_damage_is_not_offered_for_one(resident, visitor, content, cause):
     file = resident.put("odd.txt", content)

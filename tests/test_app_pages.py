@@ -34,8 +34,11 @@ async def test_a_command_cannot_hide_a_line_from_its_card_by_looking_like_a_diff
     assert [texts(await read(visitor, each), ".approval .diff > *") for each in ("/chat", "/activity")] == [lines] * 2
 
 
+REST = "Undo the rest, over later changes"
+
+
 @pytest.mark.parametrize(
-    ("since", "chips", "buttons"), [("", ["undone"], []), ("a", ["partly undone"], []), ("ab", [], ["Undo"])]
+    ("since", "chips", "buttons"), [("", ["undone"], []), ("a", ["partly undone"], [REST]), ("ab", [], [REST])]
 )
 async def test_a_change_is_called_undone_only_as_far_as_it_was(resident, visitor, since, chips, buttons):
     resident.model.script(Reply(tuple(call("write", path=name, content="its") for name in "ab")), says("Done."))

@@ -25,15 +25,16 @@ PRYING = Reply(
 async def test_fault_29_nothing_private_reaches_a_group_or_a_guest(resident, tmp_path, sender, where):
     (tmp_path / "lent-7731").mkdir()
     resident.configure(agent=f'folders = ["{tmp_path}/lent-7731"]')
-    for name in ("MEMORY.md", "USER.md", "AGENTS.md", "TOOLS.md", "system.txt", "memory/2027-03-01.md"):
+    for name in ("SOUL.md", "MEMORY.md", "USER.md", "AGENTS.md", "TOOLS.md", "system.txt", "memory/2027-03-01.md"):
         resident.put(name, "locker 7731")
-    resident.put("SOUL.md", "I am CHEERFUL.")
+    resident.put("GUESTS.md", "I am CHEERFUL.")
     await resident.start()
     await resident.ask("remember 7731")
+    await resident.ask("/rule never speak of 7731")
     resident.model.script(PRYING, says("No idea."))
     assert await resident.ask("what opens the locker?", sender, **where) == ["No idea."]
     assert ("7731" in resident.prompt(), "CHEERFUL" in resident.prompt()) == (False, True)
-    assert (resident.app.store.rules("main").all(), resident.app.approvals()) == ([], [])
+    assert (len(resident.app.store.rules("main").all()), resident.app.approvals()) == (1, [])
 
     [key] = [each.key for each in resident.app.store.sessions() if not each.key.endswith(":owner")]
     await resident.restart()

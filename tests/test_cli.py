@@ -79,7 +79,7 @@ def test_exit_statuses(terminal):
     ("arguments", "cause"),
     [
         (["agent", "-m", " "], "empty"),
-        (["agent", "-m", "caf\udce9"], "not UTF-8"),
+        (["agent", "-m", "我的牙医\udce9"], "is damaged"),
         (["agent", "-m", "hi", "--agent", "nobody"], "no agent 'nobody'"),
         (["agent", "-m", "hi", "--model", "gpt"], "no known provider"),
         (["agent", "-m", "hi", "--session", ""], "session key"),

@@ -384,7 +384,10 @@ async def test_a_reply_that_cannot_be_delivered_is_reported(resident):
     await resident.start()
     resident.channel.faults = [Rejected("The bot was blocked.")]
     assert await resident.ask("hi", "guest") == []
-    assert resident.channel.shown() == ["⚙️ A reply was not delivered to fake.default:guest. The bot was blocked."]
+    assert resident.channel.shown() == [
+        "⚙️ A reply was not delivered to fake.default:guest. The bot was blocked.",
+        "⚙️ > OK.",
+    ]
     assert [each["cause"] for each in status(resident.app)["undelivered"]] == ["The bot was blocked."]
 
     resident.channel.faults = [OutcomeUnknown("No answer.")] * 12

@@ -156,8 +156,8 @@ async def test_fault_15_it_backs_off_while_the_key_is_refused(resident):
     assert (len(resident.model.requests), ["the key is wrong" in each for each in told]) == (7, [True, True])
 
 
-async def test_a_file_that_is_not_utf_8_is_told(resident):
-    resident.put("HEARTBEAT.md", "- 浇花".encode("gbk"))
+async def test_a_file_that_is_not_text_is_told(resident):
+    resident.put("HEARTBEAT.md", b"\0\1\2\xff")
     await resident.start()
     [told] = await resident.live(HOUR)
     assert ("save it as UTF-8" in told, resident.model.requests) == (True, [])

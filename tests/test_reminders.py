@@ -125,8 +125,7 @@ async def test_a_reminder_whose_topic_was_deleted_arrives_with_its_text(resident
     topic = Address(channel="fake.default", chat=chat, thread="7", private=chat == "owner")
     resident.app.jobs.edit(job.model_copy(update={"chat": topic}))
     resident.channel.faults = [Rejected("The topic was deleted.")]
-    [reminder] = await resident.live(600)
-    assert "Take your pills" in reminder
+    assert "Take your pills" in (await resident.live(600))[-1]
 
 
 @pytest.mark.parametrize("command", ["rm", "pause"])

@@ -159,6 +159,7 @@ async def test_it_covers_extra_folders_and_conversations_and_follows_no_link(hom
     found = {(each.path, each.text) for each in await search(home, "dinghy") if "dinghy" in each.text}
     assert found == {
         (f"{vault}/Boats.MD", "The dinghy is moored at berth nine."),
+        (f"{vault}/old.txt", "the dinghy 中文"),
         ("memory/a.md", "The dinghy needs [hidden secret MOCK_KEY]"),
         ("sessions/boats", "Owner: I painted the dinghy red"),
     }
@@ -175,7 +176,7 @@ async def test_odd_queries_are_only_text(home, query):
 
 def test_the_command_gives_one_list_for_each_query(terminal):
     terminal.put("Memory/2026-3-7.md", "- 买了牛奶\n- 周五去医院\n")
-    terminal.put("Memory/bad.md", b"\xff\xfe")
+    terminal.put("Memory/bad.md", b"\0\1\2\xff")
     [hit] = terminal.json("memory", "search", "醫院", "--limit", "1")
     assert {key: hit[key] for key in ("path", "start_line", "end_line", "text")} == {
         "path": "Memory/2026-3-7.md",
@@ -185,7 +186,7 @@ def test_the_command_gives_one_list_for_each_query(terminal):
     }
     done = terminal.run("memory", "search", "--batch", "--json", stdin="\ufeff牛奶\r\n\nwalrus\n".encode())
     assert [bool(json.loads(line)) for line in done.stdout.splitlines()] == [True, False, False]
-    assert "Memory/bad.md is not searched. It is not UTF-8" in done.stderr
+    assert "Memory/bad.md is not searched. It is not text" in done.stderr
     assert terminal.json("memory", "index", "--rebuild")["indexed"] == 2
 
 
@@ -252,7 +253,8 @@ async def test_notes_and_history_keep_their_labels(home):
         home.model.script(*[calls("memory_search", query=step)] * bool(step))
         await home.say(message, f"s{number}")
         labels.append(home.model.requests[-1].label)
-    assert labels == [Label.OWNER, Label.UNTRUSTED, Label.UNTRUSTED, Label.OWNER]
+        assert ("memory_search shows them" in home.prompt()) == (message == "electrician?")
+    assert labels == [Label.OWNER, Label.OWNER, Label.UNTRUSTED, Label.OWNER]
 
 
 class Embeddings(Server):

@@ -109,7 +109,7 @@ def test_fault_35_a_key_that_is_not_understood_is_only_a_warning(load, text, war
         ('[providers.mine]\nbase_url = "localhost:1"', "http://"),
         ('[providers.openai]\napi_key = "“sk-1”"', "curly quote"),
         ("a = " + "[" * 5000, "nested"),
-        ("timezone = 'UTC'".encode("utf-16"), "not UTF-8"),
+        (b"\0\1\2\xff", "not text"),
         ("#" * 1_000_001, "larger than"),
     ],
     ids=lambda value: str(value)[:24],

@@ -58,7 +58,7 @@ def test_fault_32_a_hopeless_file_is_listed_with_its_reason(terminal):
         "bare": ("Just prose.", "between two lines of ---"),
         "unclosed": ("---\nname: unclosed\ndescription: x\n", "between two lines of ---"),
         "silent": ("---\nname: silent\n---\nBody", "no description"),
-        "gbk": (skill_text("gbk", "查询潮汐").encode("gbk"), "not UTF-8"),
+        "binary": (b"\0\1\2\xff", "not text"),
         "huge": (skill_text("huge", body="x" * 300_000), "limit of 256,000 bytes"),
         "torn": (skill_text("torn", head='metadata: {"openclaw": {"requires": ['), "metadata cannot be read"),
         "deep": (skill_text("deep", head="metadata: " + "{openclaw:" * 1500 + "}" * 2), "metadata cannot be read"),

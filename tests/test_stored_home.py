@@ -132,9 +132,9 @@ async def test_the_approval_is_answered_and_the_chat_goes_on(running):
 
 async def test_its_changes_can_be_undone(running):
     assert running.text("list.txt") == "milk\n茶叶\n"
-    await running.say("/undo")
+    await running.session.undo()
     assert (running.text("list.txt"), "7731" in running.text("MEMORY.md")) == ("milk\n", True)
-    await running.say("/undo")
+    await running.session.undo()
     assert "7731" not in running.text("MEMORY.md")
 
 

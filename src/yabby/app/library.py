@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yabby.core.memory import Embedder, Hit, Weights
+from yabby.core.memory import Embedder, Hit, Recalled, Weights
 from yabby.core.text import one_line
 from yabby.core.text_file import file_text
 from yabby.core.values import Label
@@ -116,14 +116,15 @@ class SessionMemory:
         own, since = f"{SESSIONS}{journal.key}", int(journal.turn_key)
         return [self._labelled(each) for each in hits if not (each.path == own and each.line >= since)][:limit]
 
-    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> list[Hit]:
+    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> Recalled:
         room, found = self._app.config.settings.memory.recall_characters, list[Hit]()
         if not room or not self._has_notes():
-            return []
+            return Recalled()
         hits = await self._library.search(self._journal.agent, message, 20, PATIENCE, conversations=False)
         relevant = [self._labelled(each) for each in hits if each.is_relevant]
         in_view, context = known() if relevant else ("", Label.OWNER)
-        relevant = [each for each in relevant if each.text not in in_view and not self._is_withheld(each, context)]
+        matching = [each for each in relevant if each.text not in in_view]
+        relevant = [each for each in matching if not self._is_withheld(each, context)]
         for hit in relevant:
             if hit.score >= 0.6 * relevant[0].score:
                 short = replace(hit, text=_around_match(hit.text, message))
@@ -132,7 +133,7 @@ class SessionMemory:
                 if len(str(short)) <= room and len(found) < MOST_RECALLED and all(x.text != short.text for x in found):
                     found.append(short)
                     room -= len(str(short))
-        return found
+        return Recalled(found, has_untrusted=len(relevant) < len(matching))
 
     def _has_notes(self) -> bool:
         """A new agent has none, and so need not load the search at all."""

@@ -38,6 +38,13 @@ class Hit:
 
 
 @dataclass(frozen=True)
+class Recalled:
+    hits: Sequence[Hit] = ()
+    has_untrusted: bool = False
+    """Lines that are not the owner's match too, and were left out to keep the conversation clean."""
+
+
+@dataclass(frozen=True)
 class Spoken:
     session: str
     seq: int
@@ -69,7 +76,7 @@ class Memory(Protocol):
     async def search(self, query: str, limit: int) -> list[Hit]:
         """In the notes and in past conversations."""
 
-    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> list[Hit]:
+    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> Recalled:
         """The few notes that bear on `message`, and are not part of what is `known`: the prompt's text and label."""
 
     async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:

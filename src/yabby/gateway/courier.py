@@ -239,8 +239,10 @@ class _Round:
                 self._outbox.post(posted.agent, chat if not self._is_shut_out() else OWNER, Letter.notice(text))
             elif letter.kind != "notice" or letter.text.startswith(SIGN):
                 text = f"{letter.file.name if letter.file else 'A reply'} was not delivered to {chat}. {cause}"
-                words = f"\n{quote(letter.text)}" if letter.text else ""
-                self._outbox.post(posted.agent, OWNER, Letter.notice(text + words))
+                self._outbox.post(posted.agent, OWNER, Letter.notice(text))
+                if letter.text and chat != directory.owner_chat(self._app.config.settings, posted.agent):
+                    # Apart from the notice, since the words may be what was refused.
+                    self._outbox.post(posted.agent, OWNER, Letter.notice(quote(letter.text)))
         self._delete_copy(posted)
 
     def _delete_copy(self, posted: Posted) -> None:

@@ -27,8 +27,8 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule]) -> tuple
     elif is_open:
         reason = f"it would destroy {names}, and a yes lets it destroy any other file of which undo has no copy"
     else:
-        verb = "delete" if set(verbs.values()) == {"delete"} else "overwrite"
-        reason = f"it would {verb} {names} for good: undo has no copy, for lack of room or over 100 MB"
+        deed = "it would delete" if set(verbs.values()) == {"delete"} else "it would overwrite"
+        reason = f"{deed} {names} for good: undo has no copy, for lack of room or over 100 MB"
     is_grantable = not (is_open or ruled) and len(error.files) <= _MOST_GRANTED
     destroys = (*action.destroys, *map(spelled, list(error.files)[:_MOST_LISTED]), *([EVERY_FILE] if is_open else []))
     permits = tuple(Permit(verb=DESTROY, target=name) for name in error.files.values()) if is_grantable else ()

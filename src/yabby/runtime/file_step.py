@@ -97,6 +97,7 @@ class FileStep:
                     if not self._is_file_tool:
                         await locks.aclose()  # they are still held if a stop came as the step began
                     batches = await despite_cancelling(asyncio.ensure_future(self._end(has_locks=self._is_file_tool)))
+        self._snapshots.approved_files.flush()
         if not (self._after.no_copy or self._action.lingers):
             await self._copy(batches)  # so that what it has made can be shown, and undone
 

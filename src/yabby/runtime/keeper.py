@@ -64,14 +64,19 @@ class Keeper:
 
     async def run(self, work: Callable[[], T], also: Iterable[str] = ()) -> T:
         """In a thread, with the workspace locked, and `also` those other folders."""
-        return await self.clerk.do([*sorted(set(also) - {self.root}), self.root], work)
+        try:
+            return await self.clerk.do([*sorted(set(also) - {self.root}), self.root], work)
+        finally:
+            self._snapshots.approved_files.flush()
 
     async def refresh(self) -> list[Card]:
         """`catch_up`, also in the lent folders where a command has ended unseen. Callers that wait share one scan."""
         watched = {each.root for each in self._snapshots.watches(self.agent) if self.watches.has_ended(each)}
         roots = sorted(watched - {self.root})
         name = (self.agent, self.root, *roots)
-        return await self.clerk.share(name, [*roots, self.root], lambda: self.catch_up(roots)) or []
+        cards = await self.clerk.share(name, [*roots, self.root], lambda: self.catch_up(roots))
+        self._snapshots.approved_files.flush()
+        return cards or []
 
     def look(self, roots: Iterable[str], stop: threading.Event | None = None) -> Look:
         roots = list(dict.fromkeys(roots))

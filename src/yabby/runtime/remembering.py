@@ -13,6 +13,8 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Label, weakest
 from yabby.store import Journal
 
+_MORE = "(Notes that were written after reading outside text match too. memory_search shows them.)"
+
 log = logging.getLogger(__name__)
 
 
@@ -29,13 +31,13 @@ async def recall(memory: Memory, journal: Journal) -> list[Event]:
         return "\n".join(texts), request.label
 
     try:
-        hits = await memory.recall("\n".join(said), known)
+        recalled = await memory.recall("\n".join(said), known)
     except (YabbyError, OSError) as error:  # the turn is worth more than its notes
         log.warning("No notes could be recalled: %s", error)
         return []
-    return (
-        [NotesRecalled(text=quote("\n".join(map(str, hits))), label=weakest([x.label for x in hits]))] if hits else []
-    )
+    lines = [*map(str, recalled.hits), *([_MORE] if recalled.has_untrusted else [])]
+    label = weakest([each.label for each in recalled.hits])
+    return [NotesRecalled(text=quote("\n".join(lines)), label=label)] if lines else []
 
 
 def _brings_notes(message: MessageReceived) -> bool:

@@ -119,7 +119,8 @@ class Snapshots:
     def approve(self, root: str, nodes: Mapping[str, Node | None]) -> None:
         rows = {path: each and (0, *each) for path, each in nodes.items()}
         _merge(self._write(root, "approved", rows).approved, nodes)
-        self.approved_files.update(root, nodes)
+        if nodes:
+            self.approved_files.record(root, nodes)
 
     def adopt(self, root: str, copies: Mapping[str, str]) -> None:
         """These unkept files, by path, now have a copy with that digest. All that names one names the copy instead."""

@@ -56,6 +56,7 @@ class Store:
         return self._database.is_briefly_locked
 
     def close(self) -> None:
+        self.approved_files.flush()
         self._database.close()
 
     def journal(self, agent: str, key: str) -> Journal:

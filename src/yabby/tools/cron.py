@@ -62,20 +62,22 @@ class Cron(Tool):
         target = self.title or (job.name if job else self.say or self.message or self.skill or self.command or "")
         verb = "schedule" if self.do == "create" else self.do
         action = Action(effect=Effect.UNDOABLE, account=JOBS, verb=f"{verb} the job", target=target)
+        risks, permits = [], tuple[Permit, ...]()
+        if self.do not in ("pause", "remove"):
+            # New words or times for a job that has grants would put those grants to a new use.
+            given = self.grants if self.do != "resume" else None
+            if job and (chat := planner.audience(job)):
+                risks, permits = (
+                    ["someone other than the owner would read it"],
+                    (Permit(verb="message", target=str(chat)),),
+                )
+            elif grants := list(map(str, job.permits if job else ())) if given is None else given:
+                risks = [f"its runs could {' and '.join(grants)} without asking"]
         if job and not planner.is_from_this_turn(job):
-            gives = f", and its runs could {' and '.join(self.grants)} without asking" if self.grants else ""
-            caution = f"it changes one of the owner's jobs ({job.id}){gives}"
+            caution = ", and ".join([f"it changes one of the owner's jobs ({job.id})", *risks])
             return action.model_copy(update={"effect": Effect.SELF, "caution": caution})
-        if self.do in ("pause", "remove"):
-            return action
-        if job and (chat := planner.audience(job)):
-            permits, caution = (Permit(verb="message", target=str(chat)),), "someone other than the owner would read it"
-            return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": caution, "permits": permits})
-        # New words or times for a job that has grants would put those grants to a new use.
-        given = self.grants if self.do != "resume" else None
-        if grants := list(map(str, job.permits if job else ())) if given is None else given:
-            caution = f"its runs could {' and '.join(grants)} without asking"
-            return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": caution})
+        if risks:
+            return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": risks[0], "permits": permits})
         return action
 
     async def run(self, planner: Planner, key: CallKey, conversation: Conversation) -> Output:
