@@ -3,13 +3,14 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from yabby.core.aftermath import breaches, with_their_folders, with_what_goes_along
 from yabby.core.cards import Card
 from yabby.core.changes import Change, some, worth_naming
+from yabby.core.errors import YabbyError
 from yabby.core.file_guard import NoCopyError
 from yabby.core.gate import Decision, Verdict
 from yabby.core.rules import FILES
@@ -148,8 +149,9 @@ class FileStep:
         self._project_secrets.learn(self._keeper.workspace, files)
 
     async def _copy(self, batches: Sequence[Batch]) -> None:
-        for batch in batches:
-            await self._clerk.do([batch.root], partial(self._keeper.copier.copy, batch))
+        with suppress(YabbyError):  # as on a full disk; the files stay without a copy, and so are protected
+            for batch in batches:
+                await self._clerk.do([batch.root], partial(self._keeper.copier.copy, batch))
 
     async def _end(self, has_locks: bool) -> list[Batch]:
         """Returns what is still to be copied."""
