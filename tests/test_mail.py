@@ -24,6 +24,24 @@ def post(home, serve):
     return post
 
 
+@pytest.mark.parametrize(
+    ("text", "codec", "charset"),
+    [
+        ("下周三开会，请准时参加，并带上会议纪要。", "gbk", "gbk"),
+        ("Le café coûte 3 € à Besançon, déjà payé.", "cp1252", "windows-1252"),
+        ("Встреча в среду, пожалуйста, не опаздывайте.", "cp1251", "windows-1251"),
+        ("下周三开会。", "utf-16", "utf-16"),
+        ("A real \ufffd stays UTF-8.", "utf-8", "utf-8"),
+    ],
+)
+async def test_a_text_attachment_names_its_encoding(home, post, text, codec, charset):
+    home.put("note.txt", text.encode(codec))
+    await allowed(home, "mail", action="send", to="a@example.org", subject="Note", text="Here.", files="note.txt")
+    [attachment] = message_from_bytes(post.sent[0].content, policy=policy.default).iter_attachments()
+    assert attachment.get_content_charset() == charset
+    assert attachment.get_content() == text
+
+
 @pytest.mark.parametrize("starts_plain", [False, True])
 async def test_it_searches_reads_and_replies(home, post, starts_plain):
     home.configure(more=post.table(starts_plain))

@@ -17,6 +17,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
 from yabby.core.text import file_name, mend, one_line
+from yabby.core.text_file import EncodingError, decode
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.net import NetError
@@ -31,6 +32,18 @@ from yabby.workspace.disk import read_file
 MAIL = "mail"
 A_PAGE, MOST_DELETED, MOST_RECIPIENTS, MOST_PARTS = 25, 100, 50, 200
 MAX_SENT_MEGABYTES = 25
+
+# The registered names of the encodings that Python calls something else.
+_MIME_CHARSETS = {
+    "utf-16-le": "utf-16le",
+    "utf-16-be": "utf-16be",
+    "cp1251": "windows-1251",
+    "cp1252": "windows-1252",
+    "cp932": "shift_jis",
+    "cp949": "euc-kr",
+    "cp950": "big5",
+    "big5hkscs": "big5-hkscs",
+}
 
 T = TypeVar("T")
 
@@ -211,13 +224,23 @@ class Mail(Tool):
             main, _, sub = (
                 kind if kind and not packing and "message/" not in kind else "application/octet-stream"
             ).partition("/")
-            is_utf8 = main == "text" and "\ufffd" not in data.decode(errors="replace")
-            charset = {"charset": "utf-8"} if is_utf8 else {}
+            charset = _charset_of(data) if main == "text" else {}
             message.add_attachment(data, maintype=main, subtype=sub, filename=file_name(real.name), params=charset)
         refused = await _apart(box, lambda: box.send(message, [*self.to, *self.cc]))
         reached = ", ".join(each for each in [*self.to, *self.cc] if each not in refused)
         done = f"Sent mail to {reached}." + f" The server refused {', '.join(refused)}." * bool(refused)
         return Output(done, Label.OWNER, notice=done)
+
+
+def _charset_of(data: bytes) -> dict[str, str]:
+    """The parameter that lets the recipient's program read a text file, which is sent byte for byte."""
+    try:
+        file = decode(data)
+    except EncodingError:
+        return {}
+    if file.has_bom and file.codec.startswith("utf-16"):
+        return {"charset": "utf-16"}  # the names with a byte order would make the mark a character
+    return {"charset": _MIME_CHARSETS.get(file.codec, file.codec)}
 
 
 async def _apart(box: Mailbox, work: Callable[[], T]) -> T:
