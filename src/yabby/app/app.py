@@ -53,6 +53,17 @@ class SystemClock:
         await asyncio.sleep(seconds)
 
 
+def first_settings(home: Home, environment: Mapping[str, str], may_use_last_good: bool) -> tuple[str, config.Config]:
+    """A broken edit must not keep a gateway down after a restart, nor shut the owner out of a running one."""
+    try:
+        return (text := read_text(home.config)), config.load(home, environment, text)
+    except UsageError:
+        if (may_use_last_good or Remote.find(home)) and home.last_good_config.exists():
+            with suppress(UsageError):
+                return (text := read_text(home.last_good_config)), config.load(home, environment, text)
+        raise
+
+
 class App:
     def __init__(
         self,
@@ -74,11 +85,15 @@ class App:
             self.home.create()
         except OSError as error:
             raise YabbyError(f"{self.home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
-        self.config_text, self.config = self._first_settings()
+        self.config_text, self.config = first_settings(self.home, environment, may_use_last_good=resident)
         self.warnings: list[str] = []
         """What is wrong with the settings, as of the last `refresh`."""
         self.store = Store(self.home.database, self.clock)
-        self.snapshots = Snapshots(self.home.snapshots, self.store.approved_files)
+        try:
+            self.snapshots = Snapshots(self.home.snapshots, self.store.approved_files)
+        except BaseException:
+            self.store.close()
+            raise
         self.clerk, self.brake, self.loans = Clerk(self.snapshots.use_shared_trees), Brake(self), Loans(self)
         self.library, self.meanings, self.mcp = Library(self), Meanings(), Servers(self.home.index)
         self.browsers, self.speech = Browsers(self.home.browsers, self.clock), Speech(self.home.cache / "speech")
@@ -99,18 +114,6 @@ class App:
         self._loaded_from: object = None
         self._doubts: Doubts | None = None
         self._warned: list[str] = []
-
-    def _first_settings(self) -> tuple[str, config.Config]:
-        """A broken edit must not keep a gateway down after a restart, nor shut the owner out of a running one."""
-        try:
-            return (text := read_text(self.home.config)), config.load(self.home, self.environment, text)
-        except UsageError:
-            if (self.resident or self.gateway()) and self.home.last_good_config.exists():
-                with suppress(UsageError):
-                    return (text := read_text(self.home.last_good_config)), config.load(
-                        self.home, self.environment, text
-                    )
-            raise
 
     @cached_property
     def _plugins(self) -> tuple[list[type[Tool]], list[str]]:

@@ -14,6 +14,40 @@ from yabby.core.errors import UsageError, YabbyError
 
 GONE = "The gateway went down. A turn that it had begun goes on when it starts again."
 
+_WAITING = "gateway-waits-{}.lock"
+
+
+class WaitingForRoomError(YabbyError):
+    def __init__(self, home: Home) -> None:
+        super().__init__(
+            f"The gateway cannot start, because the disk of {home.root} is full. "
+            "Free some space, and it starts by itself."
+        )
+
+
+@contextmanager
+def announce_waiting(home: Home) -> Iterator[None]:
+    """A full disk still takes an empty file, so the process's id is in the name. Hold the gateway's lock for it."""
+    for left_by_a_crash in home.root.glob(_WAITING.format("*")):
+        left_by_a_crash.unlink()
+    with (path := home.root / _WAITING.format(os.getpid())).open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def waiting_gateway(home: Home) -> int | None:
+    """The process id of a gateway that waits for room on the disk."""
+    for path in home.root.glob(_WAITING.format("[0-9]*")):
+        with suppress(FileNotFoundError), path.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return int(path.stem.rpartition("-")[2])
+    return None
+
 
 class OlderGatewayError(UsageError):
     def __init__(self) -> None:

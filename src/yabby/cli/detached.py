@@ -4,11 +4,16 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 
+from yabby.app.endpoint import WaitingForRoomError, waiting_gateway
 from yabby.app.home import Home
 from yabby.app.remote import Remote
 from yabby.cli import service
@@ -19,10 +24,12 @@ _SAYING_SO_AFTER, _ENDING_PATIENCE = 10, 60
 
 
 def start(home: Home) -> Remote:
+    if waiting_gateway(home):
+        raise WaitingForRoomError(home)
     if (installed := service.manager(home)).file.exists():
         installed.restart()
         return service.await_gateway(home, None)
-    with tempfile.TemporaryFile() as errors:
+    with _file_for_errors(home) as errors:
         environment = {**os.environ, "YABBY_HOME": str(home.root), "YABBY_DETACHED": "1"}
         process = subprocess.Popen(
             service.COMMAND,
@@ -35,6 +42,8 @@ def start(home: Home) -> Remote:
         )
         saying_so = time.monotonic() + _SAYING_SO_AFTER
         while not (remote := Remote.find(home)):
+            if waiting_gateway(home):
+                raise WaitingForRoomError(home)
             if (status := process.poll()) is not None:
                 errors.seek(0)
                 cause = errors.read().decode(errors="replace").strip() or f"It ended with status {status}."
@@ -46,6 +55,13 @@ def start(home: Home) -> Remote:
                 saying_so = float("inf")
             time.sleep(0.05)
     return remote
+
+
+def _file_for_errors(home: Home) -> IO[bytes]:
+    try:
+        return tempfile.TemporaryFile()
+    except FileNotFoundError:  # tempfile passes over every folder whose disk is full
+        return tempfile.TemporaryFile(dir=home.root)
 
 
 def stop() -> None:
@@ -71,14 +87,29 @@ def restart() -> None:
 
 def _end(home: Home) -> bool:
     """Returns whether one was running."""
-    if not (remote := Remote.find(home)):
+    # In another container its id means another process, so each branch first checks that it is in this one.
+    if remote := Remote.find(home):
+        asyncio.run(remote.ask("status"))
+        pid = remote.pid
+    elif waiting := waiting_gateway(home):
+        if not _has_open(pid := waiting, home.gateway_lock):
+            raise YabbyError("The gateway waits for room on the disk, in another container. End it there.")
+    else:
         return False
-    asyncio.run(
-        remote.ask("status")
-    )  # one that cannot be reached is in another container, where ids mean other processes
-    os.kill(remote.pid, signal.SIGTERM)
+    os.kill(pid, signal.SIGTERM)
     try:
         with FileLock(home.gateway_lock, timeout=_ENDING_PATIENCE):
             return True
     except Timeout:
-        raise YabbyError(f"The gateway, process {remote.pid}, has not ended. See {home.root}/gateway.log.") from None
+        raise YabbyError(f"The gateway, process {pid}, has not ended. See {home.root}/gateway.log.") from None
+
+
+def _has_open(pid: int, path: Path) -> bool:
+    """Only Linux has containers, and only Linux is asked."""
+    if sys.platform != "linux":
+        return True
+    for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+        with suppress(OSError):  # it was closed meanwhile
+            if descriptor.samefile(path):
+                return True
+    return False

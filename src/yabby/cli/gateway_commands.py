@@ -35,7 +35,8 @@ def gateway(
     from yabby.cli import detached, runner, running
 
     if not action:
-        runner.run(lambda app: running.serve(app, port), resident=True)
+        with runner.plain_errors():
+            running.run_gateway(port)
     elif port is not None:
         raise typer.BadParameter(f"--port does not go with {action}. Set gateway.port.")
     else:

@@ -22,7 +22,7 @@ def start_logging(app: App) -> Path:
         logging.getLogger("yabby").setLevel(logging.INFO)
     for each in handlers:
         each.setFormatter(_Masking(app))
-    logging.basicConfig(level=logging.WARNING, handlers=handlers)
+    logging.basicConfig(level=logging.WARNING, handlers=handlers, force=app.resident)  # a start may be tried again
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # as on a full disk
     return path

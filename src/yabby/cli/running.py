@@ -10,38 +10,62 @@ from contextlib import suppress
 from typing import Any
 
 from yabby.app import App, Home, config
+from yabby.app.app import SystemClock
+from yabby.app.endpoint import WaitingForRoomError, waiting_gateway
 from yabby.app.remote import Remote
 from yabby.app.status import status as home_status
 from yabby.cli import runner
 from yabby.cli.output import out, print_json, warn
 from yabby.core.errors import UsageError, YabbyError
+from yabby.store.disk_space import has_room, is_disk_full
 
 PATIENCE = 20
 
 log = logging.getLogger(__name__)
 
 
-async def serve(app: App, port: int | None) -> int:
-    from yabby.gateway import Gateway
-
+def run_gateway(port: int | None) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # each running turn needs two sockets
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_000 if hard < 0 else min(hard, 10_000)), hard))
+    asyncio.run(_until_signalled(port))
 
-    async def run() -> None:
-        async with (gateway := Gateway(app, port)).running() as remote:
-            log.info("The gateway is listening on %s%s", remote.url, ", and is halted" * app.is_halted)
-            await gateway.dispatcher.is_open.wait()
-            gc.collect()
-            gc.freeze()  # or a full collection walks the libraries too, and holds up some turn for a fifth of a second
-            await asyncio.Event().wait()
 
-    task = asyncio.create_task(run())
+async def _until_signalled(port: int | None) -> None:
+    task = asyncio.create_task(_serve_when_there_is_room(port))
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
     with suppress(asyncio.CancelledError):
         await task
     log.info("The gateway has ended")
+
+
+async def _serve_when_there_is_room(port: int | None) -> None:
+    from yabby.gateway.full_disk import FullDisk
+
+    home, full_disk, task = Home.of(os.environ), FullDisk(os.environ, SystemClock()), asyncio.current_task()
+    assert task
+    while True:
+        try:
+            if has_room(home.root):
+                await runner.with_app(lambda app: _serve(app, port), resident=True)
+        except (YabbyError, OSError) as error:
+            if task.cancelling() or not is_disk_full(error):
+                raise
+        with suppress(OSError):  # stderr may be a file on that disk
+            warn(str(WaitingForRoomError(home)))
+        await full_disk.wait()
+
+
+async def _serve(app: App, port: int | None) -> int:
+    from yabby.gateway import Gateway
+
+    async with (gateway := Gateway(app, port)).running() as remote:
+        log.info("The gateway is listening on %s%s", remote.url, ", and is halted" * app.is_halted)
+        await gateway.dispatcher.is_open.wait()
+        gc.collect()
+        gc.freeze()  # or a full collection walks the libraries too, and holds up some turn for a fifth of a second
+        await asyncio.Event().wait()
     return 0
 
 
@@ -64,8 +88,10 @@ def status(as_json: bool) -> None:
         return 0
 
     with runner.plain_errors(as_json):
-        if remote := Remote.find(Home.of(os.environ)):
+        if remote := Remote.find(home := Home.of(os.environ)):
             return _show(asyncio.run(facts_from(remote)), as_json)
+        if waiting_gateway(home):
+            raise WaitingForRoomError(home)
     return runner.run(without_gateway, as_json)
 
 
@@ -148,6 +174,9 @@ def stop(halt: bool, session: str | None, agent: str, as_json: bool) -> None:
             home.halted.touch(0o600)
         if session is None and (remote := Remote.find(home)):
             show(asyncio.run(ask(remote, "stop", {"halt": halt})))
+            return
+        if halt and not has_room(home.root):  # the database may not open, and any turn sees the halt by itself
+            show({})
             return
         if halt:
             try:

@@ -8,8 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime, timedelta
 from secrets import token_urlsafe
 
-from filelock import FileLock, Timeout
-
 from yabby.app import App, directory
 from yabby.app.home import MAIN
 from yabby.app.jobs import DAMAGED
@@ -21,6 +19,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.messages import OWNER, Letter
 from yabby.gateway.courier import Courier
 from yabby.gateway.dispatcher import Dispatcher
+from yabby.gateway.full_disk import only_gateway
 from yabby.gateway.lines import Line, Lines
 from yabby.gateway.live import Live
 from yabby.gateway.parts import NOTICE
@@ -61,10 +60,7 @@ class Gateway:
 
         app = self.app
         async with AsyncExitStack() as stack:
-            try:
-                stack.enter_context(FileLock(app.home.gateway_lock).acquire(blocking=False))
-            except Timeout:
-                raise YabbyError("A gateway is running in this home already. `yabby status` shows it.") from None
+            stack.enter_context(only_gateway(app.home))
             server.ensure_token(app)
             listener = stack.enter_context(
                 server.bind(self._bound.host, self._bound.port if self._port is None else self._port)
@@ -144,6 +140,8 @@ class Gateway:
 
     async def _send_unstored(self, text: str) -> None:
         chat = directory.admin_chat(self.app.config.settings)
+        if line := self.lines.by_name.get(chat.channel):
+            await line.is_loaded.wait()  # just after the start, its library is still being imported
         if channel := self.lines.channel(chat.channel):
             with suppress(ChannelError):
                 await channel.send(Outbound(chat, Rich(f"{NOTICE}{text}"[:1000])))

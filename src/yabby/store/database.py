@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from yabby.core.errors import YabbyError
+from yabby.store.disk_space import DiskFullError, has_room
 
 SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 PATIENCE = 30
@@ -145,9 +146,11 @@ class Database:
     def _explained(self, error: sqlite3.Error) -> YabbyError:
         name = getattr(error, "sqlite_errorname", "")
         self._note_lock(name.startswith("SQLITE_BUSY"))
+        may_be_full = name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))  # as when its side files cannot be made
+        if name == "SQLITE_FULL" or (may_be_full and not has_room(self._path.parent)):
+            return DiskFullError(f"{self._path} cannot be used: the disk is full. Nothing in it was changed.")
         advice = " Is the disk full? Free some space." if name.startswith("SQLITE_IOERR") else ""
-        cause = "the disk is full" if name == "SQLITE_FULL" else error
-        return YabbyError(f"{self._path} cannot be used: {cause}. Nothing in it was changed.{advice}")
+        return YabbyError(f"{self._path} cannot be used: {error}. Nothing in it was changed.{advice}")
 
 
 def copy_database(source: Path, target: Path) -> None:

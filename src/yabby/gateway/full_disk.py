@@ -1,0 +1,108 @@
+"""A gateway that finds the disk full at its start. SQLite cannot even read then, so this needs no database."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime, timedelta
+
+from filelock import FileLock, Timeout
+
+from yabby.app import Home, directory
+from yabby.app.app import first_settings
+from yabby.app.directory import Account
+from yabby.app.endpoint import announce_waiting
+from yabby.channels import ChannelError, Outbound, OutcomeUnknown, Rich
+from yabby.channels.kinds import adapter
+from yabby.core.errors import YabbyError
+from yabby.core.protocols import Clock
+from yabby.core.values import Address
+from yabby.gateway.parts import NOTICE
+from yabby.store.disk_space import has_room
+
+CANNOT_START = "yabby cannot start, because its disk is full. Free some space, and it starts by itself."
+RUNNING_ALREADY = "A gateway is running in this home already. `yabby status` shows it."
+
+_LOOK_EVERY, _RETRY_AFTER = 1, 30
+_TELL_EVERY = timedelta(hours=1)
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def only_gateway(home: Home) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(home.gateway_lock).acquire(blocking=False))
+        except Timeout:
+            raise YabbyError(RUNNING_ALREADY) from None
+        yield
+
+
+class FullDisk:
+    """One serves all attempts to start, so that the owner is told only once an hour."""
+
+    def __init__(self, environment: Mapping[str, str], clock: Clock) -> None:
+        self._home, self._environment, self._clock = Home.of(environment), environment, clock
+        self._told_at: datetime | None = None
+
+    async def wait(self) -> None:
+        """Until another start is worth trying. No chat app is listened to, so each keeps its messages."""
+        with ExitStack() as stack:
+            with suppress(OSError):  # without a free inode, not even an empty file can be made
+                stack.enter_context(only_gateway(self._home))
+                stack.enter_context(announce_waiting(self._home))
+            telling = asyncio.create_task(self._keep_telling())
+            try:
+                await self._until_room()
+            finally:
+                telling.cancel()
+                await asyncio.wait([telling])
+
+    async def _until_room(self) -> None:
+        """A migration can need far more than `has_room` asks for, so there must also be more room than there was.
+
+        A quota that is raised frees no bytes, so after a while it tries anyway.
+        """
+        folder = next(each for each in (self._home.root, *self._home.root.parents) if each.exists())
+        free, waited = shutil.disk_usage(folder).free, 0
+        is_retry_due = not has_room(folder)
+        while True:
+            await self._clock.sleep(_LOOK_EVERY)
+            waited += _LOOK_EVERY
+            if (is_retry_due or waited >= _RETRY_AFTER or shutil.disk_usage(folder).free > free) and has_room(folder):
+                return
+
+    async def _keep_telling(self) -> None:
+        while True:
+            if (not self._told_at or self._clock.now() - self._told_at >= _TELL_EVERY) and await self._tell():
+                self._told_at = self._clock.now()
+            await self._clock.sleep(_RETRY_AFTER)  # after a boot, the network may not be up yet
+
+    async def _tell(self) -> bool:
+        """In the usual chat, or else in the first other account that works."""
+        try:
+            _, config = first_settings(self._home, self._environment, may_use_last_good=True)
+        except YabbyError:  # the start reports it
+            return False
+        accounts, usual = directory.accounts(config.settings), directory.admin_chat(config.settings)
+        others = [x.address(x.table.owners[0]) for x in accounts.values() if x.table.owners]
+        for chat in dict.fromkeys([usual, *others]):
+            if chat.channel in accounts and await self._send(accounts[chat.channel], chat):
+                return True
+        return False
+
+    async def _send(self, account: Account, chat: Address) -> bool:
+        try:
+            channel = (await asyncio.to_thread(adapter, account.kind))(account.credentials_in(self._home))
+            try:
+                await channel.send(Outbound(chat, Rich(f"{NOTICE}{CANNOT_START}")))
+            finally:
+                await channel.close()
+        except OutcomeUnknown:
+            return True
+        except (ChannelError, YabbyError, OSError) as error:
+            log.warning("%s could not tell the owner of the full disk: %s", account.name, type(error).__name__)
+            return False
+        return True

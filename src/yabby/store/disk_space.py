@@ -1,0 +1,37 @@
+"""Tells a full disk from other faults, and whether a disk has room again."""
+
+import errno
+import os
+import tempfile
+from pathlib import Path
+
+from yabby.core.errors import YabbyError
+
+LEAST_ROOM = 1_000_000
+"""Bytes. Enough to open the databases and to store some messages."""
+
+
+class DiskFullError(YabbyError):
+    """It passes once the owner has freed some space."""
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Whether a full disk caused this error."""
+    while error:
+        if isinstance(error, DiskFullError) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def has_room(folder: Path) -> bool:
+    """It writes a file, since the count of free bytes knows nothing of quotas and inodes.
+
+    Any other fault, such as a missing folder, is left for the real write to report.
+    """
+    try:
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.write(os.urandom(LEAST_ROOM))  # a file system that compresses would need no room for zeros
+    except OSError as error:
+        return error.errno not in (errno.ENOSPC, errno.EDQUOT)
+    return True
