@@ -8,6 +8,7 @@ import sys
 from asyncio.subprocess import PIPE
 from contextlib import closing
 
+import psutil
 import pytest
 
 from apps.base import Upload
@@ -18,6 +19,7 @@ from yabby.app import directory
 from yabby.app.trials import try_channel
 from yabby.channels import Rich, whatsapp
 from yabby.channels.markdown import styled
+from yabby.channels.whatsapp import account
 from yabby.channels.whatsapp.dialect import written
 from yabby.core.errors import YabbyError
 from yabby.core.values import Label
@@ -140,6 +142,58 @@ async def test_what_cannot_be_stored_waits_in_the_spool_across_a_restart(residen
     assert app.shown() == ["OK."]
 
 
+def warnings_of_loss(app):
+    return [each for each in app.shown() if "may be lost" in each]
+
+
+def device_of():
+    [device] = [x for x in psutil.Process().children() if "yabby.channels.whatsapp.device" in x.cmdline()]
+    return device
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("ending", "warnings"), [("kill", 1), ("terminate", 0)])
+async def test_the_owner_is_warned_once_if_the_device_ends_without_a_handover(resident, app, ending, warnings):
+    getattr(device_of(), ending)()
+    await soon(lambda: app.connections == 2 and state_of(app)["state"] == "connected")
+    await settled(app)
+    await resident.restart()
+    await ask(app, "hi")
+    assert len(warnings_of_loss(app)) == warnings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_restarted", [False, True])
+async def test_what_not_even_the_spool_takes_is_answered_later_or_its_loss_is_told(
+    resident, app, monkeypatch, is_restarted
+):
+    def refuse(*_):
+        raise YabbyError("The disk is full.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Inbox, "add", refuse)
+        device_of().rlimit(psutil.RLIMIT_FSIZE, (0, 0))
+        await app.say("first")
+        await app.say("second")
+        await soon(lambda: state_of(app)["fault"] == "The disk is full.")
+        if is_restarted:
+            await resident.close()
+    if is_restarted:
+        await resident.start()
+    await soon(lambda: state_of(app)["state"] == "connected")
+    await settled(app)
+    assert len(warnings_of_loss(app)) == is_restarted
+    assert ("second" in stored(resident)) != is_restarted
+
+
+@pytest.mark.slow
+async def test_it_stays_offline_while_the_disk_is_full(resident, unstarted, monkeypatch):
+    monkeypatch.setattr(account, "has_room", lambda folder: False)
+    await resident.start()
+    assert "The disk is full." in state_of(unstarted)["fault"]
+    assert unstarted.connections == 0
+
+
 @pytest.mark.slow
 async def test_it_shows_codes_until_one_is_scanned_and_again_once_the_phone_ends_the_link(
     resident, unstarted, monkeypatch
@@ -177,7 +231,10 @@ async def test_each_way_of_losing_the_connection_is_named_and_mended(resident, a
         if kind == "KeepAliveTimeout":
             app.fire("KeepAliveRestored", {})
         await soon(lambda: state_of(app)["state"] == "connected")
-    assert ([each.text for each in await ask(app, "hi")], app.connections) == (["OK."], 4)
+    await settled(app)
+    assert len(warnings_of_loss(app)) == 1  # for the panic alone
+    assert [each.text for each in await ask(app, "hi")] == ["OK."]
+    assert app.connections == 4
 
 
 @pytest.mark.slow

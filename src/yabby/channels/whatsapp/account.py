@@ -8,10 +8,11 @@ from contextlib import AbstractAsyncContextManager, suppress
 from yabby.channels.protocol import ChannelError, Credentials, Host, Outbound, Rejected, RetryLater
 from yabby.channels.rich import Rich
 from yabby.channels.whatsapp import dialect
-from yabby.channels.whatsapp.process import Process, running
+from yabby.channels.whatsapp.process import DISK_IS_FULL, Process, running
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
+from yabby.store.disk_space import has_room
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 
@@ -19,6 +20,10 @@ _NOT_LINKED = "It is not linked to a phone. Run `yabby channels add whatsapp`, o
 _LOOP = (
     "Another linked device answers each of my messages at once, so I ignore it for two minutes. If it is another bot, "
     "unlink it. If it is you, write from the phone to go on now."
+)
+_CUT_OFF = (
+    "The link to WhatsApp was cut off, and a message that arrived at that moment may be lost. "
+    "If one of yours gets no answer, send it again."
 )
 
 
@@ -51,7 +56,10 @@ class WhatsApp:
         return len(text.plain().text) <= self.max_chars
 
     def _start(self, commands: Iterable[str]) -> AbstractAsyncContextManager[Process]:
-        return running(self._folder, {"name": self._name, "is_dedicated": not self.personal, "commands": [*commands]})
+        if not has_room(self._folder):  # the library would acknowledge what it cannot decrypt without writing
+            raise RetryLater(DISK_IS_FULL, 5)
+        settings = {"name": self._name, "is_dedicated": not self.personal, "commands": [*commands]}
+        return running(self._folder, settings, self._spool.hold)
 
     async def check(self) -> str:
         """The number. If a gateway has the device, its status tells the rest. What arrives waits in the spool."""
@@ -72,7 +80,7 @@ class WhatsApp:
         self._host = host
         while True:
             self._require_the_owners_number()
-            self._spool.take(host, {})  # while nothing can be stored, WhatsApp must keep what is new
+            self._spool.take(host)  # while nothing can be stored, WhatsApp must keep what is new
             async with self._start(host.commands) as device:
                 try:
                     await self._follow(device, host)
@@ -91,9 +99,9 @@ class WhatsApp:
                     return
                 raise RetryLater("WhatsApp cannot be reached.") from None
             match event:
-                case {"arrived": unwritten}:
+                case {"arrived": _}:
                     self._require_the_owners_number()
-                    self._spool.take(host, unwritten)
+                    self._spool.take(host)
                 case {"loop": _}:
                     host.report(_LOOP)
                 case {"code": code}:
@@ -108,6 +116,9 @@ class WhatsApp:
                     self._number.write_text(number)
                     self._require_the_owners_number()
                     self._device, patience, codes = device, None, 0
+                    if self._spool.may_have_lost:  # told only now, when the notice can go out
+                        host.report(_CUT_OFF)
+                        self._spool.clear_possible_loss()
                     host.connected()
                 case {"down": cause}:
                     self._device, patience = None, self.patience

@@ -5,12 +5,14 @@ import fcntl
 import json
 import logging
 import os
+import signal
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from neonize import NewClient, events
 from neonize.proto.waCompanionReg.WAWebProtobufsCompanionReg_pb2 import DeviceProps
@@ -22,11 +24,14 @@ from yabby.channels.protocol import ChannelError
 from yabby.channels.recent import Recent
 from yabby.channels.whatsapp import writing
 from yabby.channels.whatsapp.loops import Breaker
+from yabby.channels.whatsapp.process import DISK_IS_FULL, LONGEST_HANDOVER
 from yabby.channels.whatsapp.reading import PHONE, Reader
 from yabby.channels.whatsapp.spool import Spool
+from yabby.store.disk_space import has_room
 
 LONGEST_CATCH_UP = 15  # a new device is not always told that there is nothing to catch up on
-LONGEST_HANDOVER = 3
+_DRAINED_AFTER = 0.2
+"""Seconds without a message, after which the library's queue is taken to be empty. It cannot be asked."""
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +44,16 @@ class Device:
         self._reader = Reader(self._client, name, is_dedicated, commands, self._sent)
         self._has: set[str] = set()
         self._last_message, self._breaker = 0.0, Breaker()
+        self._hearing = threading.Lock()
 
     def tell(self, **event: object) -> None:
-        with self._writing:
+        with self._writing, suppress(BrokenPipeError):  # the gateway is gone, and the spool goes on until the end
             print(json.dumps(event), file=self._out, flush=True)
 
-    def run(self) -> None:
+    def run(self) -> NoReturn:
         handlers: dict[Any, Callable[[Any], None]] = {
             events.MessageEv: lambda it: None if it.IsEdit else self._hear(it.Info, it.Message),
-            # Others are asked for again by the library. A view-once message is for the phone alone.
-            events.UndecryptableMessageEv: lambda it: self._hear(it.Info, None) if it.IsUnavailable else None,
+            events.UndecryptableMessageEv: self._not_decrypted,
             events.ConnectedEv: self._connected,
             events.OfflineSyncCompletedEv: lambda _: self._reach("backlog"),
             events.KeepAliveRestoredEv: lambda _: self._reach("connection"),
@@ -64,10 +69,14 @@ class Device:
         for kind, handler in handlers.items():
             self._client.event(kind)(lambda _, event, handler=handler: handler(event))
         self._client.qr(lambda _, code: self.tell(code=code.decode()))
+        self._spool.open()
+        threading.Thread(target=self._obey, daemon=True).start()
+        signal.signal(signal.SIGTERM, lambda *_: self._hand_over())  # as when the computer shuts down
         try:
             self._client.connect()
         except Exception as error:
             self.tell(fault=f"WhatsApp cannot be reached: {str(error)[:300]}")
+        self._exit_when_drained()
 
     def _connected(self, _: object) -> None:
         self._reach("connection")
@@ -83,8 +92,22 @@ class Device:
         if is_news and self._has == {"connection", "backlog"}:
             self.tell(number=self._client.get_me().JID.User)
 
+    def _not_decrypted(self, event: Any) -> None:
+        """The library asks for most of these again. A view-once message is for the phone alone."""
+        if event.IsUnavailable:
+            self._hear(event.Info, None)
+        elif not has_room(Path.cwd()):  # it could not save its keys, and would fail at each further message too
+            self._spool.note_possible_loss()
+            self.tell(fault=DISK_IS_FULL, seconds=5)
+
     def _hear(self, info: Any, message: Message | None) -> None:
-        self._last_message = time.monotonic()
+        with self._hearing:
+            try:
+                self._pass_on(info, message)
+            finally:
+                self._last_message = time.monotonic()
+
+    def _pass_on(self, info: Any, message: Message | None) -> None:
         try:
             inbound = self._reader.inbound(info, message)
         except (TypeError, ValueError, AttributeError):
@@ -98,15 +121,25 @@ class Device:
         if not (is_from_the_number and self._breaker.is_open):
             self.tell(arrived=self._spool.put(inbound))
 
-    def obey(self) -> None:
+    def _obey(self) -> None:
         for line in open(0, "rb", closefd=False):  # noqa: SIM115
             threading.Thread(target=self._answer, kwargs=json.loads(line), daemon=True).start()
+        self._hand_over()
+
+    def _hand_over(self) -> NoReturn:
         threading.Timer(LONGEST_HANDOVER, os._exit, [1]).start()  # it must not outlast yabby, whatever the library does
         if self._has:  # before that, the Go side may have no client, and would panic
             self._client.disconnect()
-        while time.monotonic() - self._last_message < 0.2:  # what is acknowledged must reach the spool
-            time.sleep(0.05)
-        os._exit(0)
+        self._exit_when_drained()
+
+    def _exit_when_drained(self) -> NoReturn:
+        """What the library has acknowledged must reach the spool. Any other end leaves the spool open."""
+        while True:
+            time.sleep(_DRAINED_AFTER)
+            with self._hearing:
+                if time.monotonic() - self._last_message >= _DRAINED_AFTER:
+                    self._spool.close()
+                    os._exit(0)
 
     def _answer(self, request: int, do: str, **details: Any) -> None:
         try:
@@ -160,10 +193,8 @@ def main() -> None:
     logging.disable(logging.INFO)
     device = Device(out, **json.loads(sys.argv[1]))
     if _has_the_folder():
-        threading.Thread(target=device.obey, daemon=True).start()
         device.run()
-    else:
-        device.tell(busy=True)
+    device.tell(busy=True)
     os._exit(0)
 
 

@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,17 @@ from typing import Any
 from yabby.channels.protocol import ChannelError, OutcomeUnknown, Rejected, RetryLater
 
 LONGEST_LINE = 200_000_000
+LONGEST_HANDOVER = 3
+"""Seconds that the device has to disconnect and to write down what it has received."""
+DISK_IS_FULL = "The disk is full. WhatsApp keeps new messages until there is room."
+
+Hold = Callable[[dict[str, str]], None]
 
 
 class Process:
-    def __init__(self, child: asyncio.subprocess.Process, log: Path) -> None:
-        self._child, self._log = child, log
+    def __init__(self, child: asyncio.subprocess.Process, log: Path, hold: Hold) -> None:
+        """`hold` gets the messages that the device has not written down."""
+        self._child, self._log, self._hold = child, log, hold
         self._requests = itertools.count()
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
 
@@ -25,7 +31,8 @@ class Process:
         """Requests are answered only while somebody waits here."""
         assert self._child.stdout
         while (line := await self._child.stdout.readline()).endswith(b"\n"):
-            if "request" not in (told := json.loads(line)):
+            self._hold((told := json.loads(line)).get("arrived", {}))
+            if "request" not in told:
                 return dict(told)
             if (waiting := self._waiting.get(told["request"])) and not waiting.done():
                 waiting.set_result(told)
@@ -58,15 +65,21 @@ class Process:
         self._child.stdin.close()
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._child.communicate(), 2)
+                await asyncio.wait_for(self._hold_the_rest(), LONGEST_HANDOVER)
         finally:
             with suppress(ProcessLookupError):
                 self._child.kill()
-        await self._child.communicate()
+        await self._hold_the_rest()
+
+    async def _hold_the_rest(self) -> None:
+        assert self._child.stdout
+        while (line := await self._child.stdout.readline()).endswith(b"\n"):
+            self._hold(json.loads(line).get("arrived", {}))
+        await self._child.wait()
 
 
 @asynccontextmanager
-async def running(folder: Path, settings: Mapping[str, object]) -> AsyncIterator[Process]:
+async def running(folder: Path, settings: Mapping[str, object], hold: Hold) -> AsyncIterator[Process]:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     with (log := folder / "device.log").open("wb") as stderr:
         child = await asyncio.create_subprocess_exec(
@@ -80,6 +93,6 @@ async def running(folder: Path, settings: Mapping[str, object]) -> AsyncIterator
             limit=LONGEST_LINE,
         )
     try:
-        yield (process := Process(child, log))
+        yield (process := Process(child, log, hold))
     finally:
         await process.end()
