@@ -36,6 +36,7 @@ from yabby.models.speech import Speech
 from yabby.runtime import Watcher
 from yabby.runtime.clerk import Clerk
 from yabby.store import Store
+from yabby.store.old_imports import correct_old_imports
 from yabby.store.snapshots import Snapshots
 from yabby.tools import BUILT_IN
 from yabby.tools.browser import Browsers
@@ -90,6 +91,7 @@ class App:
         """What is wrong with the settings, as of the last `refresh`."""
         self.store = Store(self.home.database, self.clock)
         try:
+            correct_old_imports(self.store, self.home.database, self.home.index, self.clock)
             self.snapshots = Snapshots(self.home.snapshots, self.store.approved_files)
         except BaseException:
             self.store.close()

@@ -84,7 +84,7 @@ class Audience:
         self._chat, (self._app, self._account, to) = chat_of(session), _route(session)
         self._aside = Place(_key(ASIDE + (session.key or "earlier")))
         self._own = Place(_key(MAIN if session.key == main_key else session.key.removeprefix("openai-user:")))
-        self._owner = ""
+        self._owner, self._is_main = "", session.key.partition(":thread:")[0] == main_key
         self._is_owners = bool(session.key)
         """Whether a message that names no sender is taken for the owner's."""
         if self._chat:
@@ -131,6 +131,14 @@ class Audience:
         app = said.app or (apps[0] if apps and self._app not in apps and not self._chat else self._app)
         is_a_web_user = said.is_owners and not said.app and not is_person(app, bare_id(app, said.sender))
         return ("", "") if is_a_web_user else (app, bare_id(app, said.sender))
+
+    def chat_app_of(self, said: Said, has_chat_apps: bool) -> str | None:
+        """None if it came from the terminal or the web. Empty if it may have come from any chat app."""
+        if said.app == "webchat" or _OWN_CLIENTS.fullmatch(said.sender):
+            return None
+        if app := said.app or (self._chat.app if self._chat else self._sender(said)[0]):
+            return app
+        return "" if self._chat or self._app or (has_chat_apps and self._is_main) else None
 
     def is_a_strangers(self, said: Said) -> bool:
         app, person = self._sender(said)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain, count
 
@@ -11,7 +11,8 @@ from yabby.core.events import ConversationStarted
 from yabby.core.secrets import Secrets
 from yabby.core.silence import audible
 from yabby.importers.openclaw.audience import ASIDE, Audience, Place, is_unattended
-from yabby.importers.openclaw.envelopes import Said, text_of, unwrap
+from yabby.importers.openclaw.envelopes import Said, has_others_words, tells_of_a_forward, text_of, unwrap
+from yabby.importers.openclaw.forwards import Forwards
 from yabby.importers.openclaw.node import Node
 from yabby.importers.openclaw.people import People
 from yabby.importers.openclaw.retelling import Retelling, calls_in
@@ -47,9 +48,22 @@ class _Turn:
         return _role(last) == "assistant" and not calls_in(last["message"])
 
     @property
+    def hidden_context(self) -> str:
+        """What only the model was shown. It is not imported."""
+        return "\n".join(text_of(x["content"] or x["message"]["content"]) for _, x in self.entries if not _is_shown(x))
+
+    @property
+    def has_unseen_input(self) -> bool:
+        """The model read other people's words or a file with the message, and the import leaves them out."""
+        return bool(self.said and (self.said.is_a_reply or self.said.has_media)) or has_others_words(
+            self.hidden_context
+        )
+
+    @property
     def has_outside_text(self) -> bool:
-        is_quoting = self.said and (self.said.context or self.said.is_mixed or self.said.is_a_reply)
-        return bool(is_quoting) or any(_role(x) != "assistant" and _is_shown(x) for _, x in self.entries)
+        is_relayed = self.said and (self.said.context or self.said.is_mixed or self.said.may_be_forwarded)
+        has_output = any(_role(x) != "assistant" and _is_shown(x) for _, x in self.entries)
+        return bool(is_relayed) or has_output or self.has_unseen_input
 
 
 def _is_shown(entry: Node) -> bool:
@@ -85,6 +99,7 @@ class Conversations:
         self._source, self._people, self._config, self._secrets, self._target = source, people, config, secrets, target
         self._main_key = source.config["session"]["mainKey"].text().lower() or "main"
         self._left: Counter[str] = Counter()
+        self._forwards, self._unsure = Forwards(source), 0
         self._reached: dict[str, float] = {}
         """By transcript, the time of the newest entry that has been imported."""
         for name, time in (each.split(" until ") for each in target.marks if " until " in each):
@@ -114,6 +129,11 @@ class Conversations:
             report.left(f"{counted(number, 'answer')} in guests' chats", why, _KEEP)
         if number := self._left["pictures"]:
             report.left(f"{counted(number, 'picture')} in conversations", "Only text is imported", _KEEP)
+        if self._unsure:
+            report.notes.append(
+                f"OpenClaw does not show whether you typed or forwarded {counted(self._unsure, 'message')}, so yabby "
+                "takes no orders from them. Say again any standing instruction that you gave in a chat app."
+            )
 
     def _carry(self, session: Session) -> bool:
         """Returns whether all of it was there already."""
@@ -173,6 +193,8 @@ class Conversations:
         if not session.key and any(x.said.text.startswith("[cron:") for x in turns[:2] if x.said):
             self._left["unattended"] += 1
             return
+        for turn in turns:
+            self._note_forwarding(turn, audience)
         is_shared = any(audience.is_a_strangers(each.said) for each in turns if each.said)
         (place, is_owners), newest = audience.place(None, is_shared), reached
         begun: set[Place] = set()
@@ -221,7 +243,8 @@ class Conversations:
                 summarised[place] = len(summaries)
             if said:
                 retelling.message(turn.at, said, is_owners)
-            if is_tainted or (turn.said and turn.said.is_a_reply):
+                self._unsure += is_owners and said.may_be_forwarded
+            if is_tainted or turn.has_unseen_input:
                 retelling.taint()
             self._left["crossed"] += is_crossed and bool(entries)
             for at, entry in [] if is_crossed else entries:
@@ -238,6 +261,15 @@ class Conversations:
                 x["type"].value == "image" for y in branch for x in y["message"]["content"].each()
             )
             yield f"{name} until {newest!r}"
+
+    def _note_forwarding(self, turn: _Turn, audience: Audience) -> None:
+        if not (said := turn.said) or said.is_mixed or said.is_routine:
+            return
+        app = audience.chat_app_of(said, has_chat_apps=bool(self._source.config["channels"]))
+        if tells_of_a_forward(turn.hidden_context):
+            turn.said = replace(said, is_mixed=True)
+        elif app is not None and not self._forwards.rules_out(app, said):
+            turn.said = replace(said, may_be_forwarded=True)
 
     def _entry(self, retelling: Retelling, at: datetime, entry: Node) -> None:
         message, role = entry["message"], _role(entry)

@@ -20,7 +20,8 @@ _EVENT = re.compile(r"(?:System(?: \(untrusted\))?: |\[media attached|To send an
 _ENVELOPE = re.compile(rf"\[({'|'.join(APPS)}|webchat) ([^\]\n]{{0,300}}\d{{4}}-\d\d-\d\d[^\]\n]{{0,40}})\] *", re.I)
 _MESSAGE_ID = re.compile(r"^\[message_id: [^\]\n]{0,200}\]$", re.M)
 _OTHERS_WORDS = re.compile(
-    r"EXTERNAL_UNTRUSTED_CONTENT|\[(?:Forwarded from|Replying to|Quoting|Queued messages|Chat messages since|Thread )|"
+    r"EXTERNAL_UNTRUSTED_CONTENT|\[(?:Forwarded|Replying to|Reply chain|Quoting|Queued messages|Chat messages since)|"
+    r"\[(?:Thread |Audio transcript|Sticker|(?:Audio|Image|Video)(?: \d+/\d+)?\])|Merged and Forwarded Message|"
     r"<file name=|<relevant-memories>|<active_memory_plugin>|OPENCLAW_INTERNAL_CONTEXT"
 )
 _ROUTINE = re.compile(
@@ -46,6 +47,14 @@ class Said:
     """Nobody typed it."""
     is_a_reply: bool
     """The model was shown the message that it answers, which the transcript need not hold."""
+    has_media: bool = False
+    """The model was shown a picture or a file with it."""
+    has_stored_context: bool = False
+    """It is from a release that stored what it told the model about the message, such as that it was forwarded."""
+    id: str = ""
+    """In its chat app."""
+    may_be_forwarded: bool = False
+    """It came, or may have come, through an app in which a forward would have left no sign."""
 
 
 def text_of(content: Node) -> str:
@@ -63,11 +72,11 @@ def unwrap(message: Node) -> Said:
     text, facts = text_of(message["content"]), message["__openclaw"]
     app, sender = facts["senderIdentity"]["pluginId"].text(), facts["senderId"].text() or message["senderId"].text()
     app, name = app or facts["transport"]["channel"].text(), facts["senderName"].text()
-    context, at, is_mixed = list[str](), 0, False
+    context, at, is_mixed, has_info = list[str](), 0, False, False
     while found := _STAMP.match(text, at) or _EVENT.match(text, at) or _BLOCK.match(text, at):
         at = found.end()
         if found.re is _BLOCK and found[1].startswith(("Conversation info", "Sender")):
-            info = parsed(found[2])
+            info, has_info = parsed(found[2]), True
             person = info if found[1].startswith("Sender") else info["sender"]
             sender = sender or info["sender_id"].text() or person["id"].text() or person["e164"].text()
             name = name or person.text() or person["name"].text()
@@ -80,8 +89,29 @@ def unwrap(message: Node) -> Said:
     text = _MESSAGE_ID.sub("", text[at:])
     if found := _LATER_BLOCK.search(text):
         text, context = text[: found.start()], [*context, text[found.start() :]]
+        is_mixed |= tells_of_a_forward(context[-1])
     is_routine = message["provenance"]["kind"].text() not in ("", "external_user") or bool(_ROUTINE.match(text))
     is_mixed |= bool(_OTHERS_WORDS.search(text))
-    is_owners = facts["senderIsOwner"].flag()
-    kinds = is_mixed, is_routine, bool(facts["transport"]["replyToId"] or facts["replyToId"])
-    return Said(text.strip(), "\n".join(context), kind_named(app), sender, name, is_owners, *kinds)
+    return Said(
+        text=text.strip(),
+        context="\n".join(context),
+        app=kind_named(app),
+        sender=sender,
+        name=name,
+        is_owners=facts["senderIsOwner"].flag(),
+        is_mixed=is_mixed,
+        is_routine=is_routine,
+        is_a_reply=bool(facts["transport"]["replyToId"] or facts["replyToId"] or facts["replyToPreview"]),
+        has_media=bool(facts["media"].each()) or any(x["type"].text() in _LEFT_OUT for x in message["content"].each()),
+        has_stored_context=has_info and not facts,  # beside a newer release's facts, the block is part of the text
+        id=facts["transport"]["messageId"].text(),
+    )
+
+
+def tells_of_a_forward(context: str) -> bool:
+    return any(header.startswith("Forwarded") for header in _LATER_BLOCK.findall(context))
+
+
+def has_others_words(context: str) -> bool:
+    """Whether any of its blocks holds more than who sent the message, and where."""
+    return any(not header.startswith(("Conversation info", "Sender")) for header in _LATER_BLOCK.findall(context))

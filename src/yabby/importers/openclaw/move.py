@@ -35,6 +35,7 @@ from yabby.importers.openclaw.workspaces import copy_workspaces
 from yabby.importers.report import Report
 from yabby.importers.target import Target, opened
 from yabby.net.search import KEY_NAMES
+from yabby.store.old_imports import CORRECTED, correct_old_imports
 
 _STOP = (
     "Stop OpenClaw (`openclaw gateway stop`) before yabby's gateway runs. Otherwise the two take each other's messages "
@@ -50,7 +51,11 @@ def bring_over(folder: str, environment: Mapping[str, str], clock: Clock, dry_ru
         source = Source(folder, environment, report, scratch, exits)
         if home.root.is_relative_to(source.root) or source.root.is_relative_to(home.root):
             raise UsageError(f"{source.root} and yabby's home, {home.root}, overlap. Keep them apart.")
-        secrets = _move(source, exits.enter_context(opened(environment, clock, dry_run, report, scratch)))
+        target = exits.enter_context(opened(environment, clock, dry_run, report, scratch))
+        if not dry_run:
+            correct_old_imports(target.store, home.database, home.index, clock)
+            target.store.mark_done(CORRECTED)  # what comes from now on is labelled rightly
+        secrets = _move(source, target)
     return report.masked(secrets.mask)
 
 

@@ -23,6 +23,7 @@ from yabby.core.values import Call, Label, Part, Usage, Words, weakest
 from yabby.core.waking import stamp
 from yabby.importers.openclaw.envelopes import Said, text_of
 from yabby.importers.openclaw.node import Node
+from yabby.store.old_imports import UNSURE_SENDER
 
 _NO_RESULT = "OpenClaw recorded no result for this call."
 _NO_START = "What led to the next reply was not imported."
@@ -78,9 +79,10 @@ class Retelling:
 
     def message(self, at: datetime, said: Said, is_owners: bool) -> None:
         self.end_turn()
-        is_trusted = is_owners and not (said.is_mixed or said.is_routine)
+        is_trusted = is_owners and not (said.is_mixed or said.is_routine or said.may_be_forwarded)
         sender = "your owner" if is_owners else f"“{' '.join((said.name or said.sender).split())[:60]}”"
         sender = "a chat in OpenClaw" if sender == "“”" or (is_owners and not is_trusted) else sender
+        sender = UNSURE_SENDER if is_owners and said.may_be_forwarded and not said.is_mixed else sender
         message = MessageReceived(
             text=self._mask(said.text) or "(no text)",
             local_time=stamp(at.astimezone(self._zone)),

@@ -1,0 +1,85 @@
+"""Corrects the labels of conversations that yabby 0.1.0 imported, which took forwarded messages for the owner's."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from hashlib import sha256
+from pathlib import Path
+
+from yabby.core import instructions
+from yabby.core.events import Compacted, ConversationStarted, Event, Forgot, MessageReceived, ModelReplied
+from yabby.core.protocols import Clock
+from yabby.core.values import Label
+from yabby.store.codec import encode
+from yabby.store.database import SESSION_ID
+from yabby.store.importing import Intake
+from yabby.store.index import Index
+from yabby.store.journal import Entry
+from yabby.store.store import Store
+
+CORRECTED = "corrected the labels of imported messages"
+UNSURE_SENDER = "a chat in OpenClaw, where your owner typed or forwarded it"
+
+
+def correct_old_imports(store: Store, path: Path, indexes: Path, clock: Clock) -> None:
+    """Once, and only in a home that has had an import. `path` is that of `store`."""
+    if not store.was_done(CORRECTED):
+        with closing(_OldImports(path, clock)) as old:
+            if old.exist():
+                old.correct(indexes)
+
+
+class _OldImports(Intake):
+    def exist(self) -> bool:
+        return bool(self._database.rows("SELECT 1 FROM done_once WHERE name GLOB ? LIMIT 1", "imported *"))
+
+    def correct(self, indexes: Path) -> None:
+        with self.transaction():
+            if self.was_done(CORRECTED):  # by another process, meanwhile
+                return
+            marks = self.marks()
+            changed = [self._correct_session(each.agent, each.key, marks) for each in self.sessions()]
+            for index in indexes.glob("*.db") if any(changed) else ():  # it has the old labels, and is built again
+                Index.remove(index)
+            self.mark_done(CORRECTED)
+
+    def _correct_session(self, agent: str, key: str, marks: set[str]) -> bool:
+        """An import writes only at a session's start, and leaves a mark for the length that it then has."""
+        length, public = self.extent(agent, key)
+        imported = next((n for n in range(length, 0, -1) if _end_mark(agent, key, n) in marks), 0)
+        entries = self.journal(agent, key).entries() if imported else []
+        corrections = list(_corrections(entries, imported))
+        query = (
+            f"UPDATE events SET kind = ?, version = ?, label = ?, payload = ? WHERE session = {SESSION_ID} AND seq = ?"
+        )
+        self._database.many(query, [(*encode(event), agent, key, seq) for seq, event in corrections])
+        if corrections and length > imported:  # a provider may have signed the prompt as it was
+            self.add_history(agent, key, public, [(entries[-1].at, Forgot())])
+        return bool(corrections)
+
+
+def _end_mark(agent: str, key: str, length: int) -> str:
+    """As 0.1.0 wrote it."""
+    return sha256(ascii(("session", agent, key, str(length))).encode()).hexdigest()[:24]
+
+
+def _corrections(entries: list[Entry], imported: int) -> Iterator[tuple[int, Event]]:
+    """The journal does not show which app a message came from, so none of the imported ones stays the owner's."""
+    is_tainted, unsure = False, set[str]()
+    for entry in entries:
+        event, update = entry.event, dict[str, object]()
+        if isinstance(event, ConversationStarted):
+            is_tainted, unsure = False, set()
+        elif isinstance(event, MessageReceived) and event.by_owner:
+            said = {each.text for each in instructions.in_force([event])}
+            if entry.seq <= imported:
+                is_tainted, unsure = True, unsure | said
+                update = {"label": Label.UNTRUSTED, "sender": UNSURE_SENDER}
+            else:
+                unsure -= said
+        elif is_tainted and isinstance(event, ModelReplied):
+            update = {"label": Label.UNTRUSTED}
+        elif is_tainted and isinstance(event, Compacted):
+            kept = tuple(each for each in event.instructions if each.text not in unsure)
+            update = {"label": Label.UNTRUSTED, "instructions": kept}
+        if update and (corrected := event.model_copy(update=update)) != event:
+            yield entry.seq, corrected
