@@ -231,7 +231,7 @@ async def test_each_way_of_losing_the_connection_is_named_and_mended(resident, a
         if kind == "KeepAliveTimeout":
             app.fire("KeepAliveRestored", {})
         await soon(lambda: state_of(app)["state"] == "connected")
-    await settled(app)
+        await settled(app)
     assert len(warnings_of_loss(app)) == 1  # for the panic alone
     assert [each.text for each in await ask(app, "hi")] == ["OK."]
     assert app.connections == 4
