@@ -196,7 +196,7 @@ def test_damaged_stores_are_named_and_the_rest_comes(home, claw):
     [
         ("{agents: ", "not valid JSON5"),
         ("[]", "must hold an object"),
-        (b"\xff\xfe{\0", "not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0", "not text"),
         ('{"a":' * 60 + "1" + "}" * 60, "50 levels"),
     ],
 )
