@@ -77,13 +77,17 @@ class Database:
         except YabbyError:
             return False
         finally:
-            self._set_wait(0 if self._locked_since else _SHORT_WAIT_MS)
+            self._choose_wait()
 
     def _note_lock(self, is_locked: bool) -> None:
-        """While the lock is known to be held, no write waits at all. Many short waits would add up."""
-        if threading.get_ident() == self._event_loop_thread and is_locked != (self._locked_since is not None):
-            self._locked_since = time.monotonic() if is_locked else None
-            self._set_wait(0 if is_locked else _SHORT_WAIT_MS)
+        if threading.get_ident() == self._event_loop_thread and (is_locked or self._locked_since is not None):
+            self._locked_since = (self._locked_since or time.monotonic()) if is_locked else None
+            self._choose_wait()
+
+    def _choose_wait(self) -> None:
+        """Once the lock has outlasted one short wait, no write waits at all. Many such waits would add up."""
+        held_for = time.monotonic() - (self._locked_since or time.monotonic())
+        self._set_wait(0 if held_for * 1000 >= _SHORT_WAIT_MS else _SHORT_WAIT_MS)
 
     def _set_wait(self, milliseconds: int) -> None:
         self._connection.execute(f"PRAGMA busy_timeout = {milliseconds}")
