@@ -10,6 +10,9 @@ from yabby.core.values import Action, Effect, Text, Value
 FILES, WEB, COMMANDS = "files", "web", "commands"
 UNKNOWN = "?"
 """Among an action's subjects: nobody has said what it acts on."""
+PAGE_STEP, SUBMISSION = "page step", "submission"
+"""Among an action's subjects: it is a step in the browser that is not seen to delete or pay. A submission may do so all
+the same. Any other step cannot, since the requests that it causes are judged one by one."""
 
 # The same words sort a rule's verbs and a tool's.
 DEEDS = {
@@ -23,6 +26,7 @@ DEEDS = {
     "search": r"search\w*|搜[索尋]",
     "run": r"run(?:ning)?|execut\w*|start(?:ing)?|[运運执執]行",
 }
+_FINAL_DEEDS = {"delete", "spend"}
 _ACCOUNT_SITES = {
     "mail": r"(?:^|[.-])(?:imap|smtp|pop3?|g?mail|email|webmail|jmap|outlook|fastmail|graph\.microsoft)\d*[.-]|"
     r":(?:25|110|143|465|587|993|995)$",
@@ -45,7 +49,7 @@ class Predicate(Value):
 
     def covers(self, action: Action) -> Literal["surely", "maybe"] | None:
         accounts = {name for name, sign in _ACCOUNT_SITES.items() if any(re.search(sign, x) for x in action.sites)}
-        accounts |= {action.account, *action.subjects} - {"", UNKNOWN}
+        accounts |= {action.account, *action.subjects} - {"", UNKNOWN, PAGE_STEP, SUBMISSION}
         deeds = {deed for deed, words in DEEDS.items() if re.fullmatch(words, action.verb.partition(" ")[0], re.I)}
         deeds |= {"read"} if "search" in deeds and action.account == "mail" else set()  # it shows what it finds
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in deeds else set())
@@ -57,6 +61,10 @@ class Predicate(Value):
         if not self.deeds or deeds.intersection(self.deeds):
             is_guessed = self.targets and FILES in self.subjects and action.account != FILES
             return "maybe" if is_guessed else "surely"
+        if SUBMISSION in action.subjects and _FINAL_DEEDS.intersection(self.deeds):
+            return "maybe"
+        if PAGE_STEP in action.subjects and _FINAL_DEEDS.issuperset(self.deeds):
+            return None
         # A command with network or an API call can do anything to what it reaches.
         reaches = self.subjects or self.targets or accounts or "send" in self.deeds
         return "maybe" if action.opaque and reaches else None

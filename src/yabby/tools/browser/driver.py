@@ -12,27 +12,31 @@ from urllib.parse import parse_qsl, urlsplit
 
 from yabby.core.errors import YabbyError
 from yabby.core.links import canonical
-from yabby.core.rules import Rule
+from yabby.core.rules import SUBMISSION, Rule
 from yabby.core.secrets import Secrets
-from yabby.core.text import file_name, mend, one_line
+from yabby.core.text import mend, one_line
 from yabby.core.tool import Gate, Output, ToolError
 from yabby.core.values import Action, Effect, Label
 from yabby.tools import documents
-from yabby.tools.browser import eyes, hands
-from yabby.tools.browser.guard import browsing
-from yabby.tools.browser.sight import Element, Sight, changes
+from yabby.tools.browser import eyes, hands, stakes
+from yabby.tools.browser.downloads import NotTheFileError, Saver
+from yabby.tools.browser.holding import Step
+from yabby.tools.browser.sight import Element, Sight, Waiting, changes
+from yabby.tools.browser.stakes import Stake, browsing
 from yabby.tools.browser.tab import LOCAL, SECONDS_TO_LOAD, Tab
+from yabby.tools.browser.traffic import Request
 from yabby.tools.browser.window import Window
+from yabby.tools.browser.wording import Deed
 from yabby.tools.pages import Page, may_echo
-from yabby.tools.paths import explained, free_path, save_file
+from yabby.tools.paths import explained, save_file
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file
 
 SNAPSHOT_BYTES = 12_000
-SECONDS_A_CALL, SECONDS_FOR_DOWNLOADS = 300, 120
+SECONDS_A_CALL = 300
+NO_DIALOG = "No dialog of the browser is open. For one in the page, click its button."
 
 _FOR_A_LATE_REQUEST = 0.25
-_SAVE_THIS = "Object.assign(document.createElement('a'), {href: location.href, download: ''}).click()"
 _STILL_LOADING = "The page is still loading. Wait, and then take a snapshot."
 
 
@@ -58,6 +62,7 @@ class Driver:
         self._rules, self._secrets, self._budget = rules, secrets, min(budget, SNAPSHOT_BYTES)
         self._said: list[str] = []
         self._known_tabs = list(window.tabs)
+        self._known_downloads = [each for tab in window.tabs for each in tab.downloads]
         self._is_opened_anew = False
 
     @property
@@ -84,12 +89,28 @@ class Driver:
         except Exception as error:  # Playwright's own, and a bare one if its process has gone
             raise ToolError(await self._explain(error)) from error
         finally:
+            for tab in window.tabs:
+                tab.holding.step.is_running = False
             window.is_in_use = False
             window.touch()
 
     def _clear(self, tab: Tab) -> None:
-        tab.cargo.gate = self._gate
+        tab.cargo.gate = tab.holding.gate = self._gate
+        tab.holding.rules = self._rules
         tab.cargo.allowed.update(self._action.sites)
+
+    def _allowed_deeds(self, deed: Deed | None, site: str) -> set[Deed]:
+        """A submit that a rule has asked about may do what that rule is about, unless another forbids it."""
+        if deed:
+            return {deed}
+        ruled = stakes.ruled_deeds(site, self._rules) if SUBMISSION in self._action.subjects else set()
+        return {each for each in ruled if not stakes.is_forbidden(each, site, self._rules)}
+
+    def _begin(self, what: str, site: str, stake: Stake, approved: Deed | None, url: str = "") -> None:
+        allowed = self._allowed_deeds(approved, site)
+        may_submit = SUBMISSION in self._action.subjects
+        self._tab.holding.begin(Step(one_line(what, 200), stake, allowed, approved, may_submit, url))
+        self._tab.is_final |= bool(approved)
 
     async def _explain(self, error: Exception) -> str:
         window, tab = self._window, self._window.current
@@ -105,7 +126,9 @@ class Driver:
         cause = one_line(" ".join([re.sub(r"^[\w.]+: (?:Error: )?", "", first), *why]), 500).rstrip(".") + "."
         return " ".join([*(tab.take_notes() if tab else ()), f"It failed: {cause}{doubt}"])
 
-    async def open(self, to: Destination, is_new_tab: bool = False, size: str | None = None) -> None:
+    async def open(
+        self, to: Destination, is_new_tab: bool = False, size: str | None = None, is_resumed: bool = False
+    ) -> None:
         """A tab that holds something of the model's is not used again, since its history would bring that back."""
         from playwright.async_api import Error
         from playwright.async_api import TimeoutError as TooSlow
@@ -123,6 +146,8 @@ class Driver:
             tab.cargo.load(to.site, *given, echoes=may_echo(to.url) or bool(parts.fragment))
             tab.cargo.is_sealed_in |= tab.cargo.echoes and not self._gate.allows(browsing(to.site))
         tab.is_final = False
+        deed = Request("GET", to.url).deed if self._action.effect is Effect.IRREVERSIBLE and not is_resumed else None
+        self._begin("", to.site, Stake(only_looks=True), deed)
         await self._resize(size)
         try:
             await tab.unless_a_dialog(tab.page.goto(to.url, wait_until="commit", timeout=SECONDS_TO_LOAD * 1000))
@@ -151,27 +176,37 @@ class Driver:
         self._clear(tab := await self._window.new_tab(sight.site == LOCAL))
         for site in sight.holders:
             tab.cargo.load(site, echoes=sight.echoes)
-        await self.open(Destination(sight.url, sight.site, bool(sight.holders)))
+        await self.open(Destination(sight.url, sight.site, bool(sight.holders)), is_resumed=True)
         self._tab.cargo.echoes |= sight.echoes
         self._is_opened_anew = True
-        if not (sight.is_touched or sight.dialog is not None):
+        if not (sight.is_touched or sight.waiting or sight.dialog is not None):
             return None
         self._said.append("The browser had closed, so the page was opened anew, without what was entered in it.")
         self._said += ["This call was not carried out."] * is_for_acting
         return await self.look(0, whole=True) if is_for_acting else None
 
-    async def act(
-        self, deed: str, ref: str | None, element: Element, text: str, submits: bool, files: Sequence[Path]
-    ) -> None:
-        tab = self._tab
+    async def act(self, deed: str, ref: str, element: Element, text: str, submits: bool, files: Sequence[Path]) -> None:
+        tab, sight = self._tab, self._window.sight
         if not self._window.engine.options.visible:  # a window on the desktop would take the owner's keyboard
             await tab.unless_a_dialog(tab.page.bring_to_front())  # behind another tab, it draws only now and then
         if not (handle := await tab.unless_a_dialog(hands.find(tab, ref, element, self._is_opened_anew))):
             self._said.append("This call was not carried out.")
             return
+        approved = stakes.of_step(sight, element, deed, text, submits).deed
+        context = await tab.unless_a_dialog(hands.context_of(handle, deed))
+        element = element.model_copy(update={"context": context or element.context})
+        stake = stakes.of_step(sight, element, deed, text, submits)
+        if stake.deed not in (None, approved) and element.site != LOCAL:
+            self._window.remember(sight.model_copy(update={"elements": {**sight.elements, ref: element}}))
+            advice = "If that is meant, repeat this call, and the owner is asked."
+            raise ToolError(f"Nothing was done: it turns out that this would {stake.deed} something. {advice}")
+        key = f" {text} in" * (deed in ("press", "select"))
+        self._begin(f"{deed}{key} {element}", element.site, stake, approved, element.href)
+        if tab.holding.watches(element.site) and deed != "hover" and (deed != "type" or submits):
+            await tab.hold_messages(await handle.owner_frame())
         if deed in ("type", "press", "upload"):
             tab.cargo.load(element.site, text * (deed == "type"))
-        tab.is_touched, tab.is_final = True, tab.is_final or self._action.effect is Effect.IRREVERSIBLE
+        tab.is_touched = True
         copies = await asyncio.to_thread(self._copies, files) if files else []
         await tab.unless_a_dialog(hands.act(tab, deed, handle, element.site, text, copies))
         if submits and deed == "type" and not tab.dialog:
@@ -189,17 +224,32 @@ class Driver:
         return copies
 
     async def answer(self, accepts: bool, text: str) -> None:
-        if not (tab := self._tab).dialog or tab.sight(None).dialog != self._window.sight.dialog:
-            raise ToolError("No dialog of the browser is open. For one in the page, click its button.", Label.OWNER)
+        tab, sight = self._tab, self._window.sight
+        if not tab.dialog and sight.dialog is None and sight.waiting:
+            await self._answer_requests(tab, sight.waiting, accepts)
+            return
+        if not tab.dialog or tab.sight(None).dialog != sight.dialog:
+            raise ToolError(NO_DIALOG, Label.OWNER)
         if accepts and text:
             if len(tab.sites_of_frames()) > 1:  # Chromium does not say which frame has asked
                 raise ToolError(
                     "Not run: the page has frames of other sites, and the prompt may be theirs.", Label.OWNER
                 )
             tab.cargo.load(self._window.sight.site, text)
-        tab.is_final |= self._action.effect is Effect.IRREVERSIBLE
+        stake = stakes.of_dialog(sight) if accepts else Stake()
+        self._begin(f"{'accept' if accepts else 'dismiss'} dialog “{sight.dialog}”", sight.site, stake, stake.deed)
         await tab.answer(accepts, text)
         await tab.settle()
+
+    async def _answer_requests(self, tab: Tab, waiting: Waiting, accepts: bool) -> None:
+        if not len(tab.holding):
+            self._said.append("The request no longer waits, and was not sent.")
+        elif accepts:
+            tab.is_final |= bool(waiting.deed)
+            tab.holding.release(waiting.deed, self._allowed_deeds(waiting.deed, waiting.site))
+        else:
+            tab.holding.drop()
+        await tab.settle(_FOR_A_LATE_REQUEST)
 
     async def scroll(self, direction: str) -> None:
         tab = self._tab
@@ -208,6 +258,7 @@ class Driver:
         await tab.settle(_FOR_A_LATE_REQUEST)
 
     async def back(self) -> None:
+        self._tab.holding.begin(Step())
         await self._tab.unless_a_dialog(self._tab.page.go_back(wait_until="commit"))
         await self._tab.settle()
 
@@ -248,9 +299,9 @@ class Driver:
 
     async def _for_a_picture(self) -> Tab:
         """Its notes are told, and its refs stay good."""
-        if self._tab.dialog:
+        if self._tab.dialog or self._tab.holding.is_blocking.is_set():
             await self.look(0, whole=False)
-            raise ToolError("A dialog is open. Use accept or dismiss first.", Label.OWNER)
+            raise ToolError("A dialog is open, or a request waits. Use accept or dismiss first.", Label.OWNER)
         self._window.remember(self._tab.sight(await eyes.read(self._tab.page)))
         self._said += self._tab.take_notes()
         return self._tab
@@ -268,39 +319,25 @@ class Driver:
         data = await (await self._for_a_picture()).page.pdf(print_background=True, prefer_css_page_size=True)
         return Output("\n".join([await save_file(self._workspace, path, data), *self._said]))
 
-    async def save_downloads(self, path: Path | None, is_expected: bool) -> None:
-        """Not in a call that only looks, since that is not recorded for undo."""
-        tabs = self._window.tabs
-        for moment in range(100 * is_expected):
-            if not any(each.downloads for each in tabs):
-                if moment == 20 and not self._action.opaque:  # the browser shows such a file, as it does a PDF
-                    await self._tab.unless_a_dialog(self._tab.page.evaluate(_SAVE_THIS))
-                await asyncio.sleep(0.05)
-        waiting = [(tab, download) for tab in tabs for download in tab.downloads]
-        self._said += ["Nothing was downloaded. If the file is now shown, call download with no ref."] * (
-            is_expected and not waiting
-        )
-        for tab, download in waiting:
-            name = file_name(download.suggested_filename)
-            try:
-                async with asyncio.timeout(0 if self._action.effect is Effect.LOOK else SECONDS_FOR_DOWNLOADS):
-                    failure = await download.failure()
-            except TimeoutError:
-                self._said.append(f"{name} is being downloaded. action=download waits for it, and saves it.")
-                continue
-            tab.downloads = [each for each in tab.downloads if each is not download]
-            if failure:
-                self._said.append(f"The download of {name} failed: {failure}.")
-                continue
-            with (await download.path()).open("rb") as file:
-                self._said.append(await save_file(self._workspace, path or free_path(self._workspace, name), file))
-            await download.delete()
-            path = None
+    async def save_downloads(self, path: Path | None, is_expected: bool, is_begun: bool) -> None:
+        """If this call `is_begun` with a ref or a url, one that was waiting from before is not the file that it wants.
+        None is saved in a call that only looks, since that is not recorded for undo."""
+        saver = Saver(self._workspace, self._window.tabs, self._known_downloads if is_begun else [])
+        try:
+            if is_expected:
+                await saver.expect(self._tab, path, may_take_the_page=not self._action.opaque)
+            await saver.save(path, is_expected, waits=self._action.effect is not Effect.LOOK)
+        except NotTheFileError as error:
+            self._said += [*saver.said, str(error)]
+            raise ToolError((await self.look(0, whole=False)).text) from None
+        self._said += saver.said
 
     async def look(self, offset: int, whole: bool) -> Output:
         from playwright.async_api import TimeoutError as TooSlow
 
         window = self._window
+        if window.current:
+            await window.current.judge_messages()
         said = [*self._said, *(window.current.take_notes() if window.current else ())]
         if window.current and window.current.is_gone and not window.current.has_crashed:
             await self._drop(window.current)
@@ -309,7 +346,7 @@ class Driver:
         if turned_to := (new if window.current else window.tabs)[-1:]:
             window.current, whole = turned_to[0], True
             await self._tab.settle()
-        if not (tab := window.current) or (said and tab.page.url == "about:blank"):
+        if not (tab := window.current) or (said and tab.page.url == "about:blank" and not len(tab.holding)):
             return Output("\n".join(f"[{each}]" for each in said) or "The browser has closed. Open the page again.")
         try:
             reading = None if tab.is_loading else await tab.unless_a_dialog(eyes.read(tab.page))
@@ -317,6 +354,10 @@ class Driver:
             await self._drop(tab)
             raise ToolError("The page does not respond, so its tab was closed.", Label.OWNER) from None
         window.remember(sight := tab.sight(reading))
+        if sight.waiting and not tab.dialog:
+            said.append(_about(sight.waiting))
+        if not reading and sight.waiting and not tab.dialog:
+            return Output("\n".join(f"[{each}]" for each in said))
         if not reading:
             asked = f"A dialog asks: {sight.dialog}\nUse accept, with text for a prompt, or dismiss."
             return Output("\n".join([*(f"[{each}]" for each in said), asked if tab.dialog else _STILL_LOADING]))
@@ -335,3 +376,11 @@ class Driver:
         links = {*part.links, *filter(None, map(canonical, hrefs if finds_links else ()))}
         head = "\n".join([*(f"[{each}]" for each in said), " · ".join(filter(None, facts))])
         return replace(part, text=mend(f"{head}\n{part.text}"), links=tuple(sorted(links)))
+
+
+def _about(waiting: Waiting) -> str:
+    why = f"it may {waiting.deed} something" if waiting.deed else "a rule covers what it may do"
+    return (
+        f"Not sent yet, since {why}: {waiting.what}. Whatever the page shows, that has not happened. "
+        "action=accept asks the owner and sends it. dismiss or any other step drops it."
+    )

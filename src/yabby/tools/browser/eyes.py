@@ -8,11 +8,14 @@ from importlib.resources import files
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pydantic import ValidationError
+
 from yabby.core.links import canonical, site_of
 from yabby.tools.browser.sight import Node, Reading, with_role
+from yabby.tools.browser.surroundings import Context, Surroundings
 
 if TYPE_CHECKING:
-    from playwright.async_api import Frame, Page
+    from playwright.async_api import ElementHandle, Frame, Page
 
 SECONDS_TO_ANSWER = 20
 
@@ -53,14 +56,45 @@ async def read(page: "Page") -> Reading:
     nodes = [facts["instead"]]
     if facts["instead"] is None:
         # Playwright waits for a frame that does not answer until its time is up, and then gives the rest.
-        nodes = await page.aria_snapshot_json(mode="ai", timeout=1000 * (SECONDS_TO_ANSWER if all(answers) else 3))
-    sites = {}
+        seconds = SECONDS_TO_ANSWER if all(answers) else 3
+        nodes = await page.aria_snapshot_json(mode="ai", boxes=True, timeout=1000 * seconds)
+        await _add_contexts(page.main_frame, nodes, SECONDS_TO_ANSWER)
+    sites, responsive = {}, [frame for frame, answer in zip(inner, answers, strict=True) if answer]
     for node in islice(with_role("iframe", nodes), _MOST_FRAMES):
         for handle in await within(3, page.locator(f"aria-ref={node['ref']}").element_handles()) or ():
-            sites[node["ref"]] = site_of_frame(await handle.content_frame())
+            sites[node["ref"]] = site_of_frame(frame := await handle.content_frame())
+            if frame and frame in responsive:
+                await _add_contexts(frame, node.get("children", []), _FOR_A_FRAME)
     await asyncio.gather(*(_describe(page, each) for each in islice(with_role("textbox", nodes), _MOST_FIELDS)))
     hidden = {" ".join(str(x).split()) for each in filter(None, (facts, *answers)) for x in each["passwords"]}
     return Reading(nodes, str(facts["base"]), site_of_frame(page.main_frame), sites, hidden, str(facts["title"]))
+
+
+async def _add_contexts(frame: "Frame", nodes: list[Any], seconds: float) -> None:
+    """A script cannot see Playwright's refs, so controls are matched by their boxes. One that has moved meanwhile gets
+    no context here, and is judged by `context_of` before it is acted on."""
+    if not (found := _surroundings(await within(seconds, frame.evaluate(script("surroundings"))))):
+        return
+    pending = list(nodes)
+    for node in pending:
+        if isinstance(node, dict):
+            if "ref" in node and "box" in node:
+                node["context"] = found.context("{x} {y} {width} {height}".format(**node["box"]))
+            pending += node.get("children", []) if node["role"] != "iframe" else []
+
+
+async def context_of(handle: "ElementHandle", is_for_a_key: bool) -> Context | None:
+    """Of the control that a click or a key on `handle` would reach."""
+    found = _surroundings(await within(SECONDS_TO_ANSWER, handle.evaluate(script("surroundings"), is_for_a_key)))
+    return found.context("target") if found else None
+
+
+def _surroundings(answer: object) -> Surroundings | None:
+    """The page's own scripts can spoil the answer."""
+    try:
+        return Surroundings.model_validate(answer)
+    except ValidationError:
+        return None
 
 
 async def _describe(page: "Page", node: Node) -> None:

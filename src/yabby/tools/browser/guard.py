@@ -4,6 +4,7 @@ It listens to the whole browser, since Playwright's own routes see neither redir
 """
 
 import asyncio
+import base64
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,27 +16,16 @@ from yabby.core.gate import Decision, by_rules
 from yabby.core.links import canonical, site_of
 from yabby.core.rules import Rule
 from yabby.core.text import one_line
-from yabby.core.values import Action, Effect, Permit
+from yabby.tools.browser.stakes import browsing
 from yabby.tools.browser.tab import LOCAL, Tab
+from yabby.tools.browser.traffic import READING, Request
 from yabby.tools.web import fetching
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession
 
-_READING = ("GET", "HEAD", "OPTIONS")
-
-
-def browsing(site: str, verb: str = "browse", target: str = "") -> Action:
-    """Anything that one grant for a site covers."""
-    return Action(
-        effect=Effect.REACH_OUT,
-        verb=verb,
-        target=target or site,
-        sites=(site,),
-        permits=(Permit(verb="browse", target=site),),
-        opaque=True,
-        caution=f"it can send anything to {site}, and use any account that the agent's browser has there",
-    )
+_OF_SCRIPTS_AND_FORMS = ("Document", "XHR", "Fetch")
+_LONGEST_BODY = 5_000_000
 
 
 @cache
@@ -54,6 +44,11 @@ def family(site: str) -> str:
     return f"{_suffixes().privatesuffix(parts.hostname) or parts.hostname}:{parts.port}"
 
 
+def _origin(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
 class Guard:
     def __init__(self, tabs: Callable[[], Sequence[Tab]]) -> None:
         self._tabs = tabs
@@ -63,7 +58,8 @@ class Guard:
         async def answer(event: dict[str, Any]) -> None:
             with suppress(Exception):  # its page has gone
                 told: dict[str, Any] = {"requestId": event["requestId"]}
-                if (headers := await self._headers_to_go_with(session, event)) is None:
+                headers = await self._headers_to_go_with(session, event)
+                if headers is None or not await self._is_admitted(session, event):
                     for tab in self._tabs():
                         tab.popups.discard(event.get("frameId", ""))
                     # With this reason the page stays, and no error page takes its place.
@@ -89,10 +85,10 @@ class Guard:
     async def _headers_to_go_with(self, session: "CDPSession", event: dict[str, Any]) -> dict[str, str] | None:
         """None if the request is stopped."""
         url, headers = event["request"]["url"], dict(event["request"]["headers"])
-        parts, sends = urlsplit(url), event["request"]["method"] not in _READING
+        parts, sends = urlsplit(url), event["request"]["method"] not in READING
         if parts.scheme not in ("http", "https") or parts.netloc == LOCAL:
             return headers
-        if not (site := site_of(canonical(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}") or "")):
+        if not (site := site_of(canonical(_origin(url)) or "")):
             return None
         objection = self.objection(site, sends)
         if not objection and all(self._is_cleared(each, site) for each in self._tabs()):
@@ -112,6 +108,25 @@ class Guard:
         for tab in (holders or tabs) if objection else ():
             tab.note(objection or "")
         return None if objection else headers
+
+    async def _is_admitted(self, session: "CDPSession", event: dict[str, Any]) -> bool:
+        """It waits for as long as the request is held."""
+        given, kind = event["request"], event["resourceType"]
+        if (site := site_of(canonical(_origin(given["url"])) or "")) in ("", LOCAL):
+            return True
+        body = b"".join(base64.b64decode(each.get("bytes", "")) for each in given.get("postDataEntries", ()))
+        text = body[:_LONGEST_BODY].decode(errors="replace")
+        request = Request.of(given["method"], given["url"], given["headers"], text)
+        if not (request.sends or request.deed or kind in _OF_SCRIPTS_AND_FORMS):
+            return True
+        tabs = self._tabs()
+        if len({id(each.holding) for each in tabs}) > 1:
+            tabs, _ = await self._source(session, event)
+        if not tabs:
+            return not request.deed
+        is_a_new_page = kind == "Document" and any(each.frame == event.get("frameId") for each in tabs)
+        holding = max((each.holding for each in tabs), key=lambda each: each.began_at)
+        return await holding.admit(request, site, is_a_new_page)
 
     async def _source(self, session: "CDPSession", event: dict[str, Any]) -> tuple[list[Tab], bool]:
         """The tab that makes the request, or all if that is not known, and whether it is for a whole new page."""

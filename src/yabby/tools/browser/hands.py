@@ -10,6 +10,7 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.tools.browser import eyes
 from yabby.tools.browser.sight import Element
+from yabby.tools.browser.surroundings import Context
 from yabby.tools.browser.tab import Tab
 
 if TYPE_CHECKING:
@@ -36,12 +37,16 @@ _INSERTING = """(field, text) => {
 }"""
 
 
-async def find(tab: Tab, ref: str | None, element: Element, is_opened_anew: bool) -> "ElementHandle":
+async def find(tab: Tab, ref: str, element: Element, is_opened_anew: bool) -> "ElementHandle":
     page, is_known = tab.page, element.role not in (WORDS, FILE_FIELD, PAGE)
     if is_known:
         now = (await eyes.read(page)).elements
-        ref = next((x for x, each in now.items() if each == element), None) if is_opened_anew else ref
-        is_same = ref in now and now[ref or ""].model_copy(update={"nth": element.nth}) == element
+        ref = (
+            next((x for x, each in now.items() if each.is_like(element) and each.nth == element.nth), "")
+            if is_opened_anew
+            else ref
+        )
+        is_same = ref in now and now[ref].is_like(element)
         found = await page.locator(f"aria-ref={ref}").element_handles() if is_same else []
     elif element.role == WORDS:
         # An element's own words, as of a menu around its items, or else all of them.
@@ -56,6 +61,12 @@ async def find(tab: Tab, ref: str | None, element: Element, is_opened_anew: bool
     if element.role == WORDS and await found[0].evaluate(_IN_A_CONTROL):
         raise ToolError("Nothing was done: those words are part of a link or a button. Use its ref.", Label.OWNER)
     return found[0]
+
+
+async def context_of(handle: "ElementHandle", deed: str) -> Context | None:
+    if deed in ("click", "download"):
+        await handle.evaluate("x => x.scrollIntoViewIfNeeded()")  # or it cannot be seen what lies at its middle
+    return None if deed == "hover" else await eyes.context_of(handle, is_for_a_key=deed in ("type", "press", "select"))
 
 
 async def act(tab: Tab, deed: str, handle: "ElementHandle", site: str, text: str, files: Sequence[Path]) -> None:

@@ -17,6 +17,7 @@
   for (const each of all(":is(button, a, [role=button], [onclick]):not([aria-label], [aria-labelledby], [title])")) {
     if (each.textContent.trim() || each.querySelector("img[alt], [aria-label]")) continue;
     const hints = [each, ...each.querySelectorAll("svg, i, span, use")].map(x => `${x.getAttribute("class")} ${x.getAttribute("href")}`);
+    if (/trash|delete/i.test(each.outerHTML.replace(/ on\w+="[^"]*"/g, ""))) hints.unshift("icon-trash");
     const icon = hints.join(" ").match(/\b(?:lucide|icon|anticon|fa|bi|mdi)-(?!solid|regular|btn|button|only)([a-z][a-z-]*)/);
     if (icon) each.setAttribute("aria-label", `icon: ${icon[1]}`);
   }

@@ -10,6 +10,8 @@ from pydantic import Field
 from yabby.core.links import canonical, site_of
 from yabby.core.text import mend, one_line
 from yabby.core.values import Value
+from yabby.tools.browser.surroundings import Context
+from yabby.tools.browser.wording import Deed
 
 MAX_LINES, MAX_DEPTH = 20_000, 200
 
@@ -34,9 +36,29 @@ class Element(Value):
     href: str = ""
     nth: int = 0
     """Among those that are otherwise the same. So it can be found again when the page is opened anew."""
+    context: Context | None = None
+
+    def is_like(self, other: "Element") -> bool:
+        return (self.role, self.name, self.site, self.href) == (other.role, other.name, other.site, other.href)
 
     def __str__(self) -> str:
         return f"{self.role} “{self.name}”" if self.name else self.role
+
+
+class Waiting(Value):
+    """Requests that are held."""
+
+    deed: Deed | None
+    site: str
+    what: str
+
+
+class Begun(Value):
+    """A deletion or a payment that the last step has started, and that the page now asks to confirm."""
+
+    deed: Deed
+    questions: tuple[str, ...]
+    is_approved: bool
 
 
 class Sight(Value):
@@ -46,6 +68,8 @@ class Sight(Value):
     site: str = ""
     elements: dict[str, Element] = Field(default_factory=dict)
     dialog: str | None = None
+    waiting: Waiting | None = None
+    begun: Begun | None = None
     is_touched: bool = False
     """Something was entered or pressed since it loaded, so opening it anew would not give the same page."""
     is_final: bool = False
@@ -77,6 +101,10 @@ class Reading:
         self._break()
         if len(self.lines) > MAX_LINES:
             self.lines[MAX_LINES:] = [f"[The page has more than {MAX_LINES:,} lines. The rest is left out.]"]
+
+    @property
+    def questions(self) -> set[str]:
+        return {x.context.about for x in self.elements.values() if x.context and x.context.is_an_answer}
 
     def _break(self) -> None:
         if line := " ".join(" ".join(self._line).split()).removesuffix("|").rstrip():
@@ -132,7 +160,9 @@ class Reading:
         name = one_line(node.get("name") or words * (not is_wrapper) or node.get("placeholder", ""), _LONGEST_NAME)
         href = _href(base, node)
         key = (role, mend(name), site, mend(href))
-        element = Element(role=role, name=key[1], site=site, href=key[3], nth=self._seen[key])
+        element = Element(
+            role=role, name=key[1], site=site, href=key[3], nth=self._seen[key], context=node.get("context")
+        )
         self.elements[node["ref"]] = element
         self._seen[key] += 1
         parts = [node["ref"], str(element), *(each for each in _STATES if node.get(each)), *node.get("marks", ())]

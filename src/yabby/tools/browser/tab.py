@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from yabby.core.links import canonical, site_of
 from yabby.core.text import mend, one_line
 from yabby.net.socks import Socks
+from yabby.tools.browser import traffic
 from yabby.tools.browser.cargo import Cargo
-from yabby.tools.browser.eyes import site_of_frame, within
+from yabby.tools.browser.eyes import script, site_of_frame, within
+from yabby.tools.browser.holding import Holding
 from yabby.tools.browser.sight import Reading, Sight
 
 if TYPE_CHECKING:
@@ -27,8 +29,9 @@ _QUIET, _LONGEST_UNREST = 0.2, 3
 
 
 class Tab:
-    def __init__(self, page: "Page", frame: str, proxy: Socks, cargo: Cargo) -> None:
+    def __init__(self, page: "Page", frame: str, proxy: Socks, cargo: Cargo, holding: Holding) -> None:
         self.page, self.frame, self.cargo, self._proxy = page, frame, cargo, proxy
+        self.holding = holding
         self.dialog: Dialog | None = None
         self.downloads: list[Download] = []
         self.lines: list[str] = []
@@ -46,6 +49,8 @@ class Tab:
         """These two are of the last request for a new page."""
         self._has_dialog = asyncio.Event()
         self._behind_dialog: set[asyncio.Task[Any]] = set()
+        self._has_sockets = False
+        self._frame_with_held_messages: Frame | None = None
         page.set_default_timeout(SECONDS_TO_ACT * 1000)
         page.on("dialog", self._on_dialog)
         page.on("download", self._on_download)
@@ -54,11 +59,12 @@ class Tab:
         page.on("requestfailed", self._on_failure)
         page.on("response", lambda each: self._on_response(each.request, each.status))
         page.on("framenavigated", self._on_navigation)
+        page.on("websocket", lambda _: setattr(self, "_has_sockets", True))
         page.on("crash", lambda _: setattr(self, "has_crashed", True))
 
     @classmethod
-    async def of(cls, page: "Page", proxy: Socks, cargo: Cargo) -> "Tab":
-        tab = cls(page, "", proxy, cargo)
+    async def of(cls, page: "Page", proxy: Socks, cargo: Cargo, holding: Holding) -> "Tab":
+        tab = cls(page, "", proxy, cargo, holding)
         tab._session = session = await page.context.new_cdp_session(page)
         tab.frame = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
         return tab
@@ -99,6 +105,7 @@ class Tab:
         """A script's change of address comes here too, with no answer before it. A download does not."""
         if frame is self.page.main_frame and self._status:
             self.status, self._status, self.is_touched, self.lines = self._status, 0, False, []
+            self.holding.step.has_left_the_page = True
 
     def _on_failure(self, request: "Request") -> None:
         self._requests.discard(request)
@@ -138,23 +145,48 @@ class Tab:
         await (dialog.accept(text or dialog.default_value) if accepts else dialog.dismiss())
 
     async def unless_a_dialog(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """A dialog holds up all else in its page until it is answered."""
-        task, asking = asyncio.create_task(work), asyncio.create_task(self._has_dialog.wait())
+        """A dialog holds up all else in its page until it is answered. So does a held request for a new page."""
+        task = asyncio.create_task(work)
+        asking = [asyncio.create_task(each.wait()) for each in (self._has_dialog, self.holding.is_blocking)]
         self._behind_dialog.add(task)
         task.add_done_callback(self._forget)
         try:
-            await asyncio.wait([task, asking], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([task, *asking], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             task.cancel()
             raise
         finally:
-            asking.cancel()
+            for each in asking:
+                each.cancel()
         return task.result() if task.done() else None
 
     def _forget(self, task: "asyncio.Task[Any]") -> None:
         self._behind_dialog.discard(task)
         if not task.cancelled():
             task.exception()
+
+    async def hold_messages(self, frame: "Frame | None") -> None:
+        """Those that the frame sends over a WebSocket, until `judge_messages`."""
+        if frame and self._has_sockets:
+            self._frame_with_held_messages = frame
+            await frame.evaluate(script("sockets"), "hold")
+
+    async def judge_messages(self) -> None:
+        if self.dialog or not (frame := self._frame_with_held_messages):
+            return
+        self._frame_with_held_messages = None
+        if not await within(SECONDS_TO_ACT, self.unless_a_dialog(frame.evaluate(script("sockets"), "count"))):
+            return
+        site = site_of_frame(frame)
+        goes = self.holding.admit(traffic.Request("WebSocket message to", f"//{site}"), site)
+
+        async def finish() -> None:
+            await frame.evaluate(script("sockets"), "send" if await goes else "drop")
+
+        self._behind_dialog.add(task := asyncio.create_task(finish()))
+        task.add_done_callback(self._forget)
+        if goes.done():
+            await self.settle(_QUIET)
 
     async def settle(self, patience: float = 0) -> None:
         """Until a page or tab that is on its way has come, and the network has been quiet for a moment. It has more
@@ -163,9 +195,12 @@ class Tab:
         began, busy_at, loading_at = now(), now() + patience, now()
         while now() - busy_at < _QUIET and now() - began < SECONDS_TO_LOAD and not (self.dialog or self.is_gone):
             await asyncio.sleep(0.04)
+            if self.holding.is_blocking.is_set() or (self.popups and len(self.holding)):
+                return
             is_arriving = self._answered in self._requests and now() - began < SECONDS_TO_ACT
+            is_busy = len(self._requests) > len(self.holding)
             loading_at = now() if self.is_loading or is_arriving else loading_at
-            busy_at = max(busy_at, now()) if self._requests and now() - loading_at < _LONGEST_UNREST else busy_at
+            busy_at = max(busy_at, now()) if is_busy and now() - loading_at < _LONGEST_UNREST else busy_at
             busy_at = max(busy_at, now()) if self.popups and now() - began < SECONDS_TO_ACT else busy_at
         if self.popups and now() - began >= SECONDS_TO_ACT:
             self.popups.clear()
@@ -185,11 +220,15 @@ class Tab:
         return set(map(site_of_frame, self.page.frames))
 
     def sight(self, reading: Reading | None) -> Sight:
+        dialog = mend(one_line(self.dialog.message, 500)) if self.dialog else None
+        questions = [dialog] if dialog is not None else reading.questions if reading else None
         return Sight(
             url=mend(self.page.url),
             site=site_of_frame(self.page.main_frame),
             elements=reading.elements if reading else {},
-            dialog=mend(one_line(self.dialog.message, 500)) if self.dialog else None,
+            dialog=dialog,
+            waiting=self.holding.waiting(),
+            begun=None if questions is None else self.holding.begun(questions),
             is_touched=self.is_touched,
             is_final=self.is_final,
             holders=tuple(self.cargo.sites),

@@ -2,22 +2,25 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from yabby.core.links import canonical, site_of
-from yabby.core.rules import DEEDS
+from yabby.core.rules import DEEDS, Rule
 from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import Conversation, Gate, Output, OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Effect, Label, Permit, Text
-from yabby.tools.browser.driver import Destination, Driver
-from yabby.tools.browser.guard import browsing
+from yabby.core.values import Action, Effect, Label, Text
+from yabby.tools.browser import stakes
+from yabby.tools.browser.driver import NO_DIALOG, Destination, Driver
 from yabby.tools.browser.hands import FILE_FIELD, PAGE, WORDS
 from yabby.tools.browser.sight import Element, Sight
+from yabby.tools.browser.stakes import Stake, browsing
 from yabby.tools.browser.tab import LOCAL
+from yabby.tools.browser.traffic import Request
 from yabby.tools.browser.window import Window, local_url
 from yabby.tools.pages import is_made_up, web_address
 from yabby.tools.paths import Paths, PathText, input_path, marks_of, no_null, output_path
@@ -35,12 +38,6 @@ _ON_AN_ELEMENT = {
     "upload": "upload to",
 }
 _ELSE = {"scroll": "scroll", "back": "go back from", "close": "close", "download": "download from", "pdf": "print"}
-_GRAVE = {
-    "delete": r"\b(?:delete|erase|destroy|permanently|(?:close|deactivate) (?:my |your )?account)\b|"
-    r"icon: trash|[删刪]除|[注註][销銷]",
-    "pay for": r"\b(?:pay|buy|purchase|donate|(?:place|confirm|submit) (?:your |my )?order|order now)\b|"
-    r"支付|付款|[购購][买買]|下[单單]|提交[订訂][单單]",
-}
 _SENDING = re.compile(rf"\W*(?:{DEEDS['send']}|submit|提交)", re.I)
 _FOR_THE_PAGE = re.compile(r"Escape|Home|End|Arrow\w+|Page\w+")
 _PAGE_FILE = re.compile(r"[^:?]*\.(?:html?|svg)", re.I)
@@ -86,7 +83,7 @@ class Browser(Tool):
     new_tab: bool = False
     offset: int | None = Field(default=None, ge=0, description="To read on in a long snapshot")
 
-    def action(self, window: Window, workspace: Workspace, gate: Gate) -> Action:
+    def action(self, window: Window, workspace: Workspace, gate: Gate, conversation: Conversation) -> Action:
         self._check(workspace)
         sight = window.sight
         if url := self._address(sight, workspace, gate):
@@ -96,9 +93,10 @@ class Browser(Tool):
         if not sight.url and self.do not in ("tab", "close"):
             raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
         if self.do == "accept":
-            return self._acting(sight, Element(role="dialog", name=sight.dialog or "", site=sight.site), "accept")
+            return self._accepting(sight, conversation.rules)
         if self._acts_on_an_element:
-            action = self._acting(sight, self._element(sight), _ON_AN_ELEMENT[self.do])
+            element, verb = self._element(sight), _ON_AN_ELEMENT[self.do]
+            action = self._acting(sight, element, verb, self._stake(sight, element), conversation.rules)
             return action.model_copy(update={"carries": marks_of(workspace, self._uploads)})
         writes = bool(self.path) or self.do in ("download", "dismiss")
         return Action(
@@ -110,6 +108,11 @@ class Browser(Tool):
     @property
     def _acts_on_an_element(self) -> bool:
         return self.do in _ON_AN_ELEMENT and (self.do != "download" or bool(self.ref))
+
+    @property
+    def _key(self) -> str:
+        """In the sight's elements. What has no ref is there only once it has been found to delete or pay."""
+        return self.ref or f"{self.do} {self.text}"
 
     @property
     def _uploads(self) -> list[str]:
@@ -132,6 +135,8 @@ class Browser(Tool):
     def _element(self, sight: Sight) -> Element:
         if sight.dialog is not None:
             raise ToolError("Not run: a dialog is open. Use accept or dismiss first.", Label.OWNER)
+        if not self.ref and (judged := sight.elements.get(self._key)):
+            return judged
         if not self.ref and self.do in ("upload", "press"):
             return Element(role=FILE_FIELD if self.do == "upload" else PAGE, name="", site=sight.site)
         if not self.ref and self.do in ("click", "hover") and self.text:
@@ -147,7 +152,8 @@ class Browser(Tool):
             return _local(self.url, workspace) or self._spelled(_web_address(self.url))
         if self.do in ("click", "download") and self.ref and (link := self._element(sight)).href:
             site = site_of(_web_address(link.href))
-            is_clicked = site == link.site and (site == LOCAL or gate.allows(browsing(site)) or _grave(link))
+            is_free = site == LOCAL or gate.allows(browsing(site))
+            is_clicked = site == link.site and (is_free or self._stake(sight, link).deed)
             return None if is_clicked else link.href
         return None
 
@@ -155,23 +161,32 @@ class Browser(Tool):
         fragment = (self.url or "").strip().partition("#")[2]
         return f"{url}#{fragment}" if fragment else url
 
-    def _acting(self, sight: Sight, element: Element, verb: str) -> Action:
+    def _stake(self, sight: Sight, element: Element) -> Stake:
+        return stakes.of_step(sight, element, self.do, self.text or "", self.submit)
+
+    def _accepting(self, sight: Sight, rules: Sequence[Rule]) -> Action:
+        if sight.dialog is None and (waiting := sight.waiting):
+            if waiting.deed:
+                return stakes.irreversible(waiting.deed, waiting.site, waiting.what)
+            return browsing(waiting.site, "send something with", waiting.what, submits=True)
+        if sight.dialog is None:
+            raise ToolError(NO_DIALOG, Label.OWNER)
+        dialog = Element(role="dialog", name=sight.dialog, site=sight.site)
+        return self._acting(sight, dialog, "accept", stakes.of_dialog(sight), rules)
+
+    def _acting(self, sight: Sight, element: Element, verb: str, stake: Stake, rules: Sequence[Rule]) -> Action:
         if not element.site:
             raise ToolError("Not run: that part of the page belongs to no site.", Label.OWNER)
         where = one_line(sight.url, 200) if element.site == sight.site else f"a frame from {element.site}"
-        target = f"{one_line(str(element), 200)} on {where}"
+        target = f"{one_line(str(element), 520)} on {where}"
         if element.site == LOCAL:
             return Action(effect=Effect.UNDOABLE, verb=verb, target=target)
-        is_pressed = self.do in ("click", "download", "accept", "press") or self.submit
-        if is_pressed and (deed := _grave(element)):
-            grave = {
-                "effect": Effect.IRREVERSIBLE,
-                "permits": (Permit(verb=f"{deed} things on", target=element.site),),
-                "caution": f"by its words it would {deed} something on {element.site}, which cannot be undone",
-            }
-            return browsing(element.site, f"{deed} something with", target).model_copy(update=grave)
+        if stake.deed and (
+            not stakes.is_approved(sight, stake) or stakes.is_forbidden(stake.deed, element.site, rules)
+        ):
+            return stakes.irreversible(stake.deed, element.site, target + f": “{stake.about}”" * bool(stake.about))
         is_sent = self.do == "click" and _SENDING.match(element.name)
-        return browsing(element.site, "send something with" if is_sent else verb, target)
+        return browsing(element.site, "send something with" if is_sent else verb, target, stake.submits)
 
     async def run(
         self,
@@ -197,7 +212,7 @@ class Browser(Tool):
                 return lost
             if element:
                 files = [input_path(workspace, each) for each in self._uploads]
-                await driver.act(self.do, self.ref, element, self.text or "", self.submit, files)
+                await driver.act(self.do, self._key, element, self.text or "", self.submit, files)
             match self.do:
                 case "screenshot":
                     return await driver.screenshot(path, self.size, self.full_page)
@@ -209,7 +224,7 @@ class Browser(Tool):
                     await (driver.scroll(self.text or "") if self.do == "scroll" else driver.back())
                 case "allow":
                     return driver.allow(action.target)
-            await driver.save_downloads(path, is_expected=self.do == "download")
+            await driver.save_downloads(path, is_expected=self.do == "download", is_begun=bool(url or element))
             return await driver.look(self.offset or 0, whole=bool(url) or self.do == "snapshot")
 
     def _destination(self, url: str, sight: Sight, conversation: Conversation, gate: Gate) -> Destination:
@@ -225,12 +240,6 @@ class Browser(Tool):
         if "#" in url and not is_free and gate.allows(browsing(site)):
             return Destination(url, site, is_made_up=True)
         return Destination(url if is_free else bare, site, is_made_up(bare, conversation))
-
-
-def _grave(element: Element) -> str | None:
-    """A link with a long name is a headline, and no command."""
-    words = "" if element.href and len(element.name.encode()) > 30 else element.name
-    return next((deed for deed, sign in _GRAVE.items() if re.search(sign, words, re.I)), None)
 
 
 def _web_address(url: str) -> str:
@@ -260,5 +269,7 @@ def _opening(url: str, gate: Gate) -> Action:
     bare = canonical(url) or ""
     if (site := site_of(bare)) == LOCAL:
         return Action(effect=Effect.UNDOABLE, verb="show", target=unquote(urlsplit(bare).path[1:]))
+    if deed := Request("GET", bare).deed:
+        return stakes.irreversible(deed, site, bare)
     plain = fetching(bare)
     return plain if gate.allows(plain) else plain.model_copy(update={"permits": browsing(site).permits})

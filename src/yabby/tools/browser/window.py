@@ -15,6 +15,7 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.tools.browser.cargo import Cargo
 from yabby.tools.browser.engine import VIEWPORT, Chromium, Engine
+from yabby.tools.browser.holding import Holding
 from yabby.tools.browser.sight import Sight
 from yabby.tools.browser.tab import LOCAL, Tab
 from yabby.workspace import Workspace
@@ -76,7 +77,7 @@ class Window:
     def remember(self, sight: Sight) -> None:
         self._sight, path = sight, self.engine.profile.sight(self._session)
         with suppress(OSError):
-            replace_file(path, sight.model_dump_json().encode(), 0o600, durable=False)
+            replace_file(path, sight.model_dump_json(exclude_defaults=True).encode(), 0o600, durable=False)
             for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-_MOST_SIGHTS]:
                 old.unlink()
 
@@ -100,7 +101,9 @@ class Window:
         context = await self._sealed_context() if is_local else self.chromium.context
         self.is_opening_a_tab = True
         try:
-            self.current = await Tab.of(await context.new_page(), self.chromium.proxy, Cargo(echoes=is_local))
+            self.current = await Tab.of(
+                await context.new_page(), self.chromium.proxy, Cargo(echoes=is_local), Holding()
+            )
         finally:
             self.is_opening_a_tab = False
         self.tabs.append(self.current)
@@ -113,10 +116,11 @@ class Window:
         if len(self.tabs) >= MOST_TABS:
             await page.close()
         else:
-            self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.cargo))
+            self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.cargo, opener.holding))
             opener.popups.discard(tab.frame)
 
     async def close_tab(self, tab: Tab) -> None:
+        tab.holding.drop()
         with suppress(Exception):  # it may have gone by itself
             async with asyncio.timeout(5):
                 await tab.page.close()
