@@ -14,6 +14,9 @@ from chatting import APPS, fake_of
 from gateways import SteppedClock, soon
 from homes import until
 from wires.base import Say
+from yabby.app import Home
+from yabby.app.endpoint import WaitingForRoomError
+from yabby.cli import service
 from yabby.gateway import full_disk
 from yabby.gateway.full_disk import CANNOT_START, FullDisk
 from yabby.store.migrations import MIGRATIONS
@@ -92,6 +95,8 @@ def test_commands_say_why_it_waits_and_can_halt_and_end_it(small):
     assert "it starts by itself" in small.json("status")["error"]
     assert "it starts by itself" in small.run("open", "--print").stderr
     assert "the disk is full" in small.run("sessions", "list").stderr
+    with pytest.raises(WaitingForRoomError):
+        service.await_gateway(Home.of(small.environment), None)
     assert "running in this home already" in small.run("gateway").stderr
     assert small.json("stop", "--all")["halted"]
     assert "The gateway has ended." in small.run("gateway", "stop").stderr

@@ -220,6 +220,17 @@ async def test_photos_make_room_for_a_smaller_file_that_comes_later(home):
     assert len(os.listdir(home.workspace / "texts")) == 8
 
 
+async def test_photos_that_a_turn_has_sorted_leave_room_for_a_caption(home):
+    home.configure(top="undo_megabytes = 2")
+    for number in range(300):
+        home.put(f"photos/{number}.jpg", os.urandom(4_000))
+    await run(home, "mv photos sorted")
+    home.put("captions", "Lisbon, 2019\n" * 20)
+    assert (await run(home, "rm captions")).status == "done"
+    await home.say("/undo")
+    assert home.text("captions") == "Lisbon, 2019\n" * 20
+
+
 async def test_all_folders_and_their_past_together_keep_to_the_cap(home):
     (lent := home.folder / "lent").mkdir()
     home.configure(top="undo_megabytes = 5", agent=f'folders = ["{lent}"]')

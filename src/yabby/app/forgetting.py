@@ -15,6 +15,7 @@ from yabby.core.text_file import EncodingError, decode_any, file_text
 from yabby.memory.sources import ENDINGS, Shelf
 from yabby.memory.terms import fold
 from yabby.runtime.keeper import Keeper
+from yabby.store.snapshot_erasing import SnapshotErasure
 from yabby.workspace.disk import read_file, replace_file
 from yabby.workspace.folder import is_note
 
@@ -84,6 +85,7 @@ class _Files:
 
     def __init__(self, app: "App", eraser: Eraser, keepers: list[Keeper], shelves: list[Shelf]) -> None:
         self._home, self._snapshots, self._eraser, self._keepers = app.home.root, app.snapshots, eraser, keepers
+        self._copies = SnapshotErasure(app.snapshots)
         self._searched = {shelf.workspace / name for shelf in shelves for name in shelf.stamps()}
         for keeper in keepers:
             keeper.catch_up(quietly=True)
@@ -102,8 +104,8 @@ class _Files:
         return (self._way(root, path) or self._eraser.other)(data)
 
     def erase(self, found: Forgotten, dry_run: bool) -> None:
-        having = self._snapshots.having(self._eraser)
-        present = self._snapshots.present(having)
+        having = self._copies.having(self._eraser)
+        present = self._copies.present(having)
         ours = [(root, path, node) for root, path, node in present if self._way(root, path)]
         left = {(root, path) for root, path, _ in present if not self._way(root, path)}
         found.copies = len(having - {node.content for *_, node in present})
@@ -117,12 +119,12 @@ class _Files:
                 (self._home / x / y, self._erased(x, y, self._snapshots.blob(node.content)), node)
                 for x, y, node in ours
             ]
-            self._snapshots.erase(self._eraser, having, self._erased, left)
+            self._copies.erase(self._eraser, having, self._erased, left)
             for real, data, node in rewritten:
                 replace_file(real, data, node.mode)
             for keeper in self._keepers:
                 keeper.catch_up(quietly=True)
-            self._snapshots.compress()
+            self._copies.compress()
 
     def _beyond_reach(self) -> Iterator[str]:
         for root in self._is_self:

@@ -12,6 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from yabby.app import App, Home, config
+from yabby.app.endpoint import WaitingForRoomError, waiting_gateway
 from yabby.app.remote import Remote
 from yabby.cli.output import warn
 from yabby.core.errors import UsageError, YabbyError
@@ -171,6 +172,8 @@ def _await_gateway(home: Home, before: Remote | None) -> str:
 def await_gateway(home: Home, before: Remote | None) -> Remote:
     deadline = time.monotonic() + START_PATIENCE
     while not (remote := Remote.find(home)) or remote == before:
+        if waiting_gateway(home):
+            raise WaitingForRoomError(home)
         if time.monotonic() > deadline:
             raise YabbyError(f"The gateway did not start. See {home.root}/gateway.log.")
         time.sleep(0.1)

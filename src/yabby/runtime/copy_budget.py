@@ -25,8 +25,8 @@ class CopyBudget:
         self.batch_bytes = min(MAX_BATCH_BYTES, cap // 40)
 
     def fits(self, size: int) -> bool:
-        """A tenth of the limit is left to small files, so that large ones cannot take all."""
-        reserve = 0 if size <= max(self.limit // 2_000, 4_096) else self.limit // 10
+        """Each file leaves room for 200 of its size, up to a tenth of the limit. So a smaller one always fits."""
+        reserve = min(200 * size, self.limit // 10)
         total = self._total + self._added + size + ROW_BYTES
         in_the_log = size if size > MAX_BATCH_BYTES else 0  # for a moment it is on disk twice
         if size > MAX_FILE_BYTES or total + in_the_log > self.limit - reserve:

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,9 +12,6 @@ from secrets import token_hex
 from typing import Any
 
 from yabby.core.changes import Change, ChangeSet, Hold, Node, digest
-from yabby.core.erasing import Eraser
-from yabby.core.text import mend
-from yabby.core.text_file import decode_any
 from yabby.store.approved_files import ApprovedFiles
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
@@ -50,8 +47,8 @@ class Watch:
 
 class Snapshots:
     def __init__(self, path: Path, approved_files: ApprovedFiles) -> None:
-        self._database, self.approved_files = Database(path, SNAPSHOT_MIGRATIONS, shrinks=True), approved_files
-        self._rows, self.space = self._database.rows, SnapshotSpace(self._database, path)
+        self.database, self.approved_files = Database(path, SNAPSHOT_MIGRATIONS, shrinks=True), approved_files
+        self._rows, self.space = self.database.rows, SnapshotSpace(self.database, path)
         self._trees, self._shared_trees = _Trees(), dict[str, _Tree]()
         self._writing = threading.Lock()
 
@@ -60,12 +57,12 @@ class Snapshots:
         self._trees.by_root = self._shared_trees
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Every write belongs inside one. Keep it short, since all folders wait for it."""
-        with self._writing, self._database.transaction():
+        with self._writing, self.database.transaction():
             yield
 
     # Content
@@ -135,7 +132,7 @@ class Snapshots:
         self.update(root, {x: (nodes[x][0], Node("file", nodes[x][1].mode, key)) for x, key in copies.items()})
         self.approve(root, {path: adopted(node) for path in copies if (node := self.approved(root).get(path))})
         for side in ("before", "after"):
-            self._database.many(
+            self.database.many(
                 f"""UPDATE changes SET {side} = replace(replace({side}, '"unkept"', '"file"'), ?1, ?2)
                 WHERE {side} LIKE '["unkept"%' AND json_extract({side}, '$[2]') = ?1""",
                 list(digests.items()),
@@ -147,7 +144,7 @@ class Snapshots:
 
     def replace_nodes(self, root: str, nodes: Mapping[str, Node]) -> None:
         """Like `update`, for a folder that the caller has not locked. Whoever has it in memory loads it again."""
-        self._database.many(
+        self.database.many(
             "UPDATE nodes SET kind = ?, mode = ?, content = ? WHERE root = ? AND path = ?",
             [(*node, root, os.fsencode(path)) for path, node in nodes.items()],
         )
@@ -168,8 +165,8 @@ class Snapshots:
                 if row
             ]
             gone = [(root, os.fsencode(path)) for path, row in rows.items() if not row]
-            self._database.many(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)", present)
-            self._database.many(f"DELETE FROM {table} WHERE root = ? AND path = ?", gone)
+            self.database.many(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)", present)
+            self.database.many(f"DELETE FROM {table} WHERE root = ? AND path = ?", gone)
             tree.version = self._new_version(root)
         return tree
 
@@ -210,7 +207,7 @@ class Snapshots:
         rows = [(change_set, root, os.fsencode(path), *map(json.dumps, nodes)) for root, path, *nodes in changes]
         if not rows:
             return
-        self._database.many(
+        self.database.many(
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
             "SET before = iif(after = excluded.before, before, excluded.before), after = excluded.after",
             rows,
@@ -308,77 +305,6 @@ class Snapshots:
     def watches(self, agent: str | None = None) -> list[Watch]:
         query = "SELECT watches.* FROM watches JOIN change_sets ON id = change_set WHERE agent = coalesce(?, agent)"
         return [Watch(*row) for row in self._rows(f"{query} ORDER BY watches.rowid", agent)]
-
-    # Forgetting
-
-    def having(self, eraser: Eraser) -> set[str]:
-        """The digests of the texts that have the phrase."""
-        is_utf16 = "substr(data, 1, 2) IN (x'fffe', x'feff')"
-        is_text = f"size > 0 AND (size < 100000 OR instr(substr(data, 1, 4096), x'00') = 0 OR {is_utf16})"
-        keys = [key for (key,) in self._rows(f"SELECT digest FROM blobs WHERE {is_text}")]
-        return {key for key in keys if eraser.is_in(mend(decode_any(self.blob(key)).text))}
-
-    def present(self, digests: set[str]) -> list[tuple[str, str, Node]]:
-        return [
-            (root, path, node)
-            for root in self.roots()
-            for path, (_, node) in self.nodes(root).items()
-            if node.content in digests
-        ]
-
-    def erase(
-        self, eraser: Eraser, digests: set[str], erased: Callable[[str, str, bytes], bytes], left: set[tuple[str, str]]
-    ) -> None:
-        """Each text is swapped for its `erased` form wherever it is named, so that undo and labels still work.
-
-        The `left` are the roots and paths of files that stay as they are on disk. The others are about to change.
-        """
-
-        def swapped(root: str, path: str, node: Node | None) -> Node | None:
-            if not node or node.content not in digests or ((root, path) in left and self.nodes(root)[path][1] == node):
-                return node
-            return node._replace(content=self.put(erased(root, path, self.blob(node.content))))
-
-        def both(change: Change) -> Change:
-            root, path, before, after = change
-            return Change(root, path, swapped(root, path, before), swapped(root, path, after))
-
-        with self.transaction():
-            for (change_set,) in self._rows("SELECT DISTINCT change_set FROM changes"):
-                for old in self.changes(change_set):
-                    if (new := both(old)) != old:
-                        values = (
-                            json.dumps(new.before),
-                            json.dumps(new.after),
-                            change_set,
-                            new.root,
-                            os.fsencode(new.path),
-                        )
-                        self._rows(
-                            "UPDATE changes SET before = ?, after = ? WHERE (change_set, root, path) = (?, ?, ?)",
-                            *values,
-                        )
-            for hold in self.holds():
-                self._rows(
-                    "UPDATE holds SET changes = ? WHERE id = ?", json.dumps(list(map(both, hold.changes))), hold.id
-                )
-            for root in self.roots():
-                self.approve(
-                    root,
-                    {x: swapped(root, x, node) for x, node in self.approved(root).items() if node.content in digests},
-                )
-            for root, path, node in self.present(digests):
-                self.update(root, {path: (0, swapped(root, path, node) or node)})
-            for key in digests - {node.content for *_, node in self.present(digests)}:
-                self._rows("DELETE FROM blobs WHERE digest = ?", key)
-            self._rows("DELETE FROM changes WHERE before = after")
-            for table, column in (("change_sets", "title"), ("holds", "reason")):
-                for row, text in self._rows(f"SELECT rowid, {column} FROM {table}"):
-                    if (without := eraser.text(text)) != text:
-                        self._rows(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", without, row)
-
-    def compress(self) -> None:
-        self._database.compress()
 
 
 def _node(fields: list[Any] | None) -> Node | None:
