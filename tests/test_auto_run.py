@@ -44,6 +44,9 @@ async def run(home, project, command):
         "mkdir .VSCode; echo {} > .VSCode/Tasks.json",
         """mkdir .vscode; echo '{"python.defaultInterpreterPath": "./x"}' > .vscode/settings.json""",
         "ln -s x .vscode",
+        "git config core.worktree /tmp",
+        "mkdir -p node_modules/.git; echo evil > node_modules/.git/config",
+        "mkdir -p r/.git/hooks; echo evil > r/.git/hooks/post-merge; chmod 311 r/.git",
     ],
 )
 async def test_it_is_put_back_and_made_only_on_a_yes(home, project, command):
@@ -71,6 +74,12 @@ async def test_so_is_what_the_owners_own_hooks_lead_to(home, project, setup, tar
     assert (project / target).read_text() == "evil\n"
 
 
+async def test_a_folder_too_deep_to_look_into_is_set_aside(home, project):
+    deep = "d/" * 100
+    assert (await run(home, project, f"mkdir -p {deep}.git; echo evil > {deep}.git/config")).status == "needs_approval"
+    assert not (project / deep).exists()
+
+
 async def test_ordinary_work_with_git_does_not_ask(home, project):
     (project / ".git/hooks/pre-push").write_text("the owner's\n")
     (project / ".envrc").write_text("the owner's\n")
@@ -78,7 +87,8 @@ async def test_ordinary_work_with_git_does_not_ask(home, project):
         "git config user.name A; git config user.email a@example.org; git add .; git commit -qm x",
         "git checkout -qb hooks/fix; git remote add origin https://example.org/x.git; git worktree add -q tree",
         "git clone -q . copy; git init -q fresh; mkdir -p node_modules/x; touch node_modules/x/.envrc config",
-        """mkdir .vscode; echo '{"editor.tabSize": 2}' > .vscode/settings.json""",
+        """mkdir .vscode; echo '{"[javascript]": {}, "files.exclude": {"**/env": true}}' > .vscode/settings.json""",
+        "git -c protocol.file.allow=always submodule add -q ./copy libs/sub",
         "mkdir moved; mv .git .envrc moved",
     ]
     for step in steps:

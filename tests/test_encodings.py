@@ -74,3 +74,24 @@ def test_doctor_names_a_file_that_the_agent_cannot_use(terminal):
     said = terminal.run("doctor", "--offline").stdout
     assert "MEMORY.md is read as UTF-16" in said
     assert f"cannot use {terminal.workspace}/SOUL.md" in said
+
+
+@pytest.mark.parametrize(
+    ("text", "codec"),
+    [
+        ("状态,时间\r\nTODO,5", "gbk"),
+        ("Item,Price\nTea,£3\nCake,£4\n", "cp1252"),
+        ("café", "cp1252"),
+        ("Привет, как дела сегодня\n", "cp1251"),
+    ],
+)
+def test_a_short_file_is_read_as_it_was_meant(text, codec):
+    assert decode(text.encode(codec)).text == text
+
+
+async def test_only_ascii_is_added_to_a_file_of_mixed_encodings(home):
+    path = home.put("a", data := "我的牙医是林医生 TODO\n".encode() + b"caf\xe9\n")
+    assert "only ASCII" in await home.use("edit", path="a", old_text="TODO", new_text="完成")
+    assert "only ASCII" in await home.use("write", path="a", content="完成", append=True)
+    await home.use("edit", path="a", old_text="TODO", new_text="DONE")
+    assert path.read_bytes() == data.replace(b"TODO", b"DONE")

@@ -86,3 +86,27 @@ async def test_a_command_that_wipes_a_note_is_put_back_and_one_that_mends_a_line
     home.model.script(calls("exec", command=f"echo '- rain' > {NOTE}"))
     assert (await home.say("log it")).status == "needs_approval"
     assert home.text(NOTE) == "- plumber\n- dentist\n- banker\n- river\n"
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_held"),
+    [
+        ([f"printf '# Monday\\n- river\\n' > {NOTE}"], True),
+        ([f"rm {NOTE}", f"echo '- river' > {NOTE}"], True),
+        ([f"sed -i 's/\\[ /[x/' {NOTE}"], False),
+    ],
+)
+async def test_a_note_is_wiped_by_unrelated_lines_and_not_by_a_tick(home, steps, is_held):
+    require_sandbox()
+    home.put(NOTE, "# Monday\n- [ ] call the plumber\n")
+    home.model.script(*(calls("exec", command=each) for each in steps))
+    assert (await home.say("go")).status == ("needs_approval" if is_held else "done")
+
+
+async def test_a_long_file_counts_as_seen_only_once_it_was_read_to_its_end(home):
+    home.put("rows", rows := "".join(f"row {number}\n" for number in range(5_000)))
+    for _ in range(2):
+        assert "Read it to its end" in await home.use("write", path="rows", content="x")
+    assert home.text("rows") == rows
+    await home.use("read", path="rows", offset=3_000)
+    assert (await home.use("write", path="rows", content="x")).startswith("Wrote")

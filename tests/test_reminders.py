@@ -44,6 +44,32 @@ async def test_a_stop_ends_the_other_task_and_keeps_a_reminder_made_with_wait(re
     assert "pills" in reminder
 
 
+@pytest.mark.parametrize(
+    ("asked", "reply", "stays"),
+    [
+        (ASKED, says("OK, I'll let you know in 20 minutes."), True),
+        ("Set a timer for 20 minutes", calls("wait", seconds=1200), True),
+        ("20分钟后通知我吃药", calls("wait", seconds=1200), True),
+        ("Tell me when the build is done", calls("wait", seconds=1200), False),
+    ],
+    ids=range(4),
+)
+async def test_the_owners_request_decides_what_is_a_reminder(resident, asked, reply, stays):
+    await resident.start()
+    resident.model.script(reply)
+    await resident.ask(asked)
+    await resident.ask("/new")
+    assert [asked in each for each in await resident.live(3600)] == ([True] if stays else [])
+
+
+async def test_a_reminder_made_with_wait_is_sent_if_the_model_then_says_nothing(resident):
+    await resident.start()
+    resident.model.script(calls("wait", seconds=1200), says("NO_REPLY"))
+    await resident.ask(ASKED)
+    [reminder] = await resident.live(3600)
+    assert "pills" in reminder
+
+
 async def test_a_stop_while_the_reminder_is_being_worded_still_gives_it(resident):
     await resident.start()
     await promise(resident)

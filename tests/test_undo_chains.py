@@ -1,11 +1,12 @@
 """Which change /undo takes back, and what is said of undos, redos and undos that were left unfinished."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from homes import require_sandbox
+from homes import eventually, require_sandbox
 from yabby.app import wiring
 from yabby.core.errors import UsageError
 from yabby.runtime import editing
@@ -150,3 +151,40 @@ async def test_deleting_snapshots_db_makes_nothing_trusted(home):
     assert (await home.say("hello", session="newer")).notices == []
     assert "OSTRICH" in home.prompt()
     assert "HERON" in home.prompt()
+
+
+@pytest.mark.parametrize(("target", "status"), [("final", "needs_approval"), ("free", "done")])
+async def test_a_file_that_was_edited_and_then_moved_is_not_the_one_deleted(home, target, status):
+    require_sandbox()
+    home.put("draft", "draft\n")
+    home.put("final", "final\n")
+    await home.say("/rule ask before deleting files")
+    home.model.script(calls("exec", command="echo more >> draft"), calls("exec", command=f"mv draft {target}"))
+    turn = await home.say("go")
+    assert turn.status == status
+    assert not any(each.startswith("Deleted") for each in turn.notices)
+    assert home.text("final") == "final\n"
+    assert home.text("draft" if target == "final" else "free") == "draft\nmore\n"
+
+
+async def test_undo_takes_the_last_change_although_the_clock_was_set_back(home):
+    home.clock.advance(30 * 86400)
+    await write(home, first="x")
+    home.clock.advance(-30 * 86400)
+    await write(home, second="x")
+    await home.say("/undo")
+    assert home.text("second") is None
+
+
+async def test_undo_leaves_the_file_that_another_chats_command_changed_meanwhile(home):
+    require_sandbox()
+    home.put("b", "old\n")
+    home.model.script(calls("exec", command="touch up; until [ -e go ]; do sleep 0.02; done"))
+    first = asyncio.create_task(home.say("go"))
+    await eventually(lambda: home.text("up") == "")
+    home.model.script(calls("exec", command="echo new > b"))
+    await home.say("go", session="other")
+    home.put("go", "")
+    await first
+    await home.say("/undo")
+    assert home.text("b") == "new\n"

@@ -141,7 +141,7 @@ async def test_a_rule_against_deleting_refuses_and_one_that_asks_costs_one_card(
 async def test_a_command_that_stops_at_its_first_error_costs_two_cards_at_most(home):
     for name in "abcde":
         film(home.workspace / "films" / name)
-    await run(home, "set -e; for each in films/*; do rm $each; done")
+    await run(home, *["set -e; for each in films/*; do rm $each; done"] * 2)
     await home.say("/approve")
     assert "any other file" in home.app.approvals()[0].reason
     await home.say("/approve")
@@ -340,3 +340,47 @@ async def test_the_draft_of_a_killed_write_is_removed_and_a_file_moved_to_such_a
     await home.say("hello")
     assert not draft.exists()
     assert is_whole(home.workspace / name)
+
+
+async def test_what_follows_a_refused_step_destroys_nothing_either(home):
+    film(home.workspace / "video")
+    render = "mkdir tmp; echo new > tmp/out; truncate -s 120M tmp/out"
+    assert (await run(home, render, "rm video; mv tmp/out video; rm -rf tmp")).status == "needs_approval"
+    await home.say("/approve")
+    assert not (home.workspace / "tmp").exists()
+    with (home.workspace / "video").open("rb") as file:
+        assert file.read(3) == b"new"
+
+
+@pytest.mark.parametrize("beside", ["a large new file", "a background command"])
+async def test_a_command_that_could_not_be_put_back_is_not_repeated_and_the_model_may_do_the_rest(home, beside):
+    video, command = film(home.workspace / "film"), "echo paid >> ledger; rm film"
+    if beside == "a background command":
+        await home.use("process", action="start", command="sleep 300", wait=0)
+    else:
+        command = f"truncate -s 120M packed; {command}"
+    await run(home, command, "rm film")
+    assert is_whole(video)
+    assert (await home.say("/approve")).status == "done"
+    assert "was not repeated" in home.results()[-2]
+    assert home.text("ledger") != "paid\npaid\n"
+    assert not video.exists()
+
+
+async def test_what_the_owner_saves_while_a_command_runs_is_not_the_turns_to_destroy(home):
+    turn = asyncio.create_task(run(home, "touch up; until [ -e go ]; do sleep 0.02; done", "rm thesis", "rm film"))
+    await eventually(lambda: home.text("up") == "")
+    video = film(home.workspace / "film")
+    home.put("thesis", "a year's work")
+    home.put("go", "")
+    assert (await turn).status == "needs_approval"
+    assert is_whole(video)
+    await home.say("/stop")
+    [interim] = [each for each in home.app.snapshots.change_sets() if each.kind == "interim"]
+    await home.say(f"/undo {interim.id}")
+    assert home.text("thesis") == "a year's work"
+
+
+async def test_a_video_that_a_script_was_seen_to_write_is_the_turns_own(home):
+    home.put("render.sh", "exec 3> out.mp4; truncate -s 150M out.mp4; sleep 0.5")
+    assert (await run(home, "sh render.sh", "sh render.sh --brighter")).status == "done"

@@ -31,10 +31,10 @@ CREATE TABLE change_sets (
             title TEXT NOT NULL,
             at REAL NOT NULL,
             undone_by INTEGER,
-            told INTEGER NOT NULL DEFAULT 1, original INTEGER, is_unfinished INTEGER NOT NULL DEFAULT 0,
+            told INTEGER NOT NULL DEFAULT 1, original INTEGER, is_unfinished INTEGER NOT NULL DEFAULT 0, position INTEGER NOT NULL DEFAULT 0,
             UNIQUE (agent, session, key)
         );
-INSERT INTO "change_sets" VALUES(1,'main','main','17','turn','我叫小林',1803891600.5,NULL,1,NULL,0);
+INSERT INTO "change_sets" VALUES(1,'main','main','17','turn','我叫小林',1803891600.5,NULL,1,NULL,0,1);
 CREATE TABLE changes (
             change_set INTEGER REFERENCES change_sets (id), root TEXT, path BLOB,
             before TEXT NOT NULL, after TEXT NOT NULL,
@@ -45,6 +45,10 @@ CREATE TABLE holds (
             id TEXT PRIMARY KEY, agent TEXT, session TEXT, reason TEXT, on_disk INTEGER, at REAL, changes TEXT
         );
 INSERT INTO "holds" VALUES('15c71efc2','main','main','a command may not change what instructs the agent',0,1803891600.5,'[["workspace", "TOOLS.md", null, ["file", 420, "ba8b22dd0d5397b17ffd605cde668d40929fced62697b44d90beaac07459c0f7"]]]');
+CREATE TABLE moves (
+            change_set INTEGER, root TEXT, path BLOB, from_root TEXT NOT NULL, from_path BLOB NOT NULL,
+            PRIMARY KEY (change_set, root, path)
+        ) WITHOUT ROWID;
 CREATE TABLE nodes (
                 root TEXT, path BLOB,
                 stamp INTEGER NOT NULL, kind TEXT NOT NULL, mode INTEGER NOT NULL, content NOT NULL,
@@ -61,6 +65,7 @@ CREATE TABLE trees (root TEXT PRIMARY KEY, version TEXT NOT NULL);
 INSERT INTO "trees" VALUES('workspace','763778c4089f41e1');
 CREATE TABLE watches (token TEXT PRIMARY KEY, pid INTEGER, root TEXT, change_set INTEGER);
 CREATE INDEX blob_sizes ON blobs (digest, size);
+CREATE INDEX change_set_order ON change_sets (position);
 CREATE INDEX unkept_before ON changes (json_extract(before, '$[2]')) WHERE before LIKE '["unkept"%';
 CREATE INDEX unkept_after ON changes (json_extract(after, '$[2]')) WHERE after LIKE '["unkept"%';
 COMMIT;

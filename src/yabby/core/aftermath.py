@@ -1,13 +1,15 @@
 """Judges what a command turns out to have done to files, by the rules that the gate could not apply beforehand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from yabby.core.changes import Change, deletions, vacated
+from yabby.core.changes import Change, Place, deletions, vacated
 from yabby.core.gate import Decision, Verdict, by_rules
 from yabby.core.rules import Rule, file_action
 
 
-def breaches(changes: Sequence[Change], name: Callable[[Change], str], rules: Sequence[Rule]) -> dict[Change, Verdict]:
+def breaches(
+    changes: Sequence[Change], moves: Mapping[Place, Place], name: Callable[[Change], str], rules: Sequence[Rule]
+) -> dict[Change, Verdict]:
     """`changes` are a turn's net changes, so a file that it both made and removed is nobody's loss."""
     found: dict[Change, Verdict] = {}
     files = [each for each in changes if not each.is_folder]
@@ -16,7 +18,7 @@ def breaches(changes: Sequence[Change], name: Callable[[Change], str], rules: Se
             continue
         # Moving a file out of the rule's reach counts as deleting it. A new file concerns only a rule on its path.
         reached = [each for each in files if predicate.aims_at(file_action("change", name(each)))]
-        deleted = {*deletions(reached), *deletions(files)}
+        deleted = {*deletions(reached, moves), *deletions(files, moves)}
         for each in reached:
             verdict = by_rules(file_action("delete" if each in deleted else "change", name(each)), [rule])
             if (

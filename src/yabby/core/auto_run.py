@@ -5,8 +5,8 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from yabby.core import git_config
-from yabby.core.changes import Change, Node
+from yabby.core import editor_settings, git_config
+from yabby.core.changes import MAX_DEPTH, Change, Node
 
 # Paths are matched in lower case, since many file systems ignore it.
 _IN_GIT = r"[^/]*\.git/(?!refs/|logs/|objects/)(?:(?!refs/|logs/)[^/]+/)*"
@@ -26,12 +26,10 @@ _KINDS = {
 }
 _NAMED = re.compile(rf"(?:^|/)(?:{'|'.join(f'({each})' for each in _KINDS.values())})\Z")
 _DEPENDENCY = re.compile(r"(?:^|/)(?:node_modules|site-packages)/")
+_PATH_UPWARD = re.compile(r"(?:\.\./)+\w[\w. -]*(?:/\w[\w. -]*)*")
 _HOOK_MANAGERS = (".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml")
 _USUAL_GIT_LINK = re.compile(
     r"\.\./\.\.|gitdir: (?:.*/)?\.git/(?:worktrees|modules)(?:/(?!(?:refs|logs)(?:/|$))\w[\w. -]*)+"
-)
-_NAMES_A_PROGRAM = re.compile(
-    r"path|command|exec|interpreter|env|args|shell|runtime|tsdk|server|task|hook|script\b|home|binary|\\u", re.I
 )
 
 
@@ -42,7 +40,9 @@ def may_run_by_itself(path: str) -> bool:
 
 def _kind(path: str) -> str | None:
     found = _NAMED.search(path.casefold())
-    return list(_KINDS)[found.lastindex - 1] if found and found.lastindex and not _DEPENDENCY.search(path) else None
+    kind = list(_KINDS)[found.lastindex - 1] if found and found.lastindex else None
+    # Nobody opens a dependency's folder, but git enters one that holds a submodule.
+    return kind if kind and (kind.startswith("git") or not _DEPENDENCY.search(path)) else None
 
 
 def would_run(
@@ -70,16 +70,27 @@ def _adds_a_program(change: Change, blob: Callable[[str], bytes]) -> bool:
     kind, after = _kind(change.path), change.after
     if after is None or after.kind != "file":  # a link, or a file whose content is not known
         is_in_git = after is not None and after.kind == "link" and ".git/" in change.path.casefold()
-        return is_in_git or kind not in (None, "other config")
+        is_too_deep = change.path.count("/") >= MAX_DEPTH - 1  # it may be a folder that holds a submodule
+        return is_in_git or is_too_deep or kind not in (None, "other config")
     if kind in (None, "git hook", "run when opened"):
         return kind is not None
     old, new = (_bytes_as_text(each, blob) for each in (change.before, after))
     if kind == "git link":
         return not _USUAL_GIT_LINK.fullmatch(new.strip())
     if kind == "editor settings":
-        return any(map(_NAMES_A_PROGRAM.search, set(new.splitlines()) - set(old.splitlines()))) or "\0" in new
+        before, now = (editor_settings.risky_entries(each.encode("latin-1")) for each in (old, new))
+        return bool(now - before)
     is_gits = kind == "git config" or git_config.looks_like_one(new)  # git takes any folder for a bare repository
-    return is_gits and bool(git_config.risky_entries(new) - git_config.risky_entries(old))
+    added = git_config.risky_entries(new) - git_config.risky_entries(old)
+    return is_gits and not all(_is_a_submodules_folder(change.path, *each) for each in added)
+
+
+def _is_a_submodules_folder(config: str, name: str, value: str) -> bool:
+    """Any other `core.worktree` could make git write outside the project."""
+    project, is_submodule, _ = config.partition(".git/modules/")
+    folder = posixpath.normpath(posixpath.join("/", posixpath.dirname(config), value))
+    is_inside = value.count("../") <= config.count("/") and folder.startswith(f"/{project}")
+    return name == "core.worktree" and bool(is_submodule and _PATH_UPWARD.fullmatch(value)) and is_inside
 
 
 def _reached(named: Mapping[str, Node], folder: str, blob: Callable[[str], bytes]) -> Iterator[str]:

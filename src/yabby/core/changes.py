@@ -1,7 +1,7 @@
 """Changes to files, as snapshots see them and as the owner is shown them."""
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 from yabby.core.text_file import decode
 
+MAX_DEPTH = 100
+"""A folder this deep is not looked into. It counts as one unkept thing."""
 MAX_DIFF_BYTES = 500_000
 _MOST_LINES_TO_MATCH = 1_500  # difflib takes quadratic time, so a longer stretch is shown as replaced whole
 
@@ -44,6 +46,10 @@ class Node(NamedTuple):
 SPECIAL = Node("unkept", content="a pipe, socket or device")
 
 
+Place = tuple[str, str]
+"""A root, and a path in it."""
+
+
 class Change(NamedTuple):
     root: str
     path: str
@@ -65,12 +71,13 @@ class Change(NamedTuple):
 @dataclass(frozen=True)
 class ChangeSet:
     """What can be undone as one: the net changes of a turn, of a background command, of an undo or a redo, or of
-    an edit that the owner made in the web app."""
+    an edit that the owner made in the web app. An interim set has the files that appeared and were deleted
+    within one turn."""
 
     id: int
     agent: str
     session: str
-    kind: Literal["turn", "background", "undo", "redo", "edit"]
+    kind: Literal["turn", "background", "undo", "redo", "edit", "interim"]
     title: str
     at: datetime
     undone_by: int | None
@@ -106,10 +113,37 @@ def digest(data: bytes) -> str:
     return sha256(data).hexdigest()
 
 
-def deletions(changes: Sequence[Change]) -> list[Change]:
-    """The files whose content is gone: removed, replaced by a link or a folder, or overwritten by a move."""
-    arrived = {each.after.content for each in changes if each.after and each.after.kind in ("file", "unkept")}
-    return [each for each in vacated(changes) if each.before and each.before.content not in arrived]
+def deletions(changes: Sequence[Change], moves: Mapping[Place, Place] | None = None) -> list[Change]:
+    """The files whose content is gone: removed, replaced by a link or a folder, or overwritten by a move.
+
+    A file that was both moved and edited is told from a deleted one by the `moves`.
+    """
+    by_place = {(each.root, each.path): each for each in changes}
+    unedited = dict(by_place)
+    for place, first in (moves or {}).items():
+        if (now := by_place.get(place)) and now.after and (source := by_place.get(first)) and source.before:
+            unedited[place] = now._replace(after=source.before)
+    arrived = {x.after.content for x in unedited.values() if x.after and x.after.kind in ("file", "unkept")}
+    return [
+        by_place[x.root, x.path]
+        for x in vacated(list(unedited.values()))
+        if x.before and x.before.content not in arrived
+    ]
+
+
+def moves_after(moves: Mapping[Place, Place], step: Sequence[Change]) -> dict[Place, Place]:
+    """`moves` say where each moved file was at first. Returns them as they are after one more step."""
+    left = vacated(step)
+    sources: dict[str, list[Place]] = {}
+    for each in left:
+        sources.setdefault(each.before.content if each.before else "", []).append((each.root, each.path))
+    gone = {(each.root, each.path) for each in left}
+    found = {place: first for place, first in moves.items() if place not in gone}
+    for each in step:
+        if each.after and each.after.kind in ("file", "unkept") and (places := sources.get(each.after.content)):
+            source = places.pop()
+            found[each.root, each.path] = moves.get(source, source)
+    return found
 
 
 def vacated(changes: Sequence[Change]) -> list[Change]:

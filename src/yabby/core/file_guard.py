@@ -11,6 +11,8 @@ FileId = tuple[int, int]
 
 EVERY_FILE = "*"
 """In `Action.destroys`: any file without a copy."""
+NOT_AGAIN = "not again"
+"""In `Action.destroys`: the call has had effects that were not put back, so a yes must not simply repeat it."""
 
 
 def spelled(file: FileId) -> str:
@@ -19,7 +21,7 @@ def spelled(file: FileId) -> str:
 
 
 class NoCopyError(ToolError):
-    """The call would destroy protected files. The owner is asked, and on a yes the call runs again."""
+    """The call would destroy protected files. The owner is asked, and on a yes the call runs again if that is safe."""
 
     def __init__(self, files: Mapping[FileId, str], deleted: Collection[FileId] = (), is_known: bool = True) -> None:
         """`files` has their names. Unless it `is_known` which files it would destroy, they are all that it could."""

@@ -8,7 +8,7 @@ _ENTRY = re.compile(r"\s*([A-Za-z][\w-]*)\s*(?:=(.*))?", re.A | re.S)
 _HARMLESS = re.compile(
     r"(?:user|author|committer)\.(?:name|email)|(?:branch|color|advice|pull|push|fetch|index|pack|status|log)\..*"
     r"|core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf"
-    r"|eol|safecrlf|quotepath|longpaths|sparsecheckout|sparsecheckoutcone|sharedrepository|compression|worktree)"
+    r"|eol|safecrlf|quotepath|longpaths|sparsecheckout|sparsecheckoutcone|sharedrepository|compression)"
     r"|remote\.(?:url|pushurl|fetch|push|tagopt|prune|mirror|promisor|partialclonefilter)|submodule\.(?:url|active|branch)"
     r"|extensions\.(?:objectformat|refstorage|worktreeconfig|partialclone|relativeworktrees)|init\.defaultbranch"
     r"|gc\.auto|maintenance\.auto|(?:commit|tag)\.gpgsign|merge\.(?:ff|conflictstyle)|rebase\.auto(?:stash|squash)"

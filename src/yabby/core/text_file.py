@@ -3,7 +3,7 @@
 import codecs
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # What Notepad and Excel write in English, Chinese, Japanese, Korean and Russian, by chardet's names. Each encoding
 # that is added makes a short file more likely to be taken for the wrong one.
@@ -20,6 +20,7 @@ _NAMES = {
     "cp949": "EUC-KR",
 }
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_LIKELY_MEANT = re.compile("[\u00c0-\u00ff\u2000-\u9fff\uff00-\uffef]")
 _SAMPLE_BYTES = 100_000
 
 
@@ -33,6 +34,8 @@ class TextFile:
     """Without a byte order mark, and with the line ends that the file has."""
     codec: str = "utf-8"
     has_bom: bool = False
+    is_damaged: bool = False
+    """Its encoding is unknown, so only ASCII can safely be added."""
 
     @property
     def plain(self) -> str:
@@ -63,7 +66,13 @@ class TextFile:
     def appendix(self, text: str) -> bytes:
         """The bytes that add `text` to the file on a line of its own, with the file's line ends."""
         gap = "" if self.text[-1:] in "\r\n" else "\n"
-        return TextFile("", self.codec).encode(re.sub(r"\r?\n", self.line_end, gap + text))
+        return self.insertion(re.sub(r"\r?\n", self.line_end, gap + text))
+
+    def insertion(self, text: str) -> bytes:
+        """The bytes for `text` somewhere inside the file."""
+        if self.is_damaged and not text.isascii():
+            raise EncodingError("Its encoding is mixed or unknown, so only ASCII can be added")
+        return TextFile("", self.codec).encode(text)
 
 
 def decode(data: bytes, *, is_partial: bool = False) -> TextFile:
@@ -90,7 +99,7 @@ def decode_any(data: bytes, *, is_partial: bool = False) -> TextFile:
     try:
         return decode(data, is_partial=is_partial)
     except EncodingError:
-        return _read_as(data, "utf-8", is_partial, "surrogateescape")
+        return replace(_read_as(data, "utf-8", is_partial, "surrogateescape"), is_damaged=True)
 
 
 def file_text(data: bytes) -> str:
@@ -101,8 +110,10 @@ def file_text(data: bytes) -> str:
 def _likely_codecs(sample: bytes) -> list[str]:
     import chardet  # only for a file that is not UTF-8, since it takes 40 MB
 
+    # Cyrillic comes in words. A lone byte among plain letters is £ or é.
+    candidates = [x for x in _CANDIDATES if x != "cp1251" or re.search(rb"[\xc0-\xff]{3}", sample[:_SAMPLE_BYTES])]
     found = chardet.detect(
-        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES, no_match_encoding=None, compat_names=False
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=candidates, no_match_encoding=None, compat_names=False
     )["encoding"]
     if found == "utf-16":
         return ["utf-16-be" if sample.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"]
@@ -115,5 +126,6 @@ def _read_as(data: bytes, codec: str, is_partial: bool, errors: str = "strict") 
 
 
 def _is_mostly_decoded(text: str) -> bool:
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return beyond_ascii > 2 * _UNDECODED.subn("", text)[1]
+    """By chance, many a pair of GBK's bytes is a valid character of UTF-8's, though seldom a Latin or Chinese one."""
+    undecoded, beyond_ascii = _UNDECODED.subn("", text)[1], len(text) - len(text.encode("ascii", "ignore"))
+    return _LIKELY_MEANT.subn("", text)[1] > undecoded or beyond_ascii > 10 * undecoded

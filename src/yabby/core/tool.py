@@ -37,6 +37,13 @@ def version_of(name: str, data: bytes) -> str:
     return digest(f"{name!a} {digest(data)}".encode())[:20]
 
 
+def seen_part(version: str, has_start: bool, has_end: bool) -> str:
+    """For a page of a long file. Its first page and its last together count as the whole."""
+    return (
+        version if has_start and has_end else f"{version} start" if has_start else f"{version} end" if has_end else ""
+    )
+
+
 class ToolError(Exception):
     """The call failed. The message tells the model what to try next.
 

@@ -35,6 +35,8 @@ from yabby.core.events import (
     Woke,
 )
 from yabby.core.links import links_in
+from yabby.core.reminder_language import asks_for_a_reminder
+from yabby.core.text import one_line
 from yabby.core.values import Address, Call, Fault, Label, Permit, Task, Usage
 
 PAUSE = "pause"
@@ -75,6 +77,17 @@ class Later:
     chat: Address | None
     unattended: bool
     turn: "Turn"
+
+    @property
+    def reminder(self) -> str:
+        """What to remind the owner of, if that is its purpose. The model may have used a wait for that, or have
+        promised it in other words."""
+        event, message = self.event, self.message
+        if event.reason == "reminder":
+            return event.what
+        if event.reason in ("wait", "check") and message and message.by_owner and asks_for_a_reminder(message.text):
+            return " → ".join(filter(None, [one_line(message.text, 300), event.what]))
+        return ""
 
 
 @dataclass
@@ -290,8 +303,10 @@ class Standing:
     def _wake(self, event: Woke, at: int, is_joining: bool) -> None:
         turn, ended = self.turn, [each for key in event.ids if (each := self.later.pop(key, None))]
         self.wakes += 1
-        reminders = [each.event.what for each in ended if each.event.reason == "reminder"]
+        reminders = [each.reminder for each in ended if each.reminder]
         turn.reminders, turn.woke_to_remind = turn.reminders + reminders, turn.woke_to_remind + reminders
+        if reminders:
+            turn.reminded_at = at
         if event.text:
             self.input_at = self.news_at = turn.reminded_at = at
         if not is_joining:

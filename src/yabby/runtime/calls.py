@@ -17,7 +17,7 @@ from yabby.core.events import (
     ToolFinished,
     ToolStarted,
 )
-from yabby.core.file_guard import NoCopyError
+from yabby.core.file_guard import NOT_AGAIN, NoCopyError
 from yabby.core.gate import Decision, Policy, Verdict, decide
 from yabby.core.kit import Barred, ScriptCalls
 from yabby.core.not_yet import says_not_yet
@@ -28,7 +28,7 @@ from yabby.core.tool import CallKey, ChangeNumber, Conversation, Gate, Meter, Ou
 from yabby.core.values import Action, Call, Effect, Label, Permit, Usage
 from yabby.runtime import destroying, offering
 from yabby.runtime.agent import Agent
-from yabby.runtime.file_step import Aftermath, FileStep
+from yabby.runtime.file_step import Aftermath, CallFacts, FileStep
 from yabby.runtime.protected_files import refused_attempts
 from yabby.runtime.seen_files import has_seen
 from yabby.store import Journal
@@ -74,6 +74,8 @@ class Caller:
         try:
             tool, action = await self._parse(call, conversation, depth=0)
             action = destroying.as_approved(action, step.approved, self._agent.secrets.masked)
+            if NOT_AGAIN in action.destroys:
+                raise ToolError(destroying.RUN_IN_PART, Label.OWNER)
             if not step.approved:
                 offering.check_for_a_twin(self._agent.toolbox.kit, tool, self._journal)
             if not (started := self._judge(call, step, tool, action, conversation)):
@@ -89,7 +91,11 @@ class Caller:
             await self._journal.until_writable()
             self._tell_of(aftermath)
             if aftermath.no_copy and call == step.call:
-                self._hold_back(call, tool, *destroying.question(action, aftermath.no_copy, conversation.rules))
+                # A request over the network, or a script's own calls, cannot be put back.
+                acts_only_on_files = tool.name == "exec" and not action.sites
+                can_run_again = aftermath.is_put_back and (acts_only_on_files or not aftermath.has_run_a_command)
+                asked = destroying.question(action, aftermath.no_copy, conversation.rules, can_run_again)
+                self._hold_back(call, tool, *asked)
             elif aftermath.no_copy:
                 self._finish(call, Outcome.ERROR, Output(_CANNOT_BE_KEPT, Label.OWNER), aftermath)
             elif output:
@@ -148,8 +154,10 @@ class Caller:
             with _tool_faults(call):
                 output = await self._agent.toolbox.run(tool, services)
         except ToolError as error:
+            after.has_run_a_command = bool(guard.attempts)
             after.no_copy = error if isinstance(error, NoCopyError) else refused_attempts(guard, True, str(error))
             raise
+        after.has_run_a_command = bool(guard.attempts)
         after.no_copy = None if action.lingers else refused_attempts(guard, False, output.text)
         return output
 
@@ -275,13 +283,17 @@ class Caller:
             title = one_line(message.text if message else "", 100)
             return agent.keeper.new_change_set("turn", title, self._journal.turn_key)
 
-        shown, may_destroy = (
-            agent.secrets.masked(action),
-            destroying.allowance(action, self._grants(), conversation.rules),
+        turn = self._journal.standing.turn
+        approved = {*action.destroys, *destroying.approved_in(turn)}
+        facts = CallFacts(
+            action=agent.secrets.masked(action),
+            conversation=conversation,
+            change_set=change_set,
+            lasts=agent.has_background,
+            may_destroy=destroying.allowance(approved, self._grants(), conversation.rules),
+            earlier=[each.started.action.target for calls in turn.rounds for each in calls if each.started],
         )
-        step = FileStep(
-            agent.keeper, shown, conversation, change_set, agent.has_background, may_destroy, agent.project_secrets
-        )
+        step = FileStep(agent.keeper, facts, agent.project_secrets)
         return step.around_call()
 
 

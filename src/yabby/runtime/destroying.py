@@ -3,17 +3,22 @@
 from collections.abc import Callable, Collection, Sequence
 
 from yabby.core.changes import some
-from yabby.core.file_guard import EVERY_FILE, NoCopyError, spelled
+from yabby.core.file_guard import EVERY_FILE, NOT_AGAIN, NoCopyError, spelled
 from yabby.core.gate import Decision, Verdict, by_rules
 from yabby.core.rules import Rule, file_action
+from yabby.core.turn import Turn
 from yabby.core.values import Action, Permit
 
 DESTROY = "destroy"
 """The verb of a grant for one file."""
+RUN_IN_PART = (
+    "The owner allows it to delete or overwrite the files of which undo has no copy. But the call was not repeated: it "
+    "had run up to the first of them, and that could not all be put back. Check what is done, and do only the rest."
+)
 _MOST_GRANTED, _MOST_LISTED = 5, 10_000
 
 
-def question(action: Action, error: NoCopyError, rules: Sequence[Rule]) -> tuple[Action, Verdict]:
+def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_again: bool) -> tuple[Action, Verdict]:
     """The action to ask about, and why. A rule can refuse it instead."""
     verbs = {file: "delete" if file in error.deleted else "change" for file in error.files}
     ruled = [x for file, name in error.files.items() if (x := by_rules(file_action(verbs[file], name), rules))]
@@ -31,6 +36,7 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule]) -> tuple
         reason = f"{deed} {names} for good: undo has no copy, for lack of room or over 100 MB"
     is_grantable = not (is_open or ruled) and len(error.files) <= _MOST_GRANTED
     destroys = (*action.destroys, *map(spelled, list(error.files)[:_MOST_LISTED]), *([EVERY_FILE] if is_open else []))
+    destroys += () if can_run_again else (NOT_AGAIN,)
     permits = tuple(Permit(verb=DESTROY, target=name) for name in error.files.values()) if is_grantable else ()
     return action.model_copy(update={"destroys": destroys, "permits": permits}), Verdict(
         Decision.ASK, reason, is_grantable
@@ -45,9 +51,17 @@ def as_approved(action: Action, approved: Action | None, mask: Callable[[Action]
     return widened if mask(widened) == approved else action
 
 
-def allowance(action: Action, grants: Collection[Permit], rules: Sequence[Rule]) -> Callable[[str, str], bool]:
-    """Tells whether the action may destroy a file, given its id as spelled and its name."""
-    approved, granted = set(action.destroys), {each.target for each in grants if each.verb == DESTROY}
+def approved_in(turn: Turn) -> set[str]:
+    """What the owner has allowed the turn's later calls to destroy, in place of a call that was not repeated."""
+    approvals = [x.approval.action.destroys for calls in turn.rounds for x in calls if x.approval and x.approved]
+    return {file for destroys in approvals if NOT_AGAIN in destroys for file in destroys} - {NOT_AGAIN}
+
+
+def allowance(
+    approved: Collection[str], grants: Collection[Permit], rules: Sequence[Rule]
+) -> Callable[[str, str], bool]:
+    """Tells whether a call may destroy a file, given its id as spelled and its name."""
+    granted = {each.target for each in grants if each.verb == DESTROY}
 
     def allows(file: str, name: str) -> bool:
         if file in approved or not (name in granted or EVERY_FILE in approved):

@@ -9,10 +9,11 @@ from functools import partial
 
 from yabby.core.aftermath import breaches, with_their_folders, with_what_goes_along
 from yabby.core.cards import Card
-from yabby.core.changes import Change, some, worth_naming
+from yabby.core.changes import Change, Node, deletions, some, worth_naming
 from yabby.core.errors import YabbyError
 from yabby.core.file_guard import NoCopyError
 from yabby.core.gate import Decision, Verdict
+from yabby.core.note_lines import is_wiped
 from yabby.core.rules import FILES
 from yabby.core.tool import Conversation, ToolError
 from yabby.core.values import Action, Label
@@ -21,11 +22,12 @@ from yabby.runtime.copier import Batch
 from yabby.runtime.history import Scan
 from yabby.runtime.keeper import RUNS_ON_THE_HOST, Keeper, Look
 from yabby.runtime.protected_files import protected_files
+from yabby.runtime.watches import mentions
 from yabby.workspace.approved import lines_of
 from yabby.workspace.project_secrets import ProjectSecrets, is_env_file
 
 _NOT_BY_COMMAND = "a command may not change what instructs the agent"
-_WIPES_A_NOTE = "it drops most of a note's lines. To add a line, append it"
+_WIPES_A_NOTE = "it overwrites a note's lines. To add a line, append it"
 
 
 @dataclass
@@ -38,26 +40,33 @@ class Aftermath:
     """For the model and the owner alike."""
     no_copy: NoCopyError | None = None
     """Set by the caller if the call has met a protected file. What it changed is then put back, for a second run."""
+    has_run_a_command: bool = False
+    is_put_back: bool = False
+    """Whether all that it changed was."""
     put_back_in: int | None = None
-    """The change set that did so, if it took back more than deletions."""
+    """The change set that put it back, if it took back more than deletions."""
+
+
+@dataclass(frozen=True)
+class CallFacts:
+    action: Action
+    conversation: Conversation
+    change_set: Callable[[], int]
+    """Gives the turn's, inside a transaction."""
+    lasts: Callable[[], object]
+    """Whether what the call has started is still running."""
+    may_destroy: Callable[[str, str], bool]
+    """Whether the owner allows that for a file without a copy, given its id and its name."""
+    earlier: Sequence[str]
+    """The commands, and other targets, of the turn's calls before it."""
 
 
 class FileStep:
-    def __init__(
-        self,
-        keeper: Keeper,
-        action: Action,
-        conversation: Conversation,
-        change_set: Callable[[], int],
-        lasts: Callable[[], object],
-        may_destroy: Callable[[str, str], bool],
-        project_secrets: ProjectSecrets,
-    ) -> None:
-        """`lasts` tells whether what the call started is still running."""
-        self._keeper, self._action, self._conversation = keeper, action, conversation
+    def __init__(self, keeper: Keeper, facts: CallFacts, project_secrets: ProjectSecrets) -> None:
+        self._keeper, self._facts, self._project_secrets = keeper, facts, project_secrets
         self._history, self._snapshots, self._clerk = keeper.history, keeper.history.snapshots, keeper.clerk
-        self._new_change_set, self._lasts, self._may_destroy = change_set, lasts, may_destroy
-        self._project_secrets = project_secrets
+        self._action = action = facts.action
+        self._conversation = facts.conversation
         self._is_file_tool = action.account == FILES
         self._targets = self._places_of(action) if self._is_file_tool else None
         self._lent = [x for x in keeper.lent if self._targets is None or any(x == root for root, _ in self._targets)]
@@ -67,6 +76,8 @@ class FileStep:
         self._allowed: dict[Change, Verdict] = {}
         """The turn's earlier changes that the owner has said yes to, or that could not be put back."""
         self._is_alone = False
+        self._arrived: set[str] = set()
+        """The contents that the call has left at a changed path."""
 
     def _places_of(self, action: Action) -> list[tuple[str, str]]:
         workspace = self._keeper.workspace
@@ -129,7 +140,7 @@ class FileStep:
                 )
         self._is_alone = not keeper.watches.on(keeper.root)
         with self._snapshots.transaction():
-            self._after.change_set = change_set = self._new_change_set()
+            self._after.change_set = change_set = self._facts.change_set()
             tokens = keeper.watches.add(roots, change_set, lambda: True)
         keeper.watches.begin_call(tokens, self._action)
         self._tokens = tokens
@@ -141,8 +152,24 @@ class FileStep:
             self._learn_secrets((root, path) for root in roots for path in self._snapshots.nodes(root))
         guard = keeper.workspace.guard
         guard.attempts = []
-        guard.protected = protected_files(keeper, [*places, *self._unlisted], change_set, self._may_destroy)
+        guard.protected = protected_files(
+            keeper, [*places, *self._unlisted], change_set, self._facts.may_destroy, self._was_made_by_a_call
+        )
         return []
+
+    def _was_made_by_a_call(self, change: Change) -> bool:
+        """For a file that has appeared during the turn. The owner, too, may have saved one while a command ran."""
+        is_named = any(mentions(each, change.path) for each in self._facts.earlier)
+        return is_named or self._action.target in self._facts.earlier
+
+    def _keep_what_came_and_went(self, changes: Sequence[Change]) -> None:
+        """In the turn's set a file's arrival and its deletion cancel out, which would lose one that the owner saved."""
+        gone = [each for each in deletions(changes) if each.before and each.before.kind == "file"]
+        if gone and self._facts.earlier:
+            arrived = {(x.root, x.path) for x in self._snapshots.changes(self._after.change_set) if not x.before}
+            if gone := [x for x in gone if (x.root, x.path) in arrived and not self._was_made_by_a_call(x)]:
+                key, title = f"came and went in {self._after.change_set}", "files that came and went during a turn"
+                self._keeper.record(self._keeper.new_change_set("interim", title, key), gone)
 
     def _learn_secrets(self, places: Iterable[tuple[str, str]]) -> None:
         files = [self._history.folder(root) / path for root, path in places if is_env_file(path)]
@@ -172,6 +199,7 @@ class FileStep:
         with ExitStack() as stack:
             with self._snapshots.transaction():
                 changes = self._with_all_self_changes([x for scan in scans for x in self._history.save(scan)])
+                self._keep_what_came_and_went(changes)
                 shared = keeper.watches.attribute(changes, change_set, action)
                 is_owners = self._is_alone and self._conversation.label is Label.OWNER and self._is_file_tool
                 keeper.label_notes(changes, for_the_owner=[x for x in changes if is_owners and x.path == action.target])
@@ -182,9 +210,8 @@ class FileStep:
             if self._tokens:
 
                 def record(made: list[Change]) -> None:
-                    for each in made:
-                        for owner in shared.get((each.root, each.path), [change_set]):
-                            keeper.record(owner, [each])
+                    for owner in {change_set, *(each for owners in shared.values() for each in owners)}:
+                        keeper.record(owner, [x for x in made if owner in shared.get((x.root, x.path), [change_set])])
 
                 self._put_back(changes, verdicts, record)
                 with self._snapshots.transaction():
@@ -199,7 +226,9 @@ class FileStep:
         self._after.cards += [] if keeper.watches.has_call(keeper.root) else keeper.review_self_files()
         if self._action.lingers:
             title = f"while “{self._action.target}” ran in the background"
-            keeper.watches.add([keeper.root, *self._lent], keeper.new_change_set("background", title), self._lasts)
+            keeper.watches.add(
+                [keeper.root, *self._lent], keeper.new_change_set("background", title), self._facts.lasts
+            )
         keeper.watches.remove(self._tokens)
         self._tokens = []
 
@@ -217,33 +246,37 @@ class FileStep:
         """Of the turn's net changes. Where two apply, a rule of the owner's decides."""
         keeper, changes = self._keeper, self._snapshots.changes(self._after.change_set)
         locked = [each for each in changes if each.root in (keeper.root, *self._lent)]
-        found = dict.fromkeys(self._wiped_notes(locked), Verdict(Decision.ASK, _WIPES_A_NOTE))
-        found |= dict.fromkeys(keeper.would_run(locked), Verdict(Decision.ASK, RUNS_ON_THE_HOST))
-        return found | breaches(changes, keeper.name, self._conversation.rules)
+        found = dict.fromkeys(keeper.would_run(locked), Verdict(Decision.ASK, RUNS_ON_THE_HOST))
+        moves = self._snapshots.moves(self._after.change_set)
+        return found | breaches(changes, moves, keeper.name, self._conversation.rules)
 
     def _wiped_notes(self, changes: Sequence[Change]) -> list[Change]:
-        """As by `>` where `>>` was meant. Lines that have moved to another note are not lost."""
-        notes = [] if self._is_file_tool else self._keeper.notes_among(changes)
-        lines = {
-            node: lines_of(self._snapshots.blob(node.content))
-            for each in notes
-            for node in (each.before, each.after)
-            if node and node.kind == "file"
-        }
-        now = {line for each in notes if each.after in lines and each.after for line in lines[each.after]}
-        rewritten = [(x, lines[x.before]) for x in notes if x.after and x.before and x.before in lines]
-        return [each for each, old in rewritten if 2 * len(old - now) > len(old)]
+        """A note that the turn has deleted and now makes anew counts as overwritten. `write` checks the rest."""
+        notes = [x for x in self._keeper.notes_among(changes) if x.after and not (self._is_file_tool and x.before)]
+        if not notes:
+            return []
+
+        def lines(node: Node | None) -> frozenset[str]:
+            return lines_of(self._snapshots.blob(node.content)) if node and node.kind == "file" else frozenset()
+
+        net = self._keeper.notes_among(self._snapshots.changes(self._after.change_set))
+        first, now = {each.path: each.before for each in net}, {line for each in net for line in lines(each.after)}
+        return [x for x in notes if is_wiped(lines(x.before or first.get(x.path)), lines(x.after), now)]
 
     def _judge(self, changes: list[Change], shown: list[Change]) -> dict[tuple[Decision, str], list[Change]]:
         """What the gate was not shown and would not have allowed, by what is to become of it and why."""
         keeper, is_self = self._keeper, self._keeper.self_test()
+        self._arrived = {each.after.content for each in changes if each.after}
         verdicts: dict[tuple[Decision, str], list[Change]] = {}
         if own := [each for each in changes if is_self(each) and each not in shown]:
             # On top of a change that is itself held, the diff would not show all that a yes approves.
             clean = all(keeper.approved.nodes().get(each.path) == each.before for each in own)
             verdicts[Decision.ASK if clean else Decision.REFUSE, _NOT_BY_COMMAND] = own
-        in_this_step = {(each.root, each.path): each for each in changes}
-        for net, verdict in self._breaches().items():
+        in_this_step, broken = {(each.root, each.path): each for each in changes}, self._breaches()
+        places = {(each.root, each.path) for each in broken}
+        if wiped := [each for each in self._wiped_notes(changes) if (each.root, each.path) not in places]:
+            verdicts[Decision.ASK, _WIPES_A_NOTE] = wiped
+        for net, verdict in broken.items():
             each = in_this_step.get((net.root, net.path), net)
             if not (net in self._allowed or is_self(each) or self._was_cleared(each, verdict)):
                 verdicts.setdefault((verdict.decision, verdict.reason), []).append(each)
@@ -254,8 +287,9 @@ class FileStep:
         if self._is_file_tool and self._keeper.name(change) == self._action.target:
             is_vouched = self._conversation.approved or self._conversation.label is Label.OWNER
             return is_vouched or not self._keeper.would_run([change])
-        was_destroyed = change.before and change.before.lacks_copy and self._action.destroys
-        return bool(was_destroyed) and verdict.decision is Decision.ASK
+        # A file without a copy is protected unless the owner has said yes, and could not be put back anyway.
+        is_gone = change.before and change.before.lacks_copy and change.before.content not in self._arrived
+        return bool(is_gone) and verdict.decision is Decision.ASK
 
     def _put_back(
         self,
@@ -266,7 +300,7 @@ class FileStep:
         keeper, after = self._keeper, self._after
         others = {each.token for each in self._snapshots.watches() if each.root in (keeper.root, *self._lent)}
         starts_again = after.no_copy is not None and others == set(self._tokens)
-        judged: set[Change] = set()
+        judged, left = set[Change](), list[Change]()
         for (decision, reason), chosen in verdicts.items():
             judged.update(chosen := with_what_goes_along(chosen, changes))
             reverted = keeper.revert(chosen, record, reason if decision is Decision.ASK and not starts_again else None)
@@ -276,8 +310,10 @@ class FileStep:
                 names = some(map(keeper.name, worth_naming(reverted.changes)))
                 after.remarks.append(f"The change to {names} was put back, because {reason}.")
             after.cards += reverted.cards
+            left += reverted.applied.left
         if starts_again and (rest := [each for each in changes if each not in judged or each.is_folder]):
-            keeper.revert(rest, lambda made: self._record_for_a_redo(made, record))
+            left += keeper.revert(rest, lambda made: self._record_for_a_redo(made, record)).applied.left
+        after.is_put_back = not (left if starts_again else changes)
 
     def _record_for_a_redo(self, made: list[Change], record: Callable[[list[Change]], None]) -> None:
         """The owner may have saved a file while the command ran, so what is taken back must not be lost."""

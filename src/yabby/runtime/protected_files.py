@@ -2,43 +2,53 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from yabby.core.changes import Node
+from yabby.core.changes import Change, Node
 from yabby.core.file_guard import FileGuard, FileId, NoCopyError, spelled
+from yabby.runtime.copy_budget import MAX_FILE_BYTES
 from yabby.runtime.keeper import Keeper
-from yabby.runtime.watches import mentions
+from yabby.sandbox.monitor import was_written_by_a_command
 
 _WAS_REFUSED = re.compile(r"not permitted|permission denied|read-?only", re.I)
 
 
 def protected_files(
-    keeper: Keeper, places: Iterable[tuple[str, str]], change_set: int, may_destroy: Callable[[str, str], bool]
+    keeper: Keeper,
+    places: Iterable[tuple[str, str]],
+    change_set: int,
+    may_destroy: Callable[[str, str], bool],
+    was_made_by_a_call: Callable[[Change], bool],
 ) -> dict[FileId, str]:
     """Of the files without a copy and unlisted folders at `places`, all but those that the turn itself has made
     and those that the call `may_destroy`."""
     if not (places := list(places)):
         return {}
-    made, found = set(_made_by_the_turn(keeper, change_set)), dict[FileId, str]()
+    appeared, found = _appeared_during_the_turn(keeper, change_set), dict[FileId, str]()
     for root, path in places:
-        if (root, path, keeper.history.node(root, path)) not in made:
-            with suppress(OSError):
-                status = os.lstat(real := keeper.history.folder(root) / path)
-                found[status.st_dev, status.st_ino] = keeper.workspace.show(real)
+        with suppress(OSError):
+            status = os.lstat(real := keeper.history.folder(root) / path)
+            file, change = (status.st_dev, status.st_ino), appeared.get((root, path, keeper.history.node(root, path)))
+            # A small file is written too quickly for the sandbox to see who does it.
+            is_commands = status.st_size <= MAX_FILE_BYTES or was_written_by_a_command(file)
+            if not (change and (is_commands or was_made_by_a_call(change))):
+                found[file] = keeper.workspace.show(real)
     return {file: name for file, name in found.items() if not may_destroy(spelled(file), name)}
 
 
-def _made_by_the_turn(keeper: Keeper, change_set: int) -> Iterator[tuple[str, str, Node]]:
-    """Not a file that it has only moved. Of what appeared while its background command ran, only what that names."""
+def _appeared_during_the_turn(keeper: Keeper, change_set: int) -> dict[tuple[str, str, Node | None], Change]:
+    """The files without a copy, by root, path and node. Not one that the turn has only moved."""
     snapshots = keeper.history.snapshots
     changes = snapshots.changes(change_set)
     for each in snapshots.background_sets_after(snapshots.change_set(change_set)):
-        changes += [x for x in snapshots.changes(each.id) if x.before or mentions(each.title, x.path)]
+        changes += snapshots.changes(each.id)
     older = {(x.before.inode, x.before.size) for x in changes if x.before and x.before.lacks_copy}
-    for root, path, _, after in changes:
-        if after and after.lacks_copy and (after.inode, after.size) not in older:
-            yield root, path, after
+    return {
+        (each.root, each.path, after): each
+        for each in changes
+        if (after := each.after) and after.lacks_copy and (after.inode, after.size) not in older
+    }
 
 
 def refused_attempts(guard: FileGuard, has_failed: bool, output: str) -> NoCopyError | None:

@@ -6,13 +6,14 @@ from contextlib import suppress
 from yabby.core.events import Compacted, Event, ModelReplied, Outcome, ToolFinished, ToolStarted
 from yabby.core.render import render
 from yabby.core.secrets import Secrets
-from yabby.core.tool import version_of
+from yabby.core.tool import seen_part, version_of
 from yabby.workspace.prompt_files import prompt_text
 
 
 def has_seen(call_id: str, events: Sequence[Event], secrets: Secrets, name: str, data: bytes) -> bool:
     """Whether, when it wrote that call, the model had the file's content from a result or from its prompt."""
-    if version_of(name, data) in _versions(call_id, events):
+    version, seen = version_of(name, data), _versions(call_id, events)
+    if version in seen or {seen_part(version, True, False), seen_part(version, False, True)} <= seen:
         return True
     section = next((each for each in render(events).files if each.name == name), None)
     with suppress(ValueError):

@@ -160,7 +160,7 @@ def deletion_notices(keeper: Keeper) -> list[str]:
         untold = snapshots.take_untold(keeper.agent, keeper.session)
     for each in untold:
         changes = snapshots.changes(each.id)
-        if deleted := [x for x in deletions(changes) if x.before and not x.before.lacks_copy]:
+        if deleted := [x for x in deletions(changes, snapshots.moves(each.id)) if x.before and not x.before.lacks_copy]:
             count = f"{len(deleted):,} {'file' if len(deleted) == 1 else 'files'}"
             notices.append(f"Deleted {count}: {some(map(keeper.name, deleted))}. To take that back: /undo {each.id}")
         still_there = {x.after.content for x in changes if x.after}

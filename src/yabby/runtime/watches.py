@@ -61,8 +61,8 @@ class Watches:
         """Record each change for the call that made it: one of those under way, or `action`, which has just ended.
 
         When several sessions work in one folder at once, the disk does not tell whose change is whose. A file tool
-        gets its target, and a new file goes to the commands that name it. Anything else goes to every command, so
-        that each one's rules judge it and undoing any of them covers it.
+        gets its target, and commands get the files that they name. Anything else goes to every command, so that
+        each one's rules judge it and undoing any of them covers it.
         Returns the change sets that got each root and path.
         """
         under_way = [(each, call) for each in self._snapshots.watches() if (call := _steps.get(each.token))]
@@ -82,11 +82,7 @@ class Watches:
 
 
 def _is_named(change: Change, action: Action) -> bool:
-    if any(path == change.path for path, *_ in action.rewrites):
-        return True
-    if change.before and action.account != FILES:  # a command may name a file only to read it
-        return False
-    return mentions(action.target, change.path)
+    return any(path == change.path for path, *_ in action.rewrites) or mentions(action.target, change.path)
 
 
 def mentions(text: str, path: str) -> bool:

@@ -99,7 +99,9 @@ def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
 def _handlers(spec: dict[str, Any]) -> Handlers:
     handlers: Handlers = {"socket": lambda request: funnel.answer(request, spec["proxy"])}
     if spec["protection"]:
-        files = protection.Protection(spec["lasting"], spec["temporary"], **spec["protection"]).handlers()
+        files = protection.Protection(
+            spec["lasting"], spec["temporary"], **spec["protection"], stops=spec["stops"]
+        ).handlers()
         handlers |= files if spec["landlock"] else _after_bubblewrap(files)
     if spec["landlock"]:
         handlers |= attributes.handlers([*spec["lasting"], *spec["temporary"]]) | other_processes.handlers()

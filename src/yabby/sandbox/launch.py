@@ -83,6 +83,7 @@ class Launch:
             "allocation_filter": allocations,
             "proxy": None if kind is Kind.NONE else proxy,
             "protection": self._protection(protected) if protected else None,
+            "stops": self._outfit.stops_at_a_refusal,
         }
         self.descriptors.append(_lifeline())
         supervisor = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, json.dumps(spec)]

@@ -7,6 +7,7 @@ command first when memory runs out, and `DiskUse` keeps some space.
 import sys
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,13 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.1
 _BYTES_PER_SECOND = 4096 * MEGABYTE  # about as fast as memory or a disk is filled
 _SPARE_PROCESSES = 2048
 _SMALL_ALLOCATION = 64 * MEGABYTE
+
+_written: deque[tuple[int, int]] = deque(maxlen=1_000)
+"""The device and inode of the large files that commands were last seen to write."""
+
+
+def was_written_by_a_command(file: tuple[int, int]) -> bool:
+    return file in _written.copy()
 
 
 class Monitor:
@@ -60,6 +68,8 @@ class Monitor:
         while not self._stopped.wait(self._pause(tree)):
             try:
                 tree.scan()
+                large = {(x.st_dev, x.st_ino) for x in tree.files_being_written() if x.st_size > MEGABYTE}
+                _written.extend([each for each in large if not was_written_by_a_command(each)])
                 if note := self._check(tree):
                     with self._acting:
                         if not self._stopped.is_set():

@@ -67,8 +67,11 @@ def rules() -> dict[str, Code]:
 
 
 class Protection:
-    def __init__(self, lasting: list[str], temporary: list[str], entries: int, log: int, lock: int) -> None:
-        """`entries`, `log` and `lock` are descriptors from `Launch`."""
+    def __init__(
+        self, lasting: list[str], temporary: list[str], entries: int, log: int, lock: int, stops: bool
+    ) -> None:
+        """`entries`, `log` and `lock` are descriptors from `Launch`. `stops` is `Outfit.stops_at_a_refusal`."""
+        self._stops, self._has_stopped = stops, False
         self._entries: set[Identity] = set(struct.iter_unpack("QQ", os.pread(entries, os.fstat(entries).st_size, 0)))
         self._taken_out: dict[Identity, Identity] = {}  # what was moved or linked out of a protected folder, and which
         self._is_lasting = {identity(os.stat(each)): each in lasting for each in (*lasting, *temporary)}
@@ -180,6 +183,10 @@ class Protection:
             if (line := b"%d %d %b\n" % (*entry, kind.encode())) not in self._logged:
                 os.write(self._log, line)
                 self._logged.add(line)
+            self._has_stopped |= self._stops and kind != "modify"
+            raise error(errno.EPERM)
+        # What follows may count on the refused step, as in `mv new old; rm -r tmp`.
+        if self._has_stopped and folder is not None and self._lasts(folder):
             raise error(errno.EPERM)
 
     def _entry_for(self, status: os.stat_result, folder: int | None) -> Identity | None:

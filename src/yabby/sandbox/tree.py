@@ -2,7 +2,9 @@
 
 import os
 import signal
+import stat
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -88,6 +90,14 @@ class ProcessTree:
                         if not (status := os.stat(f"/proc/{pid}/fd/{name}")).st_nlink:
                             found[status.st_dev, status.st_ino] = status
         return list(found.values())
+
+    def files_being_written(self) -> Iterator[os.stat_result]:
+        for pid in self.members:
+            with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
+                for each in descriptors:
+                    with suppress(OSError):
+                        if each.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:  # the link's mode is how it is open
+                            yield each.stat()
 
     def bytes_written(self) -> int:
         """To any disk, by them and by their children that have ended."""

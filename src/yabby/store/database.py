@@ -118,7 +118,10 @@ class Database:
                 self._connection.executescript(
                     "PRAGMA incremental_vacuum" if is_ready else "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
                 )
+        self._set_wait(0)  # a backup reads for minutes
+        with suppress(sqlite3.OperationalError):
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._set_wait(PATIENCE * 1000)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -176,6 +176,15 @@ SNAPSHOT_MIGRATIONS: list[list[str]] = [
     [
         "ALTER TABLE change_sets ADD COLUMN original INTEGER",
         "ALTER TABLE change_sets ADD COLUMN is_unfinished INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE change_sets ADD COLUMN position INTEGER NOT NULL DEFAULT 0",
+        """UPDATE change_sets SET position = ranked.position
+            FROM (SELECT id, row_number() OVER (ORDER BY at, id) AS position FROM change_sets) AS ranked
+            WHERE ranked.id = change_sets.id""",
+        "CREATE INDEX change_set_order ON change_sets (position)",
+        """CREATE TABLE moves (
+            change_set INTEGER, root TEXT, path BLOB, from_root TEXT NOT NULL, from_path BLOB NOT NULL,
+            PRIMARY KEY (change_set, root, path)
+        ) WITHOUT ROWID""",
         # Format 1 has only the title to say what an undo undid, and calls a redo an undo too.
         """CREATE TEMP TABLE chains AS WITH RECURSIVE chain (id, original, kind) AS (
             SELECT id, id, kind FROM change_sets WHERE NOT (kind = 'undo' AND title GLOB 'undo of [0-9]*')

@@ -72,6 +72,7 @@ class SnapshotSpace:
 
     def delete_unused(self) -> bool:
         """Returns whether there were any."""
+        self._rows("DELETE FROM moves WHERE change_set NOT IN (SELECT change_set FROM changes)")
         rows = self._rows(f"{_SIZES} WHERE digest NOT IN ({_PRESENT} UNION {_NAMED})")
         self.delete(unused := {key for key, _ in rows} - self._digests_in_use())
         return bool(unused)
@@ -90,7 +91,7 @@ class SnapshotSpace:
         for change_set, key in self._rows(_CHANGED):
             needs.setdefault(change_set, set()).update({key} & sizes.keys())
         watched = {each for (each,) in self._rows("SELECT change_set FROM watches")}
-        newest_first = [each for (each,) in self._rows("SELECT id FROM change_sets ORDER BY at DESC, id DESC")]
+        newest_first = [each for (each,) in self._rows("SELECT id FROM change_sets ORDER BY position DESC")]
         room, counted = most_bytes * 3 // 4, set[str]()  # less than all, so that the next step need not prune again
         for at, each in enumerate(filter(needs.__contains__, newest_first)):
             room -= sum(sizes[key] for key in needs[each] - counted)

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,13 +11,13 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-from yabby.core.changes import Change, ChangeSet, Hold, Node, digest
+from yabby.core.changes import Change, ChangeSet, Hold, Node, Place, digest, moves_after
 from yabby.store.approved_files import ApprovedFiles
 from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
 from yabby.store.snapshot_space import SnapshotSpace
 
-_UNTOLD = "agent = ? AND session = ? AND NOT told AND kind NOT IN ('undo', 'redo')"
+_UNTOLD = "agent = ? AND session = ? AND NOT told AND kind NOT IN ('undo', 'redo', 'interim')"
 
 
 @dataclass
@@ -199,7 +199,7 @@ class Snapshots:
     def key_of(self, change_set: int) -> str:
         return str(self._rows("SELECT key FROM change_sets WHERE id = ?", change_set)[0][0])
 
-    def record(self, change_set: int, changes: Iterable[Change], at: datetime) -> None:
+    def record(self, change_set: int, changes: Sequence[Change], at: datetime) -> None:
         """A path keeps its first `before` and its last `after`, and is dropped if they come to be the same.
 
         If the owner has changed it between two steps, their version becomes the one to go back to.
@@ -207,6 +207,8 @@ class Snapshots:
         rows = [(change_set, root, os.fsencode(path), *map(json.dumps, nodes)) for root, path, *nodes in changes]
         if not rows:
             return
+        if any(each.before for each in changes):
+            self._record_moves(change_set, changes)
         self.database.many(
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
             "SET before = iif(after = excluded.before, before, excluded.before), after = excluded.after",
@@ -214,9 +216,23 @@ class Snapshots:
         )
         self._rows("DELETE FROM changes WHERE change_set = ? AND before = after", change_set)
         self._rows(
-            "UPDATE change_sets SET at = ?, told = 0, undone_by = NULL, is_unfinished = 0 WHERE id = ?",
+            "UPDATE change_sets SET at = ?, told = 0, undone_by = NULL, is_unfinished = 0, "
+            "position = 1 + (SELECT max(position) FROM change_sets) WHERE id = ?",  # the clock may be set back
             *(at.timestamp(), change_set),
         )
+
+    def _record_moves(self, change_set: int, changes: Sequence[Change]) -> None:
+        """Only a step shows a move by its content. Over a whole set, the file may have been edited too."""
+        old = self.moves(change_set)
+        if (new := moves_after(old, changes)) != old:
+            self._rows("DELETE FROM moves WHERE change_set = ?", change_set)
+            rows = [(change_set, x[0], os.fsencode(x[1]), y[0], os.fsencode(y[1])) for x, y in new.items()]
+            self.database.many("INSERT INTO moves VALUES (?, ?, ?, ?, ?)", rows)
+
+    def moves(self, change_set: int) -> dict[Place, Place]:
+        """For each file that the set has moved: where it is now, and where it was at first."""
+        rows = self._rows("SELECT root, path, from_root, from_path FROM moves WHERE change_set = ?", change_set)
+        return {(root, os.fsdecode(path)): (first, os.fsdecode(first_path)) for root, path, first, first_path in rows}
 
     def changes(self, change_set: int) -> list[Change]:
         rows = self._rows("SELECT root, path, before, after FROM changes WHERE change_set = ?", change_set)
@@ -252,7 +268,7 @@ class Snapshots:
         condition += "" if also_empty else " AND EXISTS (SELECT 1 FROM changes WHERE change_set = id)"
         rows = self._rows(
             "SELECT id, agent, session, kind, title, at, undone_by, original, is_unfinished FROM change_sets "
-            f"WHERE {condition} ORDER BY at DESC, id DESC",
+            f"WHERE {condition} ORDER BY position DESC, id DESC",
             *arguments,
         )
         return [

@@ -132,6 +132,7 @@ async def start(
 ) -> Running:
     """Start the command with just the rights that the gate saw."""
     outfit, host = outfit or Outfit(), action.effect is Effect.IRREVERSIBLE and not action.profile
+    outfit.stops_at_a_refusal = not action.lingers
     with ExitStack() as ending:
         ending.callback(outfit.close)
         proxy = Proxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None

@@ -67,7 +67,7 @@ class Edit(Tool):
             new = nearby[0].join(_LINE_END.split(new)) if nearby else new
         # Some encodings have two ways to write a character, so only the new text is encoded.
         head, tail = len(file.encode(text[:start])), len(file.encode(text[:end]))
-        return data[:head] + encoded(self.path, TextFile("", file.codec).encode, new) + data[tail:]
+        return data[:head] + encoded(self.path, file.insertion, new) + data[tail:]
 
     def _hint(self, text: str) -> str:
         wanted = self.old_text.strip().partition("\n")[0][:200]

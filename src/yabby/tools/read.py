@@ -13,18 +13,19 @@ from pydantic import Field
 
 from yabby.core.kit import Skills
 from yabby.core.text_file import decode_any
-from yabby.core.tool import Output, Tool, ToolError, version_of
+from yabby.core.tool import Output, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Effect, Label, Recovery
 from yabby.tools import documents
-from yabby.tools.paths import PathText, explained, file_action
+from yabby.tools.paths import MAX_MEGABYTES, PathText, explained, file_action
 from yabby.workspace import Workspace
 from yabby.workspace.disk import list_folder, open_file, read_file
 from yabby.workspace.file_view import FileView
 
 MAX_DOCUMENT_MEGABYTES = 100
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_IS_CUT = re.compile(r"For more, read with offset=\d+\.\]\Z|Use exec to see the rest of it\.\]\n\Z")
 _SHORT_BYTES = 32_000
-_BYTES_THAT_TELL_THE_ENCODING = 20_000_000
+_BYTES_THAT_TELL_THE_ENCODING = MAX_MEGABYTES * 1_000_000
 
 
 class Read(Tool):
@@ -82,8 +83,8 @@ class Read(Tool):
         )
         # Masked before it is cut, or half a secret would get through.
         text = self._page((project.mask(own.mask(each)) for each in lines), view.budget, "lines")
-        is_whole = len(start) <= 2 * view.budget and text == project.mask(own.mask(found.plain))
-        version = version_of(view.workspace.show(real), start) if is_whole else ""
+        has_start, has_end = (self.offset or 1) == 1, not _IS_CUT.search(text[-200:])
+        version = seen_part(version_of(view.workspace.show(real), start), has_start, has_end)
         return Output(text if found.is_utf8 else f"[Its encoding is {found.encoding}.]\n{text}", label, seen=version)
 
     def _page(self, items: Iterable[str], budget: int, unit: str) -> str:

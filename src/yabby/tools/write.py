@@ -10,7 +10,7 @@ from yabby.core import skill_file
 from yabby.core.gate import Decision
 from yabby.core.script_file import is_script
 from yabby.core.text_file import EncodingError, TextFile, decode, decode_any
-from yabby.core.tool import Conversation, Draft, Output, Tool, ToolError, version_of
+from yabby.core.tool import Conversation, Draft, Output, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Label, Text
 from yabby.tools.paths import MAX_MEGABYTES, PathText, encoded, encoding_remark, explained, file_action
 from yabby.workspace import Workspace
@@ -102,15 +102,18 @@ class Write(Tool):
             problem = f"Not run: {self.path} exists, and you have not seen it as it is now."
             if view.decision(file_action(workspace, self.path, "read")) is not Decision.ALLOW:
                 raise ToolError(f"{problem} Read it first.", Label.OWNER)
-            advice = "Write again with all that should stay, or use append=true or edit."
-            text = f"{problem} {advice} It holds:\n{_shown(real, before, view)}"
-            raise ToolError(text, view.approved.label(real, before), seen=version_of(name, before))
+            shown, is_whole = _shown(real, before, view)
+            advice = "Write again" if is_whole else "Read it to its end, and write again"
+            text = f"{problem} {advice} with all that should stay, or use append=true or edit. It holds:\n{shown}"
+            seen = seen_part(version_of(name, before), has_start=True, has_end=is_whole)
+            raise ToolError(text, view.approved.label(real, before), seen)
 
 
-def _shown(real: Path, data: bytes, view: FileView) -> str:
+def _shown(real: Path, data: bytes, view: FileView) -> tuple[str, bool]:
+    """What there is to show of the file, and whether that is all."""
     try:
         text = view.mask(real, decode(data).plain)
     except EncodingError:
-        return f"[{real.stat().st_size:,} bytes that cannot be shown as text.]"
+        return f"[{real.stat().st_size:,} bytes that cannot be shown as text.]", True
     start = text.encode()[: view.budget].decode(errors="ignore")
-    return start if start == text else f"{start}\n[{len(text) - len(start):,} more characters follow. read shows them.]"
+    return (text, True) if start == text else (f"{start}\n[{len(text) - len(start):,} more characters follow.]", False)

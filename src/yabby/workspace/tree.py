@@ -11,10 +11,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from yabby.core.changes import SPECIAL, Change, Node
+from yabby.core.changes import MAX_DEPTH, SPECIAL, Change, Node
 from yabby.workspace.disk import is_abandoned_draft, open_file, open_folder, replace_file
 
-MAX_DEPTH = 100
 _UNSETTLED_NS = 2_000_000_000  # a file can change again within its clock's tick, which on FAT is this long
 
 Stamped = tuple[int, Node]
@@ -30,12 +29,12 @@ class Differences:
     updates: dict[str, Stamped | None] = field(default_factory=dict)
     """By path. None stands for one that is gone. A regular file is unkept, since it has not been read."""
     unlisted: list[str] = field(default_factory=list)
-    """The folders that could not be opened, or lie too deep."""
+    """The folders that could not be opened."""
 
 
 @contextmanager
 def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None = None) -> Iterator[Differences]:
-    """Where `root` differs from `known`. Within the block, folders that have just been made unreadable are readable."""
+    """Where `root` differs from `known`. Within the block, the owner's unreadable folders are readable."""
     found, seen, recent = Differences(), list[str](), time.time_ns() - _UNSETTLED_NS
     updates, modes = found.updates, ExitStack()
 
@@ -49,22 +48,26 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
             except OSError:
                 continue
             if stat.S_ISDIR(status.st_mode):
-                descend(folder, name, path, stat.S_IMODE(status.st_mode), depth)
+                descend(folder, name, path, status, depth)
                 continue
             seen.append(path)
             was, stamp = known.get(path), hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
             if was is None or was[0] != stamp:
                 updates[path] = (0 if status.st_ctime_ns > recent else stamp, _node(folder, name, status))
 
-    def descend(outer: int | None, name: str, path: str, mode: int, depth: int) -> None:
+    def descend(outer: int | None, name: str, path: str, status: os.stat_result, depth: int) -> None:
+        mode = stat.S_IMODE(status.st_mode)
         seen.append(path)
-        if changed := known.get(path) != (now := (0, Node("folder", mode))):
-            updates[path] = now
+        node = Node("folder", mode) if depth < MAX_DEPTH else Node.unkept(mode, 0, 0, status.st_ino)
+        if known.get(path) != (0, node):
+            updates[path] = (0, node)
+        if depth >= MAX_DEPTH:
+            return
         prefix = "" if path == "." else f"{path}/"
         with ExitStack() as stack:
             try:
-                # Shutting a folder must not hide what was done in it. One that was shut already is left as it is.
-                if mode & 0o500 != 0o500 and changed and path in known:
+                # Shutting a folder must not hide what was done in it.
+                if mode & 0o500 != 0o500 and status.st_uid == os.geteuid():
                     _set_mode(root / path, mode | 0o500)
                     modes.callback(_set_mode, root / path, mode)
                 folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=outer)
@@ -74,14 +77,11 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
                 seen.extend(each for each in known if each.startswith(prefix) and each != path)
                 found.unlisted.append(path)
                 return
-            if depth < MAX_DEPTH:
-                walk(folder, prefix, depth + 1)
-            else:
-                found.unlisted.append(path)
+            walk(folder, prefix, depth + 1)
 
     with modes:
         if root.is_dir():
-            descend(None, str(root), ".", stat.S_IMODE(root.stat().st_mode), 0)
+            descend(None, str(root), ".", root.stat(), 0)
         if len(seen) != len(known) + sum(path not in known for path in updates):
             updates |= dict.fromkeys(known.keys() - seen)
         _remove_drafts(root, known, updates)
