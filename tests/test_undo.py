@@ -354,3 +354,18 @@ def test_a_folder_lent_to_a_turn_that_crashed_can_be_undone(terminal):
     process.wait()
     assert terminal.run("undo").returncode == 0
     assert (lent / "a").read_text() == "keep"
+
+
+@pytest.mark.slow
+def test_an_undo_that_is_killed_leaves_no_draft_and_can_be_finished(terminal):
+    files = {f"d/{number:03}": os.urandom(200_000) for number in range(500)}
+    for name, data in files.items():
+        terminal.put(name, data)
+    terminal.server.script(use("exec", command="rm d/*"))
+    terminal.run("agent", "-m", "go")
+    process = terminal.start("undo")
+    until(lambda: os.listdir(terminal.workspace / "d"))
+    process.kill()
+    process.wait()
+    terminal.run("undo")
+    assert {f"d/{each.name}": each.read_bytes() for each in (terminal.workspace / "d").iterdir()} == files

@@ -83,15 +83,18 @@ class History:
         old_paths = {node.content: path for path, node in replaced.items() if node.lacks_copy}
         old_sizes = {x.content: self.snapshots.size(x.content) for x in replaced.values() if x.kind == "file"}
         sizes, budget = set(old_sizes.values()), self.budget()
-        room = budget.batch_bytes
-        for path in sorted(files, key=lambda each: (not is_essential(each), files[each][1].size)):
+        room, folder = budget.batch_bytes, self.folder(scan.root)
+        essential = set(filter(is_essential, files))
+        for path in sorted(files, key=lambda each: (each not in essential, files[each][1].size)):
             stamp, node = files[path]
-            if is_essential(path):
+            if path in essential:
                 is_wanted = budget.fits_essential(node.size)
             else:
                 is_wanted = node.size <= room and len(scan.contents) < _MOST_QUICK_COPIES and budget.fits(node.size)
             may_be_known = node.size in sizes and node.content not in old_paths
-            if not (is_wanted or may_be_known) or (data := tree.read(self.folder(scan.root) / path, node)) is None:
+            if not (is_wanted or may_be_known):
+                continue
+            if (data := tree.read(folder / path, node) if node.size else b"") is None:
                 continue
             if (key := digest(data)) not in old_sizes:
                 if not is_wanted:
