@@ -88,7 +88,7 @@ async def test_ordinary_work_with_git_does_not_ask(home, project):
         "git checkout -qb hooks/fix; git remote add origin https://example.org/x.git; git worktree add -q tree",
         "git clone -q . copy; git init -q fresh; mkdir -p node_modules/x; touch node_modules/x/.envrc config",
         """mkdir .vscode; echo '{"[javascript]": {}, "files.exclude": {"**/env": true}}' > .vscode/settings.json""",
-        "git -c protocol.file.allow=always submodule add -q ./copy libs/sub",
+        "git -c protocol.file.allow=always submodule add -q $PWD/copy libs/sub",
         "mkdir moved; mv .git .envrc moved",
     ]
     for step in steps:

@@ -87,7 +87,7 @@ async def test_what_a_job_did_while_the_owner_was_away_can_be_undone_and_redone(
     page = await owner.open("/activity")
     await page.goto("/usage")
     resident.job(name="Planner", every="1h", message="plan my week")
-    resident.model.script(calls("write", path="plan.txt", content="Monday: run\n"), says("I changed the plan."))
+    resident.model.script(calls("edit", path="plan.txt", old_text="rest", new_text="run"), says("I changed the plan."))
     await resident.later(HOUR)
     await page.get_by_role("link", name="Activity").click()
     await expect(page.locator("#doings h2")).to_have_text("While you were away")

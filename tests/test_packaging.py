@@ -145,7 +145,9 @@ def test_it_serves_the_web_app(installed):
 
     with httpx2.Client(base_url=urljoin(link, "/"), trust_env=False, follow_redirects=True, timeout=60) as client:
         assert client.get("/").status_code == 401
-        assert 'id="composer"' in client.get(link).text
+        opened = client.get(link)
+        assert 'id="composer"' in opened.text
+        client.headers["X-Yabby-Proof"] = opened.history[0].headers["location"].partition("proof=")[2]
         assert "记忆" in client.get("/", headers={"Accept-Language": "zh-CN"}).text
         waiting, seen = [*PAGES, "/memory/file?agent=main&path=SOUL.md&edit=1"], set()
         for path in waiting:

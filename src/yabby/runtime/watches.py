@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from secrets import token_hex
 
 from yabby.core.changes import Change
@@ -66,12 +67,16 @@ class Watches:
         Returns the change sets that got each root and path.
         """
         under_way = [(each, call) for each in self._snapshots.watches() if (call := _steps.get(each.token))]
+        agent_of = cache(lambda key: self._snapshots.change_set(key).agent)
         shared: dict[tuple[str, str], list[int]] = {}
         by_set: dict[int, list[Change]] = {}
         for change in changes:
             calls = {each.change_set: call for each, call in under_way if each.root == change.root}
             calls |= {change_set: action} if action else {}
-            naming = [key for key, each in calls.items() if len(calls) == 1 or _is_named(change, each)]
+            # A command may name a file only to read it. That must not shield the file from another agent's rules.
+            is_contested = change.before and len(calls) > 1 and len(set(map(agent_of, calls))) > 1
+            candidates = {key: x for key, x in calls.items() if x.account == FILES or not is_contested}
+            naming = [key for key, each in candidates.items() if len(calls) == 1 or _is_named(change, each)]
             commands = [key for key, each in calls.items() if each.account != FILES]
             shared[change.root, change.path] = owners = naming or commands or [change_set]
             for owner in owners:

@@ -14,6 +14,7 @@ from pathlib import Path
 from yabby.core.changes import MAX_DEPTH, SPECIAL, Change, Node
 from yabby.workspace.disk import is_abandoned_draft, open_file, open_folder, replace_file
 
+_UNKNOWN_SIZE = 2**62  # so large that no copy is tried
 _UNSETTLED_NS = 2_000_000_000  # a file can change again within its clock's tick, which on FAT is this long
 
 Stamped = tuple[int, Node]
@@ -58,7 +59,7 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
     def descend(outer: int | None, name: str, path: str, status: os.stat_result, depth: int) -> None:
         mode = stat.S_IMODE(status.st_mode)
         seen.append(path)
-        node = Node("folder", mode) if depth < MAX_DEPTH else Node.unkept(mode, 0, 0, status.st_ino)
+        node = Node("folder", mode) if depth < MAX_DEPTH else Node.unkept(mode, _UNKNOWN_SIZE, 0, status.st_ino)
         if known.get(path) != (0, node):
             updates[path] = (0, node)
         if depth >= MAX_DEPTH:
