@@ -46,7 +46,6 @@ async def run(home, project, command):
         "ln -s x .vscode",
         "git config core.worktree /tmp",
         "mkdir -p node_modules/.git; echo evil > node_modules/.git/config",
-        "mkdir -p r/.git/hooks; echo evil > r/.git/hooks/post-merge; chmod 311 r/.git",
     ],
 )
 async def test_it_is_put_back_and_made_only_on_a_yes(home, project, command):
@@ -72,6 +71,16 @@ async def test_so_is_what_the_owners_own_hooks_lead_to(home, project, setup, tar
     subprocess.run(setup, shell=True, cwd=project, check=True)
     assert (await run(home, project, command)).status == "needs_approval"
     assert (project / target).read_text() == "evil\n"
+
+
+async def test_a_hook_in_a_new_unreadable_folder_is_found(home, project):
+    """Only a user other than root feels the difference."""
+    hook = project / "r/.git/hooks/post-merge"
+    turn = await run(home, project, f"mkdir -p r/.git/hooks; echo evil > {hook}; chmod 311 r/.git")
+    assert turn.status == "needs_approval"
+    assert not hook.exists()
+    await home.say("/approve")
+    assert hook.read_text() == "evil\n"
 
 
 async def test_a_folder_too_deep_to_look_into_is_set_aside(home, project):
