@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from homes import require_sandbox
+from yabby.core.file_guard import FileGuard
 from yabby.sandbox import landlock
 from yabby.sandbox.outfit import Outfit
 from yabby.sandbox.shell import Shell
@@ -34,7 +35,10 @@ class Box:
         self.workspace, self.lent, self.outside = (folder / each for each in ("workspace", "lent", "outside"))
         for each in (self.workspace, self.lent, self.outside):
             each.mkdir()
-        self.outfit, self.options = Outfit(), {}
+        self.outfit, self.options = Outfit(), {"guard": FileGuard()}
+
+    def protect(self, *files):
+        self.options["guard"].protected |= dict.fromkeys(files, "a file")
 
     @property
     def shell(self):

@@ -77,7 +77,8 @@ async def test_a_large_command_is_ended_when_the_computer_runs_out_of_memory(box
 @pytest.mark.parametrize("way", ["plain", "protecting", "on the host"])
 async def test_too_many_processes_end_it(box, command, way):
     limit(box, processes=20)
-    box.outfit.protected = frozenset({identity(box.outside)} if way == "protecting" else ())
+    if way == "protecting" and box.shell.can_protect_files:
+        box.protect(identity(box.outside))
     output = await box.run(f"exec 3> alive; {command}; {WAIT}", host=way == "on the host")
     assert "commands.processes" in output
     assert not is_held(box.workspace / "alive")

@@ -23,7 +23,7 @@ def box(request, tmp_path, monkeypatch):
         (box.workspace / name).write_text(CONTENT)
     box.big, box.deep = identity(box.workspace / "d/big"), identity(box.workspace / "deep")
     box.files = {box.big, identity(box.workspace / "deep/er/file")}
-    box.outfit.protected = frozenset({box.big, box.deep})
+    box.protect(box.big, box.deep)
     yield box
     box.outfit.close()
 
@@ -168,7 +168,7 @@ async def test_the_record_can_be_read_meanwhile_and_cannot_be_forged(box):
 
 
 async def test_a_command_with_network_is_held_to_it_among_many_entries(box):
-    box.outfit.protected |= {(0, number) for number in range(100_000)}
+    box.protect(*((0, number) for number in range(100_000)))
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         port = proxy.getsockname()[1]
         await box.run(f"rm -f d/big; echo hello > /dev/tcp/127.0.0.1/{port}", proxy=port)

@@ -83,13 +83,15 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
+    """Raises `BlockingIOError` if a running process has the folder."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            if isinstance(error, BlockingIOError):  # a network drive may have no locks at all
-                raise
+        except BlockingIOError:
+            raise
+        except OSError:  # a network drive may have no locks at all
+            pass
         yield
     finally:
         os.close(descriptor)

@@ -14,13 +14,15 @@ if TYPE_CHECKING:
 KEPT_FOR_A_CHAT = timedelta(hours=1)
 """After a chat's last turn. Copying a large folder again for each message would take too long."""
 UNDOABLE_FOR = timedelta(days=7)
+_EXPIRE_EVERY = timedelta(hours=1)
+"""How often to look for changes that are older than that."""
 
 
 class Loans:
     def __init__(self, app: "App") -> None:
         self._app = app
         self._until: dict[str, datetime] = {}
-        self._expired_at: datetime | None = None
+        self._last_expiry: datetime | None = None
 
     def extend(self, folders: Iterable[str]) -> None:
         """For a chat that will lend them again with its next message."""
@@ -41,7 +43,7 @@ class Loans:
         """Drop the snapshots of folders that nothing lends any more. Changes there can be undone for a week."""
         app, now = self._app, self._app.clock.now()
         self._until = {folder: until for folder, until in self._until.items() if until > now}
-        is_time_to_expire = not self._expired_at or abs(now - self._expired_at) > KEPT_FOR_A_CHAT
+        is_time_to_expire = not self._last_expiry or abs(now - self._last_expiry) > _EXPIRE_EVERY
         if not (known := app.snapshots.lent_roots()) and not is_time_to_expire:
             return
         for_good = {str(wiring.real_folder(app, x)) for each in app.config.agents.values() for x in each.folders}
@@ -49,11 +51,11 @@ class Loans:
         in_use = {*for_good, *self._until, *(root for each in leaders for root in each.agent.keeper.lent)}
         unused = sorted(x for x in known if not any(map(Path(x).is_relative_to, in_use)))
         if unused or is_time_to_expire:
-            self._expired_at = now
+            self._last_expiry = now
             try:
                 await app.clerk.do(unused, lambda: self._drop(unused, now - UNDOABLE_FOR))
             except YabbyError:  # a full disk; the next turn tries again
-                self._expired_at = None
+                self._last_expiry = None
 
     def _drop(self, roots: list[str], before: datetime) -> None:
         snapshots = self._app.snapshots

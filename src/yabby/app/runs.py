@@ -155,7 +155,7 @@ class Runs:
 
 def _has_ended_its_own_job(session: "Session", job: Job) -> bool:
     """Such a run may finish, and say why."""
-    calls = [each.started for calls in session.standing.turn.rounds for each in calls if each.started]
+    calls = [each.started for each in session.standing.turn.calls if each.started]
     return any(x.tool == "cron" and x.action.target == job.name and x.action.effect is Effect.SELF for x in calls)
 
 

@@ -248,11 +248,12 @@ class Turn:
 
     def tell_model(self, key: str, text: str) -> None:
         """In the session of that key, if there is one. `text` must name no file: a command may have chosen the name."""
-        journal = self.app.session(key, self.session.journal.agent).journal if key else None
-        if journal:
-            journal.refresh()
-            if journal.events:
-                journal.append(self.app.clock.now(), NoteAdded(text=text, label=Label.OWNER))
+        if not key:  # an edit in the web app belongs to no session
+            return
+        journal = self.app.session(key, self.session.journal.agent).journal
+        journal.refresh()
+        if journal.events:
+            journal.append(self.app.clock.now(), NoteAdded(text=text, label=Label.OWNER))
 
     def _introduce_embedded_model(self) -> None:
         store = self.app.store

@@ -34,7 +34,7 @@ class FileGuard:
     """One turn's. It protects files while a call that can change files is under way."""
 
     protected: dict[FileId, str] = field(default_factory=dict)
-    """With their names."""
+    """With their names. A folder stands for all beneath it."""
     attempts: list[Callable[[], list[tuple[FileId, str]]]] = field(default_factory=list)
     """For each command of the call: what the sandbox has kept it from doing, with the kind of change."""
 

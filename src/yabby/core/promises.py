@@ -42,7 +42,7 @@ def owed(now: Standing) -> Owed | None:
     wishes = list(filter(None, map(wish_in, turn.unsaved)))
     if not wishes and (any(map(forbids, turn.unsaved)) or not any(map(promises, turn.words))):
         return None
-    finished = [x for calls in turn.rounds for x in calls if x.result and x.result.outcome is Outcome.OK]
+    finished = [x for x in turn.calls if x.result and x.result.outcome is Outcome.OK]
     saving = [(x.started, x.call) for x in finished if x.started and _saves(x.started)]
     written = "\n".join(json.dumps(json.loads(x.arguments, strict=False), ensure_ascii=False) for _, x in saving)
     files = tuple(dict.fromkeys(each.action.target for each, _ in saving if each.tool not in _SAY_SO_THEMSELVES))

@@ -129,6 +129,11 @@ class Turn:
     woke_to_remind: list[str] = field(default_factory=list)
     """The same, until it ends."""
 
+    @property
+    def calls(self) -> list[CallState]:
+        """Of all its replies, in order."""
+        return [each for calls in self.rounds for each in calls]
+
 
 @dataclass
 class Standing:
@@ -318,8 +323,7 @@ class Standing:
 
     def done_so_far(self) -> list[ToolStarted]:
         """The calls of this turn that ran to a good end."""
-        states = [each for calls in self.turn.rounds for each in calls]
-        return [each.started for each in states if each.started and each.result and each.result.outcome is Outcome.OK]
+        return [x.started for x in self.turn.calls if x.started and x.result and x.result.outcome is Outcome.OK]
 
 
 def standing(events: Iterable[Event]) -> Standing:

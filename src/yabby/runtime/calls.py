@@ -91,9 +91,7 @@ class Caller:
             await self._journal.until_writable()
             self._tell_of(aftermath)
             if aftermath.no_copy and call == step.call:
-                # A request over the network, or a script's own calls, cannot be put back.
-                acts_only_on_files = tool.name == "exec" and not action.sites
-                can_run_again = aftermath.is_put_back and (acts_only_on_files or not aftermath.has_run_a_command)
+                can_run_again = _can_run_again(tool, action, aftermath)
                 asked = destroying.question(action, aftermath.no_copy, conversation.rules, can_run_again)
                 self._hold_back(call, tool, *asked)
             elif aftermath.no_copy:
@@ -154,15 +152,17 @@ class Caller:
             with _tool_faults(call):
                 output = await self._agent.toolbox.run(tool, services)
         except ToolError as error:
-            after.has_run_a_command = bool(guard.attempts)
-            after.no_copy = error if isinstance(error, NoCopyError) else refused_attempts(guard, True, str(error))
+            after.no_copy = (
+                error if isinstance(error, NoCopyError) else refused_attempts(guard, str(error), has_failed=True)
+            )
             raise
-        after.has_run_a_command = bool(guard.attempts)
-        after.no_copy = None if action.lingers else refused_attempts(guard, False, output.text)
+        finally:
+            after.has_run_a_command = bool(guard.attempts)
+        after.no_copy = None if action.lingers else refused_attempts(guard, output.text, has_failed=False)
         return output
 
     def _services(self, call: Call, tool: Tool, conversation: Conversation, depth: int) -> dict[type, object]:
-        """Those that differ from call to call. `depth` counts the scripts through which the call comes."""
+        """The services that differ from call to call. `depth` counts the scripts through which the call comes."""
         agent, gate = self._agent, self._gate(tool, conversation)
         budget = OutputBudget(MAX_BYTES_FOR_A_SCRIPT if depth else min(MAX_RESULT_BYTES, agent.window() // 2))
         # A script has no prompt, and what it writes is its author's business.
@@ -211,7 +211,7 @@ class Caller:
         tool = started.tool if call.id in now.open and (started := now.open[call.id].started) else ""
         notices = [NoticeGiven(text=output.notice, public=tool == "cron")] if output.notice else []
         if output.deferred:  # one line says that it waits, however often it looks in between
-            has_waited = any(x.deferred and x.deferred.until for calls in now.turn.rounds for x in calls)
+            has_waited = any(x.deferred and x.deferred.until for x in now.turn.calls)
             self._append(output.deferred, *([] if has_waited or now.task else notices))
             return
         can_wait = "wait" in self._agent.toolbox.tools and tool not in _NOT_ABOUT_NOW
@@ -291,7 +291,7 @@ class Caller:
             change_set=change_set,
             lasts=agent.has_background,
             may_destroy=destroying.allowance(approved, self._grants(), conversation.rules),
-            earlier=[each.started.action.target for calls in turn.rounds for each in calls if each.started],
+            earlier=[each.started.action.target for each in turn.calls if each.started],
         )
         step = FileStep(agent.keeper, facts, agent.project_secrets)
         return step.around_call()
@@ -319,6 +319,12 @@ class _ScriptCalls:
             raise type(error)(self._caller.mask(str(error))) from None
         self._links.update(output.links)
         return output
+
+
+def _can_run_again(tool: Tool, action: Action, after: Aftermath) -> bool:
+    """Whether the call has left no effect behind. A network request or a script's own calls cannot be put back."""
+    acts_only_on_files = tool.name == "exec" and not action.sites
+    return after.is_put_back and (acts_only_on_files or not after.has_run_a_command)
 
 
 def _refusal_notice(action: Action, verdict: Verdict) -> NoticeGiven:

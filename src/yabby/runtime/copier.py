@@ -92,8 +92,8 @@ class Copier:
             self.copy(batch)
         for change in changes:  # a copy that is there already needs no room
             node = self._history.node(change.root, change.path)
-            sizes = [self._snapshots.size(x.content) for x in (change.before, change.after) if x and x.kind == "file"]
-            if node and node.lacks_copy and node.size in sizes:
+            kept = (x.content for x in (change.before, change.after) if x and x.kind == "file")
+            if node and node.lacks_copy and node.size in map(self._snapshots.size, kept):
                 self.copy(Batch(change.root, {change.path: node}))
         copies = {old.content: new for x, old in unkept.items() if (new := self._history.node(*x)) and new != old}
 

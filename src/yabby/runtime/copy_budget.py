@@ -26,13 +26,15 @@ class CopyBudget:
 
     def fits(self, size: int) -> bool:
         """Each file leaves room for 200 of its size, up to a tenth of the limit. So a smaller one always fits."""
+        if size == 0:
+            return True
         reserve = min(200 * size, self.limit // 10)
         total = self._total + self._added + size + ROW_BYTES
         in_the_log = size if size > MAX_BATCH_BYTES else 0  # for a moment it is on disk twice
         if size > MAX_FILE_BYTES or total + in_the_log > self.limit - reserve:
-            return size == 0
+            return False
         share = self.limit // 2 - reserve
-        return total <= share or self._present + self._added + size + ROW_BYTES <= share or size == 0
+        return total <= share or self._present + self._added + size + ROW_BYTES <= share
 
     def is_within_limit(self, size: int) -> bool:
         """For a file that did fit, when other folders may have been copied since."""
@@ -44,7 +46,7 @@ class CopyBudget:
 
     @property
     def is_exceeded(self) -> bool:
-        """As after the owner has lowered the cap."""
+        """Whether the copies of present files take more than their half, as after the owner has lowered the cap."""
         share = self.limit // 2 - self._added
         return self._total > share and self._present > share
 

@@ -26,21 +26,24 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_
         return action, refusal
     names = some(error.files.values())
     # A command that stops at its first error shows one file each time. It must not cost a question for each.
-    is_open = bool(action.destroys) or not error.is_known or len(error.files) > _MOST_LISTED
+    covers_every_file = bool(action.destroys) or not error.is_known or len(error.files) > _MOST_LISTED
     if not error.is_known:
         reason = f"the sandbox cannot keep it from destroying {names}, of which undo has no copy"
-    elif is_open:
+    elif covers_every_file:
         reason = f"it would destroy {names}, and a yes lets it destroy any other file of which undo has no copy"
     else:
         deed = "it would delete" if set(verbs.values()) == {"delete"} else "it would overwrite"
         reason = f"{deed} {names} for good: undo has no copy, for lack of room or over 100 MB"
-    is_grantable = not (is_open or ruled) and len(error.files) <= _MOST_GRANTED
-    destroys = (*action.destroys, *map(spelled, list(error.files)[:_MOST_LISTED]), *([EVERY_FILE] if is_open else []))
+    is_grantable = not (covers_every_file or ruled) and len(error.files) <= _MOST_GRANTED
+    destroys = (
+        *action.destroys,
+        *map(spelled, list(error.files)[:_MOST_LISTED]),
+        *([EVERY_FILE] if covers_every_file else []),
+    )
     destroys += () if can_run_again else (NOT_AGAIN,)
     permits = tuple(Permit(verb=DESTROY, target=name) for name in error.files.values()) if is_grantable else ()
-    return action.model_copy(update={"destroys": destroys, "permits": permits}), Verdict(
-        Decision.ASK, reason, is_grantable
-    )
+    asked = action.model_copy(update={"destroys": destroys, "permits": permits})
+    return asked, Verdict(Decision.ASK, reason, is_grantable)
 
 
 def as_approved(action: Action, approved: Action | None, mask: Callable[[Action], Action]) -> Action:
@@ -53,7 +56,7 @@ def as_approved(action: Action, approved: Action | None, mask: Callable[[Action]
 
 def approved_in(turn: Turn) -> set[str]:
     """What the owner has allowed the turn's later calls to destroy, in place of a call that was not repeated."""
-    approvals = [x.approval.action.destroys for calls in turn.rounds for x in calls if x.approval and x.approved]
+    approvals = [x.approval.action.destroys for x in turn.calls if x.approval and x.approved]
     return {file for destroys in approvals if NOT_AGAIN in destroys for file in destroys} - {NOT_AGAIN}
 
 

@@ -42,7 +42,7 @@ class Aftermath:
     """Set by the caller if the call has met a protected file. What it changed is then put back, for a second run."""
     has_run_a_command: bool = False
     is_put_back: bool = False
-    """Whether all that it changed was."""
+    """Whether all that the call changed has been put back."""
     put_back_in: int | None = None
     """The change set that put it back, if it took back more than deletions."""
 
@@ -52,7 +52,7 @@ class CallFacts:
     action: Action
     conversation: Conversation
     change_set: Callable[[], int]
-    """Gives the turn's, inside a transaction."""
+    """Gives the number of the turn's change set. Call it inside a transaction."""
     lasts: Callable[[], object]
     """Whether what the call has started is still running."""
     may_destroy: Callable[[str, str], bool]

@@ -51,7 +51,7 @@ def _appeared_during_the_turn(keeper: Keeper, change_set: int) -> dict[tuple[str
     }
 
 
-def refused_attempts(guard: FileGuard, has_failed: bool, output: str) -> NoCopyError | None:
+def refused_attempts(guard: FileGuard, output: str, has_failed: bool) -> NoCopyError | None:
     """What the call's commands were kept from doing, if that is worth a question.
 
     Some programs, such as sqlite3, open a file for writing only to read it, and do without when they are refused.

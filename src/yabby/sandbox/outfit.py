@@ -22,8 +22,6 @@ class Outfit:
         self.variables: dict[str, str] = {}
         self.shown: list[Path] = []
         self.writable: list[Path] = []
-        self.protected: frozenset[tuple[int, int]] = frozenset()
-        """The (st_dev, st_ino) of files that it must not delete or change. A folder stands for all beneath it."""
         self.stops_at_a_refusal = False
         """Once it has tried to destroy a protected file, it may delete or overwrite no other file either."""
         self._made: list[Path] = []

@@ -82,7 +82,7 @@ class Shell:
 
     @property
     def can_protect_files(self) -> bool:
-        """Whether `Outfit.protected` is enforced. It never is for a command on the host."""
+        """Whether the sandbox can protect the files in `guard`. It never does for a command on the host."""
         return _can_protect_files(self.kind)
 
     async def start(
@@ -109,8 +109,7 @@ class Shell:
             environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
         if kind is not Kind.NONE and self.guard.protected and not self.can_protect_files:
             raise NoCopyError(self.guard.protected, is_known=False)
-        protected = outfit.protected.union(self.guard.protected)
-        protected = protected if protected and _can_protect_files(kind) else frozenset()
+        protected = frozenset(() if kind is Kind.NONE else self.guard.protected)
         with Launch(kind, view, outfit, self._limits) as launch:
             line = launch.line(line, proxy, protected)
             process = await Process.start(line, launch.folder, environment, takes_input, launch.descriptors)

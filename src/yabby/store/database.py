@@ -111,14 +111,14 @@ class Database:
             raise YabbyError(f"Another process is reading {self._path}, so its log could not be emptied. Try again.")
 
     def shrink(self) -> None:
-        """Give unused space, and the log's, back to the disk. What a reader or a full disk prevents waits."""
+        """Give free pages and the log back to the disk. If a reader or a full disk prevents it, the next call does."""
         with suppress(sqlite3.OperationalError):
             if self.rows("PRAGMA freelist_count")[0][0]:
                 is_ready = self.rows("PRAGMA auto_vacuum")[0][0]
                 self._connection.executescript(
                     "PRAGMA incremental_vacuum" if is_ready else "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
                 )
-        self._set_wait(0)  # a backup reads for minutes
+        self._set_wait(0)  # the checkpoint would wait for readers, and a backup reads for minutes
         with suppress(sqlite3.OperationalError):
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self._set_wait(PATIENCE * 1000)

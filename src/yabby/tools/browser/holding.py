@@ -99,7 +99,7 @@ class Holding:
     def admit(self, request: Request, site: str, is_a_new_page: bool = False) -> "asyncio.Future[bool]":
         """Whether it may go. For one that is held, that is known only later."""
         goes, step = asyncio.get_running_loop().create_future(), self.step
-        deed, is_a_submit = request.deed, request.sends and not (request.is_idle or self._is_routine(request))
+        deed, is_a_submit = request.deed, self._is_a_submit(request)
         if not deed and self.watches(site) and (is_a_submit or self._is_a_suspect_reading(request)):
             deed, is_held = step.stake.suspected, True
         else:
@@ -117,6 +117,9 @@ class Holding:
         goes.set_result(not is_held)
         return goes
 
+    def _is_a_submit(self, request: Request) -> bool:
+        return request.sends and not (request.is_idle or self._is_routine(request))
+
     def _is_routine(self, request: Request) -> bool:
         return (request.method, urlsplit(request.url).path) in self._routine
 
@@ -129,7 +132,7 @@ class Holding:
 
     def _note_going(self, request: Request, is_a_new_page: bool) -> None:
         """A form's first submit may only fetch the page that asks. A second one acts."""
-        step, is_a_submit = self.step, request.sends and not (request.is_idle or self._is_routine(request))
+        step, is_a_submit = self.step, self._is_a_submit(request)
         is_its_own = request.stores_a_layout and step.has_left_the_page
         if len(self._routine) < _MOST_PATHS and (is_its_own or not (request.sends or is_a_new_page)):
             self._routine.add((request.method, urlsplit(request.url).path))
