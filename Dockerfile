@@ -1,4 +1,4 @@
-# yabby for a machine of its own. docs/install.md says how to use it.
+# yabby for a machine of its own. docs/start/install.md says how to use it.
 FROM python:3.11-slim-bookworm AS build
 
 RUN pip install --no-cache-dir 'uv>=0.13,<0.14'

@@ -1,4 +1,4 @@
-# docs/install.md says how to use this.
+# docs/start/install.md says how to use this.
 name: yabby
 
 services:
