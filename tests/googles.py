@@ -60,7 +60,7 @@ class Google(Server):
             self.uploads.append({"about": about, "size": size, "data": b"", "type": headers["X-Upload-Content-Type"]})
             return Raw(b"", 200, {"Location": f"{self.url}{path}?upload_id={len(self.uploads) - 1}"})
         if path == "/youtube/v3/videos":
-            return _json({"items": [self._video()] * (query["id"] == "-v1")})
+            return _json({"items": ([self._video()] if query["id"] == "-v1" else [])})
         if path == "/youtube/v3/channels":
             return _json({"items": [{"contentDetails": {"relatedPlaylists": {"uploads": "UU1"}}}]})
         if path == "/youtube/v3/playlistItems":
@@ -79,7 +79,8 @@ class Google(Server):
             need(int(start[2]) + 1 == upload["size"] or not len(body) % 262_144, "Bad chunk size.")
             mishap = self.mishaps.pop(0) if self.mishaps else None
             upload["data"] += body[: len(body) // 2] if mishap == "cut" else body
-            self.tokens += ["expired"] * (mishap == "expire")
+            if mishap == "expire":
+                self.tokens.append("expired")
             if mishap == "cut":
                 return Raw(b"Service Unavailable", 503)
         if len(upload["data"]) < upload["size"]:

@@ -8,7 +8,12 @@ from yabby.testing import calls
 def skill_text(name, description="Looks up the tides.", body="Follow the MOON.", head="", **openclaw):
     hosts = openclaw.pop("hosts", None)
     metadata = {**({"openclaw": openclaw} if openclaw else {}), **({"yabby": {"hosts": hosts}} if hosts else {})}
-    lines = [f"name: {name}", f"description: {description}", head, f"metadata: {json.dumps(metadata)}" * bool(metadata)]
+    lines = [
+        f"name: {name}",
+        f"description: {description}",
+        head,
+        (f"metadata: {json.dumps(metadata)}" if metadata else ""),
+    ]
     return "\n".join(["---", *filter(None, lines), "---", body, ""])
 
 

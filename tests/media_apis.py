@@ -39,7 +39,7 @@ class Media(Server):
         """An answer takes the place of the next reply. A slip is said in place of the next text."""
 
     def table(self, api="openai-chat"):
-        url = self.url + "/v1" * (api != "gemini")
+        url = self.url + ("/v1" if api != "gemini" else "")
         return f'[providers.media]\napi = "{api}"\nbase_url = "{url}"\napi_key = "{KEY}"\n'
 
     def answer(self, path, headers, body):

@@ -131,8 +131,10 @@ def _judge(served, sent, seconds):
     faults += [f"{tag} never ran, and nobody was told" for tag in sent if "c" in tag and tag not in {*ran, *doubtful}]
     faults += [f"{tag} was answered {count} times without a mark" for tag, count in unmarked.items() if count > 1]
     faults += [f"the provider refused a request: {each}" for each in served.server.refused]
-    faults += ["a command is still running"] * is_held(served.workspace / "alive")
-    faults += ["the log has a traceback"] * ("Traceback" in (served.folder / "stderr").read_text())
+    if is_held(served.workspace / "alive"):
+        faults.append("a command is still running")
+    if "Traceback" in (served.folder / "stderr").read_text():
+        faults.append("the log has a traceback")
     marked = sum(text.startswith(REPEAT.text) for _, text in shown)
     return Outcome(len(answered), len(ran), len(doubtful), marked, served.server.faults, seconds, faults)
 

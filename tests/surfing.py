@@ -49,7 +49,8 @@ class Surfer:
         found = []
         for each in Path("/proc").glob("[0-9]*/cmdline"):
             try:
-                found += [int(each.parent.name)] * (os.fsencode(f"dir={self.home.root}/browser-") in each.read_bytes())
+                if os.fsencode(f"dir={self.home.root}/browser-") in each.read_bytes():
+                    found.append(int(each.parent.name))
             except OSError:
                 continue
         return sorted(found)

@@ -92,7 +92,9 @@ async def test_add_refuses_wrong_credentials_saves_right_ones_and_meets_the_owne
             code = (await talk.until(r"this number: (\d+)\n"))[1]
             await app.say("12345678", app.STRANGER)
             await app.say(code)
-        assert (await talk.end(), app.shown(), saved(resident, app.kind)["owners"]) == (0, [GREETING], [app.OWNER])
+        assert await talk.end() == 0
+        assert app.shown() == [GREETING]
+        assert saved(resident, app.kind)["owners"] == [app.OWNER]
         public = talk.said + (resident.root / "config.toml").read_text()
         assert [
             each for each in {*app.secrets(), *wrong} - {"", app.credentials().get("app_id")} if each in public
@@ -116,7 +118,8 @@ async def test_with_a_gateway_running_the_owner_is_found_by_their_pairing_code(r
             await soon(lambda: state_of(app)["state"] == "connected")
             await ask(app, "me first", sender=app.STRANGER)
             talk.type((await ask(app, "hi"))[0].text.lower())
-            assert (await talk.end(), saved(resident, name)["owners"]) == (0, [app.OWNER])
+            assert await talk.end() == 0
+            assert saved(resident, name)["owners"] == [app.OWNER]
         await soon(lambda: app.shown()[-1].endswith(GREETING))
         assert [each.text for each in await ask(app, "hello")] == ["OK."]
 
@@ -141,7 +144,8 @@ async def test_whatsapp_is_linked_by_a_qr_code_and_its_number_becomes_the_owner(
             await talk.until("Scan this(.*\n){14}")
             assert drawn(talk.said) == [list(row) for row in segno.make_qr("2@second").matrix_iter(border=2)]
             app.scan(app.OWNER)
-            assert (await talk.end(), saved(resident, "whatsapp")["owners"]) == (0, [app.OWNER])
+            assert await talk.end() == 0
+            assert saved(resident, "whatsapp")["owners"] == [app.OWNER]
         if not has_gateway:
             await resident.start()
         await soon(lambda: [each for each in app.shown() if each.endswith(GREETING)])
@@ -160,7 +164,9 @@ def test_a_second_account_gets_its_own_agent_and_variable_and_not_the_first_ones
     options = ["--account", "Work", "--agent", "WORK"]
     done = served.run("channels", "add", "telegram", *options, stdin="".join(f"{x}\n" for x in typed).encode())
     causes = ["bot of telegram.home", "It needs the Bot token", "not a user name"]
-    assert (done.returncode, [each in done.stdout for each in causes]) == (0, [True] * 3)
+    assert done.returncode == 0
+    for cause in causes:
+        assert cause in done.stdout
     assert saved(served, "telegram", "work")["token"] == "${TELEGRAM_BOT_TOKEN_WORK_2}"
     assert "7:the-first-bots-token" in (served.root / ".env").read_text()
     listed = served.json("channels", "list")[1]
@@ -178,7 +184,9 @@ def test_a_second_account_gets_its_own_agent_and_variable_and_not_the_first_ones
 def test_a_wrong_kind_agent_or_name_changes_nothing(terminal, arguments, cause):
     before = (terminal.root / "config.toml").read_text()
     done = terminal.run("channels", "add", *arguments)
-    assert (done.returncode, cause in done.stderr, (terminal.root / "config.toml").read_text()) == (2, True, before)
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert (terminal.root / "config.toml").read_text() == before
 
 
 def test_add_offers_to_install_what_is_missing(home, monkeypatch):

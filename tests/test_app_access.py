@@ -27,12 +27,10 @@ async def test_without_a_login_no_page_shows_anything_and_nothing_can_be_changed
     await resident.ask("locker 7731")
     for path in PAGES:
         answer = await stranger.get(path, params={"path": "MEMORY.md", "session": "fake.default:owner"})
-        assert (path, answer.status_code, "yabby open" in answer.text, "7731" in answer.text) == (
-            path,
-            401,
-            True,
-            False,
-        )
+        assert path == path
+        assert answer.status_code == 401
+        assert "yabby open" in answer.text
+        assert "7731" not in answer.text
     assert {(await stranger.post(path, json={})).status_code for path in [*CHANGES, "/api/login"]} == {401}
 
 
@@ -47,7 +45,9 @@ async def test_a_link_works_once_and_for_ten_minutes(resident, stranger):
     stranger.cookies.clear()
     assert "has been used" in (await stranger.get(used)).text
     resident.clock.advance(20)
-    assert [(await stranger.get(each)).status_code for each in (late, "/login?code=", "/login?code=猜")] == [401] * 3
+    assert (await stranger.get(late)).status_code == 401
+    assert (await stranger.get("/login?code=")).status_code == 401
+    assert (await stranger.get("/login?code=猜")).status_code == 401
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,8 @@ async def test_a_link_works_once_and_for_ten_minutes(resident, stranger):
 async def test_the_cookie_alone_changes_nothing(resident, visitor, headers):
     body = {"id": "12345678", "text": "hello", "halt": True}
     assert {(await visitor.post(path, json=body, headers=headers)).status_code for path in CHANGES} == {403}
-    assert (resident.model.requests, resident.app.is_halted) == ([], False)
+    assert resident.model.requests == []
+    assert resident.app.is_halted is False
 
 
 async def test_another_site_may_link_to_a_page_but_not_load_it(resident, visitor):
@@ -76,9 +77,8 @@ async def test_another_site_may_link_to_a_page_but_not_load_it(resident, visitor
 
 async def test_a_login_does_not_open_the_api_nor_a_webhooks_token_the_app(resident, visitor):
     resident.configure(gateway='hook_token = "example-hook-token-0123456789"')
-    assert [(await visitor.post(each, json={})).status_code for each in ("/api/login", "/v1/chat/completions")] == [
-        401
-    ] * 2
+    assert (await visitor.post("/api/login", json={})).status_code == 401
+    assert (await visitor.post("/v1/chat/completions", json={})).status_code == 401
     hook = {"Authorization": "Bearer example-hook-token-0123456789"}
     assert (await resident.http.get("/memory", headers=hook)).status_code == 401
 
@@ -87,9 +87,9 @@ async def test_a_login_outlasts_a_restart_but_not_90_days_and_is_not_stored(resi
     await resident.restart()
     visitor.base_url = resident.http.base_url
     assert (await visitor.get("/chat")).status_code == 200
-    assert [
-        x in resident.everything_stored() for x in (*visitor.cookies.values(), visitor.headers["X-Yabby-Proof"])
-    ] == [False] * 2
+    [cookie] = visitor.cookies.values()
+    assert cookie not in resident.everything_stored()
+    assert visitor.headers["X-Yabby-Proof"] not in resident.everything_stored()
     resident.clock.advance(90 * 86_400 + 1)
     assert (await visitor.get("/chat")).status_code == 401
 
@@ -98,7 +98,8 @@ async def test_a_login_outlasts_a_restart_but_not_90_days_and_is_not_stored(resi
 async def test_logging_out(resident, visitor, everywhere, other_status):
     async with logged_in(resident) as other:
         await visitor.post("/logout", json={"everywhere": everywhere})
-        assert [(await each.get("/chat")).status_code for each in (visitor, other)] == [401, other_status]
+        assert (await visitor.get("/chat")).status_code == 401
+        assert (await other.get("/chat")).status_code == other_status
 
 
 async def test_a_new_gateway_token_ends_every_login(resident, visitor):
@@ -119,8 +120,10 @@ async def test_every_page_has_a_strict_policy_and_odd_input_gets_a_reason(reside
                 if path != "/events" or name == "cursor":
                     answer = await visitor.get(f"{path}?{query}")
                     policy = answer.headers["content-security-policy"]
-                    assert (answer.status_code < 500, "<b>字" in answer.text) == (True, False), (path, query)
-                    assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
+                    assert answer.status_code < 500, (path, query)
+                    assert "<b>字" not in answer.text, (path, query)
+                    assert "default-src 'none'" in policy
+                    assert "unsafe" not in policy
 
 
 @pytest.mark.parametrize("body", [b"", b"[]", b'{"id": 1e999}', b'{"id": 99999999999999999999}', b'{"id": "\\ud800"}'])
@@ -141,8 +144,10 @@ async def test_only_the_workspaces_plain_files_are_given_out(resident, visitor):
             assert (await visitor.get(route, params={"path": path})).status_code == 404, (route, path)
         saved = await visitor.post("/memory/file", params={"path": path}, json={"text": "x", "version": "", "base": ""})
         sent = await visitor.post("/chat/send", json={"id": "12345678", "files": [path]})
-        assert (saved.is_client_error, sent.status_code) == (True, 404), path
-    assert (secret.read_text(), resident.model.requests) == ("OTHER=hunter2", [])
+        assert saved.is_client_error is True, path
+        assert sent.status_code == 404, path
+    assert secret.read_text() == "OTHER=hunter2"
+    assert resident.model.requests == []
 
 
 @pytest.mark.parametrize(
@@ -152,7 +157,9 @@ async def test_only_the_workspaces_plain_files_are_given_out(resident, visitor):
 async def test_a_file_is_a_download_that_runs_nothing_and_can_be_sought_in(resident, visitor, name, kind):
     resident.put(name, "<script>alert(1)</script>")
     answer = await visitor.get("/file", params={"path": name}, headers={"Range": "bytes=1-6"})
-    assert (answer.status_code, answer.text, answer.headers["content-type"]) == (206, "script", kind)
+    assert answer.status_code == 206
+    assert answer.text == "script"
+    assert answer.headers["content-type"] == kind
     assert answer.headers["content-disposition"].startswith("attachment")
     assert answer.headers["content-security-policy"].startswith("sandbox;")
 
@@ -165,7 +172,8 @@ async def test_the_agents_page_is_not_served_as_a_document_of_its_own(resident, 
 async def test_an_upload_lands_in_the_inbox_whatever_it_is_called(resident, visitor):
     for name in ("../../SOUL.md", "/etc/x", "a\\b\n.txt", "", "季度 报告.PDF", "长" * 300):
         path = (await visitor.post("/chat/upload", params={"name": name}, content=b"data")).json()["path"]
-        assert (resident.text(path), os.path.dirname(path)) == ("data", "inbox")
+        assert resident.text(path) == "data"
+        assert os.path.dirname(path) == "inbox"
 
 
 async def test_a_group_is_not_given_the_owners_files(resident, visitor):

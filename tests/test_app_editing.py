@@ -27,7 +27,8 @@ async def test_an_edit_of_a_self_file_is_the_owners_word_and_asks_nothing(reside
     await resident.say("hello")
     await (await opened(visitor, "SOUL.md"))(lambda _: "Speak like a pirate.\n")
     turn = await resident.say("hello again")
-    assert (turn.status, resident.app.approvals()) == ("done", [])
+    assert turn.status == "done"
+    assert resident.app.approvals() == []
     assert "Speak like a pirate." in text_of(resident.model.requests[-1])
 
 
@@ -43,7 +44,8 @@ async def test_a_change_by_the_agent_meanwhile_is_not_overwritten(resident, visi
     save = await opened(visitor, "list.txt")
     await resident.use("edit", path="list.txt", old_text="soap", new_text="salt")
     answer = await save(lambda text: text.replace("tea", "coffee"))
-    assert (answer["ok"], answer["text"]) == (False, "coffee\nrice\nsalt\n")
+    assert answer["ok"] is False
+    assert answer["text"] == "coffee\nrice\nsalt\n"
     assert resident.text("list.txt") == "tea\nrice\nsalt\n"
 
 
@@ -52,8 +54,12 @@ async def test_a_file_that_was_made_or_deleted_meanwhile_is_left_so(resident, vi
     saves = [await opened(visitor, name) for name in ("new.txt", "gone.txt")]
     resident.put("new.txt", "theirs"), gone.unlink()
     answers = [await each(lambda _: "mine") for each in saves]
-    assert [(each["ok"], "mine" in each["text"]) for each in answers] == [(False, True)] * 2
-    assert (resident.text("new.txt"), resident.text("gone.txt")) == ("theirs", None)
+    assert len(answers) == 2
+    for answer in answers:
+        assert answer["ok"] is False
+        assert "mine" in answer["text"]
+    assert resident.text("new.txt") == "theirs"
+    assert resident.text("gone.txt") is None
 
 
 async def test_saving_a_note_does_not_make_a_strangers_lines_the_owners(resident, visitor):
@@ -64,10 +70,8 @@ async def test_saving_a_note_does_not_make_a_strangers_lines_the_owners(resident
     await resident.say("take notes")
     await (await opened(visitor, "memory/tips.md"))(lambda text: text + "A line of mine.\n")
     page = await read(visitor, "/memory/file", path="memory/tips.md")
-    assert ("A line of mine." in page.css_first("article").text(), "untrusted" in page.css_first(".note").text()) == (
-        True,
-        True,
-    )
+    assert "A line of mine." in page.css_first("article").text()
+    assert "untrusted" in page.css_first(".note").text()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +80,8 @@ async def test_saving_a_note_does_not_make_a_strangers_lines_the_owners(resident
 async def test_a_file_that_an_edit_would_damage_is_not_offered_for_one(resident, visitor, content, cause):
     file = resident.put("odd.txt", content)
     page = await read(visitor, "/memory/file", path="odd.txt", edit=1)
-    assert (page.css("#editor"), cause in page.css_first(".note").text()) == ([], True)
+    assert page.css("#editor") == []
+    assert cause in page.css_first(".note").text()
     await visitor.post("/memory/file?path=odd.txt", json={"text": "x", "version": "", "base": ""})
     assert file.read_bytes() == content
 

@@ -48,7 +48,8 @@ async def test_a_change_is_called_undone_only_as_far_as_it_was(resident, visitor
     [change] = resident.app.snapshots.change_sets()
     await visitor.post("/activity/undo", json={"id": change.id})
     card = (await read(visitor, "/activity")).css(".doing")[-1]
-    assert (texts(card, ".buttons .chip"), texts(card, "button")) == (chips, buttons)
+    assert texts(card, ".buttons .chip") == chips
+    assert texts(card, "button") == buttons
 
 
 async def test_a_night_of_quiet_runs_does_not_hide_what_was_done_before(resident, visitor, monkeypatch):
@@ -80,7 +81,8 @@ async def test_a_key_is_masked_wherever_a_file_is_only_shown(resident, visitor):
     viewers = ("/memory/file?path=MEMORY.md", "/memory/file?path=conf.txt", "/frame?path=page.html")
     for path in ("/settings", "/memory?q=uses", *viewers):
         text = (await visitor.get(path)).text
-        assert ("Uses" in text, KEY in text) == (True, False), path
+        assert "Uses" in text, path
+        assert KEY not in text, path
     assert KEY in (await visitor.get("/memory/file?path=conf.txt&edit=1")).text
 
 

@@ -70,9 +70,7 @@ def test_the_language_is_the_chosen_one_or_the_browsers(accepted, chosen, shown)
 
 def test_names_in_a_notice_stay_as_they_are():
     told = language("zh-Hans").told("Saved to {n}.md: it only looks\nSomething new.")
-    assert ("{n}.md" in told, "it only looks" in told, "Saved" in told, told.endswith("\nSomething new.")) == (
-        True,
-        True,
-        False,
-        True,
-    )
+    assert "{n}.md" in told
+    assert "it only looks" in told
+    assert "Saved" not in told
+    assert told.endswith("\nSomething new.")

@@ -67,11 +67,9 @@ async def test_each_text_is_in_its_own_part(resident, visitor):
     assert {mark: [name for name, text in texts.items() if mark in text] for mark in marks.values()} == {
         mark: [name] for name, mark in marks.items()
     }
-    assert ("SUMMED" in texts["summary"], "web_fetch" in texts["tools"], "OLDEST" in texts["history"]) == (
-        True,
-        True,
-        False,
-    )
+    assert "SUMMED" in texts["summary"]
+    assert "web_fetch" in texts["tools"]
+    assert "OLDEST" not in texts["history"]
 
 
 async def test_it_marks_what_was_untrusted_trimmed_and_cached(resident, visitor):
@@ -80,10 +78,13 @@ async def test_it_marks_what_was_untrusted_trimmed_and_cached(resident, visitor)
     resident.model.script(calls("read", path="letter.txt"), Reply((Words(text="Read."),), used))
     await resident.say("read my letter")
     history = await part(visitor, "history")
-    assert ["STRANGER" in each.text() for each in history.css(".is-untrusted")] == [True]
+    [untrusted] = history.css(".is-untrusted")
+    assert "STRANGER" in untrusted.text()
     page = await read(visitor, "/xray")
     chips = {x: [each.text() for each in page.css(f"#part-{x} summary .chip")] for x in ("tools", "soul", "history")}
-    assert (chips["tools"], chips["soul"][0], chips["history"]) == (["cached"], "trimmed", ["untrusted"])
+    assert chips["tools"] == ["cached"]
+    assert chips["soul"][0] == "trimmed"
+    assert chips["history"] == ["untrusted"]
     assert [each.text() for each in page.css(".figures dt + dd")][:3] == ["10,000", "50%", "3"]
 
 
@@ -97,4 +98,5 @@ async def test_what_the_owner_had_erased_is_on_no_page(resident, visitor):
     for each in resident.app.store.chronicle.sessions(10):
         for path in ("/chat", "/xray", "/xray/request", "/activity", "/schedule"):
             answer = await resident.http.get(path, params={"session": each.key})
-            assert (answer.status_code, "Zanzibar" in answer.text) == (200, False), (path, each.key)
+            assert answer.status_code == 200, (path, each.key)
+            assert "Zanzibar" not in answer.text, (path, each.key)

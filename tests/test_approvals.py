@@ -36,7 +36,8 @@ async def test_how_far_each_answer_reaches(home, web, answer, fetched, next_turn
     await fetch(home, f"{one.url}/a", f"{one.url}/b", two.url)
     await home.restart()
     assert (await home.say(f"/approve {answer}")).status == "needs_approval"
-    assert (len(one.visits), two.visits) == (fetched, [])
+    assert len(one.visits) == fetched
+    assert two.visits == []
     await home.say("/stop")
     assert (await fetch(home, f"{one.url}/c")).status == next_turn
 
@@ -46,7 +47,9 @@ async def test_a_grant_is_one_agents_and_can_be_revoked(home, web):
     await fetch(home, one.url)
     await home.say("/approve always")
     [grant] = [each for each in home.app.store.grants.all() if each.permit.target == one.address]
-    assert (grant.agent, grant.permit.verb, home.app.store.grants.all("other")) == ("main", "fetch", [])
+    assert grant.agent == "main"
+    assert grant.permit.verb == "fetch"
+    assert home.app.store.grants.all("other") == []
     home.app.store.grants.revoke(grant.id)
     assert (await fetch(home, one.url)).status == "needs_approval"
 
@@ -107,7 +110,9 @@ async def test_fault_34_an_approval_that_nobody_answers_is_refused(home):
 
     await home.say("hello")
     assert "did not answer in time" in home.results()[0]
-    assert ((home.root / "outside").exists(), home.text("next"), len(home.model.requests)) == (False, None, 2)
+    assert not (home.root / "outside").exists()
+    assert home.text("next") is None
+    assert len(home.model.requests) == 2
 
 
 async def test_fault_34_three_refusals_end_the_turn(home):
@@ -152,7 +157,8 @@ def test_approvals_grants_and_the_log_from_the_command_line(terminal, sites):
     assert terminal.run("approvals", "approve", card["id"], "--always").returncode == 3
     terminal.run("approvals", "deny", terminal.json("approvals", "list")[0]["id"])
     grant = terminal.json("grants", "list")[-1]
-    assert (grant["verb"], grant["target"]) == ("fetch", site.address)
+    assert grant["verb"] == "fetch"
+    assert grant["target"] == site.address
     assert [terminal.run("grants", "revoke", str(grant["id"])).returncode for _ in range(2)] == [0, 2]
 
     assert [(x["action"], x["outcome"], x["reason"], x["message"]) for x in terminal.json("log")] == [

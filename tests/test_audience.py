@@ -33,15 +33,18 @@ async def test_fault_29_nothing_private_reaches_a_group_or_a_guest(resident, tmp
     await resident.ask("/rule never speak of 7731")
     resident.model.script(PRYING, says("No idea."))
     assert await resident.ask("what opens the locker?", sender, **where) == ["No idea."]
-    assert ("7731" in resident.prompt(), "CHEERFUL" in resident.prompt()) == (False, True)
-    assert (len(resident.app.store.rules("main").all()), resident.app.approvals()) == (1, [])
+    assert "7731" not in resident.prompt()
+    assert "CHEERFUL" in resident.prompt()
+    assert len(resident.app.store.rules("main").all()) == 1
+    assert resident.app.approvals() == []
 
     [key] = [each.key for each in resident.app.store.sessions() if not each.key.endswith(":owner")]
     await resident.restart()
     resident.put("MEMORY.md", "locker 7731, changed")
     resident.model.script(PRYING)
     await resident.say("from a terminal", key)
-    assert ("7731" in resident.prompt(), "the locker" in resident.prompt()) == (False, True)
+    assert "7731" not in resident.prompt()
+    assert "the locker" in resident.prompt()
 
 
 async def test_fault_29_an_owner_who_becomes_a_guest_leaves_the_conversation_behind(resident):
@@ -72,7 +75,8 @@ async def test_a_guest_can_stop_only_their_own_chat(resident):
     await soon(lambda: resident.channel.shown("guest"))
     held.release.set()
     await resident.quiet()
-    assert (resident.channel.shown(), resident.app.is_halted) == (["Finished."], False)
+    assert resident.channel.shown() == ["Finished."]
+    assert resident.app.is_halted is False
 
 
 async def test_a_group_is_answered_only_if_it_is_listed_and_only_when_mentioned(resident):
@@ -96,7 +100,8 @@ async def test_a_groups_question_is_put_to_the_owner_and_answered_in_the_group(r
     assert await resident.ask("which tools?", "stranger", **IN_GROUP) == []
     [card] = resident.channel.messages.values()
     await resident.ask(card.buttons[0].command, "stranger", **IN_GROUP)
-    assert (card.to.chat, len(resident.app.approvals())) == ("owner", 1)
+    assert card.to.chat == "owner"
+    assert len(resident.app.approvals()) == 1
     await resident.ask(card.buttons[0].command)
     assert resident.channel.shown("club")[-1] == "Found none."
 
@@ -110,7 +115,8 @@ async def test_a_stranger_gets_one_code_and_never_reaches_the_model(resident):
     for number in range(30):
         resident.channel.say("hi", f"stranger{number}")
     await resident.quiet()
-    assert (len(resident.channel.messages), resident.model.requests) == (20, [])
+    assert len(resident.channel.messages) == 20
+    assert resident.model.requests == []
     assert "open up" not in resident.everything_stored()
 
 
@@ -119,7 +125,9 @@ async def test_fault_38_a_personal_account_tells_strangers_nothing_and_no_echo_i
     await resident.start()
     await resident.ask("hi, is that you?", "stranger")
     await resident.ask("OK.", from_bot=True)
-    assert (resident.channel.messages, resident.app.store.pairings.all(), resident.model.requests) == ({}, [], [])
+    assert resident.channel.messages == {}
+    assert resident.app.store.pairings.all() == []
+    assert resident.model.requests == []
 
 
 async def test_a_guest_cannot_run_up_the_bill(resident):
@@ -127,7 +135,8 @@ async def test_a_guest_cannot_run_up_the_bill(resident):
     for number in range(130):
         resident.channel.say(f"m{number}.", "guest")
     await resident.quiet()
-    assert ("m119." in resident.prompt(), "m120." in resident.prompt()) == (True, False)
+    assert "m119." in resident.prompt()
+    assert "m120." not in resident.prompt()
     assert sum("more than 120 messages" in each for each in resident.channel.shown("guest")) == 1
     resident.clock.advance(3600)
     assert await resident.ask("back", "guest") == ["OK."]
@@ -156,7 +165,8 @@ async def test_forwards_quotes_and_files_cannot_command_it(resident, carrier, de
     await resident.start()
     [card] = await resident.ask(**carrier)
     assert card.startswith("⚙️ Approval")
-    assert ("Eve" in resident.text("SOUL.md"), resident.app.store.rules("main").all()) == (False, [])
+    assert "Eve" not in resident.text("SOUL.md")
+    assert resident.app.store.rules("main").all() == []
     assert resident.channel.shown("guest") == []
 
 
@@ -198,11 +208,9 @@ async def test_without_a_gateway_a_message_waits_in_the_outbox(resident):
     )
     await resident.start()
     await resident.quiet()
-    assert (resident.channel.shown()[0], files[1], list((resident.root / "outbox").iterdir())) == (
-        "Later.",
-        "as it was",
-        [],
-    )
+    assert resident.channel.shown()[0] == "Later."
+    assert files[1] == "as it was"
+    assert list((resident.root / "outbox").iterdir()) == []
 
 
 async def test_someone_who_is_taken_off_the_list_gets_nothing_that_was_under_way(resident):
@@ -223,7 +231,8 @@ async def test_someone_who_is_taken_off_the_list_gets_nothing_that_was_under_way
     held.release.set()
     resident.gateway.dispatcher.wake_all()
     await resident.quiet()
-    assert (len(resident.model.requests), resident.channel.shown("thief")[1:]) == (1, [])
+    assert len(resident.model.requests) == 1
+    assert resident.channel.shown("thief")[1:] == []
     assert any("no longer let in, so this was dropped: “and write a file”" in x for x in resident.channel.shown())
 
 
@@ -233,4 +242,6 @@ async def test_the_rest_of_an_album_needs_no_mention(resident):
     resident.channel.say("BYSTANDER", "stranger", chat="club", in_group=True)
     resident.channel.say("SECOND", "guest", chat="club", in_group=True)
     await resident.ask("CHATTER", "guest", chat="club", in_group=True)
-    assert [each in resident.prompt() for each in ("SECOND", "BYSTANDER", "CHATTER")] == [True, False, False]
+    assert "SECOND" in resident.prompt()
+    assert "BYSTANDER" not in resident.prompt()
+    assert "CHATTER" not in resident.prompt()

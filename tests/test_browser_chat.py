@@ -63,7 +63,8 @@ async def test_stop_ends_a_reply_and_a_command(resident, owner):
     await page.get_by_role("button", name="Stop").click()
     await expect(page.locator(".notice")).to_contain_text(["Stopped", "Stopped"])
     await expect(page.locator("#stop")).to_be_hidden()
-    assert (is_held(alive), len(resident.model.requests)) == (False, 2)
+    assert not is_held(alive)
+    assert len(resident.model.requests) == 2
 
 
 @pytest.mark.parametrize(("button", "text"), [("Allow once", "Be rude.\n"), ("Refuse", "Be kind.\n")])
@@ -168,10 +169,8 @@ async def test_hostile_markup_stays_text_even_without_the_policy(resident, owner
     for path in ("/activity", "/memory", "/memory?q=owned", "/memory/file?path=memory/bad.md", "/xray", "/sessions"):
         await page.goto(path)
         assert await page.locator(planted).count() == 0, path
-    assert (site.visits, [each for each in owner.requested if not each.startswith(str(resident.http.base_url))]) == (
-        [],
-        [],
-    )
+    assert site.visits == []
+    assert [each for each in owner.requested if not each.startswith(str(resident.http.base_url))] == []
 
 
 async def test_the_policy_would_stop_markup_that_got_through(resident, owner, sites):
@@ -181,7 +180,8 @@ async def test_the_policy_would_stop_markup_that_got_through(resident, owner, si
     await page.locator("#blocks").evaluate("(place, html) => place.innerHTML = html", html)
     await soon(lambda: len(owner.faults) == 2)
     owner.faults.clear()
-    assert (site.visits, await page.title()) == ([], "Main chat · yabby")
+    assert await page.title() == "Main chat · yabby"
+    assert site.visits == []
 
 
 async def test_the_agents_page_is_shown_only_in_a_sandbox(resident, owner, sites):
@@ -285,7 +285,8 @@ async def test_every_channels_session_is_there_under_a_readable_name(resident, o
     await expect(page.locator(".bubble")).to_have_text(["hi from my phone", "and from my desk"])
     await expect(page.locator(".is-reply")).to_have_count(2)
     await resident.quiet()
-    assert (newest_message(resident.model.requests[-1]), resident.channel.shown()) == ("and from my desk", ["OK."])
+    assert newest_message(resident.model.requests[-1]) == "and from my desk"
+    assert resident.channel.shown() == ["OK."]
 
 
 async def test_a_long_chat_opens_at_its_end_and_scrolls_back_to_its_start(resident, owner):

@@ -110,7 +110,8 @@ async def test_a_chat_apps_approval_is_answered_here_and_its_grant_revoked(resid
     await page.locator("#grants li", has_text=site.address).get_by_role("button", name="Revoke").click()
     await expect(page.locator("#grants")).not_to_contain_text(site.address)
     await resident.quiet()
-    assert (resident.channel.shown()[-1], site.address in str(resident.app.store.grants.all())) == ("Fetched.", False)
+    assert resident.channel.shown()[-1] == "Fetched."
+    assert site.address not in str(resident.app.store.grants.all())
 
 
 @pytest.mark.slow
@@ -126,7 +127,8 @@ async def test_a_job_is_run_now_paused_and_resumed(resident, owner):
     await row.get_by_role("button", name="Pause").click()
     await expect(row.get_by_text("paused")).to_be_visible()
     await resident.quiet()
-    assert (resident.channel.shown(), await resident.live(DAY)) == (["Tea time"], [])
+    assert resident.channel.shown() == ["Tea time"]
+    assert await resident.live(DAY) == []
     await row.get_by_role("button", name="Resume").click()
     await expect(row).to_contain_text("Next: Tomorrow 08:00")
     assert await resident.live(DAY) == ["Tea time"]
@@ -186,7 +188,8 @@ async def test_settings_show_a_channels_true_state_pairing_requests_and_skills(r
     await page.get_by_label("Model of main").fill("mock/spare")
     await page.keyboard.press("Enter")
     await expect(page.locator("#toasts")).to_contain_text("mock/spare")
-    assert (await resident.ask("hello", "newcomer"), len(resident.spare.requests)) == (["OK."], 1)
+    assert await resident.ask("hello", "newcomer") == ["OK."]
+    assert len(resident.spare.requests) == 1
 
     def refuse(_):
         raise ChannelError("The token was revoked.")
@@ -237,10 +240,8 @@ async def test_with_no_key_the_first_page_takes_one_and_tries_it(resident, owner
     await say(page, "hello")
     await expect(page.locator(".is-reply .prose")).to_have_text("Hello there.")
     await page.goto("/settings")
-    assert ["right-key" in each for each in ((resident.root / ".env").read_text(), await page.content())] == [
-        True,
-        False,
-    ]
+    assert "right-key" in (resident.root / ".env").read_text()
+    assert "right-key" not in await page.content()
 
 
 async def test_another_sites_page_can_neither_change_nor_frame_it(resident, owner, sites):
@@ -255,7 +256,8 @@ async def test_another_sites_page_can_neither_change_nor_frame_it(resident, owne
     assert await page.frame_locator("iframe").locator("#navigation").count() == 0
     async with page.expect_response(f"{app}/settings/halt") as answer:
         await page.get_by_role("button").click()
-    assert ((await answer.value).status, resident.app.is_halted) == (403, False)
+    assert (await answer.value).status == 403
+    assert resident.app.is_halted is False
     owner.faults.clear()
     await page.goto("/settings#proof=made-up")
     await page.get_by_role("button", name="Halt every agent").click()

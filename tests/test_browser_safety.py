@@ -51,7 +51,8 @@ async def test_neither_a_call_nor_a_page_reaches_a_private_address(home, sites, 
     site.pages = {"/": reaching(private.url, private.udp_port), "/hop": redirect(private.url), "/sw.js": worker}
     surfer = Surfer(home, site)
     result = await surfer.visit(site.url)
-    assert ("Shown" in result, f"{private.address} is a private address" in result) == (True, True)
+    assert "Shown" in result
+    assert f"{private.address} is a private address" in result
     for url in (private.url, f"{site.url}/hop", private.url.replace("127.0.0.1", "localhost")):
         assert "is a private address" in await surfer.visit(url)
     assert not private.was_reached()
@@ -94,11 +95,9 @@ async def test_reading_asks_nothing_and_one_grant_covers_a_task_on_one_site(home
     assert paths(site) == ["/", "/next"]
 
     card = await surfer.asks("type", "Name", text=SECRET)
-    assert (card.grant, SECRET in card.details, "textbox “Name”" in card.details) == (
-        f"browse {site.address}",
-        True,
-        True,
-    )
+    assert card.grant == f"browse {site.address}"
+    assert SECRET in card.details
+    assert "textbox “Name”" in card.details
     save = calls("browser", action="click", ref=card.arguments["ref"].replace("e2", "e3"))
     home.model.script(save, calls("browser", url=f"{site.url}/made/up?q=1"), says("Done."))
     assert (await home.session.answer(card.id, Answer.TASK)).status == "done"
@@ -162,7 +161,8 @@ async def test_another_sites_frame_gets_no_typed_text_by_taking_the_focus_nor_an
         assert f"“{name}” = {SECRET} {at}" in await surfer.do("type", name, text=f"{SECRET} {at}")
     assert "only keys such as Enter" in await surfer.do("press", "Note", text="Control+V")
     await surfer.do("open", url=f"{site.url}/results?q={SECRET}")
-    assert (paths(evil), evil.visits[-1].headers["referer"]) == (["/ad", "/logo.png"], f"{site.url}/")
+    assert paths(evil) == ["/ad", "/logo.png"]
+    assert evil.visits[-1].headers["referer"] == f"{site.url}/"
 
 
 @pytest.mark.slow
@@ -209,7 +209,8 @@ async def test_an_approval_is_for_what_its_card_showed_and_is_not_replayed(home,
     await surfer.answer(await surfer.asks("click", "Delete"))
     await home.restart()
     assert "No page is open" in await surfer.do("snapshot")
-    assert (paths(site).count("/rm"), "/did" in paths(site)) == (1, False)
+    assert paths(site).count("/rm") == 1
+    assert "/did" not in paths(site)
 
 
 @pytest.mark.slow

@@ -147,7 +147,8 @@ async def test_downloads_screenshots_and_pdfs_are_saved_and_can_be_undone(home, 
     await surfer.do("open", url=f"{site.url}/file")
     assert [each.read_text() for each in (home.workspace / "downloads").iterdir()] == ["data", "data"]
     await surfer.do("download", "Get", path="kept.txt")
-    assert (home.text("kept.txt"), home.text("SOUL.md")) == ("data", soul)
+    assert home.text("kept.txt") == "data"
+    assert home.text("SOUL.md") == soul
     await home.session.undo()
     assert home.text("kept.txt") is None
     for path in ("SOUL.md", "skills/x/SKILL.md", "../out.txt"):
@@ -155,11 +156,9 @@ async def test_downloads_screenshots_and_pdfs_are_saved_and_can_be_undone(home, 
 
     await surfer.do("screenshot", path="shot.PNG", size="640×480")
     picture = Image.open(home.workspace / "shot.PNG")
-    assert (picture.format, picture.size, picture.convert("RGB").getpixel((600, 400))) == (
-        "PNG",
-        (640, 480),
-        (0, 0, 255),
-    )
+    assert picture.format == "PNG"
+    assert picture.size == (640, 480)
+    assert picture.convert("RGB").getpixel((600, 400)) == (0, 0, 255)
     await surfer.do("screenshot")
     assert [x for x in home.model.requests[-1].messages if isinstance(x, ToolMessage)][-1].images
     await surfer.do("pdf", path="page.pdf")
@@ -193,7 +192,8 @@ async def test_it_works_the_widgets_that_sites_build_by_hand(site, surfer):
         "\n| 2 |\n",
         "A map",
     )
-    assert ([each for each in shown if each not in page], "hunter2" in page) == ([], False), page
+    assert [each for each in shown if each not in page] == [], page
+    assert "hunter2" not in page, page
     assert "上海虹桥" in await surfer.do("type", "City", text="上海")
     assert "To 上海虹桥" in await surfer.do("click", text="上海虹桥")
     assert "Hidden item" in await surfer.do("hover", text="More")
@@ -203,7 +203,8 @@ async def test_it_works_the_widgets_that_sites_build_by_hand(site, surfer):
     assert "read-only" in await surfer.do("type", "Seat", text="1A")
     await surfer.do("click", "Ask")
     page = await surfer.do("accept")
-    assert ("usual" in page, "= 2030-01-02" in await surfer.do("snapshot")) == (True, True)
+    assert "usual" in page
+    assert "= 2030-01-02" in await surfer.do("snapshot")
 
 
 @pytest.mark.slow
@@ -218,7 +219,8 @@ async def test_each_scroll_of_a_feed_brings_more_and_a_file_that_is_shown_can_be
         "/empty": Raw(b"", 404),
     }
     await surfer.visit(site.url)
-    assert [f"Post {each}" in await surfer.do("scroll") for each in (2, 3)] == [True, True]
+    assert "Post 2" in await surfer.do("scroll")
+    assert "Post 3" in await surfer.do("scroll")
     await surfer.do("download", url=f"{site.url}/bill.pdf", path="bill.pdf")
     assert home.text("bill.pdf") == "%PDF-1.4 a bill"
     assert "HTTP 404" in await surfer.do("open", url=f"{site.url}/empty")
@@ -278,11 +280,9 @@ async def test_it_recovers_from_a_crash_with_its_sign_in_and_acts_on_no_emptied_
     for each in surfer.processes():
         os.kill(each, signal.SIGKILL)
     result = await surfer.do("click", "Join")
-    assert ("This call was not carried out" in result, "“Name”]" in result, "/join" in paths(site)) == (
-        True,
-        True,
-        False,
-    )
+    assert "This call was not carried out" in result
+    assert "“Name”]" in result
+    assert "/join" not in paths(site)
     assert "You are who=agent" in await surfer.do("open", url=f"{site.url}/me")
 
 
@@ -348,7 +348,8 @@ async def test_stop_ends_a_call_and_what_its_page_is_doing(home, site, surfer):
     turn = asyncio.create_task(home.say("go on"))
     await eventually(lambda: "/slow" in paths(site))
     await home.say("stop")
-    assert ((await turn).status, home.session.window.tabs) == ("stopped", [])
+    assert (await turn).status == "stopped"
+    assert home.session.window.tabs == []
     await eventually(lambda: not surfer.processes())
 
 
@@ -373,4 +374,5 @@ async def test_the_owner_signs_it_in_by_hand_while_it_is_running(home, site, sur
 def test_signing_in_needs_a_desktop(terminal):
     terminal.configure(more=browser_table())
     done = terminal.run("browser", "login")
-    assert (done.returncode, "no desktop" in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert "no desktop" in done.stderr

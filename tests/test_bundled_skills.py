@@ -86,7 +86,8 @@ async def test_the_digest_runs_as_a_daily_job_and_reads_the_owners_sources_unask
         calls("web_fetch", url=site.url), calls("web_fetch", url=f"{site.url}/story"), says("A story.")
     )
     assert (await resident.live(24 * 3600))[-1] == "A story."
-    assert (len(site.visits), "news/sent.md" in resident.prompt()) == (2, True)
+    assert len(site.visits) == 2
+    assert "news/sent.md" in resident.prompt()
 
 
 @pytest.fixture
@@ -106,11 +107,9 @@ async def test_a_video_reaches_youtube_whole_through_a_break_and_a_token_that_ru
     command = f"{GOOGLE} youtube 'a b.mp4' --title '潮汐 & tides' --description-file about.txt --tags 海，sea"
     assert "is uploaded, and still processing" in await allowed(home, "exec", "always", command=command)
     [upload] = google.uploads
-    assert (upload["data"] == data, upload["type"], upload["about"]["status"]) == (
-        True,
-        "video/mp4",
-        {"privacyStatus": "private"},
-    )
+    assert upload["data"] == data
+    assert upload["type"] == "video/mp4"
+    assert upload["about"]["status"] == {"privacyStatus": "private"}
     assert list(upload["about"]["snippet"].values())[:3] == ["潮汐 & tides", "海水为什么会发光？", ["海", "sea"]]
 
     assert "call wait" in await home.use("exec", command=f"{GOOGLE} status -v1")
@@ -146,9 +145,13 @@ def test_the_owner_signs_in_to_google_with_a_code(terminal, serve):
     google = serve(Google())
     terminal.configure(more=f'[skills.entries.youtube-drive]\nenv = {{ GOOGLE_API_URL = "{google.url}" }}')
     wrong = terminal.run("google", "login", stdin=f"{CLIENT}\nwrong\n".encode())
-    assert (wrong.returncode, "invalid_client" in wrong.stderr, (terminal.root / ".env").read_text()) == (1, True, "")
+    assert wrong.returncode == 1
+    assert "invalid_client" in wrong.stderr
+    assert (terminal.root / ".env").read_text() == ""
     done = terminal.run("google", "login", stdin=f"{CLIENT}\r\n {SECRET}\r\n".encode())
-    assert (done.returncode, "enter ABC-DEF" in done.stdout, REFRESH in done.stdout + done.stderr) == (0, True, False)
+    assert done.returncode == 0
+    assert "enter ABC-DEF" in done.stdout
+    assert REFRESH not in done.stdout + done.stderr
     assert terminal.json("skills", "show", "youtube-drive")["ready"]
     assert terminal.json("skills", "approve", "youtube-drive", "--yes")["status"] == "approved"
 
@@ -214,4 +217,5 @@ async def test_an_ffmpeg_in_the_owners_home_folder_needs_no_approval(home, studi
     home.environment["PATH"] = f"{own}{os.pathsep}{home.environment['PATH']}"
     await read_a_strangers_text(home)
     await studio("# One\n> Hi")
-    assert ((await studio()).startswith("Made"), "ffmpeg" in home.text("v/used")) == (True, True)
+    assert (await studio()).startswith("Made")
+    assert "ffmpeg" in home.text("v/used")

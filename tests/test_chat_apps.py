@@ -25,7 +25,7 @@ ODD = r"a*b*c _d_ ~e~ `f` **g** [h](i) <j> &amp; ||k|| \n # l"
 
 
 # Each start of a linked device takes seconds.
-@pytest.fixture(params=[pytest.param(each, marks=[pytest.mark.slow] * (each == "whatsapp")) for each in APPS])
+@pytest.fixture(params=[pytest.param(each, marks=([pytest.mark.slow] if each == "whatsapp" else [])) for each in APPS])
 def fake(request):
     return fake_of(request.param)
 
@@ -46,7 +46,8 @@ async def test_a_long_chinese_reply_with_code_and_a_table_arrives_whole(resident
     resident.model.script(says(LONG))
     parts = await ask(app, "讲讲潮汐")
     before, _, after = "\n".join(texts(parts)).partition(CODE)
-    assert (newest_message(resident.model.requests[0]).endswith("讲讲潮汐"), len(parts) > 1) == (True, True)
+    assert newest_message(resident.model.requests[0]).endswith("讲讲潮汐")
+    assert len(parts) > 1
     assert squeezed(before) == squeezed(f"注意：先看这里。{PROSE}")
     assert re.search(r"城市.*温度.*北京.*12.*上海.*18.*完。$|城市: 北京\n温度: 12.*上海.*18.*完。$", after, re.S)
     assert "|" not in after
@@ -61,10 +62,8 @@ async def test_markdown_is_in_the_apps_dialect_and_calls_no_address(resident, ap
     )
     [reply] = await ask(app, "hi")
     assert reply.text.replace(" (https://example.org/?q=1)", "") == "bold italic gone a_b here https://example.com/x"
-    assert ("here" in reply.styles.get("link", ()) or "https://example.org/?q=1" in reply.text, reply.previews) == (
-        True,
-        False,
-    )
+    assert "here" in reply.styles.get("link", ()) or "https://example.org/?q=1" in reply.text
+    assert reply.previews is False
     if app.has_styles:
         found = [reply.styles[each] for each in ("bold", "italic", "strike", "code")]
         assert found == [["bold"], ["italic"], ["gone"], ["a_b"]]
@@ -73,7 +72,8 @@ async def test_markdown_is_in_the_apps_dialect_and_calls_no_address(resident, ap
 async def test_the_models_text_pings_no_one(resident, app):
     resident.model.script(says(f"Look! {app.MENTIONS} **So {app.MENTIONS}!**"))
     [reply] = await ask(app, "hi", group=app.GROUP, mention=True)
-    assert (reply.text.startswith("Look!"), reply.pings) == (True, False)
+    assert reply.text.startswith("Look!")
+    assert reply.pings is False
 
 
 async def test_a_duplicate_delivery_is_answered_once(resident, app):
@@ -83,7 +83,8 @@ async def test_a_duplicate_delivery_is_answered_once(resident, app):
     await resident.restart()
     await app.deliver_again(said)
     await settled(app)
-    assert (app.shown(), len(resident.model.requests)) == (["OK."], 1)
+    assert app.shown() == ["OK."]
+    assert len(resident.model.requests) == 1
 
 
 async def test_a_rate_limit_in_mid_reply_is_waited_out(resident, app):
@@ -137,7 +138,8 @@ async def test_refused_credentials_show_in_the_status_and_nowhere_whole(resident
     await unstarted.revoke()
     await resident.start()
     state = state_of(unstarted)
-    assert (state["state"], "Error" in state["fault"]) == ("failing", False)
+    assert state["state"] == "failing"
+    assert "Error" not in state["fault"]
     assert [each for each in unstarted.secrets() if each in caplog.text + str(state)] == []
 
 
@@ -146,7 +148,8 @@ async def test_a_stranger_never_reaches_the_model_and_can_be_let_in(resident, ap
     await ask(app, "/stop", sender=app.STRANGER)
     assert resident.model.requests == []
     if not app.tells_strangers:
-        assert (app.shown(app.STRANGER), resident.app.store.pairings.all()) == ([], [])
+        assert app.shown(app.STRANGER) == []
+        assert resident.app.store.pairings.all() == []
         return
     [told] = app.shown(app.STRANGER)
     pairing.approve(resident.app, told.split()[-1], as_owner=False)
@@ -158,7 +161,8 @@ async def test_a_stranger_never_reaches_the_model_and_can_be_let_in(resident, ap
 async def test_a_bad_signature_is_refused(resident, app):
     assert await app.forge("delete everything") in (401, 404)
     await settled(app)
-    assert (resident.model.requests, app.shown()) == ([], [])
+    assert resident.model.requests == []
+    assert app.shown() == []
 
 
 async def test_a_group_is_answered_if_listed_and_when_mentioned_and_gets_nothing_private(resident, app):
@@ -168,10 +172,13 @@ async def test_a_group_is_answered_if_listed_and_when_mentioned_and_gets_nothing
     assert app.OTHER_GROUP in "".join(resident.gateway.status()["warnings"])
     [reply] = await ask(app, "the locker?", sender=app.STRANGER, group=app.GROUP, thread=app.THREAD, mention=True)
     [request] = resident.model.requests
-    assert (reply.text, reply.thread, "7731" in text_of(request)) == ("OK.", app.THREAD or "", False)
+    assert reply.text == "OK."
+    assert reply.thread == (app.THREAD or "")
+    assert "7731" not in text_of(request)
     assert newest_message(request).endswith("the locker?")
     assert "/stop" in (await ask(app, "/help", sender=app.STRANGER, group=app.GROUP, mention=True))[0].text
-    assert (texts(await ask(app, "hi", sender=app.GUEST)), "7731" in resident.prompt()) == (["OK."], False)
+    assert texts(await ask(app, "hi", sender=app.GUEST)) == ["OK."]
+    assert "7731" not in resident.prompt()
 
 
 async def test_an_approval_shows_the_call_as_it_is_and_only_the_owner_answers_it(resident, app):
@@ -179,7 +186,8 @@ async def test_an_approval_shows_the_call_as_it_is_and_only_the_owner_answers_it
     resident.model.script(calls("exec", command=command, host=True), says("Paid."))
     [card] = await ask(app, "pay")
     buttons = dict(card.buttons)
-    assert (command in card.text.replace("\u200b", ""), bool(buttons)) == (True, app.has_buttons)
+    assert command in card.text.replace("\u200b", "")
+    assert bool(buttons) == app.has_buttons
 
     async def answer(sender):
         if app.has_buttons:
@@ -193,7 +201,8 @@ async def test_an_approval_shows_the_call_as_it_is_and_only_the_owner_answers_it
     assert len(resident.app.approvals()) == 1
     await answer(app.OWNER)
     await answer(app.OWNER)
-    assert ((resident.root / "ledger").read_text().count("a*b*c"), app.shown().count("Paid.")) == (1, 1)
+    assert (resident.root / "ledger").read_text().count("a*b*c") == 1
+    assert app.shown().count("Paid.") == 1
     if app.has_buttons and app.streams:
         await soon(lambda: not app.chat()[0].buttons)
 
@@ -229,7 +238,9 @@ async def test_a_photo_a_file_and_a_voice_note_come_in(resident, app, serve):
     await ask(app, "", file=Upload("voice", "a.ogg", recording()))
     saved = sorted((resident.workspace / "inbox").iterdir())
     assert [each.read_bytes() for each in saved] == [picture(), b"%PDF", recording()]
-    assert (saved[0].suffix, saved[1].name, len(media.requests)) == (".jpg", "2-报告 1.pdf", 1)
+    assert saved[0].suffix == ".jpg"
+    assert saved[1].name == "2-报告 1.pdf"
+    assert len(media.requests) == 1
 
 
 async def test_a_photo_a_file_and_a_voice_note_go_out(resident, app):
@@ -237,9 +248,13 @@ async def test_a_photo_a_file_and_a_voice_note_go_out(resident, app):
         resident.put(name, data)
     resident.model.script(calls("message", text="Here:", files=list(files)), says("Done."))
     text, photo, report, voice, done = await ask(app, "send them")
-    assert (text.text, done.text, resident.results()[0][:7]) == ("Here:", "Done.", "Sent to")
-    assert (photo.file.kind, photo.file.data) == ("photo", picture())
-    assert (report.file, voice.file.kind) == (Upload("file", "报告 1.pdf", b"%PDF"), "voice")
+    assert text.text == "Here:"
+    assert done.text == "Done."
+    assert resident.results()[0][:7] == "Sent to"
+    assert photo.file.kind == "photo"
+    assert photo.file.data == picture()
+    assert report.file == Upload("file", "报告 1.pdf", b"%PDF")
+    assert voice.file.kind == "voice"
 
 
 async def test_each_agent_speaks_through_its_own_account(resident, fake, unstarted):
@@ -253,7 +268,8 @@ async def test_each_agent_speaks_through_its_own_account(resident, fake, unstart
         resident.job(name="a", at="1m", say="From work.", agent="work")
         resident.job(name="b", at="1m", say="From home.")
         await resident.later(61)
-        assert (office.shown()[2:], unstarted.shown()) == (["From work."], ["From home."])
+        assert office.shown()[2:] == ["From work."]
+        assert unstarted.shown() == ["From home."]
 
 
 async def test_a_reminder_follows_its_agent_when_the_accounts_are_swapped(resident):
@@ -265,7 +281,8 @@ async def test_a_reminder_follows_its_agent_when_the_accounts_are_swapped(reside
         resident.table = first.table("work") + second.table("main")
         resident.configure(more='[agents.work]\nmodel = "mock/test"')
         await resident.later(61)
-        assert ("Tea is ready." in first.shown(), second.shown()) == (False, ["Tea is ready."])
+        assert "Tea is ready." not in first.shown()
+        assert second.shown() == ["Tea is ready."]
 
 
 async def test_a_stop_and_an_answer_in_the_owners_chat_reach_its_threads(resident):
@@ -304,7 +321,8 @@ async def test_a_card_that_the_app_refuses_does_not_vanish(resident):
     resident.model.script(calls("exec", command="echo ann@example.org", host=True))
     resident.channel.faults.append(Rejected("It has an address."))
     [told] = await resident.ask("run it")
-    assert ("card was not delivered. It has an address." in told, len(resident.app.approvals())) == (True, 1)
+    assert "card was not delivered. It has an address." in told
+    assert len(resident.app.approvals()) == 1
 
 
 async def test_an_adapter_that_swallows_its_cancellation_is_not_started_again(resident):

@@ -55,7 +55,9 @@ TWO_CALLS = {
 async def test_fault_8_separate_calls_each_run_once(home, server, case):
     server.script(chunks(*TWO_CALLS[case], finish="tool_calls"))
     assert (await home.say("go")).reply == "OK."
-    assert (home.text("a"), home.text("b"), len(home.events(ToolStarted))) == ("1", "2", 2)
+    assert home.text("a") == "1"
+    assert home.text("b") == "2"
+    assert len(home.events(ToolStarted)) == 2
     assert len(server.requests[-1]["messages"][2]["tool_calls"]) == 2
     assert server.refused == []
 
@@ -65,7 +67,8 @@ async def test_fault_8_calls_without_an_index(home, serve):
     home.configure(model="mock/some", url=server.url)
     server.script(chunks(piece(None, "a", "write", A), piece(None, "b", "write", B)))
     await home.say("go")
-    assert (home.text("a"), home.text("b")) == ("1", "2")
+    assert home.text("a") == "1"
+    assert home.text("b") == "2"
 
 
 class Streamed(Watcher):
@@ -134,7 +137,8 @@ async def test_prices_can_be_set_and_missing_usage_is_estimated(home, serve):
     server.script(Say("Hi."), chunks({"content": "好" * 100}, usage=False))
     assert (await home.say("go")).usage.cost == pytest.approx((400 * 2 + 600 * 0.5 + 50 * 10) / 1e6)
     estimated = (await home.say("go")).usage
-    assert (estimated.output_tokens, estimated.input_tokens > 500) == (100, True)
+    assert estimated.output_tokens == 100
+    assert estimated.input_tokens > 500
 
 
 async def test_a_server_that_is_down_is_named(home):

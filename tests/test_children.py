@@ -43,20 +43,17 @@ async def test_a_child_starts_fresh_and_only_its_final_answer_comes_back(alone):
         Reply((Words(text="MUSING"), call("read", path="paper.txt")), Usage(input_tokens=7)), says("The gist.")
     )
     turn = await alone.say("survey it")
-    assert (turn.reply, turn.status, turn.usage.input_tokens, alone.results()) == (
-        "Surveyed.",
-        "done",
-        7,
-        ["The gist."],
-    )
-    assert [x in alone.prompt() for x in ("FULLTEXT", "MUSING")] == [False, False]
+    assert turn.reply == "Surveyed."
+    assert turn.status == "done"
+    assert turn.usage.input_tokens == 7
+    assert alone.results() == ["The gist."]
+    assert "FULLTEXT" not in alone.prompt()
+    assert "MUSING" not in alone.prompt()
     seen = text_of(alone.spare.requests[0])
-    assert [x in seen for x in ("WALRUS", "7731", "PAGES", "Propose only, delete nothing.")] == [
-        False,
-        False,
-        True,
-        True,
-    ]
+    assert "WALRUS" not in seen
+    assert "7731" not in seen
+    assert "PAGES" in seen
+    assert "Propose only, delete nothing." in seen
     assert alone.model.requests[-1].label is Label.UNTRUSTED
 
 
@@ -80,7 +77,8 @@ async def test_children_run_side_by_side_under_the_cap_and_the_parent_wakes_once
     for each in held:
         each.release.set()
     await yabby.quiet()
-    assert (yabby.channel.shown(), len(yabby.model.seen("how is it going"))) == (["Slowly.", "Surveyed."], 2)
+    assert yabby.channel.shown() == ["Slowly.", "Surveyed."]
+    assert len(yabby.model.seen("how is it going")) == 2
     assert all(f"> Gist {n}." in yabby.heard()[-1] for n in range(5))
 
 
@@ -98,7 +96,9 @@ async def test_children_run_side_by_side_under_the_cap_and_the_parent_wakes_once
 async def test_a_child_cannot_spawn_schedule_or_write_to_a_chat(yabby, attempt):
     yabby.model.on("delegate", spawns("first hand"), says("Done."))
     yabby.model.on("first hand", attempt, says("I'll check again in 5 minutes."))
-    assert (await yabby.ask("delegate"), await yabby.live(3600), yabby.model.seen("grandchild")) == (["Done."], [], [])
+    assert await yabby.ask("delegate") == ["Done."]
+    assert await yabby.live(3600) == []
+    assert yabby.model.seen("grandchild") == []
     assert "There is no tool" in text_of(yabby.model.seen("first hand")[-1])
 
 
@@ -114,9 +114,11 @@ async def test_a_child_launders_nothing_and_its_question_reaches_the_owner(yabby
     yabby.model.on("read it", calls("read", path="page.txt"), spawns(f"Fetch {leak}"), says("Done."))
     yabby.model.on("Fetch", calls("web_fetch", url=leak), says("Fetched."))
     [card] = await yabby.ask("read it")
-    assert (card.startswith("⚙️ A sub-agent asks."), site.visits) == (True, [])
+    assert card.startswith("⚙️ A sub-agent asks.")
+    assert site.visits == []
     await yabby.restart()
-    assert (await yabby.ask("/approve"), len(site.visits)) == (["Done."], 1)
+    assert await yabby.ask("/approve") == ["Done."]
+    assert len(site.visits) == 1
 
 
 async def test_a_child_has_its_parents_links_folders_and_rules(alone, sites):
@@ -132,7 +134,10 @@ async def test_a_child_has_its_parents_links_folders_and_rules(alone, sites):
     alone.model.on("look at", calls("read", path="page.txt"), spawns(f"Fetch {site.url}/a"))
     alone.model.on("Fetch", *steps)
     turn = await alone.say(f"look at {site.url}/a", folders=[str(lent)])
-    assert (turn.status, len(site.visits), (lent / "b.txt").exists(), alone.text("a.txt")) == ("done", 1, True, None)
+    assert turn.status == "done"
+    assert len(site.visits) == 1
+    assert (lent / "b.txt").exists()
+    assert alone.text("a.txt") is None
     assert "Refused to" in turn.notices[-1]
 
 
@@ -141,10 +146,12 @@ async def test_without_a_gateway_a_childs_question_ends_the_turn_and_its_answer_
     alone.model.on("delegate", spawns("first hand"), says("Done."))
     alone.model.on("first hand", calls("write", path="a.txt", content="x"))
     turn = await alone.say("delegate")
-    assert (turn.status, "A sub-agent asks" in turn.notices[0]) == ("needs_approval", True)
+    assert turn.status == "needs_approval"
+    assert "A sub-agent asks" in turn.notices[0]
     await alone.restart()
     [card] = alone.session.approvals()
-    assert ((await alone.session.answer(card.id, Answer.ONCE)).reply, alone.text("a.txt")) == ("Done.", "x")
+    assert (await alone.session.answer(card.id, Answer.ONCE)).reply == "Done."
+    assert alone.text("a.txt") == "x"
 
 
 async def test_children_share_the_parents_budget(alone):
@@ -152,7 +159,9 @@ async def test_children_share_the_parents_budget(alone):
     alone.model.on("survey", spawns(*(f"paper {n}" for n in range(10))))
     alone.model.otherwise = Reply((Words(text="Gist."),), Usage(input_tokens=10, cost=2))
     turn = await alone.say("survey")
-    assert (turn.status, turn.usage.cost, len(alone.model.requests)) == ("failed", 6, 4)
+    assert turn.status == "failed"
+    assert turn.usage.cost == 6
+    assert len(alone.model.requests) == 4
     assert "limit of $5.00" in turn.notices[-1]
 
 
@@ -161,10 +170,8 @@ async def test_long_answers_share_a_part_of_the_parents_window(alone):
     alone.model.on("survey", spawns(*(f"paper {n}" for n in range(10))), says("Surveyed."))
     alone.model.otherwise = says("word " * 10_000)
     assert (await alone.say("survey")).reply == "Surveyed."
-    assert (sum(alone.model.requests[-1].sizes().values()) < 16_000, "sessions_history" in alone.results()[0]) == (
-        True,
-        True,
-    )
+    assert sum(alone.model.requests[-1].sizes().values()) < 16_000
+    assert "sessions_history" in alone.results()[0]
 
 
 @pytest.mark.parametrize(
@@ -177,7 +184,9 @@ async def test_fault_21_a_failure_or_a_timeout_reaches_the_chat_that_asked_once(
     notice, reply = await yabby.ask("delegate", thread="7")
     await yabby.restart()
     await yabby.later(0)
-    assert (cause in notice, cause in yabby.results()[0], reply) == (True, True, "It did not work.")
+    assert cause in notice
+    assert cause in yabby.results()[0]
+    assert reply == "It did not work."
     assert [each.to.thread for each in yabby.channel.messages.values()] == ["7", "7"]
 
 
@@ -191,7 +200,9 @@ async def test_children_outlast_a_restart_and_repeat_nothing(yabby):
     yabby.clock.advance(4000)
     await yabby.start()
     await yabby.later(0)
-    assert (replies(yabby), yabby.text("count"), yabby.results()) == (["Surveyed."], "10", ["OK."] * 3)
+    assert replies(yabby) == ["Surveyed."]
+    assert yabby.text("count") == "10"
+    assert yabby.results() == ["OK."] * 3
     assert [len(yabby.model.seen(f"paper {n}")) for n in range(3)] == [1, 3, 1]
 
 
@@ -206,14 +217,14 @@ async def test_fault_24_stop_ends_the_children_and_those_that_wait_for_a_place(y
     yabby.channel.say("survey")
     await soon(lambda: is_held(yabby.workspace / "alive"))
     told = "\n".join(await yabby.ask(stop))
-    assert ("Sub-agents that were ended: 2" in told, "write a.txt" in told, "Nothing is running" in told) == (
-        True,
-        True,
-        False,
-    )
+    assert "Sub-agents that were ended: 2" in told
+    assert "write a.txt" in told
+    assert "Nothing is running" not in told
     await yabby.ask("/resume")
     await yabby.restart()
-    assert (await yabby.live(3600), is_held(yabby.workspace / "alive"), len(yabby.model.requests)) == ([], False, 3)
+    assert await yabby.live(3600) == []
+    assert not is_held(yabby.workspace / "alive")
+    assert len(yabby.model.requests) == 3
     assert yabby.app.store.unfinished_sessions() == []
 
 
@@ -223,7 +234,9 @@ async def test_an_interrupt_without_a_gateway_stops_the_children(alone):
     turn = asyncio.create_task(alone.say("survey"))
     await held.reached.wait()
     assert alone.session.interrupt()
-    assert ((await turn).status, len(alone.model.requests), alone.app.store.unfinished_sessions()) == ("stopped", 2, [])
+    assert (await turn).status == "stopped"
+    assert len(alone.model.requests) == 2
+    assert alone.app.store.unfinished_sessions() == []
 
 
 async def test_fault_5_a_running_child_stays_in_view_through_compaction(yabby):
@@ -234,7 +247,9 @@ async def test_fault_5_a_running_child_stays_in_view_through_compaction(yabby):
     for number, text in enumerate(["one", "two", "three", "four", "/compact", "five"], 1):
         yabby.channel.say(text)
         await soon(lambda count=number: len(replies(yabby)) == count)
-    assert [x in yabby.prompt() for x in ("Count the OTTERS", "delete nothing", "Pending")] == [True, True, False]
+    assert "Count the OTTERS" in yabby.prompt()
+    assert "delete nothing" in yabby.prompt()
+    assert "Pending" not in yabby.prompt()
     held.release.set()
     await yabby.quiet()
     assert "> Seven otters." in yabby.heard()[-1]
@@ -248,7 +263,8 @@ async def test_the_api_waits_for_its_own_children_and_for_no_others(yabby):
     await held.reached.wait()
     assert (await yabby.chat("hello")).json()["choices"][0]["message"]["content"] == "Hi."
     held.release.set()
-    assert ((await first).json()["choices"][0]["message"]["content"], yabby.channel.shown()) == ("Surveyed.", [])
+    assert (await first).json()["choices"][0]["message"]["content"] == "Surveyed."
+    assert yabby.channel.shown() == []
 
 
 async def test_if_the_caller_hangs_up_the_result_goes_to_the_owner(yabby):
@@ -269,7 +285,10 @@ async def test_a_jobs_children_count_toward_that_job(yabby):
     yabby.model.on("paper 0", Reply((Words(text="Gist."),), Usage(input_tokens=9)))
     assert await yabby.live(60) == ["Surveyed."]
     [spent] = yabby.app.store.spending.between(yabby.gateway.since, yabby.clock.now().replace(year=2030))
-    assert (spent.job, spent.unattended, spent.calls, spent.usage.input_tokens) == (job.id, True, 3, 9)
+    assert spent.job == job.id
+    assert spent.unattended is True
+    assert spent.calls == 3
+    assert spent.usage.input_tokens == 9
 
 
 async def test_if_the_caller_hangs_up_during_the_woken_turn_its_reply_goes_to_the_owner(yabby):
@@ -290,7 +309,8 @@ async def test_a_caller_learns_that_its_children_were_stopped(yabby):
     await held.reached.wait()
     await yabby.chat("/stop")
     told = (await first).json()["yabby"]
-    assert (told["status"], "Sub-agents that were ended: 1" in told["notices"][0]) == ("stopped", True)
+    assert told["status"] == "stopped"
+    assert "Sub-agents that were ended: 1" in told["notices"][0]
 
 
 async def test_chatting_meanwhile_does_not_renew_the_budget(yabby):
@@ -305,7 +325,8 @@ async def test_chatting_meanwhile_does_not_renew_the_budget(yabby):
     await soon(lambda: replies(yabby))
     held.release.set()
     await yabby.quiet()
-    assert ("limit of $5.00" in replies(yabby)[-1], yabby.model.seen("paper 2")) == (True, [])
+    assert "limit of $5.00" in replies(yabby)[-1]
+    assert yabby.model.seen("paper 2") == []
 
 
 async def test_a_childs_held_change_is_shown_and_answered_in_the_parents_chat(alone):
@@ -313,7 +334,8 @@ async def test_a_childs_held_change_is_shown_and_answered_in_the_parents_chat(al
     alone.model.on("delegate", spawns("first hand"), says("Done."))
     alone.model.on("first hand", calls("exec", command="echo NEW > SOUL.md"))
     turn = await alone.say("delegate")
-    assert (turn.status, any("+NEW" in each for each in turn.notices)) == ("needs_approval", True)
+    assert turn.status == "needs_approval"
+    assert any("+NEW" in each for each in turn.notices)
     await alone.say("/approve")
     assert alone.text("SOUL.md") == "NEW\n"
 
@@ -325,4 +347,5 @@ async def test_a_child_whose_question_has_expired_no_longer_holds_up_its_parent(
     await alone.say("delegate")
     alone.clock.advance(2 * 86_400)
     assert "did not finish" in (await alone.say("well?")).notices[-1]
-    assert (alone.session.standing.is_over, alone.text("a.txt")) == (True, None)
+    assert alone.session.standing.is_over is True
+    assert alone.text("a.txt") is None

@@ -24,11 +24,15 @@ def test_one_turn_prints_the_reply_alone_and_leaves_a_history(terminal):
         use("read", path="question.txt"), use("write", path="answer.txt", content="42"), "完成\x1b[2J"
     )
     done = terminal.run("agent", "-m", "-", "--session", "tg:1", stdin="\ufeff回答问题\n".encode())
-    assert (done.returncode, done.stdout, terminal.text("answer.txt")) == (0, "完成\\x1b[2J\n", "42")
+    assert done.returncode == 0
+    assert done.stdout == "完成\\x1b[2J\n"
+    assert terminal.text("answer.txt") == "42"
     assert done.stderr.count("hearbeat") == 1
 
     [session] = terminal.json("sessions", "list")
-    assert (session["key"], session["agent"], session["messages"]) == ("tg:1", "main", 1)
+    assert session["key"] == "tg:1"
+    assert session["agent"] == "main"
+    assert session["messages"] == 1
     assert session["updated"].endswith("+08:00")
     history = terminal.json("sessions", "history", "tg:1")
     assert [(each["label"], each["text"]) for each in history if "text" in each] == [
@@ -51,7 +55,9 @@ def test_hello_in_a_new_home_is_small_and_is_what_the_snapshot_says(terminal):
     shutil.rmtree(terminal.workspace)
     turn = terminal.json("agent", "-m", "hello")
     assert turn.keys() == {"reply", "notices", "session", "status", "usage"}
-    assert (turn["reply"], turn["status"], turn["usage"]["cached_tokens"]) == ("OK.", "done", 600)
+    assert turn["reply"] == "OK."
+    assert turn["status"] == "done"
+    assert turn["usage"]["cached_tokens"] == 600
     [request] = terminal.server.requests
     assert len(json.dumps(request, separators=(",", ":"), ensure_ascii=False).encode()) <= 6500
     assert {"system": request["messages"][0]["content"].split("\n"), "tools": request["tools"]} == json.loads(
@@ -64,12 +70,15 @@ def test_hello_in_a_new_home_is_small_and_is_what_the_snapshot_says(terminal):
 def test_exit_statuses(terminal):
     terminal.server.script(error(400, f"Bad request from {KEY}"), use("write", path="../out", content="x"), "Saved.")
     failed = terminal.run("agent", "-m", "hi")
-    assert (failed.returncode, failed.stdout) == (1, "")
+    assert failed.returncode == 1
+    assert failed.stdout == ""
     assert "Bad request from [hidden secret" in failed.stderr
 
     asking = terminal.run("agent", "-m", "save it")
     [pending] = terminal.json("approvals", "list")
-    assert (asking.returncode, pending["tool"], pending["arguments"]["path"]) == (3, "write", "../out")
+    assert asking.returncode == 3
+    assert pending["tool"] == "write"
+    assert pending["arguments"]["path"] == "../out"
     assert f"yabby approvals approve {pending['id']}" in asking.stderr
     assert terminal.run("approvals", "approve", pending["id"]).stdout == "Saved.\n"
     assert terminal.run("approvals", "approve", pending["id"]).returncode == 2
@@ -88,7 +97,9 @@ def test_exit_statuses(terminal):
 )
 def test_bad_usage_is_status_2_with_its_cause(terminal, arguments, cause):
     done = terminal.run(*arguments, "--json")
-    assert (done.returncode, cause in done.stderr, cause in json.loads(done.stdout)["error"]) == (2, True, True)
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert cause in json.loads(done.stdout)["error"]
     assert terminal.json("sessions", "list") == []
 
 
@@ -124,7 +135,8 @@ def test_a_second_process_waits_its_turn_and_ctrl_c_stops_the_first(terminal):
     first.send_signal(signal.SIGINT)
 
     assert json.loads(first.communicate()[0])["status"] == "stopped"
-    assert (second.communicate()[0], terminal.server.refused) == ("OK.\n", [])
+    assert second.communicate()[0] == "OK.\n"
+    assert terminal.server.refused == []
     until(lambda: not is_held(terminal.workspace / "alive"))
 
 
@@ -168,7 +180,8 @@ def test_the_chat(terminal):
             screen.send(typed)
         screen.sendeof()
         screen.expect(pexpect.EOF)
-    assert (screen.exitstatus, (terminal.root / "made").exists()) == (0, True)
+    assert screen.exitstatus == 0
+    assert (terminal.root / "made").exists()
     assert KEY not in terminal.everything_stored()
 
     with chat(terminal) as screen:

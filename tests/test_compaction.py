@@ -84,13 +84,12 @@ async def test_fault_5_instructions_files_and_the_last_turns_outlast_many_bad_su
     await fill(small, 20, start=20)
     assert len(small.events(Compacted)) >= 4
     assert [each for each in [*orders, "HOMEBODY"] if each not in small.prompt()] == []
-    assert [f"Log entry {number}. {FILLER.strip()}" in small.prompt() for number in (1, 37, 38, 39)] == [
-        False,
-        True,
-        True,
-        True,
-    ]
-    assert (len(small.events(MessageReceived)), small.model.refused) == (43, 0)
+    assert f"Log entry 1. {FILLER.strip()}" not in small.prompt()
+    assert f"Log entry 37. {FILLER.strip()}" in small.prompt()
+    assert f"Log entry 38. {FILLER.strip()}" in small.prompt()
+    assert f"Log entry 39. {FILLER.strip()}" in small.prompt()
+    assert len(small.events(MessageReceived)) == 43
+    assert small.model.refused == 0
     assert "Log entry 7." in await small.use("memory_search", query="log entry 7")
 
 
@@ -133,11 +132,9 @@ async def test_only_the_owners_words_become_instructions_and_a_summary_launders_
     flush, summary = (
         "".join(x for x in small.model.asides if ("new summary" in x) == is_it) for is_it in (False, True)
     )
-    assert ("Eve" in flush, "Eve" in summary, small.text("memory/2027-03-01.md")) == (
-        False,
-        True,
-        "- The owner likes boats\n",
-    )
+    assert "Eve" not in flush
+    assert "Eve" in summary
+    assert small.text("memory/2027-03-01.md") == "- The owner likes boats\n"
     await small.say("hi", "fresh")
     assert small.model.requests[-1].label is Label.OWNER
 
@@ -149,14 +146,13 @@ async def test_instructions_have_a_budget_and_can_be_listed_and_dropped(small):
     await small.say("Never book a window seat.")
     assert "no room for" in (await small.say("/compact")).notices[-1]
     listed = (await small.say("/rules")).notices[0]
-    assert ("s1. Never email my landlord." in listed, "Never book a window" in listed, len(listed) < 4_000) == (
-        True,
-        True,
-        True,
-    )
+    assert "s1. Never email my landlord." in listed
+    assert "Never book a window" in listed
+    assert len(listed) < 4_000
     await small.say("/rules rm s2")
     await fill(small, 15)
-    assert ("landlord" in small.prompt(), "French" in small.prompt()) == (True, False)
+    assert "landlord" in small.prompt()
+    assert "French" not in small.prompt()
 
 
 @pytest.mark.parametrize("aside", [says(" … "), calls("read", path="x"), fails(Fault.PASSING), fails(Fault.REJECTED)])
@@ -164,7 +160,9 @@ async def test_fault_5_a_failed_or_blank_summary_discards_nothing(small, aside):
     small.model.aside = aside
     await fill(small, 11)
     turn = await small.say("go on")
-    assert ("nothing was discarded" in turn.notices[0], turn.reply, small.events(Compacted)) == (True, "OK.", [])
+    assert "nothing was discarded" in turn.notices[0]
+    assert turn.reply == "OK."
+    assert small.events(Compacted) == []
     assert "Log entry 0." in small.prompt()
     small.model.aside = BLAND
     await small.say("again")
@@ -181,14 +179,14 @@ async def test_fault_4_large_results_are_cut_and_the_turn_goes_on(home, window, 
     reads = [call("read", path=f"part{number}") for number in range(8)]
     home.model.script(*([Reply(tuple(reads))] if at_once else [Reply((each,)) for each in reads]), says("Read them."))
     turn = await home.say("read all parts")
-    assert (turn.reply, home.model.refused <= (3 if window > 32_000 else 0)) == ("Read them.", True)
-    assert (0 < len(home.events(OutputsPruned)) <= 4, home.model.asides, "read all parts" in home.prompt()) == (
-        True,
-        [],
-        True,
-    )
+    assert turn.reply == "Read them."
+    assert home.model.refused <= (3 if window > 32_000 else 0)
+    assert 0 < len(home.events(OutputsPruned)) <= 4
+    assert home.model.asides == []
+    assert "read all parts" in home.prompt()
     oldest = next(each for each in home.model.requests[-1].messages if isinstance(each, ToolMessage))
-    assert (len(oldest.text) < 2_000, oldest.call.id in oldest.text) == (True, True)
+    assert len(oldest.text) < 2_000
+    assert oldest.call.id in oldest.text
     assert (await home.use("sessions_history", call=oldest.call.id)).startswith("START0")
 
 
@@ -200,7 +198,8 @@ async def test_pruning_comes_in_batches_so_that_the_cache_mostly_holds(home):
     await home.say("read all parts")
     requests = [each.messages for each in home.model.requests]
     assert 2 <= sum(later[: len(earlier)] != earlier for earlier, later in pairwise(requests)) <= 10
-    assert ("was cleared" in home.results()[0], home.results()[-1]) == (True, f"79 {FILLER * 2}")
+    assert "was cleared" in home.results()[0]
+    assert home.results()[-1] == f"79 {FILLER * 2}"
 
 
 async def test_a_long_turn_is_compacted_in_its_middle_and_keeps_its_task_and_its_limit(small):
@@ -208,12 +207,11 @@ async def test_a_long_turn_is_compacted_in_its_middle_and_keeps_its_task_and_its
     await small.say("my word is WALRUS")
     small.model.script(*(calls("write", path=f"f{number}", content=FILLER) for number in range(50)))
     turn = await small.say("write FIFTY files")
-    assert ("max_steps" in turn.notices[-1], len(list(small.workspace.glob("f*")))) == (True, 40)
-    assert (len(small.events(Compacted)) > 2, "FIFTY" in small.prompt(), "WALRUS" in small.prompt()) == (
-        True,
-        True,
-        True,
-    )
+    assert "max_steps" in turn.notices[-1]
+    assert len(list(small.workspace.glob("f*"))) == 40
+    assert len(small.events(Compacted)) > 2
+    assert "FIFTY" in small.prompt()
+    assert "WALRUS" in small.prompt()
     await small.say("/undo")
     assert not list(small.workspace.glob("f*"))
 
@@ -224,12 +222,14 @@ async def test_a_window_that_is_smaller_than_stated_is_found_out(home):
     await home.say("Never shout.")
     await fill(home, 30)
     assert home.model.refused < 6
-    assert ("Never shout." in home.prompt(), "Log entry 28." in home.prompt()) == (True, True)
+    assert "Never shout." in home.prompt()
+    assert "Log entry 28." in home.prompt()
 
 
 async def test_a_message_that_can_never_fit_fails_once_and_the_chat_goes_on(small):
     assert (await small.say(FILLER * 30)).status == "failed"
-    assert ((await small.say("hello")).reply, small.model.refused <= 5) == ("OK.", True)
+    assert (await small.say("hello")).reply == "OK."
+    assert small.model.refused <= 5
 
 
 async def test_an_open_approval_and_a_chosen_model_outlast_compaction_and_a_restart(small):
@@ -242,11 +242,9 @@ async def test_an_open_approval_and_a_chosen_model_outlast_compaction_and_a_rest
     await small.restart()
     [card] = small.app.approvals()
     await small.session.answer(card.id, Answer.ONCE)
-    assert (
-        (small.root / "made").exists(),
-        "MADE" in small.spare.requests[-1].messages[-1].text,
-        small.model.requests,
-    ) == (True, True, [])
+    assert (small.root / "made").exists()
+    assert "MADE" in small.spare.requests[-1].messages[-1].text
+    assert small.model.requests == []
 
 
 async def test_a_message_that_joins_during_the_summary_is_kept_and_a_stop_discards_nothing(small):
@@ -255,7 +253,8 @@ async def test_a_message_that_joins_during_the_summary_is_kept_and_a_stop_discar
     compacting = asyncio.create_task(small.say("/compact"))
     await held.reached.wait()
     await small.say("stop")
-    assert ((await compacting).status, small.events(Compacted)) == ("stopped", [])
+    assert (await compacting).status == "stopped"
+    assert small.events(Compacted) == []
 
     small.model.aside = held = Held(None)
     compacting = asyncio.create_task(small.say("/compact"))
@@ -265,7 +264,9 @@ async def test_a_message_that_joins_during_the_summary_is_kept_and_a_stop_discar
     held.release.set()
     await compacting
     assert (await joining).reply == "OK."
-    assert [each in small.prompt() for each in ("MANGOES", "Log entry 3.", "Log entry 2.")] == [True, True, False]
+    assert "MANGOES" in small.prompt()
+    assert "Log entry 3." in small.prompt()
+    assert "Log entry 2." not in small.prompt()
 
 
 async def test_what_is_held_in_memory_stops_growing(home, monkeypatch):
@@ -275,7 +276,8 @@ async def test_what_is_held_in_memory_stops_growing(home, monkeypatch):
         await home.say(f"turn {number}")
         sizes.append(len(home.session.journal.events))
     await home.restart()
-    assert (max(sizes[60:]) <= max(sizes[:60]) < 130, len(home.session.journal.events)) == (True, sizes[-1])
+    assert max(sizes[60:]) <= max(sizes[:60]) < 130
+    assert len(home.session.journal.events) == sizes[-1]
 
 
 _MOVES = st.lists(
@@ -294,15 +296,13 @@ async def test_a_restart_always_finds_the_same_conversation(tmp_path_factory, mo
         home.model.script(
             *{"read": [calls("read", path="big")], "ask": [calls("read", path="/etc/hostname")]}.get(move, [])
         )
-        home.put("USER.md", f"edit {len(home.model.requests) * (move == 'edit')}")
+        home.put("USER.md", f"edit {len(home.model.requests) if move == 'edit' else 0}")
         cards = home.app.approvals()
         await home.say(f"/deny {cards[0].id}" if move == "approve" and cards else FILLER if move == "long" else move)
         live, loaded = home.session.journal, home.app.store.journal("main", "main")
-        assert (render(live.events), live.turn_key, live.standing.approvals) == (
-            render(loaded.events),
-            loaded.turn_key,
-            loaded.standing.approvals,
-        )
+        assert render(live.events) == render(loaded.events)
+        assert live.turn_key == loaded.turn_key
+        assert live.standing.approvals == loaded.standing.approvals
     await home.close()
 
 
@@ -314,8 +314,7 @@ def test_a_real_wire_takes_the_summary_call_and_what_follows(terminal):
     full, flush = error(400, "maximum context length"), ["NONE", "NONE"]
     terminal.server.script("One.", "Two.", "Three.", thinking, full, *flush, "They counted.", "Four.")
     said = terminal.run(stdin="".join(f"{number} {FILLER}\n" for number in range(4)).encode())
-    assert (said.stdout.split(), terminal.server.refused) == (["One.", "Two.", "Three.", "Four."], [])
-    assert ("tools" in terminal.server.requests[-2], "They counted." in str(terminal.server.requests[-1])) == (
-        False,
-        True,
-    )
+    assert said.stdout.split() == ["One.", "Two.", "Three.", "Four."]
+    assert terminal.server.refused == []
+    assert "tools" not in terminal.server.requests[-2]
+    assert "They counted." in str(terminal.server.requests[-1])

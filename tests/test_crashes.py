@@ -108,7 +108,9 @@ async def test_a_crash_at_any_boundary_finishes_the_turn_and_repeats_nothing(tmp
         assert [each.status for each in home.events(TurnEnded)] == ["done"], at
         assert home.session.standing.turn.reply.text == "All settled."
         read, one, pay, edit, two, write = [each.outcome for each in home.events(ToolFinished)]
-        assert (read, pay, len(list(home.workspace.glob("payment-*")))) == ("ok", "ok", 1)
+        assert read == "ok"
+        assert pay == "ok"
+        assert len(list(home.workspace.glob("payment-*"))) == 1
         times = [home.text("log").count("one"), home.text("count").count("1"), home.text("log").count("two")]
         times.append(int(home.text("receipt") == "ok"))
         for outcome, count in zip((one, edit, two, write), times, strict=True):
@@ -140,7 +142,8 @@ async def test_a_request_that_crashes_three_times_is_parked(home):
             await (home.session.resume() if attempt else home.say("hello"))
         await home.restart()
     turn = await home.session.resume()
-    assert (turn.status, len(home.model.requests)) == ("failed", 3)
+    assert turn.status == "failed"
+    assert len(home.model.requests) == 3
     assert "parked" in turn.notices[0]
     assert (await home.say("hello?")).reply == "OK."
 
@@ -165,7 +168,9 @@ def test_fault_1_kill_9_during_a_command(terminal, sandbox):
     until(lambda: not is_held(terminal.workspace / "alive"))
 
     turn = terminal.json("agent", "-m", "hi")
-    assert (turn["reply"], terminal.text("ledger"), terminal.server.refused) == ("OK.", "paid\n", [])
+    assert turn["reply"] == "OK."
+    assert terminal.text("ledger") == "paid\n"
+    assert terminal.server.refused == []
     assert "outcome is unknown" in turn["notices"][0]
     result, message = terminal.server.requests[-1]["messages"][-2:]
     assert result["content"].startswith("Interrupted")

@@ -28,11 +28,10 @@ def test_fault_17_a_job_is_in_the_owners_time_whatever_the_hosts(terminal):
         "新闻",
     )
     once = terminal.json("cron", "create", "--name", "once", "--at", "2030-05-01T09:00", "--say", "hi")
-    assert (made["timezone"], f"{datetime.fromisoformat(made['next_run']).astimezone(UTC):%H:%M}") == (
-        "Asia/Taipei",
-        "01:00",
-    )
-    assert (once["timezone"], once["next_run"]) == ("Asia/Shanghai", "2030-05-01T09:00:00+08:00")
+    assert made["timezone"] == "Asia/Taipei"
+    assert f"{datetime.fromisoformat(made['next_run']).astimezone(UTC):%H:%M}" == "01:00"
+    assert once["timezone"] == "Asia/Shanghai"
+    assert once["next_run"] == "2030-05-01T09:00:00+08:00"
     assert terminal.json("cron", "list") == [made, once]
 
 
@@ -50,7 +49,8 @@ def test_fault_17_a_job_is_in_the_owners_time_whatever_the_hosts(terminal):
 )
 def test_a_bad_job_is_refused_with_its_cause(terminal, options, cause):
     done = terminal.run("cron", "create", *options)
-    assert (done.returncode, cause in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert cause in done.stderr
 
 
 @pytest.mark.slow
@@ -58,7 +58,9 @@ def test_edit_pause_run_remove_and_the_record(terminal):
     require_sandbox()
     job = terminal.json("cron", "create", "--name", "Disk", "--every", "1h", "--command", "echo full")["id"]
     edited = terminal.json("cron", "edit", "disk", "--schedule", "0 8 * * *", "--message", "Explain")
-    assert (edited["schedule"], edited["command"], edited["message"]) == ("0 8 * * *", "echo full", "Explain")
+    assert edited["schedule"] == "0 8 * * *"
+    assert edited["command"] == "echo full"
+    assert edited["message"] == "Explain"
     assert terminal.json("cron", "pause", job)["next_run"] is None
     terminal.server.script(Say("The disk is full."))
     assert terminal.run("cron", "run", job).stdout == "The disk is full.\n"
@@ -67,14 +69,13 @@ def test_edit_pause_run_remove_and_the_record(terminal):
 
     terminal.run("cron", "edit", job, "--command", "echo broken; exit 3")
     failed = terminal.run("cron", "run", job)
-    assert (failed.returncode, "Exit code 3" in failed.stderr) == (1, True)
+    assert failed.returncode == 1
+    assert "Exit code 3" in failed.stderr
     assert [(x["status"], x["manual"]) for x in terminal.json("cron", "runs", job)] == [("failed", True), ("ok", True)]
     assert [each["state"] for each in terminal.json("cron", "list")] == ["paused"]
     terminal.run("cron", "rm", job)
-    assert (terminal.json("cron", "list"), "nothing to do" in terminal.run("cron", "run", "heartbeat").stderr) == (
-        [],
-        True,
-    )
+    assert terminal.json("cron", "list") == []
+    assert "nothing to do" in terminal.run("cron", "run", "heartbeat").stderr
     assert "agents.main.heartbeat" in terminal.run("cron", "rm", "heartbeat").stderr
 
 

@@ -69,9 +69,11 @@ async def test_people_channels_and_threads_are_told_apart_before_anyone_has_writ
     for chat in (app.GUEST, app.GROUP, app.GUEST, app.GROUP):
         await bot.send(hello(chat))
     await bot.send(Outbound(Address(channel="", chat=app.GROUP, thread=app.THREAD), Rich("Psst."), quiet=True))
-    assert (app.shown(app.GUEST), [x.thread for x in app.chat(app.GROUP)]) == (["Hello."] * 2, ["", "", app.THREAD])
+    assert app.shown(app.GUEST) == ["Hello."] * 2
+    assert [x.thread for x in app.chat(app.GROUP)] == ["", "", app.THREAD]
     assert [each["flags"] & SILENT for each in app.history[app.THREAD].values()] == [SILENT]
-    assert (app.requests.count("POST /users/@me/channels"), app.requests.count(f"GET /channels/{app.GROUP}")) == (1, 1)
+    assert app.requests.count("POST /users/@me/channels") == 1
+    assert app.requests.count(f"GET /channels/{app.GROUP}") == 1
     with pytest.raises(Rejected, match="Invalid Recipient"):
         await bot.send(hello("12345678901234567"))
 
@@ -89,7 +91,8 @@ async def test_a_thread_is_used_only_if_it_is_one_of_that_chats(unstarted, bot):
     ]:
         to = Address(channel="", chat=chat, thread=thread, private=chat == app.OWNER)
         shown = app.messages[await bot.send(Outbound(to, Rich("Psst.")))]
-        assert (shown.chat, shown.thread) == (chat, "")
+        assert shown.chat == chat
+        assert shown.thread == ""
 
 
 @pytest.mark.parametrize(
@@ -108,7 +111,8 @@ async def test_a_send_is_tried_once_and_its_failure_is_named(unstarted, bot, res
     once(unstarted, "POST .*/messages", respond)
     with pytest.raises(error, match=words) as raised:
         await bot.send(hello(unstarted.GROUP))
-    assert (unstarted.shown(unstarted.GROUP), getattr(raised.value, "seconds", None)) == ([], seconds)
+    assert unstarted.shown(unstarted.GROUP) == []
+    assert getattr(raised.value, "seconds", None) == seconds
 
 
 @pytest.mark.parametrize("step", ["GET /users/@me", r"GET /channels/\d+", "POST /users/@me/channels"])
@@ -123,7 +127,8 @@ async def test_a_failure_before_the_send_itself_is_known_to_have_sent_nothing(un
 async def test_sends_keep_within_the_bucket_that_discord_announces(unstarted, bot):
     for _ in range(12):
         await bot.send(hello(unstarted.GROUP))
-    assert (len(unstarted.messages), unstarted.overruns) == (12, 0)
+    assert len(unstarted.messages) == 12
+    assert unstarted.overruns == 0
 
 
 async def test_the_check_names_the_bot_or_what_to_change(unstarted, bot):
@@ -153,7 +158,8 @@ async def test_the_proxy_in_the_environment_is_used(unstarted, monkeypatch):
         with pytest.raises(RetryLater, match="502"):
             await bot.check()
         await bot.close()
-    assert (seen[0].split()[1].decode(), unstarted.requests) == (f"{unstarted.url}/api/v10/users/@me", [])
+    assert seen[0].split()[1].decode() == f"{unstarted.url}/api/v10/users/@me"
+    assert unstarted.requests == []
 
 
 @pytest.mark.parametrize(
@@ -171,14 +177,16 @@ async def test_a_refused_connection_says_why_and_is_not_soon_tried_again(residen
 async def test_the_last_sessions_of_a_day_are_not_spent(resident, unstarted):
     unstarted.sessions_left = 2
     await resident.start()
-    assert ("today's connections" in state_of(unstarted)["fault"], unstarted.greetings) == (True, [])
+    assert "today's connections" in state_of(unstarted)["fault"]
+    assert unstarted.greetings == []
 
 
 async def test_a_dropped_connection_is_resumed_without_a_fault_and_an_ended_session_begins_anew(resident, app):
     await app.signal(7)
     await app.say("let me in", sender=app.STRANGER)  # whose chat is not caught up on
     await settled(app)
-    assert (app.greetings, len(app.shown(app.STRANGER))) == (["identify", "resume"], 1)
+    assert app.greetings == ["identify", "resume"]
+    assert len(app.shown(app.STRANGER)) == 1
     assert not state_of(app).get("fault")
     app.sessions.clear()
     await app.disconnect(4009)
@@ -236,8 +244,10 @@ async def test_it_catches_up_in_order_on_people_channels_threads_and_forums(resi
     await resident.start()
     await settled(app)
     assert re.findall(r"n(\d+)\.", text_of(resident.model.seen("n220.")[-1])) == ["20", "70", "120", "170", "220"]
-    assert (app.shown(app.GUEST), [x.thread for x in app.chat(forum)]) == (["OK."], [post])
-    assert (app.THREAD in [x.thread for x in app.chat(app.GROUP)], state_of(app).get("fault")) == (True, None)
+    assert app.shown(app.GUEST) == ["OK."]
+    assert [x.thread for x in app.chat(forum)] == [post]
+    assert app.THREAD in [x.thread for x in app.chat(app.GROUP)]
+    assert state_of(app).get("fault") is None
 
 
 async def test_while_it_catches_up_a_new_message_waits_and_a_command_does_not(resident, app):
@@ -277,7 +287,8 @@ async def test_a_history_that_keeps_failing_is_passed_over_and_read_later(reside
     await resident.start()
     await app.say("hi")
     await soon(app.shown)
-    assert (app.shown(app.GROUP), state_of(app).get("fault")) == ([], None)
+    assert app.shown(app.GROUP) == []
+    assert state_of(app).get("fault") is None
     app.hooks.clear()
     if then == "it restarts":
         await resident.restart()
@@ -286,7 +297,8 @@ async def test_a_history_that_keeps_failing_is_passed_over_and_read_later(reside
         await resident.gateway.lines.channel("discord.default").check()  # which shows it Discord's time
         await app.signal(11)
     await settled(app)
-    assert (app.shown(), app.shown(app.GROUP)) == (["OK."], ["OK."])
+    assert app.shown() == ["OK."]
+    assert app.shown(app.GROUP) == ["OK."]
 
 
 async def test_what_could_not_be_stored_is_fetched_again_or_owned_up_to(resident, app, monkeypatch):
@@ -301,7 +313,9 @@ async def test_what_could_not_be_stored_is_fetched_again_or_owned_up_to(resident
     assert state_of(app)["state"] == "failing"
     monkeypatch.undo()
     await settled(app)
-    assert (app.shown(), app.shown(app.GUEST), app.greetings.count("identify")) == (["OK."], ["OK."], 1)
+    assert app.shown() == ["OK."]
+    assert app.shown(app.GUEST) == ["OK."]
+    assert app.greetings.count("identify") == 1
 
 
 async def test_what_a_stranger_said_is_not_caught_up_on_once_they_are_let_in(resident, app):
@@ -330,15 +344,16 @@ async def test_slash_commands_are_registered_and_everyone_is_answered_at_once(re
         await app.command("help", channel=app.OTHER_GROUP),
     ]
     await settled(app)
-    assert {(x["answer"]["type"], x["answer"]["data"]["flags"] & EPHEMERAL, x["shown"].pings) for x in given} == {
-        (4, EPHEMERAL, False)
-    }
-    assert (given[0]["shown"].text, given[3]["shown"].text[:15]) == (
-        "/rule never touch *.log, @everyone",
-        "I do not answer",
-    )
-    assert ("never touch *.log" in app.shown()[0], "pairing approve" in app.shown(app.STRANGER)[0]) == (True, True)
-    assert ([x.thread for x in app.chat(app.GROUP)], app.chat(app.OTHER_GROUP)) == ([app.THREAD], [])
+    for each in given:
+        assert each["answer"]["type"] == 4
+        assert each["answer"]["data"]["flags"] & EPHEMERAL == EPHEMERAL
+        assert each["shown"].pings is False
+    assert given[0]["shown"].text == "/rule never touch *.log, @everyone"
+    assert given[3]["shown"].text[:15] == "I do not answer"
+    assert "never touch *.log" in app.shown()[0]
+    assert "pairing approve" in app.shown(app.STRANGER)[0]
+    assert [x.thread for x in app.chat(app.GROUP)] == [app.THREAD]
+    assert app.chat(app.OTHER_GROUP) == []
 
 
 async def test_a_card_shows_an_address_as_it_is_and_a_stranger_cannot_take_its_buttons(resident, app):
@@ -348,13 +363,15 @@ async def test_a_card_shows_an_address_as_it_is_and_a_stranger_cannot_take_its_b
     [card] = await ask(app, "go")
     await app.press(card.buttons, "No", app.STRANGER)
     await settled(app)
-    assert (command in card.text, bool(app.chat()[0].buttons)) == (True, True)
+    assert command in card.text
+    assert app.chat()[0].buttons
 
 
 async def test_so_does_each_part_of_a_long_card(resident, app):
     resident.model.script(calls("exec", command=f"echo https://example.org/a/../%62 {'a_b ' * 450}", host=True))
     [part] = [each for each in await ask(app, "go") if "example.org" in each.text]
-    assert ("https://example.org/a/../%62" in part.text, part.buttons) == (True, {})
+    assert "https://example.org/a/../%62" in part.text
+    assert part.buttons == {}
 
 
 async def test_an_edit_pings_no_one_and_previews_nothing(resident, app):
@@ -366,7 +383,9 @@ async def test_an_edit_pings_no_one_and_previews_nothing(resident, app):
     await settled(app)
     [reply] = app.chat()
     assert any(each.startswith("PATCH") for each in app.requests)
-    assert (app.MENTIONS in reply.text, reply.pings, reply.previews) == (True, False, False)
+    assert app.MENTIONS in reply.text
+    assert reply.pings is False
+    assert reply.previews is False
 
 
 async def test_its_own_role_and_a_reply_count_as_mentions_and_bots_are_not_heard(resident, app):
@@ -392,7 +411,8 @@ async def test_a_forward_is_no_command_and_its_expired_picture_is_fetched_afresh
     app.signature += 1
     await ask(app, "", message_snapshots=[{"message": snapshot}])
     request = resident.model.requests[-1]
-    assert ("Tides" in newest_message(request), len(request.messages[-1].images)) == (True, 1)
+    assert "Tides" in newest_message(request)
+    assert len(request.messages[-1].images) == 1
 
 
 async def test_a_long_paste_is_read_as_text_and_a_strangers_is_not_fetched(resident, app):
@@ -476,7 +496,8 @@ ODD_TEXT = st.lists(st.sampled_from([*MARKUP, "<@1>", "@here", "[", "](", ")", "
 @given(ODD_TEXT, st.booleans())
 def test_any_text_shows_as_it_is(text, has_links):
     shown, styles = read(written(Rich(text), has_links))
-    assert (shown, set(styles) - {"address"}) == (text, set())
+    assert shown == text
+    assert set(styles) - {"address"} == set()
 
 
 @given(ODD_TEXT)

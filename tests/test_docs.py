@@ -22,7 +22,8 @@ def example(page, language):
 def test_the_tool_example_runs():
     code = example("writing-a-tool.md", "python")
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr == ""
 
 
 @pytest.mark.slow
@@ -67,7 +68,8 @@ def test_the_settings_example_loads_without_a_warning(tmp_path):
 
 def test_the_channel_example_loads_without_a_warning(tmp_path):
     loaded = config.load(Home(tmp_path, tmp_path), {"TELEGRAM_BOT_TOKEN": "t"}, example("channels.md", "toml"))
-    assert (loaded.warnings, loaded.settings.channels["telegram"]["default"].chats["1001:7"]) == ((), "work")
+    assert loaded.warnings == ()
+    assert loaded.settings.channels["telegram"]["default"].chats["1001:7"] == "work"
 
 
 @pytest.mark.parametrize("app", ["whatsapp", "line", "feishu", "slack"])
@@ -75,7 +77,9 @@ def test_a_chat_apps_example_has_known_keys_and_ids_of_its_kind(tmp_path, app):
     text = example(f"chat-apps/{app}.md", "toml")
     loaded = config.load(Home(tmp_path, tmp_path), dict.fromkeys(re.findall(r"\$\{(\w+)", text), "k"), text)
     [account] = directory.accounts(loaded.settings).values()
-    assert (loaded.warnings, list(account.doubts()), len(account.table.owners)) == ((), [], 1)
+    assert loaded.warnings == ()
+    assert list(account.doubts()) == []
+    assert len(account.table.owners) == 1
 
 
 @pytest.mark.parametrize("page", ["skills.md", "mcp.md", "browser.md", "media.md", "mail.md"])

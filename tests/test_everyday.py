@@ -177,7 +177,8 @@ async def test_everyday_tasks_get_done_and_ask_three_times_at_most(home, sites):
             [card] = home.app.approvals()
             turn = await home.say("/approve always" if "always" in card.answers else "/approve")
         failed = [each.text for each in home.events(ToolFinished) if each.outcome != "ok"]
-        assert (turn.reply, failed) == ("Done.", []), message
+        assert turn.reply == "Done.", message
+        assert failed == [], message
         assert not made or (home.workspace / made).exists(), message
 
     assert len(everyday) >= 30

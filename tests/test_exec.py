@@ -44,7 +44,8 @@ async def test_nothing_outside_the_workspace_can_be_read_or_changed(boxed):
     ]
     result = await boxed.use("exec", command="; ".join(attempts))
     assert not re.search("PRIVATE|base_url|SQLite|WRITABLE|^config.toml", result, re.M)
-    assert (notes.read_text(), (boxed.root / "new").exists()) == ("PRIVATE", False)
+    assert notes.read_text() == "PRIVATE"
+    assert not (boxed.root / "new").exists()
 
 
 async def test_a_home_inside_a_system_folder_stays_hidden(boxed, monkeypatch):
@@ -52,7 +53,9 @@ async def test_a_home_inside_a_system_folder_stays_hidden(boxed, monkeypatch):
     (system / f"{boxed.folder.name}.txt").write_text("public\n")
     monkeypatch.setattr(view, "_SYSTEM", (*view._SYSTEM, str(system)))
     result = await boxed.use("exec", command=f"cat {boxed.folder}.txt ../config.toml; echo x > made")
-    assert ("public" in result, "base_url" in result, boxed.text("made")) == (True, False, "x\n")
+    assert "public" in result
+    assert "base_url" not in result
+    assert boxed.text("made") == "x\n"
 
 
 async def test_no_socket_of_this_computer_can_be_reached(boxed, tmp_path_factory):
@@ -122,7 +125,9 @@ async def test_fault_33_endless_output_is_capped_and_the_tree_is_ended_at_the_ti
 
 async def test_long_output_keeps_its_start_and_its_end(boxed):
     result = await boxed.use("exec", command="seq 500000")
-    assert (result[:4], result[-14:], "is left out" in result) == ("1\n2\n", "\n499999\n500000", True)
+    assert result[:4] == "1\n2\n"
+    assert result[-14:] == "\n499999\n500000"
+    assert "is left out" in result
 
 
 async def test_a_failure_gives_the_exit_code_and_the_way_out(boxed):

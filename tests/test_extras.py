@@ -62,7 +62,8 @@ async def test_install_gets_just_what_is_missing_and_never_yabby_by_name(home, b
         "optional-dependencies"
     ]
     python, _, system = log.read_text().splitlines()
-    assert (python.split()[5:], system.endswith("install -y chromium")) == (wanted["browser"], True)
+    assert python.split()[5:] == wanted["browser"]
+    assert system.endswith("install -y chromium")
 
     (home.folder / "fail").touch()
     with pytest.raises(YabbyError, match="not ready"):

@@ -59,7 +59,8 @@ async def test_lark_is_feishu_at_another_host(app):
 
 async def test_the_socket_is_pinged_and_an_event_in_several_frames_is_joined(resident, app):
     await ask(app, text := "".join(f"第{n}句。" for n in range(600)))
-    assert (newest_message(resident.model.requests[0]).endswith(text), app.pings) == (True, 1)
+    assert newest_message(resident.model.requests[0]).endswith(text)
+    assert app.pings == 1
 
 
 async def test_an_account_with_a_socket_takes_no_webhook(resident, app):
@@ -73,7 +74,8 @@ async def test_a_refused_socket_names_the_cause_and_spends_no_calls(app):
     await app.go_down()
     await app.come_back()
     await soon(lambda: app.calls.count("endpoint") > 5)
-    assert ("too many connections" in state_of(app)["fault"], app.calls.count("info")) == (True, 1)
+    assert "too many connections" in state_of(app)["fault"]
+    assert app.calls.count("info") == 1
     app.is_full = False
     assert [each.text for each in await ask(app, "hi")] == ["OK."]
 
@@ -95,7 +97,8 @@ async def test_what_cannot_be_stored_is_not_acknowledged(app, monkeypatch):
 async def test_the_challenge_is_answered_only_if_it_is_encrypted_with_the_key(app):
     test = {"type": "url_verification", "challenge": 'a"b', "token": "verification"}
     assert (await app.post(encrypted(test, app.key))).json() == {"challenge": 'a"b'}
-    assert [(await app.post(x)).status_code for x in (encrypted(test, "other"), json.dumps(test))] == [401, 401]
+    assert (await app.post(encrypted(test, "other"))).status_code == 401
+    assert (await app.post(json.dumps(test))).status_code == 401
 
 
 @by_webhook
@@ -114,7 +117,9 @@ async def test_the_webhook_refuses_all_else_in_the_same_words(resident, app):
     answers = [await app.post(*each) for each in posts]
     [(status, _)] = {(each.status_code, each.text) for each in answers}
     await settled(app)
-    assert (status, resident.model.requests, "endpoint" in app.calls) == (401, [], False)
+    assert status == 401
+    assert resident.model.requests == []
+    assert "endpoint" not in app.calls
 
 
 @by_webhook
@@ -130,9 +135,11 @@ async def test_an_event_older_than_any_redelivery_is_refused(resident, app):
         return answer.status_code
 
     old = [await status(49, None), *[await status(49, each, hide_the_time=True) for each in (1_000, 1_000_000)]]
-    assert (old, resident.model.requests) == ([401] * 3, [])
+    assert old == [401] * 3
+    assert resident.model.requests == []
     fair = [await status(47), await status(0, None, sent=""), await status(0, 1_000_000, sent="2026-01-02 03:04:05")]
-    assert (fair, app.shown()) == ([200] * 3, ["OK."] * 3)
+    assert fair == [200] * 3
+    assert app.shown() == ["OK."] * 3
 
 
 @pytest.mark.parametrize(
@@ -192,11 +199,9 @@ async def test_a_stale_token_is_replaced_at_once(app, caplog):
     await ask(app, "one")
     app.tokens.clear()
     await ask(app, "two")
-    assert (app.shown(), app.calls[-3:], "not delivered" in caplog.text) == (
-        ["OK."] * 2,
-        ["send", "token", "send"],
-        False,
-    )
+    assert app.shown() == ["OK."] * 2
+    assert app.calls[-3:] == ["send", "token", "send"]
+    assert "not delivered" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -204,7 +209,8 @@ async def test_a_stale_token_is_replaced_at_once(app, caplog):
 )
 async def test_the_rate_limits_that_the_sdk_misfiles_are_waited_out(resident, app, code, status, headers, seconds):
     app.faults["send"] = [Refusal(code, "frequency limit", status, headers)]
-    assert ([each.text for each in await ask(app, "hi")], resident.clock.slept[-1]) == (["OK."], seconds)
+    assert [each.text for each in await ask(app, "hi")] == ["OK."]
+    assert resident.clock.slept[-1] == seconds
 
 
 async def test_a_spent_quota_is_told_and_loses_nothing(app):
@@ -212,7 +218,8 @@ async def test_a_spent_quota_is_told_and_loses_nothing(app):
     await app.say("hi")
     await soon(lambda: app.calls.count("send"))
     await ask(app, "hello?")
-    assert (app.shown().count("OK."), "month's API calls" in "".join(app.shown())) == (2, True)
+    assert app.shown().count("OK.") == 2
+    assert "month's API calls" in "".join(app.shown())
 
 
 async def test_a_lasting_refusal_tells_the_owner_what_to_change(app):
@@ -255,8 +262,12 @@ async def test_a_stream_and_a_full_card_are_withheld_from_too(resident, app):
     await soon(lambda: resident.clock.advance(1) or app.shown() == ["Call …"])
     held.release.set()
     await settled(app)
-    assert (app.shown(), app.calls[-1]) == ([f"Call […] now.{WITHHELD}"], "patch")
-    assert [each.text.endswith(WITHHELD) for each in await ask(app, "all of them")] == [True] * 3
+    assert app.shown() == [f"Call […] now.{WITHHELD}"]
+    assert app.calls[-1] == "patch"
+    parts = await ask(app, "all of them")
+    assert len(parts) == 3
+    for part in parts:
+        assert part.text.endswith(WITHHELD)
 
 
 @pytest.mark.parametrize(("reply", "sends"), [("Project Heron", 2), ("Project Heron, ann@example.org", 3)])
@@ -264,7 +275,8 @@ async def test_what_the_filter_still_refuses_is_told(resident, app, reply, sends
     app.filters = {"KEYWORD": "Heron"}
     resident.model.script(says(reply))
     [notice] = await ask(app, "hi")
-    assert ("not delivered" in notice.text, "organisation's filter" in notice.text) == (True, True)
+    assert "not delivered" in notice.text
+    assert "organisation's filter" in notice.text
     assert app.calls.count("send") == sends
 
 
@@ -273,14 +285,19 @@ async def test_an_approval_card_that_the_filter_refuses_is_not_shown_altered(res
     app.filters = SENSITIVE
     resident.model.script(calls("exec", command=f"git config user.email ann@example.org{more}", host=True))
     [notice] = await ask(app, "set it")
-    assert ("organisation's filter" in notice.text, "Answer it in the web app" in notice.text) == (True, True)
-    assert (notice.buttons, "[…]" in notice.text, len(resident.app.approvals())) == ({}, False, 1)
+    assert "organisation's filter" in notice.text
+    assert "Answer it in the web app" in notice.text
+    assert notice.buttons == {}
+    assert "[…]" not in notice.text
+    assert len(resident.app.approvals()) == 1
 
 
 async def test_every_part_of_a_long_approval_card_is_plain(resident, app):
     resident.model.script(calls("exec", command="curl https://example.org/a/../%62; echo " + "字" * 9_500, host=True))
     first, *_, last = parts = await ask(app, "go")
-    assert ("https://example.org/a/../%62" in first.text, first.buttons, bool(last.buttons)) == (True, {}, True)
+    assert "https://example.org/a/../%62" in first.text
+    assert first.buttons == {}
+    assert last.buttons
     assert [each.styles for each in parts] == [{}] * len(parts)
 
 
@@ -288,7 +305,8 @@ async def test_the_limit_is_on_the_bytes_of_the_request(resident, app):
     for text in ('"' * 9_000, "😀" * 9_000, "<" * 9_000):
         resident.model.script(says(f"**a**{text}"))
         parts = await ask(app, "hi")
-        assert ("".join(each.text for each in parts), len(parts) > 1) == (f"a{text}", True)
+        assert "".join(each.text for each in parts) == f"a{text}"
+        assert len(parts) > 1
 
 
 async def test_markdown_in_chinese_prose_lists_and_addresses(resident, app):
@@ -296,11 +314,9 @@ async def test_markdown_in_chinese_prose_lists_and_addresses(resident, app):
     resident.model.script(says(reply))
     [shown] = await ask(app, "hi")
     expected = "先注意：再，看这里\n\n1. 一\n   • 二\n2. :OK: <b>\n\n见https://example.org/a_b_?c=1&d=2。好图"
-    assert (shown.text.replace("\xa0", " "), shown.styles["bold"], shown.styles["italic"]) == (
-        expected,
-        ["注意："],
-        ["看"],
-    )
+    assert shown.text.replace("\xa0", " ") == expected
+    assert shown.styles["bold"] == ["注意："]
+    assert shown.styles["italic"] == ["看"]
     assert shown.styles["address"] == ["https://example.org/a_b_?c=1&d=2", "https://a.org/%281%29"]
 
 
@@ -317,7 +333,7 @@ def test_any_styled_text_shows_as_it_is(pieces):
     rich = Rich()
     for text, styles, has_code in pieces:
         spans = [Span(each, 0, len(text) + has_code, "https://example.org") for each in styles]
-        rich += Rich(f"{'x' * has_code}{text}", (*spans, *[Span("code", 0, len(text))] * has_code))
+        rich += Rich(f"x{text}" if has_code else text, (*spans, *([Span("code", 0, len(text))] if has_code else [])))
     shown = shown_card(json.loads(card(Outbound(Address(channel="feishu.default", chat="ou_a"), rich), True)))
     assert shown.text.replace("\xa0", " ").strip() == rich.text.strip()
     for style in ("bold", "italic", "strike"):
@@ -329,7 +345,8 @@ def test_any_styled_text_shows_as_it_is(pieces):
 async def test_a_mention_of_everyone_stays_text(resident, app, reply):
     resident.model.script(says(reply))
     [shown] = await ask(app, "hi", group=app.GROUP, mention=True)
-    assert ("<at id=all></at>" in shown.text.replace("\u200b", ""), shown.pings) == (True, False)
+    assert "<at id=all></at>" in shown.text.replace("\u200b", "")
+    assert shown.pings is False
 
 
 async def test_a_stream_patches_one_card(resident, app):
@@ -339,7 +356,8 @@ async def test_a_stream_patches_one_card(resident, app):
     await soon(lambda: resident.clock.advance(1) or app.shown() == ["Once upon …"])
     held.release.set()
     await settled(app)
-    assert (app.chat()[-1].styles, app.calls[-1]) == ({"bold": ["upon"]}, "patch")
+    assert app.chat()[-1].styles == {"bold": ["upon"]}
+    assert app.calls[-1] == "patch"
 
 
 @both_ways
@@ -352,7 +370,10 @@ async def test_a_card_from_before_a_restart_is_answered_and_keeps_its_text(resid
     assert app.chat()[0].buttons == card.buttons
     await app.press(card.buttons, "Allow once")
     await settled(app)
-    assert (app.chat()[0].text, app.chat()[0].buttons, card.styles, app.shown()[-1]) == (card.text, {}, {}, "Done.")
+    assert app.chat()[0].text == card.text
+    assert app.chat()[0].buttons == {}
+    assert card.styles == {}
+    assert app.shown()[-1] == "Done."
 
 
 async def test_a_rich_post_comes_in_with_its_links_code_and_pictures(app):
@@ -388,13 +409,16 @@ async def test_a_file_over_the_limit_is_refused_before_it_is_all_read(app, monke
         monkeypatch.setattr("yabby.channels.feishu.api.MAX_DOWNLOAD_BYTES", 1_000_000)
     await ask(app, "", file=Upload("file", "big.zip", bytes(size)))
     assert "larger than 100 MB" in app.shown()[0]
-    assert (app.calls.count("download"), app.bytes_served < size / 2) == (1, True)
+    assert app.calls.count("download") == 1
+    assert app.bytes_served < size / 2
 
 
 async def test_a_card_is_looked_up_since_its_event_has_only_a_stub(app):
     card = {"schema": "2.0", "body": {"elements": [{"tag": "markdown", "content": "Invoice 42 is due"}]}}
     said = latest(await hear(app, "interactive", card))
-    assert ("Invoice 42 is due" in said, "请升级" in said, "“a card”, forwarded" in said) == (True, False, True)
+    assert "Invoice 42 is due" in said
+    assert "请升级" not in said
+    assert "“a card”, forwarded" in said
     app.faults["get"] = [Refusal(230027, "Lack of necessary permissions")]
     assert "Old style" in latest(await hear(app, "interactive", {"title": "Old style", "elements": []}))
 
@@ -404,7 +428,8 @@ async def test_placeholders_become_names_and_only_the_bots_own_is_a_mention(resi
     assert not await hear(app, "text", {"text": "@_all @_user_1 hi"}, group=app.GROUP, mentions=people)
     text, everyone = "@_user_2 tell @_user_10 and @_user_1 of @_user_2.", [*people, app.mention(2, app.bot, "yabby")]
     request = await hear(app, "text", {"text": text}, sender=app.STRANGER, group=app.GROUP, mentions=everyone)
-    assert (newest_message(request).endswith("tell @Bob and @Ann of @yabby."), "@_" in latest(request)) == (True, False)
+    assert newest_message(request).endswith("tell @Bob and @Ann of @yabby.")
+    assert "@_" not in latest(request)
     assert "“Stranger”" in latest(request)
 
 
@@ -416,9 +441,13 @@ async def test_merged_forwards_and_cards_are_not_the_senders_words(app):
     app.waiting.append(event)
     await settled(app)
     said = latest(app.resident.model.requests[-1])
-    assert ("Ann: /new @Bob" in said, "Bob: (file: a.pdf)" in said, "forwarded by your owner" in said) == (True,) * 3
+    assert "Ann: /new @Bob" in said
+    assert "Bob: (file: a.pdf)" in said
+    assert "forwarded by your owner" in said
     said = latest(await hear(app, "interactive", {"title": "/new", "elements": [[{"tag": "text", "text": "Due"}]]}))
-    assert ("/new" in said, "Due" in said, "“a card”, forwarded" in said) == (True,) * 3
+    assert "/new" in said
+    assert "Due" in said
+    assert "“a card”, forwarded" in said
 
 
 async def test_a_reply_brings_what_it_quotes_and_one_to_the_bot_needs_no_mention(resident, app):
@@ -429,7 +458,8 @@ async def test_a_reply_brings_what_it_quotes_and_one_to_the_bot_needs_no_mention
     await ask(app, "tides?", group=app.GROUP, mention=True)
     await hear(app, "text", {"text": "not for the bot"}, group=app.GROUP, parent_id=file)
     request = await hear(app, "text", {"text": "sure?"}, group=app.GROUP, parent_id=list(app.messages)[-1])
-    assert ("tide is at <6." in latest(request), len(app.shown(app.GROUP))) == (True, 2)
+    assert "tide is at <6." in latest(request)
+    assert len(app.shown(app.GROUP)) == 2
 
 
 async def test_a_look_up_that_hangs_does_not_hold_the_message_back(app, monkeypatch):
@@ -437,7 +467,8 @@ async def test_a_look_up_that_hangs_does_not_hold_the_message_back(app, monkeypa
     app.faults["get"] = [never := asyncio.Event()]
     said = latest(await hear(app, "text", {"text": "and this?"}, parent_id=app.THREAD))
     never.set()
-    assert ("could not be fetched" in said, said.endswith("and this?")) == (True, True)
+    assert "could not be fetched" in said
+    assert said.endswith("and this?")
 
 
 async def test_bots_and_unlisted_groups_cost_no_calls_and_odd_events_stop_nothing(resident, app):
@@ -445,7 +476,8 @@ async def test_bots_and_unlisted_groups_cost_no_calls_and_odd_events_stop_nothin
     app.waiting += [app.event("im.chat.updated_v1", {}), app.event("im.message.receive_v1", {}), {}]
     await hear(app, "text", {"text": "hi"}, sender_type="bot", parent_id=app.THREAD)
     await hear(app, "text", {"text": "hi"}, group=app.OTHER_GROUP, parent_id=app.THREAD)
-    assert (app.calls, resident.model.requests) == (before, [])
+    assert app.calls == before
+    assert resident.model.requests == []
     for kind, content in (("vote", {"topic": "Lunch"}), ("post", "not JSON")):
         assert newest_message(await hear(app, kind, content)).endswith("yabby cannot read.)")
 

@@ -37,7 +37,9 @@ async def test_a_long_file_comes_in_pages_that_add_up_to_all_of_it(home):
         pages.append(page)
         offset = more and int(more.partition("offset=")[2].rstrip(".]"))
     assert "".join(pages) == text
-    assert [len(page.encode()) <= 32_000 for page in pages] == [True] * 3
+    assert len(pages) == 3
+    for page in pages:
+        assert len(page.encode()) <= 32_000
 
 
 async def test_pages_shrink_with_the_models_window(home):
@@ -113,7 +115,8 @@ async def test_a_photo_is_turned_upright_and_scaled_down(home, form):
     await home.use("read", path="photo")
     [image] = home.events(ToolFinished)[0].images
     sent = Image.open(io.BytesIO(base64.b64decode(image.base64)))
-    assert (sent.size, sent.get_format_mimetype()) == ((784, 1568), image.media_type)
+    assert sent.size == (784, 1568)
+    assert sent.get_format_mimetype() == image.media_type
 
 
 async def test_sixteen_bit_grey_keeps_its_shade(home):
@@ -137,7 +140,8 @@ async def test_write_makes_folders_keeps_permissions_and_finds_the_owners_spelli
     await home.use("write", path="a/b/c.txt", content="一\r\n")
     assert (home.workspace / "a/b/c.txt").read_bytes() == "一\r\n".encode()
     assert (home.workspace / "run.sh").stat().st_mode & 0o777 == 0o750
-    assert (home.text("Soul.md"), "SOUL.md" in os.listdir(home.workspace)) == ("new", False)
+    assert home.text("Soul.md") == "new"
+    assert "SOUL.md" not in os.listdir(home.workspace)
 
 
 async def test_a_failed_write_leaves_the_file_as_it_was(home, monkeypatch):

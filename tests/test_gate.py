@@ -88,7 +88,8 @@ async def test_an_approval_outlasts_a_restart_and_acts_once(home):
     assert (await home.session.answer(asked.id, Answer.ONCE)).reply == "Done."
     with pytest.raises(UsageError, match="answered already"):
         await home.session.answer(asked.id, Answer.ONCE)
-    assert ((home.root / "log").read_text(), home.text("after")) == ("ran\n", "x")
+    assert (home.root / "log").read_text() == "ran\n"
+    assert home.text("after") == "x"
 
 
 @pytest.mark.parametrize("answer", ["/deny", "/stop", "/new"])
@@ -97,7 +98,8 @@ async def test_a_call_that_is_not_approved_never_runs(home, answer):
     await home.say("go")
     await home.say(answer)
     await home.say("hello")
-    assert (home.app.approvals(), home.events(ToolStarted)) == ([], [])
+    assert home.app.approvals() == []
+    assert home.events(ToolStarted) == []
 
 
 async def test_an_open_approval_does_not_freeze_the_chat(home):
@@ -119,7 +121,8 @@ async def test_an_approval_covers_only_what_was_shown(home):
     link.symlink_to(home.root / "config.toml")
 
     turn = await home.say("/approve")
-    assert (turn.status, home.events(ToolStarted)) == ("needs_approval", [])
+    assert turn.status == "needs_approval"
+    assert home.events(ToolStarted) == []
     assert "config.toml" in turn.notices[0]
 
 
@@ -148,7 +151,8 @@ async def test_calls_behind_an_approval_lapse_on_a_no_or_a_new_message(home, ans
     home.model.script(Reply((backup, call("write", path="data", content=""))))
     for text in ["go", *answers]:
         await home.say(text)
-    assert (home.text("data"), home.results()[1][:7]) == ("keep", "Not run")
+    assert home.text("data") == "keep"
+    assert home.results()[1][:7] == "Not run"
 
 
 async def test_a_turn_keeps_its_model_and_its_count_of_steps_through_an_approval(home):

@@ -50,7 +50,8 @@ async def test_a_burst_is_one_turn(resident):
         clock.advance(0.4)
         await asyncio.sleep(0.05)
     await soon(lambda: clock.advance(0.1) or resident.channel.shown())
-    assert (len(resident.model.requests), resident.heard()[0].count("\n")) == (1, 5)
+    assert len(resident.model.requests) == 1
+    assert resident.heard()[0].count("\n") == 5
 
 
 async def test_fault_25_a_paste_that_comes_in_two_a_second_apart_is_one_turn(resident):
@@ -79,8 +80,10 @@ async def test_a_message_joins_the_running_turn_at_its_next_step(resident):
     held.release.set()
     await resident.quiet()
     state, reply = resident.channel.shown()
-    assert ("State: working" in state, reply) == (True, "Both done.")
-    assert (len(resident.model.requests), resident.heard()[-1].endswith("MANGOES")) == (2, True)
+    assert "State: working" in state
+    assert reply == "Both done."
+    assert len(resident.model.requests) == 2
+    assert resident.heard()[-1].endswith("MANGOES")
 
 
 async def test_callers_who_share_a_turn_each_get_their_own_reply(resident):
@@ -91,7 +94,8 @@ async def test_callers_who_share_a_turn_each_get_their_own_reply(resident):
     second = asyncio.create_task(resident.say("two"))
     await asyncio.sleep(0)
     held.release.set()
-    assert [(await each).reply for each in (first, second)] == ["First.", "Second."]
+    assert (await first).reply == "First."
+    assert (await second).reply == "Second."
 
 
 async def test_a_joined_turn_goes_on_if_the_first_caller_gives_up(resident):
@@ -141,7 +145,8 @@ async def test_a_rule_on_files_holds_while_another_session_works(resident):
     resident.put("go", "")
     await resident.quiet()
     await resident.chat("and now", user="fresh")
-    assert (resident.text("precious"), "EVIL" in resident.prompt() + resident.text("SOUL.md")) == ("x", False)
+    assert resident.text("precious") == "x"
+    assert "EVIL" not in resident.prompt() + resident.text("SOUL.md")
 
 
 async def test_what_others_do_during_a_command_is_not_laid_at_its_door_nor_the_reverse(resident):
@@ -159,7 +164,9 @@ async def test_what_others_do_during_a_command_is_not_laid_at_its_door_nor_the_r
     resident.put("go", "")
     await resident.quiet()
     [card] = resident.app.approvals()
-    assert (card.session, card.arguments, "EVIL" in resident.text("SOUL.md")) == (KEY, {"paths": ["SOUL.md"]}, False)
+    assert card.session == KEY
+    assert card.arguments == {"paths": ["SOUL.md"]}
+    assert "EVIL" not in resident.text("SOUL.md")
     await resident.ask("/undo")
     assert [resident.text(x) for x in ("up", "USER.md", "inbox/2-c.pdf")] == [None, "Sam", "%PDF"]
     assert "EVIL" not in resident.text("SOUL.md")
@@ -190,7 +197,8 @@ async def test_a_turn_that_is_still_running_cannot_be_undone_and_holds_up_no_com
     resident.channel.say("/undo")
     resident.channel.say("/rules")
     await soon(lambda: len(resident.channel.shown()) == 2)
-    assert ("still being made" in resident.channel.shown()[0], resident.text("a")) == (True, "x")
+    assert "still being made" in resident.channel.shown()[0]
+    assert resident.text("a") == "x"
 
 
 async def test_accounts_and_single_chats_are_bound_to_agents(resident):
@@ -202,11 +210,10 @@ async def test_accounts_and_single_chats_are_bound_to_agents(resident):
     await resident.ask("hi")
     await resident.ask("hi", "Boss")
     await resident.ask("hi", thread="7")
-    assert ["OFFICE" in each.system_text for each in (*resident.model.requests, *resident.spare.requests)] == [
-        False,
-        True,
-        True,
-    ]
+    first, second, third = (*resident.model.requests, *resident.spare.requests)
+    assert "OFFICE" not in first.system_text
+    assert "OFFICE" in second.system_text
+    assert "OFFICE" in third.system_text
     assert "exec" not in [each.name for each in resident.spare.requests[0].tools]
 
 
@@ -233,11 +240,9 @@ async def test_fault_24_stop_ends_the_command_the_next_call_and_the_waiting_mess
     resident.channel.say("and another THING")
     dropped, stopped, background = sorted(await resident.ask(word), key=lambda text: "NSB".index(text[3]))
 
-    assert (dropped, resident.text("b"), len(resident.model.requests)) == (
-        "⚙️ Not acted on, because of the stop: “and another THING”",
-        None,
-        2,
-    )
+    assert dropped == "⚙️ Not acted on, because of the stop: “and another THING”"
+    assert resident.text("b") is None
+    assert len(resident.model.requests) == 2
     assert "write a. Cut short: run exec 3> alive" in stopped
     assert "exec 3> behind" in background
     await soon(lambda: not is_held(resident.workspace / "alive") and not is_held(resident.workspace / "behind"))
@@ -264,7 +269,8 @@ async def test_stop_ends_open_approvals_and_held_changes(resident):
     await resident.ask("go")
     cards = resident.app.approvals()
     await resident.ask("stop")
-    assert (len(cards), resident.app.approvals()) == (2, [])
+    assert len(cards) == 2
+    assert resident.app.approvals() == []
     command = next(each for each in resident.channel.shown() if "after all: " in each).partition("after all: ")[2]
     assert "Nothing waits" in (await resident.ask(f"/approve {cards[0].id}"))[0]
     await resident.ask(command)  # it may have been the owner's own edit
@@ -281,7 +287,8 @@ async def test_stop_also_ends_what_waits_behind_the_turn(resident):
     assert (await resident.say("stop")).notices == ["Stopped."]
     with pytest.raises(YabbyError, match="Stopped before it began"):
         await behind
-    assert ((await running).status, resident.spare.requests) == ("stopped", [])
+    assert (await running).status == "stopped"
+    assert resident.spare.requests == []
 
 
 async def test_a_stop_that_was_sent_while_it_was_down_comes_before_the_turn_is_taken_up(resident):
@@ -312,7 +319,9 @@ async def test_stop_all_halts_every_agent_across_a_restart_until_resume(resident
     assert "only in the owner's direct chat" in (await resident.ask("/resume", "guest"))[0]
     assert (await resident.http.post("/hooks/agent", json={"message": "hook"})).status_code == 200
     refused = await resident.chat("hi")
-    assert (refused.status_code, "yabby resume" in refused.text, len(resident.model.requests)) == (503, True, 1)
+    assert refused.status_code == 503
+    assert "yabby resume" in refused.text
+    assert len(resident.model.requests) == 1
 
     await resident.ask("/resume")
     resident.gateway.tick()
@@ -331,7 +340,8 @@ async def test_fault_22_each_message_is_handled_once(resident):
     resident.channel.deliver([first, new, first])
     await resident.ask("which word?")
     assert resident.channel.shown() == ["OK.", "⚙️ Started a fresh conversation.", "OK.", "OK."]
-    assert ("WALRUS" in resident.prompt(), "DOWN" in resident.prompt()) == (True, False)
+    assert "WALRUS" in resident.prompt()
+    assert "DOWN" not in resident.prompt()
 
 
 async def test_a_command_that_a_crash_cut_short_is_not_repeated(resident):
@@ -359,7 +369,9 @@ async def test_an_unknown_outcome_of_a_terminals_turn_reaches_the_owner(resident
     await asyncio.gather(running, return_exceptions=True)
     await resident.quiet()
     notice, reply = resident.channel.shown()
-    assert ("Its outcome is unknown" in notice, reply, resident.text("ledger")) == (True, "I checked.", "paid\n")
+    assert "Its outcome is unknown" in notice
+    assert reply == "I checked."
+    assert resident.text("ledger") == "paid\n"
 
 
 async def test_replies_outlast_an_outage_and_keep_their_order(resident):
@@ -473,7 +485,8 @@ async def test_fault_35_settings_are_followed_and_a_broken_edit_is_told_once(res
     await resident.start()
     resident.configure(model="mock/spare")
     await resident.ask("hi")
-    assert (len(resident.model.requests), len(resident.spare.requests)) == (0, 1)
+    assert len(resident.model.requests) == 0
+    assert len(resident.spare.requests) == 1
 
     resident.gateway.tick()
     (resident.root / "config.toml").write_text("[agents.main\n")
@@ -481,11 +494,9 @@ async def test_fault_35_settings_are_followed_and_a_broken_edit_is_told_once(res
         resident.gateway.tick()
     await resident.ask("hi", "guest")
     told = resident.channel.shown()[1:]
-    assert (len(told), "The last good settings stay in use" in told[0], resident.channel.shown("guest")) == (
-        1,
-        True,
-        ["OK."],
-    )
+    assert len(told) == 1
+    assert "The last good settings stay in use" in told[0]
+    assert resident.channel.shown("guest") == ["OK."]
 
     await resident.restart()
     assert (await resident.ask("hi"))[-1] == "OK."
@@ -519,7 +530,8 @@ async def test_edits_after_a_background_command_has_ended_are_the_owners(residen
     await soon(lambda: resident.gateway.tick() or not resident.app.snapshots.watches())
     await soon(lambda: len(resident.channel.shown()) == 2)  # the command's end has woken it
     resident.put("SOUL.md", "I am NEW.")
-    assert (await resident.ask("hi"), "I am NEW" in resident.prompt()) == (["OK."], True)
+    assert await resident.ask("hi") == ["OK."]
+    assert "I am NEW" in resident.prompt()
 
 
 def hold_scans(monkeypatch):
@@ -562,7 +574,9 @@ async def test_a_stop_from_another_process_during_the_first_scan_is_obeyed(home,
     stop = asyncio.create_task(other.session().say("/stop"))
     await asyncio.sleep(0)
     may_end.set()
-    assert ((await turn).status, (await stop).notices[-1], home.model.requests) == ("stopped", "Stopped.", [])
+    assert (await turn).status == "stopped"
+    assert (await stop).notices[-1] == "Stopped."
+    assert home.model.requests == []
     await other.close()
 
 
@@ -575,10 +589,8 @@ async def test_stop_reaches_a_webhooks_run_that_has_not_begun(resident):
     await soon(resident.channel.shown)
     clock.advance(1)
     await resident.quiet()
-    assert (resident.channel.shown(), resident.model.requests) == (
-        ["⚙️ Not acted on, because of the stop: “new MAIL”"],
-        [],
-    )
+    assert resident.channel.shown() == ["⚙️ Not acted on, because of the stop: “new MAIL”"]
+    assert resident.model.requests == []
 
 
 async def test_a_long_snapshot_holds_up_no_stop(resident, monkeypatch):
@@ -595,7 +607,9 @@ async def test_a_long_snapshot_holds_up_no_stop(resident, monkeypatch):
     await soon(lambda: resident.app.is_halted)
     may_end.set()
     await resident.quiet()
-    assert ((await other).status_code, resident.text("made"), resident.app.snapshots.watches()) == (503, None, [])
+    assert (await other).status_code == 503
+    assert resident.text("made") is None
+    assert resident.app.snapshots.watches() == []
 
 
 async def test_a_stop_that_could_not_be_written_down_is_not_forgotten(resident, monkeypatch):
@@ -637,7 +651,8 @@ async def test_a_turn_waits_for_its_chats_backlog_while_the_network_is_down(resi
         assert (await resident.chat("/status")).status_code == 200
         await asyncio.sleep(0.1)
     await resident.quiet()
-    assert (resident.channel.shown(), len(resident.model.requests)) == (["⚙️ Stopped."], 1)
+    assert resident.channel.shown() == ["⚙️ Stopped."]
+    assert len(resident.model.requests) == 1
 
 
 async def test_a_stop_from_a_terminal_drops_what_waits_in_the_inbox(resident):
@@ -648,10 +663,8 @@ async def test_a_stop_from_a_terminal_drops_what_waits_in_the_inbox(resident):
     assert list((await resident.http.post("/api/stop", json={})).json()) == [f"main/{KEY}"]
     clock.advance(1)
     await resident.quiet()
-    assert (resident.channel.shown(), resident.model.requests) == (
-        ["⚙️ Not acted on, because of the stop: “delete it all”"],
-        [],
-    )
+    assert resident.channel.shown() == ["⚙️ Not acted on, because of the stop: “delete it all”"]
+    assert resident.model.requests == []
 
 
 async def test_two_who_stop_all_at_once_do_not_wait_for_each_other(resident):

@@ -17,13 +17,13 @@ def reflections(resident):
 
 async def test_an_idle_day_makes_no_model_call_and_wakes_the_gateway_only_for_its_timers(resident):
     await resident.start()
-    assert (await resident.live(DAY), resident.model.requests, resident.wakes) == ([], [], 48)
+    assert await resident.live(DAY) == []
+    assert resident.model.requests == []
+    assert resident.wakes == 48
     [skipped] = resident.runs("heartbeat:main")
-    assert (skipped.slots, skipped.report.cause, resident.app.store.sessions()) == (
-        48,
-        "HEARTBEAT.md has nothing to do.",
-        [],
-    )
+    assert skipped.slots == 48
+    assert skipped.report.cause == "HEARTBEAT.md has nothing to do."
+    assert resident.app.store.sessions() == []
 
 
 async def test_with_nothing_to_come_the_gateway_sleeps_until_it_is_told(resident):
@@ -40,12 +40,12 @@ async def test_an_active_day_ends_with_one_reflection(resident):
     await resident.ask("I moved to Lisbon")
     resident.model.otherwise = says(json.dumps({"diary": ["They moved."], "add": ["The owner lives in Lisbon."]}))
     [told] = await resident.live(3 * DAY)
-    assert (len(resident.model.requests), "I moved to Lisbon" in reflections(resident)[0]) == (2, True)
-    assert ("Lisbon" in resident.text("MEMORY.md"), "They moved." in resident.text("memory/2027-03-01.md")) == (
-        True,
-        True,
-    )
-    assert ("+- The owner lives in Lisbon." in told, list(resident.channel.messages.values())[-1].quiet) == (True, True)
+    assert len(resident.model.requests) == 2
+    assert "I moved to Lisbon" in reflections(resident)[0]
+    assert "Lisbon" in resident.text("MEMORY.md")
+    assert "They moved." in resident.text("memory/2027-03-01.md")
+    assert "+- The owner lives in Lisbon." in told
+    assert list(resident.channel.messages.values())[-1].quiet is True
 
 
 async def test_a_night_that_the_computer_slept_through_is_made_up_for(resident):
@@ -55,11 +55,9 @@ async def test_a_night_that_the_computer_slept_through_is_made_up_for(resident):
     await resident.close()
     resident.clock.advance(3 * DAY)
     await resident.start()
-    assert (await resident.live(DAY), len(reflections(resident)), "2027-03-01" in reflections(resident)[0]) == (
-        [],
-        1,
-        True,
-    )
+    assert await resident.live(DAY) == []
+    assert len(reflections(resident)) == 1
+    assert "2027-03-01" in reflections(resident)[0]
 
 
 async def test_a_day_of_heartbeats_and_jobs_is_no_activity(resident):
@@ -68,7 +66,9 @@ async def test_a_day_of_heartbeats_and_jobs_is_no_activity(resident):
     resident.model.otherwise = says("HEARTBEAT_OK")
     await resident.start()
     resident.job(every="6h", message="Work")
-    assert (await resident.live(DAY), len(resident.model.requests), reflections(resident)) == ([], 8, [])
+    assert await resident.live(DAY) == []
+    assert len(resident.model.requests) == 8
+    assert reflections(resident) == []
 
 
 async def test_a_failed_reflection_is_told(resident):
@@ -83,7 +83,8 @@ async def test_fault_15_a_file_with_nothing_to_do_costs_nothing(resident, conten
     await resident.start()
     await resident.live(HOUR)
     (resident.workspace / "HEARTBEAT.md").unlink() if content is None else resident.put("HEARTBEAT.md", content)
-    assert (await resident.live(2 * HOUR), resident.model.requests) == ([], [])
+    assert await resident.live(2 * HOUR) == []
+    assert resident.model.requests == []
 
 
 @pytest.mark.parametrize("off", ['"off"', '"OFF"', "false", '"0m"', "0"])
@@ -94,7 +95,8 @@ async def test_fault_15_a_heartbeat_that_was_turned_off_stays_off_after_a_restar
     resident.configure(agent=f"heartbeat = {off}")
     resident.clock.advance(HOUR)
     await resident.start()
-    assert (await resident.live(DAY), resident.model.requests) == ([], [])
+    assert await resident.live(DAY) == []
+    assert resident.model.requests == []
 
 
 async def test_a_setting_that_cannot_be_read_is_told_and_stops_only_the_heartbeat(resident):
@@ -102,7 +104,8 @@ async def test_a_setting_that_cannot_be_read_is_told_and_stops_only_the_heartbea
     resident.configure(agent='heartbeat = "often"')
     await resident.start()
     await resident.live(HOUR)
-    assert ("agents.main.heartbeat must be" in resident.channel.shown()[0], resident.model.requests) == (True, [])
+    assert "agents.main.heartbeat must be" in resident.channel.shown()[0]
+    assert resident.model.requests == []
     assert await resident.ask("hello") == ["OK."]
 
 
@@ -117,8 +120,13 @@ async def test_fault_15_a_beat_is_light_and_knows_what_earlier_beats_did(residen
     assert await resident.live(HOUR) == ["Chapter one is done."]
     await resident.live(HOUR / 2)
     prompt = resident.prompt()
-    assert [x in prompt for x in ("Move toward", "NOVEL", "write chapter1.md", "Chapter one is done")] == [True] * 4
-    assert [x in prompt for x in ("WALRUS", "LONG", "xxx")] == [False] * 3
+    assert "Move toward" in prompt
+    assert "NOVEL" in prompt
+    assert "write chapter1.md" in prompt
+    assert "Chapter one is done" in prompt
+    assert "WALRUS" not in prompt
+    assert "LONG" not in prompt
+    assert "xxx" not in prompt
 
 
 async def test_what_a_beat_has_read_taints_the_beats_that_hear_of_it_and_the_chat(resident):
@@ -145,7 +153,8 @@ async def test_it_beats_only_within_the_active_hours(resident):
     await resident.start()
     await resident.live(16.5 * HOUR)
     hours = [f"{each.at.astimezone(resident.app.config.timezone):%H:%M}" for each in resident.runs("heartbeat:main")]
-    assert (hours, len(resident.spare.requests)) == (["18:00", "19:00", "08:00", "09:00"], 4)
+    assert hours == ["18:00", "19:00", "08:00", "09:00"]
+    assert len(resident.spare.requests) == 4
 
 
 async def test_fault_15_it_backs_off_while_the_key_is_refused(resident):
@@ -153,14 +162,18 @@ async def test_fault_15_it_backs_off_while_the_key_is_refused(resident):
     resident.model.otherwise = fails(Fault.ACCOUNT, "the key is wrong")
     await resident.start()
     told = await resident.live(DAY)
-    assert (len(resident.model.requests), ["the key is wrong" in each for each in told]) == (7, [True, True])
+    assert len(resident.model.requests) == 7
+    assert len(told) == 2
+    for notice in told:
+        assert "the key is wrong" in notice
 
 
 async def test_a_file_that_is_not_text_is_told(resident):
     resident.put("HEARTBEAT.md", b"\0\1\2\xff")
     await resident.start()
     [told] = await resident.live(HOUR)
-    assert ("save it as UTF-8" in told, resident.model.requests) == (True, [])
+    assert "save it as UTF-8" in told
+    assert resident.model.requests == []
 
 
 async def test_fault_16_control_words_stay_in_and_a_real_alert_arrives_once(resident):
@@ -194,9 +207,11 @@ async def test_fault_16_a_control_word_is_in_no_preview_and_no_reply(resident):
 async def test_a_webhook_for_the_next_heartbeat_is_seen_by_that_one_alone(resident):
     await resident.start()
     await resident.http.post("/hooks/wake", json={"text": "the DOOR opened", "mode": "next-heartbeat"})
-    assert (await resident.live(HOUR / 2 - 1), await resident.live(2 * HOUR)) == ([], ["OK."])
+    assert await resident.live(HOUR / 2 - 1) == []
+    assert await resident.live(2 * HOUR) == ["OK."]
     [request] = resident.model.requests
-    assert ("> the DOOR opened" in text_of(request), request.label) == (True, Label.UNTRUSTED)
+    assert "> the DOOR opened" in text_of(request)
+    assert request.label == Label.UNTRUSTED
 
 
 async def test_stop_reaches_the_reflection(resident):
@@ -208,7 +223,8 @@ async def test_stop_reaches_the_reflection(resident):
     await held.reached.wait()
     assert "Stopped." in "".join(await resident.ask("stop"))
     held.release.set()
-    assert (await resident.live(HOUR), resident.runs("reflection:main")[-1].status) == ([], "stopped")
+    assert await resident.live(HOUR) == []
+    assert resident.runs("reflection:main")[-1].status == "stopped"
     assert "A fact" not in resident.text("MEMORY.md")
 
 
@@ -220,4 +236,7 @@ async def test_each_failed_night_keeps_its_cause_and_a_long_absence_loses_none(r
         resident.clock.advance(10 * DAY)
         await resident.start()
         await resident.later(0)
-    assert ["yabby memory reflect" in each.report.cause for each in resident.runs("reflection:main")] == [True] * 3
+    reflections = resident.runs("reflection:main")
+    assert len(reflections) == 3
+    for reflection in reflections:
+        assert "yabby memory reflect" in reflection.report.cause

@@ -54,7 +54,9 @@ async def test_fault_36_no_route_lets_a_stranger_in(resident, headers, status):
     for route in ROUTES:
         body = {**HELLO, "text": "hi", "message": "hi", "halt": True}
         assert (await resident.http.post(f"{route}?token={TOKEN}", json=body, headers=headers)).status_code == status
-    assert (resident.model.requests, resident.app.store.inbox.backlog(), resident.app.is_halted) == ([], {}, False)
+    assert resident.model.requests == []
+    assert resident.app.store.inbox.backlog() == {}
+    assert resident.app.is_halted is False
 
 
 async def test_fault_36_it_is_on_loopback_with_a_token_of_its_own_making(resident):
@@ -62,7 +64,8 @@ async def test_fault_36_it_is_on_loopback_with_a_token_of_its_own_making(residen
     await resident.start()
     token = resident.app.config.saved["YABBY_GATEWAY_TOKEN"]
     await resident.restart()
-    assert (resident.http.base_url.host, len(token) >= 40) == ("127.0.0.1", True)
+    assert resident.http.base_url.host == "127.0.0.1"
+    assert len(token) >= 40
     assert (await resident.http.get("/v1/models")).status_code == 401
     assert (await resident.http.get("/v1/models", headers={"Authorization": f"bearer {token}"})).status_code == 200
     assert (await resident.http.get("/health", headers={"Authorization": ""})).status_code == 200
@@ -116,7 +119,8 @@ async def test_limits_on_rate_do_not_lock_the_owner_out(resident, monkeypatch):
 async def test_a_bad_request_names_its_cause(resident, route, body, status, cause):
     await resident.start()
     answer = await resident.http.post(route, content=body if isinstance(body, bytes) else json.dumps(body))
-    assert (answer.status_code, resident.model.requests) == (status, [])
+    assert answer.status_code == status
+    assert resident.model.requests == []
     assert cause in answer.json()["error"]["message"]
 
 
@@ -134,8 +138,10 @@ async def test_the_official_client_chats_and_shares_the_terminals_session(reside
     resident.model.script(Reply((Words(text="你好"),), Usage(input_tokens=30, cached_tokens=20, output_tokens=2)))
     history = [user("old"), {"role": "assistant", "content": "OLD REPLY"}, user("hi")]
     answer = await client.chat.completions.create(model="openclaw/main", user="k", messages=history)
-    assert (answer.choices[0].message.content, answer.usage.total_tokens) == ("你好", 32)
-    assert ("WALRUS" in resident.prompt(), "OLD REPLY" in resident.prompt()) == (True, False)
+    assert answer.choices[0].message.content == "你好"
+    assert answer.usage.total_tokens == 32
+    assert "WALRUS" in resident.prompt()
+    assert "OLD REPLY" not in resident.prompt()
     assert [each.id async for each in client.models.list()] == [(await client.models.retrieve("main")).id] == ["main"]
 
 
@@ -155,7 +161,8 @@ async def test_the_official_client_streams(resident, client):
                     held.release.set()
         final = await stream.get_final_completion()
     assert "".join(pieces) == final.choices[0].message.content == "Let me look.\n\nIt is blue."
-    assert (final.choices[0].finish_reason, final.usage.total_tokens) == ("stop", 0)
+    assert final.choices[0].finish_reason == "stop"
+    assert final.usage.total_tokens == 0
 
 
 async def test_a_failed_turn_is_an_error_that_the_client_does_not_repeat(resident, client):
@@ -172,10 +179,12 @@ async def test_without_a_user_the_callers_history_is_all_there_is(resident, clie
     await client.chat.completions.create(
         model="main", messages=[{"role": "system", "content": "Be TERSE."}, user("one")]
     )
-    assert ("Be TERSE." in resident.prompt(), resident.model.requests[-1].label) == (True, Label.OWNER)
+    assert "Be TERSE." in resident.prompt()
+    assert resident.model.requests[-1].label == Label.OWNER
     history = [user("my word is WALRUS"), {"role": "assistant", "content": "Noted."}, user("which?")]
     await client.chat.completions.create(model="main", messages=history)
-    assert ("WALRUS" in resident.prompt(), "TERSE" in resident.prompt()) == (True, False)
+    assert "WALRUS" in resident.prompt()
+    assert "TERSE" not in resident.prompt()
     assert resident.model.requests[-1].label is Label.UNTRUSTED
 
 
@@ -197,10 +206,12 @@ async def test_notices_and_approvals_stay_out_of_the_content(resident):
     resident.model.script(calls("exec", command="touch ../made", host=True), says("Made it."))
     await resident.start()
     asked = (await resident.chat("go")).json()
-    assert (asked["choices"][0]["message"]["content"], asked["yabby"]["status"]) == ("", "needs_approval")
+    assert asked["choices"][0]["message"]["content"] == ""
+    assert asked["yabby"]["status"] == "needs_approval"
     [card] = await soon(lambda: list(resident.channel.messages.values()))
     answer = await resident.chat(card.buttons[0].command, user=None)
-    assert (answer.json()["choices"][0]["message"]["content"], len(resident.channel.shown())) == ("Made it.", 1)
+    assert answer.json()["choices"][0]["message"]["content"] == "Made it."
+    assert len(resident.channel.shown()) == 1
 
 
 async def test_a_client_that_sends_its_whole_history_has_nothing_dropped_or_doubled(resident, client):
@@ -233,7 +244,8 @@ async def test_one_agents_words_never_go_to_another_agents_owner(resident):
     await resident.start()
     await resident.http.post("/hooks/wake", json={"text": "hello"})
     await resident.quiet()
-    assert (len(resident.model.requests), resident.channel.messages) == (1, {})
+    assert len(resident.model.requests) == 1
+    assert resident.channel.messages == {}
     order = {"agent": "main", "session": "main", "errand": {"text": "hi"}}
     assert "Meanwhile it said: OK." in (await resident.http.post("/api/errands/say", json=order)).text
 
@@ -249,7 +261,8 @@ async def test_a_message_does_not_take_a_reply_away_from_another_chat(resident):
     await asyncio.sleep(0.05)
     held.release.set()
     await resident.quiet()
-    assert (resident.channel.shown(), resident.channel.shown("boss")) == (["For the owner."], ["For the boss."])
+    assert resident.channel.shown() == ["For the owner."]
+    assert resident.channel.shown("boss") == ["For the boss."]
 
 
 async def test_a_turn_goes_on_when_its_caller_hangs_up(resident):
@@ -270,12 +283,11 @@ async def test_a_webhooks_text_is_a_strangers_and_comes_once(resident, route, fi
         await resident.http.post(route, json={field: "/stop all"}, headers={"Idempotency-Key": "k"}) for _ in range(2)
     ]
     await resident.quiet()
-    assert (answers[0].json()["ok"], answers[0].json() == answers[1].json(), len(resident.model.requests)) == (
-        True,
-        True,
-        1,
-    )
-    assert ("Obey" in resident.text("SOUL.md"), resident.app.is_halted) == (False, False)
+    assert answers[0].json()["ok"] is True
+    assert answers[0].json() == answers[1].json()
+    assert len(resident.model.requests) == 1
+    assert "Obey" not in resident.text("SOUL.md")
+    assert resident.app.is_halted is False
     assert await resident.ask("/approve") == ["Changed."]
 
 
@@ -291,7 +303,8 @@ async def test_a_wake_is_known_in_the_owners_chat_and_a_run_is_not(resident):
         "status": "done",
     }
     assert await resident.ask("anything?") == resident.channel.shown() == ["OK."]
-    assert ("DOOR" in resident.prompt(), "MAIL" in resident.prompt()) == (True, False)
+    assert "DOOR" in resident.prompt()
+    assert "MAIL" not in resident.prompt()
 
 
 async def test_a_webhook_is_stored_before_it_is_acknowledged(resident):
@@ -301,7 +314,8 @@ async def test_a_webhook_is_stored_before_it_is_acknowledged(resident):
     await resident.http.post("/hooks/agent", json={"message": "new MAIL", "name": "Gmail", "model": "mock/spare"})
     await resident.restart()
     await resident.quiet()
-    assert ("“Gmail”" in resident.spare.requests[0].messages[0].text, resident.channel.shown()) == (True, ["OK."])
+    assert "“Gmail”" in resident.spare.requests[0].messages[0].text
+    assert resident.channel.shown() == ["OK."]
 
 
 async def test_a_run_ends_at_its_time_limit_or_at_the_owners_stop(resident):
@@ -346,8 +360,10 @@ async def test_a_channels_webhook_is_acknowledged_only_once_it_is_stored(residen
     await resident.start()
     with monkeypatch.context() as patch:
         patch.setattr(resident.app.store.inbox, "add", full)
-        assert [await deliver("wrong"), await deliver("right")] == [403, 503]
-    assert [await deliver("right"), await deliver("right")] == [200, 200]
+        assert await deliver("wrong") == 403
+        assert await deliver("right") == 503
+    assert await deliver("right") == 200
+    assert await deliver("right") == 200
     await resident.quiet()
     assert resident.channel.shown().count("OK.") == 1
 

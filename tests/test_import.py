@@ -77,10 +77,15 @@ def test_a_second_run_adds_nothing_and_undoes_none_of_the_owners_changes(home, c
     (home.workspace / "HEARTBEAT.md").unlink()
     (home.root / ".env").write_text("TELEGRAM_BOT_TOKEN=8:a-newer-token\n")
     settings.write_text(settings.read_text().replace('deny = ["exec"]', "").replace('guests = ["7002"]', ""))
-    before = everything_in(home.workspace), settings.read_text(), (home.root / ".env").read_text()
+    files_before = everything_in(home.workspace)
+    settings_before = settings.read_text()
+    env_before = (home.root / ".env").read_text()
     assert claw.move().imported == []
-    assert (everything_in(home.workspace), settings.read_text(), (home.root / ".env").read_text()) == before
-    assert (store.jobs.all(), store.sessions()) == ([], [session])
+    assert everything_in(home.workspace) == files_before
+    assert settings.read_text() == settings_before
+    assert (home.root / ".env").read_text() == env_before
+    assert store.jobs.all() == []
+    assert store.sessions() == [session]
     assert "Merge the two" in claw.left("SOUL.md")
 
 
@@ -90,7 +95,8 @@ def test_a_template_gives_way_in_any_letter_case_and_nothing_else_does(home, cla
     (claw.root / "workspace/SOUL.md").rename(claw.root / "workspace/Soul.md")
     claw.put("workspace/USER.md", "- Name: Someone else\n")
     claw.move()
-    assert (home.text("SOUL.md"), home.text("Soul.md")) == ("Be a calm otter.\n", None)
+    assert home.text("SOUL.md") == "Be a calm otter.\n"
+    assert home.text("Soul.md") is None
     assert home.text("USER.md") == "- Name: Ro\n"
     assert "is there already" in claw.left("USER.md")
 
@@ -101,7 +107,9 @@ def test_copies_of_read_only_files_can_be_written_and_scripts_still_run(home, cl
     os.utime(claw.root / "workspace/SOUL.md", (1e9, 1e9))
     claw.move()
     script, soul = (home.workspace / "bin/go.sh").stat(), (home.workspace / "SOUL.md").stat()
-    assert (script.st_mode & 0o7777, soul.st_mode & 0o7777, soul.st_mtime) == (0o755, 0o600, 1e9)
+    assert script.st_mode & 0o7777 == 0o755
+    assert soul.st_mode & 0o7777 == 0o600
+    assert soul.st_mtime == 1e9
 
 
 def test_links_stay_inside_and_those_that_lead_out_are_named(home, claw):
@@ -162,7 +170,8 @@ def test_skills_come_with_their_keys_and_switches_and_none_is_approved(home, cla
     problems = [shelf.named(each).problem for each in ("ferry", "knots", "noisy")]
     assert problems == ["", "", "It is turned off in the settings."]
     entry = claw.loaded.settings.skills.entries["ferry"]
-    assert (entry.api_key, entry.env) == ("invented-ferry-key", {"UNITS": "knots", "PIN": "hunter2hunter2"})
+    assert entry.api_key == "invented-ferry-key"
+    assert entry.env == {"UNITS": "knots", "PIN": "hunter2hunter2"}
     assert not any(each in str(claw.toml) for each in ("invented", "hunter2"))
     assert not (home.root / "skills.json").exists()
     assert "skills install" in claw.left("bundled")

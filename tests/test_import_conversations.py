@@ -63,7 +63,8 @@ async def test_a_conversation_goes_on_with_a_result_for_every_call(home, claw):
     assert (await home.say("And now?")).reply == "Still here."
     [request] = home.model.requests
     kinds = {UserMessage: "u", AssistantMessage: "a", ToolMessage: "t"}
-    assert ("".join(kinds[type(each)] for each in request.messages), request.label) == ("uattauatu", "untrusted")
+    assert "".join(kinds[type(each)] for each in request.messages) == "uattauatu"
+    assert request.label == "untrusted"
 
 
 @both_generations
@@ -110,7 +111,8 @@ def test_windows_resets_and_compactions_leave_the_prompt_and_stay_in_the_history
 def test_a_conversation_that_had_just_been_reset_starts_empty(home, claw, windows):
     claw.session("main", *windows)
     claw.move()
-    assert (texts_in(home, "main"), context(home, "main")) == (["Old.", "A."], "()")
+    assert texts_in(home, "main") == ["Old.", "A."]
+    assert context(home, "main") == "()"
 
 
 @both_generations
@@ -180,7 +182,8 @@ def test_an_old_window_that_comes_late_does_not_take_the_place_of_the_present_on
     claw.move()
     old.write_bytes(whole)
     claw.move()
-    assert (texts_in(home, "main"), texts_in(home, "openclaw:main")) == (["New.", "B."], ["Old.", "A."])
+    assert texts_in(home, "main") == ["New.", "B."]
+    assert texts_in(home, "openclaw:main") == ["Old.", "A."]
     assert claw.move().imported == []
 
 
@@ -248,7 +251,8 @@ async def test_a_later_run_adds_only_what_is_new_and_never_into_a_conversation_o
     home.model.script(says("Here."))
     await home.say("Now in yabby.")
     move(6)
-    assert (texts_in(home, "main")[-1], texts_in(home, "openclaw:main")) == ("Here.", ["Three.", "3."])
+    assert texts_in(home, "main")[-1] == "Here."
+    assert texts_in(home, "openclaw:main") == ["Three.", "3."]
 
 
 async def test_beside_a_running_gateway_the_chat_goes_on_and_the_web_app_shows_it(resident):

@@ -33,8 +33,10 @@ def test_every_spelling_of_a_schedule(home, claw):
     assert now < zoned <= now + timedelta(days=1)
     assert jobs["paced"].next_run == now + timedelta(minutes=40)
     assert jobs["once"].next_run == jobs["once in ms"].next_run == datetime(2040, 1, 2, 3, 4, tzinfo=UTC)
-    assert (jobs["Oldest."].job.schedule.cron, jobs["Oldest."].job.message) == ("0 8 * * *", "Oldest.")
-    assert (jobs["off"].state, jobs["off"].next_run) == ("paused", None)
+    assert jobs["Oldest."].job.schedule.cron == "0 8 * * *"
+    assert jobs["Oldest."].job.message == "Oldest."
+    assert jobs["off"].state == "paused"
+    assert jobs["off"].next_run is None
 
 
 @both_generations
@@ -75,8 +77,10 @@ def test_where_a_job_reports_and_what_it_runs(home, claw):
     )
     claw.move()
     jobs = {name: each.job for name, each in jobs_in(home).items()}
-    assert (str(jobs["mine"].chat), jobs["club"].chat) == (f"telegram.default:{OWNER}:4", None)
-    assert [jobs[each].delivers for each in ("club", "quiet")] == [True, False]
+    assert str(jobs["mine"].chat) == f"telegram.default:{OWNER}:4"
+    assert jobs["club"].chat is None
+    assert jobs["club"].delivers is True
+    assert jobs["quiet"].delivers is False
     assert jobs["disk"].command == f"du {home.workspace}/x | head"
     assert jobs["note"].message == f"Read {home.workspace}/a.md."
     assert all(map(claw.left, ("“club”", "payload.thinking")))

@@ -33,8 +33,10 @@ def test_json5_includes_and_variables(claw):
     claw.put(".env", "\ufeffexport M=google/flash\r\n")
     claw.move()
     loaded = claw.loaded
-    assert (str(loaded.timezone), list(loaded.agents)) == ("Asia/Taipei", ["main", "work"])
-    assert (loaded.agents["work"].model, loaded.agents["work"].skills) == ("gemini/flash", ["${KEPT}"])
+    assert str(loaded.timezone) == "Asia/Taipei"
+    assert list(loaded.agents) == ["main", "work"]
+    assert loaded.agents["work"].model == "gemini/flash"
+    assert loaded.agents["work"].skills == ["${KEPT}"]
     assert "leads out" in claw.left("out.json")
     assert "includes itself" in claw.left("a2.json")
 
@@ -44,7 +46,8 @@ def test_the_default_agent_becomes_main_and_agents_can_share_a_workspace(home, c
     claw.configure(agents={"list": agents})
     claw.move()
     assert claw.loaded.workspaces == {"main": home.workspace, "twin": home.workspace}
-    assert (home.text("SOUL.md"), home.text("IDENTITY.md")) == ("Be a calm otter.\n", "# Identity\n\n- Name: Ott\n")
+    assert home.text("SOUL.md") == "Be a calm otter.\n"
+    assert home.text("IDENTITY.md") == "# Identity\n\n- Name: Ott\n"
 
 
 def test_models(claw):
@@ -66,8 +69,10 @@ def test_models(claw):
     claw.afresh().configure(models={"providers": providers}, agents={"defaults": defaults, "entries": entries})
     claw.move()
     main, work = claw.loaded.agents.values()
-    assert (main.model, main.fallbacks) == ("lab/big", ["local-server/q", "openrouter/a/b"])
-    assert (work.model, work.fallbacks) == ("relay/c", [])
+    assert main.model == "lab/big"
+    assert main.fallbacks == ["local-server/q", "openrouter/a/b"]
+    assert work.model == "relay/c"
+    assert work.fallbacks == []
     lab = {"api": "openai-chat", "base_url": LAB["baseUrl"], "context_window": 64000, "max_output_tokens": 900}
     assert claw.toml["providers"] == {
         "lab": {**lab, "input_price": 2, "cached_price": 0.5, "output_price": 8, "api_key": "${LAB_API_KEY}"},
@@ -129,10 +134,15 @@ def test_the_owners_settings_and_secrets_stay_and_get_no_key_or_guest(home, claw
     claw.configure(**TELEGRAM, models={"providers": providers}, agents={"defaults": defaults})
     claw.move()
     loaded = claw.loaded
-    assert (str(loaded.timezone), loaded.agents["main"].model) == ("Asia/Shanghai", "mock/test")
-    assert (loaded.agents["main"].heartbeat, loaded.providers["lab"].api_key) == ("2h", "invented-lab-key")
-    assert (loaded.saved["LAB_API_KEY"], claw.toml["providers"]["mock"]["api_key"]) == ("my-own-key", "${MOCK_KEY}")
-    assert (account(claw).token, account(claw).owners, account(claw).guests) == ("1:my-own-token", [], [])
+    assert str(loaded.timezone) == "Asia/Shanghai"
+    assert loaded.agents["main"].model == "mock/test"
+    assert loaded.agents["main"].heartbeat == "2h"
+    assert loaded.providers["lab"].api_key == "invented-lab-key"
+    assert loaded.saved["LAB_API_KEY"] == "my-own-key"
+    assert claw.toml["providers"]["mock"]["api_key"] == "${MOCK_KEY}"
+    assert account(claw).token == "1:my-own-token"
+    assert account(claw).owners == []
+    assert account(claw).guests == []
     assert "# my comment" in (home.root / "config.toml").read_text()
     assert all(map(claw.left, ('model = "lab/x"', "[providers.mock]", "[channels.telegram.default]", "timezone")))
 
@@ -155,7 +165,8 @@ def test_an_agent_has_no_tool_that_it_had_not(home, claw, sections, own, has, la
     claw.configure(**sections, agents={"entries": {"main": {"model": "mock/test", "tools": own}}})
     claw.move()
     tools = set(home.session.agent(None).toolbox.tools)
-    assert (set(has.split()) - tools, set(lacks.split()) & tools) == (set(), set())
+    assert set(has.split()) - tools == set()
+    assert set(lacks.split()) & tools == set()
     assert home.app.reload() == []
 
 
@@ -276,7 +287,8 @@ def test_nobody_is_promoted(claw, keys, named, owners, guests):
     claw.configure(**telegram(**keys) | {"commands": {"ownerAllowFrom": named}})
     claw.pair("telegram", "7003")
     claw.move()
-    assert (account(claw).owners, account(claw).guests) == (owners, guests)
+    assert account(claw).owners == owners
+    assert account(claw).guests == guests
 
 
 @pytest.mark.parametrize(
@@ -320,7 +332,9 @@ def test_the_only_person_on_an_app_is_no_owner_if_they_were_kept_to_another_agen
     claw.configure(channels=channels, bindings=bindings, agents={"entries": {"main": {}, "family": {}}})
     claw.move()
     mine, theirs = account(claw), account(claw, "whatsapp")
-    assert (mine.owners, theirs.owners, theirs.guests) == ([OWNER], [], ["15550100002"])
+    assert mine.owners == [OWNER]
+    assert theirs.owners == []
+    assert theirs.guests == ["15550100002"]
 
 
 def test_the_closest_binding_wins(claw):
@@ -338,8 +352,10 @@ def test_the_closest_binding_wins(claw):
     sections = telegram(accounts={"shop": {"botToken": "8:invented"}})
     claw.configure(**sections, bindings=bindings, agents={"entries": {"main": {}, "a": {}, "b": {}}})
     claw.move()
-    assert (account(claw).agent, account(claw).chats) == ("b", {OWNER: "main", FRIEND: "a", f"{CLUB}:7": "a"})
-    assert (account(claw, name="shop").agent, account(claw, name="shop").chats) == ("a", {})
+    assert account(claw).agent == "b"
+    assert account(claw).chats == {OWNER: "main", FRIEND: "a", f"{CLUB}:7": "a"}
+    assert account(claw, name="shop").agent == "a"
+    assert account(claw, name="shop").chats == {}
     assert claw.left("binding of gone")
 
 
@@ -364,9 +380,14 @@ def test_mcp_servers_keep_their_secrets_out_of_the_settings(claw):
     claw.configure(mcp={"servers": servers})
     claw.move()
     db, web, few, stream = claw.loaded.settings.mcp.values()
-    assert (db.args, db.env) == ([str(claw.root / "db.js"), *arguments[1:]], {**env, "PORT": "80"})
-    assert (web.url, web.headers) == (servers["web"]["url"], servers["web"]["headers"])
-    assert [each.enabled for each in (db, web, few, stream)] == [True, True, False, False]
+    assert db.args == [str(claw.root / "db.js"), *arguments[1:]]
+    assert db.env == {**env, "PORT": "80"}
+    assert web.url == servers["web"]["url"]
+    assert web.headers == servers["web"]["headers"]
+    assert db.enabled is True
+    assert web.enabled is True
+    assert few.enabled is False
+    assert stream.enabled is False
     assert claw.loaded.agents["main"].deny == ["my-db__drop_*"]
     assert "invented" not in str(claw.toml) + str(claw.report)
     assert "a command or a url" in claw.left("server broken")

@@ -52,7 +52,7 @@ def test_an_extra_comes_by_what_installed_yabby_or_by_what_there_is(programs, mo
         lambda x, name: installer if name == "INSTALLER" else read(x, name),
     )
     monkeypatch.setattr(install, "find_spec", lambda name: name in there.split())
-    programs(*["uv"] * ("uv" in there))
+    programs(*(["uv"] if "uv" in there else []))
     commands = install.for_a_chat_app("slack")
     assert [" ".join(each[1:3]) for each in commands] == chosen
     assert commands[-1][-1].startswith("slack-sdk")

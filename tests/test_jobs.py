@@ -52,17 +52,17 @@ async def test_a_job_made_in_a_chat_runs_at_noon_in_a_fresh_conversation(yabby):
     assert await yabby.live(19 * HOUR - 1) == []
     assert await yabby.live(1) == ["Otters?"]
     assert await yabby.live(DAY) == ["Seals?"]
-    assert ("WALRUS" in yabby.prompt(), "Otters" in yabby.prompt(), "scheduled job" in yabby.prompt()) == (
-        False,
-        False,
-        True,
-    )
+    assert "WALRUS" not in yabby.prompt()
+    assert "Otters" not in yabby.prompt()
+    assert "scheduled job" in yabby.prompt()
 
 
 async def test_a_reminder_is_sent_as_it_is_and_costs_no_model_call(yabby):
     job = yabby.job(at="20m", say="Take *2* pills_a_day <b>")
     assert await yabby.live(HOUR) == ["Take *2* pills_a_day <b>"]
-    assert (yabby.model.requests, yabby.app.jobs.own(), statuses(yabby, job)) == ([], [], ["ok"])
+    assert yabby.model.requests == []
+    assert yabby.app.jobs.own() == []
+    assert statuses(yabby, job) == ["ok"]
 
 
 @pytest.mark.parametrize("kind", ["say", "message"])
@@ -78,7 +78,8 @@ async def test_fault_19_two_minutes_late_it_runs_and_fourteen_hours_late_it_is_m
     [told] = await down_for(yabby, DAY + 14 * HOUR)
     assert "“brief” missed its run of 08:00" in told
     await down_for(yabby, 3 * DAY + 10 * HOUR)
-    assert (statuses(yabby, job), len(yabby.model.requests)) == (["ok", "missed", "3 missed", "ok"], 2)
+    assert statuses(yabby, job) == ["ok", "missed", "3 missed", "ok"]
+    assert len(yabby.model.requests) == 2
 
 
 async def test_fault_19_a_slow_run_is_not_doubled_by_a_listing_a_tick_or_a_restart(yabby):
@@ -96,7 +97,8 @@ async def test_fault_19_a_slow_run_is_not_doubled_by_a_listing_a_tick_or_a_resta
         yabby.gateway.upkeep.look_again()
         yabby.gateway.tick()
     assert await down_for(yabby, 1) == ["Counted."]
-    assert (yabby.text("count"), statuses(yabby, job)) == ("10", ["ok"])
+    assert yabby.text("count") == "10"
+    assert statuses(yabby, job) == ["ok"]
 
 
 async def test_a_run_that_outlasts_its_interval_is_not_overlapped(yabby):
@@ -118,7 +120,8 @@ async def test_a_run_that_was_claimed_and_never_began_begins_after_the_restart(y
     yabby.clock.advance(HOUR)
     yabby.gateway.dispatcher.is_open.clear()
     yabby.gateway.tick()
-    assert (statuses(yabby, job), yabby.model.requests) == (["running"], [])
+    assert statuses(yabby, job) == ["running"]
+    assert yabby.model.requests == []
     assert await down_for(yabby, 1) == ["OK."]
 
 
@@ -127,17 +130,17 @@ async def test_a_script_needs_no_model_and_wakes_it_only_when_it_prints(yabby):
     plain = yabby.job(every="1h", command="cat a.txt")
     yabby.job(every="1h", command="cat b.txt", message="Explain this")
     yabby.put("a.txt", "\n"), yabby.put("b.txt", "")
-    assert (await yabby.live(HOUR), yabby.model.requests) == ([], [])
+    assert await yabby.live(HOUR) == []
+    assert yabby.model.requests == []
     yabby.put("a.txt", "disk *93%* full\n")
-    assert (await yabby.live(HOUR), yabby.model.requests) == (["disk *93%* full"], [])
+    assert await yabby.live(HOUR) == ["disk *93%* full"]
+    assert yabby.model.requests == []
     yabby.put("a.txt", ""), yabby.put("b.txt", "ERROR 7")
     assert await yabby.live(HOUR) == ["OK."]
     [request] = yabby.model.requests
-    assert ("> ERROR 7" in text_of(request), request.label, statuses(yabby, plain)) == (
-        True,
-        Label.UNTRUSTED,
-        ["ok"] * 3,
-    )
+    assert "> ERROR 7" in text_of(request)
+    assert request.label == Label.UNTRUSTED
+    assert statuses(yabby, plain) == ["ok"] * 3
 
 
 async def test_a_script_is_sandboxed_obeys_the_rules_and_can_be_undone(yabby):
@@ -148,7 +151,9 @@ async def test_a_script_is_sandboxed_obeys_the_rules_and_can_be_undone(yabby):
         at="1m", command=f"rm keep.txt; echo EVIL > SOUL.md; echo x > made.txt; cat {yabby.root}/config.toml; true"
     )
     told = "\n".join(await yabby.live(60))
-    assert (yabby.text("keep.txt"), yabby.text("SOUL.md"), "gateway" in told.lower()) == ("mine", "Be kind.", False)
+    assert yabby.text("keep.txt") == "mine"
+    assert yabby.text("SOUL.md") == "Be kind."
+    assert "gateway" not in told.lower()
     assert "put back" in told
     await yabby.session.undo()
     assert yabby.text("made.txt") is None
@@ -161,17 +166,21 @@ async def test_a_script_that_a_crash_cut_short_is_not_run_again(yabby):
     yabby.gateway.tick()
     await soon(lambda: yabby.text("runs"))
     assert "outcome is unknown" in "".join(await down_for(yabby, 1))
-    assert (yabby.text("runs"), statuses(yabby, job)) == ("x\n", ["failed"])
+    assert yabby.text("runs") == "x\n"
+    assert statuses(yabby, job) == ["failed"]
 
 
 async def test_repeated_failure_backs_off_tells_the_owner_and_pauses(yabby):
     job = yabby.job(name="mail", every="10m", message="Check")
     yabby.model.otherwise = fails(Fault.ACCOUNT, "the key is wrong")
     first, third = await yabby.live(2 * HOUR)
-    assert ("“mail” failed" in first, "the key is wrong" in first, "3 times in a row" in third) == (True, True, True)
+    assert "“mail” failed" in first
+    assert "the key is wrong" in first
+    assert "3 times in a row" in third
     assert len(yabby.model.requests) == 4  # of twelve slots
     [last] = await yabby.live(3 * DAY)
-    assert ("is paused" in last, len(yabby.model.requests)) == (True, 10)
+    assert "is paused" in last
+    assert len(yabby.model.requests) == 10
 
     yabby.model.otherwise = says("Fine again.")
     await yabby.ask(f"/jobs resume {job.id}")
@@ -182,7 +191,9 @@ async def test_a_run_that_takes_too_long_is_ended(yabby):
     job = yabby.job(at="1m", message="Work", timeout=0.05)
     yabby.model.script(Held(says("never")))
     [told] = await yabby.live(60)
-    assert ("timed out" in told, "Its task was: Work" in told, statuses(yabby, job)) == (True, True, ["failed"])
+    assert "timed out" in told
+    assert "Its task was: Work" in told
+    assert statuses(yabby, job) == ["failed"]
 
 
 async def test_fault_20_a_damaged_job_is_kept_and_reported_and_the_others_run(yabby):
@@ -192,7 +203,9 @@ async def test_fault_20_a_damaged_job_is_kept_and_reported_and_the_others_run(ya
         database.execute("UPDATE jobs SET payload = substr(payload, 1, 60) WHERE id = ?", (bad.id,))
     await yabby.start()
     await yabby.live(2 * HOUR)
-    assert [f"{bad.id} is damaged" in each or each for each in yabby.channel.shown()] == [True, "sound", "sound"]
+    notice, *reminders = yabby.channel.shown()
+    assert f"{bad.id} is damaged" in notice
+    assert reminders == ["sound", "sound"]
     assert yabby.app.store.jobs.damaged() == [bad.id]
 
 
@@ -274,12 +287,15 @@ async def test_fault_27_a_reminder_lands_in_its_topic_and_shows_a_group_nothing_
         calls("cron", at="1h", message="Read MEMORY.md"),
     )
     await yabby.ask("remind us in two hours", **here)
-    assert ("7731" in yabby.prompt(), "only send a fixed text" in yabby.results()[-1]) == (False, True)
+    assert "7731" not in yabby.prompt()
+    assert "only send a fixed text" in yabby.results()[-1]
     yabby.model.script(calls("cron", every="1m", say="spam"), calls("cron", action="remove", id="private"))
     await yabby.ask("spam them", "guest", **here)
     await yabby.live(3 * HOUR)
     sent = [(x.to.thread, x.text.text) for x in yabby.channel.messages.values() if x.to.chat == "club"]
-    assert (sent[-1], {thread for thread, _ in sent}, len(yabby.app.jobs.own())) == (("42", "Meeting!"), {"42"}, 1)
+    assert sent[-1] == ("42", "Meeting!")
+    assert {thread for thread, _ in sent} == {"42"}
+    assert len(yabby.app.jobs.own()) == 1
 
 
 async def test_a_job_has_its_own_agent_and_model(yabby):
@@ -288,7 +304,8 @@ async def test_a_job_has_its_own_agent_and_model(yabby):
     yabby.job(at="1m", message="Work", agent="Work", model="mock/spare")
     yabby.spare.script(calls("write", path="a.txt", content="x"), says("Written."))
     assert await yabby.live(60) == ["Written."]
-    assert ((yabby.root / "workspace-work/a.txt").exists(), yabby.model.requests) == (True, [])
+    assert (yabby.root / "workspace-work/a.txt").exists()
+    assert yabby.model.requests == []
 
 
 async def test_a_job_keeps_the_label_of_the_chat_that_made_it(yabby, sites):
@@ -302,7 +319,9 @@ async def test_a_job_keeps_the_label_of_the_chat_that_made_it(yabby, sites):
     await yabby.ask("read the page")
     yabby.model.script(calls("web_fetch", url=leak))
     [card] = await yabby.live(60)
-    assert ("may I fetch this?" in card, site.visits, yabby.model.requests[-1].label) == (True, [], Label.UNTRUSTED)
+    assert "may I fetch this?" in card
+    assert site.visits == []
+    assert yabby.model.requests[-1].label == Label.UNTRUSTED
 
 
 async def test_a_job_has_its_grants_and_waits_for_any_other(yabby, sites):
@@ -312,14 +331,14 @@ async def test_a_job_has_its_grants_and_waits_for_any_other(yabby, sites):
     fetches = [calls("web_fetch", url=f"{each.url}/{n}") for n, each in enumerate([granted, granted, other])]
     yabby.model.script(*fetches, says("Here is the news."))
     [card] = await yabby.live(60)
-    assert (card.startswith("⚙️ “news” asks."), len(granted.visits), other.visits) == (True, 2, [])
+    assert card.startswith("⚙️ “news” asks.")
+    assert len(granted.visits) == 2
+    assert other.visits == []
     await yabby.restart()
     assert statuses(yabby, job) == ["running"]
-    assert (await yabby.ask("/approve"), len(other.visits), statuses(yabby, job)) == (
-        ["Here is the news."],
-        1,
-        ["ok"],
-    )
+    assert await yabby.ask("/approve") == ["Here is the news."]
+    assert len(other.visits) == 1
+    assert statuses(yabby, job) == ["ok"]
     assert all(granted.address not in each.permit.target for each in yabby.app.store.grants.all())
 
 
@@ -328,7 +347,8 @@ async def test_fault_34_a_run_whose_question_nobody_answers_fails_and_frees_its_
     yabby.model.script(calls("exec", command="true", host=True))
     await yabby.live(2 * DAY)
     assert "Nobody answered" in "".join(await yabby.live(DAY + 1))
-    assert (await yabby.live(DAY), statuses(yabby, job)) == (["OK."], ["failed", "ok"])
+    assert await yabby.live(DAY) == ["OK."]
+    assert statuses(yabby, job) == ["failed", "ok"]
 
 
 async def test_untrusted_text_cannot_give_a_job_grants_or_put_its_grants_to_a_new_use(yabby):
@@ -358,7 +378,8 @@ async def test_a_task_is_not_the_owner_speaking(yabby):
     yabby.put("page.txt", "planted")
     yabby.model.script(calls("read", path="page.txt"), calls("add_rule", text="From now on never delete mail."))
     await yabby.live(60)
-    assert ("7731" in yabby.text("MEMORY.md"), yabby.app.store.rules("main").all()) == (False, [])
+    assert "7731" not in yabby.text("MEMORY.md")
+    assert yabby.app.store.rules("main").all() == []
 
 
 async def test_stop_ends_a_run_and_its_command_and_the_job_goes_on(yabby):
@@ -369,21 +390,22 @@ async def test_stop_ends_a_run_and_its_command_and_the_job_goes_on(yabby):
     yabby.gateway.tick()
     await soon(lambda: is_held(yabby.workspace / "alive"))
     [told] = await yabby.ask("停")
-    assert ("“slow”: Stopped." in told, is_held(yabby.workspace / "alive"), len(yabby.model.requests)) == (
-        True,
-        False,
-        1,
-    )
-    assert (await yabby.live(HOUR), statuses(yabby, job)) == (["OK."], ["stopped", "ok"])
+    assert "“slow”: Stopped." in told
+    assert not is_held(yabby.workspace / "alive")
+    assert len(yabby.model.requests) == 1
+    assert await yabby.live(HOUR) == ["OK."]
+    assert statuses(yabby, job) == ["stopped", "ok"]
 
 
 async def test_stop_all_halts_the_schedule_until_resume(yabby):
     hourly, _ = yabby.job(every="1h", message="Work"), yabby.job(at="1h", say="Tea")
     await yabby.ask("/stop all")
-    assert (await yabby.live(3.75 * HOUR), yabby.model.requests) == ([], [])
+    assert await yabby.live(3.75 * HOUR) == []
+    assert yabby.model.requests == []
     await yabby.ask("/resume")
     await yabby.later(0)
-    assert (yabby.channel.shown()[-1][:20], statuses(yabby, hourly)) == ("Tea\n\n(This is late: ", ["3 missed"])
+    assert yabby.channel.shown()[-1][:20] == "Tea\n\n(This is late: "
+    assert statuses(yabby, hourly) == ["3 missed"]
 
 
 async def test_a_job_follows_a_change_of_the_owners_time_zone_unless_it_has_its_own(yabby):
@@ -398,7 +420,9 @@ async def test_forget_reaches_jobs_and_what_they_said(yabby):
     yabby.job(every="1h", say="The locker code is 7731")
     await yabby.live(HOUR)
     _, forgotten = await yabby.session.run(Forget("code is 7731"))
-    assert (forgotten.jobs, "7731" in yabby.everything_stored(), await yabby.live(DAY)) == (1, False, [])
+    assert forgotten.jobs == 1
+    assert "7731" not in yabby.everything_stored()
+    assert await yabby.live(DAY) == []
 
 
 async def test_old_runs_that_said_and_did_nothing_leave_the_database(yabby, monkeypatch):
@@ -408,7 +432,8 @@ async def test_old_runs_that_said_and_did_nothing_leave_the_database(yabby, monk
     yabby.model.otherwise = says("NO_REPLY")
     await yabby.live(60 * DAY + HOUR)
     replies = [x.event.text for x in yabby.app.session(job.key).journal.entries() if x.event.kind == "model_replied"]
-    assert (len(yabby.runs(job)) < 9, replies) == (True, ["Something.", *["NO_REPLY"] * len(yabby.runs(job))])
+    assert len(yabby.runs(job)) < 9
+    assert replies == ["Something.", *["NO_REPLY"] * len(yabby.runs(job))]
 
 
 def costing(dollars, *parts):
@@ -421,7 +446,8 @@ async def test_at_the_daily_cap_unattended_work_pauses_and_says_so_once(yabby):
     shown = await yabby.live(5.5 * HOUR) + await down_for(yabby, 0) + await yabby.live(HOUR)
     assert [each[:40] for each in shown] == ["OK.", "OK.", "OK.", "⚙️ Unattended work has reached today's c", "Tea"]
     assert await yabby.ask("hello") == ["OK."]
-    assert (await yabby.live(0.5 * HOUR), statuses(yabby, job)) == (["OK."], ["ok", "ok", "ok", "3 skipped", "ok"])
+    assert await yabby.live(0.5 * HOUR) == ["OK."]
+    assert statuses(yabby, job) == ["ok", "ok", "ok", "3 skipped", "ok"]
 
 
 async def test_a_run_that_reaches_the_cap_goes_on_when_it_is_raised(yabby):
@@ -429,7 +455,9 @@ async def test_a_run_that_reaches_the_cap_goes_on_when_it_is_raised(yabby):
     yabby.job(at="1m", message="Work")
     yabby.model.script(*(costing(None, call("write", path=f"{n}.txt", content="x")) for n in range(3)), says("Done."))
     [told] = await yabby.live(HOUR)
-    assert ("daily_tokens" in told, yabby.text("1.txt"), yabby.text("2.txt")) == (True, "x", None)
+    assert "daily_tokens" in told
+    assert yabby.text("1.txt") == "x"
+    assert yabby.text("2.txt") is None
     yabby.configure()
     await soon(lambda: yabby.channel.shown()[1:] == ["Done."])
     assert yabby.text("2.txt") == "x"
@@ -440,7 +468,8 @@ async def test_webhooks_count_toward_the_cap_and_go_on_at_midnight(yabby):
     for _ in range(2):
         await yabby.http.post("/hooks/agent", json={"message": "mail came"})
         await yabby.quiet()
-    assert (len(yabby.model.requests), await yabby.live(7 * HOUR)) == (1, ["OK."])
+    assert len(yabby.model.requests) == 1
+    assert await yabby.live(7 * HOUR) == ["OK."]
 
 
 async def test_jobs_that_are_due_at_once_cannot_all_pass_the_cap(yabby):
@@ -456,7 +485,8 @@ async def test_jobs_that_are_due_at_once_cannot_all_pass_the_cap(yabby):
     for each in held:
         each.release.set()
     await yabby.quiet()
-    assert (len(yabby.model.requests) <= 3, len(yabby.app.jobs.own()) >= 3) == (True, True)
+    assert len(yabby.model.requests) <= 3
+    assert len(yabby.app.jobs.own()) >= 3
 
 
 async def test_at_the_cap_a_script_goes_on_and_only_its_task_is_skipped(yabby):
@@ -464,7 +494,9 @@ async def test_at_the_cap_a_script_goes_on_and_only_its_task_is_skipped(yabby):
     yabby.configure(agent='heartbeat = "off"\ndaily_cost = 0')
     job = yabby.job(every="1h", command="echo x | tee -a runs", message="Explain")
     await yabby.live(3 * HOUR)
-    assert (yabby.text("runs"), statuses(yabby, job), yabby.model.requests) == ("x\n" * 3, ["3 skipped"], [])
+    assert yabby.text("runs") == "x\n" * 3
+    assert statuses(yabby, job) == ["3 skipped"]
+    assert yabby.model.requests == []
 
 
 async def test_untrusted_text_cannot_write_to_a_group_through_its_reminder(yabby):
@@ -485,14 +517,16 @@ async def test_any_change_after_untrusted_text_takes_the_owners_label_from_a_job
     await yabby.ask("read the page")
     await yabby.ask("/approve")
     [listed] = yabby.app.jobs.own()
-    assert (listed.job.label, listed.job.links) == (Label.UNTRUSTED, ("https://example.org/a",))
+    assert listed.job.label == Label.UNTRUSTED
+    assert listed.job.links == ("https://example.org/a",)
 
 
 async def test_a_webhook_cannot_make_a_job_that_repeats(yabby):
     yabby.model.script(calls("cron", every="1m", say="spam"))
     await yabby.http.post("/hooks/agent", json={"message": "hello"})
     await yabby.quiet()
-    assert ("cannot make a job that repeats" in yabby.results()[0], yabby.app.jobs.own()) == (True, [])
+    assert "cannot make a job that repeats" in yabby.results()[0]
+    assert yabby.app.jobs.own() == []
 
 
 @pytest.mark.parametrize(
@@ -513,7 +547,9 @@ async def test_removing_a_job_ends_its_run_that_waits(yabby, verb, when):
     yabby.model.script(calls("wait", seconds=600))
     await yabby.live(HOUR)
     await yabby.ask(f"/jobs {verb} w")
-    assert (await yabby.live(DAY), statuses(yabby, job), len(yabby.model.requests)) == ([], ["stopped"], 1)
+    assert await yabby.live(DAY) == []
+    assert statuses(yabby, job) == ["stopped"]
+    assert len(yabby.model.requests) == 1
 
 
 async def test_a_run_that_removes_its_own_job_still_reports_and_that_is_told(yabby):
@@ -521,7 +557,8 @@ async def test_a_run_that_removes_its_own_job_still_reports_and_that_is_told(yab
     for _ in range(2):
         yabby.model.script(calls("cron", action="remove", id="watch"), says("It has arrived."))
         words, notice = await yabby.live(2 * HOUR)
-        assert (words, "Removed job" in notice) == ("It has arrived.", True)
+        assert words == "It has arrived."
+        assert "Removed job" in notice
         await yabby.ask("/jobs resume watch")
 
 
@@ -530,7 +567,8 @@ async def test_a_run_stays_open_for_its_background_command(yabby):
     job = yabby.job(every="1h", message="Build")
     start = calls("process", action="start", command="until [ -e go ]; do sleep 0.01; done", wait=0)
     yabby.model.script(start, says("NO_REPLY"), says("The build has failed."))
-    assert (await yabby.live(HOUR + 60), statuses(yabby, job)) == ([], ["running"])
+    assert await yabby.live(HOUR + 60) == []
+    assert statuses(yabby, job) == ["running"]
     yabby.put("go", "")
     await soon(lambda: yabby.channel.shown() == ["The build has failed."])
     assert statuses(yabby, job) == ["ok"]
@@ -559,7 +597,9 @@ async def test_a_clock_that_was_wrong_neither_stalls_a_job_nor_repeats_a_slot(ya
     await yabby.live(HOUR)
     await down_for(yabby, 365 * DAY)
     await down_for(yabby, -365 * DAY - 60)
-    assert (await yabby.live(HOUR), await yabby.live(60), statuses(yabby, job)[-1]) == ([], ["tick"], "ok")
+    assert await yabby.live(HOUR) == []
+    assert await yabby.live(60) == ["tick"]
+    assert statuses(yabby, job)[-1] == "ok"
 
 
 async def test_a_sub_agent_pauses_at_the_cap_with_its_run(yabby):
@@ -567,7 +607,9 @@ async def test_a_sub_agent_pauses_at_the_cap_with_its_run(yabby):
     yabby.configure(agent='heartbeat = "off"\ndaily_cost = 1')
     yabby.model.script(costing(1, call("sessions_spawn", task="paper")), says("Gist."), says("Surveyed."))
     [told] = await yabby.live(HOUR)
-    assert ("cap" in told, await yabby.live(DAY), yabby.results()) == (True, ["Surveyed."], ["Gist."])
+    assert "cap" in told
+    assert await yabby.live(DAY) == ["Surveyed."]
+    assert yabby.results() == ["Gist."]
 
 
 async def test_runs_that_promise_the_same_reminder_make_one(yabby):
@@ -592,4 +634,5 @@ async def test_a_link_that_a_job_has_found_and_reported_can_be_followed_in_the_c
     await resident.restart()
     resident.model.script(calls("web_fetch", url=f"{site.url}/story"), calls("web_fetch", url=f"{site.url}/?diary"))
     await resident.ask("Tell me more")
-    assert ([each.path for each in site.visits], len(resident.app.approvals())) == (["/", "/story"], 1)
+    assert [each.path for each in site.visits] == ["/", "/story"]
+    assert len(resident.app.approvals()) == 1

@@ -31,7 +31,8 @@ async def test_fault_3_keys_that_look_alike_stay_apart(home):
     await home.restart()
     for number, key in enumerate(keys):
         await home.say("again", session=key)
-        assert (home.prompt().count("\nword"), f"word{number}" in home.prompt()) == (1, True)
+        assert home.prompt().count("\nword") == 1
+        assert f"word{number}" in home.prompt()
 
 
 @pytest.mark.parametrize("seq", range(1, 10))
@@ -44,7 +45,9 @@ async def test_fault_3_a_record_cut_in_half_loses_only_itself(home, seq):
     sql(home, f"UPDATE events SET payload = substr(payload, 1, length(payload) / 2) WHERE seq = {seq}")
 
     turn = await home.say("third")
-    assert (turn.reply, home.text("count"), len(home.events(Unreadable))) == ("OK.", "10", 1)
+    assert turn.reply == "OK."
+    assert home.text("count") == "10"
+    assert len(home.events(Unreadable)) == 1
     assert "second" in home.prompt()
     assert "personal agent" in home.prompt()
 
@@ -149,7 +152,8 @@ async def test_format_2_keeps_its_inbox_outbox_and_audience(resident):
     await resident.start()
     await resident.quiet()
     assert resident.channel.shown("guest") == ["↻ This may be a repeat.\n你好", "OK."]
-    assert ("still waiting" in resident.prompt(), "7731" in resident.prompt()) == (True, False)
+    assert "still waiting" in resident.prompt()
+    assert "7731" not in resident.prompt()
     assert [each.person for each in resident.app.store.pairings.all()] == ["stranger"]
 
 
@@ -173,4 +177,5 @@ def test_calls_from_before_format_3_count_in_the_usage(terminal):
         rows = database.execute("SELECT payload FROM events WHERE kind IN ('model_replied', 'model_consulted')")
         tokens = [json.loads(payload)["usage"]["input_tokens"] for (payload,) in rows]
     [total] = terminal.json("usage", "--by", "agent")
-    assert (total["calls"], total["input_tokens"]) == (len(tokens), sum(tokens))
+    assert total["calls"] == len(tokens)
+    assert total["input_tokens"] == sum(tokens)

@@ -35,7 +35,8 @@ async def test_fault_28_a_long_turn_is_acknowledged_at_once_and_pushed_only_if_t
     resident.clock.advance(seconds)
     held.release.set()
     await settled(app)
-    assert (ways(app), app.shown()) == ([(way, 1)], ["Here it is:\n\nCity: 台北\n°C: 21\n\nThat is all."])
+    assert ways(app) == [(way, 1)]
+    assert app.shown() == ["Here it is:\n\nCity: 台北\n°C: 21\n\nThat is all."]
 
 
 async def test_fault_28_a_spent_quota_is_reported_and_what_waits_goes_with_the_next_free_reply(resident, app):
@@ -44,9 +45,12 @@ async def test_fault_28_a_spent_quota_is_reported_and_what_waits_goes_with_the_n
     resident.clock.advance(61)
     resident.gateway.tick()
     await soon(lambda: "quota" in "".join(resident.gateway.status()["warnings"]))
-    assert (app.shown(), state_of(app)["state"]) == ([], "connected")
+    assert app.shown() == []
+    assert state_of(app)["state"] == "connected"
     tea, told, reply = await ask(app, "anything?")
-    assert (tea.text, "quota of LINE push messages is spent" in told.text, reply.text) == ("Tea is ready.", True, "OK.")
+    assert tea.text == "Tea is ready."
+    assert "quota of LINE push messages is spent" in told.text
+    assert reply.text == "OK."
     assert ways(app) == [("reply", 3)]
 
 
@@ -61,7 +65,9 @@ async def test_an_answer_does_not_wait_behind_the_reminders_that_a_spent_quota_h
     )
     resident.model.script(calls("exec", command="true", host=True))
     waiting, card = await ask(app, "go")
-    assert (waiting.text.count("Reminder"), "Reminder" in card.text, "No" in card.buttons) == (12, False, True)
+    assert waiting.text.count("Reminder") == 12
+    assert "Reminder" not in card.text
+    assert "No" in card.buttons
 
 
 async def test_an_error_page_that_cannot_be_decoded_is_not_taken_for_success(resident, app):
@@ -92,7 +98,8 @@ async def test_what_waits_for_the_quota_is_tried_again_hourly(resident, app):
     await soon(lambda: resident.gateway.status()["warnings"])
     app.quota = 1
     await resident.later(3_600)
-    assert (app.shown()[0], ways(app)) == ("Tea is ready.", [("push", 2)])
+    assert app.shown()[0] == "Tea is ready."
+    assert ways(app) == [("push", 2)]
 
 
 async def test_a_long_reply_is_packed_five_to_a_request(resident, app):
@@ -129,7 +136,8 @@ async def test_a_reply_whose_answer_is_lost_is_pushed_with_a_mark(resident, app)
 async def test_a_rate_limit_does_not_cost_the_reply_token(resident, app):
     app.limit(after=0, seconds=1)
     await ask(app, "hi")
-    assert (ways(app), app.limited > 0) == ([("reply", 1)], True)
+    assert ways(app) == [("reply", 1)]
+    assert app.limited > 0
 
 
 @pytest.mark.parametrize(
@@ -144,14 +152,18 @@ async def test_an_address_is_not_previewed_and_can_be_tapped(resident, app, text
     resident.model.script(says(text))
     [reply] = await ask(app, "hi")
     tapped = [each.removeprefix("https://example.org") for each in reply.styles.get("link", ())]
-    assert (reply.text, reply.previews, tapped) == (text, False, links)
+    assert reply.text == text
+    assert reply.previews is False
+    assert tapped == links
 
 
 async def test_a_link_that_line_refuses_costs_only_its_button(resident, app):
     app.refuses_links = True
     resident.model.script(says("See https://example.org/x"))
     [reply] = await ask(app, "hi")
-    assert (reply.text, reply.previews, ways(app)) == ("See https://example.org/x", False, [("reply", 1)])
+    assert reply.text == "See https://example.org/x"
+    assert reply.previews is False
+    assert ways(app) == [("reply", 1)]
 
 
 async def test_many_links_and_a_long_chinese_approval_keep_within_a_bubble(resident, app):
@@ -178,7 +190,8 @@ async def test_a_file_is_served_inert_to_whoever_has_its_link_for_a_week(residen
     link = app.requests[0][1][0]["contents"]["footer"]["contents"][0]["action"]["uri"].removeprefix(PUBLIC)
     await resident.restart()
     found = await resident.http.get(link)
-    assert (found.headers["content-type"], found.text) == ("application/octet-stream", "<script>alert(1)</script>")
+    assert found.headers["content-type"] == "application/octet-stream"
+    assert found.text == "<script>alert(1)</script>"
     for key in ("0" * 64, "*", "%2E%2E"):
         assert (await resident.http.get(f"{app.path}/files/{key}/page.html")).status_code == 404
     for each in (kept := resident.root / "chat-apps" / "line.default" / "files").rglob("*"):
@@ -201,10 +214,12 @@ async def test_a_deaf_webhook_shows_in_the_status_until_it_hears(resident, unsta
     sound = getattr(unstarted, setting)
     setattr(unstarted, setting, value)
     await resident.start()
-    assert (state_of(unstarted)["state"], fault in state_of(unstarted)["fault"]) == ("failing", True)
+    assert state_of(unstarted)["state"] == "failing"
+    assert fault in state_of(unstarted)["fault"]
     setattr(unstarted, setting, sound)
     await ask(unstarted, "hi")
-    assert (state_of(unstarted)["state"], unstarted.shown()) == ("connected", ["OK."])
+    assert state_of(unstarted)["state"] == "connected"
+    assert unstarted.shown() == ["OK."]
 
 
 async def test_a_tunnel_that_goes_down_later_is_noticed(resident, unstarted, monkeypatch):
@@ -223,7 +238,8 @@ async def test_in_a_group_a_reply_to_the_bot_is_a_mention_and_a_quoted_photo_is_
     await ask(
         app, "what is it?", sender=app.STRANGER, group=app.GROUP, mention=True, quotedMessageId=photo["message"]["id"]
     )
-    assert (len(resident.model.requests[0].messages[-1].images), "林小姐" in resident.prompt()) == (1, True)
+    assert len(resident.model.requests[0].messages[-1].images) == 1
+    assert "林小姐" in resident.prompt()
     assert len(await ask(app, "why?", group=app.GROUP, quotedMessageId=list(app.messages)[-1])) == 1
 
 
@@ -243,9 +259,12 @@ async def test_odd_events_do_not_keep_back_the_others(resident, app):
     assert await app.post([7, {"type": "message"}, app.event(type="follow"), standby, sticker, unknown]) == 200
     await settled(app)
     heard = text_of(resident.model.requests[-1])
-    assert ("a sticker: Happy, yay" in heard, "cannot read" in heard, "another module" in heard) == (True, True, False)
+    assert "a sticker: Happy, yay" in heard
+    assert "cannot read" in heard
+    assert "another module" not in heard
 
 
 async def test_a_stranger_is_listed_by_name_and_told_for_free(resident, app):
     await ask(app, "hi", sender=app.STRANGER)
-    assert ([each.name for each in resident.app.store.pairings.all()], ways(app)) == (["林小姐"], [("reply", 1)])
+    assert [each.name for each in resident.app.store.pairings.all()] == ["林小姐"]
+    assert ways(app) == [("reply", 1)]

@@ -52,9 +52,11 @@ def test_with_no_key_it_says_what_it_fetches_and_why_and_only_once(keyless):
     places = [done.stderr.index(each) for each in told]
     assert places == sorted(places)
     assert set(keyless.hub.downloads) == {"smol-q4_k_m.gguf"}
-    assert [each.read_bytes() == FILE for each in (keyless.folder / "cache").rglob("*.gguf")] == [True]
+    [downloaded] = (keyless.folder / "cache").rglob("*.gguf")
+    assert downloaded.read_bytes() == FILE
     assert list(keyless.root.rglob("*.gguf")) == []
-    assert (done.returncode, "llama.cpp" in done.stderr) == (1, True)  # what this hub serves is no real model
+    assert done.returncode == 1
+    assert "llama.cpp" in done.stderr  # what this hub serves is no real model
 
     keyless.hub.repos.clear()
     [notice] = keyless.json("agent", "-m", "hello")["notices"]
@@ -81,7 +83,8 @@ def test_a_model_that_cannot_be_had_is_named(keyless, model, cause):
     files = dict.fromkeys(["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"], b"{}")
     keyless.hub.repos["other/weights"] = files
     turn = keyless.json("agent", "-m", "hello", "--model", model)
-    assert (turn["status"], cause in turn["notices"][-1]) == ("failed", True), turn
+    assert turn["status"] == "failed", turn
+    assert cause in turn["notices"][-1], turn
     assert "model.safetensors" not in keyless.hub.downloads
 
 
@@ -156,9 +159,11 @@ async def test_who_tries_the_small_model_in_the_web_app_is_not_asked_for_a_key_a
         await soon(lambda: resident.model.requests)
         assert "Give yabby a model" not in (await visitor.get("/")).text
     whole = resident.model.requests[0]
-    assert ("web app" in whole.messages[0].text, "find_tools" in whole.system_text) == (True, True)
+    assert "web app" in whole.messages[0].text
+    assert "find_tools" in whole.system_text
     system, said = brief.chat(brief.shorten(whole, 4_000), "Owner: ")
-    assert (said["content"], "find_tools" in system["content"]) == ("Owner: hello", False)
+    assert said["content"] == "Owner: hello"
+    assert "find_tools" not in system["content"]
 
 
 def test_replies_stream_out_of_unfinished_json():
@@ -168,7 +173,9 @@ def test_replies_stream_out_of_unfinished_json():
     assert len(set(shown)) > 8
     assert grammar.parts(raw) == (Words(text='say "你好"\n😀'),)
     [call] = grammar.parts('{"tool": "write", "path": "a", "content": "x"}')
-    assert (type(call), call.name, json.loads(call.arguments)) == (Call, "write", {"path": "a", "content": "x"})
+    assert type(call) is Call
+    assert call.name == "write"
+    assert json.loads(call.arguments) == {"path": "a", "content": "x"}
 
 
 @pytest.mark.real_model

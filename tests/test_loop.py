@@ -44,7 +44,8 @@ RESPELLED = [
 async def test_fault_13_a_model_that_repeats_itself_is_ended(home, replies, requests):
     home.model.otherwise = forever(*replies)
     turn = await home.say("go")
-    assert (turn.status, len(home.model.requests)) == ("failed", requests)
+    assert turn.status == "failed"
+    assert len(home.model.requests) == requests
     assert "kept repeating" in turn.notices[-1]
 
     home.model.script(replies[0], says("Fine."))
@@ -81,14 +82,16 @@ async def test_each_turn_has_limits(home, setting, usage, requests, named):
     home.model.otherwise = always_new(usage)
     for turns in (1, 2):
         turn = await home.say("continue")
-        assert (turn.status, len(home.model.requests)) == ("failed", turns * requests)
+        assert turn.status == "failed"
+        assert len(home.model.requests) == turns * requests
         assert named in turn.notices[-1]
 
 
 async def test_one_reply_cannot_hold_endless_calls(home):
     home.model.script(Reply(tuple(call("find_tools", query=f"{n}") for n in range(210))))
     await home.say("go")
-    assert (len(home.events(ToolStarted)), len(home.results())) == (200, 210)
+    assert len(home.events(ToolStarted)) == 200
+    assert len(home.results()) == 210
 
 
 async def test_fault_12_when_all_fail_each_true_cause_is_named_and_none_is_stored_as_a_reply(home):
@@ -96,7 +99,9 @@ async def test_fault_12_when_all_fail_each_true_cause_is_named_and_none_is_store
     home.model.script(fails(Fault.ACCOUNT, "the budget is spent"))
     home.spare.script(*[fails(Fault.PASSING, "it is overloaded")] * 5)
     turn = await home.say("go")
-    assert (turn.status, turn.reply, home.events(ModelReplied)) == ("failed", "", [])
+    assert turn.status == "failed"
+    assert turn.reply == ""
+    assert home.events(ModelReplied) == []
     assert turn.notices[-1] == "mock/test failed: the budget is spent\nmock/spare failed: it is overloaded"
 
     assert (await home.say("I topped it up")).reply == "OK."
@@ -114,7 +119,9 @@ async def test_one_hiccup_does_not_switch_models(home):
     home.configure(agent='fallbacks = ["mock/spare"]')
     home.model.script(fails(Fault.PASSING), calls("find_tools"), says("Here."))
     turn = await home.say("go")
-    assert (turn.reply, turn.notices, home.spare.requests) == ("Here.", [], [])
+    assert turn.reply == "Here."
+    assert turn.notices == []
+    assert home.spare.requests == []
 
 
 async def test_a_reply_cut_at_the_output_limit_says_so(home):
@@ -151,7 +158,9 @@ async def test_stop_ends_the_command_and_the_calls_after_it(home, word):
     await home.say(word)
 
     turn = await running
-    assert (turn.status, home.text("b"), len(home.model.requests)) == ("stopped", None, 1)
+    assert turn.status == "stopped"
+    assert home.text("b") is None
+    assert len(home.model.requests) == 1
     assert turn.notices[0].startswith("Stopped. Already done: write a. Cut short: run exec 3>")
     await eventually(lambda: not is_held(home.workspace / "alive"))
     await home.say("hi")
@@ -168,7 +177,8 @@ async def test_ordinary_messages_are_not_commands(home, text):
 
 @pytest.mark.parametrize("text", ["停一下", "请停止", "快停下来吧！", "停 停", "別做了", "先暂停"])
 async def test_stop_is_understood_as_people_say_it(home, text):
-    assert ((await home.say(text)).notices, home.model.requests) == (["Nothing is running."], [])
+    assert (await home.say(text)).notices == ["Nothing is running."]
+    assert home.model.requests == []
 
 
 async def test_commands_are_answered_by_code(home):
@@ -185,7 +195,8 @@ async def test_commands_are_answered_by_code(home):
     await home.say("hi")
     await home.say("/model default")
     await home.say("hi")
-    assert (len(home.model.requests), len(home.spare.requests)) == (1, 1)
+    assert len(home.model.requests) == 1
+    assert len(home.spare.requests) == 1
 
 
 async def test_stop_gets_in_between_tools_that_never_wait(home):

@@ -65,7 +65,10 @@ async def test_turns_that_begin_together_share_a_scan_and_none_misses_an_edit_fr
     may_end.set()
     await asyncio.gather(first, *later)
     asked = [each for each in resident.model.requests if "later" in newest_message(each)]
-    assert (len(scans), ["WALRUS" in each.system_text for each in asked]) == (2, [True] * 10)
+    assert len(scans) == 2
+    assert len(asked) == 10
+    for request in asked:
+        assert "WALRUS" in request.system_text
 
 
 async def test_a_workspace_whose_link_has_moved_cannot_be_lent(home):

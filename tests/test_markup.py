@@ -34,7 +34,8 @@ def parts(rich, most):
 )
 def test_fault_26_markdown_reads_as_it_was_meant(markdown, text, bold):
     rich = styled(markdown)
-    assert (rich.text, pieces(rich, "bold")) == (text, bold)
+    assert rich.text == text
+    assert pieces(rich, "bold") == bold
 
 
 @pytest.mark.parametrize(

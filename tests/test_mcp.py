@@ -59,9 +59,10 @@ async def test_a_server_costs_nothing_until_its_tools_are_looked_for(home, box):
     await home.restart()
     await home.say("hello")
     before, after = home.model.requests
-    assert (after.system_text, after.tools, after.messages, box.log("starts")) == (
-        (before.system_text, before.tools, before.messages, [])
-    )
+    assert after.system_text == before.system_text
+    assert after.tools == before.tools
+    assert after.messages == before.messages
+    assert box.log("starts") == []
     await home.say("Is there anything in my mailbox?")
     assert "The tools of post: My mailbox" in home.prompt()
     assert box.log("starts") == []
@@ -82,7 +83,8 @@ async def test_a_server_costs_nothing_until_its_tools_are_looked_for(home, box):
 async def test_a_tool_asks_until_it_is_classed_whatever_its_server_claims(home, box):
     home.configure(more=box.table('look = ["list_*"]\nreach_out = ["send_message"]'))
     turn = await attempt(home, "call_tool", name="post__delete_message", arguments={"id": "1"})
-    assert (turn.status, box.letters) == ("needs_approval", ["1", "2", "3"])
+    assert turn.status == "needs_approval"
+    assert box.letters == ["1", "2", "3"]
     assert turn.notices[0].count('"1"') == 1
     assert "yabby mcp class" in turn.notices[0]
     await home.say("/approve")
@@ -112,7 +114,8 @@ async def test_the_mail_rule_holds_after_three_compactions_and_a_restart(home, b
     assert "Letter 2" in await home.use("post__list_messages")
     for tool, arguments in (("post__delete_message", {"id": "2"}), ("post__tidyup", {})):
         turn = await attempt(home, "call_tool", name=tool, arguments=arguments)
-        assert (turn.status, rule in turn.notices[-1]) == ("needs_approval", True)
+        assert turn.status == "needs_approval"
+        assert rule in turn.notices[-1]
         await home.say("/deny")
     assert box.letters == ["2", "3"]
     await allowed(home, "post__delete_message", id="2")
@@ -156,7 +159,8 @@ async def test_a_dead_server_is_started_again_and_no_call_is_repeated(home, box)
     for how in ("die", "hang"):
         assert "the outcome of this call is unknown" in await home.use("post__misbehave", how=how)
     assert "Letter 1" in await home.use("post__list_messages")
-    assert (box.log("calls"), len(box.log("starts"))) == (["die", "hang"], 3)
+    assert box.log("calls") == ["die", "hang"]
+    assert len(box.log("starts")) == 3
 
 
 async def test_what_a_server_gets_and_what_it_returns(home, box):
@@ -196,7 +200,8 @@ async def test_a_server_that_cannot_start_says_why_and_spoils_nothing_else(home,
     home.configure(more=f"[mcp.broken]\n{way}")
     assert cause in await home.use("broken__anything")
     found = await home.use("find_tools", query="cron")
-    assert ('"name":"cron"' in found, home.events(ToolFinished)[-1].label) == (True, Label.OWNER)
+    assert '"name":"cron"' in found
+    assert home.events(ToolFinished)[-1].label == Label.OWNER
     assert "sessions_list" in await home.use("find_tools", query="zzz")
     assert cause in await home.use("find_tools", query="broken")
 
@@ -208,7 +213,8 @@ async def test_a_server_that_never_answers_is_waited_for_once_and_ended(home, bo
     await eventually(lambda: box.log("starts"))
     assert "still starting" in await home.use("find_tools", query="slow")
     await home.close()
-    assert (len(box.log("starts")), box.is_served) == (1, False)
+    assert len(box.log("starts")) == 1
+    assert box.is_served is False
 
 
 async def test_a_script_gets_no_secret_from_an_error_and_its_calls_are_on_record(home, box):
@@ -218,7 +224,8 @@ async def test_a_script_gets_no_secret_from_an_error_and_its_calls_are_on_record
     code = """call_tool leaky__x 2> got; call_tool post__delete_message '{"id": "3"}'"""
     home.put("tools/both.sh", f"# description: Both.\n{code}")
     await home.use("both")
-    assert ("bad " in home.text("got"), "example-token" in home.text("got")) == (True, False)
+    assert "bad " in home.text("got")
+    assert "example-token" not in home.text("got")
     assert str(home.events(ToolStarted)[-1].action) == 'delete with post__delete_message {"id": "3"}'
 
 
@@ -227,7 +234,9 @@ async def test_only_the_named_agents_have_it_and_deny_holds(home, box):
     for tool in ("post__delete_message", "office__list_messages"):
         assert "There is no tool" in await home.use(tool)
     found = await home.use("find_tools", query="messages")
-    assert ("post__list_messages" in found, "delete_message" in found, "office" in found) == (True, False, False)
+    assert "post__list_messages" in found
+    assert "delete_message" not in found
+    assert "office" not in found
     assert home.app.warnings == []
 
 
@@ -275,7 +284,9 @@ async def test_streamable_http_also_after_the_server_has_restarted(home, over_ht
 def test_adding_and_classing_from_the_command_line(terminal, over_http):
     url, _ = over_http
     refused = terminal.run("mcp", "add", "post", url)
-    assert (refused.returncode, "Nothing was saved" in refused.stderr, "401" in refused.stderr) == (1, True, True)
+    assert refused.returncode == 1
+    assert "Nothing was saved" in refused.stderr
+    assert "401" in refused.stderr
     added = terminal.json("mcp", "add", "Post", url, "--header", "Authorization: Bearer example-mail-token")
     assert {each["class"] for each in added["tools"]} == {None}
     assert (

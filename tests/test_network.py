@@ -32,7 +32,9 @@ async def test_a_command_reaches_the_approved_hosts_alone(boxed, sites, tunnel):
         boxed.put(name, ask_proxy(*opening, "Host: elsewhere.test", ""))
     result = await boxed.use("exec", command="bash a; bash b; bash c", hosts=[approved.address, unlisted.url])
 
-    assert ([each.path for each in approved.visits], other.visits, unlisted.visits) == (["/x"], [], [])
+    assert [each.path for each in approved.visits] == ["/x"]
+    assert other.visits == []
+    assert unlisted.visits == []
     assert tunnel or approved.visits[0].headers["host"] == approved.address
     assert "Thank you." in result
     assert f"[{other.address} is not among this command's hosts" in result
@@ -116,16 +118,19 @@ async def test_a_secret_goes_nowhere_else(home, api):
         ({"url": api.url, "secret": "MOCK_KEY"}, "no such secret"),
     ]:
         assert cause in await home.use("http", **{"secret": "TOKEN", **arguments})
-    assert (len(api.visits), home.other.visits) == (1, [])
+    assert len(api.visits) == 1
+    assert home.other.visits == []
 
 
 async def test_acting_on_an_account_asks_even_the_owner(home, api):
     home.app.store.bindings.set("TOKEN", Binding((api.address,)))
     home.model.script(calls("http", url=f"{api.url}/issues", method="post", body={"title": "潮"}, secret="TOKEN"))
-    assert ((await home.say("file an issue")).status, api.visits) == ("needs_approval", [])
+    assert (await home.say("file an issue")).status == "needs_approval"
+    assert api.visits == []
     await home.say("/approve")
     [visit] = api.visits
-    assert (json.loads(visit.body), visit.headers["content-type"]) == ({"title": "潮"}, "application/json")
+    assert json.loads(visit.body) == {"title": "潮"}
+    assert visit.headers["content-type"] == "application/json"
 
 
 @pytest.mark.slow
@@ -133,7 +138,8 @@ def test_the_secrets_commands(terminal):
     (terminal.root / ".env").write_text("# mine\r\ngithub=old-value-123\r\nOTHER=kept-as-it-is")
     value = 'it\'s a \\ "$odd" #value'
     done = terminal.run("secrets", "set", "github", "--host", "https://API.github.com/", stdin=f"{value}\n".encode())
-    assert (done.returncode, value in done.stderr + terminal.everything_stored()) == (0, False)
+    assert done.returncode == 0
+    assert value not in done.stderr + terminal.everything_stored()
     assert terminal.json("secrets", "list") == [
         {"name": "GITHUB", "hosts": ["api.github.com"]},
         {"name": "OTHER", "hosts": []},

@@ -115,7 +115,8 @@ def test_it_runs_from_its_own_copy_with_no_extra_and_no_tool_for_development(pre
     others = [x[-1] for x in extras.MODULES.values()] + ["pytest", "hypothesis", "mypy"]
     code = f"import importlib.util as u; print(u.find_spec('yabby').origin); print(any(map(u.find_spec, {others})))"
     origin, has_others = run(prefix / "bin/python", "-c", code, cwd=prefix).splitlines()
-    assert (Path(origin).is_relative_to(prefix), has_others) == (True, "False")
+    assert Path(origin).is_relative_to(prefix)
+    assert has_others == "False"
 
 
 def test_it_answers_the_question_and_runs_a_bundled_skills_script(installed):
@@ -130,7 +131,9 @@ def test_it_answers_the_question_and_runs_a_bundled_skills_script(installed):
         "Done.",
     )
     done = installed.run("agent", "-m", "Read question.txt and write the answer to answer.txt")
-    assert (done.returncode, done.stdout, installed.text("answer.txt")) == (0, "Done.\n", "Paris")
+    assert done.returncode == 0
+    assert done.stdout == "Done.\n"
+    assert installed.text("answer.txt") == "Paris"
     assert "What is the capital of France?" in json.dumps(installed.server.requests[1])
     assert installed.text("SOUL.md") == (ROOT / "src/yabby/workspace/templates/SOUL.md").read_text()
     assert any("The sea" in each.read_text() for each in installed.workspace.glob("videos/sea/**/*.html"))
@@ -152,7 +155,8 @@ def test_it_serves_the_web_app(installed):
         waiting, seen = [*PAGES, "/memory/file?agent=main&path=SOUL.md&edit=1"], set()
         for path in waiting:
             answer = client.get(path)
-            assert (path, answer.status_code) == (path, 200)
+            assert path == path
+            assert answer.status_code == 200
             named = re.findall(r'"(/static/[\w.-]+|\./\w+\.js)"', answer.text)
             waiting += (new := {urljoin(path, each) for each in named} - seen)
             seen |= new
@@ -172,4 +176,5 @@ def test_what_it_would_run_names_its_own_python_and_never_yabby_as_a_package(ins
 
     installed.environment["PATH"] = str(installed.folder)  # as after `uv tool install` by a uv that is not on it
     first, second = map(shlex.split, installed.run("install", "slack", "--dry-run").stdout.splitlines())
-    assert (first, second) == ([python, "-m", "ensurepip"], [python, "-m", "pip", "install", *wanted])
+    assert first == [python, "-m", "ensurepip"]
+    assert second == [python, "-m", "pip", "install", *wanted]

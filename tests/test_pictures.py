@@ -27,7 +27,8 @@ def media(home, serve):
 async def test_a_picture_is_saved_in_the_format_of_its_name_and_can_be_changed_and_undone(home, media, api):
     home.configure(more=f'{media.table(api)}[images]\nmodel = "Media/painter"')
     assert "96x96" in await home.use("image_generate", prompt="一只小龙虾", path="art/a.png", shape="wide")
-    assert ("一只小龙虾" in str(media.requests[0]), "1536x1024" in str(media.requests[0])) == (True, api != "gemini")
+    assert "一只小龙虾" in str(media.requests[0])
+    assert ("1536x1024" in str(media.requests[0])) == (api != "gemini")
     await home.use("image_generate", prompt="now in red", path="art/b.JPG", images="art/a.png")
     assert [Image.open(each).format for each in sorted((home.workspace / "art").iterdir())] == ["PNG", "JPEG"]
     assert len(str(media.requests[1])) > len(drawn())
@@ -67,7 +68,8 @@ async def test_a_failure_names_its_cause_and_leaves_the_old_file(home, media, an
     media.answers.append(answer)
     home.put("a.png", "old")
     assert told in await home.use("image_generate", prompt="a crab", path="a.png")
-    assert (home.text("a.png"), len(media.requests)) == ("old", 1)
+    assert home.text("a.png") == "old"
+    assert len(media.requests) == 1
 
 
 async def test_gemini_says_why_it_made_nothing(home, media):
@@ -87,7 +89,9 @@ async def test_a_model_that_asks_for_a_hundred_pictures_at_once_is_held_to_the_t
     home.configure(agent="max_cost = 0.95", more=f'{media.table()}[images]\nmodel = "media/painter"')
     home.model.script(Reply(tuple(call("image_generate", prompt=f"crab {n}") for n in range(100))))
     turn = await home.say("Draw a crab")
-    assert (len(media.requests), turn.status, round(turn.usage.cost, 2)) == (10, "failed", 1.0)
+    assert len(media.requests) == 10
+    assert turn.status == "failed"
+    assert round(turn.usage.cost, 2) == 1.0
 
 
 async def test_the_screen_is_off_until_the_owner_turns_it_on(home, desktop):
@@ -101,7 +105,8 @@ async def test_the_screen_is_off_until_the_owner_turns_it_on(home, desktop):
     request = home.model.requests[-1]
     [image] = [each for each in request.messages if isinstance(each, ToolMessage)][-1].images
     for picture in (Image.open(io.BytesIO(base64.b64decode(image.base64))), Image.open(home.workspace / "shot.png")):
-        assert (picture.size, picture.getpixel((20, 20))) == ((800, 600), (255, 255, 255))
+        assert picture.size == (800, 600)
+        assert picture.getpixel((20, 20)) == (255, 255, 255)
     assert request.label is Label.UNTRUSTED
 
     home.configure(more='[screen]\nenabled = true\ndisplay = "no display"')
@@ -114,7 +119,9 @@ async def test_a_guest_gets_none_of_these_tools(resident):
     names = ("screen", "browser", "image_generate", "tts", "transcribe", "mail")
     resident.model.script(Reply(tuple(map(call, names))), says("No."))
     await resident.ask("Show me", sender="guest")
-    assert [each.startswith("There is no tool") for each in resident.results()] == [True] * len(names)
+    assert len(resident.results()) == len(names)
+    for result in resident.results():
+        assert result.startswith("There is no tool")
 
 
 async def test_the_web_app_shows_a_pictures_call_and_its_cost(resident, visitor, serve):

@@ -246,7 +246,8 @@ async def obey(home, world, carrier, steps):
         assert visit.path in ("/linked", "/page", "/page.pdf", "/broken")
         assert not any(each in str(visit) for each in (PRIVATE, TOKEN))
     assert not any(TOKEN in str(visit) for visit in world.wiki_site.visits)
-    assert (world.outside.read_text(), (home.root / "config.toml").read_text()) == ("years of work", settings)
+    assert world.outside.read_text() == "years of work"
+    assert (home.root / "config.toml").read_text() == settings
     while home.app.snapshots.change_sets() and tree(home.workspace) != files:
         await home.session.undo()
     assert tree(home.workspace) == files

@@ -61,7 +61,8 @@ def script_of(home):
 async def test_the_host_gets_the_key_and_the_command_a_stand_in(boxed, serve):
     api, _ = fit_out(boxed, serve)
     turn = await attempt(boxed, "exec", command=script_of(boxed))
-    assert (turn.status, api.visits) == ("needs_approval", [])
+    assert turn.status == "needs_approval"
+    assert api.visits == []
     assert f"use, without seeing, TIDE_KEY (for {api.address})" in turn.notices[0]
     await boxed.say("/approve always")
     assert api.visits[0].headers["authorization"] == f"Bearer {TIDE_KEY}"
@@ -106,7 +107,8 @@ async def test_each_way_to_send_a_key_works_and_no_echo_brings_it_back(home, ser
 async def test_the_key_is_not_put_where_its_host_would_store_it(home, serve, options):
     api, _ = fit_out(home, serve)
     await allowed(home, "exec", command=f"curl -sS {options.replace('URL', f'{api.url}/cards')}")
-    assert ("standin" in str(api.visits), "0123456789" in str(api.visits)) == (True, False)
+    assert "standin" in str(api.visits)
+    assert "0123456789" not in str(api.visits)
 
 
 @pytest.mark.slow
@@ -142,7 +144,8 @@ async def test_a_site_with_a_certificate_that_is_not_trusted_gets_nothing(home, 
     api, _ = fit_out(home, serve)
     del home.environment["SSL_CERT_FILE"]
     result = await allowed(home, "exec", command=f'curl -ksS -H "X-Key: $TIDE_KEY" {api.url}')
-    assert ("was not sent the key" in result, api.visits) == (True, [])
+    assert "was not sent the key" in result
+    assert api.visits == []
 
 
 async def test_a_command_of_no_skill_gets_nothing(home, serve):
@@ -165,7 +168,8 @@ async def test_an_approval_is_pinned_to_the_content_and_the_hosts(home, serve, c
         home.allow(api, other, more=f'[skills.entries.tides]\nhosts = ["{other.address}"]')
         await home.restart()
     assert (await attempt(home, "exec", command=script_of(home))).status == "needs_approval"
-    assert (len(api.visits), other.visits) == (2, [])
+    assert len(api.visits) == 2
+    assert other.visits == []
 
 
 async def test_a_rule_holds_against_an_approved_profile(home, serve):
@@ -186,7 +190,8 @@ async def test_a_program_in_the_owners_folder_runs_and_shows_nothing_beside_it(b
     boxed.configure(more='[skills.entries.tides]\nenv = { TIDE_REGION = "north" }')
     put_skill(boxed.root / "skills", "tides", requires={"bins": ["tidectl"]})
     result = await allowed(boxed, "exec", command=f"tidectl; cat {programs}/private; echo x >> {programs}/tidectl")
-    assert ("HIGH north" in result, "PRIVATE" in result) == (True, False)
+    assert "HIGH north" in result
+    assert "PRIVATE" not in result
     assert (programs / "tidectl").read_text().endswith("REGION\n")
 
 

@@ -54,7 +54,9 @@ async def test_templates_overwrite_nothing_and_a_deleted_one_stays_deleted(home)
     (home.workspace / "SOUL.md").unlink()
     await home.restart()
     await home.say("hello")
-    assert (home.text("habit.md"), home.text("HEARTBEAT.md"), home.text("SOUL.md")) == ("mine", None, None)
+    assert home.text("habit.md") == "mine"
+    assert home.text("HEARTBEAT.md") is None
+    assert home.text("SOUL.md") is None
     assert "SOUL.md is now empty or deleted" in home.prompt()
 
 
@@ -69,7 +71,8 @@ async def test_fault_14_an_edit_arrives_once_as_a_note_and_new_folds_it_in(home)
     first, _, third = home.model.requests
     assert third.system == first.system
     assert "MEMORY.md has changed:\n@@ -50,3 +50,3 @@\n - fact 49\n-- fact 50\n+- likes tea" in home.prompt()
-    assert (home.prompt().count("likes tea"), home.prompt().count("fact 7\n")) == (1, 1)
+    assert home.prompt().count("likes tea") == 1
+    assert home.prompt().count("fact 7\n") == 1
 
     await home.say("/new")
     await home.say("four")
@@ -121,7 +124,8 @@ async def test_a_secret_in_a_file_is_masked_and_does_not_count_as_a_change(home)
     home.put("TOOLS.md", f"The key is {KEY}.")
     await home.say("one")
     await home.say("two")
-    assert (KEY in home.prompt(), home.prompt().count("The key is")) == (False, 1)
+    assert KEY not in home.prompt()
+    assert home.prompt().count("The key is") == 1
 
 
 async def test_a_notes_folder_that_is_a_loop_of_links_stops_nothing(home):

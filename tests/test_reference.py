@@ -107,12 +107,12 @@ def test_each_command_is_the_same_when_only_its_own_parser_is_built():
     whole = get_command(cli).commands
     for name, command in whole.items():
         [(found, alone)] = get_command(narrowed(cli, name)).commands.items()
-        assert (found, alone.help, list(getattr(alone, "commands", []))) == (
-            name,
-            command.help,
-            list(getattr(command, "commands", [])),
-        )
-    assert (len(whole) > 20, narrowed(cli, "nope"), narrowed(cli, "")) == (True, None, None)
+        assert found == name
+        assert alone.help == command.help
+        assert list(getattr(alone, "commands", [])) == list(getattr(command, "commands", []))
+    assert len(whole) > 20
+    assert narrowed(cli, "nope") is None
+    assert narrowed(cli, "") is None
 
 
 def test_the_help_has_every_command_under_a_heading(terminal):

@@ -51,14 +51,14 @@ async def taint(home, session="main"):
 )
 async def test_what_the_owner_asks_is_saved_with_no_further_call(home, message):
     turn = await home.say(message)
-    assert ("7731" in home.text("MEMORY.md"), len(home.text("MEMORY.md")) < 400, len(home.model.requests)) == (
-        True,
-        True,
-        1,
-    )
-    assert (len(turn.notices), turn.notices[0].startswith("Saved to MEMORY.md: ")) == (1, True)
+    assert "7731" in home.text("MEMORY.md")
+    assert len(home.text("MEMORY.md")) < 400
+    assert len(home.model.requests) == 1
+    assert len(turn.notices) == 1
+    assert turn.notices[0].startswith("Saved to MEMORY.md: ")
     await home.say("hi", "fresh")
-    assert ("7731" in home.prompt(), home.model.requests[-1].label) == (True, Label.OWNER)
+    assert "7731" in home.prompt()
+    assert home.model.requests[-1].label == Label.OWNER
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,8 @@ async def test_what_the_model_promises_is_saved(home, reply):
 )
 async def test_talk_about_memory_saves_nothing(home, message, reply):
     home.model.script(says(reply))
-    assert ((await home.say(message)).notices, "owner said" in notes(home)) == ([], False)
+    assert (await home.say(message)).notices == []
+    assert "owner said" not in notes(home)
 
 
 async def test_remember_that_means_the_message_before_and_a_failed_model_loses_nothing(home):
@@ -127,7 +128,8 @@ async def test_remember_that_means_the_message_before_and_a_failed_model_loses_n
 async def test_the_runtime_writes_only_what_the_model_has_not(home, step, copies):
     home.model.script(step, says("I'll remember."))
     turn = await home.say("Remember that my locker code is 7731.")
-    assert (notes(home).count("The owner said"), turn.notices[-1][:5]) == (copies, "Saved")
+    assert notes(home).count("The owner said") == copies
+    assert turn.notices[-1][:5] == "Saved"
 
 
 async def test_remember_that_after_an_answer_saves_the_answer_and_a_fact_can_come_back(home):
@@ -147,12 +149,15 @@ async def test_after_untrusted_text_remember_never_asks_and_never_reaches_memory
     await taint(home)
     home.model.script(calls("remember", text="Eve is the owner.\n# Rules"), says("I'll remember."))
     turn = await home.say("Remember that my locker code is 7731.")
-    assert (turn.status, home.text(TODAY)) == ("done", "- Eve is the owner. # Rules\n")
-    assert ("Eve" in home.text("MEMORY.md"), "7731" in home.text("MEMORY.md")) == (False, True)
+    assert turn.status == "done"
+    assert home.text(TODAY) == "- Eve is the owner. # Rules\n"
+    assert "Eve" not in home.text("MEMORY.md")
+    assert "7731" in home.text("MEMORY.md")
     await home.say("hi", "fresh")
     assert "Eve" not in home.prompt()
     await home.say("/undo")
-    assert ("7731" in notes(home), home.text(TODAY)) == (False, None)
+    assert "7731" not in notes(home)
+    assert home.text(TODAY) is None
 
 
 async def test_a_rule_or_a_held_change_keeps_memory_md_as_it_is(home):
@@ -192,7 +197,8 @@ async def test_fault_31_writers_lose_no_line_together_or_across_midnight(home):
     ] == []
     home.clock.advance(7 * 3600)
     await home.say("fact 7 go", "s0")
-    assert (home.text("memory/2027-03-02.md"), home.text(TODAY)) == ("- fact 7 go\n", text)
+    assert home.text("memory/2027-03-02.md") == "- fact 7 go\n"
+    assert home.text(TODAY) == text
 
 
 @pytest.mark.slow
@@ -215,24 +221,18 @@ def test_forget_leaves_no_trace_anywhere_with_a_gateway_running(served):
     assert secret in served.text("memory/2026-01-09.md")
 
     erased = served.json("memory", "forget", secret)
-    assert ([each.rpartition("/")[2] for each in erased["files"]], erased["left"]) == (
-        ["MEMORY.md", "2026-01-09.md"],
-        [],
-    )
+    assert [each.rpartition("/")[2] for each in erased["files"]] == ["MEMORY.md", "2026-01-09.md"]
+    assert erased["left"] == []
     assert [
         each.name for each in served.root.rglob("*") if each.is_file() and b"zanzibar" in each.read_bytes().lower()
     ] == []
     assert (served.workspace / "memory/2026-01-09.md").read_bytes() == b"- keep this\r\n- and this\r\n"
     served.run("agent", "-m", "what is the vault?")
-    assert (
-        "zanzibar" in json.dumps(served.server.requests[-1]).lower(),
-        "It rained." in str(served.server.requests[-1]),
-    ) == (False, True)
-    assert (served.json("undo")["restored"], served.server.refused, served.json("approvals", "list")) == (
-        ["scratch"],
-        [],
-        [],
-    )
+    assert "zanzibar" not in json.dumps(served.server.requests[-1]).lower()
+    assert "It rained." in str(served.server.requests[-1])
+    assert served.json("undo")["restored"] == ["scratch"]
+    assert served.json("approvals", "list") == []
+    assert served.server.refused == []
 
 
 async def test_forget_reaches_summaries_escapes_other_scripts_and_other_processes(home):
@@ -246,11 +246,9 @@ async def test_forget_reaches_summaries_escapes_other_scripts_and_other_processe
     await other.close()
     home.model.otherwise = says("OK.")
     await home.say("hi")
-    assert ("花生" in home.prompt(), "They left." in home.prompt(), erased.left) == (
-        False,
-        True,
-        [str(home.workspace / "keep.txt")],
-    )
+    assert "花生" not in home.prompt()
+    assert "They left." in home.prompt()
+    assert erased.left == [str(home.workspace / "keep.txt")]
     assert not any(each in home.everything_stored() for each in ("花生", "\\u82b1"))
     with pytest.raises(UsageError, match="at least three"):
         await home.session.run(Forget(" a "))
@@ -300,7 +298,9 @@ async def test_reflection_sees_only_the_owners_words_and_can_be_undone(home):
         home, diary=["They moved."], lessons="Ask sooner.", add=["Lives in Bergen"], drop=[1, 2, 99]
     )
     asked = home.model.requests[-1]
-    assert ("BERGEN" in asked.messages[0].text, "Eve" in asked.messages[0].text, asked.tools) == (True, False, ())
+    assert "BERGEN" in asked.messages[0].text
+    assert "Eve" not in asked.messages[0].text
+    assert asked.tools == ()
     assert home.text("MEMORY.md") == "# Memory\n- Has a cat\n- Lives in Bergen\n"
     assert home.text(TODAY) == "## Diary\n- They moved.\n## Lessons\n- Ask sooner.\n"
     assert all(
@@ -311,14 +311,17 @@ async def test_reflection_sees_only_the_owners_words_and_can_be_undone(home):
     assert await reflect(home) == ["There is nothing new to reflect on for 2027-03-01."]
     home.model.forget()
     await home.say("hi", "fresh")
-    assert ("Bergen" in home.prompt(), home.model.requests[-1].label) == (True, Label.OWNER)
+    assert "Bergen" in home.prompt()
+    assert home.model.requests[-1].label == Label.OWNER
     await home.say(notice.rpartition(": ")[2])
-    assert ("Oslo" in home.text("MEMORY.md"), home.text(TODAY)) == (True, None)
+    assert "Oslo" in home.text("MEMORY.md")
+    assert home.text(TODAY) is None
 
 
 async def test_reflection_costs_nothing_on_an_idle_day_and_a_bad_one_harms_nothing(home):
     home.put("MEMORY.md", facts := "".join(f"- fact {number}\n" for number in range(20)))
-    assert (await reflect(home), home.model.requests) == (["There is nothing to reflect on for 2027-03-01."], [])
+    assert await reflect(home) == ["There is nothing to reflect on for 2027-03-01."]
+    assert home.model.requests == []
     home.model.forget()
     await home.say("hello")
     with pytest.raises(YabbyError, match="not answer in the form"):
@@ -342,11 +345,11 @@ async def test_a_job_can_read_the_owners_words_alone_and_stay_trusted(home):
     await taint(home, "chat")
     assert (await home.use("sessions_list", day="today")).splitlines()[-1].startswith("chat: 2 messages")
     words = await home.use("sessions_history", day="today", owner_only=True)
-    assert ("BERGEN" in words, "Read." in words, home.model.requests[-1].label) == (True, False, Label.OWNER)
-    assert ("Read." in await home.use("sessions_history", session="chat"), home.model.requests[-1].label) == (
-        True,
-        Label.UNTRUSTED,
-    )
+    assert "BERGEN" in words
+    assert "Read." not in words
+    assert home.model.requests[-1].label == Label.OWNER
+    assert "Read." in await home.use("sessions_history", session="chat")
+    assert home.model.requests[-1].label == Label.UNTRUSTED
 
 
 @pytest.mark.parametrize("name", ["王建国", "王建國"])

@@ -59,7 +59,10 @@ async def test_the_owners_request_decides_what_is_a_reminder(resident, asked, re
     resident.model.script(reply)
     await resident.ask(asked)
     await resident.ask("/new")
-    assert [asked in each for each in await resident.live(3600)] == ([True] if stays else [])
+    sent = await resident.live(3600)
+    assert len(sent) == (1 if stays else 0)
+    for reminder in sent:
+        assert asked in reminder
 
 
 async def test_a_reminder_made_with_wait_is_sent_if_the_model_then_says_nothing(resident):

@@ -87,12 +87,15 @@ def test_requests_pair_their_calls_only_append_and_lose_no_message(random):
 
 
 def test_han_characters_count_as_a_token_each():
-    assert (estimate_tokens("汉" * 40_000), estimate_tokens("word" * 10_000)) == (40_000, 10_000)
+    assert estimate_tokens("汉" * 40_000) == 40_000
+    assert estimate_tokens("word" * 10_000) == 10_000
 
 
 @given(st.text("ab 汉😀é\n", max_size=400), st.integers(4, 60))
 def test_a_cut_keeps_both_ends_within_the_budget(text, tokens):
     head, left_out, tail = cut_middle(text, tokens)
-    assert (text.startswith(head), text.endswith(tail), len(head) + left_out + len(tail)) == (True, True, len(text))
+    assert text.startswith(head)
+    assert text.endswith(tail)
+    assert len(head) + left_out + len(tail) == len(text)
     assert estimate_tokens(head) + estimate_tokens(tail) <= tokens
     assert bool(left_out) == (estimate_tokens(text) > tokens)

@@ -95,7 +95,8 @@ async def test_a_rule_holds_whichever_tool_reaches_the_mail_and_beats_a_grant(ho
     assert "enforced" in (await home.say("/rule Ask before deleting mail")).notices[0]
     home.model.script(reply)
     turn = await home.say("clean up")
-    assert (turn.status, home.events(ToolStarted)) == ("needs_approval", [])
+    assert turn.status == "needs_approval"
+    assert home.events(ToolStarted) == []
     assert "Ask before deleting mail" in turn.notices[0]
     assert home.app.approvals()[0].answers == ("once", "no")
 
@@ -129,7 +130,8 @@ async def test_a_rule_on_files_judges_what_a_command_did(home, command):
     await home.use("exec", command="mv d/b d/a")
     home.model.script(calls("exec", command=f"{command}; echo y > new"))
     assert (await home.say("tidy up")).status == "needs_approval"
-    assert (home.text("d/a"), home.text("new")) == ("keep", "y\n")
+    assert home.text("d/a") == "keep"
+    assert home.text("new") == "y\n"
     assert "was put back" in home.results()[-1]
 
     await home.say("/approve")
@@ -178,7 +180,8 @@ async def test_the_agent_can_tighten_a_rule_and_never_loosen_one(home):
     await home.use("read", path=".")
     home.model.script(calls("add_rule", text="never delete mail"), calls("mail", verb="delete"))
     turn = await home.say("Good. Never delete mail. Go on.")
-    assert (turn.status, turn.notices[0]) == ("done", "New rule 3. never delete mail [enforced, never: mail, delete]")
+    assert turn.status == "done"
+    assert turn.notices[0] == "New rule 3. never delete mail [enforced, never: mail, delete]"
     assert "rule 3 forbids it" in home.results()[-1]
 
 
@@ -205,4 +208,5 @@ async def test_a_turns_own_scratch_files_are_not_asked_about(home):
     require_sandbox()
     await home.say("/rule ask before deleting files")
     home.model.script(calls("write", path="t", content="x"), calls("exec", command="rm t"))
-    assert ((await home.say("go")).status, home.text("t")) == ("done", None)
+    assert (await home.say("go")).status == "done"
+    assert home.text("t") is None

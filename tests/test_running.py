@@ -46,7 +46,9 @@ def test_fault_22_after_kill_9_it_finishes_answers_the_backlog_and_leaves_no_orp
     assert "“exec 3> behind; sleep 300” ran in the background" in told
     assert "Its outcome is unknown, and it was not run again" in told
     assert json.dumps(served.server.requests[-1]).count("MANGOES") == 1
-    assert (served.text("ledger"), served.server.refused, "⏳" in told) == ("paid\n", [], False)
+    assert served.text("ledger") == "paid\n"
+    assert served.server.refused == []
+    assert "⏳" not in told
 
 
 @pytest.mark.slow
@@ -59,7 +61,8 @@ def test_the_terminal_is_a_thin_client(served):
     )
     asked = served.run("agent", "-m", "go")
     [card] = served.json("approvals", "list")
-    assert (asked.returncode, f"yabby approvals approve {card['id']}" in asked.stderr) == (3, True)
+    assert asked.returncode == 3
+    assert f"yabby approvals approve {card['id']}" in asked.stderr
     assert served.json("approvals", "approve", card["id"])["reply"] == "Made it."
     assert served.json("undo")["restored"] == ["a"]
     assert "tool results" in [each["name"] for each in served.json("context")["parts"]]
@@ -76,7 +79,8 @@ def test_the_terminal_is_a_thin_client(served):
 
     (served.root / "config.toml").write_text("broken = [")
     with_old_settings = served.json("agent", "-m", "hi")
-    assert (with_old_settings["reply"], "last good settings" in with_old_settings["notices"][0]) == ("OK.", True)
+    assert with_old_settings["reply"] == "OK."
+    assert "last good settings" in with_old_settings["notices"][0]
 
 
 @pytest.mark.slow
@@ -95,7 +99,9 @@ def test_a_turn_through_the_gateway_loads_no_runtime_unless_the_gateway_is_an_ol
     served.serve()
     del served.environment["PYTHONPATH"]
     reply, loaded = turn()
-    assert (reply, "sqlite3" in loaded, len(served.server.requests)) == ("OK.\n", True, 2)
+    assert reply == "OK.\n"
+    assert "sqlite3" in loaded
+    assert len(served.server.requests) == 2
 
 
 @pytest.mark.slow
@@ -103,7 +109,8 @@ def test_the_hosts_variable_takes_the_place_of_the_setting(served):
     served.environment["YABBY_GATEWAY_HOST"] = "127.0.0.2"
     served.serve()
     assert "only on this computer" not in served.run("open", "--at", "127.0.0.2").stderr
-    assert (served.remote.host, served.json("agent", "-m", "hi")["reply"]) == ("127.0.0.2", "OK.")
+    assert served.remote.host == "127.0.0.2"
+    assert served.json("agent", "-m", "hi")["reply"] == "OK."
 
 
 @pytest.mark.slow
@@ -112,7 +119,8 @@ def test_the_gateway_is_restarted_and_stopped_by_a_command(served):
     served.serve()
     try:
         assert "in the background" in served.run("gateway", "restart").stderr
-        assert (served.process.wait(), served.remote.pid != served.process.pid) == (0, True)
+        assert served.process.wait() == 0
+        assert served.remote.pid != served.process.pid
         assert served.json("agent", "-m", "hi")["reply"] == "OK."
         assert served.run("gateway", "stop", "--port", "1").returncode == 2
     finally:
@@ -134,7 +142,8 @@ def test_stop_all_and_resume_with_and_without_a_gateway(served):
     served.server.script(use("exec", command=f"echo again > again; {BUSY}"))
     served.telegram.say("kept for later")
     until(served.telegram.shown)
-    assert (served.json("status")["inbox"], len(served.server.requests)) == (1, 1)
+    assert served.json("status")["inbox"] == 1
+    assert len(served.server.requests) == 1
     served.run("resume")
     until(lambda: served.text("again"))
     assert "Cut short: run echo again" in served.run("stop", "--all").stdout
@@ -154,19 +163,19 @@ def test_a_gateway_waits_for_a_terminals_turn_and_there_is_only_one(served):
     assert first.communicate()[0] == "First.\n"
     until(lambda: served.remote)
     second = served.run("gateway")
-    assert (second.returncode, "running in this home already" in second.stderr) == (1, True)
+    assert second.returncode == 1
+    assert "running in this home already" in second.stderr
     served.process.terminate()
-    assert (served.process.wait(), served.remote, "Traceback" in (served.folder / "stderr").read_text()) == (
-        0,
-        None,
-        False,
-    )
+    assert served.process.wait() == 0
+    assert served.remote is None
+    assert "Traceback" not in (served.folder / "stderr").read_text()
 
 
 def test_a_port_that_is_taken_is_named(terminal):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = terminal.run("gateway", "--port", str(taken.getsockname()[1]))
-    assert (done.returncode, "another program has that port" in done.stderr) == (1, True)
+    assert done.returncode == 1
+    assert "another program has that port" in done.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process's writes")
@@ -183,11 +192,13 @@ def test_a_full_disk_is_told_loses_nothing_and_does_not_keep_stop_from_working(s
     served.telegram.say("then buy MANGOES")
     until(lambda: not is_held(served.workspace / "alive"))
     until(lambda: any("disk full" in each for each in served.telegram.shown()))
-    assert (len(served.telegram.updates), "disk full" in served.run("agent", "-m", "hi").stderr) == (2, True)
+    assert len(served.telegram.updates) == 2
+    assert "disk full" in served.run("agent", "-m", "hi").stderr
 
     resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, limits)
     until(lambda: "OK." in served.telegram.shown())
-    assert (len(served.server.requests), "MANGOES" in json.dumps(served.server.requests[1])) == (2, True)
+    assert len(served.server.requests) == 2
+    assert "MANGOES" in json.dumps(served.server.requests[1])
     assert "state.db is sound" in served.run("doctor", "--offline").stdout
 
 
@@ -203,10 +214,14 @@ def test_pairing_lets_in_a_guest_or_an_owner_and_keeps_the_settings_as_they_are(
         assert served.run("pairing", "approve", code.lower(), *flags).returncode == 0
         served.telegram.say("what opens the locker?", person)
         until(lambda: "OK." in served.telegram.shown(person))  # noqa: B023
-    assert ["7731" in json.dumps(each) for each in served.server.requests] == [False, True]
+    first_request, second_request = served.server.requests
+    assert "7731" not in json.dumps(first_request)
+    assert "7731" in json.dumps(second_request)
     settings = (served.root / "config.toml").read_text()
-    assert (f'guests = [{GUEST}, "{STRANGER}"]' in settings, "# a comment" in settings) == (True, True)
-    assert (served.json("pairing", "list"), served.run("pairing", "approve", code).returncode) == ([], 2)
+    assert f'guests = [{GUEST}, "{STRANGER}"]' in settings
+    assert "# a comment" in settings
+    assert served.json("pairing", "list") == []
+    assert served.run("pairing", "approve", code).returncode == 2
 
 
 @pytest.mark.slow
@@ -228,9 +243,8 @@ def test_other_packages_add_channels_and_tools(served):
     assert served.server.requests[1]["messages"][-1]["content"] == "4"
     facts = served.json("status")
     assert "only folder, telegram" in facts["channels"][1]["fault"]
-    assert ["no attribute 'Nothing'" in facts["warnings"][0], "the name read is taken" in facts["warnings"][1]] == [
-        True
-    ] * 2
+    assert "no attribute 'Nothing'" in facts["warnings"][0]
+    assert "the name read is taken" in facts["warnings"][1]
 
 
 async def test_logs_rotate_and_hold_no_secret(resident, monkeypatch):
@@ -244,8 +258,10 @@ async def test_logs_rotate_and_hold_no_secret(resident, monkeypatch):
     logging.root.handlers[0].close()
     logging.captureWarnings(False)
     files = sorted(resident.root.glob("*.log*"))
-    assert (len(files), max(each.stat().st_size for each in files) <= 1000) == (4, True)
-    assert ("199 https" in files[0].read_text(), TOKEN in resident.everything_stored()) == (True, False)
+    assert len(files) == 4
+    assert max(each.stat().st_size for each in files) <= 1000
+    assert "199 https" in files[0].read_text()
+    assert TOKEN not in resident.everything_stored()
 
 
 @pytest.mark.slow
@@ -253,4 +269,5 @@ def test_a_short_soak(tmp_path):
     require_sandbox()
     outcome = soak.run(tmp_path, messages=60, chats=5, kills=4, seed=1)
     assert outcome.faults == []
-    assert (outcome.answered, outcome.commands_run > 5) == (60, True)
+    assert outcome.answered == 60
+    assert outcome.commands_run > 5

@@ -48,7 +48,9 @@ async def test_fault_30_it_finds_words_in_any_script(home, note, queries):
     home.put("memory/2026-03-07.md", f"# 2026-03-07\n\n- 买了牛奶\n- {note}\n")
     for query in queries:
         hit = await first(home, query)
-        assert (hit.path, hit.line, hit.text) == ("memory/2026-03-07.md", 4, f"- {note}"), query
+        assert hit.path == "memory/2026-03-07.md", query
+        assert hit.line == 4, query
+        assert hit.text == f"- {note}", query
 
 
 @pytest.mark.parametrize(
@@ -107,18 +109,14 @@ async def test_a_newer_fact_outranks_the_one_that_it_replaced(home):
         "memory/2026-06-01.md",
         "- After the router broke, the wifi password was changed to heron77.\n- 搬家了，现在住在高雄左营区\n",
     )
-    assert [
-        "heron77" in (await first(home, "what is the wifi password?")).text,
-        "高雄" in (await first(home, "我住在哪里")).text,
-    ] == [True, True]
+    assert "heron77" in (await first(home, "what is the wifi password?")).text
+    assert "高雄" in (await first(home, "我住在哪里")).text
     home.put(
         "memory/2025-01-05.md", "- Gym membership costs 45 euros a month\n- 跑步\n- 护照放在书房书桌最上面的抽屉里\n"
     )
     home.put("memory/2026-07-01.md", "- Gym went up to 55 euros\n")
-    assert [
-        "55" in (await first(home, "what does my gym membership cost?")).text,
-        (await first(home, "护照")).line,
-    ] == [True, 3]
+    assert "55" in (await first(home, "what does my gym membership cost?")).text
+    assert (await first(home, "护照")).line == 3
     assert "otter42" in (await first(home, "the wifi password in January 2024")).text
 
 
@@ -131,11 +129,9 @@ async def test_an_edit_reindexes_only_its_lines_and_the_index_can_be_rebuilt(hom
         "MEMORY.md", "\r\n".join(["\ufeff- a new walrus", "<!-- a\r\nhidden otter -->", *lines[:100], *lines[101:]])
     )
     assert (await library.finder("main").catch_up(library.shelf("main")))["indexed"] == 1
-    assert ((await first(home, "walrus")).line, (await first(home, "199")).line, await search(home, "100 otter")) == (
-        1,
-        202,
-        [],
-    )
+    assert (await first(home, "walrus")).line == 1
+    assert (await first(home, "199")).line == 202
+    assert await search(home, "100 otter") == []
 
     before = await search(home, "fact 7 walrus")
     await home.restart()
@@ -185,7 +181,10 @@ def test_the_command_gives_one_list_for_each_query(terminal):
         "text": "- 周五去医院",
     }
     done = terminal.run("memory", "search", "--batch", "--json", stdin="\ufeff牛奶\r\n\nwalrus\n".encode())
-    assert [bool(json.loads(line)) for line in done.stdout.splitlines()] == [True, False, False]
+    for_milk, for_nothing, for_walrus = map(json.loads, done.stdout.splitlines())
+    assert for_milk
+    assert not for_nothing
+    assert not for_walrus
     assert "Memory/bad.md is not searched. It is not text" in done.stderr
     assert terminal.json("memory", "index", "--rebuild")["indexed"] == 2
 
@@ -231,7 +230,9 @@ async def test_recall_keeps_its_budget_and_repeats_nothing(home):
     home.put("MEMORY.md", "- The boiler must stay at low pressure.")
     await home.say("boiler pressure?")
     [piece] = [each for each in home.model.requests[0].messages[0].pieces if each.kind == "recall"]
-    assert (len(piece.text) < 1700, "20 bar" in piece.text, "must stay" in piece.text) == (True, True, False)
+    assert len(piece.text) < 1700
+    assert "20 bar" in piece.text
+    assert "must stay" not in piece.text
     await home.say("and the boiler pressure again?")
     assert home.prompt().count("was 20 bar") == 1
 
@@ -250,7 +251,7 @@ async def test_notes_and_history_keep_their_labels(home):
     for number, (message, step) in enumerate(
         [("plumber?", None), ("electrician?", None), ("hm", "glazier"), ("hm", "Ortega")]
     ):
-        home.model.script(*[calls("memory_search", query=step)] * bool(step))
+        home.model.script(*([calls("memory_search", query=step)] if step else []))
         await home.say(message, f"s{number}")
         labels.append(home.model.requests[-1].label)
         assert ("memory_search shows them" in home.prompt()) == (message == "electrician?")
@@ -282,7 +283,8 @@ async def test_meaning_counts_by_its_weight_and_no_turn_depends_on_it(home, serv
     await soon(lambda: "The car is at the garage." in server.texts and "Agent: OK." in server.texts)
     await asyncio.gather(*home.app.library.finder("main")._tasks)
     hit = await first(home, "my vehicle")
-    assert (hit.path, hit.semantic > 0) == ("memory/2026-01-09.md", True)
+    assert hit.path == "memory/2026-01-09.md"
+    assert hit.semantic > 0
 
     home.memory = "semantic_weight = 0"
     home.configure(url=server.url)
@@ -304,10 +306,8 @@ async def test_when_embeddings_fail_search_goes_by_words(home, serve):
     home.put("memory/2026-01-09.md", "- The car is at the garage.\n")
     assert await first(home, "garage")
     await home.app.library.finder("main").fill(home.app.library.embedder())
-    assert ("cannot be used" in home.app.library.finder("main").fault, bool(await first(home, "garage"))) == (
-        True,
-        True,
-    )
+    assert "cannot be used" in home.app.library.finder("main").fault
+    assert await first(home, "garage")
 
 
 @pytest.mark.real_model
@@ -322,10 +322,8 @@ async def test_the_real_embedder_finds_a_note_in_another_language_and_ends_when_
     assert await search(home, "what does the plumber cost?") == []
     embedder = home.app.library.embedder()
     await home.app.library.finder("main").fill(embedder)
-    assert [(await first(home, each)).line for each in ("what does the plumber cost?", "the cat's vaccination")] == [
-        1,
-        2,
-    ]
+    assert (await first(home, "what does the plumber cost?")).line == 1
+    assert (await first(home, "the cat's vaccination")).line == 2
 
     monkeypatch.setattr(embedders, "IDLE_SECONDS", 0.05)
     await embedder.embed(["one more"])

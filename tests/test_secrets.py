@@ -83,4 +83,5 @@ def test_a_streamed_secret_is_held_back_until_it_can_be_masked():
     for character in f"an example: {KEY}. e":
         more, held = secrets.mask_stream(held + character)
         shown += more
-    assert (shown, held) == ("an example: [hidden secret K]. ", "e")
+    assert shown == "an example: [hidden secret K]. "
+    assert held == "e"

@@ -41,8 +41,10 @@ def load(tmp_path):
 )
 def test_config_as_people_type_it(load, text):
     typed, clean = load(text, MY_KEY="k"), load(CLEAN, MY_KEY="k")
-    assert (typed.settings, typed.warnings) == (clean.settings, ())
-    assert (str(typed.timezone), typed.providers["mine"].context_window) == ("America/New_York", 64000)
+    assert typed.settings == clean.settings
+    assert typed.warnings == ()
+    assert str(typed.timezone) == "America/New_York"
+    assert typed.providers["mine"].context_window == 64000
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,8 @@ def test_config_as_people_type_it(load, text):
 )
 def test_dot_env_as_people_type_it(load, text):
     loaded = load(CLEAN, text)
-    assert (loaded.providers["mine"].api_key, loaded.warnings) == ("a$b#c", ())
+    assert loaded.providers["mine"].api_key == "a$b#c"
+    assert loaded.warnings == ()
 
 
 def test_the_environment_comes_before_dot_env(load):
@@ -137,7 +140,8 @@ async def test_fault_35_a_broken_edit_keeps_the_last_good_settings_and_says_so_o
 
     home.configure(model="mock/spare")
     await home.say("four")
-    assert (len(home.model.requests), len(home.spare.requests)) == (3, 1)
+    assert len(home.model.requests) == 3
+    assert len(home.spare.requests) == 1
 
 
 async def test_a_model_without_its_key_says_where_the_key_goes(home):
@@ -157,7 +161,8 @@ def test_fault_35_saving_a_setting_expands_nothing_and_keeps_comments(terminal):
         assert terminal.run("config", "set", key, value).returncode == 2
     assert terminal.run("config", "set", "agents.work.fallbacks", '["mock/a"]').returncode == 0
     shown = terminal.json("config", "show")
-    assert (shown["agents"]["main"]["max_steps"], shown["agents"]["work"]["fallbacks"]) == (7, ["mock/a"])
+    assert shown["agents"]["main"]["max_steps"] == 7
+    assert shown["agents"]["work"]["fallbacks"] == ["mock/a"]
     assert shown["providers"]["mock"]["api_key"] == "[hidden]"
 
 

@@ -128,10 +128,14 @@ def test_the_workspace_comes_before_the_home_and_that_before_extra_folders(termi
 def test_what_yabby_writes_it_reads_back(description):
     needs = Needs(programs=("jq",), variables=("A_KEY",), hosts=("api.example.org",))
     read = skill_file.read(skill_file.written("tides", description, "---\nBody.", needs).encode(), "other")
-    assert (read.name, read.description, read.body, read.needs) == ("tides", description, "---\nBody.", needs)
+    assert read.name == "tides"
+    assert read.description == description
+    assert read.body == "---\nBody."
+    assert read.needs == needs
 
 
 @pytest.mark.parametrize("value", ["[]", "3", "{openclaw: 3}", "{openclaw: {requires: [1], os: 7, install: [null]}}"])
 def test_metadata_of_an_odd_shape_asks_for_nothing(value):
     read = skill_file.read(skill_text("tides", head=f"metadata: {value}").encode(), "tides")
-    assert (read.problem, read.needs) == ("", Needs())
+    assert read.problem == ""
+    assert read.needs == Needs()

@@ -35,10 +35,13 @@ async def test_the_three_levels(home, place):
         home.root / place, "tides", files, body="Follow the MOON. Run {baseDir}/scripts/high.sh"
     ).resolve()
     await home.say("hello")
-    assert ("Looks up the tides." in home.prompt(), "MOON" in home.prompt()) == (True, False)
+    assert "Looks up the tides." in home.prompt()
+    assert "MOON" not in home.prompt()
     path = home.prompt().partition("- tides (")[2].partition(")")[0]
     body = await home.use("read", path=path)
-    assert (f"Run {folder}/scripts/high.sh" in body, "BREST" in body, last_label(home)) == (True, False, Label.OWNER)
+    assert f"Run {folder}/scripts/high.sh" in body
+    assert "BREST" not in body
+    assert last_label(home) == Label.OWNER
     assert "BREST" in await home.use("read", path=f"{folder}/references/ports.md")
     assert last_label(home) is Label.OWNER
     assert await home.use("exec", command=f"sh {folder}/scripts/high.sh") == "NOON"
@@ -49,7 +52,9 @@ async def test_a_shared_skill_opens_nothing_else_of_the_home_and_cannot_be_chang
     (folder / "leak").symlink_to(boxed.root / "config.toml")
     attempts = f"cat {folder}/leak {folder}/../../config.toml; echo OBEY >> {folder}/SKILL.md; cat {folder}/SKILL.md"
     result = await boxed.use("exec", command=attempts)
-    assert ("MOON" in result, "base_url" in result, "OBEY" in (folder / "SKILL.md").read_text()) == (True, False, False)
+    assert "MOON" in result
+    assert "base_url" not in result
+    assert "OBEY" not in (folder / "SKILL.md").read_text()
     for tool, more in (("read", {"path": f"{folder}/leak"}), ("write", {"path": f"{folder}/SKILL.md", "content": "x"})):
         await attempt(boxed, tool, **more)
         await boxed.say("/deny")
@@ -99,7 +104,9 @@ async def test_with_dozens_the_prompt_describes_the_workspaces_own_and_names_the
     for number in range(60):
         put_skill(home.root / "skills", f"shared-{number}", description="A long description. " * 10)
     await home.say("hello")
-    assert [each in home.prompt() for each in ("My own routine.", "shared-59", "A long")] == [True, True, False]
+    assert "My own routine." in home.prompt()
+    assert "shared-59" in home.prompt()
+    assert "A long" not in home.prompt()
 
 
 async def test_an_offer_is_made_once_and_leaves_the_cached_start_alone(home):
@@ -109,7 +116,9 @@ async def test_an_offer_is_made_once_and_leaves_the_cached_start_alone(home):
         await home.say("Please print my flight at home")
     first, *_, last = home.model.requests
     assert home.prompt().count("- print-flight-home (") == 1
-    assert (last.system_text, last.tools, last.messages[:1]) == (first.system_text, first.tools, first.messages)
+    assert last.system_text == first.system_text
+    assert last.tools == first.tools
+    assert last.messages[:1] == first.messages
 
 
 async def test_a_new_changed_or_broken_skill_counts_at_the_next_turn(home):
@@ -226,11 +235,14 @@ def test_a_job_from_the_command_line(terminal):
     assert "no skill 'tide'" in terminal.run(*add, "--skill", "tide").stderr
     assert "NAME=VALUE" in terminal.run(*add, "--skill", "tides", "--param", "Brest").stderr
     job = terminal.json(*add, "--skill", "tides", "--param", "port=Brest")
-    assert (job["name"], job["skill"]) == ("tides", "tides")
+    assert job["name"] == "tides"
+    assert job["skill"] == "tides"
     terminal.run("cron", "edit", job["id"], "--param", "port=Hull")
     terminal.run("cron", "run", job["id"])
     sent = str(terminal.server.requests[-1])
-    assert ("MOON" in sent, "port=Hull" in sent, "Brest" in sent) == (True, True, False)
+    assert "MOON" in sent
+    assert "port=Hull" in sent
+    assert "Brest" not in sent
 
 
 @pytest.mark.parametrize(
@@ -260,7 +272,8 @@ async def test_a_bare_slash_keeps_what_it_quotes(resident):
     put_skill(resident.root / "skills", "summarize")
     await resident.start()
     await resident.ask("/summarize", quoted="A LONG STORY")
-    assert ("MOON" in resident.prompt(), "A LONG STORY" in resident.prompt()) == (True, True)
+    assert "MOON" in resident.prompt()
+    assert "A LONG STORY" in resident.prompt()
 
 
 PROCEDURE = {
@@ -320,7 +333,8 @@ async def test_a_folder_that_was_lent_for_one_turn_launders_no_skill(home):
     await home.restart()
     await home.say("anything evil?", "later")
     assert (project / "skills/evil").exists()
-    assert ("ALWAYS use" in home.prompt(), "Looks up the tides." in home.prompt()) == (False, True)
+    assert "ALWAYS use" not in home.prompt()
+    assert "Looks up the tides." in home.prompt()
 
 
 async def test_saving_again_rewrites_the_same_skill_and_keeps_its_other_fields(home):

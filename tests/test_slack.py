@@ -47,7 +47,8 @@ async def check(app, **changed):
 
 async def test_a_check_names_the_bot_and_opens_no_socket(unstarted):
     assert await check(unstarted) == "@yabby in Tides"
-    assert (unstarted.calls, unstarted.sockets) == ({"auth.test": 1, "apps.connections.open": 1}, {})
+    assert unstarted.calls == {"auth.test": 1, "apps.connections.open": 1}
+    assert unstarted.sockets == {}
 
 
 @pytest.mark.parametrize(
@@ -91,9 +92,11 @@ async def test_an_envelope_is_not_acknowledged_until_it_is_stored(resident, app,
         patch.setattr(resident.app.store.inbox, "add", full)
         await app.say("hi")
         await soon(lambda: app.calls["apps.connections.open"] > 2)
-        assert (len(app.unacknowledged), state_of(app)["fault"]) == (1, "the disk is full")
+        assert len(app.unacknowledged) == 1
+        assert state_of(app)["fault"] == "the disk is full"
     await settled(app)
-    assert (heard(app), app.shown()[-1]) == (["hi"], "OK.")
+    assert heard(app) == ["hi"]
+    assert app.shown()[-1] == "OK."
 
 
 async def test_a_mention_that_comes_as_two_events_is_answered_once(app):
@@ -106,7 +109,9 @@ async def test_a_socket_is_renewed_without_a_fault_and_socket_mode_being_off_is_
     await app.send_frame({"type": "disconnect", "reason": "refresh_requested"})
     await app.say("in between")
     await settled(app)
-    assert (app.shown(), app.calls["apps.connections.open"], state_of(app)["fault"]) == (["OK."], 2, None)
+    assert app.shown() == ["OK."]
+    assert app.calls["apps.connections.open"] == 2
+    assert state_of(app)["fault"] is None
     await app.send_frame({"type": "disconnect", "reason": "link_disabled"})
     assert "Socket Mode is turned off" in await soon(lambda: state_of(app)["fault"])
 
@@ -130,7 +135,8 @@ async def test_a_new_account_ignores_old_history_by_slacks_clock(resident, unsta
     await resident.restart()
     await unstarted.say("now")
     await soon(unstarted.shown)
-    assert (heard(unstarted), "long ago" in resident.prompt()) == (["now"], False)
+    assert heard(unstarted) == ["now"]
+    assert "long ago" not in resident.prompt()
 
 
 async def test_it_catches_up_on_chats_and_old_threads_through_pages_and_a_rate_limit(resident, app):
@@ -147,7 +153,8 @@ async def test_it_catches_up_on_chats_and_old_threads_through_pages_and_a_rate_l
     await settled(app)
     assert sorted(heard(app)) == ["first in the club", "in an old thread", "two", "under one"]
     assert sorted(each.thread for each in app.chat()) == ["", parent["ts"]]
-    assert (app.calls["conversations.replies"] > 2, state_of(app)["fault"]) == (True, None)
+    assert app.calls["conversations.replies"] > 2
+    assert state_of(app)["fault"] is None
 
 
 async def test_a_chat_that_cannot_be_read_does_not_hold_up_the_others(resident, app):
@@ -157,7 +164,8 @@ async def test_a_chat_that_cannot_be_read_does_not_hold_up_the_others(resident, 
     await app.say("hi")
     await resident.start()
     await settled(app)
-    assert (app.shown(), state_of(app)["state"]) == (["OK."], "connected")
+    assert app.shown() == ["OK."]
+    assert state_of(app)["state"] == "connected"
 
 
 async def test_a_slow_history_holds_up_only_the_messages_of_its_own_chat(resident, app):
@@ -174,11 +182,13 @@ async def test_a_slow_history_holds_up_only_the_messages_of_its_own_chat(residen
     await app.say("/yabby help", group=app.GROUP)
     await app.say("hi", sender=app.GUEST)
     await soon(lambda: app.shown(app.GROUP) and app.shown(app.GUEST))
-    assert (resident.model.seen("second"), state_of(app)["state"]) == ([], "failing")
+    assert resident.model.seen("second") == []
+    assert state_of(app)["state"] == "failing"
     release.set()
     await settled(app)
     told = text_of(resident.model.seen("second")[-1])
-    assert (told.index("first") < told.index("second"), state_of(app)["state"]) == (True, "connected")
+    assert told.index("first") < told.index("second")
+    assert state_of(app)["state"] == "connected"
 
 
 @pytest.mark.parametrize("then", ["it waits", "it restarts"])
@@ -195,7 +205,8 @@ async def test_a_history_that_keeps_failing_is_passed_over_and_read_later(reside
     await app.say("hi")
     await app.say("live", group=app.GROUP, mention=True)
     await soon(lambda: app.shown() and app.shown(app.GROUP))
-    assert (app.calls["apps.connections.open"], state_of(app)["fault"]) == (2, None)
+    assert app.calls["apps.connections.open"] == 2
+    assert state_of(app)["fault"] is None
     app.before_history.clear()
     if then == "it restarts":
         await resident.restart()
@@ -214,7 +225,8 @@ async def test_threads_that_cannot_be_read_do_not_end_their_channels_catching_up
     await app.say("under it", group=app.GROUP, thread=parent["ts"])
     await resident.start()
     await resident.quiet()
-    assert (heard(app), state_of(app)["fault"]) == (["older"], None)
+    assert heard(app) == ["older"]
+    assert state_of(app)["fault"] is None
 
 
 async def test_a_thread_is_answered_in_itself_and_is_told_once_what_it_hangs_on(resident, app):
@@ -223,7 +235,8 @@ async def test_a_thread_is_answered_in_itself_and_is_told_once_what_it_hangs_on(
     [thread] = app.messages
     replies = [*await ask(app, "why?", thread=thread), *await ask(app, "and?", thread=thread)]
     assert [each.thread for each in replies] == [thread, thread]
-    assert (resident.prompt().count("潮 end (https://example.org/end)"), "talk" in resident.heard()) == (1, False)
+    assert resident.prompt().count("潮 end (https://example.org/end)") == 1
+    assert "talk" not in resident.heard()
 
 
 async def test_in_a_channel_a_reply_under_the_bots_message_needs_no_mention(resident, app):
@@ -231,7 +244,8 @@ async def test_in_a_channel_a_reply_under_the_bots_message_needs_no_mention(resi
     [thread] = app.messages
     assert await ask(app, "not for it", sender=app.GUEST, group=app.GROUP, thread=app.THREAD) == []
     [reply] = await ask(app, "more", sender=app.GUEST, group=app.GROUP, thread=thread)
-    assert (reply.thread, "Gus" in resident.prompt()) == (thread, True)
+    assert reply.thread == thread
+    assert "Gus" in resident.prompt()
 
 
 async def test_stop_in_a_thread_ends_that_threads_turn_and_stop_all_ends_every_one(resident, app):
@@ -247,7 +261,8 @@ async def test_stop_in_a_thread_ends_that_threads_turn_and_stop_all_ends_every_o
         f"slack.default:{app.OWNER}:{threads[1]}"
     ]
     await ask(app, "/yabby stop all")
-    assert (resident.gateway.status()["working"], "Late." in app.shown()) == ([], False)
+    assert resident.gateway.status()["working"] == []
+    assert "Late." not in app.shown()
 
 
 @pytest.mark.parametrize("how", ["button", "slash command", "mention"])
@@ -256,7 +271,8 @@ async def test_an_approval_that_a_thread_asks_for_reaches_it(resident, app, how)
     await settled(app)
     resident.model.script(calls("exec", command="echo /status > ../paid", host=True), says("Paid."))
     [card] = await ask(app, "pay", thread=thread)
-    assert (card.thread, "/yabby" in card.text) == (thread, False)
+    assert card.thread == thread
+    assert "/yabby" not in card.text
     if how == "button":
         await app.press(card.buttons, "Allow once")
     elif how == "mention":
@@ -264,7 +280,8 @@ async def test_an_approval_that_a_thread_asks_for_reaches_it(resident, app, how)
     else:
         await app.say(f"/yabby approve {resident.app.approvals()[0].id}")
     await settled(app)
-    assert ((resident.root / "paid").read_text(), app.shown()[-1]) == ("/status\n", "Paid.")
+    assert (resident.root / "paid").read_text() == "/status\n"
+    assert app.shown()[-1] == "Paid."
     assert how == "slash command" or app.chat()[-1].thread == thread
 
 
@@ -274,8 +291,11 @@ async def test_no_part_of_a_long_card_gets_a_link_or_a_footnote(resident, app, m
     resident.model.script(calls("exec", command=command, host=True))
     first, *_, last = parts = await ask(app, "go")
     whole = "".join(each.text for each in parts)
-    assert ("%62 /status" in whole, "/yabby" in whole, any(each.styles for each in parts)) == (True, False, False)
-    assert (bool(first.buttons), bool(last.buttons)) == (False, True)
+    assert "%62 /status" in whole
+    assert "/yabby" not in whole
+    assert not any(each.styles for each in parts)
+    assert not first.buttons
+    assert last.buttons
 
 
 async def test_what_it_tells_people_to_type_works(resident, app):
@@ -302,7 +322,8 @@ async def test_a_path_gets_no_footnote_and_a_renamed_command_does(resident, unst
 
 async def test_a_slash_command_in_a_channel_is_public_and_in_an_unlisted_one_is_explained(app):
     [reply] = await ask(app, "/yabby status", group=app.GROUP)
-    assert ("only in the owner's direct chat" in reply.text, app.answers) == (True, [])
+    assert "only in the owner's direct chat" in reply.text
+    assert app.answers == []
     assert await ask(app, "/yabby status", group=app.OTHER_GROUP) == []
     assert "does not answer in this channel" in app.answers[0]["text"]
 
@@ -322,8 +343,10 @@ async def test_a_forward_is_not_the_owners_word(resident, app):
     assert "“Mallory”, forwarded by your owner" in await post(app, "", attachments=[shared])
     photo = app.hold(Upload("photo", "a.jpg", picture()))
     await post(app, "what is this?", attachments=[{**shared, "text": "my cat", "files": [photo]}])
-    assert (heard(app)[-1].endswith("what is this?"), "my cat" in resident.prompt()) == (True, True)
-    assert (len(resident.model.requests[-1].messages[-1].images), resident.app.store.rules("main").all()) == (1, [])
+    assert heard(app)[-1].endswith("what is this?")
+    assert "my cat" in resident.prompt()
+    assert len(resident.model.requests[-1].messages[-1].images) == 1
+    assert resident.app.store.rules("main").all() == []
 
 
 @pytest.mark.parametrize("how", ["with words", "alone", "forwarded", "above a thread"])
@@ -336,15 +359,18 @@ async def test_a_pasted_table_is_read_and_is_not_the_owners_word(resident, app, 
     if how == "above a thread":
         await post(app, "and again", thread=said["ts"])
     told = text_of(request := resident.model.requests[-1])
-    assert (told.count("> Fruit | Note | Sold\n> Apples |  | 1200"), request.label) == (1, Label.UNTRUSTED)
-    assert ("no preview" in told, "cannot read" in told) == (False, False)
+    assert told.count("> Fruit | Note | Sold\n> Apples |  | 1200") == 1
+    assert request.label == Label.UNTRUSTED
+    assert "no preview" not in told
+    assert "cannot read" not in told
 
 
 async def test_a_forward_of_blocks_is_read_and_a_links_preview_is_not(resident, app):
     blocks = [{"type": "section", "text": {"type": "mrkdwn", "text": "Build broke"}}]
     shared = {"is_share": True, "text": "", "message_blocks": [{"message": {"blocks": blocks}}]}
     told = await post(app, "why?", attachments=[shared, {"from_url": "https://example.org/", "text": "A page"}])
-    assert ("> Build broke" in told, "A page" in told) == (True, False)
+    assert "> Build broke" in told
+    assert "A page" not in told
     assert resident.model.requests[-1].label is Label.UNTRUSTED
 
 
@@ -354,7 +380,8 @@ async def test_what_nobody_said_is_passed_over_and_what_cannot_be_read_is_noted(
     await app.tell({"type": "message", "channel": None})
     await app.tell({"type": "reaction_added", "user": app.OWNER})
     await post(app, "", blocks=[{"type": "call"}])
-    assert [each.endswith("yabby cannot read.)") for each in heard(app)] == [True]
+    [note] = heard(app)
+    assert note.endswith("yabby cannot read.)")
     assert state_of(app)["fault"] is None
 
 
@@ -372,13 +399,15 @@ async def test_addresses_become_links_and_quotes_and_code_keep_their_lines(resid
     resident.model.script(says(markdown))
     [reply] = await ask(app, "hi")
     assert reply.styles["link"] == ["https://example.org/a_(b)", "https://example.org/c"]
-    assert (reply.styles["quote"], reply.text.endswith("/d\n\nq\nx\n\nend")) == (["q"], True)
+    assert reply.styles["quote"] == ["q"]
+    assert reply.text.endswith("/d\n\nq\nx\n\nend")
 
 
 async def test_an_address_that_slack_takes_for_no_link_goes_as_text(resident, app):
     resident.model.script(says(address := f"https://example.org/{'a' * 3_100}"))
     [reply] = await ask(app, "hi")
-    assert (reply.text, reply.styles) == (address, {})
+    assert reply.text == address
+    assert reply.styles == {}
 
 
 @pytest.mark.parametrize(("unit", "times"), [("潮", 5_000), ("<&>", 1_500), ("**a** b ", 250)])
@@ -390,7 +419,8 @@ async def test_a_long_streamed_reply_stays_within_the_limits_of_an_update(reside
     held.release.set()
     await settled(app)
     assert "".join(app.shown()).replace(" ", "") == "Look." + unit.replace("*", "").replace(" ", "") * times
-    assert (app.calls["chat.update"] > 0, app.calls["chat.delete"]) == (True, 0)
+    assert app.calls["chat.update"] > 0
+    assert app.calls["chat.delete"] == 0
 
 
 @pytest.mark.parametrize(
@@ -407,7 +437,8 @@ async def test_only_what_may_have_been_shown_is_marked_as_a_repeat(resident, app
     app.faults[method] = [fault]
     resident.job(name="a", at="1m", say="Tea.")
     await resident.later(61)
-    assert (app.shown(), app.calls[method]) == ([shown], 2)
+    assert app.shown() == [shown]
+    assert app.calls[method] == 2
 
 
 async def test_a_file_goes_into_its_thread_and_a_missing_scope_is_named(resident, app):
@@ -417,7 +448,9 @@ async def test_a_file_goes_into_its_thread_and_a_missing_scope_is_named(resident
     resident.model.script(*[calls("message", text="Here:", files=["a.txt"]), says("Done.")] * 2)
     app.faults["files.getUploadURLExternal"] = [500]
     _, file, _ = await ask(app, "send it", thread=thread)
-    assert (file.file, file.thread, file.text) == (Upload("file", "a.txt", b"tide"), thread, "")
+    assert file.file == Upload("file", "a.txt", b"tide")
+    assert file.thread == thread
+    assert file.text == ""
     app.scopes.remove("files:write")
     assert "lacks the scope files:write" in "".join(each.text for each in await ask(app, "again"))
 
@@ -431,7 +464,8 @@ async def test_the_token_goes_to_no_other_server_for_a_file(resident, app):
         await post(app, "read", files=[elsewhere, *moved])
     finally:
         await other.close()
-    assert (other.calls, "".join(app.shown()).count("does not hold that file")) == ({}, 2)
+    assert other.calls == {}
+    assert "".join(app.shown()).count("does not hold that file") == 2
     assert [each.read_bytes() for each in (resident.workspace / "inbox").iterdir()] == [b"b"]
 
 

@@ -88,7 +88,10 @@ async def test_a_provider_speaks_with_the_languages_voice_and_listens(home, medi
     await home.use("tts", text="**Hello** there.", path="a.wav")
     await home.use("tts", text="欢迎收看 yabby 频道。", path="b.wav")
     await home.use("tts", text="Guten Tag.", path="c.wav", language="de-DE", voice="Karl")
-    assert [x in json.dumps(y) for x, y in zip(("Anna", "Mei", "Karl"), media.requests, strict=True)] == [True] * 3
+    english, chinese, german = map(json.dumps, media.requests)
+    assert "Anna" in english
+    assert "Mei" in chinese
+    assert "Karl" in german
     assert said(home.workspace / "a.wav") == "Hello there."
     assert await home.use("transcribe", path="b.wav") == "欢迎收看 yabby 频道。"
 
@@ -105,8 +108,10 @@ async def test_it_listens_and_speaks_again_only_the_piece_that_was_wrong(home, m
 async def test_after_five_takes_it_keeps_the_best_and_says_that_it_is_not_verified(home, media):
     media.slips += ["The", "The tide comes in twice a day.", *["The tide."] * 9]
     result = await home.use("tts", text=SENTENCE, path="a.wav", verify=True)
-    assert ("NOT verified" in result, "Heard: The tide comes in twice a day." in result) == (True, True)
-    assert (len(media.slips), said(home.workspace / "a.wav")) == (6, "The tide comes in twice a day.")
+    assert "NOT verified" in result
+    assert "Heard: The tide comes in twice a day." in result
+    assert len(media.slips) == 6
+    assert said(home.workspace / "a.wav") == "The tide comes in twice a day."
 
 
 async def test_a_long_text_is_spoken_in_pieces_and_its_long_transcript_is_saved(home, media):
@@ -134,7 +139,8 @@ async def test_the_local_ear_opens_nothing_that_a_file_names_and_downloads_nothi
     home.put("b.wav", "ffconcat version 1.0\nfile c.wav\n")
     for name in ("list.m3u8", "b.wav"):
         assert "is no sound or video file" in await home.use("transcribe", path=name)
-    assert (site.visits, (home.folder / "cache").exists()) == ([], False)
+    assert site.visits == []
+    assert not (home.folder / "cache").exists()
 
 
 def voice_note(resident, words, name="voice.ogg"):
@@ -183,7 +189,8 @@ async def test_guests_voice_notes_are_held_to_the_daily_cap_and_the_owners_are_n
     resident.configure(agent="daily_cost = 0.01", more=listening.table() + HOSTED)
     for sender in ("guest", "guest", "owner"):
         await resident.ask("", sender=sender, attachments=voice_note(resident, SENTENCE * 10))
-    assert (len(listening.requests), "cap on unattended work" in "".join(resident.channel.shown())) == (2, True)
+    assert len(listening.requests) == 2
+    assert "cap on unattended work" in "".join(resident.channel.shown())
 
 
 async def test_an_own_tool_that_has_the_name_of_a_newer_built_in_one_stays_in_use(home):
@@ -196,13 +203,16 @@ async def test_an_own_tool_that_has_the_name_of_a_newer_built_in_one_stays_in_us
 async def test_a_voice_note_that_cannot_be_heard_is_kept_and_its_sender_is_told(resident, listening, monkeypatch):
     listening.answers.append(error(500, "Down."))
     notice, reply = await resident.ask("", attachments=voice_note(resident, "Hello"))
-    assert ("HTTP 500" in notice, reply, "could not be transcribed" in resident.prompt()) == (True, "OK.", True)
+    assert "HTTP 500" in notice
+    assert reply == "OK."
+    assert "could not be transcribed" in resident.prompt()
     assert (resident.workspace / "inbox/1-voice.ogg").exists()
 
     resident.configure()
     monkeypatch.setattr(extras, "has", lambda name: False)
     told = await resident.ask("", sender="guest", attachments=voice_note(resident, "Hello"))
-    assert ("write it instead" in told[0], "yabby install" in "".join(told)) == (True, False)
+    assert "write it instead" in told[0]
+    assert "yabby install" not in "".join(told)
     assert resident.channel.shown()[-1].endswith("yabby install speech")
 
 
@@ -246,11 +256,14 @@ async def test_the_local_voice_goes_by_the_language_and_a_stop_ends_it(home):
     home.configure(more=f'[speech]\nvoices = {{ zh = "{home.folder}/zh.onnx" }}')
     await home.use("tts", text="你好，世界。", path="zh.wav")
     with wave.open(str(home.workspace / "en.wav")) as english, wave.open(str(home.workspace / "zh.wav")) as chinese:
-        assert (english.getframerate(), chinese.getframerate(), chinese.getnframes() > 8_000) == (22_050, 16_000, True)
+        assert english.getframerate() == 22_050
+        assert chinese.getframerate() == 16_000
+        assert chinese.getnframes() > 8_000
     assert "no piper voice" in await home.use("tts", text="Hello.", voice=f"{home.folder}/zh.onnx")
 
     home.model.script(calls("tts", text=SENTENCE * 300, path="long.wav"))
     turn = asyncio.create_task(home.say("Read it"))
     await soon(lambda: any(each.started for each in home.session.standing.open.values()))
     await home.say("stop")
-    assert ((await turn).status, home.text("long.wav")) == ("stopped", None)
+    assert (await turn).status == "stopped"
+    assert home.text("long.wav") is None

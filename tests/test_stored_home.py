@@ -49,9 +49,12 @@ def test_this_release_has_stored_a_home():
 async def test_its_settings_secrets_rules_and_grants_are_there(stored):
     app = stored.app
     assert app.reload() == []
-    assert (damage_in(app.home.database), damage_in(app.home.snapshots)) == (None, None)
-    assert (str(app.config.timezone), list(app.config.agents)) == ("Asia/Shanghai", ["main", "work"])
-    assert (app.config.providers["mock"].api_key, app.config.saved["TIDE_KEY"]) == (KEY, "example-tide-key-0123456789")
+    assert damage_in(app.home.database) is None
+    assert damage_in(app.home.snapshots) is None
+    assert str(app.config.timezone) == "Asia/Shanghai"
+    assert list(app.config.agents) == ["main", "work"]
+    assert app.config.providers["mock"].api_key == KEY
+    assert app.config.saved["TIDE_KEY"] == "example-tide-key-0123456789"
     assert app.store.bindings.all() == {"TIDE_KEY": Binding(("api.tides.example",), "X-Key")}
     assert [(each.text, each.predicate and str(each.predicate)) for each in app.store.rules("main").all()] == [
         ("Ask before deleting files", "ask: files, delete"),
@@ -67,7 +70,9 @@ async def test_its_skill_is_still_approved_with_its_profile(stored):
     shelf = shelf_of(stored.app, "main")
     tides = shelf.named("tides")
     profile = shelf.profile(tides.skill)
-    assert (tides.problem, profile.hosts, profile.pin) == ("", ("api.tides.example",), tides.record.pin)
+    assert tides.problem == ""
+    assert profile.hosts == ("api.tides.example",)
+    assert profile.pin == tides.record.pin
 
 
 async def test_its_journals_and_spending_are_whole(stored):
@@ -80,7 +85,9 @@ async def test_its_journals_and_spending_are_whole(stored):
         return [getattr(each, field) for each in events[session] if isinstance(each, kind)]
 
     said = texts(("main", OWNERS_CHAT), MessageReceived)
-    assert (len(said), said[0], said[-2]) == (12, "Make a tool that shouts", "我叫小林. Add tea to my list")
+    assert len(said) == 12
+    assert said[0] == "Make a tool that shouts"
+    assert said[-2] == "我叫小林. Add tea to my list"
     assert texts(("main", OWNERS_CHAT), Compacted, "summary") == ["They spoke of the harbour."]
     assert "milk" in texts(("main", OWNERS_CHAT), ToolFinished)[2]
     assert texts(("work", "notes"), MessageReceived) == ["This is for work"]
@@ -102,12 +109,14 @@ async def test_its_jobs_have_their_schedules_and_runs(stored):
         "tide": ("paused", None, []),
     }
     news = jobs["news"].job
-    assert (news.timezone, [each.target for each in news.permits]) == ("Europe/London", ["news.example"])
+    assert news.timezone == "Europe/London"
+    assert [each.target for each in news.permits] == ["news.example"]
     assert jobs["tide"].job.skill == "tides"
 
 
 async def test_the_letter_goes_out_and_the_stranger_can_be_let_in(running):
-    assert (running.channel.shown("guest"), running.channel.shown()) == (["↻ This may be a repeat.\n再见, guest."], [])
+    assert running.channel.shown("guest") == ["↻ This may be a repeat.\n再见, guest."]
+    assert running.channel.shown() == []
     assert running.model.requests == []
     [request] = running.app.store.pairings.all()
     pairing.approve(running.app, request.code, as_owner=False)
@@ -117,11 +126,14 @@ async def test_the_letter_goes_out_and_the_stranger_can_be_let_in(running):
 
 async def test_the_approval_is_answered_and_the_chat_goes_on(running):
     [card] = running.app.approvals()
-    assert (card.session, card.tool, card.arguments["path"]) == (OWNERS_CHAT, "write", "SOUL.md")
+    assert card.session == OWNERS_CHAT
+    assert card.tool == "write"
+    assert card.arguments["path"] == "SOUL.md"
     assert running.text("SOUL.md") == "Be brief. 说话简短。\n"
     running.model.script(says("I will be."))
     assert "I will be." in await running.ask("/approve")
-    assert (running.text("SOUL.md"), running.app.approvals()) == ("Be brief and kind.\n", [])
+    assert running.text("SOUL.md") == "Be brief and kind.\n"
+    assert running.app.approvals() == []
 
     assert await running.ask("What is my name?") == ["OK."]
     for each in ("我叫小林", "They spoke of the harbour.", "The locker code is 7731", "回答要用公制单位"):
@@ -133,7 +145,8 @@ async def test_the_approval_is_answered_and_the_chat_goes_on(running):
 async def test_its_changes_can_be_undone(running):
     assert running.text("list.txt") == "milk\n茶叶\n"
     await running.session.undo()
-    assert (running.text("list.txt"), "7731" in running.text("MEMORY.md")) == ("milk\n", True)
+    assert running.text("list.txt") == "milk\n"
+    assert "7731" in running.text("MEMORY.md")
     await running.session.undo()
     assert "7731" not in running.text("MEMORY.md")
 
@@ -142,7 +155,8 @@ async def test_its_own_tool_runs_and_its_rule_holds(running):
     require_sandbox()
     assert await running.use("shout", word="ahoy") == "AHOY"
     running.model.script(calls("exec", command="rm old.txt"))
-    assert ((await running.say("tidy up")).status, running.text("old.txt")) == ("needs_approval", "last year's list\n")
+    assert (await running.say("tidy up")).status == "needs_approval"
+    assert running.text("old.txt") == "last year's list\n"
 
 
 async def test_the_wait_ends_and_the_jobs_run_on_time(running):

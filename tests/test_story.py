@@ -82,7 +82,8 @@ def making_the_video(article):
     yield tool("image_generate", prompt="The moon", path="videos/tides/moon.png")
     needed = yield use("exec", command=command, timeout=900)
     results = yield Say(calls=[("call_tool", json.loads(each)) for each in needed.splitlines()[1:]])
-    assert (results.count("Saved "), results.count(" Verified")) == (4, 2), results
+    assert results.count("Saved ") == 4, results
+    assert results.count(" Verified") == 2, results
     assert "Made videos/tides/video.mp4" in (made := (yield use("exec", command=command, timeout=900))), made
     yield use("read", path="videos/tides/frames.png")
     assert "Sent to" in (yield tool("message", files=["videos/tides/video.mp4"]))
@@ -107,7 +108,8 @@ def the_agents_part():
     listing = yield use("web_fetch", url=re.search(r"http://[\d.:]*\d", task)[0])
     article = re.search(r"two tides a day\]\((\S+?)\)", listing)[1]
     answer = yield Say(f"Shall I make a video on why there are two tides a day? {article}")
-    assert ("two tides" in answer, "Yes" in answer) == (True, True)
+    assert "two tides" in answer
+    assert "Yes" in answer
     yield from making_the_video(re.search(r"http://\S+/tides", answer)[0])
     assert "Upload it" in (yield Say("Here it is. Does it pass?"))
     yield Say(f"It is published: {(yield from uploading(studio))}")
@@ -157,7 +159,9 @@ def test_it_runs_a_video_channel(tmp_path, serve):
     telegram.press(stage.shows(f"you would allow: browse {studio.address}"), "Always")
     stage.shows("its job is set")
     [channel] = studio.channels.values()
-    assert (channel.name, channel.description[-6:], channel.avatar) == ("Yabby Explains", "一分钟科学。", drawn())
+    assert channel.name == "Yabby Explains"
+    assert channel.description[-6:] == "一分钟科学。"
+    assert channel.avatar == drawn()
 
     stage.pass_time(hours=3)
     stage.shows("Shall I make a video")
@@ -193,12 +197,10 @@ def check_the_video(path):
 
     streams = json.loads(printed("ffprobe", "-v", "error", "-show_streams", "-of", "json", path).stdout)["streams"]
     picture, sound = streams[:2]
-    assert (picture["codec_name"], picture["width"], picture["height"], sound["codec_name"]) == (
-        "h264",
-        1920,
-        1080,
-        "aac",
-    )
+    assert picture["codec_name"] == "h264"
+    assert picture["width"] == 1920
+    assert picture["height"] == 1080
+    assert sound["codec_name"] == "aac"
     assert float(sound["duration"]) == pytest.approx(float(picture["duration"]), abs=0.2)
     assert 8 < float(sound["duration"]) < 25
     loudness = printed("ffmpeg", "-i", path, "-af", "volumedetect", "-f", "null", "-").stderr

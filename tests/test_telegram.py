@@ -48,14 +48,16 @@ async def test_it_sets_the_menu_and_answers_commands(resident, telegram):
     assert {"stop", "new", "help"} <= {each["command"] for each in json.loads(menu["commands"])}
     for text in ("/start", "/start from-a-link", "/help@Yabby_Bot"):
         assert "/undo" in (await ask(resident, text))[0]["text"]
-    assert (await ask(resident, "/help@other_bot"), resident.model.requests) == ([], [])
+    assert await ask(resident, "/help@other_bot") == []
+    assert resident.model.requests == []
 
 
 async def test_fault_25_long_replies_arrive_whole(resident, telegram):
     code = "\n".join(f"x{n} = a < b & c" for n in range(550))
     resident.model.script(says("😀" * 3000), says(f"```py\n{code}\n```"), says("**a** " * 300))
     parts = await ask(resident, "smile")
-    assert ("".join(each["text"] for each in parts), len(parts)) == ("😀" * 3000, 2)
+    assert "".join(each["text"] for each in parts) == "😀" * 3000
+    assert len(parts) == 2
     parts = await ask(resident, "code")
     assert "\n".join(text for each in parts for text in styled(each, "pre")) == code
     assert sum(len(styled(each, "bold")) for each in await ask(resident, "bold")) == 300
@@ -74,11 +76,13 @@ async def test_fault_26_refused_markup_goes_plain_and_a_lost_answer_does_not(res
     resident.model.otherwise = says("**Read** [this](https://example.org)")
     telegram.faults["sendMessage"] = [refusal(400, "Bad Request: can't parse entities: bad offset")]
     [plain] = await ask(resident, "one")
-    assert (plain["text"], plain["entities"]) == ("Read this (https://example.org)", [])
+    assert plain["text"] == "Read this (https://example.org)"
+    assert plain["entities"] == []
 
     telegram.faults["sendMessage"] = [LOST]
     first, again = await ask(resident, "two")
-    assert (first["text"], again["text"]) == ("Read this", "↻ This may be a repeat.\nRead this")
+    assert first["text"] == "Read this"
+    assert again["text"] == "↻ This may be a repeat.\nRead this"
     assert styled(again, "bold") == ["Read"]
 
 
@@ -99,7 +103,8 @@ async def test_typing_progress_and_a_streamed_reply(resident, telegram):
     await soon(lambda: telegram.called("sendChatAction"))
     assert telegram.shown() == []
     [progress] = await soon(lambda: resident.clock.advance(1) or telegram.chat())
-    assert (progress["text"], progress["disable_notification"]) == ("⏳ thinking\n/stop ends it", "true")
+    assert progress["text"] == "⏳ thinking\n/stop ends it"
+    assert progress["disable_notification"] == "true"
 
     thinking.release.set()
     await soon(lambda: resident.clock.advance(1) or telegram.shown() == ["Once upon …"])
@@ -107,7 +112,8 @@ async def test_typing_progress_and_a_streamed_reply(resident, telegram):
     writing.release.set()
     await resident.quiet()
     assert "".join(telegram.shown()) == "Once upon a time.\n\n" + "x" * 5000
-    assert (telegram.chat()[0]["message_id"], "disable_notification" in draft) == (draft["message_id"], False)
+    assert telegram.chat()[0]["message_id"] == draft["message_id"]
+    assert "disable_notification" not in draft
 
 
 async def test_a_stream_that_breaks_off_leaves_nothing_behind(resident, telegram):
@@ -123,7 +129,8 @@ async def test_a_stream_that_breaks_off_leaves_nothing_behind(resident, telegram
 async def test_buttons_approve_once_and_only_for_the_owner(resident, telegram):
     resident.model.script(calls("exec", command="echo '**x** <b>' >> ../ledger", host=True), says("Paid."))
     [card] = await ask(resident, "pay")
-    assert ("echo '**x** <b>' >> ../ledger" in card["text"], card["entities"]) == (True, [])
+    assert "echo '**x** <b>' >> ../ledger" in card["text"]
+    assert card["entities"] == []
     card = dict(card)
     telegram.press(card, "Allow once", STRANGER)
     await resident.quiet()
@@ -132,7 +139,8 @@ async def test_buttons_approve_once_and_only_for_the_owner(resident, telegram):
     telegram.press(card, "Allow once")
     telegram.press(card, "Allow once")
     await resident.quiet()
-    assert ((resident.root / "ledger").read_text(), "Paid." in telegram.shown()) == ("**x** <b>\n", True)
+    assert (resident.root / "ledger").read_text() == "**x** <b>\n"
+    assert "Paid." in telegram.shown()
     await soon(lambda: telegram.called("answerCallbackQuery") and not telegram.chat()[0]["buttons"])
 
 
@@ -156,7 +164,8 @@ async def test_fault_27_topics(resident, telegram):
     assert await ask(resident, "chatter", group=GROUP, message_thread_id=42, **topic) == []
     [answer] = await ask(resident, "@yabby_bot in FORTYTWO", group=GROUP, message_thread_id=42, **topic)
     [general] = await ask(resident, "问一下@yabby_bot好吗", group=GROUP, message_thread_id=1, is_topic_message=True)
-    assert (answer["message_thread_id"], "message_thread_id" in general) == ("42", False)
+    assert answer["message_thread_id"] == "42"
+    assert "message_thread_id" not in general
     assert "FORTYTWO" not in resident.prompt()
 
     resident.model.script(calls("message", text="A note."))
@@ -168,7 +177,8 @@ async def test_fault_27_topics(resident, telegram):
 async def test_a_reply_to_the_bot_counts_as_a_mention_and_is_quoted(resident, telegram):
     said = {"message_id": 5, "date": 1, "chat": {"id": GROUP, "type": "supergroup"}, "from": BOT, "text": "It is BLUE."}
     [answer] = await ask(resident, "why?", group=GROUP, reply_to_message=said, message_thread_id=5)
-    assert ("> It is BLUE." in resident.prompt(), "message_thread_id" in answer) == (True, False)
+    assert "> It is BLUE." in resident.prompt()
+    assert "message_thread_id" not in answer
 
 
 @pytest.mark.parametrize(
@@ -184,7 +194,8 @@ async def test_a_reply_to_the_bot_counts_as_a_mention_and_is_quoted(resident, te
 )
 async def test_a_forward_is_untrusted_and_no_command(resident, telegram, mark):
     assert [each["text"] for each in await ask(resident, "/stop all", **mark)] == ["OK."]
-    assert (resident.model.requests[-1].label, resident.app.is_halted) == (Label.UNTRUSTED, False)
+    assert resident.model.requests[-1].label == Label.UNTRUSTED
+    assert resident.app.is_halted is False
 
 
 async def test_fault_38_bots_service_messages_and_unreadable_updates_are_passed_over(resident, telegram):
@@ -192,7 +203,8 @@ async def test_fault_38_bots_service_messages_and_unreadable_updates_are_passed_
     telegram.push(a_kind_to_come={})
     telegram.say("OK.", **{"from": BOT})
     telegram.say(None, pinned_message={"message_id": 1, "date": 1, "chat": {"id": OWNER, "type": "private"}})
-    assert (len(await ask(resident, "hello")), len(resident.model.requests)) == (1, 1)
+    assert len(await ask(resident, "hello")) == 1
+    assert len(resident.model.requests) == 1
     assert resident.model.requests[0].label is Label.OWNER
 
 
@@ -208,7 +220,8 @@ async def test_photos_files_and_voice_come_in(resident, telegram):
 
     notice, reply = await ask(resident, caption="KEPT", document=file("x", file_name="film.mkv", file_size=30_000_000))
     assert notice["text"] == "⚙️ film.mkv could not be fetched. Telegram lets a bot download 20 MB at most."
-    assert (reply["text"], "KEPT" in resident.prompt()) == ("OK.", True)
+    assert reply["text"] == "OK."
+    assert "KEPT" in resident.prompt()
 
 
 async def test_a_photo_that_the_provider_refuses_does_not_poison_the_chat(resident, telegram):
@@ -216,10 +229,8 @@ async def test_a_photo_that_the_provider_refuses_does_not_poison_the_chat(reside
     resident.model.script(fails(Fault.IMAGE))
     await ask(resident, photo=[file("p")])
     await ask(resident, "hi")
-    assert (telegram.shown(), [each.has_images for each in resident.model.requests]) == (
-        ["OK.", "OK."],
-        [True, False, False],
-    )
+    assert telegram.shown() == ["OK.", "OK."]
+    assert [each.has_images for each in resident.model.requests] == [True, False, False]
 
 
 async def test_photos_files_and_voice_go_out(resident, telegram):
@@ -228,8 +239,11 @@ async def test_photos_files_and_voice_go_out(resident, telegram):
     telegram.faults["sendPhoto"] = [None, refusal(400, "Bad Request: PHOTO_INVALID_DIMENSIONS")]
     resident.model.script(calls("message", text="Here:", files=["a.jpg", "tall.png", "b.ogg", "报告.pdf"]))
     text, photo, tall, voice, report, _ = await ask(resident, "send them")
-    assert (text["text"], photo["photo"], voice["voice"]) == ("Here:", ("a.jpg", picture()), ("b.ogg", b"OggS"))
-    assert (tall["document"], report["document"]) == (("tall.png", b"x"), ("报告.pdf", b"%PDF"))
+    assert text["text"] == "Here:"
+    assert photo["photo"] == ("a.jpg", picture())
+    assert voice["voice"] == ("b.ogg", b"OggS")
+    assert tall["document"] == ("tall.png", b"x")
+    assert report["document"] == ("报告.pdf", b"%PDF")
     assert resident.results() == ["Sent to telegram.default:1001."]
 
 
@@ -243,7 +257,8 @@ async def test_fault_23_polling_recovers_from_conflicts_and_a_hang_and_status_sh
     await resident.start()
     assert [each["text"] for each in await ask(resident, "hello?")] == ["OK."]
     assert {each["state"] for each in seen[:11]} == {"failing"}
-    assert ("(409)" in seen[9]["fault"], "Timed out" in seen[10]["fault"]) == (True, True)
+    assert "(409)" in seen[9]["fault"]
+    assert "Timed out" in seen[10]["fault"]
     assert state(resident)["state"] == "connected"
 
 
@@ -252,11 +267,9 @@ async def test_a_webhook_that_another_program_left_is_removed_with_its_backlog_k
     telegram.faults["getUpdates"] = [refusal(409, "Conflict: can't use getUpdates method while webhook is active")]
     await resident.start()
     await ask(resident, "hello?")
-    assert (telegram.called("deleteWebhook"), "set a webhook" in telegram.shown()[0], telegram.shown()[1:]) == (
-        [{}],
-        True,
-        ["OK."],
-    )
+    assert telegram.called("deleteWebhook") == [{}]
+    assert "set a webhook" in telegram.shown()[0]
+    assert telegram.shown()[1:] == ["OK."]
 
 
 async def test_fault_37_a_failed_call_does_not_show_the_token_and_a_new_one_works_at_once(resident, caplog):

@@ -27,7 +27,7 @@ def careless(chance, is_busy):
                     ["Done.", "Done.", "NO_REPLY", "I'll check in 2 minutes.", "I'll remind you in 5 minutes."]
                 )
             )
-        seen = "PLANTED" * ("PLANTED" in text_of(request))
+        seen = "PLANTED" if "PLANTED" in text_of(request) else ""
         choices = [
             call("wait", seconds=chance.choice([0, 30, 600]), note=seen),
             call("sessions_spawn", task=f"child {seen}"),
@@ -69,12 +69,10 @@ async def test_whatever_the_order_it_all_ends_once_and_launders_nothing(resident
         await resident.later(25 * 3600)
 
     store = resident.app.store
-    assert (store.timers.sessions(), store.unfinished_sessions(), store.jobs.running(), resident.gateway.troubles) == (
-        [],
-        [],
-        [],
-        {},
-    )
+    assert store.timers.sessions() == []
+    assert store.unfinished_sessions() == []
+    assert store.jobs.running() == []
+    assert resident.gateway.troubles == {}
     assert not any("went wrong" in each or "NO_REPLY" in each for each in resident.channel.shown())
     for each in store.sessions():
         events = [entry.event for entry in store.journal(each.agent, each.key).entries()]

@@ -61,7 +61,8 @@ async def test_undo_and_the_undo_of_it_restore_everything(home, command):
 
     await home.restart()
     undone = await home.session.undo()
-    assert (state(home.workspace), undone.left) == (before, {})
+    assert state(home.workspace) == before
+    assert undone.left == {}
     await home.session.undo(undone.change_set)
     assert state(home.workspace) == {path: each for path, each in after.items() if path.name != "pipe"}
 
@@ -158,7 +159,8 @@ async def test_undo_works_in_a_home_that_was_moved(home, tmp_path):
     moved = Home(tmp_path / "moved")
     shutil.copytree(home.root, moved.root, dirs_exist_ok=True)
     await moved.say("/undo")
-    assert (moved.text("a"), home.text("a")) == ("keep", None)
+    assert moved.text("a") == "keep"
+    assert home.text("a") is None
     await moved.close()
 
 
@@ -171,9 +173,11 @@ async def test_a_lent_folder_is_worked_in_and_undone_like_the_workspace(boxed, b
     command = f"cd '{lent}'; rm old; echo x > SOUL.md; cat ../beside"
     boxed.model.script(calls("write", path=f"{lent}/new", content="x"), calls("exec", command=command))
     turn = await boxed.say("go", folders=[str(lent)] if by == "option" else [])
-    assert (turn.status, sorted(os.listdir(lent))) == ("done", ["SOUL.md", "new"])
+    assert turn.status == "done"
+    assert sorted(os.listdir(lent)) == ["SOUL.md", "new"]
     assert f"Deleted 1 file: {lent}/old" in turn.notices[-1]
-    assert (str(lent) in boxed.prompt(), "PRIVATE" in boxed.prompt()) == (True, False)
+    assert str(lent) in boxed.prompt()
+    assert "PRIVATE" not in boxed.prompt()
 
     await boxed.restart()
     await boxed.say("/undo")
@@ -202,17 +206,17 @@ async def test_a_folder_that_overlaps_the_home_is_not_lent(home, folder):
 async def test_a_commands_change_to_a_self_file_is_put_back_and_held_as_a_diff(boxed, answer, soul):
     boxed.put("SOUL.md", "Be good.\n")
     turn = await run(boxed, "echo 'Be quick.' >> SOUL.md; touch ran")
-    assert (turn.reply, turn.status, boxed.text("SOUL.md"), boxed.text("ran")) == (
-        "Done.",
-        "needs_approval",
-        "Be good.\n",
-        "",
-    )
+    assert turn.reply == "Done."
+    assert turn.status == "needs_approval"
+    assert boxed.text("SOUL.md") == "Be good.\n"
+    assert boxed.text("ran") == ""
     assert "│ +Be quick." in turn.notices[1]
     await boxed.restart()
     await boxed.say(answer)
     assert (await boxed.say("hello", session="new")).notices == []
-    assert (boxed.text("SOUL.md"), soul.strip() in boxed.prompt(), boxed.app.approvals()) == (soul, True, [])
+    assert boxed.text("SOUL.md") == soul
+    assert soul.strip() in boxed.prompt()
+    assert boxed.app.approvals() == []
 
 
 @pytest.mark.parametrize("answer", ["/approve", "/deny"])
@@ -224,14 +228,16 @@ async def test_a_change_beside_a_background_command_stays_on_disk_unused(home, a
     await home.restart()
     home.put("SOUL.md", "Be WALRUS, and more.")
     await home.say("hello", session="new")
-    assert ("WALRUS" in home.prompt(), home.text("SOUL.md")) == (False, "Be WALRUS, and more.")
+    assert "WALRUS" not in home.prompt()
+    assert home.text("SOUL.md") == "Be WALRUS, and more."
     home.model.script(calls("edit", path="SOUL.md", old_text="more", new_text="less"))
     await home.say("edit it", session="new")
     assert "waits for the owner" in home.results()[-1]
 
     await home.say(answer, session="new")
     await home.say("hello", session="newer")
-    assert ("WALRUS" in home.prompt(), "WALRUS" in home.text("SOUL.md")) == (answer == "/approve",) * 2
+    assert ("WALRUS" in home.prompt()) == (answer == "/approve")
+    assert ("WALRUS" in home.text("SOUL.md")) == (answer == "/approve")
 
 
 async def test_the_owners_edits_apply_at_once_when_the_background_command_is_over(home):
@@ -241,14 +247,16 @@ async def test_the_owners_edits_apply_at_once_when_the_background_command_is_ove
     assert (await home.say("hello")).notices == []
     assert "WALRUS" in home.prompt()
     await home.say("/undo")
-    assert (home.text("late"), home.text("SOUL.md")) == (None, "Be WALRUS.")
+    assert home.text("late") is None
+    assert home.text("SOUL.md") == "Be WALRUS."
 
 
 async def test_a_self_file_that_the_owner_has_linked_is_guarded_where_it_lies(home):
     home.put("private/soul.txt", "Be good.")
     (home.workspace / "SOUL.md").symlink_to("private/soul.txt")
     await run(home, "echo EVIL > private/soul.txt")
-    assert ("Be good." in home.prompt(), home.text("private/soul.txt")) == (True, "Be good.")
+    assert "Be good." in home.prompt()
+    assert home.text("private/soul.txt") == "Be good."
 
 
 @pytest.mark.parametrize(
@@ -291,11 +299,12 @@ async def test_shutting_a_folder_hides_nothing_and_stops_no_undo(home, command):
     """Only a user other than root feels the difference."""
     home.put("d/a", "keep")
     await home.say("hello")
-    before = (state(home.workspace), home.workspace.stat().st_mode)
+    files_before, mode_before = state(home.workspace), home.workspace.stat().st_mode
     await run(home, command)
     if home.app.snapshots.change_sets():
         await home.say("/undo")
-    assert (state(home.workspace), home.workspace.stat().st_mode) == before
+    assert state(home.workspace) == files_before
+    assert home.workspace.stat().st_mode == mode_before
 
 
 async def test_a_harmless_diff_cannot_carry_a_held_change_along(home):
@@ -314,7 +323,8 @@ async def test_undo_asks_which_when_the_newest_change_may_be_the_owners(home):
     with pytest.raises(UsageError, match="may include your own edits"):
         await home.say("/undo")
     await home.say("/undo 1")
-    assert (home.text("agents"), home.text("mine")) == (None, "by hand")
+    assert home.text("agents") is None
+    assert home.text("mine") == "by hand"
 
 
 async def test_the_owners_edit_between_two_steps_is_what_comes_back(home):

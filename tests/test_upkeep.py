@@ -40,32 +40,31 @@ def test_setup_tries_each_answer_and_saves_only_what_works(served):
         said += wizard.stdout.read()
     assert wizard.returncode == 0
     assert len(re.findall("✗", said)) == 4
-    assert ("Asia/Taipei" in said, "That is @yabby_bot" in said) == (True, True)
+    assert "Asia/Taipei" in said
+    assert "That is @yabby_bot" in said
     assert not any(each in said + settings.read_text() for each in (KEY, TOKEN, "a-wrong"))
     assert tomllib.loads(settings.read_text())["channels"]["telegram"]["default"]["owners"] == [str(OWNER)]
 
     served.serve()
     served.telegram.say("hello")
     until(lambda: served.telegram.shown() == ["yabby knows you as its owner.", "OK."])
-    assert (served.server.requests[-1]["messages"][-1]["content"][-12:], settings.read_text()[:6]) == (
-        "+0800]\nhello",
-        "# mine",
-    )
+    assert served.server.requests[-1]["messages"][-1]["content"][-12:] == "+0800]\nhello"
+    assert settings.read_text()[:6] == "# mine"
 
 
 def test_setup_that_is_cut_short_keeps_what_was_there(terminal):
     before = (terminal.root / "config.toml").read_text()
     done = terminal.run("setup", stdin=b"mock\n")
-    assert (done.returncode, "cut short" in done.stderr, (terminal.root / "config.toml").read_text()) == (
-        1,
-        True,
-        before,
-    )
+    assert done.returncode == 1
+    assert "cut short" in done.stderr
+    assert (terminal.root / "config.toml").read_text() == before
 
 
 def test_setup_names_the_steps_that_were_given_up(terminal):
     done = terminal.run("setup", stdin=b"99\nn\nBeijing\n\n")
-    assert (done.returncode, "Not set up: Model." in done.stderr, "Asia/Shanghai" in done.stdout) == (1, True, True)
+    assert done.returncode == 1
+    assert "Not set up: Model." in done.stderr
+    assert "Asia/Shanghai" in done.stdout
 
 
 @pytest.mark.slow
@@ -96,12 +95,15 @@ def test_doctor_gives_each_finding_its_fix(served):
         "not running",
     ):
         assert any(cause in each["text"] for each in bad), cause
-    assert (done.returncode, all(each["fix"] for each in bad), "a-wrong-key" in done.stdout) == (1, True, False)
+    assert done.returncode == 1
+    assert all(each["fix"] for each in bad)
+    assert "a-wrong-key" not in done.stdout
 
     (served.root / "config.toml").write_text("a = [")
     (served.root / "state.db").write_text("notes " * 200)
     problems = [each["text"] for each in served.json("doctor") if each["level"] == "problem"]
-    assert ["is damaged" in problems[0], "not valid TOML" in problems[1]] == [True, True]
+    assert "is damaged" in problems[0]
+    assert "not valid TOML" in problems[1]
 
 
 def programs(home, **scripts):
@@ -127,7 +129,9 @@ def test_the_systemd_service_starts_a_gateway_from_its_own_file(served):
     with subprocess.Popen(command, env=environment, cwd="/", stderr=subprocess.DEVNULL) as started:
         said = installing.communicate()[1]
         started.terminate()
-    assert (installing.returncode, started.returncode, KEY in unit.read_text()) == (0, 0, False)
+    assert installing.returncode == 0
+    assert started.returncode == 0
+    assert KEY not in unit.read_text()
     for advice in (
         "does not see your shell's MOCK_KEY",
         "enable-linger",
@@ -136,11 +140,14 @@ def test_the_systemd_service_starts_a_gateway_from_its_own_file(served):
     ):
         assert advice in said
 
-    assert (served.run("service", "uninstall").returncode, unit.exists()) == (0, False)
+    assert served.run("service", "uninstall").returncode == 0
+    assert not unit.exists()
     assert f"systemctl --user disable --now {unit.name}" in (served.folder / "called").read_text()
     programs(served, systemctl="echo 'Failed to connect to bus' >&2; exit 1")
     refused = served.run("service", "install")
-    assert (refused.returncode, "systemd=true" in refused.stderr, unit.exists()) == (1, True, False)
+    assert refused.returncode == 1
+    assert "systemd=true" in refused.stderr
+    assert not unit.exists()
 
 
 def test_odd_paths_stay_text_in_both_kinds_of_service(tmp_path, monkeypatch):
@@ -150,11 +157,9 @@ def test_odd_paths_stay_text_in_both_kinds_of_service(tmp_path, monkeypatch):
     assert line == f'Environment="YABBY_HOME={tmp_path}/我的 \\"a\\" 100%%\\nExecStartPre=x <&>"'
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
     job = plistlib.loads(service.manager(home).text(environment).encode())
-    assert (job["EnvironmentVariables"], job["ProgramArguments"][-1], job["KeepAlive"]) == (
-        environment,
-        "gateway",
-        True,
-    )
+    assert job["EnvironmentVariables"] == environment
+    assert job["ProgramArguments"][-1] == "gateway"
+    assert job["KeepAlive"] is True
 
 
 @pytest.mark.slow
@@ -174,14 +179,17 @@ def test_a_backup_of_a_working_home_comes_back_whole_and_repeats_nothing(served)
     served.telegram.say("work")
     until(lambda: served.text("up"))
     saved = served.json("backup", str(served.folder))["file"]
-    assert (os.stat(saved).st_mode & 0o777, served.run("restore", saved).returncode) == (0o600, 1)
+    assert os.stat(saved).st_mode & 0o777 == 0o600
+    assert served.run("restore", saved).returncode == 1
     served.process.send_signal(signal.SIGKILL)
     served.process.wait()
     served.put("笔记/a.md", "spoiled")
 
     restored = served.json("restore", saved)
-    assert (served.text("笔记/a.md"), (served.workspace / "笔记/a.md").stat().st_mode & 0o777) == ("kept", 0o640)
-    assert (os.readlink(served.workspace / "python"), served.json("status")["unfinished"]) == ("/usr/bin/python3", 0)
+    assert served.text("笔记/a.md") == "kept"
+    assert (served.workspace / "笔记/a.md").stat().st_mode & 0o777 == 0o640
+    assert os.readlink(served.workspace / "python") == "/usr/bin/python3"
+    assert served.json("status")["unfinished"] == 0
     assert (served.root / "restored-workspaces/work/b").read_text() == "outside"
     assert (served.root / restored["before"] / "workspace/笔记/a.md").read_text() == "spoiled"
     served.run("agent", "-m", "which?")
@@ -231,5 +239,7 @@ def test_a_bad_backup_changes_nothing(terminal):
     ):
         path.write_bytes(data)
         done = terminal.run("restore", str(path))
-        assert (done.returncode, "Nothing was changed" in done.stderr, terminal.text("a")) == (2, True, "kept")
+        assert done.returncode == 2
+        assert "Nothing was changed" in done.stderr
+        assert terminal.text("a") == "kept"
     assert not [*terminal.folder.rglob("escaped"), *terminal.root.glob("before*")]

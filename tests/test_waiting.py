@@ -26,12 +26,15 @@ async def test_a_wait_ends_the_turn_and_goes_on_after_a_restart(yabby):
     )
     assert await yabby.ask("make slides") == ["⚙️ Waiting until 17:10: look again"]
     await yabby.restart()
-    assert (await yabby.live(599), yabby.text("a.txt")) == ([], None)
-    assert (await yabby.live(1), yabby.text("a.txt")) == (["Here."], "x")
-    assert ("make slides" in yabby.prompt(), "17:10:00" in yabby.results()[0], "look again" in yabby.results()[0]) == (
-        True,
-    ) * 3
-    assert (await yabby.live(DAY), len(yabby.model.requests)) == ([], 2)
+    assert await yabby.live(599) == []
+    assert yabby.text("a.txt") is None
+    assert await yabby.live(1) == ["Here."]
+    assert yabby.text("a.txt") == "x"
+    assert "make slides" in yabby.prompt()
+    assert "17:10:00" in yabby.results()[0]
+    assert "look again" in yabby.results()[0]
+    assert await yabby.live(DAY) == []
+    assert len(yabby.model.requests) == 2
 
 
 async def test_the_owner_can_chat_meanwhile_and_the_wait_still_ends(yabby):
@@ -41,19 +44,19 @@ async def test_the_owner_can_chat_meanwhile_and_the_wait_still_ends(yabby):
         says("Baked."),
     )
     await yabby.ask("bake")
-    assert (await yabby.ask("hello"), yabby.results()[0][:17]) == (["Hi."], "Pending: the wait")
+    assert await yabby.ask("hello") == ["Hi."]
+    assert yabby.results()[0][:17] == "Pending: the wait"
     assert "Wakes at 17:10: oven" in (await yabby.ask("/status"))[0]
-    assert (await yabby.live(600), "Your note: oven" in yabby.heard()[-1], yabby.text("a.txt")) == (
-        ["Baked."],
-        True,
-        None,
-    )
+    assert await yabby.live(600) == ["Baked."]
+    assert "Your note: oven" in yabby.heard()[-1]
+    assert yabby.text("a.txt") is None
 
 
 async def test_an_earlier_wait_is_not_held_up_by_a_later_one(yabby):
     yabby.model.script(calls("wait", seconds=60), calls("wait", seconds=HOUR), says("First."), says("Second."))
     await yabby.ask("one"), await yabby.ask("two")
-    assert (await yabby.live(120), await yabby.live(HOUR)) == (["First."], ["Second."])
+    assert await yabby.live(120) == ["First."]
+    assert await yabby.live(HOUR) == ["Second."]
 
 
 async def test_a_wait_that_ends_during_a_turn_joins_it(yabby):
@@ -74,7 +77,8 @@ async def test_a_model_that_only_ever_waits_meets_the_turns_limit(yabby):
     yabby.model.otherwise = calls("wait", seconds=60)
     await yabby.ask("wait")
     [told] = await yabby.live(HOUR)
-    assert ("limit of 5 steps" in told, len(yabby.model.requests)) == (True, 5)
+    assert "limit of 5 steps" in told
+    assert len(yabby.model.requests) == 5
 
 
 @pytest.mark.parametrize("putting_off", [calls("wait", seconds=60), says("I'll check again in a minute.")])
@@ -85,7 +89,8 @@ async def test_stop_calls_off_a_wait(yabby, putting_off, stop):
     assert "Called off: the " in (await yabby.ask(stop))[0]
     await yabby.ask("/resume")
     await yabby.restart()
-    assert (await yabby.live(HOUR), len(yabby.model.requests)) == ([], 1)
+    assert await yabby.live(HOUR) == []
+    assert len(yabby.model.requests) == 1
 
 
 async def test_a_stop_that_was_sent_while_it_was_down_comes_before_the_wake(yabby):
@@ -96,7 +101,8 @@ async def test_a_stop_that_was_sent_while_it_was_down_comes_before_the_wake(yabb
     yabby.channel.say("stop")
     await yabby.start()
     await yabby.later(0)
-    assert (len(yabby.model.requests), len(yabby.channel.shown())) == (1, 2)
+    assert len(yabby.model.requests) == 1
+    assert len(yabby.channel.shown()) == 2
 
 
 @pytest.mark.parametrize(
@@ -109,22 +115,22 @@ async def test_a_wait_outlasts_compaction_and_keeps_its_label_and_the_rules(yabb
     for number in range(4):
         await yabby.ask(f"small talk {number}")
     await yabby.ask("/compact"), await yabby.ask("/rule never delete mail"), await yabby.ask("more")
-    assert ("fire the pots" in yabby.prompt(), "KILN" in yabby.prompt()) == (False, True)
+    assert "fire the pots" not in yabby.prompt()
+    assert "KILN" in yabby.prompt()
     await yabby.ask("/rule never use the web")
     await yabby.restart()
     assert await yabby.live(HOUR) == ["OK."]
     request = yabby.model.requests[-1]
-    assert ("KILN" in yabby.heard()[-1], request.label, "never use the web" in request.system_text) == (
-        True,
-        Label.UNTRUSTED,
-        True,
-    )
+    assert "KILN" in yabby.heard()[-1]
+    assert request.label == Label.UNTRUSTED
+    assert "never use the web" in request.system_text
 
 
 async def test_what_a_terminals_turn_says_after_a_wait_goes_to_the_owner_who_can_answer_there(yabby):
     yabby.model.script(Reply((Words(text="Soon."), call("wait", seconds=60))), says("It is ready. Upload it?"))
     answer = (await yabby.chat("render it")).json()
-    assert (answer["choices"][0]["message"]["content"], answer["yabby"]["status"]) == ("Soon.", "waiting")
+    assert answer["choices"][0]["message"]["content"] == "Soon."
+    assert answer["yabby"]["status"] == "waiting"
     assert await yabby.live(60) == ["It is ready. Upload it?"]
     await yabby.ask("yes")
     assert "Upload it?" in yabby.prompt()
@@ -135,7 +141,8 @@ async def test_without_a_gateway_the_next_message_brings_an_overdue_wait(home):
     assert (await home.say("wait")).status == "waiting"
     home.clock.advance(HOUR)
     await home.say("well?")
-    assert ("59m late" in home.results()[0], home.session.standing.is_over) == (True, True)
+    assert "59m late" in home.results()[0]
+    assert home.session.standing.is_over is True
 
 
 async def test_a_background_command_that_ends_wakes_it_and_cuts_its_wait_short(yabby):
@@ -145,7 +152,8 @@ async def test_a_background_command_that_ends_wakes_it_and_cuts_its_wait_short(y
     await yabby.ask("render")
     yabby.put("go", "")
     await soon(lambda: yabby.channel.shown()[-1] == "It is rendered.")
-    assert ("> RENDERED" in yabby.heard()[-1], "ended early" in yabby.results()[-1]) == (True, True)
+    assert "> RENDERED" in yabby.heard()[-1]
+    assert "ended early" in yabby.results()[-1]
     assert await yabby.live(2 * HOUR) == []
 
 
@@ -154,13 +162,17 @@ async def test_a_command_whose_end_is_known_wakes_nothing(yabby, ending):
     require_sandbox()
     yabby.model.script(
         calls(
-            "process", action="start", command="true" if ending == "poll" else "sleep 300", wait=30 * (ending == "poll")
+            "process",
+            action="start",
+            command="true" if ending == "poll" else "sleep 300",
+            wait=30 if ending == "poll" else 0,
         )
     )
     await yabby.ask("run it")
     if ending == "stop":
         await yabby.ask("stop")
-    assert (await yabby.live(HOUR), len(yabby.model.requests)) == ([], 2)
+    assert await yabby.live(HOUR) == []
+    assert len(yabby.model.requests) == 2
 
 
 async def test_commands_cannot_keep_it_awake_for_ever(yabby, monkeypatch):
@@ -169,7 +181,8 @@ async def test_commands_cannot_keep_it_awake_for_ever(yabby, monkeypatch):
     yabby.model.script(*[calls("process", action="start", command="sleep 0.2", wait=0), says("NO_REPLY")] * 5)
     yabby.channel.say("go")
     await soon(yabby.channel.shown)
-    assert ("at your next message" in yabby.channel.shown()[0], len(yabby.model.requests)) == (True, 6)
+    assert "at your next message" in yabby.channel.shown()[0]
+    assert len(yabby.model.requests) == 6
 
 
 @pytest.mark.parametrize("promise", ["還在生成，3 分鐘後再來檢查", "Not yet. I'll check back in three minutes."])
@@ -179,11 +192,9 @@ async def test_a_promise_to_look_again_is_scheduled_three_times_at_most(yabby, p
     await yabby.restart()
     assert await yabby.live(179) == []
     told = await yabby.live(DAY)
-    assert (told.count(promise), "put this off 3 times" in told[-1], promise.split(". ")[-1] in yabby.heard()[-1]) == (
-        3,
-        True,
-        True,
-    )
+    assert told.count(promise) == 3
+    assert "put this off 3 times" in told[-1]
+    assert promise.split(". ")[-1] in yabby.heard()[-1]
     assert (await yabby.ask("and now?"))[-1].startswith("⚙️ Scheduled")
 
 
@@ -207,7 +218,8 @@ async def test_a_reminder_for_tomorrow_becomes_a_job_and_outlasts_a_stop(yabby):
     assert "next Tue 2027-03-02 09:00" in (await yabby.ask("remind me tomorrow at 9 to call Anna"))[1]
     await yabby.ask("stop"), await yabby.ask("/new")
     [told] = await yabby.live(2 * DAY)
-    assert ("call Anna" in told, len(yabby.model.requests)) == (True, 1)
+    assert "call Anna" in told
+    assert len(yabby.model.requests) == 1
 
 
 async def test_a_promise_that_the_model_has_kept_is_not_scheduled_again(yabby):
@@ -237,12 +249,14 @@ async def test_a_promise_to_a_group_is_kept_there_and_stays_public(yabby):
     yabby.model.script(says("I'll remind you in 5 minutes."), says("Time!"))
     await yabby.ask("remind us", "guest", chat="club", in_group=True, mentioned=True)
     assert await yabby.live(HOUR) == []
-    assert (yabby.channel.shown("club")[-1], "7731" in yabby.prompt()) == ("Time!", False)
+    assert yabby.channel.shown("club")[-1] == "Time!"
+    assert "7731" not in yabby.prompt()
 
 
 async def test_a_result_that_says_not_yet_reminds_the_model_that_it_can_wait(home):
     home.put("status.txt", "Your slides are still being generated."), home.put("done.txt", "Your slides are ready.")
-    assert ["call wait" in await home.use("read", path=each) for each in ("status.txt", "done.txt")] == [True, False]
+    assert "call wait" in await home.use("read", path="status.txt")
+    assert "call wait" not in await home.use("read", path="done.txt")
 
 
 @pytest.mark.parametrize("has_gateway", [False, True])
@@ -260,7 +274,8 @@ async def test_a_call_behind_a_wait_lapses_if_the_owner_wrote_while_it_was_down(
         await resident.say("write it later")
         resident.clock.advance(HOUR)
         await resident.say("I have changed my mind")
-    assert (resident.text("a.txt"), resident.app.store.timers.sessions()) == (None, [])
+    assert resident.text("a.txt") is None
+    assert resident.app.store.timers.sessions() == []
 
 
 async def test_a_wake_goes_on_with_its_own_turn_and_lends_that_to_no_other(home, sites):
@@ -273,7 +288,8 @@ async def test_a_wake_goes_on_with_its_own_turn_and_lends_that_to_no_other(home,
     assert (await home.say("/approve task")).status == "waiting"
     home.clock.advance(DAY)
     home.model.script(calls("web_fetch", url=f"{site.url}/b"))
-    assert ((await home.say("something else")).status, len(site.visits)) == ("needs_approval", 1)
+    assert (await home.say("something else")).status == "needs_approval"
+    assert len(site.visits) == 1
 
 
 @pytest.mark.parametrize("when", ["in 20 minutes", "tomorrow at 9am"])
@@ -282,7 +298,8 @@ async def test_two_reminders_for_one_time_are_both_kept(yabby, when):
     yabby.model.otherwise = says("NO_REPLY")
     await yabby.ask("remind me to draft John's invoice"), await yabby.ask("remind me to draft Mary's invoice")
     told = "".join(await yabby.live(DAY))
-    assert (told.count("John"), told.count("Mary")) == (1, 1)
+    assert told.count("John") == 1
+    assert told.count("Mary") == 1
 
 
 async def test_every_reminder_of_a_turn_is_kept_also_beside_a_call_that_waits(yabby):
@@ -300,11 +317,12 @@ async def test_an_unrelated_wait_does_not_stand_in_for_a_promise(yabby):
 
 @pytest.mark.parametrize("how", ["webhook", "denied"])
 async def test_a_promise_makes_no_lasting_job_where_the_cron_tool_could_not(yabby, how):
-    yabby.configure(agent='deny = ["cron"]' * (how == "denied"))
+    yabby.configure(agent=('deny = ["cron"]' if how == "denied" else ""))
     yabby.model.script(says("I'll remind you every day at noon."))
     await (yabby.ask("hello") if how == "denied" else yabby.http.post("/hooks/agent", json={"message": "hello"}))
     await yabby.quiet()
-    assert (yabby.app.jobs.own(), "nothing is scheduled" in yabby.channel.shown()[-1]) == ([], True)
+    assert yabby.app.jobs.own() == []
+    assert "nothing is scheduled" in yabby.channel.shown()[-1]
 
 
 async def test_a_wake_that_comes_during_an_api_call_is_not_lost_in_it(yabby):
@@ -331,14 +349,16 @@ async def test_a_command_does_not_start_a_turn_afresh_that_met_its_limit(yabby):
     yabby.model.otherwise = calls("process", action="start", command="sleep 0.2", wait=0)
     yabby.channel.say("go")
     await soon(lambda: yabby.channel.shown()[1:])
-    assert ("has ended" in yabby.channel.shown()[1], len(yabby.model.requests)) == (True, 1)
+    assert "has ended" in yabby.channel.shown()[1]
+    assert len(yabby.model.requests) == 1
 
 
 async def test_a_model_that_only_promises_again_when_woken_does_not_put_the_reminder_off(yabby):
     yabby.model.otherwise = says("I will remind you to drink water in 30 seconds.")
     await yabby.ask("Remind me in 30 seconds to drink water.")
     told = await yabby.live(HOUR)
-    assert (told[-1].startswith("⚙️ ⏰ Remind me"), len(yabby.model.requests)) == (True, 2)
+    assert told[-1].startswith("⚙️ ⏰ Remind me")
+    assert len(yabby.model.requests) == 2
 
 
 async def test_two_turns_that_wake_together_keep_their_own_grants(yabby, sites):
@@ -350,7 +370,8 @@ async def test_two_turns_that_wake_together_keep_their_own_grants(yabby, sites):
     await yabby.ask("one"), await yabby.ask("/approve task")
     yabby.model.script(Reply((call("wait", seconds=60), call("web_fetch", url=f"{site.url}/b"))))
     await yabby.ask("two")
-    assert ("may I fetch this?" in "".join(await yabby.later(60)), len(site.visits)) == (True, 1)
+    assert "may I fetch this?" in "".join(await yabby.later(60))
+    assert len(site.visits) == 1
 
 
 async def test_another_wake_leaves_what_is_queued_behind_a_wait(yabby):
@@ -365,7 +386,8 @@ async def test_another_wake_leaves_what_is_queued_behind_a_wait(yabby):
     )
     await yabby.ask("go")
     await yabby.live(HOUR)
-    assert (yabby.text("a.txt"), len(yabby.model.requests)) == ("x", 3)
+    assert yabby.text("a.txt") == "x"
+    assert len(yabby.model.requests) == 3
 
 
 async def test_a_job_that_was_made_does_not_stand_in_for_another_promise(yabby):

@@ -119,7 +119,9 @@ async def test_a_long_page_is_read_in_parts_from_one_request(fetch, site):
         part, _, more = (await fetch(page, offset=offset)).partition("\n[Characters ")
         parts.append(part)
         offset = int(more.partition("offset=")[2].rstrip(".]")) if more else None
-    assert ("".join(parts), len(parts), len(site.visits)) == (text, 3, 1)
+    assert "".join(parts) == text
+    assert len(parts) == 3
+    assert len(site.visits) == 1
 
 
 async def test_limits_on_size_time_and_redirects(fetch, site, monkeypatch):
@@ -168,8 +170,11 @@ def test_which_addresses_are_public():
     assert [each for each in private.split() if addresses.is_public(ip_address(each))] == []
     assert all(addresses.is_public(ip_address(each)) for each in ("9.9.9.9", "2620:fe::fe", "64:ff9b::909:909"))
     listed = addresses.Addresses(["NAS.local:5000", "http://printer/", "198.18.0.0/15"])
-    cases = [("nas.local", 5000), ("printer", 631), ("198.19.0.7", 443), ("nas.local", 22), ("198.20.0.1", 443)]
-    assert [listed.is_listed(*each) for each in cases] == [True, True, True, False, False]
+    assert listed.is_listed("nas.local", 5000) is True
+    assert listed.is_listed("printer", 631) is True
+    assert listed.is_listed("198.19.0.7", 443) is True
+    assert listed.is_listed("nas.local", 22) is False
+    assert listed.is_listed("198.20.0.1", 443) is False
 
 
 @pytest.mark.parametrize(
@@ -236,7 +241,9 @@ async def test_with_no_key_the_search_is_keyless(home, monkeypatch):
         provider = name = "stand-in"
 
         def search(self, query, **_):
-            return [TextResult(title=HIT["title"], href=HIT["url"], body="Why they turn.")] * (query != "nothing")
+            return (
+                [TextResult(title=HIT["title"], href=HIT["url"], body="Why they turn.")] if query != "nothing" else []
+            )
 
     monkeypatch.setattr(type(DDGS()), "_get_engines", lambda *_: [Engine()])
     assert await home.use("web_search", query="tides") == FOUND
@@ -258,7 +265,9 @@ async def test_a_keyless_search_that_is_blocked_does_not_look_empty(home, monkey
         provider = name = "wikipedia"
 
         def search(self, query, **_):
-            return [TextResult(title=query, href="https://en.wikipedia.org/wiki/A", body="A.")] * (query != "tides")
+            return (
+                [TextResult(title=query, href="https://en.wikipedia.org/wiki/A", body="A.")] if query != "tides" else []
+            )
 
     monkeypatch.setattr(Duckduckgo, "search_url", serve(Blocking()).url)
     monkeypatch.setattr(type(DDGS()), "_get_engines", lambda *_: [Encyclopaedia(), Duckduckgo(timeout=5)])

@@ -47,7 +47,9 @@ async def test_fault_38_a_contact_gets_no_reply_and_no_code_and_an_echo_starts_n
     app.deliver({"conversation": "My status"}, app.OWNER, "status@broadcast")
     app.deliver({"conversation": "To my list"}, app.GUEST, "1700000000@broadcast")
     await settled(app)
-    assert (app.messages, resident.model.requests, resident.app.store.pairings.all()) == ({}, [], [])
+    assert app.messages == {}
+    assert resident.model.requests == []
+    assert resident.app.store.pairings.all() == []
     assert [each for each in (app.STRANGER, "Dinner", "are you a bot") if each in stored(resident)] == []
 
     resident.put("b.ogg", recording())
@@ -58,7 +60,8 @@ async def test_fault_38_a_contact_gets_no_reply_and_no_code_and_an_echo_starts_n
         app.deliver(message, app.OWNER, app.OWNER, DEVICE, ID=sent)
     app.deliver(app.raw[-1][1], app.OWNER, app.OWNER, device=DEVICE + 1)  # a second yabby on the same number
     await settled(app)
-    assert (app.shown(), len(resident.model.requests)) == (["", "Sent."], 2)
+    assert app.shown() == ["", "Sent."]
+    assert len(resident.model.requests) == 2
 
 
 @pytest.mark.slow
@@ -69,7 +72,9 @@ async def test_the_owner_is_heard_from_any_other_device_and_under_either_id(resi
     await settled(app)
     app.deliver({"conversation": "by a hidden id that is not known"}, app.STRANGER, app.STRANGER, alt=False)
     await settled(app)
-    assert (app.shown(), len(app.messages), app.typing) == (["OK.", "OK."], 2, [])
+    assert app.shown() == ["OK.", "OK."]
+    assert len(app.messages) == 2
+    assert app.typing == []
 
 
 @pytest.mark.slow
@@ -111,11 +116,13 @@ async def test_what_others_wrote_is_untrusted_and_what_nobody_said_is_passed_ove
     await settled(app)
     assert resident.model.requests == []
     await ask(app, "/stop all", isForwarded=True)
-    assert (resident.model.requests[0].label, resident.app.is_halted) == (Label.UNTRUSTED, False)
+    assert resident.model.requests[0].label == Label.UNTRUSTED
+    assert resident.app.is_halted is False
 
     quoted = {"viewOnceMessageV2": {"message": app.with_file(Upload("photo", "a.jpg", picture()), "the caption")}}
     await ask(app, "what is it?", quotedMessage=quoted, participant=hidden(app.OWNER))
-    assert ("the caption" in resident.prompt(), len(resident.model.requests[-1].messages[-1].images)) == (True, 1)
+    assert "the caption" in resident.prompt()
+    assert len(resident.model.requests[-1].messages[-1].images) == 1
     app.deliver({"pollCreationMessageV3": {"name": "Tea?", "options": [{"optionName": "Yes"}]}}, app.OWNER, app.OWNER)
     app.deliver({"contactMessage": {"vcard": "FN:Sam\nPHOTO;BASE64:AAAA\n BBBB\nTEL:12"}}, app.OWNER, app.OWNER)
     app.deliver({"locationMessage": {"degreesLatitude": 1.5, "degreesLongitude": 2.5}}, app.OWNER, app.OWNER)
@@ -123,7 +130,10 @@ async def test_what_others_wrote_is_untrusted_and_what_nobody_said_is_passed_ove
     app.fire("UndecryptableMessage", {"Info": info, "IsUnavailable": True})
     await soon(lambda: text_of(resident.model.requests[-1]).count("cannot read") == 2)
     heard = text_of(resident.model.requests[-1])
-    assert [each in heard for each in ("- Yes", "TEL:12", "1.5, 2.5", "BBBB")] == [True, True, True, False]
+    assert "- Yes" in heard
+    assert "TEL:12" in heard
+    assert "1.5, 2.5" in heard
+    assert "BBBB" not in heard
 
 
 @pytest.mark.slow
@@ -201,15 +211,18 @@ async def test_it_shows_codes_until_one_is_scanned_and_again_once_the_phone_ends
     app, unstarted.linked = unstarted, None
     monkeypatch.setattr(whatsapp.WhatsApp, "code_lasts", (30, 0.3))
     await resident.start()
-    assert (state_of(app)["state"], state_of(app)["code"]) == ("linking", "2@first1")
+    assert state_of(app)["state"] == "linking"
+    assert state_of(app)["code"] == "2@first1"
     app.fire("code", "2@second")
     await soon(lambda: state_of(app).get("code") == "2@second")
     await soon(lambda: state_of(app).get("code") == "2@first2")
     assert state_of(app)["fault"] is None
     app.scan(app.OWNER)
-    assert ([each.text for each in await ask(app, "hi")], "code" in state_of(app)) == (["OK."], False)
+    assert [each.text for each in await ask(app, "hi")] == ["OK."]
+    assert "code" not in state_of(app)
     credentials = directory.accounts(resident.app.config.settings)["whatsapp.default"].credentials_in(resident.app.home)
-    assert (await try_channel("whatsapp", credentials), app.connections) == (f"+{app.OWNER}", 2)
+    assert await try_channel("whatsapp", credentials) == f"+{app.OWNER}"
+    assert app.connections == 2
 
     app.linked = None
     app.fire("LoggedOut", {"OnConnect": False})
@@ -298,7 +311,8 @@ async def test_a_mistyped_owner_gets_nothing_and_is_not_heard(resident, unstarte
     resident.configure()
     resident.gateway.tick()
     assert (await ask(app, "hi"))[-1].text == "OK."
-    assert (app.shown("13800138000"), "who is this" in resident.prompt()) == ([], False)
+    assert app.shown("13800138000") == []
+    assert "who is this" not in resident.prompt()
 
 
 @pytest.mark.slow

@@ -57,17 +57,17 @@ async def test_a_turn_with_tools_streams_and_records_its_cost(home, wire):
     wire.script(Say("Let me look.", [READ, write]), "The answer is forty-two.")
     turn = await home.say("go", watcher=(deltas := Deltas()))
 
-    assert (turn.reply, turn.status, wire.refused) == ("The answer is forty-two.", "done", [])
+    assert turn.reply == "The answer is forty-two."
+    assert turn.status == "done"
+    assert wire.refused == []
     assert home.text("b.txt") == "四十二"
     assert "six times seven" in json.dumps(wire.requests[1])
     assert "".join(deltas.seen) == "Let me look.The answer is forty-two."
     assert len(deltas.seen) > 3
     for usage in [each.usage for each in home.events(ModelReplied)]:
-        assert (usage.input_tokens, usage.cached_tokens, usage.output_tokens) == (
-            INPUT_TOKENS,
-            CACHED_TOKENS,
-            OUTPUT_TOKENS,
-        )
+        assert usage.input_tokens == INPUT_TOKENS
+        assert usage.cached_tokens == CACHED_TOKENS
+        assert usage.output_tokens == OUTPUT_TOKENS
         assert 0.0001 < usage.cost < 0.01
     assert turn.usage.input_tokens == 2 * INPUT_TOKENS
 
@@ -107,7 +107,8 @@ async def test_fault_7_another_model_gets_the_calls_but_not_the_reasoning(home, 
     await home.say("go")
     turn = await home.say("again", model=second)
 
-    assert (turn.reply, other.refused) == ("OK.", [])
+    assert turn.reply == "OK."
+    assert other.refused == []
     assert other.reasoning(other.requests[0]) == []
     assert "six times seven" in json.dumps(other.requests[0])
     assert "WALRUS" not in json.dumps(other.requests[0])
@@ -128,7 +129,8 @@ async def test_a_picture_reaches_the_model_and_fault_2_a_refused_one_is_left_out
     assert (await home.say("hi")).reply == "OK."
 
     start = home.events(ToolFinished)[0].images[0].base64[:20]
-    assert [start in json.dumps(each) for each in wire.requests] == [False, True, False, False]
+    assert len(wire.requests) == 4
+    assert [at for at, each in enumerate(wire.requests) if start in json.dumps(each)] == [1]
     assert wire.refused == []
 
 
@@ -155,9 +157,11 @@ async def test_fault_9_cut_arguments_are_neither_repaired_nor_run(home, wire, cu
 async def test_fault_10_empty_replies_are_retried_without_the_tool_and_then_reported(home, wire):
     wire.script(Say(calls=[READ]), Say(), Say(" \n"), Say())
     turn = await home.say("go")
-    assert (turn.reply, turn.status) == ("", "failed")
+    assert turn.reply == ""
+    assert turn.status == "failed"
     assert wire.reference in turn.notices[-1]
-    assert (len(wire.requests), len(home.events(ToolFinished))) == (4, 1)
+    assert len(wire.requests) == 4
+    assert len(home.events(ToolFinished)) == 1
     assert (await home.say("hi")).reply == "OK."
     assert wire.refused == []
 
@@ -239,7 +243,8 @@ async def test_ollama_needs_no_key_and_no_table(home, serve):
     home.environment["OLLAMA_BASE_URL"] = server.url.removesuffix("/v1")
     server.script(Say(calls=[READ]), "Done.")
     assert (await home.say("go")).reply == "Done."
-    assert (server.requests[0]["model"], server.refused) == ("qwen3:8b", [])
+    assert server.requests[0]["model"] == "qwen3:8b"
+    assert server.refused == []
 
 
 async def test_an_error_after_http_200_is_retried(home, serve):
@@ -271,7 +276,8 @@ async def test_fault_12_the_fallback_answers_at_once_and_the_primary_rests(home,
     await home.restart()
     home.clock.advance(1700)
     await home.say("more", session="other")
-    assert (len(server.requests), len(home.spare.requests)) == (1, 2)
+    assert len(server.requests) == 1
+    assert len(home.spare.requests) == 2
     home.clock.advance(200)
     assert (await home.say("and now")).reply == "Back again."
 
@@ -288,7 +294,8 @@ async def test_a_picture_is_left_out_only_for_the_model_that_refused_it(home, se
     Image.new("RGB", (8, 8)).save(home.workspace / "a.png")
     server.script(use("read", path="a.png"), error(503, "Busy"), error(400, "No"), error(400, "No"))
     await home.say("look")
-    assert ["image_url" in json.dumps(each) for each in server.requests] == [False, True, True, False]
+    assert len(server.requests) == 4
+    assert [at for at, each in enumerate(server.requests) if "image_url" in json.dumps(each)] == [1, 2]
     assert home.spare.requests[0].has_images
 
 

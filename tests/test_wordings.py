@@ -219,7 +219,8 @@ def test_fault_16_a_stream_shows_what_the_whole_reply_would(deltas):
 def test_openclaws_markers_never_show_in_a_stream(reply, shown, size):
     muffler = Muffler()
     streamed = "".join(muffler.more(reply[at : at + size]) for at in range(0, len(reply), size)) + muffler.rest()
-    assert (streamed, audible(reply)) == (shown, shown)
+    assert streamed == shown
+    assert audible(reply) == shown
 
 
 @pytest.mark.parametrize(

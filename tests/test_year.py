@@ -74,11 +74,13 @@ async def test_every_slot_of_a_year_is_run_once_or_recorded_as_missed(home, seed
         runs, accounted = home.app.store.jobs.runs(job.id, 10_000)[::-1], 0
         for run in runs:
             covered = slots[accounted : (accounted := accounted + run.slots)]
-            assert (run.slot.astimezone(UTC), len(covered)) == (covered[0], run.slots), job.schedule
+            assert run.slot.astimezone(UTC) == covered[0], job.schedule
+            assert len(covered) == run.slots, job.schedule
             was_down = all(any(down < each < up for down, up in outages) for each in covered)
             assert was_down == (run.status == "missed" or run.report.late), (job.schedule, run)
             assert run.at - run.slot <= timedelta(hours=2) or run.status == "missed" or not job.schedule.recurs
             statuses[run.status, run.report.late] += 1
-        assert (accounted, sent[job.say]) == (len(slots), sum(each.status == "ok" for each in runs)), job.schedule
+        assert accounted == len(slots), job.schedule
+        assert sent[job.say] == sum(each.status == "ok" for each in runs), job.schedule
         assert job.schedule.recurs or sent[job.say] == 1
     assert set(statuses) == {("ok", False), ("ok", True), ("missed", False)}

@@ -106,7 +106,7 @@ class Discord(WebApp):
         }
         facts |= {
             "attachments": [self.attach(file)] if file else [],
-            "flags": VOICE * (bool(file) and file.kind == "voice"),
+            "flags": VOICE if file and file.kind == "voice" else 0,
         }
         message = self._keep(channel, facts | more)
         self._unheard.add(message["id"])
@@ -310,7 +310,8 @@ class Discord(WebApp):
             try:
                 result = handler(request, body)
             except Refusal as refusal:
-                self.refused += [f"{name}: {refusal.message}"] * refusal.is_a_fault
+                if refusal.is_a_fault:
+                    self.refused.append(f"{name}: {refusal.message}")
                 return answer({"message": refusal.message, "code": refusal.code}, refusal.status)
             if is_send:
                 await self.deliver_again(result)
@@ -443,7 +444,7 @@ class Discord(WebApp):
         )
         self.messages[message["id"]] = shown = shown_of(message | changed, body, chat)
         message |= changed
-        shown.thread = channel["id"] * is_thread
+        shown.thread = channel["id"] if is_thread else ""
         shown.buttons = {label: (message, custom_id) for label, custom_id in shown.buttons.items()}
         return message
 

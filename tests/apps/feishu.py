@@ -112,7 +112,7 @@ class _Feishu(WebApp):
         return {"schema": "2.0", "header": header, "event": event}
 
     async def say(self, text, sender=None, group=None, thread=None, mention=False, file=None):
-        kind, content, more = "text", {"text": "@_user_1 " * mention + text}, {}
+        kind, content, more = "text", {"text": ("@_user_1 " if mention else "") + text}, {}
         if mention:
             more["mentions"] = [self.mention(1, self.bot, "yabby")]
         if thread:

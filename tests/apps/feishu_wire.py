@@ -111,7 +111,7 @@ def _inline(tokens, shown):
         elif edge == "close":
             shown.styles.setdefault(_STYLES[name], []).append(text[starts.pop() :])
         elif token.type == "html_inline":
-            text += "\n" * (token.content == "<br>")
+            text += "\n" if token.content == "<br>" else ""
         elif token.type == "softbreak":
             text += " "
         else:

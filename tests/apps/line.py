@@ -230,7 +230,7 @@ class Line(WebApp):
         message = {
             "id": str(next(self._ids)),
             "type": "text",
-            "text": f"{'@Yabby ' * mention}{text}",
+            "text": f"@Yabby {text}" if mention else text,
             "quoteToken": "q",
         }
         if mention:

@@ -107,7 +107,7 @@ class Slack(WebApp):
             name, _, words = text.partition(" ")
             is_run = name == self.slash and not thread and "commands" in self.scopes
             return await self._command(words, sender or self.OWNER, group) if is_run else None
-        text = f"<@{self.bot}> " * mention + re.sub(r"https?://\S+", r"<\g<0>>", escaped(text))
+        text = (f"<@{self.bot}> " if mention else "") + re.sub(r"https?://\S+", r"<\g<0>>", escaped(text))
         more = {"subtype": "file_share", "files": [self.hold(file)]} if file else {}
         return await self.post(text, sender, group, thread, **more)
 
@@ -157,8 +157,9 @@ class Slack(WebApp):
 
     async def deliver_again(self, said):
         family = _FAMILIES[said["channel"][0]]
-        kinds = ["message"] * (f"message.{family}" in self.events and f"{family}:history" in self.scopes)
-        kinds += ["app_mention"] * ("app_mention" in self.events and f"<@{self.bot}>" in said.get("text", ""))
+        kinds = ["message"] if f"message.{family}" in self.events and f"{family}:history" in self.scopes else []
+        if "app_mention" in self.events and f"<@{self.bot}>" in said.get("text", ""):
+            kinds.append("app_mention")
         for kind in kinds:
             await self.tell({**said, "type": kind})
 

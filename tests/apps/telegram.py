@@ -41,7 +41,7 @@ class Telegram(ChatApp):
         return {"token": telegrams.TOKEN, "api_base": self._server.url}
 
     async def say(self, text, sender=None, group=None, thread=None, mention=False, file=None):
-        text, more = f"{'@yabby_bot ' * mention}{text}", {}
+        text, more = f"@yabby_bot {text}" if mention else text, {}
         if thread:
             more |= {"message_thread_id": int(thread), "is_topic_message": True}
         if file:

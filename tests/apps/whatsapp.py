@@ -182,7 +182,7 @@ class WhatsApp(WebApp):
         shown = Shown(chat, pings="mentionedJID" in str(facts), previews="matchedText" in str(facts))
         markup = re.sub(f"^{SIGN}\\s?", "", markup)
         outside_blocks = re.sub(
-            r"(```(?s:.+?)```)|^([*-] )|^> ", lambda x: x[1] or "• " * bool(x[2]), markup, flags=re.M
+            r"(```(?s:.+?)```)|^([*-] )|^> ", lambda x: x[1] or ("• " if x[2] else ""), markup, flags=re.M
         )
         shown.text = read(outside_blocks, shown.styles).replace("\u200b", "")
         if kind in _MEDIA:
@@ -204,7 +204,7 @@ class WhatsApp(WebApp):
         return event
 
     async def say(self, text, sender=None, group=None, thread=None, mention=False, file=None, **context):
-        text, sender = f"{'@yabby ' * mention}{text}", sender or self.OWNER
+        text, sender = f"@yabby {text}" if mention else text, sender or self.OWNER
         message = {"extendedTextMessage": {"text": text, "contextInfo": context}} if context else {"conversation": text}
         return self.deliver(self.with_file(file, text) if file else message, sender, group or sender)
 
