@@ -16,15 +16,15 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from gateways import TOKEN, Served
-from homes import until
-from wires.base import Say, use
+from support.gateway_homes import TOKEN, GatewayProcess
+from support.model_apis.base import ApiReply, use
+from support.polling import until
 
 TICKING = "while true; do echo . >> ticks; sleep 0.01; done"
 MANY_FILES = "mkdir many; cd many; for n in $(seq 50000); do echo $n > $n; done; touch ../made"
 
 
-def chat(served: Served, session: str) -> None:
+def chat(served: GatewayProcess, session: str) -> None:
     body = {"model": "main", "user": session, "messages": [{"role": "user", "content": "hello"}]}
     url, headers = f"{served.remote.url}/v1/chat/completions", {"Authorization": f"Bearer {TOKEN}"}
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -38,7 +38,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.monotonic() - began
 
 
-def stop(served: Served, meanwhile: Callable[[], object] = lambda: None) -> tuple[float, float]:
+def stop(served: GatewayProcess, meanwhile: Callable[[], object] = lambda: None) -> tuple[float, float]:
     """From the word to the command's last sign of life, and to the answer."""
     ticks = served.workspace / "ticks"
     ticks.unlink(missing_ok=True)
@@ -53,7 +53,7 @@ def stop(served: Served, meanwhile: Callable[[], object] = lambda: None) -> tupl
     return max(0, ticks.stat().st_mtime - said), time.time() - said
 
 
-def main(served: Served) -> None:
+def main(served: GatewayProcess) -> None:
     served.serve()
     chat(served, "warm")
     print(f"API turn: {statistics.median(seconds(lambda n=n: chat(served, f'a{n}')) for n in range(51)):.3f} s")
@@ -66,7 +66,7 @@ def main(served: Served) -> None:
         )
     )
 
-    slow = replace(served.server.render(Say("OK."), {"model": "test"}), seconds=1)
+    slow = replace(served.server.render(ApiReply("OK."), {"model": "test"}), seconds=1)
     served.server.script(*[slow] * 200)
     with ThreadPoolExecutor(200) as pool:
         took = seconds(lambda: list(pool.map(lambda n: chat(served, f"b{n}"), range(200))))
@@ -87,7 +87,7 @@ def main(served: Served) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        home = Served(Path(folder))
+        home = GatewayProcess(Path(folder))
         try:
             main(home)
         finally:

@@ -15,9 +15,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from gateways import Served
-from homes import until
-from wires.base import Say, use
+from support.gateway_homes import GatewayProcess
+from support.model_apis.base import ApiReply, use
+from support.polling import until
 from yabby.app import App
 from yabby.core.jobs import Order
 
@@ -30,7 +30,7 @@ def wakes(pid: int) -> int:
     return sum(int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", each, re.M)[1]) for each in threads)
 
 
-async def run_jobs(served: Served, seconds: list[float], **what: str) -> list[tuple[datetime, datetime]]:
+async def run_jobs(served: GatewayProcess, seconds: list[float], **what: str) -> list[tuple[datetime, datetime]]:
     """Returns each job's slot and claim, once all have run."""
     app, start = App(served.environment), datetime.now(UTC)
     jobs = [app.jobs.draft(Order(at=(start + timedelta(seconds=each)).isoformat(), **what)) for each in seconds]
@@ -46,7 +46,7 @@ async def run_jobs(served: Served, seconds: list[float], **what: str) -> list[tu
     return [(each.slot, each.at) for each in runs]
 
 
-def main(served: Served) -> None:
+def main(served: GatewayProcess) -> None:
     served.table = ""  # a chat app's long poll wakes it too
     served.configure()
     served.serve()
@@ -63,9 +63,9 @@ def main(served: Served) -> None:
         slot = asyncio.run(run_jobs(served, [10] * count, message="Work"))[0][0]
         print(f"{count:,} model jobs in one second: all done after {(datetime.now(UTC) - slot).total_seconds():.1f} s")
 
-    slow = replace(served.server.render(Say("Gist."), {"model": "test"}), seconds=1)
+    slow = replace(served.server.render(ApiReply("Gist."), {"model": "test"}), seconds=1)
     served.server.script(
-        Say(calls=[x for n in range(80) for x in use("sessions_spawn", task=f"paper {n}").calls]), *[slow] * 80
+        ApiReply(calls=[x for n in range(80) for x in use("sessions_spawn", task=f"paper {n}").calls]), *[slow] * 80
     )
     asked, began = len(served.server.requests), time.monotonic()
     served.start("agent", "-m", "survey", "--session", "survey")
@@ -75,7 +75,7 @@ def main(served: Served) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        home = Served(Path(folder))
+        home = GatewayProcess(Path(folder))
         try:
             main(home)
         finally:

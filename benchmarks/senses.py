@@ -14,9 +14,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from homes import Home, shared_cache
-from sites import Site
-from surfing import Surfer
+from support.agent_browser import AgentBrowser
+from support.homes import Home, shared_cache
+from support.sites import Site
 from yabby.app import senses
 from yabby.core import spoken
 from yabby.core.tool import Meter
@@ -49,7 +49,7 @@ SENTENCES = [
 async def browser(home: Home) -> None:
     site = Site()
     site.pages["/"] = "<input aria-label=Name>" + "".join(f"<p>Item {n} <a href=/{n}>more</a>" for n in range(100))
-    (surfer := Surfer(home, site)).grant(site)
+    (surfer := AgentBrowser(home, site)).grant(site)
     times = []
     for at in range(12):
         began = time.perf_counter()

@@ -12,8 +12,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from browsers import Owner, chromium
-from gateways import Resident
+from support.gateway_homes import GatewayHome
+from support.web_app import OwnerBrowser, chromium
 from yabby.core.events import MessageReceived
 from yabby.testing import calls, says
 
@@ -23,7 +23,7 @@ PAGES = ("/xray?session=5000", "/memory", "/activity", "/schedule", "/usage", "/
 SHOWN_AFTER = "performance.getEntriesByType('navigation')[0].loadEventEnd"
 
 
-async def fill(resident: Resident) -> None:
+async def fill(resident: GatewayHome) -> None:
     """Each session is named by its size, and is one real turn over and over."""
     resident.put("list.txt", "tea\n" * 50)
     for _ in range(2):
@@ -36,12 +36,12 @@ async def fill(resident: Resident) -> None:
         resident.app.store.journal("main", str(size)).append(resident.clock.now(), *events[:start], *turns)
 
 
-async def main(resident: Resident) -> None:
+async def main(resident: GatewayHome) -> None:
     await resident.start()
     await fill(resident)
     await resident.restart()
     async with chromium() as browser:
-        page = await Owner(browser, resident).open("/usage")
+        page = await OwnerBrowser(browser, resident).open("/usage")
         times: dict[str, list[float]] = {"50": [], "5000": [], "50000": []}
         for _ in range(ROUNDS):
             for size, found in times.items():
@@ -62,4 +62,4 @@ async def main(resident: Resident) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(main(Resident(Path(folder))))
+        asyncio.run(main(GatewayHome(Path(folder))))

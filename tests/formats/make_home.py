@@ -1,7 +1,7 @@
 """Has this release write a small home with some of everything, and stores it as home-VERSION.tar.gz.
 
 Run it once for each release: .venv/bin/python tests/formats/make_home.py
-A stored home is never made again. tests/test_stored_home.py opens each one.
+A stored home is never made again. test_released_homes.py opens each one.
 """
 
 import asyncio
@@ -15,8 +15,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from gateways import Resident
-from kits import put_skill
+from support.gateway_homes import GatewayHome
+from support.skill_files import put_skill
 from yabby import __version__
 from yabby.app.env_file import save_env
 from yabby.cli.reviewing import Reviewer
@@ -85,7 +85,7 @@ async def schedule(home):
     home.job(name="dentist", at="2027-03-05 09:00", say="The dentist is at ten.")
     home.app.jobs.switch_as_owner(home.job(name="tide", every="1d", skill="tides").id, "paused")
     home.model.on("Read the news", priced(says("The ferry is late.")))
-    await home.later(3600)
+    await home.advance_clock(3600)
 
 
 async def leave_things_open(home):
@@ -138,7 +138,7 @@ async def main():
     os.umask(0o022)
     FOLDER.mkdir()
     try:
-        await write(home := Resident(FOLDER))
+        await write(home := GatewayHome(FOLDER))
         refuse_local_paths(home.root)
         TARGET.write_bytes(pack(home.root))
     finally:

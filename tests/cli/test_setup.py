@@ -1,0 +1,68 @@
+"""`yabby setup`."""
+
+import re
+import subprocess
+import tomllib
+
+import pytest
+
+from support.homes import KEY, YABBY
+from support.polling import until
+from support.telegram_api import OWNER, STRANGER, TOKEN
+
+
+@pytest.mark.slow
+def test_setup_tries_each_answer_and_saves_only_what_works(gateway_process):
+    settings = gateway_process.root / "config.toml"
+    settings.write_text(
+        f'# mine\n[gateway]\nport = 0\n[channels.telegram.default]\napi_base = "{gateway_process.telegram.url}"\n'
+    )
+    answers = [
+        "other",
+        gateway_process.server.url,
+        "a-wrong-key-0123",
+        "test",
+        "y",
+        "other",
+        gateway_process.server.url,
+        KEY,
+        "test",
+    ]
+    answers += ["Mars", "", "UTC+8", "Asia/Taipei", "台北", "42:a-wrong-token", "", f" {TOKEN} ", ""]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([YABBY, "setup"], env=gateway_process.environment, **pipes) as wizard:
+        wizard.stdin.write("\r\n".join(answers) + "\r\n")
+        wizard.stdin.close()
+        said = ""
+        while "this number" not in said and (line := wizard.stdout.readline()):
+            said += line
+        gateway_process.telegram.say("12345678", STRANGER)
+        gateway_process.telegram.say(said.split()[-1])
+        said += wizard.stdout.read()
+    assert wizard.returncode == 0
+    assert len(re.findall("✗", said)) == 4
+    assert "Asia/Taipei" in said
+    assert "That is @yabby_bot" in said
+    assert not any(each in said + settings.read_text() for each in (KEY, TOKEN, "a-wrong"))
+    assert tomllib.loads(settings.read_text())["channels"]["telegram"]["default"]["owners"] == [str(OWNER)]
+
+    gateway_process.serve()
+    gateway_process.telegram.say("hello")
+    until(lambda: gateway_process.telegram.shown() == ["yabby knows you as its owner.", "OK."])
+    assert gateway_process.server.requests[-1]["messages"][-1]["content"][-12:] == "+0800]\nhello"
+    assert settings.read_text()[:6] == "# mine"
+
+
+def test_setup_that_is_cut_short_keeps_what_was_there(cli_home):
+    before = (cli_home.root / "config.toml").read_text()
+    done = cli_home.run("setup", stdin=b"mock\n")
+    assert done.returncode == 1
+    assert "cut short" in done.stderr
+    assert (cli_home.root / "config.toml").read_text() == before
+
+
+def test_setup_names_the_steps_that_were_given_up(cli_home):
+    done = cli_home.run("setup", stdin=b"99\nn\nBeijing\n\n")
+    assert done.returncode == 1
+    assert "Not set up: Model." in done.stderr
+    assert "Asia/Shanghai" in done.stdout

@@ -1,0 +1,1 @@
+"""Loopback fakes of the chat apps. All implement `base.ChatApp`, which the contract suite uses."""

@@ -1,0 +1,120 @@
+"""What the fake model APIs share: scripted replies, streaming and key checks."""
+
+import itertools
+import json
+import re
+import time
+from dataclasses import dataclass, field
+
+from support.loopback_server import LoopbackServer, RawResponse, RefusedError, need
+
+INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1000, 600, 50
+
+
+@dataclass
+class ApiReply:
+    """A reply, in no API's format yet. Each call is a name and arguments; string arguments are sent unchanged."""
+
+    text: str = ""
+    calls: list = field(default_factory=list)
+    thought: str | None = None
+    cut: bool = False
+    """Whether the reply ends at the output limit."""
+    broken: bool = False
+    """Whether the stream ends cleanly before its closing event."""
+    declined: bool = False
+    """Whether the provider's content filter ends the reply."""
+
+
+@dataclass
+class EndlessReply:
+    """A stream that begins as `say` does, and then repeats the event that holds AGAIN until the client hangs up."""
+
+    say: ApiReply
+    pause: float = 0.001
+    filler: bytes | None = None
+    """Bytes to repeat in place of the event that holds AGAIN."""
+
+
+AGAIN = "~again~"
+"""Marks the event that an `EndlessReply` repeats. It is exactly as long as one streamed piece."""
+
+
+def use(tool, /, **arguments):
+    return ApiReply(calls=[(tool, arguments)])
+
+
+def error(status, message, code="error", **headers):
+    body = {"type": "error", "error": {"type": code, "code": code, "status": code, "message": message}}
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    return RawResponse(json.dumps(body).encode(), status, {"Content-Type": "application/json", **headers})
+
+
+def stream(events, named=False):
+    lines = [
+        (f"event: {each['type']}\n" if named else "")
+        + f"data: {each if isinstance(each, str) else json.dumps(each)}\n\n"
+        for each in events
+    ]
+    return RawResponse("".join(lines).encode(), 200, {"Content-Type": "text/event-stream"})
+
+
+def pieces(value):
+    text = value if isinstance(value, str) else json.dumps(value)
+    return [text[at : at + 7] for at in range(0, len(text), 7)]
+
+
+def need_tool_name(name):
+    need(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name), f"Invalid tool name {name!r}.")
+
+
+class ModelApi(LoopbackServer):
+    """A fake model API. Subclasses define `path`, `key_header`, `check(request)` and `render(say, request)`."""
+
+    def __init__(self, key):
+        super().__init__()
+        self.key = key
+        self.requests, self.refused, self.keys_seen, self.steps = [], [], [], []
+        self.signed = {}
+        """The reasoning that the server has issued and expects back unchanged, by signature or id."""
+        self.serial = itertools.count(1)
+        self.repeats, self._is_closed = 0, False
+
+    def close(self):
+        self._is_closed = True
+        super().close()
+
+    def _endless(self, step, request):
+        events = [each + b"\n\n" for each in self.render(step.say, request).body.split(b"\n\n")]
+        at = next(at for at, each in enumerate(events) if AGAIN.encode() in each)
+        again = events[at].replace(AGAIN.encode(), b"and so on " * 20) if step.filler is None else step.filler
+
+        def more():
+            while not self._is_closed:
+                self.repeats += 1
+                yield again
+                time.sleep(step.pause)
+
+        return RawResponse(b"".join(events[:at]), 200, {"Content-Type": "text/event-stream"}, more=more())
+
+    def script(self, *steps):
+        self.steps += [ApiReply(each) if isinstance(each, str) else each for each in steps]
+
+    def answer(self, path, headers, body):
+        if path.startswith("/api/"):  # Ollama's own routes
+            return error(404, "Not found")
+        request = json.loads(body)
+        self.requests.append(request)
+        self.keys_seen.append(headers.get(self.key_header, "").removeprefix("Bearer "))
+        if self.key and self.keys_seen[-1] != self.key:
+            return error(401, f"Incorrect API key provided: {self.keys_seen[-1]}")
+        try:
+            need(re.fullmatch(self.path, path), f"Unknown path {path}.")
+            self.check(request)
+        except RefusedError as refusal:
+            self.refused.append(str(refusal))
+            return error(400, str(refusal), "invalid_request_error")
+        step = self.steps.pop(0) if self.steps else ApiReply("OK.")
+        if isinstance(step, EndlessReply):
+            return self._endless(step, request)
+        return step if isinstance(step, RawResponse) else self.render(step, request)

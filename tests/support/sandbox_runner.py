@@ -1,0 +1,58 @@
+"""Runs commands in a sandboxed `Shell`, without an agent."""
+
+import os
+import shlex
+
+import pytest
+
+from support.skips import require_sandbox
+from yabby.core.file_guard import FileGuard
+from yabby.sandbox import landlock
+from yabby.sandbox.outfit import Outfit
+from yabby.sandbox.shell import Shell
+from yabby.sandbox.view import View
+
+
+def python(code):
+    return f"/usr/bin/python3 -c {shlex.quote('import ctypes, os, sys; libc = ctypes.CDLL(None); ' + code)}"
+
+
+def identity(path):
+    status = os.lstat(path)
+    return status.st_dev, status.st_ino
+
+
+class SandboxRunner:
+    def __init__(self, folder, name, monkeypatch):
+        """`name` is a kind of sandbox. "landlock N" limits Landlock to version N, as on an older kernel."""
+        self.kind, _, version = name.partition(" ")
+        require_sandbox(self.kind)
+        if not os.path.exists("/usr/bin/python3"):
+            pytest.skip("the sandbox has no python3")
+        if version:
+            older = min(int(version), landlock.abi())
+            monkeypatch.setattr(landlock, "abi", lambda: older)
+        self.workspace, self.lent, self.outside = (folder / each for each in ("workspace", "lent", "outside"))
+        for each in (self.workspace, self.lent, self.outside):
+            each.mkdir()
+        self.outfit, self.options = Outfit(), {"guard": FileGuard()}
+
+    def protect(self, *files):
+        self.options["guard"].protected |= dict.fromkeys(files, "a file")
+
+    @property
+    def shell(self):
+        view = View(self.workspace, (), (self.lent,))
+        return Shell(view, {"PATH": "/usr/bin:/bin"}, self.kind, **self.options)
+
+    async def start(self, command, **options):
+        self.process = await self.shell.start(command, outfit=self.outfit, **options)
+        return self.process
+
+    async def run(self, command, **options):
+        process = await self.start(command, **options)
+        try:
+            assert await process.wait(60)
+        finally:
+            await process.kill()
+        return process.take_output(30_000).strip()
