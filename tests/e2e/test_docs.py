@@ -21,7 +21,7 @@ def example(page, language):
 
 
 def test_the_tool_example_runs():
-    code = example("writing-a-tool.md", "python")
+    code = example("guides/writing-a-tool.md", "python")
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0
     assert done.stderr == ""
@@ -29,7 +29,7 @@ def test_the_tool_example_runs():
 
 @pytest.mark.slow
 def test_the_channel_example_answers_a_message(gateway_process):
-    site, chat, page = gateway_process.folder / "site", gateway_process.folder / "chat", "writing-a-channel.md"
+    site, chat, page = gateway_process.folder / "site", gateway_process.folder / "chat", "guides/writing-a-channel.md"
     (site / "folder-1.0.dist-info").mkdir(parents=True)
     (site / "folder-1.0.dist-info/METADATA").write_text("Name: folder\nVersion: 1.0\n")
     entry = example(page, "ini").replace("project.entry-points.", "").replace('"', "")
@@ -67,18 +67,20 @@ def test_every_link_leads_to_a_file_and_a_heading_and_every_page_is_linked():
 
 
 def test_the_settings_example_loads_without_a_warning(tmp_path):
-    assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example("settings.md", "toml")).warnings == ()
+    assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example("start/settings.md", "toml")).warnings == ()
 
 
 def test_the_channel_example_loads_without_a_warning(tmp_path):
-    loaded = config.load(Home(tmp_path, tmp_path), {"TELEGRAM_BOT_TOKEN": "t"}, example("channels.md", "toml"))
+    loaded = config.load(
+        Home(tmp_path, tmp_path), {"TELEGRAM_BOT_TOKEN": "t"}, example("guides/chat-apps/README.md", "toml")
+    )
     assert loaded.warnings == ()
     assert loaded.settings.channels["telegram"]["default"].chats["1001:7"] == "work"
 
 
 @pytest.mark.parametrize("app", ["whatsapp", "line", "feishu", "slack"])
 def test_a_chat_apps_example_has_known_keys_and_ids_of_its_kind(tmp_path, app):
-    text = example(f"chat-apps/{app}.md", "toml")
+    text = example(f"guides/chat-apps/{app}.md", "toml")
     loaded = config.load(Home(tmp_path, tmp_path), dict.fromkeys(re.findall(r"\$\{(\w+)", text), "k"), text)
     [account] = directory.accounts(loaded.settings).values()
     assert loaded.warnings == ()
@@ -88,11 +90,11 @@ def test_a_chat_apps_example_has_known_keys_and_ids_of_its_kind(tmp_path, app):
 
 @pytest.mark.parametrize("page", ["skills.md", "mcp.md", "browser.md", "media.md", "mail.md"])
 def test_the_other_pages_settings_load_without_a_warning(tmp_path, page):
-    assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example(page, "toml")).warnings == ()
+    assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example(f"guides/{page}", "toml")).warnings == ()
 
 
 def test_the_skill_example_has_the_profile_that_it_asks_for(cli_home):
-    cli_home.put("skills/tides/SKILL.md", example("skills.md", "markdown"))
+    cli_home.put("skills/tides/SKILL.md", example("guides/skills.md", "markdown"))
     assert cli_home.json("skills", "show", "tides")["profile"] == [
         "reach api.tides.example",
         "use, without seeing, TIDE_KEY (for api.tides.example)",
@@ -104,6 +106,6 @@ async def test_the_own_tool_example_runs(home, sites):
     [site] = sites(1)
     site.pages["/job"] = "It is ready."
     home.allow(site)
-    home.put("tools/wait_ready.sh", example("own-tools.md", "bash"))
+    home.put("tools/wait_ready.sh", example("guides/own-tools.md", "bash"))
     await home.say(f"Watch {site.url}/job")
     assert await home.use("wait_ready", url=f"{site.url}/job") == "It is ready."
