@@ -35,7 +35,7 @@ _PAGES = {
     "approvals": "approvals",
     "gateway": "gateway",
     "memory": "memory",
-    "channels": "channels",
+    "channels": "chat-apps/README",
     "skills": "skills",
     "mcp": "mcp",
     "browser": "browser",
@@ -60,8 +60,8 @@ def commands_page(root: Any) -> str:
     lines = [
         "# Command reference",
         _MARK,
-        "Every command, argument and option. `-h` shows the same in a terminal. [Commands](../commands.md) has the "
-        "exit statuses, the JSON\nand the chat's commands. These options mean the same wherever a command does not "
+        "Every command, argument and option. `-h` shows the same in a terminal. [Commands](../start/commands.md) has "
+        "the exit statuses, the JSON\nand the chat's commands. These options mean the same wherever a command does not "
         "explain its own:",
         "\n".join(shared),
     ]
@@ -141,8 +141,8 @@ def settings_page(root: type[Table]) -> str:
     lines = [
         "# Settings reference",
         _MARK,
-        "Every key of `config.toml`. [Settings](../settings.md) has an example, and says how the file is read. A list "
-        "holds text, and\none text can stand for a list of one.",
+        "Every key of `config.toml`. [Settings](../start/settings.md) has an example, and says how the file is read. "
+        "A list holds text, and\none text can stand for a list of one.",
         *_tables(root, [], "Before any table."),
     ]
     return "\n\n".join(lines) + "\n"
@@ -157,7 +157,7 @@ def _tables(table: type[Table], path: list[str], summary: str) -> Iterator[str]:
             kind, depth = get_args(kind)[1], depth + 1
         if isinstance(kind, type) and issubclass(kind, Table):
             names = _PLACEHOLDERS.get(key, ["NAME"] * depth)
-            more = f" [More](../{_PAGES[key]}.md)." if not path and key in _PAGES else ""
+            more = f" [More](../guides/{_PAGES[key]}.md)." if not path and key in _PAGES else ""
             about = " ".join(filter(None, (meaning, kind.__doc__)))
             inner += _tables(kind, [*path, key, *names], about + more)
         else:
