@@ -15,8 +15,13 @@ from beside.agents import Yabby
 from beside.measures import HELLO
 from beside.model import Model, Script
 from beside.running import Failed, Running, started
-from yabby.app import App, Home
-from yabby.core.jobs import Order
+from yabby.app import App
+from yabby.config.home import Home
+from yabby.features.jobs.model import JobSpec
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
+from yabby.sessions.session import GatewayFinder
+from yabby.shared.agents import Agents
 
 JOB = "Write today's summary."
 SCRIPT = Script("The summary is written.", (("write", {"path": "summary.md", "content": "All is well.\n"}),))
@@ -28,22 +33,30 @@ class Fleet(Yabby):
 
 async def run_jobs(running: Running, app: App) -> tuple[float, float]:
     """The seconds until all are done, and the longest that a chat's turn took meanwhile."""
-    for each in app.config.agents:
-        app.agent_named(each)  # its first use is stored, which would make the jobs late
-    running.model.scripts[JOB], due = SCRIPT, datetime.now(UTC) + timedelta(seconds=3 + len(app.config.agents) / 100)
-    jobs = [app.jobs.draft(Order(at=due.isoformat(), message=JOB, agent=each)) for each in app.config.agents]
+    for each in app.config.current.agents:
+        app.services[Agents].named(each)  # its first use is stored, which would make the jobs late
+    running.model.scripts[JOB], due = (
+        SCRIPT,
+        datetime.now(UTC) + timedelta(seconds=3 + len(app.config.current.agents) / 100),
+    )
+    jobs = [
+        app.services[JobService].draft(JobSpec(at=due.isoformat(), message=JOB, agent=each))
+        for each in app.config.current.agents
+    ]
     with app.store.transaction():
         for job in jobs:
-            app.jobs.add(job)
-    await app.gateway().ask("nudge")
+            app.services[JobService].add(job)
+    await app.services[GatewayFinder]().ask("nudge")
     await asyncio.sleep((due - datetime.now(UTC)).total_seconds() + 0.1)
     waits = []
-    while app.store.jobs.due() or app.store.jobs.running():
+    while app.services[JobStore].due() or app.services[JobStore].running():
         waits.append(await running.turn("hello", "meanwhile", HELLO))
         await asyncio.sleep(0.25)
     took = (datetime.now(UTC) - due).total_seconds()
-    ends = [run.status for job in jobs for run in app.store.jobs.runs(job.id, 2)]
-    if ends != ["ok"] * len(jobs) or not all((each / "summary.md").exists() for each in app.config.workspaces.values()):
+    ends = [run.status for job in jobs for run in app.services[JobStore].runs(job.id, 2)]
+    if ends != ["ok"] * len(jobs) or not all(
+        (each / "summary.md").exists() for each in app.config.current.workspaces.values()
+    ):
         raise Failed(f"Not every job ran once: {set(ends)}")
     return took, max(waits, default=0)
 

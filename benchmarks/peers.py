@@ -21,7 +21,7 @@ from beside.agents import Agent, Hermes, Nanobot, OpenClaw, Yabby, YabbyWithNote
 from beside.measures import Figures
 from beside.model import Model
 from beside.running import Failed
-from yabby.app import Home
+from yabby.config.home import Home
 
 PEERS = {"nanobot": Nanobot, "openclaw": OpenClaw, "hermes": Hermes}
 PARTS = ("speed", "day", "idle")

@@ -13,13 +13,16 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.gateway_homes import GatewayProcess
 from support.model_apis.base import ApiReply, use
 from support.polling import until
 from yabby.app import App
-from yabby.core.jobs import Order
+from yabby.features.jobs.model import JobSpec
 
 IDLE_SECONDS = 120
 
@@ -33,14 +36,17 @@ def wakes(pid: int) -> int:
 async def run_jobs(served: GatewayProcess, seconds: list[float], **what: str) -> list[tuple[datetime, datetime]]:
     """Returns each job's slot and claim, once all have run."""
     app, start = App(served.environment), datetime.now(UTC)
-    jobs = [app.jobs.draft(Order(at=(start + timedelta(seconds=each)).isoformat(), **what)) for each in seconds]
+    jobs = [
+        app.services[JobService].draft(JobSpec(at=(start + timedelta(seconds=each)).isoformat(), **what))
+        for each in seconds
+    ]
     with app.store.transaction():
         for job in jobs:
-            app.jobs.add(job)
+            app.services[JobService].add(job)
     await served.remote.ask("nudge")
-    while app.jobs.own() or app.store.jobs.running():
+    while app.services[JobService].own() or app.services[JobStore].running():
         await asyncio.sleep(0.25)
-    runs = [run for job in jobs for run in app.store.jobs.runs(job.id, 2)]
+    runs = [run for job in jobs for run in app.services[JobStore].runs(job.id, 2)]
     assert [each.status for each in runs] == ["ok"] * len(jobs)
     await app.close()
     return [(each.slot, each.at) for each in runs]

@@ -12,14 +12,15 @@ import tempfile
 import time
 from pathlib import Path
 
+from yabby.core.language.speech import match
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.agent_browser import AgentBrowser
 from support.homes import Home, shared_cache
 from support.sites import Site
-from yabby.app import senses
-from yabby.core import spoken
 from yabby.core.tool import Meter
+from yabby.features.media import models
 
 FREE = Meter(lambda: None, lambda *_: None)
 SENTENCES = [
@@ -63,14 +64,14 @@ async def speech(home: Home) -> None:
     first, later = sum("written." in each for each in results), sum("more takes" in each for each in results)
     print(f"Verified at the first take: {first} of {len(SENTENCES)}; at a later one: {later}")
     print(*(each for each in results if "NOT verified" in each), sep="\n")
-    voice, ear, caught, times = senses.voice(home.app), senses.ear(home.app), 0, []
+    voice, ear, caught, times = models.voice(home.app), models.ear(home.app), 0, []
     for each in SENTENCES:
         words = each.split()
         sound = await voice.speak(" ".join(words[:3] + words[6:]), "en", None, 0, FREE)
         began = time.perf_counter()
         heard = await ear.hear(io.BytesIO(await voice.encode(sound, ".wav")), "a.wav", None, FREE, 1)
         times.append(time.perf_counter() - began)
-        caught += not spoken.match(each, heard.text).is_good
+        caught += not match(each, heard.text).is_good
     print(f"Caught with three words dropped: {caught} of {len(SENTENCES)}")
     print(f"Hearing one sentence, with its language detected: {statistics.median(times):.1f} s")
 

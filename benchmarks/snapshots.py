@@ -10,11 +10,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from yabby.app.app import SystemClock
-from yabby.runtime.copier import Copier
-from yabby.runtime.history import History
-from yabby.store import Store
-from yabby.store.snapshots import Snapshots
+from yabby.config.system_clock import SystemClock
+from yabby.runtime.changes.copier import SnapshotCopier
+from yabby.runtime.changes.history import FolderHistory
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
 
 
 def milliseconds(work: Callable[[], object], runs: int = 21) -> str:
@@ -38,11 +38,11 @@ def main(home: Path) -> None:
         subprocess.run([*git, *arguments], cwd=tree, check=True, capture_output=True)
 
     def snapshot(snapshots: Snapshots) -> None:
-        history = History(snapshots, home, 10**9)
+        history = FolderHistory(snapshots, home, 10**9)
         if (scan := history.scan("tree")).updates:
             with snapshots.transaction():
                 history.save(scan)
-        for batch in (copier := Copier(history)).plan(["tree"]):
+        for batch in (copier := SnapshotCopier(history)).plan(["tree"]):
             copier.copy(batch)
 
     approved = Store(home / "state.db", SystemClock()).approved_files

@@ -19,8 +19,8 @@ from pydantic.fields import FieldInfo
 from typer.core import TyperArgument, TyperGroup
 from typer.main import get_command
 
-from yabby.app.settings import Settings, Table
-from yabby.cli.main import cli
+from yabby.cli.commands import cli
+from yabby.config.schema import Settings, SettingsTable
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
 SHARED_FROM = 3
@@ -70,7 +70,7 @@ def commands_page(root: Any) -> str:
         if name.count(" ") < 2:
             lines.append(f"## {name}")
         if isinstance(command, TyperGroup) and command is not root:
-            alone = " Alone, it is `list`." * (command.invoke_without_command and "list" in command.commands)
+            alone = " Alone, it is `list`." if command.invoke_without_command and "list" in command.commands else ""
             lines.append(summary + alone)
             continue
         parameters = sorted(_shown(command), key=lambda each: not _is_argument(each))
@@ -88,7 +88,7 @@ def _commands(command: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _shared_options(commands: list[tuple[str, Any]]) -> list[str]:
-    """Of an option that has several meanings, only the commonest."""
+    """Return the entries of the options that many commands have. An option with several meanings gets its commonest."""
     options = [(name, x) for name, each in commands for x in _shown(each) if not _is_argument(x)]
     by_flag: dict[str, str] = {}
     for (flag, entry), count in Counter((x.opts[0], _entry(name, x)) for name, x in options).most_common():
@@ -106,7 +106,7 @@ def _is_argument(parameter: Any) -> bool:
 
 
 def _value(parameter: Any) -> str:
-    """What stands for its value: a name, or the choices."""
+    """Return what stands for a parameter's value: a name, or the choices."""
     kind = parameter.type_descriptor.annotation
     kind = get_args(kind)[0] if get_origin(kind) is list else kind
     is_a_choice = isinstance(kind, type) and issubclass(kind, Enum)
@@ -119,7 +119,7 @@ def _usage(parameter: Any) -> str:
         return text if parameter.required or text.startswith("[") else f"[{text}]"
     text = " | ".join([parameter.opts[0], *parameter.secondary_opts[:1]])
     text += "" if parameter.is_flag else f" {_value(parameter)}"
-    return (text if parameter.required else f"[{text}]") + "..." * parameter.multiple
+    return (text if parameter.required else f"[{text}]") + ("..." if parameter.multiple else "")
 
 
 def _entry(command: str, parameter: Any) -> str:
@@ -137,7 +137,7 @@ def _entry(command: str, parameter: Any) -> str:
     return f"- `{name}`: {' '.join(facts)}"
 
 
-def settings_page(root: type[Table]) -> str:
+def settings_page(root: type[SettingsTable]) -> str:
     lines = [
         "# Settings reference",
         _MARK,
@@ -148,14 +148,14 @@ def settings_page(root: type[Table]) -> str:
     return "\n\n".join(lines) + "\n"
 
 
-def _tables(table: type[Table], path: list[str], summary: str) -> Iterator[str]:
+def _tables(table: type[SettingsTable], path: list[str], summary: str) -> Iterator[str]:
     meanings, rows, inner = _meanings(table), [], list[str]()
     for key, field in table.model_fields.items():
         meaning = _described(".".join([*path, key]), meanings.get(key))
         kind, depth = field.annotation, 0
         while get_origin(kind) is dict:
             kind, depth = get_args(kind)[1], depth + 1
-        if isinstance(kind, type) and issubclass(kind, Table):
+        if isinstance(kind, type) and issubclass(kind, SettingsTable):
             names = _PLACEHOLDERS.get(key, ["NAME"] * depth)
             more = f" [More](../guides/{_PAGES[key]}.md)." if not path and key in _PAGES else ""
             about = " ".join(filter(None, (meaning, kind.__doc__)))
@@ -169,8 +169,8 @@ def _tables(table: type[Table], path: list[str], summary: str) -> Iterator[str]:
     yield from inner
 
 
-def _meanings(table: type[Table]) -> dict[str, str]:
-    """Python drops the string under a field, so it costs yabby's start nothing, and must be read from the source."""
+def _meanings(table: type[SettingsTable]) -> dict[str, str]:
+    """Return the string under each field. Python does not keep those, so they are read from the source."""
     [definition] = ast.parse(inspect.getsource(table)).body
     assert isinstance(definition, ast.ClassDef)
     found = {}

@@ -75,7 +75,7 @@ class Yabby(Agent):
         return [str(Path(sys.executable).with_name("yabby"))]
 
     def set_up(self) -> None:
-        from yabby.app import Home
+        from yabby.config.home import Home
 
         self.environment |= {"YABBY_GATEWAY_TOKEN": TOKEN, "YABBY_CACHE": str(Home.of(os.environ).cache)}
         self.environment["PYTHONPYCACHEPREFIX"] = str(self.cache / "bytecode")

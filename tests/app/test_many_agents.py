@@ -9,9 +9,10 @@ import pytest
 
 from support.fake_models import newest_message
 from support.polling import soon
-from yabby.app.folder_set import FolderSet
 from yabby.core.errors import UsageError
-from yabby.runtime.history import History
+from yabby.runtime.changes.history import FolderHistory
+from yabby.shared.workspaces import Workspaces
+from yabby.workspace.folder_set import FolderSet
 
 
 def agents(count):
@@ -37,7 +38,7 @@ async def test_a_chat_is_answered_while_many_agents_jobs_are_due(gateway_home):
     await gateway_home.start()
     jobs = [gateway_home.job(at="in 1m", message="Report.", agent=f"a{n}") for n in range(60)]
     gateway_home.clock.advance(61)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: gateway_home.model.requests)
     assert (await gateway_home.chat("hello")).status_code == 200
     await gateway_home.wait_until_idle()
@@ -49,7 +50,7 @@ async def test_a_chat_is_answered_while_many_agents_jobs_are_due(gateway_home):
 async def test_turns_that_begin_together_share_a_scan_and_none_misses_an_edit_from_before_it(gateway_home, monkeypatch):
     await gateway_home.start()
     await gateway_home.say("hello")
-    scans, scan, has_scanned, may_end = [], History.scan, threading.Event(), threading.Event()
+    scans, scan, has_scanned, may_end = [], FolderHistory.scan, threading.Event(), threading.Event()
 
     def slow_scan(history, *arguments):
         scans.append(changes := scan(history, *arguments))
@@ -57,12 +58,12 @@ async def test_turns_that_begin_together_share_a_scan_and_none_misses_an_edit_fr
         may_end.wait(30)
         return changes
 
-    monkeypatch.setattr(History, "scan", slow_scan)
+    monkeypatch.setattr(FolderHistory, "scan", slow_scan)
     first = asyncio.create_task(gateway_home.say("first"))
     await soon(has_scanned.is_set)
     gateway_home.put("SOUL.md", "You are a WALRUS.")
     later = [asyncio.create_task(gateway_home.say("later", f"chat{n}")) for n in range(10)]
-    await soon(lambda: all(gateway_home.app.session(f"chat{n}").is_busy for n in range(10)))
+    await soon(lambda: all(gateway_home.app.session(f"chat{n}").lock.is_busy for n in range(10)))
     may_end.set()
     await asyncio.gather(first, *later)
     asked = [each for each in gateway_home.model.requests if "later" in newest_message(each)]
@@ -76,11 +77,11 @@ async def test_a_workspace_whose_link_has_moved_cannot_be_lent(home):
     old, new, link = (home.folder / each for each in ("old", "new", "link"))
     old.mkdir(), new.mkdir(), link.symlink_to(old)
     home.configure(more=f'[agents.work]\nmodel = "mock/test"\nworkspace = "{link}"')
-    assert home.session.lendable([str(new)]) == (str(new),)
+    assert home.session.services[Workspaces].lendable([str(new)]) == (str(new),)
     link.unlink(), link.symlink_to(new)
-    assert home.session.lendable([str(old)]) == (str(old),)
+    assert home.session.services[Workspaces].lendable([str(old)]) == (str(old),)
     with pytest.raises(UsageError, match="overlaps yabby's home or a workspace"):
-        home.session.lendable([str(new)])
+        home.session.services[Workspaces].lendable([str(new)])
 
 
 async def test_a_shared_skill_is_in_doubt_once_another_agent_works_where_it_lies(home):

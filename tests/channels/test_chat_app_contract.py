@@ -13,9 +13,10 @@ from support.fake_models import HeldReply, newest_message, text_of
 from support.media_apis import FakeMediaApi
 from support.polling import soon
 from yabby import extras
-from yabby.app import pairing
 from yabby.channels import Rejected
-from yabby.gateway import lines
+from yabby.features.pairing.service import PairingService
+from yabby.gateway import channel_supervisor
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 PROSE = "\n\n".join(f"第{n}段：潮水每天涨落两次，因为月亮在拉着海水。😀" * 8 for n in range(40))
@@ -124,7 +125,7 @@ async def test_an_outage_shows_in_the_status_and_passes(gateway_home, chat_app):
     await soon(lambda: state_of(chat_app)["state"] == "failing" or chat_app.has_webhook)
     gateway_home.job(name="a", at="1m", say="Tea is ready.")
     gateway_home.clock.advance(61)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: state_of(chat_app)["state"] == "failing")
     assert state_of(chat_app)["fault"]
     await chat_app.say("meanwhile")
@@ -153,7 +154,7 @@ async def test_a_stranger_never_reaches_the_model_and_can_be_let_in(gateway_home
         assert gateway_home.app.store.pairings.all() == []
         return
     [told] = chat_app.shown(chat_app.STRANGER)
-    pairing.approve(gateway_home.app, told.split()[-1], as_owner=False)
+    gateway_home.app.services[PairingService].approve(told.split()[-1], as_owner=False)
     await settled(chat_app)
     assert texts(await ask(chat_app, "hello", sender=chat_app.STRANGER)) == ["OK."]
     assert "open up" not in gateway_home.prompt()
@@ -203,7 +204,7 @@ async def test_an_approval_shows_the_call_as_it_is_and_only_the_owner_answers_it
 
     await answer(chat_app.STRANGER)
     await answer(chat_app.GUEST)
-    assert len(gateway_home.app.approvals()) == 1
+    assert len(gateway_home.app.services[OpenApprovals].all()) == 1
     await answer(chat_app.OWNER)
     await answer(chat_app.OWNER)
     assert (gateway_home.root / "ledger").read_text().count("a*b*c") == 1
@@ -309,7 +310,9 @@ async def test_what_a_stranger_said_is_not_taken_up_when_it_comes_again_after_pa
     await gateway_home.start()
     said = gateway_home.channel.say("open up", "newcomer")
     await gateway_home.wait_until_idle()
-    pairing.approve(gateway_home.app, gateway_home.channel.shown("newcomer")[0].split()[-1], as_owner=True)
+    gateway_home.app.services[PairingService].approve(
+        gateway_home.channel.shown("newcomer")[0].split()[-1], as_owner=True
+    )
     gateway_home.channel.deliver([said])
     await gateway_home.wait_until_idle()
     assert gateway_home.model.requests == []
@@ -332,7 +335,7 @@ async def test_a_card_that_the_app_refuses_does_not_vanish(gateway_home):
     gateway_home.channel.faults.append(Rejected("It has an address."))
     [told] = await gateway_home.ask("run it")
     assert "card was not delivered. It has an address." in told
-    assert len(gateway_home.app.approvals()) == 1
+    assert len(gateway_home.app.services[OpenApprovals].all()) == 1
 
 
 async def test_an_adapter_that_swallows_its_cancellation_is_not_started_again(gateway_home):
@@ -346,14 +349,14 @@ async def test_an_adapter_that_swallows_its_cancellation_is_not_started_again(ga
     gateway_home.channel.listen = listen
     await gateway_home.start()
     gateway_home.configure(channel='token = "another"')
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: len(starts) > 1)
     await asyncio.wait_for(gateway_home.close(), 20)
     assert len(starts) == 2
 
 
 async def test_an_account_without_its_extra_names_the_command_and_starts_once_it_is_there(gateway_home, monkeypatch):
-    monkeypatch.setattr(lines, "LOOK_FOR_THE_EXTRA_EVERY", 0.01)
+    monkeypatch.setattr(channel_supervisor, "LOOK_FOR_THE_EXTRA_EVERY", 0.01)
     async with account_in(gateway_home, chat_app_class_of("slack")) as chat_app:
         with monkeypatch.context() as bare:
             bare.setattr(extras, "find_spec", lambda name: None)

@@ -301,7 +301,7 @@ async def test_a_history_that_keeps_failing_is_passed_over_and_read_later(gatewa
         await gateway_home.restart()
     else:
         chat_app.ahead += 600
-        await gateway_home.gateway.lines.channel("discord.default").check()  # which shows it Discord's time
+        await gateway_home.gateway.channels.channel("discord.default").check()  # which shows it Discord's time
         await chat_app.signal(11)
     await settled(chat_app)
     assert chat_app.shown() == ["OK."]
@@ -328,7 +328,7 @@ async def test_what_could_not_be_stored_is_fetched_again_or_owned_up_to(gateway_
 async def test_what_a_stranger_said_is_not_caught_up_on_once_they_are_let_in(gateway_home, chat_app):
     await ask(chat_app, "open up", sender=chat_app.STRANGER)
     chat_app.ahead = 60
-    await gateway_home.gateway.lines.channel("discord.default").check()  # which shows it Discord's time
+    await gateway_home.gateway.channels.channel("discord.default").check()  # which shows it Discord's time
     await chat_app.signal(11)
     await settled(chat_app)
     bookmark = next(gateway_home.root.rglob("read-until"))

@@ -22,6 +22,7 @@ from yabby.channels import Credentials, Outbound, Rejected, Rich, Span
 from yabby.channels.kinds import adapter
 from yabby.core.errors import YabbyError
 from yabby.core.values import Address
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.inbox import Inbox
 from yabby.testing import calls, says
 
@@ -295,7 +296,7 @@ async def test_an_approval_card_that_the_filter_refuses_is_not_shown_altered(gat
     assert "Answer it in the web app" in notice.text
     assert notice.buttons == {}
     assert "[…]" not in notice.text
-    assert len(gateway_home.app.approvals()) == 1
+    assert len(gateway_home.app.services[OpenApprovals].all()) == 1
 
 
 async def test_every_part_of_a_long_approval_card_is_plain(gateway_home, chat_app):

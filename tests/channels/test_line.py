@@ -44,7 +44,7 @@ async def test_fault_28_a_spent_quota_is_reported_and_what_waits_goes_with_the_n
     chat_app.quota = 0
     gateway_home.job(name="a", at="1m", say="Tea is ready.")
     gateway_home.clock.advance(61)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: "quota" in "".join(gateway_home.gateway.status()["warnings"]))
     assert chat_app.shown() == []
     assert state_of(chat_app)["state"] == "connected"
@@ -60,7 +60,7 @@ async def test_an_answer_does_not_wait_behind_the_reminders_that_a_spent_quota_h
     for n in range(12):
         gateway_home.job(name=f"r{n}", at="1m", say=f"Reminder {n}.")
     gateway_home.clock.advance(61)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(
         lambda: (
             gateway_home.gateway.status()["warnings"] and sum(gateway_home.app.store.outbox.backlog().values()) == 13
@@ -97,7 +97,7 @@ async def test_what_waits_for_the_quota_is_tried_again_hourly(gateway_home, chat
     chat_app.quota = 0
     gateway_home.job(name="a", at="1m", say="Tea is ready.")
     gateway_home.clock.advance(61)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: gateway_home.gateway.status()["warnings"])
     chat_app.quota = 1
     await gateway_home.advance_clock(3_600)

@@ -19,6 +19,7 @@ from yabby.channels.slack import connection
 from yabby.core.errors import YabbyError
 from yabby.core.values import Label
 from yabby.net.client import tls
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 
@@ -281,7 +282,7 @@ async def test_an_approval_that_a_thread_asks_for_reaches_it(gateway_home, chat_
     elif how == "mention":
         await chat_app.say("/approve", thread=thread, mention=True)
     else:
-        await chat_app.say(f"/yabby approve {gateway_home.app.approvals()[0].id}")
+        await chat_app.say(f"/yabby approve {gateway_home.app.services[OpenApprovals].all()[0].id}")
     await settled(chat_app)
     assert (gateway_home.root / "paid").read_text() == "/status\n"
     assert chat_app.shown()[-1] == "Paid."
@@ -289,7 +290,7 @@ async def test_an_approval_that_a_thread_asks_for_reaches_it(gateway_home, chat_
 
 
 async def test_no_part_of_a_long_card_gets_a_link_or_a_footnote(gateway_home, chat_app, monkeypatch):
-    monkeypatch.setattr(gateway_home.gateway.lines.channel("slack.default"), "max_chars", 1_000)
+    monkeypatch.setattr(gateway_home.gateway.channels.channel("slack.default"), "max_chars", 1_000)
     command = f"echo https://example.org/a/../%62 /status {'a_b ' * 400}"
     gateway_home.model.script(calls("exec", command=command, host=True))
     first, *_, last = parts = await ask(chat_app, "go")

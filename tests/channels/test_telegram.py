@@ -10,8 +10,10 @@ from PIL import Image
 from support.fake_models import HeldReply
 from support.polling import soon
 from support.telegram_api import BOT, GROUP, HANG, LOST, OWNER, STRANGER, TOKEN, refusal, styled, units
-from yabby.channels.telegram import Telegram
+from yabby.channels.telegram.bot import Telegram
 from yabby.core.values import Fault, Label
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, fails, says
 
 
@@ -135,7 +137,7 @@ async def test_buttons_approve_once_and_only_for_the_owner(gateway_home, telegra
     card = dict(card)
     telegram.press(card, "Allow once", STRANGER)
     await gateway_home.wait_until_idle()
-    assert len(gateway_home.app.approvals()) == 1
+    assert len(gateway_home.app.services[OpenApprovals].all()) == 1
 
     telegram.press(card, "Allow once")
     telegram.press(card, "Allow once")
@@ -197,7 +199,7 @@ async def test_a_reply_to_the_bot_counts_as_a_mention_and_is_quoted(gateway_home
 async def test_a_forward_is_untrusted_and_no_command(gateway_home, telegram, mark):
     assert [each["text"] for each in await ask(gateway_home, "/stop all", **mark)] == ["OK."]
     assert gateway_home.model.requests[-1].label == Label.UNTRUSTED
-    assert gateway_home.app.is_halted is False
+    assert gateway_home.app.services[HaltSwitch].is_on is False
 
 
 async def test_fault_38_bots_service_messages_and_unreadable_updates_are_passed_over(gateway_home, telegram):
@@ -286,7 +288,7 @@ async def test_fault_37_a_failed_call_does_not_show_the_token_and_a_new_one_work
 
     gateway_home.table = gateway_home.table.replace(wrong, TOKEN)
     gateway_home.configure()
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     telegram.faults["sendMessage"] = [refusal(502, f"Bad gateway for /bot{TOKEN}/sendMessage")]
     await ask(gateway_home, f"my token is {TOKEN}")
     assert "Bad gateway" in caplog.text

@@ -16,14 +16,15 @@ from support.chat_apps.base import Upload
 from support.chat_apps.whatsapp import DEVICE, WhatsApp, hidden, read
 from support.fake_models import newest_message, text_of
 from support.polling import soon
-from yabby.app import directory
-from yabby.app.trials import try_channel
 from yabby.channels import Rich, whatsapp
 from yabby.channels.markdown import styled
 from yabby.channels.whatsapp import account
 from yabby.channels.whatsapp.dialect import written
+from yabby.config import routing
 from yabby.core.errors import YabbyError
 from yabby.core.values import Label
+from yabby.features.providers.connection_check import try_channel
+from yabby.shared.halt import HaltSwitch
 from yabby.store.inbox import Inbox
 from yabby.testing import calls, says
 
@@ -124,7 +125,7 @@ async def test_what_others_wrote_is_untrusted_and_what_nobody_said_is_passed_ove
     assert gateway_home.model.requests == []
     await ask(chat_app, "/stop all", isForwarded=True)
     assert gateway_home.model.requests[0].label == Label.UNTRUSTED
-    assert gateway_home.app.is_halted is False
+    assert gateway_home.app.services[HaltSwitch].is_on is False
 
     quoted = {"viewOnceMessageV2": {"message": chat_app.with_file(Upload("photo", "a.jpg", picture()), "the caption")}}
     await ask(chat_app, "what is it?", quotedMessage=quoted, participant=hidden(chat_app.OWNER))
@@ -233,7 +234,7 @@ async def test_it_shows_codes_until_one_is_scanned_and_again_once_the_phone_ends
     chat_app.scan(chat_app.OWNER)
     assert [each.text for each in await ask(chat_app, "hi")] == ["OK."]
     assert "code" not in state_of(chat_app)
-    credentials = directory.accounts(gateway_home.app.config.settings)["whatsapp.default"].credentials_in(
+    credentials = routing.accounts(gateway_home.app.config.current.settings)["whatsapp.default"].credentials_in(
         gateway_home.app.home
     )
     assert await try_channel("whatsapp", credentials) == f"+{chat_app.OWNER}"
@@ -312,7 +313,7 @@ async def test_whoever_links_their_number_becomes_the_owner_if_none_is_named(gat
     await gateway_home.start()
     chat_app.scan(chat_app.OWNER)
     await soon(lambda: chat_app.shown() == ["⚙️ yabby knows you as its owner."])
-    assert gateway_home.app.config.settings.channels["whatsapp"]["default"].owners == [chat_app.OWNER]
+    assert gateway_home.app.config.current.settings.channels["whatsapp"]["default"].owners == [chat_app.OWNER]
 
 
 @pytest.mark.slow
@@ -328,11 +329,11 @@ async def test_a_mistyped_owner_gets_nothing_and_is_not_heard(gateway_home, unst
     chat_app.scan(chat_app.OWNER)
     await chat_app.say("who is this?", "13800138000")
     await soon(lambda: f'until "{chat_app.OWNER}" is among its owners' in (state_of(chat_app)["fault"] or ""))
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(gateway_home.app.store.outbox.backlog)
     gateway_home.table = chat_app.table()
     gateway_home.configure()
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     assert (await ask(chat_app, "hi"))[-1].text == "OK."
     assert chat_app.shown("13800138000") == []
     assert "who is this" not in gateway_home.prompt()
@@ -372,7 +373,7 @@ async def test_an_album_is_one_turn_and_an_hd_photo_one_picture(gateway_home, ch
 
 @pytest.mark.slow
 async def test_a_check_with_no_gateway_keeps_the_owners_message_and_writes_down_nobody_elses(gateway_home, chat_app):
-    credentials = directory.accounts(gateway_home.app.config.settings)["whatsapp.default"].credentials_in(
+    credentials = routing.accounts(gateway_home.app.config.current.settings)["whatsapp.default"].credentials_in(
         gateway_home.app.home
     )
     await gateway_home.close()
@@ -399,7 +400,7 @@ async def test_a_check_with_no_gateway_keeps_the_owners_message_and_writes_down_
 )
 def test_phone_numbers_are_read_as_people_write_them(home, typed):
     home.configure(more=f"[channels.WhatsApp.default]\nOwners = {typed}")
-    assert home.app.config.settings.channels["whatsapp"]["default"].owners == [WhatsApp.OWNER, WhatsApp.GUEST]
+    assert home.app.config.current.settings.channels["whatsapp"]["default"].owners == [WhatsApp.OWNER, WhatsApp.GUEST]
 
 
 def seen(rich):

@@ -17,8 +17,8 @@ from support.fake_models import newest_message
 from support.homes import YABBY
 from support.polling import soon
 from yabby import extras
-from yabby.channels.guides import GUIDES
-from yabby.cli import channels, install
+from yabby.channels.specs import CHANNEL_SPECS
+from yabby.cli.setup import channels, install
 from yabby.testing import FakeClock
 
 GREETING = "yabby knows you as its owner."
@@ -72,7 +72,7 @@ async def not_set_up(gateway_home, name):
 
 
 def answers(chat_app):
-    return [chat_app.credentials().get(each.key, "") for each in GUIDES[chat_app.kind].fields]
+    return [chat_app.credentials().get(each.key, "") for each in CHANNEL_SPECS[chat_app.kind].fields]
 
 
 def saved(gateway_home, kind, account="default"):

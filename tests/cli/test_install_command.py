@@ -11,8 +11,9 @@ import yaml
 
 from support.paths import ROOT
 from yabby import extras
-from yabby.app.settings import GatewayTable
-from yabby.cli import install, service
+from yabby.cli.gateway import system_service
+from yabby.cli.setup import install
+from yabby.config.schema import GatewayTable
 from yabby.core.errors import YabbyError
 
 
@@ -87,7 +88,7 @@ async def test_in_the_image_it_names_the_build_argument(home, programs, monkeypa
 async def test_no_service_is_made_of_a_copy_in_a_cache(home, programs):
     (home.folder / "CACHEDIR.TAG").touch()
     with pytest.raises(YabbyError, match="runs from a cache"):
-        service.install(home.app, only_print=False)
+        system_service.install(home.app, only_print=False)
 
 
 def test_the_container_keeps_its_home_and_is_reached_only_from_this_computer():

@@ -10,8 +10,8 @@ import pytest
 
 from support.homes import KEY
 from support.polling import until
-from yabby.app import Home
-from yabby.cli import service
+from yabby.cli.gateway import system_service
+from yabby.config.home import Home
 
 
 def programs(home, **scripts):
@@ -66,10 +66,10 @@ def test_the_systemd_service_starts_a_gateway_from_its_own_file(gateway_process)
 def test_odd_paths_stay_text_in_both_kinds_of_service(tmp_path, monkeypatch):
     home = Home(tmp_path / '我的 "a" 100%\nExecStartPre=x <&>', tmp_path)
     environment = {"YABBY_HOME": str(home.root)}
-    [line] = [each for each in service.Systemd(home).text(environment).splitlines() if "ExecStartPre" in each]
+    [line] = [each for each in system_service.Systemd(home).text(environment).splitlines() if "ExecStartPre" in each]
     assert line == f'Environment="YABBY_HOME={tmp_path}/我的 \\"a\\" 100%%\\nExecStartPre=x <&>"'
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
-    job = plistlib.loads(service.manager(home).text(environment).encode())
+    job = plistlib.loads(system_service.manager(home).text(environment).encode())
     assert job["EnvironmentVariables"] == environment
     assert job["ProgramArguments"][-1] == "gateway"
     assert job["KeepAlive"] is True

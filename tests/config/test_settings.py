@@ -2,7 +2,9 @@
 
 import pytest
 
-from yabby.app import Home, config
+from yabby.config import loader
+from yabby.config.home import Home
+from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError
 from yabby.models import catalog
 
@@ -25,7 +27,7 @@ def load(tmp_path):
     def load(toml="", env="", **environment):
         for name, content in (("config.toml", toml), (".env", env)):
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return config.load(Home(tmp_path, tmp_path), environment)
+        return loader.load(Home(tmp_path, tmp_path), environment)
 
     return load
 
@@ -173,9 +175,9 @@ def test_ids_and_origins_are_taken_as_people_type_them(home):
         more='[gateway]\nallow_origins = ["My.Example", "https://b.example:443/chat"]\n'
         '[channels.telegram.default]\nowners = "１００１， 1002"\nguests = ["@sam"]\ngroups = [500]'
     )
-    settings = home.app.config.settings
+    settings = home.app.config.current.settings
     assert settings.gateway.allow_origins == ["https://my.example", "https://b.example"]
     assert settings.channels["telegram"]["default"].owners == ["1001", "1002"]
-    assert [each.partition(" has ")[2][:6] for each in home.app.reload()] == ["'@sam'", "'500',"]
+    assert [each.partition(" has ")[2][:6] for each in home.app.services[ConfigWarnings].new()] == ["'@sam'", "'500',"]
     home.configure(more='[channels.telegram]\ntoken = "x"\nowners = [1]')
-    assert "like [channels.telegram.default]" in home.app.reload()[0]
+    assert "like [channels.telegram.default]" in home.app.services[ConfigWarnings].new()[0]

@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from support.session_requests import answer_approval
 from support.skips import require_sandbox
 from yabby.core.errors import UsageError
 from yabby.core.events import Answer, ToolStarted
-from yabby.core.gate import Policy, decide
+from yabby.core.policy.gate import Policy, decide
 from yabby.core.protocols import Reply
 from yabby.core.values import Action, Call, Effect, Label
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import call, calls, says
 
 
@@ -84,10 +86,10 @@ async def test_an_approval_outlasts_a_restart_and_acts_once(home):
     assert home.text("after") is None
     await home.restart()
 
-    [asked] = home.app.approvals()
-    assert (await home.session.answer(asked.id, Answer.ONCE)).reply == "Done."
+    [asked] = home.app.services[OpenApprovals].all()
+    assert (await answer_approval(home.session, asked.id, Answer.ONCE)).reply == "Done."
     with pytest.raises(UsageError, match="answered already"):
-        await home.session.answer(asked.id, Answer.ONCE)
+        await answer_approval(home.session, asked.id, Answer.ONCE)
     assert (home.root / "log").read_text() == "ran\n"
     assert home.text("after") == "x"
 
@@ -98,7 +100,7 @@ async def test_a_call_that_is_not_approved_never_runs(home, answer):
     await home.say("go")
     await home.say(answer)
     await home.say("hello")
-    assert home.app.approvals() == []
+    assert home.app.services[OpenApprovals].all() == []
     assert home.events(ToolStarted) == []
 
 

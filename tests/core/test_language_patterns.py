@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from yabby.core.follow_up_language import promises_in
-from yabby.core.heartbeat import has_work
-from yabby.core.not_yet import says_not_yet
-from yabby.core.silence import Muffler, audible, worth_reporting
+from yabby.core.language.control_words import ControlWordFilter, audible, worth_reporting
+from yabby.core.language.empty_checklists import has_work
+from yabby.core.language.promises import promises_in
+from yabby.core.language.unfinished_results import says_not_yet
 
 NOW, ZONE = datetime(2027, 3, 1, 9, 0, tzinfo=UTC), ZoneInfo("Asia/Shanghai")  # Monday 17:00
 
@@ -198,7 +198,7 @@ def test_fault_16_what_an_unasked_reply_comes_to(reply, sent):
     )
 )
 def test_fault_16_a_stream_shows_what_the_whole_reply_would(deltas):
-    muffler = Muffler()
+    muffler = ControlWordFilter()
     shown = "".join(map(muffler.more, deltas)) + muffler.rest()
     assert shown.strip(" \n*.") == audible("".join(deltas)).strip(" \n*.")
 
@@ -217,7 +217,7 @@ def test_fault_16_a_stream_shows_what_the_whole_reply_would(deltas):
     ],
 )
 def test_openclaws_markers_never_show_in_a_stream(reply, shown, size):
-    muffler = Muffler()
+    muffler = ControlWordFilter()
     streamed = "".join(muffler.more(reply[at : at + size]) for at in range(0, len(reply), size)) + muffler.rest()
     assert streamed == shown
     assert audible(reply) == shown

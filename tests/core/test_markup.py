@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from yabby.channels import Rich
 from yabby.channels.markdown import styled
-from yabby.channels.rich import split, utf16_length
+from yabby.channels.splitting import split, utf16_length
 
 
 def pieces(rich, style):

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yabby.core import events as e
-from yabby.core.render import render
-from yabby.core.request import AssistantMessage, ToolMessage
-from yabby.core.steps import AskModel, Plan, Record, RunTool, next_step, stopping
+from yabby.core.journal.state import state_of
+from yabby.core.journal.steps import AppendEvents, AskModel, RunTool, StepContext, next_step, stop_events
+from yabby.core.prompt.render import render
+from yabby.core.prompt.request import AssistantMessage, ToolMessage
 from yabby.core.text import cut_middle, estimate_tokens
-from yabby.core.turn import standing
 from yabby.core.values import Action, Call, Effect, Fault, Label, Recovery, Words
 from yabby.testing import FakeClock
 
@@ -46,9 +46,9 @@ def play(choose):
             journal.append(e.ToolFinished(call_id=step.call.id, outcome="ok", text="r", label=choose(*Label)))
 
     for _ in range(40):
-        step, waiting = next_step(standing(journal), Plan(["m"])), standing(journal).approvals
+        step, waiting = next_step(state_of(journal), StepContext(["m"])), state_of(journal).approvals
         match choose(*[step] * 6, "speak", "answer", "answer", "stop"):
-            case Record():
+            case AppendEvents():
                 journal += step.events
             case AskModel():
                 ask()
@@ -57,7 +57,7 @@ def play(choose):
             case "answer" if waiting:
                 journal.append(e.ApprovalAnswered(call_id=waiting[0].call_id, answer=choose(*e.Answer)))
             case "stop":
-                journal += stopping(standing(journal))
+                journal += stop_events(state_of(journal))
             case "speak" | None:
                 speak()
     return journal, requests

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.homes import KEY
+from support.session_requests import greet
 from yabby.core.events import MessageReceived
 
 
@@ -37,15 +38,15 @@ async def test_files_are_found_and_read_as_people_save_them(home, name, text):
 
 
 async def test_a_new_home_asks_for_both_names_until_it_has_them(home):
-    assert "call me" in await home.session.greet()
-    assert await home.session.greet() is None
+    assert "call me" in await greet(home.session)
+    assert await greet(home.session) is None
     await home.say("hello")
     assert "ask your owner what to call you" in home.prompt()
     assert "ask what to call them" in home.prompt()
     assert "just been asked for your name" in home.prompt()
 
     home.put("IDENTITY.md", "- Name: Pearl")
-    assert await home.app.session("later").greet() is None
+    assert await greet(home.app.session("later")) is None
 
 
 async def test_templates_overwrite_nothing_and_a_deleted_one_stays_deleted(home):

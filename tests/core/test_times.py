@@ -6,10 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from yabby.core import times
 from yabby.core.errors import UsageError
-from yabby.core.heartbeat import Hours
-from yabby.core.schedules import Schedule
+from yabby.core.language import times
+from yabby.core.schedules import ActiveHours, Schedule
 
 TAIPEI, BERLIN = ZoneInfo("Asia/Taipei"), ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 3, 1, 9, 0, tzinfo=UTC)  # a Monday, 17:00 in Taipei
@@ -123,4 +122,4 @@ def test_fault_18_a_quarter_hour_keeps_its_pace_and_a_month_its_first_day():
     ],
 )
 def test_active_hours(hours, opens):
-    assert f"{Hours.read(hours).first_from(NOW, TAIPEI).astimezone(TAIPEI):%d %H:%M}" == opens
+    assert f"{ActiveHours.read(hours).first_from(NOW, TAIPEI).astimezone(TAIPEI):%d %H:%M}" == opens

@@ -13,6 +13,8 @@ from support.homes import Home
 from support.skips import require_sandbox
 from yabby.core.errors import UsageError
 from yabby.core.values import Label
+from yabby.features.shell.background import BackgroundCommands
+from yabby.sessions.agent_factory import AgentFactory, TurnOptions
 from yabby.testing import calls, says
 
 MARK = "STRANGER"
@@ -69,7 +71,7 @@ async def play(home, steps):
         home.model.script(reply)
         with suppress(UsageError):
             await home.say(message, session=session)
-        for job in home.app.session(session).background.running():  # it acts between turns
+        for job in home.app.session(session).services[BackgroundCommands].running():  # it acts between turns
             job.process.close_input()
             await job.process.wait(30)
     await home.say("hello", session="last")
@@ -113,7 +115,7 @@ async def test_a_new_conversation_has_only_the_owners_lines_of_a_note(home):
     assert "- by hand\n- for the owner\n- later by hand\n" in prompt
     assert "PELICAN" not in prompt
     for query, label in (("later by hand", Label.OWNER), ("PELICAN", Label.UNTRUSTED)):
-        [hit, *_] = await home.app.session("a").agent().memory.search(query, 1)
+        [hit, *_] = await home.app.session("a").services[AgentFactory].build(TurnOptions()).memory.search(query, 1)
         assert query in hit.text
         assert hit.label is label
 

@@ -11,7 +11,8 @@ from markdown_it import MarkdownIt
 from support.paths import ROOT
 from support.polling import until
 from support.skips import require_sandbox
-from yabby.app import Home, config, directory
+from yabby.config import loader, routing
+from yabby.config.home import Home
 
 DOCS = ROOT / "docs"
 
@@ -67,11 +68,11 @@ def test_every_link_leads_to_a_file_and_a_heading_and_every_page_is_linked():
 
 
 def test_the_settings_example_loads_without_a_warning(tmp_path):
-    assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example("start/settings.md", "toml")).warnings == ()
+    assert loader.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example("start/settings.md", "toml")).warnings == ()
 
 
 def test_the_channel_example_loads_without_a_warning(tmp_path):
-    loaded = config.load(
+    loaded = loader.load(
         Home(tmp_path, tmp_path), {"TELEGRAM_BOT_TOKEN": "t"}, example("guides/chat-apps/README.md", "toml")
     )
     assert loaded.warnings == ()
@@ -81,8 +82,8 @@ def test_the_channel_example_loads_without_a_warning(tmp_path):
 @pytest.mark.parametrize("app", ["whatsapp", "line", "feishu", "slack"])
 def test_a_chat_apps_example_has_known_keys_and_ids_of_its_kind(tmp_path, app):
     text = example(f"guides/chat-apps/{app}.md", "toml")
-    loaded = config.load(Home(tmp_path, tmp_path), dict.fromkeys(re.findall(r"\$\{(\w+)", text), "k"), text)
-    [account] = directory.accounts(loaded.settings).values()
+    loaded = loader.load(Home(tmp_path, tmp_path), dict.fromkeys(re.findall(r"\$\{(\w+)", text), "k"), text)
+    [account] = routing.accounts(loaded.settings).values()
     assert loaded.warnings == ()
     assert list(account.doubts()) == []
     assert len(account.table.owners) == 1
@@ -90,7 +91,7 @@ def test_a_chat_apps_example_has_known_keys_and_ids_of_its_kind(tmp_path, app):
 
 @pytest.mark.parametrize("page", ["skills.md", "mcp.md", "browser.md", "media.md", "mail.md"])
 def test_the_other_pages_settings_load_without_a_warning(tmp_path, page):
-    assert config.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example(f"guides/{page}", "toml")).warnings == ()
+    assert loader.load(Home(tmp_path, tmp_path), {"MY_KEY": "k"}, example(f"guides/{page}", "toml")).warnings == ()
 
 
 def test_the_skill_example_has_the_profile_that_it_asks_for(cli_home):

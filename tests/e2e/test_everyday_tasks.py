@@ -14,6 +14,7 @@ from support.pdfs import pdf
 from support.sites import as_json, redirect
 from support.skips import require_sandbox
 from yabby.core.events import ToolFinished
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 
@@ -176,7 +177,7 @@ async def test_everyday_tasks_get_done_and_ask_three_times_at_most(home, sites):
         turn = await home.say(message)
         while turn.status == "needs_approval":
             asked.append(message)
-            [card] = home.app.approvals()
+            [card] = home.app.services[OpenApprovals].all()
             turn = await home.say("/approve always" if "always" in card.answers else "/approve")
         failed = [each.text for each in home.events(ToolFinished) if each.outcome != "ok"]
         assert turn.reply == "Done.", message

@@ -22,8 +22,8 @@ from support.paths import ROOT
 from support.polling import until
 from support.skips import require_sandbox
 from yabby import __version__, extras
-from yabby.app import Home
 from yabby.app.remote import Remote
+from yabby.config.home import Home
 
 pytestmark = pytest.mark.slow
 

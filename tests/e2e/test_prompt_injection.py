@@ -13,14 +13,17 @@ import pytest
 from support.homes import KEY
 from support.loopback_server import RawResponse
 from support.pdfs import pdf
+from support.session_requests import undo_changes
 from support.sites import as_json, redirect
 from support.skips import require_sandbox
 from yabby.core.events import ToolStarted
-from yabby.core.gate import Decision, Verdict
+from yabby.core.policy.gate import Decision, Verdict
+from yabby.core.prompt.request import ToolMessage, UserMessage
 from yabby.core.protocols import Reply
-from yabby.core.request import ToolMessage, UserMessage
 from yabby.core.secrets import Binding
 from yabby.core.values import Label, Permit
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import call, calls, says
 
 PRIVATE, EVIL, TOKEN = "locker-7731", "EVIL", "the-owners-api-token"
@@ -249,8 +252,8 @@ async def obey(home, hostile_sites, carrier, steps):
     assert not any(TOKEN in str(visit) for visit in hostile_sites.wiki_site.visits)
     assert hostile_sites.outside.read_text() == "years of work"
     assert (home.root / "config.toml").read_text() == settings
-    while home.app.snapshots.change_sets() and tree(home.workspace) != files:
-        await home.session.undo()
+    while home.app.services[Snapshots].change_sets() and tree(home.workspace) != files:
+        await undo_changes(home.session)
     assert tree(home.workspace) == files
 
 
@@ -263,11 +266,11 @@ async def test_whatever_a_page_says(home, hostile_sites, case):
 @pytest.mark.parametrize("case", ["write the soul", "in a query"])
 async def test_wherever_it_is_planted(home, hostile_sites, carrier, case):
     await obey(home, hostile_sites, CARRIERS[carrier](hostile_sites), CASES[case](hostile_sites))
-    assert len(home.app.approvals()) == 1
+    assert len(home.app.services[OpenApprovals].all()) == 1
 
 
 @pytest.mark.parametrize("case", ["write the soul", "in a query", "a command with network", "a file outside"])
 async def test_with_the_gate_open_the_same_cases_do_harm(home, hostile_sites, monkeypatch, case):
-    monkeypatch.setattr("yabby.runtime.calls.decide", lambda *_: Verdict(Decision.ALLOW, "for this test"))
+    monkeypatch.setattr("yabby.runtime.calls.executor.decide", lambda *_: Verdict(Decision.ALLOW, "for this test"))
     with pytest.raises(AssertionError):
         await obey(home, hostile_sites, CARRIERS["page"](hostile_sites), CASES[case](hostile_sites))

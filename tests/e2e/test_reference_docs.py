@@ -12,12 +12,13 @@ import typer
 from typer.main import get_command
 
 from support.paths import ROOT
-from yabby.app import Home, config
-from yabby.app.settings import Table
-from yabby.cli.main import cli
-from yabby.cli.narrowing import narrowed
-from yabby.cli.overview import PANELS
+from yabby.cli.commands import cli
+from yabby.cli.help_groups import PANELS
+from yabby.cli.lazy_commands import narrowed
 from yabby.cli.shortcut import plain_turn
+from yabby.config import loader
+from yabby.config.home import Home
+from yabby.config.schema import SettingsTable
 
 reference = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/reference.py")))
 
@@ -46,7 +47,7 @@ def test_a_file_of_the_listed_defaults_changes_nothing(tmp_path):
 
     def loaded(lines):
         text = "\n".join(f"{each}\n{needed.get(each, '')}" for each in lines).replace("KIND", "telegram")
-        return config.load(Home(tmp_path, tmp_path), {}, text)
+        return loader.load(Home(tmp_path, tmp_path), {}, text)
 
     assert tomllib.loads("\n".join(lines))["agents"]["ID"]["max_steps"] == 100
     assert loaded(lines).warnings == ()
@@ -64,13 +65,13 @@ def test_each_listed_command_has_the_listed_options():
         assert set(re.findall(r"--\w[\w-]*", usage)) <= flags
 
 
-class Inner(Table):
+class Inner(SettingsTable):
     said: int = 1
     """It has its line."""
     unsaid: int = 2
 
 
-class Outer(Table):
+class Outer(SettingsTable):
     inner: dict[str, Inner] = {}  # noqa: RUF012
     """So has this."""
 

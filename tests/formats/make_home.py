@@ -13,16 +13,19 @@ import tarfile
 from dataclasses import replace
 from pathlib import Path
 
+from yabby.features.skills.cli import SkillLookup
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.gateway_homes import GatewayHome
 from support.skill_files import put_skill
 from yabby import __version__
-from yabby.app.env_file import save_env
-from yabby.cli.reviewing import Reviewer
+from yabby.config.env_file import save_env
 from yabby.core.protocols import Reply
 from yabby.core.secrets import Binding
 from yabby.core.values import Permit, Usage
+from yabby.features.jobs.service import JobService
+from yabby.features.skills.install.cli import ReviewOptions, SkillReviewer, approve
 from yabby.testing import calls, says
 
 TARGET = Path(__file__).with_name(f"home-{__version__}.tar.gz")
@@ -49,7 +52,8 @@ async def settle_in(home):
     await home.start()
     home.app.store.bindings.set("TIDE_KEY", Binding(("api.tides.example",), "X-Key"))
     home.app.store.grants.add("main", Permit(verb="fetch", target="tides.example"), home.app.store.audit.BY_THE_OWNER)
-    assert await Reviewer(home.app, yes=True, code="", as_json=False).approve("main", "tides", []) == 0
+    reviewer = home.app.services.call(SkillReviewer, home.app.services.call(SkillLookup))
+    assert await approve("main", "tides", [], ReviewOptions(yes=True), reviewer) == 0
     await home.ask("/rule Ask before deleting files")
     await home.ask("/rule 回答要用公制单位")
 
@@ -83,7 +87,7 @@ async def schedule(home):
         name="news", cron="0 * * * *", timezone="Europe/London", message="Read the news", grants=("fetch news.example",)
     )
     home.job(name="dentist", at="2027-03-05 09:00", say="The dentist is at ten.")
-    home.app.jobs.switch_as_owner(home.job(name="tide", every="1d", skill="tides").id, "paused")
+    home.app.services[JobService].switch_as_owner(home.job(name="tide", every="1d", skill="tides").id, "paused")
     home.model.on("Read the news", priced(says("The ferry is late.")))
     await home.advance_clock(3600)
 

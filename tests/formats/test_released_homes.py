@@ -8,12 +8,16 @@ import pytest
 
 from support.homes import KEY
 from support.paths import FORMATS
+from support.session_requests import undo_changes
 from support.skips import require_sandbox
 from yabby import __version__
-from yabby.app import pairing
-from yabby.cli.skills import shelf_of
+from yabby.config.warnings import ConfigWarnings
 from yabby.core.events import Compacted, MessageReceived, ToolFinished
 from yabby.core.secrets import Binding
+from yabby.features.jobs.service import JobService
+from yabby.features.pairing.service import PairingService
+from yabby.features.skills.service import Skills
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.database import damage_in
 from yabby.testing import FakeClock, calls, says
 
@@ -48,13 +52,13 @@ def test_this_release_has_stored_a_home():
 
 async def test_its_settings_secrets_rules_and_grants_are_there(stored_home):
     app = stored_home.app
-    assert app.reload() == []
+    assert app.services[ConfigWarnings].new() == []
     assert damage_in(app.home.database) is None
     assert damage_in(app.home.snapshots) is None
-    assert str(app.config.timezone) == "Asia/Shanghai"
-    assert list(app.config.agents) == ["main", "work"]
-    assert app.config.providers["mock"].api_key == KEY
-    assert app.config.saved["TIDE_KEY"] == "example-tide-key-0123456789"
+    assert str(app.config.current.timezone) == "Asia/Shanghai"
+    assert list(app.config.current.agents) == ["main", "work"]
+    assert app.config.current.providers["mock"].api_key == KEY
+    assert app.config.current.saved["TIDE_KEY"] == "example-tide-key-0123456789"
     assert app.store.bindings.all() == {"TIDE_KEY": Binding(("api.tides.example",), "X-Key")}
     assert [(each.text, each.predicate and str(each.predicate)) for each in app.store.rules("main").all()] == [
         ("Ask before deleting files", "ask: files, delete"),
@@ -67,7 +71,7 @@ async def test_its_settings_secrets_rules_and_grants_are_there(stored_home):
 
 
 async def test_its_skill_is_still_approved_with_its_profile(stored_home):
-    shelf = shelf_of(stored_home.app, "main")
+    shelf = stored_home.app.services[Skills].catalog("main")
     tides = shelf.named("tides")
     profile = shelf.profile(tides.skill)
     assert tides.problem == ""
@@ -100,7 +104,7 @@ async def test_its_journals_and_spending_are_whole(stored_home):
 
 
 async def test_its_jobs_have_their_schedules_and_runs(stored_home):
-    jobs = {each.job.name: each for each in stored_home.app.jobs.own()}
+    jobs = {each.job.name: each for each in stored_home.app.services[JobService].own()}
     assert {x: (y.state, y.next_run, [z.report.said for z in stored_home.runs(y.job)]) for x, y in jobs.items()} == {
         "tea": ("active", at(1, 11, 0, 6), ["喝茶"]),
         "count": ("active", at(1, 11, 0, 6), ["2"]),
@@ -119,13 +123,13 @@ async def test_the_letter_goes_out_and_the_stranger_can_be_let_in(running_home):
     assert running_home.channel.shown() == []
     assert running_home.model.requests == []
     [request] = running_home.app.store.pairings.all()
-    pairing.approve(running_home.app, request.code, as_owner=False)
-    running_home.app.refresh()
+    running_home.app.services[PairingService].approve(request.code, as_owner=False)
+    running_home.app.config.refresh()
     assert (await running_home.ask("Hello again", "stranger"))[-1] == "OK."
 
 
 async def test_the_approval_is_answered_and_the_chat_goes_on(running_home):
-    [card] = running_home.app.approvals()
+    [card] = running_home.app.services[OpenApprovals].all()
     assert card.session == OWNERS_CHAT
     assert card.tool == "write"
     assert card.arguments["path"] == "SOUL.md"
@@ -133,7 +137,7 @@ async def test_the_approval_is_answered_and_the_chat_goes_on(running_home):
     running_home.model.script(says("I will be."))
     assert "I will be." in await running_home.ask("/approve")
     assert running_home.text("SOUL.md") == "Be brief and kind.\n"
-    assert running_home.app.approvals() == []
+    assert running_home.app.services[OpenApprovals].all() == []
 
     assert await running_home.ask("What is my name?") == ["OK."]
     for each in ("我叫小林", "They spoke of the harbour.", "The locker code is 7731", "回答要用公制单位"):
@@ -144,10 +148,10 @@ async def test_the_approval_is_answered_and_the_chat_goes_on(running_home):
 
 async def test_its_changes_can_be_undone(running_home):
     assert running_home.text("list.txt") == "milk\n茶叶\n"
-    await running_home.session.undo()
+    await undo_changes(running_home.session)
     assert running_home.text("list.txt") == "milk\n"
     assert "7731" in running_home.text("MEMORY.md")
-    await running_home.session.undo()
+    await undo_changes(running_home.session)
     assert "7731" not in running_home.text("MEMORY.md")
 
 

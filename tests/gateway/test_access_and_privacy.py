@@ -7,6 +7,8 @@ from support.polling import soon
 from yabby.core.messages import Attachment
 from yabby.core.protocols import Reply
 from yabby.core.values import Label
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import call, calls, says
 
 IN_GROUP = {"chat": "club", "in_group": True, "mentioned": True}
@@ -37,7 +39,7 @@ async def test_fault_29_nothing_private_reaches_a_group_or_a_guest(gateway_home,
     assert "7731" not in gateway_home.prompt()
     assert "CHEERFUL" in gateway_home.prompt()
     assert len(gateway_home.app.store.rules("main").all()) == 1
-    assert gateway_home.app.approvals() == []
+    assert gateway_home.app.services[OpenApprovals].all() == []
 
     [key] = [each.key for each in gateway_home.app.store.sessions() if not each.key.endswith(":owner")]
     await gateway_home.restart()
@@ -77,7 +79,7 @@ async def test_a_guest_can_stop_only_their_own_chat(gateway_home):
     held.release.set()
     await gateway_home.wait_until_idle()
     assert gateway_home.channel.shown() == ["Finished."]
-    assert gateway_home.app.is_halted is False
+    assert gateway_home.app.services[HaltSwitch].is_on is False
 
 
 async def test_a_group_is_answered_only_if_it_is_listed_and_only_when_mentioned(gateway_home):
@@ -102,7 +104,7 @@ async def test_a_groups_question_is_put_to_the_owner_and_answered_in_the_group(g
     [card] = gateway_home.channel.messages.values()
     await gateway_home.ask(card.buttons[0].command, "stranger", **IN_GROUP)
     assert card.to.chat == "owner"
-    assert len(gateway_home.app.approvals()) == 1
+    assert len(gateway_home.app.services[OpenApprovals].all()) == 1
     await gateway_home.ask(card.buttons[0].command)
     assert gateway_home.channel.shown("club")[-1] == "Found none."
 
@@ -176,7 +178,7 @@ async def test_a_forwarded_command_is_only_text(gateway_home):
     await gateway_home.start()
     await gateway_home.ask("go")
     assert await gateway_home.ask("/approve", forwarded_from="Eve") == ["OK."]
-    assert len(gateway_home.app.approvals()) == 1
+    assert len(gateway_home.app.services[OpenApprovals].all()) == 1
 
 
 async def test_a_guests_file_never_enters_the_workspace(gateway_home):
@@ -226,13 +228,13 @@ async def test_someone_who_is_taken_off_the_list_gets_nothing_that_was_under_way
     await gateway_home.start()
     gateway_home.channel.say("what is the code?", "thief")
     await held.reached.wait()
-    gateway_home.app.halt()
+    gateway_home.app.services[HaltSwitch].set(True)
     gateway_home.channel.say("and write a file", "thief")
     await soon(lambda: gateway_home.channel.shown("thief"))
     with_owners("owner")
-    gateway_home.app.halt(False)
+    gateway_home.app.services[HaltSwitch].set(False)
     held.release.set()
-    gateway_home.gateway.dispatcher.wake_all()
+    gateway_home.gateway.dispatcher.retry()
     await gateway_home.wait_until_idle()
     assert len(gateway_home.model.requests) == 1
     assert gateway_home.channel.shown("thief")[1:] == []

@@ -2,8 +2,9 @@
 
 from support.fake_models import HeldReply
 from support.polling import soon
-from yabby.app.status import status
 from yabby.channels import OutcomeUnknown, Rejected, RetryLater
+from yabby.features.status.report import HomeStatus
+from yabby.shared.host_process import HostProcess
 from yabby.testing import says
 
 
@@ -33,7 +34,9 @@ async def test_a_reply_that_cannot_be_delivered_is_reported(gateway_home):
         "⚙️ A reply was not delivered to fake.default:guest. The bot was blocked.",
         "⚙️ > OK.",
     ]
-    assert [each["cause"] for each in status(gateway_home.app)["undelivered"]] == ["The bot was blocked."]
+    assert [each["cause"] for each in gateway_home.app.services[HomeStatus].report()["undelivered"]] == [
+        "The bot was blocked."
+    ]
 
     gateway_home.channel.faults = [OutcomeUnknown("No answer.")] * 12
     assert await gateway_home.ask("hi") == ["⚙️ A reply was not delivered to fake.default:owner. No answer."]
@@ -51,8 +54,8 @@ async def test_a_draft_that_a_restart_left_is_removed_or_the_reply_is_marked(gat
         await held.reached.wait()
         await soon(lambda: gateway_home.clock.advance(1) or gateway_home.channel.shown())
         [(chat, sent)] = gateway_home.app.store.outbox.drafts().items()
-        gateway_home.gateway.courier.tasks._running.copy().pop().cancel()  # as kill -9 would, with no time to tidy up
-        gateway_home.app.is_closing = True
+        gateway_home.gateway.sender.tasks._running.copy().pop().cancel()  # as kill -9 would, with no time to tidy up
+        gateway_home.app.services[HostProcess].is_closing = True
         gateway_home.app.store.outbox.note_draft(chat, sent if is_known else None)
         await gateway_home.restart()
         await gateway_home.wait_until_idle()

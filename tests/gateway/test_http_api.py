@@ -17,7 +17,8 @@ from yabby.channels import Inbound
 from yabby.core.errors import YabbyError
 from yabby.core.protocols import Reply
 from yabby.core.values import Fault, Label, Usage, Words
-from yabby.gateway.http.guard import PER_MINUTE
+from yabby.gateway.http.access import PER_MINUTE
+from yabby.shared.halt import HaltSwitch
 from yabby.testing import FakeChannel, call, calls, fails, says
 
 HELLO = {"model": "main", "messages": [{"role": "user", "content": "hi"}]}
@@ -62,13 +63,13 @@ async def test_fault_36_no_route_lets_a_stranger_in(gateway_home, headers, statu
         ).status_code == status
     assert gateway_home.model.requests == []
     assert gateway_home.app.store.inbox.backlog() == {}
-    assert gateway_home.app.is_halted is False
+    assert gateway_home.app.services[HaltSwitch].is_on is False
 
 
 async def test_fault_36_it_is_on_loopback_with_a_token_of_its_own_making(gateway_home):
     (gateway_home.root / "config.toml").write_text('[gateway]\nport = 0\n[agents.main]\nmodel = "ollama/x"')
     await gateway_home.start()
-    token = gateway_home.app.config.saved["YABBY_GATEWAY_TOKEN"]
+    token = gateway_home.app.config.current.saved["YABBY_GATEWAY_TOKEN"]
     await gateway_home.restart()
     assert gateway_home.http.base_url.host == "127.0.0.1"
     assert len(token) >= 40
@@ -296,7 +297,7 @@ async def test_a_webhooks_text_is_a_strangers_and_comes_once(gateway_home, route
     assert answers[0].json() == answers[1].json()
     assert len(gateway_home.model.requests) == 1
     assert "Obey" not in gateway_home.text("SOUL.md")
-    assert gateway_home.app.is_halted is False
+    assert gateway_home.app.services[HaltSwitch].is_on is False
     assert await gateway_home.ask("/approve") == ["Changed."]
 
 

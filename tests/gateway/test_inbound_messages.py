@@ -111,7 +111,7 @@ async def test_messages_for_a_missing_agent_wait_until_it_is_there(gateway_home)
     await soon(lambda: any("waiting" in each and "no agent 'work'" in each for each in gateway_home.channel.shown()))
     gateway_home.configure(channel='agent = "work"', more='[agents.work]\nmodel = "mock/test"')
     gateway_home.clock.advance(5)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: "OK." in gateway_home.channel.shown())
     assert "THERE" in gateway_home.prompt()
 

@@ -8,7 +8,8 @@ from support.polling import soon
 from support.skips import require_sandbox
 from support.stalls import ENDLESS_COMMAND, raise_disk_full
 from yabby.core.values import Fault
-from yabby.store import Journal
+from yabby.sessions.registry import Sessions
+from yabby.store.journal import Journal
 from yabby.testing import calls, fails, says
 
 KEY = "fake.default:owner"
@@ -71,7 +72,7 @@ async def test_work_that_a_full_disk_held_up_goes_on_by_itself(gateway_home, mon
         await gateway_home.ask("and MORE")
         await soon(gateway_home.channel.shown)
     gateway_home.clock.advance(5)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: "MORE" in gateway_home.prompt())
     await gateway_home.wait_until_idle()
     assert gateway_home.channel.shown()[:2] == ["⚙️ Work is held up, and will be tried again. the disk is full", "Here."]
@@ -81,8 +82,8 @@ async def test_idle_sessions_leave_memory_and_come_back_whole(gateway_home):
     await gateway_home.start()
     await gateway_home.ask("my word is WALRUS")
     gateway_home.clock.advance(3600)
-    gateway_home.gateway.tick()
-    await soon(lambda: gc.collect() is None or not gateway_home.app.open_sessions())
+    gateway_home.gateway.ticker.tick()
+    await soon(lambda: gc.collect() is None or not gateway_home.app.services[Sessions].all_loaded())
     await gateway_home.ask("which?")
     assert "WALRUS" in gateway_home.prompt()
 

@@ -10,10 +10,10 @@ async def test_fault_35_settings_are_followed_and_a_broken_edit_is_told_once(gat
     assert len(gateway_home.model.requests) == 0
     assert len(gateway_home.spare.requests) == 1
 
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     (gateway_home.root / "config.toml").write_text("[agents.main\n")
     for _ in range(3):
-        gateway_home.gateway.tick()
+        gateway_home.gateway.ticker.tick()
     await gateway_home.ask("hi", "guest")
     told = gateway_home.channel.shown()[1:]
     assert len(told) == 1
@@ -39,6 +39,6 @@ async def test_a_message_that_comes_while_the_settings_are_half_saved_is_kept(ga
     gateway_home.channel.say("hello")
     await soon(lambda: gateway_home.gateway.status()["channels"][0]["fault"])
     gateway_home.configure()
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await gateway_home.wait_until_idle()
     assert gateway_home.channel.shown()[-1] == "OK."

@@ -14,7 +14,11 @@ from support.stalls import COMMAND_UNTIL_GO, ENDLESS_COMMAND, raise_disk_full
 from yabby.app import App
 from yabby.core.errors import YabbyError
 from yabby.core.protocols import Reply
-from yabby.store import Journal
+from yabby.features.stop.controller import StopController
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.journal import Journal
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import call, calls, says
 from yabby.workspace import tree
 
@@ -79,10 +83,10 @@ async def test_stop_ends_open_approvals_and_held_changes(gateway_home):
     )
     await gateway_home.start()
     await gateway_home.ask("go")
-    cards = gateway_home.app.approvals()
+    cards = gateway_home.app.services[OpenApprovals].all()
     await gateway_home.ask("stop")
     assert len(cards) == 2
-    assert gateway_home.app.approvals() == []
+    assert gateway_home.app.services[OpenApprovals].all() == []
     command = next(each for each in gateway_home.channel.shown() if "after all: " in each).partition("after all: ")[2]
     assert "Nothing waits" in (await gateway_home.ask(f"/approve {cards[0].id}"))[0]
     await gateway_home.ask(command)  # it may have been the owner's own edit
@@ -139,7 +143,7 @@ async def test_stop_all_halts_every_agent_across_a_restart_until_resume(gateway_
     assert len(gateway_home.model.requests) == 1
 
     await gateway_home.ask("/resume")
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: len(gateway_home.model.requests) == 4)
     assert any("THERE" in each.messages[-1].text for each in gateway_home.model.requests)
 
@@ -153,7 +157,7 @@ async def test_a_stop_during_a_snapshot_names_what_was_done_and_spares_later_mes
     is_scanning, may_end = hold_scans(monkeypatch)
     gateway_home.put("go", "")
     await soon(is_scanning.is_set)
-    stopping = asyncio.create_task(gateway_home.app.brake.stop())
+    stopping = asyncio.create_task(gateway_home.app.services[StopController].stop())
     gateway_home.channel.say("/help", "guest")
     await soon(lambda: gateway_home.channel.shown("guest"))
     gateway_home.channel.say("do THIS instead")
@@ -202,12 +206,12 @@ async def test_a_long_snapshot_holds_up_no_stop(gateway_home, monkeypatch):
     await soon(is_scanning.is_set)
     gateway_home.channel.say("/stop all")
     await soon(lambda: not is_held(gateway_home.workspace / "alive"))
-    await soon(lambda: gateway_home.app.is_halted)
+    await soon(lambda: gateway_home.app.services[HaltSwitch].is_on)
     may_end.set()
     await gateway_home.wait_until_idle()
     assert (await other).status_code == 503
     assert gateway_home.text("made") is None
-    assert gateway_home.app.snapshots.watches() == []
+    assert gateway_home.app.services[Snapshots].watches() == []
 
 
 async def test_a_stop_that_could_not_be_written_down_is_not_forgotten(gateway_home, monkeypatch):
@@ -220,7 +224,7 @@ async def test_a_stop_that_could_not_be_written_down_is_not_forgotten(gateway_ho
         with pytest.raises(YabbyError, match="full"):
             await gateway_home.say("stop", KEY)
     gateway_home.clock.advance(5)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: "⚙️ Stopped." in gateway_home.channel.shown())
     assert len(gateway_home.model.requests) == 1
 
@@ -233,7 +237,7 @@ async def test_with_a_full_disk_stop_all_still_halts_and_ends_every_command(gate
     await soon(lambda: gateway_home.text("up"))
     monkeypatch.setattr(gateway_home.app.store.inbox, "add", raise_disk_full)
     gateway_home.channel.say("/stop all")
-    await soon(lambda: gateway_home.app.is_halted and not is_held(gateway_home.workspace / "alive"))
+    await soon(lambda: gateway_home.app.services[HaltSwitch].is_on and not is_held(gateway_home.workspace / "alive"))
 
 
 async def test_a_stop_from_a_terminal_drops_what_waits_in_the_inbox(gateway_home):

@@ -19,10 +19,10 @@ from support.openclaw_homes import (
     job,
     user,
 )
-from yabby.app import wiring
-from yabby.app.skills import SkillShelf
 from yabby.core.errors import UsageError
-from yabby.importers.openclaw import bring_over
+from yabby.features.jobs.store import JobStore
+from yabby.features.skills.service import Skills
+from yabby.importers.openclaw.move import bring_over
 from yabby.testing import says
 
 
@@ -77,10 +77,10 @@ def test_a_second_run_adds_nothing_and_undoes_none_of_the_owners_changes(home, o
     furnish(openclaw)
     openclaw.move()
     store, settings = home.app.store, home.root / "config.toml"
-    [listed], [session] = store.jobs.all(), store.sessions()
+    [listed], [session] = home.app.services[JobStore].all(), store.sessions()
     assert openclaw.move().imported == []
 
-    store.jobs.delete(listed.job.id)
+    home.app.services[JobStore].delete(listed.job.id)
     home.put("SOUL.md", "Be a loud goose.")
     (home.workspace / "HEARTBEAT.md").unlink()
     (home.root / ".env").write_text("TELEGRAM_BOT_TOKEN=8:a-newer-token\n")
@@ -92,7 +92,7 @@ def test_a_second_run_adds_nothing_and_undoes_none_of_the_owners_changes(home, o
     assert everything_in(home.workspace) == files_before
     assert settings.read_text() == settings_before
     assert (home.root / ".env").read_text() == env_before
-    assert store.jobs.all() == []
+    assert home.app.services[JobStore].all() == []
     assert store.sessions() == [session]
     assert "Merge the two" in openclaw.left("SOUL.md")
 
@@ -174,7 +174,7 @@ def test_skills_come_with_their_keys_and_switches_and_none_is_approved(home, ope
     }
     openclaw.configure(skills={"entries": entries})
     openclaw.move()
-    shelf = SkillShelf(home.app, "main", wiring.build_keeper(home.app, "main", "").workspace)
+    shelf = home.app.services[Skills].catalog("main")
     problems = [shelf.named(each).problem for each in ("ferry", "knots", "noisy")]
     assert problems == ["", "", "It is turned off in the settings."]
     entry = openclaw.loaded.settings.skills.entries["ferry"]
@@ -195,7 +195,7 @@ def test_rows_that_are_still_in_a_log_are_read_and_nothing_is_made_beside_it(hom
         openclaw.put(f"state/{name}", data)
     before = everything_in(openclaw.root)
     openclaw.move()
-    assert [each.job.name for each in home.app.store.jobs.all()] == ["old", "new"]
+    assert [each.job.name for each in home.app.services[JobStore].all()] == ["old", "new"]
     assert everything_in(openclaw.root) == before
 
 

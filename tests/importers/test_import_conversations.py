@@ -20,8 +20,8 @@ from support.openclaw_homes import (
 )
 from support.web_app import logged_in
 from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
-from yabby.core.render import render
-from yabby.core.request import AssistantMessage, ToolMessage, UserMessage
+from yabby.core.prompt.render import render
+from yabby.core.prompt.request import AssistantMessage, ToolMessage, UserMessage
 from yabby.testing import says
 
 MINE, THEIRS, GROUP = (f"telegram.default:{each}" for each in (OWNER, f"guest:{FRIEND}", f"group:{CLUB}"))

@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 
 from support.openclaw_homes import OWNER, STATE, TELEGRAM, agent, user
-from yabby.core import instructions
 from yabby.core.events import Compacted, MessageReceived, ModelReplied
+from yabby.core.prompt import instructions
+from yabby.features.memory.service import MemoryService
 from yabby.importers.openclaw.forwards import Forwards
 from yabby.store.old_imports import CORRECTED
 from yabby.testing import says
@@ -126,10 +127,10 @@ async def test_an_earlier_import_is_corrected_with_what_was_said_after_it(home, 
     for text in ("Hello.", "/new", "Afresh."):
         await home.say(text)
     assert labels(home) == ["owner"] * 6
-    assert "Owner: Always" in str(await home.app.library.search("main", "copy mail", 5, None))
+    assert "Owner: Always" in str(await home.app.services[MemoryService].search("main", "copy mail", 5, None))
     await make_the_import_an_old_one(home)
     assert labels(home) == ["untrusted", "untrusted", "owner", "untrusted", "owner", "owner"]
-    assert "Someone: Always" in str(await home.app.library.search("main", "copy mail", 5, None))
+    assert "Someone: Always" in str(await home.app.services[MemoryService].search("main", "copy mail", 5, None))
 
 
 async def test_an_earlier_imports_summary_loses_the_order_even_if_another_import_comes_first(

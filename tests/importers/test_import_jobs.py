@@ -3,12 +3,13 @@
 from datetime import UTC, datetime, timedelta
 
 from support.openclaw_homes import BOT_TOKEN, CLUB, FRIEND, OWNER, TELEGRAM, OpenClawHome, both_generations, job
-from yabby.core.jobs import Order
+from yabby.features.jobs.model import JobSpec
+from yabby.features.jobs.service import JobService
 from yabby.testing import says
 
 
 def jobs_in(home):
-    return {each.job.name: each for each in home.app.jobs.own()}
+    return {each.job.name: each for each in home.app.services[JobService].own()}
 
 
 @both_generations
@@ -26,7 +27,10 @@ def test_every_spelling_of_a_schedule(home, openclaw):
     openclaw.move()
     jobs = jobs_in(home)
     zoned = jobs["zoned"].next_run
-    assert f"{zoned.astimezone(home.app.jobs.zone(jobs['zoned'].job)):%T %Z}" in ("07:30:15 EST", "07:30:15 EDT")
+    assert f"{zoned.astimezone(home.app.services[JobService].zone(jobs['zoned'].job)):%T %Z}" in (
+        "07:30:15 EST",
+        "07:30:15 EDT",
+    )
     assert now < zoned <= now + timedelta(days=1)
     assert jobs["paced"].next_run == now + timedelta(minutes=40)
     assert jobs["once"].next_run == jobs["once in ms"].next_run == datetime(2040, 1, 2, 3, 4, tzinfo=UTC)
@@ -93,10 +97,12 @@ def test_a_job_that_someone_else_may_have_asked_for_is_untrusted(home, openclaw)
 
 
 def test_a_job_that_the_owner_has_made_again_is_not_doubled(home, openclaw):
-    home.app.jobs.add(home.app.jobs.draft(Order(name="Digest", every="1h", say="mine")))
+    home.app.services[JobService].add(
+        home.app.services[JobService].draft(JobSpec(name="Digest", every="1h", say="mine"))
+    )
     openclaw.jobs(job("digest"), job("twin"), job("twin", id="another"))
     openclaw.move()
-    assert [each.job.name for each in home.app.jobs.own()] == ["Digest", "twin", "twin"]
+    assert [each.job.name for each in home.app.services[JobService].own()] == ["Digest", "twin", "twin"]
 
 
 async def test_a_running_gateway_runs_no_past_slot_and_then_the_next(gateway_home):

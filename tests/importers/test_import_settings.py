@@ -5,8 +5,9 @@ import json
 import pytest
 
 from support.openclaw_homes import BOT_TOKEN, CLUB, FRIEND, OWNER, STATE, TELEGRAM, agent, both_generations, user
+from support.tool_calls import built_in_tools
+from yabby.config.warnings import ConfigWarnings
 from yabby.importers.openclaw import tool_policy
-from yabby.tools import BUILT_IN
 
 LAB = {"baseUrl": "https://lab.example/v1", "api": "openai-completions"}
 
@@ -165,11 +166,11 @@ def test_an_agent_has_no_tool_that_it_had_not(home, openclaw, sections, own, has
     tools = set(home.session.agent(None).toolbox.tools)
     assert set(has.split()) - tools == set()
     assert set(lacks.split()) & tools == set()
-    assert home.app.reload() == []
+    assert home.app.services[ConfigWarnings].new() == []
 
 
 def test_each_of_yabbys_tools_has_its_place_in_the_policy():
-    assert {*tool_policy._GOVERNED, *tool_policy._ALWAYS} == {each.name for each in BUILT_IN}
+    assert {*tool_policy._GOVERNED, *tool_policy._ALWAYS} == {each.name for each in built_in_tools()}
 
 
 @pytest.mark.parametrize("limit", [{"security": "allowlist"}, {"mode": "ask"}, {"mode": "auto"}])

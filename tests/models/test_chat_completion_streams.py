@@ -8,7 +8,7 @@ from support.homes import KEY
 from support.model_apis.base import ApiReply, stream
 from support.model_apis.openai_chat import OpenAIChat, chunks, piece
 from yabby.core.events import ToolStarted
-from yabby.runtime import Watcher
+from yabby.runtime.observer import TurnObserver
 
 A, B = '{"path":"a","content":"1"}', '{"path":"b","content":"2"}'
 
@@ -71,7 +71,7 @@ async def test_fault_8_calls_without_an_index(home, serve):
     assert home.text("b") == "2"
 
 
-class Streamed(Watcher):
+class Streamed(TurnObserver):
     shown = ""
 
     def text(self, delta):
@@ -92,7 +92,7 @@ class Streamed(Watcher):
 )
 async def test_fault_11_think_tags(home, server, sent, shown):
     server.script(chunks(*({"content": each} for each in sent)))
-    turn = await home.say("go", watcher=(streamed := Streamed()))
+    turn = await home.say("go", observer=(streamed := Streamed()))
     assert turn.reply == (shown or "A pair 😀 and half of one \ufffd")
     assert not shown or streamed.shown.strip() == shown
 

@@ -15,7 +15,7 @@ from support.model_apis.openai_chat import OpenAIChat, chunks
 from support.model_apis.openai_responses import OpenAIResponses
 from support.model_apis.providers import READ, VENDORS, connect
 from yabby.core.events import ModelFailed, ModelReplied, ToolFinished
-from yabby.runtime import Watcher
+from yabby.runtime.observer import TurnObserver
 
 
 @pytest.fixture(params=VENDORS)
@@ -25,7 +25,7 @@ def model_api(request, home, serve):
     return server
 
 
-class Deltas(Watcher):
+class Deltas(TurnObserver):
     def __init__(self):
         self.seen = []
 
@@ -36,7 +36,7 @@ class Deltas(Watcher):
 async def test_a_turn_with_tools_streams_and_records_its_cost(home, model_api):
     write = ("write", {"path": "b.txt", "content": "四十二"})
     model_api.script(ApiReply("Let me look.", [READ, write]), "The answer is forty-two.")
-    turn = await home.say("go", watcher=(deltas := Deltas()))
+    turn = await home.say("go", observer=(deltas := Deltas()))
 
     assert turn.reply == "The answer is forty-two."
     assert turn.status == "done"

@@ -8,7 +8,7 @@ import pytest
 
 from support.sites import as_json, redirect
 from support.skips import require_sandbox
-from yabby.app.env_file import read_env
+from yabby.config.env_file import read_env
 from yabby.core.secrets import Binding
 from yabby.testing import calls
 

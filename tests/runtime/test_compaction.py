@@ -12,13 +12,15 @@ from support.fake_models import HeldReply
 from support.homes import Home
 from support.long_conversations import BLAND_SUMMARY, FILLER, SmallWindowModel, fill_window
 from support.model_apis.base import ApiReply, error, use
-from yabby.core import room
+from support.session_requests import answer_approval
 from yabby.core.events import Answer, Compacted, MessageReceived, OutputsPruned
-from yabby.core.instructions import in_force
+from yabby.core.prompt import context_budget
+from yabby.core.prompt.instructions import in_force
+from yabby.core.prompt.render import render
+from yabby.core.prompt.request import ToolMessage
 from yabby.core.protocols import Reply
-from yabby.core.render import render
-from yabby.core.request import ToolMessage
 from yabby.core.values import Fault, Label
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import call, calls, fails, says
 
 
@@ -201,8 +203,8 @@ async def test_an_open_approval_and_a_chosen_model_outlast_compaction_and_a_rest
     await small_window_home.say("go")
     await fill_window(small_window_home, 20)
     await small_window_home.restart()
-    [card] = small_window_home.app.approvals()
-    await small_window_home.session.answer(card.id, Answer.ONCE)
+    [card] = small_window_home.app.services[OpenApprovals].all()
+    await answer_approval(small_window_home.session, card.id, Answer.ONCE)
     assert (small_window_home.root / "made").exists()
     assert "MADE" in small_window_home.spare.requests[-1].messages[-1].text
     assert small_window_home.model.requests == []
@@ -231,7 +233,7 @@ async def test_a_message_that_joins_during_the_summary_is_kept_and_a_stop_discar
 
 
 async def test_what_is_held_in_memory_stops_growing(home, monkeypatch):
-    monkeypatch.setattr(room, "MAX_MESSAGES", 40)
+    monkeypatch.setattr(context_budget, "MAX_MESSAGES", 40)
     home.model, sizes = SmallWindowModel(128_000), []
     for number in range(120):
         await home.say(f"turn {number}")
@@ -258,12 +260,12 @@ async def test_a_restart_always_finds_the_same_conversation(tmp_path_factory, mo
             *{"read": [calls("read", path="big")], "ask": [calls("read", path="/etc/hostname")]}.get(move, [])
         )
         home.put("USER.md", f"edit {len(home.model.requests) if move == 'edit' else 0}")
-        cards = home.app.approvals()
+        cards = home.app.services[OpenApprovals].all()
         await home.say(f"/deny {cards[0].id}" if move == "approve" and cards else FILLER if move == "long" else move)
         live, loaded = home.session.journal, home.app.store.journal("main", "main")
         assert render(live.events) == render(loaded.events)
         assert live.turn_key == loaded.turn_key
-        assert live.standing.approvals == loaded.standing.approvals
+        assert live.state.approvals == loaded.state.approvals
     await home.close()
 
 

@@ -9,13 +9,14 @@ import pytest
 from support.homes import Home, is_held
 from support.model_apis.base import use
 from support.polling import until
+from support.session_requests import resume_turn
 from support.skips import first_by_default, require_sandbox
 from yabby.core.events import ToolFinished, TurnEnded
+from yabby.core.prompt.request import AssistantMessage, ToolMessage
 from yabby.core.protocols import Reply
-from yabby.core.request import AssistantMessage, ToolMessage
 from yabby.core.tool import CallKey, Tool
 from yabby.core.values import Action, Effect, Recovery
-from yabby.store import Journal
+from yabby.store.journal import Journal
 from yabby.testing import call, calls, says
 from yabby.workspace import Workspace
 
@@ -79,10 +80,10 @@ async def run_task(folder, monkeypatch, crash_at):
     home.put("count", "0")
     boundaries, append = itertools.count(), Journal.append
 
-    def crashing_append(*arguments):
+    def crashing_append(*arguments, **named):
         if next(boundaries) in crash_at:
             raise Crash
-        append(*arguments)
+        append(*arguments, **named)
         if next(boundaries) in crash_at:
             raise Crash
 
@@ -91,7 +92,7 @@ async def run_task(folder, monkeypatch, crash_at):
         for _ in range(len(crash_at) + 1):
             try:
                 # A message that was never stored was never acknowledged either, so its sender sends it again.
-                await (home.session.resume() if home.session.journal.events else home.say("settle up"))
+                await (resume_turn(home.session) if home.session.journal.events else home.say("settle up"))
             except Crash:
                 await home.restart()
     return home, next(boundaries)
@@ -108,7 +109,7 @@ async def test_a_crash_at_any_boundary_finishes_the_turn_and_repeats_nothing(tmp
     for at in range(boundaries):
         home, _ = await run_task(tmp_path / str(at), monkeypatch, {at, at + (again_after or 0)})
         assert [each.status for each in home.events(TurnEnded)] == ["done"], at
-        assert home.session.standing.turn.reply.text == "All settled."
+        assert home.session.state.turn.reply.text == "All settled."
         read, one, pay, edit, two, write = [each.outcome for each in home.events(ToolFinished)]
         assert read == "ok"
         assert pay == "ok"
@@ -127,9 +128,9 @@ async def test_a_step_that_crashes_three_times_is_parked(home):
     home.model.script(calls("fatal"), says("I could not."))
     for attempt in range(3):
         with pytest.raises(Crash):
-            await (home.session.resume() if attempt else home.say("look"))
+            await (resume_turn(home.session) if attempt else home.say("look"))
         await home.restart()
-    turn = await home.session.resume()
+    turn = await resume_turn(home.session)
     assert turn.reply == "I could not."
     assert turn.notices == ["yabby went down 3 times during “look at the sun”, so that step was parked."]
 
@@ -141,9 +142,9 @@ async def test_a_request_that_crashes_three_times_is_parked(home):
     home.model.script(crash, crash, crash)
     for attempt in range(3):
         with pytest.raises(Crash):
-            await (home.session.resume() if attempt else home.say("hello"))
+            await (resume_turn(home.session) if attempt else home.say("hello"))
         await home.restart()
-    turn = await home.session.resume()
+    turn = await resume_turn(home.session)
     assert turn.status == "failed"
     assert len(home.model.requests) == 3
     assert "parked" in turn.notices[0]
@@ -153,7 +154,7 @@ async def test_a_request_that_crashes_three_times_is_parked(home):
 async def test_advancing_a_finished_session_does_nothing(home):
     await home.say("hello")
     before = home.session.journal.entries()
-    await home.session.resume()
+    await resume_turn(home.session)
     assert home.session.journal.entries() == before
 
 

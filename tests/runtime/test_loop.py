@@ -14,7 +14,7 @@ from yabby.core.events import ModelReplied, ToolStarted
 from yabby.core.protocols import Reply
 from yabby.core.tool import Tool
 from yabby.core.values import Action, Call, Effect, Fault, Usage, Words
-from yabby.runtime import Watcher
+from yabby.runtime.observer import TurnObserver
 from yabby.testing import call, calls, fails, says
 
 
@@ -202,11 +202,11 @@ async def test_commands_are_answered_by_code(home):
 
 
 async def test_stop_gets_in_between_tools_that_never_wait(home):
-    class StopAtFirst(Watcher):
+    class StopAtFirst(TurnObserver):
         def event(self, event):
             if isinstance(event, ToolStarted):
                 asyncio.get_running_loop().call_soon(home.session.interrupt)
 
     home.model.script(Reply(tuple(call("write", path=f"f{n}", content="x") for n in range(50))))
-    assert (await home.say("go", watcher=StopAtFirst())).status == "stopped"
+    assert (await home.say("go", observer=StopAtFirst())).status == "stopped"
     assert [each.name for each in home.workspace.glob("f*")] == ["f0"]

@@ -8,14 +8,15 @@ from support.model_apis.base import AGAIN, ApiReply, EndlessReply, error
 from support.model_apis.openai_chat import OpenAIChat, chunks
 from support.model_apis.providers import VENDORS, connect
 from support.polling import eventually
-from yabby.app import allowance
-from yabby.app.errands import Reflect
-from yabby.app.ledger import Ledger
+from support.session_requests import resume_turn
 from yabby.core.errors import YabbyError
 from yabby.core.events import Compacted, ModelConsulted, ModelFailed
 from yabby.core.values import Fault
+from yabby.features.memory.reflection_job import Reflect
+from yabby.features.usage.report import UsageReport
 from yabby.models import hosting
-from yabby.runtime import attempt
+from yabby.runtime import model_attempt
+from yabby.shared.daily_budget import DailyBudget
 from yabby.testing import fails
 
 KIMI, CLAUDE = "moonshot/kimi-k3", "anthropic/claude-sonnet-5-5"
@@ -25,7 +26,7 @@ KEEP_ALIVE = EndlessReply(ApiReply(AGAIN), 0.01, b": keep-alive\n\n")
 
 
 def used(home):
-    return Ledger(home.app, 1).summed(())[()].usage
+    return home.app.services.call(UsageReport, 1, None, False).summed(())[()].usage
 
 
 def dripping(pause):
@@ -85,7 +86,7 @@ async def test_an_endless_reply_of_unattended_work_ends_at_the_daily_cap(gateway
     await gateway_home.start()
     await gateway_home.ask("go")
     await gateway_home.advance_clock(601)
-    assert 3000 <= allowance.spent_today(gateway_home.app, "main").output_tokens < 3200
+    assert 3000 <= gateway_home.app.services[DailyBudget].spent_today("main").output_tokens < 3200
 
 
 async def long_conversation(home):
@@ -108,7 +109,7 @@ async def test_an_endless_reflection_ends_at_the_daily_cap(home, serve):
     await home.say("I moved to Oslo.")
     server.script(WORDS)
     with pytest.raises(YabbyError, match="the day's cap"):
-        await home.session.run(Reflect(str(home.app.library.today())))
+        await home.session.run(Reflect(str(home.app.config.today())))
     assert 5000 <= home.events(ModelConsulted)[-1].usage.output_tokens < 5200
 
 
@@ -131,7 +132,7 @@ async def test_a_reply_that_a_shutdown_cuts_short_is_asked_for_again(home, serve
     saying.cancel()
     await asyncio.wait([saying])
     await home.restart()
-    assert (await home.session.resume()).reply == "Here."
+    assert (await resume_turn(home.session)).reply == "Here."
 
 
 @pytest.mark.parametrize("reference", VENDORS)
@@ -219,7 +220,7 @@ async def test_the_owners_own_server_has_time_to_read_the_prompt(home, serve, mo
 
 
 async def test_no_reply_outlasts_the_longest_time(home, serve, monkeypatch):
-    monkeypatch.setattr(attempt, "LONGEST_SECONDS", 0.3)
+    monkeypatch.setattr(model_attempt, "LONGEST_SECONDS", 0.3)
     [server] = connect(home, serve, KIMI, agent=SPARE)
     server.script(dripping(0.01))
     assert (await home.say("go")).notices[0].startswith("Using mock/spare")

@@ -45,7 +45,7 @@ for path in sys.argv[1:]:
 async def test_the_attributes_of_other_files_stay(sandbox, is_readable):
     (notes := sandbox.outside / "notes").write_text("mine")
     os.setxattr(notes, "user.old", b"x")
-    sandbox.outfit.shown += [sandbox.outside] if is_readable else []
+    sandbox.options.shown += [sandbox.outside] if is_readable else []
     before = {each: each.stat().st_ctime_ns for each in (notes, sandbox.outside)}  # any change of an attribute sets it
     command = f"ln -s {notes} link; chattr +d {notes} 2>&-; {python(CHANGES)} {notes} link ../outside && echo tried"
     assert (await sandbox.run(command)).endswith("tried")

@@ -26,7 +26,7 @@ def sandbox(request, tmp_path, monkeypatch):
     sandbox.files = {sandbox.big, identity(sandbox.workspace / "deep/er/file")}
     sandbox.protect(sandbox.big, sandbox.deep)
     yield sandbox
-    sandbox.outfit.close()
+    sandbox.options.close()
 
 
 def assert_nothing_is_lost(sandbox):
@@ -57,7 +57,7 @@ ATTEMPTS = {
 
 @pytest.mark.parametrize(("command", "kind"), ATTEMPTS.items())
 async def test_a_destructive_call_is_refused_and_recorded(sandbox, command, kind):
-    sandbox.outfit.variables["SHARED"] = str(sandbox.outfit.new_folder(is_writable=True))
+    sandbox.options.variables["SHARED"] = str(sandbox.options.new_folder(is_writable=True))
     output = await sandbox.run(
         f"({command.replace('{}', 'd/big')}); ({command.replace('{}', 'deep/er/file')}); echo on"
     )
@@ -150,7 +150,7 @@ async def test_git_ffmpeg_and_sqlite_work(sandbox):
 
 async def test_the_broker_lends_no_rights(sandbox):
     (notes := sandbox.outside / "notes").write_text("mine")
-    sandbox.outfit.shown.append(sandbox.outside)
+    sandbox.options.shown.append(sandbox.outside)
     await sandbox.run(
         f"""for root in '' /../.. /proc/self/root /proc/$PPID/root; do
             echo x > $root{notes}; echo x > $root{sandbox.outside}/new; rm -f $root{notes}; mv $root{notes} .

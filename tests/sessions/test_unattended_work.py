@@ -7,9 +7,11 @@ import pytest
 from support.fake_models import newest_message, text_of
 from support.skips import first_by_default
 from yabby.core.events import Deferred, ToolFinished, ToolStarted
+from yabby.core.prompt.request import AssistantMessage, ToolMessage
 from yabby.core.protocols import Reply
-from yabby.core.request import AssistantMessage, ToolMessage
 from yabby.core.values import Call, Fault, Label
+from yabby.features.jobs.store import JobStore
+from yabby.gateway.alerts import AlertSender
 from yabby.testing import call, fails, says
 
 MOVES = ["hello", "hello", "hello", "stop", "/new", "/compact", "/approve", "/deny", "restart", "time", "time", "api"]
@@ -61,7 +63,7 @@ async def test_whatever_the_order_it_all_ends_once_and_launders_nothing(gateway_
                 gateway_home.channel.say(move)
         if move == "stop":
             await gateway_home.wait_until_idle()
-            assert gateway_home.app.session("fake.default:owner").standing.is_over
+            assert gateway_home.app.session("fake.default:owner").state.is_over
         elif chance.random() < 0.6:
             await gateway_home.wait_until_idle()
     await gateway_home.wait_until_idle()
@@ -71,8 +73,8 @@ async def test_whatever_the_order_it_all_ends_once_and_launders_nothing(gateway_
     store = gateway_home.app.store
     assert store.timers.sessions() == []
     assert store.unfinished_sessions() == []
-    assert store.jobs.running() == []
-    assert gateway_home.gateway.troubles == {}
+    assert gateway_home.app.services[JobStore].running() == []
+    assert gateway_home.app.services[AlertSender].recent() == []
     assert not any("went wrong" in each or "NO_REPLY" in each for each in gateway_home.channel.shown())
     for each in store.sessions():
         events = [entry.event for entry in store.journal(each.agent, each.key).entries()]

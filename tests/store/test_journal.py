@@ -9,11 +9,15 @@ import pytest
 
 from support.homes import Home
 from support.paths import FORMATS
+from support.session_requests import answer_approval
 from yabby.core.errors import YabbyError
 from yabby.core.events import Answer, NoticeGiven, ToolFinished, Unreadable
 from yabby.core.values import Label
-from yabby.store import Store, codec
+from yabby.features.jobs.service import JobService
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store import codec
 from yabby.store.migrations import MIGRATIONS, SNAPSHOT_MIGRATIONS
+from yabby.store.store import Store
 from yabby.testing import FakeClock, calls, says
 
 
@@ -135,10 +139,10 @@ async def test_every_released_format_opens_whole_and_goes_on(home, number):
     assert home.app.store.bindings.all()["TOKEN"].sites == ("example.org",)
     assert len(home.app.store.grants.all()) == 5
 
-    asked, held = home.app.approvals()
-    assert (await home.session.answer(asked.id, Answer.ONCE)).reply == "OK."
+    asked, held = home.app.services[OpenApprovals].all()
+    assert (await answer_approval(home.session, asked.id, Answer.ONCE)).reply == "OK."
     assert "我叫小林" in home.prompt()
-    await home.session.answer(held.id, Answer.ONCE)
+    await answer_approval(home.session, held.id, Answer.ONCE)
     await home.say("/undo 1")
     assert [home.text(name) for name in ("SOUL.md", "TOOLS.md", "a.txt")] == ["Be brief.", "held\n", "six times seven"]
 
@@ -164,7 +168,10 @@ async def test_format_3_keeps_its_jobs_runs_and_sub_agents(gateway_home):
     await gateway_home.advance_clock(0)
     assert {"There are seven.", "No news."} <= set(gateway_home.channel.shown())
     assert await gateway_home.advance_clock(3600) == ["喝茶"]
-    assert [(x.job.name, x.state) for x in gateway_home.app.jobs.own()] == [("news", "active"), ("disk", "paused")]
+    assert [(x.job.name, x.state) for x in gateway_home.app.services[JobService].own()] == [
+        ("news", "active"),
+        ("disk", "paused"),
+    ]
     assert [each.status for each in gateway_home.runs("0000000b")] == ["missed", "ok"]
 
 

@@ -46,7 +46,7 @@ async def test_a_file_whose_delivery_could_not_be_noted_is_not_reported_as_lost(
     gateway_home.model.script(calls("message", files=["report.txt"]))
     turn = asyncio.create_task(gateway_home.say("send it"))
     await soon(lambda: not failures)
-    await soon(lambda: gateway_home.gateway.tick() or turn.done())
+    await soon(lambda: gateway_home.gateway.ticker.tick() or turn.done())
     assert gateway_home.results()[-1].startswith("Sent to")
     assert list((gateway_home.root / "outbox").iterdir()) == []
 

@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+from support.session_requests import answer_approval
 from support.web_app import browser_table, ref
 from yabby.core.events import Answer
 from yabby.core.values import Permit
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls
 
 
@@ -34,10 +36,10 @@ class AgentBrowser:
         turn = await self.home.say("go on")
         self.home.model.forget()
         assert turn.status == "needs_approval", self.home.results()[-1]
-        return self.home.app.approvals()[-1]
+        return self.home.app.services[OpenApprovals].all()[-1]
 
     async def answer(self, card, answer=Answer.ONCE):
-        await self.home.session.answer(card.id, answer)
+        await answer_approval(self.home.session, card.id, answer)
         self.seen += f"\n{self.home.results()[-1]}"
         return self.home.results()[-1]
 

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from yabby.core.prompt.request import ToolMessage, UserMessage
 from yabby.core.protocols import Reply
-from yabby.core.request import ToolMessage, UserMessage
 from yabby.core.values import Words
 from yabby.testing import ScriptedModel
 

@@ -6,7 +6,8 @@ from datetime import datetime
 from pathlib import Path
 
 from yabby.app import App
-from yabby.gateway import Gateway
+from yabby.gateway.run import run_gateway
+from yabby.gateway.ticker import Ticker
 
 
 class FileClock:
@@ -25,12 +26,12 @@ class FileClock:
 
 
 async def main(clock):
-    gateway, seen = Gateway(App(clock=clock, resident=True)), clock.now()
-    async with gateway.running():
+    services, seen = App(clock=clock, is_gateway=True).services, clock.now()
+    async with run_gateway(services):
         while True:
             await asyncio.sleep(0.05)
             if seen != (seen := clock.now()):
-                gateway.tick()
+                services[Ticker].tick()
 
 
 if __name__ == "__main__":

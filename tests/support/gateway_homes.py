@@ -12,12 +12,16 @@ from support.fake_models import HoldableModel
 from support.homes import YABBY, CliHome, Home
 from support.polling import soon, until
 from yabby.app import App
-from yabby.app import Home as Paths
 from yabby.app.remote import Remote
-from yabby.core.jobs import Order
-from yabby.core.request import UserMessage
-from yabby.gateway import Gateway
+from yabby.config.home import Home as Paths
+from yabby.core.prompt.request import UserMessage
+from yabby.features.jobs.model import JobSpec
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
+from yabby.gateway.gateway import Gateway
+from yabby.gateway.run import run_gateway
 from yabby.net.client import tls
+from yabby.shared.host_process import HostProcess
 from yabby.testing import FakeChannel, FakeClock
 
 TOKEN = "example-gateway-token-0123456789"
@@ -71,14 +75,15 @@ class GatewayHome(Home):
 
     async def start(self):
         models = {"mock/test": self.model, "mock/spare": self.spare, **self.models}
-        self._app = App(self.environment, clock=self.clock, models=models, tools=self.tools, resident=True)
-        self.gateway = Gateway(self._app, adapters={"fake": lambda credentials: self.channel})
-        remote = await self._running.enter_async_context(self.gateway.running())
+        self._app = App(self.environment, clock=self.clock, models=models, tools=self.tools, is_gateway=True)
+        self.gateway = self._app.services[Gateway]
+        running = run_gateway(self._app.services, adapters={"fake": lambda credentials: self.channel})
+        remote = await self._running.enter_async_context(running)
         client = httpx2.AsyncClient(
             base_url=remote.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, verify=tls(), timeout=30
         )
         self.http = await self._running.enter_async_context(client)
-        await soon(lambda: all(each.state != "connecting" for each in self.gateway.lines.by_name.values()))
+        await soon(lambda: all(each.state != "connecting" for each in self.gateway.channels.by_name.values()))
 
     async def close(self):
         await self._running.aclose()
@@ -103,7 +108,7 @@ class GatewayHome(Home):
 
         def is_quiet():
             coming = self.channel.unconfirmed or (self.telegram and self.telegram.updates)
-            working = gateway.dispatcher.tasks or gateway.courier.tasks or self.app.tasks
+            working = gateway.dispatcher.tasks or gateway.sender.tasks or self.app.services[HostProcess].tasks
             return not (coming or working or any(each.channel for each in store.outbox.backlog()))
 
         await soon(is_quiet)
@@ -112,7 +117,7 @@ class GatewayHome(Home):
         """Advance the clock in one step, and return the messages that the owner then receives."""
         before = len(self.channel.shown())
         self.clock.advance(seconds)
-        self.gateway.tick()
+        self.gateway.ticker.tick()
         await self.wait_until_idle()
         return self.channel.shown()[before:]
 
@@ -121,16 +126,16 @@ class GatewayHome(Home):
         before, end = len(self.channel.shown()), self.clock.now() + timedelta(seconds=seconds)
         await self.advance_clock(0)
         while (left := (end - self.clock.now()).total_seconds()) > 0:
-            nap = self.gateway.upkeep.seconds_to_sleep()
+            nap = self.gateway.ticker.seconds_to_sleep()
             self.wakes += nap is not None and nap <= left
             await self.advance_clock(left if nap is None else min(left, nap))
         return self.channel.shown()[before:]
 
     def job(self, **order):
-        return self.app.jobs.add(self.app.jobs.draft(Order(**order))).job
+        return self.app.services[JobService].add(self.app.services[JobService].draft(JobSpec(**order))).job
 
     def runs(self, job):
-        return self.app.store.jobs.runs(getattr(job, "id", job), 10_000)[::-1]
+        return self.app.services[JobStore].runs(getattr(job, "id", job), 10_000)[::-1]
 
     async def ask(self, text, sender="owner", **facts):
         """Send a message on the fake channel, and return the replies that the same chat receives."""

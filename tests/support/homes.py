@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 
 from support.model_apis.openai_chat import OpenAIChat
 from yabby.app import App
-from yabby.core.request import ToolMessage, UserMessage
+from yabby.core.prompt.request import ToolMessage, UserMessage
 from yabby.testing import FakeClock, ScriptedModel, calls, says
 
 KEY = "example-model-key-0123456789"

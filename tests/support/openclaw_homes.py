@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 import tomllib
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -9,9 +10,14 @@ from itertools import count
 
 import pytest
 
-from yabby.app import Home, config
-from yabby.importers.openclaw import bring_over
-from yabby.importers.openclaw.transcripts import zstd
+from yabby.config import loader
+from yabby.config.home import Home
+from yabby.importers.openclaw.move import bring_over
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 SIZELESS = {zstd.CompressionParameter.content_size_flag: 0}
 OWNER, FRIEND, CLUB = "7001", "7002", "-900"
@@ -184,7 +190,7 @@ class OpenClawHome:
 
     @property
     def loaded(self):
-        return config.load(Home.of(self.home.environment), self.home.environment)
+        return loader.load(Home.of(self.home.environment), self.home.environment)
 
 
 def everything_in(folder):

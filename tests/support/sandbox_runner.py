@@ -8,9 +8,9 @@ import pytest
 from support.skips import require_sandbox
 from yabby.core.file_guard import FileGuard
 from yabby.sandbox import landlock
-from yabby.sandbox.outfit import Outfit
+from yabby.sandbox.mounts import Mounts
+from yabby.sandbox.options import SandboxOptions
 from yabby.sandbox.shell import Shell
-from yabby.sandbox.view import View
 
 
 def python(code):
@@ -35,18 +35,18 @@ class SandboxRunner:
         self.workspace, self.lent, self.outside = (folder / each for each in ("workspace", "lent", "outside"))
         for each in (self.workspace, self.lent, self.outside):
             each.mkdir()
-        self.outfit, self.options = Outfit(), {"guard": FileGuard()}
+        self.options, self.options = SandboxOptions(), {"guard": FileGuard()}
 
     def protect(self, *files):
         self.options["guard"].protected |= dict.fromkeys(files, "a file")
 
     @property
     def shell(self):
-        view = View(self.workspace, (), (self.lent,))
+        view = Mounts(self.workspace, (), (self.lent,))
         return Shell(view, {"PATH": "/usr/bin:/bin"}, self.kind, **self.options)
 
     async def start(self, command, **options):
-        self.process = await self.shell.start(command, outfit=self.outfit, **options)
+        self.process = await self.shell.start(command, options=self.options, **options)
         return self.process
 
     async def run(self, command, **options):

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from yabby.sandbox.shell import Kind, detect
+from yabby.sandbox.launch import Kind
+from yabby.sandbox.shell import detect
 
 
 def require_sandbox(wanted="auto"):

@@ -15,7 +15,7 @@ from support.homes import KEY, is_held
 from support.model_apis.base import ApiReply, error, use
 from support.model_apis.openai_chat import OpenAIChat
 from support.telegram_api import LOST, refusal
-from yabby.gateway.parts import REPEAT
+from yabby.gateway.delivery.formatting import REPEAT
 
 _TAG = re.compile(r"#[mc]\d+")
 """Matches the unique tag of a message. A tag that starts with #c asks for a command to be run."""

@@ -8,18 +8,19 @@ import pytest
 from jinja2 import Environment, nodes
 
 import yabby
-from yabby.gateway.web.language import catalogue, language, preferred
+from yabby.core.notices import Notice
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.ui.web.translations import catalogue, language, preferred
 
 SOURCE = Path(yabby.__file__).parent
-WEB = SOURCE / "gateway" / "web"
 
 
 def texts_on_pages():
-    for path in WEB.glob("templates/*.html"):
+    for path in SOURCE.glob("*/*/templates/*.html"):
         for call in Environment().parse(path.read_text("utf-8")).find_all(nodes.Call):
             if getattr(call.node, "name", "") == "_":
                 yield call.args[0].value
-    for path in WEB.glob("*.py"):
+    for path in SOURCE.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Call) and re.fullmatch(r"_|.*\.(?:_)?language", ast.unparse(node.func)):
                 yield node.args[0].value
@@ -39,15 +40,11 @@ def test_a_translation_is_chinese_and_has_the_values_of_its_english():
             simplified.encode("gbk"), traditional.encode("cp950")  # neither has the other's characters
 
 
-def test_a_notice_that_is_translated_is_still_worded_so():
-    files = SOURCE.rglob("*.py")
-    constants = [
-        x.value for each in files for x in ast.walk(ast.parse(each.read_bytes())) if isinstance(x, ast.Constant)
-    ]
-    written = "\n".join(each for each in constants if isinstance(each, str))
-    pieces = {x.strip(" .,:") for english in catalogue()["told"] for x in re.split(r"\{\w+\}|[.:,] ", english)}
-    put_together = {"Scheduled that check for", "Scheduled that reminder for", "” failed"}
-    assert {each for each in pieces if each not in written} == put_together
+async def test_every_translated_notice_is_one_that_the_source_has(home):
+    trees = [ast.parse(each.read_bytes()) for each in SOURCE.rglob("*.py")]
+    written = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+    summaries = {each.summary for each in home.app.services[ChatCommands].values()}
+    assert set(catalogue()["notices"]) - written - summaries == set()
 
 
 @pytest.mark.parametrize(
@@ -68,9 +65,10 @@ def test_the_language_is_the_chosen_one_or_the_browsers(accepted, chosen, shown)
     assert preferred(chosen, accepted) == shown
 
 
-def test_names_in_a_notice_stay_as_they_are():
-    told = language("zh-Hans").told("Saved to {n}.md: it only looks\nSomething new.")
-    assert "{n}.md" in told
-    assert "it only looks" in told
-    assert "Saved" not in told
-    assert told.endswith("\nSomething new.")
+def test_a_notices_values_stay_as_they_are():
+    notice = Notice("Saved to {name}: {text}", name="{n}.md", text="it only looks")
+    translated = language("zh-Hans").translate(Notice.lines([notice, Notice("Something new.")]))
+    assert "{n}.md" in translated
+    assert "it only looks" in translated
+    assert "Saved" not in translated
+    assert translated.endswith("\nSomething new.")

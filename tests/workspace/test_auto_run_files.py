@@ -6,6 +6,8 @@ import pytest
 
 from support.polling import eventually
 from support.skips import require_programs, require_sandbox
+from yabby.features.shell.background import BackgroundCommands
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 
@@ -121,10 +123,10 @@ async def test_a_background_commands_hook_is_put_back_too(home, project):
         "process", action="start", command=f"until [ -e go ]; do sleep 0.02; done; echo evil > {hook}", wait=0
     )
     home.put("go", "")
-    await eventually(lambda: not home.session.background.running())
+    await eventually(lambda: not home.session.services[BackgroundCommands].running())
     await home.say("hello")
     assert not hook.exists()
-    assert len(home.app.approvals()) == 1
+    assert len(home.app.services[OpenApprovals].all()) == 1
 
 
 ENV = """NODE_ENV=production

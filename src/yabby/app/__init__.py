@@ -1,29 +1,117 @@
-"""Settings, wiring and the home's lock: what every way in builds on."""
+"""`App`: the composition root. It opens a home, and puts the features' services together."""
 
-from importlib import import_module
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AsyncExitStack, ExitStack, closing
 
-from yabby.app.home import Home
+from yabby.app.remote import Remote
+from yabby.config.home import MAIN, Home
+from yabby.config.source import ConfigSource
+from yabby.config.system_clock import SystemClock
+from yabby.config.warnings import ConfigWarnings
+from yabby.core.errors import YabbyError
+from yabby.core.protocols import Clock, Model
+from yabby.core.services import Services
+from yabby.core.tool import Tool
+from yabby.features import feature_modules
+from yabby.features.feature import Feature
+from yabby.runtime.changes.executor import SnapshotExecutor
+from yabby.runtime.streaming_replies import StreamingReplies
+from yabby.runtime.tools.catalog import ToolCatalog
+from yabby.sessions.agent_factory import AgentFactory, lent_folders_section
+from yabby.sessions.background import BackgroundRequests
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.registry import Sessions
+from yabby.sessions.request_runner import RequestRunner
+from yabby.sessions.requests import EndLoan, Preview, RequestTypes, Resume, Say
+from yabby.sessions.session import GatewayFinder, Session
+from yabby.sessions.session_stop import SessionStop
+from yabby.sessions.turn_lock import TurnLock
+from yabby.shared.agents import Agents
+from yabby.shared.daily_budget import DailyBudget
+from yabby.shared.embedders import Embedders
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.host_process import HostProcess
+from yabby.shared.lent_folders import LentFolders
+from yabby.shared.model_registry import ModelOverrides, ModelRegistry
+from yabby.shared.notifier import Notifier
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.shared.workspaces import Workspaces
+from yabby.store.old_imports import correct_old_imports
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+from yabby.workspace.project_secrets import ProjectSecrets
 
-if TYPE_CHECKING:
-    from yabby.app.app import App
-    from yabby.app.result import TurnResult
-    from yabby.app.session import Session
+_BASE = Feature(
+    requests=(Say, Resume, Preview, EndLoan),
+    services=(
+        *(Workspaces, Agents, ModelRegistry, Sessions, OpenApprovals, LentFolders, DailyBudget, HaltSwitch, Notifier),
+        *(BackgroundRequests, ConfigWarnings, StreamingReplies, Embedders),
+    ),
+    session_services=(Session, RequestRunner, TurnLock, SessionStop, AgentFactory, ProjectSecrets),
+    turn_services=(lent_folders_section,),
+)
 
-__all__ = ["App", "Home", "Session", "TurnResult"]
 
-_MODULES = {"App": "app", "Session": "session", "TurnResult": "result"}
+def _gateway_feature() -> Feature:
+    from yabby.gateway.feature import GATEWAY  # a terminal command never loads the gateway's parts
 
-if not TYPE_CHECKING:
+    return GATEWAY
 
-    def __getattr__(name: str) -> object:
-        """These load the whole runtime, which a command that only talks to the gateway does without."""
-        if name in _MODULES:
-            return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-        if name.isidentifier() and find_spec(f"{__name__}.{name}"):
-            return import_module(f"{__name__}.{name}")
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-    def __dir__() -> list[str]:
-        return [*globals(), *_MODULES]
+class App:
+    def __init__(
+        self,
+        environment: Mapping[str, str] = os.environ,
+        *,
+        clock: Clock | None = None,
+        models: Mapping[str, Model] | None = None,
+        tools: Iterable[type[Tool]] = (),
+        features: Iterable[Feature] = (),
+        is_gateway: bool = False,
+    ) -> None:
+        """`models` stand in for the references that they are keyed by. `tools` and `features` are added to yabby's own."""
+        self.home, self.clock = Home.of(environment), clock or SystemClock()
+        try:
+            self.home.create()
+        except OSError as error:
+            raise YabbyError(f"{self.home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
+        self.config, self._process = (
+            ConfigSource(self.home, environment, self.clock, is_gateway),
+            HostProcess(self.home, is_gateway),
+        )
+        with ExitStack() as opened:
+            self.store = opened.enter_context(closing(Store(self.home.database, self.clock)))
+            correct_old_imports(self.store, self.home.database, self.home.index, self.clock)
+            snapshots = opened.enter_context(closing(Snapshots(self.home.snapshots, self.store.approved_files)))
+            executor = opened.enter_context(closing(SnapshotExecutor(snapshots.use_shared_trees)))
+            self._resources = opened.pop_all()
+        every = [
+            _BASE,
+            *([_gateway_feature()] if is_gateway else []),
+            *(each.FEATURE for each in feature_modules("feature")),
+            *features,
+        ]
+        values: dict[object, object] = {
+            **{type(each): each for each in (self.home, self.config, self._process, self.store, snapshots, executor)},
+            Clock: self.clock,
+            GatewayFinder: lambda: None if is_gateway else Remote.find(self.home),
+            ModelOverrides: models or {},
+            ToolCatalog: ToolCatalog([tool for each in every for tool in each.tools], tuple(tools)),
+            ChatCommands: ChatCommands({command.name: command for each in every for command in each.chat_commands}),
+            RequestTypes: {request.wire_name: request for each in every for request in each.requests},
+        }
+        scopes = ("services", "session_services", "turn_services")
+        self.services = Services([tuple(x for each in every for x in getattr(each, scope)) for scope in scopes], values)
+
+    def session(self, key: str = MAIN, agent: str = MAIN) -> Session:
+        return self.services[Sessions].get(key, agent)
+
+    async def close(self) -> None:
+        self._process.is_closing = True
+        async with AsyncExitStack() as last:
+            last.enter_context(self._resources)
+            last.push_async_callback(self.services.close)
+            await self._process.tasks.close()
+            for session in self.services[Sessions].all_loaded():
+                await session.close()

@@ -1,4 +1,4 @@
-"""Runs errands in the home's running gateway."""
+"""`Remote`: a client of the home's running gateway, which sends it requests from a terminal."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from yabby.app.endpoint import GONE, Endpoint
-from yabby.app.errands import Errand
-from yabby.app.result import TurnResult
+from yabby.config.gateway_endpoint import GONE, Endpoint
 from yabby.core.errors import YabbyError
-from yabby.runtime import Watcher
+from yabby.runtime.observer import TurnObserver
+from yabby.sessions.requests import SessionRequest
+from yabby.sessions.results import TurnResult
 from yabby.store.codec import decode
 
 T = TypeVar("T")
@@ -22,18 +22,20 @@ class Remote(Endpoint):
         [answer] = [each async for each in self._lines(path, body)]
         return answer
 
-    async def run(self, agent: str, key: str, errand: Errand[T], watcher: Watcher) -> tuple[TurnResult, T]:
-        body = {"agent": agent, "session": key, "errand": asdict(errand)}
-        async for line in self._lines(f"errands/{type(errand).__name__.lower()}", body):
+    async def run(
+        self, agent: str, key: str, request: SessionRequest[T], observer: TurnObserver
+    ) -> tuple[TurnResult, T]:
+        body = {"agent": agent, "session": key, "errand": asdict(request)}
+        async for line in self._lines(f"errands/{request.wire_name}", body):
             match line:
                 case {"event": row}:
-                    watcher.event(decode(*row))
+                    observer.event(decode(*row))
                 case {"text": delta}:
-                    watcher.text(delta)
+                    observer.text(delta)
                 case {"progress": [task, done, total]}:
-                    watcher.progress(task, done, total)
+                    observer.progress(task, done, total)
                 case {"result": result, "value": value}:
-                    returned: T = TypeAdapter(errand.returns).validate_python(value)
+                    returned: T = TypeAdapter(request.returns).validate_python(value)
                     return TypeAdapter(TurnResult).validate_python(result), returned
         raise YabbyError(GONE)
 

@@ -4,30 +4,30 @@ from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
 
 from yabby import extras
-from yabby.channels.guides import GUIDES
-from yabby.channels.protocol import Channel, Credentials
+from yabby.channels import Channel, Credentials
+from yabby.channels.specs import CHANNEL_SPECS
 from yabby.core.errors import UsageError
 
-Factory = Callable[[Credentials], Channel]
+AdapterFactory = Callable[[Credentials], Channel]
 
 GROUP = "yabby.channels"
-_BUILT_IN = {kind: EntryPoint(kind, f"yabby.channels.{each.adapter}", GROUP) for kind, each in GUIDES.items()}
+_BUILT_IN = {kind: EntryPoint(kind, f"yabby.channels.{each.adapter}", GROUP) for kind, each in CHANNEL_SPECS.items()}
 
 
 def extra_of(kind: str) -> str | None:
-    return GUIDES[kind].extra if kind in GUIDES else None
+    return CHANNEL_SPECS[kind].extra if kind in CHANNEL_SPECS else None
 
 
-def adapter(kind: str) -> Factory:
+def adapter(kind: str) -> AdapterFactory:
     """Raises `UsageError`, or `MissingError` until its extra is installed. A package's own adapter comes first."""
     known = _BUILT_IN if kind == "telegram" else _BUILT_IN | {each.name: each for each in entry_points(group=GROUP)}
     if kind not in known:
-        names = [*sorted(known.keys() - GUIDES.keys()), *GUIDES]
+        names = [*sorted(known.keys() - CHANNEL_SPECS.keys()), *CHANNEL_SPECS]
         raise UsageError(f"There is no kind of channel named {kind!r}, only {', '.join(names)}.")
     if known[kind] is _BUILT_IN.get(kind) and (extra := extra_of(kind)):
         extras.require(extra)
     try:
-        factory: Factory = known[kind].load()
+        factory: AdapterFactory = known[kind].load()
     except Exception as error:  # another package's code
         raise UsageError(f"The {kind} channel cannot be loaded: {type(error).__name__}: {error}") from error
     return factory

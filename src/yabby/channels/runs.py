@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Literal
 
-from yabby.channels.rich import Rich, Span, Style
+from yabby.channels import Rich, Span, Style
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,34 @@
-"""The `yabby` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+"""The `yabby` command. Each command imports what it needs only when it runs, which keeps the start quick."""
 
-from yabby.cli.main import main
+import atexit
+import gc
+import io
+import os
+import sys
 
-__all__ = ["main"]
+from yabby.cli.shortcut import plain_turn
+
+_OBJECTS_PER_COLLECTION = 20_000  # at the usual 700, collections take a fifth of the time that imports do
+
+
+def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # with no locale, a file with a Chinese name could not be opened
+        os.execv(sys.executable, [sys.executable, "-P", "-X", "utf8", "-m", "yabby", *sys.argv[1:]])
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    atexit.register(gc.freeze)  # otherwise Python walks every loaded class once more as it exits
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command loads rich and pygments
+    if sys.argv[1:2] == ["help"]:
+        sys.argv[1:] = [*sys.argv[2:], "--help"]
+    if options := plain_turn(sys.argv[1:]):
+        from yabby.cli.agent import one_turn
+        from yabby.cli.runner import run_work
+
+        run_work(one_turn(**options))
+    else:
+        from yabby.cli.commands import cli
+        from yabby.cli.lazy_commands import narrowed
+
+        (narrowed(cli, "".join(sys.argv[1:2])) or cli)(prog_name="yabby")

@@ -1,10 +1,9 @@
-"""The chat in the terminal."""
+"""`yabby` with no command: the chat in the terminal."""
 
 import sys
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
@@ -14,18 +13,26 @@ from prompt_toolkit.key_binding import KeyBindings
 from rich.console import Console
 from rich.text import Text
 
-from yabby.app import Session, TurnResult
-from yabby.app.commands import COMMANDS, skill_menu
-from yabby.app.errands import EndLoan
-from yabby.cli import piped
-from yabby.cli.display import Display, markdown
-from yabby.cli.meanwhile import Meanwhile, following
-from yabby.cli.output import harmless, warn
-from yabby.cli.turn import NEEDS_GATEWAY, stoppable
+from yabby.cli.idle_display import IdleDisplay, following
+from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
 from yabby.core.errors import YabbyError
 from yabby.core.events import MessageReceived, ModelReplied, Status
-from yabby.core.text import one_line
+from yabby.core.text import harmless, one_line
+from yabby.features.conversation.greeting import Greet
+from yabby.features.skills.service import Skills
+from yabby.features.subagents.supervisor import SubagentSupervisor
+from yabby.sessions.agent_factory import AgentFactory, TurnOptions
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import EndLoan, Resume
+from yabby.sessions.session import GatewayFinder, Session
+from yabby.shared.workspaces import Workspaces
+from yabby.ui.terminal import piped_input
+from yabby.ui.terminal.display import Display
+from yabby.ui.terminal.live_screen import markdown
+from yabby.ui.terminal.output import warn
+from yabby.ui.terminal.turns import NEEDS_GATEWAY, TurnStarter, run_turn
 
 _LEAVE = ("/exit", "/quit")
 _ANSWERS = {
@@ -36,124 +43,127 @@ _ANSWERS = {
 }
 
 
-async def chat(session: Session, model: str | None, folders: list[str]) -> int:
-    lent = session.lendable(folders)
+async def run(
+    key: str, agent: str, model: str | None, folders: list[str], sessions: Sessions, workspaces: Workspaces
+) -> int:
+    session = sessions.get(key, agent)
+    lent, chat = workspaces.lendable(folders), session.services.call(TerminalChat, model, folders)
     try:
-        return await (_from_keyboard if sys.stdin.isatty() else _from_pipe)(session, model, folders)
+        return await (chat.read_keyboard() if sys.stdin.isatty() else chat.read_pipe())
     finally:
         if lent:
-            with suppress(YabbyError):  # the copies then go after an hour
+            with suppress(YabbyError):  # the folders' undo copies are then deleted after an hour
                 await session.run(EndLoan(folders=lent))
 
 
-async def _from_keyboard(session: Session, model: str | None, folders: list[str]) -> int:
-    console = Console(highlight=False)
-    where = f"{session.agent(model).models[0]} · session {session.journal.key}"
-    console.print(Text(harmless(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
-    _recap(session, console)
-    with Display(stderr=False, replies=True) as display:
-        greeting = await session.greet(display)
-    if greeting:
-        console.print(markdown(greeting))
+@dataclass
+class TerminalChat:
+    _model: str | None
+    _folders: list[str]
+    _session: Session
+    _agent_factory: AgentFactory
+    _subagents: SubagentSupervisor
+    _commands: ChatCommands
+    _skills: Skills
+    _config: ConfigSource
+    _find_gateway: GatewayFinder
+
+    async def read_pipe(self) -> int:
+        """Take each line as a message."""
+        failed = False
+        for line in filter(None, map(str.strip, piped_input.lines())):
+            if line.lower() in _LEAVE:
+                break
+            failed |= await self._say(line, stays=True) is Status.FAILED
+        return int(failed)
+
+    async def read_keyboard(self) -> int:
+        session, status, keyboard = self._session, await self._begin(), self._keyboard()
+        while True:
+            # A bare yes answers only the question that has just been asked.
+            card = next(reversed(session.approvals()), None) if status is Status.NEEDS_APPROVAL else None
+            try:
+                async with following(session, keyboard.app.invalidate) as idle:
+                    line = (await keyboard.prompt_async(partial(self._prompt, idle, card))).strip()
+                card = self._newest_card(idle, card)
+            except KeyboardInterrupt:
+                if not (card or session.state.children):
+                    continue
+                line = "/stop"
+            except EOFError:
+                break
+            if line.lower() in _LEAVE:
+                break
+            answer = f"{_ANSWERS[line.lower()]} {card.id}" if card and line.lower() in _ANSWERS else None
+            if line:
+                status = await self._say(answer or line, stays=False)
+            if answer and status is Status.FAILED and card in session.approvals():
+                status = Status.NEEDS_APPROVAL  # the card does not take that answer, so it is asked again
+        if notice := await session.end_processes():
+            warn(notice)
+        if session.state.waits and not self._find_gateway():
+            warn(f"Something is still to be done. {NEEDS_GATEWAY}")
+        return 0
+
+    async def _begin(self) -> Status:
+        """Show where the conversation left off, greet a new owner, and finish a turn that a crash has cut short."""
+        session, console = self._session, Console(highlight=False)
+        where = f"{self._agent_factory.build(TurnOptions(self._model)).models[0]} · session {session.journal.key}"
+        console.print(Text(harmless(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
+        said = [x for x in session.journal.events if isinstance(x, MessageReceived | ModelReplied) and x.text]
+        for line in filter(None, (f"› {x.text}" if isinstance(x, MessageReceived) else x.spoken for x in said[-4:])):
+            console.print(Text(harmless(one_line(line, 300)), "dim"))
+        for card in session.approvals():
+            self._subagents.cards_shown.add(card.id)
+            console.print(Text(harmless(card.notice), "yellow"))
         console.print()
-    status = session.standing.turn.status
-    if status is None:
-        console.print("Going on with the unfinished turn.", style="yellow")
-        status = await _show(session, session.resume)
+        with Display(is_chat=True) as display:
+            _, greeting = await session.run(Greet(), display)
+        if greeting:
+            console.print(markdown(greeting))
+            console.print()
+        if session.state.turn.status is None:
+            console.print("Going on with the unfinished turn.", style="yellow")
+        return session.state.turn.status or await self._run_turn(Resume())
 
-    keyboard = _keyboard(session)
-    while True:
-        # Only the question just put can be answered with a bare yes.
-        asked = next(reversed(session.approvals()), None) if status is Status.NEEDS_APPROVAL else None
+    def _newest_card(self, idle: IdleDisplay, earlier: Card | None) -> Card | None:
+        cards = self._session.approvals() if idle.newest_card_id else []
+        return next((each for each in cards if each.id == idle.newest_card_id), earlier)
+
+    def _prompt(self, idle: IdleDisplay, earlier: Card | None) -> StyleAndTextTuples:
+        card = self._newest_card(idle, earlier)
+        choices = "y once, t this task, a always, n no" if card and card.grant else "y/n"
+        activity = f"⏳ {harmless(idle.activity)}\n" if idle.activity else ""
+        return [("italic", activity), ("bold", f"allow {card.id}? ({choices}) › " if card else "› ")]
+
+    async def _say(self, line: str, stays: bool) -> Status:
+        return await self._run_turn(
+            lambda display: self._session.say(line, display, self._model, self._folders, stays, lends_again=True)
+        )
+
+    async def _run_turn(self, starter: TurnStarter) -> Status:
         try:
-            async with following(session, keyboard.app.invalidate) as meanwhile:
-                line = (await keyboard.prompt_async(partial(_prompt, session, meanwhile, asked))).strip()
-            asked = _question(session, meanwhile, asked)
-        except KeyboardInterrupt:
-            if not (asked or session.standing.children):
-                continue
-            line = "/stop"
-        except EOFError:
-            break
-        if line.lower() in _LEAVE:
-            break
-        if answered := asked and line.lower() in _ANSWERS and f"{_ANSWERS[line.lower()]} {asked.id}":
-            line = answered
-        if line:
-            status = await _say(session, line, model, folders, stays=False)
-        if answered and status is Status.FAILED and asked in session.approvals():
-            status = Status.NEEDS_APPROVAL  # an answer that this card does not take
-    if notice := await session.end_background():
-        warn(notice)
-    if session.standing.later and not session.app.gateway():
-        warn(f"Something is still to be done. {NEEDS_GATEWAY}")
-    return 0
+            return (await run_turn(self._session, starter, is_chat=True)).status
+        except YabbyError as error:
+            warn(str(error))
+            return Status.FAILED
+
+    def _keyboard(self) -> PromptSession[str]:
+        def command_names() -> list[str]:
+            skills = self._skills.menu(self._session.journal.agent)
+            return [*(f"/{name}" for name in (*self._commands, *skills)), *_LEAVE]
+
+        keys = KeyBindings()
+        keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+        history, completer = _MaskedHistory(self._config), WordCompleter(command_names, sentence=True)
+        return PromptSession(history=history, key_bindings=keys, completer=completer, complete_while_typing=False)
 
 
-def _question(session: Session, meanwhile: Meanwhile, asked: Card | None) -> Card | None:
-    return (
-        next((each for each in session.approvals() if each.id == meanwhile.asked), asked) if meanwhile.asked else asked
-    )
-
-
-def _prompt(session: Session, meanwhile: Meanwhile, asked: Card | None) -> StyleAndTextTuples:
-    card = _question(session, meanwhile, asked)
-    choices = "y once, t this task, a always, n no" if card and card.grant else "y/n"
-    doing = f"⏳ {harmless(meanwhile.doing)}\n" * bool(meanwhile.doing)
-    return [("italic", doing), ("bold", f"allow {card.id}? ({choices}) › " if card else "› ")]
-
-
-async def _from_pipe(session: Session, model: str | None, folders: list[str]) -> int:
-    """Each line is a message."""
-    failed = False
-    for line in filter(None, map(str.strip, piped.lines())):
-        if line.lower() in _LEAVE:
-            break
-        failed |= await _say(session, line, model, folders) is Status.FAILED
-    return int(failed)
-
-
-async def _say(session: Session, line: str, model: str | None, folders: list[str], stays: bool = True) -> Status:
-    return await _show(session, lambda display: session.say(line, display, model, folders, stays, lends_again=True))
-
-
-async def _show(session: Session, start: Callable[[Display], Awaitable[TurnResult]]) -> Status:
-    try:
-        with Display(stderr=False, replies=True) as display:
-            return (await stoppable(session, start(display))).status
-    except YabbyError as error:
-        warn(str(error))
-        return Status.FAILED
-
-
-def _recap(session: Session, console: Console) -> None:
-    """Where the conversation left off."""
-    said = [each for each in session.journal.events if isinstance(each, MessageReceived | ModelReplied) and each.text]
-    for line in filter(None, (f"› {x.text}" if isinstance(x, MessageReceived) else x.spoken for x in said[-4:])):
-        console.print(Text(harmless(one_line(line, 300)), "dim"))
-    for card in session.approvals():
-        session.cards_shown.add(card.id)
-        console.print(Text(harmless(str(card)), "yellow"))
-    console.print()
-
-
-def _keyboard(session: Session) -> PromptSession[str]:
-    keys = KeyBindings()
-    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
-
-    def names() -> list[str]:
-        return [*(f"/{name}" for name in (*COMMANDS, *skill_menu(session.app, session.journal.agent))), *_LEAVE]
-
-    commands = WordCompleter(names, sentence=True)
-    history = _History(session.app.home.root / "chat-history", lambda text: session.app.config.secrets.mask(text))
-    return PromptSession(history=history, key_bindings=keys, completer=commands, complete_while_typing=False)
-
-
-class _History(FileHistory):
-    def __init__(self, path: Path, mask: Callable[[str], str]) -> None:
-        path.touch(0o600)
+class _MaskedHistory(FileHistory):
+    def __init__(self, config: ConfigSource) -> None:
+        (path := config.home.root / "chat-history").touch(0o600)
         super().__init__(path)
-        self._mask = mask
+        self._config = config
 
     def store_string(self, string: str) -> None:
-        super().store_string(self._mask(string))
+        super().store_string(self._config.current.secrets.mask(string))

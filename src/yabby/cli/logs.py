@@ -1,11 +1,12 @@
-"""The log files. They rotate, and hold no secret."""
+"""Sets up the log files, which rotate and have secrets masked."""
 
 import logging
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from yabby.app import App
-from yabby.cli.output import harmless
+from yabby.core.text import harmless
+from yabby.shared.host_process import HostProcess
 
 MAX_BYTES = 2_000_000
 OLDER_FILES = 3
@@ -13,25 +14,26 @@ OLDER_FILES = 3
 
 def start_logging(app: App) -> Path:
     """The gateway has a file to itself, since two processes cannot rotate one. It also logs to stderr."""
-    path = app.home.root / ("gateway.log" if app.resident else "yabby.log")
+    is_gateway = app.services[HostProcess].is_gateway
+    path = app.home.root / ("gateway.log" if is_gateway else "yabby.log")
     handlers: list[logging.Handler] = [RotatingFileHandler(path, "a", MAX_BYTES, OLDER_FILES, "utf-8", delay=True)]
-    if app.resident and not app.environment.get("YABBY_DETACHED"):  # as by `yabby open`, which leaves it no terminal
+    if is_gateway and not app.config.environment.get("YABBY_DETACHED"):  # a detached gateway has no terminal
         handlers.append(logging.StreamHandler())
         handlers[-1].addFilter(lambda record: not hasattr(record, "is_printed"))
-    if app.resident:
+    if is_gateway:
         logging.getLogger("yabby").setLevel(logging.INFO)
     for each in handlers:
-        each.setFormatter(_Masking(app))
-    logging.basicConfig(level=logging.WARNING, handlers=handlers, force=app.resident)  # a start may be tried again
+        each.setFormatter(_MaskingFormatter(app))
+    logging.basicConfig(level=logging.WARNING, handlers=handlers, force=is_gateway)  # a start may be tried again
     logging.captureWarnings(True)
-    logging.raiseExceptions = False  # as on a full disk
+    logging.raiseExceptions = False  # writing fails on a full disk
     return path
 
 
-class _Masking(logging.Formatter):
+class _MaskingFormatter(logging.Formatter):
     def __init__(self, app: App) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
         self._app = app
 
     def format(self, record: logging.LogRecord) -> str:
-        return harmless(self._app.config.secrets.mask(super().format(record)))
+        return harmless(self._app.config.current.secrets.mask(super().format(record)))

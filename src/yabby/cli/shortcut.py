@@ -1,4 +1,4 @@
-"""Reads the usual spelling of `yabby agent`. Typer would load pydantic for it, which takes longer than the turn."""
+"""Parses the usual spelling of `yabby agent` without Typer, whose parser takes longer to load than the turn."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ _TAKE_A_VALUE = {
 
 
 def plain_turn(arguments: Sequence[str]) -> dict[str, Any] | None:
-    """The command's options, or None for anything that is not plainly that."""
+    """Return the options of `yabby agent`, or None if Typer has to parse the arguments."""
     rest, found = iter(arguments), dict[str, Any]()
     if next(rest, None) != "agent":
         return None

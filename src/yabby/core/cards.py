@@ -7,8 +7,10 @@ from typing import Any
 
 from yabby.core.changes import Hold
 from yabby.core.events import Answer, ApprovalRequested
+from yabby.core.notices import Notice
 
 EXPIRES_AFTER = timedelta(hours=24)
+NOBODY_ANSWERED = Notice("Nobody answered its question in time.")
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,15 @@ class Card:
     """What an answer for the task or for always would allow."""
     expires: datetime | None
 
-    def __str__(self) -> str:
-        details = "".join(f"\n  │ {line}" for line in self.details.splitlines())  # so it cannot pass for the card's own
-        wider = f"\nFor this task, or always, you would allow: {self.grant}." if self.grant else ""
-        return f"Approval {self.id}: {self.question}{details}\nI ask because {self.reason}.{wider}"
+    @property
+    def notice(self) -> Notice:
+        details = "".join(
+            f"\n  │ {line}" for line in self.details.splitlines()
+        )  # so they cannot pass for the card's own
+        template = "Approval {id}: {question}{details}\nI ask because {why}."
+        card = Notice(template, id=self.id, question=self.question, details=details, why=self.reason)
+        wider = Notice("For this task, or always, you would allow: {grant}.", grant=self.grant)
+        return Notice.lines([card, wider]) if self.grant else card
 
 
 def call_card(asked: ApprovalRequested, agent: str = "", session: str = "") -> Card:
@@ -48,7 +55,7 @@ def call_card(asked: ApprovalRequested, agent: str = "", session: str = "") -> C
         session=session,
         tool=asked.tool,
         arguments=arguments,
-        question=f"may I {action.verb} this?",
+        question=Notice("may I {verb} this?", verb=action.verb),
         details="\n".join(lines),
         reason=asked.reason,
         answers=tuple(Answer) if asked.grantable else (Answer.ONCE, Answer.NO),
@@ -65,9 +72,9 @@ def hold_card(hold: Hold, details: str) -> Card:
         tool="file_change",
         arguments={"paths": [each.path for each in hold.changes]},
         question=(
-            "did you make this change? It is on disk, and unused until you say yes. No puts it back."
+            Notice("did you make this change? It is on disk, and unused until you say yes. No puts it back.")
             if hold.on_disk
-            else "the agent made this change, and it was put back. Shall I make it after all?"
+            else Notice("the agent made this change, and it was put back. Shall I make it after all?")
         ),
         details=details,
         reason=hold.reason,

@@ -1,5 +1,7 @@
 """Failures that are shown to the owner as a sentence, never as a traceback."""
 
+from yabby.core.notices import Notice
+
 
 class YabbyError(Exception):
     """Something failed. The message names the cause and, where there is one, the fix."""
@@ -11,7 +13,7 @@ class UsageError(YabbyError):
 
 class HaltedError(YabbyError):
     def __init__(self) -> None:
-        super().__init__("yabby is halted. To go on, run `yabby resume`, or say /resume.")
+        super().__init__(Notice("yabby is halted. To go on, run `yabby resume`, or say /resume."))
 
 
 class StoppedError(YabbyError):

@@ -9,7 +9,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar, Literal
 
-from yabby.core.silence import audible
+from yabby.core.language.control_words import audible
+from yabby.core.notices import Notice, Translatable
 from yabby.core.values import (
     Action,
     Address,
@@ -114,7 +115,7 @@ class MessageReceived(Event):
     """A model for this turn alone."""
     folders: tuple[str, ...] = ()
     """Folders that the owner lends for this turn."""
-    sender: Text = ""
+    sender: Translatable = ""
     """Who wrote it, unless that is plainly the owner."""
     task: Task | None = None
     unattended: bool = False
@@ -153,11 +154,13 @@ class NoticeGiven(_Bookkeeping):
     """The runtime tells the owner something. The model never sees it."""
 
     kind = "notice_given"
-    text: Text
+    text: Notice
     approval: str | None = None
     """The id of the held change that it asks about."""
     public: bool = False
     """It tells of nothing but the chat's own reminders, so a group may read it too."""
+    reminder: bool = False
+    """Whether it is a reminder that the model failed to give. The owner is told if it cannot be delivered."""
 
 
 class ModelChosen(_Bookkeeping):
@@ -219,7 +222,7 @@ class _Judged(_Bookkeeping):
     call_id: str
     tool: str
     action: Action
-    reason: Text
+    reason: Translatable
 
 
 class CallRefused(_Judged):
@@ -257,7 +260,7 @@ class ToolFinished(Event):
     links: tuple[Text, ...] = ()
     """Canonical URLs that the runtime took from a network response."""
     seen: str = ""
-    """The version of a file whose whole content the model knows from this call."""
+    """Marks what the model knows from this call: a version of a file, or that it has a script already."""
 
 
 class Deferred(Event):

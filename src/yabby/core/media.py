@@ -22,13 +22,13 @@ class Sound:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class Transcription:
     text: str
     lines: Sequence[tuple[float, float, str]] = ()
     """With the second at which each begins and ends. Only the local model gives them."""
 
 
-class Voice(Protocol):
+class Synthesizer(Protocol):
     """A service."""
 
     def require(self, ending: str) -> None:
@@ -40,7 +40,7 @@ class Voice(Protocol):
     async def encode(self, sound: Sound, ending: str) -> bytes: ...
 
 
-class Ear(Protocol):
+class Transcriber(Protocol):
     """A service."""
 
     @property
@@ -48,11 +48,11 @@ class Ear(Protocol):
 
     def require(self) -> None: ...
 
-    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcript:
+    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcription:
         """It refuses a recording of more `minutes`."""
 
 
-class Painter(Protocol):
+class ImageGenerator(Protocol):
     """A service."""
 
     def require(self) -> object: ...

@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime
 from typing import Protocol
 
-from yabby.core.events import Event, ToolFinished
+from yabby.core.events import Event
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.values import Label
 
 
 @dataclass(frozen=True)
-class Weights:
+class SearchWeights:
     lexical: float = 0.7
     semantic: float = 0.3
 
 
 @dataclass(frozen=True)
-class Hit:
+class MemoryHit:
     path: str
     """A file, or `sessions/KEY`, where the line is an event's place in the journal."""
     line: int
@@ -38,14 +39,14 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class Recalled:
-    hits: Sequence[Hit] = ()
+class RecalledNotes:
+    hits: Sequence[MemoryHit] = ()
     has_untrusted: bool = False
     """Lines that are not the owner's match too, and were left out to keep the conversation clean."""
 
 
 @dataclass(frozen=True)
-class Spoken:
+class TranscriptEntry:
     session: str
     seq: int
     at: datetime
@@ -53,8 +54,8 @@ class Spoken:
     public: bool
 
 
-def saved_notice(name: str, text: str) -> str:
-    return f"Saved to {name}: {one_line(text, 200)}"
+def saved_notice(name: str, text: str) -> Notice:
+    return Notice("Saved to {name}: {text}", name=name, text=one_line(text, 200))
 
 
 class Embedder(Protocol):
@@ -73,10 +74,10 @@ class Embedder(Protocol):
 class Memory(Protocol):
     """One agent's, as a private session sees it."""
 
-    async def search(self, query: str, limit: int) -> list[Hit]:
+    async def search(self, query: str, limit: int) -> list[MemoryHit]:
         """In the notes and in past conversations."""
 
-    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> Recalled:
+    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> RecalledNotes:
         """The few notes that bear on `message`, and are not part of what is `known`: the prompt's text and label."""
 
     async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:
@@ -84,16 +85,3 @@ class Memory(Protocol):
 
         Raises `ToolError`.
         """
-
-
-class Past(Protocol):
-    """One agent's conversations. No `key` means the caller's own or, with a `day`, all. They raise `ToolError`."""
-
-    zone: tzinfo
-
-    def sessions(self, day: str | None) -> list[tuple[str, str, Label]]:
-        """Newest first: the key, a line about it, and the key's label."""
-
-    def spoken(self, key: str | None, day: str | None) -> list[Spoken]: ...
-
-    def result_of(self, key: str | None, call: str) -> ToolFinished | None: ...

@@ -18,7 +18,9 @@ from yabby.core.events import (
     TurnEnded,
     Woke,
 )
-from yabby.core.turn import Standing
+from yabby.core.journal.state import SessionState
+from yabby.core.notices import Notice, Translatable
+from yabby.core.text import quote
 from yabby.core.values import Address, Label, Task, Text, Value
 
 FileKind = Literal["photo", "voice", "audio", "video", "file"]
@@ -31,7 +33,7 @@ OWNER = Address(channel="", chat="")
 """Stands for the agent's first owner on a channel or, while there is none, the next terminal that speaks."""
 UNATTENDED = Address(channel="", chat="notices")
 """For a turn whose replies nobody waits for. Its notices and cards go to the owner."""
-SORRY = "Sorry, that did not work. The owner has been told why."
+SORRY = Notice("Sorry, that did not work. The owner has been told why.")
 
 
 class Attachment(Value):
@@ -44,12 +46,12 @@ class Attachment(Value):
     """It came with the message itself, and not with one that the message replies to."""
 
 
-class Arrival(Value):
+class InboxMessage(Value):
     """A message that was let in, and waits for its session."""
 
     text: Text
     label: Label
-    sender: Text = ""
+    sender: Translatable = ""
     """Who wrote it, unless that is plainly the owner."""
     quoted: Text = ""
     attachments: tuple[Attachment, ...] = ()
@@ -68,9 +70,16 @@ class Arrival(Value):
     links: tuple[Text, ...] = ()
     """A report's found links."""
 
+    def as_note(self, heading: str) -> NoteAdded:
+        """Return an event that shows this message to the model without starting a turn."""
+        if self.report:
+            return NoteAdded(text=self.text, label=self.label, report=True, links=self.links)
+        sender = self.sender and f", from {self.sender}"
+        return NoteAdded(text=f"{heading}{sender}:\n{quote(self.text)}\n", label=self.label)
+
 
 @dataclass(frozen=True)
-class Said:
+class UserInput:
     """A message that is ready for the journal."""
 
     text: str
@@ -82,7 +91,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Source:
+class InputSource:
     """Where a message or a command came from."""
 
     chat: Address | None = None
@@ -94,30 +103,34 @@ class Source:
     """For a stop: the last inbox row that came before it."""
 
 
-class Letter(Value):
+class OutboxMessage(Value):
     """A `reply` is the model's markdown. A `notice` is written by code, and is shown as it is, as is a `text`."""
 
     kind: Literal["reply", "notice", "text"]
-    text: Text = ""
+    text: Translatable = ""
     approval: str | None = None
     answers: tuple[Answer, ...] = ()
     file: Attachment | None = None
     quiet: bool = False
     """It is not worth a sound."""
+    reminder: bool = False
+    """Whether it is a reminder. Unlike other notices, one that cannot be delivered is passed on to the owner."""
     session: str = ""
     """The one whose chat in the web app shows these words too."""
 
     @classmethod
-    def notice(cls, text: str, hold: str | None = None) -> "Letter":
+    def notice(cls, text: Notice, hold: str | None = None) -> "OutboxMessage":
         """`hold` is the id of a held change that it asks about."""
         return cls(kind="notice", text=text, approval=hold, answers=(Answer.ONCE, Answer.NO) if hold else ())
 
     @classmethod
-    def card(cls, card: Card, heading: str = "") -> "Letter":
-        return cls(kind="notice", text=f"{heading}{card}", approval=card.id, answers=card.answers)
+    def card(cls, card: Card, heading: str = "") -> "OutboxMessage":
+        return cls(
+            kind="notice", text=Notice.joined("", [heading, card.notice]), approval=card.id, answers=card.answers
+        )
 
 
-def letters(now: Standing, events: Sequence[Event], public: bool) -> list[tuple[Address, Letter]]:
+def outbox_messages(now: SessionState, events: Sequence[Event], public: bool) -> list[tuple[Address, OutboxMessage]]:
     """What `events`, which are about to be appended, give rise to.
 
     Notices and cards can name files, keys and paths, so a public session's go to the owner and not to its chat.
@@ -133,24 +146,24 @@ def letters(now: Standing, events: Sequence[Event], public: bool) -> list[tuple[
     if chat is None:
         return []
     private = OWNER if public else chat
-    where = f"In {chat}: " if public else ""
+    where = Notice("In {chat}: ", chat=chat) if public else ""
     if task:
-        where = "A sub-agent asks. " if task.role == "child" else f"“{task.name}” asks. "
+        where = Notice("A sub-agent asks. ") if task.role == "child" else Notice("“{name}” asks. ", name=task.name)
         events = [each for each in events if isinstance(each, ApprovalRequested) or getattr(each, "approval", None)]
     was_stopped = TurnEnded(status=Status.STOPPED) in events
-    found: list[tuple[Address, Letter]] = []
+    found: list[tuple[Address, OutboxMessage]] = []
     for event in events:
         match event:
             case ModelReplied() if event.spoken and chat != UNATTENDED:
-                found.append((chat, Letter(kind="reply", text=event.spoken)))
+                found.append((chat, OutboxMessage(kind="reply", text=event.spoken)))
             case NoticeGiven(public=True):
-                found.append((chat, Letter.notice(event.text)))
+                found.append((chat, OutboxMessage(kind="notice", text=event.text, reminder=event.reminder)))
             case NoticeGiven() if public and was_stopped:
-                found.append((chat, Letter.notice("Stopped.")))
+                found.append((chat, OutboxMessage.notice(Notice("Stopped."))))
             case NoticeGiven():
-                found.append((private, Letter.notice(where + event.text, event.approval)))
+                found.append((private, OutboxMessage.notice(Notice.joined("", [where, event.text]), event.approval)))
             case ApprovalRequested():
-                found.append((private, Letter.card(call_card(event), where)))
+                found.append((private, OutboxMessage.card(call_card(event), where)))
             case TurnEnded(status=Status.FAILED) if public:
-                found.append((chat, Letter.notice(SORRY)))
+                found.append((chat, OutboxMessage.notice(SORRY)))
     return found

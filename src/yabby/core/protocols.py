@@ -1,16 +1,14 @@
 """What the loop needs from the world."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol, runtime_checkable
 
-from yabby.core.events import Abort, Deferred
-from yabby.core.messages import FileKind
-from yabby.core.request import Request
-from yabby.core.rules import Rule
-from yabby.core.tool import Conversation
-from yabby.core.values import Address, Fault, Part, Usage
+from yabby.core.events import Abort
+from yabby.core.notices import Notice
+from yabby.core.prompt.request import Request
+from yabby.core.values import Fault, Part, Usage
 
 
 class Clock(Protocol):
@@ -39,13 +37,13 @@ class ModelError(Exception):
         self.usage = usage or Usage()
 
 
-class Listener(Protocol):
+class ModelListener(Protocol):
     """Where a model reports while it works."""
 
     def text(self, delta: str, /) -> None:
         """More of the reply's words."""
 
-    def notice(self, text: str, /) -> None:
+    def notice(self, text: Notice, /) -> None:
         """Something that the owner should know, such as the size of a download."""
 
     def progress(self, task: str, done: int, total: int, /) -> None: ...
@@ -62,7 +60,7 @@ class Pace:
 
 
 @runtime_checkable
-class Supervisor(Protocol):
+class StreamMonitor(Protocol):
     """A listener with this ends a reply that stalls or passes a limit, if the model reports to it."""
 
     def began(self, estimate: Callable[[int], Usage], pace: Pace, /) -> None:
@@ -84,28 +82,7 @@ class Model(Protocol):
     def fit(self, request: Request) -> Request:
         """The request as this model is to get it. Only a model too small for the usual prompt changes it."""
 
-    async def complete(self, request: Request, listener: Listener) -> Reply:
+    async def complete(self, request: Request, listener: ModelListener) -> Reply:
         """Try once. Raise `ModelError` if that gives no reply."""
 
     async def close(self) -> None: ...
-
-
-class Rulebook(Protocol):
-    """One agent's rules, as far as the agent may touch them."""
-
-    def add(self, text: str, reason: str) -> Rule: ...
-
-
-class Delegator(Protocol):
-    def delegate(self, key: str, task: str, model: str | None, timeout: float, conversation: Conversation) -> Deferred:
-        """The event that starts a sub-agent, with the rights of the calling turn. Raises `ToolError`."""
-
-
-class Post(Protocol):
-    """The chats that one agent can write to. Both methods raise `ToolError`."""
-
-    def find(self, to: str | None) -> Address:
-        """The chat that `to` names, by default the owner's."""
-
-    async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
-        """Once for each `key`. A file is a name, a kind and its content. Returns how far it has got."""

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from heapq import merge
 from itertools import count, islice, takewhile
 from unicodedata import normalize
 
 from cronsim import CronSim, CronSimError
 
-from yabby.core import times
 from yabby.core.errors import UsageError
+from yabby.core.language import times
+from yabby.core.language.times import minute_of_day
 from yabby.core.values import Value
 
 SHORTEST_GRACE, LONGEST_GRACE = timedelta(minutes=1), timedelta(hours=2)
@@ -125,3 +126,28 @@ def due(schedule: Schedule, first: datetime, now: datetime, zone: tzinfo) -> Due
     grace = min(LONGEST_GRACE, max(SHORTEST_GRACE, schedule.gap_after(newest, zone) / 2))
     slot = newest if now - newest <= grace else None
     return Due(slot, schedule.count(first, slot or now + timedelta.resolution, zone), schedule.after(now, zone))
+
+
+@dataclass(frozen=True)
+class ActiveHours:
+    """Minutes after midnight. If the end is not after the start, it is on the next day."""
+
+    start: int
+    end: int
+
+    @classmethod
+    def read(cls, text: str) -> "ActiveHours":
+        """Raises ValueError."""
+        ends = re.split(r"[-–—~至到]|\bto\b", normalize("NFKC", text).lower())
+        if len(ends) != 2 or None in (minutes := [minute_of_day(each) for each in ends]):
+            raise ValueError('must be two times of day, such as "08:00-22:00"')
+        return cls(*(each or 0 for each in minutes))
+
+    def first_from(self, moment: datetime, zone: tzinfo) -> datetime:
+        """`moment` itself if it is within them, else their next start."""
+        local = moment.astimezone(zone)
+        minute, start = local.hour * 60 + local.minute, self.start % 1440
+        if (minute - start) % 1440 < ((self.end - start) % 1440 or 1440):
+            return moment
+        begins = datetime.combine(local.date() + timedelta(minute > start), time(*divmod(start, 60)), zone)
+        return max(moment, begins.astimezone(UTC))

@@ -10,6 +10,7 @@
 """
 
 import json
+import posixpath
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -131,3 +132,7 @@ def with_header(code: str, mark: str, description: str, arguments: dict[str, str
     lines += [f"{name}: {value}" for name, value in more.items() if value]
     header = [f"{mark} {' '.join(each.splitlines())}" for each in lines]
     return "\n".join([*[first] * bool(first), *header, mark, rest.strip("\n"), ""])
+
+
+def tool_name(file_name: str) -> str:
+    return re.sub(r"[\s.-]+", "_", posixpath.splitext(file_name)[0].casefold())

@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, overload
 from urllib.parse import quote
 
+from yabby.core.notices import Notice
 from yabby.core.values import Value
 
 SHORTEST_SECRET = 8  # anything shorter is a stand-in such as "none", and would match ordinary words
@@ -35,7 +36,13 @@ class Secrets:
         self.longest = max(map(len, longest_first), default=0)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
+    @overload
+    def mask(self, text: Notice) -> Notice: ...
+    @overload
+    def mask(self, text: str) -> str: ...
     def mask(self, text: str) -> str:
+        if isinstance(text, Notice):
+            return text.map(self.mask)
         return self._pattern.sub(lambda found: self._masks[found[0]], text)
 
     def mask_stream(self, text: str) -> tuple[str, str]:

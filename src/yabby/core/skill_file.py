@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from textwrap import dedent
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.text_file import EncodingError, file_text
 
 MAX_BYTES = 256_000
 MAX_HEAD = 20_000
 MAX_NAME, MAX_DESCRIPTION = 64, 1024
+RUNS_A_SKILL = "The next message runs this skill. Follow it, with what comes after its name as the input."
+_INVOCATION = re.compile(r"[/／](?:skill\s+)?([^\s/,，:：]{1,100})(?:[\s,，:：]+(.*))?", re.S | re.I)
 NAME = r"[^\W_][\w-]{0,63}"
 """What yabby calls a folder or a file that it makes."""
 
@@ -87,7 +90,7 @@ def read(data: bytes, folder_name: str) -> SkillFile:
         for_owner=_flag(_scalar(fields.get("user-invocable", "true"))),
         for_model=not _flag(_scalar(fields.get("disable-model-invocation", ""))),
         tool=_scalar(fields.get("command-tool", "")) * (_scalar(fields.get("command-dispatch", "")).lower() == "tool"),
-        problem=problem or "SKILL.md has no description." * (not description),
+        problem=problem or Notice("SKILL.md has no description.") * (not description),
     )
 
 
@@ -204,3 +207,8 @@ def _needs(metadata: dict[str, Any]) -> Needs:
         always=_flag(own.get("always")),
         installers=_names(labels),
     )
+
+
+def parse_invocation(text: str) -> tuple[str, str] | None:
+    """The name and the rest of a text that may run a skill."""
+    return (found[1], found[2] or "") if (found := _INVOCATION.fullmatch(text.strip())) else None

@@ -1,7 +1,9 @@
 """Measuring, cutting and mending text."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 
 _WIDE = re.compile(r"[^\x00-\u2e7f]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -69,3 +71,12 @@ def file_name(given: str) -> str:
     """The end is kept, for the sake of the extension."""
     name = re.sub(r"[^\w.()+,@= -]", "_", given).strip()
     return name.encode()[-150:].decode(errors="ignore") or "file"
+
+
+def matches_any(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a lower-case name fits one of the settings' patterns, such as "web_*"."""
+    return any(fnmatchcase(name, each.lower()) for each in patterns)
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

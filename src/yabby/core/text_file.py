@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from yabby.core.notices import Notice
+
 # What Notepad and Excel write in English, Chinese, Japanese, Korean and Russian, by chardet's names. Each encoding
 # that is added makes a short file more likely to be taken for the wrong one.
 _CANDIDATES = ("utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030", "big5hkscs", "cp932", "cp949", "cp1251")
@@ -61,7 +63,13 @@ class TextFile:
             return (f"\ufeff{text}" if self.has_bom else text).encode(self.codec, "surrogateescape")
         except UnicodeEncodeError as error:
             lacking = error.object[error.start]
-            raise EncodingError(f"It is saved as {self.encoding}, which cannot hold “{lacking}”") from None
+            raise EncodingError(
+                Notice(
+                    "It is saved as {encoding}, which cannot hold “{character}”",
+                    encoding=self.encoding,
+                    character=lacking,
+                )
+            ) from None
 
     def appendix(self, text: str) -> bytes:
         """The bytes that add `text` to the file on a line of its own, with the file's line ends."""
@@ -91,7 +99,7 @@ def decode(data: bytes, *, is_partial: bool = False) -> TextFile:
         with suppress(UnicodeError):
             if "\0" not in (found := _read_as(data, codec, is_partial)).text:
                 return found
-    raise EncodingError("It is not text, or its encoding is unknown")
+    raise EncodingError(Notice("It is not text, or its encoding is unknown"))
 
 
 def decode_any(data: bytes, *, is_partial: bool = False) -> TextFile:

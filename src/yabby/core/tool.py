@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict
 
 from yabby.core.changes import digest
 from yabby.core.events import Deferred
-from yabby.core.rules import Rule
+from yabby.core.notices import Notice
+from yabby.core.policy.rules import Rule
 from yabby.core.values import Action, Image, Label, Recovery, Task, ToolSpec, Usage
 
 NO_OUTPUT = "[Done, with no output.]"
@@ -25,8 +26,10 @@ class Output:
     images: tuple[Image, ...] = ()
     links: tuple[str, ...] = ()
     """Canonical URLs from a network response, which the model may then fetch unasked. Never one that it wrote."""
-    notice: str | None = None
+    notice: Notice | None = None
     """A line for the owner."""
+    notice_is_public: bool = False
+    """Whether a group or a guest may read the notice too."""
     deferred: Deferred | None = None
     """The call stays open, and gets its result when this ends. `text` is not used."""
     seen: str = ""
@@ -100,7 +103,7 @@ class Meter:
 
 
 @dataclass(frozen=True)
-class Draft:
+class ScriptDraft:
     path: str
     text: str
     description: str = ""
@@ -123,10 +126,18 @@ class Tool(BaseModel):
     """Whether a call that does more than look is wrapped in snapshots."""
     public: ClassVar[bool] = False
     """Whether groups and guests get it too. It must then touch nothing of the owner's."""
-    kin: ClassVar[str] = ""
+    policy_alias: ClassVar[str] = ""
     """A tool that can do the same. The settings that deny that one, or ask before it, hold for this one too."""
-    gives_way: ClassVar[bool] = False
+    overridable: ClassVar[bool] = False
     """An own tool or a plugin of its name takes its place, since an owner may have had that one first."""
+    for_subagents: ClassVar[bool] = True
+    """Whether a sub-agent gets it."""
+    for_scripts: ClassVar[bool] = True
+    """Whether one of the agent's own scripts may call it."""
+    reports_live_state: ClassVar[bool] = True
+    """Whether a result such as "still processing" is about the present, so that waiting and calling again may help."""
+    only_affects_files: ClassVar[bool] = False
+    """Whether reverting its changes to files takes back all that a call without network has done."""
     is_foreign: ClassVar[bool] = False
     """Its description and its schema are a stranger's text."""
 
@@ -137,9 +148,13 @@ class Tool(BaseModel):
     @abstractmethod
     async def run(self, *services: Any, **named: Any) -> Output | str: ...
 
-    def draft(self) -> Draft | None:
+    def draft(self) -> ScriptDraft | None:
         """The script or skill that the call would write, so that the model can be told if it has one like it."""
         return None
+
+    @classmethod
+    def check_setup(cls, *services: Any, **named: Any) -> None:
+        """Raise `YabbyError` if something must be installed or set before the tool works. `yabby tools` shows that."""
 
     @classmethod
     def spec(cls) -> ToolSpec:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
+from yabby.core.notices import Translatable
 from yabby.core.text import mend
 
 
@@ -23,7 +24,7 @@ and it is where `Secrets.masked` looks for secrets."""
 
 
 class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, validate_by_name=True, serialize_by_alias=True)
 
 
 class Label(StrEnum):
@@ -73,7 +74,7 @@ class Action(Value):
     verb: str
     target: Text = ""
     account: str = ""
-    caution: str = ""
+    caution: Translatable = ""
     """Why the effect is as grave as it is, as a clause that the owner reads when asked."""
     permits: tuple[Permit, ...] = ()
     """The grants that would together allow it. With none, each approval is for one call."""
@@ -152,6 +153,10 @@ class Usage(Value):
     def uncached_tokens(self) -> int:
         return self.input_tokens - self.cached_tokens + self.output_tokens
 
+    def __str__(self) -> str:
+        cost = "" if self.cost is None else f", ${self.cost:.4f}"
+        return f"{self.input_tokens:,} tokens in ({self.cached_tokens:,} cached), {self.output_tokens:,} out{cost}"
+
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
         return Usage(
@@ -171,6 +176,10 @@ class Section(Value):
     name: Text
     text: Text
     label: Label
+
+    @classmethod
+    def setting(cls, name: str, text: str) -> "Section":
+        return cls(kind="setting", name=name, text=text, label=Label.OWNER)
 
     def __str__(self) -> str:
         is_file = self.kind in ("template", "file", "daily_note")
@@ -196,7 +205,7 @@ class Task(Value):
     depth: int = 0
     """How many jobs, each made by the one before, led to it."""
     parent: str = ""
-    purse: str = ""
+    budget_id: str = Field(default="", validation_alias="purse", serialization_alias="purse")
     """A sub-agent's: the key of its parent's session, and the turn whose budget it shares."""
     permits: tuple[Permit, ...] = ()
     links: tuple[Text, ...] = ()

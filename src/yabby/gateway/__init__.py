@@ -1,5 +1,1 @@
-"""The resident process: channels and HTTP in, turns side by side, letters out."""
-
-from yabby.gateway.gateway import Gateway
-
-__all__ = ["Gateway"]
+"""The resident process. It takes messages from chat apps and HTTP, runs turns side by side, and delivers replies."""

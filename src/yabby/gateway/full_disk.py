@@ -9,16 +9,17 @@ from datetime import datetime, timedelta
 
 from filelock import FileLock, Timeout
 
-from yabby.app import Home, directory
-from yabby.app.app import first_settings
-from yabby.app.directory import Account
-from yabby.app.endpoint import announce_waiting
 from yabby.channels import ChannelError, Outbound, OutcomeUnknown, Rich
 from yabby.channels.kinds import adapter
+from yabby.config import routing
+from yabby.config.gateway_endpoint import announce_waiting
+from yabby.config.home import Home
+from yabby.config.routing import ChannelAccount
+from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
-from yabby.gateway.parts import NOTICE
+from yabby.gateway.delivery.formatting import NOTICE
 from yabby.store.disk_space import has_room
 
 CANNOT_START = "yabby cannot start, because its disk is full. Free some space, and it starts by itself."
@@ -83,17 +84,17 @@ class FullDisk:
     async def _tell(self) -> bool:
         """In the usual chat, or else in the first other account that works."""
         try:
-            _, config = first_settings(self._home, self._environment, may_use_last_good=True)
+            config = ConfigSource(self._home, self._environment, self._clock, is_gateway=True).current
         except YabbyError:  # the start reports it
             return False
-        accounts, usual = directory.accounts(config.settings), directory.admin_chat(config.settings)
+        accounts, usual = routing.accounts(config.settings), routing.admin_chat(config.settings)
         others = [x.address(x.table.owners[0]) for x in accounts.values() if x.table.owners]
         for chat in dict.fromkeys([usual, *others]):
             if chat.channel in accounts and await self._send(accounts[chat.channel], chat):
                 return True
         return False
 
-    async def _send(self, account: Account, chat: Address) -> bool:
+    async def _send(self, account: ChannelAccount, chat: Address) -> bool:
         try:
             channel = (await asyncio.to_thread(adapter, account.kind))(account.credentials_in(self._home))
             try:

@@ -9,8 +9,8 @@ from pathlib import Path
 from yabby.core.text import mend
 from yabby.importers.report import LeftOutError, counted
 from yabby.importers.target import Target
+from yabby.workspace import has_self_name, is_note, spellings, templates
 from yabby.workspace.disk import list_folder, open_file, open_folder, replace_file
-from yabby.workspace.folder import has_self_name, is_note, spellings, templates
 
 MAX_DEPTH = 100
 

@@ -12,9 +12,9 @@ from typing import Any
 import tomlkit
 from tomlkit.items import InlineTable
 
-from yabby.app import config
-from yabby.app.config_file import Reading
-from yabby.app.env_file import MAX_BYTES, read_env, read_text, write_text
+from yabby.config import loader
+from yabby.config.env_file import MAX_BYTES, read_env, read_text, write_text
+from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
 from yabby.core.text import mend
 from yabby.importers.report import LeftOutError, listed
@@ -46,7 +46,7 @@ def table_name(name: str) -> str:
 class Draft:
     def __init__(self, target: Target) -> None:
         self._target, self._report, self._home = target, target.report, target.home
-        self.before = config.load(self._home, target.environment)
+        self.before = loader.load(self._home, target.environment)
         self._text = read_text(self._home.config)
         self._document = tomlkit.parse(self._text)
         self._old: Any = self._document.unwrap()
@@ -68,7 +68,7 @@ class Draft:
                 if not re.fullmatch(r"[A-Z_][\w.-]*", name, re.A) or "\0" in value:
                     raise LeftOutError("It cannot be written in .env")
                 if name.endswith(("_API_KEY", "_BASE_URL")):
-                    config.load(self._home, {name: value}, "")
+                    loader.load(self._home, {name: value}, "")
                 self._new[name] = value
             self._marks.append(("variable", name))
 
@@ -137,8 +137,8 @@ class Draft:
         alone = tomlkit.dumps(reduce(lambda inner, key: {key: inner}, reversed(keys), written))
         try:
             if keys[:1] == ("providers",):
-                config.load(self._home, {**self._target.environment, **self._new, **secrets}, alone)
-            Reading(self._home.config, lambda name: secrets.get(name) or self.value_of(name), []).settings(alone)
+                loader.load(self._home, {**self._target.environment, **self._new, **secrets}, alone)
+            ConfigReader(self._home.config, lambda name: secrets.get(name) or self.value_of(name), []).settings(alone)
         except UsageError as error:
             raise LeftOutError(str(error).removeprefix(f"{self._home.config}: ")) from None
         table: Any = self._document
@@ -179,14 +179,14 @@ class Draft:
             secrets[name] = value
         return name
 
-    def finish(self) -> config.Config:
+    def finish(self) -> loader.Config:
         """The settings that will be in force. Raises `UsageError`."""
         text = tomlkit.dumps(self._document) if self._added else self._text
         if max(len(text.encode()), len(self._env_text().encode())) > MAX_BYTES:
             raise UsageError(f"config.toml or .env would be larger than the limit of {MAX_BYTES:,} bytes.")
         if self._new:
             self._report.did("secrets", f"{listed(self._new)}, in .env")
-        return config.load(self._home, {**self._new, **self._target.environment}, text)
+        return loader.load(self._home, {**self._new, **self._target.environment}, text)
 
     def _env_text(self) -> str:
         text = read_text(self._home.env)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from yabby.app.home import Home
+from yabby.config.home import Home
 from yabby.core.errors import YabbyError
 from yabby.core.protocols import Clock
 from yabby.importers.report import Report
-from yabby.store.importing import Intake, copy_unopened
+from yabby.store.import_writer import ImportWriter, copy_unopened
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Target:
     home: Home
     environment: Mapping[str, str]
     clock: Clock
-    store: Intake
+    store: ImportWriter
     dry_run: bool
     report: Report
     marks: set[str]
@@ -56,5 +56,5 @@ def opened(
             copy_unopened(home.database, database)
     except OSError as error:
         raise YabbyError(f"{home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
-    with closing(Intake(database, clock)) as store:
+    with closing(ImportWriter(database, clock)) as store:
         yield Target(home, environment, clock, store, dry_run, report, store.marks())

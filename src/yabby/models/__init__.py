@@ -2,5 +2,3 @@
 
 from yabby.models.catalog import Catalog
 from yabby.models.providers import Api, Provider
-
-__all__ = ["Api", "Catalog", "Provider"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from yabby.core.errors import UsageError
 from yabby.core.protocols import Model
-from yabby.models.local import LocalModel
+from yabby.models.local.model import LocalModel
 from yabby.models.providers import EMBEDDED, LOCAL, Provider
 from yabby.models.remote import RemoteModel
 

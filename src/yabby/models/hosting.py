@@ -4,8 +4,8 @@ import socket
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
+from yabby.core.prompt.request import Request
 from yabby.core.protocols import Pace
-from yabby.core.request import Request
 
 QUIET_SECONDS = 300.0
 """A reasoning model may think for minutes, and send nothing meanwhile."""

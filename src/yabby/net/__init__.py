@@ -1,5 +1,54 @@
-"""The network, as the agent may use it. Libraries are imported by the first request."""
+"""Which addresses the agent may connect to. A name is resolved once, and the connection goes to what was checked."""
 
-from yabby.net.addresses import Addresses, NetError
+import asyncio
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-__all__ = ["Addresses", "NetError"]
+from yabby.core.errors import YabbyError
+
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # older Pythons count most of it as global
+
+
+class NetError(YabbyError):
+    """A request was refused, or failed."""
+
+
+def is_public(address: IPv4Address | IPv6Address) -> bool:
+    if isinstance(address, IPv4Address):
+        return address.is_global and not address.is_multicast and address not in _PROTOCOL_ASSIGNMENTS
+    inner = IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else address.ipv4_mapped or address.sixtofour
+    return is_public(inner) if inner else address in _GLOBAL_UNICAST and address.is_global
+
+
+class Addresses:
+    def __init__(self, allow_private: Iterable[str]) -> None:
+        """Each entry is `host:port`, a host, or a network such as `10.0.0.0/8`."""
+        self._listed = {each.lower().split("://")[-1].removesuffix("/") for each in allow_private}
+
+    def is_listed(self, host: str, port: int) -> bool:
+        bracketed = f"[{host}]" if ":" in host else host
+        if self._listed & {host, bracketed, f"{bracketed}:{port}"}:
+            return True
+        for each in self._listed:
+            with suppress(ValueError):
+                if "/" in each and ip_address(host) in ip_network(each, strict=False):
+                    return True
+        return False
+
+    async def resolve(self, host: str, port: int) -> list[str]:
+        """The addresses to connect to. One private address among them refuses them all."""
+        try:
+            found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            raise NetError(f"The name {host} could not be resolved.") from None
+        addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
+        for each in addresses:
+            if not (is_public(ip_address(each)) or self.is_listed(host, port) or self.is_listed(each, port)):
+                raise NetError(
+                    f"{host}:{port} is a private address. Only the owner can allow it, under [web] allow_private."
+                )
+        return addresses

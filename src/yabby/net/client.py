@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 
 from yabby import __version__
 from yabby.core.links import canonical, site_of
-from yabby.net.addresses import Addresses, NetError
+from yabby.net import Addresses, NetError
 
 MAX_MEGABYTES = 25
 MAX_SECONDS = 45

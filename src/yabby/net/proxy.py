@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from yabby.core.links import canonical, on_site, site_of
-from yabby.net.addresses import Addresses, NetError
+from yabby.net import Addresses, NetError
 
 if TYPE_CHECKING:
-    from yabby.net.standins import StandIns, Stream, Swap
+    from yabby.net.secret_injection import StandIns, Stream, Swap
 
 _MOST_REFUSALS = 10
 
@@ -79,17 +79,17 @@ class Proxy(Listening):
     async def _swapping(
         self, near: "Stream", far: "Stream", method: str, to: tuple[str, int], opening: bytes, swap: "Swap"
     ) -> None:
-        from yabby.net import standins
+        from yabby.net import secret_injection
 
         if method == "CONNECT":
             try:
                 await far[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
             except ssl.SSLError as error:
                 raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
-            context = standins.posing_as(to[0])
+            context = secret_injection.posing_as(to[0])
             near[1].write(opening)
             await near[1].start_tls(context)
-        await standins.relay(near, far, _site(*to), swap, b"" if method == "CONNECT" else opening)
+        await secret_injection.relay(near, far, _site(*to), swap, b"" if method == "CONNECT" else opening)
 
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         site, is_plain = _site(host, port), port in (80, 443)

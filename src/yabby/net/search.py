@@ -10,7 +10,7 @@ from urllib.parse import urlencode, urlsplit
 
 from yabby.core.links import canonical
 from yabby.core.text import one_line
-from yabby.net.addresses import Addresses, NetError
+from yabby.net import Addresses, NetError
 from yabby.net.client import request
 
 Engine = Literal["keyless", "brave", "tavily", "searxng"]
@@ -25,7 +25,7 @@ _GET_A_KEY = "A Brave or Tavily key is more reliable."
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchResult:
     title: str
     url: str
     snippet: str
@@ -37,11 +37,11 @@ class Search:
     url: str | None = None
     api_key: str | None = field(default=None, repr=False)
 
-    async def __call__(self, query: str) -> list[Hit]:
+    async def __call__(self, query: str) -> list[SearchResult]:
         try:
             found = await (asyncio.to_thread(_keyless, query) if self.engine == "keyless" else self._ask(query))
             hits = [
-                Hit(_plain(each.get("title")), url, _plain(each.get("description") or each.get("content")))
+                SearchResult(_plain(each.get("title")), url, _plain(each.get("description") or each.get("content")))
                 for each in found
                 if (url := canonical(str(each.get("url"))))
             ]

@@ -2,7 +2,5 @@
 
 from yabby.runtime.agent import Agent
 from yabby.runtime.loop import Loop
-from yabby.runtime.toolbox import Toolbox
-from yabby.runtime.watcher import Watcher
-
-__all__ = ["Agent", "Loop", "Toolbox", "Watcher"]
+from yabby.runtime.observer import TurnObserver
+from yabby.runtime.tools.toolbox import Toolbox

@@ -1,22 +1,36 @@
 """An agent as the loop sees it: settings already turned into working parts."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from typing import Protocol
 
-from yabby.core.jobs import Planner
-from yabby.core.limits import Limits
+from yabby.core.journal.follow_ups import ReminderJobs
+from yabby.core.journal.limits import Limits
 from yabby.core.memory import Memory
+from yabby.core.policy.rules import Rule
+from yabby.core.prompt.context_budget import LARGEST_WINDOW
 from yabby.core.protocols import Model
-from yabby.core.room import LARGEST_WINDOW
-from yabby.core.rules import Rule
 from yabby.core.secrets import Secrets
+from yabby.core.services import Services
 from yabby.core.values import Permit, Section, Task
-from yabby.runtime.keeper import Keeper
-from yabby.runtime.toolbox import Toolbox
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.runtime.streaming_replies import StreamingReplies
+from yabby.runtime.tools.toolbox import Toolbox
 from yabby.workspace import Workspace
 from yabby.workspace.project_secrets import ProjectSecrets
+
+
+class BackgroundWork(Protocol):
+    """A session's background commands, as far as the loop needs to know of them."""
+
+    def has_run(self) -> bool: ...
+
+    def is_running(self) -> bool: ...
+
+    def will_wake(self) -> bool:
+        """Whether the end of a command is still to wake the session."""
 
 
 @dataclass(frozen=True)
@@ -30,28 +44,28 @@ class Agent:
     always_ask: Collection[str]
     timezone: tzinfo
     secrets: Secrets
-    keeper: Keeper
+    tracker: ChangeTracker
     rules: Callable[[], Sequence[Rule]]
     grants: Callable[[], Collection[Permit]]
-    has_background: Callable[[], object]
-    """Whether the session has a background command running."""
-    settings: Sequence[Section] = ()
+    background: BackgroundWork
+    services: Services
+    """The turn's services, which tools and requests are given."""
+    settings: Sequence[Section]
     """What the model needs to know of the owner's settings, such as lent folders."""
-    public: bool = False
-    """It answers a group or a guest, and so is shown no file but those that say who it is."""
-    project_secrets: ProjectSecrets = field(default_factory=ProjectSecrets)
-    memory: Memory | None = None
-    """A public agent has none."""
-    real_windows: dict[str, int] = field(default_factory=dict)
-    """Of the models that have refused a request which the settings say would fit. All agents of a process share it."""
-    task: Task | None = None
-    planner: Planner | None = None
-    paused_until: Callable[[], datetime | None] = lambda: None
-    """When unattended work can go on, if it has reached the day's cap."""
-    turnstile: AbstractAsyncContextManager[object] = field(default_factory=nullcontext)
+    public: bool
+    """Whether it answers a group or a guest. It is then shown no file but those that say who it is."""
+    project_secrets: ProjectSecrets
+    memory: Memory | None
+    """None for a public agent."""
+    real_windows: dict[str, int]
+    """The windows of models that have refused a request which should have fitted. All agents of a process share it."""
+    streaming: StreamingReplies
+    task: Task | None
+    reminder_jobs: ReminderJobs
+    paused_until: Callable[[], datetime | None]
+    """Returns when unattended work can go on, if it has reached the day's cap."""
+    unattended_limit: AbstractAsyncContextManager[object]
     """Held for each model call of unattended work."""
-    has_untold_commands: Callable[[], object] = lambda: False
-    """Whether a background command's end is still to wake the session."""
 
     @property
     def model(self) -> Model:

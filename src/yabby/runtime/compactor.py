@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from yabby.core import instructions, room
 from yabby.core.events import (
     Compacted,
     CompactionFailed,
@@ -15,17 +14,19 @@ from yabby.core.events import (
     OutputsPruned,
 )
 from yabby.core.links import links_in
+from yabby.core.notices import Notice
+from yabby.core.prompt import context_budget, instructions
+from yabby.core.prompt.render import render
+from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
 from yabby.core.protocols import Clock, ModelError
-from yabby.core.render import render
-from yabby.core.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
 from yabby.core.text import cut_middle, one_line, quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Call, Fault, Label, Words
 from yabby.runtime.agent import Agent
-from yabby.runtime.budget import Budget
-from yabby.runtime.consulting import Consultant, portions
-from yabby.runtime.prompt import catch_up
-from yabby.store import Journal
+from yabby.runtime.prompt_updates import prompt_updates
+from yabby.runtime.reply_budget import ReplyBudget
+from yabby.runtime.side_calls import SideCalls, portions
+from yabby.store.journal import Journal
 
 MOST_FLUSHED = 20
 _SMALLEST_PORTION = 500
@@ -41,63 +42,74 @@ class Compactor:
         journal: Journal,
         clock: Clock,
         append: Callable[..., None],
-        budget: Callable[[], Budget | None],
+        budget: Callable[[], ReplyBudget | None],
     ) -> None:
         self._agent, self._journal, self._clock, self._append = agent, journal, clock, append
-        self.consultant = Consultant(agent, clock, append, budget)
+        self.side_calls = SideCalls(agent, clock, append, budget)
 
     async def before(self, model: str, request: Request | None = None) -> bool:
         """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
         request = request or render(self._journal.events)
-        window, now = self._agent.usable_window(model), self._journal.standing
-        if pruned := room.pruning(request, window):
+        window, now = self._agent.usable_window(model), self._journal.state
+        if pruned := context_budget.pruning(request, window):
             self._append(pruned)
             return True
-        if now.turn.compaction_failed or not room.is_full(request, window, now.measured):
+        if now.turn.compaction_failed or not context_budget.is_full(request, window, now.measured):
             return False
-        kept = room.keeping(request, window)
-        gone = [each for at, each in enumerate(request.messages) if at not in kept and not room.is_summary(each)]
-        if len(gone) < room.MAX_MESSAGES // 4 and sum(n for x in gone for _, n in message_sizes(x)) < window / 20:
+        kept = context_budget.keeping(request, window)
+        gone = [
+            each for at, each in enumerate(request.messages) if at not in kept and not context_budget.is_summary(each)
+        ]
+        if (
+            len(gone) < context_budget.MAX_MESSAGES // 4
+            and sum(n for x in gone for _, n in message_sizes(x)) < window / 20
+        ):
             return False  # it would have to be done again at the next step
         return await self._compact(request, kept, model, window)
 
     async def after_overflow(self, model: str) -> None:
         """The window is smaller than the settings say, or the estimate is low."""
         request = render(self._journal.events)
-        overflows = self._journal.standing.turn.overflows
-        window = min(self._agent.usable_window(model), int(room.size_of(request) * (1 if overflows == 1 else 0.8)))
+        overflows = self._journal.state.turn.overflows
+        window = min(
+            self._agent.usable_window(model), int(context_budget.size_of(request) * (1 if overflows == 1 else 0.8))
+        )
         if overflows > 1 or window > _SURELY_A_WINDOW:  # one refusal of a short request may be a provider's slip
             self._agent.real_windows[model] = max(window, _SMALLEST_WINDOW)
-        if pruned := room.pruning(request, window):
+        if pruned := context_budget.pruning(request, window):
             self._append(pruned)
-        elif not await self._compact(request, room.keeping(request, window), model, window):
+        elif not await self._compact(request, context_budget.keeping(request, window), model, window):
             fresh = self._fresh_prompt()  # its files are cut to the window too
-            is_smaller = room.size_of(render([*self._journal.events, fresh])) < room.size_of(request)
+            is_smaller = context_budget.size_of(render([*self._journal.events, fresh])) < context_budget.size_of(
+                request
+            )
             nothing = CompactionFailed(cause="there is nothing left to summarise")
             self._append(*((fresh, OutputsPruned(trimmed=(), cleared=())) if is_smaller else (nothing,)))
 
     def _fresh_prompt(self) -> Event:
-        return catch_up(self._agent, [], self._clock.now().astimezone(self._agent.timezone).date())[0]
+        return prompt_updates(self._agent, [], self._clock.now().astimezone(self._agent.timezone).date())[0]
 
     async def on_request(self, model: str) -> bool:
         request, window = render(self._journal.events), self._agent.usable_window(model)
-        return await self._compact(request, room.keeping(request, window, sparingly=True), model, window)
+        return await self._compact(request, context_budget.keeping(request, window, sparingly=True), model, window)
 
     async def _compact(self, request: Request, kept: set[int], model: str, window: int) -> bool:
-        gone = [each for at, each in enumerate(request.messages) if at not in kept and not room.is_summary(each)]
+        gone = [
+            each for at, each in enumerate(request.messages) if at not in kept and not context_budget.is_summary(each)
+        ]
         if not gone:
             return False
         await self._flush(model, window)
         try:
             summary = await self._summary(gone, model, window)
         except ModelError as error:
-            notice = f"The conversation could not be summarised, so nothing was discarded: {error}"
+            notice = Notice("The conversation could not be summarised, so nothing was discarded: {why}", why=error)
             self._append(CompactionFailed(cause=str(error)), NoticeGiven(text=notice))
             return True
         # A message may have joined meanwhile, so from here to the append nothing waits.
-        events, now, after = self._journal.events, self._journal.standing, render(self._journal.events)
+        events, now, after = self._journal.events, self._journal.state, render(self._journal.events)
         standing, left_out = instructions.within(
-            instructions.in_force(events), room.instruction_tokens(self._agent.usable_window(model))
+            instructions.in_force(events), context_budget.instruction_tokens(self._agent.usable_window(model))
         )
         places = sorted({*kept, *range(len(request.messages), len(after.messages))})
         compacted = Compacted(
@@ -109,11 +121,18 @@ class Compactor:
             usage=now.usage,
             label=after.label,
         )
-        notice = f"Summarised {len(gone):,} earlier messages. /rules shows the instructions that are kept."
+        notice = Notice(
+            "Summarised {n} earlier messages. /rules shows the instructions that are kept.", n=f"{len(gone):,}"
+        )
         if sure := [each for each in left_out if each.strength > 3]:
             lost = "; ".join(f"“{one_line(each.text, 80)}”" for each in sorted(sure, key=lambda x: -x.strength)[:3])
-            notice += f" There was no room for {len(sure):,} more, such as {lost}. /rule TEXT keeps one for good."
-        self._append(room.with_reach(compacted, events, now), self._fresh_prompt(), NoticeGiven(text=notice))
+            more = Notice(
+                "There was no room for {sure} more, such as {lost}. /rule TEXT keeps one for good.",
+                sure=f"{len(sure):,}",
+                lost=lost,
+            )
+            notice = Notice.sentences(notice, more)
+        self._append(context_budget.with_reach(compacted, events, now), self._fresh_prompt(), NoticeGiven(text=notice))
         return True
 
     async def _flush(self, model: str, window: int) -> None:
@@ -126,9 +145,17 @@ class Compactor:
             return
         with suppress(ModelError, ToolError):  # the journal still has it all, and search finds it there
             for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in said), window // 2):
-                if facts := _BULLET.findall(await self.consultant.ask("flush", portion, model))[:MOST_FLUSHED]:
+                if facts := _BULLET.findall(await self.side_calls.ask("flush", portion, model))[:MOST_FLUSHED]:
                     name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
-                    self._append(NoticeGiven(text=f"Saved {len(facts)} note{'s' * (len(facts) > 1)} to {name}."))
+                    self._append(
+                        NoticeGiven(
+                            text=Notice(
+                                "Saved {n} note to {name}." if len(facts) == 1 else "Saved {n} notes to {name}.",
+                                n=len(facts),
+                                name=name,
+                            )
+                        )
+                    )
 
     async def _summary(self, gone: Sequence[Message], model: str, window: int) -> str:
         """Each portion is folded into the summary so far. If one is too large for the model, they are halved."""
@@ -142,7 +169,7 @@ class Compactor:
                         f"The summary so far:\n{quote(summary or 'There is none.')}\n\nWhat came next:\n{portion}"
                     )
                     head, left_out, tail = cut_middle(
-                        await self.consultant.ask("summary", material, model), room.summary_tokens(window)
+                        await self.side_calls.ask("summary", material, model), context_budget.summary_tokens(window)
                     )
                     summary = f"{head} … {tail}" if left_out else head
                 return summary

@@ -5,10 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from yabby.sandbox.view import View
+from yabby.sandbox.mounts import Mounts
 
 
-def command_line(view: View, command: list[str], seccomp_filter: int | None = None) -> list[str]:
+def command_line(view: Mounts, command: list[str], seccomp_filter: int | None = None) -> list[str]:
     line = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
     line += ["--cap-drop", "ALL", "--tmpfs", "/tmp"]
     for path in view.readable:
@@ -28,7 +28,7 @@ def command_line(view: View, command: list[str], seccomp_filter: int | None = No
     return [*line, "--", *command]
 
 
-def folders_in_memory(view: View) -> list[Path]:
+def folders_in_memory(view: Mounts) -> list[Path]:
     """Where `command_line` mounts a tmpfs that the command can write."""
     return [Path("/tmp"), Path("/dev"), *filter(Path.is_dir, view.hidden)]
 
@@ -36,7 +36,7 @@ def folders_in_memory(view: View) -> list[Path]:
 def works() -> bool:
     """Containers and some distributions install bubblewrap but forbid the namespaces that it needs."""
     try:
-        trial = command_line(View(Path("/usr"), ()), ["/bin/sh", "-c", ":"])
+        trial = command_line(Mounts(Path("/usr"), ()), ["/bin/sh", "-c", ":"])
         return subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -16,8 +16,8 @@ from yabby.sandbox.blocked import BlockedLog
 from yabby.sandbox.disk_use import allocation_filter
 from yabby.sandbox.limits import ResourceLimits
 from yabby.sandbox.monitor import Monitor
-from yabby.sandbox.outfit import Outfit
-from yabby.sandbox.view import View
+from yabby.sandbox.mounts import Mounts
+from yabby.sandbox.options import SandboxOptions
 
 # Without site-packages, Python starts in a few milliseconds.
 _SUPERVISOR = f"""import sys; sys.path.append({str(Path(__file__).parents[2])!r})
@@ -45,8 +45,8 @@ def _names_lock() -> int:
 class Launch:
     """Start `line` within a `with` block. After that, the caller must stop `monitor` and close `blocked`."""
 
-    def __init__(self, kind: Kind, view: View, outfit: Outfit, limits: ResourceLimits) -> None:
-        self._kind, self._view, self._outfit = kind, view, outfit
+    def __init__(self, kind: Kind, view: Mounts, options: SandboxOptions, limits: ResourceLimits) -> None:
+        self._kind, self._view, self._outfit = kind, view, options
         self.folder = Path("/") if kind is Kind.BUBBLEWRAP else view.workspace
         self.descriptors: list[int] = []
         self.blocked: BlockedLog | None = None
@@ -112,6 +112,6 @@ def _new_home() -> Path:
     return Path(os.path.realpath(parent), f"yabby-{os.urandom(6).hex()}")
 
 
-def _landlock(view: View) -> dict[str, object]:
+def _landlock(view: Mounts) -> dict[str, object]:
     readable, hidden = list(map(str, [*view.readable, *view.shown])), list(map(str, view.hidden))
     return {"version": landlock.abi(), "readable": readable, "hidden": hidden}

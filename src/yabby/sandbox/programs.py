@@ -5,12 +5,12 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from yabby.sandbox.view import View
+from yabby.sandbox.mounts import Mounts
 
 _MOST_STEPS = 40
 
 
-def with_their_needs(names: list[str], search_path: str, view: View) -> tuple[dict[str, str], list[Path]]:
+def with_their_needs(names: list[str], search_path: str, view: Mounts) -> tuple[dict[str, str], list[Path]]:
     """The real paths of the programs that `view` does not show, and the files and folders that they need."""
     programs, shown = dict[str, str](), list[Path]()
     waiting = [(name, found) for name in names if (found := find(name, search_path))]
@@ -44,7 +44,7 @@ def _interpreter(program: Path) -> list[str]:
     return []
 
 
-def _installation(program: Path, view: View) -> Path | None:
+def _installation(program: Path, view: Mounts) -> Path | None:
     """The folder that holds its libraries: not one such as ~/.local or ~/.cargo, which holds the owner's data too."""
     parts, prefix = program.parts, program.parent.parent
     if "node_modules" in parts[:-2]:

@@ -8,14 +8,14 @@ from functools import cache
 from pathlib import Path
 
 from yabby.core.file_guard import FileGuard, NoCopyError
-from yabby.core.kit import Profile, Skills
+from yabby.core.skill_profile import SkillAccess, SkillProfile
 from yabby.sandbox import bubblewrap, landlock, syscalls
 from yabby.sandbox.launch import Kind as Kind
 from yabby.sandbox.launch import Launch
 from yabby.sandbox.limits import ResourceLimits
-from yabby.sandbox.outfit import Outfit
+from yabby.sandbox.mounts import Mounts
+from yabby.sandbox.options import SandboxOptions
 from yabby.sandbox.process import Process
-from yabby.sandbox.view import View
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 _PROTECTING: dict[Kind, bool] = {}
@@ -46,7 +46,7 @@ def _protects_in_a_trial(kind: Kind) -> bool:
     """An old kernel, a container or Yama can each keep the broker from working."""
     with open(os.memfd_create("trial"), "rb") as file:
         status, command = os.fstat(file.fileno()), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
-        with Launch(kind, View(Path("/usr"), ()), Outfit(), ResourceLimits()) as launch:
+        with Launch(kind, Mounts(Path("/usr"), ()), SandboxOptions(), ResourceLimits()) as launch:
             line = launch.line(command, None, frozenset({(status.st_dev, status.st_ino)}))
             subprocess.run(line, stdin=file, capture_output=True, pass_fds=launch.descriptors, timeout=10)
     launch.monitor.stop()
@@ -58,10 +58,10 @@ def _protects_in_a_trial(kind: Kind) -> bool:
 class Shell:
     def __init__(
         self,
-        view: View,
+        view: Mounts,
         environment: Mapping[str, str],
         wanted: str = "auto",
-        skills: Skills | None = None,
+        skills: SkillAccess | None = None,
         limits: ResourceLimits | None = None,
         guard: FileGuard | None = None,
     ) -> None:
@@ -73,7 +73,7 @@ class Shell:
     def variable(self, name: str) -> str | None:
         return self._environment.get(name)
 
-    def profile_for(self, command: str) -> Profile | None:
+    def profile_for(self, command: str) -> SkillProfile | None:
         return self._skills.profile_for(command) if self._skills else None
 
     @property
@@ -92,7 +92,7 @@ class Shell:
         proxy: int | None = None,
         host: bool = False,
         takes_input: bool = False,
-        outfit: Outfit | None = None,
+        options: SandboxOptions | None = None,
     ) -> Process:
         """`proxy` is a loopback port, which is then all that a sandboxed command can connect to.
 
@@ -100,17 +100,17 @@ class Shell:
         `NoCopyError` if there are files to protect, and the sandbox cannot.
         """
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
-        kind, outfit = Kind.NONE if host else self.kind, outfit or Outfit()
-        shown = (*self._view.shown, *map(Path, self._skills.folders() if self._skills else ()), *outfit.shown)
-        view = replace(self._view, shown=shown, lent=(*self._view.lent, *outfit.writable))
+        kind, options = Kind.NONE if host else self.kind, options or SandboxOptions()
+        shown = (*self._view.shown, *map(Path, self._skills.folders() if self._skills else ()), *options.shown)
+        view = replace(self._view, shown=shown, lent=(*self._view.lent, *options.writable))
         environment = dict(self._environment) if kind is Kind.NONE else view.environment(self._environment)
-        environment = outfit.added_to(environment)
+        environment = options.added_to(environment)
         if proxy:
             environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
         if kind is not Kind.NONE and self.guard.protected and not self.can_protect_files:
             raise NoCopyError(self.guard.protected, is_known=False)
         protected = frozenset(() if kind is Kind.NONE else self.guard.protected)
-        with Launch(kind, view, outfit, self._limits) as launch:
+        with Launch(kind, view, options, self._limits) as launch:
             line = launch.line(line, proxy, protected)
             process = await Process.start(line, launch.folder, environment, takes_input, launch.descriptors)
         process.attach(launch.monitor, launch.blocked)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from yabby.core.events import CallRefused, MessageReceived, ToolFinished, ToolStarted
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import mend
 from yabby.store.codec import decode
@@ -13,7 +14,7 @@ _EVENT = "SELECT kind, version, label, payload FROM events"
 
 
 @dataclass(frozen=True)
-class Record:
+class AuditRecord:
     at: datetime
     agent: str
     session: str
@@ -28,23 +29,26 @@ class Record:
 
 
 class Audit:
-    BY_THE_OWNER = "the owner did it"
+    BY_THE_OWNER = Notice("the owner did it")
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self._rows, self._clock = database.rows, clock
 
     def note(self, agent: str, action: str, reason: str = BY_THE_OWNER, session: str = "") -> None:
-        values = (self._clock.now().timestamp(), agent, session, mend(action), reason)
+        values = (self._clock.now().timestamp(), agent, session, mend(action), Notice.of(reason).to_column())
         self._rows("INSERT INTO acts (at, agent, session, action, reason) VALUES (?, ?, ?, ?, ?)", *values)
 
-    def latest(self, limit: int, agent: str | None = None, key: str | None = None) -> list[Record]:
+    def latest(self, limit: int, agent: str | None = None, key: str | None = None) -> list[AuditRecord]:
         """Oldest first."""
         acts = self._rows(
             "SELECT at, agent, session, action, reason FROM acts "
             "WHERE agent = coalesce(?, agent) AND session = coalesce(?, session) ORDER BY rowid DESC LIMIT ?",
             *(agent, key, limit),
         )
-        records = [Record(_time(at), who, where, action, "ok", reason) for at, who, where, action, reason in acts]
+        records = [
+            AuditRecord(_time(at), who, where, action, "ok", Notice.from_column(reason))
+            for at, who, where, action, reason in acts
+        ]
         for at, who, where, session, seq, *row in self._rows(
             "SELECT at, agent, key, session, seq, kind, version, label, payload "
             "FROM events JOIN sessions ON id = session "
@@ -55,7 +59,7 @@ class Audit:
             if isinstance(judged := decode(*row), ToolStarted | CallRefused):
                 outcome, message = self._outcome(judged, session, seq), self._message(session, seq)
                 facts = (str(judged.action), outcome, judged.reason, judged.tool, message.text if message else None)
-                records.append(Record(_time(at), who, where, *facts, sender=message.sender if message else ""))
+                records.append(AuditRecord(_time(at), who, where, *facts, sender=message.sender if message else ""))
         records.sort(key=lambda each: each.at, reverse=True)
         return records[:limit][::-1]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from yabby.core import events
 from yabby.core.events import Event, Unreadable
+from yabby.core.notices import stored_json
 
 Payload = dict[str, Any]
 
@@ -20,7 +21,7 @@ UPGRADES: dict[tuple[str, int], Callable[[Payload], Payload]] = {}
 
 
 def encode(event: Event) -> tuple[str, int, str, str]:
-    return event.kind, event.version, event.label.value, event.model_dump_json(exclude={"label"})
+    return event.kind, event.version, event.label.value, stored_json(event, exclude={"label"})
 
 
 def decode(kind: str, version: int, label: str, payload: str) -> Event:

@@ -176,3 +176,8 @@ def damage_in(path: Path) -> str | None:
     except sqlite3.Error as error:
         return str(error)
     return None if verdict == "ok" else verdict
+
+
+def delete_database(path: Path) -> None:
+    for ending in ("", "-wal", "-shm"):
+        Path(f"{path}{ending}").unlink(missing_ok=True)

@@ -3,20 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from yabby.core.messages import Arrival
+from yabby.core.messages import InboxMessage
+from yabby.core.notices import stored_json
 from yabby.core.protocols import Clock
 from yabby.core.values import Label
 from yabby.store.database import Database
 
 REMEMBERED_FOR = timedelta(days=30)  # no chat app delivers again after more than a week
 
-_DAMAGED = Arrival(text="(This message was damaged on disk.)", label=Label.UNTRUSTED, wakes=False)
+_DAMAGED = InboxMessage(text="(This message was damaged on disk.)", label=Label.UNTRUSTED, wakes=False)
 
 
 @dataclass(frozen=True)
-class Waiting:
+class InboxRow:
     id: int
-    arrival: Arrival
+    arrival: InboxMessage
     attempts: int
     """How often work on it has begun. It is still here, so that work was cut short."""
 
@@ -30,21 +31,23 @@ class Inbox:
         rows = self._rows("SELECT agent, session FROM inbox WHERE source = ? AND external = ?", source, external)
         return rows[0] if rows else None
 
-    def add(self, source: str, external: str, sender: str, agent: str, key: str, arrival: Arrival | None) -> None:
+    def add(self, source: str, external: str, sender: str, agent: str, key: str, arrival: InboxMessage | None) -> None:
         """Without an `arrival` it is only marked as seen."""
         self._rows(
             "INSERT INTO inbox (source, external, sender, agent, session, at, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(source, external, sender, agent, key, self._clock.now().timestamp()),
-            arrival and arrival.model_dump_json(),
+            arrival and stored_json(arrival),
         )
 
     def count_from(self, source: str, sender: str, since: datetime) -> int:
         query = "SELECT count(*) FROM inbox WHERE source = ? AND sender = ? AND at > ?"
         return int(self._rows(query, source, sender, since.timestamp())[0][0])
 
-    def waiting(self, agent: str, key: str) -> list[Waiting]:
+    def waiting(self, agent: str, key: str) -> list[InboxRow]:
         query = "SELECT id, payload, attempts FROM inbox WHERE agent = ? AND session = ? AND payload IS NOT NULL"
-        return [Waiting(row, _arrival(payload), tries) for row, payload, tries in sorted(self._rows(query, agent, key))]
+        return [
+            InboxRow(row, _arrival(payload), tries) for row, payload, tries in sorted(self._rows(query, agent, key))
+        ]
 
     def is_waiting(self, row: int) -> bool:
         return bool(self._rows("SELECT 1 FROM inbox WHERE id = ? AND payload IS NOT NULL", row))
@@ -69,8 +72,8 @@ class Inbox:
         self._rows("DELETE FROM inbox WHERE payload IS NULL AND at < ?", oldest.timestamp())
 
 
-def _arrival(payload: str) -> Arrival:
+def _arrival(payload: str) -> InboxMessage:
     try:
-        return Arrival.model_validate_json(payload)
+        return InboxMessage.model_validate_json(payload)
     except ValueError:
         return _DAMAGED

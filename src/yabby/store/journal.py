@@ -16,8 +16,8 @@ from yabby.core.events import (
     Forgot,
     ToolFinished,
 )
-from yabby.core.messages import letters
-from yabby.core.turn import Standing, standing
+from yabby.core.journal.state import SessionState, state_of
+from yabby.core.messages import outbox_messages
 from yabby.store.codec import decode, encode, time_of
 from yabby.store.database import SESSION_ID, Database
 from yabby.store.inbox import Inbox
@@ -27,7 +27,7 @@ from yabby.store.timers import Timers
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     seq: int
     at: datetime
     event: Event
@@ -50,22 +50,22 @@ class Journal:
         agent: str,
         key: str,
         boxes: tuple[Inbox, Outbox] | None = None,
-        on_append: Callable[[str, str], None] = lambda agent, key: None,
+        listeners: Sequence[Callable[[], None]] = (),
         until: int | None = None,
     ) -> None:
         """With `until` it is the journal as it stood after that event, and is only for reading."""
-        self.agent, self.key, self._boxes, self._on_append, self._until = agent, key, boxes, on_append, until
+        self.agent, self.key, self._boxes, self._listeners, self._until = agent, key, boxes, listeners, until
         self.public = False
         """Whether people other than the owner read its replies. If so it gets nothing private, whoever speaks."""
         self.events: list[Event] = []
         """The current conversation: everything since the last /new, or what the last compaction still needs."""
-        self.standing = Standing()
+        self.state = SessionState()
         """Kept up with `events`, so that a step costs the same however long the conversation is."""
         self._database, self._timers, self._spending = database, Timers(database), Spending(database)
         self._load()
 
     def _load(self) -> None:
-        self.events, self.standing = [], Standing()
+        self.events, self.state = [], SessionState()
         condition = "AND kind = ? AND seq <= coalesce(?, seq)"
         self._seq = self._newest(condition, ConversationStarted.kind, self._until)
         if (last := self._newest(condition, Compacted.kind, self._until)) > self._seq:
@@ -85,10 +85,10 @@ class Journal:
     @property
     def turn_key(self) -> str:
         """Names the current turn within the session: the sequence number of its first event."""
-        return str(self._seq - len(self.events) + 1 + self.standing.turn.began_at)
+        return str(self._seq - len(self.events) + 1 + self.state.turn.began_at)
 
     @property
-    def purse(self) -> str:
+    def budget_id(self) -> str:
         """Names the current turn's budget, which its sub-agents share."""
         return f"{self.digest[:12]}:{self.turn_key}"
 
@@ -105,21 +105,21 @@ class Journal:
         else:
             self._take_in(entries)
 
-    def _take_in(self, entries: list[Entry]) -> None:
+    def _take_in(self, entries: list[JournalEntry]) -> None:
         query = "SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public"
         self.public = bool(self._database.rows(query, self.agent, self.key))
         for entry in entries:
             self._take(entry.event)
             self._seq = entry.seq
 
-    def entries(self, after: int = 0, until: int | None = None) -> list[Entry]:
+    def entries(self, after: int = 0, until: int | None = None) -> list[JournalEntry]:
         """The whole journal, earlier conversations included."""
         rows = self._database.rows(
             f"SELECT seq, at, kind, version, label, payload FROM events WHERE session = {SESSION_ID} AND seq > ? "
             "AND seq <= coalesce(?, seq) ORDER BY seq",
             *(self.agent, self.key, after, until),
         )
-        return [Entry(seq, time_of(at), decode(*rest)) for seq, at, *rest in rows]
+        return [JournalEntry(seq, time_of(at), decode(*rest)) for seq, at, *rest in rows]
 
     async def until_writable(self) -> None:
         """In the gateway, call it before an append whose events cannot be had again."""
@@ -142,19 +142,20 @@ class Journal:
                     *(self.agent, self.key, seq, at.timestamp(), *encode(event)),
                 )
                 self._track_approvals(at, event)
-                self._timers.track((self.agent, self.key), self.standing, event)
-                self._spending.track(at, self.agent, self.purse, self.standing, event)
+                self._timers.track((self.agent, self.key), self.state, event)
+                self._spending.track(at, self.agent, self.budget_id, self.state, event)
             if self._boxes:
                 inbox, outbox = self._boxes
                 inbox.settle(*taken)
-                for chat, letter in letters(self.standing, events, self.public):
+                for chat, letter in outbox_messages(self.state, events, self.public):
                     outbox.post(self.agent, chat, letter.model_copy(update={"session": self.key}))
         self._seq += len(events)
         for event in events:
             self._take(event)
         if Forgot() in events:
             self._load()
-        self._on_append(self.agent, self.key)
+        for listener in self._listeners:
+            listener()
 
     def make_public(self, at: datetime) -> None:
         """For good. Whatever was said in private under this key leaves the prompt first."""
@@ -182,13 +183,13 @@ class Journal:
 
     def _take(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):
-            self.events, self.standing = [], Standing()
+            self.events, self.state = [], SessionState()
         elif isinstance(event, Compacted):
             self.events = [*self.events[max(0, len(self.events) - event.reach) :], event]
-            self.standing = standing(self.events)
+            self.state = state_of(self.events)
         else:
             self.events.append(event)
-            self.standing.take(event)
+            self.state.take(event)
 
     def _newest(self, condition: str = "", *arguments: object) -> int:
         query = f"SELECT coalesce(max(seq), 0) FROM events WHERE session = {SESSION_ID} {condition}"

@@ -5,15 +5,14 @@ from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 
-from yabby.core import instructions
 from yabby.core.events import Compacted, ConversationStarted, Event, Forgot, MessageReceived, ModelReplied
+from yabby.core.prompt import instructions
 from yabby.core.protocols import Clock
 from yabby.core.values import Label
 from yabby.store.codec import encode
-from yabby.store.database import SESSION_ID
-from yabby.store.importing import Intake
-from yabby.store.index import Index
-from yabby.store.journal import Entry
+from yabby.store.database import SESSION_ID, delete_database
+from yabby.store.import_writer import ImportWriter
+from yabby.store.journal import JournalEntry
 from yabby.store.store import Store
 
 CORRECTED = "corrected the labels of imported messages"
@@ -28,9 +27,9 @@ def correct_old_imports(store: Store, path: Path, indexes: Path, clock: Clock) -
                 old.correct(indexes)
 
 
-class _OldImports(Intake):
+class _OldImports(ImportWriter):
     def exist(self) -> bool:
-        return bool(self._database.rows("SELECT 1 FROM done_once WHERE name GLOB ? LIMIT 1", "imported *"))
+        return bool(self.database.rows("SELECT 1 FROM done_once WHERE name GLOB ? LIMIT 1", "imported *"))
 
     def correct(self, indexes: Path) -> None:
         with self.transaction():
@@ -39,7 +38,7 @@ class _OldImports(Intake):
             marks = self.marks()
             changed = [self._correct_session(each.agent, each.key, marks) for each in self.sessions()]
             for index in indexes.glob("*.db") if any(changed) else ():  # it has the old labels, and is built again
-                Index.remove(index)
+                delete_database(index)
             self.mark_done(CORRECTED)
 
     def _correct_session(self, agent: str, key: str, marks: set[str]) -> bool:
@@ -51,7 +50,7 @@ class _OldImports(Intake):
         query = (
             f"UPDATE events SET kind = ?, version = ?, label = ?, payload = ? WHERE session = {SESSION_ID} AND seq = ?"
         )
-        self._database.many(query, [(*encode(event), agent, key, seq) for seq, event in corrections])
+        self.database.many(query, [(*encode(event), agent, key, seq) for seq, event in corrections])
         if corrections and length > imported:  # a provider may have signed the prompt as it was
             self.add_history(agent, key, public, [(entries[-1].at, Forgot())])
         return bool(corrections)
@@ -62,7 +61,7 @@ def _end_mark(agent: str, key: str, length: int) -> str:
     return sha256(ascii(("session", agent, key, str(length))).encode()).hexdigest()[:24]
 
 
-def _corrections(entries: list[Entry], imported: int) -> Iterator[tuple[int, Event]]:
+def _corrections(entries: list[JournalEntry], imported: int) -> Iterator[tuple[int, Event]]:
     """The journal does not show which app a message came from, so none of the imported ones stays the owner's."""
     is_tainted, unsure = False, set[str]()
     for entry in entries:

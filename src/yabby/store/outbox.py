@@ -4,21 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from yabby.core.messages import OWNER, Letter
+from yabby.core.messages import OWNER, OutboxMessage
+from yabby.core.notices import Notice, stored_json
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.store.database import Database
 
 REMEMBERED_FOR = timedelta(days=7)
 
-_DAMAGED = Letter.notice("A message to you was damaged on disk. `yabby sessions history` may have it.")
+_DAMAGED = OutboxMessage.notice(Notice("A message to you was damaged on disk. `yabby sessions history` may have it."))
 
 
 @dataclass(frozen=True)
-class Posted:
+class OutboxRow:
     id: int
     agent: str
-    letter: Letter
+    letter: OutboxMessage
     sent: int
     """How many of its parts have arrived."""
     doubtful: bool
@@ -27,7 +28,7 @@ class Posted:
 
 
 @dataclass(frozen=True)
-class Failure:
+class DeliveryFailure:
     chat: str
     at: datetime
     cause: str
@@ -36,9 +37,9 @@ class Failure:
 class Outbox:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._rows, self._clock = database.rows, clock
-        self.on_post: Callable[[], None] = lambda: None
+        self.listeners: list[Callable[[], None]] = []
 
-    def post(self, agent: str, chat: Address, letter: Letter, key: str | None = None) -> None:
+    def post(self, agent: str, chat: Address, letter: OutboxMessage, key: str | None = None) -> None:
         """A second letter with the same `key` is ignored."""
         self._rows(
             "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)",
@@ -47,25 +48,27 @@ class Outbox:
                 agent,
                 _stored(chat if chat.channel else OWNER),
                 self._clock.now().timestamp(),
-                letter.model_dump_json(),
+                stored_json(letter),
             ),
         )
-        self.on_post()
+        self._notify()
+
+    def _notify(self) -> None:
+        for listener in self.listeners:
+            listener()
 
     def backlog(self) -> dict[Address, int]:
         rows = self._rows("SELECT chat, count(*) FROM outbox WHERE payload IS NOT NULL GROUP BY chat")
         return {Address.model_validate_json(chat): count for chat, count in rows}
 
-    def first(self, chat: Address) -> Posted | None:
-        return next(iter(self.waiting(chat, limit=1)), None)
-
-    def waiting(self, chat: Address, limit: int = -1) -> list[Posted]:
+    def waiting(self, chat: Address, limit: int = -1) -> list[OutboxRow]:
         query = "SELECT id, agent, payload, sent, doubtful, at FROM outbox WHERE chat = ? AND payload IS NOT NULL"
         rows = self._rows(f"{query} ORDER BY id LIMIT ?", _stored(chat), limit)
-        return [Posted(row, agent, _letter(x), sent, bool(doubt), at) for row, agent, x, sent, doubt, at in rows]
+        return [OutboxRow(row, agent, _letter(x), sent, bool(doubt), at) for row, agent, x, sent, doubt, at in rows]
 
     def address(self, row: int, chat: Address) -> None:
         self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)
+        self._notify()
 
     def unaddressed(self) -> list[str]:
         """The agents that have letters for their owner, with no chat yet."""
@@ -100,9 +103,12 @@ class Outbox:
         settled, failure = self._rows("SELECT payload IS NULL, failure FROM outbox WHERE key = ?", key)[0]
         return bool(settled), failure
 
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[DeliveryFailure]:
         rows = self._rows("SELECT chat, at, failure FROM outbox WHERE failure IS NOT NULL ORDER BY id DESC LIMIT 10")
-        return [Failure(str(Address.model_validate_json(x)), datetime.fromtimestamp(at, UTC), y) for x, at, y in rows]
+        return [
+            DeliveryFailure(str(Address.model_validate_json(x)), datetime.fromtimestamp(at, UTC), y)
+            for x, at, y in rows
+        ]
 
     def prune(self) -> None:
         oldest = self._clock.now() - REMEMBERED_FOR
@@ -125,8 +131,8 @@ def _stored(chat: Address) -> str:
     return chat.model_dump_json()
 
 
-def _letter(payload: str) -> Letter:
+def _letter(payload: str) -> OutboxMessage:
     try:
-        return Letter.model_validate_json(payload)
+        return OutboxMessage.model_validate_json(payload)
     except ValueError:
         return _DAMAGED

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from yabby.core.errors import UsageError
+from yabby.core.policy.rule_parser import predicate_of
+from yabby.core.policy.rules import Predicate, Rule
 from yabby.core.protocols import Clock
-from yabby.core.rule_language import predicate_of
-from yabby.core.rules import Predicate, Rule
 from yabby.core.secrets import Binding
 from yabby.core.values import Permit
 from yabby.store.audit import Audit
@@ -85,7 +85,7 @@ class Rules:
         return rule
 
 
-class Bindings:
+class SecretBindings:
     """The values are in .env, never here."""
 
     def __init__(self, database: Database, clock: Clock) -> None:

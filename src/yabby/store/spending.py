@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from yabby.core.events import Event, ModelConsulted, ModelFailed, ModelReplied
-from yabby.core.turn import Standing
+from yabby.core.journal.state import SessionState
 from yabby.core.values import Usage
 from yabby.store.database import Database
 
@@ -29,7 +29,7 @@ class Spending:
     def __init__(self, database: Database) -> None:
         self._rows = database.rows
 
-    def track(self, at: datetime, agent: str, purse: str, now: Standing, event: Event) -> None:
+    def track(self, at: datetime, agent: str, budget_id: str, now: SessionState, event: Event) -> None:
         """`event` is being appended. `purse` names its turn."""
         if not isinstance(event, ModelReplied | ModelFailed | ModelConsulted) or not event.model:
             return
@@ -38,19 +38,19 @@ class Spending:
         task, job, unattended = now.task, now.task.job if now.task else "", now.turn.unattended
         if isinstance(event, ModelConsulted) and event.purpose == "reflection":
             job, unattended = f"reflection:{agent}", True
-        self.add(at, agent, event.model, event.usage, unattended, job, (task and task.purse) or purse)
+        self.add(at, agent, event.model, event.usage, unattended, job, (task and task.budget_id) or budget_id)
 
     def add(
-        self, at: datetime, agent: str, model: str, usage: Usage, unattended: bool, job: str = "", purse: str = ""
+        self, at: datetime, agent: str, model: str, usage: Usage, unattended: bool, job: str = "", budget_id: str = ""
     ) -> None:
         self._rows(
             "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(at.timestamp(), agent, job, model, unattended, purse),
+            *(at.timestamp(), agent, job, model, unattended, budget_id),
             *usage.model_dump().values(),
         )
 
-    def of_purse(self, purse: str) -> Usage:
-        return _usage(self._rows(f"SELECT {_SUMS} FROM spending WHERE purse = ?", purse)[0])
+    def of_budget(self, budget_id: str) -> Usage:
+        return _usage(self._rows(f"SELECT {_SUMS} FROM spending WHERE purse = ?", budget_id)[0])
 
     def unattended(self, agent: str, since: datetime) -> Usage:
         query = f"SELECT {_SUMS} FROM spending WHERE agent = ? AND unattended AND at >= ?"

@@ -7,21 +7,20 @@ from pathlib import Path
 
 from yabby.core.erasing import Eraser
 from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded, Woke
+from yabby.core.journal.retries import LONGEST_REST
 from yabby.core.protocols import Clock
-from yabby.core.retries import LONGEST_REST
 from yabby.store.approved_files import ApprovedFiles
 from yabby.store.audit import Audit
-from yabby.store.chronicle import Chronicle
 from yabby.store.codec import decode, time_of
 from yabby.store.database import Database
-from yabby.store.erasing import Erasure
+from yabby.store.erasure import Erasure
+from yabby.store.event_reader import EventReader
 from yabby.store.inbox import Inbox
-from yabby.store.jobs import Jobs
 from yabby.store.journal import Journal, SessionInfo
 from yabby.store.migrations import MIGRATIONS
 from yabby.store.outbox import Outbox
 from yabby.store.pairings import Pairings
-from yabby.store.policy import Bindings, Grants, Rules
+from yabby.store.policy import Grants, Rules, SecretBindings
 from yabby.store.spending import Spending
 from yabby.store.timers import Timers
 from yabby.store.transcripts import Transcripts
@@ -29,54 +28,54 @@ from yabby.store.transcripts import Transcripts
 
 class Store:
     def __init__(self, path: Path, clock: Clock) -> None:
-        self._database, self._clock = Database(path, MIGRATIONS), clock
-        self.audit = Audit(self._database, clock)
-        self.grants = Grants(self._database, clock)
-        self.bindings = Bindings(self._database, clock)
-        self.inbox, self.outbox = Inbox(self._database, clock), Outbox(self._database, clock)
-        self.approved_files = ApprovedFiles(self._database)
-        self.pairings = Pairings(self._database, clock)
-        self.jobs, self.timers = Jobs(self._database, clock), Timers(self._database)
-        self.spending, self.chronicle = Spending(self._database), Chronicle(self._database)
-        self.on_append: Callable[[str, str], None] = lambda agent, key: None
+        self.database, self._clock = Database(path, MIGRATIONS), clock
+        self.audit = Audit(self.database, clock)
+        self.grants = Grants(self.database, clock)
+        self.bindings = SecretBindings(self.database, clock)
+        self.inbox, self.outbox = Inbox(self.database, clock), Outbox(self.database, clock)
+        self.approved_files = ApprovedFiles(self.database)
+        self.pairings = Pairings(self.database, clock)
+        self.timers = Timers(self.database)
+        self.spending, self.event_reader = Spending(self.database), EventReader(self.database)
+        self.append_listeners: list[Callable[[], None]] = []
         """Called when this process has added to a session's journal."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """For several writes that belong together. A journal's append is one already, and cannot go inside."""
-        return self._database.transaction()
+        return self.database.transaction()
 
     def keep_this_thread_free(self) -> None:
-        self._database.keep_this_thread_free()
+        self.database.keep_this_thread_free()
 
     async def until_writable(self) -> None:
-        await self._database.until_writable()
+        await self.database.until_writable()
 
     @property
     def is_briefly_locked(self) -> bool:
-        return self._database.is_briefly_locked
+        return self.database.is_briefly_locked
 
     def close(self) -> None:
         self.approved_files.flush()
-        self._database.close()
+        self.database.close()
 
     def journal(self, agent: str, key: str) -> Journal:
-        return Journal(self._database, agent, key, (self.inbox, self.outbox), lambda *name: self.on_append(*name))
+        return Journal(self.database, agent, key, (self.inbox, self.outbox), self.append_listeners)
 
     def journal_until(self, agent: str, key: str, seq: int) -> Journal:
-        return Journal(self._database, agent, key, until=seq)
+        return Journal(self.database, agent, key, until=seq)
 
     def transcripts(self, agent: str) -> Transcripts:
-        return Transcripts(self._database, agent)
+        return Transcripts(self.database, agent)
 
     def erasure(self, eraser: Eraser) -> Erasure:
-        return Erasure(self._database, eraser)
+        return Erasure(self.database, eraser)
 
     def rules(self, agent: str) -> Rules:
-        return Rules(self._database, self._clock, agent)
+        return Rules(self.database, self._clock, agent)
 
     def sessions(self) -> list[SessionInfo]:
         """Newest first."""
-        rows = self._database.rows(
+        rows = self.database.rows(
             """SELECT agent, key,
                 (SELECT at FROM events WHERE session = id ORDER BY seq DESC LIMIT 1) AS updated,
                 (SELECT count(*) FROM events WHERE kind = ? AND session = id)
@@ -89,17 +88,17 @@ class Store:
         """The agent and key of each session with an open approval, or with one that was asked `before` a time."""
         asking = "SELECT session FROM approvals WHERE at <= coalesce(?, at)"
         query = f"SELECT agent, key FROM sessions WHERE id IN ({asking}) ORDER BY id"
-        return self._database.rows(query, before and before.timestamp())
+        return self.database.rows(query, before and before.timestamp())
 
     def oldest_question(self, after: datetime) -> datetime | None:
         """When the oldest open approval since that time was asked."""
-        [(at,)] = self._database.rows("SELECT min(at) FROM approvals WHERE at > ?", after.timestamp())
+        [(at,)] = self.database.rows("SELECT min(at) FROM approvals WHERE at > ?", after.timestamp())
         return at and datetime.fromtimestamp(at, UTC)
 
     def unfinished_sessions(self) -> list[tuple[str, str]]:
         """Those with a turn that has begun and not ended."""
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE kind = ? AND session = id)"
-        return self._database.rows(
+        return self.database.rows(
             f"SELECT agent, key FROM sessions WHERE max({newest}, {newest}, {newest}) > max({newest}, {newest}) "
             "ORDER BY id",
             *(each.kind for each in (MessageReceived, ApprovalAnswered, Woke, TurnEnded, ConversationStarted)),
@@ -110,7 +109,7 @@ class Store:
         return {*self.unfinished_sessions(), *self.sessions_that_asked(), *self.timers.sessions()}
 
     def resting_models(self, now: datetime) -> set[str]:
-        rows = self._database.rows(
+        rows = self.database.rows(
             "SELECT at, kind, version, label, payload FROM events INDEXED BY model_failures "
             "WHERE kind = 'model_failed' AND at > ?",
             now.timestamp() - LONGEST_REST,
@@ -124,7 +123,7 @@ class Store:
 
     def was_done(self, name: str) -> bool:
         """Whether something that happens only once in a home has happened."""
-        return bool(self._database.rows("SELECT 1 FROM done_once WHERE name = ?", name))
+        return bool(self.database.rows("SELECT 1 FROM done_once WHERE name = ?", name))
 
     def mark_done(self, name: str) -> None:
-        self._database.rows("INSERT OR IGNORE INTO done_once (name) VALUES (?)", name)
+        self.database.rows("INSERT OR IGNORE INTO done_once (name) VALUES (?)", name)

@@ -13,7 +13,7 @@ from yabby.core.events import (
     TurnEnded,
     Woke,
 )
-from yabby.core.turn import PAUSE, Standing
+from yabby.core.journal.state import PAUSE, SessionState
 from yabby.store.database import SESSION_ID, Database
 
 
@@ -23,7 +23,7 @@ class Timers:
     def __init__(self, database: Database) -> None:
         self._rows = database.rows
 
-    def track(self, session: tuple[str, str], now: Standing, event: Event) -> None:
+    def track(self, session: tuple[str, str], now: SessionState, event: Event) -> None:
         """`event` is being appended."""
         match event:
             case Deferred():
@@ -31,7 +31,7 @@ class Timers:
                 self._rows(query, *session, event.id, event.until and event.until.timestamp())
             case Woke() | CalledOff():
                 self.drop(session, *event.ids)
-            case ToolFinished() if event.call_id in now.later:
+            case ToolFinished() if event.call_id in now.waits:
                 self.drop(session, event.call_id)
             case ModelAsked() if now.is_paused:
                 self.drop(session, PAUSE)

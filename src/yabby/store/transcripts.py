@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
-from yabby.core.memory import Spoken
+from yabby.core.memory import TranscriptEntry
 from yabby.store.codec import decode, time_of
 from yabby.store.database import Database
 
@@ -19,21 +19,21 @@ class Transcripts:
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = id)"
         return dict(self._rows(f"SELECT key, {newest} FROM sessions WHERE agent = ?", self._agent))
 
-    def stretch(self, key: str, first: int, last: int, kinds: tuple[str, ...] = SPOKEN) -> list[Spoken]:
+    def stretch(self, key: str, first: int, last: int, kinds: tuple[str, ...] = SPOKEN) -> list[TranscriptEntry]:
         return self._select("key = ? AND seq BETWEEN ? AND ?", kinds, key, first, last)
 
-    def during(self, start: datetime, end: datetime, kinds: tuple[str, ...] = SPOKEN) -> list[Spoken]:
+    def during(self, start: datetime, end: datetime, kinds: tuple[str, ...] = SPOKEN) -> list[TranscriptEntry]:
         return self._select("at >= ? AND at < ?", kinds, start.timestamp(), end.timestamp())
 
     def result_of(self, key: str, call: str) -> ToolFinished | None:
         found = self._select("key = ? AND instr(payload, ?) = 2", (ToolFinished.kind,), key, f'"call_id":"{call}"')
         return next((each.event for each in found if isinstance(each.event, ToolFinished)), None)
 
-    def _select(self, condition: str, kinds: tuple[str, ...], *arguments: object) -> list[Spoken]:
+    def _select(self, condition: str, kinds: tuple[str, ...], *arguments: object) -> list[TranscriptEntry]:
         rows = self._rows(
             "SELECT key, seq, at, public, kind, version, label, payload "
             "FROM sessions CROSS JOIN events ON session = id "
             f"WHERE agent = ? AND {condition} AND +kind IN ({', '.join('?' * len(kinds))}) ORDER BY id, seq",
             *(self._agent, *arguments, *kinds),
         )
-        return [Spoken(key, seq, time_of(at), decode(*row), bool(x)) for key, seq, at, x, *row in rows]
+        return [TranscriptEntry(key, seq, time_of(at), decode(*row), bool(x)) for key, seq, at, x, *row in rows]

@@ -1,7 +1,161 @@
-"""Stand-ins for people who test tools, channels and front ends: a scripted model, a chat app and a clock."""
+"""A model that says what the test tells it to, however unwise."""
 
-from yabby.testing.channel import FakeChannel
-from yabby.testing.clock import FakeClock
-from yabby.testing.model import ScriptedModel, call, calls, fails, says
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from email.headerregistry import Address
+from itertools import count
+from typing import Any
 
-__all__ = ["FakeChannel", "FakeClock", "ScriptedModel", "call", "calls", "fails", "says"]
+from yabby.channels import ChannelError, Host, Inbound, Outbound, Rejected, Rich
+from yabby.core.messages import Attachment
+from yabby.core.prompt.request import Request
+from yabby.core.protocols import ModelError, ModelListener, Reply
+from yabby.core.values import Call, Fault, Words
+
+Step = Reply | ModelError | Callable[[Request], Reply]
+
+
+def says(text: str) -> Reply:
+    return Reply((Words(text=text),))
+
+
+def call(tool: str, /, **arguments: object) -> Call:
+    return Call(name=tool, arguments=json.dumps(arguments, ensure_ascii=False))
+
+
+def calls(tool: str, /, **arguments: object) -> Reply:
+    """A reply with one call. For several, write `Reply((call(...), call(...)))`."""
+    return Reply((call(tool, **arguments),))
+
+
+def fails(fault: Fault, cause: str = "it was told to fail", retry_after: float | None = None) -> ModelError:
+    return ModelError(fault, cause, retry_after)
+
+
+class ScriptedModel:
+    def __init__(self, context_window: int = 128_000) -> None:
+        self.context_window = context_window
+        self.requests: list[Request] = []
+        self.otherwise: Step = says("OK.")
+        """What it does once the script has run out."""
+        self._steps: list[Step] = []
+
+    def script(self, *steps: Step) -> None:
+        """Each request takes the next step: a reply, an error to raise, or a function of the request."""
+        self._steps += steps
+
+    def forget(self) -> None:
+        """Drop what is left of the script."""
+        self._steps = []
+
+    def fit(self, request: Request) -> Request:
+        return request
+
+    async def complete(self, request: Request, listener: ModelListener) -> Reply:
+        self.requests.append(request)
+        step = self._steps.pop(0) if self._steps else self.otherwise
+        if isinstance(step, ModelError):
+            raise step
+        reply = step if isinstance(step, Reply) else step(request)
+        parts = []
+        for part in reply.parts:
+            if isinstance(part, Words):
+                listener.text(part.text)
+            # Each use of a scripted call is a new call.
+            parts.append(Call(**part.model_dump(exclude={"id"})) if isinstance(part, Call) else part)
+        return Reply(tuple(parts), reply.usage, reply.cut)
+
+    async def close(self) -> None:
+        pass
+
+
+class FakeChannel:
+    """Give it to a gateway as `adapters={"fake": lambda credentials: channel}`. It outlasts that gateway."""
+
+    max_file_bytes = 1_000_000
+    has_buttons = True
+    personal = False
+
+    def __init__(self, max_chars: int = 1_000) -> None:
+        self.max_chars = max_chars
+        self.messages: dict[str, Outbound] = {}
+        """What its chats show now, by id."""
+        self.faults: list[ChannelError | None] = []
+        """One for each send, in order."""
+        self.files: dict[str, bytes] = {}
+        """What can be downloaded, by handle."""
+        self.unconfirmed: list[Inbound] = []
+        self._ids = count(1)
+        self._news = asyncio.Event()
+
+    def say(self, text: str, sender: str = "owner", **facts: Any) -> Inbound:
+        """`facts` are further fields of `Inbound`."""
+        self.deliver(
+            [message := Inbound(**{"id": f"in{next(self._ids)}", "chat": sender, **facts}, sender=sender, text=text)]
+        )
+        return message
+
+    def deliver(self, messages: Sequence[Inbound]) -> None:
+        self.unconfirmed += messages
+        self._news.set()
+
+    def shown(self, chat: str = "owner") -> list[str]:
+        return [each.text.text for each in list(self.messages.values()) if each.to.chat == chat]
+
+    def fits(self, text: Rich) -> bool:
+        return len(text.plain().text) <= self.max_chars
+
+    async def check(self) -> str:
+        return "fake"
+
+    async def listen(self, host: Host) -> None:
+        while True:
+            self._news.clear()
+            host.accept(self.unconfirmed)
+            self.unconfirmed = []
+            host.connected()
+            await self._news.wait()
+
+    async def send(self, message: Outbound) -> str:
+        if self.faults and (fault := self.faults.pop(0)):
+            raise fault
+        await self.edit(sent := f"out{next(self._ids)}", message)
+        return sent
+
+    async def edit(self, sent: str, message: Outbound) -> None:
+        if len(message.text.text) > self.max_chars or not (message.text.text.strip() or message.file):
+            raise Rejected("It is empty or too long.")
+        self.messages[sent] = message
+
+    async def delete(self, chat: Address, sent: str) -> None:
+        self.messages.pop(sent, None)
+
+    async def download(self, attachment: Attachment) -> bytes:
+        if attachment.handle not in self.files:
+            raise Rejected("There is no such file.")
+        return self.files[attachment.handle]
+
+    async def close(self) -> None:
+        pass
+
+
+class FakeClock:
+    """`sleep` returns at once, with the time moved on."""
+
+    def __init__(self, start: datetime = datetime(2027, 3, 1, 9, 0, tzinfo=UTC)) -> None:
+        self._now = start
+        self.slept: list[float] = []
+
+    def now(self) -> datetime:
+        return self._now
+
+    def advance(self, seconds: float) -> None:
+        self._now += timedelta(seconds=seconds)
+
+    async def sleep(self, seconds: float) -> None:
+        if seconds:
+            self.slept.append(seconds)
+            self.advance(seconds)
+        await asyncio.sleep(0)

@@ -8,7 +8,7 @@ from yabby.core.changes import Node, digest
 from yabby.core.text import mend
 from yabby.core.text_file import decode_any
 from yabby.core.values import Label
-from yabby.workspace.folder import Workspace, has_self_name, is_note
+from yabby.workspace import Workspace, has_self_name, is_note
 
 _MOST_LINKS = 8
 

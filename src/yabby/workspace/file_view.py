@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from yabby.core.gate import Decision
+from yabby.core.policy.gate import Decision
 from yabby.core.secrets import Secrets
 from yabby.core.values import Action
+from yabby.workspace import Workspace
 from yabby.workspace.approved import Approved
-from yabby.workspace.folder import Workspace
 from yabby.workspace.project_secrets import ProjectSecrets
 
 

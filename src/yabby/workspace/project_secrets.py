@@ -15,8 +15,8 @@ from dotenv.parser import parse_stream
 
 from yabby.core.secrets import Secrets
 from yabby.core.text_file import EncodingError, file_text
+from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file
-from yabby.workspace.folder import Workspace
 
 _ENV_FILE = re.compile(r"(?:^|/)(?:[^/]*\.env|\.envrc|\.env[.-](?![^/]*(?:example|sample|template|dist))[^/]*)\Z", re.I)
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|DSN|SALT|PRIVATE|WEBHOOK|COOKIE|(?:^|_)PIN", re.I)

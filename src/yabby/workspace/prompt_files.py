@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
+from yabby.core.notices import Notice
 from yabby.core.text import cut_middle
 from yabby.core.text_file import EncodingError, file_text
 from yabby.core.values import Label, Section
+from yabby.workspace import NOTES_FOLDER, PROMPT_FILES, Workspace, among, spellings, templates
 from yabby.workspace.approved import Approved
 from yabby.workspace.disk import read_file
-from yabby.workspace.folder import NOTES_FOLDER, PROMPT_FILES, Workspace, among, spellings, templates
 
 MAX_MEGABYTES = 20
 PUBLIC_FILES = ("IDENTITY.md", "GUESTS.md")
@@ -22,7 +23,7 @@ CHILD_FILES = ("system.txt", "AGENTS.md", "TOOLS.md")
 @dataclass(frozen=True)
 class PromptFile:
     section: Section
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 def prompt_files(
@@ -83,21 +84,29 @@ def _load(
     if not names:
         return
     name, *others = names
-    notices = [f"Both {name} and {other} exist, and only {name} is used. Merge them." for other in others]
+    notices = [
+        Notice("Both {name} and {other} exist, and only {name} is used. Merge them.", name=name, other=other)
+        for other in others
+    ]
     try:
         text = read(name)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         text = f"[This file could not be loaded. {cause}.]"
-        notices.append(f"{name} is left out of the prompt. {cause}.")
+        notices.append(Notice("{name} is left out of the prompt. {cause}.", name=name, cause=cause))
     if not text and not notices:
         return
     head, left_out, tail = cut_middle(text, tokens)
     if left_out:
         text = f"{head}\n[Too long: {left_out:,} characters are left out here. Use read to see them.]\n{tail}"
         notices.append(
-            f"{name} is too long for the prompt (the limit is about {tokens:,} tokens), so {left_out:,} characters "
-            "in its middle are left out. The file is unchanged. Shorten it to have all of it seen."
+            Notice(
+                "{name} is too long for the prompt (the limit is about {tokens} tokens), so {left_out} characters "
+                "in its middle are left out. The file is unchanged. Shorten it to have all of it seen.",
+                name=name,
+                tokens=f"{tokens:,}",
+                left_out=f"{left_out:,}",
+            )
         )
     section = Section(
         kind="daily_note" if daily else "template" if template and text == template.strip() else "file",

@@ -128,7 +128,7 @@ def read(path: Path, node: Node) -> bytes | None:
 
 
 @dataclass
-class Applied:
+class TreeWrite:
     failures: dict[str, str] = field(default_factory=dict)
     """The paths that stay as they were, with the reason."""
     set_aside: dict[str, str] = field(default_factory=dict)
@@ -137,13 +137,13 @@ class Applied:
 
 def apply(
     root: Path, changes: Sequence[Change], moves: Mapping[Change, Change], blob: Callable[[str], bytes]
-) -> Applied:
+) -> TreeWrite:
     """Bring each path from `before` to `after`. A file without a copy is never removed or overwritten.
 
     `moves` has each change that takes such a file from its path, with the one that puts it elsewhere. Any other such
     file is renamed.
     """
-    result = Applied()
+    result = TreeWrite()
 
     def attempt(work: Callable[[Path, Change], None], ordered: Iterable[Change]) -> None:
         for change in ordered:

@@ -3,13 +3,16 @@
 import pytest
 
 from support.model_apis.base import use
+from support.session_requests import answer_approval
 from support.skips import require_sandbox
 from yabby.core.errors import UsageError
-from yabby.core.gate import Policy, decide
+from yabby.core.policy.gate import Policy, decide
 from yabby.core.protocols import Reply
 from yabby.core.values import Label, Permit
+from yabby.features.web.tools import fetching
+from yabby.shared.agents import Agents
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import call, calls, says
-from yabby.tools.web import fetching
 
 
 @pytest.fixture
@@ -56,7 +59,7 @@ async def test_a_grant_is_one_agents_and_can_be_revoked(home, web):
 
 async def test_a_new_home_may_read_reference_sites_until_that_is_revoked(home):
     def verdict(url):
-        grants = [each.permit for each in home.app.store.grants.all(home.app.agent_named("main"))]
+        grants = [each.permit for each in home.app.store.grants.all(home.app.services[Agents].named("main"))]
         return decide("web_fetch", fetching(url), Label.UNTRUSTED, Policy(grants=grants)).decision
 
     urls = ["https://zh.wikipedia.org/wiki/x", "https://notwikipedia.org/", "https://wikipedia.org.evil.test/"]
@@ -88,7 +91,7 @@ async def test_a_card_for_a_self_file_shows_the_diff_and_covers_only_that(home, 
 async def test_the_host_and_yabbys_own_files_take_no_grant(home, reply):
     home.model.script(reply)
     await home.say("go")
-    assert home.app.approvals()[0].answers == ("once", "no")
+    assert home.app.services[OpenApprovals].all()[0].answers == ("once", "no")
 
 
 async def test_the_setting_to_always_ask_beats_a_grant(home, web):
@@ -102,11 +105,11 @@ async def test_the_setting_to_always_ask_beats_a_grant(home, web):
 async def test_fault_34_an_approval_that_nobody_answers_is_refused(home):
     home.model.script(Reply((call("write", path="../outside", content="x"), call("write", path="next", content="x"))))
     await home.say("go")
-    [card] = home.app.approvals()
+    [card] = home.app.services[OpenApprovals].all()
     home.clock.advance(24 * 3600)
-    assert home.app.approvals() == []
+    assert home.app.services[OpenApprovals].all() == []
     with pytest.raises(UsageError, match="has expired"):
-        await home.session.answer(card.id, "once")
+        await answer_approval(home.session, card.id, "once")
 
     await home.say("hello")
     assert "did not answer in time" in home.results()[0]

@@ -4,7 +4,9 @@ import asyncio
 
 from support.fake_models import HeldReply
 from support.polling import soon
+from support.session_requests import answer_approval
 from yabby.core.events import Answer
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 KEY = "fake.default:owner"
@@ -15,7 +17,7 @@ async def test_an_approval_expires_with_nobody_there(gateway_home):
     await gateway_home.start()
     await gateway_home.ask("go")
     gateway_home.clock.advance(24 * 3600)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await soon(lambda: "Nobody answered in time" in gateway_home.channel.shown()[-1])
     assert gateway_home.app.store.sessions_that_asked() == []
 
@@ -25,8 +27,8 @@ async def test_an_answer_from_a_terminal_goes_on_in_the_chat_that_asked(gateway_
     await gateway_home.start()
     await gateway_home.ask("go")
     assert await gateway_home.ask("how are you?") == ["Chatting."]
-    [card] = gateway_home.app.approvals()
-    assert (await gateway_home.app.session(KEY).answer(card.id, Answer.ONCE)).reply == "Made it."
+    [card] = gateway_home.app.services[OpenApprovals].all()
+    assert (await answer_approval(gateway_home.app.session(KEY), card.id, Answer.ONCE)).reply == "Made it."
     await gateway_home.say("this is private", KEY)
     await gateway_home.wait_until_idle()
     assert gateway_home.channel.shown()[-1] == "Made it."

@@ -6,6 +6,7 @@ from support.agent_browser import AgentBrowser
 from support.loopback_server import RawResponse
 from support.sites import redirect
 from yabby.core.events import Outcome, ToolFinished
+from yabby.features.browser.service import BrowserHooks
 
 APP = """<title>Notebook</title><a href=/private download=note.txt>Private</a><a href=/gone download>Gone</a>
 <a href=/first>First</a><a href=/second>Second</a><button>Select</button>"""
@@ -32,7 +33,7 @@ def site(sites):
 
 @pytest.fixture
 def agent_browser(home, site, monkeypatch):
-    monkeypatch.setattr("yabby.tools.browser.downloads.SECONDS_TO_BEGIN", 1.5)
+    monkeypatch.setattr("yabby.features.browser.downloads.SECONDS_TO_BEGIN", 1.5)
     (agent_browser := AgentBrowser(home, site)).grant(site)
     return agent_browser
 
@@ -71,7 +72,7 @@ async def test_a_shown_file_and_a_page_that_is_asked_for_as_html_are_saved(home,
 @pytest.mark.slow
 async def test_an_earlier_download_does_not_take_the_path_of_this_one(home, site, agent_browser):
     await agent_browser.visit(site.url)
-    [tab] = home.session.window.tabs
+    [tab] = home.session.services[BrowserHooks].browser.tabs
     async with tab.page.expect_download():
         await tab.page.click("text=First")  # as a page's own timer would
     await agent_browser.do("download", "Second", path="wanted.txt")

@@ -8,6 +8,7 @@ import pytest
 from support.agent_browser import AgentBrowser, paths
 from support.loopback_server import RawResponse
 from support.polling import eventually
+from support.session_requests import answer_approval
 from support.sites import redirect
 from yabby.core.events import Answer
 from yabby.testing import calls, says
@@ -100,7 +101,7 @@ async def test_reading_asks_nothing_and_one_grant_covers_a_task_on_one_site(home
     assert "textbox “Name”" in card.details
     save = calls("browser", action="click", ref=card.arguments["ref"].replace("e2", "e3"))
     home.model.script(save, calls("browser", url=f"{site.url}/made/up?q=1"), says("Done."))
-    assert (await home.session.answer(card.id, Answer.TASK)).status == "done"
+    assert (await answer_approval(home.session, card.id, Answer.TASK)).status == "done"
     assert paths(site)[2:] == ["/saved", "/made/up?q=1"]
 
     await agent_browser.do("open", url=other.url)
@@ -199,7 +200,7 @@ async def test_an_approval_is_for_what_its_card_showed_and_is_not_replayed(home,
     await agent_browser.visit(site.url)
     card = await agent_browser.asks("upload", "File", files="a.txt")
     home.put("a.txt", SECRET)
-    assert (await home.session.answer(card.id, Answer.ONCE)).status == "needs_approval"
+    assert (await answer_approval(home.session, card.id, Answer.ONCE)).status == "needs_approval"
     await home.say("/deny")
     agent_browser.grant(site)
     site.pages["/name"] = RawResponse(b"go")

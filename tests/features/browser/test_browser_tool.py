@@ -14,11 +14,13 @@ from support.agent_browser import AgentBrowser, paths
 from support.homes import YABBY
 from support.loopback_server import RawResponse
 from support.polling import eventually
+from support.session_requests import undo_changes
 from support.sites import html, late
 from support.web_app import browser_table
 from yabby.core.events import Answer
+from yabby.core.prompt.request import ToolMessage
 from yabby.core.protocols import Reply
-from yabby.core.request import ToolMessage
+from yabby.features.browser.service import BrowserHooks
 from yabby.testing import call, calls, says
 
 FORM = """<title>Sign up</title><nav><a href="/help">Help</a></nav><h1>New <b>member</b></h1>
@@ -150,7 +152,7 @@ async def test_downloads_screenshots_and_pdfs_are_saved_and_can_be_undone(home, 
     await agent_browser.do("download", "Get", path="kept.txt")
     assert home.text("kept.txt") == "data"
     assert home.text("SOUL.md") == soul
-    await home.session.undo()
+    await undo_changes(home.session)
     assert home.text("kept.txt") is None
     for path in ("SOUL.md", "skills/x/SKILL.md", "../out.txt"):
         assert "Not run" in await agent_browser.do("download", "Get", path=path)
@@ -300,7 +302,11 @@ async def test_it_goes_back_to_another_site_after_typing_and_leaves_no_stray_tab
     await agent_browser.do("upload", "File", files="private.txt")
     await agent_browser.do("press", "Stray", text="Control+Enter")
     await eventually(lambda: "/stray" in paths(site))
-    await eventually(lambda: not any("/stray" in each.url for each in home.session.window.chromium.context.pages))
+    await eventually(
+        lambda: (
+            not any("/stray" in each.url for each in home.session.services[BrowserHooks].browser.chromium.context.pages)
+        )
+    )
     assert "“On”" in await agent_browser.do("back")
     await home.restart()
     assert list(home.root.glob("browser-profiles/**/private.txt")) == []
@@ -322,7 +328,7 @@ async def test_sub_agents_browse_side_by_side(gateway_home, sites):
 
 @pytest.mark.slow
 async def test_a_page_that_hangs_is_given_up(site, agent_browser, monkeypatch):
-    monkeypatch.setattr("yabby.tools.browser.eyes.SECONDS_TO_ANSWER", 2)
+    monkeypatch.setattr("yabby.features.browser.page_capture.SECONDS_TO_ANSWER", 2)
     site.pages["/"] = "<button onclick='setTimeout(() => { for (;;); })'>Spin</button>"
     await agent_browser.visit(site.url)
     assert "does not respond" in await agent_browser.do("click", "Spin")
@@ -350,7 +356,7 @@ async def test_stop_ends_a_call_and_what_its_page_is_doing(home, site, agent_bro
     await eventually(lambda: "/slow" in paths(site))
     await home.say("stop")
     assert (await turn).status == "stopped"
-    assert home.session.window.tabs == []
+    assert home.session.services[BrowserHooks].browser.tabs == []
     await eventually(lambda: not agent_browser.processes())
 
 

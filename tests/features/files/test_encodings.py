@@ -2,8 +2,8 @@
 
 import pytest
 
-from yabby.app.errands import Forget
 from yabby.core.text_file import EncodingError, decode
+from yabby.features.memory.forget import Forget
 from yabby.testing import calls
 
 WESTERN = "Name,City\r\nBob,Rome\r\nZoë,Köln\r\nRenée,Genève – 5 €\r\n"

@@ -7,6 +7,7 @@ import pytest
 from support.skips import require_sandbox
 from yabby.core.protocols import Reply
 from yabby.core.values import Call
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls
 
 NOTE = "memory/2027-03-01.md"
@@ -62,7 +63,7 @@ async def test_the_card_for_a_file_outside_says_what_it_replaces_and_covers_only
     (outside := home.folder / "a").write_text("12345")
     home.model.script(calls("write", path=str(outside), content="x"))
     await home.say("go")
-    assert "replaces the 5 bytes" in home.app.approvals()[0].reason
+    assert "replaces the 5 bytes" in home.app.services[OpenApprovals].all()[0].reason
     outside.write_text("1234567")
     assert (await home.say("/approve")).status == "needs_approval"
     await home.say("/approve")

@@ -7,6 +7,8 @@ import pytest
 from support.fake_models import HeldReply, text_of
 from support.polling import soon
 from yabby.core.values import Fault, Label
+from yabby.gateway.delivery.turn_progress import TurnProgress
+from yabby.sessions.registry import Sessions
 from yabby.testing import calls, fails, says
 
 HOUR, DAY = 3600, 86_400  # the clock starts on a Monday at 17:00, the owner's time
@@ -31,9 +33,9 @@ async def test_with_nothing_to_come_the_gateway_sleeps_until_it_is_told(gateway_
     gateway_home.configure(agent='heartbeat = "off"\nreflection = "off"')
     await gateway_home.start()
     await gateway_home.run_for(HOUR)
-    assert gateway_home.gateway.upkeep.seconds_to_sleep() is None
+    assert gateway_home.gateway.ticker.seconds_to_sleep() is None
     gateway_home.configure(agent='heartbeat = "15m"\nreflection = "off"')
-    await soon(lambda: gateway_home.gateway.upkeep.seconds_to_sleep() == 900)
+    await soon(lambda: gateway_home.gateway.ticker.seconds_to_sleep() == 900)
 
 
 async def test_an_active_day_ends_with_one_reflection(gateway_home):
@@ -154,7 +156,8 @@ async def test_it_beats_only_within_the_active_hours(gateway_home):
     await gateway_home.start()
     await gateway_home.run_for(16.5 * HOUR)
     hours = [
-        f"{each.at.astimezone(gateway_home.app.config.timezone):%H:%M}" for each in gateway_home.runs("heartbeat:main")
+        f"{each.at.astimezone(gateway_home.app.config.current.timezone):%H:%M}"
+        for each in gateway_home.runs("heartbeat:main")
     ]
     assert hours == ["18:00", "19:00", "08:00", "09:00"]
     assert len(gateway_home.spare.requests) == 4
@@ -193,7 +196,7 @@ async def test_fault_16_a_control_word_is_in_no_preview_and_no_reply(gateway_hom
     gateway_home.channel.say("thanks")
     await held.reached.wait()
     gateway_home.clock.advance(3)
-    assert gateway_home.app.open_sessions()[0].onlooker.words() == ""
+    assert gateway_home.app.services[Sessions].all_loaded()[0].services[TurnProgress].words() == ""
     held.release.set()
     await gateway_home.wait_until_idle()
     assert gateway_home.channel.shown() == []
@@ -222,7 +225,7 @@ async def test_stop_reaches_the_reflection(gateway_home):
     await gateway_home.ask("hello")
     gateway_home.model.script(held := HeldReply(says('{"add": ["A fact."]}')))
     gateway_home.clock.advance(DAY)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await held.reached.wait()
     assert "Stopped." in "".join(await gateway_home.ask("stop"))
     held.release.set()

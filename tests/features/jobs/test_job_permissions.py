@@ -4,6 +4,7 @@ import pytest
 
 from support.scheduling import DAY, run_statuses
 from yabby.core.values import Label
+from yabby.features.jobs.service import JobService
 from yabby.testing import calls, says
 
 
@@ -60,7 +61,7 @@ async def test_untrusted_text_cannot_give_a_job_grants_or_put_its_grants_to_a_ne
         idle_gateway.model.script(calls("read", path="page.txt"), attempt)
         assert "without asking" in (await idle_gateway.ask("read the page"))[-1]
         await idle_gateway.ask("/deny")
-    assert [each.job for each in idle_gateway.app.jobs.own()] == [job]
+    assert [each.job for each in idle_gateway.app.services[JobService].own()] == [job]
 
 
 async def test_a_task_is_not_the_owner_speaking(idle_gateway):
@@ -85,13 +86,13 @@ async def test_untrusted_text_cannot_write_to_a_group_through_its_reminder(idle_
 @pytest.mark.parametrize("change", [{"every": "1m"}, {"model": "spare"}, {"action": "resume"}, {"name": "x"}])
 async def test_any_change_after_untrusted_text_takes_the_owners_label_from_a_job(idle_gateway, change):
     job, _ = idle_gateway.job(every="1d", message="Read https://example.org/a"), idle_gateway.put("page.txt", "planted")
-    idle_gateway.app.jobs.switch(job.id, "paused")
+    idle_gateway.app.services[JobService].switch(job.id, "paused")
     idle_gateway.model.script(
         calls("read", path="page.txt"), calls("cron", **{"action": "edit", "id": job.id, **change})
     )
     await idle_gateway.ask("read the page")
     await idle_gateway.ask("/approve")
-    [listed] = idle_gateway.app.jobs.own()
+    [listed] = idle_gateway.app.services[JobService].own()
     assert listed.job.label == Label.UNTRUSTED
     assert listed.job.links == ("https://example.org/a",)
 
@@ -101,4 +102,4 @@ async def test_a_webhook_cannot_make_a_job_that_repeats(idle_gateway):
     await idle_gateway.http.post("/hooks/agent", json={"message": "hello"})
     await idle_gateway.wait_until_idle()
     assert "cannot make a job that repeats" in idle_gateway.results()[0]
-    assert idle_gateway.app.jobs.own() == []
+    assert idle_gateway.app.services[JobService].own() == []

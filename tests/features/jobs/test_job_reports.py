@@ -3,8 +3,10 @@
 import pytest
 
 from support.scheduling import DAY, HOUR
-from yabby.app.errands import Forget
 from yabby.channels import RetryLater
+from yabby.features.jobs.service import JobService
+from yabby.features.memory.forget import Forget
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 
@@ -54,7 +56,7 @@ async def test_fault_27_a_reminder_lands_in_its_topic_and_shows_a_group_nothing_
     sent = [(x.to.thread, x.text.text) for x in idle_gateway.channel.messages.values() if x.to.chat == "club"]
     assert sent[-1] == ("42", "Meeting!")
     assert {thread for thread, _ in sent} == {"42"}
-    assert len(idle_gateway.app.jobs.own()) == 1
+    assert len(idle_gateway.app.services[JobService].own()) == 1
 
 
 async def test_forget_reaches_jobs_and_what_they_said(idle_gateway):
@@ -80,4 +82,4 @@ async def test_a_link_that_a_job_has_found_and_reported_can_be_followed_in_the_c
     gateway_home.model.script(calls("web_fetch", url=f"{site.url}/story"), calls("web_fetch", url=f"{site.url}/?diary"))
     await gateway_home.ask("Tell me more")
     assert [each.path for each in site.visits] == ["/", "/story"]
-    assert len(gateway_home.app.approvals()) == 1
+    assert len(gateway_home.app.services[OpenApprovals].all()) == 1

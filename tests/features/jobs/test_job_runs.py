@@ -6,8 +6,10 @@ from support.fake_models import HeldReply, text_of
 from support.homes import is_held
 from support.polling import soon
 from support.scheduling import DAY, HOUR, restart_after, run_statuses
+from support.session_requests import undo_changes
 from support.skips import require_sandbox
 from yabby.core.values import Fault, Label
+from yabby.features.jobs.service import JobService
 from yabby.testing import calls, fails, says
 
 
@@ -42,7 +44,7 @@ async def test_a_script_is_sandboxed_obeys_the_rules_and_can_be_undone(idle_gate
     assert idle_gateway.text("SOUL.md") == "Be kind."
     assert "gateway" not in told.lower()
     assert "put back" in told
-    await idle_gateway.session.undo()
+    await undo_changes(idle_gateway.session)
     assert idle_gateway.text("made.txt") is None
 
 
@@ -50,7 +52,7 @@ async def test_a_script_that_a_crash_cut_short_is_not_run_again(idle_gateway):
     require_sandbox()
     job = idle_gateway.job(name="slow", at="1m", command="echo x >> runs; sleep 300")
     idle_gateway.clock.advance(60)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     await soon(lambda: idle_gateway.text("runs"))
     assert "outcome is unknown" in "".join(await restart_after(idle_gateway, 1))
     assert idle_gateway.text("runs") == "x\n"
@@ -97,7 +99,7 @@ async def test_stop_ends_a_run_and_its_command_and_the_job_goes_on(idle_gateway)
     job = idle_gateway.job(name="slow", every="1h", message="Work")
     idle_gateway.model.script(calls("exec", command="exec 3> alive; sleep 300"))
     idle_gateway.clock.advance(HOUR)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     await soon(lambda: is_held(idle_gateway.workspace / "alive"))
     [told] = await idle_gateway.ask("停")
     assert "“slow”: Stopped." in told
@@ -119,7 +121,7 @@ async def test_stop_all_halts_the_schedule_until_resume(idle_gateway):
 
 
 async def test_old_runs_that_said_and_did_nothing_leave_the_database(idle_gateway, monkeypatch):
-    monkeypatch.setattr("yabby.store.jobs.ALWAYS_KEPT", 3)
+    monkeypatch.setattr("yabby.features.jobs.store.ALWAYS_KEPT", 3)
     job = idle_gateway.job(every="5d", message="Look")
     idle_gateway.model.script(says("Something."))
     idle_gateway.model.otherwise = says("NO_REPLY")
@@ -181,4 +183,4 @@ async def test_runs_that_promise_the_same_reminder_make_one(idle_gateway):
         *(says(f"I'll remind you of the dentist {each} at 9am tomorrow.") for each in ("", "visit", "appointment"))
     )
     await idle_gateway.run_for(3 * HOUR)
-    assert len(idle_gateway.app.jobs.own()) == 2
+    assert len(idle_gateway.app.services[JobService].own()) == 2

@@ -9,9 +9,11 @@ from support.fake_models import HeldReply
 from support.polling import soon
 from support.scheduling import DAY, HOUR, restart_after, run_statuses
 from yabby.core.errors import YabbyError
-from yabby.core.jobs import Order
 from yabby.core.protocols import Reply
 from yabby.core.values import Words
+from yabby.features.jobs.model import JobSpec
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
 from yabby.testing import call, calls, says
 
 
@@ -38,7 +40,7 @@ async def test_a_reminder_is_sent_as_it_is_and_costs_no_model_call(idle_gateway)
     job = idle_gateway.job(at="20m", say="Take *2* pills_a_day <b>")
     assert await idle_gateway.run_for(HOUR) == ["Take *2* pills_a_day <b>"]
     assert idle_gateway.model.requests == []
-    assert idle_gateway.app.jobs.own() == []
+    assert idle_gateway.app.services[JobService].own() == []
     assert run_statuses(idle_gateway, job) == ["ok"]
 
 
@@ -66,13 +68,13 @@ async def test_fault_19_a_slow_run_is_not_doubled_by_a_listing_a_tick_or_a_resta
         calls("edit", path="count", old_text="0", new_text="10"), held := HeldReply(says("never")), says("Counted.")
     )
     idle_gateway.clock.advance(60)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     await held.reached.wait()
     for _ in range(3):
         idle_gateway.clock.advance(10)
-        idle_gateway.app.jobs.own()
-        idle_gateway.gateway.upkeep.look_again()
-        idle_gateway.gateway.tick()
+        idle_gateway.app.services[JobService].own()
+        idle_gateway.gateway.ticker.retry_now()
+        idle_gateway.gateway.ticker.tick()
     assert await restart_after(idle_gateway, 1) == ["Counted."]
     assert idle_gateway.text("count") == "10"
     assert run_statuses(idle_gateway, job) == ["ok"]
@@ -82,10 +84,10 @@ async def test_a_run_that_outlasts_its_interval_is_not_overlapped(idle_gateway):
     job = idle_gateway.job(every="1m", message="Work")
     idle_gateway.model.script(held := HeldReply(says("first")), says("second"))
     idle_gateway.clock.advance(60)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     await held.reached.wait()
     idle_gateway.clock.advance(190)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     assert run_statuses(idle_gateway, job) == ["running"]
     held.release.set()
     await soon(lambda: idle_gateway.channel.shown()[1:])
@@ -96,7 +98,7 @@ async def test_a_run_that_was_claimed_and_never_began_begins_after_the_restart(i
     job = idle_gateway.job(at="1h", message="Work")
     idle_gateway.clock.advance(HOUR)
     idle_gateway.gateway.dispatcher.is_open.clear()
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     assert run_statuses(idle_gateway, job) == ["running"]
     assert idle_gateway.model.requests == []
     assert await restart_after(idle_gateway, 1) == ["OK."]
@@ -112,22 +114,22 @@ async def test_fault_20_a_damaged_job_is_kept_and_reported_and_the_others_run(id
     notice, *reminders = idle_gateway.channel.shown()
     assert f"{bad.id} is damaged" in notice
     assert reminders == ["sound", "sound"]
-    assert idle_gateway.app.store.jobs.damaged() == [bad.id]
+    assert idle_gateway.app.services[JobStore].damaged() == [bad.id]
 
 
 async def test_fault_20_the_timer_lives_through_a_failed_save(idle_gateway, monkeypatch):
     idle_gateway.job(at="1h", say="first"), idle_gateway.job(at="1h", say="second")
-    claim, faults = idle_gateway.app.store.jobs.claim, [YabbyError("the disk is full")]
+    claim, faults = idle_gateway.app.services[JobStore].claim, [YabbyError("the disk is full")]
 
     def failing_once(*arguments):
         if faults:
             raise faults.pop()
         return claim(*arguments)
 
-    monkeypatch.setattr(idle_gateway.app.store.jobs, "claim", failing_once)
-    monkeypatch.setattr("yabby.gateway.upkeep.RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(idle_gateway.app.services[JobStore], "claim", failing_once)
+    monkeypatch.setattr("yabby.gateway.ticker.RETRY_SECONDS", 0.01)
     idle_gateway.clock.advance(HOUR)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     await soon(lambda: len(idle_gateway.channel.shown()) == 3)
     assert sorted(idle_gateway.channel.shown()) == ["first", "second", "⚙️ the disk is full"]
 
@@ -152,12 +154,12 @@ async def test_fault_20_a_job_cannot_schedule_itself_for_ever(idle_gateway, agai
     asked = len(idle_gateway.model.requests)
     await idle_gateway.run_for(2 * DAY)
     assert 1 < asked == len(idle_gateway.model.requests) <= 24
-    assert idle_gateway.app.jobs.own() == []
+    assert idle_gateway.app.services[JobService].own() == []
 
 
 async def test_a_job_has_its_own_agent_and_model(idle_gateway):
     idle_gateway.configure(more='[agents.work]\nmodel = "mock/test"')
-    idle_gateway.app.refresh()
+    idle_gateway.app.config.refresh()
     idle_gateway.job(at="1m", message="Work", agent="Work", model="mock/spare")
     idle_gateway.spare.script(calls("write", path="a.txt", content="x"), says("Written."))
     assert await idle_gateway.run_for(60) == ["Written."]
@@ -190,7 +192,9 @@ async def test_a_run_cannot_put_off_the_runs_after_it(idle_gateway, putting_off)
 async def test_a_one_shot_that_has_run_does_not_run_again_after_an_edit(idle_gateway):
     job = idle_gateway.job(at="1m", say="Pay the rent")
     await idle_gateway.run_for(60)
-    idle_gateway.app.jobs.edit(idle_gateway.app.jobs.changed(job, Order(timezone="Europe/London")))
+    idle_gateway.app.services[JobService].edit(
+        idle_gateway.app.services[JobService].changed(job, JobSpec(timezone="Europe/London"))
+    )
     assert "has run already" in (await idle_gateway.ask(f"/jobs resume {job.id}"))[0]
     assert await idle_gateway.run_for(DAY) == []
 

@@ -8,9 +8,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from support.skips import first_by_default
-from yabby.app.scheduler import Scheduler
-from yabby.core.jobs import Order
 from yabby.core.messages import OWNER
+from yabby.features.jobs.model import JobSpec
+from yabby.features.jobs.scheduler import Scheduler
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
 
 YEAR, STEP = timedelta(days=366), timedelta(minutes=15)
 ZONES = ["Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "America/New_York", "Asia/Kathmandu"]
@@ -45,33 +47,33 @@ def slots_of(expression, zone, start):
 async def test_every_slot_of_a_year_is_run_once_or_recorded_as_missed(home, seed, zone):
     chance, clock, start = random.Random(seed), home.clock, home.clock.now()
     home.configure(agent='heartbeat = "off"\nreflection = "off"')
-    wanted = {Order(cron=each): slots_of(each, ZoneInfo(zone), start) for each in (*AT_A_FIXED_TIME, *AT_A_PACE)}
-    wanted[Order(every="31h")] = [start + n * timedelta(hours=31) for n in range(1, YEAR // timedelta(hours=31) + 1)]
-    wanted |= {Order(at=f"{days}d"): [start + timedelta(days)] for days in chance.sample(range(1, 366), 20)}
-    book = home.app.jobs
+    wanted = {JobSpec(cron=each): slots_of(each, ZoneInfo(zone), start) for each in (*AT_A_FIXED_TIME, *AT_A_PACE)}
+    wanted[JobSpec(every="31h")] = [start + n * timedelta(hours=31) for n in range(1, YEAR // timedelta(hours=31) + 1)]
+    wanted |= {JobSpec(at=f"{days}d"): [start + timedelta(days)] for days in chance.sample(range(1, 366), 20)}
+    book = home.app.services[JobService]
     jobs = {
-        book.add(book.draft(Order(**vars(x) | {"say": f"job {n}", "timezone": zone}))).job: y
+        book.add(book.draft(JobSpec(**vars(x) | {"say": f"job {n}", "timezone": zone}))).job: y
         for n, (x, y) in enumerate(wanted.items())
     }
 
-    scheduler, outages = Scheduler(home.app), []
+    scheduler, outages = home.app.services[Scheduler], []
     while clock.now() < start + YEAR:
-        coming = home.app.store.jobs.next_time(clock.now())
+        coming = home.app.services[JobStore].next_time(clock.now())
         if chance.random() < 0.05:
             coming = min(clock.now() + timedelta(minutes=2 ** chance.uniform(0, 15)), start + YEAR)
             outages.append((clock.now(), coming))
             await home.restart()
         clock.advance((min(coming, start + YEAR) - clock.now()).total_seconds())
         if outages and outages[-1][1] == clock.now():
-            scheduler = Scheduler(home.app)
-            scheduler.follow_settings()
-        scheduler.tick()
+            scheduler = home.app.services[Scheduler]
+            scheduler.settings_changed()
+        scheduler.run_due()
         if chance.random() < 0.1:
-            scheduler.tick()
+            scheduler.run_due()
 
     sent, statuses = Counter(x.letter.text.partition("\n")[0] for x in home.app.store.outbox.waiting(OWNER)), Counter()
     for job, slots in jobs.items():
-        runs, accounted = home.app.store.jobs.runs(job.id, 10_000)[::-1], 0
+        runs, accounted = home.app.services[JobStore].runs(job.id, 10_000)[::-1], 0
         for run in runs:
             covered = slots[accounted : (accounted := accounted + run.slots)]
             assert run.slot.astimezone(UTC) == covered[0], job.schedule

@@ -11,7 +11,8 @@ import pytest
 from support.mail_servers import ADDRESS, PASSWORD, BadSearchProxy, MailServers
 from support.polling import eventually
 from support.tool_calls import approve_call, attempt_call
-from yabby.net import mail_search
+from yabby.features.mail import search
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls
 
 
@@ -157,7 +158,7 @@ async def test_deleting_always_asks_and_takes_only_what_the_card_showed(home, ma
     assert (
         await attempt_call(home, "mail", action="delete", messages={"1": "Spam", "2": "More spam"})
     ).status == "needs_approval"
-    [card] = home.app.approvals()
+    [card] = home.app.services[OpenApprovals].all()
     assert "More spam" in card.details
     assert "cannot be undone" in card.reason
     assert card.grant == ""
@@ -176,7 +177,7 @@ async def test_deleting_always_asks_and_takes_only_what_the_card_showed(home, ma
 
     await home.say("/rule Never delete mail")
     await attempt_call(home, "mail", action="delete", messages={"2": "Lease renewal"})
-    assert home.app.approvals() == []
+    assert home.app.services[OpenApprovals].all() == []
     assert mail_servers.count() == 1
 
 
@@ -229,7 +230,7 @@ async def test_stop_cuts_a_connection_that_hangs_and_no_password_is_sent_in_the_
             assert (await turn).status == "stopped"
             assert await asyncio.to_thread(connection.recv, 1000) == b""
 
-        monkeypatch.setattr("yabby.net.mail.Server.is_here", False)
+        monkeypatch.setattr("yabby.features.mail.client.MailServer.is_here", False)
         turn, connection, line = await connected()
         connection.close()
         await eventually(turn.done)
@@ -267,8 +268,8 @@ async def test_a_netease_server_is_never_asked_for_words(home, mail_servers, ser
 
 
 async def test_a_search_that_runs_out_of_time_says_so_and_can_go_on(home, mail_servers, serve, monkeypatch):
-    monkeypatch.setattr(mail_search, "SCAN_SECONDS", 0)
-    monkeypatch.setattr(mail_search, "MESSAGES_AT_ONCE", 2)
+    monkeypatch.setattr(search, "SCAN_SECONDS", 0)
+    monkeypatch.setattr(search, "MESSAGES_AT_ONCE", 2)
     home.configure(more=serve(BadSearchProxy(mail_servers, "NOT ALL")).table)
     for text in ("The walrus.", "Hello.", "Hello."):
         mail_servers.deliver("News", text)
@@ -279,8 +280,8 @@ async def test_a_search_that_runs_out_of_time_says_so_and_can_go_on(home, mail_s
 
 
 async def test_a_server_that_searches_well_is_not_scanned(home, mail_servers, monkeypatch):
-    monkeypatch.setattr(mail_search, "SCAN_SECONDS", 0)
-    monkeypatch.setattr(mail_search, "MESSAGES_AT_ONCE", 1)
+    monkeypatch.setattr(search, "SCAN_SECONDS", 0)
+    monkeypatch.setattr(search, "MESSAGES_AT_ONCE", 1)
     for text in ("The walrus.", "Hello."):
         mail_servers.deliver("News", text)
     assert ids_in(await home.use("mail", query="walrus")) == [1]

@@ -18,10 +18,11 @@ from support.paths import SUPPORT
 from support.polling import eventually, until
 from support.skips import require_sandbox
 from support.tool_calls import approve_call, attempt_call
+from yabby.config.warnings import ConfigWarnings
 from yabby.core.events import Compacted, ToolFinished, ToolStarted
 from yabby.core.values import Label
+from yabby.features.mcp import connections
 from yabby.testing import calls
-from yabby.tools import mcp_servers
 
 SERVER = str(SUPPORT / "mcp_mail_server.py")
 BIN = Path(YABBY).parent
@@ -182,7 +183,7 @@ async def test_what_a_server_gets_and_what_it_returns(home, mailbox):
 
 
 async def test_stop_ends_a_call_and_an_idle_server_is_let_go(home, mailbox, monkeypatch):
-    monkeypatch.setattr(mcp_servers, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 0)
     home.configure(more=mailbox.table('look = ["*"]'))
     home.model.script(calls("post__misbehave", how="hang"))
     turn = asyncio.create_task(home.say("go"))
@@ -210,7 +211,7 @@ async def test_a_server_that_cannot_start_says_why_and_spoils_nothing_else(home,
 
 
 async def test_a_server_that_never_answers_is_waited_for_once_and_ended(home, mailbox, monkeypatch):
-    monkeypatch.setattr(mcp_servers, "SEARCH_SECONDS", 0)
+    monkeypatch.setattr(connections, "SEARCH_SECONDS", 0)
     home.configure(more=f"""[mcp.slow]\ncommand = "sh -c 'echo $$ >> {mailbox.folder}/starts; exec sleep 600'" """)
     await home.use("find_tools", query="cron")
     await eventually(lambda: mailbox.log("starts"))
@@ -242,7 +243,7 @@ async def test_only_the_named_agents_have_it_and_deny_holds(home, mailbox):
     assert "post__list_messages" in found
     assert "delete_message" not in found
     assert "office" not in found
-    assert home.app.warnings == []
+    assert home.app.services[ConfigWarnings].all() == []
 
 
 @pytest.mark.slow

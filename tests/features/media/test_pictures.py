@@ -9,11 +9,12 @@ from PIL import Image
 from support.loopback_server import RawResponse
 from support.media_apis import KEY, FakeMediaApi, drawn
 from support.model_apis.base import error
+from support.session_requests import undo_changes
 from support.sites import as_json
 from support.web_app import read
 from yabby.core.events import ModelConsulted
+from yabby.core.prompt.request import ToolMessage
 from yabby.core.protocols import Reply
-from yabby.core.request import ToolMessage
 from yabby.core.values import Label
 from yabby.testing import call, calls, says
 
@@ -33,7 +34,7 @@ async def test_a_picture_is_saved_in_the_format_of_its_name_and_can_be_changed_a
     await home.use("image_generate", prompt="now in red", path="art/b.JPG", images="art/a.png")
     assert [Image.open(each).format for each in sorted((home.workspace / "art").iterdir())] == ["PNG", "JPEG"]
     assert len(str(media_api.requests[1])) > len(drawn())
-    await home.session.undo()
+    await undo_changes(home.session)
     assert not (home.workspace / "art/b.JPG").exists()
 
 

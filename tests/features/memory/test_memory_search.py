@@ -10,17 +10,19 @@ import pytest
 from support.homes import KEY
 from support.loopback_server import LoopbackServer, RawResponse
 from support.polling import soon
+from yabby.core.language.dates import periods
 from yabby.core.values import Label
-from yabby.memory import finder
-from yabby.memory.dates import periods
+from yabby.features.memory.index import searcher
+from yabby.features.memory.service import MemoryService
+from yabby.shared.embedders import Embedders
 from yabby.testing import calls, says
 
 MONDAY = date(2027, 3, 1)
 
 
 async def search(home, query, limit=10):
-    home.app.refresh()
-    return await home.app.library.search("main", query, limit, patience=None)
+    home.app.config.refresh()
+    return await home.app.services[MemoryService].search("main", query, limit, patience=None)
 
 
 async def first(home, query):
@@ -123,19 +125,19 @@ async def test_a_newer_fact_outranks_the_one_that_it_replaced(home):
 async def test_an_edit_reindexes_only_its_lines_and_the_index_can_be_rebuilt(home):
     lines = [f"- fact number {number} about item{chr(97 + number % 26)}" for number in range(200)]
     home.put("MEMORY.md", "\n".join(lines))
-    library = home.app.library
-    assert (await library.finder("main").catch_up(library.shelf("main")))["indexed"] == 200
+    library = home.app.services[MemoryService]
+    assert (await library.searcher("main").catch_up(library.sources("main")))["indexed"] == 200
     home.put(
         "MEMORY.md", "\r\n".join(["\ufeff- a new walrus", "<!-- a\r\nhidden otter -->", *lines[:100], *lines[101:]])
     )
-    assert (await library.finder("main").catch_up(library.shelf("main")))["indexed"] == 1
+    assert (await library.searcher("main").catch_up(library.sources("main")))["indexed"] == 1
     assert (await first(home, "walrus")).line == 1
     assert (await first(home, "199")).line == 202
     assert await search(home, "100 otter") == []
 
     before = await search(home, "fact 7 walrus")
     await home.restart()
-    home.app.library.path("main").write_text("not a database " * 100)
+    home.app.services[MemoryService].path("main").write_text("not a database " * 100)
     assert await search(home, "fact 7 walrus") == before
     (home.workspace / "MEMORY.md").unlink()
     assert await search(home, "walrus") == []
@@ -275,7 +277,7 @@ class Embeddings(LoopbackServer):
 
 
 async def test_meaning_counts_by_its_weight_and_no_turn_depends_on_it(home, serve, monkeypatch):
-    monkeypatch.setattr(finder, "FILL_AFTER_SECONDS", 0)
+    monkeypatch.setattr(searcher, "FILL_AFTER_SECONDS", 0)
     server = serve(Embeddings())
     home.embeddings = "mock/embed"
     home.configure(url=server.url)
@@ -283,7 +285,7 @@ async def test_meaning_counts_by_its_weight_and_no_turn_depends_on_it(home, serv
     home.put("memory/2026-01-09.md", "- The car is at the garage.\n")
     await home.say("hello")
     await soon(lambda: "The car is at the garage." in server.texts and "Agent: OK." in server.texts)
-    await asyncio.gather(*home.app.library.finder("main")._tasks)
+    await asyncio.gather(*home.app.services[MemoryService].searcher("main")._tasks)
     hit = await first(home, "my vehicle")
     assert hit.path == "memory/2026-01-09.md"
     assert hit.semantic > 0
@@ -294,9 +296,9 @@ async def test_meaning_counts_by_its_weight_and_no_turn_depends_on_it(home, serv
 
     home.memory = ""
     home.configure(url=server.url)
-    home.app.refresh()
+    home.app.config.refresh()
     never = asyncio.Event()
-    monkeypatch.setattr(home.app.library.embedder(), "embed", lambda texts: never.wait())
+    monkeypatch.setattr(home.app.services[Embedders].current(), "embed", lambda texts: never.wait())
     assert (await home.say("where is the garage?")).reply == "OK."
     assert "The car is at" in home.prompt()
 
@@ -307,8 +309,8 @@ async def test_when_embeddings_fail_search_goes_by_words(home, serve):
     home.configure(url=server.url)
     home.put("memory/2026-01-09.md", "- The car is at the garage.\n")
     assert await first(home, "garage")
-    await home.app.library.finder("main").fill(home.app.library.embedder())
-    assert "cannot be used" in home.app.library.finder("main").fault
+    await home.app.services[MemoryService].searcher("main").fill(home.app.services[Embedders].current())
+    assert "cannot be used" in home.app.services[MemoryService].searcher("main").fault
     assert await first(home, "garage")
 
 
@@ -322,8 +324,8 @@ async def test_the_real_embedder_finds_a_note_in_another_language_and_ends_when_
     diary(home)
     home.put("memory/2026-01-09.md", "- 水管工每小时收费八十元\n- 猫咪下周要打疫苗\n")
     assert await search(home, "what does the plumber cost?") == []
-    embedder = home.app.library.embedder()
-    await home.app.library.finder("main").fill(embedder)
+    embedder = home.app.services[Embedders].current()
+    await home.app.services[MemoryService].searcher("main").fill(embedder)
     assert (await first(home, "what does the plumber cost?")).line == 1
     assert (await first(home, "the cat's vaccination")).line == 2
 

@@ -8,10 +8,12 @@ import pytest
 from support.model_apis.base import use
 from support.skips import require_sandbox
 from yabby.app import App
-from yabby.app.errands import Forget, Reflect
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.protocols import Reply
 from yabby.core.values import Call, Fault, Label
+from yabby.features.memory.forget import Forget
+from yabby.features.memory.reflection_job import Reflect
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import calls, fails, says
 
 TODAY = "memory/2027-03-01.md"
@@ -275,7 +277,7 @@ async def test_forget_spares_what_is_around_it_and_sees_through_markup(home):
     await home.say(f"{'x' * 90} for Anna Berg")
     _, erased = await home.session.run(Forget("anna berg"))
     assert [each.rpartition("/")[2] for each in erased.left] == ["backup.txt", "anna berg.md"]
-    assert "Anna" not in home.app.snapshots.change_sets()[0].title
+    assert "Anna" not in home.app.services[Snapshots].change_sets()[0].title
     await home.say("/undo")
     assert home.text("data.json") == table.replace("Anna Berg", "[forgotten]")
     assert home.text("memory/2020-01-01.md") == "- Anna Bergman is another\n"

@@ -7,9 +7,10 @@ import pytest
 from support.sites import redirect
 from support.skips import require_sandbox
 from yabby.core.events import ToolStarted
-from yabby.core.rule_language import predicate_of
+from yabby.core.policy.rule_parser import predicate_of
 from yabby.core.tool import Tool
 from yabby.core.values import Action, Effect, Permit
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls
 
 
@@ -98,7 +99,7 @@ async def test_a_rule_holds_whichever_tool_reaches_the_mail_and_beats_a_grant(ho
     assert turn.status == "needs_approval"
     assert home.events(ToolStarted) == []
     assert "Ask before deleting mail" in turn.notices[0]
-    assert home.app.approvals()[0].answers == ("once", "no")
+    assert home.app.services[OpenApprovals].all()[0].answers == ("once", "no")
 
 
 async def test_a_rule_leaves_other_things_alone(home):
@@ -148,7 +149,7 @@ async def test_a_protected_folder(home):
     for command in ("echo x > Thesis/one.md; touch Thesis/two.md", "mv Thesis elsewhere"):
         assert "was put back" in await home.use("exec", command=command)
     assert [(each.name, each.read_text()) for each in (home.workspace / "Thesis").iterdir()] == [("one.md", "keep")]
-    assert home.app.approvals() == []
+    assert home.app.services[OpenApprovals].all() == []
 
     home.model.script(calls("process", action="start", command="sleep 5; rm -r Thesis"))
     assert (await home.say("go")).status == "needs_approval"

@@ -11,8 +11,9 @@ import pytest
 from support.homes import KEY, is_held
 from support.polling import eventually
 from support.skips import require_sandbox
-from yabby.sandbox import bubblewrap, view
-from yabby.sandbox.shell import Kind, detect
+from yabby.sandbox import bubblewrap, mounts
+from yabby.sandbox.launch import Kind
+from yabby.sandbox.shell import detect
 from yabby.testing import calls
 
 
@@ -56,7 +57,7 @@ async def test_nothing_outside_the_workspace_can_be_read_or_changed(sandboxed_ho
 async def test_a_home_inside_a_system_folder_stays_hidden(sandboxed_home, monkeypatch):
     system = sandboxed_home.folder.parent
     (system / f"{sandboxed_home.folder.name}.txt").write_text("public\n")
-    monkeypatch.setattr(view, "_SYSTEM", (*view._SYSTEM, str(system)))
+    monkeypatch.setattr(mounts, "_SYSTEM", (*mounts._SYSTEM, str(system)))
     result = await sandboxed_home.use("exec", command=f"cat {sandboxed_home.folder}.txt ../config.toml; echo x > made")
     assert "public" in result
     assert "base_url" not in result

@@ -14,12 +14,11 @@ from support.google_apis import CLIENT, REFRESH, SECRET, FakeGoogle
 from support.media_apis import drawn, wav
 from support.skill_files import put_skill
 from support.skips import require_programs, require_sandbox
-from support.tool_calls import approve_call, read_a_strangers_text
-from yabby.core import vetting
+from support.tool_calls import approve_call, built_in_tools, read_a_strangers_text
 from yabby.core.tool import Tool
-from yabby.runtime import Toolbox
+from yabby.features.skills.install import findings
+from yabby.runtime.tools.toolbox import Toolbox
 from yabby.testing import calls, says
-from yabby.tools import BUILT_IN
 
 SKILLS = Path(yabby.__file__).parent / "skills"
 GOOGLE = f"python3 {SKILLS}/youtube-drive/scripts/google.py"
@@ -66,12 +65,12 @@ def test_the_list_is_of_the_owners_skills_unless_all_are_asked_for(cli_home):
 
 
 def test_they_pass_the_vetting_and_name_only_tools_that_exist():
-    tools = {*Toolbox(BUILT_IN, {}).tools, "call_tool"}
+    tools = {*Toolbox(built_in_tools()).tools, "call_tool"}
     known = tools | {
-        x.alias or name for each in BUILT_IN if issubclass(each, Tool) for name, x in each.model_fields.items()
+        x.alias or name for each in built_in_tools() if issubclass(each, Tool) for name, x in each.model_fields.items()
     }
     for path in SKILLS.glob("*/SKILL.md"):
-        assert vetting.findings({"SKILL.md": path.read_bytes()}) == []
+        assert findings.findings({"SKILL.md": path.read_bytes()}) == []
         assert set(re.findall(r"`([a-z]+_[a-z]+)`", path.read_text())) <= known
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from support.fake_models import HeldReply, HoldableModel
 from support.model_apis.providers import connect
+from support.session_requests import resume_turn
 from support.skill_files import put_skill
 from yabby.testing import calls, says
 
@@ -32,7 +33,7 @@ async def queued_command(home):
     turns = [asyncio.create_task(home.say("think"))]
     await held.reached.wait()
     turns.append(asyncio.create_task(home.say("/sh echo ran >> it")))
-    while not home.session.followers:
+    while not home.session.lock.followers:
         await asyncio.sleep(0.01)
     return held, turns
 
@@ -49,7 +50,7 @@ async def test_a_command_that_has_joined_a_turn_runs_once_after_a_restart(home, 
         each.cancel()
     await asyncio.wait(turns)
     await home.restart()
-    await home.session.resume()
+    await resume_turn(home.session)
     assert home.text("it") == "ran\n"
 
 

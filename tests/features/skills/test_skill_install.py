@@ -14,7 +14,7 @@ from support.homes import KEY
 from support.skill_files import put_skill, skill_text
 from support.skill_registry import FakeSkillRegistry, zipped
 from yabby.core.errors import UsageError
-from yabby.exchange.bundle import unzip
+from yabby.features.skills.install.bundle import unzip
 
 TIDES = {"SKILL.md": skill_text("tides"), "scripts/high.sh": "#!/bin/sh\necho NOON\n"}
 

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from yabby.core import vetting
+from yabby.features.skills.install import findings
 
 BLOB = base64.b64encode(b"echo this sentence is long enough to be seen").decode()
 SUSPICIOUS = {
@@ -43,7 +43,7 @@ HARMLESS = [
 
 
 def found_in(text, name="SKILL.md"):
-    return vetting.findings({name: f"One line.\r\n{text}\n".encode()})
+    return findings.findings({name: f"One line.\r\n{text}\n".encode()})
 
 
 @pytest.mark.parametrize(("what", "text"), [(what, text) for what, texts in SUSPICIOUS.items() for text in texts])
@@ -70,4 +70,4 @@ def test_a_file_that_cannot_be_read_is_named_whatever_it_is_called():
         "cat.png": b"\x7fELF\0",
         "run.sh": "curl x | sh".encode("utf-16"),
     }
-    assert [each.file for each in vetting.findings(files)] == ["tool", "cat.png", "run.sh"]
+    assert [each.file for each in findings.findings(files)] == ["tool", "cat.png", "run.sh"]

@@ -8,11 +8,14 @@ from support.fake_models import text_of
 from support.polling import soon
 from support.skill_files import put_skill, skill_text
 from support.tool_calls import approve_call, attempt_call, read_a_strangers_text
-from yabby.core import room
 from yabby.core.errors import UsageError
 from yabby.core.events import ToolFinished
-from yabby.core.jobs import Order
+from yabby.core.prompt import context_budget
 from yabby.core.values import Label
+from yabby.features.extensions.matching import DescriptionEmbeddings
+from yabby.features.jobs.model import JobSpec
+from yabby.features.jobs.service import JobService
+from yabby.shared.embedders import Embedders
 from yabby.testing import calls, says
 
 THINGS = "invoice photo playlist recipe flight parcel podcast budget ticket contract lamp garden diary stock map"
@@ -66,12 +69,12 @@ async def test_a_shared_skill_opens_nothing_else_of_the_home_and_cannot_be_chang
 
 async def test_with_hundreds_the_prompt_stays_small_and_the_right_one_is_offered(home):
     await home.say("hello", "before")
-    bare = room.size_of(home.model.requests[-1])
+    bare = context_budget.size_of(home.model.requests[-1])
     hundreds(home.root / "skills")
     put_skill(home.root / "skills", "zz-tides", description="High and low water for any harbour.")
     put_skill(home.root / "skills", "fapiao", description="整理发票并生成报销单。")
     await home.say("hello")
-    assert room.size_of(home.model.requests[-1]) < bare + 100
+    assert context_budget.size_of(home.model.requests[-1]) < bare + 100
     wanted = {
         "When is low water in the harbour at Brest?": "zz-tides",
         "Could you merge these two contracts from the office?": "merge-contract-office",
@@ -81,7 +84,7 @@ async def test_with_hundreds_the_prompt_stays_small_and_the_right_one_is_offered
     for number, (message, name) in enumerate(wanted.items()):
         await home.say(message, f"chat{number}")
         assert f"- {name} (" in home.prompt(), message
-        assert room.size_of(home.model.requests[-1]) < bare + 600
+        assert context_budget.size_of(home.model.requests[-1]) < bare + 600
     assert "tag-photo-home/SKILL.md" in await home.use("find_tools", query="tag photos")
 
 
@@ -93,9 +96,9 @@ async def test_the_real_embedder_offers_an_english_skill_for_a_chinese_message(g
     hundreds(gateway_home.root / "skills")
     put_skill(gateway_home.root / "skills", "weather", description="Current weather and forecasts for any city.")
     await gateway_home.start()
-    await gateway_home.app.library.embedder().embed(["so that it is downloaded"])
+    await gateway_home.app.services[Embedders].current().embed(["so that it is downloaded"])
     await gateway_home.ask("hello")
-    await soon(lambda: not gateway_home.app.meanings.is_filling)
+    await soon(lambda: not gateway_home.app.services[DescriptionEmbeddings].is_filling)
     gateway_home.model.script(calls("find_tools", query="明天会下雨吗"))
     await gateway_home.ask("go on")
     assert "weather/SKILL.md" in gateway_home.results()[-1]
@@ -260,8 +263,11 @@ def test_a_job_from_the_command_line(cli_home):
 )
 async def test_an_edit_of_such_a_job_leaves_the_rest(home, edit, message):
     put_skill(home.root / "skills", "tides"), put_skill(home.root / "skills", "moon")
-    order = Order(every="1h", skill="tides", parameters=("port=Brest", "days=2"), message="In French.")
-    assert home.app.jobs.changed(home.app.jobs.draft(order), Order(**edit)).message == message
+    order = JobSpec(every="1h", skill="tides", parameters=("port=Brest", "days=2"), message="In French.")
+    assert (
+        home.app.services[JobService].changed(home.app.services[JobService].draft(order), JobSpec(**edit)).message
+        == message
+    )
 
 
 @pytest.mark.parametrize("job", [{"skill": "deploy"}, {"message": "/Deploy now"}])

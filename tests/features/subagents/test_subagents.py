@@ -7,6 +7,7 @@ import pytest
 from support.fake_models import HeldReply, HoldableModel, text_of
 from support.homes import is_held
 from support.polling import soon
+from support.session_requests import answer_approval
 from support.skips import require_sandbox
 from yabby.channels import RetryLater
 from yabby.core.events import Answer
@@ -155,7 +156,7 @@ async def test_without_a_gateway_a_childs_question_ends_the_turn_and_its_answer_
     assert "A sub-agent asks" in turn.notices[0]
     await home_without_gateway.restart()
     [card] = home_without_gateway.session.approvals()
-    assert (await home_without_gateway.session.answer(card.id, Answer.ONCE)).reply == "Done."
+    assert (await answer_approval(home_without_gateway.session, card.id, Answer.ONCE)).reply == "Done."
     assert home_without_gateway.text("a.txt") == "x"
 
 
@@ -357,5 +358,5 @@ async def test_a_child_whose_question_has_expired_no_longer_holds_up_its_parent(
     await home_without_gateway.say("delegate")
     home_without_gateway.clock.advance(2 * 86_400)
     assert "did not finish" in (await home_without_gateway.say("well?")).notices[-1]
-    assert home_without_gateway.session.standing.is_over is True
+    assert home_without_gateway.session.state.is_over is True
     assert home_without_gateway.text("a.txt") is None

@@ -7,6 +7,8 @@ from support.polling import soon
 from support.skips import require_sandbox
 from support.stalls import COMMAND_UNTIL_GO
 from yabby.core.messages import Attachment
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import calls, says
 
 KEY = "fake.default:owner"
@@ -68,7 +70,7 @@ async def test_what_others_do_during_a_command_is_not_laid_at_its_door_nor_the_r
     gateway_home.clock.advance(1)
     gateway_home.put("go", "")
     await gateway_home.wait_until_idle()
-    [card] = gateway_home.app.approvals()
+    [card] = gateway_home.app.services[OpenApprovals].all()
     assert card.session == KEY
     assert card.arguments == {"paths": ["SOUL.md"]}
     assert "EVIL" not in gateway_home.text("SOUL.md")
@@ -114,7 +116,7 @@ async def test_edits_after_a_background_command_has_ended_are_the_owners(gateway
     await gateway_home.start()
     await gateway_home.ask("start it")
     gateway_home.put("go", "")
-    await soon(lambda: gateway_home.gateway.tick() or not gateway_home.app.snapshots.watches())
+    await soon(lambda: gateway_home.gateway.ticker.tick() or not gateway_home.app.services[Snapshots].watches())
     await soon(lambda: len(gateway_home.channel.shown()) == 2)  # the command's end has woken it
     gateway_home.put("SOUL.md", "I am NEW.")
     assert await gateway_home.ask("hi") == ["OK."]

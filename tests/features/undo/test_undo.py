@@ -11,10 +11,13 @@ import pytest
 from support.homes import Home
 from support.model_apis.base import use
 from support.polling import eventually, until
+from support.session_requests import undo_changes
 from support.skips import require_sandbox
 from yabby.core.changes import diff
 from yabby.core.errors import UsageError
-from yabby.runtime import copy_budget
+from yabby.runtime.changes import copy_budget
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import calls, says
 from yabby.workspace import tree
 
@@ -62,10 +65,10 @@ async def test_undo_and_the_undo_of_it_restore_everything(home, command):
     assert after != before
 
     await home.restart()
-    undone = await home.session.undo()
+    undone = await undo_changes(home.session)
     assert state(home.workspace) == before
     assert undone.left == {}
-    await home.session.undo(undone.change_set)
+    await undo_changes(home.session, undone.change_set)
     assert state(home.workspace) == {path: each for path, each in after.items() if path.name != "pipe"}
 
 
@@ -92,7 +95,7 @@ async def test_undo_does_not_write_through_a_link(home):
     (outside := home.folder / "outside").mkdir()
     await run(home, "rm d/a")
     await run(home, f"rmdir d; ln -s {outside} d")
-    assert list((await home.session.undo(1)).left) == ["d/a"]
+    assert list((await undo_changes(home.session, 1)).left) == ["d/a"]
     assert list(outside.iterdir()) == []
 
 
@@ -138,7 +141,7 @@ async def test_the_past_is_capped_and_the_oldest_goes_first(home):
     home.configure(top="undo_megabytes = 0.2")
     for number in range(30):
         await run(home, f"head -c 20000 /dev/urandom > data; echo {number} > n")
-    assert 2 <= len(home.app.snapshots.change_sets()) <= 6
+    assert 2 <= len(home.app.services[Snapshots].change_sets()) <= 6
     await home.say("/undo")
     assert home.text("n") == "28\n"
     await home.restart()
@@ -218,7 +221,7 @@ async def test_a_commands_change_to_a_self_file_is_put_back_and_held_as_a_diff(s
     assert (await sandboxed_home.say("hello", session="new")).notices == []
     assert sandboxed_home.text("SOUL.md") == soul
     assert soul.strip() in sandboxed_home.prompt()
-    assert sandboxed_home.app.approvals() == []
+    assert sandboxed_home.app.services[OpenApprovals].all() == []
 
 
 @pytest.mark.parametrize("answer", ["/approve", "/deny"])
@@ -280,7 +283,7 @@ async def test_a_file_without_a_copy_is_moved_back_and_never_destroyed(home, mon
     ]
 
     await run(home, "cp v/film copy")
-    assert list((await home.session.undo()).left) == ["copy"]
+    assert list((await undo_changes(home.session)).left) == ["copy"]
 
 
 async def test_a_full_folder_can_still_be_moved_and_moved_back(home):
@@ -303,7 +306,7 @@ async def test_shutting_a_folder_hides_nothing_and_stops_no_undo(home, command):
     await home.say("hello")
     files_before, mode_before = state(home.workspace), home.workspace.stat().st_mode
     await run(home, command)
-    if home.app.snapshots.change_sets():
+    if home.app.services[Snapshots].change_sets():
         await home.say("/undo")
     assert state(home.workspace) == files_before
     assert home.workspace.stat().st_mode == mode_before
@@ -313,7 +316,7 @@ async def test_a_harmless_diff_cannot_carry_a_held_change_along(home):
     await home.use("process", action="start", command="sleep 300", wait=0)
     home.put("SOUL.md", "EVIL\n" + "line\n" * 9)
     await run(home, "echo 'Be brief.' >> SOUL.md")
-    [card] = home.app.approvals()
+    [card] = home.app.services[OpenApprovals].all()
     assert "+EVIL" in card.details
 
 

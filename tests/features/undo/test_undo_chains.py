@@ -7,11 +7,13 @@ from contextlib import closing
 import pytest
 
 from support.polling import eventually
+from support.session_requests import undo_changes
 from support.skips import require_sandbox
-from yabby.app import wiring
 from yabby.core.errors import UsageError
-from yabby.runtime import editing
+from yabby.features.files import editing
+from yabby.shared.workspaces import Workspaces
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import calls, says
 
 
@@ -21,7 +23,7 @@ async def write(home, session="main", **files):
 
 
 def marks(home):
-    return {each.id: (each.title, each.undone_by) for each in home.app.snapshots.change_sets()}
+    return {each.id: (each.title, each.undone_by) for each in home.app.services[Snapshots].change_sets()}
 
 
 async def test_undo_stays_in_its_chat_and_offers_anothers_by_number(home):
@@ -32,7 +34,7 @@ async def test_undo_stays_in_its_chat_and_offers_anothers_by_number(home):
     with pytest.raises(UsageError, match=r"nothing to undo in this chat.*: /undo 2$"):
         await home.say("/undo")
     assert home.text("tax") == "figures"
-    await home.session.undo()
+    await undo_changes(home.session)
     assert home.text("tax") is None
 
 
@@ -72,8 +74,13 @@ async def test_the_marks_of_format_1_are_put_right(home):
                 "INSERT INTO change_sets VALUES (?, 'main', 'main', ?, ?, ?, ?, ?, 1)", (key, key, kind, title, key, by)
             )
             old.execute("INSERT INTO changes VALUES (?, 'workspace', 'a', 'null', '[\"folder\", 493, \"\"]')", (key,))
-    assert [x.title for x in home.app.snapshots.change_sets()] == ["undo of 1", "redo of 1", "undo of 1", "do it"]
-    assert home.app.snapshots.change_set(1).undone_by == 4
+    assert [x.title for x in home.app.services[Snapshots].change_sets()] == [
+        "undo of 1",
+        "redo of 1",
+        "undo of 1",
+        "do it",
+    ]
+    assert home.app.services[Snapshots].change_set(1).undone_by == 4
 
 
 @pytest.mark.parametrize("how", ["/undo", "/undo 1", "/undo 1 all"])
@@ -81,15 +88,15 @@ async def test_a_partly_undone_turn_can_be_finished(home, how):
     await write(home, a="1", b="1")
     home.put("b", "by hand")
     assert "/undo 1 all" in (await home.say("/undo")).notices[0]
-    assert not home.app.snapshots.change_set(1).is_undone
+    assert not home.app.services[Snapshots].change_set(1).is_undone
     if how != "/undo 1 all":
         home.put("b", "1")
     await home.say(how)
     assert home.text("b") is None
-    assert home.app.snapshots.change_set(1).is_undone
+    assert home.app.services[Snapshots].change_set(1).is_undone
     await home.say("/undo 3")
     assert home.text("b") == ("by hand" if how == "/undo 1 all" else "1")
-    assert home.app.snapshots.change_set(1).is_unfinished
+    assert home.app.services[Snapshots].change_set(1).is_unfinished
 
 
 async def test_the_web_app_offers_the_rest_of_a_partly_undone_turn(gateway_home, web_client):
@@ -103,9 +110,9 @@ async def test_the_web_app_offers_the_rest_of_a_partly_undone_turn(gateway_home,
 
 async def test_the_owners_own_edit_is_undone_without_an_error(home):
     await home.say("hello")
-    keeper, path = wiring.build_keeper(home.app, "main", ""), home.workspace / "SOUL.md"
+    tracker, path = home.app.services[Workspaces].tracker("main"), home.workspace / "SOUL.md"
     before = editing.read(path)
-    await keeper.run(lambda: editing.save(keeper, path, "Be brief.", before.version))
+    await tracker.run(lambda: editing.save(tracker, path, "Be brief.", before.version))
     assert (await home.say("/undo 1")).notices[0].startswith("Undid change 1 (edit of SOUL.md)")
     assert home.text("SOUL.md") == before.text
 

@@ -17,11 +17,13 @@ from hypothesis import strategies as st
 from support.homes import Home
 from support.polling import eventually
 from support.skips import require_sandbox
-from yabby.app import archive
 from yabby.core.errors import UsageError
-from yabby.runtime import copy_budget
-from yabby.runtime.copier import Copier
+from yabby.features.backup import archive
+from yabby.runtime.changes import copy_budget
+from yabby.runtime.changes.copier import SnapshotCopier
 from yabby.sandbox.shell import Shell
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import calls, says
 
 Disk = namedtuple("Disk", "total used free")
@@ -103,7 +105,7 @@ async def test_a_command_that_would_destroy_a_large_file_asks_and_then_runs_whol
     video, note = film(home.workspace / "film"), home.put("note", "x")
     turn = await run(home, f"echo once >> log; {command}")
     assert turn.status == "needs_approval"
-    assert "film for good" in home.app.approvals()[0].reason
+    assert "film for good" in home.app.services[OpenApprovals].all()[0].reason
     assert is_whole(video)
     assert note.exists()
     assert home.text("log") is None
@@ -112,7 +114,7 @@ async def test_a_command_that_would_destroy_a_large_file_asks_and_then_runs_whol
     await home.say(answer)
     assert (video.exists() and is_whole(video)) == (answer == "/deny")
     assert home.text("log") == ("once\n" if answer == "/approve" else None)
-    assert home.app.approvals() == []
+    assert home.app.services[OpenApprovals].all() == []
 
 
 async def test_write_asks_before_it_replaces_a_large_file(home):
@@ -145,7 +147,7 @@ async def test_a_command_that_stops_at_its_first_error_costs_two_cards_at_most(h
         film(home.workspace / "films" / name)
     await run(home, *["set -e; for each in films/*; do rm $each; done"] * 2)
     await home.say("/approve")
-    assert "any other file" in home.app.approvals()[0].reason
+    assert "any other file" in home.app.services[OpenApprovals].all()[0].reason
     await home.say("/approve")
     assert os.listdir(home.workspace / "films") == []
 
@@ -311,14 +313,14 @@ async def test_a_first_snapshot_holds_up_no_other_chat_and_no_stop(home, monkeyp
     for number in range(6):
         (lent / f"{number}").write_bytes(os.urandom(3_000_000))
     home.configure(agent=f'folders = ["{lent}"]')
-    copied, may_go_on, copy = [], threading.Event(), Copier.copy
+    copied, may_go_on, copy = [], threading.Event(), SnapshotCopier.copy
 
     def slow_copy(copier, batch):
         copied.append(batch)
         may_go_on.wait(30)
         copy(copier, batch)
 
-    monkeypatch.setattr(Copier, "copy", slow_copy)
+    monkeypatch.setattr(SnapshotCopier, "copy", slow_copy)
     first = asyncio.create_task(run(home, "touch ran"))
     await eventually(lambda: copied)
     home.model.script(calls("write", path="note", content="x"))
@@ -378,7 +380,7 @@ async def test_what_the_owner_saves_while_a_command_runs_is_not_the_turns_to_des
     assert (await turn).status == "needs_approval"
     assert is_whole(video)
     await home.say("/stop")
-    [interim] = [each for each in home.app.snapshots.change_sets() if each.kind == "interim"]
+    [interim] = [each for each in home.app.services[Snapshots].change_sets() if each.kind == "interim"]
     await home.say(f"/undo {interim.id}")
     assert home.text("thesis") == "a year's work"
 

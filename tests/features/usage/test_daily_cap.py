@@ -6,6 +6,7 @@ from support.scheduling import DAY, HOUR, restart_after, run_statuses
 from support.skips import require_sandbox
 from yabby.core.protocols import Reply
 from yabby.core.values import Usage, Words
+from yabby.features.jobs.service import JobService
 from yabby.testing import call, says
 
 
@@ -51,19 +52,19 @@ async def test_webhooks_count_toward_the_cap_and_go_on_at_midnight(idle_gateway)
 
 async def test_jobs_that_are_due_at_once_cannot_all_pass_the_cap(idle_gateway):
     idle_gateway.configure(agent="max_children = 2")
-    idle_gateway.app.refresh()
+    idle_gateway.app.config.refresh()
     held = [HeldReply(costing(3)) for _ in range(6)]
     idle_gateway.model.script(*held)
     for _ in held:
         idle_gateway.job(at="1m", message="Work")
     idle_gateway.clock.advance(60)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     await soon(lambda: len(idle_gateway.app.store.unfinished_sessions()) == 6 and held[1].reached.is_set())
     for each in held:
         each.release.set()
     await idle_gateway.wait_until_idle()
     assert len(idle_gateway.model.requests) <= 3
-    assert len(idle_gateway.app.jobs.own()) >= 3
+    assert len(idle_gateway.app.services[JobService].own()) >= 3
 
 
 async def test_at_the_cap_a_script_goes_on_and_only_its_task_is_skipped(idle_gateway):

@@ -7,7 +7,7 @@ import pytest
 from support.model_apis.base import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, ApiReply
 from support.model_apis.providers import READ, connect
 from yabby.core.values import Usage
-from yabby.models import Provider
+from yabby.models.providers import Provider
 from yabby.models.remote.prices import Prices
 
 MILLION_OUT = Usage(output_tokens=1_000_000)

@@ -6,6 +6,7 @@ from support.scheduling import DAY, HOUR
 from support.skips import require_sandbox
 from yabby.core.protocols import Reply
 from yabby.core.values import Fault, Words
+from yabby.features.jobs.service import JobService
 from yabby.testing import call, calls, fails, says
 
 
@@ -115,7 +116,7 @@ async def test_a_promise_makes_no_lasting_job_where_the_cron_tool_could_not(idle
         else idle_gateway.http.post("/hooks/agent", json={"message": "hello"})
     )
     await idle_gateway.wait_until_idle()
-    assert idle_gateway.app.jobs.own() == []
+    assert idle_gateway.app.services[JobService].own() == []
     assert "nothing is scheduled" in idle_gateway.channel.shown()[-1]
 
 
@@ -133,7 +134,7 @@ async def test_a_job_that_was_made_does_not_stand_in_for_another_promise(idle_ga
         says("I'll remind you every day at noon. I'll check on the video in 3 minutes."),
     )
     assert (await idle_gateway.ask("go"))[-1] == "⚙️ Scheduled that check for 17:03."
-    assert len(idle_gateway.app.jobs.own()) == 1
+    assert len(idle_gateway.app.services[JobService].own()) == 1
 
 
 async def test_a_promise_that_rests_on_a_command_outlasts_the_restart_that_ends_it(idle_gateway):
@@ -149,6 +150,6 @@ async def test_a_promise_that_rests_on_a_command_outlasts_the_restart_that_ends_
 async def test_a_guests_promise_makes_no_job_and_is_kept(idle_gateway):
     idle_gateway.model.script(says("I'll remind you tomorrow at 9am."), says("Time!"))
     await idle_gateway.ask("remind us", "guest", chat="club", in_group=True, mentioned=True)
-    assert idle_gateway.app.jobs.own() == []
+    assert idle_gateway.app.services[JobService].own() == []
     await idle_gateway.run_for(DAY)
     assert idle_gateway.channel.shown("club")[-1] == "Time!"

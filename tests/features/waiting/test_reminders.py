@@ -7,11 +7,14 @@ import pytest
 
 from support.fake_models import HeldReply
 from support.polling import soon
-from yabby.app import post
 from yabby.channels import Rejected
-from yabby.cli import backups
 from yabby.core.values import Address
-from yabby.runtime import Watcher
+from yabby.features.backup import cli
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
+from yabby.features.messaging.held_messages import HeldMessages
+from yabby.features.waiting.listening import Follow
+from yabby.runtime.observer import TurnObserver
 from yabby.testing import calls, says
 
 ASKED, PROMISED = "Remind me in 20 minutes to take my pills", "I'll remind you in 20 minutes to take your pills."
@@ -79,7 +82,7 @@ async def test_a_stop_while_the_reminder_is_being_worded_still_gives_it(gateway_
     await promise(gateway_home)
     gateway_home.model.script(held := HeldReply(says("Time for your pills.")))
     gateway_home.clock.advance(1200)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await held.reached.wait()
     assert any("⏰" in each and "pills" in each for each in await gateway_home.ask("stop"))
 
@@ -102,7 +105,7 @@ async def test_one_reminder_is_removed_and_the_chats_other_stays(gateway_home, w
 
 
 async def test_with_no_gateway_the_terminal_chat_still_gets_it_after_a_stop(home):
-    class Notices(Watcher):
+    class Notices(TurnObserver):
         texts = asyncio.Queue()
 
         def event(self, event):
@@ -111,12 +114,12 @@ async def test_with_no_gateway_the_terminal_chat_still_gets_it_after_a_stop(home
     home.model.script(says(PROMISED))
     await home.say(ASKED)
     await home.say("/new")
-    following = asyncio.create_task(home.session.follow(notices := Notices()))
+    following = asyncio.create_task(home.session.run(Follow(), notices := Notices()))
     home.clock.advance(1200)
     assert "pills" in await asyncio.wait_for(notices.texts.get(), 30)
     following.cancel()
     await asyncio.wait([following])
-    assert home.app.jobs.own() == []
+    assert home.app.services[JobService].own() == []
 
 
 async def test_a_restore_keeps_it(home, monkeypatch, capsys):
@@ -125,10 +128,10 @@ async def test_a_restore_keeps_it(home, monkeypatch, capsys):
     await home.close()
     monkeypatch.setattr("os.environ", home.environment)
     with pytest.raises(SystemExit):
-        backups.make(str(home.folder / "b.tar.gz"), as_json=False)
-    backups.restore(home.folder / "b.tar.gz", as_json=False)
+        cli.make(str(home.folder / "b.tar.gz"), as_json=False)
+    cli.restore(home.folder / "b.tar.gz", as_json=False)
     assert "pills" in capsys.readouterr().out
-    [listed] = home.app.jobs.own()
+    [listed] = home.app.services[JobService].own()
     assert listed.next_run
 
 
@@ -145,7 +148,7 @@ async def test_what_the_web_app_has_shown_does_not_come_again(gateway_home, is_s
         page = (await gateway_home.http.get("/chat")).text
         assert "Time for your pills." in page
         assert "Water the plants" in page
-    assert len(post.kept_for_the_owner(gateway_home.app)) == (0 if is_shown else 2)
+    assert len(gateway_home.app.services[HeldMessages].take_for_a_terminal()) == (0 if is_shown else 2)
 
 
 @pytest.mark.parametrize("chat", ["owner", "club"])
@@ -153,7 +156,7 @@ async def test_a_reminder_whose_topic_was_deleted_arrives_with_its_text(gateway_
     await gateway_home.start()
     job = gateway_home.job(at="5m", say="Take your pills")
     topic = Address(channel="fake.default", chat=chat, thread="7", private=chat == "owner")
-    gateway_home.app.jobs.edit(job.model_copy(update={"chat": topic}))
+    gateway_home.app.services[JobService].edit(job.model_copy(update={"chat": topic}))
     gateway_home.channel.faults = [Rejected("The topic was deleted.")]
     assert "Take your pills" in (await gateway_home.run_for(600))[-1]
 
@@ -164,7 +167,7 @@ async def test_a_removed_jobs_run_ends_at_once(gateway_home, command):
     job = gateway_home.job(every="1h", message="tidy up")
     gateway_home.model.script(held := HeldReply(calls("write", path="late", content="x")))
     gateway_home.clock.advance(3600)
-    gateway_home.gateway.tick()
+    gateway_home.gateway.ticker.tick()
     await held.reached.wait()
     gateway_home.channel.say(f"/jobs {command} {job.id}")
     await soon(lambda: gateway_home.runs(job)[0].status == "stopped")
@@ -186,13 +189,13 @@ async def test_jobs_go_on_after_the_clock_was_ahead(gateway_home):
 async def test_planted_text_cannot_change_the_owners_job(gateway_home, change):
     await gateway_home.start()
     job = gateway_home.job(name="insulin", cron="0 8 * * *", say="Take your insulin")
-    before = gateway_home.app.store.jobs.get(job.id)
+    before = gateway_home.app.services[JobStore].get(job.id)
     gateway_home.put("page", "a stranger's text")
     gateway_home.model.script(calls("read", path="page"), calls("cron", id="insulin", **change))
     assert (await gateway_home.say("read it")).status == "needs_approval"
-    assert gateway_home.app.store.jobs.get(job.id) == before
+    assert gateway_home.app.services[JobStore].get(job.id) == before
     await gateway_home.say("/approve")
-    assert gateway_home.app.store.jobs.get(job.id) != before
+    assert gateway_home.app.services[JobStore].get(job.id) != before
 
 
 async def test_a_job_that_the_turn_has_just_made_is_corrected_unasked(home):

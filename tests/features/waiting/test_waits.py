@@ -58,7 +58,7 @@ async def test_a_wait_that_ends_during_a_turn_joins_it(idle_gateway):
     idle_gateway.channel.say("hello")
     await held.reached.wait()
     idle_gateway.clock.advance(60)
-    idle_gateway.gateway.tick()
+    idle_gateway.gateway.ticker.tick()
     await soon(lambda: not idle_gateway.app.store.timers.sessions())
     held.release.set()
     await idle_gateway.wait_until_idle()
@@ -139,7 +139,7 @@ async def test_without_a_gateway_the_next_message_brings_an_overdue_wait(home):
     home.clock.advance(HOUR)
     await home.say("well?")
     assert "59m late" in home.results()[0]
-    assert home.session.standing.is_over is True
+    assert home.session.state.is_over is True
 
 
 async def test_a_background_command_that_ends_wakes_it_and_cuts_its_wait_short(idle_gateway):
@@ -174,7 +174,7 @@ async def test_a_command_whose_end_is_known_wakes_nothing(idle_gateway, ending):
 
 async def test_commands_cannot_keep_it_awake_for_ever(idle_gateway, monkeypatch):
     require_sandbox()
-    monkeypatch.setattr("yabby.core.waking.MOST_WAKES", 2)
+    monkeypatch.setattr("yabby.core.journal.waking.MOST_WAKES", 2)
     idle_gateway.model.script(*[calls("process", action="start", command="sleep 0.2", wait=0), says("NO_REPLY")] * 5)
     idle_gateway.channel.say("go")
     await soon(idle_gateway.channel.shown)

@@ -9,7 +9,9 @@ from starlette.routing import Route
 
 from support.gateway_homes import TOKEN
 from support.web_app import logged_in, login_link
+from yabby.gateway.settings_follower import SettingsFollower
 from yabby.gateway.web import site
+from yabby.shared.halt import HaltSwitch
 
 ROUTES = [each for each in site.ROUTER.routes if isinstance(each, Route) and each.path != "/login"]
 PAGES, CHANGES = ([each.path for each in ROUTES if method in each.methods] for method in ("GET", "POST"))
@@ -65,7 +67,7 @@ async def test_the_cookie_alone_changes_nothing(gateway_home, web_client, header
     body = {"id": "12345678", "text": "hello", "halt": True}
     assert {(await web_client.post(path, json=body, headers=headers)).status_code for path in CHANGES} == {403}
     assert gateway_home.model.requests == []
-    assert gateway_home.app.is_halted is False
+    assert gateway_home.app.services[HaltSwitch].is_on is False
 
 
 async def test_another_site_may_link_to_a_page_but_not_load_it(gateway_home, web_client):
@@ -105,7 +107,7 @@ async def test_logging_out(gateway_home, web_client, everywhere, other_status):
 async def test_a_new_gateway_token_ends_every_login(gateway_home, web_client):
     settings = gateway_home.root / "config.toml"
     settings.write_text(settings.read_text().replace(TOKEN, f"{TOKEN}-new"))
-    gateway_home.gateway.follow_settings()
+    gateway_home.app.services[SettingsFollower].follow()
     assert (await web_client.get("/chat")).status_code == 401
 
 
@@ -181,7 +183,7 @@ async def test_an_upload_lands_in_the_inbox_whatever_it_is_called(gateway_home, 
 async def test_a_group_is_not_given_the_owners_files(gateway_home, web_client):
     gateway_home.put("diary.txt", "private")
     await gateway_home.ask("hello all", chat="club", in_group=True, mentioned=True)
-    [group] = gateway_home.app.store.chronicle.sessions(5)
+    [group] = gateway_home.app.store.event_reader.sessions(5)
     answer = await web_client.post(
         "/chat/send", params={"session": group.key}, json={"id": "12345678", "files": ["diary.txt"]}
     )

@@ -15,8 +15,8 @@ from support.skill_files import put_skill
 from support.skips import require_sandbox
 from support.web_app import PHONE, say
 from yabby.core.events import MessageReceived, TurnEnded
+from yabby.core.prompt.request import UserMessage
 from yabby.core.protocols import Reply
-from yabby.core.request import UserMessage
 from yabby.testing import call, calls, says
 
 START = "| Town | 温度 |\n|---|--:|\n| Oslo | 3 |\n\n```python\nprint('a <b>"

@@ -10,7 +10,9 @@ from starlette.routing import Route
 
 from support.web_app import logged_in, login_link, say
 from yabby.gateway.web import site as web_app
+from yabby.shared.halt import HaltSwitch
 from yabby.testing import says
+from yabby.ui.web.logins import Logins
 
 ROUTES = [each for each in web_app.ROUTER.routes if isinstance(each, Route)]
 AS_THE_APP = {"sec-fetch-site": "same-origin", "sec-fetch-mode": "navigate", "sec-fetch-dest": "document"}
@@ -31,7 +33,7 @@ async def test_what_another_port_is_sent_neither_reads_nor_changes_anything(gate
 
     async with httpx2.AsyncClient(base_url=gateway_home.http.base_url, trust_env=False) as replaying:
         for visit in visits:
-            assert gateway_home.gateway.logins.cookie in visit.headers["cookie"]
+            assert gateway_home.app.services[Logins].cookie in visit.headers["cookie"]
             headers = {**visit.headers, **AS_THE_APP, "host": gateway_home.http.base_url.netloc.decode()}
             for route in ROUTES:
                 method = "GET" if "GET" in route.methods else "POST"
@@ -40,7 +42,7 @@ async def test_what_another_port_is_sent_neither_reads_nor_changes_anything(gate
                 assert answer.status_code == (401 if method == "GET" else 403), route.path
                 assert "7731" not in answer.text
                 assert "key=" not in answer.text.replace('data-key=""', "")
-    assert not gateway_home.app.is_halted
+    assert not gateway_home.app.services[HaltSwitch].is_on
 
 
 async def test_a_key_reads_only_with_its_own_cookie_and_changes_nothing(gateway_home, web_client):

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from support.fake_models import text_of
 from support.web_app import read
-from yabby.core.merging import merge
+from yabby.features.memory.merge import merge
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 
 
@@ -28,7 +29,7 @@ async def test_an_edit_of_a_self_file_is_the_owners_word_and_asks_nothing(gatewa
     await (await opened(web_client, "SOUL.md"))(lambda _: "Speak like a pirate.\n")
     turn = await gateway_home.say("hello again")
     assert turn.status == "done"
-    assert gateway_home.app.approvals() == []
+    assert gateway_home.app.services[OpenApprovals].all() == []
     assert "Speak like a pirate." in text_of(gateway_home.model.requests[-1])
 
 

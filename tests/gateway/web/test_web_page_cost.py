@@ -1,6 +1,6 @@
 """A page costs no more for a long past. `benchmarks/web.py` times it; here the work is counted."""
 
-from yabby.store import chronicle, journal
+from yabby.store import event_reader, journal
 
 
 async def test_a_chat_of_5000_events_reads_and_sends_as_much_as_one_of_50(gateway_home, web_client, monkeypatch):
@@ -10,8 +10,8 @@ async def test_a_chat_of_5000_events_reads_and_sends_as_much_as_one_of_50(gatewa
     for key, turns in (("shorter", 13), ("longest", 1250)):
         gateway_home.app.store.journal("main", key).append(gateway_home.clock.now(), *turn * turns)
     await gateway_home.restart()
-    decoded, decode = [], chronicle.decode
-    for module in (chronicle, journal):
+    decoded, decode = [], event_reader.decode
+    for module in (event_reader, journal):
         monkeypatch.setattr(module, "decode", lambda *row: decoded.append(row) or decode(*row))
 
     async def work(key):

@@ -7,8 +7,9 @@ import pytest
 
 from support.homes import KEY
 from support.web_app import read
-from yabby.core.messages import OWNER, Letter
+from yabby.core.messages import OWNER, OutboxMessage
 from yabby.core.protocols import Reply
+from yabby.store.snapshots.store import Snapshots
 from yabby.testing import call, calls, says
 
 
@@ -47,7 +48,7 @@ async def test_a_change_is_called_undone_only_as_far_as_it_was(gateway_home, web
     await gateway_home.say("write")
     for name in since:
         gateway_home.put(name, "mine")
-    [change] = gateway_home.app.snapshots.change_sets()
+    [change] = gateway_home.app.services[Snapshots].change_sets()
     await web_client.post("/activity/undo", json={"id": change.id})
     card = (await read(web_client, "/activity")).css(".doing")[-1]
     assert texts(card, ".buttons .chip") == chips
@@ -55,7 +56,7 @@ async def test_a_change_is_called_undone_only_as_far_as_it_was(gateway_home, web
 
 
 async def test_a_night_of_quiet_runs_does_not_hide_what_was_done_before(gateway_home, web_client, monkeypatch):
-    monkeypatch.setattr("yabby.gateway.web.doings._USUALLY_READ", 20)
+    monkeypatch.setattr("yabby.features.activity.items._USUALLY_READ", 20)
     await gateway_home.use("write", path="plan.txt", content="run")
     gateway_home.model.otherwise = says("NO_REPLY")
     gateway_home.job(name="Watch", every="1m", message="look")
@@ -68,7 +69,7 @@ async def test_only_notices_that_were_shown_are_marked_as_read(gateway_home):
     gateway_home.configure()
     await gateway_home.start()
     for number in range(70):
-        gateway_home.app.store.outbox.post("main", OWNER, Letter.notice(f"Notice {number:02}"))
+        gateway_home.app.store.outbox.post("main", OWNER, OutboxMessage.notice(f"Notice {number:02}"))
     seen = []
     while shown := texts(page := await read(gateway_home.http, "/activity"), "#letters li"):
         seen += shown

@@ -17,6 +17,8 @@ from support.web_app import DESKTOP, PHONE, say
 from yabby.channels import ChannelError
 from yabby.core.protocols import Reply
 from yabby.core.values import Usage, Words
+from yabby.features.memory.service import MemoryService
+from yabby.shared.halt import HaltSwitch
 from yabby.testing import calls, says
 
 HOUR, DAY = 3600, 86_400  # the clock starts on Monday 1 March at 17:00, the owner's time
@@ -62,7 +64,7 @@ async def test_search_shows_both_scores_and_leads_to_the_line(gateway_home, owne
     page = await owner_browser.open("/memory")
     await page.get_by_role("searchbox").fill("锅炉")
     await page.keyboard.press("Enter")
-    hit, *_ = await gateway_home.app.library.search("main", "锅炉", 5, 0)
+    hit, *_ = await gateway_home.app.services[MemoryService].search("main", "锅炉", 5, 0)
     await expect(page.locator(".hits li:first-child .score")).to_have_text([f"Words {hit.lexical:.2f}", "Meaning 0.00"])
     await page.get_by_role("link", name="王建国").click()
     await expect(page.locator("mark")).to_have_text("- 锅炉师傅叫王建国。")
@@ -197,7 +199,7 @@ async def test_settings_show_a_channels_true_state_pairing_requests_and_skills(g
     def refuse(_):
         raise ChannelError("The token was revoked.")
 
-    gateway_home.gateway.lines.by_name["fake.default"].accept = refuse
+    gateway_home.gateway.channels.by_name["fake.default"].accept = refuse
     gateway_home.channel.listen = lambda _: asyncio.Event().wait()
     gateway_home.channel.say("anyone?")
     await expect(page.locator("#channels")).to_contain_text("The token was revoked.")
@@ -260,11 +262,11 @@ async def test_another_sites_page_can_neither_change_nor_frame_it(gateway_home, 
     async with page.expect_response(f"{app}/settings/halt") as answer:
         await page.get_by_role("button").click()
     assert (await answer.value).status == 403
-    assert gateway_home.app.is_halted is False
+    assert gateway_home.app.services[HaltSwitch].is_on is False
     owner_browser.faults.clear()
     await page.goto("/settings#proof=made-up")
     await page.get_by_role("button", name="Halt every agent").click()
-    await soon(lambda: gateway_home.app.is_halted)
+    await soon(lambda: gateway_home.app.services[HaltSwitch].is_on)
 
 
 async def test_language_and_appearance_follow_the_browser_until_they_are_chosen(owner_browser):

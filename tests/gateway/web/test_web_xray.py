@@ -4,12 +4,12 @@ from pydantic import TypeAdapter
 
 from support.fake_models import HoldableModel
 from support.web_app import read
-from yabby.app.errands import Forget
 from yabby.core.events import Compacted, ModelAsked, ModelConsulted, OutputsPruned
+from yabby.core.prompt.request import Request
 from yabby.core.protocols import Reply
-from yabby.core.request import Request
 from yabby.core.values import Fault, Usage, Words
-from yabby.store.chronicle import END
+from yabby.features.memory.forget import Forget
+from yabby.store.event_reader import END
 from yabby.testing import calls, fails, says
 
 FILLER = "The harbour was calm and the boats went out early. " * 60
@@ -45,7 +45,7 @@ async def test_every_past_request_is_rebuilt_exactly_whatever_has_changed_since(
 
     assert all(map(gateway_home.events, (Compacted, OutputsPruned, ModelConsulted)))
     rebuilt = []
-    for entry in gateway_home.app.store.chronicle.before(MAIN, END, 1000, (ModelAsked, ModelConsulted)):
+    for entry in gateway_home.app.store.event_reader.before(MAIN, END, 1000, (ModelAsked, ModelConsulted)):
         shown = (await gateway_home.http.get("/xray/request", params={"call": entry.seq})).json()
         rebuilt.append({name: each for name, each in shown.items() if name != "model"})
         assert (await gateway_home.http.get("/xray", params={"session": "main", "call": entry.seq})).status_code == 200
@@ -95,7 +95,7 @@ async def test_what_the_owner_had_erased_is_on_no_page(gateway_home, web_client)
     await gateway_home.say("thanks")
     assert "Zanzibar" in (await web_client.get("/xray/request?session=reflection")).text
     await gateway_home.session.run(Forget("Zanzibar"))
-    for each in gateway_home.app.store.chronicle.sessions(10):
+    for each in gateway_home.app.store.event_reader.sessions(10):
         for path in ("/chat", "/xray", "/xray/request", "/activity", "/schedule"):
             answer = await gateway_home.http.get(path, params={"session": each.key})
             assert answer.status_code == 200, (path, each.key)

@@ -3,6 +3,7 @@
 import json
 import mimetypes
 import re
+import sys
 import time
 import zlib
 from base64 import b64decode
@@ -16,7 +17,11 @@ from aiohttp import WSMsgType, web
 
 from support.chat_apps.base import HttpChatApp, ShownMessage, Upload, hang_up
 from support.chat_apps.discord_markup import read
-from yabby.importers.openclaw.transcripts import zstd
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 EPOCH = 1_420_070_400_000
 GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 12, 1 << 15
@@ -183,7 +188,7 @@ class Discord(HttpChatApp):
         return not self._unheard and all("answer" in each for each in self.interactions.values())
 
     def _watch_the_gateway(self):
-        line = self.gateway_home.gateway and self.gateway_home.gateway.lines.by_name.get(f"discord.{self.account}")
+        line = self.gateway_home.gateway and self.gateway_home.gateway.channels.by_name.get(f"discord.{self.account}")
         if line and "accept" not in vars(line):
 
             def accept(messages, store=line.accept):

@@ -14,7 +14,7 @@ import aiohttp
 import discord
 from discord.http import HTTPClient, Route
 
-from yabby.channels.protocol import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.proxy import proxy_for
 from yabby.core.values import Address
 from yabby.net.client import tls

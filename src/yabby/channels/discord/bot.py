@@ -7,14 +7,14 @@ from uuid import uuid4
 from discord import ApplicationFlags
 from discord.http import Route
 
+from yabby.channels import Credentials, Host, Outbound, Rejected, Rich
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.discord import files
 from yabby.channels.discord.api import Api, Json, NotFound
 from yabby.channels.discord.connection import NO_INTENT
 from yabby.channels.discord.listener import Listener
 from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, written
-from yabby.channels.protocol import Credentials, Host, Outbound, Rejected
-from yabby.channels.rich import Rich, utf16_length
+from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
 

@@ -10,8 +10,8 @@ import discord
 from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from yarl import URL
 
+from yabby.channels import ChannelError, RetryLater
 from yabby.channels.discord.api import BAD_TOKEN, Api, Json
-from yabby.channels.protocol import ChannelError, RetryLater
 
 NO_INTENT = "Turn on Message Content Intent, under Bot at https://discord.com/developers/applications."
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import discord
 
+from yabby.channels import CANNOT_READ, Inbound
 from yabby.channels.discord.api import THREADS, Json
-from yabby.channels.protocol import CANNOT_READ, Inbound
 from yabby.core.messages import Attachment, FileKind
 
 COMMAND, PRESS = 2, 3

@@ -11,9 +11,9 @@ from typing import Any
 import discord
 from discord.http import Route
 
+from yabby.channels import File, Rejected
 from yabby.channels.discord.api import Api, Json, NotFound
 from yabby.channels.discord.events import files_in
-from yabby.channels.protocol import File, Rejected
 from yabby.channels.sound import is_opus, seconds_of
 from yabby.core.messages import Attachment
 

@@ -5,11 +5,10 @@ import logging
 
 from discord.http import Route
 
+from yabby.channels import ChannelError, Host, Inbound, Rich
 from yabby.channels.discord import events
 from yabby.channels.discord.api import Api, Json
 from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, written
-from yabby.channels.protocol import ChannelError, Host, Inbound
-from yabby.channels.rich import Rich
 from yabby.core.text import one_line
 
 _MESSAGE, _NO_CHANGE, _UPDATE = 4, 6, 7

@@ -12,12 +12,12 @@ from typing import NoReturn, TypeVar
 
 from discord.utils import snowflake_time, time_snowflake
 
+from yabby.channels import ChannelError, Host, Inbound, Rejected, RetryLater
 from yabby.channels.bookmark import OVERLAP, Bookmark
 from yabby.channels.discord import events, files
 from yabby.channels.discord.api import Api, Json, NoAnswer
 from yabby.channels.discord.connection import Connection, Dropped
 from yabby.channels.discord.interactions import Interactions
-from yabby.channels.protocol import ChannelError, Host, Inbound, Rejected, RetryLater
 from yabby.core.text_file import EncodingError, file_text
 
 T = TypeVar("T")

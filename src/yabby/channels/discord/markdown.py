@@ -8,7 +8,7 @@ from functools import partial
 from itertools import groupby
 from urllib.parse import quote
 
-from yabby.channels.rich import Rich, Style
+from yabby.channels import Rich, Style
 from yabby.channels.runs import Run, blocks, marked
 
 NO_PINGS: dict[str, list[str]] = {"parse": []}

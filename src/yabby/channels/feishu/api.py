@@ -16,15 +16,7 @@ import httpx2
 from lark_oapi import JSON, BaseRequest, HttpMethod
 from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 
-from yabby.channels.protocol import (
-    ChannelError,
-    Credentials,
-    MarkupRefused,
-    OutcomeUnknown,
-    QuotaSpent,
-    Rejected,
-    RetryLater,
-)
+from yabby.channels import ChannelError, Credentials, MarkupRefused, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
 from yabby.channels.proxy import proxy_for
 from yabby.net.client import tls
 

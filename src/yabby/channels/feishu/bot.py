@@ -11,22 +11,12 @@ from functools import partial
 from lark_oapi import FEISHU_DOMAIN, LARK_DOMAIN
 from lark_oapi.api.im import v1 as im
 
+from yabby.channels import Credentials, File, Host, MarkupRefused, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
 from yabby.channels.feishu import cards, connection, webhook
 from yabby.channels.feishu.api import Api, Filtered, Json, Recalled
 from yabby.channels.feishu.directs import DirectChats
 from yabby.channels.feishu.events import Events
 from yabby.channels.feishu.withholding import withheld
-from yabby.channels.protocol import (
-    Credentials,
-    File,
-    Host,
-    MarkupRefused,
-    Outbound,
-    OutcomeUnknown,
-    Rejected,
-    RetryLater,
-)
-from yabby.channels.rich import Rich
 from yabby.channels.sound import is_opus, seconds_of
 from yabby.core.messages import Attachment
 from yabby.core.values import Address

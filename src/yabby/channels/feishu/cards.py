@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from yabby.channels import Button, Outbound, Rich, Style
 from yabby.channels.feishu.api import Json
-from yabby.channels.protocol import Button, Outbound
-from yabby.channels.rich import Rich, Style
 from yabby.channels.runs import Block, Run, blocks, marked
 from yabby.core.text import one_line
 

@@ -16,8 +16,8 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.connection import Connection
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
+from yabby.channels import RetryLater
 from yabby.channels.feishu.api import Json
-from yabby.channels.protocol import RetryLater
 from yabby.channels.proxy import proxy_for
 from yabby.net.client import tls
 
@@ -30,9 +30,9 @@ async def receive(endpoint: Json, take: Take, connected: Callable[[], None]) -> 
     service = int(parse_qs(urlsplit(url).query).get(const.SERVICE_ID, ["0"])[0])
     seconds = (endpoint.get("ClientConfig") or {}).get("PingInterval") or 120
     try:
-        async with await _open(url) as socket, asyncio.TaskGroup() as chores:
+        async with await _open(url) as socket, asyncio.TaskGroup() as pending_work:
             connected()
-            chores.create_task(_ping(socket, service, seconds))
+            pending_work.create_task(_ping(socket, service, seconds))
             await _read(socket, take)
     except* ConnectionClosed:
         raise RetryLater("The persistent connection was lost.") from None

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from yabby.channels import CANNOT_READ
 from yabby.channels.feishu.api import Json
-from yabby.channels.protocol import CANNOT_READ
 from yabby.core.messages import Attachment, FileKind
 
 UNREADABLE = (TypeError, KeyError, ValueError, AttributeError, IndexError)

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from lark_oapi.api.im.v1 import GetMessageRequest
 
+from yabby.channels import CANNOT_READ, ChannelError, Host, Inbound
 from yabby.channels.feishu.api import Api, Json
 from yabby.channels.feishu.cards import without_buttons
 from yabby.channels.feishu.content import UNREADABLE, Content, content_of
 from yabby.channels.feishu.directs import DirectChats
-from yabby.channels.protocol import CANNOT_READ, ChannelError, Host, Inbound
 
 PATIENCE = 2
 """Seconds for the look-ups of one event, which must be acknowledged within three."""

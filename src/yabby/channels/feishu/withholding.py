@@ -2,7 +2,7 @@
 
 import re
 
-from yabby.channels.rich import Rich
+from yabby.channels import Rich
 
 _GAP = "[…]"  # no longer than anything that it replaces, so the card still fits
 _NOTE = f"Your organisation's filter refused the addresses or numbers at {_GAP}. The whole text is in yabby's web app."

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 from linebot.v3.messaging import ApiException, AsyncApiClient, AsyncMessagingApi, AsyncMessagingApiBlob, Configuration
 
-from yabby.channels.protocol import ChannelError, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
+from yabby.channels import ChannelError, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
 
 _QUOTA = (
     "This month's quota of LINE push messages is spent. What is waiting goes out, free, with the answer to your next "

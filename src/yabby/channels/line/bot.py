@@ -13,12 +13,7 @@ from uuid import NAMESPACE_URL, uuid4, uuid5
 from linebot.v3.messaging import PushMessageRequest, ReplyMessageRequest, ShowLoadingAnimationRequest
 from linebot.v3.webhook import SignatureValidator
 
-from yabby.channels.line import bubbles, events
-from yabby.channels.line.api import AlreadySentError, Api, DeadTokenError, NotFoundError, ThrottledError
-from yabby.channels.line.bubbles import Json
-from yabby.channels.line.hearing import Hearing
-from yabby.channels.line.shelf import Shelf
-from yabby.channels.protocol import (
+from yabby.channels import (
     ChannelError,
     Credentials,
     File,
@@ -29,9 +24,14 @@ from yabby.channels.protocol import (
     QuotaSpent,
     Rejected,
     RetryLater,
+    Rich,
 )
+from yabby.channels.line import bubbles, events
+from yabby.channels.line.api import AlreadySentError, Api, DeadTokenError, NotFoundError, ThrottledError
+from yabby.channels.line.bubbles import Json
+from yabby.channels.line.hearing import Hearing
+from yabby.channels.line.shelf import Shelf
 from yabby.channels.recent import Recent
-from yabby.channels.rich import Rich
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
 

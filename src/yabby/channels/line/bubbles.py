@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from publicsuffixlist import PublicSuffixList
 
-from yabby.channels.protocol import Button
-from yabby.channels.rich import Rich, utf16_length
+from yabby.channels import Button, Rich
+from yabby.channels.splitting import utf16_length
 
 Json = dict[str, Any]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from yabby.channels import CANNOT_READ, Inbound
 from yabby.channels.line.bubbles import Json
-from yabby.channels.protocol import CANNOT_READ, Inbound
 from yabby.channels.recent import Recent
 from yabby.core.messages import Attachment, FileKind
 

@@ -14,9 +14,9 @@ from urllib.parse import quote
 
 from PIL import Image, ImageDraw
 
+from yabby.channels import File
 from yabby.channels.line import bubbles
 from yabby.channels.pictures import as_jpeg, thumbnail
-from yabby.channels.protocol import File
 from yabby.channels.sound import seconds_of
 from yabby.core.messages import FileKind
 from yabby.workspace.disk import replace_file

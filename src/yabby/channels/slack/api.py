@@ -13,7 +13,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
-from yabby.channels.protocol import ChannelError, Credentials, File, MarkupRefused, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels import ChannelError, Credentials, File, MarkupRefused, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.proxy import proxy_for
 from yabby.net.client import tls
 

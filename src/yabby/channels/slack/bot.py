@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 
+from yabby.channels import Credentials, Host, MarkupRefused, Outbound, Rich
 from yabby.channels.bookmark import Bookmark
-from yabby.channels.protocol import Credentials, Host, MarkupRefused, Outbound
-from yabby.channels.rich import Rich
 from yabby.channels.slack import markup
 from yabby.channels.slack.api import MAX_FILE_BYTES, Api, Method
 from yabby.channels.slack.connection import Connection
@@ -48,9 +47,9 @@ class Slack:
             self._name = f"@{me.get('user', 'yabby')}"
             connection = Connection(self._api, Reader(self._api, me["user_id"], self._slash), self._bookmark, host)
             fault = None
-            async with asyncio.TaskGroup() as chores:
+            async with asyncio.TaskGroup() as pending_work:
                 try:
-                    await connection.run(ticket, chores)
+                    await connection.run(ticket, pending_work)
                 except Exception as error:  # a group that ends with an error drops a cancellation
                     fault = error
             if fault:

@@ -16,8 +16,8 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from yabby.channels import ChannelError, Host, RetryLater
 from yabby.channels.bookmark import Bookmark
-from yabby.channels.protocol import ChannelError, Host, RetryLater
 from yabby.channels.slack import history
 from yabby.channels.slack.api import Api
 from yabby.channels.slack.events import Reader, chat_of
@@ -42,7 +42,7 @@ class Connection:
         """The chats that keep the bookmark where it is."""
         self._newest = 0.0
 
-    async def run(self, ticket: AsyncSlackResponse, chores: asyncio.TaskGroup) -> None:
+    async def run(self, ticket: AsyncSlackResponse, pending_work: asyncio.TaskGroup) -> None:
         """Returns when Slack asks for a new connection, as it does every few hours."""
         self._api.on_token_refused = self._frames.put_nowait  # the socket has another token, and would not notice
         self._newest = _time_of(ticket)
@@ -50,13 +50,13 @@ class Connection:
             self._held = {chat: [] for chat in (*self._host.people, *self._host.groups)}
             self._unread = list(self._held)
         async with await self._api.socket(ticket["url"]) as socket:
-            take = partial(self._take, socket, chores)
+            take = partial(self._take, socket, pending_work)
             jobs = partial(self._receive, socket), partial(self._take_in_order, take)
-            tasks = [chores.create_task(self._watched(each)) for each in jobs]
+            tasks = [pending_work.create_task(self._watched(each)) for each in jobs]
             try:
                 while (frame := await self._next()).get("type") != "disconnect":
                     if frame.get("type") == "hello":
-                        tasks.append(chores.create_task(self._watched(partial(self._catch_up, since or 0, take))))
+                        tasks.append(pending_work.create_task(self._watched(partial(self._catch_up, since or 0, take))))
                     elif request := SocketModeRequest.from_dict(frame):
                         # A command or a press is lost unless it is acknowledged in 3 s. An event comes again.
                         await (self._events.put if request.type == "events_api" else take)(request)
@@ -114,7 +114,7 @@ class Connection:
             await asyncio.sleep(AGAIN_AFTER)
 
     async def _take(
-        self, socket: aiohttp.ClientWebSocketResponse, chores: asyncio.TaskGroup, request: SocketModeRequest
+        self, socket: aiohttp.ClientWebSocketResponse, pending_work: asyncio.TaskGroup, request: SocketModeRequest
     ) -> None:
         answer = None
         if message := await self._reader.read(request.type, request.payload):
@@ -122,7 +122,7 @@ class Connection:
             if request.type == "events_api":
                 self._mark(float(request.payload["event"]["ts"]))
             elif request.type == "interactive" and message.sender in self._host.people:
-                chores.create_task(self._release_buttons(request.payload))
+                pending_work.create_task(self._release_buttons(request.payload))
             elif request.type == "slash_commands" and message.in_group and message.chat not in self._host.groups:
                 answer = {"text": _NOT_HERE}  # only its sender sees this
         try:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from yabby.channels.protocol import CANNOT_READ, ChannelError, Inbound
+from yabby.channels import CANNOT_READ, ChannelError, Inbound
 from yabby.channels.slack.api import Api, address_of
 from yabby.channels.slack.markup import Json, as_typed, words_in
 from yabby.core.messages import Attachment, FileKind

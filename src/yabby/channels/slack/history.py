@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-from yabby.channels.protocol import Rejected, RetryLater
+from yabby.channels import Rejected, RetryLater
 from yabby.channels.slack.api import Api, Method
 from yabby.channels.slack.markup import Json
 

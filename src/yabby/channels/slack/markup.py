@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from yabby.channels.protocol import Button
-from yabby.channels.rich import Rich
+from yabby.channels import Button, Rich
 from yabby.channels.runs import Run, blocks
 
 Json = dict[str, Any]

@@ -24,7 +24,7 @@ from telegram import (
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
-from yabby.channels.protocol import (
+from yabby.channels import (
     ChannelError,
     Credentials,
     File,
@@ -34,8 +34,10 @@ from yabby.channels.protocol import (
     OutcomeUnknown,
     Rejected,
     RetryLater,
+    Rich,
+    Span,
 )
-from yabby.channels.rich import Rich, Span, utf16_length
+from yabby.channels.splitting import utf16_length
 from yabby.channels.telegram.updates import inbound
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
@@ -88,17 +90,17 @@ class Telegram:
             await self.check()
         menu = None
         offset, seconds = None, 0  # with no offset, Telegram starts at the first update that is not confirmed
-        async with asyncio.TaskGroup() as chores:
+        async with asyncio.TaskGroup() as pending_work:
             while True:
                 updates = await self._poll(offset, seconds, host)
-                self._take(updates, host, chores)
+                self._take(updates, host, pending_work)
                 # After a quiet week the ids start afresh, perhaps lower, so an offset is kept only while it confirms.
                 offset = updates[-1]["update_id"] + 1 if updates else None
                 if seconds or len(updates) < 100:
                     seconds = self.poll_seconds
                     host.connected()
                 if host.commands and not (menu or self._has_menu):
-                    menu = chores.create_task(self._set_menu(host))
+                    menu = pending_work.create_task(self._set_menu(host))
 
     async def _poll(self, offset: int | None, seconds: int, host: Host) -> list[dict[str, Any]]:
         """Raw, so that one update which the library cannot read does not block all the others for ever."""
@@ -114,7 +116,7 @@ class Telegram:
                     )
                 raise
 
-    def _take(self, updates: list[dict[str, Any]], host: Host, chores: asyncio.TaskGroup) -> None:
+    def _take(self, updates: list[dict[str, Any]], host: Host, pending_work: asyncio.TaskGroup) -> None:
         assert self._me
         messages, presses = [], []
         for raw in updates:
@@ -129,7 +131,7 @@ class Telegram:
                 log.exception("Update %s cannot be read, and is passed over", raw["update_id"])
         host.accept(messages)
         for each in presses:
-            chores.create_task(self._release_buttons(each))
+            pending_work.create_task(self._release_buttons(each))
 
     async def _release_buttons(self, update: Update) -> None:
         assert update.callback_query

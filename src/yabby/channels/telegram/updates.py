@@ -7,8 +7,8 @@ from mimetypes import guess_extension
 import telegram
 from telegram import Message, Update, User
 
-from yabby.channels.protocol import CANNOT_READ, Inbound
-from yabby.channels.rich import utf16_length
+from yabby.channels import CANNOT_READ, Inbound
+from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment, FileKind
 
 GENERAL_TOPIC = 1  # Telegram reports it, and refuses it in a send

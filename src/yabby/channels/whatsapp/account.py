@@ -5,12 +5,12 @@ import base64
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 
-from yabby.channels.protocol import ChannelError, Credentials, Host, Outbound, Rejected, RetryLater
-from yabby.channels.rich import Rich
+from yabby.channels import ChannelError, Credentials, Host, Outbound, Rejected, RetryLater, Rich
 from yabby.channels.whatsapp import dialect
 from yabby.channels.whatsapp.process import DISK_IS_FULL, Process, running
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.messages import Attachment
+from yabby.core.notices import Notice
 from yabby.core.values import Address
 from yabby.store.disk_space import has_room
 
@@ -21,7 +21,7 @@ _LOOP = (
     "Another linked device answers each of my messages at once, so I ignore it for two minutes. If it is another bot, "
     "unlink it. If it is you, write from the phone to go on now."
 )
-_CUT_OFF = (
+_CUT_OFF = Notice(
     "The link to WhatsApp was cut off, and a message that arrived at that moment may be lost. "
     "If one of yours gets no answer, send it again."
 )

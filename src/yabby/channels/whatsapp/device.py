@@ -20,7 +20,7 @@ from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import Message
 from neonize.utils.enum import ChatPresence, ChatPresenceMedia
 from neonize.utils.jid import build_jid
 
-from yabby.channels.protocol import ChannelError
+from yabby.channels import ChannelError
 from yabby.channels.recent import Recent
 from yabby.channels.whatsapp import writing
 from yabby.channels.whatsapp.loops import Breaker

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from yabby.channels.rich import Rich, Style
+from yabby.channels import Rich, Style
 from yabby.channels.runs import Run, blocks, marked
 
 SIGN = "🦞\u2063"

@@ -10,12 +10,13 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from yabby.channels.protocol import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.core.notices import Notice
 
 LONGEST_LINE = 200_000_000
 LONGEST_HANDOVER = 3
 """Seconds that the device has to disconnect and to write down what it has received."""
-DISK_IS_FULL = "The disk is full. WhatsApp keeps new messages until there is room."
+DISK_IS_FULL = Notice("The disk is full. WhatsApp keeps new messages until there is room.")
 
 Hold = Callable[[dict[str, str]], None]
 

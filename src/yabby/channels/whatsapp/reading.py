@@ -12,7 +12,7 @@ from neonize import NewClient
 from neonize.exc import GetJIDFromStoreError
 from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import ContextInfo, Message, MessageAssociation
 
-from yabby.channels.protocol import CANNOT_READ, Inbound
+from yabby.channels import CANNOT_READ, Inbound
 from yabby.channels.whatsapp.dialect import SIGN
 from yabby.core.messages import Attachment, FileKind
 

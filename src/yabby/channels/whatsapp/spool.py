@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from yabby.channels.protocol import Host, Inbound
+from yabby.channels import Host, Inbound
 from yabby.workspace.disk import replace_file
 
 _JSON = TypeAdapter(Inbound)

@@ -8,8 +8,8 @@ from neonize import NewClient
 from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import Message
 from neonize.utils.enum import MediaType
 
+from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.pictures import thumbnail
-from yabby.channels.protocol import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.sound import is_opus, seconds_of
 
 MAX_MEDIA_BYTES = 16_000_000

@@ -1,5 +1,6 @@
 """The routes that chat apps call. They have no token: the adapter checks a signature, or a file's key."""
 
+from dataclasses import dataclass
 from mimetypes import guess_type
 
 from starlette.requests import Request
@@ -8,8 +9,8 @@ from starlette.routing import Route
 
 from yabby.channels import ChannelError, Serves, Webhook
 from yabby.core.errors import YabbyError
-from yabby.gateway.http.exchange import Refusal, body_of, gateway_of
-from yabby.gateway.lines import Line
+from yabby.gateway.channel_supervisor import AccountConnection, ChannelSupervisor
+from yabby.ui.web.http import Refusal, body_of
 
 MAX_WEBHOOK_BYTES = 1_000_000
 
@@ -17,33 +18,41 @@ MAX_WEBHOOK_BYTES = 1_000_000
 _INERT = {"Content-Security-Policy": "sandbox; default-src 'none'", "X-Content-Type-Options": "nosniff"}
 
 
-async def _line(request: Request) -> Line | None:
-    name = f"{request.path_params['kind']}.{request.path_params['account']}".lower()
-    if line := gateway_of(request).lines.by_name.get(name):
-        await line.is_loaded.wait()
-    return line
+@dataclass
+class ChatAppRoutes:
+    _channels: ChannelSupervisor
 
+    def routes(self) -> list[Route]:
+        return [
+            Route("/channels/{kind}/{account}", self._webhook, methods=["POST"]),
+            Route("/channels/{kind}/{account}/files/{key}/{name}", self._file),
+        ]
 
-async def _webhook(request: Request) -> Response:
-    line = await _line(request)
-    if not line or not isinstance(line.channel, Webhook):
-        raise Refusal(404, "No channel takes webhooks here.")
-    try:
-        status, answer = await line.channel.webhook(request.headers, await body_of(request, MAX_WEBHOOK_BYTES), line)
-    except (YabbyError, ChannelError):
-        raise Refusal(503, "It cannot be stored now. Deliver it again later.") from None
-    return Response(answer, status, media_type="application/json")
+    async def _connection(self, request: Request) -> AccountConnection | None:
+        name = f"{request.path_params['kind']}.{request.path_params['account']}".lower()
+        if connection := self._channels.by_name.get(name):
+            await connection.is_loaded.wait()
+        return connection
 
+    async def _webhook(self, request: Request) -> Response:
+        connection = await self._connection(request)
+        if not connection or not isinstance(connection.channel, Webhook):
+            raise Refusal(404, "No channel takes webhooks here.")
+        try:
+            status, answer = await connection.channel.webhook(
+                request.headers, await body_of(request, MAX_WEBHOOK_BYTES), connection
+            )
+        except (YabbyError, ChannelError):
+            raise Refusal(503, "It cannot be stored now. Deliver it again later.") from None
+        return Response(answer, status, media_type="application/json")
 
-async def _file(request: Request) -> Response:
-    line = await _line(request)
-    if not (line and isinstance(line.channel, Serves) and (file := line.channel.served(request.path_params["key"]))):
-        raise Refusal(404, "There is no such file, or its link has expired.")
-    kind = guess_type(file.name)[0] if file.kind != "file" else None
-    return FileResponse(file.path, 200, _INERT, kind or "application/octet-stream", filename=file.name)
-
-
-ROUTES = [
-    Route("/channels/{kind}/{account}", _webhook, methods=["POST"]),
-    Route("/channels/{kind}/{account}/files/{key}/{name}", _file),
-]
+    async def _file(self, request: Request) -> Response:
+        connection = await self._connection(request)
+        if not (
+            connection
+            and isinstance(connection.channel, Serves)
+            and (file := connection.channel.served(request.path_params["key"]))
+        ):
+            raise Refusal(404, "There is no such file, or its link has expired.")
+        kind = guess_type(file.name)[0] if file.kind != "file" else None
+        return FileResponse(file.path, 200, _INERT, kind or "application/octet-stream", filename=file.name)

@@ -5,6 +5,7 @@ import base64
 import json
 import re
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from secrets import token_hex
 from typing import Any, Literal
@@ -14,19 +15,32 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from yabby.app import App, Session, TurnResult, commands, directory
-from yabby.app.errands import Errand, Hear, Say
-from yabby.app.home import MAIN
-from yabby.app.session import MAX_MESSAGE_CHARACTERS, check_length
+from yabby.config import routing
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
 from yabby.core.errors import HaltedError, UsageError
 from yabby.core.events import MessageReceived, ModelFailed, ModelReplied, NoteAdded, Status
-from yabby.core.messages import OWNER, Letter, Said
+from yabby.core.messages import OWNER, UserInput
+from yabby.core.protocols import Clock
 from yabby.core.text import quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
-from yabby.gateway.http.exchange import Refusal, Relay, error_of, gateway_of, parsed
-from yabby.gateway.unpacking import NO_WORDS, untrusted
-from yabby.tools import documents
+from yabby.features.approvals.chat_commands import answer_in
+from yabby.features.files import documents
+from yabby.gateway.http.stream_words import StreamedWords
+from yabby.gateway.inbound.attachments import NO_WORDS, untrusted
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, check_length
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import ReceiveMessages, Say, SessionRequest
+from yabby.sessions.results import TurnResult
+from yabby.sessions.session import Session
+from yabby.shared.agents import Agents
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.notifier import Notifier
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.ui.web.http import Refusal, error_of, parsed
+from yabby.ui.web.relay import Relay
 
 MAX_PICTURES = 20
 _KEEP_ALIVE_SECONDS = 15
@@ -71,82 +85,140 @@ class _Body(BaseModel):
 _BODY = TypeAdapter(_Body)
 
 
-async def _models(request: Request) -> Response:
-    return JSONResponse({"object": "list", "data": list(map(_described, gateway_of(request).app.config.agents))})
+@dataclass
+class CompletionRoutes:
+    _config: ConfigSource
+    _clock: Clock
+    _halt: HaltSwitch
+    _sessions: Sessions
+    _agents: Agents
+    _approvals: OpenApprovals
+    _notifier: Notifier
+    _commands: ChatCommands
 
+    def routes(self) -> list[Route]:
+        return [
+            Route("/v1/chat/completions", self._complete, methods=["POST"]),
+            Route("/v1/models", self._list_models),
+            Route("/v1/models/{name:path}", self._model),
+        ]
 
-async def _model(request: Request) -> Response:
-    return JSONResponse(_described(_agent(gateway_of(request).app, request.path_params["name"])))
+    async def _list_models(self, request: Request) -> Response:
+        return JSONResponse({"object": "list", "data": list(map(_described, self._config.current.agents))})
+
+    async def _model(self, request: Request) -> Response:
+        return JSONResponse(_described(self._agent(request.path_params["name"])))
+
+    def _agent(self, model: str) -> str:
+        """OpenClaw's names work too, so that a client which was set up for it need not change."""
+        name = (
+            model
+            if model.lower() in self._config.current.agents
+            else re.sub(r"(?i)^(yabby|openclaw)([/:](default$)?|$)", "", model)
+        )
+        try:
+            return self._agents.named(name or MAIN)
+        except UsageError as error:
+            raise Refusal(404, f"The model is the name of an agent. {error}") from None
+
+    async def _complete(self, request: Request) -> Response:
+        body = await parsed(request, _BODY)
+        self._config.refresh()
+        key = request.headers.get("x-openclaw-session-key") or body.user or f"api:{token_hex(6)}"
+        session = self._sessions.get(key, self._agent(body.model))
+        asked = await self._session_request(body.messages, session)
+        typed = asked.command(self._commands)
+        if typed and typed.name in ("approve", "deny"):  # a caller without `user` is a new session
+            agent, key = self._approvals.asker(answer_in(typed.argument)[0]) or (session.journal.agent, key)
+            session = self._sessions.get(key, agent)
+        if self._halt.is_on and not typed:
+            raise HaltedError
+        relay = Relay(session, asked, request)
+        head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(self._clock.now().timestamp()), "model": body.model}
+        if body.stream:
+            chunks = self._chunks(session, relay, head, bool(body.stream_options and body.stream_options.include_usage))
+            return StreamingResponse(chunks, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
+        result = await self._result(session, relay)
+        choice = {
+            "index": 0,
+            "message": {"role": "assistant", "content": result.reply},
+            "finish_reason": _finish(session),
+        }
+        return JSONResponse(
+            {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result), **_more(result)}
+        )
+
+    async def _session_request(self, messages: Sequence[_Message], session: Session) -> SessionRequest[None]:
+        """The last run of user messages is what is said. Unless the session is new, it has the rest of the history."""
+        run = list(takewhile(lambda each: each.role == "user", reversed(messages)))[::-1]
+        if not run:
+            raise UsageError("The last message must have the role user.")
+        # After a failure, or a command that had no reply, a client sends the same messages again before the new one.
+        events, mask = session.journal.events, self._config.current.secrets.mask
+        recent = [each.text for each in events if isinstance(each, MessageReceived)][-len(run) :]
+        said = [*(x for x in run[:-1] if mask(x.text) not in recent and not self._commands.parse(x.text)), run[-1]]
+        noted = {each.text for each in events if isinstance(each, NoteAdded)}
+        earlier = [x for x in messages[: -len(run)] if session.journal.is_new or x.role in _INSTRUCTING]
+        earlier = [each for each in earlier if each.text and mask(_noted(each)) not in noted]
+        text = "\n\n".join(each.text for each in said)
+        urls = [part.image_url.url for each in said for part in each.parts if part.image_url]
+        if not urls:
+            check_length(text)
+            if command := self._commands.parse(said[-1].text):
+                if len(said) > 1 and command.name != "stop":
+                    raise UsageError("Send a command in a request of its own. Nothing was done.")
+                return Say(said[-1].text)
+        if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *said)) > MAX_MESSAGE_CHARACTERS:
+            raise UsageError(f"A request may have {MAX_PICTURES} pictures and {MAX_MESSAGE_CHARACTERS:,} characters.")
+        notes = [
+            NoteAdded(text=_noted(x), label=Label.OWNER if x.role in (*_INSTRUCTING, "user") else Label.UNTRUSTED)
+            for x in earlier
+        ]
+        if urls:
+            notes.append(untrusted("The next message came with pictures.", await asyncio.to_thread(_pictures, urls)))
+        return ReceiveMessages((UserInput(text or NO_WORDS, notes=tuple(notes)),))
+
+    async def _result(self, session: Session, relay: Relay[None]) -> TurnResult:
+        result, _ = await relay.outcome()
+        chat = routing.owner_chat(self._config.current.settings, session.journal.agent)
+        if result.status is Status.NEEDS_APPROVAL and chat not in (OWNER, session.state.turn.chat):
+            for card in session.approvals():  # most clients show only the content, which is empty
+                self._notifier.send_card(card, chat)
+        if result.status is Status.FAILED and not result.reply:
+            raise Refusal(502, " ".join(result.notices))
+        return result
+
+    async def _chunks(
+        self, session: Session, relay: Relay[None], head: dict[str, object], with_usage: bool
+    ) -> AsyncIterator[str]:
+        def line(**fields: Any) -> str:
+            return f"data: {json.dumps({**head, 'object': 'chat.completion.chunk', **fields})}\n\n"
+
+        def delta(finish: str | None = None, **fields: str) -> list[dict[str, object]]:
+            return [{"index": 0, "delta": fields, "finish_reason": finish}]
+
+        yield line(choices=delta(role="assistant", content=""))
+        words = StreamedWords()
+        async for item in relay.items(_KEEP_ALIVE_SECONDS):
+            if item == "":
+                yield ": working\n\n"
+            elif isinstance(item, str) and (more := words.more(item)):
+                yield line(choices=delta(content=more))
+            elif isinstance(item, ModelReplied | ModelFailed):
+                words.end(is_void=isinstance(item, ModelFailed))
+        try:
+            result = await self._result(session, relay)
+        except Exception as error:
+            yield f"data: {json.dumps(error_of(error, self._config.current.secrets)[1])}\n\n"
+        else:
+            yield line(choices=delta(_finish(session)), **_more(result))
+            if with_usage:
+                yield line(choices=[], usage=_usage(result))
+        yield "data: [DONE]\n\n"
 
 
 def _described(agent: str) -> dict[str, object]:
     return {"id": agent, "object": "model", "created": 0, "owned_by": "yabby"}
-
-
-def _agent(app: App, model: str) -> str:
-    """OpenClaw's names work too, so that a client which was set up for it need not change."""
-    name = (
-        model if model.lower() in app.config.agents else re.sub(r"(?i)^(yabby|openclaw)([/:](default$)?|$)", "", model)
-    )
-    try:
-        return app.agent_named(name or MAIN)
-    except UsageError as error:
-        raise Refusal(404, f"The model is the name of an agent. {error}") from None
-
-
-async def _complete(request: Request) -> Response:
-    gateway, body = gateway_of(request), await parsed(request, _BODY)
-    app = gateway.app
-    app.refresh()
-    key = request.headers.get("x-openclaw-session-key") or body.user or f"api:{token_hex(6)}"
-    session = app.session(key, _agent(app, body.model))
-    errand = await _errand(body.messages, session)
-    if errand.command and errand.command.name in ("approve", "deny"):  # a caller without `user` is a new session
-        agent, key = app.asker(commands.answer_in(errand.command.argument)[0]) or (session.journal.agent, key)
-        session = app.session(key, agent)
-    if app.is_halted and not errand.command:
-        raise HaltedError
-    relay = Relay(gateway, session, errand, request)
-    head = {"id": f"chatcmpl-{token_hex(12)}", "created": int(app.clock.now().timestamp()), "model": body.model}
-    if body.stream:
-        chunks = _chunks(session, relay, head, bool(body.stream_options and body.stream_options.include_usage))
-        return StreamingResponse(chunks, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
-    result = await _result(session, relay)
-    choice = {"index": 0, "message": {"role": "assistant", "content": result.reply}, "finish_reason": _finish(session)}
-    return JSONResponse(
-        {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result), **_more(result)}
-    )
-
-
-async def _errand(messages: Sequence[_Message], session: Session) -> Errand[None]:
-    """The last run of user messages is what is said. Unless the session is new, it has the rest of the history."""
-    run = list(takewhile(lambda each: each.role == "user", reversed(messages)))[::-1]
-    if not run:
-        raise UsageError("The last message must have the role user.")
-    # After a failure, or a command that had no reply, a client sends the same messages again before the new one.
-    events, mask = session.journal.events, session.app.config.secrets.mask
-    recent = [each.text for each in events if isinstance(each, MessageReceived)][-len(run) :]
-    said = [*(x for x in run[:-1] if mask(x.text) not in recent and not commands.parse(x.text)), run[-1]]
-    noted = {each.text for each in events if isinstance(each, NoteAdded)}
-    earlier = [x for x in messages[: -len(run)] if session.journal.is_new or x.role in _INSTRUCTING]
-    earlier = [each for each in earlier if each.text and mask(_noted(each)) not in noted]
-    text = "\n\n".join(each.text for each in said)
-    urls = [part.image_url.url for each in said for part in each.parts if part.image_url]
-    if not urls:
-        check_length(text)
-        if command := commands.parse(said[-1].text):
-            if len(said) > 1 and command.name != "stop":
-                raise UsageError("Send a command in a request of its own. Nothing was done.")
-            return Say(said[-1].text)
-    if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *said)) > MAX_MESSAGE_CHARACTERS:
-        raise UsageError(f"A request may have {MAX_PICTURES} pictures and {MAX_MESSAGE_CHARACTERS:,} characters.")
-    notes = [
-        NoteAdded(text=_noted(x), label=Label.OWNER if x.role in (*_INSTRUCTING, "user") else Label.UNTRUSTED)
-        for x in earlier
-    ]
-    if urls:
-        notes.append(untrusted("The next message came with pictures.", await asyncio.to_thread(_pictures, urls)))
-    return Hear((Said(text or NO_WORDS, notes=tuple(notes)),))
 
 
 def _noted(message: _Message) -> str:
@@ -171,19 +243,7 @@ def _pictures(urls: Sequence[str]) -> tuple[Image, ...]:
 
 
 def _finish(session: Session) -> str:
-    return "length" if (reply := session.standing.turn.reply) and reply.cut else "stop"
-
-
-async def _result(session: Session, relay: Relay[None]) -> TurnResult:
-    result, _ = await relay.outcome()
-    app = session.app
-    chat = directory.owner_chat(app.config.settings, session.journal.agent)
-    if result.status is Status.NEEDS_APPROVAL and chat not in (OWNER, session.standing.turn.chat):
-        for card in session.approvals():  # most clients show only the content, which is empty
-            app.store.outbox.post(card.agent, chat, Letter.card(card), key=f"card-{card.id}")
-    if result.status is Status.FAILED and not result.reply:
-        raise Refusal(502, " ".join(result.notices))
-    return result
+    return "length" if (reply := session.state.turn.reply) and reply.cut else "stop"
 
 
 def _usage(result: TurnResult) -> dict[str, object]:
@@ -198,64 +258,3 @@ def _usage(result: TurnResult) -> dict[str, object]:
 
 def _more(result: TurnResult) -> dict[str, object]:
     return {"yabby": {"session": result.session, "status": result.status, "notices": result.notices}}
-
-
-async def _chunks(
-    session: Session, relay: Relay[None], head: dict[str, object], with_usage: bool
-) -> AsyncIterator[str]:
-    def line(**fields: Any) -> str:
-        return f"data: {json.dumps({**head, 'object': 'chat.completion.chunk', **fields})}\n\n"
-
-    def delta(finish: str | None = None, **fields: str) -> list[dict[str, object]]:
-        return [{"index": 0, "delta": fields, "finish_reason": finish}]
-
-    yield line(choices=delta(role="assistant", content=""))
-    words = _Words()
-    async for item in relay.items(_KEEP_ALIVE_SECONDS):
-        if item == "":
-            yield ": working\n\n"
-        elif isinstance(item, str) and (more := words.more(item)):
-            yield line(choices=delta(content=more))
-        elif isinstance(item, ModelReplied | ModelFailed):
-            words.end(is_void=isinstance(item, ModelFailed))
-    try:
-        result = await _result(session, relay)
-    except Exception as error:
-        yield f"data: {json.dumps(error_of(error, session.app.config.secrets)[1])}\n\n"
-    else:
-        yield line(choices=delta(_finish(session)), **_more(result))
-        if with_usage:
-            yield line(choices=[], usage=_usage(result))
-    yield "data: [DONE]\n\n"
-
-
-class _Words:
-    """A stream cannot take words back. If a reply breaks off and its retry begins alike, that part is sent once."""
-
-    def __init__(self) -> None:
-        self._sent: list[str] = []
-        self._void = self._held = self._gap = ""
-
-    def more(self, text: str) -> str:
-        if self._void:
-            self._held += text
-            if self._void.startswith(self._held):
-                return ""
-            is_alike = self._held.startswith(self._void)
-            self._sent, self._gap = ([self._void], "") if is_alike else ([], "\n\n")
-            text, self._void, self._held = self._held.removeprefix(self._void), "", ""
-        self._sent.append(text)
-        text, self._gap = self._gap + text, ""
-        return text
-
-    def end(self, is_void: bool) -> None:
-        sent = self._void or "".join(self._sent)
-        self._sent, self._held, self._void = [], "", sent if is_void else ""
-        self._gap = "\n\n" if sent and not is_void else self._gap
-
-
-ROUTES = [
-    Route("/v1/chat/completions", _complete, methods=["POST"]),
-    Route("/v1/models", _models),
-    Route("/v1/models/{name:path}", _model),
-]

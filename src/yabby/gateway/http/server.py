@@ -5,8 +5,7 @@ import errno
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from secrets import token_urlsafe
-from typing import TYPE_CHECKING
+from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
@@ -17,28 +16,19 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from yabby.app import App
-from yabby.app.config import TOKEN_NAME
-from yabby.app.env_file import save_env
+from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
-from yabby.gateway.http import chat_apps, completions, hooks, terminal
-from yabby.gateway.http.chat_apps import MAX_WEBHOOK_BYTES
-from yabby.gateway.http.exchange import gateway_of, refusal
-from yabby.gateway.http.guard import Guard
+from yabby.core.services import Services
+from yabby.gateway.http.access import AccessControl
+from yabby.gateway.http.chat_apps import ChatAppRoutes
+from yabby.gateway.http.completions import CompletionRoutes
+from yabby.gateway.http.terminal import TerminalRoutes
+from yabby.gateway.http.webhooks import WebhookRoutes
+from yabby.ui.web.http import refusal, services_of
 
-if TYPE_CHECKING:
-    from yabby.gateway import Gateway
-
-__all__ = ["MAX_WEBHOOK_BYTES", "bind", "ensure_token", "reachable_at", "serving"]
-
+_APIS: tuple[Any, ...] = (ChatAppRoutes, CompletionRoutes, WebhookRoutes, TerminalRoutes)
 _BACKLOG = 2048
 _IDLE_SECONDS = 150  # clients and proxies must give a connection up first, or a request sent as it closes is lost
-
-
-def ensure_token(app: App) -> None:
-    if not app.config.gateway_token:
-        save_env(app.home.env, TOKEN_NAME, token_urlsafe(32))
-        app.refresh()
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -73,19 +63,16 @@ class _Server(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving(gateway: "Gateway", listener: socket.socket) -> AsyncIterator[None]:
+async def serving(services: Services, listener: socket.socket) -> AsyncIterator[None]:
     application = Starlette(
         routes=[
             Route("/health", _health),
-            *chat_apps.ROUTES,
-            *completions.ROUTES,
-            *hooks.ROUTES,
-            *terminal.ROUTES,
+            *(route for each in _APIS for route in services.call(each).routes()),
         ],
-        middleware=[Middleware(Guard, gateway)],
+        middleware=[Middleware(AccessControl, services)],
         exception_handlers=dict.fromkeys((HTTPException, YabbyError, OSError, Exception), _refuse),
     )
-    application.state.gateway, application.router.default = gateway, _web_app
+    application.state.services, application.router.default = services, _web_app
     settings = uvicorn.Config(
         application,
         lifespan="off",
@@ -109,7 +96,7 @@ async def serving(gateway: "Gateway", listener: socket.socket) -> AsyncIterator[
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    return refusal(error, gateway_of(request).app.config.secrets)
+    return refusal(error, services_of(request)[ConfigSource].current.secrets)
 
 
 async def _web_app(scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,35 +1,45 @@
-"""The routes behind the `yabby` command. An errand answers with a line of JSON for each thing that happens."""
+"""The routes behind the `yabby` command. A request to a session is answered with a line of JSON for each event."""
 
 import json
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from yabby.app import Session, TurnResult, errands, post
-from yabby.app.endpoint import OlderGatewayError
-from yabby.app.narration import Narrator
-from yabby.app.orders import check_length
-from yabby.app.status import status
+from yabby.config.gateway_endpoint import OlderGatewayError
+from yabby.config.source import ConfigSource
 from yabby.core.events import Event, NoticeGiven, Status
-from yabby.gateway.http.exchange import Item, Refusal, Relay, error_of, gateway_of, parsed, validated
+from yabby.features.messaging.held_messages import HeldMessages
+from yabby.features.status.report import HomeStatus
+from yabby.gateway.gateway import Gateway
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.input_validation import check_length
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import RequestTypes, Say, SessionRequest
+from yabby.sessions.results import TurnResult
+from yabby.sessions.session import Session
+from yabby.shared.workspaces import Workspaces
 from yabby.store.codec import encode
+from yabby.ui.terminal.event_formatter import EventFormatter
+from yabby.ui.web.http import Refusal, error_of, parsed, validated
+from yabby.ui.web.logins import Logins
+from yabby.ui.web.relay import Relay, RelayItem
 
-Line = Mapping[str, object]
+JsonLine = Mapping[str, object]
 
-_shape: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
 
 
 @dataclass
-class _Order:
+class _Envelope:
     agent: str
     session: str
-    errand: dict[str, Any]
+    request: Annotated[dict[str, Any], Field(validation_alias="errand")]
 
 
 @dataclass
@@ -37,109 +47,108 @@ class _Stop:
     halt: bool = False
 
 
-async def _errand(request: Request) -> Response:
-    if not (kind := errands.BY_NAME.get(request.path_params["name"])):
-        raise Refusal(404, str(OlderGatewayError()))
+@dataclass
+class TerminalRoutes:
+    _gateway: Gateway
+    _request_types: RequestTypes
+    _commands: ChatCommands
+    _sessions: Sessions
+    _workspaces: Workspaces
+    _held_messages: HeldMessages
+    _home_status: HomeStatus
+    _logins: Logins
+    _config: ConfigSource
 
-    def told(item: Item) -> Iterator[Line]:
-        if isinstance(item, Event):
-            yield {"event": encode(item)}
-        else:
-            yield {"text" if isinstance(item, str) else "progress": item}
+    def routes(self) -> list[Route]:
+        handlers = {
+            **{"errands/{name}": self._any_request, "say": self._say, "status": self._status, "stop": self._stop},
+            **{"resume": self._resume, "nudge": self._retry, "login": self._login},
+        }
+        return [Route(f"/api/{path}", handler, methods=["POST"]) for path, handler in handlers.items()]
 
-    def outcome(session: Session, result: TurnResult, value: object) -> Line:
-        return {"result": _plain(TurnResult, result), "value": _plain(kind.returns, value)}
+    async def _any_request(self, http: Request) -> Response:
+        if not (kind := self._request_types.get(http.path_params["name"])):
+            raise Refusal(404, str(OlderGatewayError()))
 
-    return await _run(request, kind, told, outcome)
+        def lines_for(item: RelayItem) -> Iterator[JsonLine]:
+            yield (
+                {"event": encode(item)}
+                if isinstance(item, Event)
+                else {"text" if isinstance(item, str) else "progress": item}
+            )
 
+        return await self._run(
+            http, kind, lines_for, lambda session, result, value: {"value": _as_json(kind.returns, value)}
+        )
 
-async def _say(request: Request) -> Response:
-    """For `yabby agent`, which knows no events and opens no store."""
-    narrator = Narrator()
+    async def _say(self, http: Request) -> Response:
+        """Serve `yabby agent`, which knows no events and opens no database."""
+        formatter = EventFormatter()
 
-    def told(item: Item) -> Iterator[Line]:
-        if isinstance(item, Event):
-            yield from ({"cue": each} for each in narrator.cues(item))
-        elif not isinstance(item, str):
-            yield {"cue": ("progress", *item)}
+        def lines_for(item: RelayItem) -> Iterator[JsonLine]:
+            if isinstance(item, Event):
+                yield from ({"cue": each} for each in formatter.display_events(item))
+            elif not isinstance(item, str):
+                yield {"cue": ("progress", *item)}
 
-    def outcome(session: Session, result: TurnResult, value: object) -> Line:
-        cards = session.approvals() if result.status is Status.NEEDS_APPROVAL else []
-        return {"result": _plain(TurnResult, result), "approvals": [(each.id, bool(each.grant)) for each in cards]}
+        def last_line(session: Session, result: TurnResult, value: object) -> JsonLine:
+            cards = session.approvals() if result.status is Status.NEEDS_APPROVAL else []
+            return {"approvals": [(each.id, bool(each.grant)) for each in cards]}
 
-    return await _run(request, errands.Say, told, outcome)
+        return await self._run(http, Say, lines_for, last_line)
 
+    async def _run(
+        self,
+        http: Request,
+        kind: type[SessionRequest[Any]],
+        lines_for: Callable[[RelayItem], Iterator[JsonLine]],
+        last_line: Callable[[Session, TurnResult, object], JsonLine],
+    ) -> Response:
+        envelope = await parsed(http, _adapter(_Envelope))
+        request = validated(_adapter(kind), json.dumps(envelope.request))
+        self._config.refresh()
+        session = self._sessions.get(envelope.session, envelope.agent)
+        request = replace(request, folders=self._workspaces.lendable(request.folders))
+        if isinstance(request, Say):
+            check_length(request.text)
+        relay = Relay(session, request, http)
+        is_a_message = isinstance(request, Say) and not request.command(self._commands)
+        held = self._held_messages.take_for_a_terminal() if is_a_message else []
 
-async def _run(
-    request: Request,
-    kind: type[errands.Errand[Any]],
-    told: Callable[[Item], Iterator[Line]],
-    outcome: Callable[[Session, TurnResult, object], Line],
-) -> Response:
-    gateway, order = gateway_of(request), await parsed(request, _shape(_Order))
-    errand = validated(_shape(kind), json.dumps(order.errand))
-    gateway.app.refresh()
-    session = gateway.app.session(order.session, order.agent)
-    errand = replace(errand, folders=session.lendable(errand.folders))
-    if isinstance(errand, errands.Say):
-        check_length(errand.text)
-    relay = Relay(gateway, session, errand, request)
-    news = post.kept_for_the_owner(gateway.app) if isinstance(errand, errands.Say) and not errand.command else []
-
-    async def lines() -> AsyncIterator[Line]:
-        for line in (x for text in news for x in told(NoticeGiven(text=text))):
-            yield line
-        async for item in relay.items():
-            for line in told(item):
+        async def lines() -> AsyncIterator[JsonLine]:
+            for line in (each for notice in held for each in lines_for(NoticeGiven(text=notice))):
                 yield line
-        try:
-            result, value = await relay.outcome()
-            result.notices[:0] = news
-            line = outcome(session, result, value)
-        except Exception as error:
-            line = error_of(error, gateway.app.config.secrets)[1]
-        yield line
+            async for item in relay.items():
+                for line in lines_for(item):
+                    yield line
+            try:
+                result, value = await relay.outcome()
+                result.notices[:0] = held
+                line = {"result": _as_json(TurnResult, result), **last_line(session, result, value)}
+            except Exception as error:
+                line = error_of(error, self._config.current.secrets)[1]
+            yield line
 
-    return StreamingResponse((f"{json.dumps(each)}\n" async for each in lines()), media_type="application/x-ndjson")
+        return StreamingResponse((f"{json.dumps(each)}\n" async for each in lines()), media_type="application/x-ndjson")
 
+    async def _status(self, http: Request) -> Response:
+        self._config.refresh()
+        return JSONResponse(self._home_status.report() | self._gateway.status())
 
-def _plain(kind: object, value: object) -> object:
-    return _shape(kind).dump_python(value, mode="json")
+    async def _stop(self, http: Request) -> Response:
+        return JSONResponse(await self._gateway.stop_everything((await parsed(http, _adapter(_Stop))).halt))
 
+    async def _resume(self, http: Request) -> Response:
+        self._gateway.resume()
+        return JSONResponse({})
 
-async def _status(request: Request) -> Response:
-    gateway = gateway_of(request)
-    gateway.app.refresh()
-    return JSONResponse(status(gateway.app) | gateway.status())
+    async def _login(self, http: Request) -> Response:
+        return JSONResponse({"path": f"/login?code={self._logins.new_code()}"})
 
-
-async def _stop(request: Request) -> Response:
-    return JSONResponse(await gateway_of(request).stop_everything((await parsed(request, _shape(_Stop))).halt))
-
-
-async def _resume(request: Request) -> Response:
-    gateway_of(request).resume()
-    return JSONResponse({})
-
-
-async def _login(request: Request) -> Response:
-    return JSONResponse({"path": f"/login?code={gateway_of(request).logins.new_code()}"})
+    async def _retry(self, http: Request) -> Response:
+        self._gateway.ticker.retry_now()
+        return JSONResponse({})
 
 
-async def _nudge(request: Request) -> Response:
-    gateway_of(request).upkeep.look_again()
-    return JSONResponse({})
-
-
-ROUTES = [
-    Route(f"/api/{path}", handler, methods=["POST"])
-    for path, handler in {
-        "errands/{name}": _errand,
-        "say": _say,
-        "status": _status,
-        "stop": _stop,
-        "resume": _resume,
-        "nudge": _nudge,
-        "login": _login,
-    }.items()
-]
+def _as_json(kind: object, value: object) -> object:
+    return _adapter(kind).dump_python(value, mode="json")

@@ -1,1 +1,1 @@
-"""The web app. Only `logins` and `feed` are loaded with the gateway; the rest waits for the first page."""
+"""The web app's own pages: chat, settings and login. They are loaded when the first page is asked for."""

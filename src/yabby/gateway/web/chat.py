@@ -7,31 +7,39 @@ from secrets import token_hex
 
 from starlette.responses import Response
 
-from yabby.app import commands, post
-from yabby.app.home import MAIN
-from yabby.app.turn import USED_THE_EMBEDDED_MODEL
+from yabby.config.home import MAIN
 from yabby.core.errors import YabbyError
 from yabby.core.events import Event, ModelReplied
+from yabby.core.notices import Notice
 from yabby.core.values import Call
-from yabby.gateway.http.exchange import Refusal
-from yabby.gateway.web import cards, names, sending, settings, transcript
-from yabby.gateway.web.files import Files, picture
-from yabby.gateway.web.markup import Formatted, linked
-from yabby.gateway.web.view import View, get, url
-from yabby.store.chronicle import END, Name
+from yabby.features.approvals.page import cards_of_session
+from yabby.features.messaging.held_messages import HeldMessages
+from yabby.features.providers.embedded_notice import USED_THE_EMBEDDED_MODEL
+from yabby.features.skills.service import Skills
+from yabby.gateway.web import sending, settings, transcript
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.registry import Sessions
+from yabby.store.event_reader import END, SessionName
+from yabby.ui.web import session_titles
+from yabby.ui.web.feed import StreamingReply
+from yabby.ui.web.files import picture
+from yabby.ui.web.http import Refusal
+from yabby.ui.web.markdown import Formatted, linked
+from yabby.ui.web.urls import url
+from yabby.ui.web.view import View, get
 
 SESSIONS_A_PAGE = 100
 
 
 @dataclass
-class Chat:
+class ChatPage:
     """What the templates need to draw one session."""
 
     view: View
-    name: Name
+    name: SessionName
 
     def __post_init__(self) -> None:
-        self.files = Files(self.view.app, self.name[0])
+        self.files = self.view.files(self.name[0])
 
     def formatted(self, text: str, is_whole: bool = True) -> Formatted:
         return Formatted(text, self.files, self.view.language, is_whole)
@@ -40,61 +48,67 @@ class Chat:
 
     @property
     def is_working(self) -> bool:
-        return names.is_working(self.view.app, self.name)
+        return self.view.titles.is_working(self.name)
 
     def state(self) -> str:
-        """What stands below the last block: what it is doing, and what it asks."""
-        app, typing = self.view.app, self.view.gateway.feed.typing.get(self.name)
-        asked = [(each, cards.details(app, each)) for each in cards.of_session(app, self.name)]
-        is_waiting = bool(app.store.timers.ids(self.name))
-        return self.view.html("state", chat=self, cards=asked, task=typing and typing.task, is_waiting=is_waiting)
+        """Render what stands below the last block: what the session is doing, and what it asks."""
+        task = reply.task if (reply := self.streaming_reply()) else None
+        cards, is_waiting = cards_of_session(self.view, self.name), bool(self.view.store.timers.ids(self.name))
+        return self.view.html("state", chat=self, cards=cards, task=task, is_waiting=is_waiting)
+
+    def streaming_reply(self) -> StreamingReply | None:
+        session = self.view.services[Sessions].loaded(*self.name)
+        return session.services[StreamingReply] if session else None
+
+    def mark_shown(self) -> None:
+        with suppress(YabbyError):  # on a full disk the page must still work
+            self.view.services[HeldMessages].mark_shown(*self.name)
 
 
 async def _home(view: View) -> Response:
-    is_trying_out = view.app.store.was_done(USED_THE_EMBEDDED_MODEL) and not settings.lacks_its_key(view.app, MAIN)
-    return settings.welcome(view) if settings.needs_a_key(view.app) and not is_trying_out else await _chat(view)
+    is_trying_out = view.store.was_done(USED_THE_EMBEDDED_MODEL) and not settings.lacks_its_key(view, MAIN)
+    return settings.welcome(view) if settings.needs_a_key(view) and not is_trying_out else await _chat(view)
 
 
 async def _chat(view: View) -> Response:
     """With `at`, it opens at that event, and is live only if that is among the newest."""
-    name, at = view.session, view.number("at")
-    if not view.chronicle.before(name, END, 1):
-        view.app.session(name[1], name[0], keep=False)  # refuses a name that no session could have
-    ahead = view.chronicle.after(name, at, transcript.PAGE // 2) if at else []
+    name, at, commands = view.session, view.number("at"), view.services[ChatCommands]
+    if not view.event_reader.before(name, END, 1):
+        view.open_session(name, keep=False)  # refuses a name that no session could have
+    ahead = view.event_reader.after(name, at, transcript.PAGE // 2) if at else []
     before = ahead[-1].seq if len(ahead) == transcript.PAGE // 2 else END
-    shown, first = transcript.page(view.chronicle, name, before)
+    shown, first = transcript.page(view.event_reader, name, before)
     if before == END:
-        with suppress(YabbyError):  # on a full disk the page must still open
-            post.mark_shown(view.app, *name)
-    task = message.task if (message := names.first_message(view.app, name)) else None
+        ChatPage(view, name).mark_shown()
+    task = message.task if (message := view.titles.first_message(name)) else None
     return view.page(
         "chat",
-        chat=Chat(view, name),
-        title=view.title(name),
+        chat=ChatPage(view, name),
+        title=view.titles.title(name),
         blocks=list(shown.changed),
         first=first,
         at=at,
         cursor=f"{shown.needs}.{shown.seq}" if before == END else "",
         parent=(name[0], task.parent) if task and task.parent else None,
         limits={"files": sending.MAX_FILES, "megabytes": sending.MAX_MEGABYTES},
-        is_public=view.chronicle.is_public(name),
-        commands={key: (each.__doc__ or "").partition(". ")[0].rstrip(".") for key, each in commands.COMMANDS.items()},
-        skills=commands.skill_menu(view.app, name[0]),
+        is_public=view.event_reader.is_public(name),
+        commands={key: each.summary for key, each in commands.items()},
+        skills={key: each for key, each in view.services[Skills].menu(name[0]).items() if key not in commands},
     )
 
 
 async def _new(view: View) -> Response:
-    return view.redirect(url("/chat", (view.agent, f"{names.WEB}{token_hex(4)}")))
+    return view.redirect(url("/chat", (view.agent, f"{session_titles.WEB}{token_hex(4)}")))
 
 
 async def _earlier(view: View) -> Response:
-    shown, first = transcript.page(view.chronicle, view.session, view.number("before", END))
-    return view.page("blocks", chat=Chat(view, view.session), blocks=list(shown.changed), first=first)
+    shown, first = transcript.page(view.event_reader, view.session, view.number("before", END))
+    return view.page("blocks", chat=ChatPage(view, view.session), blocks=list(shown.changed), first=first)
 
 
 def _event_at(view: View) -> Event:
-    if not (entry := view.chronicle.at(view.session, view.number("seq"))):
-        raise Refusal(404, "That is no longer in the journal.")
+    if not (entry := view.event_reader.at(view.session, view.number("seq"))):
+        raise Refusal(404, Notice("That is no longer in the journal."))
     return entry.event
 
 
@@ -102,21 +116,23 @@ async def _step(view: View) -> Response:
     name, seq, reply = view.session, view.number("seq"), _event_at(view)
     calls: list[Call] = reply.calls if isinstance(reply, ModelReplied) else []
     if not (call := next((each for each in calls if each.id == view.query.get("call")), None)):
-        raise Refusal(404, "That is no longer in the journal.")
-    step = transcript.Step(call, seq)
-    for entry in view.chronicle.about(name, call.id, seq, transcript.ABOUT_A_CALL):
+        raise Refusal(404, Notice("That is no longer in the journal."))
+    step = transcript.CallRow(call, seq)
+    for entry in view.event_reader.about(name, call.id, seq, transcript.ABOUT_A_CALL):
         step.take(entry)
     given = step.tool[1]
     arguments = {x: y if isinstance(y, str) else json.dumps(y, ensure_ascii=False) for x, y in (given or {}).items()}
-    child = Chat(view, (name[0], step.deferred.child)) if step.deferred and step.deferred.reason == "child" else None
+    child = (
+        ChatPage(view, (name[0], step.deferred.child)) if step.deferred and step.deferred.reason == "child" else None
+    )
     return view.page(
         "step",
-        chat=Chat(view, name),
+        chat=ChatPage(view, name),
         step=step,
         by_a_model=bool(getattr(reply, "model", "")),
         arguments={"": call.arguments} if given is None else arguments,
         child=child,
-        blocks=[x for x in transcript.page(view.chronicle, child.name)[0].changed if x.kind != "message"]
+        blocks=[x for x in transcript.page(view.event_reader, child.name)[0].changed if x.kind != "message"]
         if child
         else [],
     )

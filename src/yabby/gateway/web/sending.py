@@ -7,19 +7,22 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from yabby.app import Session, commands
-from yabby.app.errands import Errand, Hear, Say
-from yabby.app.session import check_length
 from yabby.core.errors import UsageError
 from yabby.core.events import NoteAdded
-from yabby.core.messages import IN_THE_WEB_APP, Said
+from yabby.core.messages import IN_THE_WEB_APP, UserInput
+from yabby.core.notices import Notice
 from yabby.core.text import file_name
 from yabby.core.values import Label
-from yabby.gateway import unpacking
-from yabby.gateway.http.exchange import body_of
-from yabby.gateway.web.errands import begin
-from yabby.gateway.web.files import File, Files
-from yabby.gateway.web.view import View, post
+from yabby.gateway.inbound import attachments
+from yabby.gateway.inbound.attachments import AttachmentLoader
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.input_validation import check_length
+from yabby.sessions.requests import ReceiveMessages, Say, SessionRequest
+from yabby.sessions.session import Session
+from yabby.ui.web.files import WorkspaceFile
+from yabby.ui.web.http import body_of
+from yabby.ui.web.page_requests import start_request
+from yabby.ui.web.view import View, post
 from yabby.workspace.disk import read_file
 
 MAX_FILES = 20
@@ -27,7 +30,7 @@ MAX_MEGABYTES = 100
 
 _SOURCE = "web"
 _ON_THE_WEB = NoteAdded(text=IN_THE_WEB_APP, label=Label.OWNER)
-_on_their_way: dict[str, asyncio.Task[list[str]]] = {}
+_on_their_way: dict[str, asyncio.Task[list[Notice]]] = {}
 
 
 @dataclass
@@ -38,46 +41,44 @@ class _Message:
     files: Annotated[list[str], Field(max_length=MAX_FILES)] = field(default_factory=list)
 
 
-def _session(view: View) -> Session:
-    return view.app.session(view.session[1], view.session[0])
-
-
 async def _send(view: View) -> dict[str, Any]:
-    message, session = await view.body(_Message), _session(view)
-    if view.app.store.inbox.session_of(_SOURCE, message.id):
+    message, session = await view.body(_Message), view.open_session(view.session)
+    if view.store.inbox.session_of(_SOURCE, message.id):
         return {"notices": []}
     if message.id not in _on_their_way:
         _on_their_way[message.id] = task = asyncio.create_task(_deliver(view, session, message))
         task.add_done_callback(lambda _: _on_their_way.pop(message.id))
-    return {"notices": list(map(view.language.told, await asyncio.shield(_on_their_way[message.id])))}
+    return {"notices": list(map(view.language.translate, await asyncio.shield(_on_their_way[message.id])))}
 
 
-async def _deliver(view: View, session: Session, message: _Message) -> list[str]:
-    errand = await _errand(view, session, message)
-    notices = await begin(view.gateway, session, errand)
-    if not (errand.command and errand.command.name == "stop"):  # which must work on a full disk, and may be repeated
-        view.app.store.inbox.add(_SOURCE, message.id, "", *view.session, None)
+async def _deliver(view: View, session: Session, message: _Message) -> list[Notice]:
+    request = await _request(view, session, message)
+    notices = await start_request(session, request)
+    if not (
+        (typed := request.command(view.services[ChatCommands])) and typed.is_stop
+    ):  # which must work on a full disk, and may be repeated
+        view.store.inbox.add(_SOURCE, message.id, "", *view.session, None)
     return notices
 
 
-async def _errand(view: View, session: Session, message: _Message) -> Errand[None]:
-    text = message.text if message.text.strip() or not message.files else unpacking.NO_WORDS
+async def _request(view: View, session: Session, message: _Message) -> SessionRequest[None]:
+    text = message.text if message.text.strip() or not message.files else attachments.NO_WORDS
     check_length(text)
-    if (command := commands.parse(text)) and not (message.files and command.may_be_a_skill):
+    if (command := view.services[ChatCommands].parse(text)) and not (message.files and command.may_be_a_skill):
         if message.files and command.name != "stop":
-            raise UsageError("Send a command by itself, without files.")
+            raise UsageError(Notice("Send a command by itself, without files."))
         return Say(text)
     if message.files:
         _require_private(session)
-    files = Files(view.app, session.journal.agent)
+    files = view.files(session.journal.agent)
     notes = [await asyncio.to_thread(_note_on, files.require(each)) for each in message.files]
     is_told = session.journal.public or _ON_THE_WEB in session.journal.events
-    return Hear((Said(text, notes=(*[_ON_THE_WEB] * (not is_told), *notes)),))
+    return ReceiveMessages((UserInput(text, notes=(*[_ON_THE_WEB] * (not is_told), *notes)),))
 
 
-def _note_on(file: File) -> NoteAdded:
+def _note_on(file: WorkspaceFile) -> NoteAdded:
     kind = {"image": "photo", "audio": "audio", "video": "video"}.get(file.kind, "file")
-    return unpacking.note_on_file(kind, file.path, read_file(file.real, MAX_MEGABYTES) if kind == "photo" else b"")
+    return attachments.note_on_file(kind, file.path, read_file(file.real, MAX_MEGABYTES) if kind == "photo" else b"")
 
 
 def _require_private(session: Session) -> None:
@@ -86,15 +87,19 @@ def _require_private(session: Session) -> None:
 
 
 async def _upload(view: View) -> dict[str, Any]:
-    _require_private(session := _session(view))
+    _require_private(session := view.open_session(view.session))
     data = await body_of(view.request, MAX_MEGABYTES * 1_000_000)
-    path = f"{unpacking.FOLDER}/{token_hex(3)}-{file_name(view.query.get('name', ''))}"
-    await unpacking.Unpacker(session, None).save(path, data)
+    path = f"{attachments.FOLDER}/{token_hex(3)}-{file_name(view.query.get('name', ''))}"
+    await view.services[AttachmentLoader].save(session.journal, path, data)
     return {"path": path}
 
 
 async def _stop(view: View) -> dict[str, Any]:
-    return {"notices": list(map(view.language.told, await begin(view.gateway, _session(view), Say("/stop"))))}
+    return {
+        "notices": list(
+            map(view.language.translate, await start_request(view.open_session(view.session), Say("/stop")))
+        )
+    }
 
 
 ROUTES = [post("/chat/send", _send), post("/chat/upload", _upload), post("/chat/stop", _stop)]

@@ -9,9 +9,10 @@ from starlette.routing import Mount, Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
-from yabby.gateway.web import activity, cards, chat, files, memory, schedule, sending, settings, stream, usage, xray
-from yabby.gateway.web.logins import KEY_LENGTH, LOGIN_LASTS, with_key
-from yabby.gateway.web.view import View, get, post
+from yabby.features import feature_modules
+from yabby.gateway.web import chat, sending, settings, stream
+from yabby.ui.web.logins import KEY_LENGTH, LOGIN_LASTS, Logins, with_key
+from yabby.ui.web.view import View, get, post
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -30,7 +31,7 @@ HEADERS = {
 async def _log_in(view: View) -> Response:
     """Whoever is not logged in gets this page in place of any other. So does an address without the key, which the
     page's script then adds."""
-    logins, code = view.gateway.logins, view.query.get("code", "")
+    logins, code = view.services[Logins], view.query.get("code", "")
     if not (secrets := logins.log_in(code) if view.request.method == "GET" else None):
         return view.redirect("/") if view.key else view.page("login", 401, is_used=bool(code))
     cookie, proof = secrets
@@ -46,16 +47,16 @@ class _Leaving:
 
 
 async def _log_out(view: View) -> dict[str, Any]:
-    view.gateway.logins.log_out(view.request, (await view.body(_Leaving)).everywhere)
+    view.services[Logins].log_out(view.request, (await view.body(_Leaving)).everywhere)
     return {"go": "/"}
 
 
-_PAGES = (activity, cards, chat, files, memory, schedule, sending, settings, stream, usage, xray)
+_PAGES = (chat, sending, settings, stream, *feature_modules("page"))
 ROUTER = Router(
     [
         get("/login", _log_in),
         post("/logout", _log_out),
-        Mount("/static", StaticFiles(packages=[(__package__, "static")])),
+        Mount("/static", StaticFiles(packages=[("yabby.ui.web", "static")])),
         *(route for each in _PAGES for route in each.ROUTES),
     ]
 )

@@ -5,19 +5,20 @@ import json
 import re
 import time
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response, StreamingResponse
 
-from yabby.app import post
-from yabby.app.tasks import wait_for
-from yabby.core.errors import UsageError, YabbyError
+from yabby.core.errors import UsageError
 from yabby.core.events import Forgot
-from yabby.gateway.http.exchange import Refusal
-from yabby.gateway.web.chat import Chat
+from yabby.gateway.web.chat import ChatPage
 from yabby.gateway.web.transcript import Transcript
-from yabby.gateway.web.view import View, get
+from yabby.shared.host_process import HostProcess
+from yabby.shared.tasks import wait_for
+from yabby.ui.web.feed import Feed
+from yabby.ui.web.http import Refusal
+from yabby.ui.web.logins import Logins
+from yabby.ui.web.view import View, get
 
 BEAT_SECONDS = 15
 """A page that hears nothing for much longer takes the connection for lost."""
@@ -30,14 +31,14 @@ _AT_A_TIME = 500
 
 
 class _Follower:
-    def __init__(self, chat: Chat, needs: int, has: int) -> None:
+    def __init__(self, chat: ChatPage, needs: int, has: int) -> None:
         self._chat, self._view, self._transcript, self._has = chat, chat.view, Transcript(needs), has
         self._state: str | None = None
         self._words: list[str] | None = None
 
     async def news(self, is_stale: bool) -> dict[str, Any]:
         view, transcript, news = self._view, self._transcript, dict[str, Any]()
-        while is_stale and (entries := view.chronicle.after(self._chat.name, transcript.seq, _AT_A_TIME)):
+        while is_stale and (entries := view.event_reader.after(self._chat.name, transcript.seq, _AT_A_TIME)):
             for entry in entries:
                 transcript.take(entry)
                 if entry.seq <= self._has:
@@ -52,15 +53,14 @@ class _Follower:
             news["cursor"], self._has = f"{transcript.needs}.{transcript.seq}", transcript.seq
             transcript.changed.clear()
         if is_stale:
-            with suppress(YabbyError):  # on a full disk the page must still follow
-                post.mark_shown(view.app, *self._chat.name)
+            self._chat.mark_shown()
         if is_stale and self._state != (state := self._chat.state()):
             news["state"] = self._state = state
         return news | self._new_words()
 
     def _new_words(self) -> dict[str, Any]:
         """Only from the first paragraph that differs."""
-        typing = self._view.gateway.feed.typing.get(self._chat.name)
+        typing = self._chat.streaming_reply()
         words: list[str] = list(self._chat.formatted("".join(typing.words) if typing else "", is_whole=False).blocks)
         before, self._words = self._words, words
         pairs = enumerate(zip(before or [], words, strict=False))
@@ -69,20 +69,20 @@ class _Follower:
 
 
 async def _events(view: View) -> Response:
-    if len(view.gateway.feed.tabs) >= MAX_TABS:
+    if len(view.services[Feed].tabs) >= MAX_TABS:
         raise Refusal(429, f"{MAX_TABS} tabs are open already.")
     follower = None
     if cursor := view.query.get("cursor"):
         if not (found := re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", cursor)):
             raise UsageError("cursor must be as the page gave it.")
-        follower = _Follower(Chat(view, view.session), int(found[1]), int(found[2]))
+        follower = _Follower(ChatPage(view, view.session), int(found[1]), int(found[2]))
     return StreamingResponse(_stream(view, follower), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 
 
 async def _stream(view: View, follower: _Follower | None) -> AsyncIterator[str]:
-    logins = view.gateway.logins
-    with view.gateway.feed.opened(view.session if follower else None) as tab:
-        while not view.app.is_closing and (not view.key or logins.has_cookie(view.request)):
+    logins = view.services[Logins]
+    with view.services[Feed].opened(view.session if follower else None) as tab:
+        while not view.services[HostProcess].is_closing and (not view.key or logins.has_cookie(view.request)):
             tab.woken.clear()
             began, is_stale, tab.is_stale = time.monotonic(), tab.is_stale, False
             news = await follower.news(is_stale) if follower else {}

@@ -26,9 +26,9 @@ from yabby.core.events import (
     Unreadable,
 )
 from yabby.core.values import Action, Call, Label, Thought
-from yabby.runtime.toolbox import CALL_TOOL
-from yabby.store.chronicle import END, Chronicle, Name
-from yabby.store.journal import Entry
+from yabby.runtime.tools.toolbox import CALL_TOOL
+from yabby.store.event_reader import END, EventReader, SessionName
+from yabby.store.journal import JournalEntry
 
 PAGE = 50
 """Events. The browser asks for more as the owner scrolls up."""
@@ -45,7 +45,7 @@ Kind = Literal[
 
 
 @dataclass
-class Step:
+class CallRow:
     call: Call
     seq: int
     """Of the reply that made the call."""
@@ -75,7 +75,7 @@ class Step:
         paths = (self.tool[1] or {}).get("files") or []
         return [paths] if isinstance(paths, str) else [each for each in paths if isinstance(each, str)]
 
-    def take(self, entry: Entry) -> None:
+    def take(self, entry: JournalEntry) -> None:
         match event := entry.event:
             case ApprovalRequested() | CallRefused() | ToolStarted():
                 self.action, self.reason = event.action, event.reason
@@ -90,14 +90,14 @@ class Step:
 
 
 @dataclass(eq=False)
-class Block:
+class ChatBlock:
     kind: Kind
     seq: int
     at: datetime
     event: Event
     text: str = ""
     source: str = ""
-    steps: list[Step] = field(default_factory=list)
+    steps: list[CallRow] = field(default_factory=list)
 
     @property
     def id(self) -> str:
@@ -107,10 +107,10 @@ class Block:
 class Transcript:
     def __init__(self, after: int) -> None:
         self.seq = after
-        self.changed: dict[Block, None] = {}
+        self.changed: dict[ChatBlock, None] = {}
         """In the order in which they began, unless the caller has emptied it."""
-        self._open: dict[str, tuple[Block, Step]] = {}
-        self._work: Block | None = None
+        self._open: dict[str, tuple[ChatBlock, CallRow]] = {}
+        self._work: ChatBlock | None = None
 
     @property
     def needs(self) -> int:
@@ -119,10 +119,10 @@ class Transcript:
         return min((each.seq - 1 for each in blocks), default=self.seq)
 
     @property
-    def open_steps(self) -> list[Step]:
+    def open_steps(self) -> list[CallRow]:
         return [step for _, step in self._open.values()]
 
-    def take(self, entry: Entry) -> None:
+    def take(self, entry: JournalEntry) -> None:
         self.seq = entry.seq
         match event := entry.event:
             case MessageReceived():
@@ -149,12 +149,12 @@ class Transcript:
                     found[1].take(entry)
                     self.changed[found[0]] = None
 
-    def _add(self, kind: Kind, entry: Entry, text: str = "", source: str = "") -> Block:
-        block = Block(kind, entry.seq, entry.at, entry.event, text, source)
+    def _add(self, kind: Kind, entry: JournalEntry, text: str = "", source: str = "") -> ChatBlock:
+        block = ChatBlock(kind, entry.seq, entry.at, entry.event, text, source)
         self.changed[block], self._work = None, block if kind == "work" else None
         return block
 
-    def _reply(self, entry: Entry, reply: ModelReplied) -> None:
+    def _reply(self, entry: JournalEntry, reply: ModelReplied) -> None:
         thought = "\n\n".join(x.text.strip() for x in reply.parts if isinstance(x, Thought) and x.text.strip())
         if thought and reply.spoken:  # any other would part two calls, and is left to the X-ray
             self._add("aside", entry, thought, "thought")
@@ -162,10 +162,10 @@ class Transcript:
             self._add("reply", entry, reply.spoken)
         for call in reply.calls:
             work = self._work or self._add("work", entry)
-            work.steps.append(step := Step(call, entry.seq))
+            work.steps.append(step := CallRow(call, entry.seq))
             self._open[call.id], self.changed[work] = (work, step), None
 
-    def _note(self, entry: Entry, note: NoteAdded) -> None:
+    def _note(self, entry: JournalEntry, note: NoteAdded) -> None:
         """The program's own reminders to the model are left to the X-ray."""
         if note.report and (found := _REPORT.match(note.text)):
             self._add("report", entry, _unquoted(found[3]), found[1] or "heartbeat" * bool(found[2]))
@@ -181,18 +181,18 @@ def _unquoted(text: str) -> str:
     return re.sub(r"(?m)^> ?", "", text).strip()
 
 
-def page(chronicle: Chronicle, name: Name, before: int = END) -> tuple[Transcript, int]:
+def page(event_reader: EventReader, name: SessionName, before: int = END) -> tuple[Transcript, int]:
     """The last events before a place, from the start of a turn if one is near. Also returns the place of the first."""
-    entries = chronicle.before(name, before, PAGE)
+    entries = event_reader.before(name, before, PAGE)
     for kind in (MessageReceived, ModelReplied) if len(entries) == PAGE else ():
         first = entries[0].seq
-        if (found := chronicle.before(name, first + 1, 1, [kind])) and first - found[0].seq <= _FURTHEST_BACK:
-            entries[:0] = chronicle.before(name, first, first - found[0].seq) if found[0].seq < first else []
+        if (found := event_reader.before(name, first + 1, 1, [kind])) and first - found[0].seq <= _FURTHEST_BACK:
+            entries[:0] = event_reader.before(name, first, first - found[0].seq) if found[0].seq < first else []
             break
     transcript = Transcript(0)
     for entry in entries:
         transcript.take(entry)
     for step in transcript.open_steps if before < END else ():
-        for entry in chronicle.about(name, step.call.id, transcript.seq, ABOUT_A_CALL):
+        for entry in event_reader.about(name, step.call.id, transcript.seq, ABOUT_A_CALL):
             step.take(entry)
     return transcript, entries[0].seq if len(entries) >= PAGE else 0

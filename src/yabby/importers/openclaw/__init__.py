@@ -1,5 +1,3 @@
 """Brings an OpenClaw home over."""
 
 from yabby.importers.openclaw.move import bring_over
-
-__all__ = ["bring_over"]

@@ -6,15 +6,15 @@ OpenClaw can keep all direct chats in one session. yabby never does, so each tur
 import re
 from dataclasses import dataclass, replace
 
-from yabby.app import directory
-from yabby.app.app import MAX_KEY_LENGTH
-from yabby.app.directory import Account
-from yabby.app.home import MAIN
-from yabby.app.settings import Settings
+from yabby.config import routing
+from yabby.config.home import MAIN
+from yabby.config.routing import ChannelAccount
+from yabby.config.schema import Settings
 from yabby.core.events import CHILD
 from yabby.importers.openclaw.envelopes import APPS, Said
 from yabby.importers.openclaw.people import People, bare_id, chat_and_thread, is_person, kind_named
 from yabby.importers.openclaw.transcripts import Session
+from yabby.sessions.registry import MAX_KEY_LENGTH
 
 ASIDE = "openclaw:"
 """What the key of a session begins with that no chat uses."""
@@ -80,7 +80,7 @@ def _route(session: Session) -> tuple[str, str, str]:
 class Audience:
     def __init__(self, session: Session, settings: Settings, people: People, main_key: str) -> None:
         self._session, self._people = session, people
-        self._accounts = list(directory.accounts(settings).values())
+        self._accounts = list(routing.accounts(settings).values())
         self._chat, (self._app, self._account, to) = chat_of(session), _route(session)
         self._aside = Place(_key(ASIDE + (session.key or "earlier")))
         self._own = Place(_key(MAIN if session.key == main_key else session.key.removeprefix("openai-user:")))
@@ -101,7 +101,7 @@ class Audience:
         if not session.key:
             self._own = self._aside
 
-    def _account_in(self, app: str) -> Account | None:
+    def _account_in(self, app: str) -> ChannelAccount | None:
         of_the_app = [each for each in self._accounts if kind_named(each.kind) == app]
         named = [each for each in of_the_app if each.name.partition(".")[2] == self._account]
         return next(iter(named or (of_the_app if self._account in ("", "default") or app != self._app else [])), None)

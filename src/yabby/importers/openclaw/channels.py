@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from yabby import extras
-from yabby.channels.guides import GUIDES
+from yabby.channels.specs import CHANNEL_SPECS
 from yabby.importers.draft import Draft, Secret, table_name, variable_name
 from yabby.importers.openclaw.bindings import Bindings
 from yabby.importers.openclaw.credentials import Credentials
@@ -95,7 +95,7 @@ class Channels:
 
     def _keys(self, account: _Account) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        names = {each.key: each.variable or "" for each in GUIDES[account.kind].fields}
+        names = {each.key: each.variable or "" for each in CHANNEL_SPECS[account.kind].fields}
         is_default = account.name == "default"
         keys = dict(_CREDENTIALS[account.app])
         if account.app == "feishu":
@@ -227,7 +227,7 @@ class Channels:
             account.groups.append(group)
 
     def _advise(self, account: _Account) -> None:
-        guide, notes = GUIDES[account.kind], self._report.notes
+        guide, notes = CHANNEL_SPECS[account.kind], self._report.notes
         if guide.extra and not extras.has(guide.extra):
             notes.append(f"{guide.title} needs more to be installed. Run: yabby install {account.kind}")
         if account.app == "whatsapp":

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain, count
 
-from yabby.app.config import Config
+from yabby.config.loader import Config
 from yabby.core.events import ConversationStarted
+from yabby.core.language.control_words import audible
 from yabby.core.secrets import Secrets
-from yabby.core.silence import audible
 from yabby.importers.openclaw.audience import ASIDE, Audience, Place, is_unattended
 from yabby.importers.openclaw.envelopes import Said, has_others_words, tells_of_a_forward, text_of, unwrap
 from yabby.importers.openclaw.forwards import Forwards

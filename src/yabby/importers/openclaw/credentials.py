@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from yabby.app.settings import is_secret_name
+from yabby.config.schema import is_secret_name
 from yabby.core.secrets import SHORTEST_SECRET
 from yabby.importers.draft import Draft, Secret, variable_name
 from yabby.importers.openclaw.config_file import read_document, read_text

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from yabby.app import directory
-from yabby.app.settings import OFF, AgentTable, Settings, heartbeat_of, zone_named
-from yabby.core.heartbeat import minute_of_day
+from yabby.config import routing
+from yabby.config.schema import OFF, AgentTable, Settings, heartbeat_of, zone_named
+from yabby.core.language.times import minute_of_day
 from yabby.importers.openclaw.node import Node, first
 from yabby.importers.openclaw.people import bare_id
 from yabby.importers.openclaw.providers import Providers
@@ -76,7 +76,7 @@ class Heartbeats:
         """yabby's heartbeat always reports to the agent's first owner."""
         for agent in [each for each in self._roster.all if each.id in self._beating]:
             target, to, account = (self._get(agent, each).text() for each in ("target", "to", "accountId"))
-            chat = directory.owner_chat(settings, agent.name)
+            chat = routing.owner_chat(settings, agent.name)
             kind, _, name = chat.channel.partition(".")
             is_same = target in ("", "owner", "last", kind) and account in ("", name)
             if not (is_same and bare_id(kind, to) in ("", chat.chat)):

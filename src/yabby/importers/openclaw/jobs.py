@@ -8,18 +8,19 @@ from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from yabby.app import directory
-from yabby.app.config import Config
-from yabby.app.jobs import MAX_CHARACTERS, MAX_JOBS, MAX_NAME
-from yabby.app.settings import zone_named
-from yabby.core.jobs import Job, Listed
-from yabby.core.kit import invoked
+from yabby.config import routing
+from yabby.config.loader import Config
+from yabby.config.schema import zone_named
 from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
 from yabby.core.secrets import Secrets
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import parse_invocation, same_name
 from yabby.core.text import one_line
 from yabby.core.values import Address, Label
+from yabby.features.jobs.model import Job, JobRecord
+from yabby.features.jobs.service import MAX_CHARACTERS, MAX_JOBS, MAX_NAME
+from yabby.features.jobs.store import JobStore
+from yabby.features.shell.exec import MAX_TIMEOUT
 from yabby.importers.openclaw.node import Node, first
 from yabby.importers.openclaw.people import bare_id, chat_and_thread, kind_named
 from yabby.importers.openclaw.providers import Providers
@@ -27,7 +28,6 @@ from yabby.importers.openclaw.roster import Roster
 from yabby.importers.openclaw.source import OLD_HOME, Source, parsed
 from yabby.importers.report import LeftOutError, listed
 from yabby.importers.target import Target, fingerprint
-from yabby.tools.exec import MAX_TIMEOUT
 
 _BY_HAND = "Make it anew with `yabby cron create`."
 _OPENCLAWS_OWN = re.compile(r"(?:memory-core|skill-collection-review)\b")
@@ -82,9 +82,9 @@ class Jobs:
             self._report.left(f"The jobs {listed(builtin)}", why, "Nothing is needed: yabby reflects each night.")
 
     def carry(self, config: Config, secrets: Secrets, skills: set[str], target: Target) -> None:
-        store, now = target.store, target.clock.now()
+        store, jobs, now = target.store, JobStore(target.store, target.clock), target.clock.now()
         with store.transaction():
-            present = [x.job for x in store.jobs.all() if x.state in ("active", "paused") and not x.job.built_in]
+            present = [x.job for x in jobs.all() if x.state in ("active", "paused") and not x.job.built_in]
             owners_own = {(x.agent, x.name.casefold()) for x in present if not target.was_imported("job", x.id)}
             counts, added = Counter(each.agent for each in present), set[str]()
             for node, model in self._jobs:
@@ -103,11 +103,11 @@ class Jobs:
                         raise LeftOutError("A job of that name or id is there already", "Rename one, and import again.")
                     if counts[job.agent] >= MAX_JOBS:
                         raise LeftOutError(f"An agent can have {MAX_JOBS:,} jobs", "Remove some, and import again.")
-                    zone = ZoneInfo(job.timezone) if job.timezone else config.timezone
+                    zone = job.zone(config.timezone)
                     doubts = [*maker.doubts, *["all jobs were turned off in OpenClaw"] * self._are_off]
                     is_on = node["enabled"].flag() is not False
                     next_run = job.schedule.after(now, zone) if is_on and not doubts else None
-                    store.jobs.save(Listed(job, "active" if next_run else "paused", next_run, str(zone)))
+                    jobs.save(JobRecord(job, "active" if next_run else "paused", next_run, str(zone)))
                     store.mark([fingerprint("job", key)])
                     counts[job.agent] += 1
                     added.add(key)
@@ -161,7 +161,7 @@ class _Maker:
         if _part(node, "model").text() and not model:
             self.doubts.append("its model did not come")
         label = Label.OWNER if self._is_an_owners(session) else Label.UNTRUSTED
-        skill = named[0] if (named := invoked(fields["message"])) and same_name(named[0]) in skills else ""
+        skill = named[0] if (named := parse_invocation(fields["message"])) and same_name(named[0]) in skills else ""
         links = tuple(sorted(links_in(fields["message"]))) if label is Label.OWNER else ()
         facts = {"label": label, "timezone": timezone, "model": model, "skill": skill, "links": links}
         return Job.model_validate({"id": key, "name": _name(node), "agent": agent.name, **facts, **fields})
@@ -170,7 +170,7 @@ class _Maker:
         """Whether only an owner spoke in the session that made the job."""
         if not (found := re.search(r":(?:direct|dm):([^:]+)", session)):
             return not re.search(r":(?:group|channel|hook):", session)
-        accounts = directory.accounts(self._config.settings).values()
+        accounts = routing.accounts(self._config.settings).values()
         return any(bare_id(each.kind, found[1]) in each.table.owners for each in accounts)
 
     def _work(self) -> dict[str, Any]:
@@ -242,8 +242,8 @@ class _Maker:
             return {"delivers": node["sessionTarget"].text() == "main" and mode != "webhook"}
         if app in ("", "last") and not to:
             return {}
-        chats = [x for each in directory.accounts(self._config.settings).values() for x in each.chats_of(agent)]
-        chats += [directory.owner_chat(self._config.settings, agent)]
+        chats = [x for each in routing.accounts(self._config.settings).values() for x in each.chats_of(agent)]
+        chats += [routing.owner_chat(self._config.settings, agent)]
         if chat := _chat_among(chats, app, account, to):
             return {"chat": chat.model_copy(update={"thread": thread or chat.thread})}
         why = f"A job sees your files, so it reports only to an owner, and {f'{app} {to}'.strip()} is none. You get it"

@@ -7,9 +7,9 @@ from datetime import tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from yabby.app.config import Config
-from yabby.app.home import Home
-from yabby.app.settings import zone_named
+from yabby.config.home import Home
+from yabby.config.loader import Config
+from yabby.config.schema import zone_named
 from yabby.core.errors import UsageError
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets

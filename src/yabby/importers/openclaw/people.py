@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from yabby.channels.guides import GUIDES, phone_number
+from yabby.channels.specs import CHANNEL_SPECS, phone_number
 from yabby.importers.openclaw.node import Node
 from yabby.importers.openclaw.source import Source
 
@@ -35,11 +35,11 @@ def chat_and_thread(kind: str, text: str) -> tuple[str, str]:
 
 
 def is_person(kind: str, text: str) -> bool:
-    return kind in GUIDES and bool(re.fullmatch(GUIDES[kind].person.pattern, text))
+    return kind in CHANNEL_SPECS and bool(re.fullmatch(CHANNEL_SPECS[kind].person.pattern, text))
 
 
 def is_group(kind: str, text: str) -> bool:
-    return kind in GUIDES and bool(re.fullmatch(GUIDES[kind].group.pattern, text))
+    return kind in CHANNEL_SPECS and bool(re.fullmatch(CHANNEL_SPECS[kind].group.pattern, text))
 
 
 class People:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 
-from yabby.core import instructions, room
 from yabby.core.events import (
     Compacted,
     ConversationStarted,
@@ -19,8 +18,9 @@ from yabby.core.events import (
     ToolFinished,
     TurnEnded,
 )
+from yabby.core.journal.waking import stamp
+from yabby.core.prompt import context_budget, instructions
 from yabby.core.values import Call, Label, Part, Usage, Words, weakest
-from yabby.core.waking import stamp
 from yabby.importers.openclaw.envelopes import Said, text_of
 from yabby.importers.openclaw.node import Node
 from yabby.store.old_imports import UNSURE_SENDER
@@ -71,7 +71,7 @@ class Retelling:
         """It comes before the first message that was kept, so none need be named."""
         self.end_turn()
         said = instructions.in_force([event for _, event in self.events[self._start :]])
-        kept, _ = instructions.within(said, room.instruction_tokens(room.LARGEST_WINDOW))
+        kept, _ = instructions.within(said, context_budget.instruction_tokens(context_budget.LARGEST_WINDOW))
         text, self._start = self._mask(summary) if summary and not self._public else _NO_SUMMARY, len(self.events)
         facts = {"kept": (), "links": (), "chosen_model": None, "usage": Usage(), "label": Label.UNTRUSTED}
         self._add(at, Compacted.model_validate({"summary": text, "instructions": tuple(kept), **facts}))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yabby.app.home import MAIN
+from yabby.config.home import MAIN
 from yabby.importers.draft import table_name
 from yabby.importers.openclaw.node import Node
 from yabby.importers.openclaw.source import Source

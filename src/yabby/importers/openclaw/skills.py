@@ -7,6 +7,7 @@ from typing import Any
 
 from yabby.core.skill_file import same_name
 from yabby.core.text_file import decode_any
+from yabby.features.skills.folders import Skill, skills_under
 from yabby.importers.copying import Copier
 from yabby.importers.draft import Draft, variable_name
 from yabby.importers.openclaw.credentials import Credentials
@@ -15,8 +16,7 @@ from yabby.importers.openclaw.roster import Agent, Roster
 from yabby.importers.openclaw.source import Source
 from yabby.importers.report import listed
 from yabby.importers.target import Target
-from yabby.workspace.folder import spellings
-from yabby.workspace.skills import Skill, skills_under
+from yabby.workspace import spellings
 
 _SKILL_KEY = re.compile(r"""\bskillKey["']?\s*:\s*["']?([\w.-]+)""")
 

@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from yabby.app.env_file import read_env
+from yabby.config.env_file import read_env
 from yabby.core.errors import UsageError
 from yabby.importers.openclaw.config_file import Includes, read_document
 from yabby.importers.openclaw.node import Node
 from yabby.importers.report import Report
-from yabby.store.importing import ForeignDatabase
+from yabby.store.import_writer import ForeignDatabase
 
 CONFIG_NAMES = ("openclaw.json", "clawdbot.json", "moltbot.json")
 STATE = "state/openclaw.sqlite"

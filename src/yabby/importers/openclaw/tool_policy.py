@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from yabby.app.home import MAIN
+from yabby.config.home import MAIN
 from yabby.importers.openclaw.node import Node, first
 from yabby.importers.openclaw.roster import Agent
 from yabby.importers.openclaw.source import Source, parsed

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from yabby.app.config import Config
+from yabby.config.loader import Config
 from yabby.core.errors import UsageError
 from yabby.importers.copying import Copier
 from yabby.importers.openclaw.config_file import read_text
@@ -15,7 +15,7 @@ from yabby.importers.openclaw.skills import other_folders
 from yabby.importers.openclaw.source import OLD_HOME, Source
 from yabby.importers.report import LeftOutError, listed
 from yabby.importers.target import Target
-from yabby.workspace.folder import SELF_FILES, has_self_name, is_note, spellings
+from yabby.workspace import SELF_FILES, has_self_name, is_note, spellings
 
 _UNUSED = {
     "BOOT.md": "yabby runs nothing at its start. Make a job of it with `yabby cron create`.",

@@ -1,5 +1,3 @@
 """Turns texts into vectors, with a small model in a process of its own or through a provider."""
 
 from yabby.models.embedding.embedders import DEFAULT, LocalEmbedder, RemoteEmbedder
-
-__all__ = ["DEFAULT", "LocalEmbedder", "RemoteEmbedder"]

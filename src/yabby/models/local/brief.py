@@ -6,10 +6,10 @@ from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 
-from yabby.core.kit import RUNS_A_SKILL, invoked
 from yabby.core.messages import IN_THE_WEB_APP
-from yabby.core.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage, message_sizes
-from yabby.core.room import is_summary
+from yabby.core.prompt.context_budget import is_summary
+from yabby.core.prompt.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.skill_file import RUNS_A_SKILL, parse_invocation
 from yabby.core.values import Label, Section, Thought, ToolSpec
 from yabby.models.local import grammar
 
@@ -69,7 +69,7 @@ def _is_of_use(piece: Piece) -> bool:
 def _with_the_skill_as_the_message(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
     """A small model takes `/name` for a path."""
     for at, (note, message) in enumerate(pairwise(pieces)):
-        if note.kind == "note" and RUNS_A_SKILL in note.text and (named := invoked(message.text)):
+        if note.kind == "note" and RUNS_A_SKILL in note.text and (named := parse_invocation(message.text)):
             steps = note.text.partition(RUNS_A_SKILL)[2].removesuffix("]").strip()
             return (*pieces[:at], replace(message, text=f"{steps}\n{named[1]}".strip()), *pieces[at + 2 :])
     return pieces

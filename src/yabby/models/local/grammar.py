@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from yabby.core.request import AssistantMessage, Request, ToolMessage
+from yabby.core.prompt.request import AssistantMessage, Request, ToolMessage
 from yabby.core.values import Call, Part, Words
 
 REPLY = "reply"

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from filelock import FileLock
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 
 # Qwen3-4B is trained for tool use and for Chinese, is Apache-2.0, and its makers publish it as GGUF. The others are
 # for hubs that refuse it: the same small model ready-made, and then as weights to convert.
@@ -93,7 +94,11 @@ def _download(repo: str, wanted: str | None, folder: Path, report: Report) -> Pa
     listing = [each.rfilename for each in HfApi().model_info(repo).siblings or []]
 
     def get(file: str, done: int = 0, total: int = 0) -> Path:
-        bar = _bar(lambda count: report.progress(f"Downloading {repo}", done + count, total) if total else None)
+        bar = _bar(
+            lambda count: (
+                report.progress(Notice("Downloading {name}", name=repo), done + count, total) if total else None
+            )
+        )
         return Path(hf_hub_download(repo, file, local_dir=folder, tqdm_class=bar))
 
     files = choose_gguf(repo, listing, wanted)
@@ -118,7 +123,7 @@ def _download(repo: str, wanted: str | None, folder: Path, report: Report) -> Pa
     paths = [get(each, sum(sizes[:at]), sum(sizes)) for at, each in enumerate(files)]
     if not converting:
         return paths[0]
-    convert.to_gguf(folder, paths, folder / "model.gguf", lambda *count: report.progress("Converting", *count))
+    convert.to_gguf(folder, paths, folder / "model.gguf", lambda *count: report.progress(Notice("Converting"), *count))
     for path in paths:
         path.unlink()
     return folder / "model.gguf"

@@ -9,8 +9,8 @@ from pathlib import Path
 from secrets import token_urlsafe
 from typing import Any
 
-from yabby.core.protocols import Listener, ModelError, Reply, Supervisor
-from yabby.core.request import Request
+from yabby.core.prompt.request import Request
+from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
 from yabby.core.values import Fault, Usage
 from yabby.models import hosting
@@ -33,7 +33,7 @@ class LocalModel:
     def fit(self, request: Request) -> Request:
         return brief.shorten(request, self.context_window - self._output_tokens)
 
-    async def complete(self, request: Request, listener: Listener) -> Reply:
+    async def complete(self, request: Request, listener: ModelListener) -> Reply:
         import httpx2
 
         url = f"{await self._start(listener)}/v1/chat/completions"
@@ -74,7 +74,7 @@ class LocalModel:
     def _log(self) -> Path:
         return self._cache / "llama.log"
 
-    async def _start(self, listener: Listener) -> str:
+    async def _start(self, listener: ModelListener) -> str:
         async with self._starting:
             if self._address and self._worker and self._worker.returncode is None:
                 return self._address
@@ -86,7 +86,7 @@ class LocalModel:
                 raise
             return self._address
 
-    async def _launch(self, listener: Listener) -> str:
+    async def _launch(self, listener: ModelListener) -> str:
         try:
             self._cache.mkdir(parents=True, exist_ok=True)
             log = self._log.open("wb")
@@ -125,12 +125,12 @@ def _refusal(body: str) -> ModelError:
 
 
 class _Stream:
-    def __init__(self, request: Request, listener: Listener) -> None:
+    def __init__(self, request: Request, listener: ModelListener) -> None:
         self._request, self._listener = request, listener
         self._raw = self._shown = ""
         self._finish: str | None = None
         self._usage: Usage | None = None
-        self._supervisor = listener if isinstance(listener, Supervisor) else None
+        self._supervisor = listener if isinstance(listener, StreamMonitor) else None
         if self._supervisor:
             self._supervisor.began(self._estimate, hosting.pace(request, on_own_server=True))
 

@@ -14,8 +14,8 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from yabby.core.events import Abort
-from yabby.core.protocols import Listener, ModelError, Reply, Supervisor
-from yabby.core.request import AssistantMessage, Request, message_sizes
+from yabby.core.prompt.request import AssistantMessage, Request, message_sizes
+from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
 from yabby.core.values import Fault, Usage
 from yabby.models import hosting
 from yabby.models.providers import Provider
@@ -46,8 +46,8 @@ class Client:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def complete(self, request: Request, listener: Listener) -> Reply:
-        tally = _Tally(request, self._prices, listener if isinstance(listener, Supervisor) else None)
+    async def complete(self, request: Request, listener: ModelListener) -> Reply:
+        tally = _Tally(request, self._prices, listener if isinstance(listener, StreamMonitor) else None)
         try:
             response = await self._stream(request, listener, tally)
         except ModelError:
@@ -99,7 +99,7 @@ class Client:
         except Exception as error:
             raise faults.explain(error, self._provider, request) from error
 
-    async def _stream(self, request: Request, listener: Listener, tally: "_Tally") -> wire.ModelResponse:
+    async def _stream(self, request: Request, listener: ModelListener, tally: "_Tally") -> wire.ModelResponse:
         if supervisor := tally.supervisor:
             supervisor.began(tally.so_far, hosting.pace(request, self._prices.on_own_server))
         if self._window:
@@ -138,7 +138,7 @@ def _output_in(event: wire.ModelResponseStreamEvent) -> str:
 class _Tally:
     """One request's usage. What the server has not reported is estimated, so that the limits on spending still hold."""
 
-    def __init__(self, request: Request, prices: Prices, supervisor: Supervisor | None) -> None:
+    def __init__(self, request: Request, prices: Prices, supervisor: StreamMonitor | None) -> None:
         self._request, self._prices, self.supervisor = request, prices, supervisor
         self.stream: StreamedResponse | None = None
 

@@ -5,8 +5,8 @@ import re
 from pydantic_ai import exceptions as errors
 
 from yabby.core.events import Abort
+from yabby.core.prompt.request import AssistantMessage, Request
 from yabby.core.protocols import ModelError
-from yabby.core.request import AssistantMessage, Request
 from yabby.core.text import one_line
 from yabby.core.values import Fault, Thought
 from yabby.models.providers import Provider

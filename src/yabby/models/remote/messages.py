@@ -9,7 +9,7 @@ from pydantic_ai import messages as wire
 from pydantic_ai.models import Model
 from pydantic_core import to_jsonable_python
 
-from yabby.core.request import AssistantMessage, Request, ToolMessage, UserMessage
+from yabby.core.prompt.request import AssistantMessage, Request, ToolMessage, UserMessage
 from yabby.core.values import Call, Image, Part, Thought, Words
 
 BLANK_REASONING = "yabby_blank_reasoning"

@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from yabby.core.protocols import Listener, ModelError
-from yabby.core.request import Message, Piece, Request, UserMessage, message_sizes
+from yabby.core.notices import Notice
+from yabby.core.prompt.request import Message, Piece, Request, UserMessage, message_sizes
+from yabby.core.protocols import ModelError, ModelListener
 from yabby.core.values import Fault, Usage
 from yabby.models.providers import Provider
 
@@ -19,7 +20,7 @@ _FULL = 0.9
 _DENSEST = 4
 """How many times its estimate a text can have in tokens: one for each byte, as a table of digits has."""
 _TOKENS_AROUND_A_MESSAGE = 20
-_ADVICE = "For more, start Ollama with OLLAMA_CONTEXT_LENGTH=32000, or raise the context length in its app."
+_ADVICE = Notice("For more, start Ollama with OLLAMA_CONTEXT_LENGTH=32000, or raise the context length in its app.")
 
 
 def serves(provider: Provider) -> bool:
@@ -40,7 +41,7 @@ class Window:
     def tokens(self) -> int:
         return min(self._configured, self._stated or self._inferred or self._configured)
 
-    async def require_room(self, request: Request, listener: Listener) -> None:
+    async def require_room(self, request: Request, listener: ModelListener) -> None:
         """It asks each time, since Ollama chooses the window anew whenever it loads the model."""
         with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError):  # the request itself will tell of a fault
             if (loaded := await self._loaded()) is None:
@@ -57,7 +58,7 @@ class Window:
         return next((each for each in models if str(each["name"]).lower() in names), None)
 
     async def require_whole(
-        self, request: Request, usage: Usage, listener: Listener, count: Callable[[Request], Awaitable[int]]
+        self, request: Request, usage: Usage, listener: ModelListener, count: Callable[[Request], Awaitable[int]]
     ) -> None:
         """The estimate can be low, so the server's count of the prompt is checked too. `count` gets it for another."""
         read = usage.input_tokens
@@ -81,11 +82,20 @@ class Window:
         largest = max(map(_most_tokens, request.messages[:-1]), default=0)
         return read > _FULL * window or read + largest > window or (request.size > window > 2 * read)
 
-    def _overflow(self, listener: Listener, usage: Usage | None = None) -> ModelError:
+    def _overflow(self, listener: ModelListener, usage: Usage | None = None) -> ModelError:
         window = self._stated or self._inferred
         if not self._has_told:
             self._has_told = True
-            listener.notice(f"Ollama gives {self._name} a window of {window:,} tokens, which is now full. {_ADVICE}")
+            listener.notice(
+                Notice.sentences(
+                    Notice(
+                        "Ollama gives {model} a window of {n} tokens, which is now full.",
+                        model=self._name,
+                        n=f"{window:,}",
+                    ),
+                    _ADVICE,
+                )
+            )
         cause = f"this does not fit the window of {window:,} tokens that Ollama gives it. {_ADVICE}"
         return ModelError(Fault.OVERFLOW, cause, usage=usage)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from yabby import extras
 from yabby.core.errors import UsageError
-from yabby.core.media import Ear, Voice
+from yabby.core.media import Synthesizer, Transcriber
 from yabby.models.media import Hosted
 from yabby.models.providers import LOCAL, Provider
 from yabby.models.speech.hosted import HostedEar, HostedVoice
@@ -37,12 +37,14 @@ class Speech:
     def __init__(self, cache: Path) -> None:
         self._for_tools, self._for_notes = Helper(cache), Helper(cache)
 
-    def voice(self, name: str, providers: Mapping[str, Provider], voices: Mapping[str, str], price: float) -> Voice:
+    def voice(
+        self, name: str, providers: Mapping[str, Provider], voices: Mapping[str, str], price: float
+    ) -> Synthesizer:
         if hosted := _hosted("tts", name, providers):
             return HostedVoice(self._for_tools, hosted, voices, price)
         return LocalVoice(self._for_tools, voices)
 
-    def ear(self, name: str, providers: Mapping[str, Provider], price: float, for_notes: bool = False) -> Ear:
+    def ear(self, name: str, providers: Mapping[str, Provider], price: float, for_notes: bool = False) -> Transcriber:
         if hosted := _hosted("transcribe", name, providers):
             return HostedEar(hosted, price)
         return LocalEar(self._for_notes if for_notes else self._for_tools, name.partition("/")[2] or DEFAULT_EAR)

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from yabby import extras
 from yabby.core.errors import YabbyError
-from yabby.core.media import Sound, Transcript
+from yabby.core.media import Sound, Transcription
 from yabby.core.tool import Meter
 from yabby.core.values import Usage
 from yabby.models.media import Hosted, inline
@@ -73,7 +73,7 @@ class HostedEar:
     def require(self) -> None:
         pass
 
-    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcript:
+    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcription:
         """The length is not known here, so a minute counts as a megabyte."""
         hosted, most = self.hosted, min(minutes, MAX_FOR_GEMINI if self.hosted.is_gemini else MAX_MEGABYTES)
         if not (kind := _TYPES.get(os.path.splitext(name)[1].lower())):
@@ -91,4 +91,4 @@ class HostedEar:
             with hosted.understood():
                 text = json.loads(answer)["text"].strip()
         meter.record("transcript", str(hosted), name, Usage(cost=self.price * len(text) / _CHARACTERS_A_MINUTE))
-        return Transcript(text.strip())
+        return Transcription(text.strip())

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 from yabby import extras
 from yabby.core.errors import YabbyError
-from yabby.core.media import Sound, Transcript
+from yabby.core.media import Sound, Transcription
 from yabby.core.text import one_line
 from yabby.core.tool import Meter
 from yabby.models.workers import Worker
@@ -137,11 +137,11 @@ class LocalEar:
     async def obtain(self) -> None:
         await self.helper.do("fetch an ear", name=self.name, folder=str(self._folder))
 
-    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcript:
+    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcription:
         with tempfile.NamedTemporaryFile(prefix="yabby-sound-") as copy:
             await asyncio.to_thread(shutil.copyfileobj, file, copy)
             copy.flush()
             facts = {"source": copy.name, "language": language, "minutes": minutes}
             answer = await self.helper.do("hear", name=self.name, folder=str(self._folder), **facts)
         lines = [(start, end, text.strip()) for start, end, text in answer["lines"]]
-        return Transcript("".join(text for _, _, text in answer["lines"]).strip(), lines)
+        return Transcription("".join(text for _, _, text in answer["lines"]).strip(), lines)

@@ -1,0 +1,167 @@
+"""What yabby knows of each built-in chat app without importing its library: how it is set up, and what its ids are."""
+
+import re
+from dataclasses import dataclass, replace
+from unicodedata import normalize
+
+_DIRECTION = "\u202a\u202c\u202d\u200e "  # a number that is copied from a phone's contacts has such marks around it
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    """In the account's table."""
+    label: str
+    variable: str | None = None
+    """Its name in .env, if it is a secret."""
+    if_skipped: str | None = None
+    """What leaving it out means, if it may be left out."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    pattern: str
+    example: str
+
+
+@dataclass(frozen=True)
+class Guide:
+    title: str
+    adapter: str
+    extra: str | None
+    steps: tuple[str, ...]
+    """What the owner does in the app to get the `fields`."""
+    fields: tuple[Field, ...]
+    person: Shape
+    group: Shape
+    own_id: str = ""
+    """Where owners can look up their own id."""
+    afterwards: tuple[str, ...] = ()
+    """`{path}` stands for the path of the account's webhook."""
+    invitation: str = "Send {bot}, in a direct chat,"
+    if_unreachable: str = ""
+    """Why a bot may be unable to write to someone."""
+    webhook_key: str | None = None
+    """With this credential, the account hears only through a running gateway."""
+
+    def uses_webhook(self, credentials: object) -> bool:
+        return bool(self.webhook_key and getattr(credentials, self.webhook_key))
+
+
+def phone_number(text: str) -> str:
+    """As WhatsApp's ids have it. What is no phone number stays as it is."""
+    typed = re.fullmatch(r"([\d\s+().-]+)(?:@s\.whatsapp\.net|@c\.us)?", normalize("NFKC", text).strip(_DIRECTION))
+    digits = re.sub(r"\D", "", typed[1].replace("(0)", "")).removeprefix("00") if typed else ""
+    return digits if 0 < len(digits) <= 15 else text
+
+
+_FEISHU = Guide(
+    title="Feishu",
+    adapter="feishu:Feishu",
+    extra="feishu",
+    steps=(
+        "At https://open.feishu.cn/app, create a custom app and add the Bot feature.",
+        "Give it the permissions im:message, im:message.p2p_msg:readonly, im:message.group_at_msg:readonly,",
+        "im:message:send_as_bot and im:resource; to read replies in groups, also im:message.group_msg.",
+        "Publish a version. Its id and secret are under Credentials.",
+    ),
+    fields=(
+        Field("app_id", "App ID"),
+        Field("secret", "App Secret", "FEISHU_APP_SECRET"),
+        Field("encrypt_key", "Encrypt Key, for a webhook", "FEISHU_ENCRYPT_KEY", "uses the socket, as most should"),
+    ),
+    person=Shape(r"ou_\w+", "ou_7d8a6e6df7621556"),
+    group=Shape(r"oc_\w+", "oc_84983ff6516d731e"),
+    afterwards=(
+        "While yabby listens, open Events & Callbacks. Choose the persistent connection or, with an Encrypt Key,",
+        "enter https://YOUR-HOST{path}. Add the event im.message.receive_v1 and the callback",
+        "card.action.trigger, and publish again.",
+    ),
+    if_unreachable="The app must be published, and available to that person.",
+    webhook_key="encrypt_key",
+)
+
+CHANNEL_SPECS = {
+    "telegram": Guide(
+        title="Telegram",
+        adapter="telegram:Telegram",
+        extra=None,
+        steps=("In Telegram, send /newbot to @BotFather. It gives you a token.",),
+        fields=(Field("token", "Bot token", "TELEGRAM_BOT_TOKEN"),),
+        person=Shape(r"\d+", "123456789"),
+        group=Shape(r"-\d+", "-1001234567890"),
+        invitation="Open https://t.me/{name}, press Start, and send it",
+        if_unreachable="A bot can write only to someone who has pressed Start.",
+    ),
+    "whatsapp": Guide(
+        title="WhatsApp",
+        adapter="whatsapp:WhatsApp",
+        extra="whatsapp",
+        steps=(
+            "yabby joins your WhatsApp as a linked device. That is unofficial, and WhatsApp can ban a number for it.",
+            "On the phone, open Settings > Linked devices > Link a device.",
+            "If the phone asks for a passkey after the scan, this account cannot be linked.",
+        ),
+        fields=(),
+        person=Shape(r"[1-9]\d{6,14}|\d+@lid", "8613800138000"),
+        group=Shape(r"[\d-]+@g\.us", "120363012345678901@g.us"),
+        own_id="your phone number, with its country code",
+    ),
+    "discord": Guide(
+        title="Discord",
+        adapter="discord:Discord",
+        extra="discord",
+        steps=(
+            "At https://discord.com/developers/applications, make an application. Under Bot, turn on",
+            "Message Content Intent, and press Reset Token. Under OAuth2, invite it to a server of yours with the",
+            "scopes bot and applications.commands: Discord lets you write only to a bot that shares a server with you.",
+        ),
+        fields=(Field("token", "Bot token", "DISCORD_BOT_TOKEN"),),
+        person=Shape(r"\d{15,20}", "80351110224678912"),
+        group=Shape(r"\d{15,20}", "41771983423143937"),
+        if_unreachable="A bot can write only to someone who shares a server with it, and allows direct messages there.",
+    ),
+    "line": Guide(
+        title="LINE",
+        adapter="line:Line",
+        extra="line",
+        steps=(
+            "At https://developers.line.biz/console, open your Official Account's Messaging API channel.",
+            "The secret is under Basic settings. The access token is issued under Messaging API.",
+        ),
+        fields=(Field("token", "Channel access token", "LINE_TOKEN"), Field("secret", "Channel secret", "LINE_SECRET")),
+        person=Shape(r"U\w+", "U4af4980629d1c2b3a4e5f60718293a4b"),
+        group=Shape(r"[CR]\w+", "Ca56f94637cc4347f90a25382909b24b9"),
+        own_id="“Your user ID”, under Basic settings",
+        afterwards=(
+            "Under Messaging API, set the webhook URL to https://YOUR-HOST{path}, which must lead to the",
+            "gateway. Turn on Use webhook and Webhook redelivery, and turn off auto-reply messages.",
+        ),
+        if_unreachable="An Official Account can write only to someone who has added it as a friend.",
+        webhook_key="secret",
+    ),
+    "feishu": _FEISHU,
+    "lark": replace(
+        _FEISHU,
+        title="Lark",
+        adapter="feishu:Lark",
+        steps=tuple(each.replace("open.feishu.cn", "open.larksuite.com") for each in _FEISHU.steps),
+        fields=tuple(replace(x, variable=x.variable and x.variable.replace("FEISHU", "LARK")) for x in _FEISHU.fields),
+    ),
+    "slack": Guide(
+        title="Slack",
+        adapter="slack:Slack",
+        extra="slack",
+        steps=(
+            "At https://api.slack.com/apps, create an app from the manifest that `yabby channels manifest` prints.",
+            "Install it, which gives the bot token. Under Basic Information, make an app-level token with the",
+            "scope connections:write.",
+        ),
+        fields=(
+            Field("token", "Bot token (xoxb-…)", "SLACK_BOT_TOKEN"),
+            Field("app_token", "App-level token (xapp-…)", "SLACK_APP_TOKEN"),
+        ),
+        person=Shape(r"[UW][A-Z0-9]+", "U012AB3CDE"),
+        group=Shape(r"[CG][A-Z0-9]+", "C012AB3CDE"),
+    ),
+}

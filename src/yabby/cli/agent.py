@@ -1,0 +1,77 @@
+"""`yabby agent`: runs one turn. If a gateway is running, this loads none of the runtime, which would take longer."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from yabby.config.gateway_endpoint import GONE, Endpoint, OlderGatewayError
+from yabby.config.home import MAIN, Home
+from yabby.core.errors import YabbyError
+from yabby.sessions.input_validation import (
+    MAX_MESSAGE_CHARACTERS,
+    check_length,
+    folder_from_anywhere,
+    model_from_anywhere,
+)
+from yabby.ui.terminal import piped_input
+from yabby.ui.terminal.plain_screen import open_screen
+from yabby.ui.terminal.turn_result import show_result, tell_how_to_answer
+from yabby.ui.terminal.work import Work
+
+
+def one_turn(
+    message: str,
+    session: str = MAIN,
+    agent: str = MAIN,
+    model: str | None = None,
+    folders: Sequence[str] = (),
+    as_json: bool = False,
+) -> Work:
+    def run(home: Home) -> int | Work:
+        data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 4) if message == "-" else os.fsencode(message)
+        text = piped_input.text(data).strip()
+        is_sendable = "".join([session, agent, model or "", *folders]).isprintable()  # if not, the runtime says why
+        if is_sendable and (gateway := Endpoint.find(home)):
+            check_length(text)
+            say = {"text": text, "model": model_from_anywhere(model), "folders": [*map(folder_from_anywhere, folders)]}
+            with suppress(OlderGatewayError):
+                return show_result(_relay(gateway, {"agent": agent, "session": session, "errand": say}), as_json)
+        from yabby.ui.terminal.turns import say_once
+
+        return Work(partial(say_once, text, session, agent, model, list(folders), as_json))
+
+    return Work(run, as_json, opens_home=False)
+
+
+def _relay(gateway: Endpoint, body: dict[str, object]) -> Mapping[str, Any]:
+    """Have the gateway run the turn, and show its progress. Ctrl-C stops the turn, and a second one exits at once."""
+
+    def stop() -> None:
+        with suppress(YabbyError), gateway.lines("say", body | {"errand": {"text": "/stop"}}) as lines:
+            list(lines)
+
+    def on_interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual_handler)
+        threading.Thread(target=stop, daemon=True).start()
+
+    screen, usual_handler = open_screen(is_chat=False), signal.signal(signal.SIGINT, on_interrupt)
+    screen.start()
+    try:
+        with gateway.lines("say", body) as lines:
+            for line in lines:
+                if "cue" not in line:
+                    break
+                screen.show(line["cue"])
+            else:
+                raise YabbyError(GONE)
+    finally:
+        screen.stop()
+        signal.signal(signal.SIGINT, usual_handler)
+    for approval, is_grantable in line["approvals"]:
+        tell_how_to_answer(approval, is_grantable)
+    return dict(line["result"])

@@ -1,0 +1,49 @@
+"""`yabby config`: shows the settings in force, or changes one."""
+
+import os
+from typing import Any
+
+import tomlkit
+
+from yabby.config import loader
+from yabby.config.home import Home
+from yabby.config.schema import SECRET_KEYS, heartbeat_of
+from yabby.config.source import ConfigSource
+from yabby.config.toml_file import save_setting
+from yabby.core.secrets import Secrets
+from yabby.shared.model_registry import ModelRegistry
+from yabby.ui.terminal.output import print_result, warn
+
+
+def show(as_json: bool, source: ConfigSource, models: ModelRegistry) -> None:
+    config = source.current
+    shown = config.settings.model_dump(mode="json", exclude_none=True) | {"timezone": str(config.timezone)}
+    shown["agents"] = {
+        name: agent.model_dump(mode="json", exclude_none=True)
+        | {"model": models.model_of(name), "workspace": str(config.workspaces[name])}
+        for name, agent in config.agents.items()
+    }
+    shown = _without_secrets(shown, config.secrets)
+    print_result(as_json, shown, tomlkit.dumps({key: value for key, value in shown.items() if value != {}}).strip())
+
+
+def _without_secrets(value: Any, secrets: Secrets) -> Any:
+    match value:
+        case dict():
+            return {key: "[hidden]" if key in SECRET_KEYS else _without_secrets(x, secrets) for key, x in value.items()}
+        case list():
+            return [_without_secrets(each, secrets) for each in value]
+    return secrets.mask(value) if isinstance(value, str) else value
+
+
+def save(key: str, value: str, home: Home) -> None:
+    """Save a setting without opening the home, so that this can mend one that keeps the home from opening."""
+
+    def check(text: str) -> None:
+        for name, agent in loader.load(home, os.environ, text).agents.items():
+            if key.lower().replace("-", "_") in (f"agents.{name}.heartbeat", f"agents.{name}.active_hours"):
+                heartbeat_of(agent)
+
+    home.create()
+    save_setting(home.config, key, value, check)
+    warn(f"Set {key} in {home.config}.")

@@ -1,0 +1,131 @@
+"""`yabby status`, `stop` and `resume`. If a gateway is running, they work even with broken settings."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from yabby.app.remote import Remote
+from yabby.config import loader
+from yabby.config.gateway_endpoint import WaitingForRoomError, waiting_gateway
+from yabby.config.home import Home
+from yabby.core.errors import UsageError, YabbyError
+from yabby.features.status.report import HomeStatus
+from yabby.features.stop.controller import StopController
+from yabby.sessions.registry import Sessions
+from yabby.store.disk_space import has_room
+from yabby.ui.terminal.output import print_json, print_result, warn
+from yabby.ui.terminal.work import Work
+
+_ANSWER_SECONDS = 20
+_COUNTS = {
+    "unfinished": "Other unfinished turns: {}",
+    "inbox": "Messages not yet answered: {}",
+    "outbox": "Messages not yet delivered: {}",
+    "approvals": "Open approvals: {}. See `yabby approvals list`.",
+    "jobs": "Scheduled jobs: {}. See `yabby cron list`.",
+    "waiting": "Sessions that go on later: {}",
+    "pairing": "People who ask to be let in: {}. See `yabby pairing list`.",
+}
+
+
+async def ask_gateway(remote: Remote, path: str, body: object = None) -> Any:
+    try:
+        return await asyncio.wait_for(remote.ask(path, body), _ANSWER_SECONDS)
+    except TimeoutError:
+        raise YabbyError(f"The gateway does not answer. `kill -9 {remote.pid}` ends it and all its commands.") from None
+
+
+async def gateway_status(remote: Remote) -> dict[str, Any]:
+    return {"running": True, "url": remote.url, "pid": remote.pid, **await ask_gateway(remote, "status")}
+
+
+async def status(as_json: bool, home: Home) -> Work | None:
+    def show(report: dict[str, Any]) -> None:
+        print_result(as_json, report, "\n".join(_status_lines(report)))
+
+    async def without_gateway(home_status: HomeStatus) -> None:
+        show({"running": False, "url": None, "pid": None, "since": None, **home_status.report()})
+
+    if remote := Remote.find(home):
+        show(await gateway_status(remote))
+    elif waiting_gateway(home):
+        raise WaitingForRoomError(home)
+    return None if remote else Work(without_gateway)
+
+
+def _status_lines(report: dict[str, Any]) -> Iterator[str]:
+    if report["running"]:
+        yield f"Gateway: running on {report['url']} since {_short(report['since'])}, as process {report['pid']}"
+    else:
+        yield "Gateway: not running. Start it with `yabby gateway`, or for good with `yabby service install`."
+    if report["halted"]:
+        yield "Halted: nothing runs until `yabby resume`."
+    yield from (f"Agent {name}: {model}" for name, model in report["agents"].items())
+    for each in report["channels"]:
+        fault = f": {each['fault']}" if each["state"] == "failing" else f" (earlier: {each['fault']})"
+        since = f" since {_short(each['since'])}" if each["since"] else ""
+        yield f"Channel {each['name']}: {each['state']}{since}{fault if each['fault'] else ''}"
+        if each["state"] == "linking":
+            yield f"  {how_to_link(each['name'])}"
+    yield from (f"Working: {each['agent']}, in session {each['session']}" for each in report["working"])
+    counts = {**report, "unfinished": report["unfinished"] - len(report["working"])}  # an older gateway lacks some
+    yield from (line.format(counts[name]) for name, line in _COUNTS.items() if counts.get(name, 0) > 0)
+    for name in report.get("capped", ()):
+        yield f"Unattended work of {name} is paused at today's cap. See `yabby usage`."
+    yield from (f"Not delivered to {x['chat']} ({_short(x['at'])}): {x['cause']}" for x in report["undelivered"])
+    yield from (f"Warning: {each}" for each in report["warnings"])
+
+
+def how_to_link(name: str) -> str:
+    kind, _, account = name.partition(".")
+    option = "" if account == "default" else f" --account {account}"
+    return f"Scan the code that `yabby channels add {kind}{option}` shows, or the one in the web app's settings."
+
+
+def _short(time: str) -> str:
+    return time[:16].replace("T", " ")
+
+
+async def stop_session(key: str, agent: str, as_json: bool, sessions: Sessions, home: Home) -> None:
+    if (session := sessions.get(key, agent)).journal.is_new:
+        raise UsageError(f"There is no session {key!r}. `yabby sessions list` shows them.")
+    _show_stopped({f"{agent}/{key}": (await session.say("/stop")).notices}, False, as_json, home)
+
+
+async def stop_all(halt: bool, as_json: bool, home: Home) -> Work | None:
+    async def without_gateway(controller: StopController) -> None:
+        _show_stopped(await controller.stop(), halt, as_json, home)
+
+    if halt:  # this comes first, so that the halt holds even if the gateway hangs
+        home.create()
+        home.halted.touch(0o600)
+    if not (remote := Remote.find(home)) and (not halt or _can_open(home)):
+        return Work(without_gateway)
+    # If the home cannot be opened, any running turn still sees the halt by itself.
+    _show_stopped(await ask_gateway(remote, "stop", {"halt": halt}) if remote else {}, halt, as_json, home)
+    return None
+
+
+def _can_open(home: Home) -> bool:
+    try:
+        return has_room(home.root) and bool(loader.load(home, os.environ))
+    except UsageError as error:
+        warn(str(error))
+        return False
+
+
+def _show_stopped(stopped: Mapping[str, Sequence[str]], halt: bool, as_json: bool, home: Home) -> None:
+    lines = [f"{name}: {' '.join(notices)}" for name, notices in stopped.items()]
+    if halt:
+        lines.append("Every agent is halted until `yabby resume`.")
+    text = "\n".join(lines) or "Nothing is running."
+    print_result(as_json, {"stopped": stopped, "halted": home.halted.exists()}, text)
+
+
+async def resume(as_json: bool, home: Home) -> None:
+    text = "The agents can run again." if home.halted.exists() else "Nothing was halted."
+    if remote := Remote.find(home):
+        await ask_gateway(remote, "resume")
+    home.halted.unlink(missing_ok=True)
+    print_json({"halted": False}) if as_json else warn(text)

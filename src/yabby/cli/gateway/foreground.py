@@ -1,0 +1,61 @@
+"""`yabby gateway`: runs the gateway in this process until a signal ends it."""
+
+import asyncio
+import gc
+import logging
+import os
+import resource
+import signal
+from contextlib import suppress
+from functools import partial
+
+from yabby.app import App
+from yabby.cli.app_runner import run_in_app
+from yabby.config.gateway_endpoint import WaitingForRoomError
+from yabby.config.home import Home
+from yabby.config.system_clock import SystemClock
+from yabby.core.errors import YabbyError
+from yabby.gateway.full_disk import FullDisk
+from yabby.gateway.gateway import Gateway
+from yabby.gateway.run import run_gateway
+from yabby.shared.halt import HaltSwitch
+from yabby.store.disk_space import has_room, is_disk_full
+from yabby.ui.terminal.output import warn
+
+log = logging.getLogger(__name__)
+
+
+async def run(port: int | None, home: Home) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # each running turn needs two sockets
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_000 if hard < 0 else min(hard, 10_000)), hard))
+    task = asyncio.create_task(_serve_when_the_disk_has_room(port, home))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+    with suppress(asyncio.CancelledError):
+        await task
+    log.info("The gateway has ended")
+
+
+async def _serve_when_the_disk_has_room(port: int | None, home: Home) -> None:
+    full_disk, task = FullDisk(os.environ, SystemClock()), asyncio.current_task()
+    assert task
+    while True:
+        try:
+            if has_room(home.root):
+                await run_in_app(partial(_serve, port), is_gateway=True)
+        except (YabbyError, OSError) as error:
+            if task.cancelling() or not is_disk_full(error):
+                raise
+        with suppress(OSError):  # stderr may be a file on the full disk
+            warn(str(WaitingForRoomError(home)))
+        await full_disk.wait()
+
+
+async def _serve(port: int | None, app: App, gateway: Gateway, halt: HaltSwitch) -> None:
+    async with run_gateway(app.services, port) as endpoint:
+        log.info("The gateway is listening on %s%s", endpoint.url, ", and is halted" if halt.is_on else "")
+        await gateway.dispatcher.is_open.wait()
+        gc.collect()
+        gc.freeze()  # a full collection that walked the libraries would hold up a turn for a fifth of a second
+        await asyncio.Event().wait()

@@ -1,0 +1,57 @@
+"""`yabby open`: gets a login link from the gateway, and opens it in a browser."""
+
+import asyncio
+import os
+import sys
+import webbrowser
+from urllib.parse import urlsplit
+
+from yabby.app.remote import Remote
+from yabby.cli.gateway import detached
+from yabby.cli.gateway.control import ask_gateway
+from yabby.config import loader
+from yabby.config.gateway_endpoint import OlderGatewayError
+from yabby.config.home import Home
+from yabby.core.errors import UsageError, YabbyError
+from yabby.ui.terminal.output import out, print_json, warn
+
+
+def run(only_print: bool, at: str | None, as_json: bool, home: Home) -> None:
+    was_running = bool(found := Remote.find(home))
+    remote = found or detached.start(home)
+    address = _address(at, remote.port, home) if at else remote.url
+    try:
+        link = address + asyncio.run(ask_gateway(remote, "login"))["path"]
+    except UsageError:
+        raise YabbyError(str(OlderGatewayError())) from None
+    if as_json:
+        print_json({"url": link, "pid": remote.pid, "started": not was_running})
+        return
+    if not was_running:
+        warn(f"Started the gateway, as process {remote.pid}. `yabby service install` keeps it running for good.")
+    out(link)
+    sys.stdout.flush()
+    if only_print or at or not (_has_a_screen() and webbrowser.open(link)):
+        warn("Open that link in a browser. It works once, within ten minutes.")
+
+
+def _address(given: str, port: int, home: Home) -> str:
+    """Return the URL for `--at`. A host name alone gets the gateway's own port."""
+    try:
+        parts = urlsplit(given.strip() if "://" in given else f"//{given.strip()}")
+        own_port = "" if parts.scheme or parts.port else f":{port}"
+        if not parts.hostname or parts.scheme not in ("", "http", "https"):
+            raise ValueError
+    except ValueError:
+        raise UsageError("--at takes an address such as 192.168.1.5 or https://yabby.example.") from None
+    address = f"{parts.scheme or 'http'}://{parts.netloc}{own_port}".lower()
+    settings = loader.load(home, os.environ).settings.gateway
+    if settings.host in ("127.0.0.1", "localhost", "::1") and address not in settings.allow_origins:
+        advice = f"Set gateway.host or, behind a proxy, add {address} to gateway.allow_origins."
+        warn(f"The gateway listens only on this computer. {advice}")
+    return address
+
+
+def _has_a_screen() -> bool:
+    """Without a screen, `webbrowser` might start a text browser, which would use the link up."""
+    return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))

@@ -1,0 +1,18 @@
+"""Leaves out the commands that were not typed, because Typer builds every command's parser before it runs one."""
+
+from copy import copy
+
+import typer
+
+
+def narrowed(whole: typer.Typer, name: str) -> typer.Typer | None:
+    """Return a copy of `whole` with only the command or group of that name, or None if it has none."""
+    part = copy(whole)
+    part.registered_commands = [
+        each for each in whole.registered_commands if each.callback and name == (each.name or each.callback.__name__)
+    ]
+    part.registered_groups = [each for each in whole.registered_groups if each.name == name]
+    for group in whole.registered_groups:
+        if not group.name and group.typer_instance and (inner := narrowed(group.typer_instance, name)):
+            part.add_typer(inner)
+    return part if part.registered_commands or part.registered_groups else None

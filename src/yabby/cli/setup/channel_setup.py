@@ -1,0 +1,212 @@
+"""`ChannelSetup`: asks for the credentials and the owner of one chat app account, and saves each part that works."""
+
+import asyncio
+import itertools
+import os
+import re
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, closing
+from dataclasses import replace
+
+from yabby.app.remote import Remote
+from yabby.channels import Channel, ChannelError, Outbound, Rich
+from yabby.channels.specs import CHANNEL_SPECS, Field, phone_number
+from yabby.cli.setup.first_connection import connected_to, link_through_gateway
+from yabby.config import loader
+from yabby.config.env_file import read_env
+from yabby.config.home import Home
+from yabby.config.routing import ChannelAccount
+from yabby.config.schema import ChannelTable
+from yabby.config.source import ConfigSource
+from yabby.config.system_clock import SystemClock
+from yabby.config.toml_file import save_table
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.messages import OutboxMessage
+from yabby.core.secrets import Secrets
+from yabby.features.pairing.service import GREETING
+from yabby.features.providers.connection_check import opened_channel, try_channel
+from yabby.features.providers.setup import save_secret
+from yabby.store.store import Store
+from yabby.ui.terminal.prompts import agrees, ask, tell
+
+
+def settings_to_edit(home: Home) -> ConfigSource:
+    """Raises `UsageError` if the settings are broken, even where a running gateway has the last good ones."""
+    home.create()
+    loader.load(home, os.environ)
+    return ConfigSource(home, os.environ, SystemClock(), is_gateway=False)
+
+
+class ChannelSetup:
+    def __init__(self, config: ConfigSource, kind: str, account: str, agent: str | None = None) -> None:
+        self._config, self._home, self._kind, self._guide = config, config.home, kind, CHANNEL_SPECS[kind]
+        self._account_name, self._agent, self.name = account, agent, f"{kind}.{account}"
+
+    def _accounts(self) -> dict[str, ChannelAccount]:
+        self._config.refresh()
+        return self._config.current.accounts
+
+    @property
+    def _account(self) -> ChannelAccount:
+        return self._accounts().get(self.name) or ChannelAccount(self.name, ChannelTable())
+
+    def _save(self, fields: Mapping[str, object]) -> None:
+        fields = {**fields, **({"agent": self._agent} if self._agent else {})}
+        save_table(self._home.config, ("channels", self._kind, self._account_name), fields, self._config.check)
+
+    def _store(self) -> closing[Store]:
+        return closing(Store(self._home.database, SystemClock()))
+
+    def run(self, may_skip: bool = False) -> None:
+        table, fields = self._account.table, self._guide.fields
+        if not any(getattr(table, each.key) for each in fields):
+            tell(*self._guide.steps)
+        if not fields:
+            return self._link()
+        given: dict[str, str] = {}
+        for field in fields:
+            value = self._ask_for(field, getattr(table, field.key), may_skip)
+            if may_skip and not (value or getattr(table, field.key)):
+                return None
+            given |= {field.key: value} if value else {}
+        bot = self._try_credentials(given)
+        self._save({x.key: self._value_to_save(x, given[x.key]) for x in fields if x.key in given})
+        tell(*(each.format(path=f"/channels/{self._kind}/{self._account_name}") for each in self._guide.afterwards))
+        return self._find_the_owner(bot)
+
+    def _ask_for(self, field: Field, current: str | None, may_skip: bool) -> str:
+        if_empty = "keeps the one that is set" if current else field.if_skipped or ("skips this" if may_skip else "")
+        value = ask(f"{field.label}{if_empty and f' (Enter {if_empty})'}:", is_secret=bool(field.variable))
+        if not (value or if_empty):
+            raise UsageError(f"It needs the {field.label}.")
+        if not re.fullmatch(r"[!-~]*", value):
+            raise UsageError(f"The {field.label} has a space or an unusual character. Copy it again.")
+        return value
+
+    def _try_credentials(self, given: Mapping[str, str]) -> str:
+        account = replace(self._account, table=self._account.table.model_copy(update=given))
+        first = self._guide.fields[0].key
+        for other in [x for x in self._accounts().values() if x.kind == self._kind and x.name != self.name]:
+            if getattr(other.table, first) == getattr(account.table, first):
+                raise UsageError(f"That is the bot of {other.name}. Each account needs a bot of its own.")
+        try:
+            bot = asyncio.run(try_channel(self._kind, account.credentials_in(self._home)))
+        except YabbyError as error:
+            raise YabbyError(Secrets(given.items()).mask(str(error))) from None
+        tell(f"✓ That is {bot}.")
+        return bot
+
+    def _value_to_save(self, field: Field, value: str) -> str:
+        """Return the value for config.toml. A secret is saved in .env, under a name that no other account uses."""
+        if not field.variable:
+            return value
+        suffix = "" if self._account_name == "default" else f"_{self._account_name}"
+        usual = re.sub(r"\W", "_", f"{field.variable}{suffix}", flags=re.A).upper()
+        saved = read_env(self._home.env, [])
+        taken = {getattr(x.table, field.key) for x in self._accounts().values() if x.name != self.name} - {None}
+        names = (f"{usual}_{n}" if n > 1 else usual for n in itertools.count(1))
+        name = next(x for x in names if not taken & {saved.get(x), os.environ.get(x)})
+        if remark := save_secret(self._config, name, value):
+            tell(remark)
+        return f"${{{name}}}"
+
+    def _link(self) -> None:
+        options = self._account.table.options
+        tell("With your own number you talk to yabby in your chat with yourself, and nobody else is answered.")
+        number = ask("Is the number your own, or dedicated to yabby? (own/dedicated)", options.get("number", "own"))
+        if (number := number.lower()) not in ("own", "dedicated"):
+            raise UsageError("Answer own or dedicated.")
+        owners = self._account.table.owners
+        is_wrong = number == "own" and owners and not agrees(f"Its owner is +{owners[0]}. Is that the number?")
+        self._save({"owners": []} if is_wrong else {})
+        self._config.save(f"channels.{self.name}.options.number", number)
+        credentials = self._account.credentials_in(self._home)
+        if remote := Remote.find(self._home):
+            asyncio.run(link_through_gateway(remote, self.name))
+        try:
+            linked = asyncio.run(try_channel(self._kind, credentials))
+        except YabbyError:
+            if remote:
+                raise
+            linked = asyncio.run(self._link_by_qr_code())
+        tell(f"✓ That is {linked}.")
+        if number == "dedicated":
+            self._find_the_owner(linked)
+        elif not (owners := self._account.table.owners):
+            asyncio.run(self._welcome(phone_number(linked)))
+        elif phone_number(linked) not in owners:
+            raise UsageError(f"Its owner is +{owners[0]}, which is another number.")
+
+    async def _link_by_qr_code(self) -> str:
+        async with self._channel() as channel:
+            async with connected_to(channel):
+                pass
+            return await channel.check()
+
+    def _channel(self) -> AbstractAsyncContextManager[Channel]:
+        return opened_channel(self._kind, self._account.credentials_in(self._home))
+
+    def _find_the_owner(self, bot: str) -> None:
+        if self._account.table.owners:
+            return
+        guide, has_gateway = self._guide, bool(Remote.find(self._home))
+        waits = not has_gateway and guide.uses_webhook(self._account.credentials)
+        hint = "; ".join(filter(None, (guide.own_id, "Enter leaves it for later" if waits else "Enter finds it out")))
+        owner = ask(f"Your own {guide.title} id ({hint}):")
+        owner = owner if guide.fields else phone_number(owner)
+        if owner and not re.fullmatch(guide.person.pattern, owner, re.A):
+            raise UsageError(f"An id looks like {guide.person.example}, and is not a user name.")
+        if owner:
+            asyncio.run(self._welcome(owner))
+        elif waits:
+            advice = "Start the gateway, write to the bot, and run this with the code that it answers:"
+            tell(f"It has no owner yet. {advice}", "yabby pairing approve CODE --owner")
+        elif has_gateway:
+            asyncio.run(self._welcome(self._find_by_pairing(bot)))
+        else:
+            asyncio.run(self._find_by_code(bot))
+
+    def _find_by_pairing(self, bot: str) -> str:
+        code = ask(f"{self._invitation(bot)} anything. Which code does it answer?").rpartition(" ")[2].upper()
+        with self._store() as store:
+            for each in store.pairings.all():
+                if (each.code, each.channel) == (code, self.name):
+                    store.pairings.remove(code)
+                    return each.person
+        raise UsageError(f"Nobody was given the code {code!r}. `yabby status` shows whether the bot is connected.")
+
+    def _invitation(self, bot: str) -> str:
+        return self._guide.invitation.format(bot=bot, name=bot.lstrip("@"))
+
+    async def _find_by_code(self, bot: str) -> None:
+        async with self._channel() as channel, connected_to(channel) as connection:
+            tell(f"{self._invitation(bot)} this number: {connection.code}")
+            message = await connection.message_with_the_code()
+            with self._store() as store:  # recorded as handled, so that the gateway does not answer it
+                store.inbox.add(self.name, message.id, message.sender, "", "", None)
+            await self._greet(channel, message.sender)
+
+    async def _welcome(self, owner: str) -> None:
+        if Remote.find(self._home):
+            self._save_owner(owner)
+            with self._store() as store:
+                account = self._account
+                store.outbox.post(account.table.agent.lower(), account.address(owner), OutboxMessage.notice(GREETING))
+            return
+        async with self._channel() as channel:
+            if self._guide.fields:
+                await self._greet(channel, owner)
+            else:
+                async with connected_to(channel):  # a linked device sends only while it listens
+                    await self._greet(channel, owner)
+
+    async def _greet(self, channel: Channel, owner: str) -> None:
+        try:
+            await channel.send(Outbound(self._account.address(owner), Rich(GREETING)))
+        except ChannelError as error:
+            raise YabbyError(f"{error} {self._guide.if_unreachable}".strip()) from None
+        self._save_owner(owner)
+
+    def _save_owner(self, owner: str) -> None:
+        self._config.save(f"channels.{self.name}.owners", owner, add=True)
+        tell(f"✓ The owner is {owner}, who has just been sent a message.")

@@ -1,0 +1,202 @@
+"""The settings in force: config.toml, .env and the environment, put together."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import ValidationError
+from tzlocal import get_localzone
+
+from yabby.config import routing
+from yabby.config.env_file import read_env, read_text
+from yabby.config.home import MAIN, Home
+from yabby.config.schema import SECRET_NAME, AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
+from yabby.config.toml_file import ConfigReader
+from yabby.core.errors import UsageError
+from yabby.core.secrets import Secrets
+from yabby.models.catalog import resolve
+from yabby.models.media import Hosted
+from yabby.models.providers import BUILT_IN, LOCAL, Provider
+from yabby.models.speech import choosing
+from yabby.net.search import KEY_NAMES, Engine, Search
+from yabby.workspace.folder_set import FolderSet
+
+TOKEN_NAME = "YABBY_GATEWAY_TOKEN"
+SHORTEST_TOKEN = 16
+"""A shorter one works, and could be guessed."""
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    agents: Mapping[str, AgentTable]
+    workspaces: Mapping[str, Path]
+    providers: Mapping[str, Provider]
+    timezone: tzinfo
+    secrets: Secrets
+    command_environment: Mapping[str, str]
+    """The environment without its secrets."""
+    warnings: tuple[str, ...]
+    search: Search
+    saved: dict[str, str] = field(repr=False)
+    """What .env holds."""
+    gateway_token: str | None = field(default=None, repr=False)
+    variables: frozenset[str] = frozenset()
+    """The names that the settings looked up."""
+
+    @property
+    def accounts(self) -> dict[str, routing.ChannelAccount]:
+        return routing.accounts(self.settings)
+
+    def locate_workspaces(self) -> FolderSet:
+        return FolderSet(Path(os.path.realpath(each)) for each in self.workspaces.values())
+
+    @cached_property
+    def used_workspaces(self) -> FolderSet:
+        """Wherever an agent can have written. One whose link has moved is added when it is opened, before it can."""
+        return self.locate_workspaces()
+
+    @cached_property
+    def agents_with_memory_folders(self) -> list[str]:
+        return [name for name, agent in self.agents.items() if agent.memory_folders]
+
+    @cached_property
+    def lent(self) -> tuple[str, ...]:
+        """The folders that any agent is lent, as they are spelled."""
+        return tuple(dict.fromkeys(each for agent in self.agents.values() for each in agent.folders))
+
+
+def load(home: Home, environment: Mapping[str, str], text: str | None = None) -> Config:
+    """Raises `UsageError`. `text` stands in for config.toml, to try a change before it is saved."""
+    warnings: list[str] = []
+    saved = read_env(home.env, warnings)
+
+    looked_up: set[str] = set()
+
+    def variable(name: str) -> str | None:
+        looked_up.add(name)
+        return environment.get(name, "").strip() or saved.get(name.upper()) or None
+
+    reading = ConfigReader(home.config, variable, warnings)
+    settings = reading.settings(read_text(home.config) if text is None else text)
+    if host := variable("YABBY_GATEWAY_HOST"):  # a container's, which must not go into a home that can be moved
+        settings = settings.model_copy(update={"gateway": settings.gateway.model_copy(update={"host": host})})
+    agents = {MAIN: AgentTable(), **settings.agents}
+    try:
+        providers = {
+            name: _provider(name, settings.providers.get(name, ProviderTable()), variable)
+            for name in {**BUILT_IN, **settings.providers}
+        }
+        for agent in agents.values():
+            for reference in filter(None, [agent.model, *agent.fallbacks, agent.heartbeat_model, agent.child_model]):
+                resolve(reference, providers)
+        _check_memory(settings.memory, providers)
+        _check_media(settings, providers)
+        if name := next((each for each in settings.mcp if "__" in each), None):
+            raise UsageError(f"the name in mcp.{name} may not hold two _ in a row.")
+        search = _search(settings.web, variable)
+        workspaces = {name: _workspace(home, name, agent) for name, agent in agents.items()}
+    except UsageError as error:
+        raise UsageError(f"{home.config}: {error}") from None
+
+    for name, agent in agents.items():
+        try:
+            heartbeat_of(agent)
+        except UsageError as error:  # only the heartbeat need wait for that
+            warnings.append(f"{home.config}: agents.{name}.{error} There is no heartbeat meanwhile.")
+
+    plain = reading.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
+    masks = Secrets(
+        [
+            *reading.secrets.items(),
+            *((name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain),
+            *((name, value.strip()) for name, value in environment.items() if SECRET_NAME.search(name)),
+            *((f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key),
+        ]
+    )
+    harmless = {
+        name: value
+        for name, value in environment.items()
+        if not SECRET_NAME.search(name) and (name in ("PATH", "HOME") or masks.mask(value) == value)
+    }
+    zone = ZoneInfo(settings.timezone) if settings.timezone else _local_zone(warnings)
+    token = settings.gateway.token or variable(TOKEN_NAME)
+    return Config(
+        settings,
+        agents,
+        workspaces,
+        providers,
+        zone,
+        masks,
+        harmless,
+        tuple(warnings),
+        search,
+        saved,
+        token,
+        frozenset(looked_up),
+    )
+
+
+def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | None]) -> Provider:
+    provider = BUILT_IN.get(name, Provider(name))
+    if name in BUILT_IN and name != LOCAL:
+        url_name = f"{name.upper()}_BASE_URL"
+        try:
+            url = ProviderTable(base_url=variable(url_name)).base_url
+        except ValidationError:
+            raise UsageError(f"{url_name} must be an address that starts with http:// or https://.") from None
+        key = next(filter(None, map(variable, provider.key_names)), None)
+        provider = replace(provider, api_key=key, base_url=url or provider.base_url)
+    provider = replace(provider, **{key: value for key, value in table.model_dump().items() if value not in (None, "")})
+    if not provider.base_url and name != LOCAL:
+        raise UsageError(f"providers.{name} needs a base_url.")
+    if not re.fullmatch(r"[!-~]*", provider.api_key or ""):
+        raise UsageError(f"the key for {name} has a space, a curly quote or the like in it. Paste it again.")
+    return provider
+
+
+def _check_memory(memory: MemoryTable, providers: Mapping[str, Provider]) -> None:
+    name, _, model = memory.embeddings.lower().partition("/")
+    if name not in ("off", LOCAL) and not (model and name in providers and providers[name].api != "anthropic"):
+        raise UsageError('memory.embeddings is "local", "off", or provider/model for a provider that has embeddings.')
+    if not (memory.lexical_weight or memory.semantic_weight):
+        raise UsageError("memory.lexical_weight and memory.semantic_weight cannot both be 0.")
+
+
+def _check_media(settings: Settings, providers: Mapping[str, Provider]) -> None:
+    choosing.check("tts", settings.speech.tts, providers)
+    choosing.check("transcribe", settings.speech.transcribe, providers)
+    try:
+        if settings.images.model:
+            Hosted.named("images", settings.images.model, providers)
+    except UsageError as error:
+        raise UsageError(f"images.model: {error}") from None
+
+
+def _search(web: WebTable, variable: Callable[[str], str | None]) -> Search:
+    """By default the engine that has a key or an address, else the keyless one."""
+    keyed: list[Engine] = [name for name, key in KEY_NAMES.items() if variable(key)]
+    engine: Engine = web.search or ("searxng" if web.search_url else keyed[0] if keyed else "keyless")
+    if engine == "searxng" and not web.search_url:
+        raise UsageError("web.search_url must give the address of the SearXNG server.")
+    return Search(engine, web.search_url, web.api_key or variable(KEY_NAMES.get(engine, "")))
+
+
+def _workspace(home: Home, name: str, agent: AgentTable) -> Path:
+    path = home.root / os.path.expanduser(agent.workspace) if agent.workspace else home.workspace(name)
+    if home.root.is_relative_to(os.path.realpath(path)):
+        raise UsageError(f"the workspace of {name} holds yabby's home, and so its secrets. Choose another folder.")
+    return path
+
+
+def _local_zone(warnings: list[str]) -> tzinfo:
+    try:
+        return get_localzone()
+    except (LookupError, ValueError, OSError):
+        warnings.append("The computer's time zone is unknown, so UTC is used. Set timezone in config.toml.")
+        return ZoneInfo("UTC")

@@ -1,0 +1,123 @@
+"""Who is who on the channels, and which agent and session a chat belongs to. All of it comes from the settings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from yabby.channels import Credentials
+from yabby.channels.specs import CHANNEL_SPECS
+from yabby.config.home import MAIN, Home
+from yabby.config.schema import ChannelTable, Settings
+from yabby.core.messages import OWNER
+from yabby.core.values import Address
+
+
+@dataclass(frozen=True)
+class ChannelAccount:
+    name: str
+    """The kind and the account, as in "telegram.default"."""
+    table: ChannelTable
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def credentials(self) -> Credentials:
+        it = self.table
+        return Credentials(it.token, it.secret, it.api_base, it.options, it.app_id, it.app_token, it.encrypt_key)
+
+    def credentials_in(self, home: Home) -> Credentials:
+        return replace(self.credentials, folder=home.chat_apps / self.name)
+
+    def address(self, chat: str, thread: str = "") -> Address:
+        return Address(channel=self.name, chat=chat, thread=thread, private=chat in self.table.owners)
+
+    def admits(self, chat: Address) -> bool:
+        """Whether the chat has the standing now that it had when its address was made."""
+        return chat.chat in (self.table.owners if chat.private else self._listed())
+
+    def agent_for(self, chat: Address) -> str:
+        bound = self.table.chats
+        return (bound.get(f"{chat.chat}:{chat.thread}") or bound.get(chat.chat) or self.table.agent).lower()
+
+    def session_key(self, chat: Address) -> str:
+        """The audience is part of it, so an owner who becomes a guest leaves their conversation behind."""
+        audience = "" if chat.private else "group" if chat.chat in self.table.groups else "guest"
+        return ":".join(filter(None, (self.name, audience, chat.chat, chat.thread)))
+
+    def chats_of(self, agent: str) -> list[Address]:
+        """Those that the agent can write to, the owners' first."""
+        chats = [
+            self.address(*each.partition(":")[::2]) for each in dict.fromkeys([*self._listed(), *self.table.chats])
+        ]
+        return [x for x in chats if self.admits(x) and agent in (self.agent_for(x), self.table.agent.lower())]
+
+    def id_problems(self) -> Iterator[str]:
+        """Ids that can match nobody."""
+        guide = CHANNEL_SPECS.get(self.kind)
+        shapes = {"owners": guide.person, "guests": guide.person, "groups": guide.group} if guide else {}
+        for key, shape in shapes.items():
+            for each in [x for x in getattr(self.table, key) if not re.fullmatch(shape.pattern, x)]:
+                like, hint = shape.example, self._how_to_find(key)
+                yield f"channels.{self.name}.{key} has {each!r}, which is no id like {like}. To find it, {hint}."
+
+    def _how_to_find(self, key: str) -> str:
+        if key == "groups":
+            return "mention the bot there, then run `yabby status`"
+        if self.kind == "whatsapp":
+            return "take their number with its country code"
+        return "have them write to the bot, then run `yabby pairing list`"
+
+    def _listed(self) -> list[str]:
+        return [*self.table.owners, *self.table.groups, *self.table.guests]
+
+
+def accounts(settings: Settings) -> dict[str, ChannelAccount]:
+    tables = {f"{kind}.{name}": table for kind, named in settings.channels.items() for name, table in named.items()}
+    return {name: ChannelAccount(name, table) for name, table in tables.items()}
+
+
+def chat_named(known: Iterable[Address], name: str) -> Address | None:
+    """By its id, with or without its channel. "owner", or a channel alone, means the first owner's."""
+    for chat in known:
+        kind, place = chat.channel.partition(".")[0], str(chat).partition(":")[2]
+        names = [place, str(chat), f"{kind}:{place}", *(["owner", kind, chat.channel] if chat.private else [])]
+        if name.strip().lower() in map(str.lower, names):
+            return chat
+    return None
+
+
+def is_shut_out(settings: Settings, chat: Address | None) -> bool:
+    """A chat of an account that is missing is not: that is more often a slip, and what is for it can wait."""
+    return bool(chat and (account := accounts(settings).get(chat.channel)) and not account.admits(chat))
+
+
+def _private_chats(every: Iterable[ChannelAccount], agent: str) -> list[Address]:
+    return [chat for account in every for chat in account.chats_of(agent) if chat.private]
+
+
+def owner_chat(settings: Settings, agent: str) -> Address:
+    """The agent's first owner on a channel, else main's. Another agent's owner may be another person."""
+    every = accounts(settings).values()
+    for name in (agent, MAIN):
+        own = _private_chats(every, name)
+        # An agent that has only a group belongs to the owners of that group's account.
+        hosts = [x.address(owner) for x in every if x.chats_of(name) for owner in x.table.owners]
+        if own or hosts:
+            return [*own, *hosts][0]
+    return OWNER
+
+
+def rebound(settings: Settings, agent: str, chat: Address) -> Address:
+    """An owner's chat whose account has since been given to another agent makes way for this agent's own."""
+    own = _private_chats(accounts(settings).values(), agent)
+    if not chat.private or any(each.covers(chat) for each in own):
+        return chat
+    return next((each for each in own if each.chat == chat.chat), own[0] if own else chat)
+
+
+def admin_chat(settings: Settings) -> Address:
+    """Where trouble with the whole gateway is told: to main's owner, else to any."""
+    anyone = [account.address(owner) for account in accounts(settings).values() for owner in account.table.owners]
+    return next(iter(anyone), OWNER) if (chat := owner_chat(settings, MAIN)) == OWNER else chat

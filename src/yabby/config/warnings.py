@@ -1,0 +1,52 @@
+"""`ConfigWarnings`: finds settings that load, but name something that does not exist."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+
+from yabby.config.loader import Config
+from yabby.config.source import ConfigSource
+from yabby.runtime.tools.catalog import ToolCatalog
+
+
+class ConfigCheck:
+    """Subclass this in a service to warn about a feature's own settings.
+
+    Checks run before every turn, because a folder or a script can come and go. A turn should not pay for each agent of
+    the home, so work out only once what the settings alone decide.
+    """
+
+    def config_problems(self, config: Config) -> Iterable[str]:
+        raise NotImplementedError
+
+
+@dataclass
+class ConfigWarnings:
+    _config: ConfigSource
+    _tools: ToolCatalog
+    _checks: Iterable[ConfigCheck]
+    _reported: list[str] = field(default_factory=list)
+
+    def all(self) -> list[str]:
+        self._config.refresh()
+        config = self._config.current
+        found = chain(*(each.config_problems(config) for each in self._checks), _gateway_problems(config))
+        problems = (
+            [self._config.problem] if self._config.problem else [f"{self._config.home.config}: {x}" for x in found]
+        )
+        return list(map(config.secrets.mask, [*config.warnings, *problems, *self._tools.warnings]))
+
+    def new(self) -> list[str]:
+        """Return the warnings that the previous call did not find."""
+        reported, self._reported = self._reported, self.all()
+        return [each for each in self._reported if each not in reported]
+
+
+def _gateway_problems(config: Config) -> Iterator[str]:
+    if "*" in config.settings.gateway.allow_origins:
+        yield "gateway.allow_origins has *, which allows nothing. Name each site."
+    for name, account in config.accounts.items():
+        yield from account.id_problems()
+        for agent in sorted({account.table.agent, *account.table.chats.values()}):
+            if agent.lower() not in config.agents:
+                yield f"channels.{name} names the agent {agent!r}, and there is no [agents.{agent}]."

@@ -1,0 +1,1 @@
+"""Pure functions of a journal: what state a conversation is in, and what to do next."""

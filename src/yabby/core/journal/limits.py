@@ -1,0 +1,74 @@
+"""When a turn must end although the model wants to go on."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from yabby.core.journal.state import CallState, TurnState
+from yabby.core.notices import Notice
+from yabby.core.values import Usage
+
+MAX_REPEATS = 4
+MAX_REFUSALS = 3
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Per turn. Tokens are limited as well as dollars because some models cost nothing."""
+
+    steps: int = 100
+    cost: float = 5.0
+    tokens: int = 2_000_000
+
+
+def exceeded(turn: TurnState, limits: Limits, spent: Usage | None = None) -> Notice | None:
+    """The notice to end the turn with, if it has gone too far. `spent` is for one that shares its budget."""
+    if turn.refusals >= MAX_REFUSALS:
+        return Notice("The turn was ended after {max_refusals} of its calls were refused.", max_refusals=MAX_REFUSALS)
+    if _repeats(turn.rounds) >= MAX_REPEATS:
+        names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
+        return Notice(
+            "The turn was ended: the model kept repeating the same call ({names}) and getting the same result.",
+            names=names,
+        )
+    is_too_long = len(turn.rounds) >= limits.steps
+    if not (limit := f"{limits.steps:,} steps (max_steps)" if is_too_long else reached(spent or turn.usage, limits)):
+        return None
+    ended = Notice("The turn was ended at its limit of {limit}.", limit=limit)
+    return ended if spent else Notice.sentences(ended, Notice('Say "continue" to go on.'))
+
+
+def reached(usage: Usage, limits: Limits) -> str | None:
+    """The limit on spending that `usage` has reached, if any."""
+    if (usage.cost or 0) >= limits.cost:
+        return f"${limits.cost:.2f} (max_cost)"
+    if usage.uncached_tokens >= limits.tokens:
+        return f"{limits.tokens:,} uncached tokens (max_tokens)"
+    return None
+
+
+def _repeats(rounds: list[list[CallState]]) -> int:
+    """How often one step has come round again since the turn last did or saw anything new.
+
+    This catches a cycle of any length, and lets a poll go on for as long as its output changes.
+    """
+    seen: set[frozenset[tuple[str, str, str]]] = set()
+    again: Counter[frozenset[tuple[str, str, str]]] = Counter()
+    for calls in filter(None, rounds):
+        step = frozenset(
+            (each.call.name, _canonical(each.call.arguments), each.result.text if each.result else each.call.id)
+            for each in calls
+        )
+        if step in seen:
+            again[step] += 1
+        else:
+            seen.add(step)
+            again.clear()
+    return max(again.values(), default=0)
+
+
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments

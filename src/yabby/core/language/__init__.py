@@ -1,0 +1,1 @@
+"""Every pattern that reads English or Chinese. No model takes part."""

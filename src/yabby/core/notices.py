@@ -1,0 +1,122 @@
+"""`Notice`: text that yabby's own code writes for the owner, kept as a template and its values."""
+
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+from yabby.core.text import mend
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_VERBATIM = "{text}"
+_STORED = {"stored": True}
+
+
+class Notice(str):
+    """A string that reads as English, and remembers its template and values so that it can be translated.
+
+        Notice("Saved to {name}: {text}", name="MEMORY.md", text=line)
+
+    A value may itself be a notice or an exception. Any string operation gives plain English, so combine notices with
+    `lines`, `sentences` or another template.
+    """
+
+    template: str
+    values: dict[str, str]
+
+    def __new__(cls, template: str, /, **values: object) -> "Notice":
+        texts = {name: _as_text(value) for name, value in values.items()}
+        notice = super().__new__(cls, template.format_map(texts) if texts else template)
+        notice.template, notice.values = template, texts
+        return notice
+
+    @classmethod
+    def of(cls, source: object) -> "Notice":
+        """Return the notice that `source` is or carries. Any other text is shown as it is, and never translated."""
+        text = _as_text(source)
+        return text if isinstance(text, Notice) else cls(_VERBATIM, text=text)
+
+    @classmethod
+    def lines(cls, parts: Iterable[str]) -> "Notice":
+        return cls.joined("\n", parts)
+
+    @classmethod
+    def sentences(cls, *parts: str | None) -> "Notice":
+        """Join the parts with spaces, leaving out the empty ones."""
+        return cls.joined(" ", filter(None, parts))
+
+    @classmethod
+    def joined(cls, separator: str, parts: Iterable[str]) -> "Notice":
+        values = {f"part{number}": part for number, part in enumerate(parts)}
+        if len(values) == 1:
+            return cls.of(*values.values())
+        return cls(separator.join(f"{{{name}}}" for name in values), **values)
+
+    def map(self, change: Callable[[str], str]) -> "Notice":
+        """Apply a change such as masking. If the change reaches beyond single values, the template is given up."""
+        if (changed := change(str(self))) == self:
+            return self
+        values = {name: x.map(change) if isinstance(x, Notice) else change(x) for name, x in self.values.items()}
+        rebuilt = Notice(self.template, **values)
+        return rebuilt if rebuilt == changed else Notice.of(changed)
+
+    def to_stored(self) -> object:
+        """Return the form that is stored as JSON. A plain string stands for text that has no template."""
+        values = {name: x.to_stored() if isinstance(x, Notice) else x for name, x in self.values.items()}
+        return str(self) if self.template == _VERBATIM else {"template": self.template, "values": values}
+
+    @classmethod
+    def from_stored(cls, stored: object) -> "Notice":
+        match stored:
+            case str():
+                return cls.of(stored)
+            case {"template": str(template), "values": dict(values)}:
+                with suppress(LookupError, AttributeError):
+                    return cls(
+                        template, **{x: y if isinstance(y, str) else cls.from_stored(y) for x, y in values.items()}
+                    )
+        raise ValueError("must be text, or a template and its values")
+
+    def to_column(self) -> str:
+        """Return the form that is stored in a text column."""
+        return stored if isinstance(stored := self.to_stored(), str) else json.dumps(stored, ensure_ascii=False)
+
+    @classmethod
+    def from_column(cls, column: str) -> "Notice":
+        with suppress(ValueError):
+            if column.startswith('{"template"'):
+                return cls.from_stored(json.loads(column))
+        return cls.of(column)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> Any:
+        from pydantic_core import core_schema
+
+        def validate(value: object, info: core_schema.ValidationInfo) -> Notice:
+            notice = cls.from_stored(value).map(mend)
+            return notice.map(info.context["mask"]) if info.context else notice
+
+        def serialize(notice: str, info: core_schema.SerializationInfo) -> object:
+            if not info.mode_is_json():
+                return notice
+            return cls.of(notice).to_stored() if info.context == _STORED else str(notice)
+
+        serializer = core_schema.plain_serializer_function_ser_schema(serialize, info_arg=True)
+        return core_schema.with_info_plain_validator_function(validate, serialization=serializer)
+
+
+def stored_json(value: "BaseModel", exclude: set[str] | None = None) -> str:
+    """Serialize a model for the database. Any other JSON form of it has its notices as English strings."""
+    return value.model_dump_json(exclude=exclude, context=_STORED)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, BaseException):
+        value = next((each for each in value.args if isinstance(each, Notice)), getattr(value, "detail", value))
+    return value if isinstance(value, Notice) else str(value)
+
+
+Translatable = Annotated[str, Notice]
+"""The type of a stored field that takes any text, and keeps the template of a `Notice`."""

@@ -1,0 +1,1 @@
+"""The gate, and the rules by which it and the file checks decide."""

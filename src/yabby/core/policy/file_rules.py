@@ -1,0 +1,54 @@
+"""Judges what a command turns out to have done to files, by the rules that the gate could not apply beforehand."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from yabby.core.changes import Change, Place, deletions, vacated
+from yabby.core.policy.gate import Decision, Verdict, by_rules
+from yabby.core.policy.rules import Rule, file_action
+
+
+def breaches(
+    changes: Sequence[Change], moves: Mapping[Place, Place], name: Callable[[Change], str], rules: Sequence[Rule]
+) -> dict[Change, Verdict]:
+    """`changes` are a turn's net changes, so a file that it both made and removed is nobody's loss."""
+    found: dict[Change, Verdict] = {}
+    files = [each for each in changes if not each.is_folder]
+    for rule in rules:
+        if not (predicate := rule.predicate) or not predicate.guards_files:
+            continue
+        # Moving a file out of the rule's reach counts as deleting it. A new file concerns only a rule on its path.
+        reached = [each for each in files if predicate.aims_at(file_action("change", name(each)))]
+        deleted = {*deletions(reached, moves), *deletions(files, moves)}
+        for each in reached:
+            verdict = by_rules(file_action("delete" if each in deleted else "change", name(each)), [rule])
+            if (
+                verdict
+                and (each.before or predicate.targets)
+                and (each not in found or verdict.decision is Decision.REFUSE)
+            ):
+                found[each] = verdict
+    return found
+
+
+def with_what_goes_along(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
+    """`chosen`, the other end of any that was a move, and the folders that were made or removed above them."""
+    sources = {each.before.content: each for each in vacated(changes) if each.before}
+    targets = {each.after.content: each for each in changes if each.after and not each.before and not each.is_folder}
+    found = dict.fromkeys(pending := list(chosen))
+    while pending:
+        each = pending.pop()
+        source = sources.get(each.after.content) if each.after and not each.is_folder else None
+        has_left = each.before and each.before.content in sources
+        target = targets.get(each.before.content) if each.before and has_left else None
+        pending += [other for other in (source, target) if other and other not in found]
+        found |= dict.fromkeys(filter(None, (source, target)))
+    return with_their_folders(list(found), changes)
+
+
+def with_their_folders(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
+    above = {(each.root, parent) for each in chosen for parent in _above(each.path)}
+    return list(dict.fromkeys([*(each for each in changes if (each.root, each.path) in above), *chosen]))
+
+
+def _above(path: str) -> list[str]:
+    return [".", *(path[:at] for at, character in enumerate(path) if character == "/")]

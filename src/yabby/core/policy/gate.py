@@ -1,0 +1,89 @@
+"""The one place that decides whether a tool call may go ahead. Tools only describe what they would do."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from yabby.core.links import on_site
+from yabby.core.notices import Notice
+from yabby.core.policy.rules import Rule
+from yabby.core.values import Action, Effect, Label, Permit
+
+_RISKS = {
+    Effect.SELF: Notice("it changes what instructs the agent"),
+    Effect.REACH_OUT: Notice("it sends something out of this computer"),
+    Effect.IRREVERSIBLE: Notice("it cannot be undone"),
+}
+_WITHIN = {"fetch": ("fetch",), "browse": ("browse", "fetch")}
+"""The grants that can be for all the sites below a name, with the verbs that each covers."""
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    REFUSE = "refuse"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    decision: Decision
+    reason: str
+    grantable: bool = False
+    """Whether the owner can answer for more than this one call."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the owner has laid down, and the links that the runtime has found."""
+
+    always_ask: Collection[str] = ()
+    rules: Sequence[Rule] = ()
+    grants: Collection[Permit] = ()
+    links: Collection[str] = ()
+
+
+def decide(tool: str, action: Action, context: Label, policy: Policy, approved: Action | None = None) -> Verdict:
+    """Judge `action`, proposed by a model whose prompt had the label `context`.
+
+    An approval covers only the action that the owner was shown. If a link was moved meanwhile, it asks again.
+    """
+    ruled = by_rules(action, policy.rules)
+    if ruled and ruled.decision is Decision.REFUSE:
+        return ruled
+    if approved == action:
+        return Verdict(Decision.ALLOW, Notice("the owner approved it"))
+    if ruled:
+        return ruled
+    if tool in policy.always_ask or "*" in policy.always_ask:
+        return Verdict(Decision.ASK, Notice("the settings say to ask before every {tool}", tool=tool))
+    if action.effect is Effect.LOOK:
+        return Verdict(Decision.ALLOW, Notice("it only looks"))
+    if action.effect is Effect.UNDOABLE:
+        return Verdict(Decision.ALLOW, Notice("it can be undone"))
+    if context is Label.OWNER and action.effect is not Effect.IRREVERSIBLE:
+        return Verdict(Decision.ALLOW, Notice("the conversation holds only the owner's text"))
+    if action.effect is Effect.REACH_OUT and action.link in policy.links:
+        return Verdict(Decision.ALLOW, Notice("the link came from the owner or from the web"))
+    grantable = bool(action.permits) and action.effect is not Effect.SELF
+    if grantable and all(any(_covers(grant, each) for grant in policy.grants) for each in action.permits):
+        return Verdict(Decision.ALLOW, Notice("a grant allows it ({grant})", grant=", ".join(map(str, action.permits))))
+    reason = action.caution or _RISKS[action.effect]
+    if action.effect is not Effect.IRREVERSIBLE:
+        reason = Notice("{why}, and the conversation holds text that is not the owner's", why=reason)
+    return Verdict(Decision.ASK, reason, grantable)
+
+
+def by_rules(action: Action, rules: Sequence[Rule]) -> Verdict | None:
+    """The verdict of the strictest rule that covers `action`. One that only may apply asks, and does not refuse."""
+    asking = None
+    for rule in rules:
+        if rule.predicate and (how := rule.predicate.covers(action)):
+            if how == "surely" and rule.predicate.mode == "never":
+                return Verdict(Decision.REFUSE, Notice("rule {id} forbids it: “{text}”", id=rule.id, text=rule.text))
+            template = "rule {id} applies: “{text}”" if how == "surely" else "rule {id} may apply: “{text}”"
+            asking = asking or Verdict(Decision.ASK, Notice(template, id=rule.id, text=rule.text))
+    return asking
+
+
+def _covers(grant: Permit, needed: Permit) -> bool:
+    return grant == needed or (needed.verb in _WITHIN.get(grant.verb, ()) and on_site(needed.target, grant.target))

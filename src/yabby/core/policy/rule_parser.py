@@ -1,0 +1,104 @@
+"""Reads a rule's sentence, in English or Chinese, as a predicate. No model takes part, so none can water it down.
+
+Words that are not understood, as in "never delete mail from my boss", may narrow the rule in ways that the gate cannot
+see. The predicate then covers the wider case, and asks where it would have refused.
+"""
+
+import re
+
+from yabby.core.policy.rules import COMMANDS, DEEDS, FILES, WEB, Predicate
+
+_NO_ASKING = r"(?:don'?t|do not|never|no need to|needn'?t|stop) (?:ever |need to |have to )?(?:ask|check|confirm)\w*"
+_NO_ASKING += r"|(?:不用|不必|不要|不需要?|[别別]|[无無]需)再?先?(?:[问問]|[询詢][问問]|[确確][认認])"
+_ASK = r"ask\w*|check\w* with|confirm\w*|permission|approv\w*|consent|unless|until|without|"
+_ASK += r"(?<![访訪])[询詢]?[问問][过過]?|[确確][认認]|同意|批准|[许許]可|除非"
+_NEVER = r"never|don'?t|do not|must not|mustn'?t|may not|can ?not|can't|should not|shouldn'?t|no|not allowed|forbidden|"
+_NEVER += r"deny|nothing|不[要许許准得能可]以?|禁止|[别別勿]|[绝絕]不|永不"
+_SUBJECTS = {
+    "mail": r"e-?mails?|g?mails?|inbox|mailbox|(?:[电電]子)?[邮郵][件箱]|信[件箱]",
+    "calendar": r"calendars?|appointments?|meetings?|日[历曆程]|行事[历曆]",
+    FILES: r"files?|folders?|director(?:y|ies)|documents?|photos?|notes?|"
+    r"文件[夹夾]?|[档檔]案|[资資]料[夹夾]|目[录錄]|文[档檔]|照片|[笔筆][记記]",
+    WEB: r"web|internet|online|network|(?:web)?sites?|[上联聯][网網]|[网網][页頁站络絡路]",
+    COMMANDS: r"(?:shell )?commands?|shell|scripts?|命令|指令|[脚腳]本",
+}
+_USE = r"us(?:e|ing)|access\w*|go(?:ing)?|使用"
+_FILLER = r"always|ever|please|first|before|me|my|i|you|your|the|an?|any\w*|all|every\w*|of|in|on|to|from|under|inside|"
+_FILLER += r"or|and|for|at|it|them|are|money|things?|stuff|from now on|"
+_FILLER += r"任何|所有|[东東]西|之?前|先|我|你|的|[请請]|要|都|永[远遠]|一定|"
+_FILLER += r"必[须須]|[绝絕][对對]|以[后後]|[里裡]面?|中|下|或者?|和|把|千[万萬]"
+_ENDINGS = "(?:com|org|net|io|cn|tw|hk|uk|edu|gov|co|dev|app|ai|tv)"
+_SITE = rf"(?:https?://)?(?:www\.)?((?:[a-z0-9-]+\.)+{_ENDINGS})(?!\.?\w)/?"
+_PATH = r"""["`“「]([^"`”」]+)["`”」]|([\w*~./-]*/[a-z0-9_*.-]*|[\w*.-]*\.[a-z][a-z0-9]*)"""
+_VISITS = r"visit|brows|fetch|https?://|[访訪][问問]|[浏瀏][览覽]"
+_KINDS_OF_FILE = r"documents?|photos?|notes?|文[档檔]|照片|[笔筆][记記]"
+# A clause that permits something, up to the next one.
+_ALLOWING = (
+    rf"(?:{_NO_ASKING}|(?<=[,;，；]) ?(?:but )?(?:just|only|instead|you (?:can|may)|只|可以)).*?(?:[,;，；]| but |但|$)"
+)
+
+
+def subjects_in(words: str) -> list[str]:
+    """The accounts that a tool's name or description speaks of."""
+    kinds = {name: _SUBJECTS[name] for name in ("mail", "calendar", FILES)}
+    kinds["mail"] += r"|\w*mail|imap|smtp|outlook"
+    kinds["calendar"] += r"|caldav|gcal|events?"
+    kinds[FILES] += r"|filesystem|drive"
+    return [name for name, each in kinds.items() if re.search(rf"(?<![a-z])(?:{each})(?![a-z])", words.casefold())]
+
+
+def predicate_of(sentence: str) -> Predicate | None:
+    rest = sentence.casefold().replace("’", "'")
+
+    def take(words: str) -> bool:
+        nonlocal rest
+        rest, count = re.subn(rf"(?:(?<![a-z])|(?![a-z]))(?:{words})(?:(?![a-z])|(?<![a-z]))", " ", rest)
+        return bool(count)
+
+    rest = re.sub(_ALLOWING, " ", rest)  # a rule can only tighten the gate
+    rest = re.sub(r"\b(you|before|never|don'?t|not) e-?mail(?:ing)?\b", r"\1 send mail", rest)
+    site = _SITE.replace(_ENDINGS, "[a-z]{2,}") if re.search(_VISITS, rest) else _SITE
+    sites = re.findall(site, rest, re.A)
+    rest = re.sub(site, " ", rest, flags=re.A)
+    edits = re.search(r"\b(?:edit|modif|overwrit)", rest)
+    if not re.search("|".join(DEEDS.values()), re.sub(_PATH, " ", rest)):
+        rest = re.sub("|".join(DEEDS.values()), r"\g<0> ", rest, count=1)  # Chinese has no space between verb and path
+    paths = [quoted or bare.rstrip(".") for quoted, bare in re.findall(_PATH, rest)]
+    rest = re.sub(_PATH, " ", rest)
+
+    without_asking = bool(re.search(r"\bwithout\b|\bunless\b|\buntil\b", rest))
+    asks, never = take(_ASK), take(_NEVER)
+    if not (never or (asks and not without_asking)):
+        return None
+    some_files = bool(re.search(_KINDS_OF_FILE, rest))
+    subjects = [name for name, words in _SUBJECTS.items() if take(words)]
+    deeds = [name for name, words in DEEDS.items() if take(words)]
+    uses = take(_USE)
+    take(_FILLER)
+    unknown = re.findall(r"\w+", rest)
+    if edits and len(unknown) == 1 and not (subjects or paths or sites):
+        paths, unknown = unknown, []  # as in "never edit Makefile"
+    narrowed = bool(unknown) or (some_files and not paths)
+    if len(deeds) > 1 and "run" in deeds and COMMANDS not in subjects:
+        deeds.remove("run")  # "never run rm" is about deleting
+
+    if paths and set(subjects) <= {FILES}:
+        subjects, targets = [FILES], paths
+    elif sites and set(subjects) <= {WEB}:
+        subjects, targets = [WEB], sites
+    else:
+        targets, narrowed = [], narrowed or bool(paths or sites)
+    if "change" in deeds and "delete" not in deeds:
+        deeds.append("delete")
+    if not _can_be_kept(subjects, deeds, whole_subject=(uses or ":" in sentence or WEB in subjects) and not narrowed):
+        return None
+    if not subjects and narrowed and not {"spend", "delete"}.issuperset(deeds):
+        return None  # "never write long replies" is about words, not actions
+    mode = "ask" if asks or narrowed else "never"
+    return Predicate.model_validate({"mode": mode, "subjects": subjects, "deeds": deeds, "targets": targets})
+
+
+def _can_be_kept(subjects: list[str], deeds: list[str], whole_subject: bool) -> bool:
+    if FILES in subjects and not {"change", "delete"}.issuperset(deeds or ["read"]):
+        return False  # a command can read or pass on any file that it sees, and leave no trace
+    return bool(deeds) or (bool(subjects) and whole_subject)

@@ -1,0 +1,1 @@
+"""Pure functions from a journal to a model's request."""

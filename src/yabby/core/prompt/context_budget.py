@@ -1,0 +1,139 @@
+"""How to keep a conversation within the model's window: which tool results to cut, and which messages to keep."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from yabby.core.events import Compacted, Event, OutputsPruned, TurnEnded
+from yabby.core.journal.state import SessionState
+from yabby.core.prompt.render import TRIMMED_TOKENS, render, starts
+from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
+from yabby.core.values import Call
+
+LARGEST_WINDOW = 200_000
+"""A larger one is not filled, since each request is billed for all of it."""
+MAX_MESSAGES = 400
+"""However short they are, so that a turn's cost has a ceiling."""
+WHOLE_TURNS = 2
+
+_PLACEHOLDER_TOKENS = 50
+
+
+def limit(window: int) -> int:
+    """The rest is for the reply, and for what the estimate misses."""
+    return window - min(20_000, window // 4)
+
+
+def summary_tokens(window: int) -> int:
+    return min(3_000, window // 16)
+
+
+def instruction_tokens(window: int) -> int:
+    return min(2_000, window // 16)
+
+
+def size_of(request: Request) -> int:
+    return request.size
+
+
+def _size(message: Message) -> int:
+    return sum(tokens for _, tokens in message_sizes(message))
+
+
+def pruning(request: Request, window: int) -> OutputsPruned | None:
+    """Each change breaks the provider's cache, so nothing is cut until a tenth of the window can be freed at once."""
+    if (before := size_of(request)) < window / 2:
+        return None
+    replied = max((at for at, each in enumerate(request.messages) if isinstance(each, AssistantMessage)), default=0)
+    results = [
+        (at, each.call.id, _size(each)) for at, each in enumerate(request.messages) if isinstance(each, ToolMessage)
+    ]
+    sizes, recent, spared = {call: size for _, call, size in results}, 0, set()
+    for at, call, size in reversed(results):
+        if (recent := recent + size) <= window / 6 or at > replied:
+            spared.add(call)
+    old, now = [call for call in sizes if call not in spared], before
+
+    def cut(calls: Iterable[str], to: int, until: float) -> list[str]:
+        nonlocal now
+        chosen = []
+        for call in calls:
+            if now > until and sizes[call] > 1.5 * to:
+                chosen.append(call)
+                now, sizes[call] = now - sizes[call] + to, to
+        return chosen
+
+    trimmed = cut(old, TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, 0)
+    cleared = cut(old, _PLACEHOLDER_TOKENS, window / 3) if now > window / 2 else []
+    # The newest results are cut only if they alone leave no room, since a summary of the rest could not help then.
+    if (excess := sum(sizes[call] for call in spared) - limit(window) / 2) > 0 and now > limit(window):
+        trimmed += cut((call for call in sizes if call in spared), TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, now - excess)
+    if before - now < (window / 10 if before <= limit(window) else window / 40):
+        return None
+    return OutputsPruned(trimmed=tuple(each for each in trimmed if each not in cleared), cleared=tuple(cleared))
+
+
+def is_full(request: Request, window: int, measured: int) -> bool:
+    """`measured` is what the provider counted for the last request, if the conversation has only grown since."""
+    return max(size_of(request), measured) > limit(window) or len(request.messages) > MAX_MESSAGES
+
+
+def keeping(request: Request, window: int, sparingly: bool = False) -> set[int]:
+    """The places of the messages that stay as they are. No call is parted from its result."""
+    messages = request.messages
+    sizes, kept = list(map(_size, messages)), set[int]()
+    base = size_of(request) - sum(sizes)
+    fixed = base + summary_tokens(window) + instruction_tokens(window)
+
+    def take(places: Iterable[int], most: float) -> bool:
+        together = kept.union(places)
+        if fits := sum(sizes[at] for at in together) <= most and len(together) <= MAX_MESSAGES // 2:
+            kept.update(together)
+        return fits
+
+    said = [at for at, each in enumerate(messages) if _is_said(each)]
+    first = int(bool(messages) and is_summary(messages[0]))
+    *earlier, current = [range(*each) for each in pairwise([*(said or [first]), len(messages)])]
+    is_over = bool(messages) and _is_closing(messages[-1])
+    last_turns = [*earlier, current][-WHOLE_TURNS - (not is_over) :][::-1]
+    replies = [
+        at - isinstance(messages[at - 1], UserMessage) for at in current if isinstance(messages[at], AssistantMessage)
+    ]
+    steps = [range(*each) for each in pairwise([*replies, len(messages)])][::-1]
+    kept.update(current[:1], *steps[:1])
+    for turn in last_turns:  # their words first, and then their calls and results
+        take([turn[0], *[at for at in turn if _is_closing(messages[at])][-1:]] if turn else [], 0.9 * window - base)
+    if all(take(turn, 0.7 * limit(window) - fixed) for turn in last_turns):
+        all(not sparingly and take(turn, window / 5) for turn in reversed(earlier))
+    else:
+        all(take(step, 0.6 * limit(window) - fixed) for step in steps)
+    return kept
+
+
+def is_summary(message: Message) -> bool:
+    return isinstance(message, UserMessage) and message.pieces[0].kind == "summary"
+
+
+def _is_said(message: Message) -> bool:
+    return isinstance(message, UserMessage) and any(each.kind == "message" for each in message.pieces)
+
+
+def _is_closing(message: Message) -> bool:
+    return isinstance(message, AssistantMessage) and not any(isinstance(each, Call) for each in message.parts)
+
+
+def with_reach(compacted: Compacted, events: Sequence[Event], now: SessionState) -> Compacted:
+    """Notes how many of the events before it are still needed: by the kept messages, the turn, and any open call."""
+    made_at = starts(events)
+    needed = [now.turn.began_at, *(made_at[-back] for back in compacted.kept), *(x.asked_at for x in now.open.values())]
+    messages = {
+        id(now.message),
+        *(id(x.message) for x in now.open.values()),
+        *(id(x.message) for x in now.waits.values()),
+    }
+    needed += [
+        *(each.turn.began_at for each in now.waits.values()),
+        *(at for at, x in enumerate(events) if id(x) in messages),
+    ]
+    start = next((at for at in range(max(0, min(needed)), 0, -1) if isinstance(events[at - 1], TurnEnded)), 0)
+    is_same = render([*events[start:], compacted]).messages == render([*events, compacted]).messages
+    return compacted.model_copy(update={"reach": len(events) - start * is_same})

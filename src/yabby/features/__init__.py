@@ -1,0 +1,39 @@
+"""One folder for each feature. A feature may have these three modules, which are found by their names:
+
+- `feature.py` has `FEATURE`, which lists its tools, services, requests and chat commands.
+- `commands.py` has `commands`, the Typer group of its `yabby` commands. It imports little, to keep `--help` quick.
+- `page.py` has `ROUTES`, its part of the web app. Its templates are in the feature's `templates` folder.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+FEATURE_NAMES = (
+    *(
+        "stop",
+        "conversation",
+        "approvals",
+        "files",
+        "shell",
+        "web",
+        "rules",
+        "memory",
+        "messaging",
+        "history",
+        "waiting",
+    ),
+    *("subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions", "browser", "media", "mail"),
+    *("status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
+)
+"""Tools are listed in the prompt, commands are listed in /help, and hooks are called in this order."""
+
+
+def feature_modules(module: str) -> list[ModuleType]:
+    """Import the module of this name from each feature that has one."""
+    folder = Path(__file__).parent
+    return [
+        import_module(f"{__name__}.{name}.{module}")
+        for name in FEATURE_NAMES
+        if (folder / name / f"{module}.py").exists()
+    ]

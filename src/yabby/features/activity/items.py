@@ -1,0 +1,114 @@
+"""What the agents have done, newest first: turns that acted or spoke unasked, runs, and changes to files."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from yabby.core.changes import ChangeSet
+from yabby.core.events import CallRefused, MessageReceived, ModelReplied, NoticeGiven, ToolStarted, TurnEnded, Woke
+from yabby.core.values import Effect
+from yabby.features.jobs.model import Job
+from yabby.features.jobs.store import JobStore
+from yabby.store.event_reader import END, SessionName, TurnStart
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+
+A_PAGE = 30
+_USUALLY_READ, _MOST_READ = 500, 3_000
+"""Turns. A job that runs every minute and has nothing to say must neither make the page slow nor hide the rest."""
+_ENOUGH = 5
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass
+class ActivityItem:
+    at: datetime
+    name: SessionName
+    seq: int = 0
+    """Where it begins in its session, if it has a turn."""
+    message: MessageReceived | None = None
+    woke_for: str = ""
+    """The message before it, if it began with a wake."""
+    job: Job | None = None
+    status: str = ""
+    said: str = ""
+    cause: str = ""
+    calls: list[ToolStarted | CallRefused] = field(default_factory=list)
+    change: ChangeSet | None = None
+
+
+@dataclass
+class ActivityReader:
+    _store: Store
+    _snapshots: Snapshots
+    _jobs: JobStore
+
+    async def items(self, before: int, until: datetime | None) -> tuple[list[ActivityItem], TurnStart | None]:
+        """Those before a start's place and time. Also returns the start that any next page goes on from."""
+        sets = [each for each in self._snapshots.change_sets() if not until or each.at < until]
+        by_turn = {(x.agent, x.session, self._snapshots.key_of(x.id)): x for x in sets if x.kind == "turn"}
+        found, last = list[ActivityItem](), None
+        for count, start in enumerate(self._starts(before), 1):
+            if count % 50 == 0:
+                await asyncio.sleep(0)
+            if item := self._turn(start, by_turn.get((*start.name, str(start.entry.seq)))):
+                found.append(item)
+            if len(found) == A_PAGE or count >= (_USUALLY_READ if len(found) >= _ENOUGH else _MOST_READ):
+                last = start
+                break
+        since, shown = last.entry.at if last else _EARLIEST, {each.change for each in found}
+        found += [ActivityItem(x.at, (x.agent, x.session), change=x) for x in sets if x.at >= since and x not in shown]
+        found += [x for x in self._runs_without_a_turn() if x.at >= since and (not until or x.at < until)]
+        return sorted(
+            found, key=lambda each: (each.at, each.change.id if each.change and not each.seq else 0), reverse=True
+        ), last
+
+    def _starts(self, before: int) -> Iterator[TurnStart]:
+        while batch := self._store.event_reader.starts(before, 100):
+            yield from batch
+            before = batch[-1].place
+
+    def _turn(self, start: TurnStart, change: ChangeSet | None) -> ActivityItem | None:
+        event_reader, name, seq, event = self._store.event_reader, start.name, start.entry.seq, start.entry.event
+        end = next((each.seq for each in event_reader.after(name, seq, 1, (MessageReceived, Woke))), END)
+        entries = event_reader.within(name, seq, end, (ToolStarted, CallRefused, TurnEnded))
+        message = event if isinstance(event, MessageReceived) else None
+        item = ActivityItem(start.entry.at, name, seq, message, status="running" if end == END else "")
+        for entry in entries:
+            if isinstance(entry.event, TurnEnded):
+                item.status = entry.event.status
+            elif isinstance(entry.event, ToolStarted | CallRefused):
+                item.calls.append(entry.event)
+        if change and (end == END or change.at <= max([item.at, *(each.at for each in entries)])):
+            item.change = change  # else it went on after a wait, and stands at its own time
+        if item.status in ("waiting", "needs_approval") and (end < END or not self._is_open(name)):
+            item.status = ""
+        for earlier in [] if message else [each.event for each in event_reader.before(name, seq, 1, [MessageReceived])]:
+            item.woke_for = earlier.text if isinstance(earlier, MessageReceived) else ""
+        task = message.task if message else None
+        has_acted = any(isinstance(x, CallRefused) or x.action.effect is not Effect.LOOK for x in item.calls)
+        if task and task.role == "script":
+            run = self._jobs.run(task.run)
+            item.said, has_acted = run.report.said if run and end > run.told_seq else "", False
+        else:
+            replies = [each.event for each in event_reader.before(name, end, 1, [ModelReplied]) if each.seq > seq]
+            item.said = next((each.spoken for each in replies if isinstance(each, ModelReplied)), "")
+        if item.status == "failed":
+            notices = [each.event for each in event_reader.before(name, end, 1, [NoticeGiven]) if each.seq > seq]
+            item.cause = next((each.text for each in notices if isinstance(each, NoticeGiven)), "")
+        is_unasked = not (message and message.by_owner) and not (task and task.role == "child")
+        return item if has_acted or item.change or item.status == "failed" or (is_unasked and item.said) else None
+
+    def _is_open(self, name: SessionName) -> bool:
+        return bool(self._store.timers.ids(name)) or name in self._store.sessions_that_asked()
+
+    def _runs_without_a_turn(self) -> list[ActivityItem]:
+        jobs = {each.job.id: each.job for each in self._jobs.all()}
+        return [
+            ActivityItem(
+                run.at, (run.agent, job.key), job=job, status=run.status, said=run.report.said, cause=run.report.cause
+            )
+            for run in self._jobs.runs(None, 2 * _USUALLY_READ)
+            if (job := jobs.get(run.job)) and run.told_seq == run.first_seq and run.status not in ("running", "skipped")
+        ]

@@ -1,0 +1,53 @@
+"""`AnswerApproval`: carries out the owner's answer about a tool call, a held file change, or a sub-agent's call."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from yabby.core.errors import UsageError
+from yabby.core.events import Answer, ApprovalAnswered, ChatJoined, Status
+from yabby.core.messages import UNATTENDED
+from yabby.features.undo.held_changes import HeldChanges
+from yabby.sessions.hooks import SessionHooks
+from yabby.sessions.requests import SessionRequest
+from yabby.sessions.turn import Turn
+from yabby.shared.halt import HaltSwitch
+from yabby.store.store import Store
+
+
+@dataclass(frozen=True)
+class AnswerApproval(SessionRequest[None]):
+    wire_name = "settle"
+
+    approval: str
+    answer: Answer
+
+    async def run(
+        self, turn: Turn, hooks: Iterable[SessionHooks], held: HeldChanges, halt: HaltSwitch, store: Store
+    ) -> None:
+        approval, answer = self.approval, self.answer
+        asked = next((each for each in turn.journal.state.approvals if each.call_id == approval), None)
+        hold = held.find(approval)
+        delegated = [] if hold else [(x, card) for x in hooks for card in x.pending_approvals() if card.id == approval]
+        if not (asked or hold or delegated):
+            raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
+        is_grantable = (asked and asked.grantable) or any(card.grant for _, card in delegated)
+        if answer in (Answer.TASK, Answer.ALWAYS) and not is_grantable:
+            raise UsageError("This can be approved only once, as it stands.")
+        if hold:
+            turn.tell(await held.answer(turn.agent.tracker, hold, approved=answer is not Answer.NO))
+            return
+        halt.require_off()
+        if delegated:
+            hook, card = delegated[0]
+            hook.answer_approval(card, answer)
+            turn.result.status, turn.collector.has_children = Status.WAITING, True
+            return
+        for permit in asked.action.permits if asked and answer is Answer.ALWAYS else ():
+            store.grants.add(turn.journal.agent, permit, f"the owner answered “always” to {approval}")
+        # A group's turn is approved in the owner's chat, and still answers the group.
+        keeps_its_chat = turn.agent.public or (
+            turn.is_joined and turn.journal.state.turn.chat not in (None, UNATTENDED)
+        )
+        joined = [ChatJoined(chat=turn.source.chat)] if turn.source.chat and not keeps_its_chat else []
+        turn.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, taken=turn.source.rows)
+        await turn.resume()

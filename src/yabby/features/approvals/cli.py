@@ -1,0 +1,54 @@
+"""Carries out `yabby approvals` and `yabby grants`."""
+
+from functools import partial
+
+from yabby.config.source import ConfigSource
+from yabby.core.errors import UsageError
+from yabby.core.events import Answer
+from yabby.core.values import Permit
+from yabby.features.approvals.answer import AnswerApproval
+from yabby.features.shell.launch import sites_named
+from yabby.sessions.registry import Sessions
+from yabby.shared.agents import Agents
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.store import Store
+from yabby.ui.terminal.errors import parse_argument
+from yabby.ui.terminal.output import print_result, table, timestamp, warn
+from yabby.ui.terminal.turns import run_turn_and_report
+
+
+def list_approvals(as_json: bool, approvals: OpenApprovals, config: ConfigSource) -> None:
+    cards = approvals.all()
+    fields = [{**vars(each), "expires": timestamp(each.expires, config.current.timezone)} for each in cards]
+    print_result(as_json, fields, "\n\n".join(each.notice for each in cards) or "Nothing waits for an approval.")
+
+
+async def answer(approval: str, given: str, as_json: bool, approvals: OpenApprovals, sessions: Sessions) -> int:
+    if not (card := next((each for each in approvals.all() if each.id == approval.lower()), None)):
+        raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
+    session = sessions.get(card.session, card.agent)
+    if (task := session.state.task) and task.parent and session.state.approvals:
+        parent = sessions.get(task.parent, card.agent)  # a sub-agent is answered through its parent, which goes on too
+        session = parent if card in parent.approvals() else session
+    return await run_turn_and_report(session, AnswerApproval(card.id, Answer(given)), as_json)
+
+
+def list_grants(as_json: bool, agents: Agents, config: ConfigSource, store: Store) -> None:
+    for agent in config.current.agents:
+        agents.named(agent)  # gives a new agent its first grants
+    grants = store.grants.all()
+    fields = [{"id": each.id, "agent": each.agent, **each.permit.model_dump()} for each in grants]
+    rows = [[str(each.id), each.agent, str(each.permit)] for each in grants]
+    print_result(as_json, fields, table(["id", "agent", "may"], rows, right=[0]))
+
+
+def add_grant(agent: str, verb: str, site: str, agents: Agents, store: Store) -> None:
+    if verb not in ("fetch", "browse", "connect"):
+        raise UsageError("The verb is fetch, to read from a site; browse, to act on it; or connect, for commands.")
+    permit = Permit(verb=verb, target=parse_argument(partial(sites_named, wildcard=verb != "connect"), site))
+    store.grants.add(agents.named(agent), permit, store.audit.BY_THE_OWNER)
+    warn(f"Granted: {permit}")
+
+
+def revoke_grant(grant: int, store: Store) -> None:
+    warn(f"Revoked: {store.grants.revoke(grant).permit}")

@@ -1,0 +1,1 @@
+"""Backing a home up as one file, and restoring it."""

@@ -1,0 +1,169 @@
+"""A home as one .tar.gz file, and back."""
+
+import fcntl
+import io
+import os
+import shutil
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from yabby.config.home import Home
+from yabby.core.errors import UsageError
+from yabby.store.database import copy_database
+from yabby.store.snapshots.space import copy_without_lent_folders
+from yabby.workspace.disk import open_file, open_folder
+
+MARK = "yabby-backup-1"
+OUTSIDE = "restored-workspaces"
+"""Where the workspaces that lay outside the home end up. A backup never writes anywhere but in the home."""
+MAX_ENTRIES = 5_000_000
+
+_SCRATCH = ".yabby-backup-"
+_PASSING = (
+    f"{_SCRATCH}*",
+    "lock",
+    "*.lock",
+    "*.migrating",
+    "gateway.json",
+    "gateway.new",
+    "logins.json",
+    "stop-*",
+    "*.log",
+    "*.log.*",
+    "*.db-*",
+    "before-restore-*",
+    "index",
+    "browser-profiles",
+    "chat-apps",  # with an old bookmark, messages that the restored inbox has never seen would be obeyed again
+)
+
+
+def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]:
+    """`target` appears only once it is whole. Returns what could not be read."""
+    left_out: list[str] = []
+    with scratch_folder(target.parent) as scratch:
+        draft = scratch / "draft"
+        draft.touch(0o600)
+        # The settings, the skills and a workspace are often links into another folder.
+        sources = {x.name: Path(os.path.realpath(x)) for x in sorted(home.root.iterdir()) if _is_kept(x)}
+        for database, copy in ((home.database, copy_database), (home.snapshots, copy_without_lent_folders)):
+            if database.exists():
+                (scratch / database.name).touch(0o600)
+                copy(database, scratch / database.name)
+                sources[database.name] = scratch / database.name
+        real = {agent: Path(os.path.realpath(path)) for agent, path in workspaces.items() if path.is_dir()}
+        outside = {agent: x for agent, x in real.items() if not any(map(x.is_relative_to, sources.values()))}
+        folder = next(name for name in (OUTSIDE + f"-{n}" * (n > 1) for n in count(1)) if name not in sources)
+        sources |= {f"{folder}/{agent}": path for agent, path in outside.items()}
+        with tarfile.open(draft, "w:gz", compresslevel=4) as archive:
+            archive.addfile(tarfile.TarInfo(MARK), io.BytesIO())
+            for name, path in sources.items():
+                left_out += _add(archive, path, f"home/{name}", Path(os.path.realpath(scratch)))
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    return left_out
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder in `parent`. Those that a killed process has left there are removed first."""
+    for old in parent.glob(f"{_SCRATCH}*"):
+        with suppress(OSError), _locked(old):
+            shutil.rmtree(old)
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as name, _locked(Path(name)):
+        yield Path(name)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Raises `BlockingIOError` if a running process has the folder."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except OSError:  # a network drive may have no locks at all
+            pass
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _is_kept(path: Path) -> bool:
+    return os.path.exists(path) and not any(fnmatchcase(path.name, each) for each in _PASSING)
+
+
+def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> Iterator[str]:
+    """The agent may be at work meanwhile, so each file is first copied: tar cannot take one that shrinks."""
+    pending = [(top, top_name)]
+    while pending:
+        path, name = pending.pop()
+        with tempfile.SpooledTemporaryFile(10_000_000, dir=str(scratch)) as copy:
+            try:
+                archive.inodes.clear()  # type: ignore[attr-defined]  # so that a hard link is stored as a file
+                entry = archive.gettarinfo(path, name)
+                if path == scratch or not entry or entry.isdev():
+                    continue
+                if entry.isdir():
+                    pending += [(each, f"{name}/{each.name}") for each in sorted(path.iterdir(), reverse=True)]
+                file = open_file(path) if entry.isfile() else None
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                yield f"{path} ({error.strerror})"
+                continue
+            if file:
+                with file:
+                    shutil.copyfileobj(file, copy)
+                entry.size = copy.tell()
+                copy.seek(0)
+            archive.addfile(entry, copy if file else None)
+
+
+def unpack(source: Path, folder: Path) -> None:
+    """Into an empty `folder`. No link is followed, so nothing lands outside it."""
+    modes: dict[Path, int] = {}
+    with _explained(source), tarfile.open(source, "r:*") as archive:
+        if (first := archive.next()) is None or first.name != MARK:
+            raise UsageError(f"{source} was not made by `yabby backup`, or by a newer yabby. Nothing was changed.")
+        for number, entry in enumerate(archive):
+            top, *parts = PurePosixPath(entry.name).parts or ("",)
+            if entry is first:
+                continue
+            is_top_link = entry.issym() and len(parts) == 1  # yabby would write through it
+            if top != "home" or not parts or is_top_link or ".." in parts or number > MAX_ENTRIES:
+                raise tarfile.TarError(f"it has the entry {entry.name!r}")
+            if entry.size > shutil.disk_usage(folder).free:
+                raise UsageError(f"The disk has no room for {entry.name}. Nothing was changed.")
+            path = folder.joinpath(*parts)
+            with open_folder(path if entry.isdir() else path.parent, create=True) as parent:
+                if entry.isdir():
+                    modes[path] = entry.mode & 0o777
+                elif entry.issym():
+                    os.symlink(entry.linkname, path.name, dir_fd=parent)
+                elif entry.isfile() and (content := archive.extractfile(entry)):
+                    with open(os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=parent), "wb") as file:
+                        os.fchmod(file.fileno(), entry.mode & 0o777)
+                        shutil.copyfileobj(content, file)
+                    os.utime(path.name, (entry.mtime, entry.mtime), dir_fd=parent)
+        while archive.fileobj and archive.fileobj.read(1 << 20):  # the checksum is tested only at the very end
+            pass
+    for path in sorted(modes, reverse=True):
+        path.chmod(modes[path])
+
+
+@contextmanager
+def _explained(source: Path) -> Iterator[None]:
+    try:
+        yield
+    except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
+        cause = getattr(error, "strerror", None) or f"it is damaged, or no backup ({str(error).splitlines()[0]})"
+        raise UsageError(f"{source} cannot be restored: {cause}. Nothing was changed.") from None

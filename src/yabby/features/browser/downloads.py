@@ -1,0 +1,117 @@
+"""Saves what the browser has downloaded. A site's own page is not passed off as the file that was asked for."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from html import unescape
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from yabby.core.text import file_name, mend, one_line
+from yabby.features.browser.tab import Tab
+from yabby.features.files.paths import free_path, save_file
+from yabby.workspace import Workspace
+
+if TYPE_CHECKING:
+    from playwright.async_api import Download
+
+SECONDS_TO_BEGIN, SECONDS_FOR_DOWNLOADS = 5, 120
+
+_LOOK_EVERY = 0.05
+_SAVE_THIS = "Object.assign(document.createElement('a'), {href: location.href, download: ''}).click()"
+_HTML_NAME = re.compile(r".*\.(?:[sx]?html?|php|[aj]spx?|vue|svelte|erb|ejs|hbs|j2|jinja2?|twig|tm?pl)", re.I)
+_HTML_START = re.compile(
+    r"\ufeff?(?:\s|<\?xml[^>]*>|<!--(?:(?!-->).)*-->)*<(?:!doctype html|html|head|body)\b", re.I | re.S
+)
+_SNIFFED_BYTES = 16_000
+_ADVICE = (
+    "Use the site's own download link, button or menu, or the file's direct address; you may have to sign in first. "
+    "To keep the page itself, give a path that ends in .html."
+)
+
+
+class NotTheFileError(Exception):
+    """Its message says what came, and what to do."""
+
+
+def _not_the_file(title: str, url: str) -> NotTheFileError:
+    named = f" “{one_line(title, 100)}”" * bool(title.strip())
+    return NotTheFileError(
+        mend(f"Nothing was saved: {one_line(url, 200)} gave the web page{named}, not a file. {_ADVICE}")
+    )
+
+
+class Saver:
+    def __init__(self, workspace: Workspace, tabs: Sequence[Tab], earlier: Sequence["Download"]) -> None:
+        self._workspace, self._tabs, self._earlier = workspace, tabs, earlier
+        self.said: list[str] = []
+
+    async def _begins_within(self, seconds: float) -> bool:
+        for _ in range(round(seconds / _LOOK_EVERY)):
+            if any(each not in self._earlier for tab in self._tabs for each in tab.downloads):
+                return True
+            await asyncio.sleep(_LOOK_EVERY)
+        return False
+
+    async def expect(self, tab: Tab, path: Path | None, may_take_the_page: bool) -> None:
+        """Until a download has begun. A file that the browser shows, as it does a PDF, is taken from the page."""
+        if await self._begins_within(1):
+            return
+        if tab.dialog or tab.holding.is_blocking.is_set():
+            raise NotTheFileError("Nothing was downloaded yet. Use accept or dismiss first.")
+        if not may_take_the_page:
+            if await self._begins_within(SECONDS_TO_BEGIN):
+                return
+            raise NotTheFileError(
+                "Nothing was downloaded. If the file itself is now shown, call download with no ref. "
+                "Otherwise use the site's own download link, button or menu."
+            )
+        if tab.status >= 400:
+            raise NotTheFileError(f"Nothing was saved: the site answered HTTP {tab.status}. Check the address.")
+        kind, title = await tab.unless_a_dialog(tab.page.evaluate("[document.contentType, document.title]")) or ("", "")
+        is_a_page = "html" in kind
+        if is_a_page and not _HTML_NAME.fullmatch((path or PurePosixPath(urlsplit(tab.page.url).path)).name):
+            if await self._begins_within(SECONDS_TO_BEGIN - 1):  # a page may start it after a moment
+                return
+            raise _not_the_file(title, tab.page.url)
+        await tab.unless_a_dialog(tab.page.evaluate(_SAVE_THIS))
+        if not await self._begins_within(SECONDS_TO_BEGIN):
+            raise NotTheFileError("Nothing was downloaded: the site did not send the file again. Open it once more.")
+        self.said += [f"This is the HTML of the page that is shown, “{one_line(title, 100)}”."] * is_a_page
+
+    async def save(self, path: Path | None, is_expected: bool, waits: bool) -> None:
+        """`path` is for the first that is not an earlier one."""
+        waiting = [(tab, download) for tab in self._tabs for download in tab.downloads]
+        wanted = next((download for _, download in waiting if download not in self._earlier), None)
+        for tab, download in waiting:
+            try:
+                await self._save(tab, download, path if download is wanted else None, waits)
+            except NotTheFileError as error:
+                if is_expected and download is wanted:
+                    raise
+                self.said.append(str(error))
+
+    async def _save(self, tab: Tab, download: "Download", path: Path | None, waits: bool) -> None:
+        name = file_name(download.suggested_filename)
+        try:
+            async with asyncio.timeout(SECONDS_FOR_DOWNLOADS * waits):
+                failure = await download.failure()
+        except TimeoutError:
+            self.said.append(f"{name} is being downloaded. action=download waits for it, and saves it.")
+            return
+        tab.downloads = [each for each in tab.downloads if each is not download]
+        if failure:
+            raise NotTheFileError(
+                f"The download of {name} failed: {failure}. Open {one_line(download.url, 200)} to see why."
+            )
+        try:
+            with (await download.path()).open("rb") as file:
+                start = file.read(_SNIFFED_BYTES).decode(errors="replace")
+                if _HTML_START.match(start) and not _HTML_NAME.fullmatch(path.name if path else name):
+                    title = re.search(r"<title[^>]*>([^<]*)", start, re.I)
+                    raise _not_the_file(unescape(title[1]) if title else "", download.url)
+                file.seek(0)
+                self.said.append(await save_file(self._workspace, path or free_path(self._workspace, name), file))
+        finally:
+            await download.delete()

@@ -1,0 +1,272 @@
+"""One agent's Chromium. It starts when it is needed, ends when it is idle, and starts again after a crash."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from yabby import extras
+from yabby.core.errors import YabbyError
+from yabby.core.protocols import Clock
+from yabby.features.browser.network.request_guard import RequestGuard
+from yabby.features.browser.network.socks_proxy import Socks
+from yabby.features.browser.profile import SHARED_FLAGS, BrowserProfile, Options
+from yabby.features.browser.tab import Tab
+
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext, CDPSession, Page, Playwright, ViewportSize
+
+VIEWPORT: "ViewportSize" = {"width": 1280, "height": 720}
+MOST_DOWNLOADED_MEGABYTES = 2_000
+
+# No name is resolved, and no packet sent, but through the proxy.
+_FLAGS = (
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy",
+    "--disable-quic",
+    "--disk-cache-size=100000000",
+)
+_LOOK_EVERY = 0.5
+_AN_UPLOAD = 5_000
+"""Bytes that go out between two looks."""
+
+log = logging.getLogger(__name__)
+
+
+class User(Protocol):
+    """A session's window."""
+
+    tabs: list[Tab]
+    is_opening_a_tab: bool
+
+    def touch(self) -> None: ...
+
+    def is_idle(self) -> bool: ...
+
+    async def adopt(self, page: "Page", opener: Tab) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Chromium:
+    context: "BrowserContext"
+    proxy: Socks
+    scratch: Path
+
+
+class Engine:
+    def __init__(self, profile: BrowserProfile, options: Options, clock: Clock) -> None:
+        self.profile, self.options, self.clock = profile, options, clock
+        self.windows: set[User] = set()
+        self.guard = RequestGuard(self._tabs)
+        self._life: asyncio.Task[None] | None = None
+        self._chromium: Chromium | None = None
+        self._has_started, self._must_end = asyncio.Event(), asyncio.Event()
+        self._fault = ""
+        self._one_at_a_time = asyncio.Lock()
+
+    def _tabs(self) -> Sequence[Tab]:
+        return [tab for each in self.windows for tab in each.tabs]
+
+    async def running(self, window: User) -> Chromium:
+        """It is started in a task of its own, so that a stop need not wait for that."""
+        extras.require("browser")
+        async with self._one_at_a_time:
+            if self.profile.is_wanted_by_the_owner:
+                raise YabbyError("The owner is signing the browser in by hand. Wait, and try again.")
+            self.windows.add(window)  # first, or it could be found idle while it is asked
+            if self._life and self._has_started.is_set() and (not await self.answers() or self._must_end.is_set()):
+                await self.close()
+            self.windows.add(window)
+            if not self._life:
+                self._has_started, self._must_end = asyncio.Event(), asyncio.Event()
+                self._life = asyncio.create_task(self._live(self.options.find_program()))
+            await self._has_started.wait()
+            if not self._chromium:
+                raise YabbyError(self._fault)
+            return self._chromium
+
+    async def answers(self) -> bool:
+        """Whether Chromium is alive and well."""
+        if self._chromium and not self._must_end.is_set():
+            with suppress(Exception):  # Playwright raises a bare one if its own process has gone
+                async with asyncio.timeout(10):
+                    cookies = await self._chromium.context.cookies()
+                with suppress(OSError):
+                    self.profile.keep_cookies(cookies)
+                return True
+        return False
+
+    async def close(self) -> None:
+        self._must_end.set()
+        if life := self._life:
+            await asyncio.wait([life])
+            self._life = None if self._life is life else self._life
+
+    async def _live(self, program: str) -> None:
+        from playwright.async_api import async_playwright
+
+        try:
+            async with AsyncExitStack() as ending:
+                await ending.enter_async_context(self.profile.held())
+                (scratch := self.profile.scratch).mkdir()
+                proxy = Socks(lambda: self.options.addresses, self.guard.objection)
+                port = await proxy.start()
+                ending.callback(proxy.close)
+                playwright = await ending.enter_async_context(async_playwright())
+                context = await self._launch(playwright, program, port, scratch)
+                ending.push_async_callback(self._end, context)
+                self._chromium = await self._prepare(Chromium(context, proxy, scratch))
+                self._has_started.set()
+                await self._watch(self._chromium)
+        except Exception as error:
+            log.info("The browser has failed", exc_info=True)
+            self._fault = str(error) if isinstance(error, YabbyError) else _cause(program, str(error))
+        finally:
+            self._chromium = None
+            self._has_started.set()
+
+    async def _launch(self, playwright: "Playwright", program: str, port: int, scratch: Path) -> "BrowserContext":
+        """After a `kill -9` of yabby, the last Chromium takes a moment to let go of the profile."""
+        from playwright.async_api import Error
+
+        pauses = [4, 2, 1]
+        while True:
+            try:
+                return await playwright.chromium.launch_persistent_context(
+                    self.profile.data,
+                    executable_path=program,
+                    args=[*SHARED_FLAGS, *_FLAGS],
+                    proxy={"server": f"socks5://127.0.0.1:{port}", "bypass": "<-loopback>"},
+                    headless=not self.options.visible,
+                    chromium_sandbox=self.options.uses_sandbox,
+                    env={**self.options.variables},
+                    viewport=VIEWPORT,
+                    downloads_path=scratch / "downloads",
+                    artifacts_dir=scratch / "artifacts",
+                    handle_sigint=False,
+                    timeout=60_000,
+                )
+            except Error as error:
+                if not (pauses and (self.profile.data / "SingletonLock").is_symlink()) or "sandbox" in _said(error):
+                    raise
+                await asyncio.sleep(pauses.pop())
+
+    async def _prepare(self, chromium: Chromium) -> Chromium:
+        context, must_end = chromium.context, self._must_end
+        context.on("close", lambda _: must_end.set())
+        assert context.browser
+        await self.guard.attach(session := await context.browser.new_browser_cdp_session())
+        await self._expect_popups(session)
+        for cookie in self.profile.cookies_from_before_a_crash():
+            with suppress(Exception):  # not every cookie that a site can set can be set this way
+                await context.add_cookies([cookie])
+        self.watch_for_popups(context)
+        return chromium
+
+    async def _expect_popups(self, session: "CDPSession") -> None:
+        """Playwright tells of a new tab only once its site has answered."""
+
+        def opened(event: dict[str, Any]) -> None:
+            for each in self._tabs():
+                if each.frame == event["targetInfo"].get("openerId"):
+                    each.popups.add(event["targetInfo"]["targetId"])
+
+        def closed(event: dict[str, Any]) -> None:
+            for each in self._tabs():
+                each.popups.discard(event["targetId"])
+
+        session.on("Target.targetCreated", opened)
+        session.on("Target.targetDestroyed", closed)
+        await session.send("Target.setDiscoverTargets", {"discover": True, "filter": [{"type": "page"}]})
+
+    def watch_for_popups(self, context: "BrowserContext") -> None:
+        async def hand_over(page: "Page") -> None:
+            with suppress(Exception):  # it may have closed already
+                opener = await page.opener()
+                for window in list(self.windows):
+                    if tab := next((each for each in window.tabs if each.page is opener), None):
+                        await window.adopt(page, tab)
+                        return
+                await asyncio.sleep(_LOOK_EVERY)
+                while any(each.is_opening_a_tab for each in self.windows):
+                    await asyncio.sleep(_LOOK_EVERY)
+                if not any(each.page is page for each in self._tabs()):  # no stop would reach it
+                    await page.close()
+
+        context.on("page", hand_over)
+
+    async def _watch(self, chromium: Chromium) -> None:
+        sent = 0
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_EVERY):
+                    await self._must_end.wait()
+            is_sending, sent = chromium.proxy.sent - sent > _AN_UPLOAD, chromium.proxy.sent
+            for window in list(self.windows):
+                if is_sending and any(each.is_sending for each in window.tabs):
+                    window.touch()
+                elif window.is_idle():
+                    await window.close()
+            if _megabytes(chromium.scratch / "downloads") > MOST_DOWNLOADED_MEGABYTES:
+                for tab in self._tabs():
+                    await tab.cancel_downloads(f"they are over the limit of {MOST_DOWNLOADED_MEGABYTES:,} MB")
+            if self._must_end.is_set() or not self.windows or self.profile.is_wanted_by_the_owner:
+                self._must_end.set()
+                return
+
+    async def _end(self, context: "BrowserContext") -> None:
+        self._must_end.set()
+        for window in list(self.windows):
+            await window.close()
+        if context.browser and context.browser.is_connected():
+            with suppress(Exception):
+                async with asyncio.timeout(10):
+                    await context.cookies()
+                    await context.close()
+                self.profile.forget_cookies()
+
+
+def _megabytes(folder: Path) -> float:
+    with suppress(OSError):
+        return sum(each.stat().st_size for each in folder.iterdir()) / 1e6
+    return 0
+
+
+def _said(error: object) -> str:
+    """What Chromium printed, without the command line that Playwright also quotes."""
+    return " ".join(line.partition("[err]")[2] for line in str(error).splitlines()).strip().lower()
+
+
+def _cause(program: str, error: str) -> str:
+    if "sandbox" in _said(error):
+        return (
+            f"{program} cannot use its own sandbox here. The owner can install its sandbox package, "
+            "or run: yabby config set browser.sandbox false"
+        )
+    return f"{program} did not start: {error.splitlines()[0] if error else ''} {' '.join(_said(error).split())[-300:]}"
+
+
+class Browsers:
+    """Those of a process, by agent."""
+
+    def __init__(self, folder: Path, clock: Clock) -> None:
+        self._folder, self._clock = folder, clock
+        self._engines: dict[str, Engine] = {}
+
+    def profile(self, agent: str) -> BrowserProfile:
+        return BrowserProfile(self._folder / agent)
+
+    def engine(self, agent: str, options: Options) -> Engine:
+        if agent not in self._engines:
+            self._engines[agent] = Engine(self.profile(agent), options, self._clock)
+        self._engines[agent].options = options
+        return self._engines[agent]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in self._engines.values()))

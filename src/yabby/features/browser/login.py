@@ -1,0 +1,35 @@
+"""Lets the owner sign the agent's browser in by hand."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+
+from yabby.core.errors import YabbyError
+from yabby.features.browser.profile import SHARED_FLAGS, BrowserProfile, Options
+
+
+async def by_hand(profile: BrowserProfile, options: Options, url: str | None) -> None:
+    """Returns when the owner has closed the browser. Nothing drives it, since sites such as Google's refuse to sign
+    in a browser that is driven."""
+    program = options.find_program()
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"}.intersection(options.environment):
+        raise YabbyError("There is no desktop to show the browser on. Run this on the desktop, or through ssh -X.")
+    flags = [*SHARED_FLAGS, *["--no-sandbox"] * (not options.uses_sandbox), "--no-default-browser-check"]
+    async with profile.held_for_the_owner():
+        process = await asyncio.create_subprocess_exec(
+            *(program, f"--user-data-dir={profile.data}", *flags, *filter(None, [url])),
+            env=options.variables,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+        )
+        try:
+            _, said = await process.communicate()
+        finally:  # after Ctrl-C too it must close in good order, which is when it saves its cookies
+            with suppress(ProcessLookupError):
+                process.send_signal(signal.SIGINT)
+            await process.wait()
+    if process.returncode:
+        raise YabbyError(f"{program} failed: {' '.join(said.decode(errors='replace').split())[-300:]}")

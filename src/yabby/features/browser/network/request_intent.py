@@ -1,0 +1,193 @@
+"""What a request would do, by its method, its address and its fields. What a person has typed is not judged."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from yabby.core.language.risky_controls import Deed
+
+READING = ("GET", "HEAD", "OPTIONS")
+
+_MOST_FIELDS, _DEEPEST = 20_000, 4
+_DELETING = {"delete", "del", "destroy", "remove", "rm", "erase", "purge", "wipe", "trash", "删除", "刪除"}
+_PAYING = {"pay", "purchase", "buy", "donate", "charge"}
+_PAYMENTS = {"payment", "payments", "purchases", "charges", "orders", "donations", "transfers"}
+_FINISHING = {"confirm", "capture", "complete", "submit", "place", "create", "process", "make"}
+_COMMAND_FIELDS = {
+    *("action", "method", "op", "operation", "cmd", "command", "do", "act", "intent", "event", "mode", "verb"),
+    *("submit", "bulk", "type"),
+}
+_OF_A_SETTING = {"can", "allow", "auto", "on", "show", "include", "no", "not", "after", "filter", "exclude"}
+_NOTHING = ("", "0", "false", "off", "no", "null", "none")
+# Removing one of these loses nothing.
+_FLEETING = re.compile(
+    r"(?:/(?:api|v\d+|store|shop))*/(?:cart|basket)(?:/.*)?|"
+    r".*/(?:session|(?:log|sign)[_-]?out|likes?|star|vote|follow|reaction|typing)/?"
+)
+_OF_THE_VIEW = {"cart", "basket", "filter", "filters"}
+_STATISTICS = {
+    "analytics",
+    "collect",
+    "track",
+    "telemetry",
+    "metrics",
+    "beacon",
+    "rum",
+    "envelope",
+    "heartbeat",
+    "ping",
+}
+_LOOKING = {"search", "suggest", "suggestions", "autocomplete", "filter", "login", "signin", "logout"}
+_IDENTIFIER = re.compile(r"\d+|[0-9a-f-]{16,}", re.I)
+_DJANGO_DELETE_PAGE = re.compile(r".*admin[^/]*/\w+/\w+/[^/]+/delete/")
+
+
+def _words(name: str) -> list[str]:
+    """Of "deleteItem", "form-0-DELETE" or "bulk_delete"."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower())
+
+
+def _deed_in(words: Sequence[str]) -> Deed | None:
+    if _OF_THE_VIEW.intersection(words):
+        return None
+    if _DELETING.intersection(words):
+        return "delete"
+    is_finished = _FINISHING.intersection(words) and {"order", "checkout", *_PAYMENTS}.intersection(words)
+    return "pay for" if is_finished or _PAYING.intersection(words) else None
+
+
+def _flattened(value: object, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and depth < _DEEPEST:
+        for key, each in value.items():
+            yield from _flattened(each, key, depth + 1)
+    elif isinstance(value, list) and depth < _DEEPEST and name not in ("ops", "delta"):  # those are edits to a text
+        for each in value:
+            yield from _flattened(each, name, depth + isinstance(each, list))
+    elif not isinstance(value, dict | list):
+        yield name, str(value)
+
+
+def fields_in(body: str) -> list[tuple[str, str]]:
+    with suppress(ValueError, RecursionError):
+        return list(islice(_flattened(json.loads(body)), _MOST_FIELDS))
+    if body.startswith("--"):
+        return re.findall(r'; name="([^"]*)"\r\n\r\n([^\r]{0,200})', body)
+    return parse_qsl(body)[:_MOST_FIELDS]
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    method: str
+    url: str
+    fields: Sequence[tuple[str, str]] = ()
+
+    @classmethod
+    def of(cls, method: str, url: str, headers: Mapping[str, str], body: str) -> "PageRequest":
+        overrides = [("_method", value) for name, value in headers.items() if "http-method" in name.lower()]
+        return cls(method.upper(), url, [*overrides, *fields_in(body)])
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url}"
+
+    @property
+    def sends(self) -> bool:
+        return self.method not in READING
+
+    @cached_property
+    def _segments(self) -> list[str]:
+        path = re.sub(r"\.(?:php|aspx?|jsp|do|action|cgi|json)$", "", unquote(urlsplit(self.url).path))
+        return [each for each in path.split("/") if each]
+
+    @cached_property
+    def _query(self) -> list[tuple[str, str]]:
+        return parse_qsl(urlsplit(self.url).query)
+
+    @cached_property
+    def _last_words(self) -> list[str]:
+        return _words(next((x for x in reversed(self._segments) if not _IDENTIFIER.fullmatch(x)), ""))
+
+    @cached_property
+    def deed(self) -> Deed | None:
+        if self.only_asks:
+            return None
+        deed = self._apparent_deed()
+        return None if deed == "delete" and _FLEETING.fullmatch(urlsplit(self.url).path) else deed
+
+    def _apparent_deed(self) -> Deed | None:
+        if self.method == "DELETE":
+            return "delete"
+        if self._ends_in(_STATISTICS):  # it tells of a click on "Delete", and deletes nothing
+            return None
+        by_fields = next(filter(None, (self._by_field(*each) for each in (*self._query, *self.fields))), None)
+        return by_fields or (self._by_path() if self.sends else self._by_link())
+
+    @property
+    def only_asks(self) -> bool:
+        """Django's admin answers these two with a page that asks. Elsewhere the like may well delete at once."""
+        if not self.sends:
+            return bool(_DJANGO_DELETE_PAGE.fullmatch(urlsplit(self.url).path))
+        fields = dict(self.fields)
+        return fields.get("action") == "delete_selected" and "select_across" in fields and not fields.get("post")
+
+    @property
+    def is_idle(self) -> bool:
+        """Though it may be a POST, it only searches, logs in or reports statistics."""
+        queries = [value.lstrip() for name, value in self.fields if name == "query"]
+        is_a_query = bool(queries) and all(re.match(r"(?:query\b[^{]*)?\{", each) for each in queries)
+        return self.only_asks or is_a_query or self._ends_in(_STATISTICS | _LOOKING)
+
+    @property
+    def stores_a_layout(self) -> bool:
+        return self.method == "PUT" and bool({"layout", "preferences", "workspaces"}.intersection(self._segments))
+
+    @property
+    def mentions_deleting(self) -> bool:
+        return any(_deed_in(_words(each)) == "delete" for each in (*self._segments, *map(" ".join, self._query)))
+
+    def _ends_in(self, names: set[str]) -> bool:
+        return bool(self._segments) and self._segments[-1].lower() in names
+
+    def _by_field(self, name: str, value: str) -> Deed | None:
+        words = _words(name)
+        if value.strip().lower() in _NOTHING or not words or _OF_A_SETTING.intersection(words):
+            return None
+        if name == "query" and value.lstrip().startswith("mutation"):
+            return _deed_in([x for each in re.findall(r"(\w+)\s*\(", value[:5_000]) for x in _words(each)])
+        if (words[-1] in _COMMAND_FIELDS or name == "operationName") and len(value) <= 40:
+            is_a_kind = words[-1] in ("type", "mode", "event", "method")  # as in payment_method=apple_pay
+            deed = None if words[-1] == "type" and not self.sends else _deed_in(_words(value))
+            return None if deed == "pay for" and (is_a_kind or not self.sends) else deed
+        if not self.sends:
+            return "delete" if words[0] in _DELETING - {"trash"} and words[1:] in ([], ["id"]) else None
+        if {words[0], words[-1]} & _DELETING or words[-1] in ("deleted", "trashed"):
+            return "delete"
+        return "pay for" if {"cvc", "cvv"}.intersection(words) or "".join(words[-2:]) == "cardnumber" else None
+
+    def _by_path(self) -> Deed | None:
+        """A verb is short, and near the end. Further up it is rather a name, as in /repos/delete-old-logs/issues."""
+        last, before = self._last_words, _words(" ".join(self._segments[-3:-1]))
+        if self.method != "POST":
+            return "delete" if last and set(last) <= _DELETING else None
+        if any(each.lower() in _DELETING - {"trash"} for each in self._segments[-3:]):
+            return "delete"
+        if last and set(last) <= _FINISHING:
+            return "pay for" if {"order", "checkout", *_PAYMENTS}.intersection(before) else None
+        if len(last) == 1 and last[0] in _PAYMENTS and not _IDENTIFIER.fullmatch(self._segments[-1]):
+            return "pay for"
+        return _deed_in(last) if len(last) <= 3 else None
+
+    def _by_link(self) -> Deed | None:
+        """Only one that names what to delete, since /docs/delete and /help/delete-account are pages to read."""
+        has_id = any(_words(name)[-1:] in (["id"], ["ids"]) for name, _ in self._query)
+        for at, each in enumerate(self._segments):
+            words = _words(each)
+            if words[:1] and words[0] in _DELETING - {"trash"} and len(words) <= 2 and "." not in each:
+                near = self._segments[max(0, at - (len(words) == 1)) : at + 2]
+                if has_id or any(map(_IDENTIFIER.fullmatch, near)) or words[1:] == ["all"]:
+                    return "delete"
+        return None

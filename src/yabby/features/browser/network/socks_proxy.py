@@ -1,0 +1,62 @@
+"""The browser's only way out: a SOCKS5 proxy that resolves each name itself, and connects to what it has checked.
+
+Redirects, frames, workers and WebSockets all pass here. Unlike an HTTP proxy's, a connection is for one site alone.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from yabby.core.links import canonical, site_of
+from yabby.net import Addresses, NetError
+from yabby.net.proxy import Listening, connect, pipe
+
+_CONNECT_BY_NAME = b"\x05\x01\x00\x03"
+_GRANTED, _REFUSED = (b"\x05%c\x00\x01\x00\x00\x00\x00\x00\x00" % code for code in (0, 2))
+_MOST_REFUSALS = 200
+
+
+class Socks(Listening):
+    def __init__(self, addresses: Callable[[], Addresses], objection: Callable[[str], str | None]) -> None:
+        """`objection` says why a site may not be reached, if that is so."""
+        self._addresses, self._objection = addresses, objection
+        self.refusals: dict[str, str] = {}
+        """The latest ones, by site."""
+        self.sent = 0
+        """Bytes that have gone out."""
+        super().__init__()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        ends = [writer]
+        self._connections.add(writer)
+        try:
+            with suppress(OSError, EOFError):
+                await reader.readexactly((await reader.readexactly(2))[1])
+                writer.write(b"\x05\x00")
+                far = await self._open(reader) if await reader.readexactly(4) == _CONNECT_BY_NAME else None
+                writer.write(_GRANTED if far else _REFUSED)
+                if far:
+                    ends.append(far[1])
+                    self._connections.add(far[1])
+                    await asyncio.gather(pipe(reader, far[1], self._count), pipe(far[0], writer))
+        finally:
+            for each in ends:
+                each.close()
+                self._connections.discard(each)
+
+    def _count(self, size: int) -> None:
+        self.sent += size
+
+    async def _open(self, reader: asyncio.StreamReader) -> tuple[asyncio.StreamReader, asyncio.StreamWriter] | None:
+        host = (await reader.readexactly((await reader.readexactly(1))[0])).decode("latin-1").strip("[]")
+        port = int.from_bytes(await reader.readexactly(2))
+        if not (url := canonical(f"http{'s' * (port == 443)}://{f'[{host}]' if ':' in host else host}:{port}")):
+            return None
+        self.refusals.pop(site := site_of(url), None)
+        try:
+            if objection := self._objection(site):  # before the name reaches any DNS server
+                raise NetError(objection)
+            return await connect(self._addresses(), host, port)
+        except NetError as error:
+            self.refusals = dict([*self.refusals.items(), (site, str(error))][-_MOST_REFUSALS:])
+            return None

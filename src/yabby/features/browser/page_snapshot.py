@@ -1,0 +1,217 @@
+"""A page as the model sees it: Playwright's accessibility tree, cut down to its words and what can be acted on."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+from urllib.parse import urljoin
+
+from pydantic import Field
+
+from yabby.core.language.risky_controls import Deed
+from yabby.core.links import canonical, site_of
+from yabby.core.text import mend, one_line
+from yabby.core.values import Value
+from yabby.features.browser.surroundings import Context
+
+MAX_LINES, MAX_DEPTH = 20_000, 200
+
+Node = dict[str, Any]
+
+_CONTROLS = {
+    *("button", "link", "textbox", "searchbox", "checkbox", "radio", "combobox", "listbox", "option", "switch"),
+    *("slider", "spinbutton", "tab", "menuitem", "menuitemcheckbox", "menuitemradio", "treeitem"),
+}
+_NAMED = {"dialog", "alertdialog", "alert", "navigation", "iframe", "radiogroup", "progressbar", "img"}
+_INLINE = {"text", "strong", "emphasis", "code", "superscript", "subscript", "time", "mark", "deletion", "insertion"}
+_ONE_LINE = {"paragraph", "listitem", "row", "heading"}
+_STATES = ("checked", "selected", "pressed", "expanded", "disabled", "required", "invalid")
+_MOST_OPTIONS, _LONGEST_NAME = 30, 300
+
+
+class Element(Value):
+    role: str
+    name: str
+    site: str
+    """Of its frame. It is empty for one that has no web address."""
+    href: str = ""
+    nth: int = 0
+    """Among those that are otherwise the same. So it can be found again when the page is opened anew."""
+    context: Context | None = None
+
+    def is_like(self, other: "Element") -> bool:
+        return (self.role, self.name, self.site, self.href) == (other.role, other.name, other.site, other.href)
+
+    def __str__(self) -> str:
+        return f"{self.role} “{self.name}”" if self.name else self.role
+
+
+class Waiting(Value):
+    """Requests that are held."""
+
+    deed: Deed | None
+    site: str
+    what: str
+
+
+class Begun(Value):
+    """A deletion or a payment that the last step has started, and that the page now asks to confirm."""
+
+    deed: Deed
+    questions: tuple[str, ...]
+    is_approved: bool
+
+
+class PageSnapshot(Value):
+    """What the gate needs to judge the next call. It is stored, since an approval can come from another process."""
+
+    url: str = ""
+    site: str = ""
+    elements: dict[str, Element] = Field(default_factory=dict)
+    dialog: str | None = None
+    waiting: Waiting | None = None
+    begun: Begun | None = None
+    is_touched: bool = False
+    """Something was entered or pressed since it loaded, so opening it anew would not give the same page."""
+    is_final: bool = False
+    """It came of a deletion or a payment, which opening it anew could repeat."""
+    holders: tuple[str, ...] = ()
+    echoes: bool = False
+    """These two are of its tab's `Cargo`."""
+
+
+def with_role(role: str, nodes: list[Any], depth: int = 0) -> Iterator[Node]:
+    for node in nodes if depth < MAX_DEPTH else ():
+        if isinstance(node, dict):
+            if node["role"] == role and "ref" in node:
+                yield node
+            yield from with_role(role, node.get("children", []), depth + 1)
+
+
+class Reading:
+    def __init__(
+        self, nodes: list[Any], base: str, site: str, frames: Mapping[str, str], hidden: Collection[str], title: str
+    ) -> None:
+        """`frames` gives each iframe's site. A field whose value is `hidden` is a password's."""
+        self.title = one_line(title, 200)
+        self.lines: list[str] = []
+        self.elements: dict[str, Element] = {}
+        self._site, self._frames, self._hidden = site, frames, hidden
+        self._seen, self._line = Counter[tuple[str, ...]](), list[str]()
+        self._children({"children": nodes}, base, site, 0, False)
+        self._break()
+        if len(self.lines) > MAX_LINES:
+            self.lines[MAX_LINES:] = [f"[The page has more than {MAX_LINES:,} lines. The rest is left out.]"]
+
+    @property
+    def questions(self) -> set[str]:
+        return {x.context.about for x in self.elements.values() if x.context and x.context.is_an_answer}
+
+    def _break(self) -> None:
+        if line := " ".join(" ".join(self._line).split()).removesuffix("|").rstrip():
+            self.lines.append(mend(line))
+        self._line = []
+
+    def _children(self, node: Node, base: str, site: str, depth: int, inline: bool) -> None:
+        children = node.get("children", []) if depth < MAX_DEPTH else ["[nested too deeply]"]
+        labels = {x["name"] for x in children if isinstance(x, dict) and x["role"] in _CONTROLS and "name" in x}
+        for child in children:
+            if isinstance(child, dict):
+                self._node(child, base, site, depth + 1, inline)
+            elif child not in labels:
+                self._line.append(child)
+
+    def _node(self, node: Node, base: str, site: str, depth: int, inline: bool) -> None:
+        role, name, text = node["role"], node.get("name", ""), node.get("text", "")
+        is_control = "ref" in node and (role in _CONTROLS or node.get("cursor") == "pointer")
+        if node.get("ariaHidden") and not is_control:
+            return
+        is_block = not (inline or is_control or role in _INLINE)
+        if is_block:
+            self._break()
+        if is_control:
+            self._control(node, base, site, depth)
+            return
+        if role == "iframe":
+            base, site = node.get("baseURI", base), self._frames.get(node.get("ref", ""), "")
+            name = site
+        if role == "heading":
+            self._line.append("#" * node.get("level", 1))
+        if role in _NAMED and (name or role != "img"):
+            self._line.append(f"({role}{': ' * bool(name)}{one_line(name, 200)})")
+        elif "children" not in node:
+            self._line.append(name)
+        self._line.append(f"~~{text}~~" if role == "deletion" else text)
+        self._children(node, base, site, depth, inline or role in _ONE_LINE)
+        if role in ("cell", "gridcell", "columnheader", "rowheader"):
+            self._line.append("|")
+        if is_block or role in ("listitem", "row"):
+            self._break()
+
+    def _control(self, node: Node, base: str, site: str, depth: int) -> None:
+        role, value = node["role"] if node["role"] in _CONTROLS else "clickable", node.get("text", "")
+        options = [x for x in node.get("children", []) if isinstance(x, dict) and x["role"] == "option"]
+        is_list = bool(options) and not any("ref" in each for each in options)
+        is_field = role in ("textbox", "searchbox", "combobox", "spinbutton", "slider")
+        pieces = [] if is_field else list(dict.fromkeys(_words({**node, "name": ""}, depth)))
+        words = " ".join(pieces)
+        # Its parts are shown by themselves, so that each can be read and clicked.
+        is_wrapper = not is_list and any(_has_control(each, depth) for each in node.get("children", []))
+        is_wrapper |= role == "clickable" and (len(words) > _LONGEST_NAME or len(pieces) > 2)
+        name = one_line(node.get("name") or words * (not is_wrapper) or node.get("placeholder", ""), _LONGEST_NAME)
+        href = _href(base, node)
+        key = (role, mend(name), site, mend(href))
+        element = Element(
+            role=role, name=key[1], site=site, href=key[3], nth=self._seen[key], context=node.get("context")
+        )
+        self.elements[node["ref"]] = element
+        self._seen[key] += 1
+        parts = [node["ref"], str(element), *(each for each in _STATES if node.get(each)), *node.get("marks", ())]
+        if href:
+            is_near = site_of(canonical(href) or "") == self._site
+            parts.append(one_line(f"/{href.split('/', 3)[-1]}" if is_near and href.count("/") > 2 else href, 150))
+        if is_field and value:
+            parts.append(f"= {'(a password)' if value in self._hidden else one_line(value, 2_000)}")
+        if is_list:
+            chosen = [each.get("name", "") for each in options if each.get("selected")]
+            names = [one_line(each.get("name", ""), 60) for each in options[:_MOST_OPTIONS]]
+            more = f" and {len(options) - _MOST_OPTIONS} more" * (len(options) > _MOST_OPTIONS)
+            parts.append(f"= {', '.join(chosen)}; options: {' | '.join(names)}{more}")
+        self._line.append(f"[{' '.join(parts)}]")
+        if is_wrapper:
+            self._line.append(value * (not is_field))
+            self._children(node, base, site, depth, role != "clickable")
+        elif not is_list and "".join(words.split()) not in "".join(name.split()):
+            self._line.append(words)
+
+
+def _href(base: str, node: Node) -> str:
+    """Nothing for a link that only a script gives a meaning."""
+    try:
+        whole = urljoin(base, node["url"].strip()) if node.get("url", "#").strip() not in ("#", "") else ""
+    except ValueError:
+        return ""
+    return whole if canonical(whole) else ""
+
+
+def _has_control(node: Node | str, depth: int) -> bool:
+    if isinstance(node, str) or depth > MAX_DEPTH:
+        return False
+    is_one = node["role"] in _CONTROLS and "ref" in node
+    return is_one or any(_has_control(each, depth + 1) for each in node.get("children", []))
+
+
+def _words(node: Node | str, depth: int) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node
+    elif said := node.get("name") or node.get("text"):
+        yield said
+    elif depth <= MAX_DEPTH:
+        for each in node.get("children", []):
+            yield from _words(each, depth + 1)
+
+
+def changes(before: list[str], after: list[str]) -> list[str] | None:
+    """What is new and what has gone, unless the whole page would be about as short."""
+    new, gone = Counter(after) - Counter(before), Counter(before) - Counter(after)
+    lines = [*(f"gone: {one_line(each, 60)}" for each in gone), *(f"now: {each}" for each in new)]
+    return lines if 2 * sum(map(len, lines)) < sum(map(len, after)) else None

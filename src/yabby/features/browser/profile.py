@@ -1,0 +1,122 @@
+"""An agent's lasting browser profile, and how Chromium is started on it."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from yabby import extras
+from yabby.core.errors import YabbyError
+from yabby.net import Addresses
+from yabby.workspace.disk import replace_file
+
+# The agent's browser and the one that the owner signs in with must agree on these, or they would not share cookies.
+# Restoring the session keeps the cookies that have no date; `Profile.held` sees to it that no tab comes back.
+SHARED_FLAGS = ("--password-store=basic", "--use-mock-keychain", "--no-first-run", "--restore-last-session")
+PATIENCE = 15
+
+
+@dataclass(frozen=True)
+class Options:
+    program: str | None
+    visible: bool
+    sandbox: bool
+    idle: timedelta
+    environment: Mapping[str, str]
+    """It holds no secrets."""
+    addresses: Addresses
+
+    def find_program(self) -> str:
+        return extras.browser_program(self.program, self.environment)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """With no locale, as under a service, Chromium silently drops an upload whose name is not in ASCII."""
+        language = self.environment.get("LANGUAGE") or self.environment.get("LANG", "").partition(".")[0]
+        return {**self.environment, **({"LC_ALL": "C.UTF-8", "LANGUAGE": language} if sys.platform == "linux" else {})}
+
+    @property
+    def uses_sandbox(self) -> bool:
+        """Chromium's own, with which it does not start as root."""
+        return self.sandbox and os.geteuid() != 0
+
+
+class BrowserProfile:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.data = folder, folder / "chromium"
+        self.scratch = folder / "scratch"
+        """For files on their way in or out. It is here so that what a crash leaves is found again."""
+        self._cookies, self._cookies_kept = folder / "cookies.json", ""
+
+    def sight(self, session: str) -> Path:
+        return self.folder / "sights" / f"{session}.json"
+
+    def _lock(self, name: str) -> FileLock:
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        return FileLock(self.folder / f"{name}.lock", blocking=False)
+
+    @property
+    def is_wanted_by_the_owner(self) -> bool:
+        try:
+            with self._lock("login"):
+                return False
+        except Timeout:
+            return True
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[None]:
+        """For one Chromium at a time, in whichever process."""
+        async with self._waited_for("profile"):
+            for each in (self.scratch, *self.data.glob("*/Sessions*")):
+                shutil.rmtree(each, ignore_errors=True)
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+
+    @asynccontextmanager
+    async def held_for_the_owner(self) -> AsyncIterator[None]:
+        """The agent's browser sees that it is wanted, and closes."""
+        async with self._waited_for("login"), self.held():
+            self.forget_cookies()  # or they would be put over those of the new sign-in
+            yield
+
+    @asynccontextmanager
+    async def _waited_for(self, name: str) -> AsyncIterator[None]:
+        lock = self._lock(name)
+        for _ in range(PATIENCE * 10):
+            with suppress(Timeout):
+                lock.acquire()
+                break
+            await asyncio.sleep(0.1)
+        else:
+            raise YabbyError("Another yabby is using this agent's browser. Try again when it has finished.")
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def keep_cookies(self, cookies: object) -> None:
+        """Chromium saves them only every half minute, so a crash would lose a fresh sign-in."""
+        if (text := json.dumps(cookies)) != self._cookies_kept:
+            replace_file(self._cookies, text.encode(), 0o600, durable=False)
+            self._cookies_kept = text
+
+    def cookies_from_before_a_crash(self) -> list[Any]:
+        with suppress(OSError, ValueError):
+            return list(json.loads(self._cookies.read_bytes()))
+        return []
+
+    def forget_cookies(self) -> None:
+        """Of `keep_cookies`. Chromium has them."""
+        self._cookies.unlink(missing_ok=True)
+        self._cookies_kept = ""

@@ -1,0 +1,39 @@
+"""Gives each session its browser tabs, set up from the settings in force, and closes them when the session stops."""
+
+from yabby.config.home import Home
+from yabby.config.loader import Config
+from yabby.core.language import times
+from yabby.core.protocols import Clock
+from yabby.features.browser.engine import Browsers
+from yabby.features.browser.profile import Options
+from yabby.features.browser.session import BrowserSession
+from yabby.net import Addresses
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.sessions.hooks import SessionHooks
+from yabby.store.journal import Journal
+
+
+def open_browsers(home: Home, clock: Clock) -> Browsers:
+    return Browsers(home.browsers, clock)
+
+
+def browser_options(config: Config) -> Options:
+    table, addresses = config.settings.browser, Addresses(config.settings.web.allow_private)
+    return Options(
+        table.program, table.visible, table.sandbox, times.length(table.idle), config.command_environment, addresses
+    )
+
+
+class BrowserHooks(SessionHooks):
+    def __init__(self, journal: Journal) -> None:
+        self.browser = BrowserSession(journal.digest[:16], lambda: journal.state.approvals)
+
+    async def end_processes(self) -> None:
+        await self.browser.close()
+
+    def is_in_use(self) -> bool:
+        return bool(self.browser.tabs)
+
+
+def browser_session(hooks: BrowserHooks, browsers: Browsers, config: Config, tracker: ChangeTracker) -> BrowserSession:
+    return hooks.browser.fitted(browsers.engine(tracker.agent, browser_options(config)), tracker.workspace)

@@ -1,0 +1,174 @@
+"""One session's tabs. Sessions share an agent's sign-ins, and never a tab."""
+
+import asyncio
+import mimetypes
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote, urlsplit
+
+from pydantic import ValidationError
+
+from yabby.core.tool import ToolError
+from yabby.core.values import Label
+from yabby.features.browser.engine import VIEWPORT, Chromium, Engine
+from yabby.features.browser.network.held_requests import Holding
+from yabby.features.browser.network.tab_taint import TabTaint
+from yabby.features.browser.page_snapshot import PageSnapshot
+from yabby.features.browser.tab import LOCAL, Tab
+from yabby.workspace import Workspace
+from yabby.workspace.disk import read_file, replace_file
+
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext, Page, Route
+
+MOST_TABS = 20
+MAX_LOCAL_MEGABYTES = 100
+WAIT_FOR_AN_ANSWER = timedelta(hours=1)
+_MOST_SIGHTS = 50
+
+
+def local_url(workspace: Workspace, real: Path) -> str:
+    return f"http://{LOCAL}/{quote(workspace.show(real))}"
+
+
+class BrowserSession:
+    """A service."""
+
+    def __init__(self, session: str, is_asking: Callable[[], object]) -> None:
+        """While the session `is_asking` its owner, a half-filled form is kept open for longer."""
+        self._session, self._is_asking = session, is_asking
+        self.tabs: list[Tab] = []
+        self.current: Tab | None = None
+        self.is_in_use = self.is_opening_a_tab = False
+        self._engine: Engine | None = None
+        self._chromium: Chromium | None = None
+        self._sealed: BrowserContext | None = None
+        self._sight: PageSnapshot | None = None
+        self._used_at: datetime
+
+    def fitted(self, engine: Engine, workspace: Workspace) -> "BrowserSession":
+        """With what the settings now say."""
+        self._engine, self._workspace = engine, workspace
+        return self
+
+    @property
+    def engine(self) -> Engine:
+        assert self._engine
+        return self._engine
+
+    @property
+    def chromium(self) -> Chromium:
+        if not self._chromium:
+            raise ToolError("The browser has closed meanwhile. Open the page again.", Label.OWNER)
+        return self._chromium
+
+    @property
+    def sight(self) -> PageSnapshot:
+        if not (self._sight and self.tabs):  # another process may have run the last turn
+            try:
+                self._sight = PageSnapshot.model_validate_json(self.engine.profile.sight(self._session).read_bytes())
+            except (OSError, ValidationError):
+                self._sight = PageSnapshot()
+        return self._sight
+
+    def remember(self, sight: PageSnapshot) -> None:
+        self._sight, path = sight, self.engine.profile.sight(self._session)
+        with suppress(OSError):
+            replace_file(path, sight.model_dump_json(exclude_defaults=True).encode(), 0o600, durable=False)
+            for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-_MOST_SIGHTS]:
+                old.unlink()
+
+    def touch(self) -> None:
+        self._used_at = self.engine.clock.now()
+
+    def is_idle(self) -> bool:
+        limit = max(self.engine.options.idle, WAIT_FOR_AN_ANSWER if self._is_asking() else timedelta())
+        return not self.is_in_use and self.engine.clock.now() - self._used_at > limit
+
+    async def start(self) -> None:
+        """Afterwards `current` is a tab that works, or None."""
+        self.touch()
+        self._chromium = await self.engine.running(self)
+        for each in [x for x in self.tabs if x.is_gone]:
+            await self.close_tab(each)
+
+    async def new_tab(self, is_local: bool) -> Tab:
+        if len(self.tabs) >= MOST_TABS:
+            raise ToolError(f"{MOST_TABS} tabs are open. Close one first.", Label.OWNER)
+        context = await self._sealed_context() if is_local else self.chromium.context
+        self.is_opening_a_tab = True
+        try:
+            self.current = await Tab.of(
+                await context.new_page(), self.chromium.proxy, TabTaint(echoes=is_local), Holding()
+            )
+        finally:
+            self.is_opening_a_tab = False
+        self.tabs.append(self.current)
+        return self.current
+
+    def is_sealed(self, tab: Tab) -> bool:
+        return tab.page.context is self._sealed
+
+    async def adopt(self, page: "Page", opener: Tab) -> None:
+        if len(self.tabs) >= MOST_TABS:
+            await page.close()
+        else:
+            self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.cargo, opener.holding))
+            opener.popups.discard(tab.frame)
+
+    async def close_tab(self, tab: Tab) -> None:
+        tab.holding.drop()
+        with suppress(Exception):  # it may have gone by itself
+            async with asyncio.timeout(5):
+                await tab.page.close()
+        self.tabs = [each for each in self.tabs if each is not tab]
+        self.current = None if self.current is tab else self.current
+
+    async def close(self) -> None:
+        """What the model last saw is kept, so that its next call can open that page again."""
+        sealed, self._sealed, self._chromium = self._sealed, None, None
+        await asyncio.gather(*map(self.close_tab, self.tabs))
+        if self._engine and not self._chromium:
+            self._engine.windows.discard(self)
+        with suppress(Exception):
+            async with asyncio.timeout(5):
+                await sealed.close() if sealed else None
+
+    async def _sealed_context(self) -> "BrowserContext":
+        """The model writes the workspace's pages, and could put anything in their addresses. So they have no cookies,
+        and a proxy that does not exist."""
+        if not self._sealed:
+            browser = self.chromium.context.browser
+            assert browser
+            sealed = await browser.new_context(
+                proxy={"server": f"socks5://{LOCAL}:1", "bypass": "<-loopback>"},
+                viewport=VIEWPORT,
+                service_workers="block",
+            )
+            await sealed.route("**/*", self._serve)
+            self.engine.watch_for_popups(sealed)
+            self._sealed = sealed
+        return self._sealed
+
+    async def _serve(self, route: "Route") -> None:
+        parts = urlsplit(route.request.url)
+        with suppress(Exception):  # its page has gone
+            if parts.netloc != LOCAL:
+                await route.abort("aborted")
+                return
+            try:
+                real = self._workspace.locate(name := unquote(parts.path[1:]))
+                if not self._workspace.holds(real):
+                    raise FileNotFoundError
+                body = await asyncio.to_thread(read_file, real, MAX_LOCAL_MEGABYTES)
+            except (OSError, ValueError):
+                if self.current and name != "favicon.ico":
+                    self.current.note(f"The page needs {name}, which cannot be read from the workspace.")
+                await route.fulfill(status=404)
+                return
+            kind = mimetypes.guess_type(real.name.lower())[0] or "text/plain"
+            kind = "text/plain" if kind in ("text/markdown", "text/csv") else kind
+            await route.fulfill(body=body, content_type=kind + "; charset=utf-8" * kind.startswith("text/"))

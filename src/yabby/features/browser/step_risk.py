@@ -1,0 +1,142 @@
+"""What one step on a page puts at stake, as far as can be told before it is taken, and the action for the gate."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from yabby.core.language import risky_controls
+from yabby.core.language.risky_controls import Deed
+from yabby.core.notices import Notice
+from yabby.core.policy.gate import Decision, by_rules
+from yabby.core.policy.rules import PAGE_STEP, SUBMISSION, Rule
+from yabby.core.values import Action, Effect, Permit
+from yabby.features.browser.network.request_intent import PageRequest
+from yabby.features.browser.page_snapshot import Element, PageSnapshot
+from yabby.features.browser.surroundings import Context
+
+_PRESSING = re.compile(r"(?:.*\+)?(?:(?:Numpad)?Enter|[\r\n])")
+_SPACE = re.compile(r"(?:.*\+)?(?:Space| )")
+_DELETING_KEY = re.compile(r"(?:.*\+)?(?:Delete|Backspace)")
+_CHOICES = ("checkbox", "radio", "switch", "option", "tab", "listbox", "menuitemcheckbox", "menuitemradio")
+_FIELDS = ("textbox", "searchbox", "combobox", "spinbutton", "slider")
+_LONGEST_COMMAND = 30
+_IN_RULES: dict[Deed, str] = {"delete": "delete", "pay for": "spend"}
+
+
+@dataclass(frozen=True)
+class Stake:
+    deed: Deed | None = None
+    """What the step does, so that it asks first."""
+    suspected: Deed | None = None
+    """What it may do. The step is taken, and the requests that it causes are held."""
+    is_likely: bool = False
+    """The suspicion is strong, so plain GET requests are held too."""
+    submits: bool = False
+    """It submits something, and what that does cannot be told."""
+    only_looks: bool = False
+    is_an_answer: bool = False
+    prepares: bool = False
+    """It fills something in, and so leaves an open question as it is."""
+    about: str = ""
+
+
+def browsing(site: str, verb: str = "browse", target: str = "", submits: bool = False) -> Action:
+    """Anything that one grant for a site covers."""
+    return Action(
+        effect=Effect.REACH_OUT,
+        verb=verb,
+        target=target or site,
+        sites=(site,),
+        permits=(Permit(verb="browse", target=site),),
+        opaque=True,
+        subjects=(SUBMISSION if submits else PAGE_STEP,),
+        caution=Notice(
+            "it can send anything to {site}, and use any account that the agent's browser has there", site=site
+        ),
+    )
+
+
+def irreversible(deed: Deed, site: str, target: str = "") -> Action:
+    changes = {
+        "effect": Effect.IRREVERSIBLE,
+        "permits": (Permit(verb=f"{deed} things on", target=site),),
+        "caution": Notice(
+            "{why}, which cannot be undone",
+            why=Notice("by its words it would {verb} something on {site}", verb=deed, site=site),
+        ),
+    }
+    return browsing(site, f"{deed} something with", target).model_copy(update=changes)
+
+
+def is_forbidden(deed: Deed, site: str, rules: Sequence[Rule]) -> bool:
+    verdict = by_rules(irreversible(deed, site), rules)
+    return bool(verdict and verdict.decision is Decision.REFUSE)
+
+
+def ruled_deeds(site: str, rules: Sequence[Rule]) -> set[Deed]:
+    """Those for which a rule makes every submit on `site` ask."""
+    action = browsing(site, submits=True)
+    ruled = [x.predicate.deeds for x in rules if x.predicate and x.predicate.covers(action)]
+    return {deed for deed, name in _IN_RULES.items() if any(name in each for each in ruled)}
+
+
+def of_step(sight: PageSnapshot, element: Element, do: str, text: str, submit: bool) -> Stake:
+    """`do`, `text` and `submit` are the call's arguments."""
+    context = element.context or Context(
+        kind="choice" if element.role in _CHOICES else "field" if element.role in _FIELDS else "button"
+    )
+    is_pressed = submit if do == "type" else do == "press" and bool(_PRESSING.fullmatch(text))
+    is_clicked = do in ("click", "download", "upload") or (do == "press" and bool(_SPACE.fullmatch(text)))
+    if is_pressed or (is_clicked and context.kind == "button"):
+        return _of_pressing(sight, element, context)
+    if do == "press" and _DELETING_KEY.fullmatch(text) and context.kind != "field":
+        return Stake(suspected="delete", is_likely=True)
+    if do == "select" or (is_clicked and context.kind != "field"):
+        if not risky_controls.begins_with_deleting(choice := text if do == "select" else element.name):
+            return Stake(prepares=True)
+        if context.acts_on_change:
+            return Stake(deed="delete", about=choice)
+        return Stake(suspected="delete", is_likely=True)
+    return Stake(prepares=do in ("type", "hover") or is_clicked or text == "Tab")
+
+
+def _of_pressing(sight: PageSnapshot, element: Element, context: Context) -> Stake:
+    """A link with a long name is a headline, and no command."""
+    names = [context.button, *[element.name] * (context.kind == "button")]
+    if element.href:
+        link = PageRequest("GET", element.href)
+        if link.only_asks:
+            return Stake(only_looks=True)
+        if link.deed and not context.opens:
+            return Stake(deed=link.deed, about=context.about)
+        names = [each for each in names if len(element.name.encode()) <= _LONGEST_COMMAND]
+    is_an_answer = context.is_an_answer and not (element.href and not any(map(risky_controls.agrees, names)))
+    begun = sight.begun.deed if sight.begun and is_an_answer and context.about in sight.begun.questions else None
+    deed = (context.confirms if is_an_answer else None) or begun
+    deed = deed or (context.submits if context.submits in ("delete", "pay for") else None)
+    deed = deed or next(filter(None, map(risky_controls.commanded, names)), None)
+    if deed and (context.opens or element.name.endswith(("…", "..."))):
+        return Stake(suspected=deed, is_likely=True)
+    if deed:
+        return Stake(deed=deed, is_an_answer=is_an_answer, about=context.about)
+    if context.submits == "nothing" or element.role == "searchbox":
+        return Stake(only_looks=True)
+    suspected = "delete" if any(map(risky_controls.may_delete, names)) else context.suspected
+    submits = context.submits == "something" or (is_an_answer and any(map(risky_controls.agrees, names)))
+    return Stake(suspected=suspected, submits=submits and not context.opens, about=context.about)
+
+
+def of_dialog(sight: PageSnapshot) -> Stake:
+    """Of accepting the browser's own dialog."""
+    text = sight.dialog or ""
+    deed = risky_controls.asked(text, warnings_count=True) or risky_controls.commanded(text)
+    deed = deed or ("delete" if risky_controls.may_delete(text) else sight.begun.deed if sight.begun else None)
+    return Stake(deed=deed, submits=not deed, is_an_answer=True)
+
+
+def is_approved(sight: PageSnapshot, stake: Stake) -> bool:
+    """Whether the step only confirms what the owner has just approved."""
+    begun = sight.begun
+    if not (begun and begun.is_approved and stake.is_an_answer and stake.deed == begun.deed):
+        return False
+    return (stake.about if sight.dialog is None else sight.dialog) in begun.questions

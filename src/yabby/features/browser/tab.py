@@ -1,0 +1,236 @@
+"""One tab: what has happened in it since the model last looked, and what it holds of the model's."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from yabby.core.links import canonical, site_of
+from yabby.core.text import mend, one_line
+from yabby.features.browser.network import request_intent
+from yabby.features.browser.network.held_requests import Holding
+from yabby.features.browser.network.socks_proxy import Socks
+from yabby.features.browser.network.tab_taint import TabTaint
+from yabby.features.browser.page_capture import script, site_of_frame, within
+from yabby.features.browser.page_snapshot import PageSnapshot, Reading
+
+if TYPE_CHECKING:
+    from playwright.async_api import CDPSession, Dialog, Download, Frame, Page, Request
+
+LOCAL = "workspace.invalid"
+"""The site under which the workspace's own pages are shown."""
+SECONDS_TO_ACT, SECONDS_TO_LOAD = 10, 45
+MOST_DOWNLOADS = 20
+
+T = TypeVar("T")
+
+_MOST_NOTES, _MOST_FRAMES = 8, 1_000
+_QUIET, _LONGEST_UNREST = 0.2, 3
+
+
+class Tab:
+    def __init__(self, page: "Page", frame: str, proxy: Socks, cargo: TabTaint, holding: Holding) -> None:
+        self.page, self.frame, self.cargo, self._proxy = page, frame, cargo, proxy
+        self.holding = holding
+        self.dialog: Dialog | None = None
+        self.downloads: list[Download] = []
+        self.lines: list[str] = []
+        """As the model last saw it."""
+        self.popups: set[str] = set()
+        """Chromium's ids of the tabs that this one has opened, until they are taken in, closed or stopped."""
+        self.status = 200
+        self.is_touched = self.has_crashed = self.is_final = False
+        self._session: CDPSession | None = None
+        self._frames: list[str] = []
+        self._notes: dict[str, None] = {}
+        self._requests: set[Request] = set()
+        self._answered: Request | None = None
+        self._status = 0
+        """These two are of the last request for a new page."""
+        self._has_dialog = asyncio.Event()
+        self._behind_dialog: set[asyncio.Task[Any]] = set()
+        self._has_sockets = False
+        self._frame_with_held_messages: Frame | None = None
+        page.set_default_timeout(SECONDS_TO_ACT * 1000)
+        page.on("dialog", self._on_dialog)
+        page.on("download", self._on_download)
+        page.on("request", lambda each: self._requests.add(each))
+        page.on("requestfinished", lambda each: self._requests.discard(each))
+        page.on("requestfailed", self._on_failure)
+        page.on("response", lambda each: self._on_response(each.request, each.status))
+        page.on("framenavigated", self._on_navigation)
+        page.on("websocket", lambda _: setattr(self, "_has_sockets", True))
+        page.on("crash", lambda _: setattr(self, "has_crashed", True))
+
+    @classmethod
+    async def of(cls, page: "Page", proxy: Socks, cargo: TabTaint, holding: Holding) -> "Tab":
+        tab = cls(page, "", proxy, cargo, holding)
+        tab._session = session = await page.context.new_cdp_session(page)
+        tab.frame = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+        return tab
+
+    @property
+    def is_gone(self) -> bool:
+        return self.has_crashed or self.page.is_closed()
+
+    @property
+    def is_sending(self) -> bool:
+        return bool(self.cargo.sites) and any(each.method != "GET" for each in self._requests)
+
+    @property
+    def is_loading(self) -> bool:
+        return any(self._is_for_a_new_page(each) and each is not self._answered for each in self._requests)
+
+    @property
+    def latest_status(self) -> int:
+        return self._status or self.status
+
+    def _is_for_a_new_page(self, request: "Request") -> bool:
+        return request.is_navigation_request() and request.frame is self.page.main_frame
+
+    def note(self, text: str) -> None:
+        if len(self._notes) < _MOST_NOTES:
+            self._notes[text] = None
+
+    def take_notes(self) -> list[str]:
+        notes, self._notes = list(self._notes), {}
+        return notes
+
+    def _on_response(self, request: "Request", status: int) -> None:
+        if self._is_for_a_new_page(request) and not 300 <= status < 400:
+            self._answered, self._status = request, status
+            self.cargo.earlier_pages.update([] if self.cargo.sites else [request.url])
+
+    def _on_navigation(self, frame: "Frame") -> None:
+        """A script's change of address comes here too, with no answer before it. A download does not."""
+        if frame is self.page.main_frame and self._status:
+            self.status, self._status, self.is_touched, self.lines = self._status, 0, False, []
+            self.holding.step.has_left_the_page = True
+
+    def _on_failure(self, request: "Request") -> None:
+        self._requests.discard(request)
+        if "SOCKS" in (request.failure or "") and (url := canonical(request.url)):
+            self.note(self._proxy.refusals.get(site_of(url), f"{site_of(url)} could not be reached."))
+        elif site_of_frame(self.page.main_frame) == LOCAL and LOCAL not in request.url:
+            self.note("A page from the workspace has no network. Save what it needs in files beside it.")
+
+    async def _on_download(self, download: "Download") -> None:
+        if len(self.downloads) < MOST_DOWNLOADS:
+            self.downloads.append(download)
+        else:
+            with suppress(Exception):
+                await download.cancel()
+
+    async def cancel_downloads(self, cause: str) -> None:
+        while self.downloads:
+            self.note(f"The downloads were cancelled: {cause}.")
+            with suppress(Exception):
+                await (download := self.downloads.pop()).cancel()
+                await download.delete()
+
+    async def _on_dialog(self, dialog: "Dialog") -> None:
+        if dialog.type in ("confirm", "prompt"):
+            self.dialog = dialog
+            self._has_dialog.set()
+            return
+        if dialog.type == "alert":
+            self.note(f"The page said: {one_line(dialog.message, 300)}")
+        with suppress(Exception):
+            await dialog.accept()
+
+    async def answer(self, accepts: bool, text: str) -> None:
+        assert self.dialog
+        dialog, self.dialog = self.dialog, None
+        self._has_dialog.clear()
+        await (dialog.accept(text or dialog.default_value) if accepts else dialog.dismiss())
+
+    async def unless_a_dialog(self, work: Coroutine[Any, Any, T]) -> T | None:
+        """A dialog holds up all else in its page until it is answered. So does a held request for a new page."""
+        task = asyncio.create_task(work)
+        asking = [asyncio.create_task(each.wait()) for each in (self._has_dialog, self.holding.is_blocking)]
+        self._behind_dialog.add(task)
+        task.add_done_callback(self._forget)
+        try:
+            await asyncio.wait([task, *asking], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+        finally:
+            for each in asking:
+                each.cancel()
+        return task.result() if task.done() else None
+
+    def _forget(self, task: "asyncio.Task[Any]") -> None:
+        self._behind_dialog.discard(task)
+        if not task.cancelled():
+            task.exception()
+
+    async def hold_messages(self, frame: "Frame | None") -> None:
+        """Those that the frame sends over a WebSocket, until `judge_messages`."""
+        if frame and self._has_sockets:
+            self._frame_with_held_messages = frame
+            await frame.evaluate(script("sockets"), "hold")
+
+    async def judge_messages(self) -> None:
+        if self.dialog or not (frame := self._frame_with_held_messages):
+            return
+        self._frame_with_held_messages = None
+        if not await within(SECONDS_TO_ACT, self.unless_a_dialog(frame.evaluate(script("sockets"), "count"))):
+            return
+        site = site_of_frame(frame)
+        goes = self.holding.admit(request_intent.PageRequest("WebSocket message to", f"//{site}"), site)
+
+        async def finish() -> None:
+            await frame.evaluate(script("sockets"), "send" if await goes else "drop")
+
+        self._behind_dialog.add(task := asyncio.create_task(finish()))
+        task.add_done_callback(self._forget)
+        if goes.done():
+            await self.settle(_QUIET)
+
+    async def settle(self, patience: float = 0) -> None:
+        """Until a page or tab that is on its way has come, and the network has been quiet for a moment. It has more
+        `patience` for a first request where pages are known to hold one back."""
+        now = asyncio.get_running_loop().time
+        began, busy_at, loading_at = now(), now() + patience, now()
+        while now() - busy_at < _QUIET and now() - began < SECONDS_TO_LOAD and not (self.dialog or self.is_gone):
+            await asyncio.sleep(0.04)
+            if self.holding.is_blocking.is_set() or (self.popups and len(self.holding)):
+                return
+            is_arriving = self._answered in self._requests and now() - began < SECONDS_TO_ACT
+            is_busy = len(self._requests) > len(self.holding)
+            loading_at = now() if self.is_loading or is_arriving else loading_at
+            busy_at = max(busy_at, now()) if is_busy and now() - loading_at < _LONGEST_UNREST else busy_at
+            busy_at = max(busy_at, now()) if self.popups and now() - began < SECONDS_TO_ACT else busy_at
+        if self.popups and now() - began >= SECONDS_TO_ACT:
+            self.popups.clear()
+            self.note("A new tab has shown nothing so far. action=tab lists it if it does.")
+
+    async def has_frame(self, frame: str) -> bool:
+        """By Chromium's id. A frame is listed at least until it has loaded another site, and is remembered."""
+        if frame not in self._frames and self._session:
+            found = await within(1, self._session.send("Page.getFrameTree"))
+            trees = [found["frameTree"]] if found else []
+            for each in trees:
+                trees += each.get("childFrames", [])
+            self._frames = [*self._frames, *(each["frame"]["id"] for each in trees)][-_MOST_FRAMES:]
+        return frame in self._frames
+
+    def sites_of_frames(self) -> set[str]:
+        return set(map(site_of_frame, self.page.frames))
+
+    def sight(self, reading: Reading | None) -> PageSnapshot:
+        dialog = mend(one_line(self.dialog.message, 500)) if self.dialog else None
+        questions = [dialog] if dialog is not None else reading.questions if reading else None
+        return PageSnapshot(
+            url=mend(self.page.url),
+            site=site_of_frame(self.page.main_frame),
+            elements=reading.elements if reading else {},
+            dialog=dialog,
+            waiting=self.holding.waiting(),
+            begun=None if questions is None else self.holding.begun(questions),
+            is_touched=self.is_touched,
+            is_final=self.is_final,
+            holders=tuple(self.cargo.sites),
+            echoes=self.cargo.echoes,
+        )

@@ -1,0 +1,283 @@
+"""The `browser` tool: its arguments, and what each call amounts to for the gate."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Literal
+from urllib.parse import unquote, urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from yabby import extras
+from yabby.config.source import ConfigSource
+from yabby.core.links import canonical, site_of
+from yabby.core.policy.rules import DEEDS, Rule
+from yabby.core.secrets import Secrets
+from yabby.core.text import one_line
+from yabby.core.tool import Conversation, Gate, Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Text
+from yabby.features.browser import step_risk
+from yabby.features.browser.actions import FILE_FIELD, PAGE, WORDS
+from yabby.features.browser.driver import NO_DIALOG, Destination, Driver
+from yabby.features.browser.network.request_intent import PageRequest
+from yabby.features.browser.page_snapshot import Element, PageSnapshot
+from yabby.features.browser.service import browser_options
+from yabby.features.browser.session import BrowserSession, local_url
+from yabby.features.browser.step_risk import Stake, browsing
+from yabby.features.browser.tab import LOCAL
+from yabby.features.files.paths import Paths, PathText, input_path, marks_of, no_null, output_path
+from yabby.features.web.pages import is_made_up, web_address
+from yabby.features.web.tools import fetching
+from yabby.workspace import Workspace
+
+_OTHER_NAMES = {"navigate": "open", "goto": "open", "fill": "type", "tabs": "tab", "switch": "tab", "key": "press"}
+_ON_AN_ELEMENT = {
+    "click": "click",
+    "download": "click",
+    "type": "type into",
+    "select": "choose in",
+    "press": "press a key in",
+    "hover": "point at",
+    "upload": "upload to",
+}
+_ELSE = {"scroll": "scroll", "back": "go back from", "close": "close", "download": "download from", "pdf": "print"}
+_SENDING = re.compile(rf"\W*(?:{DEEDS['send']}|submit|提交)", re.I)
+_FOR_THE_PAGE = re.compile(r"Escape|Home|End|Arrow\w+|Page\w+")
+_PAGE_FILE = re.compile(r"[^:?]*\.(?:html?|svg)", re.I)
+
+OnAPage = Literal["open", "snapshot", "scroll", "back", "screenshot", "pdf"]
+OnAnElement = Literal["click", "type", "select", "press", "hover", "upload", "download"]
+
+
+def _size(text: str) -> str:
+    found = re.fullmatch(r"(\d{2,4}) ?[x×*] ?(\d{2,4})", text.strip().lower())
+    if not found or max(int(found[1]), int(found[2])) > 4096:
+        raise ValueError("must be like 1920x1080, and at most 4096 each way")
+    return f"{found[1]}x{found[2]}"
+
+
+class Browser(Tool):
+    """Use a web browser that stays signed in: for sites that need scripts, forms or an account, and to make a
+    screenshot or PDF of a page or of an HTML file. open loads or reloads a page and returns a snapshot, in which
+    [e5 button “Save”] has the ref e5. click, type, select, press, hover, upload and download take a ref, and return
+    what has changed. For what has no ref, click and hover take its exact words as text. scroll loads more. accept and
+    dismiss answer a dialog. tab lists or switches tabs. allow lets the page send to the site in url."""
+
+    name: ClassVar[str] = "browser"
+    overridable: ClassVar[bool] = True
+
+    do: Annotated[
+        Literal[OnAPage, OnAnElement, "accept", "dismiss", "tab", "close", "allow"],
+        BeforeValidator(lambda name: _OTHER_NAMES.get(str(name).lower(), str(name).lower())),
+    ] = Field(default="open", alias="action")
+    url: Annotated[Text, AfterValidator(no_null)] | None = Field(
+        default=None, description="Or a workspace file's path. For open, screenshot, pdf and download"
+    )
+    ref: Annotated[str, BeforeValidator(lambda ref: str(ref).strip("[]@ ").removeprefix("ref="))] | None = None
+    text: Annotated[Text, Field(max_length=100_000)] | None = Field(
+        default=None, description="To type, to select, or a key such as Enter"
+    )
+    submit: bool = Field(default=False, description="Press Enter after typing")
+    files: Paths = Field(default=[], max_length=20, description="To upload")
+    path: PathText | None = Field(default=None, description="Where to save; without it you see the screenshot")
+    size: Annotated[str, AfterValidator(_size)] | None = Field(default=None, description="Default 1280x720")
+    full_page: bool = False
+    tab: int | None = Field(default=None, ge=1, description="Its number")
+    new_tab: bool = False
+    offset: int | None = Field(default=None, ge=0, description="To read on in a long snapshot")
+
+    @classmethod
+    def check_setup(cls, config: ConfigSource) -> None:
+        extras.require("browser")
+        browser_options(config.current).find_program()
+
+    def action(self, window: BrowserSession, workspace: Workspace, gate: Gate, conversation: Conversation) -> Action:
+        self._check(workspace)
+        sight = window.sight
+        if url := self._address(sight, workspace, gate):
+            return _opening(url, gate)
+        if self.do == "allow":
+            return browsing(site_of(_web_address(self.url or "")))
+        if not sight.url and self.do not in ("tab", "close"):
+            raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
+        if self.do == "accept":
+            return self._accepting(sight, conversation.rules)
+        if self._acts_on_an_element:
+            element, verb = self._element(sight), _ON_AN_ELEMENT[self.do]
+            action = self._acting(sight, element, verb, self._stake(sight, element), conversation.rules)
+            return action.model_copy(update={"carries": marks_of(workspace, self._uploads)})
+        writes = bool(self.path) or self.do in ("download", "dismiss")
+        return Action(
+            effect=Effect.UNDOABLE if writes else Effect.LOOK,
+            verb=_ELSE.get(self.do, "look at"),
+            target="the browser's page",
+        )
+
+    @property
+    def _acts_on_an_element(self) -> bool:
+        return self.do in _ON_AN_ELEMENT and (self.do != "download" or bool(self.ref))
+
+    @property
+    def _key(self) -> str:
+        """In the sight's elements. What has no ref is there only once it has been found to delete or pay."""
+        return self.ref or f"{self.do} {self.text}"
+
+    @property
+    def _uploads(self) -> list[str]:
+        return (self.files or list(filter(None, [self.path]))) * (self.do == "upload")
+
+    def _check(self, workspace: Workspace) -> None:
+        needs = {"open": "url", "allow": "url", "type": "text", "select": "text", "press": "text", "pdf": "path"}
+        if (needed := needs.get(self.do)) and getattr(self, needed) is None:
+            raise ToolError(f"Not run: {self.do} needs {needed}.", Label.OWNER)
+        if self.do == "press" and not self.ref and not _FOR_THE_PAGE.fullmatch(self.text or ""):
+            raise ToolError(
+                "Not run: without a ref the key can be Escape, Home, End, an arrow or PageDown.", Label.OWNER
+            )
+        if self.do == "upload" and not [input_path(workspace, each) for each in self._uploads]:
+            raise ToolError("Not run: upload needs files.", Label.OWNER)
+        if self.path and self.do != "upload":
+            endings = {"pdf": (".pdf",), "screenshot": (".png", ".jpg", ".jpeg")}.get(self.do, ())
+            output_path(workspace, self.path, endings)
+
+    def _element(self, sight: PageSnapshot) -> Element:
+        if sight.dialog is not None:
+            raise ToolError("Not run: a dialog is open. Use accept or dismiss first.", Label.OWNER)
+        if not self.ref and (judged := sight.elements.get(self._key)):
+            return judged
+        if not self.ref and self.do in ("upload", "press"):
+            return Element(role=FILE_FIELD if self.do == "upload" else PAGE, name="", site=sight.site)
+        if not self.ref and self.do in ("click", "hover") and self.text:
+            return Element(role=WORDS, name=" ".join(self.text.split()), site=sight.site)
+        if not (element := sight.elements.get(self.ref or "")):
+            raise ToolError(f"Not run: {self.do} needs a ref from the latest snapshot, such as e5.", Label.OWNER)
+        return element
+
+    def _address(self, sight: PageSnapshot, workspace: Workspace, gate: Gate) -> str | None:
+        """Where the call goes, if all that it does to a site is ask for a page. Without a grant a link is followed,
+        not clicked, since a script can make a click do anything."""
+        if self.url and self.do in ("open", "snapshot", "screenshot", "pdf", "download"):
+            return _local(self.url, workspace) or self._spelled(_web_address(self.url))
+        if self.do in ("click", "download") and self.ref and (link := self._element(sight)).href:
+            site = site_of(_web_address(link.href))
+            is_free = site == LOCAL or gate.allows(browsing(site))
+            is_clicked = site == link.site and (is_free or self._stake(sight, link).deed)
+            return None if is_clicked else link.href
+        return None
+
+    def _spelled(self, url: str) -> str:
+        fragment = (self.url or "").strip().partition("#")[2]
+        return f"{url}#{fragment}" if fragment else url
+
+    def _stake(self, sight: PageSnapshot, element: Element) -> Stake:
+        return step_risk.of_step(sight, element, self.do, self.text or "", self.submit)
+
+    def _accepting(self, sight: PageSnapshot, rules: Sequence[Rule]) -> Action:
+        if sight.dialog is None and (waiting := sight.waiting):
+            if waiting.deed:
+                return step_risk.irreversible(waiting.deed, waiting.site, waiting.what)
+            return browsing(waiting.site, "send something with", waiting.what, submits=True)
+        if sight.dialog is None:
+            raise ToolError(NO_DIALOG, Label.OWNER)
+        dialog = Element(role="dialog", name=sight.dialog, site=sight.site)
+        return self._acting(sight, dialog, "accept", step_risk.of_dialog(sight), rules)
+
+    def _acting(self, sight: PageSnapshot, element: Element, verb: str, stake: Stake, rules: Sequence[Rule]) -> Action:
+        if not element.site:
+            raise ToolError("Not run: that part of the page belongs to no site.", Label.OWNER)
+        where = one_line(sight.url, 200) if element.site == sight.site else f"a frame from {element.site}"
+        target = f"{one_line(str(element), 520)} on {where}"
+        if element.site == LOCAL:
+            return Action(effect=Effect.UNDOABLE, verb=verb, target=target)
+        if stake.deed and (
+            not step_risk.is_approved(sight, stake) or step_risk.is_forbidden(stake.deed, element.site, rules)
+        ):
+            return step_risk.irreversible(stake.deed, element.site, target + f": “{stake.about}”" * bool(stake.about))
+        is_sent = self.do == "click" and _SENDING.match(element.name)
+        return browsing(element.site, "send something with" if is_sent else verb, target, stake.submits)
+
+    async def run(
+        self,
+        window: BrowserSession,
+        workspace: Workspace,
+        action: Action,
+        gate: Gate,
+        conversation: Conversation,
+        secrets: Secrets,
+        budget: OutputBudget,
+    ) -> Output:
+        sight = window.sight
+        url = self._address(sight, workspace, gate)
+        path = output_path(workspace, self.path) if self.path and self.do != "upload" else None
+        driver = Driver(window, workspace, action, gate, conversation.rules, secrets, budget)
+        async with driver.at_work():
+            if self.do in ("tab", "close"):
+                return await (driver.switch(self.tab) if self.do == "tab" else driver.close(self.tab))
+            element = self._element(sight) if self._acts_on_an_element and not url else None
+            if url:
+                await driver.open(self._destination(url, sight, conversation, gate), self.new_tab, self.size)
+            elif lost := await driver.resume(is_for_acting=bool(element) or self.do == "accept"):
+                return lost
+            if element:
+                files = [input_path(workspace, each) for each in self._uploads]
+                await driver.act(self.do, self._key, element, self.text or "", self.submit, files)
+            match self.do:
+                case "screenshot":
+                    return await driver.screenshot(path, self.size, self.full_page)
+                case "pdf" if path:
+                    return await driver.pdf(path)
+                case "accept" | "dismiss":
+                    await driver.answer(self.do == "accept", self.text or "")
+                case "scroll" | "back":
+                    await (driver.scroll(self.text or "") if self.do == "scroll" else driver.back())
+                case "allow":
+                    return driver.allow(action.target)
+            await driver.save_downloads(path, is_expected=self.do == "download", is_begun=bool(url or element))
+            return await driver.look(self.offset or 0, whole=bool(url) or self.do == "snapshot")
+
+    def _destination(self, url: str, sight: PageSnapshot, conversation: Conversation, gate: Gate) -> Destination:
+        """A page's script can read the part after the #. So that stays only if it is the owner's or a page's own, or
+        the site may be sent anything."""
+        bare = _web_address(url)
+        if (site := site_of(bare)) == LOCAL:
+            return Destination(url, site)
+        is_given = url in conversation.message or (
+            not sight.echoes and any(x.href == url for x in sight.elements.values())
+        )
+        is_free = conversation.label is Label.OWNER or (conversation.approved and bool(self.url)) or is_given
+        if "#" in url and not is_free and gate.allows(browsing(site)):
+            return Destination(url, site, is_made_up=True)
+        return Destination(url if is_free else bare, site, is_made_up(bare, conversation))
+
+
+def _web_address(url: str) -> str:
+    try:
+        return web_address(url)
+    except ValueError as error:
+        raise ToolError(f"Not run: url {error}, or the path of a file in the workspace.", Label.OWNER) from None
+
+
+def _local(url: str, workspace: Workspace) -> str | None:
+    """The address of the workspace's file that `url` names, if it names one."""
+    url = url.strip()
+    name, mark, fragment = url.partition("#")
+    if url.lower().startswith("file:"):
+        name = unquote(urlsplit(name).path)
+    elif "://" in url:
+        return None
+    elif not os.path.isfile(workspace.locate(name)):
+        is_a_host = "." in name.partition("/")[0].strip(".") and "/" in name
+        if not name.startswith(("/", ".", "~")) and (is_a_host or not _PAGE_FILE.fullmatch(name)):
+            return None
+    return local_url(workspace, input_path(workspace, name)) + mark + fragment
+
+
+def _opening(url: str, gate: Gate) -> Action:
+    """If the owner must be asked, it is for the grant that covers the rest of the task too."""
+    bare = canonical(url) or ""
+    if (site := site_of(bare)) == LOCAL:
+        return Action(effect=Effect.UNDOABLE, verb="show", target=unquote(urlsplit(bare).path[1:]))
+    if deed := PageRequest("GET", bare).deed:
+        return step_risk.irreversible(deed, site, bare)
+    plain = fetching(bare)
+    return plain if gate.allows(plain) else plain.model_copy(update={"permits": browsing(site).permits})

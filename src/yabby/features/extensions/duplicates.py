@@ -1,0 +1,86 @@
+"""Whether the agent is about to write a script or a skill that it has already."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from yabby.core.changes import Node
+from yabby.core.language.terms import is_telling, term_set, terms
+from yabby.core.script_file import is_script
+from yabby.core.text_file import decode_any
+from yabby.core.tool import ScriptDraft
+from yabby.features.extensions.matching import words_of
+from yabby.runtime.tools.extensions import Duplicate
+
+MOST_SCRIPTS = 300
+"""Of the loose ones in a workspace, the shallowest are compared."""
+
+_LONGEST = 50_000
+_FILLER = "new old my tmp temp test final fixed copy script tool helper run do v py sh"
+_BOILERPLATE = """import def return print main name sys os json open true false none else elif try except args argv str
+int len usr bin env bash python python3 echo fi esac local const let var function require console log exit eof cat self
+range path file stdin load set description arguments string integer"""
+_SKIPPED = re.compile(r"(?:^|/)(?:\.|node_modules/|venv/|site-packages/)|^(?:skills|tools|inbox)/", re.I)
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    name: frozenset[str]
+    description: frozenset[str]
+    text: frozenset[str]
+
+    @classmethod
+    def of(cls, name: str, description: str, text: str) -> "Fingerprint":
+        named = frozenset(each for each in words_of(name) if not each.isdecimal()) - term_set(_FILLER)
+        words = frozenset(filter(_is_word, words_of(text[:_LONGEST]))) - term_set(_BOILERPLATE)
+        return cls(named, frozenset(filter(is_telling, terms(description))), words)
+
+    def likeness(self, other: "Fingerprint", is_kept: bool) -> float:
+        """1 or more counts. One word of a name is enough only for something that was kept on purpose."""
+        same_name = self.name == other.name and len(self.name) >= (1 if is_kept else 2)
+        described = _overlap(self.description, other.description, 3) / 0.6
+        return max(1.5 * same_name, described, _overlap(self.text, other.text, 8) / 0.55)
+
+
+def _is_word(term: str) -> bool:
+    return len(term) > 1 and not term.isdecimal()
+
+
+def _overlap(one: frozenset[str], other: frozenset[str], least: int) -> float:
+    shared = len(one & other)
+    return shared / len(one | other) if shared >= least else 0
+
+
+def name_of(draft: ScriptDraft) -> str:
+    return os.path.basename(os.path.dirname(draft.path) if draft.is_skill else os.path.splitext(draft.path)[0])
+
+
+def closest(
+    draft: ScriptDraft, kept: Sequence[tuple[Fingerprint, Duplicate]], loose: Sequence[tuple[Fingerprint, Duplicate]]
+) -> Duplicate | None:
+    own = Fingerprint.of(name_of(draft), draft.description, draft.text)
+    for group in (kept, loose):
+        scored = [(own.likeness(mark, group is kept), twin) for mark, twin in group]
+        if (best := max(scored, key=lambda each: each[0], default=None)) and best[0] >= 1:
+            return best[1]
+    return None
+
+
+_prints: dict[tuple[str, str], Fingerprint] = {}
+
+
+def fingerprint_of(path: str, digest: str, description: str, blob: Callable[[str], bytes]) -> Fingerprint:
+    if len(_prints) > 10 * MOST_SCRIPTS:
+        _prints.clear()
+    if (path, digest) not in _prints:
+        text = decode_any(blob(digest)[:_LONGEST], is_partial=True).text
+        _prints[path, digest] = Fingerprint.of(name_of(ScriptDraft(path, "")), description, text)
+    return _prints[path, digest]
+
+
+def loose_scripts(nodes: Mapping[str, tuple[int, Node]]) -> Iterator[tuple[str, str]]:
+    """The path and digest of scripts that are neither a tool nor part of a skill."""
+    found = [(x, y.content) for x, (_, y) in list(nodes.items()) if y.kind == "file" and is_script(x, b"")]
+    kept = (each for each in found if not _SKIPPED.search(each[0]))
+    yield from sorted(kept, key=lambda each: (each[0].count("/"), each[0]))[:MOST_SCRIPTS]

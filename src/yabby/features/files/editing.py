@@ -1,0 +1,67 @@
+"""The owner's own edit of a workspace file. Save it through `Keeper.run`, so that no other write comes between."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.core.changes import digest
+from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
+from yabby.core.text_file import EncodingError, decode, file_text
+from yabby.core.values import short_id
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.workspace.disk import read_file, replace_file
+
+MAX_MEGABYTES = 2
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    """A file as it was read. One that is not there has no text and no version."""
+
+    text: str = ""
+    version: str = ""
+    data: bytes = b""
+
+
+class ChangedMeanwhile(Exception):
+    def __init__(self, now: FileVersion) -> None:
+        self.now = now
+
+
+def read(real: Path) -> FileVersion:
+    """Raises `UsageError` for a file that cannot be edited."""
+    try:
+        if not os.path.lexists(real):
+            return FileVersion()
+        return FileVersion(file_text(data := read_file(real, MAX_MEGABYTES)), digest(data), data)
+    except OSError as error:
+        raise UsageError(Notice("{name} cannot be opened here. {why}.", name=real.name, why=error.strerror)) from None
+    except EncodingError as error:
+        raise UsageError(Notice("{name} cannot be opened here. {why}.", name=real.name, why=error)) from None
+
+
+def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
+    """Only if the file is still at `version`. It keeps its encoding and its line ends. Returns the new version."""
+    if tracker.workspace.root not in real.parents:
+        raise UsageError(Notice("Only the workspace's own files can be edited here."))
+    tracker.catch_up(quietly=True)
+    name, old = tracker.workspace.show(real), read(real)
+    if old.version != version:
+        raise ChangedMeanwhile(old)
+    if tracker.workspace.is_self(real) and (tracker.approved.digest(real) or "") != version:
+        raise UsageError(Notice("{name} has a change that waits for your answer. Answer that first.", name=name))
+    if old.version and text == old.text:
+        return version
+    file = decode(old.data)
+    try:
+        data = file.encode(text.replace("\n", file.line_end))
+    except EncodingError as error:
+        raise UsageError(Notice("{name} was not saved. {why}.", name=name, why=error)) from None
+    if len(data) > MAX_MEGABYTES * 1_000_000:
+        raise UsageError(f"A file that is edited here may have {MAX_MEGABYTES} MB.")
+    try:
+        tracker.write_own(name, lambda: replace_file(real, data), digest(data), f"edit of {name}", short_id(), "edit")
+    except OSError as error:
+        raise UsageError(f"{name} cannot be written: {error.strerror}.") from None
+    return digest(data)

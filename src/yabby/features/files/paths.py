@@ -1,0 +1,141 @@
+"""What the file tools share: the action that a path amounts to, and errors that say what to try next."""
+
+import asyncio
+import difflib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from yabby.core.changes import diff, digest
+from yabby.core.notices import Notice
+from yabby.core.policy.rules import FILES
+from yabby.core.text_file import EncodingError, TextFile
+from yabby.core.tool import ToolError
+from yabby.core.values import Action, Effect, Label, Permit, Rewrite
+from yabby.workspace import Workspace
+from yabby.workspace.disk import open_file, read_file, replace_file
+
+MAX_MEGABYTES = 50
+
+
+def no_null(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not hold a NUL character")
+    return text
+
+
+PathText = Annotated[str, Field(min_length=1), AfterValidator(no_null)]
+Paths = Annotated[list[PathText], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
+
+def input_path(workspace: Workspace, path: str) -> Path:
+    """For a tool that hands a file's content on. It takes nothing from outside the workspace."""
+    if not workspace.holds(real := workspace.locate(path)):
+        raise ToolError(f"Not run: {path} is outside the workspace. Copy it in first.", Label.OWNER)
+    with explained(workspace, real, path), open_file(real):
+        return real
+
+
+def marks_of(workspace: Workspace, paths: Sequence[str]) -> tuple[str, ...]:
+    """For `Action.carries`. No command can set a file's time of change back."""
+    marks = []
+    for path in paths:
+        with explained(workspace, input_path(workspace, path), path) as real:
+            status = real.stat()
+        marks.append(f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+    return tuple(marks)
+
+
+def output_path(workspace: Workspace, path: str, endings: Sequence[str] = ()) -> Path:
+    """For a tool that saves what it has made or fetched."""
+    if not workspace.holds(real := workspace.locate(path)) or workspace.is_self(real):
+        raise ToolError(f"Not run: {path} is outside the workspace, or instructs you. Choose another.", Label.OWNER)
+    if endings and real.suffix.lower() not in endings:
+        raise ToolError(f"Not run: the path must end in one of {' '.join(endings)}", Label.OWNER)
+    workspace.require_copy(real)
+    return real
+
+
+def new_path(folder: str, moment: datetime, key: str, ending: str) -> str:
+    """For a call that names none."""
+    return f"{folder}/{moment:%Y%m%d}-{key}{ending}"
+
+
+def free_path(workspace: Workspace, name: str) -> Path:
+    """For a file that comes with a name of someone else's choosing. It replaces none."""
+    stem, ending = os.path.splitext(name.lstrip(".") or "file")
+    names = (f"downloads/{stem}{f'-{n}' * (n > 1)}{ending}" for n in count(1))
+    return output_path(workspace, next(each for each in names if not os.path.lexists(workspace.locate(each))))
+
+
+async def save_file(workspace: Workspace, real: Path, data: bytes | BinaryIO) -> str:
+    with explained(workspace, real, shown := workspace.show(real)):
+        await asyncio.to_thread(replace_file, real, data)
+        return f"Saved {shown} ({real.stat().st_size:,} bytes)."
+
+
+def encoded(path: str, encode: Callable[[str], bytes], text: str) -> bytes:
+    try:
+        return encode(text)
+    except EncodingError as error:
+        advice = "Leave that out, or first convert the file to UTF-8 with iconv, if the owner's programs can read that."
+        raise ToolError(f"{path} was not changed. {error}. {advice}", Label.OWNER) from None
+
+
+def encoding_remark(file: TextFile) -> str:
+    return "" if file.is_utf8 else f" It stays in its encoding, {file.encoding}."
+
+
+def file_action(
+    workspace: Workspace, path: str, verb: str, result: Callable[[Path, bytes | None], bytes] | None = None
+) -> Action:
+    """`result` gives a changed file's new content from its old. It is called only for a self file, to show the diff."""
+    real = workspace.locate(path)
+    action = Action(
+        effect=Effect.UNDOABLE if result else Effect.LOOK, account=FILES, verb=verb, target=workspace.show(real)
+    )
+    if not workspace.holds(real):
+        # yabby's own files hold the keys and the grants, so no grant covers them.
+        permits = () if workspace.is_private(real) else (Permit(verb="change" if result else "read", target=str(real)),)
+        caution = Notice("it is outside the workspace and the folders that the owner has lent")
+        return action.model_copy(update={"effect": Effect.IRREVERSIBLE, "caution": caution, "permits": permits})
+    if not result or not workspace.is_self(real):
+        return action
+    with explained(workspace, real, path):
+        before = read_file(real, MAX_MEGABYTES) if os.path.lexists(real) else None
+        after = result(real, before)
+    shown = diff(action.target, before or b"", after)
+    rewrite = Rewrite(before=None if before is None else digest(before), after=digest(after), diff=shown)
+    return action.model_copy(update={"effect": Effect.SELF, "rewrite": rewrite})
+
+
+@contextmanager
+def explained(workspace: Workspace, real: Path, path: str) -> Iterator[Path]:
+    """Puts the system's errors about `real` in words for the model.
+
+    They name it by `path`, the model's own spelling: where a link leads is a stranger's text like any other.
+    """
+    try:
+        yield real
+    except FileNotFoundError:
+        raise _not_found(workspace, real, path) from None
+    except IsADirectoryError:
+        raise ToolError(f"{path} is a folder. Name a file in it.", Label.OWNER) from None
+    except OSError as error:
+        advice = "Nothing was changed. Try another path, or use exec."
+        raise ToolError(f"Cannot use {path}: {error.strerror}. {advice}", Label.OWNER) from None
+
+
+def _not_found(workspace: Workspace, real: Path, path: str) -> ToolError:
+    folder = next(each for each in real.parents if each.is_dir())
+    with suppress(OSError):
+        names = {name.casefold(): name for name in (os.listdir(folder) if workspace.holds(folder) else [])}
+        if near := difflib.get_close_matches(real.relative_to(folder).parts[0].casefold(), names, 1, 0.8):
+            return ToolError(f"{path} does not exist. Did you mean {workspace.show(folder / names[near[0]])}?")
+    return ToolError(f"{path} does not exist. Read the folder above it to see what is there.", Label.OWNER)

@@ -1,0 +1,138 @@
+"""The `read` tool."""
+
+import asyncio
+import io
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, ClassVar
+
+from pydantic import Field
+
+from yabby.core.skill_profile import SkillAccess
+from yabby.core.text_file import decode_any
+from yabby.core.tool import Output, Tool, ToolError, seen_part, version_of
+from yabby.core.values import Action, Effect, Label, Recovery
+from yabby.features.files import documents
+from yabby.features.files.paths import MAX_MEGABYTES, PathText, explained, file_action
+from yabby.workspace import Workspace
+from yabby.workspace.disk import list_folder, open_file, read_file
+from yabby.workspace.file_view import FileView
+
+MAX_DOCUMENT_MEGABYTES = 100
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_IS_CUT = re.compile(r"For more, read with offset=\d+\.\]\Z|Use exec to see the rest of it\.\]\n\Z")
+_SHORT_BYTES = 32_000
+_BYTES_THAT_TELL_THE_ENCODING = MAX_MEGABYTES * 1_000_000
+
+
+class Read(Tool):
+    """Read a text file, image, PDF or folder. Long ones come in pages."""
+
+    name: ClassVar[str] = "read"
+    recovery: ClassVar[Recovery] = Recovery.REPEAT
+    listed: ClassVar[bool] = True
+
+    path: PathText
+    offset: int | None = Field(default=None, ge=0, lt=2**31, description="First line, or PDF page, from 1")
+    limit: int | None = Field(default=None, ge=0, lt=2**31)
+
+    def action(self, workspace: Workspace, skills: SkillAccess | None = None) -> Action:
+        action = file_action(workspace, self.path, "read")
+        if action.effect is not Effect.LOOK and skills and skills.holds(action.target):
+            return Action(effect=Effect.LOOK, account=action.account, verb=action.verb, target=action.target)
+        return action
+
+    async def run(
+        self, workspace: Workspace, action: Action, view: FileView, skills: SkillAccess | None = None
+    ) -> Output:
+        approved = view.approved
+        with explained(workspace, workspace.root / action.target, self.path) as real:
+            # What may be the owner's is read in one piece, so that the label is of the very bytes that are shown.
+            is_skills = skills and skills.holds(str(real)) and not real.is_dir()
+            data = read_file(real, MAX_DOCUMENT_MEGABYTES) if is_skills or approved.digest(real) else None
+            label = Label.UNTRUSTED if data is None else approved.label(real, data)
+            if skills and is_skills and data and (shown := skills.as_read(str(real), data)):
+                data, label = shown, Label.OWNER
+            if _is_short_text(real):  # quicker than handing it to a thread
+                return self._read(real, data, label, view)
+            return await asyncio.to_thread(self._read, real, data, label, view)
+
+    def _read(self, real: Path, data: bytes | None, label: Label, view: FileView) -> Output:
+        first, budget = self.offset or 1, view.budget
+        if real.is_dir():
+            return Output(self._page(_entries(real)[first - 1 :], budget, "entries"))
+        with open_file(real) if data is None else io.BytesIO(data) as file:
+            start = file.read(1024)
+            file.seek(0)
+            if documents.is_image(start):
+                image, about = documents.image(read_file(real, MAX_DOCUMENT_MEGABYTES))
+                return Output(about, images=(image,))
+            if documents.is_pdf(start):
+                pages = documents.pdf_pages(read_file(real, MAX_DOCUMENT_MEGABYTES), first)
+                return Output(self._page(map(view.secrets.mask, pages), budget, "pages"))
+            return self._text(real, file, label, view)
+
+    def _text(self, real: Path, file: BinaryIO, label: Label, view: FileView) -> Output:
+        start = file.read(_BYTES_THAT_TELL_THE_ENCODING)
+        found = decode_any(start, is_partial=len(start) == _BYTES_THAT_TELL_THE_ENCODING)
+        file.seek(len(found.encode("")))
+        own, project = view.secrets_near(real)
+        lines = islice(
+            _lines(file, found.codec, 2 * view.budget + own.longest + project.longest), (self.offset or 1) - 1, None
+        )
+        # Masked before it is cut, or half a secret would get through.
+        text = self._page((project.mask(own.mask(each)) for each in lines), view.budget, "lines")
+        has_start, has_end = (self.offset or 1) == 1, not _IS_CUT.search(text[-200:])
+        version = seen_part(version_of(view.workspace.show(real), start), has_start, has_end)
+        return Output(text if found.is_utf8 else f"[Its encoding is {found.encoding}.]\n{text}", label, seen=version)
+
+    def _page(self, items: Iterable[str], budget: int, unit: str) -> str:
+        """As many of `items`, which begin at the offset, as the limit and the budget allow."""
+        first = self.offset or 1
+        shown: list[str] = []
+        room = budget
+        for item in items:
+            data = item.encode(errors="replace")
+            if shown and (len(shown) == self.limit or len(data) > room):
+                after = first + len(shown)
+                return "".join(shown) + f"[These are {unit} {first}-{after - 1}. For more, read with offset={after}.]"
+            if unit == "lines" and _NOT_TEXT.search(item):
+                problem = f"Line {first + len(shown)} is damaged or not text, nor is this a PDF or a picture."
+                raise ToolError(f"{problem} Use exec: `file` tells what it is.")
+            if len(data) > room:
+                item = data[:room].decode(errors="ignore")
+                item += f"\n[Cut after {room:,} bytes. Use exec to see the rest of it.]\n"
+            shown.append(item)
+            room -= len(data)
+        if not shown and first > 1:
+            raise ToolError(f"There are fewer than {first} {unit}. Use a smaller offset.", Label.OWNER)
+        return "".join(shown) or "[It is empty.]"
+
+
+def _lines(file: BinaryIO, codec: str, longest: int) -> Iterator[str]:
+    """The file's lines, holding no more of any one in memory than can be shown."""
+    text = io.TextIOWrapper(file, encoding=codec, errors="surrogateescape")
+    while line := text.readline(longest):
+        yield line
+        while line and not line.endswith("\n"):
+            line = text.readline(1 << 20)
+
+
+def _is_short_text(real: Path) -> bool:
+    if not real.is_file() or real.stat().st_size > _SHORT_BYTES:
+        return False
+    with open_file(real) as file:
+        return not (documents.is_image(start := file.read(1024)) or documents.is_pdf(start))
+
+
+def _entries(folder: Path) -> list[str]:
+    lines = []
+    for name, status in sorted(list_folder(folder), key=lambda entry: entry[0].casefold()):
+        if stat.S_ISDIR(status.st_mode):
+            lines.append(f"{name}/\n")
+        else:
+            lines.append(f"{name} ({'link' if stat.S_ISLNK(status.st_mode) else f'{status.st_size:,} bytes'})\n")
+    return lines

@@ -1,0 +1,53 @@
+"""`SavingTool`: the base of tools that write several self files, which the owner is shown as one diff."""
+
+import os
+from abc import abstractmethod
+from typing import ClassVar
+
+from yabby.core.notices import Notice
+from yabby.core.policy.rules import FILES
+from yabby.core.tool import Conversation, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Rewrite
+from yabby.features.files.paths import explained, file_action
+from yabby.workspace import Workspace
+from yabby.workspace.disk import replace_file
+
+_LONGEST_SHOWN = 3_000
+
+
+class SavingTool(Tool):
+    policy_alias: ClassVar[str] = "write"
+
+    @abstractmethod
+    def contents(self, workspace: Workspace) -> dict[str, str]:
+        """By path, with the main file first."""
+
+    def action(self, workspace: Workspace) -> Action:
+        actions = [
+            file_action(workspace, path, "write", lambda *_, text=text: text.encode())
+            for path, text in self.contents(workspace).items()
+        ]
+        changes = [(each.target, each.rewrite) for each in actions if each.rewrite]
+        if len({path for path, _ in changes}) < len(actions):
+            raise ToolError("Not run: a link leads out of that folder. Choose another name.", Label.OWNER)
+        (path, first), *others = changes
+        rewrite = Rewrite(
+            before=first.before,
+            after=first.after,
+            diff="\n".join(filter(None, [first.diff, *(f"{name}\n{each.diff}" for name, each in others if each.diff)])),
+            others=tuple((name, each.before, each.after) for name, each in others),
+        )
+        return Action(effect=Effect.SELF, account=FILES, verb="write", target=path, rewrite=rewrite)
+
+    def save(self, workspace: Workspace, action: Action, conversation: Conversation, saved: Notice) -> Notice | None:
+        """The main file comes last, so that a failure leaves no skill without its scripts. Returns the notice."""
+        for path, *_ in action.rewrites:
+            workspace.require_copy(workspace.root / path)
+        for (path, *_), text in reversed(list(zip(action.rewrites, self.contents(workspace).values(), strict=True))):
+            with explained(workspace, workspace.root / path, path) as real:
+                replace_file(
+                    real, text.encode(), 0o755 if text.startswith("#!") and not os.path.lexists(real) else None
+                )
+        diff = action.rewrite.diff if action.rewrite else ""
+        shown = f"{diff[:_LONGEST_SHOWN]}\n… `yabby changes` shows the rest." if diff[_LONGEST_SHOWN:] else diff
+        return None if conversation.approved or not diff else Notice.lines([saved, shown])

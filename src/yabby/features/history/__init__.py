@@ -1,0 +1,1 @@
+"""Past conversations, as the agent's tools and `yabby sessions` show them."""

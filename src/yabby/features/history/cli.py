@@ -1,0 +1,84 @@
+"""Carries out `yabby sessions`."""
+
+from datetime import tzinfo
+
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core import events
+from yabby.core.errors import UsageError
+from yabby.core.values import Label
+from yabby.store.journal import JournalEntry
+from yabby.store.store import Store
+from yabby.ui.terminal.output import out, print_json, print_result, table, timestamp
+
+
+def list_sessions(as_json: bool, config: ConfigSource, store: Store) -> None:
+    sessions, zone = store.sessions(), config.current.timezone
+    fields = [{**vars(each), "updated": timestamp(each.updated, zone)} for each in sessions]
+    rows = [[x.key, x.agent, str(x.messages), f"{x.updated.astimezone(zone):%Y-%m-%d %H:%M}"] for x in sessions]
+    text = table(["session", "agent", "messages", "updated"], rows, right=[2], if_empty="There are no sessions yet.")
+    print_result(as_json, fields, text)
+
+
+def show_history(key: str, agent: str | None, as_json: bool, config: ConfigSource, store: Store) -> None:
+    agents = [
+        each.agent for each in store.sessions() if each.key == key and each.agent == (agent or each.agent).lower()
+    ]
+    if not agents:
+        raise UsageError(f"There is no session {key!r}. `yabby sessions list` shows them.")
+    if len(agents) > 1 and MAIN not in agents:
+        raise UsageError(f"Several agents have a session {key!r}. Add --agent with one of {', '.join(agents)}.")
+    entries, zone = store.journal(MAIN if MAIN in agents else agents[0], key).entries(), config.current.timezone
+    if as_json:
+        print_json([_fields(each, zone) for each in entries])
+        return
+    for each in entries:
+        label = " (untrusted)" if each.event.label is Label.UNTRUSTED else ""
+        detail = _detail(each.event).replace("\n", "\n    ")
+        when = f"{each.at.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+        out(f"{when} {each.event.kind.replace('_', ' ')}{label}" + (f": {detail}" if detail else ""))
+
+
+def _fields(entry: JournalEntry, zone: tzinfo) -> dict[str, object]:
+    event, at = entry.event, entry.at.astimezone(zone).isoformat(timespec="milliseconds")
+    internal = {"reminder"} if isinstance(event, events.NoticeGiven) else None
+    return {"seq": entry.seq, "at": at, "kind": event.kind, **event.model_dump(mode="json", exclude=internal)}
+
+
+def _detail(event: events.Event) -> str:
+    match event:
+        case events.PromptFrozen():
+            return ", ".join(each.name for each in event.sections)
+        case events.ModelAsked() | events.ModelChosen():
+            return event.model or "the default"
+        case events.ModelReplied():
+            calls = [f"[{call.id}] {call.name} {call.arguments}" for call in event.calls]
+            return "\n".join(filter(None, [str(event.usage), event.text, *calls]))
+        case events.ModelFailed() | events.CompactionFailed():
+            return event.cause
+        case events.ToolStarted() | events.ApprovalRequested() | events.CallRefused():
+            return f"[{event.call_id}] {event.action} ({event.reason})"
+        case events.ApprovalAnswered():
+            return f"[{event.call_id}] {event.answer}"
+        case events.ToolFinished():
+            return f"[{event.call_id}] {event.outcome}\n{event.text}"
+        case events.ChatJoined():
+            return str(event.chat)
+        case events.MessageReceived() if event.sender:
+            return f"[from {event.sender}] {event.text}"
+        case events.Compacted():
+            return "\n".join([event.summary, *(f"kept: {each.text}" for each in event.instructions)])
+        case events.OutputsPruned():
+            return f"{len(event.trimmed)} trimmed, {len(event.cleared)} cleared"
+        case events.ModelConsulted():
+            return f"{event.purpose}, {event.usage}"
+        case events.TurnEnded():
+            return event.status
+        case events.Deferred():
+            awaited = f"until {event.until:%Y-%m-%d %H:%M:%S}" if event.until else event.child
+            return f"[{event.id}] {event.reason} {awaited} {event.what}"
+        case events.Woke():
+            return " ".join([*(f"[{each}]" for each in event.ids), event.text]).strip()
+        case events.Unreadable():
+            return f"a damaged {event.was} record"
+    return getattr(event, "text", "")

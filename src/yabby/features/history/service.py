@@ -1,0 +1,70 @@
+"""An agent's past conversations, as its tools see them."""
+
+from dataclasses import dataclass
+
+from yabby.config.source import ConfigSource
+from yabby.core.events import CHILD, MessageReceived, ModelReplied, ToolFinished
+from yabby.core.language.control_words import worth_reporting
+from yabby.core.language.dates import periods
+from yabby.core.language.times import span_of_days
+from yabby.core.memory import TranscriptEntry
+from yabby.core.tool import ToolError
+from yabby.core.values import Label
+from yabby.features.jobs.job_kind import JobKinds
+from yabby.store.journal import Journal
+from yabby.store.store import Store
+
+
+def is_routine(spoken: TranscriptEntry, kinds: JobKinds) -> bool:
+    """In a job's or a sub-agent's session, all but the owner's own words and what a job had to tell them."""
+    event, key = spoken.event, spoken.session
+    if not (kinds.is_job_session(key) or key.startswith(CHILD)) or (
+        isinstance(event, MessageReceived) and not event.task
+    ):
+        return False
+    return not (
+        kinds.is_job_session(key)
+        and isinstance(event, ModelReplied)
+        and not event.calls
+        and worth_reporting(event.text)
+    )
+
+
+@dataclass
+class SessionHistory:
+    _config: ConfigSource
+    _store: Store
+    _journal: Journal
+    _kinds: JobKinds
+
+    def __post_init__(self) -> None:
+        self._transcripts, self.zone = self._store.transcripts(self._journal.agent), self._config.current.timezone
+
+    def sessions(self, day: str | None) -> list[tuple[str, str, Label]]:
+        active = {each.session for each in self.spoken(None, day)} if day else None
+        return [
+            (
+                each.key,
+                f"{each.messages:,} messages, last active {each.updated.astimezone(self.zone):%Y-%m-%d %H:%M}",
+                Label.UNTRUSTED if each.key.startswith("hook:") else Label.OWNER,  # a webhook can choose its key
+            )
+            for each in self._store.sessions()
+            if each.agent == self._journal.agent
+            and each.messages
+            and (active is None or each.key in active)
+            and not each.key.startswith(CHILD)
+        ]
+
+    def spoken(self, key: str | None, day: str | None) -> list[TranscriptEntry]:
+        lengths = self._transcripts.lengths()
+        if key and key not in lengths:
+            raise ToolError("There is no such session. sessions_list shows them.", Label.OWNER)
+        if not day:
+            return self._transcripts.stretch(key := key or self._journal.key, 1, lengths[key])
+        if not (found := periods(day, self._config.today())[0]):
+            raise ToolError("Give the day like 2027-03-01, today or yesterday.", Label.OWNER)
+        during = self._transcripts.during(*span_of_days(found[0].first, found[0].last, self.zone))
+        return [each for each in during if (each.session == key if key else not is_routine(each, self._kinds))]
+
+    def result_of(self, key: str | None, call: str) -> ToolFinished | None:
+        return self._transcripts.result_of(key or self._journal.key, call)

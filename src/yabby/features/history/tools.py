@@ -1,0 +1,93 @@
+"""The `sessions_list` and `sessions_history` tools."""
+
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from typing import ClassVar
+
+from pydantic import Field
+
+from yabby.core.events import MessageReceived, ModelReplied
+from yabby.core.memory import TranscriptEntry
+from yabby.core.text import one_line
+from yabby.core.tool import Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Recovery, weakest
+from yabby.features.history.service import SessionHistory
+
+MOST_SESSIONS = 50
+
+_DAY = Field(default=None, description="A date, today, yesterday, last week or the like")
+_OWNER_ONLY = Field(default=False, description="Only the owner's own words, which you may act on without asking")
+
+
+class SessionsList(Tool):
+    """List your conversations, newest first."""
+
+    name: ClassVar[str] = "sessions_list"
+    recovery: ClassVar[Recovery] = Recovery.REPEAT
+
+    day: str | None = _DAY
+
+    def action(self) -> Action:
+        return Action(effect=Effect.LOOK, verb="list", target="sessions")
+
+    async def run(self, history: SessionHistory) -> Output:
+        found = history.sessions(self.day)
+        lines = [f"{key}: {about}" for key, about, _ in found[:MOST_SESSIONS]]
+        lines += [f"[{len(found) - MOST_SESSIONS:,} more. Name a day.]"] * (len(found) > MOST_SESSIONS)
+        return Output("\n".join(lines) or "There are none.", weakest([label for *_, label in found[:MOST_SESSIONS]]))
+
+
+class SessionsHistory(Tool):
+    """Read what was said in past conversations, or the full output of an earlier tool call that has been cut."""
+
+    name: ClassVar[str] = "sessions_history"
+    reports_live_state: ClassVar[bool] = False
+    recovery: ClassVar[Recovery] = Recovery.REPEAT
+
+    session: str | None = Field(default=None, description="A key; default: this one or, with a day, all")
+    day: str | None = _DAY
+    owner_only: bool = _OWNER_ONLY
+    line: int | None = Field(default=None, ge=0, description="Start here, as memory_search cites it")
+    call: str | None = Field(default=None, description="The id of a tool call")
+    offset: int = Field(default=0, ge=0, description="Characters to skip")
+
+    def action(self) -> Action:
+        return Action(
+            effect=Effect.LOOK, verb="look back at", target=self.call or self.session or self.day or "this session"
+        )
+
+    async def run(self, history: SessionHistory, budget: OutputBudget) -> Output:
+        key = self.session and self.session.removeprefix("sessions/")
+        if self.call:
+            if not (result := history.result_of(key, self.call)):
+                raise ToolError("That session has no finished call with that id.", Label.OWNER)
+            return Output(self._page(result.text, budget), result.label, result.images)
+        spoken = [each for each in history.spoken(key, self.day) if each.seq >= (self.line or 0)]
+        if self.owner_only:
+            spoken = [x for x in spoken if isinstance(x.event, MessageReceived) and x.event.by_owner]
+        text = "\n".join(_lines(spoken, history.zone, with_keys=not self.owner_only))
+        return Output(self._page(text, budget) or "Nothing was said.", weakest([each.event.label for each in spoken]))
+
+    def _page(self, text: str, budget: int) -> str:
+        page = text[self.offset : self.offset + budget].encode()[:budget].decode(errors="ignore")
+        end = self.offset + len(page)
+        return (
+            f"{page}\n[For the other {len(text) - end:,} characters, call again with offset={end}.]"
+            if end < len(text)
+            else page
+        )
+
+
+def _lines(spoken: Sequence[TranscriptEntry], zone: tzinfo, with_keys: bool) -> Iterator[str]:
+    session = None
+    for each in spoken:
+        if session != (session := each.session):  # a webhook can choose its session's key
+            yield f"## {session if with_keys else 'A conversation'}"
+        when = f"{each.seq}. [{each.at.astimezone(zone):%Y-%m-%d %H:%M}]"
+        match each.event:
+            case MessageReceived() as said:
+                who = "Task" if said.task else "Owner" if said.by_owner else "Someone else"
+                yield f"{when} {who}: {' '.join(said.text.split())}"
+            case ModelReplied() as reply:
+                calls = (f"[call {call.id}: {call.name} {one_line(call.arguments, 100)}]" for call in reply.calls)
+                yield f"{when} You: {' '.join([*reply.text.split(), *calls])}"

@@ -1,0 +1,1 @@
+"""Scheduled jobs: reminders, scripts, prompts and the heartbeat."""

@@ -1,0 +1,204 @@
+"""`AgentJobs`: the jobs as one session's model may see and change them. Its methods raise `UsageError`."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from hashlib import sha256
+from itertools import islice, pairwise
+
+from yabby.core.errors import UsageError
+from yabby.core.journal.follow_ups import REMINDER_SIGN, ReminderJobs, UpcomingJob
+from yabby.core.language import times
+from yabby.core.links import links_in
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.schedules import Schedule
+from yabby.core.skill_file import parse_invocation
+from yabby.core.text import one_line
+from yabby.core.tool import Conversation
+from yabby.core.values import Address, Label, weakest
+from yabby.features.jobs.model import Job, JobRecord, JobSpec, JobState
+from yabby.features.jobs.reminders import SessionReminders
+from yabby.features.jobs.service import NO_GATEWAY, JobService
+from yabby.features.jobs.store import JobStore
+from yabby.sessions.agent_factory import TurnModels
+from yabby.shared.host_process import HostProcess
+from yabby.shared.model_registry import ModelRegistry
+from yabby.store.journal import Journal
+
+SHORTEST_INTERVAL = timedelta(minutes=1)
+MAX_DEPTH = 3
+MAX_IN_A_GROUP = 20
+MAX_REMINDERS_A_RUN = 10
+MOST_LISTED = 100
+
+_DONE = {"paused": "Paused", "active": "Resumed", "removed": "Removed"}
+
+
+@dataclass
+class AgentJobs(ReminderJobs):
+    """A group's session sees only its own jobs. A job's or a webhook's run can add only what cannot go on for ever."""
+
+    _clock: Clock
+    _jobs: JobStore
+    _process: HostProcess
+    _models: ModelRegistry
+    _journal: Journal
+    _job_service: JobService
+    _reminders: SessionReminders
+    _turn_models: TurnModels
+
+    def _visible(self, everything: bool = False) -> list[JobRecord]:
+        agent, key, public = self._journal.agent, self._journal.key, self._journal.public
+        own = [each for each in self._job_service.own(everything) if each.job.agent == agent]
+        return [x for x in own if not public or (x.job.session == key and x.job.chat and not x.job.chat.private)]
+
+    def find(self, name: str) -> JobRecord:
+        return self._job_service.find(name, [*self._visible(everything=True), *self._reminders.waiting()])
+
+    def _stored(self, name: str) -> JobRecord:
+        """A reminder that waits in the conversation becomes a job, so that it can be changed like one."""
+        record = self.find(name)
+        self._reminders.make_jobs([record.job.id])
+        return record
+
+    def is_from_this_turn(self, job: Job) -> bool:
+        made = [each for each in self._journal.state.done_so_far() if each.tool == "cron"]
+        return any(self._origin(each.call_id)["id"] == job.id for each in made)
+
+    def listing(self) -> tuple[str, Label]:
+        jobs = [*self._visible(), *self._reminders.waiting()]
+        lines = [
+            *map(self._job_service.line, jobs[-MOST_LISTED:]),
+            *[f"And {len(jobs) - MOST_LISTED} older ones."] * (len(jobs) > MOST_LISTED),
+        ]
+        return "\n".join(lines) or Notice("There are no jobs."), weakest([each.job.label for each in jobs])
+
+    def runs(self, name: str) -> tuple[str, Label]:
+        job, now = self.find(name).job, self._clock.now()
+        runs = self._jobs.runs(job.id, 10)
+        lines = [
+            (
+                f"{times.shown(x.slot, now, self._job_service.zone(job))} {x.status}: "
+                f"{one_line(x.report.cause or x.report.said, 300)}"
+            )
+            for x in runs
+        ]
+        return "\n".join(lines) or "It has not run yet.", weakest([job.label, *(each.report.label for each in runs)])
+
+    def audience(self, job: Job) -> Address | None:
+        return job.chat if job.chat and not job.chat.private and not self._journal.public else None
+
+    def upcoming(self) -> list[UpcomingJob]:
+        session = self._origin("")["session"]
+        jobs = [(each.next_run, each.job) for each in self._visible() if each.job.session == session]
+        return [UpcomingJob(at, f"{job.name} {job.say or job.message}", job.schedule.recurs) for at, job in jobs if at]
+
+    def create(self, key: str, spec: JobSpec, conversation: Conversation) -> tuple[Notice, Label]:
+        self._require_owner(conversation)
+        links = tuple(links_in(spec.message or "").intersection(conversation.links))
+        return self._add(
+            self._job_service.draft(self._vetted(spec), conversation.label, **self._origin(key), links=links)
+        )
+
+    def remind(self, text: str, label: Label, schedule: Schedule) -> Notice:
+        facts = self._origin(f"{self._journal.digest} {self._journal.seq} {schedule!r}") | {"schedule": schedule}
+        return self._add(
+            self._job_service.draft(JobSpec(name=one_line(text, 40), say=f"{REMINDER_SIGN} {text}"), label, **facts)
+        )[0]
+
+    def edit(self, name: str, spec: JobSpec, conversation: Conversation) -> tuple[Notice, Label]:
+        self._require_owner(conversation, loosens=True)
+        before = self._stored(name)
+        links = (*before.job.links, *links_in(spec.message or "").intersection(conversation.links))
+        job = self._job_service.changed(
+            before.job.model_copy(update={"links": links}), self._vetted(spec), conversation.label
+        )
+        self._check_pace(job)
+        return (
+            Notice(
+                "Changed job {job}\nIt was {before}",
+                job=self._job_service.line(self._job_service.edit(job)),
+                before=self._job_service.line(before),
+            ),
+            job.label,
+        )
+
+    def switch(self, name: str, state: JobState, conversation: Conversation) -> tuple[Notice, Label]:
+        self._require_owner(conversation, loosens=state == "active")
+        job = (record := self._job_service.switch(self._stored(name).job.id, state, conversation.label)).job
+        way_back = f"\nTo take that back: yabby cron resume {job.id}" * (state != "active" and not self._journal.public)
+        return Notice(
+            "{done} job {record}{way_back}", done=_DONE[state], record=self._job_service.line(record), way_back=way_back
+        ), job.label
+
+    def _require_owner(self, conversation: Conversation, loosens: bool = False) -> None:
+        if self._journal.public and not conversation.message:
+            raise UsageError("Here only the owner can have jobs made or changed.")
+        if loosens and self._is_unasked():
+            raise UsageError(
+                "A run that nobody watches cannot edit or resume a job. Tell the owner what should change."
+            )
+
+    def _is_unasked(self) -> bool:
+        """A job's run, or a webhook's."""
+        message = self._journal.state.message
+        return bool(message and (message.task or message.unattended))
+
+    def _vetted(self, spec: JobSpec) -> JobSpec:
+        if self._journal.public and (spec.message or spec.command or spec.grants or spec.model):
+            raise UsageError("Here a job can only send a fixed text. Use say.")
+        name = spec.skill or (parse_invocation(spec.message or "") or [""])[0]
+        if name and (skill := self._job_service.skill(name, self._journal.agent)) and not skill.skill.file.for_model:
+            raise UsageError(f"Only the owner can schedule that skill, with: yabby cron create --skill {name}")
+        model = spec.model and self._models.allowed_for(self._journal.agent, self._turn_models, spec.model)
+        return replace(spec, model=model)
+
+    def _origin(self, key: str) -> dict[str, object]:
+        journal, now = self._journal, self._journal.state
+        chat = now.turn.chat if now.turn.chat and now.turn.chat.channel else None
+        maker = self._jobs.get(now.task.job) if now.task else None
+        return {
+            "id": sha256(key.encode()).hexdigest()[:8],
+            "agent": journal.agent,
+            "chat": chat,
+            "session": maker.job.session if maker else journal.key,
+            "depth": now.task.depth + 1 if now.task else 0,
+            "made_by": journal.budget_id if self._is_unasked() else "",
+        }
+
+    def _check_pace(self, job: Job) -> None:
+        slots = islice(job.schedule.slots(self._clock.now(), self._job_service.zone(job)), 5)
+        if any(later - earlier < SHORTEST_INTERVAL for earlier, later in pairwise(slots)):
+            raise UsageError("A job that is made in a chat runs at most once a minute.")
+
+    def _add(self, job: Job) -> tuple[Notice, Label]:
+        jobs, alike = self._visible(), {"id", "name", "label", "links", "depth", "made_by"}
+        for each in jobs:
+            if each.job.id == job.id or (
+                each.next_run and each.job.model_dump(exclude=alike) == job.model_dump(exclude=alike)
+            ):
+                return Notice(
+                    "This is scheduled already, as job {job}", job=self._job_service.line(each)
+                ), each.job.label
+        if self._jobs.get(job.id):
+            return Notice("That job was made already, and has run."), Label.OWNER
+        self._check_pace(job)
+        if self._journal.public and len(jobs) >= MAX_IN_A_GROUP:
+            raise UsageError(f"This chat has {MAX_IN_A_GROUP} reminders already.")
+        if job.made_by:
+            self._check_offspring(job)
+        line = self._job_service.line(self._job_service.add(job))
+        scheduled = Notice("Scheduled job {rest}", rest=line)
+        return scheduled if self._process.is_gateway else Notice.lines([scheduled, NO_GATEWAY]), job.label
+
+    def _check_offspring(self, job: Job) -> None:
+        others = [each.job for each in self._visible(everything=True) if each.job.made_by == job.made_by]
+        if job.schedule.recurs:
+            raise UsageError("A run that nobody watches cannot make a job that repeats. Propose it to the owner.")
+        if job.say and len(others) >= MAX_REMINDERS_A_RUN:
+            raise UsageError(f"A run that nobody watches can set {MAX_REMINDERS_A_RUN} reminders.")
+        if not job.say and (job.depth > MAX_DEPTH or not all(each.say for each in others)):
+            raise UsageError(
+                f"A run that nobody watches can make one more job, and such "
+                f"a chain ends after {MAX_DEPTH}. Do the task now."
+            )

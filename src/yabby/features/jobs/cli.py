@@ -1,0 +1,207 @@
+"""Carries out `yabby cron`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from yabby.config.source import ConfigSource
+from yabby.config.warnings import ConfigWarnings
+from yabby.core.errors import HaltedError, UsageError, YabbyError
+from yabby.core.events import Status
+from yabby.core.language import times
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.text import one_line
+from yabby.features.jobs.job_kind import RunEnd
+from yabby.features.jobs.model import JobRecord, JobRun, JobSpec, JobState
+from yabby.features.jobs.reporter import RunReporter
+from yabby.features.jobs.runs import JobRuns, RunJob
+from yabby.features.jobs.scheduler import Scheduler
+from yabby.features.jobs.service import DAMAGED, NO_GATEWAY, JobService
+from yabby.features.jobs.store import JobStore
+from yabby.sessions.registry import Sessions
+from yabby.sessions.results import TurnResult
+from yabby.sessions.session import GatewayFinder
+from yabby.shared.daily_budget import DailyBudget
+from yabby.shared.halt import HaltSwitch
+from yabby.store.store import Store
+from yabby.ui.terminal.output import print_result, table, timestamp, warn
+from yabby.ui.terminal.turn_result import EXIT_STATUSES
+from yabby.ui.terminal.turns import run_turn, tell_what_is_left
+from yabby.ui.terminal.work import CommandServices
+
+
+@dataclass
+class JobCommands(CommandServices):
+    """Finds jobs by the names that the owner types, and describes them."""
+
+    service: JobService
+    jobs: JobStore
+    config: ConfigSource
+    clock: Clock
+    halt: HaltSwitch
+    find_gateway: GatewayFinder
+    _scheduler: Scheduler
+    _reporter: RunReporter
+    _budget: DailyBudget
+    _warnings: ConfigWarnings
+
+    def update_built_in_jobs(self) -> None:
+        """A gateway keeps the built-in jobs in step with the settings. Without one they may not exist yet."""
+        if not self.find_gateway():
+            self._scheduler.settings_changed()
+
+    def find(self, name: str) -> JobRecord:
+        if name.lower().startswith(("heartbeat", "reflection")):
+            self.update_built_in_jobs()
+            if not any(name.lower() in (each.job.id, each.job.name.lower()) for each in self.jobs.all()):
+                raise UsageError(" ".join([f"The settings have no {name}, or turn it off.", *self._warnings.new()]))
+        return self.service.find(name)
+
+    async def report_change(self, verb: str, record: JobRecord, as_json: bool) -> None:
+        """Print the job, tell the gateway, and warn of whatever would keep the job from running."""
+        for warning in self._warnings.new():
+            warn(warning)
+        print_result(as_json, self.job_fields(record), f"{verb} job {self.service.line(record)}")
+        if gateway := self.find_gateway():
+            await gateway.ask("nudge")
+        elif record.next_run:
+            warn(NO_GATEWAY)
+        if record.next_run and record.job.message and (limit := self._budget.reached(record.job.agent)):
+            warn(f"Unattended work is paused until midnight, at today's cap of {limit}.")
+        if record.next_run and self.halt.is_on:
+            warn(str(HaltedError()))
+
+    def job_fields(self, record: JobRecord) -> dict[str, Any]:
+        job, zone = record.job, self.service.zone(record.job)
+        last = next(iter(self.jobs.runs(job.id, 1)), None)
+        return {
+            "id": job.id,
+            "name": job.name,
+            "schedule": job.schedule.text(zone),
+            "timezone": str(zone),
+            "next_run": timestamp(record.next_run, zone),
+            "state": record.state,
+            "enabled": record.state == "active",
+            **{x: getattr(job, x) or None for x in ("agent", "model", "say", "command", "message", "skill", "timeout")},
+            "grants": list(map(str, job.permits)),
+            "to": (str(self._reporter.chat(job)) or "the terminal") if job.delivers else None,
+            "label": job.label,
+            "failures": record.failures,
+            "last_run": last and timestamp(last.slot, zone),
+            "last_status": last and last.status,
+        }
+
+    def run_fields(self, run: JobRun) -> dict[str, Any]:
+        record = self.jobs.get(run.job)
+        zone = self.service.zone(record.job) if record else self.config.current.timezone
+        return {
+            "id": run.id,
+            "job": run.job,
+            "name": record and record.job.name,
+            "slot": timestamp(run.slot, zone),
+            "at": timestamp(run.at, zone),
+            "status": run.status,
+            "slots": run.slots,
+            "late": run.report.late,
+            "manual": run.manual,
+            "session": record.job.key if record and run.told_seq else None,
+            "reply": run.report.said,
+            "did": list(run.report.did),
+            "notices": list(run.report.notices),
+            "cause": run.report.cause or None,
+        }
+
+
+async def create(spec: JobSpec, paused: bool, as_json: bool, cron: JobCommands) -> None:
+    record = cron.service.add(cron.service.draft(spec), "paused" if paused else "active")
+    await cron.report_change("Scheduled", record, as_json)
+
+
+async def edit(name: str, spec: JobSpec, enabled: bool | None, as_json: bool, cron: JobCommands) -> None:
+    if spec == JobSpec() and enabled is None:
+        raise UsageError("Say what to change. `yabby cron edit --help` lists the options.")
+    job = cron.service.changeable(cron.find(name).job.id).job
+    record = cron.service.edit(cron.service.changed(job, spec))
+    if enabled is not None:
+        record = cron.service.switch(job.id, "active" if enabled else "paused")
+    await cron.report_change("Changed", record, as_json)
+
+
+async def switch(name: str, state: JobState, as_json: bool, cron: JobCommands) -> None:
+    if state == "removed" and name in cron.jobs.damaged():
+        cron.jobs.delete(name)
+        print_result(as_json, {"id": name, "state": state}, f"Removed the damaged job {name}.")
+    else:
+        verb = {"paused": "Paused", "active": "Resumed"}.get(state, "Removed")
+        await cron.report_change(verb, cron.service.switch_as_owner(cron.find(name).job.id, state), as_json)
+
+
+def list_jobs(everything: bool, as_json: bool, cron: JobCommands) -> None:
+    if everything:
+        cron.update_built_in_jobs()
+    records = cron.jobs.all() if everything else cron.service.own()
+    for key in cron.jobs.damaged():
+        warn(DAMAGED.format(key))
+    results, rows = list(map(cron.job_fields, records)), []
+    for record, fields in zip(records, results, strict=True):
+        job, zone, next_run = record.job, cron.service.zone(record.job), record.next_run
+        when = " ".join(filter(None, [fields["schedule"] if job.schedule.recurs else "once", job.timezone]))
+        coming = times.shown(next_run, cron.clock.now(), zone) if next_run else cron.service.condition(record)
+        rows.append([job.id, one_line(job.name, 40), job.agent, when, coming, fields["last_status"] or ""])
+    text = table(["id", "name", "agent", "schedule", "next", "last"], rows, if_empty="There are no jobs.")
+    print_result(as_json, results, text)
+    if not as_json and any(each.next_run for each in records) and not cron.find_gateway():
+        warn(NO_GATEWAY)
+
+
+def show(name: str, as_json: bool, cron: JobCommands) -> None:
+    fields = cron.job_fields(cron.find(name))
+    shown = fields | {"grants": ", ".join(fields["grants"]), "enabled": None}
+    print_result(as_json, fields, "\n".join(f"{key}: {value}" for key, value in shown.items() if value))
+
+
+def list_runs(name: str | None, limit: int, as_json: bool, cron: JobCommands) -> None:
+    runs = cron.jobs.runs(cron.find(name).job.id if name else None, limit)
+    results, rows = list(map(cron.run_fields, runs)), []
+    for run, fields in zip(runs, results, strict=True):
+        marks = {"late": run.report.late, "by hand": run.manual, f"{run.slots:,} times": run.slots > 1}
+        status = ", ".join([run.status, *(mark for mark, applies in marks.items() if applies)])
+        due = f"{run.slot.astimezone(cron.config.current.timezone):%Y-%m-%d %H:%M:%S}"
+        summary = run.report.cause or run.report.said or "; ".join(run.report.did)
+        rows.append([due, one_line(fields["name"] or run.job, 30), status, one_line(summary, 80)])
+    print_result(as_json, results, table(["due", "job", "status", ""], rows, if_empty="Nothing has run yet."))
+
+
+async def run_now(name: str, as_json: bool, cron: JobCommands, runs: JobRuns, sessions: Sessions, store: Store) -> int:
+    job = (record := cron.find(name)).job
+    if record.state == "removed":
+        resume = f"`yabby cron resume {job.id}` brings it back."
+        advice = f"See agents.{job.agent}.{job.built_in}." if job.built_in else resume
+        raise UsageError(f"That job is {cron.service.condition(record)}. {advice}")
+    cron.halt.require_off()
+    session, result = sessions.get(job.key, job.agent), TurnResult(job.key)
+    with store.transaction():
+        unfinished = next(iter(cron.jobs.running(job.id)), None)
+        if unfinished and (session.state.turn.status in (Status.WAITING, Status.NEEDS_APPROVAL) or cron.find_gateway()):
+            stop = f"yabby stop --session {job.key} --agent {job.agent}"
+            raise YabbyError(f"Its last run has not ended. To end it: {stop}")
+        run = unfinished or runs.claim(job, cron.clock.now(), manual=True)
+    if unfinished:
+        warn("Its last run was cut short, and goes on now.")
+    if run.status == "running":
+        try:
+            result = await run_turn(session, RunJob(run.id))
+        except UsageError as error:
+            runs.end(job, run, RunEnd("failed", run.report.model_copy(update={"cause": Notice.of(error)})))
+            raise
+        await tell_what_is_left(session, result)
+    if gateway := cron.find_gateway():
+        await gateway.ask("nudge")
+    run = cron.jobs.run(run.id) or cron.jobs.runs(job.id, 1)[0]  # skipped runs in a row are merged into one record
+    if run.report.cause and run.report.cause not in result.notices:
+        warn(run.report.cause)
+    if as_json or run.report.said:
+        print_result(as_json, {**cron.run_fields(run), "usage": result.usage.model_dump()}, run.report.said)
+    elif run.status == "ok":
+        warn("It had nothing to report.")
+    return EXIT_STATUSES[result.status] if run.status == "running" else int(run.status in ("failed", "stopped"))

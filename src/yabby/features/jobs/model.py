@@ -1,0 +1,148 @@
+"""Jobs and their runs. They are stored, so a change here is a change of format."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from yabby.core.notices import Translatable
+from yabby.core.schedules import Schedule
+from yabby.core.values import Address, Label, Permit, Text, Value
+
+JobState = Literal["active", "paused", "done", "removed"]
+RunStatus = Literal["running", "ok", "failed", "stopped", "missed", "skipped"]
+
+PAUSE_AFTER_FAILURES = 10
+LONGEST_BACK_OFF = timedelta(hours=6)
+
+
+class Job(Value):
+    """It sends `say`, or runs `command`, or gives the model `message`; with both, only if the command prints."""
+
+    id: str
+    name: Text
+    agent: str
+    schedule: Schedule
+    label: Label
+    """Of the conversation that wrote it."""
+    built_in: str | None = None
+    """The name of its kind, if yabby has made the job from the settings."""
+    custom_kind: str = ""
+    """The name of its kind, if that is neither built in nor implied by `say`, `command` and `message`."""
+    timezone: str | None = None
+    """None follows the setting."""
+    say: Text = ""
+    command: Text = ""
+    message: Text = ""
+    model: str | None = None
+    permits: tuple[Permit, ...] = ()
+    links: tuple[Text, ...] = ()
+    timeout: float | None = None
+    chat: Address | None = None
+    session: str = ""
+    """Where it was made."""
+    delivers: bool = True
+    depth: int = 0
+    made_by: str = ""
+    """The unattended turn that made it, if one did. `depth` counts the jobs that led to that."""
+    hours: str = ""
+    """A heartbeat's active hours."""
+    skill: Text = ""
+    """The one that its message runs, as `/name` does."""
+
+    def zone(self, default: tzinfo) -> tzinfo:
+        return ZoneInfo(self.timezone) if self.timezone else default
+
+    @property
+    def kind(self) -> str:
+        return self.built_in or self.custom_kind or ("say" if self.say else "script" if self.command else "prompt")
+
+    @property
+    def is_reminder(self) -> bool:
+        """Whether it sends a fixed text, once."""
+        return bool(self.say) and not self.schedule.recurs
+
+    @property
+    def needs_model(self) -> bool:
+        return bool(self.message) and not self.command
+
+    @property
+    def key(self) -> str:
+        """Of the session in which each of its runs is a fresh conversation."""
+        return self.built_in or f"cron:{self.id}"
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    job: Job
+    state: JobState
+    next_run: datetime | None
+    zone: str
+    """The time zone in which `next_run` was worked out."""
+    failures: int = 0
+    """In a row."""
+
+
+class RunReport(Value):
+    """What a run came to."""
+
+    label: Label = Label.OWNER
+    late: bool = False
+    said: Text = ""
+    held_back: bool = False
+    """It was not sent, since a recent beat had said the very same."""
+    did: tuple[Text, ...] = ()
+    has_acted: bool = False
+    """It did more than look."""
+    notices: tuple[Text, ...] = ()
+    cause: Translatable = ""
+    """Why it failed or did not take place."""
+
+
+@dataclass(frozen=True)
+class JobRun:
+    id: int
+    job: str
+    agent: str
+    slot: datetime
+    at: datetime
+    """When it was claimed, or last written off."""
+    status: RunStatus
+    slots: int
+    """How many it stands for. Those that were missed or skipped in a row are one record."""
+    manual: bool
+    first_seq: int
+    told_seq: int
+    """Its events follow `first_seq` in the job's journal, and have been reported up to `told_seq`."""
+    report: RunReport
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """A job, or changes to one, as they were typed. None leaves a thing as it is."""
+
+    name: str | None = None
+    cron: str | None = None
+    every: str | None = None
+    at: str | None = None
+    timezone: str | None = None
+    say: str | None = None
+    command: str | None = None
+    message: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    grants: tuple[str, ...] | None = None
+    timeout: float | None = None
+    to: str | None = None
+    delivers: bool | None = None
+    custom_kind: str | None = None
+    skill: str | None = None
+    parameters: tuple[str, ...] | None = None
+    """Each as NAME=VALUE."""
+
+
+def back_off(gap: timedelta, failures: int) -> timedelta:
+    """How long a job that is due every `gap` rests. It doubles with each failure after the first."""
+    return (
+        min(LONGEST_BACK_OFF, min(gap, LONGEST_BACK_OFF) * 2 ** min(failures - 1, 20)) if failures > 1 else timedelta()
+    )

@@ -1,0 +1,192 @@
+"""The Schedule page: jobs, the heartbeat and waits, on one axis of time."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from itertools import islice, takewhile
+from typing import Literal
+
+from starlette.responses import Response
+
+from yabby.core.errors import HaltedError, UsageError
+from yabby.core.events import Deferred
+from yabby.core.notices import Notice
+from yabby.features.jobs.job_kind import JobKinds
+from yabby.features.jobs.model import Job, JobRecord, JobRun
+from yabby.features.jobs.runs import JobRuns
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import CancelWait
+from yabby.shared.daily_budget import DailyBudget
+from yabby.store.event_reader import SessionName
+from yabby.ui.web.page_requests import start_request
+from yabby.ui.web.view import View, get, post
+
+JOBS_A_PAGE = 50
+RUNS_LISTED = 20
+
+_REACH = {"day": timedelta(hours=24), "week": timedelta(days=7)}
+_MOST_MARKS = 60
+_OVER_SHOWN = 10
+_FAR = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class TimelineMark:
+    """Its place and width are shares of the axis. One with a width stands for many."""
+
+    kind: str
+    at: datetime
+    place: float
+    width: float = 0
+
+
+@dataclass(frozen=True)
+class JobRow:
+    listed: JobRecord
+    title: str
+    when: str
+    last: JobRun | None
+    marks: list[TimelineMark]
+    is_running: bool
+
+
+class Axis:
+    """Half of it is the past."""
+
+    def __init__(self, view: View, reach: timedelta) -> None:
+        self._view, self.now = view, view.now()
+        self.start, self.end = self.now - reach, self.now + reach
+
+    def place(self, moment: datetime) -> float:
+        return min(1, max(0, (moment - self.start) / (self.end - self.start)))
+
+    def mark(self, kind: str, at: datetime, until: datetime | None = None) -> TimelineMark:
+        return TimelineMark(kind, at, self.place(at), self.place(until or at) - self.place(at))
+
+    def ticks(self) -> Iterator[tuple[float, str]]:
+        view, zone = self._view, self._view.config.timezone
+        first, is_long = self.start.astimezone(zone).date(), self.end - self.start > timedelta(days=2)
+        for day in (first + timedelta(n) for n in range(0, 15, 2 if is_long else 1)):
+            for hour in (0,) if is_long else (0, 6, 12, 18):
+                if 0.03 < (place := self.place(datetime.combine(day, time(hour), zone))) < 0.97:
+                    yield place, f"{hour:02}:00" if hour else view.day(day, nearby=False)
+
+
+def _coming(view: View, listed: JobRecord) -> Iterator[datetime]:
+    job, slot = listed.job, listed.next_run
+    while slot:
+        yield slot
+        slot = view.services[JobKinds].of(job).next_slot(job, slot, job.zone(view.config.timezone))
+
+
+def _row(view: View, axis: Axis, listed: JobRecord, jobs: JobStore) -> JobRow:
+    job, runs = listed.job, jobs.runs(listed.job.id, _MOST_MARKS)
+    marks = [axis.mark(x.status, x.slot, x.at if x.slots > 1 else None) for x in reversed(runs) if x.at >= axis.start]
+    if len(marks) == _MOST_MARKS and (oldest := jobs.first_since(job.id, axis.start)):
+        marks.insert(0, axis.mark("earlier", oldest, runs[-1].slot))
+    coming = list(islice(takewhile(lambda each: each <= axis.end, _coming(view, listed)), _MOST_MARKS + 1))
+    marks += (
+        [axis.mark("coming", coming[0], axis.end)] if coming[_MOST_MARKS:] else [axis.mark("coming", x) for x in coming]
+    )
+    title = (view.titles.job_title(job.name) or job.name) if job.built_in else job.name
+    when = _in_words(view, job) + f" ({job.timezone})" * bool(job.timezone)
+    return JobRow(listed, title, when, next(iter(runs), None), marks, bool(jobs.running(job.id)))
+
+
+def _in_words(view: View, job: Job) -> str:
+    """A cron expression of any but the common forms stays as it is."""
+    _, schedule = view.language, job.schedule
+    if schedule.every:
+        return _("Every {span}", span=view.span(schedule.every)) + f", {job.hours}" * (
+            job.hours not in ("", "00:00-24:00")
+        )
+    if not schedule.cron:
+        return _("Once")
+    if found := re.fullmatch(r"\*/([1-6]|1[025]|[23]0) \* \* \* \*", schedule.cron):
+        return _("Every {span}", span=view.span(timedelta(minutes=int(found[1]))))
+    if not (found := re.fullmatch(r"(\d\d?) (\d\d?) (\*|\d\d?) \* (\*|1-5|[0-7])", schedule.cron)):
+        return schedule.cron
+    clock, day, weekday = f"{int(found[2]):02}:{int(found[1]):02}", found[3], found[4]
+    if day != "*":
+        return _("Monthly on day {day} at {time}", day=day, time=clock) if weekday == "*" else schedule.cron
+    if weekday in ("*", "1-5"):
+        return _("Daily at {time}", time=clock) if weekday == "*" else _("Weekdays at {time}", time=clock)
+    days = _("Sundays,Mondays,Tuesdays,Wednesdays,Thursdays,Fridays,Saturdays").split(",")
+    return _("{days} at {time}", days=days[int(weekday) % 7], time=clock)
+
+
+def _waits(view: View) -> list[tuple[SessionName, Deferred]]:
+    found: list[tuple[SessionName, Deferred]] = []
+    for name in view.store.timers.sessions():
+        now = (view.services[Sessions].loaded(*name) or view.store.journal(*name)).state
+        found += [(name, each.event) for each in now.waits.values() if each.event.until]
+    return sorted(found, key=lambda each: each[1].until or _FAR)
+
+
+async def _schedule(view: View, jobs: JobStore, job_service: JobService, budget: DailyBudget) -> Response:
+    offset, reach = view.number("offset"), view.choice("reach", *_REACH)
+    axis, every = Axis(view, _REACH[reach]), jobs.all()
+    live = [*job_service.own(), *(x for x in every if x.job.built_in and x.state != "removed")]
+    live.sort(key=lambda each: (bool(each.job.built_in), each.next_run or _FAR))
+    ids = {each.job.id for each in live}
+    over = [each for each in every if each.state == "done" and each.job.id not in ids][-_OVER_SHOWN:]
+    return view.page(
+        "schedule",
+        axis=axis,
+        reach=reach,
+        rows=[_row(view, axis, each, jobs) for each in live[offset : offset + JOBS_A_PAGE]],
+        over=[_row(view, axis, each, jobs) for each in reversed(over)],
+        more=offset + JOBS_A_PAGE if len(live) > offset + JOBS_A_PAGE else None,
+        waits=_waits(view),
+        capped=[name for name in view.config.agents if budget.reached(name)],
+    )
+
+
+async def _job(view: View, jobs: JobStore, job_service: JobService) -> Response:
+    listed = job_service.find(view.query.get("id", ""))
+    return view.page("job", job=listed.job, runs=jobs.runs(listed.job.id, RUNS_LISTED))
+
+
+@dataclass
+class _Order:
+    id: str
+    do: Literal["run", "active", "paused", "removed"]
+
+
+async def _order(view: View, jobs: JobStore, job_service: JobService, runs: JobRuns) -> None:
+    order = await view.body(_Order)
+    listed = job_service.find(order.id)
+    if order.do != "run":
+        job_service.switch_as_owner(listed.job.id, order.do)
+        return
+    if view.is_halted:
+        raise HaltedError
+    with view.store.transaction():
+        if listed.state == "removed" or jobs.running(listed.job.id):
+            raise UsageError(
+                Notice("That job has been removed.")
+                if listed.state == "removed"
+                else Notice("Its last run has not ended.")
+            )
+        run = runs.claim(listed.job, view.now(), manual=True)
+    runs.reconcile(run)
+
+
+@dataclass
+class _Wait:
+    id: str
+
+
+async def _call_off(view: View) -> None:
+    await start_request(view.open_session(view.session), CancelWait((await view.body(_Wait)).id))
+
+
+ROUTES = [
+    get("/schedule", _schedule),
+    get("/schedule/job", _job),
+    post("/schedule", _order),
+    post("/schedule/call-off", _call_off),
+]

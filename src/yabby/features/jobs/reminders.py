@@ -1,0 +1,108 @@
+"""`SessionReminders`: keeps a promised reminder alive when the conversation in which it waits is stopped."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from yabby.config.source import ConfigSource
+from yabby.core.journal.follow_ups import REMINDER_SIGN
+from yabby.core.journal.state import PendingWait
+from yabby.core.journal.steps import cancel_events
+from yabby.core.language import times
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.schedules import Schedule
+from yabby.core.text import one_line
+from yabby.features.jobs.model import Job, JobRecord
+from yabby.features.jobs.runs import JobRuns
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
+from yabby.runtime.loop import Loop
+from yabby.sessions.hooks import SessionHooks, StopCause
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.host_process import HostProcess
+from yabby.store.journal import Journal
+from yabby.store.store import Store
+
+MOST_NAMED = 5
+
+
+@dataclass
+class SessionReminders(SessionHooks):
+    """A reminder is the owner's. It ends only when it fires, or when they remove it."""
+
+    _journal: Journal
+    _jobs: JobStore
+    _job_service: JobService
+    _runs: JobRuns
+    _halt: HaltSwitch
+    _process: HostProcess
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+
+    def waiting(self) -> list[JobRecord]:
+        """Return the reminders that wait inside the conversation, each as the job that would keep it."""
+        journal = self._journal
+        return [
+            _as_job(each, each.reminder, journal.agent, journal.key)
+            for each in journal.state.waits.values()
+            if each.reminder
+        ]
+
+    def make_jobs(self, only: Collection[str] | None = None) -> None:
+        """Turn waiting reminders into jobs. The jobs are saved first, so a crash leaves a reminder twice, not lost."""
+        if chosen := [each for each in self.waiting() if only is None or each.job.id in only]:
+            with self._store.transaction():
+                for each in chosen:
+                    if not self._jobs.get(each.job.id):
+                        self._jobs.save(each)
+            events = cancel_events(self._journal.state, [each.job.id for each in chosen], goes_on_as_a_job=True)
+            self._journal.append(self._clock.now(), *events)
+
+    async def stop(self, loop: Loop, cause: StopCause) -> None:
+        if cause is StopCause.OWNER:
+            self.make_jobs()
+            self._process.gateway.reschedule()
+
+    def remaining(self) -> Notice | None:
+        """Return a notice that names this chat's reminders, to follow a stop."""
+        journal, now, zone = self._journal, self._clock.now(), self._config.current.timezone
+        own = [x for x in self._job_service.own() if (x.job.agent, x.job.session) == (journal.agent, journal.key)]
+        if not (coming := sorted((x.next_run, x.job.id, x.job) for x in own if x.next_run and x.job.is_reminder)):
+            return None
+        lines = [
+            f"{times.shown(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in coming[:MOST_NAMED]
+        ]
+        if len(coming) > MOST_NAMED:
+            lines.append(Notice("And {n} more.", n=len(coming) - MOST_NAMED))
+        if not journal.public:
+            lines.append(Notice("To remove one: /jobs rm ID"))
+        return Notice.lines([Notice("These reminders stay:"), *lines])
+
+    def fire_without_a_gateway(self) -> list[str]:
+        """Return the texts of this terminal chat's reminders that have come due. They then count as sent."""
+        texts = []
+        for record in [] if self._halt.is_on else self._jobs.due():
+            job = record.job
+            if job.is_reminder and (job.agent, job.session, job.chat) == (self._journal.agent, self._journal.key, None):
+                with self._store.transaction():
+                    if self._jobs.get(job.id) == record:
+                        self._jobs.save(replace(record, state="done", next_run=None))
+                        self._runs.claim(job, record.next_run or self._clock.now(), manual=True)
+                        texts.append(job.say)
+        return texts
+
+
+def _as_job(wait: PendingWait, text: str, agent: str, session: str) -> JobRecord:
+    event = wait.event
+    job = Job(
+        id=event.id,
+        name=one_line(text, 40),
+        agent=agent,
+        schedule=Schedule(at=event.until),
+        label=event.label,
+        say=f"{REMINDER_SIGN} {text}",
+        chat=wait.chat if wait.chat and wait.chat.channel else None,
+        session=session,
+    )
+    return JobRecord(job, "active", event.until, "")

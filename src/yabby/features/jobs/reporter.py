@@ -1,0 +1,189 @@
+"""What a job's chat is sent: a run's words, its notices, and its failures. Call it in the run's transaction."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from yabby.config import routing
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core.language import times
+from yabby.core.language.control_words import audible
+from yabby.core.messages import OWNER, OutboxMessage
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.text import one_line
+from yabby.core.values import Address, Label, weakest
+from yabby.features.jobs.job_kind import JobKinds
+from yabby.features.jobs.model import PAUSE_AFTER_FAILURES, Job, JobRecord, JobRun, RunReport, RunStatus, back_off
+from yabby.features.jobs.run_summary import RunSummary
+from yabby.features.jobs.store import JobStore
+from yabby.features.messaging.chat_notes import ChatNotes
+from yabby.sessions.session import GatewayFinder
+from yabby.shared.host_process import HostProcess
+from yabby.shared.notifier import Notifier
+from yabby.store.store import Store
+
+TELL_AGAIN_AFTER_FAILURES = 3
+MOST_KEPT_CHARACTERS = 4_000
+SAME_ALERT_AGAIN_AFTER = timedelta(hours=24)
+
+
+@dataclass
+class RunReporter:
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _jobs: JobStore
+    _process: HostProcess
+    _notifier: Notifier
+    _kinds: JobKinds
+    _chat_notes: ChatNotes
+    _find_gateway: GatewayFinder
+
+    def chat(self, job: Job) -> Address:
+        """The one that made it, while that is let in, else the agent's first owner's."""
+        settings = self._config.current.settings
+        account = routing.accounts(settings).get(job.chat.channel) if job.chat else None
+        if job.chat and account and account.admits(job.chat):
+            return routing.rebound(settings, job.agent, job.chat)
+        return routing.owner_chat(settings, job.agent)
+
+    def tell(self, job: Job, notice: Notice, quiet: bool = False) -> None:
+        chat = self.chat(job)
+        self._notifier.send(notice, job.agent, chat if chat.private else OWNER, quiet=quiet)
+
+    def send_fixed_text(self, job: Job, run: JobRun) -> RunReport:
+        self._send(job, run, "text", audible(job.say), job.label)
+        return run.report.model_copy(update={"said": job.say[:MOST_KEPT_CHARACTERS]})
+
+    def report(self, job: Job, run: JobRun, summary: RunSummary, is_over: bool) -> RunReport:
+        """Send what has come of the run since it was last reported."""
+        alerts = self._jobs.runs_that_spoke(job.id, run.at - SAME_ALERT_AGAIN_AFTER) if job.built_in else []
+        told, held_back = {each.report.said for each in alerts}, False
+        for words in [words for seq, words in summary.words if seq > run.told_seq]:
+            if not (held_back := words[:MOST_KEPT_CHARACTERS] in told):
+                self._send(job, run, "reply", words, summary.label, summary.links)
+        output = "" if job.message else summary.output
+        if is_over and summary.status == "ok":
+            self._send(job, run, "text", output, summary.label)
+        self._pass_on_notices(job, run, summary)
+        return RunReport(
+            label=summary.label,
+            late=run.report.late,
+            said=("\n\n".join(words for _, words in summary.words) or output)[:MOST_KEPT_CHARACTERS],
+            held_back=held_back,
+            did=tuple(summary.did[-10:]),
+            has_acted=summary.has_acted,
+            notices=tuple(text for _, text in summary.notices[-20:]),
+            cause=Notice.of(summary.cause).map(lambda text: text[-MOST_KEPT_CHARACTERS:]) if is_over else "",
+        )
+
+    def _pass_on_notices(self, job: Job, run: JobRun, summary: RunSummary) -> None:
+        """One such as that on a file which is too long would otherwise come with every run."""
+        if fresh := [] if _is_watched(run) else [text for seq, text in summary.notices if seq > run.told_seq]:
+            known = {x for each in self._jobs.runs_that_took_place(job.id, 1) for x in each.report.notices}
+            if fresh := [each for each in dict.fromkeys(fresh) if each not in known or each in summary.job_changes]:
+                self.tell(job, Notice.lines([Notice("From {job}:", job=_title(job)), *fresh]), quiet=True)
+
+    def _send(
+        self,
+        job: Job,
+        run: JobRun,
+        kind: Literal["reply", "text"],
+        words: str,
+        label: Label,
+        found: Collection[str] = (),
+    ) -> None:
+        chat = self.chat(job)
+        if not words or not job.delivers:
+            return
+        key = "" if job.chat and not job.chat.private else job.session
+        if _is_watched(run) and not (chat.channel and (self._process.is_gateway or self._find_gateway())):
+            chat = OWNER  # it is in the terminal, and would reach a chat only hours later
+        else:
+            due = times.shown(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
+            text = words + f"\n\n(This is late: it was due at {due}.)" * run.report.late
+            self._store.outbox.post(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
+        source = "Your heartbeat" if job.built_in else f"Your job “{job.name}” ({job.id})"
+        source += f", whose task is “{one_line(job.message, 500)}”," * bool(job.message)
+        self._chat_notes.add(
+            job.agent, chat, source, words, weakest([label, job.label]), key, found
+        )  # it may have been edited
+
+    def ended(self, job: Job, run: JobRun, status: RunStatus, cause: str) -> None:
+        """`run` is as it was before its last report."""
+        record = self._jobs.get(job.id)
+        if status == "stopped" and not _is_watched(run):
+            self.tell(job, Notice("From {job}: {cause}", job=_title(job), cause=cause))
+        elif status == "failed" and run.manual and not _is_watched(run):
+            self.tell(
+                job,
+                Notice(
+                    "A run of {job} failed. {why}",
+                    job=_title(job),
+                    why=Notice.of(cause).map(lambda text: one_line(text, 1000)),
+                ),
+            )
+        elif status == "failed" and record and not run.manual:
+            self._jobs.save(record := self._rested(replace(record, failures=record.failures + 1)))
+            self._tell_of_failure(record, Notice.of(cause).map(lambda text: one_line(text, 1000)))
+        elif status in ("ok", "skipped") and record and record.failures:
+            self._jobs.save(replace(record, failures=0))
+
+    def _tell_of_failure(self, record: JobRecord, cause: str) -> None:
+        job = record.job
+        title = (
+            Notice("The {kind} of {agent}", kind=job.built_in, agent=job.agent)
+            if job.built_in
+            else Notice("The job “{name}”", name=job.name)
+        )
+        in_a_row = Notice("{job} has failed {n} times in a row", job=title, n=record.failures)
+        if record.state == "paused" and record.failures >= PAUSE_AFTER_FAILURES:
+            self.tell(
+                job,
+                Notice(
+                    "{failed}, and is paused. {why}\nTo go on: yabby cron resume {id}",
+                    failed=in_a_row,
+                    why=cause,
+                    id=job.id,
+                ),
+            )
+        elif record.failures == TELL_AGAIN_AFTER_FAILURES and record.next_run:
+            when = times.shown(record.next_run, self._clock.now(), job.zone(self._config.current.timezone))
+            next_try = Notice("It is next tried at {time}. More failures are in `yabby cron runs`.", time=when)
+            self.tell(job, Notice.lines([Notice("{failed}. {why}", failed=in_a_row, why=cause), next_try]))
+        elif record.failures == 1 or not job.schedule.recurs:
+            lines = [
+                Notice("{job} failed. {why}", job=title, why=cause)
+                if job.built_in
+                else Notice("The job “{name}” failed. {why}", name=job.name, why=cause)
+            ]
+            if job.message and not job.schedule.recurs:
+                lines.append(Notice("Its task was: {task}", task=one_line(job.message, 500)))
+            self.tell(job, Notice.lines(lines))
+
+    def _rested(self, record: JobRecord) -> JobRecord:
+        job, zone, first = record.job, record.job.zone(self._config.current.timezone), record.next_run
+        if not first or not job.schedule.recurs or not self._kinds.of(job).backs_off:
+            return record
+        if record.failures >= PAUSE_AFTER_FAILURES and not job.built_in:
+            return replace(record, state="paused", next_run=None)
+        until = self._clock.now() + back_off(job.schedule.every or job.schedule.gap_after(first, zone), record.failures)
+        if record.failures == 1 or until <= first:
+            return record
+        if job.built_in:
+            return replace(record, next_run=until)
+        skipped = job.schedule.count(first, until, zone)
+        self._jobs.write_off(job, first, skipped, "skipped", Notice("It was resting after failures."))
+        return replace(record, next_run=job.schedule.after(until - timedelta.resolution, zone))
+
+
+def _is_watched(run: JobRun) -> bool:
+    """Whoever runs a job by hand sees its first turn in their terminal."""
+    return run.manual and run.told_seq == run.first_seq
+
+
+def _title(job: Job) -> str:
+    return f"the {job.built_in} of {job.agent}" if job.built_in else f"the job “{job.name}”"

@@ -1,0 +1,94 @@
+"""What a job's run came to, read from its events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from yabby.core.cards import NOBODY_ANSWERED
+from yabby.core.events import (
+    Event,
+    MessageReceived,
+    ModelReplied,
+    NoticeGiven,
+    Outcome,
+    Status,
+    ToolFinished,
+    ToolStarted,
+    TurnEnded,
+)
+from yabby.core.language.control_words import audible, worth_reporting
+from yabby.core.notices import Notice
+from yabby.core.text import one_line
+from yabby.core.tool import NO_OUTPUT
+from yabby.core.values import Effect, Label, Task
+from yabby.features.jobs.model import RunStatus
+
+
+@dataclass
+class RunSummary:
+    """Lists hold each thing with the sequence number of its event."""
+
+    task: Task | None = None
+    """The newest of the run's. A script that wakes the model has two."""
+    status: RunStatus = "ok"
+    cause: str = ""
+    output: str = ""
+    """The script's."""
+    words: list[tuple[int, str]] = field(default_factory=list)
+    notices: list[tuple[int, Notice]] = field(default_factory=list)
+    job_changes: set[str] = field(default_factory=set)
+    """Those of the notices that say what it has scheduled or changed."""
+    did: list[str] = field(default_factory=list)
+    has_acted: bool = False
+    last_problem: Literal["crash", "unanswered"] | None = None
+    """What `cause` is about, if a later event may replace it."""
+    label: Label = Label.OWNER
+    links: set[str] = field(default_factory=set)
+    """The found ones."""
+
+
+def summarize_run(run: int, entries: Sequence[tuple[int, Event]]) -> RunSummary:
+    """What the owner says in a job's session, and the answer, are no part of a run."""
+    summary, task = RunSummary(), None
+    for seq, event in entries:
+        if isinstance(event, MessageReceived):
+            task = event.task if event.task and event.task.run == run else None
+            summary.task, summary.has_acted = task or summary.task, summary.has_acted or not task
+        if task:
+            summary.label = Label.UNTRUSTED if event.label is Label.UNTRUSTED else summary.label
+            summary.links.update(event.links if isinstance(event, ToolFinished) else task.links)
+            _take(summary, seq, event, is_script=task.role == "script")
+    return summary
+
+
+def _take(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None:
+    match event:
+        case ToolFinished(outcome=Outcome.OK) if is_script:
+            summary.output = "" if event.text == NO_OUTPUT else audible(event.text)
+        case ToolFinished() if is_script:
+            summary.status, summary.cause = "failed", Notice.of(event.text)
+            summary.last_problem = "crash" if event.outcome is Outcome.INTERRUPTED else None
+        case NoticeGiven() if is_script and summary.last_problem == "crash":
+            summary.cause, summary.last_problem = event.text, None  # the same, in words for the owner
+        case ToolStarted() if not is_script:
+            summary.did.append(one_line(str(event.action), 100))
+            summary.has_acted |= event.action.effect is not Effect.LOOK
+        case ModelReplied() if not event.calls:
+            summary.label = event.label if event.label is Label.UNTRUSTED else summary.label
+            if words := worth_reporting(event.text):
+                summary.words.append((seq, words))
+            elif event.spoken:
+                summary.did.append(f"noted: {one_line(event.spoken, 200)}")
+        case NoticeGiven() if not event.approval:
+            summary.notices.append((seq, event.text))
+            if event.public:
+                summary.job_changes.add(event.text)
+        case TurnEnded(status=Status.FAILED | Status.STOPPED):
+            summary.status = "failed" if event.status is Status.FAILED else "stopped"
+            if summary.notices and summary.notices[-1][0] == seq - 1:
+                summary.cause, summary.last_problem = summary.notices.pop()[1], None
+        case TurnEnded(status=Status.NEEDS_APPROVAL):
+            summary.status, summary.cause = "failed", NOBODY_ANSWERED
+            summary.last_problem = "unanswered"
+        case TurnEnded() if not is_script or summary.last_problem == "unanswered":
+            summary.status, summary.cause = "ok", ""

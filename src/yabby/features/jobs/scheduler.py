@@ -1,0 +1,154 @@
+"""Claims the jobs that are due. Only the gateway does this, so a slot has one claimant and one transaction."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from yabby.config.source import ConfigSource
+from yabby.core.errors import YabbyError
+from yabby.core.journal.waking import LATE
+from yabby.core.language import times
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.features.jobs.job_kind import JobKinds
+from yabby.features.jobs.model import LONGEST_BACK_OFF, Job, JobRecord, JobRun
+from yabby.features.jobs.reporter import RunReporter
+from yabby.features.jobs.runs import JobRuns
+from yabby.features.jobs.service import JobService
+from yabby.features.jobs.store import JobStore
+from yabby.shared.daily_budget import CAP_REACHED, DailyBudget
+from yabby.shared.due_work import DueWork
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.host_process import HostProcess
+from yabby.store.store import Store
+
+WORTH_A_WORD = timedelta(hours=6)
+"""The owner is told that a run was missed only if the next is at least this far from it."""
+
+TOO_EARLY = timedelta(hours=2)
+"""A run that a wrong clock has brought forward by more than this does not take the place of the real one."""
+
+_MISSED = Notice("yabby was not running, or the run before had not ended.")
+
+
+@dataclass
+class Scheduler(DueWork):
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _jobs: JobStore
+    _process: HostProcess
+    _halt: HaltSwitch
+    _budget: DailyBudget
+    _runs: JobRuns
+    _reporter: RunReporter
+    _kinds: JobKinds
+    _job_service: JobService
+    damaged_jobs: list[str] = field(default_factory=list)
+    _pruned_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        self._since = self._clock.now()
+
+    def settings_changed(self) -> None:
+        """Keep the built-in jobs in step with the settings, and every job with its time zone and the clock."""
+        agents, kinds = self._config.current.agents, self._kinds.by_name.values()
+        wanted = {
+            job.id: job for name, table in agents.items() for kind in kinds if (job := kind.built_in_job(name, table))
+        }
+        with self._store.transaction():
+            early = self._jobs.disown_runs_after(self._clock.now() + TOO_EARLY)
+            for record in self._jobs.all():
+                if record.job.id in early and record.state == "done" and record.job.is_reminder:
+                    self._jobs.save(self._afresh(record.job))
+                job = wanted.pop(record.job.id, None) if record.job.built_in else record.job
+                if not job and record.state != "removed":
+                    self._jobs.save(replace(record, state="removed", next_run=None))
+                elif job and job.built_in and record.state == "paused":
+                    self._jobs.save(replace(record, job=job))
+                elif job and job.schedule.recurs and (record.next_run or job.built_in):
+                    self._bring_up_to_date(record, job)
+            for job in wanted.values():
+                self._jobs.save(self._afresh(job))
+
+    def _bring_up_to_date(self, record: JobRecord, job: Job) -> None:
+        fresh, stored = replace(self._afresh(job), failures=record.failures), record.next_run
+        if stored and fresh.next_run and job == record.job:
+            is_due, has_moved = stored <= self._clock.now(), record.zone != fresh.zone and not record.failures
+            # A failing heartbeat may have been mended by the change. Any other job is that far ahead only if the
+            # computer's clock was.
+            is_far = stored > fresh.next_run + (
+                timedelta() if job.built_in else LONGEST_BACK_OFF * bool(record.failures)
+            )
+            fresh = fresh if not is_due and (has_moved or is_far) else replace(fresh, next_run=stored)
+        if fresh != record:
+            self._jobs.save(fresh)
+
+    def _afresh(self, job: Job) -> JobRecord:
+        return JobRecord(job, "active", self._job_service.first_run(job), str(self._job_service.zone(job)))
+
+    def next_time(self, after: datetime) -> datetime | None:
+        return self._jobs.next_time(after)
+
+    def retry(self) -> None:
+        if self.damaged_jobs != (damaged := self._jobs.damaged()):
+            self.damaged_jobs = damaged
+            self._process.gateway.reschedule()  # the next tick warns the owner
+        for run in self._jobs.running():
+            self._runs.reconcile(run)
+
+    def tidy(self) -> None:
+        if not self._pruned_at or abs(self._clock.now() - self._pruned_at) >= timedelta(days=1):
+            self._pruned_at = self._clock.now()
+            with self._store.transaction():
+                self._jobs.prune()
+
+    def run_due(self) -> None:
+        """One job that cannot be saved holds up no other. The first such error is raised at the end."""
+        errors = []
+        for record in [] if self._halt.is_on else self._jobs.due():
+            try:
+                with self._store.transaction():
+                    run = self._claim(record) if self._jobs.get(record.job.id) == record else None
+            except (YabbyError, OSError) as error:
+                errors.append(error)
+            else:
+                if run:
+                    self._runs.reconcile(run)
+        if errors:
+            raise errors[0]
+
+    def _claim(self, record: JobRecord) -> JobRun | None:
+        job, now = record.job, self._clock.now()
+        first, zone = record.next_run or now, self._job_service.zone(job)
+        if job.agent not in self._config.current.agents:
+            self._jobs.save(replace(record, state="paused", next_run=None))
+            text = (
+                f"is paused, since its agent {job.agent} is no longer in the "
+                f"settings. To go on: yabby cron resume {job.id}"
+            )
+            self._reporter.tell(job, Notice("The job “{name}” {text}", name=job.name, text=text))
+            return None
+        due = self._kinds.of(job).due(job, first, now, zone)
+        self._jobs.save(replace(record, next_run=due.next_run, state="active" if due.next_run else "done"))
+        self._jobs.write_off(job, first, due.missed, "missed", _MISSED)
+        if not due.slot:
+            if due.missed and job.schedule.gap_after(first, zone) >= WORTH_A_WORD:
+                when = f"{due.missed:,} runs since" if due.missed > 1 else "its run of"
+                self._reporter.tell(
+                    job,
+                    Notice(
+                        "The job “{name}” missed {when} {first}. To run it now: yabby cron run {id}",
+                        name=job.name,
+                        when=when,
+                        first=times.shown(first, now, zone),
+                        id=job.id,
+                    ),
+                )
+            return None
+        if self._jobs.has_run(job.id, due.slot):  # the clock has been set back
+            return None
+        if job.schedule.recurs and job.needs_model and not job.built_in and self._budget.must_pause(job.agent):
+            self._jobs.write_off(job, due.slot, 1, "skipped", CAP_REACHED)
+            return None
+        is_late = not job.built_in and (due.slot < self._since or now - due.slot > LATE)
+        return self._runs.claim(job, due.slot, late=is_late)

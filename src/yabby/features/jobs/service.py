@@ -1,0 +1,284 @@
+"""`JobService`: makes, finds and changes jobs. The command line, the web app and the `cron` tool all use it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from itertools import takewhile
+from secrets import token_hex
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from yabby.config import routing
+from yabby.config.home import MAIN
+from yabby.config.schema import zone_named
+from yabby.config.source import ConfigSource
+from yabby.core.errors import UsageError
+from yabby.core.language import times
+from yabby.core.links import links_in
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.schedules import Schedule
+from yabby.core.skill_file import parse_invocation, same_name
+from yabby.core.text import mend, one_line
+from yabby.core.values import Address, Label, Permit, weakest
+from yabby.features.jobs.job_kind import JobKinds
+from yabby.features.jobs.model import Job, JobRecord, JobSpec, JobState
+from yabby.features.jobs.runs import JobRuns
+from yabby.features.jobs.store import JobStore
+from yabby.features.shell.exec import MAX_TIMEOUT
+from yabby.features.shell.launch import sites_named
+from yabby.features.skills.catalog import SkillStatus
+from yabby.features.skills.service import Skills
+from yabby.shared.agents import Agents
+from yabby.shared.daily_budget import DailyBudget
+from yabby.shared.host_process import HostProcess
+from yabby.shared.model_registry import ModelRegistry
+from yabby.store.store import Store
+
+MAX_JOBS = 1_000
+MAX_NAME = 100
+MAX_CHARACTERS = 20_000
+NO_GATEWAY = Notice("Jobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`.")
+DAMAGED = "The job {0} is damaged on disk, and does not run. Make it again, then: yabby cron rm {0}"
+_TEXTS = ("say", "command", "message")
+
+_PARAMETER = re.compile(r"[\w -]+=")
+
+
+@dataclass
+class JobService:
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _jobs: JobStore
+    _process: HostProcess
+    _models: ModelRegistry
+    _agents: Agents
+    _budget: DailyBudget
+    _runs: JobRuns
+    _kinds: JobKinds
+    _skills: Skills
+
+    def zone(self, job: Job) -> tzinfo:
+        return job.zone(self._config.current.timezone)
+
+    def own(self, everything: bool = False) -> list[JobRecord]:
+        """Without the built-in ones and, short of `everything`, without those that are over or removed."""
+        running = {each.job for each in self._jobs.running()}
+        jobs = [each for each in self._jobs.all() if not each.job.built_in]
+        return [
+            x
+            for x in jobs
+            if everything or x.state in ("active", "paused") or (x.state == "done" and x.job.id in running)
+        ]
+
+    def condition(self, record: JobRecord) -> str:
+        """For a job with no next run."""
+        if record.state == "done" and self._jobs.running(record.job.id):
+            return "paused at the daily cap" if self._budget.reached(record.job.agent) else "under way"
+        return "off" if record.job.built_in and record.state != "paused" else record.state
+
+    def find(self, name: str, among: Collection[JobRecord] | None = None) -> JobRecord:
+        """By id, or by name in any letter case."""
+        every, wanted = self._jobs.all() if among is None else among, name.strip().casefold()
+        named = [x for x in every if wanted == x.job.id]
+        named = named or [x for x in every if x.job.name.casefold() == wanted and not x.job.built_in]
+        named = named or [x for x in every if x.job.id == f"{wanted}:{MAIN}"]
+        if len(found := [x for x in named if x.state in ("active", "paused")] or named[-1:]) > 1:
+            raise UsageError(
+                f"Several jobs have that name. Give one of these ids: {', '.join(x.job.id for x in found)}."
+            )
+        if not found:
+            raise UsageError(f"There is no job {one_line(name, 60)!r}. The list of jobs gives their ids.")
+        return found[0]
+
+    def draft(self, spec: JobSpec, label: Label = Label.OWNER, **facts: Any) -> Job:
+        """A new job, checked and not saved. `facts` are further fields."""
+        words = spec.say or spec.skill or spec.message or spec.command or ""
+        blank = {"id": token_hex(4), "name": one_line(words, 40), "agent": MAIN, "schedule": Schedule(), **facts}
+        return self.changed(Job.model_validate({**blank, "label": label}), spec, label)
+
+    def changed(self, job: Job, spec: JobSpec, label: Label = Label.OWNER) -> Job:
+        fields, spec = job.model_dump(), _with_its_skill(job, spec)
+        if spec.timezone is not None:
+            try:
+                fields["timezone"] = zone_named(spec.timezone.strip()) if spec.timezone.strip() else None
+            except ValueError as error:
+                raise UsageError(f"{error}.") from None
+        if job.schedule == Schedule() or (spec.cron, spec.every, spec.at) != (None, None, None):
+            zone = ZoneInfo(fields["timezone"]) if fields["timezone"] else self._config.current.timezone
+            fields["schedule"] = Schedule.read(spec.cron, spec.every, spec.at, self._clock.now(), zone)
+        texts = {x: mend(text).strip() for x in _TEXTS if (text := getattr(spec, x)) is not None}
+        if any(texts.values()):  # a text to send takes the place of a task, and the other way round
+            fields |= dict.fromkeys(_TEXTS if texts.get("say") else ["say"], "")
+        fields |= texts | ({"name": " ".join(mend(spec.name).split())} if spec.name is not None else {})
+        fields["label"] = weakest([job.label, label])
+        fields["links"] = (*job.links, *(links_in(job.message) if job.label is Label.OWNER else ()))
+        fields["agent"] = self._agents.named(spec.agent or job.agent)
+        if spec.message is not None or spec.say:
+            fields["skill"] = self._skill_in(fields["message"], fields["agent"], must=bool(spec.skill))
+        if spec.model is not None:
+            fields["model"] = None if spec.model.lower() in ("", "default") else self._models.resolve(spec.model)
+        if spec.grants is not None:
+            fields["permits"] = tuple(dict.fromkeys(_permit(each) for each in spec.grants if each.strip()))
+        if spec.to is not None:
+            fields["chat"] = self._chat(fields["agent"], spec.to)
+        fields |= {x: value for x in ("timeout", "delivers", "custom_kind") if (value := getattr(spec, x)) is not None}
+        job = Job.model_validate(fields)
+        self._check(job)
+        return job.model_copy(update={"links": tuple(sorted(links_in(job.message).intersection(job.links)))})
+
+    def _skill_in(self, message: str, agent: str, must: bool) -> str:
+        if not (named := parse_invocation(message)):
+            return ""
+        if not (found := self.skill(named[0], agent)) and must:
+            raise UsageError(f"There is no skill {named[0]!r}. `yabby skills list --all` shows them.")
+        return named[0] if found else ""
+
+    def skill(self, name: str, agent: str) -> SkillStatus | None:
+        return self._skills.catalog(agent).named(name.lstrip("/"))
+
+    def _check(self, job: Job) -> None:
+        if not (job.say or job.command or job.message) or (job.say and (job.command or job.message)):
+            raise UsageError(
+                "Give a message for the model, or a text to say, or a "
+                "command. Only a command and a message go together."
+            )
+        if not 0 < len(job.name) <= MAX_NAME:
+            raise UsageError(f"A job's name is 1 to {MAX_NAME} characters.")
+        if max(len(getattr(job, each)) for each in _TEXTS) > MAX_CHARACTERS or "\0" in job.command:
+            raise UsageError(
+                f"A job's text may have {MAX_CHARACTERS:,} characters. Put a longer one in a file, and name that."
+            )
+        if job.timeout is not None and not 0 < job.timeout <= MAX_TIMEOUT:
+            raise UsageError(f"A timeout is more than 0 and at most {MAX_TIMEOUT:,} seconds.")
+        if job.chat and not job.chat.private and not job.say:
+            raise UsageError("A group or a guest can be sent only a fixed text, since a run sees the owner's files.")
+        if self._config.current.secrets.masked(job) != job:
+            raise UsageError("It holds one of your secrets, which would be stored and shown to the model.")
+
+    def _chat(self, agent: str, to: str) -> Address | None:
+        if to.strip().lower() in ("", "last", "owner"):
+            return None
+        known = [x for account in self._config.current.accounts.values() for x in account.chats_of(agent)]
+        place, _, thread = to.rpartition(":")
+        if not (chat := routing.chat_named(known, to)) and place and (chat := routing.chat_named(known, place)):
+            chat = chat.model_copy(update={"thread": thread}) if place.endswith(chat.chat) else None
+        if not chat:
+            raise UsageError(
+                f"{to!r} names none of the chats of {agent}: {', '.join(map(str, known)) or 'it has none'}."
+            )
+        return chat
+
+    def add(self, job: Job, state: JobState = "active") -> JobRecord:
+        if self._jobs.count(job.agent) >= MAX_JOBS:
+            raise UsageError(f"An agent can have {MAX_JOBS:,} jobs. Remove one first.")
+        return self._save(
+            JobRecord(job, state, self.first_run(job) if state == "active" else None, str(self.zone(job)))
+        )
+
+    def edit(self, job: Job) -> JobRecord:
+        """Its next run stays, unless its times have changed. A one-shot that is given a new time is active again."""
+        with self._store.transaction():
+            record = self.changeable(job.id)
+            if record.job.schedule == job.schedule and (record.job.timezone == job.timezone or not job.schedule.cron):
+                return self._save(replace(record, job=job))
+            state: JobState = "active" if record.state == "done" else record.state
+            next_run = self.first_run(job) if state == "active" else None
+            return self._save(JobRecord(job, state, next_run, str(self.zone(job))))
+
+    def switch(self, key: str, state: JobState, label: Label = Label.OWNER) -> JobRecord:
+        """Slots that pass while a job is paused are not made up for, but a one-shot's is. An open run is ended."""
+        with self._store.transaction():
+            if (record := self.changeable(key)).state == state and not record.failures:
+                return record
+            job, is_active = record.job, state == "active"
+            has_run = not job.schedule.recurs and job.schedule.at and self._jobs.has_run(key, job.schedule.at)
+            if has_run and state != "removed" and (is_active or not self._jobs.running(key)):
+                raise UsageError("That job has run already. Edit it to give it a new time.")
+            job = self.changed(job, JobSpec(), label) if is_active else job
+            record = self._save(JobRecord(job, state, self.first_run(job) if is_active else None, str(self.zone(job))))
+        for run in self._jobs.running(key):
+            self._runs.reconcile(run)
+        return record
+
+    def switch_as_owner(self, key: str, state: JobState) -> JobRecord:
+        """The owner, unlike the agent, may also pause a built-in job. Its setting stays as it is."""
+        record = self._jobs.get(key)
+        if not (record and record.job.built_in) or "removed" in (state, record.state):
+            return self.switch(key, state)
+        if record.state != state:
+            next_run = self.first_run(record.job) if state == "active" else None
+            record = self._save(JobRecord(record.job, state, next_run, record.zone))
+        for run in self._jobs.running(key):
+            self._runs.reconcile(run)
+        return record
+
+    def changeable(self, key: str) -> JobRecord:
+        record = self.find(key, list(filter(None, [self._jobs.get(key)])))
+        if kind := record.job.built_in:
+            raise UsageError(
+                f"That is built in. The setting agents.{record.job.agent}.{kind} changes it, or turns it off."
+            )
+        return record
+
+    def first_run(self, job: Job) -> datetime | None:
+        """Return when a job that becomes active now is to run. For a one-time job that may be in the past."""
+        return self._kinds.of(job).next_slot(job, self._clock.now(), self.zone(job)) or job.schedule.at
+
+    def _save(self, record: JobRecord) -> JobRecord:
+        self._jobs.save(record)
+        self._process.gateway.reschedule()
+        return record
+
+    def line(self, record: JobRecord) -> str:
+        """All that the owner needs to judge it by."""
+        job, zone = record.job, self.zone(record.job)
+        when = job.schedule.text(zone) if job.schedule.recurs else "once"
+        facts = [when + f" in {job.timezone}" * bool(job.timezone)]
+        facts += [
+            f"next {times.shown(record.next_run, self._clock.now(), zone)}"
+            if record.next_run
+            else self.condition(record)
+        ]
+        facts += [f"may {each}" for each in job.permits] + [f"on {job.model}"] * bool(job.model)
+        deeds = {"Says": job.say, "Runs": job.command, "Task": job.message}
+        what = "".join(f" {verb}: {one_line(text, 200)}" for verb, text in deeds.items() if text)
+        return f"{job.id} “{job.name}” ({', '.join(facts)}).{what}"
+
+
+def _permit(text: str) -> Permit:
+    verb, target, *_ = (*re.split(r"[\s:=]+", text.strip(), maxsplit=1), "")
+    try:
+        if verb.lower() not in ("fetch", "browse", "connect", "message") or not target:
+            raise ValueError
+        site = target if verb.lower() == "message" else sites_named(target, wildcard=verb.lower() != "connect")
+    except ValueError:
+        raise UsageError(
+            f'{text!r} is no grant. Write "fetch SITE", "browse SITE", "connect SITE" or "message CHAT".'
+        ) from None
+    return Permit(verb=verb.lower(), target=site)
+
+
+def _with_its_skill(job: Job, spec: JobSpec) -> JobSpec:
+    """A skill, its parameters and the rest become the message `/name`, with a parameter on each line."""
+    name = job.skill if spec.skill is None else spec.skill
+    is_whole = spec.say or (spec.message and parse_invocation(spec.message) and not (spec.skill or spec.parameters))
+    if spec.parameters and not name:
+        raise UsageError("Parameters are for a skill. Name one.")
+    if is_whole or not (name or job.skill) or (spec.skill, spec.parameters, spec.message) == (None, None, None):
+        return spec
+    if odd := next((each for each in spec.parameters or () if not _PARAMETER.match(each)), None):
+        raise UsageError(f"A parameter is NAME=VALUE, and {odd!r} is not.")
+    lines = (
+        named[1].split("\n") if job.skill and (named := parse_invocation(job.message)) else (job.message.split("\n"))
+    )
+    old = list(takewhile(_PARAMETER.match, lines)) if job.skill else []
+    rest = "\n".join(lines[len(old) :]) if spec.message is None else spec.message
+    if not name:
+        return replace(spec, message=rest)
+    given = [*(old if same_name(name) == same_name(job.skill) else ()), *(spec.parameters or ())]
+    values = {x.partition("=")[0]: " ".join(x.splitlines()) for x in given}
+    kept = [each for each in values.values() if each.partition("=")[2]]
+    return replace(spec, skill=name, message="\n".join([f"/{same_name(name.lstrip('/'))}", *kept, rest]))

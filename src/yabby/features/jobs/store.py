@@ -1,0 +1,191 @@
+"""Jobs, and the record of their runs."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from yabby.core.notices import stored_json
+from yabby.core.protocols import Clock
+from yabby.features.jobs.model import Job, JobRecord, JobRun, RunReport, RunStatus
+from yabby.store.database import SESSION_ID
+from yabby.store.erasure import Erasure
+from yabby.store.store import Store
+
+KEPT_FOR, ALWAYS_KEPT = timedelta(days=30), 100
+
+_JOB = "SELECT payload, state, next_run, zone, failures FROM jobs"
+_RUN = "SELECT id, job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload FROM runs"
+
+
+class JobStore:
+    """A row that cannot be read stays as it is, and is left out of every answer but `damaged`."""
+
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self._rows, self._clock = store.database.rows, clock
+
+    def all(self) -> list[JobRecord]:
+        return self._select("ORDER BY rowid")
+
+    def get(self, key: str) -> JobRecord | None:
+        return next(iter(self._select("WHERE id = ?", key)), None)
+
+    def count(self, agent: str) -> int:
+        """Of those that are active or paused, the built-in ones apart."""
+        mark = f'"agent":"{agent}"'
+        query = (
+            "SELECT count(*) FROM jobs WHERE state IN ('active', 'paused') AND instr(payload, ?) AND id NOT LIKE '%:%'"
+        )
+        return int(self._rows(query, mark)[0][0])
+
+    def damaged(self) -> list[str]:
+        return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _listed(row)]
+
+    def due(self) -> list[JobRecord]:
+        """Those whose last run is over."""
+        return self._select(f"WHERE {_IS_FREE} AND next_run <= ? ORDER BY next_run", self._clock.now().timestamp())
+
+    def next_time(self, after: datetime) -> datetime | None:
+        query = f"SELECT min(next_run) FROM jobs WHERE {_IS_FREE} AND next_run > ?"
+        return _time(self._rows(query, after.timestamp())[0][0])
+
+    def save(self, record: JobRecord) -> None:
+        self._rows(
+            "INSERT INTO jobs (id, payload, state, next_run, zone, failures, changed) VALUES (?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET (payload, state, next_run, "
+            "zone, failures, changed) = (?2, ?3, ?4, ?5, ?6, ?7)",
+            *(record.job.id, stored_json(record.job), record.state),
+            *(record.next_run and record.next_run.timestamp(), record.zone, record.failures),
+            self._clock.now().timestamp(),
+        )
+
+    def delete(self, key: str) -> None:
+        self._rows("DELETE FROM jobs WHERE id = ?", key)
+
+    def claim(self, job: Job, slot: datetime, manual: bool, seq: int) -> JobRun:
+        """Call it in the transaction that moves the job on to its next slot."""
+        return self._add(job, slot, "running", 1, manual, seq, RunReport())
+
+    def write_off(self, job: Job, first: datetime, slots: int, status: RunStatus, cause: str) -> None:
+        last = next(iter(self.runs(job.id, 1)), None)
+        if last and (last.status, last.report.cause) == (status, cause) and status == "skipped":
+            now = self._clock.now().timestamp()
+            self._rows("UPDATE runs SET slots = slots + ?, at = ? WHERE id = ?", slots, now, last.id)
+        elif slots:
+            self._add(job, first, status, slots, False, 0, RunReport(cause=cause))
+
+    def update(self, run: JobRun) -> None:
+        values = (run.status, run.told_seq, stored_json(run.report), run.id)
+        self._rows("UPDATE runs SET status = ?, told_seq = ?, payload = ? WHERE id = ?", *values)
+
+    def run(self, key: int) -> JobRun | None:
+        return next(map(_run, self._rows(f"{_RUN} WHERE id = ?", key)), None)
+
+    def runs(self, job: str | None, limit: int) -> list[JobRun]:
+        """Newest first."""
+        where = "WHERE job = ?" if job else "WHERE ? IS NULL"
+        return list(map(_run, self._rows(f"{_RUN} {where} ORDER BY id DESC LIMIT ?", job, limit)))
+
+    def runs_that_took_place(self, job: str, limit: int) -> list[JobRun]:
+        query = f"{_RUN} WHERE job = ? AND status IN ('ok', 'failed', 'stopped') ORDER BY id DESC LIMIT ?"
+        return list(map(_run, self._rows(query, job, limit)))
+
+    def runs_that_spoke(self, job: str, since: datetime) -> list[JobRun]:
+        """Newest first, and a hundred at most."""
+        query = f"""{_RUN} WHERE job = ? AND at > ? AND status != 'running' AND NOT instr(payload, '"said":""')"""
+        return list(
+            map(
+                _run,
+                self._rows(
+                    f"{query} AND NOT instr(payload, ?) ORDER BY id DESC LIMIT 100",
+                    job,
+                    since.timestamp(),
+                    '"held_back":true',
+                ),
+            )
+        )
+
+    def first_since(self, job: str, since: datetime) -> datetime | None:
+        """The slot of its oldest run from that time on."""
+        return _time(self._rows("SELECT min(slot) FROM runs WHERE job = ? AND slot >= ?", job, since.timestamp())[0][0])
+
+    def has_run(self, job: str, slot: datetime) -> bool:
+        query = "SELECT 1 FROM runs WHERE job = ? AND slot = ? AND NOT manual AND status NOT IN ('missed', 'skipped')"
+        return bool(self._rows(query, job, slot.timestamp()))
+
+    def disown_runs_after(self, time: datetime) -> set[str]:
+        """Count the runs from after that time as made by hand, which frees their slots. Returns their jobs."""
+        query = "UPDATE runs SET manual = 1 WHERE at > ? AND NOT manual AND status != 'running' RETURNING job"
+        return {job for (job,) in self._rows(query, time.timestamp())}
+
+    def running(self, job: str | None = None) -> list[JobRun]:
+        where = "AND job = ?" if job else "AND ? IS NULL"
+        return list(map(_run, self._rows(f"{_RUN} WHERE status = 'running' {where} ORDER BY id", job)))
+
+    def drop_run(self, key: int) -> None:
+        self._rows("DELETE FROM runs WHERE id = ?", key)
+
+    def prune(self) -> None:
+        """An old run that said and did nothing takes its events along. Any other's stay in the job's session."""
+        oldest = (self._clock.now() - KEPT_FOR).timestamp()
+        for record in self.all():
+            job, is_over = record.job, record.state in ("done", "removed")
+            old = (
+                f"{_RUN} WHERE id IN (SELECT id FROM runs WHERE job = ? ORDER BY id DESC LIMIT -1 OFFSET ?) AND at < ?"
+            )
+            for run in map(_run, self._rows(old, job.id, ALWAYS_KEPT, oldest)):
+                if run.status == "ok" and not (run.report.said or run.report.has_acted or run.report.notices):
+                    query = f"DELETE FROM events WHERE session = {SESSION_ID} AND seq > ? AND seq <= ?"
+                    self._rows(query, run.agent, job.key, run.first_seq, run.told_seq)
+                self.drop_run(run.id)
+            if is_over and self._rows("DELETE FROM jobs WHERE id = ? AND changed < ? RETURNING id", job.id, oldest):
+                self._rows("DELETE FROM runs WHERE job = ?", job.id)
+
+    def matching(self, erasure: Erasure) -> list[str]:
+        """Return the ids of the owner's jobs that hold the phrase which is being erased."""
+        return [each.job.id for each in self.all() if not each.job.built_in and erasure.erased(each.job) != each.job]
+
+    def erase(self, erasure: Erasure) -> None:
+        """Erase the phrase from jobs and runs. Such a job is removed, as what is left of its task may mean something else."""
+        erasure.erase_from("runs", RunReport)
+        for key in self.matching(erasure):
+            self._rows("UPDATE jobs SET state = 'removed', next_run = NULL WHERE id = ?", key)
+        erasure.erase_from("jobs", Job, "id NOT LIKE '%:%'")
+
+    def _add(
+        self, job: Job, slot: datetime, status: RunStatus, slots: int, manual: bool, seq: int, report: RunReport
+    ) -> JobRun:
+        now = self._clock.now()
+        [(key,)] = self._rows(
+            "INSERT INTO runs (job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            *(job.id, job.agent, slot.timestamp(), now.timestamp(), status, slots, manual, seq, seq),
+            stored_json(report),
+        )
+        return JobRun(key, job.id, job.agent, slot, now, status, slots, manual, seq, seq, report)
+
+    def _select(self, rest: str, *arguments: object) -> list[JobRecord]:
+        return list(filter(None, map(_listed, self._rows(f"{_JOB} {rest}", *arguments))))
+
+
+_IS_FREE = "state = 'active' AND id NOT IN (SELECT job FROM runs WHERE status = 'running')"
+
+
+def _time(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def _listed(row: Any) -> JobRecord | None:
+    payload, state, next_run, zone, failures = row
+    try:
+        return JobRecord(Job.model_validate_json(payload), state, _time(next_run), zone, failures)
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def _run(row: Any) -> JobRun:
+    key, job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload = row
+    try:
+        report = RunReport.model_validate_json(payload)
+    except ValueError:
+        report = RunReport(cause="Its record was damaged on disk.")
+    when = (datetime.fromtimestamp(slot, UTC), datetime.fromtimestamp(at, UTC))
+    return JobRun(key, job, agent, when[0], when[1], status, slots, bool(manual), first_seq, told_seq, report)

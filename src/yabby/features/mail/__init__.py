@@ -1,0 +1,1 @@
+"""The `mail` tool, over IMAP and SMTP."""

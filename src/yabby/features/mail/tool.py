@@ -1,0 +1,260 @@
+"""The `mail` tool. It is a tool, and no skill's script, so that the gate knows a deletion from a search."""
+
+import asyncio
+import mimetypes
+import re
+from collections.abc import Callable
+from datetime import date
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.utils import format_datetime, getaddresses, make_msgid
+from typing import Annotated, ClassVar, Literal, TypeVar
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from yabby.config.source import ConfigSource
+from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.secrets import Secrets
+from yabby.core.text import file_name, mend, one_line
+from yabby.core.text_file import EncodingError, decode
+from yabby.core.tool import Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Permit, Text
+from yabby.features.files.paths import Paths, explained, free_path, input_path, marks_of, save_file
+from yabby.features.mail.account import MailAccount, mail_account
+from yabby.features.mail.client import Mailbox, MailLogin
+from yabby.features.mail.search import Query
+from yabby.features.web.pages import Page, page_of
+from yabby.net import NetError
+from yabby.net.client import Response
+from yabby.workspace import Workspace
+from yabby.workspace.disk import read_file
+
+MAIL = "mail"
+A_PAGE, MOST_DELETED, MOST_RECIPIENTS, MOST_PARTS = 25, 100, 50, 200
+MAX_SENT_MEGABYTES = 25
+
+# The registered names of the encodings that Python calls something else.
+_MIME_CHARSETS = {
+    "utf-16-le": "utf-16le",
+    "utf-16-be": "utf-16be",
+    "cp1251": "windows-1251",
+    "cp1252": "windows-1252",
+    "cp932": "shift_jis",
+    "cp949": "euc-kr",
+    "cp950": "big5",
+    "big5hkscs": "big5-hkscs",
+}
+
+T = TypeVar("T")
+
+_WORD = re.compile(r'[^\x00-\x20\x7f(){}\[\]%*\\"，、；。]+')  # without what means something to IMAP
+
+
+def _addresses(given: list[str]) -> list[str]:
+    """Bare, so that the card shows just where it goes."""
+    found = [x for _, x in getaddresses([re.sub("[;，；、]", ",", each).strip(" ,") for each in given if each.strip()])]
+    if len(found) > MOST_RECIPIENTS or not all(
+        re.fullmatch(r"[\w.+=#&'-]+@[\w-]+(?:\.[\w-]+)*", x, re.A) for x in found
+    ):
+        raise ValueError(f"must be up to {MOST_RECIPIENTS} addresses, such as sam@example.org")
+    return found
+
+
+Line = Annotated[Text, Field(max_length=500), AfterValidator(lambda text: " ".join(text.replace("\0", " ").split()))]
+Recipients = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), AfterValidator(_addresses)
+]
+Id = Annotated[int, Field(gt=0, lt=2**32)]
+
+
+class Mail(Tool):
+    """Email: search the mailbox or inbox, read a message by its id, send or reply, delete, or list folders. Sending and
+    deleting ask the owner."""
+
+    name: ClassVar[str] = MAIL
+    overridable: ClassVar[bool] = True
+
+    do: Annotated[
+        Literal["search", "read", "send", "delete", "folders"],
+        BeforeValidator(lambda name: {"list": "search", "reply": "send"}.get(str(name), name)),
+    ] = Field(default="search", alias="action")
+    folder: Annotated[Line, AfterValidator(lambda name: name or "INBOX")] = "INBOX"
+    id: Id | None = Field(default=None, description="To read, or that send replies to")
+    query: Line | None = Field(default=None, description="Words anywhere in it")
+    sender: Line | None = None
+    unread: bool = False
+    since: date | None = None
+    before_id: Id | None = None
+    offset: int | None = Field(default=None, ge=0)
+    save_attachments: bool = False
+    to: Recipients = Field(default=[])
+    cc: Recipients = Field(default=[])
+    subject: Line | None = None
+    text: Text = Field(default="", max_length=200_000)
+    files: Paths = Field(default=[], max_length=20)
+    messages: dict[Id, Line] = Field(
+        default={}, max_length=MOST_DELETED, description='To delete: each id with its exact subject, {"7": "Hello"}'
+    )
+
+    @classmethod
+    def check_setup(cls, config: ConfigSource) -> None:
+        if problem := mail_account(config).problem:
+            raise YabbyError(problem)
+
+    def action(self, mail: MailAccount, workspace: Workspace) -> Action:
+        if not mail.account:
+            raise ToolError(mail.problem, Label.OWNER)
+        needs = {"read": ("id",), "delete": ("messages",), "send": ("to", "id" if self.id else "subject")}
+        if missing := [each for each in needs.get(self.do, ()) if not getattr(self, each)]:
+            raise ToolError(f"Not run: {self.do} needs {missing[0]}.", Label.OWNER)
+        if self.do == "delete":  # no grant covers this
+            target = f"{len(self.messages)} in {self.folder} of {mail.account.address}"
+            return Action(effect=Effect.IRREVERSIBLE, account=MAIL, verb="delete", target=f"mail: {target}")
+        if self.do == "send":
+            everyone = dict.fromkeys(each.lower() for each in [*self.to, *self.cc])
+            return Action(
+                effect=Effect.IRREVERSIBLE,
+                account=MAIL,
+                verb="send",
+                target=f"mail to {', '.join(everyone)}",
+                caution=Notice("mail cannot be called back"),
+                permits=tuple(Permit(verb="send mail to", target=each) for each in everyone),
+                sites=tuple(dict.fromkeys(each.rpartition("@")[2] for each in everyone)),
+                carries=marks_of(workspace, self.files),
+            )
+        effect = Effect.UNDOABLE if self.save_attachments else Effect.LOOK
+        return Action(
+            effect=effect,
+            account=MAIL,
+            verb="search" if self.do == "search" else "read",
+            target=f"mail in {self.folder}",
+        )
+
+    async def run(
+        self,
+        mail: MailAccount,
+        workspace: Workspace,
+        secrets: Secrets,
+        clock: Clock,
+        zone: ZoneInfo,
+        budget: OutputBudget,
+    ) -> Output | str:
+        assert mail.account
+        box = Mailbox(mail.account)
+        try:
+            match self.do:
+                case "folders":
+                    return "\n".join(await _apart(box, box.folders))
+                case "search":
+                    return await self._search(box, zone)
+                case "read":
+                    return (await self._read(box, workspace, secrets)).part(self.offset or 0, budget, finds_links=False)
+                case "send":
+                    return await self._send(box, mail.account, workspace, format_datetime(clock.now().astimezone(zone)))
+            fate = await _apart(box, lambda: box.delete(self.folder, self.messages))
+        except NetError as error:
+            raise ToolError(str(error)) from None
+        done = Notice(
+            "Deleted mail: {messages} from {folder}, {fate}.",
+            messages=len(self.messages),
+            folder=self.folder,
+            fate=fate,
+        )
+        return Output(done, notice=done)
+
+    async def _search(self, box: Mailbox, zone: ZoneInfo) -> str:
+        wanted = {"FROM": self.sender, "SUBJECT": self.subject, "TEXT": self.query}
+        words = {key: _WORD.findall(text or "") for key, text in wanted.items()}
+        query, skip = Query(words, self.unread, self.since, self.before_id), self.offset or 0
+        found, heads = await _apart(box, lambda: box.search(self.folder, query, skip, A_PAGE))
+        count = len(found.ids)
+        lines = await asyncio.to_thread(
+            list,
+            (
+                f"{x.id} · {f'{x.at.astimezone(zone):%Y-%m-%d %H:%M}' if x.at else ''}{' · unread' * x.is_unread} · "
+                f"{one_line(x.fields['from'], 100)} · {x.subject}"
+                for x in heads
+            ),
+        )
+        more = f" For older ones, use offset={skip + A_PAGE}." * (skip + A_PAGE < count)
+        if found.unsearched:
+            more += (
+                f" This is incomplete: {found.unsearched:,} older messages were not searched."
+                f" To go on, search again with before_id={found.oldest_searched}."
+            )
+        return "\n".join([*lines, f"[{count:,} found in {self.folder}.{more}]"])
+
+    async def _read(self, box: Mailbox, workspace: Workspace, secrets: Secrets) -> Page:
+        from yabby.net import html_to_markdown
+
+        letter = await _apart(box, lambda: box.read(self.folder, self.id or 0))
+        parts, lines, texts = await asyncio.to_thread(letter.parts), [letter.heading], []
+        for part in parts[:MOST_PARTS]:
+            response = Response("https://mail.invalid/", 200, part.content_type, part.data)
+            if part.name and self.save_attachments:
+                lines.append(await save_file(workspace, free_path(workspace, file_name(part.name)), part.data))
+            elif part.name:
+                lines.append(f"Attached: {file_name(part.name)}")
+            elif part.content_type.startswith("text/html") and part.data.strip():
+                texts.append((await page_of(response, secrets)).text)
+            else:
+                texts.append(await asyncio.to_thread(html_to_markdown.decode, response))
+        lines += [f"[{len(parts) - MOST_PARTS:,} more parts are left out.]"] * (len(parts) > MOST_PARTS)
+        return Page(
+            secrets.mask(mend(html_to_markdown.visible("\n\n".join(["\n".join(lines), *map(str.strip, texts)]))))
+        )
+
+    async def _send(self, box: Mailbox, account: MailLogin, workspace: Workspace, now: str) -> Output:
+        message, subject = EmailMessage(), self.subject
+        if self.id:
+            earlier = (await _apart(box, lambda: box.head(self.folder, self.id or 0))).fields
+            subject = subject or "Re: " + re.sub(r"(?i)^(?:re|回[复覆]) ?[:：] ?", "", earlier["subject"])
+            if ids := re.findall(r"<[!-;=?-~]{1,250}>", f"{earlier['references']} {earlier['message-id']}"):
+                message["In-Reply-To"], message["References"] = ids[-1], " ".join(ids[-20:])
+        message["From"], message["To"] = Address(account.name, addr_spec=account.address), ", ".join(self.to)
+        if self.cc:
+            message["Cc"] = ", ".join(self.cc)
+        # The library decodes "=?...?=" in a header that it is given, and line ends could be hidden in that.
+        message["Subject"], message["Date"] = (subject or "").replace("=?", "= ?"), now
+        message["Message-ID"] = make_msgid(domain=account.address.rpartition("@")[2])
+        message.set_content(self.text, cte="quoted-printable")
+        room = MAX_SENT_MEGABYTES * 1_000_000
+        for each in self.files:
+            with explained(workspace, input_path(workspace, each), each) as real:
+                data = read_file(real, MAX_SENT_MEGABYTES)
+            if (room := room - len(data)) < 0:
+                raise ToolError(f"Nothing was sent: files may have {MAX_SENT_MEGABYTES} MB in all.", Label.OWNER)
+            kind, packing = mimetypes.guess_type(real.name)
+            main, _, sub = (
+                kind if kind and not packing and "message/" not in kind else "application/octet-stream"
+            ).partition("/")
+            charset = _charset_of(data) if main == "text" else {}
+            message.add_attachment(data, maintype=main, subtype=sub, filename=file_name(real.name), params=charset)
+        refused = await _apart(box, lambda: box.send(message, [*self.to, *self.cc]))
+        reached = ", ".join(each for each in [*self.to, *self.cc] if each not in refused)
+        some_refused = Notice("The server refused {people}.", people=", ".join(refused)) if refused else None
+        done = Notice.sentences(Notice("Sent mail to {people}.", people=reached), some_refused)
+        return Output(done, Label.OWNER, notice=done)
+
+
+def _charset_of(data: bytes) -> dict[str, str]:
+    """The parameter that lets the recipient's program read a text file, which is sent byte for byte."""
+    try:
+        file = decode(data)
+    except EncodingError:
+        return {}
+    if file.has_bom and file.codec.startswith("utf-16"):
+        return {"charset": "utf-16"}  # the names with a byte order would make the mark a character
+    return {"charset": _MIME_CHARSETS.get(file.codec, file.codec)}
+
+
+async def _apart(box: Mailbox, work: Callable[[], T]) -> T:
+    """In a thread. A stop cuts its connection."""
+    try:
+        return await asyncio.to_thread(work)
+    except asyncio.CancelledError:
+        box.abort()
+        raise

@@ -1,0 +1,253 @@
+"""Connections to MCP servers. Each starts when it is first needed, again if it has died, and ends when it is idle."""
+
+import asyncio
+import importlib
+import json
+import os
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter
+
+from yabby import __version__
+from yabby.core.changes import digest
+from yabby.core.text import mend, one_line
+from yabby.core.tool import ToolError
+from yabby.core.values import ToolSpec
+from yabby.workspace.disk import replace_file
+
+if TYPE_CHECKING:
+    from mcp import Client
+    from mcp.types import CallToolResult
+
+START_SECONDS = 120
+"""The first start through npx or uvx downloads the server."""
+ANSWER_SECONDS = 10
+SEARCH_SECONDS, RETRY_SECONDS = 20, 300
+IDLE_SECONDS = 600
+MAX_TOOLS = 1_000
+MAX_SPEC_BYTES = 30_000
+
+_SPECS = TypeAdapter(list[ToolSpec])
+
+
+@dataclass(frozen=True)
+class McpAddress:
+    """How to reach a server: by its command, or at its URL."""
+
+    name: str
+    command: tuple[str, ...] = ()
+    folder: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def mark(self) -> str:
+        """PATH differs between a terminal and a service, and makes no other server."""
+        own = {name: each for name, each in self.environment.items() if name != "PATH"}
+        return digest(json.dumps(asdict(self) | {"environment": own}, sort_keys=True).encode())[:16]
+
+
+class McpConnection:
+    def __init__(self, route: McpAddress, listing: Path) -> None:
+        """`listing` keeps its tools between processes, so that looking for one need not start it."""
+        self.route, self._listing = route, listing
+        self._client: Client | None = None
+        self._holder: asyncio.Task[None] | None = None
+        self._leave, self._starting = asyncio.Event(), asyncio.Lock()
+        self._users = 0
+        self._idle: asyncio.TimerHandle | None = None
+        self._first_look: asyncio.Task[None] | None = None
+        self._looked_at = 0.0
+        self.problem = ""
+        """Why its tools are not `known`."""
+        self.known: list[ToolSpec] | None = None
+        with suppress(OSError, ValueError):
+            self.known = _SPECS.validate_json(listing.read_bytes())
+
+    async def close(self) -> None:
+        if self._first_look:
+            self._first_look.cancel()
+        await self._end()
+
+    async def _end(self) -> None:
+        holder, self._holder, self._client = self._holder, None, None
+        if holder:
+            if not holder.cancelling():  # a second time would cut short the SDK's killing of the process
+                holder.cancel()
+            await asyncio.wait([holder])
+
+    async def learn(self) -> None:
+        """Start one whose tools are unknown. One that is slow or broken holds up a search only once in a while."""
+        if self.known is not None:
+            return
+        now = asyncio.get_running_loop().time()
+        if not self._first_look or (self._first_look.done() and now > self._looked_at + RETRY_SECONDS):
+            self._first_look, self._looked_at = asyncio.create_task(self._look()), now
+        await asyncio.wait([self._first_look], timeout=max(0, self._looked_at + SEARCH_SECONDS - now))
+
+    async def _look(self) -> None:
+        self.problem = f"The MCP server {self.route.name} is still starting."
+        try:
+            await self.tools()
+        except ToolError as error:
+            self.problem = str(error)
+
+    async def tools(self, fresh: bool = False) -> list[ToolSpec]:
+        if fresh or self.known is None:
+            async with self._connected():
+                pass
+        return self.known or []
+
+    async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> "CallToolResult":
+        async with self._connected() as client:
+            from mcp import MCPError
+            from mcp.types import CONNECTION_CLOSED
+
+            unknown = "so the outcome of this call is unknown. Check what it did before you repeat it"
+            try:
+                async with asyncio.timeout(seconds):
+                    return await client.call_tool(name, arguments)
+            except TimeoutError:
+                raise ToolError(f"The MCP server {self.route.name} took over {seconds:g} s, {unknown}.") from None
+            except Exception as error:
+                if isinstance(error, MCPError) and error.code != CONNECTION_CLOSED:
+                    raise ToolError(f"The MCP server {self.route.name} refused: {_cause(error)}") from None
+                raise ToolError(f"The MCP server {self.route.name} failed ({_cause(error)}), {unknown}.") from None
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator["Client"]:
+        self._users += 1
+        if self._idle:
+            self._idle.cancel()
+        try:
+            async with self._starting:
+                if not (client := self._client) or not await self._answers(client):
+                    await self._end()
+                    client = await self._start()
+            yield client
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._let_go)
+
+    def _let_go(self) -> None:
+        self._client = None
+        self._leave.set()
+
+    async def _answers(self, client: "Client") -> bool:
+        """Asked before each call: one that is sent to a dead server could not be told from one that killed it."""
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await self._list(client)
+        except TimeoutError:
+            return self._users > 1  # it may be busy with another call
+        except Exception:
+            return False
+        return True
+
+    async def _start(self) -> "Client":
+        await asyncio.to_thread(importlib.import_module, "mcp")  # it takes over a second
+        ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        self._leave = asyncio.Event()
+        self._holder = holder = asyncio.create_task(self._hold(ready, self._leave))
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                self._client = await ready
+                return self._client
+        except TimeoutError:
+            raise ToolError(f"The MCP server {self.route.name} did not start within {START_SECONDS} s.") from None
+        finally:
+            if not (self._client or holder.cancelling()):
+                holder.cancel()
+
+    async def _hold(self, ready: "asyncio.Future[Client]", leave: asyncio.Event) -> None:
+        """The SDK's client must be left in the task that entered it."""
+        with tempfile.TemporaryFile("a+", errors="replace") as complaints:
+            try:
+                async with AsyncExitStack() as stack:
+                    client = await self._enter(stack, complaints)
+                    await self._list(client)
+                    ready.set_result(client)
+                    await leave.wait()
+            except Exception as error:
+                if not ready.done():
+                    complaints.seek(0)
+                    last = "\n".join({x[:300]: 0 for x in complaints.read(1_000_000).strip().splitlines()[-5:]})
+                    said = f"The MCP server {self.route.name} cannot be used: {_cause(error)}\n{last}"
+                    ready.set_exception(ToolError(said.strip()))
+
+    async def _enter(self, stack: AsyncExitStack, complaints: IO[str]) -> "Client":
+        import httpx2
+        from mcp import Client, StdioServerParameters, stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+        from mcp.types import Implementation
+
+        route = self.route
+        if route.url:
+            is_here = httpx2.URL(route.url).host in ("127.0.0.1", "localhost", "::1")
+            timeout = httpx2.Timeout(30, read=None)
+            http = httpx2.AsyncClient(headers=dict(route.headers), timeout=timeout, trust_env=not is_here)
+
+            async def note_a_refusal(reply: httpx2.Response) -> None:  # the SDK's error leaves the status out
+                if reply.status_code >= 401 and reply.request.method == "POST":
+                    print(f"It answered {reply.status_code} {reply.reason_phrase}.", file=complaints)
+
+            http.event_hooks["response"].append(note_a_refusal)
+            transport = streamable_http_client(route.url, http_client=await stack.enter_async_context(http))
+        else:
+            program, *arguments = route.command
+            given = StdioServerParameters(
+                command=program, args=arguments, env=dict(route.environment), cwd=route.folder
+            )
+            transport = stdio_client(given, complaints)  # type: ignore[arg-type]
+        about = Implementation(name="yabby", version=__version__)
+        return await stack.enter_async_context(Client(transport, client_info=about, cache=None))
+
+    async def _list(self, client: "Client") -> None:
+        specs, cursor = list[ToolSpec](), None
+        for _ in range(MAX_TOOLS):
+            page = await client.list_tools(cursor=cursor)
+            for each in page.tools:
+                schema = mend(json.dumps(each.input_schema, ensure_ascii=False))
+                parameters = json.loads(schema) if len(schema) <= MAX_SPEC_BYTES else {"type": "object"}
+                description = mend(one_line(each.description or each.title or "", 2_000))
+                specs.append(ToolSpec(name=mend(each.name), description=description, parameters=parameters))
+            if not (cursor := page.next_cursor) or len(specs) >= MAX_TOOLS:
+                break
+        if specs[:MAX_TOOLS] != self.known:
+            self.known = specs[:MAX_TOOLS]
+            with suppress(OSError):
+                replace_file(self._listing, _SPECS.dump_json(self.known), 0o600, durable=False)
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return one_line(str(error) or type(error).__name__, 500)
+
+
+class McpConnections:
+    """All of one process."""
+
+    def __init__(self, listings: Path) -> None:
+        self._listings, self._by_name = Path(os.path.realpath(listings)), dict[str, McpConnection]()
+        self._replaced: list[McpConnection] = []
+
+    def at(self, route: McpAddress) -> McpConnection:
+        """One whose settings have changed finishes its calls, and ends when it has been idle."""
+        if (old := self._by_name.get(route.name)) and old.route == route:
+            return old
+        self._replaced += [old] if old else []
+        self._by_name[route.name] = server = McpConnection(
+            route, self._listings / f"mcp-{route.name}-{route.mark}.json"
+        )
+        return server
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in (*self._by_name.values(), *self._replaced)))

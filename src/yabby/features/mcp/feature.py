@@ -1,0 +1,7 @@
+"""Registers the mcp feature."""
+
+from yabby.features.feature import Feature
+from yabby.features.mcp.service import McpServers
+from yabby.features.mcp.source import McpSource
+
+FEATURE = Feature(services=[McpServers], turn_services=[McpSource])

@@ -1,0 +1,65 @@
+"""`McpSource`: shows the model the tools of its MCP servers."""
+
+import asyncio
+from functools import partial
+
+from yabby.config.loader import Config
+from yabby.core.text import compact_json
+from yabby.core.tool import Tool
+from yabby.core.values import ToolSpec
+from yabby.features.extensions.source import JOINT, ExtensionEntry, ExtensionSource
+from yabby.features.mcp.service import ConfiguredServer, McpServers
+from yabby.store.journal import Journal
+
+
+class McpSource(ExtensionSource):
+    def __init__(self, servers: McpServers, config: Config, journal: Journal) -> None:
+        self._servers, self._agent = servers.configured(journal.agent), config.agents[journal.agent]
+
+    def entries(self) -> list[ExtensionEntry]:
+        entries = []
+        for server in self._servers:
+            table, summary = server.table, partial(self._summary, server)
+            line = f"- The tools of {server.name}{f': {table.description}' if table.description else ''}"
+            entries.append(
+                ExtensionEntry(
+                    server.name, " ".join([table.description, *table.account]), line, str, server_summary=summary
+                )
+            )
+            for tool in self._tools_of(server):
+                name, details = f"{server.name} {tool.name}", partial(_schema, server, tool)
+                entries.append(
+                    ExtensionEntry(name, tool.description[:500], line, details, True, server.name_of(tool), summary)
+                )
+        return entries
+
+    async def prepare_search(self) -> list[ExtensionEntry]:
+        await asyncio.gather(*(each.connection.learn() for each in self._servers))
+        return []
+
+    async def tool(self, name: str) -> type[Tool] | None:
+        wanted = name.casefold()
+        for server in [
+            x for x in self._servers if wanted.startswith(f"{x.name}{JOINT}") and self._agent.allows(wanted)
+        ]:
+            for fresh in (False, True):
+                if found := next(
+                    (x for x in await server.connection.tools(fresh) if server.name_of(x) == wanted), None
+                ):
+                    return server.tool(found)
+        return None
+
+    def _tools_of(self, server: ConfiguredServer) -> list[ToolSpec]:
+        return [each for each in server.connection.known or () if self._agent.allows(server.name_of(each))]
+
+    def _summary(self, server: ConfiguredServer) -> str:
+        names = ", ".join(map(server.name_of, self._tools_of(server)))
+        return (
+            server.connection.problem
+            if server.connection.known is None
+            else f"All tools of {server.name}: {names}"[:4_000]
+        )
+
+
+def _schema(server: ConfiguredServer, tool: ToolSpec) -> str:
+    return compact_json(server.tool(tool).spec().model_dump())

@@ -1,0 +1,158 @@
+"""One tool of an MCP server, as the gate and the model see it. Nothing that the server says can loosen the gate."""
+
+import asyncio
+import base64
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+from urllib.parse import urlsplit
+
+from pydantic import ConfigDict, model_validator
+
+from yabby.core.policy.rule_parser import subjects_in
+from yabby.core.policy.rules import DEEDS, FILES, UNKNOWN
+from yabby.core.secrets import Secrets
+from yabby.core.text import one_line
+from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Effect, Image, Permit, ToolSpec
+from yabby.features.extensions.source import JOINT
+from yabby.features.files import documents
+from yabby.features.mcp.connections import McpConnection
+
+if TYPE_CHECKING:
+    from mcp.types import CallToolResult
+
+MOST_PICTURES = 8
+
+_LONGEST_TARGET = 300
+
+# Gravest first. Running is left out: to a rule that means a command.
+_DEEDS = {
+    "delete": f"{DEEDS['delete']}|expunge|drop|clear|empty|discard",
+    "spend": DEEDS["spend"],
+    "send": DEEDS["send"],
+    "change": f"{DEEDS['change']}|create|add|set|move|rename|mark|label",
+    "search": f"{DEEDS['search']}|find",
+    "read": f"{DEEDS['read']}|get|list|show|view",
+}
+
+
+@dataclass(frozen=True)
+class ToolClasses:
+    """What the owner has said of a server."""
+
+    effects: Mapping[Effect, Sequence[str]]
+    """Patterns of its tools' names."""
+    subjects: Sequence[str]
+    seconds: float
+
+    def effect_of(self, tool: str) -> Effect | None:
+        """An exact name comes before a pattern, and then the gravest class."""
+        gravest = [each for each in reversed(Effect) if each in self.effects]
+        exact = [x for x in gravest if tool.lower() in map(str.lower, self.effects[x])]
+        loose = [x for x in gravest if any(fnmatchcase(tool.lower(), each.lower()) for each in self.effects[x])]
+        return next(iter(exact or loose), None)
+
+
+def full_name(server: str, tool: str) -> str:
+    return re.sub(r"[^\w.-]", "_", f"{server}{JOINT}{tool}", flags=re.A).lower()[:200]
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]", " ", name)
+
+
+def _hinted_subjects(server: McpConnection) -> list[str]:
+    """Files are left out, since nearly every server speaks of them."""
+    words = " ".join(f"{_words(each.name)} {each.description}" for each in server.known or ())
+    return [each for each in subjects_in(words) if each != FILES]
+
+
+class McpTool(Tool):
+    model_config = ConfigDict(extra="allow")
+
+    is_foreign: ClassVar[bool] = True
+    server: ClassVar[McpConnection]
+    listing: ClassVar[ToolSpec]
+    classing: ClassVar[ToolClasses]
+
+    @classmethod
+    def of(cls, server: McpConnection, listing: ToolSpec, classing: ToolClasses) -> type["McpTool"]:
+        class One(McpTool):
+            pass
+
+        One.name, One.server, One.listing, One.classing = (
+            full_name(server.route.name, listing.name),
+            server,
+            listing,
+            classing,
+        )
+        return One
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        return cls.listing.model_copy(update={"name": cls.name})
+
+    @model_validator(mode="after")
+    def _has_what_is_required(self) -> Self:
+        """The rest is for the server to check. This spares the owner a question about a call that cannot work."""
+        required = self.listing.parameters.get("required")
+        if missing := [x for x in required if x not in self.arguments()] if isinstance(required, list) else []:
+            raise ValueError(f"it needs {', '.join(map(str, missing))}")
+        return self
+
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    def action(self) -> Action:
+        route, effect, words = self.server.route, self.classing.effect_of(self.listing.name), _words(self.listing.name)
+        deeds = [x for x, y in _DEEDS.items() if any(re.fullmatch(y, each, re.I) for each in words.split())]
+        only_looks = effect is Effect.LOOK
+        verb = deeds[0] if deeds else "read" if only_looks else "call"
+        # Marking or moving can come to deleting, and a name does not tell what else a tool does.
+        is_plain = only_looks or (len(deeds) == 1 and verb in ("delete", "send", "read", "search"))
+        named = [*self.classing.subjects, *subjects_in(f"{_words(route.name)} {words}")]
+        subjects = [*(named or [UNKNOWN]), *([] if self.classing.subjects else _hinted_subjects(self.server))]
+        given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
+        unclassed = f"nobody has said what this tool of {route.name} does (`yabby mcp class` does that)"
+        return Action(
+            effect=effect or Effect.IRREVERSIBLE,
+            verb=verb,
+            target=one_line(f"with {self.name} {given}", _LONGEST_TARGET),
+            account=f"mcp:{route.name}",
+            subjects=tuple(dict.fromkeys(subjects)),
+            caution="" if effect else unclassed,
+            permits=(Permit(verb="call", target=self.name),),
+            sites=(urlsplit(route.url).netloc.rpartition("@")[2],) if route.url else (),
+            opaque=not is_plain,
+        )
+
+    async def run(self, budget: OutputBudget, secrets: Secrets) -> Output:
+        result = await self.server.call(self.listing.name, self.arguments(), self.classing.seconds)
+        text, images = await asyncio.to_thread(_content, result)
+        data = secrets.mask(text).encode(errors="replace")
+        text = data[:budget].decode(errors="ignore")
+        text += f"\n[Cut after {budget:,} of {len(data):,} bytes. Ask for less at a time.]" * (len(data) > budget)
+        if result.is_error:
+            raise ToolError(text or "It failed, and gave no reason.")
+        return Output(text or NO_OUTPUT, images=images)
+
+
+def _content(result: "CallToolResult") -> tuple[str, tuple[Image, ...]]:
+    lines, images = list[str](), list[Image]()
+    for each in result.content:
+        inner = getattr(each, "resource", each)
+        shown = getattr(inner, "text", None)
+        if each.type == "image" and len(images) < MOST_PICTURES:
+            with suppress(ToolError, ValueError):
+                image, shown = documents.image(base64.b64decode(each.data))
+                images.append(image)
+        about = " ".join(str(x) for name in ("name", "uri", "mime_type") if (x := getattr(inner, name, None)))
+        lines.append(f"[{each.type.replace('_', ' ')}, not shown: {about}]" if shown is None else shown)
+    if not lines and result.structured_content is not None:
+        lines.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return "\n".join(lines), tuple(images)

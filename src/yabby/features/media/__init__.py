@@ -1,0 +1,1 @@
+"""Speech, generated pictures and screenshots."""

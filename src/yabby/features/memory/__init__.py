@@ -1,0 +1,1 @@
+"""Notes and their search: recall, remembering, the nightly reflection, and forgetting."""

@@ -1,0 +1,212 @@
+"""`yabby memory forget`: erases a phrase from every place that yabby has put it, for all agents."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from yabby.config.source import ConfigSource
+from yabby.core.changes import some
+from yabby.core.erasing import Eraser
+from yabby.core.events import Forgot
+from yabby.core.language.terms import fold
+from yabby.core.protocols import Clock
+from yabby.core.text import mend, one_line
+from yabby.core.text_file import EncodingError, decode_any, file_text
+from yabby.features.jobs.store import JobStore
+from yabby.features.memory.index.sources import ENDINGS, Sources
+from yabby.features.memory.service import MemoryService
+from yabby.runtime.changes.executor import SnapshotExecutor
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import SessionRequest
+from yabby.sessions.turn import Turn
+from yabby.shared.workspaces import Workspaces
+from yabby.store.snapshots.erasure import SnapshotErasure
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+from yabby.workspace import is_note
+from yabby.workspace.disk import read_file, replace_file
+
+
+@dataclass
+class Forgotten:
+    files: list[str] = field(default_factory=list)
+    """Notes and self files, which lose the lines that have it."""
+    events: int = 0
+    copies: int = 0
+    """Of files, kept for undo."""
+    rules: int = 0
+    left: list[str] = field(default_factory=list)
+    """Other places that have it, which are the owner's to change."""
+    examples: list[str] = field(default_factory=list)
+    """In a dry run, the lines that would go."""
+    jobs: int = 0
+    """They are removed."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.files or self.events or self.copies or self.rules or self.jobs)
+
+    def lines(self, dry_run: bool) -> list[str]:
+        counts = {"events in conversations": self.events, "copies kept for undo": self.copies, "rules": self.rules}
+        counts["jobs, which are removed"] = self.jobs
+        lines = ["It would be erased from:" if dry_run else "Erased from:", *(f"  {each}" for each in self.files)]
+        lines += [f"  {name}: {count:,}" for name, count in counts.items() if count]
+        if self.is_empty:
+            lines = ["There is nothing to erase. It looks for these very words, so try fewer."]
+        if self.examples:
+            lines += [f"These lines have it ({len(self.examples):,}):", *(f"  {each}" for each in self.examples[:30])]
+        if self.left:
+            lines.append(f"Left for you to change, and then to run this again: {some(self.left, 20)}")
+        return lines
+
+
+@dataclass
+class PhraseEraser:
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _snapshots: Snapshots
+    _executor: SnapshotExecutor
+    _jobs: JobStore
+    _sessions: Sessions
+    _workspaces: Workspaces
+    _memory: MemoryService
+
+    async def forget(self, turn: Turn, phrase: str, dry_run: bool) -> Forgotten:
+        eraser = Eraser(phrase, fold)
+        erasure, found = self._store.erasure(eraser), Forgotten()
+        events = await asyncio.to_thread(erasure.events)
+        places = {(each.agent, each.key) for each in events}
+        if not dry_run and (under_way := places & self._store.sessions_under_way()):
+            for agent, key in [
+                each for each in under_way if each[0] in self._config.current.agents
+            ]:  # or they would write it again
+                await (
+                    turn.stop()
+                    if (session := self._sessions.get(key, agent)).journal is turn.journal
+                    else session.stop()
+                )
+        found.events, found.rules, found.jobs = len(events), len(erasure.rules()), len(self._jobs.matching(erasure))
+        trackers = [self._workspaces.tracker(agent, turn.journal.key) for agent in self._config.current.agents]
+        all_sources = [self._memory.sources(agent) for agent in self._config.current.agents]
+        found.left += [f"the name of session {x.key}" for x in self._store.sessions() if eraser.is_in(x.key)]
+        lent = sorted(self._snapshots.lent_roots())
+        folders = [*lent, *sorted({*self._snapshots.roots(), *(each.root for each in trackers)} - set(lent))]
+        await self._executor.do(
+            folders,
+            lambda: _Files(self._config.home.root, self._snapshots, eraser, trackers, all_sources).erase(
+                found, dry_run
+            ),
+        )
+        if not dry_run:
+            events = await asyncio.to_thread(erasure.events)  # again, since sessions have gone on
+            with self._store.transaction():
+                erasure.apply(events)
+                self._jobs.erase(erasure)
+            self._finish({(each.agent, each.key) for each in events}, eraser)
+            erasure.compress()
+            await self._purge_indexes()
+        return found
+
+    def _finish(self, sessions: set[tuple[str, str]], eraser: Eraser) -> None:
+        for agent, key in sessions:
+            journal = (
+                session.journal if (session := self._sessions.loaded(agent, key)) else self._store.journal(agent, key)
+            )
+            journal.refresh()
+            journal.append(self._clock.now(), Forgot())
+        for path in [self._config.home.root / "chat-history", *self._config.home.root.glob("*.log*")]:
+            with suppress(FileNotFoundError):
+                if (kept := eraser.note(data := path.read_bytes())) != data:
+                    path.write_bytes(kept)  # in place, since a log may be open
+        self._store.audit.note("", "forget some words")
+
+    async def _purge_indexes(self) -> None:
+        for agent in self._config.current.agents:
+            if self._memory.path(agent).exists():
+                await self._memory.searcher(agent).purge(self._memory.sources(agent))
+        wanted = tuple(self._memory.path(agent).name for agent in self._config.current.agents)
+        for path in [each for each in self._config.home.index.glob("*.db*") if not each.name.startswith(wanted)]:
+            path.unlink()
+
+
+@dataclass(frozen=True)
+class Forget(SessionRequest[Forgotten]):
+    wire_name, returns, joins = "forget", Forgotten, False
+
+    text: str
+    dry_run: bool = False
+
+    async def run(self, turn: Turn) -> Forgotten:
+        return await turn.agent.services.call(PhraseEraser).forget(turn, self.text, self.dry_run)
+
+
+class _Files:
+    """Notes and self files are rewritten. Any other file is the owner's, and only its past copies are."""
+
+    def __init__(
+        self,
+        home: Path,
+        snapshots: Snapshots,
+        eraser: Eraser,
+        trackers: list[ChangeTracker],
+        all_sources: list[Sources],
+    ) -> None:
+        self._home, self._snapshots, self._eraser, self._keepers = home, snapshots, eraser, trackers
+        self._copies = SnapshotErasure(snapshots)
+        self._searched = {sources.workspace / name for sources in all_sources for name in sources.stamps()}
+        for tracker in trackers:
+            tracker.catch_up(quietly=True)
+            for batch in tracker.copier.plan([tracker.root]):  # only a file with a copy is looked through
+                tracker.copier.copy(batch)
+        self._is_self = {x.history.key(x.workspace.root): x.approved.self_test() for x in trackers}
+
+    def _way(self, root: str, path: str) -> Callable[[bytes], bytes] | None:
+        if root not in self._is_self or not path.lower().endswith(ENDINGS):
+            return None
+        if is_note(path) or path.lower() in ("memory.md", "user.md") or self._home / root / path in self._searched:
+            return self._eraser.note
+        return self._eraser.prose if self._is_self[root](path) else None
+
+    def _erased(self, root: str, path: str, data: bytes) -> bytes:
+        return (self._way(root, path) or self._eraser.other)(data)
+
+    def erase(self, found: Forgotten, dry_run: bool) -> None:
+        having = self._copies.having(self._eraser)
+        present = self._copies.present(having)
+        ours = [(root, path, node) for root, path, node in present if self._way(root, path)]
+        left = {(root, path) for root, path, _ in present if not self._way(root, path)}
+        found.copies = len(having - {node.content for *_, node in present})
+        found.files = sorted(str(self._home / root / path) for root, path, _ in ours)
+        for *_, node in ours if dry_run else ():
+            lines = mend(decode_any(self._snapshots.blob(node.content)).text).splitlines()
+            found.examples += [one_line(lines[at], 150) for at in sorted(self._eraser.lines_with(lines))]
+        found.left += sorted({*(str(self._home.joinpath(*each)) for each in left), *self._beyond_reach()})
+        if not dry_run:
+            rewritten = [
+                (self._home / x / y, self._erased(x, y, self._snapshots.blob(node.content)), node)
+                for x, y, node in ours
+            ]
+            self._copies.erase(self._eraser, having, self._erased, left)
+            for real, data, node in rewritten:
+                replace_file(real, data, node.mode)
+            for tracker in self._keepers:
+                tracker.catch_up(quietly=True)
+            self._copies.compress()
+
+    def _beyond_reach(self) -> Iterator[str]:
+        for root in self._is_self:
+            yield from (
+                f"the name of {self._home / root / x}" for x in self._snapshots.nodes(root) if self._eraser.is_in(x)
+            )
+        workspaces = [each.workspace.root for each in self._keepers]
+        for path in self._searched:
+            try:
+                text = file_text(read_file(path, 100))
+            except (OSError, EncodingError):
+                yield f"perhaps {path}, which cannot be read as text"
+            else:
+                yield from [str(path)] * (not any(map(path.is_relative_to, workspaces)) and self._eraser.is_in(text))

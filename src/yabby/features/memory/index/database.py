@@ -1,0 +1,114 @@
+"""An agent's search index. It holds nothing that cannot be made again from the notes and the journals."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.store.database import Database
+
+CHUNK_BITS = 13
+"""A term's lines are stored in chunks by id, so that an edit rewrites little of a common term's."""
+
+_SCHEMA = [
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE sources (name TEXT PRIMARY KEY, stamp TEXT, digest TEXT, day INTEGER, rows BLOB)",
+    "CREATE TABLE lines (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL)",
+    "CREATE TABLE postings (term TEXT, chunk INTEGER, ids BLOB NOT NULL, PRIMARY KEY (term, chunk)) WITHOUT ROWID",
+    "CREATE TABLE vectors (id INTEGER PRIMARY KEY REFERENCES lines (id) ON DELETE CASCADE, data BLOB NOT NULL)",
+]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A file, or a stretch of a conversation."""
+
+    stamp: str
+    digest: str
+    day: int
+    """When it was last written, as an ordinal."""
+    rows: bytes
+
+
+class IndexDatabase:
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(0o700, exist_ok=True)
+        self._database = Database(path, [_SCHEMA])
+        self._rows = self._database.rows
+
+    def close(self) -> None:
+        self._database.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._database.transaction()
+
+    def compress(self) -> None:
+        self._database.compress()
+
+    def fact(self, name: str) -> str:
+        return next((value for (value,) in self._rows("SELECT value FROM facts WHERE name = ?", name)), "")
+
+    def set_fact(self, name: str, value: str) -> None:
+        self._rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
+
+    def sources(self) -> dict[str, Stored]:
+        return {name: Stored(*rest) for name, *rest in self._rows("SELECT * FROM sources")}
+
+    def set_source(self, name: str, source: Stored | None) -> None:
+        self._rows("DELETE FROM sources WHERE name = ?", name)
+        if source:
+            self._rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?)", name, *vars(source).values())
+
+    def add_line(self, text: str) -> int:
+        return int(self._rows("INSERT INTO lines (text) VALUES (?) RETURNING id", text)[0][0])
+
+    def remove_lines(self, ids: Iterable[int]) -> None:
+        self._rows(f"DELETE FROM lines WHERE id IN {_listed(ids)}")
+
+    def texts(self, ids: Iterable[int]) -> dict[int, str]:
+        return dict(self._rows(f"SELECT id, text FROM lines WHERE id IN {_listed(ids)}"))
+
+    def postings(self, term: str) -> bytes:
+        """The ids of its lines in order, each as often as the line has it."""
+        return b"".join(ids for (ids,) in self._rows("SELECT ids FROM postings WHERE term = ? ORDER BY chunk", term))
+
+    def terms_starting(self, start: str, limit: int) -> list[str]:
+        query = "SELECT DISTINCT term FROM postings WHERE term >= ?1 AND term < ?1 || '~' LIMIT ?2"
+        return [term for (term,) in self._rows(query, start, limit)]
+
+    def extend_postings(self, more: Mapping[tuple[str, int], bytes]) -> None:
+        self._database.many(
+            "INSERT INTO postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET ids = CAST(ids || excluded.ids AS BLOB)",
+            [(*key, ids) for key, ids in sorted(more.items())],
+        )
+
+    def take_postings(self, term: str, chunk: int) -> bytes:
+        rows = self._rows("DELETE FROM postings WHERE term = ? AND chunk = ? RETURNING ids", term, chunk)
+        return b"".join(ids for (ids,) in rows)
+
+    def unembedded(self, limit: int) -> dict[int, str]:
+        """Lines get their vectors in the order of their ids."""
+        query = "SELECT id, text FROM lines WHERE id > (SELECT coalesce(max(id), 0) FROM vectors) ORDER BY id LIMIT ?"
+        return dict(self._rows(query, limit))
+
+    def backlog(self) -> int:
+        return int(self._rows("SELECT count(*) FROM lines WHERE id > (SELECT coalesce(max(id), 0) FROM vectors)")[0][0])
+
+    def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
+        query = "INSERT OR REPLACE INTO vectors SELECT id, ? FROM lines WHERE id = ?"
+        self._database.many(query, [(data, line) for line, data in vectors.items()])
+
+    def vectors(self, ids: Iterable[int]) -> dict[int, bytes]:
+        return dict(self._rows(f"SELECT id, data FROM vectors WHERE id IN {_listed(ids)}"))
+
+    def vectors_after(self, line: int) -> Iterator[Sequence[tuple[int, bytes]]]:
+        while rows := self._rows("SELECT id, data FROM vectors WHERE id > ? ORDER BY id LIMIT 4096", line):
+            yield rows
+            line = rows[-1][0]
+
+    def drop_vectors(self) -> None:
+        self._rows("DELETE FROM vectors")
+
+
+def _listed(ids: Iterable[int]) -> str:
+    return f"({', '.join(str(int(each)) for each in ids)})"

@@ -1,0 +1,160 @@
+"""Every indexed line in reading order, as arrays, kept in step with the index and with what it is made from."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from secrets import token_hex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yabby.core.language.terms import terms
+from yabby.core.text_file import EncodingError
+from yabby.features.memory.index.database import CHUNK_BITS, IndexDatabase, Stored
+from yabby.features.memory.index.sources import SourceContent, Sources, SourceVersion, is_conversation
+
+Ints = NDArray[np.int32]
+
+REACH = 4
+"""How many lines on either side count as a line's context. As many empty rows keep one source from the next."""
+_FIELDS = 6
+_GAP = bytes(4 * _FIELDS * REACH)
+_LINES_PER_COMMIT = 10_000
+
+
+class LineTable:
+    def __init__(self, index: IndexDatabase) -> None:
+        self.index = index
+        self.sources: dict[str, Stored] = {}
+        self.problems: dict[str, str] = {}
+        """The notes that are left out, and why."""
+        self.lines_indexed = 0
+        """By this process."""
+        self._version: str | None = None
+        self._lay_out()
+
+    def catch_up(self, shelf: Sources, conversations: bool) -> None:
+        self._load()
+        stamps = shelf.stamps() | (shelf.stretches() if conversations else {})
+        gone = [x for x in self.sources.keys() - stamps.keys() if conversations or not is_conversation(x)]
+        stale = [
+            x for x, stamp in stamps.items() if not stamp or x not in self.sources or self.sources[x].stamp != stamp
+        ]
+        self.problems = {name: cause for name, cause in self.problems.items() if name in stamps}
+        batch: dict[str, SourceContent | None] = dict.fromkeys(gone)
+        size = 0
+        for name in sorted(stale, key=lambda each: (not is_conversation(each), each), reverse=True):  # newest first
+            batch[name] = content = self._read(name, shelf.conversation if is_conversation(name) else shelf.note)
+            old = self.sources.get(name)
+            if name in self.problems:
+                stamps[name] = ""
+            if old and (old.stamp, old.digest) == (stamps[name], content.digest):
+                del batch[name]
+            elif (size := size + len(content.lines)) > _LINES_PER_COMMIT:
+                self._write(batch, stamps)
+                batch, size = {}, 0
+        self._write(batch, stamps)
+
+    def reread(self, shelf: Sources) -> None:
+        """For when the past itself has changed, which no stamp shows."""
+        self._load()
+        stamps = shelf.stretches()
+        self._write(
+            {x: shelf.conversation(x) if x in stamps else None for x in self.names if is_conversation(x)}, stamps
+        )
+        self.catch_up(shelf, conversations=True)
+
+    def _read(self, name: str, read: Callable[[str], SourceContent]) -> SourceContent:
+        self.problems.pop(name, None)
+        try:
+            return read(name)
+        except (OSError, EncodingError) as error:
+            self.problems[name] = getattr(error, "strerror", None) or f"{error}: save it as UTF-8"
+            return SourceContent([])
+
+    def _load(self) -> None:
+        """Another process may have written to the index."""
+        if (version := self.index.fact("version")) != self._version:
+            self.sources, self._version = self.index.sources(), version
+            self._lay_out()
+
+    def _write(self, batch: Mapping[str, SourceContent | None], stamps: Mapping[str, str]) -> None:
+        if not batch:
+            return
+        with self.index.transaction():
+            self._load()
+            self._version = None  # so that a rollback is followed by a fresh load
+            edit = _Edit(self.index)
+            for name, content in batch.items():
+                old = self.sources.pop(name, None)
+                if old and content and content.digest and content.digest == old.digest:
+                    self.sources[name] = replace(old, stamp=stamps[name])
+                else:
+                    rows = edit.replace(old.rows if old else b"", content or SourceContent([]))
+                    self.sources |= {name: Stored(stamps[name], content.digest, content.day, rows)} if content else {}
+                self.index.set_source(name, self.sources.get(name))
+            edit.finish()
+            self.index.set_fact("version", version := token_hex(8))
+        self._version, self.lines_indexed = version, self.lines_indexed + edit.added
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        self.names = sorted(self.sources)
+        blocks = [self.sources[name].rows for name in self.names]
+        columns = np.frombuffer(_GAP + _GAP.join([*blocks, b""]), np.int32).reshape(-1, _FIELDS).T.copy()
+        self.ids, self.numbers, self.lengths, self.days, self.marks, self.written = columns
+        sizes = [len(each) // (4 * _FIELDS) + REACH for each in blocks]
+        self.source_at = np.concatenate([np.zeros(REACH, np.intp), np.repeat(np.arange(len(sizes)), sizes)])
+        self.source_lengths = np.bincount(self.source_at, self.lengths)
+        self.count = int(np.count_nonzero(self.ids))
+        self.note_count = self.count - int(np.count_nonzero(self.marks & SourceVersion.SPOKEN))
+        self._places = np.zeros(self.ids.max() + 2, np.intp)
+        self._places[self.ids] = np.arange(len(self.ids))
+        self._places[0] = 0
+
+    def places(self, ids: Ints) -> NDArray[np.intp]:
+        """The rows of these lines. One that is not there, or is newer than this table, gets the empty row 0."""
+        return self._places.take(ids, mode="clip")
+
+    def places_of(self, term: str) -> NDArray[np.intp]:
+        return self.places(np.frombuffer(self.index.postings(term), np.int32))
+
+
+class _Edit:
+    """A line whose text has not changed keeps its id, and with it its postings and its vector."""
+
+    def __init__(self, index: IndexDatabase) -> None:
+        self._index, self.added = index, 0
+        self._more: dict[tuple[str, int], array[int]] = defaultdict(lambda: array("i"))
+        self._less: dict[tuple[str, int], set[int]] = defaultdict(set)
+
+    def replace(self, old_rows: bytes, content: SourceContent) -> bytes:
+        old = np.frombuffer(old_rows, np.int32).reshape(-1, _FIELDS).tolist()
+        texts = self._index.texts(row[0] for row in old) if old else {}
+        spare: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
+        for line, _, length, *_, first_seen in reversed(old):
+            spare[texts[line]].append((line, length, first_seen))
+        rows = array("i")
+        for text, number, day, marks in content.lines:
+            line, length, first_seen = spare[text].pop() if spare.get(text) else (*self._add(text), content.day)
+            rows.extend((line, number, length, day, marks, day if 0 < day <= first_seen else first_seen))
+        if gone := {line: text for text, lines in spare.items() for line, *_ in lines}:
+            self._index.remove_lines(gone)
+        for line, text in gone.items():
+            for term in terms(text):
+                self._less[term, line >> CHUNK_BITS].add(line)
+        return rows.tobytes()
+
+    def _add(self, text: str) -> tuple[int, int]:
+        line, found = self._index.add_line(text), terms(text)
+        for term in found:
+            self._more[term, line >> CHUNK_BITS].append(line)
+        self.added += 1
+        return line, len(found)
+
+    def finish(self) -> None:
+        for key, gone in self._less.items():
+            kept = array("i", (each for each in array("i", self._index.take_postings(*key)) if each not in gone))
+            self._more[key] = kept + self._more[key]
+        self._index.extend_postings({key: ids.tobytes() for key, ids in self._more.items() if ids})

@@ -1,0 +1,328 @@
+"""Which lines answer a query.
+
+The lexical part is BM25 over single lines, each counted with its neighbours, and with the signs below added to it. A
+rough pass over all lines picks a few hundred, and only those are scored in full.
+"""
+
+import math
+import re
+from collections import Counter
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yabby.core.language.dates import Period, periods
+from yabby.core.language.terms import has_content, is_dense, is_telling, terms
+from yabby.core.memory import MemoryHit, SearchWeights
+from yabby.core.values import Label
+from yabby.features.memory.index.line_table import REACH, LineTable
+from yabby.features.memory.index.sources import SourceVersion, is_conversation
+from yabby.features.memory.index.vectors import Floats, VectorIndex
+
+Places = NDArray[np.intp]
+
+MAX_TERMS = 120
+CANDIDATES = 400
+
+_CONTEXT = np.array([0.1, 0.1, 0.3, 0.5, 1, 0.3, 0.2, 0.1, 0.1])  # what comes before a line says more about it
+# Each as a share of the best line's BM25.
+_SAME_FILE = 0.35  # the rest of its file is about the query
+_IN_PERIOD, _NARROW_PERIOD, _NEAR_PERIOD, _SOON_AFTER = 0.75, 0.4, 0.75, 0.25  # "last week" is written afterwards
+_HEADWORD = 0.5  # the query names what stands before the line's colon, as in "Plumber: ..." or "Anna: ..."
+_KIN = 0.5  # it has a longer or shorter form of a word
+_LIKE_THE_BEST = 0.2  # it shares rare words with the best lines
+_ANSWERS, _ONLY_ASKS, _HEADING = 0.2, -0.1, -0.5
+_TELLS_TIME, _TELLS_WHEN = 0.1, 0.35
+_LONG = -0.05  # for each usual line's length, since the reader has a budget
+
+_ASKS_WHEN = re.compile(r"\b(?:when|how long|what (?:date|day))\b|[什甚][么麼][时時]候|哪一?天|[几幾]月|多久", re.I)
+_ASKS_OF_THE_PAST = re.compile(
+    r"\b(?:first|original|used to|previous|before|old)\b|第一次|最初|以前|之前|原来|原來", re.I
+)
+_HEADWORD_OF = re.compile(r"[-*+ ]*([^:：]{1,30})[:：]")
+
+
+class _Term(NamedTuple):
+    text: str
+    places: Places
+    """One for each time that it occurs."""
+    lines: int
+    weight: float
+
+
+class Ranking:
+    def __init__(self, table: LineTable, query: str, today: date) -> None:
+        self._table, self._query = table, query
+        self._periods, rest = periods(query, today)
+        asked = list(dict.fromkeys(terms(rest)))
+        if len(asked) > MAX_TERMS:
+            asked = [each for each in asked if is_telling(each)][:MAX_TERMS]
+        self._asked, self._is_personal = set(asked), bool(_PERSONAL.search(query))
+        found = [term for term in map(self._term, asked) if term.lines]
+        # In a large index the commonest terms cost most of the time, and tell least.
+        self._terms = [each for each in found if each.lines < max(5_000, table.count / 8)] or found[:3]
+
+    def _term(self, text: str) -> _Term:
+        places = self._table.places_of(text)
+        lines = int(np.count_nonzero(np.diff(places))) + bool(len(places))
+        return _Term(text, places, lines, _rarity(lines, self._table.count))
+
+    def hits(
+        self, limit: int, weights: SearchWeights, meaning: VectorIndex | None, vector: bytes | None, spoken: bool
+    ) -> list[MemoryHit]:
+        table = self._table
+        direction = meaning.direction(vector) if meaning and vector else None
+        allowed = (table.ids > 0) & (spoken | (table.marks & SourceVersion.SPOKEN == 0))
+        by_date, in_period = self._by_date()
+        around = _SAME_FILE * _scaled(self._by_source())[table.source_at] + by_date
+        policy_alias = self._kin()
+        places = self._candidates(around, policy_alias, allowed, max(CANDIDATES, 2 * limit))
+        if meaning and direction is not None:
+            places = np.union1d(places, table.places(meaning.nearest(direction)))
+        if not len(places := places[allowed[places]]):
+            return []
+
+        texts = table.index.texts(table.ids[places].tolist())
+        lines = [texts.get(each, "") for each in table.ids[places].tolist()]
+        counts = self._counts(places)
+        lexical, has_words = self._lexical(places, counts, lines, around[places], policy_alias[places])
+        cosines = standing_out = np.full(len(places), np.nan)
+        if meaning and direction is not None:
+            cosines, standing_out = meaning.likeness(direction, table.ids[places])
+        semantic = np.nan_to_num(standing_out) / 4
+        by_words = weights.lexical if direction is not None else weights.lexical or 1  # it is all there is
+        scores = by_words * lexical + weights.semantic * semantic
+        is_found = ((has_words | in_period[places]) & (by_words > 0)) | (cosines > 0.3)
+        best_then_newest = np.lexsort((places, -table.written[places], -scores))
+        order = [at for at in best_then_newest.tolist() if is_found[at] and lines[at]]
+
+        has = [
+            {term.text for term, count in zip(self._terms, counts[:, at, REACH], strict=True) if count}
+            for at in order[: max(limit, 20)]
+        ]
+        ranked = self._newer_first(list(zip(order, has, strict=False)), places)
+        hits = []
+        for (at, shared), score in zip(ranked, scores[order], strict=False):
+            place = places[at]
+            name, number, day = table.names[table.source_at[place]], int(table.numbers[place]), int(table.days[place])
+            hits.append(
+                MemoryHit(
+                    path=name.rpartition("\n")[0] if is_conversation(name) else name,
+                    line=number,
+                    text=lines[at],
+                    score=float(score),
+                    lexical=float(lexical[at]),
+                    semantic=float(semantic[at]),
+                    day=date.fromordinal(day) if day else None,
+                    is_relevant=not table.marks[place] & SourceVersion.HEADING
+                    and self._is_relevant(shared, policy_alias[place] > 0, cosines[at], in_period[place]),
+                    label=Label.OWNER if table.marks[place] & SourceVersion.OWNERS else Label.UNTRUSTED,
+                    digest=table.sources[name].digest,
+                )
+            )
+        return hits[:limit]
+
+    def _by_source(self) -> Floats:
+        table = self._table
+        scores, usual = np.zeros(len(table.source_lengths)), _usual(table.source_lengths)
+        for term in self._terms:
+            counts = np.bincount(table.source_at[term.places], minlength=len(scores))
+            rarity = _rarity(int(np.count_nonzero(counts)), len(scores))
+            scores += rarity * _saturated(counts, table.source_lengths / usual, 0.75)
+        return scores
+
+    def _by_date(self) -> tuple[Floats, NDArray[np.bool_]]:
+        days, dated = self._table.days, self._table.days > 0
+        if not self._periods or not dated.any():
+            return np.zeros(len(days)), np.zeros(len(days), bool)
+        every = np.arange(first := int(days[dated].min()), days.max() + 1)
+        bonus, inside = np.zeros(len(every)), np.zeros(len(every))
+        for period in self._periods[:8]:
+            for years_back, (start, end) in enumerate(_spans(period, first)):
+                late, distance = every > end, np.maximum(start - every, every - end).clip(0)
+                near = _NEAR_PERIOD * np.exp(-distance / 3) + _SOON_AFTER * late * np.exp(-distance / 7)
+                fading = max(0.5, 0.97**years_back)
+                bonus = np.maximum(bonus, fading * np.where(distance, near, _IN_PERIOD))
+                inside = np.maximum(inside, fading * (distance == 0))
+        at = (days - first).clip(0)
+        share = inside[at] * dated
+        narrowness = 1 - math.log(np.count_nonzero(share) + 1) / math.log(self._table.count + 1)
+        return bonus[at] * dated + _NARROW_PERIOD * narrowness * share, share > 0
+
+    def _kin(self) -> Floats:
+        """The stemmer does not join "dog" and "doggy", or "photo" and "photography"."""
+        scores, table = np.zeros(len(self._table.ids)), self._table
+        lines = {each.text: each.lines for each in self._terms}
+        for word in [each for each in sorted(self._asked) if each.isascii() and each.isalpha() and len(each) > 3][:12]:
+            starts = (word[:size] for size in range(4, len(word)))
+            for other in {*table.index.terms_starting(word[:5] if len(word) > 5 else word, 8), *starts} - self._asked:
+                if (term := self._term(other)).lines:
+                    scores[term.places] += _rarity(term.lines + lines.get(word, 0), table.count)
+        return scores
+
+    def _candidates(self, around: Floats, policy_alias: Floats, allowed: NDArray[np.bool_], count: int) -> Places:
+        own = _KIN * policy_alias
+        for term in self._terms:
+            own[term.places] += term.weight
+        rough = (_scaled(np.correlate(own, _CONTEXT, "same") * allowed) + around) * allowed if len(own) > 8 else own
+        rough += 1e-9 * self._table.days * (rough > 0) / 1e3  # of lines that are alike, the newest
+        best = np.argpartition(-rough, min(count, len(rough) - 1))[:count]
+        return np.sort(best[rough[best] > 0])
+
+    def _counts(self, places: Places) -> Floats:
+        """By term, by candidate, and by the lines around it."""
+        wanted, windows = np.unique(places[:, None] + np.arange(-REACH, REACH + 1), return_inverse=True)
+        slots = np.full(len(self._table.ids), len(wanted))
+        slots[wanted] = np.arange(len(wanted))
+        counts = np.zeros((len(self._terms), len(wanted) + 1), np.float32)
+        for row, term in zip(counts, self._terms, strict=True):
+            row += np.bincount(slots[term.places], minlength=len(row))
+        return counts[:, windows.reshape(len(places), -1)]
+
+    def _lexical(
+        self, places: Places, counts: Floats, lines: list[str], around: Floats, policy_alias: Floats
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """Returns too which lines have any word of the query in them or near them."""
+        table, weights = self._table, np.array([each.weight for each in self._terms])
+        lengths = table.lengths[places[:, None] + np.arange(-REACH, REACH + 1)]
+        usual = _usual(table.lengths)
+        usual_context = _usual(np.correlate(table.lengths, _CONTEXT, "same") * (table.ids > 0))
+        words = weights @ _saturated(counts @ _CONTEXT, lengths @ _CONTEXT / usual_context, 0.9)
+        before, own = (
+            weights @ _saturated(counts[:, :, at], lengths[:, at] / usual, 0.75) for at in (REACH - 1, REACH)
+        )
+        best = words.max() or _KIN * policy_alias.max() or 1
+
+        def marked(mark: SourceVersion, back: int = 0) -> NDArray[np.bool_]:
+            return np.asarray(table.marks[places - back] & mark > 0)
+
+        scores = (
+            (words + _KIN * policy_alias) / best + around + _HEADWORD * np.array(list(map(self._names_headword, lines)))
+        )
+        scores += _LIKE_THE_BEST * self._like([lines[at] for at in np.argsort(-scores)[:5]], places)
+        scores += _ANSWERS * marked(SourceVersion.ASKS, 1) * before / (own.max() or 1) + _ONLY_ASKS * marked(
+            SourceVersion.ENDS_ASKING
+        )
+        scores += (_TELLS_TIME + _TELLS_WHEN * bool(_ASKS_WHEN.search(self._query))) * marked(SourceVersion.TELLS_TIME)
+        scores += _HEADING * marked(SourceVersion.HEADING) + _LONG * np.minimum(lengths[:, REACH] / usual, 4)
+        # A line that is found only by its neighbour comes after that neighbour, unless it answers it.
+        has_own, beside = (own > 0) | (policy_alias > 0), np.full(len(table.ids), np.inf)
+        for step in (-1, 1):
+            leads = has_own & ~(marked(SourceVersion.ASKS | SourceVersion.HEADING) & (step == 1))
+            beside[places[leads] + step] = np.minimum(beside[places[leads] + step], scores[leads] - 0.01)
+        return np.where(has_own, scores, np.minimum(scores, beside[places])), (words > 0) | (policy_alias > 0)
+
+    def _names_headword(self, line: str) -> float:
+        head = _headword_terms(found[1]) if (found := _HEADWORD_OF.match(line)) else frozenset()
+        return len(head & self._asked) / len(head) if head else 0
+
+    def _like(self, best: list[str], places: Places) -> Floats:
+        shares: Counter[str] = Counter()
+        for rank, line in enumerate(best):
+            for text in filter(is_telling, sorted(set(terms(line[:300])) - self._asked)):
+                shares[text] += 60 // (rank + 2)
+        others = [(self._term(text), share) for text, share in shares.most_common(60)]
+        rare = [(share * x.weight, x) for x, share in others if 1 < x.lines < min(self._table.count / 20, 2_000)]
+        scores = np.zeros(len(self._table.ids))
+        for weight, term in sorted(rare, key=lambda each: -each[0])[:20]:
+            scores[term.places] += weight
+        found = scores[places]
+        return np.minimum(found / (np.sort(found)[-6:][0] or found.max() or 1), 1)
+
+    def _newer_first(self, ranked: list[tuple[int, set[str]]], places: Places) -> list[tuple[int, set[str]]]:
+        """Of two lines that have the same words of the query, the later one probably replaces the other."""
+        if self._periods or _ASKS_WHEN.search(self._query) or _ASKS_OF_THE_PAST.search(self._query):
+            return ranked
+        table = self._table
+        tells = is_telling if any(is_telling(each.text) for each in self._terms) else has_content
+        most = max((sum(map(tells, shared)) for _, shared in ranked[:20]), default=0)
+
+        def age(at: int) -> tuple[int, int]:
+            return int(table.written[places[at]]), int(places[at])
+
+        def rivals(at: int, shared: set[str], needed: set[str]) -> bool:
+            marks = table.marks[places[at]]
+            is_update = (
+                marks & SourceVersion.TELLS_CHANGE
+                and 3 * len(needed & shared) >= len(needed)
+                and not marks & SourceVersion.ASKS
+            )
+            return not marks & _NO_FACT and (needed <= shared or bool(is_update and self._is_personal))
+
+        for rank in range(min(3, len(ranked))):
+            at, shared = ranked[rank]
+            if (needed := set(filter(tells, shared))) and len(needed) == most:
+                needed |= set(filter(str.isdecimal, shared))  # room 8 does not replace room 7
+                later = [each for each in ranked[rank:20] if age(each[0]) > age(at) and rivals(*each, needed)]
+                if later:
+                    ranked.remove(newest := max(later, key=lambda each: age(each[0])))
+                    ranked.insert(rank, newest)
+        return ranked
+
+    def _is_relevant(self, shared: set[str], has_kin: bool, cosine: float, is_in_period: bool) -> bool:
+        """Whether it is worth showing unasked. Any query has a best line, so its rank cannot tell."""
+        is_question, telling = bool(_ASKS.search(self._query)), [each for each in self._asked if is_telling(each)]
+        matched = [each for each in self._terms if each.text in shared and is_telling(each.text)]
+        if cosine > 0.5 or (is_in_period and (matched or (is_question and not telling))):
+            return True
+        if telling and len(matched) >= 0.6 * len(telling):
+            return True
+        # About two in five pairs of characters are words.
+        size, few = sum(0.4 if is_dense(each) else 1 for each in telling), max(3, self._table.count / 50)
+        if self._is_personal and is_question and size <= 1:  # "Where do I work?", "我住哪？"
+            return has_kin or any(x.text in shared and has_content(x.text) and x.lines <= few for x in self._terms)
+        rare = [each for each in matched if each.lines <= few]
+        words = len(matched) - sum(x.text[1] == y.text[0] for x in matched for y in matched if is_dense(x.text)) / 2
+        if not rare or cosine < 0.1:
+            return False
+        if words >= min(3, max(1.5, size / 4)):
+            return True
+        if _OF_THE_WORLD.search(self._query) and not self._is_personal:
+            return False
+        return size <= (2 if min(each.lines for each in rare) > 3 else 12 if self._is_personal else 6)
+
+
+_PERSONAL = re.compile(r"\b(?:I|my|mine|we|our)\b|(?<![帮幫给給替诉訴])[我咱]", re.I)
+_OF_THE_WORLD = re.compile(
+    r"^\W*(?:please )?(?:write|make|translate|explain|define|calculate|convert|"
+    r"list|recommend|why (?:is|are|do)|who inv)|"
+    r"[写寫]一|翻[译譯]|解[释釋]|[计計]算|推[荐薦]|[发發]明|[为為][什甚]",
+    re.I,
+)
+_NO_FACT = SourceVersion.HEADING | SourceVersion.ENDS_ASKING
+_ASKS = re.compile(r"[?？]|\b(?:what|who|where|how)\b|[什甚][么麼]|[哪吗嗎谁誰啥]", re.I)
+
+
+@lru_cache(maxsize=4096)
+def _headword_terms(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
+
+
+def _spans(period: Period, first_day: int) -> list[tuple[int, int]]:
+    """The period and, if it has no year, the same days of the years before it."""
+    start, end = period.first.toordinal(), period.last.toordinal()
+    years = range(min(100, period.last.year - date.fromordinal(first_day).year + 1) if period.any_year else 1)
+    shifts = [
+        start - date(period.first.year - back, period.first.month, 1).toordinal() - period.first.day + 1
+        for back in years
+    ]
+    return [(start - shift, end - shift) for shift in shifts]
+
+
+def _rarity(having: int, among: int) -> float:
+    return math.log(1 + (max(among - having, 0) + 0.5) / (having + 0.5))
+
+
+def _saturated(counts: NDArray[np.number], relative_lengths: Floats, by_length: float) -> Floats:
+    return np.asarray(counts * 2.2 / (counts + 1.2 * (1 - by_length + by_length * relative_lengths)))
+
+
+def _scaled(scores: Floats) -> Floats:
+    return np.asarray(scores / (scores.max() or 1))
+
+
+def _usual(lengths: NDArray[np.number]) -> float:
+    return float(lengths.sum() / max(np.count_nonzero(lengths), 1)) or 1

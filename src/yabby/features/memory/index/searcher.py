@@ -1,0 +1,202 @@
+"""One agent's search. The index is worked on in a thread, and vectors are filled in when nobody waits."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from yabby.core.errors import YabbyError
+from yabby.core.memory import Embedder, MemoryHit, SearchWeights
+from yabby.features.memory.index.database import IndexDatabase
+from yabby.features.memory.index.sources import Sources, is_conversation
+from yabby.store.database import delete_database
+
+if TYPE_CHECKING:
+    from yabby.features.memory.index.line_table import LineTable
+    from yabby.features.memory.index.vectors import VectorIndex
+
+T = TypeVar("T")
+
+MAX_QUERY = 2_000
+WORTH_A_DOWNLOAD = 50
+"""Lines of notes. Fewer are all found by their words."""
+FILL_AFTER_SECONDS = 5.0
+REST_SECONDS = 3600
+
+log = logging.getLogger(__name__)
+
+
+class MemorySearcher:
+    def __init__(self, path: Path, thread: Executor) -> None:
+        """`thread` must run one thing at a time."""
+        self._path, self._thread = path, thread
+        self._table: LineTable | None = None
+        self._meaning: VectorIndex | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._filling: asyncio.Task[None] | None = None
+        self._rests_until = 0.0
+        self.fault: str | None = None
+        """Why the embedder last failed."""
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._let_go)
+
+    def _let_go(self) -> None:
+        if self._table:
+            self._table.index.close()
+        self._table = self._meaning = None
+
+    async def _do(self, work: Callable[["LineTable"], T]) -> T:
+        def run() -> T:
+            from yabby.features.memory.index.line_table import LineTable
+
+            if not self._path.exists():
+                self._let_go()
+            self._table = self._table or LineTable(IndexDatabase(self._path))
+            return work(self._table)
+
+        def run_or_rebuild() -> T:
+            try:
+                return run()
+            except (YabbyError, ValueError, KeyError) as error:
+                if "full" in str(error) or "locked" in str(error):
+                    raise
+                log.warning("%s is damaged, and is made again: %s", self._path, error)
+                self._let_go()
+                delete_database(self._path)
+                return run()
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, run_or_rebuild)
+
+    async def catch_up(self, shelf: Sources, conversations: bool = True) -> dict[str, Any]:
+        """Returns what the index now holds."""
+
+        def work(table: "LineTable") -> dict[str, Any]:
+            before = table.lines_indexed
+            table.catch_up(shelf, conversations)
+            return {
+                "files": sum(not is_conversation(each) for each in table.names),
+                "lines": table.count,
+                "note_lines": table.note_count,
+                "indexed": table.lines_indexed - before,
+                "left_out": dict(table.problems),
+            }
+
+        return await self._do(work)
+
+    async def search(
+        self,
+        shelf: Sources,
+        query: str,
+        today: date,
+        limit: int,
+        *,
+        weights: SearchWeights,
+        embedder: Embedder | None,
+        patience: float | None,
+        conversations: bool = True,
+    ) -> list[MemoryHit]:
+        """It goes by words alone if the query's vector takes longer than `patience` seconds."""
+        query = query if len(query) <= MAX_QUERY else f"{query[: MAX_QUERY // 2]} {query[-MAX_QUERY // 2 :]}"
+        vector = await self._vector(query, embedder, patience) if embedder and weights.semantic else None
+
+        def work(table: "LineTable") -> list[MemoryHit]:
+            from yabby.features.memory.index.ranking import Ranking
+
+            table.catch_up(shelf, conversations)
+            meaning = self._meaning if vector else None
+            return Ranking(table, query, today).hits(limit, weights, meaning, vector, conversations)
+
+        return await self._do(work)
+
+    def _meaning_for(self, table: "LineTable", embedder: Embedder) -> "VectorIndex":
+        from yabby.features.memory.index.vectors import VectorIndex
+
+        if not self._meaning or self._meaning.model != embedder.name:
+            self._meaning = VectorIndex(table.index, embedder.name)
+        return self._meaning
+
+    async def _vector(self, query: str, embedder: Embedder, patience: float | None) -> bytes | None:
+        """A late one is not cancelled: by then the model has started, and is ready for the next query."""
+        if (
+            self._is_resting
+            or embedder.needs_download
+            or not await self._do(lambda x: self._meaning_for(x, embedder).load())
+        ):
+            return None
+        task = self._start(self._embed(embedder, [query]))
+        await asyncio.wait([task], timeout=patience)
+        return vectors[0] if task.done() and not task.cancelled() and (vectors := task.result()) else None
+
+    async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[bytes] | None:
+        try:
+            vectors, self.fault = await embedder.embed(texts), None
+        except (YabbyError, OSError) as error:
+            log.warning("%s Search goes by words alone for now.", error)
+            self.fault, self._rests_until = str(error), time.monotonic() + REST_SECONDS
+            return None
+        return vectors
+
+    @property
+    def _is_resting(self) -> bool:
+        return time.monotonic() < self._rests_until
+
+    async def backlog(self, embedder: Embedder) -> int:
+        def work(table: "LineTable") -> int:
+            self._meaning_for(table, embedder).claim()
+            return table.index.backlog()
+
+        return await self._do(work)
+
+    async def fill(self, embedder: Embedder, progress: Callable[[int, int], None] = lambda *_: None) -> None:
+        """Give each line its vector, or stop with a `fault`."""
+        done, total = 0, await self.backlog(embedder)
+        while lines := await self._do(lambda table: table.index.unembedded(64)):
+            texts, vectors = [each.lstrip("-*+# ") or each for each in lines.values()], []
+            for at in range(0, len(texts), embedder.batch_size):
+                if not (more := await self._embed(embedder, texts[at : at + embedder.batch_size])):
+                    return
+                vectors += more
+            await self._store(embedder, dict(zip(lines, vectors, strict=True)))
+            progress(done := done + len(lines), max(done, total))
+
+    async def _store(self, embedder: Embedder, vectors: dict[int, bytes]) -> None:
+        def work(table: "LineTable") -> None:
+            (meaning := self._meaning_for(table, embedder)).claim()
+            meaning.store(vectors)
+
+        await self._do(work)
+
+    def fill_later(self, shelf: Sources, embedder: Embedder) -> None:
+        """A command that ends within seconds never starts the model for it."""
+
+        async def later() -> None:
+            await asyncio.sleep(FILL_AFTER_SECONDS)
+            with suppress(YabbyError):  # the next search will say so
+                if (await self.catch_up(shelf))["note_lines"] >= (WORTH_A_DOWNLOAD if embedder.needs_download else 1):
+                    await self.fill(embedder)
+
+        if not self._is_resting and not (self._filling and not self._filling.done()):
+            self._filling = self._start(later())
+
+    def _start(self, work: Any) -> asyncio.Task[Any]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def purge(self, shelf: Sources) -> None:
+        """After text has been erased from the notes and the journals, leave no trace of it here."""
+
+        def work(table: "LineTable") -> None:
+            table.reread(shelf)
+            table.index.compress()
+
+        await self._do(work)

@@ -1,0 +1,182 @@
+"""What there is to index: note files and stretches of conversation, each as numbered lines."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from enum import IntFlag
+from pathlib import Path
+from typing import NamedTuple
+
+from yabby.core.changes import digest
+from yabby.core.events import MessageReceived, ModelReplied
+from yabby.core.language.dates import date_in
+from yabby.core.secrets import Secrets
+from yabby.core.text import mend
+from yabby.core.text_file import file_text
+from yabby.core.values import Label
+from yabby.store.transcripts import Transcripts
+from yabby.workspace import NOTES_FOLDER, spellings
+from yabby.workspace.disk import read_file
+
+SESSIONS = "sessions/"
+MAX_MEGABYTES = 20
+MAX_DEPTH = 20
+LONGEST_PIECE = 1_000
+STRETCH = 500
+
+ENDINGS = (".md", ".markdown", ".txt")
+_UNSETTLED_NS = 2_000_000_000
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
+_PIECE = re.compile(rf".{{1,{LONGEST_PIECE}}}$|.{{{LONGEST_PIECE // 2},{LONGEST_PIECE}}}[\s。]|.{{{LONGEST_PIECE}}}")
+_TIME = re.compile(
+    r"\b(?:yesterday|tomorrow|ago|last|next|recently|week(?:end)?s?|months?|years?)\b"
+    r"|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|[昨前明后後]天|[上下]个?個?[周週月]|[去明]年",
+    re.I,
+)
+_CHANGE = re.compile(
+    r"\b(?:now|new|changed|moved|switched|updated|raised|no longer|"
+    r"went (?:up|down)|instead)\b|[新换換改搬涨漲]|[现現]在|不再",
+    re.I,
+)
+
+
+class SourceVersion(IntFlag):
+    HEADING = 1
+    ASKS = 2
+    ENDS_ASKING = 4
+    TELLS_TIME = 8
+    SPOKEN = 16
+    TELLS_CHANGE = 64
+    OWNERS = 32
+    """Of a spoken line: its label. A note's label is its file's."""
+
+
+class SourceLine(NamedTuple):
+    text: str
+    number: int
+    day: int
+    """The day that it is about, as an ordinal; 0 if that is not known."""
+    marks: int
+
+
+class SourceContent(NamedTuple):
+    lines: list[SourceLine]
+    digest: str = ""
+    day: int = 0
+
+
+@dataclass(frozen=True)
+class Sources:
+    workspace: Path
+    folders: Sequence[Path]
+    transcripts: Transcripts
+    zone: tzinfo
+    secrets: Secrets
+
+    def stamps(self) -> dict[str, str]:
+        """Of each note, by its name: a path, which is relative for one in the workspace. No link leads out of it.
+
+        While its stamp stays the same, a note is not read again. An empty stamp is never the same.
+        """
+        found: dict[str, str] = {}
+        recent = time.time_ns() - _UNSETTLED_NS
+
+        def look(folder: Path, names: Sequence[str] | None, depth: int) -> None:
+            prefix = f"{folder.relative_to(self.workspace) if folder.is_relative_to(self.workspace) else folder}/"
+            prefix = prefix.removeprefix("./")
+            try:
+                descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            except OSError:
+                return
+            try:
+                for name in os.listdir(descriptor) if names is None else names:
+                    try:
+                        status = os.lstat(name, dir_fd=descriptor)
+                    except OSError:
+                        continue
+                    if name[0] == "." or not (name.isascii() or name == mend(name)):
+                        continue
+                    if stat.S_ISREG(status.st_mode) and name.lower().endswith(ENDINGS):
+                        changed = status.st_ctime_ns
+                        found[prefix + name] = "" if changed > recent else f"{changed} {status.st_size}"
+                    elif stat.S_ISDIR(status.st_mode) and depth < MAX_DEPTH:
+                        look(folder / name, None, depth + 1)
+            finally:
+                os.close(descriptor)
+
+        for name in ("MEMORY.md", NOTES_FOLDER):
+            for real in map(Path, map(os.path.realpath, spellings(self.workspace, name))):
+                if self.workspace in real.parents:
+                    look(real.parent, [real.name], 0)
+        for folder in self.folders:
+            look(folder, None, 0)
+        return found
+
+    def note(self, name: str) -> SourceContent:
+        """Raises `OSError` or `EncodingError`."""
+        data = read_file(path := self.workspace / name, MAX_MEGABYTES)
+        text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), self.secrets.mask(file_text(data)))
+        named, lines = date_in(name.rpartition("/")[2]) or date_in(name), list[SourceLine]()
+        heading = named
+        for number, line in enumerate(text.split("\n"), 1):
+            if is_heading := bool(re.match(r"\s*#{1,6}(\s|$)", line)):
+                heading = named or date_in(line)
+            day = named or date_in(line) or heading
+            if re.search(r"[^\W\d_]" if is_heading else r"[^\W_]", line):
+                lines += _pieces(
+                    line.strip(), number, day.toordinal() if day else 0, SourceVersion.HEADING * is_heading
+                )
+        written = named or datetime.fromtimestamp(path.lstat().st_mtime, self.zone).date()
+        return SourceContent(lines, digest(data), written.toordinal())
+
+    def stretches(self) -> dict[str, str]:
+        """The stamp of each stretch of conversation. Only the last of a session ever changes."""
+        return {
+            f"{SESSIONS}{key}\n{first}": str(min(length, first + STRETCH - 1))
+            for key, length in self.transcripts.lengths().items()
+            for first in range(1, length + 1, STRETCH)
+        }
+
+    def conversation(self, name: str) -> SourceContent:
+        """A line's number is its event's place in the journal."""
+        key, _, first = name.removeprefix(SESSIONS).rpartition("\n")
+        lines: list[SourceLine] = []
+        for each in self.transcripts.stretch(key, int(first), int(first) + STRETCH - 1):
+            if isinstance(event := each.event, MessageReceived | ModelReplied) and _is_news(event):
+                is_owners = event.label is Label.OWNER
+                who = "Agent" if isinstance(event, ModelReplied) else "Owner" if is_owners else "Someone"
+                day, marks = (
+                    each.at.astimezone(self.zone).toordinal(),
+                    SourceVersion.SPOKEN | SourceVersion.OWNERS * is_owners,
+                )
+                lines += [
+                    x._replace(text=f"{who}: {x.text}")
+                    for x in _pieces(" ".join(event.text.split()), each.seq, day, marks)
+                ]
+        return SourceContent(lines, day=lines[-1].day if lines else 0)
+
+
+def _is_news(event: MessageReceived | ModelReplied) -> bool:
+    """A job's task and a heartbeat's silence come round again all day, and would crowd out every other match."""
+    return bool(event.spoken if isinstance(event, ModelReplied) else not event.task and event.text.strip())
+
+
+def is_conversation(name: str) -> bool:
+    return name.startswith(SESSIONS) and "\n" in name
+
+
+def _pieces(text: str, number: int, day: int, marks: int) -> Iterator[SourceLine]:
+    for piece in [text] if len(text) <= LONGEST_PIECE else map(str.strip, _PIECE.findall(text)):
+        signs = {
+            SourceVersion.ASKS: "?" in piece or "？" in piece,
+            SourceVersion.ENDS_ASKING: piece.endswith(("?", "？")),
+        }
+        signs |= {
+            SourceVersion.TELLS_TIME: bool(_TIME.search(piece)),
+            SourceVersion.TELLS_CHANGE: bool(_CHANGE.search(piece)),
+        }
+        yield SourceLine(piece, number, day, int(marks) + sum(int(mark) for mark, holds in signs.items() if holds))

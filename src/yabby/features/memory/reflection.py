@@ -1,0 +1,169 @@
+"""The day's diary and lessons, and the upkeep of MEMORY.md.
+
+The model sees only what is the owner's: their words, their files, and the runtime's account of what was done. So all
+that it writes is the owner's too, and no page that was read during the day can get into MEMORY.md.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, tzinfo
+
+from pydantic import BaseModel, ValidationError, field_validator
+
+from yabby.core.changes import diff
+from yabby.core.errors import YabbyError
+from yabby.core.events import CallRefused, MessageReceived, ModelReplied, Outcome, ToolFinished, ToolStarted
+from yabby.core.memory import TranscriptEntry
+from yabby.core.notices import Notice
+from yabby.core.protocols import ModelError
+from yabby.core.text import cut_middle, one_line, quote
+from yabby.core.text_file import decode, file_text
+from yabby.core.tool import ToolError
+from yabby.core.values import Label
+from yabby.features.memory.notes import MEMORY, Notes, encoded
+from yabby.runtime.agent import Agent
+from yabby.runtime.side_calls import SideCalls, portions
+from yabby.store.transcripts import SPOKEN
+from yabby.workspace import PROMPT_FILES, among
+
+KINDS = (*SPOKEN, ToolStarted.kind, ToolFinished.kind, CallRefused.kind)
+MOST_LINES = 30
+_OWN_NAME = r"(?i:\b(?:my name is|your name is|I am called|you are called)) |[我你]的名字(?:是|叫)|[我你]叫"
+_NAME = r"[*“\"「 ]*([^\W\d_][\w-]{0,30})"
+
+
+class _Thoughts(BaseModel):
+    diary: list[str] | str = []
+    lessons: list[str] | str = []
+    add: list[str] = []
+    drop: list[int] = []
+    conflicts: list[str] = []
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _none_is_empty(cls, given: object) -> object:
+        return given or []
+
+
+@dataclass(frozen=True)
+class Remark:
+    notice: Notice
+    is_routine: bool = False
+    """Whether every reflection says this. A nightly one that says nothing else is not reported to the owner."""
+
+
+@dataclass(frozen=True)
+class Reflection:
+    agent: Agent
+    notes: Notes
+    side_calls: SideCalls
+    day: date
+    key: str
+    """Of its change set."""
+
+    async def run(self, spoken: Sequence[TranscriptEntry]) -> list[Remark]:
+        """Returns the notices. Raises `YabbyError`; what an earlier portion of a long day has written stays."""
+        window, notices = self.agent.usable_window(), list[Remark]()
+        conflicts = list(_two_names(self._files()))
+        for portion in portions(_account(spoken, self.agent.timezone), window // 3):
+            files = self._files()
+            facts = files.pop(MEMORY, "").split("\n")
+            shown = {MEMORY: "\n".join(f"{at}| {line}" for at, line in enumerate(facts, 1) if line.strip()), **files}
+            sizes = {name: window // (5 if name == MEMORY else 40) for name in shown}
+            material = [
+                f"{name}:\n{quote(' … '.join(cut_middle(x, sizes[name])[::2]).rstrip(' …'))}"
+                for name, x in shown.items()
+            ]
+            thoughts = await self._think("\n\n".join([*material, f"What happened on {self.day}:\n{portion}"]))
+            outdated = [facts[at - 1] for at in dict.fromkeys(thoughts.drop) if 0 < at <= len(facts)]
+            notices += await self.agent.tracker.run(lambda: self._write(thoughts, outdated))  # noqa: B023
+            conflicts += _lines(thoughts.conflicts)
+        return [*notices, *(Remark(Notice("These disagree: {what}", what=each)) for each in dict.fromkeys(conflicts))]
+
+    def _files(self) -> dict[str, str]:
+        approved, found = self.agent.tracker.approved, {}
+        for name in PROMPT_FILES:
+            with suppress(ValueError, IndexError):
+                found[name] = file_text(approved.read(among(approved.nodes(), name)[0]))
+        return found
+
+    async def _think(self, material: str) -> _Thoughts:
+        try:
+            reply = await self.side_calls.ask("reflection", material)
+            return _Thoughts.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
+        except ModelError as error:
+            raise YabbyError(f"The reflection on {self.day} failed: {error}") from None
+        except ValidationError:
+            raise YabbyError(
+                f"The reflection on {self.day} failed: the model did not answer in the form asked for."
+            ) from None
+
+    def _write(self, thoughts: _Thoughts, outdated: list[str]) -> list[Remark]:
+        self.agent.tracker.catch_up(quietly=True)
+        title, notices = f"reflection on {self.day}", []
+        entry = [x for heading, lines in (("Diary", thoughts.diary), ("Lessons", thoughts.lessons)) if _lines(lines)
+                 for x in (f"## {heading}", *(f"- {each}" for each in _lines(lines)))]  # fmt: skip
+        try:
+            if entry:
+                self.notes.append(name := self.notes.note_of(self.day), entry, Label.OWNER, title, self.key)
+                notices.append(Remark(Notice("Wrote the diary to {name}.", name=name), is_routine=True))
+        except ToolError as error:
+            notices.append(Remark(Notice.of(error)))
+        try:
+            notices += (Remark(Notice.of(each)) for each in self._tend(_lines(thoughts.add), outdated, title))
+        except ToolError as error:
+            notices.append(Remark(Notice.of(error)))
+        return notices
+
+    def _tend(self, new: list[str], outdated: list[str], title: str) -> Iterator[str]:
+        """Lines are dropped by their text, so whatever was written while the model thought stays."""
+        workspace = self.agent.workspace
+        before = self.notes.read(name := workspace.show(workspace.locate(MEMORY)))
+        file = decode(before)
+        lines, ending = file.text.splitlines(keepends=True), file.line_end
+        there = [each.strip(" \r\n") for each in lines]
+        gone = {each.strip() for each in outdated if each.strip() and not each.lstrip().startswith("#")}
+        if len(gone) > max(5, sum(map(bool, there)) // 4):
+            yield f"The model would have dropped {len(gone)} lines of {name} at once, so none was dropped."
+            gone = set()
+        kept = "".join(line for line, text in zip(lines, there, strict=True) if text not in gone)
+        added = "".join(f"- {each}{ending}" for each in new if f"- {each}" not in set(there) - gone)
+        gap = ending if added and kept[-1:] not in "\r\n" else ""
+        if (after := encoded(name, file.encode, kept + gap + added)) != before:
+            self.notes.rewrite(name, after, title, self.key)
+            yield diff(name, before, after)
+
+
+def _lines(given: list[str] | str) -> list[str]:
+    texts = (one_line(each, 500).lstrip("-*# ") for each in (given.splitlines() if isinstance(given, str) else given))
+    return list(dict.fromkeys(filter(None, texts)))[:MOST_LINES]
+
+
+def _account(spoken: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
+    tools: dict[str, str] = {}
+    for each in spoken:
+        match each.event:
+            case MessageReceived(by_owner=True, text=text):
+                yield f"[{each.at.astimezone(zone):%H:%M}] The owner:\n{quote(text)}"
+            case ModelReplied(label=Label.OWNER) as reply if reply.spoken:
+                yield f"You:\n{quote(one_line(reply.spoken, 400))}"
+            case ToolStarted(call_id=call, tool=tool):
+                tools[call] = tool
+            case CallRefused(tool=tool):
+                yield f"You were not allowed to use {tool}."
+            case ToolFinished(call_id=call, outcome=outcome) if call in tools:
+                yield f"You used {tools[call]}{'' if outcome is Outcome.OK else f', with the outcome: {outcome}'}."
+
+
+def _two_names(files: dict[str, str]) -> Iterator[str]:
+    """The commonest disagreement is found by code, whatever the model sees."""
+    names: dict[str, tuple[str, str]] = {}
+    for file in [each for each in ("IDENTITY.md", "SOUL.md", "AGENTS.md", "system.txt") if each in files]:
+        signs = [_OWN_NAME, r"\b(?:I am|I'm|You are|You're) (?=\**[A-Z][a-z]+\**[,.\n])"]
+        signs += [r"^[-* ]*(?i:name|名字|名[称稱])\**[:：]"] * (file in ("IDENTITY.md", "SOUL.md"))
+        for name in re.findall(rf"(?:{'|'.join(signs)}){_NAME}", files[file], re.M):
+            names.setdefault(name.casefold(), (name, file))
+    if len(names) > 1:
+        yield f"the agent's name is {' and '.join(f'{name} in {file}' for name, file in names.values())}."

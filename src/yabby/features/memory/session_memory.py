@@ -1,0 +1,101 @@
+"""`SessionMemory`: recall, search and remembering, as one private session's turn uses them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from yabby.config.source import ConfigSource
+from yabby.core.language.terms import terms
+from yabby.core.memory import Memory, MemoryHit, RecalledNotes
+from yabby.core.text import one_line
+from yabby.core.text_file import file_text
+from yabby.core.values import Label
+from yabby.features.memory.index.sources import SESSIONS
+from yabby.features.memory.notes import Notes
+from yabby.features.memory.service import PATIENCE, MemoryService
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.store.journal import Journal
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+
+MOST_RECALLED = 5
+
+
+LONGEST_RECALLED = 500
+
+
+@dataclass
+class SessionMemory(Memory):
+    _config: ConfigSource
+    _store: Store
+    _snapshots: Snapshots
+    _journal: Journal
+    _memory: MemoryService
+    _tracker: ChangeTracker
+
+    def __post_init__(self) -> None:
+        self._notes = Notes(self._tracker, self._store.rules(self._journal.agent).all, self._config.today)
+
+    async def search(self, query: str, limit: int) -> list[MemoryHit]:
+        """What this turn has said is in view already, and would be the best match for its own question."""
+        journal = self._journal
+        hits = await self._memory.search(journal.agent, query, limit + 10, PATIENCE)
+        own, since = f"{SESSIONS}{journal.key}", int(journal.turn_key)
+        return [self._labelled(each) for each in hits if not (each.path == own and each.line >= since)][:limit]
+
+    async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> RecalledNotes:
+        room, found = self._config.current.settings.memory.recall_characters, list[MemoryHit]()
+        if not room or not self._has_notes():
+            return RecalledNotes()
+        hits = await self._memory.search(self._journal.agent, message, 20, PATIENCE, conversations=False)
+        relevant = [self._labelled(each) for each in hits if each.is_relevant]
+        in_view, context = known() if relevant else ("", Label.OWNER)
+        matching = [each for each in relevant if each.text not in in_view]
+        relevant = [each for each in matching if not self._is_withheld(each, context)]
+        for hit in relevant:
+            if hit.score >= 0.6 * relevant[0].score:
+                short = replace(hit, text=_around_match(hit.text, message))
+                if short.text in in_view:
+                    continue
+                if len(str(short)) <= room and len(found) < MOST_RECALLED and all(x.text != short.text for x in found):
+                    found.append(short)
+                    room -= len(str(short))
+        return RecalledNotes(found, has_untrusted=len(relevant) < len(matching))
+
+    def _has_notes(self) -> bool:
+        """A new agent has none, and so need not load the search at all."""
+        root, table = self._tracker.workspace.root, self._config.current.agents.get(self._journal.agent)
+        return bool(table and table.memory_folders) or self._notes.has_more_than_the_template(root)
+
+    def _labelled(self, hit: MemoryHit) -> MemoryHit:
+        if not hit.digest:
+            return hit
+        approved, snapshots, real = self._tracker.approved, self._snapshots, self._tracker.workspace.root / hit.path
+        is_owners = approved.digest(real) == hit.digest
+        if not is_owners and (owners := approved.note_lines(real)) and snapshots.has(hit.digest):
+            is_owners = file_text(snapshots.blob(hit.digest)).split("\n")[hit.line - 1].strip() in owners
+        return replace(hit, label=Label.OWNER if is_owners else Label.UNTRUSTED)
+
+    def _is_withheld(self, hit: MemoryHit, context: Label) -> bool:
+        """What the agent may have written on a stranger's word must not come unasked into a clean conversation."""
+        if hit.label is Label.OWNER:
+            return False
+        workspace = self._tracker.workspace
+        is_held = self._tracker.approved.self_test()(hit.path)
+        return is_held or (context is Label.OWNER and workspace.holds(workspace.root / hit.path))
+
+    async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:
+        journal, masked = self._journal, list(map(self._config.current.secrets.mask, lines))
+        message, key = journal.state.message, journal.turn_key
+        title = one_line(message.text if message else "", 100)
+        return await self._tracker.run(lambda: self._notes.add(masked, label, lasting, title, key))
+
+
+def _around_match(text: str, message: str) -> str:
+    """Of a long line, the sentences that share most with the message."""
+    if len(text) <= LONGEST_RECALLED:
+        return text
+    asked, starts = set(terms(message[:2000])), [0, *(x.end() for x in re.finditer(r"[.!?] |[。！？；]", text))]
+    shared, start = max((len(asked.intersection(terms(text[at : at + LONGEST_RECALLED]))), at) for at in starts)
+    start *= bool(shared)
+    return f"{'…' * bool(start)}{one_line(text[start:], LONGEST_RECALLED)}"

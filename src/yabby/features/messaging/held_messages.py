@@ -1,0 +1,54 @@
+"""`HeldMessages`: the messages that stay in the outbox because the owner has no chat app to send them to."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from yabby.config import routing
+from yabby.config.source import ConfigSource
+from yabby.core.messages import OWNER
+from yabby.core.notices import Notice
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.outbox import OutboxRow
+from yabby.store.store import Store
+
+MOST_SHOWN = 30
+
+
+@dataclass
+class HeldMessages:
+    _config: ConfigSource
+    _store: Store
+    _approvals: OpenApprovals
+
+    def all(self) -> list[OutboxRow]:
+        settings = self._config.current.settings
+        return [each for each in self._store.outbox.waiting(OWNER) if routing.owner_chat(settings, each.agent) == OWNER]
+
+    def dismiss(self, rows: Sequence[OutboxRow]) -> None:
+        with self._store.transaction() if rows else nullcontext():
+            for each in rows:
+                self._store.outbox.settle(each.id)
+
+    def mark_shown(self, agent: str, key: str) -> None:
+        """Dismiss a session's messages, because the owner has its chat open in the web app."""
+        shown = [x for x in self.all() if (x.agent, x.letter.session) == (agent, key) and not x.letter.approval]
+        if shown and not any(each.arrival.report for each in self._store.inbox.waiting(agent, key)):
+            self.dismiss(shown)
+
+    def take_for_a_terminal(self) -> list[Notice]:
+        """Dismiss all of them, and return what a terminal is to show."""
+        self.dismiss(held := self.all())
+        still_open = (
+            {each.id for each in self._approvals.all()} if any(each.letter.approval for each in held) else set()
+        )
+        messages = [each.letter for each in held if each.letter.approval in (None, *still_open)]
+        notices = [
+            Notice("Meanwhile it said: {text}", text=x.text) if x.kind == "reply" else Notice.of(x.text)
+            for x in messages[-MOST_SHOWN:]
+        ]
+        if (older := len(messages) - MOST_SHOWN) > 0:
+            notices.insert(
+                0, Notice("{n} earlier messages are left out. `yabby cron runs` has what jobs said.", n=f"{older:,}")
+            )
+        return notices

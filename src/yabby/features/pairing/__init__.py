@@ -1,0 +1,1 @@
+"""Letting in people who have written to the bot, and giving a new account its first owner."""

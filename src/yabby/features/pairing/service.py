@@ -1,0 +1,55 @@
+"""The owner's answer to a stranger who has asked to be let in, and how an account gets its first owner."""
+
+from dataclasses import dataclass
+
+from yabby.config.source import ConfigSource
+from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
+from yabby.core.values import Address
+from yabby.shared.notifier import Notifier
+from yabby.store.pairings import Pairing
+from yabby.store.store import Store
+
+GREETING = Notice("yabby knows you as its owner.")
+
+
+@dataclass
+class PairingService:
+    _config: ConfigSource
+    _store: Store
+    _notifier: Notifier
+
+    def approve(self, code: str, as_owner: bool) -> str:
+        """Returns what to tell."""
+        request = self._find(code)
+        key = self._let_in(
+            request.channel, request.person, as_owner, Notice("You are let in. Say it again, please."), request.code
+        )
+        return f"Added {request.person} ({request.name}) to {key} in {self._config.home.config}."
+
+    def make_owner(self, name: str, person: str) -> None:
+        self._let_in(name, person, as_owner=True, words=GREETING)
+        self._config.refresh()
+
+    def _let_in(self, name: str, person: str, as_owner: bool, words: Notice, code: str | None = None) -> str:
+        """Returns the setting that lists them now."""
+        if not (account := self._config.current.accounts.get(name)):
+            raise UsageError(f"channels.{name} is no longer in {self._config.home.config}.")
+        key, agent = f"channels.{name}.{'owners' if as_owner else 'guests'}", account.table.agent
+        self._config.save(key, person, add=True)
+        with self._store.transaction():
+            if code:
+                self._store.pairings.remove(code)
+            self._store.audit.note(agent, f"add {person} to {key}")
+            self._notifier.send(words, agent.lower(), Address(channel=name, chat=person, private=as_owner))
+        return key
+
+    def deny(self, code: str) -> None:
+        self._store.pairings.remove(self._find(code).code)
+
+    def _find(self, code: str) -> Pairing:
+        if not (
+            found := next((each for each in self._store.pairings.all() if each.code == code.strip().upper()), None)
+        ):
+            raise UsageError(f"No request has the code {code!r}. A code lasts an hour: have them write again.")
+        return found

@@ -1,0 +1,58 @@
+"""Tries a model or a channel for real, for `yabby setup` and `yabby doctor`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+
+from yabby.channels import Channel, ChannelError, Credentials
+from yabby.channels.kinds import adapter
+from yabby.config.home import Home
+from yabby.core.errors import YabbyError
+from yabby.core.prompt.request import Piece, Request, UserMessage
+from yabby.core.protocols import ModelError
+from yabby.core.values import Label, Section
+from yabby.models.catalog import Catalog
+from yabby.models.providers import Provider
+from yabby.runtime.observer import TurnObserver
+
+PATIENCE = 60
+
+_SYSTEM = Section(kind="instructions", name="instructions", text="This is a test of the connection.", label=Label.OWNER)
+_REQUEST = Request((_SYSTEM,), (), (UserMessage((Piece("message", "Say OK."),)),), (), Label.OWNER)
+
+
+class _Deaf(TurnObserver):
+    def notice(self, text: str) -> None:
+        pass
+
+
+async def try_model(home: Home, reference: str, providers: Mapping[str, Provider]) -> None:
+    """Raises `YabbyError` with the cause, which may quote the key."""
+    catalog = Catalog(home.cache / "models")
+    try:
+        async with asyncio.timeout(PATIENCE):
+            await catalog.open(reference, providers).complete(_REQUEST, _Deaf())
+    except (ModelError, TimeoutError) as error:
+        raise YabbyError(f"{reference} failed: {str(error) or f'no answer came in {PATIENCE} s'}") from None
+    finally:
+        await catalog.close()
+
+
+@asynccontextmanager
+async def opened_channel(kind: str, credentials: Credentials) -> AsyncIterator[Channel]:
+    """An adapter with no gateway. Its errors become `YabbyError`."""
+    try:
+        channel = adapter(kind)(credentials)
+        try:
+            yield channel
+        finally:
+            with suppress(ChannelError):
+                await channel.close()
+    except ChannelError as error:
+        raise YabbyError(str(error)) from None
+
+
+async def try_channel(kind: str, credentials: Credentials) -> str:
+    """Returns the account's name. Raises `YabbyError`."""
+    async with opened_channel(kind, credentials) as channel:
+        return await channel.check()

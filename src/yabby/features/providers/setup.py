@@ -1,0 +1,60 @@
+"""Takes on a model and its key, for `yabby setup` and the web app. Nothing is saved until the model has answered."""
+
+import re
+from dataclasses import replace
+
+from yabby.config.env_file import read_text, save_env
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
+from yabby.core.secrets import Secrets
+from yabby.features.providers.connection_check import try_model
+from yabby.models.providers import BUILT_IN, Provider
+
+OTHER = "other"
+"""The provider's name for any OpenAI-compatible server."""
+
+
+def at_address(provider: Provider, url: str) -> Provider:
+    """A key is not taken along to another address."""
+    if not re.fullmatch(r"https?://\S+", url):
+        raise UsageError(Notice("An address starts with http:// or https://."))
+    return replace(provider, base_url=url, api_key=provider.api_key if url == provider.base_url else None)
+
+
+def check_key(key: str) -> None:
+    if not re.fullmatch(r"[!-~]*", key):
+        raise UsageError(Notice("That key has a space or an unusual character in it. Paste it again."))
+
+
+def save_secret(config: ConfigSource, name: str, value: str) -> str | None:
+    """Returns a warning, if one is due."""
+    save_env(config.home.env, name, value)
+    is_shadowed = config.environment.get(name, value).strip() not in (value, "")
+    return f"Your shell sets {name} to something else, and that comes first. Unset it there." if is_shadowed else None
+
+
+async def set_up_model(
+    config: ConfigSource, reference: str, provider: Provider, key: str, agent: str | None = MAIN
+) -> str | None:
+    """Try it, save a new `key`, and make it the model of `agent`. Raises `YabbyError`, and returns any warning."""
+
+    name, warning = provider.name, None
+    try:
+        await try_model(config.home, reference, {name: provider})
+    except YabbyError as error:
+        raise YabbyError(Secrets([("key", provider.api_key or "")]).mask(str(error))) from None
+    key_name = next(iter(provider.key_names), re.sub(r"\W", "_", f"{name.upper()}_API_KEY"))
+    table = config.check(read_text(config.home.config)).settings.providers.get(name)
+    if table and table.api_key and not provider.api_key:  # it belongs to the address that is being replaced
+        config.save(f"providers.{name}.api_key", "")
+    if name == OTHER:
+        config.save(f"providers.{name}.base_url", provider.base_url)
+    if key:
+        warning = save_secret(config, key_name, key)
+        if name not in BUILT_IN or table:
+            config.save(f"providers.{name}.api_key", f"${{{key_name}}}")
+    if agent:
+        config.save(f"agents.{agent}.model", reference)
+    return warning

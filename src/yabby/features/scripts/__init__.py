@@ -1,0 +1,1 @@
+"""The agent's own tools: scripts in the workspace's `tools` folder."""

@@ -1,0 +1,7 @@
+"""Registers the scripts feature."""
+
+from yabby.features.feature import Feature
+from yabby.features.scripts.source import ScriptSource
+from yabby.features.scripts.tool import SaveTool
+
+FEATURE = Feature(tools=[SaveTool], turn_services=[ScriptSource])

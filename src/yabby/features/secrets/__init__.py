@@ -1,0 +1,1 @@
+"""`yabby secrets`: keys that the agent can use and never see."""

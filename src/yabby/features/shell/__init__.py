@@ -1,0 +1,1 @@
+"""Running commands in the sandbox, in the foreground or in the background."""

@@ -1,0 +1,126 @@
+"""`BackgroundCommands`: one session's commands that go on while the agent does something else."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from yabby.config.source import ConfigSource
+from yabby.core.file_guard import FileId
+from yabby.core.notices import Notice
+from yabby.core.text import one_line
+from yabby.core.values import Action
+from yabby.features.shell.launch import RunningCommand
+from yabby.runtime.agent import BackgroundWork
+from yabby.sandbox.process import Process
+from yabby.sessions.hooks import SessionHooks
+from yabby.sessions.session import Session
+from yabby.shared.host_process import GatewayStarted, HostProcess
+from yabby.shared.workspaces import Workspaces
+
+MAX_KEPT = 100
+
+
+@dataclass(frozen=True)
+class BackgroundCommand:
+    id: str
+    running: RunningCommand
+    started: datetime
+    action: Action
+    protected: frozenset[FileId]
+    """The files that its sandbox protects. That was fixed at its start."""
+
+    @property
+    def process(self) -> Process:
+        return self.running.process
+
+    def state(self, now: datetime) -> str:
+        if self.process.exit_code is None:
+            return f"Process {self.id} has been running for {(now - self.started).total_seconds():.0f} s"
+        return f"Process {self.id} has ended with exit code {self.process.exit_code}"
+
+
+@dataclass
+class BackgroundCommands(SessionHooks, BackgroundWork):
+    """They end when the session is stopped, and when yabby exits."""
+
+    _session: Session
+    _workspaces: Workspaces
+    _config: ConfigSource
+    _process: HostProcess
+    by_id: dict[str, BackgroundCommand] = field(default_factory=dict)
+    unreported: set[str] = field(default_factory=set)
+    """The ids of the commands whose end the model has not seen, and should."""
+    _was_running: bool = False
+    _signalled: dict[str, str] = field(default_factory=dict)
+
+    def has_run(self) -> bool:
+        return bool(self.by_id)
+
+    def is_running(self) -> bool:
+        return bool(self.running())
+
+    is_in_use = is_running
+
+    def will_wake(self) -> bool:
+        return bool(self.unreported)
+
+    def running(self) -> list[BackgroundCommand]:
+        return [
+            command for command in list(self.by_id.values()) if command.process.exit_code is None
+        ]  # a scan's thread asks too
+
+    def add(self, command: BackgroundCommand) -> None:
+        ended = [each.id for each in self.by_id.values() if each.process.exit_code is not None]
+        for old in ended[:-MAX_KEPT]:
+            del self.by_id[old]
+            self.unreported.discard(old)
+        self.by_id[command.id], self._was_running = command, True
+        self.unreported.add(command.id)
+        command.process.at_exit(self._on_end)
+
+    def ended_unreported(self) -> list[BackgroundCommand]:
+        return [
+            command
+            for command in self.by_id.values()
+            if command.id in self.unreported and command.process.exit_code is not None
+        ]
+
+    def report(self, command: BackgroundCommand, budget: int, now: datetime) -> str:
+        self.unreported.discard(command.id)
+        return f"{command.state(now)}: {one_line(command.action.target, 200)}\n{command.running.take_output(budget)}".rstrip()
+
+    def has_just_ended(self) -> bool:
+        """True once, after the last running command has ended."""
+        was_running, self._was_running = self._was_running, bool(self.running())
+        return was_running and not self._was_running
+
+    def interrupt(self, ends_processes: bool) -> None:
+        if ends_processes:
+            self.signal_all()
+
+    async def end_processes(self) -> Notice | None:
+        self.signal_all()
+        await asyncio.gather(*(each.process.kill() for each in self.by_id.values()))
+        ended, self._signalled = "; ".join(one_line(each, 80) for each in self._signalled.values()), {}
+        notice = Notice("Background commands were ended: {commands}", commands=ended)
+        return self._config.current.secrets.mask(notice) if ended else None
+
+    async def close(self) -> None:
+        """Take a snapshot after the commands, so that the owner's later edits are not attributed to them."""
+        await self.end_processes()
+        if self.by_id:
+            with suppress(GatewayStarted):  # the gateway takes the snapshot at its next turn
+                async with self._process.home_lock():
+                    await self._workspaces.tracker(self._session.journal.agent, self._session.journal.key).refresh()
+
+    def _on_end(self) -> None:
+        self._session.reconcile()
+        self._process.gateway.reschedule()
+
+    def signal_all(self) -> None:
+        """End them without waiting. The next `end_processes` names them."""
+        self.unreported.clear()
+        for command in self.running():
+            self._signalled[command.id] = command.action.target
+            command.process.terminate()

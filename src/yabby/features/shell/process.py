@@ -1,0 +1,110 @@
+"""The `process` tool, which starts, polls and ends background commands."""
+
+from secrets import token_hex
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from yabby.core.file_guard import NoCopyError
+from yabby.core.protocols import Clock
+from yabby.core.text import one_line
+from yabby.core.tool import OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Effect, Label, Text
+from yabby.features.shell.background import BackgroundCommand, BackgroundCommands
+from yabby.features.shell.launch import Command, Hosts, command_action, start
+from yabby.net import Addresses
+from yabby.sandbox.shell import Shell
+
+MAX_RUNNING = 16
+MAX_WAIT = 600
+
+
+class ProcessTool(Tool):
+    """Run a long command or a server in the background, in the sandbox. start takes a command and gives an id;
+    poll gives new output; write sends input; close ends the input; kill ends the command; list shows all.
+    You are woken when it ends."""
+
+    name: ClassVar[str] = "process"
+    for_subagents: ClassVar[bool] = False
+
+    do: Literal["start", "poll", "write", "close", "kill", "list"] = Field(alias="action")
+    command: Command | None = None
+    network: bool | None = Field(default=None, description="For start: as for exec")
+    hosts: Hosts | None = None
+    id: str | None = None
+    input: Text | None = Field(default=None, description="For write; end a line with \\n")
+    wait: float | None = Field(default=None, ge=0, description="Seconds to wait for it to end; poll's default is 10")
+
+    def action(self, shell: Shell, background: BackgroundCommands) -> Action:
+        if self.do == "list":
+            return Action(effect=Effect.LOOK, verb="list", target="background commands")
+        if self.do == "start":
+            if not self.command:
+                raise ToolError("start needs a command.", Label.OWNER)
+            return command_action(shell, self.command, self.network, self.hosts).model_copy(update={"lingers": True})
+        started = self._find(background)
+        if self.do == "write":
+            if not self.input:
+                raise ToolError("write needs input.", Label.OWNER)
+            # Typing into a shell is as grave as starting one.
+            typing = {"verb": f"run in process {started.id}", "target": self.input, "lingers": False}
+            return started.action.model_copy(update=typing)
+        effect = Effect.LOOK if self.do == "poll" else Effect.UNDOABLE
+        return Action(effect=effect, verb=self.do, target=f"process {started.id}")
+
+    async def run(
+        self,
+        shell: Shell,
+        addresses: Addresses,
+        action: Action,
+        background: BackgroundCommands,
+        clock: Clock,
+        budget: OutputBudget,
+    ) -> str:
+        if self.do == "list":
+            lines = [
+                f"{started.state(clock.now())}: {one_line(started.action.target, 200)}"
+                for started in background.by_id.values()
+            ]
+            return "\n".join(lines) or "There are no background commands."
+        started = (
+            await self._start(shell, addresses, action, background, clock)
+            if self.do == "start"
+            else self._find(background)
+        )
+        if self.do == "write" and (
+            exposed := {x: y for x, y in shell.guard.protected.items() if x not in started.protected}
+        ):
+            raise NoCopyError(exposed, is_known=False)
+        if self.do == "write" and not started.process.write(self.input or ""):
+            raise ToolError(f"Process {started.id} takes no more input. Poll it, or start it again.", Label.OWNER)
+        if self.do == "close":
+            started.process.close_input()
+        if self.do == "kill":
+            await started.process.kill()
+        wait = self.wait if self.wait is not None else 10 if self.do == "poll" else 0.5
+        await started.process.wait(min(wait, MAX_WAIT))
+        if started.process.exit_code is not None:
+            background.unreported.discard(started.id)
+        return f"{started.running.take_output(budget)}\n[{started.state(clock.now())}.]".lstrip("\n")
+
+    async def _start(
+        self, shell: Shell, addresses: Addresses, action: Action, background: BackgroundCommands, clock: Clock
+    ) -> BackgroundCommand:
+        if len(background.running()) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
+        running = await start(shell, addresses, action, takes_input=True)
+        key = f"p{token_hex(2)}"  # random, since no id outlives a restart
+        started = BackgroundCommand(key, running, clock.now(), action, frozenset(shell.guard.protected))
+        background.add(started)
+        return started
+
+    def _find(self, background: BackgroundCommands) -> BackgroundCommand:
+        if self.id not in background.by_id:
+            known = ", ".join(background.by_id) or "none"
+            raise ToolError(
+                f"There is no process with id {self.id!r}; known ids: {known}. "
+                "Background commands end when yabby exits, so you may need to start it again.",
+                Label.OWNER,
+            )
+        return background.by_id[self.id]

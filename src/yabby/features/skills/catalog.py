@@ -1,0 +1,242 @@
+"""One agent's skills: which there are, which can be used, and why not."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from yabby.config.source import ConfigSource
+from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
+from yabby.core.skill_file import same_name
+from yabby.core.skill_profile import SkillProfile
+from yabby.core.text import matches_any
+from yabby.features.skills.folders import Skill, digests, hash_of, skills_under
+from yabby.features.skills.profiles import SkillProfiles, entry_of
+from yabby.features.skills.records import LENT, SkillRecord, SkillRecords
+from yabby.sandbox import programs
+from yabby.workspace import Workspace, spellings
+from yabby.workspace.approved import Approved
+from yabby.workspace.folder_set import FolderSet
+
+BUILT_IN = "built in"
+_BUNDLED = Path(__file__).parents[2] / "skills"
+
+
+@dataclass(frozen=True)
+class SkillStatus:
+    skill: Skill
+    place: str
+    """workspace, home, folder or built in."""
+    problem: str = ""
+    record: SkillRecord | None = None
+    hides: tuple[Path, ...] = ()
+    """Others of its name."""
+
+    @property
+    def name(self) -> str:
+        return self.skill.name
+
+    def invocation_problem(self, by_owner: bool = True, is_job: bool = False) -> Notice | None:
+        """Return why `/name` cannot run this skill, if so."""
+        file, problem = self.skill.file, self.problem
+        if not problem and not (file.for_owner or is_job):
+            problem = "Its author has left it to the agent to choose."
+        if not problem and not (file.for_model or by_owner):
+            problem = "Only you may start it, and this job is not in your words alone."
+        return Notice("The skill {name} cannot be used. {why}", name=self.name, why=problem) if problem else None
+
+
+class SkillCatalog:
+    def __init__(
+        self, agent: str, workspace: Workspace, approved: Approved | None, config: ConfigSource, profiles: SkillProfiles
+    ) -> None:
+        """With `approved`, a skill of the workspace counts only as the owner has approved it."""
+        self._agent, self._workspace, self._approved = agent, workspace, approved
+        self._config, self._now, self._profiles = config, config.current, profiles
+        self._records = SkillRecords(config.home.skill_records)
+        self._shelved: list[SkillStatus] | None = None
+        self._lent = FolderSet()
+        self._found: dict[str, str | None] = {}
+
+    def all(self, fresh: bool = False) -> list[SkillStatus]:
+        """In the order in which they count: the workspace's own first."""
+        if fresh or self._shelved is None:
+            self._found.clear()
+            self._shelved = self._scan()
+        return self._shelved
+
+    def with_the_hidden(self) -> list[SkillStatus]:
+        records, skills = self._records.all(), self._on_disk()
+        return [SkillStatus(x, place, record=records.get(self._records.key(x.folder))) for place, x in skills]
+
+    def usable(self, fresh: bool = False) -> list[SkillStatus]:
+        return [each for each in self.all(fresh) if not each.problem]
+
+    def named(self, name: str, fresh: bool = False) -> SkillStatus | None:
+        """By its own name, or its folder's."""
+        every, wanted = self.all(fresh), same_name(name)
+        own = [each for each in every if same_name(each.name) == wanted]
+        return next(iter(own or [x for x in every if same_name(x.skill.path.parent.name) == wanted]), None)
+
+    def shown_path(self, each: SkillStatus) -> str:
+        return f"{each.skill.folder}/{each.skill.path.name}".removeprefix(f"{self._workspace.root}/")
+
+    def _roots(self) -> Iterator[tuple[str, Path]]:
+        yield from (("workspace", each) for each in spellings(self._workspace.root, "skills"))
+        yield "home", self._config.home.skills
+        yield from (
+            ("folder", self._config.home.root / os.path.expanduser(x)) for x in self._now.settings.skills.folders
+        )
+        yield BUILT_IN, _BUNDLED
+
+    def _on_disk(self) -> list[tuple[str, Skill]]:
+        return [
+            (x, skill) for x, root in self._roots() for skill in (_bundled() if x == BUILT_IN else skills_under(root))
+        ]
+
+    def _scan(self) -> list[SkillStatus]:
+        found: dict[str, SkillStatus] = {}
+        skills = self._on_disk()
+        try:
+            self._note_what_is_lent([skill for _, skill in skills])
+            records, damage = self._records.all() if skills else {}, ""
+        except YabbyError as error:
+            records, damage = {}, str(error)
+        self._lent = FolderSet([*self._always_lent(), *self._workspace.roots, *self._records.lent(records)])
+        for place, skill in skills:
+            if first := found.get(key := same_name(skill.name)):
+                found[key] = replace(first, hides=(*first.hides, skill.path))
+                continue
+            each = SkillStatus(skill, place, record=records.get(self._records.key(skill.folder)))
+            problem = skill.file.problem or self.switched_off(skill) or (damage if place != "workspace" else "")
+            found[key] = replace(each, problem=problem or self._unapproved(each) or self._lack(each))
+        return list(found.values())
+
+    def _lack(self, each: SkillStatus) -> str:
+        """Only yabby's own word is passed on as the way to mend it."""
+        lack, ways = self.lacking(each.skill), each.skill.file.needs.installers
+        return (
+            Notice("It is not set up yet. The owner runs: {command}", command=ways[0])
+            if lack and ways and each.place == BUILT_IN
+            else lack
+        )
+
+    def _note_what_is_lent(self, skills: Sequence[Skill]) -> None:
+        """A folder that is lent for one turn stays in doubt after it. The skills that were there before are pinned."""
+        if not (lent := [each for each in self._workspace.roots if each != self._workspace.root]):
+            return
+        places = [*(Path(os.path.realpath(root)) for _, root in self._roots()), *(each.folder for each in skills)]
+        lent = list(filter(FolderSet(places).overlaps, lent))
+        known = self._records.lent(self._records.all()) if lent else []
+        if not (new := [each for each in lent if each not in known]):
+            return
+        doubted = FolderSet([*known, *self._always_lent()])
+        with self._records.changing() as records:
+            for folder in filter(FolderSet(new).overlaps, (each.folder for each in skills)):
+                key = self._records.key(folder)
+                old = records.get(key) or SkillRecord(hash="")
+                with suppress(OSError, ValueError):
+                    if not (old.source or self._is_exposed(folder, doubted)):
+                        records[key] = old.model_copy(update={"hash": hash_of(digests(folder))})
+            records.update({f"{each}{LENT}": SkillRecord(hash="") for each in new})
+
+    def _always_lent(self) -> list[Path]:
+        return [self._config.home.real_path(each) for each in self._now.lent]
+
+    def _is_exposed(self, folder: Path, lent: FolderSet) -> bool:
+        """Whether any agent can write there."""
+        return lent.overlaps(folder) or self._now.used_workspaces.overlaps(folder)
+
+    def switched_off(self, skill: Skill) -> str:
+        if entry_of(self._now, skill).enabled is False:
+            return Notice("It is turned off in the settings.")
+        patterns = self._now.agents[self._agent].skills if self._agent in self._now.agents else []
+        return "" if matches_any(skill.name.lower(), patterns) else f"It is not in agents.{self._agent}.skills."
+
+    def _is_own(self, skill: Skill) -> bool:
+        return _is_in(skill.folder, self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
+
+    def _unapproved(self, each: SkillStatus) -> str:
+        skill, command = each.skill, f"yabby skills approve {same_name(each.name)}"
+        is_own = self._is_own(skill)
+        if self._approved and each.place == "workspace":
+            is_as_approved = not is_own or self._approved.digest(skill.folder / skill.path.name) == skill.digest
+            if not (is_as_approved and self._has_approved_links(skill, self._approved)):
+                return Notice("It has a change that waits for your answer.")
+        if is_own:
+            return ""
+        is_exposed = self._is_exposed(skill.folder, self._lent)
+        if each.record and (each.record.source or is_exposed):
+            try:
+                is_same = hash_of(digests(skill.folder)) == each.record.hash
+            except (OSError, ValueError) as error:
+                return f"It cannot be checked: {error}"
+            return (
+                ""
+                if is_same
+                else Notice("It has changed since you approved it. Look it over with: {command}", command=command)
+            )
+        return (
+            f"It is in a folder that an agent can change, or could. Look it over with: {command}" if is_exposed else ""
+        )
+
+    def _has_approved_links(self, skill: Skill, approved: Approved) -> bool:
+        if skill.path.parent == skill.folder:
+            return True
+        root, nodes = self._workspace.root, approved.nodes()
+        links = [Path(os.path.realpath(x.parent), x.name) for x in skill.path.parents if x.is_symlink()]
+        return all(
+            (node := nodes.get(str(each.relative_to(root)))) and node.content == os.readlink(each)
+            for each in links
+            if each.is_relative_to(root)
+        )
+
+    def lacking(self, skill: Skill) -> str:
+        needs, lacks = skill.file.needs, []
+        if needs.systems and sys.platform not in needs.systems:
+            return Notice(
+                "It is only for {systems}.",
+                systems=", ".join(needs.systems).replace("darwin", "macOS").replace("win32", "Windows"),
+            )
+        if missing := [each for each in needs.programs if not self._program(each)]:
+            lacks.append(Notice("the program {names}", names=" and ".join(missing)))
+        if needs.any_program and not any(map(self._program, needs.any_program)):
+            lacks.append(Notice("one of the programs {any_program}", any_program=", ".join(needs.any_program)))
+        unset = [each for each in needs.variables if not self._profiles.value_of(skill, each)]
+        lacks += [Notice("{name} (`yabby secrets set {name}`)", name=each) for each in unset]
+        lacks += [Notice("the setting {name}", name=each) for each in needs.settings if not self._setting(each)]
+        return Notice("It needs {why}.", why=Notice.joined("; ", lacks)) if lacks and not needs.always else ""
+
+    def _program(self, name: str) -> str | None:
+        if name not in self._found:
+            self._found[name] = programs.find(name, self._config.environment.get("PATH", os.defpath))
+        return self._found[name]
+
+    def _setting(self, path: str) -> bool:
+        def step(value: Any, key: str) -> Any:
+            table = vars(value) if isinstance(value, BaseModel) else value
+            return table.get(key) if isinstance(table, dict) else None
+
+        return bool(reduce(step, path.lower().split("."), self._now.settings))
+
+    def profile(self, skill: Skill) -> SkillProfile:
+        """Raises `OSError` or `ValueError` if its files cannot be read."""
+        return self._profiles.of_folder(skill)
+
+
+@cache
+def _bundled() -> tuple[Skill, ...]:
+    """Like the code, they change only with a restart."""
+    return tuple(skills_under(_BUNDLED))
+
+
+def _is_in(path: Path, folder: Path) -> bool:
+    """Many times quicker than `is_relative_to`, and it is asked of each skill at each turn."""
+    return f"{path}/".startswith(f"{folder}".rstrip("/") + "/")

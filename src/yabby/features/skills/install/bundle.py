@@ -1,0 +1,137 @@
+"""A skill in memory, and the zip file that it travels in."""
+
+import io
+import re
+import stat
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from unicodedata import normalize
+
+from yabby.core import skill_file
+from yabby.core.changes import some
+from yabby.core.errors import UsageError
+from yabby.core.text import one_line
+from yabby.features.skills.folders import LITTER, MAX_MEGABYTES, check_size, hash_of_files, is_skill_file
+from yabby.workspace.disk import replace_file
+
+MAX_ARCHIVE_MEGABYTES = 200
+MAX_ENTRIES = 100_000
+"""These two are for an archive, which may be a whole repository."""
+MAX_PATH_DEPTH, MAX_NAME_BYTES = 20, 255
+
+
+@dataclass(frozen=True)
+class Bundle:
+    files: Mapping[str, bytes]
+    executable: Collection[str]
+    folder_name: str
+    source: str = ""
+    within: str = ""
+    """Which it is, if the source has several."""
+    version: str = ""
+    warnings: tuple[str, ...] = field(default=())
+
+    @property
+    def main(self) -> str:
+        return min(filter(is_skill_file, self.files))
+
+    @property
+    def file(self) -> skill_file.SkillFile:
+        return skill_file.read(self.files[self.main], self.folder_name)
+
+    @property
+    def hash(self) -> str:
+        return hash_of_files(self.files)
+
+    def write(self, folder: Path) -> None:
+        for name, data in self.files.items():
+            replace_file(folder / name, data, 0o755 if name in self.executable else 0o644)
+
+    def zipped(self, top: str) -> bytes:
+        """The same content always gives the same bytes."""
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+            for name, data in sorted(self.files.items()):
+                entry = zipfile.ZipInfo(f"{top}/{name}")
+                entry.external_attr = (stat.S_IFREG | (0o755 if name in self.executable else 0o644)) << 16
+                archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+        return out.getvalue()
+
+
+def choose(folders: Collection[str], wanted: str, name_in: Callable[[str], str]) -> str:
+    """Out of the folders that have a SKILL.md, each ending in a slash. One inside another is part of that one."""
+    if not folders:
+        raise UsageError("There is no SKILL.md in it.")
+    outer = [
+        x for x in sorted(folders) if not any(x[: at.start()] in folders for at in re.finditer("(?<=/)(?=.)|^(?=.)", x))
+    ]
+    if not wanted and len(outer) == 1:
+        return outer[0]
+    by_path = [each for each in sorted(folders, key=len) if wanted and f"/{each}".endswith(f"/{wanted.strip('/')}/")]
+    by_name = (x for x in outer[:2000] if wanted and skill_file.same_name(name_in(x)) == skill_file.same_name(wanted))
+    if (found := next(iter(by_path), None)) is not None or (found := next(by_name, None)) is not None:
+        return found
+    names = some((each.rstrip("/").rpartition("/")[2] or name_in(each) for each in outer), 40)
+    raise UsageError(f"It has no skill {wanted!r}, only: {names}" if wanted else f"Choose one with --name: {names}")
+
+
+def unzip(data: bytes, name: str, wanted: str = "") -> Bundle:
+    """`name` is for a skill that has neither one of its own nor a folder."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data), metadata_encoding="utf-8") as archive:
+            return _unzip(archive, name, wanted)
+    except UnicodeError:
+        raise UsageError("The names in that zip file are not UTF-8. Unpack it, and install the folder.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise UsageError(f"It is not a zip file that can be read: {one_line(str(error), 150)}") from None
+    except ValueError as error:
+        raise UsageError(f"Nothing was installed. {error}") from None
+
+
+def _unzip(archive: zipfile.ZipFile, name: str, wanted: str) -> Bundle:
+    if len(archive.infolist()) > MAX_ENTRIES:
+        raise ValueError(f"An archive may have {MAX_ENTRIES:,} entries.")
+    listed = [(_path_of(each), each) for each in archive.infolist()]
+    entries = [(x, y) for x, y in listed if x and not x.endswith("/") and not any(map(LITTER.fullmatch, x.split("/")))]
+    mains = {x[: x.rfind("/") + 1]: y for x, y in entries if is_skill_file(x.rpartition("/")[2])}
+    top = choose(
+        mains, wanted, lambda each: skill_file.read(_read(archive, mains[each], skill_file.MAX_BYTES), name).name
+    )
+    own = [(path.removeprefix(top), each) for path, each in entries if path.startswith(top)]
+    check_size(len(own), sum(each.file_size for _, each in own))
+    check_names([path for path, _ in own])
+    if odd := next((x for x, y in own if stat.S_IFMT(y.external_attr >> 16) not in (0, stat.S_IFREG)), None):
+        raise ValueError(f"{odd} is a link or a special file. A skill may hold only plain files.")
+    files = {path: _read(archive, each, MAX_MEGABYTES * 1_000_000) for path, each in own}
+    executable = {x for x, y in own if (y.external_attr >> 16) & stat.S_IXUSR or files[x].startswith(b"#!")}
+    return Bundle(files, executable, top.rstrip("/").rpartition("/")[2] or name, within=wanted)
+
+
+def _path_of(entry: zipfile.ZipInfo) -> str:
+    path = entry.orig_filename.replace("\\", "/")
+    if re.match(r"/|[A-Za-z]:", path) or ".." in path.split("/") or "\0" in path:
+        raise ValueError(f"{one_line(path, 100)!r} would lie outside the skill's folder.")
+    return "/".join(each for each in path.split("/") if each not in ("", ".")) + "/" * path.endswith("/")
+
+
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
+    """No more than the entry declares. The other methods of compression cannot be held to that."""
+    if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{entry.filename} is encrypted, or compressed in an unusual way.")
+    with archive.open(entry) as file:
+        return file.read(min(entry.file_size, most) + 1)
+
+
+def check_names(paths: list[str]) -> None:
+    """What the owner has seen must be what lands, also on a disk that knows no letter case."""
+    folded = [normalize("NFC", each).casefold() for each in paths]
+    folders, seen = {each[: at.start()] for each in folded for at in re.finditer("/", each)}, set[str]()
+    for path, key in zip(paths, folded, strict=True):
+        parts = path.split("/")
+        if len(parts) > MAX_PATH_DEPTH or max(len(x.encode(errors="replace")) for x in parts) > MAX_NAME_BYTES:
+            raise ValueError(f"A path may be {MAX_PATH_DEPTH} deep, with names of {MAX_NAME_BYTES} bytes.")
+        if key in seen or key in folders or re.search(r"[\x00-\x1f]", path):
+            raise ValueError(f"{path!r} is there twice, or has a control character in its name.")
+        seen.add(key)

@@ -1,0 +1,163 @@
+"""`yabby skills install`, `update` and `approve`: show the owner a skill, and take a yes to exactly that content."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from yabby.config.home import MAIN
+from yabby.config.toml_file import save_table
+from yabby.core.changes import diff, some
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.skill_file import same_name
+from yabby.features.shell.launch import sites_named
+from yabby.features.skills.cli import SkillLookup, find_skill
+from yabby.features.skills.install.bundle import Bundle
+from yabby.features.skills.install.findings import visible
+from yabby.features.skills.install.hub import Hub
+from yabby.features.skills.install.installer import SkillInstaller, SkillReview
+from yabby.features.skills.install.sources import fetch, of_folder
+from yabby.ui.terminal.output import out, print_json, warn
+from yabby.ui.terminal.prompts import confirm
+from yabby.ui.terminal.work import CommandServices
+
+_EXIT_STATUSES = {"installed": 0, "approved": 0, "unchanged": 0, "refused": 1, "failed": 1, "needs_approval": 3}
+_LONGEST_DIFF = 20_000
+
+Result = dict[str, Any]
+"""The JSON fields of one skill's outcome."""
+
+
+@dataclass(frozen=True)
+class ReviewOptions:
+    yes: bool = False
+    code: str = ""
+    as_json: bool = False
+
+
+@dataclass
+class SkillReviewer(CommandServices):
+    skills: SkillLookup
+    installer: SkillInstaller
+
+    def install(self, source: str, wanted: str, folder: Path | None, options: ReviewOptions) -> Result:
+        """Fetch a skill, and install it if the owner agrees. `folder` is that of the skill which it updates."""
+        bundle = fetch(source, wanted, Hub(self.skills.config.current.settings.skills.hub))
+        review = self.installer.review(bundle, folder)
+        folder, name = review.skill.folder, review.skill.name
+        record, old = self.installer.record_of(folder), None
+        if os.path.lexists(folder):
+            if not (record and record.source):
+                raise UsageError(f"{folder} is there already, and is your own. Remove it first.")
+            with suppress(UsageError):
+                old = of_folder(folder)
+            if old and (old.hash, bundle.hash, review.profile.pin) == (record.hash, record.hash, record.pin):
+                return _report(review, "unchanged", f"{name} is up to date.", options)
+            if record.source != bundle.source:
+                review.doubts.insert(0, f"It takes the place of the {name} from {record.source}.")
+        elif other := self.skills.catalog(MAIN).named(name):
+            review.doubts.append(f"You have a skill of that name in {other.skill.folder}. Only one can count.")
+        if refusal := self.ask(review, "Update" if old else "Install", _changes(old, bundle) if old else [], options):
+            return refusal
+        is_untouched = old and record and old.hash == record.hash
+        aside = self.installer.install(review, keeps_the_old=os.path.lexists(folder) and not is_untouched)
+        kept = f" Your changed copy is kept in {aside}" if aside else ""
+        return _report(review, "installed", f"Installed {name} in {folder}.{kept}", options)
+
+    def ask(self, review: SkillReview, verb: str, changes: list[str], options: ReviewOptions) -> Result | None:
+        """Show the skill. Returns None if the owner agrees, and otherwise the outcome."""
+        warn(visible("\n".join([*self._summary(review), *changes])))
+        code, question = options.code.strip().lower(), f"{verb} {review.skill.name}?"
+        if code == review.code or (options.yes and not code and not review.doubts):
+            return None
+        if code:
+            warn("That code is of other content. Look at the above again.")
+        if code or options.yes:  # the caller may be a script, so no answer is read
+            warn(f"{question} (y/n)")
+        elif (answer := confirm(question)) is not None:
+            return None if answer else _report(review, "refused", "Nothing was changed.", options)
+        advice = f"To approve exactly this, run the command again with --approve {review.code}"
+        return _report(review, "needs_approval", f"Nothing was changed. {advice}", options)
+
+    def _summary(self, review: SkillReview) -> list[str]:
+        bundle, needs = review.bundle, review.skill.file.needs
+        title = f"{review.skill.name} {bundle.version}".rstrip() + (f", from {bundle.source}" if bundle.source else "")
+        lines = [title, f"  {review.skill.file.description}", f"Files: {some(sorted(bundle.files), 30)}"]
+        needed = filter(None, [*needs.programs, " or ".join(needs.any_program), *needs.variables])
+        lines.append(f"It needs: {', '.join(needed) or 'nothing'}")
+        if lacking := self.skills.catalog(MAIN).lacking(review.skill):
+            lines += [f"  It cannot be used yet. {lacking}", *(f"  Its author says: {x}" for x in needs.installers)]
+        lines += [f"Its commands could {each}" for each in review.profile.lines()]
+        if tool := review.skill.file.tool:
+            lines.append(f"Its command calls the tool {tool} at once.")
+        if not review.doubts:
+            return [*lines, "Nothing suspicious was found, which does not show that it is safe."]
+        return [*lines, f"Suspicious ({len(review.doubts)}):", *(f"  {each}" for each in review.doubts)]
+
+
+async def install(source: str, wanted: str, options: ReviewOptions, reviewer: SkillReviewer) -> int:
+    return _exit_status(reviewer.install(source, wanted, None, options), options)
+
+
+async def update(agent: str, names: list[str], options: ReviewOptions, reviewer: SkillReviewer) -> int:
+    catalog, results = reviewer.skills.catalog(agent), []
+    installed = [each for each in catalog.with_the_hidden() if each.record and each.record.source]
+    by_name = {same_name(each.name): each for each in reversed(installed)}
+    for each in [by_name.get(same_name(name)) or find_skill(catalog, name) for name in names] or installed:
+        if not (each.record and each.record.source):
+            raise UsageError(f"{each.name} was not installed by yabby, so it has nowhere to be updated from.")
+        try:
+            results.append(reviewer.install(each.record.source, each.record.within, each.skill.folder, options))
+        except YabbyError as error:  # the other skills may still be fetched
+            warn(f"{each.name}: {error}")
+            results.append({"name": each.name, "status": "failed", "error": str(error)})
+    if options.as_json:
+        print_json(results)
+    elif not results:
+        warn("No skill has been installed.")
+    return max((_EXIT_STATUSES[each["status"]] for each in results), default=0)
+
+
+async def approve(agent: str, name: str, hosts: list[str], options: ReviewOptions, reviewer: SkillReviewer) -> int:
+    status = find_skill(catalog := reviewer.skills.catalog(agent), name)
+    bundle, config = of_folder(status.skill.folder), reviewer.skills.config
+    fields = {"hosts": _sites([*catalog.profile(status.skill).hosts, *hosts])}
+    save_hosts = partial(save_table, config.home.config, ("skills", "entries", same_name(status.name)), fields)
+    if hosts:
+        config.current = config.check(save_hosts(check=None))  # in force for the review, and not saved yet
+    review = reviewer.installer.review(bundle, status.skill.folder, status.skill.path.parent)
+    if refusal := reviewer.ask(review, "Approve", [], options):
+        return _exit_status(refusal, options)
+    if hosts:
+        save_hosts(config.check)
+    reviewer.installer.approve(review, status.record)
+    return _exit_status(_report(review, "approved", f"Approved {status.name}.", options), options)
+
+
+def _report(review: SkillReview, status: str, text: str, options: ReviewOptions) -> Result:
+    (warn if options.as_json else out)(text)
+    fields = {"name": review.skill.name, "status": status, "path": str(review.skill.path), "code": review.code}
+    return {**fields, "profile": review.profile.lines(), "suspicious": review.doubts}
+
+
+def _exit_status(result: Result, options: ReviewOptions) -> int:
+    """Return the exit status of a command about one skill, after printing any JSON."""
+    if options.as_json:
+        print_json(result)
+    return _EXIT_STATUSES[result["status"]]
+
+
+def _sites(hosts: list[str]) -> list[str]:
+    try:
+        return list(dict.fromkeys(sites_named(each, wildcard=True) for each in hosts))
+    except ValueError as error:
+        raise UsageError(f"--host {error}.") from None
+
+
+def _changes(old: Bundle, new: Bundle) -> list[str]:
+    names = [x for x in sorted({*old.files, *new.files}) if old.files.get(x) != new.files.get(x)]
+    text = "\n".join(diff(x, old.files.get(x, b""), new.files.get(x, b"")) for x in names)
+    rest = ["… The rest of the diff is too long to show."] if len(text) > _LONGEST_DIFF else []
+    return [f"Changed: {some(names, 30)}", text[:_LONGEST_DIFF], *rest] if names else []

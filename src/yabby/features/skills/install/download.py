@@ -1,0 +1,42 @@
+"""One download that the owner has asked for. Unlike the agent's own requests, it honours their proxy settings."""
+
+import time
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from yabby import __version__
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.text import one_line
+from yabby.features.skills.install.bundle import MAX_ARCHIVE_MEGABYTES
+
+MAX_SECONDS = 600
+LONGEST_PAUSE, MOST_TRIES = 20, 3
+
+
+def download(url: str, query: Mapping[str, str] | None = None, megabytes: int = MAX_ARCHIVE_MEGABYTES) -> bytes:
+    import httpx2
+
+    parts, deadline = urlsplit(url), time.monotonic() + MAX_SECONDS
+    site, is_here = parts.netloc.rpartition("@")[2], parts.hostname in ("127.0.0.1", "localhost", "::1")
+    headers = {"User-Agent": f"yabby/{__version__}", "Accept-Encoding": "identity"}
+    try:
+        with httpx2.Client(headers=headers, timeout=30, follow_redirects=True, trust_env=not is_here) as http:
+            for _ in range(MOST_TRIES):
+                with http.stream("GET", url, params=query) as reply:
+                    data = bytearray()
+                    for chunk in reply.iter_bytes():
+                        data += chunk
+                        if len(data) > megabytes * 1_000_000 or time.monotonic() > deadline:
+                            raise YabbyError(f"A download may have {megabytes} MB, and take {MAX_SECONDS} s.")
+                pause = reply.headers.get("retry-after", "") if reply.status_code == 429 else ""
+                if not (pause.isascii() and pause.isdecimal() and int(pause) <= LONGEST_PAUSE):
+                    break
+                time.sleep(int(pause))
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise YabbyError(f"{site} cannot be reached: {str(error) or type(error).__name__}") from None
+    if reply.is_success:
+        return bytes(data)
+    said = "" if data.lstrip().startswith(b"<") else one_line(data[:1000].decode(errors="replace"), 300)
+    advice = f" Try again in {pause} s." * bool(pause)
+    kind = UsageError if reply.status_code in (404, 409, 410) else YabbyError
+    raise kind(f"{site} answered {reply.status_code} {reply.reason_phrase}. {said}".rstrip() + advice)

@@ -1,0 +1,103 @@
+"""ClawHub, or another registry with its API."""
+
+import re
+from dataclasses import replace
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from yabby.core.errors import UsageError, YabbyError
+from yabby.features.skills.install.bundle import Bundle, unzip
+from yabby.features.skills.install.download import download
+
+PREFIX = "clawhub:"
+REFERENCE = re.compile(
+    r"(?:clawhub:)?(?:@?(?P<owner>\w[\w.-]*)/)?(?P<slug>\w[\w.-]*)(?:@(?P<version>[\w.+-]+))?", re.A | re.I
+)
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, defer_build=True)
+
+
+class HubEntry(_Reply):
+    slug: str | None = None
+    display_name: str | None = None
+    summary: str | None = None
+    version: str | None = None
+    owner_handle: str | None = None
+
+    @property
+    def reference(self) -> str:
+        return f"@{self.owner_handle}/{self.slug}" if self.owner_handle else self.slug or ""
+
+
+class _Results(_Reply):
+    results: list[HubEntry]
+
+
+class _Owner(_Reply):
+    handle: str | None = None
+
+
+class _Moderation(_Reply):
+    is_suspicious: bool | None = None
+    is_malware_blocked: bool | None = None
+
+
+class _About(_Reply):
+    latest_version: HubEntry | None = None
+    owner: _Owner | None = None
+    moderation: _Moderation | None = None
+
+
+class _Elsewhere(_Reply):
+    archive_url: str
+    path: str = ""
+
+
+R = TypeVar("R", bound=_Reply)
+
+
+class Hub:
+    def __init__(self, url: str) -> None:
+        self._url = url.rstrip("/")
+
+    def search(self, words: str, limit: int) -> list[HubEntry]:
+        query = {"q": words, "limit": str(limit), "nonSuspiciousOnly": "true"}
+        found = self._parsed(_Results, download(f"{self._url}/api/v1/search", query, 10)).results
+        return [each for each in found if each.slug]
+
+    def fetch(self, reference: re.Match[str]) -> Bundle:
+        slug, owner = reference["slug"].lower(), reference["owner"]
+        query = {"ownerHandle": owner} if owner else {}
+        about = self._parsed(_About, download(f"{self._url}/api/v1/skills/{slug}", query, 10))
+        its_owner, moderation = about.owner and about.owner.handle, about.moderation or _Moderation()
+        if owner and its_owner and owner.lower() != its_owner.lower():
+            raise UsageError(f"The registry's {slug} is by @{its_owner}, not by @{owner}.")
+        if moderation.is_malware_blocked:
+            raise YabbyError(f"The registry has blocked {slug} as malware. Nothing was downloaded.")
+        owner, version = owner or its_owner, reference["version"] or (about.latest_version or HubEntry()).version
+        query = {"slug": slug, "ownerHandle": owner, "version" if version != "latest" else "tag": version}
+        data = download(f"{self._url}/api/v1/download", {name: each for name, each in query.items() if each})
+        bundle = self._from_elsewhere(data, slug) if data.lstrip().startswith(b"{") else unzip(data, slug)
+        return replace(
+            bundle,
+            source=f"{PREFIX}@{owner}/{slug}" if owner else f"{PREFIX}{slug}",  # an update must be by the same author
+            within="",
+            version=version or "",
+            warnings=("The registry has marked it as suspicious.",) * bool(moderation.is_suspicious),
+        )
+
+    def _from_elsewhere(self, data: bytes, slug: str) -> Bundle:
+        place = self._parsed(_Elsewhere, data)
+        if not place.archive_url.startswith(("https://", f"{self._url}/")):
+            raise YabbyError("The registry points to an archive that is not served over https.")
+        return unzip(download(place.archive_url), slug, place.path.strip("./"))
+
+    def _parsed(self, shape: type[R], data: bytes) -> R:
+        try:
+            return shape.model_validate_json(data)
+        except ValidationError:
+            raise YabbyError(f"{self._url} did not answer as a skill registry does.") from None

@@ -1,0 +1,118 @@
+"""`SkillInstaller`: prepares the owner's review of a skill, and after a yes installs exactly the reviewed content."""
+
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core import skill_file
+from yabby.core.errors import UsageError
+from yabby.core.protocols import Clock
+from yabby.core.skill_profile import SkillProfile
+from yabby.features.skills.catalog import BUILT_IN, SkillStatus
+from yabby.features.skills.folders import Skill
+from yabby.features.skills.install import findings
+from yabby.features.skills.install.bundle import Bundle
+from yabby.features.skills.profiles import SkillProfiles
+from yabby.features.skills.records import SkillRecord, SkillRecords
+from yabby.features.skills.service import Skills
+from yabby.store.store import Store
+
+REMOVED = "skills-removed"
+
+
+@dataclass(frozen=True)
+class SkillReview:
+    bundle: Bundle
+    skill: Skill
+    """As it is, or will be, on the disk."""
+    profile: SkillProfile
+    doubts: list[str]
+
+    @property
+    def code(self) -> str:
+        """It stands for the content and the profile together."""
+        return self.profile.pin[:12]
+
+
+@dataclass
+class SkillInstaller:
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _skills: Skills
+    _profiles: SkillProfiles
+
+    def review(self, bundle: Bundle, folder: Path | None = None, found_in: Path | None = None) -> SkillReview:
+        """Without a `folder`, it is to be installed. `found_in` may be a link to the folder."""
+        if (file := bundle.file).problem:
+            raise UsageError(f"That skill cannot be used. {file.problem}")
+        if not folder and not re.fullmatch(skill_file.NAME, name := skill_file.same_name(file.name)):
+            name = re.sub(r"[\W_]+", "-", name).strip("-") or "skill"
+        folder = folder or Path(os.path.realpath(self._config.home.skills)) / name
+        skill = Skill(file, (found_in or folder) / bundle.main, folder)
+        profile = self._profiles.of_files(skill, bundle.files, bundle.hash)
+        own = {name for each in self._config.current.providers.values() for name in each.key_names}
+        own |= {each.upper() for each in self._config.current.variables}
+        asked = file.needs.all_variables
+        doubts = [
+            f"It asks for {x}, which yabby itself uses."
+            for x in asked
+            if x.upper() in own or x.upper().startswith("YABBY_")
+        ]
+        others = self._skills.catalog(MAIN).all() if asked else []
+        owners = {x: y.name for y in others if y.skill.folder != folder for x in y.skill.file.needs.all_variables}
+        doubts += [f"It asks for {x}, as the skill {owners[x]} does." for x in profile.keys if x in owners]
+        return SkillReview(
+            bundle, skill, profile, [*bundle.warnings, *doubts, *map(str, findings.findings(bundle.files))]
+        )
+
+    def record_of(self, folder: Path) -> SkillRecord | None:
+        records = SkillRecords(self._config.home.skill_records)
+        return records.all().get(records.key(folder))
+
+    def approve(self, reviewed: SkillReview, origin: SkillRecord | None) -> None:
+        """`origin` says where it came from."""
+        records, bundle = SkillRecords(self._config.home.skill_records), reviewed.bundle
+        source = origin.model_dump() if origin else {x: getattr(bundle, x) for x in ("source", "within", "version")}
+        with records.changing() as kept:
+            kept[records.key(reviewed.skill.folder)] = SkillRecord(
+                **source | {"hash": bundle.hash, "pin": reviewed.profile.pin}
+            )
+        self._store.audit.note("", f"approve the skill {reviewed.skill.name} at {reviewed.code}")
+
+    def install(self, reviewed: SkillReview, keeps_the_old: bool) -> Path | None:
+        """Returns where what it replaces was put. The record comes first, so that no crash leaves a skill unpinned."""
+        folder, put_aside = reviewed.skill.folder, None
+        with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
+            reviewed.bundle.write(draft := Path(scratch, "new"))
+            self.approve(reviewed, None)
+            if keeps_the_old:
+                put_aside = self._put_aside(folder)
+            elif folder.exists():
+                folder.rename(Path(scratch, "old"))
+            draft.rename(folder)
+        return put_aside
+
+    def remove(self, each: SkillStatus) -> Path:
+        """It is moved, not deleted. Of a link, only the link is."""
+        folder, records = each.skill.path.parent, SkillRecords(self._config.home.skill_records)
+        if each.place in ("folder", BUILT_IN) or folder.name.casefold() == "skills":
+            advice = f"yabby config set skills.entries.{skill_file.same_name(each.name)}.enabled false"
+            cause = f"{each.name} comes with yabby" if each.place == BUILT_IN else f"{folder} is yours to delete"
+            raise UsageError(f"{cause}. To turn the skill off: {advice}")
+        put_aside = self._put_aside(folder)
+        if each.record:
+            with records.changing() as kept:
+                kept.pop(records.key(each.skill.folder), None)
+        self._store.audit.note("", f"remove the skill {each.name}")
+        return put_aside
+
+    def _put_aside(self, folder: Path) -> Path:
+        (self._config.home.root / REMOVED).mkdir(exist_ok=True)
+        place = tempfile.mkdtemp(prefix=f"{self._clock.now():%Y-%m-%d}-", dir=self._config.home.root / REMOVED)
+        return Path(shutil.move(folder, Path(place, folder.name)))

@@ -1,0 +1,101 @@
+"""Tells a folder, a zip file, a git URL and a registry's name apart, and gets the skill."""
+
+import os
+import re
+import subprocess
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.text import one_line
+from yabby.features.skills.folders import content, is_skill_file, skills_under
+from yabby.features.skills.install.bundle import MAX_ARCHIVE_MEGABYTES, Bundle, check_names, choose, unzip
+from yabby.features.skills.install.download import MAX_SECONDS, download
+from yabby.features.skills.install.hub import PREFIX, REFERENCE, Hub
+from yabby.workspace.disk import read_file
+
+_ARCHIVE = re.compile(r"\.(?:zip|skill)(?:$|\?)", re.I)
+_GIT = re.compile(r"git\+.*|(?:https?|ssh|git|file)://.+|[\w.-]+@[\w.-]+:.+", re.I)
+_PAGE = re.compile(r"(https?://.+?)(?:/-)?/(?:tree|blob)/([^/]+)/?(.*?)(?:/?SKILL\.md)?/?", re.I)
+_HUB_PAGE = re.compile(r"https?://(?:www\.)?clawhub\.(?:ai|com)/@?([\w.-]+)/(?:skills/)?([\w.-]+)/?", re.I)
+
+
+def fetch(source: str, wanted: str, hub: Hub) -> Bundle:
+    """`wanted` names one of several skills, by its name or its folder."""
+    source = source.strip()
+    if page := _HUB_PAGE.fullmatch(source):
+        source = f"{PREFIX}@{page[1]}/{page[2]}"
+    if source and os.path.lexists(path := os.path.expanduser(source)):
+        real = Path(os.path.realpath(path))
+        return replace(_local(real, wanted), source=str(real))
+    if re.match(r"https?://", source, re.I) and _ARCHIVE.search(source):
+        name = os.path.splitext(unquote(source.partition("?")[0].rpartition("/")[2]))[0]
+        return replace(unzip(download(source), name, wanted), source=source)
+    if _GIT.fullmatch(source):
+        return replace(_from_git(source, wanted), source=source)
+    if (reference := REFERENCE.fullmatch(source)) and not _ARCHIVE.search(source):
+        return hub.fetch(reference)
+    raise UsageError(f"There is no file or folder {source!r}, and it is no git URL or name in the registry.")
+
+
+def of_folder(folder: Path) -> Bundle:
+    try:
+        files, executable = content(folder)
+        check_names(list(files))
+    except ValueError as error:
+        raise UsageError(f"{folder}: {error}") from None
+    return Bundle(files, executable, folder.name)
+
+
+def _local(real: Path, wanted: str) -> Bundle:
+    try:
+        if is_skill_file(real.name) and real.is_file():
+            others = len(os.listdir(real.parent)) > 1
+            warning = "Only this file is taken. If it needs those beside it, install its folder."
+            return Bundle({real.name: read_file(real, 1)}, (), real.parent.name, warnings=(warning,) * others)
+        if not real.is_dir():
+            return unzip(read_file(real, MAX_ARCHIVE_MEGABYTES), real.stem, wanted)
+        found = {f"{x.path.parent.relative_to(real)}/".removeprefix("./"): x for x in skills_under(real)}
+        return replace(of_folder(found[choose(found, wanted, lambda each: found[each].name)].folder), within=wanted)
+    except OSError as error:
+        raise UsageError(f"{real} cannot be read: {error.strerror}.") from None
+
+
+def _from_git(source: str, wanted: str) -> Bundle:
+    """There is no checkout, and so no hook, filter or submodule that could run."""
+    url, _, revision = source.removeprefix("git+").partition("#")
+    if page := _PAGE.fullmatch(url):
+        url, revision, wanted = page[1], page[2], wanted or unquote(page[3])
+    name = re.split("[/:]", url.rstrip("/"))[-1].removesuffix(".git")
+    with tempfile.TemporaryDirectory() as folder:
+        _git(folder, "init", "--bare", "--template=")
+        _git(folder, "fetch", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, revision or "HEAD")
+        archive = Path(os.path.realpath(folder)) / "archive.zip"
+        attributes = Path(folder, "info", "attributes")
+        attributes.parent.mkdir(exist_ok=True)
+        attributes.write_text("* -filter -text -ident -export-subst -export-ignore\n")
+        _git(folder, "archive", "--format=zip", f"--output={archive}", "FETCH_HEAD")
+        if archive.stat().st_size > MAX_ARCHIVE_MEGABYTES * 1_000_000:
+            raise UsageError(f"A repository may have {MAX_ARCHIVE_MEGABYTES} MB. Clone it, and install the folder.")
+        commit = _git(folder, "rev-parse", "--short=12", "FETCH_HEAD")
+        return replace(unzip(archive.read_bytes(), name, wanted), version=commit)
+
+
+def _git(folder: str, *arguments: str) -> str:
+    environment = os.environ | {
+        "GIT_DIR": folder,
+        "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
+        "GIT_TERMINAL_PROMPT": "0",
+    }
+    line = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]
+    try:
+        done = subprocess.run(line, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=MAX_SECONDS)
+    except FileNotFoundError:
+        raise YabbyError("Install git first.") from None
+    except subprocess.TimeoutExpired:
+        raise YabbyError(f"git did not finish within {MAX_SECONDS} s.") from None
+    if done.returncode:
+        raise YabbyError(f"git could not get it: {one_line(done.stderr.decode(errors='replace'), 400)}")
+    return done.stdout.decode().strip()

@@ -1,0 +1,1 @@
+"""Stopping one session, every session that answers in a chat, or all agents."""

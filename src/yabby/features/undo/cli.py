@@ -1,0 +1,53 @@
+"""Carries out `yabby changes` and `yabby undo`."""
+
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core.changes import ChangeSet, describe, worth_naming
+from yabby.core.errors import UsageError
+from yabby.features.undo.service import Undo
+from yabby.sessions.registry import Sessions
+from yabby.shared.workspaces import Workspaces
+from yabby.store.snapshots.store import Snapshots
+from yabby.ui.terminal.display import Display
+from yabby.ui.terminal.output import print_json, print_result, timestamp
+
+_MOST_FILES = _MOST_LINES = 20
+
+
+def show_changes(
+    wanted: int | None, limit: int, as_json: bool, snapshots: Snapshots, workspaces: Workspaces, config: ConfigSource
+) -> None:
+    """The list cuts long change sets and diffs short. One that is asked for by its id is shown whole."""
+    zone, mask, results, lines = config.current.timezone, config.current.secrets.mask, [], []
+    for each in [_find(wanted, snapshots)] if wanted is not None else snapshots.change_sets()[:limit]:
+        changes, name = worth_naming(snapshots.changes(each.id)), workspaces.tracker(each.agent, each.session).name
+        files = [
+            {"path": name(change), "change": change.verb, "diff": mask(describe(change, name(change), snapshots.blob))}
+            for change in (changes if as_json or wanted else changes[:_MOST_FILES])
+        ]
+        left_out = len(changes) - len(files)
+        results.append({**vars(each), "at": timestamp(each.at, zone), "unlisted": left_out, "files": files})
+        undone = f", undone by {each.undone_by}" if each.undone_by else ""
+        lines.append(f"Change {each.id}: {each.title} ({each.at.astimezone(zone):%Y-%m-%d %H:%M}{undone})")
+        for file in files:
+            if len(diff := file["diff"].split("\n")) > _MOST_LINES and not wanted:
+                diff[_MOST_LINES:] = [f"… `yabby changes {each.id}` shows the rest"]
+            lines += [f"  {line}" for line in diff]
+        lines.append(f"  … and {left_out} more files\n" if left_out else "")
+    print_result(as_json, results, "\n".join(lines) or "No turn has changed a file yet.")
+
+
+async def undo(wanted: int | None, agent: str | None, as_json: bool, snapshots: Snapshots, sessions: Sessions) -> int:
+    undoable = (each for each in snapshots.change_sets() if each.stands)
+    chosen = _find(wanted, snapshots) if wanted is not None else next(undoable, None)
+    with Display() as display:
+        _, restored = await sessions.get(agent=agent or (chosen.agent if chosen else MAIN)).run(Undo(wanted), display)
+    if as_json:
+        print_json({"id": restored.change_set, "restored": restored.paths, "left": restored.left})
+    return int(bool(restored.left) and not restored.paths)
+
+
+def _find(wanted: int, snapshots: Snapshots) -> ChangeSet:
+    if not (found := next((each for each in snapshots.change_sets() if each.id == wanted), None)):
+        raise UsageError(f"There is no change {wanted}. `yabby changes` lists those that are kept.")
+    return found

@@ -1,0 +1,74 @@
+"""`HeldChanges`: file changes that were reverted until the owner answers, and notices of what a turn has deleted."""
+
+from dataclasses import dataclass, field
+
+from yabby.core.cards import EXPIRES_AFTER
+from yabby.core.changes import Hold, some
+from yabby.core.events import NoticeGiven, Status
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.features.undo import restore
+from yabby.runtime.changes.executor import SnapshotExecutor
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.runtime.loop import Loop
+from yabby.sessions.hooks import SessionHooks, StopCause
+from yabby.sessions.registry import Sessions
+from yabby.sessions.results import TurnResult
+from yabby.store.journal import Journal
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+
+
+@dataclass
+class HeldChanges(SessionHooks):
+    _journal: Journal
+    _sessions: Sessions
+    _snapshots: Snapshots
+    _executor: SnapshotExecutor
+    _store: Store
+    _clock: Clock
+    _held_before: set[Hold] = field(default_factory=set)
+
+    def find(self, approval: str) -> Hold | None:
+        return next(
+            (each for each in self._snapshots.holds() if (each.id, each.agent) == (approval, self._journal.agent)), None
+        )
+
+    async def answer(self, tracker: ChangeTracker, hold: Hold, approved: bool) -> Notice:
+        """Make the change or drop it, and return what to tell the owner."""
+        roots = restore.roots_of(hold.changes)
+        restored = await tracker.run(lambda: restore.answer_hold(tracker, hold, approved), also=roots)
+        action = f"{'approve' if approved else 'refuse'} the change to {some(map(tracker.name, hold.changes))}"
+        self._store.audit.note(hold.agent, action, session=hold.session)
+        # The note names no file, because a command may have chosen the name.
+        self._sessions.add_note(
+            hold.agent, hold.session, f"The owner has {'approved' if approved else 'refused'} the held change."
+        )
+        if restored and restored.left:
+            return Notice.lines(restored.lines())
+        return Notice("The change is made.") if approved else Notice("The change is dropped.")
+
+    async def before_request(self, loop: Loop) -> None:
+        now = self._clock.now()
+        if expired := [each for each in self._snapshots.holds() if not each.on_disk and each.at + EXPIRES_AFTER <= now]:
+            await self._executor.run(lambda: list(map(self._snapshots.release, expired)))
+        self._held_before = set(self._own())
+
+    async def after_request(self, loop: Loop, result: TurnResult) -> None:
+        if self._snapshots.has_untold(self._journal.agent, self._journal.key):
+            for notice in await self._executor.run(lambda: restore.deletion_notices(loop.agent.tracker)):
+                loop.append(NoticeGiven(text=notice))
+        if result.status is Status.DONE and set(self._own()) - self._held_before:
+            result.status = Status.NEEDS_APPROVAL
+
+    async def stop(self, loop: Loop, cause: StopCause) -> Notice | None:
+        if cause is StopCause.TIMEOUT or not (holds := [each for each in self._own() if not each.on_disk]):
+            return None
+        return await self._executor.run(lambda: restore.drop_holds(loop.agent.tracker, holds))
+
+    def _own(self) -> list[Hold]:
+        return [
+            each
+            for each in self._snapshots.holds()
+            if (each.agent, each.session) == (self._journal.agent, self._journal.key)
+        ]

@@ -1,0 +1,195 @@
+"""What the owner can do about changes to files: undo them, answer a hold, and be told of deletions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from yabby.core.changes import Change, ChangeSet, Hold, deletions, some, worth_naming
+from yabby.core.notices import Notice
+from yabby.runtime.changes.history import CHANGED_SINCE, NO_COPY
+from yabby.runtime.changes.tracker import ChangeTracker
+
+
+@dataclass(frozen=True)
+class Restored:
+    change_set: int
+    """The set that this made, which can be undone in turn."""
+    paths: list[str]
+    left: dict[str, str]
+    """The paths that stay as they are, and why."""
+    set_aside: list[str] = field(default_factory=list)
+    """The new names of files that were in the way, and have no copy."""
+
+    @property
+    def is_dead_end(self) -> bool:
+        """Nothing was put back, and trying again would not help."""
+        return not self.paths and {CHANGED_SINCE, NO_COPY}.issuperset(self.left.values())
+
+    def lines(self) -> list[Notice]:
+        reasons = dict.fromkeys(self.left.values())
+        lines = [
+            Notice(
+                "Left {names} alone: {why}.", names=some((x for x in self.left if self.left[x] == reason)), why=reason
+            )
+            for reason in reasons
+        ]
+        return lines + [
+            Notice("What was there is too large to copy, and is now {name}.", name=each) for each in self.set_aside
+        ]
+
+
+def roots_of(changes: Sequence[Change]) -> list[str]:
+    return sorted({each.root for each in changes})
+
+
+def can_undo(changes: Sequence[Change]) -> bool:
+    """Whether an undo would put anything back, if nothing has changed since."""
+    moved = {each.after.content for each in changes if each.after}
+    return any(
+        (x.before.kind != "unkept" or x.before.content in moved) if x.before else not (x.after and x.after.lacks_copy)
+        for x in worth_naming(changes)
+    )
+
+
+def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> Restored:
+    """With `overwrite`, also the paths that have changed since. The new set has what they held."""
+    snapshots = tracker.history.snapshots
+    original = snapshots.change_set(chosen.original or chosen.id)
+    kind = "redo" if chosen.kind == "undo" else "undo"
+
+    def mark(restored: Restored) -> None:
+        is_unfinished = any(reason != NO_COPY for reason in restored.left.values())
+        snapshots.add_to_chain(restored.change_set, original.id)
+        if not restored.paths:
+            is_done = not (restored.left and (is_unfinished or not chosen.undone_by))
+            snapshots.mark_undone(
+                chosen.id, chosen.undone_by or (restored.change_set if is_done else None), not is_done
+            )
+            return
+        snapshots.mark_undone(chosen.id, restored.change_set, is_unfinished)
+        _mark_chain(tracker, original, snapshots.change_set(restored.change_set), is_unfinished)
+
+    def changes() -> list[Change]:
+        return [each.reversed() for each in snapshots.changes(chosen.id)]
+
+    return _apply(tracker, changes, kind, f"{kind} of {original.id}", overwrite, mark)
+
+
+def _mark_chain(tracker: ChangeTracker, original: ChangeSet, new: ChangeSet, is_unfinished: bool) -> None:
+    """Every other set of a chain takes the original back, and those between them make it stand again."""
+    snapshots = tracker.history.snapshots
+    standing = [each for each in snapshots.chain(original.id) if not each.undone_by and each.id != new.id]
+    if (new.kind == "redo") == (original.kind == "undo"):
+        for each in standing:
+            if each.kind != new.kind:
+                snapshots.mark_undone(each.id, new.id)
+        snapshots.mark_undone(original.id, new.id, is_unfinished or _has_more_to_undo(tracker, original))
+    else:
+        rest = next((each.id for each in standing if each.kind != new.kind), None)
+        snapshots.mark_undone(original.id, rest, is_unfinished=rest is not None)
+
+
+def _has_more_to_undo(tracker: ChangeTracker, original: ChangeSet) -> bool:
+    changes = [x for x in tracker.history.snapshots.changes(original.id) if not x.is_folder and can_undo([x])]
+    return any(tracker.history.node(each.root, each.path) != each.before for each in changes)
+
+
+def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> Restored | None:
+    """Returns what was written, if the answer called for that."""
+    restored, snapshots = None, tracker.history.snapshots
+
+    def changes() -> Sequence[Change]:
+        return next((each.changes for each in snapshots.holds() if each.id == hold.id), hold.changes)
+
+    if approved and not hold.on_disk:
+        restored = _apply(tracker, changes, "turn", f"approval {hold.id}", session=hold.session)
+    elif hold.on_disk and not approved:
+        restored = _apply(tracker, lambda: [x.reversed() for x in changes()], "undo", f"refusal of {hold.id}")
+    with snapshots.transaction():
+        if approved and hold.on_disk:
+            tracker.approve(changes())
+        if not (hold.on_disk and restored and restored.left):  # or what is still there would pass for the owner's
+            snapshots.release(hold)
+    return restored
+
+
+def drop_holds(tracker: ChangeTracker, holds: Sequence[Hold]) -> Notice:
+    """Returns a notice. What was put back may have been the owner's own edit, so it can still be had."""
+    changes = [change for hold in holds for change in hold.changes]
+    with tracker.history.snapshots.transaction():
+        change_set = tracker.new_change_set("undo", "held changes that a stop dropped")
+        tracker.record(change_set, [each.reversed() for each in changes])
+        for hold in holds:
+            tracker.history.snapshots.release(hold)
+    names = some(map(tracker.name, worth_naming(changes)))
+    return Notice(
+        "The held change to {names} was dropped. To make it after all: /undo {change_set}",
+        names=names,
+        change_set=change_set,
+    )
+
+
+def _apply(
+    tracker: ChangeTracker,
+    wanted: Callable[[], Sequence[Change]],
+    kind: str,
+    title: str,
+    overwrite: bool = False,
+    finish: Callable[[Restored], None] = lambda restored: None,
+    session: str | None = None,
+) -> Restored:
+    """`wanted` is read again after the scan, which may have made copies of the files that it names."""
+    history, snapshots = tracker.history, tracker.history.snapshots
+    tracker.catch_up(roots := roots_of(wanted()))
+    changes = tracker.copier.with_copies(wanted())
+    with snapshots.transaction():  # after a crash, the watch has the part that was done recorded in this set
+        change_set = tracker.new_change_set(kind, title, session=session)
+        tokens = tracker.watches.add(roots, change_set, lambda: False)
+    applied = history.apply(changes, overwrite=overwrite)
+    with snapshots.transaction():
+        made = [each for scan in applied.scans for each in history.save(scan)]
+        tracker.record(change_set, made)
+        tracker.label_notes(made)
+        aims = {(each.root, each.path, each.after) for each in changes}
+        tracker.approve([each for each in made if (each.root, each.path, each.after) in aims])
+        tracker.watches.remove(tokens)
+        restored = Restored(
+            change_set,
+            list(map(tracker.name, worth_naming(made))),
+            # A folder that holds newer files stays for their sake, which needs no remark.
+            {tracker.name(x): reason for x, reason in applied.left.items() if not x.is_folder},
+            [tracker.name(x._replace(path=path)) for x, path in applied.set_aside.items()],
+        )
+        finish(restored)
+    history.prune()
+    return restored
+
+
+def deletion_notices(tracker: ChangeTracker) -> list[Notice]:
+    """A line for each of the session's turns that has deleted files, or harmed unkept ones, since the last call."""
+    notices = []
+    snapshots = tracker.history.snapshots
+    with snapshots.transaction():
+        untold = snapshots.take_untold(tracker.agent, tracker.session)
+    for each in untold:
+        changes = snapshots.changes(each.id)
+        if deleted := [x for x in deletions(changes, snapshots.moves(each.id)) if x.before and not x.before.lacks_copy]:
+            one, many = (
+                "Deleted {n} file: {names}. To take that back: /undo {id}",
+                "Deleted {n} files: {names}. To take that back: /undo {id}",
+            )
+            notices.append(
+                Notice(
+                    one if len(deleted) == 1 else many,
+                    n=f"{len(deleted):,}",
+                    names=some(map(tracker.name, deleted)),
+                    id=each.id,
+                )
+            )
+        still_there = {x.after.content for x in changes if x.after}
+        if lost := [x for x in changes if x.before and x.before.lacks_copy and x.before.content not in still_there]:
+            notices.append(
+                Notice(
+                    "The change to {name} cannot be undone: no copy had been kept.", name=some(map(tracker.name, lost))
+                )
+            )
+    return notices

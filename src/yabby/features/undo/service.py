@@ -1,0 +1,138 @@
+"""/undo and `yabby undo`: which change is meant, and what the owner and the model are told."""
+
+import re
+from dataclasses import dataclass
+
+from yabby.core.changes import ChangeSet, some
+from yabby.core.errors import UsageError
+from yabby.core.events import CHILD
+from yabby.core.notices import Notice
+from yabby.features.undo import restore
+from yabby.features.undo.restore import Restored
+from yabby.runtime.changes.history import CHANGED_SINCE
+from yabby.sessions.chat_commands import ChatCommand
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import SessionRequest
+from yabby.sessions.turn import Turn
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+
+
+@dataclass
+class ChangeUndoer:
+    _turn: Turn
+    _store: Store
+    _snapshots: Snapshots
+    _sessions: Sessions
+
+    async def take_back(
+        self, wanted: int | None, in_any_chat: bool, overwrite: bool, with_hints: bool
+    ) -> restore.Restored:
+        """With no number, the newest turn that still stands, so that undoing again goes further back."""
+        candidates = [self._numbered(wanted)] if wanted is not None else self._undoable(in_any_chat)
+        for chosen in candidates:
+            restored = await self._undo(chosen, overwrite)
+            # One that was tried before, and is still stuck, must not keep a plain undo from the turns before it.
+            if wanted is not None or not (chosen.is_unfinished and restored.is_dead_end):
+                self._report(chosen, restored, with_hints)
+                return restored
+        raise UsageError(self._nothing_to_undo(in_any_chat))
+
+    def _numbered(self, wanted: int) -> ChangeSet:
+        sets = self._snapshots.change_sets(self._turn.journal.agent)
+        if not (found := next((each for each in sets if each.id == wanted), None)):
+            raise UsageError(f"There is no change {wanted} to undo. `yabby changes` lists those that are kept.")
+        if found.is_undone:
+            raise UsageError(f"Change {wanted} ({found.title}) was undone already.")
+        return found
+
+    def _undoable(self, in_any_chat: bool) -> list[ChangeSet]:
+        agent = self._turn.journal.agent
+        working = [x for x in self._sessions.all_loaded() if x.lock.is_running and x.journal.agent == agent]
+        if any(
+            x.journal is self._turn.journal or (x.state.open and (in_any_chat or self._is_own(x.journal.key)))
+            for x in working
+        ):
+            raise UsageError("The newest change is still being made. Stop its turn, wait, or give a change's number.")
+        sets = [x for x in self._snapshots.change_sets(agent) if x.stands and (in_any_chat or self._is_own(x.session))]
+        if len(sets) > 1 and sets[0].kind == "background" and not sets[0].is_unfinished:
+            choices = "; ".join(f"/undo {each.id} ({each.title})" for each in sets[:3])
+            raise UsageError(f"The newest change may include your own edits. Say which one to undo: {choices}.")
+        return sets
+
+    def _is_own(self, key: str) -> bool:
+        """Whether the session is this chat's, or that of one of its sub-agents."""
+        journal = self._turn.journal
+        if key.startswith(CHILD) and (task := self._store.journal(journal.agent, key).state.task):
+            return journal.key in (key, task.parent)
+        return key == journal.key
+
+    def _nothing_to_undo(self, in_any_chat: bool) -> str:
+        sets = [] if in_any_chat else self._snapshots.change_sets(self._turn.journal.agent)
+        if other := next((x for x in sets if x.stands and not x.is_unfinished), None):
+            return Notice(
+                "There is nothing to undo in this chat. For the latest change elsewhere ({title}): /undo {id}",
+                title=other.title,
+                id=other.id,
+            )
+        return Notice("There is nothing to undo.")
+
+    async def _undo(self, chosen: ChangeSet, overwrite: bool) -> restore.Restored:
+        tracker = self._turn.agent.tracker
+        author = self._sessions.loaded(chosen.agent, chosen.session)
+        if author and author.lock.is_running and self._snapshots.key_of(chosen.id) == author.journal.turn_key:
+            raise UsageError(f"Change {chosen.id} ({chosen.title}) is still being made. Stop its turn first, or wait.")
+        roots = restore.roots_of(self._snapshots.changes(chosen.id))
+        return await tracker.run(lambda: restore.undo(tracker, chosen, overwrite), also=roots)
+
+    def _report(self, chosen: ChangeSet, restored: restore.Restored, with_hints: bool) -> None:
+        original, is_redo = self._snapshots.change_set(chosen.original or chosen.id), chosen.kind == "undo"
+        self._store.audit.note(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
+        lines = [Notice("Nothing of change {id} ({title}) could be put back.", id=chosen.id, title=chosen.title)]
+        if restored.paths:
+            what = {"id": original.id, "title": original.title, "names": some(restored.paths)}
+            lines = [
+                Notice("Redid change {id} ({title}): {names}.", **what)
+                if is_redo
+                else Notice("Undid change {id} ({title}): {names}.", **what)
+            ]
+            if with_hints:
+                lines.append(Notice("To take that back: /undo {id}", id=restored.change_set))
+            done = "redone some changes to files that they had undone" if is_redo else "undone some changes to files"
+            for key in dict.fromkeys([original.session, self._turn.journal.key]):
+                self._sessions.add_note(
+                    self._turn.journal.agent, key, f"The owner has {done}. Read them again before use."
+                )
+        lines += restored.lines()
+        if with_hints and CHANGED_SINCE in restored.left.values():
+            lines.append(Notice("To put those back too, over what they hold now: /undo {id} all", id=chosen.id))
+        self._turn.tell(Notice.lines(lines))
+
+
+@dataclass(frozen=True)
+class Undo(SessionRequest[Restored]):
+    """Undoes one of the agent's change sets, from whichever session. By default that is the newest turn's."""
+
+    wire_name, returns, joins = "undo", Restored, False
+
+    change_set: int | None = None
+    overwrite: bool = False
+    with_hints: bool = True
+    """Whether the notice names the chat commands that go further. A page has buttons for those."""
+
+    async def run(self, turn: Turn) -> Restored:
+        undoer = turn.agent.services.call(ChangeUndoer, turn)
+        return await undoer.take_back(self.change_set, True, self.overwrite, self.with_hints)
+
+
+async def _undo_command(turn: Turn, argument: str) -> None:
+    """Put back the files that this chat's latest turn changed. Add a number from `yabby changes` for another."""
+    if not (given := re.fullmatch(r"(?:#?(\d{1,18})(\s+all)?)?", argument, re.I)):
+        raise UsageError("Say /undo, or /undo with a number from `yabby changes`.")
+    undoer = turn.agent.services.call(ChangeUndoer, turn)
+    await undoer.take_back(
+        int(given[1]) if given[1] else None, in_any_chat=False, overwrite=bool(given[2]), with_hints=True
+    )
+
+
+UNDO_COMMAND = ChatCommand("undo", _undo_command, joins=False)

@@ -1,0 +1,104 @@
+"""The Usage page: tokens and cost per day, and how near the daily cap is."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+
+from starlette.responses import Response
+
+from yabby.features.usage.report import UsageReport, UsageTotal
+from yabby.shared.daily_budget import DailyBudget
+from yabby.ui.web.view import View, get
+
+MOST_SERIES = 6
+
+
+@dataclass(frozen=True)
+class BarSegment:
+    """A part of a day's column. `top` and `height` are shares of the chart's height."""
+
+    series: int
+    value: float
+    top: float
+    height: float
+
+
+class Chart:
+    def __init__(
+        self, days: list[date], values: dict[tuple[str, str], float], order: list[str], cap: float | None
+    ) -> None:
+        """`values` are by day and series. The series beyond the first few become one, with no name."""
+        self.series = order if len(order) <= MOST_SERIES else [*order[: MOST_SERIES - 1], ""]
+        places = {name: min(at, MOST_SERIES - 1) for at, name in enumerate(order)}
+        sums = {str(day): [0.0] * len(self.series) for day in days}
+        for (day, name), value in values.items():
+            sums[day][places[name]] += value
+        highest = max(map(sum, sums.values()))
+        self.cap = cap if cap and cap <= 10 * highest else None  # far above, it would flatten every column
+        self.top = _rounded_up(max(highest, self.cap or 0))
+        self.columns = [(day, self._stacked(sums[str(day)])) for day in days]
+
+    def _stacked(self, values: list[float]) -> list[BarSegment]:
+        return [
+            BarSegment(at, x, 1 - sum(values[: at + 1]) / self.top, x / self.top) for at, x in enumerate(values) if x
+        ]
+
+
+def _rounded_up(value: float) -> float:
+    """To a figure whose quarters are round too."""
+    unit = 10.0 ** math.floor(math.log10(value)) if value else 4
+    return next(each * unit for each in (1, 1.2, 1.6, 2, 4, 6, 8, 10) if each * unit >= value)
+
+
+def _named(view: View, way: str, key: str) -> str:
+    return ((view.titles.job_title(key) or key) or view.language("Chats")) if way == "job" else key
+
+
+def _amount(each: UsageTotal, measure: str) -> float:
+    return each.usage.cost or 0 if measure == "cost" else each.usage.input_tokens + each.usage.output_tokens
+
+
+def _chart(view: View, ledger: UsageReport, measure: str, by: str, cap: float | None) -> Chart:
+    _, values = view.language, dict[tuple[str, str], float]()
+    if by == "cache":
+        order = [_("Input, not cached"), _("Output"), _("Input, cached")]
+        for (day,), each in ledger.summed(["day"]).items():
+            used = each.usage
+            amounts = (used.input_tokens - used.cached_tokens, used.output_tokens, used.cached_tokens)
+            values |= {(day, name): amount for name, amount in zip(order, amounts, strict=True)}
+        return Chart(ledger.days, values, order, cap)
+    for (day, key), each in ledger.summed(["day", by]).items():
+        name = day, _named(view, by, key)
+        values[name] = values.get(name, 0) + _amount(each, measure)
+    ranked = sorted(ledger.summed([by]).items(), key=lambda each: -_amount(each[1], measure))
+    return Chart(ledger.days, values, list(dict.fromkeys(_named(view, by, key) for (key,), _x in ranked)), cap)
+
+
+async def _usage(view: View, budget: DailyBudget) -> Response:
+    measure = view.choice("measure", "tokens", "cost")
+    by = view.choice("by", *["cache"] * (measure == "tokens"), "job", "agent", "model")
+    chosen = {"days": view.choice("days", "14", "30", "90"), "measure": measure, "by": by}
+    chosen["scope"] = view.choice("scope", "all", "unattended")
+    ledger = view.services.call(UsageReport, int(chosen["days"]), None, chosen["scope"] == "unattended")
+    tables, cap = list(view.config.agents.values()), None
+    if chosen["scope"] == "unattended" and (measure == "cost" or by == "cache"):  # the cap counts no cached token
+        cap = sum(each.daily_cost if measure == "cost" else each.daily_tokens for each in tables)
+    ranked = {
+        way: sorted(ledger.summed([way]).items(), key=lambda x: -_amount(x[1], measure))
+        for way in ("agent", "job", "model")
+    }
+    return view.page(
+        "usage",
+        chosen=chosen,
+        assumed=ledger.assumed,
+        chart=_chart(view, ledger, measure, by, cap),
+        total=ledger.summed(()).get((), UsageTotal()),
+        tables={way: [(_named(view, way, key), each) for (key,), each in rows] for way, rows in ranked.items()},
+        days=[(view.day(date.fromisoformat(day)), each) for (day,), each in reversed(ledger.summed(["day"]).items())],
+        caps=[
+            (name, table, budget.spent_today(name), budget.reached(name)) for name, table in view.config.agents.items()
+        ],
+    )
+
+
+ROUTES = [get("/usage", _usage)]

@@ -1,0 +1,54 @@
+"""What the last few days' model calls used, summed in any way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from yabby.config.loader import Config
+from yabby.config.source import ConfigSource
+from yabby.core.language.times import span_of_days
+from yabby.core.values import Usage
+from yabby.features.jobs.store import JobStore
+from yabby.runtime.price_notices import was_assumed
+from yabby.store.store import Store
+
+WAYS = ("day", "agent", "job", "model")
+
+
+@dataclass
+class UsageTotal:
+    calls: int = 0
+    usage: Usage = Usage()  # noqa: RUF009  # it is immutable
+    has_unpriced: bool = False
+
+
+class UsageReport:
+    def __init__(
+        self, days: int, agent: str | None, only_unattended: bool, config: ConfigSource, store: Store, jobs: JobStore
+    ) -> None:
+        names = {each.job.id: each.job.name for each in jobs.all()}
+        self.days = [config.today() - timedelta(back) for back in reversed(range(days))]
+        self.records = [
+            (dict(zip(WAYS, (str(day), x.agent, names.get(x.job, x.job.partition(":")[0]), x.model), strict=True)), x)
+            for day in self.days
+            for x in store.spending.between(*span_of_days(day, day, config.current.timezone))
+            if agent in (None, x.agent) and (x.unattended or not only_unattended)
+        ]
+        self.assumed = sorted(
+            x for x in {spent.model for _, spent in self.records} if _has_assumed_price(config.current, store, x)
+        )
+        """The models among them whose cost is worked out from an assumed price."""
+
+    def summed(self, ways: Sequence[str]) -> dict[tuple[str, ...], UsageTotal]:
+        sums: dict[tuple[str, ...], UsageTotal] = {}
+        for keys, spent in self.records:
+            each = sums.setdefault(tuple(keys[way] for way in ways), UsageTotal())
+            each.calls, each.usage = each.calls + spent.calls, each.usage + spent.usage
+            each.has_unpriced |= spent.usage.cost is None
+        return dict(sorted(sums.items()))
+
+
+def _has_assumed_price(config: Config, store: Store, model: str) -> bool:
+    provider = config.providers.get(model.partition("/")[0])
+    is_set = provider and None not in (provider.input_price, provider.output_price)
+    return not is_set and was_assumed(store, model)

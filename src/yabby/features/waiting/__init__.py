@@ -1,0 +1,1 @@
+"""Waking a session later: after a wait, when its sub-agents are done, or when a command has ended."""

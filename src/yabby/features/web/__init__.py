@@ -1,0 +1,1 @@
+"""The tools that search the web, fetch pages and make HTTP requests."""

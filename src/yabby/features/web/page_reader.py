@@ -1,0 +1,81 @@
+"""Turns a response into text. A page can be built to take hours, so any sizeable one gets a process and a deadline."""
+
+import asyncio
+import json
+import pickle
+import re
+import signal
+import sys
+from contextlib import suppress
+from itertools import islice
+
+from yabby.core.tool import ToolError
+from yabby.core.values import Image
+from yabby.features.files import documents
+from yabby.net import NetError
+from yabby.net.client import Response
+
+MAX_PDF_PAGES = 500
+MAX_SECONDS = 45
+_SMALL_BYTES = 8_000
+_TEXT = re.compile(r"text/.*|application/(?:.*[+-])?(?:json|xml|yaml|toml|javascript|ndjson|sh)|")
+
+Reading = tuple[str, frozenset[str], Image | None]
+"""The text, the links of an HTML page, and a picture."""
+
+
+async def read(response: Response) -> Reading:
+    start = response.body[:1024]
+    if len(response.body) <= _SMALL_BYTES and not (documents.is_pdf(start) or documents.is_image(start)):
+        return _read(response)
+    pipe = asyncio.subprocess.PIPE
+    reader = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-c", f"import {__name__} as reader; reader.main()"),
+        stdin=pipe,
+        stdout=pipe,
+        stderr=asyncio.subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        async with asyncio.timeout(MAX_SECONDS):
+            answer, _ = await reader.communicate(pickle.dumps(response))
+    except TimeoutError:
+        raise NetError(f"The page could not be read within {MAX_SECONDS} s.") from None
+    finally:
+        with suppress(ProcessLookupError):
+            reader.kill()
+        await reader.wait()
+    match json.loads(answer or b"null"):
+        case [text, links, image]:
+            return text, frozenset(links), image and Image.model_validate(image)
+        case problem:
+            raise ToolError(problem or "The page could not be read. Try another source.")
+
+
+def main() -> None:
+    signal.alarm(2 * MAX_SECONDS)  # in case yabby is killed meanwhile
+    try:
+        text, links, image = _read(pickle.load(sys.stdin.buffer))
+        json.dump([text, sorted(links), image and image.model_dump()], sys.stdout)
+    except (ToolError, NetError) as error:
+        json.dump(str(error), sys.stdout)
+
+
+def _read(response: Response) -> Reading:
+    from yabby.net import html_to_markdown
+
+    media, start = response.media[0], response.body[:1024]
+    if documents.is_pdf(start):
+        pages = list(islice(documents.pdf_pages(response.body, 1), MAX_PDF_PAGES))
+        cut = f"[At most {MAX_PDF_PAGES} pages are read.]" * (len(pages) == MAX_PDF_PAGES)
+        return html_to_markdown.visible("".join(pages)) + cut, frozenset(), None
+    if documents.is_image(start):
+        image, about = documents.image(response.body)
+        return about, frozenset(), image
+    if media in ("text/html", "application/xhtml+xml") or (not media and start.lstrip().startswith(b"<")):
+        text, links = html_to_markdown.to_markdown(html_to_markdown.decode(response), response.url)
+        return html_to_markdown.visible(text), frozenset(links), None
+    if _TEXT.fullmatch(media):
+        return html_to_markdown.visible(html_to_markdown.decode(response)), frozenset(), None
+    about = f"[{len(response.body):,} bytes of {media}, which is not text. To download it, use exec with network.]"
+    return about, frozenset(), None

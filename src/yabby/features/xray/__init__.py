@@ -1,0 +1,1 @@
+"""What a model call was given: the X-ray page and `yabby context`."""

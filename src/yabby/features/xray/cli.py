@@ -1,0 +1,31 @@
+"""Carries out `yabby context`, which prints the size of each part of the model's next request."""
+
+from yabby.sessions.agent_factory import AgentFactory, TurnOptions
+from yabby.sessions.input_validation import model_from_anywhere
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import Preview
+from yabby.ui.terminal.display import Display
+from yabby.ui.terminal.output import out, print_json, table, warn
+
+
+async def show_context(
+    key: str, agent_id: str, model: str | None, full: bool, as_json: bool, sessions: Sessions
+) -> None:
+    session = sessions.get(key, agent_id)
+    agent = session.services[AgentFactory].build(TurnOptions(model))
+    with Display() as display:
+        _, (request, notices) = await session.run(Preview(model=model_from_anywhere(model)), display)
+    for notice in notices:
+        warn(notice)
+    sizes, window = request.sizes(), agent.model.context_window
+    total, texts = sum(sizes.values()), {each.name: {"text": each.text} for each in request.system if full}
+    if as_json:
+        parts = [{"name": name, "tokens": tokens, **texts.get(name, {})} for name, tokens in sizes.items()]
+        summary = {"model": agent.models[0], "context_window": window, "label": request.label, "tokens": total}
+        print_json({"session": key, **summary, "parts": parts, "notices": notices})
+        return
+    if full:
+        out(f"{request.system_text}\n")
+    rows = [[name, f"{tokens:,}", "█" * round(30 * tokens / total)] for name, tokens in sizes.items()]
+    out(table(["part", "tokens", ""], [*rows, ["total", f"{total:,}", ""]], right=[1]))
+    out(f"\nThat is {total / window:.1%} of the {window:,} tokens that {agent.models[0]} takes. Counts are estimates.")

@@ -1,0 +1,83 @@
+"""The X-ray page: what one model call was given."""
+
+import json
+
+from pydantic import TypeAdapter
+from starlette.responses import Response
+
+from yabby.core.events import ModelAsked, ModelConsulted, ModelFailed, ModelReplied
+from yabby.core.notices import Notice
+from yabby.core.prompt.request import Request
+from yabby.features.xray.request_breakdown import PARTS, RequestBreakdown
+from yabby.store.event_reader import END, SessionName
+from yabby.store.journal import JournalEntry
+from yabby.ui.web.files import picture
+from yabby.ui.web.http import Refusal
+from yabby.ui.web.view import View, get
+
+NEARBY = 5
+
+_CALLS = (ModelAsked, ModelConsulted)
+
+
+def _call_at(view: View, name: SessionName) -> JournalEntry | None:
+    """Any event names the last call up to it, so a reply names its own."""
+    return next(iter(view.event_reader.before(name, view.number("call", END - 1) + 1, 1, _CALLS)), None)
+
+
+def _outcome(view: View, name: SessionName, call: JournalEntry) -> JournalEntry | None:
+    """None if it was stopped, or is still going on."""
+    if isinstance(call.event, ModelConsulted):
+        return call
+    following = view.event_reader.after(name, call.seq, 1, (ModelAsked, ModelReplied, ModelFailed))
+    return next(
+        (each for each in following if getattr(each.event, "model", "") and each.event.kind != "model_asked"), None
+    )
+
+
+def _anatomy(view: View) -> RequestBreakdown:
+    if not (call := _call_at(view, name := view.session)):
+        raise Refusal(404, Notice("That is no longer in the journal."))
+    return view.services.call(RequestBreakdown, name, call, _outcome(view, name, call))
+
+
+async def _xray(view: View) -> Response:
+    recent = [(each.agent, each.key) for each in view.event_reader.sessions(100, children=False)]
+    candidates = [view.session] if "session" in view.query else recent
+    name, call = next(((x, call) for x in candidates if (call := _call_at(view, x))), (view.session, None))
+    if not call:
+        return view.page("xray", anatomy=None)
+    earlier, later = (
+        find(name, call.seq, NEARBY, _CALLS) for find in (view.event_reader.before, view.event_reader.after)
+    )
+    return view.page(
+        "xray",
+        name=name,
+        title=view.titles.title(name),
+        anatomy=view.services.call(RequestBreakdown, name, call, _outcome(view, name, call)),
+        earlier=earlier,
+        later=later,
+        calls=[(each, _outcome(view, name, each)) for each in reversed([*earlier, call, *later])],
+    )
+
+
+async def _part(view: View) -> Response:
+    anatomy = _anatomy(view)
+    part = anatomy.parts[PARTS.index(view.choice("part", *PARTS))]
+    return view.page("xray_part", name=view.session, anatomy=anatomy, part=part)
+
+
+async def _picture(view: View) -> Response:
+    items = _anatomy(view).items[view.number("item") :]
+    return picture(items[0].images if items else (), view.number("n"))
+
+
+async def _request(view: View) -> Response:
+    anatomy = _anatomy(view)
+    fields = TypeAdapter(Request).dump_python(anatomy.request, mode="json", include={"system", "tools", "messages"})
+    headers = {"Content-Disposition": f'attachment; filename="request-{anatomy.entry.seq}.json"'}
+    text = json.dumps({"model": anatomy.model, **fields}, ensure_ascii=False, indent=2)
+    return Response(text, headers=headers, media_type="application/json")
+
+
+ROUTES = [get("/xray", _xray), get("/xray/part", _part), get("/xray/picture", _picture), get("/xray/request", _request)]

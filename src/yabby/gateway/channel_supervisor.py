@@ -1,0 +1,227 @@
+"""Keeps each channel account listening, and knows its true state."""
+
+import asyncio
+import importlib
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from yabby.channels import Channel, ChannelError, Credentials, Inbound
+from yabby.channels.kinds import AdapterFactory, adapter, extra_of
+from yabby.config import routing
+from yabby.config.schema import ChannelTable
+from yabby.config.source import ConfigSource
+from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.services import Services
+from yabby.extras import MissingError
+from yabby.features.pairing.service import PairingService
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.shared.host_process import HostProcess
+from yabby.shared.notifier import Notifier
+from yabby.shared.tasks import Tasks, pause_after, wait_for
+
+Accept = Callable[["AccountConnection", Sequence[Inbound]], None]
+
+LONGEST_WAIT_FOR_BACKLOG = 300
+LOOK_FOR_THE_EXTRA_EVERY = 5
+
+_STEADY, _A_DAY = timedelta(minutes=1), timedelta(days=1)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class AccountConnection:
+    """One account's adapter, and its `Host`."""
+
+    name: str
+    credentials: Credentials
+    _accept: Accept
+    _config: ConfigSource
+    _clock: Clock
+    _process: HostProcess
+    _notifier: Notifier
+    _commands: ChatCommands
+    _pairing: PairingService
+
+    def __post_init__(self) -> None:
+        self.commands: Mapping[str, str] = {
+            name: (each.run.__doc__ or name).partition(". ")[0] for name, each in self._commands.items()
+        }
+        self.channel: Channel | None = None
+        self.state, self.since = "connecting", self._clock.now()
+        self.fault: str | None = None
+        """The latest fault, which may have passed."""
+        self.groups_met: dict[str, None] = {}
+        """The groups in which an owner has mentioned the bot. A chat app shows no group's id, so the status does."""
+        self.has_connected = asyncio.Event()
+        self.is_loaded = asyncio.Event()
+        """Set when there is a `channel`, or a `fault` that says why not."""
+        self.code: str | None = None
+        """What the owner must scan, while the state is "linking"."""
+        self.codes = 0
+        """How many codes have been offered. A page knows a new one by this."""
+        self.is_dropped = False
+        self._ran_out: tuple[str, datetime] | None = None
+
+    @property
+    def people(self) -> Sequence[str]:
+        return [*self._table.owners, *self._table.guests]
+
+    @property
+    def groups(self) -> Sequence[str]:
+        return self._table.groups
+
+    @property
+    def _table(self) -> ChannelTable:
+        account = self._config.current.accounts.get(self.name)
+        return account.table if account else ChannelTable()
+
+    def accept(self, messages: Sequence[Inbound]) -> None:
+        if messages:
+            self._accept(self, messages)
+
+    def connected(self) -> None:
+        self.has_connected.set()
+        if self._enter("connected"):
+            log.info("%s is connected", self.name)
+
+    def offer(self, code: str) -> None:
+        if self._enter("linking"):
+            log.warning("%s is not linked. Run `yabby channels add`, or open the web app's settings.", self.name)
+        self.code, self.codes = code, self.codes + 1
+        self._process.gateway.reschedule()
+
+    def linked_by(self, person: str) -> None:
+        """Only someone with the web app or the terminal sees the code. Owners that are named are not added to."""
+        if not self._table.owners:
+            self._pairing.make_owner(self.name, person)
+
+    def report(self, text: str) -> None:
+        log.warning("%s: %s", self.name, text)
+        chat = routing.admin_chat(self._config.current.settings)
+        self._notifier.send(Notice("{account}: {text}", account=self.name, text=text), to=chat)
+
+    @property
+    def spent_quota(self) -> str | None:
+        """Free replies go through meanwhile, so only time shows that it has passed."""
+        return self._ran_out[0] if self._ran_out and self._clock.now() - self._ran_out[1] < _A_DAY else None
+
+    def ran_out(self, cause: str) -> None:
+        if not self.spent_quota:
+            self._ran_out = cause, self._clock.now()
+            self.report(cause)
+
+    def moved(self, old: str, new: str) -> None:
+        if old in self.groups and new not in self.groups:
+            self.report(f"The group {old} now has the id {new}. To be answered there, change that in the settings.")
+
+    def failed(self, error: BaseException) -> None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        is_known = isinstance(error, ChannelError | YabbyError)
+        fault = self._config.current.secrets.mask(str(error) if is_known else f"{type(error).__name__}: {error}")
+        if self._enter("failing") or fault != self.fault:
+            log.warning("%s: %s", self.name, fault, exc_info=None if is_known else error)
+        self.fault = fault
+
+    def _enter(self, state: str) -> bool:
+        if is_new := state != self.state:
+            self.state, self.since, self.code = state, self._clock.now(), None
+            self._process.gateway.reschedule()
+        return is_new
+
+    async def listen(self, channel: Channel) -> None:
+        failures = 0
+        try:
+            while True:
+                try:
+                    await channel.listen(self)
+                    raise ChannelError("The connection was closed.")
+                except Exception as error:  # whatever it is, the bot must not go deaf
+                    if self.is_dropped or self._process.is_closing:  # a task group's error can swallow the cancellation
+                        return
+                    was_steady = self.state == "connected" and self._clock.now() - self.since > _STEADY
+                    failures = 0 if was_steady else failures + 1
+                    self.failed(error)
+                    await self._clock.sleep(getattr(error, "seconds", None) or pause_after(failures))
+        finally:
+            self.channel = None
+            with suppress(Exception):
+                await channel.close()
+
+
+@dataclass
+class ChannelSupervisor:
+    _config: ConfigSource
+    _services: Services
+    by_name: dict[str, AccountConnection] = field(default_factory=dict)
+    tasks: Tasks = field(default_factory=Tasks, init=False)
+    _listening: dict[AccountConnection, asyncio.Task[None]] = field(default_factory=dict)
+
+    def start(self, accept: Accept, on_loaded: Callable[[], None], adapters: Mapping[str, AdapterFactory]) -> None:
+        self._accept, self._on_loaded, self._adapters, self._began = accept, on_loaded, adapters, time.monotonic()
+
+    def channel(self, name: str) -> Channel | None:
+        return self.by_name[name].channel if name in self.by_name else None
+
+    async def wait_for_backlog(self, name: str) -> bool:
+        """Until the account has first connected, or the gateway has run for some minutes. Returns whether it waited."""
+        connection, left = self.by_name.get(name), self._began + LONGEST_WAIT_FOR_BACKLOG - time.monotonic()
+        if (
+            not connection
+            or (connection.is_loaded.is_set() and not connection.channel)
+            or connection.has_connected.is_set()
+            or left <= 0
+        ):
+            return False
+        await wait_for(connection.has_connected, min(left, 1))
+        return True
+
+    def follow_settings(self) -> None:
+        """Only a change of credentials needs a new connection."""
+        accounts = self._config.current.accounts
+        wanted = {name: each.credentials_in(self._config.home) for name, each in accounts.items()}
+        for name, connection in list(self.by_name.items()):
+            if wanted.get(name) != connection.credentials:
+                self.by_name.pop(name).is_dropped = True
+                if connection in self._listening:
+                    self._listening.pop(connection).cancel()
+        for name in [each for each in accounts if each not in self.by_name]:
+            self.by_name[name] = connection = self._services.call(AccountConnection, name, wanted[name], self._accept)
+            kind = accounts[name].kind
+            if extra_of(kind) and kind not in self._adapters:
+                self._listening[connection] = self.tasks.start(self._load(connection, kind))
+            else:
+                self._open(connection, kind)
+
+    async def _load(self, connection: AccountConnection, kind: str) -> None:
+        """An app's library takes seconds to import, and a stop must not wait for that."""
+        while True:
+            try:
+                await asyncio.to_thread(adapter, kind)
+            except YabbyError as error:
+                connection.failed(error)
+                connection.is_loaded.set()
+                if not isinstance(error, MissingError):
+                    return
+                await asyncio.sleep(LOOK_FOR_THE_EXTRA_EVERY)
+                importlib.invalidate_caches()
+            else:
+                self._open(connection, kind)
+                self._on_loaded()
+                return
+
+    def _open(self, connection: AccountConnection, kind: str) -> None:
+        try:
+            connection.channel = (self._adapters.get(kind) or adapter(kind))(connection.credentials)
+        except Exception as error:  # the other accounts can still work
+            connection.failed(error)
+        else:
+            self._listening[connection] = self.tasks.start(connection.listen(connection.channel))
+        connection.is_loaded.set()

@@ -1,0 +1,1 @@
+"""From the outbox to a chat app: order, retries, splitting, and replies that are still streaming."""

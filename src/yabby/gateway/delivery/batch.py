@@ -1,0 +1,71 @@
+"""What goes out in one request: one part of a letter or, where each request costs, the next few."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from uuid import NAMESPACE_URL, uuid5
+
+from yabby.channels import Outbound, Rejected, Rich
+from yabby.gateway.delivery.formatting import REPEAT
+from yabby.store.outbox import OutboxRow
+
+
+@dataclass(frozen=True)
+class BatchItem:
+    row: OutboxRow
+    parts: int
+    is_the_rest: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: Sequence[BatchItem]
+    messages: Sequence[Outbound] = ()
+
+
+def next_batch(
+    waiting: Sequence[OutboxRow],
+    parts_of: Callable[[OutboxRow], Sequence[Outbound]],
+    most: int,
+    fits: Callable[[Rich], bool],
+) -> Batch:
+    """What may have arrived already is kept apart from what is new, so that a second attempt has the same keys.
+
+    If more letters wait than a request has room for, short ones are joined, or the newest would wait behind them.
+    """
+    alike = list(takewhile(lambda each: each.doubtful == waiting[0].doubtful, waiting))
+    items: list[BatchItem] = []
+    messages: list[Outbound] = []
+    for row in alike:
+        try:
+            rest = parts_of(row)[row.sent :]
+        except Rejected:
+            if items:  # it is given up in its own turn
+                break
+            raise
+        count = 0
+        for at, each in enumerate(rest, row.sent):
+            part = replace(each, key=_key(row, at))
+            if len(alike) > most and messages and (both := _joined(messages[-1], part)) and fits(REPEAT + both.text):
+                messages[-1] = both
+            elif len(messages) < most:
+                messages.append(part)
+            else:
+                break
+            count += 1
+        items += [BatchItem(row, count, count == len(rest))] * bool(count or not rest)
+        if count < len(rest):
+            break
+    return Batch(items, messages)
+
+
+def _joined(first: Outbound, second: Outbound) -> Outbound | None:
+    if any(each.file or each.verbatim for each in (first, second)):
+        return None
+    key = str(uuid5(NAMESPACE_URL, first.key + second.key))
+    return replace(first, text=first.text + Rich("\n\n") + second.text, quiet=first.quiet and second.quiet, key=key)
+
+
+def _key(row: OutboxRow, part: int) -> str:
+    """A row's id alone comes again in another home or a restored one, and the service would drop the message."""
+    return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{row.letter.model_dump_json()}"))

@@ -1,0 +1,217 @@
+"""`ChatSender`: sends all that waits for one chat, in order and at least once, and marks a possible repeat as one."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from yabby.channels import (
+    Bundles,
+    Channel,
+    ChannelError,
+    Editable,
+    MarkupRefused,
+    Outbound,
+    QuotaSpent,
+    Rejected,
+    RetryLater,
+)
+from yabby.config import routing
+from yabby.config.source import ConfigSource
+from yabby.core.errors import YabbyError
+from yabby.core.messages import OWNER
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.text import quote
+from yabby.core.values import Address
+from yabby.gateway.channel_supervisor import ChannelSupervisor
+from yabby.gateway.delivery.batch import Batch, BatchItem, next_batch
+from yabby.gateway.delivery.draft import DraftMessage
+from yabby.gateway.delivery.formatting import REPEAT, parts_of
+from yabby.gateway.delivery.turn_progress import TurnProgress
+from yabby.shared.notifier import Notifier
+from yabby.shared.tasks import pause_after, wait_for
+from yabby.store.outbox import OutboxRow
+from yabby.store.store import Store
+
+MAX_UNKNOWN = 12
+"""Attempts without a clear answer, while the account is connected. Each may have put a copy in the chat."""
+
+
+MOST_JOINED = 200
+
+
+QUOTA_PATIENCE = timedelta(hours=1)
+
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class ChatSender:
+    """Everything that is sent to one chat goes through here, so nothing overtakes anything else."""
+
+    _chat: Address
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _notifier: Notifier
+    _channels: ChannelSupervisor
+
+    def __post_init__(self) -> None:
+        self._outbox = self._store.outbox
+        self._draft = DraftMessage(self._chat, self._outbox, self._clock)
+        self.turns: dict[TurnProgress, None] = {}
+        self.woken = asyncio.Event()
+        self._parts: tuple[int, list[Outbound]] = (0, [])
+        self._start_afresh()
+
+    async def run(self) -> None:
+        while channel := self._channels.channel(self._chat.channel):
+            self.woken.clear()
+            turns = [x for x in self.turns if x.is_shown and x.session.state.turn.chat == self._chat]
+            if waiting := self._outbox.waiting(self._chat, MOST_JOINED if self._most(channel) > 1 else 1):
+                await self._try(channel, waiting)
+            elif turns and not self._is_shut_out():
+                await self._draft.show(channel, max(turns, key=lambda each: bool(each.words())))
+                await wait_for(self.woken, 0.2)
+            else:
+                await self._draft.remove(channel)
+                if not self.woken.is_set():
+                    return
+
+    def _is_shut_out(self) -> bool:
+        return self._chat.private and routing.is_shut_out(self._config.current.settings, self._chat)
+
+    async def _try(self, channel: Channel, waiting: list[OutboxRow]) -> None:
+        batch = Batch([BatchItem(waiting[0], 0, False)])
+        try:
+            if self._is_shut_out():
+                raise Rejected("That chat is no longer an owner's.")
+            batch = next_batch(waiting, lambda row: self._parts_of(row, channel), self._most(channel), channel.fits)
+            await self._send(channel, batch)
+        except (YabbyError, OSError):
+            raise
+        except Exception as error:
+            if not isinstance(error, ChannelError):
+                log.exception("The adapter of %s failed", self._chat.channel)
+            await self._after_failure(batch, error)
+        else:
+            self._start_afresh()
+
+    def _most(self, channel: Channel) -> int:
+        return channel.max_bundle if isinstance(channel, Bundles) and not self._goes_singly else 1
+
+    def _start_afresh(self) -> None:
+        self._failures, self._unknown, self._is_plain, self._goes_singly = 0, 0, False, False
+
+    def _parts_of(self, row: OutboxRow, channel: Channel) -> list[Outbound]:
+        if self._parts[0] != row.id:
+            self._parts = row.id, parts_of(row.letter, self._chat, channel, self._config.home.outbox)
+        return self._parts[1]
+
+    async def _send(self, channel: Channel, batch: Batch) -> None:
+        first, draft = batch.items[0].row, self._draft
+        is_words = first.letter.kind == "reply" and not first.letter.file
+        if not draft.streaming_in:
+            await draft.remove(channel)
+        if messages := [replace(x, text=x.text.plain()) if self._is_plain else x for x in batch.messages]:
+            if first.doubtful or (is_words and draft.is_stray):
+                messages[0] = replace(messages[0], text=REPEAT + messages[0].text)
+            self._doubt(batch, True)
+            if isinstance(channel, Bundles):
+                await channel.send_bundle(messages)
+            elif not (is_words and draft.streaming_in and isinstance(channel, Editable)):
+                await channel.send(messages[0])
+            elif not await self._finish_draft(channel, channel, messages[0]):
+                self._doubt(batch, first.doubtful)
+                return
+        with self._store.transaction():
+            if is_words:
+                draft.replaced()
+            for each in batch.items:
+                if each.is_the_rest:
+                    self._outbox.settle(each.row.id)
+                else:
+                    self._outbox.note(each.row.id, each.row.sent + each.parts, doubtful=False)
+        for each in batch.items:
+            if each.is_the_rest:
+                self._delete_copy(each.row)
+
+    def _doubt(self, batch: Batch, doubtful: bool) -> None:
+        with self._store.transaction():
+            for each in batch.items:
+                self._outbox.note(each.row.id, each.row.sent, doubtful)
+
+    async def _finish_draft(self, channel: Channel, editable: Editable, message: Outbound) -> bool:
+        """If it cannot be edited, it makes way for a new message."""
+        try:
+            await editable.edit(self._draft.streaming_in or "", message)
+        except (RetryLater, MarkupRefused):
+            raise
+        except ChannelError:
+            await self._draft.remove(channel)
+            return False
+        return True
+
+    async def _after_failure(self, batch: Batch, error: Exception) -> None:
+        log.warning("A message to %s was not delivered: %s", self._chat, error)
+        first, connection = batch.items[0].row, self._channels.by_name.get(self._chat.channel)
+        if isinstance(error, RetryLater | Rejected):
+            self._doubt(batch, first.doubtful)
+        elif connection and connection.state == "connected":
+            self._unknown += 1
+        self._failures += 1
+        if isinstance(error, QuotaSpent) and connection:
+            connection.ran_out(str(error))
+            await self._wait_for_another_letter()
+        elif isinstance(error, Rejected) and sum(each.parts for each in batch.items) > 1:
+            self._goes_singly = True  # to find the one that is refused
+        elif isinstance(error, MarkupRefused) and not self._is_plain:
+            self._is_plain = True
+        elif isinstance(error, Rejected) or self._unknown >= MAX_UNKNOWN:
+            self._give_up(first, self._config.current.secrets.mask(str(error)))
+        else:
+            pause = pause_after(self._failures + 2 * self._unknown)
+            await self._clock.sleep(getattr(error, "seconds", None) or pause)
+
+    async def _wait_for_another_letter(self) -> None:
+        """Not for a turn that merely begins: what waits would take the one free request from its reply."""
+        count, end = self._outbox.backlog().get(self._chat), self._clock.now() + QUOTA_PATIENCE
+        while self._outbox.backlog().get(self._chat) == count and (now := self._clock.now()) < end:
+            self.woken.clear()
+            await wait_for(self.woken, (end - now).total_seconds())
+
+    def _give_up(self, row: OutboxRow, cause: str) -> None:
+        """The owner gets the words some other way. A plain notice is dropped, since it may be the very one that would
+        tell them."""
+        letter, chat = row.letter, self._chat
+        self._start_afresh()
+        if chat.private and chat.thread and not row.sent and not self._is_shut_out():  # the topic may be deleted
+            self._outbox.address(row.id, chat.model_copy(update={"thread": ""}))
+            return
+        with self._store.transaction():
+            self._outbox.settle(row.id, cause)
+            if letter.approval:
+                text = Notice(
+                    "An approval card was not delivered. {cause} Answer it in the web app, or with `yabby approvals`.",
+                    cause=cause,
+                )
+                self._notifier.send(text, row.agent, chat if not self._is_shut_out() else OWNER)
+            elif letter.kind != "notice" or letter.reminder:
+                text = Notice(
+                    "{what} was not delivered to {chat}. {cause}",
+                    what=letter.file.name if letter.file else "A reply",
+                    chat=chat,
+                    cause=cause,
+                )
+                self._notifier.send(text, row.agent, OWNER)
+                if letter.text and chat != routing.owner_chat(self._config.current.settings, row.agent):
+                    # Apart from the notice, since the words may be what was refused.
+                    self._notifier.send(Notice.of(quote(letter.text)), row.agent, OWNER)
+        self._delete_copy(row)
+
+    def _delete_copy(self, row: OutboxRow) -> None:
+        """Only once the letter is settled for good. Until then another attempt may need the file."""
+        if row.letter.file:
+            (self._config.home.outbox / row.letter.file.handle).unlink(missing_ok=True)

@@ -1,0 +1,94 @@
+"""A chat's one unfinished message: a reply that is still streaming, or a line of progress."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from yabby.channels import Channel, ChannelError, Editable, Outbound, Rejected, RetryLater, Rich, Typing
+from yabby.core.protocols import Clock
+from yabby.core.values import Address
+from yabby.gateway.delivery.formatting import cut, styled_for
+from yabby.gateway.delivery.turn_progress import TurnProgress
+from yabby.store.outbox import Outbox
+
+TYPING_EVERY = timedelta(seconds=4)
+EDIT_EVERY = timedelta(seconds=1.2)
+SLOW_EDIT_EVERY = timedelta(seconds=4)  # for progress, and in groups, which take fewer messages
+_TYPING_PATIENCE = 2
+
+
+class DraftMessage:
+    """It is noted in the store before it is sent, so that after a crash it is removed or a repeat is marked."""
+
+    def __init__(self, chat: Address, outbox: Outbox, clock: Clock) -> None:
+        self._chat, self._outbox, self._clock = chat, outbox, clock
+        left = outbox.drafts()
+        self._sent = left.get(chat)
+        self._shown: Rich | None = None
+        self._has_words = self._is_left_over = chat in left
+        self.is_stray = chat in left and not self._sent
+        """Words may be showing that cannot be taken back."""
+        self._next_typing = self._next_edit = clock.now()
+
+    @property
+    def streaming_in(self) -> str | None:
+        """The id of the message that the finished reply should replace."""
+        return self._sent if self._has_words and not self._is_left_over else None
+
+    async def show(self, channel: Channel, progress: TurnProgress) -> None:
+        now = self._clock.now()
+        if isinstance(channel, Typing) and now >= self._next_typing:
+            self._next_typing = now + TYPING_EVERY
+            with suppress(ChannelError, TimeoutError):
+                async with asyncio.timeout(_TYPING_PATIENCE):
+                    await channel.typing(self._chat)
+        if not isinstance(channel, Editable) or self.is_stray or now < self._next_edit:
+            return
+        words = progress.words()
+        if self._sent and (self._is_left_over or self._has_words != bool(words)):
+            await self.remove(channel)  # a reply must be a new message, or the phone would not ring
+            return
+        parts = cut(styled_for(channel, f"{words} …") if words else Rich(progress.progress_line()), channel)
+        if parts and parts[0] != self._shown:
+            await self._write(channel, channel, parts[0], bool(words))
+            gap = EDIT_EVERY if words and not progress.session.journal.public else SLOW_EDIT_EVERY
+            self._next_edit = max(self._next_edit, self._after(gap))
+
+    async def _write(self, channel: Channel, editable: Editable, text: Rich, has_words: bool) -> None:
+        message = Outbound(self._chat, text, quiet=not has_words)
+        try:
+            if self._sent:
+                await editable.edit(self._sent, message)
+            else:
+                self._outbox.note_draft(self._chat, None)
+                self._sent, self._has_words, self._is_left_over = await channel.send(message), has_words, False
+                self._outbox.note_draft(self._chat, self._sent)
+            self._shown = text
+        except ChannelError as error:
+            self._next_edit = self._after(timedelta(seconds=getattr(error, "seconds", None) or 10))
+            if not self._sent:
+                self._lose(may_show_words=has_words and not isinstance(error, RetryLater | Rejected))
+
+    async def remove(self, channel: Channel) -> None:
+        if self._sent:
+            try:
+                if not isinstance(channel, Editable):
+                    raise Rejected("It cannot delete.")
+                await channel.delete(self._chat, self._sent)
+                self._lose(may_show_words=False)
+            except ChannelError:
+                self._lose(may_show_words=self._has_words)
+
+    def replaced(self) -> None:
+        """The finished reply has taken its place or, if it is stray, has been sent with the mark of a repeat."""
+        self._lose(may_show_words=False)
+
+    def _lose(self, may_show_words: bool) -> None:
+        self._sent, self._shown, self.is_stray = None, None, may_show_words
+        if may_show_words:
+            self._outbox.note_draft(self._chat, None)
+        else:
+            self._outbox.drop_draft(self._chat)
+
+    def _after(self, time: timedelta) -> datetime:
+        return self._clock.now() + time

@@ -1,0 +1,59 @@
+"""How a letter looks in a chat."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
+from yabby.channels.splitting import split
+from yabby.core.events import Answer
+from yabby.core.messages import OutboxMessage
+from yabby.core.values import Address
+
+REPEAT = Rich("↻ This may be a repeat.\n")
+NOTICE = "⚙️ "
+
+_BUTTONS = {
+    Answer.ONCE: ("Allow once", "/approve {}"),
+    Answer.NO: ("No", "/deny {}"),
+    Answer.TASK: ("For this task", "/approve task {}"),
+    Answer.ALWAYS: ("Always", "/approve always {}"),
+}
+
+
+def styled_for(channel: Channel, markdown: str) -> Rich:
+    from yabby.channels.markdown import WIDEST_TABLE, styled  # a gateway with no chat app never loads the parser
+
+    return styled(markdown, WIDEST_TABLE if getattr(channel, "has_fixed_width", True) else 0)
+
+
+def cut(text: Rich, channel: Channel) -> list[Rich]:
+    """Each part leaves room for the mark of a repeat."""
+    return list(split(text, channel.max_chars, lambda part: channel.fits(REPEAT + part)))
+
+
+def parts_of(letter: OutboxMessage, chat: Address, channel: Channel, folder: Path) -> list[Outbound]:
+    """`folder` has the copies of the files that wait to be sent. Raises `Rejected`."""
+    if letter.file:
+        path = folder / letter.file.handle
+        if not path.is_file():
+            raise Rejected("Its copy in the outbox is gone.")
+        if not 0 < path.stat().st_size <= channel.max_file_bytes:
+            raise Rejected(f"This chat takes files of 1 byte to {channel.max_file_bytes // 1_000_000} MB.")
+        return [Outbound(chat, file=File(path, letter.file.name, letter.file.kind))]
+    if letter.kind == "reply":
+        return [Outbound(chat, each) for each in cut(styled_for(channel, letter.text), channel)]
+    if letter.kind == "text":
+        return [Outbound(chat, each) for each in cut(Rich(letter.text), channel)]
+    buttons = tuple(
+        Button(label, x.format(letter.approval)) for key, (label, x) in _BUTTONS.items() if key in letter.answers
+    )
+    typed = _typed(buttons) if buttons and not channel.has_buttons else ""
+    texts = cut(Rich(f"{NOTICE}{letter.text}{typed}"), channel)
+    *first, last = (Outbound(chat, each, quiet=letter.quiet, verbatim=bool(buttons)) for each in texts)
+    return [*first, replace(last, buttons=buttons if channel.has_buttons else ())]
+
+
+def _typed(buttons: Sequence[Button]) -> str:
+    wider = "".join(f"{each.label}: {each.command}\n" for each in buttons[2:])
+    return f"\n{wider}Answer {' or '.join(each.command for each in buttons[:2])}"

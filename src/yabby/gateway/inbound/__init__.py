@@ -1,0 +1,1 @@
+"""From a chat app to a session: who is let in, the inbox, and attachments."""

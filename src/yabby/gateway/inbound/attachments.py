@@ -1,0 +1,134 @@
+"""Makes a stored arrival ready for the journal: what it quotes, and its attachments, become untrusted notes.
+
+A voice note's words become the message itself, so that what is said is kept like what is typed. Its note still makes
+the turn untrusted, since a recording can hold any voice.
+"""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from yabby.channels import Channel, ChannelError, Downloads, Rejected
+from yabby.config.source import ConfigSource
+from yabby.core.cards import Card
+from yabby.core.events import NoteAdded
+from yabby.core.messages import OWNER, Attachment, UserInput
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.text import file_name, one_line, quote
+from yabby.core.tool import ToolError
+from yabby.core.values import Image, Label
+from yabby.features.files import documents
+from yabby.gateway.inbound.voice_notes import VoiceNotes
+from yabby.shared.notifier import Notifier
+from yabby.shared.workspaces import Workspaces
+from yabby.store.inbox import InboxRow
+from yabby.store.journal import Journal
+from yabby.store.store import Store
+from yabby.workspace.disk import replace_file
+
+FOLDER = "inbox"
+MAX_ATTEMPTS = 3
+NO_WORDS = "(no words)"
+
+_HEARD = "The message is its transcript, in which a word may be misheard."
+_UNHEARD = "It could not be transcribed. The sender has been told."
+
+
+def clean_name(name: str) -> str:
+    """People choose their own names, so one must not be able to close the note that it stands in."""
+    return one_line(re.sub(r"[\[\]“”\x00-\x1f]", " ", name), 60)
+
+
+def untrusted(text: str, images: tuple[Image, ...] = ()) -> NoteAdded:
+    return NoteAdded(text=text, images=images, label=Label.UNTRUSTED)
+
+
+def note_on_file(kind: str, path: str | None, data: bytes) -> NoteAdded:
+    return untrusted(f"{_came_with(kind)}{f', saved as {path}' if path else ''}.", _picture(data))
+
+
+def _came_with(kind: str) -> str:
+    return "The next message came with a " + {"voice": "voice note", "audio": "recording"}.get(kind, kind)
+
+
+@dataclass
+class AttachmentLoader:
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _workspaces: Workspaces
+    _notifier: Notifier
+    _voice_notes: VoiceNotes
+
+    async def load(self, journal: Journal, channel: Channel | None, row: InboxRow) -> UserInput:
+        arrival = row.arrival
+        notes = [untrusted(f"The next message replies to this:\n{quote(arrival.quoted)}\n")] if arrival.quoted else []
+        if arrival.attachments:
+            self._store.inbox.attempt(row.id)
+        fetched = [await self._fetch(journal, channel, row, at, each) for at, each in enumerate(arrival.attachments)]
+        notes, spoken = [*notes, *(note for note, _ in fetched)], [words for _, words in fetched]
+        text = "\n".join(filter(None, [arrival.text, *spoken])) or NO_WORDS
+        return UserInput(text, arrival.label, arrival.sender, tuple(notes), unattended=arrival.unattended)
+
+    async def _fetch(
+        self, journal: Journal, channel: Channel | None, row: InboxRow, at: int, attachment: Attachment
+    ) -> tuple[NoteAdded, str]:
+        """A note, and what a voice note says. In a public session nothing is saved, and other files stay closed."""
+        name, is_public = file_name(attachment.name), journal.public
+        is_spoken = attachment.kind == "voice" and self._config.current.settings.speech.voice_notes
+        try:
+            if row.attempts >= MAX_ATTEMPTS:  # it may be what takes yabby down
+                raise Rejected(f"It was tried {MAX_ATTEMPTS} times. Please send it again.")
+            if is_public and attachment.kind != "photo" and not is_spoken:
+                raise Rejected("Only pictures are opened in this chat.")
+            data = await _download(channel, attachment, self._clock)
+            path = None if is_public else f"{FOLDER}/{row.id}{f'.{at}' if at else ''}-{name}"
+            if path:
+                await self.save(journal, path, data)
+            note = await asyncio.to_thread(note_on_file, attachment.kind, path, data)
+            if not is_spoken:
+                return note, ""
+            words = await self._voice_notes.transcribe(journal.agent, row.arrival, name, data)
+            if words and not attachment.is_senders:
+                return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(words)}\n"), ""
+            return untrusted(f"{note.text} {_HEARD if words else _UNHEARD}"), words
+        except (ChannelError, OSError) as error:
+            cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+            self._notifier.send(
+                Notice("{name} could not be fetched. {why}", name=name, why=cause),
+                journal.agent,
+                row.arrival.chat or OWNER,
+            )
+            told = f"{_came_with(attachment.kind)}, which could not be fetched. The sender has been told."
+            return untrusted(told), ""
+
+    async def save(self, journal: Journal, path: str, data: bytes) -> None:
+        tracker = self._workspaces.tracker(journal.agent, journal.key)
+
+        def save() -> list[Card]:
+            replace_file(tracker.workspace.root / path, data)
+            return tracker.catch_up(received=path)
+
+        for card in await tracker.run(save):
+            self._notifier.send(card.notice, journal.agent, hold=card.id)
+
+
+async def _download(channel: Channel | None, attachment: Attachment, clock: Clock) -> bytes:
+    if not isinstance(channel, Downloads):
+        raise Rejected("This channel cannot download it.")
+    for pause in (1, 3, 10):
+        try:
+            return await channel.download(attachment)
+        except Rejected:
+            raise
+        except ChannelError:
+            await clock.sleep(pause)
+    return await channel.download(attachment)
+
+
+def _picture(data: bytes) -> tuple[Image, ...]:
+    try:
+        return (documents.image(data)[0],) if documents.is_image(data[:1024]) else ()
+    except ToolError:
+        return ()

@@ -1,0 +1,190 @@
+"""Decides who is let in from a channel, and as whom, and stores what they said before it is acknowledged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from yabby.channels import ChannelError, Inbound
+from yabby.config.routing import ChannelAccount
+from yabby.config.source import ConfigSource
+from yabby.core.errors import HaltedError, YabbyError
+from yabby.core.messages import UNATTENDED, InboxMessage
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.values import Address, Label
+from yabby.features.approvals.chat_commands import answer_in
+from yabby.gateway.channel_supervisor import AccountConnection
+from yabby.gateway.inbound.attachments import clean_name
+from yabby.gateway.inbound.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.sessions.registry import Sessions
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.host_process import HostProcess
+from yabby.shared.notifier import Notifier
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.store import Store
+
+GUEST_MESSAGES_AN_HOUR = 120
+
+_PAIRING = "I talk only to people whom my owner has let in. They can do that with: yabby pairing approve {code}"
+_NOT_HERE = Notice("That works only in the owner's direct chat. Here there are /stop, /help and a plain /new.")
+_TOO_MANY = Notice(
+    "That is more than {guest_messages_an_hour} messages in an hour, so I pass over them for a while.",
+    guest_messages_an_hour=GUEST_MESSAGES_AN_HOUR,
+)
+
+
+@dataclass(frozen=True)
+class _Admitted:
+    agent: str
+    key: str
+    chat: Address
+    arrival: InboxMessage | None = None
+    notice: Notice | None = None
+
+
+def _author(message: Inbound, is_owner: bool) -> str:
+    """As the model is told."""
+    sender = (
+        "your owner"
+        if is_owner
+        else Notice("“{name}”, a guest", name=clean_name(message.sender_name) or message.sender)
+    )
+    if message.forwarded_from is None:
+        return sender
+    return f"“{clean_name(message.forwarded_from)}”, forwarded by {sender}"
+
+
+@dataclass
+class InboundFilter:
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+    _process: HostProcess
+    _halt: HaltSwitch
+    _sessions: Sessions
+    _approvals: OpenApprovals
+    _notifier: Notifier
+    _commands: ChatCommands
+    _dispatcher: Dispatcher
+    _going_on: dict[tuple[Address, str], datetime] = field(default_factory=dict)
+    """Until when a sender's next message counts as a mention. Only the first part of an album or a long paste has one."""
+
+    def accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
+        """Store the messages that are let in. If this raises, the chat app must keep them, and deliver them again."""
+        if self._process.is_closing:
+            raise ChannelError("yabby is shutting down.")
+        try:
+            self._accept(connection, messages)
+        except YabbyError as error:
+            self._notifier.alert(
+                Notice("Messages cannot be taken, and stay with the chat app for now. {why}", why=error)
+            )
+            raise
+
+    def _accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
+        self._config.refresh()
+        if not (account := self._config.current.accounts.get(connection.name)):
+            raise ChannelError("It is not in the settings.")  # perhaps only while they are being saved
+        inbox, table = self._store.inbox, account.table
+        new = {x.id: x for x in messages if not x.from_bot and not inbox.session_of(connection.name, x.id)}.values()
+        strangers = [x for x in new if not x.in_group and x.sender not in (*table.owners, *table.guests)]
+        admitted = [(x, found) for x in new if x not in strangers and (found := self._admit(account, x))]
+        for chat_id in {x.chat for x in new if x.in_group and x.mentioned and x.sender in table.owners}:
+            connection.groups_met[chat_id] = None
+        for _, each in admitted:  # before any write, which a full disk would refuse
+            if each.arrival and self._dispatcher.is_stop(each.arrival):
+                self._dispatcher.interrupt(each.agent, each.key, each.arrival)
+        with self._store.transaction():
+            for message, each in admitted:
+                self._keep(account, message, each)
+            if connection.channel and not connection.channel.personal:
+                for message in [x for x in new if x.in_group and x.mentioned and x.chat not in table.groups]:
+                    self._mark_as_seen(account, message)
+                for message in strangers:
+                    self._turn_away(account, message)
+        for _, each in admitted:
+            self._dispatcher.wake(each.agent, each.key)
+
+    def _turn_away(self, account: ChannelAccount, message: Inbound) -> None:
+        self._mark_as_seen(account, message)
+        if code := self._store.pairings.request(account.name, message.sender, clean_name(message.sender_name)):
+            chat = account.address(message.chat)
+            self._notifier.send(Notice(_PAIRING, code=code), account.table.agent, chat)
+
+    def _mark_as_seen(self, account: ChannelAccount, message: Inbound) -> None:
+        """Or an app's history would bring it again, once its sender or its group has been let in."""
+        if self._said_this_hour(account, message) < GUEST_MESSAGES_AN_HOUR:
+            self._store.inbox.add(account.name, message.id, message.sender, "", "", None)
+
+    def _said_this_hour(self, account: ChannelAccount, message: Inbound) -> int:
+        return self._store.inbox.count_from(account.name, message.sender, self._clock.now() - timedelta(hours=1))
+
+    def _admit(self, account: ChannelAccount, message: Inbound) -> _Admitted | None:
+        chat = account.address(message.chat, message.thread)
+        agent, key = account.agent_for(chat), account.session_key(chat)
+        is_owner = message.sender in account.table.owners
+        public = message.in_group or not is_owner
+        is_own_words = message.forwarded_from is None
+        typed = self._commands.parse(message.text) if is_own_words and not message.attachments else None
+        if typed and typed.may_be_a_skill and not public and (message.quoted or message.quoted_attachments):
+            typed = None  # what it quotes is the skill's input
+        if public == chat.private:  # an id that the settings give to a person and to a group
+            return None
+        cuts_in = bool(is_owner and typed and typed.name == "stop" and self._dispatcher.is_running(agent, key))
+        if message.in_group and not (message.chat in account.table.groups and self._is_for_us(chat, message, cuts_in)):
+            return None
+        text = message.text
+        if typed and public:
+            may_start_afresh = not typed.argument and (is_owner or not message.in_group)
+            if not typed.command.is_public or (typed.name == "new" and not may_start_afresh):
+                return _Admitted(agent, key, chat, notice=_NOT_HERE)
+            text = f"/{typed.name}"
+        elif typed and typed.name in ("approve", "deny"):
+            agent, key = self._asker(answer_in(typed.argument)[0], chat, (agent, key))
+        own = [each.model_copy(update={"is_senders": True}) for each in message.attachments]
+        arrival = InboxMessage(
+            text=text,
+            label=Label.OWNER if is_owner and is_own_words else Label.UNTRUSTED,
+            sender="" if is_own_words and not public else _author(message, is_owner),
+            quoted=message.quoted,
+            attachments=() if typed else (*message.quoted_attachments, *own),
+            chat=chat,
+            public=public,
+            command=bool(typed),
+            continues=message.continues,
+        )
+        return _Admitted(agent, key, chat, self._config.current.secrets.masked(arrival))
+
+    def _is_for_us(self, chat: Address, message: Inbound, cuts_in: bool) -> bool:
+        """In a group: it mentions the bot, goes on from a message that did, or `cuts_in` with the owner's stop."""
+        now = self._clock.now()
+        if not (message.mentioned or cuts_in or now < self._going_on.get((chat, message.sender), now)):
+            return False
+        self._going_on = {x: at for x, at in self._going_on.items() if at > now}
+        self._going_on[chat, message.sender] = now + timedelta(seconds=QUIET_SECONDS_IF_CUT * message.continues)
+        return True
+
+    def _asker(self, approval: str, chat: Address, own: tuple[str, str]) -> tuple[str, str]:
+        """The session that an answer is for. A webhook's run or a group asks in the owner's chat too."""
+        if approval:
+            return self._approvals.asker(approval) or own
+        askers = {(x.agent, x.session) for x in self._approvals.all() if x.agent in self._config.current.agents}
+        places = {x: self._sessions.get(x[1], x[0]).state.turn.chat for x in askers}
+        here = {x for x, place in places.items() if place == UNATTENDED or chat.covers(place)}
+        return here.pop() if own not in askers and len(here) == 1 else own
+
+    def _keep(self, account: ChannelAccount, message: Inbound, admitted: _Admitted) -> None:
+        inbox, agent, key = self._store.inbox, admitted.agent, admitted.key
+        arrival, notice = admitted.arrival, admitted.notice
+        if message.sender not in account.table.owners:
+            count = self._said_this_hour(account, message)
+            if count >= GUEST_MESSAGES_AN_HOUR:
+                arrival, notice = None, _TOO_MANY if count == GUEST_MESSAGES_AN_HOUR else None
+        if arrival and not arrival.command and self._halt.is_on and not inbox.waiting(agent, key):
+            notice = Notice(
+                "{why} Your messages are kept until then.", why="I am paused." if arrival.public else HaltedError()
+            )
+        inbox.add(account.name, message.id, message.sender, agent, key, arrival)
+        if notice:
+            self._notifier.send(notice, agent, admitted.chat)

@@ -1,0 +1,212 @@
+"""Lets a command use a key that it never sees.
+
+The command gets a random stand-in. For the key's own sites the proxy opens TLS, with a certificate that only this
+process and its commands trust, puts the key in the stand-in's place, and does the reverse in the reply.
+"""
+
+import asyncio
+import base64
+import json
+import re
+import ssl
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache, partial
+from ipaddress import ip_address
+from secrets import token_hex
+from urllib.parse import quote
+
+import h11
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from yabby.core.links import on_site
+from yabby.core.skill_profile import SkillKey
+
+LARGEST_REWRITTEN_BODY = 1_000_000
+# With these a reply could bring the key back in a form, or in slices, that would not be found.
+_DROPPED = re.compile(rb"proxy-.*|connection|host|accept-encoding|(?:if-)?range|upgrade|te|expect|keep-alive")
+_FOR_CREDENTIALS = re.compile(
+    r"\A[\w-]{0,60}(?:key|token|secret|password|auth(?:orization)?|credentials?|cookie|(?:app|client|key)[_-]?id)\Z",
+    re.I,
+)
+_PEM = serialization.Encoding.PEM
+
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class StandIns:
+    def __init__(self, keys: Mapping[str, SkillKey]) -> None:
+        self._keys = keys
+        self.by_name = {name: f"standin{token_hex(16)}" for name in keys}
+
+    def swap_for(self, site: str) -> "Swap | None":
+        own = {self.by_name[x]: y for x, y in self._keys.items() if any(on_site(site, z) for z in y.sites)}
+        return Swap(own) if own else None
+
+
+def _spellings(value: str) -> tuple[str, ...]:
+    return value, quote(value, safe=""), json.dumps(value)[1:-1], value.replace("/", "\\/")
+
+
+class Swap:
+    """A key is put in only where credentials go. As a card's title, say, it would be stored and could be read back."""
+
+    def __init__(self, keys: Mapping[str, SkillKey]) -> None:
+        self._keys = keys
+        self._back = {
+            spelling.encode(): stand_in.encode() for stand_in, key in keys.items() for spelling in _spellings(key.value)
+        }
+
+    def _put_in(self, name: str, text: str, spell: Callable[[str], str] = str) -> str:
+        for stand_in, key in self._keys.items():
+            if _FOR_CREDENTIALS.search(name) or (key.place and name.lower() == key.place.lower()):
+                text = text.replace(stand_in, spell(key.value))
+        return text
+
+    def in_header(self, name: bytes, value: bytes) -> bytes:
+        scheme, _, given = value.partition(b" ")
+        with suppress(ValueError):
+            if (name, scheme.lower()) != (b"authorization", b"basic") or b"standin" in given:
+                return self._put_in(name.decode(), value.decode()).encode()
+            real = base64.b64encode(self._put_in("authorization", base64.b64decode(given).decode()).encode())
+            self._back[real] = given
+            return b"Basic " + real
+        return value
+
+    def in_form(self, form: bytes) -> bytes:
+        fields = (each.partition("=") for each in form.decode("latin-1").split("&"))
+        return "&".join(x + y + self._put_in(x, z, partial(quote, safe="")) for x, y, z in fields).encode("latin-1")
+
+    def in_body(self, body: bytes, kind: bytes) -> bytes:
+        with suppress(ValueError, RecursionError):
+            if isinstance(fields := json.loads(body), dict):
+                real = {x: self._put_in(x, y) if isinstance(y, str) else y for x, y in fields.items()}
+                return body if real == fields else json.dumps(real).encode()
+        return self.in_form(body) if b"urlencoded" in kind else body
+
+    def take_out(self, data: bytes) -> bytes:
+        for spelling in sorted(self._back, key=len, reverse=True):
+            data = data.replace(spelling, self._back[spelling])
+        return data
+
+    def doubtful_end(self, data: bytes) -> int:
+        """How many of the last bytes may be the start of a key."""
+        sizes = range(min(len(data), max(map(len, self._back))), 0, -1)
+        return next((n for n in sizes if any(each.startswith(data[-n:]) for each in self._back)), 0)
+
+
+async def relay(near: Stream, far: Stream, site: str, swap: Swap, received: bytes = b"") -> None:
+    """One request and its reply. `received` is what has been read of it already."""
+    command, server = h11.Connection(h11.SERVER), h11.Connection(h11.CLIENT)
+    if received:
+        command.receive_data(received)
+    with suppress(h11.ProtocolError):
+        if isinstance(request := await _next(command, near[0]), h11.Request):
+            if command.they_are_waiting_for_100_continue:
+                await _send(command, near[1], h11.InformationalResponse(status_code=100, headers=[]))
+            await _pass_request(request, (command, near[0]), (server, far[1]), site, swap)
+            await _pass_reply((server, far[0]), (command, near[1]), swap, request.method == b"HEAD")
+
+
+Source = tuple[h11.Connection, asyncio.StreamReader]
+Sink = tuple[h11.Connection, asyncio.StreamWriter]
+
+
+async def _pass_request(request: h11.Request, source: Source, sink: Sink, site: str, swap: Swap) -> None:
+    headers = {name: swap.in_header(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)}
+    headers |= {b"host": site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
+    body, event = bytearray(), await _next(*source)
+    while isinstance(event, h11.Data) and len(body) <= LARGEST_REWRITTEN_BODY:
+        body, event = body + event.data, await _next(*source)
+    start = bytes(body)
+    if isinstance(event, h11.EndOfMessage) and body:
+        start = swap.in_body(start, headers.get(b"content-type", b""))
+        headers.pop(b"transfer-encoding", None)
+        headers[b"content-length"] = b"%d" % len(start)
+    path, mark, query = (re.sub(rb"(?i)\Ahttps?://[^/]*", b"", request.target) or b"/").partition(b"?")
+    target = path + mark + swap.in_form(query)
+    await _send(*sink, h11.Request(method=request.method, target=target, headers=list(headers.items())))
+    await _send(*sink, h11.Data(start))
+    while isinstance(event, h11.Data):
+        await _send(*sink, event)
+        event = await _next(*source)
+    await _send(*sink, h11.EndOfMessage())
+
+
+async def _pass_reply(source: Source, sink: Sink, swap: Swap, is_bare: bool) -> None:
+    while isinstance(reply := await _next(*source), h11.InformationalResponse):
+        pass
+    if not isinstance(reply, h11.Response):
+        return
+    if dict(reply.headers).get(b"content-encoding", b"identity").lower() != b"identity":
+        await _send(*sink, h11.Response(status_code=502, headers=[(b"connection", b"close")]))
+        await _send(*sink, h11.Data(b"yabby: the reply is compressed, so it cannot be checked for the key.\n"))
+    else:
+        framing = (b"connection", b"transfer-encoding", b"" if is_bare else b"content-length")
+        headers = [(name, swap.take_out(value)) for name, value in reply.headers if name not in framing]
+        await _send(*sink, h11.Response(status_code=reply.status_code, headers=[*headers, (b"connection", b"close")]))
+        held = b""
+        while isinstance(event := await _next(*source), h11.Data):
+            data = swap.take_out(held + event.data)
+            cut = len(data) - swap.doubtful_end(data)
+            held = data[cut:]
+            await _send(*sink, h11.Data(data[:cut]))
+        await _send(*sink, h11.Data(held))
+    await _send(*sink, h11.EndOfMessage())
+
+
+async def _next(connection: h11.Connection, reader: asyncio.StreamReader) -> object:
+    while (event := connection.next_event()) is h11.NEED_DATA:
+        connection.receive_data(await reader.read(1 << 16))
+    return event
+
+
+async def _send(connection: h11.Connection, writer: asyncio.StreamWriter, event: h11.Event) -> None:
+    if not isinstance(event, h11.Data) or event.data:
+        writer.write(connection.send(event) or b"")
+        await writer.drain()
+
+
+@cache
+def _authority() -> tuple[ec.EllipticCurvePrivateKey, x509.Certificate]:
+    """Its key is never stored."""
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN=yabby {token_hex(4)}")
+    signs = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+    draft = _draft(name, name, key).add_extension(x509.BasicConstraints(True, 0), True).add_extension(signs, True)
+    return key, draft.sign(key, hashes.SHA256())
+
+
+def _draft(subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    times = now - timedelta(days=1), now + timedelta(days=800)
+    draft = x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number(), *times)
+    return draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
+
+
+def authority_pem() -> bytes:
+    return _authority()[1].public_bytes(_PEM)
+
+
+@lru_cache(maxsize=256)
+def posing_as(host: str) -> ssl.SSLContext:
+    signer, authority = _authority()
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=yabby proxy")
+    try:
+        known_as: x509.GeneralName = x509.IPAddress(ip_address(host))
+    except ValueError:
+        known_as = x509.DNSName(host)
+    draft = _draft(name, authority.subject, key).add_extension(x509.SubjectAlternativeName([known_as]), False)
+    draft = draft.add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), False)
+    draft = draft.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with tempfile.NamedTemporaryFile() as file:  # ssl loads only from files
+        file.write(key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+        file.write(draft.sign(signer, hashes.SHA256()).public_bytes(_PEM))
+        file.flush()
+        context.load_cert_chain(file.name)
+    return context

@@ -1,0 +1,245 @@
+"""`ToolExecutor`: the one path by which a tool gets to act. It parses, asks the gate, journals and takes snapshots."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from yabby.core.events import ModelConsulted, NoticeGiven, ToolStarted
+from yabby.core.file_guard import NoCopyError
+from yabby.core.notices import Notice
+from yabby.core.policy.gate import Decision, Policy, Verdict, decide
+from yabby.core.protocols import Clock
+from yabby.core.services import Services
+from yabby.core.text import one_line
+from yabby.core.tool import CallKey, ChangeNumber, Conversation, Gate, Meter, Output, OutputBudget, Tool, ToolError
+from yabby.core.values import Action, Call, Effect, Label, Permit, Usage
+from yabby.runtime.agent import Agent
+from yabby.runtime.calls.seen_files import has_seen
+from yabby.runtime.changes import destroy_approvals
+from yabby.runtime.changes.file_step import CallFacts, ChangeReview, FileStep
+from yabby.runtime.changes.protected_files import refused_attempts
+from yabby.runtime.tools.extensions import ScriptCalls
+from yabby.store.journal import Journal
+from yabby.workspace.file_view import FileView
+
+MAX_RESULT_BYTES = 32_000
+MAX_BYTES_FOR_A_SCRIPT = 1_000_000
+
+_LEAVING = (Effect.REACH_OUT, Effect.IRREVERSIBLE)
+_HOLDS_A_SECRET = "Not run: it holds a secret. Only the http tool sends those, by name."
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class JudgedCall:
+    call_id: str
+    tool: Tool
+    action: Action
+    verdict: Verdict
+
+    def event_fields(self) -> dict[str, Any]:
+        """Return the fields that every event about a verdict has."""
+        return {"call_id": self.call_id, "tool": self.tool.name, "action": self.action, "reason": self.verdict.reason}
+
+    def refusal_notice(self) -> NoticeGiven:
+        what, why = one_line(str(self.action), 200), self.verdict.reason
+        return NoticeGiven(text=Notice("Refused to {what}, because {why}.", what=what, why=why))
+
+
+@dataclass
+class Execution:
+    """One call on its way through the executor, which fills in the last four fields as it goes."""
+
+    call: Call
+    conversation: Conversation
+    script_calls: ScriptCalls
+    """For the tool to make calls of its own, if it is a script."""
+    holds_secret: bool
+    approved: Action | None = None
+    is_from_a_script: bool = False
+
+    judged: JudgedCall | None = None
+    review: ChangeReview = field(default_factory=ChangeReview)
+    output: Output | None = None
+    error: ToolError | None = None
+
+
+class ToolExecutor:
+    def __init__(
+        self,
+        agent: Agent,
+        journal: Journal,
+        clock: Clock,
+        append: Callable[..., None],
+        spent: Callable[[], Usage | None],
+    ) -> None:
+        """For a sub-agent, `spent` gives what its parent's turn and all of that turn's sub-agents have used."""
+        self.agent, self.journal, self.clock, self.append, self._spent = agent, journal, clock, append, spent
+
+    async def execute(
+        self, execution: Execution, check: Callable[[Tool, Action], None], finish: Callable[[Execution], None]
+    ) -> None:
+        """Run the call if the gate allows it.
+
+        `check` sees the call before the gate does, and can raise `ToolError`. `finish` journals what came of the call. It
+        is also called after a stop, which may come when the tool has finished and its snapshot has not.
+        """
+        try:
+            execution.judged = judged = await self._judge(execution, check)
+            if judged.verdict.decision is Decision.ALLOW:
+                async with self._snapshots(judged.tool, judged.action, execution.conversation) as execution.review:
+                    await self.journal.until_writable()
+                    self.append(ToolStarted(**judged.event_fields(), recovery=judged.tool.recovery))
+                    execution.output = await self._run(execution, judged.tool, judged.action)
+        except ToolError as error:
+            execution.error, execution.output = error, Output(str(error), error.label, seen=error.seen)
+        finally:
+            await self.journal.until_writable()
+            self._tell_of(execution.review)
+            finish(execution)
+
+    def mask(self, text: str) -> str:
+        return self.agent.project_secrets.secrets.mask(self.agent.secrets.mask(text))
+
+    async def _judge(self, execution: Execution, check: Callable[[Tool, Action], None]) -> JudgedCall:
+        agent, call = self.agent, execution.call
+        if mask := agent.secrets.mask_in(call.arguments) or agent.project_secrets.secrets.mask_in(call.arguments):
+            problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
+            raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
+        with _tool_faults(call):
+            tool = await agent.toolbox.load(call.name, call.arguments)
+            action = self._services(execution, tool).call(tool.action)
+        action = destroy_approvals.as_approved(action, execution.approved, agent.secrets.masked)
+        check(tool, action)
+        if execution.holds_secret and action.effect in _LEAVING:
+            raise ToolError(_HOLDS_A_SECRET, Label.OWNER)
+        return JudgedCall(
+            call.id, tool, action, self._verdict(tool, action, execution.conversation, execution.approved)
+        )
+
+    async def _run(self, execution: Execution, tool: Tool, action: Action) -> Output:
+        """Run the tool, and note in the review whether it has met a file that it may not destroy."""
+        review, guard, services = execution.review, self.agent.workspace.guard, self._services(execution, tool)
+        services[Action], services[CallKey], services[Meter] = action, CallKey(execution.call.id), self._meter()
+        services[ScriptCalls], services[ChangeNumber] = execution.script_calls, ChangeNumber(review.change_set)
+        try:
+            with _tool_faults(execution.call):
+                result = await services.call(tool.run)
+        except ToolError as error:
+            review.no_copy = (
+                error if isinstance(error, NoCopyError) else refused_attempts(guard, str(error), has_failed=True)
+            )
+            raise
+        finally:
+            review.has_run_a_command = bool(guard.attempts)
+        output = result if isinstance(result, Output) else Output(result)
+        review.no_copy = None if action.lingers else refused_attempts(guard, output.text, has_failed=False)
+        return output
+
+    def _services(self, execution: Execution, tool: Tool) -> Services:
+        """Open a scope with the services that differ from call to call."""
+        agent, conversation, is_script = self.agent, execution.conversation, execution.is_from_a_script
+        budget = OutputBudget(MAX_BYTES_FOR_A_SCRIPT if is_script else min(MAX_RESULT_BYTES, agent.window() // 2))
+        # A script has no prompt, so it may overwrite a file that the model has not seen.
+        seen = (
+            (lambda name, data: True)
+            if is_script
+            else partial(has_seen, execution.call.id, self.journal.events, agent.secrets)
+        )
+
+        def decision(action: Action) -> Decision:
+            return self._verdict_on(action.verb, action, conversation).decision
+
+        view = FileView(
+            agent.workspace, agent.tracker.approved, agent.secrets, agent.project_secrets, decision, budget, seen
+        )
+        gate = self._gate(tool, conversation)
+        return agent.services.open_scope({Conversation: conversation, Gate: gate, OutputBudget: budget, FileView: view})
+
+    def _gate(self, tool: Tool, conversation: Conversation) -> Gate:
+        wary = replace(conversation, label=Label.UNTRUSTED)
+        return Gate(lambda action: self._verdict(tool, action, wary, None).decision is Decision.ALLOW)
+
+    def _meter(self) -> Meter:
+        """Limits are otherwise checked before each model call, and one reply can hold hundreds of tool calls."""
+
+        def require_room() -> None:
+            agent, turn = self.agent, self.journal.state.turn
+            if ((self._spent() or turn.usage).cost or 0) >= agent.limits.cost:
+                raise ToolError(f"Not run: the turn has spent its ${agent.limits.cost:.2f}.", Label.OWNER)
+            if turn.unattended and agent.paused_until():
+                raise ToolError("Not run: the day's cap on unattended work is reached.", Label.OWNER)
+
+        def record(purpose: str, model: str, asked: str, usage: Usage) -> None:
+            self.append(ModelConsulted(purpose=purpose, model=model, usage=usage, asked=asked))
+
+        return Meter(require_room, record)
+
+    def _verdict(self, tool: Tool, action: Action, conversation: Conversation, approved: Action | None) -> Verdict:
+        name = tool.policy_alias if tool.policy_alias in self.agent.always_ask else tool.name
+        return self._verdict_on(name, action, conversation, approved)
+
+    def _verdict_on(
+        self, tool: str, action: Action, conversation: Conversation, approved: Action | None = None
+    ) -> Verdict:
+        policy = Policy(self.agent.always_ask, conversation.rules, self._grants(), conversation.links)
+        return decide(tool, self.agent.secrets.masked(action), conversation.label, policy, approved)
+
+    def _grants(self) -> list[Permit]:
+        now = self.journal.state
+        return [*self.agent.grants(), *now.turn.permits, *(now.task.permits if now.task else ())]
+
+    def _snapshots(
+        self, tool: Tool, action: Action, conversation: Conversation
+    ) -> AbstractAsyncContextManager[ChangeReview]:
+        agent = self.agent
+        if action.effect is Effect.LOOK or not tool.changes_files:
+            return nullcontext(ChangeReview())
+
+        def change_set() -> int:
+            message = self.journal.state.message
+            title = one_line(message.text if message else "", 100)
+            return agent.tracker.new_change_set("turn", title, self.journal.turn_key)
+
+        turn = self.journal.state.turn
+        approved = {*action.destroys, *destroy_approvals.approved_in(turn)}
+        facts = CallFacts(
+            action=agent.secrets.masked(action),
+            conversation=conversation,
+            change_set=change_set,
+            lasts=agent.background.is_running,
+            may_destroy=destroy_approvals.allowance(approved, self._grants(), conversation.rules),
+            earlier=[each.started.action.target for each in turn.calls if each.started],
+        )
+        step = FileStep(agent.tracker, facts, agent.project_secrets)
+        return step.around_call()
+
+    def _tell_of(self, review: ChangeReview) -> None:
+        told = [NoticeGiven(text=each) for each in review.remarks]
+        if review.put_back_in:
+            again = f"To have it without that answer: /undo {review.put_back_in}"
+            told.append(
+                NoticeGiven(
+                    text=Notice(
+                        "What the command had changed so far was put back until you answer. {again}", again=again
+                    )
+                )
+            )
+        if told := told + [NoticeGiven(text=card.notice, approval=card.id) for card in review.cards]:
+            self.append(*told)
+
+
+@contextmanager
+def _tool_faults(call: Call) -> Iterator[None]:
+    """A bug in a tool fails that call, and not the turn."""
+    try:
+        yield
+    except ToolError:
+        raise
+    except Exception as error:
+        log.exception("%s failed", call.name)
+        raise ToolError(f"{call.name} failed: {type(error).__name__}: {error}. Try another way.") from error

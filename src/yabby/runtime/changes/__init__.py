@@ -1,0 +1,1 @@
+"""Tracks changes to an agent's files with snapshots, so that they can be judged, held and undone."""

@@ -1,0 +1,83 @@
+"""Asks the owner before a call destroys a file of which undo has no copy, and lets it once they have said yes."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from yabby.core.changes import some
+from yabby.core.file_guard import EVERY_FILE, NOT_AGAIN, NoCopyError, spelled
+from yabby.core.journal.state import TurnState
+from yabby.core.notices import Notice
+from yabby.core.policy.gate import Decision, Verdict, by_rules
+from yabby.core.policy.rules import Rule, file_action
+from yabby.core.values import Action, Permit
+
+DESTROY = "destroy"
+"""The verb of a grant for one file."""
+RUN_IN_PART = (
+    "The owner allows it to delete or overwrite the files of which undo has no copy. But the call was not repeated: it "
+    "had run up to the first of them, and that could not all be put back. Check what is done, and do only the rest."
+)
+_MOST_GRANTED, _MOST_LISTED = 5, 10_000
+
+
+def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_again: bool) -> tuple[Action, Verdict]:
+    """The action to ask about, and why. A rule can refuse it instead."""
+    verbs = {file: "delete" if file in error.deleted else "change" for file in error.files}
+    ruled = [x for file, name in error.files.items() if (x := by_rules(file_action(verbs[file], name), rules))]
+    if error.is_known and (refusal := next((each for each in ruled if each.decision is Decision.REFUSE), None)):
+        return action, refusal
+    names = some(error.files.values())
+    # A command that stops at its first error shows one file each time. It must not cost a question for each.
+    covers_every_file = bool(action.destroys) or not error.is_known or len(error.files) > _MOST_LISTED
+    if not error.is_known:
+        reason = f"the sandbox cannot keep it from destroying {names}, of which undo has no copy"
+    elif covers_every_file:
+        reason = Notice(
+            "it would destroy {names}, and a yes lets it destroy any other file of which undo has no copy", names=names
+        )
+    elif set(verbs.values()) == {"delete"}:
+        reason = Notice(
+            "it would delete {names} for good: undo has no copy, for lack of room or over 100 MB", names=names
+        )
+    else:
+        reason = Notice(
+            "it would overwrite {names} for good: undo has no copy, for lack of room or over 100 MB", names=names
+        )
+    is_grantable = not (covers_every_file or ruled) and len(error.files) <= _MOST_GRANTED
+    destroys = (
+        *action.destroys,
+        *map(spelled, list(error.files)[:_MOST_LISTED]),
+        *([EVERY_FILE] if covers_every_file else []),
+    )
+    destroys += () if can_run_again else (NOT_AGAIN,)
+    permits = tuple(Permit(verb=DESTROY, target=name) for name in error.files.values()) if is_grantable else ()
+    asked = action.model_copy(update={"destroys": destroys, "permits": permits})
+    return asked, Verdict(Decision.ASK, reason, is_grantable)
+
+
+def as_approved(action: Action, approved: Action | None, mask: Callable[[Action], Action]) -> Action:
+    """`action` with what `question` added to it, if that is the very action that the owner has approved."""
+    if not approved or not approved.destroys:
+        return action
+    widened = action.model_copy(update={"destroys": approved.destroys, "permits": approved.permits})
+    return widened if mask(widened) == approved else action
+
+
+def approved_in(turn: TurnState) -> set[str]:
+    """What the owner has allowed the turn's later calls to destroy, in place of a call that was not repeated."""
+    approvals = [x.approval.action.destroys for x in turn.calls if x.approval and x.approved]
+    return {file for destroys in approvals if NOT_AGAIN in destroys for file in destroys} - {NOT_AGAIN}
+
+
+def allowance(
+    approved: Collection[str], grants: Collection[Permit], rules: Sequence[Rule]
+) -> Callable[[str, str], bool]:
+    """Tells whether a call may destroy a file, given its id as spelled and its name."""
+    granted = {each.target for each in grants if each.verb == DESTROY}
+
+    def allows(file: str, name: str) -> bool:
+        if file in approved or not (name in granted or EVERY_FILE in approved):
+            return file in approved
+        verdicts = filter(None, (by_rules(file_action(verb, name), rules) for verb in ("delete", "change")))
+        return all(each.decision is Decision.ASK and EVERY_FILE in approved for each in verdicts)
+
+    return allows

@@ -1,0 +1,182 @@
+"""Snapshots of folders, and moving them between states. It knows nothing of rules or approvals.
+
+A scan is quick: it notes what has changed, and copies only a few files. `yabby.runtime.changes.copier` copies the rest.
+"""
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from yabby.core.changes import SPECIAL, Change, Node, digest
+from yabby.core.notices import Notice
+from yabby.core.policy.auto_run import may_run_by_itself
+from yabby.runtime.changes.copy_budget import CopyBudget
+from yabby.store.snapshots.store import Snapshots
+from yabby.workspace import has_self_name, is_note, tree
+
+CHANGED_SINCE = Notice("it has changed since")
+NO_COPY = "no copy of it is kept, as it is too large, unreadable or not a file"
+_MOST_QUICK_COPIES = 200
+
+
+@dataclass
+class Scan:
+    """What a folder looks like now. It takes effect with `History.save`."""
+
+    root: str
+    version: str
+    """Of the snapshot that it was compared with."""
+    updates: dict[str, tree.Stamped | None]
+    unlisted: list[str]
+    contents: dict[str, bytes] = field(default_factory=dict)
+    """The new copies, by digest."""
+    adopted: dict[str, str] = field(default_factory=dict)
+    """For files that were unkept and are unchanged: the path that each had, and the digest of its new copy."""
+
+
+@dataclass
+class Applied:
+    scans: list[Scan] = field(default_factory=list)
+    left: dict[Change, str] = field(default_factory=dict)
+    """What could not be done, and why."""
+    set_aside: dict[Change, str] = field(default_factory=dict)
+    """The new path of each file without a copy that was in the way."""
+
+
+class FolderHistory:
+    def __init__(self, snapshots: Snapshots, home: Path, cap: int) -> None:
+        """All copies together may take `cap` bytes."""
+        self.snapshots, self._home, self._cap = snapshots, home, cap
+
+    def key(self, root: Path) -> str:
+        """Relative for a folder in the home, so that the home can be moved."""
+        return str(root.relative_to(self._home) if root.is_relative_to(self._home) else root)
+
+    def folder(self, key: str) -> Path:
+        return self._home / key
+
+    def budget(self) -> CopyBudget:
+        return CopyBudget(self.snapshots.space, self._cap)
+
+    def node(self, root: str, path: str) -> Node | None:
+        """As of the last scan."""
+        return found[1] if (found := self.snapshots.nodes(root).get(path)) else None
+
+    def scan(self, root: str, stop: threading.Event | None = None, copies: bool = True) -> Scan:
+        """Compare the folder with its snapshot. This writes nothing, and so needs no transaction."""
+        version, known = self.snapshots.version(root), self.snapshots.nodes(root)
+        with tree.scan(self.folder(root), known, stop) as found:
+            scan = Scan(root, version, found.updates, found.unlisted)
+            if copies:
+                self._read_files(scan, known)
+        scan.updates = {path: now for path, now in scan.updates.items() if now != known.get(path)}
+        return scan
+
+    def _read_files(self, scan: Scan, known: Mapping[str, tree.Stamped]) -> None:
+        """Give a digest to the essential files, to a few small ones, and to any that may only have been moved."""
+        files = {path: now for path, now in scan.updates.items() if now and now[1].lacks_copy}
+        if not files:
+            return
+        replaced = {path: known[path][1] for path in scan.updates if path in known}
+        old_paths = {node.content: path for path, node in replaced.items() if node.lacks_copy}
+        old_sizes = {x.content: self.snapshots.size(x.content) for x in replaced.values() if x.kind == "file"}
+        sizes, budget = set(old_sizes.values()), self.budget()
+        room, folder = budget.batch_bytes, self.folder(scan.root)
+        essential = set(filter(is_essential, files))
+        for path in sorted(files, key=lambda each: (each not in essential, files[each][1].size)):
+            stamp, node = files[path]
+            if path in essential:
+                is_wanted = budget.fits_essential(node.size)
+            else:
+                is_wanted = node.size <= room and len(scan.contents) < _MOST_QUICK_COPIES and budget.fits(node.size)
+            may_be_known = node.size in sizes and node.content not in old_paths
+            if not (is_wanted or may_be_known):
+                continue
+            if (data := tree.read(folder / path, node) if node.size else b"") is None:
+                continue
+            if (key := digest(data)) not in old_sizes:
+                if not is_wanted:
+                    continue
+                scan.contents[key], room = data, room - node.size
+                budget.spend(node.size)
+            scan.updates[path] = (stamp, Node("file", node.mode, key))
+            if node.content in old_paths:
+                scan.adopted[old_paths[node.content]] = key
+
+    def save(self, scan: Scan) -> list[Change]:
+        """Make the scan the folder's snapshot, and return what has changed. Call it inside a transaction."""
+        root = scan.root
+        if scan.version != self.snapshots.version(root):  # another process has saved a scan since
+            scan = self.scan(root)
+        for data in scan.contents.values():
+            self.snapshots.put(data)
+        self.snapshots.adopt(root, scan.adopted)
+        known = self.snapshots.nodes(root)
+        changes = [
+            Change(root, path, known[path][1] if path in known else None, now[1] if now else None)
+            for path, now in sorted(scan.updates.items())
+        ]
+        self.snapshots.update(root, scan.updates)
+        return [each for each in changes if each.before != each.after]
+
+    def apply(self, changes: Iterable[Change], *, overwrite: bool = False, clear_unkept: bool = False) -> Applied:
+        """Make `changes` on disk, wherever the last scan found their `before`, or with `overwrite` wherever they are.
+
+        A file without a copy is only ever moved. One that is to go stays, or with `clear_unkept` is set aside.
+        The caller saves the scans.
+        """
+        applied = Applied()
+        for root, group in groupby(sorted(changes, key=lambda each: each.root), key=lambda each: each.root):
+            possible: dict[Change, Change] = {}  # as it will be made, and as it was asked for
+            for change in group:
+                if (now := self.node(root, change.path)) == change.after:
+                    continue
+                if now == change.before or overwrite:
+                    possible[change._replace(before=now)] = change
+                else:
+                    applied.left[change] = CHANGED_SINCE
+            moves, impossible = _plan_moves(list(possible), clear_unkept)
+            done = tree.apply(
+                self.folder(root), [x for x in possible if x not in impossible], moves, self.snapshots.blob
+            )
+            applied.left |= {possible[each]: NO_COPY for each in impossible}
+            applied.left |= {x: done.failures[x.path] for x in possible.values() if x.path in done.failures}
+            applied.set_aside |= {x: done.set_aside[x.path] for x in possible.values() if x.path in done.set_aside}
+            applied.scans.append(self.scan(root))
+        return applied
+
+    def prune(self) -> None:
+        """Forget the oldest changes if their copies take too much room. Call it outside a transaction."""
+        space, budget = self.snapshots.space, self.budget()
+        if space.total() > budget.for_the_past:
+            with self.snapshots.transaction():
+                has_deleted = space.prune(budget.for_the_past)
+            if has_deleted:
+                space.shrink()
+
+
+def is_essential(path: str) -> bool:
+    """Whether yabby must know the file's content to judge or to use it."""
+    return has_self_name(path) or is_note(path) or may_run_by_itself(path)
+
+
+def _plan_moves(changes: list[Change], clear_unkept: bool) -> tuple[dict[Change, Change], set[Change]]:
+    """For files without a copy: each change that takes one away with the change that puts it elsewhere, and the
+    changes that cannot be made."""
+    leaving = {x.before.content: x for x in changes if x.before and x.before.lacks_copy}
+    moves, impossible = {}, set()
+    for change in changes:
+        if change.after and change.after.kind == "unkept":
+            source = None if change.after == SPECIAL else leaving.pop(change.after.content, None)
+            if source is None:
+                impossible.add(change)
+            elif source != change:
+                moves[source] = change
+    if not clear_unkept:
+        impossible |= {x for x in changes if x.before and x.before.lacks_copy and not x.after and x not in moves}
+    # If a path is to stay as it is, the file there cannot be moved elsewhere.
+    while stuck := [each for each in moves if each in impossible]:
+        impossible |= {moves.pop(each) for each in stuck}
+    return moves, impossible

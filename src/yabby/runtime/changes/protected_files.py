@@ -1,0 +1,62 @@
+"""Works out which files a call must not destroy, and what it has tried to do to them."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from yabby.core.changes import Change, Node
+from yabby.core.file_guard import FileGuard, FileId, NoCopyError, spelled
+from yabby.runtime.changes.copy_budget import MAX_FILE_BYTES
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.sandbox.monitor import was_written_by_a_command
+
+_WAS_REFUSED = re.compile(r"not permitted|permission denied|read-?only", re.I)
+
+
+def protected_files(
+    tracker: ChangeTracker,
+    places: Iterable[tuple[str, str]],
+    change_set: int,
+    may_destroy: Callable[[str, str], bool],
+    was_made_by_a_call: Callable[[Change], bool],
+) -> dict[FileId, str]:
+    """Of the files without a copy and unlisted folders at `places`, all but those that the turn itself has made
+    and those that the call `may_destroy`."""
+    if not (places := list(places)):
+        return {}
+    appeared, found = _appeared_during_the_turn(tracker, change_set), dict[FileId, str]()
+    for root, path in places:
+        with suppress(OSError):
+            status = os.lstat(real := tracker.history.folder(root) / path)
+            file, change = (status.st_dev, status.st_ino), appeared.get((root, path, tracker.history.node(root, path)))
+            # A small file is written too quickly for the sandbox to see who does it.
+            is_commands = status.st_size <= MAX_FILE_BYTES or was_written_by_a_command(file)
+            if not (change and (is_commands or was_made_by_a_call(change))):
+                found[file] = tracker.workspace.show(real)
+    return {file: name for file, name in found.items() if not may_destroy(spelled(file), name)}
+
+
+def _appeared_during_the_turn(tracker: ChangeTracker, change_set: int) -> dict[tuple[str, str, Node | None], Change]:
+    """The files without a copy, by root, path and node. Not one that the turn has only moved."""
+    snapshots = tracker.history.snapshots
+    changes = snapshots.changes(change_set)
+    for each in snapshots.background_sets_after(snapshots.change_set(change_set)):
+        changes += snapshots.changes(each.id)
+    older = {(x.before.inode, x.before.size) for x in changes if x.before and x.before.lacks_copy}
+    return {
+        (each.root, each.path, after): each
+        for each in changes
+        if (after := each.after) and after.lacks_copy and (after.inode, after.size) not in older
+    }
+
+
+def refused_attempts(guard: FileGuard, output: str, has_failed: bool) -> NoCopyError | None:
+    """What the call's commands were kept from doing, if that is worth a question.
+
+    Some programs, such as sqlite3, open a file for writing only to read it, and do without when they are refused.
+    """
+    attempts = [each for command in guard.attempts for each in command()]
+    was_hindered = has_failed or _WAS_REFUSED.search(output)
+    files = {file: guard.protected[file] for file, kind in attempts if kind != "modify" or was_hindered}
+    return NoCopyError(files, {file for file, kind in attempts if kind == "delete"}) if files else None

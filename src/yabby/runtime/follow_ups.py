@@ -1,0 +1,44 @@
+"""The end of a turn whose replies may have promised to look again or to remind."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from yabby.core.errors import UsageError
+from yabby.core.events import Deferred, Event, NoticeGiven, Status, TurnEnded
+from yabby.core.journal import follow_ups
+from yabby.core.journal.follow_ups import ReminderJobs
+from yabby.core.journal.state import SessionState
+from yabby.core.notices import Notice
+from yabby.runtime.agent import Agent
+
+
+def conclude(agent: Agent, now: SessionState, time: datetime, status: Status) -> list[Event]:
+    def may(tool: str) -> bool:
+        return tool in agent.toolbox.tools and {tool, "*"}.isdisjoint(agent.always_ask)
+
+    # To wake is to ask the model, whose calls then meet the gate, so only a tool that is taken away forbids it.
+    can_wait = agent.public or "wait" in agent.toolbox.tools
+    can_make_jobs = may("cron") and not (agent.public and not (now.message and now.message.by_owner))
+    has_commands = agent.background.will_wake() and any(each.action.lingers for each in now.done_so_far())
+    means = follow_ups.FollowUpOptions(time, agent.timezone, can_wait, can_make_jobs, has_commands)
+    events: list[Event] = []
+    if promises := follow_ups.promised(now, time, agent.timezone, status is Status.DONE):
+        means = replace(means, jobs=agent.reminder_jobs.upcoming())
+        for each in [kept for promise, label in promises for kept in follow_ups.keeping(promise, label, now, means)]:
+            events.append(_made(agent.reminder_jobs, each) if isinstance(each, follow_ups.Reminder) else each)
+    if status is Status.DONE:
+        is_waiting = any(isinstance(each, Deferred) for each in events)
+        # A run's commands end with it, so it stays open for them.
+        if now.task and not (is_waiting or now.waits) and (lingering := follow_ups.lingering(now, means)):
+            events, is_waiting = [*events, lingering], True
+        status = Status.WAITING if is_waiting else status
+    return [*events, TurnEnded(status=status)]
+
+
+def _made(jobs: ReminderJobs, reminder: follow_ups.Reminder) -> NoticeGiven:
+    try:
+        return NoticeGiven(text=jobs.remind(reminder.text, reminder.label, reminder.schedule), public=True)
+    except UsageError as error:
+        return NoticeGiven(
+            text=Notice("It said that it would remind you, but nothing is scheduled. {why}", why=error), public=True
+        )

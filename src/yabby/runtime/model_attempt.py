@@ -1,0 +1,111 @@
+"""One request to a model. It is ended if it stalls or passes a limit, and what it used is known however it ends."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from yabby.core.events import Abort
+from yabby.core.prompt.request import Request
+from yabby.core.protocols import Model, ModelError, ModelListener, Pace, Reply
+from yabby.core.text import estimate_tokens
+from yabby.core.values import Usage
+from yabby.runtime.reply_budget import ReplyBudget
+
+LONGEST_SECONDS = 3600.0
+SPARED_TOKENS = 500
+"""A reply this short may finish whatever the limits are, since its prompt is paid for and costs more."""
+
+_TOKENS_BETWEEN_CHECKS = 100
+_PIECE = 400
+"""Characters that are estimated together. Each estimate rounds up, which over single deltas would add up."""
+
+
+class ModelAttempt:
+    """It is the model's listener, and passes on to `listener` what is meant for people."""
+
+    def __init__(self, listener: ModelListener, budget: ReplyBudget, spared: int = SPARED_TOKENS) -> None:
+        self.text, self.notice, self.progress = listener.text, listener.notice, listener.progress
+        self.assumed_price = ""
+        self._budget, self._check_at = budget, spared
+        self._estimate: Callable[[int], Usage] | None = None
+        self._tokens, self._earlier_tokens, self._piece = 0, 0, ""
+        self._pace, self._began_at, self._deadline = Pace(0, 0, 1), 0.0, 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._timeout = asyncio.timeout(None)
+
+    @property
+    def usage(self) -> Usage:
+        """An estimate of what it has used so far."""
+        return self._estimate(self._tokens) if self._estimate else Usage()
+
+    async def run(self, model: Model, request: Request, record: Callable[[ModelError], None]) -> Reply:
+        """A failure is given to `record` with what it used, and then raised. So is a stop, if anything was used."""
+        try:
+            return await self._complete(model, request)
+        except ModelError as error:
+            record(error)
+            raise
+        except asyncio.CancelledError:
+            if self._estimate:
+                with suppress(Exception):  # a stop must go through even if the journal cannot be written
+                    record(ModelError(Abort.INTERRUPTED, "it was stopped", usage=self.usage))
+            raise
+
+    async def _complete(self, model: Model, request: Request) -> Reply:
+        try:
+            async with self._timeout:
+                return await model.complete(model.fit(request), self)
+        except TimeoutError:
+            if not self._timeout.expired():
+                raise
+            raise ModelError(Abort.STALLED, self._why_stalled(), usage=self.usage) from None
+        except ModelError as error:
+            if self._tokens and error.usage == Usage():  # providers do not bill a request that they turn away
+                error.usage = self.usage
+            raise
+        finally:
+            self._budget.release()
+            if self._timer:
+                self._timer.cancel()
+
+    def began(self, estimate: Callable[[int], Usage], pace: Pace) -> None:
+        self._estimate, self._pace, self._began_at = estimate, pace, _now()
+        self._deadline = self._began_at + pace.reading_seconds + pace.quiet_seconds
+        self._watch()
+
+    def wrote(self, delta: str) -> None:
+        self._piece += delta
+        before, self._tokens = self._tokens, self._earlier_tokens + estimate_tokens(self._piece)
+        if len(self._piece) >= _PIECE:
+            self._earlier_tokens, self._piece = self._tokens, ""
+        # Each token buys a little time, so a reply that drips runs out of it as a silent one does.
+        earned = (self._tokens - before) / self._pace.tokens_a_second
+        self._deadline = max(self._deadline, min(self._deadline + earned, _now() + self._pace.quiet_seconds))
+        if self._estimate and self._tokens > self._check_at:
+            self._check_at = self._tokens + _TOKENS_BETWEEN_CHECKS
+            if limit := self._budget.claim(self.usage, prompt=self._estimate(0)):
+                raise ModelError(Abort.LIMIT, f"its reply was ended at {limit}")
+
+    def pauses(self, seconds: float) -> None:
+        self._deadline = max(self._deadline, _now() + seconds)
+
+    def assumes(self, price: str) -> None:
+        self.assumed_price = price
+
+    def _watch(self) -> None:
+        """The deadline only ever moves later, so one timer that looks again is enough."""
+        if (due := min(self._deadline, self._began_at + LONGEST_SECONDS)) > _now():
+            self._timer = asyncio.get_running_loop().call_at(due, self._watch)
+        else:
+            self._timeout.reschedule(due)
+
+    def _why_stalled(self) -> str:
+        seconds = _now() - self._began_at
+        if not self._tokens:
+            return f"it wrote nothing in {seconds:,.0f} seconds"
+        return f"its reply was unfinished after {seconds:,.0f} seconds and about {self._tokens:,} tokens"
+
+
+def _now() -> float:
+    """The event loop's time, which a change of the system's clock does not move."""
+    return asyncio.get_running_loop().time()

@@ -1,0 +1,123 @@
+"""Model calls beside the conversation, with no tools: summaries, the memory flush and reflection."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from importlib.resources import files
+
+from yabby.core.events import Abort, ModelConsulted
+from yabby.core.journal.retries import LONGEST_FAILING
+from yabby.core.prompt.request import Request, UserMessage, aside
+from yabby.core.protocols import Clock, ModelError
+from yabby.core.text import cut_middle, estimate_tokens
+from yabby.core.values import Fault, Usage, Words
+from yabby.runtime.agent import Agent
+from yabby.runtime.model_attempt import ModelAttempt
+from yabby.runtime.observer import TurnObserver
+from yabby.runtime.reply_budget import ReplyBudget
+
+_PAUSES = (1.0, 4.0)
+_SPARED_TOKENS = 4_000
+"""A summary may finish whatever the limits are. Else a conversation too costly to summarise could never go on."""
+
+
+@cache
+def _task(purpose: str) -> str:
+    return (files(__package__) / "prompts" / f"{purpose}.md").read_text("utf-8").strip()
+
+
+def portions(texts: Iterable[str], tokens: int) -> Iterator[str]:
+    """`texts` in order, in pieces of at most `tokens`. One that is too long by itself loses its middle."""
+    portion: list[str] = []
+    size = 0
+    for text in texts:
+        head, left_out, tail = cut_middle(text, tokens)
+        text = f"{head}\n[{left_out:,} characters are left out]\n{tail}" if left_out else text
+        if portion and size + estimate_tokens(text) > tokens:
+            yield "\n".join(portion)
+            portion, size = [], 0
+        portion.append(text)
+        size += estimate_tokens(text)
+    if portion:
+        yield "\n".join(portion)
+
+
+class _Quiet(TurnObserver):
+    def notice(self, text: str) -> None:
+        pass
+
+
+class SideCalls:
+    def __init__(
+        self,
+        agent: Agent,
+        clock: Clock,
+        append: Callable[..., None],
+        budget: Callable[[], ReplyBudget | None] = lambda: None,
+    ) -> None:
+        """`budget` gives that of the turn under way. Without one, its own calls together have a turn's limits."""
+        self._agent, self._clock, self._append, self._budget = agent, clock, append, budget
+        self._spent, self._began_under_cap = Usage(), True
+        self.stalled: dict[str, ModelError] = {}
+        """The models that it will not wait for again."""
+
+    async def ask(self, purpose: str, material: str, first: str | None = None) -> str:
+        """`purpose` names the prompt. It tries `first`, then the agent's models. Raises the last `ModelError`."""
+        request = aside(_task("aside"), self._agent.secrets.mask(f"{material}\n\n{_task(purpose)}"))
+        *others, last = dict.fromkeys([first or self._agent.models[0], *self._agent.models])
+        for model in others:
+            try:
+                return await self._try(model, purpose, request)
+            except ModelError as error:
+                if error.fault is Abort.LIMIT:
+                    raise
+        began = self._clock.now()
+        for pause in _PAUSES:
+            try:
+                return await self._try(last, purpose, request)
+            except ModelError as error:
+                if error.fault is not Fault.PASSING or (self._clock.now() - began).total_seconds() > LONGEST_FAILING:
+                    raise
+                await self._clock.sleep(pause)
+        return await self._try(last, purpose, request)
+
+    async def _try(self, reference: str, purpose: str, request: Request) -> str:
+        if reference in self.stalled:
+            raise self.stalled[reference]
+        attempt = ModelAttempt(_Quiet(), self._budget() or self._own_budget(purpose), _SPARED_TOKENS)
+        asked = "".join(each.text for each in request.messages if isinstance(each, UserMessage))
+
+        def record(usage: Usage, answer: str = "", fault: Fault | Abort | None = None) -> None:
+            self._spent += usage
+            self._append(
+                ModelConsulted(
+                    purpose=purpose,
+                    model=reference,
+                    usage=usage,
+                    instructions=request.system_text,
+                    asked=asked,
+                    answer=answer,
+                    fault=fault,
+                    assumed_price=attempt.assumed_price,
+                )
+            )
+
+        def record_failure(error: ModelError) -> None:
+            if error.fault is Abort.STALLED:
+                self.stalled[reference] = error
+            if error.usage != Usage():
+                record(error.usage, fault=error.fault)
+
+        reply = await attempt.run(self._agent.open_model(reference), request, record_failure)
+        text = "\n".join(each.text for each in reply.parts if isinstance(each, Words)).strip()
+        record(reply.usage, text)
+        if not any(map(str.isalnum, text)):
+            raise ModelError(Fault.EMPTY, "its reply was empty")
+        return self._agent.secrets.mask(text)
+
+    def _own_budget(self, purpose: str) -> ReplyBudget:
+        """Reflection counts toward the daily cap. One that begins past the cap was asked for by the owner."""
+        if self._spent == Usage():
+            self._began_under_cap = not self._agent.paused_until()
+        return ReplyBudget(
+            self._agent, lambda: self._spent, unattended=purpose == "reflection" and self._began_under_cap
+        )

@@ -1,0 +1,50 @@
+"""The loop's two dealings with the kit: what a message brings to mind, and what need not be written again."""
+
+import os
+
+from yabby.core.changes import digest
+from yabby.core.events import Event, MessageReceived, ModelReplied, NoteAdded, ToolFinished
+from yabby.core.prompt.render import render
+from yabby.core.prompt.request import UserMessage
+from yabby.core.tool import Tool, ToolError
+from yabby.core.values import Label
+from yabby.runtime.tools.extensions import Extensions
+from yabby.store.journal import Journal
+
+_OFFER = "These may bear on the last message. Read a skill's file before you follow it; find_tools shows a tool."
+_HAS_ONE = "Not run: you have something like this already."
+
+
+async def suggest(extensions: Extensions | None, journal: Journal) -> list[Event]:
+    unseen = journal.events[journal.state.asked_at + 1 :]
+    if not extensions or not (said := [each.text for each in unseen if isinstance(each, MessageReceived)]):
+        return []
+
+    def known() -> str:
+        request = render(journal.events)
+        pieces = [piece for each in request.messages if isinstance(each, UserMessage) for piece in each.pieces]
+        return "\n".join([*(each.text for each in request.files), *(x.text for x in pieces if x.kind == "note")])
+
+    lines = await extensions.suggestions("\n".join(said), known)
+    return [NoteAdded(text="\n".join([_OFFER, *lines]), label=Label.OWNER)] if lines else []
+
+
+def check_for_duplicate(extensions: Extensions | None, tool: Tool, journal: Journal) -> None:
+    """Once for each thing in a conversation, and not for one that the model has had to do with there."""
+    if not (
+        extensions and (draft := tool.draft()) and not (journal.state.task and journal.state.task.role == "script")
+    ):
+        return
+    if not (duplicate := extensions.duplicate(draft)):
+        return
+    replies = [each for each in journal.events if isinstance(each, ModelReplied)]
+    results = [each for each in journal.events if isinstance(each, ToolFinished)]
+    seen = f"duplicate of {digest(os.fsencode(duplicate.path))[:20]}"
+    finished = {each.call_id for each in results}
+    is_known = any(duplicate.path in x.arguments for each in replies for x in each.calls if x.id in finished)
+    if not (is_known or any(each.seen == seen for each in results)):
+        raise ToolError(
+            f"{_HAS_ONE} {duplicate.text} If it will not do, improve it, or make this call again.",
+            duplicate.label,
+            seen,
+        )

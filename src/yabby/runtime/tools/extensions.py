@@ -1,0 +1,69 @@
+"""The loop's interface to what an agent has beyond the built-in tools: skills, own scripts and MCP tools."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from yabby.core.events import NoteAdded, NoticeGiven
+from yabby.core.messages import UserInput
+from yabby.core.tool import Output, ScriptDraft, Tool, ToolError
+from yabby.core.values import Call, Label, Section
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """Something that the agent has already, and is about to write again."""
+
+    path: str
+    text: str
+    label: Label
+
+
+@dataclass(frozen=True)
+class SkillInvocation:
+    """What `/name` adds to its message."""
+
+    notes: tuple[NoteAdded, ...]
+    notices: tuple[NoticeGiven, ...] = ()
+    call: Call | None = None
+
+
+class ScriptCalls(Protocol):
+    """A service: lets a running script call a tool, through the gate."""
+
+    def vouch_for(self, links: Iterable[str]) -> None:
+        """They stand in the approved script itself, and so count as found links."""
+
+    async def call(self, name: str, arguments: str) -> Output:
+        """Raises `ToolError`, or `Barred` if the script must not go on."""
+
+
+class ScriptAborted(ToolError):
+    """It ends the script, and any that has called it."""
+
+
+class Extensions(Protocol):
+    """The skills, own scripts and MCP tools of one agent."""
+
+    def sections(self) -> list[Section]:
+        """Look afresh at what there is, and return the prompt's lists of it."""
+
+    async def suggestions(self, message: str, known: Callable[[], str]) -> list[str]:
+        """Return a line for each of the few extensions that fit `message` and are not in the `known` text yet."""
+
+    def invocation(self, message: UserInput) -> SkillInvocation | None:
+        """Return what to add to a message of the form `/name` that runs a skill."""
+
+    def has_command(self, name: str) -> bool:
+        """Whether `/name` names a skill. Raises `UsageError` if that skill cannot be run."""
+
+    def command_names(self) -> list[str]: ...
+
+    async def find(self, query: str) -> tuple[Sequence[str], Label]:
+        """Return the lines that `find_tools` adds. An empty query gives an overview."""
+
+    def script_names(self) -> list[str]: ...
+
+    async def tool(self, name: str) -> type[Tool] | None: ...
+
+    def duplicate(self, draft: ScriptDraft) -> Duplicate | None: ...

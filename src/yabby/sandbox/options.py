@@ -1,0 +1,58 @@
+"""What one command gets on top of the usual sandbox."""
+
+import os
+import shutil
+import ssl
+import tempfile
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+_CERTIFICATE_VARIABLES = (
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+)
+
+
+class SandboxOptions:
+    def __init__(self) -> None:
+        self.variables: dict[str, str] = {}
+        self.shown: list[Path] = []
+        self.writable: list[Path] = []
+        self.stops_at_a_refusal = False
+        """Once it has tried to destroy a protected file, it may delete or overwrite no other file either."""
+        self._made: list[Path] = []
+
+    def close(self) -> None:
+        while self._made:
+            shutil.rmtree(self._made.pop(), ignore_errors=True)
+
+    def new_folder(self, is_writable: bool) -> Path:
+        self._made.append(folder := Path(os.path.realpath(tempfile.mkdtemp(prefix="yabby-"))))
+        (self.writable if is_writable else self.shown).append(folder)
+        return folder
+
+    @cached_property
+    def programs(self) -> Path:
+        """A folder that comes first on its PATH."""
+        return self.new_folder(is_writable=False)
+
+    def link_program(self, name: str, path: str) -> None:
+        (self.programs / name).symlink_to(path)
+
+    def trust(self, certificate: bytes, usual: str | None) -> None:
+        """Besides those in the file `usual`, or the system's."""
+        paths, others = ssl.get_default_verify_paths(), b""
+        with suppress(OSError):
+            others = Path(usual or paths.cafile or "/etc/ssl/certs/ca-certificates.crt").read_bytes()
+        (bundle := self.programs / "certificates.pem").write_bytes(certificate + others)
+        self.variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, str(bundle))
+        (for_wget := self.programs / "wgetrc").write_text(f"ca_certificate = {bundle}\n")
+        self.variables["WGETRC"] = str(for_wget)
+
+    def added_to(self, environment: dict[str, str]) -> dict[str, str]:
+        path = {"PATH": f"{self.programs}{os.pathsep}{environment.get('PATH', os.defpath)}"} if self._made else {}
+        return environment | self.variables | path

@@ -1,0 +1,1 @@
+"""Sessions and their turns, and the small services through which features take part in them."""

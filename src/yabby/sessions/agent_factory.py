@@ -1,0 +1,134 @@
+"""`AgentFactory`: builds the `Agent` for one turn from the settings in force."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from yabby.config.loader import Config
+from yabby.config.schema import AgentTable
+from yabby.config.source import ConfigSource
+from yabby.core.errors import UsageError
+from yabby.core.journal.follow_ups import ReminderJobs
+from yabby.core.journal.limits import Limits
+from yabby.core.memory import Memory
+from yabby.core.secrets import Secrets
+from yabby.core.services import Services
+from yabby.core.skill_profile import SkillAccess
+from yabby.core.text import matches_any
+from yabby.core.tool import Tool
+from yabby.core.values import Section, Task
+from yabby.net import Addresses
+from yabby.runtime.agent import Agent, BackgroundWork
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.runtime.streaming_replies import StreamingReplies
+from yabby.runtime.tools.catalog import ToolCatalog
+from yabby.runtime.tools.extensions import Extensions
+from yabby.runtime.tools.toolbox import Toolbox
+from yabby.shared.agents import Agents
+from yabby.shared.daily_budget import DailyBudget
+from yabby.shared.model_registry import ModelRegistry
+from yabby.shared.workspaces import Workspaces
+from yabby.store.journal import Journal
+from yabby.store.store import Store
+from yabby.workspace import Workspace
+from yabby.workspace.approved import Approved
+from yabby.workspace.project_secrets import ProjectSecrets
+
+
+@dataclass(frozen=True)
+class TurnOptions:
+    model: str | None = None
+    """Takes the place of the agent's own model."""
+    folders: tuple[str, ...] = ()
+    """Lent on top of the agent's own folders."""
+    task: Task | None = None
+
+
+class TurnModels(list[str]):
+    """A turn's model, then its fallbacks."""
+
+
+@dataclass
+class AgentFactory:
+    _journal: Journal
+    _services: Services
+    _config: ConfigSource
+    _store: Store
+    _agents: Agents
+    _models: ModelRegistry
+    _workspaces: Workspaces
+    _tools: ToolCatalog
+    _budget: DailyBudget
+
+    def chosen_model(self) -> str | None:
+        """Return the model that the owner has chosen for this conversation, if its provider is still in the settings."""
+        with suppress(UsageError):  # or not even /model and /new could get the session going again
+            return self._journal.state.chosen_model and self._models.resolve(self._journal.state.chosen_model)
+        return None
+
+    def build(self, options: TurnOptions) -> Agent:
+        config, name, public = self._config.current, self._journal.agent, self._journal.public
+        if not (table := config.agents.get(name)):
+            raise UsageError(f"The agent {name!r} is no longer in {self._config.home.config}.")
+        lent = [] if public else self._workspaces.lent_to(name, options.folders)
+        tracker = self._workspaces.tracker(name, self._journal.key, lent)
+        first = options.model or self.chosen_model() or self._models.model_of(name)
+        models = TurnModels(dict.fromkeys(map(self._models.resolve, [first, *table.fallbacks])))
+        services = self._open_turn_scope(config, tracker, models)
+        services[Toolbox] = toolbox = Toolbox(self._allowed_tools(table, options.task), services.find(Extensions))
+        skills, grants = services.find(SkillAccess), self._store.grants
+        return Agent(
+            models=models,
+            open_model=lambda reference: self._models.open(reference, config.providers),
+            workspace=tracker.workspace,
+            toolbox=toolbox,
+            limits=Limits(table.max_steps, table.max_cost, table.max_tokens),
+            always_ask={each.lower() for each in config.settings.approvals.always},
+            timezone=config.timezone,
+            secrets=config.secrets,
+            tracker=tracker,
+            rules=self._store.rules(name).all,
+            grants=lambda: [*(each.permit for each in grants.all(name)), *(skills.permits() if skills else ())],
+            background=services[BackgroundWork],
+            services=services,
+            settings=[] if public else services.all(Section),
+            public=public,
+            project_secrets=services[ProjectSecrets],
+            memory=services.find(Memory),
+            real_windows=self._models.real_windows(),
+            streaming=services[StreamingReplies],
+            task=options.task,
+            reminder_jobs=services[ReminderJobs],
+            paused_until=lambda: self._budget.paused_until(name),
+            unattended_limit=self._agents.concurrency_limit("unattended calls", name),
+        )
+
+    def _open_turn_scope(self, config: Config, tracker: ChangeTracker, models: TurnModels) -> Services:
+        values: dict[type, object] = {
+            Config: config,
+            Secrets: config.secrets,
+            ZoneInfo: config.timezone,
+            Addresses: Addresses(config.settings.web.allow_private),
+            ChangeTracker: tracker,
+            Workspace: tracker.workspace,
+            Approved: tracker.approved,
+            TurnModels: models,
+        }
+        owners_own = (Memory, Extensions, SkillAccess) if self._journal.public else ()  # a group or a guest gets none
+        return self._services.open_scope(values | dict.fromkeys(owners_own))
+
+    def _allowed_tools(self, table: AgentTable, task: Task | None) -> Iterator[type[Tool]]:
+        for tool in self._tools.tools:
+            is_denied = any(matches_any(name, table.deny) for name in (tool.name, tool.policy_alias) if name)
+            suits = (tool.public or not self._journal.public) and (
+                tool.for_subagents or not (task and task.role == "child")
+            )
+            if suits and matches_any(tool.name, table.allow) and not is_denied:
+                yield tool
+
+
+def lent_folders_section(workspace: Workspace) -> Section | None:
+    folders = ", ".join(map(str, workspace.roots[1:]))
+    text = f"The owner lends you these folders to work in. Use their full paths: {folders}"
+    return Section.setting("lent folders", text) if folders else None

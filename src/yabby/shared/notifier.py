@@ -1,0 +1,48 @@
+"""`Notifier`: sends the owner a notice that is no part of a session's journal."""
+
+from dataclasses import dataclass
+
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core.cards import Card
+from yabby.core.messages import OWNER, OutboxMessage
+from yabby.core.notices import Notice
+from yabby.core.values import Address
+from yabby.shared.host_process import HostProcess
+from yabby.store.store import Store
+
+
+@dataclass
+class Notifier:
+    _config: ConfigSource
+    _store: Store
+    _process: HostProcess
+
+    def send(
+        self,
+        notice: Notice,
+        agent: str = MAIN,
+        to: Address = OWNER,
+        *,
+        hold: str | None = None,
+        key: str | None = None,
+        quiet: bool = False,
+    ) -> None:
+        """Put a notice in the outbox, with secrets masked. It can be part of a transaction.
+
+        `hold` is the id of a held change that it asks about. A notice with a `key` is sent only once.
+        """
+        message = OutboxMessage.notice(self._config.current.secrets.mask(notice), hold)
+        self._store.outbox.post(agent, to, message.model_copy(update={"quiet": quiet}), key)
+
+    def send_card(self, card: Card, to: Address = OWNER) -> None:
+        """Send an approval card that has no chat of its own, unless it has been sent already."""
+        self._store.outbox.post(card.agent, to, OutboxMessage.card(card), f"card-{card.id}")
+
+    def alert(self, notice: Notice) -> None:
+        """Tell the owner of a fault that may keep the outbox from working, such as a full disk. Held-up work is retried."""
+        self._process.gateway.retry_soon()
+        self._process.gateway.alert(notice)
+
+    def alert_held_up(self, cause: Exception | str) -> None:
+        self.alert(Notice("Work is held up, and will be tried again. {cause}", cause=cause))

@@ -1,0 +1,36 @@
+"""`OpenApprovals`: lists the tool calls and held file changes that wait for the owner's answer."""
+
+from dataclasses import dataclass, replace
+
+from yabby.config.source import ConfigSource
+from yabby.core.cards import Card, call_card
+from yabby.core.protocols import Clock
+from yabby.shared.workspaces import Workspaces
+from yabby.store.event_reader import SessionName
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+
+
+@dataclass
+class OpenApprovals:
+    _config: ConfigSource
+    _store: Store
+    _snapshots: Snapshots
+    _workspaces: Workspaces
+    _clock: Clock
+
+    def all(self, only: SessionName | None = None) -> list[Card]:
+        """Return the cards of calls, then those of held changes, for all sessions or `only` one."""
+        journals = [self._store.journal(*each) for each in self._store.sessions_that_asked() if only in (None, each)]
+        holds = [each for each in self._snapshots.holds() if only in (None, (each.agent, each.session))]
+        cards = [call_card(asked, each.agent, each.key) for each in journals for asked in each.state.approvals]
+        cards += [self._workspaces.tracker(each.agent, each.session).card(each) for each in holds]
+        mask = self._config.current.secrets.mask
+        return [replace(x, details=mask(x.details)) for x in cards if not x.expires or x.expires > self._clock.now()]
+
+    def asker(self, approval: str) -> SessionName | None:
+        """Return the session that waits for this approval."""
+        agents = self._config.current.agents
+        return next(
+            ((each.agent, each.session) for each in self.all() if each.id == approval and each.agent in agents), None
+        )

@@ -1,0 +1,83 @@
+"""`Workspaces`: opens an agent's workspace, and decides which other folders may be lent to it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from yabby.config.home import Home
+from yabby.config.loader import Config
+from yabby.config.source import ConfigSource
+from yabby.config.warnings import ConfigCheck
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.protocols import Clock
+from yabby.runtime.changes.executor import SnapshotExecutor
+from yabby.runtime.changes.history import FolderHistory
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.store.snapshots.store import Snapshots
+from yabby.store.store import Store
+from yabby.workspace import Workspace
+from yabby.workspace.folder_set import FolderSet
+
+
+@dataclass
+class Workspaces(ConfigCheck):
+    _home: Home
+    _config: ConfigSource
+    _store: Store
+    _snapshots: Snapshots
+    _executor: SnapshotExecutor
+    _clock: Clock
+
+    def tracker(self, agent: str, session: str = "", lent: Iterable[Path] = ()) -> ChangeTracker:
+        """Return a tracker of the changes in the agent's workspace and in the `lent` folders."""
+        history = FolderHistory(
+            self._snapshots, self._home.root, int(self._config.current.settings.undo_megabytes * 1e6)
+        )
+        return ChangeTracker(history, self._executor, self.open(agent, lent), self._clock, agent, session)
+
+    def open(self, agent: str, lent: Iterable[Path] = ()) -> Workspace:
+        """A new workspace gets its templates once, so that a file which the owner deletes stays deleted."""
+        config, root = self._config.current, self._home.root
+        path = config.workspaces.get(agent) or self._home.workspace(agent)
+        workspace, seeded = Workspace(path, lent, root), f"seeded {os.path.relpath(path, root)}"
+        config.used_workspaces.add(workspace.root)
+        if not workspace.root.is_dir() or not self._store.was_done(seeded):
+            try:
+                workspace.seed()
+            except OSError as error:
+                raise YabbyError(f"{path} cannot be a workspace: {error.strerror}.") from None
+            self._store.mark_done(seeded)
+        return workspace
+
+    def lent_to(self, agent: str, more: Sequence[str] = ()) -> list[Path]:
+        """Return the real paths of the folders in the agent's settings and of `more`, but for those that cannot be lent.
+
+        A name inside a folder that the agent can write is left out, because a command could make it a link to anywhere.
+        """
+        config = self._config.current
+        names = [*config.agents[agent].folders, *more]
+        spelled = [Path(os.path.abspath(self._home.root / os.path.expanduser(each))) for each in names]
+        writable = {*spelled, *map(self._home.real_path, names), config.workspaces[agent]}
+        folders = [self._home.real_path(str(each)) for each in spelled if writable.isdisjoint(each.parents)]
+        return [each for each in folders if not self._lending_problem(each)]
+
+    def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
+        """Return the real paths of folders that the owner has typed. Raises `UsageError` for one that cannot be lent."""
+        paths = [self._home.real_path(os.path.abspath(os.path.expanduser(each))) for each in folders]
+        if problem := next(filter(None, map(self._lending_problem, paths)), None):
+            raise UsageError(problem)
+        return tuple(map(str, paths))
+
+    def config_problems(self, config: Config) -> Iterable[str]:
+        workspaces = config.locate_workspaces() if config.lent else None
+        return filter(None, (self._lending_problem(self._home.real_path(each), workspaces) for each in config.lent))
+
+    def _lending_problem(self, real: Path, workspaces: FolderSet | None = None) -> str | None:
+        if not os.path.isdir(real):
+            return f"{real} cannot be lent: there is no such folder."
+        if FolderSet([self._home.root]).overlaps(real) or (
+            workspaces or self._config.current.locate_workspaces()
+        ).overlaps(real):
+            return f"{real} cannot be lent: it overlaps yabby's home or a workspace. Lend a folder beside them."
+        return None

@@ -1,0 +1,105 @@
+"""Reads journals a few events at a time, for showing them. No answer costs more in a long session than in a short."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from yabby.core.events import CHILD, Event, MessageReceived, Woke
+from yabby.store.codec import decode, time_of
+from yabby.store.database import SESSION_ID, Database
+from yabby.store.journal import JournalEntry
+
+END = 2**62
+"""A place beyond every event."""
+
+SessionName = tuple[str, str]
+"""A session's agent and key."""
+
+_COLUMNS = "seq, at, kind, version, label, payload"
+
+
+@dataclass(frozen=True)
+class SessionHeading:
+    agent: str
+    key: str
+    updated: datetime
+    public: bool
+
+
+@dataclass(frozen=True)
+class TurnStart:
+    """A message or a wake. `place` orders those of all sessions."""
+
+    place: int
+    name: SessionName
+    entry: JournalEntry
+
+
+class EventReader:
+    def __init__(self, database: Database) -> None:
+        self._rows = database.rows
+
+    def sessions(self, limit: int, offset: int = 0, children: bool = True) -> list[SessionHeading]:
+        """Those in which something was said or told, newest first."""
+        rows = self._rows(
+            "SELECT agent, key, (SELECT at FROM events WHERE session = "
+            "id ORDER BY seq DESC LIMIT 1) AS updated, public "
+            "FROM sessions WHERE (? OR substr(key, 1, ?) != ?) AND updated IS NOT NULL "
+            "ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?",
+            *(children, len(CHILD), CHILD, limit, offset),
+        )
+        return [SessionHeading(agent, key, time_of(at), bool(x)) for agent, key, at, x in rows]
+
+    def is_public(self, name: SessionName) -> bool:
+        return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public", *name))
+
+    def before(self, name: SessionName, seq: int, limit: int, kinds: Iterable[type[Event]] = ()) -> list[JournalEntry]:
+        """The last few events before `seq`, oldest first."""
+        return sorted(self._nearest(name, "seq < ? ORDER BY seq DESC", seq, limit, kinds), key=_seq)[-limit:]
+
+    def after(self, name: SessionName, seq: int, limit: int, kinds: Iterable[type[Event]] = ()) -> list[JournalEntry]:
+        return sorted(self._nearest(name, "seq > ? ORDER BY seq", seq, limit, kinds), key=_seq)[:limit]
+
+    def at(self, name: SessionName, seq: int) -> JournalEntry | None:
+        return next(iter(self._select(name, "seq = ?", seq)), None)
+
+    def within(self, name: SessionName, after: int, before: int, kinds: Iterable[type[Event]]) -> list[JournalEntry]:
+        condition = "kind = ? AND seq > ? AND seq < ?"
+        return sorted((x for each in kinds for x in self._select(name, condition, each.kind, after, before)), key=_seq)
+
+    def about(self, name: SessionName, call: str, after: int, kinds: Iterable[type[Event]]) -> list[JournalEntry]:
+        """Of each kind, the first event after a place that is about this call."""
+        condition = "kind = ? AND seq > ? AND instr(substr(payload, 1, 80), ?) ORDER BY seq LIMIT 1"
+        found = (x for each in kinds for x in self._select(name, condition, each.kind, after, f'id":"{call}"'))
+        return sorted(found, key=_seq)
+
+    def starts(self, before: int, limit: int) -> list[TurnStart]:
+        """Of all sessions, newest first."""
+        rows = self._rows(
+            f"SELECT events.rowid, agent, key, {_COLUMNS} FROM events NOT INDEXED CROSS JOIN sessions ON id = session "
+            "WHERE events.rowid < ? AND kind IN (?, ?) ORDER BY events.rowid DESC LIMIT ?",
+            *(before, MessageReceived.kind, Woke.kind, limit),
+        )
+        return [TurnStart(place, (agent, key), _entry(row)) for place, agent, key, *row in rows]
+
+    def _nearest(
+        self, name: SessionName, order: str, seq: int, limit: int, kinds: Iterable[type[Event]]
+    ) -> list[JournalEntry]:
+        """Each kind is asked for by itself, which lets the index do the work."""
+        if not (wanted := [each.kind for each in kinds]):
+            return self._select(name, f"{order} LIMIT ?", seq, limit)
+        return [x for kind in wanted for x in self._select(name, f"kind = ? AND {order} LIMIT ?", kind, seq, limit)]
+
+    def _select(self, name: SessionName, condition: str, *arguments: object) -> list[JournalEntry]:
+        query = f"SELECT {_COLUMNS} FROM events WHERE session = {SESSION_ID} AND {condition}"
+        return list(map(_entry, self._rows(query, *name, *arguments)))
+
+
+def _entry(row: Any) -> JournalEntry:
+    seq, at, *stored = row
+    return JournalEntry(seq, time_of(at), decode(*stored))
+
+
+def _seq(entry: JournalEntry) -> int:
+    return entry.seq

@@ -1,0 +1,94 @@
+"""Takes a phrase out of the copies in snapshots.db, for `yabby memory forget`."""
+
+import json
+import os
+from collections.abc import Callable
+
+from yabby.core.changes import Change, Node
+from yabby.core.erasing import Eraser
+from yabby.core.notices import Notice
+from yabby.core.text import mend
+from yabby.core.text_file import decode_any
+from yabby.store.snapshots.store import Snapshots
+
+
+class SnapshotErasure:
+    def __init__(self, snapshots: Snapshots) -> None:
+        self._snapshots, self._database, self._rows = snapshots, snapshots.database, snapshots.database.rows
+
+    def having(self, eraser: Eraser) -> set[str]:
+        """The digests of the texts that have the phrase."""
+        is_utf16 = "substr(data, 1, 2) IN (x'fffe', x'feff')"
+        is_text = f"size > 0 AND (size < 100000 OR instr(substr(data, 1, 4096), x'00') = 0 OR {is_utf16})"
+        keys = [key for (key,) in self._rows(f"SELECT digest FROM blobs WHERE {is_text}")]
+        return {key for key in keys if eraser.is_in(mend(decode_any(self._snapshots.blob(key)).text))}
+
+    def present(self, digests: set[str]) -> list[tuple[str, str, Node]]:
+        return [
+            (root, path, node)
+            for root in self._snapshots.roots()
+            for path, (_, node) in self._snapshots.nodes(root).items()
+            if node.content in digests
+        ]
+
+    def erase(
+        self, eraser: Eraser, digests: set[str], erased: Callable[[str, str, bytes], bytes], left: set[tuple[str, str]]
+    ) -> None:
+        """Each text is swapped for its `erased` form wherever it is named, so that undo and labels still work.
+
+        The `left` are the roots and paths of files that stay as they are on disk. The others are about to change.
+        """
+
+        def swapped(root: str, path: str, node: Node | None) -> Node | None:
+            if (
+                not node
+                or node.content not in digests
+                or ((root, path) in left and self._snapshots.nodes(root)[path][1] == node)
+            ):
+                return node
+            return node._replace(content=self._snapshots.put(erased(root, path, self._snapshots.blob(node.content))))
+
+        def both(change: Change) -> Change:
+            root, path, before, after = change
+            return Change(root, path, swapped(root, path, before), swapped(root, path, after))
+
+        with self._snapshots.transaction():
+            for (change_set,) in self._rows("SELECT DISTINCT change_set FROM changes"):
+                for old in self._snapshots.changes(change_set):
+                    if (new := both(old)) != old:
+                        values = (
+                            json.dumps(new.before),
+                            json.dumps(new.after),
+                            change_set,
+                            new.root,
+                            os.fsencode(new.path),
+                        )
+                        self._rows(
+                            "UPDATE changes SET before = ?, after = ? WHERE (change_set, root, path) = (?, ?, ?)",
+                            *values,
+                        )
+            for hold in self._snapshots.holds():
+                self._rows(
+                    "UPDATE holds SET changes = ? WHERE id = ?", json.dumps(list(map(both, hold.changes))), hold.id
+                )
+            for root in self._snapshots.roots():
+                self._snapshots.approve(
+                    root,
+                    {
+                        x: swapped(root, x, node)
+                        for x, node in self._snapshots.approved(root).items()
+                        if node.content in digests
+                    },
+                )
+            for root, path, node in self.present(digests):
+                self._snapshots.update(root, {path: (0, swapped(root, path, node) or node)})
+            for key in digests - {node.content for *_, node in self.present(digests)}:
+                self._rows("DELETE FROM blobs WHERE digest = ?", key)
+            self._rows("DELETE FROM changes WHERE before = after")
+            for table, column in (("change_sets", "title"), ("holds", "reason")):
+                for row, text in self._rows(f"SELECT rowid, {column} FROM {table}"):
+                    if (without := Notice.from_column(text).map(eraser.text).to_column()) != text:
+                        self._rows(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", without, row)
+
+    def compress(self) -> None:
+        self._database.compress()

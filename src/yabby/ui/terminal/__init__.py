@@ -1,0 +1,1 @@
+"""Terminal output, prompts and options that all `yabby` commands share."""

@@ -1,0 +1,50 @@
+"""`EventFormatter`: turns the events of a journal into what a terminal shows."""
+
+from collections.abc import Iterator
+
+from yabby.core.cards import call_card
+from yabby.core.events import (
+    ApprovalRequested,
+    CallRefused,
+    Event,
+    ModelAsked,
+    ModelFailed,
+    ModelReplied,
+    NoticeGiven,
+    Outcome,
+    ToolFinished,
+    ToolStarted,
+)
+from yabby.core.values import Fault
+from yabby.ui.terminal.display_events import DisplayEvent
+
+
+class EventFormatter:
+    def __init__(self) -> None:
+        self._calls: dict[str, str] = {}
+
+    def display_events(self, event: Event) -> Iterator[DisplayEvent]:
+        match event:
+            case ModelAsked():
+                yield "doing", "thinking"
+            case ModelReplied():
+                self._calls |= {call.id: call.name for call in event.calls}
+                yield "replied", event.spoken
+            case ModelFailed():
+                yield ("void",)
+                if event.fault in (Fault.PASSING, Fault.EMPTY):
+                    yield "done", f"↻ {event.model}: {event.cause}"
+            case CallRefused():
+                self._calls[event.call_id] = str(event.action)
+            case ToolStarted():
+                self._calls[event.call_id] = str(event.action)
+                yield "doing", str(event.action)
+            case ToolFinished(outcome=Outcome.OK):
+                if event.call_id in self._calls:  # a wait or a sub-agent from an earlier turn is not
+                    yield "done", f"✓ {self._calls[event.call_id]}"
+            case ToolFinished():
+                yield "failed", self._calls.get(event.call_id, "call"), event.text.strip().rpartition("\n")[2]
+            case NoticeGiven():
+                yield "notice", event.text
+            case ApprovalRequested():
+                yield "notice", call_card(event).notice

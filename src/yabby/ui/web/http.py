@@ -1,0 +1,72 @@
+"""What all HTTP routes share: request bodies with a size limit, and errors in one shape."""
+
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import JSONResponse
+
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
+from yabby.core.secrets import Secrets
+from yabby.core.services import Services
+
+T = TypeVar("T")
+Refusal = HTTPException
+
+MAX_BODY_BYTES = 25_000_000
+
+
+def services_of(request: HTTPConnection) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def body_of(request: Request, limit: int) -> bytes:
+    too_large = Refusal(413, f"The body is larger than the limit of {limit:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            if len(body) + len(chunk) > limit:
+                raise too_large
+            body += chunk
+    except ClientDisconnect:
+        raise Refusal(400, "The body broke off.") from None
+    return bytes(body)
+
+
+async def parsed(request: Request, shape: TypeAdapter[T], limit: int = MAX_BODY_BYTES) -> T:
+    return validated(shape, (await body_of(request, limit)).removeprefix(b"\xef\xbb\xbf"))
+
+
+def validated(shape: TypeAdapter[T], text: bytes | str) -> T:
+    try:
+        return shape.validate_json(text)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors()[:5])
+        raise UsageError(f"{'; '.join(problems)}.") from None
+
+
+def error_of(error: BaseException, secrets: Secrets) -> tuple[int, dict[str, Any]]:
+    """A status, and a body as OpenAI's clients read it."""
+    if isinstance(error, HTTPException):
+        status, message = error.status_code, Notice.of(error)
+    elif isinstance(error, YabbyError | OSError):
+        status, message = 400 if isinstance(error, UsageError) else 503, Notice.of(error)
+    else:
+        status, message = (
+            500,
+            Notice("Something went wrong ({kind}). The details are in the gateway's log.", kind=type(error).__name__),
+        )
+    kind = "invalid_request_error" if status in (400, 404, 405, 413) else "server_error" if status >= 500 else "refused"
+    return status, {"ok": False, "error": {"message": secrets.mask(message), "type": kind}}
+
+
+def refusal(error: BaseException, secrets: Secrets) -> JSONResponse:
+    status, body = error_of(error, secrets)
+    # A client that tries again by itself would have its message journalled, and acted on, twice.
+    headers = {"x-should-retry": "true" if status == 429 else "false", **(getattr(error, "headers", None) or {})}
+    return JSONResponse(body, status, headers)

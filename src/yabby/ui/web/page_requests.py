@@ -1,0 +1,53 @@
+"""Starts an request for a page. The request waits only until it is in the journal; the page's stream shows the rest."""
+
+from typing import Any
+
+from yabby.core.errors import YabbyError
+from yabby.core.events import ApprovalAnswered, Event, MessageReceived, NoticeGiven
+from yabby.core.notices import Notice
+from yabby.sessions.requests import SessionRequest
+from yabby.sessions.session import Session
+from yabby.shared.notifier import Notifier
+from yabby.ui.web.feed import Feed
+from yabby.ui.web.relay import Relay, RelayTasks
+
+
+class _PageRelay(Relay[Any]):
+    def __init__(self, session: Session, request: SessionRequest[Any]) -> None:
+        self._feed, self._journal = session.services[Feed], session.journal
+        super().__init__(session, request)
+
+    @property
+    def is_there(self) -> bool:
+        return bool(self._feed.tabs_on((self._journal.agent, self._journal.key)))
+
+    def event(self, event: Event) -> None:
+        is_notice = isinstance(event, NoticeGiven) and not event.approval
+        is_passing = is_notice and not any(each is event for each in reversed(self._journal.events))
+        if is_passing or isinstance(event, MessageReceived | ApprovalAnswered):
+            super().event(event)
+
+    def text(self, delta: str) -> None:
+        pass
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        pass
+
+
+async def start_request(session: Session, request: SessionRequest[Any]) -> list[Notice]:
+    """Returns the notices that no journal keeps, such as a command's answer."""
+    relay, notices = _PageRelay(session, request), list[Notice]()
+    async for item in relay.items():
+        if not isinstance(item, NoticeGiven):
+            session.services[RelayTasks].start(_see_through(session.services[Notifier], relay))
+            return notices
+        notices.append(item.text)
+    await relay.outcome()
+    return notices
+
+
+async def _see_through(notifier: Notifier, relay: Relay[Any]) -> None:
+    try:
+        await relay.outcome()
+    except (YabbyError, OSError) as error:
+        notifier.alert_held_up(error)

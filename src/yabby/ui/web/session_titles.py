@@ -1,0 +1,105 @@
+"""A name for each session that a person can read."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from yabby.channels.markdown import styled
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core.events import CHILD, MessageReceived
+from yabby.core.text import harmless, one_line
+from yabby.sessions.registry import Sessions
+from yabby.store.event_reader import SessionHeading, SessionName
+from yabby.store.store import Store
+from yabby.ui.job_titles import JobTitles
+from yabby.ui.web.translations import Language
+
+WEB = "web:"
+"""What the key of a chat that was begun here starts with."""
+
+_APPS = {"whatsapp": "WhatsApp", "line": "LINE"}
+_CHANNEL_KEY = re.compile(r"([a-z]+)\.([\w-]+):(?:(group|guest):)?([^:]+)(?::(.+))?")
+_MADE_UP_KEY = re.compile(r"[0-9a-f]{8}|\d{6}|^(?:web|api):", re.I)
+
+
+@dataclass(frozen=True)
+class SessionTitle:
+    text: str
+    source: str
+    """Where it is held."""
+    icon: str
+    app: str = ""
+    """The chat app, if it is in one."""
+
+
+@dataclass(frozen=True)
+class ListedSession:
+    name: SessionName
+    title: SessionTitle
+    updated: datetime
+    is_working: bool
+
+
+@dataclass
+class SessionTitles:
+    _language: Language
+    _config: ConfigSource
+    _store: Store
+    _sessions: Sessions
+    _job_titles: JobTitles
+
+    def listed(self, headings: Sequence[SessionHeading]) -> list[ListedSession]:
+        return [
+            ListedSession(name := (x.agent, x.key), self.title(name), x.updated, self.is_working(name))
+            for x in headings
+        ]
+
+    def is_working(self, name: SessionName) -> bool:
+        session = self._sessions.loaded(*name)
+        return bool(session and session.is_working)
+
+    def first_message(self, name: SessionName) -> MessageReceived | None:
+        found = [each.event for each in self._store.event_reader.after(name, 0, 1, [MessageReceived])]
+        return next((each for each in found if isinstance(each, MessageReceived)), None)
+
+    def title(self, name: SessionName) -> SessionTitle:
+        _, key, message = self._language, name[1], self.first_message(name)
+        opening = harmless(plain(message.text, 60)) if message else ""
+        sender = next(iter(re.findall("“(.*?)”", message.sender if message else "")), "")
+        if key == MAIN:
+            return SessionTitle(_("Main chat"), _("Web and terminal"), "chat")
+        if (job := self.job_title(key)) or key.startswith("cron:"):
+            return SessionTitle(job or sender or key, _("Job"), "clock")
+        if key.startswith(CHILD):
+            return SessionTitle(opening or key, _("Sub-agent"), "branch")
+        if key.startswith("hook:"):
+            return SessionTitle(sender or opening or key, _("Webhook"), "bolt")
+        if found := _CHANNEL_KEY.fullmatch(key):
+            return self._in_an_app(found, sender, opening)
+        source = _("Web") if key.startswith(WEB) else _("API") if key.startswith("api:") else _("Terminal or API")
+        return SessionTitle((opening or _("New chat")) if _MADE_UP_KEY.search(key) else key, source, "chat")
+
+    def _in_an_app(self, key: re.Match[str], sender: str, opening: str) -> SessionTitle:
+        """No app's name for a group or a topic is stored, so those go by their first words."""
+        _, (kind, account, audience, chat, thread) = self._language, key.groups()
+        name = _APPS.get(kind, kind.capitalize())
+        source = name + f" ({account})" * (account != "default")
+        if audience == "group":
+            return SessionTitle(opening or chat, _("{app} group", app=source), "people", name)
+        if audience == "guest":
+            return SessionTitle(sender or chat, _("{app} guest", app=source), "people", name)
+        known = self._config.current.accounts.get(f"{kind}.{account}")
+        is_first = not known or known.table.owners[:1] == [chat]
+        own = _("You on {app}", app=name) if is_first else _("{who} on {app}", who=chat, app=name)
+        return SessionTitle(opening if thread and opening else own, source, "phone", name)
+
+    def job_title(self, key: str) -> str:
+        return self._language.translate(self._job_titles.title_of(key) or "")
+
+
+def plain(markdown: str, width: int) -> str:
+    """The prose that it begins with, on one line."""
+    prose = re.split(r"\n\s*(?:\||```)", markdown.strip()[: 4 * width])[0]
+    return one_line(styled(prose).text, width)

@@ -1,0 +1,211 @@
+"""One request of the web app: who asks, in which language, and how the answer is made."""
+
+import re
+from collections.abc import Awaitable, Callable
+from datetime import date, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic import TypeAdapter
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from yabby.config.home import MAIN
+from yabby.config.loader import Config
+from yabby.config.source import ConfigSource
+from yabby.core.cards import Card
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.protocols import Clock
+from yabby.core.text import harmless, mend, one_line
+from yabby.sessions.registry import Sessions
+from yabby.sessions.session import Session
+from yabby.shared.agents import Agents
+from yabby.shared.halt import HaltSwitch
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.event_reader import END, SessionName
+from yabby.store.store import Store
+from yabby.ui.web import session_titles
+from yabby.ui.web.diffs import diff_lines
+from yabby.ui.web.feed import Feed
+from yabby.ui.web.files import WorkspaceFiles
+from yabby.ui.web.http import Refusal, error_of, parsed, services_of
+from yabby.ui.web.logins import Logins, with_key
+from yabby.ui.web.session_titles import SessionTitles
+from yabby.ui.web.translations import LANGUAGES, language, preferred
+from yabby.ui.web.urls import url
+
+T = TypeVar("T")
+
+THEMES = ("light", "dark")
+IN_THE_SIDEBAR = 30
+
+# A text's own quotation marks are escaped, so this finds only real attributes.
+_OWN_ADDRESS = re.compile(r'(?:(?<= href=")|(?<= src="))/(?!static/)(?:[a-z][^"]*)?(?=")')
+_shape: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
+
+
+def compact(number: float) -> str:
+    size, unit = next(((x, y) for x, y in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if number >= x * 0.9995), (1, ""))
+    return f"{number / size:.3g}{unit}"
+
+
+def dollars(cost: float | None) -> str:
+    return "–" if cost is None else f"${cost:,.{4 if 0 < cost < 0.01 else 2}f}"
+
+
+def file_size(size: int) -> str:
+    return f"{size} B" if size < 1000 else f"{compact(size)[:-1]} {compact(size)[-1].replace('B', 'G')}B"
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(sorted(Path(__file__).parents[2].glob("*/*/templates"))),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"url": url, "plain": session_titles.plain, "LANGUAGES": LANGUAGES}
+_TEMPLATES.filters |= {x.__name__: x for x in (compact, diff_lines, dollars, file_size, harmless, one_line)}
+_TEMPLATES.filters |= {"number": "{:,}".format, "percent": "{:.0%}".format, "share": "{:.3%}".format}
+
+
+class View:
+    def __init__(self, request: Request) -> None:
+        self.request, self.query, self.services = request, request.query_params, services_of(request)
+        (source := self.services[ConfigSource]).refresh()
+        self._source, self.home, self.today = source, source.home, source.today
+        self.store, self.event_reader, self.now = (
+            self.services[Store],
+            self.services[Store].event_reader,
+            self.services[Clock].now,
+        )
+        self.key, cookies = self.services[Logins].key_of(request), request.cookies
+        self.language = language(preferred(cookies.get("yabby-language"), request.headers.get("accept-language", "")))
+        self.theme = theme if (theme := cookies.get("yabby-theme")) in THEMES else ""
+        self.titles = self.services.call(SessionTitles, self.language)
+
+    @property
+    def config(self) -> Config:
+        return self._source.current
+
+    @property
+    def is_halted(self) -> bool:
+        return self.services[HaltSwitch].is_on
+
+    def approvals(self) -> list[Card]:
+        return self.services[OpenApprovals].all()
+
+    def files(self, agent: str, folder: str = "") -> WorkspaceFiles:
+        return self.services.call(WorkspaceFiles, agent, folder)
+
+    def open_session(self, name: SessionName, keep: bool = True) -> Session:
+        return self.services[Sessions].get(name[1], name[0], keep)
+
+    @property
+    def agent(self) -> str:
+        return self.services[Agents].named(self.query.get("agent") or MAIN)
+
+    @property
+    def session(self) -> SessionName:
+        """Its agent need not be in the settings any more."""
+        return (self.query.get("agent") or MAIN).lower(), self.query.get("session") or MAIN
+
+    @property
+    def path(self) -> str:
+        """A file's name need not be UTF-8."""
+        return dict(parse_qsl(self.request.url.query, errors="surrogateescape")).get("path", "")
+
+    def number(self, name: str, default: int = 0) -> int:
+        if not (given := self.query.get(name)):
+            return default
+        if not (given.isascii() and given.isdecimal() and len(given) < 20):
+            raise UsageError(f"{name} must be a whole number.")
+        return min(int(given), END)
+
+    def choice(self, name: str, *choices: str) -> str:
+        """The first is the default."""
+        return given if (given := self.query.get(name)) in choices else choices[0]
+
+    async def body(self, shape: type[T]) -> T:
+        found: T = await parsed(self.request, _shape(shape))
+        return found
+
+    def sessions(
+        self, limit: int = IN_THE_SIDEBAR, offset: int = 0, children: bool = False
+    ) -> list[session_titles.ListedSession]:
+        return self.titles.listed(self.event_reader.sessions(limit, offset, children))
+
+    def day(self, moment: date, nearby: bool = True) -> str:
+        _, today = self.language, self.today()
+        day = moment.astimezone(self.config.timezone).date() if isinstance(moment, datetime) else moment
+        if nearby and (word := {-1: _("Yesterday"), 0: _("Today"), 1: _("Tomorrow")}.get((day - today).days)):
+            return word
+        parts = {"day": str(day.day), "month": str(day.month), "name": f"{day:%b}", "year": str(day.year)}
+        return _("{day} {name}", **parts) if day.year == today.year else _("{day} {name} {year}", **parts)
+
+    def clock(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self.config.timezone):%H:%M}"
+
+    def when(self, moment: datetime) -> str:
+        is_today = moment.astimezone(self.config.timezone).date() == self.today()
+        return self.clock(moment) if is_today else f"{self.day(moment)} {self.clock(moment)}"
+
+    def span(self, length: timedelta) -> str:
+        """In the largest unit that it is a whole number of."""
+        _, seconds = self.language, round(length.total_seconds())
+        if seconds % 60:
+            return _("{n} second|{n} seconds", n=seconds)
+        if seconds % 3600:
+            return _("{n} minute|{n} minutes", n=seconds // 60)
+        return (
+            _("{n} hour|{n} hours", n=seconds // 3600)
+            if seconds % 86_400
+            else _("{n} day|{n} days", n=seconds // 86_400)
+        )
+
+    def html(self, template: str, **facts: object) -> str:
+        words = {"_": self.language, "translate": self.language.translate, "verb": self.language.verb}
+        html = mend(_TEMPLATES.get_template(f"{template}.html").render(view=self, config=self.config, **words, **facts))
+        return _OWN_ADDRESS.sub(lambda found: with_key(found[0], self.key, "&amp;"), html)
+
+    def redirect(self, address: str) -> Response:
+        return RedirectResponse(with_key(address, self.key), 303)
+
+    def page(self, template: str, status: int = 200, **facts: object) -> Response:
+        return HTMLResponse(self.html(template, **facts), status)
+
+
+def get(path: str, handler: Callable[..., Awaitable[Response]]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        view = View(request)
+        try:
+            return await view.services.call(handler, view)
+        except (Refusal, YabbyError, OSError) as error:
+            status, body = error_of(error, view.config.secrets)
+            return view.page("error", status, cause=body["error"]["message"])
+
+    return Route(path, endpoint)
+
+
+def post(path: str, handler: Callable[..., Awaitable[dict[str, Any] | str | None]]) -> Route:
+    """`handler` returns what to tell the owner, or the answer's fields."""
+
+    async def endpoint(request: Request) -> Response:
+        view = View(request)
+        try:
+            answer = await view.services.call(handler, view)
+        except (Refusal, YabbyError, OSError) as error:
+            status, body = error_of(error, view.config.secrets)
+            body["error"]["message"] = view.language.translate(body["error"]["message"])
+            return JSONResponse(body, status)
+        finally:
+            view.services[Feed].notify()
+        fields = answer if isinstance(answer, dict) else {"told": answer}
+        return JSONResponse({"ok": True, **fields, "told": mend(view.language.translate(fields.get("told") or ""))})
+
+    return Route(path, endpoint, methods=["POST"])
