@@ -19,7 +19,7 @@ from support.fake_models import HeldReply, newest_message, text_of
 from support.polling import soon
 from yabby.channels import Credentials, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
 from yabby.channels import discord as adapter
-from yabby.channels.discord.markdown import written
+from yabby.channels.discord.markdown import to_markdown
 from yabby.channels.markdown import styled
 from yabby.core.values import Address, Label
 from yabby.testing import calls, says
@@ -473,7 +473,7 @@ async def test_backslashes_count_toward_the_length(gateway_home, chat_app):
     ],
 )
 def test_the_dialect(markdown, text, styles):
-    assert read(written(styled(markdown))) == (text, styles)
+    assert read(to_markdown(styled(markdown))) == (text, styles)
 
 
 MARKUP = [
@@ -502,7 +502,7 @@ ODD_TEXT = st.lists(st.sampled_from([*MARKUP, "<@1>", "@here", "[", "](", ")", "
 
 @given(ODD_TEXT, st.booleans())
 def test_any_text_shows_as_it_is(text, has_links):
-    shown, styles = read(written(Rich(text), has_links))
+    shown, styles = read(to_markdown(Rich(text), has_links))
     assert shown == text
     assert set(styles) - {"address"} == set()
 
@@ -511,4 +511,4 @@ def test_any_text_shows_as_it_is(text, has_links):
 def test_no_style_adds_or_loses_a_character(markdown):
     rich = styled(markdown)
     if all(each.style != "link" for each in rich.spans):
-        assert re.sub(r"\s", "", read(written(rich))[0]) == re.sub(r"\s", "", rich.text)
+        assert re.sub(r"\s", "", read(to_markdown(rich))[0]) == re.sub(r"\s", "", rich.text)

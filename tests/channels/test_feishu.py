@@ -487,7 +487,7 @@ async def test_a_reply_brings_what_it_quotes_and_one_to_the_bot_needs_no_mention
 
 
 async def test_a_look_up_that_hangs_does_not_hold_the_message_back(chat_app, monkeypatch):
-    monkeypatch.setattr("yabby.channels.feishu.events.PATIENCE", 0.05)
+    monkeypatch.setattr("yabby.channels.feishu.events.LOOKUP_SECONDS", 0.05)
     chat_app.faults["get"] = [never := asyncio.Event()]
     said = latest(await hear(chat_app, "text", {"text": "and this?"}, parent_id=chat_app.THREAD))
     never.set()

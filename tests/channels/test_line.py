@@ -10,7 +10,7 @@ from support.chat_apps.base import Upload
 from support.chat_apps.line import PUBLIC, Line
 from support.fake_models import HeldReply, newest_message, text_of
 from support.polling import soon
-from yabby.channels import line
+from yabby.channels.line import bot
 from yabby.testing import calls, says
 
 TABLE = "Here it is:\n\n| City | °C |\n|---|---|\n| 台北 | 21 |\n\nThat is all."
@@ -228,8 +228,8 @@ async def test_a_deaf_webhook_shows_in_the_status_until_it_hears(
 
 
 async def test_a_tunnel_that_goes_down_later_is_noticed(gateway_home, unstarted_chat_app, monkeypatch):
-    monkeypatch.setattr(line.Line, "test_every", 0.02)
-    monkeypatch.setattr(line.Line, "retest_after", 0.02)
+    monkeypatch.setattr(bot.Line, "test_every", 0.02)
+    monkeypatch.setattr(bot.Line, "retest_after", 0.02)
     await gateway_home.start()
     unstarted_chat_app.tunnel_is_up = False
     await soon(lambda: state_of(unstarted_chat_app)["state"] == "failing")

@@ -201,7 +201,7 @@ async def test_a_history_that_keeps_failing_is_passed_over_and_read_later(gatewa
         raise Refusal("internal_error", fair=True)
 
     await gateway_home.close()
-    monkeypatch.setattr(connection, "AGAIN_AFTER", 0.01 if then == "it waits" else 300)
+    monkeypatch.setattr(connection, "RETRY_HISTORY_SECONDS", 0.01 if then == "it waits" else 300)
     chat_app.before_history[chat_app.GROUP] = fail
     await chat_app.say("missed", group=chat_app.GROUP, mention=True)
     chat_app.ahead = 600

@@ -255,7 +255,7 @@ async def test_photos_files_and_voice_go_out(gateway_home, telegram):
 
 async def test_fault_23_polling_recovers_from_conflicts_and_a_hang_and_status_shows_it(gateway_home, monkeypatch):
     monkeypatch.setattr(Telegram, "poll_seconds", 0.1)
-    monkeypatch.setattr(Telegram, "patience", 1)
+    monkeypatch.setattr(Telegram, "timeout_seconds", 1)
     telegram, seen = gateway_home.use_telegram(), []
     telegram.faults["getUpdates"] = [refusal(409, "Conflict: terminated by other getUpdates request")] * 10 + [HANG]
     sleep = gateway_home.clock.sleep

@@ -16,10 +16,10 @@ from support.chat_apps.base import Upload
 from support.chat_apps.whatsapp import DEVICE, WhatsApp, hidden, read
 from support.fake_models import newest_message, text_of
 from support.polling import soon
-from yabby.channels import Rich, whatsapp
+from yabby.channels import Rich
 from yabby.channels.markdown import styled
 from yabby.channels.whatsapp import account
-from yabby.channels.whatsapp.dialect import written
+from yabby.channels.whatsapp.markup import to_markup
 from yabby.config import routing
 from yabby.core.errors import YabbyError
 from yabby.core.values import Label
@@ -223,7 +223,7 @@ async def test_it_shows_codes_until_one_is_scanned_and_again_once_the_phone_ends
     gateway_home, unstarted_chat_app, monkeypatch
 ):
     chat_app, unstarted_chat_app.linked = unstarted_chat_app, None
-    monkeypatch.setattr(whatsapp.WhatsApp, "code_lasts", (30, 0.3))
+    monkeypatch.setattr(account.WhatsApp, "code_lasts", (30, 0.3))
     await gateway_home.start()
     assert state_of(chat_app)["state"] == "linking"
     assert state_of(chat_app)["code"] == "2@first1"
@@ -405,7 +405,7 @@ def test_phone_numbers_are_read_as_people_write_them(home, typed):
 
 def seen(rich):
     styles = {}
-    return read(written(rich), styles).replace("\u200b", ""), styles
+    return read(to_markup(rich), styles).replace("\u200b", ""), styles
 
 
 def test_plain_text_is_shown_as_it_is_whatever_marks_it_has():
@@ -426,8 +426,8 @@ def test_plain_text_is_shown_as_it_is_whatever_marks_it_has():
     ],
 )
 def test_markdown_becomes_whatsapps_marks(markdown, markup):
-    assert written(styled(markdown)) == markup
+    assert to_markup(styled(markdown)) == markup
 
 
 def test_a_line_of_a_command_is_not_taken_for_a_quote_or_a_list():
-    assert written(Rich("cat a \\\n> b\n- c")) == "cat a \\\n\u200b> b\n\u200b- c"
+    assert to_markup(Rich("cat a \\\n> b\n- c")) == "cat a \\\n\u200b> b\n\u200b- c"

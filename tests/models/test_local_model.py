@@ -15,7 +15,7 @@ from support.skill_files import put_skill
 from support.web_app import logged_in
 from yabby.core.errors import YabbyError
 from yabby.core.values import Call, Words
-from yabby.models.local import brief, grammar, hub
+from yabby.models.local import grammar, hub, short_prompt
 from yabby.testing import calls, says
 
 QWEN, SMOL, WEIGHTS = hub.DEFAULTS
@@ -104,7 +104,7 @@ def test_choosing_among_a_repositorys_files():
 async def test_a_small_model_gets_a_skills_steps_in_place_of_its_slash(home):
     put_skill(home.root / "skills", "tides")
     await home.say("/tides Brest")
-    assert brief.shorten(home.model.requests[-1], 2_000).messages[-1].text == "Follow the MOON.\nBrest"
+    assert short_prompt.shorten(home.model.requests[-1], 2_000).messages[-1].text == "Follow the MOON.\nBrest"
 
 
 async def test_the_short_prompt_has_the_owners_files_three_tools_and_the_turns_that_fit(home):
@@ -113,8 +113,8 @@ async def test_the_short_prompt_has_the_owners_files_three_tools_and_the_turns_t
         home.put("SOUL.md", f"Soul number {number}.")
         home.model.script(calls("read", path="a.txt"), says("Read."))
         await home.say(f"turn {number}")
-    short = brief.shorten(home.model.requests[-1], 2_000)
-    system, *messages = brief.chat(short)
+    short = short_prompt.shorten(home.model.requests[-1], 2_000)
+    system, *messages = short_prompt.chat(short)
 
     assert sum(short.sizes().values()) <= 2_000
     assert re.findall(r'<file name="(.*)">\n(.*)', system["content"]) == [("SOUL.md", "Soul number 11.")]
@@ -142,7 +142,7 @@ async def test_the_short_prompt_has_the_owners_files_three_tools_and_the_turns_t
 )
 async def test_a_small_model_that_is_stuck_can_only_reply_until_the_next_message(home, paths, may_go_on):
     def choices():
-        return len(grammar.schema(brief.shorten(home.model.requests[-1], 4_000))["oneOf"])
+        return len(grammar.schema(short_prompt.shorten(home.model.requests[-1], 4_000))["oneOf"])
 
     home.put("a.txt", "x")
     home.model.script(*(calls("read", path=each) for each in paths), says("Done."))
@@ -164,7 +164,7 @@ async def test_who_tries_the_small_model_in_the_web_app_is_not_asked_for_a_key_a
     whole = gateway_home.model.requests[0]
     assert "web app" in whole.messages[0].text
     assert "find_tools" in whole.system_text
-    system, said = brief.chat(brief.shorten(whole, 4_000), "Owner: ")
+    system, said = short_prompt.chat(short_prompt.shorten(whole, 4_000), "Owner: ")
     assert said["content"] == "Owner: hello"
     assert "find_tools" not in system["content"]
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from support.sandbox_runner import SandboxRunner, python
-from yabby.sandbox import attributes, funnel, landlock, other_processes, protection, syscalls
-from yabby.sandbox.syscall_numbers import MACHINES, numbers_on
+from yabby.sandbox.linux import attributes, landlock, other_processes, protection, socket_redirect, syscalls
+from yabby.sandbox.linux.syscall_numbers import MACHINES, numbers_on
 
 
 @pytest.fixture(params=["bubblewrap", "landlock", "landlock 1"])
@@ -102,17 +102,18 @@ def test_every_filter_can_be_built_for_every_machine(monkeypatch, machine):
     numbers = numbers_on(machine)
     assert len(set(numbers.values())) == len(numbers)
     monkeypatch.setattr(syscalls, "NUMBERS", numbers)
-    brokered = funnel.rules() | protection.rules() | attributes.rules() | other_processes.rules(1)
+    brokered = socket_redirect.rules() | protection.rules() | attributes.rules() | other_processes.rules(1)
     for rules in (brokered, landlock.not_covered(1, funnelled=True)):
         assert len(syscalls.program(rules, only_reviewed=True)) // 8 <= 4096  # the kernel's limit
 
 
 WITH_A_LISTENER = """
 import asyncio, pathlib, sys
-from yabby.sandbox import shell, syscalls, view
+from yabby.sandbox import mounts, shell
+from yabby.sandbox.linux import syscalls
 listener = syscalls.install(syscalls.program({}), syscalls.NEW_LISTENER)
 async def main():
-    boxed = shell.Shell(view.View(pathlib.Path(sys.argv[1]), ()), {}, "landlock")
+    boxed = shell.Shell(mounts.Mounts(pathlib.Path(sys.argv[1]), ()), {}, "landlock")
     process = await boxed.start("chmod 777 ../outside 2> /dev/null; echo ran")
     await process.wait(30)
     print(process.take_output(1000), boxed.can_protect_files)

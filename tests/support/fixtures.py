@@ -12,7 +12,7 @@ from support.openclaw_homes import OpenClawHome
 from support.sites import Site
 from support.skips import require_programs, require_sandbox
 from support.web_app import OwnerBrowser, chromium, logged_in
-from yabby.sandbox import landlock
+from yabby.sandbox.linux import landlock
 
 
 @pytest.fixture

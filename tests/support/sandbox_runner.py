@@ -7,7 +7,7 @@ import pytest
 
 from support.skips import require_sandbox
 from yabby.core.file_guard import FileGuard
-from yabby.sandbox import landlock
+from yabby.sandbox.linux import landlock
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions
 from yabby.sandbox.shell import Shell

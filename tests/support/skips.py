@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
-from yabby.sandbox.launch import Kind
+from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.shell import detect
 
 
 def require_sandbox(wanted="auto"):
-    if detect(wanted) is Kind.NONE:
+    if detect(wanted) is SandboxKind.NONE:
         pytest.skip(f"this computer has no working sandbox ({wanted})")
 
 

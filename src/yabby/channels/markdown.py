@@ -8,7 +8,7 @@ from markdown_it.tree import SyntaxTreeNode
 from rich.cells import cell_len
 
 from yabby.channels import Rich, Span, Style
-from yabby.channels.dialect import PARSER, is_too_deep, loses_cells
+from yabby.channels.markdown_parser import PARSER, is_too_deep, loses_cells
 
 WIDEST_TABLE = 40  # columns of fixed-width text that a phone shows without wrapping
 LONGEST_HIDDEN_LINK = 1_000

@@ -8,7 +8,7 @@ _DIRECTION = "\u202a\u202c\u202d\u200e "  # a number that is copied from a phone
 
 
 @dataclass(frozen=True)
-class Field:
+class CredentialField:
     key: str
     """In the account's table."""
     label: str
@@ -19,21 +19,21 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Shape:
+class IdFormat:
     pattern: str
     example: str
 
 
 @dataclass(frozen=True)
-class Guide:
+class ChannelSpec:
     title: str
     adapter: str
     extra: str | None
     steps: tuple[str, ...]
     """What the owner does in the app to get the `fields`."""
-    fields: tuple[Field, ...]
-    person: Shape
-    group: Shape
+    fields: tuple[CredentialField, ...]
+    person: IdFormat
+    group: IdFormat
     own_id: str = ""
     """Where owners can look up their own id."""
     afterwards: tuple[str, ...] = ()
@@ -55,9 +55,9 @@ def phone_number(text: str) -> str:
     return digits if 0 < len(digits) <= 15 else text
 
 
-_FEISHU = Guide(
+_FEISHU = ChannelSpec(
     title="Feishu",
-    adapter="feishu:Feishu",
+    adapter="feishu.bot:Feishu",
     extra="feishu",
     steps=(
         "At https://open.feishu.cn/app, create a custom app and add the Bot feature.",
@@ -66,12 +66,14 @@ _FEISHU = Guide(
         "Publish a version. Its id and secret are under Credentials.",
     ),
     fields=(
-        Field("app_id", "App ID"),
-        Field("secret", "App Secret", "FEISHU_APP_SECRET"),
-        Field("encrypt_key", "Encrypt Key, for a webhook", "FEISHU_ENCRYPT_KEY", "uses the socket, as most should"),
+        CredentialField("app_id", "App ID"),
+        CredentialField("secret", "App Secret", "FEISHU_APP_SECRET"),
+        CredentialField(
+            "encrypt_key", "Encrypt Key, for a webhook", "FEISHU_ENCRYPT_KEY", "uses the socket, as most should"
+        ),
     ),
-    person=Shape(r"ou_\w+", "ou_7d8a6e6df7621556"),
-    group=Shape(r"oc_\w+", "oc_84983ff6516d731e"),
+    person=IdFormat(r"ou_\w+", "ou_7d8a6e6df7621556"),
+    group=IdFormat(r"oc_\w+", "oc_84983ff6516d731e"),
     afterwards=(
         "While yabby listens, open Events & Callbacks. Choose the persistent connection or, with an Encrypt Key,",
         "enter https://YOUR-HOST{path}. Add the event im.message.receive_v1 and the callback",
@@ -82,20 +84,20 @@ _FEISHU = Guide(
 )
 
 CHANNEL_SPECS = {
-    "telegram": Guide(
+    "telegram": ChannelSpec(
         title="Telegram",
-        adapter="telegram:Telegram",
+        adapter="telegram.bot:Telegram",
         extra=None,
         steps=("In Telegram, send /newbot to @BotFather. It gives you a token.",),
-        fields=(Field("token", "Bot token", "TELEGRAM_BOT_TOKEN"),),
-        person=Shape(r"\d+", "123456789"),
-        group=Shape(r"-\d+", "-1001234567890"),
+        fields=(CredentialField("token", "Bot token", "TELEGRAM_BOT_TOKEN"),),
+        person=IdFormat(r"\d+", "123456789"),
+        group=IdFormat(r"-\d+", "-1001234567890"),
         invitation="Open https://t.me/{name}, press Start, and send it",
         if_unreachable="A bot can write only to someone who has pressed Start.",
     ),
-    "whatsapp": Guide(
+    "whatsapp": ChannelSpec(
         title="WhatsApp",
-        adapter="whatsapp:WhatsApp",
+        adapter="whatsapp.account:WhatsApp",
         extra="whatsapp",
         steps=(
             "yabby joins your WhatsApp as a linked device. That is unofficial, and WhatsApp can ban a number for it.",
@@ -103,35 +105,38 @@ CHANNEL_SPECS = {
             "If the phone asks for a passkey after the scan, this account cannot be linked.",
         ),
         fields=(),
-        person=Shape(r"[1-9]\d{6,14}|\d+@lid", "8613800138000"),
-        group=Shape(r"[\d-]+@g\.us", "120363012345678901@g.us"),
+        person=IdFormat(r"[1-9]\d{6,14}|\d+@lid", "8613800138000"),
+        group=IdFormat(r"[\d-]+@g\.us", "120363012345678901@g.us"),
         own_id="your phone number, with its country code",
     ),
-    "discord": Guide(
+    "discord": ChannelSpec(
         title="Discord",
-        adapter="discord:Discord",
+        adapter="discord.bot:Discord",
         extra="discord",
         steps=(
             "At https://discord.com/developers/applications, make an application. Under Bot, turn on",
             "Message Content Intent, and press Reset Token. Under OAuth2, invite it to a server of yours with the",
             "scopes bot and applications.commands: Discord lets you write only to a bot that shares a server with you.",
         ),
-        fields=(Field("token", "Bot token", "DISCORD_BOT_TOKEN"),),
-        person=Shape(r"\d{15,20}", "80351110224678912"),
-        group=Shape(r"\d{15,20}", "41771983423143937"),
+        fields=(CredentialField("token", "Bot token", "DISCORD_BOT_TOKEN"),),
+        person=IdFormat(r"\d{15,20}", "80351110224678912"),
+        group=IdFormat(r"\d{15,20}", "41771983423143937"),
         if_unreachable="A bot can write only to someone who shares a server with it, and allows direct messages there.",
     ),
-    "line": Guide(
+    "line": ChannelSpec(
         title="LINE",
-        adapter="line:Line",
+        adapter="line.bot:Line",
         extra="line",
         steps=(
             "At https://developers.line.biz/console, open your Official Account's Messaging API channel.",
             "The secret is under Basic settings. The access token is issued under Messaging API.",
         ),
-        fields=(Field("token", "Channel access token", "LINE_TOKEN"), Field("secret", "Channel secret", "LINE_SECRET")),
-        person=Shape(r"U\w+", "U4af4980629d1c2b3a4e5f60718293a4b"),
-        group=Shape(r"[CR]\w+", "Ca56f94637cc4347f90a25382909b24b9"),
+        fields=(
+            CredentialField("token", "Channel access token", "LINE_TOKEN"),
+            CredentialField("secret", "Channel secret", "LINE_SECRET"),
+        ),
+        person=IdFormat(r"U\w+", "U4af4980629d1c2b3a4e5f60718293a4b"),
+        group=IdFormat(r"[CR]\w+", "Ca56f94637cc4347f90a25382909b24b9"),
         own_id="“Your user ID”, under Basic settings",
         afterwards=(
             "Under Messaging API, set the webhook URL to https://YOUR-HOST{path}, which must lead to the",
@@ -144,13 +149,13 @@ CHANNEL_SPECS = {
     "lark": replace(
         _FEISHU,
         title="Lark",
-        adapter="feishu:Lark",
+        adapter="feishu.bot:Lark",
         steps=tuple(each.replace("open.feishu.cn", "open.larksuite.com") for each in _FEISHU.steps),
         fields=tuple(replace(x, variable=x.variable and x.variable.replace("FEISHU", "LARK")) for x in _FEISHU.fields),
     ),
-    "slack": Guide(
+    "slack": ChannelSpec(
         title="Slack",
-        adapter="slack:Slack",
+        adapter="slack.bot:Slack",
         extra="slack",
         steps=(
             "At https://api.slack.com/apps, create an app from the manifest that `yabby channels manifest` prints.",
@@ -158,10 +163,10 @@ CHANNEL_SPECS = {
             "scope connections:write.",
         ),
         fields=(
-            Field("token", "Bot token (xoxb-…)", "SLACK_BOT_TOKEN"),
-            Field("app_token", "App-level token (xapp-…)", "SLACK_APP_TOKEN"),
+            CredentialField("token", "Bot token (xoxb-…)", "SLACK_BOT_TOKEN"),
+            CredentialField("app_token", "App-level token (xapp-…)", "SLACK_APP_TOKEN"),
         ),
-        person=Shape(r"[UW][A-Z0-9]+", "U012AB3CDE"),
-        group=Shape(r"[CG][A-Z0-9]+", "C012AB3CDE"),
+        person=IdFormat(r"[UW][A-Z0-9]+", "U012AB3CDE"),
+        group=IdFormat(r"[CG][A-Z0-9]+", "C012AB3CDE"),
     ),
 }

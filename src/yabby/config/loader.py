@@ -20,9 +20,9 @@ from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
 from yabby.core.secrets import Secrets
 from yabby.models.catalog import resolve
-from yabby.models.media import Hosted
+from yabby.models.media import HostedModel
 from yabby.models.providers import BUILT_IN, LOCAL, Provider
-from yabby.models.speech import choosing
+from yabby.models.speech import selection
 from yabby.net.search import KEY_NAMES, Engine, Search
 from yabby.workspace.folder_set import FolderSet
 
@@ -169,11 +169,11 @@ def _check_memory(memory: MemoryTable, providers: Mapping[str, Provider]) -> Non
 
 
 def _check_media(settings: Settings, providers: Mapping[str, Provider]) -> None:
-    choosing.check("tts", settings.speech.tts, providers)
-    choosing.check("transcribe", settings.speech.transcribe, providers)
+    selection.check("tts", settings.speech.tts, providers)
+    selection.check("transcribe", settings.speech.transcribe, providers)
     try:
         if settings.images.model:
-            Hosted.named("images", settings.images.model, providers)
+            HostedModel.named("images", settings.images.model, providers)
     except UsageError as error:
         raise UsageError(f"images.model: {error}") from None
 

@@ -35,7 +35,7 @@ def resolve(reference: str, providers: Mapping[str, Provider]) -> str:
     return f"{provider.name}/{model}"
 
 
-class Catalog:
+class ModelCatalog:
     """Keeps models open between turns, with their connections or their process."""
 
     def __init__(self, cache: Path) -> None:

@@ -15,7 +15,7 @@ from yabby.models.providers import Provider
 MAX_MEGABYTES, MAX_SECONDS = 100, 300
 
 # OpenAI has no default voice: it shuts its speech API down in January 2027. Other servers keep that API's form.
-USUAL = {
+DEFAULT_MODELS = {
     "images": {"openai": "gpt-image-2.6-flare", "gemini": "gemini-3.1-flash-image"},
     "tts": {"gemini": "gemini-3.8-flash-tts"},
     "transcribe": {"openai": "gpt-transcribe", "gemini": "gemini-3.8-flash"},
@@ -23,7 +23,7 @@ USUAL = {
 
 
 @dataclass(frozen=True)
-class Hosted:
+class HostedModel:
     provider: Provider
     model: str
 
@@ -31,17 +31,19 @@ class Hosted:
         return f"{self.provider.name}/{self.model}"
 
     @classmethod
-    def named(cls, job: str, reference: str, providers: Mapping[str, Provider]) -> "Hosted":
+    def named(cls, job: str, reference: str, providers: Mapping[str, Provider]) -> "HostedModel":
         name, _, model = reference.partition("/")
         if not (provider := providers.get(name.lower())) or provider.api == "anthropic" or not provider.base_url:
             raise UsageError(f"{reference!r} names no provider with OpenAI's or Gemini's API.")
-        if not (model := model or USUAL[job].get(provider.name, "")):
+        if not (model := model or DEFAULT_MODELS[job].get(provider.name, "")):
             raise UsageError(f"say which of {name}'s models to use, as in {name}/MODEL.")
         return cls(provider, model)
 
     @classmethod
-    def first_with_a_key(cls, job: str, providers: Mapping[str, Provider]) -> "Hosted | None":
-        return next((cls(providers[x], model) for x, model in USUAL[job].items() if providers[x].api_key), None)
+    def first_with_a_key(cls, job: str, providers: Mapping[str, Provider]) -> "HostedModel | None":
+        return next(
+            (cls(providers[x], model) for x, model in DEFAULT_MODELS[job].items() if providers[x].api_key), None
+        )
 
     @property
     def is_gemini(self) -> bool:

@@ -10,7 +10,7 @@ from yabby.core.links import canonical, site_of
 from yabby.core.media import Shape
 from yabby.core.tool import Meter
 from yabby.core.values import Usage
-from yabby.models.media import Hosted, inline
+from yabby.models.media import HostedModel, inline
 from yabby.net import Addresses
 from yabby.net.client import request
 
@@ -19,12 +19,12 @@ _MOST_REDIRECTS = 5
 
 
 @dataclass(frozen=True)
-class HostedPainter:
-    hosted: Hosted | None
+class HostedImageGenerator:
+    hosted: HostedModel | None
     price: float
     allow_private: Sequence[str]
 
-    def require(self) -> Hosted:
+    def require(self) -> HostedModel:
         if not self.hosted:
             raise YabbyError(
                 "No model for pictures is set up. The owner runs `yabby secrets set GEMINI_API_KEY` or the same for "
@@ -53,7 +53,7 @@ class HostedPainter:
                 return base64.b64decode(encoded)
             return await self._fetch(hosted, canonical(made["url"]))
 
-    async def _fetch(self, hosted: Hosted, url: str | None) -> bytes:
+    async def _fetch(self, hosted: HostedModel, url: str | None) -> bytes:
         """Without the key. The provider's own address may be a private one."""
         addresses = Addresses([*self.allow_private, site_of(canonical(hosted.provider.base_url) or "")])
         for _ in range(_MOST_REDIRECTS):

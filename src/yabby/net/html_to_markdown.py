@@ -27,7 +27,7 @@ def decode(response: Response) -> str:
     return str(webencodings.decode(response.body, encoding)[0])
 
 
-def visible(text: str) -> str:
+def strip_invisible(text: str) -> str:
     return _INVISIBLE.sub("", text)
 
 
@@ -65,7 +65,7 @@ def to_markdown(html: str, url: str) -> tuple[str, set[str]]:
 
 
 def _markdown(html: str | None) -> str:
-    soup = BeautifulSoup(visible(html or ""), "html.parser")
+    soup = BeautifulSoup(strip_invisible(html or ""), "html.parser")
     for each in soup("ol"):
         if len(each.contents) > 500:
             each.name = "ul"  # markdownify numbers an item by counting all those before it

@@ -39,21 +39,21 @@ _PEM = serialization.Encoding.PEM
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
-class StandIns:
+class KeyPlaceholders:
     def __init__(self, keys: Mapping[str, SkillKey]) -> None:
         self._keys = keys
         self.by_name = {name: f"standin{token_hex(16)}" for name in keys}
 
-    def swap_for(self, site: str) -> "Swap | None":
+    def swap_for(self, site: str) -> "KeySubstitution | None":
         own = {self.by_name[x]: y for x, y in self._keys.items() if any(on_site(site, z) for z in y.sites)}
-        return Swap(own) if own else None
+        return KeySubstitution(own) if own else None
 
 
 def _spellings(value: str) -> tuple[str, ...]:
     return value, quote(value, safe=""), json.dumps(value)[1:-1], value.replace("/", "\\/")
 
 
-class Swap:
+class KeySubstitution:
     """A key is put in only where credentials go. As a card's title, say, it would be stored and could be read back."""
 
     def __init__(self, keys: Mapping[str, SkillKey]) -> None:
@@ -100,7 +100,7 @@ class Swap:
         return next((n for n in sizes if any(each.startswith(data[-n:]) for each in self._back)), 0)
 
 
-async def relay(near: Stream, far: Stream, site: str, swap: Swap, received: bytes = b"") -> None:
+async def relay(near: Stream, far: Stream, site: str, swap: KeySubstitution, received: bytes = b"") -> None:
     """One request and its reply. `received` is what has been read of it already."""
     command, server = h11.Connection(h11.SERVER), h11.Connection(h11.CLIENT)
     if received:
@@ -117,7 +117,7 @@ Source = tuple[h11.Connection, asyncio.StreamReader]
 Sink = tuple[h11.Connection, asyncio.StreamWriter]
 
 
-async def _pass_request(request: h11.Request, source: Source, sink: Sink, site: str, swap: Swap) -> None:
+async def _pass_request(request: h11.Request, source: Source, sink: Sink, site: str, swap: KeySubstitution) -> None:
     headers = {name: swap.in_header(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)}
     headers |= {b"host": site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
     body, event = bytearray(), await _next(*source)
@@ -138,7 +138,7 @@ async def _pass_request(request: h11.Request, source: Source, sink: Sink, site: 
     await _send(*sink, h11.EndOfMessage())
 
 
-async def _pass_reply(source: Source, sink: Sink, swap: Swap, is_bare: bool) -> None:
+async def _pass_reply(source: Source, sink: Sink, swap: KeySubstitution, is_bare: bool) -> None:
     while isinstance(reply := await _next(*source), h11.InformationalResponse):
         pass
     if not isinstance(reply, h11.Response):
@@ -193,7 +193,7 @@ def authority_pem() -> bytes:
 
 
 @lru_cache(maxsize=256)
-def posing_as(host: str) -> ssl.SSLContext:
+def server_context_for(host: str) -> ssl.SSLContext:
     signer, authority = _authority()
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=yabby proxy")
     try:

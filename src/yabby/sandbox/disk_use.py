@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from yabby.sandbox import syscalls
 from yabby.sandbox.limits import MEGABYTE, ResourceLimits, megabytes, over_limit
+from yabby.sandbox.linux import syscalls
+from yabby.sandbox.linux.syscalls import ALLOW, argument, when_any
 from yabby.sandbox.memory_use import memory_limit, over_memory_limit
-from yabby.sandbox.syscalls import ALLOW, argument, when_any
 from yabby.sandbox.tree import ProcessTree
 
 _RESERVE_BYTES, _RESERVE_INODES = 1024 * MEGABYTE, 20_000

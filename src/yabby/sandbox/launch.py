@@ -11,11 +11,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from yabby.sandbox import bubblewrap, landlock, syscalls
+from yabby.sandbox import bubblewrap
 from yabby.sandbox.blocked import BlockedLog
 from yabby.sandbox.disk_use import allocation_filter
 from yabby.sandbox.limits import ResourceLimits
-from yabby.sandbox.monitor import Monitor
+from yabby.sandbox.linux import landlock, syscalls
+from yabby.sandbox.monitor import ResourceMonitor
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions
 
@@ -24,7 +25,7 @@ _SUPERVISOR = f"""import sys; sys.path.append({str(Path(__file__).parents[2])!r}
 from yabby.sandbox.supervisor import main; sys.exit(main())"""
 
 
-class Kind(StrEnum):
+class SandboxKind(StrEnum):
     BUBBLEWRAP = "bubblewrap"
     LANDLOCK = "landlock"
     NONE = "none"
@@ -45,15 +46,15 @@ def _names_lock() -> int:
 class Launch:
     """Start `line` within a `with` block. After that, the caller must stop `monitor` and close `blocked`."""
 
-    def __init__(self, kind: Kind, view: Mounts, options: SandboxOptions, limits: ResourceLimits) -> None:
+    def __init__(self, kind: SandboxKind, view: Mounts, options: SandboxOptions, limits: ResourceLimits) -> None:
         self._kind, self._view, self._outfit = kind, view, options
-        self.folder = Path("/") if kind is Kind.BUBBLEWRAP else view.workspace
+        self.folder = Path("/") if kind is SandboxKind.BUBBLEWRAP else view.workspace
         self.descriptors: list[int] = []
         self.blocked: BlockedLog | None = None
         self._own: list[int] = []
-        self._home = _new_home() if kind is Kind.LANDLOCK else None
-        in_memory = bubblewrap.folders_in_memory(view) if kind is Kind.BUBBLEWRAP else []
-        self.monitor = Monitor(limits, [*view.writable, *filter(None, [self._home])], in_memory)
+        self._home = _new_home() if kind is SandboxKind.LANDLOCK else None
+        in_memory = bubblewrap.folders_in_memory(view) if kind is SandboxKind.BUBBLEWRAP else []
+        self.monitor = ResourceMonitor(limits, [*view.writable, *filter(None, [self._home])], in_memory)
 
     def __enter__(self) -> Self:
         return self
@@ -68,9 +69,9 @@ class Launch:
 
     def line(self, command: list[str], proxy: int | None, protected: frozenset[tuple[int, int]]) -> list[str]:
         kind, view, temporary = self._kind, self._view, self._outfit.writable
-        is_filtered = kind is not Kind.NONE and syscalls.SUPPORTED
+        is_filtered = kind is not SandboxKind.NONE and syscalls.SUPPORTED
         allocations = self._file_with(allocation_filter(self.monitor.largest_allocation)) if is_filtered else None
-        if kind is Kind.BUBBLEWRAP:
+        if kind is SandboxKind.BUBBLEWRAP:
             command = bubblewrap.command_line(view, command, allocations)
             if not proxy and not protected:
                 return self.monitor.with_kernel_limits(command)
@@ -79,9 +80,9 @@ class Launch:
             "lasting": [str(each) for each in view.writable if each not in temporary],
             "temporary": list(map(str, temporary)),
             "home": self._home and str(self._home),
-            "landlock": _landlock(view) if kind is Kind.LANDLOCK else None,
+            "landlock": _landlock(view) if kind is SandboxKind.LANDLOCK else None,
             "allocation_filter": allocations,
-            "proxy": None if kind is Kind.NONE else proxy,
+            "proxy": None if kind is SandboxKind.NONE else proxy,
             "protection": self._protection(protected) if protected else None,
             "stops": self._outfit.stops_at_a_refusal,
         }

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from yabby.sandbox.limits import MEGABYTE, ResourceLimits, megabytes, over_limit
-from yabby.sandbox.tree import Member, ProcessTree, sizes
+from yabby.sandbox.tree import ProcessInfo, ProcessTree, sizes
 
 _BYTES_PER_INODE = 1024  # what the kernel needs for an empty file in a tmpfs
 _LAST_BYTES = 256 * MEGABYTE
@@ -83,12 +83,12 @@ class MemoryUse:
         return self._in_open_files
 
 
-def _sum(members: list[Member], in_files: int) -> int:
+def _sum(members: list[ProcessInfo], in_files: int) -> int:
     """Shared memory is mostly those same files, mapped."""
     return sum(each.private_bytes for each in members) + max(in_files, sum(each.shared_bytes for each in members))
 
 
-def _proportional(pid: int, member: Member) -> Member:
+def _proportional(pid: int, member: ProcessInfo) -> ProcessInfo:
     """With each page divided among the processes that share it."""
     if b"Pss_Anon" not in (found := sizes(f"/proc/{pid}/smaps_rollup")):
         return member if b"RssAnon" in sizes(f"/proc/{pid}/status") else replace(member, private_bytes=0)

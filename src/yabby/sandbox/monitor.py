@@ -29,7 +29,7 @@ def was_written_by_a_command(file: tuple[int, int]) -> bool:
     return file in _written.copy()
 
 
-class Monitor:
+class ResourceMonitor:
     def __init__(self, limits: ResourceLimits, folders: list[Path], in_memory: list[Path]) -> None:
         """`folders` are those that the command can write on a disk. Call `stop` in the end, even without `start`."""
         self._limits, self._memory, self._disks = limits, MemoryUse(limits, in_memory), disks_of(folders, limits)

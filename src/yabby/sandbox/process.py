@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import cast
 
 from yabby.sandbox.blocked import BlockedChange, BlockedLog
-from yabby.sandbox.monitor import Monitor
+from yabby.sandbox.monitor import ResourceMonitor
 
 _KEPT_BYTES = 64_000  # at each end
 _REFUSED_ALLOCATION = re.compile(r"(?:\] |: )Disk quota exceeded$", re.M)
 _PART_OF_A_WORD = re.compile(r"\A[!-~]{1,256}")
 
 
-class Process(asyncio.SubprocessProtocol):
+class CommandProcess(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self._transport: asyncio.SubprocessTransport
         self._head = bytearray()
@@ -27,7 +27,7 @@ class Process(asyncio.SubprocessProtocol):
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a character can straddle two polls
         self._at_exit: list[Callable[[], None]] = []
         self._blocked: BlockedLog | None = None
-        self._monitor: Monitor | None = None
+        self._monitor: ResourceMonitor | None = None
         self._note: str | None = None  # about a limit that it reached
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
@@ -35,7 +35,7 @@ class Process(asyncio.SubprocessProtocol):
     @classmethod
     async def start(
         cls, line: list[str], folder: Path, environment: dict[str, str], takes_input: bool, pass_fds: list[int]
-    ) -> "Process":
+    ) -> "CommandProcess":
         _, process = await asyncio.get_running_loop().subprocess_exec(
             cls,
             *line,
@@ -72,7 +72,7 @@ class Process(asyncio.SubprocessProtocol):
         else:
             self._at_exit.append(callback)
 
-    def attach(self, monitor: Monitor, blocked: BlockedLog | None) -> None:
+    def attach(self, monitor: ResourceMonitor, blocked: BlockedLog | None) -> None:
         """Both are closed when the command exits."""
 
         def stop_monitor() -> None:

@@ -10,7 +10,7 @@ from yabby.sandbox.mounts import Mounts
 _MOST_STEPS = 40
 
 
-def with_their_needs(names: list[str], search_path: str, view: Mounts) -> tuple[dict[str, str], list[Path]]:
+def locate_with_dependencies(names: list[str], search_path: str, view: Mounts) -> tuple[dict[str, str], list[Path]]:
     """The real paths of the programs that `view` does not show, and the files and folders that they need."""
     programs, shown = dict[str, str](), list[Path]()
     waiting = [(name, found) for name in names if (found := find(name, search_path))]

@@ -9,30 +9,30 @@ from pathlib import Path
 
 from yabby.core.file_guard import FileGuard, NoCopyError
 from yabby.core.skill_profile import SkillAccess, SkillProfile
-from yabby.sandbox import bubblewrap, landlock, syscalls
-from yabby.sandbox.launch import Kind as Kind
-from yabby.sandbox.launch import Launch
+from yabby.sandbox import bubblewrap
+from yabby.sandbox.launch import Launch, SandboxKind
 from yabby.sandbox.limits import ResourceLimits
+from yabby.sandbox.linux import landlock, syscalls
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions
-from yabby.sandbox.process import Process
+from yabby.sandbox.process import CommandProcess
 
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
-_PROTECTING: dict[Kind, bool] = {}
+_PROTECTING: dict[SandboxKind, bool] = {}
 
 
 @cache
-def detect(wanted: str = "auto") -> Kind:
+def detect(wanted: str = "auto") -> SandboxKind:
     """The first sandbox that works here, out of those that `wanted` allows."""
-    if wanted in ("auto", Kind.BUBBLEWRAP) and bubblewrap.works():
-        return Kind.BUBBLEWRAP
-    if wanted in ("auto", Kind.LANDLOCK) and landlock.abi():
-        return Kind.LANDLOCK
-    return Kind.NONE
+    if wanted in ("auto", SandboxKind.BUBBLEWRAP) and bubblewrap.works():
+        return SandboxKind.BUBBLEWRAP
+    if wanted in ("auto", SandboxKind.LANDLOCK) and landlock.abi():
+        return SandboxKind.LANDLOCK
+    return SandboxKind.NONE
 
 
-def _can_protect_files(kind: Kind) -> bool:
-    if kind is Kind.NONE or not syscalls.SUPPORTED or (kind is Kind.LANDLOCK and landlock.abi() < 2):
+def _can_protect_files(kind: SandboxKind) -> bool:
+    if kind is SandboxKind.NONE or not syscalls.SUPPORTED or (kind is SandboxKind.LANDLOCK and landlock.abi() < 2):
         return False  # Landlock's first version moves no file to another folder
     if kind not in _PROTECTING:
         try:
@@ -42,7 +42,7 @@ def _can_protect_files(kind: Kind) -> bool:
     return _PROTECTING[kind]
 
 
-def _protects_in_a_trial(kind: Kind) -> bool:
+def _protects_in_a_trial(kind: SandboxKind) -> bool:
     """An old kernel, a container or Yama can each keep the broker from working."""
     with open(os.memfd_create("trial"), "rb") as file:
         status, command = os.fstat(file.fileno()), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
@@ -77,7 +77,7 @@ class Shell:
         return self._skills.profile_for(command) if self._skills else None
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> SandboxKind:
         return detect(self._wanted)
 
     @property
@@ -93,26 +93,26 @@ class Shell:
         host: bool = False,
         takes_input: bool = False,
         options: SandboxOptions | None = None,
-    ) -> Process:
+    ) -> CommandProcess:
         """`proxy` is a loopback port, which is then all that a sandboxed command can connect to.
 
         The caller must have cleared `host`, and also any command at all where `kind` is NONE. Raises
         `NoCopyError` if there are files to protect, and the sandbox cannot.
         """
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
-        kind, options = Kind.NONE if host else self.kind, options or SandboxOptions()
+        kind, options = SandboxKind.NONE if host else self.kind, options or SandboxOptions()
         shown = (*self._view.shown, *map(Path, self._skills.folders() if self._skills else ()), *options.shown)
         view = replace(self._view, shown=shown, lent=(*self._view.lent, *options.writable))
-        environment = dict(self._environment) if kind is Kind.NONE else view.environment(self._environment)
+        environment = dict(self._environment) if kind is SandboxKind.NONE else view.environment(self._environment)
         environment = options.added_to(environment)
         if proxy:
             environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
-        if kind is not Kind.NONE and self.guard.protected and not self.can_protect_files:
+        if kind is not SandboxKind.NONE and self.guard.protected and not self.can_protect_files:
             raise NoCopyError(self.guard.protected, is_known=False)
-        protected = frozenset(() if kind is Kind.NONE else self.guard.protected)
+        protected = frozenset(() if kind is SandboxKind.NONE else self.guard.protected)
         with Launch(kind, view, options, self._limits) as launch:
             line = launch.line(line, proxy, protected)
-            process = await Process.start(line, launch.folder, environment, takes_input, launch.descriptors)
+            process = await CommandProcess.start(line, launch.folder, environment, takes_input, launch.descriptors)
         process.attach(launch.monitor, launch.blocked)
         if self.guard.protected:
             self.guard.attempts.append(lambda: [(each.file, each.kind) for each in process.blocked()])

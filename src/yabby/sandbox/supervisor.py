@@ -13,7 +13,7 @@ import sys
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from yabby.sandbox import broker
+from yabby.sandbox.linux import broker
 
 _SYSTEM_PATH = {"PATH": "/usr/bin:/bin:/run/current-system/sw/bin"}  # the command may be able to write on its own PATH
 

@@ -12,7 +12,7 @@ _BURST = 100  # new processes in one scan
 
 
 @dataclass(frozen=True)
-class Member:
+class ProcessInfo:
     parent: int
     group: int
     threads: int
@@ -36,7 +36,7 @@ class ProcessTree:
     def __init__(self, root: int) -> None:
         """`root` is bubblewrap or the supervisor. Either adopts orphans, and exits when its child is killed."""
         self._root = root
-        self.members: dict[int, Member] = {}
+        self.members: dict[int, ProcessInfo] = {}
         self._others: set[int] = set()
         self._paused: set[int] = set()
         self._processor_times: dict[int, int] = {}
@@ -106,7 +106,7 @@ class ProcessTree:
 
     def _classify(self, pid: int) -> None:
         """Along with those of its ancestors that are new too."""
-        line: dict[int, Member] = {}
+        line: dict[int, ProcessInfo] = {}
         while pid not in (0, self._root) and pid not in self.members and pid not in self._others:
             if pid in line or not (member := _read(pid)):
                 return  # one has just ended, and the next scan sees who has adopted the rest
@@ -123,12 +123,12 @@ class ProcessTree:
                 os.killpg(group, signal.SIGSTOP)
 
 
-def _read(pid: int) -> Member | None:
+def _read(pid: int) -> ProcessInfo | None:
     if b"PPid" not in (status := sizes(f"/proc/{pid}/status")):
         return None
     private = sum(status.get(each, 0) for each in (b"RssAnon", b"VmSwap", b"VmPTE"))
     threads, shared = status.get(b"Threads", 1), status.get(b"RssShmem", 0)
-    return Member(status[b"PPid"], status.get(b"NSpgid", 0), threads, private, shared)
+    return ProcessInfo(status[b"PPid"], status.get(b"NSpgid", 0), threads, private, shared)
 
 
 def _processor_time(pid: int) -> int:

@@ -9,7 +9,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
 from yabby.core.protocols import Model, ModelError
 from yabby.models import catalog
-from yabby.models.catalog import Catalog
+from yabby.models.catalog import ModelCatalog
 from yabby.models.providers import Provider
 from yabby.models.remote import RemoteModel
 
@@ -20,7 +20,7 @@ class ModelOverrides(dict[str, Model]):
 
 class ModelRegistry:
     def __init__(self, config: ConfigSource, overrides: ModelOverrides) -> None:
-        self._config, self._overrides, self._catalog = config, overrides, Catalog(config.home.cache / "models")
+        self._config, self._overrides, self._catalog = config, overrides, ModelCatalog(config.home.cache / "models")
         self._windows: tuple[Config, dict[str, int]] = config.current, {}
 
     def resolve(self, reference: str) -> str:

@@ -9,7 +9,7 @@ from yabby.core.errors import UsageError
 from yabby.core.policy.gate import Policy, decide
 from yabby.core.protocols import Reply
 from yabby.core.values import Label, Permit
-from yabby.features.web.tools import fetching
+from yabby.features.web.tools import fetch_action
 from yabby.shared.agents import Agents
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import call, calls, says
@@ -60,7 +60,7 @@ async def test_a_grant_is_one_agents_and_can_be_revoked(home, web):
 async def test_a_new_home_may_read_reference_sites_until_that_is_revoked(home):
     def verdict(url):
         grants = [each.permit for each in home.app.store.grants.all(home.app.services[Agents].named("main"))]
-        return decide("web_fetch", fetching(url), Label.UNTRUSTED, Policy(grants=grants)).decision
+        return decide("web_fetch", fetch_action(url), Label.UNTRUSTED, Policy(grants=grants)).decision
 
     urls = ["https://zh.wikipedia.org/wiki/x", "https://notwikipedia.org/", "https://wikipedia.org.evil.test/"]
     assert [verdict(each) for each in urls] == ["allow", "ask", "ask"]

@@ -12,7 +12,7 @@ from support.homes import KEY, is_held
 from support.polling import eventually
 from support.skips import require_sandbox
 from yabby.sandbox import bubblewrap, mounts
-from yabby.sandbox.launch import Kind
+from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.shell import detect
 from yabby.testing import calls
 
@@ -178,7 +178,7 @@ def test_landlock_takes_over_where_bubblewrap_is_installed_but_forbidden(tmp_pat
     Path(tmp_path, "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert not bubblewrap.works()
-    assert [detect.__wrapped__(each) for each in ("auto", "bubblewrap")] == [Kind.LANDLOCK, Kind.NONE]
+    assert [detect.__wrapped__(each) for each in ("auto", "bubblewrap")] == [SandboxKind.LANDLOCK, SandboxKind.NONE]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,3 @@
 
 Its models are not used: they need a full cache, and one field that they cannot read would end the connection.
 """
-
-from yabby.channels.discord.bot import Discord
-
-__all__ = ["Discord"]

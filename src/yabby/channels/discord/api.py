@@ -44,7 +44,7 @@ class NoAnswer(RetryLater):
     pass
 
 
-class Api(HTTPClient):
+class DiscordApi(HTTPClient):
     def __init__(self, token: str, api_base: str | None) -> None:
         self._secret = token
         self._origin = re.sub(r"(/api(/v\d+)?)?/*$", "", api_base or "https://discord.com", count=1)

@@ -10,10 +10,10 @@ from discord.http import Route
 from yabby.channels import Credentials, Host, Outbound, Rejected, Rich
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.discord import files
-from yabby.channels.discord.api import Api, Json, NotFound
+from yabby.channels.discord.api import DiscordApi, Json, NotFound
 from yabby.channels.discord.connection import NO_INTENT
-from yabby.channels.discord.listener import Listener
-from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, written
+from yabby.channels.discord.listener import DiscordListener
+from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, to_markdown
 from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
@@ -33,15 +33,15 @@ class Discord:
         token = (credentials.token or "").strip().removeprefix("Bot ")
         if not re.fullmatch(r"[!-~]+", token):
             raise Rejected("It needs a bot token, from Reset Token under Bot in Discord's Developer Portal.")
-        self._api = Api(token, credentials.api_base)
-        self._listener = Listener(self._api, Bookmark(credentials.folder))
+        self._api = DiscordApi(token, credentials.api_base)
+        self._listener = DiscordListener(self._api, Bookmark(credentials.folder))
 
     async def close(self) -> None:
         await self._api.close()
 
     def fits(self, text: Rich) -> bool:
         """The marks and backslashes count."""
-        return all(utf16_length(written(text, has_links)) <= self.max_chars for has_links in (True, False))
+        return all(utf16_length(to_markdown(text, has_links)) <= self.max_chars for has_links in (True, False))
 
     async def check(self) -> str:
         application = await self._api.get("/oauth2/applications/@me")
@@ -91,7 +91,7 @@ class Discord:
 def _content(message: Outbound) -> Json:
     buttons = [{"type": 2, "style": 2, "label": each.label, "custom_id": each.command} for each in message.buttons]
     return {
-        "content": written(message.text, has_links=not message.verbatim),
+        "content": to_markdown(message.text, has_links=not message.verbatim),
         "components": [{"type": 1, "components": buttons}] if buttons else [],
         "allowed_mentions": NO_PINGS,
         "flags": SUPPRESS_EMBEDS,

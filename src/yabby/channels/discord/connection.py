@@ -11,7 +11,7 @@ from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from yarl import URL
 
 from yabby.channels import ChannelError, RetryLater
-from yabby.channels.discord.api import BAD_TOKEN, Api, Json
+from yabby.channels.discord.api import BAD_TOKEN, DiscordApi, Json
 
 NO_INTENT = "Turn on Message Content Intent, under Bot at https://discord.com/developers/applications."
 
@@ -36,8 +36,8 @@ class Dropped(ChannelError):
     """Discord does this to every connection, several times a day."""
 
 
-class Connection:
-    def __init__(self, api: Api) -> None:
+class DiscordConnection:
+    def __init__(self, api: DiscordApi) -> None:
         self._api = api
         self._client = discord.Client(intents=_INTENTS, max_messages=None)
         self._client.http = api

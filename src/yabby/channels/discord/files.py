@@ -12,9 +12,9 @@ import discord
 from discord.http import Route
 
 from yabby.channels import File, Rejected
-from yabby.channels.discord.api import Api, Json, NotFound
+from yabby.channels.audio import is_opus, seconds_of
+from yabby.channels.discord.api import DiscordApi, Json, NotFound
 from yabby.channels.discord.events import files_in
-from yabby.channels.sound import is_opus, seconds_of
 from yabby.core.messages import Attachment
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -23,7 +23,7 @@ _VOICE_MESSAGE = 8192
 _WAVEFORM = b64encode(bytes([96] * 64)).decode()  # Discord wants one, and a true one would need a decoder
 
 
-async def download(api: Api, attachment: Attachment) -> bytes:
+async def download(api: DiscordApi, attachment: Attachment) -> bytes:
     """An address expires after about a day. Its message then has a new one."""
     if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
         raise Rejected(f"yabby takes files of {MAX_DOWNLOAD_BYTES // 1_000_000} MB at most from Discord.")
@@ -40,7 +40,7 @@ async def download(api: Api, attachment: Attachment) -> bytes:
     raise Rejected("It has been deleted from Discord.")
 
 
-async def upload(api: Api, route: Route, payload: Json, file: File) -> Any:
+async def upload(api: DiscordApi, route: Route, payload: Json, file: File) -> Any:
     data = await asyncio.to_thread(file.path.read_bytes)
     if not payload["content"] and (seconds := await asyncio.to_thread(_seconds_of_voice, file)):
         facts = {"filename": "voice-message.ogg", "duration_secs": round(seconds, 2), "waveform": _WAVEFORM}
@@ -53,7 +53,7 @@ def _seconds_of_voice(file: File) -> float | None:
     return seconds_of(file.path) if file.kind == "voice" and is_opus(file.path) else None
 
 
-async def _post(api: Api, route: Route, payload: Json, facts: Json, data: bytes) -> Any:
+async def _post(api: DiscordApi, route: Route, payload: Json, facts: Json, data: bytes) -> Any:
     media_type = "audio/ogg" if "waveform" in facts else "application/octet-stream"  # else Discord drops the waveform
     with closing(discord.File(io.BytesIO(data), facts["filename"])) as file:
         form = [

@@ -7,8 +7,8 @@ from discord.http import Route
 
 from yabby.channels import ChannelError, Host, Inbound, Rich
 from yabby.channels.discord import events
-from yabby.channels.discord.api import Api, Json
-from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, written
+from yabby.channels.discord.api import DiscordApi, Json
+from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, to_markdown
 from yabby.core.text import one_line
 
 _MESSAGE, _NO_CHANGE, _UPDATE = 4, 6, 7
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Interactions:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: DiscordApi) -> None:
         self._api, self._is_registered = api, False
 
     async def register(self, host: Host) -> None:
@@ -68,4 +68,7 @@ def _answer_to(inbound: Inbound, kind: int, host: Host) -> Json:
 
 def _note(text: str) -> Json:
     flags = _ONLY_THEY_SEE_IT | SUPPRESS_EMBEDS
-    return {"type": _MESSAGE, "data": {"content": written(Rich(text)), "flags": flags, "allowed_mentions": NO_PINGS}}
+    return {
+        "type": _MESSAGE,
+        "data": {"content": to_markdown(Rich(text)), "flags": flags, "allowed_mentions": NO_PINGS},
+    }

@@ -15,8 +15,8 @@ from discord.utils import snowflake_time, time_snowflake
 from yabby.channels import ChannelError, Host, Inbound, Rejected, RetryLater
 from yabby.channels.bookmark import OVERLAP, Bookmark
 from yabby.channels.discord import events, files
-from yabby.channels.discord.api import Api, Json, NoAnswer
-from yabby.channels.discord.connection import Connection, Dropped
+from yabby.channels.discord.api import DiscordApi, Json, NoAnswer
+from yabby.channels.discord.connection import DiscordConnection, Dropped
 from yabby.channels.discord.interactions import Interactions
 from yabby.core.text_file import EncodingError, file_text
 
@@ -32,10 +32,10 @@ _UNREADABLE = (TypeError, KeyError, ValueError, AttributeError)
 log = logging.getLogger(__name__)
 
 
-class Listener:
-    def __init__(self, api: Api, bookmark: Bookmark) -> None:
+class DiscordListener:
+    def __init__(self, api: DiscordApi, bookmark: Bookmark) -> None:
         self._api, self._bookmark = api, bookmark
-        self._connection, self._interactions = Connection(api), Interactions(api)
+        self._connection, self._interactions = DiscordConnection(api), Interactions(api)
         self._my_roles: dict[str, list[str]] = {}
 
     async def listen(self, host: Host) -> None:

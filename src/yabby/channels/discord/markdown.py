@@ -21,7 +21,7 @@ _LINE_MARKUP = re.compile(r"^([^\S\n]*)([#>-])|^([^\S\n]*\d+)(\.)(?!\S)", re.M)
 _ADDRESS = re.compile(r"https?://[\w\[](?:[\w.:/?#\[\]@!$&+,;=%~-]|\([\w.,%-]*\))*(?<![.,:;!?])")
 
 
-def written(rich: Rich, has_links: bool = True) -> str:
+def to_markdown(rich: Rich, has_links: bool = True) -> str:
     """The app tidies an address that it shows as a link. Without links, every character shows as it is."""
     text = ""
     for block in blocks(rich):

@@ -47,7 +47,7 @@ class Filtered(Rejected):
     """The organisation does not allow something that the message holds."""
 
 
-class Api:
+class FeishuApi:
     def __init__(self, title: str, base: str, credentials: Credentials) -> None:
         self._title, self._base = title, base
         self._id, self._secret = credentials.app_id or "", credentials.secret or ""

@@ -12,12 +12,12 @@ from lark_oapi import FEISHU_DOMAIN, LARK_DOMAIN
 from lark_oapi.api.im import v1 as im
 
 from yabby.channels import Credentials, File, Host, MarkupRefused, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
+from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.feishu import cards, connection, webhook
-from yabby.channels.feishu.api import Api, Filtered, Json, Recalled
-from yabby.channels.feishu.directs import DirectChats
-from yabby.channels.feishu.events import Events
-from yabby.channels.feishu.withholding import withheld
-from yabby.channels.sound import is_opus, seconds_of
+from yabby.channels.feishu.api import FeishuApi, Filtered, Json, Recalled
+from yabby.channels.feishu.direct_chats import DirectChats
+from yabby.channels.feishu.events import FeishuEvents
+from yabby.channels.feishu.redaction import redacted
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
 
@@ -36,9 +36,9 @@ class Feishu:
     def __init__(self, credentials: Credentials) -> None:
         if not (credentials.app_id and credentials.secret):
             raise Rejected(f"It needs an app_id and a secret, from the app's Credentials at {self.domain}/app.")
-        self._api = Api(self.title, (credentials.api_base or self.domain).rstrip("/"), credentials)
+        self._api = FeishuApi(self.title, (credentials.api_base or self.domain).rstrip("/"), credentials)
         self._directs = DirectChats(credentials.folder)
-        self._events = Events(self._api, credentials.app_id, self._directs)
+        self._events = FeishuEvents(self._api, credentials.app_id, self._directs)
         self._key = credentials.encrypt_key
         self._me = ""
 
@@ -153,7 +153,7 @@ async def _as_card(message: Outbound, deliver: Callable[[str], Awaitable[str]]) 
     try:
         return await _as_written(message, deliver)
     except Filtered:
-        if message.verbatim or not (rest := withheld(message.text)):  # no one may approve what they cannot see
+        if message.verbatim or not (rest := redacted(message.text)):  # no one may approve what they cannot see
             raise
     return await deliver(cards.card(replace(message, text=rest), in_markdown=False))
 

@@ -10,12 +10,12 @@ from dataclasses import replace
 from lark_oapi.api.im.v1 import GetMessageRequest
 
 from yabby.channels import CANNOT_READ, ChannelError, Host, Inbound
-from yabby.channels.feishu.api import Api, Json
+from yabby.channels.feishu.api import FeishuApi, Json
 from yabby.channels.feishu.cards import without_buttons
 from yabby.channels.feishu.content import UNREADABLE, Content, content_of
-from yabby.channels.feishu.directs import DirectChats
+from yabby.channels.feishu.direct_chats import DirectChats
 
-PATIENCE = 2
+LOOKUP_SECONDS = 2
 """Seconds for the look-ups of one event, which must be acknowledged within three."""
 
 _ME = "@_me"
@@ -24,8 +24,8 @@ _NOT_FETCHED = "(A message that could not be fetched.)"
 log = logging.getLogger(__name__)
 
 
-class Events:
-    def __init__(self, api: Api, app_id: str, directs: DirectChats) -> None:
+class FeishuEvents:
+    def __init__(self, api: FeishuApi, app_id: str, directs: DirectChats) -> None:
         self._api, self._app_id, self._directs = api, app_id, directs
         self._in_turn = asyncio.Lock()  # or a message would overtake one that waits for a look-up
         self._names: dict[str, str] = {}
@@ -34,7 +34,7 @@ class Events:
 
     async def take(self, payload: bytes, me: str, host: Host) -> Json:
         """Store it, and return the answer for the service. `me` is the bot's open id."""
-        deadline = asyncio.get_running_loop().time() + PATIENCE
+        deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
         async with self._in_turn:
             try:
                 event = json.loads(payload)

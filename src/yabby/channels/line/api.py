@@ -33,7 +33,7 @@ class ThrottledError(RetryLater):
     pass
 
 
-class Api:
+class LineApi:
     def __init__(self, token: str, base: str | None) -> None:
         self._token, self._base = token, base and base.rstrip("/")
         self._client: AsyncApiClient = None

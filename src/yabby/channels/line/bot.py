@@ -27,10 +27,10 @@ from yabby.channels import (
     Rich,
 )
 from yabby.channels.line import bubbles, events
-from yabby.channels.line.api import AlreadySentError, Api, DeadTokenError, NotFoundError, ThrottledError
+from yabby.channels.line.api import AlreadySentError, DeadTokenError, LineApi, NotFoundError, ThrottledError
 from yabby.channels.line.bubbles import Json
-from yabby.channels.line.hearing import Hearing
-from yabby.channels.line.shelf import Shelf
+from yabby.channels.line.file_host import FileHost
+from yabby.channels.line.webhook_check import WebhookCheck
 from yabby.channels.recent import Recent
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
@@ -56,14 +56,14 @@ class Line:
         token, secret = credentials.token or "", credentials.secret or ""
         if not re.fullmatch(r"[!-~]+", token) or not secret:
             raise Rejected("It needs the channel's access token and its secret, from the LINE Developers Console.")
-        self._api, self._signatures = Api(token, credentials.api_base), SignatureValidator(secret)
-        self._shelf = credentials.folder and Shelf(credentials.folder / "files", secret)
+        self._api, self._signatures = LineApi(token, credentials.api_base), SignatureValidator(secret)
+        self._shelf = credentials.folder and FileHost(credentials.folder / "files", secret)
         self._reply_tokens: Recent[list[str]] = Recent()
-        self._earlier: Recent[events.Earlier] = Recent()
+        self._earlier: Recent[events.QuotableMessage] = Recent()
         self._names: Recent[str] = Recent()
         self._maybe_pushed: dict[str, str] = {}
         self._trouble: asyncio.Queue[ChannelError] = asyncio.Queue()
-        self._hearing = Hearing(self._api)
+        self._hearing = WebhookCheck(self._api)
 
     async def close(self) -> None:
         await self._api.close()
@@ -141,7 +141,9 @@ class Line:
             self._trouble.put_nowait(error)
             raise
         for each, message in zip(sent.sent_messages if sent else (), messages, strict=False):
-            self._earlier[each.id] = events.Earlier(message.file.name if message.file else message.text.text, (), True)
+            self._earlier[each.id] = events.QuotableMessage(
+                message.file.name if message.file else message.text.text, (), True
+            )
 
     async def _deliver(self, messages: Sequence[Outbound], with_links: bool) -> Any:
         chat, api = messages[0].to.chat, self._api.messaging

@@ -18,7 +18,7 @@ _FILES: dict[str, tuple[FileKind, str]] = {
 
 
 @dataclass(frozen=True)
-class Earlier:
+class QuotableMessage:
     """LINE names a quoted message by its id alone, so the latest ones are kept."""
 
     text: str
@@ -31,7 +31,7 @@ def chat_of(event: Json) -> str:
     return str(source.get("groupId") or source.get("roomId") or source.get("userId") or "")
 
 
-def inbound(event: Json, earlier: Recent[Earlier], commands: Collection[str]) -> Inbound | None:
+def inbound(event: Json, earlier: Recent[QuotableMessage], commands: Collection[str]) -> Inbound | None:
     """None for what nobody said, such as a new friend or member."""
     if event["type"] not in ("message", "postback") or event.get("mode") == "standby":
         return None
@@ -40,9 +40,9 @@ def inbound(event: Json, earlier: Recent[Earlier], commands: Collection[str]) ->
     attachments = _attachments(message)
     quoted = earlier.get(message.get("quotedMessageId", ""))
     if message:
-        earlier[message["id"]] = Earlier(text, attachments)
+        earlier[message["id"]] = QuotableMessage(text, attachments)
     if "quotedMessageId" in message and not quoted:
-        quoted = Earlier("(An older message, which LINE does not let a bot read.)")
+        quoted = QuotableMessage("(An older message, which LINE does not let a bot read.)")
     command, album = re.match(r"/(\w+)", text), message.get("imageSet", {})
     is_command = not message or bool(command and command[1] in commands)
     return Inbound(

@@ -1,5 +1,1 @@
 """Slack, through slack-sdk, in Socket Mode."""
-
-from yabby.channels.slack.bot import Slack
-
-__all__ = ["Slack"]

@@ -37,7 +37,7 @@ class TokenRefused(RetryLater):
     pass
 
 
-class Api:
+class SlackApi:
     def __init__(self, credentials: Credentials) -> None:
         self._token, self._app_token = credentials.token or "", credentials.app_token or ""
         self._base = URL((credentials.api_base or "https://slack.com").rstrip("/").removesuffix("/api"))

@@ -7,9 +7,9 @@ from contextlib import suppress
 from yabby.channels import Credentials, Host, MarkupRefused, Outbound, Rich
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.slack import markup
-from yabby.channels.slack.api import MAX_FILE_BYTES, Api, Method
-from yabby.channels.slack.connection import Connection
-from yabby.channels.slack.events import Reader
+from yabby.channels.slack.api import MAX_FILE_BYTES, Method, SlackApi
+from yabby.channels.slack.connection import SlackConnection
+from yabby.channels.slack.events import SlackEventReader
 from yabby.channels.slack.markup import Json
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
@@ -25,7 +25,7 @@ class Slack:
     personal = False
 
     def __init__(self, credentials: Credentials) -> None:
-        self._api, self._bookmark = Api(credentials), Bookmark(credentials.folder)
+        self._api, self._bookmark = SlackApi(credentials), Bookmark(credentials.folder)
         self._slash = f"/{credentials.options.get('command', 'yabby').lstrip('/')}"
         self._name = "@yabby"
         self._commands: Collection[str] = ()
@@ -45,7 +45,9 @@ class Slack:
         while True:
             me, ticket = await self._api.log_in()
             self._name = f"@{me.get('user', 'yabby')}"
-            connection = Connection(self._api, Reader(self._api, me["user_id"], self._slash), self._bookmark, host)
+            connection = SlackConnection(
+                self._api, SlackEventReader(self._api, me["user_id"], self._slash), self._bookmark, host
+            )
             fault = None
             async with asyncio.TaskGroup() as pending_work:
                 try:

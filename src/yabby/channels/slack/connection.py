@@ -19,20 +19,20 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yabby.channels import ChannelError, Host, RetryLater
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.slack import history
-from yabby.channels.slack.api import Api
-from yabby.channels.slack.events import Reader, chat_of
+from yabby.channels.slack.api import SlackApi
+from yabby.channels.slack.events import SlackEventReader, chat_of
 from yabby.channels.slack.markup import Json
 
 Take = Callable[[SocketModeRequest], Awaitable[None]]
 
-AGAIN_AFTER = 300
+RETRY_HISTORY_SECONDS = 300
 
 _CLOSED = "The connection to Slack was lost."
 _NOT_HERE = "yabby does not answer in this channel. Use your direct chat with it."
 
 
-class Connection:
-    def __init__(self, api: Api, reader: Reader, bookmark: Bookmark, host: Host) -> None:
+class SlackConnection:
+    def __init__(self, api: SlackApi, reader: SlackEventReader, bookmark: Bookmark, host: Host) -> None:
         self._api, self._reader, self._bookmark, self._host = api, reader, bookmark, host
         self._frames: asyncio.Queue[Json | Exception] = asyncio.Queue()
         self._events: asyncio.Queue[SocketModeRequest] = asyncio.Queue()
@@ -111,7 +111,7 @@ class Connection:
             self._host.connected()
             if not self._unread:
                 return
-            await asyncio.sleep(AGAIN_AFTER)
+            await asyncio.sleep(RETRY_HISTORY_SECONDS)
 
     async def _take(
         self, socket: aiohttp.ClientWebSocketResponse, pending_work: asyncio.TaskGroup, request: SocketModeRequest

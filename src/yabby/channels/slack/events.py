@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from yabby.channels import CANNOT_READ, ChannelError, Inbound
-from yabby.channels.slack.api import Api, address_of
+from yabby.channels.slack.api import SlackApi, address_of
 from yabby.channels.slack.markup import Json, as_typed, words_in
 from yabby.core.messages import Attachment, FileKind
 
@@ -22,10 +22,10 @@ _UNREADABLE = (TypeError, LookupError, ValueError, AttributeError)
 log = logging.getLogger(__name__)
 
 
-class Reader:
+class SlackEventReader:
     """It lasts for one connection, and so does what it remembers."""
 
-    def __init__(self, api: Api, me: str, slash: str) -> None:
+    def __init__(self, api: SlackApi, me: str, slash: str) -> None:
         self._api, self._me, self._slash = api, me, slash
         self._names: dict[str, str] = {}
         self._introduced: set[tuple[str, str]] = set()

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 from yabby.channels import Rejected, RetryLater
-from yabby.channels.slack.api import Api, Method
+from yabby.channels.slack.api import Method, SlackApi
 from yabby.channels.slack.markup import Json
 
 PAGE = 200
@@ -18,7 +18,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-async def missed(api: Api, chat: str, since: float) -> tuple[list[Json], bool]:
+async def missed(api: SlackApi, chat: str, since: float) -> tuple[list[Json], bool]:
     """The events, oldest first, and whether a later try could bring more."""
     found, is_partial = [], False
     try:
@@ -32,7 +32,7 @@ async def missed(api: Api, chat: str, since: float) -> tuple[list[Json], bool]:
     return sorted(found, key=lambda each: float(each["ts"])), is_partial
 
 
-async def _messages(api: Api, channel: str, since: float) -> AsyncIterator[Json]:
+async def _messages(api: SlackApi, channel: str, since: float) -> AsyncIterator[Json]:
     """The history leaves out replies, so it is read a page further back, for older threads that have new ones."""
     older, threads = 0, []
     async for message in _paged(api, partial(api.web.conversations_history, channel=channel)):
@@ -51,7 +51,7 @@ async def _messages(api: Api, channel: str, since: float) -> AsyncIterator[Json]
             log.warning("What was said in the Slack thread %s:%s meanwhile cannot be read. %s", channel, thread, fault)
 
 
-async def _paged(api: Api, method: Method) -> AsyncIterator[Json]:
+async def _paged(api: SlackApi, method: Method) -> AsyncIterator[Json]:
     cursor = None
     while True:
         page = await _patiently(api, partial(method, cursor=cursor, limit=PAGE))
@@ -61,7 +61,7 @@ async def _paged(api: Api, method: Method) -> AsyncIterator[Json]:
             return
 
 
-async def _patiently(api: Api, call: Callable[[], Awaitable[T]]) -> T:
+async def _patiently(api: SlackApi, call: Callable[[], Awaitable[T]]) -> T:
     """Starting over after a rate limit would only meet it again."""
     for _ in range(TRIES - 1):
         try:

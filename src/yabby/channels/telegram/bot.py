@@ -60,14 +60,14 @@ class Telegram:
     has_buttons = True
     personal = False
     poll_seconds = 10
-    patience: float = 10
+    timeout_seconds: float = 10
     """Seconds of silence after which a request counts as hung."""
 
     def __init__(self, credentials: Credentials) -> None:
         if not re.fullmatch(r"\d+:[\w-]+", credentials.token or "", re.A):
             raise Rejected("It needs a token from @BotFather, which looks like 123456:ABC-DEF.")
         base = (credentials.api_base or "https://api.telegram.org").rstrip("/")
-        waits = dict.fromkeys(("read", "write", "connect", "pool"), self.patience)
+        waits = dict.fromkeys(("read", "write", "connect", "pool"), self.timeout_seconds)
         self._http = HTTPXRequest(httpx_kwargs={"timeout": httpx.Timeout(**waits)}, media_write_timeout=300)
         self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
         self._base = base
@@ -107,7 +107,9 @@ class Telegram:
         wanted = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
         with self._explained():
             try:
-                return list(await self._bot.do_api_request("getUpdates", wanted, read_timeout=seconds + self.patience))
+                return list(
+                    await self._bot.do_api_request("getUpdates", wanted, read_timeout=seconds + self.timeout_seconds)
+                )
             except error.Conflict as conflict:
                 if "webhook" in conflict.message:
                     await self._bot.delete_webhook()

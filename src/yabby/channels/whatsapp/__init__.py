@@ -3,7 +3,3 @@
 neonize runs in a process of its own (`device`, `reading` and `writing`), since its Go library can panic, prints to
 stdout, and cannot be stopped while it shows a QR code.
 """
-
-from yabby.channels.whatsapp.account import WhatsApp
-
-__all__ = ["WhatsApp"]

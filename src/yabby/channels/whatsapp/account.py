@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 
 from yabby.channels import ChannelError, Credentials, Host, Outbound, Rejected, RetryLater, Rich
-from yabby.channels.whatsapp import dialect
-from yabby.channels.whatsapp.process import DISK_IS_FULL, Process, running
+from yabby.channels.whatsapp import markup
+from yabby.channels.whatsapp.process import DISK_IS_FULL, DeviceProcess, running
 from yabby.channels.whatsapp.spool import Spool
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
@@ -45,7 +45,7 @@ class WhatsApp:
         self.personal = number == "own"
         self._folder, self._name = credentials.folder, credentials.options.get("name") or "yabby"
         self._number, self._spool = credentials.folder / "number", Spool(credentials.folder)
-        self._device: Process | None = None
+        self._device: DeviceProcess | None = None
         """Set while it is connected."""
         self._host: Host | None = None
 
@@ -55,7 +55,7 @@ class WhatsApp:
     def fits(self, text: Rich) -> bool:
         return len(text.plain().text) <= self.max_chars
 
-    def _start(self, commands: Iterable[str]) -> AbstractAsyncContextManager[Process]:
+    def _start(self, commands: Iterable[str]) -> AbstractAsyncContextManager[DeviceProcess]:
         if not has_room(self._folder):  # the library would acknowledge what it cannot decrypt without writing
             raise RetryLater(DISK_IS_FULL, 5)
         settings = {"name": self._name, "is_dedicated": not self.personal, "commands": [*commands]}
@@ -87,7 +87,7 @@ class WhatsApp:
                 finally:
                     self._device = None
 
-    async def _follow(self, device: Process, host: Host) -> None:
+    async def _follow(self, device: DeviceProcess, host: Host) -> None:
         """It returns when the QR codes have run out."""
         patience: float | None = self.patience
         codes = 0
@@ -137,15 +137,15 @@ class WhatsApp:
             raise RetryLater(f'It is linked to +{number}, and does nothing until "{number}" is among its owners.', 5)
 
     @property
-    def _connected(self) -> Process:
+    def _connected(self) -> DeviceProcess:
         self._require_the_owners_number()
         if not self._device:
             raise RetryLater("WhatsApp is not connected.")
         return self._device
 
     async def send(self, message: Outbound) -> str:
-        text = dialect.written(message.text)
-        text = dialect.signed(text).rstrip() if self.personal else text
+        text = markup.to_markup(message.text)
+        text = markup.signed(text).rstrip() if self.personal else text
         file = message.file and (str(message.file.path), message.file.name, message.file.kind)
         return str(await self._connected.ask("send", 600 if file else 90, chat=message.to.chat, text=text, file=file))
 

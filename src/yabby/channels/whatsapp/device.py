@@ -22,10 +22,10 @@ from neonize.utils.jid import build_jid
 
 from yabby.channels import ChannelError
 from yabby.channels.recent import Recent
-from yabby.channels.whatsapp import writing
-from yabby.channels.whatsapp.loops import Breaker
+from yabby.channels.whatsapp import outgoing
+from yabby.channels.whatsapp.incoming import PHONE, WhatsAppMessageReader
+from yabby.channels.whatsapp.loop_breaker import LoopBreaker
 from yabby.channels.whatsapp.process import DISK_IS_FULL, LONGEST_HANDOVER
-from yabby.channels.whatsapp.reading import PHONE, Reader
 from yabby.channels.whatsapp.spool import Spool
 from yabby.store.disk_space import has_room
 
@@ -41,9 +41,9 @@ class Device:
         self._out, self._writing, self._spool = out, threading.Lock(), Spool(Path.cwd())
         self._client = NewClient("device.db", props=DeviceProps(os="yabby", platformType=DeviceProps.DESKTOP))
         self._sent: Recent[None] = Recent()
-        self._reader = Reader(self._client, name, is_dedicated, commands, self._sent)
+        self._reader = WhatsAppMessageReader(self._client, name, is_dedicated, commands, self._sent)
         self._has: set[str] = set()
-        self._last_message, self._breaker = 0.0, Breaker()
+        self._last_message, self._breaker = 0.0, LoopBreaker()
         self._hearing = threading.Lock()
 
     def tell(self, **event: object) -> None:
@@ -145,19 +145,19 @@ class Device:
         try:
             self.tell(request=request, result=getattr(self, do)(**details))
         except Exception as error:  # neonize's errors have no common base
-            meant = error if isinstance(error, ChannelError) else writing.meaning(error, may_be_sent=False)
+            meant = error if isinstance(error, ChannelError) else outgoing.channel_error(error, may_be_sent=False)
             seconds = getattr(meant, "seconds", None)
             self.tell(request=request, error=type(meant).__name__, cause=str(meant), seconds=seconds)
 
     def send(self, chat: str, text: str, file: tuple[str, str, str] | None) -> str:
         message = (
-            writing.with_file(self._client, Path(file[0]), *file[1:], text) if file else Message(conversation=text)
+            outgoing.with_file(self._client, Path(file[0]), *file[1:], text) if file else Message(conversation=text)
         )
         self._breaker.sent()
         try:
             sent = str(self._client.send_message(_jid(chat), message).ID)
         except Exception as error:
-            raise writing.meaning(error, may_be_sent=True) from None
+            raise outgoing.channel_error(error, may_be_sent=True) from None
         self._sent[sent] = None
         return sent
 

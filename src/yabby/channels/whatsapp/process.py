@@ -21,7 +21,7 @@ DISK_IS_FULL = Notice("The disk is full. WhatsApp keeps new messages until there
 Hold = Callable[[dict[str, str]], None]
 
 
-class Process:
+class DeviceProcess:
     def __init__(self, child: asyncio.subprocess.Process, log: Path, hold: Hold) -> None:
         """`hold` gets the messages that the device has not written down."""
         self._child, self._log, self._hold = child, log, hold
@@ -80,7 +80,7 @@ class Process:
 
 
 @asynccontextmanager
-async def running(folder: Path, settings: Mapping[str, object], hold: Hold) -> AsyncIterator[Process]:
+async def running(folder: Path, settings: Mapping[str, object], hold: Hold) -> AsyncIterator[DeviceProcess]:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     with (log := folder / "device.log").open("wb") as stderr:
         child = await asyncio.create_subprocess_exec(
@@ -94,6 +94,6 @@ async def running(folder: Path, settings: Mapping[str, object], hold: Hold) -> A
             limit=LONGEST_LINE,
         )
     try:
-        yield (process := Process(child, log, hold))
+        yield (process := DeviceProcess(child, log, hold))
     finally:
         await process.end()

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from yabby.app.remote import Remote
 from yabby.channels import Channel, ChannelError, Outbound, Rich
-from yabby.channels.specs import CHANNEL_SPECS, Field, phone_number
+from yabby.channels.specs import CHANNEL_SPECS, CredentialField, phone_number
 from yabby.cli.setup.first_connection import connected_to, link_through_gateway
 from yabby.config import loader
 from yabby.config.env_file import read_env
@@ -74,7 +74,7 @@ class ChannelSetup:
         tell(*(each.format(path=f"/channels/{self._kind}/{self._account_name}") for each in self._guide.afterwards))
         return self._find_the_owner(bot)
 
-    def _ask_for(self, field: Field, current: str | None, may_skip: bool) -> str:
+    def _ask_for(self, field: CredentialField, current: str | None, may_skip: bool) -> str:
         if_empty = "keeps the one that is set" if current else field.if_skipped or ("skips this" if may_skip else "")
         value = ask(f"{field.label}{if_empty and f' (Enter {if_empty})'}:", is_secret=bool(field.variable))
         if not (value or if_empty):
@@ -96,7 +96,7 @@ class ChannelSetup:
         tell(f"✓ That is {bot}.")
         return bot
 
-    def _value_to_save(self, field: Field, value: str) -> str:
+    def _value_to_save(self, field: CredentialField, value: str) -> str:
         """Return the value for config.toml. A secret is saved in .env, under a name that no other account uses."""
         if not field.variable:
             return value

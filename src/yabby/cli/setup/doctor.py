@@ -25,7 +25,7 @@ from yabby.core.text_file import EncodingError, decode
 from yabby.features.memory.service import MemoryService
 from yabby.features.providers.connection_check import try_channel, try_model
 from yabby.models.providers import LOCAL
-from yabby.sandbox.launch import Kind
+from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.shell import detect
 from yabby.shared.model_registry import ModelRegistry
 from yabby.store.database import damage_in
@@ -104,7 +104,7 @@ def _settings(home: Home) -> Finding:
 
 
 def _sandbox(config: Config) -> Finding:
-    if (kind := detect(config.settings.sandbox)) is not Kind.NONE:
+    if (kind := detect(config.settings.sandbox)) is not SandboxKind.NONE:
         return Finding("ok", f"Commands run in a sandbox ({kind}).")
     fix = 'Install bubblewrap, and set sandbox = "auto".' if sys.platform == "linux" else "Run yabby on Linux or WSL2."
     return Finding("warning", "There is no sandbox, so every command asks first.", fix)

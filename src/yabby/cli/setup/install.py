@@ -21,7 +21,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.features.browser.service import browser_options
 from yabby.features.media.models import MediaModels
-from yabby.models.speech.local import LocalEar, LocalVoice
+from yabby.models.speech.local import LocalSynthesizer, LocalTranscriber
 from yabby.ui.terminal.output import out, warn
 
 PARTS = {"browser": ("browser",), "speech": ("speech",), "video": ("browser", "speech"), "screen": ()} | {
@@ -169,8 +169,8 @@ def _for_the_system(programs: list[str]) -> list[list[str]]:
 
 async def _fetch_speech_models(media: MediaModels) -> None:
     """Download the models now, so that the first voice note need not wait for them."""
-    if isinstance(transcriber := media.transcriber(), LocalEar) and transcriber.needs_download:
+    if isinstance(transcriber := media.transcriber(), LocalTranscriber) and transcriber.needs_download:
         warn(f"Fetching {transcriber.name}. This happens once, and can take minutes.")
         await transcriber.obtain()
-    if isinstance(synthesizer := media.synthesizer(), LocalVoice):
+    if isinstance(synthesizer := media.synthesizer(), LocalSynthesizer):
         await synthesizer.obtain("en")

@@ -27,7 +27,7 @@ from yabby.features.browser.step_risk import Stake, browsing
 from yabby.features.browser.tab import LOCAL
 from yabby.features.files.paths import Paths, PathText, input_path, marks_of, no_null, output_path
 from yabby.features.web.pages import is_made_up, web_address
-from yabby.features.web.tools import fetching
+from yabby.features.web.tools import fetch_action
 from yabby.workspace import Workspace
 
 _OTHER_NAMES = {"navigate": "open", "goto": "open", "fill": "type", "tabs": "tab", "switch": "tab", "key": "press"}
@@ -279,5 +279,5 @@ def _opening(url: str, gate: Gate) -> Action:
         return Action(effect=Effect.UNDOABLE, verb="show", target=unquote(urlsplit(bare).path[1:]))
     if deed := PageRequest("GET", bare).deed:
         return step_risk.irreversible(deed, site, bare)
-    plain = fetching(bare)
+    plain = fetch_action(bare)
     return plain if gate.allows(plain) else plain.model_copy(update={"permits": browsing(site).permits})

@@ -47,7 +47,7 @@ class MailLogin:
 
 
 @dataclass(frozen=True)
-class Head:
+class MessageSummary:
     id: int
     at: datetime | None
     is_unread: bool
@@ -112,15 +112,15 @@ class Mailbox:
             return [str(name) for flags, _, name in client.list_folders() if rb"\Noselect" not in flags]
 
     def search(
-        self, folder: str, query: search.Query, skip: int, most: int
-    ) -> tuple[search.MailSearchResult, list[Head]]:
+        self, folder: str, query: search.MailQuery, skip: int, most: int
+    ) -> tuple[search.MailSearchResult, list[MessageSummary]]:
         """Those that fit, and the heads of the newest."""
         hosts = (self._account.imap.host, self._account.address.rpartition("@")[2])
         with self._imap(folder) as client:
             found = search.find(client, query, trusts_server=not any(map(search.is_unreliable, hosts)))
             return found, _heads(client, found.ids[skip : skip + most])
 
-    def head(self, folder: str, number: int) -> Head:
+    def head(self, folder: str, number: int) -> MessageSummary:
         with self._imap(folder) as client:
             return _required(client, [number])[0]
 
@@ -211,18 +211,20 @@ def _folder(client: Any, wanted: str) -> str:
     return str(found[0])
 
 
-def _heads(client: Any, numbers: list[int]) -> list[Head]:
+def _heads(client: Any, numbers: list[int]) -> list[MessageSummary]:
     fetched = client.fetch(numbers, [_HEADS, b"FLAGS", b"INTERNALDATE", b"RFC822.SIZE"]) if numbers else {}
     heads = []
     for number in filter(fetched.__contains__, numbers):
         facts = fetched[number]
         text = next((value for key, value in facts.items() if re.match(rb"BODY\[HEADER", key)), None) or b""
         is_unread = rb"\Seen" not in facts[b"FLAGS"]
-        heads.append(Head(number, facts[b"INTERNALDATE"], is_unread, facts[b"RFC822.SIZE"], MailMessage(text)))
+        heads.append(
+            MessageSummary(number, facts[b"INTERNALDATE"], is_unread, facts[b"RFC822.SIZE"], MailMessage(text))
+        )
     return heads
 
 
-def _required(client: Any, numbers: list[int]) -> list[Head]:
+def _required(client: Any, numbers: list[int]) -> list[MessageSummary]:
     heads = _heads(client, numbers)
     if missing := sorted(set(numbers) - {each.id for each in heads}):
         raise NetError(f"Nothing was done: the folder has no message {missing[0]}. Search again.")

@@ -29,7 +29,7 @@ _MARKUP = re.compile(r"<style\b[^<]*</style>|<[^<>]*>", re.I)
 
 
 @dataclass(frozen=True)
-class Query:
+class MailQuery:
     words: Mapping[str, Sequence[str]]
     """Under FROM, SUBJECT or TEXT. Each must occur there, in any letter case."""
     unread: bool = False
@@ -50,7 +50,7 @@ def is_unreliable(host: str) -> bool:
     return f".{host.lower()}".endswith(tuple(f".{each}" for each in _UNRELIABLE))
 
 
-def find(client: Any, query: Query, trusts_server: bool) -> MailSearchResult:
+def find(client: Any, query: MailQuery, trusts_server: bool) -> MailSearchResult:
     """In the folder that `client` has selected."""
     criteria = ["UNDELETED", *["UNSEEN"] * query.unread, *(["SINCE", query.since] if query.since else [])]
     ids = sorted((x for x in client.search(criteria) if not query.before_id or x < query.before_id), reverse=True)

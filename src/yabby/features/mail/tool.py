@@ -25,7 +25,7 @@ from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import Paths, explained, free_path, input_path, marks_of, save_file
 from yabby.features.mail.account import MailAccount, mail_account
 from yabby.features.mail.client import Mailbox, MailLogin
-from yabby.features.mail.search import Query
+from yabby.features.mail.search import MailQuery
 from yabby.features.web.pages import Page, page_of
 from yabby.net import NetError
 from yabby.net.client import Response
@@ -168,7 +168,7 @@ class Mail(Tool):
     async def _search(self, box: Mailbox, zone: ZoneInfo) -> str:
         wanted = {"FROM": self.sender, "SUBJECT": self.subject, "TEXT": self.query}
         words = {key: _WORD.findall(text or "") for key, text in wanted.items()}
-        query, skip = Query(words, self.unread, self.since, self.before_id), self.offset or 0
+        query, skip = MailQuery(words, self.unread, self.since, self.before_id), self.offset or 0
         found, heads = await _apart(box, lambda: box.search(self.folder, query, skip, A_PAGE))
         count = len(found.ids)
         lines = await asyncio.to_thread(
@@ -204,7 +204,9 @@ class Mail(Tool):
                 texts.append(await asyncio.to_thread(html_to_markdown.decode, response))
         lines += [f"[{len(parts) - MOST_PARTS:,} more parts are left out.]"] * (len(parts) > MOST_PARTS)
         return Page(
-            secrets.mask(mend(html_to_markdown.visible("\n\n".join(["\n".join(lines), *map(str.strip, texts)]))))
+            secrets.mask(
+                mend(html_to_markdown.strip_invisible("\n\n".join(["\n".join(lines), *map(str.strip, texts)])))
+            )
         )
 
     async def _send(self, box: Mailbox, account: MailLogin, workspace: Workspace, now: str) -> Output:

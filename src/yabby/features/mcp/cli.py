@@ -15,7 +15,7 @@ from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.text import one_line
 from yabby.core.tool import ToolError
-from yabby.features.mcp.service import CLASSES, ConfiguredServer, McpServers, from_anywhere
+from yabby.features.mcp.service import CLASSES, ConfiguredServer, McpServers, absolute_if_path
 from yabby.store.store import Store
 from yabby.ui.terminal.output import print_result, table, warn
 
@@ -58,7 +58,7 @@ async def add_server(
         return pairs
 
     is_url = len(line) == 1 and line[0].lower().startswith(("http://", "https://"))
-    command, *arguments = map(from_anywhere, line)
+    command, *arguments = map(absolute_if_path, line)
     fields: dict[str, object] = {"url": line[0]} if is_url else {"command": command, "args": arguments}
     fields |= {"env": parse_pairs(env, "="), "headers": parse_pairs(headers, ":")}
     save = partial(save_table, config.home.config, ("mcp", name), {key: x for key, x in fields.items() if x})
@@ -118,7 +118,7 @@ async def _try_server(server: ConfiguredServer, config: ConfigSource) -> dict[st
         specs, problem = await server.connection.tools(fresh=True), None
     except ToolError as error:
         specs, problem = [], config.current.secrets.mask(str(error))
-    tools = [{"name": x.name, "class": server.classing.effect_of(x.name), "description": x.description} for x in specs]
+    tools = [{"name": x.name, "class": server.classes.effect_of(x.name), "description": x.description} for x in specs]
     return {"name": server.name, "ready": not problem, "reason": problem, "tools": tools}
 
 

@@ -37,7 +37,7 @@ class ConfiguredServer:
         return self.connection.route.name
 
     @property
-    def classing(self) -> ToolClasses:
+    def classes(self) -> ToolClasses:
         table = self.table
         return ToolClasses(
             {x: getattr(table, x.value) for x in CLASSES}, [x.lower() for x in table.account], table.timeout
@@ -47,10 +47,10 @@ class ConfiguredServer:
         return full_name(self.name, listing.name)
 
     def tool(self, listing: ToolSpec) -> type[McpTool]:
-        return McpTool.of(self.connection, listing, self.classing)
+        return McpTool.of(self.connection, listing, self.classes)
 
 
-def from_anywhere(word: str) -> str:
+def absolute_if_path(word: str) -> str:
     """A relative path in a command means the folder that the owner is in now."""
     return os.path.abspath(word) if ("." in word or "/" in word) and os.path.exists(word) else word
 

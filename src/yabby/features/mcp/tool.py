@@ -78,18 +78,18 @@ class McpTool(Tool):
     is_foreign: ClassVar[bool] = True
     server: ClassVar[McpConnection]
     listing: ClassVar[ToolSpec]
-    classing: ClassVar[ToolClasses]
+    classes: ClassVar[ToolClasses]
 
     @classmethod
-    def of(cls, server: McpConnection, listing: ToolSpec, classing: ToolClasses) -> type["McpTool"]:
+    def of(cls, server: McpConnection, listing: ToolSpec, classes: ToolClasses) -> type["McpTool"]:
         class One(McpTool):
             pass
 
-        One.name, One.server, One.listing, One.classing = (
+        One.name, One.server, One.listing, One.classes = (
             full_name(server.route.name, listing.name),
             server,
             listing,
-            classing,
+            classes,
         )
         return One
 
@@ -109,14 +109,14 @@ class McpTool(Tool):
         return dict(self.model_extra or {})
 
     def action(self) -> Action:
-        route, effect, words = self.server.route, self.classing.effect_of(self.listing.name), _words(self.listing.name)
+        route, effect, words = self.server.route, self.classes.effect_of(self.listing.name), _words(self.listing.name)
         deeds = [x for x, y in _DEEDS.items() if any(re.fullmatch(y, each, re.I) for each in words.split())]
         only_looks = effect is Effect.LOOK
         verb = deeds[0] if deeds else "read" if only_looks else "call"
         # Marking or moving can come to deleting, and a name does not tell what else a tool does.
         is_plain = only_looks or (len(deeds) == 1 and verb in ("delete", "send", "read", "search"))
-        named = [*self.classing.subjects, *subjects_in(f"{_words(route.name)} {words}")]
-        subjects = [*(named or [UNKNOWN]), *([] if self.classing.subjects else _hinted_subjects(self.server))]
+        named = [*self.classes.subjects, *subjects_in(f"{_words(route.name)} {words}")]
+        subjects = [*(named or [UNKNOWN]), *([] if self.classes.subjects else _hinted_subjects(self.server))]
         given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
         unclassed = f"nobody has said what this tool of {route.name} does (`yabby mcp class` does that)"
         return Action(
@@ -132,7 +132,7 @@ class McpTool(Tool):
         )
 
     async def run(self, budget: OutputBudget, secrets: Secrets) -> Output:
-        result = await self.server.call(self.listing.name, self.arguments(), self.classing.seconds)
+        result = await self.server.call(self.listing.name, self.arguments(), self.classes.seconds)
         text, images = await asyncio.to_thread(_content, result)
         data = secrets.mask(text).encode(errors="replace")
         text = data[:budget].decode(errors="ignore")

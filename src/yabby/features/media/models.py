@@ -2,14 +2,14 @@
 
 from yabby.config.source import ConfigSource
 from yabby.core.media import ImageGenerator, Synthesizer, Transcriber
-from yabby.models.media import Hosted
-from yabby.models.pictures import HostedPainter
-from yabby.models.speech.choosing import Speech
+from yabby.models.media import HostedModel
+from yabby.models.pictures import HostedImageGenerator
+from yabby.models.speech.selection import SpeechModels
 
 
 class MediaModels:
     def __init__(self, config: ConfigSource) -> None:
-        self._config, self._speech = config, Speech(config.home.cache / "speech")
+        self._config, self._speech = config, SpeechModels(config.home.cache / "speech")
 
     def synthesizer(self) -> Synthesizer:
         table = (config := self._config.current).settings.speech
@@ -22,11 +22,11 @@ class MediaModels:
     def image_generator(self) -> ImageGenerator:
         table = (config := self._config.current).settings.images
         model = (
-            Hosted.named("images", table.model, config.providers)
+            HostedModel.named("images", table.model, config.providers)
             if table.model
-            else Hosted.first_with_a_key("images", config.providers)
+            else HostedModel.first_with_a_key("images", config.providers)
         )
-        return HostedPainter(model, table.price, config.settings.web.allow_private)
+        return HostedImageGenerator(model, table.price, config.settings.web.allow_private)
 
     async def close(self) -> None:
         await self._speech.close()

@@ -11,7 +11,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.prompt.request import Piece, Request, UserMessage
 from yabby.core.protocols import ModelError
 from yabby.core.values import Label, Section
-from yabby.models.catalog import Catalog
+from yabby.models.catalog import ModelCatalog
 from yabby.models.providers import Provider
 from yabby.runtime.observer import TurnObserver
 
@@ -28,7 +28,7 @@ class _Deaf(TurnObserver):
 
 async def try_model(home: Home, reference: str, providers: Mapping[str, Provider]) -> None:
     """Raises `YabbyError` with the cause, which may quote the key."""
-    catalog = Catalog(home.cache / "models")
+    catalog = ModelCatalog(home.cache / "models")
     try:
         async with asyncio.timeout(PATIENCE):
             await catalog.open(reference, providers).complete(_REQUEST, _Deaf())

@@ -12,7 +12,7 @@ from yabby.core.text import one_line
 from yabby.core.values import Action
 from yabby.features.shell.launch import RunningCommand
 from yabby.runtime.agent import BackgroundWork
-from yabby.sandbox.process import Process
+from yabby.sandbox.process import CommandProcess
 from yabby.sessions.hooks import SessionHooks
 from yabby.sessions.session import Session
 from yabby.shared.host_process import GatewayStarted, HostProcess
@@ -31,7 +31,7 @@ class BackgroundCommand:
     """The files that its sandbox protects. That was fixed at its start."""
 
     @property
-    def process(self) -> Process:
+    def process(self) -> CommandProcess:
         return self.running.process
 
     def state(self, now: datetime) -> str:

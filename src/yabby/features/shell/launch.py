@@ -19,11 +19,11 @@ from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import no_null
 from yabby.net import Addresses
 from yabby.net.client import tls
-from yabby.net.proxy import Proxy
-from yabby.sandbox.launch import Kind
+from yabby.net.command_proxy import CommandProxy
+from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions
-from yabby.sandbox.process import Process
+from yabby.sandbox.process import CommandProcess
 from yabby.sandbox.shell import Shell
 from yabby.workspace import Workspace
 
@@ -74,7 +74,7 @@ def command_action(
     action = Action(effect=Effect.UNDOABLE, verb="run", target=command)
     if not host and (profile := shell.profile_for(command)):
         return _under(profile, shell, command, _sites(command, hosts or []) if network or hosts else ())
-    if host or shell.kind is Kind.NONE:
+    if host or shell.kind is SandboxKind.NONE:
         # No grant covers this: what the command does depends on files that the agent can change.
         where = (
             Notice("it would run outside the sandbox")
@@ -106,7 +106,7 @@ def _under(profile: SkillProfile, shell: Shell, command: str, wanted: tuple[str,
     rights = [*profile.lines(), *[f"also reach {', '.join(more)}, with no key"] * bool(more)]
     caution = f"under the profile of the skill {profile.skill} it could {'; '.join(rights)}"
     permits = (profile.permit, *(Permit(verb="connect", target=each) for each in more))
-    if shell.kind is Kind.NONE:
+    if shell.kind is SandboxKind.NONE:
         caution, permits = f"{caution}; and with no working sandbox it would have the owner's full rights", ()
     facts = {"caution": caution, "permits": permits, "sites": (*profile.hosts, *more), "profile": profile.permit.target}
     return Action.model_validate(
@@ -122,8 +122,8 @@ def _sites(command: str, hosts: list[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class RunningCommand:
-    process: Process
-    proxy: Proxy | None
+    process: CommandProcess
+    proxy: CommandProxy | None
     skill: str = ""
 
     def take_output(self, budget: int) -> str:
@@ -145,7 +145,7 @@ async def start(
     options.stops_at_a_refusal = not action.lingers
     with ExitStack() as ending:
         ending.callback(options.close)
-        proxy = Proxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None
+        proxy = CommandProxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None
         if action.profile:
             proxy = _fit_out(options, shell, addresses, action)
         port = await proxy.start() if proxy else None
@@ -156,7 +156,7 @@ async def start(
     return RunningCommand(process, proxy, action.profile.rpartition("@")[0])
 
 
-def _fit_out(options: SandboxOptions, shell: Shell, addresses: Addresses, action: Action) -> Proxy:
+def _fit_out(options: SandboxOptions, shell: Shell, addresses: Addresses, action: Action) -> CommandProxy:
     profile = shell.profile_for(action.target)
     if not profile or profile.permit.target != action.profile:
         raise ToolError("Not run: the skill has just changed. Call it again.", Label.OWNER)
@@ -165,16 +165,16 @@ def _fit_out(options: SandboxOptions, shell: Shell, addresses: Addresses, action
     for name, path in profile.programs.items():
         options.link_program(name, path)
     if not profile.keys:
-        return Proxy(addresses, action.sites)
+        return CommandProxy(addresses, action.sites)
     from yabby.net import secret_injection
 
     stand_ins, own = (
-        secret_injection.StandIns({x: y for x, y in profile.keys.items() if y.value}),
+        secret_injection.KeyPlaceholders({x: y for x, y in profile.keys.items() if y.value}),
         shell.variable("SSL_CERT_FILE"),
     )
     options.variables |= stand_ins.by_name
     options.trust(secret_injection.authority_pem(), own)
-    return Proxy(addresses, action.sites, stand_ins, ssl.create_default_context(cafile=own) if own else tls())
+    return CommandProxy(addresses, action.sites, stand_ins, ssl.create_default_context(cafile=own) if own else tls())
 
 
 def open_shell(workspace: Workspace, config: Config, home: Home, skills: SkillAccess | None) -> Shell:

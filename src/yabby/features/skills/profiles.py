@@ -97,7 +97,7 @@ class SkillProfiles:
         view = Mounts(
             workspace, (self._config.home.root, Path(self._config.environment.get("HOME") or Path.home())), others
         )
-        found, shown = programs.with_their_needs(
+        found, shown = programs.locate_with_dependencies(
             [*needs.programs, *needs.any_program], self._config.environment.get("PATH", os.defpath), view
         )
         own = [*entry.folders, *(values[x] for x in plain if x.upper().endswith("_DIR") and values[x])]

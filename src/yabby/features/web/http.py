@@ -15,7 +15,7 @@ from yabby.core.secrets import Binding, Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Section, Text
 from yabby.features.web.pages import is_made_up, may_echo, net_errors, page_of, web_address
-from yabby.features.web.tools import fetching
+from yabby.features.web.tools import fetch_action
 from yabby.net import Addresses
 from yabby.net.client import request
 from yabby.store.store import Store
@@ -61,7 +61,7 @@ class Http(Tool):
         if self.offset and not reads:
             raise ToolError("Not run: an offset would repeat the request, so it is for GET only.", Label.OWNER)
         if reads and not (self.headers or self.secret):
-            return fetching(self.url)
+            return fetch_action(self.url)
         account = self._bound(vault, addresses)[0] if self.secret else ""
         verb = "fetch" if reads else "delete" if self.method == "DELETE" else "send to"
         final = self.method == "DELETE" or bool(account and not reads)

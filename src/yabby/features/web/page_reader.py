@@ -68,14 +68,14 @@ def _read(response: Response) -> Reading:
     if documents.is_pdf(start):
         pages = list(islice(documents.pdf_pages(response.body, 1), MAX_PDF_PAGES))
         cut = f"[At most {MAX_PDF_PAGES} pages are read.]" * (len(pages) == MAX_PDF_PAGES)
-        return html_to_markdown.visible("".join(pages)) + cut, frozenset(), None
+        return html_to_markdown.strip_invisible("".join(pages)) + cut, frozenset(), None
     if documents.is_image(start):
         image, about = documents.image(response.body)
         return about, frozenset(), image
     if media in ("text/html", "application/xhtml+xml") or (not media and start.lstrip().startswith(b"<")):
         text, links = html_to_markdown.to_markdown(html_to_markdown.decode(response), response.url)
-        return html_to_markdown.visible(text), frozenset(links), None
+        return html_to_markdown.strip_invisible(text), frozenset(links), None
     if _TEXT.fullmatch(media):
-        return html_to_markdown.visible(html_to_markdown.decode(response)), frozenset(), None
+        return html_to_markdown.strip_invisible(html_to_markdown.decode(response)), frozenset(), None
     about = f"[{len(response.body):,} bytes of {media}, which is not text. To download it, use exec with network.]"
     return about, frozenset(), None

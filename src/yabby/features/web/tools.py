@@ -26,7 +26,7 @@ class RecentPages(dict[str, Page]):
     """A service: one session's last few pages, so that reading on does not fetch them again."""
 
 
-def fetching(url: str) -> Action:
+def fetch_action(url: str) -> Action:
     site = site_of(url)
     return Action(
         effect=Effect.REACH_OUT,
@@ -51,7 +51,7 @@ class WebFetch(Tool):
     offset: int | None = Field(default=None, ge=0)
 
     def action(self) -> Action:
-        return fetching(self.url)
+        return fetch_action(self.url)
 
     async def run(
         self,
@@ -80,7 +80,7 @@ class WebFetch(Tool):
                     raise ToolError(f"HTTP {response.status}. Try another source.\n{page.text[:500]}")
                 return page
             # A grant is for one site, and a rule may be about the next. Then the gate must see that request too.
-            if site_of(target) != site_of(url) and (made_up or by_rules(fetching(target), conversation.rules)):
+            if site_of(target) != site_of(url) and (made_up or by_rules(fetch_action(target), conversation.rules)):
                 return Page(f"It redirects to another site. To follow, fetch {target}")
             url = target
         raise ToolError(f"It redirects more than {MAX_REDIRECTS} times. Try another source.", Label.OWNER)

@@ -20,7 +20,7 @@ _PIECE = re.compile(r"-\d+-of-\d+(?=\.gguf$)")
 _TO_CONVERT = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
-class Report(Protocol):
+class DownloadListener(Protocol):
     def notice(self, text: str) -> None: ...
 
     def progress(self, task: str, done: int, total: int) -> None: ...
@@ -30,7 +30,7 @@ class _RefusedError(YabbyError):
     """The hub answered, and will not serve this model."""
 
 
-def obtain(name: str, cache: Path, report: Report) -> Path:
+def obtain(name: str, cache: Path, report: DownloadListener) -> Path:
     """`name` is "default", a path, or a hub name with an optional `:QUANT` or `/FILE.gguf`."""
     if name.startswith(("/", "~", ".")) or (name.lower().endswith(".gguf") and name.count("/") < 2):
         return _checked(Path(name).expanduser())
@@ -67,7 +67,7 @@ def _ready(cache: Path, name: str) -> Path | None:
     return path if path and path.is_file() else None
 
 
-def _fetch(name: str, cache: Path, report: Report) -> Path:
+def _fetch(name: str, cache: Path, report: DownloadListener) -> Path:
     import httpx2
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
@@ -88,7 +88,7 @@ def _fetch(name: str, cache: Path, report: Report) -> Path:
     return path
 
 
-def _download(repo: str, wanted: str | None, folder: Path, report: Report) -> Path:
+def _download(repo: str, wanted: str | None, folder: Path, report: DownloadListener) -> Path:
     from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     listing = [each.rfilename for each in HfApi().model_info(repo).siblings or []]

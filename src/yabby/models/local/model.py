@@ -14,7 +14,7 @@ from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
 from yabby.core.values import Fault, Usage
 from yabby.models import hosting
-from yabby.models.local import brief, grammar
+from yabby.models.local import grammar, short_prompt
 from yabby.models.providers import Provider
 
 _OUTPUT_TOKENS = 1024
@@ -31,14 +31,14 @@ class LocalModel:
         self._starting = asyncio.Lock()
 
     def fit(self, request: Request) -> Request:
-        return brief.shorten(request, self.context_window - self._output_tokens)
+        return short_prompt.shorten(request, self.context_window - self._output_tokens)
 
     async def complete(self, request: Request, listener: ModelListener) -> Reply:
         import httpx2
 
         url = f"{await self._start(listener)}/v1/chat/completions"
         body = {
-            "messages": brief.chat(request, speaker="Owner: "),  # as in the prompt's examples
+            "messages": short_prompt.chat(request, speaker="Owner: "),  # as in the prompt's examples
             "response_format": {"type": "json_schema", "json_schema": {"schema": grammar.schema(request)}},
             "chat_template_kwargs": {"enable_thinking": False},
             "temperature": 0,

@@ -11,7 +11,7 @@ from yabby.core.values import Fault
 from yabby.models.providers import Provider
 
 if TYPE_CHECKING:
-    from yabby.models.remote.client import Client
+    from yabby.models.remote.client import ModelClient
 
 _importing = threading.Lock()  # two threads in the same circular imports would find half-made modules
 
@@ -23,7 +23,7 @@ class RemoteModel:
         self.context_window = provider.context_window
         """It shrinks if the server turns out to have a smaller one."""
         self._provider, self._name = provider, name
-        self._client: Client | None = None
+        self._client: ModelClient | None = None
         self._starting = asyncio.Lock()
 
     def fit(self, request: Request) -> Request:
@@ -39,18 +39,18 @@ class RemoteModel:
         finally:
             self.context_window = client.context_window
 
-    async def prepare(self) -> "Client":
+    async def prepare(self) -> "ModelClient":
         async with self._starting:
             if self._client is None:  # in a thread, so that a stop need not wait for the imports
                 self._client = await asyncio.to_thread(self._connect)
         return self._client
 
-    def _connect(self) -> "Client":
+    def _connect(self) -> "ModelClient":
         with _importing, no_collections():
-            from yabby.models.remote.client import Client
+            from yabby.models.remote.client import ModelClient
 
             try:
-                return Client(self._provider, self._name)
+                return ModelClient(self._provider, self._name)
             except Exception as error:  # a name or a proxy setting that the SDK does not take
                 raise ModelError(Fault.REJECTED, str(error)) from error
 

@@ -19,7 +19,7 @@ from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
 from yabby.core.values import Fault, Usage
 from yabby.models import hosting
 from yabby.models.providers import Provider
-from yabby.models.remote import faults, messages, ollama, wires
+from yabby.models.remote import faults, messages, ollama, wire_formats
 from yabby.models.remote.prices import Prices
 
 _TIMEOUT = httpx2.Timeout(3600, connect=15)  # the supervisor ends a silence: to httpx, a keep-alive is an answer
@@ -31,13 +31,13 @@ _SECONDS_FOR_AN_ARGUMENT = 540
 warnings.filterwarnings("ignore", module="pydantic_ai|genai_prices|google")  # meant for developers, not for the owner
 
 
-class Client:
+class ModelClient:
     def __init__(self, provider: Provider, name: str) -> None:
         self._provider, self._reference = provider, f"{provider.name}/{name}"
         self._http = httpx2.AsyncClient(timeout=_TIMEOUT, limits=httpx2.Limits(max_connections=None))
-        self._model = wires.build(provider, name, self._http)
+        self._model = wire_formats.build(provider, name, self._http)
         self._prices = Prices(provider, name)
-        self._window = ollama.Window(provider, name, self._http) if ollama.serves(provider) else None
+        self._window = ollama.OllamaWindow(provider, name, self._http) if ollama.serves(provider) else None
 
     @property
     def context_window(self) -> int:
@@ -81,7 +81,7 @@ class Client:
         return model_request_stream(
             self._model,
             messages.history(request, self._reference, self._model),
-            model_settings=wires.settings(self._provider, request.cache_key) | settings,
+            model_settings=wire_formats.settings(self._provider, request.cache_key) | settings,
             model_request_parameters=ModelRequestParameters(function_tools=tools),
             instrument=False,
         )

@@ -27,7 +27,7 @@ def serves(provider: Provider) -> bool:
     return provider.name == "ollama" or urlsplit(provider.base_url).port == _PORT
 
 
-class Window:
+class OllamaWindow:
     def __init__(self, provider: Provider, name: str, http: httpx2.AsyncClient) -> None:
         self._name, self._http, self._configured = name, http, provider.context_window
         self._url = provider.base_url.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")

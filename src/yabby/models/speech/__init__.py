@@ -1,3 +1,1 @@
 """Speaking and listening: with piper and faster-whisper on this computer, or through a provider."""
-
-from yabby.models.speech.choosing import Speech, check

@@ -12,8 +12,8 @@ from yabby.core.errors import YabbyError
 from yabby.core.media import Sound, Transcription
 from yabby.core.tool import Meter
 from yabby.core.values import Usage
-from yabby.models.media import Hosted, inline
-from yabby.models.speech.local import Helper, from_wav
+from yabby.models.media import HostedModel, inline
+from yabby.models.speech.local import SpeechWorker, from_wav
 
 MAX_MEGABYTES, MAX_FOR_GEMINI = 25, 14
 """Gemini takes requests of 20 MB, in base64."""
@@ -30,9 +30,9 @@ _CHARACTERS_A_MINUTE = 600
 
 
 @dataclass(frozen=True)
-class HostedVoice:
-    helper: Helper
-    hosted: Hosted
+class HostedSynthesizer:
+    helper: SpeechWorker
+    hosted: HostedModel
     voices: Mapping[str, str]
     price: float
 
@@ -65,8 +65,8 @@ class HostedVoice:
 
 
 @dataclass(frozen=True)
-class HostedEar:
-    hosted: Hosted
+class HostedTranscriber:
+    hosted: HostedModel
     price: float
     needs_download = False
 

@@ -22,7 +22,7 @@ from yabby.core.tool import Meter
 from yabby.models.workers import Worker
 
 # The smallest Whisper that is fit for Chinese.
-DEFAULT_EAR = "openai/whisper-small"
+DEFAULT_WHISPER = "openai/whisper-small"
 DEFAULT_VOICES = {"en": "en_US-ljspeech-medium", "zh": "zh_CN-huayan-medium"}
 IDLE_SECONDS = 120.0
 VOICE_NAME = re.compile(r"[a-z]{2,3}_[A-Z]{2}-\w+-(?:x_low|low|medium|high)")
@@ -46,7 +46,7 @@ def from_wav(data: bytes) -> Sound:
         raise ValueError from None
 
 
-class Helper(Worker):
+class SpeechWorker(Worker):
     def __init__(self, cache: Path) -> None:
         super().__init__("yabby.models.speech.worker")
         self.cache = cache
@@ -68,8 +68,8 @@ class Helper(Worker):
 
 
 @dataclass(frozen=True)
-class LocalVoice:
-    helper: Helper
+class LocalSynthesizer:
+    helper: SpeechWorker
     voices: Mapping[str, str]
 
     def require(self, ending: str = ".wav") -> None:
@@ -116,8 +116,8 @@ class LocalVoice:
 
 
 @dataclass(frozen=True)
-class LocalEar:
-    helper: Helper
+class LocalTranscriber:
+    helper: SpeechWorker
     name: str
     """On the hub, or a folder in CTranslate2's format."""
 

@@ -12,7 +12,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from yabby.channels.dialect import PARSER, is_too_deep, loses_cells
+from yabby.channels.markdown_parser import PARSER, is_too_deep, loses_cells
 from yabby.core.links import URL, canonical, site_of
 from yabby.ui.web.files import WorkspaceFile, WorkspaceFiles
 from yabby.ui.web.translations import Language

@@ -19,7 +19,7 @@ from yabby.core.text import one_line
 from yabby.features.browser.network.request_intent import READING, PageRequest
 from yabby.features.browser.step_risk import browsing
 from yabby.features.browser.tab import LOCAL, Tab
-from yabby.features.web.tools import fetching
+from yabby.features.web.tools import fetch_action
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession
@@ -74,7 +74,7 @@ class RequestGuard:
 
     def objection(self, site: str, sends: bool = False) -> str | None:
         """Of a rule. One that asks has been answered for the sites that a call was allowed to reach."""
-        reading = fetching(f"https://{site}/")
+        reading = fetch_action(f"https://{site}/")
         for action in [reading, *[reading.model_copy(update={"verb": "send to"})] * sends]:
             if verdict := by_rules(action, self.rules):
                 is_answered = any(family(site) == family(x) for tab in self._tabs() for x in tab.cargo.allowed)

@@ -9,14 +9,14 @@ from contextlib import suppress
 
 from yabby.core.links import canonical, site_of
 from yabby.net import Addresses, NetError
-from yabby.net.proxy import Listening, connect, pipe
+from yabby.net.command_proxy import LoopbackServer, connect, pipe
 
 _CONNECT_BY_NAME = b"\x05\x01\x00\x03"
 _GRANTED, _REFUSED = (b"\x05%c\x00\x01\x00\x00\x00\x00\x00\x00" % code for code in (0, 2))
 _MOST_REFUSALS = 200
 
 
-class Socks(Listening):
+class Socks(LoopbackServer):
     def __init__(self, addresses: Callable[[], Addresses], objection: Callable[[str], str | None]) -> None:
         """`objection` says why a site may not be reached, if that is so."""
         self._addresses, self._objection = addresses, objection

@@ -12,12 +12,12 @@ from yabby.core.links import canonical, on_site, site_of
 from yabby.net import Addresses, NetError
 
 if TYPE_CHECKING:
-    from yabby.net.secret_injection import StandIns, Stream, Swap
+    from yabby.net.secret_injection import KeyPlaceholders, KeySubstitution, Stream
 
 _MOST_REFUSALS = 10
 
 
-class Listening(ABC):
+class LoopbackServer(ABC):
     """A server on loopback, which cuts its connections when it is closed."""
 
     def __init__(self) -> None:
@@ -36,12 +36,12 @@ class Listening(ABC):
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None: ...
 
 
-class Proxy(Listening):
+class CommandProxy(LoopbackServer):
     def __init__(
         self,
         addresses: Addresses,
         sites: Collection[str],
-        stand_ins: "StandIns | None" = None,
+        stand_ins: "KeyPlaceholders | None" = None,
         trust: ssl.SSLContext | None = None,
     ) -> None:
         """A site without a port stands for ports 80 and 443. `trust` checks those that a key is sent to."""
@@ -77,7 +77,7 @@ class Proxy(Listening):
                 self._connections.discard(each)
 
     async def _swapping(
-        self, near: "Stream", far: "Stream", method: str, to: tuple[str, int], opening: bytes, swap: "Swap"
+        self, near: "Stream", far: "Stream", method: str, to: tuple[str, int], opening: bytes, swap: "KeySubstitution"
     ) -> None:
         from yabby.net import secret_injection
 
@@ -86,7 +86,7 @@ class Proxy(Listening):
                 await far[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
             except ssl.SSLError as error:
                 raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
-            context = secret_injection.posing_as(to[0])
+            context = secret_injection.server_context_for(to[0])
             near[1].write(opening)
             await near[1].start_tls(context)
         await secret_injection.relay(near, far, _site(*to), swap, b"" if method == "CONNECT" else opening)

@@ -9,8 +9,8 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from yabby.sandbox.request import PROCEED, Request
-from yabby.sandbox.syscalls import ALLOW, HAND_OVER, MISSING, REFUSE, Code, argument, error, when
+from yabby.sandbox.linux.intercepted_call import PROCEED, InterceptedCall
+from yabby.sandbox.linux.syscalls import ALLOW, HAND_OVER, MISSING, REFUSE, Code, argument, error, when
 
 _SIGNALS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
 _SETTINGS = ("prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
@@ -33,11 +33,11 @@ def rules(landlock_version: int) -> dict[str, Code]:
     return found
 
 
-def handlers() -> dict[str, Callable[[Request], int]]:
+def handlers() -> dict[str, Callable[[InterceptedCall], int]]:
     return dict.fromkeys(_TARGET_INDEX, _answer)
 
 
-def _answer(request: Request) -> int:
+def _answer(request: InterceptedCall) -> int:
     target = request.integer(_TARGET_INDEX[request.name])
     if target == -1:  # all of the owner's processes
         raise error(errno.EPERM)

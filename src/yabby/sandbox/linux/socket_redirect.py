@@ -9,9 +9,9 @@ import errno
 import os
 import socket
 
-from yabby.sandbox import syscalls
-from yabby.sandbox.request import Request
-from yabby.sandbox.syscalls import ALLOW, HAND_OVER, PRETEND, REFUSE, Code, allow_only, argument, when
+from yabby.sandbox.linux import syscalls
+from yabby.sandbox.linux.intercepted_call import InterceptedCall
+from yabby.sandbox.linux.syscalls import ALLOW, HAND_OVER, PRETEND, REFUSE, Code, allow_only, argument, when
 
 _DATAGRAM = 2
 _FAST_OPEN = 0x20000000  # makes a send connect by itself
@@ -33,7 +33,7 @@ def rules() -> dict[str, Code]:
     }
 
 
-def answer(request: Request, port: int) -> int:
+def answer(request: InterceptedCall, port: int) -> int:
     """Serve one request for a socket."""
     flags = request.integer(1)
     try:

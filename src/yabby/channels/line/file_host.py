@@ -15,9 +15,9 @@ from urllib.parse import quote
 from PIL import Image, ImageDraw
 
 from yabby.channels import File
+from yabby.channels.audio import seconds_of
 from yabby.channels.line import bubbles
 from yabby.channels.pictures import as_jpeg, thumbnail
-from yabby.channels.sound import seconds_of
 from yabby.core.messages import FileKind
 from yabby.workspace.disk import replace_file
 
@@ -27,7 +27,7 @@ MAX_PHOTO_BYTES = 10_000_000
 _CONVERTED = {".ogg": "ogg", ".oga": "ogg", ".opus": "ogg", ".wav": "wav", ".flac": "flac"}
 
 
-class Shelf:
+class FileHost:
     def __init__(self, folder: Path, secret: str) -> None:
         self._folder, self._secret = folder, secret.encode()
 

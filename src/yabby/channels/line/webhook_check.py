@@ -4,11 +4,11 @@ import math
 import time
 from contextlib import suppress
 
-from yabby.channels.line.api import Api, NotFoundError, ThrottledError
+from yabby.channels.line.api import LineApi, NotFoundError, ThrottledError
 
 
-class Hearing:
-    def __init__(self, api: Api) -> None:
+class WebhookCheck:
+    def __init__(self, api: LineApi) -> None:
         self._api, self._tested_at = api, -math.inf
         self.fault: str | None = None
 

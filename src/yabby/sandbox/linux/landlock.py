@@ -9,8 +9,8 @@ import stat
 import struct
 from collections.abc import Iterator
 
-from yabby.sandbox import syscalls
-from yabby.sandbox.syscalls import ALLOW, REFUSE, argument, call, when
+from yabby.sandbox.linux import syscalls
+from yabby.sandbox.linux.syscalls import ALLOW, REFUSE, argument, call, when
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_CHAR, _MAKE_BLOCK = 1, 1 << 1, 1 << 2, 1 << 3, 1 << 6, 1 << 11

@@ -13,7 +13,7 @@ _GUARDED = re.compile(
 )
 
 
-def withheld(text: Rich) -> Rich | None:
+def redacted(text: Rich) -> Rich | None:
     """Plain, since a link can hold an address too. None if there is nothing to leave out."""
     whole = text.plain().text
     rest = _GUARDED.sub(lambda found: found["date"] or _GAP, whole)

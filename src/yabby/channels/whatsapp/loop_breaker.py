@@ -7,7 +7,7 @@ QUICK, IGNORED_FOR = 30, 120
 PHONE = 0
 
 
-class Breaker:
+class LoopBreaker:
     def __init__(self) -> None:
         self._sent_at: float | None = None
         self._exchanges, self._ignores_until = 0, 0.0

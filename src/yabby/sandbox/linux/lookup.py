@@ -8,8 +8,8 @@ import errno
 import os
 import stat
 
-from yabby.sandbox.request import Request
-from yabby.sandbox.syscalls import AT_FDCWD, error
+from yabby.sandbox.linux.intercepted_call import InterceptedCall
+from yabby.sandbox.linux.syscalls import AT_FDCWD, error
 
 Identity = tuple[int, int]
 
@@ -26,7 +26,7 @@ def path_to(descriptor: int) -> bytes:
     return b"/proc/self/fd/%d" % descriptor
 
 
-class Found:
+class ResolvedPath:
     def __init__(self, folder: int | None, name: bytes, file: int | None) -> None:
         self.folder = folder
         """None for what was reached through a descriptor, such as a pipe or a deleted file."""
@@ -40,7 +40,7 @@ class Found:
         return self.file
 
 
-def descriptor(request: Request, number: int) -> int:
+def descriptor(request: InterceptedCall, number: int) -> int:
     """What one of the caller's descriptors refers to."""
     try:
         return request.open(b"cwd" if number == AT_FDCWD else b"fd/%d" % number, request.process)
@@ -48,7 +48,7 @@ def descriptor(request: Request, number: int) -> int:
         raise error(errno.EBADF) from None
 
 
-def find(request: Request, start: int, path: bytes, follow: bool) -> Found:
+def find(request: InterceptedCall, start: int, path: bytes, follow: bool) -> ResolvedPath:
     """`start` is the caller's descriptor of a folder, or AT_FDCWD. `follow` is about a link at the path's end."""
     if not path:
         raise error(errno.ENOENT)
@@ -63,7 +63,7 @@ def find(request: Request, start: int, path: bytes, follow: bool) -> Found:
         except FileNotFoundError:
             if names:
                 raise
-            return Found(folder, name, None)
+            return ResolvedPath(folder, name, None)
         if (names or follow) and stat.S_ISLNK((status := os.fstat(file)).st_mode):
             if (links := links + 1) > _MOST_LINKS:
                 raise error(errno.ELOOP)
@@ -73,14 +73,14 @@ def find(request: Request, start: int, path: bytes, follow: bool) -> Found:
                 folder = _root(request) if target.startswith(b"/") else folder
                 continue
             if not names:
-                return Found(None, name, target)
+                return ResolvedPath(None, name, target)
             file = target
         if not names:
-            return Found(folder, name, file)
+            return ResolvedPath(folder, name, file)
         folder = file
 
 
-def _root(request: Request) -> int:
+def _root(request: InterceptedCall) -> int:
     return request.open(b"root", request.process)
 
 
@@ -89,7 +89,7 @@ def _names(path: bytes) -> list[bytes]:
     return [b"."] * path.endswith(b"/") + [each for each in reversed(path.split(b"/")) if each]
 
 
-def _target(request: Request, folder: int, name: bytes, link: int, status: os.stat_result) -> bytes | int:
+def _target(request: InterceptedCall, folder: int, name: bytes, link: int, status: os.stat_result) -> bytes | int:
     """Where a link leads: a path, or a descriptor for those links in /proc that lead straight to an open file."""
     if status.st_dev != os.stat(b"root/proc", dir_fd=request.process).st_dev:
         return os.readlink(b"", dir_fd=link)

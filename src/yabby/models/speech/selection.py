@@ -6,10 +6,10 @@ from pathlib import Path
 from yabby import extras
 from yabby.core.errors import UsageError
 from yabby.core.media import Synthesizer, Transcriber
-from yabby.models.media import Hosted
+from yabby.models.media import HostedModel
 from yabby.models.providers import LOCAL, Provider
-from yabby.models.speech.hosted import HostedEar, HostedVoice
-from yabby.models.speech.local import DEFAULT_EAR, Helper, LocalEar, LocalVoice
+from yabby.models.speech.hosted import HostedSynthesizer, HostedTranscriber
+from yabby.models.speech.local import DEFAULT_WHISPER, LocalSynthesizer, LocalTranscriber, SpeechWorker
 
 AUTO = "auto"
 
@@ -21,33 +21,35 @@ def check(job: str, reference: str, providers: Mapping[str, Provider]) -> None:
         raise UsageError(f'speech.{job} is "auto", "local" or a provider\'s model: {error}') from None
 
 
-def _hosted(job: str, reference: str, providers: Mapping[str, Provider]) -> Hosted | None:
+def _hosted(job: str, reference: str, providers: Mapping[str, Provider]) -> HostedModel | None:
     """By default sound stays on this computer, if it has what that takes."""
     name = reference.partition("/")[0].lower()
     if name == LOCAL and job == "tts" and reference.partition("/")[2]:
         raise UsageError("a voice is named under speech.voices.")
     if name == AUTO:
-        return None if extras.has("speech") else Hosted.first_with_a_key(job, providers)
-    return None if name == LOCAL else Hosted.named(job, reference, providers)
+        return None if extras.has("speech") else HostedModel.first_with_a_key(job, providers)
+    return None if name == LOCAL else HostedModel.named(job, reference, providers)
 
 
-class Speech:
+class SpeechModels:
     """A process's. Voice notes have a helper of their own, so that they never wait behind a long recording."""
 
     def __init__(self, cache: Path) -> None:
-        self._for_tools, self._for_notes = Helper(cache), Helper(cache)
+        self._for_tools, self._for_notes = SpeechWorker(cache), SpeechWorker(cache)
 
     def voice(
         self, name: str, providers: Mapping[str, Provider], voices: Mapping[str, str], price: float
     ) -> Synthesizer:
         if hosted := _hosted("tts", name, providers):
-            return HostedVoice(self._for_tools, hosted, voices, price)
-        return LocalVoice(self._for_tools, voices)
+            return HostedSynthesizer(self._for_tools, hosted, voices, price)
+        return LocalSynthesizer(self._for_tools, voices)
 
     def ear(self, name: str, providers: Mapping[str, Provider], price: float, for_notes: bool = False) -> Transcriber:
         if hosted := _hosted("transcribe", name, providers):
-            return HostedEar(hosted, price)
-        return LocalEar(self._for_notes if for_notes else self._for_tools, name.partition("/")[2] or DEFAULT_EAR)
+            return HostedTranscriber(hosted, price)
+        return LocalTranscriber(
+            self._for_notes if for_notes else self._for_tools, name.partition("/")[2] or DEFAULT_WHISPER
+        )
 
     async def close(self) -> None:
         await self._for_tools.close()

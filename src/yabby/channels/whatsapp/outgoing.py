@@ -9,8 +9,8 @@ from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import Message
 from neonize.utils.enum import MediaType
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.pictures import thumbnail
-from yabby.channels.sound import is_opus, seconds_of
 
 MAX_MEDIA_BYTES = 16_000_000
 
@@ -45,7 +45,7 @@ def with_file(client: NewClient, path: Path, name: str, kind: str, caption: str)
     return Message(**{field: place | sums | facts})
 
 
-def meaning(error: Exception, may_be_sent: bool) -> ChannelError:
+def channel_error(error: Exception, may_be_sent: bool) -> ChannelError:
     """whatsmeow's errors cross into Python as text alone."""
     said = str(error)[:300]
     if _SLOW_DOWN.search(said):

@@ -7,7 +7,7 @@ import struct
 from contextlib import suppress
 from functools import cached_property
 
-from yabby.sandbox.syscalls import NUMBERS, error
+from yabby.sandbox.linux.syscalls import NUMBERS, error
 
 _RECEIVE, _RESPOND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _IS_VALID = 0x80082102  # the first spelling, which every kernel takes
@@ -20,7 +20,7 @@ LATER = -2
 """An answer: the call would block, so it is tried again soon."""
 
 
-class Request:
+class InterceptedCall:
     def __init__(self, listener: int) -> None:
         """Raises `OSError` if the caller has gone."""
         fcntl.ioctl(listener, _RECEIVE, received := bytearray(80))

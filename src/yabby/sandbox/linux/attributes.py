@@ -8,28 +8,28 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from yabby.sandbox import lookup
-from yabby.sandbox.lookup import path_to
-from yabby.sandbox.request import Request
-from yabby.sandbox.syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, HAND_OVER, Code, error, syscall
+from yabby.sandbox.linux import lookup
+from yabby.sandbox.linux.intercepted_call import InterceptedCall
+from yabby.sandbox.linux.lookup import path_to
+from yabby.sandbox.linux.syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, HAND_OVER, Code, error, syscall
 
 _LARGEST_VALUE = 65536  # XATTR_SIZE_MAX
 _WITHOUT_A_PATH = (b"pipe:", b"socket:", b"/memfd:")
 
 
-def _by_path(request: Request, follow: bool = True) -> int:
+def _by_path(request: InterceptedCall, follow: bool = True) -> int:
     return lookup.find(request, AT_FDCWD, request.text(0), follow).existing()
 
 
-def _by_link(request: Request) -> int:
+def _by_link(request: InterceptedCall) -> int:
     return _by_path(request, follow=False)
 
 
-def _by_descriptor(request: Request) -> int:
+def _by_descriptor(request: InterceptedCall) -> int:
     return lookup.descriptor(request, request.integer(0))
 
 
-def _in_folder(request: Request, flags_index: int | None = None) -> int:
+def _in_folder(request: InterceptedCall, flags_index: int | None = None) -> int:
     flags = 0 if flags_index is None else request.integer(flags_index)
     if not request.arguments[1]:  # how futimens names its file
         return _by_descriptor(request)
@@ -38,32 +38,32 @@ def _in_folder(request: Request, flags_index: int | None = None) -> int:
     return lookup.find(request, request.integer(0), path, follow=not flags & AT_SYMLINK_NOFOLLOW).existing()
 
 
-def _set_mode(request: Request, path: bytes, first: int) -> int:
+def _set_mode(request: InterceptedCall, path: bytes, first: int) -> int:
     return syscall("fchmodat", AT_FDCWD, path, request.arguments[first])
 
 
-def _set_owner(request: Request, path: bytes, first: int) -> int:
+def _set_owner(request: InterceptedCall, path: bytes, first: int) -> int:
     return syscall("fchownat", AT_FDCWD, path, *request.arguments[first : first + 2], 0)
 
 
-def _set_times(request: Request, path: bytes, first: int) -> int:
+def _set_times(request: InterceptedCall, path: bytes, first: int) -> int:
     """Each of these calls has a format of its own, so the same call is made."""
     times = request.data(first, 16 if request.name == "utime" else 32) if request.arguments[first] else None
     return syscall(request.name, *([path] if first == 1 else [AT_FDCWD, path]), times, 0)
 
 
-def _set_extended(request: Request, path: bytes, first: int) -> int:
+def _set_extended(request: InterceptedCall, path: bytes, first: int) -> int:
     if (size := request.arguments[first + 2]) > _LARGEST_VALUE:
         raise error(errno.E2BIG)
     return syscall("setxattr", path, request.text(first), request.data(first + 1, size), size, request.integer(4))
 
 
-def _remove_extended(request: Request, path: bytes, first: int) -> int:
+def _remove_extended(request: InterceptedCall, path: bytes, first: int) -> int:
     return syscall("removexattr", path, request.text(first))
 
 
 # For each call: how it names its file, what it does, and the position of the first argument after the file.
-_CALLS: dict[str, tuple[Callable[[Request], int], Callable[[Request, bytes, int], int], int]] = {
+_CALLS: dict[str, tuple[Callable[[InterceptedCall], int], Callable[[InterceptedCall, bytes, int], int], int]] = {
     "chmod": (_by_path, _set_mode, 1),
     "fchmod": (_by_descriptor, _set_mode, 1),
     "fchmodat": (_in_folder, _set_mode, 2),
@@ -89,10 +89,10 @@ def rules() -> dict[str, Code]:
     return dict.fromkeys(_CALLS, HAND_OVER)
 
 
-def handlers(writable: list[str]) -> dict[str, Callable[[Request], int]]:
+def handlers(writable: list[str]) -> dict[str, Callable[[InterceptedCall], int]]:
     roots = tuple(os.path.join(os.fsencode(os.path.realpath(each)), b"") for each in writable)
 
-    def answer(request: Request) -> int:
+    def answer(request: InterceptedCall) -> int:
         find, change, first = _CALLS[request.name]
         file = find(request)
         # The place cannot change after this check: Landlock lets nothing be moved or linked in or out.

@@ -13,7 +13,7 @@ from neonize.exc import GetJIDFromStoreError
 from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import ContextInfo, Message, MessageAssociation
 
 from yabby.channels import CANNOT_READ, Inbound
-from yabby.channels.whatsapp.dialect import SIGN
+from yabby.channels.whatsapp.markup import SIGN
 from yabby.core.messages import Attachment, FileKind
 
 PHONE, HIDDEN, GROUP = "s.whatsapp.net", "lid", "g.us"
@@ -34,7 +34,7 @@ _SECOND_COPY = re.compile(r".*DUAL_UPLOAD|MOTION_PHOTO")  # an HD photo comes on
 
 
 @dataclass(frozen=True)
-class Reader:
+class WhatsAppMessageReader:
     client: NewClient
     name: str
     """What the agent is called in groups."""

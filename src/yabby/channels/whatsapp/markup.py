@@ -15,7 +15,7 @@ _NOTHING = "\u200b"
 _ADDRESS = re.compile(r"\(?https?://[^`]*$")
 
 
-def written(rich: Rich) -> str:
+def to_markup(rich: Rich) -> str:
     used = {each.style for each in rich.spans}
     risky = "`" + "".join(mark for style, mark in _MARKS.items() if style in used or rich.text.count(mark) > 1)
     pieces = []

@@ -13,10 +13,10 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from yabby.sandbox import lookup
-from yabby.sandbox.lookup import Found, Identity, identity, path_to
-from yabby.sandbox.request import LATER, Request
-from yabby.sandbox.syscalls import (
+from yabby.sandbox.linux import lookup
+from yabby.sandbox.linux.intercepted_call import LATER, InterceptedCall
+from yabby.sandbox.linux.lookup import Identity, ResolvedPath, identity, path_to
+from yabby.sandbox.linux.syscalls import (
     ALLOW,
     AT_EMPTY_PATH,
     AT_FDCWD,
@@ -78,7 +78,7 @@ class Protection:
         self._log, self._lock = log, lock
         self._logged: set[bytes] = set()
 
-    def handlers(self) -> dict[str, Callable[[Request], int]]:
+    def handlers(self) -> dict[str, Callable[[InterceptedCall], int]]:
         """By system call. The numbers are positions of arguments."""
         return {
             "open": lambda call: self._open(call, AT_FDCWD, call.text(0), call.integer(1), call.integer(2)),
@@ -100,7 +100,7 @@ class Protection:
             "unshare": lambda call: _fail(errno.EPERM),
         }
 
-    def _open(self, request: Request, start: int, path: bytes, flags: int, mode: int) -> int:
+    def _open(self, request: InterceptedCall, start: int, path: bytes, flags: int, mode: int) -> int:
         if flags & os.O_CREAT:
             os.umask(int(request.status(b"Umask")[0], 8))
         found = lookup.find(request, start, path, follow=not flags & os.O_NOFOLLOW)
@@ -124,7 +124,7 @@ class Protection:
         finally:
             os.close(opened)
 
-    def _truncate(self, request: Request) -> int:
+    def _truncate(self, request: InterceptedCall) -> int:
         found = lookup.find(request, AT_FDCWD, request.text(0), follow=True)
         self._check_content(found, "replace")
         return syscall("truncate", path_to(found.existing()), request.arguments[1])
@@ -135,7 +135,7 @@ class Protection:
                 self._check(status, name.folder, "delete")
             return syscall("unlinkat", name.folder, name.text, flags)
 
-    def _rename(self, request: Request, old: "_Name", new: "_Name", flags: int) -> int:
+    def _rename(self, request: InterceptedCall, old: "_Name", new: "_Name", flags: int) -> int:
         with self._names_locked():
             moved, replaced = old.status(), new.status()
             if not moved:
@@ -154,7 +154,7 @@ class Protection:
             source, target = _on_the_host(request, old.folder), _on_the_host(request, new.folder)
             return syscall("renameat2", source, old.text, target, new.text, flags)
 
-    def _link(self, request: Request, start: int, path: bytes, new: "_Name", flags: int) -> int:
+    def _link(self, request: InterceptedCall, start: int, path: bytes, new: "_Name", flags: int) -> int:
         if not path and flags & AT_EMPTY_PATH:
             path, flags = b"/proc/thread-self/fd/%d" % start, AT_SYMLINK_FOLLOW
         found = lookup.find(request, start, path, follow=bool(flags & AT_SYMLINK_FOLLOW))
@@ -174,7 +174,7 @@ class Protection:
             self._taken_out[identity(status)] = entry
         return bool(entry)
 
-    def _check_content(self, found: Found, kind: str) -> None:
+    def _check_content(self, found: ResolvedPath, kind: str) -> None:
         if stat.S_ISREG((status := os.fstat(found.existing())).st_mode):
             self._check(status, found.folder, kind)
 
@@ -232,7 +232,7 @@ class Protection:
 class _Name:
     """The last name of a path, in the folder that the rest leads to. With no `start_index`, from the current one."""
 
-    def __init__(self, request: Request, start_index: int | None, path_index: int) -> None:
+    def __init__(self, request: InterceptedCall, start_index: int | None, path_index: int) -> None:
         start, path = AT_FDCWD if start_index is None else request.integer(start_index), request.text(path_index)
         if not (stripped := path.rstrip(b"/")):
             raise error(errno.EBUSY if path else errno.ENOENT)
@@ -261,14 +261,14 @@ def _fail(number: int) -> int:
     raise error(number)
 
 
-def _reopen(request: Request, file: int, flags: int) -> int:
+def _reopen(request: InterceptedCall, file: int, flags: int) -> int:
     status = os.fstat(file)
     if stat.S_ISCHR(status.st_mode) and status.st_rdev == os.makedev(*_TERMINAL):
         file = _terminal_of(request)
     return os.open(path_to(file), flags & ~(os.O_CREAT | os.O_NOFOLLOW))
 
 
-def _terminal_of(request: Request) -> int:
+def _terminal_of(request: InterceptedCall) -> int:
     """What /dev/tty means to the caller."""
     with open(os.open(b"stat", os.O_RDONLY, dir_fd=request.process), "rb") as file:
         device = int(file.read().rpartition(b")")[2].split()[4])
@@ -281,7 +281,7 @@ def _terminal_of(request: Request) -> int:
     return terminal
 
 
-def _wait(request: Request) -> int:
+def _wait(request: InterceptedCall) -> int:
     """A signal ends the wait, as it would in the kernel."""
     own, shared, masked = (int(request.status(each)[0], 16) for each in (b"SigPnd", b"ShdPnd", b"SigBlk"))
     if (own | (shared if request.status(b"Threads") == [b"1"] else 0)) & ~masked:
@@ -289,7 +289,7 @@ def _wait(request: Request) -> int:
     return LATER
 
 
-def _on_the_host(request: Request, folder: int) -> int:
+def _on_the_host(request: InterceptedCall, folder: int) -> int:
     """The same folder, as it is mounted outside the sandbox."""
     with suppress(OSError):
         if os.path.sameopenfile(folder, outside := request.open(os.readlink(path_to(folder)), None)):

@@ -10,7 +10,7 @@ import os
 import struct
 import sys
 
-from yabby.sandbox.syscall_numbers import LAST_REVIEWED, TABLE, numbers_on
+from yabby.sandbox.linux.syscall_numbers import LAST_REVIEWED, TABLE, numbers_on
 
 NUMBERS = numbers_on(os.uname().machine) if sys.platform == "linux" else {}
 SUPPORTED = bool(NUMBERS)

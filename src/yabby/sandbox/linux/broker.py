@@ -16,11 +16,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from yabby.sandbox import attributes, funnel, landlock, other_processes, protection, syscalls
-from yabby.sandbox.request import LATER, PROCEED, Request
-from yabby.sandbox.syscalls import ALLOW, HAND_OVER, NEW_LISTENER, PRETEND, REFUSE, Code, argument, when, when_any
+from yabby.sandbox.linux import attributes, landlock, other_processes, protection, socket_redirect, syscalls
+from yabby.sandbox.linux.intercepted_call import LATER, PROCEED, InterceptedCall
+from yabby.sandbox.linux.syscalls import ALLOW, HAND_OVER, NEW_LISTENER, PRETEND, REFUSE, Code, argument, when, when_any
 
-Handlers = dict[str, Callable[[Request], int]]
+Handlers = dict[str, Callable[[InterceptedCall], int]]
 
 _RETRY_SECONDS = 0.005
 _SET_PARENT_DEATH_SIGNAL, _SET_DUMPABLE, _SET_CHILD_SUBREAPER = 1, 4, 36
@@ -58,7 +58,7 @@ def reap(child: int) -> int | None:
 
 def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -> None:
     os.setsid()  # so that it cannot join the broker's process group
-    rules: dict[str, Code] = funnel.rules() if spec["proxy"] else {}
+    rules: dict[str, Code] = socket_redirect.rules() if spec["proxy"] else {}
     if spec["protection"]:
         for descriptor in spec["protection"].values():
             os.close(descriptor)
@@ -97,7 +97,7 @@ def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
 
 
 def _handlers(spec: dict[str, Any]) -> Handlers:
-    handlers: Handlers = {"socket": lambda request: funnel.answer(request, spec["proxy"])}
+    handlers: Handlers = {"socket": lambda request: socket_redirect.answer(request, spec["proxy"])}
     if spec["protection"]:
         files = protection.Protection(
             spec["lasting"], spec["temporary"], **spec["protection"], stops=spec["stops"]
@@ -112,12 +112,12 @@ def _after_bubblewrap(handlers: Handlers) -> Handlers:
     """bubblewrap sets itself up under the filter. The first program to start is bubblewrap, the second the command."""
     started = 0
 
-    def count(request: Request) -> int:
+    def count(request: InterceptedCall) -> int:
         nonlocal started
         started += 1
         return PROCEED
 
-    def answer(request: Request) -> int:
+    def answer(request: InterceptedCall) -> int:
         return PROCEED if started < 2 else handlers[request.name](request)
 
     return {**dict.fromkeys(handlers, answer), "execve": count}
@@ -132,7 +132,7 @@ def _serve(child: int, handlers: Handlers, listeners: list[int]) -> int:
     poll = select.poll()
     for descriptor in (woken, *listeners):
         poll.register(descriptor, select.POLLIN)
-    waiting: list[Request] = []
+    waiting: list[InterceptedCall] = []
     retry_at = 0.0
     while True:
         for descriptor, events in poll.poll(_RETRY_SECONDS * 1000 if waiting else None):
@@ -149,14 +149,14 @@ def _serve(child: int, handlers: Handlers, listeners: list[int]) -> int:
             retry_at = time.monotonic() + _RETRY_SECONDS
 
 
-def _receive(listener: int) -> Request | None:
+def _receive(listener: int) -> InterceptedCall | None:
     try:
-        return Request(listener)
+        return InterceptedCall(listener)
     except OSError:
         return None
 
 
-def _answer(request: Request, handlers: Handlers) -> bool:
+def _answer(request: InterceptedCall, handlers: Handlers) -> bool:
     """False if it has to wait."""
     try:
         result, failure = handlers[request.name](request), 0

@@ -1,1 +1,0 @@
-"""A chat app in memory."""

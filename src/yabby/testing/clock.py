@@ -1,1 +1,0 @@
-"""Time that passes only when it is told to."""
