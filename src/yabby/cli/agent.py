@@ -19,7 +19,7 @@ from yabby.sessions.input_validation import (
     model_from_anywhere,
 )
 from yabby.ui.terminal import piped_input
-from yabby.ui.terminal.plain_screen import open_screen
+from yabby.ui.terminal.screens import open_screen
 from yabby.ui.terminal.turn_result import show_result, tell_how_to_answer
 from yabby.ui.terminal.work import Work
 

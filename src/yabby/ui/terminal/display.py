@@ -5,7 +5,7 @@ from typing import Self
 from yabby.core.events import Event
 from yabby.runtime.observer import TurnObserver
 from yabby.ui.terminal.event_formatter import EventFormatter
-from yabby.ui.terminal.plain_screen import open_screen
+from yabby.ui.terminal.screens import open_screen
 
 
 class Display(TurnObserver):

@@ -1,7 +1,5 @@
 """`PlainScreen`: shows a turn in a pipe or a file. Only notices, progress and a chat's whole replies are printed."""
 
-import sys
-
 from yabby.core.text import harmless
 from yabby.ui.terminal.display_events import DisplayEvent
 from yabby.ui.terminal.output import warn
@@ -27,12 +25,3 @@ class PlainScreen:
             case "progress", task, done, total if self._tenths != (tenths := (task, 10 * done // total)):
                 self._tenths = tenths
                 self.show(("notice", f"{task} [{'#' * tenths[1]:<10}] {done / total:.0%}"))
-
-
-def open_screen(is_chat: bool) -> PlainScreen:
-    """A chat shows everything on stdout. Any other command shows progress on stderr, and prints the reply itself."""
-    if not (sys.stdout if is_chat else sys.stderr).isatty():
-        return PlainScreen(is_chat)
-    from yabby.ui.terminal.live_screen import LiveScreen
-
-    return LiveScreen(is_chat)
