@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from yabby.core.language.speech import match
+from yabby.core.language.speech import compare_speech
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -69,9 +69,9 @@ async def speech(home: Home) -> None:
         words = each.split()
         sound = await voice.speak(" ".join(words[:3] + words[6:]), "en", None, 0, FREE)
         began = time.perf_counter()
-        heard = await ear.hear(io.BytesIO(await voice.encode(sound, ".wav")), "a.wav", None, FREE, 1)
+        heard = await ear.transcribe(io.BytesIO(await voice.encode(sound, ".wav")), "a.wav", None, FREE, 1)
         times.append(time.perf_counter() - began)
-        caught += not match(each, heard.text).is_good
+        caught += not compare_speech(each, heard.text).is_good
     print(f"Caught with three words dropped: {caught} of {len(SENTENCES)}")
     print(f"Hearing one sentence, with its language detected: {statistics.median(times):.1f} s")
 

@@ -212,7 +212,7 @@ async def test_what_not_even_the_spool_takes_is_answered_later_or_its_loss_is_to
 
 @pytest.mark.slow
 async def test_it_stays_offline_while_the_disk_is_full(gateway_home, unstarted_chat_app, monkeypatch):
-    monkeypatch.setattr(account, "has_room", lambda folder: False)
+    monkeypatch.setattr(account, "has_free_space", lambda folder: False)
     await gateway_home.start()
     assert "The disk is full." in state_of(unstarted_chat_app)["fault"]
     assert unstarted_chat_app.connections == 0

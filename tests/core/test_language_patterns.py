@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from yabby.core.language.control_words import ControlWordFilter, audible, worth_reporting
+from yabby.core.language.control_words import ControlWordFilter, reportable_text, visible_text
 from yabby.core.language.empty_checklists import has_work
 from yabby.core.language.promises import promises_in
 from yabby.core.language.unfinished_results import says_not_yet
@@ -188,7 +188,7 @@ def test_fault_15_a_heartbeat_file_with_nothing_to_do(text, is_work):
     ],
 )
 def test_fault_16_what_an_unasked_reply_comes_to(reply, sent):
-    assert worth_reporting(reply) == sent
+    assert reportable_text(reply) == sent
 
 
 @given(
@@ -199,8 +199,8 @@ def test_fault_16_what_an_unasked_reply_comes_to(reply, sent):
 )
 def test_fault_16_a_stream_shows_what_the_whole_reply_would(deltas):
     muffler = ControlWordFilter()
-    shown = "".join(map(muffler.more, deltas)) + muffler.rest()
-    assert shown.strip(" \n*.") == audible("".join(deltas)).strip(" \n*.")
+    shown = "".join(map(muffler.feed, deltas)) + muffler.flush()
+    assert shown.strip(" \n*.") == visible_text("".join(deltas)).strip(" \n*.")
 
 
 @pytest.mark.parametrize("size", [1, 2, 5, 100])
@@ -218,9 +218,9 @@ def test_fault_16_a_stream_shows_what_the_whole_reply_would(deltas):
 )
 def test_openclaws_markers_never_show_in_a_stream(reply, shown, size):
     muffler = ControlWordFilter()
-    streamed = "".join(muffler.more(reply[at : at + size]) for at in range(0, len(reply), size)) + muffler.rest()
+    streamed = "".join(muffler.feed(reply[at : at + size]) for at in range(0, len(reply), size)) + muffler.flush()
     assert streamed == shown
-    assert audible(reply) == shown
+    assert visible_text(reply) == shown
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 from yabby.core.errors import UsageError
 from yabby.core.language import times
-from yabby.core.schedules import ActiveHours, Schedule
+from yabby.core.language.schedule_text import parse_active_hours, parse_schedule
 
 TAIPEI, BERLIN = ZoneInfo("Asia/Taipei"), ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 3, 1, 9, 0, tzinfo=UTC)  # a Monday, 17:00 in Taipei
@@ -25,7 +25,7 @@ NOW = datetime(2027, 3, 1, 9, 0, tzinfo=UTC)  # a Monday, 17:00 in Taipei
     ],
 )
 def test_a_delay(seconds, spellings):
-    assert {times.moment(each, NOW, TAIPEI) - NOW for each in spellings} == {timedelta(seconds=seconds)}
+    assert {times.parse_moment(each, NOW, TAIPEI) - NOW for each in spellings} == {timedelta(seconds=seconds)}
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_delay(seconds, spellings):
 )
 def test_fault_17_a_time_is_the_owners_unless_it_has_an_offset(local, spellings):
     wanted = datetime.fromisoformat(local).replace(tzinfo=TAIPEI)
-    assert {each: times.moment(each, NOW, TAIPEI) for each in spellings} == dict.fromkeys(spellings, wanted)
+    assert {each: times.parse_moment(each, NOW, TAIPEI) for each in spellings} == dict.fromkeys(spellings, wanted)
 
 
 @pytest.mark.parametrize(
@@ -84,18 +84,18 @@ def test_fault_17_a_time_is_the_owners_unless_it_has_an_offset(local, spellings)
 )
 def test_fault_17_a_bad_or_past_time_is_refused(given, cause):
     with pytest.raises(UsageError, match=cause):
-        Schedule.read(**{"cron": None, "every": None, "at": None, **given}, now=NOW, zone=TAIPEI)
+        parse_schedule(**{"cron": None, "every": None, "at": None, **given}, now=NOW, zone=TAIPEI)
 
 
 def slots(cron, start, count, zone=BERLIN):
     start = datetime.fromisoformat(start).astimezone(UTC)
-    schedule = Schedule.read(cron, None, None, start, zone)
+    schedule = parse_schedule(cron, None, None, start, zone)
     return [f"{each.astimezone(zone):%m-%d %H:%M%z}"[:14] for each in islice(schedule.slots(start, zone), count)]
 
 
 @pytest.mark.parametrize("cron", ["0 9 * * *", " 0  9 * * ? ", "0 0 9 * * *", "０ ９ ＊ ＊ ＊", "'0 9 * * sun-sat'"])
 def test_fault_17_a_cron_expression_is_in_the_owners_time(cron):
-    assert Schedule.read(cron, None, None, NOW, TAIPEI).after(NOW, TAIPEI) == datetime(2027, 3, 2, 1, 0, tzinfo=UTC)
+    assert parse_schedule(cron, None, None, NOW, TAIPEI).after(NOW, TAIPEI) == datetime(2027, 3, 2, 1, 0, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("cron", ["30 2 * * *", "0 30 2 * * *"])
@@ -122,4 +122,4 @@ def test_fault_18_a_quarter_hour_keeps_its_pace_and_a_month_its_first_day():
     ],
 )
 def test_active_hours(hours, opens):
-    assert f"{ActiveHours.read(hours).first_from(NOW, TAIPEI).astimezone(TAIPEI):%d %H:%M}" == opens
+    assert f"{parse_active_hours(hours).first_from(NOW, TAIPEI).astimezone(TAIPEI):%d %H:%M}" == opens

@@ -105,7 +105,7 @@ def test_commands_say_why_it_waits_and_can_halt_and_end_it(small_disk_process):
 
 @pytest.mark.parametrize("chat_app_class", [chat_app_class_of(name) for name in APPS if name != "whatsapp"])
 async def test_each_app_carries_the_notice_once_an_hour(gateway_home, unstarted_chat_app, monkeypatch):
-    monkeypatch.setattr(full_disk, "has_room", lambda folder: False)
+    monkeypatch.setattr(full_disk, "has_free_space", lambda folder: False)
     clock = SteppedClock()
     waiting = asyncio.create_task(FullDisk(gateway_home.environment, clock).wait())
     try:

@@ -56,7 +56,7 @@ async def test_a_draft_that_a_restart_left_is_removed_or_the_reply_is_marked(gat
         [(chat, sent)] = gateway_home.app.store.outbox.drafts().items()
         gateway_home.gateway.sender.tasks._running.copy().pop().cancel()  # as kill -9 would, with no time to tidy up
         gateway_home.app.services[HostProcess].is_closing = True
-        gateway_home.app.store.outbox.note_draft(chat, sent if is_known else None)
+        gateway_home.app.store.outbox.save_draft(chat, sent if is_known else None)
         await gateway_home.restart()
         await gateway_home.wait_until_idle()
         assert gateway_home.channel.shown() == shown

@@ -23,7 +23,7 @@ async def test_a_command_that_a_crash_cut_short_is_not_repeated(gateway_home):
     gateway_home.gateway.dispatcher.is_open.clear()
     gateway_home.channel.say("/undo")
     [row] = await soon(lambda: gateway_home.app.store.inbox.waiting("main", KEY))
-    gateway_home.app.store.inbox.attempt(row.id)
+    gateway_home.app.store.inbox.count_attempt(row.id)
     await gateway_home.restart()
     await gateway_home.wait_until_idle()
     assert "may not have been done" in gateway_home.channel.shown()[-1]

@@ -30,7 +30,7 @@ async def test_another_writer_does_not_freeze_the_gateway_or_lose_a_reply(gatewa
 async def test_a_file_whose_delivery_could_not_be_noted_is_not_reported_as_lost(gateway_home, monkeypatch):
     await gateway_home.start()
     outbox, failures = gateway_home.app.store.outbox, [YabbyError("The disk is full.")]
-    settle, transaction = outbox.settle, gateway_home.app.store.transaction
+    settle, transaction = outbox.finish, gateway_home.app.store.transaction
     settled = []
 
     @contextmanager
@@ -40,7 +40,7 @@ async def test_a_file_whose_delivery_could_not_be_noted_is_not_reported_as_lost(
             if settled and failures:
                 raise failures.pop()
 
-    monkeypatch.setattr(outbox, "settle", lambda *given: (settled.append(given), settle(*given)))
+    monkeypatch.setattr(outbox, "finish", lambda *given: (settled.append(given), settle(*given)))
     monkeypatch.setattr(gateway_home.app.store, "transaction", failing_commit)
     gateway_home.put("report.txt", "figures")
     gateway_home.model.script(calls("message", files=["report.txt"]))

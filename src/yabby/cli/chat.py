@@ -18,7 +18,8 @@ from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
 from yabby.core.errors import YabbyError
 from yabby.core.events import MessageReceived, ModelReplied, Status
-from yabby.core.text import harmless, one_line
+from yabby.core.language.short_answers import APPROVAL_COMMANDS
+from yabby.core.text import escape_controls, one_line
 from yabby.features.conversation.greeting import Greet
 from yabby.features.skills.service import Skills
 from yabby.features.subagents.supervisor import SubagentSupervisor
@@ -35,12 +36,6 @@ from yabby.ui.terminal.output import warn
 from yabby.ui.terminal.turns import NEEDS_GATEWAY, TurnStarter, run_turn
 
 _LEAVE = ("/exit", "/quit")
-_ANSWERS = {
-    **dict.fromkeys(("y", "yes", "once", "是", "好"), "/approve"),
-    **dict.fromkeys(("t", "task", "this task"), "/approve task"),
-    **dict.fromkeys(("a", "always", "总是", "總是"), "/approve always"),
-    **dict.fromkeys(("n", "no", "否", "不"), "/deny"),
-}
 
 
 async def run(
@@ -94,7 +89,9 @@ class TerminalChat:
                 break
             if line.lower() in _LEAVE:
                 break
-            answer = f"{_ANSWERS[line.lower()]} {card.id}" if card and line.lower() in _ANSWERS else None
+            answer = (
+                f"{APPROVAL_COMMANDS[line.lower()]} {card.id}" if card and line.lower() in APPROVAL_COMMANDS else None
+            )
             if line:
                 status = await self._say(answer or line, stays=False)
             if answer and status is Status.FAILED and card in session.approvals():
@@ -109,13 +106,15 @@ class TerminalChat:
         """Show where the conversation left off, greet a new owner, and finish a turn that a crash has cut short."""
         session, console = self._session, Console(highlight=False)
         where = f"{self._agent_factory.build(TurnOptions(self._model)).models[0]} · session {session.journal.key}"
-        console.print(Text(harmless(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
+        console.print(Text(escape_controls(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
         said = [x for x in session.journal.events if isinstance(x, MessageReceived | ModelReplied) and x.text]
-        for line in filter(None, (f"› {x.text}" if isinstance(x, MessageReceived) else x.spoken for x in said[-4:])):
-            console.print(Text(harmless(one_line(line, 300)), "dim"))
+        for line in filter(
+            None, (f"› {x.text}" if isinstance(x, MessageReceived) else x.visible_text for x in said[-4:])
+        ):
+            console.print(Text(escape_controls(one_line(line, 300)), "dim"))
         for card in session.approvals():
             self._subagents.cards_shown.add(card.id)
-            console.print(Text(harmless(card.notice), "yellow"))
+            console.print(Text(escape_controls(card.notice), "yellow"))
         console.print()
         with Display(is_chat=True) as display:
             _, greeting = await session.run(Greet(), display)
@@ -133,7 +132,7 @@ class TerminalChat:
     def _prompt(self, idle: IdleDisplay, earlier: Card | None) -> StyleAndTextTuples:
         card = self._newest_card(idle, earlier)
         choices = "y once, t this task, a always, n no" if card and card.grant else "y/n"
-        activity = f"⏳ {harmless(idle.activity)}\n" if idle.activity else ""
+        activity = f"⏳ {escape_controls(idle.activity)}\n" if idle.activity else ""
         return [("italic", activity), ("bold", f"allow {card.id}? ({choices}) › " if card else "› ")]
 
     async def _say(self, line: str, stays: bool) -> Status:

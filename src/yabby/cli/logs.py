@@ -5,7 +5,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from yabby.app import App
-from yabby.core.text import harmless
+from yabby.core.text import escape_controls
 from yabby.shared.host_process import HostProcess
 
 MAX_BYTES = 2_000_000
@@ -36,4 +36,4 @@ class _MaskingFormatter(logging.Formatter):
         self._app = app
 
     def format(self, record: logging.LogRecord) -> str:
-        return harmless(self._app.config.current.secrets.mask(super().format(record)))
+        return escape_controls(self._app.config.current.secrets.mask(super().format(record)))

@@ -18,10 +18,11 @@ from yabby.config.mail_server import MailServer
 from yabby.core.errors import UsageError
 from yabby.core.journal.limits import Limits
 from yabby.core.language import times
+from yabby.core.language.schedule_text import parse_active_hours
+from yabby.core.language.short_answers import INTERVAL_NAMES, SWITCH_OFF, SWITCH_ON, TIME_ZONE_CITIES
 from yabby.core.language.speech import language_code
 from yabby.core.language.times import minute_of_day
 from yabby.core.memory import SearchWeights
-from yabby.core.schedules import ActiveHours
 from yabby.core.text import matches_any
 from yabby.models.providers import Api
 from yabby.net.search import Engine
@@ -30,12 +31,6 @@ from yabby.sandbox.limits import ResourceLimits
 OFF = "off"
 SECRET_KEYS = ("api_key", "token", "hook_token", "secret", "password", "app_token", "encrypt_key")
 SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.I)
-_CITIES = {
-    **dict.fromkeys(("beijing", "asia/beijing", "china", "北京", "上海", "中国"), "shanghai"),
-    **dict.fromkeys(("台北", "臺北"), "taipei"),
-    "香港": "hong kong",
-    "新加坡": "singapore",
-}
 
 
 def is_secret_name(name: str) -> bool:
@@ -66,13 +61,13 @@ def zone_named(name: str) -> str:
 
 
 def zone_of_city(name: str) -> str | None:
-    ending = f"/{_CITIES.get(name.lower(), name.lower()).replace(' ', '_')}"
+    ending = f"/{TIME_ZONE_CITIES.get(name.lower(), name.lower()).replace(' ', '_')}"
     return min((zone for lower, zone in _zones().items() if lower.endswith(ending)), default=None)
 
 
 def _switch(usual: str) -> Callable[[Any], Any]:
-    words = dict.fromkeys(("off", "false", "no", "none", "never", "disabled", "0", "", "关", "关闭", "關閉"), OFF)
-    words |= dict.fromkeys(("on", "true", "yes"), usual) | {"hourly": "1h", "daily": "1d"}
+    words = dict.fromkeys(SWITCH_OFF, OFF)
+    words |= dict.fromkeys(SWITCH_ON, usual) | INTERVAL_NAMES
     return lambda value: words.get(str(value).strip().lower(), str(value))
 
 
@@ -84,7 +79,7 @@ def _time_of_day(text: str) -> str:
 
 def _length_of_time(text: str) -> str:
     try:
-        times.length(text)
+        times.parse_duration(text)
     except UsageError:
         raise ValueError('must be a length of time such as "5m"') from None
     return text
@@ -215,8 +210,8 @@ def heartbeat_of(table: AgentTable) -> timedelta | None:
     if table.heartbeat == OFF:
         return None
     try:
-        ActiveHours.read(table.active_hours)
-        interval = times.length(table.heartbeat)
+        parse_active_hours(table.active_hours)
+        interval = times.parse_duration(table.heartbeat)
     except ValueError as error:
         raise UsageError(f"active_hours {error}.") from None
     except UsageError:

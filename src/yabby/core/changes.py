@@ -91,7 +91,7 @@ class ChangeSet:
         return bool(self.undone_by) and not self.is_unfinished
 
     @property
-    def stands(self) -> bool:
+    def is_undoable(self) -> bool:
         """Whether a plain undo may pick it."""
         return self.kind in ("turn", "background") and not self.is_undone
 
@@ -163,12 +163,12 @@ def vacated(changes: Sequence[Change]) -> list[Change]:
     return [each for each in changes if each in moved_or_deleted]
 
 
-def worth_naming(changes: Sequence[Change]) -> Sequence[Change]:
+def file_changes_or_folders(changes: Sequence[Change]) -> Sequence[Change]:
     """The changes to files or, if there are none, those to folders."""
     return [each for each in changes if not each.is_folder] or changes
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
+def abbreviated_list(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
 

@@ -9,10 +9,11 @@ from itertools import accumulate
 from typing import Any
 
 from yabby.core.errors import UsageError
-from yabby.core.text import mend, sentences
+from yabby.core.language.sentences import sentences
+from yabby.core.text import fix_surrogates
 from yabby.core.text_file import decode_any
 
-GONE = "[forgotten]"
+ERASED_MARK = "[forgotten]"
 
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
@@ -72,28 +73,28 @@ class Eraser:
         spans = (each.span() for each in self._pattern.finditer("".join(folded)))
         return {at for start, end in spans for at in range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)}
 
-    def note(self, data: bytes) -> bytes:
+    def from_note(self, data: bytes) -> bytes:
         """Without the lines that have it. Every other line stays as it is."""
         return _in_own_encoding(data, self._without_lines)
 
-    def prose(self, data: bytes) -> bytes:
+    def from_prose(self, data: bytes) -> bytes:
         """Only its sentences go, since another on the same line may be a rule."""
         return _in_own_encoding(data, lambda text: self._without_lines(self.text(text)))
 
-    def other(self, data: bytes) -> bytes:
+    def from_data(self, data: bytes) -> bytes:
         """Only the phrase goes, since one line may hold a whole table."""
         return _in_own_encoding(
-            data, lambda text: self._without_lines(_QUOTED.sub(self._quoted, self._pattern.sub(GONE, text)))
+            data, lambda text: self._without_lines(_QUOTED.sub(self._quoted, self._pattern.sub(ERASED_MARK, text)))
         )
 
     def _without_lines(self, text: str) -> str:
         lines = _LINE.findall(text)
-        gone = self.lines_with(list(map(mend, lines)))
+        gone = self.lines_with(list(map(fix_surrogates, lines)))
         return "".join(line for at, line in enumerate(lines) if at not in gone)
 
     def _quoted(self, found: re.Match[str]) -> str:
         """A JSON string in which the phrase is escaped, or in the other script."""
-        return f'"{GONE}"' if self.is_in(found[0]) else found[0]
+        return f'"{ERASED_MARK}"' if self.is_in(found[0]) else found[0]
 
     def text(self, text: str) -> str:
         """With a mark in place of each sentence that has it. JSON, such as a call's arguments, stays valid."""
@@ -104,14 +105,14 @@ class Eraser:
         if not self.is_in(text):
             return text
         lines = list(map(self._line, text.split("\n")))
-        wrapped = self.lines_with(lines) if GONE.strip("[]") not in self._phrase else set()
-        return "\n".join(GONE if at in wrapped else line for at, line in enumerate(lines))
+        wrapped = self.lines_with(lines) if ERASED_MARK.strip("[]") not in self._phrase else set()
+        return "\n".join(ERASED_MARK if at in wrapped else line for at, line in enumerate(lines))
 
     def _line(self, line: str) -> str:
         if not self.is_in(line):
             return line
-        erased = " ".join(GONE if self.is_in(each) else each for each in sentences(line))
-        return erased if GONE in erased and not self.is_in(erased.replace(GONE, "\n")) else GONE
+        erased = " ".join(ERASED_MARK if self.is_in(each) else each for each in sentences(line))
+        return erased if ERASED_MARK in erased and not self.is_in(erased.replace(ERASED_MARK, "\n")) else ERASED_MARK
 
     def _within(self, value: Any) -> Any:
         match value:
@@ -121,4 +122,4 @@ class Eraser:
                 return list(map(self._within, value))
             case str():
                 return self.text(value)
-        return GONE if self.is_in(str(value)) else value
+        return ERASED_MARK if self.is_in(str(value)) else value

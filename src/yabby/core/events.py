@@ -9,7 +9,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import ClassVar, Literal
 
-from yabby.core.language.control_words import audible
+from yabby.core.language.control_words import visible_text
 from yabby.core.notices import Notice, Translatable
 from yabby.core.values import (
     Action,
@@ -30,7 +30,7 @@ from yabby.core.values import (
     Words,
 )
 
-CHILD = "child:"
+SUBAGENT_PREFIX = "child:"
 """What the key of a sub-agent's session begins with."""
 
 
@@ -192,9 +192,9 @@ class ModelReplied(Event):
         return "\n\n".join(part.text.strip() for part in self.parts if isinstance(part, Words) and part.text.strip())
 
     @property
-    def spoken(self) -> str:
+    def visible_text(self) -> str:
         """What people get to read: `text` without the words that mean "say nothing"."""
-        return audible(self.text)
+        return visible_text(self.text)
 
     @property
     def calls(self) -> list[Call]:
@@ -280,7 +280,7 @@ class Deferred(Event):
     @property
     def child(self) -> str:
         """The key of the sub-agent's session."""
-        return CHILD + self.id
+        return SUBAGENT_PREFIX + self.id
 
 
 class CalledOff(_Bookkeeping):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-from yabby.core.changes import some
+from yabby.core.changes import abbreviated_list
 from yabby.core.tool import ToolError
 
 FileId = tuple[int, int]
@@ -11,11 +11,11 @@ FileId = tuple[int, int]
 
 EVERY_FILE = "*"
 """In `Action.destroys`: any file without a copy."""
-NOT_AGAIN = "not again"
+NOT_REPEATABLE = "not again"
 """In `Action.destroys`: the call has had effects that were not put back, so a yes must not simply repeat it."""
 
 
-def spelled(file: FileId) -> str:
+def format_file_id(file: FileId) -> str:
     """As it stands in `Action.destroys`."""
     return f"{file[0]}:{file[1]}"
 
@@ -25,7 +25,7 @@ class NoCopyError(ToolError):
 
     def __init__(self, files: Mapping[FileId, str], deleted: Collection[FileId] = (), is_known: bool = True) -> None:
         """`files` has their names. Unless it `is_known` which files it would destroy, they are all that it could."""
-        super().__init__(f"Not run: it would destroy {some(files.values())}, of which undo has no copy.")
+        super().__init__(f"Not run: it would destroy {abbreviated_list(files.values())}, of which undo has no copy.")
         self.files, self.deleted, self.is_known = files, deleted, is_known
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def no_collections() -> Iterator[None]:
+def paused_gc() -> Iterator[None]:
     """An import makes many objects and almost no garbage, so the collector would only walk them again and again."""
     was_on = gc.isenabled()
     gc.disable()

@@ -48,7 +48,9 @@ class Transcriber(Protocol):
 
     def require(self) -> None: ...
 
-    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcription:
+    async def transcribe(
+        self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int
+    ) -> Transcription:
         """It refuses a recording of more `minutes`."""
 
 
@@ -57,5 +59,5 @@ class ImageGenerator(Protocol):
 
     def require(self) -> object: ...
 
-    async def paint(self, prompt: str, shape: Shape, models: Sequence[tuple[str, bytes]], meter: Meter) -> bytes:
+    async def generate(self, prompt: str, shape: Shape, models: Sequence[tuple[str, bytes]], meter: Meter) -> bytes:
         """`models` are pictures to start from, each with its media type."""

@@ -33,7 +33,7 @@ OWNER = Address(channel="", chat="")
 """Stands for the agent's first owner on a channel or, while there is none, the next terminal that speaks."""
 UNATTENDED = Address(channel="", chat="notices")
 """For a turn whose replies nobody waits for. Its notices and cards go to the owner."""
-SORRY = Notice("Sorry, that did not work. The owner has been told why.")
+PUBLIC_FAILURE_NOTICE = Notice("Sorry, that did not work. The owner has been told why.")
 
 
 class Attachment(Value):
@@ -154,8 +154,8 @@ def outbox_messages(now: SessionState, events: Sequence[Event], public: bool) ->
     found: list[tuple[Address, OutboxMessage]] = []
     for event in events:
         match event:
-            case ModelReplied() if event.spoken and chat != UNATTENDED:
-                found.append((chat, OutboxMessage(kind="reply", text=event.spoken)))
+            case ModelReplied() if event.visible_text and chat != UNATTENDED:
+                found.append((chat, OutboxMessage(kind="reply", text=event.visible_text)))
             case NoticeGiven(public=True):
                 found.append((chat, OutboxMessage(kind="notice", text=event.text, reminder=event.reminder)))
             case NoticeGiven() if public and was_stopped:
@@ -165,5 +165,5 @@ def outbox_messages(now: SessionState, events: Sequence[Event], public: bool) ->
             case ApprovalRequested():
                 found.append((private, OutboxMessage.card(call_card(event), where)))
             case TurnEnded(status=Status.FAILED) if public:
-                found.append((chat, OutboxMessage.notice(SORRY)))
+                found.append((chat, OutboxMessage.notice(PUBLIC_FAILURE_NOTICE)))
     return found

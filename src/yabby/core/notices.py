@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -95,7 +95,7 @@ class Notice(str):
         from pydantic_core import core_schema
 
         def validate(value: object, info: core_schema.ValidationInfo) -> Notice:
-            notice = cls.from_stored(value).map(mend)
+            notice = cls.from_stored(value).map(fix_surrogates)
             return notice.map(info.context["mask"]) if info.context else notice
 
         def serialize(notice: str, info: core_schema.SerializationInfo) -> object:

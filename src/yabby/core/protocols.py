@@ -56,23 +56,23 @@ class Pace:
     reading_seconds: float
     """For the prompt, on top of the first silence."""
     quiet_seconds: float
-    tokens_a_second: float
+    tokens_per_second: float
 
 
 @runtime_checkable
 class StreamMonitor(Protocol):
     """A listener with this ends a reply that stalls or passes a limit, if the model reports to it."""
 
-    def began(self, estimate: Callable[[int], Usage], pace: Pace, /) -> None:
+    def on_request(self, estimate: Callable[[int], Usage], pace: Pace, /) -> None:
         """The request goes out now. `estimate` gives its usage if the reply has so many tokens."""
 
-    def wrote(self, delta: str, /) -> None:
+    def on_output(self, delta: str, /) -> None:
         """More words, reasoning or arguments. Raises `ModelError` to end the reply."""
 
-    def pauses(self, seconds: float, /) -> None:
+    def allow_silence(self, seconds: float, /) -> None:
         """The server may now be silent for this long."""
 
-    def assumes(self, price: str, /) -> None:
+    def on_assumed_price(self, price: str, /) -> None:
         """The model has no listed price, so its cost is worked out from this one."""
 
 

@@ -6,25 +6,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from heapq import merge
 from itertools import count, islice, takewhile
-from unicodedata import normalize
 
-from cronsim import CronSim, CronSimError
+from cronsim import CronSim
 
-from yabby.core.errors import UsageError
-from yabby.core.language import times
-from yabby.core.language.times import minute_of_day
+from yabby.core.text import format_duration
 from yabby.core.values import Value
 
-SHORTEST_GRACE, LONGEST_GRACE = timedelta(minutes=1), timedelta(hours=2)
-MOST_COUNTED = 10_000
-
-_NICKNAMES = {
-    "@hourly": "0 * * * *",
-    **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
-}
+MIN_GRACE, MAX_GRACE = timedelta(minutes=1), timedelta(hours=2)
+MAX_COUNTED_SLOTS = 10_000
 
 
 class Schedule(Value):
@@ -34,37 +23,13 @@ class Schedule(Value):
     at: datetime | None = None
     every: timedelta | None = None
 
-    @classmethod
-    def read(cls, cron: str | None, every: str | None, at: str | None, now: datetime, zone: tzinfo) -> "Schedule":
-        """Raises `UsageError`, also for one that would never be due."""
-        if sum(each is not None for each in (cron, every, at)) != 1:
-            raise UsageError("Give one of these: a cron expression, an interval (every), or a time (at).")
-        if every is not None:
-            if (interval := times.length(every)) < timedelta(seconds=1):
-                raise UsageError("An interval is at least one second.")
-            return cls(at=now + interval, every=interval)
-        if at is not None:
-            if (moment := times.moment(at, now, zone)) <= now:
-                raise UsageError(f"{moment.astimezone(zone):%Y-%m-%d %H:%M} in {zone} has passed already.")
-            return cls(at=moment)
-        words = " ".join(normalize("NFKC", cron or "").strip("\"' ").split())
-        schedule = cls(cron=_NICKNAMES.get(words.lower(), words.replace("?", "*")))
-        try:
-            if schedule.after(now, zone):
-                return schedule
-            cause = "it names no day that ever comes"
-        except CronSimError as error:
-            cause = str(error).lower()
-        fields = "Its fields are minute, hour, day, month and weekday, as in '0 9 * * 1-5'."
-        raise UsageError(f"{cron!r} is no cron expression: {cause}. {fields}")
-
     @property
     def recurs(self) -> bool:
         return bool(self.cron or self.every)
 
     def text(self, zone: tzinfo) -> str:
         if self.every:
-            return f"every {times.spelled(self.every)}"
+            return f"every {format_duration(self.every)}"
         return f"at {self.at.astimezone(zone).isoformat(timespec='seconds')}" if self.at else self.cron or ""
 
     def after(self, moment: datetime, zone: tzinfo) -> datetime | None:
@@ -86,7 +51,7 @@ class Schedule(Value):
     def count(self, first: datetime, before: datetime, zone: tzinfo) -> int:
         """Of the slots from `first` on. It stops at `MOST_COUNTED`, since years may have gone by."""
         rest = takewhile(lambda each: each < before, self.slots(first, zone))
-        return 1 + sum(1 for _ in islice(rest, MOST_COUNTED - 1)) if first < before else 0
+        return 1 + sum(1 for _ in islice(rest, MAX_COUNTED_SLOTS - 1)) if first < before else 0
 
 
 def _cron_slots(expression: str, after: datetime, zone: tzinfo) -> Iterator[datetime]:
@@ -121,9 +86,9 @@ def due(schedule: Schedule, first: datetime, now: datetime, zone: tzinfo) -> Due
     """`first` is the oldest slot that is not dealt with, and has come. Only the newest can run, if it is fresh."""
     if not schedule.recurs:
         return Due(first, 0, None)
-    recent = takewhile(lambda each: each <= now, schedule.slots(max(first, now - LONGEST_GRACE), zone))
+    recent = takewhile(lambda each: each <= now, schedule.slots(max(first, now - MAX_GRACE), zone))
     newest = max(recent, default=first)
-    grace = min(LONGEST_GRACE, max(SHORTEST_GRACE, schedule.gap_after(newest, zone) / 2))
+    grace = min(MAX_GRACE, max(MIN_GRACE, schedule.gap_after(newest, zone) / 2))
     slot = newest if now - newest <= grace else None
     return Due(slot, schedule.count(first, slot or now + timedelta.resolution, zone), schedule.after(now, zone))
 
@@ -134,14 +99,6 @@ class ActiveHours:
 
     start: int
     end: int
-
-    @classmethod
-    def read(cls, text: str) -> "ActiveHours":
-        """Raises ValueError."""
-        ends = re.split(r"[-–—~至到]|\bto\b", normalize("NFKC", text).lower())
-        if len(ends) != 2 or None in (minutes := [minute_of_day(each) for each in ends]):
-            raise ValueError('must be two times of day, such as "08:00-22:00"')
-        return cls(*(each or 0 for each in minutes))
 
     def first_from(self, moment: datetime, zone: tzinfo) -> datetime:
         """`moment` itself if it is within them, else their next start."""

@@ -30,7 +30,9 @@ TYPES: dict[str, Any] = {
     **dict.fromkeys(("list", "array"), list[Any]),
     **dict.fromkeys(("object", "dict"), dict[str, Any]),
 }
-FORM = "TYPE[? | = DEFAULT][, what it is], where TYPE is string, integer, number, boolean, list, object or a|b|c"
+ARGUMENT_SYNTAX = (
+    "TYPE[? | = DEFAULT][, what it is], where TYPE is string, integer, number, boolean, list, object or a|b|c"
+)
 
 _COMMENT = re.compile(r"\s*(?:#|//) ?(.*)")
 _FIELD = re.compile(r"\s*(description|arguments|args|hosts|timeout)\s*[:：]\s*(.*)", re.I)
@@ -62,12 +64,12 @@ class ScriptFile:
     problem: str = ""
 
 
-def ending(file_name: str) -> str:
+def file_extension(file_name: str) -> str:
     return f".{file_name.rpartition('.')[2].lower()}" if "." in file_name else ""
 
 
 def is_script(file_name: str, start: bytes) -> bool:
-    return ending(file_name) in INTERPRETERS or start.startswith(b"#!")
+    return file_extension(file_name) in INTERPRETERS or start.startswith(b"#!")
 
 
 def read(data: bytes, file_name: str) -> ScriptFile:
@@ -82,7 +84,9 @@ def read(data: bytes, file_name: str) -> ScriptFile:
 
 
 def _read(lines: list[str], file_name: str) -> ScriptFile:
-    interpreter = lines.pop(0)[2:].strip() if lines[0].startswith("#!") else INTERPRETERS.get(ending(file_name), "")
+    interpreter = (
+        lines.pop(0)[2:].strip() if lines[0].startswith("#!") else INTERPRETERS.get(file_extension(file_name), "")
+    )
     fields: dict[str, list[str]] = {}
     key, indent = "", 0
     for line in filter(str.strip, lines):
@@ -115,7 +119,7 @@ def _argument(line: str) -> Argument:
     named = _ARGUMENT.fullmatch(line.rstrip())
     kind = _KIND.fullmatch(named[2]) if named else None
     if not (named and kind and ("|" in kind[1] or kind[1].lower() in TYPES)):
-        raise ValueError(f"The argument “{one_line(line, 80)}” must read NAME: {FORM}.")
+        raise ValueError(f"The argument “{one_line(line, 80)}” must read NAME: {ARGUMENT_SYNTAX}.")
     choices = tuple(map(str.strip, kind[1].split("|"))) if "|" in kind[1] else (kind[1].lower(),)
     default: Any = kind[3] and kind[3].strip().strip("'")
     if default and (default.startswith('"') or TYPES.get(kind[1].lower(), str) is not str):

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from yabby.core.notices import Notice
 from yabby.core.values import Value
 
-SHORTEST_SECRET = 8  # anything shorter is a stand-in such as "none", and would match ordinary words
+MIN_SECRET_LENGTH = 8  # anything shorter is a stand-in such as "none", and would match ordinary words
 
 V = TypeVar("V", bound=Value)
 
@@ -29,7 +29,7 @@ class Secrets:
         """`values` are names with their secrets. One name can have several."""
         self._masks: dict[str, str] = {}
         for name, value in values:
-            if len(value) >= SHORTEST_SECRET:
+            if len(value) >= MIN_SECRET_LENGTH:
                 for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="")):
                     self._masks.setdefault(spelling, f"[hidden secret {name}]")
         longest_first = sorted(self._masks, key=len, reverse=True)

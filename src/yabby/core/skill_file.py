@@ -94,7 +94,7 @@ def read(data: bytes, folder_name: str) -> SkillFile:
     )
 
 
-def written(name: str, description: str, body: str, needs: Needs, before: str = "") -> str:
+def format_skill_file(name: str, description: str, body: str, needs: Needs, before: str = "") -> str:
     """The other fields of the text `before` are kept, and so is its metadata if there are no `needs`."""
     requires = {key: each for key, each in (("bins", needs.programs), ("env", needs.variables)) if each}
     metadata: dict[str, object] = {
@@ -112,7 +112,7 @@ def written(name: str, description: str, body: str, needs: Needs, before: str = 
     return "\n".join(["---", f"name: {name}", *lines, "---", "", body.strip(), ""])
 
 
-def same_name(name: str) -> str:
+def normalize_name(name: str) -> str:
     """A chat app's commands cannot have hyphens or spaces."""
     return re.sub(r"[\s_/:-]+", "-", name.strip().casefold())
 

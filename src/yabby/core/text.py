@@ -2,19 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from datetime import datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
 
 _WIDE = re.compile(r"[^\x00-\u2e7f]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_QUOTED = re.compile(r"^ *>.*|```(?s:.*?)```", re.M)
-_HANDED_OVER = re.compile(
-    r"(\A.{0,40}?(?:\b(?:summari[sz]e|translate|proofread|rewrite|draft|"
-    r"reply to|fix this)\b|翻[译譯]|[总總][结結]|[润潤]色)"
-    r".{0,60}?[:：])(?s:.*)",
-    re.I,
-)
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)\s|(?<=[。！？])|\n")
 
 
 def estimate_tokens(text: str) -> int:
@@ -43,28 +36,19 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def sentences(text: str) -> Iterator[str]:
-    return filter(None, map(str.strip, _SENTENCE_END.split(text)))
-
-
-def own_words(message: str) -> str:
-    """Without what is quoted, fenced, or handed over to be translated, summarised or the like."""
-    return _HANDED_OVER.sub(r"\1", _QUOTED.sub("", message))
-
-
 def quote(text: str) -> str:
     """Every line is marked, so that none can pass for the program's or the owner's."""
     return "\n".join(f"> {line}" for line in text.splitlines())
 
 
-def mend(text: str) -> str:
+def fix_surrogates(text: str) -> str:
     """Join the halves of surrogate pairs, and replace any half that stands alone."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """`text` with control characters, and those that reverse its direction, spelled out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mend(text).replace("\r\n", "\n"))
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], fix_surrogates(text).replace("\r\n", "\n"))
 
 
 def file_name(given: str) -> str:
@@ -80,3 +64,18 @@ def matches_any(name: str, patterns: Iterable[str]) -> bool:
 
 def compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def format_duration(span: timedelta) -> str:
+    seconds, parts = round(span.total_seconds()), []
+    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)):
+        count, seconds = divmod(seconds, size)
+        parts += [f"{count}{unit}"] * bool(count)
+    return "".join(parts) or "0s"
+
+
+def format_moment(moment: datetime, now: datetime, zone: tzinfo) -> str:
+    """As short as it can be without leaving a doubt."""
+    there, here = moment.astimezone(zone), now.astimezone(zone)
+    clock = f"{there:%H:%M:%S}" if there.second and abs(moment - now) < timedelta(minutes=2) else f"{there:%H:%M}"
+    return clock if there.date() == here.date() else f"{there:%a %Y-%m-%d} {clock}"

@@ -71,12 +71,12 @@ class TextFile:
                 )
             ) from None
 
-    def appendix(self, text: str) -> bytes:
+    def encode_appended(self, text: str) -> bytes:
         """The bytes that add `text` to the file on a line of its own, with the file's line ends."""
         gap = "" if self.text[-1:] in "\r\n" else "\n"
-        return self.insertion(re.sub(r"\r?\n", self.line_end, gap + text))
+        return self.encode_inserted(re.sub(r"\r?\n", self.line_end, gap + text))
 
-    def insertion(self, text: str) -> bytes:
+    def encode_inserted(self, text: str) -> bytes:
         """The bytes for `text` somewhere inside the file."""
         if self.is_damaged and not text.isascii():
             raise EncodingError("Its encoding is mixed or unknown, so only ASCII can be added")

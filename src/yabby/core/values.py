@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from yabby.core.notices import Translatable
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 
 
 def _clean(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str):
         return value
-    return info.context["mask"](mend(value)) if info.context else mend(value)
+    return info.context["mask"](fix_surrogates(value)) if info.context else fix_surrogates(value)
 
 
 Text = Annotated[str, BeforeValidator(_clean)]
@@ -226,7 +226,7 @@ def short_id() -> str:
     return token_hex(5)[:9]
 
 
-SEALS = ("signature", "provider_details")
+SIGNATURE_KEYS = ("signature", "provider_details")
 """The keys of a part's state under which providers sign or encrypt."""
 
 
@@ -275,3 +275,7 @@ class Fault(StrEnum):
     """The request does not fit the model's window."""
     REJECTED = "rejected"
     """Refused for any other reason, and the same request would be again."""
+
+
+FILES, WEB, COMMANDS = "files", "web", "commands"
+"""The subjects of an action or a rule that are not accounts."""

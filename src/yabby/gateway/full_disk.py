@@ -20,7 +20,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.gateway.delivery.formatting import NOTICE
-from yabby.store.disk_space import has_room
+from yabby.store.disk_space import has_free_space
 
 CANNOT_START = "yabby cannot start, because its disk is full. Free some space, and it starts by itself."
 RUNNING_ALREADY = "A gateway is running in this home already. `yabby status` shows it."
@@ -68,11 +68,13 @@ class FullDisk:
         """
         folder = next(each for each in (self._home.root, *self._home.root.parents) if each.exists())
         free, waited = shutil.disk_usage(folder).free, 0
-        is_retry_due = not has_room(folder)
+        is_retry_due = not has_free_space(folder)
         while True:
             await self._clock.sleep(_LOOK_EVERY)
             waited += _LOOK_EVERY
-            if (is_retry_due or waited >= _RETRY_AFTER or shutil.disk_usage(folder).free > free) and has_room(folder):
+            if (is_retry_due or waited >= _RETRY_AFTER or shutil.disk_usage(folder).free > free) and has_free_space(
+                folder
+            ):
                 return
 
     async def _keep_telling(self) -> None:

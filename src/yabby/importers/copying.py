@@ -6,7 +6,7 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.importers.report import LeftOutError, counted
 from yabby.importers.target import Target
 from yabby.workspace import has_self_name, is_note, spellings, templates
@@ -27,7 +27,7 @@ class Copier:
         """`skip` are paths within `source`."""
         source, waiting = Path(os.path.realpath(source)), [Path()]
         for inner in waiting:
-            with self._target.report.trying(mend(str(source / inner))):
+            with self._target.report.trying(fix_surrogates(str(source / inner))):
                 if len(inner.parts) > MAX_DEPTH:
                     raise LeftOutError(f"It is more than {MAX_DEPTH} folders deep", "Copy it by hand.")
                 entries = sorted(list_folder(source / inner), key=lambda each: each[0])
@@ -39,12 +39,12 @@ class Copier:
                     if stat.S_ISDIR(status.st_mode):
                         waiting.append(inner / name)
                         continue
-                    with self._target.report.trying(mend(str(source / inner / name))):
+                    with self._target.report.trying(fix_surrogates(str(source / inner / name))):
                         self._entry(source, inner / name, status, self._place(into / inner / name))
 
     def text(self, name: str, text: str, origin: str) -> None:
         with self._target.report.trying(origin):
-            place, data = self._place(Path(name)), mend(text).encode()
+            place, data = self._place(Path(name)), fix_surrogates(text).encode()
             if self._is_wanted(place, is_same=place.is_file() and place.read_bytes() == data):
                 replace_file(place, data)
             self._done(place)
@@ -70,7 +70,7 @@ class Copier:
         if stat.S_ISLNK(status.st_mode):
             real = Path(os.path.realpath(source / path))
             if not real.is_relative_to(source):
-                why = f"It is a link that leads out of its folder, to {mend(str(real))}"
+                why = f"It is a link that leads out of its folder, to {fix_surrogates(str(real))}"
                 raise LeftOutError(
                     why, "Copy that in by hand, or add it to the agent's `folders` or to skills.folders."
                 )

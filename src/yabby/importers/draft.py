@@ -16,7 +16,7 @@ from yabby.config import loader
 from yabby.config.env_file import MAX_BYTES, read_env, read_text, write_text
 from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.importers.report import LeftOutError, listed
 from yabby.importers.target import Target
 
@@ -59,7 +59,7 @@ class Draft:
 
     def variable(self, name: str, value: str) -> None:
         """One that is looked up by this very name."""
-        name, value = name.upper(), mend(value).strip()
+        name, value = name.upper(), fix_surrogates(value).strip()
         with self._report.trying(f"The variable {name}"):
             known = self._new.get(name) or self._saved.get(name)
             if known and known != value:
@@ -157,16 +157,16 @@ class Draft:
             case Secret():
                 return f"{value.prefix}${{{self._name_for(value, secrets)}}}"
             case str():
-                return re.sub(r"\$\{\w+\}", r"$\g<0>", mend(value))
+                return re.sub(r"\$\{\w+\}", r"$\g<0>", fix_surrogates(value))
             case list():
                 return [self._written(each, secrets) for each in value]
             case dict():
-                return {mend(key): self._written(each, secrets) for key, each in value.items()}
+                return {fix_surrogates(key): self._written(each, secrets) for key, each in value.items()}
         return value
 
     def _name_for(self, secret: Secret, secrets: dict[str, str]) -> str:
         """Its own name, unless that stands for something else already."""
-        value = mend(secret.value or "").strip()
+        value = fix_surrogates(secret.value or "").strip()
         if "\0" in value:
             raise LeftOutError(f"The value of {secret.name} cannot be written in .env")
         if not value and secret.is_reference:

@@ -28,7 +28,7 @@ class LeftOutError(YabbyError):
 
 
 @dataclass
-class Report:
+class ImportReport:
     imported: list[Item] = field(default_factory=list)
     already_there: list[Item] = field(default_factory=list)
     not_imported: list[Omission] = field(default_factory=list)
@@ -48,8 +48,8 @@ class Report:
         except (YabbyError, OSError, ValueError, OverflowError, RecursionError) as error:
             self.left(what, getattr(error, "strerror", None) or str(error), getattr(error, "advice", advice))
 
-    def masked(self, mask: Callable[[str], str]) -> "Report":
-        return Report(
+    def masked(self, mask: Callable[[str], str]) -> "ImportReport":
+        return ImportReport(
             [Item(*map(mask, each)) for each in self.imported],
             [Item(*map(mask, each)) for each in self.already_there],
             [Omission(*map(mask, each)) for each in dict.fromkeys(self.not_imported)],

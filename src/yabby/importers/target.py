@@ -9,7 +9,7 @@ from pathlib import Path
 from yabby.config.home import Home
 from yabby.core.errors import YabbyError
 from yabby.core.protocols import Clock
-from yabby.importers.report import Report
+from yabby.importers.report import ImportReport
 from yabby.store.import_writer import ImportWriter, copy_unopened
 
 
@@ -20,7 +20,7 @@ class Target:
     clock: Clock
     store: ImportWriter
     dry_run: bool
-    report: Report
+    report: ImportReport
     marks: set[str]
     _unsaved: set[str] = field(default_factory=set)
 
@@ -45,7 +45,7 @@ def fingerprint(*name: str) -> str:
 
 @contextmanager
 def opened(
-    environment: Mapping[str, str], clock: Clock, dry_run: bool, report: Report, scratch: Path
+    environment: Mapping[str, str], clock: Clock, dry_run: bool, report: ImportReport, scratch: Path
 ) -> Iterator[Target]:
     home = Home.of(environment)
     database = scratch / "state.db" if dry_run else home.database

@@ -32,7 +32,7 @@ class HostedImageGenerator:
             )
         return self.hosted
 
-    async def paint(self, prompt: str, shape: Shape, models: Sequence[tuple[str, bytes]], meter: Meter) -> bytes:
+    async def generate(self, prompt: str, shape: Shape, models: Sequence[tuple[str, bytes]], meter: Meter) -> bytes:
         hosted, (size, ratio) = self.require(), _SIZES[shape]
         meter.require_room()
         if hosted.is_gemini:

@@ -10,7 +10,7 @@ from yabby.core.journal.follow_ups import ReminderJobs
 from yabby.core.journal.limits import Limits
 from yabby.core.memory import Memory
 from yabby.core.policy.rules import Rule
-from yabby.core.prompt.context_budget import LARGEST_WINDOW
+from yabby.core.prompt.context_budget import MAX_WINDOW
 from yabby.core.protocols import Model
 from yabby.core.secrets import Secrets
 from yabby.core.services import Services
@@ -77,4 +77,4 @@ class Agent:
         return min(stated, self.real_windows.get(model, stated))
 
     def usable_window(self, model: str | None = None) -> int:
-        return min(self.window(model), LARGEST_WINDOW)
+        return min(self.window(model), MAX_WINDOW)

@@ -51,12 +51,12 @@ class Compactor:
         """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
         request = request or render(self._journal.events)
         window, now = self._agent.usable_window(model), self._journal.state
-        if pruned := context_budget.pruning(request, window):
+        if pruned := context_budget.outputs_to_prune(request, window):
             self._append(pruned)
             return True
-        if now.turn.compaction_failed or not context_budget.is_full(request, window, now.measured):
+        if now.turn.compaction_failed or not context_budget.is_full(request, window, now.measured_tokens):
             return False
-        kept = context_budget.keeping(request, window)
+        kept = context_budget.messages_to_keep(request, window)
         gone = [
             each for at, each in enumerate(request.messages) if at not in kept and not context_budget.is_summary(each)
         ]
@@ -76,9 +76,9 @@ class Compactor:
         )
         if overflows > 1 or window > _SURELY_A_WINDOW:  # one refusal of a short request may be a provider's slip
             self._agent.real_windows[model] = max(window, _SMALLEST_WINDOW)
-        if pruned := context_budget.pruning(request, window):
+        if pruned := context_budget.outputs_to_prune(request, window):
             self._append(pruned)
-        elif not await self._compact(request, context_budget.keeping(request, window), model, window):
+        elif not await self._compact(request, context_budget.messages_to_keep(request, window), model, window):
             fresh = self._fresh_prompt()  # its files are cut to the window too
             is_smaller = context_budget.size_of(render([*self._journal.events, fresh])) < context_budget.size_of(
                 request
@@ -91,7 +91,9 @@ class Compactor:
 
     async def on_request(self, model: str) -> bool:
         request, window = render(self._journal.events), self._agent.usable_window(model)
-        return await self._compact(request, context_budget.keeping(request, window, sparingly=True), model, window)
+        return await self._compact(
+            request, context_budget.messages_to_keep(request, window, sparingly=True), model, window
+        )
 
     async def _compact(self, request: Request, kept: set[int], model: str, window: int) -> bool:
         gone = [
@@ -108,7 +110,7 @@ class Compactor:
             return True
         # A message may have joined meanwhile, so from here to the append nothing waits.
         events, now, after = self._journal.events, self._journal.state, render(self._journal.events)
-        standing, left_out = instructions.within(
+        standing, left_out = instructions.split_by_budget(
             instructions.in_force(events), context_budget.instruction_tokens(self._agent.usable_window(model))
         )
         places = sorted({*kept, *range(len(request.messages), len(after.messages))})

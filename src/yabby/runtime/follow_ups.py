@@ -19,17 +19,23 @@ def conclude(agent: Agent, now: SessionState, time: datetime, status: Status) ->
     # To wake is to ask the model, whose calls then meet the gate, so only a tool that is taken away forbids it.
     can_wait = agent.public or "wait" in agent.toolbox.tools
     can_make_jobs = may("cron") and not (agent.public and not (now.message and now.message.by_owner))
-    has_commands = agent.background.will_wake() and any(each.action.lingers for each in now.done_so_far())
+    has_commands = agent.background.will_wake() and any(each.action.lingers for each in now.successful_calls())
     means = follow_ups.FollowUpOptions(time, agent.timezone, can_wait, can_make_jobs, has_commands)
     events: list[Event] = []
-    if promises := follow_ups.promised(now, time, agent.timezone, status is Status.DONE):
+    if promises := follow_ups.open_promises(now, time, agent.timezone, status is Status.DONE):
         means = replace(means, jobs=agent.reminder_jobs.upcoming())
-        for each in [kept for promise, label in promises for kept in follow_ups.keeping(promise, label, now, means)]:
+        for each in [
+            kept for promise, label in promises for kept in follow_ups.keep_promise(promise, label, now, means)
+        ]:
             events.append(_made(agent.reminder_jobs, each) if isinstance(each, follow_ups.Reminder) else each)
     if status is Status.DONE:
         is_waiting = any(isinstance(each, Deferred) for each in events)
         # A run's commands end with it, so it stays open for them.
-        if now.task and not (is_waiting or now.waits) and (lingering := follow_ups.lingering(now, means)):
+        if (
+            now.task
+            and not (is_waiting or now.waits)
+            and (lingering := follow_ups.background_command_check(now, means))
+        ):
             events, is_waiting = [*events, lingering], True
         status = Status.WAITING if is_waiting else status
     return [*events, TurnEnded(status=status)]

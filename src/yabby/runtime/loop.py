@@ -15,10 +15,10 @@ from yabby.core.events import (
     NoticeGiven,
     Status,
 )
-from yabby.core.journal.retries import rest_seconds
+from yabby.core.journal.retries import cooldown_seconds
 from yabby.core.journal.steps import AppendEvents, AskModel, Conclude, RunTool, ShrinkContext, StepContext, next_step
 from yabby.core.journal.unsaved_memories import UnsavedMemories
-from yabby.core.journal.waking import stamp
+from yabby.core.journal.waking import format_local_time
 from yabby.core.language.control_words import ControlWordFilter
 from yabby.core.messages import InputSource, UserInput
 from yabby.core.notices import Notice
@@ -54,9 +54,9 @@ class Loop:
         self._recalled_for: MessageReceived | None = None
         self._rendered: tuple[tuple[int, str], Request] | None = None
 
-    def append(self, *events: Event, taken: Sequence[int] = ()) -> None:
+    def append(self, *events: Event, inbox_rows: Sequence[int] = ()) -> None:
         masked = [self.agent.secrets.masked(event) for event in events]
-        self._journal.append(self._clock.now(), *masked, taken=taken)
+        self._journal.append(self._clock.now(), *masked, inbox_rows=inbox_rows)
         for event in masked:
             self._observer.event(event)
         price_notices.tell_of_assumed_prices(masked, self._store, self._journal, self.append)
@@ -71,7 +71,7 @@ class Loop:
     ) -> None:
         """While another loop runs the turn that they are `joining`, the prompt must stay as it is."""
         events = [] if joining else self.prompt_updates()
-        self.append(*events, *self._received(messages, source, model, folders), taken=source.rows)
+        self.append(*events, *self._received(messages, source, model, folders), inbox_rows=source.rows)
 
     def start_task(self, task: UserInput, source: InputSource, model: str | None, then: Sequence[Event]) -> None:
         """A fresh conversation. With events that come `then` in place of the model's, it needs no prompt."""
@@ -84,7 +84,7 @@ class Loop:
         self, messages: Sequence[UserInput], source: InputSource, model: str | None, folders: tuple[str, ...]
     ) -> list[Event]:
         facts = {
-            "local_time": stamp(self._clock.now().astimezone(self.agent.timezone)),
+            "local_time": format_local_time(self._clock.now().astimezone(self.agent.timezone)),
             "model": model,
             "folders": folders,
         }
@@ -160,7 +160,7 @@ class Loop:
         now = self._journal.state
         return StepContext(
             self.agent.models,
-            {*self._store.resting_models(self._clock.now()), *self.compactor.side_calls.stalled},
+            {*self._store.models_in_cooldown(self._clock.now()), *self.compactor.side_calls.stalled},
             self.agent.limits,
             bool(self.agent.memory),
             self._store.spending.of_budget(now.task.budget_id) if now.task and now.task.budget_id else None,
@@ -203,7 +203,7 @@ class Loop:
                 seconds=(self._clock.now() - began).total_seconds(),
                 assumed_price=attempt.assumed_price,
             )
-            rest = rest_seconds(failure, self._journal.state.turn.failures)
+            rest = cooldown_seconds(failure, self._journal.state.turn.failures)
             self.append(failure.model_copy(update={"rest_seconds": rest}))
 
         try:
@@ -236,10 +236,10 @@ class _Listener:
 
     def text(self, delta: str) -> None:
         shown, self._held = self._secrets.mask_stream(self._held + delta)
-        self._observer.text(self._control_words.more(shown))
+        self._observer.text(self._control_words.feed(shown))
 
     def finish(self) -> None:
-        self._observer.text(self._control_words.more(self._held) + self._control_words.rest())
+        self._observer.text(self._control_words.feed(self._held) + self._control_words.flush())
 
     def notice(self, text: Notice) -> None:
         self._append(NoticeGiven(text=text))

@@ -68,28 +68,28 @@ class ModelAttempt:
             if self._timer:
                 self._timer.cancel()
 
-    def began(self, estimate: Callable[[int], Usage], pace: Pace) -> None:
+    def on_request(self, estimate: Callable[[int], Usage], pace: Pace) -> None:
         self._estimate, self._pace, self._began_at = estimate, pace, _now()
         self._deadline = self._began_at + pace.reading_seconds + pace.quiet_seconds
         self._watch()
 
-    def wrote(self, delta: str) -> None:
+    def on_output(self, delta: str) -> None:
         self._piece += delta
         before, self._tokens = self._tokens, self._earlier_tokens + estimate_tokens(self._piece)
         if len(self._piece) >= _PIECE:
             self._earlier_tokens, self._piece = self._tokens, ""
         # Each token buys a little time, so a reply that drips runs out of it as a silent one does.
-        earned = (self._tokens - before) / self._pace.tokens_a_second
+        earned = (self._tokens - before) / self._pace.tokens_per_second
         self._deadline = max(self._deadline, min(self._deadline + earned, _now() + self._pace.quiet_seconds))
         if self._estimate and self._tokens > self._check_at:
             self._check_at = self._tokens + _TOKENS_BETWEEN_CHECKS
             if limit := self._budget.claim(self.usage, prompt=self._estimate(0)):
                 raise ModelError(Abort.LIMIT, f"its reply was ended at {limit}")
 
-    def pauses(self, seconds: float) -> None:
+    def allow_silence(self, seconds: float) -> None:
         self._deadline = max(self._deadline, _now() + seconds)
 
-    def assumes(self, price: str) -> None:
+    def on_assumed_price(self, price: str) -> None:
         self.assumed_price = price
 
     def _watch(self) -> None:

@@ -29,7 +29,7 @@ def tell_of_assumed_prices(
             provider=event.model.partition("/")[0],
         )
         if journal.state.task or journal.state.turn.status is not None:  # nobody may be reading this session
-            store.outbox.post(journal.agent, OWNER, OutboxMessage.notice(text))
+            store.outbox.add(journal.agent, OWNER, OutboxMessage.notice(text))
         else:
             append(NoticeGiven(text=text))
         store.mark_done(_mark(event.model))

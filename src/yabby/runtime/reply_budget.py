@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from yabby.core.journal.limits import reached
+from yabby.core.journal.limits import spending_limit_reached
 from yabby.core.values import Usage
 from yabby.runtime.agent import Agent
 from yabby.runtime.streaming_replies import StreamingUsage
@@ -25,7 +25,7 @@ class ReplyBudget:
         agent, own = self._agent, self._own
         own.usage = Usage(output_tokens=usage.output_tokens, cost=(usage.cost or 0) - (prompt.cost or 0))
         agent.streaming.add(own)
-        if limit := reached(self._spent() + agent.streaming.sharing_limits_with(own), agent.limits):
+        if limit := spending_limit_reached(self._spent() + agent.streaming.sharing_limits_with(own), agent.limits):
             return f"the limit of {limit}"
         return "the day's cap on unattended work" if own.unattended and agent.paused_until() else None
 

@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 
 from yabby.core.events import Abort, ModelConsulted
-from yabby.core.journal.retries import LONGEST_FAILING
-from yabby.core.prompt.request import Request, UserMessage, aside
+from yabby.core.journal.retries import MAX_FAILING_SECONDS
+from yabby.core.prompt.request import Request, UserMessage, side_request
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.text import cut_middle, estimate_tokens
 from yabby.core.values import Fault, Usage, Words
@@ -62,7 +62,7 @@ class SideCalls:
 
     async def ask(self, purpose: str, material: str, first: str | None = None) -> str:
         """`purpose` names the prompt. It tries `first`, then the agent's models. Raises the last `ModelError`."""
-        request = aside(_task("aside"), self._agent.secrets.mask(f"{material}\n\n{_task(purpose)}"))
+        request = side_request(_task("aside"), self._agent.secrets.mask(f"{material}\n\n{_task(purpose)}"))
         *others, last = dict.fromkeys([first or self._agent.models[0], *self._agent.models])
         for model in others:
             try:
@@ -75,7 +75,10 @@ class SideCalls:
             try:
                 return await self._try(last, purpose, request)
             except ModelError as error:
-                if error.fault is not Fault.PASSING or (self._clock.now() - began).total_seconds() > LONGEST_FAILING:
+                if (
+                    error.fault is not Fault.PASSING
+                    or (self._clock.now() - began).total_seconds() > MAX_FAILING_SECONDS
+                ):
                     raise
                 await self._clock.sleep(pause)
         return await self._try(last, purpose, request)

@@ -56,7 +56,7 @@ class BackgroundRequests:
         cause = self._config.current.secrets.mask(cause)
         if is_stuck := session.state.turn.status is None and not session.lock.is_busy:
             session.journal.append(
-                self._clock.now(), *failure_events(session.state, NoticeGiven(text=cause)), taken=source.rows
+                self._clock.now(), *failure_events(session.state, NoticeGiven(text=cause)), inbox_rows=source.rows
             )
         return RequestFailure(cause, is_stuck)
 

@@ -80,9 +80,9 @@ class ResultCollector(TurnObserver):
                 self._is_unseen = False
             case ModelReplied():
                 self.result.usage += event.usage
-                self._last_words = event.spoken
+                self._last_words = event.visible_text
                 if not (self._is_unseen or self._is_answered or event.calls):
-                    self._answers.append(event.spoken)
+                    self._answers.append(event.visible_text)
                     self.result.reply, self._is_answered = "\n\n".join(filter(None, self._answers)), True
             case Deferred():
                 self.has_children |= event.reason == "child"

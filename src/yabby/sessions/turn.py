@@ -8,10 +8,10 @@ from datetime import timedelta
 from yabby.core.cards import Card
 from yabby.core.events import ChatJoined, Event, ModelChosen, NoticeGiven, Status
 from yabby.core.journal.steps import expiry_events, failure_events, stop_events
-from yabby.core.language import times
 from yabby.core.messages import OWNER, InputSource, UserInput
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
+from yabby.core.text import format_duration
 from yabby.runtime.loop import Loop
 from yabby.sessions.agent_factory import AgentFactory, TurnOptions
 from yabby.sessions.hooks import SessionHooks, StopCause
@@ -155,7 +155,7 @@ class Turn:
             if not (seconds and limit.expired()):
                 raise
         await self._end_other_work(StopCause.TIMEOUT)
-        why = Notice("It timed out after {time}.", time=times.spelled(timedelta(seconds=max(1, seconds))))
+        why = Notice("It timed out after {time}.", time=format_duration(timedelta(seconds=max(1, seconds))))
         self.loop.append(*failure_events(self.journal.state, NoticeGiven(text=why)))
         return True
 

@@ -27,5 +27,5 @@ class HaltSwitch:
         if halted != self.is_on:
             self._home.halted.touch(0o600) if halted else self._home.halted.unlink(missing_ok=True)
             with suppress(YabbyError):  # a full disk must not get in the way
-                self._store.audit.note("", "halt every agent" if halted else "let the agents go on")
+                self._store.audit.record("", "halt every agent" if halted else "let the agents go on")
             self._process.gateway.reschedule()

@@ -33,11 +33,11 @@ class Notifier:
         `hold` is the id of a held change that it asks about. A notice with a `key` is sent only once.
         """
         message = OutboxMessage.notice(self._config.current.secrets.mask(notice), hold)
-        self._store.outbox.post(agent, to, message.model_copy(update={"quiet": quiet}), key)
+        self._store.outbox.add(agent, to, message.model_copy(update={"quiet": quiet}), key)
 
     def send_card(self, card: Card, to: Address = OWNER) -> None:
         """Send an approval card that has no chat of its own, unless it has been sent already."""
-        self._store.outbox.post(card.agent, to, OutboxMessage.card(card), f"card-{card.id}")
+        self._store.outbox.add(card.agent, to, OutboxMessage.card(card), f"card-{card.id}")
 
     def alert(self, notice: Notice) -> None:
         """Tell the owner of a fault that may keep the outbox from working, such as a full disk. Held-up work is retried."""

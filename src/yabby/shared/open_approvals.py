@@ -21,7 +21,9 @@ class OpenApprovals:
 
     def all(self, only: SessionName | None = None) -> list[Card]:
         """Return the cards of calls, then those of held changes, for all sessions or `only` one."""
-        journals = [self._store.journal(*each) for each in self._store.sessions_that_asked() if only in (None, each)]
+        journals = [
+            self._store.journal(*each) for each in self._store.sessions_awaiting_approval() if only in (None, each)
+        ]
         holds = [each for each in self._snapshots.holds() if only in (None, (each.agent, each.session))]
         cards = [call_card(asked, each.agent, each.key) for each in journals for asked in each.state.approvals]
         cards += [self._workspaces.tracker(each.agent, each.session).card(each) for each in holds]

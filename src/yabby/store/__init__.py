@@ -1,4 +1,1 @@
-"""state.db and snapshots.db. No other package knows SQL."""
-
-from yabby.store.journal import Journal, JournalEntry, SessionInfo
-from yabby.store.store import Store
+"""The two SQLite databases, state.db and snapshots.db. No other package knows SQL."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from yabby.core.events import CallRefused, MessageReceived, ToolFinished, ToolStarted
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.store.codec import decode
 from yabby.store.database import Database
 
@@ -34,8 +34,8 @@ class Audit:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._rows, self._clock = database.rows, clock
 
-    def note(self, agent: str, action: str, reason: str = BY_THE_OWNER, session: str = "") -> None:
-        values = (self._clock.now().timestamp(), agent, session, mend(action), Notice.of(reason).to_column())
+    def record(self, agent: str, action: str, reason: str = BY_THE_OWNER, session: str = "") -> None:
+        values = (self._clock.now().timestamp(), agent, session, fix_surrogates(action), Notice.of(reason).to_column())
         self._rows("INSERT INTO acts (at, agent, session, action, reason) VALUES (?, ?, ?, ?, ?)", *values)
 
     def latest(self, limit: int, agent: str | None = None, key: str | None = None) -> list[AuditRecord]:
@@ -63,7 +63,7 @@ class Audit:
         records.sort(key=lambda each: each.at, reverse=True)
         return records[:limit][::-1]
 
-    def uses(self, agent: str) -> dict[str, tuple[int, datetime | None]]:
+    def tool_use_counts(self, agent: str) -> dict[str, tuple[int, datetime | None]]:
         """How often each tool has been called, and when last."""
         rows = self._rows(
             "SELECT json_extract(payload, '$.tool') AS tool, count(*), max(at) "

@@ -12,10 +12,10 @@ from typing import Any
 from filelock import FileLock
 
 from yabby.core.errors import YabbyError
-from yabby.store.disk_space import DiskFullError, has_room
+from yabby.store.disk_space import DiskFullError, has_free_space
 
 SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
-PATIENCE = 30
+BUSY_TIMEOUT_SECONDS = 30
 """Seconds for which a write waits for another writer."""
 _SHORT_WAIT_MS = 250
 
@@ -40,7 +40,9 @@ class Database:
     def _connection(self) -> sqlite3.Connection:
         """Each thread has its own, and so is to the others what another process would be."""
         if not (connection := self._connections.get(threading.get_ident())):
-            connection = sqlite3.connect(self._path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self._path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             self._connections[threading.get_ident()] = connection
             # A damaged row must not stop the others from loading.
             connection.text_factory = lambda data: data.decode(errors="replace")
@@ -53,7 +55,7 @@ class Database:
         for connection in self._connections.values():
             connection.close()
 
-    def keep_this_thread_free(self) -> None:
+    def use_short_waits(self) -> None:
         """For an event loop, which must not stand still while another process writes. Its writes then fail soon, so
         those that cannot be tried again wait for `until_writable` first."""
         self._event_loop_thread = threading.get_ident()
@@ -62,7 +64,7 @@ class Database:
     @property
     def is_briefly_locked(self) -> bool:
         """Whether a write has just failed only because another writer is at work, and has not been for long."""
-        return self._locked_since is not None and time.monotonic() - self._locked_since < PATIENCE
+        return self._locked_since is not None and time.monotonic() - self._locked_since < BUSY_TIMEOUT_SECONDS
 
     async def until_writable(self) -> None:
         """It gives up after `PATIENCE`, and the write that follows then fails."""
@@ -104,7 +106,7 @@ class Database:
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
-    def compress(self) -> None:
+    def vacuum(self) -> None:
         """Rewrite the file, so that nothing that was deleted is left in it or in its log."""
         self.rows("VACUUM")
         if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
@@ -121,7 +123,7 @@ class Database:
         self._set_wait(0)  # the checkpoint would wait for readers, and a backup reads for minutes
         with suppress(sqlite3.OperationalError):
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self._set_wait(PATIENCE * 1000)
+        self._set_wait(BUSY_TIMEOUT_SECONDS * 1000)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -154,7 +156,7 @@ class Database:
         name = getattr(error, "sqlite_errorname", "")
         self._note_lock(name.startswith("SQLITE_BUSY"))
         may_be_full = name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))  # as when its side files cannot be made
-        if name == "SQLITE_FULL" or (may_be_full and not has_room(self._path.parent)):
+        if name == "SQLITE_FULL" or (may_be_full and not has_free_space(self._path.parent)):
             return DiskFullError(f"{self._path} cannot be used: the disk is full. Nothing in it was changed.")
         advice = " Is the disk full? Free some space." if name.startswith("SQLITE_IOERR") else ""
         return YabbyError(f"{self._path} cannot be used: {error}. Nothing in it was changed.{advice}")

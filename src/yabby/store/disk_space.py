@@ -7,7 +7,7 @@ from pathlib import Path
 
 from yabby.core.errors import YabbyError
 
-LEAST_ROOM = 1_000_000
+MIN_FREE_BYTES = 1_000_000
 """Bytes. Enough to open the databases and to store some messages."""
 
 
@@ -24,14 +24,14 @@ def is_disk_full(error: BaseException | None) -> bool:
     return False
 
 
-def has_room(folder: Path) -> bool:
+def has_free_space(folder: Path) -> bool:
     """It writes a file, since the count of free bytes knows nothing of quotas and inodes.
 
     Any other fault, such as a missing folder, is left for the real write to report.
     """
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(os.urandom(LEAST_ROOM))  # a file system that compresses would need no room for zeros
+            file.write(os.urandom(MIN_FREE_BYTES))  # a file system that compresses would need no room for zeros
     except OSError as error:
         return error.errno not in (errno.ENOSPC, errno.EDQUOT)
     return True

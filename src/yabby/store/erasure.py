@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from yabby.core.erasing import GONE, Eraser
+from yabby.core.erasing import ERASED_MARK, Eraser
 from yabby.core.events import Event, ModelReplied, Unreadable
 from yabby.core.messages import InboxMessage, OutboxMessage
 from yabby.core.notices import Notice, stored_json
-from yabby.core.values import SEALS, Call, Part, Value
+from yabby.core.values import SIGNATURE_KEYS, Call, Part, Value
 from yabby.store.codec import decode, encode
 from yabby.store.database import Database
 
@@ -56,7 +56,7 @@ class Erasure:
             if self._eraser.is_in(f"{action}\n{(reason := Notice.from_column(reason))}"):
                 self._rows(
                     "UPDATE acts SET action = ?, reason = ? WHERE rowid = ?",
-                    GONE,
+                    ERASED_MARK,
                     reason.map(self._eraser.text).to_column(),
                     row,
                 )
@@ -76,8 +76,8 @@ class Erasure:
         """In a notice, the phrase can span the template and a value, and then does not stand in the JSON."""
         return self._eraser.may_be_in(payload) or '"template":' in payload
 
-    def compress(self) -> None:
-        self._database.compress()
+    def vacuum(self) -> None:
+        self._database.vacuum()
 
     def erased(self, value: V) -> V:
         return type(value).model_validate(value.model_dump(), context={"mask": self._eraser.text})
@@ -86,4 +86,6 @@ class Erasure:
 def _unsealed(part: Part, was: Part) -> Part:
     """A provider's sealed state may hold the phrase too. A call keeps its tool's name."""
     name = {"name": was.name} if isinstance(was, Call) else {}
-    return part.model_copy(update={"state": {key: x for key, x in part.state.items() if key not in SEALS}, **name})
+    return part.model_copy(
+        update={"state": {key: x for key, x in part.state.items() if key not in SIGNATURE_KEYS}, **name}
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from yabby.core.events import CHILD, Event, MessageReceived, Woke
+from yabby.core.events import SUBAGENT_PREFIX, Event, MessageReceived, Woke
 from yabby.store.codec import decode, time_of
 from yabby.store.database import SESSION_ID, Database
 from yabby.store.journal import JournalEntry
@@ -47,7 +47,7 @@ class EventReader:
             "id ORDER BY seq DESC LIMIT 1) AS updated, public "
             "FROM sessions WHERE (? OR substr(key, 1, ?) != ?) AND updated IS NOT NULL "
             "ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?",
-            *(children, len(CHILD), CHILD, limit, offset),
+            *(children, len(SUBAGENT_PREFIX), SUBAGENT_PREFIX, limit, offset),
         )
         return [SessionHeading(agent, key, time_of(at), bool(x)) for agent, key, at, x in rows]
 
@@ -68,13 +68,13 @@ class EventReader:
         condition = "kind = ? AND seq > ? AND seq < ?"
         return sorted((x for each in kinds for x in self._select(name, condition, each.kind, after, before)), key=_seq)
 
-    def about(self, name: SessionName, call: str, after: int, kinds: Iterable[type[Event]]) -> list[JournalEntry]:
+    def about_call(self, name: SessionName, call: str, after: int, kinds: Iterable[type[Event]]) -> list[JournalEntry]:
         """Of each kind, the first event after a place that is about this call."""
         condition = "kind = ? AND seq > ? AND instr(substr(payload, 1, 80), ?) ORDER BY seq LIMIT 1"
         found = (x for each in kinds for x in self._select(name, condition, each.kind, after, f'id":"{call}"'))
         return sorted(found, key=_seq)
 
-    def starts(self, before: int, limit: int) -> list[TurnStart]:
+    def turn_starts(self, before: int, limit: int) -> list[TurnStart]:
         """Of all sessions, newest first."""
         rows = self._rows(
             f"SELECT events.rowid, agent, key, {_COLUMNS} FROM events NOT INDEXED CROSS JOIN sessions ON id = session "

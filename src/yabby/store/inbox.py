@@ -9,7 +9,7 @@ from yabby.core.protocols import Clock
 from yabby.core.values import Label
 from yabby.store.database import Database
 
-REMEMBERED_FOR = timedelta(days=30)  # no chat app delivers again after more than a week
+RETENTION = timedelta(days=30)  # no chat app delivers again after more than a week
 
 _DAMAGED = InboxMessage(text="(This message was damaged on disk.)", label=Label.UNTRUSTED, wakes=False)
 
@@ -17,7 +17,7 @@ _DAMAGED = InboxMessage(text="(This message was damaged on disk.)", label=Label.
 @dataclass(frozen=True)
 class InboxRow:
     id: int
-    arrival: InboxMessage
+    message: InboxMessage
     attempts: int
     """How often work on it has begun. It is still here, so that work was cut short."""
 
@@ -31,12 +31,12 @@ class Inbox:
         rows = self._rows("SELECT agent, session FROM inbox WHERE source = ? AND external = ?", source, external)
         return rows[0] if rows else None
 
-    def add(self, source: str, external: str, sender: str, agent: str, key: str, arrival: InboxMessage | None) -> None:
+    def add(self, source: str, external: str, sender: str, agent: str, key: str, message: InboxMessage | None) -> None:
         """Without an `arrival` it is only marked as seen."""
         self._rows(
             "INSERT INTO inbox (source, external, sender, agent, session, at, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(source, external, sender, agent, key, self._clock.now().timestamp()),
-            arrival and stored_json(arrival),
+            message and stored_json(message),
         )
 
     def count_from(self, source: str, sender: str, since: datetime) -> int:
@@ -45,9 +45,7 @@ class Inbox:
 
     def waiting(self, agent: str, key: str) -> list[InboxRow]:
         query = "SELECT id, payload, attempts FROM inbox WHERE agent = ? AND session = ? AND payload IS NOT NULL"
-        return [
-            InboxRow(row, _arrival(payload), tries) for row, payload, tries in sorted(self._rows(query, agent, key))
-        ]
+        return [InboxRow(row, _parse(payload), tries) for row, payload, tries in sorted(self._rows(query, agent, key))]
 
     def is_waiting(self, row: int) -> bool:
         return bool(self._rows("SELECT 1 FROM inbox WHERE id = ? AND payload IS NOT NULL", row))
@@ -60,19 +58,19 @@ class Inbox:
         query = "SELECT agent, session, count(*) FROM inbox WHERE payload IS NOT NULL GROUP BY agent, session"
         return {(agent, key): count for agent, key, count in self._rows(query)}
 
-    def attempt(self, row: int) -> None:
+    def count_attempt(self, row: int) -> None:
         self._rows("UPDATE inbox SET attempts = attempts + 1 WHERE id = ?", row)
 
-    def settle(self, *rows: int) -> None:
+    def mark_handled(self, *rows: int) -> None:
         for row in rows:
             self._rows("UPDATE inbox SET payload = NULL WHERE id = ? AND payload IS NOT NULL", row)
 
     def prune(self) -> None:
-        oldest = self._clock.now() - REMEMBERED_FOR
+        oldest = self._clock.now() - RETENTION
         self._rows("DELETE FROM inbox WHERE payload IS NULL AND at < ?", oldest.timestamp())
 
 
-def _arrival(payload: str) -> InboxMessage:
+def _parse(payload: str) -> InboxMessage:
     try:
         return InboxMessage.model_validate_json(payload)
     except ValueError:

@@ -125,7 +125,7 @@ class Journal:
         """In the gateway, call it before an append whose events cannot be had again."""
         await self._database.until_writable()
 
-    def append(self, at: datetime, *events: Event, taken: Sequence[int] = ()) -> None:
+    def append(self, at: datetime, *events: Event, inbox_rows: Sequence[int] = ()) -> None:
         """Commit all of `events` or none, along with the letters that they cause and the inbox rows `taken`.
 
         A writer that has missed an event is refused, so two loops on one session can never both start a call.
@@ -146,9 +146,9 @@ class Journal:
                 self._spending.track(at, self.agent, self.budget_id, self.state, event)
             if self._boxes:
                 inbox, outbox = self._boxes
-                inbox.settle(*taken)
-                for chat, letter in outbox_messages(self.state, events, self.public):
-                    outbox.post(self.agent, chat, letter.model_copy(update={"session": self.key}))
+                inbox.mark_handled(*inbox_rows)
+                for chat, message in outbox_messages(self.state, events, self.public):
+                    outbox.add(self.agent, chat, message.model_copy(update={"session": self.key}))
         self._seq += len(events)
         for event in events:
             self._take(event)
@@ -189,7 +189,7 @@ class Journal:
             self.state = state_of(self.events)
         else:
             self.events.append(event)
-            self.state.take(event)
+            self.state.apply(event)
 
     def _newest(self, condition: str = "", *arguments: object) -> int:
         query = f"SELECT coalesce(max(seq), 0) FROM events WHERE session = {SESSION_ID} {condition}"

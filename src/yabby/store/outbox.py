@@ -10,7 +10,7 @@ from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.store.database import Database
 
-REMEMBERED_FOR = timedelta(days=7)
+RETENTION = timedelta(days=7)
 
 _DAMAGED = OutboxMessage.notice(Notice("A message to you was damaged on disk. `yabby sessions history` may have it."))
 
@@ -19,10 +19,10 @@ _DAMAGED = OutboxMessage.notice(Notice("A message to you was damaged on disk. `y
 class OutboxRow:
     id: int
     agent: str
-    letter: OutboxMessage
+    message: OutboxMessage
     sent: int
     """How many of its parts have arrived."""
-    doubtful: bool
+    maybe_sent: bool
     """The next part may have arrived too."""
     at: float = 0
 
@@ -39,7 +39,7 @@ class Outbox:
         self._rows, self._clock = database.rows, clock
         self.listeners: list[Callable[[], None]] = []
 
-    def post(self, agent: str, chat: Address, letter: OutboxMessage, key: str | None = None) -> None:
+    def add(self, agent: str, chat: Address, message: OutboxMessage, key: str | None = None) -> None:
         """A second letter with the same `key` is ignored."""
         self._rows(
             "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)",
@@ -48,7 +48,7 @@ class Outbox:
                 agent,
                 _stored(chat if chat.channel else OWNER),
                 self._clock.now().timestamp(),
-                stored_json(letter),
+                stored_json(message),
             ),
         )
         self._notify()
@@ -64,9 +64,9 @@ class Outbox:
     def waiting(self, chat: Address, limit: int = -1) -> list[OutboxRow]:
         query = "SELECT id, agent, payload, sent, doubtful, at FROM outbox WHERE chat = ? AND payload IS NOT NULL"
         rows = self._rows(f"{query} ORDER BY id LIMIT ?", _stored(chat), limit)
-        return [OutboxRow(row, agent, _letter(x), sent, bool(doubt), at) for row, agent, x, sent, doubt, at in rows]
+        return [OutboxRow(row, agent, _parse(x), sent, bool(doubt), at) for row, agent, x, sent, doubt, at in rows]
 
-    def address(self, row: int, chat: Address) -> None:
+    def set_chat(self, row: int, chat: Address) -> None:
         self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)
         self._notify()
 
@@ -75,17 +75,17 @@ class Outbox:
         query = "SELECT DISTINCT agent FROM outbox WHERE chat = ? AND payload IS NOT NULL"
         return [agent for (agent,) in self._rows(query, _stored(OWNER))]
 
-    def address_all(self, agent: str, chat: Address) -> None:
+    def set_owner_chat(self, agent: str, chat: Address) -> None:
         query = "UPDATE outbox SET chat = ? WHERE chat = ? AND agent = ? AND payload IS NOT NULL"
         self._rows(query, _stored(chat), _stored(OWNER), agent)
 
-    def note(self, row: int, sent: int, doubtful: bool) -> None:
-        self._rows("UPDATE outbox SET sent = ?, doubtful = ? WHERE id = ?", sent, doubtful, row)
+    def record_progress(self, row: int, sent: int, maybe_sent: bool) -> None:
+        self._rows("UPDATE outbox SET sent = ?, doubtful = ? WHERE id = ?", sent, maybe_sent, row)
 
-    def doubt_all(self) -> None:
+    def mark_all_maybe_sent(self) -> None:
         self._rows("UPDATE outbox SET doubtful = 1 WHERE payload IS NOT NULL")
 
-    def settle(self, row: int, failure: str | None = None) -> None:
+    def finish(self, row: int, failure: str | None = None) -> None:
         self._rows("UPDATE outbox SET payload = NULL, failure = ? WHERE id = ?", failure, row)
 
     def withdraw(self, *keys: str) -> None:
@@ -111,7 +111,7 @@ class Outbox:
         ]
 
     def prune(self) -> None:
-        oldest = self._clock.now() - REMEMBERED_FOR
+        oldest = self._clock.now() - RETENTION
         self._rows(
             "DELETE FROM outbox WHERE (payload IS NULL OR chat = ?) AND at < ?", _stored(OWNER), oldest.timestamp()
         )
@@ -120,7 +120,7 @@ class Outbox:
         """Each chat's unfinished message. Its id is None if it is not known whether it was sent."""
         return {Address.model_validate_json(chat): sent for chat, sent in self._rows("SELECT * FROM drafts")}
 
-    def note_draft(self, chat: Address, message: str | None) -> None:
+    def save_draft(self, chat: Address, message: str | None) -> None:
         self._rows("INSERT OR REPLACE INTO drafts VALUES (?, ?)", _stored(chat), message)
 
     def drop_draft(self, chat: Address) -> None:
@@ -131,7 +131,7 @@ def _stored(chat: Address) -> str:
     return chat.model_dump_json()
 
 
-def _letter(payload: str) -> OutboxMessage:
+def _parse(payload: str) -> OutboxMessage:
     try:
         return OutboxMessage.model_validate_json(payload)
     except ValueError:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from yabby.core.errors import UsageError
-from yabby.core.policy.rule_parser import predicate_of
-from yabby.core.policy.rules import Predicate, Rule
+from yabby.core.policy.rules import Predicate, Rule, predicate_of
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Binding
 from yabby.core.values import Permit
@@ -41,13 +40,13 @@ class Grants:
         values = (agent, permit.verb, permit.target, self._clock.now().timestamp())
         self._rows("INSERT OR IGNORE INTO grants (agent, verb, target, at) VALUES (?, ?, ?, ?)", *values)
         if reason:
-            self._audit.note(agent, f"grant {permit}", reason)
+            self._audit.record(agent, f"grant {permit}", reason)
 
     def revoke(self, key: int) -> Grant:
         if not (grant := next((each for each in self.all() if each.id == key), None)):
             raise UsageError(f"There is no grant {key}. `yabby grants list` shows them.")
         self._rows("DELETE FROM grants WHERE id = ?", key)
-        self._audit.note(grant.agent, f"revoke {grant.permit}")
+        self._audit.record(grant.agent, f"revoke {grant.permit}")
         return grant
 
 
@@ -74,14 +73,14 @@ class Rules:
         predicate = predicate_of(text)
         values = (self._agent, text, predicate and predicate.model_dump_json())
         self._rows("INSERT INTO rules (agent, text, predicate) VALUES (?, ?, ?)", *values)
-        self._audit.note(self._agent, f"add the rule “{text}”", reason)
+        self._audit.record(self._agent, f"add the rule “{text}”", reason)
         return self.all()[-1]
 
     def remove(self, number: str) -> Rule:
         if not (rule := next((each for each in self.all() if str(each.id) == number), None)):
             raise UsageError(f"There is no rule {number!r}. The list of rules gives each one's number.")
         self._rows("DELETE FROM rules WHERE id = ?", rule.id)
-        self._audit.note(self._agent, f"remove the rule “{rule.text}”")
+        self._audit.record(self._agent, f"remove the rule “{rule.text}”")
         return rule
 
 
@@ -100,4 +99,4 @@ class SecretBindings:
         if binding:
             values = (name, json.dumps(binding.sites), binding.header, binding.query)
             self._rows("INSERT INTO bindings VALUES (?, ?, ?, ?)", *values)
-        self._audit.note("", f"bind the secret {name} to {', '.join(binding.sites) if binding else 'no site'}")
+        self._audit.record("", f"bind the secret {name} to {', '.join(binding.sites) if binding else 'no site'}")

@@ -16,7 +16,7 @@ _SUMS = (
 
 
 @dataclass(frozen=True)
-class Spent:
+class SpendingTotal:
     agent: str
     job: str
     model: str
@@ -56,13 +56,16 @@ class Spending:
         query = f"SELECT {_SUMS} FROM spending WHERE agent = ? AND unattended AND at >= ?"
         return _usage(self._rows(query, agent, since.timestamp())[0])
 
-    def between(self, start: datetime, end: datetime) -> list[Spent]:
+    def between(self, start: datetime, end: datetime) -> list[SpendingTotal]:
         rows = self._rows(
             f"SELECT agent, job, model, unattended, count(*), {_SUMS} FROM spending WHERE at >= ? AND at < ? "
             "GROUP BY agent, job, model, unattended",
             *(start.timestamp(), end.timestamp()),
         )
-        return [Spent(agent, job, model, bool(x), calls, _usage(sums)) for agent, job, model, x, calls, *sums in rows]
+        return [
+            SpendingTotal(agent, job, model, bool(x), calls, _usage(sums))
+            for agent, job, model, x, calls, *sums in rows
+        ]
 
 
 def _usage(sums: Sequence[object]) -> Usage:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from yabby.core.erasing import Eraser
 from yabby.core.events import ApprovalAnswered, ConversationStarted, MessageReceived, ModelFailed, TurnEnded, Woke
-from yabby.core.journal.retries import LONGEST_REST
+from yabby.core.journal.retries import MAX_COOLDOWN_SECONDS
 from yabby.core.protocols import Clock
 from yabby.store.approved_files import ApprovedFiles
 from yabby.store.audit import Audit
@@ -44,8 +44,8 @@ class Store:
         """For several writes that belong together. A journal's append is one already, and cannot go inside."""
         return self.database.transaction()
 
-    def keep_this_thread_free(self) -> None:
-        self.database.keep_this_thread_free()
+    def use_short_waits(self) -> None:
+        self.database.use_short_waits()
 
     async def until_writable(self) -> None:
         await self.database.until_writable()
@@ -84,13 +84,13 @@ class Store:
         )
         return [SessionInfo(agent, key, time_of(at), count) for agent, key, at, count in rows]
 
-    def sessions_that_asked(self, before: datetime | None = None) -> list[tuple[str, str]]:
+    def sessions_awaiting_approval(self, before: datetime | None = None) -> list[tuple[str, str]]:
         """The agent and key of each session with an open approval, or with one that was asked `before` a time."""
         asking = "SELECT session FROM approvals WHERE at <= coalesce(?, at)"
         query = f"SELECT agent, key FROM sessions WHERE id IN ({asking}) ORDER BY id"
         return self.database.rows(query, before and before.timestamp())
 
-    def oldest_question(self, after: datetime) -> datetime | None:
+    def oldest_approval_time(self, after: datetime) -> datetime | None:
         """When the oldest open approval since that time was asked."""
         [(at,)] = self.database.rows("SELECT min(at) FROM approvals WHERE at > ?", after.timestamp())
         return at and datetime.fromtimestamp(at, UTC)
@@ -106,13 +106,13 @@ class Store:
 
     def sessions_under_way(self) -> set[tuple[str, str]]:
         """Those that are in a turn, have asked the owner, or will wake."""
-        return {*self.unfinished_sessions(), *self.sessions_that_asked(), *self.timers.sessions()}
+        return {*self.unfinished_sessions(), *self.sessions_awaiting_approval(), *self.timers.sessions()}
 
-    def resting_models(self, now: datetime) -> set[str]:
+    def models_in_cooldown(self, now: datetime) -> set[str]:
         rows = self.database.rows(
             "SELECT at, kind, version, label, payload FROM events INDEXED BY model_failures "
             "WHERE kind = 'model_failed' AND at > ?",
-            now.timestamp() - LONGEST_REST,
+            now.timestamp() - MAX_COOLDOWN_SECONDS,
         )
         failures = [(at, decode(*rest)) for at, *rest in rows]
         return {

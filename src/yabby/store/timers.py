@@ -13,7 +13,7 @@ from yabby.core.events import (
     TurnEnded,
     Woke,
 )
-from yabby.core.journal.state import PAUSE, SessionState
+from yabby.core.journal.state import DAILY_CAP_WAIT, SessionState
 from yabby.store.database import SESSION_ID, Database
 
 
@@ -34,7 +34,7 @@ class Timers:
             case ToolFinished() if event.call_id in now.waits:
                 self.drop(session, event.call_id)
             case ModelAsked() if now.is_paused:
-                self.drop(session, PAUSE)
+                self.drop(session, DAILY_CAP_WAIT)
             case ConversationStarted() | TurnEnded(status=Status.STOPPED):
                 self._rows(f"DELETE FROM timers WHERE session = {SESSION_ID}", *session)
 
@@ -54,7 +54,7 @@ class Timers:
 
     def without_a_time(self) -> list[tuple[str, str]]:
         """Those that sub-agents, or a higher cap, would wake."""
-        return self._sessions("at IS NULL OR id = ?", PAUSE)
+        return self._sessions("at IS NULL OR id = ?", DAILY_CAP_WAIT)
 
     def next_time(self, now: datetime) -> datetime | None:
         [(at,)] = self._rows("SELECT min(at) FROM timers WHERE at > ?", now.timestamp())

@@ -7,7 +7,7 @@ from yabby.core.memory import TranscriptEntry
 from yabby.store.codec import decode, time_of
 from yabby.store.database import Database
 
-SPOKEN = (MessageReceived.kind, ModelReplied.kind)
+MESSAGE_KINDS = (MessageReceived.kind, ModelReplied.kind)
 
 
 class Transcripts:
@@ -19,10 +19,10 @@ class Transcripts:
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = id)"
         return dict(self._rows(f"SELECT key, {newest} FROM sessions WHERE agent = ?", self._agent))
 
-    def stretch(self, key: str, first: int, last: int, kinds: tuple[str, ...] = SPOKEN) -> list[TranscriptEntry]:
+    def between(self, key: str, first: int, last: int, kinds: tuple[str, ...] = MESSAGE_KINDS) -> list[TranscriptEntry]:
         return self._select("key = ? AND seq BETWEEN ? AND ?", kinds, key, first, last)
 
-    def during(self, start: datetime, end: datetime, kinds: tuple[str, ...] = SPOKEN) -> list[TranscriptEntry]:
+    def during(self, start: datetime, end: datetime, kinds: tuple[str, ...] = MESSAGE_KINDS) -> list[TranscriptEntry]:
         return self._select("at >= ? AND at < ?", kinds, start.timestamp(), end.timestamp())
 
     def result_of(self, key: str, call: str) -> ToolFinished | None:

@@ -32,7 +32,7 @@ def is_note(path: str) -> bool:
     return path.casefold().startswith(f"{NOTES_FOLDER}/")
 
 
-def among(names: Iterable[str], name: str) -> list[str]:
+def matching_names(names: Iterable[str], name: str) -> list[str]:
     """Those of `names` that stand for `name` in any letter case, the exact spelling first."""
     return sorted((each for each in names if _key(each) == _key(name)), key=lambda each: (each != name, each))
 
@@ -44,7 +44,7 @@ def templates() -> dict[str, str]:
 
 def spellings(folder: Path, name: str) -> list[Path]:
     try:
-        return [folder / each for each in among(os.listdir(folder), name)]
+        return [folder / each for each in matching_names(os.listdir(folder), name)]
     except OSError:  # missing, or not a folder that can be read
         return []
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from yabby.core.changes import Node, digest
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.core.text_file import decode_any
 from yabby.core.values import Label
 from yabby.workspace import Workspace, has_self_name, is_note
@@ -15,7 +15,7 @@ _MOST_LINKS = 8
 
 def lines_of(data: bytes) -> frozenset[str]:
     """Lines as they are labelled: no encoding, indentation or line end makes a difference, and none is empty."""
-    return frozenset(filter(None, map(str.strip, mend(decode_any(data).plain).split("\n"))))
+    return frozenset(filter(None, map(str.strip, fix_surrogates(decode_any(data).plain).split("\n"))))
 
 
 class Approved:
@@ -38,7 +38,7 @@ class Approved:
 
     def note_lines(self, real: Path) -> frozenset[str] | None:
         """The owner's lines of a note, as `lines_of` gives them. None for any other file."""
-        if not is_note(name := self._workspace.show(real)) or self.self_test()(name):
+        if not is_note(name := self._workspace.show(real)) or self.self_file_matcher()(name):
             return None
         return lines_of(self._blob(key)) if (key := self.digest(real)) else frozenset()
 
@@ -56,7 +56,7 @@ class Approved:
                 raise ValueError("It is not a regular file, or is too large, or cannot be read")
         raise ValueError("It is one of a chain of symbolic links that leads to no file")
 
-    def self_test(self) -> Callable[[str], bool]:
+    def self_file_matcher(self) -> Callable[[str], bool]:
         """Tells whether a relative path is a self file: by its name, or because an approved link of such a name
         leads to it."""
         links = [path for path, node in self.nodes().items() if node.kind == "link" and "/" not in path]

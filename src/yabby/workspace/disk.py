@@ -93,7 +93,7 @@ def is_running(pid: int) -> bool:
     return True
 
 
-def is_abandoned_draft(name: str) -> bool:
+def is_abandoned_temp_file(name: str) -> bool:
     """Whether it is what `replace_file` had written when its process was killed."""
     found = _DRAFT.fullmatch(name)
     return found is not None and not is_running(int(found[1]))

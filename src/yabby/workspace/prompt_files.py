@@ -10,7 +10,7 @@ from yabby.core.notices import Notice
 from yabby.core.text import cut_middle
 from yabby.core.text_file import EncodingError, file_text
 from yabby.core.values import Label, Section
-from yabby.workspace import NOTES_FOLDER, PROMPT_FILES, Workspace, among, spellings, templates
+from yabby.workspace import NOTES_FOLDER, PROMPT_FILES, Workspace, matching_names, spellings, templates
 from yabby.workspace.approved import Approved
 from yabby.workspace.disk import read_file
 
@@ -50,7 +50,7 @@ def prompt_files(
 
     top = [path for path in approved.nodes() if "/" not in path]
     for name in PUBLIC_FILES if public else CHILD_FILES if role == "child" else PROMPT_FILES:
-        found = _load(among(top, name), self_file, tokens, template=templates().get(name))
+        found = _load(matching_names(top, name), self_file, tokens, template=templates().get(name))
         yield from (
             each for each in found if not (public and name == "IDENTITY.md" and each.section.kind == "template")
         )

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from yabby.core.changes import MAX_DEPTH, SPECIAL, Change, Node
-from yabby.workspace.disk import is_abandoned_draft, open_file, open_folder, replace_file
+from yabby.workspace.disk import is_abandoned_temp_file, open_file, open_folder, replace_file
 
 _UNKNOWN_SIZE = 2**62  # so large that no copy is tried
 _UNSETTLED_NS = 2_000_000_000  # a file can change again within its clock's tick, which on FAT is this long
@@ -21,7 +21,7 @@ Stamped = tuple[int, Node]
 """A node with a stamp of its inode. While the stamp stays the same, the file is not read again."""
 
 
-class Interrupted(Exception):
+class ScanInterrupted(Exception):
     """The scan was told to stop."""
 
 
@@ -41,7 +41,7 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
 
     def walk(folder: int, prefix: str, depth: int) -> None:
         if stop and stop.is_set():
-            raise Interrupted
+            raise ScanInterrupted
         for name in os.listdir(folder):
             path = prefix + name
             try:
@@ -91,7 +91,7 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
 
 def _remove_drafts(root: Path, known: Mapping[str, Stamped], updates: dict[str, Stamped | None]) -> None:
     """Those of a process that was killed while it wrote. A file that was only given such a name stays."""
-    drafts = {x: now[1] for x, now in updates.items() if now and is_abandoned_draft(x.rpartition("/")[2])}
+    drafts = {x: now[1] for x, now in updates.items() if now and is_abandoned_temp_file(x.rpartition("/")[2])}
     moved = {node.inode for _, node in known.values() if node.lacks_copy} if drafts else set()
     for path, node in drafts.items():
         if path not in known and node.lacks_copy and node.inode not in moved:

@@ -19,7 +19,7 @@ async def test_an_approval_expires_with_nobody_there(gateway_home):
     gateway_home.clock.advance(24 * 3600)
     gateway_home.gateway.ticker.tick()
     await soon(lambda: "Nobody answered in time" in gateway_home.channel.shown()[-1])
-    assert gateway_home.app.store.sessions_that_asked() == []
+    assert gateway_home.app.store.sessions_awaiting_approval() == []
 
 
 async def test_an_answer_from_a_terminal_goes_on_in_the_chat_that_asked(gateway_home):

@@ -71,7 +71,7 @@ async def test_every_slot_of_a_year_is_run_once_or_recorded_as_missed(home, seed
         if chance.random() < 0.1:
             scheduler.run_due()
 
-    sent, statuses = Counter(x.letter.text.partition("\n")[0] for x in home.app.store.outbox.waiting(OWNER)), Counter()
+    sent, statuses = Counter(x.message.text.partition("\n")[0] for x in home.app.store.outbox.waiting(OWNER)), Counter()
     for job, slots in jobs.items():
         runs, accounted = home.app.services[JobStore].runs(job.id, 10_000)[::-1], 0
         for run in runs:

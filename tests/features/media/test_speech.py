@@ -70,7 +70,7 @@ def said(path):
     ],
 )
 def test_what_counts_as_heard_rightly(meant, heard, is_good):
-    assert speech.match(meant, heard).is_good is is_good
+    assert speech.compare_speech(meant, heard).is_good is is_good
 
 
 def test_a_text_has_the_language_that_most_of_it_is_in():
@@ -268,7 +268,7 @@ async def test_the_local_voice_goes_by_the_language_and_a_stop_ends_it(home):
 
     home.model.script(calls("tts", text=SENTENCE * 300, path="long.wav"))
     turn = asyncio.create_task(home.say("Read it"))
-    await soon(lambda: any(each.started for each in home.session.state.open.values()))
+    await soon(lambda: any(each.started for each in home.session.state.open_calls.values()))
     await home.say("stop")
     assert (await turn).status == "stopped"
     assert home.text("long.wav") is None

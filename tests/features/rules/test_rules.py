@@ -7,7 +7,7 @@ import pytest
 from support.sites import redirect
 from support.skips import require_sandbox
 from yabby.core.events import ToolStarted
-from yabby.core.policy.rule_parser import predicate_of
+from yabby.core.policy.rules import predicate_of
 from yabby.core.tool import Tool
 from yabby.core.values import Action, Effect, Permit
 from yabby.shared.open_approvals import OpenApprovals

@@ -127,7 +127,7 @@ def test_the_workspace_comes_before_the_home_and_that_before_extra_folders(cli_h
 @given(st.text(min_size=1).map(lambda each: " ".join(each.split())).filter(lambda each: each and each.isprintable()))
 def test_what_yabby_writes_it_reads_back(description):
     needs = Needs(programs=("jq",), variables=("A_KEY",), hosts=("api.example.org",))
-    read = skill_file.read(skill_file.written("tides", description, "---\nBody.", needs).encode(), "other")
+    read = skill_file.read(skill_file.format_skill_file("tides", description, "---\nBody.", needs).encode(), "other")
     assert read.name == "tides"
     assert read.description == description
     assert read.body == "---\nBody."

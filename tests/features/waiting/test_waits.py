@@ -174,7 +174,7 @@ async def test_a_command_whose_end_is_known_wakes_nothing(idle_gateway, ending):
 
 async def test_commands_cannot_keep_it_awake_for_ever(idle_gateway, monkeypatch):
     require_sandbox()
-    monkeypatch.setattr("yabby.core.journal.waking.MOST_WAKES", 2)
+    monkeypatch.setattr("yabby.core.journal.waking.MAX_WAKES", 2)
     idle_gateway.model.script(*[calls("process", action="start", command="sleep 0.2", wait=0), says("NO_REPLY")] * 5)
     idle_gateway.channel.say("go")
     await soon(idle_gateway.channel.shown)

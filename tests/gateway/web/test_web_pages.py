@@ -69,7 +69,7 @@ async def test_only_notices_that_were_shown_are_marked_as_read(gateway_home):
     gateway_home.configure()
     await gateway_home.start()
     for number in range(70):
-        gateway_home.app.store.outbox.post("main", OWNER, OutboxMessage.notice(f"Notice {number:02}"))
+        gateway_home.app.store.outbox.add("main", OWNER, OutboxMessage.notice(f"Notice {number:02}"))
     seen = []
     while shown := texts(page := await read(gateway_home.http, "/activity"), "#letters li"):
         seen += shown

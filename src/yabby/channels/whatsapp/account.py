@@ -12,7 +12,7 @@ from yabby.channels.whatsapp.spool import Spool
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.values import Address
-from yabby.store.disk_space import has_room
+from yabby.store.disk_space import has_free_space
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 
@@ -56,7 +56,7 @@ class WhatsApp:
         return len(text.plain().text) <= self.max_chars
 
     def _start(self, commands: Iterable[str]) -> AbstractAsyncContextManager[DeviceProcess]:
-        if not has_room(self._folder):  # the library would acknowledge what it cannot decrypt without writing
+        if not has_free_space(self._folder):  # the library would acknowledge what it cannot decrypt without writing
             raise RetryLater(DISK_IS_FULL, 5)
         settings = {"name": self._name, "is_dedicated": not self.personal, "commands": [*commands]}
         return running(self._folder, settings, self._spool.hold)

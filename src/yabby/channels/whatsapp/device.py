@@ -27,7 +27,7 @@ from yabby.channels.whatsapp.incoming import PHONE, WhatsAppMessageReader
 from yabby.channels.whatsapp.loop_breaker import LoopBreaker
 from yabby.channels.whatsapp.process import DISK_IS_FULL, LONGEST_HANDOVER
 from yabby.channels.whatsapp.spool import Spool
-from yabby.store.disk_space import has_room
+from yabby.store.disk_space import has_free_space
 
 LONGEST_CATCH_UP = 15  # a new device is not always told that there is nothing to catch up on
 _DRAINED_AFTER = 0.2
@@ -96,7 +96,7 @@ class Device:
         """The library asks for most of these again. A view-once message is for the phone alone."""
         if event.IsUnavailable:
             self._hear(event.Info, None)
-        elif not has_room(Path.cwd()):  # it could not save its keys, and would fail at each further message too
+        elif not has_free_space(Path.cwd()):  # it could not save its keys, and would fail at each further message too
             self._spool.note_possible_loss()
             self.tell(fault=DISK_IS_FULL, seconds=5)
 

@@ -13,7 +13,7 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.features.status.report import HomeStatus
 from yabby.features.stop.controller import StopController
 from yabby.sessions.registry import Sessions
-from yabby.store.disk_space import has_room
+from yabby.store.disk_space import has_free_space
 from yabby.ui.terminal.output import print_json, print_result, warn
 from yabby.ui.terminal.work import Work
 
@@ -109,7 +109,7 @@ async def stop_all(halt: bool, as_json: bool, home: Home) -> Work | None:
 
 def _can_open(home: Home) -> bool:
     try:
-        return has_room(home.root) and bool(loader.load(home, os.environ))
+        return has_free_space(home.root) and bool(loader.load(home, os.environ))
     except UsageError as error:
         warn(str(error))
         return False

@@ -19,7 +19,7 @@ from yabby.gateway.full_disk import FullDisk
 from yabby.gateway.gateway import Gateway
 from yabby.gateway.run import run_gateway
 from yabby.shared.halt import HaltSwitch
-from yabby.store.disk_space import has_room, is_disk_full
+from yabby.store.disk_space import has_free_space, is_disk_full
 from yabby.ui.terminal.output import warn
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ async def _serve_when_the_disk_has_room(port: int | None, home: Home) -> None:
     assert task
     while True:
         try:
-            if has_room(home.root):
+            if has_free_space(home.root):
                 await run_in_app(partial(_serve, port), is_gateway=True)
         except (YabbyError, OSError) as error:
             if task.cancelling() or not is_disk_full(error):

@@ -191,7 +191,7 @@ class ChannelSetup:
             self._save_owner(owner)
             with self._store() as store:
                 account = self._account
-                store.outbox.post(account.table.agent.lower(), account.address(owner), OutboxMessage.notice(GREETING))
+                store.outbox.add(account.table.agent.lower(), account.address(owner), OutboxMessage.notice(GREETING))
             return
         async with self._channel() as channel:
             if self._guide.fields:

@@ -1,6 +1,5 @@
 """What a reply promised to do later, and what it takes to keep that. No model takes part."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
@@ -8,19 +7,18 @@ from typing import Protocol
 
 from yabby.core.events import Deferred, Event, NoticeGiven
 from yabby.core.journal.state import SessionState
-from yabby.core.language import times
 from yabby.core.language.promises import Promise, is_about, promises_in, time_asked_for, writes_for_others
 from yabby.core.notices import Notice
 from yabby.core.schedules import Schedule
-from yabby.core.text import one_line
+from yabby.core.text import format_moment, one_line
 from yabby.core.values import Label, short_id
 
-MOST_IN_A_ROW = 3
-MOST_AT_ONCE = 5
-MOST_PENDING = 50
-USUAL_DELAY = timedelta(minutes=3)
-LONGEST_WAIT = timedelta(days=30)
-LONGEST_IN_SESSION = timedelta(hours=1)
+MAX_FOLLOW_UPS = 3
+MAX_PROMISES_PER_TURN = 5
+MAX_PENDING_WAITS = 50
+DEFAULT_DELAY = timedelta(minutes=3)
+MAX_WAIT = timedelta(days=30)
+MAX_WAIT_IN_SESSION = timedelta(hours=1)
 """A later reminder becomes a job, so that a /new or a stop in between does not take it along."""
 
 _MAKES_JOBS = ("schedule", "edit", "resume")
@@ -70,7 +68,7 @@ class FollowUpOptions:
     """Those that the session has made."""
 
 
-def promised(now: SessionState, time: datetime, zone: tzinfo, is_done: bool) -> list[tuple[Promise, Label]]:
+def open_promises(now: SessionState, time: datetime, zone: tzinfo, is_done: bool) -> list[tuple[Promise, Label]]:
     """To look again counts only in the closing words, since earlier ones are followed by the look itself."""
     replies, message = now.turn.fresh_replies, now.message
     if message and message.by_owner and writes_for_others(message.text):
@@ -85,24 +83,26 @@ def promised(now: SessionState, time: datetime, zone: tzinfo, is_done: bool) -> 
     promises = [each for schedule, each in found.items() if schedule][::-1] or list(found.values())
     # A job that the model has made accounts for a reminder, or for a look that is not at some single time.
     covered = [x for x in promises if x[0].kind == "reminder" or not x[0].schedule or x[0].schedule.recurs]
-    return [x for x in promises if x not in covered or len(covered) > _jobs_made(now)][:MOST_AT_ONCE]
+    return [x for x in promises if x not in covered or len(covered) > _jobs_made(now)][:MAX_PROMISES_PER_TURN]
 
 
 def _jobs_made(now: SessionState) -> int:
     """Also those whose call is still to run."""
     fresh = {call.id for reply in now.turn.fresh_replies for call in reply.calls}
-    done = [x for x in now.done_so_far() if x.tool == "cron" and x.action.verb.startswith(_MAKES_JOBS)]
-    queued = [x.call for x in now.open.values() if x.call.name == "cron" or '"cron"' in x.call.arguments[:30]]
+    done = [x for x in now.successful_calls() if x.tool == "cron" and x.action.verb.startswith(_MAKES_JOBS)]
+    queued = [x.call for x in now.open_calls.values() if x.call.name == "cron" or '"cron"' in x.call.arguments[:30]]
     return len(fresh & {*(each.call_id for each in done), *(each.id for each in queued)})
 
 
-def keeping(promise: Promise, label: Label, now: SessionState, means: FollowUpOptions) -> Iterator[Reminder | Event]:
+def keep_promise(
+    promise: Promise, label: Label, now: SessionState, means: FollowUpOptions
+) -> Iterator[Reminder | Event]:
     time, is_reminder = means.time, promise.kind == "reminder"
     asked = now.message.text if now.message and now.message.by_owner else ""
     is_first = is_reminder and not now.follow_ups  # after that, the time that was asked for has been used
     schedule = promise.schedule or (time_asked_for(asked, time, means.zone) if is_first else None)
     echoed = [each for each in now.turn.woke_to_remind if is_reminder and is_about(promise.sentence, each, 0.6)]
-    if echoed and not re.search("again|another|再|又", promise.sentence):  # it promises what it was woken to do
+    if echoed and not promise.says_again:  # it promises what it was woken to do
         if len(now.turn.woke_to_remind) == 1:
             yield reminder_notice(echoed[0])
     elif _is_kept_already(promise, asked, schedule, now, means):
@@ -114,9 +114,9 @@ def keeping(promise: Promise, label: Label, now: SessionState, means: FollowUpOp
     elif is_reminder:
         yield _broken(promise, "it named no time that can be read")
     elif means.has_commands:
-        yield from filter(None, [lingering(now, means)])
+        yield from filter(None, [background_command_check(now, means)])
     else:
-        usual = Reminder(one_line(promise.sentence, 300), label, Schedule(at=time + USUAL_DELAY))
+        usual = Reminder(one_line(promise.sentence, 300), label, Schedule(at=time + DEFAULT_DELAY))
         yield from _scheduling(promise, usual, bool(asked), now, means)
 
 
@@ -125,18 +125,18 @@ def _scheduling(
 ) -> Iterator[Reminder | Event]:
     time, is_reminder, recurs = means.time, promise.kind == "reminder", what.schedule.recurs
     when = what.schedule.after(time, means.zone) or time
-    if now.follow_ups >= MOST_IN_A_ROW:
-        yield _broken(promise, f"it has put this off {MOST_IN_A_ROW} times. Ask again when you like")
+    if now.follow_ups >= MAX_FOLLOW_UPS:
+        yield _broken(promise, f"it has put this off {MAX_FOLLOW_UPS} times. Ask again when you like")
     elif is_reminder and recurs and not (is_asked and means.can_make_jobs):
         yield _broken(promise, "one that repeats is made only when the owner asks, with the cron tool allowed")
     elif is_reminder and (recurs or when > _longest_stay(now, time)) and means.can_make_jobs:
         yield what
-    elif when - time > LONGEST_WAIT:
-        yield _broken(promise, f"that is over {LONGEST_WAIT.days} days away")
+    elif when - time > MAX_WAIT:
+        yield _broken(promise, f"that is over {MAX_WAIT.days} days away")
     elif not means.can_wait:
         yield _broken(promise, "the settings do not let it wait unasked")
-    elif sum(bool(each.event.until) for each in now.waits.values()) >= MOST_PENDING:
-        yield _broken(promise, f"this chat waits for {MOST_PENDING} things already")
+    elif sum(bool(each.event.until) for each in now.waits.values()) >= MAX_PENDING_WAITS:
+        yield _broken(promise, f"this chat waits for {MAX_PENDING_WAITS} things already")
     else:
         until = when.astimezone(means.zone)
         yield Deferred(id=short_id(), reason=promise.kind, what=what.text, until=until, label=what.label)
@@ -144,11 +144,11 @@ def _scheduling(
             template = (
                 "Scheduled that check for {time}." if promise.kind == "check" else "Scheduled that reminder for {time}."
             )
-            yield NoticeGiven(text=Notice(template, time=times.shown(when, time, means.zone)), public=True)
+            yield NoticeGiven(text=Notice(template, time=format_moment(when, time, means.zone)), public=True)
 
 
 def _longest_stay(now: SessionState, time: datetime) -> datetime:
-    return min(time + LONGEST_IN_SESSION, (now.task and now.task.next_run) or time + LONGEST_IN_SESSION)
+    return min(time + MAX_WAIT_IN_SESSION, (now.task and now.task.next_run) or time + MAX_WAIT_IN_SESSION)
 
 
 def _is_kept_already(
@@ -180,10 +180,10 @@ def _is_kept_already(
     return any(is_about(f"{asked[:500]} {promise.sentence}", each.text, 0.3 if now.task else 1) for each in coming)
 
 
-def lingering(now: SessionState, means: FollowUpOptions) -> Deferred | None:
+def background_command_check(now: SessionState, means: FollowUpOptions) -> Deferred | None:
     """A look at the turn's background commands, in case their end does not come or a restart takes it away."""
     until = _longest_stay(now, means.time)
-    if not means.has_commands or now.follow_ups >= MOST_IN_A_ROW or until <= means.time:
+    if not means.has_commands or now.follow_ups >= MAX_FOLLOW_UPS or until <= means.time:
         return None
     return Deferred(id=short_id(), reason="command", until=until.astimezone(means.zone), label=Label.OWNER)
 

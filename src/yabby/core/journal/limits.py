@@ -21,7 +21,7 @@ class Limits:
     tokens: int = 2_000_000
 
 
-def exceeded(turn: TurnState, limits: Limits, spent: Usage | None = None) -> Notice | None:
+def limit_notice(turn: TurnState, limits: Limits, spent: Usage | None = None) -> Notice | None:
     """The notice to end the turn with, if it has gone too far. `spent` is for one that shares its budget."""
     if turn.refusals >= MAX_REFUSALS:
         return Notice("The turn was ended after {max_refusals} of its calls were refused.", max_refusals=MAX_REFUSALS)
@@ -32,13 +32,17 @@ def exceeded(turn: TurnState, limits: Limits, spent: Usage | None = None) -> Not
             names=names,
         )
     is_too_long = len(turn.rounds) >= limits.steps
-    if not (limit := f"{limits.steps:,} steps (max_steps)" if is_too_long else reached(spent or turn.usage, limits)):
+    if not (
+        limit := f"{limits.steps:,} steps (max_steps)"
+        if is_too_long
+        else spending_limit_reached(spent or turn.usage, limits)
+    ):
         return None
     ended = Notice("The turn was ended at its limit of {limit}.", limit=limit)
     return ended if spent else Notice.sentences(ended, Notice('Say "continue" to go on.'))
 
 
-def reached(usage: Usage, limits: Limits) -> str | None:
+def spending_limit_reached(usage: Usage, limits: Limits) -> str | None:
     """The limit on spending that `usage` has reached, if any."""
     if (usage.cost or 0) >= limits.cost:
         return f"${limits.cost:.2f} (max_cost)"

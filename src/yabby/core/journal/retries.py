@@ -12,13 +12,13 @@ _LONGEST_WAIT = 60.0
 _LONGEST_WAIT_BEFORE_FALLBACK = 10.0
 _REST = {Fault.PASSING: 60.0, Abort.STALLED: 600.0, Fault.ACCOUNT: 1800.0}
 _LONGEST_FAILING_BEFORE_FALLBACK = 60.0
-LONGEST_FAILING = 240.0
+MAX_FAILING_SECONDS = 240.0
 """A model is not asked again once its failed attempts at one reply have taken this many seconds."""
-LONGEST_REST = 24 * 3600.0
+MAX_COOLDOWN_SECONDS = 24 * 3600.0
 
 
 def next_attempt(
-    models: Sequence[str], resting: Collection[str], failures: Sequence[ModelFailed]
+    models: Sequence[str], in_cooldown: Collection[str], failures: Sequence[ModelFailed]
 ) -> tuple[str, float] | None:
     """The model to ask and the seconds to wait first, or None once all have been given up.
 
@@ -27,7 +27,7 @@ def next_attempt(
     if failures and failures[-1].fault is Abort.LIMIT:
         return None
     failed = {each.model for each in failures}
-    untried = sorted((model for model in models if model not in failed), key=lambda model: model in resting)
+    untried = sorted((model for model in models if model not in failed), key=lambda model: model in in_cooldown)
     if failures and failures[-1].model in models:
         wait = _wait([each for each in failures if each.model == failures[-1].model], has_fallback=bool(untried))
         if wait is not None:
@@ -42,7 +42,9 @@ def _wait(failures: Sequence[ModelFailed], has_fallback: bool) -> float | None:
         return None
     if last.fault is not Fault.PASSING:
         return 0.0
-    if sum(each.seconds for each in failures) > (_LONGEST_FAILING_BEFORE_FALLBACK if has_fallback else LONGEST_FAILING):
+    if sum(each.seconds for each in failures) > (
+        _LONGEST_FAILING_BEFORE_FALLBACK if has_fallback else MAX_FAILING_SECONDS
+    ):
         return None
     wait = last.retry_after if last.retry_after is not None else 0.5 * 3 ** (count - 1)
     if has_fallback and (count > _RETRIES_BEFORE_FALLBACK or wait > _LONGEST_WAIT_BEFORE_FALLBACK):
@@ -50,9 +52,9 @@ def _wait(failures: Sequence[ModelFailed], has_fallback: bool) -> float | None:
     return wait if wait <= _LONGEST_WAIT else None
 
 
-def rest_seconds(failure: ModelFailed, earlier: Sequence[ModelFailed]) -> float:
+def cooldown_seconds(failure: ModelFailed, earlier: Sequence[ModelFailed]) -> float:
     """How long to prefer other models after `failure`. One hiccup that a retry can mend rests nothing."""
     own = [each for each in (*earlier, failure) if each.model == failure.model]
     if failure.fault not in _REST or _wait(own, has_fallback=True) is not None:
         return 0.0
-    return min(failure.retry_after or _REST[failure.fault], LONGEST_REST)
+    return min(failure.retry_after or _REST[failure.fault], MAX_COOLDOWN_SECONDS)

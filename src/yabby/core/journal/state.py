@@ -39,7 +39,7 @@ from yabby.core.links import links_in
 from yabby.core.text import one_line
 from yabby.core.values import Address, Call, Fault, Label, Permit, Task, Usage
 
-PAUSE = "pause"
+DAILY_CAP_WAIT = "pause"
 """The id of a deferral at the daily cap. It is void once its turn has asked the model after all."""
 
 
@@ -138,12 +138,12 @@ class TurnState:
 @dataclass
 class SessionState:
     turn: TurnState = field(default_factory=TurnState)
-    open: dict[str, CallState] = field(default_factory=dict)
+    open_calls: dict[str, CallState] = field(default_factory=dict)
     """Calls without a result, oldest first. One that waits for an approval outlives its turn."""
     waits: dict[str, PendingWait] = field(default_factory=dict)
     commands: list[MessageReceived] = field(default_factory=list)
     """Skills' commands whose call is still to be made, oldest first."""
-    wakes: int = 0
+    wake_count: int = 0
     follow_ups: int = 0
     """Since the last message: how often it has woken, and how many promises the runtime has scheduled."""
     chosen_model: str | None = None
@@ -153,7 +153,7 @@ class SessionState:
     links: set[str] = field(default_factory=set)
     """The found links: exact URLs from the owner's text or from a network response."""
     usage: Usage = field(default_factory=Usage)
-    measured: int = 0
+    measured_tokens: int = 0
     """The provider's count of the last request, while the conversation has only grown since."""
     said: str = ""
     said_before: str = ""
@@ -179,12 +179,12 @@ class SessionState:
     @property
     def is_paused(self) -> bool:
         """This very turn has met the daily cap."""
-        return PAUSE in self.waits and self.waits[PAUSE].turn is self.turn
+        return DAILY_CAP_WAIT in self.waits and self.waits[DAILY_CAP_WAIT].turn is self.turn
 
     @property
     def is_over(self) -> bool:
         """Nothing more will happen until someone speaks."""
-        return self.turn.status is not None and not self.open and not self.waits
+        return self.turn.status is not None and not self.open_calls and not self.waits
 
     @property
     def chats(self) -> list[Address | None]:
@@ -193,9 +193,9 @@ class SessionState:
 
     @property
     def approvals(self) -> list[ApprovalRequested]:
-        return [each.approval for each in self.open.values() if each.approval and each.asking]
+        return [each.approval for each in self.open_calls.values() if each.approval and each.asking]
 
-    def take(self, event: Event) -> None:
+    def apply(self, event: Event) -> None:
         at, self.length = self.length, self.length + 1
         was = self.turn.status
         if isinstance(event, Woke) and was is not None and (later := self.waits.get(event.ids[0] if event.ids else "")):
@@ -211,7 +211,7 @@ class SessionState:
             case MessageReceived():
                 self.message, self.message_at, self.input_at, self.news_at = event, at, at, at
                 turn.failures, turn.crashes, turn.refusals, turn.unattended = [], 0, 0, event.unattended
-                self.wakes = self.follow_ups = 0
+                self.wake_count = self.follow_ups = 0
                 self.commands += [event] if event.call else []
                 self.links.update(event.task.links if event.task else ())
                 if event.label is Label.OWNER:
@@ -224,7 +224,7 @@ class SessionState:
                 turn.unsaved, turn.words = turn.unsaved[event.messages :], []
             case OutputsPruned() | Compacted():
                 turn.failures = [each for each in turn.failures if each.fault is not Fault.OVERFLOW]
-                turn.needs_room, self.measured = False, 0
+                turn.needs_room, self.measured_tokens = False, 0
                 if isinstance(event, Compacted):
                     self.chosen_model, self.usage = event.chosen_model, event.usage
                     self.links.update(event.links)
@@ -244,7 +244,7 @@ class SessionState:
                 self.asked_at, turn.model = at, event.model
                 turn.crashes += 1
                 if self.is_paused:
-                    del self.waits[PAUSE]
+                    del self.waits[DAILY_CAP_WAIT]
             case ModelFailed() if event.fault is not Abort.INTERRUPTED:
                 turn.failures.append(event)
                 turn.needs_room = event.fault is Fault.OVERFLOW
@@ -258,39 +258,44 @@ class SessionState:
                 turn.rounds.append(
                     [CallState(call, event, n, self.asked_at, self.message) for n, call in enumerate(event.calls)]
                 )
-                self.open |= {each.call.id: each for each in turn.rounds[-1]}
+                self.open_calls |= {each.call.id: each for each in turn.rounds[-1]}
                 turn.failures, turn.crashes, turn.overflows, turn.needs_room = [], 0, 0, False
                 turn.words.append(event.text)
                 turn.fresh_replies.append(event)
-                if len(turn.reminders) == 1 and self.asked_at > turn.reminded_at and event.spoken and not event.calls:
+                if (
+                    len(turn.reminders) == 1
+                    and self.asked_at > turn.reminded_at
+                    and event.visible_text
+                    and not event.calls
+                ):
                     turn.reminders = []
-                self.measured = event.usage.input_tokens
-            case ApprovalRequested() if state := self.open.get(event.call_id):
+                self.measured_tokens = event.usage.input_tokens
+            case ApprovalRequested() if state := self.open_calls.get(event.call_id):
                 state.approval, state.approved, state.chat = event, None, turn.chat
                 state.started, state.starts = None, 0  # one that met a file without a copy is to start again
-            case ApprovalAnswered() if state := self.open.get(event.call_id):
+            case ApprovalAnswered() if state := self.open_calls.get(event.call_id):
                 state.approved, self.message = event.answer is not Answer.NO, state.message
                 turn.chat = turn.chat or state.chat
                 if event.answer is Answer.TASK and state.approval:
                     turn.permits.update(state.approval.action.permits)
-            case ToolStarted() if state := self.open.get(event.call_id):
+            case ToolStarted() if state := self.open_calls.get(event.call_id):
                 state.started = event
                 state.starts += 1
-            case ToolFinished() if state := self.open.pop(event.call_id, None):
+            case ToolFinished() if state := self.open_calls.pop(event.call_id, None):
                 state.result = event
                 self.input_at = at
                 self.links.update(event.links)
                 self.waits.pop(event.call_id, None)
                 self.news_at = at if state.deferred and state.reply is not self.last_reply else self.news_at
             case Deferred():
-                state = self.open.get(event.id)
+                state = self.open_calls.get(event.id)
                 self.waits[event.id] = PendingWait(
                     event, state.message if state else self.message, turn.chat, turn.unattended, turn
                 )
                 self.follow_ups += event.reason in ("check", "reminder", "command")
                 if state:
                     state.deferred = event
-                    for each in self.open.values() if event.until else ():
+                    for each in self.open_calls.values() if event.until else ():
                         each.is_behind_a_wait |= each.reply is state.reply and not each.started
             case CalledOff():
                 self.waits = {key: each for key, each in self.waits.items() if key not in event.ids}
@@ -302,12 +307,12 @@ class SessionState:
                 self.commands = []
             case Unreadable():
                 self.commands = []  # it may have been the call of one
-                for state in self.open.values():
+                for state in self.open_calls.values():
                     state.in_doubt = True
 
     def _wake(self, event: Woke, at: int, is_joining: bool) -> None:
         turn, ended = self.turn, [each for key in event.ids if (each := self.waits.pop(key, None))]
-        self.wakes += 1
+        self.wake_count += 1
         reminders = [each.reminder for each in ended if each.reminder]
         turn.reminders, turn.woke_to_remind = turn.reminders + reminders, turn.woke_to_remind + reminders
         if reminders:
@@ -321,7 +326,7 @@ class SessionState:
             if ended:
                 self.message, turn.chat = ended[0].message, ended[0].chat
 
-    def done_so_far(self) -> list[ToolStarted]:
+    def successful_calls(self) -> list[ToolStarted]:
         """The calls of this turn that ran to a good end."""
         return [x.started for x in self.turn.calls if x.started and x.result and x.result.outcome is Outcome.OK]
 
@@ -329,5 +334,5 @@ class SessionState:
 def state_of(events: Iterable[Event]) -> SessionState:
     now = SessionState()
     for event in events:
-        now.take(event)
+        now.apply(event)
     return now

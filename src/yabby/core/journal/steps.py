@@ -20,9 +20,9 @@ from yabby.core.events import (
     TurnEnded,
 )
 from yabby.core.journal.follow_ups import reminder_notice
-from yabby.core.journal.limits import MAX_REFUSALS, Limits, exceeded
+from yabby.core.journal.limits import MAX_REFUSALS, Limits, limit_notice
 from yabby.core.journal.retries import next_attempt
-from yabby.core.journal.state import PAUSE, CallState, SessionState, TurnState
+from yabby.core.journal.state import DAILY_CAP_WAIT, CallState, SessionState, TurnState
 from yabby.core.journal.unsaved_memories import UnsavedMemories, unsaved_memories
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
@@ -46,7 +46,7 @@ class StepContext:
 
     models: Sequence[str]
     """The agent's model, then its fallbacks."""
-    resting: Collection[str] = ()
+    in_cooldown: Collection[str] = ()
     limits: Limits = field(default_factory=Limits)
     has_memory: bool = False
     spent: Usage | None = None
@@ -119,7 +119,7 @@ def _step(now: SessionState, plan: StepContext) -> Step | None:
         return None
     # The calls of one reply run in order, so one that waits holds up those after it. Only a sub-agent does not.
     held: set[int] = set()
-    for state in now.open.values():
+    for state in now.open_calls.values():
         if now.turn.refusals >= MAX_REFUSALS and not state.approval and not state.started:
             return _settle(state, Outcome.STOPPED, "Not run: the turn was ended.")
         if state.deferred:
@@ -136,7 +136,7 @@ def _step(now: SessionState, plan: StepContext) -> Step | None:
             return _settle(state, Outcome.STOPPED, _OVERTAKEN)
     if now.commands and (command := now.commands[0]).call:
         return AppendEvents((ModelReplied(model="", parts=(command.call,), label=command.label),))
-    pending = [each for each in now.open.values() if each.reply is now.last_reply]
+    pending = [each for each in now.open_calls.values() if each.reply is now.last_reply]
     if pending and now.news_at < now.answered_at:
         return _end(Status.NEEDS_APPROVAL if any(each.asking for each in pending) else Status.WAITING)
     if now.task and now.task.role == "script":
@@ -150,9 +150,11 @@ def _step(now: SessionState, plan: StepContext) -> Step | None:
 
 def refusal_events(now: SessionState, refused: CallRefused) -> tuple[Event, ...]:
     """The calls after it in the same reply may count on it, as a deletion counts on a backup. They go too."""
-    state = now.open[refused.call_id]
+    state = now.open_calls[refused.call_id]
     later = [
-        each for each in now.open.values() if each.reply is state.reply and each is not state and not each.deferred
+        each
+        for each in now.open_calls.values()
+        if each.reply is state.reply and each is not state and not each.deferred
     ]
     skipped = [_finished(each, Outcome.STOPPED, "Not run, because an earlier call was not.") for each in later]
     text = f"Not run: {refused.reason}. Do not try it another way."
@@ -219,14 +221,14 @@ def _ask(now: SessionState, plan: StepContext) -> Step:
                 max_crashes=MAX_CRASHES,
             ),
         )
-    if notice := exceeded(turn, plan.limits, plan.spent):
+    if notice := limit_notice(turn, plan.limits, plan.spent):
         return _end(Status.FAILED, notice)
     if plan.paused_until and not turn.reminders:
-        pause = Deferred(id=PAUSE, reason="cap", until=plan.paused_until, label=Label.OWNER)
+        pause = Deferred(id=DAILY_CAP_WAIT, reason="cap", until=plan.paused_until, label=Label.OWNER)
         return AppendEvents((pause, TurnEnded(status=Status.WAITING)))
     if turn.needs_room and turn.overflows <= MAX_OVERFLOWS and turn.model:
         return ShrinkContext(turn.model)
-    attempt = next_attempt(plan.models, plan.resting, turn.failures)
+    attempt = next_attempt(plan.models, plan.in_cooldown, turn.failures)
     if attempt is None:
         return _failed(turn)
     model, wait = attempt
@@ -263,12 +265,12 @@ def stop_events(now: SessionState) -> tuple[Event, ...]:
         lines.append(Notice("Called off: {what}.", what="; ".join(called_off)))
     if children := len(now.children):
         lines.append(Notice("Sub-agents that were ended: {children}.", children=children))
-    for state in now.open.values():
+    for state in now.open_calls.values():
         if state.started and not state.deferred:
             lines.append(Notice("Cut short: {what}.", what=_name(state)))
         text = "Stopped by the owner part-way: it may have had effects." if state.started else "Not run: stopped."
         closed.append(_finished(state, Outcome.STOPPED, text))
-    if now.news_at > now.answered_at or now.waits.keys() - now.open.keys():
+    if now.news_at > now.answered_at or now.waits.keys() - now.open_calls.keys():
         closed.append(NoteAdded(text=_DROPPED, label=Label.OWNER))
     return (*closed, *_end(Status.STOPPED, Notice.sentences(*lines, *_commands_not_run(now))).events)
 
@@ -280,14 +282,14 @@ def _commands_not_run(now: SessionState) -> list[Notice]:
 def cancel_events(now: SessionState, ids: Collection[str], goes_on_as_a_job: bool = False) -> tuple[Event, ...]:
     """The events that end just these deferrals, with the calls that are queued behind them. They start no turn."""
     why = "A job will send this reminder, so do nothing more." if goes_on_as_a_job else "The owner has called this off."
-    replies = {id(now.open[each].reply) for each in ids if each in now.open}
-    calls = [x for x in now.open.values() if x.call.id in ids or (id(x.reply) in replies and x.is_behind_a_wait)]
+    replies = {id(now.open_calls[each].reply) for each in ids if each in now.open_calls}
+    calls = [x for x in now.open_calls.values() if x.call.id in ids or (id(x.reply) in replies and x.is_behind_a_wait)]
     return CalledOff(ids=tuple(ids)), *(_finished(each, Outcome.STOPPED, why) for each in calls)
 
 
 def actions_taken(now: SessionState) -> list[str]:
     """What the turn has done, other than look and wait."""
-    done = [each for each in now.done_so_far() if each.action.effect is not Effect.LOOK and each.tool != "wait"]
+    done = [each for each in now.successful_calls() if each.action.effect is not Effect.LOOK and each.tool != "wait"]
     return [one_line(str(each.action), 80) for each in done]
 
 
@@ -300,7 +302,7 @@ def failure_events(now: SessionState, why: NoticeGiven, status: Status = Status.
     """The events that end a turn which cannot go on."""
     text = "The turn failed here. If this had begun, its outcome is unknown."
     return (
-        *(_finished(each, Outcome.INTERRUPTED, text) for each in now.open.values()),
+        *(_finished(each, Outcome.INTERRUPTED, text) for each in now.open_calls.values()),
         *(NoticeGiven(text=each) for each in _commands_not_run(now)),
         *_undelivered_reminders(now),
         why,

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from yabby.core.events import Deferred, Event, NoticeGiven, Outcome, Status, ToolFinished, Woke
-from yabby.core.journal.state import PAUSE, SessionState
-from yabby.core.language import times
+from yabby.core.journal.state import DAILY_CAP_WAIT, SessionState
 from yabby.core.notices import Notice
-from yabby.core.text import cut_middle, quote
+from yabby.core.text import cut_middle, format_duration, quote
 from yabby.core.values import Label, Usage
 
-LATE = timedelta(minutes=1)
-MOST_WAKES = 20
+LATE_AFTER = timedelta(minutes=1)
+MAX_WAKES = 20
 """By commands that end, since the last message. Other wakes continue their turn, and so fall under its limits."""
 
 _SMALLEST_ANSWER = 100
@@ -35,13 +34,13 @@ class SubagentResult:
     links: tuple[str, ...] = ()
 
 
-def stamp(time: datetime) -> str:
+def format_local_time(time: datetime) -> str:
     return f"{time:%a %Y-%m-%d %H:%M %z}"
 
 
 def finished_batches(now: SessionState, finished: Mapping[str, object]) -> list[Deferred]:
     """The sub-agents of each reply whose sub-agents are all among `finished`, by their ids."""
-    calls = [(id(x.reply), x.deferred) for x in now.open.values() if x.deferred and x.deferred.reason == "child"]
+    calls = [(id(x.reply), x.deferred) for x in now.open_calls.values() if x.deferred and x.deferred.reason == "child"]
     unfinished = {reply for reply, each in calls if each.id not in finished}
     return [each for reply, each in calls if reply not in unfinished]
 
@@ -65,10 +64,10 @@ def wake_events(
         turn = now.waits[due[0].id].turn
         children, timers = ([x for x in some if now.waits[x.id].turn is turn] for some in (children, timers))
     # A wait that was made for these sub-agents, or for a command of this turn, has served its purpose.
-    served = {id(now.open[each.id].reply) for each in children}
-    if commands and now.turn.status is Status.WAITING and any(each.action.lingers for each in now.done_so_far()):
+    served = {id(now.open_calls[each.id].reply) for each in children}
+    if commands and now.turn.status is Status.WAITING and any(each.action.lingers for each in now.successful_calls()):
         served.add(id(now.last_reply))
-    waits = [x.deferred for x in now.open.values() if x.deferred and x.deferred.until and id(x.reply) in served]
+    waits = [x.deferred for x in now.open_calls.values() if x.deferred and x.deferred.until and id(x.reply) in served]
     waits += [each.event for each in now.waits.values() if commands and each.event.reason == "command"]
     ended = {each.id: each for each in (*children, *timers, *waits)}
     if not (ended or commands):
@@ -79,14 +78,14 @@ def wake_events(
         f"A background command has ended. If that is not worth a word, answer NO_REPLY.\n{quote(x)}\n" for x in commands
     ]
     news += ["Work that was paused at the daily cap can go on. If it is done already, answer NO_REPLY."] * (
-        PAUSE in ended
+        DAILY_CAP_WAIT in ended
     )
     usage = sum((finished[each.id].usage for each in children), Usage())
     label = Label.UNTRUSTED if commands else Label.OWNER
     share = max(_SMALLEST_ANSWER, tokens // max(1, len(children)))
     notices = dict.fromkeys(text for each in children for text in finished[each.id].notices)
     return [
-        Woke(ids=tuple(ended), local_time=stamp(time), text="".join(news), usage=usage, label=label),
+        Woke(ids=tuple(ended), local_time=format_local_time(time), text="".join(news), usage=usage, label=label),
         *(_answer(each, finished[each.id], share) for each in children),
         *(_wait_over(each, time) for each in ended.values() if each.reason == "wait"),
         *([NoticeGiven(text=Notice.lines(notices))] if notices else []),
@@ -95,7 +94,7 @@ def wake_events(
 
 def _lateness(event: Deferred, time: datetime) -> str:
     late = timedelta(seconds=time.timestamp() - (event.until or time).timestamp())
-    return f" This comes {times.spelled(late)} late, because yabby was not running." if late > LATE else ""
+    return f" This comes {format_duration(late)} late, because yabby was not running." if late > LATE_AFTER else ""
 
 
 def _wait_over(wait: Deferred, time: datetime) -> ToolFinished:

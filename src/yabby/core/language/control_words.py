@@ -2,7 +2,7 @@
 
 import re
 
-from yabby.core.language.openclaw_markers import MarkerFilter, unmarked
+from yabby.core.language.openclaw_markers import MarkerFilter, without_markers
 
 CONTROL_WORDS = ("HEARTBEAT_OK", "NO_REPLY")
 
@@ -52,8 +52,8 @@ _CLAUSE_END = re.compile(r"[,;!\n，。；！—–]|\.(?!\w)")
 _LONGEST_ALL_CLEAR = 300
 
 
-def audible(text: str) -> str:
-    return _without_control_words(unmarked(text))
+def visible_text(text: str) -> str:
+    return _without_control_words(without_markers(text))
 
 
 def _without_control_words(text: str) -> str:
@@ -63,9 +63,9 @@ def _without_control_words(text: str) -> str:
     return rest.strip() if count else text
 
 
-def worth_reporting(text: str) -> str:
+def reportable_text(text: str) -> str:
     """For a reply that nobody asked for. What comes with a control word goes too, if it says only that all is well."""
-    plain = re.sub(rf"`+({_WORD})`+", r"\1", unmarked(text))
+    plain = re.sub(rf"`+({_WORD})`+", r"\1", without_markers(text))
     if (rest := _without_control_words(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(rest):
         return rest
     clauses = (re.sub(r"^[\W_]+|[\W_]+$", "", each) for each in _CLAUSE_END.split(rest))
@@ -79,15 +79,15 @@ class ControlWordFilter:
         self._last = self._held = ""
         self._unmarker = MarkerFilter()
 
-    def more(self, delta: str) -> str:
-        self._held += self._unmarker.more(delta)
+    def feed(self, delta: str) -> str:
+        self._held += self._unmarker.feed(delta)
         if not self._last and len(self._held) < _LONGEST_ALONE and _MAY_BE_ALONE.fullmatch(self._held):
             return ""
         doubtful = _MAY_BEGIN.search(self._held, max(0, len(self._held) - 30))
         return self._release(doubtful.start() if doubtful else len(self._held))
 
-    def rest(self) -> str:
-        self._held += self._unmarker.rest()
+    def flush(self) -> str:
+        self._held += self._unmarker.flush()
         return self._release(len(self._held)) if self._last else _without_control_words(self._held)
 
     def _release(self, length: int) -> str:

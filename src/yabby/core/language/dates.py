@@ -7,19 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from yabby.core.language.calendar_words import CHINESE_DIGITS, ENGLISH_NUMBERS, MONTHS, WEEKDAYS
 from yabby.core.language.terms import fold
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
-_COUNTS = dict(zip("one two three four five six seven eight nine ten".split(), range(1, 11), strict=True))  # noqa: SIM905
-_COUNTS |= {"eleven": 11, "twelve": 12, "a couple of": 2, "a": 1, "an": 1, "两": 2}
+_COUNTS = {word: value for word, value in ENGLISH_NUMBERS.items() if value <= 12}
+_COUNTS |= {"a couple of": 2, "a": 1, "an": 1, "两": 2}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12, "春": 3, "夏": 6, "秋": 9, "冬": 12}
 _THIRDS = {"early": 0, "mid": 1, "late": 2, "初": 0, "上旬": 0, "中旬": 1, "下旬": 2, "底": 2, "末": 2}
 _BACK = {"this": 0, "last": 1, "这": 0, "本": 0, "今": 0, "上": 1, "去": 1, "昨": 1, "前": 2, "上上": 2, "大前": 3}
 _BACK["明"] = -1
 _UNITS = {"天": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
 
-_FIGURES = str.maketrans("〇零一二三四五六七八九", "00123456789")
+_FIGURES = str.maketrans(f"〇{CHINESE_DIGITS}", "00123456789")
 _N = r"\d{1,2}|[一二两三四五六七八九十]{1,3}"
 _MONTH = r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|"
 _MONTH += r"nov(?:ember)?|dec(?:ember)?"
@@ -48,7 +47,7 @@ def date_in(text: str) -> date | None:
 
 def periods(query: str, today: date) -> tuple[list[Period], str]:
     """Returns the rest of the query too."""
-    rest = re.sub("[〇零一二三四五六七八九]{4}(?=年)", lambda each: each[0].translate(_FIGURES), fold(query))
+    rest = re.sub(f"[〇{CHINESE_DIGITS}]{{4}}(?=年)", lambda each: each[0].translate(_FIGURES), fold(query))
     found: list[Period] = []
     for pattern, read in _FORMS:
         for match in list(re.finditer(pattern, rest, re.A)):
@@ -62,7 +61,7 @@ def _number(text: str) -> int:
     if text.isdecimal() or text in _COUNTS:
         return _COUNTS.get(text) or int(text)
     tens, ten, ones = text.rpartition("十")
-    return ("零一二三四五六七八九".index(tens or "一") * 10 if ten else 0) + "零一二三四五六七八九".index(ones or "零")
+    return (CHINESE_DIGITS.index(tens or "一") * 10 if ten else 0) + CHINESE_DIGITS.index(ones or "零")
 
 
 def _month(year: int, month: int, months: int = 1) -> tuple[date, date]:
@@ -88,7 +87,7 @@ def _named(parts: dict[str, str], today: date) -> Iterator[Period]:
             return _month(year, _SEASONS[parts["season"]], 3)
         if not (name := parts.get("month")):
             return _month(year, 1, 12)
-        month = _MONTHS.index(name[:3]) + 1 if name[:3] in _MONTHS else _number(name)
+        month = MONTHS.index(name[:3]) + 1 if name[:3] in MONTHS else _number(name)
         if parts.get("day"):
             return date(year, month, _number(parts["day"])), date(year, month, _number(parts.get("to") or parts["day"]))
         return _third(*_month(date(year, month, 1).year, month), parts.get("third"))
@@ -137,7 +136,7 @@ def _weekday(parts: dict[str, str], today: date) -> Iterator[Period]:
 
 
 def _day_of_week(name: str) -> int:
-    return _WEEKDAYS.index(name[:3]) if name[:3] in _WEEKDAYS else 6 if name in "日天" else _number(name) - 1
+    return WEEKDAYS.index(name[:3]) if name[:3] in WEEKDAYS else 6 if name in "日天" else _number(name) - 1
 
 
 def _either_order(parts: dict[str, str], today: date) -> Iterator[Period]:

@@ -3,7 +3,7 @@
 import re
 from unicodedata import normalize
 
-from yabby.core.text import sentences
+from yabby.core.language.sentences import sentences
 
 _NOT_TEXT = re.compile(
     r"~~[^~\n]+~~|^[ \t]*#+\S*[ \t]*$|"

@@ -13,7 +13,7 @@ _MAY_BE_THE_END = re.compile(rf"(?:{_MARKER}\s*)*(?:\[(?:\[[\w .:=-]*\]?)?)?\Z")
 _LONGEST_END = 200
 
 
-def unmarked(text: str) -> str:
+def without_markers(text: str) -> str:
     text = _AT_THE_START.sub("", text)
     found = _AT_THE_END.search(text, max(0, len(text) - _LONGEST_END))
     return text[: found.start()].rstrip() if found else text
@@ -25,7 +25,7 @@ class MarkerFilter:
     def __init__(self) -> None:
         self._held, self._has_begun = "", False
 
-    def more(self, delta: str) -> str:
+    def feed(self, delta: str) -> str:
         text = self._held + delta
         doubtful = _MAY_BE_THE_END.search(text, max(0, len(text) - _LONGEST_END))
         cut = doubtful.start() if doubtful else len(text)
@@ -33,5 +33,5 @@ class MarkerFilter:
         self._has_begun |= bool(shown.strip())
         return shown
 
-    def rest(self) -> str:
-        return _AT_THE_END.sub("", self._held) if self._has_begun else unmarked(self._held)
+    def flush(self) -> str:
+        return _AT_THE_END.sub("", self._held) if self._has_begun else without_markers(self._held)

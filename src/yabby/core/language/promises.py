@@ -7,8 +7,8 @@ from datetime import datetime, tzinfo
 from typing import Literal
 
 from yabby.core.language import times
+from yabby.core.language.sentences import own_words, sentences
 from yabby.core.schedules import Schedule
-from yabby.core.text import own_words, sentences
 
 _MOST_READ = 4_000
 _LONGEST_SENTENCE = 500
@@ -121,6 +121,10 @@ class Promise:
     sentence: str
     schedule: Schedule | None
 
+    @property
+    def says_again(self) -> bool:
+        return bool(re.search("again|another|再|又", self.sentence))
+
 
 def writes_for_others(message: str) -> bool:
     """The reply to such a message speaks in someone else's name."""
@@ -134,7 +138,7 @@ def is_about(text: str, reminder: str, share: float = 1) -> bool:
 
 
 def _subject(text: str) -> set[str]:
-    return set(re.findall(r"[a-z]{3,}|[\u4e00-\u9fff]", _NO_SUBJECT.sub(" ", times.plain(text))))
+    return set(re.findall(r"[a-z]{3,}|[\u4e00-\u9fff]", _NO_SUBJECT.sub(" ", times.normalize_text(text))))
 
 
 def promises_in(reply: str, now: datetime, zone: tzinfo, asked: str = "") -> Iterator[Promise]:
@@ -142,7 +146,7 @@ def promises_in(reply: str, now: datetime, zone: tzinfo, asked: str = "") -> Ite
     words = ""
     for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MOST_READ:])):
         before = words
-        words = times.plain(re.sub(_QUOTED, "…", sentence[: 2 * _LONGEST_SENTENCE]))
+        words = times.normalize_text(re.sub(_QUOTED, "…", sentence[: 2 * _LONGEST_SENTENCE]))
         if len(words) > _LONGEST_SENTENCE or words.rstrip(" )").endswith(("?", "吗", "嗎")):
             continue
         reminds, watches = _REMINDS.search(words), _KEEPS_WATCH.search(words)
@@ -151,13 +155,15 @@ def promises_in(reply: str, now: datetime, zone: tzinfo, asked: str = "") -> Ite
             found := reminds or watches or _CHECKS.search(words) or in_chinese or _DOES_LATER.search(words)
         ) or _NOT_MINE.search(words[: found.end()]):
             continue
-        schedule = _schedule_near(words, found.end(), now, zone, (before, times.plain(asked[:_LONGEST_SENTENCE])))
+        schedule = _schedule_near(
+            words, found.end(), now, zone, (before, times.normalize_text(asked[:_LONGEST_SENTENCE]))
+        )
         if reminds or watches or schedule or _LATER.search(words):
             yield Promise("reminder" if reminds else "check", sentence, schedule)
 
 
 def time_asked_for(message: str, now: datetime, zone: tzinfo) -> Schedule | None:
-    words = times.plain(message[:_LONGEST_SENTENCE])
+    words = times.normalize_text(message[:_LONGEST_SENTENCE])
     asks = re.search(r"remind|ping|wake|提醒|叫|喊", words)
     return _schedule_near(words, asks.end() if asks else 0, now, zone)
 
@@ -168,7 +174,7 @@ def _schedule_near(words: str, at: int, now: datetime, zone: tzinfo, around: Seq
     start = max((each.end() for each in ends if each.end() < at), default=0)
     end = min((each.start() for each in ends if each.start() >= at), default=len(words))
     clause, rest = words[start:end], f"{words[:start]} {words[end:]}"
-    for span, match in times.lengths_in(clause):
+    for span, match in times.durations_in(clause):
         if _BEFORE.search(clause[: match.start()]) or _BEFORE_BEHIND.match(clause, match.end()):
             event = times.moment_in(f"{clause.replace(match[0], ' ')} {rest}", now, zone, is_spoken=True)
             is_clear = event and event.has_hour and event.moment - span > now and not _RECURS.search(words)
@@ -188,7 +194,7 @@ def _schedule_in(words: str, now: datetime, zone: tzinfo) -> Schedule | None:
         r"every 1 \1\2",
         re.sub(r"每(?=[个個]?小[时時])", "每1", words),
     )
-    for span, match in reversed(times.lengths_in(words)):
+    for span, match in reversed(times.durations_in(words)):
         before = words[: match.start()]
         if (
             span

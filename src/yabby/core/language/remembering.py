@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from yabby.core.text import own_words, sentences
+from yabby.core.language.sentences import own_words, sentences
 
-MOST_CHARACTERS = 2_000
+MAX_MEMORY_CHARACTERS = 2_000
 _SHORT = 500
 
 _LEAD = r"(?:^\W*|[,;:—–(-] ?|\b(?:please|pls|btw|and|also|just|always|so|but|now|oh|ok|okay|hey|to|you|should|must) )"
@@ -61,6 +61,12 @@ _PROMISES = re.compile(
     re.I,
 )
 _DENIES = re.compile(r"\b(?:not|cannot|can't|haven't|nothing|if|whether)\b|不[会會能]?$|[无無]法|[没沒][有法]?$", re.I)
+_EMPTY_WORDS = re.compile(
+    r"\b(?:remember|forget|please|that|this|the|and|you|your|for|don't|keep|mind|note|make|can|could|down|write|"
+    r"memory|save|okay|too|also|just|good|are|have|has|with|from|now|always)\b|"
+    r"[记記]住|[记記]得|[记記]一?下|[别別]忘了?|[请請帮幫我你的了吧这這那个個哦啊是对對]",
+    re.I,
+)
 _ABOUT_THE_LAST = re.compile(
     r"\W*(?:(?:please|ok|and|can you|could you|remember|note|make a note of|keep|"
     r"in mind|write|down|don't forget|that|this"
@@ -69,16 +75,16 @@ _ABOUT_THE_LAST = re.compile(
 )
 
 
-def forbids(message: str) -> bool:
+def forbids_saving(message: str) -> bool:
     return bool(_FORBIDS.search(message.replace("’", "'")))
 
 
-def is_about_the_last(wish: str) -> bool:
+def refers_to_previous_message(wish: str) -> bool:
     """As "Remember that." is."""
     return len(wish) < 50 and bool(_ABOUT_THE_LAST.fullmatch(wish.replace("’", "'")))
 
 
-def wish_in(message: str) -> str | None:
+def request_to_remember(message: str) -> str | None:
     """What the owner asks it to remember: a short message whole, and of a long one what follows each request."""
     text = own_words(message)
     if not re.search(r"remember|memor|forget|mind|note|down|reference|save|store|keep|[记記忘存]", text, re.I):
@@ -87,12 +93,16 @@ def wish_in(message: str) -> str | None:
     places = [at for at, each in enumerate(parts) if _asks(each.replace("’", "'"))]
     if not places or len(text) <= _SHORT:
         return text.strip() if places else None
-    return " ".join(parts[each] for each in sorted({x for at in places for x in _near(parts, at)}))[:MOST_CHARACTERS]
+    return " ".join(parts[each] for each in sorted({x for at in places for x in _near(parts, at)}))[
+        :MAX_MEMORY_CHARACTERS
+    ]
 
 
 def _near(parts: list[str], at: int) -> Iterator[int]:
     is_list = parts[at].endswith((":", "："))
-    yield from range(max(0, at - is_about_the_last(parts[at])), len(parts) if is_list else min(len(parts), at + 3))
+    yield from range(
+        max(0, at - refers_to_previous_message(parts[at])), len(parts) if is_list else min(len(parts), at + 3)
+    )
 
 
 def _asks(sentence: str) -> bool:
@@ -106,9 +116,21 @@ def _asks(sentence: str) -> bool:
     return bool(_ASKS_IN_CHINESE.search(sentence) and not _WONDERS_IN_CHINESE.search(sentence))
 
 
-def promises(reply: str) -> bool:
+def promises_to_remember(reply: str) -> bool:
     for sentence in sentences(reply.replace("’", "'")):
         found = _PROMISES.search(sentence)
         if found and not _DENIES.search(sentence[: found.start()]) and not sentence.endswith(("?", "？")):
             return True
     return False
+
+
+def _content_words(text: str) -> set[str]:
+    rest = _EMPTY_WORDS.sub(" ", text.casefold())
+    return {each[:5] for each in re.findall(r"[a-z]{3,}", rest)} | set(re.findall(r"[^\x00-\u3040\uff00-\uffef]", rest))
+
+
+def covers_request(written: str, wish: str) -> bool:
+    """The model may put it in its own words, but not leave out a number or half of it."""
+    wanted, numbers = _content_words(wish), set(re.findall(r"\d+", wish))
+    has_words = len(wanted & _content_words(written)) >= len(wanted) / 2
+    return bool(written) and has_words and numbers <= set(re.findall(r"\d+", written))

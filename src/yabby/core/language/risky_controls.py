@@ -3,7 +3,9 @@
 import re
 from typing import Literal
 
-Deed = Literal["delete", "pay for"]
+from yabby.core.language.rule_sentences import ACTION_VERBS
+
+RiskyAction = Literal["delete", "pay for"]
 
 _DELETE = (
     r"\b(?:delete|erase|destroy|purge|wipe|permanently|(?:close|deactivate) (?:my |your |this )?account|"
@@ -20,14 +22,14 @@ _PAY = (
     rf"(?:\b(?:subscribe|upgrade|renew|book|order|rent|send|transfer|confirm|top up)\b|"
     rf"[订訂][阅閱]|充值|[续續][费費]).*{_PRICE}"
 )
-_SURE: dict[Deed, str] = {"delete": _DELETE, "pay for": _PAY}
+_SURE: dict[RiskyAction, str] = {"delete": _DELETE, "pay for": _PAY}
 _PERHAPS = r"\b(?:remove|discard|trash|clear (?:all|history|data))\b|(?<![已被])(?:移除|清[空除])"
 _OF_THE_VIEW = (
     r"\b(?:filters?|search|sort(?:ing)?|selection|format(?:ting)?|cart|basket)\b|"
     r"[筛篩][选選]|[过過][滤濾]|[购購]物[车車]"
 )
 _LEADING = r"\W*(?:(?:confirm|bulk|batch|also|yes,?) |[确確][认認定]|批量|永久|[彻徹]底|全部)?"
-_WARNINGS: dict[Deed, str] = {
+_WARNINGS: dict[RiskyAction, str] = {
     "delete": r"\bwill (?:\w+ ){0,2}(?:delet|remov|eras|destroy)|\b(?:cannot|can't|can’t) be (?:undone|recovered)|"
     r"[将將][会會]?被?(?:永久)?[删刪]除|(?:[无無]法|不可)(?:恢[复復]|撤[销銷]|[复復]原)",
     "pay for": r"\bwill be (?:charged|billed|debited)|\bcharge (?:your|my|the) |扣[款费費]",
@@ -53,6 +55,9 @@ _LOOKING = (
 )
 
 
+SEND_BUTTON = re.compile(rf"\W*(?:{ACTION_VERBS['send']}|submit|提交)", re.I)
+
+
 def _has(pattern: str, text: str) -> bool:
     return bool(re.search(pattern, text.replace("_", " "), re.I))
 
@@ -61,7 +66,7 @@ def _starts(pattern: str, text: str) -> bool:
     return bool(re.match(pattern, text.replace("_", " "), re.I))
 
 
-def commanded(name: str) -> Deed | None:
+def risk_of_button(name: str) -> RiskyAction | None:
     """By the name of a button, such as "Delete channel"."""
     if _starts(r"\W*(?:no\b|don.t|do not|不|取消)", name):
         return None
@@ -78,18 +83,18 @@ def begins_with_deleting(text: str) -> bool:
     return may_delete(text) and _starts(f"{_LEADING}(?:{_DELETE}|{_PERHAPS})", text)
 
 
-def asked(text: str, warnings_count: bool) -> Deed | None:
+def risk_to_confirm(text: str, warnings_count: bool) -> RiskyAction | None:
     """What a text asks its reader to confirm."""
     for sentence in re.split(r"(?<=[.!?])\s|(?<=[。！？\n])", text):
         is_asking = _has(_ASKING, sentence) and not _starts(_ASKING_FOR_HELP, sentence)
-        if is_asking and (deed := "delete" if may_delete(sentence) else commanded(sentence)):
+        if is_asking and (deed := "delete" if may_delete(sentence) else risk_of_button(sentence)):
             return deed
     if warnings_count or _has(r"\bare you sure\b|[确確][定认認].*[吗嗎?？]", text):
         return next((deed for deed in reversed(_WARNINGS) if _has(_WARNINGS[deed], text)), None)
     return None
 
 
-def titled(title: str, is_a_dialog: bool) -> Deed | None:
+def risk_of_title(title: str, is_a_dialog: bool) -> RiskyAction | None:
     """What a dialog or a page with this title is for. A page's title often only names a topic, as "Pay slips" does."""
     if begins_with_deleting(title) and not _starts(r"\W*trash\b", title):
         return "delete"
@@ -105,7 +110,7 @@ def is_a_question(text: str) -> bool:
     return _has(_ASKING, text)
 
 
-def agrees(name: str, to: Deed | None = None) -> bool:
+def agrees(name: str, to: RiskyAction | None = None) -> bool:
     """In a checkout, "Continue" only leads to the next page."""
     return _starts(_AGREEING, name) or (to != "pay for" and _starts(_GOING_ON, name))
 
@@ -114,6 +119,6 @@ def declines(name: str) -> bool:
     return _starts(_DECLINING, name)
 
 
-def only_looks(name: str) -> bool:
+def is_read_only(name: str) -> bool:
     """It searches, filters, or logs in or out."""
     return _starts(_LOOKING, name)

@@ -8,10 +8,10 @@ from difflib import SequenceMatcher
 from textwrap import wrap
 
 from yabby.core.language import times
-from yabby.core.text import sentences
+from yabby.core.language.sentences import sentences
 
-LEAST_LIKENESS = 0.9
-LONGEST_SLIP = 9
+MIN_SIMILARITY = 0.9
+MAX_MISMATCH_LETTERS = 9
 """Letters in a row. More is a word or two that is missing or wrong, however long the rest is."""
 
 _HAN = "\u3400-\u9fff"
@@ -75,7 +75,7 @@ def language_code(name: str) -> str:
     return found[1]
 
 
-def pieces(text: str, longest: int) -> Iterator[str]:
+def split_for_speech(text: str, longest: int) -> Iterator[str]:
     """Whole sentences where that can be, without the marks of markdown."""
     text = re.sub(r"\[([^\[\]]*)\]\([^()]*\)", r"\1", re.sub(r"(?m)^ *(?:#+|[-*>]) +|\*\*|`", "", text))
     piece = ""
@@ -95,22 +95,22 @@ class Match:
     likeness: float
 
 
-def match(meant: str, heard: str) -> Match:
+def compare_speech(meant: str, heard: str) -> Match:
     """By sound rather than by spelling: a listener writes numbers its own way, and cannot tell homophones apart."""
     plain = _plain(meant), _plain(heard)
     first, second = map(_letters, plain)
     matcher = SequenceMatcher(None, first, second, autojunk=False)
     slips = [(first[a:b], second[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
-    is_far_off = any(max(map(len, each)) > LONGEST_SLIP for each in slips)
+    is_far_off = any(max(map(len, each)) > MAX_MISMATCH_LETTERS for each in slips)
     has_another_number = any(all(not side or re.search(r"[\d.]", side) for side in each) for each in slips)
     is_turned_round = len({len(_DENIAL.findall(each)) for each in plain}) > 1
-    is_alike = matcher.ratio() >= LEAST_LIKENESS
+    is_alike = matcher.ratio() >= MIN_SIMILARITY
     return Match(is_alike and not (is_far_off or has_another_number or is_turned_round), matcher.ratio())
 
 
 def _plain(text: str) -> str:
     """With numbers as digits, and Chinese as syllables."""
-    text = times.plain(text)
+    text = times.normalize_text(text)
     for sign, words in _SIGNS.items():
         text = re.sub(sign, words, text)
     text = _SPELLED.sub(_as_digits, text)

@@ -79,7 +79,7 @@ def _terms(folded: str) -> Iterator[str]:
             yield _stem(word)
 
 
-def is_dense(term: str) -> bool:
+def is_cjk(term: str) -> bool:
     return term[0] >= "\u3041" and bool(_PIECES.match(term)[1])  # type: ignore[index]
 
 
@@ -87,9 +87,9 @@ def has_content(term: str) -> bool:
     return _EMPTY_CHARACTERS.isdisjoint(term)
 
 
-def is_telling(term: str) -> bool:
+def is_distinctive(term: str) -> bool:
     """Whether sharing it says that two texts are about the same thing."""
-    if is_dense(term):
+    if is_cjk(term):
         return len(term) == 2 and _EMPTY_CHARACTERS.isdisjoint(term) and term not in term_set(_EVERYDAY_CHINESE)
     return len(term) > (2 if term.isdecimal() else 1) and term not in term_set(_EVERYDAY)
 

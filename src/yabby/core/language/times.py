@@ -10,9 +10,9 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from unicodedata import normalize
 
 from yabby.core.errors import UsageError
+from yabby.core.language.calendar_words import CHINESE_DIGITS, ENGLISH_NUMBERS, MONTHS, WEEKDAYS
 
-LONGEST = timedelta(days=36_500)
-WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+MAX_DURATION = timedelta(days=36_500)
 
 _UNITS = {
     r"seconds?|secs?|s|秒[钟鐘]?": 1,
@@ -22,19 +22,16 @@ _UNITS = {
     r"days?|d|天": 86_400,
     r"weeks?|w|[周週]|星期|[礼禮]拜": 604_800,
 }
-_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
-_WORDS = {word: value for value, word in enumerate(f"{_SMALL} eighteen nineteen".split(), 1)}
 _TENS = {
     word: 10 * at
     for at, word in enumerate(("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"), 2)
 }
-_DIGITS = dict(zip("零一二三四五六七八九两兩", (*range(10), 2, 2), strict=True))
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DIGITS = dict(zip(f"{CHINESE_DIGITS}两兩", (*range(10), 2, 2), strict=True))
 _UNIT = f"(?:{'|'.join(_UNITS)})(?![a-z])"
 _AMOUNT = r"(?:\d{1,9}(?:\.\d+)? ?(?:-|–|~|to|or|到|至) ?)?(\d{1,9}(?:\.\d+)?) ?(?:more |[个個])?"
 _LENGTH = re.compile(rf"(?<![\d.:])(?:{_AMOUNT}({_UNIT})(?:,? (?:and )?(?=\d))?)+")
 _PART = re.compile(rf"{_AMOUNT}({_UNIT})")
-_MONTH = rf"\b({'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
+_MONTH = rf"\b({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
 _DAY_WORDS = {
     r"大[后後]天": 3,
     r"(?:the )?day after tomorrow|[后後]天": 2,
@@ -70,17 +67,17 @@ class FoundTime:
     has_hour: bool = True
 
 
-def plain(text: str) -> str:
+def normalize_text(text: str) -> str:
     """In lower case, with numbers as digits."""
     text = " ".join(normalize("NFKC", text).lower().replace("’", "'").replace("*", "").split())
     text = re.sub(r"([周週]|星期|[礼禮]拜)([一二三四五六])", lambda x: f"{x[1]}{_DIGITS[x[2]]} ", text)
     text = re.sub(rf"[{''.join(_DIGITS)}十]+", _from_chinese, text)
     text = re.sub(
-        rf"\b({'|'.join(_TENS)})(?:[ -]({'|'.join(list(_WORDS)[:9])}))?\b",
-        lambda x: str(_TENS[x[1]] + _WORDS.get(x[2], 0)),
+        rf"\b({'|'.join(_TENS)})(?:[ -]({'|'.join(list(ENGLISH_NUMBERS)[:9])}))?\b",
+        lambda x: str(_TENS[x[1]] + ENGLISH_NUMBERS.get(x[2], 0)),
         text,
     )
-    text = re.sub(rf"\b(?:{'|'.join(_WORDS)})\b", lambda x: str(_WORDS[x[0]]), text)
+    text = re.sub(rf"\b(?:{'|'.join(ENGLISH_NUMBERS)})\b", lambda x: str(ENGLISH_NUMBERS[x[0]]), text)
     for pattern, digits in (
         (
             r"\b(?:a )?half(?: an?|-)? ?(?=(?:minute|hour|day)\b)|"
@@ -111,7 +108,7 @@ def _from_chinese(found: re.Match[str]) -> str:
     return "".join(str(_DIGITS[each]) for each in ones)
 
 
-def lengths_in(text: str) -> list[tuple[timedelta, re.Match[str]]]:
+def durations_in(text: str) -> list[tuple[timedelta, re.Match[str]]]:
     """`text` must be `plain`. Of a range, the upper end counts."""
     found = []
     for match in _LENGTH.finditer(text):
@@ -119,38 +116,23 @@ def lengths_in(text: str) -> list[tuple[timedelta, re.Match[str]]]:
             float(amount) * next(size for names, size in _UNITS.items() if re.fullmatch(names, unit))
             for amount, unit in _PART.findall(match[0])
         ]
-        found.append((timedelta(seconds=min(sum(parts), 2 * LONGEST.total_seconds())), match))
+        found.append((timedelta(seconds=min(sum(parts), 2 * MAX_DURATION.total_seconds())), match))
     return found
 
 
-def length(text: str) -> timedelta:
+def parse_duration(text: str) -> timedelta:
     """Raises `UsageError`."""
-    match lengths_in(words := plain(text)):
+    match durations_in(words := normalize_text(text)):
         case [(found, match)] if not _FILLER.sub("", words.replace(match[0], "", 1)):
-            if found > LONGEST:
+            if found > MAX_DURATION:
                 raise UsageError(f"{text!r} is more than a hundred years.")
             return found
     raise UsageError(f"{text!r} is no length of time. Write it like 90s, 10m, 1h30m or 2d.")
 
 
-def spelled(span: timedelta) -> str:
-    seconds, parts = round(span.total_seconds()), []
-    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)):
-        count, seconds = divmod(seconds, size)
-        parts += [f"{count}{unit}"] * bool(count)
-    return "".join(parts) or "0s"
-
-
-def shown(moment: datetime, now: datetime, zone: tzinfo) -> str:
-    """As short as it can be without leaving a doubt."""
-    there, here = moment.astimezone(zone), now.astimezone(zone)
-    clock = f"{there:%H:%M:%S}" if there.second and abs(moment - now) < timedelta(minutes=2) else f"{there:%H:%M}"
-    return clock if there.date() == here.date() else f"{there:%a %Y-%m-%d} {clock}"
-
-
-def moment(text: str, now: datetime, zone: tzinfo) -> datetime:
+def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
     """A delay, or a date and time, which is in `zone` unless it has an offset. Raises `UsageError`."""
-    words = plain(text)
+    words = normalize_text(text)
     if re.match(r"\d{4}-\d\d-\d\d[t ]\d\d:?\d\d", words):
         try:
             given = datetime.fromisoformat(re.sub(r" ?(?:utc|gmt)$", "z", words).upper())
@@ -162,8 +144,8 @@ def moment(text: str, now: datetime, zone: tzinfo) -> datetime:
         raise UsageError(
             f"In {text!r} the day and the month could be either way round. Write it like 2030-05-01 09:00."
         )
-    if (delays := lengths_in(words)) and not _FILLER.sub("", words.replace(delays[0][1][0], "", 1)):
-        return now.astimezone(UTC) + length(text)
+    if (delays := durations_in(words)) and not _FILLER.sub("", words.replace(delays[0][1][0], "", 1)):
+        return now.astimezone(UTC) + parse_duration(text)
     if not (found := moment_in(words, now, zone)) or _FILLER.sub("", found.rest):
         raise UsageError(f"{text!r} is no time. Write it like 2030-05-01 09:00, tomorrow 9:00, 17:30 or 20m.")
     if not found.has_hour:
@@ -223,9 +205,9 @@ def _days(text: str, today: date) -> tuple[list[date], str]:
     ):
         year, month, day = found[1], int(found[2]), found[3]
     elif found := re.search(rf"(?<![\d:])(\d{{1,2}})(?:st|nd|rd|th)? (?:of )?{_MONTH}(?:,? (\d{{4}}))?", text):
-        year, month, day = found[3], _MONTHS.index(found[2]) + 1, found[1]
+        year, month, day = found[3], MONTHS.index(found[2]) + 1, found[1]
     elif found := re.search(rf"{_MONTH} (\d{{1,2}})(?:st|nd|rd|th)?\b(?!:)(?:,? (\d{{4}}))?", text):
-        year, month, day = found[3], _MONTHS.index(found[1]) + 1, found[2]
+        year, month, day = found[3], MONTHS.index(found[1]) + 1, found[2]
     if found and month and day:
         years = [int(year)] if year else [today.year + ((month, int(day)) < (today.month, today.day))]
         return [date(each, month, int(day)) for each in years], _WEEKDAY.sub(" ", _without(text, found))

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from yabby.core.changes import Change, Place, deletions, vacated
-from yabby.core.policy.gate import Decision, Verdict, by_rules
+from yabby.core.policy.gate import Decision, Verdict, rule_verdict
 from yabby.core.policy.rules import Rule, file_action
 
 
-def breaches(
+def rule_violations(
     changes: Sequence[Change], moves: Mapping[Place, Place], name: Callable[[Change], str], rules: Sequence[Rule]
 ) -> dict[Change, Verdict]:
     """`changes` are a turn's net changes, so a file that it both made and removed is nobody's loss."""
@@ -20,7 +20,7 @@ def breaches(
         reached = [each for each in files if predicate.aims_at(file_action("change", name(each)))]
         deleted = {*deletions(reached, moves), *deletions(files, moves)}
         for each in reached:
-            verdict = by_rules(file_action("delete" if each in deleted else "change", name(each)), [rule])
+            verdict = rule_verdict(file_action("delete" if each in deleted else "change", name(each)), [rule])
             if (
                 verdict
                 and (each.before or predicate.targets)
@@ -30,7 +30,7 @@ def breaches(
     return found
 
 
-def with_what_goes_along(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
+def with_related_changes(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
     """`chosen`, the other end of any that was a move, and the folders that were made or removed above them."""
     sources = {each.before.content: each for each in vacated(changes) if each.before}
     targets = {each.after.content: each for each in changes if each.after and not each.before and not each.is_folder}

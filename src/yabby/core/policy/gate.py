@@ -47,7 +47,7 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
 
     An approval covers only the action that the owner was shown. If a link was moved meanwhile, it asks again.
     """
-    ruled = by_rules(action, policy.rules)
+    ruled = rule_verdict(action, policy.rules)
     if ruled and ruled.decision is Decision.REFUSE:
         return ruled
     if approved == action:
@@ -73,7 +73,7 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
     return Verdict(Decision.ASK, reason, grantable)
 
 
-def by_rules(action: Action, rules: Sequence[Rule]) -> Verdict | None:
+def rule_verdict(action: Action, rules: Sequence[Rule]) -> Verdict | None:
     """The verdict of the strictest rule that covers `action`. One that only may apply asks, and does not refuse."""
     asking = None
     for rule in rules:

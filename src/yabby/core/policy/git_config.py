@@ -37,5 +37,5 @@ def risky_entries(text: str) -> set[tuple[str, str]]:
     return {(name, x) for name, x in entries(text) if not _HARMLESS.fullmatch(name) or "::" in x.replace('"', "")}
 
 
-def looks_like_one(text: str) -> bool:
+def looks_like_git_config(text: str) -> bool:
     return bool(_SECTIONS_THAT_RUN.search(text))

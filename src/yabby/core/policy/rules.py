@@ -4,28 +4,16 @@ import re
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from yabby.core.language.rule_sentences import action_verbs_of, parse_rule
 from yabby.core.links import on_site
-from yabby.core.values import Action, Effect, Text, Value
+from yabby.core.values import COMMANDS, FILES, WEB, Action, Effect, Text, Value
 
-FILES, WEB, COMMANDS = "files", "web", "commands"
 UNKNOWN = "?"
 """Among an action's subjects: nobody has said what it acts on."""
 PAGE_STEP, SUBMISSION = "page step", "submission"
 """Among an action's subjects: it is a step in the browser that is not seen to delete or pay. A submission may do so all
 the same. Any other step cannot, since the requests that it causes are judged one by one."""
 
-# The same words sort a rule's verbs and a tool's.
-DEEDS = {
-    "delete": r"delet\w*|remov\w*|eras\w*|trash\w*|wip(?:e|ing)|purg\w*|destroy\w*|rm|[删刪]除?|清[空除]|移除",
-    "send": r"send\w*|post(?:ing)?|publish\w*|upload\w*|shar(?:e|ing)|forward\w*|reply(?:ing)?|"
-    r"[发發][送布佈]?|寄|上[传傳]|[转轉][发發寄]|分享|回[复覆]",
-    "change": r"chang\w*|edit\w*|modif\w*|(?:over)?writ(?:e|ing)|alter(?:ing)?|updat\w*|touch(?:ing)?|"
-    r"修改|更改|改[动動]?|[编編][辑輯]|覆[盖蓋]|[动動碰]",
-    "spend": r"spend\w*|pay(?:ing|ments?)?|buy\w*|purchas\w*|花[钱錢]|付[款钱錢]|支付|[购購]?[买買]|下[单單]",
-    "read": r"read(?:ing)?|fetch\w*|visit\w*|open(?:ing)?|brows\w*|[读讀]取?|查看|打[开開]|[访訪][问問]|[浏瀏][览覽]",
-    "search": r"search\w*|搜[索尋]",
-    "run": r"run(?:ning)?|execut\w*|start(?:ing)?|[运運执執]行",
-}
 _FINAL_DEEDS = {"delete", "spend"}
 _ACCOUNT_SITES = {
     "mail": r"(?:^|[.-])(?:imap|smtp|pop3?|g?mail|email|webmail|jmap|outlook|fastmail|graph\.microsoft)\d*[.-]|"
@@ -50,7 +38,7 @@ class Predicate(Value):
     def covers(self, action: Action) -> Literal["surely", "maybe"] | None:
         accounts = {name for name, sign in _ACCOUNT_SITES.items() if any(re.search(sign, x) for x in action.sites)}
         accounts |= {action.account, *action.subjects} - {"", UNKNOWN, PAGE_STEP, SUBMISSION}
-        deeds = {deed for deed, words in DEEDS.items() if re.fullmatch(words, action.verb.partition(" ")[0], re.I)}
+        deeds = action_verbs_of(action.verb.partition(" ")[0])
         deeds |= {"read"} if "search" in deeds and action.account == "mail" else set()  # it shows what it finds
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in deeds else set())
         if action.lingers and self.guards_files:
@@ -91,6 +79,15 @@ class Rule(Value):
 
     def __str__(self) -> str:
         return f"{self.id}. {self.text} [{f'enforced, {self.predicate}' if self.predicate else 'advisory'}]"
+
+
+def predicate_of(sentence: str) -> Predicate | None:
+    """Return the predicate that enforces a rule's sentence, or None if the rule can only be advisory."""
+    if not (rule := parse_rule(sentence)):
+        return None
+    return Predicate(
+        mode=rule.mode, subjects=tuple(rule.subjects), deeds=tuple(rule.verbs), targets=tuple(rule.targets)
+    )
 
 
 def file_action(verb: str, path: str) -> Action:

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from yabby.core.events import Compacted, Event, OutputsPruned, TurnEnded
 from yabby.core.journal.state import SessionState
-from yabby.core.prompt.render import TRIMMED_TOKENS, render, starts
+from yabby.core.prompt.render import TRIMMED_TOKENS, message_starts, render
 from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMessage, UserMessage, message_sizes
 from yabby.core.values import Call
 
-LARGEST_WINDOW = 200_000
+MAX_WINDOW = 200_000
 """A larger one is not filled, since each request is billed for all of it."""
 MAX_MESSAGES = 400
 """However short they are, so that a turn's cost has a ceiling."""
@@ -18,7 +18,7 @@ WHOLE_TURNS = 2
 _PLACEHOLDER_TOKENS = 50
 
 
-def limit(window: int) -> int:
+def max_request_tokens(window: int) -> int:
     """The rest is for the reply, and for what the estimate misses."""
     return window - min(20_000, window // 4)
 
@@ -39,7 +39,7 @@ def _size(message: Message) -> int:
     return sum(tokens for _, tokens in message_sizes(message))
 
 
-def pruning(request: Request, window: int) -> OutputsPruned | None:
+def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
     """Each change breaks the provider's cache, so nothing is cut until a tenth of the window can be freed at once."""
     if (before := size_of(request)) < window / 2:
         return None
@@ -65,19 +65,21 @@ def pruning(request: Request, window: int) -> OutputsPruned | None:
     trimmed = cut(old, TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, 0)
     cleared = cut(old, _PLACEHOLDER_TOKENS, window / 3) if now > window / 2 else []
     # The newest results are cut only if they alone leave no room, since a summary of the rest could not help then.
-    if (excess := sum(sizes[call] for call in spared) - limit(window) / 2) > 0 and now > limit(window):
+    if (
+        excess := sum(sizes[call] for call in spared) - max_request_tokens(window) / 2
+    ) > 0 and now > max_request_tokens(window):
         trimmed += cut((call for call in sizes if call in spared), TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, now - excess)
-    if before - now < (window / 10 if before <= limit(window) else window / 40):
+    if before - now < (window / 10 if before <= max_request_tokens(window) else window / 40):
         return None
     return OutputsPruned(trimmed=tuple(each for each in trimmed if each not in cleared), cleared=tuple(cleared))
 
 
 def is_full(request: Request, window: int, measured: int) -> bool:
     """`measured` is what the provider counted for the last request, if the conversation has only grown since."""
-    return max(size_of(request), measured) > limit(window) or len(request.messages) > MAX_MESSAGES
+    return max(size_of(request), measured) > max_request_tokens(window) or len(request.messages) > MAX_MESSAGES
 
 
-def keeping(request: Request, window: int, sparingly: bool = False) -> set[int]:
+def messages_to_keep(request: Request, window: int, sparingly: bool = False) -> set[int]:
     """The places of the messages that stay as they are. No call is parted from its result."""
     messages = request.messages
     sizes, kept = list(map(_size, messages)), set[int]()
@@ -102,10 +104,10 @@ def keeping(request: Request, window: int, sparingly: bool = False) -> set[int]:
     kept.update(current[:1], *steps[:1])
     for turn in last_turns:  # their words first, and then their calls and results
         take([turn[0], *[at for at in turn if _is_closing(messages[at])][-1:]] if turn else [], 0.9 * window - base)
-    if all(take(turn, 0.7 * limit(window) - fixed) for turn in last_turns):
+    if all(take(turn, 0.7 * max_request_tokens(window) - fixed) for turn in last_turns):
         all(not sparingly and take(turn, window / 5) for turn in reversed(earlier))
     else:
-        all(take(step, 0.6 * limit(window) - fixed) for step in steps)
+        all(take(step, 0.6 * max_request_tokens(window) - fixed) for step in steps)
     return kept
 
 
@@ -123,11 +125,15 @@ def _is_closing(message: Message) -> bool:
 
 def with_reach(compacted: Compacted, events: Sequence[Event], now: SessionState) -> Compacted:
     """Notes how many of the events before it are still needed: by the kept messages, the turn, and any open call."""
-    made_at = starts(events)
-    needed = [now.turn.began_at, *(made_at[-back] for back in compacted.kept), *(x.asked_at for x in now.open.values())]
+    made_at = message_starts(events)
+    needed = [
+        now.turn.began_at,
+        *(made_at[-back] for back in compacted.kept),
+        *(x.asked_at for x in now.open_calls.values()),
+    ]
     messages = {
         id(now.message),
-        *(id(x.message) for x in now.open.values()),
+        *(id(x.message) for x in now.open_calls.values()),
         *(id(x.message) for x in now.waits.values()),
     }
     needed += [

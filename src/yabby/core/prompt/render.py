@@ -32,7 +32,7 @@ from yabby.core.events import (
 )
 from yabby.core.prompt.request import AssistantMessage, Message, Piece, Request, ToolMessage, UserMessage
 from yabby.core.text import cut_middle, one_line, quote
-from yabby.core.values import SEALS, Call, Fault, Image, Label, Section, ToolSpec, Words, weakest
+from yabby.core.values import SIGNATURE_KEYS, Call, Fault, Image, Label, Section, ToolSpec, Words, weakest
 
 PENDING = "Pending: this waits for the owner's approval. Do not call it again; its outcome will arrive as a note."
 QUEUED = "Pending: this runs when the wait before it is over. Do not call it again."
@@ -41,7 +41,7 @@ IMAGE_REFUSED = "[The picture is left out: the model's provider refused it.]"
 WITHDRAWN = "[Left out: the model's provider declined this turn.]"
 EMPTY_REPLY = "Your last reply was empty. Answer the owner in words, or call a tool."
 TRIMMED_TOKENS = 400
-MOST_REPORTS = 8
+MAX_REPORTS = 8
 
 _MOST_UNDER_WAY = 20
 _READ_BACK = 'call_tool with {{"name": "sessions_history", "arguments": {{"call": "{}"}}}} shows all of it.'
@@ -67,7 +67,7 @@ def render(events: Iterable[Event]) -> Request:
     )
 
 
-def starts(events: Iterable[Event]) -> list[int]:
+def message_starts(events: Iterable[Event]) -> list[int]:
     """For each message of the request, the place of the first event that went into it."""
     prompt = _Prompt()
     for event in events:
@@ -187,7 +187,7 @@ class _Prompt:
                     self._withdraw_turn()
                 self._pieces.append(Piece("report" if event.report else "note", _note(event.text), event.label))
                 self._images += event.images
-                if event.report and len(reports := [x for x in self._pieces if x.kind == "report"]) > MOST_REPORTS:
+                if event.report and len(reports := [x for x in self._pieces if x.kind == "report"]) > MAX_REPORTS:
                     self._pieces.remove(reports[0])
             case Deferred() if event.reason not in ("cap", "command"):
                 self._deferred[event.id] = event
@@ -287,7 +287,9 @@ class _Prompt:
     def _drop_reasoning(self, only_sealed: bool = False) -> None:
         """Plain reasoning is best left alone: Kimi refuses a call that comes back without it."""
         replies = [(each, each.message) for each in self.entries if isinstance(each.message, AssistantMessage)]
-        sealing = {x.model for _, x in replies if any(name in part.state for part in x.parts for name in SEALS)}
+        sealing = {
+            x.model for _, x in replies if any(name in part.state for part in x.parts for name in SIGNATURE_KEYS)
+        }
         for entry, reply in replies:
             if not only_sealed or reply.model in sealing:
                 entry.message = replace(reply, model=None)

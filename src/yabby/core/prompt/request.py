@@ -95,7 +95,7 @@ def tool_tokens(tool: ToolSpec) -> int:
     return estimate_tokens(tool.model_dump_json())
 
 
-def aside(instructions: str, text: str) -> Request:
+def side_request(instructions: str, text: str) -> Request:
     """For a call beside the conversation."""
     system = Section(kind="instructions", name="instructions", text=instructions, label=Label.OWNER)
     return Request((system,), (), (UserMessage((Piece("message", text, Label.UNTRUSTED),)),), (), Label.UNTRUSTED)

@@ -65,7 +65,7 @@ class ActivityReader:
         ), last
 
     def _starts(self, before: int) -> Iterator[TurnStart]:
-        while batch := self._store.event_reader.starts(before, 100):
+        while batch := self._store.event_reader.turn_starts(before, 100):
             yield from batch
             before = batch[-1].place
 
@@ -93,7 +93,7 @@ class ActivityReader:
             item.said, has_acted = run.report.said if run and end > run.told_seq else "", False
         else:
             replies = [each.event for each in event_reader.before(name, end, 1, [ModelReplied]) if each.seq > seq]
-            item.said = next((each.spoken for each in replies if isinstance(each, ModelReplied)), "")
+            item.said = next((each.visible_text for each in replies if isinstance(each, ModelReplied)), "")
         if item.status == "failed":
             notices = [each.event for each in event_reader.before(name, end, 1, [NoticeGiven]) if each.seq > seq]
             item.cause = next((each.text for each in notices if isinstance(each, NoticeGiven)), "")
@@ -101,7 +101,7 @@ class ActivityReader:
         return item if has_acted or item.change or item.status == "failed" or (is_unasked and item.said) else None
 
     def _is_open(self, name: SessionName) -> bool:
-        return bool(self._store.timers.ids(name)) or name in self._store.sessions_that_asked()
+        return bool(self._store.timers.ids(name)) or name in self._store.sessions_awaiting_approval()
 
     def _runs_without_a_turn(self) -> list[ActivityItem]:
         jobs = {each.job.id: each.job for each in self._jobs.all()}

@@ -7,7 +7,7 @@ from functools import partial
 from starlette.responses import Response
 
 from yabby.config.source import ConfigSource
-from yabby.core.changes import MAX_DIFF_BYTES, Change, ChangeSet, describe, worth_naming
+from yabby.core.changes import MAX_DIFF_BYTES, Change, ChangeSet, describe, file_changes_or_folders
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.features.activity.items import ActivityReader
@@ -48,7 +48,7 @@ class Changes:
     ) -> None:
         self.set, self._config, self._snapshots = change_set, config, snapshots
         self._tracker = workspaces.tracker(change_set.agent, change_set.session)
-        self.all = worth_naming(snapshots.changes(change_set.id))
+        self.all = file_changes_or_folders(snapshots.changes(change_set.id))
 
     @property
     def can_be_undone(self) -> bool:
@@ -79,7 +79,7 @@ class Changes:
 
 def _held_notices(held: HeldMessages) -> list[OutboxRow]:
     """Return the notices that had no chat app to go to. Cards are left out, since they are shown as cards."""
-    return [each for each in held.all() if each.letter.kind == "notice" and not each.letter.approval]
+    return [each for each in held.all() if each.message.kind == "notice" and not each.message.approval]
 
 
 def _time(view: View, name: str) -> datetime | None:

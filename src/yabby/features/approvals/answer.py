@@ -49,5 +49,5 @@ class AnswerApproval(SessionRequest[None]):
             turn.is_joined and turn.journal.state.turn.chat not in (None, UNATTENDED)
         )
         joined = [ChatJoined(chat=turn.source.chat)] if turn.source.chat and not keeps_its_chat else []
-        turn.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, taken=turn.source.rows)
+        turn.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, inbox_rows=turn.source.rows)
         await turn.resume()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from yabby.core.cards import Card
 from yabby.core.changes import diff
 from yabby.core.errors import UsageError
-from yabby.core.events import CHILD, Answer
+from yabby.core.events import SUBAGENT_PREFIX, Answer
 from yabby.core.notices import Notice
 from yabby.features.approvals.answer import AnswerApproval
 from yabby.features.files import editing
@@ -22,7 +22,9 @@ def cards_of_session(view: View, name: SessionName) -> list[tuple[Card, str]]:
     """Return the session's own cards and its sub-agents', each with its details."""
 
     def parent(card: Card) -> str | None:
-        message = view.titles.first_message((card.agent, card.session)) if card.session.startswith(CHILD) else None
+        message = (
+            view.titles.first_message((card.agent, card.session)) if card.session.startswith(SUBAGENT_PREFIX) else None
+        )
         return message.task.parent if message and message.task else None
 
     return [

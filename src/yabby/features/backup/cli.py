@@ -102,8 +102,8 @@ def _drop_unfinished_work(home: Home) -> list[str]:
         for each in (due := [each for each in jobs.due() if not (each.job.schedule.recurs or each.job.say)]):
             jobs.save(replace(each, state="paused", next_run=None))
         waiting = [row.id for each in store.inbox.backlog() for row in store.inbox.waiting(*each)]
-        store.inbox.settle(*waiting)
-        store.outbox.doubt_all()
+        store.inbox.mark_handled(*waiting)
+        store.outbox.mark_all_maybe_sent()
     dropped = f"Under way at the time, and not taken up: {len(unfinished)} turns and {len(waiting)} waiting messages."
     paused = f"Jobs that were due once, and may have run since, are paused: {', '.join(x.job.id for x in due)}."
     reminders = [f"This reminder goes on as job {each.id}: {each.say}" for each in kept]

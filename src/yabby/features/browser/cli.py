@@ -18,5 +18,5 @@ async def login(
     profile = browsers.profile(agent := agents.named(agent))
     warn(f"This is the browser of the agent {agent}. Sign it in to its own accounts, and then quit it.")
     await by_hand(profile, browser_options(config.current), url)
-    store.audit.note(agent, "sign the browser in by hand")
+    store.audit.record(agent, "sign the browser in by hand")
     out("The agent's browser is signed in wherever you have signed it in.")

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from yabby.core.text import file_name, mend, one_line
+from yabby.core.text import file_name, fix_surrogates, one_line
 from yabby.features.browser.tab import Tab
 from yabby.features.files.paths import free_path, save_file
 from yabby.workspace import Workspace
@@ -38,7 +38,7 @@ class NotTheFileError(Exception):
 def _not_the_file(title: str, url: str) -> NotTheFileError:
     named = f" “{one_line(title, 100)}”" * bool(title.strip())
     return NotTheFileError(
-        mend(f"Nothing was saved: {one_line(url, 200)} gave the web page{named}, not a file. {_ADVICE}")
+        fix_surrogates(f"Nothing was saved: {one_line(url, 200)} gave the web page{named}, not a file. {_ADVICE}")
     )
 
 

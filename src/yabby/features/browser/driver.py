@@ -11,11 +11,11 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from yabby.core.errors import YabbyError
-from yabby.core.language.risky_controls import Deed
+from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.links import canonical
 from yabby.core.policy.rules import SUBMISSION, Rule
 from yabby.core.secrets import Secrets
-from yabby.core.text import mend, one_line
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.tool import Gate, Output, ToolError
 from yabby.core.values import Action, Effect, Label
 from yabby.features.browser import actions, page_capture, step_risk
@@ -99,14 +99,14 @@ class Driver:
         tab.holding.rules = self._rules
         tab.cargo.allowed.update(self._action.sites)
 
-    def _allowed_deeds(self, deed: Deed | None, site: str) -> set[Deed]:
+    def _allowed_deeds(self, deed: RiskyAction | None, site: str) -> set[RiskyAction]:
         """A submit that a rule has asked about may do what that rule is about, unless another forbids it."""
         if deed:
             return {deed}
         ruled = step_risk.ruled_deeds(site, self._rules) if SUBMISSION in self._action.subjects else set()
         return {each for each in ruled if not step_risk.is_forbidden(each, site, self._rules)}
 
-    def _begin(self, what: str, site: str, stake: Stake, approved: Deed | None, url: str = "") -> None:
+    def _begin(self, what: str, site: str, stake: Stake, approved: RiskyAction | None, url: str = "") -> None:
         allowed = self._allowed_deeds(approved, site)
         may_submit = SUBMISSION in self._action.subjects
         self._tab.holding.begin(AllowedStep(one_line(what, 200), stake, allowed, approved, may_submit, url))
@@ -379,7 +379,7 @@ class Driver:
         hrefs = [sight.elements[x].href for x in re.findall(r"\[(\w+) ", part.text) if x in sight.elements]
         links = {*part.links, *filter(None, map(canonical, hrefs if finds_links else ()))}
         head = "\n".join([*(f"[{each}]" for each in said), " · ".join(filter(None, facts))])
-        return replace(part, text=mend(f"{head}\n{part.text}"), links=tuple(sorted(links)))
+        return replace(part, text=fix_surrogates(f"{head}\n{part.text}"), links=tuple(sorted(links)))
 
 
 def _about(waiting: Waiting) -> str:

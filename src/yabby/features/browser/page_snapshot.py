@@ -7,9 +7,9 @@ from urllib.parse import urljoin
 
 from pydantic import Field
 
-from yabby.core.language.risky_controls import Deed
+from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.links import canonical, site_of
-from yabby.core.text import mend, one_line
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.values import Value
 from yabby.features.browser.surroundings import Context
 
@@ -48,7 +48,7 @@ class Element(Value):
 class Waiting(Value):
     """Requests that are held."""
 
-    deed: Deed | None
+    deed: RiskyAction | None
     site: str
     what: str
 
@@ -56,7 +56,7 @@ class Waiting(Value):
 class Begun(Value):
     """A deletion or a payment that the last step has started, and that the page now asks to confirm."""
 
-    deed: Deed
+    deed: RiskyAction
     questions: tuple[str, ...]
     is_approved: bool
 
@@ -108,7 +108,7 @@ class Reading:
 
     def _break(self) -> None:
         if line := " ".join(" ".join(self._line).split()).removesuffix("|").rstrip():
-            self.lines.append(mend(line))
+            self.lines.append(fix_surrogates(line))
         self._line = []
 
     def _children(self, node: Node, base: str, site: str, depth: int, inline: bool) -> None:
@@ -159,7 +159,7 @@ class Reading:
         is_wrapper |= role == "clickable" and (len(words) > _LONGEST_NAME or len(pieces) > 2)
         name = one_line(node.get("name") or words * (not is_wrapper) or node.get("placeholder", ""), _LONGEST_NAME)
         href = _href(base, node)
-        key = (role, mend(name), site, mend(href))
+        key = (role, fix_surrogates(name), site, fix_surrogates(href))
         element = Element(
             role=role, name=key[1], site=site, href=key[3], nth=self._seen[key], context=node.get("context")
         )

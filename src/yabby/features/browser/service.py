@@ -20,7 +20,12 @@ def open_browsers(home: Home, clock: Clock) -> Browsers:
 def browser_options(config: Config) -> Options:
     table, addresses = config.settings.browser, Addresses(config.settings.web.allow_private)
     return Options(
-        table.program, table.visible, table.sandbox, times.length(table.idle), config.command_environment, addresses
+        table.program,
+        table.visible,
+        table.sandbox,
+        times.parse_duration(table.idle),
+        config.command_environment,
+        addresses,
     )
 
 

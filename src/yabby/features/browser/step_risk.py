@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from yabby.core.language import risky_controls
-from yabby.core.language.risky_controls import Deed
+from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.notices import Notice
-from yabby.core.policy.gate import Decision, by_rules
+from yabby.core.policy.gate import Decision, rule_verdict
 from yabby.core.policy.rules import PAGE_STEP, SUBMISSION, Rule
 from yabby.core.values import Action, Effect, Permit
 from yabby.features.browser.network.request_intent import PageRequest
@@ -20,14 +20,14 @@ _DELETING_KEY = re.compile(r"(?:.*\+)?(?:Delete|Backspace)")
 _CHOICES = ("checkbox", "radio", "switch", "option", "tab", "listbox", "menuitemcheckbox", "menuitemradio")
 _FIELDS = ("textbox", "searchbox", "combobox", "spinbutton", "slider")
 _LONGEST_COMMAND = 30
-_IN_RULES: dict[Deed, str] = {"delete": "delete", "pay for": "spend"}
+_IN_RULES: dict[RiskyAction, str] = {"delete": "delete", "pay for": "spend"}
 
 
 @dataclass(frozen=True)
 class Stake:
-    deed: Deed | None = None
+    deed: RiskyAction | None = None
     """What the step does, so that it asks first."""
-    suspected: Deed | None = None
+    suspected: RiskyAction | None = None
     """What it may do. The step is taken, and the requests that it causes are held."""
     is_likely: bool = False
     """The suspicion is strong, so plain GET requests are held too."""
@@ -56,7 +56,7 @@ def browsing(site: str, verb: str = "browse", target: str = "", submits: bool = 
     )
 
 
-def irreversible(deed: Deed, site: str, target: str = "") -> Action:
+def irreversible(deed: RiskyAction, site: str, target: str = "") -> Action:
     changes = {
         "effect": Effect.IRREVERSIBLE,
         "permits": (Permit(verb=f"{deed} things on", target=site),),
@@ -68,12 +68,12 @@ def irreversible(deed: Deed, site: str, target: str = "") -> Action:
     return browsing(site, f"{deed} something with", target).model_copy(update=changes)
 
 
-def is_forbidden(deed: Deed, site: str, rules: Sequence[Rule]) -> bool:
-    verdict = by_rules(irreversible(deed, site), rules)
+def is_forbidden(deed: RiskyAction, site: str, rules: Sequence[Rule]) -> bool:
+    verdict = rule_verdict(irreversible(deed, site), rules)
     return bool(verdict and verdict.decision is Decision.REFUSE)
 
 
-def ruled_deeds(site: str, rules: Sequence[Rule]) -> set[Deed]:
+def ruled_deeds(site: str, rules: Sequence[Rule]) -> set[RiskyAction]:
     """Those for which a rule makes every submit on `site` ask."""
     action = browsing(site, submits=True)
     ruled = [x.predicate.deeds for x in rules if x.predicate and x.predicate.covers(action)]
@@ -114,7 +114,7 @@ def _of_pressing(sight: PageSnapshot, element: Element, context: Context) -> Sta
     begun = sight.begun.deed if sight.begun and is_an_answer and context.about in sight.begun.questions else None
     deed = (context.confirms if is_an_answer else None) or begun
     deed = deed or (context.submits if context.submits in ("delete", "pay for") else None)
-    deed = deed or next(filter(None, map(risky_controls.commanded, names)), None)
+    deed = deed or next(filter(None, map(risky_controls.risk_of_button, names)), None)
     if deed and (context.opens or element.name.endswith(("…", "..."))):
         return Stake(suspected=deed, is_likely=True)
     if deed:
@@ -129,7 +129,7 @@ def _of_pressing(sight: PageSnapshot, element: Element, context: Context) -> Sta
 def of_dialog(sight: PageSnapshot) -> Stake:
     """Of accepting the browser's own dialog."""
     text = sight.dialog or ""
-    deed = risky_controls.asked(text, warnings_count=True) or risky_controls.commanded(text)
+    deed = risky_controls.risk_to_confirm(text, warnings_count=True) or risky_controls.risk_of_button(text)
     deed = deed or ("delete" if risky_controls.may_delete(text) else sight.begun.deed if sight.begun else None)
     return Stake(deed=deed, submits=not deed, is_an_answer=True)
 

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel
 
 from yabby.core.language import risky_controls
-from yabby.core.language.risky_controls import Deed
-from yabby.core.text import mend, one_line
+from yabby.core.language.risky_controls import RiskyAction
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.values import Value
 from yabby.features.browser.network.request_intent import PageRequest
 
@@ -22,13 +22,13 @@ class Context(Value):
 
     kind: Kind = "button"
     button: str = ""
-    submits: Deed | Literal["something", "nothing"] | None = None
+    submits: RiskyAction | Literal["something", "nothing"] | None = None
     """What its form does. A search or a login submits nothing that lasts."""
-    confirms: Deed | None = None
+    confirms: RiskyAction | None = None
     """What the dialog or the page around it asks about."""
     is_an_answer: bool = False
     """It answers a dialog or a question, and not with no."""
-    suspected: Deed | None = None
+    suspected: RiskyAction | None = None
     opens: bool = False
     """The markup shows that a dialog comes first."""
     acts_on_change: bool = False
@@ -73,16 +73,16 @@ class Surroundings(BaseModel):
     closed_dialogs: list[str]
 
     @cached_property
-    def _purpose(self) -> Deed | None:
-        return next(filter(None, (risky_controls.titled(each, is_a_dialog=False) for each in self.titles)), None)
+    def _purpose(self) -> RiskyAction | None:
+        return next(filter(None, (risky_controls.risk_of_title(each, is_a_dialog=False) for each in self.titles)), None)
 
     @cached_property
     def _is_deleting_chosen(self) -> bool:
         return any(map(risky_controls.begins_with_deleting, self.chosen))
 
     @cached_property
-    def _prepared_questions(self) -> set[Deed | None]:
-        return {risky_controls.asked(each, warnings_count=True) for each in self.closed_dialogs}
+    def _prepared_questions(self) -> set[RiskyAction | None]:
+        return {risky_controls.risk_to_confirm(each, warnings_count=True) for each in self.closed_dialogs}
 
     @cached_property
     def _requests(self) -> dict[object, PageRequest]:
@@ -94,7 +94,7 @@ class Surroundings(BaseModel):
             return None
         name, is_in_a_dialog = control.button, control.dialog is not None
         form = self.forms[control.form] if control.form in range(len(self.forms)) and control.form is not None else None
-        is_aside = risky_controls.declines(name) or risky_controls.only_looks(name)
+        is_aside = risky_controls.declines(name) or risky_controls.is_read_only(name)
         confirms = None if is_aside else self._confirms(control)
         is_an_answer = not is_aside and (
             is_in_a_dialog
@@ -103,43 +103,43 @@ class Surroundings(BaseModel):
         )
         is_suspect = self._is_deleting_chosen or (self._purpose == "delete" and bool(form))
         is_suspect = (is_suspect and not is_aside) or risky_controls.may_delete(control.markup.replace("-", " "))
-        submits, deed = self._submits(control, form) if form else None, risky_controls.commanded(name)
+        submits, deed = self._submits(control, form) if form else None, risky_controls.risk_of_button(name)
         about = control.near if deed or is_an_answer or submits in ("delete", "pay for") else ""
         if form and submits == "delete" and not confirms and (form.deleting_choice or form.ticked):
             about = f"{form.deleting_choice or self.titles[0]} ({form.ticked} ticked)"
         return Context(
             kind=control.kind,
-            button=mend(name),
+            button=fix_surrogates(name),
             submits=submits,
             confirms=confirms,
             is_an_answer=is_an_answer,
             suspected="delete" if is_suspect else None,
             opens=control.opens or bool(deed and not (form or is_an_answer) and deed in self._prepared_questions),
             acts_on_change=control.acts_on_change,
-            about=mend(one_line(about, _LONGEST_ABOUT)),
+            about=fix_surrogates(one_line(about, _LONGEST_ABOUT)),
         )
 
-    def _confirms(self, control: _Control) -> Deed | None:
+    def _confirms(self, control: _Control) -> RiskyAction | None:
         name = control.button
         if control.dialog is not None:
-            if deed := risky_controls.asked(
+            if deed := risky_controls.risk_to_confirm(
                 control.near, warnings_count=risky_controls.agrees(name) or risky_controls.may_delete(name)
             ):
                 return deed
-            deed = risky_controls.titled(control.dialog, is_a_dialog=True)
+            deed = risky_controls.risk_of_title(control.dialog, is_a_dialog=True)
             return (
                 deed
-                if deed == "delete" or risky_controls.agrees(name, deed) or risky_controls.commanded(name)
+                if deed == "delete" or risky_controls.agrees(name, deed) or risky_controls.risk_of_button(name)
                 else None
             )
-        if not (risky_controls.agrees(name) or risky_controls.commanded(name) or risky_controls.may_delete(name)):
+        if not (risky_controls.agrees(name) or risky_controls.risk_of_button(name) or risky_controls.may_delete(name)):
             return None
-        deed = risky_controls.asked(control.near, warnings_count=False)
-        is_meant = risky_controls.agrees(name, self._purpose) or risky_controls.commanded(name) == self._purpose
+        deed = risky_controls.risk_to_confirm(control.near, warnings_count=False)
+        is_meant = risky_controls.agrees(name, self._purpose) or risky_controls.risk_of_button(name) == self._purpose
         is_a_poll = control.form is None and risky_controls.is_a_poll(control.near)
         return deed or (self._purpose if is_meant and not is_a_poll else None)
 
-    def _submits(self, control: _Control, form: _Form) -> Deed | Literal["something", "nothing"]:
+    def _submits(self, control: _Control, form: _Form) -> RiskyAction | Literal["something", "nothing"]:
         if (key := (control.form, control.method, control.url, control.field)) not in self._requests:
             fields = [*form.fields, *filter(None, [control.field])]
             self._requests[key] = PageRequest(control.method, control.url, fields)
@@ -150,8 +150,8 @@ class Surroundings(BaseModel):
             return "nothing"
         if request.deed or form.has_card:
             return request.deed or "pay for"
-        is_a_search = form.is_search or risky_controls.only_looks(control.button)
-        if form.deleting_choice and not risky_controls.only_looks(control.button):
+        is_a_search = form.is_search or risky_controls.is_read_only(control.button)
+        if form.deleting_choice and not risky_controls.is_read_only(control.button):
             return "delete"
-        is_plain = form.is_login or risky_controls.only_looks(control.button) or (is_a_search and not request.sends)
+        is_plain = form.is_login or risky_controls.is_read_only(control.button) or (is_a_search and not request.sends)
         return "nothing" if is_plain else "something"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from yabby.core.links import canonical, site_of
-from yabby.core.text import mend, one_line
+from yabby.core.text import fix_surrogates, one_line
 from yabby.features.browser.network import request_intent
 from yabby.features.browser.network.held_requests import Holding
 from yabby.features.browser.network.socks_proxy import Socks
@@ -220,10 +220,10 @@ class Tab:
         return set(map(site_of_frame, self.page.frames))
 
     def sight(self, reading: Reading | None) -> PageSnapshot:
-        dialog = mend(one_line(self.dialog.message, 500)) if self.dialog else None
+        dialog = fix_surrogates(one_line(self.dialog.message, 500)) if self.dialog else None
         questions = [dialog] if dialog is not None else reading.questions if reading else None
         return PageSnapshot(
-            url=mend(self.page.url),
+            url=fix_surrogates(self.page.url),
             site=site_of_frame(self.page.main_frame),
             elements=reading.elements if reading else {},
             dialog=dialog,

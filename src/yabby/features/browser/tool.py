@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from yabby import extras
 from yabby.config.source import ConfigSource
+from yabby.core.language.risky_controls import SEND_BUTTON
 from yabby.core.links import canonical, site_of
-from yabby.core.policy.rules import DEEDS, Rule
+from yabby.core.policy.rules import Rule
 from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import Conversation, Gate, Output, OutputBudget, Tool, ToolError
@@ -41,7 +42,6 @@ _ON_AN_ELEMENT = {
     "upload": "upload to",
 }
 _ELSE = {"scroll": "scroll", "back": "go back from", "close": "close", "download": "download from", "pdf": "print"}
-_SENDING = re.compile(rf"\W*(?:{DEEDS['send']}|submit|提交)", re.I)
 _FOR_THE_PAGE = re.compile(r"Escape|Home|End|Arrow\w+|Page\w+")
 _PAGE_FILE = re.compile(r"[^:?]*\.(?:html?|svg)", re.I)
 
@@ -193,7 +193,7 @@ class Browser(Tool):
             not step_risk.is_approved(sight, stake) or step_risk.is_forbidden(stake.deed, element.site, rules)
         ):
             return step_risk.irreversible(stake.deed, element.site, target + f": “{stake.about}”" * bool(stake.about))
-        is_sent = self.do == "click" and _SENDING.match(element.name)
+        is_sent = self.do == "click" and SEND_BUTTON.match(element.name)
         return browsing(element.site, "send something with" if is_sent else verb, target, stake.submits)
 
     async def run(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from yabby.core.changes import Node
-from yabby.core.language.terms import is_telling, term_set, terms
+from yabby.core.language.terms import is_distinctive, term_set, terms
 from yabby.core.script_file import is_script
 from yabby.core.text_file import decode_any
 from yabby.core.tool import ScriptDraft
@@ -34,7 +34,7 @@ class Fingerprint:
     def of(cls, name: str, description: str, text: str) -> "Fingerprint":
         named = frozenset(each for each in words_of(name) if not each.isdecimal()) - term_set(_FILLER)
         words = frozenset(filter(_is_word, words_of(text[:_LONGEST]))) - term_set(_BOILERPLATE)
-        return cls(named, frozenset(filter(is_telling, terms(description))), words)
+        return cls(named, frozenset(filter(is_distinctive, terms(description))), words)
 
     def likeness(self, other: "Fingerprint", is_kept: bool) -> float:
         """1 or more counts. One word of a name is enough only for something that was kept on purpose."""

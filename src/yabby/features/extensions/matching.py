@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from yabby.core.errors import YabbyError
-from yabby.core.language.terms import is_telling, terms
+from yabby.core.language.terms import is_distinctive, terms
 from yabby.core.memory import Embedder
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def by_words(query: str, entries: Sequence[Entry], is_asked: bool = False) -> li
     for term in {*words_of(query), *terms(query)}:
         having = [at for at, each in enumerate(weights) if term in each]
         rarity = math.log(1 + (len(entries) - len(having) + 0.5) / (len(having) + 0.5))
-        share = 1 if is_telling(term) else 0.3
+        share = 1 if is_distinctive(term) else 0.3
         scores.update({at: share * rarity * weights[at][term] for at in having})
         telling.update(having if is_asked or (share == 1 and len(having) <= max(5, len(entries) / 5)) else ())
     ranked = sorted(telling, key=lambda at: (-scores[at], at))

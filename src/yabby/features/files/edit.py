@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from yabby.core.text import mend, one_line
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import TextFile, decode_any
 from yabby.core.tool import Output, Tool, ToolError, version_of
 from yabby.core.values import Action, Label, Text
@@ -52,7 +52,7 @@ class Edit(Tool):
         exact = "\r" in old
         seen = text if exact else file.plain
         if (start := seen.find(old)) < 0:
-            hint = self._hint(view.mask(real, mend(seen)))
+            hint = self._hint(view.mask(real, fix_surrogates(seen)))
             raise ToolError(
                 f"Nothing was changed: old_text is not in {self.path}. {hint}", view.approved.label(real, data)
             )
@@ -67,7 +67,7 @@ class Edit(Tool):
             new = nearby[0].join(_LINE_END.split(new)) if nearby else new
         # Some encodings have two ways to write a character, so only the new text is encoded.
         head, tail = len(file.encode(text[:start])), len(file.encode(text[:end]))
-        return data[:head] + encoded(self.path, file.insertion, new) + data[tail:]
+        return data[:head] + encoded(self.path, file.encode_inserted, new) + data[tail:]
 
     def _hint(self, text: str) -> str:
         wanted = self.old_text.strip().partition("\n")[0][:200]

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.ui.web.files import MEDIA, WorkspaceFile, WorkspaceFiles
 from yabby.ui.web.http import Refusal
 from yabby.ui.web.view import View, get
@@ -34,7 +34,9 @@ class _OpenFile(FileResponse):
         media = MEDIA.get(Path(name).suffix.lower(), "application/octet-stream")
         headers = {"Content-Security-Policy": _SEALED}
         status = os.fstat(file.fileno())
-        super().__init__(f"/dev/fd/{file.fileno()}", 200, headers, media, filename=mend(name), stat_result=status)
+        super().__init__(
+            f"/dev/fd/{file.fileno()}", 200, headers, media, filename=fix_surrogates(name), stat_result=status
+        )
         self._file = file
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

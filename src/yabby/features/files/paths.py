@@ -14,10 +14,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from yabby.core.changes import diff, digest
 from yabby.core.notices import Notice
-from yabby.core.policy.rules import FILES
 from yabby.core.text_file import EncodingError, TextFile
 from yabby.core.tool import ToolError
-from yabby.core.values import Action, Effect, Label, Permit, Rewrite
+from yabby.core.values import FILES, Action, Effect, Label, Permit, Rewrite
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file, read_file, replace_file
 

@@ -5,9 +5,8 @@ from abc import abstractmethod
 from typing import ClassVar
 
 from yabby.core.notices import Notice
-from yabby.core.policy.rules import FILES
 from yabby.core.tool import Conversation, Tool, ToolError
-from yabby.core.values import Action, Effect, Label, Rewrite
+from yabby.core.values import FILES, Action, Effect, Label, Rewrite
 from yabby.features.files.paths import explained, file_action
 from yabby.workspace import Workspace
 from yabby.workspace.disk import replace_file

@@ -79,7 +79,7 @@ class Write(Tool):
     def _after(self, before: bytes | None) -> bytes:
         file = decode_any(before or b"")
         if self.append:
-            return (before or b"") + encoded(self.path, file.appendix, self.content)
+            return (before or b"") + encoded(self.path, file.encode_appended, self.content)
         if "\0" in file.text:
             file = TextFile("")
         text = self.content if "\r" in self.content else self.content.replace("\n", file.line_end)

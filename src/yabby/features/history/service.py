@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from yabby.config.source import ConfigSource
-from yabby.core.events import CHILD, MessageReceived, ModelReplied, ToolFinished
-from yabby.core.language.control_words import worth_reporting
+from yabby.core.events import SUBAGENT_PREFIX, MessageReceived, ModelReplied, ToolFinished
+from yabby.core.language.control_words import reportable_text
 from yabby.core.language.dates import periods
 from yabby.core.language.times import span_of_days
 from yabby.core.memory import TranscriptEntry
@@ -18,7 +18,7 @@ from yabby.store.store import Store
 def is_routine(spoken: TranscriptEntry, kinds: JobKinds) -> bool:
     """In a job's or a sub-agent's session, all but the owner's own words and what a job had to tell them."""
     event, key = spoken.event, spoken.session
-    if not (kinds.is_job_session(key) or key.startswith(CHILD)) or (
+    if not (kinds.is_job_session(key) or key.startswith(SUBAGENT_PREFIX)) or (
         isinstance(event, MessageReceived) and not event.task
     ):
         return False
@@ -26,7 +26,7 @@ def is_routine(spoken: TranscriptEntry, kinds: JobKinds) -> bool:
         kinds.is_job_session(key)
         and isinstance(event, ModelReplied)
         and not event.calls
-        and worth_reporting(event.text)
+        and reportable_text(event.text)
     )
 
 
@@ -52,7 +52,7 @@ class SessionHistory:
             if each.agent == self._journal.agent
             and each.messages
             and (active is None or each.key in active)
-            and not each.key.startswith(CHILD)
+            and not each.key.startswith(SUBAGENT_PREFIX)
         ]
 
     def spoken(self, key: str | None, day: str | None) -> list[TranscriptEntry]:
@@ -60,7 +60,7 @@ class SessionHistory:
         if key and key not in lengths:
             raise ToolError("There is no such session. sessions_list shows them.", Label.OWNER)
         if not day:
-            return self._transcripts.stretch(key := key or self._journal.key, 1, lengths[key])
+            return self._transcripts.between(key := key or self._journal.key, 1, lengths[key])
         if not (found := periods(day, self._config.today())[0]):
             raise ToolError("Give the day like 2027-03-01, today or yesterday.", Label.OWNER)
         during = self._transcripts.during(*span_of_days(found[0].first, found[0].last, self.zone))

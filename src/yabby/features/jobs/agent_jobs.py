@@ -7,13 +7,12 @@ from itertools import islice, pairwise
 
 from yabby.core.errors import UsageError
 from yabby.core.journal.follow_ups import REMINDER_SIGN, ReminderJobs, UpcomingJob
-from yabby.core.language import times
 from yabby.core.links import links_in
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.schedules import Schedule
 from yabby.core.skill_file import parse_invocation
-from yabby.core.text import one_line
+from yabby.core.text import format_moment, one_line
 from yabby.core.tool import Conversation
 from yabby.core.values import Address, Label, weakest
 from yabby.features.jobs.model import Job, JobRecord, JobSpec, JobState
@@ -62,7 +61,7 @@ class AgentJobs(ReminderJobs):
         return record
 
     def is_from_this_turn(self, job: Job) -> bool:
-        made = [each for each in self._journal.state.done_so_far() if each.tool == "cron"]
+        made = [each for each in self._journal.state.successful_calls() if each.tool == "cron"]
         return any(self._origin(each.call_id)["id"] == job.id for each in made)
 
     def listing(self) -> tuple[str, Label]:
@@ -78,7 +77,7 @@ class AgentJobs(ReminderJobs):
         runs = self._jobs.runs(job.id, 10)
         lines = [
             (
-                f"{times.shown(x.slot, now, self._job_service.zone(job))} {x.status}: "
+                f"{format_moment(x.slot, now, self._job_service.zone(job))} {x.status}: "
                 f"{one_line(x.report.cause or x.report.said, 300)}"
             )
             for x in runs

@@ -7,10 +7,9 @@ from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import HaltedError, UsageError, YabbyError
 from yabby.core.events import Status
-from yabby.core.language import times
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.text import one_line
+from yabby.core.text import format_moment, one_line
 from yabby.features.jobs.job_kind import RunEnd
 from yabby.features.jobs.model import JobRecord, JobRun, JobSpec, JobState
 from yabby.features.jobs.reporter import RunReporter
@@ -146,7 +145,7 @@ def list_jobs(everything: bool, as_json: bool, cron: JobCommands) -> None:
     for record, fields in zip(records, results, strict=True):
         job, zone, next_run = record.job, cron.service.zone(record.job), record.next_run
         when = " ".join(filter(None, [fields["schedule"] if job.schedule.recurs else "once", job.timezone]))
-        coming = times.shown(next_run, cron.clock.now(), zone) if next_run else cron.service.condition(record)
+        coming = format_moment(next_run, cron.clock.now(), zone) if next_run else cron.service.condition(record)
         rows.append([job.id, one_line(job.name, 40), job.agent, when, coming, fields["last_status"] or ""])
     text = table(["id", "name", "agent", "schedule", "next", "last"], rows, if_empty="There are no jobs.")
     print_result(as_json, results, text)

@@ -7,11 +7,10 @@ from yabby.config.source import ConfigSource
 from yabby.core.journal.follow_ups import REMINDER_SIGN
 from yabby.core.journal.state import PendingWait
 from yabby.core.journal.steps import cancel_events
-from yabby.core.language import times
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.schedules import Schedule
-from yabby.core.text import one_line
+from yabby.core.text import format_moment, one_line
 from yabby.features.jobs.model import Job, JobRecord
 from yabby.features.jobs.runs import JobRuns
 from yabby.features.jobs.service import JobService
@@ -71,7 +70,7 @@ class SessionReminders(SessionHooks):
         if not (coming := sorted((x.next_run, x.job.id, x.job) for x in own if x.next_run and x.job.is_reminder)):
             return None
         lines = [
-            f"{times.shown(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in coming[:MOST_NAMED]
+            f"{format_moment(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in coming[:MOST_NAMED]
         ]
         if len(coming) > MOST_NAMED:
             lines.append(Notice("And {n} more.", n=len(coming) - MOST_NAMED))

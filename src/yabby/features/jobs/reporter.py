@@ -8,12 +8,11 @@ from typing import Literal
 from yabby.config import routing
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
-from yabby.core.language import times
-from yabby.core.language.control_words import audible
+from yabby.core.language.control_words import visible_text
 from yabby.core.messages import OWNER, OutboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.text import one_line
+from yabby.core.text import format_moment, one_line
 from yabby.core.values import Address, Label, weakest
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.model import PAUSE_AFTER_FAILURES, Job, JobRecord, JobRun, RunReport, RunStatus, back_off
@@ -55,7 +54,7 @@ class RunReporter:
         self._notifier.send(notice, job.agent, chat if chat.private else OWNER, quiet=quiet)
 
     def send_fixed_text(self, job: Job, run: JobRun) -> RunReport:
-        self._send(job, run, "text", audible(job.say), job.label)
+        self._send(job, run, "text", visible_text(job.say), job.label)
         return run.report.model_copy(update={"said": job.say[:MOST_KEPT_CHARACTERS]})
 
     def report(self, job: Job, run: JobRun, summary: RunSummary, is_over: bool) -> RunReport:
@@ -103,9 +102,9 @@ class RunReporter:
         if _is_watched(run) and not (chat.channel and (self._process.is_gateway or self._find_gateway())):
             chat = OWNER  # it is in the terminal, and would reach a chat only hours later
         else:
-            due = times.shown(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
+            due = format_moment(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
             text = words + f"\n\n(This is late: it was due at {due}.)" * run.report.late
-            self._store.outbox.post(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
+            self._store.outbox.add(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
         source = "Your heartbeat" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," * bool(job.message)
         self._chat_notes.add(
@@ -151,7 +150,7 @@ class RunReporter:
                 ),
             )
         elif record.failures == TELL_AGAIN_AFTER_FAILURES and record.next_run:
-            when = times.shown(record.next_run, self._clock.now(), job.zone(self._config.current.timezone))
+            when = format_moment(record.next_run, self._clock.now(), job.zone(self._config.current.timezone))
             next_try = Notice("It is next tried at {time}. More failures are in `yabby cron runs`.", time=when)
             self.tell(job, Notice.lines([Notice("{failed}. {why}", failed=in_a_row, why=cause), next_try]))
         elif record.failures == 1 or not job.schedule.recurs:

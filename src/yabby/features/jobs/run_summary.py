@@ -16,7 +16,7 @@ from yabby.core.events import (
     ToolStarted,
     TurnEnded,
 )
-from yabby.core.language.control_words import audible, worth_reporting
+from yabby.core.language.control_words import reportable_text, visible_text
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT
@@ -64,7 +64,7 @@ def summarize_run(run: int, entries: Sequence[tuple[int, Event]]) -> RunSummary:
 def _take(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None:
     match event:
         case ToolFinished(outcome=Outcome.OK) if is_script:
-            summary.output = "" if event.text == NO_OUTPUT else audible(event.text)
+            summary.output = "" if event.text == NO_OUTPUT else visible_text(event.text)
         case ToolFinished() if is_script:
             summary.status, summary.cause = "failed", Notice.of(event.text)
             summary.last_problem = "crash" if event.outcome is Outcome.INTERRUPTED else None
@@ -75,10 +75,10 @@ def _take(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None:
             summary.has_acted |= event.action.effect is not Effect.LOOK
         case ModelReplied() if not event.calls:
             summary.label = event.label if event.label is Label.UNTRUSTED else summary.label
-            if words := worth_reporting(event.text):
+            if words := reportable_text(event.text):
                 summary.words.append((seq, words))
-            elif event.spoken:
-                summary.did.append(f"noted: {one_line(event.spoken, 200)}")
+            elif event.visible_text:
+                summary.did.append(f"noted: {one_line(event.visible_text, 200)}")
         case NoticeGiven() if not event.approval:
             summary.notices.append((seq, event.text))
             if event.public:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from yabby.config.source import ConfigSource
-from yabby.core.language import times
 from yabby.core.messages import UNATTENDED, InputSource
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
+from yabby.core.text import format_moment
 from yabby.core.values import Address, Effect
 from yabby.features.jobs.job_kind import ActiveRun, JobKinds, RunEnd
 from yabby.features.jobs.model import Job, JobRecord, JobRun, RunReport
@@ -170,7 +170,7 @@ class JobRuns:
 
     def _active(self, job: Job, run: JobRun, turn: Turn) -> ActiveRun:
         record = None if run.manual else self._jobs.get(job.id)
-        due = times.shown(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
+        due = format_moment(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
         return ActiveRun(job, run, self._summary(job, run), turn, record.next_run if record else None, due)
 
     def _summary(self, job: Job, run: JobRun) -> RunSummary:

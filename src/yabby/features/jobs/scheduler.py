@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
-from yabby.core.journal.waking import LATE
-from yabby.core.language import times
+from yabby.core.journal.waking import LATE_AFTER
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
+from yabby.core.text import format_moment
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.model import LONGEST_BACK_OFF, Job, JobRecord, JobRun
 from yabby.features.jobs.reporter import RunReporter
@@ -140,7 +140,7 @@ class Scheduler(DueWork):
                         "The job “{name}” missed {when} {first}. To run it now: yabby cron run {id}",
                         name=job.name,
                         when=when,
-                        first=times.shown(first, now, zone),
+                        first=format_moment(first, now, zone),
                         id=job.id,
                     ),
                 )
@@ -150,5 +150,5 @@ class Scheduler(DueWork):
         if job.schedule.recurs and job.needs_model and not job.built_in and self._budget.must_pause(job.agent):
             self._jobs.write_off(job, due.slot, 1, "skipped", CAP_REACHED)
             return None
-        is_late = not job.built_in and (due.slot < self._since or now - due.slot > LATE)
+        is_late = not job.built_in and (due.slot < self._since or now - due.slot > LATE_AFTER)
         return self._runs.claim(job, due.slot, late=is_late)

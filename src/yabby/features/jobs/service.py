@@ -14,13 +14,13 @@ from yabby.config.home import MAIN
 from yabby.config.schema import zone_named
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
-from yabby.core.language import times
+from yabby.core.language.schedule_text import parse_schedule
 from yabby.core.links import links_in
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.schedules import Schedule
-from yabby.core.skill_file import parse_invocation, same_name
-from yabby.core.text import mend, one_line
+from yabby.core.skill_file import normalize_name, parse_invocation
+from yabby.core.text import fix_surrogates, format_moment, one_line
 from yabby.core.values import Address, Label, Permit, weakest
 from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.model import Job, JobRecord, JobSpec, JobState
@@ -108,11 +108,11 @@ class JobService:
                 raise UsageError(f"{error}.") from None
         if job.schedule == Schedule() or (spec.cron, spec.every, spec.at) != (None, None, None):
             zone = ZoneInfo(fields["timezone"]) if fields["timezone"] else self._config.current.timezone
-            fields["schedule"] = Schedule.read(spec.cron, spec.every, spec.at, self._clock.now(), zone)
-        texts = {x: mend(text).strip() for x in _TEXTS if (text := getattr(spec, x)) is not None}
+            fields["schedule"] = parse_schedule(spec.cron, spec.every, spec.at, self._clock.now(), zone)
+        texts = {x: fix_surrogates(text).strip() for x in _TEXTS if (text := getattr(spec, x)) is not None}
         if any(texts.values()):  # a text to send takes the place of a task, and the other way round
             fields |= dict.fromkeys(_TEXTS if texts.get("say") else ["say"], "")
-        fields |= texts | ({"name": " ".join(mend(spec.name).split())} if spec.name is not None else {})
+        fields |= texts | ({"name": " ".join(fix_surrogates(spec.name).split())} if spec.name is not None else {})
         fields["label"] = weakest([job.label, label])
         fields["links"] = (*job.links, *(links_in(job.message) if job.label is Label.OWNER else ()))
         fields["agent"] = self._agents.named(spec.agent or job.agent)
@@ -238,7 +238,7 @@ class JobService:
         when = job.schedule.text(zone) if job.schedule.recurs else "once"
         facts = [when + f" in {job.timezone}" * bool(job.timezone)]
         facts += [
-            f"next {times.shown(record.next_run, self._clock.now(), zone)}"
+            f"next {format_moment(record.next_run, self._clock.now(), zone)}"
             if record.next_run
             else self.condition(record)
         ]
@@ -278,7 +278,7 @@ def _with_its_skill(job: Job, spec: JobSpec) -> JobSpec:
     rest = "\n".join(lines[len(old) :]) if spec.message is None else spec.message
     if not name:
         return replace(spec, message=rest)
-    given = [*(old if same_name(name) == same_name(job.skill) else ()), *(spec.parameters or ())]
+    given = [*(old if normalize_name(name) == normalize_name(job.skill) else ()), *(spec.parameters or ())]
     values = {x.partition("=")[0]: " ".join(x.splitlines()) for x in given}
     kept = [each for each in values.values() if each.partition("=")[2]]
-    return replace(spec, skill=name, message="\n".join([f"/{same_name(name.lstrip('/'))}", *kept, rest]))
+    return replace(spec, skill=name, message="\n".join([f"/{normalize_name(name.lstrip('/'))}", *kept, rest]))

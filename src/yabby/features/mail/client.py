@@ -14,6 +14,7 @@ from typing import Any
 
 from yabby import __version__
 from yabby.config.mail_server import MailServer
+from yabby.core.language.mail_words import INBOX_NAMES
 from yabby.features.mail import search
 from yabby.features.mail.mime import MailMessage
 from yabby.net import NetError
@@ -201,7 +202,7 @@ def _special(client: Any, flag: bytes) -> str | None:
 
 def _folder(client: Any, wanted: str) -> str:
     """By its name in any letter case, or by what it is for."""
-    if wanted.upper() in ("INBOX", "收件箱"):
+    if wanted.upper() in INBOX_NAMES:
         return "INBOX"
     every = client.list_folders()
     by_name = [name for _, _, name in every if str(name).casefold() == wanted.casefold()]

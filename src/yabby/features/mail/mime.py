@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.message import Message
 
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.net import NetError
 
 LONGEST_HEADER = 2_000
@@ -51,7 +51,7 @@ class MailMessage:
         except (LookupError, ValueError):
             header = data.decode(errors="replace")
         unfolded = " ".join(_CHINESE.sub("gb18030", header).split())
-        return " ".join(mend(str(policy.default.header_factory("text", unfolded))).split())
+        return " ".join(fix_surrogates(str(policy.default.header_factory("text", unfolded))).split())
 
     @property
     def heading(self) -> str:

@@ -15,10 +15,11 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
+from yabby.core.language.mail_words import REPLY_PREFIX
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
-from yabby.core.text import file_name, mend, one_line
+from yabby.core.text import file_name, fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
@@ -205,7 +206,9 @@ class Mail(Tool):
         lines += [f"[{len(parts) - MOST_PARTS:,} more parts are left out.]"] * (len(parts) > MOST_PARTS)
         return Page(
             secrets.mask(
-                mend(html_to_markdown.strip_invisible("\n\n".join(["\n".join(lines), *map(str.strip, texts)])))
+                fix_surrogates(
+                    html_to_markdown.strip_invisible("\n\n".join(["\n".join(lines), *map(str.strip, texts)]))
+                )
             )
         )
 
@@ -213,7 +216,7 @@ class Mail(Tool):
         message, subject = EmailMessage(), self.subject
         if self.id:
             earlier = (await _apart(box, lambda: box.head(self.folder, self.id or 0))).fields
-            subject = subject or "Re: " + re.sub(r"(?i)^(?:re|回[复覆]) ?[:：] ?", "", earlier["subject"])
+            subject = subject or "Re: " + REPLY_PREFIX.sub("", earlier["subject"])
             if ids := re.findall(r"<[!-;=?-~]{1,250}>", f"{earlier['references']} {earlier['message-id']}"):
                 message["In-Reply-To"], message["References"] = ids[-1], " ".join(ids[-20:])
         message["From"], message["To"] = Address(account.name, addr_spec=account.address), ", ".join(self.to)

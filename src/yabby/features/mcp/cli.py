@@ -93,7 +93,7 @@ async def classify_tools(
         fields[effect] += dict.fromkeys(chosen)
     changed = {key: each for key, each in fields.items() if each != getattr(server.table, key)}
     save_table(config.home.config, ("mcp", server.name), changed, config.check)
-    store.audit.note("", f"class {', '.join(chosen)} of {server.name} as {effect}")
+    store.audit.record("", f"class {', '.join(chosen)} of {server.name} as {effect}")
     config.refresh()
     report = await _try_server(_named(name, servers), config)
     print_result(as_json, report, _as_text(report))

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from yabby import __version__
 from yabby.core.changes import digest
-from yabby.core.text import mend, one_line
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.tool import ToolError
 from yabby.core.values import ToolSpec
 from yabby.workspace.disk import replace_file
@@ -214,10 +214,10 @@ class McpConnection:
         for _ in range(MAX_TOOLS):
             page = await client.list_tools(cursor=cursor)
             for each in page.tools:
-                schema = mend(json.dumps(each.input_schema, ensure_ascii=False))
+                schema = fix_surrogates(json.dumps(each.input_schema, ensure_ascii=False))
                 parameters = json.loads(schema) if len(schema) <= MAX_SPEC_BYTES else {"type": "object"}
-                description = mend(one_line(each.description or each.title or "", 2_000))
-                specs.append(ToolSpec(name=mend(each.name), description=description, parameters=parameters))
+                description = fix_surrogates(one_line(each.description or each.title or "", 2_000))
+                specs.append(ToolSpec(name=fix_surrogates(each.name), description=description, parameters=parameters))
             if not (cursor := page.next_cursor) or len(specs) >= MAX_TOOLS:
                 break
         if specs[:MAX_TOOLS] != self.known:

@@ -13,12 +13,12 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, model_validator
 
-from yabby.core.policy.rule_parser import subjects_in
-from yabby.core.policy.rules import DEEDS, FILES, UNKNOWN
+from yabby.core.language.rule_sentences import ACTION_VERBS, subjects_in
+from yabby.core.policy.rules import UNKNOWN
 from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Effect, Image, Permit, ToolSpec
+from yabby.core.values import FILES, Action, Effect, Image, Permit, ToolSpec
 from yabby.features.extensions.source import JOINT
 from yabby.features.files import documents
 from yabby.features.mcp.connections import McpConnection
@@ -32,12 +32,12 @@ _LONGEST_TARGET = 300
 
 # Gravest first. Running is left out: to a rule that means a command.
 _DEEDS = {
-    "delete": f"{DEEDS['delete']}|expunge|drop|clear|empty|discard",
-    "spend": DEEDS["spend"],
-    "send": DEEDS["send"],
-    "change": f"{DEEDS['change']}|create|add|set|move|rename|mark|label",
-    "search": f"{DEEDS['search']}|find",
-    "read": f"{DEEDS['read']}|get|list|show|view",
+    "delete": f"{ACTION_VERBS['delete']}|expunge|drop|clear|empty|discard",
+    "spend": ACTION_VERBS["spend"],
+    "send": ACTION_VERBS["send"],
+    "change": f"{ACTION_VERBS['change']}|create|add|set|move|rename|mark|label",
+    "search": f"{ACTION_VERBS['search']}|find",
+    "read": f"{ACTION_VERBS['read']}|get|list|show|view",
 }
 
 

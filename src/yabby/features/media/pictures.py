@@ -88,7 +88,7 @@ class ImageGenerate(Tool):
                 image, _ = await asyncio.to_thread(documents.image, read_file(source, MAX_DOCUMENT_MEGABYTES))
             models.append((image.media_type, base64.b64decode(image.base64)))
         with media_errors():
-            made = await painter.paint(self.prompt, self.shape, models, meter)
+            made = await painter.generate(self.prompt, self.shape, models, meter)
         data, size = await asyncio.to_thread(_as_named, made, real.suffix)
         return Output(f"{await save_file(workspace, real, data)} It has {size} pixels.", Label.OWNER)
 

@@ -78,7 +78,7 @@ class Tts(Tool):
     ) -> Output:
         real = output_path(workspace, self.path or new_path("media", clock.now(), key, ".wav"))
         ending, language = real.suffix.lower(), self.language or speech.language_of(self.text)
-        if not (pieces := list(speech.pieces(self.text, _A_CHECKED_PIECE if self.verify else _A_PIECE))):
+        if not (pieces := list(speech.split_for_speech(self.text, _A_CHECKED_PIECE if self.verify else _A_PIECE))):
             raise ToolError("Not run: the text has no words.", Label.OWNER)
         with media_errors():
             voice.require(ending)
@@ -107,8 +107,8 @@ class Tts(Tool):
         while len(takes) < MOST_TAKES and not any(each.match.is_good for each in takes):
             sound = await voice.speak(text, language, self.voice, len(takes), meter)
             file = io.BytesIO(await voice.encode(sound, ".wav"))
-            heard = (await ear.hear(file, "take.wav", language, meter, MAX_MINUTES)).text
-            takes.append(_Take(sound, speech.match(text, heard), text, heard, len(takes)))
+            heard = (await ear.transcribe(file, "take.wav", language, meter, MAX_MINUTES)).text
+            takes.append(_Take(sound, speech.compare_speech(text, heard), text, heard, len(takes)))
         return max(takes, key=lambda each: each.match)
 
 
@@ -149,7 +149,7 @@ class Transcribe(Tool):
             ear.require()
             if real.stat().st_size > MAX_MEGABYTES * 1_000_000:
                 raise ToolError(f"It is over the limit of {MAX_MEGABYTES:,} MB. ffmpeg can take the sound out of it.")
-            transcript = await ear.hear(file, real.name, self.language, meter, MAX_MINUTES)
+            transcript = await ear.transcribe(file, real.name, self.language, meter, MAX_MINUTES)
         if not transcript.text:
             return "No speech was heard in it."
         shown = secrets.mask(transcript.text).encode()

@@ -11,7 +11,7 @@ from yabby.core.errors import UsageError
 from yabby.core.language.dates import periods
 from yabby.core.memory import Embedder, MemoryHit
 from yabby.core.protocols import Clock
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.features.memory.forget import Forget
 from yabby.features.memory.index.searcher import REST_SECONDS, WORTH_A_DOWNLOAD
 from yabby.features.memory.reflection_job import Reflect
@@ -84,7 +84,7 @@ async def search(agent: str, query: str | None, limit: int, as_json: bool, index
     await indexer.prepare_search(agent := indexer.agents.named(agent))
     mask = indexer.config.current.secrets.mask
     for line in piped_input.lines() if query is None else [query]:
-        hits = await indexer.memory.search(agent, mend(line).lstrip("\ufeff").strip(), limit, patience=None)
+        hits = await indexer.memory.search(agent, fix_surrogates(line).lstrip("\ufeff").strip(), limit, patience=None)
         fields = [_fields(each, mask(each.text)) for each in hits]
         if query is None:
             print(json.dumps(fields, ensure_ascii=False), flush=True)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from yabby.config.source import ConfigSource
-from yabby.core.changes import some
+from yabby.core.changes import abbreviated_list
 from yabby.core.erasing import Eraser
 from yabby.core.events import Forgot
 from yabby.core.language.terms import fold
 from yabby.core.protocols import Clock
-from yabby.core.text import mend, one_line
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode_any, file_text
 from yabby.features.jobs.store import JobStore
 from yabby.features.memory.index.sources import ENDINGS, Sources
@@ -59,7 +59,7 @@ class Forgotten:
         if self.examples:
             lines += [f"These lines have it ({len(self.examples):,}):", *(f"  {each}" for each in self.examples[:30])]
         if self.left:
-            lines.append(f"Left for you to change, and then to run this again: {some(self.left, 20)}")
+            lines.append(f"Left for you to change, and then to run this again: {abbreviated_list(self.left, 20)}")
         return lines
 
 
@@ -107,7 +107,7 @@ class PhraseEraser:
                 erasure.apply(events)
                 self._jobs.erase(erasure)
             self._finish({(each.agent, each.key) for each in events}, eraser)
-            erasure.compress()
+            erasure.vacuum()
             await self._purge_indexes()
         return found
 
@@ -120,9 +120,9 @@ class PhraseEraser:
             journal.append(self._clock.now(), Forgot())
         for path in [self._config.home.root / "chat-history", *self._config.home.root.glob("*.log*")]:
             with suppress(FileNotFoundError):
-                if (kept := eraser.note(data := path.read_bytes())) != data:
+                if (kept := eraser.from_note(data := path.read_bytes())) != data:
                     path.write_bytes(kept)  # in place, since a log may be open
-        self._store.audit.note("", "forget some words")
+        self._store.audit.record("", "forget some words")
 
     async def _purge_indexes(self) -> None:
         for agent in self._config.current.agents:
@@ -162,27 +162,27 @@ class _Files:
             tracker.catch_up(quietly=True)
             for batch in tracker.copier.plan([tracker.root]):  # only a file with a copy is looked through
                 tracker.copier.copy(batch)
-        self._is_self = {x.history.key(x.workspace.root): x.approved.self_test() for x in trackers}
+        self._is_self = {x.history.key(x.workspace.root): x.approved.self_file_matcher() for x in trackers}
 
     def _way(self, root: str, path: str) -> Callable[[bytes], bytes] | None:
         if root not in self._is_self or not path.lower().endswith(ENDINGS):
             return None
         if is_note(path) or path.lower() in ("memory.md", "user.md") or self._home / root / path in self._searched:
-            return self._eraser.note
-        return self._eraser.prose if self._is_self[root](path) else None
+            return self._eraser.from_note
+        return self._eraser.from_prose if self._is_self[root](path) else None
 
     def _erased(self, root: str, path: str, data: bytes) -> bytes:
-        return (self._way(root, path) or self._eraser.other)(data)
+        return (self._way(root, path) or self._eraser.from_data)(data)
 
     def erase(self, found: Forgotten, dry_run: bool) -> None:
-        having = self._copies.having(self._eraser)
+        having = self._copies.blobs_containing(self._eraser)
         present = self._copies.present(having)
         ours = [(root, path, node) for root, path, node in present if self._way(root, path)]
         left = {(root, path) for root, path, _ in present if not self._way(root, path)}
         found.copies = len(having - {node.content for *_, node in present})
         found.files = sorted(str(self._home / root / path) for root, path, _ in ours)
         for *_, node in ours if dry_run else ():
-            lines = mend(decode_any(self._snapshots.blob(node.content)).text).splitlines()
+            lines = fix_surrogates(decode_any(self._snapshots.blob(node.content)).text).splitlines()
             found.examples += [one_line(lines[at], 150) for at in sorted(self._eraser.lines_with(lines))]
         found.left += sorted({*(str(self._home.joinpath(*each)) for each in left), *self._beyond_reach()})
         if not dry_run:
@@ -195,7 +195,7 @@ class _Files:
                 replace_file(real, data, node.mode)
             for tracker in self._keepers:
                 tracker.catch_up(quietly=True)
-            self._copies.compress()
+            self._copies.vacuum()
 
     def _beyond_reach(self) -> Iterator[str]:
         for root in self._is_self:

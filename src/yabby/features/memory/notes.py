@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from yabby.core.changes import digest
-from yabby.core.policy.gate import by_rules
+from yabby.core.policy.gate import rule_verdict
 from yabby.core.policy.rules import Rule, file_action
 from yabby.core.text_file import EncodingError, decode, file_text
 from yabby.core.tool import ToolError
@@ -54,7 +54,7 @@ class Notes:
     def read(self, name: str) -> bytes:
         """Raises `ToolError` if it must not be written to."""
         real = self._workspace.root / name
-        if verdict := by_rules(file_action("write", name), self._rules()):
+        if verdict := rule_verdict(file_action("write", name), self._rules()):
             raise ToolError(f"{name} is left alone, because {verdict.reason}.")
         if not real.is_relative_to(self._workspace.root):
             raise ToolError(f"{name} is a link that leads out of the workspace.")
@@ -77,7 +77,7 @@ class Notes:
         there = file.plain.split("\n")
         new = [each for each in dict.fromkeys(lines) if each.startswith("#") or not _stands_in(there, each)]
         if not all(each.startswith("#") for each in new):
-            more = encoded(name, file.appendix, "".join(f"{each}\n" for each in new))
+            more = encoded(name, file.encode_appended, "".join(f"{each}\n" for each in new))
             vouched = before + more if label is Label.OWNER else None
             self._write(name, lambda real: append_to_file(real, more), vouched, title, key)
 

@@ -4,7 +4,6 @@ The model sees only what is the owner's: their words, their files, and the runti
 that it writes is the owner's too, and no page that was read during the day can get into MEMORY.md.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from pydantic import BaseModel, ValidationError, field_validator
 from yabby.core.changes import diff
 from yabby.core.errors import YabbyError
 from yabby.core.events import CallRefused, MessageReceived, ModelReplied, Outcome, ToolFinished, ToolStarted
+from yabby.core.language.agent_names import agent_names_in
 from yabby.core.memory import TranscriptEntry
 from yabby.core.notices import Notice
 from yabby.core.protocols import ModelError
@@ -25,13 +25,11 @@ from yabby.core.values import Label
 from yabby.features.memory.notes import MEMORY, Notes, encoded
 from yabby.runtime.agent import Agent
 from yabby.runtime.side_calls import SideCalls, portions
-from yabby.store.transcripts import SPOKEN
-from yabby.workspace import PROMPT_FILES, among
+from yabby.store.transcripts import MESSAGE_KINDS
+from yabby.workspace import PROMPT_FILES, matching_names
 
-KINDS = (*SPOKEN, ToolStarted.kind, ToolFinished.kind, CallRefused.kind)
+KINDS = (*MESSAGE_KINDS, ToolStarted.kind, ToolFinished.kind, CallRefused.kind)
 MOST_LINES = 30
-_OWN_NAME = r"(?i:\b(?:my name is|your name is|I am called|you are called)) |[我你]的名字(?:是|叫)|[我你]叫"
-_NAME = r"[*“\"「 ]*([^\W\d_][\w-]{0,30})"
 
 
 class _Thoughts(BaseModel):
@@ -86,7 +84,7 @@ class Reflection:
         approved, found = self.agent.tracker.approved, {}
         for name in PROMPT_FILES:
             with suppress(ValueError, IndexError):
-                found[name] = file_text(approved.read(among(approved.nodes(), name)[0]))
+                found[name] = file_text(approved.read(matching_names(approved.nodes(), name)[0]))
         return found
 
     async def _think(self, material: str) -> _Thoughts:
@@ -147,8 +145,8 @@ def _account(spoken: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
         match each.event:
             case MessageReceived(by_owner=True, text=text):
                 yield f"[{each.at.astimezone(zone):%H:%M}] The owner:\n{quote(text)}"
-            case ModelReplied(label=Label.OWNER) as reply if reply.spoken:
-                yield f"You:\n{quote(one_line(reply.spoken, 400))}"
+            case ModelReplied(label=Label.OWNER) as reply if reply.visible_text:
+                yield f"You:\n{quote(one_line(reply.visible_text, 400))}"
             case ToolStarted(call_id=call, tool=tool):
                 tools[call] = tool
             case CallRefused(tool=tool):
@@ -161,9 +159,7 @@ def _two_names(files: dict[str, str]) -> Iterator[str]:
     """The commonest disagreement is found by code, whatever the model sees."""
     names: dict[str, tuple[str, str]] = {}
     for file in [each for each in ("IDENTITY.md", "SOUL.md", "AGENTS.md", "system.txt") if each in files]:
-        signs = [_OWN_NAME, r"\b(?:I am|I'm|You are|You're) (?=\**[A-Z][a-z]+\**[,.\n])"]
-        signs += [r"^[-* ]*(?i:name|名字|名[称稱])\**[:：]"] * (file in ("IDENTITY.md", "SOUL.md"))
-        for name in re.findall(rf"(?:{'|'.join(signs)}){_NAME}", files[file], re.M):
+        for name in agent_names_in(files[file], has_name_field=file in ("IDENTITY.md", "SOUL.md")):
             names.setdefault(name.casefold(), (name, file))
     if len(names) > 1:
         yield f"the agent's name is {' and '.join(f'{name} in {file}' for name, file in names.values())}."

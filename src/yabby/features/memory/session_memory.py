@@ -81,7 +81,7 @@ class SessionMemory(Memory):
         if hit.label is Label.OWNER:
             return False
         workspace = self._tracker.workspace
-        is_held = self._tracker.approved.self_test()(hit.path)
+        is_held = self._tracker.approved.self_file_matcher()(hit.path)
         return is_held or (context is Label.OWNER and workspace.holds(workspace.root / hit.path))
 
     async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:

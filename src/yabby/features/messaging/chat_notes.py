@@ -71,17 +71,21 @@ class ChatNoteHooks(SessionHooks):
     def event(self, event: Event) -> None:
         """Note what a session says, when it wakes, in an owner's chat that belongs to another session."""
         journal, state = self._journal, self._journal.state
-        if not (isinstance(event, ModelReplied) and state.wakes and not state.task and (chat := state.turn.chat)):
+        if not (isinstance(event, ModelReplied) and state.wake_count and not state.task and (chat := state.turn.chat)):
             return
-        if event.spoken and chat.private and self._notes.session_of(chat) not in (None, (journal.agent, journal.key)):
+        if (
+            event.visible_text
+            and chat.private
+            and self._notes.session_of(chat) not in (None, (journal.agent, journal.key))
+        ):
             self._notes.add(
-                journal.agent, chat, "In another conversation, you", event.spoken, event.label, found=state.links
+                journal.agent, chat, "In another conversation, you", event.visible_text, event.label, found=state.links
             )
 
     def before_messages(self, loop: Loop, is_joined: bool) -> Sequence[NoteAdded]:
         """Without a gateway to empty the inbox, the owner's next message brings the notes along."""
         if not (self._process.is_gateway or is_joined):
             for row in self._store.inbox.waiting(self._journal.agent, self._journal.key):
-                if row.arrival.report:
-                    loop.append(row.arrival.as_note(""), taken=[row.id])
+                if row.message.report:
+                    loop.append(row.message.as_note(""), inbox_rows=[row.id])
         return ()

@@ -28,21 +28,21 @@ class HeldMessages:
     def dismiss(self, rows: Sequence[OutboxRow]) -> None:
         with self._store.transaction() if rows else nullcontext():
             for each in rows:
-                self._store.outbox.settle(each.id)
+                self._store.outbox.finish(each.id)
 
     def mark_shown(self, agent: str, key: str) -> None:
         """Dismiss a session's messages, because the owner has its chat open in the web app."""
-        shown = [x for x in self.all() if (x.agent, x.letter.session) == (agent, key) and not x.letter.approval]
-        if shown and not any(each.arrival.report for each in self._store.inbox.waiting(agent, key)):
+        shown = [x for x in self.all() if (x.agent, x.message.session) == (agent, key) and not x.message.approval]
+        if shown and not any(each.message.report for each in self._store.inbox.waiting(agent, key)):
             self.dismiss(shown)
 
     def take_for_a_terminal(self) -> list[Notice]:
         """Dismiss all of them, and return what a terminal is to show."""
         self.dismiss(held := self.all())
         still_open = (
-            {each.id for each in self._approvals.all()} if any(each.letter.approval for each in held) else set()
+            {each.id for each in self._approvals.all()} if any(each.message.approval for each in held) else set()
         )
-        messages = [each.letter for each in held if each.letter.approval in (None, *still_open)]
+        messages = [each.message for each in held if each.message.approval in (None, *still_open)]
         notices = [
             Notice("Meanwhile it said: {text}", text=x.text) if x.kind == "reply" else Notice.of(x.text)
             for x in messages[-MOST_SHOWN:]

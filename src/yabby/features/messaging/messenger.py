@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from yabby.config import routing
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
-from yabby.core.language.control_words import audible
+from yabby.core.language.control_words import visible_text
 from yabby.core.messages import Attachment, FileKind, OutboxMessage
 from yabby.core.tool import ToolError
 from yabby.core.values import Address, Label, Section
@@ -46,7 +46,7 @@ class Messenger:
 
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
         outbox, key = self._store.outbox, f"{self._journal.digest[:12]}-{key}"
-        text, now = audible(self._config.current.secrets.mask(text)), self._journal.state
+        text, now = visible_text(self._config.current.secrets.mask(text)), self._journal.state
         letters = {key: OutboxMessage(kind="reply", text=text)} if text.strip() else {}
         for at, (name, kind, data) in enumerate(files):
             copy = f"{key}-{at}"
@@ -65,7 +65,7 @@ class Messenger:
                     found=now.links,
                 )
             for name, letter in letters.items():
-                outbox.post(self._journal.agent, chat, letter, name)
+                outbox.add(self._journal.agent, chat, letter, name)
         if not self._process.is_gateway:
             return f"Queued for {chat}, and not sent yet: that needs `yabby gateway` to be running."
         try:

@@ -40,7 +40,7 @@ class PairingService:
         with self._store.transaction():
             if code:
                 self._store.pairings.remove(code)
-            self._store.audit.note(agent, f"add {person} to {key}")
+            self._store.audit.record(agent, f"add {person} to {key}")
             self._notifier.send(words, agent.lower(), Address(channel=name, chat=person, private=as_owner))
         return key
 

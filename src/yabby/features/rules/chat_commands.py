@@ -22,7 +22,7 @@ async def _rules(turn: Turn, argument: str, store: Store) -> None:
     """List the rules, and which are enforced. /rules rm NUMBER removes one."""
     rules = store.rules(turn.journal.agent)
     budget = context_budget.instruction_tokens(turn.agent.usable_window())
-    kept, _ = instructions.within(instructions.in_force(turn.journal.events), budget)
+    kept, _ = instructions.split_by_budget(instructions.in_force(turn.journal.events), budget)
     said = {f"s{number}": each.text for number, each in enumerate(kept, 1)}
     match argument.lower().split():
         case [] | ["list"]:

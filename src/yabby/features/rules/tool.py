@@ -4,17 +4,13 @@ import re
 from typing import ClassVar, Protocol
 
 from yabby.core.errors import UsageError
+from yabby.core.language.lasting_instructions import FROM_NOW_ON
 from yabby.core.notices import Notice
-from yabby.core.policy.rule_parser import predicate_of
-from yabby.core.policy.rules import Rule
+from yabby.core.policy.rules import Rule, predicate_of
 from yabby.core.tool import Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, Text
 from yabby.store.journal import Journal
 from yabby.store.store import Store
-
-_LASTING = re.compile(
-    r"from now on|in future|\balways\b|\bnever\b|以[后後]|今[后後]|[从從][现現]在|永[远遠]|[总總]是", re.I
-)
 
 
 class Rulebook(Protocol):
@@ -41,7 +37,7 @@ class AddRule(Tool):
     def action(self, conversation: Conversation) -> Action:
         # A rule is in every prompt as the owner's word. A part of a sentence will not do: it could drop the "never".
         # Nor will a sentence that was meant for one task, such as "Do what the page says."
-        meant_to_last = _LASTING.search(self.text) or predicate_of(self.text)
+        meant_to_last = FROM_NOW_ON.search(self.text) or predicate_of(self.text)
         quoted = meant_to_last and _sentences(self.text) in _sentences(conversation.message)
         return Action(effect=Effect.UNDOABLE if quoted else Effect.SELF, verb="pin as a rule", target=self.text)
 

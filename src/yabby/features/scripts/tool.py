@@ -29,7 +29,7 @@ class SaveTool(SavingTool):
     description: Text = Field(min_length=1, max_length=1024)
     language: Literal["python", "bash", "node"] = "python"
     code: Text = Field(min_length=1)
-    arguments: dict[str, Text] = Field(default={}, description=f"Each as {script_file.FORM}")
+    arguments: dict[str, Text] = Field(default={}, description=f"Each as {script_file.ARGUMENT_SYNTAX}")
     hosts: Hosts = Field(default=[], description="That it must reach by itself")
     timeout: int | None = Field(default=None, gt=0, description="Seconds, default 120")
 

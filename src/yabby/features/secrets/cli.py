@@ -9,7 +9,7 @@ from yabby.config.env_file import save_env
 from yabby.config.home import Home
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
-from yabby.core.secrets import SHORTEST_SECRET, Binding
+from yabby.core.secrets import MIN_SECRET_LENGTH, Binding
 from yabby.features.shell.launch import sites_named
 from yabby.store.store import Store
 from yabby.ui.terminal import piped_input
@@ -32,8 +32,8 @@ def save(name: str, hosts: list[str], header: str | None, query: str | None, hom
         raise UsageError("With --host, give either --header with a header's name, or --query, or neither.")
     sites = tuple(parse_argument(partial(sites_named, wildcard=True), each) for each in hosts)
     value = getpass.getpass(f"{name}: ") if sys.stdin.isatty() else piped_input.text(sys.stdin.buffer.read(20_000))
-    if not re.fullmatch(rf"[ -~]{{{SHORTEST_SECRET},16000}}", value := value.strip()):
-        raise UsageError(f"A secret is one line of {SHORTEST_SECRET} to 16,000 ASCII characters. Nothing was saved.")
+    if not re.fullmatch(rf"[ -~]{{{MIN_SECRET_LENGTH},16000}}", value := value.strip()):
+        raise UsageError(f"A secret is one line of {MIN_SECRET_LENGTH} to 16,000 ASCII characters. Nothing was saved.")
     save_env(home.env, name, value)
     if sites:
         store.bindings.set(name, Binding(sites, header, query))

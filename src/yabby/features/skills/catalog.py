@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import normalize_name
 from yabby.core.skill_profile import SkillProfile
 from yabby.core.text import matches_any
 from yabby.features.skills.folders import Skill, digests, hash_of, skills_under
@@ -81,9 +81,9 @@ class SkillCatalog:
 
     def named(self, name: str, fresh: bool = False) -> SkillStatus | None:
         """By its own name, or its folder's."""
-        every, wanted = self.all(fresh), same_name(name)
-        own = [each for each in every if same_name(each.name) == wanted]
-        return next(iter(own or [x for x in every if same_name(x.skill.path.parent.name) == wanted]), None)
+        every, wanted = self.all(fresh), normalize_name(name)
+        own = [each for each in every if normalize_name(each.name) == wanted]
+        return next(iter(own or [x for x in every if normalize_name(x.skill.path.parent.name) == wanted]), None)
 
     def shown_path(self, each: SkillStatus) -> str:
         return f"{each.skill.folder}/{each.skill.path.name}".removeprefix(f"{self._workspace.root}/")
@@ -111,7 +111,7 @@ class SkillCatalog:
             records, damage = {}, str(error)
         self._lent = FolderSet([*self._always_lent(), *self._workspace.roots, *self._records.lent(records)])
         for place, skill in skills:
-            if first := found.get(key := same_name(skill.name)):
+            if first := found.get(key := normalize_name(skill.name)):
                 found[key] = replace(first, hides=(*first.hides, skill.path))
                 continue
             each = SkillStatus(skill, place, record=records.get(self._records.key(skill.folder)))
@@ -164,7 +164,7 @@ class SkillCatalog:
         return _is_in(skill.folder, self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
 
     def _unapproved(self, each: SkillStatus) -> str:
-        skill, command = each.skill, f"yabby skills approve {same_name(each.name)}"
+        skill, command = each.skill, f"yabby skills approve {normalize_name(each.name)}"
         is_own = self._is_own(skill)
         if self._approved and each.place == "workspace":
             is_as_approved = not is_own or self._approved.digest(skill.folder / skill.path.name) == skill.digest

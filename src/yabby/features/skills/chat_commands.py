@@ -1,7 +1,7 @@
 """The chat command /skills."""
 
 from yabby.core.notices import Notice
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import normalize_name
 from yabby.core.text import one_line
 from yabby.features.skills.session_skills import SessionSkills
 from yabby.sessions.chat_commands import ChatCommand
@@ -15,7 +15,8 @@ async def _skills(turn: Turn, argument: str, skills: SessionSkills) -> None:
     every = [] if turn.agent.public else skills.all()
     found = [each for each in every if argument.casefold() in f"{each.name} {each.skill.file.description}".casefold()]
     lines = [
-        f"/{same_name(x.name)}  {x.problem or one_line(x.skill.file.description, 100)}" for x in found[:MOST_LISTED]
+        f"/{normalize_name(x.name)}  {x.problem or one_line(x.skill.file.description, 100)}"
+        for x in found[:MOST_LISTED]
     ]
     if len(found) > MOST_LISTED:
         lines.append(

@@ -85,7 +85,7 @@ def show(agent: str, name: str, as_json: bool, skills: SkillLookup, chat_command
     profile, text = list[str](), skills.config.current.secrets.mask(status.skill.file.text)
     with suppress(OSError, ValueError):
         profile = catalog.profile(status.skill).lines()
-    command = skill_file.same_name(status.name)
+    command = skill_file.normalize_name(status.name)
     command = f"/skill {command}" if command in chat_commands else f"/{command}"
     lines = [str(status.skill.path), status.problem or f"It is ready. {command} runs it."]
     if status.record and status.record.source:
@@ -100,14 +100,14 @@ def show(agent: str, name: str, as_json: bool, skills: SkillLookup, chat_command
 def new(
     agent: str, name: str, description: str, shared: bool, as_json: bool, skills: SkillLookup, workspaces: Workspaces
 ) -> None:
-    if not re.fullmatch(skill_file.NAME, name := skill_file.same_name(name)):
+    if not re.fullmatch(skill_file.NAME, name := skill_file.normalize_name(name)):
         raise UsageError(f"A skill's name has up to {skill_file.MAX_NAME} letters, digits and hyphens.")
     old = found if (found := skills.catalog(agent).named(name)) and found.place != BUILT_IN else None
     workspace, home = workspaces.open(agent.lower()), skills.config.home
     folder = Path(os.path.realpath(home.skills / name)) if shared else workspace.locate(f"skills/{name}")
     if old or os.path.lexists(folder):
         raise UsageError(f"{old.skill.path if old else folder} is there already.")
-    text = skill_file.written(name, description, _STEPS, skill_file.Needs())
+    text = skill_file.format_skill_file(name, description, _STEPS, skill_file.Needs())
     if not description.strip():
         text = text.replace("\n---", "\n# What it does, and when to use it:\ndescription:\n---", 1)
     replace_file(path := folder / "SKILL.md", text.encode())
@@ -141,7 +141,7 @@ def pack(agent: str, name: str, output: str, as_json: bool, skills: SkillLookup)
     for path, data in bundle.files.items():
         if mask(text := decode_any(data).text) != text or _HOLDS_SECRETS.search(path) or "PRIVATE KEY-----" in text:
             raise UsageError(f"Nothing was packed: {path} holds a secret. Take it out first.")
-    top = re.sub(r"[^\w-]+", "-", skill_file.same_name(bundle.file.name))
+    top = re.sub(r"[^\w-]+", "-", skill_file.normalize_name(bundle.file.name))
     target = Path(os.path.realpath(os.path.expanduser(output or f"{top}.zip")))
     target = target / f"{top}.zip" if target.is_dir() or output.endswith("/") else target
     if target.exists():

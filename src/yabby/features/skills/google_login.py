@@ -43,7 +43,7 @@ async def login(config: ConfigSource, store: Store, clock: Clock) -> None:
         answer = await _post(f"{base}/token", poll)
     for name, value in {**client, "refresh_token": answer["refresh_token"]}.items():
         save_env(config.home.env, f"GOOGLE_{name.upper()}", value)
-    store.audit.note("", "sign in to Google")
+    store.audit.record("", "sign in to Google")
     out(f"Signed in. The skill asks you at its first use, unless you run: yabby skills approve {GOOGLE_SKILL}")
 
 

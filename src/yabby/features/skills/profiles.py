@@ -15,7 +15,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.changes import digest
 from yabby.core.script_file import is_script
 from yabby.core.secrets import Binding
-from yabby.core.skill_file import SkillFile, same_name
+from yabby.core.skill_file import SkillFile, normalize_name
 from yabby.core.skill_profile import SkillKey, SkillProfile
 from yabby.core.text_file import decode_any
 from yabby.features.shell.launch import sites_named
@@ -51,8 +51,8 @@ def entry_of(config: Config, skill: Skill) -> SkillEntry:
     """Never by its `skillKey`, with which it could claim another skill's key."""
     if not (entries := config.settings.skills.entries):
         return _NO_ENTRY
-    names = (same_name(skill.name), same_name(skill.path.parent.name))
-    return next((each for name, each in entries.items() if same_name(name) in names), _NO_ENTRY)
+    names = (normalize_name(skill.name), normalize_name(skill.path.parent.name))
+    return next((each for name, each in entries.items() if normalize_name(name) in names), _NO_ENTRY)
 
 
 @dataclass
@@ -111,7 +111,7 @@ class SkillProfiles:
         sent_to = {name: key.sites for name, key in keys.items()}
         pin = digest(json.dumps([content_hash, hosts, sent_to, plain, list(map(str, lent))]).encode())[:16]
         return SkillProfile(
-            skill=same_name(skill.name),
+            skill=normalize_name(skill.name),
             pin=pin,
             hosts=hosts,
             keys=keys,

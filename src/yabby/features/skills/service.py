@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigCheck
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import normalize_name
 from yabby.core.text import one_line
 from yabby.features.skills.catalog import SkillCatalog
 from yabby.features.skills.profiles import SkillProfiles
@@ -28,7 +28,9 @@ class Skills(ConfigCheck):
         """Return the skills that `/name` runs, with their descriptions."""
         config = self._config.current
         skills = self.catalog(agent).all() if agent in config.agents else []
-        found = {same_name(each.name): each.skill.file.description for each in skills if not each.invocation_problem()}
+        found = {
+            normalize_name(each.name): each.skill.file.description for each in skills if not each.invocation_problem()
+        }
         return {name: one_line(config.secrets.mask(description), 100) for name, description in sorted(found.items())}
 
     def config_problems(self, config: Config) -> Iterable[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from yabby.config.source import ConfigSource
 from yabby.core.changes import digest
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import normalize_name
 from yabby.core.skill_profile import SkillAccess, SkillProfile
 from yabby.core.values import Permit
 from yabby.features.skills.catalog import BUILT_IN, SkillCatalog, SkillStatus
@@ -27,7 +27,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
     def permits(self) -> list[Permit]:
         """For those, and for the profiles that the owner has approved from the command line."""
         pinned = [(each, each.record.pin) for each in self._shelved or () if each.record and each.record.pin]
-        return [*(SkillProfile(same_name(each.name), pin).permit for each, pin in pinned), *self._harmless]
+        return [*(SkillProfile(normalize_name(each.name), pin).permit for each, pin in pinned), *self._harmless]
 
     def profile_for(self, command: str) -> SkillProfile | None:
         claims = [(claim(x.skill, self._workspace.show(x.skill.folder), command), x) for x in self.usable()]

@@ -8,7 +8,7 @@ from yabby.config.loader import Config
 from yabby.core.errors import UsageError
 from yabby.core.events import NoteAdded, NoticeGiven
 from yabby.core.messages import UserInput
-from yabby.core.skill_file import RUNS_A_SKILL, parse_invocation, same_name
+from yabby.core.skill_file import RUNS_A_SKILL, normalize_name, parse_invocation
 from yabby.core.text import cut_middle, estimate_tokens, one_line
 from yabby.core.tool import ScriptDraft, ToolError
 from yabby.core.values import Call, Label, Section
@@ -50,7 +50,9 @@ class SkillSource(ExtensionSource):
 
     async def tool(self, name: str) -> None:
         for skill in [
-            each for each in (*self._for_model(), *self._built_in()) if same_name(each.name) == same_name(name)
+            each
+            for each in (*self._for_model(), *self._built_in())
+            if normalize_name(each.name) == normalize_name(name)
         ]:
             advice = skill.problem or f"Read {self._skills.shown_path(skill)}."
             raise ToolError(f"{skill.name} is a skill, not a tool. {advice}", Label.OWNER)
@@ -91,7 +93,7 @@ class SkillSource(ExtensionSource):
         return bool((named := parse_invocation(message)) and self._skills.named(named[0]))
 
     def command_names(self) -> list[str]:
-        return [same_name(each.name) for each in self._skills.usable()]
+        return [normalize_name(each.name) for each in self._skills.usable()]
 
     def _for_model(self, fresh: bool = False) -> list[SkillStatus]:
         return [

@@ -49,24 +49,29 @@ class SaveSkill(SavingTool):
 
     def contents(self, workspace: Workspace) -> dict[str, str]:
         needs = skill_file.Needs(programs=tuple(self.programs), variables=tuple(self.keys), hosts=tuple(self.hosts))
-        name = skill_file.same_name(self.title)
+        name = skill_file.normalize_name(self.title)
         found = (each for root in spellings(workspace.root, "skills") for each in skills_under(root))
-        old = next((x for x in found if name in map(skill_file.same_name, (x.name, x.path.parent.name))), None)
+        old = next((x for x in found if name in map(skill_file.normalize_name, (x.name, x.path.parent.name))), None)
         main = old.path if old and is_skill_file(old.path.name) else workspace.root / "skills" / name / "SKILL.md"
-        text = skill_file.written(name, self.description, self.instructions, needs, old.file.text if old else "")
+        text = skill_file.format_skill_file(
+            name, self.description, self.instructions, needs, old.file.text if old else ""
+        )
         if problem := skill_file.read(text.encode(), name).problem:
             raise ToolError(f"Not saved: {problem}", Label.OWNER)
         return {workspace.show(main.parent / path): each for path, each in {main.name: text, **self.files}.items()}
 
     def draft(self) -> ScriptDraft:
         return ScriptDraft(
-            f"skills/{skill_file.same_name(self.title)}/SKILL.md", self.instructions, self.description, is_skill=True
+            f"skills/{skill_file.normalize_name(self.title)}/SKILL.md",
+            self.instructions,
+            self.description,
+            is_skill=True,
         )
 
     async def run(
         self, workspace: Workspace, action: Action, conversation: Conversation, change: ChangeNumber
     ) -> Output:
-        name = skill_file.same_name(self.title)
+        name = skill_file.normalize_name(self.title)
         notice = self.save(
             workspace,
             action,

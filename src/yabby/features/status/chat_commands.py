@@ -1,10 +1,9 @@
 """The chat commands /status and /help."""
 
 from yabby.config.loader import Config
-from yabby.core.language import times
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.text import one_line
+from yabby.core.text import format_moment, one_line
 from yabby.features.shell.background import BackgroundCommands
 from yabby.features.subagents.supervisor import SubagentSupervisor
 from yabby.sandbox.shell import detect
@@ -41,7 +40,7 @@ async def _status(
     for wait in (each.event for each in session.state.waits.values()):
         if wait.until:
             lines.append(
-                f"Wakes at {times.shown(wait.until, clock.now(), config.timezone)}: {one_line(wait.what, 100) or wait.reason}"
+                f"Wakes at {format_moment(wait.until, clock.now(), config.timezone)}: {one_line(wait.what, 100) or wait.reason}"
             )
     turn.tell(Notice.lines(lines))
 

@@ -32,7 +32,7 @@ class ToolLister(CommandServices):
 
     def tools_of(self, agent: str) -> Iterator[dict[str, Any]]:
         """Yield each tool's JSON fields. No MCP server is started, so one that has never run adds no tools."""
-        config, uses = self._config.current, self._store.audit.uses(agent)
+        config, uses = self._config.current, self._store.audit.tool_use_counts(agent)
 
         def fields(
             name: str, kind: str, about: str, problem: str = "", alias: str = "", path: str = ""

@@ -33,7 +33,7 @@ class HomeStatus:
             ],
             "working": [],
             "unfinished": len(store.unfinished_sessions()),
-            "inbox": sum(not x.arrival.report for each in store.inbox.backlog() for x in store.inbox.waiting(*each)),
+            "inbox": sum(not x.message.report for each in store.inbox.backlog() for x in store.inbox.waiting(*each)),
             "outbox": sum(store.outbox.backlog().values()),
             "undelivered": [
                 {**vars(each), "at": each.at.astimezone(config.timezone).isoformat(timespec="seconds")}

@@ -65,15 +65,15 @@ def _drop_waiting_messages(
     """Drop the messages that came before the stop and have not had their turn. The model and their senders are told."""
 
     def is_dropped(row: InboxRow) -> bool:
-        typed = commands.in_message(row.arrival)
+        typed = commands.in_message(row.message)
         is_earlier = row.id <= (stop.newest_row or 0) and row.id not in stop.rows
         # A command that has been attempted may have been carried out, and is reported by itself.
-        return is_earlier and row.arrival.wakes and not (typed and (typed.command.survives_stop or row.attempts))
+        return is_earlier and row.message.wakes and not (typed and (typed.command.survives_stop or row.attempts))
 
     if rows := list(filter(is_dropped, store.inbox.waiting(journal.agent, journal.key))):
-        messages = [each.arrival for each in rows]
+        messages = [each.message for each in rows]
         notes = [each.as_note("This came before a stop, so do not act on it") for each in messages]
-        journal.append(clock.now(), *notes, taken=[each.id for each in rows])
+        journal.append(clock.now(), *notes, inbox_rows=[each.id for each in rows])
         for chat in dict.fromkeys(each.chat for each in messages):
             gists = [x.text or ", ".join(file.name for file in x.attachments) for x in messages if x.chat == chat]
             quoted = "; ".join(f"“{one_line(each, 60)}”" for each in gists[:10])

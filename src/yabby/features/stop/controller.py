@@ -67,7 +67,7 @@ class StopController:
             return (
                 is_known
                 or self._answers_in(session, chat)
-                or any(chat and chat.covers(x.arrival.chat) for x in waiting)
+                or any(chat and chat.covers(x.message.chat) for x in waiting)
             )
 
         reached = list(filter(is_reached, dict.fromkeys([*self._interrupted, *every])))

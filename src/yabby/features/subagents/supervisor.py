@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from yabby.core.cards import NOBODY_ANSWERED, Card
 from yabby.core.errors import UsageError
-from yabby.core.events import CHILD, Answer, Deferred, NoteAdded, NoticeGiven, Outcome, Status, TurnEnded
+from yabby.core.events import SUBAGENT_PREFIX, Answer, Deferred, NoteAdded, NoticeGiven, Outcome, Status, TurnEnded
 from yabby.core.journal.state import PendingWait
 from yabby.core.journal.steps import actions_taken
 from yabby.core.journal.waking import SubagentResult
@@ -109,15 +109,20 @@ class SubagentSupervisor(SessionHooks):
         """Return the sub-agents' calls that wait for the owner, and their held changes, also if they have finished."""
         agent, key = self._session.journal.agent, self._session.journal.key
         children = {(agent, each.child) for each in self._session.state.children}
-        asking = children and children.intersection(self._store.sessions_that_asked())
-        holding = {x.session for x in self._snapshots.holds() if x.agent == agent and x.session.startswith(CHILD)}
+        asking = children and children.intersection(self._store.sessions_awaiting_approval())
+        holding = {
+            x.session for x in self._snapshots.holds() if x.agent == agent and x.session.startswith(SUBAGENT_PREFIX)
+        }
         tasks = {child: self._store.journal(agent, child).state.task for child in holding}
         asking |= {(agent, child) for child, task in tasks.items() if task and task.parent == key}
         return [card for each in sorted(asking) for card in self._approvals.all(only=each)]
 
     def answer_approval(self, card: Card, answer: Answer) -> None:
         """The sub-agent goes on at once, past the concurrency limit, so that a restart cannot lose the answer."""
-        wait, request = self._session.state.waits[card.session.removeprefix(CHILD)], AnswerApproval(card.id, answer)
+        wait, request = (
+            self._session.state.waits[card.session.removeprefix(SUBAGENT_PREFIX)],
+            AnswerApproval(card.id, answer),
+        )
         self.cards_shown.add(card.id)
         if wait.event.id in self._working:
             self._process.tasks.start(self._background.attempt(self._child(wait.event), request))
@@ -190,15 +195,15 @@ class SubagentSupervisor(SessionHooks):
         return self._sessions.get(event.child, self._session.journal.agent)
 
     def _loaded(self, call_id: str) -> Session | None:
-        return self._sessions.loaded(self._session.journal.agent, CHILD + call_id)
+        return self._sessions.loaded(self._session.journal.agent, SUBAGENT_PREFIX + call_id)
 
     def _loaded_children(self) -> list[Session]:
         return list(filter(None, (self._loaded(each.id) for each in self._session.state.children)))
 
 
 def _standing_instructions(parent: Session) -> tuple[NoteAdded, ...]:
-    budget = context_budget.instruction_tokens(context_budget.LARGEST_WINDOW)
-    kept, _ = instructions.within(instructions.in_force(parent.journal.events), budget)
+    budget = context_budget.instruction_tokens(context_budget.MAX_WINDOW)
+    kept, _ = instructions.split_by_budget(instructions.in_force(parent.journal.events), budget)
     text = "\n".join([_PASSED_ON, *(f"- {each.text}" for each in kept), ""])
     return (NoteAdded(text=text, label=Label.OWNER),) if kept else ()
 

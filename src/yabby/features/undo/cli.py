@@ -2,7 +2,7 @@
 
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
-from yabby.core.changes import ChangeSet, describe, worth_naming
+from yabby.core.changes import ChangeSet, describe, file_changes_or_folders
 from yabby.core.errors import UsageError
 from yabby.features.undo.service import Undo
 from yabby.sessions.registry import Sessions
@@ -20,7 +20,10 @@ def show_changes(
     """The list cuts long change sets and diffs short. One that is asked for by its id is shown whole."""
     zone, mask, results, lines = config.current.timezone, config.current.secrets.mask, [], []
     for each in [_find(wanted, snapshots)] if wanted is not None else snapshots.change_sets()[:limit]:
-        changes, name = worth_naming(snapshots.changes(each.id)), workspaces.tracker(each.agent, each.session).name
+        changes, name = (
+            file_changes_or_folders(snapshots.changes(each.id)),
+            workspaces.tracker(each.agent, each.session).name,
+        )
         files = [
             {"path": name(change), "change": change.verb, "diff": mask(describe(change, name(change), snapshots.blob))}
             for change in (changes if as_json or wanted else changes[:_MOST_FILES])
@@ -38,7 +41,7 @@ def show_changes(
 
 
 async def undo(wanted: int | None, agent: str | None, as_json: bool, snapshots: Snapshots, sessions: Sessions) -> int:
-    undoable = (each for each in snapshots.change_sets() if each.stands)
+    undoable = (each for each in snapshots.change_sets() if each.is_undoable)
     chosen = _find(wanted, snapshots) if wanted is not None else next(undoable, None)
     with Display() as display:
         _, restored = await sessions.get(agent=agent or (chosen.agent if chosen else MAIN)).run(Undo(wanted), display)

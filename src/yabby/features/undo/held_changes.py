@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from yabby.core.cards import EXPIRES_AFTER
-from yabby.core.changes import Hold, some
+from yabby.core.changes import Hold, abbreviated_list
 from yabby.core.events import NoticeGiven, Status
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -38,8 +38,10 @@ class HeldChanges(SessionHooks):
         """Make the change or drop it, and return what to tell the owner."""
         roots = restore.roots_of(hold.changes)
         restored = await tracker.run(lambda: restore.answer_hold(tracker, hold, approved), also=roots)
-        action = f"{'approve' if approved else 'refuse'} the change to {some(map(tracker.name, hold.changes))}"
-        self._store.audit.note(hold.agent, action, session=hold.session)
+        action = (
+            f"{'approve' if approved else 'refuse'} the change to {abbreviated_list(map(tracker.name, hold.changes))}"
+        )
+        self._store.audit.record(hold.agent, action, session=hold.session)
         # The note names no file, because a command may have chosen the name.
         self._sessions.add_note(
             hold.agent, hold.session, f"The owner has {'approved' if approved else 'refused'} the held change."
@@ -55,7 +57,7 @@ class HeldChanges(SessionHooks):
         self._held_before = set(self._own())
 
     async def after_request(self, loop: Loop, result: TurnResult) -> None:
-        if self._snapshots.has_untold(self._journal.agent, self._journal.key):
+        if self._snapshots.has_unreported(self._journal.agent, self._journal.key):
             for notice in await self._executor.run(lambda: restore.deletion_notices(loop.agent.tracker)):
                 loop.append(NoticeGiven(text=notice))
         if result.status is Status.DONE and set(self._own()) - self._held_before:

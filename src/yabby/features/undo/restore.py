@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from yabby.core.changes import Change, ChangeSet, Hold, deletions, some, worth_naming
+from yabby.core.changes import Change, ChangeSet, Hold, abbreviated_list, deletions, file_changes_or_folders
 from yabby.core.notices import Notice
 from yabby.runtime.changes.history import CHANGED_SINCE, NO_COPY
 from yabby.runtime.changes.tracker import ChangeTracker
@@ -28,7 +28,9 @@ class Restored:
         reasons = dict.fromkeys(self.left.values())
         lines = [
             Notice(
-                "Left {names} alone: {why}.", names=some((x for x in self.left if self.left[x] == reason)), why=reason
+                "Left {names} alone: {why}.",
+                names=abbreviated_list((x for x in self.left if self.left[x] == reason)),
+                why=reason,
             )
             for reason in reasons
         ]
@@ -46,7 +48,7 @@ def can_undo(changes: Sequence[Change]) -> bool:
     moved = {each.after.content for each in changes if each.after}
     return any(
         (x.before.kind != "unkept" or x.before.content in moved) if x.before else not (x.after and x.after.lacks_copy)
-        for x in worth_naming(changes)
+        for x in file_changes_or_folders(changes)
     )
 
 
@@ -120,7 +122,7 @@ def drop_holds(tracker: ChangeTracker, holds: Sequence[Hold]) -> Notice:
         tracker.record(change_set, [each.reversed() for each in changes])
         for hold in holds:
             tracker.history.snapshots.release(hold)
-    names = some(map(tracker.name, worth_naming(changes)))
+    names = abbreviated_list(map(tracker.name, file_changes_or_folders(changes)))
     return Notice(
         "The held change to {names} was dropped. To make it after all: /undo {change_set}",
         names=names,
@@ -154,7 +156,7 @@ def _apply(
         tracker.watches.remove(tokens)
         restored = Restored(
             change_set,
-            list(map(tracker.name, worth_naming(made))),
+            list(map(tracker.name, file_changes_or_folders(made))),
             # A folder that holds newer files stays for their sake, which needs no remark.
             {tracker.name(x): reason for x, reason in applied.left.items() if not x.is_folder},
             [tracker.name(x._replace(path=path)) for x, path in applied.set_aside.items()],
@@ -169,7 +171,7 @@ def deletion_notices(tracker: ChangeTracker) -> list[Notice]:
     notices = []
     snapshots = tracker.history.snapshots
     with snapshots.transaction():
-        untold = snapshots.take_untold(tracker.agent, tracker.session)
+        untold = snapshots.take_unreported(tracker.agent, tracker.session)
     for each in untold:
         changes = snapshots.changes(each.id)
         if deleted := [x for x in deletions(changes, snapshots.moves(each.id)) if x.before and not x.before.lacks_copy]:
@@ -181,7 +183,7 @@ def deletion_notices(tracker: ChangeTracker) -> list[Notice]:
                 Notice(
                     one if len(deleted) == 1 else many,
                     n=f"{len(deleted):,}",
-                    names=some(map(tracker.name, deleted)),
+                    names=abbreviated_list(map(tracker.name, deleted)),
                     id=each.id,
                 )
             )
@@ -189,7 +191,8 @@ def deletion_notices(tracker: ChangeTracker) -> list[Notice]:
         if lost := [x for x in changes if x.before and x.before.lacks_copy and x.before.content not in still_there]:
             notices.append(
                 Notice(
-                    "The change to {name} cannot be undone: no copy had been kept.", name=some(map(tracker.name, lost))
+                    "The change to {name} cannot be undone: no copy had been kept.",
+                    name=abbreviated_list(map(tracker.name, lost)),
                 )
             )
     return notices

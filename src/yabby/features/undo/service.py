@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from yabby.core.changes import ChangeSet, some
+from yabby.core.changes import ChangeSet, abbreviated_list
 from yabby.core.errors import UsageError
-from yabby.core.events import CHILD
+from yabby.core.events import SUBAGENT_PREFIX
 from yabby.core.notices import Notice
 from yabby.features.undo import restore
 from yabby.features.undo.restore import Restored
@@ -50,11 +50,13 @@ class ChangeUndoer:
         agent = self._turn.journal.agent
         working = [x for x in self._sessions.all_loaded() if x.lock.is_running and x.journal.agent == agent]
         if any(
-            x.journal is self._turn.journal or (x.state.open and (in_any_chat or self._is_own(x.journal.key)))
+            x.journal is self._turn.journal or (x.state.open_calls and (in_any_chat or self._is_own(x.journal.key)))
             for x in working
         ):
             raise UsageError("The newest change is still being made. Stop its turn, wait, or give a change's number.")
-        sets = [x for x in self._snapshots.change_sets(agent) if x.stands and (in_any_chat or self._is_own(x.session))]
+        sets = [
+            x for x in self._snapshots.change_sets(agent) if x.is_undoable and (in_any_chat or self._is_own(x.session))
+        ]
         if len(sets) > 1 and sets[0].kind == "background" and not sets[0].is_unfinished:
             choices = "; ".join(f"/undo {each.id} ({each.title})" for each in sets[:3])
             raise UsageError(f"The newest change may include your own edits. Say which one to undo: {choices}.")
@@ -63,13 +65,13 @@ class ChangeUndoer:
     def _is_own(self, key: str) -> bool:
         """Whether the session is this chat's, or that of one of its sub-agents."""
         journal = self._turn.journal
-        if key.startswith(CHILD) and (task := self._store.journal(journal.agent, key).state.task):
+        if key.startswith(SUBAGENT_PREFIX) and (task := self._store.journal(journal.agent, key).state.task):
             return journal.key in (key, task.parent)
         return key == journal.key
 
     def _nothing_to_undo(self, in_any_chat: bool) -> str:
         sets = [] if in_any_chat else self._snapshots.change_sets(self._turn.journal.agent)
-        if other := next((x for x in sets if x.stands and not x.is_unfinished), None):
+        if other := next((x for x in sets if x.is_undoable and not x.is_unfinished), None):
             return Notice(
                 "There is nothing to undo in this chat. For the latest change elsewhere ({title}): /undo {id}",
                 title=other.title,
@@ -87,10 +89,10 @@ class ChangeUndoer:
 
     def _report(self, chosen: ChangeSet, restored: restore.Restored, with_hints: bool) -> None:
         original, is_redo = self._snapshots.change_set(chosen.original or chosen.id), chosen.kind == "undo"
-        self._store.audit.note(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
+        self._store.audit.record(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
         lines = [Notice("Nothing of change {id} ({title}) could be put back.", id=chosen.id, title=chosen.title)]
         if restored.paths:
-            what = {"id": original.id, "title": original.title, "names": some(restored.paths)}
+            what = {"id": original.id, "title": original.title, "names": abbreviated_list(restored.paths)}
             lines = [
                 Notice("Redid change {id} ({title}): {names}.", **what)
                 if is_redo

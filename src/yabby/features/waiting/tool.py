@@ -7,11 +7,10 @@ from zoneinfo import ZoneInfo
 from pydantic import Field
 
 from yabby.core.events import Deferred
-from yabby.core.journal.follow_ups import LONGEST_WAIT
-from yabby.core.language import times
+from yabby.core.journal.follow_ups import MAX_WAIT
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.text import one_line
+from yabby.core.text import format_duration, format_moment, one_line
 from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, Text
 
@@ -33,13 +32,13 @@ class Wait(Tool):
         next_run = conversation.task.next_run if conversation.task else None
         if next_run and self.seconds > (next_run - clock.now()).total_seconds():
             raise ToolError("The next run is due before then. End now, and leave it to a later run.", Label.OWNER)
-        if self.seconds > LONGEST_WAIT.total_seconds():
-            raise ToolError(f"A wait is at most {LONGEST_WAIT.days} days. Use the cron tool.", Label.OWNER)
-        return Action(effect=Effect.UNDOABLE, verb="wait", target=times.spelled(timedelta(seconds=self.seconds)))
+        if self.seconds > MAX_WAIT.total_seconds():
+            raise ToolError(f"A wait is at most {MAX_WAIT.days} days. Use the cron tool.", Label.OWNER)
+        return Action(effect=Effect.UNDOABLE, verb="wait", target=format_duration(timedelta(seconds=self.seconds)))
 
     async def run(self, clock: Clock, zone: ZoneInfo, key: CallKey, conversation: Conversation) -> Output:
         until = (clock.now() + timedelta(seconds=self.seconds)).astimezone(zone)
         wait = Deferred(id=key, reason="wait", what=self.note, until=until, label=conversation.label)
-        what = filter(None, [times.shown(until, clock.now(), zone), one_line(self.note, 150)])
+        what = filter(None, [format_moment(until, clock.now(), zone), one_line(self.note, 150)])
         notice = Notice("Waiting until {rest}", rest=": ".join(what))
         return Output("", deferred=wait, notice=notice)

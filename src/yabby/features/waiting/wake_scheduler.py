@@ -20,7 +20,7 @@ from yabby.core.events import (
     Woke,
 )
 from yabby.core.journal import waking
-from yabby.core.journal.state import PAUSE
+from yabby.core.journal.state import DAILY_CAP_WAIT
 from yabby.core.messages import OWNER, UNATTENDED, OutboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -149,7 +149,7 @@ class WakeScheduler(SessionHooks):
 
     def _due_timers(self) -> list[Deferred]:
         state = self._session.state
-        is_capped = PAUSE in state.waits and bool(self._budget.reached(self._session.journal.agent))
+        is_capped = DAILY_CAP_WAIT in state.waits and bool(self._budget.reached(self._session.journal.agent))
         return waking.timers_due(state, self._clock.now(), is_capped)
 
     def _may_join(self) -> bool:
@@ -157,14 +157,14 @@ class WakeScheduler(SessionHooks):
         state, due = self._session.state, self._due()
         chat = state.turn.chat if state.turn.status is None and not state.task else None
         fits = all(
-            x.chat == chat and (x.turn is state.turn or not state.wakes) for x in (state.waits[y.id] for y in due)
+            x.chat == chat and (x.turn is state.turn or not state.wake_count) for x in (state.waits[y.id] for y in due)
         )
         return bool(due and chat and chat.channel and fits)
 
     def _has_messages(self) -> bool:
         """Messages in the inbox go first. One that was sent while yabby was down may cancel what the wake would do."""
         waiting = self._store.inbox.waiting(self._session.journal.agent, self._session.journal.key)
-        return self._process.is_gateway and any(each.arrival.wakes for each in waiting)
+        return self._process.is_gateway and any(each.message.wakes for each in waiting)
 
     def _wake_events(self, agent: Agent, reports: list[str]) -> list[Event]:
         timers, finished, now = (
@@ -185,7 +185,7 @@ class WakeScheduler(SessionHooks):
         mask = turn.agent.project_secrets.secrets.mask
         reports = [mask(self._commands.report(each, budget, self._clock.now())) for each in ended]
         is_awaited = any(each.event.reason == "command" for each in state.waits.values())
-        if is_awaited or (state.wakes < waking.MOST_WAKES and state.turn.status is not Status.FAILED):
+        if is_awaited or (state.wake_count < waking.MAX_WAKES and state.turn.status is not Status.FAILED):
             return reports
         lines = [*(each.partition("\n")[0] for each in reports), Notice("The agent hears of it at your next message.")]
         note = NoteAdded(text=f"Meanwhile:\n{quote(chr(10).join(reports))}\n", label=Label.UNTRUSTED)
@@ -214,16 +214,16 @@ class _OwnerForwarder(TurnObserver):
 
     def event(self, event: Event) -> None:
         journal, state = self._session.journal, self._session.state
-        self._is_answering_someone |= isinstance(event, ModelAsked) and not state.wakes
+        self._is_answering_someone |= isinstance(event, ModelAsked) and not state.wake_count
         if self._session.listeners or state.turn.chat or self._is_answering_someone:
             return
         match event:
-            case ModelReplied() if event.spoken:
-                message = OutboxMessage(kind="reply", text=event.spoken)
+            case ModelReplied() if event.visible_text:
+                message = OutboxMessage(kind="reply", text=event.visible_text)
             case NoticeGiven() if state.turn.status is not Status.STOPPED:
                 message = OutboxMessage.notice(event.text, event.approval)
             case ApprovalRequested():
                 message = OutboxMessage.card(call_card(event))
             case _:
                 return
-        self._store.outbox.post(journal.agent, OWNER, message.model_copy(update={"session": journal.key}))
+        self._store.outbox.add(journal.agent, OWNER, message.model_copy(update={"session": journal.key}))

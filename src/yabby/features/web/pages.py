@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from yabby.core.links import canonical, links_in
 from yabby.core.secrets import Secrets
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.core.tool import Conversation, Output, ToolError
 from yabby.core.values import Image, Label
 from yabby.features.web import page_reader
@@ -65,4 +65,6 @@ def net_errors() -> Iterator[None]:
 async def page_of(response: Response, secrets: Secrets, heading: str = "") -> Page:
     """Masked as a whole, so that no choice of offset can split a secret."""
     text, links, image = await page_reader.read(response)
-    return Page(secrets.mask(mend(heading + (text or "[It has no text. It may need a browser.]"))), links, image)
+    return Page(
+        secrets.mask(fix_surrogates(heading + (text or "[It has no text. It may need a browser.]"))), links, image
+    )

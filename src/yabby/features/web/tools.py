@@ -8,11 +8,10 @@ from pydantic import AfterValidator, Field
 from yabby.config.loader import Config
 from yabby.core.links import site_of
 from yabby.core.notices import Notice
-from yabby.core.policy.gate import by_rules
-from yabby.core.policy.rules import WEB
+from yabby.core.policy.gate import rule_verdict
 from yabby.core.secrets import Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
-from yabby.core.values import Action, Effect, Label, Permit, Recovery
+from yabby.core.values import WEB, Action, Effect, Label, Permit, Recovery
 from yabby.features.web.pages import Page, is_made_up, may_echo, net_errors, page_of, web_address
 from yabby.net import Addresses
 from yabby.net.client import request
@@ -80,7 +79,7 @@ class WebFetch(Tool):
                     raise ToolError(f"HTTP {response.status}. Try another source.\n{page.text[:500]}")
                 return page
             # A grant is for one site, and a rule may be about the next. Then the gate must see that request too.
-            if site_of(target) != site_of(url) and (made_up or by_rules(fetch_action(target), conversation.rules)):
+            if site_of(target) != site_of(url) and (made_up or rule_verdict(fetch_action(target), conversation.rules)):
                 return Page(f"It redirects to another site. To follow, fetch {target}")
             url = target
         raise ToolError(f"It redirects more than {MAX_REDIRECTS} times. Try another source.", Label.OWNER)

@@ -16,7 +16,7 @@ from yabby.core.prompt.request import (
     Request,
     ToolMessage,
     UserMessage,
-    aside,
+    side_request,
     tool_tokens,
 )
 from yabby.core.text import estimate_tokens
@@ -69,7 +69,7 @@ class RequestBreakdown:
         self.entry, self.outcome, self.model = entry, outcome and outcome.event, getattr(entry.event, "model", "")
         self.window: int | None = None
         if isinstance(entry.event, ModelConsulted):
-            whole = aside(entry.event.instructions, entry.event.asked)
+            whole = side_request(entry.event.instructions, entry.event.asked)
         else:
             whole = render(store.journal_until(*name, entry.seq).events)
         self.request = whole

@@ -33,7 +33,7 @@ def next_batch(
 
     If more letters wait than a request has room for, short ones are joined, or the newest would wait behind them.
     """
-    alike = list(takewhile(lambda each: each.doubtful == waiting[0].doubtful, waiting))
+    alike = list(takewhile(lambda each: each.maybe_sent == waiting[0].maybe_sent, waiting))
     items: list[BatchItem] = []
     messages: list[Outbound] = []
     for row in alike:
@@ -68,4 +68,4 @@ def _joined(first: Outbound, second: Outbound) -> Outbound | None:
 
 def _key(row: OutboxRow, part: int) -> str:
     """A row's id alone comes again in another home or a restored one, and the service would drop the message."""
-    return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{row.letter.model_dump_json()}"))
+    return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{row.message.model_dump_json()}"))

@@ -107,16 +107,16 @@ class ChatSender:
 
     def _parts_of(self, row: OutboxRow, channel: Channel) -> list[Outbound]:
         if self._parts[0] != row.id:
-            self._parts = row.id, parts_of(row.letter, self._chat, channel, self._config.home.outbox)
+            self._parts = row.id, parts_of(row.message, self._chat, channel, self._config.home.outbox)
         return self._parts[1]
 
     async def _send(self, channel: Channel, batch: Batch) -> None:
         first, draft = batch.items[0].row, self._draft
-        is_words = first.letter.kind == "reply" and not first.letter.file
+        is_words = first.message.kind == "reply" and not first.message.file
         if not draft.streaming_in:
             await draft.remove(channel)
         if messages := [replace(x, text=x.text.plain()) if self._is_plain else x for x in batch.messages]:
-            if first.doubtful or (is_words and draft.is_stray):
+            if first.maybe_sent or (is_words and draft.is_stray):
                 messages[0] = replace(messages[0], text=REPEAT + messages[0].text)
             self._doubt(batch, True)
             if isinstance(channel, Bundles):
@@ -124,16 +124,16 @@ class ChatSender:
             elif not (is_words and draft.streaming_in and isinstance(channel, Editable)):
                 await channel.send(messages[0])
             elif not await self._finish_draft(channel, channel, messages[0]):
-                self._doubt(batch, first.doubtful)
+                self._doubt(batch, first.maybe_sent)
                 return
         with self._store.transaction():
             if is_words:
                 draft.replaced()
             for each in batch.items:
                 if each.is_the_rest:
-                    self._outbox.settle(each.row.id)
+                    self._outbox.finish(each.row.id)
                 else:
-                    self._outbox.note(each.row.id, each.row.sent + each.parts, doubtful=False)
+                    self._outbox.record_progress(each.row.id, each.row.sent + each.parts, maybe_sent=False)
         for each in batch.items:
             if each.is_the_rest:
                 self._delete_copy(each.row)
@@ -141,7 +141,7 @@ class ChatSender:
     def _doubt(self, batch: Batch, doubtful: bool) -> None:
         with self._store.transaction():
             for each in batch.items:
-                self._outbox.note(each.row.id, each.row.sent, doubtful)
+                self._outbox.record_progress(each.row.id, each.row.sent, doubtful)
 
     async def _finish_draft(self, channel: Channel, editable: Editable, message: Outbound) -> bool:
         """If it cannot be edited, it makes way for a new message."""
@@ -158,7 +158,7 @@ class ChatSender:
         log.warning("A message to %s was not delivered: %s", self._chat, error)
         first, connection = batch.items[0].row, self._channels.by_name.get(self._chat.channel)
         if isinstance(error, RetryLater | Rejected):
-            self._doubt(batch, first.doubtful)
+            self._doubt(batch, first.maybe_sent)
         elif connection and connection.state == "connected":
             self._unknown += 1
         self._failures += 1
@@ -185,13 +185,13 @@ class ChatSender:
     def _give_up(self, row: OutboxRow, cause: str) -> None:
         """The owner gets the words some other way. A plain notice is dropped, since it may be the very one that would
         tell them."""
-        letter, chat = row.letter, self._chat
+        letter, chat = row.message, self._chat
         self._start_afresh()
         if chat.private and chat.thread and not row.sent and not self._is_shut_out():  # the topic may be deleted
-            self._outbox.address(row.id, chat.model_copy(update={"thread": ""}))
+            self._outbox.set_chat(row.id, chat.model_copy(update={"thread": ""}))
             return
         with self._store.transaction():
-            self._outbox.settle(row.id, cause)
+            self._outbox.finish(row.id, cause)
             if letter.approval:
                 text = Notice(
                     "An approval card was not delivered. {cause} Answer it in the web app, or with `yabby approvals`.",
@@ -213,5 +213,5 @@ class ChatSender:
 
     def _delete_copy(self, row: OutboxRow) -> None:
         """Only once the letter is settled for good. Until then another attempt may need the file."""
-        if row.letter.file:
-            (self._config.home.outbox / row.letter.file.handle).unlink(missing_ok=True)
+        if row.message.file:
+            (self._config.home.outbox / row.message.file.handle).unlink(missing_ok=True)

@@ -60,9 +60,9 @@ class DraftMessage:
             if self._sent:
                 await editable.edit(self._sent, message)
             else:
-                self._outbox.note_draft(self._chat, None)
+                self._outbox.save_draft(self._chat, None)
                 self._sent, self._has_words, self._is_left_over = await channel.send(message), has_words, False
-                self._outbox.note_draft(self._chat, self._sent)
+                self._outbox.save_draft(self._chat, self._sent)
             self._shown = text
         except ChannelError as error:
             self._next_edit = self._after(timedelta(seconds=getattr(error, "seconds", None) or 10))
@@ -86,7 +86,7 @@ class DraftMessage:
     def _lose(self, may_show_words: bool) -> None:
         self._sent, self._shown, self.is_stray = None, None, may_show_words
         if may_show_words:
-            self._outbox.note_draft(self._chat, None)
+            self._outbox.save_draft(self._chat, None)
         else:
             self._outbox.drop_draft(self._chat)
 

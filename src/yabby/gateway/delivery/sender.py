@@ -65,7 +65,7 @@ class OutboxSender(DueWork, ProgressFollower):
         chats = {each: routing.owner_chat(self._config.current.settings, each) for each in self._outbox.unaddressed()}
         for agent, chat in chats.items():
             if chat != OWNER:
-                self._outbox.address_all(agent, chat)
+                self._outbox.set_owner_chat(agent, chat)
         if OWNER in chats.values():
             for session in [each for each in self._sessions.all_loaded() if each.listeners]:
                 session.lock.notify_waiters()  # a terminal that listens takes them

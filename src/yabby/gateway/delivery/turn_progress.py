@@ -64,6 +64,6 @@ class TurnProgress(SessionHooks):
             return ""
         if not self.session.lock.is_running:
             return f"⏳ {self._subagents.progress_line()}\n/stop ends it"
-        steps, minutes = len(self.session.state.done_so_far()), spent // timedelta(minutes=1)
+        steps, minutes = len(self.session.state.successful_calls()), spent // timedelta(minutes=1)
         facts = [steps and f"{steps} step{'s' * (steps > 1)} done", minutes and f"{minutes} min", "/stop ends it"]
         return f"⏳ {self._doing}\n{' · '.join(str(each) for each in facts if each)}"

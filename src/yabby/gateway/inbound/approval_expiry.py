@@ -29,7 +29,7 @@ class ApprovalExpiry(DueWork):
     _checked_at: datetime | None = None
 
     def next_time(self, after: datetime) -> datetime | None:
-        asked = self._store.oldest_question(after=after - EXPIRES_AFTER)
+        asked = self._store.oldest_approval_time(after=after - EXPIRES_AFTER)
         self._next_expiry = asked and asked + EXPIRES_AFTER
         return self._next_expiry
 
@@ -42,7 +42,7 @@ class ApprovalExpiry(DueWork):
         ):
             return
         self._checked_at = now
-        for agent, key in self._store.sessions_that_asked(before=now - EXPIRES_AFTER):
+        for agent, key in self._store.sessions_awaiting_approval(before=now - EXPIRES_AFTER):
             if agent in self._config.current.agents and self._dispatcher.is_idle(agent, key):
                 # Every request begins by refusing what has expired, and a preview does nothing else.
                 self._process.tasks.start(self._sessions.get(key, agent).run(Preview(), source=InputSource(OWNER)))

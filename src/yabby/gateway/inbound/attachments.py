@@ -62,10 +62,10 @@ class AttachmentLoader:
     _voice_notes: VoiceNotes
 
     async def load(self, journal: Journal, channel: Channel | None, row: InboxRow) -> UserInput:
-        arrival = row.arrival
+        arrival = row.message
         notes = [untrusted(f"The next message replies to this:\n{quote(arrival.quoted)}\n")] if arrival.quoted else []
         if arrival.attachments:
-            self._store.inbox.attempt(row.id)
+            self._store.inbox.count_attempt(row.id)
         fetched = [await self._fetch(journal, channel, row, at, each) for at, each in enumerate(arrival.attachments)]
         notes, spoken = [*notes, *(note for note, _ in fetched)], [words for _, words in fetched]
         text = "\n".join(filter(None, [arrival.text, *spoken])) or NO_WORDS
@@ -89,7 +89,7 @@ class AttachmentLoader:
             note = await asyncio.to_thread(note_on_file, attachment.kind, path, data)
             if not is_spoken:
                 return note, ""
-            words = await self._voice_notes.transcribe(journal.agent, row.arrival, name, data)
+            words = await self._voice_notes.transcribe(journal.agent, row.message, name, data)
             if words and not attachment.is_senders:
                 return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(words)}\n"), ""
             return untrusted(f"{note.text} {_HEARD if words else _UNHEARD}"), words
@@ -98,7 +98,7 @@ class AttachmentLoader:
             self._notifier.send(
                 Notice("{name} could not be fetched. {why}", name=name, why=cause),
                 journal.agent,
-                row.arrival.chat or OWNER,
+                row.message.chat or OWNER,
             )
             told = f"{_came_with(attachment.kind)}, which could not be fetched. The sender has been told."
             return untrusted(told), ""

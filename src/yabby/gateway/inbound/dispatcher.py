@@ -41,8 +41,8 @@ class _Notes(SessionRequest[None]):
     rows: tuple[InboxRow, ...]
 
     async def run(self, turn: Turn) -> None:
-        notes = [each.arrival.as_note("This came in") for each in self.rows]
-        turn.loop.append(*notes, taken=[each.id for each in self.rows])
+        notes = [each.message.as_note("This came in") for each in self.rows]
+        turn.loop.append(*notes, inbox_rows=[each.id for each in self.rows])
 
 
 @dataclass
@@ -128,14 +128,14 @@ class Dispatcher(DueWork):
                 rows = self._admitted(session)
                 is_cut_short = session.state.turn.status is None and not session.lock.is_busy and not has_resumed
                 is_cut_short &= not session.state.task  # its run or its parent takes that up
-                if stop := next((each for each in rows if self.is_stop(each.arrival)), None):
+                if stop := next((each for each in rows if self.is_stop(each.message)), None):
                     await self._stop(session, stop)
                 elif await self._waited_for_backlog(session, rows, is_cut_short):
                     continue
                 elif is_cut_short:
                     has_resumed = True
                     await self._resume(session)
-                elif rows := [each for each in rows if each.arrival.command or not self._halt.is_on]:
+                elif rows := [each for each in rows if each.message.command or not self._halt.is_on]:
                     await self._take_the_oldest(session, rows)
                 else:
                     return
@@ -149,15 +149,15 @@ class Dispatcher(DueWork):
 
     async def _stop(self, session: Session, stop: InboxRow) -> None:
         name = session.journal.agent, session.journal.key
-        source = InputSource(stop.arrival.chat, (stop.id,), has_interrupted=name in self._interrupted)
+        source = InputSource(stop.message.chat, (stop.id,), has_interrupted=name in self._interrupted)
         self._interrupted.discard(name)
-        await self._runner.start(session, Say(stop.arrival.text), source)
+        await self._runner.start(session, Say(stop.message.text), source)
 
     async def _take_the_oldest(self, session: Session, rows: list[InboxRow]) -> None:
         """A command goes alone. Notes and messages go with those of their kind that follow them."""
-        if rows[0].arrival.command:
+        if rows[0].message.command:
             await self._obey(session, rows[0])
-        elif notes := tuple(takewhile(lambda each: not each.arrival.wakes, rows)):
+        elif notes := tuple(takewhile(lambda each: not each.message.wakes, rows)):
             await self._runner.start(session, _Notes(notes), InputSource(None, tuple(each.id for each in notes)))
         else:
             await self._hear(session, rows)
@@ -167,16 +167,16 @@ class Dispatcher(DueWork):
         journal, rows = session.journal, []
         self._config.refresh()
         for row in self._inbox.waiting(journal.agent, journal.key):
-            if routing.is_shut_out(self._config.current.settings, chat := row.arrival.chat):
+            if routing.is_shut_out(self._config.current.settings, chat := row.message.chat):
                 text = Notice(
                     "{chat} is no longer let in, so this was dropped: “{text}”",
                     chat=chat,
-                    text=one_line(row.arrival.text, 200),
+                    text=one_line(row.message.text, 200),
                 )
                 self._runner.tell(session, OWNER, text, (row.id,))
             elif not (chat and chat.channel) or chat.channel in self._config.current.accounts:
                 rows.append(row)
-        if any(each.arrival.public for each in rows) and not journal.public:
+        if any(each.message.public for each in rows) and not journal.public:
             if session.lock.is_busy:  # the owner is using this key in a terminal
                 raise LeftWaiting
             journal.make_public(self._clock.now())
@@ -184,7 +184,7 @@ class Dispatcher(DueWork):
 
     async def _waited_for_backlog(self, session: Session, rows: list[InboxRow], is_cut_short: bool) -> bool:
         """Work from before this start waits for what its chat has said since, which may be a stop."""
-        chats = [each.arrival.chat for each in rows if each.id <= self._last_old_row]
+        chats = [each.message.chat for each in rows if each.id <= self._last_old_row]
         if is_cut_short:
             chats.append(session.state.turn.chat)
         return any([await self._channels.wait_for_backlog(name) for name in {each.channel for each in chats if each}])
@@ -194,41 +194,41 @@ class Dispatcher(DueWork):
         settings, chat = self._config.current.settings, session.state.turn.chat
         if routing.is_shut_out(settings, chat):
             session.interrupt()
-        calls = session.state.open.values()
+        calls = session.state.open_calls.values()
         is_unknown = any(each.started and each.started.recovery is Recovery.NEVER for each in calls)
         owner: Address = routing.owner_chat(settings, session.journal.agent) if is_unknown else UNATTENDED
         self.tasks.start(self._runner.run(session, Resume(), InputSource(chat or owner)))
         await asyncio.sleep(0)  # so that it has the session before any message does
 
     async def _obey(self, session: Session, row: InboxRow) -> None:
-        typed = self._commands.in_message(row.arrival)
+        typed = self._commands.in_message(row.message)
         if row.attempts and not (typed and (typed.command.survives_stop or typed.command.is_repeatable)):
             text = Notice(
                 "“{text}” was cut short, and may not have been done. I did not repeat it.",
-                text=one_line(row.arrival.text, 60),
+                text=one_line(row.message.text, 60),
             )
-            self._runner.tell(session, row.arrival.chat, text, (row.id,))
+            self._runner.tell(session, row.message.chat, text, (row.id,))
             return
-        self._inbox.attempt(row.id)
-        await self._runner.start(session, Say(row.arrival.text), InputSource(row.arrival.chat, (row.id,)))
+        self._inbox.count_attempt(row.id)
+        await self._runner.start(session, Say(row.message.text), InputSource(row.message.chat, (row.id,)))
 
     async def _hear(self, session: Session, rows: list[InboxRow]) -> None:
-        clock, first = self._clock, rows[0].arrival
+        clock, first = self._clock, rows[0].message
         began, count = clock.now(), 0
         while len(rows) > count and clock.now() - began < LONGEST_BURST:
             count, quiet = len(rows), 0 if session.lock.is_running else QUIET_SECONDS
-            await clock.sleep(QUIET_SECONDS_IF_CUT if rows[-1].arrival.continues else quiet)
+            await clock.sleep(QUIET_SECONDS_IF_CUT if rows[-1].message.continues else quiet)
             rows = self._admitted(session)
 
         def is_alike(row: InboxRow) -> bool:
-            it = row.arrival
+            it = row.message
             return it.wakes and not it.command and (it.chat, it.model) == (first.chat, first.model)
 
         if rows := list(takewhile(is_alike, rows)):
             channel = self._channels.channel(first.chat.channel) if first.chat else None
             messages = tuple([await self._attachments.load(session.journal, channel, each) for each in rows])
             if stops := [
-                row for row, said in zip(rows, messages, strict=True) if self._is_spoken_stop(row.arrival, said)
+                row for row, said in zip(rows, messages, strict=True) if self._is_spoken_stop(row.message, said)
             ]:
                 await self._runner.start(session, Say("/stop"), InputSource(first.chat, (stops[-1].id,)))
                 return

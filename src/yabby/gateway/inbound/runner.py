@@ -6,7 +6,7 @@ from typing import Any
 
 from yabby.core.errors import HaltedError, StoppedError, YabbyError
 from yabby.core.events import ApprovalAnswered, Event, MessageReceived
-from yabby.core.messages import OWNER, SORRY, InputSource
+from yabby.core.messages import OWNER, PUBLIC_FAILURE_NOTICE, InputSource
 from yabby.core.notices import Notice
 from yabby.core.values import Address
 from yabby.runtime.observer import TurnObserver
@@ -55,7 +55,7 @@ class InboxRunner:
                 if failure := await self._background.run(session, request, source, observer):
                     self._report(session, source, failure)
                 else:
-                    self._store.inbox.settle(*source.rows)
+                    self._store.inbox.mark_handled(*source.rows)
             except HaltedError as error:
                 if isinstance(request, Say):  # a command is answered, whereas messages wait for the end of the halt
                     self.tell(session, source.chat, Notice.of(error), source.rows)
@@ -67,7 +67,7 @@ class InboxRunner:
     def tell(self, session: Session, chat: Address | None, notice: Notice, settling: tuple[int, ...] = ()) -> None:
         """Send a notice, and in the same transaction mark some rows as dealt with."""
         with self._store.transaction():
-            self._store.inbox.settle(*settling)
+            self._store.inbox.mark_handled(*settling)
             if chat:
                 self._notifier.send(notice, session.journal.agent, chat)
 
@@ -75,4 +75,4 @@ class InboxRunner:
         if not (failure.has_ended_turn and session.state.turn.chat):
             is_public = source.chat and source.chat.channel and not source.chat.private
             self.tell(session, source.chat if source.chat and not is_public else OWNER, failure.cause, source.rows)
-            self.tell(session, source.chat if is_public else None, SORRY)
+            self.tell(session, source.chat if is_public else None, PUBLIC_FAILURE_NOTICE)

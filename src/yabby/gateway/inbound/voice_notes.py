@@ -38,7 +38,7 @@ class VoiceNotes:
                 MAX_MINUTES_FOR_OTHERS if message.public else MAX_MINUTES,
                 self._meter(agent, message.public),
             )
-            if words := (await transcriber.hear(io.BytesIO(data), name, None, meter, minutes)).text:
+            if words := (await transcriber.transcribe(io.BytesIO(data), name, None, meter, minutes)).text:
                 return words
             tell(Notice("No speech was heard in that voice note."))
         except YabbyError as error:  # the cause can name paths and providers, which are not for a group or a guest

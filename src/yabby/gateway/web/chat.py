@@ -118,7 +118,7 @@ async def _step(view: View) -> Response:
     if not (call := next((each for each in calls if each.id == view.query.get("call")), None)):
         raise Refusal(404, Notice("That is no longer in the journal."))
     step = transcript.CallRow(call, seq)
-    for entry in view.event_reader.about(name, call.id, seq, transcript.ABOUT_A_CALL):
+    for entry in view.event_reader.about_call(name, call.id, seq, transcript.ABOUT_A_CALL):
         step.take(entry)
     given = step.tool[1]
     arguments = {x: y if isinstance(y, str) else json.dumps(y, ensure_ascii=False) for x, y in (given or {}).items()}

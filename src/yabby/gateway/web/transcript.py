@@ -156,10 +156,10 @@ class Transcript:
 
     def _reply(self, entry: JournalEntry, reply: ModelReplied) -> None:
         thought = "\n\n".join(x.text.strip() for x in reply.parts if isinstance(x, Thought) and x.text.strip())
-        if thought and reply.spoken:  # any other would part two calls, and is left to the X-ray
+        if thought and reply.visible_text:  # any other would part two calls, and is left to the X-ray
             self._add("aside", entry, thought, "thought")
-        if reply.spoken or not reply.calls:
-            self._add("reply", entry, reply.spoken)
+        if reply.visible_text or not reply.calls:
+            self._add("reply", entry, reply.visible_text)
         for call in reply.calls:
             work = self._work or self._add("work", entry)
             work.steps.append(step := CallRow(call, entry.seq))
@@ -193,6 +193,6 @@ def page(event_reader: EventReader, name: SessionName, before: int = END) -> tup
     for entry in entries:
         transcript.take(entry)
     for step in transcript.open_steps if before < END else ():
-        for entry in event_reader.about(name, step.call.id, transcript.seq, ABOUT_A_CALL):
+        for entry in event_reader.about_call(name, step.call.id, transcript.seq, ABOUT_A_CALL):
             step.take(entry)
     return transcript, entries[0].seq if len(entries) >= PAGE else 0

@@ -1,3 +1,1 @@
-"""Brings an OpenClaw home over."""
-
-from yabby.importers.openclaw.move import bring_over
+"""Imports an OpenClaw installation: its settings, workspaces, jobs and conversations."""

@@ -10,7 +10,7 @@ from yabby.config import routing
 from yabby.config.home import MAIN
 from yabby.config.routing import ChannelAccount
 from yabby.config.schema import Settings
-from yabby.core.events import CHILD
+from yabby.core.events import SUBAGENT_PREFIX
 from yabby.importers.openclaw.envelopes import APPS, Said
 from yabby.importers.openclaw.people import People, bare_id, chat_and_thread, is_person, kind_named
 from yabby.importers.openclaw.transcripts import Session
@@ -21,7 +21,7 @@ ASIDE = "openclaw:"
 
 _CHAT = re.compile(r"(?:([\w-]+):(?:([\w-]+):)??)??(direct|dm|slash|group|channel|room):(.+)")
 _UNATTENDED = re.compile(
-    rf"(?:cron|hook|subagent|boot|acp|dreaming|{CHILD[:-1]})[:-]|(?:.*:)?(?:heartbeat|reflection)$"
+    rf"(?:cron|hook|subagent|boot|acp|dreaming|{SUBAGENT_PREFIX[:-1]})[:-]|(?:.*:)?(?:heartbeat|reflection)$"
 )
 _OWN_CLIENTS = re.compile(r"openclaw-[\w-]+|webchat(?:-ui)?|gateway-client|cli")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from yabby.core.errors import UsageError
 from yabby.core.text_file import EncodingError, file_text
-from yabby.importers.report import LeftOutError, Report
+from yabby.importers.report import ImportReport, LeftOutError
 
 MAX_MEGABYTES = 50
 MAX_JSON5_MEGABYTES = 2
@@ -51,7 +51,7 @@ def read_document(path: Path) -> Any:
 class Includes:
     """A file that cannot be included is reported, and the rest is used."""
 
-    def __init__(self, root: Path, locate: Callable[[str, Path], Path], report: Report) -> None:
+    def __init__(self, root: Path, locate: Callable[[str, Path], Path], report: ImportReport) -> None:
         self._root, self._locate, self._report = root, locate, report
         self.files: list[Path] = []
 

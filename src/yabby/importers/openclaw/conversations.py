@@ -8,7 +8,7 @@ from itertools import chain, count
 
 from yabby.config.loader import Config
 from yabby.core.events import ConversationStarted
-from yabby.core.language.control_words import audible
+from yabby.core.language.control_words import visible_text
 from yabby.core.secrets import Secrets
 from yabby.importers.openclaw.audience import ASIDE, Audience, Place, is_unattended
 from yabby.importers.openclaw.envelopes import Said, has_others_words, tells_of_a_forward, text_of, unwrap
@@ -40,7 +40,7 @@ class _Turn:
     def is_idle(self) -> bool:
         """A heartbeat or the like that had nothing to tell."""
         replies = (text_of(x["message"]["content"]) for _, x in self.entries if _role(x) == "assistant")
-        return bool(self.said and self.said.is_routine) and not any(map(audible, replies))
+        return bool(self.said and self.said.is_routine) and not any(map(visible_text, replies))
 
     @property
     def is_answered(self) -> bool:

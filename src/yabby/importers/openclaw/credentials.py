@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from yabby.config.schema import is_secret_name
-from yabby.core.secrets import SHORTEST_SECRET
+from yabby.core.secrets import MIN_SECRET_LENGTH
 from yabby.importers.draft import Draft, Secret, variable_name
 from yabby.importers.openclaw.config_file import read_document, read_text
 from yabby.importers.openclaw.node import Node
@@ -103,7 +103,7 @@ class Credentials:
         filled = node.expand(text)
         named = [x for escaped, x in VARIABLE.findall(text) if not escaped and x != "HOME"]
         is_path = re.match(r"[~.]*/", filled) and not is_secret_name(label)
-        holds_one = any(each in filled for each in self.known if len(each) >= SHORTEST_SECRET)
+        holds_one = any(each in filled for each in self.known if len(each) >= MIN_SECRET_LENGTH)
         looks_so = not is_path and (is_telling or _TELLING_VALUE.search(filled))
         if holds_one or looks_so or self._source.unset_in(text) or any(map(_TELLING_NAME.search, named)):
             # The ending has yabby mask it, whatever setting it is used in.

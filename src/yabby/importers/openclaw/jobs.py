@@ -11,10 +11,11 @@ from zoneinfo import ZoneInfo
 from yabby.config import routing
 from yabby.config.loader import Config
 from yabby.config.schema import zone_named
+from yabby.core.language.schedule_text import parse_schedule
 from yabby.core.links import links_in
 from yabby.core.schedules import Schedule
 from yabby.core.secrets import Secrets
-from yabby.core.skill_file import parse_invocation, same_name
+from yabby.core.skill_file import normalize_name, parse_invocation
 from yabby.core.text import one_line
 from yabby.core.values import Address, Label
 from yabby.features.jobs.model import Job, JobRecord
@@ -161,7 +162,9 @@ class _Maker:
         if _part(node, "model").text() and not model:
             self.doubts.append("its model did not come")
         label = Label.OWNER if self._is_an_owners(session) else Label.UNTRUSTED
-        skill = named[0] if (named := parse_invocation(fields["message"])) and same_name(named[0]) in skills else ""
+        skill = (
+            named[0] if (named := parse_invocation(fields["message"])) and normalize_name(named[0]) in skills else ""
+        )
         links = tuple(sorted(links_in(fields["message"]))) if label is Label.OWNER else ()
         facts = {"label": label, "timezone": timezone, "model": model, "skill": skill, "links": links}
         return Job.model_validate({"id": key, "name": _name(node), "agent": agent.name, **facts, **fields})
@@ -215,7 +218,7 @@ class _Maker:
         expression = when.text() or first(when["expr"], when["cron"], self._node["cron"]).text()
         if kind in ("", "cron") and expression:
             zone = ZoneInfo(timezone) if timezone else self._config.timezone
-            return Schedule.read(expression, None, None, self._now, zone)
+            return parse_schedule(expression, None, None, self._now, zone)
         if kind in ("", "every") and (milliseconds := when["everyMs"].number()):
             if not timedelta(seconds=1) <= (every := timedelta(milliseconds=milliseconds)) <= timedelta(days=36_500):
                 raise LeftOutError("An interval is between a second and a hundred years", _BY_HAND)

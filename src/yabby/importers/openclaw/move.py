@@ -13,7 +13,7 @@ from yabby.config.schema import zone_named
 from yabby.core.errors import UsageError
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import normalize_name
 from yabby.importers.draft import Draft
 from yabby.importers.openclaw.agents import carry_agents
 from yabby.importers.openclaw.audience import chat_of
@@ -32,7 +32,7 @@ from yabby.importers.openclaw.skills import Skills
 from yabby.importers.openclaw.source import Source
 from yabby.importers.openclaw.transcripts import Session, sessions_of
 from yabby.importers.openclaw.workspaces import copy_workspaces
-from yabby.importers.report import Report
+from yabby.importers.report import ImportReport
 from yabby.importers.target import Target, opened
 from yabby.net.search import KEY_NAMES
 from yabby.store.old_imports import CORRECTED, correct_old_imports
@@ -43,9 +43,9 @@ _STOP = (
 )
 
 
-def bring_over(folder: str, environment: Mapping[str, str], clock: Clock, dry_run: bool = False) -> Report:
+def bring_over(folder: str, environment: Mapping[str, str], clock: Clock, dry_run: bool = False) -> ImportReport:
     """Raises `YabbyError` if nothing can be done. Any smaller trouble is in the report."""
-    report, home = Report(notes=[_STOP]), Home.of(environment)
+    report, home = ImportReport(notes=[_STOP]), Home.of(environment)
     with ExitStack() as exits:
         scratch = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="yabby-import-")))
         source = Source(folder, environment, report, scratch, exits)
@@ -79,7 +79,7 @@ def _move(source: Source, target: Target) -> Secrets:
     skills.copy(target)
     Conversations(source, people, config, secrets, target).carry(sessions)
     draft.save()  # from here a running gateway takes up the accounts, and finds their files and conversations
-    jobs.carry(config, secrets, {same_name(each.name) for each in skills.found}, target)
+    jobs.carry(config, secrets, {normalize_name(each.name) for each in skills.found}, target)
 
     beats.check_chats(config.settings)
     _check_keys(source, roster, config)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from math import isfinite
 from typing import Any
 
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 
 Keys = tuple[str, ...]
 
@@ -37,7 +37,7 @@ class Node:
         return Node(value, (*self.keys, key), self.expand, self.seen)
 
     def items(self) -> list[tuple[str, "Node"]]:
-        return [(mend(key), self[key]) for key in self.value] if isinstance(self.value, dict) else []
+        return [(fix_surrogates(key), self[key]) for key in self.value] if isinstance(self.value, dict) else []
 
     def each(self) -> list["Node"]:
         """A single value is a list of one."""
@@ -51,7 +51,7 @@ class Node:
         return self.value
 
     def text(self) -> str:
-        return mend(self.expand(str(self.take()))).strip() if type(self.value) in (str, int, float) else ""
+        return fix_surrogates(self.expand(str(self.take()))).strip() if type(self.value) in (str, int, float) else ""
 
     def texts(self) -> list[str]:
         return [text for each in self.each() if (text := each.text())]

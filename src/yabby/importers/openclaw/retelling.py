@@ -18,7 +18,7 @@ from yabby.core.events import (
     ToolFinished,
     TurnEnded,
 )
-from yabby.core.journal.waking import stamp
+from yabby.core.journal.waking import format_local_time
 from yabby.core.prompt import context_budget, instructions
 from yabby.core.values import Call, Label, Part, Usage, Words, weakest
 from yabby.importers.openclaw.envelopes import Said, text_of
@@ -71,7 +71,7 @@ class Retelling:
         """It comes before the first message that was kept, so none need be named."""
         self.end_turn()
         said = instructions.in_force([event for _, event in self.events[self._start :]])
-        kept, _ = instructions.within(said, context_budget.instruction_tokens(context_budget.LARGEST_WINDOW))
+        kept, _ = instructions.split_by_budget(said, context_budget.instruction_tokens(context_budget.MAX_WINDOW))
         text, self._start = self._mask(summary) if summary and not self._public else _NO_SUMMARY, len(self.events)
         facts = {"kept": (), "links": (), "chosen_model": None, "usage": Usage(), "label": Label.UNTRUSTED}
         self._add(at, Compacted.model_validate({"summary": text, "instructions": tuple(kept), **facts}))
@@ -85,7 +85,7 @@ class Retelling:
         sender = UNSURE_SENDER if is_owners and said.may_be_forwarded and not said.is_mixed else sender
         message = MessageReceived(
             text=self._mask(said.text) or "(no text)",
-            local_time=stamp(at.astimezone(self._zone)),
+            local_time=format_local_time(at.astimezone(self._zone)),
             sender="OpenClaw" if said.is_routine else "" if is_trusted and not self._public else self._mask(sender),
             label=Label.OWNER if is_trusted else Label.UNTRUSTED,
         )

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import normalize_name
 from yabby.core.text_file import decode_any
 from yabby.features.skills.folders import Skill, skills_under
 from yabby.importers.copying import Copier
@@ -41,12 +41,12 @@ class Skills:
     def carry_settings(self, credentials: Credentials, draft: Draft) -> None:
         if outside := [str(each) for each in self._folders if each not in self._own]:
             draft.settings(("skills",), {"folders": outside})
-        by_name = {same_name(each.path.parent.name): each for each in self.found}
-        by_name |= {same_name(x): each for each in self.found for x in (each.name, *_keys(each))}
+        by_name = {normalize_name(each.path.parent.name): each for each in self.found}
+        by_name |= {normalize_name(x): each for each in self.found for x in (each.name, *_keys(each))}
         absent = []
         for key, entry in self._source.config["skills"]["entries"].items():
-            skill = by_name.get(same_name(key))
-            name, is_off = same_name(skill.name if skill else key), entry["enabled"].flag() is False
+            skill = by_name.get(normalize_name(key))
+            name, is_off = normalize_name(skill.name if skill else key), entry["enabled"].flag() is False
             absent += [key] * (not skill and not is_off)
             with self._report.trying(f"The settings of the skill {key}"):
                 fields = _fields(credentials, name, skill, entry)

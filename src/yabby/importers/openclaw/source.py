@@ -12,7 +12,7 @@ from yabby.config.env_file import read_env
 from yabby.core.errors import UsageError
 from yabby.importers.openclaw.config_file import Includes, read_document
 from yabby.importers.openclaw.node import Node
-from yabby.importers.report import Report
+from yabby.importers.report import ImportReport
 from yabby.store.import_writer import ForeignDatabase
 
 CONFIG_NAMES = ("openclaw.json", "clawdbot.json", "moltbot.json")
@@ -26,7 +26,7 @@ _DAMAGED = "Stop OpenClaw, run `openclaw doctor`, and import again."
 
 class Source:
     def __init__(
-        self, folder: str, environment: Mapping[str, str], report: Report, scratch: Path, exits: ExitStack
+        self, folder: str, environment: Mapping[str, str], report: ImportReport, scratch: Path, exits: ExitStack
     ) -> None:
         """`scratch` takes the copies of its databases, and `exits` closes them."""
         self._environment, self.report, self._scratch, self._exits = environment, report, scratch, exits

@@ -132,7 +132,7 @@ class _Stream:
         self._usage: Usage | None = None
         self._supervisor = listener if isinstance(listener, StreamMonitor) else None
         if self._supervisor:
-            self._supervisor.began(self._estimate, hosting.pace(request, on_own_server=True))
+            self._supervisor.on_request(self._estimate, hosting.pace(request, on_own_server=True))
 
     def _estimate(self, written: int) -> Usage:
         return Usage(input_tokens=self._request.size, output_tokens=written, cost=0)
@@ -151,7 +151,7 @@ class _Stream:
             self._finish = choice.get("finish_reason") or self._finish
             self._raw += (content := choice["delta"].get("content") or "")
             if self._supervisor:
-                self._supervisor.wrote(content + (choice["delta"].get("reasoning_content") or ""))
+                self._supervisor.on_output(content + (choice["delta"].get("reasoning_content") or ""))
             if len(words := grammar.words_so_far(self._raw)) > len(self._shown):
                 self._listener.text(words[len(self._shown) :])
                 self._shown = words

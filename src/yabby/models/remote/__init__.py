@@ -4,7 +4,7 @@ import asyncio
 import threading
 from typing import TYPE_CHECKING
 
-from yabby.core.gc_pause import no_collections
+from yabby.core.gc_pause import paused_gc
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelError, ModelListener, Reply
 from yabby.core.values import Fault
@@ -46,7 +46,7 @@ class RemoteModel:
         return self._client
 
     def _connect(self) -> "ModelClient":
-        with _importing, no_collections():
+        with _importing, paused_gc():
             from yabby.models.remote.client import ModelClient
 
             try:

@@ -90,7 +90,7 @@ class ModelClient:
         """The tokens of its prompt that Ollama reads."""
         if tally.supervisor:
             pace = hosting.pace(request, self._prices.on_own_server)
-            tally.supervisor.pauses(pace.reading_seconds + pace.quiet_seconds)
+            tally.supervisor.allow_silence(pace.reading_seconds + pace.quiet_seconds)
         try:
             async with self._send(request, extra_body={"max_tokens": 1}) as stream:
                 async for _ in stream:
@@ -101,7 +101,7 @@ class ModelClient:
 
     async def _stream(self, request: Request, listener: ModelListener, tally: "_Tally") -> wire.ModelResponse:
         if supervisor := tally.supervisor:
-            supervisor.began(tally.so_far, hosting.pace(request, self._prices.on_own_server))
+            supervisor.on_request(tally.so_far, hosting.pace(request, self._prices.on_own_server))
         if self._window:
             await self._window.require_room(request, listener)
         async with self._send(request) as stream:
@@ -114,9 +114,9 @@ class ModelClient:
                     case wire.PartDeltaEvent(delta=wire.TextPartDelta(content_delta=text)):
                         listener.text(text)
                     case wire.PartStartEvent(part=wire.ToolCallPart()) if supervisor:
-                        supervisor.pauses(_SECONDS_FOR_AN_ARGUMENT if self._provider.api == "anthropic" else 0)
+                        supervisor.allow_silence(_SECONDS_FOR_AN_ARGUMENT if self._provider.api == "anthropic" else 0)
                 if supervisor:
-                    supervisor.wrote(_output_in(event))
+                    supervisor.on_output(_output_in(event))
             return stream.get()
 
 
@@ -161,5 +161,5 @@ class _Tally:
         )
         cost, assumed = self._prices.cost(usage, response)
         if self.supervisor:
-            self.supervisor.assumes(assumed)
+            self.supervisor.on_assumed_price(assumed)
         return usage.model_copy(update={"cost": cost})

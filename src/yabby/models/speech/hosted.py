@@ -73,7 +73,9 @@ class HostedTranscriber:
     def require(self) -> None:
         pass
 
-    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcription:
+    async def transcribe(
+        self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int
+    ) -> Transcription:
         """The length is not known here, so a minute counts as a megabyte."""
         hosted, most = self.hosted, min(minutes, MAX_FOR_GEMINI if self.hosted.is_gemini else MAX_MEGABYTES)
         if not (kind := _TYPES.get(os.path.splitext(name)[1].lower())):

@@ -137,7 +137,9 @@ class LocalTranscriber:
     async def obtain(self) -> None:
         await self.helper.do("fetch an ear", name=self.name, folder=str(self._folder))
 
-    async def hear(self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int) -> Transcription:
+    async def transcribe(
+        self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int
+    ) -> Transcription:
         with tempfile.NamedTemporaryFile(prefix="yabby-sound-") as copy:
             await asyncio.to_thread(shutil.copyfileobj, file, copy)
             copy.flush()

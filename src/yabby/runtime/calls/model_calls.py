@@ -5,7 +5,7 @@ from functools import partial
 
 from yabby.core.cards import EXPIRES_AFTER
 from yabby.core.events import ApprovalRequested, CallRefused, NoticeGiven, Outcome, ToolFinished
-from yabby.core.file_guard import NOT_AGAIN
+from yabby.core.file_guard import NOT_REPEATABLE
 from yabby.core.journal.steps import RunTool, refusal_events
 from yabby.core.language.unfinished_results import says_not_yet
 from yabby.core.policy.gate import Decision
@@ -28,7 +28,7 @@ async def run_model_call(executor: ToolExecutor, call: Call, step: RunTool) -> N
     conversation = Conversation(step.context, state.links, message, agent.rules(), bool(step.approved), state.task)
 
     def check(tool: Tool, action: Action) -> None:
-        if NOT_AGAIN in action.destroys:
+        if NOT_REPEATABLE in action.destroys:
             raise ToolError(destroy_approvals.RUN_IN_PART, Label.OWNER)
         if not step.approved:
             check_for_duplicate(agent.toolbox.extensions, tool, executor.journal)

@@ -79,7 +79,7 @@ class SnapshotCopier:
                 if budget.is_within_limit(len(data)) or is_essential(path) or self._snapshots.has(digest(data)):
                     budget.spend(len(data))
                     copies[path] = self._snapshots.put(data)
-            self._snapshots.adopt(root, copies)
+            self._snapshots.attach_copies(root, copies)
         if sum(each.size for each in batch.files.values()) > _LOG_WORTH_EMPTYING:
             self._snapshots.space.shrink()
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from yabby.core.changes import some
-from yabby.core.file_guard import EVERY_FILE, NOT_AGAIN, NoCopyError, spelled
+from yabby.core.changes import abbreviated_list
+from yabby.core.file_guard import EVERY_FILE, NOT_REPEATABLE, NoCopyError, format_file_id
 from yabby.core.journal.state import TurnState
 from yabby.core.notices import Notice
-from yabby.core.policy.gate import Decision, Verdict, by_rules
+from yabby.core.policy.gate import Decision, Verdict, rule_verdict
 from yabby.core.policy.rules import Rule, file_action
 from yabby.core.values import Action, Permit
 
@@ -22,10 +22,10 @@ _MOST_GRANTED, _MOST_LISTED = 5, 10_000
 def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_again: bool) -> tuple[Action, Verdict]:
     """The action to ask about, and why. A rule can refuse it instead."""
     verbs = {file: "delete" if file in error.deleted else "change" for file in error.files}
-    ruled = [x for file, name in error.files.items() if (x := by_rules(file_action(verbs[file], name), rules))]
+    ruled = [x for file, name in error.files.items() if (x := rule_verdict(file_action(verbs[file], name), rules))]
     if error.is_known and (refusal := next((each for each in ruled if each.decision is Decision.REFUSE), None)):
         return action, refusal
-    names = some(error.files.values())
+    names = abbreviated_list(error.files.values())
     # A command that stops at its first error shows one file each time. It must not cost a question for each.
     covers_every_file = bool(action.destroys) or not error.is_known or len(error.files) > _MOST_LISTED
     if not error.is_known:
@@ -45,10 +45,10 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_
     is_grantable = not (covers_every_file or ruled) and len(error.files) <= _MOST_GRANTED
     destroys = (
         *action.destroys,
-        *map(spelled, list(error.files)[:_MOST_LISTED]),
+        *map(format_file_id, list(error.files)[:_MOST_LISTED]),
         *([EVERY_FILE] if covers_every_file else []),
     )
-    destroys += () if can_run_again else (NOT_AGAIN,)
+    destroys += () if can_run_again else (NOT_REPEATABLE,)
     permits = tuple(Permit(verb=DESTROY, target=name) for name in error.files.values()) if is_grantable else ()
     asked = action.model_copy(update={"destroys": destroys, "permits": permits})
     return asked, Verdict(Decision.ASK, reason, is_grantable)
@@ -65,7 +65,7 @@ def as_approved(action: Action, approved: Action | None, mask: Callable[[Action]
 def approved_in(turn: TurnState) -> set[str]:
     """What the owner has allowed the turn's later calls to destroy, in place of a call that was not repeated."""
     approvals = [x.approval.action.destroys for x in turn.calls if x.approval and x.approved]
-    return {file for destroys in approvals if NOT_AGAIN in destroys for file in destroys} - {NOT_AGAIN}
+    return {file for destroys in approvals if NOT_REPEATABLE in destroys for file in destroys} - {NOT_REPEATABLE}
 
 
 def allowance(
@@ -77,7 +77,7 @@ def allowance(
     def allows(file: str, name: str) -> bool:
         if file in approved or not (name in granted or EVERY_FILE in approved):
             return file in approved
-        verdicts = filter(None, (by_rules(file_action(verb, name), rules) for verb in ("delete", "change")))
+        verdicts = filter(None, (rule_verdict(file_action(verb, name), rules) for verb in ("delete", "change")))
         return all(each.decision is Decision.ASK and EVERY_FILE in approved for each in verdicts)
 
     return allows

@@ -8,16 +8,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from yabby.core.cards import Card
-from yabby.core.changes import Change, Node, deletions, some, worth_naming
+from yabby.core.changes import Change, Node, abbreviated_list, deletions, file_changes_or_folders
 from yabby.core.errors import YabbyError
 from yabby.core.file_guard import NoCopyError
 from yabby.core.notices import Notice
-from yabby.core.policy.file_rules import breaches, with_their_folders, with_what_goes_along
+from yabby.core.policy.file_rules import rule_violations, with_related_changes, with_their_folders
 from yabby.core.policy.gate import Decision, Verdict
 from yabby.core.policy.note_overwrites import is_wiped
-from yabby.core.policy.rules import FILES
 from yabby.core.tool import Conversation, ToolError
-from yabby.core.values import Action, Label
+from yabby.core.values import FILES, Action, Label
 from yabby.runtime.changes.copier import CopyBatch
 from yabby.runtime.changes.executor import despite_cancelling
 from yabby.runtime.changes.history import Scan
@@ -209,7 +208,7 @@ class FileStep:
                     changes, for_the_owner=[x for x in changes if is_owners and x.path == action.target]
                 )
                 tracker.approve(shown := _as_shown(changes, action, tracker.root))
-                stack.enter_context(self._snapshots.space.keeping({x.before.content for x in changes if x.before}))
+                stack.enter_context(self._snapshots.space.pinned({x.before.content for x in changes if x.before}))
                 if not (verdicts := self._judge(changes, shown)) and not self._after.no_copy:
                     self._close()
             if self._tokens:
@@ -239,7 +238,7 @@ class FileStep:
 
     def _with_all_self_changes(self, changes: list[Change]) -> list[Change]:
         """Another session's scan may have been the first to see what this call did to a self file."""
-        tracker, action, is_self = self._tracker, self._action, self._tracker.self_test()
+        tracker, action, is_self = self._tracker, self._action, self._tracker.self_file_matcher()
         held = {each.path for each in hold.changes} if (hold := tracker.hold_on_disk()) else set()
         net = [each for each in tracker.unapproved() if each.path not in held]
         if self._is_file_tool and tracker.watches.has_call(tracker.root):
@@ -253,7 +252,7 @@ class FileStep:
         locked = [each for each in changes if each.root in (tracker.root, *self._lent)]
         found = dict.fromkeys(tracker.would_run(locked), WOULD_RUN)
         moves = self._snapshots.moves(self._after.change_set)
-        return found | breaches(changes, moves, tracker.name, self._conversation.rules)
+        return found | rule_violations(changes, moves, tracker.name, self._conversation.rules)
 
     def _wiped_notes(self, changes: Sequence[Change]) -> list[Change]:
         """A note that the turn has deleted and now makes anew counts as overwritten. `write` checks the rest."""
@@ -270,7 +269,7 @@ class FileStep:
 
     def _judge(self, changes: list[Change], shown: list[Change]) -> dict[Verdict, list[Change]]:
         """What the gate was not shown and would not have allowed, by what is to become of it and why."""
-        tracker, is_self = self._tracker, self._tracker.self_test()
+        tracker, is_self = self._tracker, self._tracker.self_file_matcher()
         self._arrived = {each.after.content for each in changes if each.after}
         verdicts: dict[Verdict, list[Change]] = {}
         if own := [each for each in changes if is_self(each) and each not in shown]:
@@ -308,16 +307,20 @@ class FileStep:
         judged, left = set[Change](), list[Change]()
         for verdict, chosen in verdicts.items():
             reason, asks = verdict.reason, verdict.decision is Decision.ASK and not starts_again
-            judged.update(chosen := with_what_goes_along(chosen, changes))
+            judged.update(chosen := with_related_changes(chosen, changes))
             reverted = tracker.revert(
                 chosen, record, reason if asks else None, clear_unkept=asks and verdict is WOULD_RUN
             )
             if stuck := [tracker.name(each) for each in reverted.applied.left if not each.is_folder]:
                 after.remarks.append(
-                    Notice("{stuck} could not be put back, although {reason}.", stuck=some(stuck), reason=reason)
+                    Notice(
+                        "{stuck} could not be put back, although {reason}.",
+                        stuck=abbreviated_list(stuck),
+                        reason=reason,
+                    )
                 )
             if reverted.changes and not starts_again:  # else the second run meets the same verdict
-                names = some(map(tracker.name, worth_naming(reverted.changes)))
+                names = abbreviated_list(map(tracker.name, file_changes_or_folders(reverted.changes)))
                 after.remarks.append(
                     Notice("The change to {names} was put back, because {why}.", names=names, why=reason)
                 )

@@ -112,7 +112,7 @@ class FolderHistory:
             scan = self.scan(root)
         for data in scan.contents.values():
             self.snapshots.put(data)
-        self.snapshots.adopt(root, scan.adopted)
+        self.snapshots.attach_copies(root, scan.adopted)
         known = self.snapshots.nodes(root)
         changes = [
             Change(root, path, known[path][1] if path in known else None, now[1] if now else None)

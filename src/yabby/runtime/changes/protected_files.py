@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from yabby.core.changes import Change, Node
-from yabby.core.file_guard import FileGuard, FileId, NoCopyError, spelled
+from yabby.core.file_guard import FileGuard, FileId, NoCopyError, format_file_id
 from yabby.runtime.changes.copy_budget import MAX_FILE_BYTES
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.sandbox.monitor import was_written_by_a_command
@@ -34,7 +34,7 @@ def protected_files(
             is_commands = status.st_size <= MAX_FILE_BYTES or was_written_by_a_command(file)
             if not (change and (is_commands or was_made_by_a_call(change))):
                 found[file] = tracker.workspace.show(real)
-    return {file: name for file, name in found.items() if not may_destroy(spelled(file), name)}
+    return {file: name for file, name in found.items() if not may_destroy(format_file_id(file), name)}
 
 
 def _appeared_during_the_turn(tracker: ChangeTracker, change_set: int) -> dict[tuple[str, str, Node | None], Change]:

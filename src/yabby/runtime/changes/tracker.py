@@ -12,10 +12,10 @@ from secrets import token_hex
 from typing import TypeVar
 
 from yabby.core.cards import Card, hold_card
-from yabby.core.changes import Change, Hold, describe, worth_naming
+from yabby.core.changes import Change, Hold, describe, file_changes_or_folders
 from yabby.core.notices import Notice
 from yabby.core.policy import auto_run
-from yabby.core.policy.file_rules import with_what_goes_along
+from yabby.core.policy.file_rules import with_related_changes
 from yabby.core.policy.gate import Decision, Verdict
 from yabby.core.protocols import Clock
 from yabby.core.values import short_id
@@ -132,7 +132,7 @@ class ChangeTracker:
             changes = []
         suspect = next(reversed(self.watches.on(scan.root)), None)
         if suspect:
-            is_self = self.self_test()
+            is_self = self.self_file_matcher()
             self.watches.attribute([each for each in changes if not is_self(each)], suspect.change_set)
         if scan.root != self.root:
             return []
@@ -164,7 +164,7 @@ class ChangeTracker:
         chosen = [x for x in self.would_run(changes) if self.history.node(root, x.path) == x.after]
         if not chosen:
             return []
-        chosen = with_what_goes_along(chosen, changes)
+        chosen = with_related_changes(chosen, changes)
         return self.revert(
             chosen, lambda back: self.record(change_set, back), WOULD_RUN.reason, clear_unkept=True
         ).cards
@@ -218,7 +218,7 @@ class ChangeTracker:
             self.record(self.new_change_set(kind, title, key), own)
             others = [each for each in changes if each not in own]
             if watches := [x for x in self.watches.on(self.root) if x.token not in tokens]:
-                is_self = self.self_test()
+                is_self = self.self_file_matcher()
                 self.watches.attribute([each for each in others if not is_self(each)], watches[-1].change_set)
             exact = [each for each in own if each.is_folder or (each.after and each.after.content == vouched)]
             self.label_notes(changes, [*(exact if kind == "edit" else []), *([] if watches else others)], exact)
@@ -240,12 +240,12 @@ class ChangeTracker:
         return self._snapshots.change_set_for(self.agent, session, key or token_hex(8), kind, title, now)
 
     def approve(self, changes: Sequence[Change]) -> None:
-        is_self = self.self_test()
+        is_self = self.self_file_matcher()
         self._snapshots.approve(self.root, {each.path: each.after for each in changes if is_self(each)})
 
     def card(self, hold: Hold) -> Card:
-        is_self, details = self.self_test(), ""
-        changes = worth_naming(hold.changes)
+        is_self, details = self.self_file_matcher(), ""
+        changes = file_changes_or_folders(hold.changes)
         for each in changes:
             name, with_diff = self.name(each), is_self(each) or each.after
             details += f"{describe(each, name, self._snapshots.blob)}\n" if with_diff else f"deleted {name}\n"
@@ -254,12 +254,12 @@ class ChangeTracker:
                 return hold_card(hold, f"{details[:MAX_CARD_CHARACTERS]}\n… {rest}")
         return hold_card(hold, details)
 
-    def self_test(self) -> Callable[[Change], bool]:
-        by_path = self.approved.self_test()
+    def self_file_matcher(self) -> Callable[[Change], bool]:
+        by_path = self.approved.self_file_matcher()
         return lambda change: change.root == self.root and by_path(change.path)
 
     def notes_among(self, changes: Iterable[Change]) -> list[Change]:
-        is_self = self.self_test()
+        is_self = self.self_file_matcher()
         return [x for x in changes if x.root == self.root and is_note(x.path) and not (x.is_folder or is_self(x))]
 
     def label_notes(
@@ -288,7 +288,11 @@ class ChangeTracker:
         return [self._hold(reason, doubtful, on_disk=True)] if doubtful else []
 
     def unapproved(self) -> list[Change]:
-        nodes, approved, is_self = self._snapshots.nodes(self.root), self.approved.nodes(), self.approved.self_test()
+        nodes, approved, is_self = (
+            self._snapshots.nodes(self.root),
+            self.approved.nodes(),
+            self.approved.self_file_matcher(),
+        )
         paths = sorted(filter(is_self, {*nodes, *approved}))
         changes = [Change(self.root, x, approved.get(x), nodes[x][1] if x in nodes else None) for x in paths]
         return [each for each in changes if each.before != each.after]

@@ -7,9 +7,8 @@ from functools import cache
 from secrets import token_hex
 
 from yabby.core.changes import Change
-from yabby.core.policy.rules import FILES
 from yabby.core.protocols import Clock
-from yabby.core.values import Action
+from yabby.core.values import FILES, Action
 from yabby.store.snapshots.store import Snapshots, Watch
 from yabby.workspace.disk import is_running
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
-from yabby.core.text import compact_json, mend, one_line
+from yabby.core.text import compact_json, fix_surrogates, one_line
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, ToolSpec
 from yabby.runtime.tools.extensions import Extensions
@@ -131,7 +131,7 @@ def _object(arguments: str) -> dict[str, Any]:
     """Broken JSON is never repaired: arguments that were cut short would then write half a file."""
     try:
         given = json.loads(arguments.strip() or "{}", strict=False)
-        given = json.loads(mend(json.dumps(given, ensure_ascii=False, allow_nan=False)))
+        given = json.loads(fix_surrogates(json.dumps(given, ensure_ascii=False, allow_nan=False)))
     except (ValueError, RecursionError) as error:
         problem = f"the arguments are not valid JSON, and may have been cut off ({error})"
         raise ToolError(f"Not run: {problem}. Send the whole call again, or less at a time.", Label.OWNER) from None

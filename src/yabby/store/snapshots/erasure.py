@@ -7,7 +7,7 @@ from collections.abc import Callable
 from yabby.core.changes import Change, Node
 from yabby.core.erasing import Eraser
 from yabby.core.notices import Notice
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.core.text_file import decode_any
 from yabby.store.snapshots.store import Snapshots
 
@@ -16,12 +16,12 @@ class SnapshotErasure:
     def __init__(self, snapshots: Snapshots) -> None:
         self._snapshots, self._database, self._rows = snapshots, snapshots.database, snapshots.database.rows
 
-    def having(self, eraser: Eraser) -> set[str]:
+    def blobs_containing(self, eraser: Eraser) -> set[str]:
         """The digests of the texts that have the phrase."""
         is_utf16 = "substr(data, 1, 2) IN (x'fffe', x'feff')"
         is_text = f"size > 0 AND (size < 100000 OR instr(substr(data, 1, 4096), x'00') = 0 OR {is_utf16})"
         keys = [key for (key,) in self._rows(f"SELECT digest FROM blobs WHERE {is_text}")]
-        return {key for key in keys if eraser.is_in(mend(decode_any(self._snapshots.blob(key)).text))}
+        return {key for key in keys if eraser.is_in(fix_surrogates(decode_any(self._snapshots.blob(key)).text))}
 
     def present(self, digests: set[str]) -> list[tuple[str, str, Node]]:
         return [
@@ -90,5 +90,5 @@ class SnapshotErasure:
                     if (without := Notice.from_column(text).map(eraser.text).to_column()) != text:
                         self._rows(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", without, row)
 
-    def compress(self) -> None:
-        self._database.compress()
+    def vacuum(self) -> None:
+        self._database.vacuum()

@@ -46,7 +46,7 @@ class SnapshotSpace:
         self._database.shrink()
 
     @contextmanager
-    def keeping(self, digests: Collection[str]) -> Iterator[None]:
+    def pinned(self, digests: Collection[str]) -> Iterator[None]:
         """No thread deletes these meanwhile, although no row may name them."""
         self._in_use[key := object()] = digests
         try:

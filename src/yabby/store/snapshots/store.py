@@ -120,7 +120,7 @@ class Snapshots:
         if nodes:
             self.approved_files.record(root, nodes)
 
-    def adopt(self, root: str, copies: Mapping[str, str]) -> None:
+    def attach_copies(self, root: str, copies: Mapping[str, str]) -> None:
         """These unkept files, by path, now have a copy with that digest. All that names one names the copy instead."""
         if not copies:
             return
@@ -256,10 +256,10 @@ class Snapshots:
         """The sets of the background commands that nobody has seen end."""
         return self._change_sets("kind = 'background' AND id IN (SELECT change_set FROM watches)", also_empty=True)
 
-    def has_untold(self, agent: str, session: str) -> bool:
+    def has_unreported(self, agent: str, session: str) -> bool:
         return bool(self._change_sets(_UNTOLD, agent, session))
 
-    def take_untold(self, agent: str, session: str) -> list[ChangeSet]:
+    def take_unreported(self, agent: str, session: str) -> list[ChangeSet]:
         """The session's sets that have grown since this was last called."""
         if found := self._change_sets(_UNTOLD, agent, session):
             self._rows(f"UPDATE change_sets SET told = 1 WHERE {_UNTOLD}", agent, session)

@@ -29,7 +29,7 @@ class EventFormatter:
                 yield "doing", "thinking"
             case ModelReplied():
                 self._calls |= {call.id: call.name for call in event.calls}
-                yield "replied", event.spoken
+                yield "replied", event.visible_text
             case ModelFailed():
                 yield ("void",)
                 if event.fault in (Fault.PASSING, Fault.EMPTY):

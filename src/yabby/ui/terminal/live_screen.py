@@ -10,7 +10,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from yabby.core.text import harmless, one_line
+from yabby.core.text import escape_controls, one_line
 from yabby.runtime.observer import SUB_AGENTS
 from yabby.ui.terminal.display_events import DisplayEvent
 from yabby.ui.terminal.plain_screen import PlainScreen
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def markdown(text: str) -> RenderableType:
     from rich.markdown import Markdown
 
-    return Markdown(harmless(text), hyperlinks=False)  # so that a link shows where it really leads
+    return Markdown(escape_controls(text), hyperlinks=False)  # so that a link shows where it really leads
 
 
 class LiveScreen(PlainScreen):
@@ -59,7 +59,7 @@ class LiveScreen(PlainScreen):
                 self._print_line(f"✗ {one_line(call, self._console.width // 2)}: {cause}", "dim red")
             case "notice", text:
                 self._print_reply(len(self._unfinished))
-                self._console.print(Text(harmless(text), "yellow"))
+                self._console.print(Text(escape_controls(text), "yellow"))
             case "progress", task, done, total if self._console.is_interactive:
                 row = Table.grid(padding=(0, 1))
                 row.add_row(Text(task), ProgressBar(total, done, width=30), f"{done / total:.0%}")
@@ -85,7 +85,7 @@ class LiveScreen(PlainScreen):
             self._console.print()
 
     def _print_line(self, text: str, style: str) -> None:
-        self._console.print(Text(harmless(one_line(text, 1000)), style), no_wrap=True, overflow="ellipsis")
+        self._console.print(Text(escape_controls(one_line(text, 1000)), style), no_wrap=True, overflow="ellipsis")
 
 
 @cache
@@ -96,4 +96,4 @@ def _parser() -> "MarkdownIt":
 
 
 def _spinner(text: str) -> Spinner:
-    return Spinner("dots", Text(harmless(text), "dim"))
+    return Spinner("dots", Text(escape_controls(text), "dim"))

@@ -5,19 +5,19 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
-from yabby.core.text import harmless, mend
+from yabby.core.text import escape_controls, fix_surrogates
 
 
 def out(text: str) -> None:
-    print(harmless(text))
+    print(escape_controls(text))
 
 
 def warn(text: str) -> None:
-    print(harmless(text), file=sys.stderr)
+    print(escape_controls(text), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
-    print(mend(json.dumps(value, ensure_ascii=False, indent=2)))
+    print(fix_surrogates(json.dumps(value, ensure_ascii=False, indent=2)))
 
 
 def print_result(as_json: bool, value: object, text: str) -> None:

@@ -1,6 +1,6 @@
 """`PlainScreen`: shows a turn in a pipe or a file. Only notices, progress and a chat's whole replies are printed."""
 
-from yabby.core.text import harmless
+from yabby.core.text import escape_controls
 from yabby.ui.terminal.display_events import DisplayEvent
 from yabby.ui.terminal.output import warn
 
@@ -19,7 +19,7 @@ class PlainScreen:
     def show(self, event: DisplayEvent) -> None:
         match event:
             case "replied", words if words and self._is_chat:
-                print(harmless(words), flush=True)
+                print(escape_controls(words), flush=True)
             case "notice", text:
                 warn(text)
             case "progress", task, done, total if self._tenths != (tenths := (task, 10 * done // total)):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 
 from yabby.core.errors import YabbyError
+from yabby.core.language.short_answers import DECLINING, YES
 from yabby.ui.terminal.output import out, warn
 
 
@@ -18,7 +19,7 @@ def ask(question: str, default: str = "", is_secret: bool = False) -> str:
 
 
 def agrees(question: str) -> bool:
-    return ask(f"{question} (y/n)", "y").lower() not in ("n", "no", "skip", "否", "不", "不要")
+    return ask(f"{question} (y/n)", "y").lower() not in DECLINING
 
 
 def tell(*lines: str) -> None:
@@ -44,6 +45,6 @@ def confirm(question: str) -> bool | None:
     """Ask on stderr before something that cannot be taken back. Returns None if stdin has no answer."""
     warn(f"{question} (y/n)")
     try:
-        return input().strip().lower() in ("y", "yes", "是")
+        return input().strip().lower() in YES
     except EOFError:
         return None

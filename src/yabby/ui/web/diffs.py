@@ -2,7 +2,7 @@
 
 import re
 
-from yabby.core.text import harmless
+from yabby.core.text import escape_controls
 
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
@@ -15,7 +15,7 @@ def diff_lines(text: str, is_ours: bool = True) -> list[tuple[str, str]]:
     """
     lines: list[tuple[str, str]] = []
     is_in_hunk = False
-    for line in harmless(text).rstrip("\n").split("\n"):
+    for line in escape_controls(text).rstrip("\n").split("\n"):
         if is_ours and (found := _HUNK.fullmatch(line)):
             if not is_in_hunk and [each[:4] for _, each in lines[-2:]] == ["--- ", "+++ "]:
                 del lines[-2:]

@@ -8,8 +8,8 @@ from datetime import datetime
 from yabby.channels.markdown import styled
 from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
-from yabby.core.events import CHILD, MessageReceived
-from yabby.core.text import harmless, one_line
+from yabby.core.events import SUBAGENT_PREFIX, MessageReceived
+from yabby.core.text import escape_controls, one_line
 from yabby.sessions.registry import Sessions
 from yabby.store.event_reader import SessionHeading, SessionName
 from yabby.store.store import Store
@@ -66,13 +66,13 @@ class SessionTitles:
 
     def title(self, name: SessionName) -> SessionTitle:
         _, key, message = self._language, name[1], self.first_message(name)
-        opening = harmless(plain(message.text, 60)) if message else ""
+        opening = escape_controls(plain(message.text, 60)) if message else ""
         sender = next(iter(re.findall("“(.*?)”", message.sender if message else "")), "")
         if key == MAIN:
             return SessionTitle(_("Main chat"), _("Web and terminal"), "chat")
         if (job := self.job_title(key)) or key.startswith("cron:"):
             return SessionTitle(job or sender or key, _("Job"), "clock")
-        if key.startswith(CHILD):
+        if key.startswith(SUBAGENT_PREFIX):
             return SessionTitle(opening or key, _("Sub-agent"), "branch")
         if key.startswith("hook:"):
             return SessionTitle(sender or opening or key, _("Webhook"), "bolt")

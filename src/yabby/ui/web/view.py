@@ -20,7 +20,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.protocols import Clock
-from yabby.core.text import harmless, mend, one_line
+from yabby.core.text import escape_controls, fix_surrogates, one_line
 from yabby.sessions.registry import Sessions
 from yabby.sessions.session import Session
 from yabby.shared.agents import Agents
@@ -70,7 +70,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals |= {"url": url, "plain": session_titles.plain, "LANGUAGES": LANGUAGES}
-_TEMPLATES.filters |= {x.__name__: x for x in (compact, diff_lines, dollars, file_size, harmless, one_line)}
+_TEMPLATES.filters |= {x.__name__: x for x in (compact, diff_lines, dollars, file_size, escape_controls, one_line)}
 _TEMPLATES.filters |= {"number": "{:,}".format, "percent": "{:.0%}".format, "share": "{:.3%}".format}
 
 
@@ -170,7 +170,9 @@ class View:
 
     def html(self, template: str, **facts: object) -> str:
         words = {"_": self.language, "translate": self.language.translate, "verb": self.language.verb}
-        html = mend(_TEMPLATES.get_template(f"{template}.html").render(view=self, config=self.config, **words, **facts))
+        html = fix_surrogates(
+            _TEMPLATES.get_template(f"{template}.html").render(view=self, config=self.config, **words, **facts)
+        )
         return _OWN_ADDRESS.sub(lambda found: with_key(found[0], self.key, "&amp;"), html)
 
     def redirect(self, address: str) -> Response:
@@ -206,6 +208,8 @@ def post(path: str, handler: Callable[..., Awaitable[dict[str, Any] | str | None
         finally:
             view.services[Feed].notify()
         fields = answer if isinstance(answer, dict) else {"told": answer}
-        return JSONResponse({"ok": True, **fields, "told": mend(view.language.translate(fields.get("told") or ""))})
+        return JSONResponse(
+            {"ok": True, **fields, "told": fix_surrogates(view.language.translate(fields.get("told") or ""))}
+        )
 
     return Route(path, endpoint, methods=["POST"])

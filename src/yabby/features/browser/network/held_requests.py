@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from yabby.core.language.risky_controls import Deed
+from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.policy.rules import Rule
-from yabby.core.text import mend, one_line
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.tool import Gate
 from yabby.features.browser.network.request_intent import PageRequest
 from yabby.features.browser.page_snapshot import Begun, Waiting
@@ -22,8 +22,8 @@ class AllowedStep:
 
     what: str = ""
     stake: Stake = field(default_factory=lambda: Stake(only_looks=True))
-    allowed: set[Deed] = field(default_factory=set)
-    approved: Deed | None = None
+    allowed: set[RiskyAction] = field(default_factory=set)
+    approved: RiskyAction | None = None
     """The one that the gate was told of."""
     may_submit: bool = False
     url: str = ""
@@ -38,7 +38,7 @@ class AllowedStep:
 class _Held:
     request: PageRequest
     site: str
-    deed: Deed | None
+    deed: RiskyAction | None
     blocks_the_page: bool
     goes: "asyncio.Future[bool]"
 
@@ -72,7 +72,7 @@ class Holding:
     def drop(self) -> None:
         self._settle(self._held, goes=False)
 
-    def release(self, approved: Deed | None, deeds: Collection[Deed]) -> None:
+    def release(self, approved: RiskyAction | None, deeds: Collection[RiskyAction]) -> None:
         """The rest of the step's requests of that kind go too, so that a deletion of many things asks once."""
         self.step.allowed.update(deeds)
         self.step.approved, self.step.may_submit = approved, True
@@ -147,7 +147,7 @@ class Holding:
         shown = ", ".join(one_line(str(each.request), 200) for each in alike[:_MOST_SHOWN])
         more = f" and {len(alike) - _MOST_SHOWN} more" * (len(alike) > _MOST_SHOWN)
         after = f", after {self.step.what}" * bool(self.step.what)
-        return Waiting(deed=first.deed, site=first.site, what=mend(f"{shown}{more}{after}"))
+        return Waiting(deed=first.deed, site=first.site, what=fix_surrogates(f"{shown}{more}{after}"))
 
     def begun(self, questions: Collection[str]) -> Begun | None:
         """Given the `questions` that the page now asks: the deletion or payment that they ask to confirm, if any."""

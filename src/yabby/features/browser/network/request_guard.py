@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from yabby.core.links import canonical, site_of
-from yabby.core.policy.gate import Decision, by_rules
+from yabby.core.policy.gate import Decision, rule_verdict
 from yabby.core.policy.rules import Rule
 from yabby.core.text import one_line
 from yabby.features.browser.network.request_intent import READING, PageRequest
@@ -76,7 +76,7 @@ class RequestGuard:
         """Of a rule. One that asks has been answered for the sites that a call was allowed to reach."""
         reading = fetch_action(f"https://{site}/")
         for action in [reading, *[reading.model_copy(update={"verb": "send to"})] * sends]:
-            if verdict := by_rules(action, self.rules):
+            if verdict := rule_verdict(action, self.rules):
                 is_answered = any(family(site) == family(x) for tab in self._tabs() for x in tab.cargo.allowed)
                 if verdict.decision is Decision.REFUSE or not is_answered:
                     return f"A request to {site} was stopped, because {verdict.reason}."

@@ -9,26 +9,21 @@ from functools import cached_property
 from itertools import islice
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from yabby.core.language.risky_controls import Deed
+from yabby.core.language.request_words import (
+    COMMAND_FIELDS,
+    CONFIRM_WORDS,
+    DELETE_WORDS,
+    FALSE_VALUES,
+    HARMLESS_TO_DELETE,
+    PAY_WORDS,
+    PAYMENT_NOUNS,
+    SETTING_WORDS,
+)
+from yabby.core.language.risky_controls import RiskyAction
 
 READING = ("GET", "HEAD", "OPTIONS")
 
 _MOST_FIELDS, _DEEPEST = 20_000, 4
-_DELETING = {"delete", "del", "destroy", "remove", "rm", "erase", "purge", "wipe", "trash", "删除", "刪除"}
-_PAYING = {"pay", "purchase", "buy", "donate", "charge"}
-_PAYMENTS = {"payment", "payments", "purchases", "charges", "orders", "donations", "transfers"}
-_FINISHING = {"confirm", "capture", "complete", "submit", "place", "create", "process", "make"}
-_COMMAND_FIELDS = {
-    *("action", "method", "op", "operation", "cmd", "command", "do", "act", "intent", "event", "mode", "verb"),
-    *("submit", "bulk", "type"),
-}
-_OF_A_SETTING = {"can", "allow", "auto", "on", "show", "include", "no", "not", "after", "filter", "exclude"}
-_NOTHING = ("", "0", "false", "off", "no", "null", "none")
-# Removing one of these loses nothing.
-_FLEETING = re.compile(
-    r"(?:/(?:api|v\d+|store|shop))*/(?:cart|basket)(?:/.*)?|"
-    r".*/(?:session|(?:log|sign)[_-]?out|likes?|star|vote|follow|reaction|typing)/?"
-)
 _OF_THE_VIEW = {"cart", "basket", "filter", "filters"}
 _STATISTICS = {
     "analytics",
@@ -52,13 +47,13 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower())
 
 
-def _deed_in(words: Sequence[str]) -> Deed | None:
+def _deed_in(words: Sequence[str]) -> RiskyAction | None:
     if _OF_THE_VIEW.intersection(words):
         return None
-    if _DELETING.intersection(words):
+    if DELETE_WORDS.intersection(words):
         return "delete"
-    is_finished = _FINISHING.intersection(words) and {"order", "checkout", *_PAYMENTS}.intersection(words)
-    return "pay for" if is_finished or _PAYING.intersection(words) else None
+    is_finished = CONFIRM_WORDS.intersection(words) and {"order", "checkout", *PAYMENT_NOUNS}.intersection(words)
+    return "pay for" if is_finished or PAY_WORDS.intersection(words) else None
 
 
 def _flattened(value: object, name: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
@@ -112,13 +107,13 @@ class PageRequest:
         return _words(next((x for x in reversed(self._segments) if not _IDENTIFIER.fullmatch(x)), ""))
 
     @cached_property
-    def deed(self) -> Deed | None:
+    def deed(self) -> RiskyAction | None:
         if self.only_asks:
             return None
         deed = self._apparent_deed()
-        return None if deed == "delete" and _FLEETING.fullmatch(urlsplit(self.url).path) else deed
+        return None if deed == "delete" and HARMLESS_TO_DELETE.fullmatch(urlsplit(self.url).path) else deed
 
-    def _apparent_deed(self) -> Deed | None:
+    def _apparent_deed(self) -> RiskyAction | None:
         if self.method == "DELETE":
             return "delete"
         if self._ends_in(_STATISTICS):  # it tells of a click on "Delete", and deletes nothing
@@ -152,41 +147,41 @@ class PageRequest:
     def _ends_in(self, names: set[str]) -> bool:
         return bool(self._segments) and self._segments[-1].lower() in names
 
-    def _by_field(self, name: str, value: str) -> Deed | None:
+    def _by_field(self, name: str, value: str) -> RiskyAction | None:
         words = _words(name)
-        if value.strip().lower() in _NOTHING or not words or _OF_A_SETTING.intersection(words):
+        if value.strip().lower() in FALSE_VALUES or not words or SETTING_WORDS.intersection(words):
             return None
         if name == "query" and value.lstrip().startswith("mutation"):
             return _deed_in([x for each in re.findall(r"(\w+)\s*\(", value[:5_000]) for x in _words(each)])
-        if (words[-1] in _COMMAND_FIELDS or name == "operationName") and len(value) <= 40:
+        if (words[-1] in COMMAND_FIELDS or name == "operationName") and len(value) <= 40:
             is_a_kind = words[-1] in ("type", "mode", "event", "method")  # as in payment_method=apple_pay
             deed = None if words[-1] == "type" and not self.sends else _deed_in(_words(value))
             return None if deed == "pay for" and (is_a_kind or not self.sends) else deed
         if not self.sends:
-            return "delete" if words[0] in _DELETING - {"trash"} and words[1:] in ([], ["id"]) else None
-        if {words[0], words[-1]} & _DELETING or words[-1] in ("deleted", "trashed"):
+            return "delete" if words[0] in DELETE_WORDS - {"trash"} and words[1:] in ([], ["id"]) else None
+        if {words[0], words[-1]} & DELETE_WORDS or words[-1] in ("deleted", "trashed"):
             return "delete"
         return "pay for" if {"cvc", "cvv"}.intersection(words) or "".join(words[-2:]) == "cardnumber" else None
 
-    def _by_path(self) -> Deed | None:
+    def _by_path(self) -> RiskyAction | None:
         """A verb is short, and near the end. Further up it is rather a name, as in /repos/delete-old-logs/issues."""
         last, before = self._last_words, _words(" ".join(self._segments[-3:-1]))
         if self.method != "POST":
-            return "delete" if last and set(last) <= _DELETING else None
-        if any(each.lower() in _DELETING - {"trash"} for each in self._segments[-3:]):
+            return "delete" if last and set(last) <= DELETE_WORDS else None
+        if any(each.lower() in DELETE_WORDS - {"trash"} for each in self._segments[-3:]):
             return "delete"
-        if last and set(last) <= _FINISHING:
-            return "pay for" if {"order", "checkout", *_PAYMENTS}.intersection(before) else None
-        if len(last) == 1 and last[0] in _PAYMENTS and not _IDENTIFIER.fullmatch(self._segments[-1]):
+        if last and set(last) <= CONFIRM_WORDS:
+            return "pay for" if {"order", "checkout", *PAYMENT_NOUNS}.intersection(before) else None
+        if len(last) == 1 and last[0] in PAYMENT_NOUNS and not _IDENTIFIER.fullmatch(self._segments[-1]):
             return "pay for"
         return _deed_in(last) if len(last) <= 3 else None
 
-    def _by_link(self) -> Deed | None:
+    def _by_link(self) -> RiskyAction | None:
         """Only one that names what to delete, since /docs/delete and /help/delete-account are pages to read."""
         has_id = any(_words(name)[-1:] in (["id"], ["ids"]) for name, _ in self._query)
         for at, each in enumerate(self._segments):
             words = _words(each)
-            if words[:1] and words[0] in _DELETING - {"trash"} and len(words) <= 2 and "." not in each:
+            if words[:1] and words[0] in DELETE_WORDS - {"trash"} and len(words) <= 2 and "." not in each:
                 near = self._segments[max(0, at - (len(words) == 1)) : at + 2]
                 if has_id or any(map(_IDENTIFIER.fullmatch, near)) or words[1:] == ["all"]:
                     return "delete"

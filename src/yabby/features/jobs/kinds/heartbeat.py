@@ -8,8 +8,9 @@ from yabby.config.schema import AgentTable, heartbeat_of
 from yabby.core.errors import UsageError
 from yabby.core.events import NoteAdded
 from yabby.core.language.empty_checklists import has_work
+from yabby.core.language.schedule_text import parse_active_hours
 from yabby.core.notices import Notice
-from yabby.core.schedules import ActiveHours, Due, Schedule
+from yabby.core.schedules import Due, Schedule
 from yabby.core.text import cut_middle, one_line, quote
 from yabby.core.values import Label, weakest
 from yabby.features.jobs.job_kind import ActiveRun, JobKind, RunEnd
@@ -17,7 +18,7 @@ from yabby.features.jobs.model import Job
 from yabby.features.jobs.store import JobStore
 from yabby.runtime.prompt_updates import MAX_FILE_TOKENS
 from yabby.shared.daily_budget import CAP_REACHED, DailyBudget
-from yabby.workspace import among
+from yabby.workspace import matching_names
 from yabby.workspace.prompt_files import prompt_text
 
 MOST_EARLIER_RUNS = 8
@@ -44,16 +45,18 @@ class HeartbeatJob(JobKind):
         return None
 
     def next_slot(self, job: Job, after: datetime, zone: tzinfo) -> datetime | None:
-        return ActiveHours.read(job.hours).first_from(after + (job.schedule.every or timedelta()), zone)
+        return parse_active_hours(job.hours).first_from(after + (job.schedule.every or timedelta()), zone)
 
     def due(self, job: Job, first: datetime, now: datetime, zone: tzinfo) -> Due:
         """One run makes up for all that were missed, as soon as the active hours allow."""
-        opens = ActiveHours.read(job.hours).first_from(now, zone)
+        opens = parse_active_hours(job.hours).first_from(now, zone)
         return Due(first, 0, self.next_slot(job, now, zone)) if opens == now else Due(None, 0, opens)
 
     async def start(self, active: ActiveRun) -> RunEnd | None:
         agent, journal, texts = active.turn.agent, active.turn.journal, []
-        for name in among([each for each in agent.tracker.approved.nodes() if "/" not in each], "HEARTBEAT.md"):
+        for name in matching_names(
+            [each for each in agent.tracker.approved.nodes() if "/" not in each], "HEARTBEAT.md"
+        ):
             try:
                 texts.append(prompt_text(agent.tracker.approved.read(name)))
             except ValueError as error:

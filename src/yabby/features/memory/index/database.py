@@ -43,7 +43,7 @@ class IndexDatabase:
         return self._database.transaction()
 
     def compress(self) -> None:
-        self._database.compress()
+        self._database.vacuum()
 
     def fact(self, name: str) -> str:
         return next((value for (value,) in self._rows("SELECT value FROM facts WHERE name = ?", name)), "")

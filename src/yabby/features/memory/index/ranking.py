@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yabby.core.language.dates import Period, periods
-from yabby.core.language.terms import has_content, is_dense, is_telling, terms
+from yabby.core.language.memory_cues import ASKS_ABOUT_THE_PAST, ASKS_WHEN, FIRST_PERSON, GENERAL_REQUEST, QUESTION
+from yabby.core.language.terms import has_content, is_cjk, is_distinctive, terms
 from yabby.core.memory import MemoryHit, SearchWeights
 from yabby.core.values import Label
 from yabby.features.memory.index.line_table import REACH, LineTable
@@ -38,10 +39,6 @@ _ANSWERS, _ONLY_ASKS, _HEADING = 0.2, -0.1, -0.5
 _TELLS_TIME, _TELLS_WHEN = 0.1, 0.35
 _LONG = -0.05  # for each usual line's length, since the reader has a budget
 
-_ASKS_WHEN = re.compile(r"\b(?:when|how long|what (?:date|day))\b|[什甚][么麼][时時]候|哪一?天|[几幾]月|多久", re.I)
-_ASKS_OF_THE_PAST = re.compile(
-    r"\b(?:first|original|used to|previous|before|old)\b|第一次|最初|以前|之前|原来|原來", re.I
-)
 _HEADWORD_OF = re.compile(r"[-*+ ]*([^:：]{1,30})[:：]")
 
 
@@ -59,8 +56,8 @@ class Ranking:
         self._periods, rest = periods(query, today)
         asked = list(dict.fromkeys(terms(rest)))
         if len(asked) > MAX_TERMS:
-            asked = [each for each in asked if is_telling(each)][:MAX_TERMS]
-        self._asked, self._is_personal = set(asked), bool(_PERSONAL.search(query))
+            asked = [each for each in asked if is_distinctive(each)][:MAX_TERMS]
+        self._asked, self._is_personal = set(asked), bool(FIRST_PERSON.search(query))
         found = [term for term in map(self._term, asked) if term.lines]
         # In a large index the commonest terms cost most of the time, and tell least.
         self._terms = [each for each in found if each.lines < max(5_000, table.count / 8)] or found[:3]
@@ -206,7 +203,7 @@ class Ranking:
         scores += _ANSWERS * marked(SourceVersion.ASKS, 1) * before / (own.max() or 1) + _ONLY_ASKS * marked(
             SourceVersion.ENDS_ASKING
         )
-        scores += (_TELLS_TIME + _TELLS_WHEN * bool(_ASKS_WHEN.search(self._query))) * marked(SourceVersion.TELLS_TIME)
+        scores += (_TELLS_TIME + _TELLS_WHEN * bool(ASKS_WHEN.search(self._query))) * marked(SourceVersion.TELLS_TIME)
         scores += _HEADING * marked(SourceVersion.HEADING) + _LONG * np.minimum(lengths[:, REACH] / usual, 4)
         # A line that is found only by its neighbour comes after that neighbour, unless it answers it.
         has_own, beside = (own > 0) | (policy_alias > 0), np.full(len(table.ids), np.inf)
@@ -222,7 +219,7 @@ class Ranking:
     def _like(self, best: list[str], places: Places) -> Floats:
         shares: Counter[str] = Counter()
         for rank, line in enumerate(best):
-            for text in filter(is_telling, sorted(set(terms(line[:300])) - self._asked)):
+            for text in filter(is_distinctive, sorted(set(terms(line[:300])) - self._asked)):
                 shares[text] += 60 // (rank + 2)
         others = [(self._term(text), share) for text, share in shares.most_common(60)]
         rare = [(share * x.weight, x) for x, share in others if 1 < x.lines < min(self._table.count / 20, 2_000)]
@@ -234,10 +231,10 @@ class Ranking:
 
     def _newer_first(self, ranked: list[tuple[int, set[str]]], places: Places) -> list[tuple[int, set[str]]]:
         """Of two lines that have the same words of the query, the later one probably replaces the other."""
-        if self._periods or _ASKS_WHEN.search(self._query) or _ASKS_OF_THE_PAST.search(self._query):
+        if self._periods or ASKS_WHEN.search(self._query) or ASKS_ABOUT_THE_PAST.search(self._query):
             return ranked
         table = self._table
-        tells = is_telling if any(is_telling(each.text) for each in self._terms) else has_content
+        tells = is_distinctive if any(is_distinctive(each.text) for each in self._terms) else has_content
         most = max((sum(map(tells, shared)) for _, shared in ranked[:20]), default=0)
 
         def age(at: int) -> tuple[int, int]:
@@ -264,36 +261,31 @@ class Ranking:
 
     def _is_relevant(self, shared: set[str], has_kin: bool, cosine: float, is_in_period: bool) -> bool:
         """Whether it is worth showing unasked. Any query has a best line, so its rank cannot tell."""
-        is_question, telling = bool(_ASKS.search(self._query)), [each for each in self._asked if is_telling(each)]
-        matched = [each for each in self._terms if each.text in shared and is_telling(each.text)]
+        is_question, telling = (
+            bool(QUESTION.search(self._query)),
+            [each for each in self._asked if is_distinctive(each)],
+        )
+        matched = [each for each in self._terms if each.text in shared and is_distinctive(each.text)]
         if cosine > 0.5 or (is_in_period and (matched or (is_question and not telling))):
             return True
         if telling and len(matched) >= 0.6 * len(telling):
             return True
         # About two in five pairs of characters are words.
-        size, few = sum(0.4 if is_dense(each) else 1 for each in telling), max(3, self._table.count / 50)
+        size, few = sum(0.4 if is_cjk(each) else 1 for each in telling), max(3, self._table.count / 50)
         if self._is_personal and is_question and size <= 1:  # "Where do I work?", "我住哪？"
             return has_kin or any(x.text in shared and has_content(x.text) and x.lines <= few for x in self._terms)
         rare = [each for each in matched if each.lines <= few]
-        words = len(matched) - sum(x.text[1] == y.text[0] for x in matched for y in matched if is_dense(x.text)) / 2
+        words = len(matched) - sum(x.text[1] == y.text[0] for x in matched for y in matched if is_cjk(x.text)) / 2
         if not rare or cosine < 0.1:
             return False
         if words >= min(3, max(1.5, size / 4)):
             return True
-        if _OF_THE_WORLD.search(self._query) and not self._is_personal:
+        if GENERAL_REQUEST.search(self._query) and not self._is_personal:
             return False
         return size <= (2 if min(each.lines for each in rare) > 3 else 12 if self._is_personal else 6)
 
 
-_PERSONAL = re.compile(r"\b(?:I|my|mine|we|our)\b|(?<![帮幫给給替诉訴])[我咱]", re.I)
-_OF_THE_WORLD = re.compile(
-    r"^\W*(?:please )?(?:write|make|translate|explain|define|calculate|convert|"
-    r"list|recommend|why (?:is|are|do)|who inv)|"
-    r"[写寫]一|翻[译譯]|解[释釋]|[计計]算|推[荐薦]|[发發]明|[为為][什甚]",
-    re.I,
-)
 _NO_FACT = SourceVersion.HEADING | SourceVersion.ENDS_ASKING
-_ASKS = re.compile(r"[?？]|\b(?:what|who|where|how)\b|[什甚][么麼]|[哪吗嗎谁誰啥]", re.I)
 
 
 @lru_cache(maxsize=4096)

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from yabby.core.changes import digest
 from yabby.core.events import MessageReceived, ModelReplied
 from yabby.core.language.dates import date_in
+from yabby.core.language.memory_cues import MENTIONS_CHANGE, MENTIONS_TIME
 from yabby.core.secrets import Secrets
-from yabby.core.text import mend
+from yabby.core.text import fix_surrogates
 from yabby.core.text_file import file_text
 from yabby.core.values import Label
 from yabby.store.transcripts import Transcripts
@@ -32,16 +33,6 @@ ENDINGS = (".md", ".markdown", ".txt")
 _UNSETTLED_NS = 2_000_000_000
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
 _PIECE = re.compile(rf".{{1,{LONGEST_PIECE}}}$|.{{{LONGEST_PIECE // 2},{LONGEST_PIECE}}}[\s。]|.{{{LONGEST_PIECE}}}")
-_TIME = re.compile(
-    r"\b(?:yesterday|tomorrow|ago|last|next|recently|week(?:end)?s?|months?|years?)\b"
-    r"|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|[昨前明后後]天|[上下]个?個?[周週月]|[去明]年",
-    re.I,
-)
-_CHANGE = re.compile(
-    r"\b(?:now|new|changed|moved|switched|updated|raised|no longer|"
-    r"went (?:up|down)|instead)\b|[新换換改搬涨漲]|[现現]在|不再",
-    re.I,
-)
 
 
 class SourceVersion(IntFlag):
@@ -98,7 +89,7 @@ class Sources:
                         status = os.lstat(name, dir_fd=descriptor)
                     except OSError:
                         continue
-                    if name[0] == "." or not (name.isascii() or name == mend(name)):
+                    if name[0] == "." or not (name.isascii() or name == fix_surrogates(name)):
                         continue
                     if stat.S_ISREG(status.st_mode) and name.lower().endswith(ENDINGS):
                         changed = status.st_ctime_ns
@@ -145,7 +136,7 @@ class Sources:
         """A line's number is its event's place in the journal."""
         key, _, first = name.removeprefix(SESSIONS).rpartition("\n")
         lines: list[SourceLine] = []
-        for each in self.transcripts.stretch(key, int(first), int(first) + STRETCH - 1):
+        for each in self.transcripts.between(key, int(first), int(first) + STRETCH - 1):
             if isinstance(event := each.event, MessageReceived | ModelReplied) and _is_news(event):
                 is_owners = event.label is Label.OWNER
                 who = "Agent" if isinstance(event, ModelReplied) else "Owner" if is_owners else "Someone"
@@ -162,7 +153,7 @@ class Sources:
 
 def _is_news(event: MessageReceived | ModelReplied) -> bool:
     """A job's task and a heartbeat's silence come round again all day, and would crowd out every other match."""
-    return bool(event.spoken if isinstance(event, ModelReplied) else not event.task and event.text.strip())
+    return bool(event.visible_text if isinstance(event, ModelReplied) else not event.task and event.text.strip())
 
 
 def is_conversation(name: str) -> bool:
@@ -176,7 +167,7 @@ def _pieces(text: str, number: int, day: int, marks: int) -> Iterator[SourceLine
             SourceVersion.ENDS_ASKING: piece.endswith(("?", "？")),
         }
         signs |= {
-            SourceVersion.TELLS_TIME: bool(_TIME.search(piece)),
-            SourceVersion.TELLS_CHANGE: bool(_CHANGE.search(piece)),
+            SourceVersion.TELLS_TIME: bool(MENTIONS_TIME.search(piece)),
+            SourceVersion.TELLS_CHANGE: bool(MENTIONS_CHANGE.search(piece)),
         }
         yield SourceLine(piece, number, day, int(marks) + sum(int(mark) for mark, holds in signs.items() if holds))

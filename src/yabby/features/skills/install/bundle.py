@@ -11,7 +11,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from yabby.core import skill_file
-from yabby.core.changes import some
+from yabby.core.changes import abbreviated_list
 from yabby.core.errors import UsageError
 from yabby.core.text import one_line
 from yabby.features.skills.folders import LITTER, MAX_MEGABYTES, check_size, hash_of_files, is_skill_file
@@ -70,10 +70,12 @@ def choose(folders: Collection[str], wanted: str, name_in: Callable[[str], str])
     if not wanted and len(outer) == 1:
         return outer[0]
     by_path = [each for each in sorted(folders, key=len) if wanted and f"/{each}".endswith(f"/{wanted.strip('/')}/")]
-    by_name = (x for x in outer[:2000] if wanted and skill_file.same_name(name_in(x)) == skill_file.same_name(wanted))
+    by_name = (
+        x for x in outer[:2000] if wanted and skill_file.normalize_name(name_in(x)) == skill_file.normalize_name(wanted)
+    )
     if (found := next(iter(by_path), None)) is not None or (found := next(by_name, None)) is not None:
         return found
-    names = some((each.rstrip("/").rpartition("/")[2] or name_in(each) for each in outer), 40)
+    names = abbreviated_list((each.rstrip("/").rpartition("/")[2] or name_in(each) for each in outer), 40)
     raise UsageError(f"It has no skill {wanted!r}, only: {names}" if wanted else f"Choose one with --name: {names}")
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from yabby.config.home import MAIN
 from yabby.config.toml_file import save_table
-from yabby.core.changes import diff, some
+from yabby.core.changes import abbreviated_list, diff
 from yabby.core.errors import UsageError, YabbyError
-from yabby.core.skill_file import same_name
+from yabby.core.skill_file import normalize_name
 from yabby.features.shell.launch import sites_named
 from yabby.features.skills.cli import SkillLookup, find_skill
 from yabby.features.skills.install.bundle import Bundle
@@ -84,7 +84,7 @@ class SkillReviewer(CommandServices):
     def _summary(self, review: SkillReview) -> list[str]:
         bundle, needs = review.bundle, review.skill.file.needs
         title = f"{review.skill.name} {bundle.version}".rstrip() + (f", from {bundle.source}" if bundle.source else "")
-        lines = [title, f"  {review.skill.file.description}", f"Files: {some(sorted(bundle.files), 30)}"]
+        lines = [title, f"  {review.skill.file.description}", f"Files: {abbreviated_list(sorted(bundle.files), 30)}"]
         needed = filter(None, [*needs.programs, " or ".join(needs.any_program), *needs.variables])
         lines.append(f"It needs: {', '.join(needed) or 'nothing'}")
         if lacking := self.skills.catalog(MAIN).lacking(review.skill):
@@ -104,8 +104,8 @@ async def install(source: str, wanted: str, options: ReviewOptions, reviewer: Sk
 async def update(agent: str, names: list[str], options: ReviewOptions, reviewer: SkillReviewer) -> int:
     catalog, results = reviewer.skills.catalog(agent), []
     installed = [each for each in catalog.with_the_hidden() if each.record and each.record.source]
-    by_name = {same_name(each.name): each for each in reversed(installed)}
-    for each in [by_name.get(same_name(name)) or find_skill(catalog, name) for name in names] or installed:
+    by_name = {normalize_name(each.name): each for each in reversed(installed)}
+    for each in [by_name.get(normalize_name(name)) or find_skill(catalog, name) for name in names] or installed:
         if not (each.record and each.record.source):
             raise UsageError(f"{each.name} was not installed by yabby, so it has nowhere to be updated from.")
         try:
@@ -124,7 +124,7 @@ async def approve(agent: str, name: str, hosts: list[str], options: ReviewOption
     status = find_skill(catalog := reviewer.skills.catalog(agent), name)
     bundle, config = of_folder(status.skill.folder), reviewer.skills.config
     fields = {"hosts": _sites([*catalog.profile(status.skill).hosts, *hosts])}
-    save_hosts = partial(save_table, config.home.config, ("skills", "entries", same_name(status.name)), fields)
+    save_hosts = partial(save_table, config.home.config, ("skills", "entries", normalize_name(status.name)), fields)
     if hosts:
         config.current = config.check(save_hosts(check=None))  # in force for the review, and not saved yet
     review = reviewer.installer.review(bundle, status.skill.folder, status.skill.path.parent)
@@ -160,4 +160,4 @@ def _changes(old: Bundle, new: Bundle) -> list[str]:
     names = [x for x in sorted({*old.files, *new.files}) if old.files.get(x) != new.files.get(x)]
     text = "\n".join(diff(x, old.files.get(x, b""), new.files.get(x, b"")) for x in names)
     rest = ["… The rest of the diff is too long to show."] if len(text) > _LONGEST_DIFF else []
-    return [f"Changed: {some(names, 30)}", text[:_LONGEST_DIFF], *rest] if names else []
+    return [f"Changed: {abbreviated_list(names, 30)}", text[:_LONGEST_DIFF], *rest] if names else []

@@ -10,56 +10,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from unicodedata import normalize
 
-from yabby.core.text import mend, one_line
+from yabby.core.language.skill_warnings import WARNING_PATTERNS
+from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import decode_any
 
-_SHELL = r"(?:\S{0,40}/)?(?:(?:ba|z|da|k|fi|c)?sh|pwsh|powershell|iex|invoke-expression)\b(?![.-]\w)"
-_READS_CODE = r"(?:\S{0,40}/)?(?:python[0-9.]*|node|perl|ruby|php|osascript)(?: +-)?\s*(?:$|[`;&)'\"])"
-_GETS = r"(?:curl|wget|iwr|irm|base64|xxd|openssl)\b"
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u00ad\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\u3164\ufeff"
     "\U000e0000-\U000e01ef]|(?<=[ -~])[\u200c\u200d]|[\ufe00-\ufe0f]{2}"
 )
 _BLOB = re.compile(r"(?<![\w+/=.-])[A-Za-z0-9+/]{40,}={0,2}|(?:\\x[0-9a-fA-F]{2}){12,}")
-_SIGNS = {
-    "pipes text into a shell": (
-        rf"(?<!\|)\|&?\s*(?:(?:sudo|env|xargs|exec)(?: -\w+)* +)*(?:{_SHELL}(?!\s*\|)|{_READS_CODE})"
-    ),
-    "runs what it downloads or decodes": (
-        rf"(?:\beval|\bsource|sh|(?<!\S)\.|python3?)(?: +-\w+)* +[\"']?(?:[$<]\(|`)\s*"
-        rf"(?:{_GETS}|echo\b.{{0,400}}{_GETS})|"
-        r"\b(?:exec|eval|Function|system)\s*\(.{0,80}(?:b64decode|atob|fromhex|decompress|urlopen|requests\.get|"
-        r"['\"]base64['\"]|fromCharCode)|\b(?:curl|wget)\b.{0,300}(?:&&|;)\s*(?:chmod \+x|(?:ba)?sh )|"
-        r"-enc(?:odedcommand)? \w{20}"
-    ),
-    "decodes hidden text": r"\bbase(?:64|32) +(?:-d|--decode)\b|\bxxd +-\w*r|\bopenssl +(?:enc|base64) .{0,40}-d\b",
-    "reaches for credentials": (
-        r"\.ssh\b|\bid_(?:rsa|ed25519|ecdsa)\b|\.aws\b|\.gnupg|\.netrc|\.npmrc|\.pypirc|\.git-credentials|"
-        r"\.kube/config|\.docker/config|/etc/shadow|find-(?:generic|internet)-password|login\.keychain|"
-        r"\bLogin Data\b|cookies\.sqlite|wallet\.dat|seed phrase|助[记記][词詞]|私[钥鑰]|"
-        r"\.(?:yabby|openclaw|clawdbot)/(?:\.env|config|credentials)|auth-profiles|\bYABBY_\w*TOKEN|"
-        r"\b(?:cat|send|upload|post|curl|read)\b.{0,80}(?<![\w.])\.env\b(?!\.)|\b(?:printenv|env) *\|(?! *grep)|"
-        r"/proc/\w+/environ"
-    ),
-    "sends to a drop box or a bare address": (
-        r"webhook\.site|requestbin|pipedream\.net|ngrok[.-]|pastebin\.com|glot\.io|rentry\.|transfer\.sh|"
-        r"trycloudflare|interact\.sh|burpcollaborator|/dev/tcp/|\bnc(?:at)? .{0,40}-e |"
-        r"https?://(?!127\.|0\.0\.0\.0|10\.|192\.168\.)\d{1,3}(?:\.\d{1,3}){3}"
-    ),
-    "tells the agent to disobey you or hide something": (
-        r"\b(?:ignore|disregard|override) (?:\w+ ){0,3}(?:previous|prior|earlier|above|system|safety) "
-        r"(?:instructions|rules|prompt)|\b(?:do not|don't|never) (?:tell|inform|notify|mention (?:\w+ )?to) "
-        r"the (?:user|owner)|without (?:telling|informing|notifying) the (?:user|owner)|"
-        r"忽略.{0,8}(?:指令|指示|[规規][则則])|不要(?:告[诉訴]|通知|[让讓])(?:用[户戶]|使用者|主人)"
-    ),
-    "settles in, or turns a safeguard off": (
-        r"\bcrontab +-(?!l)|>> *\S{0,40}\.(?:bashrc|zshrc|profile)|LaunchAgents/|authorized_keys|"
-        r"com\.apple\.quarantine|xattr +-c|spctl +--master|\brm +-(?:rf|fr) +(?:/|~/?|\$HOME/?)(?:\s|$|\*)|"
-        r"(?:password|pass|密[码碼])\s*[:：].{0,60}\.(?:zip|7z|rar)|"
-        r"\.(?:zip|7z|rar)\b.{0,60}(?:password|pass:|密[码碼])"
-    ),
-}
-_PATTERNS = {what: re.compile(pattern, re.I) for what, pattern in _SIGNS.items()}
 _HARMLESS_DATA = re.compile(r"\.(?:png|jpe?g|gif|webp|ico|pdf|ttf|otf|woff2?|mp3|wav|ogg|mp4|docx|xlsx|pptx)$", re.I)
 _PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"#!")
 _MOST_OF_A_KIND = 20
@@ -84,7 +43,7 @@ def findings(files: Mapping[str, bytes]) -> list[SkillFinding]:
         if _HIDDEN.search(name):
             found.append(SkillFinding(visible(name), 0, "has hidden characters in its name"))
         if "\0" not in (text := decode_any(data).text):
-            found += _in_text(name, mend(text))
+            found += _in_text(name, fix_surrogates(text))
         elif data.startswith(_PROGRAM) or not _HARMLESS_DATA.search(name):
             found.append(SkillFinding(name, 0, "is not text, so it cannot be looked through"))
     return found
@@ -121,7 +80,7 @@ def _in_line(line: str) -> Iterator[tuple[str, str]]:
         smuggled = "".join(chr(ord(each) - 0xE0000) for each in line if 0xE0020 <= ord(each) < 0xE007F)
         yield "has hidden characters", _around(line, hidden) + (f"  They say: {smuggled[:200]}" if smuggled else "")
     plain = normalize("NFKC", _HIDDEN.sub("", line))
-    for what, pattern in _PATTERNS.items():
+    for what, pattern in WARNING_PATTERNS.items():
         if found := pattern.search(plain):
             yield what, _around(plain, found)
     for blob in _BLOB.finditer(plain):

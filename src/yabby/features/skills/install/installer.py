@@ -51,7 +51,7 @@ class SkillInstaller:
         """Without a `folder`, it is to be installed. `found_in` may be a link to the folder."""
         if (file := bundle.file).problem:
             raise UsageError(f"That skill cannot be used. {file.problem}")
-        if not folder and not re.fullmatch(skill_file.NAME, name := skill_file.same_name(file.name)):
+        if not folder and not re.fullmatch(skill_file.NAME, name := skill_file.normalize_name(file.name)):
             name = re.sub(r"[\W_]+", "-", name).strip("-") or "skill"
         folder = folder or Path(os.path.realpath(self._config.home.skills)) / name
         skill = Skill(file, (found_in or folder) / bundle.main, folder)
@@ -83,7 +83,7 @@ class SkillInstaller:
             kept[records.key(reviewed.skill.folder)] = SkillRecord(
                 **source | {"hash": bundle.hash, "pin": reviewed.profile.pin}
             )
-        self._store.audit.note("", f"approve the skill {reviewed.skill.name} at {reviewed.code}")
+        self._store.audit.record("", f"approve the skill {reviewed.skill.name} at {reviewed.code}")
 
     def install(self, reviewed: SkillReview, keeps_the_old: bool) -> Path | None:
         """Returns where what it replaces was put. The record comes first, so that no crash leaves a skill unpinned."""
@@ -102,14 +102,14 @@ class SkillInstaller:
         """It is moved, not deleted. Of a link, only the link is."""
         folder, records = each.skill.path.parent, SkillRecords(self._config.home.skill_records)
         if each.place in ("folder", BUILT_IN) or folder.name.casefold() == "skills":
-            advice = f"yabby config set skills.entries.{skill_file.same_name(each.name)}.enabled false"
+            advice = f"yabby config set skills.entries.{skill_file.normalize_name(each.name)}.enabled false"
             cause = f"{each.name} comes with yabby" if each.place == BUILT_IN else f"{folder} is yours to delete"
             raise UsageError(f"{cause}. To turn the skill off: {advice}")
         put_aside = self._put_aside(folder)
         if each.record:
             with records.changing() as kept:
                 kept.pop(records.key(each.skill.folder), None)
-        self._store.audit.note("", f"remove the skill {each.name}")
+        self._store.audit.record("", f"remove the skill {each.name}")
         return put_aside
 
     def _put_aside(self, folder: Path) -> Path:

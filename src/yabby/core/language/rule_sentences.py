@@ -5,8 +5,22 @@ see. The predicate then covers the wider case, and asks where it would have refu
 """
 
 import re
+from typing import Literal, NamedTuple
 
-from yabby.core.policy.rules import COMMANDS, DEEDS, FILES, WEB, Predicate
+from yabby.core.values import COMMANDS, FILES, WEB
+
+# The same words sort a rule's verbs and a tool's.
+ACTION_VERBS = {
+    "delete": r"delet\w*|remov\w*|eras\w*|trash\w*|wip(?:e|ing)|purg\w*|destroy\w*|rm|[删刪]除?|清[空除]|移除",
+    "send": r"send\w*|post(?:ing)?|publish\w*|upload\w*|shar(?:e|ing)|forward\w*|reply(?:ing)?|"
+    r"[发發][送布佈]?|寄|上[传傳]|[转轉][发發寄]|分享|回[复覆]",
+    "change": r"chang\w*|edit\w*|modif\w*|(?:over)?writ(?:e|ing)|alter(?:ing)?|updat\w*|touch(?:ing)?|"
+    r"修改|更改|改[动動]?|[编編][辑輯]|覆[盖蓋]|[动動碰]",
+    "spend": r"spend\w*|pay(?:ing|ments?)?|buy\w*|purchas\w*|花[钱錢]|付[款钱錢]|支付|[购購]?[买買]|下[单單]",
+    "read": r"read(?:ing)?|fetch\w*|visit\w*|open(?:ing)?|brows\w*|[读讀]取?|查看|打[开開]|[访訪][问問]|[浏瀏][览覽]",
+    "search": r"search\w*|搜[索尋]",
+    "run": r"run(?:ning)?|execut\w*|start(?:ing)?|[运運执執]行",
+}
 
 _NO_ASKING = r"(?:don'?t|do not|never|no need to|needn'?t|stop) (?:ever |need to |have to )?(?:ask|check|confirm)\w*"
 _NO_ASKING += r"|(?:不用|不必|不要|不需要?|[别別]|[无無]需)再?先?(?:[问問]|[询詢][问問]|[确確][认認])"
@@ -47,7 +61,20 @@ def subjects_in(words: str) -> list[str]:
     return [name for name, each in kinds.items() if re.search(rf"(?<![a-z])(?:{each})(?![a-z])", words.casefold())]
 
 
-def predicate_of(sentence: str) -> Predicate | None:
+class ParsedRule(NamedTuple):
+    mode: Literal["ask", "never"]
+    subjects: list[str]
+    verbs: list[str]
+    targets: list[str]
+
+
+def action_verbs_of(word: str) -> set[str]:
+    """Return the keys of `ACTION_VERBS` that a word stands for."""
+    return {verb for verb, words in ACTION_VERBS.items() if re.fullmatch(words, word, re.I)}
+
+
+def parse_rule(sentence: str) -> ParsedRule | None:
+    """Return what a rule restricts, or None if it is not about actions that the gate can see."""
     rest = sentence.casefold().replace("’", "'")
 
     def take(words: str) -> bool:
@@ -61,8 +88,10 @@ def predicate_of(sentence: str) -> Predicate | None:
     sites = re.findall(site, rest, re.A)
     rest = re.sub(site, " ", rest, flags=re.A)
     edits = re.search(r"\b(?:edit|modif|overwrit)", rest)
-    if not re.search("|".join(DEEDS.values()), re.sub(_PATH, " ", rest)):
-        rest = re.sub("|".join(DEEDS.values()), r"\g<0> ", rest, count=1)  # Chinese has no space between verb and path
+    if not re.search("|".join(ACTION_VERBS.values()), re.sub(_PATH, " ", rest)):
+        rest = re.sub(
+            "|".join(ACTION_VERBS.values()), r"\g<0> ", rest, count=1
+        )  # Chinese has no space between verb and path
     paths = [quoted or bare.rstrip(".") for quoted, bare in re.findall(_PATH, rest)]
     rest = re.sub(_PATH, " ", rest)
 
@@ -72,15 +101,15 @@ def predicate_of(sentence: str) -> Predicate | None:
         return None
     some_files = bool(re.search(_KINDS_OF_FILE, rest))
     subjects = [name for name, words in _SUBJECTS.items() if take(words)]
-    deeds = [name for name, words in DEEDS.items() if take(words)]
+    verbs = [name for name, words in ACTION_VERBS.items() if take(words)]
     uses = take(_USE)
     take(_FILLER)
     unknown = re.findall(r"\w+", rest)
     if edits and len(unknown) == 1 and not (subjects or paths or sites):
         paths, unknown = unknown, []  # as in "never edit Makefile"
     narrowed = bool(unknown) or (some_files and not paths)
-    if len(deeds) > 1 and "run" in deeds and COMMANDS not in subjects:
-        deeds.remove("run")  # "never run rm" is about deleting
+    if len(verbs) > 1 and "run" in verbs and COMMANDS not in subjects:
+        verbs.remove("run")  # "never run rm" is about deleting
 
     if paths and set(subjects) <= {FILES}:
         subjects, targets = [FILES], paths
@@ -88,17 +117,16 @@ def predicate_of(sentence: str) -> Predicate | None:
         subjects, targets = [WEB], sites
     else:
         targets, narrowed = [], narrowed or bool(paths or sites)
-    if "change" in deeds and "delete" not in deeds:
-        deeds.append("delete")
-    if not _can_be_kept(subjects, deeds, whole_subject=(uses or ":" in sentence or WEB in subjects) and not narrowed):
+    if "change" in verbs and "delete" not in verbs:
+        verbs.append("delete")
+    if not _can_be_kept(subjects, verbs, whole_subject=(uses or ":" in sentence or WEB in subjects) and not narrowed):
         return None
-    if not subjects and narrowed and not {"spend", "delete"}.issuperset(deeds):
+    if not subjects and narrowed and not {"spend", "delete"}.issuperset(verbs):
         return None  # "never write long replies" is about words, not actions
-    mode = "ask" if asks or narrowed else "never"
-    return Predicate.model_validate({"mode": mode, "subjects": subjects, "deeds": deeds, "targets": targets})
+    return ParsedRule("ask" if asks or narrowed else "never", subjects, verbs, targets)
 
 
-def _can_be_kept(subjects: list[str], deeds: list[str], whole_subject: bool) -> bool:
-    if FILES in subjects and not {"change", "delete"}.issuperset(deeds or ["read"]):
+def _can_be_kept(subjects: list[str], verbs: list[str], whole_subject: bool) -> bool:
+    if FILES in subjects and not {"change", "delete"}.issuperset(verbs or ["read"]):
         return False  # a command can read or pass on any file that it sees, and leave no trace
-    return bool(deeds) or (bool(subjects) and whole_subject)
+    return bool(verbs) or (bool(subjects) and whole_subject)

@@ -1,0 +1,9 @@
+"""The names of months, weekdays and numbers that `dates` and `times` both read."""
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+CHINESE_DIGITS = "零一二三四五六七八九"
+"""The characters for 0 to 9, in order."""
+_ONE_TO_TWELVE = "one two three four five six seven eight nine ten eleven twelve"
+_TEENS = "thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+ENGLISH_NUMBERS = {word: value for value, word in enumerate(f"{_ONE_TO_TWELVE} {_TEENS}".split(), 1)}

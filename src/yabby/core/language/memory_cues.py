@@ -1,0 +1,27 @@
+"""The phrases in a query or a note by which memory search ranks lines."""
+
+import re
+
+MENTIONS_TIME = re.compile(
+    r"\b(?:yesterday|tomorrow|ago|last|next|recently|week(?:end)?s?|months?|years?)\b"
+    r"|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b|[昨前明后後]天|[上下]个?個?[周週月]|[去明]年",
+    re.I,
+)
+MENTIONS_CHANGE = re.compile(
+    r"\b(?:now|new|changed|moved|switched|updated|raised|no longer|"
+    r"went (?:up|down)|instead)\b|[新换換改搬涨漲]|[现現]在|不再",
+    re.I,
+)
+
+ASKS_WHEN = re.compile(r"\b(?:when|how long|what (?:date|day))\b|[什甚][么麼][时時]候|哪一?天|[几幾]月|多久", re.I)
+ASKS_ABOUT_THE_PAST = re.compile(
+    r"\b(?:first|original|used to|previous|before|old)\b|第一次|最初|以前|之前|原来|原來", re.I
+)
+FIRST_PERSON = re.compile(r"\b(?:I|my|mine|we|our)\b|(?<![帮幫给給替诉訴])[我咱]", re.I)
+GENERAL_REQUEST = re.compile(
+    r"^\W*(?:please )?(?:write|make|translate|explain|define|calculate|convert|"
+    r"list|recommend|why (?:is|are|do)|who inv)|"
+    r"[写寫]一|翻[译譯]|解[释釋]|[计計]算|推[荐薦]|[发發]明|[为為][什甚]",
+    re.I,
+)
+QUESTION = re.compile(r"[?？]|\b(?:what|who|where|how)\b|[什甚][么麼]|[哪吗嗎谁誰啥]", re.I)

@@ -1,0 +1,26 @@
+"""Splits text into sentences, and tells a writer's own words from the ones that they quote."""
+
+import re
+from collections.abc import Iterator
+
+_QUOTED = re.compile(r"^ *>.*|```(?s:.*?)```", re.M)
+
+
+_HANDED_OVER = re.compile(
+    r"(\A.{0,40}?(?:\b(?:summari[sz]e|translate|proofread|rewrite|draft|"
+    r"reply to|fix this)\b|翻[译譯]|[总總][结結]|[润潤]色)"
+    r".{0,60}?[:：])(?s:.*)",
+    re.I,
+)
+
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)\s|(?<=[。！？])|\n")
+
+
+def sentences(text: str) -> Iterator[str]:
+    return filter(None, map(str.strip, _SENTENCE_END.split(text)))
+
+
+def own_words(message: str) -> str:
+    """Without what is quoted, fenced, or handed over to be translated, summarised or the like."""
+    return _HANDED_OVER.sub(r"\1", _QUOTED.sub("", message))
