@@ -22,7 +22,7 @@ from support.openclaw_homes import (
 from yabby.core.errors import UsageError
 from yabby.features.jobs.store import JobStore
 from yabby.features.skills.service import Skills
-from yabby.importers.openclaw.move import bring_over
+from yabby.importers.openclaw.run import import_openclaw
 from yabby.testing import says
 
 
@@ -232,7 +232,7 @@ def test_the_wrong_folder_is_refused(home):
         (home.root, "overlap"),
     ):
         with pytest.raises(UsageError, match=cause):
-            bring_over(str(folder), home.environment, home.clock)
+            import_openclaw(str(folder), home.environment, home.clock)
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from support.openclaw_homes import OWNER, STATE, TELEGRAM, agent, user
 from yabby.core.events import Compacted, MessageReceived, ModelReplied
 from yabby.core.prompt import instructions
 from yabby.features.memory.service import MemoryService
-from yabby.importers.openclaw.forwards import Forwards
+from yabby.importers.openclaw.forwards import ForwardDetector
 from yabby.store.old_imports import CORRECTED
 from yabby.testing import says
 
@@ -118,7 +118,7 @@ async def make_the_import_an_old_one(home):
 @pytest.fixture
 def forwards_trusted(monkeypatch):
     """Imports as 0.1.0 did."""
-    monkeypatch.setattr(Forwards, "rules_out", lambda *_: True)
+    monkeypatch.setattr(ForwardDetector, "rules_out", lambda *_: True)
 
 
 async def test_an_earlier_import_is_corrected_with_what_was_said_after_it(home, openclaw, forwards_trusted):

@@ -12,7 +12,7 @@ import pytest
 
 from yabby.config import loader
 from yabby.config.home import Home
-from yabby.importers.openclaw.move import bring_over
+from yabby.importers.openclaw.run import import_openclaw
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -176,7 +176,7 @@ class OpenClawHome:
         return self
 
     def move(self, dry_run=False):
-        self.report = bring_over(str(self.root), self.home.environment, self.home.clock, dry_run)
+        self.report = import_openclaw(str(self.root), self.home.environment, self.home.clock, dry_run)
         return self.report
 
     def left(self, words):

@@ -57,19 +57,6 @@ class Outcome(StrEnum):
     INTERRUPTED = "interrupted"
 
 
-class Abort(StrEnum):
-    """Why yabby or the provider ended a model call on purpose."""
-
-    STALLED = "stalled"
-    """It went silent or only dripped: use another model."""
-    LIMIT = "limit"
-    """It reached a limit on spending, which holds for every other model too."""
-    DECLINED = "declined"
-    """The provider will not answer this content, now or in any later request that holds it."""
-    INTERRUPTED = "interrupted"
-    """The owner stopped it, or yabby shut down. It is recorded for what it used, and is not held against the model."""
-
-
 class Event(Value):
     kind: ClassVar[str]
     version: ClassVar[int] = 1
@@ -204,7 +191,7 @@ class ModelReplied(Event):
 class ModelFailed(_Bookkeeping):
     kind = "model_failed"
     model: str
-    fault: Fault | Abort
+    fault: Fault
     cause: Text
     usage: Usage = Usage()
     retry_after: float | None = None
@@ -327,7 +314,7 @@ class ModelConsulted(_Bookkeeping):
     asked: Text = ""
     answer: Text = ""
     """These three are for the owner to look at, and never enter a prompt."""
-    fault: Fault | Abort | None = None
+    fault: Fault | None = None
     """Set if it gave no answer."""
     assumed_price: str = ""
     """What the cost was worked out from, if the model has no listed price."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol, runtime_checkable
 
-from yabby.core.events import Abort
 from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
 from yabby.core.values import Fault, Part, Usage
@@ -28,9 +27,7 @@ class Reply:
 class ModelError(Exception):
     """One attempt failed. The message is the cause, as the owner should read it."""
 
-    def __init__(
-        self, fault: Fault | Abort, cause: str, retry_after: float | None = None, usage: Usage | None = None
-    ) -> None:
+    def __init__(self, fault: Fault, cause: str, retry_after: float | None = None, usage: Usage | None = None) -> None:
         super().__init__(cause)
         self.fault = fault
         self.retry_after = retry_after

@@ -275,6 +275,14 @@ class Fault(StrEnum):
     """The request does not fit the model's window."""
     REJECTED = "rejected"
     """Refused for any other reason, and the same request would be again."""
+    STALLED = "stalled"
+    """It went silent or only dripped: use another model."""
+    LIMIT = "limit"
+    """It reached a limit on spending, which holds for every other model too."""
+    DECLINED = "declined"
+    """The provider will not answer this content, now or in any later request that holds it."""
+    INTERRUPTED = "interrupted"
+    """The owner stopped it, or yabby shut down. It is recorded for what it used, and is not held against the model."""
 
 
 FILES, WEB, COMMANDS = "files", "web", "commands"

@@ -7,18 +7,18 @@ from collections.abc import Collection
 from pathlib import Path
 
 from yabby.core.text import fix_surrogates
-from yabby.importers.report import LeftOutError, counted
-from yabby.importers.target import Target
+from yabby.importers.report import NotImportedError, pluralize
+from yabby.importers.target import ImportTarget
 from yabby.workspace import has_self_name, is_note, spellings, templates
 from yabby.workspace.disk import list_folder, open_file, open_folder, replace_file
 
 MAX_DEPTH = 100
 
 
-class Copier:
+class FolderCopier:
     """Into one folder of the home. In a workspace, SOUL.md and Soul.md are the same file."""
 
-    def __init__(self, target: Target, root: Path, is_workspace: bool = False) -> None:
+    def __init__(self, target: ImportTarget, root: Path, is_workspace: bool = False) -> None:
         self._target, self._is_workspace, self.root = target, is_workspace, Path(os.path.realpath(root))
         self._new = self._old = 0
         self._placed: set[Path] = set()
@@ -29,7 +29,7 @@ class Copier:
         for inner in waiting:
             with self._target.report.trying(fix_surrogates(str(source / inner))):
                 if len(inner.parts) > MAX_DEPTH:
-                    raise LeftOutError(f"It is more than {MAX_DEPTH} folders deep", "Copy it by hand.")
+                    raise NotImportedError(f"It is more than {MAX_DEPTH} folders deep", "Copy it by hand.")
                 entries = sorted(list_folder(source / inner), key=lambda each: each[0])
                 if not entries and inner.parts:  # git, for one, needs its empty folders
                     self._empty_folder(self._place(into / inner))
@@ -52,7 +52,7 @@ class Copier:
     def tell(self, kind: str, what: str) -> None:
         self._target.save_marks()
         if self._new or self._old:
-            self._target.report.did(kind, f"{what}, {counted(self._new or self._old, 'file')}", bool(self._new))
+            self._target.report.did(kind, f"{what}, {pluralize(self._new or self._old, 'file')}", bool(self._new))
 
     def _place(self, path: Path) -> Path:
         first, *rest = path.parts
@@ -71,7 +71,7 @@ class Copier:
             real = Path(os.path.realpath(source / path))
             if not real.is_relative_to(source):
                 why = f"It is a link that leads out of its folder, to {fix_surrogates(str(real))}"
-                raise LeftOutError(
+                raise NotImportedError(
                     why, "Copy that in by hand, or add it to the agent's `folders` or to skills.folders."
                 )
             link = os.path.relpath(real, (source / path).parent)
@@ -80,7 +80,7 @@ class Copier:
                     place.unlink(missing_ok=True)
                     os.symlink(link, place.name, dir_fd=folder)
         elif not stat.S_ISREG(status.st_mode):
-            raise LeftOutError("It is a pipe, a socket or a device", "Make it again if it is needed.")
+            raise NotImportedError("It is a pipe, a socket or a device", "Make it again if it is needed.")
         else:
             with open_file(source / path) as file:
                 if self._is_wanted(place, is_same=place.is_file() and filecmp.cmp(source / path, place, False)):
@@ -92,12 +92,12 @@ class Copier:
         """Counts it, and says whether to write it now."""
         was_imported = self._target.was_imported(*self._mark(place))
         if place in self._placed:
-            raise LeftOutError(f"Another file has taken its place, {place}", "Copy it by hand if you need both.")
+            raise NotImportedError(f"Another file has taken its place, {place}", "Copy it by hand if you need both.")
         if is_same or (was_imported and not os.path.lexists(place)):
             self._old += 1
             return False
         if os.path.lexists(place) and not self._is_template(place):
-            raise LeftOutError(f"{place} is there already, and differs", "It stays. Merge the two by hand.")
+            raise NotImportedError(f"{place} is there already, and differs", "It stays. Merge the two by hand.")
         self._new += 1
         return not self._target.dry_run
 

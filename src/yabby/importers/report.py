@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from yabby.core.errors import YabbyError
 
-AGAIN = "Mend that, and import again."
+DEFAULT_ADVICE = "Mend that, and import again."
 
 
-class Item(NamedTuple):
+class ImportedItem(NamedTuple):
     kind: str
     what: str
 
@@ -21,27 +21,27 @@ class Omission(NamedTuple):
     advice: str
 
 
-class LeftOutError(YabbyError):
-    def __init__(self, why: str, advice: str = AGAIN) -> None:
+class NotImportedError(YabbyError):
+    def __init__(self, why: str, advice: str = DEFAULT_ADVICE) -> None:
         super().__init__(why)
         self.advice = advice
 
 
 @dataclass
 class ImportReport:
-    imported: list[Item] = field(default_factory=list)
-    already_there: list[Item] = field(default_factory=list)
+    imported: list[ImportedItem] = field(default_factory=list)
+    already_there: list[ImportedItem] = field(default_factory=list)
     not_imported: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def did(self, kind: str, what: str, is_new: bool = True) -> None:
-        (self.imported if is_new else self.already_there).append(Item(kind, what))
+        (self.imported if is_new else self.already_there).append(ImportedItem(kind, what))
 
-    def left(self, what: str, why: str, advice: str = AGAIN) -> None:
+    def left(self, what: str, why: str, advice: str = DEFAULT_ADVICE) -> None:
         self.not_imported.append(Omission(what, f"{why.rstrip('.')}.", advice))
 
     @contextmanager
-    def trying(self, what: str, advice: str = AGAIN) -> Iterator[None]:
+    def trying(self, what: str, advice: str = DEFAULT_ADVICE) -> Iterator[None]:
         """One damaged thing does not stop the rest."""
         try:
             yield
@@ -50,8 +50,8 @@ class ImportReport:
 
     def masked(self, mask: Callable[[str], str]) -> "ImportReport":
         return ImportReport(
-            [Item(*map(mask, each)) for each in self.imported],
-            [Item(*map(mask, each)) for each in self.already_there],
+            [ImportedItem(*map(mask, each)) for each in self.imported],
+            [ImportedItem(*map(mask, each)) for each in self.already_there],
             [Omission(*map(mask, each)) for each in dict.fromkeys(self.not_imported)],
             [mask(each) for each in dict.fromkeys(self.notes)],
         )
@@ -65,9 +65,9 @@ class ImportReport:
         }
 
 
-def counted(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def listed(names: Iterable[str]) -> str:
+def comma_list(names: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(names))

@@ -14,7 +14,7 @@ from yabby.store.import_writer import ImportWriter, copy_unopened
 
 
 @dataclass
-class Target:
+class ImportTarget:
     home: Home
     environment: Mapping[str, str]
     clock: Clock
@@ -44,9 +44,9 @@ def fingerprint(*name: str) -> str:
 
 
 @contextmanager
-def opened(
+def open_target(
     environment: Mapping[str, str], clock: Clock, dry_run: bool, report: ImportReport, scratch: Path
-) -> Iterator[Target]:
+) -> Iterator[ImportTarget]:
     home = Home.of(environment)
     database = scratch / "state.db" if dry_run else home.database
     try:
@@ -57,4 +57,4 @@ def opened(
     except OSError as error:
         raise YabbyError(f"{home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
     with closing(ImportWriter(database, clock)) as store:
-        yield Target(home, environment, clock, store, dry_run, report, store.marks())
+        yield ImportTarget(home, environment, clock, store, dry_run, report, store.marks())

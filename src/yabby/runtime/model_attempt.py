@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from yabby.core.events import Abort
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import Model, ModelError, ModelListener, Pace, Reply
 from yabby.core.text import estimate_tokens
-from yabby.core.values import Usage
+from yabby.core.values import Fault, Usage
 from yabby.runtime.reply_budget import ReplyBudget
 
 LONGEST_SECONDS = 3600.0
@@ -48,7 +47,7 @@ class ModelAttempt:
         except asyncio.CancelledError:
             if self._estimate:
                 with suppress(Exception):  # a stop must go through even if the journal cannot be written
-                    record(ModelError(Abort.INTERRUPTED, "it was stopped", usage=self.usage))
+                    record(ModelError(Fault.INTERRUPTED, "it was stopped", usage=self.usage))
             raise
 
     async def _complete(self, model: Model, request: Request) -> Reply:
@@ -58,7 +57,7 @@ class ModelAttempt:
         except TimeoutError:
             if not self._timeout.expired():
                 raise
-            raise ModelError(Abort.STALLED, self._why_stalled(), usage=self.usage) from None
+            raise ModelError(Fault.STALLED, self._why_stalled(), usage=self.usage) from None
         except ModelError as error:
             if self._tokens and error.usage == Usage():  # providers do not bill a request that they turn away
                 error.usage = self.usage
@@ -84,7 +83,7 @@ class ModelAttempt:
         if self._estimate and self._tokens > self._check_at:
             self._check_at = self._tokens + _TOKENS_BETWEEN_CHECKS
             if limit := self._budget.claim(self.usage, prompt=self._estimate(0)):
-                raise ModelError(Abort.LIMIT, f"its reply was ended at {limit}")
+                raise ModelError(Fault.LIMIT, f"its reply was ended at {limit}")
 
     def allow_silence(self, seconds: float) -> None:
         self._deadline = max(self._deadline, _now() + seconds)

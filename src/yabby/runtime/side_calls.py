@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 
-from yabby.core.events import Abort, ModelConsulted
+from yabby.core.events import ModelConsulted
 from yabby.core.journal.retries import MAX_FAILING_SECONDS
 from yabby.core.prompt.request import Request, UserMessage, side_request
 from yabby.core.protocols import Clock, ModelError
@@ -68,7 +68,7 @@ class SideCalls:
             try:
                 return await self._try(model, purpose, request)
             except ModelError as error:
-                if error.fault is Abort.LIMIT:
+                if error.fault is Fault.LIMIT:
                     raise
         began = self._clock.now()
         for pause in _PAUSES:
@@ -89,7 +89,7 @@ class SideCalls:
         attempt = ModelAttempt(_Quiet(), self._budget() or self._own_budget(purpose), _SPARED_TOKENS)
         asked = "".join(each.text for each in request.messages if isinstance(each, UserMessage))
 
-        def record(usage: Usage, answer: str = "", fault: Fault | Abort | None = None) -> None:
+        def record(usage: Usage, answer: str = "", fault: Fault | None = None) -> None:
             self._spent += usage
             self._append(
                 ModelConsulted(
@@ -105,7 +105,7 @@ class SideCalls:
             )
 
         def record_failure(error: ModelError) -> None:
-            if error.fault is Abort.STALLED:
+            if error.fault is Fault.STALLED:
                 self.stalled[reference] = error
             if error.usage != Usage():
                 record(error.usage, fault=error.fault)

@@ -9,7 +9,7 @@ from support.agent_browser import AgentBrowser, paths
 from support.polling import eventually
 from support.sites import Site
 from yabby.core.events import Answer
-from yabby.features.browser.network.request_intent import PageRequest
+from yabby.features.browser.inspection.request_intent import PageRequest
 
 POST = "fetch('/done', {method: 'POST'})"
 FORM = "<form method=post action=/done>"
@@ -331,4 +331,4 @@ async def test_a_deletion_over_a_websocket_is_held_too(home, site):
 )
 def test_what_a_request_does(line, body, deed):
     method, path = line.split()
-    assert PageRequest.of(method, f"https://example.org{path}", {}, body).deed == deed
+    assert PageRequest.of(method, f"https://example.org{path}", {}, body).risk == deed

@@ -328,7 +328,7 @@ async def test_sub_agents_browse_side_by_side(gateway_home, sites):
 
 @pytest.mark.slow
 async def test_a_page_that_hangs_is_given_up(site, agent_browser, monkeypatch):
-    monkeypatch.setattr("yabby.features.browser.page_capture.SECONDS_TO_ANSWER", 2)
+    monkeypatch.setattr("yabby.features.browser.inspection.page_capture.SECONDS_TO_ANSWER", 2)
     site.pages["/"] = "<button onclick='setTimeout(() => { for (;;); })'>Spin</button>"
     await agent_browser.visit(site.url)
     assert "does not respond" in await agent_browser.do("click", "Spin")

@@ -8,12 +8,12 @@ from yabby.app.remote import Remote
 from yabby.config.home import Home
 from yabby.config.system_clock import SystemClock
 from yabby.core.errors import YabbyError
-from yabby.importers.openclaw.move import bring_over
+from yabby.importers.openclaw.run import import_openclaw
 from yabby.ui.terminal.output import print_result
 
 
 def from_openclaw(folder: str, dry_run: bool, as_json: bool, home: Home) -> None:
-    report = bring_over(folder, os.environ, SystemClock(), dry_run)
+    report = import_openclaw(folder, os.environ, SystemClock(), dry_run)
     if not dry_run and (gateway := Remote.find(home)):
         with suppress(YabbyError):  # a gateway that has just gone down finds the jobs at its next start
             asyncio.run(gateway.ask("nudge"))

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Sequence
 
-from yabby.core.events import Abort, ModelFailed
+from yabby.core.events import ModelFailed
 from yabby.core.values import Fault
 
 # How many faults of each kind one model gets for one reply. The first IMAGE fault drops new pictures, the second all.
-_RETRIES: dict[Fault | Abort, int] = {Fault.PASSING: 4, Fault.EMPTY: 2, Fault.IMAGE: 2, Fault.REASONING: 1}
+_RETRIES: dict[Fault, int] = {Fault.PASSING: 4, Fault.EMPTY: 2, Fault.IMAGE: 2, Fault.REASONING: 1}
 _RETRIES_BEFORE_FALLBACK = 2
 _LONGEST_WAIT = 60.0
 _LONGEST_WAIT_BEFORE_FALLBACK = 10.0
-_REST = {Fault.PASSING: 60.0, Abort.STALLED: 600.0, Fault.ACCOUNT: 1800.0}
+_REST = {Fault.PASSING: 60.0, Fault.STALLED: 600.0, Fault.ACCOUNT: 1800.0}
 _LONGEST_FAILING_BEFORE_FALLBACK = 60.0
 MAX_FAILING_SECONDS = 240.0
 """A model is not asked again once its failed attempts at one reply have taken this many seconds."""
@@ -24,7 +24,7 @@ def next_attempt(
 
     A resting model goes last but is still tried, since its owner may have topped up the account.
     """
-    if failures and failures[-1].fault is Abort.LIMIT:
+    if failures and failures[-1].fault is Fault.LIMIT:
         return None
     failed = {each.model for each in failures}
     untried = sorted((model for model in models if model not in failed), key=lambda model: model in in_cooldown)

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from yabby.core.events import (
-    Abort,
     Answer,
     ApprovalAnswered,
     ApprovalRequested,
@@ -245,7 +244,7 @@ class SessionState:
                 turn.crashes += 1
                 if self.is_paused:
                     del self.waits[DAILY_CAP_WAIT]
-            case ModelFailed() if event.fault is not Abort.INTERRUPTED:
+            case ModelFailed() if event.fault is not Fault.INTERRUPTED:
                 turn.failures.append(event)
                 turn.needs_room = event.fault is Fault.OVERFLOW
                 turn.overflows += turn.needs_room

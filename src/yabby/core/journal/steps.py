@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from yabby.core.events import (
-    Abort,
     ApprovalRequested,
     CalledOff,
     CallRefused,
@@ -26,7 +25,7 @@ from yabby.core.journal.state import DAILY_CAP_WAIT, CallState, SessionState, Tu
 from yabby.core.journal.unsaved_memories import UnsavedMemories, unsaved_memories
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
-from yabby.core.values import Action, Call, Effect, Label, Recovery, Usage
+from yabby.core.values import Action, Call, Effect, Fault, Label, Recovery, Usage
 
 MAX_CRASHES = 3
 MAX_OVERFLOWS = 4
@@ -243,7 +242,7 @@ def _ask(now: SessionState, plan: StepContext) -> Step:
 
 def _failed(turn: TurnState) -> AppendEvents:
     causes = "\n".join(f"{model} failed: {cause}" for model, cause in _causes(turn).items())
-    if not any(each.fault is Abort.DECLINED for each in turn.failures):
+    if not any(each.fault is Fault.DECLINED for each in turn.failures):
         return _end(Status.FAILED, Notice.of(causes))
     withdrawal = NoteAdded(text=_WITHDRAWN, withdraws=True, label=Label.OWNER)
     return AppendEvents((withdrawal, *_end(Status.FAILED, Notice.lines([causes, _DECLINED])).events))

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
-from yabby.features.browser import page_capture
-from yabby.features.browser.page_snapshot import Element
-from yabby.features.browser.surroundings import Context
+from yabby.features.browser.inspection import page_capture
+from yabby.features.browser.inspection.page_snapshot import Element
+from yabby.features.browser.inspection.surroundings import ControlContext
 from yabby.features.browser.tab import Tab
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ async def find(tab: Tab, ref: str, element: Element, is_opened_anew: bool) -> "E
     return found[0]
 
 
-async def context_of(handle: "ElementHandle", deed: str) -> Context | None:
+async def context_of(handle: "ElementHandle", deed: str) -> ControlContext | None:
     if deed in ("click", "download"):
         await handle.evaluate("x => x.scrollIntoViewIfNeeded()")  # or it cannot be seen what lies at its middle
     return (

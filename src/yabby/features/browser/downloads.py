@@ -42,7 +42,7 @@ def _not_the_file(title: str, url: str) -> NotTheFileError:
     )
 
 
-class Saver:
+class DownloadSaver:
     def __init__(self, workspace: Workspace, tabs: Sequence[Tab], earlier: Sequence["Download"]) -> None:
         self._workspace, self._tabs, self._earlier = workspace, tabs, earlier
         self.said: list[str] = []

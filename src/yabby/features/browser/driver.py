@@ -18,14 +18,15 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.tool import Gate, Output, ToolError
 from yabby.core.values import Action, Effect, Label
-from yabby.features.browser import actions, page_capture, step_risk
-from yabby.features.browser.downloads import NotTheFileError, Saver
+from yabby.features.browser import actions
+from yabby.features.browser.downloads import DownloadSaver, NotTheFileError
+from yabby.features.browser.inspection import page_capture, step_risk
+from yabby.features.browser.inspection.page_snapshot import Element, HeldRequestSummary, PageSnapshot, changes
+from yabby.features.browser.inspection.request_intent import PageRequest
+from yabby.features.browser.inspection.step_risk import StepRisk, browse_action
 from yabby.features.browser.network.held_requests import AllowedStep
-from yabby.features.browser.network.request_intent import PageRequest
-from yabby.features.browser.page_snapshot import Element, PageSnapshot, Waiting, changes
 from yabby.features.browser.session import BrowserSession
-from yabby.features.browser.step_risk import Stake, browsing
-from yabby.features.browser.tab import LOCAL, SECONDS_TO_LOAD, Tab
+from yabby.features.browser.tab import SECONDS_TO_LOAD, WORKSPACE_SITE, Tab
 from yabby.features.files import documents
 from yabby.features.files.paths import explained, save_file
 from yabby.features.web.pages import Page, may_echo
@@ -33,7 +34,7 @@ from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file
 
 SNAPSHOT_BYTES = 12_000
-SECONDS_A_CALL = 300
+SECONDS_PER_CALL = 300
 NO_DIALOG = "No dialog of the browser is open. For one in the page, click its button."
 
 _FOR_A_LATE_REQUEST = 0.25
@@ -47,7 +48,7 @@ class Destination:
     is_made_up: bool = False
 
 
-class Driver:
+class BrowserDriver:
     def __init__(
         self,
         window: BrowserSession,
@@ -76,7 +77,7 @@ class Driver:
         window = self._window
         window.is_in_use, window.engine.guard.rules = True, self._rules
         try:
-            async with asyncio.timeout(SECONDS_A_CALL):
+            async with asyncio.timeout(SECONDS_PER_CALL):
                 await window.start()
                 if window.current:
                     self._clear(window.current)
@@ -103,10 +104,10 @@ class Driver:
         """A submit that a rule has asked about may do what that rule is about, unless another forbids it."""
         if deed:
             return {deed}
-        ruled = step_risk.ruled_deeds(site, self._rules) if SUBMISSION in self._action.subjects else set()
+        ruled = step_risk.risks_under_rules(site, self._rules) if SUBMISSION in self._action.subjects else set()
         return {each for each in ruled if not step_risk.is_forbidden(each, site, self._rules)}
 
-    def _begin(self, what: str, site: str, stake: Stake, approved: RiskyAction | None, url: str = "") -> None:
+    def _begin(self, what: str, site: str, stake: StepRisk, approved: RiskyAction | None, url: str = "") -> None:
         allowed = self._allowed_deeds(approved, site)
         may_submit = SUBMISSION in self._action.subjects
         self._tab.holding.begin(AllowedStep(one_line(what, 200), stake, allowed, approved, may_submit, url))
@@ -133,7 +134,7 @@ class Driver:
         from playwright.async_api import Error
         from playwright.async_api import TimeoutError as TooSlow
 
-        window, old, is_local = self._window, self._window.current, to.site == LOCAL
+        window, old, is_local = self._window, self._window.current, to.site == WORKSPACE_SITE
         is_fit = old and window.is_sealed(old) == is_local and not old.dialog
         if is_new_tab or not (old and is_fit and old.cargo.sites <= ({to.site} if to.is_made_up else set())):
             if old and not is_new_tab and not (old.is_sending or old.downloads):
@@ -144,12 +145,12 @@ class Driver:
             parts = urlsplit(to.url)
             given = [parts.fragment, *(value for _, value in parse_qsl(parts.query))]
             tab.cargo.load(to.site, *given, echoes=may_echo(to.url) or bool(parts.fragment))
-            tab.cargo.is_sealed_in |= tab.cargo.echoes and not self._gate.allows(browsing(to.site))
+            tab.cargo.is_sealed_in |= tab.cargo.echoes and not self._gate.allows(browse_action(to.site))
         tab.is_final = False
         deed = (
-            PageRequest("GET", to.url).deed if self._action.effect is Effect.IRREVERSIBLE and not is_resumed else None
+            PageRequest("GET", to.url).risk if self._action.effect is Effect.IRREVERSIBLE and not is_resumed else None
         )
-        self._begin("", to.site, Stake(only_looks=True), deed)
+        self._begin("", to.site, StepRisk(only_looks=True), deed)
         await self._resize(size)
         try:
             await tab.unless_a_dialog(tab.page.goto(to.url, wait_until="commit", timeout=SECONDS_TO_LOAD * 1000))
@@ -175,7 +176,7 @@ class Driver:
         sight = self._window.sight
         if not sight.site or sight.is_final:
             raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
-        self._clear(tab := await self._window.new_tab(sight.site == LOCAL))
+        self._clear(tab := await self._window.new_tab(sight.site == WORKSPACE_SITE))
         for site in sight.holders:
             tab.cargo.load(site, echoes=sight.echoes)
         await self.open(Destination(sight.url, sight.site, bool(sight.holders)), is_resumed=True)
@@ -194,14 +195,14 @@ class Driver:
         if not (handle := await tab.unless_a_dialog(actions.find(tab, ref, element, self._is_opened_anew))):
             self._said.append("This call was not carried out.")
             return
-        approved = step_risk.of_step(sight, element, deed, text, submits).deed
+        approved = step_risk.of_step(sight, element, deed, text, submits).risk
         context = await tab.unless_a_dialog(actions.context_of(handle, deed))
         element = element.model_copy(update={"context": context or element.context})
         stake = step_risk.of_step(sight, element, deed, text, submits)
-        if stake.deed not in (None, approved) and element.site != LOCAL:
+        if stake.risk not in (None, approved) and element.site != WORKSPACE_SITE:
             self._window.remember(sight.model_copy(update={"elements": {**sight.elements, ref: element}}))
             advice = "If that is meant, repeat this call, and the owner is asked."
-            raise ToolError(f"Nothing was done: it turns out that this would {stake.deed} something. {advice}")
+            raise ToolError(f"Nothing was done: it turns out that this would {stake.risk} something. {advice}")
         key = f" {text} in" * (deed in ("press", "select"))
         self._begin(f"{deed}{key} {element}", element.site, stake, approved, element.href)
         if tab.holding.watches(element.site) and deed != "hover" and (deed != "type" or submits):
@@ -238,12 +239,12 @@ class Driver:
                     "Not run: the page has frames of other sites, and the prompt may be theirs.", Label.OWNER
                 )
             tab.cargo.load(self._window.sight.site, text)
-        stake = step_risk.of_dialog(sight) if accepts else Stake()
-        self._begin(f"{'accept' if accepts else 'dismiss'} dialog “{sight.dialog}”", sight.site, stake, stake.deed)
+        stake = step_risk.of_dialog(sight) if accepts else StepRisk()
+        self._begin(f"{'accept' if accepts else 'dismiss'} dialog “{sight.dialog}”", sight.site, stake, stake.risk)
         await tab.answer(accepts, text)
         await tab.settle()
 
-    async def _answer_requests(self, tab: Tab, waiting: Waiting, accepts: bool) -> None:
+    async def _answer_requests(self, tab: Tab, waiting: HeldRequestSummary, accepts: bool) -> None:
         if not len(tab.holding):
             self._said.append("The request no longer waits, and was not sent.")
         elif accepts:
@@ -326,7 +327,7 @@ class Driver:
     async def save_downloads(self, path: Path | None, is_expected: bool, is_begun: bool) -> None:
         """If this call `is_begun` with a ref or a url, one that was waiting from before is not the file that it wants.
         None is saved in a call that only looks, since that is not recorded for undo."""
-        saver = Saver(self._workspace, self._window.tabs, self._known_downloads if is_begun else [])
+        saver = DownloadSaver(self._workspace, self._window.tabs, self._known_downloads if is_begun else [])
         try:
             if is_expected:
                 await saver.expect(self._tab, path, may_take_the_page=not self._action.opaque)
@@ -382,7 +383,7 @@ class Driver:
         return replace(part, text=fix_surrogates(f"{head}\n{part.text}"), links=tuple(sorted(links)))
 
 
-def _about(waiting: Waiting) -> str:
+def _about(waiting: HeldRequestSummary) -> str:
     why = f"it may {waiting.deed} something" if waiting.deed else "a rule covers what it may do"
     return (
         f"Not sent yet, since {why}: {waiting.what}. Whatever the page shows, that has not happened. "

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any, Protocol
 from yabby import extras
 from yabby.core.errors import YabbyError
 from yabby.core.protocols import Clock
-from yabby.features.browser.network.request_guard import RequestGuard
-from yabby.features.browser.network.socks_proxy import Socks
-from yabby.features.browser.profile import SHARED_FLAGS, BrowserProfile, Options
+from yabby.features.browser.network.socks_proxy import SocksProxy
+from yabby.features.browser.profile import SHARED_FLAGS, BrowserOptions, BrowserProfile
+from yabby.features.browser.request_guard import RequestGuard
 from yabby.features.browser.tab import Tab
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, CDPSession, Page, Playwright, ViewportSize
 
 VIEWPORT: "ViewportSize" = {"width": 1280, "height": 720}
-MOST_DOWNLOADED_MEGABYTES = 2_000
+MAX_DOWNLOADED_MEGABYTES = 2_000
 
 # No name is resolved, and no packet sent, but through the proxy.
 _FLAGS = (
@@ -37,7 +37,7 @@ _AN_UPLOAD = 5_000
 log = logging.getLogger(__name__)
 
 
-class User(Protocol):
+class TabOwner(Protocol):
     """A session's window."""
 
     tabs: list[Tab]
@@ -55,14 +55,14 @@ class User(Protocol):
 @dataclass(frozen=True)
 class Chromium:
     context: "BrowserContext"
-    proxy: Socks
+    proxy: SocksProxy
     scratch: Path
 
 
-class Engine:
-    def __init__(self, profile: BrowserProfile, options: Options, clock: Clock) -> None:
+class BrowserEngine:
+    def __init__(self, profile: BrowserProfile, options: BrowserOptions, clock: Clock) -> None:
         self.profile, self.options, self.clock = profile, options, clock
-        self.windows: set[User] = set()
+        self.windows: set[TabOwner] = set()
         self.guard = RequestGuard(self._tabs)
         self._life: asyncio.Task[None] | None = None
         self._chromium: Chromium | None = None
@@ -73,7 +73,7 @@ class Engine:
     def _tabs(self) -> Sequence[Tab]:
         return [tab for each in self.windows for tab in each.tabs]
 
-    async def running(self, window: User) -> Chromium:
+    async def running(self, window: TabOwner) -> Chromium:
         """It is started in a task of its own, so that a stop need not wait for that."""
         extras.require("browser")
         async with self._one_at_a_time:
@@ -115,7 +115,7 @@ class Engine:
             async with AsyncExitStack() as ending:
                 await ending.enter_async_context(self.profile.held())
                 (scratch := self.profile.scratch).mkdir()
-                proxy = Socks(lambda: self.options.addresses, self.guard.objection)
+                proxy = SocksProxy(lambda: self.options.addresses, self.guard.objection)
                 port = await proxy.start()
                 ending.callback(proxy.close)
                 playwright = await ending.enter_async_context(async_playwright())
@@ -213,9 +213,9 @@ class Engine:
                     window.touch()
                 elif window.is_idle():
                     await window.close()
-            if _megabytes(chromium.scratch / "downloads") > MOST_DOWNLOADED_MEGABYTES:
+            if _megabytes(chromium.scratch / "downloads") > MAX_DOWNLOADED_MEGABYTES:
                 for tab in self._tabs():
-                    await tab.cancel_downloads(f"they are over the limit of {MOST_DOWNLOADED_MEGABYTES:,} MB")
+                    await tab.cancel_downloads(f"they are over the limit of {MAX_DOWNLOADED_MEGABYTES:,} MB")
             if self._must_end.is_set() or not self.windows or self.profile.is_wanted_by_the_owner:
                 self._must_end.set()
                 return
@@ -257,14 +257,14 @@ class Browsers:
 
     def __init__(self, folder: Path, clock: Clock) -> None:
         self._folder, self._clock = folder, clock
-        self._engines: dict[str, Engine] = {}
+        self._engines: dict[str, BrowserEngine] = {}
 
     def profile(self, agent: str) -> BrowserProfile:
         return BrowserProfile(self._folder / agent)
 
-    def engine(self, agent: str, options: Options) -> Engine:
+    def engine(self, agent: str, options: BrowserOptions) -> BrowserEngine:
         if agent not in self._engines:
-            self._engines[agent] = Engine(self.profile(agent), options, self._clock)
+            self._engines[agent] = BrowserEngine(self.profile(agent), options, self._clock)
         self._engines[agent].options = options
         return self._engines[agent]
 

@@ -6,10 +6,10 @@ import sys
 from contextlib import suppress
 
 from yabby.core.errors import YabbyError
-from yabby.features.browser.profile import SHARED_FLAGS, BrowserProfile, Options
+from yabby.features.browser.profile import SHARED_FLAGS, BrowserOptions, BrowserProfile
 
 
-async def by_hand(profile: BrowserProfile, options: Options, url: str | None) -> None:
+async def by_hand(profile: BrowserProfile, options: BrowserOptions, url: str | None) -> None:
     """Returns when the owner has closed the browser. Nothing drives it, since sites such as Google's refuse to sign
     in a browser that is driven."""
     program = options.find_program()

@@ -22,11 +22,11 @@ from yabby.workspace.disk import replace_file
 # The agent's browser and the one that the owner signs in with must agree on these, or they would not share cookies.
 # Restoring the session keeps the cookies that have no date; `Profile.held` sees to it that no tab comes back.
 SHARED_FLAGS = ("--password-store=basic", "--use-mock-keychain", "--no-first-run", "--restore-last-session")
-PATIENCE = 15
+LOCK_TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Options:
+class BrowserOptions:
     program: str | None
     visible: bool
     sandbox: bool
@@ -93,7 +93,7 @@ class BrowserProfile:
     @asynccontextmanager
     async def _waited_for(self, name: str) -> AsyncIterator[None]:
         lock = self._lock(name)
-        for _ in range(PATIENCE * 10):
+        for _ in range(LOCK_TIMEOUT_SECONDS * 10):
             with suppress(Timeout):
                 lock.acquire()
                 break

@@ -5,7 +5,7 @@ from yabby.config.loader import Config
 from yabby.core.language import times
 from yabby.core.protocols import Clock
 from yabby.features.browser.engine import Browsers
-from yabby.features.browser.profile import Options
+from yabby.features.browser.profile import BrowserOptions
 from yabby.features.browser.session import BrowserSession
 from yabby.net import Addresses
 from yabby.runtime.changes.tracker import ChangeTracker
@@ -17,9 +17,9 @@ def open_browsers(home: Home, clock: Clock) -> Browsers:
     return Browsers(home.browsers, clock)
 
 
-def browser_options(config: Config) -> Options:
+def browser_options(config: Config) -> BrowserOptions:
     table, addresses = config.settings.browser, Addresses(config.settings.web.allow_private)
-    return Options(
+    return BrowserOptions(
         table.program,
         table.visible,
         table.sandbox,

@@ -13,25 +13,25 @@ from pydantic import ValidationError
 
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
-from yabby.features.browser.engine import VIEWPORT, Chromium, Engine
-from yabby.features.browser.network.held_requests import Holding
+from yabby.features.browser.engine import VIEWPORT, BrowserEngine, Chromium
+from yabby.features.browser.inspection.page_snapshot import PageSnapshot
+from yabby.features.browser.network.held_requests import HeldRequests
 from yabby.features.browser.network.tab_taint import TabTaint
-from yabby.features.browser.page_snapshot import PageSnapshot
-from yabby.features.browser.tab import LOCAL, Tab
+from yabby.features.browser.tab import WORKSPACE_SITE, Tab
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, Page, Route
 
-MOST_TABS = 20
+MAX_TABS = 20
 MAX_LOCAL_MEGABYTES = 100
-WAIT_FOR_AN_ANSWER = timedelta(hours=1)
+IDLE_DURING_APPROVAL = timedelta(hours=1)
 _MOST_SIGHTS = 50
 
 
 def local_url(workspace: Workspace, real: Path) -> str:
-    return f"http://{LOCAL}/{quote(workspace.show(real))}"
+    return f"http://{WORKSPACE_SITE}/{quote(workspace.show(real))}"
 
 
 class BrowserSession:
@@ -43,19 +43,19 @@ class BrowserSession:
         self.tabs: list[Tab] = []
         self.current: Tab | None = None
         self.is_in_use = self.is_opening_a_tab = False
-        self._engine: Engine | None = None
+        self._engine: BrowserEngine | None = None
         self._chromium: Chromium | None = None
         self._sealed: BrowserContext | None = None
         self._sight: PageSnapshot | None = None
         self._used_at: datetime
 
-    def fitted(self, engine: Engine, workspace: Workspace) -> "BrowserSession":
+    def fitted(self, engine: BrowserEngine, workspace: Workspace) -> "BrowserSession":
         """With what the settings now say."""
         self._engine, self._workspace = engine, workspace
         return self
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> BrowserEngine:
         assert self._engine
         return self._engine
 
@@ -85,7 +85,7 @@ class BrowserSession:
         self._used_at = self.engine.clock.now()
 
     def is_idle(self) -> bool:
-        limit = max(self.engine.options.idle, WAIT_FOR_AN_ANSWER if self._is_asking() else timedelta())
+        limit = max(self.engine.options.idle, IDLE_DURING_APPROVAL if self._is_asking() else timedelta())
         return not self.is_in_use and self.engine.clock.now() - self._used_at > limit
 
     async def start(self) -> None:
@@ -96,13 +96,13 @@ class BrowserSession:
             await self.close_tab(each)
 
     async def new_tab(self, is_local: bool) -> Tab:
-        if len(self.tabs) >= MOST_TABS:
-            raise ToolError(f"{MOST_TABS} tabs are open. Close one first.", Label.OWNER)
+        if len(self.tabs) >= MAX_TABS:
+            raise ToolError(f"{MAX_TABS} tabs are open. Close one first.", Label.OWNER)
         context = await self._sealed_context() if is_local else self.chromium.context
         self.is_opening_a_tab = True
         try:
             self.current = await Tab.of(
-                await context.new_page(), self.chromium.proxy, TabTaint(echoes=is_local), Holding()
+                await context.new_page(), self.chromium.proxy, TabTaint(echoes=is_local), HeldRequests()
             )
         finally:
             self.is_opening_a_tab = False
@@ -113,7 +113,7 @@ class BrowserSession:
         return tab.page.context is self._sealed
 
     async def adopt(self, page: "Page", opener: Tab) -> None:
-        if len(self.tabs) >= MOST_TABS:
+        if len(self.tabs) >= MAX_TABS:
             await page.close()
         else:
             self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.cargo, opener.holding))
@@ -144,7 +144,7 @@ class BrowserSession:
             browser = self.chromium.context.browser
             assert browser
             sealed = await browser.new_context(
-                proxy={"server": f"socks5://{LOCAL}:1", "bypass": "<-loopback>"},
+                proxy={"server": f"socks5://{WORKSPACE_SITE}:1", "bypass": "<-loopback>"},
                 viewport=VIEWPORT,
                 service_workers="block",
             )
@@ -156,7 +156,7 @@ class BrowserSession:
     async def _serve(self, route: "Route") -> None:
         parts = urlsplit(route.request.url)
         with suppress(Exception):  # its page has gone
-            if parts.netloc != LOCAL:
+            if parts.netloc != WORKSPACE_SITE:
                 await route.abort("aborted")
                 return
             try:

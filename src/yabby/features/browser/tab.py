@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from yabby.core.links import canonical, site_of
 from yabby.core.text import fix_surrogates, one_line
-from yabby.features.browser.network import request_intent
-from yabby.features.browser.network.held_requests import Holding
-from yabby.features.browser.network.socks_proxy import Socks
+from yabby.features.browser.inspection import request_intent
+from yabby.features.browser.inspection.page_capture import best_effort, script, site_of_frame
+from yabby.features.browser.inspection.page_snapshot import PageOutline, PageSnapshot
+from yabby.features.browser.network.held_requests import HeldRequests
+from yabby.features.browser.network.socks_proxy import SocksProxy
 from yabby.features.browser.network.tab_taint import TabTaint
-from yabby.features.browser.page_capture import script, site_of_frame, within
-from yabby.features.browser.page_snapshot import PageSnapshot, Reading
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Dialog, Download, Frame, Page, Request
 
-LOCAL = "workspace.invalid"
+WORKSPACE_SITE = "workspace.invalid"
 """The site under which the workspace's own pages are shown."""
 SECONDS_TO_ACT, SECONDS_TO_LOAD = 10, 45
-MOST_DOWNLOADS = 20
+MAX_DOWNLOADS = 20
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ _QUIET, _LONGEST_UNREST = 0.2, 3
 
 
 class Tab:
-    def __init__(self, page: "Page", frame: str, proxy: Socks, cargo: TabTaint, holding: Holding) -> None:
+    def __init__(self, page: "Page", frame: str, proxy: SocksProxy, cargo: TabTaint, holding: HeldRequests) -> None:
         self.page, self.frame, self.cargo, self._proxy = page, frame, cargo, proxy
         self.holding = holding
         self.dialog: Dialog | None = None
@@ -63,7 +63,7 @@ class Tab:
         page.on("crash", lambda _: setattr(self, "has_crashed", True))
 
     @classmethod
-    async def of(cls, page: "Page", proxy: Socks, cargo: TabTaint, holding: Holding) -> "Tab":
+    async def of(cls, page: "Page", proxy: SocksProxy, cargo: TabTaint, holding: HeldRequests) -> "Tab":
         tab = cls(page, "", proxy, cargo, holding)
         tab._session = session = await page.context.new_cdp_session(page)
         tab.frame = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
@@ -111,11 +111,11 @@ class Tab:
         self._requests.discard(request)
         if "SOCKS" in (request.failure or "") and (url := canonical(request.url)):
             self.note(self._proxy.refusals.get(site_of(url), f"{site_of(url)} could not be reached."))
-        elif site_of_frame(self.page.main_frame) == LOCAL and LOCAL not in request.url:
+        elif site_of_frame(self.page.main_frame) == WORKSPACE_SITE and WORKSPACE_SITE not in request.url:
             self.note("A page from the workspace has no network. Save what it needs in files beside it.")
 
     async def _on_download(self, download: "Download") -> None:
-        if len(self.downloads) < MOST_DOWNLOADS:
+        if len(self.downloads) < MAX_DOWNLOADS:
             self.downloads.append(download)
         else:
             with suppress(Exception):
@@ -175,7 +175,7 @@ class Tab:
         if self.dialog or not (frame := self._frame_with_held_messages):
             return
         self._frame_with_held_messages = None
-        if not await within(SECONDS_TO_ACT, self.unless_a_dialog(frame.evaluate(script("sockets"), "count"))):
+        if not await best_effort(SECONDS_TO_ACT, self.unless_a_dialog(frame.evaluate(script("sockets"), "count"))):
             return
         site = site_of_frame(frame)
         goes = self.holding.admit(request_intent.PageRequest("WebSocket message to", f"//{site}"), site)
@@ -209,7 +209,7 @@ class Tab:
     async def has_frame(self, frame: str) -> bool:
         """By Chromium's id. A frame is listed at least until it has loaded another site, and is remembered."""
         if frame not in self._frames and self._session:
-            found = await within(1, self._session.send("Page.getFrameTree"))
+            found = await best_effort(1, self._session.send("Page.getFrameTree"))
             trees = [found["frameTree"]] if found else []
             for each in trees:
                 trees += each.get("childFrames", [])
@@ -219,7 +219,7 @@ class Tab:
     def sites_of_frames(self) -> set[str]:
         return set(map(site_of_frame, self.page.frames))
 
-    def sight(self, reading: Reading | None) -> PageSnapshot:
+    def sight(self, reading: PageOutline | None) -> PageSnapshot:
         dialog = fix_surrogates(one_line(self.dialog.message, 500)) if self.dialog else None
         questions = [dialog] if dialog is not None else reading.questions if reading else None
         return PageSnapshot(

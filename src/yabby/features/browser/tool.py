@@ -17,15 +17,15 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import Conversation, Gate, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
-from yabby.features.browser import step_risk
 from yabby.features.browser.actions import FILE_FIELD, PAGE, WORDS
-from yabby.features.browser.driver import NO_DIALOG, Destination, Driver
-from yabby.features.browser.network.request_intent import PageRequest
-from yabby.features.browser.page_snapshot import Element, PageSnapshot
+from yabby.features.browser.driver import NO_DIALOG, BrowserDriver, Destination
+from yabby.features.browser.inspection import step_risk
+from yabby.features.browser.inspection.page_snapshot import Element, PageSnapshot
+from yabby.features.browser.inspection.request_intent import PageRequest
+from yabby.features.browser.inspection.step_risk import StepRisk, browse_action
 from yabby.features.browser.service import browser_options
 from yabby.features.browser.session import BrowserSession, local_url
-from yabby.features.browser.step_risk import Stake, browsing
-from yabby.features.browser.tab import LOCAL
+from yabby.features.browser.tab import WORKSPACE_SITE
 from yabby.features.files.paths import Paths, PathText, input_path, marks_of, no_null, output_path
 from yabby.features.web.pages import is_made_up, web_address
 from yabby.features.web.tools import fetch_action
@@ -97,7 +97,7 @@ class Browser(Tool):
         if url := self._address(sight, workspace, gate):
             return _opening(url, gate)
         if self.do == "allow":
-            return browsing(site_of(_web_address(self.url or "")))
+            return browse_action(site_of(_web_address(self.url or "")))
         if not sight.url and self.do not in ("tab", "close"):
             raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
         if self.do == "accept":
@@ -160,8 +160,8 @@ class Browser(Tool):
             return _local(self.url, workspace) or self._spelled(_web_address(self.url))
         if self.do in ("click", "download") and self.ref and (link := self._element(sight)).href:
             site = site_of(_web_address(link.href))
-            is_free = site == LOCAL or gate.allows(browsing(site))
-            is_clicked = site == link.site and (is_free or self._stake(sight, link).deed)
+            is_free = site == WORKSPACE_SITE or gate.allows(browse_action(site))
+            is_clicked = site == link.site and (is_free or self._stake(sight, link).risk)
             return None if is_clicked else link.href
         return None
 
@@ -169,32 +169,36 @@ class Browser(Tool):
         fragment = (self.url or "").strip().partition("#")[2]
         return f"{url}#{fragment}" if fragment else url
 
-    def _stake(self, sight: PageSnapshot, element: Element) -> Stake:
+    def _stake(self, sight: PageSnapshot, element: Element) -> StepRisk:
         return step_risk.of_step(sight, element, self.do, self.text or "", self.submit)
 
     def _accepting(self, sight: PageSnapshot, rules: Sequence[Rule]) -> Action:
         if sight.dialog is None and (waiting := sight.waiting):
             if waiting.deed:
-                return step_risk.irreversible(waiting.deed, waiting.site, waiting.what)
-            return browsing(waiting.site, "send something with", waiting.what, submits=True)
+                return step_risk.irreversible_action(waiting.deed, waiting.site, waiting.what)
+            return browse_action(waiting.site, "send something with", waiting.what, submits=True)
         if sight.dialog is None:
             raise ToolError(NO_DIALOG, Label.OWNER)
         dialog = Element(role="dialog", name=sight.dialog, site=sight.site)
         return self._acting(sight, dialog, "accept", step_risk.of_dialog(sight), rules)
 
-    def _acting(self, sight: PageSnapshot, element: Element, verb: str, stake: Stake, rules: Sequence[Rule]) -> Action:
+    def _acting(
+        self, sight: PageSnapshot, element: Element, verb: str, stake: StepRisk, rules: Sequence[Rule]
+    ) -> Action:
         if not element.site:
             raise ToolError("Not run: that part of the page belongs to no site.", Label.OWNER)
         where = one_line(sight.url, 200) if element.site == sight.site else f"a frame from {element.site}"
         target = f"{one_line(str(element), 520)} on {where}"
-        if element.site == LOCAL:
+        if element.site == WORKSPACE_SITE:
             return Action(effect=Effect.UNDOABLE, verb=verb, target=target)
-        if stake.deed and (
-            not step_risk.is_approved(sight, stake) or step_risk.is_forbidden(stake.deed, element.site, rules)
+        if stake.risk and (
+            not step_risk.is_approved(sight, stake) or step_risk.is_forbidden(stake.risk, element.site, rules)
         ):
-            return step_risk.irreversible(stake.deed, element.site, target + f": “{stake.about}”" * bool(stake.about))
+            return step_risk.irreversible_action(
+                stake.risk, element.site, target + f": “{stake.about}”" * bool(stake.about)
+            )
         is_sent = self.do == "click" and SEND_BUTTON.match(element.name)
-        return browsing(element.site, "send something with" if is_sent else verb, target, stake.submits)
+        return browse_action(element.site, "send something with" if is_sent else verb, target, stake.submits)
 
     async def run(
         self,
@@ -209,7 +213,7 @@ class Browser(Tool):
         sight = window.sight
         url = self._address(sight, workspace, gate)
         path = output_path(workspace, self.path) if self.path and self.do != "upload" else None
-        driver = Driver(window, workspace, action, gate, conversation.rules, secrets, budget)
+        driver = BrowserDriver(window, workspace, action, gate, conversation.rules, secrets, budget)
         async with driver.at_work():
             if self.do in ("tab", "close"):
                 return await (driver.switch(self.tab) if self.do == "tab" else driver.close(self.tab))
@@ -239,13 +243,13 @@ class Browser(Tool):
         """A page's script can read the part after the #. So that stays only if it is the owner's or a page's own, or
         the site may be sent anything."""
         bare = _web_address(url)
-        if (site := site_of(bare)) == LOCAL:
+        if (site := site_of(bare)) == WORKSPACE_SITE:
             return Destination(url, site)
         is_given = url in conversation.message or (
             not sight.echoes and any(x.href == url for x in sight.elements.values())
         )
         is_free = conversation.label is Label.OWNER or (conversation.approved and bool(self.url)) or is_given
-        if "#" in url and not is_free and gate.allows(browsing(site)):
+        if "#" in url and not is_free and gate.allows(browse_action(site)):
             return Destination(url, site, is_made_up=True)
         return Destination(url if is_free else bare, site, is_made_up(bare, conversation))
 
@@ -275,9 +279,9 @@ def _local(url: str, workspace: Workspace) -> str | None:
 def _opening(url: str, gate: Gate) -> Action:
     """If the owner must be asked, it is for the grant that covers the rest of the task too."""
     bare = canonical(url) or ""
-    if (site := site_of(bare)) == LOCAL:
+    if (site := site_of(bare)) == WORKSPACE_SITE:
         return Action(effect=Effect.UNDOABLE, verb="show", target=unquote(urlsplit(bare).path[1:]))
-    if deed := PageRequest("GET", bare).deed:
-        return step_risk.irreversible(deed, site, bare)
+    if deed := PageRequest("GET", bare).risk:
+        return step_risk.irreversible_action(deed, site, bare)
     plain = fetch_action(bare)
-    return plain if gate.allows(plain) else plain.model_copy(update={"permits": browsing(site).permits})
+    return plain if gate.allows(plain) else plain.model_copy(update={"permits": browse_action(site).permits})

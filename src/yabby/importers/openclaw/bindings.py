@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.people import ANYONE, chat_and_thread, kind_named
-from yabby.importers.openclaw.roster import Roster
-from yabby.importers.openclaw.source import Source
+from yabby.importers.openclaw.agent_list import AgentList
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.senders import ANYONE, chat_and_thread, kind_named
+from yabby.importers.openclaw.source_home import SourceHome
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class _Rule:
 
 
 class Bindings:
-    def __init__(self, source: Source, roster: Roster) -> None:
+    def __init__(self, source: SourceHome, roster: AgentList) -> None:
         self._report, self._roster = source.report, roster
         self._rules = sorted(filter(None, map(self._rule, source.config["bindings"].each())), key=lambda x: x.rank)
         self._used: set[_Rule] = set()
 
-    def _rule(self, node: Node) -> _Rule | None:
+    def _rule(self, node: JsonNode) -> _Rule | None:
         match, name = node["match"], node["agentId"].text()
         app, peer = kind_named(match["channel"].text()), match["peer"]
         where = f"The binding of {name or 'an agent'} ({node})"

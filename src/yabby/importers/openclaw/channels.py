@@ -6,13 +6,13 @@ from typing import Any
 
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
-from yabby.importers.draft import Draft, Secret, table_name, variable_name
+from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
 from yabby.importers.openclaw.bindings import Bindings
-from yabby.importers.openclaw.credentials import Credentials
-from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.people import ANYONE, People, bare_id, is_group, is_person
-from yabby.importers.openclaw.source import Source
-from yabby.importers.report import listed
+from yabby.importers.openclaw.credentials import SecretFinder
+from yabby.importers.openclaw.json_node import JsonNode, first
+from yabby.importers.openclaw.senders import ANYONE, Senders, bare_id, is_group, is_person
+from yabby.importers.openclaw.source_home import SourceHome
+from yabby.importers.report import comma_list
 
 # For each key of yabby's: OpenClaw's key, the key that names a file with it, and the default account's variable.
 _CREDENTIALS = {
@@ -33,13 +33,13 @@ class _Account:
     app: str
     """As OpenClaw names it. Its Feishu is also yabby's Lark."""
     name: str
-    own: Node
-    shared: Node
+    own: JsonNode
+    shared: JsonNode
     groups: list[str] = field(default_factory=list)
     guilds: dict[str, list[str]] = field(default_factory=dict)
     topics: dict[str, str] = field(default_factory=dict)
 
-    def __getitem__(self, key: str) -> Node:
+    def __getitem__(self, key: str) -> JsonNode:
         return first(self.own[key], self.shared[key])
 
     def __str__(self) -> str:
@@ -50,9 +50,9 @@ class _Account:
         return "lark" if self.app == "feishu" and "lark" in self["domain"].text() else self.app
 
 
-class Channels:
+class ChannelImporter:
     def __init__(
-        self, source: Source, people: People, bindings: Bindings, credentials: Credentials, draft: Draft
+        self, source: SourceHome, people: Senders, bindings: Bindings, credentials: SecretFinder, draft: ConfigDraft
     ) -> None:
         self._source, self._people, self._bindings = source, people, bindings
         self._credentials, self._draft, self._report = credentials, draft, source.report
@@ -71,7 +71,7 @@ class Channels:
                 self._advise(each)
         if lost := [each for each in self._people.named_owners if each not in self._people.placed]:
             why = 'An owner is one person\'s id in an account that was imported, and never "*" or a user name'
-            self._report.left(f"The owners {listed(lost)}", why, "Use `yabby pairing approve CODE --owner`.")
+            self._report.left(f"The owners {comma_list(lost)}", why, "Use `yabby pairing approve CODE --owner`.")
         self._bindings.tell_the_unused()
 
     def _accounts(self) -> Iterator[_Account]:
@@ -82,7 +82,7 @@ class Channels:
             has_own = any(shared[key] or shared[file] for key, file, _ in variables.values())
             by_variable = any(x in source.variables and x not in repr(shared.value) for *_, x in variables.values())
             if shared and (has_own or by_variable or not named):
-                named = {"default": Node(), **named}
+                named = {"default": JsonNode(), **named}
             shared["defaultAccount"].take()
             plugin = source.config["plugins"]["entries"][app]["enabled"].flag() if named else None
             for name, own in named.items():
@@ -108,7 +108,7 @@ class Channels:
             for node in [account.own, *[account.shared] * is_default]:  # two accounts cannot share a bot
                 secret = secret or self._credentials.secret(node[spelling], name)
                 secret = secret or self._credentials.from_file(node[file], name)
-            reference = Node(f"${{{variable if is_default else name}}}", (f"The {key} of {account}",))
+            reference = JsonNode(f"${{{variable if is_default else name}}}", (f"The {key} of {account}",))
             fields[key] = secret or self._credentials.secret(reference, name)
         address = account["apiRoot"] if account.app == "telegram" else account["domain"]
         if "://" in str(address.value):
@@ -148,19 +148,19 @@ class Channels:
         guests = [each for each in admitted if is_person(app, each) and each not in owners]
         if guests:
             notes.append(
-                f"On {account} these are guests, who get none of your files and hardly any tools: {listed(guests)}. "
+                f"On {account} these are guests, who get none of your files and hardly any tools: {comma_list(guests)}. "
                 f"To give someone everything, move them to {where}.owners."
             )
         if is_list_only and (barred := [each for each in paired if each not in owners]):
             why = 'With dmPolicy "allowlist", OpenClaw did not let them in'
             self._report.left(
-                f"{listed(barred)}, once paired on {account}", why, f"To do so, add them to {where}.guests."
+                f"{comma_list(barred)}, once paired on {account}", why, f"To do so, add them to {where}.guests."
             )
         pairing = "They get a pairing code when they write. Then run `yabby pairing approve CODE`."
         if ANYONE in admitted or policy == "open":
             self._report.left(f"Letting anyone write to {account}", "yabby talks only to listed people", pairing)
         if names := [each for each in admitted if each != ANYONE and not is_person(app, each)]:
-            self._report.left(f"{listed(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
+            self._report.left(f"{comma_list(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
         return {"owners": owners, "guests": guests}
 
     def _chats(self, account: _Account, persons: list[str], groups_met: dict[str, list[str]]) -> dict[str, Any]:
@@ -168,9 +168,9 @@ class Channels:
         senders = account["groupSenderAllowFrom" if account.app == "feishu" else "groupAllowFrom"].texts()
         senders = senders or (self._allowed(account) if account.app in ("telegram", "whatsapp") else [])
         rooms = [(key, node, "") for name in ("groups", "channels") for key, node in account[name].items()]
-        rooms += [(x, Node(), "") for x in account["groupAllowFrom"].texts()] if account.app == "feishu" else []
+        rooms += [(x, JsonNode(), "") for x in account["groupAllowFrom"].texts()] if account.app == "feishu" else []
         for guild, node in account["guilds"].items():
-            rooms += [(key, room, guild) for key, room in node["channels"].items() or [(ANYONE, Node())]]
+            rooms += [(key, room, guild) for key, room in node["channels"].items() or [(ANYONE, JsonNode())]]
         usual = next((node for key, node, guild in rooms if key == ANYONE and not guild), None)
         is_open = usual is not None or (policy == "open" and not rooms)
         if is_open and policy != "disabled":
@@ -179,7 +179,7 @@ class Channels:
                 *groups_met.get(f"{account.app}.{account.name}", []),
                 *self._bindings.groups(account.app, account.name),
             ]
-            rooms += [(each, Node(), "") for each in dict.fromkeys(met) if each not in known]
+            rooms += [(each, JsonNode(), "") for each in dict.fromkeys(met) if each not in known]
         for key, node, guild in rooms:
             limits = [node["allowFrom"], node["users"], node["roles"]]
             limits += [account["guilds"][guild][x] for x in ("users", "roles") if guild]
@@ -205,7 +205,7 @@ class Channels:
         )
         return {"groups": account.groups, **routes}
 
-    def _group(self, account: _Account, group: str, node: Node, guild: str, is_on: bool, is_limited: bool) -> None:
+    def _group(self, account: _Account, group: str, node: JsonNode, guild: str, is_on: bool, is_limited: bool) -> None:
         what = f"The group {group} of {account}"
         if node["requireMention"].value is True:
             node["requireMention"].take()

@@ -8,7 +8,7 @@ from typing import Any
 
 from yabby.core.errors import UsageError
 from yabby.core.text_file import EncodingError, file_text
-from yabby.importers.report import ImportReport, LeftOutError
+from yabby.importers.report import ImportReport, NotImportedError
 
 MAX_MEGABYTES = 50
 MAX_JSON5_MEGABYTES = 2
@@ -75,11 +75,11 @@ class Includes:
     def _included(self, name: str, chain: tuple[Path, ...], depth: int) -> Any:
         path = Path(os.path.realpath(self._locate(name, chain[-1].parent)))
         if not path.is_relative_to(self._root):
-            raise LeftOutError("It leads out of OpenClaw's home", "Put the file in there, and import again.")
+            raise NotImportedError("It leads out of OpenClaw's home", "Put the file in there, and import again.")
         if path in chain:
-            raise LeftOutError("It includes itself")
+            raise NotImportedError("It includes itself")
         if len(chain) > MAX_INCLUDE_DEPTH or len(self.files) >= MAX_INCLUDES:
-            raise LeftOutError(f"There may be {MAX_INCLUDES:,} includes, {MAX_INCLUDE_DEPTH} levels deep")
+            raise NotImportedError(f"There may be {MAX_INCLUDES:,} includes, {MAX_INCLUDE_DEPTH} levels deep")
         self.files.append(path)
         return self._resolved(read_document(path), (*chain, path), depth)
 

@@ -10,16 +10,16 @@ from yabby.config.loader import Config
 from yabby.core.events import ConversationStarted
 from yabby.core.language.control_words import visible_text
 from yabby.core.secrets import Secrets
-from yabby.importers.openclaw.audience import ASIDE, Audience, Place, is_unattended
-from yabby.importers.openclaw.envelopes import Said, has_others_words, tells_of_a_forward, text_of, unwrap
-from yabby.importers.openclaw.forwards import Forwards
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.people import People
-from yabby.importers.openclaw.retelling import Retelling, calls_in
-from yabby.importers.openclaw.source import Source
-from yabby.importers.openclaw.transcripts import Session, Window, live_branch
-from yabby.importers.report import counted
-from yabby.importers.target import Target, fingerprint
+from yabby.importers.openclaw.event_builder import EventBuilder, calls_in
+from yabby.importers.openclaw.forwards import ForwardDetector
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.senders import Senders
+from yabby.importers.openclaw.session_routing import ARCHIVE_PREFIX, SessionRouter, TargetSession, is_unattended
+from yabby.importers.openclaw.source_home import SourceHome
+from yabby.importers.openclaw.transcripts import SourceSession, TranscriptRef, live_branch
+from yabby.importers.openclaw.user_messages import SourceMessage, has_others_words, mentions_forward, text_of, unwrap
+from yabby.importers.report import pluralize
+from yabby.importers.target import ImportTarget, fingerprint
 
 _KEEP = "Keep OpenClaw's home if you want them."
 
@@ -29,8 +29,8 @@ class _Turn:
     """A user's message, with all that follows it up to the next."""
 
     at: datetime
-    said: Said | None = None
-    entries: list[tuple[datetime, Node]] = field(default_factory=list)
+    said: SourceMessage | None = None
+    entries: list[tuple[datetime, JsonNode]] = field(default_factory=list)
     resets: bool = False
     summary: str | None = None
     summarised_at: datetime | None = None
@@ -44,7 +44,7 @@ class _Turn:
 
     @property
     def is_answered(self) -> bool:
-        last = next((x for _, x in reversed(self.entries) if _role(x)), Node())
+        last = next((x for _, x in reversed(self.entries) if _role(x)), JsonNode())
         return _role(last) == "assistant" and not calls_in(last["message"])
 
     @property
@@ -66,15 +66,15 @@ class _Turn:
         return bool(is_relayed) or has_output or self.has_unseen_input
 
 
-def _is_shown(entry: Node) -> bool:
+def _is_shown(entry: JsonNode) -> bool:
     return entry["display"].value is not False and entry["message"]["display"].value is not False
 
 
-def _role(entry: Node) -> str:
+def _role(entry: JsonNode) -> str:
     return entry["message"]["role"].text() if entry["type"].value == "message" else ""
 
 
-def _turns(branch: list[Node], at: datetime) -> list[_Turn]:
+def _turns(branch: list[JsonNode], at: datetime) -> list[_Turn]:
     turns, places = [_Turn(at)], dict[str, int]()
     for entry in branch:
         at, kind = entry["timestamp"].time() or entry["message"]["timestamp"].time() or at, entry["type"].value
@@ -94,19 +94,21 @@ def _turns(branch: list[Node], at: datetime) -> list[_Turn]:
     return turns
 
 
-class Conversations:
-    def __init__(self, source: Source, people: People, config: Config, secrets: Secrets, target: Target) -> None:
+class ConversationImporter:
+    def __init__(
+        self, source: SourceHome, people: Senders, config: Config, secrets: Secrets, target: ImportTarget
+    ) -> None:
         self._source, self._people, self._config, self._secrets, self._target = source, people, config, secrets, target
         self._main_key = source.config["session"]["mainKey"].text().lower() or "main"
         self._left: Counter[str] = Counter()
-        self._forwards, self._unsure = Forwards(source), 0
+        self._forwards, self._unsure = ForwardDetector(source), 0
         self._reached: dict[str, float] = {}
         """By transcript, the time of the newest entry that has been imported."""
         for name, time in (each.split(" until ") for each in target.marks if " until " in each):
             self._reached[name] = max(float(time), self._reached.get(name, 0))
         self._ends = set(target.marks)
 
-    def carry(self, sessions: list[Session]) -> None:
+    def carry(self, sessions: list[SourceSession]) -> None:
         report, known = self._source.report, 0
         for session in sessions:
             if is_unattended(session):
@@ -117,28 +119,30 @@ class Conversations:
         if known:
             report.did("conversations", f"{known:,}", is_new=False)
         if number := self._left["unattended"]:
-            what = f"{counted(number, 'session')} of jobs, heartbeats, webhooks and sub-agents"
+            what = f"{pluralize(number, 'session')} of jobs, heartbeats, webhooks and sub-agents"
             report.left(what, "Nobody talks in them, and they would crowd out the rest in a search", _KEEP)
         if number := self._left["idle"]:
-            report.left(counted(number, "silent turn"), "They are heartbeats and the like with nothing to tell", _KEEP)
+            report.left(
+                pluralize(number, "silent turn"), "They are heartbeats and the like with nothing to tell", _KEEP
+            )
         if number := self._left["calls"]:
-            what = f"{counted(number, 'tool call')} in groups and guests' chats"
+            what = f"{pluralize(number, 'tool call')} in groups and guests' chats"
             report.left(what, "They may hold private things, which such a chat does not get in yabby", _KEEP)
         if number := self._left["crossed"]:
             why = "Someone else was waiting for an answer in the same session, and it may have been meant for them"
-            report.left(f"{counted(number, 'answer')} in guests' chats", why, _KEEP)
+            report.left(f"{pluralize(number, 'answer')} in guests' chats", why, _KEEP)
         if number := self._left["pictures"]:
-            report.left(f"{counted(number, 'picture')} in conversations", "Only text is imported", _KEEP)
+            report.left(f"{pluralize(number, 'picture')} in conversations", "Only text is imported", _KEEP)
         if self._unsure:
             report.notes.append(
-                f"OpenClaw does not show whether you typed or forwarded {counted(self._unsure, 'message')}, so yabby "
+                f"OpenClaw does not show whether you typed or forwarded {pluralize(self._unsure, 'message')}, so yabby "
                 "takes no orders from them. Say again any standing instruction that you gave in a chat app."
             )
 
-    def _carry(self, session: Session) -> bool:
+    def _carry(self, session: SourceSession) -> bool:
         """Returns whether all of it was there already."""
-        audience = Audience(session, self._config.settings, self._people, self._main_key)
-        told: dict[Place, Retelling] = {}
+        audience = SessionRouter(session, self._config.settings, self._people, self._main_key)
+        told: dict[TargetSession, EventBuilder] = {}
         had = [_name(session, each) in self._reached for each in session.windows]
         newest = max((at for at, each in enumerate(had) if each), default=0)
         marks = [
@@ -164,16 +168,16 @@ class Conversations:
             self._tell(session, place, key, messages)
         return not items and any(had)
 
-    def _tell(self, session: Session, place: Place, key: str, messages: int) -> None:
+    def _tell(self, session: SourceSession, place: TargetSession, key: str, messages: int) -> None:
         report, name = self._source.report, f"{key} of {session.agent.name}"
-        report.did("conversation", f"{name}, {counted(messages, 'message')}")
+        report.did("conversation", f"{name}, {pluralize(messages, 'message')}")
         if key != place.key:
             report.notes.append(f"You have already talked in {place.key}, so OpenClaw's messages are in {name}.")
-        elif key.startswith(ASIDE):
+        elif key.startswith(ARCHIVE_PREFIX):
             why = "its app was not imported, it is unknown whose it was, or what followed it came earlier"
             report.notes.append(f"No chat goes on in {name}: {why}.")
 
-    def _free(self, agent: str, place: Place) -> tuple[str, int]:
+    def _free(self, agent: str, place: TargetSession) -> tuple[str, int]:
         """A session that is empty, or that only imports have written to, with its length."""
         aside = place.aside.key
         for key in chain([place.key, aside], (f"{aside}:{n}" for n in count(2))):
@@ -184,7 +188,12 @@ class Conversations:
         return key, length
 
     def _retell(
-        self, session: Session, window: Window, audience: Audience, told: dict[Place, Retelling], is_late: bool
+        self,
+        session: SourceSession,
+        window: TranscriptRef,
+        audience: SessionRouter,
+        told: dict[TargetSession, EventBuilder],
+        is_late: bool,
     ) -> Iterator[str]:
         """Yields the mark of how far it has come. `is_late` says that a newer window came in an earlier import."""
         branch, name = live_branch(self._source, session, window), _name(session, window)
@@ -197,13 +206,13 @@ class Conversations:
             self._note_forwarding(turn, audience)
         is_shared = any(audience.is_a_strangers(each.said) for each in turns if each.said)
         (place, is_owners), newest = audience.place(None, is_shared), reached
-        begun: set[Place] = set()
+        begun: set[TargetSession] = set()
         """The sessions that have had a turn since the last reset."""
-        earlier: set[Place] = set()
+        earlier: set[TargetSession] = set()
         """Those of them that had one in an earlier import."""
         summaries: list[_Turn] = []
-        summarised: dict[Place, int] = {}
-        waiting: set[Place] = set()
+        summarised: dict[TargetSession, int] = {}
+        waiting: set[TargetSession] = set()
         """Those whose message has had no answer yet."""
         is_tainted = has_outside_text = False
         for turn in turns:
@@ -229,7 +238,7 @@ class Conversations:
                 self._left["idle"] += 1
                 continue
             if place not in told:
-                told[place] = Retelling(place.public, self._config.timezone, self._secrets.mask)
+                told[place] = EventBuilder(place.public, self._config.timezone, self._secrets.mask)
             retelling = told[place]
             if place in earlier or (turn.said and not said):
                 if not retelling.events:
@@ -262,16 +271,16 @@ class Conversations:
             )
             yield f"{name} until {newest!r}"
 
-    def _note_forwarding(self, turn: _Turn, audience: Audience) -> None:
+    def _note_forwarding(self, turn: _Turn, audience: SessionRouter) -> None:
         if not (said := turn.said) or said.is_mixed or said.is_routine:
             return
         app = audience.chat_app_of(said, has_chat_apps=bool(self._source.config["channels"]))
-        if tells_of_a_forward(turn.hidden_context):
+        if mentions_forward(turn.hidden_context):
             turn.said = replace(said, is_mixed=True)
         elif app is not None and not self._forwards.rules_out(app, said):
             turn.said = replace(said, may_be_forwarded=True)
 
-    def _entry(self, retelling: Retelling, at: datetime, entry: Node) -> None:
+    def _entry(self, retelling: EventBuilder, at: datetime, entry: JsonNode) -> None:
         message, role = entry["message"], _role(entry)
         if role == "assistant":
             retelling.reply(at, message)
@@ -283,5 +292,5 @@ class Conversations:
             retelling.note(at, text_of(entry["content"] or message["content"]) or entry["summary"].text())
 
 
-def _name(session: Session, window: Window) -> str:
+def _name(session: SourceSession, window: TranscriptRef) -> str:
     return fingerprint("transcript", session.agent.id, window.id)

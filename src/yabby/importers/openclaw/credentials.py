@@ -7,11 +7,11 @@ from typing import Any
 
 from yabby.config.schema import is_secret_name
 from yabby.core.secrets import MIN_SECRET_LENGTH
-from yabby.importers.draft import Draft, Secret, variable_name
+from yabby.importers.config_draft import ConfigDraft, Secret, variable_name
 from yabby.importers.openclaw.config_file import read_document, read_text
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.source import VARIABLE, Source
-from yabby.importers.report import listed
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.source_home import VARIABLE, SourceHome
+from yabby.importers.report import comma_list
 
 _REFERENCE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}|\$([A-Z_][A-Z0-9_]*)")
 _TELLING_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|dsn|bearer", re.I)
@@ -20,8 +20,8 @@ _EVERYDAY = re.compile(r"[\w.-]{0,7}|[A-Za-z_]{1,16}|[A-Za-z_]+/[A-Za-z_]+|(?:[~
 _NOT_FOR_YABBY = re.compile(r"(?:OPENCLAW|CLAWDBOT|MOLTBOT|YABBY|NODE|LD|DYLD)_.*|PATH|HOME|SHELL|TZ|LANG|TMPDIR")
 
 
-class Credentials:
-    def __init__(self, source: Source) -> None:
+class SecretFinder:
+    def __init__(self, source: SourceHome) -> None:
         self._source, self._report = source, source.report
         self.known: dict[str, str] = {}
         """Names by their values: every secret that was seen, so that it can be masked in all that is stored."""
@@ -37,7 +37,7 @@ class Credentials:
             if (is_secret_name(words) or name in ("access", "refresh")) and not is_an_address and "${" not in value:
                 self.known.setdefault(value.removeprefix("Bearer ").strip(), words)
 
-    def secret(self, node: Node, name: str) -> Secret | None:
+    def secret(self, node: JsonNode, name: str) -> Secret | None:
         """`name` is for .env, unless it has one already."""
         if isinstance(node.value, dict):
             reference = node["id"].text() if node["source"].text() == "env" else ""
@@ -53,14 +53,14 @@ class Credentials:
         if found := _REFERENCE.fullmatch(text):
             return self._found(node, self.from_variable(found[1] or found[2], prefix))
         if unset := self._source.unset_in(text):
-            self._report.left(str(node), f"{listed(unset)} is not set", f"Run: yabby secrets set {name}")
+            self._report.left(str(node), f"{comma_list(unset)} is not set", f"Run: yabby secrets set {name}")
             return Secret(name, None, prefix)
         return self._found(node, Secret(name, node.expand(text), prefix))
 
     def from_variable(self, name: str, prefix: str = "") -> Secret:
         return Secret(name, self._source.variables.get(name) or self._source.variable(name), prefix, True)
 
-    def from_file(self, node: Node, name: str) -> Secret | None:
+    def from_file(self, node: JsonNode, name: str) -> Secret | None:
         if not node.text():
             return None
         with self._report.trying(str(node), f"Run: yabby secrets set {name}"):
@@ -68,14 +68,14 @@ class Credentials:
             return self._found(node, Secret(name, read_text(path).strip()))
         return Secret(name, None)
 
-    def _found(self, node: Node, secret: Secret) -> Secret:
+    def _found(self, node: JsonNode, secret: Secret) -> Secret:
         if secret.value:
             self.known.setdefault(secret.value.strip(), secret.name)
         elif secret.is_reference:
             self._report.left(str(node), f"{secret.name} is not set", f"Run: yabby secrets set {secret.name}")
         return secret
 
-    def _referred_to(self, node: Node, name: str) -> str | None:
+    def _referred_to(self, node: JsonNode, name: str) -> str | None:
         kind, key = node["source"].text(), node["id"].text()
         provider = self._source.config["secrets"]["providers"][node["provider"].text() or "default"]
         node.take()
@@ -96,7 +96,7 @@ class Credentials:
             return value.strip()
         return None
 
-    def setting(self, node: Node, name: str, label: str = "", doubt: bool = False) -> str | Secret | None:
+    def setting(self, node: JsonNode, name: str, label: str = "", doubt: bool = False) -> str | Secret | None:
         """A value that may hold a secret, going by its `label` and its looks. In `doubt`, it is taken for one."""
         text = str(node.value).lower() if isinstance(node.value, bool) else str(node.value)
         is_telling = _TELLING_NAME.search(label) or is_secret_name(label) or isinstance(node.value, dict)
@@ -112,7 +112,7 @@ class Credentials:
         return Secret(name, filled) if doubt and not _EVERYDAY.fullmatch(filled) else filled
 
 
-def carry_variables(source: Source, draft: Draft, inlined: set[str]) -> None:
+def import_variables(source: SourceHome, draft: ConfigDraft, inlined: set[str]) -> None:
     """Skills and providers look for them by name. yabby masks all that .env holds, so plain settings stay out."""
     own = [name for name in source.variables if _NOT_FOR_YABBY.fullmatch(name)]
     for name, value in source.variables.items():
@@ -120,7 +120,7 @@ def carry_variables(source: Source, draft: Draft, inlined: set[str]) -> None:
             draft.variable(name, value)
     if own:
         why = "yabby's .env is for secrets, and these set up OpenClaw or its process"
-        source.report.left(f"The variables {listed(own)}", why, "Set any that you still need in your shell.")
+        source.report.left(f"The variables {comma_list(own)}", why, "Set any that you still need in your shell.")
 
 
 def _step(value: Any, key: str) -> Any:

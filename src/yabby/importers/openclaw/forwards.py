@@ -7,18 +7,18 @@ block that older releases stored with the message. On WhatsApp it does not read 
 import re
 from functools import cached_property
 
-from yabby.importers.openclaw.envelopes import Said
-from yabby.importers.openclaw.source import Source, parsed
+from yabby.importers.openclaw.source_home import SourceHome, parse_object
+from yabby.importers.openclaw.user_messages import SourceMessage
 
 _MARKED_IN_THE_TEXT = ("discord", "slack")
 _RELAYED = ("forward_origin", "forward_date", "via_bot")
 
 
-class Forwards:
-    def __init__(self, source: Source) -> None:
+class ForwardDetector:
+    def __init__(self, source: SourceHome) -> None:
         self._source = source
 
-    def rules_out(self, app: str, said: Said) -> bool:
+    def rules_out(self, app: str, said: SourceMessage) -> bool:
         """Whether a forward in this chat app would have left a sign."""
         if app == "telegram":
             return said.has_stored_context or (said.sender, said.id, _letters(said.text)) in self._typed_on_telegram
@@ -28,7 +28,7 @@ class Forwards:
     def _typed_on_telegram(self) -> set[tuple[str, str, str]]:
         """OpenClaw caches 3,000 messages as Telegram sent them. Ids repeat across chats, so the text must match."""
         rows = [x for x in self._source.state("plugin_state_entries") if x.get("namespace") == "telegram.message-cache"]
-        messages = [parsed(each.get("value_json"))["sourceMessage"] for each in rows]
+        messages = [parse_object(each.get("value_json"))["sourceMessage"] for each in rows]
         return {
             (str(x["from"]["id"].value), str(x["message_id"].value), _letters(x["text"].text()))
             for x in messages

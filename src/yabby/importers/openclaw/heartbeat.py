@@ -8,15 +8,15 @@ from zoneinfo import ZoneInfo
 from yabby.config import routing
 from yabby.config.schema import OFF, AgentTable, Settings, heartbeat_of, zone_named
 from yabby.core.language.times import minute_of_day
-from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.people import bare_id
-from yabby.importers.openclaw.providers import Providers
-from yabby.importers.openclaw.roster import Agent, Roster
-from yabby.importers.openclaw.source import Source, parsed
+from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
+from yabby.importers.openclaw.json_node import JsonNode, first
+from yabby.importers.openclaw.providers import ProviderImporter
+from yabby.importers.openclaw.senders import bare_id
+from yabby.importers.openclaw.source_home import SourceHome, parse_object
 
 
 class Heartbeats:
-    def __init__(self, source: Source, roster: Roster, zone: tzinfo, now: datetime) -> None:
+    def __init__(self, source: SourceHome, roster: AgentList, zone: tzinfo, now: datetime) -> None:
         self._source, self._roster, self._zone, self._now = source, roster, zone, now
         self._usual = roster.defaults["heartbeat"]
         chosen = self._usual["agentId"].text()
@@ -26,17 +26,17 @@ class Heartbeats:
         self._texts: dict[str, str] = {}
         scratch = {x.get("job_id"): x.get("content") for x in source.state("cron_job_scratch")}
         for row in source.state("cron_jobs"):
-            job = parsed(row.get("job_json"))
+            job = parse_object(row.get("job_json"))
             kind, _, agent = str(row.get("declaration_key") or job["declarationKey"].text()).partition(":")
             if kind == "heartbeat" and isinstance(text := scratch.get(row.get("job_id")), str):
                 self._texts[agent] = text
             if kind == "heartbeat" and job["enabled"].flag() is False:
                 self._beating.discard(agent)
 
-    def _get(self, agent: Agent, key: str) -> Node:
+    def _get(self, agent: SourceAgent, key: str) -> JsonNode:
         return first(agent.own["heartbeat"][key], self._usual[key])
 
-    def settings(self, agent: Agent, providers: Providers) -> dict[str, Any]:
+    def settings(self, agent: SourceAgent, providers: ProviderImporter) -> dict[str, Any]:
         if agent.id not in self._beating:
             return {"heartbeat": OFF}
         every = re.sub(r"^[\d.]+$", r"\g<0>m", self._get(agent, "every").text())
@@ -51,7 +51,7 @@ class Heartbeats:
             return {"heartbeat": every or None, "active_hours": hours, "heartbeat_model": model}
         return {"heartbeat": OFF}
 
-    def _hours(self, agent: Agent) -> str | None:
+    def _hours(self, agent: SourceAgent) -> str | None:
         if not (hours := self._get(agent, "activeHours")):
             return None
         start, end = (minute_of_day(hours[x].text() or usual) for x, usual in (("start", "0"), ("end", "24")))
@@ -66,10 +66,10 @@ class Heartbeats:
                 )
         return "-".join(f"{each // 60:02}:{each % 60:02}" for each in (start, end))
 
-    def scratch(self, agent: Agent) -> str | None:
+    def scratch(self, agent: SourceAgent) -> str | None:
         return self._texts.get(agent.id)
 
-    def prompt(self, agent: Agent) -> str:
+    def prompt(self, agent: SourceAgent) -> str:
         return self._get(agent, "prompt").text() if agent.id in self._beating else ""
 
     def check_chats(self, settings: Settings) -> None:

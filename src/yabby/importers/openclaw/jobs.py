@@ -22,13 +22,13 @@ from yabby.features.jobs.model import Job, JobRecord
 from yabby.features.jobs.service import MAX_CHARACTERS, MAX_JOBS, MAX_NAME
 from yabby.features.jobs.store import JobStore
 from yabby.features.shell.exec import MAX_TIMEOUT
-from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.people import bare_id, chat_and_thread, kind_named
-from yabby.importers.openclaw.providers import Providers
-from yabby.importers.openclaw.roster import Roster
-from yabby.importers.openclaw.source import OLD_HOME, Source, parsed
-from yabby.importers.report import LeftOutError, listed
-from yabby.importers.target import Target, fingerprint
+from yabby.importers.openclaw.agent_list import AgentList
+from yabby.importers.openclaw.json_node import JsonNode, first
+from yabby.importers.openclaw.providers import ProviderImporter
+from yabby.importers.openclaw.senders import bare_id, chat_and_thread, kind_named
+from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome, parse_object
+from yabby.importers.report import NotImportedError, comma_list
+from yabby.importers.target import ImportTarget, fingerprint
 
 _BY_HAND = "Make it anew with `yabby cron create`."
 _OPENCLAWS_OWN = re.compile(r"(?:memory-core|skill-collection-review)\b")
@@ -43,15 +43,17 @@ _PASSED_OVER = {
 }
 
 
-def read_jobs(source: Source) -> Iterator[Node]:
+def read_jobs(source: SourceHome) -> Iterator[JsonNode]:
     """From the database, and those that only the older file has."""
     seen = set()
-    for row in sorted(source.state("cron_jobs"), key=lambda each: Node(each.get("sort_order")).number() or 0):
+    for row in sorted(source.state("cron_jobs"), key=lambda each: JsonNode(each.get("sort_order")).number() or 0):
         seen.add(row.get("job_id"))
-        if job := parsed(row.get("job_json")):
+        if job := parse_object(row.get("job_json")):
             columns = {"id": "job_id", "declarationKey": "declaration_key", "agentId": "agent_id", "enabled": "enabled"}
             known = {key: row.get(column) for key, column in columns.items()}
-            yield Node({**known, **job.value, "state": parsed(row.get("state_json")).value or job["state"].value})
+            yield JsonNode(
+                {**known, **job.value, "state": parse_object(row.get("state_json")).value or job["state"].value}
+            )
         else:
             source.report.left(f"The job {row.get('name') or row.get('job_id')}", "Its row is damaged", _BY_HAND)
     source.used.add(path := source.path(source.config["cron"]["store"].text() or "cron/jobs.json"))
@@ -63,15 +65,15 @@ def read_jobs(source: Source) -> Iterator[Node]:
         if not isinstance(job.value, dict):
             source.report.left(f"Job {at} in {source.name(path)}", "It is damaged", _BY_HAND)
         elif (key := first(job["id"], job["jobId"]).text()) not in seen:
-            yield Node({**job.value, "state": states[key]["state"].value or job["state"].value})
+            yield JsonNode({**job.value, "state": states[key]["state"].value or job["state"].value})
 
 
-class Jobs:
-    def __init__(self, source: Source, roster: Roster, providers: Providers) -> None:
+class JobImporter:
+    def __init__(self, source: SourceHome, roster: AgentList, providers: ProviderImporter) -> None:
         """Their models are looked up now, since a provider may have to be added to the settings for one."""
         self._source, self._roster, self._report = source, roster, source.report
         self._are_off = source.config["cron"]["enabled"].flag() is False
-        self._jobs: list[tuple[Node, str | None]] = []
+        self._jobs: list[tuple[JsonNode, str | None]] = []
         builtin = []
         for job in read_jobs(source):
             if _OPENCLAWS_OWN.match(job["declarationKey"].text()) or "[managed-by=" in job["description"].text():
@@ -80,9 +82,9 @@ class Jobs:
                 self._jobs.append((job, providers.reference(_part(job, "model").text(), f"the job “{_name(job)}”")))
         if builtin:
             why = "They are OpenClaw's own upkeep"
-            self._report.left(f"The jobs {listed(builtin)}", why, "Nothing is needed: yabby reflects each night.")
+            self._report.left(f"The jobs {comma_list(builtin)}", why, "Nothing is needed: yabby reflects each night.")
 
-    def carry(self, config: Config, secrets: Secrets, skills: set[str], target: Target) -> None:
+    def carry(self, config: Config, secrets: Secrets, skills: set[str], target: ImportTarget) -> None:
         store, jobs, now = target.store, JobStore(target.store, target.clock), target.clock.now()
         with store.transaction():
             present = [x.job for x in jobs.all() if x.state in ("active", "paused") and not x.job.built_in]
@@ -99,11 +101,13 @@ class Jobs:
                     job = maker.job(key, model, skills)
                     if secrets.masked(job) != job:
                         why = "It holds one of your secrets, which would be stored and shown to the model"
-                        raise LeftOutError(why, "Take that out of it, and import again.")
+                        raise NotImportedError(why, "Take that out of it, and import again.")
                     if key in added or (job.agent, name.casefold()) in owners_own:
-                        raise LeftOutError("A job of that name or id is there already", "Rename one, and import again.")
+                        raise NotImportedError(
+                            "A job of that name or id is there already", "Rename one, and import again."
+                        )
                     if counts[job.agent] >= MAX_JOBS:
-                        raise LeftOutError(f"An agent can have {MAX_JOBS:,} jobs", "Remove some, and import again.")
+                        raise NotImportedError(f"An agent can have {MAX_JOBS:,} jobs", "Remove some, and import again.")
                     zone = job.zone(config.timezone)
                     doubts = [*maker.doubts, *["all jobs were turned off in OpenClaw"] * self._are_off]
                     is_on = node["enabled"].flag() is not False
@@ -115,7 +119,7 @@ class Jobs:
                     self._report.did("job", name + " (paused)" * (not next_run))
                     self._tell(node, job, doubts if is_on else [])
 
-    def _tell(self, node: Node, job: Job, doubts: list[str]) -> None:
+    def _tell(self, node: JsonNode, job: Job, doubts: list[str]) -> None:
         if doubts:
             advice = f"To run it all the same: yabby cron resume {job.id}"
             self._report.left(f"Running the job “{job.name}”", f"It is paused, since {' and '.join(doubts)}", advice)
@@ -126,21 +130,23 @@ class Jobs:
             )
         if unread := [str(each) for each in node.unread() if each.keys[-1] not in _PASSED_OVER]:
             advice = f"Check it with: yabby cron run {job.id}"
-            self._report.left(f"{listed(unread)} of the job “{job.name}”", "yabby's jobs have no such thing", advice)
+            self._report.left(
+                f"{comma_list(unread)} of the job “{job.name}”", "yabby's jobs have no such thing", advice
+            )
 
 
-def _part(job: Node, key: str) -> Node:
+def _part(job: JsonNode, key: str) -> JsonNode:
     """The oldest jobs have their payload's keys at the top."""
     return first(job["payload"][key], job[key])
 
 
-def _name(job: Node) -> str:
+def _name(job: JsonNode) -> str:
     words = job["name"].text() or one_line(_part(job, "message").text() or _part(job, "text").text(), 40)
     return one_line(words or first(job["id"], job["jobId"]).text() or "Unnamed", MAX_NAME)
 
 
 class _Maker:
-    def __init__(self, source: Source, roster: Roster, config: Config, node: Node, now: datetime) -> None:
+    def __init__(self, source: SourceHome, roster: AgentList, config: Config, node: JsonNode, now: datetime) -> None:
         self._source, self._roster, self._config, self._node, self._now = source, roster, config, node, now
         self.doubts: list[str] = []
         """Why it must not run until the owner says so."""
@@ -150,13 +156,13 @@ class _Maker:
         session = node["sessionKey"].text() or node["owner"]["sessionKey"].text()
         name = node["agentId"].text() or (session.split(":")[1] if session.startswith("agent:") else "")
         if not (agent := self._roster.named(name)) or agent.name not in self._config.agents:
-            raise LeftOutError(f"There is no agent {name}", _BY_HAND)
+            raise NotImportedError(f"There is no agent {name}", _BY_HAND)
         zone = first(node["schedule"]["tz"], node["schedule"]["timezone"], node["tz"]).text()
         timezone = zone_named(zone) if zone else None
         fields: dict[str, Any] = self._work() | {"schedule": self._schedule(timezone)} | self._delivery(agent.name)
         tools = _part(node, "toolsAllow")
         if tools and "*" not in tools.texts() and not _part(node, "toolsAllowIsDefault").flag():
-            self.doubts.append(f"it could use only {listed(tools.texts()) or 'no tools'}, and now has its agent's")
+            self.doubts.append(f"it could use only {comma_list(tools.texts()) or 'no tools'}, and now has its agent's")
         if node["trigger"].take():
             self.doubts.append("a script decided whether it ran, and now it would run each time")
         if _part(node, "model").text() and not model:
@@ -179,7 +185,7 @@ class _Maker:
     def _work(self) -> dict[str, Any]:
         node, kind = self._node, self._node["payload"]["kind"].text().lower()
         if kind not in ("", "agentturn", "systemevent", "command"):
-            raise LeftOutError(f"yabby cannot run its kind of work, {kind}", _BY_HAND)
+            raise NotImportedError(f"yabby cannot run its kind of work, {kind}", _BY_HAND)
         words = [self._moved(str(each.take())) for each in node["payload"]["argv"].each()]
         is_a_line = len(words) == 3 and re.fullmatch(r"(?:.*/)?(?:ba)?sh -l?c", " ".join(words[:2]))
         command = words[2] if is_a_line else shlex.join(words) or self._moved(_part(node, "command").text())
@@ -189,9 +195,9 @@ class _Maker:
             self.doubts.append("its command no longer gets its variables or its input")
         message = "" if command else self._moved(first(_part(node, "message"), _part(node, "text")).text())
         if not (command or message) or "\0" in command:
-            raise LeftOutError("It has no message and no command", _BY_HAND)
+            raise NotImportedError("It has no message and no command", _BY_HAND)
         if len(command or message) > MAX_CHARACTERS:
-            raise LeftOutError(
+            raise NotImportedError(
                 f"Its text has more than {MAX_CHARACTERS:,} characters", "Put that in a file. " + _BY_HAND
             )
         seconds = _part(node, "timeoutSeconds").number() or 0
@@ -221,16 +227,16 @@ class _Maker:
             return parse_schedule(expression, None, None, self._now, zone)
         if kind in ("", "every") and (milliseconds := when["everyMs"].number()):
             if not timedelta(seconds=1) <= (every := timedelta(milliseconds=milliseconds)) <= timedelta(days=36_500):
-                raise LeftOutError("An interval is between a second and a hundred years", _BY_HAND)
+                raise NotImportedError("An interval is between a second and a hundred years", _BY_HAND)
             return Schedule(at=when["anchorMs"].time() or node["createdAtMs"].time() or self._now, every=every)
         if kind in ("", "at") and (moment := first(when["at"], when["atMs"]).time()):
             if moment <= self._now and "ok" in (node["state"][x].text() for x in ("lastStatus", "lastRunStatus")):
-                raise LeftOutError("It was for one time, and has run", "Nothing is needed.")
+                raise NotImportedError("It was for one time, and has run", "Nothing is needed.")
             if moment <= self._now:
                 self.doubts.append(f"its time, {moment.astimezone(self._config.timezone):%Y-%m-%d %H:%M}, has passed")
             return Schedule(at=moment)
         is_known = kind in ("", "cron", "every", "at")
-        raise LeftOutError("Its schedule cannot be read" if is_known else f"yabby has no {kind} trigger", _BY_HAND)
+        raise NotImportedError("Its schedule cannot be read" if is_known else f"yabby has no {kind} trigger", _BY_HAND)
 
     def _delivery(self, agent: str) -> dict[str, Any]:
         node, delivery = self._node, self._node["delivery"]

@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from yabby.importers.draft import Draft, Secret, table_name, variable_name
-from yabby.importers.openclaw.credentials import Credentials
-from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.source import OLD_HOME, Source
+from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
+from yabby.importers.openclaw.credentials import SecretFinder
+from yabby.importers.openclaw.json_node import JsonNode, first
+from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome
 
 
-def carry_servers(source: Source, credentials: Credentials, draft: Draft) -> dict[str, list[str]]:
+def import_servers(source: SourceHome, credentials: SecretFinder, draft: ConfigDraft) -> dict[str, list[str]]:
     """Returns the tools that each hides."""
     hidden, report = {}, source.report
     for key, server in source.config["mcp"]["servers"].items():
@@ -29,7 +29,7 @@ def carry_servers(source: Source, credentials: Credentials, draft: Draft) -> dic
     return hidden
 
 
-def _obstacle(server: Node) -> str | None:
+def _obstacle(server: JsonNode) -> str | None:
     if only := server["toolFilter"]["include"].texts():
         return f"Only {', '.join(only)} could be used, and yabby would offer all its tools, asking before each call"
     if first(server["transport"], server["type"]).text() == "sse":
@@ -40,13 +40,13 @@ def _obstacle(server: Node) -> str | None:
 
 
 class _Server:
-    def __init__(self, source: Source, credentials: Credentials, name: str, node: Node) -> None:
+    def __init__(self, source: SourceHome, credentials: SecretFinder, name: str, node: JsonNode) -> None:
         self._source, self._credentials, self._name, self._node = source, credentials, name, node
 
     def fields(self) -> dict[str, Any]:
         node, arguments = self._node, self._node["args"].each()
         seconds = (node["requestTimeoutMs"].number() or 0) / 1000 or node["timeout"].number()
-        labels = [_flag(str(y.value), str(x.value)) for x, y in zip([Node(), *arguments], arguments, strict=False)]
+        labels = [_flag(str(y.value), str(x.value)) for x, y in zip([JsonNode(), *arguments], arguments, strict=False)]
         return {
             "command": self._value(node["command"], "command"),
             "args": [self._value(x, f"arg{at}", labels[at - 1]) or "" for at, x in enumerate(arguments, 1)],
@@ -61,7 +61,7 @@ class _Server:
             "enabled": False if node["enabled"].flag() is False or node["disabled"].flag() else None,
         }
 
-    def _value(self, node: Node, part: str, label: str = "", doubt: bool = False) -> str | Secret | None:
+    def _value(self, node: JsonNode, part: str, label: str = "", doubt: bool = False) -> str | Secret | None:
         if not node:
             return None
         # It runs outside the sandbox, so it must not be pointed at the new workspace, where the agent can write.

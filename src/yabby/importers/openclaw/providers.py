@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from yabby.importers.draft import Draft, Secret, table_name, variable_name
-from yabby.importers.openclaw.credentials import Credentials
-from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.roster import Roster
-from yabby.importers.openclaw.source import Source, parsed
-from yabby.importers.report import LeftOutError
+from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
+from yabby.importers.openclaw.agent_list import AgentList
+from yabby.importers.openclaw.credentials import SecretFinder
+from yabby.importers.openclaw.json_node import JsonNode, first
+from yabby.importers.openclaw.source_home import SourceHome, parse_object
+from yabby.importers.report import NotImportedError
 from yabby.models.providers import BUILT_IN, LOCAL
 
 _NAMES = {"google": "gemini", LOCAL: "local-server", "z.ai": "zai", "z-ai": "zai"}
@@ -40,8 +40,8 @@ def _name(provider: str) -> str:
     return _NAMES.get(provider.lower()) or table_name(provider)
 
 
-class Providers:
-    def __init__(self, source: Source, roster: Roster, credentials: Credentials, draft: Draft) -> None:
+class ProviderImporter:
+    def __init__(self, source: SourceHome, roster: AgentList, credentials: SecretFinder, draft: ConfigDraft) -> None:
         self._source, self._roster, self._credentials, self._draft = source, roster, credentials, draft
         self._report = source.report
         self._tables = {_name(key): node for key, node in source.config["models"]["providers"].items()}
@@ -68,14 +68,14 @@ class Providers:
             why = "yabby has none, so the models' full names are used in their place"
             self._report.left(f"The model aliases {names}", why, "Give /model the full name.")
 
-    def _logins(self) -> Iterator[tuple[str, Node]]:
-        source, stores = self._source, list[Node]()
+    def _logins(self) -> Iterator[tuple[str, JsonNode]]:
+        source, stores = self._source, list[JsonNode]()
         for agent in self._roster.all:
-            stores += [parsed(x.get("store_json")) for x in source.rows(agent.database, "auth_profile_store")]
+            stores += [parse_object(x.get("store_json")) for x in source.rows(agent.database, "auth_profile_store")]
             stores.append(source.document(agent.folder / "auth-profiles.json"))
         shared = [x for x in source.state("config_machine_state") if x.get("state_key") == "authProfiles.store"]
         shared += source.state("auth_profile_stores")
-        stores += [parsed(each.get("value_json") or each.get("store_json")) for each in shared]
+        stores += [parse_object(each.get("value_json") or each.get("store_json")) for each in shared]
         order = [x for _, each in source.config["auth"]["order"].items() for x in each.texts()]
         source.config["auth"]["profiles"].take()
         self._credentials.learn([each.value for each in stores])
@@ -100,7 +100,7 @@ class Providers:
 
     def _is_usable(self, name: str) -> bool:
         if name not in self._usable:
-            table = self._tables.get(name, Node())
+            table = self._tables.get(name, JsonNode())
             is_moved = bool(table["baseUrl"])  # its models must then not be asked for at the usual address
             self._usable[name] = self._draft.has(("providers", name)) or (name in BUILT_IN and not is_moved)
             if table or name in self._keys or name in _ADDRESSES:
@@ -109,7 +109,7 @@ class Providers:
                     self._usable[name] |= self._draft.has(("providers", name))
         return self._usable[name]
 
-    def _provider(self, name: str, table: Node) -> None:
+    def _provider(self, name: str, table: JsonNode) -> None:
         models = _models(table)
         used = [each for each in models if f"/{each['id'].text()}'" in self._mentions] or models
         api = table["api"].text() or next((each["api"].text() for each in used if each["api"]), "")
@@ -118,7 +118,7 @@ class Providers:
         if (api and api not in _APIS) or not (url or name in BUILT_IN):
             table.take()
             why = f"yabby does not speak its API, {api}" if url and api else "yabby does not know its address"
-            raise LeftOutError(why, f"If it has an API like OpenAI's, add [providers.{name}] and import again.")
+            raise NotImportedError(why, f"If it has an API like OpenAI's, add [providers.{name}] and import again.")
         if isinstance(url, str):  # the libraries differ in who adds the version
             url = re.sub(r"/v1(?:beta)?/*$", "", url) if api.startswith(("anthropic", "google", "ollama")) else url
             url = f"{url.rstrip('/')}/v1" if api == "ollama" else url
@@ -131,7 +131,7 @@ class Providers:
         if key or any(fields.values()):
             self._report.did("provider", name, self._draft.table(("providers", name), {**fields, "api_key": key}))
 
-    def _key(self, name: str, table: Node) -> Secret | None:
+    def _key(self, name: str, table: JsonNode) -> Secret | None:
         node, usual = table["apiKey"], _key_name(name)
         if isinstance(node.value, str) and re.fullmatch(r"[A-Z][A-Z0-9_]*_(?:KEY|TOKEN)", node.value):
             node = replace(node, value=f"${{{node.value}}}")  # older releases took a variable's bare name
@@ -141,10 +141,10 @@ class Providers:
             self._report.left(f"The login for {name}", why, "Change the key in .env if that is the wrong one.")
         key = own if own and (own.value or not login) else login or own
         if not key and (name in _ADDRESSES or self._source.variables.get(usual)):
-            return self._credentials.secret(Node(f"${{{usual}}}", (f"The key for {name}",)), usual)
+            return self._credentials.secret(JsonNode(f"${{{usual}}}", (f"The key for {name}",)), usual)
         return key
 
-    def _figures(self, name: str, table: Node, used: list[Node]) -> dict[str, Any]:
+    def _figures(self, name: str, table: JsonNode, used: list[JsonNode]) -> dict[str, Any]:
         """yabby keeps them for a whole provider, so the safest of its models' are taken."""
         found: dict[str, set[float | None]] = {
             "context_window": {first(x["contextTokens"], x["contextWindow"]).number() for x in used or [table]},
@@ -163,7 +163,7 @@ class Providers:
         return {key: max(x) if key in _PRICES else int(min(x)) for key, x in numbers.items() if x}
 
 
-def _models(table: Node) -> list[Node]:
+def _models(table: JsonNode) -> list[JsonNode]:
     return table["models"].each()
 
 

@@ -8,26 +8,26 @@ from typing import Any
 from yabby.core.skill_file import normalize_name
 from yabby.core.text_file import decode_any
 from yabby.features.skills.folders import Skill, skills_under
-from yabby.importers.copying import Copier
-from yabby.importers.draft import Draft, variable_name
-from yabby.importers.openclaw.credentials import Credentials
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.roster import Agent, Roster
-from yabby.importers.openclaw.source import Source
-from yabby.importers.report import listed
-from yabby.importers.target import Target
+from yabby.importers.config_draft import ConfigDraft, variable_name
+from yabby.importers.copying import FolderCopier
+from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
+from yabby.importers.openclaw.credentials import SecretFinder
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.source_home import SourceHome
+from yabby.importers.report import comma_list
+from yabby.importers.target import ImportTarget
 from yabby.workspace import spellings
 
 _SKILL_KEY = re.compile(r"""\bskillKey["']?\s*:\s*["']?([\w.-]+)""")
 
 
-def other_folders(agent: Agent) -> list[Path]:
+def other_folders(agent: SourceAgent) -> list[Path]:
     """Where else OpenClaw found skills of this agent's."""
     return [each for each in (agent.workspace / ".agents/skills", agent.folder / "workshop-skills") if each.is_dir()]
 
 
-class Skills:
-    def __init__(self, source: Source, roster: Roster) -> None:
+class SkillImporter:
+    def __init__(self, source: SourceHome, roster: AgentList) -> None:
         self._source, self._report = source, source.report
         named = [source.path(each) for each in source.config["skills"]["load"]["extraDirs"].texts()]
         self._folders = [each for each in named if each.is_dir()]
@@ -38,7 +38,7 @@ class Skills:
         roots = [x for each in roster.all for x in (*spellings(each.workspace, "skills"), *other_folders(each))]
         self.found = [x for root in dict.fromkeys([*roots, *self._own, *self._folders]) for x in skills_under(root)]
 
-    def carry_settings(self, credentials: Credentials, draft: Draft) -> None:
+    def carry_settings(self, credentials: SecretFinder, draft: ConfigDraft) -> None:
         if outside := [str(each) for each in self._folders if each not in self._own]:
             draft.settings(("skills",), {"folders": outside})
         by_name = {normalize_name(each.path.parent.name): each for each in self.found}
@@ -55,10 +55,10 @@ class Skills:
                     self._report.did("skill settings", name, is_new)
         if absent:
             why = "They are not in this home, so they may have come with OpenClaw"
-            self._report.left(f"The skills {listed(absent)}", why, "Get them with `yabby skills install`.")
+            self._report.left(f"The skills {comma_list(absent)}", why, "Get them with `yabby skills install`.")
 
-    def copy(self, target: Target) -> None:
-        copier = Copier(target, target.home.skills)
+    def copy(self, target: ImportTarget) -> None:
+        copier = FolderCopier(target, target.home.skills)
         for folder in [each for each in self._own if each.is_dir()]:
             copier.folder(folder, folder.name if (folder / "SKILL.md").exists() else "")
         copier.tell("skills", "those for all agents")
@@ -74,10 +74,10 @@ class Skills:
             )
 
 
-def _fields(credentials: Credentials, name: str, skill: Skill | None, entry: Node) -> dict[str, Any]:
+def _fields(credentials: SecretFinder, name: str, skill: Skill | None, entry: JsonNode) -> dict[str, Any]:
     """As `api_key`, a secret is put in by the proxy, and no command sees it."""
     primary, variables = skill.file.needs.key if skill else "", dict(entry["env"].items())
-    node = entry["apiKey"] or variables.pop(primary, Node())
+    node = entry["apiKey"] or variables.pop(primary, JsonNode())
     return {
         "api_key": credentials.secret(node, variable_name("skill", name, "key")),
         "env": {

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from yabby.config.home import MAIN
-from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.roster import Agent
-from yabby.importers.openclaw.source import Source, parsed
-from yabby.importers.report import listed
+from yabby.importers.openclaw.agent_list import SourceAgent
+from yabby.importers.openclaw.json_node import JsonNode, first
+from yabby.importers.openclaw.source_home import SourceHome, parse_object
+from yabby.importers.report import comma_list
 
 # Each of yabby's tools, with the names and groups that govern it in OpenClaw.
 _WRITE, _FETCH = "write group:fs", "web_fetch group:web group:openclaw"
@@ -56,7 +56,7 @@ _PROFILES = {
 
 
 @dataclass(frozen=True)
-class Policy:
+class ToolPolicy:
     allow: list[str] | None
     deny: list[str] | None
     asks_before_commands: bool
@@ -67,13 +67,13 @@ def _matches(names: Iterable[str], patterns: Sequence[str]) -> bool:
     return any(y in (x, "*") or (not x.startswith("group:") and fnmatchcase(x, y)) for x in names for y in patterns)
 
 
-def _words(node: Node) -> list[str]:
+def _words(node: JsonNode) -> list[str]:
     return [each.lower() for each in node.texts()]
 
 
 def policy_of(
-    source: Source, agent: Agent, defaults: Node, models: Sequence[str], servers: dict[str, list[str]]
-) -> Policy:
+    source: SourceHome, agent: SourceAgent, defaults: JsonNode, models: Sequence[str], servers: dict[str, list[str]]
+) -> ToolPolicy:
     """`models` are the agent's, as OpenClaw names them. `servers` has the hidden tools of each MCP server."""
     shared, own = source.config["tools"], agent.own["tools"]
     layers, profiles = [shared, own], [own["profile"].text() or shared["profile"].text()]
@@ -99,7 +99,7 @@ def policy_of(
     also = [x for each in layers for x in _words(each["alsoAllow"])]
     if odd := [each for each in profiles if each.lower() not in _PROFILES]:
         advice = f"Add its tools to agents.{agent.name}.allow."
-        source.report.left(f"The tool profile {listed(odd)}", "It is unknown, and so allows nothing", advice)
+        source.report.left(f"The tool profile {comma_list(odd)}", "It is unknown, and so allows nothing", advice)
     lists = [[*_PROFILES.get(each.lower(), []), *also] for each in profiles]
     lists += [[*allowed, *_words(each["alsoAllow"])] for each in layers if (allowed := _words(each["allow"]))]
     lists = [each for each in lists if "*" not in each]
@@ -116,20 +116,22 @@ def policy_of(
     spelled = [*denied, *also, *(x for each in layers for x in _words(each["allow"]))]
     if strange := [x for x in spelled if not any(_matches(names, [x]) for names in tools.values())]:
         why = "yabby has no such tools"
-        source.report.left(f"{listed(strange)}, in the tools of {agent.name}", why, "An MCP server may have the like.")
-    return Policy([*allow, *_ALWAYS] if lists else None, deny or None, bool(commands & _ASKING))
+        source.report.left(
+            f"{comma_list(strange)}, in the tools of {agent.name}", why, "An MCP server may have the like."
+        )
+    return ToolPolicy([*allow, *_ALWAYS] if lists else None, deny or None, bool(commands & _ASKING))
 
 
-def _host_limits(source: Source, agent: Agent) -> set[str]:
+def _host_limits(source: SourceHome, agent: SourceAgent) -> set[str]:
     """OpenClaw keeps a second policy for commands outside its settings, and the stricter of the two holds."""
-    rows = (parsed(each.get("raw_json")) for each in source.state("exec_approvals_config"))
+    rows = (parse_object(each.get("raw_json")) for each in source.state("exec_approvals_config"))
     document = next(rows, None) or source.document(source.root / "exec-approvals.json")
     names = [agent.id, *["default"] * (agent.id == MAIN), "*"]
     layers = [*(document["agents"][each] for each in names), document["defaults"]]
     return {first(*(each[key] for each in layers)).text() for key in ("security", "ask")}
 
 
-def _switched_off(source: Source) -> list[str]:
+def _switched_off(source: SourceHome) -> list[str]:
     config, web = source.config, source.config["tools"]["web"]
     switches = {"web_search": web["search"], "web_fetch": web["fetch"], "browser": config["browser"]}
     return [name for name, node in switches.items() if node["enabled"].flag() is False]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.roster import Agent
-from yabby.importers.openclaw.source import Source, parsed
-from yabby.importers.report import counted
+from yabby.importers.openclaw.agent_list import SourceAgent
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.source_home import SourceHome, parse_object
+from yabby.importers.report import pluralize
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -24,7 +24,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass(frozen=True)
-class Window:
+class TranscriptRef:
     """One transcript. A session gets a new one when it is reset."""
 
     id: str
@@ -33,12 +33,12 @@ class Window:
 
 
 @dataclass
-class Session:
-    agent: Agent
+class SourceSession:
+    agent: SourceAgent
     key: str
     """Without `agent:ID:`. It is empty for transcripts that no session claims any more."""
-    facts: Node
-    windows: list[Window] = field(default_factory=list)
+    facts: JsonNode
+    windows: list[TranscriptRef] = field(default_factory=list)
     """Oldest first."""
 
     @property
@@ -46,25 +46,27 @@ class Session:
         return self.facts["updatedAt"].time() or _EPOCH
 
 
-def sessions_of(source: Source, agent: Agent) -> list[Session]:
+def sessions_of(source: SourceHome, agent: SourceAgent) -> list[SourceSession]:
     """Oldest first."""
-    sessions: dict[str, Session] = {}
+    sessions: dict[str, SourceSession] = {}
 
-    def session(key: object, facts: Node) -> Session:
+    def session(key: object, facts: JsonNode) -> SourceSession:
         name = str(key).split(":", 2)[-1] if str(key).startswith("agent:") else str(key)
-        return sessions.setdefault(name, Session(agent, name, facts))
+        return sessions.setdefault(name, SourceSession(agent, name, facts))
 
     current = {}
     for row in source.rows(agent.database, "session_nodes"):
-        current[session(row.get("session_key"), parsed(row.get("entry_json"))).key] = row.get("current_session_id")
+        current[session(row.get("session_key"), parse_object(row.get("entry_json"))).key] = row.get(
+            "current_session_id"
+        )
     rows = list(source.rows(agent.database, "session_windows"))
     before = {each.get("session_id"): each.get("previous_session_id") for each in rows}
-    for row in sorted(rows, key=lambda each: Node(each.get("created_at")).number() or 0):
-        session(row.get("session_key"), Node()).windows.append(Window(str(row.get("session_id"))))
+    for row in sorted(rows, key=lambda each: JsonNode(each.get("created_at")).number() or 0):
+        session(row.get("session_key"), JsonNode()).windows.append(TranscriptRef(str(row.get("session_id"))))
     for key, newest in current.items():
-        line: dict[Window, None] = {}
-        while newest and Window(str(newest)) not in line and (not line or newest in before):
-            line[Window(str(newest))], newest = None, before.get(newest)
+        line: dict[TranscriptRef, None] = {}
+        while newest and TranscriptRef(str(newest)) not in line and (not line or newest in before):
+            line[TranscriptRef(str(newest))], newest = None, before.get(newest)
         sessions[key].windows = [*(x for x in sessions[key].windows if x not in line), *reversed(line)]
 
     files = _files(agent.sessions.parent)
@@ -75,36 +77,36 @@ def sessions_of(source: Source, agent: Agent) -> list[Session]:
             newest = named if named in files else facts["sessionId"].text()
             ids = [*facts["usageFamilySessionIds"].texts(), facts["previousSessionId"].text()]
             found.windows = [x for each in ids if each != newest for x in files.pop(each, [])]
-            found.windows += files.pop(newest, []) or [Window(newest, agent.sessions.parent / f"{newest}.jsonl")]
+            found.windows += files.pop(newest, []) or [TranscriptRef(newest, agent.sessions.parent / f"{newest}.jsonl")]
     rest = [x for windows in files.values() for x in windows if x.id not in stored]
-    unclaimed = [Session(agent, "", Node(), sorted(rest, key=_written))] if rest else []
+    unclaimed = [SourceSession(agent, "", JsonNode(), sorted(rest, key=_written))] if rest else []
     return [*unclaimed, *sorted(sessions.values(), key=lambda each: each.updated)]
 
 
-def _written(window: Window) -> float:
+def _written(window: TranscriptRef) -> float:
     return window.file.lstat().st_mtime if window.file else 0
 
 
-def _files(folder: Path) -> dict[str, list[Window]]:
+def _files(folder: Path) -> dict[str, list[TranscriptRef]]:
     """By their sessions' ids, those that a reset has put aside first. What the owner has deleted stays so."""
-    found: dict[str, list[Window]] = {}
+    found: dict[str, list[TranscriptRef]] = {}
     for path in sorted(folder.glob("*.jsonl.reset.*")) + sorted(folder.glob("*.jsonl")):
         name = path.name.partition(".jsonl")[0]
         if ".trajectory" not in name and ".checkpoint." not in name:
-            found.setdefault(name, []).append(Window(name, path))
+            found.setdefault(name, []).append(TranscriptRef(name, path))
     return found
 
 
-def live_branch(source: Source, session: Session, window: Window) -> list[Node]:
+def live_branch(source: SourceHome, session: SourceSession, window: TranscriptRef) -> list[JsonNode]:
     """The entries that lead to the newest one. An answer that was edited away or tried again is on another branch."""
     what = f"the transcript {source.name(window.file) if window.file else window.id} of {session.agent.name}"
-    entries, damaged = list[Node](), 0
+    entries, damaged = list[JsonNode](), 0
     with source.report.trying(f"All or part of {what}"):
         for entry in _from_file(window.file) if window.file else _from_database(source, session, window):
             damaged += not entry
             entries += [entry] if entry and entry["type"].value != "session" else []
     if damaged:
-        source.report.left(f"{counted(damaged, 'event')} in {what}", "They are damaged", "The rest has come.")
+        source.report.left(f"{pluralize(damaged, 'event')} in {what}", "They are damaged", "The rest has come.")
     places: dict[str, int] = {}
     parents, leaf = list[int](), -1
     for at, entry in enumerate(entries):
@@ -120,32 +122,32 @@ def live_branch(source: Source, session: Session, window: Window) -> list[Node]:
         leaf = parents[leaf]
     if others := sum(x["type"].value == "message" for x in entries) - sum(x["type"].value == "message" for x in branch):
         why = "They are on branches that the conversation had left"
-        source.report.left(f"{counted(others, 'message')} in {what}", why, "Keep OpenClaw's home if you want them.")
+        source.report.left(f"{pluralize(others, 'message')} in {what}", why, "Keep OpenClaw's home if you want them.")
     return branch[::-1]
 
 
-def _from_file(path: Path) -> Iterator[Node]:
+def _from_file(path: Path) -> Iterator[JsonNode]:
     if path.is_symlink() or not path.is_file():
         raise ValueError("It is missing, or is no regular file")
     try:
         with zstd.open(path) if path.suffix == ".zst" else path.open("rb") as file:
             while line := file.readline(_LIMIT):
                 if line.strip():
-                    yield parsed(line)
+                    yield parse_object(line)
     except (zstd.ZstdError, EOFError) as error:
         raise ValueError(str(error)) from None
 
 
-def _from_database(source: Source, session: Session, window: Window) -> Iterator[Node]:
+def _from_database(source: SourceHome, session: SourceSession, window: TranscriptRef) -> Iterator[JsonNode]:
     database = session.agent.database
     if any(source.rows(database, "session_transcript_cold_archives", "session_id", window.id)):
         raise ValueError("It is in cold storage. OpenClaw takes it out again when you open it there")
     rows = source.rows(database, "transcript_events", "session_id", window.id)
-    for row in sorted(rows, key=lambda each: Node(each.get("seq")).number() or 0):
+    for row in sorted(rows, key=lambda each: JsonNode(each.get("seq")).number() or 0):
         try:
-            yield parsed(row.get("event_json") or _unpacked(row.get("event_zstd")))
+            yield parse_object(row.get("event_json") or _unpacked(row.get("event_zstd")))
         except (zstd.ZstdError, EOFError):
-            yield Node()
+            yield JsonNode()
 
 
 def _unpacked(data: object) -> bytes:

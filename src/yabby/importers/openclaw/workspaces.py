@@ -7,14 +7,14 @@ from pathlib import Path
 
 from yabby.config.loader import Config
 from yabby.core.errors import UsageError
-from yabby.importers.copying import Copier
+from yabby.importers.copying import FolderCopier
+from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
 from yabby.importers.openclaw.config_file import read_text
 from yabby.importers.openclaw.heartbeat import Heartbeats
-from yabby.importers.openclaw.roster import Agent, Roster
 from yabby.importers.openclaw.skills import other_folders
-from yabby.importers.openclaw.source import OLD_HOME, Source
-from yabby.importers.report import LeftOutError, listed
-from yabby.importers.target import Target
+from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome
+from yabby.importers.report import NotImportedError, comma_list
+from yabby.importers.target import ImportTarget
 from yabby.workspace import SELF_FILES, has_self_name, is_note, spellings
 
 _UNUSED = {
@@ -23,23 +23,34 @@ _UNUSED = {
 }
 
 
-def copy_workspaces(source: Source, roster: Roster, beats: Heartbeats, config: Config, target: Target) -> None:
+def copy_workspaces(
+    source: SourceHome, roster: AgentList, beats: Heartbeats, config: Config, target: ImportTarget
+) -> None:
     done: set[Path] = set()
     for agent in roster.all:
         if not (place := config.workspaces.get(agent.name)):
             continue
-        copier = Copier(target, place, is_workspace=True)
+        copier = FolderCopier(target, place, is_workspace=True)
         if copier.root in done and not beats.scratch(agent):
             continue
         with source.report.trying(f"The workspace of {agent.name}, {agent.workspace}"):
             if copier.root.is_relative_to(source.root) or copier.root == Path(os.path.realpath(agent.workspace)):
-                raise LeftOutError("yabby's settings already name a folder of OpenClaw's for it", "Nothing is needed.")
+                raise NotImportedError(
+                    "yabby's settings already name a folder of OpenClaw's for it", "Nothing is needed."
+                )
             _copy(source, agent, beats, copier, target, with_files=copier.root not in done)
         done.add(copier.root)
         copier.tell("workspace", f"{agent.name}, in {place}")
 
 
-def _copy(source: Source, agent: Agent, beats: Heartbeats, copier: Copier, target: Target, with_files: bool) -> None:
+def _copy(
+    source: SourceHome,
+    agent: SourceAgent,
+    beats: Heartbeats,
+    copier: FolderCopier,
+    target: ImportTarget,
+    with_files: bool,
+) -> None:
     folder, report = Path(os.path.realpath(agent.workspace)), source.report
     skip = _write_heartbeat(source, agent, beats, copier)
     if not with_files:
@@ -47,7 +58,7 @@ def _copy(source: Source, agent: Agent, beats: Heartbeats, copier: Copier, targe
     _write_identity(agent, copier)
     if not folder.is_dir():
         if agent.own["workspace"] or agent.name == "main":
-            raise LeftOutError("There is no such folder", "Put it there, and import again.")
+            raise NotImportedError("There is no such folder", "Put it there, and import again.")
         return
     if not folder.is_relative_to(source.root):
         report.notes.append(f"The workspace of {agent.name} is copied from {folder}, outside OpenClaw's home.")
@@ -63,16 +74,18 @@ def _copy(source: Source, agent: Agent, beats: Heartbeats, copier: Copier, targe
             continue
         copier.folder(each, "skills", skip=taken)
         if hidden := sorted(taken.intersection(names := os.listdir(each))):
-            report.left(f"{listed(hidden)} in {each}", "Other skills of those names come first", "Copy any by hand.")
+            report.left(
+                f"{comma_list(hidden)} in {each}", "Other skills of those names come first", "Copy any by hand."
+            )
         taken.update(names)
     for name, advice in _UNUSED.items():
         if spellings(folder, name):
             report.notes.append(f"{name} of {agent.name} is copied, but {advice}")
     if stale := [x.name for name in SELF_FILES for x in spellings(folder, name) if re.search(OLD_HOME, _text(x))]:
-        report.notes.append(f"Paths in OpenClaw's home are named in {listed(stale)} of {agent.name}. Update them.")
+        report.notes.append(f"Paths in OpenClaw's home are named in {comma_list(stale)} of {agent.name}. Update them.")
 
 
-def _write_heartbeat(source: Source, agent: Agent, beats: Heartbeats, copier: Copier) -> list[str]:
+def _write_heartbeat(source: SourceHome, agent: SourceAgent, beats: Heartbeats, copier: FolderCopier) -> list[str]:
     """Returns the files that it stands in for."""
     scratch, prompt, files = beats.scratch(agent), beats.prompt(agent), spellings(agent.workspace, "HEARTBEAT.md")
     if scratch is None and not prompt:
@@ -87,7 +100,7 @@ def _write_heartbeat(source: Source, agent: Agent, beats: Heartbeats, copier: Co
     return [each.name for each in files if scratch is not None or old]
 
 
-def _write_identity(agent: Agent, copier: Copier) -> None:
+def _write_identity(agent: SourceAgent, copier: FolderCopier) -> None:
     facts = {key: agent.own["identity"][key].text() for key in ("name", "emoji", "theme")}
     facts["name"] = facts["name"] or agent.own["name"].text()
     agent.own["name"].take()

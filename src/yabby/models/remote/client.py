@@ -13,7 +13,6 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
-from yabby.core.events import Abort
 from yabby.core.prompt.request import AssistantMessage, Request, message_sizes
 from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
 from yabby.core.values import Fault, Usage
@@ -63,7 +62,7 @@ class ModelClient:
         usage = tally.in_all(response, written)
         if is_declined:
             raise ModelError(
-                Abort.DECLINED, f"it declined to answer. {details.get('refusal', '')}".strip(), usage=usage
+                Fault.DECLINED, f"it declined to answer. {details.get('refusal', '')}".strip(), usage=usage
             )
         if self._window and response.usage.input_tokens:
             await self._window.require_whole(request, usage, listener, lambda other: self._count(other, tally))

@@ -4,7 +4,6 @@ import re
 
 from pydantic_ai import exceptions as errors
 
-from yabby.core.events import Abort
 from yabby.core.prompt.request import AssistantMessage, Request
 from yabby.core.protocols import ModelError
 from yabby.core.text import one_line
@@ -42,7 +41,7 @@ def explain(error: Exception, provider: Provider, request: Request) -> ModelErro
     return ModelError(fault, cause, getattr(error, "retry_after", None))
 
 
-def _fault(error: Exception, status: int | None, request: Request) -> Fault | Abort:
+def _fault(error: Exception, status: int | None, request: Request) -> Fault:
     text = str(getattr(error, "body", None) or error).replace(getattr(error, "model_name", "\0"), "")
     if isinstance(error, errors.ModelEmptyResponseError):
         return Fault.EMPTY
@@ -53,7 +52,7 @@ def _fault(error: Exception, status: int | None, request: Request) -> Fault | Ab
     if isinstance(error, errors.ModelContextWindowExceededError) or status == 413 or _OVERFLOW.search(text):
         return Fault.IMAGE if request.has_images and status == 413 else Fault.OVERFLOW
     if isinstance(error, errors.ContentFilterError) or ((status or 0) < 500 and _DECLINED.search(text)):
-        return Abort.DECLINED
+        return Fault.DECLINED
     if request.has_images and _IMAGE.search(text):
         return Fault.IMAGE
     if status in (401, 402, 403, 404) or _BAD_KEY.search(text):

@@ -9,9 +9,9 @@ from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.policy.rules import Rule
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.tool import Gate
-from yabby.features.browser.network.request_intent import PageRequest
-from yabby.features.browser.page_snapshot import Begun, Waiting
-from yabby.features.browser.step_risk import Stake, irreversible, ruled_deeds
+from yabby.features.browser.inspection.page_snapshot import HeldRequestSummary, PendingConfirmation
+from yabby.features.browser.inspection.request_intent import PageRequest
+from yabby.features.browser.inspection.step_risk import StepRisk, irreversible_action, risks_under_rules
 
 _MOST_HELD, _MOST_SHOWN, _MOST_PATHS = 1_000, 3, 5_000
 
@@ -21,7 +21,7 @@ class AllowedStep:
     """The model's latest, which the tab's requests are taken to come from."""
 
     what: str = ""
-    stake: Stake = field(default_factory=lambda: Stake(only_looks=True))
+    stake: StepRisk = field(default_factory=lambda: StepRisk(only_looks=True))
     allowed: set[RiskyAction] = field(default_factory=set)
     approved: RiskyAction | None = None
     """The one that the gate was told of."""
@@ -38,12 +38,12 @@ class AllowedStep:
 class _Held:
     request: PageRequest
     site: str
-    deed: RiskyAction | None
+    risk: RiskyAction | None
     blocks_the_page: bool
     goes: "asyncio.Future[bool]"
 
 
-class Holding:
+class HeldRequests:
     """The tabs that a tab opens share it."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Holding:
         self._held: list[_Held] = []
         self._routine: set[tuple[str, str]] = set()
         """What the page has asked for before, as when it polls, and where it stores its layout unprompted."""
-        self._begun: Begun | None = None
+        self._begun: PendingConfirmation | None = None
         self._questions: Collection[str] = ()
         self._earlier_questions: Collection[str] = ()
 
@@ -76,7 +76,7 @@ class Holding:
         """The rest of the step's requests of that kind go too, so that a deletion of many things asks once."""
         self.step.allowed.update(deeds)
         self.step.approved, self.step.may_submit = approved, True
-        going = [each for each in self._held if not each.deed or each.deed in deeds]
+        going = [each for each in self._held if not each.risk or each.risk in deeds]
         for each in going:
             self._note_going(each.request, each.blocks_the_page)
         self._settle(going, goes=True)
@@ -94,18 +94,18 @@ class Holding:
         step = self.step
         if step.has_left_the_page or step.allowed or step.stake.only_looks:
             return False
-        return bool(step.stake.suspected or (not step.may_submit and ruled_deeds(site, self.rules)))
+        return bool(step.stake.suspected or (not step.may_submit and risks_under_rules(site, self.rules)))
 
     def admit(self, request: PageRequest, site: str, is_a_new_page: bool = False) -> "asyncio.Future[bool]":
         """Whether it may go. For one that is held, that is known only later."""
         goes, step = asyncio.get_running_loop().create_future(), self.step
-        deed, is_a_submit = request.deed, self._is_a_submit(request)
+        deed, is_a_submit = request.risk, self._is_a_submit(request)
         if not deed and self.watches(site) and (is_a_submit or self._is_a_suspect_reading(request)):
             deed, is_held = step.stake.suspected, True
         else:
             is_held = bool(deed) and deed not in step.allowed
-        if is_held and deed and self.gate and self.gate.allows(irreversible(deed, site)):
-            is_held = not request.deed and not step.may_submit and bool(ruled_deeds(site, self.rules))
+        if is_held and deed and self.gate and self.gate.allows(irreversible_action(deed, site)):
+            is_held = not request.risk and not step.may_submit and bool(risks_under_rules(site, self.rules))
             deed = None
         if is_held and len(self._held) < _MOST_HELD:
             self._held.append(_Held(request, site, deed, is_a_new_page, goes))
@@ -137,19 +137,19 @@ class Holding:
         if len(self._routine) < _MOST_PATHS and (is_its_own or not (request.sends or is_a_new_page)):
             self._routine.add((request.method, urlsplit(request.url).path))
         may_only_ask = is_a_new_page and not step.stake.is_an_answer
-        step.has_acted |= bool(request.deed or is_a_submit) and not may_only_ask
+        step.has_acted |= bool(request.risk or is_a_submit) and not may_only_ask
 
-    def waiting(self) -> Waiting | None:
+    def waiting(self) -> HeldRequestSummary | None:
         if not self._held:
             return None
-        first = min(self._held, key=lambda each: (not each.request.deed, not each.deed))
-        alike = [first, *(each for each in self._held if each is not first and each.deed in (first.deed, None))]
+        first = min(self._held, key=lambda each: (not each.request.risk, not each.risk))
+        alike = [first, *(each for each in self._held if each is not first and each.risk in (first.risk, None))]
         shown = ", ".join(one_line(str(each.request), 200) for each in alike[:_MOST_SHOWN])
         more = f" and {len(alike) - _MOST_SHOWN} more" * (len(alike) > _MOST_SHOWN)
         after = f", after {self.step.what}" * bool(self.step.what)
-        return Waiting(deed=first.deed, site=first.site, what=fix_surrogates(f"{shown}{more}{after}"))
+        return HeldRequestSummary(deed=first.risk, site=first.site, what=fix_surrogates(f"{shown}{more}{after}"))
 
-    def begun(self, questions: Collection[str]) -> Begun | None:
+    def begun(self, questions: Collection[str]) -> PendingConfirmation | None:
         """Given the `questions` that the page now asks: the deletion or payment that they ask to confirm, if any."""
         step, self._questions = self.step, questions
         deed = step.approved or step.stake.suspected
@@ -157,5 +157,7 @@ class Holding:
             return self._begun
         new = tuple(each for each in questions if each not in self._earlier_questions)
         is_open = new and not step.has_acted and not step.stake.prepares
-        self._begun = Begun(deed=deed, questions=new, is_approved=bool(step.approved)) if deed and is_open else None
+        self._begun = (
+            PendingConfirmation(deed=deed, questions=new, is_approved=bool(step.approved)) if deed and is_open else None
+        )
         return self._begun

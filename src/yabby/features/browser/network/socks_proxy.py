@@ -16,7 +16,7 @@ _GRANTED, _REFUSED = (b"\x05%c\x00\x01\x00\x00\x00\x00\x00\x00" % code for code 
 _MOST_REFUSALS = 200
 
 
-class Socks(LoopbackServer):
+class SocksProxy(LoopbackServer):
     def __init__(self, addresses: Callable[[], Addresses], objection: Callable[[str], str | None]) -> None:
         """`objection` says why a site may not be reached, if that is so."""
         self._addresses, self._objection = addresses, objection

@@ -17,8 +17,8 @@ from yabby.config.env_file import MAX_BYTES, read_env, read_text, write_text
 from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
 from yabby.core.text import fix_surrogates
-from yabby.importers.report import LeftOutError, listed
-from yabby.importers.target import Target
+from yabby.importers.report import NotImportedError, comma_list
+from yabby.importers.target import ImportTarget
 
 Fields = Mapping[str, Any]
 
@@ -43,8 +43,8 @@ def table_name(name: str) -> str:
     return re.sub(r"_{2,}", "_", re.sub(r"[^\w-]+", "-", name.lower())).strip("-")[:64] or "unnamed"
 
 
-class Draft:
-    def __init__(self, target: Target) -> None:
+class ConfigDraft:
+    def __init__(self, target: ImportTarget) -> None:
         self._target, self._report, self._home = target, target.report, target.home
         self.before = loader.load(self._home, target.environment)
         self._text = read_text(self._home.config)
@@ -63,10 +63,10 @@ class Draft:
         with self._report.trying(f"The variable {name}"):
             known = self._new.get(name) or self._saved.get(name)
             if known and known != value:
-                raise LeftOutError("It has another value, which stays", f"To change it: yabby secrets set {name}")
+                raise NotImportedError("It has another value, which stays", f"To change it: yabby secrets set {name}")
             if not known and not self._target.was_imported("variable", name):
                 if not re.fullmatch(r"[A-Z_][\w.-]*", name, re.A) or "\0" in value:
-                    raise LeftOutError("It cannot be written in .env")
+                    raise NotImportedError("It cannot be written in .env")
                 if name.endswith(("_API_KEY", "_BASE_URL")):
                     loader.load(self._home, {name: value}, "")
                 self._new[name] = value
@@ -81,7 +81,7 @@ class Draft:
         if (old := _find(self._old, keys)) is not None:
             self._keep(keys, [key for key, each in fields.items() if not self._is_same(_find(old, (key,)), each)])
         elif keys in self._added:
-            raise LeftOutError(f"Another has the same name in yabby, {keys[-1]}", "Rename one, and import again.")
+            raise NotImportedError(f"Another has the same name in yabby, {keys[-1]}", "Rename one, and import again.")
         elif not self._target.was_imported("setting", *keys):
             self._put(keys, fields)
         self._marks.append(("setting", *keys))
@@ -117,7 +117,7 @@ class Draft:
 
     def _keep(self, keys: tuple[str, ...], differing: list[str]) -> None:
         if differing:
-            what = f"{listed(differing)} under [{'.'.join(keys)}]" if keys else listed(differing)
+            what = f"{comma_list(differing)} under [{'.'.join(keys)}]" if keys else comma_list(differing)
             self._report.left(what, "Your settings say otherwise, and stay as they are", "Edit config.toml to taste.")
 
     def _is_same(self, old: Any, new: Any) -> bool:
@@ -140,7 +140,7 @@ class Draft:
                 loader.load(self._home, {**self._target.environment, **self._new, **secrets}, alone)
             ConfigReader(self._home.config, lambda name: secrets.get(name) or self.value_of(name), []).settings(alone)
         except UsageError as error:
-            raise LeftOutError(str(error).removeprefix(f"{self._home.config}: ")) from None
+            raise NotImportedError(str(error).removeprefix(f"{self._home.config}: ")) from None
         table: Any = self._document
         for at, key in enumerate(keys):
             if (spelling := key if key in table else _spelling(_find(self._old, keys[:at]), key)) not in table:
@@ -168,7 +168,7 @@ class Draft:
         """Its own name, unless that stands for something else already."""
         value = fix_surrogates(secret.value or "").strip()
         if "\0" in value:
-            raise LeftOutError(f"The value of {secret.name} cannot be written in .env")
+            raise NotImportedError(f"The value of {secret.name} cannot be written in .env")
         if not value and secret.is_reference:
             return secret.name
         saved = ChainMap(secrets, self._new, self._saved)
@@ -185,7 +185,7 @@ class Draft:
         if max(len(text.encode()), len(self._env_text().encode())) > MAX_BYTES:
             raise UsageError(f"config.toml or .env would be larger than the limit of {MAX_BYTES:,} bytes.")
         if self._new:
-            self._report.did("secrets", f"{listed(self._new)}, in .env")
+            self._report.did("secrets", f"{comma_list(self._new)}, in .env")
         return loader.load(self._home, {**self._new, **self._target.environment}, text)
 
     def _env_text(self) -> str:

@@ -16,9 +16,9 @@ from yabby.core.links import canonical, site_of
 from yabby.core.policy.gate import Decision, rule_verdict
 from yabby.core.policy.rules import Rule
 from yabby.core.text import one_line
-from yabby.features.browser.network.request_intent import READING, PageRequest
-from yabby.features.browser.step_risk import browsing
-from yabby.features.browser.tab import LOCAL, Tab
+from yabby.features.browser.inspection.request_intent import READ_METHODS, PageRequest
+from yabby.features.browser.inspection.step_risk import browse_action
+from yabby.features.browser.tab import WORKSPACE_SITE, Tab
 from yabby.features.web.tools import fetch_action
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _suffixes() -> Any:
     return PublicSuffixList()
 
 
-def family(site: str) -> str:
+def registrable_domain(site: str) -> str:
     """What a site shares with its siblings: example.org for studio.example.org, and for me.github.io all of it."""
     parts = urlsplit(f"//{site}")
     with suppress(ValueError):
@@ -77,7 +77,9 @@ class RequestGuard:
         reading = fetch_action(f"https://{site}/")
         for action in [reading, *[reading.model_copy(update={"verb": "send to"})] * sends]:
             if verdict := rule_verdict(action, self.rules):
-                is_answered = any(family(site) == family(x) for tab in self._tabs() for x in tab.cargo.allowed)
+                is_answered = any(
+                    registrable_domain(site) == registrable_domain(x) for tab in self._tabs() for x in tab.cargo.allowed
+                )
                 if verdict.decision is Decision.REFUSE or not is_answered:
                     return f"A request to {site} was stopped, because {verdict.reason}."
         return None
@@ -85,8 +87,8 @@ class RequestGuard:
     async def _headers_to_go_with(self, session: "CDPSession", event: dict[str, Any]) -> dict[str, str] | None:
         """None if the request is stopped."""
         url, headers = event["request"]["url"], dict(event["request"]["headers"])
-        parts, sends = urlsplit(url), event["request"]["method"] not in READING
-        if parts.scheme not in ("http", "https") or parts.netloc == LOCAL:
+        parts, sends = urlsplit(url), event["request"]["method"] not in READ_METHODS
+        if parts.scheme not in ("http", "https") or parts.netloc == WORKSPACE_SITE:
             return headers
         if not (site := site_of(canonical(_origin(url)) or "")):
             return None
@@ -112,18 +114,18 @@ class RequestGuard:
     async def _is_admitted(self, session: "CDPSession", event: dict[str, Any]) -> bool:
         """It waits for as long as the request is held."""
         given, kind = event["request"], event["resourceType"]
-        if (site := site_of(canonical(_origin(given["url"])) or "")) in ("", LOCAL):
+        if (site := site_of(canonical(_origin(given["url"])) or "")) in ("", WORKSPACE_SITE):
             return True
         body = b"".join(base64.b64decode(each.get("bytes", "")) for each in given.get("postDataEntries", ()))
         text = body[:_LONGEST_BODY].decode(errors="replace")
         request = PageRequest.of(given["method"], given["url"], given["headers"], text)
-        if not (request.sends or request.deed or kind in _OF_SCRIPTS_AND_FORMS):
+        if not (request.sends or request.risk or kind in _OF_SCRIPTS_AND_FORMS):
             return True
         tabs = self._tabs()
         if len({id(each.holding) for each in tabs}) > 1:
             tabs, _ = await self._source(session, event)
         if not tabs:
-            return not request.deed
+            return not request.risk
         is_a_new_page = kind == "Document" and any(each.frame == event.get("frameId") for each in tabs)
         holding = max((each.holding for each in tabs), key=lambda each: each.began_at)
         return await holding.admit(request, site, is_a_new_page)
@@ -147,6 +149,6 @@ class RequestGuard:
         cargo = tab.cargo
         return (
             not cargo.sites
-            or family(site) in map(family, cargo.sites)
-            or bool(cargo.gate and cargo.gate.allows(browsing(site)))
+            or registrable_domain(site) in map(registrable_domain, cargo.sites)
+            or bool(cargo.gate and cargo.gate.allows(browse_action(site)))
         )

@@ -21,7 +21,7 @@ from yabby.core.language.request_words import (
 )
 from yabby.core.language.risky_controls import RiskyAction
 
-READING = ("GET", "HEAD", "OPTIONS")
+READ_METHODS = ("GET", "HEAD", "OPTIONS")
 
 _MOST_FIELDS, _DEEPEST = 20_000, 4
 _OF_THE_VIEW = {"cart", "basket", "filter", "filters"}
@@ -91,7 +91,7 @@ class PageRequest:
 
     @property
     def sends(self) -> bool:
-        return self.method not in READING
+        return self.method not in READ_METHODS
 
     @cached_property
     def _segments(self) -> list[str]:
@@ -107,7 +107,7 @@ class PageRequest:
         return _words(next((x for x in reversed(self._segments) if not _IDENTIFIER.fullmatch(x)), ""))
 
     @cached_property
-    def deed(self) -> RiskyAction | None:
+    def risk(self) -> RiskyAction | None:
         if self.only_asks:
             return None
         deed = self._apparent_deed()

@@ -14,26 +14,26 @@ from yabby.core.errors import UsageError
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
 from yabby.core.skill_file import normalize_name
-from yabby.importers.draft import Draft
-from yabby.importers.openclaw.agents import carry_agents
-from yabby.importers.openclaw.audience import chat_of
+from yabby.importers.config_draft import ConfigDraft
+from yabby.importers.openclaw.agent_list import AgentList
+from yabby.importers.openclaw.agent_settings import import_agents
 from yabby.importers.openclaw.bindings import Bindings
-from yabby.importers.openclaw.channels import Channels
-from yabby.importers.openclaw.conversations import Conversations
-from yabby.importers.openclaw.credentials import Credentials, carry_variables
+from yabby.importers.openclaw.channels import ChannelImporter
+from yabby.importers.openclaw.conversations import ConversationImporter
+from yabby.importers.openclaw.credentials import SecretFinder, import_variables
 from yabby.importers.openclaw.heartbeat import Heartbeats
-from yabby.importers.openclaw.jobs import Jobs
-from yabby.importers.openclaw.leftovers import tell_leftovers
-from yabby.importers.openclaw.mcp import carry_servers
-from yabby.importers.openclaw.people import People
-from yabby.importers.openclaw.providers import Providers
-from yabby.importers.openclaw.roster import Roster
-from yabby.importers.openclaw.skills import Skills
-from yabby.importers.openclaw.source import Source
-from yabby.importers.openclaw.transcripts import Session, sessions_of
+from yabby.importers.openclaw.jobs import JobImporter
+from yabby.importers.openclaw.mcp import import_servers
+from yabby.importers.openclaw.providers import ProviderImporter
+from yabby.importers.openclaw.senders import Senders
+from yabby.importers.openclaw.session_routing import chat_of
+from yabby.importers.openclaw.skills import SkillImporter
+from yabby.importers.openclaw.source_home import SourceHome
+from yabby.importers.openclaw.transcripts import SourceSession, sessions_of
+from yabby.importers.openclaw.unimported import report_unimported
 from yabby.importers.openclaw.workspaces import copy_workspaces
 from yabby.importers.report import ImportReport
-from yabby.importers.target import Target, opened
+from yabby.importers.target import ImportTarget, open_target
 from yabby.net.search import KEY_NAMES
 from yabby.store.old_imports import CORRECTED, correct_old_imports
 
@@ -43,15 +43,15 @@ _STOP = (
 )
 
 
-def bring_over(folder: str, environment: Mapping[str, str], clock: Clock, dry_run: bool = False) -> ImportReport:
+def import_openclaw(folder: str, environment: Mapping[str, str], clock: Clock, dry_run: bool = False) -> ImportReport:
     """Raises `YabbyError` if nothing can be done. Any smaller trouble is in the report."""
     report, home = ImportReport(notes=[_STOP]), Home.of(environment)
     with ExitStack() as exits:
         scratch = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="yabby-import-")))
-        source = Source(folder, environment, report, scratch, exits)
+        source = SourceHome(folder, environment, report, scratch, exits)
         if home.root.is_relative_to(source.root) or source.root.is_relative_to(home.root):
             raise UsageError(f"{source.root} and yabby's home, {home.root}, overlap. Keep them apart.")
-        target = exits.enter_context(opened(environment, clock, dry_run, report, scratch))
+        target = exits.enter_context(open_target(environment, clock, dry_run, report, scratch))
         if not dry_run:
             correct_old_imports(target.store, home.database, home.index, clock)
             target.store.mark_done(CORRECTED)  # what comes from now on is labelled rightly
@@ -59,31 +59,31 @@ def bring_over(folder: str, environment: Mapping[str, str], clock: Clock, dry_ru
     return report.masked(secrets.mask)
 
 
-def _move(source: Source, target: Target) -> Secrets:
-    draft, credentials, roster, people = Draft(target), Credentials(source), Roster(source), People(source)
+def _move(source: SourceHome, target: ImportTarget) -> Secrets:
+    draft, credentials, roster, people = ConfigDraft(target), SecretFinder(source), AgentList(source), Senders(source)
     sessions = [each for agent in roster.all for each in sessions_of(source, agent)]
     beats = Heartbeats(source, roster, _carry_zone(source, roster, draft), target.clock.now())
-    providers, skills = Providers(source, roster, credentials, draft), Skills(source, roster)
+    providers, skills = ProviderImporter(source, roster, credentials, draft), SkillImporter(source, roster)
     providers.carry()
-    carry_agents(source, roster, providers, beats, carry_servers(source, credentials, draft), draft)
-    Channels(source, people, Bindings(source, roster), credentials, draft).carry(_groups_in(sessions))
+    import_agents(source, roster, providers, beats, import_servers(source, credentials, draft), draft)
+    ChannelImporter(source, people, Bindings(source, roster), credentials, draft).carry(_groups_in(sessions))
     skills.carry_settings(credentials, draft)
     _carry_search_key(source, credentials, draft)
-    jobs = Jobs(source, roster, providers)
+    jobs = JobImporter(source, roster, providers)
     needed = {name for each in skills.found for name in each.file.needs.all_variables}
-    carry_variables(source, draft, source.expanded - needed)
+    import_variables(source, draft, source.expanded - needed)
     config = draft.finish()
     secrets = Secrets([*((name, value) for value, name in credentials.known.items()), *_own_secrets(config)])
 
     copy_workspaces(source, roster, beats, config, target)
     skills.copy(target)
-    Conversations(source, people, config, secrets, target).carry(sessions)
+    ConversationImporter(source, people, config, secrets, target).carry(sessions)
     draft.save()  # from here a running gateway takes up the accounts, and finds their files and conversations
     jobs.carry(config, secrets, {normalize_name(each.name) for each in skills.found}, target)
 
     beats.check_chats(config.settings)
     _check_keys(source, roster, config)
-    tell_leftovers(source, roster)
+    report_unimported(source, roster)
     return secrets
 
 
@@ -92,7 +92,7 @@ def _own_secrets(config: Config) -> list[tuple[str, str]]:
     return [(name, value) for name, value in found if config.secrets.mask(value) != value]
 
 
-def _carry_zone(source: Source, roster: Roster, draft: Draft) -> tzinfo:
+def _carry_zone(source: SourceHome, roster: AgentList, draft: ConfigDraft) -> tzinfo:
     name = roster.defaults["userTimezone"].text()
     if name and draft.settings((), {"timezone": name}):
         source.report.did("time zone", name)
@@ -101,7 +101,7 @@ def _carry_zone(source: Source, roster: Roster, draft: Draft) -> tzinfo:
     return draft.before.timezone
 
 
-def _groups_in(sessions: list[Session]) -> dict[str, list[str]]:
+def _groups_in(sessions: list[SourceSession]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for chat in filter(None, map(chat_of, sessions)):
         if chat.is_group:
@@ -109,7 +109,7 @@ def _groups_in(sessions: list[Session]) -> dict[str, list[str]]:
     return groups
 
 
-def _carry_search_key(source: Source, credentials: Credentials, draft: Draft) -> None:
+def _carry_search_key(source: SourceHome, credentials: SecretFinder, draft: ConfigDraft) -> None:
     search = source.config["tools"]["web"]["search"]
     for engine, name in KEY_NAMES.items():
         node = source.config["plugins"]["entries"][engine]["config"]["webSearch"]["apiKey"]
@@ -120,7 +120,7 @@ def _carry_search_key(source: Source, credentials: Credentials, draft: Draft) ->
             draft.variable(name, secret.value)
 
 
-def _check_keys(source: Source, roster: Roster, config: Config) -> None:
+def _check_keys(source: SourceHome, roster: AgentList, config: Config) -> None:
     for agent in roster.all:
         table = config.agents.get(agent.name)
         provider = config.providers.get(table.model.partition("/")[0].lower()) if table and table.model else None

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from yabby.channels.specs import CHANNEL_SPECS, phone_number
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.source import Source
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.source_home import SourceHome
 
 ANYONE = "*"
 _KINDS = {"tg": "telegram", "lark": "feishu"}
@@ -42,8 +42,8 @@ def is_group(kind: str, text: str) -> bool:
     return kind in CHANNEL_SPECS and bool(re.fullmatch(CHANNEL_SPECS[kind].group.pattern, text))
 
 
-class People:
-    def __init__(self, source: Source) -> None:
+class Senders:
+    def __init__(self, source: SourceHome) -> None:
         self._source = source
         self.named_owners = source.config["commands"]["ownerAllowFrom"].texts()
         self.placed: set[str] = set()
@@ -61,7 +61,7 @@ class People:
             found += [*members[kind].texts(), *members[ANYONE].texts()] if is_a_list else [each]
         return list(dict.fromkeys(bare_id(kind, each) for each in found))
 
-    def allowed(self, kind: str, node: Node) -> list[str]:
+    def allowed(self, kind: str, node: JsonNode) -> list[str]:
         return self.ids(kind, node.texts())
 
     def paired(self, kind: str, account: str) -> list[str]:

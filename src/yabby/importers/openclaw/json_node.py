@@ -12,7 +12,7 @@ Keys = tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
-class Node:
+class JsonNode:
     """A value that is missing or of the wrong type reads as empty, and the latter stays unread."""
 
     value: Any = None
@@ -27,19 +27,19 @@ class Node:
     def __str__(self) -> str:
         return ".".join(self.keys)
 
-    def __getitem__(self, key: str) -> "Node":
+    def __getitem__(self, key: str) -> "JsonNode":
         if not isinstance(self.value, dict):
             return self._inner(key, None)
         self.seen.setdefault(self.keys, False)
         return self._inner(key, self.value.get(key))
 
-    def _inner(self, key: str, value: Any) -> "Node":
-        return Node(value, (*self.keys, key), self.expand, self.seen)
+    def _inner(self, key: str, value: Any) -> "JsonNode":
+        return JsonNode(value, (*self.keys, key), self.expand, self.seen)
 
-    def items(self) -> list[tuple[str, "Node"]]:
+    def items(self) -> list[tuple[str, "JsonNode"]]:
         return [(fix_surrogates(key), self[key]) for key in self.value] if isinstance(self.value, dict) else []
 
-    def each(self) -> list["Node"]:
+    def each(self) -> list["JsonNode"]:
         """A single value is a list of one."""
         if not isinstance(self.value, list):
             return [self] if self else []
@@ -84,7 +84,7 @@ class Node:
             return None
         return moment if 1970 <= moment.year < 9999 else None
 
-    def unread(self) -> Iterator["Node"]:
+    def unread(self) -> Iterator["JsonNode"]:
         if self.value in (None, {}, []) or self.seen.get(self.keys):
             return
         if self.keys not in self.seen:
@@ -97,7 +97,7 @@ class Node:
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def first(*nodes: Node) -> Node:
+def first(*nodes: JsonNode) -> JsonNode:
     """The one that counts. The others are overridden, and so are not missed."""
     present = [each for each in nodes if each]
     for each in present[1:]:

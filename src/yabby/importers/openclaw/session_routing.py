@@ -11,12 +11,12 @@ from yabby.config.home import MAIN
 from yabby.config.routing import ChannelAccount
 from yabby.config.schema import Settings
 from yabby.core.events import SUBAGENT_PREFIX
-from yabby.importers.openclaw.envelopes import APPS, Said
-from yabby.importers.openclaw.people import People, bare_id, chat_and_thread, is_person, kind_named
-from yabby.importers.openclaw.transcripts import Session
+from yabby.importers.openclaw.senders import Senders, bare_id, chat_and_thread, is_person, kind_named
+from yabby.importers.openclaw.transcripts import SourceSession
+from yabby.importers.openclaw.user_messages import APPS, SourceMessage
 from yabby.sessions.registry import MAX_KEY_LENGTH
 
-ASIDE = "openclaw:"
+ARCHIVE_PREFIX = "openclaw:"
 """What the key of a session begins with that no chat uses."""
 
 _CHAT = re.compile(r"(?:([\w-]+):(?:([\w-]+):)??)??(direct|dm|slash|group|channel|room):(.+)")
@@ -27,7 +27,7 @@ _OWN_CLIENTS = re.compile(r"openclaw-[\w-]+|webchat(?:-ui)?|gateway-client|cli")
 
 
 @dataclass(frozen=True)
-class Chat:
+class SourceChat:
     """As OpenClaw names it."""
 
     app: str
@@ -38,33 +38,35 @@ class Chat:
 
 
 @dataclass(frozen=True)
-class Place:
+class TargetSession:
     key: str
     public: bool = False
 
     @property
-    def aside(self) -> "Place":
-        return Place(ASIDE + self.key.removeprefix(ASIDE), self.public)
+    def aside(self) -> "TargetSession":
+        return TargetSession(ARCHIVE_PREFIX + self.key.removeprefix(ARCHIVE_PREFIX), self.public)
 
 
-def is_unattended(session: Session) -> bool:
+def is_unattended(session: SourceSession) -> bool:
     return bool(_UNATTENDED.match(session.key))
 
 
-def chat_of(session: Session) -> Chat | None:
+def chat_of(session: SourceSession) -> SourceChat | None:
     """The one that its key names."""
     app, account, _ = _route(session)
     if found := _CHAT.fullmatch(session.key):
         app, account = kind_named(found[1] or app), found[2] or account
-        return Chat(app, account, *chat_and_thread(app, found[4]), found[3] in ("group", "channel", "room"))
+        return SourceChat(app, account, *chat_and_thread(app, found[4]), found[3] in ("group", "channel", "room"))
     prefix, _, rest = session.key.partition(":")
     is_group = session.facts["chatType"].text() in ("group", "channel", "room")
     if prefix in APPS and rest:
-        return Chat(prefix, account, *chat_and_thread(prefix, rest), is_group or rest[0] == "-" or "@g.us" in rest)
-    return Chat(app, account, *chat_and_thread(app, _route(session)[2]), True) if is_group else None
+        return SourceChat(
+            prefix, account, *chat_and_thread(prefix, rest), is_group or rest[0] == "-" or "@g.us" in rest
+        )
+    return SourceChat(app, account, *chat_and_thread(app, _route(session)[2]), True) if is_group else None
 
 
-def _route(session: Session) -> tuple[str, str, str]:
+def _route(session: SourceSession) -> tuple[str, str, str]:
     """The app, the account and the chat that it last answered in."""
     facts = session.facts
     route = facts["delivery"]["context"] or facts["deliveryContext"]
@@ -77,13 +79,13 @@ def _route(session: Session) -> tuple[str, str, str]:
     return ("", "", "") if app in ("webchat", "internal") else (app, account.lower() or "default", to)
 
 
-class Audience:
-    def __init__(self, session: Session, settings: Settings, people: People, main_key: str) -> None:
+class SessionRouter:
+    def __init__(self, session: SourceSession, settings: Settings, people: Senders, main_key: str) -> None:
         self._session, self._people = session, people
         self._accounts = list(routing.accounts(settings).values())
         self._chat, (self._app, self._account, to) = chat_of(session), _route(session)
-        self._aside = Place(_key(ASIDE + (session.key or "earlier")))
-        self._own = Place(_key(MAIN if session.key == main_key else session.key.removeprefix("openai-user:")))
+        self._aside = TargetSession(_key(ARCHIVE_PREFIX + (session.key or "earlier")))
+        self._own = TargetSession(_key(MAIN if session.key == main_key else session.key.removeprefix("openai-user:")))
         self._owner, self._is_main = "", session.key.partition(":thread:")[0] == main_key
         self._is_owners = bool(session.key)
         """Whether a message that names no sender is taken for the owner's."""
@@ -96,7 +98,7 @@ class Audience:
             is_answered_here = account and account.agent_for(account.address(person)) == session.agent.name
             name, _, thread = session.key.partition(":thread:")
             if self._is_owners and is_answered_here and name == main_key:
-                chat = Chat(self._app, self._account, person, thread.rpartition(":")[2], False)
+                chat = SourceChat(self._app, self._account, person, thread.rpartition(":")[2], False)
                 self._own, self._owner = self._place(chat), person
         if not session.key:
             self._own = self._aside
@@ -112,17 +114,19 @@ class Audience:
         named = [each for each in self._people.named_owners if kind_named(each.partition(":")[0]) == app]
         return person.lower() in [each.lower() for each in self._people.ids(app, named) if each != "*"]
 
-    def _place(self, chat: Chat) -> Place:
+    def _place(self, chat: SourceChat) -> TargetSession:
         is_private = not chat.is_group and self._is_owner(chat.app, chat.id)
         if not (account := self._account_in(chat.app)) or not chat.id:
             kind = "group" if chat.is_group else "direct"
-            return Place(_key(ASIDE + ":".join(filter(None, (chat.app, kind, chat.id, chat.thread)))), not is_private)
+            return TargetSession(
+                _key(ARCHIVE_PREFIX + ":".join(filter(None, (chat.app, kind, chat.id, chat.thread)))), not is_private
+            )
         # A group that is not listed gets the key that it will have once it is.
         table = account.table.model_copy(update={"groups": [chat.id] * chat.is_group})
         address = account.address(chat.id, chat.thread).model_copy(update={"private": is_private})
-        return Place(_key(replace(account, table=table).session_key(address)), not is_private)
+        return TargetSession(_key(replace(account, table=table).session_key(address)), not is_private)
 
-    def _sender(self, said: Said) -> tuple[str, str]:
+    def _sender(self, said: SourceMessage) -> tuple[str, str]:
         """Their app and id. Older transcripts do not name the app."""
         if not said.sender or _OWN_CLIENTS.fullmatch(said.sender) or said.app == "webchat":
             return "", ""
@@ -132,7 +136,7 @@ class Audience:
         is_a_web_user = said.is_owners and not said.app and not is_person(app, bare_id(app, said.sender))
         return ("", "") if is_a_web_user else (app, bare_id(app, said.sender))
 
-    def chat_app_of(self, said: Said, has_chat_apps: bool) -> str | None:
+    def chat_app_of(self, said: SourceMessage, has_chat_apps: bool) -> str | None:
         """None if it came from the terminal or the web. Empty if it may have come from any chat app."""
         if said.app == "webchat" or _OWN_CLIENTS.fullmatch(said.sender):
             return None
@@ -140,13 +144,13 @@ class Audience:
             return app
         return "" if self._chat or self._app or (has_chat_apps and self._is_main) else None
 
-    def is_a_strangers(self, said: Said) -> bool:
+    def is_a_strangers(self, said: SourceMessage) -> bool:
         app, person = self._sender(said)
         if person and (self._account_in(app) or said.is_owners is None):
             return not self._is_owner(app, person)
         return said.is_owners is False and not said.is_routine
 
-    def place(self, said: Said | None, is_shared: bool) -> tuple[Place, bool]:
+    def place(self, said: SourceMessage | None, is_shared: bool) -> tuple[TargetSession, bool]:
         """Where a turn belongs, and whether an owner surely began it. `is_shared` says that others write here."""
         app, person = self._sender(said) if said else ("", "")
         is_named_owner = bool(said and (person or said.is_owners) and not self.is_a_strangers(said))
@@ -155,13 +159,13 @@ class Audience:
             return self._place(self._chat), is_owners or (self._chat.is_group and is_named_owner)
         if said and self.is_a_strangers(said):
             if person and self._session.key:
-                return self._place(Chat(app, self._account, person, "", False)), False
-            return Place(_key(f"{self._aside.key}:others"), public=bool(person)), False
+                return self._place(SourceChat(app, self._account, person, "", False)), False
+            return TargetSession(_key(f"{self._aside.key}:others"), public=bool(person)), False
         if is_named_owner:
             is_another_owner = self._owner and app == self._app and person not in ("", self._owner)
             is_homeless = not self._is_owners and self._session.key and person and self._account_in(app)
             if is_another_owner or is_homeless:
-                return self._place(Chat(app, self._account, person, "", False)), True
+                return self._place(SourceChat(app, self._account, person, "", False)), True
             return self._own, True
         return (self._own, not is_shared) if self._is_owners else (self._aside, False)
 

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from yabby.importers.openclaw.roster import Roster
-from yabby.importers.openclaw.source import CONFIG_NAMES, Source
-from yabby.importers.report import listed
+from yabby.importers.openclaw.agent_list import AgentList
+from yabby.importers.openclaw.source_home import CONFIG_NAMES, SourceHome
+from yabby.importers.report import comma_list
 
 _NOTHING = "Nothing is needed."
 _OTHERWISE = (
@@ -60,14 +60,14 @@ _FILES = {
 _BY_HAND = "Copy what you need of it into a workspace, before you delete OpenClaw's home."
 
 
-def tell_leftovers(source: Source, roster: Roster) -> None:
+def report_unimported(source: SourceHome, roster: AgentList) -> None:
     report, groups = source.report, dict[tuple[str, str], list[str]]()
     for section in ("hooks", "channels", "talk"):  # opened, so that their parts get their own advice
         source.config[section].items()
     for key in map(str, source.config.unread()):
         groups.setdefault(next((x for start, x in _ADVICE.items() if re.match(start, key)), _OTHERWISE), []).append(key)
     for (why, advice), keys in groups.items():
-        report.left(listed(keys), why, advice)
+        report.left(comma_list(keys), why, advice)
 
     used = {x.relative_to(source.root).parts[0] for x in source.used if source.root in x.parents}
     names = [x for x in _names(source.root) if x not in (*used, *CONFIG_NAMES) and not _OWN_FILES.fullmatch(x)]
@@ -75,10 +75,10 @@ def tell_leftovers(source: Source, roster: Roster) -> None:
     for name in [each for each in names if each in _FILES]:
         report.left(name, *_FILES[name])
     if rest := [each for each in names if each not in _FILES]:
-        report.left(f"{listed(rest)} in {source.root}", "No setting that was imported names them", _BY_HAND)
+        report.left(f"{comma_list(rest)} in {source.root}", "No setting that was imported names them", _BY_HAND)
     if strays := [x for x in _names(source.root / "agents") if x.lower() not in {each.id for each in roster.all}]:
         why = "OpenClaw's settings no longer have these agents"
-        report.left(listed(f"agents/{x}" for x in strays), why, "Add them there, and import again.")
+        report.left(comma_list(f"agents/{x}" for x in strays), why, "Add them there, and import again.")
     if (source.root / "credentials/oauth.json").exists():
         report.left("credentials/oauth.json", "yabby has no OAuth logins", "Run `yabby setup` with an API key.")
     if any(source.state("exec_approvals_config")):

@@ -11,11 +11,11 @@ from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.links import canonical, site_of
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.values import Value
-from yabby.features.browser.surroundings import Context
+from yabby.features.browser.inspection.surroundings import ControlContext
 
 MAX_LINES, MAX_DEPTH = 20_000, 200
 
-Node = dict[str, Any]
+AriaNode = dict[str, Any]
 
 _CONTROLS = {
     *("button", "link", "textbox", "searchbox", "checkbox", "radio", "combobox", "listbox", "option", "switch"),
@@ -36,7 +36,7 @@ class Element(Value):
     href: str = ""
     nth: int = 0
     """Among those that are otherwise the same. So it can be found again when the page is opened anew."""
-    context: Context | None = None
+    context: ControlContext | None = None
 
     def is_like(self, other: "Element") -> bool:
         return (self.role, self.name, self.site, self.href) == (other.role, other.name, other.site, other.href)
@@ -45,7 +45,7 @@ class Element(Value):
         return f"{self.role} “{self.name}”" if self.name else self.role
 
 
-class Waiting(Value):
+class HeldRequestSummary(Value):
     """Requests that are held."""
 
     deed: RiskyAction | None
@@ -53,7 +53,7 @@ class Waiting(Value):
     what: str
 
 
-class Begun(Value):
+class PendingConfirmation(Value):
     """A deletion or a payment that the last step has started, and that the page now asks to confirm."""
 
     deed: RiskyAction
@@ -68,8 +68,8 @@ class PageSnapshot(Value):
     site: str = ""
     elements: dict[str, Element] = Field(default_factory=dict)
     dialog: str | None = None
-    waiting: Waiting | None = None
-    begun: Begun | None = None
+    waiting: HeldRequestSummary | None = None
+    begun: PendingConfirmation | None = None
     is_touched: bool = False
     """Something was entered or pressed since it loaded, so opening it anew would not give the same page."""
     is_final: bool = False
@@ -79,7 +79,7 @@ class PageSnapshot(Value):
     """These two are of its tab's `Cargo`."""
 
 
-def with_role(role: str, nodes: list[Any], depth: int = 0) -> Iterator[Node]:
+def with_role(role: str, nodes: list[Any], depth: int = 0) -> Iterator[AriaNode]:
     for node in nodes if depth < MAX_DEPTH else ():
         if isinstance(node, dict):
             if node["role"] == role and "ref" in node:
@@ -87,7 +87,7 @@ def with_role(role: str, nodes: list[Any], depth: int = 0) -> Iterator[Node]:
             yield from with_role(role, node.get("children", []), depth + 1)
 
 
-class Reading:
+class PageOutline:
     def __init__(
         self, nodes: list[Any], base: str, site: str, frames: Mapping[str, str], hidden: Collection[str], title: str
     ) -> None:
@@ -111,7 +111,7 @@ class Reading:
             self.lines.append(fix_surrogates(line))
         self._line = []
 
-    def _children(self, node: Node, base: str, site: str, depth: int, inline: bool) -> None:
+    def _children(self, node: AriaNode, base: str, site: str, depth: int, inline: bool) -> None:
         children = node.get("children", []) if depth < MAX_DEPTH else ["[nested too deeply]"]
         labels = {x["name"] for x in children if isinstance(x, dict) and x["role"] in _CONTROLS and "name" in x}
         for child in children:
@@ -120,7 +120,7 @@ class Reading:
             elif child not in labels:
                 self._line.append(child)
 
-    def _node(self, node: Node, base: str, site: str, depth: int, inline: bool) -> None:
+    def _node(self, node: AriaNode, base: str, site: str, depth: int, inline: bool) -> None:
         role, name, text = node["role"], node.get("name", ""), node.get("text", "")
         is_control = "ref" in node and (role in _CONTROLS or node.get("cursor") == "pointer")
         if node.get("ariaHidden") and not is_control:
@@ -147,7 +147,7 @@ class Reading:
         if is_block or role in ("listitem", "row"):
             self._break()
 
-    def _control(self, node: Node, base: str, site: str, depth: int) -> None:
+    def _control(self, node: AriaNode, base: str, site: str, depth: int) -> None:
         role, value = node["role"] if node["role"] in _CONTROLS else "clickable", node.get("text", "")
         options = [x for x in node.get("children", []) if isinstance(x, dict) and x["role"] == "option"]
         is_list = bool(options) and not any("ref" in each for each in options)
@@ -184,7 +184,7 @@ class Reading:
             self._line.append(words)
 
 
-def _href(base: str, node: Node) -> str:
+def _href(base: str, node: AriaNode) -> str:
     """Nothing for a link that only a script gives a meaning."""
     try:
         whole = urljoin(base, node["url"].strip()) if node.get("url", "#").strip() not in ("#", "") else ""
@@ -193,14 +193,14 @@ def _href(base: str, node: Node) -> str:
     return whole if canonical(whole) else ""
 
 
-def _has_control(node: Node | str, depth: int) -> bool:
+def _has_control(node: AriaNode | str, depth: int) -> bool:
     if isinstance(node, str) or depth > MAX_DEPTH:
         return False
     is_one = node["role"] in _CONTROLS and "ref" in node
     return is_one or any(_has_control(each, depth + 1) for each in node.get("children", []))
 
 
-def _words(node: Node | str, depth: int) -> Iterator[str]:
+def _words(node: AriaNode | str, depth: int) -> Iterator[str]:
     if isinstance(node, str):
         yield node
     elif said := node.get("name") or node.get("text"):

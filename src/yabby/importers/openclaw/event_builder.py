@@ -21,8 +21,8 @@ from yabby.core.events import (
 from yabby.core.journal.waking import format_local_time
 from yabby.core.prompt import context_budget, instructions
 from yabby.core.values import Call, Label, Part, Usage, Words, weakest
-from yabby.importers.openclaw.envelopes import Said, text_of
-from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.user_messages import SourceMessage, text_of
 from yabby.store.old_imports import UNSURE_SENDER
 
 _NO_RESULT = "OpenClaw recorded no result for this call."
@@ -33,11 +33,11 @@ _NO_SUMMARY = "The earlier messages are left out here."
 _MARKER = re.compile(r"\[\[ ?(?:reply_to_current|reply_to:[^\]\n]{1,200}|audio_as_voice) ?\]\] ?")
 
 
-def calls_in(message: Node) -> list[Node]:
+def calls_in(message: JsonNode) -> list[JsonNode]:
     return [x for x in message["content"].each() if x["type"].text() in ("toolCall", "toolUse", "tool_use")]
 
 
-class Retelling:
+class EventBuilder:
     """What one of yabby's sessions gets. In a `public` one the model gets only words: its tools saw private things."""
 
     def __init__(self, public: bool, zone: tzinfo, mask: Callable[[str], str]) -> None:
@@ -77,7 +77,7 @@ class Retelling:
         self._add(at, Compacted.model_validate({"summary": text, "instructions": tuple(kept), **facts}))
         self._has_input = True
 
-    def message(self, at: datetime, said: Said, is_owners: bool) -> None:
+    def message(self, at: datetime, said: SourceMessage, is_owners: bool) -> None:
         self.end_turn()
         is_trusted = is_owners and not (said.is_mixed or said.is_routine or said.may_be_forwarded)
         sender = "your owner" if is_owners else f"“{' '.join((said.name or said.sender).split())[:60]}”"
@@ -101,7 +101,7 @@ class Retelling:
         elif text:
             self._label = Label.UNTRUSTED
 
-    def reply(self, at: datetime, message: Node) -> None:
+    def reply(self, at: datetime, message: JsonNode) -> None:
         words = self._mask(_MARKER.sub("", text_of(message["content"])).strip())
         blocks = calls_in(message)
         if self._public and blocks:
@@ -126,7 +126,7 @@ class Retelling:
         self.messages += bool(words)
         self._in_turn, self._is_owed, self._has_input, self._last_words = True, False, True, words
 
-    def result(self, at: datetime, message: Node) -> None:
+    def result(self, at: datetime, message: JsonNode) -> None:
         text = self._mask(text_of(message["content"]))
         if call := self._open.pop(message["toolCallId"].text() or message["toolUseId"].text(), None):
             outcome = Outcome.ERROR if message["isError"].flag() else Outcome.OK

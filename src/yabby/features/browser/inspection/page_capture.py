@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import ValidationError
 
 from yabby.core.links import canonical, site_of
-from yabby.features.browser.page_snapshot import Node, Reading, with_role
-from yabby.features.browser.surroundings import Context, Surroundings
+from yabby.features.browser.inspection.page_snapshot import AriaNode, PageOutline, with_role
+from yabby.features.browser.inspection.surroundings import ControlContext, Surroundings
 
 if TYPE_CHECKING:
     from playwright.async_api import ElementHandle, Frame, Page
@@ -32,7 +32,7 @@ def script(name: str) -> str:
     return (files(__package__) / f"{name}.js").read_text("utf-8")
 
 
-async def within(seconds: float, work: Coroutine[Any, Any, T]) -> T | None:
+async def best_effort(seconds: float, work: Coroutine[Any, Any, T]) -> T | None:
     """For what can be done without. A frame can hang, or go away at any time."""
     with suppress(Exception):
         async with asyncio.timeout(seconds):
@@ -47,12 +47,12 @@ def site_of_frame(frame: "Frame | None") -> str:
     return site_of(canonical(frame.url.removeprefix("blob:")) or "") if frame else ""
 
 
-async def read(page: "Page") -> Reading:
+async def read(page: "Page") -> PageOutline:
     """Raises `TimeoutError` if the page hangs."""
     async with asyncio.timeout(SECONDS_TO_ANSWER):
         facts = await page.evaluate(script("marking"))
         inner = page.frames[1:_MOST_FRAMES]
-        answers = await asyncio.gather(*(within(_FOR_A_FRAME, each.evaluate(script("marking"))) for each in inner))
+        answers = await asyncio.gather(*(best_effort(_FOR_A_FRAME, each.evaluate(script("marking"))) for each in inner))
     nodes = [facts["instead"]]
     if facts["instead"] is None:
         # Playwright waits for a frame that does not answer until its time is up, and then gives the rest.
@@ -61,19 +61,19 @@ async def read(page: "Page") -> Reading:
         await _add_contexts(page.main_frame, nodes, SECONDS_TO_ANSWER)
     sites, responsive = {}, [frame for frame, answer in zip(inner, answers, strict=True) if answer]
     for node in islice(with_role("iframe", nodes), _MOST_FRAMES):
-        for handle in await within(3, page.locator(f"aria-ref={node['ref']}").element_handles()) or ():
+        for handle in await best_effort(3, page.locator(f"aria-ref={node['ref']}").element_handles()) or ():
             sites[node["ref"]] = site_of_frame(frame := await handle.content_frame())
             if frame and frame in responsive:
                 await _add_contexts(frame, node.get("children", []), _FOR_A_FRAME)
     await asyncio.gather(*(_describe(page, each) for each in islice(with_role("textbox", nodes), _MOST_FIELDS)))
     hidden = {" ".join(str(x).split()) for each in filter(None, (facts, *answers)) for x in each["passwords"]}
-    return Reading(nodes, str(facts["base"]), site_of_frame(page.main_frame), sites, hidden, str(facts["title"]))
+    return PageOutline(nodes, str(facts["base"]), site_of_frame(page.main_frame), sites, hidden, str(facts["title"]))
 
 
 async def _add_contexts(frame: "Frame", nodes: list[Any], seconds: float) -> None:
     """A script cannot see Playwright's refs, so controls are matched by their boxes. One that has moved meanwhile gets
     no context here, and is judged by `context_of` before it is acted on."""
-    if not (found := _surroundings(await within(seconds, frame.evaluate(script("surroundings"))))):
+    if not (found := _surroundings(await best_effort(seconds, frame.evaluate(script("surroundings"))))):
         return
     pending = list(nodes)
     for node in pending:
@@ -83,9 +83,9 @@ async def _add_contexts(frame: "Frame", nodes: list[Any], seconds: float) -> Non
             pending += node.get("children", []) if node["role"] != "iframe" else []
 
 
-async def context_of(handle: "ElementHandle", is_for_a_key: bool) -> Context | None:
+async def context_of(handle: "ElementHandle", is_for_a_key: bool) -> ControlContext | None:
     """Of the control that a click or a key on `handle` would reach."""
-    found = _surroundings(await within(SECONDS_TO_ANSWER, handle.evaluate(script("surroundings"), is_for_a_key)))
+    found = _surroundings(await best_effort(SECONDS_TO_ANSWER, handle.evaluate(script("surroundings"), is_for_a_key)))
     return found.context("target") if found else None
 
 
@@ -97,7 +97,7 @@ def _surroundings(answer: object) -> Surroundings | None:
         return None
 
 
-async def _describe(page: "Page", node: Node) -> None:
-    if found := await within(3, page.locator(f"aria-ref={node['ref']}").evaluate(_A_FIELD, timeout=2000)):
+async def _describe(page: "Page", node: AriaNode) -> None:
+    if found := await best_effort(3, page.locator(f"aria-ref={node['ref']}").evaluate(_A_FIELD, timeout=2000)):
         node["text"] = node.get("text") or str(found[0])
         node["marks"] = [found[1]] * (found[1] in _WITH_A_FORMAT) + ["read-only"] * bool(found[2])

@@ -3,19 +3,24 @@
 import os
 from typing import Any
 
-from yabby.importers.draft import Draft
+from yabby.importers.config_draft import ConfigDraft
 from yabby.importers.openclaw import tool_policy
+from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
 from yabby.importers.openclaw.heartbeat import Heartbeats
-from yabby.importers.openclaw.node import Node, first
-from yabby.importers.openclaw.providers import Providers
-from yabby.importers.openclaw.roster import Agent, Roster
-from yabby.importers.openclaw.source import Source
+from yabby.importers.openclaw.json_node import JsonNode, first
+from yabby.importers.openclaw.providers import ProviderImporter
+from yabby.importers.openclaw.source_home import SourceHome
 
 
-def carry_agents(
-    source: Source, roster: Roster, providers: Providers, beats: Heartbeats, servers: dict[str, list[str]], draft: Draft
+def import_agents(
+    source: SourceHome,
+    roster: AgentList,
+    providers: ProviderImporter,
+    beats: Heartbeats,
+    servers: dict[str, list[str]],
+    draft: ConfigDraft,
 ) -> None:
-    defaults, sharing, asking = roster.defaults, dict[str, Agent](), list[str]()
+    defaults, sharing, asking = roster.defaults, dict[str, SourceAgent](), list[str]()
     for agent in roster.all:
         own, where = agent.own, f"the agent {agent.name}"
         wanted = _models(own["model"], defaults["model"])
@@ -44,7 +49,7 @@ def carry_agents(
         _ask_before_commands(source, ", ".join(asking), draft)
 
 
-def _ask_before_commands(source: Source, agents: str, draft: Draft) -> None:
+def _ask_before_commands(source: SourceHome, agents: str, draft: ConfigDraft) -> None:
     always = draft.before.settings.approvals.always
     if "exec" in always or (not always and draft.settings(("approvals",), {"always": ["exec"]})):
         source.report.notes.append(
@@ -56,10 +61,10 @@ def _ask_before_commands(source: Source, agents: str, draft: Draft) -> None:
         source.report.left(f"The limits on the commands of {agents}", why, "To be asked, add exec to it.")
 
 
-def _models(own: Node, usual: Node) -> list[str]:
+def _models(own: JsonNode, usual: JsonNode) -> list[str]:
     """An agent that names its own model does not get the usual fallbacks."""
 
-    def read(node: Node) -> tuple[str, list[str]]:
+    def read(node: JsonNode) -> tuple[str, list[str]]:
         return node.text() or node["primary"].text(), node["fallbacks"].texts()
 
     (model, fallbacks), (usual_model, usual_fallbacks) = read(own), read(usual)
@@ -67,7 +72,7 @@ def _models(own: Node, usual: Node) -> list[str]:
     return [each for each in (model or usual_model, *fallbacks) if each]
 
 
-def _memory_folders(source: Source, agent: Agent, defaults: Node) -> list[str]:
+def _memory_folders(source: SourceHome, agent: SourceAgent, defaults: JsonNode) -> list[str]:
     searches = [source.config["memory"]["search"], defaults["memorySearch"]]
     searches += [agent.own["memory"]["search"], agent.own["memorySearch"]]
     folders = []

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.people import kind_named
-from yabby.importers.openclaw.source import parsed
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.senders import kind_named
+from yabby.importers.openclaw.source_home import parse_object
 
 APPS = (
     *("telegram", "whatsapp", "discord", "slack", "line", "feishu", "signal", "imessage", "bluebubbles", "matrix"),
@@ -32,7 +32,7 @@ _ROUTINE = re.compile(
 
 
 @dataclass(frozen=True)
-class Said:
+class SourceMessage:
     text: str
     context: str
     """What came along and is not the sender's: a quoted message, a chat's history, a command's output."""
@@ -57,7 +57,7 @@ class Said:
     """It came, or may have come, through an app in which a forward would have left no sign."""
 
 
-def text_of(content: Node) -> str:
+def text_of(content: JsonNode) -> str:
     if isinstance(content.value, str):
         return content.text()
     blocks = [x["text"].text() or _LEFT_OUT.get(x["type"].text(), "") for x in content.each()]
@@ -67,7 +67,7 @@ def text_of(content: Node) -> str:
 _LEFT_OUT = {kind: f"[The {kind} here was not imported.]" for kind in ("image", "audio", "video", "file", "document")}
 
 
-def unwrap(message: Node) -> Said:
+def unwrap(message: JsonNode) -> SourceMessage:
     """Only what stands before the sender's own text is believed, since they could have typed the like."""
     text, facts = text_of(message["content"]), message["__openclaw"]
     app, sender = facts["senderIdentity"]["pluginId"].text(), facts["senderId"].text() or message["senderId"].text()
@@ -76,7 +76,7 @@ def unwrap(message: Node) -> Said:
     while found := _STAMP.match(text, at) or _EVENT.match(text, at) or _BLOCK.match(text, at):
         at = found.end()
         if found.re is _BLOCK and found[1].startswith(("Conversation info", "Sender")):
-            info, has_info = parsed(found[2]), True
+            info, has_info = parse_object(found[2]), True
             person = info if found[1].startswith("Sender") else info["sender"]
             sender = sender or info["sender_id"].text() or person["id"].text() or person["e164"].text()
             name = name or person.text() or person["name"].text()
@@ -89,10 +89,10 @@ def unwrap(message: Node) -> Said:
     text = _MESSAGE_ID.sub("", text[at:])
     if found := _LATER_BLOCK.search(text):
         text, context = text[: found.start()], [*context, text[found.start() :]]
-        is_mixed |= tells_of_a_forward(context[-1])
+        is_mixed |= mentions_forward(context[-1])
     is_routine = message["provenance"]["kind"].text() not in ("", "external_user") or bool(_ROUTINE.match(text))
     is_mixed |= bool(_OTHERS_WORDS.search(text))
-    return Said(
+    return SourceMessage(
         text=text.strip(),
         context="\n".join(context),
         app=kind_named(app),
@@ -108,7 +108,7 @@ def unwrap(message: Node) -> Said:
     )
 
 
-def tells_of_a_forward(context: str) -> bool:
+def mentions_forward(context: str) -> bool:
     return any(header.startswith("Forwarded") for header in _LATER_BLOCK.findall(context))
 
 

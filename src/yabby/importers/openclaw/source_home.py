@@ -11,7 +11,7 @@ from typing import Any
 from yabby.config.env_file import read_env
 from yabby.core.errors import UsageError
 from yabby.importers.openclaw.config_file import Includes, read_document
-from yabby.importers.openclaw.node import Node
+from yabby.importers.openclaw.json_node import JsonNode
 from yabby.importers.report import ImportReport
 from yabby.store.import_writer import ForeignDatabase
 
@@ -24,7 +24,7 @@ _UNDER_A_HOME = re.compile(rf"(?:~|\$\{{?HOME\}}?|/|[A-Za-z]:)(?:.*?/)??{OLD_HOM
 _DAMAGED = "Stop OpenClaw, run `openclaw doctor`, and import again."
 
 
-class Source:
+class SourceHome:
     def __init__(
         self, folder: str, environment: Mapping[str, str], report: ImportReport, scratch: Path, exits: ExitStack
     ) -> None:
@@ -45,7 +45,7 @@ class Source:
         """Files and folders that the settings name, and that were read."""
         self.expanded: set[str] = set()
         self.variables: dict[str, str] = {}
-        self.config = Node(document, (), self.expand)
+        self.config = JsonNode(document, (), self.expand)
         self._read_variables()
 
     def _read_variables(self) -> None:
@@ -87,12 +87,12 @@ class Source:
             return plain
         return Path(os.path.normpath(self.root / (found[2] or "")))
 
-    def document(self, path: Path) -> Node:
+    def document(self, path: Path) -> JsonNode:
         """Empty if it is missing or, which is reported, damaged."""
         if os.path.lexists(path):
             with self.report.trying(self.name(path)):
-                return Node(read_document(path))
-        return Node()
+                return JsonNode(read_document(path))
+        return JsonNode()
 
     def name(self, path: Path) -> str:
         return str(path).removeprefix(f"{self.root}/")
@@ -113,10 +113,10 @@ class Source:
         return self.rows(self.root / STATE, table)
 
 
-def parsed(text: Any) -> Node:
+def parse_object(text: Any) -> JsonNode:
     """A column or a line that holds a JSON object. Empty if it does not."""
     try:
         value = json.loads(text)
     except (ValueError, TypeError, RecursionError):
-        return Node()
-    return Node(value if isinstance(value, dict) else None)
+        return JsonNode()
+    return JsonNode(value if isinstance(value, dict) else None)

@@ -10,14 +10,14 @@ from yabby.core.language import risky_controls
 from yabby.core.language.risky_controls import RiskyAction
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.values import Value
-from yabby.features.browser.network.request_intent import PageRequest
+from yabby.features.browser.inspection.request_intent import PageRequest
 
 Kind = Literal["button", "field", "choice"]
 
 _LONGEST_ABOUT = 400
 
 
-class Context(Value):
+class ControlContext(Value):
     """For a field or a choice, it tells of the button that Enter presses."""
 
     kind: Kind = "button"
@@ -89,7 +89,7 @@ class Surroundings(BaseModel):
         """Most fields of a long form submit the same one."""
         return {}
 
-    def context(self, key: str) -> Context | None:
+    def context(self, key: str) -> ControlContext | None:
         if not (control := self.controls.get(key)):
             return None
         name, is_in_a_dialog = control.button, control.dialog is not None
@@ -107,7 +107,7 @@ class Surroundings(BaseModel):
         about = control.near if deed or is_an_answer or submits in ("delete", "pay for") else ""
         if form and submits == "delete" and not confirms and (form.deleting_choice or form.ticked):
             about = f"{form.deleting_choice or self.titles[0]} ({form.ticked} ticked)"
-        return Context(
+        return ControlContext(
             kind=control.kind,
             button=fix_surrogates(name),
             submits=submits,
@@ -148,8 +148,8 @@ class Surroundings(BaseModel):
             return "something"
         if request.sends and request.only_asks:
             return "nothing"
-        if request.deed or form.has_card:
-            return request.deed or "pay for"
+        if request.risk or form.has_card:
+            return request.risk or "pay for"
         is_a_search = form.is_search or risky_controls.is_read_only(control.button)
         if form.deleting_choice and not risky_controls.is_read_only(control.button):
             return "delete"

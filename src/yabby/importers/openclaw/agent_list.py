@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yabby.config.home import MAIN
-from yabby.importers.draft import table_name
-from yabby.importers.openclaw.node import Node
-from yabby.importers.openclaw.source import Source
+from yabby.importers.config_draft import table_name
+from yabby.importers.openclaw.json_node import JsonNode
+from yabby.importers.openclaw.source_home import SourceHome
 
 
 @dataclass(frozen=True)
-class Agent:
+class SourceAgent:
     id: str
     """In OpenClaw."""
     name: str
     """In yabby."""
-    own: Node
+    own: JsonNode
     workspace: Path
     folder: Path
     """It holds its model logins and its database."""
@@ -26,16 +26,16 @@ class Agent:
         return self.folder / "openclaw-agent.sqlite"
 
 
-class Roster:
-    def __init__(self, source: Source) -> None:
+class AgentList:
+    def __init__(self, source: SourceHome) -> None:
         self._source, section = source, source.config["agents"]
         self.defaults = section["defaults"]
-        entries: dict[str, Node] = {}
+        entries: dict[str, JsonNode] = {}
         for key, node in [*section["entries"].items(), *((x["id"].text(), x) for x in section["list"].each())]:
             if key and isinstance(node.value, dict):
                 entries.setdefault(table_name(key), node)
                 node["id"].take()
-        entries = entries or {MAIN: Node()}
+        entries = entries or {MAIN: JsonNode()}
         chosen = [key for key, node in entries.items() if node["default"].flag()]
         chosen += [self.defaults["systemAgent"]["agentId"].text().lower(), MAIN, *entries]
         default = next(each for each in chosen if each in entries)
@@ -46,7 +46,7 @@ class Roster:
         self.default = self._agents[default]
         self.all = sorted(self._agents.values(), key=lambda each: each is not self.default)
 
-    def _agent(self, key: str, name: str, own: Node, is_default: bool) -> Agent:
+    def _agent(self, key: str, name: str, own: JsonNode, is_default: bool) -> SourceAgent:
         source, root = self._source, self._source.root
         usual = source.path(self.defaults["workspace"].text() or "workspace")
         guesses = [usual, root / f"workspace-{key}"] if is_default else [root / f"workspace-{key}", usual / key]
@@ -57,8 +57,8 @@ class Roster:
         store = source.config["session"]["store"].text().replace("{agentId}", key)
         sessions = source.path(store or f"agents/{key}/sessions/sessions.json")
         source.used.update([workspace, folder, sessions])
-        return Agent(key, name, own, workspace, folder, sessions)
+        return SourceAgent(key, name, own, workspace, folder, sessions)
 
-    def named(self, key: str) -> Agent | None:
+    def named(self, key: str) -> SourceAgent | None:
         """No name means the default one."""
         return self._agents.get(table_name(key or MAIN)) if key and key != self.default.name else self.default
