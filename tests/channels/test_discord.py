@@ -18,7 +18,7 @@ from support.chat_apps.discord_markup import read
 from support.fake_models import HeldReply, newest_message, text_of
 from support.polling import soon
 from yabby.channels import Credentials, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
-from yabby.channels import discord as adapter
+from yabby.channels.discord import bot as adapter
 from yabby.channels.discord.markdown import to_markdown
 from yabby.channels.markdown import styled
 from yabby.core.values import Address, Label
@@ -157,6 +157,7 @@ async def test_the_proxy_in_the_environment_is_used(unstarted_chat_app, monkeypa
     async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server:
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
         monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setattr("yabby.net.http_clients.is_this_computer", lambda host: False)
         bot = adapter.Discord(Credentials(**unstarted_chat_app.credentials()))
         with pytest.raises(RetryLater, match="502"):
             await bot.check()

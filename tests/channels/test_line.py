@@ -10,7 +10,7 @@ from support.chat_apps.base import Upload
 from support.chat_apps.line import PUBLIC, Line
 from support.fake_models import HeldReply, newest_message, text_of
 from support.polling import soon
-from yabby.channels.line import bot
+from yabby.channels.line import bot, bubbles
 from yabby.testing import calls, says
 
 TABLE = "Here it is:\n\n| City | °C |\n|---|---|\n| 台北 | 21 |\n\nThat is all."
@@ -90,7 +90,7 @@ async def test_an_error_page_that_cannot_be_decoded_is_not_taken_for_success(gat
     ids=lambda each: each[:20],
 )
 def test_a_name_that_could_carry_a_secret_goes_in_a_bubble_and_code_stays_text(text, kind):
-    assert line.bubbles.message(text)["type"] == kind
+    assert bubbles.message(text)["type"] == kind
 
 
 async def test_what_waits_for_the_quota_is_tried_again_hourly(gateway_home, chat_app):

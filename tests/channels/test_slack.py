@@ -18,7 +18,7 @@ from yabby.channels.kinds import adapter
 from yabby.channels.slack import connection
 from yabby.core.errors import YabbyError
 from yabby.core.values import Label
-from yabby.net.client import tls
+from yabby.net.http_clients import tls
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.testing import calls, says
 

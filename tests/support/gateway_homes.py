@@ -20,7 +20,7 @@ from yabby.features.jobs.service import JobService
 from yabby.features.jobs.store import JobStore
 from yabby.gateway.gateway import Gateway
 from yabby.gateway.run import run_gateway
-from yabby.net.client import tls
+from yabby.net.http_clients import tls
 from yabby.shared.host_process import HostProcess
 from yabby.testing import FakeChannel, FakeClock
 

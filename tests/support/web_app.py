@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from yabby import extras
 from yabby.core.errors import YabbyError
-from yabby.net.client import tls
+from yabby.net.http_clients import tls
 
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}

@@ -11,15 +11,9 @@ from typing import Any
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.text import one_line
 from yabby.models.providers import Provider
+from yabby.net.http_clients import read_limited, service_client
 
 MAX_MEGABYTES, MAX_SECONDS = 100, 300
-
-# OpenAI has no default voice: it shuts its speech API down in January 2027. Other servers keep that API's form.
-DEFAULT_MODELS = {
-    "images": {"openai": "gpt-image-2.6-flare", "gemini": "gemini-3.1-flash-image"},
-    "tts": {"gemini": "gemini-3.8-flash-tts"},
-    "transcribe": {"openai": "gpt-transcribe", "gemini": "gemini-3.8-flash"},
-}
 
 
 @dataclass(frozen=True)
@@ -35,15 +29,14 @@ class HostedModel:
         name, _, model = reference.partition("/")
         if not (provider := providers.get(name.lower())) or provider.api == "anthropic" or not provider.base_url:
             raise UsageError(f"{reference!r} names no provider with OpenAI's or Gemini's API.")
-        if not (model := model or DEFAULT_MODELS[job].get(provider.name, "")):
+        if not (model := model or provider.media_models.get(job, "")):
             raise UsageError(f"say which of {name}'s models to use, as in {name}/MODEL.")
         return cls(provider, model)
 
     @classmethod
     def first_with_a_key(cls, job: str, providers: Mapping[str, Provider]) -> "HostedModel | None":
-        return next(
-            (cls(providers[x], model) for x, model in DEFAULT_MODELS[job].items() if providers[x].api_key), None
-        )
+        usable = (each for each in providers.values() if each.api_key and job in each.media_models)
+        return next((cls(each, each.media_models[job]) for each in usable), None)
 
     @property
     def is_gemini(self) -> bool:
@@ -53,7 +46,7 @@ class HostedModel:
         """It is tried once, since a second try could be billed too."""
         import httpx2
 
-        provider, data = self.provider, bytearray()
+        provider, url = self.provider, self.provider.base_url.rstrip("/") + path
         if provider.key_names and not provider.api_key:
             raise YabbyError(f"{self} has no key. The owner runs: yabby secrets set {provider.key_names[0]}")
         key = ("x-goog-api-key", "") if self.is_gemini else ("Authorization", "Bearer ")
@@ -61,18 +54,16 @@ class HostedModel:
         try:
             async with (
                 asyncio.timeout(MAX_SECONDS),
-                await asyncio.to_thread(httpx2.AsyncClient, timeout=httpx2.Timeout(None, connect=15)) as http,
-                http.stream("POST", provider.base_url.rstrip("/") + path, headers=headers, **body) as response,
+                await asyncio.to_thread(service_client, url, timeout=httpx2.Timeout(None, connect=15)) as http,
+                http.stream("POST", url, headers=headers, **body) as response,
             ):
-                async for chunk in response.aiter_bytes():
-                    data += chunk
-                    if len(data) > MAX_MEGABYTES * 1_000_000:
-                        raise YabbyError(f"{self} sent more than {MAX_MEGABYTES} MB.")
+                too_large = YabbyError(f"{self} sent more than {MAX_MEGABYTES} MB.")
+                data = await read_limited(response.aiter_bytes(), MAX_MEGABYTES * 1_000_000, too_large)
         except (httpx2.HTTPError, TimeoutError) as error:
             raise YabbyError(f"{self} gave no answer: {str(error) or type(error).__name__}.") from None
         if not response.is_success:
-            raise YabbyError(f"{self} answered HTTP {response.status_code}: {_complaint(bytes(data))}")
-        return bytes(data)
+            raise YabbyError(f"{self} answered HTTP {response.status_code}: {_error_message(data)}")
+        return data
 
     async def generate(self, parts: list[dict[str, Any]], settings: dict[str, Any]) -> list[dict[str, Any]]:
         """Gemini's. Returns the parts of its answer."""
@@ -105,7 +96,7 @@ def inline(media_type: str, data: bytes) -> dict[str, Any]:
     return {"inlineData": {"mimeType": media_type, "data": base64.b64encode(data).decode()}}
 
 
-def _complaint(body: bytes) -> str:
+def _error_message(body: bytes) -> str:
     try:
         return one_line(json.loads(body)["error"]["message"], 400)
     except (ValueError, LookupError, TypeError, AttributeError):

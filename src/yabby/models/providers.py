@@ -1,5 +1,6 @@
 """Where models are served, and the providers that need no table in config.toml."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,51 +25,97 @@ class Provider:
     key_names: tuple[str, ...] = ()
     """The variables that may hold the key. A provider that lists any cannot do without one."""
     default_model: str | None = None
+    label: str = ""
+    """The name that the web app shows."""
+    key_site: str = ""
+    """The site where the owner gets a key."""
+    media_models: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The default model for each of "images", "tts" and "transcribe" that the provider offers."""
+    takes_cache_key: bool = False
+    """Whether it accepts OpenAI's `prompt_cache_key`, which servers that are only compatible may refuse."""
+    # The rest applies to "openai-chat" alone. The classes are named as `module:Class`.
+    provider_class: str = ""
+    """A class in `pydantic_ai.providers` that knows this provider's models. The default suits any compatible server."""
+    model_class: str = "openai:OpenAIChatModel"
+    """A class in `pydantic_ai.models`."""
+    url_suffix: str = ""
+    """The end of the API's path, which is added to a `base_url` that lacks it."""
+    reasons_by_default: bool = False
+    """Whether its models reason unless told not to, and then want the reasoning field on every earlier tool call."""
 
 
-# In the order in which a key in the environment picks the default model.
-BUILT_IN = {
-    each.name: each
-    for each in (
-        Provider(
-            "anthropic",
-            "anthropic",
-            "https://api.anthropic.com",
-            context_window=200_000,
-            key_names=("ANTHROPIC_API_KEY",),
-            default_model="claude-sonnet-5-5",
-        ),
-        Provider(
-            "openai",
-            "openai-responses",
-            "https://api.openai.com/v1",
-            key_names=("OPENAI_API_KEY",),
-            default_model="gpt-6.2-sol",
-        ),
-        Provider(
-            "gemini",
-            "gemini",
-            "https://generativelanguage.googleapis.com",
-            context_window=1_000_000,
-            key_names=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-            default_model="gemini-3.8-flash",
-        ),
-        Provider(
-            "moonshot",
-            "openai-chat",
-            "https://api.moonshot.ai/v1",
-            context_window=256_000,
-            key_names=("MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY", "KIMI_API_KEY"),
-            default_model="kimi-k3",
-        ),
-        Provider(
-            "openrouter",
-            "openai-chat",
-            "https://openrouter.ai/api/v1",
-            key_names=("OPENROUTER_API_KEY",),
-            default_model="anthropic/claude-sonnet-5.5",
-        ),
-        Provider("ollama", "openai-chat", "http://127.0.0.1:11434/v1", context_window=32_000),
-        Provider(LOCAL, context_window=8_192),
-    )
-}
+# The first provider that has a key gives the default model.
+_PROVIDERS = (
+    Provider(
+        "anthropic",
+        "anthropic",
+        "https://api.anthropic.com",
+        label="Anthropic",
+        key_site="console.anthropic.com",
+        key_names=("ANTHROPIC_API_KEY",),
+        default_model="claude-sonnet-5-5",
+        context_window=200_000,
+    ),
+    Provider(
+        "openai",
+        "openai-responses",
+        "https://api.openai.com/v1",
+        label="OpenAI",
+        key_site="platform.openai.com",
+        key_names=("OPENAI_API_KEY",),
+        default_model="gpt-6.2-sol",
+        # There is no default for "tts", since OpenAI shuts its speech API down in January 2027.
+        media_models={"images": "gpt-image-2.6-flare", "transcribe": "gpt-transcribe"},
+        takes_cache_key=True,
+        provider_class="openai:OpenAIProvider",
+    ),
+    Provider(
+        "gemini",
+        "gemini",
+        "https://generativelanguage.googleapis.com",
+        label="Google Gemini",
+        key_site="aistudio.google.com",
+        key_names=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        default_model="gemini-3.8-flash",
+        context_window=1_000_000,
+        media_models={
+            "images": "gemini-3.1-flash-image",
+            "tts": "gemini-3.8-flash-tts",
+            "transcribe": "gemini-3.8-flash",
+        },
+    ),
+    Provider(
+        "moonshot",
+        "openai-chat",
+        "https://api.moonshot.ai/v1",
+        label="Moonshot (Kimi)",
+        key_site="platform.moonshot.ai",
+        key_names=("MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY", "KIMI_API_KEY"),
+        default_model="kimi-k3",
+        context_window=256_000,
+        provider_class="moonshotai:MoonshotAIProvider",
+        reasons_by_default=True,
+    ),
+    Provider(
+        "openrouter",
+        "openai-chat",
+        "https://openrouter.ai/api/v1",
+        label="OpenRouter",
+        key_site="openrouter.ai",
+        key_names=("OPENROUTER_API_KEY",),
+        default_model="anthropic/claude-sonnet-5.5",
+        provider_class="openrouter:OpenRouterProvider",
+        model_class="openrouter:OpenRouterModel",
+    ),
+    Provider(
+        "ollama",
+        "openai-chat",
+        "http://127.0.0.1:11434/v1",
+        label="Ollama",
+        context_window=32_000,
+        provider_class="ollama:OllamaProvider",
+        url_suffix="/v1",
+    ),
+    Provider(LOCAL, context_window=8_192),
+)
+BUILT_IN = {each.name: each for each in _PROVIDERS}

@@ -1,16 +1,15 @@
 """One HTTP request to a checked address, within limits of size and time. It follows no redirect by itself."""
 
 import asyncio
-import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.message import Message
-from functools import cache
 from urllib.parse import urljoin
 
 from yabby import __version__
 from yabby.core.links import canonical, site_of
 from yabby.net import Addresses, NetError
+from yabby.net.http_clients import direct_client, read_limited, service_client
 
 MAX_MEGABYTES = 25
 MAX_SECONDS = 45
@@ -48,31 +47,38 @@ def resolved(base: str, reference: str) -> str | None:
         return None
 
 
-@cache
-def tls() -> ssl.SSLContext:
-    import httpx2
-
-    return httpx2.create_ssl_context()
-
-
 async def request(
     addresses: Addresses, url: str, method: str = "GET", headers: Mapping[str, str] | None = None, body: bytes = b""
 ) -> Response:
-    """`url` must be canonical."""
+    """Send a request to a canonical `url` that the agent or a page chose, at an address that has been checked."""
+    return await _send(addresses, url, method, headers, body)
+
+
+async def request_service(
+    url: str, method: str = "GET", headers: Mapping[str, str] | None = None, body: bytes = b""
+) -> Response:
+    """Send a request to a service that the owner configured, which may be private or behind the proxy."""
+    return await _send(None, url, method, headers, body)
+
+
+async def _send(
+    addresses: Addresses | None, url: str, method: str, headers: Mapping[str, str] | None, body: bytes
+) -> Response:
     import httpx2
 
+    headers = {**_HEADERS, **{name.lower(): value for name, value in (headers or {}).items()}, "host": site_of(url)}
     try:
-        async with asyncio.timeout(MAX_SECONDS), httpx2.AsyncClient(trust_env=False, verify=tls()) as http:
+        async with asyncio.timeout(MAX_SECONDS), direct_client() if addresses else service_client(url) as http:
             target = httpx2.URL(url)
-            host = target.raw_host.decode()
-            candidates = await addresses.resolve(host, target.port or (443 if target.scheme == "https" else 80))
+            host, port = target.raw_host.decode(), target.port or (443 if target.scheme == "https" else 80)
+            candidates = await addresses.resolve(host, port) if addresses else [host]
             while True:
                 sending = http.build_request(
                     method,
                     target.copy_with(host=candidates.pop(0)),
-                    headers={**_HEADERS, **{k.lower(): v for k, v in (headers or {}).items()}, "host": site_of(url)},
+                    headers=headers,
                     content=body or None,
-                    extensions={"sni_hostname": host},
+                    extensions={"sni_hostname": host} if addresses else {},
                     timeout=httpx2.Timeout(None, connect=10),
                 )
                 try:
@@ -83,15 +89,10 @@ async def request(
                         raise
             if "," in reply.headers.get("content-encoding", ""):
                 raise NetError("The reply is compressed several times over.")
-            data = bytearray()
-            async for chunk in reply.aiter_bytes():
-                data += chunk
-                if len(data) > MAX_MEGABYTES * 1_000_000:
-                    raise NetError(f"The reply is larger than the limit of {MAX_MEGABYTES} MB.")
+            too_large = NetError(f"The reply is larger than the limit of {MAX_MEGABYTES} MB.")
+            data = await read_limited(reply.aiter_bytes(), MAX_MEGABYTES * 1_000_000, too_large)
     except TimeoutError:
         raise NetError(f"{site_of(url)} did not finish its reply within {MAX_SECONDS} s.") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         raise NetError(f"The request to {site_of(url)} failed: {str(error) or type(error).__name__}.") from None
-    return Response(
-        url, reply.status_code, reply.headers.get("content-type", ""), bytes(data), reply.headers.get("location")
-    )
+    return Response(url, reply.status_code, reply.headers.get("content-type", ""), data, reply.headers.get("location"))

@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass, field
 from html import unescape
 from typing import Any, Literal
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from yabby.core.links import canonical
 from yabby.core.text import one_line
-from yabby.net import Addresses, NetError
-from yabby.net.client import request
+from yabby.net import NetError
+from yabby.net.client import request_service
 
 Engine = Literal["keyless", "brave", "tavily", "searxng"]
 
@@ -53,21 +53,21 @@ class Search:
         if self.engine in KEY_NAMES and not self.api_key:
             raise NetError(f"{self.engine} needs a key. The owner can add {KEY_NAMES[self.engine]} to .env.")
         base = (canonical(self.url or _URLS[self.engine]) or "").rstrip("/").removesuffix("/search")
-        addresses, headers = Addresses([urlsplit(base).hostname or ""]), {"Accept": "application/json"}
+        headers = {"Accept": "application/json"}
         if self.engine == "brave":
             url = f"{base}/res/v1/web/search?{urlencode({'q': query, 'count': RESULTS})}"
-            reply = await request(addresses, url, headers={**headers, "X-Subscription-Token": self.api_key or ""})
+            reply = await request_service(url, headers={**headers, "X-Subscription-Token": self.api_key or ""})
         elif self.engine == "tavily":
             headers |= {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
             body = json.dumps({"query": query, "max_results": RESULTS}).encode()
-            reply = await request(addresses, f"{base}/search", "POST", headers, body)
+            reply = await request_service(f"{base}/search", "POST", headers, body)
         else:
-            reply = await request(addresses, f"{base}/search?{urlencode({'q': query, 'format': 'json'})}")
+            reply = await request_service(f"{base}/search?{urlencode({'q': query, 'format': 'json'})}")
         if reply.status != 200:
-            hint = " Its settings must allow the json format." * (self.engine == "searxng" and reply.status == 403)
-            raise NetError(
-                f"{self.engine} answered HTTP {reply.status}: {_plain(reply.body.decode(errors='replace'))}{hint}"
-            )
+            detail = _plain(reply.body.decode(errors="replace"))
+            if self.engine == "searxng" and reply.status == 403:
+                detail += " Its settings must allow the json format."
+            raise NetError(f"{self.engine} answered HTTP {reply.status}: {detail}")
         answer = json.loads(reply.body)
         return (answer.get("web", {}) if self.engine == "brave" else answer).get("results", [])
 

@@ -2,9 +2,9 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
+from yabby.processes import run_blocking
 from yabby.sandbox.mounts import Mounts
 
 
@@ -37,6 +37,6 @@ def works() -> bool:
     """Containers and some distributions install bubblewrap but forbid the namespaces that it needs."""
     try:
         trial = command_line(Mounts(Path("/usr"), ()), ["/bin/sh", "-c", ":"])
-        return subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
+        return run_blocking(trial, timeout=10).returncode == 0
+    except OSError:
         return False

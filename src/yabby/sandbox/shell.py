@@ -1,7 +1,6 @@
 """Starts commands for one workspace, in the best sandbox that this computer has."""
 
 import os
-import subprocess
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from yabby.core.file_guard import FileGuard, NoCopyError
 from yabby.core.skill_profile import SkillAccess, SkillProfile
+from yabby.processes import run_blocking
 from yabby.sandbox import bubblewrap
 from yabby.sandbox.launch import Launch, SandboxKind
 from yabby.sandbox.limits import ResourceLimits
@@ -37,7 +37,7 @@ def _can_protect_files(kind: SandboxKind) -> bool:
     if kind not in _PROTECTING:
         try:
             _PROTECTING[kind] = _protects_in_a_trial(kind)
-        except (OSError, subprocess.TimeoutExpired):  # a full disk or a busy computer, so it is tried again next time
+        except OSError:  # a full disk or a busy computer, so it is tried again next time
             return False
     return _PROTECTING[kind]
 
@@ -48,7 +48,7 @@ def _protects_in_a_trial(kind: SandboxKind) -> bool:
         status, command = os.fstat(file.fileno()), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
         with Launch(kind, Mounts(Path("/usr"), ()), SandboxOptions(), ResourceLimits()) as launch:
             line = launch.line(command, None, frozenset({(status.st_dev, status.st_ino)}))
-            subprocess.run(line, stdin=file, capture_output=True, pass_fds=launch.descriptors, timeout=10)
+            run_blocking(line, stdin=file, pass_fds=launch.descriptors, timeout=10)
     launch.monitor.stop()
     assert launch.blocked
     launch.blocked.close()

@@ -15,9 +15,8 @@ import discord
 from discord.http import HTTPClient, Route
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
-from yabby.channels.proxy import proxy_for
 from yabby.core.values import Address
-from yabby.net.client import tls
+from yabby.net.http_clients import proxy_for, tls
 
 Json = dict[str, Any]
 

@@ -17,8 +17,7 @@ from lark_oapi import JSON, BaseRequest, HttpMethod
 from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 
 from yabby.channels import ChannelError, Credentials, MarkupRefused, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
-from yabby.channels.proxy import proxy_for
-from yabby.net.client import tls
+from yabby.net.http_clients import read_limited, service_client
 
 Json = dict[str, Any]
 
@@ -51,9 +50,7 @@ class FeishuApi:
     def __init__(self, title: str, base: str, credentials: Credentials) -> None:
         self._title, self._base = title, base
         self._id, self._secret = credentials.app_id or "", credentials.secret or ""
-        self._http = httpx2.AsyncClient(
-            verify=tls(), timeout=httpx2.Timeout(30, connect=10), proxy=proxy_for(base), trust_env=False
-        )
+        self._http = service_client(base, timeout=httpx2.Timeout(30, connect=10))
         self._token, self._good_until = "", 0.0
         self.in_doubt = asyncio.Event()
         """A call has failed in a way in which every call might."""
@@ -171,14 +168,10 @@ class FeishuApi:
 
 
 async def _file_in(response: httpx2.Response) -> bytes:
-    stated, data = response.headers.get("content-length", ""), bytearray()
+    stated = response.headers.get("content-length", "")
     if stated.isdecimal() and int(stated) > MAX_DOWNLOAD_BYTES:
         raise Rejected(_TOO_LARGE)
-    async for piece in response.aiter_bytes():
-        data += piece
-        if len(data) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(_TOO_LARGE)
-    return bytes(data)
+    return await read_limited(response.aiter_bytes(), MAX_DOWNLOAD_BYTES, Rejected(_TOO_LARGE))
 
 
 def _json(response: httpx2.Response) -> Json:

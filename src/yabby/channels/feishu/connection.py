@@ -18,8 +18,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from yabby.channels import RetryLater
 from yabby.channels.feishu.api import Json
-from yabby.channels.proxy import proxy_for
-from yabby.net.client import tls
+from yabby.net.http_clients import proxy_for, tls
 
 Take = Callable[[bytes], Awaitable[Json]]
 

@@ -10,6 +10,7 @@ import aiohttp
 from linebot.v3.messaging import ApiException, AsyncApiClient, AsyncMessagingApi, AsyncMessagingApiBlob, Configuration
 
 from yabby.channels import ChannelError, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
+from yabby.net.http_clients import proxy_for
 
 _QUOTA = (
     "This month's quota of LINE push messages is spent. What is waiting goes out, free, with the answer to your next "
@@ -47,7 +48,11 @@ class LineApi:
         return AsyncMessagingApiBlob(self._opened())
 
     def _opened(self) -> AsyncApiClient:
-        self._client = self._client or AsyncApiClient(Configuration(host=self._base, access_token=self._token))
+        if not self._client:
+            settings = Configuration(host=self._base, access_token=self._token)
+            settings.proxy = proxy_for(self._base or "https://api.line.me")
+            self._client = AsyncApiClient(settings)
+            self._client.rest_client.pool_manager._trust_env = False  # the SDK has no setting to leave the proxy to us
         return self._client
 
     async def close(self) -> None:

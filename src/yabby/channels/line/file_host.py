@@ -5,7 +5,6 @@ import hmac
 import io
 import re
 import shutil
-import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from yabby.channels.audio import seconds_of
 from yabby.channels.line import bubbles
 from yabby.channels.pictures import as_jpeg, thumbnail
 from yabby.core.messages import FileKind
+from yabby.processes import run_blocking
 from yabby.workspace.disk import replace_file
 
 KEPT_FOR = 7 * 86_400
@@ -82,6 +82,7 @@ def _as_mp3(path: Path, suffix: str) -> bytes | None:
     """The model chose the file. With its format named, ffmpeg cannot take it for a playlist of other files."""
     if suffix in _CONVERTED:
         command = ["ffmpeg", "-v", "quiet", "-f", _CONVERTED[suffix], "-i", "pipe:", "-vn", "-f", "mp3", "pipe:"]
-        with suppress(OSError, subprocess.SubprocessError), path.open("rb") as sound:
-            return subprocess.run(command, stdin=sound, capture_output=True, check=True, timeout=120).stdout
+        with suppress(OSError), path.open("rb") as sound:
+            done = run_blocking(command, stdin=sound, timeout=120)
+            return None if done.returncode else done.stdout
     return None

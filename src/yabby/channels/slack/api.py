@@ -14,8 +14,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from yabby.channels import ChannelError, Credentials, File, MarkupRefused, OutcomeUnknown, Rejected, RetryLater
-from yabby.channels.proxy import proxy_for
-from yabby.net.client import tls
+from yabby.net.http_clients import proxy_for, read_limited, tls
 
 Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
@@ -174,9 +173,7 @@ async def _content(answer: aiohttp.ClientResponse, name: str) -> bytes:
     _require_success(answer)
     if answer.content_type == "text/html" and not name.lower().endswith((".html", ".htm")):
         raise Rejected("Slack sent its sign-in page instead. The app needs the scope files:read.")
-    data = bytearray()
-    async for chunk in answer.content.iter_any():
-        data += chunk
-        if max(len(data), answer.content_length or 0) > MAX_FILE_BYTES:
-            raise Rejected(f"yabby takes files of {MAX_FILE_BYTES // 1_000_000} MB at most from Slack.")
-    return bytes(data)
+    too_large = Rejected(f"yabby takes files of {MAX_FILE_BYTES // 1_000_000} MB at most from Slack.")
+    if (answer.content_length or 0) > MAX_FILE_BYTES:
+        raise too_large
+    return await read_limited(answer.content.iter_any(), MAX_FILE_BYTES, too_large)

@@ -40,7 +40,9 @@ from yabby.channels import (
 from yabby.channels.splitting import utf16_length
 from yabby.channels.telegram.updates import inbound
 from yabby.core.messages import Attachment
+from yabby.core.notices import Notice
 from yabby.core.values import Address
+from yabby.net.http_clients import proxy_for
 
 MAX_ENTITIES = 90  # of 100, since Telegram adds its own for the links and commands that it finds
 MAX_DOWNLOAD_BYTES = 20_000_000
@@ -48,6 +50,7 @@ MAX_PHOTO_BYTES = 10_000_000
 
 _ENTITIES = {"strike": "strikethrough", "block": "pre", "link": "text_link", "quote": "blockquote"}
 _UNREADABLE = (TypeError, KeyError, ValueError, AttributeError)
+_WEBHOOK_REMOVED = Notice("Another program had set a webhook for this bot. It was removed, so that yabby can poll.")
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 log = logging.getLogger(__name__)
@@ -67,8 +70,12 @@ class Telegram:
         if not re.fullmatch(r"\d+:[\w-]+", credentials.token or "", re.A):
             raise Rejected("It needs a token from @BotFather, which looks like 123456:ABC-DEF.")
         base = (credentials.api_base or "https://api.telegram.org").rstrip("/")
-        waits = dict.fromkeys(("read", "write", "connect", "pool"), self.timeout_seconds)
-        self._http = HTTPXRequest(httpx_kwargs={"timeout": httpx.Timeout(**waits)}, media_write_timeout=300)
+        options = {
+            "timeout": httpx.Timeout(self.timeout_seconds),
+            "trust_env": False,
+            "verify": httpx.create_ssl_context(),
+        }
+        self._http = HTTPXRequest(proxy=proxy_for(base), httpx_kwargs=options, media_write_timeout=300)
         self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
         self._base = base
         self._me: User | None = None
@@ -113,9 +120,7 @@ class Telegram:
             except error.Conflict as conflict:
                 if "webhook" in conflict.message:
                     await self._bot.delete_webhook()
-                    host.report(
-                        "Another program had set a webhook for this bot. It was removed, so that yabby can poll."
-                    )
+                    host.report(_WEBHOOK_REMOVED)
                 raise
 
     def _take(self, updates: list[dict[str, Any]], host: Host, pending_work: asyncio.TaskGroup) -> None:

@@ -16,8 +16,8 @@ from yabby.store.disk_space import has_free_space
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 
-_NOT_LINKED = "It is not linked to a phone. Run `yabby channels add whatsapp`, or open the web app's settings."
-_LOOP = (
+_NOT_LINKED = Notice("It is not linked to a phone. Run `yabby channels add whatsapp`, or open the web app's settings.")
+_LOOP = Notice(
     "Another linked device answers each of my messages at once, so I ignore it for two minutes. If it is another bot, "
     "unlink it. If it is you, write from the phone to go on now."
 )
@@ -73,7 +73,7 @@ class WhatsApp:
                 return f"+{event.get('number') or self._number.read_text()}"
             if "code" in event or "unlinked" in event:
                 self._number.unlink(missing_ok=True)
-            raise ChannelError(event.get("fault") or event.get("down") or _NOT_LINKED)
+            raise ChannelError(Notice.from_stored(event.get("fault") or event.get("down") or _NOT_LINKED))
         raise RetryLater("WhatsApp does not answer.")
 
     async def listen(self, host: Host) -> None:
@@ -125,10 +125,11 @@ class WhatsApp:
                     host.failed(ChannelError(cause))
                 case {"unlinked": _}:
                     self._number.unlink(missing_ok=True)
-                    host.report(f"The phone has ended the link. {_NOT_LINKED}")
+                    host.report(Notice.sentences(Notice("The phone has ended the link."), _NOT_LINKED))
                     raise ChannelError(_NOT_LINKED)
                 case _:
-                    raise RetryLater(event.get("fault", "Another yabby runs this device."), event.get("seconds"))
+                    cause = Notice.from_stored(event.get("fault", "Another yabby runs this device."))
+                    raise RetryLater(cause, event.get("seconds"))
 
     def _require_the_owners_number(self) -> None:
         """If it is not listed, it was probably mistyped, and whoever has that other number would pass for the owner."""

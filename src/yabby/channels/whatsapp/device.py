@@ -10,9 +10,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, NoReturn
 
 from neonize import NewClient, events
 from neonize.proto.waCompanionReg.WAWebProtobufsCompanionReg_pb2 import DeviceProps
@@ -25,8 +24,9 @@ from yabby.channels.recent import Recent
 from yabby.channels.whatsapp import outgoing
 from yabby.channels.whatsapp.incoming import PHONE, WhatsAppMessageReader
 from yabby.channels.whatsapp.loop_breaker import LoopBreaker
-from yabby.channels.whatsapp.process import DISK_IS_FULL, LONGEST_HANDOVER
+from yabby.channels.whatsapp.process import DISK_IS_FULL, SHUTDOWN_SECONDS
 from yabby.channels.whatsapp.spool import Spool
+from yabby.processes import ParentPipe
 from yabby.store.disk_space import has_free_space
 
 LONGEST_CATCH_UP = 15  # a new device is not always told that there is nothing to catch up on
@@ -37,18 +37,14 @@ log = logging.getLogger(__name__)
 
 
 class Device:
-    def __init__(self, out: TextIO, name: str, is_dedicated: bool, commands: list[str]) -> None:
-        self._out, self._writing, self._spool = out, threading.Lock(), Spool(Path.cwd())
+    def __init__(self, parent: ParentPipe, name: str, is_dedicated: bool, commands: list[str]) -> None:
+        self._parent, self._report, self._spool = parent, parent.send, Spool(Path.cwd())
         self._client = NewClient("device.db", props=DeviceProps(os="yabby", platformType=DeviceProps.DESKTOP))
         self._sent: Recent[None] = Recent()
         self._reader = WhatsAppMessageReader(self._client, name, is_dedicated, commands, self._sent)
         self._has: set[str] = set()
         self._last_message, self._breaker = 0.0, LoopBreaker()
         self._hearing = threading.Lock()
-
-    def tell(self, **event: object) -> None:
-        with self._writing, suppress(BrokenPipeError):  # the gateway is gone, and the spool goes on until the end
-            print(json.dumps(event), file=self._out, flush=True)
 
     def run(self) -> NoReturn:
         handlers: dict[Any, Callable[[Any], None]] = {
@@ -57,25 +53,27 @@ class Device:
             events.ConnectedEv: self._connected,
             events.OfflineSyncCompletedEv: lambda _: self._reach("backlog"),
             events.KeepAliveRestoredEv: lambda _: self._reach("connection"),
-            events.KeepAliveTimeoutEv: lambda _: self.tell(down="WhatsApp has stopped answering."),
+            events.KeepAliveTimeoutEv: lambda _: self._report(down="WhatsApp has stopped answering."),
             events.DisconnectedEv: self._disconnected,
-            events.PairStatusEv: lambda it: self.tell(**{"fault": it.Error} if it.Error else {"paired": it.ID.User}),
-            events.LoggedOutEv: lambda _: self.tell(unlinked=True),
-            events.StreamReplacedEv: lambda _: self.tell(fault="A copy of this device runs elsewhere.", seconds=300),
-            events.TemporaryBanEv: lambda _: self.tell(fault="WhatsApp has banned the number for now.", seconds=3_600),
-            events.ClientOutdatedEv: lambda _: self.tell(fault="WhatsApp wants a newer neonize.", seconds=3_600),
-            events.ConnectFailureEv: lambda it: self.tell(fault=f"WhatsApp refuses it: {it.Message or it.Reason}"),
+            events.PairStatusEv: lambda it: self._report(**{"fault": it.Error} if it.Error else {"paired": it.ID.User}),
+            events.LoggedOutEv: lambda _: self._report(unlinked=True),
+            events.StreamReplacedEv: lambda _: self._report(fault="A copy of this device runs elsewhere.", seconds=300),
+            events.TemporaryBanEv: lambda _: self._report(
+                fault="WhatsApp has banned the number for now.", seconds=3_600
+            ),
+            events.ClientOutdatedEv: lambda _: self._report(fault="WhatsApp wants a newer neonize.", seconds=3_600),
+            events.ConnectFailureEv: lambda it: self._report(fault=f"WhatsApp refuses it: {it.Message or it.Reason}"),
         }
         for kind, handler in handlers.items():
             self._client.event(kind)(lambda _, event, handler=handler: handler(event))
-        self._client.qr(lambda _, code: self.tell(code=code.decode()))
+        self._client.qr(lambda _, code: self._report(code=code.decode()))
         self._spool.open()
         threading.Thread(target=self._obey, daemon=True).start()
         signal.signal(signal.SIGTERM, lambda *_: self._hand_over())  # as when the computer shuts down
         try:
             self._client.connect()
         except Exception as error:
-            self.tell(fault=f"WhatsApp cannot be reached: {str(error)[:300]}")
+            self._report(fault=f"WhatsApp cannot be reached: {str(error)[:300]}")
         self._exit_when_drained()
 
     def _connected(self, _: object) -> None:
@@ -84,13 +82,13 @@ class Device:
 
     def _disconnected(self, _: object) -> None:
         self._has.clear()
-        self.tell(down="The connection to WhatsApp is lost.")
+        self._report(down="The connection to WhatsApp is lost.")
 
     def _reach(self, what: str) -> None:
         is_news = what == "connection" or what not in self._has
         self._has.add(what)
         if is_news and self._has == {"connection", "backlog"}:
-            self.tell(number=self._client.get_me().JID.User)
+            self._report(number=self._client.get_me().JID.User)
 
     def _not_decrypted(self, event: Any) -> None:
         """The library asks for most of these again. A view-once message is for the phone alone."""
@@ -98,7 +96,7 @@ class Device:
             self._hear(event.Info, None)
         elif not has_free_space(Path.cwd()):  # it could not save its keys, and would fail at each further message too
             self._spool.note_possible_loss()
-            self.tell(fault=DISK_IS_FULL, seconds=5)
+            self._report(fault=DISK_IS_FULL.to_stored(), seconds=5)
 
     def _hear(self, info: Any, message: Message | None) -> None:
         with self._hearing:
@@ -117,17 +115,17 @@ class Device:
             return
         is_from_the_number = info.MessageSource.IsFromMe
         if is_from_the_number and self._breaker.trips_at(info.MessageSource.Sender.Device):
-            self.tell(loop=True)
+            self._report(loop=True)
         if not (is_from_the_number and self._breaker.is_open):
-            self.tell(arrived=self._spool.put(inbound))
+            self._report(arrived=self._spool.put(inbound))
 
     def _obey(self) -> None:
-        for line in open(0, "rb", closefd=False):  # noqa: SIM115
-            threading.Thread(target=self._answer, kwargs=json.loads(line), daemon=True).start()
+        for request in self._parent.messages():
+            threading.Thread(target=self._answer, kwargs=request, daemon=True).start()
         self._hand_over()
 
     def _hand_over(self) -> NoReturn:
-        threading.Timer(LONGEST_HANDOVER, os._exit, [1]).start()  # it must not outlast yabby, whatever the library does
+        threading.Timer(SHUTDOWN_SECONDS, os._exit, [1]).start()  # it must not outlast yabby, whatever the library does
         if self._has:  # before that, the Go side may have no client, and would panic
             self._client.disconnect()
         self._exit_when_drained()
@@ -141,13 +139,13 @@ class Device:
                     self._spool.close()
                     os._exit(0)
 
-    def _answer(self, request: int, do: str, **details: Any) -> None:
+    def _answer(self, request: int, method: str, **arguments: Any) -> None:
         try:
-            self.tell(request=request, result=getattr(self, do)(**details))
+            self._report(request=request, result=getattr(self, method)(**arguments))
         except Exception as error:  # neonize's errors have no common base
             meant = error if isinstance(error, ChannelError) else outgoing.channel_error(error, may_be_sent=False)
             seconds = getattr(meant, "seconds", None)
-            self.tell(request=request, error=type(meant).__name__, cause=str(meant), seconds=seconds)
+            self._report(request=request, error=type(meant).__name__, cause=str(meant), seconds=seconds)
 
     def send(self, chat: str, text: str, file: tuple[str, str, str] | None) -> str:
         message = (
@@ -176,7 +174,7 @@ def _jid(chat: str) -> Any:
 
 def _has_the_folder() -> bool:
     """Two processes with one device's keys would throw each other out, and spoil its encryption."""
-    lock, end = os.open("lock", os.O_CREAT | os.O_RDWR), time.monotonic() + LONGEST_HANDOVER
+    lock, end = os.open("lock", os.O_CREAT | os.O_RDWR), time.monotonic() + SHUTDOWN_SECONDS
     while time.monotonic() < end:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -187,14 +185,13 @@ def _has_the_folder() -> bool:
 
 
 def main() -> None:
-    out = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
+    parent = ParentPipe()
     os.umask(0o077)
     logging.disable(logging.INFO)
-    device = Device(out, **json.loads(sys.argv[1]))
+    device = Device(parent, **json.loads(sys.argv[1]))
     if _has_the_folder():
         device.run()
-    device.tell(busy=True)
+    parent.send(busy=True)
     os._exit(0)
 
 

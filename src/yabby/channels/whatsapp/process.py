@@ -1,10 +1,8 @@
-"""The gateway's end of the pipe to the device."""
+"""The gateway's end of the pipe to the WhatsApp device's process."""
 
 import asyncio
 import itertools
 import json
-import os
-import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -12,87 +10,75 @@ from typing import Any
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.core.notices import Notice
+from yabby.processes import ChildProcess, python_module
 
-LONGEST_LINE = 200_000_000
-LONGEST_HANDOVER = 3
-"""Seconds that the device has to disconnect and to write down what it has received."""
+SHUTDOWN_SECONDS = 3
+"""The time that the device has to disconnect and to save what it has received."""
 DISK_IS_FULL = Notice("The disk is full. WhatsApp keeps new messages until there is room.")
 
 Hold = Callable[[dict[str, str]], None]
+"""A function that keeps in memory the messages which the device has not saved to the spool."""
 
 
 class DeviceProcess:
-    def __init__(self, child: asyncio.subprocess.Process, log: Path, hold: Hold) -> None:
-        """`hold` gets the messages that the device has not written down."""
+    def __init__(self, child: ChildProcess, log: Path, hold: Hold) -> None:
         self._child, self._log, self._hold = child, log, hold
         self._requests = itertools.count()
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
 
     async def event(self) -> dict[str, Any]:
-        """Requests are answered only while somebody waits here."""
-        assert self._child.stdout
-        while (line := await self._child.stdout.readline()).endswith(b"\n"):
-            self._hold((told := json.loads(line)).get("arrived", {}))
-            if "request" not in told:
-                return dict(told)
-            if (waiting := self._waiting.get(told["request"])) and not waiting.done():
-                waiting.set_result(told)
-        said = self._log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
-        if "libmagic" in said[-1]:
+        """Return the device's next event. Calls to `ask` are answered only while a task waits here."""
+        while message := await self._child.receive():
+            self._hold(message.get("arrived", {}))
+            if "request" not in message:
+                return message
+            if (waiting := self._waiting.get(message["request"])) and not waiting.done():
+                waiting.set_result(message)
+        logged = self._log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
+        if "libmagic" in logged[-1]:
             raise RetryLater("It needs libmagic. To install it, the owner runs: yabby install whatsapp", 30)
-        cause = next((each for each in said if each.startswith(("panic:", "fatal error:"))), said[-1])
+        cause = next((each for each in logged if each.startswith(("panic:", "fatal error:"))), logged[-1])
         raise ChannelError(f"The linked device's process ended: {cause[:300]}")
 
-    async def ask(self, do: str, patience: float, **details: object) -> Any:
-        assert self._child.stdin
-        self._waiting[request := next(self._requests)] = answer = asyncio.get_running_loop().create_future()
-        self._child.stdin.write(json.dumps({"request": request, "do": do, **details}).encode() + b"\n")
+    async def ask(self, method: str, timeout: float, **arguments: object) -> Any:
+        """Call a method of `Device` in the other process, and return its result."""
+        self._waiting[request := next(self._requests)] = future = asyncio.get_running_loop().create_future()
+        self._child.send({"request": request, "method": method, **arguments})
         try:
-            told = await asyncio.wait_for(answer, patience)
+            answer = await asyncio.wait_for(future, timeout)
         except TimeoutError:
             raise OutcomeUnknown("WhatsApp gave no answer in time.") from None
         finally:
             del self._waiting[request]
-        if told.get("error") == "RetryLater":
-            raise RetryLater(told["cause"], told["seconds"])
-        if "error" in told:
-            raise (Rejected if told["error"] == "Rejected" else OutcomeUnknown)(told["cause"])
-        return told["result"]
+        if answer.get("error") == "RetryLater":
+            raise RetryLater(answer["cause"], answer["seconds"])
+        if "error" in answer:
+            raise (Rejected if answer["error"] == "Rejected" else OutcomeUnknown)(answer["cause"])
+        return answer["result"]
 
     async def end(self) -> None:
-        assert self._child.stdin
         for each in [each for each in self._waiting.values() if not each.done()]:
             each.set_result({"error": "OutcomeUnknown", "cause": "The connection to WhatsApp ended meanwhile."})
-        self._child.stdin.close()
+        self._child.close_input()
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._hold_the_rest(), LONGEST_HANDOVER)
+                await asyncio.wait_for(self._hold_the_rest(), SHUTDOWN_SECONDS)
         finally:
-            with suppress(ProcessLookupError):
-                self._child.kill()
+            self._child.kill()
         await self._hold_the_rest()
 
     async def _hold_the_rest(self) -> None:
-        assert self._child.stdout
-        while (line := await self._child.stdout.readline()).endswith(b"\n"):
-            self._hold(json.loads(line).get("arrived", {}))
+        while message := await self._child.receive():
+            self._hold(message.get("arrived", {}))
         await self._child.wait()
 
 
 @asynccontextmanager
 async def running(folder: Path, settings: Mapping[str, object], hold: Hold) -> AsyncIterator[DeviceProcess]:
     folder.mkdir(0o700, parents=True, exist_ok=True)
+    command = python_module("yabby.channels.whatsapp.device", json.dumps(settings))
     with (log := folder / "device.log").open("wb") as stderr:
-        child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "yabby.channels.whatsapp.device", json.dumps(settings)),
-            cwd=folder,
-            env={**os.environ, "NEONIZE_BOT_TAG": "off"},
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=stderr,
-            start_new_session=True,
-            limit=LONGEST_LINE,
-        )
+        child = await ChildProcess.start(command, {"NEONIZE_BOT_TAG": "off"}, folder, stderr)
     try:
         yield (process := DeviceProcess(child, log, hold))
     finally:

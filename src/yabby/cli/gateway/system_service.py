@@ -5,7 +5,6 @@ import os
 import platform
 import plistlib
 import shutil
-import subprocess
 import sys
 import time
 from hashlib import sha256
@@ -17,6 +16,7 @@ from yabby.config.home import Home
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
+from yabby.processes import run_blocking
 from yabby.ui.terminal.output import warn
 
 START_SECONDS = 30
@@ -193,8 +193,9 @@ def _quoted(text: str) -> str:
 def _problem_with(*command: str) -> str | None:
     if not shutil.which(command[0]):
         return f"there is no {command[0]}"
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    return (done.stderr.strip() or f"exit status {done.returncode}") if done.returncode else None
+    done = run_blocking(command)
+    problem = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+    return problem if done.returncode else None
 
 
 def _run(*command: str) -> None:

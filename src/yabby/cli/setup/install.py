@@ -22,6 +22,7 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.features.browser.service import browser_options
 from yabby.features.media.models import MediaModels
 from yabby.models.speech.local import LocalSynthesizer, LocalTranscriber
+from yabby.processes import run_blocking
 from yabby.ui.terminal.output import out, warn
 
 PARTS = {"browser": ("browser",), "speech": ("speech",), "video": ("browser", "speech"), "screen": ()} | {
@@ -152,7 +153,7 @@ def _programs(config: Config, part: str) -> Iterator[str]:
 
 def _has_chinese_font() -> bool:
     with suppress(OSError):
-        return bool(subprocess.run(["fc-list", ":lang=zh"], capture_output=True, check=False).stdout)
+        return bool(run_blocking(["fc-list", ":lang=zh"]).stdout)
     return False
 
 

@@ -1,10 +1,9 @@
 """Lets the owner sign the agent's browser in by hand."""
 
-import asyncio
 import signal
 import sys
-from contextlib import suppress
 
+from yabby import processes
 from yabby.core.errors import YabbyError
 from yabby.features.browser.profile import SHARED_FLAGS, BrowserOptions, BrowserProfile
 
@@ -17,19 +16,8 @@ async def by_hand(profile: BrowserProfile, options: BrowserOptions, url: str | N
         raise YabbyError("There is no desktop to show the browser on. Run this on the desktop, or through ssh -X.")
     flags = [*SHARED_FLAGS, *["--no-sandbox"] * (not options.uses_sandbox), "--no-default-browser-check"]
     async with profile.held_for_the_owner():
-        process = await asyncio.create_subprocess_exec(
-            *(program, f"--user-data-dir={profile.data}", *flags, *filter(None, [url])),
-            env=options.variables,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.DEVNULL,
-            stderr=asyncio.subprocess.PIPE,
-            start_new_session=True,
-        )
-        try:
-            _, said = await process.communicate()
-        finally:  # after Ctrl-C too it must close in good order, which is when it saves its cookies
-            with suppress(ProcessLookupError):
-                process.send_signal(signal.SIGINT)
-            await process.wait()
-    if process.returncode:
-        raise YabbyError(f"{program} failed: {' '.join(said.decode(errors='replace').split())[-300:]}")
+        # After Ctrl-C too the browser must close in good order, which is when it saves its cookies.
+        command = [program, f"--user-data-dir={profile.data}", *flags, *filter(None, [url])]
+        done = await processes.run(command, env=options.variables, stop_signal=signal.SIGINT)
+    if done.returncode:
+        raise YabbyError(f"{program} failed: {' '.join(done.stderr.decode(errors='replace').split())[-300:]}")

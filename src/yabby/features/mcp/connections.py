@@ -18,6 +18,7 @@ from yabby.core.changes import digest
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.tool import ToolError
 from yabby.core.values import ToolSpec
+from yabby.net.http_clients import service_client
 from yabby.workspace.disk import replace_file
 
 if TYPE_CHECKING:
@@ -190,9 +191,7 @@ class McpConnection:
 
         route = self.route
         if route.url:
-            is_here = httpx2.URL(route.url).host in ("127.0.0.1", "localhost", "::1")
-            timeout = httpx2.Timeout(30, read=None)
-            http = httpx2.AsyncClient(headers=dict(route.headers), timeout=timeout, trust_env=not is_here)
+            http = service_client(route.url, headers=dict(route.headers), timeout=httpx2.Timeout(30, read=None))
 
             async def note_a_refusal(reply: httpx2.Response) -> None:  # the SDK's error leaves the status out
                 if reply.status_code >= 401 and reply.request.method == "POST":

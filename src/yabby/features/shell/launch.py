@@ -18,8 +18,8 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import no_null
 from yabby.net import Addresses
-from yabby.net.client import tls
 from yabby.net.command_proxy import CommandProxy
+from yabby.net.http_clients import tls
 from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions

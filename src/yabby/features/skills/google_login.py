@@ -8,6 +8,7 @@ from yabby.config.env_file import save_env
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.protocols import Clock
+from yabby.net.http_clients import service_client
 from yabby.store.store import Store
 from yabby.ui.terminal.output import out, warn
 
@@ -57,7 +58,7 @@ async def _post(url: str, fields: dict[str, str]) -> dict[str, Any]:
     import httpx2
 
     try:
-        async with httpx2.AsyncClient(timeout=30) as http:
+        async with service_client(url, timeout=30) as http:
             answer = dict((await http.post(url, data=fields)).json())
     except (httpx2.HTTPError, ValueError) as error:
         raise YabbyError(f"Google could not be reached: {error}") from None

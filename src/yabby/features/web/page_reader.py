@@ -6,9 +6,10 @@ import pickle
 import re
 import signal
 import sys
-from contextlib import suppress
 from itertools import islice
+from subprocess import DEVNULL
 
+from yabby import processes
 from yabby.core.tool import ToolError
 from yabby.core.values import Image
 from yabby.features.files import documents
@@ -28,24 +29,12 @@ async def read(response: Response) -> Reading:
     start = response.body[:1024]
     if len(response.body) <= _SMALL_BYTES and not (documents.is_pdf(start) or documents.is_image(start)):
         return _read(response)
-    pipe = asyncio.subprocess.PIPE
-    reader = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-c", f"import {__name__} as reader; reader.main()"),
-        stdin=pipe,
-        stdout=pipe,
-        stderr=asyncio.subprocess.DEVNULL,
-        start_new_session=True,
-    )
     try:
         async with asyncio.timeout(MAX_SECONDS):
-            answer, _ = await reader.communicate(pickle.dumps(response))
+            done = await processes.run(processes.python_module(__name__), pickle.dumps(response), stderr=DEVNULL)
     except TimeoutError:
         raise NetError(f"The page could not be read within {MAX_SECONDS} s.") from None
-    finally:
-        with suppress(ProcessLookupError):
-            reader.kill()
-        await reader.wait()
-    match json.loads(answer or b"null"):
+    match json.loads(done.stdout or b"null"):
         case [text, links, image]:
             return text, frozenset(links), image and Image.model_validate(image)
         case problem:
@@ -79,3 +68,7 @@ def _read(response: Response) -> Reading:
         return html_to_markdown.strip_invisible(html_to_markdown.decode(response)), frozenset(), None
     about = f"[{len(response.body):,} bytes of {media}, which is not text. To download it, use exec with network.]"
     return about, frozenset(), None
+
+
+if __name__ == "__main__":
+    main()

@@ -11,6 +11,7 @@ from yabby.core.errors import YabbyError
 from yabby.models.embedding.worker import MODEL_FILE
 from yabby.models.providers import Provider
 from yabby.models.workers import Worker
+from yabby.net.http_clients import service_client
 
 # It places a sentence and its translation together, so an English question finds a Chinese note. It is Apache-2.0,
 # and its makers publish it as ONNX.
@@ -51,10 +52,12 @@ class RemoteEmbedder:
         import httpx2
 
         provider = self._provider
-        url = f"{provider.base_url.rstrip('/')}{'/v1beta/openai' * (provider.api == 'gemini')}/embeddings"
+        url = provider.base_url.rstrip("/") + (
+            "/v1beta/openai/embeddings" if provider.api == "gemini" else "/embeddings"
+        )
         headers = {"Authorization": f"Bearer {provider.api_key}"} if provider.api_key else {}
         try:
-            async with await asyncio.to_thread(httpx2.AsyncClient, timeout=60) as http:  # it reads certificates
+            async with await asyncio.to_thread(service_client, url, timeout=60) as http:  # it reads certificates
                 response = await http.post(url, json={"model": self._model, "input": list(texts)}, headers=headers)
             if response.is_error:
                 raise ValueError(f"HTTP {response.status_code}: {response.text[:200]}")

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,9 +22,9 @@ _TO_CONVERT = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 class DownloadListener(Protocol):
-    def notice(self, text: str) -> None: ...
+    def notice(self, text: Notice) -> None: ...
 
-    def progress(self, task: str, done: int, total: int) -> None: ...
+    def progress(self, task: Notice, done: int, total: int) -> None: ...
 
 
 class _RefusedError(YabbyError):
@@ -44,7 +45,7 @@ def obtain(name: str, cache: Path, report: DownloadListener) -> Path:
             try:
                 return _fetch(each, cache, report)
             except _RefusedError as refusal:
-                report.notice(f"{refusal} Trying {fallback} instead.")
+                report.notice(Notice("{why} Trying {model} instead.", why=refusal, model=fallback))
         return _fetch(names[-1], cache, report)
 
 
@@ -94,12 +95,11 @@ def _download(repo: str, wanted: str | None, folder: Path, report: DownloadListe
     listing = [each.rfilename for each in HfApi().model_info(repo).siblings or []]
 
     def get(file: str, done: int = 0, total: int = 0) -> Path:
-        bar = _bar(
-            lambda count: (
-                report.progress(Notice("Downloading {name}", name=repo), done + count, total) if total else None
-            )
-        )
-        return Path(hf_hub_download(repo, file, local_dir=folder, tqdm_class=bar))
+        def show(count: int) -> None:
+            if total:
+                report.progress(Notice("Downloading {name}", name=repo), done + count, total)
+
+        return Path(hf_hub_download(repo, file, local_dir=folder, tqdm_class=_progress_bar(show)))
 
     files = choose_gguf(repo, listing, wanted)
     converting = not files
@@ -118,8 +118,9 @@ def _download(repo: str, wanted: str | None, folder: Path, report: DownloadListe
     needed, free = missing + (sum(sizes) * 0.6 if converting else 0), shutil.disk_usage(folder).free
     if needed > free:
         raise YabbyError(f"{repo} needs {_size(needed)} in {folder}, and {_size(free)} is free. Set YABBY_CACHE.")
-    then = ", then converting it to about half that size" if converting else ""
-    report.notice(f"Downloading {repo} ({_size(sum(sizes))}) to {folder}{then}. This happens once.")
+    then = Notice(", then converting it to about half that size") if converting else ""
+    template = "Downloading {name} ({size}) to {folder}{then}. This happens once."
+    report.notice(Notice(template, name=repo, size=_size(sum(sizes)), folder=folder, then=then))
     paths = [get(each, sum(sizes[:at]), sum(sizes)) for at, each in enumerate(files)]
     if not converting:
         return paths[0]
@@ -148,7 +149,7 @@ def _size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
-def _bar(show: Any) -> Any:
+def _progress_bar(show: Callable[[int], None]) -> Any:
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[misc]

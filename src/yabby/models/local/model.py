@@ -2,13 +2,11 @@
 
 import asyncio
 import json
-import os
-import sys
-from contextlib import suppress
 from pathlib import Path
 from secrets import token_urlsafe
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
@@ -16,6 +14,8 @@ from yabby.core.values import Fault, Usage
 from yabby.models import hosting
 from yabby.models.local import grammar, short_prompt
 from yabby.models.providers import Provider
+from yabby.net.http_clients import service_client
+from yabby.processes import ChildProcess, python_module
 
 _OUTPUT_TOKENS = 1024
 
@@ -26,7 +26,7 @@ class LocalModel:
         self._output_tokens = provider.max_output_tokens or _OUTPUT_TOKENS
         self._name, self._cache = name, cache
         self._key = token_urlsafe()  # llama.cpp listens on a port, which other programs could reach
-        self._worker: asyncio.subprocess.Process | None = None
+        self._worker: ChildProcess | None = None
         self._address: str | None = None
         self._starting = asyncio.Lock()
 
@@ -50,7 +50,7 @@ class LocalModel:
         stream = _Stream(request, listener)
         try:
             async with (
-                httpx2.AsyncClient(trust_env=False, timeout=httpx2.Timeout(None, connect=15)) as http,
+                await asyncio.to_thread(service_client, url, timeout=httpx2.Timeout(None, connect=15)) as http,
                 http.stream("POST", url, json=body, headers=headers) as response,
             ):
                 if response.is_error:
@@ -66,9 +66,7 @@ class LocalModel:
     async def close(self) -> None:
         worker, self._worker, self._address = self._worker, None, None
         if worker:
-            with suppress(ProcessLookupError):
-                worker.kill()
-            await worker.communicate()
+            await worker.close()
 
     @property
     def _log(self) -> Path:
@@ -76,7 +74,7 @@ class LocalModel:
 
     async def _start(self, listener: ModelListener) -> str:
         async with self._starting:
-            if self._address and self._worker and self._worker.returncode is None:
+            if self._address and self._worker and self._worker.is_running:
                 return self._address
             await self.close()
             try:
@@ -93,23 +91,15 @@ class LocalModel:
         except OSError as error:
             cause = f"{self._cache} cannot hold the model ({error.strerror}). Set YABBY_CACHE to another folder."
             raise ModelError(Fault.REJECTED, cause) from error
+        command = python_module("yabby.models.local.worker", self._name, str(self._cache), str(self.context_window))
         with log:
-            self._worker = worker = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "yabby.models.local.worker"),
-                *(self._name, str(self._cache), str(self.context_window)),
-                env={**os.environ, "YABBY_WORKER_KEY": self._key},
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
-        assert worker.stdout
-        async for line in worker.stdout:
-            match json.loads(line):
+            self._worker = worker = await ChildProcess.start(command, {"YABBY_WORKER_KEY": self._key}, stderr=log)
+        while message := await worker.receive():
+            match message:
                 case {"notice": text}:
-                    listener.notice(text)
+                    listener.notice(Notice.from_stored(text))
                 case {"progress": [task, done, total]}:
-                    listener.progress(task, done, total)
+                    listener.progress(Notice.from_stored(task), done, total)
                 case {"error": cause}:
                     raise ModelError(Fault.REJECTED, cause)
                 case {"ready": str(address)}:

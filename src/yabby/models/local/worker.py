@@ -4,30 +4,25 @@ It reports in lines of JSON on stdout, and ends when stdin closes. Being apart, 
 download, gives its memory back, and cannot take yabby down with it.
 """
 
-import json
 import os
 import sys
 import threading
 from pathlib import Path
-from typing import TextIO
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.models.local.hub import obtain
+from yabby.processes import ParentPipe
 
 
-class Reporter:
-    def __init__(self, out: TextIO) -> None:
-        self._out = out
+class Reporter(ParentPipe):
+    """Passes a download's notices on to yabby, in the stored form that keeps them translatable."""
 
-    def send(self, **fields: object) -> None:
-        self._out.write(json.dumps(fields) + "\n")
-        self._out.flush()
+    def notice(self, text: Notice) -> None:
+        self.send(notice=text.to_stored())
 
-    def notice(self, text: str) -> None:
-        self.send(notice=text)
-
-    def progress(self, task: str, done: int, total: int) -> None:
-        self.send(progress=[task, done, total])
+    def progress(self, task: Notice, done: int, total: int) -> None:
+        self.send(progress=[task.to_stored(), done, total])
 
 
 def _end_with_parent() -> None:
@@ -36,14 +31,13 @@ def _end_with_parent() -> None:
 
 
 def main(name: str, cache: str, window: str) -> None:
-    reporter = Reporter(os.fdopen(os.dup(1), "w"))
-    os.dup2(2, 1)  # whatever llama.cpp prints goes to the log
+    reporter = Reporter()
     lifeline = threading.Thread(target=_end_with_parent, daemon=True)
     lifeline.start()
     try:
         import xllamacpp  # before a download that would be of no use
     except ImportError as error:
-        advice = " Install OpenMP's library, which on Debian is libgomp1." * ("libgomp" in str(error))
+        advice = " Install OpenMP's library, which on Debian is libgomp1." if "libgomp" in str(error) else ""
         reporter.send(error=f"llama.cpp cannot start: {error}.{advice}")
         return
     try:

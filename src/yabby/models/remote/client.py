@@ -20,6 +20,7 @@ from yabby.models import hosting
 from yabby.models.providers import Provider
 from yabby.models.remote import faults, messages, ollama, wire_formats
 from yabby.models.remote.prices import Prices
+from yabby.net.http_clients import service_client
 
 _TIMEOUT = httpx2.Timeout(3600, connect=15)  # the supervisor ends a silence: to httpx, a keep-alive is an answer
 _CUT = ("length", "schema_enforcement_failed", "model_context_window_exceeded")
@@ -33,7 +34,7 @@ warnings.filterwarnings("ignore", module="pydantic_ai|genai_prices|google")  # m
 class ModelClient:
     def __init__(self, provider: Provider, name: str) -> None:
         self._provider, self._reference = provider, f"{provider.name}/{name}"
-        self._http = httpx2.AsyncClient(timeout=_TIMEOUT, limits=httpx2.Limits(max_connections=None))
+        self._http = service_client(provider.base_url, timeout=_TIMEOUT, limits=httpx2.Limits(max_connections=None))
         self._model = wire_formats.build(provider, name, self._http)
         self._prices = Prices(provider, name)
         self._window = ollama.OllamaWindow(provider, name, self._http) if ollama.serves(provider) else None

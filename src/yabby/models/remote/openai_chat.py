@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Collection
-from typing import Any
+from functools import cached_property, partial
+from pkgutil import resolve_name
+from typing import TypeVar, cast
 
 import httpx2
 from openai.types.chat import ChatCompletionChunk
@@ -10,38 +12,31 @@ from openai.types.chat.chat_completion_chunk import ChoiceDelta, ChoiceDeltaTool
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 from pydantic_ai.profiles.openai import OpenAIModelProfile
-from pydantic_ai.providers import Provider
+from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
+from yabby.models.providers import Provider
 from yabby.models.remote.messages import BLANK_REASONING
+
+T = TypeVar("T")
 
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
-def build(provider: str, name: str, url: str, key: str, http: httpx2.AsyncClient) -> Model:
+def build(provider: Provider, name: str, url: str, key: str, http: httpx2.AsyncClient) -> Model:
     # Without its closing chunk, a stream that broke off would pass for a whole reply.
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    server: Provider[Any]
-    if provider == "openrouter":
-        return _openrouter(name, url, key, http, profile)
-    if provider == "moonshot":
-        from pydantic_ai.providers.moonshotai import MoonshotAIProvider
-
-        server = MoonshotAIProvider(api_key=key, base_url=url, http_client=http)
-        # Kimi reasons unless told not to, and then wants the field even on calls that another model made.
+    if provider.reasons_by_default:
         profile["thinking_enabled_by_default"] = profile["openai_chat_thinking_requires_field_on_tool_calls"] = True
-    elif provider == "ollama":
-        from pydantic_ai.providers.ollama import OllamaProvider
+    url = url.removesuffix(provider.url_suffix) + provider.url_suffix
+    connect = partial(OpenAICompatibleProvider, provider.name)
+    if provider.provider_class:
+        connect = resolve_name(f"pydantic_ai.providers.{provider.provider_class}")
+    model_class = _with_mixin(_ChatModel, resolve_name(f"pydantic_ai.models.{provider.model_class}"))
+    return model_class(name, provider=connect(base_url=url, api_key=key, http_client=http), profile=profile)
 
-        server = OllamaProvider(url.removesuffix("/v1") + "/v1", key, http_client=http)
-    elif provider == "openai":
-        from pydantic_ai.providers.openai import OpenAIProvider
 
-        server = OpenAIProvider(url, key, http_client=http)
-    else:
-        from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
-
-        server = OpenAICompatibleProvider(provider, base_url=url, api_key=key, http_client=http)
-    return _ChatModel(name, provider=server, profile=profile)
+def _with_mixin(mixin: type[T], base: type) -> type[T]:
+    return cast(type[T], type(base.__name__, (mixin, base), {}))
 
 
 class _MendedStream(OpenAIStreamedResponse):
@@ -67,24 +62,9 @@ class _ChatModel(OpenAIChatModel):
             self._customized = parameters, super().customize_request_parameters(parameters)
         return self._customized[1]
 
-    @property
+    @cached_property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
-        return _MendedStream
-
-
-def _openrouter(name: str, url: str, key: str, http: httpx2.AsyncClient, profile: OpenAIModelProfile) -> Model:
-    from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterStreamedResponse
-    from pydantic_ai.providers.openrouter import OpenRouterProvider
-
-    class Stream(_MendedStream, OpenRouterStreamedResponse):
-        pass
-
-    class Routed(OpenRouterModel):
-        @property
-        def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
-            return Stream
-
-    return Routed(name, provider=OpenRouterProvider(api_key=key, base_url=url, http_client=http), profile=profile)
+        return _with_mixin(_MendedStream, super().streamed_response_cls)
 
 
 class _Mender:

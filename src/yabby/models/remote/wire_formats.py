@@ -64,7 +64,7 @@ def _model(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
         case "openai-chat":
             from yabby.models.remote import openai_chat
 
-            return openai_chat.build(provider.name, name, url.removesuffix("/chat/completions"), key, http)
+            return openai_chat.build(provider, name, url.removesuffix("/chat/completions"), key, http)
 
 
 def settings(provider: Provider, cache_key: str) -> ModelSettings:
@@ -79,9 +79,7 @@ def settings(provider: Provider, cache_key: str) -> ModelSettings:
     if provider.api == "openai-responses":
         chosen |= {"openai_store": False, "openai_send_reasoning_ids": True}
     if provider.api == "anthropic" and provider.name != "anthropic" and provider.api_key:
-        chosen["extra_headers"] = {
-            "x-api-key": provider.api_key
-        }  # the SDK sends a bearer token, which some do not read
-    if provider.name == "openai":  # servers that are only compatible may refuse the field
+        chosen["extra_headers"] = {"x-api-key": provider.api_key}  # some servers do not read the SDK's bearer token
+    if provider.takes_cache_key:
         chosen["openai_prompt_cache_key"] = cache_key
     return cast(ModelSettings, chosen)

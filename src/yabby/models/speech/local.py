@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from yabby import extras
+from yabby import extras, processes
 from yabby.core.errors import YabbyError
 from yabby.core.media import Sound, Transcription
 from yabby.core.text import one_line
@@ -92,23 +92,12 @@ class LocalSynthesizer:
     async def speak(self, text: str, language: str, voice: str | None, take: int, meter: Meter) -> Sound:
         model = await self.obtain(language, voice)
         slower = ("--length-scale", f"{1 + take * 0.06}", "--noise-w-scale", f"{0.8 - take * 0.1}") if take else ()
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-X", "utf8", "-m", "piper", "-m", model, "-f", "-", "--sentence-silence", "0.3"),
-            *slower,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            start_new_session=True,
-        )
-        try:
-            data, said = await process.communicate(text.encode())
-        finally:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
+        piper = (sys.executable, "-P", "-X", "utf8", "-m", "piper")
+        command = [*piper, "-m", str(model), "-f", "-", "--sentence-silence", "0.3", *slower]
+        done = await processes.run(command, text.encode())
         with suppress(ValueError, EOFError):
-            return from_wav(data)
-        last = said.decode(errors="replace").strip().rpartition("\n")[2]
+            return from_wav(done.stdout)
+        last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise YabbyError(f"piper could not speak with {model.stem}: {one_line(last, 300)}")
 
     async def encode(self, sound: Sound, ending: str) -> bytes:

@@ -8,6 +8,7 @@ from yabby import __version__
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.text import one_line
 from yabby.features.skills.install.bundle import MAX_ARCHIVE_MEGABYTES
+from yabby.net.http_clients import download_client
 
 MAX_SECONDS = 600
 LONGEST_PAUSE, MOST_TRIES = 20, 3
@@ -17,10 +18,10 @@ def download(url: str, query: Mapping[str, str] | None = None, megabytes: int = 
     import httpx2
 
     parts, deadline = urlsplit(url), time.monotonic() + MAX_SECONDS
-    site, is_here = parts.netloc.rpartition("@")[2], parts.hostname in ("127.0.0.1", "localhost", "::1")
+    site = parts.netloc.rpartition("@")[2]
     headers = {"User-Agent": f"yabby/{__version__}", "Accept-Encoding": "identity"}
     try:
-        with httpx2.Client(headers=headers, timeout=30, follow_redirects=True, trust_env=not is_here) as http:
+        with download_client(headers=headers, timeout=30) as http:
             for _ in range(MOST_TRIES):
                 with http.stream("GET", url, params=query) as reply:
                     data = bytearray()

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from yabby.features.skills.folders import content, is_skill_file, skills_under
 from yabby.features.skills.install.bundle import MAX_ARCHIVE_MEGABYTES, Bundle, check_names, choose, unzip
 from yabby.features.skills.install.download import MAX_SECONDS, download
 from yabby.features.skills.install.hub import PREFIX, REFERENCE, Hub
+from yabby.processes import run_blocking
 from yabby.workspace.disk import read_file
 
 _ARCHIVE = re.compile(r"\.(?:zip|skill)(?:$|\?)", re.I)
@@ -91,10 +91,10 @@ def _git(folder: str, *arguments: str) -> str:
     }
     line = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]
     try:
-        done = subprocess.run(line, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=MAX_SECONDS)
+        done = run_blocking(line, env=environment, timeout=MAX_SECONDS)
     except FileNotFoundError:
         raise YabbyError("Install git first.") from None
-    except subprocess.TimeoutExpired:
+    except TimeoutError:
         raise YabbyError(f"git did not finish within {MAX_SECONDS} s.") from None
     if done.returncode:
         raise YabbyError(f"git could not get it: {one_line(done.stderr.decode(errors='replace'), 400)}")

@@ -1,0 +1,79 @@
+"""Makes every HTTP client of yabby's own, and decides which requests go through the environment's proxy.
+
+- An address that the agent or a page chose is checked and pinned, and never goes through a proxy.
+- A service that the owner configured is reached through the proxy, unless it runs on this computer.
+
+A library that brings its own client gets its proxy from `proxy_for`. httpx2 is imported only when a client is made.
+"""
+
+import ssl
+from collections.abc import AsyncIterable
+from contextlib import ExitStack, suppress
+from functools import cache
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+@cache
+def tls() -> ssl.SSLContext:
+    """Return the shared TLS context. The first call blocks while it reads the certificates."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
+
+
+def is_this_computer(host: str) -> bool:
+    with suppress(ValueError):
+        return (address := ip_address(host)).is_loopback or address.is_unspecified
+    return f".{host}".endswith(".localhost")
+
+
+def proxy_for(url: str) -> str | None:
+    """Return the proxy for a service at `url`, if any. SOCKS proxies are ignored: the libraries lack support."""
+    from urllib.request import getproxies, proxy_bypass
+
+    parts, proxies = urlsplit(url), getproxies()
+    host = parts.hostname or ""
+    if is_this_computer(host) or proxy_bypass(parts.netloc) or proxy_bypass(host):
+        return None
+    named = filter(None, (proxies.get("https" if parts.scheme in ("https", "wss") else "http"), proxies.get("all")))
+    addresses = (each if "://" in each else f"http://{each}" for each in named)
+    return next((each for each in addresses if each.lower().startswith(("http://", "https://"))), None)
+
+
+def direct_client(**options: Any) -> "httpx2.AsyncClient":
+    """Return a client that ignores the environment's proxy, for pinned addresses."""
+    import httpx2
+
+    return httpx2.AsyncClient(verify=tls(), trust_env=False, **options)
+
+
+def service_client(url: str, **options: Any) -> "httpx2.AsyncClient":
+    """Return a client for the service at `url`, which the owner configured."""
+    return direct_client(proxy=proxy_for(url), **options)
+
+
+def download_client(**options: Any) -> "httpx2.Client":
+    """Return a blocking client that follows a service's redirects, and chooses the proxy anew for each of them."""
+    import httpx2
+
+    class Transport(ExitStack, httpx2.BaseTransport):  # type: ignore[misc]
+        def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+            transport = httpx2.HTTPTransport(verify=tls(), proxy=proxy_for(str(request.url)))
+            return self.enter_context(transport).handle_request(request)
+
+    return httpx2.Client(transport=Transport(), trust_env=False, follow_redirects=True, **options)
+
+
+async def read_limited(chunks: AsyncIterable[bytes], max_bytes: int, too_large: Exception) -> bytes:
+    """Return a whole body, or raise `too_large` as soon as more than `max_bytes` have arrived."""
+    data = bytearray()
+    async for chunk in chunks:
+        data += chunk
+        if len(data) > max_bytes:
+            raise too_large
+    return bytes(data)

@@ -1,0 +1,73 @@
+"""The one proxy policy, and that no module goes round it."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import yabby
+from support.loopback_server import LoopbackServer, RawResponse
+from yabby.net import Addresses, http_clients
+from yabby.net.client import request, request_service
+from yabby.net.http_clients import download_client, proxy_for
+
+
+class Named(LoopbackServer):
+    def __init__(self, name, redirect=None):
+        super().__init__()
+        self.name, self.redirect = name, redirect
+
+    def answer(self, path, headers, body):
+        return RawResponse(b"", 302, {"Location": self.redirect}) if self.redirect else RawResponse(self.name, 200)
+
+
+@pytest.fixture
+def proxy(serve, monkeypatch):
+    for name in [each for each in os.environ if each.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("all_proxy", (server := serve(Named(b"proxy"))).url)
+    return server
+
+
+@pytest.fixture
+def remote_site(serve, monkeypatch):
+    """A loopback server that passes for one on another computer."""
+    monkeypatch.setattr(http_clients, "is_this_computer", lambda host: False)
+    return serve(Named(b"site"))
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.0.2", "[::1]", "0.0.0.0", "localhost", "app.localhost"])
+def test_a_service_on_this_computer_gets_no_proxy(proxy, host):
+    assert proxy_for(f"http://{host}:8000/v1") is None
+
+
+@pytest.mark.parametrize("host", ["service.example", "notlocalhost", "192.168.1.2"])
+def test_a_service_elsewhere_gets_the_proxy(proxy, host):
+    assert proxy_for(f"https://{host}/v1") == proxy.url
+
+
+async def test_a_request_to_a_configured_service_goes_through_the_proxy(proxy, remote_site):
+    assert (await request_service(f"{remote_site.url}/")).body == b"proxy"
+
+
+async def test_a_request_to_an_address_that_the_agent_chose_does_not(proxy, remote_site):
+    assert (await request(Addresses(["127.0.0.1"]), f"{remote_site.url}/")).body == b"site"
+
+
+def test_a_download_chooses_the_proxy_anew_after_a_redirect(proxy, remote_site, serve, monkeypatch):
+    registry = serve(Named(b"registry", redirect=remote_site.url))
+    monkeypatch.setenv("no_proxy", registry.url.removeprefix("http://"))
+    with download_client() as http:
+        reply = http.get(registry.url)
+    assert [each.status_code for each in reply.history] == [302]
+    assert reply.content == b"proxy"
+
+
+def test_only_one_module_makes_httpx2_clients():
+    source = Path(yabby.__file__).parent
+    makes_one = re.compile(
+        r"httpx2\.(?:(?:Async)?Client|get|post|request|stream)\(|\(httpx2\.\w*Client,|from httpx2 import"
+    )
+    makers = [each for each in source.rglob("*.py") if makes_one.search(each.read_text("utf-8"))]
+    assert makers == [source / "net/http_clients.py"]
