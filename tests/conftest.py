@@ -1,6 +1,10 @@
 """Settings for the whole suite. The shared fixtures are in support/fixtures.py."""
 
+import gc
+import importlib.metadata
 import os
+import sys
+from functools import cache
 
 import pytest
 from hypothesis import settings
@@ -9,6 +13,31 @@ pytest_plugins = ["support.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
+
+_scan_entry_points = importlib.metadata.entry_points
+
+
+@cache
+def _entry_points_on(path, **selection):
+    return _scan_entry_points(**selection)
+
+
+# Each new App looks for plugins in every installed package, which takes longer than most tests. What it finds changes
+# only when a test adds a folder to sys.path.
+importlib.metadata.entry_points = lambda **selection: _entry_points_on(tuple(sys.path), **selection)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """The default suite often waits for servers, so it gets more workers than cores. Real models need a core each."""
+    cores = os.cpu_count() or 1
+    return cores + min(cores, 2) if "not real_model" in config.option.markexpr else cores
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from walking the imported libraries again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import tomllib
+from functools import partial
 
 import pytest
 
 from support.paths import ROOT
 from yabby import extras
+from yabby.cli.app_runner import call_command
 from yabby.cli.setup import install
 from yabby.core.errors import UsageError, YabbyError
 
@@ -52,14 +54,14 @@ async def test_install_gets_just_what_is_missing_and_never_yabby_by_name(home, e
     monkeypatch.setattr(extras, "_BROWSERS", ("chromium",))
     monkeypatch.setattr(sys, "platform", "linux")
 
-    await install.run(home.app, "video", is_dry=True)
+    await call_command(home.app, partial(install.run, "video", True))
     python, _, system = capsys.readouterr().out.splitlines()
     assert python.endswith("sync --frozen --no-dev --inexact --extra=browser --extra=speech")
     assert system.endswith("apt-get install -y chromium ffmpeg fonts-noto-cjk")
 
     log.unlink()
     monkeypatch.setattr(sys, "prefix", "/another/environment")
-    await install.run(home.app, "Browser", is_dry=False)
+    await call_command(home.app, partial(install.run, "Browser", False))
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     python, _, system = log.read_text().splitlines()
     assert python.split()[5:] == wanted["browser"]
@@ -67,6 +69,6 @@ async def test_install_gets_just_what_is_missing_and_never_yabby_by_name(home, e
 
     (home.folder / "fail").touch()
     with pytest.raises(YabbyError, match="not ready"):
-        await install.run(home.app, "browser", is_dry=False)
+        await call_command(home.app, partial(install.run, "browser", False))
     with pytest.raises(UsageError, match="browser, speech"):
-        await install.run(home.app, "everything", is_dry=False)
+        await call_command(home.app, partial(install.run, "everything", False))

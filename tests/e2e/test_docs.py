@@ -85,7 +85,7 @@ def test_a_chat_apps_example_has_known_keys_and_ids_of_its_kind(tmp_path, app):
     loaded = loader.load(Home(tmp_path, tmp_path), dict.fromkeys(re.findall(r"\$\{(\w+)", text), "k"), text)
     [account] = routing.accounts(loaded.settings).values()
     assert loaded.warnings == ()
-    assert list(account.doubts()) == []
+    assert list(account.id_problems()) == []
     assert len(account.table.owners) == 1
 
 

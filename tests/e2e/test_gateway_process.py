@@ -22,8 +22,9 @@ from yabby.cli import logs
 
 BUSY = "exec 3> alive; sleep 300 & echo up > up; wait"
 WITHOUT_THE_ROUTE = """
-from yabby.gateway.http.terminal import ROUTES
-ROUTES[:] = [each for each in ROUTES if each.path != "/api/say"]
+from yabby.gateway.http.terminal import TerminalRoutes
+all_routes = TerminalRoutes.routes
+TerminalRoutes.routes = lambda self: [each for each in all_routes(self) if each.path != "/api/say"]
 """
 
 

@@ -11,21 +11,21 @@ import shutil
 import sys
 import tarfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-from yabby.features.skills.cli import SkillLookup
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.gateway_homes import GatewayHome
 from support.skill_files import put_skill
 from yabby import __version__
+from yabby.cli.app_runner import call_command
 from yabby.config.env_file import save_env
 from yabby.core.protocols import Reply
 from yabby.core.secrets import Binding
 from yabby.core.values import Permit, Usage
 from yabby.features.jobs.service import JobService
-from yabby.features.skills.install.cli import ReviewOptions, SkillReviewer, approve
+from yabby.features.skills.install.cli import ReviewOptions, approve
 from yabby.testing import calls, says
 
 TARGET = Path(__file__).with_name(f"home-{__version__}.tar.gz")
@@ -52,8 +52,7 @@ async def settle_in(home):
     await home.start()
     home.app.store.bindings.set("TIDE_KEY", Binding(("api.tides.example",), "X-Key"))
     home.app.store.grants.add("main", Permit(verb="fetch", target="tides.example"), home.app.store.audit.BY_THE_OWNER)
-    reviewer = home.app.services.call(SkillReviewer, home.app.services.call(SkillLookup))
-    assert await approve("main", "tides", [], ReviewOptions(yes=True), reviewer) == 0
+    assert await call_command(home.app, partial(approve, "main", "tides", [], ReviewOptions(yes=True))) == 0
     await home.ask("/rule Ask before deleting files")
     await home.ask("/rule 回答要用公制单位")
 

@@ -44,9 +44,10 @@ def sites(serve):
 
 
 @pytest.fixture
-def cli_home(tmp_path):
+def cli_home(request, tmp_path):
     """A home for running the real `yabby` command against a fake model API."""
     cli_home = CliHome(tmp_path)
+    cli_home.may_fork = not any(map(request.node.get_closest_marker, ("slow", "real_model")))
     yield cli_home
     cli_home.close()
 

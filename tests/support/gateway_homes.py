@@ -75,7 +75,9 @@ class GatewayHome(Home):
 
     async def start(self):
         models = {"mock/test": self.model, "mock/spare": self.spare, **self.models}
-        self._app = App(self.environment, clock=self.clock, models=models, tools=self.tools, is_gateway=True)
+        self._app = App(
+            self.environment, clock=self.clock, models=models, tools=self.tools, features=self.features, is_gateway=True
+        )
         self.gateway = self._app.services[Gateway]
         running = run_gateway(self._app.services, adapters={"fake": lambda credentials: self.channel})
         remote = await self._running.enter_async_context(running)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from support.forked_command import can_fork, run_forked
 from support.model_apis.openai_chat import OpenAIChat
 from yabby.app import App
 from yabby.core.prompt.request import ToolMessage, UserMessage
@@ -76,7 +77,7 @@ class Home(HomeFiles):
     def __init__(self, folder):
         super().__init__(folder)
         self.model, self.spare, self.clock = ScriptedModel(), ScriptedModel(), FakeClock()
-        self.tools = []
+        self.tools, self.features = [], []
         self._app = None
         self.configure()
 
@@ -84,7 +85,7 @@ class Home(HomeFiles):
     def app(self):
         if self._app is None:
             models = {"mock/test": self.model, "mock/spare": self.spare}
-            self._app = App(self.environment, clock=self.clock, models=models, tools=self.tools)
+            self._app = App(self.environment, clock=self.clock, models=models, tools=self.tools, features=self.features)
         return self._app
 
     @property
@@ -123,6 +124,8 @@ class Home(HomeFiles):
 class CliHome(HomeFiles):
     """A home for running the real `yabby` command against a fake model API."""
 
+    may_fork = False
+
     def __init__(self, folder):
         super().__init__(folder)
         self.server = OpenAIChat(KEY)
@@ -133,7 +136,12 @@ class CliHome(HomeFiles):
         super().configure(**{"url": self.server.url, **options})
 
     def run(self, *arguments, stdin=b""):
-        done = subprocess.run([YABBY, *arguments], env=self.environment, input=stdin, capture_output=True, timeout=900)
+        if self.may_fork and can_fork(self.environment):
+            done = run_forked([YABBY, *arguments], self.environment, stdin, timeout=900)
+        else:
+            done = subprocess.run(
+                [YABBY, *arguments], env=self.environment, input=stdin, capture_output=True, timeout=900
+            )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         return done

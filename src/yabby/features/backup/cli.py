@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from itertools import chain, count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -58,7 +59,7 @@ def restore(source: Path, as_json: bool, home: Home) -> None:
             notices = _drop_unfinished_work(Home(fresh, home.cache))
             if home.halted.exists():
                 Home(fresh, home.cache).halted.touch(0o600)
-            aside = home.root / f"before-restore-{_stamp()}" if is_in_use else None
+            aside = _unused(home.root / f"before-restore-{_stamp()}") if is_in_use else None
             _swap(home.root, fresh, aside)
     except Timeout:
         raise YabbyError("yabby is running in this home. End the gateway and any turn first.") from None
@@ -68,6 +69,11 @@ def restore(source: Path, as_json: bool, home: Home) -> None:
         notices.append(f"Workspaces that lay outside the home are in {outside}. Move them back if you need them.")
     fields = {"home": str(home.root), "before": aside and str(aside), "notices": notices}
     print_result(as_json, fields, "\n".join([f"Restored {home.root}.", *notices]))
+
+
+def _unused(path: Path) -> Path:
+    """Return the path, with a number added if it is taken, as by another restore in the same second."""
+    return next(each for each in chain([path], (Path(f"{path}-{n}") for n in count(2))) if not each.exists())
 
 
 def _swap(root: Path, fresh: Path, aside: Path | None) -> None:
