@@ -11,7 +11,6 @@ from pathlib import Path
 
 from memory import WORDS, chance, milliseconds, sentence
 from yabby.app import App
-from yabby.core.prompt import context_budget
 from yabby.testing import ScriptedModel, calls
 
 
@@ -30,7 +29,7 @@ async def turns(home: Path, count: int) -> None:
     first = await milliseconds(app.session().say("hello"))
     times = [await milliseconds(app.session().say(sentence(15))) for _ in range(21)]
     print(
-        f"{count:,} skills: hello is {context_budget.size_of(model.requests[0]):,} tokens; a turn takes "
+        f"{count:,} skills: hello is {model.requests[0].size:,} tokens; a turn takes "
         f"{statistics.median(times):.0f} ms, and a process's first {first:.0f} ms"
     )
     await app.close()

@@ -1,7 +1,6 @@
 """A model with a small context window, and a helper that fills the window to force compaction."""
 
 from support.fake_models import HeldReply, HoldableModel
-from yabby.core.prompt import context_budget
 from yabby.core.prompt.request import AssistantMessage, ToolMessage
 from yabby.core.values import Fault
 from yabby.testing import fails, says
@@ -18,7 +17,7 @@ class SmallWindowModel(HoldableModel):
         self.real_window, self.aside, self.asides, self.refused = real_window or window, BLAND_SUMMARY, [], 0
 
     async def complete(self, request, listener):
-        if context_budget.size_of(request) > self.real_window:
+        if request.size > self.real_window:
             self.refused += 1
             raise fails(Fault.OVERFLOW)
         if request.tools:

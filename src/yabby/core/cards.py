@@ -1,4 +1,4 @@
-"""What the owner is shown when asked. Code draws it from what is stored, so the model has no say in it."""
+"""Approval cards: what the owner sees when asked. Code builds them from stored facts, and the model has no say."""
 
 import json
 from dataclasses import dataclass
@@ -26,22 +26,21 @@ class Card:
     reason: str
     answers: tuple[Answer, ...]
     grant: str
-    """What an answer for the task or for always would allow."""
+    """The grant that an answer of "task" or "always" would make."""
     expires: datetime | None
 
     @property
     def notice(self) -> Notice:
-        details = "".join(
-            f"\n  │ {line}" for line in self.details.splitlines()
-        )  # so they cannot pass for the card's own
+        """The card as text. Each line of the details is marked, so that none can pass for the card's own words."""
+        details = "".join(f"\n  │ {line}" for line in self.details.splitlines())
         template = "Approval {id}: {question}{details}\nI ask because {why}."
         card = Notice(template, id=self.id, question=self.question, details=details, why=self.reason)
-        wider = Notice("For this task, or always, you would allow: {grant}.", grant=self.grant)
-        return Notice.lines([card, wider]) if self.grant else card
+        grant = Notice("For this task, or always, you would allow: {grant}.", grant=self.grant)
+        return Notice.lines([card, grant]) if self.grant else card
 
 
-def call_card(asked: ApprovalRequested, agent: str = "", session: str = "") -> Card:
-    action, arguments = asked.action, json.loads(asked.arguments)
+def call_card(request: ApprovalRequested, agent: str = "", session: str = "") -> Card:
+    action, arguments = request.action, json.loads(request.arguments)
     if action.rewrite:
         lines = [action.target, action.rewrite.diff or "(no line changes)"]
     elif action.target.endswith(f" {json.dumps(arguments, ensure_ascii=False)}"):
@@ -50,17 +49,17 @@ def call_card(asked: ApprovalRequested, agent: str = "", session: str = "") -> C
         others = {name: value for name, value in arguments.items() if value != action.target}
         lines = [action.target, *(f"{name}: {json.dumps(each, ensure_ascii=False)}" for name, each in others.items())]
     return Card(
-        id=asked.call_id,
+        id=request.call_id,
         agent=agent,
         session=session,
-        tool=asked.tool,
+        tool=request.tool,
         arguments=arguments,
         question=Notice("may I {verb} this?", verb=action.verb),
         details="\n".join(lines),
-        reason=asked.reason,
-        answers=tuple(Answer) if asked.grantable else (Answer.ONCE, Answer.NO),
-        grant=", ".join(map(str, action.permits)) if asked.grantable else "",
-        expires=asked.expires,
+        reason=request.reason,
+        answers=tuple(Answer) if request.grantable else (Answer.ONCE, Answer.NO),
+        grant=", ".join(map(str, action.permits)) if request.grantable else "",
+        expires=request.expires,
     )
 
 

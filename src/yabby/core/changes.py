@@ -1,4 +1,4 @@
-"""Changes to files, as snapshots see them and as the owner is shown them."""
+"""Changes to files, as snapshots record them and as the owner is shown them."""
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,18 +10,18 @@ from typing import Literal, NamedTuple
 from yabby.core.text_file import decode
 
 MAX_DEPTH = 100
-"""A folder this deep is not looked into. It counts as one unkept thing."""
+"""The depth at which a folder is no longer scanned, and counts as one unkept node."""
 MAX_DIFF_BYTES = 500_000
-_MOST_LINES_TO_MATCH = 1_500  # difflib takes quadratic time, so a longer stretch is shown as replaced whole
+_MAX_LINES_TO_MATCH = 1_500  # difflib takes quadratic time, so a longer stretch is shown as replaced whole
 
 
 class Node(NamedTuple):
-    """What is at a path. Something `unkept` has no copy: it can be moved back, but not brought back."""
+    """What is at a path. An `unkept` node has no stored copy, so undo can move it back but cannot recreate it."""
 
     kind: Literal["file", "link", "folder", "unkept"]
     mode: int = 0
     content: str = ""
-    """A file's digest, a link's target, or for what is unkept a mark that changes when it does."""
+    """A file's digest, a link's target, or an unkept node's size, modification time and inode."""
 
     @classmethod
     def unkept(cls, mode: int, size: int, modified_ns: int, inode: int) -> "Node":
@@ -34,12 +34,12 @@ class Node(NamedTuple):
 
     @property
     def size(self) -> int:
-        """Only for a file that lacks a copy."""
+        """The size of a file that lacks a copy."""
         return int(self.content.partition(" ")[0])
 
     @property
     def inode(self) -> int:
-        """Only for a file that lacks a copy."""
+        """The inode of a file that lacks a copy."""
         return int(self.content.rpartition(" ")[2])
 
 
@@ -70,9 +70,11 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class ChangeSet:
-    """What can be undone as one: the net changes of a turn, of a background command, of an undo or a redo, or of
-    an edit that the owner made in the web app. An interim set has the files that appeared and were deleted
-    within one turn."""
+    """Changes that are undone together.
+
+    A set holds the net changes of a turn, a background command, an undo, a redo, or an edit in the web app. An interim
+    set holds the files that were created and deleted within one turn.
+    """
 
     id: int
     agent: str
@@ -82,9 +84,9 @@ class ChangeSet:
     at: datetime
     undone_by: int | None
     original: int | None
-    """For an undo or a redo: the set at the start of the chain."""
+    """The set at the start of an undo's or a redo's chain."""
     is_unfinished: bool
-    """Its last undo left paths alone that another try may put back."""
+    """Whether its last undo skipped paths that another try may restore."""
 
     @property
     def is_undone(self) -> bool:
@@ -92,13 +94,16 @@ class ChangeSet:
 
     @property
     def is_undoable(self) -> bool:
-        """Whether a plain undo may pick it."""
+        """Whether an undo that names no set may pick this one."""
         return self.kind in ("turn", "background") and not self.is_undone
 
 
 @dataclass(frozen=True)
 class Hold:
-    """Changes that wait for the owner. They were put back or, if the owner may have made them, are `on_disk` unused."""
+    """Changes that wait for the owner's approval.
+
+    They were reverted, unless the owner may have made them. Then they stay `on_disk`, and are not used meanwhile.
+    """
 
     id: str
     agent: str
@@ -114,15 +119,15 @@ def digest(data: bytes) -> str:
 
 
 def deletions(changes: Sequence[Change], moves: Mapping[Place, Place] | None = None) -> list[Change]:
-    """The files whose content is gone: removed, replaced by a link or a folder, or overwritten by a move.
+    """Return the files whose content is gone: removed, replaced by a link or a folder, or overwritten by a move.
 
-    A file that was both moved and edited is told from a deleted one by the `moves`.
+    `moves` tells a file that was both moved and edited from one that was deleted.
     """
     by_place = {(each.root, each.path): each for each in changes}
     unedited = dict(by_place)
-    for place, first in (moves or {}).items():
-        if (now := by_place.get(place)) and now.after and (source := by_place.get(first)) and source.before:
-            unedited[place] = now._replace(after=source.before)
+    for place, origin in (moves or {}).items():
+        if (moved := by_place.get(place)) and moved.after and (source := by_place.get(origin)) and source.before:
+            unedited[place] = moved._replace(after=source.before)
     arrived = {x.after.content for x in unedited.values() if x.after and x.after.kind in ("file", "unkept")}
     return [
         by_place[x.root, x.path]
@@ -132,13 +137,13 @@ def deletions(changes: Sequence[Change], moves: Mapping[Place, Place] | None = N
 
 
 def moves_after(moves: Mapping[Place, Place], step: Sequence[Change]) -> dict[Place, Place]:
-    """`moves` say where each moved file was at first. Returns them as they are after one more step."""
-    left = vacated(step)
+    """Return `moves`, which maps each moved file to its original place, as it stands after one more step."""
+    removals = vacated(step)
     sources: dict[str, list[Place]] = {}
-    for each in left:
+    for each in removals:
         sources.setdefault(each.before.content if each.before else "", []).append((each.root, each.path))
-    gone = {(each.root, each.path) for each in left}
-    found = {place: first for place, first in moves.items() if place not in gone}
+    removed = {(each.root, each.path) for each in removals}
+    found = {place: origin for place, origin in moves.items() if place not in removed}
     for each in step:
         if each.after and each.after.kind in ("file", "unkept") and (places := sources.get(each.after.content)):
             source = places.pop()
@@ -147,7 +152,7 @@ def moves_after(moves: Mapping[Place, Place], step: Sequence[Change]) -> dict[Pl
 
 
 def vacated(changes: Sequence[Change]) -> list[Change]:
-    """The changes by which a file has left its path, whether it was deleted or moved. An edit is not one."""
+    """Return the changes by which a file was deleted or moved away from its path. Edits do not count."""
     found: list[Change] = []
     overwritten: dict[str, list[Change]] = {}
     for each in changes:
@@ -164,13 +169,13 @@ def vacated(changes: Sequence[Change]) -> list[Change]:
 
 
 def file_changes_or_folders(changes: Sequence[Change]) -> Sequence[Change]:
-    """The changes to files or, if there are none, those to folders."""
+    """Return the changes to files or, if there are none, the changes to folders."""
     return [each for each in changes if not each.is_folder] or changes
 
 
-def abbreviated_list(names: Iterable[str], most: int = 5) -> str:
-    listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+def abbreviated_list(names: Iterable[str], limit: int = 5) -> str:
+    all_names = list(names)
+    return ", ".join(all_names[:limit]) + (f" and {len(all_names) - limit:,} more" if len(all_names) > limit else "")
 
 
 def diff(name: str, before: bytes, after: bytes) -> str:
@@ -182,22 +187,22 @@ def diff(name: str, before: bytes, after: bytes) -> str:
         return f"{name}: {len(before):,} bytes before, {len(after):,} after; too long, or not text, so not shown"
     ends_differ = before and after and (old[-1] == "") != (new[-1] == "")
     old, new = (x[:-1] if x[-1] == "" else [*x, "(no line end)"] if ends_differ else x for x in (old, new))
-    same_start = _common(old, new)
-    same_end = _common(old[same_start:][::-1], new[same_start:][::-1])
-    gone, come = old[same_start : len(old) - same_end], new[same_start : len(new) - same_end]
-    if max(len(gone), len(come)) <= _MOST_LINES_TO_MATCH:
+    same_start = _common_prefix_length(old, new)
+    same_end = _common_prefix_length(old[same_start:][::-1], new[same_start:][::-1])
+    removed, added = old[same_start : len(old) - same_end], new[same_start : len(new) - same_end]
+    if max(len(removed), len(added)) <= _MAX_LINES_TO_MATCH:
         return "\n".join(difflib.unified_diff(old, new, name, name, n=2, lineterm=""))
-    heading = [f"--- {name}", f"+++ {name}", f"@@ -{same_start + 1},{len(gone)} +{same_start + 1},{len(come)} @@"]
-    return "\n".join([*heading, *(f"-{line}" for line in gone), *(f"+{line}" for line in come)])
+    heading = [f"--- {name}", f"+++ {name}", f"@@ -{same_start + 1},{len(removed)} +{same_start + 1},{len(added)} @@"]
+    return "\n".join([*heading, *(f"-{line}" for line in removed), *(f"+{line}" for line in added)])
 
 
-def _common(one: list[str], other: list[str]) -> int:
+def _common_prefix_length(one: list[str], other: list[str]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
 def describe(change: Change, name: str, blob: Callable[[str], bytes]) -> str:
-    """A line that says what happened, and a diff where there is one."""
+    """Return a line that says what happened, followed by a diff if there is one."""
     nodes, line = (change.before, change.after), f"{change.verb} {name}"
     if change.after and change.after.kind == "link":
         return f"{line}, a link to {change.after.content}"

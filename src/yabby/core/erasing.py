@@ -1,4 +1,4 @@
-"""Takes a phrase out of text, together with the words around it, which would give it away."""
+"""Removes a phrase from text, along with the words around it that would give it away."""
 
 import json
 import re
@@ -19,8 +19,8 @@ _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')
 
 
-def _edge(word: str, side: str, character: str) -> str:
-    """ "Al" is not in "also", nor 451 in 14512. A long number is itself with a prefix too."""
+def _boundary(word: str, side: str, character: str) -> str:
+    """Return a lookaround that keeps "Al" from matching in "also", or 451 in 14512. A long number matches anywhere."""
     if character.isdecimal():
         return "" if len(word) > 6 else f"(?{side}![0-9])"
     after_an_escape = r"|(?<=\\[nrt])" if side else ""
@@ -28,7 +28,7 @@ def _edge(word: str, side: str, character: str) -> str:
 
 
 def _unescaped(text: str) -> str:
-    """Prose may quote JSON, in which any character can be written as its number."""
+    """Decode Unicode escapes, since prose may quote JSON."""
     return re.sub(r"(?:\\u[0-9a-fA-F]{4})+", lambda found: json.loads(f'"{found[0]}"'), text)
 
 
@@ -46,13 +46,15 @@ class Eraser:
         # Emphasis and line ends may stand between words, and a space beside a Chinese character.
         words = [each for each in pieces if not each.isspace()]
         body = r"[\s*_`~]{0,40}".join(map(re.escape, words))
-        self._pattern = re.compile(_edge(words[0], "<", words[0][0]) + body + _edge(words[-1], "", words[-1][-1]), re.I)
+        self._pattern = re.compile(
+            _boundary(words[0], "<", words[0][0]) + body + _boundary(words[-1], "", words[-1][-1]), re.I
+        )
         self._fold: Callable[[str], str] = lambda text: fold(_unescaped(text))
         self._phrase = " ".join(folded.split())
         self._hint = max(re.findall(r"\w+", " ".join(words)), key=len)
 
     def is_in(self, text: str) -> bool:
-        """Also if yabby has cut a line short in the middle of it."""
+        """Whether the text has the phrase, or ends in a start of it that yabby cut short."""
         folded = self._fold(text)
         cuts = (
             folded[max(0, each.start() - len(self._phrase)) : each.start()] for each in re.finditer(r"\.{3}$", folded)
@@ -63,26 +65,26 @@ class Eraser:
         )
 
     def may_be_in(self, stored: str) -> bool:
-        """A quick test on JSON, in which any character may be escaped."""
+        """Whether stored JSON may hold the phrase. This is a quick test that errs toward yes."""
         return "\\u" in stored or "…" in stored or self._hint in self._fold(stored)
 
     def lines_with(self, lines: Sequence[str]) -> set[int]:
-        """Their places. A phrase that is wrapped has two."""
+        """Return the indexes of the lines that hold the phrase. A wrapped phrase gives two."""
         folded = [self._fold(each).rstrip("\r\n") + "\n" for each in lines]
         ends = list(accumulate(map(len, folded)))
         spans = (each.span() for each in self._pattern.finditer("".join(folded)))
         return {at for start, end in spans for at in range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1)}
 
     def from_note(self, data: bytes) -> bytes:
-        """Without the lines that have it. Every other line stays as it is."""
+        """Remove the lines that have the phrase. Every other line stays as it is."""
         return _in_own_encoding(data, self._without_lines)
 
     def from_prose(self, data: bytes) -> bytes:
-        """Only its sentences go, since another on the same line may be a rule."""
+        """Remove only the sentences that have the phrase, since another on the same line may be a rule."""
         return _in_own_encoding(data, lambda text: self._without_lines(self.text(text)))
 
     def from_data(self, data: bytes) -> bytes:
-        """Only the phrase goes, since one line may hold a whole table."""
+        """Remove only the phrase, since one line may hold a whole table."""
         return _in_own_encoding(
             data, lambda text: self._without_lines(_QUOTED.sub(self._quoted, self._pattern.sub(ERASED_MARK, text)))
         )
@@ -93,14 +95,14 @@ class Eraser:
         return "".join(line for at, line in enumerate(lines) if at not in gone)
 
     def _quoted(self, found: re.Match[str]) -> str:
-        """A JSON string in which the phrase is escaped, or in the other script."""
+        """Erase a JSON string that has the phrase escaped, or in the other Chinese script."""
         return f'"{ERASED_MARK}"' if self.is_in(found[0]) else found[0]
 
     def text(self, text: str) -> str:
-        """With a mark in place of each sentence that has it. JSON, such as a call's arguments, stays valid."""
+        """Replace each sentence that has the phrase with a mark. JSON, such as a call's arguments, stays valid."""
         if text.lstrip().startswith("{"):
             with suppress(ValueError, RecursionError):
-                erased = self._within(value := json.loads(text, strict=False))
+                erased = self._from_json(value := json.loads(text, strict=False))
                 return text if erased == value else json.dumps(erased, ensure_ascii=False)
         if not self.is_in(text):
             return text
@@ -114,12 +116,12 @@ class Eraser:
         erased = " ".join(ERASED_MARK if self.is_in(each) else each for each in sentences(line))
         return erased if ERASED_MARK in erased and not self.is_in(erased.replace(ERASED_MARK, "\n")) else ERASED_MARK
 
-    def _within(self, value: Any) -> Any:
+    def _from_json(self, value: Any) -> Any:
         match value:
             case dict():
-                return {self.text(key): self._within(each) for key, each in value.items()}
+                return {self.text(key): self._from_json(each) for key, each in value.items()}
             case list():
-                return list(map(self._within, value))
+                return list(map(self._from_json, value))
             case str():
                 return self.text(value)
         return ERASED_MARK if self.is_in(str(value)) else value

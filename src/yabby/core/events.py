@@ -31,7 +31,7 @@ from yabby.core.values import (
 )
 
 SUBAGENT_PREFIX = "child:"
-"""What the key of a sub-agent's session begins with."""
+"""The start of a sub-agent's session key."""
 
 
 class Status(StrEnum):
@@ -62,7 +62,7 @@ class Event(Value):
     version: ClassVar[int] = 1
 
     label: Label
-    """Whose text the event holds. It has no default wherever text from outside can enter the prompt."""
+    """Whose text the event holds. There is no default wherever text from outside can enter the prompt."""
 
 
 class _Bookkeeping(Event):
@@ -106,13 +106,13 @@ class MessageReceived(Event):
     """Who wrote it, unless that is plainly the owner."""
     task: Task | None = None
     unattended: bool = False
-    """No person has just asked for it, so its turn counts toward the daily cap."""
+    """Whether no person has just asked for it, so that its turn counts toward the daily cap."""
     call: Call | None = None
-    """It is a skill's command that makes this call, without the model."""
+    """The call that a skill's command makes directly, without the model."""
 
     @property
     def by_owner(self) -> bool:
-        """A task can have the owner's label, and is still not something that they said."""
+        """Whether the owner wrote it. A task can have the owner's label without being their words."""
         return self.label is Label.OWNER and not self.task
 
 
@@ -130,11 +130,11 @@ class NoteAdded(Event):
     text: Text
     images: tuple[Image, ...] = ()
     report: bool = False
-    """It is what a job sent to this chat. Of those that pile up between two turns, only the last few are shown."""
+    """Whether it is what a job sent to this chat. Only the last few reports between two turns are shown."""
     links: tuple[Text, ...] = ()
-    """Those in a report that were found links where it was written."""
+    """The links in a report that were found links in the session that wrote it."""
     withdraws: bool = False
-    """A provider has declined the turn, so what was said and read in it leaves the prompt."""
+    """Whether a provider has declined the turn, so that what was said and read in it leaves the prompt."""
 
 
 class NoticeGiven(_Bookkeeping):
@@ -145,7 +145,7 @@ class NoticeGiven(_Bookkeeping):
     approval: str | None = None
     """The id of the held change that it asks about."""
     public: bool = False
-    """It tells of nothing but the chat's own reminders, so a group may read it too."""
+    """Whether a group may read it too, because it is only about the chat's own reminders."""
     reminder: bool = False
     """Whether it is a reminder that the model failed to give. The owner is told if it cannot be delivered."""
 
@@ -158,7 +158,7 @@ class ModelChosen(_Bookkeeping):
 
 
 class ModelAsked(_Bookkeeping):
-    """The request is `render` of everything up to here."""
+    """A request was sent. Its content is `render` of every event up to here."""
 
     kind = "model_asked"
     model: str
@@ -170,9 +170,9 @@ class ModelReplied(Event):
     parts: tuple[Part, ...]
     usage: Usage = Usage()
     cut: bool = False
-    """The reply hit the model's output limit."""
+    """Whether the reply hit the model's output limit."""
     assumed_price: str = ""
-    """What the cost was worked out from, if the model has no listed price."""
+    """The price that the cost was estimated from, if the model has no listed price."""
 
     @property
     def text(self) -> str:
@@ -180,7 +180,7 @@ class ModelReplied(Event):
 
     @property
     def visible_text(self) -> str:
-        """What people get to read: `text` without the words that mean "say nothing"."""
+        """The text that people get to read: `text` without control words such as NO_REPLY."""
         return visible_text(self.text)
 
     @property
@@ -196,11 +196,11 @@ class ModelFailed(_Bookkeeping):
     usage: Usage = Usage()
     retry_after: float | None = None
     rest_seconds: float = 0
-    """For this long, every session tries its other models first."""
+    """The model's cooldown, during which every session tries its other models first."""
     seconds: float = 0
     """How long the attempt took."""
     assumed_price: str = ""
-    """What the cost was worked out from, if the model has no listed price."""
+    """The price that the cost was estimated from, if the model has no listed price."""
 
 
 class _Judged(_Bookkeeping):
@@ -213,7 +213,7 @@ class _Judged(_Bookkeeping):
 
 
 class CallRefused(_Judged):
-    """By a rule, by the owner, or because nobody answered."""
+    """A call was refused by a rule, by the owner, or because nobody answered."""
 
     kind = "call_refused"
 
@@ -232,7 +232,7 @@ class ApprovalAnswered(_Bookkeeping):
 
 
 class ToolStarted(_Judged):
-    """Committed before the tool acts, so a crash always leaves a trace."""
+    """A tool is about to act. This is committed first, so a crash always leaves a trace."""
 
     kind = "tool_started"
     recovery: Recovery
@@ -247,22 +247,25 @@ class ToolFinished(Event):
     links: tuple[Text, ...] = ()
     """Canonical URLs that the runtime took from a network response."""
     seen: str = ""
-    """Marks what the model knows from this call: a version of a file, or that it has a script already."""
+    """A mark of what the model knows from this call: a version of a file, or that it has a script already."""
 
 
 class Deferred(Event):
-    """The session is to go on later. For a wait or a sub-agent, `id` is that of the call, which stays open."""
+    """The session will continue later. A wait or a sub-agent has the `id` of its call, which stays open."""
 
     kind = "deferred"
     id: str
     reason: Literal["wait", "child", "check", "reminder", "command", "cap"]
-    """A check and a reminder are promises that the runtime has scheduled. For a command, a job's run stays open. The
-    cap is that on unattended work."""
+    """Why the session continues.
+
+    "check" and "reminder" are promises that the runtime scheduled. "command" keeps a job's run open for a background
+    command. "cap" is the daily cap on unattended work.
+    """
     what: Text = ""
     until: datetime | None = None
     task: Task | None = None
     model: str | None = None
-    """A sub-agent has these two in place of `until`."""
+    """A sub-agent's model. A sub-agent has a `task` and a model in place of `until`."""
 
     @property
     def child(self) -> str:
@@ -271,7 +274,7 @@ class Deferred(Event):
 
 
 class CalledOff(_Bookkeeping):
-    """These deferrals will not wake the session. The owner has ended them, or a job has taken their place."""
+    """Deferrals were cancelled, by the owner or because a job took their place, and will not wake the session."""
 
     kind = "called_off"
     ids: tuple[str, ...]
@@ -286,7 +289,7 @@ class Woke(Event):
     text: Text = ""
     """News that is no call's result."""
     usage: Usage = Usage()
-    """The sub-agents'."""
+    """What the finished sub-agents used."""
 
 
 class NotesRecalled(Event):
@@ -297,14 +300,14 @@ class NotesRecalled(Event):
 
 
 class PromisesKept(_Bookkeeping):
-    """What was to be remembered of the turn's first so many `messages` of the owner's has been saved."""
+    """Whatever was to be remembered from the owner's first `messages` messages of the turn has been saved."""
 
     kind = "promises_kept"
     messages: int
 
 
 class ModelConsulted(_Bookkeeping):
-    """A call beside the conversation, such as for a summary."""
+    """A model was called outside the conversation, such as for a summary."""
 
     kind = "model_consulted"
     purpose: str
@@ -313,11 +316,11 @@ class ModelConsulted(_Bookkeeping):
     instructions: str = ""
     asked: Text = ""
     answer: Text = ""
-    """These three are for the owner to look at, and never enter a prompt."""
+    """The reply. Like `instructions` and `asked`, it is for the owner to inspect, and never enters a prompt."""
     fault: Fault | None = None
-    """Set if it gave no answer."""
+    """Why the call gave no answer, if it gave none."""
     assumed_price: str = ""
-    """What the cost was worked out from, if the model has no listed price."""
+    """The price that the cost was estimated from, if the model has no listed price."""
 
 
 class OutputsPruned(_Bookkeeping):
@@ -329,19 +332,21 @@ class OutputsPruned(_Bookkeeping):
 
 
 class Compacted(Event):
-    """A summary takes the place of the conversation so far, but for some messages. It carries all that a restart
-    needs of the rest, so only the `reach` events before it are ever loaded again. A fresh `PromptFrozen` follows."""
+    """A summary replaces the conversation so far, except for the `kept` messages. A fresh `PromptFrozen` follows.
+
+    The event carries all else that a restart needs, so only the `reach` events before it are ever loaded again.
+    """
 
     kind = "compacted"
     summary: Text
     instructions: tuple[Instruction, ...]
     kept: tuple[int, ...]
-    """The places of the messages that stay, counted back from the end."""
+    """The indexes of the messages that stay, counted back from the end."""
     reach: int = 0
     links: tuple[Text, ...]
     chosen_model: str | None
     usage: Usage
-    """Of the whole conversation."""
+    """What the whole conversation has used."""
 
 
 class CompactionFailed(_Bookkeeping):
@@ -366,7 +371,7 @@ class TurnEnded(_Bookkeeping):
 
 
 class Unreadable(Event):
-    """Stands in for a stored event that is damaged, so that the rest of the journal still loads."""
+    """A placeholder for a damaged event, so that the rest of the journal still loads."""
 
     kind = "unreadable"
     label: Label = Label.UNTRUSTED

@@ -1,4 +1,4 @@
-"""Makes large imports quicker."""
+"""Speeds up large imports by pausing the garbage collector."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def paused_gc() -> Iterator[None]:
-    """An import makes many objects and almost no garbage, so the collector would only walk them again and again."""
+    """Pause the collector. An import makes many objects and almost no garbage, so collecting only wastes time."""
     was_on = gc.isenabled()
     gc.disable()
     try:

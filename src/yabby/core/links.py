@@ -1,4 +1,4 @@
-"""URLs in text, and the one spelling in which they are compared and fetched."""
+"""Finds URLs in text, and gives each the one spelling in which it is compared and fetched."""
 
 import re
 from urllib.parse import quote, urlsplit
@@ -12,7 +12,7 @@ _KEPT = "/?%!$&'()*+,;=:@[]~|^{}"
 
 
 def canonical(url: str) -> str | None:
-    """`url` as it is sent, or None if it is no plain web address.
+    """Return `url` as it is sent, or None if it is no plain web address.
 
     The fragment and the host's letter case are dropped and nothing is decoded, so a model cannot hide data in its
     spelling of a link: two URLs that are equal here make the same request.
@@ -30,17 +30,17 @@ def canonical(url: str) -> str | None:
 
 
 def site_of(url: str) -> str:
-    """The host of a canonical URL, with its port unless that is the usual one."""
+    """Return the host of a canonical URL, with its port unless that is the default."""
     return urlsplit(url).netloc
 
 
 def on_site(site: str, pattern: str) -> bool:
-    """`pattern` is a site, or `*.example.org` for that site and all below it."""
+    """Whether `site` matches `pattern`: a site, or `*.example.org` for that site and all below it."""
     return site == pattern.removeprefix("*.") or (pattern.startswith("*.") and site.endswith(pattern[1:]))
 
 
 def links_in(text: str) -> set[str]:
-    """Prose leaves it open where a URL ends, so each likely end is taken."""
+    """Return the canonical URLs in text. Prose leaves it open where a URL ends, so each likely end is taken."""
     spellings = set()
     for found in URL.finditer(text.replace("\\/", "/")):
         whole = found[0][: MAX_URL_LENGTH + 1]

@@ -1,4 +1,4 @@
-"""Speech and pictures, as the tools ask for them. Every method can raise `YabbyError`."""
+"""The interfaces for speech and image generation. Every method can raise `YabbyError`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,23 +25,23 @@ class Sound:
 class Transcription:
     text: str
     lines: Sequence[tuple[float, float, str]] = ()
-    """With the second at which each begins and ends. Only the local model gives them."""
+    """Each line with the seconds at which it begins and ends. Only the local model gives these."""
 
 
 class Synthesizer(Protocol):
-    """A service."""
+    """A service that turns text into speech."""
 
     def require(self, ending: str) -> None:
-        """Raises if it could not make such a file, and says what to install."""
+        """Raise an error that says what to install, if a file with this ending cannot be made."""
 
     async def speak(self, text: str, language: str, voice: str | None, take: int, meter: Meter) -> Sound:
-        """Each later `take` of one text is spoken a little differently."""
+        """Synthesize the text. Each later `take` of one text is spoken a little differently."""
 
     async def encode(self, sound: Sound, ending: str) -> bytes: ...
 
 
 class Transcriber(Protocol):
-    """A service."""
+    """A service that turns speech into text."""
 
     @property
     def needs_download(self) -> bool: ...
@@ -51,13 +51,13 @@ class Transcriber(Protocol):
     async def transcribe(
         self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int
     ) -> Transcription:
-        """It refuses a recording of more `minutes`."""
+        """Transcribe a recording, or refuse it if it is longer than `minutes`."""
 
 
 class ImageGenerator(Protocol):
-    """A service."""
+    """A service that makes pictures."""
 
     def require(self) -> object: ...
 
     async def generate(self, prompt: str, shape: Shape, models: Sequence[tuple[str, bytes]], meter: Meter) -> bytes:
-        """`models` are pictures to start from, each with its media type."""
+        """Make a picture. `models` are pictures to start from, each with its media type."""

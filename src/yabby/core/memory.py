@@ -1,4 +1,4 @@
-"""What a search of memory finds, and what the loop and the tools need of memory."""
+"""The results of a memory search, and the interfaces through which the loop and the tools use memory."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,10 +28,10 @@ class MemoryHit:
     semantic: float
     day: date | None
     is_relevant: bool
-    """It is worth showing unasked."""
+    """Whether it is worth showing unasked."""
     label: Label
     digest: str
-    """Of the file as it was indexed; empty for a conversation."""
+    """The digest of the file as it was indexed, or empty for a conversation."""
 
     def __str__(self) -> str:
         when = f" ({self.day})" if self.day and str(self.day) not in f"{self.path} {self.text}" else ""
@@ -42,7 +42,7 @@ class MemoryHit:
 class RecalledNotes:
     hits: Sequence[MemoryHit] = ()
     has_untrusted: bool = False
-    """Lines that are not the owner's match too, and were left out to keep the conversation clean."""
+    """Whether untrusted lines match too. They were left out, so that the conversation stays trusted."""
 
 
 @dataclass(frozen=True)
@@ -66,22 +66,22 @@ class Embedder(Protocol):
     def needs_download(self) -> bool: ...
 
     async def embed(self, texts: Sequence[str]) -> list[bytes]:
-        """Float32 vectors. Raises `YabbyError`."""
+        """Return a float32 vector for each text. Raises `YabbyError`."""
 
     async def close(self) -> None: ...
 
 
 class Memory(Protocol):
-    """One agent's, as a private session sees it."""
+    """One agent's memory, as a private session sees it."""
 
     async def search(self, query: str, limit: int) -> list[MemoryHit]:
-        """In the notes and in past conversations."""
+        """Search the notes and past conversations."""
 
     async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> RecalledNotes:
-        """The few notes that bear on `message`, and are not part of what is `known`: the prompt's text and label."""
+        """Return the few notes that bear on `message` and are not in the prompt, whose text and label `known` gives."""
 
     async def remember(self, lines: Sequence[str], label: Label, lasting: bool = True) -> str:
-        """Add them to MEMORY.md or, if untrusted or not `lasting`, to today's note. Returns the file's name.
+        """Add lines to MEMORY.md or, if untrusted or not `lasting`, to today's note.
 
-        Raises `ToolError`.
+        Returns the file's name. Raises `ToolError`.
         """

@@ -30,9 +30,9 @@ IN_THE_WEB_APP = (
 )
 
 OWNER = Address(channel="", chat="")
-"""Stands for the agent's first owner on a channel or, while there is none, the next terminal that speaks."""
+"""The address of the agent's first owner on a channel or, while there is none, of the next terminal that speaks."""
 UNATTENDED = Address(channel="", chat="notices")
-"""For a turn whose replies nobody waits for. Its notices and cards go to the owner."""
+"""The address of a turn whose replies nobody waits for. Its notices and cards go to the owner."""
 PUBLIC_FAILURE_NOTICE = Notice("Sorry, that did not work. The owner has been told why.")
 
 
@@ -40,10 +40,10 @@ class Attachment(Value):
     kind: FileKind
     name: Text
     handle: str
-    """What the channel needs to download it or, in a letter, its name in the outbox's folder."""
+    """What the channel needs to download it or, for an outgoing file, its name in the outbox's folder."""
     size: int | None = None
     is_senders: bool = False
-    """It came with the message itself, and not with one that the message replies to."""
+    """Whether it came with the message itself, and not with one that the message replies to."""
 
 
 class InboxMessage(Value):
@@ -60,12 +60,12 @@ class InboxMessage(Value):
     public: bool = False
     command: bool = False
     continues: bool = False
-    """More of it is probably on its way, as with a long paste or an album."""
+    """Whether more of it is probably on its way, as with a long paste or an album."""
     model: str | None = None
     wakes: bool = True
-    """If not, it is only a note for the next turn."""
+    """Whether it starts a turn. Otherwise it is only a note for the next turn."""
     report: bool = False
-    """It is such a note, on what a job has sent to the chat."""
+    """Whether it is a note of what a job has sent to the chat."""
     unattended: bool = False
     links: tuple[Text, ...] = ()
     """A report's found links."""
@@ -98,9 +98,9 @@ class InputSource:
     rows: tuple[int, ...] = ()
     """The inbox rows that it uses up."""
     has_interrupted: bool = False
-    """It is a stop that, before it was even stored, ended a turn which will say so in this chat."""
+    """Whether it is a stop that ended a turn before it was stored. That turn says so in this chat."""
     newest_row: int | None = None
-    """For a stop: the last inbox row that came before it."""
+    """The last inbox row that came before a stop."""
 
 
 class OutboxMessage(Value):
@@ -112,15 +112,15 @@ class OutboxMessage(Value):
     answers: tuple[Answer, ...] = ()
     file: Attachment | None = None
     quiet: bool = False
-    """It is not worth a sound."""
+    """Whether to send it without a notification sound."""
     reminder: bool = False
     """Whether it is a reminder. Unlike other notices, one that cannot be delivered is passed on to the owner."""
     session: str = ""
-    """The one whose chat in the web app shows these words too."""
+    """The session whose chat in the web app shows this message too."""
 
     @classmethod
     def notice(cls, text: Notice, hold: str | None = None) -> "OutboxMessage":
-        """`hold` is the id of a held change that it asks about."""
+        """Build a notice. `hold` is the id of a held change that it asks about."""
         return cls(kind="notice", text=text, approval=hold, answers=(Answer.ONCE, Answer.NO) if hold else ())
 
     @classmethod
@@ -130,13 +130,13 @@ class OutboxMessage(Value):
         )
 
 
-def outbox_messages(now: SessionState, events: Sequence[Event], public: bool) -> list[tuple[Address, OutboxMessage]]:
-    """What `events`, which are about to be appended, give rise to.
+def outbox_messages(state: SessionState, events: Sequence[Event], public: bool) -> list[tuple[Address, OutboxMessage]]:
+    """Return the messages to send for `events`, which are about to be appended.
 
-    Notices and cards can name files, keys and paths, so a public session's go to the owner and not to its chat.
-    A task sends only its questions. The rest is reported by its run, or by its parent.
+    Notices and cards can name files, keys and paths, so a public session's go to the owner and not to its chat. A task
+    sends only its questions. The rest is reported by its run, or by its parent.
     """
-    chat, is_under_way, task = now.turn.chat, now.turn.status is None, now.task
+    chat, is_under_way, task = state.turn.chat, state.turn.status is None, state.task
     for event in events:
         task = event.task if isinstance(event, MessageReceived) else task
         if isinstance(event, MessageReceived | Woke) and not is_under_way:
@@ -145,25 +145,27 @@ def outbox_messages(now: SessionState, events: Sequence[Event], public: bool) ->
             chat = event.chat
     if chat is None:
         return []
-    private = OWNER if public else chat
-    where = Notice("In {chat}: ", chat=chat) if public else ""
+    private_chat = OWNER if public else chat
+    heading = Notice("In {chat}: ", chat=chat) if public else ""
     if task:
-        where = Notice("A sub-agent asks. ") if task.role == "child" else Notice("“{name}” asks. ", name=task.name)
+        heading = Notice("A sub-agent asks. ") if task.role == "child" else Notice("“{name}” asks. ", name=task.name)
         events = [each for each in events if isinstance(each, ApprovalRequested) or getattr(each, "approval", None)]
     was_stopped = TurnEnded(status=Status.STOPPED) in events
-    found: list[tuple[Address, OutboxMessage]] = []
+    messages: list[tuple[Address, OutboxMessage]] = []
     for event in events:
         match event:
             case ModelReplied() if event.visible_text and chat != UNATTENDED:
-                found.append((chat, OutboxMessage(kind="reply", text=event.visible_text)))
+                messages.append((chat, OutboxMessage(kind="reply", text=event.visible_text)))
             case NoticeGiven(public=True):
-                found.append((chat, OutboxMessage(kind="notice", text=event.text, reminder=event.reminder)))
+                messages.append((chat, OutboxMessage(kind="notice", text=event.text, reminder=event.reminder)))
             case NoticeGiven() if public and was_stopped:
-                found.append((chat, OutboxMessage.notice(Notice("Stopped."))))
+                messages.append((chat, OutboxMessage.notice(Notice("Stopped."))))
             case NoticeGiven():
-                found.append((private, OutboxMessage.notice(Notice.joined("", [where, event.text]), event.approval)))
+                messages.append(
+                    (private_chat, OutboxMessage.notice(Notice.joined("", [heading, event.text]), event.approval))
+                )
             case ApprovalRequested():
-                found.append((private, OutboxMessage.card(call_card(event), where)))
+                messages.append((private_chat, OutboxMessage.card(call_card(event), heading)))
             case TurnEnded(status=Status.FAILED) if public:
-                found.append((chat, OutboxMessage.notice(PUBLIC_FAILURE_NOTICE)))
-    return found
+                messages.append((chat, OutboxMessage.notice(PUBLIC_FAILURE_NOTICE)))
+    return messages

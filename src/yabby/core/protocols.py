@@ -1,4 +1,4 @@
-"""What the loop needs from the world."""
+"""The interfaces of the clock and of models, which the loop is given."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from yabby.core.values import Fault, Part, Usage
 
 class Clock(Protocol):
     def now(self) -> datetime:
-        """The time, with a time zone."""
+        """Return the time, with a time zone."""
 
     async def sleep(self, seconds: float) -> None: ...
 
@@ -38,10 +38,10 @@ class ModelListener(Protocol):
     """Where a model reports while it works."""
 
     def text(self, delta: str, /) -> None:
-        """More of the reply's words."""
+        """Receive more of the reply's words."""
 
     def notice(self, text: Notice, /) -> None:
-        """Something that the owner should know, such as the size of a download."""
+        """Receive something that the owner should know, such as the size of a download."""
 
     def progress(self, task: str, done: int, total: int, /) -> None: ...
 
@@ -51,33 +51,33 @@ class Pace:
     """The slowest that a working server may be."""
 
     reading_seconds: float
-    """For the prompt, on top of the first silence."""
+    """The time allowed for reading the prompt, on top of the first silence."""
     quiet_seconds: float
     tokens_per_second: float
 
 
 @runtime_checkable
 class StreamMonitor(Protocol):
-    """A listener with this ends a reply that stalls or passes a limit, if the model reports to it."""
+    """A listener that ends a reply which stalls or passes a limit, if the model reports to it."""
 
     def on_request(self, estimate: Callable[[int], Usage], pace: Pace, /) -> None:
-        """The request goes out now. `estimate` gives its usage if the reply has so many tokens."""
+        """Note that the request is being sent. `estimate` gives its usage for a reply of so many tokens."""
 
     def on_output(self, delta: str, /) -> None:
-        """More words, reasoning or arguments. Raises `ModelError` to end the reply."""
+        """Receive more words, reasoning or arguments. Raises `ModelError` to end the reply."""
 
     def allow_silence(self, seconds: float, /) -> None:
-        """The server may now be silent for this long."""
+        """Let the server be silent for this long."""
 
     def on_assumed_price(self, price: str, /) -> None:
-        """The model has no listed price, so its cost is worked out from this one."""
+        """Note the price that the cost is estimated from, since the model has no listed price."""
 
 
 class Model(Protocol):
     context_window: int
 
     def fit(self, request: Request) -> Request:
-        """The request as this model is to get it. Only a model too small for the usual prompt changes it."""
+        """Return the request as this model gets it. Only a model too small for the usual prompt changes it."""
 
     async def complete(self, request: Request, listener: ModelListener) -> Reply:
         """Try once. Raise `ModelError` if that gives no reply."""

@@ -1,4 +1,4 @@
-"""When a job is due: its slots, and what becomes of those that have passed. All times are in UTC."""
+"""Computes when a job is due, and what becomes of the times that were missed. All times are in UTC."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,8 @@ class Schedule(Value):
         if self.at and self.every:
             yield from (self.at + n * self.every for n in count(max(0, (after - self.at) // self.every + 1)))
         elif self.at:
-            yield from [self.at] * (self.at > after)
+            if self.at > after:
+                yield self.at
         else:
             for slot in _cron_slots(self.cron or "", after, zone):
                 if slot > after:  # in a repeated hour the same time, or a past one, can come up
@@ -49,41 +50,43 @@ class Schedule(Value):
         return (self.after(slot, zone) or slot) - slot
 
     def count(self, first: datetime, before: datetime, zone: tzinfo) -> int:
-        """Of the slots from `first` on. It stops at `MOST_COUNTED`, since years may have gone by."""
+        """Count the slots from `first` on, up to `MAX_COUNTED_SLOTS`, since years may have gone by."""
         rest = takewhile(lambda each: each < before, self.slots(first, zone))
         return 1 + sum(1 for _ in islice(rest, MAX_COUNTED_SLOTS - 1)) if first < before else 0
 
 
 def _cron_slots(expression: str, after: datetime, zone: tzinfo) -> Iterator[datetime]:
-    """A fixed time is due once on every day, also one on which the clocks leave it out or show it twice. A pace, such
-    as */15, goes by whatever they show."""
-    if fixed := re.fullmatch(r"(?:([0-5]?\d) )?((?:[^*\s]\S* ){2}\S+ \S+ \S+)", expression):
-        late = timedelta(seconds=int(fixed[1] or 0))  # cronsim has that rule only for five fields
-        slots = CronSim(fixed[2], (after - late).astimezone(zone))
-        return (each.astimezone(UTC) + late for each in slots)
+    """Yield a cron expression's times.
 
-    def shown(fold: int) -> Iterator[datetime]:
-        """cronsim is given no zone here: it would skip slots after a change by half an hour."""
+    A fixed time is due once a day, even when the clocks skip it or show it twice. An interval such as */15 follows
+    whatever the clocks show.
+    """
+    if fixed := re.fullmatch(r"(?:([0-5]?\d) )?((?:[^*\s]\S* ){2}\S+ \S+ \S+)", expression):
+        offset_seconds = timedelta(seconds=int(fixed[1] or 0))  # cronsim has that rule only for five fields
+        slots = CronSim(fixed[2], (after - offset_seconds).astimezone(zone))
+        return (each.astimezone(UTC) + offset_seconds for each in slots)
+
+    def wall_clock_slots(fold: int) -> Iterator[datetime]:
+        """Yield wall-clock slots. cronsim is given no zone, since it skips slots after a change by half an hour."""
         offset = after.astimezone(zone).replace(fold=fold).utcoffset() or timedelta()
         for wall in CronSim(expression, (after.astimezone(UTC) + offset).replace(tzinfo=None)):
-            if (slot := wall.replace(tzinfo=zone, fold=fold).astimezone(UTC)).astimezone(zone).replace(
-                tzinfo=None
-            ) == wall:
+            slot = wall.replace(tzinfo=zone, fold=fold).astimezone(UTC)
+            if slot.astimezone(zone).replace(tzinfo=None) == wall:
                 yield slot
 
-    return merge(shown(0), shown(1))
+    return merge(wall_clock_slots(0), wall_clock_slots(1))
 
 
 @dataclass(frozen=True)
 class Due:
     slot: datetime | None
-    """The one to run now."""
+    """The slot to run now."""
     missed: int
     next_run: datetime | None
 
 
 def due(schedule: Schedule, first: datetime, now: datetime, zone: tzinfo) -> Due:
-    """`first` is the oldest slot that is not dealt with, and has come. Only the newest can run, if it is fresh."""
+    """Return what is due, given the `first` slot that has come and is not handled. Only a recent slot is run."""
     if not schedule.recurs:
         return Due(first, 0, None)
     recent = takewhile(lambda each: each <= now, schedule.slots(max(first, now - MAX_GRACE), zone))
@@ -95,13 +98,13 @@ def due(schedule: Schedule, first: datetime, now: datetime, zone: tzinfo) -> Due
 
 @dataclass(frozen=True)
 class ActiveHours:
-    """Minutes after midnight. If the end is not after the start, it is on the next day."""
+    """A daily span, in minutes after midnight. An end that is not after the start is on the next day."""
 
     start: int
     end: int
 
     def first_from(self, moment: datetime, zone: tzinfo) -> datetime:
-        """`moment` itself if it is within them, else their next start."""
+        """Return `moment` if it is within the hours, and otherwise their next start."""
         local = moment.astimezone(zone)
         minute, start = local.hour * 60 + local.minute, self.start % 1440
         if (minute - start) % 1440 < ((self.end - start) % 1440 or 1440):

@@ -47,7 +47,7 @@ _KIND = re.compile(
 class Argument:
     name: str
     choices: tuple[str, ...]
-    """A single one is a key of `TYPES`."""
+    """The allowed values, or a single key of `TYPES`."""
     is_required: bool
     default: Any
     description: str
@@ -129,13 +129,13 @@ def _argument(line: str) -> Argument:
 
 
 def with_header(code: str, mark: str, description: str, arguments: dict[str, str], more: dict[str, str]) -> str:
-    """A first line that names the interpreter stays first."""
+    """Put the header comment at the top of a script, after any line that names the interpreter."""
     first, _, rest = code.lstrip().partition("\n") if code.lstrip().startswith("#!") else ("", "", code)
-    lines = [f"description: {description}", *["arguments:"] * bool(arguments)]
+    lines = [f"description: {description}", *(["arguments:"] if arguments else [])]
     lines += [f"  {name}: {kind}" for name, kind in arguments.items()]
     lines += [f"{name}: {value}" for name, value in more.items() if value]
     header = [f"{mark} {' '.join(each.splitlines())}" for each in lines]
-    return "\n".join([*[first] * bool(first), *header, mark, rest.strip("\n"), ""])
+    return "\n".join([*([first] if first else []), *header, mark, rest.strip("\n"), ""])
 
 
 def tool_name(file_name: str) -> str:

@@ -26,7 +26,7 @@ class Binding:
 
 class Secrets:
     def __init__(self, values: Iterable[tuple[str, str]]) -> None:
-        """`values` are names with their secrets. One name can have several."""
+        """`values` are pairs of a name and a secret. One name can have several secrets."""
         self._masks: dict[str, str] = {}
         for name, value in values:
             if len(value) >= MIN_SECRET_LENGTH:
@@ -46,7 +46,7 @@ class Secrets:
         return self._pattern.sub(lambda found: self._masks[found[0]], text)
 
     def mask_stream(self, text: str) -> tuple[str, str]:
-        """Split the start of a text that goes on into what is safe to show, masked, and what must wait."""
+        """Split streaming text into the masked part that is safe to show, and the end that may begin a secret."""
         text = self.mask(text)
         for start in range(max(0, len(text) - self.longest), len(text)):
             if any(each.startswith(text[start:]) for each in self._masks):
@@ -54,9 +54,9 @@ class Secrets:
         return text, ""
 
     def masked(self, value: V) -> V:
-        """`value` with its `Text` fields masked, at any depth."""
+        """Return `value` with its `Text` fields masked, at any depth."""
         return type(value).model_validate(value.model_dump(), context={"mask": self.mask})
 
     def mask_in(self, text: str) -> str | None:
-        """A mask that `text` holds in place of a secret, if any."""
+        """Return a mask that `text` holds in place of a secret, if any."""
         return next((mask for mask in self._masks.values() if mask in text), None)

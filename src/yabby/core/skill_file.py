@@ -1,4 +1,4 @@
-"""Reads a SKILL.md as people write them, which is often not valid YAML. So each field is read by itself."""
+"""Reads and writes SKILL.md. People often write a header that is not valid YAML, so each field is read by itself."""
 
 import json
 import re
@@ -18,13 +18,13 @@ MAX_NAME, MAX_DESCRIPTION = 64, 1024
 RUNS_A_SKILL = "The next message runs this skill. Follow it, with what comes after its name as the input."
 _INVOCATION = re.compile(r"[/／](?:skill\s+)?([^\s/,，:：]{1,100})(?:[\s,，:：]+(.*))?", re.S | re.I)
 NAME = r"[^\W_][\w-]{0,63}"
-"""What yabby calls a folder or a file that it makes."""
+"""The pattern for the name of a folder or a file that yabby makes."""
 
 _HEAD = re.compile(r"\s*---+[ \t]*\n(.*?\n)??(?:---+|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
 _KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[ \t]*[:：](?!//)(.*)""")
 _STRINGS = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//.*""")
 _VENDORS = ("clawdis", "clawdbot", "moltbot", "nanobot", "openclaw", "yabby")
-"""Under `metadata`. A later one's keys count."""
+"""The programs whose keys are read under `metadata`. A later one's keys win."""
 _SYSTEMS = {"macos": "darwin", "mac": "darwin", "osx": "darwin", "windows": "win32"}
 
 
@@ -35,11 +35,11 @@ class Needs:
     any_program: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     key: str = ""
-    """The variable for its key. It can do without, unless that is among `variables` too."""
+    """The variable for the skill's API key, which is optional unless it is among `variables` too."""
     settings: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     always: bool = False
-    """Only `systems` must be met."""
+    """Whether only `systems` must be met."""
     installers: tuple[str, ...] = ()
     """The author's words on how to get its programs. They are shown, and never run."""
 
@@ -59,7 +59,7 @@ class SkillFile:
     for_owner: bool = True
     for_model: bool = True
     tool: str = ""
-    """The one that its command calls at once."""
+    """The tool that the skill's command calls directly."""
     problem: str = ""
 
 
@@ -72,15 +72,15 @@ def read(data: bytes, folder_name: str) -> SkillFile:
         return SkillFile(folder_name, problem=f"SKILL.md cannot be read. {error}. Save it as UTF-8.")
     if not (head := _HEAD.match(text)) or len(head[0]) > MAX_HEAD:
         problem = "SKILL.md must begin with its name and description, between two lines of ---"
-        return SkillFile(
-            folder_name, problem=f"{problem}, in {MAX_HEAD:,} characters at most." if head else f"{problem}."
-        )
+        problem += f", in {MAX_HEAD:,} characters at most." if head else "."
+        return SkillFile(folder_name, problem=problem)
     fields, problem, needs = dict(_fields(dedent(head[1] or ""))), "", Needs()
     try:
         needs = _needs(_metadata(fields.get("metadata", "")))
     except ValueError as error:
         problem = f"Its metadata cannot be read, so what it needs is unknown: {one_line(str(error), 150)}"
     name, description = (_scalar(fields.get(each, "")) for each in ("name", "description"))
+    is_dispatched = _scalar(fields.get("command-dispatch", "")).lower() == "tool"
     return SkillFile(
         name=one_line(name or folder_name, MAX_NAME),
         description=one_line(description, MAX_DESCRIPTION),
@@ -89,13 +89,13 @@ def read(data: bytes, folder_name: str) -> SkillFile:
         needs=needs,
         for_owner=_flag(_scalar(fields.get("user-invocable", "true"))),
         for_model=not _flag(_scalar(fields.get("disable-model-invocation", ""))),
-        tool=_scalar(fields.get("command-tool", "")) * (_scalar(fields.get("command-dispatch", "")).lower() == "tool"),
-        problem=problem or Notice("SKILL.md has no description.") * (not description),
+        tool=_scalar(fields.get("command-tool", "")) if is_dispatched else "",
+        problem=problem or ("" if description else Notice("SKILL.md has no description.")),
     )
 
 
 def format_skill_file(name: str, description: str, body: str, needs: Needs, before: str = "") -> str:
-    """The other fields of the text `before` are kept, and so is its metadata if there are no `needs`."""
+    """Return a SKILL.md. It keeps the other fields of the text `before`, and its metadata if there are no `needs`."""
     requires = {key: each for key, each in (("bins", needs.programs), ("env", needs.variables)) if each}
     metadata: dict[str, object] = {
         "openclaw": requires and {"requires": requires},
@@ -107,18 +107,18 @@ def format_skill_file(name: str, description: str, body: str, needs: Needs, befo
     }
     lines = [f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in fields.items() if each]
     old = _fields(dedent(head[1] or "")) if (head := _HEAD.match(before)) else ()
-    anew = ("", "name", "description", *["metadata"] * bool(fields["metadata"]))
-    lines += [f"{key}:{each.rstrip()}" for key, each in old if key not in anew]
+    replaced = ("", "name", "description", *(["metadata"] if fields["metadata"] else []))
+    lines += [f"{key}:{each.rstrip()}" for key, each in old if key not in replaced]
     return "\n".join(["---", f"name: {name}", *lines, "---", "", body.strip(), ""])
 
 
 def normalize_name(name: str) -> str:
-    """A chat app's commands cannot have hyphens or spaces."""
+    """Return the form in which names are compared, since a chat app's commands cannot have hyphens or spaces."""
     return re.sub(r"[\s_/:-]+", "-", name.strip().casefold())
 
 
 def _fields(head: str) -> Iterator[tuple[str, str]]:
-    """Inside braces a line at the margin begins no field."""
+    """Yield each key with its raw value. Inside braces, a line at the margin begins no field."""
     key, lines, depth = "", list[str](), 0
     for line in head.split("\n"):
         if depth <= 0 and (found := _KEY.fullmatch(line)):
@@ -158,7 +158,7 @@ def _flag(value: object) -> bool:
 
 
 def _metadata(value: str) -> dict[str, Any]:
-    """What is wrong in another program's part of it does no harm."""
+    """Parse the metadata, ignoring mistakes in the parts that belong to other programs."""
     try:
         return _mapping(value)
     except ValueError:
@@ -169,7 +169,7 @@ def _metadata(value: str) -> dict[str, Any]:
 
 
 def _mapping(value: Any) -> dict[str, Any]:
-    """The specification allows only strings in `metadata`, so a table may come as a string of JSON."""
+    """Parse a table. The specification allows only strings in `metadata`, so it may come as a string of JSON."""
     if isinstance(value, str) and value.strip():
         value = _braced(value.strip()) if value.lstrip().startswith("{") else _yaml(value)
         value = _braced(value) if isinstance(value, str) and value.startswith("{") else value
@@ -210,5 +210,5 @@ def _needs(metadata: dict[str, Any]) -> Needs:
 
 
 def parse_invocation(text: str) -> tuple[str, str] | None:
-    """The name and the rest of a text that may run a skill."""
+    """Return the skill's name and the rest of the text, if the text may run a skill."""
     return (found[1], found[2] or "") if (found := _INVOCATION.fullmatch(text.strip())) else None

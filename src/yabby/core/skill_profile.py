@@ -21,14 +21,14 @@ class SkillProfile:
 
     skill: str
     pin: str
-    """It changes with the skill's content, and with anything below but the variables' values."""
+    """A digest that changes with the skill's content, and with any field below except the variables' values."""
     hosts: tuple[str, ...] = ()
     keys: Mapping[str, SkillKey] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     programs: Mapping[str, str] = field(default_factory=dict)
-    """Those that the sandbox would not see, with their paths."""
+    """The path of each program that the sandbox would not otherwise see."""
     folders: tuple[str, ...] = ()
-    """Read-only."""
+    """Folders that the commands may read."""
 
     @property
     def is_empty(self) -> bool:
@@ -50,19 +50,19 @@ class SkillProfile:
 
 
 class SkillAccess(Protocol):
-    """A service."""
+    """A service that answers tools' questions about the agent's skills."""
 
     def profile_for(self, command: str) -> SkillProfile | None:
-        """Of the skill whose script, key, program or host the command names."""
+        """Return the profile of the skill whose script, key, program or host the command names."""
 
     def permits(self) -> Sequence[Permit]:
         """Return the permits of the profiles that need no approval."""
 
     def folders(self) -> Sequence[str]:
-        """What every command may read, so that it can run the skills' scripts."""
+        """Return the folders that every command may read, so that it can run the skills' scripts."""
 
     def holds(self, real: str) -> bool:
         """Whether that path is in a skill which the agent may use."""
 
     def as_read(self, real: str, data: bytes) -> bytes | None:
-        """What the model is shown of such a file, if it is as the owner has approved it."""
+        """Return what the model is shown of a skill's file, if it is as the owner approved it."""

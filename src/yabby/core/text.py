@@ -1,4 +1,4 @@
-"""Measuring, cutting and mending text."""
+"""Measures, shortens, cleans and formats text."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def estimate_tokens(text: str) -> int:
-    """About one token for a Chinese, Japanese or Korean character or an emoji, and one for four bytes of the rest."""
+    """Count one token for a Chinese, Japanese or Korean character or an emoji, and one for four other bytes."""
     narrow = text if text.isascii() else _WIDE.sub("", text)
     return len(text) - len(narrow) + (len(narrow.encode(errors="replace")) + 3) // 4
 
@@ -37,7 +37,7 @@ def one_line(text: str, width: int) -> str:
 
 
 def quote(text: str) -> str:
-    """Every line is marked, so that none can pass for the program's or the owner's."""
+    """Mark every line as quoted, so that none can pass for the program's or the owner's."""
     return "\n".join(f"> {line}" for line in text.splitlines())
 
 
@@ -47,12 +47,12 @@ def fix_surrogates(text: str) -> str:
 
 
 def escape_controls(text: str) -> str:
-    """`text` with control characters, and those that reverse its direction, spelled out."""
+    """Escape control characters, and the characters that reverse the direction of text."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], fix_surrogates(text).replace("\r\n", "\n"))
 
 
 def file_name(given: str) -> str:
-    """The end is kept, for the sake of the extension."""
+    """Return a safe file name. A long one keeps its end, for the sake of the extension."""
     name = re.sub(r"[^\w.()+,@= -]", "_", given).strip()
     return name.encode()[-150:].decode(errors="ignore") or "file"
 
@@ -70,12 +70,13 @@ def format_duration(span: timedelta) -> str:
     seconds, parts = round(span.total_seconds()), []
     for unit, size in (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)):
         count, seconds = divmod(seconds, size)
-        parts += [f"{count}{unit}"] * bool(count)
+        if count:
+            parts.append(f"{count}{unit}")
     return "".join(parts) or "0s"
 
 
 def format_moment(moment: datetime, now: datetime, zone: tzinfo) -> str:
-    """As short as it can be without leaving a doubt."""
+    """Format a time as briefly as is unambiguous."""
     there, here = moment.astimezone(zone), now.astimezone(zone)
     clock = f"{there:%H:%M:%S}" if there.second and abs(moment - now) < timedelta(minutes=2) else f"{there:%H:%M}"
     return clock if there.date() == here.date() else f"{there:%a %Y-%m-%d} {clock}"

@@ -1,4 +1,4 @@
-"""Text files as people save them. This is the one place where a file's bytes become text, and text its bytes again."""
+"""Decodes and encodes text files in whatever encoding people saved them. No other module does so."""
 
 import codecs
 import re
@@ -27,21 +27,21 @@ _SAMPLE_BYTES = 100_000
 
 
 class EncodingError(UnicodeError):
-    """The message is a sentence about the file, without its full stop."""
+    """A file cannot be decoded or encoded. The message is a sentence about it, without a full stop."""
 
 
 @dataclass(frozen=True)
 class TextFile:
     text: str
-    """Without a byte order mark, and with the line ends that the file has."""
+    """The content without a byte order mark, and with the file's own line ends."""
     codec: str = "utf-8"
     has_bom: bool = False
     is_damaged: bool = False
-    """Its encoding is unknown, so only ASCII can safely be added."""
+    """Whether the encoding is unknown, so that only ASCII can safely be added."""
 
     @property
     def plain(self) -> str:
-        """With \\n for every kind of line end."""
+        """The text with a plain newline for every kind of line end."""
         return self.text.replace("\r\n", "\n").replace("\r", "\n")
 
     @property
@@ -50,7 +50,7 @@ class TextFile:
 
     @property
     def encoding(self) -> str:
-        """As people know it."""
+        """The encoding's everyday name."""
         return _NAMES.get(self.codec, self.codec.upper())
 
     @property
@@ -58,33 +58,28 @@ class TextFile:
         return self.codec == "utf-8"
 
     def encode(self, text: str) -> bytes:
-        """The file's bytes if it held `text`. Raises `EncodingError` if its encoding lacks one of the characters."""
+        """Return the file's bytes if it held `text`. Raises `EncodingError` if its encoding lacks a character."""
         try:
             return (f"\ufeff{text}" if self.has_bom else text).encode(self.codec, "surrogateescape")
         except UnicodeEncodeError as error:
             lacking = error.object[error.start]
-            raise EncodingError(
-                Notice(
-                    "It is saved as {encoding}, which cannot hold “{character}”",
-                    encoding=self.encoding,
-                    character=lacking,
-                )
-            ) from None
+            template = "It is saved as {encoding}, which cannot hold “{character}”"
+            raise EncodingError(Notice(template, encoding=self.encoding, character=lacking)) from None
 
     def encode_appended(self, text: str) -> bytes:
-        """The bytes that add `text` to the file on a line of its own, with the file's line ends."""
+        """Return the bytes that add `text` to the file on a line of its own, with the file's line ends."""
         gap = "" if self.text[-1:] in "\r\n" else "\n"
         return self.encode_inserted(re.sub(r"\r?\n", self.line_end, gap + text))
 
     def encode_inserted(self, text: str) -> bytes:
-        """The bytes for `text` somewhere inside the file."""
+        """Return the bytes for `text` somewhere inside the file."""
         if self.is_damaged and not text.isascii():
             raise EncodingError("Its encoding is mixed or unknown, so only ASCII can be added")
         return TextFile("", self.codec).encode(text)
 
 
 def decode(data: bytes, *, is_partial: bool = False) -> TextFile:
-    """Raises `EncodingError` for what is not text. With `is_partial`, the data may end inside a character."""
+    """Decode a file, or raise `EncodingError`. If it `is_partial`, the data may end inside a character."""
     as_utf8 = _read_as(data, "utf-8", is_partial, "surrogateescape")
     undecoded = None if as_utf8.text.isascii() else _UNDECODED.search(as_utf8.text)
     if not undecoded and "\0" not in as_utf8.text:  # UTF-16 of plain letters is valid UTF-8, but for its NULs
@@ -103,7 +98,7 @@ def decode(data: bytes, *, is_partial: bool = False) -> TextFile:
 
 
 def decode_any(data: bytes, *, is_partial: bool = False) -> TextFile:
-    """`decode`, but what is not text is read as UTF-8, with a lone surrogate for each byte that does not fit."""
+    """Decode a file. What is not text is read as UTF-8, with a lone surrogate for each byte that does not fit."""
     try:
         return decode(data, is_partial=is_partial)
     except EncodingError:
@@ -111,7 +106,7 @@ def decode_any(data: bytes, *, is_partial: bool = False) -> TextFile:
 
 
 def file_text(data: bytes) -> str:
-    """For a reader that writes nothing back. Raises `EncodingError`."""
+    """Return a file's text, for a reader that writes nothing back. Raises `EncodingError`."""
     return decode(data).plain
 
 
@@ -134,6 +129,6 @@ def _read_as(data: bytes, codec: str, is_partial: bool, errors: str = "strict") 
 
 
 def _is_mostly_decoded(text: str) -> bool:
-    """By chance, many a pair of GBK's bytes is a valid character of UTF-8's, though seldom a Latin or Chinese one."""
+    """Whether text is mostly UTF-8. Pairs of GBK bytes often decode by chance, but seldom as Latin or Chinese."""
     undecoded, beyond_ascii = _UNDECODED.subn("", text)[1], len(text) - len(text.encode("ascii", "ignore"))
     return _LIKELY_MEANT.subn("", text)[1] > undecoded or beyond_ascii > 10 * undecoded

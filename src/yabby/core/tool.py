@@ -31,7 +31,7 @@ class Output:
     notice_is_public: bool = False
     """Whether a group or a guest may read the notice too."""
     deferred: Deferred | None = None
-    """The call stays open, and gets its result when this ends. `text` is not used."""
+    """A deferral that keeps the call open, and gives it its result on ending. `text` is then not used."""
     seen: str = ""
     """The `version_of` a file whose whole content the model now knows."""
 
@@ -41,10 +41,10 @@ def version_of(name: str, data: bytes) -> str:
 
 
 def seen_part(version: str, has_start: bool, has_end: bool) -> str:
-    """For a page of a long file. Its first page and its last together count as the whole."""
-    return (
-        version if has_start and has_end else f"{version} start" if has_start else f"{version} end" if has_end else ""
-    )
+    """Return the mark for one page of a long file. The first page and the last together count as the whole."""
+    if has_start:
+        return version if has_end else f"{version} start"
+    return f"{version} end" if has_end else ""
 
 
 class ToolError(Exception):
@@ -80,16 +80,16 @@ class Conversation:
     """The owner's words that are being worked on."""
     rules: Sequence[Rule]
     approved: bool
-    """The owner has seen this very call, and said yes."""
+    """Whether the owner has seen this very call, and said yes."""
     task: Task | None = None
 
 
 @dataclass(frozen=True)
 class Gate:
-    """A service, for what a call sets in motion, such as a page's own requests."""
+    """A service that judges what a call sets in motion, such as a page's own requests."""
 
     allows: Callable[[Action], bool]
-    """Whether that would go ahead unasked, after untrusted text."""
+    """Whether an action would go ahead without asking, in a conversation that holds untrusted text."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,9 @@ class Meter:
     """A service, for a tool that spends money at a provider."""
 
     require_room: Callable[[], None]
-    """Raises `ToolError` if the turn or the day has reached its limit."""
+    """A check that raises `ToolError` if the turn or the day has reached its spending limit."""
     record: Callable[[str, str, str, Usage], None]
-    """Takes the purpose, the model, what it was asked, and what that used."""
+    """A function that records the purpose, the model, what it was asked, and what that used."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Tool(BaseModel):
     policy_alias: ClassVar[str] = ""
     """A tool that can do the same. The settings that deny that one, or ask before it, hold for this one too."""
     overridable: ClassVar[bool] = False
-    """An own tool or a plugin of its name takes its place, since an owner may have had that one first."""
+    """Whether an own tool or a plugin of the same name replaces it, since an owner may have had that one first."""
     for_subagents: ClassVar[bool] = True
     """Whether a sub-agent gets it."""
     for_scripts: ClassVar[bool] = True
@@ -139,7 +139,7 @@ class Tool(BaseModel):
     only_affects_files: ClassVar[bool] = False
     """Whether reverting its changes to files takes back all that a call without network has done."""
     is_foreign: ClassVar[bool] = False
-    """Its description and its schema are a stranger's text."""
+    """Whether its description and its schema are untrusted text."""
 
     @abstractmethod
     def action(self, *services: Any, **named: Any) -> Action:
@@ -149,7 +149,7 @@ class Tool(BaseModel):
     async def run(self, *services: Any, **named: Any) -> Output | str: ...
 
     def draft(self) -> ScriptDraft | None:
-        """The script or skill that the call would write, so that the model can be told if it has one like it."""
+        """Return the script or skill that the call would write, so that the model can be told of a similar one."""
         return None
 
     @classmethod
@@ -158,12 +158,12 @@ class Tool(BaseModel):
 
     @classmethod
     def spec(cls) -> ToolSpec:
-        schema = _lean(cls.model_json_schema())
+        schema = _compact_schema(cls.model_json_schema())
         description = " ".join(inspect.cleandoc(schema.pop("description", "")).split())
         return ToolSpec(name=cls.name, description=description, parameters=schema)
 
 
-def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+def _compact_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Drop what costs tokens in every request and tells a model nothing. Validation still uses the full schema."""
     options = [each for each in schema.get("anyOf", []) if each != {"type": "null"}]
     if len(options) == 1:
@@ -175,5 +175,5 @@ def _lean(schema: dict[str, Any]) -> dict[str, Any]:
         and not (key in ("default", "additionalProperties") and not value)
     }
     if "properties" in lean:
-        lean["properties"] = {name: _lean(each) for name, each in lean["properties"].items()}
+        lean["properties"] = {name: _compact_schema(each) for name, each in lean["properties"].items()}
     return lean

@@ -19,8 +19,10 @@ def _clean(value: object, info: ValidationInfo) -> object:
 
 
 Text = Annotated[str, BeforeValidator(_clean)]
-"""A string from outside. It is mended, since one lone surrogate would make its event impossible to store or send,
-and it is where `Secrets.masked` looks for secrets."""
+"""A string from outside, in which `Secrets.masked` looks for secrets.
+
+Lone surrogates are replaced, since one would make its event impossible to store or send.
+"""
 
 
 class Value(BaseModel):
@@ -61,7 +63,7 @@ class Rewrite(Value):
 
     before: str | None
     after: str
-    """Both are digests of the content."""
+    """The digest of the new content. `before` is that of the old."""
     diff: Text
     others: tuple[tuple[Text, str | None, str], ...] = ()
     """Further files that the diff covers, each with its path and those two digests."""
@@ -81,11 +83,11 @@ class Action(Value):
     sites: tuple[Text, ...] = ()
     """The hosts that it reaches."""
     link: Text | None = None
-    """Set only if it sends nothing but a plain request for this canonical URL."""
+    """The canonical URL, if the action sends nothing but a plain request for it."""
     opaque: bool = False
-    """The verb does not tell what it will do to the sites and the account that it reaches."""
+    """Whether the verb fails to tell what it will do to the sites and the account that it reaches."""
     lingers: bool = False
-    """It starts something that goes on after the call."""
+    """Whether it starts something that goes on after the call."""
     rewrite: Rewrite | None = None
     profile: Text = ""
     """The skill, with its pin, whose profile a command runs under."""
@@ -95,7 +97,7 @@ class Action(Value):
     """A mark of each file that it sends, so that an approval does not cover one that was changed or swapped since."""
 
     destroys: tuple[str, ...] = ()
-    """Set by the runtime: the files without a copy that it may delete or overwrite, as `file_guard` spells them."""
+    """The files without a copy that it may delete or overwrite. The runtime sets this, in `file_guard`'s terms."""
 
     @property
     def rewrites(self) -> list[tuple[str, str | None, str]]:
@@ -130,13 +132,13 @@ class Address(Value):
     chat: str
     thread: str = ""
     private: bool = False
-    """It was an owner's direct chat. Nothing more is sent there once it no longer is."""
+    """Whether it was an owner's direct chat. Nothing more is sent there once it no longer is."""
 
     def __str__(self) -> str:
         return ":".join(filter(None, (self.channel, self.chat, self.thread)))
 
     def covers(self, other: "Address | None") -> bool:
-        """A chat covers itself and its threads. In Slack a slash command cannot be given inside one."""
+        """Whether `other` is this chat or one of its threads. In Slack a slash command cannot be given in a thread."""
         return other is not None and self in (other, other.model_copy(update={"thread": ""}))
 
 
@@ -195,24 +197,24 @@ class Instruction(Value):
 
 
 class Task(Value):
-    """Marks a message that nobody typed: a job's, a heartbeat's, or the one that a sub-agent is given."""
+    """The origin of a message that nobody typed: a job, a heartbeat, or a sub-agent's parent."""
 
     role: Literal["job", "script", "heartbeat", "child"]
     job: str = ""
     name: Text = ""
-    """Of the job that it is done for, also in a sub-agent."""
+    """The name of the job that it is done for, also in a sub-agent."""
     run: int = 0
     depth: int = 0
     """How many jobs, each made by the one before, led to it."""
     parent: str = ""
     budget_id: str = Field(default="", validation_alias="purse", serialization_alias="purse")
-    """A sub-agent's: the key of its parent's session, and the turn whose budget it shares."""
+    """The budget that a sub-agent shares: its parent's session and turn."""
     permits: tuple[Permit, ...] = ()
     links: tuple[Text, ...] = ()
-    """Those in the message that were found links where it was written."""
+    """The links in the message that were found links in the session that wrote it."""
     timeout: float | None = None
     next_run: datetime | None = None
-    """The job's. This run cannot wait beyond it, since they never overlap."""
+    """The job's next run. This run cannot wait beyond it, since runs never overlap."""
 
 
 class ToolSpec(Value):
@@ -222,7 +224,7 @@ class ToolSpec(Value):
 
 
 def short_id() -> str:
-    """For a call or an approval. Nine letters and digits suit every provider."""
+    """Return an id for a call or an approval. Nine letters and digits suit every provider."""
     return token_hex(5)[:9]
 
 
@@ -252,7 +254,7 @@ class Call(_Part):
     id: str = Field(default_factory=short_id)
     name: Text
     arguments: Text
-    """As the model wrote them, which need not be valid JSON."""
+    """The arguments as the model wrote them, which need not be valid JSON."""
 
 
 Part = Annotated[Words | Thought | Call, Field(discriminator="kind")]

@@ -71,18 +71,14 @@ class Compactor:
         """The window is smaller than the settings say, or the estimate is low."""
         request = render(self._journal.events)
         overflows = self._journal.state.turn.overflows
-        window = min(
-            self._agent.usable_window(model), int(context_budget.size_of(request) * (1 if overflows == 1 else 0.8))
-        )
+        window = min(self._agent.usable_window(model), int(request.size * (1 if overflows == 1 else 0.8)))
         if overflows > 1 or window > _SURELY_A_WINDOW:  # one refusal of a short request may be a provider's slip
             self._agent.real_windows[model] = max(window, _SMALLEST_WINDOW)
         if pruned := context_budget.outputs_to_prune(request, window):
             self._append(pruned)
         elif not await self._compact(request, context_budget.messages_to_keep(request, window), model, window):
             fresh = self._fresh_prompt()  # its files are cut to the window too
-            is_smaller = context_budget.size_of(render([*self._journal.events, fresh])) < context_budget.size_of(
-                request
-            )
+            is_smaller = render([*self._journal.events, fresh]).size < request.size
             nothing = CompactionFailed(cause="there is nothing left to summarise")
             self._append(*((fresh, OutputsPruned(trimmed=(), cleared=())) if is_smaller else (nothing,)))
 

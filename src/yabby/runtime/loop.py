@@ -130,7 +130,7 @@ class Loop:
                 case UnsavedMemories() as owed if self.agent.memory:
                     self.append(
                         *await memory_steps.save_memories(
-                            self.agent.memory, owed, len(self._journal.state.turn.unsaved)
+                            self.agent.memory, owed, len(self._journal.state.turn.unchecked_messages)
                         )
                     )
                 case RunTool() as run:

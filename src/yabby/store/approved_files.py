@@ -1,4 +1,4 @@
-"""A second record, in state.db, of which content is the owner's. It has digests only.
+"""A second record, in state.db, of which file content is the owner's. It holds only digests.
 
 People delete snapshots.db to free space. Without this record, whatever was on disk then would pass for theirs.
 """
@@ -32,11 +32,11 @@ class ApprovedFiles:
         return {os.fsdecode(path): Node(*json.loads(node)) for path, node in rows}
 
     def record(self, root: str, nodes: Mapping[str, Node | None]) -> None:
-        """Also with no `nodes`, it notes that the workspace has had a snapshot."""
+        """Queue the nodes for `flush`. Even with no nodes, this notes that the workspace has had a snapshot."""
         self._pending.append((root, dict(nodes)))
 
     def flush(self) -> None:
-        """What cannot be written now waits for the next call. At worst that costs the owner a question."""
+        """Write what is queued. A failed write waits for the next call, which at worst costs the owner a question."""
         if not (pending := self._pending[:]):
             return
         with suppress(YabbyError):

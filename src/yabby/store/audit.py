@@ -1,4 +1,4 @@
-"""What was done, for whom, and why it was allowed: the journals' verdicts, and what the owner did besides."""
+"""The audit log: what was done, for whom, and why it was allowed. It joins the gate's verdicts and the owner's acts."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,9 +23,9 @@ class AuditRecord:
     reason: str
     tool: str | None = None
     message: str | None = None
-    """The words that it was done for."""
+    """The text of the message that it was done for."""
     sender: str = ""
-    """Whose they are, unless plainly the owner's."""
+    """Who wrote that message, unless it was plainly the owner."""
 
 
 class Audit:
@@ -39,32 +39,34 @@ class Audit:
         self._rows("INSERT INTO acts (at, agent, session, action, reason) VALUES (?, ?, ?, ?, ?)", *values)
 
     def latest(self, limit: int, agent: str | None = None, key: str | None = None) -> list[AuditRecord]:
-        """Oldest first."""
+        """Return the newest records, oldest first."""
         acts = self._rows(
             "SELECT at, agent, session, action, reason FROM acts "
             "WHERE agent = coalesce(?, agent) AND session = coalesce(?, session) ORDER BY rowid DESC LIMIT ?",
             *(agent, key, limit),
         )
         records = [
-            AuditRecord(_time(at), who, where, action, "ok", Notice.from_column(reason))
-            for at, who, where, action, reason in acts
+            AuditRecord(_time(at), agent_name, session_key, action, "ok", Notice.from_column(reason))
+            for at, agent_name, session_key, action, reason in acts
         ]
-        for at, who, where, session, seq, *row in self._rows(
+        for at, agent_name, session_key, session, seq, *row in self._rows(
             "SELECT at, agent, key, session, seq, kind, version, label, payload "
             "FROM events JOIN sessions ON id = session "
             "WHERE kind IN (?, ?) AND agent = coalesce(?, agent) AND key = coalesce(?, key) "
             "ORDER BY events.rowid DESC LIMIT ?",
             *(ToolStarted.kind, CallRefused.kind, agent, key, limit),
         ):
-            if isinstance(judged := decode(*row), ToolStarted | CallRefused):
-                outcome, message = self._outcome(judged, session, seq), self._message(session, seq)
-                facts = (str(judged.action), outcome, judged.reason, judged.tool, message.text if message else None)
-                records.append(AuditRecord(_time(at), who, where, *facts, sender=message.sender if message else ""))
+            if isinstance(verdict := decode(*row), ToolStarted | CallRefused):
+                outcome, message = self._outcome(verdict, session, seq), self._message(session, seq)
+                facts = (str(verdict.action), outcome, verdict.reason, verdict.tool, message.text if message else None)
+                records.append(
+                    AuditRecord(_time(at), agent_name, session_key, *facts, sender=message.sender if message else "")
+                )
         records.sort(key=lambda each: each.at, reverse=True)
         return records[:limit][::-1]
 
     def tool_use_counts(self, agent: str) -> dict[str, tuple[int, datetime | None]]:
-        """How often each tool has been called, and when last."""
+        """Return how often each tool has been called, and when last."""
         rows = self._rows(
             "SELECT json_extract(payload, '$.tool') AS tool, count(*), max(at) "
             "FROM events JOIN sessions ON id = session "
@@ -73,11 +75,11 @@ class Audit:
         )
         return {tool: (count, _time(at)) for tool, count, at in rows}
 
-    def _outcome(self, judged: ToolStarted | CallRefused, session: int, seq: int) -> str:
-        if isinstance(judged, CallRefused):
+    def _outcome(self, verdict: ToolStarted | CallRefused, session: int, seq: int) -> str:
+        if isinstance(verdict, CallRefused):
             return "refused"
         query = f"{_EVENT} WHERE kind = ? AND session = ? AND seq > ? AND instr(payload, ?) ORDER BY seq LIMIT 1"
-        found = [decode(*row) for row in self._rows(query, ToolFinished.kind, session, seq, f'"{judged.call_id}"')]
+        found = [decode(*row) for row in self._rows(query, ToolFinished.kind, session, seq, f'"{verdict.call_id}"')]
         return next((each.outcome for each in found if isinstance(each, ToolFinished)), "unfinished")
 
     def _message(self, session: int, seq: int) -> MessageReceived | None:

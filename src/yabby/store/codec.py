@@ -1,4 +1,4 @@
-"""Events to rows and back. A row keeps the version that it was written with, and is upgraded as it is read."""
+"""Converts events to rows and back. A row keeps the version that it was written with, and is upgraded when read."""
 
 import json
 from collections.abc import Callable
@@ -17,7 +17,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
     if isinstance(each, type) and issubclass(each, Event) and hasattr(each, "kind")
 }
 UPGRADES: dict[tuple[str, int], Callable[[Payload], Payload]] = {}
-"""By kind and version: turns that version's payload into the next one's."""
+"""The function that turns a payload into the next version's, by kind and version."""
 
 
 def encode(event: Event) -> tuple[str, int, str, str]:
@@ -25,8 +25,11 @@ def encode(event: Event) -> tuple[str, int, str, str]:
 
 
 def decode(kind: str, version: int, label: str, payload: str) -> Event:
-    """A kind or version that this yabby does not know is damage, since a newer yabby raises the database's format
-    when it adds one, and that is refused as a whole."""
+    """Return a row's event, or `Unreadable`.
+
+    An unknown kind or version is damage too: a newer yabby that adds one also raises the database's format, and such a
+    database is refused as a whole.
+    """
     event_type = EVENT_TYPES.get(kind)
     if event_type is None or not isinstance(version, int) or not 1 <= version <= event_type.version:
         return Unreadable(was=str(kind))
@@ -40,7 +43,7 @@ def decode(kind: str, version: int, label: str, payload: str) -> Event:
 
 
 def time_of(seconds: float) -> datetime:
-    """An event's time. One that is damaged is taken to be long ago."""
+    """Return an event's time. A damaged one is taken to be long ago."""
     try:
         return datetime.fromtimestamp(seconds, UTC)
     except (TypeError, ValueError, OverflowError, OSError):

@@ -1,4 +1,4 @@
-"""The connection: durable commits, migrations, and SQLite's errors in the owner's terms."""
+"""A SQLite connection with durable commits, migrations, and errors in the owner's terms."""
 
 import asyncio
 import sqlite3
@@ -16,13 +16,13 @@ from yabby.store.disk_space import DiskFullError, has_free_space
 
 SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 BUSY_TIMEOUT_SECONDS = 30
-"""Seconds for which a write waits for another writer."""
+"""How long a write waits for another writer."""
 _SHORT_WAIT_MS = 250
 
 
 class Database:
     def __init__(self, path: Path, migrations: list[list[str]], shrinks: bool = False) -> None:
-        """One that `shrinks` can give the space of deleted rows back without being rewritten."""
+        """A database that `shrinks` can give the space of deleted rows back without being rewritten."""
         self._path, self._migrations, self._shrinks = path, migrations, shrinks
         if not path.exists():
             path.touch(0o600)
@@ -38,7 +38,7 @@ class Database:
 
     @property
     def _connection(self) -> sqlite3.Connection:
-        """Each thread has its own, and so is to the others what another process would be."""
+        """This thread's connection. Threads thus see each other as they would see another process."""
         if not (connection := self._connections.get(threading.get_ident())):
             connection = sqlite3.connect(
                 self._path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
@@ -56,8 +56,10 @@ class Database:
             connection.close()
 
     def use_short_waits(self) -> None:
-        """For an event loop, which must not stand still while another process writes. Its writes then fail soon, so
-        those that cannot be tried again wait for `until_writable` first."""
+        """Make this thread's writes fail soon when the database is locked, so that its event loop does not stall.
+
+        A write that cannot be tried again must wait for `until_writable` first.
+        """
         self._event_loop_thread = threading.get_ident()
         self._set_wait(_SHORT_WAIT_MS)
 
@@ -67,7 +69,7 @@ class Database:
         return self._locked_since is not None and time.monotonic() - self._locked_since < BUSY_TIMEOUT_SECONDS
 
     async def until_writable(self) -> None:
-        """It gives up after `PATIENCE`, and the write that follows then fails."""
+        """Wait for the write lock, for at most `BUSY_TIMEOUT_SECONDS`. After that the write that follows fails."""
         while threading.get_ident() == self._event_loop_thread and not self._can_write() and self.is_briefly_locked:
             await asyncio.sleep(0.02)
 
@@ -87,7 +89,7 @@ class Database:
             self._choose_wait()
 
     def _choose_wait(self) -> None:
-        """Once the lock has outlasted one short wait, no write waits at all. Many such waits would add up."""
+        """Stop waiting at all once the lock has outlasted one short wait, since many such waits would add up."""
         held_for = time.monotonic() - (self._locked_since or time.monotonic())
         self._set_wait(0 if held_for * 1000 >= _SHORT_WAIT_MS else _SHORT_WAIT_MS)
 
@@ -98,13 +100,13 @@ class Database:
         try:
             return self._connection.execute(query, arguments).fetchall()
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._owner_error(error) from error
 
     def many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         try:
             self._connection.executemany(query, rows)
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._owner_error(error) from error
 
     def vacuum(self) -> None:
         """Rewrite the file, so that nothing that was deleted is left in it or in its log."""
@@ -116,9 +118,9 @@ class Database:
         """Give free pages and the log back to the disk. If a reader or a full disk prevents it, the next call does."""
         with suppress(sqlite3.OperationalError):
             if self.rows("PRAGMA freelist_count")[0][0]:
-                is_ready = self.rows("PRAGMA auto_vacuum")[0][0]
+                is_incremental = self.rows("PRAGMA auto_vacuum")[0][0]
                 self._connection.executescript(
-                    "PRAGMA incremental_vacuum" if is_ready else "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
+                    "PRAGMA incremental_vacuum" if is_incremental else "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
                 )
         self._set_wait(0)  # the checkpoint would wait for readers, and a backup reads for minutes
         with suppress(sqlite3.OperationalError):
@@ -133,7 +135,7 @@ class Database:
                 self._note_lock(False)
                 yield
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._owner_error(error) from error
 
     def _format(self) -> int:
         found: int = self.rows("PRAGMA user_version")[0][0]
@@ -152,7 +154,7 @@ class Database:
                         self.rows(statement)
                     self.rows(f"PRAGMA user_version = {step + 1}")
 
-    def _explained(self, error: sqlite3.Error) -> YabbyError:
+    def _owner_error(self, error: sqlite3.Error) -> YabbyError:
         name = getattr(error, "sqlite_errorname", "")
         self._note_lock(name.startswith("SQLITE_BUSY"))
         may_be_full = name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))  # as when its side files cannot be made
@@ -163,7 +165,7 @@ class Database:
 
 
 def copy_database(source: Path, target: Path) -> None:
-    """As it is at one moment, although another process may be writing to it."""
+    """Copy a database as it is at one moment, although another process may be writing to it."""
     try:
         with closing(sqlite3.connect(source, timeout=30)) as live, closing(sqlite3.connect(target)) as copy:
             live.backup(copy)

@@ -1,4 +1,4 @@
-"""Tells a full disk from other faults, and whether a disk has room again."""
+"""Tells a full disk from other faults, and checks whether a disk has space again."""
 
 import errno
 import os
@@ -8,11 +8,11 @@ from pathlib import Path
 from yabby.core.errors import YabbyError
 
 MIN_FREE_BYTES = 1_000_000
-"""Bytes. Enough to open the databases and to store some messages."""
+"""Enough space to open the databases and to store some messages."""
 
 
 class DiskFullError(YabbyError):
-    """It passes once the owner has freed some space."""
+    """A write failed because the disk is full. It will succeed once the owner has freed some space."""
 
 
 def is_disk_full(error: BaseException | None) -> bool:
@@ -25,7 +25,7 @@ def is_disk_full(error: BaseException | None) -> bool:
 
 
 def has_free_space(folder: Path) -> bool:
-    """It writes a file, since the count of free bytes knows nothing of quotas and inodes.
+    """Whether a test file can be written. The count of free bytes would miss quotas and inodes.
 
     Any other fault, such as a missing folder, is left for the real write to report.
     """

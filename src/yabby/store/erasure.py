@@ -1,4 +1,4 @@
-"""The one exception to "append only": rewrites what is stored in state.db, so that a phrase is nowhere in it."""
+"""Rewrites state.db so that a phrase is nowhere in it. This is the one exception to "append only"."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -28,17 +28,18 @@ class Erasure:
         self._database, self._rows, self._eraser = database, database.rows, eraser
 
     def events(self) -> list[Rewritten]:
-        """What each event that has the phrase would become. It changes nothing."""
+        """Return what each event that has the phrase would become, and change nothing."""
         found = []
         for session, agent, key in self._rows("SELECT id, agent, key FROM sessions"):
             query = "SELECT seq, kind, version, label, payload FROM events WHERE session = ?"
-            for seq, *row in [each for each in self._rows(query, session) if self._may_hold_it(each[-1])]:
+            for seq, *row in [each for each in self._rows(query, session) if self._may_hold_phrase(each[-1])]:
                 event = decode(*row)
-                if (erased := self.erased(event)) != event or (
-                    isinstance(event, Unreadable) and self._eraser.is_in(row[-1])
-                ):
+                is_in_damaged_row = isinstance(event, Unreadable) and self._eraser.is_in(row[-1])
+                if (erased := self.erased(event)) != event or is_in_damaged_row:
                     if isinstance(erased, ModelReplied) and isinstance(event, ModelReplied):
-                        erased = erased.model_copy(update={"parts": tuple(map(_unsealed, erased.parts, event.parts))})
+                        erased = erased.model_copy(
+                            update={"parts": tuple(map(_without_signatures, erased.parts, event.parts))}
+                        )
                     found.append(Rewritten(agent, key, session, seq, erased))
         return found
 
@@ -54,26 +55,22 @@ class Erasure:
             self._rows("DELETE FROM rules WHERE id = ?", key)
         for row, action, reason in self._rows("SELECT rowid, action, reason FROM acts"):
             if self._eraser.is_in(f"{action}\n{(reason := Notice.from_column(reason))}"):
-                self._rows(
-                    "UPDATE acts SET action = ?, reason = ? WHERE rowid = ?",
-                    ERASED_MARK,
-                    reason.map(self._eraser.text).to_column(),
-                    row,
-                )
+                column = reason.map(self._eraser.text).to_column()
+                self._rows("UPDATE acts SET action = ?, reason = ? WHERE rowid = ?", ERASED_MARK, column, row)
         self.erase_from("inbox", InboxMessage)
         self.erase_from("outbox", OutboxMessage)
 
-    def erase_from(self, box: str, kind: type[Value], where: str = "payload IS NOT NULL") -> None:
-        for row, payload in self._rows(f"SELECT id, payload FROM {box} WHERE {where}"):
-            if self._may_hold_it(payload):
+    def erase_from(self, table: str, kind: type[Value], where: str = "payload IS NOT NULL") -> None:
+        for row, payload in self._rows(f"SELECT id, payload FROM {table} WHERE {where}"):
+            if self._may_hold_phrase(payload):
                 try:
                     erased = stored_json(self.erased(kind.model_validate_json(payload)))
                 except ValueError:  # it is damaged
                     erased = self._eraser.text(payload)
-                self._rows(f"UPDATE {box} SET payload = ? WHERE id = ?", erased, row)
+                self._rows(f"UPDATE {table} SET payload = ? WHERE id = ?", erased, row)
 
-    def _may_hold_it(self, payload: str) -> bool:
-        """In a notice, the phrase can span the template and a value, and then does not stand in the JSON."""
+    def _may_hold_phrase(self, payload: str) -> bool:
+        """Whether a payload may have the phrase. In a notice it can span the template and a value."""
         return self._eraser.may_be_in(payload) or '"template":' in payload
 
     def vacuum(self) -> None:
@@ -83,9 +80,9 @@ class Erasure:
         return type(value).model_validate(value.model_dump(), context={"mask": self._eraser.text})
 
 
-def _unsealed(part: Part, was: Part) -> Part:
-    """A provider's sealed state may hold the phrase too. A call keeps its tool's name."""
-    name = {"name": was.name} if isinstance(was, Call) else {}
+def _without_signatures(part: Part, original: Part) -> Part:
+    """Drop a provider's encrypted state, which may hold the phrase too. A call keeps its tool's name."""
+    name = {"name": original.name} if isinstance(original, Call) else {}
     return part.model_copy(
         update={"state": {key: x for key, x in part.state.items() if key not in SIGNATURE_KEYS}, **name}
     )

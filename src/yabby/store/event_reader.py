@@ -1,4 +1,4 @@
-"""Reads journals a few events at a time, for showing them. No answer costs more in a long session than in a short."""
+"""Reads journals a few events at a time, for display. No query costs more in a long session than in a short one."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from yabby.store.database import SESSION_ID, Database
 from yabby.store.journal import JournalEntry
 
 END = 2**62
-"""A place beyond every event."""
+"""A position beyond every event."""
 
 SessionName = tuple[str, str]
 """A session's agent and key."""
@@ -29,7 +29,7 @@ class SessionHeading:
 
 @dataclass(frozen=True)
 class TurnStart:
-    """A message or a wake. `place` orders those of all sessions."""
+    """A message or a wake. `place` orders the starts of all sessions."""
 
     place: int
     name: SessionName
@@ -41,7 +41,7 @@ class EventReader:
         self._rows = database.rows
 
     def sessions(self, limit: int, offset: int = 0, children: bool = True) -> list[SessionHeading]:
-        """Those in which something was said or told, newest first."""
+        """Return the sessions that have events, newest first."""
         rows = self._rows(
             "SELECT agent, key, (SELECT at FROM events WHERE session = "
             "id ORDER BY seq DESC LIMIT 1) AS updated, public "
@@ -49,13 +49,13 @@ class EventReader:
             "ORDER BY updated DESC, id DESC LIMIT ? OFFSET ?",
             *(children, len(SUBAGENT_PREFIX), SUBAGENT_PREFIX, limit, offset),
         )
-        return [SessionHeading(agent, key, time_of(at), bool(x)) for agent, key, at, x in rows]
+        return [SessionHeading(agent, key, time_of(at), bool(public)) for agent, key, at, public in rows]
 
     def is_public(self, name: SessionName) -> bool:
         return bool(self._rows("SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public", *name))
 
     def before(self, name: SessionName, seq: int, limit: int, kinds: Iterable[type[Event]] = ()) -> list[JournalEntry]:
-        """The last few events before `seq`, oldest first."""
+        """Return the last few events before `seq`, oldest first."""
         return sorted(self._nearest(name, "seq < ? ORDER BY seq DESC", seq, limit, kinds), key=_seq)[-limit:]
 
     def after(self, name: SessionName, seq: int, limit: int, kinds: Iterable[type[Event]] = ()) -> list[JournalEntry]:
@@ -69,13 +69,13 @@ class EventReader:
         return sorted((x for each in kinds for x in self._select(name, condition, each.kind, after, before)), key=_seq)
 
     def about_call(self, name: SessionName, call: str, after: int, kinds: Iterable[type[Event]]) -> list[JournalEntry]:
-        """Of each kind, the first event after a place that is about this call."""
+        """Return the first event of each kind that follows the position `after` and is about this call."""
         condition = "kind = ? AND seq > ? AND instr(substr(payload, 1, 80), ?) ORDER BY seq LIMIT 1"
         found = (x for each in kinds for x in self._select(name, condition, each.kind, after, f'id":"{call}"'))
         return sorted(found, key=_seq)
 
     def turn_starts(self, before: int, limit: int) -> list[TurnStart]:
-        """Of all sessions, newest first."""
+        """Return the turn starts of all sessions, newest first."""
         rows = self._rows(
             f"SELECT events.rowid, agent, key, {_COLUMNS} FROM events NOT INDEXED CROSS JOIN sessions ON id = session "
             "WHERE events.rowid < ? AND kind IN (?, ?) ORDER BY events.rowid DESC LIMIT ?",
@@ -86,7 +86,7 @@ class EventReader:
     def _nearest(
         self, name: SessionName, order: str, seq: int, limit: int, kinds: Iterable[type[Event]]
     ) -> list[JournalEntry]:
-        """Each kind is asked for by itself, which lets the index do the work."""
+        """Query each kind by itself, which lets the index do the work."""
         if not (wanted := [each.kind for each in kinds]):
             return self._select(name, f"{order} LIMIT ?", seq, limit)
         return [x for kind in wanted for x in self._select(name, f"kind = ? AND {order} LIMIT ?", kind, seq, limit)]

@@ -1,4 +1,4 @@
-"""What an import needs of SQL: reading another program's database, and adding whole conversations to state.db."""
+"""The SQL of an import: reads another program's database, and adds whole conversations to state.db."""
 
 import shutil
 import sqlite3
@@ -19,7 +19,7 @@ _ATTEMPTS = 5
 
 
 def copy_unopened(source: Path, target: Path) -> None:
-    """With its log. Opening a database, even only to read it, would make or change files beside it."""
+    """Copy a database and its log as plain files. Opening it, even to read, would make or change files beside it."""
     log, copied_log = Path(f"{source}-wal"), Path(f"{target}-wal")
     for _ in range(_ATTEMPTS):
         before = source.stat().st_mtime_ns
@@ -33,7 +33,7 @@ def copy_unopened(source: Path, target: Path) -> None:
 
 
 class ForeignDatabase:
-    """Read from a `copy`. Tables and columns differ between releases, so a missing table is an empty one."""
+    """Another program's database, read from a `copy`. Releases differ, so a missing table counts as empty."""
 
     def __init__(self, source: Path, copy: Path) -> None:
         copy_unopened(source, copy)
@@ -50,7 +50,7 @@ class ForeignDatabase:
         self._connection.close()
 
     def rows(self, table: str, column: str = "", value: str = "") -> Iterator[dict[str, Any]]:
-        """All of them, or those whose `column` has that `value`. The names are never a user's."""
+        """Yield all rows, or those whose `column` has that `value`. The table and column names must be trusted."""
         if table not in self._tables:
             return
         query = f"SELECT * FROM {table}"
@@ -66,7 +66,7 @@ class ForeignDatabase:
 
 
 class ImportWriter(Store):
-    """A mark says that something was imported once, so that what the owner then removes does not come back."""
+    """A store for imports. A mark records that something was imported, so it does not come back once removed."""
 
     def marks(self) -> set[str]:
         rows = self.database.rows("SELECT name FROM done_once WHERE name GLOB ?", f"{_MARK}*")
@@ -76,13 +76,13 @@ class ImportWriter(Store):
         self.database.many("INSERT OR IGNORE INTO done_once (name) VALUES (?)", [(_MARK + each,) for each in names])
 
     def extent(self, agent: str, key: str) -> tuple[int, bool]:
-        """How many events a session has, and whether it is public."""
+        """Return how many events a session has, and whether it is public."""
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = id)"
         rows = self.database.rows(f"SELECT {newest}, public FROM sessions WHERE agent = ? AND key = ?", agent, key)
         return (rows[0][0], bool(rows[0][1])) if rows else (0, False)
 
     def add_history(self, agent: str, key: str, public: bool, events: Sequence[tuple[datetime, Event]]) -> None:
-        """Call it in a transaction. The events are whole turns of the past: they send nothing, and cost nothing."""
+        """Append whole past turns, which send nothing and cost nothing. Call this in a transaction."""
         rows, (length, _) = self.database.rows, self.extent(agent, key)
         rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", agent, key)
         rows("UPDATE sessions SET public = max(public, ?) WHERE agent = ? AND key = ?", public, agent, key)

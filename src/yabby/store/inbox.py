@@ -1,4 +1,4 @@
-"""Messages that were taken from a channel or a webhook. A row outlasts its text, so that a repeat is known."""
+"""The inbox: messages accepted from a channel or a webhook. A row outlasts its text, so that a repeat is recognised."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -19,7 +19,7 @@ class InboxRow:
     id: int
     message: InboxMessage
     attempts: int
-    """How often work on it has begun. It is still here, so that work was cut short."""
+    """How often work on the message began and was cut short."""
 
 
 class Inbox:
@@ -27,12 +27,12 @@ class Inbox:
         self._rows, self._clock = database.rows, clock
 
     def session_of(self, source: str, external: str) -> tuple[str, str] | None:
-        """The agent and key that a message went to, if it has come before."""
+        """Return the agent and key that a message went to, if it has come before."""
         rows = self._rows("SELECT agent, session FROM inbox WHERE source = ? AND external = ?", source, external)
         return rows[0] if rows else None
 
     def add(self, source: str, external: str, sender: str, agent: str, key: str, message: InboxMessage | None) -> None:
-        """Without an `arrival` it is only marked as seen."""
+        """Store a message. With None for `message`, it is only marked as seen."""
         self._rows(
             "INSERT INTO inbox (source, external, sender, agent, session, at, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(source, external, sender, agent, key, self._clock.now().timestamp()),
@@ -54,7 +54,7 @@ class Inbox:
         return int(self._rows("SELECT coalesce(max(id), 0) FROM inbox")[0][0])
 
     def backlog(self) -> dict[tuple[str, str], int]:
-        """How many wait, by agent and key."""
+        """Count the waiting messages, by agent and key."""
         query = "SELECT agent, session, count(*) FROM inbox WHERE payload IS NOT NULL GROUP BY agent, session"
         return {(agent, key): count for agent, key, count in self._rows(query)}
 

@@ -1,4 +1,4 @@
-"""One session's append-only list of events."""
+"""`Journal`: one session's append-only list of events."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class SessionInfo:
 
 
 class Journal:
-    """The session comes to exist with its first event."""
+    """A session's events, and the state that they add up to. The session comes to exist with its first event."""
 
     def __init__(
         self,
@@ -53,14 +53,14 @@ class Journal:
         listeners: Sequence[Callable[[], None]] = (),
         until: int | None = None,
     ) -> None:
-        """With `until` it is the journal as it stood after that event, and is only for reading."""
+        """A journal with `until` is as it stood after that event, and is only for reading."""
         self.agent, self.key, self._boxes, self._listeners, self._until = agent, key, boxes, listeners, until
         self.public = False
         """Whether people other than the owner read its replies. If so it gets nothing private, whoever speaks."""
         self.events: list[Event] = []
         """The current conversation: everything since the last /new, or what the last compaction still needs."""
         self.state = SessionState()
-        """Kept up with `events`, so that a step costs the same however long the conversation is."""
+        """The state after `events`, updated with each one, so that a step costs the same in a long conversation."""
         self._database, self._timers, self._spending = database, Timers(database), Spending(database)
         self._load()
 
@@ -71,11 +71,11 @@ class Journal:
         if (last := self._newest(condition, Compacted.kind, self._until)) > self._seq:
             compacted = self.entries(last - 1, last)[0].event
             self._seq = last - 1 - compacted.reach if isinstance(compacted, Compacted) else self._seq
-        self._take_in(self.entries(self._seq, self._until))
+        self._apply_entries(self.entries(self._seq, self._until))
 
     @cached_property
     def digest(self) -> str:
-        """Names the session where its key cannot go, as in a file's name or a request to a provider."""
+        """A name for the session where its key cannot go, as in a file's name or a request to a provider."""
         return sha256(repr((self.agent, self.key)).encode()).hexdigest()[:32]
 
     @property
@@ -84,36 +84,36 @@ class Journal:
 
     @property
     def turn_key(self) -> str:
-        """Names the current turn within the session: the sequence number of its first event."""
+        """A name for the current turn within the session: the sequence number of its first event."""
         return str(self._seq - len(self.events) + 1 + self.state.turn.began_at)
 
     @property
     def budget_id(self) -> str:
-        """Names the current turn's budget, which its sub-agents share."""
+        """A name for the current turn's budget, which its sub-agents share."""
         return f"{self.digest[:12]}:{self.turn_key}"
 
     @property
     def seq(self) -> int:
-        """Of the newest event."""
+        """The sequence number of the newest event."""
         return self._seq
 
     def refresh(self) -> None:
-        """Take in what other processes have appended."""
+        """Load the events that other processes have appended."""
         entries = self.entries(after=self._seq)
         if any(isinstance(each.event, Forgot) for each in entries):
             self._load()
         else:
-            self._take_in(entries)
+            self._apply_entries(entries)
 
-    def _take_in(self, entries: list[JournalEntry]) -> None:
+    def _apply_entries(self, entries: list[JournalEntry]) -> None:
         query = "SELECT 1 FROM sessions WHERE agent = ? AND key = ? AND public"
         self.public = bool(self._database.rows(query, self.agent, self.key))
         for entry in entries:
-            self._take(entry.event)
+            self._apply(entry.event)
             self._seq = entry.seq
 
     def entries(self, after: int = 0, until: int | None = None) -> list[JournalEntry]:
-        """The whole journal, earlier conversations included."""
+        """Read from the whole journal, earlier conversations included."""
         rows = self._database.rows(
             f"SELECT seq, at, kind, version, label, payload FROM events WHERE session = {SESSION_ID} AND seq > ? "
             "AND seq <= coalesce(?, seq) ORDER BY seq",
@@ -122,11 +122,11 @@ class Journal:
         return [JournalEntry(seq, time_of(at), decode(*rest)) for seq, at, *rest in rows]
 
     async def until_writable(self) -> None:
-        """In the gateway, call it before an append whose events cannot be had again."""
+        """Wait for the write lock. The gateway does so before an append whose events could not be produced again."""
         await self._database.until_writable()
 
     def append(self, at: datetime, *events: Event, inbox_rows: Sequence[int] = ()) -> None:
-        """Commit all of `events` or none, along with the letters that they cause and the inbox rows `taken`.
+        """Commit `events`, queue the messages that they cause, and mark the `inbox_rows` handled: all or nothing.
 
         A writer that has missed an event is refused, so two loops on one session can never both start a call.
         """
@@ -151,14 +151,14 @@ class Journal:
                     outbox.add(self.agent, chat, message.model_copy(update={"session": self.key}))
         self._seq += len(events)
         for event in events:
-            self._take(event)
+            self._apply(event)
         if Forgot() in events:
             self._load()
         for listener in self._listeners:
             listener()
 
     def make_public(self, at: datetime) -> None:
-        """For good. Whatever was said in private under this key leaves the prompt first."""
+        """Make the session public for good. Whatever was said in private under this key leaves the prompt first."""
         self.refresh()
         if not self.public:
             self.append(at, *([ConversationStarted()] if self.events else []))
@@ -166,22 +166,18 @@ class Journal:
             self.public = True
 
     def _track_approvals(self, at: datetime, event: Event) -> None:
-        """Keeps an index of the open ones, so that listing them loads no other journal."""
+        """Update the index of open approvals, so that listing them loads no other journal."""
         rows, session = self._database.rows, (self.agent, self.key)
         match event:
             case ApprovalRequested():
-                rows(
-                    f"INSERT OR REPLACE INTO approvals VALUES ({SESSION_ID}, ?, ?)",
-                    *session,
-                    event.call_id,
-                    at.timestamp(),
-                )
+                query = f"INSERT OR REPLACE INTO approvals VALUES ({SESSION_ID}, ?, ?)"
+                rows(query, *session, event.call_id, at.timestamp())
             case ApprovalAnswered() | ToolFinished():
                 rows(f"DELETE FROM approvals WHERE session = {SESSION_ID} AND call_id = ?", *session, event.call_id)
             case ConversationStarted():
                 rows(f"DELETE FROM approvals WHERE session = {SESSION_ID}", *session)
 
-    def _take(self, event: Event) -> None:
+    def _apply(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):
             self.events, self.state = [], SessionState()
         elif isinstance(event, Compacted):

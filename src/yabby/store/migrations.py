@@ -133,7 +133,7 @@ MIGRATIONS: list[list[str]] = [
     [
         """CREATE TABLE approved_files (
             root TEXT, path BLOB, node TEXT NOT NULL, PRIMARY KEY (root, path)
-        ) WITHOUT ROWID""",
+        ) WITHOUT ROWID"""
     ],
 ]
 

@@ -20,17 +20,14 @@ UNSURE_SENDER = "a chat in OpenClaw, where your owner typed or forwarded it"
 
 
 def correct_old_imports(store: Store, path: Path, indexes: Path, clock: Clock) -> None:
-    """Once, and only in a home that has had an import. `path` is that of `store`."""
-    if not store.was_done(CORRECTED):
+    """Relabel once, and only in a home that has had an import. `path` is the file of `store`."""
+    any_import = "SELECT 1 FROM done_once WHERE name GLOB 'imported *' LIMIT 1"
+    if not store.was_done(CORRECTED) and store.database.rows(any_import):
         with closing(_OldImports(path, clock)) as old:
-            if old.exist():
-                old.correct(indexes)
+            old.correct(indexes)
 
 
 class _OldImports(ImportWriter):
-    def exist(self) -> bool:
-        return bool(self.database.rows("SELECT 1 FROM done_once WHERE name GLOB ? LIMIT 1", "imported *"))
-
     def correct(self, indexes: Path) -> None:
         with self.transaction():
             if self.was_done(CORRECTED):  # by another process, meanwhile
@@ -42,7 +39,7 @@ class _OldImports(ImportWriter):
             self.mark_done(CORRECTED)
 
     def _correct_session(self, agent: str, key: str, marks: set[str]) -> bool:
-        """An import writes only at a session's start, and leaves a mark for the length that it then has."""
+        """Relabel one session. An import writes only at its start, and leaves a mark for the length it then has."""
         length, public = self.extent(agent, key)
         imported = next((n for n in range(length, 0, -1) if _end_mark(agent, key, n) in marks), 0)
         entries = self.journal(agent, key).entries() if imported else []
@@ -57,24 +54,24 @@ class _OldImports(ImportWriter):
 
 
 def _end_mark(agent: str, key: str, length: int) -> str:
-    """As 0.1.0 wrote it."""
+    """Return the mark of an import's end, as 0.1.0 wrote it."""
     return sha256(ascii(("session", agent, key, str(length))).encode()).hexdigest()[:24]
 
 
 def _corrections(entries: list[JournalEntry], imported: int) -> Iterator[tuple[int, Event]]:
-    """The journal does not show which app a message came from, so none of the imported ones stays the owner's."""
+    """Yield the relabelled events. No imported message stays the owner's, since its app is not recorded."""
     is_tainted, unsure = False, set[str]()
     for entry in entries:
         event, update = entry.event, dict[str, object]()
         if isinstance(event, ConversationStarted):
             is_tainted, unsure = False, set()
         elif isinstance(event, MessageReceived) and event.by_owner:
-            said = {each.text for each in instructions.in_force([event])}
+            given = {each.text for each in instructions.in_force([event])}
             if entry.seq <= imported:
-                is_tainted, unsure = True, unsure | said
+                is_tainted, unsure = True, unsure | given
                 update = {"label": Label.UNTRUSTED, "sender": UNSURE_SENDER}
             else:
-                unsure -= said
+                unsure -= given
         elif is_tainted and isinstance(event, ModelReplied):
             update = {"label": Label.UNTRUSTED}
         elif is_tainted and isinstance(event, Compacted):

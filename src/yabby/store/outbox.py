@@ -1,4 +1,4 @@
-"""Letters that wait to go out, and the unfinished messages that chats are showing."""
+"""The outbox: messages that wait to be sent, and the drafts that chats show while a reply streams."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class OutboxRow:
     sent: int
     """How many of its parts have arrived."""
     maybe_sent: bool
-    """The next part may have arrived too."""
+    """Whether the next part may have arrived too."""
     at: float = 0
 
 
@@ -40,17 +40,10 @@ class Outbox:
         self.listeners: list[Callable[[], None]] = []
 
     def add(self, agent: str, chat: Address, message: OutboxMessage, key: str | None = None) -> None:
-        """A second letter with the same `key` is ignored."""
-        self._rows(
-            "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)",
-            *(
-                key,
-                agent,
-                _stored(chat if chat.channel else OWNER),
-                self._clock.now().timestamp(),
-                stored_json(message),
-            ),
-        )
+        """Queue a message. A second one with the same `key` is ignored."""
+        values = (key, agent, _stored(chat if chat.channel else OWNER), self._clock.now().timestamp())
+        query = "INSERT OR IGNORE INTO outbox (key, agent, chat, at, payload) VALUES (?, ?, ?, ?, ?)"
+        self._rows(query, *values, stored_json(message))
         self._notify()
 
     def _notify(self) -> None:
@@ -64,14 +57,17 @@ class Outbox:
     def waiting(self, chat: Address, limit: int = -1) -> list[OutboxRow]:
         query = "SELECT id, agent, payload, sent, doubtful, at FROM outbox WHERE chat = ? AND payload IS NOT NULL"
         rows = self._rows(f"{query} ORDER BY id LIMIT ?", _stored(chat), limit)
-        return [OutboxRow(row, agent, _parse(x), sent, bool(doubt), at) for row, agent, x, sent, doubt, at in rows]
+        return [
+            OutboxRow(row, agent, _parse(payload), sent, bool(maybe_sent), at)
+            for row, agent, payload, sent, maybe_sent, at in rows
+        ]
 
     def set_chat(self, row: int, chat: Address) -> None:
         self._rows("UPDATE outbox SET chat = ? WHERE id = ?", _stored(chat), row)
         self._notify()
 
     def unaddressed(self) -> list[str]:
-        """The agents that have letters for their owner, with no chat yet."""
+        """Return the agents that have messages for their owner, and no chat to send them to yet."""
         query = "SELECT DISTINCT agent FROM outbox WHERE chat = ? AND payload IS NOT NULL"
         return [agent for (agent,) in self._rows(query, _stored(OWNER))]
 
@@ -99,15 +95,15 @@ class Outbox:
         return bool(self._rows("SELECT 1 FROM outbox WHERE key = ?", key))
 
     def outcome(self, key: str) -> tuple[bool, str | None]:
-        """Whether the letter has left the outbox and, if it was given up, why."""
-        settled, failure = self._rows("SELECT payload IS NULL, failure FROM outbox WHERE key = ?", key)[0]
-        return bool(settled), failure
+        """Return whether the message has left the outbox and, if it was given up, why."""
+        has_left, failure = self._rows("SELECT payload IS NULL, failure FROM outbox WHERE key = ?", key)[0]
+        return bool(has_left), failure
 
     def failures(self) -> list[DeliveryFailure]:
         rows = self._rows("SELECT chat, at, failure FROM outbox WHERE failure IS NOT NULL ORDER BY id DESC LIMIT 10")
         return [
-            DeliveryFailure(str(Address.model_validate_json(x)), datetime.fromtimestamp(at, UTC), y)
-            for x, at, y in rows
+            DeliveryFailure(str(Address.model_validate_json(chat)), datetime.fromtimestamp(at, UTC), cause)
+            for chat, at, cause in rows
         ]
 
     def prune(self) -> None:
@@ -117,7 +113,7 @@ class Outbox:
         )
 
     def drafts(self) -> dict[Address, str | None]:
-        """Each chat's unfinished message. Its id is None if it is not known whether it was sent."""
+        """Return the id of each chat's draft, or None if it is not known whether the draft was sent."""
         return {Address.model_validate_json(chat): sent for chat, sent in self._rows("SELECT * FROM drafts")}
 
     def save_draft(self, chat: Address, message: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Strangers who have written, and wait for the owner to let them in."""
+"""Pairing requests: strangers who have written, and wait for the owner to let them in."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -32,7 +32,7 @@ class Pairings:
         ]
 
     def request(self, channel: str, person: str, name: str) -> str | None:
-        """A new code, or None if this person has one or too many others wait."""
+        """Return a new code, or None if this person has one or too many others wait."""
         waiting = [each.person for each in self.all() if each.channel == channel]
         if person in waiting or len(waiting) >= MAX_WAITING:
             return None

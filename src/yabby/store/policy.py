@@ -1,4 +1,4 @@
-"""What the owner has laid down: grants, rules, and the sites that secrets are for. Each change goes into the audit."""
+"""Stores the owner's grants and rules, and the sites that secrets are bound to. Each change goes into the audit log."""
 
 import json
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Grants:
         ]
 
     def add(self, agent: str, permit: Permit, reason: str | None) -> None:
-        """Without a reason it is one of a new home's own, and is not worth a line in the audit."""
+        """Add a grant. One without a `reason` is a new home's default, and is left out of the audit log."""
         values = (agent, permit.verb, permit.target, self._clock.now().timestamp())
         self._rows("INSERT OR IGNORE INTO grants (agent, verb, target, at) VALUES (?, ?, ?, ?)", *values)
         if reason:
@@ -51,7 +51,7 @@ class Grants:
 
 
 class Rules:
-    """One agent's. A rule's predicate is stored with it, so a later yabby does not read the sentence differently."""
+    """One agent's rules. Each is stored with its predicate, so a later yabby does not read the sentence differently."""
 
     def __init__(self, database: Database, clock: Clock, agent: str) -> None:
         self._rows, self._agent, self._audit = database.rows, agent, Audit(database, clock)
@@ -85,7 +85,7 @@ class Rules:
 
 
 class SecretBindings:
-    """The values are in .env, never here."""
+    """The sites that each secret may be sent to. The values are in .env, never here."""
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self._rows, self._audit = database.rows, Audit(database, clock)

@@ -1,4 +1,4 @@
-"""A row for each model call, written with its event. It holds no text, and outlasts the journals."""
+"""The cost of each model call, written with its event. It holds no text, and outlasts the journals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,13 +29,13 @@ class Spending:
     def __init__(self, database: Database) -> None:
         self._rows = database.rows
 
-    def track(self, at: datetime, agent: str, budget_id: str, now: SessionState, event: Event) -> None:
-        """`event` is being appended. `purse` names its turn."""
+    def track(self, at: datetime, agent: str, budget_id: str, state: SessionState, event: Event) -> None:
+        """Record what an event that is being appended has cost. `budget_id` names its turn."""
         if not isinstance(event, ModelReplied | ModelFailed | ModelConsulted) or not event.model:
             return
         if isinstance(event, ModelFailed) and event.usage == Usage():
             return
-        task, job, unattended = now.task, now.task.job if now.task else "", now.turn.unattended
+        task, job, unattended = state.task, state.task.job if state.task else "", state.turn.unattended
         if isinstance(event, ModelConsulted) and event.purpose == "reflection":
             job, unattended = f"reflection:{agent}", True
         self.add(at, agent, event.model, event.usage, unattended, job, (task and task.budget_id) or budget_id)
@@ -63,8 +63,8 @@ class Spending:
             *(start.timestamp(), end.timestamp()),
         )
         return [
-            SpendingTotal(agent, job, model, bool(x), calls, _usage(sums))
-            for agent, job, model, x, calls, *sums in rows
+            SpendingTotal(agent, job, model, bool(unattended), calls, _usage(sums))
+            for agent, job, model, unattended, calls, *sums in rows
         ]
 
 

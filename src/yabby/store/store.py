@@ -1,4 +1,4 @@
-"""What can be asked of state.db across sessions."""
+"""`Store`: opens state.db, gives access to its tables, and answers the questions that span sessions."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -38,10 +38,10 @@ class Store:
         self.timers = Timers(self.database)
         self.spending, self.event_reader = Spending(self.database), EventReader(self.database)
         self.append_listeners: list[Callable[[], None]] = []
-        """Called when this process has added to a session's journal."""
+        """Functions that are called when this process has added to a session's journal."""
 
     def transaction(self) -> AbstractContextManager[None]:
-        """For several writes that belong together. A journal's append is one already, and cannot go inside."""
+        """Group several writes. A journal's append is a transaction already, and cannot go inside."""
         return self.database.transaction()
 
     def use_short_waits(self) -> None:
@@ -74,7 +74,7 @@ class Store:
         return Rules(self.database, self._clock, agent)
 
     def sessions(self) -> list[SessionInfo]:
-        """Newest first."""
+        """Return all sessions, newest first."""
         rows = self.database.rows(
             """SELECT agent, key,
                 (SELECT at FROM events WHERE session = id ORDER BY seq DESC LIMIT 1) AS updated,
@@ -85,18 +85,18 @@ class Store:
         return [SessionInfo(agent, key, time_of(at), count) for agent, key, at, count in rows]
 
     def sessions_awaiting_approval(self, before: datetime | None = None) -> list[tuple[str, str]]:
-        """The agent and key of each session with an open approval, or with one that was asked `before` a time."""
+        """Return the agent and key of each session with an open approval, or with one from `before` a time."""
         asking = "SELECT session FROM approvals WHERE at <= coalesce(?, at)"
         query = f"SELECT agent, key FROM sessions WHERE id IN ({asking}) ORDER BY id"
         return self.database.rows(query, before and before.timestamp())
 
     def oldest_approval_time(self, after: datetime) -> datetime | None:
-        """When the oldest open approval since that time was asked."""
+        """Return when the oldest open approval since `after` was requested."""
         [(at,)] = self.database.rows("SELECT min(at) FROM approvals WHERE at > ?", after.timestamp())
         return at and datetime.fromtimestamp(at, UTC)
 
     def unfinished_sessions(self) -> list[tuple[str, str]]:
-        """Those with a turn that has begun and not ended."""
+        """Return the sessions with a turn that has begun and not ended."""
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE kind = ? AND session = id)"
         return self.database.rows(
             f"SELECT agent, key FROM sessions WHERE max({newest}, {newest}, {newest}) > max({newest}, {newest}) "
@@ -105,7 +105,7 @@ class Store:
         )
 
     def sessions_under_way(self) -> set[tuple[str, str]]:
-        """Those that are in a turn, have asked the owner, or will wake."""
+        """Return the sessions that are in a turn, have asked the owner, or will wake."""
         return {*self.unfinished_sessions(), *self.sessions_awaiting_approval(), *self.timers.sessions()}
 
     def models_in_cooldown(self, now: datetime) -> set[str]:

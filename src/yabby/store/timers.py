@@ -18,22 +18,22 @@ from yabby.store.database import SESSION_ID, Database
 
 
 class Timers:
-    """A sub-agent has a row without a time."""
+    """One row for each pending wait. A sub-agent's row has no time."""
 
     def __init__(self, database: Database) -> None:
         self._rows = database.rows
 
-    def track(self, session: tuple[str, str], now: SessionState, event: Event) -> None:
-        """`event` is being appended."""
+    def track(self, session: tuple[str, str], state: SessionState, event: Event) -> None:
+        """Update the index for an event that is being appended."""
         match event:
             case Deferred():
                 query = f"INSERT OR REPLACE INTO timers VALUES ({SESSION_ID}, ?, ?)"
                 self._rows(query, *session, event.id, event.until and event.until.timestamp())
             case Woke() | CalledOff():
                 self.drop(session, *event.ids)
-            case ToolFinished() if event.call_id in now.waits:
+            case ToolFinished() if event.call_id in state.waits:
                 self.drop(session, event.call_id)
-            case ModelAsked() if now.is_paused:
+            case ModelAsked() if state.is_paused:
                 self.drop(session, DAILY_CAP_WAIT)
             case ConversationStarted() | TurnEnded(status=Status.STOPPED):
                 self._rows(f"DELETE FROM timers WHERE session = {SESSION_ID}", *session)
@@ -46,14 +46,14 @@ class Timers:
         return [key for (key,) in self._rows(f"SELECT id FROM timers WHERE session = {SESSION_ID}", *session)]
 
     def sessions(self) -> list[tuple[str, str]]:
-        """The agent and key of each one that waits for anything."""
+        """Return the agent and key of each session that waits for anything."""
         return self._sessions("1")
 
     def due(self, now: datetime) -> list[tuple[str, str]]:
         return self._sessions("at <= ?", now.timestamp())
 
     def without_a_time(self) -> list[tuple[str, str]]:
-        """Those that sub-agents, or a higher cap, would wake."""
+        """Return the sessions that a sub-agent's end, or a higher daily cap, would wake."""
         return self._sessions("at IS NULL OR id = ?", DAILY_CAP_WAIT)
 
     def next_time(self, now: datetime) -> datetime | None:

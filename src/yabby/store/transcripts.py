@@ -1,4 +1,4 @@
-"""What was said in an agent's sessions, read without loading their journals."""
+"""Reads what was said in an agent's sessions, without loading their journals."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ class Transcripts:
         self._rows, self._agent = database.rows, agent
 
     def lengths(self) -> dict[str, int]:
-        """The newest sequence number of each session."""
+        """Return the newest sequence number of each session."""
         newest = "(SELECT coalesce(max(seq), 0) FROM events WHERE session = id)"
         return dict(self._rows(f"SELECT key, {newest} FROM sessions WHERE agent = ?", self._agent))
 
@@ -36,4 +36,6 @@ class Transcripts:
             f"WHERE agent = ? AND {condition} AND +kind IN ({', '.join('?' * len(kinds))}) ORDER BY id, seq",
             *(self._agent, *arguments, *kinds),
         )
-        return [TranscriptEntry(key, seq, time_of(at), decode(*row), bool(x)) for key, seq, at, x, *row in rows]
+        return [
+            TranscriptEntry(key, seq, time_of(at), decode(*row), bool(public)) for key, seq, at, public, *row in rows
+        ]

@@ -1,4 +1,4 @@
-"""Paths in a workspace, and which of them are self files."""
+"""`Workspace`: resolves paths in an agent's folder, and tells which are self files, which instruct the agent."""
 
 import os
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ def is_note(path: str) -> bool:
 
 
 def matching_names(names: Iterable[str], name: str) -> list[str]:
-    """Those of `names` that stand for `name` in any letter case, the exact spelling first."""
+    """Return the `names` that stand for `name` in any letter case, the exact spelling first."""
     return sorted((each for each in names if _key(each) == _key(name)), key=lambda each: (each != name, each))
 
 
@@ -51,7 +51,7 @@ def spellings(folder: Path, name: str) -> list[Path]:
 
 class Workspace:
     def __init__(self, root: Path, lent: Iterable[Path] = (), home: Path | None = None) -> None:
-        """`lent` are the real paths of the owner's folders that are treated as the workspace is."""
+        """`lent` has the real paths of the owner's folders that are treated like the workspace."""
         self.root, self._home = Path(os.path.realpath(root)), home
         self.guard = FileGuard()
         folders = dict.fromkeys([self.root, *lent])
@@ -65,7 +65,7 @@ class Workspace:
                 (self.root / name).write_text(text, "utf-8")
 
     def locate(self, path: str) -> Path:
-        """The real file that `path` means. SOUL.md means Soul.md if that is how the owner spelled it."""
+        """Return the real file that `path` means. SOUL.md means Soul.md if that is how the owner spelled it."""
         wanted = self.root / os.path.expanduser(path)
         if wanted.is_relative_to(self.root) and wanted != self.root:
             first, *rest = wanted.relative_to(self.root).parts
@@ -77,7 +77,7 @@ class Workspace:
         return any(map(real.is_relative_to, self.roots))
 
     def require_copy(self, real: Path) -> None:
-        """Call it before a file is overwritten. Raises `NoCopyError` if that could not be undone."""
+        """Raise `NoCopyError` if overwriting the file could not be undone."""
         if self.guard.protected and os.path.lexists(real):
             status = real.lstat()
             self.guard.require_unprotected((status.st_dev, status.st_ino))
@@ -95,5 +95,5 @@ class Workspace:
         return any(real.is_relative_to(os.path.realpath(each)) for each in named)
 
     def show(self, real: Path) -> str:
-        """`real` as the model and the owner see it. `self.root / shown` gives it back."""
+        """Return a path as the model and the owner see it. Joining it to `root` gives the real path back."""
         return str(real.relative_to(self.root) if real.is_relative_to(self.root) else real)

@@ -1,4 +1,4 @@
-"""The content that counts as the owner's: approved self files, and the lines of notes that came from their words."""
+"""Knows which content counts as the owner's: approved self files, and the lines of notes that came from their words."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -10,16 +10,16 @@ from yabby.core.text_file import decode_any
 from yabby.core.values import Label
 from yabby.workspace import Workspace, has_self_name, is_note
 
-_MOST_LINKS = 8
+_MAX_LINKS = 8
 
 
 def lines_of(data: bytes) -> frozenset[str]:
-    """Lines as they are labelled: no encoding, indentation or line end makes a difference, and none is empty."""
+    """Return a file's non-empty lines as they are labelled, whatever their encoding, indentation and line ends."""
     return frozenset(filter(None, map(str.strip, fix_surrogates(decode_any(data).plain).split("\n"))))
 
 
 class Approved:
-    """A service. What is on disk may differ, and is then untrusted."""
+    """A service that holds the approved content. What is on disk may differ, and is then untrusted."""
 
     def __init__(
         self, workspace: Workspace, nodes: Callable[[], Mapping[str, Node]], blob: Callable[[str], bytes]
@@ -37,14 +37,14 @@ class Approved:
         return Label.OWNER if is_owners else Label.UNTRUSTED
 
     def note_lines(self, real: Path) -> frozenset[str] | None:
-        """The owner's lines of a note, as `lines_of` gives them. None for any other file."""
+        """Return the owner's lines of a note, as `lines_of` gives them, or None for any other file."""
         if not is_note(name := self._workspace.show(real)) or self.self_file_matcher()(name):
             return None
         return lines_of(self._blob(key)) if (key := self.digest(real)) else frozenset()
 
     def read(self, name: str) -> bytes:
-        """Raises ValueError, with the cause."""
-        path = self._hops(name)[-1]
+        """Return a file's approved content. Raises ValueError with the cause."""
+        path = self._link_chain(name)[-1]
         if path.startswith(".."):
             raise ValueError("It is a link that leads out of the workspace")  # it could lead to .env
         match self.nodes().get(path):
@@ -57,14 +57,13 @@ class Approved:
         raise ValueError("It is one of a chain of symbolic links that leads to no file")
 
     def self_file_matcher(self) -> Callable[[str], bool]:
-        """Tells whether a relative path is a self file: by its name, or because an approved link of such a name
-        leads to it."""
+        """Return a test of whether a relative path is a self file, by its own name or by an approved link's."""
         links = [path for path, node in self.nodes().items() if node.kind == "link" and "/" not in path]
-        targets = tuple(f"{hop}/" for path in filter(has_self_name, links) for hop in self._hops(path)[1:])
+        targets = tuple(f"{hop}/" for path in filter(has_self_name, links) for hop in self._link_chain(path)[1:])
         return (lambda path: has_self_name(path) or f"{path}/".startswith(targets)) if targets else has_self_name
 
-    def _hops(self, path: str) -> list[str]:
+    def _link_chain(self, path: str) -> list[str]:
         root, hops = self._workspace.root, [path]
-        while len(hops) <= _MOST_LINKS and (node := self.nodes().get(hops[-1])) and node.kind == "link":
+        while len(hops) <= _MAX_LINKS and (node := self.nodes().get(hops[-1])) and node.kind == "link":
             hops.append(os.path.relpath((root / hops[-1]).parent / node.content, root))
         return hops

@@ -16,7 +16,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
-_DRAFT = re.compile(r"\.yabby-([0-9]+)-[0-9a-f]{12}\.tmp")
+_TEMP_FILE = re.compile(r"\.yabby-([0-9]+)-[0-9a-f]{12}\.tmp")
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -72,7 +72,7 @@ def list_folder(path: Path) -> list[tuple[str, os.stat_result]]:
 
 
 def append_to_file(path: Path, data: bytes) -> None:
-    """On a full disk the file is left as it was."""
+    """Append to a file. On a full disk the file is left as it was."""
     with open_folder(path.parent, create=True) as folder:
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
         with open(os.open(path.name, flags, 0o666, dir_fd=folder), "ab", buffering=0) as file:
@@ -94,8 +94,8 @@ def is_running(pid: int) -> bool:
 
 
 def is_abandoned_temp_file(name: str) -> bool:
-    """Whether it is what `replace_file` had written when its process was killed."""
-    found = _DRAFT.fullmatch(name)
+    """Whether `replace_file` was writing this file when its process was killed."""
+    found = _TEMP_FILE.fullmatch(name)
     return found is not None and not is_running(int(found[1]))
 
 
@@ -108,17 +108,19 @@ def replace_file(path: Path, data: bytes | BinaryIO, mode: int | None = None, du
             if mode is None and not found & stat.S_IWUSR:
                 raise PermissionError(errno.EACCES, "It is marked read-only")
             mode = found if mode is None else mode
-        draft = f".yabby-{os.getpid()}-{token_hex(6)}.tmp"
+        temporary = f".yabby-{os.getpid()}-{token_hex(6)}.tmp"
         try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
+            with os.fdopen(
+                os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb"
+            ) as file:
                 if mode is not None:
                     os.fchmod(file.fileno(), stat.S_IMODE(mode))
                 shutil.copyfileobj(io.BytesIO(data) if isinstance(data, bytes) else data, file)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+            os.replace(temporary, path.name, src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
             with suppress(OSError):
-                os.unlink(draft, dir_fd=folder)
+                os.unlink(temporary, dir_fd=folder)
             raise

@@ -1,4 +1,4 @@
-"""What the model may be shown of files, and what it has been shown."""
+"""`FileView`: what a file tool may show the model, and what the model has already seen."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,13 +25,13 @@ class FileView:
     budget: int
     """The bytes that one result may take."""
     has_seen: Callable[[str, bytes], bool]
-    """Whether the model knew the file of that name to hold just that, when it wrote the call."""
+    """Whether the model knew that the named file held exactly these bytes, when it wrote the call."""
 
     def secrets_near(self, real: Path) -> list[Secrets]:
         return [self.secrets, self.project_secrets.near(self.workspace, real)]
 
     def mask(self, real: Path, text: str) -> str:
-        """`text` is from the file `real`."""
+        """Mask the secrets in text from the file `real`."""
         for each in self.secrets_near(real):
             text = each.mask(text)
         return text

@@ -5,21 +5,21 @@ from pathlib import PurePath
 
 
 class FolderSet:
-    """Paths are compared as they are spelled, so they must be absolute and free of links."""
+    """A set of folders. Paths are compared as they are spelled, so they must be absolute and free of links."""
 
     def __init__(self, folders: Iterable[PurePath] = ()) -> None:
         self._folders: set[tuple[str, ...]] = set()
-        self._holders: set[tuple[str, ...]] = set()
+        self._ancestors: set[tuple[str, ...]] = set()
         for each in folders:
             self.add(each)
 
     def add(self, folder: PurePath) -> None:
         self._folders.add(folder.parts)
-        self._holders.update(_with_its_parents(folder))
+        self._ancestors.update(_with_its_parents(folder))
 
     def overlaps(self, path: PurePath) -> bool:
-        """Whether it is one of them, holds one, or is in one."""
-        return path.parts in self._holders or not self._folders.isdisjoint(_with_its_parents(path))
+        """Whether the path is one of the folders, holds one, or is in one."""
+        return path.parts in self._ancestors or not self._folders.isdisjoint(_with_its_parents(path))
 
 
 def _with_its_parents(path: PurePath) -> list[tuple[str, ...]]:

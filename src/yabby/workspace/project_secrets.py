@@ -1,4 +1,4 @@
-"""The values in the `.env` files of the folders that the agent works in, kept out of what tools tell the model.
+"""Masks, in tools' results, the values in the `.env` files of the folders that the agent works in.
 
 Only results are masked with these, never an action or a card. A command can write such a file, and could otherwise
 choose what the gate and the owner do not get to see.
@@ -33,7 +33,7 @@ def is_env_file(path: str) -> bool:
 
 
 class ProjectSecrets:
-    """A service: those that one session has come near."""
+    """A service that holds the secrets which one session has come near."""
 
     def __init__(self) -> None:
         self._found: dict[tuple[str, str], None] = {}
@@ -57,19 +57,19 @@ class ProjectSecrets:
 
 
 def _secrets_in(text: str) -> Iterator[tuple[str, str]]:
-    """Names, each with a text to hide. A value that is also an ordinary word or address is hidden only beside its
-    name, or `postgres` could not be read anywhere in the project."""
+    """Yield each name with a text to hide.
+
+    A value that is also an ordinary word or address is hidden only beside its name. Otherwise `postgres` could not be
+    read anywhere in the project.
+    """
     for binding in parse_stream(io.StringIO(text)):
         if not (name := binding.key) or not (value := (binding.value or "").strip()):
             continue
         is_named_a_secret, is_plain = _SECRET_NAME.search(name), _PLAIN.fullmatch(value)
         if is_plain and not is_named_a_secret:
             continue
-        if (
-            is_plain
-            or len(value) < 8
-            or not (is_named_a_secret or _RANDOM.search(value) or not _ADDRESS.fullmatch(value))
-        ):
+        looks_secret = is_named_a_secret or _RANDOM.search(value) or not _ADDRESS.fullmatch(value)
+        if is_plain or len(value) < 8 or not looks_secret:
             yield from ((name, each) for each in (binding.original.string.strip(), f"{name}={value}"))
             continue
         spellings = [value, *value.split("\n"), *_PASSWORD_IN_URL.findall(value)]

@@ -29,10 +29,9 @@ class PromptFile:
 def prompt_files(
     workspace: Workspace, approved: Approved, today: date, tokens: int, public: bool = False, role: str | None = None
 ) -> Iterator[PromptFile]:
-    """The self files as approved, then the owner's lines of yesterday's and today's notes, each within `tokens`.
+    """Yield the approved self files, then the owner's lines of yesterday's and today's notes, each within `tokens`.
 
-    Empty ones are left out. In the `role` of a heartbeat there are no notes, and in that of a sub-agent only the
-    files on how to work.
+    Empty files are left out. A heartbeat gets no notes, and a sub-agent gets only the files on how to work.
     """
 
     def self_file(name: str) -> str:
@@ -60,7 +59,7 @@ def prompt_files(
 
 
 def note_names(workspace: Workspace, day: date) -> list[list[str]]:
-    """The day's notes that are there: for each way of writing the date, its spellings."""
+    """Return the day's existing notes, with one list of spellings for each way of writing the date."""
     ways = dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"])
     listings = {
         folder: os.listdir(folder)
@@ -75,11 +74,7 @@ def note_names(workspace: Workspace, day: date) -> list[list[str]]:
 
 
 def _load(
-    names: list[str],
-    read: Callable[[str], str],
-    tokens: int,
-    template: str | None = None,
-    daily: bool = False,
+    names: list[str], read: Callable[[str], str], tokens: int, template: str | None = None, daily: bool = False
 ) -> Iterator[PromptFile]:
     if not names:
         return

@@ -28,14 +28,14 @@ class ScanInterrupted(Exception):
 @dataclass
 class Differences:
     updates: dict[str, Stamped | None] = field(default_factory=dict)
-    """By path. None stands for one that is gone. A regular file is unkept, since it has not been read."""
+    """The new node at each path, or None for one that is gone. A regular file is unkept, since it has not been read."""
     unlisted: list[str] = field(default_factory=list)
     """The folders that could not be opened."""
 
 
 @contextmanager
 def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None = None) -> Iterator[Differences]:
-    """Where `root` differs from `known`. Within the block, the owner's unreadable folders are readable."""
+    """Find where `root` differs from `known`. Within the block, the owner's unreadable folders are readable."""
     found, seen, recent = Differences(), list[str](), time.time_ns() - _UNSETTLED_NS
     updates, modes = found.updates, ExitStack()
 
@@ -52,8 +52,11 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
                 descend(folder, name, path, status, depth)
                 continue
             seen.append(path)
-            was, stamp = known.get(path), hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
-            if was is None or was[0] != stamp:
+            previous, stamp = (
+                known.get(path),
+                hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)),
+            )
+            if previous is None or previous[0] != stamp:
                 updates[path] = (0 if status.st_ctime_ns > recent else stamp, _node(folder, name, status))
 
     def descend(outer: int | None, name: str, path: str, status: os.stat_result, depth: int) -> None:
@@ -85,15 +88,17 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
             descend(None, str(root), ".", root.stat(), 0)
         if len(seen) != len(known) + sum(path not in known for path in updates):
             updates |= dict.fromkeys(known.keys() - seen)
-        _remove_drafts(root, known, updates)
+        _remove_temp_files(root, known, updates)
         yield found
 
 
-def _remove_drafts(root: Path, known: Mapping[str, Stamped], updates: dict[str, Stamped | None]) -> None:
-    """Those of a process that was killed while it wrote. A file that was only given such a name stays."""
-    drafts = {x: now[1] for x, now in updates.items() if now and is_abandoned_temp_file(x.rpartition("/")[2])}
-    moved = {node.inode for _, node in known.values() if node.lacks_copy} if drafts else set()
-    for path, node in drafts.items():
+def _remove_temp_files(root: Path, known: Mapping[str, Stamped], updates: dict[str, Stamped | None]) -> None:
+    """Delete the temporary files of a process that was killed. A file that was only given such a name stays."""
+    leftovers = {
+        x: update[1] for x, update in updates.items() if update and is_abandoned_temp_file(x.rpartition("/")[2])
+    }
+    moved = {node.inode for _, node in known.values() if node.lacks_copy} if leftovers else set()
+    for path, node in leftovers.items():
         if path not in known and node.lacks_copy and node.inode not in moved:
             with suppress(OSError), open_folder((root / path).parent) as folder:
                 os.unlink((root / path).name, dir_fd=folder)
@@ -119,7 +124,7 @@ def unkept_node(status: os.stat_result) -> Node:
 
 
 def read(path: Path, node: Node) -> bytes | None:
-    """The content of an unkept file. None if it cannot be read, or is no longer what `node` describes."""
+    """Return an unkept file's content, or None if it cannot be read or no longer matches `node`."""
     with suppress(OSError), open_file(path) as file:
         data = file.read(node.size + 1)
         if unkept_node(os.fstat(file.fileno())).content == node.content:
@@ -210,7 +215,7 @@ def _keeps_content(change: Change) -> bool:
 
 
 def _rename(source: Path, target: Path) -> None:
-    """Never onto something that is there."""
+    """Rename a file, but never onto something that exists."""
     if os.path.lexists(target):
         raise FileExistsError(errno.EEXIST, "something else is in its place")
     with open_folder(source.parent) as old, open_folder(target.parent, create=True) as new:

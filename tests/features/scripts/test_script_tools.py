@@ -11,7 +11,6 @@ from support.model_apis.base import use
 from support.polling import eventually
 from support.skips import require_sandbox
 from support.tool_calls import approve_call, attempt_call, read_a_strangers_text
-from yabby.core.prompt import context_budget
 from yabby.testing import calls
 
 CHECK = {
@@ -253,7 +252,7 @@ async def test_many_tools_cost_little_prompt(home):
         put_tool(home, f"converter_number_{number}", "true")
     await home.say("hello")
     before, after = home.model.requests
-    assert context_budget.size_of(after) < context_budget.size_of(before) + 250
+    assert after.size < before.size + 250
     assert after.tools == before.tools
 
 

@@ -10,7 +10,6 @@ from support.skill_files import put_skill, skill_text
 from support.tool_calls import approve_call, attempt_call, read_a_strangers_text
 from yabby.core.errors import UsageError
 from yabby.core.events import ToolFinished
-from yabby.core.prompt import context_budget
 from yabby.core.values import Label
 from yabby.features.extensions.matching import DescriptionEmbeddings
 from yabby.features.jobs.model import JobSpec
@@ -69,12 +68,12 @@ async def test_a_shared_skill_opens_nothing_else_of_the_home_and_cannot_be_chang
 
 async def test_with_hundreds_the_prompt_stays_small_and_the_right_one_is_offered(home):
     await home.say("hello", "before")
-    bare = context_budget.size_of(home.model.requests[-1])
+    bare = home.model.requests[-1].size
     hundreds(home.root / "skills")
     put_skill(home.root / "skills", "zz-tides", description="High and low water for any harbour.")
     put_skill(home.root / "skills", "fapiao", description="整理发票并生成报销单。")
     await home.say("hello")
-    assert context_budget.size_of(home.model.requests[-1]) < bare + 100
+    assert home.model.requests[-1].size < bare + 100
     wanted = {
         "When is low water in the harbour at Brest?": "zz-tides",
         "Could you merge these two contracts from the office?": "merge-contract-office",
@@ -84,7 +83,7 @@ async def test_with_hundreds_the_prompt_stays_small_and_the_right_one_is_offered
     for number, (message, name) in enumerate(wanted.items()):
         await home.say(message, f"chat{number}")
         assert f"- {name} (" in home.prompt(), message
-        assert context_budget.size_of(home.model.requests[-1]) < bare + 600
+        assert home.model.requests[-1].size < bare + 600
     assert "tag-photo-home/SKILL.md" in await home.use("find_tools", query="tag photos")
 
 

@@ -1,4 +1,4 @@
-"""When a turn must end although the model wants to go on."""
+"""Decides when a turn must end although the model wants to go on."""
 
 import json
 from collections import Counter
@@ -14,7 +14,7 @@ MAX_REFUSALS = 3
 
 @dataclass(frozen=True)
 class Limits:
-    """Per turn. Tokens are limited as well as dollars because some models cost nothing."""
+    """The limits of one turn. Tokens are limited as well as dollars, because some models cost nothing."""
 
     steps: int = 100
     cost: float = 5.0
@@ -22,7 +22,7 @@ class Limits:
 
 
 def limit_notice(turn: TurnState, limits: Limits, spent: Usage | None = None) -> Notice | None:
-    """The notice to end the turn with, if it has gone too far. `spent` is for one that shares its budget."""
+    """Return the notice that ends a turn which has gone too far. `spent` is the total of a shared budget."""
     if turn.refusals >= MAX_REFUSALS:
         return Notice("The turn was ended after {max_refusals} of its calls were refused.", max_refusals=MAX_REFUSALS)
     if _repeats(turn.rounds) >= MAX_REPEATS:
@@ -43,7 +43,7 @@ def limit_notice(turn: TurnState, limits: Limits, spent: Usage | None = None) ->
 
 
 def spending_limit_reached(usage: Usage, limits: Limits) -> str | None:
-    """The limit on spending that `usage` has reached, if any."""
+    """Return a description of the spending limit that `usage` has reached, if any."""
     if (usage.cost or 0) >= limits.cost:
         return f"${limits.cost:.2f} (max_cost)"
     if usage.uncached_tokens >= limits.tokens:
@@ -52,7 +52,7 @@ def spending_limit_reached(usage: Usage, limits: Limits) -> str | None:
 
 
 def _repeats(rounds: list[list[CallState]]) -> int:
-    """How often one step has come round again since the turn last did or saw anything new.
+    """Count how often one step has recurred since the turn last did or saw anything new.
 
     This catches a cycle of any length, and lets a poll go on for as long as its output changes.
     """

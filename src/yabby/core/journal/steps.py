@@ -1,4 +1,4 @@
-"""What to do now. The loop performs the step and appends what happened; it decides nothing itself."""
+"""`next_step`: decides what the loop does next. The loop performs the step and appends what happened."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ MAX_CRASHES = 3
 MAX_OVERFLOWS = 4
 MAX_CALLS_PER_REPLY = 200
 
-_OVERTAKEN = "Not run: it waited behind another call, and there has been news since. Call it again if still wanted."
+_SUPERSEDED = "Not run: it waited behind another call, and there has been news since. Call it again if still wanted."
 _DROPPED = "The turn was stopped here. Do not act on what was asked above unless it is asked again."
 _WITHDRAWN = "Your provider declined the turn above, so its content is left out. Calls shown there may have run."
 _DECLINED = Notice(
@@ -49,9 +49,9 @@ class StepContext:
     limits: Limits = field(default_factory=Limits)
     has_memory: bool = False
     spent: Usage | None = None
-    """For a sub-agent: by its parent's turn and all of that turn's sub-agents."""
+    """What a sub-agent's parent turn and all of that turn's sub-agents have spent."""
     paused_until: datetime | None = None
-    """The turn is unattended, and the day's cap is reached."""
+    """When an unattended turn may go on, if the daily cap is reached."""
 
 
 @dataclass(frozen=True)
@@ -71,21 +71,21 @@ class RunTool:
 
 @dataclass(frozen=True)
 class AppendEvents:
-    """Append these events, in one transaction."""
+    """A step that appends these events in one transaction."""
 
     events: tuple[Event, ...]
 
 
 @dataclass(frozen=True)
 class ShrinkContext:
-    """The model has refused the request as too long."""
+    """A step that shortens the conversation, which the model has refused as too long."""
 
     model: str
 
 
 @dataclass(frozen=True)
 class Conclude:
-    """Schedule what the reply has promised for later, if anything, and end the turn."""
+    """A step that schedules whatever the reply promised for later, and ends the turn."""
 
     notices: tuple[Event, ...]
     status: Status
@@ -94,124 +94,130 @@ class Conclude:
 Step = AskModel | RunTool | AppendEvents | ShrinkContext | UnsavedMemories | Conclude
 
 
-def next_step(now: SessionState, plan: StepContext) -> Step | None:
-    """The next step of the conversation, or None if nothing is to be done until the owner speaks."""
-    step = _step(now, plan)
+def next_step(state: SessionState, context: StepContext) -> Step | None:
+    """Return the conversation's next step, or None if there is nothing to do until the owner speaks."""
+    step = _step(state, context)
     if not (isinstance(step, AppendEvents) and isinstance(ended := step.events[-1], TurnEnded)):
         return step
-    role = now.task and now.task.role
-    if plan.has_memory and role not in ("child", "script") and (unsaved := unsaved_memories(now)):
+    role = state.task and state.task.role
+    if context.has_memory and role not in ("child", "script") and (unsaved := unsaved_memories(state)):
         return unsaved
-    events = (*_undelivered_reminders(now), *step.events)
+    events = (*_undelivered_reminders(state), *step.events)
     if role not in ("child", "script"):
         return Conclude(events[:-1], ended.status)
     return AppendEvents(events)
 
 
-def _undelivered_reminders(now: SessionState) -> list[Event]:
-    """Those that the turn woke for, and the model has not given."""
-    return [reminder_notice(each) for each in now.turn.reminders]
+def _undelivered_reminders(state: SessionState) -> list[Event]:
+    """Return a notice for each reminder that the turn woke for and the model has not given."""
+    return [reminder_notice(each) for each in state.turn.reminders]
 
 
-def _step(now: SessionState, plan: StepContext) -> Step | None:
-    if now.turn.status is not None:
+def _step(state: SessionState, context: StepContext) -> Step | None:
+    if state.turn.status is not None:
         return None
     # The calls of one reply run in order, so one that waits holds up those after it. Only a sub-agent does not.
-    held: set[int] = set()
-    for state in now.open_calls.values():
-        if now.turn.refusals >= MAX_REFUSALS and not state.approval and not state.started:
-            return _settle(state, Outcome.STOPPED, "Not run: the turn was ended.")
-        if state.deferred:
-            held.update([] if state.deferred.reason == "child" else [id(state.reply)])
-        elif state.asking and not state.in_doubt:
-            held.add(id(state.reply))
-        elif state.approval and state.approved is False:
-            return AppendEvents(refusal_events(now, _refusal(state.approval, Notice("the owner said no"))))
-        elif state.is_behind_a_wait and not (state.started or state.approval) and now.message_at > state.asked_at:
-            return _settle(state, Outcome.STOPPED, _OVERTAKEN)
-        elif id(state.reply) not in held:
-            return _continue_call(state)
-        elif now.news_at > state.asked_at and not state.is_behind_a_wait:
-            return _settle(state, Outcome.STOPPED, _OVERTAKEN)
-    if now.commands and (command := now.commands[0]).call:
+    blocked_replies: set[int] = set()
+    for call_state in state.open_calls.values():
+        if state.turn.refusals >= MAX_REFUSALS and not call_state.approval and not call_state.started:
+            return _close_call(call_state, Outcome.STOPPED, "Not run: the turn was ended.")
+        if call_state.deferred:
+            blocked_replies.update([] if call_state.deferred.reason == "child" else [id(call_state.reply)])
+        elif call_state.awaits_approval and not call_state.may_have_started:
+            blocked_replies.add(id(call_state.reply))
+        elif call_state.approval and call_state.approved is False:
+            return AppendEvents(refusal_events(state, _refusal(call_state.approval, Notice("the owner said no"))))
+        elif (
+            call_state.is_behind_a_wait
+            and not (call_state.started or call_state.approval)
+            and state.message_at > call_state.asked_at
+        ):
+            return _close_call(call_state, Outcome.STOPPED, _SUPERSEDED)
+        elif id(call_state.reply) not in blocked_replies:
+            return _continue_call(call_state)
+        elif state.news_at > call_state.asked_at and not call_state.is_behind_a_wait:
+            return _close_call(call_state, Outcome.STOPPED, _SUPERSEDED)
+    if state.commands and (command := state.commands[0]).call:
         return AppendEvents((ModelReplied(model="", parts=(command.call,), label=command.label),))
-    pending = [each for each in now.open_calls.values() if each.reply is now.last_reply]
-    if pending and now.news_at < now.answered_at:
-        return _end(Status.NEEDS_APPROVAL if any(each.asking for each in pending) else Status.WAITING)
-    if now.task and now.task.role == "script":
+    pending = [each for each in state.open_calls.values() if each.reply is state.last_reply]
+    if pending and state.news_at < state.answered_at:
+        return _end(Status.NEEDS_APPROVAL if any(each.awaits_approval for each in pending) else Status.WAITING)
+    if state.task and state.task.role == "script":
         return _end(Status.DONE)
-    if now.input_at > now.answered_at:
-        return _ask(now, plan)
-    if now.turn.reply and now.turn.reply.cut:
+    if state.input_at > state.answered_at:
+        return _ask(state, context)
+    if state.turn.reply and state.turn.reply.cut:
         return _end(Status.DONE, Notice("The reply was cut off by the model's output limit."))
     return _end(Status.DONE)
 
 
-def refusal_events(now: SessionState, refused: CallRefused) -> tuple[Event, ...]:
-    """The calls after it in the same reply may count on it, as a deletion counts on a backup. They go too."""
-    state = now.open_calls[refused.call_id]
-    later = [
+def refusal_events(state: SessionState, refused: CallRefused) -> tuple[Event, ...]:
+    """Return the events that refuse a call and skip the rest of its reply, which may depend on it."""
+    call_state = state.open_calls[refused.call_id]
+    following = [
         each
-        for each in now.open_calls.values()
-        if each.reply is state.reply and each is not state and not each.deferred
+        for each in state.open_calls.values()
+        if each.reply is call_state.reply and each is not call_state and not each.deferred
     ]
-    skipped = [_finished(each, Outcome.STOPPED, "Not run, because an earlier call was not.") for each in later]
+    skipped = [_finished(each, Outcome.STOPPED, "Not run, because an earlier call was not.") for each in following]
     text = f"Not run: {refused.reason}. Do not try it another way."
-    return (refused, _finished(state, Outcome.DENIED, text), *skipped)
+    return (refused, _finished(call_state, Outcome.DENIED, text), *skipped)
 
 
-def expiry_events(now: SessionState, time: datetime) -> tuple[Event, ...]:
-    """The events that refuse the approvals which nobody answered in time. They start no turn."""
+def expiry_events(state: SessionState, now: datetime) -> tuple[Event, ...]:
+    """Return the events that refuse the approvals which nobody answered in time. They start no turn."""
     events: list[Event] = []
-    for asked in now.approvals:
-        if asked.expires <= time:
-            events += refusal_events(now, _refusal(asked, Notice("the owner did not answer in time")))
+    for request in state.approvals:
+        if request.expires <= now:
+            events += refusal_events(state, _refusal(request, Notice("the owner did not answer in time")))
             events.append(
-                NoticeGiven(text=Notice("Nobody answered in time, so this was not done: {what}", what=asked.action))
+                NoticeGiven(text=Notice("Nobody answered in time, so this was not done: {what}", what=request.action))
             )
     return tuple(events)
 
 
-def _refusal(asked: ApprovalRequested, reason: str) -> CallRefused:
-    return CallRefused(call_id=asked.call_id, tool=asked.tool, action=asked.action, reason=reason)
+def _refusal(request: ApprovalRequested, reason: str) -> CallRefused:
+    return CallRefused(call_id=request.call_id, tool=request.tool, action=request.action, reason=reason)
 
 
-def _continue_call(state: CallState) -> Step:
-    if state.in_doubt or (state.started and state.started.recovery is Recovery.NEVER):
-        return _settle(
-            state,
+def _continue_call(call_state: CallState) -> Step:
+    if call_state.may_have_started or (call_state.started and call_state.started.recovery is Recovery.NEVER):
+        return _close_call(
+            call_state,
             Outcome.INTERRUPTED,
             "Interrupted: yabby went down during this call, so its outcome is unknown. It was not run again. "
             "Check what it did before you repeat it.",
             Notice(
                 "yabby went down during “{state}”. Its outcome is unknown, and it was not run again.",
-                state=_name(state),
+                state=_describe_call(call_state),
             ),
         )
-    if state.starts >= MAX_CRASHES:
-        return _settle(
-            state,
+    if call_state.starts >= MAX_CRASHES:
+        return _close_call(
+            call_state,
             Outcome.INTERRUPTED,
             f"Interrupted: yabby went down during this call {MAX_CRASHES} times. Do not call it again.",
             Notice(
                 "yabby went down {max_crashes} times during “{state}”, so that step was parked.",
                 max_crashes=MAX_CRASHES,
-                state=_name(state),
+                state=_describe_call(call_state),
             ),
         )
-    if state.reply.cut and state.reply.parts[-1] is state.call:
-        return _settle(
-            state,
+    if call_state.reply.cut and call_state.reply.parts[-1] is call_state.call:
+        return _close_call(
+            call_state,
             Outcome.ERROR,
             "Not run: your reply was cut off, and this call's arguments with it. Send less in one call.",
         )
-    if state.position >= MAX_CALLS_PER_REPLY:
-        return _settle(state, Outcome.ERROR, f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most.")
-    return RunTool(state.call, state.reply.label, state.approval.action if state.approval else None)
+    if call_state.position >= MAX_CALLS_PER_REPLY:
+        return _close_call(
+            call_state, Outcome.ERROR, f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most."
+        )
+    return RunTool(call_state.call, call_state.reply.label, call_state.approval.action if call_state.approval else None)
 
 
-def _ask(now: SessionState, plan: StepContext) -> Step:
-    turn = now.turn
+def _ask(state: SessionState, context: StepContext) -> Step:
+    turn = state.turn
     if turn.crashes >= MAX_CRASHES:
         return _end(
             Status.FAILED,
@@ -220,23 +226,23 @@ def _ask(now: SessionState, plan: StepContext) -> Step:
                 max_crashes=MAX_CRASHES,
             ),
         )
-    if notice := limit_notice(turn, plan.limits, plan.spent):
+    if notice := limit_notice(turn, context.limits, context.spent):
         return _end(Status.FAILED, notice)
-    if plan.paused_until and not turn.reminders:
-        pause = Deferred(id=DAILY_CAP_WAIT, reason="cap", until=plan.paused_until, label=Label.OWNER)
+    if context.paused_until and not turn.reminders:
+        pause = Deferred(id=DAILY_CAP_WAIT, reason="cap", until=context.paused_until, label=Label.OWNER)
         return AppendEvents((pause, TurnEnded(status=Status.WAITING)))
-    if turn.needs_room and turn.overflows <= MAX_OVERFLOWS and turn.model:
+    if turn.must_shrink and turn.overflows <= MAX_OVERFLOWS and turn.model:
         return ShrinkContext(turn.model)
-    attempt = next_attempt(plan.models, plan.in_cooldown, turn.failures)
+    attempt = next_attempt(context.models, context.in_cooldown, turn.failures)
     if attempt is None:
         return _failed(turn)
     model, wait = attempt
-    before = turn.model or plan.models[0]
-    if model in (before, plan.models[0]):
+    previous = turn.model or context.models[0]
+    if model in (previous, context.models[0]):
         return AskModel(model, wait)
-    cause = _causes(turn).get(before, "it failed a short while ago")
+    cause = _causes(turn).get(previous, "it failed a short while ago")
     return AskModel(
-        model, wait, Notice("Using {model} in place of {other}: {cause}", model=model, other=before, cause=cause)
+        model, wait, Notice("Using {model} in place of {other}: {cause}", model=model, other=previous, cause=cause)
     )
 
 
@@ -252,73 +258,75 @@ def _causes(turn: TurnState) -> dict[str, str]:
     return {each.model: each.cause for each in turn.failures}
 
 
-def stop_events(now: SessionState) -> tuple[Event, ...]:
-    """The events that end the turn and every open call for good; none if nothing is under way."""
-    if now.is_over:
+def stop_events(state: SessionState) -> tuple[Event, ...]:
+    """Return the events that end the turn and every open call for good, if anything is under way."""
+    if state.is_over:
         return ()
-    closed = _undelivered_reminders(now)
+    closed = _undelivered_reminders(state)
     lines = [Notice("Stopped.")]
-    if done := [] if now.turn.status is Status.DONE else actions_taken(now):
+    if done := [] if state.turn.status is Status.DONE else actions_taken(state):
         lines.append(Notice("Already done: {what}.", what="; ".join(done)))
-    if called_off := [_what(each.event) for each in now.waits.values() if each.event.reason != "child"]:
+    if called_off := [_describe_wait(each.event) for each in state.waits.values() if each.event.reason != "child"]:
         lines.append(Notice("Called off: {what}.", what="; ".join(called_off)))
-    if children := len(now.children):
+    if children := len(state.children):
         lines.append(Notice("Sub-agents that were ended: {children}.", children=children))
-    for state in now.open_calls.values():
-        if state.started and not state.deferred:
-            lines.append(Notice("Cut short: {what}.", what=_name(state)))
-        text = "Stopped by the owner part-way: it may have had effects." if state.started else "Not run: stopped."
-        closed.append(_finished(state, Outcome.STOPPED, text))
-    if now.news_at > now.answered_at or now.waits.keys() - now.open_calls.keys():
+    for call_state in state.open_calls.values():
+        if call_state.started and not call_state.deferred:
+            lines.append(Notice("Cut short: {what}.", what=_describe_call(call_state)))
+        text = "Stopped by the owner part-way: it may have had effects." if call_state.started else "Not run: stopped."
+        closed.append(_finished(call_state, Outcome.STOPPED, text))
+    if state.news_at > state.answered_at or state.waits.keys() - state.open_calls.keys():
         closed.append(NoteAdded(text=_DROPPED, label=Label.OWNER))
-    return (*closed, *_end(Status.STOPPED, Notice.sentences(*lines, *_commands_not_run(now))).events)
+    return (*closed, *_end(Status.STOPPED, Notice.sentences(*lines, *_commands_not_run(state))).events)
 
 
-def _commands_not_run(now: SessionState) -> list[Notice]:
-    return [Notice("Not run: {command}", command=one_line(each.text, 80)) for each in now.commands]
+def _commands_not_run(state: SessionState) -> list[Notice]:
+    return [Notice("Not run: {command}", command=one_line(each.text, 80)) for each in state.commands]
 
 
-def cancel_events(now: SessionState, ids: Collection[str], goes_on_as_a_job: bool = False) -> tuple[Event, ...]:
-    """The events that end just these deferrals, with the calls that are queued behind them. They start no turn."""
+def cancel_events(state: SessionState, ids: Collection[str], goes_on_as_a_job: bool = False) -> tuple[Event, ...]:
+    """Return the events that cancel these deferrals and the calls queued behind them. They start no turn."""
     why = "A job will send this reminder, so do nothing more." if goes_on_as_a_job else "The owner has called this off."
-    replies = {id(now.open_calls[each].reply) for each in ids if each in now.open_calls}
-    calls = [x for x in now.open_calls.values() if x.call.id in ids or (id(x.reply) in replies and x.is_behind_a_wait)]
+    replies = {id(state.open_calls[each].reply) for each in ids if each in state.open_calls}
+    calls = [
+        x for x in state.open_calls.values() if x.call.id in ids or (id(x.reply) in replies and x.is_behind_a_wait)
+    ]
     return CalledOff(ids=tuple(ids)), *(_finished(each, Outcome.STOPPED, why) for each in calls)
 
 
-def actions_taken(now: SessionState) -> list[str]:
-    """What the turn has done, other than look and wait."""
-    done = [each for each in now.successful_calls() if each.action.effect is not Effect.LOOK and each.tool != "wait"]
+def actions_taken(state: SessionState) -> list[str]:
+    """Describe what the turn has done, other than look and wait."""
+    done = [each for each in state.successful_calls() if each.action.effect is not Effect.LOOK and each.tool != "wait"]
     return [one_line(str(each.action), 80) for each in done]
 
 
-def _what(event: Deferred) -> str:
+def _describe_wait(event: Deferred) -> str:
     name = {"cap": "going on tomorrow", "command": "the wait for a command"}.get(event.reason, f"the {event.reason}")
     return f"{name} “{one_line(event.what, 80)}”" if event.what else name
 
 
-def failure_events(now: SessionState, why: NoticeGiven, status: Status = Status.FAILED) -> tuple[Event, ...]:
-    """The events that end a turn which cannot go on."""
+def failure_events(state: SessionState, why: NoticeGiven, status: Status = Status.FAILED) -> tuple[Event, ...]:
+    """Return the events that end a turn which cannot go on."""
     text = "The turn failed here. If this had begun, its outcome is unknown."
     return (
-        *(_finished(each, Outcome.INTERRUPTED, text) for each in now.open_calls.values()),
-        *(NoticeGiven(text=each) for each in _commands_not_run(now)),
-        *_undelivered_reminders(now),
+        *(_finished(each, Outcome.INTERRUPTED, text) for each in state.open_calls.values()),
+        *(NoticeGiven(text=each) for each in _commands_not_run(state)),
+        *_undelivered_reminders(state),
         why,
         TurnEnded(status=status),
     )
 
 
-def _name(state: CallState) -> str:
-    return one_line(str(state.started.action) if state.started else state.call.name, 80)
+def _describe_call(call_state: CallState) -> str:
+    return one_line(str(call_state.started.action) if call_state.started else call_state.call.name, 80)
 
 
-def _finished(state: CallState, outcome: Outcome, text: str) -> ToolFinished:
-    return ToolFinished(call_id=state.call.id, outcome=outcome, text=text, label=Label.OWNER)
+def _finished(call_state: CallState, outcome: Outcome, text: str) -> ToolFinished:
+    return ToolFinished(call_id=call_state.call.id, outcome=outcome, text=text, label=Label.OWNER)
 
 
-def _settle(state: CallState, outcome: Outcome, text: str, notice: Notice | None = None) -> AppendEvents:
-    finished = _finished(state, outcome, text)
+def _close_call(call_state: CallState, outcome: Outcome, text: str, notice: Notice | None = None) -> AppendEvents:
+    finished = _finished(call_state, outcome, text)
     return AppendEvents((finished, NoticeGiven(text=notice)) if notice else (finished,))
 
 

@@ -1,4 +1,4 @@
-"""What the owner asked it to remember, or it said that it would, and is not written. No model takes part."""
+"""Finds what the owner asked the agent to remember, or it promised to, and is not saved yet."""
 
 import json
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from yabby.core.language.remembering import (
 )
 from yabby.core.values import FILES, Effect, Label
 
-_SAY_SO_THEMSELVES = ("remember", "add_rule")
+_TOOLS_THAT_NOTIFY = ("remember", "add_rule")
 
 
 @dataclass(frozen=True)
@@ -24,50 +24,52 @@ class UnsavedMemory:
     text: str
     label: Label
     lasting: bool
-    """The owner asked for it, so it is for MEMORY.md and not for the day's note."""
+    """Whether the owner asked for it, so that it goes to MEMORY.md and not to the day's note."""
 
 
 @dataclass(frozen=True)
 class UnsavedMemories:
-    """With neither, it is a promise that has none of the owner's words to save."""
+    """A step that saves memories. Both fields are empty for a promise with none of the owner's words to save."""
 
     entries: tuple[UnsavedMemory, ...]
     written_to: tuple[str, ...]
-    """The files that the model itself saved to, with tools that say nothing of it."""
+    """The files that the model saved to itself, with tools that give the owner no notice."""
 
 
-def unsaved_memories(now: SessionState) -> UnsavedMemories | None:
-    turn = now.turn
-    wishes = list(filter(None, map(request_to_remember, turn.unsaved)))
-    if not wishes and (any(map(forbids_saving, turn.unsaved)) or not any(map(promises_to_remember, turn.words))):
+def unsaved_memories(state: SessionState) -> UnsavedMemories | None:
+    turn = state.turn
+    requests = list(filter(None, map(request_to_remember, turn.unchecked_messages)))
+    if not requests and (
+        any(map(forbids_saving, turn.unchecked_messages)) or not any(map(promises_to_remember, turn.unchecked_replies))
+    ):
         return None
     finished = [x for x in turn.calls if x.result and x.result.outcome is Outcome.OK]
     saving = [(x.started, x.call) for x in finished if x.started and _saves(x.started)]
     written = "\n".join(json.dumps(json.loads(x.arguments, strict=False), ensure_ascii=False) for _, x in saving)
-    files = tuple(dict.fromkeys(each.action.target for each, _ in saving if each.tool not in _SAY_SO_THEMSELVES))
-    entries = [each for wish in wishes if not covers_request(written, (each := _entry(now, wish)).text)]
-    if not wishes and not saving:
+    files = tuple(dict.fromkeys(each.action.target for each, _ in saving if each.tool not in _TOOLS_THAT_NOTIFY))
+    entries = [each for request in requests if not covers_request(written, (each := _entry(state, request)).text)]
+    if not requests and not saving:
         entries = [
             UnsavedMemory("The owner", each[:MAX_MEMORY_CHARACTERS], Label.OWNER, lasting=False)
-            for each in turn.unsaved
+            for each in turn.unchecked_messages
         ]
     return UnsavedMemories(tuple(entries), files) if entries or files or not saving else None
 
 
-def _entry(now: SessionState, wish: str) -> UnsavedMemory:
+def _entry(state: SessionState, request: str) -> UnsavedMemory:
     # A change to MEMORY.md that waits for the owner would no longer fit the file.
-    lasting = not any(each.action.rewrite for each in now.approvals)
-    if not refers_to_previous_message(wish) or not now.said_before:
-        return UnsavedMemory("The owner", wish, Label.OWNER, lasting)
-    if (answer := now.answered_before) and now.said_before.rstrip().endswith(("?", "？")):
+    lasting = not any(each.action.rewrite for each in state.approvals)
+    if not refers_to_previous_message(request) or not state.previous_owner_text:
+        return UnsavedMemory("The owner", request, Label.OWNER, lasting)
+    if (answer := state.reply_before_owner_text) and state.previous_owner_text.rstrip().endswith(("?", "？")):
         return UnsavedMemory(
-            f"Asked “{now.said_before[:200]}”, I", answer.text[:MAX_MEMORY_CHARACTERS], answer.label, lasting
+            f"Asked “{state.previous_owner_text[:200]}”, I", answer.text[:MAX_MEMORY_CHARACTERS], answer.label, lasting
         )
-    return UnsavedMemory("The owner", now.said_before[:MAX_MEMORY_CHARACTERS], Label.OWNER, lasting)
+    return UnsavedMemory("The owner", state.previous_owner_text[:MAX_MEMORY_CHARACTERS], Label.OWNER, lasting)
 
 
 def _saves(started: ToolStarted) -> bool:
     action = started.action
     is_memory = action.target.casefold().startswith("memory/") or action.effect is Effect.SELF
     is_written = action.account == FILES and action.effect is not Effect.LOOK
-    return started.tool in _SAY_SO_THEMSELVES or (is_written and is_memory)
+    return started.tool in _TOOLS_THAT_NOTIFY or (is_written and is_memory)

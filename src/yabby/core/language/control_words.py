@@ -1,4 +1,4 @@
-"""The two words with which a model says that it has nothing to say. Nobody ever gets to read them."""
+"""Recognises NO_REPLY and HEARTBEAT_OK, with which a model says that it has nothing to say, and hides them."""
 
 import re
 
@@ -14,7 +14,7 @@ _AMONG_WORDS = re.compile(rf"(?<![A-Za-z0-9_`/@]){_OPEN}{{0,4}}{_WORD}(?![A-Za-z
 _STARTS = "|".join(word[:n].replace("_", r"\\?_") + r"\\?" for word in CONTROL_WORDS for n in range(1, len(word) + 1))
 _MAY_BE_ALONE = re.compile(rf"[\W_]*(?:{_WORD}[\W_]*)*(?:{_STARTS}|HEARTBEAT (?:OK?\W*)?)?", re.I)
 _MAY_BEGIN = re.compile(rf"(?:{_OPEN}{{0,4}}(?:{_WORD}{_CLOSE}{{0,4}}|{_STARTS})|(?<![\w*]){_OPEN}{{1,4}})\Z")
-_LONGEST_ALONE = 200
+_MAX_ALONE = 200
 
 # A clause is left unsent only if it is known to say that all is well. To lose an alert is worse than to send a word.
 _WELL = r"(?:fine|ok(?:ay)?|good|well|clear|quiet|normal|healthy|unchanged|green|in order|as expected|on track|done)"
@@ -49,7 +49,7 @@ _ALL_CLEAR = re.compile(
 )
 _ALARM = re.compile(r"\b(?:but|however|except|although|not|never)\b|n't|[?？⚠❗🚨]|但|不[过過]|除了|失[败敗]", re.I)
 _CLAUSE_END = re.compile(r"[,;!\n，。；！—–]|\.(?!\w)")
-_LONGEST_ALL_CLEAR = 300
+_MAX_ALL_CLEAR = 300
 
 
 def visible_text(text: str) -> str:
@@ -57,23 +57,23 @@ def visible_text(text: str) -> str:
 
 
 def _without_control_words(text: str) -> str:
-    if len(text) < _LONGEST_ALONE and _ALONE.fullmatch(text):
+    if len(text) < _MAX_ALONE and _ALONE.fullmatch(text):
         return ""
     rest, count = _AMONG_WORDS.subn("", text)
     return rest.strip() if count else text
 
 
 def reportable_text(text: str) -> str:
-    """For a reply that nobody asked for. What comes with a control word goes too, if it says only that all is well."""
+    """Return what to send of a reply that nobody asked for: nothing, if a control word comes with a mere all-clear."""
     plain = re.sub(rf"`+({_WORD})`+", r"\1", without_markers(text))
-    if (rest := _without_control_words(plain)) == plain or len(rest) > _LONGEST_ALL_CLEAR or _ALARM.search(rest):
+    if (rest := _without_control_words(plain)) == plain or len(rest) > _MAX_ALL_CLEAR or _ALARM.search(rest):
         return rest
     clauses = (re.sub(r"^[\W_]+|[\W_]+$", "", each) for each in _CLAUSE_END.split(rest))
     return "" if all(_ALL_CLEAR.fullmatch(each) for each in clauses if each) else rest
 
 
 class ControlWordFilter:
-    """`audible` for a reply that is still streaming. It holds back whatever may turn out to be a control word."""
+    """`visible_text` for a reply that is still streaming. It holds back whatever may become a control word."""
 
     def __init__(self) -> None:
         self._last = self._held = ""
@@ -81,10 +81,10 @@ class ControlWordFilter:
 
     def feed(self, delta: str) -> str:
         self._held += self._unmarker.feed(delta)
-        if not self._last and len(self._held) < _LONGEST_ALONE and _MAY_BE_ALONE.fullmatch(self._held):
+        if not self._last and len(self._held) < _MAX_ALONE and _MAY_BE_ALONE.fullmatch(self._held):
             return ""
-        doubtful = _MAY_BEGIN.search(self._held, max(0, len(self._held) - 30))
-        return self._release(doubtful.start() if doubtful else len(self._held))
+        partial = _MAY_BEGIN.search(self._held, max(0, len(self._held) - 30))
+        return self._release(partial.start() if partial else len(self._held))
 
     def flush(self) -> str:
         self._held += self._unmarker.flush()

@@ -1,4 +1,4 @@
-"""Whether a beat is worth a model call: within the active hours, and with something to do."""
+"""Recognises a HEARTBEAT.md that has nothing to do, in English or Chinese."""
 
 import re
 from unicodedata import normalize
@@ -44,12 +44,15 @@ _NOTHING = re.compile(
 
 
 def has_work(text: str) -> bool:
-    """Headings, comments, ticked or empty items, and sentences that say that there is nothing to do, are none."""
+    """Whether a checklist has a task. Headings, comments, ticked or empty items and "nothing to do" are none."""
     rest = _UNDERLINED.sub("", _NOT_TEXT.sub("", text))
     clauses = (
-        x
+        clause
         for each in sentences(rest)
-        for x in re.split(r"[;；—–]| - |，(?!回[复覆])|,(?! (?:reply|respond|answer|say)\b)", each)
+        for clause in re.split(r"[;；—–]| - |，(?!回[复覆])|,(?! (?:reply|respond|answer|say)\b)", each)
     )
-    words = (re.sub(r"[^\w']+", " ", _MARKER.sub("", normalize("NFKC", x).lower().replace("’", "'"))) for x in clauses)
+    words = (
+        re.sub(r"[^\w']+", " ", _MARKER.sub("", normalize("NFKC", clause).lower().replace("’", "'")))
+        for clause in clauses
+    )
     return any(each and not (len(each) < 200 and _NOTHING.fullmatch(each)) for each in words)

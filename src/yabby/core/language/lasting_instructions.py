@@ -12,7 +12,7 @@ from yabby.core.values import Instruction
 
 MAX_INSTRUCTION_CHARACTERS = 500
 _SHORT_MESSAGE = 250
-"""One this short is kept whole, so that "it" and "except" keep their meaning."""
+"""The length up to which a message is kept whole, so that "it" and "except" keep their meaning."""
 _OPENING = r"(?:^|[,;:—–(] ?|\b(?:please|pls|and|but|so|just|also|ok|okay|hey|actually|now|you|to) )\W*"
 _LASTING = re.compile(
     r"from (?:now|here|today) on|going forward|in (?:the )?future|henceforth|until (?:I|further)|at all times|"
@@ -79,7 +79,7 @@ def instructions_in(message: str) -> Iterator[Instruction]:
             continue
         parts, heading = list(sentences(line)), None
         for sentence, after in zip(parts, [*parts[1:], ""], strict=True):
-            strength, text = _judge(sentence)
+            strength, text = _score(sentence)
             if strength:
                 text += (
                     f" {after[:MAX_INSTRUCTION_CHARACTERS]}"
@@ -94,8 +94,8 @@ def instructions_in(message: str) -> Iterator[Instruction]:
     yield from found
 
 
-def _judge(sentence: str) -> tuple[int, str]:
-    """How surely it is one, and its words. Of a very long sentence, those around the telling phrase."""
+def _score(sentence: str) -> tuple[int, str]:
+    """Return how surely a sentence is an instruction, and its text. A very long one is cut around the key phrase."""
     plain = sentence.replace("’", "'")
     forbids, lasts, prefers = (each.search(plain) for each in (_FORBIDS, _LASTING, _PREFERS))
     found = forbids or lasts or prefers or (not _ONE_TASK.match(plain) and _MAY_BE.search(plain))
@@ -103,6 +103,5 @@ def _judge(sentence: str) -> tuple[int, str]:
         return 0, ""
     start = max(0, found.start() - MAX_INSTRUCTION_CHARACTERS // 3) if len(sentence) > MAX_INSTRUCTION_CHARACTERS else 0
     text = sentence[start : start + MAX_INSTRUCTION_CHARACTERS]
-    return 1 + 4 * bool(forbids) + 4 * bool(lasts) + 2 * bool(prefers and not forbids) + 2 * bool(
-        parse_rule(text)
-    ), text
+    weights = [(4, forbids), (4, lasts), (2, prefers and not forbids), (2, parse_rule(text))]
+    return 1 + sum(weight for weight, applies in weights if applies), text

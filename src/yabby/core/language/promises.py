@@ -1,4 +1,4 @@
-"""Recognises a promise to look again or to remind, and its time, in English or Chinese."""
+"""Recognises a promise to check again or to remind, and its time, in English or Chinese."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,10 +10,10 @@ from yabby.core.language import times
 from yabby.core.language.sentences import own_words, sentences
 from yabby.core.schedules import Schedule
 
-_MOST_READ = 4_000
-_LONGEST_SENTENCE = 500
+_MAX_CHARACTERS = 4_000
+_MAX_SENTENCE = 500
 
-# The patterns are for `times.plain` text, in which numbers are digits: 一下 is 1下.
+# The patterns are for `times.normalize_text` text, in which numbers are digits: 一下 is 1下.
 _WILL = (
     r"(?:\b(?:i|we)(?:'ll| will| shall|'m going to| am going to| plan to)|\band will|\blet me|(?:^|[,;:—–-] )\W*will)\b"
 )
@@ -127,13 +127,13 @@ class Promise:
 
 
 def writes_for_others(message: str) -> bool:
-    """The reply to such a message speaks in someone else's name."""
-    asks = re.search(r"remind (?:me|us)|提醒我", re.sub(_QUOTED, "", own_words(message[:_MOST_READ])), re.I)
+    """Whether a message asks for a draft or a translation, whose promises are then not the agent's own."""
+    asks = re.search(r"remind (?:me|us)|提醒我", re.sub(_QUOTED, "", own_words(message[:_MAX_CHARACTERS])), re.I)
     return bool(_WRITES_FOR_OTHERS.search(message[:200])) and not asks
 
 
 def is_about(text: str, reminder: str, share: float = 1) -> bool:
-    """Whether the reminder names that `share` of what `text` does."""
+    """Whether the reminder has at least that `share` of the text's content words."""
     return len((subject := _subject(text)) & _subject(reminder)) >= len(subject) * share
 
 
@@ -142,34 +142,34 @@ def _subject(text: str) -> set[str]:
 
 
 def promises_in(reply: str, now: datetime, zone: tzinfo, asked: str = "") -> Iterator[Promise]:
-    """To look is a promise only if it is put off. Its day may be in the sentence before, or in what was `asked`."""
+    """Yield a reply's promises. A check counts only if it is put off until later.
+
+    The day may be named in the sentence before, or in the message that `asked` for it.
+    """
     words = ""
-    for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MOST_READ:])):
+    for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MAX_CHARACTERS:])):
         before = words
-        words = times.normalize_text(re.sub(_QUOTED, "…", sentence[: 2 * _LONGEST_SENTENCE]))
-        if len(words) > _LONGEST_SENTENCE or words.rstrip(" )").endswith(("?", "吗", "嗎")):
+        words = times.normalize_text(re.sub(_QUOTED, "…", sentence[: 2 * _MAX_SENTENCE]))
+        if len(words) > _MAX_SENTENCE or words.rstrip(" )").endswith(("?", "吗", "嗎")):
             continue
         reminds, watches = _REMINDS.search(words), _KEEPS_WATCH.search(words)
         in_chinese = _CHECKS_IN_CHINESE.search(words) if _MINE_IN_CHINESE.search(words) else None
-        if not (
-            found := reminds or watches or _CHECKS.search(words) or in_chinese or _DOES_LATER.search(words)
-        ) or _NOT_MINE.search(words[: found.end()]):
+        found = reminds or watches or _CHECKS.search(words) or in_chinese or _DOES_LATER.search(words)
+        if not found or _NOT_MINE.search(words[: found.end()]):
             continue
-        schedule = _schedule_near(
-            words, found.end(), now, zone, (before, times.normalize_text(asked[:_LONGEST_SENTENCE]))
-        )
+        schedule = _schedule_near(words, found.end(), now, zone, (before, times.normalize_text(asked[:_MAX_SENTENCE])))
         if reminds or watches or schedule or _LATER.search(words):
             yield Promise("reminder" if reminds else "check", sentence, schedule)
 
 
 def time_asked_for(message: str, now: datetime, zone: tzinfo) -> Schedule | None:
-    words = times.normalize_text(message[:_LONGEST_SENTENCE])
+    words = times.normalize_text(message[:_MAX_SENTENCE])
     asks = re.search(r"remind|ping|wake|提醒|叫|喊", words)
     return _schedule_near(words, asks.end() if asks else 0, now, zone)
 
 
 def _schedule_near(words: str, at: int, now: datetime, zone: tzinfo, around: Sequence[str] = ()) -> Schedule | None:
-    """The promise's own clause counts first, since another may give the time of the thing itself."""
+    """Read the time of the promise at `at`. Its own clause counts first, since another may time the event itself."""
     ends = list(_CLAUSE_END.finditer(words))
     start = max((each.end() for each in ends if each.end() < at), default=0)
     end = min((each.start() for each in ends if each.start() >= at), default=len(words))
@@ -180,27 +180,20 @@ def _schedule_near(words: str, at: int, now: datetime, zone: tzinfo, around: Seq
             is_clear = event and event.has_hour and event.moment - span > now and not _RECURS.search(words)
             return Schedule(at=event.moment - span) if event and is_clear else None
     own = times.moment_in(clause, now, zone, is_spoken=True)
-    if (
-        own and own.has_hour and not times.names_a_day(clause)
-    ):  # its day, and whether it is the evening, may be elsewhere
+    if own and own.has_hour and not times.names_a_day(clause):
+        # Its day, and whether it is the evening, may be elsewhere.
         days = (x for x in (rest, *around) if times.names_a_day(x) or _RECURS.search(x))
         clause = f"{clause} {times.without_the_hour(next(days, rest))}"
     return _schedule_in(clause, now, zone) or (None if own and own.has_hour else _schedule_in(words, now, zone))
 
 
 def _schedule_in(words: str, now: datetime, zone: tzinfo) -> Schedule | None:
-    words = re.sub(
-        r"\b(?:every|each) (hour|minute)\b|\b(hour)ly\b",
-        r"every 1 \1\2",
-        re.sub(r"每(?=[个個]?小[时時])", "每1", words),
-    )
+    words = re.sub(r"每(?=[个個]?小[时時])", "每1", words)
+    words = re.sub(r"\b(?:every|each) (hour|minute)\b|\b(hour)ly\b", r"every 1 \1\2", words)
     for span, match in reversed(times.durations_in(words)):
         before = words[: match.start()]
-        if (
-            span
-            and not re.search(r"[点點时時]$", before)
-            and (_AHEAD.search(before) or _AHEAD_BEHIND.match(words, match.end()))
-        ):
+        is_ahead = _AHEAD.search(before) or _AHEAD_BEHIND.match(words, match.end())
+        if span and is_ahead and not re.search(r"[点點时時]$", before):
             return Schedule(at=now + span, every=span if _RECURS.search(before[-8:]) else None)
     if not (found := times.moment_in(words, now, zone, is_spoken=True)) or found.moment <= now:
         return None
@@ -213,9 +206,9 @@ def _schedule_in(words: str, now: datetime, zone: tzinfo) -> Schedule | None:
     elif re.search(r"\b(?:every|each) month|monthly|每[个個]?月", words):
         days = f"{local.day} * *" if re.search(r"\d ?(?:[日号號]|st|nd|rd|th)", words) else ""
     elif weekdays:
-        days = f"* * {','.join(str(each + 1) for each in weekdays)}" * (not re.search(r"other|隔|[双雙]", words))
+        days = f"* * {','.join(str(each + 1) for each in weekdays)}" if not re.search(r"other|隔|[双雙]", words) else ""
+    elif re.search(r"\b(?:every|each) (?:day|morning|afternoon|evening|night)|daily|每[天日早晚]|天天", words):
+        days = "* * *"
     else:
-        days = "* * *" * bool(
-            re.search(r"\b(?:every|each) (?:day|morning|afternoon|evening|night)|daily|每[天日早晚]|天天", words)
-        )
+        days = ""
     return Schedule(cron=f"{local.minute} {local.hour} {days}") if days else None

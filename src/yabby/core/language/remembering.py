@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from yabby.core.language.sentences import own_words, sentences
 
 MAX_MEMORY_CHARACTERS = 2_000
-_SHORT = 500
+_SHORT_MESSAGE = 500
 
 _LEAD = r"(?:^\W*|[,;:—–(-] ?|\b(?:please|pls|btw|and|also|just|always|so|but|now|oh|ok|okay|hey|to|you|should|must) )"
 _ASKS = re.compile(
@@ -61,7 +61,7 @@ _PROMISES = re.compile(
     re.I,
 )
 _DENIES = re.compile(r"\b(?:not|cannot|can't|haven't|nothing|if|whether)\b|不[会會能]?$|[无無]法|[没沒][有法]?$", re.I)
-_EMPTY_WORDS = re.compile(
+_FILLER_WORDS = re.compile(
     r"\b(?:remember|forget|please|that|this|the|and|you|your|for|don't|keep|mind|note|make|can|could|down|write|"
     r"memory|save|okay|too|also|just|good|are|have|has|with|from|now|always)\b|"
     r"[记記]住|[记記]得|[记記]一?下|[别別]忘了?|[请請帮幫我你的了吧这這那个個哦啊是对對]",
@@ -79,21 +79,21 @@ def forbids_saving(message: str) -> bool:
     return bool(_FORBIDS.search(message.replace("’", "'")))
 
 
-def refers_to_previous_message(wish: str) -> bool:
-    """As "Remember that." is."""
-    return len(wish) < 50 and bool(_ABOUT_THE_LAST.fullmatch(wish.replace("’", "'")))
+def refers_to_previous_message(request: str) -> bool:
+    """Whether a request has no content of its own, as "Remember that." has none."""
+    return len(request) < 50 and bool(_ABOUT_THE_LAST.fullmatch(request.replace("’", "'")))
 
 
 def request_to_remember(message: str) -> str | None:
-    """What the owner asks it to remember: a short message whole, and of a long one what follows each request."""
+    """Return what a message asks to remember: all of a short one, and what follows each request in a long one."""
     text = own_words(message)
     if not re.search(r"remember|memor|forget|mind|note|down|reference|save|store|keep|[记記忘存]", text, re.I):
         return None
     parts = list(sentences(text))
-    places = [at for at, each in enumerate(parts) if _asks(each.replace("’", "'"))]
-    if not places or len(text) <= _SHORT:
-        return text.strip() if places else None
-    return " ".join(parts[each] for each in sorted({x for at in places for x in _near(parts, at)}))[
+    indexes = [at for at, each in enumerate(parts) if _asks(each.replace("’", "'"))]
+    if not indexes or len(text) <= _SHORT_MESSAGE:
+        return text.strip() if indexes else None
+    return " ".join(parts[each] for each in sorted({x for at in indexes for x in _near(parts, at)}))[
         :MAX_MEMORY_CHARACTERS
     ]
 
@@ -125,12 +125,12 @@ def promises_to_remember(reply: str) -> bool:
 
 
 def _content_words(text: str) -> set[str]:
-    rest = _EMPTY_WORDS.sub(" ", text.casefold())
+    rest = _FILLER_WORDS.sub(" ", text.casefold())
     return {each[:5] for each in re.findall(r"[a-z]{3,}", rest)} | set(re.findall(r"[^\x00-\u3040\uff00-\uffef]", rest))
 
 
-def covers_request(written: str, wish: str) -> bool:
-    """The model may put it in its own words, but not leave out a number or half of it."""
-    wanted, numbers = _content_words(wish), set(re.findall(r"\d+", wish))
+def covers_request(written: str, request: str) -> bool:
+    """Whether the saved text covers a request. It may reword it, but not leave out a number or half of it."""
+    wanted, numbers = _content_words(request), set(re.findall(r"\d+", request))
     has_words = len(wanted & _content_words(written)) >= len(wanted) / 2
     return bool(written) and has_words and numbers <= set(re.findall(r"\d+", written))

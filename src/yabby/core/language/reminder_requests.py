@@ -1,4 +1,4 @@
-"""Whether the owner's message asks to be reminded, as opposed to asking for work that takes a while."""
+"""Recognises a request to be reminded, as opposed to a request for work that takes a while."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a page's words say about deleting and paying, in English and Chinese."""
+"""Recognises the words on a web page that mean deleting or paying, in English or Chinese."""
 
 import re
 from typing import Literal
@@ -22,9 +22,9 @@ _PAY = (
     rf"(?:\b(?:subscribe|upgrade|renew|book|order|rent|send|transfer|confirm|top up)\b|"
     rf"[订訂][阅閱]|充值|[续續][费費]).*{_PRICE}"
 )
-_SURE: dict[RiskyAction, str] = {"delete": _DELETE, "pay for": _PAY}
-_PERHAPS = r"\b(?:remove|discard|trash|clear (?:all|history|data))\b|(?<![已被])(?:移除|清[空除])"
-_OF_THE_VIEW = (
+_CERTAIN_WORDS: dict[RiskyAction, str] = {"delete": _DELETE, "pay for": _PAY}
+_MAYBE_DELETE = r"\b(?:remove|discard|trash|clear (?:all|history|data))\b|(?<![已被])(?:移除|清[空除])"
+_VIEW_WORDS = (
     r"\b(?:filters?|search|sort(?:ing)?|selection|format(?:ting)?|cart|basket)\b|"
     r"[筛篩][选選]|[过過][滤濾]|[购購]物[车車]"
 )
@@ -39,7 +39,7 @@ _ASKING_FOR_HELP = r"\W*(?:how|why|what|when|where|(?:can|do|should) i)\b|.*(?:�
 _AGREEING = (
     r"\W*(?:yes|ok|okay|confirm|i.m sure|i understand|complete|finish|submit)\b|\W*(?:是|好|[确確][定认認]|完成|提交)"
 )
-_GOING_ON = r"\W*(?:continue|proceed)\b|\W*[继繼][续續]"
+_CONTINUING = r"\W*(?:continue|proceed)\b|\W*[继繼][续續]"
 _DECLINING = (
     r"\W*(?:no|not now|cancel|close|dismiss|keep|back|go back|never ?mind|don.t|do not)\b"
     r"(?! (?:my |your |this )?account)|"
@@ -49,7 +49,7 @@ _CHECKOUT = (
     r"\W*(?:check ?out|payment(?! \w)|(?:review|confirm) (?:your )?(?:order|payment))\b|"
     r"收[银銀]台|[确確][认認][订訂][单單]|[结結][算账帳]"
 )
-_LOOKING = (
+_READ_ONLY = (
     r"\W*(?:search|find|filter|sort|apply filters?|(?:log|sign) ?(?:in|out))\b|"
     r"\W*(?:搜[索尋]|查[询詢找]|[筛篩][选選]|登[录錄入出]|退出)"
 )
@@ -67,42 +67,42 @@ def _starts(pattern: str, text: str) -> bool:
 
 
 def risk_of_button(name: str) -> RiskyAction | None:
-    """By the name of a button, such as "Delete channel"."""
+    """Return what a button with this name, such as "Delete channel", would do."""
     if _starts(r"\W*(?:no\b|don.t|do not|不|取消)", name):
         return None
-    return next((deed for deed, words in _SURE.items() if _has(words, name)), None)
+    return next((risk for risk, words in _CERTAIN_WORDS.items() if _has(words, name)), None)
 
 
 def may_delete(name: str) -> bool:
-    """Removing can be said of a record, or of a row that is not saved yet."""
-    return _has(_DELETE, name) or (_has(_PERHAPS, name) and not _has(_OF_THE_VIEW, name))
+    """Whether a name may mean deleting. "Remove" can be said of a record, or of a row that is not saved yet."""
+    return _has(_DELETE, name) or (_has(_MAYBE_DELETE, name) and not _has(_VIEW_WORDS, name))
 
 
 def begins_with_deleting(text: str) -> bool:
-    """As an option or a title does that is a command. The permission "Can delete user" is none."""
-    return may_delete(text) and _starts(f"{_LEADING}(?:{_DELETE}|{_PERHAPS})", text)
+    """Whether an option or a title is a command to delete. The permission "Can delete user" is not."""
+    return may_delete(text) and _starts(f"{_LEADING}(?:{_DELETE}|{_MAYBE_DELETE})", text)
 
 
 def risk_to_confirm(text: str, warnings_count: bool) -> RiskyAction | None:
-    """What a text asks its reader to confirm."""
+    """Return what a text asks its reader to confirm."""
     for sentence in re.split(r"(?<=[.!?])\s|(?<=[。！？\n])", text):
         is_asking = _has(_ASKING, sentence) and not _starts(_ASKING_FOR_HELP, sentence)
-        if is_asking and (deed := "delete" if may_delete(sentence) else risk_of_button(sentence)):
-            return deed
+        if is_asking and (risk := "delete" if may_delete(sentence) else risk_of_button(sentence)):
+            return risk
     if warnings_count or _has(r"\bare you sure\b|[确確][定认認].*[吗嗎?？]", text):
-        return next((deed for deed in reversed(_WARNINGS) if _has(_WARNINGS[deed], text)), None)
+        return next((risk for risk in reversed(_WARNINGS) if _has(_WARNINGS[risk], text)), None)
     return None
 
 
 def risk_of_title(title: str, is_a_dialog: bool) -> RiskyAction | None:
-    """What a dialog or a page with this title is for. A page's title often only names a topic, as "Pay slips" does."""
+    """Return what a dialog or a page with this title is for. A page's title, such as "Pay slips", is often a topic."""
     if begins_with_deleting(title) and not _starts(r"\W*trash\b", title):
         return "delete"
     return "pay for" if _starts(_CHECKOUT, title) or (is_a_dialog and _starts(f"{_LEADING}(?:{_PAY})", title)) else None
 
 
 def is_a_poll(text: str) -> bool:
-    """As under an article on how to delete something."""
+    """Whether a text asks for feedback or about cookies, as under an article on how to delete something."""
     return _has(r"\b(?:helpful|useful|cookies?)\b|有[帮幫]助|有用", text)
 
 
@@ -111,8 +111,8 @@ def is_a_question(text: str) -> bool:
 
 
 def agrees(name: str, to: RiskyAction | None = None) -> bool:
-    """In a checkout, "Continue" only leads to the next page."""
-    return _starts(_AGREEING, name) or (to != "pay for" and _starts(_GOING_ON, name))
+    """Whether a button says yes. In a checkout, "Continue" only leads to the next page."""
+    return _starts(_AGREEING, name) or (to != "pay for" and _starts(_CONTINUING, name))
 
 
 def declines(name: str) -> bool:
@@ -120,5 +120,5 @@ def declines(name: str) -> bool:
 
 
 def is_read_only(name: str) -> bool:
-    """It searches, filters, or logs in or out."""
-    return _starts(_LOOKING, name)
+    """Whether a button only searches, filters, or logs in or out."""
+    return _starts(_READ_ONLY, name)

@@ -1,7 +1,7 @@
-"""Reads a rule's sentence, in English or Chinese, as a predicate. No model takes part, so none can water it down.
+"""Parses a rule's sentence, in English or Chinese. No model takes part, so none can weaken the rule.
 
 Words that are not understood, as in "never delete mail from my boss", may narrow the rule in ways that the gate cannot
-see. The predicate then covers the wider case, and asks where it would have refused.
+see. The rule then covers the wider case, and asks where it would have refused.
 """
 
 import re
@@ -53,7 +53,7 @@ _ALLOWING = (
 
 
 def subjects_in(words: str) -> list[str]:
-    """The accounts that a tool's name or description speaks of."""
+    """Return the accounts that a tool's name or description mentions."""
     kinds = {name: _SUBJECTS[name] for name in ("mail", "calendar", FILES)}
     kinds["mail"] += r"|\w*mail|imap|smtp|outlook"
     kinds["calendar"] += r"|caldav|gcal|events?"
@@ -77,7 +77,7 @@ def parse_rule(sentence: str) -> ParsedRule | None:
     """Return what a rule restricts, or None if it is not about actions that the gate can see."""
     rest = sentence.casefold().replace("’", "'")
 
-    def take(words: str) -> bool:
+    def consume(words: str) -> bool:
         nonlocal rest
         rest, count = re.subn(rf"(?:(?<![a-z])|(?![a-z]))(?:{words})(?:(?![a-z])|(?<![a-z]))", " ", rest)
         return bool(count)
@@ -96,14 +96,14 @@ def parse_rule(sentence: str) -> ParsedRule | None:
     rest = re.sub(_PATH, " ", rest)
 
     without_asking = bool(re.search(r"\bwithout\b|\bunless\b|\buntil\b", rest))
-    asks, never = take(_ASK), take(_NEVER)
+    asks, never = consume(_ASK), consume(_NEVER)
     if not (never or (asks and not without_asking)):
         return None
     some_files = bool(re.search(_KINDS_OF_FILE, rest))
-    subjects = [name for name, words in _SUBJECTS.items() if take(words)]
-    verbs = [name for name, words in ACTION_VERBS.items() if take(words)]
-    uses = take(_USE)
-    take(_FILLER)
+    subjects = [name for name, words in _SUBJECTS.items() if consume(words)]
+    verbs = [name for name, words in ACTION_VERBS.items() if consume(words)]
+    uses = consume(_USE)
+    consume(_FILLER)
     unknown = re.findall(r"\w+", rest)
     if edits and len(unknown) == 1 and not (subjects or paths or sites):
         paths, unknown = unknown, []  # as in "never edit Makefile"
@@ -119,14 +119,16 @@ def parse_rule(sentence: str) -> ParsedRule | None:
         targets, narrowed = [], narrowed or bool(paths or sites)
     if "change" in verbs and "delete" not in verbs:
         verbs.append("delete")
-    if not _can_be_kept(subjects, verbs, whole_subject=(uses or ":" in sentence or WEB in subjects) and not narrowed):
+    if not _is_enforceable(
+        subjects, verbs, whole_subject=(uses or ":" in sentence or WEB in subjects) and not narrowed
+    ):
         return None
     if not subjects and narrowed and not {"spend", "delete"}.issuperset(verbs):
         return None  # "never write long replies" is about words, not actions
     return ParsedRule("ask" if asks or narrowed else "never", subjects, verbs, targets)
 
 
-def _can_be_kept(subjects: list[str], verbs: list[str], whole_subject: bool) -> bool:
+def _is_enforceable(subjects: list[str], verbs: list[str], whole_subject: bool) -> bool:
     if FILES in subjects and not {"change", "delete"}.issuperset(verbs or ["read"]):
         return False  # a command can read or pass on any file that it sees, and leave no trace
     return bool(verbs) or (bool(subjects) and whole_subject)

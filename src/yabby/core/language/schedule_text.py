@@ -21,7 +21,7 @@ _NICKNAMES = {
 
 
 def parse_schedule(cron: str | None, every: str | None, at: str | None, now: datetime, zone: tzinfo) -> Schedule:
-    """Raises `UsageError`, also for one that would never be due."""
+    """Parse the one argument that is given. Raises `UsageError`, also for a schedule that would never be due."""
     if sum(each is not None for each in (cron, every, at)) != 1:
         raise UsageError("Give one of these: a cron expression, an interval (every), or a time (at).")
     if every is not None:

@@ -22,5 +22,5 @@ def sentences(text: str) -> Iterator[str]:
 
 
 def own_words(message: str) -> str:
-    """Without what is quoted, fenced, or handed over to be translated, summarised or the like."""
+    """Remove what is quoted, fenced, or handed over to be translated, summarised or the like."""
     return _HANDED_OVER.sub(r"\1", _QUOTED.sub("", message))

@@ -1,4 +1,4 @@
-"""Text that is to be spoken: its language, its pieces, and whether what was heard is what was meant."""
+"""Prepares text for speech synthesis, and checks that a transcription of the result matches it."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from yabby.core.language.sentences import sentences
 
 MIN_SIMILARITY = 0.9
 MAX_MISMATCH_LETTERS = 9
-"""Letters in a row. More is a word or two that is missing or wrong, however long the rest is."""
+"""The longest run of wrong letters. A longer one is a missing or wrong word, however long the rest is."""
 
 _HAN = "\u3400-\u9fff"
 _SCRIPTS = {
@@ -42,25 +42,15 @@ _SIGNS = {
     **{rf"\b{word}\b": str(at) for at, word in enumerate(_ORDINALS, 1)},
     r"(?<=\d)(?:st|nd|rd|th)\b": "",
 }
-_POWERS = {
-    "hundred": 2,
-    "thousand": 3,
-    "million": 6,
-    "billion": 9,
-    "百": 2,
-    "千": 3,
-    "万": 4,
-    "萬": 4,
-    "亿": 8,
-    "億": 8,
-}
+_POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9}
+_POWERS |= {"百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _AMOUNT, _POWER = r"\d{1,15}(?:\.\d{1,9})?", "|".join(_POWERS)
 _SPELLED = re.compile(rf"(?<![\d.])(?:{_AMOUNT}(?: ?(?:{_POWER})){{1,2}}(?:(?: and)? ?(?=\d))?){{1,6}}(?:{_AMOUNT})?")
-_DENIAL = re.compile(r"\b(?:not|never|bu|mei|bie)\b")
+_NEGATION = re.compile(r"\b(?:not|never|bu|mei|bie)\b")
 
 
 def language_of(text: str) -> str:
-    """By the script that most of it is in, so Latin letters count as English. A character weighs as much as a word."""
+    """Guess the language by the main script, so Latin letters count as English. A character weighs as a word."""
     counts = {code: len(re.findall(script, text)) for code, script in _SCRIPTS.items()}
     if 5 * counts["ja"] > counts["zh"]:
         counts["ja"] += counts["zh"]
@@ -68,7 +58,7 @@ def language_of(text: str) -> str:
 
 
 def language_code(name: str) -> str:
-    """zh for zh-TW, zh_CN or Chinese."""
+    """Return a language's code, such as zh for zh-TW, zh_CN or Chinese."""
     name = name.strip().lower()
     if not (found := re.fullmatch(r"([a-z]{2,3})(?:[-_]\w+)*", _NAMES.get(name, name))):
         raise ValueError("must be a language's code, such as en or zh")
@@ -76,11 +66,13 @@ def language_code(name: str) -> str:
 
 
 def split_for_speech(text: str, longest: int) -> Iterator[str]:
-    """Whole sentences where that can be, without the marks of markdown."""
+    """Split text into pieces without Markdown, at the ends of sentences where possible."""
     text = re.sub(r"\[([^\[\]]*)\]\([^()]*\)", r"\1", re.sub(r"(?m)^ *(?:#+|[-*>]) +|\*\*|`", "", text))
     piece = ""
     for sentence in sentences(text):
-        for part in wrap(sentence + "." * sentence[-1].isalnum(), longest) if any(map(str.isalnum, sentence)) else ():
+        for part in (
+            wrap(sentence + ("." if sentence[-1].isalnum() else ""), longest) if any(map(str.isalnum, sentence)) else ()
+        ):
             if len(piece) + len(part) >= longest and piece:
                 yield piece
                 piece = ""
@@ -96,20 +88,20 @@ class Match:
 
 
 def compare_speech(meant: str, heard: str) -> Match:
-    """By sound rather than by spelling: a listener writes numbers its own way, and cannot tell homophones apart."""
-    plain = _plain(meant), _plain(heard)
+    """Compare by sound, since a transcriber writes numbers its own way and cannot tell homophones apart."""
+    plain = _normalize(meant), _normalize(heard)
     first, second = map(_letters, plain)
     matcher = SequenceMatcher(None, first, second, autojunk=False)
-    slips = [(first[a:b], second[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
-    is_far_off = any(max(map(len, each)) > MAX_MISMATCH_LETTERS for each in slips)
-    has_another_number = any(all(not side or re.search(r"[\d.]", side) for side in each) for each in slips)
-    is_turned_round = len({len(_DENIAL.findall(each)) for each in plain}) > 1
+    mismatches = [(first[a:b], second[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind != "equal"]
+    is_far_off = any(max(map(len, each)) > MAX_MISMATCH_LETTERS for each in mismatches)
+    has_another_number = any(all(not side or re.search(r"[\d.]", side) for side in each) for each in mismatches)
+    is_negated = len({len(_NEGATION.findall(each)) for each in plain}) > 1
     is_alike = matcher.ratio() >= MIN_SIMILARITY
-    return Match(is_alike and not (is_far_off or has_another_number or is_turned_round), matcher.ratio())
+    return Match(is_alike and not (is_far_off or has_another_number or is_negated), matcher.ratio())
 
 
-def _plain(text: str) -> str:
-    """With numbers as digits, and Chinese as syllables."""
+def _normalize(text: str) -> str:
+    """Write numbers as digits, and Chinese as pinyin."""
     text = times.normalize_text(text)
     for sign, words in _SIGNS.items():
         text = re.sub(sign, words, text)
@@ -122,7 +114,7 @@ def _plain(text: str) -> str:
 
 
 def _as_digits(found: re.Match[str]) -> str:
-    """A power takes in the smaller parts before it, as in "two hundred fifty thousand"."""
+    """Convert a spelled-out number. A power multiplies the smaller parts before it: "two hundred fifty thousand"."""
     parts: list[Decimal] = []
     for word in re.findall(f"{_AMOUNT}|{_POWER}", found[0]):
         if word in _POWERS:

@@ -1,4 +1,4 @@
-"""From text to the terms that it is found by.
+"""Splits text into the terms that memory search indexes.
 
 English words are stemmed. Chinese, Japanese and Korean have no spaces to go by, or glue endings on, so they give each
 character and each pair. Traditional characters are folded to simplified ones. A change here needs a new index format.
@@ -9,11 +9,11 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 
-_DENSE = "\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
-_PIECES = re.compile(rf"([{_DENSE}]+)|(\d+)|((?:(?![{_DENSE}])[^\W\d_])+(?:'[a-z]+)?)")
+_CJK = "\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+_PIECES = re.compile(rf"([{_CJK}]+)|(\d+)|((?:(?![{_CJK}])[^\W\d_])+(?:'[a-z]+)?)")
 _HAN = re.compile("[\u3400-\u9fff]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_LONGEST_WORD = 40
+_MAX_WORD = 40
 
 _STOP_WORDS = frozenset(
     re.findall(
@@ -38,7 +38,7 @@ take took taken, teach taught, tell told, think thought, throw threw thrown, too
 win won, woman women, write wrote written
 """
 _IRREGULAR = {form: forms[0] for forms in map(str.split, _FORMS.split(",")) for form in forms[1:]}
-_EMPTY_CHARACTERS = frozenset("的了是在我你他她它们这那哪什么吗呢吧啊呀和与或也都就还又很把被个些有不")
+_FILLER_CHARACTERS = frozenset("的了是在我你他她它们这那哪什么吗呢吧啊呀和与或也都就还又很把被个些有不")
 # Words that turn up in any message, and so do not show that a note is about the same thing.
 _EVERYDAY = """
 ago already always another answer anything around ask back bad best better big bit call change check come continue day
@@ -57,7 +57,7 @@ _EVERYDAY_CHINESE = """
 
 
 def fold(text: str) -> str:
-    """Letter case, width, accents and the script of Chinese make no difference."""
+    """Remove the differences of letter case, width, accents and Chinese script."""
     if text.isascii():
         return text.lower()
     text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).casefold()
@@ -69,13 +69,13 @@ def terms(text: str) -> list[str]:
 
 
 def _terms(folded: str) -> Iterator[str]:
-    for dense, digits, word in _PIECES.findall(folded):
-        if dense:
-            yield from dense
-            yield from map(str.__add__, dense, dense[1:])
+    for cjk, digits, word in _PIECES.findall(folded):
+        if cjk:
+            yield from cjk
+            yield from map(str.__add__, cjk, cjk[1:])
         elif digits:
-            yield digits[:_LONGEST_WORD].lstrip("0") or "0"
-        elif (word := word.partition("'")[0][:_LONGEST_WORD]) not in _STOP_WORDS:
+            yield digits[:_MAX_WORD].lstrip("0") or "0"
+        elif (word := word.partition("'")[0][:_MAX_WORD]) not in _STOP_WORDS:
             yield _stem(word)
 
 
@@ -84,29 +84,28 @@ def is_cjk(term: str) -> bool:
 
 
 def has_content(term: str) -> bool:
-    return _EMPTY_CHARACTERS.isdisjoint(term)
+    return _FILLER_CHARACTERS.isdisjoint(term)
 
 
 def is_distinctive(term: str) -> bool:
-    """Whether sharing it says that two texts are about the same thing."""
+    """Whether two texts that share this term are likely to be about the same thing."""
     if is_cjk(term):
-        return len(term) == 2 and _EMPTY_CHARACTERS.isdisjoint(term) and term not in term_set(_EVERYDAY_CHINESE)
+        return len(term) == 2 and _FILLER_CHARACTERS.isdisjoint(term) and term not in term_set(_EVERYDAY_CHINESE)
     return len(term) > (2 if term.isdecimal() else 1) and term not in term_set(_EVERYDAY)
 
 
 @cache
 def term_set(words: str) -> frozenset[str]:
-    """For a fixed list of words. Made at its first use, so that an import does not load the stemmer."""
+    """Return the terms of a fixed word list. This runs at first use, so that an import does not load the stemmer."""
     return frozenset(terms(words))
 
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
+    """Stem a word. A stemmer keeps state, so each call makes its own."""
     import snowballstemmer
 
-    return str(
-        snowballstemmer.stemmer("english").stemWord(_IRREGULAR.get(word, word))
-    )  # one keeps state, so none is shared
+    return str(snowballstemmer.stemmer("english").stemWord(_IRREGULAR.get(word, word)))
 
 
 @cache

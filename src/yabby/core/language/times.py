@@ -1,6 +1,6 @@
-"""Lengths of time and moments to come, as people write them in English or Chinese.
+"""Parses durations and future times as people write them, in English or Chinese.
 
-Moments come back in UTC, since Python compares and subtracts two times of one zone by the wall clock.
+Times are returned in UTC, since Python compares and subtracts two times of one zone by the wall clock.
 """
 
 import re
@@ -29,7 +29,7 @@ _TENS = {
 _DIGITS = dict(zip(f"{CHINESE_DIGITS}两兩", (*range(10), 2, 2), strict=True))
 _UNIT = f"(?:{'|'.join(_UNITS)})(?![a-z])"
 _AMOUNT = r"(?:\d{1,9}(?:\.\d+)? ?(?:-|–|~|to|or|到|至) ?)?(\d{1,9}(?:\.\d+)?) ?(?:more |[个個])?"
-_LENGTH = re.compile(rf"(?<![\d.:])(?:{_AMOUNT}({_UNIT})(?:,? (?:and )?(?=\d))?)+")
+_DURATION = re.compile(rf"(?<![\d.:])(?:{_AMOUNT}({_UNIT})(?:,? (?:and )?(?=\d))?)+")
 _PART = re.compile(rf"{_AMOUNT}({_UNIT})")
 _MONTH = rf"\b({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
 _DAY_WORDS = {
@@ -68,7 +68,7 @@ class FoundTime:
 
 
 def normalize_text(text: str) -> str:
-    """In lower case, with numbers as digits."""
+    """Return the text in lower case, with numbers as digits."""
     text = " ".join(normalize("NFKC", text).lower().replace("’", "'").replace("*", "").split())
     text = re.sub(r"([周週]|星期|[礼禮]拜)([一二三四五六])", lambda x: f"{x[1]}{_DIGITS[x[2]]} ", text)
     text = re.sub(rf"[{''.join(_DIGITS)}十]+", _from_chinese, text)
@@ -109,9 +109,9 @@ def _from_chinese(found: re.Match[str]) -> str:
 
 
 def durations_in(text: str) -> list[tuple[timedelta, re.Match[str]]]:
-    """`text` must be `plain`. Of a range, the upper end counts."""
+    """Find the durations in normalized text. A range counts as its upper end."""
     found = []
-    for match in _LENGTH.finditer(text):
+    for match in _DURATION.finditer(text):
         parts = [
             float(amount) * next(size for names, size in _UNITS.items() if re.fullmatch(names, unit))
             for amount, unit in _PART.findall(match[0])
@@ -131,7 +131,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
-    """A delay, or a date and time, which is in `zone` unless it has an offset. Raises `UsageError`."""
+    """Parse a delay, or a date and time, which is in `zone` unless it has an offset. Raises `UsageError`."""
     words = normalize_text(text)
     if re.match(r"\d{4}-\d\d-\d\d[t ]\d\d:?\d\d", words):
         try:
@@ -154,9 +154,9 @@ def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
 
 
 def moment_in(text: str, now: datetime, zone: tzinfo, is_spoken: bool = False) -> FoundTime | None:
-    """The day, the time of day, or both, that `text` names. It must be `plain`. No day means the next such time.
+    """Find the day, the time of day, or both, in normalized text. With no day, it is the next such time.
 
-    In what `is_spoken`, 5:45 can be in the afternoon. In what is typed as a time, it is by the 24-hour clock.
+    If the text `is_spoken`, 5:45 can be in the afternoon. Otherwise it is by the 24-hour clock.
     """
     today = now.astimezone(zone).date()
     try:
@@ -176,13 +176,13 @@ def moment_in(text: str, now: datetime, zone: tzinfo, is_spoken: bool = False) -
 
 
 def weekdays_in(text: str) -> list[int]:
-    """Monday is 0."""
+    """Return the weekdays that are named, with Monday as 0."""
     return sorted({_weekday(each) for each in _WEEKDAY.finditer(text)})
 
 
 def without_the_hour(text: str) -> str:
-    """`text` must be `plain`. Lengths go too. An am or a pm is kept, as a word."""
-    return _LENGTH.sub(" ", _CLOCK.sub(lambda found: {"a": " morning ", "p": " afternoon "}.get(found[4], " "), text))
+    """Remove times of day and durations from normalized text. An am or a pm is kept, as a word."""
+    return _DURATION.sub(" ", _CLOCK.sub(lambda found: {"a": " morning ", "p": " afternoon "}.get(found[4], " "), text))
 
 
 def names_a_day(text: str) -> bool:
@@ -198,7 +198,7 @@ def _without(text: str, found: re.Match[str]) -> str:
 
 
 def _days(text: str, today: date) -> tuple[list[date], str]:
-    """The days that it may mean, the earliest first."""
+    """Return the days that the text may mean, earliest first, and the rest of the text."""
     year = month = day = None
     if found := re.search(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})", text) or re.search(
         r"(?:(\d{4}) ?年 ?)?(\d{1,2}) ?月 ?(\d{1,2}) ?[日号號]?", text
@@ -219,9 +219,8 @@ def _days(text: str, today: date) -> tuple[list[date], str]:
         number, ahead = int(found[2] or found[4] or found[5]), int(found[0].startswith("下") or "next month" in text)
         months = [divmod(today.year * 12 + today.month - 1 + ahead + n, 12) for n in range(3)]
         days = [date(year, month + 1, number) for year, month in months if number <= monthrange(year, month + 1)[1]]
-        return [each for each in days if each >= today][:2] or [date(1, 1, number)], re.sub(
-            r"(?:of )?next month", " ", _without(text, found)
-        )
+        rest = re.sub(r"(?:of )?next month", " ", _without(text, found))
+        return [each for each in days if each >= today][:2] or [date(1, 1, number)], rest
     for words, ahead in _DAY_WORDS.items():
         if found := re.search(rf"(?<![a-z])(?:{words})", text):
             return [today + timedelta(ahead)], _without(text, found)
@@ -235,26 +234,30 @@ def _days(text: str, today: date) -> tuple[list[date], str]:
 
 
 def _clocks(text: str, is_spoken: bool) -> tuple[list[tuple[time, bool]], bool, str]:
-    """The times that it may mean, each with whether it falls after the named day's end; and if an hour was given."""
+    """Return the times of day that the text may mean, whether it gives an hour, and the rest of the text.
+
+    Each time comes with whether it falls after the end of the named day.
+    """
     period = None
-    for words, usual in _PERIODS.items():
-        if period is None and (
-            named := re.search(rf"(?<![a-z{'稍' * (usual == 20)}])(?:{words})(?![a-z点點些])", text)
-        ):
-            period, text = usual, _without(text, named)
+    for words, default_hour in _PERIODS.items():
+        not_after = "a-z稍" if default_hour == 20 else "a-z"  # 稍晚 means "a little later"
+        if named := re.search(rf"(?<![{not_after}])(?:{words})(?![a-z点點些])", text):
+            period, text = default_hour, _without(text, named)
+            break
     if not (found := _CLOCK.search(text)):
         return ([] if period is None else [(time(period), period == 0)]), period in (0, 12), text
     hour, half = int(found[1] or found[10]), found[4]
-    minute = int(found[2] or found[5] or found[9] or found[11] or 0) + 30 * bool(found[7]) + 15 * int(found[8] or 0)
+    minute = int(found[2] or found[5] or found[9] or found[11] or 0) + (30 if found[7] else 0) + 15 * int(found[8] or 0)
     second, rest = int(found[3] or found[6] or 0), _without(text, found)
     if half and not 0 < hour <= 12:
         raise ValueError
     if half:
-        hours = [hour % 12 + 12 * (half == "p")]
+        hours = [hour % 12 + (12 if half == "p" else 0)]
     elif period in (0, 20) and (hour % 12 < 4):
         return [(time(hour % 12 if hour <= 12 else hour % 24, minute, second), hour <= 12 or hour == 24)], True, rest
     elif period is not None:
-        hours = [hour % 12 if period == 1 else hour + 12 * (hour < 12 and (period > 12 or (period == 12 and hour < 4)))]
+        is_pm = hour < 12 and (period > 12 or (period == 12 and hour < 4))
+        hours = [hour % 12 if period == 1 else hour + 12 if is_pm else hour]
     elif (found[5] and (not is_spoken or found[1].startswith("0"))) or not 0 < hour < 12:
         hours = [hour]
     else:  # nobody who says "at 3" means the night
@@ -265,7 +268,7 @@ def _clocks(text: str, is_spoken: bool) -> tuple[list[tuple[time, bool]], bool, 
 def minute_of_day(text: str) -> int | None:
     if not (found := re.fullmatch(r"(\d{1,2})(?:[:.]([0-5]\d))?(?::00)? ?(?:([ap])m|[点點])?", text.strip().lower())):
         return None
-    hour = int(found[1]) % 12 + 12 * (found[3] == "p") if found[3] else int(found[1])
+    hour = int(found[1]) % 12 + (12 if found[3] == "p" else 0) if found[3] else int(found[1])
     return minute if (minute := hour * 60 + int(found[2] or 0)) <= 1440 else None
 
 

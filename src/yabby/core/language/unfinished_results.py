@@ -29,11 +29,8 @@ _READ_AT_EACH_END = 4_000
 
 
 def says_not_yet(result: str) -> bool:
-    """Not if a later line says that it is done."""
-    text = (
-        result
-        if len(result) < 2 * _READ_AT_EACH_END
-        else f"{result[:_READ_AT_EACH_END]}\n{result[-_READ_AT_EACH_END:]}"
-    )
+    """Whether a result says that work is still going on, and no later line says that it is done."""
+    is_short = len(result) < 2 * _READ_AT_EACH_END
+    text = result if is_short else f"{result[:_READ_AT_EACH_END]}\n{result[-_READ_AT_EACH_END:]}"
     last = max((each.end() for each in _NOT_YET.finditer(text)), default=None)
     return last is not None and not _DONE.search(text[last:].partition("\n")[2])

@@ -1,5 +1,8 @@
-"""Files that run programs outside the sandbox with nobody asking them to: git hooks and settings, and what a shell
-or an editor runs when a folder is opened. A change to one acts with the owner's rights."""
+"""Recognises files that run programs outside the sandbox without being asked to.
+
+These are git hooks and settings, and what a shell or an editor runs when a folder is opened. A change to one acts with
+the owner's rights.
+"""
 
 import posixpath
 import re
@@ -34,7 +37,7 @@ _USUAL_GIT_LINK = re.compile(
 
 
 def may_run_by_itself(path: str) -> bool:
-    """By its name alone."""
+    """Whether a file may be such a file, judging by its name alone."""
     return _kind(path) is not None
 
 
@@ -48,21 +51,21 @@ def _kind(path: str) -> str | None:
 def would_run(
     changes: Sequence[Change], folder: str, nodes: Mapping[str, tuple[int, Node]], blob: Callable[[str], bytes]
 ) -> list[Change]:
-    """Those of one folder's `changes` that make something new run. `nodes` is how that folder looks after them."""
+    """Return the changes in one folder that make something new run. `nodes` is that folder after the changes."""
     made = [each for each in changes if each.after and each.after.kind != "folder"]
     if not made:
         return []
     named = {path: node for path, (_, node) in nodes.items() if node.kind != "folder" and _is_candidate(path)}
-    targets = tuple(f"{each.casefold()}/" for each in _reached(named, folder, blob))
+    targets = tuple(f"{each.casefold()}/" for each in _indirectly_run(named, folder, blob))
     found = [x for x in made if _adds_a_program(x, blob) or f"{x.path.casefold()}/".startswith(targets)]
     # What the owner has already in such a place is no news when their project is moved or copied.
     before = {**named, **{each.path: each.before for each in changes}}
-    theirs = {(_kind(x), posixpath.basename(x), node) for x, node in before.items() if node and found and _kind(x)}
-    return [each for each in found if (_kind(each.path), posixpath.basename(each.path), each.after) not in theirs]
+    existing = {(_kind(x), posixpath.basename(x), node) for x, node in before.items() if node and found and _kind(x)}
+    return [each for each in found if (_kind(each.path), posixpath.basename(each.path), each.after) not in existing]
 
 
 def _is_candidate(path: str) -> bool:
-    """A quick test first, since a folder can hold 100,000 files."""
+    """Like `may_run_by_itself`, with a quick test first, since a folder can hold 100,000 files."""
     return (path[0] == "." or "/." in path or ".git/" in path) and may_run_by_itself(path)
 
 
@@ -78,8 +81,8 @@ def _adds_a_program(change: Change, blob: Callable[[str], bytes]) -> bool:
     if kind == "git link":
         return not _USUAL_GIT_LINK.fullmatch(new.strip())
     if kind == "editor settings":
-        before, now = (editor_settings.risky_entries(each.encode("latin-1")) for each in (old, new))
-        return bool(now - before)
+        before, current = (editor_settings.risky_entries(each.encode("latin-1")) for each in (old, new))
+        return bool(current - before)
     is_gits = kind == "git config" or git_config.looks_like_git_config(
         new
     )  # git takes any folder for a bare repository
@@ -88,15 +91,15 @@ def _adds_a_program(change: Change, blob: Callable[[str], bytes]) -> bool:
 
 
 def _is_a_submodules_folder(config: str, name: str, value: str) -> bool:
-    """Any other `core.worktree` could make git write outside the project."""
+    """Whether a setting is a submodule's own `core.worktree`. Any other could make git write outside the project."""
     project, is_submodule, _ = config.partition(".git/modules/")
     folder = posixpath.normpath(posixpath.join("/", posixpath.dirname(config), value))
     is_inside = value.count("../") <= config.count("/") and folder.startswith(f"/{project}")
     return name == "core.worktree" and bool(is_submodule and _PATH_UPWARD.fullmatch(value)) and is_inside
 
 
-def _reached(named: Mapping[str, Node], folder: str, blob: Callable[[str], bytes]) -> Iterator[str]:
-    """The files and folders under other names that are run all the same: by a link, or by git's settings."""
+def _indirectly_run(named: Mapping[str, Node], folder: str, blob: Callable[[str], bytes]) -> Iterator[str]:
+    """Yield the paths that are run under another name: through a link, or through git's settings."""
 
     def resolved(base: str, target: str) -> str:
         return posixpath.relpath(posixpath.normpath(posixpath.join(folder, base, target)), folder)
@@ -115,5 +118,5 @@ def _reached(named: Mapping[str, Node], folder: str, blob: Callable[[str], bytes
 
 
 def _bytes_as_text(node: Node | None, blob: Callable[[str], bytes]) -> str:
-    """A character for each byte, as git reads it. No encoding can then make it say something else."""
+    """Read one character for each byte, as git does, so that no encoding can make the file say something else."""
     return blob(node.content).decode("latin-1") if node and node.kind == "file" else ""

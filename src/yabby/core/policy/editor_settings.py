@@ -1,4 +1,4 @@
-"""Tells which of an editor's folder settings, as VS Code and Zed write them, can name a program."""
+"""Finds the folder settings of VS Code and Zed that can name a program."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from yabby.core.text_file import file_text
 
-_MOST_BYTES = 200_000
+_MAX_BYTES = 200_000
 _NAMES_A_PROGRAM = re.compile(
     r"(?:path|command|cmd|executable|interpreter|args|arguments|env|shell|runtime|tsdk|binary|home|tools)$"
     r"|^(?:terminal|tasks?|mcp|context_servers|external|security)$",
@@ -16,25 +16,25 @@ _HOLDS_PATTERNS = re.compile(r"(?:exclude|associations|patterns|^folders)$", re.
 
 
 def risky_entries(data: bytes) -> set[str]:
-    """A file that cannot be read as JSON is one risky entry."""
+    """Return the settings that can name a program. A file that cannot be read as JSON is one such entry."""
     import json5  # only for such a file
 
     try:
-        if len(data) <= _MOST_BYTES:
+        if len(data) <= _MAX_BYTES:
             return set(_risky(json5.loads(file_text(data).strip() or "{}"), ""))
     except (ValueError, RecursionError):
         pass
     return {repr(data)}
 
 
-def _risky(value: object, above: str) -> Iterator[str]:
+def _risky(value: object, prefix: str) -> Iterator[str]:
     if isinstance(value, list):
         for each in value:
-            yield from _risky(each, above)
+            yield from _risky(each, prefix)
     for key, each in value.items() if isinstance(value, dict) else ():
         if _HOLDS_PATTERNS.search(key):
             continue
         if not isinstance(each, bool | int | float) and any(map(_NAMES_A_PROGRAM.search, key.split("."))):
-            yield f"{above}{key} {json.dumps(each)}"
+            yield f"{prefix}{key} {json.dumps(each)}"
         else:
-            yield from _risky(each, f"{above}{key}.")
+            yield from _risky(each, f"{prefix}{key}.")

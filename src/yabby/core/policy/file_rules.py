@@ -1,4 +1,4 @@
-"""Judges what a command turns out to have done to files, by the rules that the gate could not apply beforehand."""
+"""Checks what a command did to files against the rules that the gate could not apply beforehand."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,28 +10,25 @@ from yabby.core.policy.rules import Rule, file_action
 def rule_violations(
     changes: Sequence[Change], moves: Mapping[Place, Place], name: Callable[[Change], str], rules: Sequence[Rule]
 ) -> dict[Change, Verdict]:
-    """`changes` are a turn's net changes, so a file that it both made and removed is nobody's loss."""
+    """Return the verdict on each of a turn's net changes that a rule covers. Temporary files thus do not count."""
     found: dict[Change, Verdict] = {}
     files = [each for each in changes if not each.is_folder]
     for rule in rules:
         if not (predicate := rule.predicate) or not predicate.guards_files:
             continue
         # Moving a file out of the rule's reach counts as deleting it. A new file concerns only a rule on its path.
-        reached = [each for each in files if predicate.aims_at(file_action("change", name(each)))]
+        reached = [each for each in files if predicate.matches_target(file_action("change", name(each)))]
         deleted = {*deletions(reached, moves), *deletions(files, moves)}
         for each in reached:
             verdict = rule_verdict(file_action("delete" if each in deleted else "change", name(each)), [rule])
-            if (
-                verdict
-                and (each.before or predicate.targets)
-                and (each not in found or verdict.decision is Decision.REFUSE)
-            ):
+            is_covered = each.before or predicate.targets
+            if verdict and is_covered and (each not in found or verdict.decision is Decision.REFUSE):
                 found[each] = verdict
     return found
 
 
 def with_related_changes(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
-    """`chosen`, the other end of any that was a move, and the folders that were made or removed above them."""
+    """Return `chosen`, the other end of each move in it, and the folders that were made or removed above them."""
     sources = {each.before.content: each for each in vacated(changes) if each.before}
     targets = {each.after.content: each for each in changes if each.after and not each.before and not each.is_folder}
     found = dict.fromkeys(pending := list(chosen))
@@ -46,9 +43,9 @@ def with_related_changes(chosen: Sequence[Change], changes: Sequence[Change]) ->
 
 
 def with_their_folders(chosen: Sequence[Change], changes: Sequence[Change]) -> list[Change]:
-    above = {(each.root, parent) for each in chosen for parent in _above(each.path)}
+    above = {(each.root, parent) for each in chosen for parent in _parents(each.path)}
     return list(dict.fromkeys([*(each for each in changes if (each.root, each.path) in above), *chosen]))
 
 
-def _above(path: str) -> list[str]:
+def _parents(path: str) -> list[str]:
     return [".", *(path[:at] for at, character in enumerate(path) if character == "/")]

@@ -14,8 +14,8 @@ _RISKS = {
     Effect.REACH_OUT: Notice("it sends something out of this computer"),
     Effect.IRREVERSIBLE: Notice("it cannot be undone"),
 }
-_WITHIN = {"fetch": ("fetch",), "browse": ("browse", "fetch")}
-"""The grants that can be for all the sites below a name, with the verbs that each covers."""
+_WILDCARD_GRANTS = {"fetch": ("fetch",), "browse": ("browse", "fetch")}
+"""The verbs of the grants that can cover all sites below a name, each with the verbs that it allows."""
 
 
 class Decision(StrEnum):
@@ -34,7 +34,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Policy:
-    """What the owner has laid down, and the links that the runtime has found."""
+    """The owner's settings, rules and grants, and the links that the runtime has found."""
 
     always_ask: Collection[str] = ()
     rules: Sequence[Rule] = ()
@@ -74,16 +74,18 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
 
 
 def rule_verdict(action: Action, rules: Sequence[Rule]) -> Verdict | None:
-    """The verdict of the strictest rule that covers `action`. One that only may apply asks, and does not refuse."""
+    """Return the verdict of the strictest rule that covers `action`. A rule that only may apply asks."""
     asking = None
     for rule in rules:
-        if rule.predicate and (how := rule.predicate.covers(action)):
-            if how == "surely" and rule.predicate.mode == "never":
+        if rule.predicate and (certainty := rule.predicate.covers(action)):
+            if certainty == "surely" and rule.predicate.mode == "never":
                 return Verdict(Decision.REFUSE, Notice("rule {id} forbids it: “{text}”", id=rule.id, text=rule.text))
-            template = "rule {id} applies: “{text}”" if how == "surely" else "rule {id} may apply: “{text}”"
+            template = "rule {id} applies: “{text}”" if certainty == "surely" else "rule {id} may apply: “{text}”"
             asking = asking or Verdict(Decision.ASK, Notice(template, id=rule.id, text=rule.text))
     return asking
 
 
 def _covers(grant: Permit, needed: Permit) -> bool:
-    return grant == needed or (needed.verb in _WITHIN.get(grant.verb, ()) and on_site(needed.target, grant.target))
+    return grant == needed or (
+        needed.verb in _WILDCARD_GRANTS.get(grant.verb, ()) and on_site(needed.target, grant.target)
+    )

@@ -1,4 +1,4 @@
-"""Tells the git settings that cannot run a program from all others."""
+"""Finds the git settings that may run a program."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _SECTIONS_THAT_RUN = re.compile(r"\[(?:core|include(?:if)?|alias|pager|filter|di
 
 
 def entries(text: str) -> Iterator[tuple[str, str]]:
-    """Each as `section.key` in lower case, with its value. A line that is not understood has no name."""
+    """Yield each `section.key` in lower case, with its value. A line that is not understood has an empty name."""
     section = ""
     for line in text.split("\n"):
         while header := _SECTION.match(line):
@@ -33,7 +33,7 @@ def entries(text: str) -> Iterator[tuple[str, str]]:
 
 
 def risky_entries(text: str) -> set[tuple[str, str]]:
-    """A URL with `::` in it names a program that git runs to reach it."""
+    """Return the entries that are not known to be harmless. A URL with `::` names a program that git runs."""
     return {(name, x) for name, x in entries(text) if not _HARMLESS.fullmatch(name) or "::" in x.replace('"', "")}
 
 

@@ -3,11 +3,11 @@
 import difflib
 from collections.abc import Set
 
-_MOST_COMPARISONS = 250_000
+_MAX_COMPARISONS = 250_000
 
 
 def is_wiped(before: Set[str], after: Set[str], elsewhere: Set[str]) -> bool:
-    """As by `>` where `>>` was meant: at least half of its entries have given way to unrelated lines, or to none.
+    """Whether half or more of a note's entries gave way to unrelated lines or to none, as with `>` for `>>`.
 
     A line that is now `elsewhere`, in another note, is not lost.
     """
@@ -15,6 +15,6 @@ def is_wiped(before: Set[str], after: Set[str], elsewhere: Set[str]) -> bool:
     lost, added = entries - after - elsewhere, list(after - before)
     if not added and entries & after:  # lines were only deleted, which is deliberate
         return False
-    if len(lost) * len(added) <= _MOST_COMPARISONS:
+    if len(lost) * len(added) <= _MAX_COMPARISONS:
         lost = {line for line in lost if not difflib.get_close_matches(line[:300], added, 1, 0.7)}
     return bool(lost) and 2 * len(lost) >= len(entries)

@@ -9,12 +9,14 @@ from yabby.core.links import on_site
 from yabby.core.values import COMMANDS, FILES, WEB, Action, Effect, Text, Value
 
 UNKNOWN = "?"
-"""Among an action's subjects: nobody has said what it acts on."""
+"""An action's subject when nobody has said what it acts on."""
 PAGE_STEP, SUBMISSION = "page step", "submission"
-"""Among an action's subjects: it is a step in the browser that is not seen to delete or pay. A submission may do so all
-the same. Any other step cannot, since the requests that it causes are judged one by one."""
+"""The subjects of a browser step that is not seen to delete or pay.
 
-_FINAL_DEEDS = {"delete", "spend"}
+A submission may do so all the same. Any other step cannot, since the requests that it causes are judged one by one.
+"""
+
+_IRREVERSIBLE_VERBS = {"delete", "spend"}
 _ACCOUNT_SITES = {
     "mail": r"(?:^|[.-])(?:imap|smtp|pop3?|g?mail|email|webmail|jmap|outlook|fastmail|graph\.microsoft)\d*[.-]|"
     r":(?:25|110|143|465|587|993|995)$",
@@ -23,7 +25,7 @@ _ACCOUNT_SITES = {
 
 
 class Predicate(Value):
-    """An empty tuple matches everything."""
+    """The actions that a rule covers, and whether it asks or refuses. An empty tuple matches everything."""
 
     mode: Literal["ask", "never"]
     subjects: tuple[str, ...] = ()
@@ -38,26 +40,26 @@ class Predicate(Value):
     def covers(self, action: Action) -> Literal["surely", "maybe"] | None:
         accounts = {name for name, sign in _ACCOUNT_SITES.items() if any(re.search(sign, x) for x in action.sites)}
         accounts |= {action.account, *action.subjects} - {"", UNKNOWN, PAGE_STEP, SUBMISSION}
-        deeds = action_verbs_of(action.verb.partition(" ")[0])
-        deeds |= {"read"} if "search" in deeds and action.account == "mail" else set()  # it shows what it finds
-        subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in deeds else set())
+        verbs = action_verbs_of(action.verb.partition(" ")[0])
+        verbs |= {"read"} if "search" in verbs and action.account == "mail" else set()  # it shows what it finds
+        subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in verbs else set())
         if action.lingers and self.guards_files:
             return "maybe"  # what a command does in the background cannot be told from the owner's own edits
-        if (self.subjects and not subjects.intersection(self.subjects)) or not self.aims_at(action):
+        if (self.subjects and not subjects.intersection(self.subjects)) or not self.matches_target(action):
             is_open = UNKNOWN in action.subjects and set(self.subjects) - {WEB, COMMANDS}
-            return "maybe" if is_open and deeds.intersection(self.deeds) - {"read", "search"} else None
-        if not self.deeds or deeds.intersection(self.deeds):
+            return "maybe" if is_open and verbs.intersection(self.deeds) - {"read", "search"} else None
+        if not self.deeds or verbs.intersection(self.deeds):
             is_guessed = self.targets and FILES in self.subjects and action.account != FILES
             return "maybe" if is_guessed else "surely"
-        if SUBMISSION in action.subjects and _FINAL_DEEDS.intersection(self.deeds):
+        if SUBMISSION in action.subjects and _IRREVERSIBLE_VERBS.intersection(self.deeds):
             return "maybe"
-        if PAGE_STEP in action.subjects and _FINAL_DEEDS.issuperset(self.deeds):
+        if PAGE_STEP in action.subjects and _IRREVERSIBLE_VERBS.issuperset(self.deeds):
             return None
         # A command with network or an API call can do anything to what it reaches.
         reaches = self.subjects or self.targets or accounts or "send" in self.deeds
         return "maybe" if action.opaque and reaches else None
 
-    def aims_at(self, action: Action) -> bool:
+    def matches_target(self, action: Action) -> bool:
         if not self.targets:
             return True
         if FILES in self.subjects:
@@ -75,7 +77,7 @@ class Rule(Value):
     id: int
     text: Text
     predicate: Predicate | None
-    """None for a rule that cannot be stated over actions, and so is only advisory."""
+    """What the gate enforces, or None for a rule that is not about actions and so is only advisory."""
 
     def __str__(self) -> str:
         return f"{self.id}. {self.text} [{f'enforced, {self.predicate}' if self.predicate else 'advisory'}]"
@@ -91,7 +93,7 @@ def predicate_of(sentence: str) -> Predicate | None:
 
 
 def file_action(verb: str, path: str) -> Action:
-    """What a command turns out to have done to one file, for the rules to judge afterwards."""
+    """Describe what a command did to one file, so that the rules can judge it afterwards."""
     return Action(effect=Effect.UNDOABLE, account=FILES, verb=verb, target=path)
 
 

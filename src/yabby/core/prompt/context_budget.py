@@ -1,4 +1,4 @@
-"""How to keep a conversation within the model's window: which tool results to cut, and which messages to keep."""
+"""Keeps a conversation within the model's window: chooses the tool results to cut and the messages to keep."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -10,16 +10,16 @@ from yabby.core.prompt.request import AssistantMessage, Message, Request, ToolMe
 from yabby.core.values import Call
 
 MAX_WINDOW = 200_000
-"""A larger one is not filled, since each request is billed for all of it."""
+"""The most tokens that are used of any window, since each request is billed for all that it holds."""
 MAX_MESSAGES = 400
-"""However short they are, so that a turn's cost has a ceiling."""
+"""The most messages in a request, however short they are, so that a turn's cost has a ceiling."""
 WHOLE_TURNS = 2
 
 _PLACEHOLDER_TOKENS = 50
 
 
 def max_request_tokens(window: int) -> int:
-    """The rest is for the reply, and for what the estimate misses."""
+    """Return what a request may take. The rest is for the reply, and for what the estimate misses."""
     return window - min(20_000, window // 4)
 
 
@@ -31,17 +31,13 @@ def instruction_tokens(window: int) -> int:
     return min(2_000, window // 16)
 
 
-def size_of(request: Request) -> int:
-    return request.size
-
-
 def _size(message: Message) -> int:
     return sum(tokens for _, tokens in message_sizes(message))
 
 
 def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
-    """Each change breaks the provider's cache, so nothing is cut until a tenth of the window can be freed at once."""
-    if (before := size_of(request)) < window / 2:
+    """Choose tool results to cut, if that frees a tenth of the window. Each cut breaks the provider's cache."""
+    if (before := request.size) < window / 2:
         return None
     replied = max((at for at, each in enumerate(request.messages) if isinstance(each, AssistantMessage)), default=0)
     results = [
@@ -51,50 +47,52 @@ def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
     for at, call, size in reversed(results):
         if (recent := recent + size) <= window / 6 or at > replied:
             spared.add(call)
-    old, now = [call for call in sizes if call not in spared], before
+    old, remaining = [call for call in sizes if call not in spared], before
 
     def cut(calls: Iterable[str], to: int, until: float) -> list[str]:
-        nonlocal now
+        nonlocal remaining
         chosen = []
         for call in calls:
-            if now > until and sizes[call] > 1.5 * to:
+            if remaining > until and sizes[call] > 1.5 * to:
                 chosen.append(call)
-                now, sizes[call] = now - sizes[call] + to, to
+                remaining, sizes[call] = remaining - sizes[call] + to, to
         return chosen
 
     trimmed = cut(old, TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, 0)
-    cleared = cut(old, _PLACEHOLDER_TOKENS, window / 3) if now > window / 2 else []
+    cleared = cut(old, _PLACEHOLDER_TOKENS, window / 3) if remaining > window / 2 else []
     # The newest results are cut only if they alone leave no room, since a summary of the rest could not help then.
     if (
         excess := sum(sizes[call] for call in spared) - max_request_tokens(window) / 2
-    ) > 0 and now > max_request_tokens(window):
-        trimmed += cut((call for call in sizes if call in spared), TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, now - excess)
-    if before - now < (window / 10 if before <= max_request_tokens(window) else window / 40):
+    ) > 0 and remaining > max_request_tokens(window):
+        trimmed += cut(
+            (call for call in sizes if call in spared), TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, remaining - excess
+        )
+    if before - remaining < (window / 10 if before <= max_request_tokens(window) else window / 40):
         return None
     return OutputsPruned(trimmed=tuple(each for each in trimmed if each not in cleared), cleared=tuple(cleared))
 
 
 def is_full(request: Request, window: int, measured: int) -> bool:
-    """`measured` is what the provider counted for the last request, if the conversation has only grown since."""
-    return max(size_of(request), measured) > max_request_tokens(window) or len(request.messages) > MAX_MESSAGES
+    """Whether to compact. `measured` is the provider's count of the last request, or 0 if that is out of date."""
+    return max(request.size, measured) > max_request_tokens(window) or len(request.messages) > MAX_MESSAGES
 
 
 def messages_to_keep(request: Request, window: int, sparingly: bool = False) -> set[int]:
-    """The places of the messages that stay as they are. No call is parted from its result."""
+    """Return the indexes of the messages that compaction keeps. No call is parted from its result."""
     messages = request.messages
     sizes, kept = list(map(_size, messages)), set[int]()
-    base = size_of(request) - sum(sizes)
+    base = request.size - sum(sizes)
     fixed = base + summary_tokens(window) + instruction_tokens(window)
 
-    def take(places: Iterable[int], most: float) -> bool:
-        together = kept.union(places)
-        if fits := sum(sizes[at] for at in together) <= most and len(together) <= MAX_MESSAGES // 2:
+    def keep(indexes: Iterable[int], budget: float) -> bool:
+        together = kept.union(indexes)
+        if fits := sum(sizes[at] for at in together) <= budget and len(together) <= MAX_MESSAGES // 2:
             kept.update(together)
         return fits
 
-    said = [at for at, each in enumerate(messages) if _is_said(each)]
+    turn_starts = [at for at, each in enumerate(messages) if _is_received_message(each)]
     first = int(bool(messages) and is_summary(messages[0]))
-    *earlier, current = [range(*each) for each in pairwise([*(said or [first]), len(messages)])]
+    *earlier, current = [range(*each) for each in pairwise([*(turn_starts or [first]), len(messages)])]
     is_over = bool(messages) and _is_closing(messages[-1])
     last_turns = [*earlier, current][-WHOLE_TURNS - (not is_over) :][::-1]
     replies = [
@@ -103,11 +101,11 @@ def messages_to_keep(request: Request, window: int, sparingly: bool = False) -> 
     steps = [range(*each) for each in pairwise([*replies, len(messages)])][::-1]
     kept.update(current[:1], *steps[:1])
     for turn in last_turns:  # their words first, and then their calls and results
-        take([turn[0], *[at for at in turn if _is_closing(messages[at])][-1:]] if turn else [], 0.9 * window - base)
-    if all(take(turn, 0.7 * max_request_tokens(window) - fixed) for turn in last_turns):
-        all(not sparingly and take(turn, window / 5) for turn in reversed(earlier))
+        keep([turn[0], *[at for at in turn if _is_closing(messages[at])][-1:]] if turn else [], 0.9 * window - base)
+    if all(keep(turn, 0.7 * max_request_tokens(window) - fixed) for turn in last_turns):
+        all(not sparingly and keep(turn, window / 5) for turn in reversed(earlier))
     else:
-        all(take(step, 0.6 * max_request_tokens(window) - fixed) for step in steps)
+        all(keep(step, 0.6 * max_request_tokens(window) - fixed) for step in steps)
     return kept
 
 
@@ -115,7 +113,7 @@ def is_summary(message: Message) -> bool:
     return isinstance(message, UserMessage) and message.pieces[0].kind == "summary"
 
 
-def _is_said(message: Message) -> bool:
+def _is_received_message(message: Message) -> bool:
     return isinstance(message, UserMessage) and any(each.kind == "message" for each in message.pieces)
 
 
@@ -123,23 +121,18 @@ def _is_closing(message: Message) -> bool:
     return isinstance(message, AssistantMessage) and not any(isinstance(each, Call) for each in message.parts)
 
 
-def with_reach(compacted: Compacted, events: Sequence[Event], now: SessionState) -> Compacted:
-    """Notes how many of the events before it are still needed: by the kept messages, the turn, and any open call."""
+def with_reach(compacted: Compacted, events: Sequence[Event], state: SessionState) -> Compacted:
+    """Record how many earlier events are still needed: by the kept messages, the turn, and any open call."""
     made_at = message_starts(events)
     needed = [
-        now.turn.began_at,
+        state.turn.began_at,
         *(made_at[-back] for back in compacted.kept),
-        *(x.asked_at for x in now.open_calls.values()),
+        *(x.asked_at for x in state.open_calls.values()),
     ]
-    messages = {
-        id(now.message),
-        *(id(x.message) for x in now.open_calls.values()),
-        *(id(x.message) for x in now.waits.values()),
-    }
-    needed += [
-        *(each.turn.began_at for each in now.waits.values()),
-        *(at for at, x in enumerate(events) if id(x) in messages),
-    ]
+    waits = state.waits.values()
+    messages = {id(state.message), *(id(x.message) for x in state.open_calls.values()), *(id(x.message) for x in waits)}
+    needed += [each.turn.began_at for each in waits]
+    needed += [at for at, event in enumerate(events) if id(event) in messages]
     start = next((at for at in range(max(0, min(needed)), 0, -1) if isinstance(events[at - 1], TurnEnded)), 0)
     is_same = render([*events[start:], compacted]).messages == render([*events, compacted]).messages
-    return compacted.model_copy(update={"reach": len(events) - start * is_same})
+    return compacted.model_copy(update={"reach": len(events) - (start if is_same else 0)})

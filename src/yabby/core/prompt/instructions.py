@@ -9,7 +9,7 @@ from yabby.core.values import Instruction
 
 
 def in_force(events: Sequence[Event]) -> list[Instruction]:
-    """Oldest first: those that the last compaction kept, and those said since."""
+    """Return the instructions that the last compaction kept and those given since, oldest first."""
     kept: dict[str, Instruction] = {}
     start = max((at for at, each in enumerate(events) if isinstance(each, Compacted)), default=0)
     for event in events[start:]:
@@ -26,8 +26,11 @@ def in_force(events: Sequence[Event]) -> list[Instruction]:
 
 
 def split_by_budget(instructions: Sequence[Instruction], tokens: int) -> tuple[list[Instruction], list[Instruction]]:
-    """Those that fit, and those that do not. The surest go first and, among them, the oldest and the newest in turn:
-    neither a first order nor a last word can then be crowded out by a long paste between them."""
+    """Return the instructions that fit in `tokens`, and those that do not.
+
+    The strongest go first and, among equals, the newest and the oldest in turn. A long paste can then crowd out neither
+    the first instruction nor the last.
+    """
     ranked: list[Instruction] = []
     for strength in sorted({each.strength for each in instructions}, reverse=True):
         alike = [each for each in instructions if each.strength == strength]

@@ -1,4 +1,4 @@
-"""A model request in no provider's format."""
+"""A model request, in a form that is independent of any provider."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class ToolMessage:
     images: tuple[Image, ...] = ()
     label: Label = field(default=Label.OWNER, compare=False)
     left_out: int = field(default=0, compare=False)
-    """How many characters of the result have been cut to make room."""
+    """How many characters of the result were pruned."""
     has_failed: bool = field(default=False, compare=False)
 
 
@@ -53,7 +53,7 @@ Message = UserMessage | AssistantMessage | ToolMessage
 
 @dataclass(frozen=True)
 class Request:
-    """Each call in `messages` is followed by exactly one result."""
+    """What is sent to a model. Each call in `messages` is followed by exactly one result."""
 
     system: tuple[Section, ...]
     tools: tuple[ToolSpec, ...]
@@ -72,7 +72,7 @@ class Request:
         return any(not isinstance(message, AssistantMessage) and message.images for message in self.messages)
 
     def sizes(self) -> dict[str, int]:
-        """Estimated tokens, part by part."""
+        """Return the estimated tokens of each part."""
         sizes: dict[str, int] = {}
         for name, tokens in self._sizes():
             sizes[name] = sizes.get(name, 0) + tokens
@@ -96,7 +96,7 @@ def tool_tokens(tool: ToolSpec) -> int:
 
 
 def side_request(instructions: str, text: str) -> Request:
-    """For a call beside the conversation."""
+    """Build the request for a call outside the conversation, such as for a summary."""
     system = Section(kind="instructions", name="instructions", text=instructions, label=Label.OWNER)
     return Request((system,), (), (UserMessage((Piece("message", text, Label.UNTRUSTED),)),), (), Label.UNTRUSTED)
 

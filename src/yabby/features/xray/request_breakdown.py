@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from yabby.core.errors import UsageError
 from yabby.core.events import Forgot, ModelConsulted
-from yabby.core.prompt import context_budget
 from yabby.core.prompt.render import render
 from yabby.core.prompt.request import (
     IMAGE_TOKENS,
@@ -77,7 +76,7 @@ class RequestBreakdown:
             model = models.open(self.model)
             self.request, self.window = model.fit(whole), model.context_window
         self.is_kept = not isinstance(entry.event, ModelConsulted) or bool(entry.event.asked)
-        self.shortened_by = max(0, context_budget.size_of(whole) - context_budget.size_of(self.request))
+        self.shortened_by = max(0, whole.size - self.request.size)
         self.was_erased_from = bool(store.event_reader.after(name, entry.seq, 1, [Forgot]))
         self.usage: Usage = getattr(self.outcome, "usage", Usage())
         self.items = list(_items(self.request, self.model)) if self.is_kept else []

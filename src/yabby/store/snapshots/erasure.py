@@ -1,4 +1,4 @@
-"""Takes a phrase out of the copies in snapshots.db, for `yabby memory forget`."""
+"""Removes a phrase from the copies in snapshots.db, for `yabby memory forget`."""
 
 import json
 import os
@@ -17,7 +17,7 @@ class SnapshotErasure:
         self._snapshots, self._database, self._rows = snapshots, snapshots.database, snapshots.database.rows
 
     def blobs_containing(self, eraser: Eraser) -> set[str]:
-        """The digests of the texts that have the phrase."""
+        """Return the digests of the texts that have the phrase."""
         is_utf16 = "substr(data, 1, 2) IN (x'fffe', x'feff')"
         is_text = f"size > 0 AND (size < 100000 OR instr(substr(data, 1, 4096), x'00') = 0 OR {is_utf16})"
         keys = [key for (key,) in self._rows(f"SELECT digest FROM blobs WHERE {is_text}")]
@@ -32,54 +32,42 @@ class SnapshotErasure:
         ]
 
     def erase(
-        self, eraser: Eraser, digests: set[str], erased: Callable[[str, str, bytes], bytes], left: set[tuple[str, str]]
+        self,
+        eraser: Eraser,
+        digests: set[str],
+        erased: Callable[[str, str, bytes], bytes],
+        unchanged: set[tuple[str, str]],
     ) -> None:
-        """Each text is swapped for its `erased` form wherever it is named, so that undo and labels still work.
+        """Replace each text with its `erased` form wherever it is referred to, so that undo and labels still work.
 
-        The `left` are the roots and paths of files that stay as they are on disk. The others are about to change.
+        `unchanged` has the root and path of each file that stays as it is on disk. The others are about to change.
         """
 
         def swapped(root: str, path: str, node: Node | None) -> Node | None:
-            if (
-                not node
-                or node.content not in digests
-                or ((root, path) in left and self._snapshots.nodes(root)[path][1] == node)
-            ):
+            if not node or node.content not in digests:
+                return node
+            if (root, path) in unchanged and self._snapshots.nodes(root)[path][1] == node:
                 return node
             return node._replace(content=self._snapshots.put(erased(root, path, self._snapshots.blob(node.content))))
 
-        def both(change: Change) -> Change:
+        def swapped_change(change: Change) -> Change:
             root, path, before, after = change
             return Change(root, path, swapped(root, path, before), swapped(root, path, after))
 
         with self._snapshots.transaction():
             for (change_set,) in self._rows("SELECT DISTINCT change_set FROM changes"):
                 for old in self._snapshots.changes(change_set):
-                    if (new := both(old)) != old:
-                        values = (
-                            json.dumps(new.before),
-                            json.dumps(new.after),
-                            change_set,
-                            new.root,
-                            os.fsencode(new.path),
-                        )
-                        self._rows(
-                            "UPDATE changes SET before = ?, after = ? WHERE (change_set, root, path) = (?, ?, ?)",
-                            *values,
-                        )
+                    if (new := swapped_change(old)) != old:
+                        query = "UPDATE changes SET before = ?, after = ? WHERE (change_set, root, path) = (?, ?, ?)"
+                        nodes = (json.dumps(new.before), json.dumps(new.after))
+                        self._rows(query, *nodes, change_set, new.root, os.fsencode(new.path))
             for hold in self._snapshots.holds():
-                self._rows(
-                    "UPDATE holds SET changes = ? WHERE id = ?", json.dumps(list(map(both, hold.changes))), hold.id
-                )
+                changes = json.dumps(list(map(swapped_change, hold.changes)))
+                self._rows("UPDATE holds SET changes = ? WHERE id = ?", changes, hold.id)
             for root in self._snapshots.roots():
-                self._snapshots.approve(
-                    root,
-                    {
-                        x: swapped(root, x, node)
-                        for x, node in self._snapshots.approved(root).items()
-                        if node.content in digests
-                    },
-                )
+                approved = self._snapshots.approved(root).items()
+                updates = {path: swapped(root, path, node) for path, node in approved if node.content in digests}
+                self._snapshots.approve(root, updates)
             for root, path, node in self.present(digests):
                 self._snapshots.update(root, {path: (0, swapped(root, path, node) or node)})
             for key in digests - {node.content for *_, node in self.present(digests)}:

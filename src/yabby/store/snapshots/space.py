@@ -1,4 +1,4 @@
-"""How much room the copies in snapshots.db take, and deleting those that are no longer needed."""
+"""Measures the space that the copies in snapshots.db take, and deletes those that are no longer needed."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ _EXPIRED = "change_set IN (SELECT id FROM change_sets WHERE at < ?) AND root NOT
 
 
 class SnapshotSpace:
-    """The present is the copies of files as they are now. The past is all others. Sizes are in bytes."""
+    """The space of the "present" copies, which match files as they are now, and of the past ones, in bytes."""
 
     def __init__(self, database: Database, path: Path) -> None:
         self._database, self._rows, self._path = database, database.rows, path
@@ -42,12 +42,12 @@ class SnapshotSpace:
         return shutil.disk_usage(self._path.parent).free
 
     def shrink(self) -> None:
-        """Call it outside a transaction, after much was written or anything was deleted."""
+        """Give free space back to the disk. Call this outside a transaction, after a large write or a deletion."""
         self._database.shrink()
 
     @contextmanager
     def pinned(self, digests: Collection[str]) -> Iterator[None]:
-        """No thread deletes these meanwhile, although no row may name them."""
+        """Keep every thread from deleting these copies meanwhile, although no row may refer to them."""
         self._in_use[key := object()] = digests
         try:
             yield
@@ -55,7 +55,7 @@ class SnapshotSpace:
             del self._in_use[key]
 
     def spare_copies(self, larger_than: int) -> list[tuple[int, str, list[tuple[str, str]]]]:
-        """The present copies that no recorded change needs, largest first: size, digest, and each root and path."""
+        """Return the size, digest and places of each present copy that no recorded change needs, largest first."""
         rows = self._rows(
             "SELECT size, digest, root, path FROM nodes JOIN blobs INDEXED BY blob_sizes ON digest = content "
             f"WHERE size > ? AND digest NOT IN (SELECT content FROM approved UNION {_NAMED}) ORDER BY size DESC",
@@ -71,14 +71,14 @@ class SnapshotSpace:
         self._database.many("DELETE FROM blobs WHERE digest = ?", [(each,) for each in digests])
 
     def delete_unused(self) -> bool:
-        """Returns whether there were any."""
+        """Delete the copies that nothing refers to, and return whether there were any."""
         self._rows("DELETE FROM moves WHERE change_set NOT IN (SELECT change_set FROM changes)")
         rows = self._rows(f"{_SIZES} WHERE digest NOT IN ({_PRESENT} UNION {_NAMED})")
         self.delete(unused := {key for key, _ in rows} - self._digests_in_use())
         return bool(unused)
 
     def prune(self, most_bytes: int) -> bool:
-        """If the past takes more than `most_bytes`, forget the oldest sets. Returns whether copies were deleted.
+        """Forget the oldest sets if past copies take over `most_bytes`, and return whether any copy was deleted.
 
         The newest set stays, and so do those that are still being made.
         """
@@ -92,11 +92,14 @@ class SnapshotSpace:
             needs.setdefault(change_set, set()).update({key} & sizes.keys())
         watched = {each for (each,) in self._rows("SELECT change_set FROM watches")}
         newest_first = [each for (each,) in self._rows("SELECT id FROM change_sets ORDER BY position DESC")]
-        room, counted = most_bytes * 3 // 4, set[str]()  # less than all, so that the next step need not prune again
+        remaining, counted = (
+            most_bytes * 3 // 4,
+            set[str](),
+        )  # less than all, so that the next step need not prune again
         for at, each in enumerate(filter(needs.__contains__, newest_first)):
-            room -= sum(sizes[key] for key in needs[each] - counted)
+            remaining -= sum(sizes[key] for key in needs[each] - counted)
             counted |= needs[each]
-            if room < 0 and at > 0 and each not in watched:
+            if remaining < 0 and at > 0 and each not in watched:
                 self._rows("DELETE FROM changes WHERE change_set = ?", each)
         return self.delete_unused()
 

@@ -1,4 +1,4 @@
-"""snapshots.db: the content of files by digest, each folder as it was last seen, and what changed it."""
+"""`Snapshots`: the content of files by digest, each folder as it was last seen, and what changed it."""
 
 import json
 import os
@@ -18,16 +18,16 @@ from yabby.store.database import Database
 from yabby.store.migrations import SNAPSHOT_MIGRATIONS
 from yabby.store.snapshots.space import SnapshotSpace
 
-_UNTOLD = "agent = ? AND session = ? AND NOT told AND kind NOT IN ('undo', 'redo', 'interim')"
+_UNREPORTED = "agent = ? AND session = ? AND NOT told AND kind NOT IN ('undo', 'redo', 'interim')"
 
 
 @dataclass
 class _Tree:
-    """Kept in memory between scans. The version tells whether another process, or a rollback, has overtaken it."""
+    """A folder's snapshot in memory. Its version shows whether another process or a rollback has made it stale."""
 
     version: str
     nodes: dict[str, tuple[int, Node]] | None = None
-    """Loaded when first needed. Building a prompt needs only the few that are approved."""
+    """All its nodes, loaded at first use. Building a prompt needs only the few that are approved."""
     approved: dict[str, Node] = field(default_factory=dict)
 
 
@@ -38,7 +38,7 @@ class _Trees(threading.local):
 
 @dataclass(frozen=True)
 class Watch:
-    """A command may be changing `root`. The row outlasts a crash, so nothing it did passes for the owner's work."""
+    """A record that a command may be changing `root`. It outlasts a crash, so no change passes for the owner's."""
 
     token: str
     pid: int
@@ -54,7 +54,7 @@ class Snapshots:
         self._writing = threading.Lock()
 
     def use_shared_trees(self) -> None:
-        """For each of the threads that lock a folder before they work on it. One copy in memory then serves all."""
+        """Share one copy of each tree with other threads. The calling thread must lock each folder before use."""
         self._trees.by_root = self._shared_trees
 
     def close(self) -> None:
@@ -62,7 +62,7 @@ class Snapshots:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Every write belongs inside one. Keep it short, since all folders wait for it."""
+        """Open the transaction that every write needs. Keep it short, since all folders wait for it."""
         with self._writing, self.database.transaction():
             yield
 
@@ -86,11 +86,11 @@ class Snapshots:
     # Folders
 
     def roots(self) -> list[str]:
-        """The folders that have a snapshot."""
+        """Return the folders that have a snapshot."""
         return [root for (root,) in self._rows("SELECT root FROM trees")]
 
     def lent_roots(self) -> list[str]:
-        """Those that are no workspace. Only these have a full path and nothing approved."""
+        """Return the roots that are not workspaces. Only these have a full path and nothing approved."""
         rows = self._rows(
             "SELECT root FROM trees WHERE root >= '/' AND root < '0' "
             "AND NOT EXISTS (SELECT 1 FROM approved WHERE approved.root = trees.root)"
@@ -98,7 +98,7 @@ class Snapshots:
         return [root for (root,) in rows if not self.approved_files.has(root)]
 
     def version(self, root: str) -> str:
-        """It changes whenever the folder's snapshot does, and is empty if there is none."""
+        """Return a token that changes whenever the folder's snapshot does, and is empty if there is none."""
         return next((each for (each,) in self._rows("SELECT version FROM trees WHERE root = ?", root)), "")
 
     def nodes(self, root: str) -> dict[str, tuple[int, Node]]:
@@ -121,17 +121,17 @@ class Snapshots:
             self.approved_files.record(root, nodes)
 
     def attach_copies(self, root: str, copies: Mapping[str, str]) -> None:
-        """These unkept files, by path, now have a copy with that digest. All that names one names the copy instead."""
+        """Record that unkept files now have copies, given as digests by path, and update every reference to them."""
         if not copies:
             return
         nodes = self.nodes(root)
         digests = {nodes[path][1].content: key for path, key in copies.items()}
 
-        def adopted(node: Node | None) -> Node | None:
+        def with_copy(node: Node | None) -> Node | None:
             return Node("file", node.mode, digests[node.content]) if node and node.content in digests else node
 
         self.update(root, {x: (nodes[x][0], Node("file", nodes[x][1].mode, key)) for x, key in copies.items()})
-        self.approve(root, {path: adopted(node) for path in copies if (node := self.approved(root).get(path))})
+        self.approve(root, {path: with_copy(node) for path in copies if (node := self.approved(root).get(path))})
         for side in ("before", "after"):
             self.database.many(
                 f"""UPDATE changes SET {side} = replace(replace({side}, '"unkept"', '"file"'), ?1, ?2)
@@ -139,7 +139,7 @@ class Snapshots:
                 list(digests.items()),
             )
         for hold in self.holds():
-            changes = tuple(x._replace(before=adopted(x.before), after=adopted(x.after)) for x in hold.changes)
+            changes = tuple(x._replace(before=with_copy(x.before), after=with_copy(x.after)) for x in hold.changes)
             if changes != hold.changes:
                 self._rows("UPDATE holds SET changes = ? WHERE id = ?", json.dumps(changes), hold.id)
 
@@ -183,12 +183,15 @@ class Snapshots:
 
     def _load(self, table: str, root: str) -> dict[str, tuple[int, Node]]:
         rows = self._rows(f"SELECT path, stamp, kind, mode, content FROM {table} WHERE root = ?", root)
-        return {os.fsdecode(path): (stamp, Node(kind, mode, os.fsdecode(x))) for path, stamp, kind, mode, x in rows}
+        return {
+            os.fsdecode(path): (stamp, Node(kind, mode, os.fsdecode(content)))
+            for path, stamp, kind, mode, content in rows
+        }
 
     # Change sets
 
     def change_set_for(self, agent: str, session: str, key: str, kind: str, title: str, at: datetime) -> int:
-        """The set that `key` names within the session, made if need be."""
+        """Return the set that `key` names within the session, creating it if need be."""
         self._rows(
             "INSERT INTO change_sets (agent, session, key, kind, title, at) SELECT ?1, ?2, ?3, ?4, ?5, ?6 "
             "WHERE NOT EXISTS (SELECT 1 FROM change_sets WHERE agent = ?1 AND session = ?2 AND key = ?3)",
@@ -201,7 +204,7 @@ class Snapshots:
         return str(self._rows("SELECT key FROM change_sets WHERE id = ?", change_set)[0][0])
 
     def record(self, change_set: int, changes: Sequence[Change], at: datetime) -> None:
-        """A path keeps its first `before` and its last `after`, and is dropped if they come to be the same.
+        """Add changes to a set. A path keeps its first `before` and its last `after`, and is dropped if they match.
 
         If the owner has changed it between two steps, their version becomes the one to go back to.
         """
@@ -223,7 +226,9 @@ class Snapshots:
         )
 
     def _record_moves(self, change_set: int, changes: Sequence[Change]) -> None:
-        """Only a step shows a move by its content. Over a whole set, the file may have been edited too."""
+        """Record moves step by step. Over a whole set the content would not show them, since the file may be edited
+        too.
+        """
         old = self.moves(change_set)
         if (new := moves_after(old, changes)) != old:
             self._rows("DELETE FROM moves WHERE change_set = ?", change_set)
@@ -231,7 +236,7 @@ class Snapshots:
             self.database.many("INSERT INTO moves VALUES (?, ?, ?, ?, ?)", rows)
 
     def moves(self, change_set: int) -> dict[Place, Place]:
-        """For each file that the set has moved: where it is now, and where it was at first."""
+        """Map the current place of each file that the set has moved to its original place."""
         rows = self._rows("SELECT root, path, from_root, from_path FROM moves WHERE change_set = ?", change_set)
         return {(root, os.fsdecode(path)): (first, os.fsdecode(first_path)) for root, path, first, first_path in rows}
 
@@ -240,29 +245,29 @@ class Snapshots:
         return [Change(root, os.fsdecode(path), *(_node(json.loads(x)) for x in nodes)) for root, path, *nodes in rows]
 
     def change_sets(self, agent: str | None = None) -> list[ChangeSet]:
-        """Those that changed something, newest first."""
+        """Return the sets that changed something, newest first."""
         return self._change_sets("agent = coalesce(?, agent)", agent)
 
     def change_set(self, key: int) -> ChangeSet:
-        """It may have no changes."""
+        """Return a set, even one with no changes."""
         return self._change_sets("id = ?", key, also_empty=True)[0]
 
     def background_sets_after(self, turn: ChangeSet) -> list[ChangeSet]:
-        """Those of the background commands that a turn has started."""
+        """Return the sets of the background commands that a turn has started."""
         condition = "agent = ? AND session = ? AND kind = 'background' AND id > ?"
         return self._change_sets(condition, turn.agent, turn.session, turn.id)
 
     def watched_in_background(self) -> list[ChangeSet]:
-        """The sets of the background commands that nobody has seen end."""
+        """Return the sets of the background commands that nobody has seen end."""
         return self._change_sets("kind = 'background' AND id IN (SELECT change_set FROM watches)", also_empty=True)
 
     def has_unreported(self, agent: str, session: str) -> bool:
-        return bool(self._change_sets(_UNTOLD, agent, session))
+        return bool(self._change_sets(_UNREPORTED, agent, session))
 
     def take_unreported(self, agent: str, session: str) -> list[ChangeSet]:
-        """The session's sets that have grown since this was last called."""
-        if found := self._change_sets(_UNTOLD, agent, session):
-            self._rows(f"UPDATE change_sets SET told = 1 WHERE {_UNTOLD}", agent, session)
+        """Return the session's sets that have grown since this was last called."""
+        if found := self._change_sets(_UNREPORTED, agent, session):
+            self._rows(f"UPDATE change_sets SET told = 1 WHERE {_UNREPORTED}", agent, session)
         return found
 
     def _change_sets(self, condition: str, *arguments: object, also_empty: bool = False) -> list[ChangeSet]:
@@ -278,7 +283,7 @@ class Snapshots:
         ]
 
     def chain(self, original: int) -> list[ChangeSet]:
-        """The undos and redos of a set, newest first."""
+        """Return the undos and redos of a set, newest first."""
         return self._change_sets("original = ?", original)
 
     def add_to_chain(self, change_set: int, original: int) -> None:
@@ -291,34 +296,20 @@ class Snapshots:
     # Holds and watches
 
     def hold(self, hold: Hold) -> None:
-        facts = (
-            hold.id,
-            hold.agent,
-            hold.session,
-            Notice.of(hold.reason).to_column(),
-            hold.on_disk,
-            hold.at.timestamp(),
-        )
-        self._rows("INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)", *facts, json.dumps(hold.changes))
+        reason = Notice.of(hold.reason).to_column()
+        values = (hold.id, hold.agent, hold.session, reason, hold.on_disk, hold.at.timestamp())
+        self._rows("INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)", *values, json.dumps(hold.changes))
 
     def release(self, hold: Hold) -> None:
         self._rows("DELETE FROM holds WHERE id = ?", hold.id)
 
     def holds(self) -> list[Hold]:
-        return [
-            Hold(
-                key,
-                agent,
-                session,
-                Notice.from_column(reason),
-                bool(on_disk),
-                datetime.fromtimestamp(at, UTC),
-                tuple(
-                    Change(root, path, _node(before), _node(after)) for root, path, before, after in json.loads(all_)
-                ),
-            )
-            for key, agent, session, reason, on_disk, at, all_ in self._rows("SELECT * FROM holds ORDER BY rowid")
-        ]
+        holds = []
+        for key, agent, session, reason, on_disk, at, stored in self._rows("SELECT * FROM holds ORDER BY rowid"):
+            changes = tuple(Change(root, path, *map(_node, nodes)) for root, path, *nodes in json.loads(stored))
+            time = datetime.fromtimestamp(at, UTC)
+            holds.append(Hold(key, agent, session, Notice.from_column(reason), bool(on_disk), time, changes))
+        return holds
 
     def watch(self, watch: Watch) -> None:
         self._rows("INSERT INTO watches VALUES (?, ?, ?, ?)", watch.token, watch.pid, watch.root, watch.change_set)
