@@ -15,7 +15,7 @@ from support.model_apis.base import ApiReply
 from support.paths import FORMATS
 from support.polling import soon, until
 from yabby.cli.gateway import system_service
-from yabby.config.gateway_endpoint import WaitingForRoomError
+from yabby.config.gateway_endpoint import WaitingForDiskSpaceError
 from yabby.config.home import Home
 from yabby.gateway import full_disk
 from yabby.gateway.full_disk import CANNOT_START, FullDisk
@@ -95,7 +95,7 @@ def test_commands_say_why_it_waits_and_can_halt_and_end_it(small_disk_process):
     assert "it starts by itself" in small_disk_process.json("status")["error"]
     assert "it starts by itself" in small_disk_process.run("open", "--print").stderr
     assert "the disk is full" in small_disk_process.run("sessions", "list").stderr
-    with pytest.raises(WaitingForRoomError):
+    with pytest.raises(WaitingForDiskSpaceError):
         system_service.await_gateway(Home.of(small_disk_process.environment), None)
     assert "running in this home already" in small_disk_process.run("gateway").stderr
     assert small_disk_process.json("stop", "--all")["halted"]

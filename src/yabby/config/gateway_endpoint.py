@@ -17,7 +17,7 @@ GONE = "The gateway went down. A turn that it had begun goes on when it starts a
 _WAITING = "gateway-waits-{}.lock"
 
 
-class WaitingForRoomError(YabbyError):
+class WaitingForDiskSpaceError(YabbyError):
     def __init__(self, home: Home) -> None:
         super().__init__(
             f"The gateway cannot start, because the disk of {home.root} is full. "

@@ -88,7 +88,7 @@ def chat_named(known: Iterable[Address], name: str) -> Address | None:
     return None
 
 
-def is_shut_out(settings: Settings, chat: Address | None) -> bool:
+def is_access_revoked(settings: Settings, chat: Address | None) -> bool:
     """A chat of an account that is missing is not: that is more often a slip, and what is for it can wait."""
     return bool(chat and (account := accounts(settings).get(chat.channel)) and not account.admits(chat))
 

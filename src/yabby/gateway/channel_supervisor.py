@@ -28,7 +28,7 @@ from yabby.shared.tasks import Tasks, pause_after, wait_for
 Accept = Callable[["AccountConnection", Sequence[Inbound]], None]
 
 LONGEST_WAIT_FOR_BACKLOG = 300
-LOOK_FOR_THE_EXTRA_EVERY = 5
+EXTRA_POLL_SECONDS = 5
 
 _STEADY, _A_DAY = timedelta(minutes=1), timedelta(days=1)
 
@@ -57,7 +57,7 @@ class AccountConnection:
         self.state, self.since = "connecting", self._clock.now()
         self.fault: str | None = None
         """The latest fault, which may have passed."""
-        self.groups_met: dict[str, None] = {}
+        self.mentioned_in: dict[str, None] = {}
         """The groups in which an owner has mentioned the bot. A chat app shows no group's id, so the status does."""
         self.has_connected = asyncio.Event()
         self.is_loaded = asyncio.Event()
@@ -67,7 +67,7 @@ class AccountConnection:
         self.codes = 0
         """How many codes have been offered. A page knows a new one by this."""
         self.is_dropped = False
-        self._ran_out: tuple[str, datetime] | None = None
+        self._spent_quota: tuple[str, datetime] | None = None
 
     @property
     def people(self) -> Sequence[str]:
@@ -110,11 +110,11 @@ class AccountConnection:
     @property
     def spent_quota(self) -> str | None:
         """Free replies go through meanwhile, so only time shows that it has passed."""
-        return self._ran_out[0] if self._ran_out and self._clock.now() - self._ran_out[1] < _A_DAY else None
+        return self._spent_quota[0] if self._spent_quota and self._clock.now() - self._spent_quota[1] < _A_DAY else None
 
-    def ran_out(self, cause: str) -> None:
+    def report_spent_quota(self, cause: str) -> None:
         if not self.spent_quota:
-            self._ran_out = cause, self._clock.now()
+            self._spent_quota = cause, self._clock.now()
             self.report(cause)
 
     def moved(self, old: str, new: str) -> None:
@@ -210,7 +210,7 @@ class ChannelSupervisor:
                 connection.is_loaded.set()
                 if not isinstance(error, MissingError):
                     return
-                await asyncio.sleep(LOOK_FOR_THE_EXTRA_EVERY)
+                await asyncio.sleep(EXTRA_POLL_SECONDS)
                 importlib.invalidate_caches()
             else:
                 self._open(connection, kind)

@@ -117,7 +117,7 @@ class Gateway(GatewayHooks):
         unlisted = [
             f"You mentioned {name} in the group {group}. To be answered there, add that id to its groups."
             for name, account in self._config.current.accounts.items()
-            for group in (connections[name].groups_met if name in connections else ())
+            for group in (connections[name].mentioned_in if name in connections else ())
             if group not in account.table.groups
         ]
         quotas = [f"{each.name}: {each.spent_quota}" for each in connections.values() if each.spent_quota]

@@ -47,7 +47,7 @@ class SettingsFollower:
         self._channels.follow_settings()
         self._feed.notify()  # this runs at every tick, and so after whatever has woken the gateway
         for session in self._sessions.all_loaded():
-            if session.lock.is_running and routing.is_shut_out(config.current.settings, session.state.turn.chat):
+            if session.lock.is_running and routing.is_access_revoked(config.current.settings, session.state.turn.chat):
                 session.interrupt()
         for warning in [each for each in warnings if each not in self._warned]:
             log.warning("%s", warning)

@@ -28,7 +28,7 @@ from yabby.runtime.reply_budget import ReplyBudget
 from yabby.runtime.side_calls import SideCalls, portions
 from yabby.store.journal import Journal
 
-MOST_FLUSHED = 20
+MAX_FLUSHED = 20
 _SMALLEST_PORTION = 500
 _SMALLEST_WINDOW = 3_000
 _SURELY_A_WINDOW = 7_000
@@ -143,7 +143,7 @@ class Compactor:
             return
         with suppress(ModelError, ToolError):  # the journal still has it all, and search finds it there
             for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in said), window // 2):
-                if facts := _BULLET.findall(await self.side_calls.ask("flush", portion, model))[:MOST_FLUSHED]:
+                if facts := _BULLET.findall(await self.side_calls.ask("flush", portion, model))[:MAX_FLUSHED]:
                     name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
                     self._append(
                         NoticeGiven(

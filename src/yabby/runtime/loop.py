@@ -59,7 +59,7 @@ class Loop:
         self._journal.append(self._clock.now(), *masked, inbox_rows=inbox_rows)
         for event in masked:
             self._observer.event(event)
-        price_notices.tell_of_assumed_prices(masked, self._store, self._journal, self.append)
+        price_notices.report_assumed_prices(masked, self._store, self._journal, self.append)
 
     def receive(
         self,

@@ -8,7 +8,7 @@ class TurnObserver:
     """Override what you want to show."""
 
     @property
-    def is_there(self) -> bool:
+    def is_connected(self) -> bool:
         """False once nobody sees what it is told."""
         return True
 

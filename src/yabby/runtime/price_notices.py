@@ -13,7 +13,7 @@ def was_assumed(store: Store, model: str) -> bool:
     return store.was_done(_mark(model))
 
 
-def tell_of_assumed_prices(
+def report_assumed_prices(
     events: Iterable[Event], store: Store, journal: Journal, append: Callable[[Event], None]
 ) -> None:
     for event in events:

@@ -69,8 +69,8 @@ class ResultCollector(TurnObserver):
         self._last_words = ""
 
     @property
-    def is_there(self) -> bool:
-        return self._observer.is_there
+    def is_connected(self) -> bool:
+        return self._observer.is_connected
 
     def event(self, event: Event) -> None:
         match event:

@@ -22,7 +22,7 @@ MONDAY = date(2027, 3, 1)
 
 async def search(home, query, limit=10):
     home.app.config.refresh()
-    return await home.app.services[MemoryService].search("main", query, limit, patience=None)
+    return await home.app.services[MemoryService].search("main", query, limit, timeout=None)
 
 
 async def first(home, query):

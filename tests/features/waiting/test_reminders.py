@@ -148,7 +148,7 @@ async def test_what_the_web_app_has_shown_does_not_come_again(gateway_home, is_s
         page = (await gateway_home.http.get("/chat")).text
         assert "Time for your pills." in page
         assert "Water the plants" in page
-    assert len(gateway_home.app.services[HeldMessages].take_for_a_terminal()) == (0 if is_shown else 2)
+    assert len(gateway_home.app.services[HeldMessages].take_for_terminal()) == (0 if is_shown else 2)
 
 
 @pytest.mark.parametrize("chat", ["owner", "club"])

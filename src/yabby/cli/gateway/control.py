@@ -7,7 +7,7 @@ from typing import Any
 
 from yabby.app.remote import Remote
 from yabby.config import loader
-from yabby.config.gateway_endpoint import WaitingForRoomError, waiting_gateway
+from yabby.config.gateway_endpoint import WaitingForDiskSpaceError, waiting_gateway
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
 from yabby.features.status.report import HomeStatus
@@ -50,7 +50,7 @@ async def status(as_json: bool, home: Home) -> Work | None:
     if remote := Remote.find(home):
         show(await gateway_status(remote))
     elif waiting_gateway(home):
-        raise WaitingForRoomError(home)
+        raise WaitingForDiskSpaceError(home)
     return None if remote else Work(without_gateway)
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from yabby.app.remote import Remote
 from yabby.cli.gateway import system_service
-from yabby.config.gateway_endpoint import WaitingForRoomError, waiting_gateway
+from yabby.config.gateway_endpoint import WaitingForDiskSpaceError, waiting_gateway
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
 from yabby.ui.terminal.output import warn
@@ -25,7 +25,7 @@ _SLOW_START_SECONDS, _ENDING_SECONDS = 10, 60
 
 def start(home: Home) -> Remote:
     if waiting_gateway(home):
-        raise WaitingForRoomError(home)
+        raise WaitingForDiskSpaceError(home)
     if (installed := system_service.manager(home)).file.exists():
         installed.restart()
         return system_service.await_gateway(home, None)
@@ -43,7 +43,7 @@ def start(home: Home) -> Remote:
         warn_at = time.monotonic() + _SLOW_START_SECONDS
         while not (remote := Remote.find(home)):
             if waiting_gateway(home):
-                raise WaitingForRoomError(home)
+                raise WaitingForDiskSpaceError(home)
             if (status := process.poll()) is not None:
                 errors.seek(0)
                 cause = errors.read().decode(errors="replace").strip() or f"It ended with status {status}."

@@ -11,7 +11,7 @@ from functools import partial
 
 from yabby.app import App
 from yabby.cli.app_runner import run_in_app
-from yabby.config.gateway_endpoint import WaitingForRoomError
+from yabby.config.gateway_endpoint import WaitingForDiskSpaceError
 from yabby.config.home import Home
 from yabby.config.system_clock import SystemClock
 from yabby.core.errors import YabbyError
@@ -48,7 +48,7 @@ async def _serve_when_the_disk_has_room(port: int | None, home: Home) -> None:
             if task.cancelling() or not is_disk_full(error):
                 raise
         with suppress(OSError):  # stderr may be a file on the full disk
-            warn(str(WaitingForRoomError(home)))
+            warn(str(WaitingForDiskSpaceError(home)))
         await full_disk.wait()
 
 

@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from yabby.app.remote import Remote
-from yabby.config.gateway_endpoint import WaitingForRoomError, waiting_gateway
+from yabby.config.gateway_endpoint import WaitingForDiskSpaceError, waiting_gateway
 from yabby.config.home import Home
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
@@ -172,7 +172,7 @@ def await_gateway(home: Home, before: Remote | None) -> Remote:
     deadline = time.monotonic() + START_SECONDS
     while not (remote := Remote.find(home)) or remote == before:
         if waiting_gateway(home):
-            raise WaitingForRoomError(home)
+            raise WaitingForDiskSpaceError(home)
         if time.monotonic() > deadline:
             raise YabbyError(f"The gateway did not start. See {home.root}/gateway.log.")
         time.sleep(0.1)

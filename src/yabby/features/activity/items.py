@@ -15,7 +15,7 @@ from yabby.store.snapshots.store import Snapshots
 from yabby.store.store import Store
 
 A_PAGE = 30
-_USUALLY_READ, _MOST_READ = 500, 3_000
+_USUALLY_READ, _MAX_READ = 500, 3_000
 """Turns. A job that runs every minute and has nothing to say must neither make the page slow nor hide the rest."""
 _ENOUGH = 5
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
@@ -32,7 +32,7 @@ class ActivityItem:
     """The message before it, if it began with a wake."""
     job: Job | None = None
     status: str = ""
-    said: str = ""
+    reply: str = ""
     cause: str = ""
     calls: list[ToolStarted | CallRefused] = field(default_factory=list)
     change: ChangeSet | None = None
@@ -54,7 +54,7 @@ class ActivityReader:
                 await asyncio.sleep(0)
             if item := self._turn(start, by_turn.get((*start.name, str(start.entry.seq)))):
                 found.append(item)
-            if len(found) == A_PAGE or count >= (_USUALLY_READ if len(found) >= _ENOUGH else _MOST_READ):
+            if len(found) == A_PAGE or count >= (_USUALLY_READ if len(found) >= _ENOUGH else _MAX_READ):
                 last = start
                 break
         since, shown = last.entry.at if last else _EARLIEST, {each.change for each in found}
@@ -90,15 +90,15 @@ class ActivityReader:
         has_acted = any(isinstance(x, CallRefused) or x.action.effect is not Effect.LOOK for x in item.calls)
         if task and task.role == "script":
             run = self._jobs.run(task.run)
-            item.said, has_acted = run.report.said if run and end > run.told_seq else "", False
+            item.reply, has_acted = run.report.said if run and end > run.told_seq else "", False
         else:
             replies = [each.event for each in event_reader.before(name, end, 1, [ModelReplied]) if each.seq > seq]
-            item.said = next((each.visible_text for each in replies if isinstance(each, ModelReplied)), "")
+            item.reply = next((each.visible_text for each in replies if isinstance(each, ModelReplied)), "")
         if item.status == "failed":
             notices = [each.event for each in event_reader.before(name, end, 1, [NoticeGiven]) if each.seq > seq]
             item.cause = next((each.text for each in notices if isinstance(each, NoticeGiven)), "")
         is_unasked = not (message and message.by_owner) and not (task and task.role == "child")
-        return item if has_acted or item.change or item.status == "failed" or (is_unasked and item.said) else None
+        return item if has_acted or item.change or item.status == "failed" or (is_unasked and item.reply) else None
 
     def _is_open(self, name: SessionName) -> bool:
         return bool(self._store.timers.ids(name)) or name in self._store.sessions_awaiting_approval()
@@ -107,7 +107,7 @@ class ActivityReader:
         jobs = {each.job.id: each.job for each in self._jobs.all()}
         return [
             ActivityItem(
-                run.at, (run.agent, job.key), job=job, status=run.status, said=run.report.said, cause=run.report.cause
+                run.at, (run.agent, job.key), job=job, status=run.status, reply=run.report.said, cause=run.report.cause
             )
             for run in self._jobs.runs(None, 2 * _USUALLY_READ)
             if (job := jobs.get(run.job)) and run.told_seq == run.first_seq and run.status not in ("running", "skipped")

@@ -25,7 +25,7 @@ from yabby.ui.web.page_requests import start_request
 from yabby.ui.web.view import View, get, post
 
 FILES_A_PAGE = 20
-LETTERS_A_PAGE = 50
+NOTICES_A_PAGE = 50
 LOG_LINES = 200
 
 _SHOWN_AT_ONCE = 3
@@ -42,7 +42,7 @@ class ChangedFile:
     diff: str | None
 
 
-class Changes:
+class ChangeSetView:
     def __init__(
         self, change_set: ChangeSet, config: ConfigSource, snapshots: Snapshots, workspaces: Workspaces
     ) -> None:
@@ -91,14 +91,14 @@ async def _activity(view: View, held: HeldMessages) -> Response:
     seen = view.request.cookies.get("yabby-seen", "")
     since = view.number("since", int(seen) if seen.isascii() and seen.isdecimal() and len(seen) < 15 else 0)
     found, last = await view.services.call(ActivityReader).items(view.number("before", END), _time(view, "until"))
-    letters = _held_notices(held)[:LETTERS_A_PAGE]
+    notices = _held_notices(held)[:NOTICES_A_PAGE]
     return view.page(
         "activity",
         cards=[(each, card_details(view, each)) for each in view.approvals()],
-        letters=letters[::-1],
-        newest_letter=max((each.id for each in letters), default=0),
-        doings=found,
-        changes=partial(view.services.call, Changes),
+        notices=notices[::-1],
+        newest_notice=max((each.id for each in notices), default=0),
+        items=found,
+        changes=partial(view.services.call, ChangeSetView),
         last=last,
         since=since,
         grants=view.store.grants.all(),
@@ -113,7 +113,7 @@ def _change_set(view: View, wanted: int) -> ChangeSet:
 
 async def _change(view: View, executor: SnapshotExecutor) -> Response:
     """One file's diff or, with `from`, more of the files."""
-    changes = view.services.call(Changes, _change_set(view, view.number("id")))
+    changes = view.services.call(ChangeSetView, _change_set(view, view.number("id")))
     if "from" in view.query:
         return view.page("changed_files", changes=changes, first=view.number("from"))
     chosen = changes.all[view.number("file") :][:1]

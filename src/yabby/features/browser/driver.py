@@ -28,7 +28,7 @@ from yabby.features.browser.network.held_requests import AllowedStep
 from yabby.features.browser.session import BrowserSession
 from yabby.features.browser.tab import SECONDS_TO_LOAD, WORKSPACE_SITE, Tab
 from yabby.features.files import documents
-from yabby.features.files.paths import explained, save_file
+from yabby.features.files.paths import explain_os_errors, save_file
 from yabby.features.web.pages import Page, may_echo
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file
@@ -222,7 +222,11 @@ class BrowserDriver:
         copies = []
         for real in files:
             copies.append(Path(tempfile.mkdtemp(dir=self._window.chromium.scratch), real.name))
-            with explained(self._workspace, real, real.name), open_file(real) as file, copies[-1].open("wb") as copy:
+            with (
+                explain_os_errors(self._workspace, real, real.name),
+                open_file(real) as file,
+                copies[-1].open("wb") as copy,
+            ):
                 shutil.copyfileobj(file, copy)
         return copies
 

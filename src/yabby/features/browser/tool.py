@@ -26,7 +26,7 @@ from yabby.features.browser.inspection.step_risk import StepRisk, browse_action
 from yabby.features.browser.service import browser_options
 from yabby.features.browser.session import BrowserSession, local_url
 from yabby.features.browser.tab import WORKSPACE_SITE
-from yabby.features.files.paths import Paths, PathText, input_path, marks_of, no_null, output_path
+from yabby.features.files.paths import Paths, PathText, file_stamps, input_path, no_null, output_path
 from yabby.features.web.pages import is_made_up, web_address
 from yabby.features.web.tools import fetch_action
 from yabby.workspace import Workspace
@@ -105,7 +105,7 @@ class Browser(Tool):
         if self._acts_on_an_element:
             element, verb = self._element(sight), _ON_AN_ELEMENT[self.do]
             action = self._acting(sight, element, verb, self._stake(sight, element), conversation.rules)
-            return action.model_copy(update={"carries": marks_of(workspace, self._uploads)})
+            return action.model_copy(update={"carries": file_stamps(workspace, self._uploads)})
         writes = bool(self.path) or self.do in ("download", "dismiss")
         return Action(
             effect=Effect.UNDOABLE if writes else Effect.LOOK,

@@ -13,7 +13,7 @@ from yabby.core.tool import ScriptDraft
 from yabby.features.extensions.matching import words_of
 from yabby.runtime.tools.extensions import Duplicate
 
-MOST_SCRIPTS = 300
+MAX_SCRIPTS = 300
 """Of the loose ones in a workspace, the shallowest are compared."""
 
 _LONGEST = 50_000
@@ -71,7 +71,7 @@ _prints: dict[tuple[str, str], Fingerprint] = {}
 
 
 def fingerprint_of(path: str, digest: str, description: str, blob: Callable[[str], bytes]) -> Fingerprint:
-    if len(_prints) > 10 * MOST_SCRIPTS:
+    if len(_prints) > 10 * MAX_SCRIPTS:
         _prints.clear()
     if (path, digest) not in _prints:
         text = decode_any(blob(digest)[:_LONGEST], is_partial=True).text
@@ -83,4 +83,4 @@ def loose_scripts(nodes: Mapping[str, tuple[int, Node]]) -> Iterator[tuple[str, 
     """The path and digest of scripts that are neither a tool nor part of a skill."""
     found = [(x, y.content) for x, (_, y) in list(nodes.items()) if y.kind == "file" and is_script(x, b"")]
     kept = (each for each in found if not _SKIPPED.search(each[0]))
-    yield from sorted(kept, key=lambda each: (each[0].count("/"), each[0]))[:MOST_SCRIPTS]
+    yield from sorted(kept, key=lambda each: (each[0].count("/"), each[0]))[:MAX_SCRIPTS]

@@ -71,7 +71,7 @@ class DescriptionEmbeddings:
     def is_filling(self) -> bool:
         return bool(self._filling and not self._filling.done())
 
-    async def nearest(self, query: str, entries: Sequence[Entry], embedder: Embedder, patience: float) -> list[int]:
+    async def nearest(self, query: str, entries: Sequence[Entry], embedder: Embedder, timeout: float) -> list[int]:
         import numpy as np
 
         known = {at: self._vectors[key] for at, x in enumerate(entries) if (key := (embedder.name, x)) in self._vectors}
@@ -83,7 +83,7 @@ class DescriptionEmbeddings:
             return []
         self._tasks.add(task := asyncio.create_task(_embed(embedder, [query[:_LONGEST_QUERY]])))
         task.add_done_callback(self._tasks.discard)
-        await asyncio.wait([task], timeout=patience)  # a late one has started the model for the next
+        await asyncio.wait([task], timeout=timeout)  # a late one has started the model for the next
         if not (task.done() and (vectors := task.result())):
             return []
         cosines = dict(zip(known, (np.stack(list(known.values())) @ _unit(vectors[0])).tolist(), strict=True))

@@ -16,7 +16,7 @@ from yabby.runtime.tools.extensions import Duplicate, Extensions, SkillInvocatio
 from yabby.shared.embedders import Embedders
 from yabby.shared.host_process import HostProcess
 
-MOST_SUGGESTED, MOST_FOUND = 4, 6
+MAX_SUGGESTED, MAX_FOUND = 4, 6
 EMBEDDING_SECONDS = 0.15
 """How long a suggestion waits for the embedding model. A search waits twenty times as long."""
 
@@ -34,9 +34,7 @@ class SessionExtensions(Extensions):
     async def suggestions(self, message: str, known: Callable[[], str]) -> list[str]:
         if not (entries := self._entries()) or any(each.is_invoked_by(message) for each in self._sources):
             return []
-        lines = list(dict.fromkeys(each.line for each in await self._matching(message, entries, False)))[
-            :MOST_SUGGESTED
-        ]
+        lines = list(dict.fromkeys(each.line for each in await self._matching(message, entries, False)))[:MAX_SUGGESTED]
         in_view = known() if lines else ""
         return [each for each in lines if each not in in_view]
 
@@ -50,7 +48,7 @@ class SessionExtensions(Extensions):
             ], Label.OWNER
         unlisted = [entry for source in self._sources for entry in await source.prepare_search()]
         found = await self._matching(query, [*self._entries(), *unlisted], True)
-        found = sorted(found, key=lambda each: each.exact_name != query.strip().casefold())[:MOST_FOUND]
+        found = sorted(found, key=lambda each: each.exact_name != query.strip().casefold())[:MAX_FOUND]
         summaries = list(dict.fromkeys(each.server_summary() for each in found if each.server_summary))
         return [
             *filter(None, (each.details() for each in found)),

@@ -11,7 +11,7 @@ from yabby.runtime.tools.extensions import Duplicate, SkillInvocation
 
 SKILL_TOKENS = 800
 """What the prompt spends on its list of skills, however many there are."""
-JOINT = "__"
+SERVER_SEPARATOR = "__"
 
 
 @dataclass(frozen=True)

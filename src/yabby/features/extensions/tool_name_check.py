@@ -8,7 +8,7 @@ from yabby.config.loader import Config
 from yabby.config.warnings import ConfigCheck
 from yabby.core.script_file import tool_name
 from yabby.core.text import matches_any
-from yabby.features.extensions.source import JOINT
+from yabby.features.extensions.source import SERVER_SEPARATOR
 from yabby.runtime.tools.catalog import ToolCatalog
 from yabby.runtime.tools.toolbox import Toolbox
 from yabby.workspace import spellings
@@ -43,5 +43,5 @@ def _patterns(config: Config) -> Iterator[tuple[str, str]]:
 
 
 def _is_known(pattern: str, tools: list[str], config: Config) -> bool:
-    is_of_a_server = pattern.lower().partition(JOINT)[0].rstrip("_*") in config.settings.mcp
+    is_of_a_server = pattern.lower().partition(SERVER_SEPARATOR)[0].rstrip("_*") in config.settings.mcp
     return is_of_a_server or any(matches_any(tool, [pattern]) for tool in tools)

@@ -11,7 +11,14 @@ from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import TextFile, decode_any
 from yabby.core.tool import Output, Tool, ToolError, version_of
 from yabby.core.values import Action, Label, Text
-from yabby.features.files.paths import MAX_MEGABYTES, PathText, encoded, encoding_remark, explained, file_action
+from yabby.features.files.paths import (
+    MAX_MEGABYTES,
+    PathText,
+    encode_for_file,
+    encoding_remark,
+    explain_os_errors,
+    file_action,
+)
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 from yabby.workspace.file_view import FileView
@@ -38,7 +45,7 @@ class Edit(Tool):
         return file_action(workspace, self.path, "edit", result)
 
     async def run(self, workspace: Workspace, action: Action, view: FileView) -> Output:
-        with explained(workspace, workspace.root / action.target, self.path) as real:
+        with explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
             file = decode_any(before := read_file(real, MAX_MEGABYTES))
             after = self._edited(real, before, file, view)
             workspace.require_copy(real)
@@ -67,7 +74,7 @@ class Edit(Tool):
             new = nearby[0].join(_LINE_END.split(new)) if nearby else new
         # Some encodings have two ways to write a character, so only the new text is encoded.
         head, tail = len(file.encode(text[:start])), len(file.encode(text[:end]))
-        return data[:head] + encoded(self.path, file.encode_inserted, new) + data[tail:]
+        return data[:head] + encode_for_file(self.path, file.encode_inserted, new) + data[tail:]
 
     def _hint(self, text: str) -> str:
         wanted = self.old_text.strip().partition("\n")[0][:200]

@@ -61,7 +61,9 @@ def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
     if len(data) > MAX_MEGABYTES * 1_000_000:
         raise UsageError(f"A file that is edited here may have {MAX_MEGABYTES} MB.")
     try:
-        tracker.write_own(name, lambda: replace_file(real, data), digest(data), f"edit of {name}", short_id(), "edit")
+        tracker.write_tracked(
+            name, lambda: replace_file(real, data), digest(data), f"edit of {name}", short_id(), "edit"
+        )
     except OSError as error:
         raise UsageError(f"{name} cannot be written: {error.strerror}.") from None
     return digest(data)

@@ -37,15 +37,15 @@ def input_path(workspace: Workspace, path: str) -> Path:
     """For a tool that hands a file's content on. It takes nothing from outside the workspace."""
     if not workspace.holds(real := workspace.locate(path)):
         raise ToolError(f"Not run: {path} is outside the workspace. Copy it in first.", Label.OWNER)
-    with explained(workspace, real, path), open_file(real):
+    with explain_os_errors(workspace, real, path), open_file(real):
         return real
 
 
-def marks_of(workspace: Workspace, paths: Sequence[str]) -> tuple[str, ...]:
+def file_stamps(workspace: Workspace, paths: Sequence[str]) -> tuple[str, ...]:
     """For `Action.carries`. No command can set a file's time of change back."""
     marks = []
     for path in paths:
-        with explained(workspace, input_path(workspace, path), path) as real:
+        with explain_os_errors(workspace, input_path(workspace, path), path) as real:
             status = real.stat()
         marks.append(f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
     return tuple(marks)
@@ -74,12 +74,12 @@ def free_path(workspace: Workspace, name: str) -> Path:
 
 
 async def save_file(workspace: Workspace, real: Path, data: bytes | BinaryIO) -> str:
-    with explained(workspace, real, shown := workspace.show(real)):
+    with explain_os_errors(workspace, real, shown := workspace.show(real)):
         await asyncio.to_thread(replace_file, real, data)
         return f"Saved {shown} ({real.stat().st_size:,} bytes)."
 
 
-def encoded(path: str, encode: Callable[[str], bytes], text: str) -> bytes:
+def encode_for_file(path: str, encode: Callable[[str], bytes], text: str) -> bytes:
     try:
         return encode(text)
     except EncodingError as error:
@@ -106,7 +106,7 @@ def file_action(
         return action.model_copy(update={"effect": Effect.IRREVERSIBLE, "caution": caution, "permits": permits})
     if not result or not workspace.is_self(real):
         return action
-    with explained(workspace, real, path):
+    with explain_os_errors(workspace, real, path):
         before = read_file(real, MAX_MEGABYTES) if os.path.lexists(real) else None
         after = result(real, before)
     shown = diff(action.target, before or b"", after)
@@ -115,7 +115,7 @@ def file_action(
 
 
 @contextmanager
-def explained(workspace: Workspace, real: Path, path: str) -> Iterator[Path]:
+def explain_os_errors(workspace: Workspace, real: Path, path: str) -> Iterator[Path]:
     """Puts the system's errors about `real` in words for the model.
 
     They name it by `path`, the model's own spelling: where a link leads is a stranger's text like any other.

@@ -16,7 +16,7 @@ from yabby.core.text_file import decode_any
 from yabby.core.tool import Output, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Effect, Label, Recovery
 from yabby.features.files import documents
-from yabby.features.files.paths import MAX_MEGABYTES, PathText, explained, file_action
+from yabby.features.files.paths import MAX_MEGABYTES, PathText, explain_os_errors, file_action
 from yabby.workspace import Workspace
 from yabby.workspace.disk import list_folder, open_file, read_file
 from yabby.workspace.file_view import FileView
@@ -49,7 +49,7 @@ class Read(Tool):
         self, workspace: Workspace, action: Action, view: FileView, skills: SkillAccess | None = None
     ) -> Output:
         approved = view.approved
-        with explained(workspace, workspace.root / action.target, self.path) as real:
+        with explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
             # What may be the owner's is read in one piece, so that the label is of the very bytes that are shown.
             is_skills = skills and skills.holds(str(real)) and not real.is_dir()
             data = read_file(real, MAX_DOCUMENT_MEGABYTES) if is_skills or approved.digest(real) else None

@@ -7,7 +7,7 @@ from typing import ClassVar
 from yabby.core.notices import Notice
 from yabby.core.tool import Conversation, Tool, ToolError
 from yabby.core.values import FILES, Action, Effect, Label, Rewrite
-from yabby.features.files.paths import explained, file_action
+from yabby.features.files.paths import explain_os_errors, file_action
 from yabby.workspace import Workspace
 from yabby.workspace.disk import replace_file
 
@@ -43,7 +43,7 @@ class SavingTool(Tool):
         for path, *_ in action.rewrites:
             workspace.require_copy(workspace.root / path)
         for (path, *_), text in reversed(list(zip(action.rewrites, self.contents(workspace).values(), strict=True))):
-            with explained(workspace, workspace.root / path, path) as real:
+            with explain_os_errors(workspace, workspace.root / path, path) as real:
                 replace_file(
                     real, text.encode(), 0o755 if text.startswith("#!") and not os.path.lexists(real) else None
                 )

@@ -12,7 +12,14 @@ from yabby.core.script_file import is_script
 from yabby.core.text_file import EncodingError, TextFile, decode, decode_any
 from yabby.core.tool import Conversation, Output, ScriptDraft, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Label, Text
-from yabby.features.files.paths import MAX_MEGABYTES, PathText, encoded, encoding_remark, explained, file_action
+from yabby.features.files.paths import (
+    MAX_MEGABYTES,
+    PathText,
+    encode_for_file,
+    encoding_remark,
+    explain_os_errors,
+    file_action,
+)
 from yabby.workspace import Workspace, is_note, templates
 from yabby.workspace.approved import lines_of
 from yabby.workspace.disk import open_file, read_file, replace_file
@@ -30,7 +37,7 @@ class Write(Tool):
     append: bool | None = Field(default=None, description="Add to its end")
 
     def action(self, workspace: Workspace, view: FileView) -> Action:
-        with explained(workspace, workspace.locate(self.path), self.path) as real:
+        with explain_os_errors(workspace, workspace.locate(self.path), self.path) as real:
             if not workspace.holds(real):  # nothing about it may be told to the model before the gate has spoken
                 return self._outside(workspace, real)
             action = file_action(workspace, self.path, "write", lambda real, before: self._after(before))
@@ -55,7 +62,7 @@ class Write(Tool):
         return ScriptDraft(self.path, self.content) if is_script(self.path, self.content[:2].encode()) else None
 
     async def run(self, workspace: Workspace, action: Action, view: FileView, conversation: Conversation) -> Output:
-        with explained(workspace, workspace.root / action.target, self.path) as real:
+        with explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
             before = self._before(real)
             if workspace.holds(real) or not conversation.approved:  # else the card has said what it replaces
                 self._require_nothing_lost(workspace, real, before, view)
@@ -79,11 +86,11 @@ class Write(Tool):
     def _after(self, before: bytes | None) -> bytes:
         file = decode_any(before or b"")
         if self.append:
-            return (before or b"") + encoded(self.path, file.encode_appended, self.content)
+            return (before or b"") + encode_for_file(self.path, file.encode_appended, self.content)
         if "\0" in file.text:
             file = TextFile("")
         text = self.content if "\r" in self.content else self.content.replace("\n", file.line_end)
-        return encoded(self.path, file.encode, text.removeprefix("\ufeff") if file.has_bom else text)
+        return encode_for_file(self.path, file.encode, text.removeprefix("\ufeff") if file.has_bom else text)
 
     def _require_nothing_lost(self, workspace: Workspace, real: Path, before: bytes, view: FileView) -> None:
         if (

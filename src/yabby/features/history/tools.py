@@ -13,7 +13,7 @@ from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, weakest
 from yabby.features.history.service import SessionHistory
 
-MOST_SESSIONS = 50
+MAX_SESSIONS = 50
 
 _DAY = Field(default=None, description="A date, today, yesterday, last week or the like")
 _OWNER_ONLY = Field(default=False, description="Only the owner's own words, which you may act on without asking")
@@ -32,9 +32,9 @@ class SessionsList(Tool):
 
     async def run(self, history: SessionHistory) -> Output:
         found = history.sessions(self.day)
-        lines = [f"{key}: {about}" for key, about, _ in found[:MOST_SESSIONS]]
-        lines += [f"[{len(found) - MOST_SESSIONS:,} more. Name a day.]"] * (len(found) > MOST_SESSIONS)
-        return Output("\n".join(lines) or "There are none.", weakest([label for *_, label in found[:MOST_SESSIONS]]))
+        lines = [f"{key}: {about}" for key, about, _ in found[:MAX_SESSIONS]]
+        lines += [f"[{len(found) - MAX_SESSIONS:,} more. Name a day.]"] * (len(found) > MAX_SESSIONS)
+        return Output("\n".join(lines) or "There are none.", weakest([label for *_, label in found[:MAX_SESSIONS]]))
 
 
 class SessionsHistory(Tool):

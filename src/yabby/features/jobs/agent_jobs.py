@@ -28,7 +28,7 @@ SHORTEST_INTERVAL = timedelta(minutes=1)
 MAX_DEPTH = 3
 MAX_IN_A_GROUP = 20
 MAX_REMINDERS_A_RUN = 10
-MOST_LISTED = 100
+MAX_LISTED = 100
 
 _DONE = {"paused": "Paused", "active": "Resumed", "removed": "Removed"}
 
@@ -67,8 +67,8 @@ class AgentJobs(ReminderJobs):
     def listing(self) -> tuple[str, Label]:
         jobs = [*self._visible(), *self._reminders.waiting()]
         lines = [
-            *map(self._job_service.line, jobs[-MOST_LISTED:]),
-            *[f"And {len(jobs) - MOST_LISTED} older ones."] * (len(jobs) > MOST_LISTED),
+            *map(self._job_service.line, jobs[-MAX_LISTED:]),
+            *[f"And {len(jobs) - MAX_LISTED} older ones."] * (len(jobs) > MAX_LISTED),
         ]
         return "\n".join(lines) or Notice("There are no jobs."), weakest([each.job.label for each in jobs])
 

@@ -28,7 +28,7 @@ JOBS_A_PAGE = 50
 RUNS_LISTED = 20
 
 _REACH = {"day": timedelta(hours=24), "week": timedelta(days=7)}
-_MOST_MARKS = 60
+_MAX_MARKS = 60
 _OVER_SHOWN = 10
 _FAR = datetime.max.replace(tzinfo=UTC)
 
@@ -45,7 +45,7 @@ class TimelineMark:
 
 @dataclass(frozen=True)
 class JobRow:
-    listed: JobRecord
+    record: JobRecord
     title: str
     when: str
     last: JobRun | None
@@ -75,25 +75,25 @@ class Axis:
                     yield place, f"{hour:02}:00" if hour else view.day(day, nearby=False)
 
 
-def _coming(view: View, listed: JobRecord) -> Iterator[datetime]:
-    job, slot = listed.job, listed.next_run
+def _coming(view: View, record: JobRecord) -> Iterator[datetime]:
+    job, slot = record.job, record.next_run
     while slot:
         yield slot
         slot = view.services[JobKinds].of(job).next_slot(job, slot, job.zone(view.config.timezone))
 
 
-def _row(view: View, axis: Axis, listed: JobRecord, jobs: JobStore) -> JobRow:
-    job, runs = listed.job, jobs.runs(listed.job.id, _MOST_MARKS)
+def _row(view: View, axis: Axis, record: JobRecord, jobs: JobStore) -> JobRow:
+    job, runs = record.job, jobs.runs(record.job.id, _MAX_MARKS)
     marks = [axis.mark(x.status, x.slot, x.at if x.slots > 1 else None) for x in reversed(runs) if x.at >= axis.start]
-    if len(marks) == _MOST_MARKS and (oldest := jobs.first_since(job.id, axis.start)):
+    if len(marks) == _MAX_MARKS and (oldest := jobs.first_since(job.id, axis.start)):
         marks.insert(0, axis.mark("earlier", oldest, runs[-1].slot))
-    coming = list(islice(takewhile(lambda each: each <= axis.end, _coming(view, listed)), _MOST_MARKS + 1))
+    coming = list(islice(takewhile(lambda each: each <= axis.end, _coming(view, record)), _MAX_MARKS + 1))
     marks += (
-        [axis.mark("coming", coming[0], axis.end)] if coming[_MOST_MARKS:] else [axis.mark("coming", x) for x in coming]
+        [axis.mark("coming", coming[0], axis.end)] if coming[_MAX_MARKS:] else [axis.mark("coming", x) for x in coming]
     )
     title = (view.titles.job_title(job.name) or job.name) if job.built_in else job.name
     when = _in_words(view, job) + f" ({job.timezone})" * bool(job.timezone)
-    return JobRow(listed, title, when, next(iter(runs), None), marks, bool(jobs.running(job.id)))
+    return JobRow(record, title, when, next(iter(runs), None), marks, bool(jobs.running(job.id)))
 
 
 def _in_words(view: View, job: Job) -> str:
@@ -146,32 +146,32 @@ async def _schedule(view: View, jobs: JobStore, job_service: JobService, budget:
 
 
 async def _job(view: View, jobs: JobStore, job_service: JobService) -> Response:
-    listed = job_service.find(view.query.get("id", ""))
-    return view.page("job", job=listed.job, runs=jobs.runs(listed.job.id, RUNS_LISTED))
+    record = job_service.find(view.query.get("id", ""))
+    return view.page("job", job=record.job, runs=jobs.runs(record.job.id, RUNS_LISTED))
 
 
 @dataclass
-class _Order:
+class _JobAction:
     id: str
     do: Literal["run", "active", "paused", "removed"]
 
 
-async def _order(view: View, jobs: JobStore, job_service: JobService, runs: JobRuns) -> None:
-    order = await view.body(_Order)
-    listed = job_service.find(order.id)
-    if order.do != "run":
-        job_service.switch_as_owner(listed.job.id, order.do)
+async def _change_job(view: View, jobs: JobStore, job_service: JobService, runs: JobRuns) -> None:
+    given = await view.body(_JobAction)
+    record = job_service.find(given.id)
+    if given.do != "run":
+        job_service.switch_as_owner(record.job.id, given.do)
         return
     if view.is_halted:
         raise HaltedError
     with view.store.transaction():
-        if listed.state == "removed" or jobs.running(listed.job.id):
+        if record.state == "removed" or jobs.running(record.job.id):
             raise UsageError(
                 Notice("That job has been removed.")
-                if listed.state == "removed"
+                if record.state == "removed"
                 else Notice("Its last run has not ended.")
             )
-        run = runs.claim(listed.job, view.now(), manual=True)
+        run = runs.claim(record.job, view.now(), manual=True)
     runs.reconcile(run)
 
 
@@ -180,13 +180,13 @@ class _Wait:
     id: str
 
 
-async def _call_off(view: View) -> None:
+async def _cancel_wait(view: View) -> None:
     await start_request(view.open_session(view.session), CancelWait((await view.body(_Wait)).id))
 
 
 ROUTES = [
     get("/schedule", _schedule),
     get("/schedule/job", _job),
-    post("/schedule", _order),
-    post("/schedule/call-off", _call_off),
+    post("/schedule", _change_job),
+    post("/schedule/call-off", _cancel_wait),
 ]

@@ -22,7 +22,7 @@ from yabby.shared.host_process import HostProcess
 from yabby.store.journal import Journal
 from yabby.store.store import Store
 
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 @dataclass
@@ -70,10 +70,10 @@ class SessionReminders(SessionHooks):
         if not (coming := sorted((x.next_run, x.job.id, x.job) for x in own if x.next_run and x.job.is_reminder)):
             return None
         lines = [
-            f"{format_moment(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in coming[:MOST_NAMED]
+            f"{format_moment(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in coming[:MAX_NAMED]
         ]
-        if len(coming) > MOST_NAMED:
-            lines.append(Notice("And {n} more.", n=len(coming) - MOST_NAMED))
+        if len(coming) > MAX_NAMED:
+            lines.append(Notice("And {n} more.", n=len(coming) - MAX_NAMED))
         if not journal.public:
             lines.append(Notice("To remove one: /jobs rm ID"))
         return Notice.lines([Notice("These reminders stay:"), *lines])

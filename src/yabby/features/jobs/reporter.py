@@ -25,7 +25,7 @@ from yabby.shared.notifier import Notifier
 from yabby.store.store import Store
 
 TELL_AGAIN_AFTER_FAILURES = 3
-MOST_KEPT_CHARACTERS = 4_000
+MAX_KEPT_CHARACTERS = 4_000
 SAME_ALERT_AGAIN_AFTER = timedelta(hours=24)
 
 
@@ -55,14 +55,14 @@ class RunReporter:
 
     def send_fixed_text(self, job: Job, run: JobRun) -> RunReport:
         self._send(job, run, "text", visible_text(job.say), job.label)
-        return run.report.model_copy(update={"said": job.say[:MOST_KEPT_CHARACTERS]})
+        return run.report.model_copy(update={"said": job.say[:MAX_KEPT_CHARACTERS]})
 
     def report(self, job: Job, run: JobRun, summary: RunSummary, is_over: bool) -> RunReport:
         """Send what has come of the run since it was last reported."""
-        alerts = self._jobs.runs_that_spoke(job.id, run.at - SAME_ALERT_AGAIN_AFTER) if job.built_in else []
+        alerts = self._jobs.runs_with_output(job.id, run.at - SAME_ALERT_AGAIN_AFTER) if job.built_in else []
         told, held_back = {each.report.said for each in alerts}, False
         for words in [words for seq, words in summary.words if seq > run.told_seq]:
-            if not (held_back := words[:MOST_KEPT_CHARACTERS] in told):
+            if not (held_back := words[:MAX_KEPT_CHARACTERS] in told):
                 self._send(job, run, "reply", words, summary.label, summary.links)
         output = "" if job.message else summary.output
         if is_over and summary.status == "ok":
@@ -71,18 +71,18 @@ class RunReporter:
         return RunReport(
             label=summary.label,
             late=run.report.late,
-            said=("\n\n".join(words for _, words in summary.words) or output)[:MOST_KEPT_CHARACTERS],
+            said=("\n\n".join(words for _, words in summary.words) or output)[:MAX_KEPT_CHARACTERS],
             held_back=held_back,
             did=tuple(summary.did[-10:]),
             has_acted=summary.has_acted,
             notices=tuple(text for _, text in summary.notices[-20:]),
-            cause=Notice.of(summary.cause).map(lambda text: text[-MOST_KEPT_CHARACTERS:]) if is_over else "",
+            cause=Notice.of(summary.cause).map(lambda text: text[-MAX_KEPT_CHARACTERS:]) if is_over else "",
         )
 
     def _pass_on_notices(self, job: Job, run: JobRun, summary: RunSummary) -> None:
         """One such as that on a file which is too long would otherwise come with every run."""
         if fresh := [] if _is_watched(run) else [text for seq, text in summary.notices if seq > run.told_seq]:
-            known = {x for each in self._jobs.runs_that_took_place(job.id, 1) for x in each.report.notices}
+            known = {x for each in self._jobs.completed_runs(job.id, 1) for x in each.report.notices}
             if fresh := [each for each in dict.fromkeys(fresh) if each not in known or each in summary.job_changes]:
                 self.tell(job, Notice.lines([Notice("From {job}:", job=_title(job)), *fresh]), quiet=True)
 
@@ -175,7 +175,7 @@ class RunReporter:
         if job.built_in:
             return replace(record, next_run=until)
         skipped = job.schedule.count(first, until, zone)
-        self._jobs.write_off(job, first, skipped, "skipped", Notice("It was resting after failures."))
+        self._jobs.record_not_run(job, first, skipped, "skipped", Notice("It was resting after failures."))
         return replace(record, next_run=job.schedule.after(until - timedelta.resolution, zone))
 
 

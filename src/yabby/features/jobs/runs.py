@@ -131,7 +131,7 @@ class JobRuns:
                 self._reporter.tell(job, end.notice, quiet=True)
             if end.status == "skipped":
                 self._jobs.drop_run(run.id)
-                self._jobs.write_off(job, run.slot, 1, "skipped", report.cause)
+                self._jobs.record_not_run(job, run.slot, 1, "skipped", report.cause)
                 self._reporter.ended(job, run, "skipped", report.cause)
             elif (stored := self._jobs.run(run.id)) and stored.status == "running":
                 self._jobs.update(replace(stored, status=end.status, report=report))

@@ -21,7 +21,7 @@ from yabby.shared.halt import HaltSwitch
 from yabby.shared.host_process import HostProcess
 from yabby.store.store import Store
 
-WORTH_A_WORD = timedelta(hours=6)
+MIN_GAP_TO_REPORT = timedelta(hours=6)
 """The owner is told that a run was missed only if the next is at least this far from it."""
 
 TOO_EARLY = timedelta(hours=2)
@@ -56,7 +56,7 @@ class Scheduler(DueWork):
             job.id: job for name, table in agents.items() for kind in kinds if (job := kind.built_in_job(name, table))
         }
         with self._store.transaction():
-            early = self._jobs.disown_runs_after(self._clock.now() + TOO_EARLY)
+            early = self._jobs.mark_manual_after(self._clock.now() + TOO_EARLY)
             for record in self._jobs.all():
                 if record.job.id in early and record.state == "done" and record.job.is_reminder:
                     self._jobs.save(self._afresh(record.job))
@@ -130,9 +130,9 @@ class Scheduler(DueWork):
             return None
         due = self._kinds.of(job).due(job, first, now, zone)
         self._jobs.save(replace(record, next_run=due.next_run, state="active" if due.next_run else "done"))
-        self._jobs.write_off(job, first, due.missed, "missed", _MISSED)
+        self._jobs.record_not_run(job, first, due.missed, "missed", _MISSED)
         if not due.slot:
-            if due.missed and job.schedule.gap_after(first, zone) >= WORTH_A_WORD:
+            if due.missed and job.schedule.gap_after(first, zone) >= MIN_GAP_TO_REPORT:
                 when = f"{due.missed:,} runs since" if due.missed > 1 else "its run of"
                 self._reporter.tell(
                     job,
@@ -148,7 +148,7 @@ class Scheduler(DueWork):
         if self._jobs.has_run(job.id, due.slot):  # the clock has been set back
             return None
         if job.schedule.recurs and job.needs_model and not job.built_in and self._budget.must_pause(job.agent):
-            self._jobs.write_off(job, due.slot, 1, "skipped", CAP_REACHED)
+            self._jobs.record_not_run(job, due.slot, 1, "skipped", CAP_REACHED)
             return None
         is_late = not job.built_in and (due.slot < self._since or now - due.slot > LATE_AFTER)
         return self._runs.claim(job, due.slot, late=is_late)

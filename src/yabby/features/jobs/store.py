@@ -64,7 +64,7 @@ class JobStore:
         """Call it in the transaction that moves the job on to its next slot."""
         return self._add(job, slot, "running", 1, manual, seq, RunReport())
 
-    def write_off(self, job: Job, first: datetime, slots: int, status: RunStatus, cause: str) -> None:
+    def record_not_run(self, job: Job, first: datetime, slots: int, status: RunStatus, cause: str) -> None:
         last = next(iter(self.runs(job.id, 1)), None)
         if last and (last.status, last.report.cause) == (status, cause) and status == "skipped":
             now = self._clock.now().timestamp()
@@ -84,11 +84,11 @@ class JobStore:
         where = "WHERE job = ?" if job else "WHERE ? IS NULL"
         return list(map(_run, self._rows(f"{_RUN} {where} ORDER BY id DESC LIMIT ?", job, limit)))
 
-    def runs_that_took_place(self, job: str, limit: int) -> list[JobRun]:
+    def completed_runs(self, job: str, limit: int) -> list[JobRun]:
         query = f"{_RUN} WHERE job = ? AND status IN ('ok', 'failed', 'stopped') ORDER BY id DESC LIMIT ?"
         return list(map(_run, self._rows(query, job, limit)))
 
-    def runs_that_spoke(self, job: str, since: datetime) -> list[JobRun]:
+    def runs_with_output(self, job: str, since: datetime) -> list[JobRun]:
         """Newest first, and a hundred at most."""
         query = f"""{_RUN} WHERE job = ? AND at > ? AND status != 'running' AND NOT instr(payload, '"said":""')"""
         return list(
@@ -111,7 +111,7 @@ class JobStore:
         query = "SELECT 1 FROM runs WHERE job = ? AND slot = ? AND NOT manual AND status NOT IN ('missed', 'skipped')"
         return bool(self._rows(query, job, slot.timestamp()))
 
-    def disown_runs_after(self, time: datetime) -> set[str]:
+    def mark_manual_after(self, time: datetime) -> set[str]:
         """Count the runs from after that time as made by hand, which frees their slots. Returns their jobs."""
         query = "UPDATE runs SET manual = 1 WHERE at > ? AND NOT manual AND status != 'running' RETURNING job"
         return {job for (job,) in self._rows(query, time.timestamp())}

@@ -23,7 +23,7 @@ from yabby.core.text import file_name, fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
-from yabby.features.files.paths import Paths, explained, free_path, input_path, marks_of, save_file
+from yabby.features.files.paths import Paths, explain_os_errors, file_stamps, free_path, input_path, save_file
 from yabby.features.mail.account import MailAccount, mail_account
 from yabby.features.mail.client import Mailbox, MailLogin
 from yabby.features.mail.search import MailQuery
@@ -124,7 +124,7 @@ class Mail(Tool):
                 caution=Notice("mail cannot be called back"),
                 permits=tuple(Permit(verb="send mail to", target=each) for each in everyone),
                 sites=tuple(dict.fromkeys(each.rpartition("@")[2] for each in everyone)),
-                carries=marks_of(workspace, self.files),
+                carries=file_stamps(workspace, self.files),
             )
         effect = Effect.UNDOABLE if self.save_attachments else Effect.LOOK
         return Action(
@@ -228,7 +228,7 @@ class Mail(Tool):
         message.set_content(self.text, cte="quoted-printable")
         room = MAX_SENT_MEGABYTES * 1_000_000
         for each in self.files:
-            with explained(workspace, input_path(workspace, each), each) as real:
+            with explain_os_errors(workspace, input_path(workspace, each), each) as real:
                 data = read_file(real, MAX_SENT_MEGABYTES)
             if (room := room - len(data)) < 0:
                 raise ToolError(f"Nothing was sent: files may have {MAX_SENT_MEGABYTES} MB in all.", Label.OWNER)

@@ -7,7 +7,7 @@ from yabby.config.loader import Config
 from yabby.core.text import compact_json
 from yabby.core.tool import Tool
 from yabby.core.values import ToolSpec
-from yabby.features.extensions.source import JOINT, ExtensionEntry, ExtensionSource
+from yabby.features.extensions.source import SERVER_SEPARATOR, ExtensionEntry, ExtensionSource
 from yabby.features.mcp.service import ConfiguredServer, McpServers
 from yabby.store.journal import Journal
 
@@ -40,7 +40,7 @@ class McpSource(ExtensionSource):
     async def tool(self, name: str) -> type[Tool] | None:
         wanted = name.casefold()
         for server in [
-            x for x in self._servers if wanted.startswith(f"{x.name}{JOINT}") and self._agent.allows(wanted)
+            x for x in self._servers if wanted.startswith(f"{x.name}{SERVER_SEPARATOR}") and self._agent.allows(wanted)
         ]:
             for fresh in (False, True):
                 if found := next(

@@ -19,7 +19,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import FILES, Action, Effect, Image, Permit, ToolSpec
-from yabby.features.extensions.source import JOINT
+from yabby.features.extensions.source import SERVER_SEPARATOR
 from yabby.features.files import documents
 from yabby.features.mcp.connections import McpConnection
 
@@ -59,7 +59,7 @@ class ToolClasses:
 
 
 def full_name(server: str, tool: str) -> str:
-    return re.sub(r"[^\w.-]", "_", f"{server}{JOINT}{tool}", flags=re.A).lower()[:200]
+    return re.sub(r"[^\w.-]", "_", f"{server}{SERVER_SEPARATOR}{tool}", flags=re.A).lower()[:200]
 
 
 def _words(name: str) -> str:

@@ -18,7 +18,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.tool import CallKey, Meter, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, Text
 from yabby.features.files import documents
-from yabby.features.files.paths import Paths, PathText, explained, input_path, new_path, output_path, save_file
+from yabby.features.files.paths import Paths, PathText, explain_os_errors, input_path, new_path, output_path, save_file
 from yabby.features.files.read import MAX_DOCUMENT_MEGABYTES
 from yabby.features.media.models import MediaModels
 from yabby.features.media.speech import media_errors
@@ -84,7 +84,7 @@ class ImageGenerate(Tool):
             raise ToolError("Not run: the prompt holds a secret.", Label.OWNER)
         real, models = output_path(workspace, self.path or new_path("media", clock.now(), key, ".png")), []
         for each in self.images:
-            with explained(workspace, input_path(workspace, each), each) as source:
+            with explain_os_errors(workspace, input_path(workspace, each), each) as source:
                 image, _ = await asyncio.to_thread(documents.image, read_file(source, MAX_DOCUMENT_MEGABYTES))
             models.append((image.media_type, base64.b64decode(image.base64)))
         with media_errors():

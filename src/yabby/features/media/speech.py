@@ -16,7 +16,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import CallKey, Meter, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, Text
-from yabby.features.files.paths import PathText, explained, input_path, new_path, output_path, save_file
+from yabby.features.files.paths import PathText, explain_os_errors, input_path, new_path, output_path, save_file
 from yabby.features.media.models import MediaModels
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file
@@ -145,7 +145,7 @@ class Transcribe(Tool):
         budget: OutputBudget,
     ) -> str:
         real = input_path(workspace, self.path)
-        with media_errors(), explained(workspace, real, self.path), open_file(real) as file:
+        with media_errors(), explain_os_errors(workspace, real, self.path), open_file(real) as file:
             ear.require()
             if real.stat().st_size > MAX_MEGABYTES * 1_000_000:
                 raise ToolError(f"It is over the limit of {MAX_MEGABYTES:,} MB. ffmpeg can take the sound out of it.")

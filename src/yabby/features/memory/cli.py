@@ -13,7 +13,7 @@ from yabby.core.memory import Embedder, MemoryHit
 from yabby.core.protocols import Clock
 from yabby.core.text import fix_surrogates
 from yabby.features.memory.forget import Forget
-from yabby.features.memory.index.searcher import REST_SECONDS, WORTH_A_DOWNLOAD
+from yabby.features.memory.index.searcher import MIN_LINES_FOR_DOWNLOAD, PAUSE_SECONDS
 from yabby.features.memory.reflection_job import Reflect
 from yabby.features.memory.service import MemoryService
 from yabby.sessions.registry import Sessions
@@ -27,7 +27,7 @@ from yabby.ui.terminal.prompts import confirm
 from yabby.ui.terminal.turns import run_turn_and_report
 from yabby.ui.terminal.work import CommandServices
 
-MOST_TO_EMBED_FIRST = 5_000
+MAX_TO_EMBED_FIRST = 5_000
 """A search first embeds up to this many lines, which takes a minute or two."""
 
 
@@ -67,11 +67,11 @@ class MemoryIndexer(CommandServices):
     async def prepare_search(self, agent: str) -> None:
         """Index the words. Embed too, unless that would take too long or has failed recently."""
         embedder, counts = self.embedders.current(), await self.index_words(agent)
-        if embedder and counts["note_lines"] >= (WORTH_A_DOWNLOAD if embedder.needs_download else 1):
+        if embedder and counts["note_lines"] >= (MIN_LINES_FOR_DOWNLOAD if embedder.needs_download else 1):
             backlog = await self.memory.searcher(agent).backlog(embedder)
             failed = self.config.home.index / "embedder-failed"
-            has_just_failed = failed.exists() and self._clock.now().timestamp() - failed.stat().st_mtime < REST_SECONDS
-            if backlog > MOST_TO_EMBED_FIRST:
+            has_just_failed = failed.exists() and self._clock.now().timestamp() - failed.stat().st_mtime < PAUSE_SECONDS
+            if backlog > MAX_TO_EMBED_FIRST:
                 warn(f"{backlog:,} lines are found by their words alone until `yabby memory index` has run.")
             elif backlog and not has_just_failed and not await self.embed(agent, embedder):
                 failed.touch()
@@ -84,7 +84,7 @@ async def search(agent: str, query: str | None, limit: int, as_json: bool, index
     await indexer.prepare_search(agent := indexer.agents.named(agent))
     mask = indexer.config.current.secrets.mask
     for line in piped_input.lines() if query is None else [query]:
-        hits = await indexer.memory.search(agent, fix_surrogates(line).lstrip("\ufeff").strip(), limit, patience=None)
+        hits = await indexer.memory.search(agent, fix_surrogates(line).lstrip("\ufeff").strip(), limit, timeout=None)
         fields = [_fields(each, mask(each.text)) for each in hits]
         if query is None:
             print(json.dumps(fields, ensure_ascii=False), flush=True)

@@ -31,7 +31,7 @@ from yabby.workspace.disk import read_file, replace_file
 
 
 @dataclass
-class Forgotten:
+class ForgetResult:
     files: list[str] = field(default_factory=list)
     """Notes and self files, which lose the lines that have it."""
     events: int = 0
@@ -75,9 +75,9 @@ class PhraseEraser:
     _workspaces: Workspaces
     _memory: MemoryService
 
-    async def forget(self, turn: Turn, phrase: str, dry_run: bool) -> Forgotten:
+    async def forget(self, turn: Turn, phrase: str, dry_run: bool) -> ForgetResult:
         eraser = Eraser(phrase, fold)
-        erasure, found = self._store.erasure(eraser), Forgotten()
+        erasure, found = self._store.erasure(eraser), ForgetResult()
         events = await asyncio.to_thread(erasure.events)
         places = {(each.agent, each.key) for each in events}
         if not dry_run and (under_way := places & self._store.sessions_under_way()):
@@ -134,13 +134,13 @@ class PhraseEraser:
 
 
 @dataclass(frozen=True)
-class Forget(SessionRequest[Forgotten]):
-    wire_name, returns, joins = "forget", Forgotten, False
+class Forget(SessionRequest[ForgetResult]):
+    wire_name, returns, joins = "forget", ForgetResult, False
 
     text: str
     dry_run: bool = False
 
-    async def run(self, turn: Turn) -> Forgotten:
+    async def run(self, turn: Turn) -> ForgetResult:
         return await turn.agent.services.call(PhraseEraser).forget(turn, self.text, self.dry_run)
 
 
@@ -155,7 +155,7 @@ class _Files:
         trackers: list[ChangeTracker],
         all_sources: list[Sources],
     ) -> None:
-        self._home, self._snapshots, self._eraser, self._keepers = home, snapshots, eraser, trackers
+        self._home, self._snapshots, self._eraser, self._trackers = home, snapshots, eraser, trackers
         self._copies = SnapshotErasure(snapshots)
         self._searched = {sources.workspace / name for sources in all_sources for name in sources.stamps()}
         for tracker in trackers:
@@ -174,7 +174,7 @@ class _Files:
     def _erased(self, root: str, path: str, data: bytes) -> bytes:
         return (self._way(root, path) or self._eraser.from_data)(data)
 
-    def erase(self, found: Forgotten, dry_run: bool) -> None:
+    def erase(self, found: ForgetResult, dry_run: bool) -> None:
         having = self._copies.blobs_containing(self._eraser)
         present = self._copies.present(having)
         ours = [(root, path, node) for root, path, node in present if self._way(root, path)]
@@ -193,7 +193,7 @@ class _Files:
             self._copies.erase(self._eraser, having, self._erased, left)
             for real, data, node in rewritten:
                 replace_file(real, data, node.mode)
-            for tracker in self._keepers:
+            for tracker in self._trackers:
                 tracker.catch_up(quietly=True)
             self._copies.vacuum()
 
@@ -202,7 +202,7 @@ class _Files:
             yield from (
                 f"the name of {self._home / root / x}" for x in self._snapshots.nodes(root) if self._eraser.is_in(x)
             )
-        workspaces = [each.workspace.root for each in self._keepers]
+        workspaces = [each.workspace.root for each in self._trackers]
         for path in self._searched:
             try:
                 text = file_text(read_file(path, 100))

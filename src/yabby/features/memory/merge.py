@@ -3,7 +3,7 @@
 from difflib import SequenceMatcher
 
 MINE, BETWEEN, THEIRS = "<<<<<<< yours", "=======", ">>>>>>> on disk"
-_MOST_LINES_TO_MATCH = 1_500  # difflib takes quadratic time
+_MAX_LINES_TO_MATCH = 1_500  # difflib takes quadratic time
 
 Edit = tuple[int, int, list[str]]
 """These lines take the place of those from one index to another."""
@@ -39,7 +39,7 @@ def _edits(old: list[str], new: list[str]) -> list[Edit]:
     head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
     tail = next((at for at in range(shorter - head) if old[-at - 1] != new[-at - 1]), shorter - head)
     gone, come = old[head : len(old) - tail], new[head : len(new) - tail]
-    if max(len(gone), len(come)) > _MOST_LINES_TO_MATCH:
+    if max(len(gone), len(come)) > _MAX_LINES_TO_MATCH:
         return [(head, len(old) - tail, come)]
     steps = SequenceMatcher(None, gone, come).get_opcodes()
     return [(head + start, head + end, come[first:last]) for tag, start, end, first, last in steps if tag != "equal"]

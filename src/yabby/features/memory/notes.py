@@ -87,7 +87,7 @@ class Notes:
 
     def _write(self, name: str, write: Callable[[Path], None], vouched: bytes | None, title: str, key: str) -> None:
         try:
-            self._tracker.write_own(
+            self._tracker.write_tracked(
                 name,
                 lambda: write(self._workspace.root / name),
                 None if vouched is None else digest(vouched),

@@ -29,7 +29,7 @@ from yabby.shared.workspaces import Workspaces
 from yabby.store.event_reader import SessionName
 from yabby.ui.web.files import WorkspaceFile, WorkspaceFiles
 from yabby.ui.web.http import Refusal
-from yabby.ui.web.markdown import Formatted
+from yabby.ui.web.markdown import RenderedMarkdown
 from yabby.ui.web.urls import url
 from yabby.ui.web.view import View, get, post
 from yabby.workspace import NOTES_FOLDER, is_note
@@ -37,8 +37,8 @@ from yabby.workspace.disk import list_folder
 
 FILES_A_PAGE = 200
 RECENT_NOTES = 7
-MOST_HITS = 20
-PATIENCE = 10
+MAX_HITS = 20
+MODEL_START_TIMEOUT = 10
 """Seconds for the embedding model to start."""
 
 _OWN = ("SOUL.md", "IDENTITY.md", "USER.md", "MEMORY.md", "AGENTS.md", "HEARTBEAT.md")
@@ -71,7 +71,7 @@ async def _memory(view: View, memory: MemoryService, embedders: Embedders, works
     agent, query = view.agent, view.query.get("q", "").strip()
     root = workspaces.tracker(agent).workspace.root  # which gives a new workspace its templates
     if query:
-        hits = await memory.search(agent, query, MOST_HITS, PATIENCE)
+        hits = await memory.search(agent, query, MAX_HITS, MODEL_START_TIMEOUT)
         return view.page(
             "search", query=query, has_embedder=bool(embedders.current()), hits=[_shown(view, each) for each in hits]
         )
@@ -116,7 +116,7 @@ async def _file(view: View, workspaces: Workspaces) -> Response:
     if copy and not (is_editing and can_edit):  # an editor must not save a mask in a secret's place
         copy = replace(copy, text=view.config.secrets.mask(copy.text))
         if is_markdown and not line:
-            formatted = await asyncio.to_thread(Formatted, copy.text, beside, view.language)
+            formatted = await asyncio.to_thread(RenderedMarkdown, copy.text, beside, view.language)
     return view.page(
         "editor" if is_editing and can_edit else "file",
         file=file,

@@ -29,7 +29,7 @@ from yabby.store.transcripts import MESSAGE_KINDS
 from yabby.workspace import PROMPT_FILES, matching_names
 
 KINDS = (*MESSAGE_KINDS, ToolStarted.kind, ToolFinished.kind, CallRefused.kind)
-MOST_LINES = 30
+MAX_LINES = 30
 
 
 class _Thoughts(BaseModel):
@@ -136,7 +136,7 @@ class Reflection:
 
 def _lines(given: list[str] | str) -> list[str]:
     texts = (one_line(each, 500).lstrip("-*# ") for each in (given.splitlines() if isinstance(given, str) else given))
-    return list(dict.fromkeys(filter(None, texts)))[:MOST_LINES]
+    return list(dict.fromkeys(filter(None, texts)))[:MAX_LINES]
 
 
 def _account(spoken: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:

@@ -26,7 +26,7 @@ from yabby.shared.daily_budget import CAP_REACHED, DailyBudget
 from yabby.store.snapshots.store import Snapshots
 from yabby.store.store import Store
 
-MOST_DAYS_MADE_UP = 7
+MAX_DAYS_MADE_UP = 7
 
 
 @dataclass
@@ -135,4 +135,4 @@ class ReflectionJob(JobKind):
         zone = active.turn.agent.timezone
         slot, now = active.run.slot.astimezone(zone), self._clock.now().astimezone(zone)
         first = now.date() if active.run.manual else (slot - timedelta(hours=12)).date()
-        return [first + timedelta(n) for n in range(max(0, (now - slot).days) + 1)][:MOST_DAYS_MADE_UP]
+        return [first + timedelta(n) for n in range(max(0, (now - slot).days) + 1)][:MAX_DAYS_MADE_UP]

@@ -15,7 +15,7 @@ from yabby.features.memory.index.sources import Sources
 from yabby.shared.embedders import Embedders
 from yabby.store.store import Store
 
-PATIENCE = 0.15
+EMBEDDING_TIMEOUT = 0.15
 """Seconds that a turn gives a model which is already running to embed a query."""
 
 
@@ -61,7 +61,7 @@ class MemoryService(ConfigCheck):
         return found
 
     async def search(
-        self, agent: str, query: str, limit: int, patience: float | None, conversations: bool = True
+        self, agent: str, query: str, limit: int, timeout: float | None, conversations: bool = True
     ) -> list[MemoryHit]:
         table, embedder = self._config.current.settings.memory, self._embedders.current()
         searcher, sources = self.searcher(agent), self.sources(agent)
@@ -73,9 +73,9 @@ class MemoryService(ConfigCheck):
             limit,
             weights=weights,
             embedder=embedder,
-            patience=patience,
+            timeout=timeout,
             conversations=conversations,
         )
-        if embedder and patience is not None:
+        if embedder and timeout is not None:
             searcher.fill_later(sources, embedder)
         return hits

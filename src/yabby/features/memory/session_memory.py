@@ -12,13 +12,13 @@ from yabby.core.text_file import file_text
 from yabby.core.values import Label
 from yabby.features.memory.index.sources import SESSIONS
 from yabby.features.memory.notes import Notes
-from yabby.features.memory.service import PATIENCE, MemoryService
+from yabby.features.memory.service import EMBEDDING_TIMEOUT, MemoryService
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.store.journal import Journal
 from yabby.store.snapshots.store import Snapshots
 from yabby.store.store import Store
 
-MOST_RECALLED = 5
+MAX_RECALLED = 5
 
 
 LONGEST_RECALLED = 500
@@ -39,7 +39,7 @@ class SessionMemory(Memory):
     async def search(self, query: str, limit: int) -> list[MemoryHit]:
         """What this turn has said is in view already, and would be the best match for its own question."""
         journal = self._journal
-        hits = await self._memory.search(journal.agent, query, limit + 10, PATIENCE)
+        hits = await self._memory.search(journal.agent, query, limit + 10, EMBEDDING_TIMEOUT)
         own, since = f"{SESSIONS}{journal.key}", int(journal.turn_key)
         return [self._labelled(each) for each in hits if not (each.path == own and each.line >= since)][:limit]
 
@@ -47,7 +47,7 @@ class SessionMemory(Memory):
         room, found = self._config.current.settings.memory.recall_characters, list[MemoryHit]()
         if not room or not self._has_notes():
             return RecalledNotes()
-        hits = await self._memory.search(self._journal.agent, message, 20, PATIENCE, conversations=False)
+        hits = await self._memory.search(self._journal.agent, message, 20, EMBEDDING_TIMEOUT, conversations=False)
         relevant = [self._labelled(each) for each in hits if each.is_relevant]
         in_view, context = known() if relevant else ("", Label.OWNER)
         matching = [each for each in relevant if each.text not in in_view]
@@ -57,7 +57,7 @@ class SessionMemory(Memory):
                 short = replace(hit, text=_around_match(hit.text, message))
                 if short.text in in_view:
                     continue
-                if len(str(short)) <= room and len(found) < MOST_RECALLED and all(x.text != short.text for x in found):
+                if len(str(short)) <= room and len(found) < MAX_RECALLED and all(x.text != short.text for x in found):
                     found.append(short)
                     room -= len(str(short))
         return RecalledNotes(found, has_untrusted=len(relevant) < len(matching))

@@ -8,7 +8,7 @@ from yabby.core.memory import Memory, saved_notice
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool
 from yabby.core.values import Action, Effect, Label, Recovery, Text, weakest
 
-MOST_HITS = 10
+MAX_HITS = 10
 
 
 class MemorySearch(Tool):
@@ -25,7 +25,7 @@ class MemorySearch(Tool):
         return Action(effect=Effect.LOOK, verb="recall", target=self.query)
 
     async def run(self, memory: Memory, budget: OutputBudget) -> Output:
-        hits = await memory.search(self.query, MOST_HITS)
+        hits = await memory.search(self.query, MAX_HITS)
         while len(hits) > 1 and sum(len(str(each).encode()) for each in hits) > budget // 3:
             hits.pop()
         if not hits:

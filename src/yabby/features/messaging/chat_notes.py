@@ -19,7 +19,7 @@ from yabby.store.event_reader import SessionName
 from yabby.store.journal import Journal
 from yabby.store.store import Store
 
-MOST_NOTED_TOKENS = 1_000
+MAX_NOTED_TOKENS = 1_000
 
 
 @dataclass
@@ -50,7 +50,7 @@ class ChatNotes:
         """
         agent, key = (own := self.session_of(chat)) or (agent, key)
         is_public = bool(own and not chat.private)
-        head, left_out, tail = cut_middle(words, MOST_NOTED_TOKENS)
+        head, left_out, tail = cut_middle(words, MAX_NOTED_TOKENS)
         when = f"{self._clock.now().astimezone(self._config.current.timezone):%a %H:%M}"
         text = f"{'You' if is_public else source} sent this here at {when}:\n{quote(f'{head} … {tail}' if left_out else head)}\n"
         links = tuple(sorted(links_in(words).intersection(found)))

@@ -12,7 +12,7 @@ from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.outbox import OutboxRow
 from yabby.store.store import Store
 
-MOST_SHOWN = 30
+MAX_SHOWN = 30
 
 
 @dataclass
@@ -36,7 +36,7 @@ class HeldMessages:
         if shown and not any(each.message.report for each in self._store.inbox.waiting(agent, key)):
             self.dismiss(shown)
 
-    def take_for_a_terminal(self) -> list[Notice]:
+    def take_for_terminal(self) -> list[Notice]:
         """Dismiss all of them, and return what a terminal is to show."""
         self.dismiss(held := self.all())
         still_open = (
@@ -45,9 +45,9 @@ class HeldMessages:
         messages = [each.message for each in held if each.message.approval in (None, *still_open)]
         notices = [
             Notice("Meanwhile it said: {text}", text=x.text) if x.kind == "reply" else Notice.of(x.text)
-            for x in messages[-MOST_SHOWN:]
+            for x in messages[-MAX_SHOWN:]
         ]
-        if (older := len(messages) - MOST_SHOWN) > 0:
+        if (older := len(messages) - MAX_SHOWN) > 0:
             notices.insert(
                 0, Notice("{n} earlier messages are left out. `yabby cron runs` has what jobs said.", n=f"{older:,}")
             )

@@ -10,7 +10,7 @@ from yabby.core.messages import FileKind
 from yabby.core.notices import Notice
 from yabby.core.tool import CallKey, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Recovery, Text
-from yabby.features.files.paths import Paths, explained, marks_of
+from yabby.features.files.paths import Paths, explain_os_errors, file_stamps
 from yabby.features.messaging.messenger import Messenger
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file
@@ -52,14 +52,14 @@ class MessageTool(Tool):
             target=str(chat),
             caution=Notice("someone other than the owner would read it"),
             permits=(Permit(verb="message", target=str(chat)),),
-            carries=marks_of(workspace, self.files),
+            carries=file_stamps(workspace, self.files),
         )
 
     async def run(self, messenger: Messenger, workspace: Workspace, key: CallKey) -> Output:
         chat = messenger.find(self.to)
         files = []
         for path, real in self._paths(workspace):
-            with explained(workspace, real, path):
+            with explain_os_errors(workspace, real, path):
                 files.append((real.name, self._kind(real), await asyncio.to_thread(read_file, real, MAX_MEGABYTES)))
         return Output(await messenger.send(key, chat, self.text, files), Label.OWNER)
 

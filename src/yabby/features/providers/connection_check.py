@@ -15,7 +15,7 @@ from yabby.models.catalog import ModelCatalog
 from yabby.models.providers import Provider
 from yabby.runtime.observer import TurnObserver
 
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 _SYSTEM = Section(kind="instructions", name="instructions", text="This is a test of the connection.", label=Label.OWNER)
 _REQUEST = Request((_SYSTEM,), (), (UserMessage((Piece("message", "Say OK."),)),), (), Label.OWNER)
@@ -30,10 +30,10 @@ async def try_model(home: Home, reference: str, providers: Mapping[str, Provider
     """Raises `YabbyError` with the cause, which may quote the key."""
     catalog = ModelCatalog(home.cache / "models")
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             await catalog.open(reference, providers).complete(_REQUEST, _Deaf())
     except (ModelError, TimeoutError) as error:
-        raise YabbyError(f"{reference} failed: {str(error) or f'no answer came in {PATIENCE} s'}") from None
+        raise YabbyError(f"{reference} failed: {str(error) or f'no answer came in {TIMEOUT_SECONDS} s'}") from None
     finally:
         await catalog.close()
 

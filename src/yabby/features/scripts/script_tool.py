@@ -20,8 +20,8 @@ from yabby.core.text_file import file_text
 from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
 from yabby.core.values import Action
 from yabby.features.scripts.bridge import ScriptBridge
-from yabby.features.shell.exec import outcome
-from yabby.features.shell.launch import MAX_COMMAND_BYTES, command_action, site_named, start
+from yabby.features.shell.exec import wait_for_output
+from yabby.features.shell.launch import MAX_COMMAND_BYTES, command_action, site_named, start_command
 from yabby.net import Addresses
 from yabby.runtime.tools.extensions import ScriptAborted, ScriptCalls
 from yabby.sandbox.options import SandboxOptions
@@ -98,11 +98,13 @@ class _ScriptTool(Tool):
             calls.vouch_for(links_in(text := file_text(approved.read(script.path))))
             command, hatch = self._fit_out(options, text, approved), ScriptBridge(options, calls)
             with hatch.opened():
-                running = await start(shell, addresses, action.model_copy(update={"target": command}), options=options)
+                running = await start_command(
+                    shell, addresses, action.model_copy(update={"target": command}), options=options
+                )
                 serving = asyncio.create_task(hatch.serve())
                 serving.add_done_callback(lambda _: running.process.terminate())
                 try:
-                    return await outcome(running, script.file.timeout, budget, with_hints=False) or NO_OUTPUT
+                    return await wait_for_output(running, script.file.timeout, budget, with_hints=False) or NO_OUTPUT
                 except ToolError as error:
                     if serving.done() and isinstance(bar := serving.exception(), ScriptAborted):
                         printed = re.sub(r"\[Exit code -?\d+\.\]\Z", "", str(error))
@@ -133,8 +135,8 @@ class _ScriptTool(Tool):
             )
             if len(spelled.encode()) <= MAX_COMMAND_BYTES and "\0" not in spelled:
                 options.variables[f"ARG_{name.upper()}"] = spelled
-        start = shlex.join([*self.script.file.interpreter.split(), str(program)])
-        return f'export NODE_PATH="$PWD/node_modules"; exec {start} < {shlex.quote(str(given))}'
+        start_command = shlex.join([*self.script.file.interpreter.split(), str(program)])
+        return f'export NODE_PATH="$PWD/node_modules"; exec {start_command} < {shlex.quote(str(given))}'
 
 
 async def _ended(task: "asyncio.Task[None]") -> None:

@@ -8,7 +8,7 @@ from pydantic import Field
 from yabby.core.script_file import is_script
 from yabby.core.tool import NO_OUTPUT, OutputBudget, ScriptDraft, Tool, ToolError
 from yabby.core.values import Action
-from yabby.features.shell.launch import Command, Hosts, RunningCommand, command_action, start
+from yabby.features.shell.launch import Command, Hosts, RunningCommand, command_action, start_command
 from yabby.net import Addresses
 from yabby.sandbox.shell import Shell
 
@@ -53,13 +53,15 @@ class Exec(Tool):
         return ScriptDraft("", self.command) if is_inline else None
 
     async def run(self, shell: Shell, addresses: Addresses, action: Action, budget: OutputBudget) -> str:
-        output = await outcome(await start(shell, addresses, action), self.timeout, budget, with_hints=not self.host)
+        output = await wait_for_output(
+            await start_command(shell, addresses, action), self.timeout, budget, with_hints=not self.host
+        )
         if re.search(r"(?<![&>|])&\s*(?:$|\n|;|disown)", self.command):
             output += "\n[What it left in the background was ended. To keep it running, use the process tool.]"
         return output.lstrip("\n") or NO_OUTPUT
 
 
-async def outcome(running: RunningCommand, timeout: float | None, budget: int, with_hints: bool) -> str:
+async def wait_for_output(running: RunningCommand, timeout: float | None, budget: int, with_hints: bool) -> str:
     """What it prints until it ends. Raises `ToolError` if it fails."""
     process, seconds = running.process, min(timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT)
     try:

@@ -137,7 +137,7 @@ class RunningCommand:
         return output
 
 
-async def start(
+async def start_command(
     shell: Shell, addresses: Addresses, action: Action, takes_input: bool = False, options: SandboxOptions | None = None
 ) -> RunningCommand:
     """Start the command with just the rights that the gate saw."""

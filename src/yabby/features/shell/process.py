@@ -11,7 +11,7 @@ from yabby.core.text import one_line
 from yabby.core.tool import OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
 from yabby.features.shell.background import BackgroundCommand, BackgroundCommands
-from yabby.features.shell.launch import Command, Hosts, command_action, start
+from yabby.features.shell.launch import Command, Hosts, command_action, start_command
 from yabby.net import Addresses
 from yabby.sandbox.shell import Shell
 
@@ -93,7 +93,7 @@ class ProcessTool(Tool):
     ) -> BackgroundCommand:
         if len(background.running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
-        running = await start(shell, addresses, action, takes_input=True)
+        running = await start_command(shell, addresses, action, takes_input=True)
         key = f"p{token_hex(2)}"  # random, since no id outlives a restart
         started = BackgroundCommand(key, running, clock.now(), action, frozenset(shell.guard.protected))
         background.add(started)

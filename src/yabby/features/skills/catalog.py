@@ -59,20 +59,20 @@ class SkillCatalog:
     ) -> None:
         """With `approved`, a skill of the workspace counts only as the owner has approved it."""
         self._agent, self._workspace, self._approved = agent, workspace, approved
-        self._config, self._now, self._profiles = config, config.current, profiles
+        self._config, self._current, self._profiles = config, config.current, profiles
         self._records = SkillRecords(config.home.skill_records)
-        self._shelved: list[SkillStatus] | None = None
+        self._statuses: list[SkillStatus] | None = None
         self._lent = FolderSet()
         self._found: dict[str, str | None] = {}
 
     def all(self, fresh: bool = False) -> list[SkillStatus]:
         """In the order in which they count: the workspace's own first."""
-        if fresh or self._shelved is None:
+        if fresh or self._statuses is None:
             self._found.clear()
-            self._shelved = self._scan()
-        return self._shelved
+            self._statuses = self._scan()
+        return self._statuses
 
-    def with_the_hidden(self) -> list[SkillStatus]:
+    def all_including_hidden(self) -> list[SkillStatus]:
         records, skills = self._records.all(), self._on_disk()
         return [SkillStatus(x, place, record=records.get(self._records.key(x.folder))) for place, x in skills]
 
@@ -92,7 +92,7 @@ class SkillCatalog:
         yield from (("workspace", each) for each in spellings(self._workspace.root, "skills"))
         yield "home", self._config.home.skills
         yield from (
-            ("folder", self._config.home.root / os.path.expanduser(x)) for x in self._now.settings.skills.folders
+            ("folder", self._config.home.root / os.path.expanduser(x)) for x in self._current.settings.skills.folders
         )
         yield BUILT_IN, _BUNDLED
 
@@ -116,10 +116,10 @@ class SkillCatalog:
                 continue
             each = SkillStatus(skill, place, record=records.get(self._records.key(skill.folder)))
             problem = skill.file.problem or self.switched_off(skill) or (damage if place != "workspace" else "")
-            found[key] = replace(each, problem=problem or self._unapproved(each) or self._lack(each))
+            found[key] = replace(each, problem=problem or self._unapproved(each) or self._missing_requirements(each))
         return list(found.values())
 
-    def _lack(self, each: SkillStatus) -> str:
+    def _missing_requirements(self, each: SkillStatus) -> str:
         """Only yabby's own word is passed on as the way to mend it."""
         lack, ways = self.lacking(each.skill), each.skill.file.needs.installers
         return (
@@ -137,27 +137,27 @@ class SkillCatalog:
         known = self._records.lent(self._records.all()) if lent else []
         if not (new := [each for each in lent if each not in known]):
             return
-        doubted = FolderSet([*known, *self._always_lent()])
+        exposed = FolderSet([*known, *self._always_lent()])
         with self._records.changing() as records:
             for folder in filter(FolderSet(new).overlaps, (each.folder for each in skills)):
                 key = self._records.key(folder)
                 old = records.get(key) or SkillRecord(hash="")
                 with suppress(OSError, ValueError):
-                    if not (old.source or self._is_exposed(folder, doubted)):
+                    if not (old.source or self._is_exposed(folder, exposed)):
                         records[key] = old.model_copy(update={"hash": hash_of(digests(folder))})
             records.update({f"{each}{LENT}": SkillRecord(hash="") for each in new})
 
     def _always_lent(self) -> list[Path]:
-        return [self._config.home.real_path(each) for each in self._now.lent]
+        return [self._config.home.real_path(each) for each in self._current.lent]
 
     def _is_exposed(self, folder: Path, lent: FolderSet) -> bool:
         """Whether any agent can write there."""
-        return lent.overlaps(folder) or self._now.used_workspaces.overlaps(folder)
+        return lent.overlaps(folder) or self._current.used_workspaces.overlaps(folder)
 
     def switched_off(self, skill: Skill) -> str:
-        if entry_of(self._now, skill).enabled is False:
+        if entry_of(self._current, skill).enabled is False:
             return Notice("It is turned off in the settings.")
-        patterns = self._now.agents[self._agent].skills if self._agent in self._now.agents else []
+        patterns = self._current.agents[self._agent].skills if self._agent in self._current.agents else []
         return "" if matches_any(skill.name.lower(), patterns) else f"It is not in agents.{self._agent}.skills."
 
     def _is_own(self, skill: Skill) -> bool:
@@ -224,7 +224,7 @@ class SkillCatalog:
             table = vars(value) if isinstance(value, BaseModel) else value
             return table.get(key) if isinstance(table, dict) else None
 
-        return bool(reduce(step, path.lower().split("."), self._now.settings))
+        return bool(reduce(step, path.lower().split("."), self._current.settings))
 
     def profile(self, skill: Skill) -> SkillProfile:
         """Raises `OSError` or `ValueError` if its files cannot be read."""

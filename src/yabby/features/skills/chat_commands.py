@@ -7,7 +7,7 @@ from yabby.features.skills.session_skills import SessionSkills
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.turn import Turn
 
-MOST_LISTED = 50
+MAX_LISTED = 50
 
 
 async def _skills(turn: Turn, argument: str, skills: SessionSkills) -> None:
@@ -15,13 +15,10 @@ async def _skills(turn: Turn, argument: str, skills: SessionSkills) -> None:
     every = [] if turn.agent.public else skills.all()
     found = [each for each in every if argument.casefold() in f"{each.name} {each.skill.file.description}".casefold()]
     lines = [
-        f"/{normalize_name(x.name)}  {x.problem or one_line(x.skill.file.description, 100)}"
-        for x in found[:MOST_LISTED]
+        f"/{normalize_name(x.name)}  {x.problem or one_line(x.skill.file.description, 100)}" for x in found[:MAX_LISTED]
     ]
-    if len(found) > MOST_LISTED:
-        lines.append(
-            Notice("{n} more. Add a word to look for, or run `yabby skills list`.", n=len(found) - MOST_LISTED)
-        )
+    if len(found) > MAX_LISTED:
+        lines.append(Notice("{n} more. Add a word to look for, or run `yabby skills list`.", n=len(found) - MAX_LISTED))
     turn.tell(Notice.lines(lines) or Notice("There are no skills."))
 
 

@@ -3,27 +3,23 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from yabby.config.source import ConfigSource
 from yabby.core import skill_file
 from yabby.core.errors import UsageError
 from yabby.core.text import one_line
 from yabby.core.text_file import decode_any
-from yabby.features.skills.catalog import BUILT_IN, SkillCatalog, SkillStatus
+from yabby.features.skills.catalog import BUILT_IN
 from yabby.features.skills.folders import is_skill_file
 from yabby.features.skills.install.findings import visible
 from yabby.features.skills.install.hub import Hub
 from yabby.features.skills.install.installer import SkillInstaller
 from yabby.features.skills.install.sources import of_folder
-from yabby.features.skills.service import Skills
+from yabby.features.skills.lookup import SkillLookup, find_skill
 from yabby.sessions.chat_commands import ChatCommands
-from yabby.shared.agents import Agents
 from yabby.shared.workspaces import Workspaces
 from yabby.ui.terminal.output import print_result, table, warn
-from yabby.ui.terminal.work import CommandServices
 from yabby.workspace.disk import replace_file
 
 _HOLDS_SECRETS = re.compile(r"(?:^|/)\.env(?!\.(?:example|sample|template))(?:\.\w+)?$", re.I)
@@ -32,39 +28,6 @@ _STEPS = """# Steps
 1. Say here what to do, step by step.
 
 <!-- Scripts go in scripts/, and long material in references/. -->"""
-
-
-@dataclass
-class SkillLookup(CommandServices):
-    config: ConfigSource
-    _agents: Agents
-    _workspaces: Workspaces
-    _skills: Skills
-
-    def catalog(self, agent: str) -> SkillCatalog:
-        """Return the agent's skills as its next turn would see them."""
-        (tracker := self._workspaces.tracker(self._agents.named(agent))).catch_up(quietly=True)
-        return self._skills.catalog(tracker.agent, tracker.approved)
-
-    def fields(self, status: SkillStatus) -> dict[str, Any]:
-        return {
-            "name": status.name,
-            "description": self.config.current.secrets.mask(status.skill.file.description),
-            "path": str(status.skill.path),
-            "ready": not status.problem,
-            "reason": status.problem or None,
-            "place": status.place,
-            "source": (status.record and status.record.source) or None,
-            "version": (status.record and status.record.version) or None,
-            "needs": asdict(status.skill.file.needs),
-            "hides": list(map(str, status.hides)),
-        }
-
-
-def find_skill(catalog: SkillCatalog, name: str) -> SkillStatus:
-    if not (found := catalog.named(name.lstrip("/")) or catalog.named(name.rpartition("/")[2])):
-        raise UsageError(f"There is no skill {name!r}. `yabby skills list --all` shows them.")
-    return found
 
 
 def list_skills(agent: str, everything: bool, as_json: bool, skills: SkillLookup) -> None:

@@ -16,7 +16,7 @@ from yabby.workspace.disk import list_folder, read_file
 MAX_DEPTH = 6
 MAX_FILES, MAX_MEGABYTES = 2_000, 50
 MAX_FOLDERS = 20_000
-LITTER = re.compile(
+IGNORED_NAMES = re.compile(
     r"node_modules|\.venv|\.git|\.clawhub|\.clawdhub|__pycache__|__MACOSX|\.DS_Store|"
     r"Thumbs\.db|desktop\.ini|\._.*"
 )
@@ -60,7 +60,7 @@ def skills_under(root: Path) -> Iterator[Skill]:
         if not found and (misnamed := next((x for x, _ in entries if x.casefold() == "skill.md.txt"), None)):
             yield Skill(SkillFile(place.name, problem=f"Rename {misnamed} to SKILL.md."), place / misnamed, real)
         for name, status in entries if depth < MAX_DEPTH else ():
-            if name.startswith(".") or LITTER.fullmatch(name):
+            if name.startswith(".") or IGNORED_NAMES.fullmatch(name):
                 continue
             if stat.S_ISDIR(status.st_mode):
                 waiting.append((place / name, real / name, depth + 1))
@@ -87,7 +87,7 @@ def _entries(folder: Path) -> list[tuple[str, os.stat_result]]:
     found, waiting, size = list[tuple[str, os.stat_result]](), [""], 0
     for inner in waiting:
         for name, status in list_folder(folder / inner):
-            if LITTER.fullmatch(name):
+            if IGNORED_NAMES.fullmatch(name):
                 continue
             if stat.S_ISDIR(status.st_mode):
                 waiting.append(f"{inner}{name}/")

@@ -26,7 +26,7 @@ from yabby.store.store import Store
 from yabby.workspace.disk import read_file
 
 BY_HOST, BY_PROGRAM, BY_VARIABLE, BY_SCRIPT = 1, 2, 4, 8
-MOST_HOSTS = 20
+MAX_HOSTS = 20
 
 _NO_ENTRY = SkillEntry()
 _NO_KEY = re.compile(r"(?:^|_)(?:DIR|PATH|HOME|FOLDER|HOST|PORT|REGION|MODEL|VERSION|ENDPOINT|(?:BASE|API)_URL)$")
@@ -88,7 +88,7 @@ class SkillProfiles:
             each for each in names if each in entry.env or _NO_KEY.search(each.upper()) or _is_an_address(values[each])
         ]
         bound = [site for name in names if name in bindings for site in bindings[name].sites]
-        named = entry.hosts or [*(needs.hosts or [*_hosts_in_text(skill.file), *in_scripts][:MOST_HOSTS]), *bound]
+        named = entry.hosts or [*(needs.hosts or [*_hosts_in_text(skill.file), *in_scripts][:MAX_HOSTS]), *bound]
         named = [*named, *(values[x] for x in plain if "://" in values[x] or x.upper().endswith("HOST"))]
         hosts = tuple(dict.fromkeys(filter(None, map(_site, named))))
         keys = {x: _key(values[x], bindings.get(x), hosts) for x in names if x not in plain}
@@ -157,7 +157,7 @@ def _hosts_in_folder(folder: Path, scripts: tuple[tuple[str, str], ...]) -> tupl
     return _hosts_in_scripts([read_file(folder / x, 50) for x, mark in scripts if not mark.startswith("link")])
 
 
-def claim(skill: Skill, shown_folder: str, command: str) -> int:
+def match_score(skill: Skill, shown_folder: str, command: str) -> int:
     """How surely the command is one of this skill's. 0 if it is not."""
     needs, words, score = skill.file.needs, _words(command), 0
     for folder in {str(skill.folder), shown_folder, str(skill.path.parent)}:

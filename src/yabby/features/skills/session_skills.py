@@ -12,7 +12,7 @@ from yabby.core.skill_profile import SkillAccess, SkillProfile
 from yabby.core.values import Permit
 from yabby.features.skills.catalog import BUILT_IN, SkillCatalog, SkillStatus
 from yabby.features.skills.folders import digests
-from yabby.features.skills.profiles import BY_HOST, SkillProfiles, claim
+from yabby.features.skills.profiles import BY_HOST, SkillProfiles, match_score
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.store.store import Store
 
@@ -26,11 +26,11 @@ class SessionSkills(SkillCatalog, SkillAccess):
 
     def permits(self) -> list[Permit]:
         """For those, and for the profiles that the owner has approved from the command line."""
-        pinned = [(each, each.record.pin) for each in self._shelved or () if each.record and each.record.pin]
+        pinned = [(each, each.record.pin) for each in self._statuses or () if each.record and each.record.pin]
         return [*(SkillProfile(normalize_name(each.name), pin).permit for each, pin in pinned), *self._harmless]
 
     def profile_for(self, command: str) -> SkillProfile | None:
-        claims = [(claim(x.skill, self._workspace.show(x.skill.folder), command), x) for x in self.usable()]
+        claims = [(match_score(x.skill, self._workspace.show(x.skill.folder), command), x) for x in self.usable()]
         claims = sorted((each for each in claims if each[0]), key=lambda each: -each[0])
         if not claims:
             return None

@@ -20,7 +20,7 @@ from yabby.features.skills.session_skills import SessionSkills
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.runtime.tools.extensions import Duplicate, SkillInvocation
 
-MOST_INVOKED_TOKENS = 8_000
+MAX_INVOKED_TOKENS = 8_000
 
 _SKILLS = "Your skills. When one fits the task, read its file first, and follow it."
 _BUILT_IN = "Built-in skills, to look up with find_tools and read when one fits:"
@@ -78,7 +78,7 @@ class SkillSource(ExtensionSource):
             note = NoteAdded(text="The next message names a skill that cannot be used. Say so.", label=Label.OWNER)
             return SkillInvocation((note,), (NoticeGiven(text=problem),))
         path, tool = self._skills.shown_path(status), status.skill.file.tool
-        head, left_out, _ = cut_middle(self._skills.instructions(status, with_head=False), MOST_INVOKED_TOKENS)
+        head, left_out, _ = cut_middle(self._skills.instructions(status, with_head=False), MAX_INVOKED_TOKENS)
         rest = f"\n[The rest is left out. Read it in {path}.]" if left_out else ""
         note = NoteAdded(text=f"From {path}. {RUNS_A_SKILL}\n{head}{rest}\n", label=Label.OWNER)
         arguments = json.dumps({"command": named[1]} if named[1] else {}, ensure_ascii=False)

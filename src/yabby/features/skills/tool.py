@@ -14,7 +14,7 @@ from yabby.features.shell.launch import Hosts
 from yabby.features.skills.folders import is_skill_file, skills_under
 from yabby.workspace import Workspace, spellings
 
-MOST_FILES = 30
+MAX_FILES = 30
 
 
 def _inside(path: str) -> str:
@@ -35,7 +35,7 @@ class SaveSkill(SavingTool):
     )
     instructions: Text = Field(min_length=1, description="The steps, in markdown. {baseDir} is its folder")
     files: dict[Annotated[PathText, AfterValidator(_inside)], Text] = Field(
-        default={}, max_length=MOST_FILES, description="Scripts and references, by path"
+        default={}, max_length=MAX_FILES, description="Scripts and references, by path"
     )
     programs: list[str] = Field(default=[], description="That it needs")
     keys: list[str] = Field(default=[], description="Names of the variables that it needs")

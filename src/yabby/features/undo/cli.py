@@ -11,7 +11,7 @@ from yabby.store.snapshots.store import Snapshots
 from yabby.ui.terminal.display import Display
 from yabby.ui.terminal.output import print_json, print_result, timestamp
 
-_MOST_FILES = _MOST_LINES = 20
+_MAX_FILES = _MOST_LINES = 20
 
 
 def show_changes(
@@ -26,7 +26,7 @@ def show_changes(
         )
         files = [
             {"path": name(change), "change": change.verb, "diff": mask(describe(change, name(change), snapshots.blob))}
-            for change in (changes if as_json or wanted else changes[:_MOST_FILES])
+            for change in (changes if as_json or wanted else changes[:_MAX_FILES])
         ]
         left_out = len(changes) - len(files)
         results.append({**vars(each), "at": timestamp(each.at, zone), "unlisted": left_out, "files": files})

@@ -10,7 +10,7 @@ from yabby.runtime.changes.tracker import ChangeTracker
 
 
 @dataclass(frozen=True)
-class Restored:
+class RestoreResult:
     change_set: int
     """The set that this made, which can be undone in turn."""
     paths: list[str]
@@ -52,13 +52,13 @@ def can_undo(changes: Sequence[Change]) -> bool:
     )
 
 
-def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> Restored:
+def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> RestoreResult:
     """With `overwrite`, also the paths that have changed since. The new set has what they held."""
     snapshots = tracker.history.snapshots
     original = snapshots.change_set(chosen.original or chosen.id)
     kind = "redo" if chosen.kind == "undo" else "undo"
 
-    def mark(restored: Restored) -> None:
+    def mark(restored: RestoreResult) -> None:
         is_unfinished = any(reason != NO_COPY for reason in restored.left.values())
         snapshots.add_to_chain(restored.change_set, original.id)
         if not restored.paths:
@@ -95,7 +95,7 @@ def _has_more_to_undo(tracker: ChangeTracker, original: ChangeSet) -> bool:
     return any(tracker.history.node(each.root, each.path) != each.before for each in changes)
 
 
-def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> Restored | None:
+def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> RestoreResult | None:
     """Returns what was written, if the answer called for that."""
     restored, snapshots = None, tracker.history.snapshots
 
@@ -136,9 +136,9 @@ def _apply(
     kind: str,
     title: str,
     overwrite: bool = False,
-    finish: Callable[[Restored], None] = lambda restored: None,
+    finish: Callable[[RestoreResult], None] = lambda restored: None,
     session: str | None = None,
-) -> Restored:
+) -> RestoreResult:
     """`wanted` is read again after the scan, which may have made copies of the files that it names."""
     history, snapshots = tracker.history, tracker.history.snapshots
     tracker.catch_up(roots := roots_of(wanted()))
@@ -154,7 +154,7 @@ def _apply(
         aims = {(each.root, each.path, each.after) for each in changes}
         tracker.approve([each for each in made if (each.root, each.path, each.after) in aims])
         tracker.watches.remove(tokens)
-        restored = Restored(
+        restored = RestoreResult(
             change_set,
             list(map(tracker.name, file_changes_or_folders(made))),
             # A folder that holds newer files stays for their sake, which needs no remark.

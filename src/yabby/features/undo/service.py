@@ -8,7 +8,7 @@ from yabby.core.errors import UsageError
 from yabby.core.events import SUBAGENT_PREFIX
 from yabby.core.notices import Notice
 from yabby.features.undo import restore
-from yabby.features.undo.restore import Restored
+from yabby.features.undo.restore import RestoreResult
 from yabby.runtime.changes.history import CHANGED_SINCE
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.registry import Sessions
@@ -27,7 +27,7 @@ class ChangeUndoer:
 
     async def take_back(
         self, wanted: int | None, in_any_chat: bool, overwrite: bool, with_hints: bool
-    ) -> restore.Restored:
+    ) -> restore.RestoreResult:
         """With no number, the newest turn that still stands, so that undoing again goes further back."""
         candidates = [self._numbered(wanted)] if wanted is not None else self._undoable(in_any_chat)
         for chosen in candidates:
@@ -79,7 +79,7 @@ class ChangeUndoer:
             )
         return Notice("There is nothing to undo.")
 
-    async def _undo(self, chosen: ChangeSet, overwrite: bool) -> restore.Restored:
+    async def _undo(self, chosen: ChangeSet, overwrite: bool) -> restore.RestoreResult:
         tracker = self._turn.agent.tracker
         author = self._sessions.loaded(chosen.agent, chosen.session)
         if author and author.lock.is_running and self._snapshots.key_of(chosen.id) == author.journal.turn_key:
@@ -87,7 +87,7 @@ class ChangeUndoer:
         roots = restore.roots_of(self._snapshots.changes(chosen.id))
         return await tracker.run(lambda: restore.undo(tracker, chosen, overwrite), also=roots)
 
-    def _report(self, chosen: ChangeSet, restored: restore.Restored, with_hints: bool) -> None:
+    def _report(self, chosen: ChangeSet, restored: restore.RestoreResult, with_hints: bool) -> None:
         original, is_redo = self._snapshots.change_set(chosen.original or chosen.id), chosen.kind == "undo"
         self._store.audit.record(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
         lines = [Notice("Nothing of change {id} ({title}) could be put back.", id=chosen.id, title=chosen.title)]
@@ -112,17 +112,17 @@ class ChangeUndoer:
 
 
 @dataclass(frozen=True)
-class Undo(SessionRequest[Restored]):
+class Undo(SessionRequest[RestoreResult]):
     """Undoes one of the agent's change sets, from whichever session. By default that is the newest turn's."""
 
-    wire_name, returns, joins = "undo", Restored, False
+    wire_name, returns, joins = "undo", RestoreResult, False
 
     change_set: int | None = None
     overwrite: bool = False
     with_hints: bool = True
     """Whether the notice names the chat commands that go further. A page has buttons for those."""
 
-    async def run(self, turn: Turn) -> Restored:
+    async def run(self, turn: Turn) -> RestoreResult:
         undoer = turn.agent.services.call(ChangeUndoer, turn)
         return await undoer.take_back(self.change_set, True, self.overwrite, self.with_hints)
 

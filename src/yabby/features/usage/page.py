@@ -10,7 +10,7 @@ from yabby.features.usage.report import UsageReport, UsageTotal
 from yabby.shared.daily_budget import DailyBudget
 from yabby.ui.web.view import View, get
 
-MOST_SERIES = 6
+MAX_SERIES = 6
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Chart:
         self, days: list[date], values: dict[tuple[str, str], float], order: list[str], cap: float | None
     ) -> None:
         """`values` are by day and series. The series beyond the first few become one, with no name."""
-        self.series = order if len(order) <= MOST_SERIES else [*order[: MOST_SERIES - 1], ""]
-        places = {name: min(at, MOST_SERIES - 1) for at, name in enumerate(order)}
+        self.series = order if len(order) <= MAX_SERIES else [*order[: MAX_SERIES - 1], ""]
+        places = {name: min(at, MAX_SERIES - 1) for at, name in enumerate(order)}
         sums = {str(day): [0.0] * len(self.series) for day in days}
         for (day, name), value in values.items():
             sums[day][places[name]] += value

@@ -47,7 +47,7 @@ class Listening(SessionHooks):
         session, progress, stops = self._session, (0, 0), self._session.stops.count
         session.listeners.append(collector)
         try:
-            while collector.is_there:
+            while collector.is_connected:
                 if not self._process.is_gateway:
                     await self._do_the_gateways_work(collector)
                 session.reconcile()
@@ -55,7 +55,7 @@ class Listening(SessionHooks):
                 before, progress = progress, (len(self._subagents.finished), len(session.state.children))
                 if progress != before and progress[1]:
                     collector.progress(SUB_AGENTS, *progress)
-                for notice in self._held_messages.take_for_a_terminal() if until_it_leaves else ():
+                for notice in self._held_messages.take_for_terminal() if until_it_leaves else ():
                     collector.event(NoticeGiven(text=notice))
                 is_stopping = session.stops.is_pending and session.state.waits
                 if not (until_it_leaves or self._scheduler.has_work_under_way() or is_stopping):

@@ -106,7 +106,7 @@ class WakeScheduler(SessionHooks):
             return
         first = state.waits[woke.ids[0]] if woke.ids else None
         chat, message = (first.chat, first.message) if first else (state.turn.chat, state.message)
-        if routing.is_shut_out(settings, chat):
+        if routing.is_access_revoked(settings, chat):
             await turn.stop(StopCause.CHAT_REMOVED)
             return
         if state.turn.status is None:

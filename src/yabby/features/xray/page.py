@@ -35,7 +35,7 @@ def _outcome(view: View, name: SessionName, call: JournalEntry) -> JournalEntry 
     )
 
 
-def _anatomy(view: View) -> RequestBreakdown:
+def _breakdown(view: View) -> RequestBreakdown:
     if not (call := _call_at(view, name := view.session)):
         raise Refusal(404, Notice("That is no longer in the journal."))
     return view.services.call(RequestBreakdown, name, call, _outcome(view, name, call))
@@ -46,7 +46,7 @@ async def _xray(view: View) -> Response:
     candidates = [view.session] if "session" in view.query else recent
     name, call = next(((x, call) for x in candidates if (call := _call_at(view, x))), (view.session, None))
     if not call:
-        return view.page("xray", anatomy=None)
+        return view.page("xray", breakdown=None)
     earlier, later = (
         find(name, call.seq, NEARBY, _CALLS) for find in (view.event_reader.before, view.event_reader.after)
     )
@@ -54,7 +54,7 @@ async def _xray(view: View) -> Response:
         "xray",
         name=name,
         title=view.titles.title(name),
-        anatomy=view.services.call(RequestBreakdown, name, call, _outcome(view, name, call)),
+        breakdown=view.services.call(RequestBreakdown, name, call, _outcome(view, name, call)),
         earlier=earlier,
         later=later,
         calls=[(each, _outcome(view, name, each)) for each in reversed([*earlier, call, *later])],
@@ -62,21 +62,21 @@ async def _xray(view: View) -> Response:
 
 
 async def _part(view: View) -> Response:
-    anatomy = _anatomy(view)
-    part = anatomy.parts[PARTS.index(view.choice("part", *PARTS))]
-    return view.page("xray_part", name=view.session, anatomy=anatomy, part=part)
+    breakdown = _breakdown(view)
+    part = breakdown.parts[PARTS.index(view.choice("part", *PARTS))]
+    return view.page("xray_part", name=view.session, breakdown=breakdown, part=part)
 
 
 async def _picture(view: View) -> Response:
-    items = _anatomy(view).items[view.number("item") :]
+    items = _breakdown(view).items[view.number("item") :]
     return picture(items[0].images if items else (), view.number("n"))
 
 
 async def _request(view: View) -> Response:
-    anatomy = _anatomy(view)
-    fields = TypeAdapter(Request).dump_python(anatomy.request, mode="json", include={"system", "tools", "messages"})
-    headers = {"Content-Disposition": f'attachment; filename="request-{anatomy.entry.seq}.json"'}
-    text = json.dumps({"model": anatomy.model, **fields}, ensure_ascii=False, indent=2)
+    breakdown = _breakdown(view)
+    fields = TypeAdapter(Request).dump_python(breakdown.request, mode="json", include={"system", "tools", "messages"})
+    headers = {"Content-Disposition": f'attachment; filename="request-{breakdown.entry.seq}.json"'}
+    text = json.dumps({"model": breakdown.model, **fields}, ensure_ascii=False, indent=2)
     return Response(text, headers=headers, media_type="application/json")
 
 

@@ -38,10 +38,10 @@ MAX_UNKNOWN = 12
 """Attempts without a clear answer, while the account is connected. Each may have put a copy in the chat."""
 
 
-MOST_JOINED = 200
+MAX_JOINED = 200
 
 
-QUOTA_PATIENCE = timedelta(hours=1)
+QUOTA_WAIT = timedelta(hours=1)
 
 
 log = logging.getLogger(__name__)
@@ -70,9 +70,9 @@ class ChatSender:
         while channel := self._channels.channel(self._chat.channel):
             self.woken.clear()
             turns = [x for x in self.turns if x.is_shown and x.session.state.turn.chat == self._chat]
-            if waiting := self._outbox.waiting(self._chat, MOST_JOINED if self._most(channel) > 1 else 1):
+            if waiting := self._outbox.waiting(self._chat, MAX_JOINED if self._most(channel) > 1 else 1):
                 await self._try(channel, waiting)
-            elif turns and not self._is_shut_out():
+            elif turns and not self._is_access_revoked():
                 await self._draft.show(channel, max(turns, key=lambda each: bool(each.words())))
                 await wait_for(self.woken, 0.2)
             else:
@@ -80,13 +80,13 @@ class ChatSender:
                 if not self.woken.is_set():
                     return
 
-    def _is_shut_out(self) -> bool:
-        return self._chat.private and routing.is_shut_out(self._config.current.settings, self._chat)
+    def _is_access_revoked(self) -> bool:
+        return self._chat.private and routing.is_access_revoked(self._config.current.settings, self._chat)
 
     async def _try(self, channel: Channel, waiting: list[OutboxRow]) -> None:
         batch = Batch([BatchItem(waiting[0], 0, False)])
         try:
-            if self._is_shut_out():
+            if self._is_access_revoked():
                 raise Rejected("That chat is no longer an owner's.")
             batch = next_batch(waiting, lambda row: self._parts_of(row, channel), self._most(channel), channel.fits)
             await self._send(channel, batch)
@@ -163,7 +163,7 @@ class ChatSender:
             self._unknown += 1
         self._failures += 1
         if isinstance(error, QuotaSpent) and connection:
-            connection.ran_out(str(error))
+            connection.report_spent_quota(str(error))
             await self._wait_for_another_letter()
         elif isinstance(error, Rejected) and sum(each.parts for each in batch.items) > 1:
             self._goes_singly = True  # to find the one that is refused
@@ -177,7 +177,7 @@ class ChatSender:
 
     async def _wait_for_another_letter(self) -> None:
         """Not for a turn that merely begins: what waits would take the one free request from its reply."""
-        count, end = self._outbox.backlog().get(self._chat), self._clock.now() + QUOTA_PATIENCE
+        count, end = self._outbox.backlog().get(self._chat), self._clock.now() + QUOTA_WAIT
         while self._outbox.backlog().get(self._chat) == count and (now := self._clock.now()) < end:
             self.woken.clear()
             await wait_for(self.woken, (end - now).total_seconds())
@@ -187,7 +187,7 @@ class ChatSender:
         tell them."""
         letter, chat = row.message, self._chat
         self._start_afresh()
-        if chat.private and chat.thread and not row.sent and not self._is_shut_out():  # the topic may be deleted
+        if chat.private and chat.thread and not row.sent and not self._is_access_revoked():  # the topic may be deleted
             self._outbox.set_chat(row.id, chat.model_copy(update={"thread": ""}))
             return
         with self._store.transaction():
@@ -197,7 +197,7 @@ class ChatSender:
                     "An approval card was not delivered. {cause} Answer it in the web app, or with `yabby approvals`.",
                     cause=cause,
                 )
-                self._notifier.send(text, row.agent, chat if not self._is_shut_out() else OWNER)
+                self._notifier.send(text, row.agent, chat if not self._is_access_revoked() else OWNER)
             elif letter.kind != "notice" or letter.reminder:
                 text = Notice(
                     "{what} was not delivered to {chat}. {cause}",

@@ -14,7 +14,7 @@ from yabby.store.outbox import Outbox
 TYPING_EVERY = timedelta(seconds=4)
 EDIT_EVERY = timedelta(seconds=1.2)
 SLOW_EDIT_EVERY = timedelta(seconds=4)  # for progress, and in groups, which take fewer messages
-_TYPING_PATIENCE = 2
+_TYPING_TIMEOUT = 2
 
 
 class DraftMessage:
@@ -40,7 +40,7 @@ class DraftMessage:
         if isinstance(channel, Typing) and now >= self._next_typing:
             self._next_typing = now + TYPING_EVERY
             with suppress(ChannelError, TimeoutError):
-                async with asyncio.timeout(_TYPING_PATIENCE):
+                async with asyncio.timeout(_TYPING_TIMEOUT):
                     await channel.typing(self._chat)
         if not isinstance(channel, Editable) or self.is_stray or now < self._next_edit:
             return

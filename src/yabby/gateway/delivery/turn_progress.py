@@ -12,7 +12,7 @@ from yabby.sessions.session import Session
 
 STREAM_AFTER = timedelta(seconds=1)  # a reply that is whole by then comes as one message
 PROGRESS_AFTER = timedelta(seconds=8)
-_MOST_KEPT = 20_000
+_MAX_KEPT = 20_000
 
 
 class ProgressFollower:
@@ -50,7 +50,7 @@ class TurnProgress(SessionHooks):
     def text(self, delta: str) -> None:
         if not self._words:
             self._words_began = self._clock.now()
-        if len(self._words) < _MOST_KEPT:
+        if len(self._words) < _MAX_KEPT:
             self._words += delta
 
     def progress(self, task: str, done: int, total: int) -> None:

@@ -16,7 +16,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.protocols import Clock
 from yabby.core.services import Services
 from yabby.gateway.gateway import Gateway
-from yabby.ui.web.http import Refusal, refusal
+from yabby.ui.web.http import Refusal, error_response
 from yabby.ui.web.logins import Logins
 
 PER_MINUTE = {"requests": 6_000, "webhooks": 300, "wrong tokens": 30}
@@ -37,7 +37,7 @@ class AccessControl:
         try:
             self._check_site(headers, allowed, scope["path"])
         except Refusal as error:
-            await refusal(error, self._config.current.secrets)(scope, receive, send)
+            await error_response(error, self._config.current.secrets)(scope, receive, send)
             return
         inner: ASGIApp = self._with_token
         if "origin" in headers:
@@ -62,7 +62,7 @@ class AccessControl:
             elif scope["path"] != "/health":
                 self._check_token(Headers(scope=scope), scope["path"])
         except Refusal as error:
-            answer = refusal(error, self._config.current.secrets)
+            answer = error_response(error, self._config.current.secrets)
         await answer(scope, receive, send)
 
     def _as_logged_in(self, scope: Scope) -> Scope:

@@ -27,7 +27,7 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
 from yabby.features.approvals.chat_commands import answer_in
 from yabby.features.files import documents
-from yabby.gateway.http.stream_words import StreamedWords
+from yabby.gateway.http.streamed_text import StreamedText
 from yabby.gateway.inbound.attachments import NO_WORDS, untrusted
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, check_length
@@ -198,7 +198,7 @@ class CompletionRoutes:
             return [{"index": 0, "delta": fields, "finish_reason": finish}]
 
         yield line(choices=delta(role="assistant", content=""))
-        words = StreamedWords()
+        words = StreamedText()
         async for item in relay.items(_KEEP_ALIVE_SECONDS):
             if item == "":
                 yield ": working\n\n"

@@ -24,7 +24,7 @@ from yabby.gateway.http.chat_apps import ChatAppRoutes
 from yabby.gateway.http.completions import CompletionRoutes
 from yabby.gateway.http.terminal import TerminalRoutes
 from yabby.gateway.http.webhooks import WebhookRoutes
-from yabby.ui.web.http import refusal, services_of
+from yabby.ui.web.http import error_response, services_of
 
 _APIS: tuple[Any, ...] = (ChatAppRoutes, CompletionRoutes, WebhookRoutes, TerminalRoutes)
 _BACKLOG = 2048
@@ -96,7 +96,7 @@ async def serving(services: Services, listener: socket.socket) -> AsyncIterator[
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    return refusal(error, services_of(request)[ConfigSource].current.secrets)
+    return error_response(error, services_of(request)[ConfigSource].current.secrets)
 
 
 async def _web_app(scope: Scope, receive: Receive, send: Send) -> None:

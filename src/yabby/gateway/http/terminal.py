@@ -113,7 +113,7 @@ class TerminalRoutes:
             check_length(request.text)
         relay = Relay(session, request, http)
         is_a_message = isinstance(request, Say) and not request.command(self._commands)
-        held = self._held_messages.take_for_a_terminal() if is_a_message else []
+        held = self._held_messages.take_for_terminal() if is_a_message else []
 
         async def lines() -> AsyncIterator[JsonLine]:
             for line in (each for notice in held for each in lines_for(NoticeGiven(text=notice))):

@@ -167,7 +167,7 @@ class Dispatcher(DueWork):
         journal, rows = session.journal, []
         self._config.refresh()
         for row in self._inbox.waiting(journal.agent, journal.key):
-            if routing.is_shut_out(self._config.current.settings, chat := row.message.chat):
+            if routing.is_access_revoked(self._config.current.settings, chat := row.message.chat):
                 text = Notice(
                     "{chat} is no longer let in, so this was dropped: “{text}”",
                     chat=chat,
@@ -192,7 +192,7 @@ class Dispatcher(DueWork):
     async def _resume(self, session: Session) -> None:
         """Whoever began a turn from a terminal or the API has gone, so the owner hears of it."""
         settings, chat = self._config.current.settings, session.state.turn.chat
-        if routing.is_shut_out(settings, chat):
+        if routing.is_access_revoked(settings, chat):
             session.interrupt()
         calls = session.state.open_calls.values()
         is_unknown = any(each.started and each.started.recovery is Recovery.NEVER for each in calls)

@@ -91,7 +91,7 @@ class InboundFilter:
         strangers = [x for x in new if not x.in_group and x.sender not in (*table.owners, *table.guests)]
         admitted = [(x, found) for x in new if x not in strangers and (found := self._admit(account, x))]
         for chat_id in {x.chat for x in new if x.in_group and x.mentioned and x.sender in table.owners}:
-            connection.groups_met[chat_id] = None
+            connection.mentioned_in[chat_id] = None
         for _, each in admitted:  # before any write, which a full disk would refuse
             if each.arrival and self._dispatcher.is_stop(each.arrival):
                 self._dispatcher.interrupt(each.agent, each.key, each.arrival)

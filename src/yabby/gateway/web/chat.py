@@ -24,7 +24,7 @@ from yabby.ui.web import session_titles
 from yabby.ui.web.feed import StreamingReply
 from yabby.ui.web.files import picture
 from yabby.ui.web.http import Refusal
-from yabby.ui.web.markdown import Formatted, linked
+from yabby.ui.web.markdown import RenderedMarkdown, linked
 from yabby.ui.web.urls import url
 from yabby.ui.web.view import View, get
 
@@ -41,8 +41,8 @@ class ChatPage:
     def __post_init__(self) -> None:
         self.files = self.view.files(self.name[0])
 
-    def formatted(self, text: str, is_whole: bool = True) -> Formatted:
-        return Formatted(text, self.files, self.view.language, is_whole)
+    def formatted(self, text: str, is_whole: bool = True) -> RenderedMarkdown:
+        return RenderedMarkdown(text, self.files, self.view.language, is_whole)
 
     linked = staticmethod(linked)
 

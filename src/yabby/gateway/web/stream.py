@@ -20,7 +20,7 @@ from yabby.ui.web.http import Refusal
 from yabby.ui.web.logins import Logins
 from yabby.ui.web.view import View, get
 
-BEAT_SECONDS = 15
+KEEP_ALIVE_SECONDS = 15
 """A page that hears nothing for much longer takes the connection for lost."""
 MAX_TABS = 200
 FURTHEST_BEHIND = 2_000
@@ -91,7 +91,7 @@ async def _stream(view: View, follower: _Follower | None) -> AsyncIterator[str]:
             if "reload" in news:
                 return
             await asyncio.sleep(max(_BREATH, min(10 * spent, 2)))  # a long reply is drawn less often
-            await wait_for(tab.woken, BEAT_SECONDS)
+            await wait_for(tab.woken, KEEP_ALIVE_SECONDS)
 
 
 ROUTES = [get("/events", _events)]

@@ -212,7 +212,7 @@ class ToolExecutor:
             conversation=conversation,
             change_set=change_set,
             lasts=agent.background.is_running,
-            may_destroy=destroy_approvals.allowance(approved, self._grants(), conversation.rules),
+            may_destroy=destroy_approvals.destroy_permission(approved, self._grants(), conversation.rules),
             earlier=[each.started.action.target for each in turn.calls if each.started],
         )
         step = FileStep(agent.tracker, facts, agent.project_secrets)
@@ -220,8 +220,8 @@ class ToolExecutor:
 
     def _tell_of(self, review: ChangeReview) -> None:
         told = [NoticeGiven(text=each) for each in review.remarks]
-        if review.put_back_in:
-            again = f"To have it without that answer: /undo {review.put_back_in}"
+        if review.revert_change_set:
+            again = f"To have it without that answer: /undo {review.revert_change_set}"
             told.append(
                 NoticeGiven(
                     text=Notice(

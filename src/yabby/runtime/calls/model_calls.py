@@ -64,7 +64,7 @@ def _finish(executor: ToolExecutor, execution: Execution) -> None:
 def _can_run_again(judged: JudgedCall, review: ChangeReview) -> bool:
     """Whether the call has left no effect behind. A network request or a script's own calls cannot be reverted."""
     only_affected_files = judged.tool.only_affects_files and not judged.action.sites
-    return review.is_put_back and (only_affected_files or not review.has_run_a_command)
+    return review.is_reverted and (only_affected_files or not review.has_run_a_command)
 
 
 def _record_result(executor: ToolExecutor, execution: Execution, outcome: Outcome, output: Output) -> None:

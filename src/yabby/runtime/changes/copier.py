@@ -10,7 +10,7 @@ from yabby.runtime.changes.copy_budget import CopyBudget
 from yabby.runtime.changes.history import FolderHistory, is_essential
 from yabby.workspace import tree
 
-_MOST_FILES_A_BATCH = 500
+_MAX_FILES_A_BATCH = 500
 _LOG_WORTH_EMPTYING = 250_000
 
 
@@ -146,7 +146,7 @@ def _in_batches(files: list[tuple[str, str, Node]], most_bytes: int) -> list[Cop
     batches: list[CopyBatch] = []
     room = 0
     for root, path, node in sorted(files, key=lambda each: each[0]):
-        if not batches or batches[-1].root != root or node.size > room or len(batches[-1].files) >= _MOST_FILES_A_BATCH:
+        if not batches or batches[-1].root != root or node.size > room or len(batches[-1].files) >= _MAX_FILES_A_BATCH:
             batches.append(CopyBatch(root, {}))
             room = most_bytes
         batches[-1].files[path] = node

@@ -16,7 +16,7 @@ RUN_IN_PART = (
     "The owner allows it to delete or overwrite the files of which undo has no copy. But the call was not repeated: it "
     "had run up to the first of them, and that could not all be put back. Check what is done, and do only the rest."
 )
-_MOST_GRANTED, _MOST_LISTED = 5, 10_000
+_MAX_GRANTED, _MAX_LISTED = 5, 10_000
 
 
 def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_again: bool) -> tuple[Action, Verdict]:
@@ -27,7 +27,7 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_
         return action, refusal
     names = abbreviated_list(error.files.values())
     # A command that stops at its first error shows one file each time. It must not cost a question for each.
-    covers_every_file = bool(action.destroys) or not error.is_known or len(error.files) > _MOST_LISTED
+    covers_every_file = bool(action.destroys) or not error.is_known or len(error.files) > _MAX_LISTED
     if not error.is_known:
         reason = f"the sandbox cannot keep it from destroying {names}, of which undo has no copy"
     elif covers_every_file:
@@ -42,10 +42,10 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_
         reason = Notice(
             "it would overwrite {names} for good: undo has no copy, for lack of room or over 100 MB", names=names
         )
-    is_grantable = not (covers_every_file or ruled) and len(error.files) <= _MOST_GRANTED
+    is_grantable = not (covers_every_file or ruled) and len(error.files) <= _MAX_GRANTED
     destroys = (
         *action.destroys,
-        *map(format_file_id, list(error.files)[:_MOST_LISTED]),
+        *map(format_file_id, list(error.files)[:_MAX_LISTED]),
         *([EVERY_FILE] if covers_every_file else []),
     )
     destroys += () if can_run_again else (NOT_REPEATABLE,)
@@ -68,7 +68,7 @@ def approved_in(turn: TurnState) -> set[str]:
     return {file for destroys in approvals if NOT_REPEATABLE in destroys for file in destroys} - {NOT_REPEATABLE}
 
 
-def allowance(
+def destroy_permission(
     approved: Collection[str], grants: Collection[Permit], rules: Sequence[Rule]
 ) -> Callable[[str, str], bool]:
     """Tells whether a call may destroy a file, given its id as spelled and its name."""

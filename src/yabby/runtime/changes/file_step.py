@@ -41,9 +41,9 @@ class ChangeReview:
     no_copy: NoCopyError | None = None
     """Set by the caller if the call has met a protected file. What it changed is then put back, for a second run."""
     has_run_a_command: bool = False
-    is_put_back: bool = False
+    is_reverted: bool = False
     """Whether all that the call changed has been put back."""
-    put_back_in: int | None = None
+    revert_change_set: int | None = None
     """The change set that put it back, if it took back more than deletions."""
 
 
@@ -118,19 +118,21 @@ class FileStep:
         locked, so that a large one holds up no other chat."""
         await locks.enter_async_context(self._executor.locked(self._lent))
         if self._lent:
-            await self._executor.run(lambda: self._take_in(self._tracker.look(self._lent, self._stop)), self._stop)
+            await self._executor.run(
+                lambda: self._take_in(self._tracker.scan_folders(self._lent, self._stop)), self._stop
+            )
         await locks.enter_async_context(self._executor.locked([self._tracker.root]))
         return await self._executor.run(lambda: self._plan_or_begin(may_copy), self._stop)
 
     def _take_in(self, look: PendingScans) -> None:
         roots = [each.root for each in look.scans]
-        self._after.cards += self._tracker.take_in(look)
+        self._after.cards += self._tracker.save_scans(look)
         self._unlisted = [each for each in self._unlisted if each[0] not in roots]
         self._unlisted += [(scan.root, path) for scan in look.scans for path in scan.unlisted]
 
     def _plan_or_begin(self, may_copy: bool) -> list[CopyBatch]:
         tracker, roots = self._tracker, [self._tracker.root, *self._lent]
-        self._take_in(tracker.look([tracker.root], self._stop))
+        self._take_in(tracker.scan_folders([tracker.root], self._stop))
         if may_copy and (batches := tracker.copier.plan(roots, self._targets)):
             return batches
         for path, before, _ in self._action.rewrites:
@@ -328,14 +330,16 @@ class FileStep:
             left += reverted.applied.left
         if starts_again and (rest := [each for each in changes if each not in judged or each.is_folder]):
             left += tracker.revert(rest, lambda made: self._record_for_a_redo(made, record)).applied.left
-        after.is_put_back = not (left if starts_again else changes)
+        after.is_reverted = not (left if starts_again else changes)
 
     def _record_for_a_redo(self, made: list[Change], record: Callable[[list[Change]], None]) -> None:
         """The owner may have saved a file while the command ran, so what is taken back must not be lost."""
         record(made)
         if any(each.before and not each.is_folder for each in made):
-            self._after.put_back_in = self._tracker.new_change_set("undo", "a command that waits for your approval")
-            self._tracker.record(self._after.put_back_in, made)
+            self._after.revert_change_set = self._tracker.new_change_set(
+                "undo", "a command that waits for your approval"
+            )
+            self._tracker.record(self._after.revert_change_set, made)
 
 
 def _as_shown(changes: Sequence[Change], action: Action, root: str) -> list[Change]:

@@ -18,7 +18,7 @@ from yabby.workspace import has_self_name, is_note, tree
 
 CHANGED_SINCE = Notice("it has changed since")
 NO_COPY = "no copy of it is kept, as it is too large, unreadable or not a file"
-_MOST_QUICK_COPIES = 200
+_MAX_QUICK_COPIES = 200
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Scan:
 
 
 @dataclass
-class Applied:
+class ApplyResult:
     scans: list[Scan] = field(default_factory=list)
     left: dict[Change, str] = field(default_factory=dict)
     """What could not be done, and why."""
@@ -90,7 +90,7 @@ class FolderHistory:
             if path in essential:
                 is_wanted = budget.fits_essential(node.size)
             else:
-                is_wanted = node.size <= room and len(scan.contents) < _MOST_QUICK_COPIES and budget.fits(node.size)
+                is_wanted = node.size <= room and len(scan.contents) < _MAX_QUICK_COPIES and budget.fits(node.size)
             may_be_known = node.size in sizes and node.content not in old_paths
             if not (is_wanted or may_be_known):
                 continue
@@ -121,13 +121,13 @@ class FolderHistory:
         self.snapshots.update(root, scan.updates)
         return [each for each in changes if each.before != each.after]
 
-    def apply(self, changes: Iterable[Change], *, overwrite: bool = False, clear_unkept: bool = False) -> Applied:
+    def apply(self, changes: Iterable[Change], *, overwrite: bool = False, clear_unkept: bool = False) -> ApplyResult:
         """Make `changes` on disk, wherever the last scan found their `before`, or with `overwrite` wherever they are.
 
         A file without a copy is only ever moved. One that is to go stays, or with `clear_unkept` is set aside.
         The caller saves the scans.
         """
-        applied = Applied()
+        applied = ApplyResult()
         for root, group in groupby(sorted(changes, key=lambda each: each.root), key=lambda each: each.root):
             possible: dict[Change, Change] = {}  # as it will be made, and as it was asked for
             for change in group:

@@ -21,7 +21,7 @@ from yabby.core.protocols import Clock
 from yabby.core.values import short_id
 from yabby.runtime.changes.copier import SnapshotCopier
 from yabby.runtime.changes.executor import SnapshotExecutor
-from yabby.runtime.changes.history import Applied, FolderHistory, Scan
+from yabby.runtime.changes.history import ApplyResult, FolderHistory, Scan
 from yabby.runtime.changes.note_labels import label_notes
 from yabby.runtime.changes.watches import Watches
 from yabby.store.snapshots.store import Watch
@@ -89,7 +89,7 @@ class ChangeTracker:
         self._snapshots.approved_files.flush()
         return cards or []
 
-    def look(self, roots: Iterable[str], stop: threading.Event | None = None) -> PendingScans:
+    def scan_folders(self, roots: Iterable[str], stop: threading.Event | None = None) -> PendingScans:
         roots = list(dict.fromkeys(roots))
         ended = [x for x in self._snapshots.watches() if x.root in roots and self.watches.has_ended(x)]
         # A lent folder's first scan copies nothing, since earlier changes there may name its files as unkept.
@@ -102,19 +102,19 @@ class ChangeTracker:
         `received` is the path of a file that the owner has just sent, which is no command's work. A caller that
         cannot show a card asks `quietly`, and a doubtful change then waits for the next one who can.
         """
-        return self.take_in(self.look([*roots, self.root]), received, quietly)
+        return self.save_scans(self.scan_folders([*roots, self.root]), received, quietly)
 
-    def take_in(self, look: PendingScans, received: str = "", quietly: bool = False) -> list[Card]:
+    def save_scans(self, pending: PendingScans, received: str = "", quietly: bool = False) -> list[Card]:
         """What has changed is the owner's work, unless a command may have been running."""
         cards: list[Card] = []
-        for scan in look.scans:
+        for scan in pending.scans:
             if scan.updates or self.watches.on(scan.root) or (scan.root == self.root and self._needs_review()):
                 with self._snapshots.transaction():
                     cards += self._save(scan, received, quietly)
             if not quietly and not self.watches.has_call(scan.root):
                 for change_set in dict.fromkeys(each.change_set for each in self.watches.on(scan.root)):
                     cards += self._hold_what_would_run(change_set, scan.root)
-        if ended := [] if quietly else [x for x in self._snapshots.watches() if x in look.ended or self._is_lost(x)]:
+        if ended := [] if quietly else [x for x in self._snapshots.watches() if x in pending.ended or self._is_lost(x)]:
             with self._snapshots.transaction():
                 self.watches.remove(each.token for each in ended)
         return cards
@@ -128,28 +128,28 @@ class ChangeTracker:
     def _save(self, scan: Scan, received: str, quietly: bool) -> list[Card]:
         is_first = not self._snapshots.version(scan.root)
         changes = [x for x in self.history.save(scan) if not f"{received}/".startswith(f"{x.path}/")]
-        if scan.root == self.root and self._check_second_record(is_first):
+        if scan.root == self.root and self._recover_approvals(is_first):
             changes = []
-        suspect = next(reversed(self.watches.on(scan.root)), None)
-        if suspect:
+        watch = next(reversed(self.watches.on(scan.root)), None)
+        if watch:
             is_self = self.self_file_matcher()
-            self.watches.attribute([each for each in changes if not is_self(each)], suspect.change_set)
+            self.watches.attribute([each for each in changes if not is_self(each)], watch.change_set)
         if scan.root != self.root:
             return []
-        self.label_notes(changes, by_hand=[] if suspect else changes)
-        if self.watches.has_call(self.root) or (quietly and suspect):
+        self.label_notes(changes, by_hand=[] if watch else changes)
+        if self.watches.has_call(self.root) or (quietly and watch):
             return []
-        doubt = (_SNAPSHOTS_WERE_LOST if self._is_lost(suspect) else _COMMAND_WAS_RUNNING) if suspect else None
-        return self.review_self_files(doubt)
+        hold_reason = (_SNAPSHOTS_WERE_LOST if self._is_lost(watch) else _COMMAND_WAS_RUNNING) if watch else None
+        return self.review_self_files(hold_reason)
 
-    def _check_second_record(self, is_first_scan: bool) -> bool:
+    def _recover_approvals(self, is_first_scan: bool) -> bool:
         """Returns whether snapshots.db was deleted. Then only what state.db has on record is approved again."""
-        second = self._snapshots.approved_files
-        if not second.has(self.root):
-            second.record(self.root, self.approved.nodes())
+        backup = self._snapshots.approved_files
+        if not backup.has(self.root):
+            backup.record(self.root, self.approved.nodes())
             return False
         if is_first_scan:
-            recorded = second.of(self.root).items()
+            recorded = backup.of(self.root).items()
             same = {path: node for path, node in recorded if node == self.history.node(self.root, path)}
             self._snapshots.approve(self.root, same)
             self.watches.add([self.root], self.new_change_set("background", _LOST, _LOST), lambda: False)
@@ -184,14 +184,14 @@ class ChangeTracker:
         record: Callable[[list[Change]], None],
         ask_because: str | None = None,
         clear_unkept: bool = False,
-    ) -> "Reverted":
+    ) -> "RevertResult":
         """Put `changes` back, and `record` what that did. With a reason to ask, they are held for the owner.
 
         With `clear_unkept`, a new file of which there is no copy is renamed, instead of being left in place.
         """
         changes = self.copier.with_copies(changes)
         applied = self.history.apply((x.reversed() for x in changes), clear_unkept=clear_unkept)
-        reverted = Reverted([each for each in changes if each.reversed() not in applied.left], applied, [])
+        reverted = RevertResult([each for each in changes if each.reversed() not in applied.left], applied, [])
         with self._snapshots.transaction():
             record(made := [each for scan in applied.scans for each in self.history.save(scan)])
             self.label_notes(made)
@@ -199,7 +199,7 @@ class ChangeTracker:
                 reverted.cards.append(self._hold(ask_because, reverted.changes, on_disk=False))
         return reverted
 
-    def write_own(
+    def write_tracked(
         self, path: str, write: Callable[[], None], vouched: str | None, title: str, key: str, kind: str = "turn"
     ) -> None:
         """A write of the runtime's own, which can be undone like a turn's. It must follow a `catch_up`.
@@ -273,19 +273,19 @@ class ChangeTracker:
         self._snapshots.hold(hold)
         return self.card(hold)
 
-    def review_self_files(self, doubt: str | None = _COMMAND_WAS_RUNNING) -> list[Card]:
+    def review_self_files(self, hold_reason: str | None = _COMMAND_WAS_RUNNING) -> list[Card]:
         """Hold the changed self files for that reason or, with no `doubt`, approve them. A held file stays held."""
         old = self.hold_on_disk()
         held = {each.path for each in old.changes} if old else set()
-        while edits := [each for each in self.unapproved() if not doubt and each.path not in held]:
+        while edits := [each for each in self.unapproved() if not hold_reason and each.path not in held]:
             self.approve(edits)  # an approved link makes its target a self file, so look again
-        doubtful = tuple(self.unapproved())
-        if doubtful == (old.changes if old else ()):
+        unapproved = tuple(self.unapproved())
+        if unapproved == (old.changes if old else ()):
             return []
         if old:
             self._snapshots.release(old)
-        reason = old.reason if old else doubt or _COMMAND_WAS_RUNNING
-        return [self._hold(reason, doubtful, on_disk=True)] if doubtful else []
+        reason = old.reason if old else hold_reason or _COMMAND_WAS_RUNNING
+        return [self._hold(reason, unapproved, on_disk=True)] if unapproved else []
 
     def unapproved(self) -> list[Change]:
         nodes, approved, is_self = (
@@ -299,8 +299,8 @@ class ChangeTracker:
 
 
 @dataclass(frozen=True)
-class Reverted:
+class RevertResult:
     changes: list[Change]
     """Those that were put back."""
-    applied: Applied
+    applied: ApplyResult
     cards: list[Card]

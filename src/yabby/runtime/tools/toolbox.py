@@ -25,7 +25,7 @@ CALL_TOOL = ToolSpec(
 )
 """Only an envelope. It is opened before the gate, which judges the call inside."""
 
-_MOST_FOUND = 5
+_MAX_FOUND = 5
 _USUAL_BUDGET = 32_000
 
 
@@ -88,7 +88,7 @@ class FindTools(Tool):
         def score(spec: ToolSpec) -> int:
             return sum(3 * (stem in spec.name) + (stem in spec.description.casefold()) for stem in stems)
 
-        found = sorted(filter(score, specs), key=score, reverse=True)[:_MOST_FOUND]
+        found = sorted(filter(score, specs), key=score, reverse=True)[:_MAX_FOUND]
         found = [each for each in found if each.name == self.query.strip().casefold()] or found
         more, label = (
             await toolbox.extensions.find(self.query)

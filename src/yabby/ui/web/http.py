@@ -65,7 +65,7 @@ def error_of(error: BaseException, secrets: Secrets) -> tuple[int, dict[str, Any
     return status, {"ok": False, "error": {"message": secrets.mask(message), "type": kind}}
 
 
-def refusal(error: BaseException, secrets: Secrets) -> JSONResponse:
+def error_response(error: BaseException, secrets: Secrets) -> JSONResponse:
     status, body = error_of(error, secrets)
     # A client that tries again by itself would have its message journalled, and acted on, twice.
     headers = {"x-should-retry": "true" if status == 429 else "false", **(getattr(error, "headers", None) or {})}

@@ -18,7 +18,7 @@ from yabby.ui.web.files import WorkspaceFile, WorkspaceFiles
 from yabby.ui.web.translations import Language
 
 LONGEST_FORMATTED = 200_000
-MOST_ATTACHED = 10
+MAX_ATTACHED = 10
 
 # A lexer is a set of regular expressions, and a slow one would hold up the gateway. So: the common ones, on short code.
 _LEXERS = re.compile(
@@ -26,7 +26,7 @@ _LEXERS = re.compile(
     "c|cpp|java|go|rust|ruby|php|swift|kotlin|csharp|dockerfile"
 )
 _LONGEST_COLOURED, _LONGEST_COLOURED_LINE = 10_000, 300
-_MOST_LOOKED_UP = 200
+_MAX_LOOKED_UP = 200
 _BETWEEN_NAMES = re.compile(r"[\s`'\"<>()\[\]*,;:，。：；、！？（）“”「」《》]+")
 _FILE_NAME = re.compile(r".{1,300}\.[A-Za-z0-9]{1,6}")
 # Chinese goes on after an address with no space. It is part of the address only where a name would begin.
@@ -34,7 +34,7 @@ _AFTER_AN_ADDRESS = re.compile(r"[\u3000-\u303f\uff00-\uffef]|(?<=[A-Za-z0-9])[\
 _PLAIN = RendererHTML()
 
 
-class Formatted:
+class RenderedMarkdown:
     """`blocks` are its top-level elements. `attached` are files that it names and does not show, but for text."""
 
     def __init__(self, text: str, files: WorkspaceFiles, language: Language, is_whole: bool = True) -> None:
@@ -53,13 +53,13 @@ class Formatted:
                 starts = [each.end() for each in re.finditer(r"[^!-~]", word)]  # Chinese has no space before a name
                 any(self._find(word[at:]) for at in starts[-30:])
         named = dict.fromkeys(filter(None, self._looked_up.values()))
-        self.attached = [x for x in named if x.kind != "text" and x not in self._shown][:MOST_ATTACHED]
+        self.attached = [x for x in named if x.kind != "text" and x not in self._shown][:MAX_ATTACHED]
 
     def __html__(self) -> str:
         return "".join(self.blocks)
 
     def _find(self, path: str) -> WorkspaceFile | None:
-        if path not in self._looked_up and len(self._looked_up) < _MOST_LOOKED_UP:
+        if path not in self._looked_up and len(self._looked_up) < _MAX_LOOKED_UP:
             self._looked_up[path] = self._files.find(path)
         return self._looked_up.get(path)
 

@@ -18,7 +18,7 @@ class _PageRelay(Relay[Any]):
         super().__init__(session, request)
 
     @property
-    def is_there(self) -> bool:
+    def is_connected(self) -> bool:
         return bool(self._feed.tabs_on((self._journal.agent, self._journal.key)))
 
     def event(self, event: Event) -> None:

@@ -44,20 +44,20 @@ class Relay(TurnObserver, Generic[T]):
         self._items: asyncio.Queue[RelayItem | None] = asyncio.Queue()
         self._task = tasks.start(self._run(session, request))
         self._task.add_done_callback(lambda _: self._items.put_nowait(None))
-        self._is_there = True
+        self._is_connected = True
         if caller:
             hang_up = asyncio.create_task(self._wait_for_hang_up(caller, session))
             self._task.add_done_callback(lambda _: hang_up.cancel())
 
     @property
-    def is_there(self) -> bool:
-        return self._is_there
+    def is_connected(self) -> bool:
+        return self._is_connected
 
     async def _wait_for_hang_up(self, caller: Request, session: Session) -> None:
         """What comes after the caller has gone must go to the owner."""
         while (await caller.receive())["type"] != "http.disconnect":
             pass
-        self._is_there = False
+        self._is_connected = False
         session.lock.notify_waiters()
 
     async def _run(self, session: Session, request: SessionRequest[T]) -> tuple[TurnResult, T] | Exception:
@@ -77,11 +77,11 @@ class Relay(TurnObserver, Generic[T]):
     def progress(self, task: str, done: int, total: int) -> None:
         self._items.put_nowait((task, done, total))
 
-    async def items(self, patience: float | None = None) -> AsyncIterator[RelayItem]:
+    async def items(self, timeout: float | None = None) -> AsyncIterator[RelayItem]:
         """What happens, up to the end. After `patience` seconds of silence it gives an empty text."""
         while not (self._task.done() and self._items.empty()):
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     item = await self._items.get()
             except TimeoutError:
                 item = ""

@@ -21,9 +21,9 @@ from yabby.shared.daily_budget import CAP_REACHED, DailyBudget
 from yabby.workspace import matching_names
 from yabby.workspace.prompt_files import prompt_text
 
-MOST_EARLIER_RUNS = 8
+MAX_EARLIER_RUNS = 8
 REPORTS_MATTER_FOR = timedelta(days=3)
-MOST_WEBHOOKS = 20
+MAX_WEBHOOKS = 20
 
 _ONLY_NEWS = "There is nothing to do but look at what has come in."
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
@@ -62,7 +62,7 @@ class HeartbeatJob(JobKind):
             except ValueError as error:
                 return RunEnd.failed(Notice("{name} cannot be read. {why}.", name=name, why=error))
         unseen = journal.events[max(journal.state.asked_at, journal.state.message_at) + 1 :]
-        news = [x for x in unseen if isinstance(x, NoteAdded) and x.label is Label.UNTRUSTED][-MOST_WEBHOOKS:]
+        news = [x for x in unseen if isinstance(x, NoteAdded) and x.label is Label.UNTRUSTED][-MAX_WEBHOOKS:]
         if not (texts := list(filter(has_work, texts))) and not news:
             return RunEnd.skipped(Notice("HEARTBEAT.md has nothing to do."))
         if not active.run.manual and self._budget.must_pause(active.job.agent):
@@ -74,11 +74,11 @@ class HeartbeatJob(JobKind):
         return None
 
     def _earlier_runs(self, job: Job, zone: tzinfo) -> list[NoteAdded]:
-        if not (runs := self._jobs.runs_that_took_place(job.id, MOST_EARLIER_RUNS)):
+        if not (runs := self._jobs.completed_runs(job.id, MAX_EARLIER_RUNS)):
             return []
         # What the agent has told the owner is recalled for longer than what it has checked, or it would tell them again.
-        spoke = self._jobs.runs_that_spoke(job.id, runs[0].at - REPORTS_MATTER_FOR)
-        kept = {each.id: each for each in [*spoke[:MOST_EARLIER_RUNS], *runs] if each.report.said or each.report.did}
+        spoke = self._jobs.runs_with_output(job.id, runs[0].at - REPORTS_MATTER_FOR)
+        kept = {each.id: each for each in [*spoke[:MAX_EARLIER_RUNS], *runs] if each.report.said or each.report.did}
         lines = [f"The last heartbeat was at {runs[0].at.astimezone(zone):%a %Y-%m-%d %H:%M}."]
         for _, run in sorted(kept.items()):
             parts = {"did": "; ".join(run.report.did), "told the owner": run.report.said}

@@ -20,7 +20,7 @@ _SCHEMA = [
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredSource:
     """A file, or a stretch of a conversation."""
 
     stamp: str
@@ -51,10 +51,10 @@ class IndexDatabase:
     def set_fact(self, name: str, value: str) -> None:
         self._rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
 
-    def sources(self) -> dict[str, Stored]:
-        return {name: Stored(*rest) for name, *rest in self._rows("SELECT * FROM sources")}
+    def sources(self) -> dict[str, StoredSource]:
+        return {name: StoredSource(*rest) for name, *rest in self._rows("SELECT * FROM sources")}
 
-    def set_source(self, name: str, source: Stored | None) -> None:
+    def set_source(self, name: str, source: StoredSource | None) -> None:
         self._rows("DELETE FROM sources WHERE name = ?", name)
         if source:
             self._rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?)", name, *vars(source).values())

@@ -11,22 +11,22 @@ from numpy.typing import NDArray
 
 from yabby.core.language.terms import terms
 from yabby.core.text_file import EncodingError
-from yabby.features.memory.index.database import CHUNK_BITS, IndexDatabase, Stored
-from yabby.features.memory.index.sources import SourceContent, Sources, SourceVersion, is_conversation
+from yabby.features.memory.index.database import CHUNK_BITS, IndexDatabase, StoredSource
+from yabby.features.memory.index.sources import LineFlag, SourceContent, Sources, is_conversation
 
 Ints = NDArray[np.int32]
 
-REACH = 4
+CONTEXT_LINES = 4
 """How many lines on either side count as a line's context. As many empty rows keep one source from the next."""
 _FIELDS = 6
-_GAP = bytes(4 * _FIELDS * REACH)
+_GAP = bytes(4 * _FIELDS * CONTEXT_LINES)
 _LINES_PER_COMMIT = 10_000
 
 
 class LineTable:
     def __init__(self, index: IndexDatabase) -> None:
         self.index = index
-        self.sources: dict[str, Stored] = {}
+        self.sources: dict[str, StoredSource] = {}
         self.problems: dict[str, str] = {}
         """The notes that are left out, and why."""
         self.lines_indexed = 0
@@ -34,9 +34,9 @@ class LineTable:
         self._version: str | None = None
         self._lay_out()
 
-    def catch_up(self, shelf: Sources, conversations: bool) -> None:
+    def catch_up(self, sources: Sources, conversations: bool) -> None:
         self._load()
-        stamps = shelf.stamps() | (shelf.stretches() if conversations else {})
+        stamps = sources.stamps() | (sources.segments() if conversations else {})
         gone = [x for x in self.sources.keys() - stamps.keys() if conversations or not is_conversation(x)]
         stale = [
             x for x, stamp in stamps.items() if not stamp or x not in self.sources or self.sources[x].stamp != stamp
@@ -45,7 +45,7 @@ class LineTable:
         batch: dict[str, SourceContent | None] = dict.fromkeys(gone)
         size = 0
         for name in sorted(stale, key=lambda each: (not is_conversation(each), each), reverse=True):  # newest first
-            batch[name] = content = self._read(name, shelf.conversation if is_conversation(name) else shelf.note)
+            batch[name] = content = self._read(name, sources.conversation if is_conversation(name) else sources.note)
             old = self.sources.get(name)
             if name in self.problems:
                 stamps[name] = ""
@@ -56,14 +56,14 @@ class LineTable:
                 batch, size = {}, 0
         self._write(batch, stamps)
 
-    def reread(self, shelf: Sources) -> None:
+    def reread(self, sources: Sources) -> None:
         """For when the past itself has changed, which no stamp shows."""
         self._load()
-        stamps = shelf.stretches()
+        stamps = sources.segments()
         self._write(
-            {x: shelf.conversation(x) if x in stamps else None for x in self.names if is_conversation(x)}, stamps
+            {x: sources.conversation(x) if x in stamps else None for x in self.names if is_conversation(x)}, stamps
         )
-        self.catch_up(shelf, conversations=True)
+        self.catch_up(sources, conversations=True)
 
     def _read(self, name: str, read: Callable[[str], SourceContent]) -> SourceContent:
         self.problems.pop(name, None)
@@ -92,7 +92,9 @@ class LineTable:
                     self.sources[name] = replace(old, stamp=stamps[name])
                 else:
                     rows = edit.replace(old.rows if old else b"", content or SourceContent([]))
-                    self.sources |= {name: Stored(stamps[name], content.digest, content.day, rows)} if content else {}
+                    self.sources |= (
+                        {name: StoredSource(stamps[name], content.digest, content.day, rows)} if content else {}
+                    )
                 self.index.set_source(name, self.sources.get(name))
             edit.finish()
             self.index.set_fact("version", version := token_hex(8))
@@ -104,11 +106,11 @@ class LineTable:
         blocks = [self.sources[name].rows for name in self.names]
         columns = np.frombuffer(_GAP + _GAP.join([*blocks, b""]), np.int32).reshape(-1, _FIELDS).T.copy()
         self.ids, self.numbers, self.lengths, self.days, self.marks, self.written = columns
-        sizes = [len(each) // (4 * _FIELDS) + REACH for each in blocks]
-        self.source_at = np.concatenate([np.zeros(REACH, np.intp), np.repeat(np.arange(len(sizes)), sizes)])
+        sizes = [len(each) // (4 * _FIELDS) + CONTEXT_LINES for each in blocks]
+        self.source_at = np.concatenate([np.zeros(CONTEXT_LINES, np.intp), np.repeat(np.arange(len(sizes)), sizes)])
         self.source_lengths = np.bincount(self.source_at, self.lengths)
         self.count = int(np.count_nonzero(self.ids))
-        self.note_count = self.count - int(np.count_nonzero(self.marks & SourceVersion.SPOKEN))
+        self.note_count = self.count - int(np.count_nonzero(self.marks & LineFlag.SPOKEN))
         self._places = np.zeros(self.ids.max() + 2, np.intp)
         self._places[self.ids] = np.arange(len(self.ids))
         self._places[0] = 0

@@ -19,8 +19,8 @@ from yabby.core.language.memory_cues import ASKS_ABOUT_THE_PAST, ASKS_WHEN, FIRS
 from yabby.core.language.terms import has_content, is_cjk, is_distinctive, terms
 from yabby.core.memory import MemoryHit, SearchWeights
 from yabby.core.values import Label
-from yabby.features.memory.index.line_table import REACH, LineTable
-from yabby.features.memory.index.sources import SourceVersion, is_conversation
+from yabby.features.memory.index.line_table import CONTEXT_LINES, LineTable
+from yabby.features.memory.index.sources import LineFlag, is_conversation
 from yabby.features.memory.index.vectors import Floats, VectorIndex
 
 Places = NDArray[np.intp]
@@ -33,7 +33,7 @@ _CONTEXT = np.array([0.1, 0.1, 0.3, 0.5, 1, 0.3, 0.2, 0.1, 0.1])  # what comes b
 _SAME_FILE = 0.35  # the rest of its file is about the query
 _IN_PERIOD, _NARROW_PERIOD, _NEAR_PERIOD, _SOON_AFTER = 0.75, 0.4, 0.75, 0.25  # "last week" is written afterwards
 _HEADWORD = 0.5  # the query names what stands before the line's colon, as in "Plumber: ..." or "Anna: ..."
-_KIN = 0.5  # it has a longer or shorter form of a word
+_WORD_FORM = 0.5  # it has a longer or shorter form of a word
 _LIKE_THE_BEST = 0.2  # it shares rare words with the best lines
 _ANSWERS, _ONLY_ASKS, _HEADING = 0.2, -0.1, -0.5
 _TELLS_TIME, _TELLS_WHEN = 0.1, 0.35
@@ -68,28 +68,28 @@ class Ranking:
         return _Term(text, places, lines, _rarity(lines, self._table.count))
 
     def hits(
-        self, limit: int, weights: SearchWeights, meaning: VectorIndex | None, vector: bytes | None, spoken: bool
+        self, limit: int, weights: SearchWeights, vector_index: VectorIndex | None, vector: bytes | None, spoken: bool
     ) -> list[MemoryHit]:
         table = self._table
-        direction = meaning.direction(vector) if meaning and vector else None
-        allowed = (table.ids > 0) & (spoken | (table.marks & SourceVersion.SPOKEN == 0))
+        direction = vector_index.direction(vector) if vector_index and vector else None
+        allowed = (table.ids > 0) & (spoken | (table.marks & LineFlag.SPOKEN == 0))
         by_date, in_period = self._by_date()
         around = _SAME_FILE * _scaled(self._by_source())[table.source_at] + by_date
-        policy_alias = self._kin()
-        places = self._candidates(around, policy_alias, allowed, max(CANDIDATES, 2 * limit))
-        if meaning and direction is not None:
-            places = np.union1d(places, table.places(meaning.nearest(direction)))
+        word_forms = self._word_forms()
+        places = self._candidates(around, word_forms, allowed, max(CANDIDATES, 2 * limit))
+        if vector_index and direction is not None:
+            places = np.union1d(places, table.places(vector_index.nearest(direction)))
         if not len(places := places[allowed[places]]):
             return []
 
         texts = table.index.texts(table.ids[places].tolist())
         lines = [texts.get(each, "") for each in table.ids[places].tolist()]
         counts = self._counts(places)
-        lexical, has_words = self._lexical(places, counts, lines, around[places], policy_alias[places])
-        cosines = standing_out = np.full(len(places), np.nan)
-        if meaning and direction is not None:
-            cosines, standing_out = meaning.likeness(direction, table.ids[places])
-        semantic = np.nan_to_num(standing_out) / 4
+        lexical, has_words = self._lexical(places, counts, lines, around[places], word_forms[places])
+        cosines = z_scores = np.full(len(places), np.nan)
+        if vector_index and direction is not None:
+            cosines, z_scores = vector_index.likeness(direction, table.ids[places])
+        semantic = np.nan_to_num(z_scores) / 4
         by_words = weights.lexical if direction is not None else weights.lexical or 1  # it is all there is
         scores = by_words * lexical + weights.semantic * semantic
         is_found = ((has_words | in_period[places]) & (by_words > 0)) | (cosines > 0.3)
@@ -97,7 +97,7 @@ class Ranking:
         order = [at for at in best_then_newest.tolist() if is_found[at] and lines[at]]
 
         has = [
-            {term.text for term, count in zip(self._terms, counts[:, at, REACH], strict=True) if count}
+            {term.text for term, count in zip(self._terms, counts[:, at, CONTEXT_LINES], strict=True) if count}
             for at in order[: max(limit, 20)]
         ]
         ranked = self._newer_first(list(zip(order, has, strict=False)), places)
@@ -114,9 +114,9 @@ class Ranking:
                     lexical=float(lexical[at]),
                     semantic=float(semantic[at]),
                     day=date.fromordinal(day) if day else None,
-                    is_relevant=not table.marks[place] & SourceVersion.HEADING
-                    and self._is_relevant(shared, policy_alias[place] > 0, cosines[at], in_period[place]),
-                    label=Label.OWNER if table.marks[place] & SourceVersion.OWNERS else Label.UNTRUSTED,
+                    is_relevant=not table.marks[place] & LineFlag.HEADING
+                    and self._is_relevant(shared, word_forms[place] > 0, cosines[at], in_period[place]),
+                    label=Label.OWNER if table.marks[place] & LineFlag.OWNERS else Label.UNTRUSTED,
                     digest=table.sources[name].digest,
                 )
             )
@@ -149,7 +149,7 @@ class Ranking:
         narrowness = 1 - math.log(np.count_nonzero(share) + 1) / math.log(self._table.count + 1)
         return bonus[at] * dated + _NARROW_PERIOD * narrowness * share, share > 0
 
-    def _kin(self) -> Floats:
+    def _word_forms(self) -> Floats:
         """The stemmer does not join "dog" and "doggy", or "photo" and "photography"."""
         scores, table = np.zeros(len(self._table.ids)), self._table
         lines = {each.text: each.lines for each in self._terms}
@@ -160,8 +160,8 @@ class Ranking:
                     scores[term.places] += _rarity(term.lines + lines.get(word, 0), table.count)
         return scores
 
-    def _candidates(self, around: Floats, policy_alias: Floats, allowed: NDArray[np.bool_], count: int) -> Places:
-        own = _KIN * policy_alias
+    def _candidates(self, around: Floats, word_forms: Floats, allowed: NDArray[np.bool_], count: int) -> Places:
+        own = _WORD_FORM * word_forms
         for term in self._terms:
             own[term.places] += term.weight
         rough = (_scaled(np.correlate(own, _CONTEXT, "same") * allowed) + around) * allowed if len(own) > 8 else own
@@ -171,7 +171,7 @@ class Ranking:
 
     def _counts(self, places: Places) -> Floats:
         """By term, by candidate, and by the lines around it."""
-        wanted, windows = np.unique(places[:, None] + np.arange(-REACH, REACH + 1), return_inverse=True)
+        wanted, windows = np.unique(places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1), return_inverse=True)
         slots = np.full(len(self._table.ids), len(wanted))
         slots[wanted] = np.arange(len(wanted))
         counts = np.zeros((len(self._terms), len(wanted) + 1), np.float32)
@@ -180,37 +180,40 @@ class Ranking:
         return counts[:, windows.reshape(len(places), -1)]
 
     def _lexical(
-        self, places: Places, counts: Floats, lines: list[str], around: Floats, policy_alias: Floats
+        self, places: Places, counts: Floats, lines: list[str], around: Floats, word_forms: Floats
     ) -> tuple[Floats, NDArray[np.bool_]]:
         """Returns too which lines have any word of the query in them or near them."""
         table, weights = self._table, np.array([each.weight for each in self._terms])
-        lengths = table.lengths[places[:, None] + np.arange(-REACH, REACH + 1)]
+        lengths = table.lengths[places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1)]
         usual = _usual(table.lengths)
         usual_context = _usual(np.correlate(table.lengths, _CONTEXT, "same") * (table.ids > 0))
         words = weights @ _saturated(counts @ _CONTEXT, lengths @ _CONTEXT / usual_context, 0.9)
         before, own = (
-            weights @ _saturated(counts[:, :, at], lengths[:, at] / usual, 0.75) for at in (REACH - 1, REACH)
+            weights @ _saturated(counts[:, :, at], lengths[:, at] / usual, 0.75)
+            for at in (CONTEXT_LINES - 1, CONTEXT_LINES)
         )
-        best = words.max() or _KIN * policy_alias.max() or 1
+        best = words.max() or _WORD_FORM * word_forms.max() or 1
 
-        def marked(mark: SourceVersion, back: int = 0) -> NDArray[np.bool_]:
+        def marked(mark: LineFlag, back: int = 0) -> NDArray[np.bool_]:
             return np.asarray(table.marks[places - back] & mark > 0)
 
         scores = (
-            (words + _KIN * policy_alias) / best + around + _HEADWORD * np.array(list(map(self._names_headword, lines)))
+            (words + _WORD_FORM * word_forms) / best
+            + around
+            + _HEADWORD * np.array(list(map(self._names_headword, lines)))
         )
         scores += _LIKE_THE_BEST * self._like([lines[at] for at in np.argsort(-scores)[:5]], places)
-        scores += _ANSWERS * marked(SourceVersion.ASKS, 1) * before / (own.max() or 1) + _ONLY_ASKS * marked(
-            SourceVersion.ENDS_ASKING
+        scores += _ANSWERS * marked(LineFlag.ASKS, 1) * before / (own.max() or 1) + _ONLY_ASKS * marked(
+            LineFlag.ENDS_ASKING
         )
-        scores += (_TELLS_TIME + _TELLS_WHEN * bool(ASKS_WHEN.search(self._query))) * marked(SourceVersion.TELLS_TIME)
-        scores += _HEADING * marked(SourceVersion.HEADING) + _LONG * np.minimum(lengths[:, REACH] / usual, 4)
+        scores += (_TELLS_TIME + _TELLS_WHEN * bool(ASKS_WHEN.search(self._query))) * marked(LineFlag.TELLS_TIME)
+        scores += _HEADING * marked(LineFlag.HEADING) + _LONG * np.minimum(lengths[:, CONTEXT_LINES] / usual, 4)
         # A line that is found only by its neighbour comes after that neighbour, unless it answers it.
-        has_own, beside = (own > 0) | (policy_alias > 0), np.full(len(table.ids), np.inf)
+        has_own, beside = (own > 0) | (word_forms > 0), np.full(len(table.ids), np.inf)
         for step in (-1, 1):
-            leads = has_own & ~(marked(SourceVersion.ASKS | SourceVersion.HEADING) & (step == 1))
+            leads = has_own & ~(marked(LineFlag.ASKS | LineFlag.HEADING) & (step == 1))
             beside[places[leads] + step] = np.minimum(beside[places[leads] + step], scores[leads] - 0.01)
-        return np.where(has_own, scores, np.minimum(scores, beside[places])), (words > 0) | (policy_alias > 0)
+        return np.where(has_own, scores, np.minimum(scores, beside[places])), (words > 0) | (word_forms > 0)
 
     def _names_headword(self, line: str) -> float:
         head = _headword_terms(found[1]) if (found := _HEADWORD_OF.match(line)) else frozenset()
@@ -234,8 +237,8 @@ class Ranking:
         if self._periods or ASKS_WHEN.search(self._query) or ASKS_ABOUT_THE_PAST.search(self._query):
             return ranked
         table = self._table
-        tells = is_distinctive if any(is_distinctive(each.text) for each in self._terms) else has_content
-        most = max((sum(map(tells, shared)) for _, shared in ranked[:20]), default=0)
+        is_informative = is_distinctive if any(is_distinctive(each.text) for each in self._terms) else has_content
+        most = max((sum(map(is_informative, shared)) for _, shared in ranked[:20]), default=0)
 
         def age(at: int) -> tuple[int, int]:
             return int(table.written[places[at]]), int(places[at])
@@ -243,15 +246,13 @@ class Ranking:
         def rivals(at: int, shared: set[str], needed: set[str]) -> bool:
             marks = table.marks[places[at]]
             is_update = (
-                marks & SourceVersion.TELLS_CHANGE
-                and 3 * len(needed & shared) >= len(needed)
-                and not marks & SourceVersion.ASKS
+                marks & LineFlag.TELLS_CHANGE and 3 * len(needed & shared) >= len(needed) and not marks & LineFlag.ASKS
             )
             return not marks & _NO_FACT and (needed <= shared or bool(is_update and self._is_personal))
 
         for rank in range(min(3, len(ranked))):
             at, shared = ranked[rank]
-            if (needed := set(filter(tells, shared))) and len(needed) == most:
+            if (needed := set(filter(is_informative, shared))) and len(needed) == most:
                 needed |= set(filter(str.isdecimal, shared))  # room 8 does not replace room 7
                 later = [each for each in ranked[rank:20] if age(each[0]) > age(at) and rivals(*each, needed)]
                 if later:
@@ -259,21 +260,23 @@ class Ranking:
                     ranked.insert(rank, newest)
         return ranked
 
-    def _is_relevant(self, shared: set[str], has_kin: bool, cosine: float, is_in_period: bool) -> bool:
+    def _is_relevant(self, shared: set[str], has_word_form: bool, cosine: float, is_in_period: bool) -> bool:
         """Whether it is worth showing unasked. Any query has a best line, so its rank cannot tell."""
-        is_question, telling = (
+        is_question, distinctive = (
             bool(QUESTION.search(self._query)),
             [each for each in self._asked if is_distinctive(each)],
         )
         matched = [each for each in self._terms if each.text in shared and is_distinctive(each.text)]
-        if cosine > 0.5 or (is_in_period and (matched or (is_question and not telling))):
+        if cosine > 0.5 or (is_in_period and (matched or (is_question and not distinctive))):
             return True
-        if telling and len(matched) >= 0.6 * len(telling):
+        if distinctive and len(matched) >= 0.6 * len(distinctive):
             return True
         # About two in five pairs of characters are words.
-        size, few = sum(0.4 if is_cjk(each) else 1 for each in telling), max(3, self._table.count / 50)
+        size, few = sum(0.4 if is_cjk(each) else 1 for each in distinctive), max(3, self._table.count / 50)
         if self._is_personal and is_question and size <= 1:  # "Where do I work?", "我住哪？"
-            return has_kin or any(x.text in shared and has_content(x.text) and x.lines <= few for x in self._terms)
+            return has_word_form or any(
+                x.text in shared and has_content(x.text) and x.lines <= few for x in self._terms
+            )
         rare = [each for each in matched if each.lines <= few]
         words = len(matched) - sum(x.text[1] == y.text[0] for x in matched for y in matched if is_cjk(x.text)) / 2
         if not rare or cosine < 0.1:
@@ -285,7 +288,7 @@ class Ranking:
         return size <= (2 if min(each.lines for each in rare) > 3 else 12 if self._is_personal else 6)
 
 
-_NO_FACT = SourceVersion.HEADING | SourceVersion.ENDS_ASKING
+_NO_FACT = LineFlag.HEADING | LineFlag.ENDS_ASKING
 
 
 @lru_cache(maxsize=4096)

@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MAX_QUERY = 2_000
-WORTH_A_DOWNLOAD = 50
+MIN_LINES_FOR_DOWNLOAD = 50
 """Lines of notes. Fewer are all found by their words."""
 FILL_AFTER_SECONDS = 5.0
-REST_SECONDS = 3600
+PAUSE_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,10 @@ class MemorySearcher:
         """`thread` must run one thing at a time."""
         self._path, self._thread = path, thread
         self._table: LineTable | None = None
-        self._meaning: VectorIndex | None = None
+        self._vector_index: VectorIndex | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._filling: asyncio.Task[None] | None = None
-        self._rests_until = 0.0
+        self._paused_until = 0.0
         self.fault: str | None = None
         """Why the embedder last failed."""
 
@@ -47,19 +47,19 @@ class MemorySearcher:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._let_go)
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._unload)
 
-    def _let_go(self) -> None:
+    def _unload(self) -> None:
         if self._table:
             self._table.index.close()
-        self._table = self._meaning = None
+        self._table = self._vector_index = None
 
     async def _do(self, work: Callable[["LineTable"], T]) -> T:
         def run() -> T:
             from yabby.features.memory.index.line_table import LineTable
 
             if not self._path.exists():
-                self._let_go()
+                self._unload()
             self._table = self._table or LineTable(IndexDatabase(self._path))
             return work(self._table)
 
@@ -70,18 +70,18 @@ class MemorySearcher:
                 if "full" in str(error) or "locked" in str(error):
                     raise
                 log.warning("%s is damaged, and is made again: %s", self._path, error)
-                self._let_go()
+                self._unload()
                 delete_database(self._path)
                 return run()
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, run_or_rebuild)
 
-    async def catch_up(self, shelf: Sources, conversations: bool = True) -> dict[str, Any]:
+    async def catch_up(self, sources: Sources, conversations: bool = True) -> dict[str, Any]:
         """Returns what the index now holds."""
 
         def work(table: "LineTable") -> dict[str, Any]:
             before = table.lines_indexed
-            table.catch_up(shelf, conversations)
+            table.catch_up(sources, conversations)
             return {
                 "files": sum(not is_conversation(each) for each in table.names),
                 "lines": table.count,
@@ -94,46 +94,46 @@ class MemorySearcher:
 
     async def search(
         self,
-        shelf: Sources,
+        sources: Sources,
         query: str,
         today: date,
         limit: int,
         *,
         weights: SearchWeights,
         embedder: Embedder | None,
-        patience: float | None,
+        timeout: float | None,
         conversations: bool = True,
     ) -> list[MemoryHit]:
         """It goes by words alone if the query's vector takes longer than `patience` seconds."""
         query = query if len(query) <= MAX_QUERY else f"{query[: MAX_QUERY // 2]} {query[-MAX_QUERY // 2 :]}"
-        vector = await self._vector(query, embedder, patience) if embedder and weights.semantic else None
+        vector = await self._vector(query, embedder, timeout) if embedder and weights.semantic else None
 
         def work(table: "LineTable") -> list[MemoryHit]:
             from yabby.features.memory.index.ranking import Ranking
 
-            table.catch_up(shelf, conversations)
-            meaning = self._meaning if vector else None
-            return Ranking(table, query, today).hits(limit, weights, meaning, vector, conversations)
+            table.catch_up(sources, conversations)
+            vector_index = self._vector_index if vector else None
+            return Ranking(table, query, today).hits(limit, weights, vector_index, vector, conversations)
 
         return await self._do(work)
 
-    def _meaning_for(self, table: "LineTable", embedder: Embedder) -> "VectorIndex":
+    def _vector_index_for(self, table: "LineTable", embedder: Embedder) -> "VectorIndex":
         from yabby.features.memory.index.vectors import VectorIndex
 
-        if not self._meaning or self._meaning.model != embedder.name:
-            self._meaning = VectorIndex(table.index, embedder.name)
-        return self._meaning
+        if not self._vector_index or self._vector_index.model != embedder.name:
+            self._vector_index = VectorIndex(table.index, embedder.name)
+        return self._vector_index
 
-    async def _vector(self, query: str, embedder: Embedder, patience: float | None) -> bytes | None:
+    async def _vector(self, query: str, embedder: Embedder, timeout: float | None) -> bytes | None:
         """A late one is not cancelled: by then the model has started, and is ready for the next query."""
         if (
-            self._is_resting
+            self._is_paused
             or embedder.needs_download
-            or not await self._do(lambda x: self._meaning_for(x, embedder).load())
+            or not await self._do(lambda x: self._vector_index_for(x, embedder).load())
         ):
             return None
         task = self._start(self._embed(embedder, [query]))
-        await asyncio.wait([task], timeout=patience)
+        await asyncio.wait([task], timeout=timeout)
         return vectors[0] if task.done() and not task.cancelled() and (vectors := task.result()) else None
 
     async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> list[bytes] | None:
@@ -141,17 +141,17 @@ class MemorySearcher:
             vectors, self.fault = await embedder.embed(texts), None
         except (YabbyError, OSError) as error:
             log.warning("%s Search goes by words alone for now.", error)
-            self.fault, self._rests_until = str(error), time.monotonic() + REST_SECONDS
+            self.fault, self._paused_until = str(error), time.monotonic() + PAUSE_SECONDS
             return None
         return vectors
 
     @property
-    def _is_resting(self) -> bool:
-        return time.monotonic() < self._rests_until
+    def _is_paused(self) -> bool:
+        return time.monotonic() < self._paused_until
 
     async def backlog(self, embedder: Embedder) -> int:
         def work(table: "LineTable") -> int:
-            self._meaning_for(table, embedder).claim()
+            self._vector_index_for(table, embedder).claim()
             return table.index.backlog()
 
         return await self._do(work)
@@ -170,21 +170,23 @@ class MemorySearcher:
 
     async def _store(self, embedder: Embedder, vectors: dict[int, bytes]) -> None:
         def work(table: "LineTable") -> None:
-            (meaning := self._meaning_for(table, embedder)).claim()
-            meaning.store(vectors)
+            (vector_index := self._vector_index_for(table, embedder)).claim()
+            vector_index.store(vectors)
 
         await self._do(work)
 
-    def fill_later(self, shelf: Sources, embedder: Embedder) -> None:
+    def fill_later(self, sources: Sources, embedder: Embedder) -> None:
         """A command that ends within seconds never starts the model for it."""
 
         async def later() -> None:
             await asyncio.sleep(FILL_AFTER_SECONDS)
             with suppress(YabbyError):  # the next search will say so
-                if (await self.catch_up(shelf))["note_lines"] >= (WORTH_A_DOWNLOAD if embedder.needs_download else 1):
+                if (await self.catch_up(sources))["note_lines"] >= (
+                    MIN_LINES_FOR_DOWNLOAD if embedder.needs_download else 1
+                ):
                     await self.fill(embedder)
 
-        if not self._is_resting and not (self._filling and not self._filling.done()):
+        if not self._is_paused and not (self._filling and not self._filling.done()):
             self._filling = self._start(later())
 
     def _start(self, work: Any) -> asyncio.Task[Any]:
@@ -192,11 +194,11 @@ class MemorySearcher:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def purge(self, shelf: Sources) -> None:
+    async def purge(self, sources: Sources) -> None:
         """After text has been erased from the notes and the journals, leave no trace of it here."""
 
         def work(table: "LineTable") -> None:
-            table.reread(shelf)
+            table.reread(sources)
             table.index.compress()
 
         await self._do(work)

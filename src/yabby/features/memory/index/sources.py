@@ -27,7 +27,7 @@ SESSIONS = "sessions/"
 MAX_MEGABYTES = 20
 MAX_DEPTH = 20
 LONGEST_PIECE = 1_000
-STRETCH = 500
+EVENTS_PER_SEGMENT = 500
 
 ENDINGS = (".md", ".markdown", ".txt")
 _UNSETTLED_NS = 2_000_000_000
@@ -35,7 +35,7 @@ _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
 _PIECE = re.compile(rf".{{1,{LONGEST_PIECE}}}$|.{{{LONGEST_PIECE // 2},{LONGEST_PIECE}}}[\s。]|.{{{LONGEST_PIECE}}}")
 
 
-class SourceVersion(IntFlag):
+class LineFlag(IntFlag):
     HEADING = 1
     ASKS = 2
     ENDS_ASKING = 4
@@ -118,31 +118,29 @@ class Sources:
                 heading = named or date_in(line)
             day = named or date_in(line) or heading
             if re.search(r"[^\W\d_]" if is_heading else r"[^\W_]", line):
-                lines += _pieces(
-                    line.strip(), number, day.toordinal() if day else 0, SourceVersion.HEADING * is_heading
-                )
+                lines += _pieces(line.strip(), number, day.toordinal() if day else 0, LineFlag.HEADING * is_heading)
         written = named or datetime.fromtimestamp(path.lstat().st_mtime, self.zone).date()
         return SourceContent(lines, digest(data), written.toordinal())
 
-    def stretches(self) -> dict[str, str]:
+    def segments(self) -> dict[str, str]:
         """The stamp of each stretch of conversation. Only the last of a session ever changes."""
         return {
-            f"{SESSIONS}{key}\n{first}": str(min(length, first + STRETCH - 1))
+            f"{SESSIONS}{key}\n{first}": str(min(length, first + EVENTS_PER_SEGMENT - 1))
             for key, length in self.transcripts.lengths().items()
-            for first in range(1, length + 1, STRETCH)
+            for first in range(1, length + 1, EVENTS_PER_SEGMENT)
         }
 
     def conversation(self, name: str) -> SourceContent:
         """A line's number is its event's place in the journal."""
         key, _, first = name.removeprefix(SESSIONS).rpartition("\n")
         lines: list[SourceLine] = []
-        for each in self.transcripts.between(key, int(first), int(first) + STRETCH - 1):
+        for each in self.transcripts.between(key, int(first), int(first) + EVENTS_PER_SEGMENT - 1):
             if isinstance(event := each.event, MessageReceived | ModelReplied) and _is_news(event):
                 is_owners = event.label is Label.OWNER
                 who = "Agent" if isinstance(event, ModelReplied) else "Owner" if is_owners else "Someone"
                 day, marks = (
                     each.at.astimezone(self.zone).toordinal(),
-                    SourceVersion.SPOKEN | SourceVersion.OWNERS * is_owners,
+                    LineFlag.SPOKEN | LineFlag.OWNERS * is_owners,
                 )
                 lines += [
                     x._replace(text=f"{who}: {x.text}")
@@ -163,11 +161,11 @@ def is_conversation(name: str) -> bool:
 def _pieces(text: str, number: int, day: int, marks: int) -> Iterator[SourceLine]:
     for piece in [text] if len(text) <= LONGEST_PIECE else map(str.strip, _PIECE.findall(text)):
         signs = {
-            SourceVersion.ASKS: "?" in piece or "？" in piece,
-            SourceVersion.ENDS_ASKING: piece.endswith(("?", "？")),
+            LineFlag.ASKS: "?" in piece or "？" in piece,
+            LineFlag.ENDS_ASKING: piece.endswith(("?", "？")),
         }
         signs |= {
-            SourceVersion.TELLS_TIME: bool(MENTIONS_TIME.search(piece)),
-            SourceVersion.TELLS_CHANGE: bool(MENTIONS_CHANGE.search(piece)),
+            LineFlag.TELLS_TIME: bool(MENTIONS_TIME.search(piece)),
+            LineFlag.TELLS_CHANGE: bool(MENTIONS_CHANGE.search(piece)),
         }
         yield SourceLine(piece, number, day, int(marks) + sum(int(mark) for mark, holds in signs.items() if holds))

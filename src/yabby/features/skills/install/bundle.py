@@ -14,7 +14,7 @@ from yabby.core import skill_file
 from yabby.core.changes import abbreviated_list
 from yabby.core.errors import UsageError
 from yabby.core.text import one_line
-from yabby.features.skills.folders import LITTER, MAX_MEGABYTES, check_size, hash_of_files, is_skill_file
+from yabby.features.skills.folders import IGNORED_NAMES, MAX_MEGABYTES, check_size, hash_of_files, is_skill_file
 from yabby.workspace.disk import replace_file
 
 MAX_ARCHIVE_MEGABYTES = 200
@@ -96,7 +96,9 @@ def _unzip(archive: zipfile.ZipFile, name: str, wanted: str) -> Bundle:
     if len(archive.infolist()) > MAX_ENTRIES:
         raise ValueError(f"An archive may have {MAX_ENTRIES:,} entries.")
     listed = [(_path_of(each), each) for each in archive.infolist()]
-    entries = [(x, y) for x, y in listed if x and not x.endswith("/") and not any(map(LITTER.fullmatch, x.split("/")))]
+    entries = [
+        (x, y) for x, y in listed if x and not x.endswith("/") and not any(map(IGNORED_NAMES.fullmatch, x.split("/")))
+    ]
     mains = {x[: x.rfind("/") + 1]: y for x, y in entries if is_skill_file(x.rpartition("/")[2])}
     top = choose(
         mains, wanted, lambda each: skill_file.read(_read(archive, mains[each], skill_file.MAX_BYTES), name).name

@@ -13,12 +13,12 @@ from yabby.core.changes import abbreviated_list, diff
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.skill_file import normalize_name
 from yabby.features.shell.launch import sites_named
-from yabby.features.skills.cli import SkillLookup, find_skill
 from yabby.features.skills.install.bundle import Bundle
 from yabby.features.skills.install.findings import visible
 from yabby.features.skills.install.hub import Hub
 from yabby.features.skills.install.installer import SkillInstaller, SkillReview
 from yabby.features.skills.install.sources import fetch, of_folder
+from yabby.features.skills.lookup import SkillLookup, find_skill
 from yabby.ui.terminal.output import out, print_json, warn
 from yabby.ui.terminal.prompts import confirm
 from yabby.ui.terminal.work import CommandServices
@@ -56,13 +56,13 @@ class SkillReviewer(CommandServices):
             if old and (old.hash, bundle.hash, review.profile.pin) == (record.hash, record.hash, record.pin):
                 return _report(review, "unchanged", f"{name} is up to date.", options)
             if record.source != bundle.source:
-                review.doubts.insert(0, f"It takes the place of the {name} from {record.source}.")
+                review.warnings.insert(0, f"It takes the place of the {name} from {record.source}.")
         elif other := self.skills.catalog(MAIN).named(name):
-            review.doubts.append(f"You have a skill of that name in {other.skill.folder}. Only one can count.")
+            review.warnings.append(f"You have a skill of that name in {other.skill.folder}. Only one can count.")
         if refusal := self.ask(review, "Update" if old else "Install", _changes(old, bundle) if old else [], options):
             return refusal
         is_untouched = old and record and old.hash == record.hash
-        aside = self.installer.install(review, keeps_the_old=os.path.lexists(folder) and not is_untouched)
+        aside = self.installer.install(review, keep_old=os.path.lexists(folder) and not is_untouched)
         kept = f" Your changed copy is kept in {aside}" if aside else ""
         return _report(review, "installed", f"Installed {name} in {folder}.{kept}", options)
 
@@ -70,7 +70,7 @@ class SkillReviewer(CommandServices):
         """Show the skill. Returns None if the owner agrees, and otherwise the outcome."""
         warn(visible("\n".join([*self._summary(review), *changes])))
         code, question = options.code.strip().lower(), f"{verb} {review.skill.name}?"
-        if code == review.code or (options.yes and not code and not review.doubts):
+        if code == review.code or (options.yes and not code and not review.warnings):
             return None
         if code:
             warn("That code is of other content. Look at the above again.")
@@ -92,9 +92,9 @@ class SkillReviewer(CommandServices):
         lines += [f"Its commands could {each}" for each in review.profile.lines()]
         if tool := review.skill.file.tool:
             lines.append(f"Its command calls the tool {tool} at once.")
-        if not review.doubts:
+        if not review.warnings:
             return [*lines, "Nothing suspicious was found, which does not show that it is safe."]
-        return [*lines, f"Suspicious ({len(review.doubts)}):", *(f"  {each}" for each in review.doubts)]
+        return [*lines, f"Suspicious ({len(review.warnings)}):", *(f"  {each}" for each in review.warnings)]
 
 
 async def install(source: str, wanted: str, options: ReviewOptions, reviewer: SkillReviewer) -> int:
@@ -103,7 +103,7 @@ async def install(source: str, wanted: str, options: ReviewOptions, reviewer: Sk
 
 async def update(agent: str, names: list[str], options: ReviewOptions, reviewer: SkillReviewer) -> int:
     catalog, results = reviewer.skills.catalog(agent), []
-    installed = [each for each in catalog.with_the_hidden() if each.record and each.record.source]
+    installed = [each for each in catalog.all_including_hidden() if each.record and each.record.source]
     by_name = {normalize_name(each.name): each for each in reversed(installed)}
     for each in [by_name.get(normalize_name(name)) or find_skill(catalog, name) for name in names] or installed:
         if not (each.record and each.record.source):
@@ -139,7 +139,7 @@ async def approve(agent: str, name: str, hosts: list[str], options: ReviewOption
 def _report(review: SkillReview, status: str, text: str, options: ReviewOptions) -> Result:
     (warn if options.as_json else out)(text)
     fields = {"name": review.skill.name, "status": status, "path": str(review.skill.path), "code": review.code}
-    return {**fields, "profile": review.profile.lines(), "suspicious": review.doubts}
+    return {**fields, "profile": review.profile.lines(), "suspicious": review.warnings}
 
 
 def _exit_status(result: Result, options: ReviewOptions) -> int:

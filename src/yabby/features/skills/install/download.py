@@ -11,7 +11,7 @@ from yabby.features.skills.install.bundle import MAX_ARCHIVE_MEGABYTES
 from yabby.net.http_clients import download_client
 
 MAX_SECONDS = 600
-LONGEST_PAUSE, MOST_TRIES = 20, 3
+LONGEST_PAUSE, MAX_TRIES = 20, 3
 
 
 def download(url: str, query: Mapping[str, str] | None = None, megabytes: int = MAX_ARCHIVE_MEGABYTES) -> bytes:
@@ -22,7 +22,7 @@ def download(url: str, query: Mapping[str, str] | None = None, megabytes: int = 
     headers = {"User-Agent": f"yabby/{__version__}", "Accept-Encoding": "identity"}
     try:
         with download_client(headers=headers, timeout=30) as http:
-            for _ in range(MOST_TRIES):
+            for _ in range(MAX_TRIES):
                 with http.stream("GET", url, params=query) as reply:
                     data = bytearray()
                     for chunk in reply.iter_bytes():

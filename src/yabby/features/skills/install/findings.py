@@ -21,7 +21,7 @@ _HIDDEN = re.compile(
 _BLOB = re.compile(r"(?<![\w+/=.-])[A-Za-z0-9+/]{40,}={0,2}|(?:\\x[0-9a-fA-F]{2}){12,}")
 _HARMLESS_DATA = re.compile(r"\.(?:png|jpe?g|gif|webp|ico|pdf|ttf|otf|woff2?|mp3|wav|ogg|mp4|docx|xlsx|pptx)$", re.I)
 _PROGRAM = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"#!")
-_MOST_OF_A_KIND = 20
+_MAX_OF_A_KIND = 20
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ def _in_text(name: str, text: str) -> Iterator[SkillFinding]:
     for number, line in _whole_lines(text):
         for what, shown in _in_line(line):
             counts[what] = counts.get(what, 0) + 1
-            if counts[what] <= _MOST_OF_A_KIND:
+            if counts[what] <= _MAX_OF_A_KIND:
                 yield SkillFinding(name, number, what, shown)
     for what, count in counts.items():
-        if count > _MOST_OF_A_KIND:
-            yield SkillFinding(name, 0, f"{what} on {count - _MOST_OF_A_KIND:,} more lines")
+        if count > _MAX_OF_A_KIND:
+            yield SkillFinding(name, 0, f"{what} on {count - _MAX_OF_A_KIND:,} more lines")
 
 
 def _whole_lines(text: str) -> Iterator[tuple[int, str]]:

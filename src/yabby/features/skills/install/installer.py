@@ -31,7 +31,7 @@ class SkillReview:
     skill: Skill
     """As it is, or will be, on the disk."""
     profile: SkillProfile
-    doubts: list[str]
+    warnings: list[str]
 
     @property
     def code(self) -> str:
@@ -59,16 +59,16 @@ class SkillInstaller:
         own = {name for each in self._config.current.providers.values() for name in each.key_names}
         own |= {each.upper() for each in self._config.current.variables}
         asked = file.needs.all_variables
-        doubts = [
+        warnings = [
             f"It asks for {x}, which yabby itself uses."
             for x in asked
             if x.upper() in own or x.upper().startswith("YABBY_")
         ]
         others = self._skills.catalog(MAIN).all() if asked else []
         owners = {x: y.name for y in others if y.skill.folder != folder for x in y.skill.file.needs.all_variables}
-        doubts += [f"It asks for {x}, as the skill {owners[x]} does." for x in profile.keys if x in owners]
+        warnings += [f"It asks for {x}, as the skill {owners[x]} does." for x in profile.keys if x in owners]
         return SkillReview(
-            bundle, skill, profile, [*bundle.warnings, *doubts, *map(str, findings.findings(bundle.files))]
+            bundle, skill, profile, [*bundle.warnings, *warnings, *map(str, findings.findings(bundle.files))]
         )
 
     def record_of(self, folder: Path) -> SkillRecord | None:
@@ -85,13 +85,13 @@ class SkillInstaller:
             )
         self._store.audit.record("", f"approve the skill {reviewed.skill.name} at {reviewed.code}")
 
-    def install(self, reviewed: SkillReview, keeps_the_old: bool) -> Path | None:
+    def install(self, reviewed: SkillReview, keep_old: bool) -> Path | None:
         """Returns where what it replaces was put. The record comes first, so that no crash leaves a skill unpinned."""
         folder, put_aside = reviewed.skill.folder, None
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
             reviewed.bundle.write(draft := Path(scratch, "new"))
             self.approve(reviewed, None)
-            if keeps_the_old:
+            if keep_old:
                 put_aside = self._put_aside(folder)
             elif folder.exists():
                 folder.rename(Path(scratch, "old"))

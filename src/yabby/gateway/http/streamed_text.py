@@ -1,7 +1,7 @@
 """`StreamedWords`: decides what of a reply to send in a stream, which cannot take words back."""
 
 
-class StreamedWords:
+class StreamedText:
     """A stream cannot take words back. If a reply breaks off and its retry begins alike, that part is sent once."""
 
     def __init__(self) -> None:
