@@ -23,6 +23,7 @@ from yabby.core.errors import UsageError
 from yabby.features.jobs.store import JobStore
 from yabby.features.skills.service import Skills
 from yabby.importers.openclaw.run import import_openclaw
+from yabby.sessions.agent_factory import AgentFactory, TurnOptions
 from yabby.testing import says
 
 
@@ -98,7 +99,7 @@ def test_a_second_run_adds_nothing_and_undoes_none_of_the_owners_changes(home, o
 
 
 def test_a_template_gives_way_in_any_letter_case_and_nothing_else_does(home, openclaw):
-    home.app.session().agent(None)
+    home.app.session().services[AgentFactory].build(TurnOptions())
     home.put("USER.md", "- Name: Ro\n")
     (openclaw.root / "workspace/SOUL.md").rename(openclaw.root / "workspace/Soul.md")
     openclaw.put("workspace/USER.md", "- Name: Someone else\n")

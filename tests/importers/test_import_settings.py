@@ -8,6 +8,7 @@ from support.openclaw_homes import BOT_TOKEN, CLUB, FRIEND, OWNER, STATE, TELEGR
 from support.tool_calls import built_in_tools
 from yabby.config.warnings import ConfigWarnings
 from yabby.importers.openclaw import tool_policy
+from yabby.sessions.agent_factory import AgentFactory, TurnOptions
 
 LAB = {"baseUrl": "https://lab.example/v1", "api": "openai-completions"}
 
@@ -163,7 +164,7 @@ def test_the_owners_settings_and_secrets_stay_and_get_no_key_or_guest(home, open
 def test_an_agent_has_no_tool_that_it_had_not(home, openclaw, sections, own, has, lacks):
     openclaw.configure(**sections, agents={"entries": {"main": {"model": "mock/test", "tools": own}}})
     openclaw.move()
-    tools = set(home.session.agent(None).toolbox.tools)
+    tools = set(home.session.services[AgentFactory].build(TurnOptions()).toolbox.tools)
     assert set(has.split()) - tools == set()
     assert set(lacks.split()) & tools == set()
     assert home.app.services[ConfigWarnings].new() == []

@@ -129,11 +129,8 @@ def deletions(changes: Sequence[Change], moves: Mapping[Place, Place] | None = N
         if (moved := by_place.get(place)) and moved.after and (source := by_place.get(origin)) and source.before:
             unedited[place] = moved._replace(after=source.before)
     arrived = {x.after.content for x in unedited.values() if x.after and x.after.kind in ("file", "unkept")}
-    return [
-        by_place[x.root, x.path]
-        for x in vacated(list(unedited.values()))
-        if x.before and x.before.content not in arrived
-    ]
+    removals = vacated(list(unedited.values()))
+    return [by_place[x.root, x.path] for x in removals if x.before and x.before.content not in arrived]
 
 
 def moves_after(moves: Mapping[Place, Place], step: Sequence[Change]) -> dict[Place, Place]:

@@ -117,7 +117,7 @@ class MessageReceived(Event):
 
 
 class ChatJoined(_Bookkeeping):
-    """From here on the turn's replies and notices go to this chat."""
+    """The turn's replies and notices go to this chat from here on."""
 
     kind = "chat_joined"
     chat: Address
@@ -324,7 +324,7 @@ class ModelConsulted(_Bookkeeping):
 
 
 class OutputsPruned(_Bookkeeping):
-    """From here on these calls' results are shown by their start and end, or not at all."""
+    """These calls' results are shortened to their start and end, or hidden, from here on."""
 
     kind = "outputs_pruned"
     trimmed: tuple[str, ...]

@@ -97,14 +97,10 @@ def read(data: bytes, folder_name: str) -> SkillFile:
 def format_skill_file(name: str, description: str, body: str, needs: Needs, before: str = "") -> str:
     """Return a SKILL.md. It keeps the other fields of the text `before`, and its metadata if there are no `needs`."""
     requires = {key: each for key, each in (("bins", needs.programs), ("env", needs.variables)) if each}
-    metadata: dict[str, object] = {
-        "openclaw": requires and {"requires": requires},
-        "yabby": needs.hosts and {"hosts": needs.hosts},
-    }
-    fields: dict[str, object] = {
-        "description": " ".join(description.split()),
-        "metadata": {x: y for x, y in metadata.items() if y},
-    }
+    metadata: dict[str, object] = {"openclaw": {"requires": requires}} if requires else {}
+    if needs.hosts:
+        metadata["yabby"] = {"hosts": needs.hosts}
+    fields = {"description": " ".join(description.split()), "metadata": metadata}
     lines = [f"{key}: {json.dumps(each, ensure_ascii=False)}" for key, each in fields.items() if each]
     old = _fields(dedent(head[1] or "")) if (head := _HEAD.match(before)) else ()
     replaced = ("", "name", "description", *(["metadata"] if fields["metadata"] else []))

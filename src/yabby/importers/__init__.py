@@ -1,1 +1,1 @@
-"""Brings other agents' homes over."""
+"""Imports the homes of other agent programs."""

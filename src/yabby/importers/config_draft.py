@@ -1,4 +1,4 @@
-"""config.toml and .env as they will be. Only what is missing is added, and both are checked before they are saved."""
+"""`ConfigDraft`: config.toml and .env as they will be. Only what is missing is added, and both are checked first."""
 
 import re
 from collections import ChainMap
@@ -29,10 +29,10 @@ class Secret:
 
     name: str
     value: str | None
-    """None if it could not be had."""
+    """The secret, or None if it could not be found."""
     prefix: str = ""
     is_reference: bool = False
-    """The name is the owner's own, so the environment may override it, as it did before."""
+    """Whether the name is the owner's own, so that the environment may override it, as it did before."""
 
 
 def variable_name(*parts: str) -> str:
@@ -58,9 +58,9 @@ class ConfigDraft:
         return self._new.get(name) or self._saved.get(name) or self._target.environment.get(name)
 
     def variable(self, name: str, value: str) -> None:
-        """One that is looked up by this very name."""
+        """Add a variable that is looked up by exactly this name."""
         name, value = name.upper(), fix_surrogates(value).strip()
-        with self._report.trying(f"The variable {name}"):
+        with self._report.catching(f"The variable {name}"):
             known = self._new.get(name) or self._saved.get(name)
             if known and known != value:
                 raise NotImportedError("It has another value, which stays", f"To change it: yabby secrets set {name}")
@@ -73,13 +73,14 @@ class ConfigDraft:
             self._marks.append(("variable", name))
 
     def table(self, keys: tuple[str, ...], fields: Fields) -> bool:
-        """All of it or nothing: a key or a guest must not be added to a table that names another server or bot.
+        """Add a table, and return whether it is new. Raises `YabbyError`.
 
-        Returns whether it is new. Raises `YabbyError`.
+        It is added whole or not at all: a key or a guest must not join a table that names another server or bot.
         """
         fields = {key: each for key, each in fields.items() if each not in (None, "", [], {})}
         if (old := _find(self._old, keys)) is not None:
-            self._keep(keys, [key for key, each in fields.items() if not self._is_same(_find(old, (key,)), each)])
+            differing = [key for key, each in fields.items() if not self._is_same(_find(old, (key,)), each)]
+            self._report_kept(keys, differing)
         elif keys in self._added:
             raise NotImportedError(f"Another has the same name in yabby, {keys[-1]}", "Rename one, and import again.")
         elif not self._target.was_imported("setting", *keys):
@@ -88,7 +89,7 @@ class ConfigDraft:
         return keys in self._added
 
     def settings(self, keys: tuple[str, ...], fields: Fields) -> bool:
-        """Each key that is missing. Returns whether any was."""
+        """Add each key that is missing, and return whether any was."""
         is_new, differing = False, []
         if keys and _find(self._old, keys) is None:
             is_new = self.table(keys, {})
@@ -97,28 +98,28 @@ class ConfigDraft:
         for key, value in fields.items():
             if value is None:
                 continue
-            with self._report.trying(f"The setting {'.'.join((*keys, key))}"):
+            with self._report.catching(f"The setting {'.'.join((*keys, key))}"):
                 if (old := _find(self._old, (*keys, key))) is not None:
                     differing += [] if self._is_same(old, value) else [f"{key} = {tomlkit.item(value).as_string()}"]
                 elif not self._target.was_imported("setting", *keys, key):
                     self._put(keys, {key: value})
                     is_new = True
                 self._marks.append(("setting", *keys, key))
-        self._keep(keys, differing)
+        self._report_kept(keys, differing)
         self._marks.append(("setting", *keys))
         return is_new
 
     def relative(self, path: Path) -> str:
-        """As a setting names it."""
+        """Return a path as a setting names it."""
         return str(path).removeprefix(f"{self._home.root}/")
 
     def has(self, keys: tuple[str, ...]) -> bool:
         return keys in self._added or _find(self._old, keys) is not None
 
-    def _keep(self, keys: tuple[str, ...], differing: list[str]) -> None:
+    def _report_kept(self, keys: tuple[str, ...], differing: list[str]) -> None:
         if differing:
             what = f"{comma_list(differing)} under [{'.'.join(keys)}]" if keys else comma_list(differing)
-            self._report.left(what, "Your settings say otherwise, and stay as they are", "Edit config.toml to taste.")
+            self._report.skip(what, "Your settings say otherwise, and stay as they are", "Edit config.toml to taste.")
 
     def _is_same(self, old: Any, new: Any) -> bool:
         if isinstance(new, Secret):
@@ -165,7 +166,7 @@ class ConfigDraft:
         return value
 
     def _name_for(self, secret: Secret, secrets: dict[str, str]) -> str:
-        """Its own name, unless that stands for something else already."""
+        """Return a secret's name in .env: its own, unless that stands for something else already."""
         value = fix_surrogates(secret.value or "").strip()
         if "\0" in value:
             raise NotImportedError(f"The value of {secret.name} cannot be written in .env")
@@ -180,18 +181,18 @@ class ConfigDraft:
         return name
 
     def finish(self) -> loader.Config:
-        """The settings that will be in force. Raises `UsageError`."""
+        """Return the settings that will be in force. Raises `UsageError`."""
         text = tomlkit.dumps(self._document) if self._added else self._text
         if max(len(text.encode()), len(self._env_text().encode())) > MAX_BYTES:
             raise UsageError(f"config.toml or .env would be larger than the limit of {MAX_BYTES:,} bytes.")
         if self._new:
-            self._report.did("secrets", f"{comma_list(self._new)}, in .env")
+            self._report.add("secrets", f"{comma_list(self._new)}, in .env")
         return loader.load(self._home, {**self._new, **self._target.environment}, text)
 
     def _env_text(self) -> str:
         text = read_text(self._home.env)
         quoted = {name: value.replace("\\", "\\\\").replace("'", "\\'") for name, value in self._new.items()}
-        return text + "\n" * (text[-1:] not in "\n") + "".join(f"{name}='{x}'\n" for name, x in quoted.items())
+        return text + ("\n" if text[-1:] not in "\n" else "") + "".join(f"{name}='{x}'\n" for name, x in quoted.items())
 
     def save(self) -> None:
         if read_text(self._home.config) != self._text:

@@ -1,4 +1,4 @@
-"""What an import did, and what it left for the owner to do."""
+"""`ImportReport`: what an import did, and what it left for the owner to do."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -34,19 +34,19 @@ class ImportReport:
     not_imported: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def did(self, kind: str, what: str, is_new: bool = True) -> None:
+    def add(self, kind: str, what: str, is_new: bool = True) -> None:
         (self.imported if is_new else self.already_there).append(ImportedItem(kind, what))
 
-    def left(self, what: str, why: str, advice: str = DEFAULT_ADVICE) -> None:
+    def skip(self, what: str, why: str, advice: str = DEFAULT_ADVICE) -> None:
         self.not_imported.append(Omission(what, f"{why.rstrip('.')}.", advice))
 
     @contextmanager
-    def trying(self, what: str, advice: str = DEFAULT_ADVICE) -> Iterator[None]:
-        """One damaged thing does not stop the rest."""
+    def catching(self, what: str, advice: str = DEFAULT_ADVICE) -> Iterator[None]:
+        """Report a failure inside the block as not imported, so that one damaged thing does not stop the rest."""
         try:
             yield
         except (YabbyError, OSError, ValueError, OverflowError, RecursionError) as error:
-            self.left(what, getattr(error, "strerror", None) or str(error), getattr(error, "advice", advice))
+            self.skip(what, getattr(error, "strerror", None) or str(error), getattr(error, "advice", advice))
 
     def masked(self, mask: Callable[[str], str]) -> "ImportReport":
         return ImportReport(
@@ -66,7 +66,7 @@ class ImportReport:
 
 
 def pluralize(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def comma_list(names: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The home that an import writes to. A dry run does the same work on a scratch copy of its database."""
+"""`ImportTarget`: the home that an import writes to. A dry run works on a scratch copy of its database."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -25,11 +25,11 @@ class ImportTarget:
     _unsaved: set[str] = field(default_factory=set)
 
     def was_imported(self, *name: str) -> bool:
-        """By an earlier run."""
+        """Whether an earlier run imported this."""
         return fingerprint(*name) in self.marks
 
     def mark(self, *name: str) -> None:
-        """It counts from the next `save_marks`."""
+        """Mark something as imported, from the next `save_marks` on."""
         self._unsaved.add(fingerprint(*name))
 
     def save_marks(self) -> None:
@@ -39,7 +39,7 @@ class ImportTarget:
 
 
 def fingerprint(*name: str) -> str:
-    """Marks outlast "forget that", so they hold no name."""
+    """Return the mark for a name. Marks outlast "forget that", so they hold only a digest."""
     return sha256(ascii(name).encode()).hexdigest()[:24]
 
 

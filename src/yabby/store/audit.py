@@ -58,9 +58,9 @@ class Audit:
         ):
             if isinstance(verdict := decode(*row), ToolStarted | CallRefused):
                 outcome, message = self._outcome(verdict, session, seq), self._message(session, seq)
-                facts = (str(verdict.action), outcome, verdict.reason, verdict.tool, message.text if message else None)
+                fields = (str(verdict.action), outcome, verdict.reason, verdict.tool, message.text if message else None)
                 records.append(
-                    AuditRecord(_time(at), agent_name, session_key, *facts, sender=message.sender if message else "")
+                    AuditRecord(_time(at), agent_name, session_key, *fields, sender=message.sender if message else "")
                 )
         records.sort(key=lambda each: each.at, reverse=True)
         return records[:limit][::-1]

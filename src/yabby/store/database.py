@@ -38,7 +38,7 @@ class Database:
 
     @property
     def _connection(self) -> sqlite3.Connection:
-        """This thread's connection. Threads thus see each other as they would see another process."""
+        """The calling thread's own connection. Threads thus see each other as they would see another process."""
         if not (connection := self._connections.get(threading.get_ident())):
             connection = sqlite3.connect(
                 self._path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False

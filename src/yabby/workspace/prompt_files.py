@@ -94,15 +94,11 @@ def _load(
     head, left_out, tail = cut_middle(text, tokens)
     if left_out:
         text = f"{head}\n[Too long: {left_out:,} characters are left out here. Use read to see them.]\n{tail}"
-        notices.append(
-            Notice(
-                "{name} is too long for the prompt (the limit is about {tokens} tokens), so {left_out} characters "
-                "in its middle are left out. The file is unchanged. Shorten it to have all of it seen.",
-                name=name,
-                tokens=f"{tokens:,}",
-                left_out=f"{left_out:,}",
-            )
+        template_text = (
+            "{name} is too long for the prompt (the limit is about {tokens} tokens), so {left_out} characters "
+            "in its middle are left out. The file is unchanged. Shorten it to have all of it seen."
         )
+        notices.append(Notice(template_text, name=name, tokens=f"{tokens:,}", left_out=f"{left_out:,}"))
     section = Section(
         kind="daily_note" if daily else "template" if template and text == template.strip() else "file",
         name=name,

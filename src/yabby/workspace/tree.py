@@ -52,10 +52,8 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
                 descend(folder, name, path, status, depth)
                 continue
             seen.append(path)
-            previous, stamp = (
-                known.get(path),
-                hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)),
-            )
+            stamp = hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))
+            previous = known.get(path)
             if previous is None or previous[0] != stamp:
                 updates[path] = (0 if status.st_ctime_ns > recent else stamp, _node(folder, name, status))
 

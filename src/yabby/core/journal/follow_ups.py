@@ -179,10 +179,8 @@ def _is_kept_already(
         return bool((next_run and (not when or when >= next_run)) or sooner or others)
     if any(each.reason == "wait" and is_near(each.until) for each in own_waits):
         return True
-    upcoming = [
-        *options.jobs,
-        *(UpcomingJob(x.event.until, x.event.what, False) for x in state.waits.values() if x.event.until),
-    ]
+    waits = [each.event for each in state.waits.values()]
+    upcoming = [*options.jobs, *(UpcomingJob(x.until, x.what, False) for x in waits if x.until)]
     upcoming = [each for each in upcoming if is_near(each.at) and (each.recurs or not (schedule and schedule.recurs))]
     # Run after run comes upon the same thing, and words it differently.
     return any(
@@ -200,10 +198,8 @@ def background_command_check(state: SessionState, options: FollowUpOptions) -> D
 
 def _broken_promise_notice(promise: Promise, cause: str) -> NoticeGiven:
     what = "remind you" if promise.kind == "reminder" else "look again"
-    return NoticeGiven(
-        text=Notice("It said that it would {what}, but nothing is scheduled: {cause}.", what=what, cause=cause),
-        public=True,
-    )
+    notice = Notice("It said that it would {what}, but nothing is scheduled: {cause}.", what=what, cause=cause)
+    return NoticeGiven(text=notice, public=True)
 
 
 def reminder_notice(text: str) -> NoticeGiven:

@@ -27,16 +27,13 @@ def limit_notice(turn: TurnState, limits: Limits, spent: Usage | None = None) ->
         return Notice("The turn was ended after {max_refusals} of its calls were refused.", max_refusals=MAX_REFUSALS)
     if _repeats(turn.rounds) >= MAX_REPEATS:
         names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
-        return Notice(
-            "The turn was ended: the model kept repeating the same call ({names}) and getting the same result.",
-            names=names,
-        )
+        template = "The turn was ended: the model kept repeating the same call ({names}) and getting the same result."
+        return Notice(template, names=names)
     is_too_long = len(turn.rounds) >= limits.steps
-    if not (
-        limit := f"{limits.steps:,} steps (max_steps)"
-        if is_too_long
-        else spending_limit_reached(spent or turn.usage, limits)
-    ):
+    limit = (
+        f"{limits.steps:,} steps (max_steps)" if is_too_long else spending_limit_reached(spent or turn.usage, limits)
+    )
+    if not limit:
         return None
     ended = Notice("The turn was ended at its limit of {limit}.", limit=limit)
     return ended if spent else Notice.sentences(ended, Notice('Say "continue" to go on.'))

@@ -198,16 +198,13 @@ class SessionState:
 
     def apply(self, event: Event) -> None:
         position, self.length = self.length, self.length + 1
-        previous_status = self.turn.status
-        if (
-            isinstance(event, Woke)
-            and previous_status is not None
-            and (wait := self.waits.get(event.ids[0] if event.ids else ""))
-        ):
+        status_before = self.turn.status
+        wait = self.waits.get(event.ids[0]) if isinstance(event, Woke) and event.ids else None
+        if wait and status_before is not None:
             self.turn, wait.turn.status = wait.turn, None  # whatever turns came in between
-        elif (type(event), previous_status) in ((ApprovalAnswered, Status.NEEDS_APPROVAL), (Woke, Status.WAITING)):
+        elif (type(event), status_before) in ((ApprovalAnswered, Status.NEEDS_APPROVAL), (Woke, Status.WAITING)):
             self.turn.status = None  # the same turn goes on, and so does the count toward its limits
-        elif isinstance(event, MessageReceived | ApprovalAnswered | Woke) and previous_status is not None:
+        elif isinstance(event, MessageReceived | ApprovalAnswered | Woke) and status_before is not None:
             self.turn = TurnState(status=None, began_at=position)
         turn = self.turn
         if isinstance(event, ModelReplied | ModelFailed | ModelConsulted | Woke):
@@ -260,22 +257,14 @@ class SessionState:
                 self.answered_at = position if is_a_skills_own_call else self.asked_at
                 self.commands = [each for each in self.commands if each.call not in event.calls]
                 self.last_reply = turn.reply = event
-                turn.rounds.append(
-                    [
-                        CallState(call, event, index, self.asked_at, self.message)
-                        for index, call in enumerate(event.calls)
-                    ]
-                )
+                calls = [CallState(call, event, n, self.asked_at, self.message) for n, call in enumerate(event.calls)]
+                turn.rounds.append(calls)
                 self.open_calls |= {each.call.id: each for each in turn.rounds[-1]}
                 turn.failures, turn.crashes, turn.overflows, turn.must_shrink = [], 0, 0, False
                 turn.unchecked_replies.append(event.text)
                 turn.recent_replies.append(event)
-                if (
-                    len(turn.reminders) == 1
-                    and self.asked_at > turn.reminded_at
-                    and event.visible_text
-                    and not event.calls
-                ):
+                is_closing = event.visible_text and not event.calls
+                if is_closing and len(turn.reminders) == 1 and self.asked_at > turn.reminded_at:
                     turn.reminders = []
                 self.measured_tokens = event.usage.input_tokens
             case ApprovalRequested() if call_state := self.open_calls.get(event.call_id):
@@ -310,7 +299,7 @@ class SessionState:
             case CalledOff():
                 self.waits = {key: each for key, each in self.waits.items() if key not in event.ids}
             case Woke():
-                self._wake(event, position, is_joining=previous_status is None)
+                self._wake(event, position, is_joining=status_before is None)
             case TurnEnded():
                 turn.status, turn.reminders, turn.woken_for_reminders, turn.recent_replies = event.status, [], [], []
                 self.waits = {} if event.status is Status.STOPPED else self.waits

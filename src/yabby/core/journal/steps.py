@@ -154,11 +154,8 @@ def _step(state: SessionState, context: StepContext) -> Step | None:
 def refusal_events(state: SessionState, refused: CallRefused) -> tuple[Event, ...]:
     """Return the events that refuse a call and skip the rest of its reply, which may depend on it."""
     call_state = state.open_calls[refused.call_id]
-    following = [
-        each
-        for each in state.open_calls.values()
-        if each.reply is call_state.reply and each is not call_state and not each.deferred
-    ]
+    same_reply = [each for each in state.open_calls.values() if each.reply is call_state.reply]
+    following = [each for each in same_reply if each is not call_state and not each.deferred]
     skipped = [_finished(each, Outcome.STOPPED, "Not run, because an earlier call was not.") for each in following]
     text = f"Not run: {refused.reason}. Do not try it another way."
     return (refused, _finished(call_state, Outcome.DENIED, text), *skipped)
@@ -182,33 +179,18 @@ def _refusal(request: ApprovalRequested, reason: str) -> CallRefused:
 
 def _continue_call(call_state: CallState) -> Step:
     if call_state.may_have_started or (call_state.started and call_state.started.recovery is Recovery.NEVER):
-        return _close_call(
-            call_state,
-            Outcome.INTERRUPTED,
-            "Interrupted: yabby went down during this call, so its outcome is unknown. It was not run again. "
-            "Check what it did before you repeat it.",
-            Notice(
-                "yabby went down during “{state}”. Its outcome is unknown, and it was not run again.",
-                state=_describe_call(call_state),
-            ),
-        )
+        text = "Interrupted: yabby went down during this call, so its outcome is unknown. It was not run again. "
+        text += "Check what it did before you repeat it."
+        template = "yabby went down during “{state}”. Its outcome is unknown, and it was not run again."
+        return _close_call(call_state, Outcome.INTERRUPTED, text, Notice(template, state=_describe_call(call_state)))
     if call_state.starts >= MAX_CRASHES:
-        return _close_call(
-            call_state,
-            Outcome.INTERRUPTED,
-            f"Interrupted: yabby went down during this call {MAX_CRASHES} times. Do not call it again.",
-            Notice(
-                "yabby went down {max_crashes} times during “{state}”, so that step was parked.",
-                max_crashes=MAX_CRASHES,
-                state=_describe_call(call_state),
-            ),
-        )
+        text = f"Interrupted: yabby went down during this call {MAX_CRASHES} times. Do not call it again."
+        template = "yabby went down {max_crashes} times during “{state}”, so that step was parked."
+        notice = Notice(template, max_crashes=MAX_CRASHES, state=_describe_call(call_state))
+        return _close_call(call_state, Outcome.INTERRUPTED, text, notice)
     if call_state.reply.cut and call_state.reply.parts[-1] is call_state.call:
-        return _close_call(
-            call_state,
-            Outcome.ERROR,
-            "Not run: your reply was cut off, and this call's arguments with it. Send less in one call.",
-        )
+        text = "Not run: your reply was cut off, and this call's arguments with it. Send less in one call."
+        return _close_call(call_state, Outcome.ERROR, text)
     if call_state.position >= MAX_CALLS_PER_REPLY:
         return _close_call(
             call_state, Outcome.ERROR, f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most."
@@ -219,13 +201,8 @@ def _continue_call(call_state: CallState) -> Step:
 def _ask(state: SessionState, context: StepContext) -> Step:
     turn = state.turn
     if turn.crashes >= MAX_CRASHES:
-        return _end(
-            Status.FAILED,
-            Notice(
-                "yabby went down {max_crashes} times while it asked the model: the turn is parked.",
-                max_crashes=MAX_CRASHES,
-            ),
-        )
+        template = "yabby went down {max_crashes} times while it asked the model: the turn is parked."
+        return _end(Status.FAILED, Notice(template, max_crashes=MAX_CRASHES))
     if notice := limit_notice(turn, context.limits, context.spent):
         return _end(Status.FAILED, notice)
     if context.paused_until and not turn.reminders:

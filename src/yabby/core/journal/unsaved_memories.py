@@ -39,9 +39,8 @@ class UnsavedMemories:
 def unsaved_memories(state: SessionState) -> UnsavedMemories | None:
     turn = state.turn
     requests = list(filter(None, map(request_to_remember, turn.unchecked_messages)))
-    if not requests and (
-        any(map(forbids_saving, turn.unchecked_messages)) or not any(map(promises_to_remember, turn.unchecked_replies))
-    ):
+    is_promised = any(map(promises_to_remember, turn.unchecked_replies))
+    if not requests and (not is_promised or any(map(forbids_saving, turn.unchecked_messages))):
         return None
     finished = [x for x in turn.calls if x.result and x.result.outcome is Outcome.OK]
     saving = [(x.started, x.call) for x in finished if x.started and _saves(x.started)]
@@ -49,10 +48,8 @@ def unsaved_memories(state: SessionState) -> UnsavedMemories | None:
     files = tuple(dict.fromkeys(each.action.target for each, _ in saving if each.tool not in _TOOLS_THAT_NOTIFY))
     entries = [each for request in requests if not covers_request(written, (each := _entry(state, request)).text)]
     if not requests and not saving:
-        entries = [
-            UnsavedMemory("The owner", each[:MAX_MEMORY_CHARACTERS], Label.OWNER, lasting=False)
-            for each in turn.unchecked_messages
-        ]
+        texts = [each[:MAX_MEMORY_CHARACTERS] for each in turn.unchecked_messages]
+        entries = [UnsavedMemory("The owner", text, Label.OWNER, lasting=False) for text in texts]
     return UnsavedMemories(tuple(entries), files) if entries or files or not saving else None
 
 

@@ -68,11 +68,8 @@ def wake_events(
         children, timers = ([x for x in group if state.waits[x.id].turn is turn] for group in (children, timers))
     # A wait that was made for these sub-agents, or for a command of this turn, has served its purpose.
     served = {id(state.open_calls[each.id].reply) for each in children}
-    if (
-        commands
-        and state.turn.status is Status.WAITING
-        and any(each.action.lingers for each in state.successful_calls())
-    ):
+    has_started_one = any(each.action.lingers for each in state.successful_calls())
+    if commands and has_started_one and state.turn.status is Status.WAITING:
         served.add(id(state.last_reply))
     waits = [x.deferred for x in state.open_calls.values() if x.deferred and x.deferred.until and id(x.reply) in served]
     waits += [each.event for each in state.waits.values() if commands and each.event.reason == "command"]

@@ -13,6 +13,7 @@ _NOT_TEXT = re.compile(
 )
 _UNDERLINED = re.compile(r"^[^\s*+-].{0,30}(?<![.!?。])\n-{3,}[ \t]*$", re.M)
 _MARKER = re.compile(r"^[\W\d_]+|[\W_]+$")
+_CLAUSE_END = re.compile(r"[;；—–]| - |，(?!回[复覆])|,(?! (?:reply|respond|answer|say)\b)")
 _NOW = (
     r"(?:(?:for|right|just) now|currently|yet|today|this week|here|at (?:the moment|"
     r"this time|present)|for the (?:moment|time being))"
@@ -46,13 +47,7 @@ _NOTHING = re.compile(
 def has_work(text: str) -> bool:
     """Whether a checklist has a task. Headings, comments, ticked or empty items and "nothing to do" are none."""
     rest = _UNDERLINED.sub("", _NOT_TEXT.sub("", text))
-    clauses = (
-        clause
-        for each in sentences(rest)
-        for clause in re.split(r"[;；—–]| - |，(?!回[复覆])|,(?! (?:reply|respond|answer|say)\b)", each)
-    )
-    words = (
-        re.sub(r"[^\w']+", " ", _MARKER.sub("", normalize("NFKC", clause).lower().replace("’", "'")))
-        for clause in clauses
-    )
+    clauses = (clause for each in sentences(rest) for clause in _CLAUSE_END.split(each))
+    plain = (normalize("NFKC", clause).lower().replace("’", "'") for clause in clauses)
+    words = (re.sub(r"[^\w']+", " ", _MARKER.sub("", clause)) for clause in plain)
     return any(each and not (len(each) < 200 and _NOTHING.fullmatch(each)) for each in words)

@@ -50,7 +50,7 @@ _PREFERS = re.compile(
     r"[规規][则則矩]|[记記][住得]|[现現]在可以|可以.{1,8}了",
     re.I,
 )
-# As in "Invoices must go to Anna", but also in many a single task or pasted text.
+# Weak signs: they are in "Invoices must go to Anna", but also in many a single task or pasted text.
 _MAY_BE = re.compile(
     r"(?<!\bi )\b(?:must|shall|should|always|forbidden|prohibited)\b(?! (?:delete|send))|必[须須]|[务務]必", re.I
 )
@@ -81,11 +81,8 @@ def instructions_in(message: str) -> Iterator[Instruction]:
         for sentence, after in zip(parts, [*parts[1:], ""], strict=True):
             strength, text = _score(sentence)
             if strength:
-                text += (
-                    f" {after[:MAX_INSTRUCTION_CHARACTERS]}"
-                    if re.match(r"except|unless|but\b|除[了非]|但", after, re.I)
-                    else ""
-                )
+                if re.match(r"except|unless|but\b|除[了非]|但", after, re.I):
+                    text += f" {after[:MAX_INSTRUCTION_CHARACTERS]}"
                 is_pasted = len(own) < len(message) and sentence[:20] not in own
                 found.append(Instruction(text=text, strength=1 if is_pasted else strength))
                 heading = found[-1] if sentence.endswith((":", "：")) else None

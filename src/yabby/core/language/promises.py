@@ -32,24 +32,24 @@ _REMINDS = re.compile(
     rf"[天早晚午上])[我就再会會来來都]{{0,3}} ?(?:提醒|叫醒?|喊){_YOU}|"
     r"已[经經]?.{0,4}[设設][置定好].{0,16}(?:提醒|[闹鬧][钟鐘])|(?:提醒|[闹鬧][钟鐘])已[经經]?[设設]"
 )
-_LOOK = (
+_CHECK_VERB = (
     r"(?:re-?check|check|look|try|retry|poll|verify|fetch|follow up|circle back|report back|come back|be back|revisit|"
     r"get back to you|resume|continue|see (?:if|whether|how)|(?:ping|notify|message|text|tell|alert|update|send) you|"
     r"let you know|again|(?:an? |1 )update)"
 )
-_LOOK_IN_CHINESE = (
+_CHECK_VERB_IN_CHINESE = (
     r"(?:[检檢]查|查|看|[确確][认認]|[试試]|跟[进進]|回[来來报報复覆]|[汇匯][报報]|[继繼][续續]|刷新|下[载載]|取|check|"
     rf"更新[进進]度|通知{_YOU}|告[诉訴]{_YOU}|"
     rf"[发發传傳][给給]?{_YOU}|[跟和]{_YOU}[说說讲講]|核[实實对對])"
 )
 _CHECKS = re.compile(
-    rf"{_WILL}{_BETWEEN}\b{_LOOK}\b|(?:^|[,;:—–-] )\W*(?:expect an update|"
+    rf"{_WILL}{_BETWEEN}\b{_CHECK_VERB}\b|(?:^|[,;:—–-] )\W*(?:expect an update|"
     rf"re-?checking|checking|retrying|trying again)\b"
 )
 _CHECKS_IN_CHINESE = re.compile(
     rf"(?:[后後再会會将將点點就我儿兒时時钟鐘]|[过過等].{{1,8}})"
     rf"(?:把.{{1,8}}|"
-    rf"[我再会會来來去就帮幫为為替跟向给給你您重新次自动動尝嘗马馬上第1时時间間立刻 ,]{{0,8}}){_LOOK_IN_CHINESE}|"
+    rf"[我再会會来來去就帮幫为為替跟向给給你您重新次自动動尝嘗马馬上第1时時间間立刻 ,]{{0,8}}){_CHECK_VERB_IN_CHINESE}|"
     r"我[^,]{0,12}再(?![见見说說三也])\w"
 )
 # Whatever the verb: what it says that it will do after a delay, or for the owner once something has happened.
@@ -91,7 +91,7 @@ _MINE_IN_CHINESE = re.compile(
     r"^(?:好的?|嗯|行|收到|那)?,? ?(?:大?[约約概])?[过過等待]? ?(?:\d|稍|[会會])"
 )
 _QUOTED = r'"[^"]*"|“[^”]*”|「[^」]*」'
-_IS_A_LETTER = re.compile(r"^\W*(?:subject|主[题題旨])\W*[:：]", re.I | re.M)
+_SUBJECT_LINE = re.compile(r"^\W*(?:subject|主[题題旨])\W*[:：]", re.I | re.M)
 _WRITES_FOR_OTHERS = re.compile(
     r"\b(?:translate|proofread|rewrite|rephrase|draft|how do (?:i|you) say|"
     r"write (?:me )?an? (?:\w+ )?(?:e-?mail|message|reply|letter|"
@@ -147,7 +147,7 @@ def promises_in(reply: str, now: datetime, zone: tzinfo, asked: str = "") -> Ite
     The day may be named in the sentence before, or in the message that `asked` for it.
     """
     words = ""
-    for sentence in () if _IS_A_LETTER.search(reply[:200]) else sentences(own_words(reply[-_MAX_CHARACTERS:])):
+    for sentence in () if _SUBJECT_LINE.search(reply[:200]) else sentences(own_words(reply[-_MAX_CHARACTERS:])):
         before = words
         words = times.normalize_text(re.sub(_QUOTED, "…", sentence[: 2 * _MAX_SENTENCE]))
         if len(words) > _MAX_SENTENCE or words.rstrip(" )").endswith(("?", "吗", "嗎")):

@@ -17,3 +17,7 @@ HARMLESS_TO_DELETE = re.compile(
     r"(?:/(?:api|v\d+|store|shop))*/(?:cart|basket)(?:/.*)?|"
     r".*/(?:session|(?:log|sign)[_-]?out|likes?|star|vote|follow|reaction|typing)/?"
 )
+VIEW_WORDS = {"cart", "basket", "filter", "filters"}
+STATISTICS_WORDS = {"analytics", "collect", "track", "telemetry", "metrics", "beacon", "rum", "envelope"}
+STATISTICS_WORDS |= {"heartbeat", "ping"}
+READ_ONLY_WORDS = {"search", "suggest", "suggestions", "autocomplete", "filter", "login", "signin", "logout"}

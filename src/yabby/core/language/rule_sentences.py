@@ -119,9 +119,8 @@ def parse_rule(sentence: str) -> ParsedRule | None:
         targets, narrowed = [], narrowed or bool(paths or sites)
     if "change" in verbs and "delete" not in verbs:
         verbs.append("delete")
-    if not _is_enforceable(
-        subjects, verbs, whole_subject=(uses or ":" in sentence or WEB in subjects) and not narrowed
-    ):
+    whole_subject = (uses or ":" in sentence or WEB in subjects) and not narrowed
+    if not _is_enforceable(subjects, verbs, whole_subject):
         return None
     if not subjects and narrowed and not {"spend", "delete"}.issuperset(verbs):
         return None  # "never write long replies" is about words, not actions

@@ -72,11 +72,8 @@ def normalize_text(text: str) -> str:
     text = " ".join(normalize("NFKC", text).lower().replace("’", "'").replace("*", "").split())
     text = re.sub(r"([周週]|星期|[礼禮]拜)([一二三四五六])", lambda x: f"{x[1]}{_DIGITS[x[2]]} ", text)
     text = re.sub(rf"[{''.join(_DIGITS)}十]+", _from_chinese, text)
-    text = re.sub(
-        rf"\b({'|'.join(_TENS)})(?:[ -]({'|'.join(list(ENGLISH_NUMBERS)[:9])}))?\b",
-        lambda x: str(_TENS[x[1]] + ENGLISH_NUMBERS.get(x[2], 0)),
-        text,
-    )
+    tens_and_ones = rf"\b({'|'.join(_TENS)})(?:[ -]({'|'.join(list(ENGLISH_NUMBERS)[:9])}))?\b"
+    text = re.sub(tens_and_ones, lambda x: str(_TENS[x[1]] + ENGLISH_NUMBERS.get(x[2], 0)), text)
     text = re.sub(rf"\b(?:{'|'.join(ENGLISH_NUMBERS)})\b", lambda x: str(ENGLISH_NUMBERS[x[0]]), text)
     for pattern, digits in (
         (
@@ -200,9 +197,8 @@ def _without(text: str, found: re.Match[str]) -> str:
 def _days(text: str, today: date) -> tuple[list[date], str]:
     """Return the days that the text may mean, earliest first, and the rest of the text."""
     year = month = day = None
-    if found := re.search(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})", text) or re.search(
-        r"(?:(\d{4}) ?年 ?)?(\d{1,2}) ?月 ?(\d{1,2}) ?[日号號]?", text
-    ):
+    in_digits = re.search(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})", text)
+    if found := in_digits or re.search(r"(?:(\d{4}) ?年 ?)?(\d{1,2}) ?月 ?(\d{1,2}) ?[日号號]?", text):
         year, month, day = found[1], int(found[2]), found[3]
     elif found := re.search(rf"(?<![\d:])(\d{{1,2}})(?:st|nd|rd|th)? (?:of )?{_MONTH}(?:,? (\d{{4}}))?", text):
         year, month, day = found[3], MONTHS.index(found[2]) + 1, found[1]

@@ -61,9 +61,8 @@ def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
     trimmed = cut(old, TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, 0)
     cleared = cut(old, _PLACEHOLDER_TOKENS, window / 3) if remaining > window / 2 else []
     # The newest results are cut only if they alone leave no room, since a summary of the rest could not help then.
-    if (
-        excess := sum(sizes[call] for call in spared) - max_request_tokens(window) / 2
-    ) > 0 and remaining > max_request_tokens(window):
+    excess = sum(sizes[call] for call in spared) - max_request_tokens(window) / 2
+    if excess > 0 and remaining > max_request_tokens(window):
         trimmed += cut(
             (call for call in sizes if call in spared), TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, remaining - excess
         )
@@ -124,11 +123,8 @@ def _is_closing(message: Message) -> bool:
 def with_reach(compacted: Compacted, events: Sequence[Event], state: SessionState) -> Compacted:
     """Record how many earlier events are still needed: by the kept messages, the turn, and any open call."""
     made_at = message_starts(events)
-    needed = [
-        state.turn.began_at,
-        *(made_at[-back] for back in compacted.kept),
-        *(x.asked_at for x in state.open_calls.values()),
-    ]
+    needed = [state.turn.began_at, *(made_at[-back] for back in compacted.kept)]
+    needed += [each.asked_at for each in state.open_calls.values()]
     waits = state.waits.values()
     messages = {id(state.message), *(id(x.message) for x in state.open_calls.values()), *(id(x.message) for x in waits)}
     needed += [each.turn.began_at for each in waits]

@@ -195,10 +195,8 @@ class _RequestBuilder:
                 for key in set(event.ids) - self._calls.keys() - self._shown_pending.keys():
                     self._deferred.pop(key, None)
                 if event.text:
-                    self._pieces += [
-                        Piece("time", f"[{event.local_time}]"),
-                        Piece("note", _note(event.text), event.label),
-                    ]
+                    self._pieces.append(Piece("time", f"[{event.local_time}]"))
+                    self._pieces.append(Piece("note", _note(event.text), event.label))
             case TurnEnded(status=Status.STOPPED):
                 self._deferred.clear()
             case NotesRecalled():
@@ -319,9 +317,7 @@ class _RequestBuilder:
             lines += [_note(_INSTRUCTIONS), *(f"- {each.text}" for each in compacted.instructions)]
         if self._under_way:
             more = len(self._under_way) - _MAX_UNDER_WAY
-            lines += [
-                _note(_UNDER_WAY),
-                *self._under_way[:_MAX_UNDER_WAY],
-                *([f"- and {more} more"] if more > 0 else []),
-            ]
+            lines += [_note(_UNDER_WAY), *self._under_way[:_MAX_UNDER_WAY]]
+            if more > 0:
+                lines.append(f"- and {more} more")
         return (UserMessage((Piece("summary", "\n".join(lines), compacted.label),)), *messages)

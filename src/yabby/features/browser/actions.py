@@ -1,4 +1,4 @@
-"""Finds the very element that the gate has judged, and acts on it."""
+"""Finds the exact element that the gate has judged, and acts on it."""
 
 import json
 import re
@@ -22,14 +22,14 @@ WORDS, FILE_FIELD, PAGE = "words", "file field", "page"
 _HARMLESS_KEY = re.compile(r"(?:Shift\+)?(?:Enter|Tab|Escape|Space|Backspace|Delete|Home|End|Arrow\w+|Page\w+)")
 _IN_A_CONTROL = "x => !!x.closest('a[href], button, [role=button], [role=menuitem], [role=link]')"
 # Why the field cannot take the text, if that is so. A date field would silently empty itself.
-_OBJECTION = """(field, text) => {
+_WHY_NOT_FILLABLE = """(field, text) => {
     if (field.readOnly) return "it is read-only. Click it, and it may offer a choice";
     if (!/^(date|time|month|week|datetime-local|number)$/.test(field.type) || !text) return "";
     const trial = Object.assign(document.createElement("input"), {type: field.type, value: text});
     return trial.value ? "" : `it takes a ${field.type}, written like 2030-05-21, 14:30, 2030-05-21T14:30 or 1.5`;
 }"""
 # In one go and in the field's own document, so that no other frame can take the focus in between.
-_INSERTING = """(field, text) => {
+_INSERT_TEXT = """(field, text) => {
     field.focus();
     field.select ? field.select() : getSelection().selectAllChildren(field);
     if (document.activeElement === document.body || !document.execCommand(text ? "insertText" : "delete", false, text))
@@ -38,15 +38,12 @@ _INSERTING = """(field, text) => {
 
 
 async def find(tab: Tab, ref: str, element: Element, is_opened_anew: bool) -> "ElementHandle":
-    page, is_known = tab.page, element.role not in (WORDS, FILE_FIELD, PAGE)
-    if is_known:
-        now = (await page_capture.read(page)).elements
-        ref = (
-            next((x for x, each in now.items() if each.is_like(element) and each.nth == element.nth), "")
-            if is_opened_anew
-            else ref
-        )
-        is_same = ref in now and now[ref].is_like(element)
+    page, has_ref = tab.page, element.role not in (WORDS, FILE_FIELD, PAGE)
+    if has_ref:
+        elements = (await page_capture.read(page)).elements
+        if is_opened_anew:
+            ref = next((x for x, each in elements.items() if each.is_like(element) and each.nth == element.nth), "")
+        is_same = ref in elements and elements[ref].is_like(element)
         found = await page.locator(f"aria-ref={ref}").element_handles() if is_same else []
     elif element.role == WORDS:
         # An element's own words, as of a menu around its items, or else all of them.
@@ -54,7 +51,7 @@ async def find(tab: Tab, ref: str, element: Element, is_opened_anew: bool) -> "E
         found = await own.or_(page.get_by_text(element.name, exact=True)).filter(visible=True).element_handles()
     else:
         found = await page.locator("input[type=file]" if element.role == FILE_FIELD else "body").element_handles()
-    if not is_known and len(found) != 1:
+    if not has_ref and len(found) != 1:
         raise ToolError(f"Nothing was done: the page has {len(found)} such {element}. Use a ref, or the exact words.")
     if not found or page_capture.site_of_frame(await found[0].owner_frame()) != element.site:
         raise ToolError("Nothing was done: that element has changed or gone. Take a snapshot.", Label.OWNER)
@@ -63,53 +60,54 @@ async def find(tab: Tab, ref: str, element: Element, is_opened_anew: bool) -> "E
     return found[0]
 
 
-async def context_of(handle: "ElementHandle", deed: str) -> ControlContext | None:
-    if deed in ("click", "download"):
-        await handle.evaluate("x => x.scrollIntoViewIfNeeded()")  # or it cannot be seen what lies at its middle
-    return (
-        None
-        if deed == "hover"
-        else await page_capture.context_of(handle, is_for_a_key=deed in ("type", "press", "select"))
-    )
+async def context_of(handle: "ElementHandle", step: str) -> ControlContext | None:
+    """Return what surrounds the control that this step would reach."""
+    if step in ("click", "download"):
+        await handle.evaluate("x => x.scrollIntoViewIfNeeded()")  # the script looks at what lies at its centre
+    if step == "hover":
+        return None
+    return await page_capture.context_of(handle, is_for_a_key=step in ("type", "press", "select"))
 
 
-async def act(tab: Tab, deed: str, handle: "ElementHandle", site: str, text: str, files: Sequence[Path]) -> None:
-    """Keys go to whichever frame has the focus, and another site's can take it at any moment."""
-    has_company = bool(tab.sites_of_frames() - {site})
-    if deed == "type":
-        if objection := await handle.evaluate(_OBJECTION, text):
-            raise ToolError(f"Nothing was typed: {objection}.")
-        await (handle.evaluate(_INSERTING, text) if has_company else handle.fill(text))
+async def act(tab: Tab, step: str, handle: "ElementHandle", site: str, text: str, files: Sequence[Path]) -> None:
+    """Click, type, press, select, hover or upload.
+
+    Keys go to whichever frame has the focus, and another site's frame can take it at any moment.
+    """
+    has_foreign_frames = bool(tab.sites_of_frames() - {site})
+    if step == "type":
+        if problem := await handle.evaluate(_WHY_NOT_FILLABLE, text):
+            raise ToolError(f"Nothing was typed: {problem}.")
+        await (handle.evaluate(_INSERT_TEXT, text) if has_foreign_frames else handle.fill(text))
         await handle.dispatch_event("keyup")  # at which many pages look for suggestions
-    elif deed == "press":
-        if has_company and not _HARMLESS_KEY.fullmatch(text):
-            raise ToolError(
-                "This page has other sites' frames, so only keys such as Enter work. Use type.", Label.OWNER
-            )
+    elif step == "press":
+        if has_foreign_frames and not _HARMLESS_KEY.fullmatch(text):
+            message = "This page has other sites' frames, so only keys such as Enter work. Use type."
+            raise ToolError(message, Label.OWNER)
         await handle.press(text, no_wait_after=True)
-    elif deed == "select":
+    elif step == "select":
         if not await handle.evaluate("x => x.localName === 'select'"):
             raise ToolError("This is no plain list. Click it, and then click the option.", Label.OWNER)
         await handle.select_option(text)
-    elif deed == "hover":
+    elif step == "hover":
         await handle.hover()
-    elif deed == "upload":
+    elif step == "upload":
         await _upload(tab, handle, site, files)
     else:
         await _click(handle)
 
 
 async def _click(handle: "ElementHandle") -> None:
-    """The pointer goes there first: a menu that it leaves can close and shift the page, and the click would miss."""
+    """Hover before clicking. A menu that the pointer leaves can close and shift the page, and the click would miss."""
     await handle.hover()
     await handle.click(no_wait_after=True)
 
 
 async def _upload(tab: Tab, handle: "ElementHandle", site: str, files: Sequence[Path]) -> None:
     if not await handle.evaluate("x => x.type === 'file'"):
-        async with tab.page.expect_file_chooser() as asking:
+        async with tab.page.expect_file_chooser() as chooser:
             await _click(handle)
-        handle = (await asking.value).element
+        handle = (await chooser.value).element
     if page_capture.site_of_frame(await handle.owner_frame()) != site:
         raise ToolError("Nothing was uploaded: it was another site's frame that asked for the file.", Label.OWNER)
     await handle.set_input_files(files)

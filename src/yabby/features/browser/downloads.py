@@ -1,4 +1,4 @@
-"""Saves what the browser has downloaded. A site's own page is not passed off as the file that was asked for."""
+"""Saves what the browser has downloaded, and never passes a site's own page off as the file that was asked for."""
 
 import asyncio
 import re
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 SECONDS_TO_BEGIN, SECONDS_FOR_DOWNLOADS = 5, 120
 
-_LOOK_EVERY = 0.05
-_SAVE_THIS = "Object.assign(document.createElement('a'), {href: location.href, download: ''}).click()"
+_POLL_SECONDS = 0.05
+_DOWNLOAD_THIS_PAGE = "Object.assign(document.createElement('a'), {href: location.href, download: ''}).click()"
 _HTML_NAME = re.compile(r".*\.(?:[sx]?html?|php|[aj]spx?|vue|svelte|erb|ejs|hbs|j2|jinja2?|twig|tm?pl)", re.I)
 _HTML_START = re.compile(
     r"\ufeff?(?:\s|<\?xml[^>]*>|<!--(?:(?!-->).)*-->)*<(?:!doctype html|html|head|body)\b", re.I | re.S
@@ -32,33 +32,32 @@ _ADVICE = (
 
 
 class NotTheFileError(Exception):
-    """Its message says what came, and what to do."""
+    """The wanted file did not come. The message says what came instead, and what to do."""
 
 
 def _not_the_file(title: str, url: str) -> NotTheFileError:
-    named = f" “{one_line(title, 100)}”" * bool(title.strip())
-    return NotTheFileError(
-        fix_surrogates(f"Nothing was saved: {one_line(url, 200)} gave the web page{named}, not a file. {_ADVICE}")
-    )
+    named = f" “{one_line(title, 100)}”" if title.strip() else ""
+    message = f"Nothing was saved: {one_line(url, 200)} gave the web page{named}, not a file. {_ADVICE}"
+    return NotTheFileError(fix_surrogates(message))
 
 
 class DownloadSaver:
     def __init__(self, workspace: Workspace, tabs: Sequence[Tab], earlier: Sequence["Download"]) -> None:
         self._workspace, self._tabs, self._earlier = workspace, tabs, earlier
-        self.said: list[str] = []
+        self.notes: list[str] = []
 
     async def _begins_within(self, seconds: float) -> bool:
-        for _ in range(round(seconds / _LOOK_EVERY)):
+        for _ in range(round(seconds / _POLL_SECONDS)):
             if any(each not in self._earlier for tab in self._tabs for each in tab.downloads):
                 return True
-            await asyncio.sleep(_LOOK_EVERY)
+            await asyncio.sleep(_POLL_SECONDS)
         return False
 
     async def expect(self, tab: Tab, path: Path | None, may_take_the_page: bool) -> None:
-        """Until a download has begun. A file that the browser shows, as it does a PDF, is taken from the page."""
+        """Wait until a download has begun. A file that the browser displays, such as a PDF, is taken from the page."""
         if await self._begins_within(1):
             return
-        if tab.dialog or tab.holding.is_blocking.is_set():
+        if tab.dialog or tab.held.is_blocking.is_set():
             raise NotTheFileError("Nothing was downloaded yet. Use accept or dismiss first.")
         if not may_take_the_page:
             if await self._begins_within(SECONDS_TO_BEGIN):
@@ -75,13 +74,14 @@ class DownloadSaver:
             if await self._begins_within(SECONDS_TO_BEGIN - 1):  # a page may start it after a moment
                 return
             raise _not_the_file(title, tab.page.url)
-        await tab.unless_a_dialog(tab.page.evaluate(_SAVE_THIS))
+        await tab.unless_a_dialog(tab.page.evaluate(_DOWNLOAD_THIS_PAGE))
         if not await self._begins_within(SECONDS_TO_BEGIN):
             raise NotTheFileError("Nothing was downloaded: the site did not send the file again. Open it once more.")
-        self.said += [f"This is the HTML of the page that is shown, “{one_line(title, 100)}”."] * is_a_page
+        if is_a_page:
+            self.notes.append(f"This is the HTML of the page that is shown, “{one_line(title, 100)}”.")
 
     async def save(self, path: Path | None, is_expected: bool, waits: bool) -> None:
-        """`path` is for the first that is not an earlier one."""
+        """Save the finished downloads. `path` is for the first one that this call started."""
         waiting = [(tab, download) for tab in self._tabs for download in tab.downloads]
         wanted = next((download for _, download in waiting if download not in self._earlier), None)
         for tab, download in waiting:
@@ -90,21 +90,20 @@ class DownloadSaver:
             except NotTheFileError as error:
                 if is_expected and download is wanted:
                     raise
-                self.said.append(str(error))
+                self.notes.append(str(error))
 
     async def _save(self, tab: Tab, download: "Download", path: Path | None, waits: bool) -> None:
         name = file_name(download.suggested_filename)
         try:
-            async with asyncio.timeout(SECONDS_FOR_DOWNLOADS * waits):
+            async with asyncio.timeout(SECONDS_FOR_DOWNLOADS if waits else 0):
                 failure = await download.failure()
         except TimeoutError:
-            self.said.append(f"{name} is being downloaded. action=download waits for it, and saves it.")
+            self.notes.append(f"{name} is being downloaded. action=download waits for it, and saves it.")
             return
         tab.downloads = [each for each in tab.downloads if each is not download]
         if failure:
-            raise NotTheFileError(
-                f"The download of {name} failed: {failure}. Open {one_line(download.url, 200)} to see why."
-            )
+            url = one_line(download.url, 200)
+            raise NotTheFileError(f"The download of {name} failed: {failure}. Open {url} to see why.")
         try:
             with (await download.path()).open("rb") as file:
                 start = file.read(_SNIFFED_BYTES).decode(errors="replace")
@@ -112,6 +111,6 @@ class DownloadSaver:
                     title = re.search(r"<title[^>]*>([^<]*)", start, re.I)
                     raise _not_the_file(unescape(title[1]) if title else "", download.url)
                 file.seek(0)
-                self.said.append(await save_file(self._workspace, path or free_path(self._workspace, name), file))
+                self.notes.append(await save_file(self._workspace, path or free_path(self._workspace, name), file))
         finally:
             await download.delete()

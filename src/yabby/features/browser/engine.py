@@ -30,15 +30,15 @@ _FLAGS = (
     "--disable-quic",
     "--disk-cache-size=100000000",
 )
-_LOOK_EVERY = 0.5
-_AN_UPLOAD = 5_000
-"""Bytes that go out between two looks."""
+_POLL_SECONDS = 0.5
+_UPLOAD_BYTES = 5_000
+"""The bytes sent between two polls from which an upload is taken to be in progress."""
 
 log = logging.getLogger(__name__)
 
 
-class TabOwner(Protocol):
-    """A session's window."""
+class SessionTabs(Protocol):
+    """What the engine needs of a session's tabs."""
 
     tabs: list[Tab]
     is_opening_a_tab: bool
@@ -62,36 +62,37 @@ class Chromium:
 class BrowserEngine:
     def __init__(self, profile: BrowserProfile, options: BrowserOptions, clock: Clock) -> None:
         self.profile, self.options, self.clock = profile, options, clock
-        self.windows: set[TabOwner] = set()
+        self.sessions: set[SessionTabs] = set()
         self.guard = RequestGuard(self._tabs)
-        self._life: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._chromium: Chromium | None = None
         self._has_started, self._must_end = asyncio.Event(), asyncio.Event()
-        self._fault = ""
-        self._one_at_a_time = asyncio.Lock()
+        self._failure = ""
+        self._start_lock = asyncio.Lock()
 
     def _tabs(self) -> Sequence[Tab]:
-        return [tab for each in self.windows for tab in each.tabs]
+        return [tab for each in self.sessions for tab in each.tabs]
 
-    async def running(self, window: TabOwner) -> Chromium:
-        """It is started in a task of its own, so that a stop need not wait for that."""
+    async def running(self, session: SessionTabs) -> Chromium:
+        """Return the running Chromium. It is started in a task of its own, so that a stop need not wait for that."""
         extras.require("browser")
-        async with self._one_at_a_time:
+        async with self._start_lock:
             if self.profile.is_wanted_by_the_owner:
                 raise YabbyError("The owner is signing the browser in by hand. Wait, and try again.")
-            self.windows.add(window)  # first, or it could be found idle while it is asked
-            if self._life and self._has_started.is_set() and (not await self.answers() or self._must_end.is_set()):
+            self.sessions.add(session)  # first, or it could be found idle while it is asked
+            was_started = self._task and self._has_started.is_set()
+            if was_started and (not await self.is_responsive() or self._must_end.is_set()):
                 await self.close()
-            self.windows.add(window)
-            if not self._life:
+            self.sessions.add(session)
+            if not self._task:
                 self._has_started, self._must_end = asyncio.Event(), asyncio.Event()
-                self._life = asyncio.create_task(self._live(self.options.find_program()))
+                self._task = asyncio.create_task(self._run(self.options.find_program()))
             await self._has_started.wait()
             if not self._chromium:
-                raise YabbyError(self._fault)
+                raise YabbyError(self._failure)
             return self._chromium
 
-    async def answers(self) -> bool:
+    async def is_responsive(self) -> bool:
         """Whether Chromium is alive and well."""
         if self._chromium and not self._must_end.is_set():
             with suppress(Exception):  # Playwright raises a bare one if its own process has gone
@@ -104,38 +105,38 @@ class BrowserEngine:
 
     async def close(self) -> None:
         self._must_end.set()
-        if life := self._life:
-            await asyncio.wait([life])
-            self._life = None if self._life is life else self._life
+        if task := self._task:
+            await asyncio.wait([task])
+            self._task = None if self._task is task else self._task
 
-    async def _live(self, program: str) -> None:
+    async def _run(self, program: str) -> None:
         from playwright.async_api import async_playwright
 
         try:
-            async with AsyncExitStack() as ending:
-                await ending.enter_async_context(self.profile.held())
+            async with AsyncExitStack() as stack:
+                await stack.enter_async_context(self.profile.held())
                 (scratch := self.profile.scratch).mkdir()
                 proxy = SocksProxy(lambda: self.options.addresses, self.guard.objection)
                 port = await proxy.start()
-                ending.callback(proxy.close)
-                playwright = await ending.enter_async_context(async_playwright())
+                stack.callback(proxy.close)
+                playwright = await stack.enter_async_context(async_playwright())
                 context = await self._launch(playwright, program, port, scratch)
-                ending.push_async_callback(self._end, context)
+                stack.push_async_callback(self._end, context)
                 self._chromium = await self._prepare(Chromium(context, proxy, scratch))
                 self._has_started.set()
                 await self._watch(self._chromium)
         except Exception as error:
             log.info("The browser has failed", exc_info=True)
-            self._fault = str(error) if isinstance(error, YabbyError) else _cause(program, str(error))
+            self._failure = str(error) if isinstance(error, YabbyError) else _launch_failure(program, str(error))
         finally:
             self._chromium = None
             self._has_started.set()
 
     async def _launch(self, playwright: "Playwright", program: str, port: int, scratch: Path) -> "BrowserContext":
-        """After a `kill -9` of yabby, the last Chromium takes a moment to let go of the profile."""
+        """Launch Chromium, with retries: after a `kill -9` of yabby, the last one is slow to free the profile."""
         from playwright.async_api import Error
 
-        pauses = [4, 2, 1]
+        delays = [4, 2, 1]
         while True:
             try:
                 return await playwright.chromium.launch_persistent_context(
@@ -153,16 +154,17 @@ class BrowserEngine:
                     timeout=60_000,
                 )
             except Error as error:
-                if not (pauses and (self.profile.data / "SingletonLock").is_symlink()) or "sandbox" in _said(error):
+                is_locked = (self.profile.data / "SingletonLock").is_symlink()
+                if not (delays and is_locked) or "sandbox" in _stderr_of(error):
                     raise
-                await asyncio.sleep(pauses.pop())
+                await asyncio.sleep(delays.pop())
 
     async def _prepare(self, chromium: Chromium) -> Chromium:
         context, must_end = chromium.context, self._must_end
         context.on("close", lambda _: must_end.set())
         assert context.browser
-        await self.guard.attach(session := await context.browser.new_browser_cdp_session())
-        await self._expect_popups(session)
+        await self.guard.attach(cdp := await context.browser.new_browser_cdp_session())
+        await self._expect_popups(cdp)
         for cookie in self.profile.cookies_from_before_a_crash():
             with suppress(Exception):  # not every cookie that a site can set can be set this way
                 await context.add_cookies([cookie])
@@ -170,7 +172,7 @@ class BrowserEngine:
         return chromium
 
     async def _expect_popups(self, session: "CDPSession") -> None:
-        """Playwright tells of a new tab only once its site has answered."""
+        """Track new tabs through Chromium, since Playwright reports one only once its site has answered."""
 
         def opened(event: dict[str, Any]) -> None:
             for each in self._tabs():
@@ -189,13 +191,13 @@ class BrowserEngine:
         async def hand_over(page: "Page") -> None:
             with suppress(Exception):  # it may have closed already
                 opener = await page.opener()
-                for window in list(self.windows):
-                    if tab := next((each for each in window.tabs if each.page is opener), None):
-                        await window.adopt(page, tab)
+                for session in list(self.sessions):
+                    if tab := next((each for each in session.tabs if each.page is opener), None):
+                        await session.adopt(page, tab)
                         return
-                await asyncio.sleep(_LOOK_EVERY)
-                while any(each.is_opening_a_tab for each in self.windows):
-                    await asyncio.sleep(_LOOK_EVERY)
+                await asyncio.sleep(_POLL_SECONDS)
+                while any(each.is_opening_a_tab for each in self.sessions):
+                    await asyncio.sleep(_POLL_SECONDS)
                 if not any(each.page is page for each in self._tabs()):  # no stop would reach it
                     await page.close()
 
@@ -205,25 +207,25 @@ class BrowserEngine:
         sent = 0
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_EVERY):
+                async with asyncio.timeout(_POLL_SECONDS):
                     await self._must_end.wait()
-            is_sending, sent = chromium.proxy.sent - sent > _AN_UPLOAD, chromium.proxy.sent
-            for window in list(self.windows):
-                if is_sending and any(each.is_sending for each in window.tabs):
-                    window.touch()
-                elif window.is_idle():
-                    await window.close()
+            is_sending, sent = chromium.proxy.sent - sent > _UPLOAD_BYTES, chromium.proxy.sent
+            for session in list(self.sessions):
+                if is_sending and any(each.is_sending for each in session.tabs):
+                    session.touch()
+                elif session.is_idle():
+                    await session.close()
             if _megabytes(chromium.scratch / "downloads") > MAX_DOWNLOADED_MEGABYTES:
                 for tab in self._tabs():
                     await tab.cancel_downloads(f"they are over the limit of {MAX_DOWNLOADED_MEGABYTES:,} MB")
-            if self._must_end.is_set() or not self.windows or self.profile.is_wanted_by_the_owner:
+            if self._must_end.is_set() or not self.sessions or self.profile.is_wanted_by_the_owner:
                 self._must_end.set()
                 return
 
     async def _end(self, context: "BrowserContext") -> None:
         self._must_end.set()
-        for window in list(self.windows):
-            await window.close()
+        for session in list(self.sessions):
+            await session.close()
         if context.browser and context.browser.is_connected():
             with suppress(Exception):
                 async with asyncio.timeout(10):
@@ -238,22 +240,23 @@ def _megabytes(folder: Path) -> float:
     return 0
 
 
-def _said(error: object) -> str:
-    """What Chromium printed, without the command line that Playwright also quotes."""
+def _stderr_of(error: object) -> str:
+    """Return what Chromium printed, without the command line that Playwright also quotes."""
     return " ".join(line.partition("[err]")[2] for line in str(error).splitlines()).strip().lower()
 
 
-def _cause(program: str, error: str) -> str:
-    if "sandbox" in _said(error):
+def _launch_failure(program: str, error: str) -> str:
+    if "sandbox" in _stderr_of(error):
         return (
             f"{program} cannot use its own sandbox here. The owner can install its sandbox package, "
             "or run: yabby config set browser.sandbox false"
         )
-    return f"{program} did not start: {error.splitlines()[0] if error else ''} {' '.join(_said(error).split())[-300:]}"
+    first_line, stderr = error.splitlines()[0] if error else "", " ".join(_stderr_of(error).split())
+    return f"{program} did not start: {first_line} {stderr[-300:]}"
 
 
 class Browsers:
-    """Those of a process, by agent."""
+    """The process's browser engines, by agent."""
 
     def __init__(self, folder: Path, clock: Clock) -> None:
         self._folder, self._clock = folder, clock

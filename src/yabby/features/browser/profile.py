@@ -32,7 +32,7 @@ class BrowserOptions:
     sandbox: bool
     idle: timedelta
     environment: Mapping[str, str]
-    """It holds no secrets."""
+    """The variables that Chromium gets, which hold no secrets."""
     addresses: Addresses
 
     def find_program(self) -> str:
@@ -40,13 +40,13 @@ class BrowserOptions:
 
     @property
     def variables(self) -> dict[str, str]:
-        """With no locale, as under a service, Chromium silently drops an upload whose name is not in ASCII."""
+        """The environment with a locale. Without one, Chromium silently drops an upload whose name is not ASCII."""
         language = self.environment.get("LANGUAGE") or self.environment.get("LANG", "").partition(".")[0]
         return {**self.environment, **({"LC_ALL": "C.UTF-8", "LANGUAGE": language} if sys.platform == "linux" else {})}
 
     @property
     def uses_sandbox(self) -> bool:
-        """Chromium's own, with which it does not start as root."""
+        """Whether to use Chromium's own sandbox, with which it does not start as root."""
         return self.sandbox and os.geteuid() != 0
 
 
@@ -54,10 +54,10 @@ class BrowserProfile:
     def __init__(self, folder: Path) -> None:
         self.folder, self.data = folder, folder / "chromium"
         self.scratch = folder / "scratch"
-        """For files on their way in or out. It is here so that what a crash leaves is found again."""
+        """The folder for uploads and downloads. It is in the profile, so that what a crash leaves is found again."""
         self._cookies, self._cookies_kept = folder / "cookies.json", ""
 
-    def sight(self, session: str) -> Path:
+    def snapshot_path(self, session: str) -> Path:
         return self.folder / "sights" / f"{session}.json"
 
     def _lock(self, name: str) -> FileLock:
@@ -74,8 +74,8 @@ class BrowserProfile:
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator[None]:
-        """For one Chromium at a time, in whichever process."""
-        async with self._waited_for("profile"):
+        """Lock the profile, so that only one Chromium of any process uses it."""
+        async with self._locked("profile"):
             for each in (self.scratch, *self.data.glob("*/Sessions*")):
                 shutil.rmtree(each, ignore_errors=True)
             try:
@@ -85,13 +85,13 @@ class BrowserProfile:
 
     @asynccontextmanager
     async def held_for_the_owner(self) -> AsyncIterator[None]:
-        """The agent's browser sees that it is wanted, and closes."""
-        async with self._waited_for("login"), self.held():
-            self.forget_cookies()  # or they would be put over those of the new sign-in
+        """Lock the profile for a sign-in by hand. The agent's browser sees that it is wanted, and closes."""
+        async with self._locked("login"), self.held():
+            self.forget_cookies()  # old cookies must not replace those of the new sign-in
             yield
 
     @asynccontextmanager
-    async def _waited_for(self, name: str) -> AsyncIterator[None]:
+    async def _locked(self, name: str) -> AsyncIterator[None]:
         lock = self._lock(name)
         for _ in range(LOCK_TIMEOUT_SECONDS * 10):
             with suppress(Timeout):
@@ -106,7 +106,7 @@ class BrowserProfile:
             lock.release()
 
     def keep_cookies(self, cookies: object) -> None:
-        """Chromium saves them only every half minute, so a crash would lose a fresh sign-in."""
+        """Save the cookies now. Chromium saves them only every half minute, so a crash would lose a fresh sign-in."""
         if (text := json.dumps(cookies)) != self._cookies_kept:
             replace_file(self._cookies, text.encode(), 0o600, durable=False)
             self._cookies_kept = text
@@ -117,6 +117,6 @@ class BrowserProfile:
         return []
 
     def forget_cookies(self) -> None:
-        """Of `keep_cookies`. Chromium has them."""
+        """Delete the copy that `keep_cookies` saved."""
         self._cookies.unlink(missing_ok=True)
         self._cookies_kept = ""

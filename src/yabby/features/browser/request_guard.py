@@ -1,4 +1,4 @@
-"""Holds a page's own requests to the owner's rules and to the gate. Private addresses are the proxy's business.
+"""Checks a page's own requests against the owner's rules and the gate. The proxy checks for private addresses.
 
 It listens to the whole browser, since Playwright's own routes see neither redirects nor a new tab's first request.
 """
@@ -24,8 +24,8 @@ from yabby.features.web.tools import fetch_action
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession
 
-_OF_SCRIPTS_AND_FORMS = ("Document", "XHR", "Fetch")
-_LONGEST_BODY = 5_000_000
+_SCRIPT_AND_FORM_TYPES = ("Document", "XHR", "Fetch")
+_MAX_BODY = 5_000_000
 
 
 @cache
@@ -36,7 +36,7 @@ def _suffixes() -> Any:
 
 
 def registrable_domain(site: str) -> str:
-    """What a site shares with its siblings: example.org for studio.example.org, and for me.github.io all of it."""
+    """Return what a site shares with its siblings: example.org for studio.example.org, but all of me.github.io."""
     parts = urlsplit(f"//{site}")
     with suppress(ValueError):
         ip_address(parts.hostname or "")
@@ -57,35 +57,34 @@ class RequestGuard:
     async def attach(self, session: "CDPSession") -> None:
         async def answer(event: dict[str, Any]) -> None:
             with suppress(Exception):  # its page has gone
-                told: dict[str, Any] = {"requestId": event["requestId"]}
-                headers = await self._headers_to_go_with(session, event)
+                reply: dict[str, Any] = {"requestId": event["requestId"]}
+                headers = await self._outgoing_headers(session, event)
                 if headers is None or not await self._is_admitted(session, event):
                     for tab in self._tabs():
                         tab.popups.discard(event.get("frameId", ""))
-                    # With this reason the page stays, and no error page takes its place.
-                    await session.send("Fetch.failRequest", {**told, "errorReason": "Aborted"})
+                    # The reason "Aborted" keeps the page, where others would show an error page.
+                    await session.send("Fetch.failRequest", {**reply, "errorReason": "Aborted"})
                     return
                 if headers != event["request"]["headers"]:
-                    told["headers"] = [{"name": name, "value": value} for name, value in headers.items()]
-                await session.send("Fetch.continueRequest", told)
+                    reply["headers"] = [{"name": name, "value": value} for name, value in headers.items()]
+                await session.send("Fetch.continueRequest", reply)
 
         session.on("Fetch.requestPaused", answer)
         await session.send("Fetch.enable")
 
     def objection(self, site: str, sends: bool = False) -> str | None:
-        """Of a rule. One that asks has been answered for the sites that a call was allowed to reach."""
-        reading = fetch_action(f"https://{site}/")
-        for action in [reading, *[reading.model_copy(update={"verb": "send to"})] * sends]:
+        """Return why a rule stops a request, or None. A rule that asks is satisfied for a call's allowed sites."""
+        fetch = fetch_action(f"https://{site}/")
+        for action in [fetch, *([fetch.model_copy(update={"verb": "send to"})] if sends else [])]:
             if verdict := rule_verdict(action, self.rules):
-                is_answered = any(
-                    registrable_domain(site) == registrable_domain(x) for tab in self._tabs() for x in tab.cargo.allowed
-                )
+                allowed = (each for tab in self._tabs() for each in tab.taint.allowed)
+                is_answered = registrable_domain(site) in map(registrable_domain, allowed)
                 if verdict.decision is Decision.REFUSE or not is_answered:
                     return f"A request to {site} was stopped, because {verdict.reason}."
         return None
 
-    async def _headers_to_go_with(self, session: "CDPSession", event: dict[str, Any]) -> dict[str, str] | None:
-        """None if the request is stopped."""
+    async def _outgoing_headers(self, session: "CDPSession", event: dict[str, Any]) -> dict[str, str] | None:
+        """Return the headers to send the request with, or None if it is stopped."""
         url, headers = event["request"]["url"], dict(event["request"]["headers"])
         parts, sends = urlsplit(url), event["request"]["method"] not in READ_METHODS
         if parts.scheme not in ("http", "https") or parts.netloc == WORKSPACE_SITE:
@@ -93,45 +92,45 @@ class RequestGuard:
         if not (site := site_of(canonical(_origin(url)) or "")):
             return None
         objection = self.objection(site, sends)
-        if not objection and all(self._is_cleared(each, site) for each in self._tabs()):
+        if not objection and all(self._may_reach(each, site) for each in self._tabs()):
             return headers
         tabs, leaves = await self._source(session, event)
-        holders = [x for x in tabs if not self._is_cleared(x, site) and (sends or url not in x.cargo.earlier_pages)]
+        tainted = [x for x in tabs if not self._may_reach(x, site) and (sends or url not in x.taint.earlier_pages)]
         referrer = urlsplit(headers.get("Referer", ""))
-        tells = bool(referrer.query or referrer.path.strip("/"))
-        is_a_form = event["resourceType"] == "Document" and (parts.query or tells)
-        if not objection and holders:
+        reveals_page = bool(referrer.query or referrer.path.strip("/"))
+        is_a_form = event["resourceType"] == "Document" and (parts.query or reveals_page)
+        if not objection and tainted:
             if leaves and not sends:
                 objection = f"It leads to another site, and was stopped. To follow, open {one_line(url, 2_000)}"
-            elif sends or is_a_form or any(each.cargo.is_sealed_in or each.cargo.is_in(url) for each in holders):
+            elif sends or is_a_form or any(each.taint.is_confined or each.taint.appears_in(url) for each in tainted):
                 objection = f"A request to {site} was stopped. If the task needs it, allow {site}, and try again."
-            elif tells:
+            elif reveals_page:
                 headers["Referer"] = f"{referrer.scheme}://{referrer.netloc}/"
-        for tab in (holders or tabs) if objection else ():
+        for tab in (tainted or tabs) if objection else ():
             tab.note(objection or "")
         return None if objection else headers
 
     async def _is_admitted(self, session: "CDPSession", event: dict[str, Any]) -> bool:
-        """It waits for as long as the request is held."""
+        """Whether the request may be sent. This waits for as long as it is held."""
         given, kind = event["request"], event["resourceType"]
         if (site := site_of(canonical(_origin(given["url"])) or "")) in ("", WORKSPACE_SITE):
             return True
         body = b"".join(base64.b64decode(each.get("bytes", "")) for each in given.get("postDataEntries", ()))
-        text = body[:_LONGEST_BODY].decode(errors="replace")
+        text = body[:_MAX_BODY].decode(errors="replace")
         request = PageRequest.of(given["method"], given["url"], given["headers"], text)
-        if not (request.sends or request.risk or kind in _OF_SCRIPTS_AND_FORMS):
+        if not (request.sends or request.risk or kind in _SCRIPT_AND_FORM_TYPES):
             return True
         tabs = self._tabs()
-        if len({id(each.holding) for each in tabs}) > 1:
+        if len({id(each.held) for each in tabs}) > 1:
             tabs, _ = await self._source(session, event)
         if not tabs:
             return not request.risk
         is_a_new_page = kind == "Document" and any(each.frame == event.get("frameId") for each in tabs)
-        holding = max((each.holding for each in tabs), key=lambda each: each.began_at)
-        return await holding.admit(request, site, is_a_new_page)
+        held = max((each.held for each in tabs), key=lambda each: each.began_at)
+        return await held.admit(request, site, is_a_new_page)
 
     async def _source(self, session: "CDPSession", event: dict[str, Any]) -> tuple[list[Tab], bool]:
-        """The tab that makes the request, or all if that is not known, and whether it is for a whole new page."""
+        """Return the tab that makes the request, or all tabs if that is unknown, and whether it loads a new page."""
         frame, is_document = event.get("frameId", ""), event["resourceType"] == "Document"
         if own := [each for each in self._tabs() if each.frame == frame]:
             return own, is_document
@@ -145,10 +144,8 @@ class RequestGuard:
         has_it = await asyncio.gather(*(each.has_frame(target.get("parentFrameId", frame)) for each in tabs))
         return [each for each, has in zip(tabs, has_it, strict=True) if has] or list(tabs), False
 
-    def _is_cleared(self, tab: Tab, site: str) -> bool:
-        cargo = tab.cargo
-        return (
-            not cargo.sites
-            or registrable_domain(site) in map(registrable_domain, cargo.sites)
-            or bool(cargo.gate and cargo.gate.allows(browse_action(site)))
-        )
+    def _may_reach(self, tab: Tab, site: str) -> bool:
+        taint = tab.taint
+        if not taint.sites or registrable_domain(site) in map(registrable_domain, taint.sites):
+            return True
+        return bool(taint.gate and taint.gate.allows(browse_action(site)))

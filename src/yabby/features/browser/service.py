@@ -19,14 +19,8 @@ def open_browsers(home: Home, clock: Clock) -> Browsers:
 
 def browser_options(config: Config) -> BrowserOptions:
     table, addresses = config.settings.browser, Addresses(config.settings.web.allow_private)
-    return BrowserOptions(
-        table.program,
-        table.visible,
-        table.sandbox,
-        times.parse_duration(table.idle),
-        config.command_environment,
-        addresses,
-    )
+    idle = times.parse_duration(table.idle)
+    return BrowserOptions(table.program, table.visible, table.sandbox, idle, config.command_environment, addresses)
 
 
 class BrowserHooks(SessionHooks):
@@ -41,4 +35,4 @@ class BrowserHooks(SessionHooks):
 
 
 def browser_session(hooks: BrowserHooks, browsers: Browsers, config: Config, tracker: ChangeTracker) -> BrowserSession:
-    return hooks.browser.fitted(browsers.engine(tracker.agent, browser_options(config)), tracker.workspace)
+    return hooks.browser.configured(browsers.engine(tracker.agent, browser_options(config)), tracker.workspace)

@@ -22,12 +22,12 @@ from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 
 if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext, Page, Route
+    from playwright.async_api import BrowserContext, Page, ProxySettings, Route
 
 MAX_TABS = 20
 MAX_LOCAL_MEGABYTES = 100
 IDLE_DURING_APPROVAL = timedelta(hours=1)
-_MOST_SIGHTS = 50
+_MAX_STORED_SNAPSHOTS = 50
 
 
 def local_url(workspace: Workspace, real: Path) -> str:
@@ -35,7 +35,7 @@ def local_url(workspace: Workspace, real: Path) -> str:
 
 
 class BrowserSession:
-    """A service."""
+    """A service that holds one session's tabs, and the last snapshot that the model saw."""
 
     def __init__(self, session: str, is_asking: Callable[[], object]) -> None:
         """While the session `is_asking` its owner, a half-filled form is kept open for longer."""
@@ -46,11 +46,11 @@ class BrowserSession:
         self._engine: BrowserEngine | None = None
         self._chromium: Chromium | None = None
         self._sealed: BrowserContext | None = None
-        self._sight: PageSnapshot | None = None
+        self._snapshot: PageSnapshot | None = None
         self._used_at: datetime
 
-    def fitted(self, engine: BrowserEngine, workspace: Workspace) -> "BrowserSession":
-        """With what the settings now say."""
+    def configured(self, engine: BrowserEngine, workspace: Workspace) -> "BrowserSession":
+        """Use the engine and the workspace of the present settings, and return this session."""
         self._engine, self._workspace = engine, workspace
         return self
 
@@ -66,19 +66,20 @@ class BrowserSession:
         return self._chromium
 
     @property
-    def sight(self) -> PageSnapshot:
-        if not (self._sight and self.tabs):  # another process may have run the last turn
+    def snapshot(self) -> PageSnapshot:
+        if not (self._snapshot and self.tabs):  # another process may have run the last turn
             try:
-                self._sight = PageSnapshot.model_validate_json(self.engine.profile.sight(self._session).read_bytes())
+                stored = self.engine.profile.snapshot_path(self._session).read_bytes()
+                self._snapshot = PageSnapshot.model_validate_json(stored)
             except (OSError, ValidationError):
-                self._sight = PageSnapshot()
-        return self._sight
+                self._snapshot = PageSnapshot()
+        return self._snapshot
 
-    def remember(self, sight: PageSnapshot) -> None:
-        self._sight, path = sight, self.engine.profile.sight(self._session)
+    def remember(self, snapshot: PageSnapshot) -> None:
+        self._snapshot, path = snapshot, self.engine.profile.snapshot_path(self._session)
         with suppress(OSError):
-            replace_file(path, sight.model_dump_json(exclude_defaults=True).encode(), 0o600, durable=False)
-            for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-_MOST_SIGHTS]:
+            replace_file(path, snapshot.model_dump_json(exclude_defaults=True).encode(), 0o600, durable=False)
+            for old in sorted(path.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-_MAX_STORED_SNAPSHOTS]:
                 old.unlink()
 
     def touch(self) -> None:
@@ -89,7 +90,7 @@ class BrowserSession:
         return not self.is_in_use and self.engine.clock.now() - self._used_at > limit
 
     async def start(self) -> None:
-        """Afterwards `current` is a tab that works, or None."""
+        """Start the browser if need be. Afterwards `current` is a tab that works, or None."""
         self.touch()
         self._chromium = await self.engine.running(self)
         for each in [x for x in self.tabs if x.is_gone]:
@@ -101,9 +102,8 @@ class BrowserSession:
         context = await self._sealed_context() if is_local else self.chromium.context
         self.is_opening_a_tab = True
         try:
-            self.current = await Tab.of(
-                await context.new_page(), self.chromium.proxy, TabTaint(echoes=is_local), HeldRequests()
-            )
+            page = await context.new_page()
+            self.current = await Tab.of(page, self.chromium.proxy, TabTaint(echoes=is_local), HeldRequests())
         finally:
             self.is_opening_a_tab = False
         self.tabs.append(self.current)
@@ -116,11 +116,11 @@ class BrowserSession:
         if len(self.tabs) >= MAX_TABS:
             await page.close()
         else:
-            self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.cargo, opener.holding))
+            self.tabs.append(tab := await Tab.of(page, self.chromium.proxy, opener.taint, opener.held))
             opener.popups.discard(tab.frame)
 
     async def close_tab(self, tab: Tab) -> None:
-        tab.holding.drop()
+        tab.held.drop()
         with suppress(Exception):  # it may have gone by itself
             async with asyncio.timeout(5):
                 await tab.page.close()
@@ -128,26 +128,25 @@ class BrowserSession:
         self.current = None if self.current is tab else self.current
 
     async def close(self) -> None:
-        """What the model last saw is kept, so that its next call can open that page again."""
+        """Close all tabs. The last snapshot is kept, so that the model's next call can open that page again."""
         sealed, self._sealed, self._chromium = self._sealed, None, None
         await asyncio.gather(*map(self.close_tab, self.tabs))
         if self._engine and not self._chromium:
-            self._engine.windows.discard(self)
+            self._engine.sessions.discard(self)
         with suppress(Exception):
             async with asyncio.timeout(5):
                 await sealed.close() if sealed else None
 
     async def _sealed_context(self) -> "BrowserContext":
-        """The model writes the workspace's pages, and could put anything in their addresses. So they have no cookies,
-        and a proxy that does not exist."""
+        """Return the context for the workspace's pages, which has no cookies and a proxy that does not exist.
+
+        The model writes those pages, and could put anything in their addresses.
+        """
         if not self._sealed:
             browser = self.chromium.context.browser
             assert browser
-            sealed = await browser.new_context(
-                proxy={"server": f"socks5://{WORKSPACE_SITE}:1", "bypass": "<-loopback>"},
-                viewport=VIEWPORT,
-                service_workers="block",
-            )
+            proxy: ProxySettings = {"server": f"socks5://{WORKSPACE_SITE}:1", "bypass": "<-loopback>"}
+            sealed = await browser.new_context(proxy=proxy, viewport=VIEWPORT, service_workers="block")
             await sealed.route("**/*", self._serve)
             self.engine.watch_for_popups(sealed)
             self._sealed = sealed
@@ -171,4 +170,4 @@ class BrowserSession:
                 return
             kind = mimetypes.guess_type(real.name.lower())[0] or "text/plain"
             kind = "text/plain" if kind in ("text/markdown", "text/csv") else kind
-            await route.fulfill(body=body, content_type=kind + "; charset=utf-8" * kind.startswith("text/"))
+            await route.fulfill(body=body, content_type=kind + ("; charset=utf-8" if kind.startswith("text/") else ""))

@@ -1,4 +1,4 @@
-"""One tab: what has happened in it since the model last looked, and what it holds of the model's."""
+"""One browser tab: its dialogs, downloads and requests, and what has happened since the model last looked."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -24,20 +24,20 @@ MAX_DOWNLOADS = 20
 
 T = TypeVar("T")
 
-_MOST_NOTES, _MOST_FRAMES = 8, 1_000
-_QUIET, _LONGEST_UNREST = 0.2, 3
+_MAX_NOTES, _MAX_FRAMES = 8, 1_000
+_QUIET_SECONDS, _MAX_BUSY_SECONDS = 0.2, 3
 
 
 class Tab:
-    def __init__(self, page: "Page", frame: str, proxy: SocksProxy, cargo: TabTaint, holding: HeldRequests) -> None:
-        self.page, self.frame, self.cargo, self._proxy = page, frame, cargo, proxy
-        self.holding = holding
+    def __init__(self, page: "Page", frame: str, proxy: SocksProxy, taint: TabTaint, held: HeldRequests) -> None:
+        self.page, self.frame, self.taint, self._proxy = page, frame, taint, proxy
+        self.held = held
         self.dialog: Dialog | None = None
         self.downloads: list[Download] = []
         self.lines: list[str] = []
-        """As the model last saw it."""
+        """The page's lines as the model last saw them."""
         self.popups: set[str] = set()
-        """Chromium's ids of the tabs that this one has opened, until they are taken in, closed or stopped."""
+        """Chromium's ids of the tabs that this one has opened, until they are adopted, closed or stopped."""
         self.status = 200
         self.is_touched = self.has_crashed = self.is_final = False
         self._session: CDPSession | None = None
@@ -46,9 +46,9 @@ class Tab:
         self._requests: set[Request] = set()
         self._answered: Request | None = None
         self._status = 0
-        """These two are of the last request for a new page."""
+        """The status of `_answered`, the last request for a new page."""
         self._has_dialog = asyncio.Event()
-        self._behind_dialog: set[asyncio.Task[Any]] = set()
+        self._pending_tasks: set[asyncio.Task[Any]] = set()
         self._has_sockets = False
         self._frame_with_held_messages: Frame | None = None
         page.set_default_timeout(SECONDS_TO_ACT * 1000)
@@ -63,8 +63,8 @@ class Tab:
         page.on("crash", lambda _: setattr(self, "has_crashed", True))
 
     @classmethod
-    async def of(cls, page: "Page", proxy: SocksProxy, cargo: TabTaint, holding: HeldRequests) -> "Tab":
-        tab = cls(page, "", proxy, cargo, holding)
+    async def of(cls, page: "Page", proxy: SocksProxy, taint: TabTaint, held: HeldRequests) -> "Tab":
+        tab = cls(page, "", proxy, taint, held)
         tab._session = session = await page.context.new_cdp_session(page)
         tab.frame = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
         return tab
@@ -75,7 +75,7 @@ class Tab:
 
     @property
     def is_sending(self) -> bool:
-        return bool(self.cargo.sites) and any(each.method != "GET" for each in self._requests)
+        return bool(self.taint.sites) and any(each.method != "GET" for each in self._requests)
 
     @property
     def is_loading(self) -> bool:
@@ -89,7 +89,7 @@ class Tab:
         return request.is_navigation_request() and request.frame is self.page.main_frame
 
     def note(self, text: str) -> None:
-        if len(self._notes) < _MOST_NOTES:
+        if len(self._notes) < _MAX_NOTES:
             self._notes[text] = None
 
     def take_notes(self) -> list[str]:
@@ -99,13 +99,13 @@ class Tab:
     def _on_response(self, request: "Request", status: int) -> None:
         if self._is_for_a_new_page(request) and not 300 <= status < 400:
             self._answered, self._status = request, status
-            self.cargo.earlier_pages.update([] if self.cargo.sites else [request.url])
+            self.taint.earlier_pages.update([] if self.taint.sites else [request.url])
 
     def _on_navigation(self, frame: "Frame") -> None:
-        """A script's change of address comes here too, with no answer before it. A download does not."""
+        """Note a new page. A script's change of address comes here too, with no response before it."""
         if frame is self.page.main_frame and self._status:
             self.status, self._status, self.is_touched, self.lines = self._status, 0, False, []
-            self.holding.step.has_left_the_page = True
+            self.held.step.has_left_the_page = True
 
     def _on_failure(self, request: "Request") -> None:
         self._requests.discard(request)
@@ -145,28 +145,28 @@ class Tab:
         await (dialog.accept(text or dialog.default_value) if accepts else dialog.dismiss())
 
     async def unless_a_dialog(self, work: Coroutine[Any, Any, T]) -> T | None:
-        """A dialog holds up all else in its page until it is answered. So does a held request for a new page."""
+        """Return the work's result, or None if a dialog or a held request for a new page blocks the page first."""
         task = asyncio.create_task(work)
-        asking = [asyncio.create_task(each.wait()) for each in (self._has_dialog, self.holding.is_blocking)]
-        self._behind_dialog.add(task)
+        blockers = [asyncio.create_task(each.wait()) for each in (self._has_dialog, self.held.is_blocking)]
+        self._pending_tasks.add(task)
         task.add_done_callback(self._forget)
         try:
-            await asyncio.wait([task, *asking], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([task, *blockers], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             task.cancel()
             raise
         finally:
-            for each in asking:
+            for each in blockers:
                 each.cancel()
         return task.result() if task.done() else None
 
     def _forget(self, task: "asyncio.Task[Any]") -> None:
-        self._behind_dialog.discard(task)
+        self._pending_tasks.discard(task)
         if not task.cancelled():
             task.exception()
 
     async def hold_messages(self, frame: "Frame | None") -> None:
-        """Those that the frame sends over a WebSocket, until `judge_messages`."""
+        """Hold what the frame sends over WebSockets, until `judge_messages`."""
         if frame and self._has_sockets:
             self._frame_with_held_messages = frame
             await frame.evaluate(script("sockets"), "hold")
@@ -178,59 +178,65 @@ class Tab:
         if not await best_effort(SECONDS_TO_ACT, self.unless_a_dialog(frame.evaluate(script("sockets"), "count"))):
             return
         site = site_of_frame(frame)
-        goes = self.holding.admit(request_intent.PageRequest("WebSocket message to", f"//{site}"), site)
+        may_send = self.held.admit(request_intent.PageRequest("WebSocket message to", f"//{site}"), site)
 
         async def finish() -> None:
-            await frame.evaluate(script("sockets"), "send" if await goes else "drop")
+            await frame.evaluate(script("sockets"), "send" if await may_send else "drop")
 
-        self._behind_dialog.add(task := asyncio.create_task(finish()))
+        self._pending_tasks.add(task := asyncio.create_task(finish()))
         task.add_done_callback(self._forget)
-        if goes.done():
-            await self.settle(_QUIET)
+        if may_send.done():
+            await self.wait_until_quiet(_QUIET_SECONDS)
 
-    async def settle(self, patience: float = 0) -> None:
-        """Until a page or tab that is on its way has come, and the network has been quiet for a moment. It has more
-        `patience` for a first request where pages are known to hold one back."""
-        now = asyncio.get_running_loop().time
-        began, busy_at, loading_at = now(), now() + patience, now()
-        while now() - busy_at < _QUIET and now() - began < SECONDS_TO_LOAD and not (self.dialog or self.is_gone):
+    async def wait_until_quiet(self, extra_seconds: float = 0) -> None:
+        """Wait until a page or tab that is on its way has come, and the network has been quiet for a moment.
+
+        `extra_seconds` allows for a first request that the page is known to delay.
+        """
+        clock = asyncio.get_running_loop().time
+        began, busy_at, loading_at = clock(), clock() + extra_seconds, clock()
+        while (
+            clock() - busy_at < _QUIET_SECONDS
+            and clock() - began < SECONDS_TO_LOAD
+            and not (self.dialog or self.is_gone)
+        ):
             await asyncio.sleep(0.04)
-            if self.holding.is_blocking.is_set() or (self.popups and len(self.holding)):
+            if self.held.is_blocking.is_set() or (self.popups and len(self.held)):
                 return
-            is_arriving = self._answered in self._requests and now() - began < SECONDS_TO_ACT
-            is_busy = len(self._requests) > len(self.holding)
-            loading_at = now() if self.is_loading or is_arriving else loading_at
-            busy_at = max(busy_at, now()) if is_busy and now() - loading_at < _LONGEST_UNREST else busy_at
-            busy_at = max(busy_at, now()) if self.popups and now() - began < SECONDS_TO_ACT else busy_at
-        if self.popups and now() - began >= SECONDS_TO_ACT:
+            is_arriving = self._answered in self._requests and clock() - began < SECONDS_TO_ACT
+            is_busy = len(self._requests) > len(self.held)
+            loading_at = clock() if self.is_loading or is_arriving else loading_at
+            busy_at = max(busy_at, clock()) if is_busy and clock() - loading_at < _MAX_BUSY_SECONDS else busy_at
+            busy_at = max(busy_at, clock()) if self.popups and clock() - began < SECONDS_TO_ACT else busy_at
+        if self.popups and clock() - began >= SECONDS_TO_ACT:
             self.popups.clear()
             self.note("A new tab has shown nothing so far. action=tab lists it if it does.")
 
     async def has_frame(self, frame: str) -> bool:
-        """By Chromium's id. A frame is listed at least until it has loaded another site, and is remembered."""
+        """Whether the frame with this Chromium id is the tab's. Ids are remembered, since one may drop off the list."""
         if frame not in self._frames and self._session:
             found = await best_effort(1, self._session.send("Page.getFrameTree"))
             trees = [found["frameTree"]] if found else []
             for each in trees:
                 trees += each.get("childFrames", [])
-            self._frames = [*self._frames, *(each["frame"]["id"] for each in trees)][-_MOST_FRAMES:]
+            self._frames = [*self._frames, *(each["frame"]["id"] for each in trees)][-_MAX_FRAMES:]
         return frame in self._frames
 
     def sites_of_frames(self) -> set[str]:
         return set(map(site_of_frame, self.page.frames))
 
-    def sight(self, reading: PageOutline | None) -> PageSnapshot:
+    def snapshot(self, outline: PageOutline | None) -> PageSnapshot:
         dialog = fix_surrogates(one_line(self.dialog.message, 500)) if self.dialog else None
-        questions = [dialog] if dialog is not None else reading.questions if reading else None
+        questions = [dialog] if dialog is not None else outline.questions if outline else None
         return PageSnapshot(
             url=fix_surrogates(self.page.url),
             site=site_of_frame(self.page.main_frame),
-            elements=reading.elements if reading else {},
+            elements=outline.elements if outline else {},
             dialog=dialog,
-            waiting=self.holding.waiting(),
-            begun=None if questions is None else self.holding.begun(questions),
+            waiting=self.held.waiting(),
+            begun=None if questions is None else self.held.begun(questions),
             is_touched=self.is_touched,
             is_final=self.is_final,
-            holders=tuple(self.cargo.sites),
-            echoes=self.cargo.echoes,
+            holders=tuple(self.taint.sites),
+            echoes=self.taint.echoes,
         )

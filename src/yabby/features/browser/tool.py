@@ -1,4 +1,4 @@
-"""The `browser` tool: its arguments, and what each call amounts to for the gate."""
+"""The `browser` tool: its arguments, and the action that each call presents to the gate."""
 
 import os
 import re
@@ -31,8 +31,8 @@ from yabby.features.web.pages import is_made_up, web_address
 from yabby.features.web.tools import fetch_action
 from yabby.workspace import Workspace
 
-_OTHER_NAMES = {"navigate": "open", "goto": "open", "fill": "type", "tabs": "tab", "switch": "tab", "key": "press"}
-_ON_AN_ELEMENT = {
+_ALIASES = {"navigate": "open", "goto": "open", "fill": "type", "tabs": "tab", "switch": "tab", "key": "press"}
+_ELEMENT_VERBS = {
     "click": "click",
     "download": "click",
     "type": "type into",
@@ -41,8 +41,14 @@ _ON_AN_ELEMENT = {
     "hover": "point at",
     "upload": "upload to",
 }
-_ELSE = {"scroll": "scroll", "back": "go back from", "close": "close", "download": "download from", "pdf": "print"}
-_FOR_THE_PAGE = re.compile(r"Escape|Home|End|Arrow\w+|Page\w+")
+_PAGE_VERBS = {
+    "scroll": "scroll",
+    "back": "go back from",
+    "close": "close",
+    "download": "download from",
+    "pdf": "print",
+}
+_PAGE_KEYS = re.compile(r"Escape|Home|End|Arrow\w+|Page\w+")
 _PAGE_FILE = re.compile(r"[^:?]*\.(?:html?|svg)", re.I)
 
 OnAPage = Literal["open", "snapshot", "scroll", "back", "screenshot", "pdf"]
@@ -68,7 +74,7 @@ class Browser(Tool):
 
     do: Annotated[
         Literal[OnAPage, OnAnElement, "accept", "dismiss", "tab", "close", "allow"],
-        BeforeValidator(lambda name: _OTHER_NAMES.get(str(name).lower(), str(name).lower())),
+        BeforeValidator(lambda name: _ALIASES.get(str(name).lower(), str(name).lower())),
     ] = Field(default="open", alias="action")
     url: Annotated[Text, AfterValidator(no_null)] | None = Field(
         default=None, description="Or a workspace file's path. For open, screenshot, pdf and download"
@@ -91,118 +97,115 @@ class Browser(Tool):
         extras.require("browser")
         browser_options(config.current).find_program()
 
-    def action(self, window: BrowserSession, workspace: Workspace, gate: Gate, conversation: Conversation) -> Action:
+    def action(self, browser: BrowserSession, workspace: Workspace, gate: Gate, conversation: Conversation) -> Action:
         self._check(workspace)
-        sight = window.sight
-        if url := self._address(sight, workspace, gate):
-            return _opening(url, gate)
+        snapshot = browser.snapshot
+        if url := self._address(snapshot, workspace, gate):
+            return _open_action(url, gate)
         if self.do == "allow":
             return browse_action(site_of(_web_address(self.url or "")))
-        if not sight.url and self.do not in ("tab", "close"):
+        if not snapshot.url and self.do not in ("tab", "close"):
             raise ToolError("No page is open. Use action=open with a url.", Label.OWNER)
         if self.do == "accept":
-            return self._accepting(sight, conversation.rules)
+            return self._accept_action(snapshot, conversation.rules)
         if self._acts_on_an_element:
-            element, verb = self._element(sight), _ON_AN_ELEMENT[self.do]
-            action = self._acting(sight, element, verb, self._stake(sight, element), conversation.rules)
+            element, verb = self._element(snapshot), _ELEMENT_VERBS[self.do]
+            assessment = self._step_risk(snapshot, element)
+            action = self._element_action(snapshot, element, verb, assessment, conversation.rules)
             return action.model_copy(update={"carries": file_stamps(workspace, self._uploads)})
         writes = bool(self.path) or self.do in ("download", "dismiss")
-        return Action(
-            effect=Effect.UNDOABLE if writes else Effect.LOOK,
-            verb=_ELSE.get(self.do, "look at"),
-            target="the browser's page",
-        )
+        effect = Effect.UNDOABLE if writes else Effect.LOOK
+        return Action(effect=effect, verb=_PAGE_VERBS.get(self.do, "look at"), target="the browser's page")
 
     @property
     def _acts_on_an_element(self) -> bool:
-        return self.do in _ON_AN_ELEMENT and (self.do != "download" or bool(self.ref))
+        return self.do in _ELEMENT_VERBS and (self.do != "download" or bool(self.ref))
 
     @property
     def _key(self) -> str:
-        """In the sight's elements. What has no ref is there only once it has been found to delete or pay."""
+        """The element's key in the snapshot. One with no ref is there only once it is known to delete or pay."""
         return self.ref or f"{self.do} {self.text}"
 
     @property
     def _uploads(self) -> list[str]:
-        return (self.files or list(filter(None, [self.path]))) * (self.do == "upload")
+        return (self.files or list(filter(None, [self.path]))) if self.do == "upload" else []
 
     def _check(self, workspace: Workspace) -> None:
         needs = {"open": "url", "allow": "url", "type": "text", "select": "text", "press": "text", "pdf": "path"}
         if (needed := needs.get(self.do)) and getattr(self, needed) is None:
             raise ToolError(f"Not run: {self.do} needs {needed}.", Label.OWNER)
-        if self.do == "press" and not self.ref and not _FOR_THE_PAGE.fullmatch(self.text or ""):
-            raise ToolError(
-                "Not run: without a ref the key can be Escape, Home, End, an arrow or PageDown.", Label.OWNER
-            )
+        if self.do == "press" and not self.ref and not _PAGE_KEYS.fullmatch(self.text or ""):
+            message = "Not run: without a ref the key can be Escape, Home, End, an arrow or PageDown."
+            raise ToolError(message, Label.OWNER)
         if self.do == "upload" and not [input_path(workspace, each) for each in self._uploads]:
             raise ToolError("Not run: upload needs files.", Label.OWNER)
         if self.path and self.do != "upload":
             endings = {"pdf": (".pdf",), "screenshot": (".png", ".jpg", ".jpeg")}.get(self.do, ())
             output_path(workspace, self.path, endings)
 
-    def _element(self, sight: PageSnapshot) -> Element:
-        if sight.dialog is not None:
+    def _element(self, snapshot: PageSnapshot) -> Element:
+        if snapshot.dialog is not None:
             raise ToolError("Not run: a dialog is open. Use accept or dismiss first.", Label.OWNER)
-        if not self.ref and (judged := sight.elements.get(self._key)):
+        if not self.ref and (judged := snapshot.elements.get(self._key)):
             return judged
         if not self.ref and self.do in ("upload", "press"):
-            return Element(role=FILE_FIELD if self.do == "upload" else PAGE, name="", site=sight.site)
+            return Element(role=FILE_FIELD if self.do == "upload" else PAGE, name="", site=snapshot.site)
         if not self.ref and self.do in ("click", "hover") and self.text:
-            return Element(role=WORDS, name=" ".join(self.text.split()), site=sight.site)
-        if not (element := sight.elements.get(self.ref or "")):
+            return Element(role=WORDS, name=" ".join(self.text.split()), site=snapshot.site)
+        if not (element := snapshot.elements.get(self.ref or "")):
             raise ToolError(f"Not run: {self.do} needs a ref from the latest snapshot, such as e5.", Label.OWNER)
         return element
 
-    def _address(self, sight: PageSnapshot, workspace: Workspace, gate: Gate) -> str | None:
-        """Where the call goes, if all that it does to a site is ask for a page. Without a grant a link is followed,
-        not clicked, since a script can make a click do anything."""
+    def _address(self, snapshot: PageSnapshot, workspace: Workspace, gate: Gate) -> str | None:
+        """Return the URL to open, if all that the call does to a site is ask for a page.
+
+        Without a grant a link is followed, not clicked, since a script can make a click do anything.
+        """
         if self.url and self.do in ("open", "snapshot", "screenshot", "pdf", "download"):
-            return _local(self.url, workspace) or self._spelled(_web_address(self.url))
-        if self.do in ("click", "download") and self.ref and (link := self._element(sight)).href:
+            return _local(self.url, workspace) or self._with_fragment(_web_address(self.url))
+        if self.do in ("click", "download") and self.ref and (link := self._element(snapshot)).href:
             site = site_of(_web_address(link.href))
             is_free = site == WORKSPACE_SITE or gate.allows(browse_action(site))
-            is_clicked = site == link.site and (is_free or self._stake(sight, link).risk)
+            is_clicked = site == link.site and (is_free or self._step_risk(snapshot, link).risk)
             return None if is_clicked else link.href
         return None
 
-    def _spelled(self, url: str) -> str:
+    def _with_fragment(self, url: str) -> str:
         fragment = (self.url or "").strip().partition("#")[2]
         return f"{url}#{fragment}" if fragment else url
 
-    def _stake(self, sight: PageSnapshot, element: Element) -> StepRisk:
-        return step_risk.of_step(sight, element, self.do, self.text or "", self.submit)
+    def _step_risk(self, snapshot: PageSnapshot, element: Element) -> StepRisk:
+        return step_risk.of_step(snapshot, element, self.do, self.text or "", self.submit)
 
-    def _accepting(self, sight: PageSnapshot, rules: Sequence[Rule]) -> Action:
-        if sight.dialog is None and (waiting := sight.waiting):
+    def _accept_action(self, snapshot: PageSnapshot, rules: Sequence[Rule]) -> Action:
+        if snapshot.dialog is None and (waiting := snapshot.waiting):
             if waiting.deed:
                 return step_risk.irreversible_action(waiting.deed, waiting.site, waiting.what)
             return browse_action(waiting.site, "send something with", waiting.what, submits=True)
-        if sight.dialog is None:
+        if snapshot.dialog is None:
             raise ToolError(NO_DIALOG, Label.OWNER)
-        dialog = Element(role="dialog", name=sight.dialog, site=sight.site)
-        return self._acting(sight, dialog, "accept", step_risk.of_dialog(sight), rules)
+        dialog = Element(role="dialog", name=snapshot.dialog, site=snapshot.site)
+        return self._element_action(snapshot, dialog, "accept", step_risk.of_dialog(snapshot), rules)
 
-    def _acting(
-        self, sight: PageSnapshot, element: Element, verb: str, stake: StepRisk, rules: Sequence[Rule]
+    def _element_action(
+        self, snapshot: PageSnapshot, element: Element, verb: str, assessment: StepRisk, rules: Sequence[Rule]
     ) -> Action:
         if not element.site:
             raise ToolError("Not run: that part of the page belongs to no site.", Label.OWNER)
-        where = one_line(sight.url, 200) if element.site == sight.site else f"a frame from {element.site}"
+        where = one_line(snapshot.url, 200) if element.site == snapshot.site else f"a frame from {element.site}"
         target = f"{one_line(str(element), 520)} on {where}"
         if element.site == WORKSPACE_SITE:
             return Action(effect=Effect.UNDOABLE, verb=verb, target=target)
-        if stake.risk and (
-            not step_risk.is_approved(sight, stake) or step_risk.is_forbidden(stake.risk, element.site, rules)
-        ):
-            return step_risk.irreversible_action(
-                stake.risk, element.site, target + f": “{stake.about}”" * bool(stake.about)
-            )
+        risk, is_approved = assessment.risk, step_risk.is_approved(snapshot, assessment)
+        if risk and (not is_approved or step_risk.is_forbidden(risk, element.site, rules)):
+            about = f": “{assessment.about}”" if assessment.about else ""
+            return step_risk.irreversible_action(risk, element.site, target + about)
         is_sent = self.do == "click" and SEND_BUTTON.match(element.name)
-        return browse_action(element.site, "send something with" if is_sent else verb, target, stake.submits)
+        return browse_action(element.site, "send something with" if is_sent else verb, target, assessment.submits)
 
     async def run(
         self,
-        window: BrowserSession,
+        browser: BrowserSession,
         workspace: Workspace,
         action: Action,
         gate: Gate,
@@ -210,18 +213,18 @@ class Browser(Tool):
         secrets: Secrets,
         budget: OutputBudget,
     ) -> Output:
-        sight = window.sight
-        url = self._address(sight, workspace, gate)
+        snapshot = browser.snapshot
+        url = self._address(snapshot, workspace, gate)
         path = output_path(workspace, self.path) if self.path and self.do != "upload" else None
-        driver = BrowserDriver(window, workspace, action, gate, conversation.rules, secrets, budget)
-        async with driver.at_work():
+        driver = BrowserDriver(browser, workspace, action, gate, conversation.rules, secrets, budget)
+        async with driver.running_call():
             if self.do in ("tab", "close"):
                 return await (driver.switch(self.tab) if self.do == "tab" else driver.close(self.tab))
-            element = self._element(sight) if self._acts_on_an_element and not url else None
+            element = self._element(snapshot) if self._acts_on_an_element and not url else None
             if url:
-                await driver.open(self._destination(url, sight, conversation, gate), self.new_tab, self.size)
-            elif lost := await driver.resume(is_for_acting=bool(element) or self.do == "accept"):
-                return lost
+                await driver.open(self._destination(url, snapshot, conversation, gate), self.new_tab, self.size)
+            elif result := await driver.resume(is_for_acting=bool(element) or self.do == "accept"):
+                return result
             if element:
                 files = [input_path(workspace, each) for each in self._uploads]
                 await driver.act(self.do, self._key, element, self.text or "", self.submit, files)
@@ -237,17 +240,18 @@ class Browser(Tool):
                 case "allow":
                     return driver.allow(action.target)
             await driver.save_downloads(path, is_expected=self.do == "download", is_begun=bool(url or element))
-            return await driver.look(self.offset or 0, whole=bool(url) or self.do == "snapshot")
+            return await driver.report_page(self.offset or 0, whole=bool(url) or self.do == "snapshot")
 
-    def _destination(self, url: str, sight: PageSnapshot, conversation: Conversation, gate: Gate) -> Destination:
-        """A page's script can read the part after the #. So that stays only if it is the owner's or a page's own, or
-        the site may be sent anything."""
+    def _destination(self, url: str, snapshot: PageSnapshot, conversation: Conversation, gate: Gate) -> Destination:
+        """Decide what to open. A page's script can read the URL's fragment.
+
+        So the fragment stays only if it is the owner's or a page's own, or if the site may be sent anything.
+        """
         bare = _web_address(url)
         if (site := site_of(bare)) == WORKSPACE_SITE:
             return Destination(url, site)
-        is_given = url in conversation.message or (
-            not sight.echoes and any(x.href == url for x in sight.elements.values())
-        )
+        is_on_the_page = not snapshot.echoes and any(x.href == url for x in snapshot.elements.values())
+        is_given = url in conversation.message or is_on_the_page
         is_free = conversation.label is Label.OWNER or (conversation.approved and bool(self.url)) or is_given
         if "#" in url and not is_free and gate.allows(browse_action(site)):
             return Destination(url, site, is_made_up=True)
@@ -262,7 +266,7 @@ def _web_address(url: str) -> str:
 
 
 def _local(url: str, workspace: Workspace) -> str | None:
-    """The address of the workspace's file that `url` names, if it names one."""
+    """Return the address of the workspace's file that `url` names, if it names one."""
     url = url.strip()
     name, mark, fragment = url.partition("#")
     if url.lower().startswith("file:"):
@@ -276,12 +280,12 @@ def _local(url: str, workspace: Workspace) -> str | None:
     return local_url(workspace, input_path(workspace, name)) + mark + fragment
 
 
-def _opening(url: str, gate: Gate) -> Action:
-    """If the owner must be asked, it is for the grant that covers the rest of the task too."""
+def _open_action(url: str, gate: Gate) -> Action:
+    """Return the action for opening a URL. Any approval offers the grant that covers the rest of the task too."""
     bare = canonical(url) or ""
     if (site := site_of(bare)) == WORKSPACE_SITE:
         return Action(effect=Effect.UNDOABLE, verb="show", target=unquote(urlsplit(bare).path[1:]))
-    if deed := PageRequest("GET", bare).risk:
-        return step_risk.irreversible_action(deed, site, bare)
+    if risk := PageRequest("GET", bare).risk:
+        return step_risk.irreversible_action(risk, site, bare)
     plain = fetch_action(bare)
     return plain if gate.allows(plain) else plain.model_copy(update={"permits": browse_action(site).permits})

@@ -1,4 +1,4 @@
-"""OpenClaw's agents, in either spelling: their ids, here and there, and their folders."""
+"""Reads OpenClaw's agents, in either form of its settings: their ids, their names in yabby, and their folders."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,13 @@ from yabby.importers.openclaw.source_home import SourceHome
 @dataclass(frozen=True)
 class SourceAgent:
     id: str
-    """In OpenClaw."""
+    """The agent's id in OpenClaw."""
     name: str
-    """In yabby."""
+    """The agent's name in yabby."""
     own: JsonNode
     workspace: Path
     folder: Path
-    """It holds its model logins and its database."""
+    """The folder with its model logins and its database."""
     sessions: Path
 
     @property
@@ -34,7 +34,7 @@ class AgentList:
         for key, node in [*section["entries"].items(), *((x["id"].text(), x) for x in section["list"].each())]:
             if key and isinstance(node.value, dict):
                 entries.setdefault(table_name(key), node)
-                node["id"].take()
+                node["id"].mark_read()
         entries = entries or {MAIN: JsonNode()}
         chosen = [key for key, node in entries.items() if node["default"].flag()]
         chosen += [self.defaults["systemAgent"]["agentId"].text().lower(), MAIN, *entries]
@@ -48,9 +48,11 @@ class AgentList:
 
     def _agent(self, key: str, name: str, own: JsonNode, is_default: bool) -> SourceAgent:
         source, root = self._source, self._source.root
-        usual = source.path(self.defaults["workspace"].text() or "workspace")
-        guesses = [usual, root / f"workspace-{key}"] if is_default else [root / f"workspace-{key}", usual / key]
-        guesses += [usual] * (key == MAIN and not self.defaults["workspace"])
+        default_workspace = source.path(self.defaults["workspace"].text() or "workspace")
+        own_folder = root / f"workspace-{key}"
+        guesses = [default_workspace, own_folder] if is_default else [own_folder, default_workspace / key]
+        if key == MAIN and not self.defaults["workspace"]:
+            guesses.append(default_workspace)
         workspace = next((each for each in guesses if each.is_dir()), guesses[0])
         workspace = source.path(own["workspace"].text()) if own["workspace"].text() else workspace
         folder = source.path(own["agentDir"].text() or f"agents/{key}/agent")
@@ -60,5 +62,5 @@ class AgentList:
         return SourceAgent(key, name, own, workspace, folder, sessions)
 
     def named(self, key: str) -> SourceAgent | None:
-        """No name means the default one."""
+        """Return the agent with this id. An empty id means the default agent."""
         return self._agents.get(table_name(key or MAIN)) if key and key != self.default.name else self.default

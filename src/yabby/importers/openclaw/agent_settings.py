@@ -1,4 +1,4 @@
-"""Each agent's table in config.toml."""
+"""Imports each agent's settings into its table in config.toml."""
 
 import os
 from typing import Any
@@ -14,37 +14,38 @@ from yabby.importers.openclaw.source_home import SourceHome
 
 def import_agents(
     source: SourceHome,
-    roster: AgentList,
+    agents: AgentList,
     providers: ProviderImporter,
-    beats: Heartbeats,
+    heartbeats: Heartbeats,
     servers: dict[str, list[str]],
     draft: ConfigDraft,
 ) -> None:
-    defaults, sharing, asking = roster.defaults, dict[str, SourceAgent](), list[str]()
-    for agent in roster.all:
+    defaults, sharing, asking = agents.defaults, dict[str, SourceAgent](), list[str]()
+    for agent in agents.all:
         own, where = agent.own, f"the agent {agent.name}"
         wanted = _models(own["model"], defaults["model"])
         models = [*dict.fromkeys(filter(None, (providers.reference(each, where) for each in wanted)))]
         policy = tool_policy.policy_of(source, agent, defaults, [*wanted, *models], servers)
         child = _models(own["subagents"]["model"], defaults["subagents"]["model"])
-        most = first(own["subagents"]["maxConcurrent"], defaults["subagents"]["maxConcurrent"]).number()
+        max_children = first(own["subagents"]["maxConcurrent"], defaults["subagents"]["maxConcurrent"]).number()
         skills = first(own["skills"], defaults["skills"])
         fields: dict[str, Any] = {
             "model": next(iter(models), None),
             "fallbacks": models[1:] or None,
-            **beats.settings(agent, providers),
+            **heartbeats.settings(agent, providers),
             "child_model": providers.reference(next(iter(child), ""), where),
-            "max_children": most and int(most),
+            "max_children": max_children and int(max_children),
             "memory_folders": _memory_folders(source, agent, defaults) or None,
             "allow": policy.allow,
             "deny": policy.deny,
             "skills": skills.texts() if isinstance(skills.value, list) else None,
         }
-        if (host := sharing.setdefault(os.path.realpath(agent.workspace), agent)) is not agent:
-            path = draft.before.workspaces.get(host.name)
-            fields["workspace"] = draft.relative(path) if path else f"workspace-{host.name}"
-        asking += [agent.name] * policy.asks_before_commands
-        source.report.did("agent", agent.name, draft.settings(("agents", agent.name), fields))
+        if (first_user := sharing.setdefault(os.path.realpath(agent.workspace), agent)) is not agent:
+            path = draft.before.workspaces.get(first_user.name)
+            fields["workspace"] = draft.relative(path) if path else f"workspace-{first_user.name}"
+        if policy.asks_before_commands:
+            asking.append(agent.name)
+        source.report.add("agent", agent.name, draft.settings(("agents", agent.name), fields))
     if asking:
         _ask_before_commands(source, ", ".join(asking), draft)
 
@@ -58,18 +59,18 @@ def _ask_before_commands(source: SourceHome, agents: str, draft: ConfigDraft) ->
         )
     else:
         why = "Your approvals.always stays as it is, so they run in the sandbox without asking"
-        source.report.left(f"The limits on the commands of {agents}", why, "To be asked, add exec to it.")
+        source.report.skip(f"The limits on the commands of {agents}", why, "To be asked, add exec to it.")
 
 
-def _models(own: JsonNode, usual: JsonNode) -> list[str]:
-    """An agent that names its own model does not get the usual fallbacks."""
+def _models(own: JsonNode, default: JsonNode) -> list[str]:
+    """Return a model and its fallbacks. An agent that names its own model does not get the default fallbacks."""
 
     def read(node: JsonNode) -> tuple[str, list[str]]:
         return node.text() or node["primary"].text(), node["fallbacks"].texts()
 
-    (model, fallbacks), (usual_model, usual_fallbacks) = read(own), read(usual)
-    fallbacks = fallbacks if model or own["fallbacks"] else usual_fallbacks
-    return [each for each in (model or usual_model, *fallbacks) if each]
+    (model, fallbacks), (default_model, default_fallbacks) = read(own), read(default)
+    fallbacks = fallbacks if model or own["fallbacks"] else default_fallbacks
+    return [each for each in (model or default_model, *fallbacks) if each]
 
 
 def _memory_folders(source: SourceHome, agent: SourceAgent, defaults: JsonNode) -> list[str]:
@@ -84,5 +85,5 @@ def _memory_folders(source: SourceHome, agent: SourceAgent, defaults: JsonNode) 
             folders.append(str(path))
         else:
             why = "It is no folder outside the workspace"
-            source.report.left(f"The search in {path}", why, "Move those notes into the workspace's memory/.")
+            source.report.skip(f"The search in {path}", why, "Move those notes into the workspace's memory/.")
     return folders

@@ -1,4 +1,4 @@
-"""Which agent answers where. OpenClaw matches rules to each message, and yabby names an agent for each chat."""
+"""Imports which agent answers where. OpenClaw matches rules to each message, and yabby names an agent for each chat."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,13 +21,13 @@ class _Rule:
 
     @property
     def rank(self) -> tuple[bool, ...]:
-        """The lowest wins."""
+        """The rule's precedence. The lowest wins."""
         return self.peer in ("", ANYONE), not self.peer, not self.guild, self.account == ANYONE
 
 
 class Bindings:
-    def __init__(self, source: SourceHome, roster: AgentList) -> None:
-        self._report, self._roster = source.report, roster
+    def __init__(self, source: SourceHome, agents: AgentList) -> None:
+        self._report, self._agents = source.report, agents
         self._rules = sorted(filter(None, map(self._rule, source.config["bindings"].each())), key=lambda x: x.rank)
         self._used: set[_Rule] = set()
 
@@ -35,11 +35,11 @@ class Bindings:
         match, name = node["match"], node["agentId"].text()
         app, peer = kind_named(match["channel"].text()), match["peer"]
         where = f"The binding of {name or 'an agent'} ({node})"
-        node.take()
-        if not name or not (agent := self._roster.named(name)):
-            self._report.left(where, "There is no such agent")
+        node.mark_read()
+        if not name or not (agent := self._agents.named(name)):
+            self._report.skip(where, "There is no such agent")
         elif match["roles"].texts() or node["type"].text() not in ("", "route") or (peer and not peer["id"].text()):
-            self._report.left(where, "yabby binds accounts and chats, not roles or outside agents", _BY_HAND)
+            self._report.skip(where, "yabby binds accounts and chats, not roles or outside agents", _BY_HAND)
         else:
             if team := match["teamId"].text():
                 self._report.notes.append(f"{where} now holds whatever the team, not only in {team}.")
@@ -58,7 +58,7 @@ class Bindings:
         """Whether their direct chat went to another agent than the default one."""
         fitting = (x for x in self._of(app, account) if not x.guild and (not x.peer or x.is_direct))
         agent = next((x.agent for x in fitting if x.peer in ("", ANYONE, person)), None)
-        return agent not in (None, self._roster.default.name)
+        return agent not in (None, self._agents.default.name)
 
     def routes(
         self,
@@ -69,8 +69,8 @@ class Bindings:
         guilds: dict[str, list[str]],
         topics: dict[str, str],
     ) -> dict[str, Any]:
-        """An account's `agent` and `chats`."""
-        chats = {chat: found.name for chat, name in topics.items() if (found := self._roster.named(name))}
+        """Return an account's `agent` and `chats` settings."""
+        chats = {chat: found.name for chat, name in topics.items() if (found := self._agents.named(name))}
         agent = None
         for rule in self._of(app, account):
             if rule.peer == ANYONE:
@@ -84,12 +84,12 @@ class Bindings:
                 chats.setdefault(chat, rule.agent)
             if matched or not (rule.peer or rule.guild):
                 self._used.add(rule)
-        return {"agent": agent or self._roster.default.name, "chats": chats}
+        return {"agent": agent or self._agents.default.name, "chats": chats}
 
-    def tell_the_unused(self) -> None:
+    def report_unused(self) -> None:
         for rule in self._rules:
             if rule not in self._used:
-                self._report.left(rule.where, f"No {rule.app} account or chat that it fits was imported", _BY_HAND)
+                self._report.skip(rule.where, f"No {rule.app} account or chat that it fits was imported", _BY_HAND)
 
 
 _BY_HAND = "Name the agent in the account's `agent` or `chats`."

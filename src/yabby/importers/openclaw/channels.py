@@ -1,4 +1,4 @@
-"""Accounts in chat apps, with their owners, guests, groups and agents."""
+"""Imports accounts in chat apps, with their owners, guests, groups and agents."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from yabby.importers.openclaw.senders import ANYONE, Senders, bare_id, is_group,
 from yabby.importers.openclaw.source_home import SourceHome
 from yabby.importers.report import comma_list
 
-# For each key of yabby's: OpenClaw's key, the key that names a file with it, and the default account's variable.
+# Maps each of yabby's keys to OpenClaw's key, the key that names a file with it, and the default account's variable.
 _CREDENTIALS = {
     "telegram": {"token": ("botToken", "tokenFile", "TELEGRAM_BOT_TOKEN")},
     "discord": {"token": ("token", "", "DISCORD_BOT_TOKEN")},
@@ -31,7 +31,7 @@ _CREDENTIALS = {
 @dataclass
 class _Account:
     app: str
-    """As OpenClaw names it. Its Feishu is also yabby's Lark."""
+    """The app as OpenClaw names it. OpenClaw's Feishu is also yabby's Lark."""
     name: str
     own: JsonNode
     shared: JsonNode
@@ -52,27 +52,27 @@ class _Account:
 
 class ChannelImporter:
     def __init__(
-        self, source: SourceHome, people: Senders, bindings: Bindings, credentials: SecretFinder, draft: ConfigDraft
+        self, source: SourceHome, senders: Senders, bindings: Bindings, credentials: SecretFinder, draft: ConfigDraft
     ) -> None:
-        self._source, self._people, self._bindings = source, people, bindings
+        self._source, self._senders, self._bindings = source, senders, bindings
         self._credentials, self._draft, self._report = credentials, draft, source.report
 
-    def carry(self, groups_met: dict[str, list[str]]) -> None:
-        """`groups_met` are those that have a conversation, by app and account."""
+    def run(self, known_groups: dict[str, list[str]]) -> None:
+        """Import every account. `groups_met` has the groups that have a conversation, by app and account."""
         accounts = list(self._accounts())
         allowed: dict[str, set[str]] = {}
         for each in accounts:
             allowed.setdefault(each.app, set()).update(self._allowed(each))
         for each in accounts:
-            with self._report.trying(f"The account {each}"):
+            with self._report.catching(f"The account {each}"):
                 fields = self._keys(each) | self._persons(each, allowed)
-                fields |= self._chats(each, [*fields["owners"], *fields["guests"]], groups_met)
-                self._report.did("account", str(each), self._draft.table(("channels", each.kind, each.name), fields))
+                fields |= self._chats(each, [*fields["owners"], *fields["guests"]], known_groups)
+                self._report.add("account", str(each), self._draft.table(("channels", each.kind, each.name), fields))
                 self._advise(each)
-        if lost := [each for each in self._people.named_owners if each not in self._people.placed]:
+        if unmatched := [each for each in self._senders.named_owners if each not in self._senders.placed]:
             why = 'An owner is one person\'s id in an account that was imported, and never "*" or a user name'
-            self._report.left(f"The owners {comma_list(lost)}", why, "Use `yabby pairing approve CODE --owner`.")
-        self._bindings.tell_the_unused()
+            self._report.skip(f"The owners {comma_list(unmatched)}", why, "Use `yabby pairing approve CODE --owner`.")
+        self._bindings.report_unused()
 
     def _accounts(self) -> Iterator[_Account]:
         source = self._source
@@ -83,13 +83,13 @@ class ChannelImporter:
             by_variable = any(x in source.variables and x not in repr(shared.value) for *_, x in variables.values())
             if shared and (has_own or by_variable or not named):
                 named = {"default": JsonNode(), **named}
-            shared["defaultAccount"].take()
+            shared["defaultAccount"].mark_read()
             plugin = source.config["plugins"]["entries"][app]["enabled"].flag() if named else None
             for name, own in named.items():
                 if False in (plugin, shared["enabled"].flag(), own["enabled"].flag()):
-                    (own if shared["enabled"].flag() is not False and own else shared).take()
+                    (own if shared["enabled"].flag() is not False and own else shared).mark_read()
                     advice = "Turn it on there and import again, or use `yabby channels add`."
-                    self._report.left(f"The account {app}.{name}", "It is turned off in OpenClaw", advice)
+                    self._report.skip(f"The account {app}.{name}", "It is turned off in OpenClaw", advice)
                 else:
                     yield _Account(app, name, own, shared)
 
@@ -105,7 +105,7 @@ class ChannelImporter:
         for key, (spelling, file, variable) in keys.items():
             name = names[key] if is_default else variable_name(account.name, names[key])
             secret: Secret | None = None
-            for node in [account.own, *[account.shared] * is_default]:  # two accounts cannot share a bot
+            for node in [account.own, *([account.shared] if is_default else [])]:  # two accounts cannot share a bot
                 secret = secret or self._credentials.secret(node[spelling], name)
                 secret = secret or self._credentials.from_file(node[file], name)
             reference = JsonNode(f"${{{variable if is_default else name}}}", (f"The {key} of {account}",))
@@ -118,26 +118,23 @@ class ChannelImporter:
     def _allowed(self, account: _Account) -> list[str]:
         own, shared = account.own, account.shared
         node = first(own["allowFrom"], own["dm"]["allowFrom"], shared["allowFrom"], shared["dm"]["allowFrom"])
-        return self._people.allowed(account.app, node)
+        return self._senders.allowed(account.app, node)
 
     def _persons(self, account: _Account, by_app: dict[str, set[str]]) -> dict[str, list[str]]:
         app, notes, where = account.app, self._report.notes, f"channels.{account}"
         allowed = self._allowed(account)
-        paired = [each for each in self._people.paired(app, account.name) if each not in allowed]
+        paired = [each for each in self._senders.paired(app, account.name) if each not in allowed]
         policy = first(account["dmPolicy"], account["dm"]["policy"]).text()
         is_list_only = policy == "allowlist" and ANYONE not in allowed  # OpenClaw then ignores who was once paired
         admitted = [*allowed, *([] if is_list_only else paired)]
         if policy == "disabled" or account["dm"]["enabled"].flag() is False:
             notes.append(f"{account} took no direct messages, so it has no owners or guests. Set {where}.owners.")
             return {"owners": [], "guests": []}
-        owners = self._people.owners(app, admitted, len(by_app) == 1)
+        owners = self._senders.owners(app, admitted, len(by_app) == 1)
         is_alone = len(by_app[app]) == 1 and allowed and is_person(app, allowed[0])
         # A binding to another agent is how a relative or a client is kept away from the owner's files.
-        if (
-            not self._people.named_owners
-            and is_alone
-            and not self._bindings.is_kept_apart(app, account.name, allowed[0])
-        ):
+        is_owner = is_alone and not self._bindings.is_kept_apart(app, account.name, allowed[0])
+        if is_owner and not self._senders.named_owners:
             owners = allowed
             notes.append(
                 f"OpenClaw names no owner, so {owners[0]}, the only person in the allowFrom of {app}, is the owner of "
@@ -148,53 +145,54 @@ class ChannelImporter:
         guests = [each for each in admitted if is_person(app, each) and each not in owners]
         if guests:
             notes.append(
-                f"On {account} these are guests, who get none of your files and hardly any tools: {comma_list(guests)}. "
-                f"To give someone everything, move them to {where}.owners."
+                f"On {account} these are guests, who get none of your files and hardly any tools: "
+                f"{comma_list(guests)}. To give someone everything, move them to {where}.owners."
             )
-        if is_list_only and (barred := [each for each in paired if each not in owners]):
+        if is_list_only and (shut_out := [each for each in paired if each not in owners]):
             why = 'With dmPolicy "allowlist", OpenClaw did not let them in'
-            self._report.left(
-                f"{comma_list(barred)}, once paired on {account}", why, f"To do so, add them to {where}.guests."
-            )
+            advice = f"To do so, add them to {where}.guests."
+            self._report.skip(f"{comma_list(shut_out)}, once paired on {account}", why, advice)
         pairing = "They get a pairing code when they write. Then run `yabby pairing approve CODE`."
         if ANYONE in admitted or policy == "open":
-            self._report.left(f"Letting anyone write to {account}", "yabby talks only to listed people", pairing)
+            self._report.skip(f"Letting anyone write to {account}", "yabby talks only to listed people", pairing)
         if names := [each for each in admitted if each != ANYONE and not is_person(app, each)]:
-            self._report.left(f"{comma_list(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
+            self._report.skip(f"{comma_list(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
         return {"owners": owners, "guests": guests}
 
-    def _chats(self, account: _Account, persons: list[str], groups_met: dict[str, list[str]]) -> dict[str, Any]:
+    def _chats(self, account: _Account, persons: list[str], known_groups: dict[str, list[str]]) -> dict[str, Any]:
         policy = account["groupPolicy"].text() or self._source.config["channels"]["defaults"]["groupPolicy"].text()
         senders = account["groupSenderAllowFrom" if account.app == "feishu" else "groupAllowFrom"].texts()
         senders = senders or (self._allowed(account) if account.app in ("telegram", "whatsapp") else [])
-        rooms = [(key, node, "") for name in ("groups", "channels") for key, node in account[name].items()]
-        rooms += [(x, JsonNode(), "") for x in account["groupAllowFrom"].texts()] if account.app == "feishu" else []
+        group_chats = [(key, node, "") for name in ("groups", "channels") for key, node in account[name].items()]
+        group_chats += (
+            [(x, JsonNode(), "") for x in account["groupAllowFrom"].texts()] if account.app == "feishu" else []
+        )
         for guild, node in account["guilds"].items():
-            rooms += [(key, room, guild) for key, room in node["channels"].items() or [(ANYONE, JsonNode())]]
-        usual = next((node for key, node, guild in rooms if key == ANYONE and not guild), None)
-        is_open = usual is not None or (policy == "open" and not rooms)
-        if is_open and policy != "disabled":
-            known = {bare_id(account.app, key) for key, *_ in rooms}
-            met = [
-                *groups_met.get(f"{account.app}.{account.name}", []),
-                *self._bindings.groups(account.app, account.name),
+            group_chats += [
+                (key, group_node, guild) for key, group_node in node["channels"].items() or [(ANYONE, JsonNode())]
             ]
-            rooms += [(each, JsonNode(), "") for each in dict.fromkeys(met) if each not in known]
-        for key, node, guild in rooms:
+        wildcard = next((node for key, node, guild in group_chats if key == ANYONE and not guild), None)
+        is_open = wildcard is not None or (policy == "open" and not group_chats)
+        if is_open and policy != "disabled":
+            known = {bare_id(account.app, key) for key, *_ in group_chats}
+            bound = self._bindings.groups(account.app, account.name)
+            met = [*known_groups.get(f"{account.app}.{account.name}", []), *bound]
+            group_chats += [(each, JsonNode(), "") for each in dict.fromkeys(met) if each not in known]
+        for key, node, guild in group_chats:
             limits = [node["allowFrom"], node["users"], node["roles"]]
             limits += [account["guilds"][guild][x] for x in ("users", "roles") if guild]
-            limits += [usual[x] for x in ("allowFrom", "users") if usual]
-            own_policy = node["groupPolicy"].text() or (usual["groupPolicy"].text() if usual else "") or policy
+            limits += [wildcard[x] for x in ("allowFrom", "users") if wildcard]
+            own_policy = node["groupPolicy"].text() or (wildcard["groupPolicy"].text() if wildcard else "") or policy
             switches = [node["enabled"].flag(), node["allow"].flag(), own_policy != "disabled"]
-            switches += [usual["enabled"].flag()] if usual and not node["enabled"] else []
-            # With no senders named, these answer nobody. Telegram does answer in a group that is listed by its id.
+            switches += [wildcard["enabled"].flag()] if wildcard and not node["enabled"] else []
+            # These apps answer nobody if no senders are named, except in a Telegram group that is listed by its id.
             is_shut = account.app in ("whatsapp", "line") or (account.app == "telegram" and not node)
-            otherwise = [ANYONE] if own_policy == "open" else senders or [ANYONE] * (not is_shut)
+            otherwise = [ANYONE] if own_policy == "open" else senders or ([ANYONE] if not is_shut else [])
             limit = next((names for each in limits if (names := each.texts())), otherwise)
             self._group(account, bare_id(account.app, key), node, guild, False not in switches, ANYONE not in limit)
-        if (is_open or any(key == ANYONE for key, *_ in rooms)) and policy != "disabled":
+        if (is_open or any(key == ANYONE for key, *_ in group_chats)) and policy != "disabled":
             why = "yabby answers only in listed groups"
-            self._report.left(f"Answering in any group on {account}", why, _add_group(account))
+            self._report.skip(f"Answering in any group on {account}", why, _add_group(account))
         if account.groups:
             self._report.notes.append(
                 f"In the groups of {account}, any member gets an answer by mentioning the bot. They get none of your "
@@ -208,7 +206,7 @@ class ChannelImporter:
     def _group(self, account: _Account, group: str, node: JsonNode, guild: str, is_on: bool, is_limited: bool) -> None:
         what = f"The group {group} of {account}"
         if node["requireMention"].value is True:
-            node["requireMention"].take()
+            node["requireMention"].mark_read()
         if group == ANYONE:
             return
         account.guilds.setdefault(guild, []).append(group)
@@ -217,22 +215,22 @@ class ChannelImporter:
             is_limited |= inner["enabled"].flag() is False or bool(inner["allowFrom"].texts())
             is_limited |= inner["groupPolicy"].text() not in ("", "open")
         if not is_on:
-            self._report.left(what, "It is turned off in OpenClaw", _add_group(account))
+            self._report.skip(what, "It is turned off in OpenClaw", _add_group(account))
         elif not is_group(account.app, group):
-            self._report.left(what, "yabby goes by ids, not names", _add_group(account))
+            self._report.skip(what, "yabby goes by ids, not names", _add_group(account))
         elif is_limited:
             why = "Only some members or topics could reach the bot there, and in yabby all can, though with no files"
-            self._report.left(what, why, f"If that is fine, add it to channels.{account}.groups.")
+            self._report.skip(what, why, f"If that is fine, add it to channels.{account}.groups.")
         elif group not in account.groups:
             account.groups.append(group)
 
     def _advise(self, account: _Account) -> None:
-        guide, notes = CHANNEL_SPECS[account.kind], self._report.notes
-        if guide.extra and not extras.has(guide.extra):
-            notes.append(f"{guide.title} needs more to be installed. Run: yabby install {account.kind}")
+        spec, notes = CHANNEL_SPECS[account.kind], self._report.notes
+        if spec.extra and not extras.has(spec.extra):
+            notes.append(f"{spec.title} needs more to be installed. Run: yabby install {account.kind}")
         if account.app == "whatsapp":
             advice = f"Run: yabby channels add whatsapp --account {account.name}"
-            self._report.left(f"The linked device of {account}", "Its keys are in another library's format", advice)
+            self._report.skip(f"The linked device of {account}", "Its keys are in another library's format", advice)
         if account.app == "line" or account["connectionMode"].text() == "webhook":
             notes.append(f"Set the webhook of {account} to https://YOUR-HOST/channels/{account.kind}/{account.name}.")
 

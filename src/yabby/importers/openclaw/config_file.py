@@ -1,4 +1,4 @@
-"""Reads openclaw.json and the like: JSON5, with `$include`."""
+"""Reads openclaw.json and files like it: JSON5, with `$include`."""
 
 import json
 import os
@@ -49,7 +49,7 @@ def read_document(path: Path) -> Any:
 
 
 class Includes:
-    """A file that cannot be included is reported, and the rest is used."""
+    """Resolves `$include`. A file that cannot be included is reported, and the rest is used."""
 
     def __init__(self, root: Path, locate: Callable[[str, Path], Path], report: ImportReport) -> None:
         self._root, self._locate, self._report = root, locate, report
@@ -68,7 +68,7 @@ class Includes:
         own = {key: self._resolved(each, chain, depth + 1) for key, each in value.items() if key != "$include"}
         names, merged = value.get("$include", []), None
         for name in names if isinstance(names, list) else [names]:
-            with self._report.trying(f"The $include of {name}, with any limits that it sets"):
+            with self._report.catching(f"The $include of {name}, with any limits that it sets"):
                 merged = _merged(merged, self._included(str(name), chain, depth))
         return _merged(merged, own) if own or merged is None else merged
 

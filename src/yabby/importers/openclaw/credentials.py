@@ -14,9 +14,9 @@ from yabby.importers.openclaw.source_home import VARIABLE, SourceHome
 from yabby.importers.report import comma_list
 
 _REFERENCE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}|\$([A-Z_][A-Z0-9_]*)")
-_TELLING_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|dsn|bearer", re.I)
-_TELLING_VALUE = re.compile(r"://[^/\s]*@|://\S*\?\S*=|(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}", re.A)
-_EVERYDAY = re.compile(r"[\w.-]{0,7}|[A-Za-z_]{1,16}|[A-Za-z_]+/[A-Za-z_]+|(?:[~.]*/|https?://)\S*")
+_SECRET_LIKE_NAME = re.compile(r"key|token|secret|passw|pwd|auth|credential|cookie|dsn|bearer", re.I)
+_SECRET_LIKE_VALUE = re.compile(r"://[^/\s]*@|://\S*\?\S*=|(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{24,}", re.A)
+_PLAIN_VALUE = re.compile(r"[\w.-]{0,7}|[A-Za-z_]{1,16}|[A-Za-z_]+/[A-Za-z_]+|(?:[~.]*/|https?://)\S*")
 _NOT_FOR_YABBY = re.compile(r"(?:OPENCLAW|CLAWDBOT|MOLTBOT|YABBY|NODE|LD|DYLD)_.*|PATH|HOME|SHELL|TZ|LANG|TMPDIR")
 
 
@@ -24,7 +24,7 @@ class SecretFinder:
     def __init__(self, source: SourceHome) -> None:
         self._source, self._report = source, source.report
         self.known: dict[str, str] = {}
-        """Names by their values: every secret that was seen, so that it can be masked in all that is stored."""
+        """The name of every secret that was seen, by its value, so that it can be masked in all that is stored."""
         self.learn(source.config.value)
         for name, value in source.variables.items():
             if is_secret_name(name):
@@ -38,14 +38,14 @@ class SecretFinder:
                 self.known.setdefault(value.removeprefix("Bearer ").strip(), words)
 
     def secret(self, node: JsonNode, name: str) -> Secret | None:
-        """`name` is for .env, unless it has one already."""
+        """Return the secret that a node holds or refers to. `name` is for .env, unless it has a name already."""
         if isinstance(node.value, dict):
             reference = node["id"].text() if node["source"].text() == "env" else ""
             if not reference:
                 return self._found(node, Secret(name, self._referred_to(node, name)))
-            node.take()
+            node.mark_read()
             prefix, text = "", f"${{{reference}}}"
-        elif type(node.value) in (str, int) and (text := str(node.take()).strip()):
+        elif type(node.value) in (str, int) and (text := str(node.mark_read()).strip()):
             prefix = found[0] if (found := re.match(r"(?:Bearer|Basic) ", text)) else ""
             text = text.removeprefix(prefix)
         else:
@@ -53,7 +53,7 @@ class SecretFinder:
         if found := _REFERENCE.fullmatch(text):
             return self._found(node, self.from_variable(found[1] or found[2], prefix))
         if unset := self._source.unset_in(text):
-            self._report.left(str(node), f"{comma_list(unset)} is not set", f"Run: yabby secrets set {name}")
+            self._report.skip(str(node), f"{comma_list(unset)} is not set", f"Run: yabby secrets set {name}")
             return Secret(name, None, prefix)
         return self._found(node, Secret(name, node.expand(text), prefix))
 
@@ -63,7 +63,7 @@ class SecretFinder:
     def from_file(self, node: JsonNode, name: str) -> Secret | None:
         if not node.text():
             return None
-        with self._report.trying(str(node), f"Run: yabby secrets set {name}"):
+        with self._report.catching(str(node), f"Run: yabby secrets set {name}"):
             self._source.used.add(path := self._source.path(node.text()))
             return self._found(node, Secret(name, read_text(path).strip()))
         return Secret(name, None)
@@ -72,14 +72,14 @@ class SecretFinder:
         if secret.value:
             self.known.setdefault(secret.value.strip(), secret.name)
         elif secret.is_reference:
-            self._report.left(str(node), f"{secret.name} is not set", f"Run: yabby secrets set {secret.name}")
+            self._report.skip(str(node), f"{secret.name} is not set", f"Run: yabby secrets set {secret.name}")
         return secret
 
     def _referred_to(self, node: JsonNode, name: str) -> str | None:
         kind, key = node["source"].text(), node["id"].text()
         provider = self._source.config["secrets"]["providers"][node["provider"].text() or "default"]
-        node.take()
-        with self._report.trying(str(node), f"Run: yabby secrets set {name}"):
+        node.mark_read()
+        with self._report.catching(str(node), f"Run: yabby secrets set {name}"):
             value: Any = None
             if kind == "exec":
                 raise ValueError("A program supplies it, and an import runs none")
@@ -96,31 +96,31 @@ class SecretFinder:
             return value.strip()
         return None
 
-    def setting(self, node: JsonNode, name: str, label: str = "", doubt: bool = False) -> str | Secret | None:
-        """A value that may hold a secret, going by its `label` and its looks. In `doubt`, it is taken for one."""
+    def setting(self, node: JsonNode, name: str, label: str = "", assume_secret: bool = False) -> str | Secret | None:
+        """Return a value, as a `Secret` if its `label` or its looks suggest one. `assume_secret` breaks ties."""
         text = str(node.value).lower() if isinstance(node.value, bool) else str(node.value)
-        is_telling = _TELLING_NAME.search(label) or is_secret_name(label) or isinstance(node.value, dict)
+        has_secret_label = _SECRET_LIKE_NAME.search(label) or is_secret_name(label) or isinstance(node.value, dict)
         filled = node.expand(text)
         named = [x for escaped, x in VARIABLE.findall(text) if not escaped and x != "HOME"]
         is_path = re.match(r"[~.]*/", filled) and not is_secret_name(label)
         holds_one = any(each in filled for each in self.known if len(each) >= MIN_SECRET_LENGTH)
-        looks_so = not is_path and (is_telling or _TELLING_VALUE.search(filled))
-        if holds_one or looks_so or self._source.unset_in(text) or any(map(_TELLING_NAME.search, named)):
+        looks_secret = not is_path and (has_secret_label or _SECRET_LIKE_VALUE.search(filled))
+        if holds_one or looks_secret or self._source.unset_in(text) or any(map(_SECRET_LIKE_NAME.search, named)):
             # The ending has yabby mask it, whatever setting it is used in.
             return self.secret(node, name if is_secret_name(name) else f"{name}_SECRET")
-        node.take()
-        return Secret(name, filled) if doubt and not _EVERYDAY.fullmatch(filled) else filled
+        node.mark_read()
+        return Secret(name, filled) if assume_secret and not _PLAIN_VALUE.fullmatch(filled) else filled
 
 
 def import_variables(source: SourceHome, draft: ConfigDraft, inlined: set[str]) -> None:
-    """Skills and providers look for them by name. yabby masks all that .env holds, so plain settings stay out."""
+    """Import the variables that skills and providers look up. yabby masks all of .env, so plain settings stay out."""
     own = [name for name in source.variables if _NOT_FOR_YABBY.fullmatch(name)]
     for name, value in source.variables.items():
-        if name not in own and (name not in inlined or _TELLING_NAME.search(name)):
+        if name not in own and (name not in inlined or _SECRET_LIKE_NAME.search(name)):
             draft.variable(name, value)
     if own:
         why = "yabby's .env is for secrets, and these set up OpenClaw or its process"
-        source.report.left(f"The variables {comma_list(own)}", why, "Set any that you still need in your shell.")
+        source.report.skip(f"The variables {comma_list(own)}", why, "Set any that you still need in your shell.")
 
 
 def _step(value: Any, key: str) -> Any:

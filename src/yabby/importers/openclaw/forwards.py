@@ -1,7 +1,7 @@
-"""Whether the sender typed a message that has no mark of a forward. For most apps OpenClaw stores no such mark.
+"""Tells whether a message with no mark of a forward was surely typed. For most apps OpenClaw stores no such mark.
 
-Checked against 2026.9.6. It marks a forward in the text on Discord and Slack. On Telegram it tells only the model, in a
-block that older releases stored with the message. On WhatsApp it does not read the flag at all.
+OpenClaw 2026.9.6 marks a forward in the text on Discord and Slack. On Telegram it tells only the model, in a block that
+older releases stored with the message. On WhatsApp it does not read the flag at all.
 """
 
 import re
@@ -18,24 +18,22 @@ class ForwardDetector:
     def __init__(self, source: SourceHome) -> None:
         self._source = source
 
-    def rules_out(self, app: str, said: SourceMessage) -> bool:
+    def rules_out(self, app: str, incoming: SourceMessage) -> bool:
         """Whether a forward in this chat app would have left a sign."""
         if app == "telegram":
-            return said.has_stored_context or (said.sender, said.id, _letters(said.text)) in self._typed_on_telegram
+            key = (incoming.sender, incoming.id, _letters(incoming.text))
+            return incoming.has_stored_context or key in self._typed_on_telegram
         return app in _MARKED_IN_THE_TEXT
 
     @cached_property
     def _typed_on_telegram(self) -> set[tuple[str, str, str]]:
-        """OpenClaw caches 3,000 messages as Telegram sent them. Ids repeat across chats, so the text must match."""
+        """The typed messages among the 3,000 that OpenClaw caches. Ids repeat across chats, so the text is included."""
         rows = [x for x in self._source.state("plugin_state_entries") if x.get("namespace") == "telegram.message-cache"]
         messages = [parse_object(each.get("value_json"))["sourceMessage"] for each in rows]
-        return {
-            (str(x["from"]["id"].value), str(x["message_id"].value), _letters(x["text"].text()))
-            for x in messages
-            if x["text"].text() and not any(x[field] for field in _RELAYED)
-        }
+        typed = [x for x in messages if x["text"].text() and not any(x[field] for field in _RELAYED)]
+        return {(str(x["from"]["id"].value), str(x["message_id"].value), _letters(x["text"].text())) for x in typed}
 
 
 def _letters(text: str) -> str:
-    """The transcript has Markdown where Telegram has styles."""
+    """Drop spaces and Markdown marks, which the transcript has where Telegram has styles."""
     return re.sub(r"[\s*_~`]", "", text)

@@ -1,4 +1,4 @@
-"""Which agents have a heartbeat, when it runs, and what it is to check."""
+"""Imports which agents have a heartbeat, when it runs, and what it is to check."""
 
 import re
 from datetime import datetime, timedelta, tzinfo
@@ -16,13 +16,13 @@ from yabby.importers.openclaw.source_home import SourceHome, parse_object
 
 
 class Heartbeats:
-    def __init__(self, source: SourceHome, roster: AgentList, zone: tzinfo, now: datetime) -> None:
-        self._source, self._roster, self._zone, self._now = source, roster, zone, now
-        self._usual = roster.defaults["heartbeat"]
-        chosen = self._usual["agentId"].text()
-        beating = [x for x in roster.all if x.own["heartbeat"]]
-        beating = beating or (roster.all if self._usual and not chosen else [roster.named(chosen) or roster.default])
-        self._beating = {each.id for each in beating}
+    def __init__(self, source: SourceHome, agents: AgentList, zone: tzinfo, now: datetime) -> None:
+        self._source, self._agents, self._zone, self._now = source, agents, zone, now
+        self._defaults = agents.defaults["heartbeat"]
+        chosen = self._defaults["agentId"].text()
+        enabled = [x for x in agents.all if x.own["heartbeat"]]
+        enabled = enabled or (agents.all if self._defaults and not chosen else [agents.named(chosen) or agents.default])
+        self._enabled = {each.id for each in enabled}
         self._texts: dict[str, str] = {}
         scratch = {x.get("job_id"): x.get("content") for x in source.state("cron_job_scratch")}
         for row in source.state("cron_jobs"):
@@ -31,17 +31,17 @@ class Heartbeats:
             if kind == "heartbeat" and isinstance(text := scratch.get(row.get("job_id")), str):
                 self._texts[agent] = text
             if kind == "heartbeat" and job["enabled"].flag() is False:
-                self._beating.discard(agent)
+                self._enabled.discard(agent)
 
     def _get(self, agent: SourceAgent, key: str) -> JsonNode:
-        return first(agent.own["heartbeat"][key], self._usual[key])
+        return first(agent.own["heartbeat"][key], self._defaults[key])
 
     def settings(self, agent: SourceAgent, providers: ProviderImporter) -> dict[str, Any]:
-        if agent.id not in self._beating:
+        if agent.id not in self._enabled:
             return {"heartbeat": OFF}
         every = re.sub(r"^[\d.]+$", r"\g<0>m", self._get(agent, "every").text())
         model = providers.reference(self._get(agent, "model").text(), f"the heartbeat of {agent.name}")
-        with self._source.report.trying(
+        with self._source.report.catching(
             f"The heartbeat of {agent.name}", f"It is off. Set agents.{agent.name}.heartbeat."
         ):
             hours = self._hours(agent)
@@ -54,7 +54,7 @@ class Heartbeats:
     def _hours(self, agent: SourceAgent) -> str | None:
         if not (hours := self._get(agent, "activeHours")):
             return None
-        start, end = (minute_of_day(hours[x].text() or usual) for x, usual in (("start", "0"), ("end", "24")))
+        start, end = (minute_of_day(hours[x].text() or default) for x, default in (("start", "0"), ("end", "24")))
         if start is None or end is None:
             raise ValueError('Its active hours must be times of day, such as "08:00"')
         if (name := hours["timezone"].text()) not in ("", "user", "local") and end - start < 1440:
@@ -70,17 +70,17 @@ class Heartbeats:
         return self._texts.get(agent.id)
 
     def prompt(self, agent: SourceAgent) -> str:
-        return self._get(agent, "prompt").text() if agent.id in self._beating else ""
+        return self._get(agent, "prompt").text() if agent.id in self._enabled else ""
 
     def check_chats(self, settings: Settings) -> None:
-        """yabby's heartbeat always reports to the agent's first owner."""
-        for agent in [each for each in self._roster.all if each.id in self._beating]:
+        """Report a heartbeat that went to another chat, since yabby's always goes to the agent's first owner."""
+        for agent in [each for each in self._agents.all if each.id in self._enabled]:
             target, to, account = (self._get(agent, each).text() for each in ("target", "to", "accountId"))
             chat = routing.owner_chat(settings, agent.name)
             kind, _, name = chat.channel.partition(".")
             is_same = target in ("", "owner", "last", kind) and account in ("", name)
             if not (is_same and bare_id(kind, to) in ("", chat.chat)):
-                self._source.report.left(
+                self._source.report.skip(
                     f"Where the heartbeat of {agent.name} reports ({' '.join(filter(None, (target, to)))})",
                     f"In yabby it reports to the agent's first owner, which is {str(chat) or 'the web app'}",
                     f'If that is unwanted, set agents.{agent.name}.heartbeat = "off".',

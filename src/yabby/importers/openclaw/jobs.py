@@ -1,4 +1,4 @@
-"""Scheduled jobs. Each starts from its next slot, so none fires for a time that has passed."""
+"""Imports scheduled jobs. Each starts from its next slot, so none fires for a time that has passed."""
 
 import re
 import shlex
@@ -36,7 +36,7 @@ _OLD_PATH = re.compile(
     rf"(?:~|\$HOME|\$\{{HOME\}}|(?<![\w:/])(?:/[\w.@-]+){{0,12}}?)/{OLD_HOME}(?:/[\w./@-]*)?(?![\w-])"
 )
 # Bookkeeping, and tuning that makes no difference to what a job does.
-_PASSED_OVER = {
+_IGNORED_KEYS = {
     *("createdAtMs", "updatedAtMs", "description", "displayName", "state", "deleteAfterRun", "wakeMode", "owner"),
     *("sessionTarget", "scheduledToolPolicy", "configRevision", "bestEffort", "bestEffortDeliver", "staggerMs"),
     *("lightContext", "toolsAllowIsDefault", "declarationKey", "createdActor", "isolation"),
@@ -44,34 +44,33 @@ _PASSED_OVER = {
 
 
 def read_jobs(source: SourceHome) -> Iterator[JsonNode]:
-    """From the database, and those that only the older file has."""
+    """Yield the jobs in the database, and those that only the older file has."""
     seen = set()
     for row in sorted(source.state("cron_jobs"), key=lambda each: JsonNode(each.get("sort_order")).number() or 0):
         seen.add(row.get("job_id"))
         if job := parse_object(row.get("job_json")):
             columns = {"id": "job_id", "declarationKey": "declaration_key", "agentId": "agent_id", "enabled": "enabled"}
             known = {key: row.get(column) for key, column in columns.items()}
-            yield JsonNode(
-                {**known, **job.value, "state": parse_object(row.get("state_json")).value or job["state"].value}
-            )
+            state = parse_object(row.get("state_json")).value or job["state"].value
+            yield JsonNode({**known, **job.value, "state": state})
         else:
-            source.report.left(f"The job {row.get('name') or row.get('job_id')}", "Its row is damaged", _BY_HAND)
+            source.report.skip(f"The job {row.get('name') or row.get('job_id')}", "Its row is damaged", _BY_HAND)
     source.used.add(path := source.path(source.config["cron"]["store"].text() or "cron/jobs.json"))
     document, states = source.document(path), source.document(path.with_name(f"{path.stem}-state.json"))["jobs"]
     jobs = document if isinstance(document.value, list) else document["jobs"]
     if document and not isinstance(jobs.value, list):
-        source.report.left(source.name(path), "It has no list of jobs")
+        source.report.skip(source.name(path), "It has no list of jobs")
     for at, job in enumerate(jobs.each() if isinstance(jobs.value, list) else [], 1):
         if not isinstance(job.value, dict):
-            source.report.left(f"Job {at} in {source.name(path)}", "It is damaged", _BY_HAND)
+            source.report.skip(f"Job {at} in {source.name(path)}", "It is damaged", _BY_HAND)
         elif (key := first(job["id"], job["jobId"]).text()) not in seen:
             yield JsonNode({**job.value, "state": states[key]["state"].value or job["state"].value})
 
 
 class JobImporter:
-    def __init__(self, source: SourceHome, roster: AgentList, providers: ProviderImporter) -> None:
-        """Their models are looked up now, since a provider may have to be added to the settings for one."""
-        self._source, self._roster, self._report = source, roster, source.report
+    def __init__(self, source: SourceHome, agents: AgentList, providers: ProviderImporter) -> None:
+        """Read the jobs and look up their models now, since one may need a provider added to the settings."""
+        self._source, self._agents, self._report = source, agents, source.report
         self._are_off = source.config["cron"]["enabled"].flag() is False
         self._jobs: list[tuple[JsonNode, str | None]] = []
         builtin = []
@@ -79,12 +78,12 @@ class JobImporter:
             if _OPENCLAWS_OWN.match(job["declarationKey"].text()) or "[managed-by=" in job["description"].text():
                 builtin.append(_name(job))
             elif job["payload"]["kind"].text() != "heartbeat":
-                self._jobs.append((job, providers.reference(_part(job, "model").text(), f"the job “{_name(job)}”")))
+                self._jobs.append((job, providers.reference(_payload(job, "model").text(), f"the job “{_name(job)}”")))
         if builtin:
             why = "They are OpenClaw's own upkeep"
-            self._report.left(f"The jobs {comma_list(builtin)}", why, "Nothing is needed: yabby reflects each night.")
+            self._report.skip(f"The jobs {comma_list(builtin)}", why, "Nothing is needed: yabby reflects each night.")
 
-    def carry(self, config: Config, secrets: Secrets, skills: set[str], target: ImportTarget) -> None:
+    def run(self, config: Config, secrets: Secrets, skills: set[str], target: ImportTarget) -> None:
         store, jobs, now = target.store, JobStore(target.store, target.clock), target.clock.now()
         with store.transaction():
             present = [x.job for x in jobs.all() if x.state in ("active", "paused") and not x.job.built_in]
@@ -94,86 +93,87 @@ class JobImporter:
                 name = _name(node)
                 key = fingerprint(first(node["id"], node["jobId"]).text() or repr(node.value))[:8]
                 if target.was_imported("job", key):
-                    self._report.did("job", name, is_new=False)
+                    self._report.add("job", name, is_new=False)
                     continue
-                with self._report.trying(f"The job “{name}”", _BY_HAND):
-                    maker = _Maker(self._source, self._roster, config, node, now)
-                    job = maker.job(key, model, skills)
+                with self._report.catching(f"The job “{name}”", _BY_HAND):
+                    converter = _JobConverter(self._source, self._agents, config, node, now)
+                    job = converter.job(key, model, skills)
                     if secrets.masked(job) != job:
                         why = "It holds one of your secrets, which would be stored and shown to the model"
                         raise NotImportedError(why, "Take that out of it, and import again.")
                     if key in added or (job.agent, name.casefold()) in owners_own:
-                        raise NotImportedError(
-                            "A job of that name or id is there already", "Rename one, and import again."
-                        )
+                        why = "A job of that name or id is there already"
+                        raise NotImportedError(why, "Rename one, and import again.")
                     if counts[job.agent] >= MAX_JOBS:
                         raise NotImportedError(f"An agent can have {MAX_JOBS:,} jobs", "Remove some, and import again.")
                     zone = job.zone(config.timezone)
-                    doubts = [*maker.doubts, *["all jobs were turned off in OpenClaw"] * self._are_off]
+                    pause_reasons = converter.pause_reasons
+                    if self._are_off:
+                        pause_reasons.append("all jobs were turned off in OpenClaw")
                     is_on = node["enabled"].flag() is not False
-                    next_run = job.schedule.after(now, zone) if is_on and not doubts else None
+                    next_run = job.schedule.after(now, zone) if is_on and not pause_reasons else None
                     jobs.save(JobRecord(job, "active" if next_run else "paused", next_run, str(zone)))
                     store.mark([fingerprint("job", key)])
                     counts[job.agent] += 1
                     added.add(key)
-                    self._report.did("job", name + " (paused)" * (not next_run))
-                    self._tell(node, job, doubts if is_on else [])
+                    self._report.add("job", name + (" (paused)" if not next_run else ""))
+                    self._report_job(node, job, pause_reasons if is_on else [])
 
-    def _tell(self, node: JsonNode, job: Job, doubts: list[str]) -> None:
-        if doubts:
+    def _report_job(self, node: JsonNode, job: Job, pause_reasons: list[str]) -> None:
+        if pause_reasons:
             advice = f"To run it all the same: yabby cron resume {job.id}"
-            self._report.left(f"Running the job “{job.name}”", f"It is paused, since {' and '.join(doubts)}", advice)
+            why = f"It is paused, since {' and '.join(pause_reasons)}"
+            self._report.skip(f"Running the job “{job.name}”", why, advice)
         if job.command:
             self._report.notes.append(
                 f"The command of the job “{job.name}” now runs in the sandbox, which sees only the workspace. For a "
                 f"site that it needs: yabby cron edit {job.id} --grant 'connect SITE'"
             )
-        if unread := [str(each) for each in node.unread() if each.keys[-1] not in _PASSED_OVER]:
+        if unread := [str(each) for each in node.unread() if each.keys[-1] not in _IGNORED_KEYS]:
             advice = f"Check it with: yabby cron run {job.id}"
-            self._report.left(
-                f"{comma_list(unread)} of the job “{job.name}”", "yabby's jobs have no such thing", advice
-            )
+            why = "yabby's jobs have no such thing"
+            self._report.skip(f"{comma_list(unread)} of the job “{job.name}”", why, advice)
 
 
-def _part(job: JsonNode, key: str) -> JsonNode:
-    """The oldest jobs have their payload's keys at the top."""
+def _payload(job: JsonNode, key: str) -> JsonNode:
+    """Return a key of a job's payload. The oldest jobs have these keys at the top."""
     return first(job["payload"][key], job[key])
 
 
 def _name(job: JsonNode) -> str:
-    words = job["name"].text() or one_line(_part(job, "message").text() or _part(job, "text").text(), 40)
+    words = job["name"].text() or one_line(_payload(job, "message").text() or _payload(job, "text").text(), 40)
     return one_line(words or first(job["id"], job["jobId"]).text() or "Unnamed", MAX_NAME)
 
 
-class _Maker:
-    def __init__(self, source: SourceHome, roster: AgentList, config: Config, node: JsonNode, now: datetime) -> None:
-        self._source, self._roster, self._config, self._node, self._now = source, roster, config, node, now
-        self.doubts: list[str] = []
-        """Why it must not run until the owner says so."""
+class _JobConverter:
+    def __init__(self, source: SourceHome, agents: AgentList, config: Config, node: JsonNode, now: datetime) -> None:
+        self._source, self._agents, self._config, self._node, self._now = source, agents, config, node, now
+        self.pause_reasons: list[str] = []
+        """The reasons why it must not run until the owner says so."""
 
     def job(self, key: str, model: str | None, skills: set[str]) -> Job:
         node = self._node
         session = node["sessionKey"].text() or node["owner"]["sessionKey"].text()
         name = node["agentId"].text() or (session.split(":")[1] if session.startswith("agent:") else "")
-        if not (agent := self._roster.named(name)) or agent.name not in self._config.agents:
+        if not (agent := self._agents.named(name)) or agent.name not in self._config.agents:
             raise NotImportedError(f"There is no agent {name}", _BY_HAND)
         zone = first(node["schedule"]["tz"], node["schedule"]["timezone"], node["tz"]).text()
         timezone = zone_named(zone) if zone else None
         fields: dict[str, Any] = self._work() | {"schedule": self._schedule(timezone)} | self._delivery(agent.name)
-        tools = _part(node, "toolsAllow")
-        if tools and "*" not in tools.texts() and not _part(node, "toolsAllowIsDefault").flag():
-            self.doubts.append(f"it could use only {comma_list(tools.texts()) or 'no tools'}, and now has its agent's")
-        if node["trigger"].take():
-            self.doubts.append("a script decided whether it ran, and now it would run each time")
-        if _part(node, "model").text() and not model:
-            self.doubts.append("its model did not come")
+        tools = _payload(node, "toolsAllow")
+        if tools and "*" not in tools.texts() and not _payload(node, "toolsAllowIsDefault").flag():
+            allowed = comma_list(tools.texts()) or "no tools"
+            self.pause_reasons.append(f"it could use only {allowed}, and now has its agent's")
+        if node["trigger"].mark_read():
+            self.pause_reasons.append("a script decided whether it ran, and now it would run each time")
+        if _payload(node, "model").text() and not model:
+            self.pause_reasons.append("its model did not come")
         label = Label.OWNER if self._is_an_owners(session) else Label.UNTRUSTED
-        skill = (
-            named[0] if (named := parse_invocation(fields["message"])) and normalize_name(named[0]) in skills else ""
-        )
+        named = parse_invocation(fields["message"])
+        skill = named[0] if named and normalize_name(named[0]) in skills else ""
         links = tuple(sorted(links_in(fields["message"]))) if label is Label.OWNER else ()
-        facts = {"label": label, "timezone": timezone, "model": model, "skill": skill, "links": links}
-        return Job.model_validate({"id": key, "name": _name(node), "agent": agent.name, **facts, **fields})
+        details = {"label": label, "timezone": timezone, "model": model, "skill": skill, "links": links}
+        return Job.model_validate({"id": key, "name": _name(node), "agent": agent.name, **details, **fields})
 
     def _is_an_owners(self, session: str) -> bool:
         """Whether only an owner spoke in the session that made the job."""
@@ -186,34 +186,35 @@ class _Maker:
         node, kind = self._node, self._node["payload"]["kind"].text().lower()
         if kind not in ("", "agentturn", "systemevent", "command"):
             raise NotImportedError(f"yabby cannot run its kind of work, {kind}", _BY_HAND)
-        words = [self._moved(str(each.take())) for each in node["payload"]["argv"].each()]
+        words = [self._with_new_paths(str(each.mark_read())) for each in node["payload"]["argv"].each()]
         is_a_line = len(words) == 3 and re.fullmatch(r"(?:.*/)?(?:ba)?sh -l?c", " ".join(words[:2]))
-        command = words[2] if is_a_line else shlex.join(words) or self._moved(_part(node, "command").text())
+        command = words[2] if is_a_line else shlex.join(words) or self._with_new_paths(_payload(node, "command").text())
         if command and (folder := node["payload"]["cwd"].text()):
-            command = f"cd {shlex.quote(self._moved(folder))} && {command}"
+            command = f"cd {shlex.quote(self._with_new_paths(folder))} && {command}"
         if command and (node["payload"]["env"].value or node["payload"]["input"].value):
-            self.doubts.append("its command no longer gets its variables or its input")
-        message = "" if command else self._moved(first(_part(node, "message"), _part(node, "text")).text())
+            self.pause_reasons.append("its command no longer gets its variables or its input")
+        message = (
+            "" if command else self._with_new_paths(first(_payload(node, "message"), _payload(node, "text")).text())
+        )
         if not (command or message) or "\0" in command:
             raise NotImportedError("It has no message and no command", _BY_HAND)
         if len(command or message) > MAX_CHARACTERS:
-            raise NotImportedError(
-                f"Its text has more than {MAX_CHARACTERS:,} characters", "Put that in a file. " + _BY_HAND
-            )
-        seconds = _part(node, "timeoutSeconds").number() or 0
+            why = f"Its text has more than {MAX_CHARACTERS:,} characters"
+            raise NotImportedError(why, f"Put that in a file. {_BY_HAND}")
+        seconds = _payload(node, "timeoutSeconds").number() or 0
         return {"command": command, "message": message, "timeout": min(seconds, MAX_TIMEOUT) if seconds > 0 else None}
 
-    def _moved(self, text: str) -> str:
-        """Paths in a workspace lead to its copy."""
+    def _with_new_paths(self, text: str) -> str:
+        """Rewrite each path in an OpenClaw workspace to lead to the workspace's copy."""
 
         def moved(found: re.Match[str]) -> str:
             path = self._source.path(found[0])
-            places = [(x.workspace, self._config.workspaces.get(x.name)) for x in self._roster.all]
+            places = [(x.workspace, self._config.workspaces.get(x.name)) for x in self._agents.all]
             for old, new in places:
                 if new and path.is_relative_to(old):
-                    return str(new / path.relative_to(old)) + "/" * found[0].endswith("/")
+                    return str(new / path.relative_to(old)) + ("/" if found[0].endswith("/") else "")
             self._source.report.notes.append(f"The job “{_name(self._node)}” names {path}, which it cannot reach.")
-            return str(path) + "/" * found[0].endswith("/")
+            return str(path) + ("/" if found[0].endswith("/") else "")
 
         text = re.sub(rf"(?<![\w/]){re.escape(str(self._source.root))}(?=/)", "~/.openclaw", text)
         return _OLD_PATH.sub(moved, text)
@@ -233,7 +234,8 @@ class _Maker:
             if moment <= self._now and "ok" in (node["state"][x].text() for x in ("lastStatus", "lastRunStatus")):
                 raise NotImportedError("It was for one time, and has run", "Nothing is needed.")
             if moment <= self._now:
-                self.doubts.append(f"its time, {moment.astimezone(self._config.timezone):%Y-%m-%d %H:%M}, has passed")
+                local = moment.astimezone(self._config.timezone)
+                self.pause_reasons.append(f"its time, {local:%Y-%m-%d %H:%M}, has passed")
             return Schedule(at=moment)
         is_known = kind in ("", "cron", "every", "at")
         raise NotImportedError("Its schedule cannot be read" if is_known else f"yabby has no {kind} trigger", _BY_HAND)
@@ -241,13 +243,13 @@ class _Maker:
     def _delivery(self, agent: str) -> dict[str, Any]:
         node, delivery = self._node, self._node["delivery"]
         mode = delivery["mode"].text().lower()
-        app = kind_named(first(delivery["channel"], _part(node, "channel"), _part(node, "provider")).text())
-        to, account = first(delivery["to"], _part(node, "to")).text(), delivery["accountId"].text().lower()
+        app = kind_named(first(delivery["channel"], _payload(node, "channel"), _payload(node, "provider")).text())
+        to, account = first(delivery["to"], _payload(node, "to")).text(), delivery["accountId"].text().lower()
         thread, name = delivery["threadId"].text(), f"Where the job “{_name(node)}” reports"
         if mode == "webhook":
             why = "It posted to a webhook, and now reports only in the web app"
-            self._source.report.left(name, why, "Have its message ask for that request, with a grant for the site.")
-        if mode == "webhook" or mode == "none" or _part(node, "deliver").flag() is False:
+            self._source.report.skip(name, why, "Have its message ask for that request, with a grant for the site.")
+        if mode == "webhook" or mode == "none" or _payload(node, "deliver").flag() is False:
             return {"delivers": node["sessionTarget"].text() == "main" and mode != "webhook"}
         if app in ("", "last") and not to:
             return {}
@@ -256,7 +258,7 @@ class _Maker:
         if chat := _chat_among(chats, app, account, to):
             return {"chat": chat.model_copy(update={"thread": thread or chat.thread})}
         why = f"A job sees your files, so it reports only to an owner, and {f'{app} {to}'.strip()} is none. You get it"
-        self._source.report.left(name, why, "To pass it on, have its message say so, with --grant 'message CHAT'.")
+        self._source.report.skip(name, why, "To pass it on, have its message say so, with --grant 'message CHAT'.")
         return {}
 
 

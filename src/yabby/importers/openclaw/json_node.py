@@ -1,4 +1,4 @@
-"""A value in one of OpenClaw's documents. It notes what was read, so that the rest can be listed as not imported."""
+"""`JsonNode`: a value in an OpenClaw document. It records what was read, so that the rest can be reported."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -13,13 +13,13 @@ Keys = tuple[str, ...]
 
 @dataclass(frozen=True, repr=False)
 class JsonNode:
-    """A value that is missing or of the wrong type reads as empty, and the latter stays unread."""
+    """A JSON value. One that is missing or of the wrong type reads as empty, and a wrong one stays unread."""
 
     value: Any = None
     keys: Keys = ()
     expand: Callable[[str], str] = str
     seen: dict[Keys, bool] = field(default_factory=dict)
-    """True for what was taken whole, and False for what was only opened."""
+    """The keys that were visited: True for what was read whole, and False for what was only opened."""
 
     def __bool__(self) -> bool:
         return self.value is not None
@@ -40,18 +40,19 @@ class JsonNode:
         return [(fix_surrogates(key), self[key]) for key in self.value] if isinstance(self.value, dict) else []
 
     def each(self) -> list["JsonNode"]:
-        """A single value is a list of one."""
+        """Return a list's items. A single value counts as a list of one."""
         if not isinstance(self.value, list):
             return [self] if self else []
         self.seen.setdefault(self.keys, False)
         return [self._inner(str(at), each) for at, each in enumerate(self.value)]
 
-    def take(self) -> Any:
+    def mark_read(self) -> Any:
         self.seen[self.keys] = True
         return self.value
 
     def text(self) -> str:
-        return fix_surrogates(self.expand(str(self.take()))).strip() if type(self.value) in (str, int, float) else ""
+        is_scalar = type(self.value) in (str, int, float)
+        return fix_surrogates(self.expand(str(self.mark_read()))).strip() if is_scalar else ""
 
     def texts(self) -> list[str]:
         return [text for each in self.each() if (text := each.text())]
@@ -59,7 +60,7 @@ class JsonNode:
     def flag(self) -> bool | None:
         if (word := str(self.value).lower() if type(self.value) in (bool, str, int) else "") not in _FLAGS:
             return None
-        self.take()
+        self.mark_read()
         return _FLAGS[word]
 
     def number(self) -> float | None:
@@ -69,11 +70,11 @@ class JsonNode:
             return None
         if number is None or not isfinite(number):
             return None
-        self.take()
+        self.mark_read()
         return number
 
     def time(self) -> datetime | None:
-        """From milliseconds or ISO 8601, in UTC unless it says otherwise."""
+        """Read milliseconds or ISO 8601, in UTC unless the text says otherwise."""
         try:
             if (number := self.number()) is not None:
                 moment = datetime.fromtimestamp(number / 1000, UTC)
@@ -98,8 +99,8 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def first(*nodes: JsonNode) -> JsonNode:
-    """The one that counts. The others are overridden, and so are not missed."""
+    """Return the first node that is present. The others are overridden, and so count as read."""
     present = [each for each in nodes if each]
     for each in present[1:]:
-        each.take()
+        each.mark_read()
     return present[0] if present else nodes[0]

@@ -1,4 +1,4 @@
-"""MCP servers. None is started, and their tools stay unclassed, so each call asks."""
+"""Imports MCP servers. None is started, and their tools stay unclassed, so each call asks."""
 
 import re
 from dataclasses import replace
@@ -11,25 +11,24 @@ from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome
 
 
 def import_servers(source: SourceHome, credentials: SecretFinder, draft: ConfigDraft) -> dict[str, list[str]]:
-    """Returns the tools that each hides."""
+    """Import every server, and return the tools that each one hides."""
     hidden, report = {}, source.report
     for key, server in source.config["mcp"]["servers"].items():
         name = table_name(key)
-        with report.trying(f"The MCP server {key}"):
+        with report.catching(f"The MCP server {key}"):
             fields = _Server(source, credentials, name, server).fields()
-            if why := _obstacle(server):
+            if why := _reason_to_disable(server):
                 fields["enabled"] = False
-                report.left(
-                    f"Turning on the MCP server {name}", why, f"If that is fine, set mcp.{name}.enabled = true."
-                )
-            report.did("MCP server", name, draft.table(("mcp", name), fields))
+                advice = f"If that is fine, set mcp.{name}.enabled = true."
+                report.skip(f"Turning on the MCP server {name}", why, advice)
+            report.add("MCP server", name, draft.table(("mcp", name), fields))
             report.notes.append("Each call to an MCP server asks until you class its tool. See `yabby mcp list`.")
         if draft.has(("mcp", name)):
             hidden[name] = [each.lower() for each in server["toolFilter"]["exclude"].texts()]
     return hidden
 
 
-def _obstacle(server: JsonNode) -> str | None:
+def _reason_to_disable(server: JsonNode) -> str | None:
     if only := server["toolFilter"]["include"].texts():
         return f"Only {', '.join(only)} could be used, and yabby would offer all its tools, asking before each call"
     if first(server["transport"], server["type"]).text() == "sse":
@@ -53,7 +52,7 @@ class _Server:
             "cwd": self._value(first(node["cwd"], node["workingDirectory"]), "cwd"),
             "url": self._value(node["url"], "url"),
             **{
-                part: {key: self._value(x, key, key, doubt=True) or "" for key, x in node[part].items()}
+                part: {key: self._value(x, key, key, assume_secret=True) or "" for key, x in node[part].items()}
                 for part in ("env", "headers")
             },
             "description": node["description"].text(),
@@ -61,21 +60,20 @@ class _Server:
             "enabled": False if node["enabled"].flag() is False or node["disabled"].flag() else None,
         }
 
-    def _value(self, node: JsonNode, part: str, label: str = "", doubt: bool = False) -> str | Secret | None:
+    def _value(self, node: JsonNode, part: str, label: str = "", assume_secret: bool = False) -> str | Secret | None:
         if not node:
             return None
-        # It runs outside the sandbox, so it must not be pointed at the new workspace, where the agent can write.
-        if isinstance(node.value, str) and (
-            found := re.fullmatch(rf"(--[\w-]+=)?(\S*/{OLD_HOME}(?:/.*)?)", node.value)
-        ):
+        # A server runs outside the sandbox, so it must not use the new workspace, where the agent can write.
+        found = isinstance(node.value, str) and re.fullmatch(rf"(--[\w-]+=)?(\S*/{OLD_HOME}(?:/.*)?)", node.value)
+        if found:
             path = self._source.path(node.expand(found[2]))
             self._source.report.notes.append(f"The MCP server {self._name} still uses {path}. Keep that, or move it.")
             node = replace(node, value=f"{found[1] or ''}{path}")
-        return self._credentials.setting(node, variable_name("mcp", self._name, part), label, doubt)
+        return self._credentials.setting(node, variable_name("mcp", self._name, part), label, assume_secret)
 
 
 def _flag(argument: str, before: str) -> str:
-    """What an argument is the value of, as in `--token X`, `--token=X` or `Authorization: X`."""
+    """Return the option that an argument is the value of, as in `--token X`, `--token=X` or `Authorization: X`."""
     if found := re.match(r"([\w-]+)(?:=|: ?(?!//))", argument):
         return found[1].lstrip("-")
     return before.lstrip("-") if re.fullmatch(r"-[\w-]+", before) and not argument.startswith("-") else ""

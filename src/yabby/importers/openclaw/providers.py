@@ -1,4 +1,4 @@
-"""Model providers, their keys, and the references to their models."""
+"""Imports model providers, their keys, and the references to their models."""
 
 import re
 from collections.abc import Iterator
@@ -41,49 +41,49 @@ def _name(provider: str) -> str:
 
 
 class ProviderImporter:
-    def __init__(self, source: SourceHome, roster: AgentList, credentials: SecretFinder, draft: ConfigDraft) -> None:
-        self._source, self._roster, self._credentials, self._draft = source, roster, credentials, draft
+    def __init__(self, source: SourceHome, agents: AgentList, credentials: SecretFinder, draft: ConfigDraft) -> None:
+        self._source, self._agents, self._credentials, self._draft = source, agents, credentials, draft
         self._report = source.report
         self._tables = {_name(key): node for key, node in source.config["models"]["providers"].items()}
-        catalogues = [roster.defaults["models"], *(each.own["models"] for each in roster.all)]
+        catalogues = [agents.defaults["models"], *(each.own["models"] for each in agents.all)]
         self._aliases = {x["alias"].text().lower(): key for each in catalogues for key, x in each.items() if x["alias"]}
         self._keys: dict[str, Secret] = {}
         self._usable: dict[str, bool] = {}
-        self._mentions = repr(roster.defaults.value) + "".join(repr(each.own.value) for each in roster.all)
+        self._mentions = repr(agents.defaults.value) + "".join(repr(each.own.value) for each in agents.all)
 
-    def carry(self) -> None:
+    def run(self) -> None:
         for label, profile in self._logins():
             name = _name(profile["provider"].text() or label.partition(":")[0])
             if profile["type"].text() != "api_key":
-                self._report.left(f"The login {label}", "yabby has no OAuth or subscription logins", _SETUP)
+                self._report.skip(f"The login {label}", "yabby has no OAuth or subscription logins", _SETUP)
                 continue
             key = self._credentials.secret(first(profile["keyRef"], profile["key"]), _key_name(name))
             if key and self._keys.setdefault(name, key).value != key.value:
                 advice = f"To use this one: yabby secrets set {_key_name(name)}"
-                self._report.left(f"The login {label}", "yabby keeps one key for a provider", advice)
+                self._report.skip(f"The login {label}", "yabby keeps one key for a provider", advice)
         for name in [*self._tables, *self._keys]:
             self._is_usable(name)
         if self._aliases:
             names = ", ".join(f"{alias} ({model})" for alias, model in self._aliases.items())
             why = "yabby has none, so the models' full names are used in their place"
-            self._report.left(f"The model aliases {names}", why, "Give /model the full name.")
+            self._report.skip(f"The model aliases {names}", why, "Give /model the full name.")
 
     def _logins(self) -> Iterator[tuple[str, JsonNode]]:
         source, stores = self._source, list[JsonNode]()
-        for agent in self._roster.all:
+        for agent in self._agents.all:
             stores += [parse_object(x.get("store_json")) for x in source.rows(agent.database, "auth_profile_store")]
             stores.append(source.document(agent.folder / "auth-profiles.json"))
         shared = [x for x in source.state("config_machine_state") if x.get("state_key") == "authProfiles.store"]
         shared += source.state("auth_profile_stores")
         stores += [parse_object(each.get("value_json") or each.get("store_json")) for each in shared]
         order = [x for _, each in source.config["auth"]["order"].items() for x in each.texts()]
-        source.config["auth"]["profiles"].take()
+        source.config["auth"]["profiles"].mark_read()
         self._credentials.learn([each.value for each in stores])
         found = [(label, x) for each in stores for label, x in each["profiles"].items()]
         yield from sorted(found, key=lambda each: order.index(each[0]) if each[0] in order else len(order))
 
     def reference(self, text: str, where: str) -> str | None:
-        """The model in yabby's terms. If it has none, that is reported."""
+        """Return a model's name in yabby, or report that it has none."""
         if not text:
             return None
         full = self._aliases.get(text.lower(), text)
@@ -95,7 +95,7 @@ class ProviderImporter:
         if model and self._is_usable(name := _name(provider)):
             return f"{name}/{model}"
         advice = "Add a table under [providers] in config.toml, and import again. Or run `yabby setup`."
-        self._report.left(f"The model {text}, of {where}", "yabby does not have its provider", advice)
+        self._report.skip(f"The model {text}, of {where}", "yabby does not have its provider", advice)
         return None
 
     def _is_usable(self, name: str) -> bool:
@@ -104,7 +104,7 @@ class ProviderImporter:
             is_moved = bool(table["baseUrl"])  # its models must then not be asked for at the usual address
             self._usable[name] = self._draft.has(("providers", name)) or (name in BUILT_IN and not is_moved)
             if table or name in self._keys or name in _ADDRESSES:
-                with self._report.trying(f"The provider {name}"):
+                with self._report.catching(f"The provider {name}"):
                     self._provider(name, table)
                     self._usable[name] |= self._draft.has(("providers", name))
         return self._usable[name]
@@ -116,36 +116,36 @@ class ProviderImporter:
         url = self._credentials.setting(table["baseUrl"], variable_name(name, "url")) if table["baseUrl"] else None
         url = url or _ADDRESSES.get(name)
         if (api and api not in _APIS) or not (url or name in BUILT_IN):
-            table.take()
+            table.mark_read()
             why = f"yabby does not speak its API, {api}" if url and api else "yabby does not know its address"
             raise NotImportedError(why, f"If it has an API like OpenAI's, add [providers.{name}] and import again.")
         if isinstance(url, str):  # the libraries differ in who adds the version
             url = re.sub(r"/v1(?:beta)?/*$", "", url) if api.startswith(("anthropic", "google", "ollama")) else url
             url = f"{url.rstrip('/')}/v1" if api == "ollama" else url
         key = self._key(name, table)
-        fields = {"api": _APIS.get(api), "base_url": url, **self._figures(name, table, used)}
+        fields = {"api": _APIS.get(api), "base_url": url, **self._limits_and_prices(name, table, used)}
         if name in BUILT_IN and BUILT_IN[name].key_names and not url and key:
             if key.value:
                 self._draft.variable(_key_name(name), key.value)
             key = None if key.value or key.name == _key_name(name) else key
         if key or any(fields.values()):
-            self._report.did("provider", name, self._draft.table(("providers", name), {**fields, "api_key": key}))
+            self._report.add("provider", name, self._draft.table(("providers", name), {**fields, "api_key": key}))
 
     def _key(self, name: str, table: JsonNode) -> Secret | None:
-        node, usual = table["apiKey"], _key_name(name)
+        node, default_name = table["apiKey"], _key_name(name)
         if isinstance(node.value, str) and re.fullmatch(r"[A-Z][A-Z0-9_]*_(?:KEY|TOKEN)", node.value):
             node = replace(node, value=f"${{{node.value}}}")  # older releases took a variable's bare name
-        own, login = self._credentials.secret(node, usual), self._keys.get(name)
+        own, login = self._credentials.secret(node, default_name), self._keys.get(name)
         if own and own.value and login and login.value != own.value:
             why = "It has another key in the settings, which is used"
-            self._report.left(f"The login for {name}", why, "Change the key in .env if that is the wrong one.")
+            self._report.skip(f"The login for {name}", why, "Change the key in .env if that is the wrong one.")
         key = own if own and (own.value or not login) else login or own
-        if not key and (name in _ADDRESSES or self._source.variables.get(usual)):
-            return self._credentials.secret(JsonNode(f"${{{usual}}}", (f"The key for {name}",)), usual)
+        if not key and (name in _ADDRESSES or self._source.variables.get(default_name)):
+            return self._credentials.secret(JsonNode(f"${{{default_name}}}", (f"The key for {name}",)), default_name)
         return key
 
-    def _figures(self, name: str, table: JsonNode, used: list[JsonNode]) -> dict[str, Any]:
-        """yabby keeps them for a whole provider, so the safest of its models' are taken."""
+    def _limits_and_prices(self, name: str, table: JsonNode, used: list[JsonNode]) -> dict[str, Any]:
+        """Return the window and prices. yabby keeps these per provider, so the safest of its models' are taken."""
         found: dict[str, set[float | None]] = {
             "context_window": {first(x["contextTokens"], x["contextWindow"]).number() for x in used or [table]},
             "max_output_tokens": {x["maxTokens"].number() for x in used or [table]},
@@ -153,7 +153,7 @@ class ProviderImporter:
         }
         for model in _models(table):
             for known in [model[x] for x in _DESCRIPTION] if model in used else [model]:
-                known.take()
+                known.mark_read()
         numbers = {key: [x for x in each if x] for key, each in found.items()}  # OpenClaw writes 0 for unknown
         if any(len(each) > 1 for each in numbers.values()):
             self._report.notes.append(

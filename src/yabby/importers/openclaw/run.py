@@ -1,4 +1,4 @@
-"""The order of the move. The settings are drafted first, since all else depends on them, and saved late."""
+"""Runs an import's steps in order. The settings are drafted first, since all else depends on them, and saved late."""
 
 import tempfile
 from collections.abc import Mapping
@@ -44,7 +44,7 @@ _STOP = (
 
 
 def import_openclaw(folder: str, environment: Mapping[str, str], clock: Clock, dry_run: bool = False) -> ImportReport:
-    """Raises `YabbyError` if nothing can be done. Any smaller trouble is in the report."""
+    """Import the home in `folder`. Raises `YabbyError` if nothing can be done. Smaller faults are in the report."""
     report, home = ImportReport(notes=[_STOP]), Home.of(environment)
     with ExitStack() as exits:
         scratch = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="yabby-import-")))
@@ -55,35 +55,35 @@ def import_openclaw(folder: str, environment: Mapping[str, str], clock: Clock, d
         if not dry_run:
             correct_old_imports(target.store, home.database, home.index, clock)
             target.store.mark_done(CORRECTED)  # what comes from now on is labelled rightly
-        secrets = _move(source, target)
+        secrets = _import_all(source, target)
     return report.masked(secrets.mask)
 
 
-def _move(source: SourceHome, target: ImportTarget) -> Secrets:
-    draft, credentials, roster, people = ConfigDraft(target), SecretFinder(source), AgentList(source), Senders(source)
-    sessions = [each for agent in roster.all for each in sessions_of(source, agent)]
-    beats = Heartbeats(source, roster, _carry_zone(source, roster, draft), target.clock.now())
-    providers, skills = ProviderImporter(source, roster, credentials, draft), SkillImporter(source, roster)
-    providers.carry()
-    import_agents(source, roster, providers, beats, import_servers(source, credentials, draft), draft)
-    ChannelImporter(source, people, Bindings(source, roster), credentials, draft).carry(_groups_in(sessions))
-    skills.carry_settings(credentials, draft)
-    _carry_search_key(source, credentials, draft)
-    jobs = JobImporter(source, roster, providers)
+def _import_all(source: SourceHome, target: ImportTarget) -> Secrets:
+    draft, credentials, agents, senders = ConfigDraft(target), SecretFinder(source), AgentList(source), Senders(source)
+    sessions = [each for agent in agents.all for each in sessions_of(source, agent)]
+    heartbeats = Heartbeats(source, agents, _import_zone(source, agents, draft), target.clock.now())
+    providers, skills = ProviderImporter(source, agents, credentials, draft), SkillImporter(source, agents)
+    providers.run()
+    import_agents(source, agents, providers, heartbeats, import_servers(source, credentials, draft), draft)
+    ChannelImporter(source, senders, Bindings(source, agents), credentials, draft).run(_groups_in(sessions))
+    skills.import_settings(credentials, draft)
+    _import_search_key(source, credentials, draft)
+    jobs = JobImporter(source, agents, providers)
     needed = {name for each in skills.found for name in each.file.needs.all_variables}
     import_variables(source, draft, source.expanded - needed)
     config = draft.finish()
     secrets = Secrets([*((name, value) for value, name in credentials.known.items()), *_own_secrets(config)])
 
-    copy_workspaces(source, roster, beats, config, target)
+    copy_workspaces(source, agents, heartbeats, config, target)
     skills.copy(target)
-    ConversationImporter(source, people, config, secrets, target).carry(sessions)
+    ConversationImporter(source, senders, config, secrets, target).run(sessions)
     draft.save()  # from here a running gateway takes up the accounts, and finds their files and conversations
-    jobs.carry(config, secrets, {normalize_name(each.name) for each in skills.found}, target)
+    jobs.run(config, secrets, {normalize_name(each.name) for each in skills.found}, target)
 
-    beats.check_chats(config.settings)
-    _check_keys(source, roster, config)
-    report_unimported(source, roster)
+    heartbeats.check_chats(config.settings)
+    _check_keys(source, agents, config)
+    report_unimported(source, agents)
     return secrets
 
 
@@ -92,10 +92,10 @@ def _own_secrets(config: Config) -> list[tuple[str, str]]:
     return [(name, value) for name, value in found if config.secrets.mask(value) != value]
 
 
-def _carry_zone(source: SourceHome, roster: AgentList, draft: ConfigDraft) -> tzinfo:
-    name = roster.defaults["userTimezone"].text()
+def _import_zone(source: SourceHome, agents: AgentList, draft: ConfigDraft) -> tzinfo:
+    name = agents.defaults["userTimezone"].text()
     if name and draft.settings((), {"timezone": name}):
-        source.report.did("time zone", name)
+        source.report.add("time zone", name)
         with suppress(ValueError):
             return ZoneInfo(zone_named(name))
     return draft.before.timezone
@@ -109,21 +109,21 @@ def _groups_in(sessions: list[SourceSession]) -> dict[str, list[str]]:
     return groups
 
 
-def _carry_search_key(source: SourceHome, credentials: SecretFinder, draft: ConfigDraft) -> None:
+def _import_search_key(source: SourceHome, credentials: SecretFinder, draft: ConfigDraft) -> None:
     search = source.config["tools"]["web"]["search"]
     for engine, name in KEY_NAMES.items():
         node = source.config["plugins"]["entries"][engine]["config"]["webSearch"]["apiKey"]
         if (search["provider"].value or "brave") == engine:
             node = node or search["apiKey"]
-            search["provider"].take()
+            search["provider"].mark_read()
         if (secret := credentials.secret(node, name)) and secret.value:
             draft.variable(name, secret.value)
 
 
-def _check_keys(source: SourceHome, roster: AgentList, config: Config) -> None:
-    for agent in roster.all:
+def _check_keys(source: SourceHome, agents: AgentList, config: Config) -> None:
+    for agent in agents.all:
         table = config.agents.get(agent.name)
         provider = config.providers.get(table.model.partition("/")[0].lower()) if table and table.model else None
         if provider and provider.key_names and not provider.api_key:
             advice = f"Run: yabby secrets set {provider.key_names[0]}"
-            source.report.left(f"An API key for {provider.name}", "OpenClaw's home has none", advice)
+            source.report.skip(f"An API key for {provider.name}", "OpenClaw's home has none", advice)

@@ -1,4 +1,4 @@
-"""Who may write to an account. Only those whom OpenClaw names as owners become owners."""
+"""Reads who may write to an account. Only those whom OpenClaw names as owners become owners."""
 
 import re
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ def kind_named(name: str) -> str:
 
 
 def bare_id(kind: str, text: str) -> str:
-    """As yabby has it. An id of another app keeps its prefix, and so matches nobody."""
+    """Return an id as yabby writes it. An id of another app keeps its prefix, and so matches nobody."""
     prefix, _, rest = text.strip().partition(":")
     text = rest.strip() if rest and kind_named(prefix) == kind_named(kind) else text.strip()
     text = re.sub(r"^<[@#]!?(\w+)>$", r"\1", text[found.end() :] if (found := _PREFIX.match(text)) else text)
@@ -47,7 +47,7 @@ class Senders:
         self._source = source
         self.named_owners = source.config["commands"]["ownerAllowFrom"].texts()
         self.placed: set[str] = set()
-        """Those of them that have become an account's owner."""
+        """The named owners that have become an account's owner."""
         self._paired: dict[tuple[str, str], list[str]] = {}
         for row in source.state("channel_pairing_allow_entries"):
             key = (str(row.get("channel_key")), str(row.get("account_id") or "default").lower())
@@ -65,14 +65,13 @@ class Senders:
         return self.ids(kind, node.texts())
 
     def paired(self, kind: str, account: str) -> list[str]:
-        names = [f"{kind}-{account}-allowFrom.json", *[f"{kind}-allowFrom.json"] * (account == "default")]
+        names = [f"{kind}-{account}-allowFrom.json", *([f"{kind}-allowFrom.json"] if account == "default" else [])]
         files = [self._source.document(self._source.root / "credentials" / each) for each in names]
-        return self.ids(
-            kind, [*self._paired.get((kind, account), []), *(x for y in files for x in y["allowFrom"].texts())]
-        )
+        from_files = [entry for file in files for entry in file["allowFrom"].texts()]
+        return self.ids(kind, [*self._paired.get((kind, account), []), *from_files])
 
     def owners(self, kind: str, admitted: list[str], is_the_only_app: bool) -> list[str]:
-        """The same digits can be different people in two apps, so an id without its app must be known in this one."""
+        """Return an account's owners. An id without its app must be known in this one, since ids repeat across apps."""
         found = []
         for entry in self.named_owners:
             for each in self.ids(kind, [entry]):

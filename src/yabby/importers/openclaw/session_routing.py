@@ -1,6 +1,6 @@
-"""Whose a conversation is, and so in which of yabby's sessions it goes on.
+"""Decides whose each imported turn is, and so which of yabby's sessions it goes into.
 
-OpenClaw can keep all direct chats in one session. yabby never does, so each turn is placed by its sender.
+OpenClaw can keep all direct chats in one session. yabby never does, so each turn is routed by its sender.
 """
 
 import re
@@ -17,7 +17,7 @@ from yabby.importers.openclaw.user_messages import APPS, SourceMessage
 from yabby.sessions.registry import MAX_KEY_LENGTH
 
 ARCHIVE_PREFIX = "openclaw:"
-"""What the key of a session begins with that no chat uses."""
+"""The start of the key of a session that no chat uses."""
 
 _CHAT = re.compile(r"(?:([\w-]+):(?:([\w-]+):)??)??(direct|dm|slash|group|channel|room):(.+)")
 _UNATTENDED = re.compile(
@@ -28,7 +28,7 @@ _OWN_CLIENTS = re.compile(r"openclaw-[\w-]+|webchat(?:-ui)?|gateway-client|cli")
 
 @dataclass(frozen=True)
 class SourceChat:
-    """As OpenClaw names it."""
+    """A chat as OpenClaw names it."""
 
     app: str
     account: str
@@ -43,7 +43,7 @@ class TargetSession:
     public: bool = False
 
     @property
-    def aside(self) -> "TargetSession":
+    def archive(self) -> "TargetSession":
         return TargetSession(ARCHIVE_PREFIX + self.key.removeprefix(ARCHIVE_PREFIX), self.public)
 
 
@@ -52,39 +52,38 @@ def is_unattended(session: SourceSession) -> bool:
 
 
 def chat_of(session: SourceSession) -> SourceChat | None:
-    """The one that its key names."""
+    """Return the chat that a session's key names."""
     app, account, _ = _route(session)
     if found := _CHAT.fullmatch(session.key):
         app, account = kind_named(found[1] or app), found[2] or account
         return SourceChat(app, account, *chat_and_thread(app, found[4]), found[3] in ("group", "channel", "room"))
     prefix, _, rest = session.key.partition(":")
-    is_group = session.facts["chatType"].text() in ("group", "channel", "room")
+    is_group = session.metadata["chatType"].text() in ("group", "channel", "room")
     if prefix in APPS and rest:
-        return SourceChat(
-            prefix, account, *chat_and_thread(prefix, rest), is_group or rest[0] == "-" or "@g.us" in rest
-        )
+        is_group = is_group or rest[0] == "-" or "@g.us" in rest
+        return SourceChat(prefix, account, *chat_and_thread(prefix, rest), is_group)
     return SourceChat(app, account, *chat_and_thread(app, _route(session)[2]), True) if is_group else None
 
 
 def _route(session: SourceSession) -> tuple[str, str, str]:
-    """The app, the account and the chat that it last answered in."""
-    facts = session.facts
-    route = facts["delivery"]["context"] or facts["deliveryContext"]
-    origin = facts["delivery"]["origin"] or facts["origin"]
-    app = kind_named(route["channel"].text() or facts["lastChannel"].text() or origin["provider"].text())
-    account = route["accountId"].text() or facts["lastAccountId"].text() or origin["accountId"].text()
-    to = route["to"].text() or facts["lastTo"].text() or origin["to"].text()
+    """Return the app, the account and the chat that a session last answered in."""
+    metadata = session.metadata
+    route = metadata["delivery"]["context"] or metadata["deliveryContext"]
+    origin = metadata["delivery"]["origin"] or metadata["origin"]
+    app = kind_named(route["channel"].text() or metadata["lastChannel"].text() or origin["provider"].text())
+    account = route["accountId"].text() or metadata["lastAccountId"].text() or origin["accountId"].text()
+    to = route["to"].text() or metadata["lastTo"].text() or origin["to"].text()
     if not is_person(app, bare_id(app, to)) and is_person(app, bare_id(app, origin["from"].text())):
         to = origin["from"].text()  # in some apps a direct chat has an id of its own
     return ("", "", "") if app in ("webchat", "internal") else (app, account.lower() or "default", to)
 
 
 class SessionRouter:
-    def __init__(self, session: SourceSession, settings: Settings, people: Senders, main_key: str) -> None:
-        self._session, self._people = session, people
+    def __init__(self, session: SourceSession, settings: Settings, senders: Senders, main_key: str) -> None:
+        self._session, self._senders = session, senders
         self._accounts = list(routing.accounts(settings).values())
         self._chat, (self._app, self._account, to) = chat_of(session), _route(session)
-        self._aside = TargetSession(_key(ARCHIVE_PREFIX + (session.key or "earlier")))
+        self._archive = TargetSession(_key(ARCHIVE_PREFIX + (session.key or "earlier")))
         self._own = TargetSession(_key(MAIN if session.key == main_key else session.key.removeprefix("openai-user:")))
         self._owner, self._is_main = "", session.key.partition(":thread:")[0] == main_key
         self._is_owners = bool(session.key)
@@ -99,9 +98,9 @@ class SessionRouter:
             name, _, thread = session.key.partition(":thread:")
             if self._is_owners and is_answered_here and name == main_key:
                 chat = SourceChat(self._app, self._account, person, thread.rpartition(":")[2], False)
-                self._own, self._owner = self._place(chat), person
+                self._own, self._owner = self._session_for_chat(chat), person
         if not session.key:
-            self._own = self._aside
+            self._own = self._archive
 
     def _account_in(self, app: str) -> ChannelAccount | None:
         of_the_app = [each for each in self._accounts if kind_named(each.kind) == app]
@@ -111,63 +110,62 @@ class SessionRouter:
     def _is_owner(self, app: str, person: str) -> bool:
         if account := self._account_in(app):
             return person in account.table.owners
-        named = [each for each in self._people.named_owners if kind_named(each.partition(":")[0]) == app]
-        return person.lower() in [each.lower() for each in self._people.ids(app, named) if each != "*"]
+        named = [each for each in self._senders.named_owners if kind_named(each.partition(":")[0]) == app]
+        return person.lower() in [each.lower() for each in self._senders.ids(app, named) if each != "*"]
 
-    def _place(self, chat: SourceChat) -> TargetSession:
+    def _session_for_chat(self, chat: SourceChat) -> TargetSession:
         is_private = not chat.is_group and self._is_owner(chat.app, chat.id)
         if not (account := self._account_in(chat.app)) or not chat.id:
             kind = "group" if chat.is_group else "direct"
-            return TargetSession(
-                _key(ARCHIVE_PREFIX + ":".join(filter(None, (chat.app, kind, chat.id, chat.thread)))), not is_private
-            )
+            name = ":".join(filter(None, (chat.app, kind, chat.id, chat.thread)))
+            return TargetSession(_key(ARCHIVE_PREFIX + name), not is_private)
         # A group that is not listed gets the key that it will have once it is.
-        table = account.table.model_copy(update={"groups": [chat.id] * chat.is_group})
+        table = account.table.model_copy(update={"groups": [chat.id] if chat.is_group else []})
         address = account.address(chat.id, chat.thread).model_copy(update={"private": is_private})
         return TargetSession(_key(replace(account, table=table).session_key(address)), not is_private)
 
-    def _sender(self, said: SourceMessage) -> tuple[str, str]:
-        """Their app and id. Older transcripts do not name the app."""
-        if not said.sender or _OWN_CLIENTS.fullmatch(said.sender) or said.app == "webchat":
+    def _sender(self, incoming: SourceMessage) -> tuple[str, str]:
+        """Return the sender's app and id. Older transcripts do not name the app."""
+        if not incoming.sender or _OWN_CLIENTS.fullmatch(incoming.sender) or incoming.app == "webchat":
             return "", ""
-        known = [x for x in self._accounts if bare_id(x.kind, said.sender) in (*x.table.owners, *x.table.guests)]
+        known = [x for x in self._accounts if bare_id(x.kind, incoming.sender) in (*x.table.owners, *x.table.guests)]
         apps = [kind_named(each.kind) for each in known]
-        app = said.app or (apps[0] if apps and self._app not in apps and not self._chat else self._app)
-        is_a_web_user = said.is_owners and not said.app and not is_person(app, bare_id(app, said.sender))
-        return ("", "") if is_a_web_user else (app, bare_id(app, said.sender))
+        app = incoming.app or (apps[0] if apps and self._app not in apps and not self._chat else self._app)
+        is_a_web_user = incoming.is_owners and not incoming.app and not is_person(app, bare_id(app, incoming.sender))
+        return ("", "") if is_a_web_user else (app, bare_id(app, incoming.sender))
 
-    def chat_app_of(self, said: SourceMessage, has_chat_apps: bool) -> str | None:
-        """None if it came from the terminal or the web. Empty if it may have come from any chat app."""
-        if said.app == "webchat" or _OWN_CLIENTS.fullmatch(said.sender):
+    def chat_app_of(self, incoming: SourceMessage, has_chat_apps: bool) -> str | None:
+        """Return a message's chat app: None for the terminal or the web, and empty if it may be any chat app."""
+        if incoming.app == "webchat" or _OWN_CLIENTS.fullmatch(incoming.sender):
             return None
-        if app := said.app or (self._chat.app if self._chat else self._sender(said)[0]):
+        if app := incoming.app or (self._chat.app if self._chat else self._sender(incoming)[0]):
             return app
         return "" if self._chat or self._app or (has_chat_apps and self._is_main) else None
 
-    def is_a_strangers(self, said: SourceMessage) -> bool:
-        app, person = self._sender(said)
-        if person and (self._account_in(app) or said.is_owners is None):
+    def is_a_strangers(self, incoming: SourceMessage) -> bool:
+        app, person = self._sender(incoming)
+        if person and (self._account_in(app) or incoming.is_owners is None):
             return not self._is_owner(app, person)
-        return said.is_owners is False and not said.is_routine
+        return incoming.is_owners is False and not incoming.is_routine
 
-    def place(self, said: SourceMessage | None, is_shared: bool) -> tuple[TargetSession, bool]:
-        """Where a turn belongs, and whether an owner surely began it. `is_shared` says that others write here."""
-        app, person = self._sender(said) if said else ("", "")
-        is_named_owner = bool(said and (person or said.is_owners) and not self.is_a_strangers(said))
+    def route(self, incoming: SourceMessage | None, is_shared: bool) -> tuple[TargetSession, bool]:
+        """Return a turn's session, and whether an owner surely began it. `is_shared` says that others write here."""
+        app, person = self._sender(incoming) if incoming else ("", "")
+        is_named_owner = bool(incoming and (person or incoming.is_owners) and not self.is_a_strangers(incoming))
         if self._chat:
-            is_owners = self._is_owners and not (said and person and self.is_a_strangers(said))
-            return self._place(self._chat), is_owners or (self._chat.is_group and is_named_owner)
-        if said and self.is_a_strangers(said):
+            is_owners = self._is_owners and not (incoming and person and self.is_a_strangers(incoming))
+            return self._session_for_chat(self._chat), is_owners or (self._chat.is_group and is_named_owner)
+        if incoming and self.is_a_strangers(incoming):
             if person and self._session.key:
-                return self._place(SourceChat(app, self._account, person, "", False)), False
-            return TargetSession(_key(f"{self._aside.key}:others"), public=bool(person)), False
+                return self._session_for_chat(SourceChat(app, self._account, person, "", False)), False
+            return TargetSession(_key(f"{self._archive.key}:others"), public=bool(person)), False
         if is_named_owner:
             is_another_owner = self._owner and app == self._app and person not in ("", self._owner)
-            is_homeless = not self._is_owners and self._session.key and person and self._account_in(app)
-            if is_another_owner or is_homeless:
-                return self._place(SourceChat(app, self._account, person, "", False)), True
+            lacks_session = not self._is_owners and self._session.key and person and self._account_in(app)
+            if is_another_owner or lacks_session:
+                return self._session_for_chat(SourceChat(app, self._account, person, "", False)), True
             return self._own, True
-        return (self._own, not is_shared) if self._is_owners else (self._aside, False)
+        return (self._own, not is_shared) if self._is_owners else (self._archive, False)
 
 
 def _key(text: str) -> str:

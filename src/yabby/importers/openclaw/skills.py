@@ -1,4 +1,4 @@
-"""The skills for all agents, and the settings of every skill. No profile is approved."""
+"""Imports the skills that all agents share, and the settings of every skill. No profile is approved."""
 
 import re
 from contextlib import suppress
@@ -22,23 +22,23 @@ _SKILL_KEY = re.compile(r"""\bskillKey["']?\s*:\s*["']?([\w.-]+)""")
 
 
 def other_folders(agent: SourceAgent) -> list[Path]:
-    """Where else OpenClaw found skills of this agent's."""
+    """Return the other folders in which OpenClaw found this agent's skills."""
     return [each for each in (agent.workspace / ".agents/skills", agent.folder / "workshop-skills") if each.is_dir()]
 
 
 class SkillImporter:
-    def __init__(self, source: SourceHome, roster: AgentList) -> None:
+    def __init__(self, source: SourceHome, agents: AgentList) -> None:
         self._source, self._report = source, source.report
         named = [source.path(each) for each in source.config["skills"]["load"]["extraDirs"].texts()]
         self._folders = [each for each in named if each.is_dir()]
         for each in [x for x in named if x not in self._folders]:
-            self._report.left(f"The skills in {each}", "There is no such folder", "Add theirs to skills.folders.")
+            self._report.skip(f"The skills in {each}", "There is no such folder", "Add theirs to skills.folders.")
         source.used.update(self._folders)
         self._own = [source.root / "skills", *(each for each in self._folders if each.is_relative_to(source.root))]
-        roots = [x for each in roster.all for x in (*spellings(each.workspace, "skills"), *other_folders(each))]
+        roots = [x for each in agents.all for x in (*spellings(each.workspace, "skills"), *other_folders(each))]
         self.found = [x for root in dict.fromkeys([*roots, *self._own, *self._folders]) for x in skills_under(root)]
 
-    def carry_settings(self, credentials: SecretFinder, draft: ConfigDraft) -> None:
+    def import_settings(self, credentials: SecretFinder, draft: ConfigDraft) -> None:
         if outside := [str(each) for each in self._folders if each not in self._own]:
             draft.settings(("skills",), {"folders": outside})
         by_name = {normalize_name(each.path.parent.name): each for each in self.found}
@@ -47,26 +47,26 @@ class SkillImporter:
         for key, entry in self._source.config["skills"]["entries"].items():
             skill = by_name.get(normalize_name(key))
             name, is_off = normalize_name(skill.name if skill else key), entry["enabled"].flag() is False
-            absent += [key] * (not skill and not is_off)
-            with self._report.trying(f"The settings of the skill {key}"):
+            if not skill and not is_off:
+                absent.append(key)
+            with self._report.catching(f"The settings of the skill {key}"):
                 fields = _fields(credentials, name, skill, entry)
                 if fields["api_key"] or fields["env"] or (is_off and skill):
                     is_new = draft.table(("skills", "entries", name), {"enabled": False if is_off else None, **fields})
-                    self._report.did("skill settings", name, is_new)
+                    self._report.add("skill settings", name, is_new)
         if absent:
             why = "They are not in this home, so they may have come with OpenClaw"
-            self._report.left(f"The skills {comma_list(absent)}", why, "Get them with `yabby skills install`.")
+            self._report.skip(f"The skills {comma_list(absent)}", why, "Get them with `yabby skills install`.")
 
     def copy(self, target: ImportTarget) -> None:
         copier = FolderCopier(target, target.home.skills)
         for folder in [each for each in self._own if each.is_dir()]:
             copier.folder(folder, folder.name if (folder / "SKILL.md").exists() else "")
-        copier.tell("skills", "those for all agents")
+        copier.report_counts("skills", "those for all agents")
         for each in self.found:
             if each.file.problem:
-                self._report.left(
-                    f"Using the skill {self._source.name(each.path)}", each.file.problem, "Mend the copy."
-                )
+                what = f"Using the skill {self._source.name(each.path)}"
+                self._report.skip(what, each.file.problem, "Mend the copy.")
         if self.found:
             self._report.notes.append(
                 "No skill has been approved for a program, a host or a key. `yabby skills list` shows them, and "
@@ -75,17 +75,15 @@ class SkillImporter:
 
 
 def _fields(credentials: SecretFinder, name: str, skill: Skill | None, entry: JsonNode) -> dict[str, Any]:
-    """As `api_key`, a secret is put in by the proxy, and no command sees it."""
+    """Return a skill's settings. Its key goes in `api_key`, so that the proxy adds it and no command sees it."""
     primary, variables = skill.file.needs.key if skill else "", dict(entry["env"].items())
     node = entry["apiKey"] or variables.pop(primary, JsonNode())
-    return {
-        "api_key": credentials.secret(node, variable_name("skill", name, "key")),
-        "env": {
-            key: value
-            for key, each in variables.items()
-            if (value := credentials.setting(each, variable_name("skill", name, key), key, doubt=True))
-        },
-    }
+    api_key = credentials.secret(node, variable_name("skill", name, "key"))
+    env = {}
+    for key, each in variables.items():
+        if value := credentials.setting(each, variable_name("skill", name, key), key, assume_secret=True):
+            env[key] = value
+    return {"api_key": api_key, "env": env}
 
 
 def _keys(skill: Skill) -> list[str]:

@@ -1,4 +1,4 @@
-"""An OpenClaw home, which is only ever read: its settings, its variables, its paths and its databases."""
+"""`SourceHome`: read-only access to an OpenClaw home's settings, variables, paths and databases."""
 
 import json
 import os
@@ -53,7 +53,7 @@ class SourceHome:
         for name, node in [*env["vars"].items(), *env.items()]:
             if value := node.text():
                 self.variables.setdefault(name.upper(), value)
-        with self.report.trying(".env"):
+        with self.report.catching(".env"):
             warnings: list[str] = []
             if (path := self.root / ".env").is_file():
                 self.variables |= {name: value for name, value in read_env(path, warnings).items() if value}
@@ -79,7 +79,7 @@ class SourceHome:
         return home + text[1:] if home and f"{text}/".startswith("~/") else os.path.expanduser(text)
 
     def path(self, text: str, beside: Path | None = None) -> Path:
-        """What lay under ~/.openclaw, on whichever computer, now lies in this folder."""
+        """Resolve a path in the settings. What lay under ~/.openclaw, on any computer, now lies in this folder."""
         plain = Path(os.path.normpath((beside or self.root) / self._from_home(text.replace("\0", ""))))
         found = _UNDER_A_HOME.fullmatch(text.replace("\\", "/"))
         is_another_profile = found and found[1] and plain.exists()
@@ -88,9 +88,9 @@ class SourceHome:
         return Path(os.path.normpath(self.root / (found[2] or "")))
 
     def document(self, path: Path) -> JsonNode:
-        """Empty if it is missing or, which is reported, damaged."""
+        """Read a JSON5 file. A missing one is empty, and so is a damaged one, which is reported."""
         if os.path.lexists(path):
-            with self.report.trying(self.name(path)):
+            with self.report.catching(self.name(path)):
                 return JsonNode(read_document(path))
         return JsonNode()
 
@@ -98,15 +98,15 @@ class SourceHome:
         return str(path).removeprefix(f"{self.root}/")
 
     def rows(self, path: Path, table: str, column: str = "", value: str = "") -> Iterator[dict[str, Any]]:
-        """As many as can be read. Any damage is reported."""
+        """Yield as many rows as can be read, and report any damage."""
         if path not in self._databases:
             self._databases[path] = None
-            with self.report.trying(self.name(path), _DAMAGED):
+            with self.report.catching(self.name(path), _DAMAGED):
                 if path.is_file():
                     copy = self._scratch / f"{len(self._databases)}.sqlite"
                     self._databases[path] = self._exits.enter_context(closing(ForeignDatabase(path, copy)))
         if database := self._databases[path]:
-            with self.report.trying(f"Part of {table} in {self.name(path)}", _DAMAGED):
+            with self.report.catching(f"Part of {table} in {self.name(path)}", _DAMAGED):
                 yield from database.rows(table, column, value)
 
     def state(self, table: str) -> Iterator[dict[str, Any]]:
@@ -114,7 +114,7 @@ class SourceHome:
 
 
 def parse_object(text: Any) -> JsonNode:
-    """A column or a line that holds a JSON object. Empty if it does not."""
+    """Parse a column or a line that holds a JSON object. Anything else gives an empty node."""
     try:
         value = json.loads(text)
     except (ValueError, TypeError, RecursionError):

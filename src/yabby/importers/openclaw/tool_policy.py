@@ -1,4 +1,4 @@
-"""Which tools an agent has. OpenClaw filters them in layers, and yabby has one `allow` and one `deny`."""
+"""Imports which tools an agent has. OpenClaw filters them in layers, and yabby has one `allow` and one `deny`."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -41,15 +41,11 @@ _GOVERNED = {
 _ALWAYS = ["add_rule"]  # it can only tighten
 _ASKING = {"allowlist", "ask", "auto", "always"}
 _MCP = ["bundle-mcp", "group:plugins"]
+_CODING_GROUPS = ["group:fs", "group:runtime", "group:web", "group:sessions", "group:memory"]
 _PROFILES = {
     "": ["*"],
     "full": ["*"],
-    "coding": [
-        *(f"group:{x}" for x in ("fs", "runtime", "web", "sessions", "memory")),
-        "cron",
-        "image_generate",
-        *_MCP,
-    ],
+    "coding": [*_CODING_GROUPS, "cron", "image_generate", *_MCP],
     "messaging": ["group:messaging", "group:sessions", *_MCP],
     "minimal": [],
 }
@@ -63,7 +59,7 @@ class ToolPolicy:
 
 
 def _matches(names: Iterable[str], patterns: Sequence[str]) -> bool:
-    """A pattern such as `*web*` is for tools, and not for the groups' names."""
+    """Whether a pattern matches a name. A pattern such as `*web*` is for tools, and not for the names of groups."""
     return any(y in (x, "*") or (not x.startswith("group:") and fnmatchcase(x, y)) for x in names for y in patterns)
 
 
@@ -74,10 +70,10 @@ def _words(node: JsonNode) -> list[str]:
 def policy_of(
     source: SourceHome, agent: SourceAgent, defaults: JsonNode, models: Sequence[str], servers: dict[str, list[str]]
 ) -> ToolPolicy:
-    """`models` are the agent's, as OpenClaw names them. `servers` has the hidden tools of each MCP server."""
+    """Return an agent's policy. `models` are in OpenClaw's terms, and `servers` has each MCP server's hidden tools."""
     shared, own = source.config["tools"], agent.own["tools"]
     layers, profiles = [shared, own], [own["profile"].text() or shared["profile"].text()]
-    shared["profile"].take()
+    shared["profile"].mark_read()
     for key, layer in [*shared["byProvider"].items(), *own["byProvider"].items()]:
         if any(f"{each}/".lower().startswith(f"{key.lower()}/") for each in models):
             layers.append(layer)
@@ -88,18 +84,19 @@ def policy_of(
         layers.append(first(own["sandbox"]["tools"], shared["sandbox"]["tools"]))
         access = agent.own["sandbox"]["workspaceAccess"].text() or defaults["sandbox"]["workspaceAccess"].text()
         if access in ("ro", "none"):
-            denied += ["write", "edit", "group:runtime", *["read"] * (access == "none")]
+            denied += ["write", "edit", "group:runtime", *(["read"] if access == "none" else [])]
             source.report.notes.append(
                 f"The sandbox of {agent.name} kept it from changing its workspace, and yabby's does not. So the "
                 f"tools that could are in agents.{agent.name}.deny."
             )
     commands = {own["exec"][x].text() or shared["exec"][x].text() for x in ("security", "mode", "ask")}
     commands |= _host_limits(source, agent)
-    denied += ["group:runtime"] * ("deny" in commands) + [x for each in layers for x in _words(each["deny"])]
+    denied += (["group:runtime"] if "deny" in commands else []) + [x for each in layers for x in _words(each["deny"])]
     also = [x for each in layers for x in _words(each["alsoAllow"])]
-    if odd := [each for each in profiles if each.lower() not in _PROFILES]:
+    if unknown_profiles := [each for each in profiles if each.lower() not in _PROFILES]:
         advice = f"Add its tools to agents.{agent.name}.allow."
-        source.report.left(f"The tool profile {comma_list(odd)}", "It is unknown, and so allows nothing", advice)
+        why = "It is unknown, and so allows nothing"
+        source.report.skip(f"The tool profile {comma_list(unknown_profiles)}", why, advice)
     lists = [[*_PROFILES.get(each.lower(), []), *also] for each in profiles]
     lists += [[*allowed, *_words(each["alsoAllow"])] for each in layers if (allowed := _words(each["allow"]))]
     lists = [each for each in lists if "*" not in each]
@@ -113,20 +110,19 @@ def policy_of(
     deny += [x for x in denied if servers and "*" in x and x not in deny]  # it may be meant for some server's tools
     tools |= {each: [each, *_MCP] for each in singles}
     allow = [x for x, names in tools.items() if x not in deny and all(_matches(names, each) for each in lists)]
-    spelled = [*denied, *also, *(x for each in layers for x in _words(each["allow"]))]
-    if strange := [x for x in spelled if not any(_matches(names, [x]) for names in tools.values())]:
+    mentioned = [*denied, *also, *(x for each in layers for x in _words(each["allow"]))]
+    if unknown_tools := [x for x in mentioned if not any(_matches(names, [x]) for names in tools.values())]:
         why = "yabby has no such tools"
-        source.report.left(
-            f"{comma_list(strange)}, in the tools of {agent.name}", why, "An MCP server may have the like."
-        )
+        what = f"{comma_list(unknown_tools)}, in the tools of {agent.name}"
+        source.report.skip(what, why, "An MCP server may have the like.")
     return ToolPolicy([*allow, *_ALWAYS] if lists else None, deny or None, bool(commands & _ASKING))
 
 
 def _host_limits(source: SourceHome, agent: SourceAgent) -> set[str]:
-    """OpenClaw keeps a second policy for commands outside its settings, and the stricter of the two holds."""
+    """Return OpenClaw's second policy for commands, which is outside its settings. The stricter of the two holds."""
     rows = (parse_object(each.get("raw_json")) for each in source.state("exec_approvals_config"))
     document = next(rows, None) or source.document(source.root / "exec-approvals.json")
-    names = [agent.id, *["default"] * (agent.id == MAIN), "*"]
+    names = [agent.id, *(["default"] if agent.id == MAIN else []), "*"]
     layers = [*(document["agents"][each] for each in names), document["defaults"]]
     return {first(*(each[key] for each in layers)).text() for key in ("security", "ask")}
 

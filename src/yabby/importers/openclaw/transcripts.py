@@ -1,4 +1,4 @@
-"""OpenClaw's sessions, from its database or its files, each as the live branches of its transcripts."""
+"""Reads OpenClaw's sessions from its database or its files, each as the live branches of its transcripts."""
 
 import io
 import sys
@@ -29,66 +29,66 @@ class TranscriptRef:
 
     id: str
     file: Path | None = None
-    """None if it is in the database."""
+    """The transcript's file, or None if it is in the database."""
 
 
 @dataclass
 class SourceSession:
     agent: SourceAgent
     key: str
-    """Without `agent:ID:`. It is empty for transcripts that no session claims any more."""
-    facts: JsonNode
-    windows: list[TranscriptRef] = field(default_factory=list)
-    """Oldest first."""
+    """The session's key without `agent:ID:`, or empty for transcripts that no session claims any more."""
+    metadata: JsonNode
+    transcripts: list[TranscriptRef] = field(default_factory=list)
+    """The session's transcripts, oldest first."""
 
     @property
     def updated(self) -> datetime:
-        return self.facts["updatedAt"].time() or _EPOCH
+        return self.metadata["updatedAt"].time() or _EPOCH
 
 
 def sessions_of(source: SourceHome, agent: SourceAgent) -> list[SourceSession]:
-    """Oldest first."""
+    """Return an agent's sessions, oldest first."""
     sessions: dict[str, SourceSession] = {}
 
-    def session(key: object, facts: JsonNode) -> SourceSession:
+    def session(key: object, metadata: JsonNode) -> SourceSession:
         name = str(key).split(":", 2)[-1] if str(key).startswith("agent:") else str(key)
-        return sessions.setdefault(name, SourceSession(agent, name, facts))
+        return sessions.setdefault(name, SourceSession(agent, name, metadata))
 
     current = {}
     for row in source.rows(agent.database, "session_nodes"):
-        current[session(row.get("session_key"), parse_object(row.get("entry_json"))).key] = row.get(
-            "current_session_id"
-        )
+        stored_session = session(row.get("session_key"), parse_object(row.get("entry_json")))
+        current[stored_session.key] = row.get("current_session_id")
     rows = list(source.rows(agent.database, "session_windows"))
     before = {each.get("session_id"): each.get("previous_session_id") for each in rows}
     for row in sorted(rows, key=lambda each: JsonNode(each.get("created_at")).number() or 0):
-        session(row.get("session_key"), JsonNode()).windows.append(TranscriptRef(str(row.get("session_id"))))
+        session(row.get("session_key"), JsonNode()).transcripts.append(TranscriptRef(str(row.get("session_id"))))
     for key, newest in current.items():
-        line: dict[TranscriptRef, None] = {}
-        while newest and TranscriptRef(str(newest)) not in line and (not line or newest in before):
-            line[TranscriptRef(str(newest))], newest = None, before.get(newest)
-        sessions[key].windows = [*(x for x in sessions[key].windows if x not in line), *reversed(line)]
+        lineage: dict[TranscriptRef, None] = {}
+        while newest and TranscriptRef(str(newest)) not in lineage and (not lineage or newest in before):
+            lineage[TranscriptRef(str(newest))], newest = None, before.get(newest)
+        sessions[key].transcripts = [*(x for x in sessions[key].transcripts if x not in lineage), *reversed(lineage)]
 
     files = _files(agent.sessions.parent)
-    stored = {x.id for each in sessions.values() for x in each.windows}
-    for key, facts in source.document(agent.sessions).items():
-        if not (found := session(key, facts)).windows:
-            named = facts["sessionFile"].text().replace("\\", "/").rpartition("/")[2].partition(".jsonl")[0]
-            newest = named if named in files else facts["sessionId"].text()
-            ids = [*facts["usageFamilySessionIds"].texts(), facts["previousSessionId"].text()]
-            found.windows = [x for each in ids if each != newest for x in files.pop(each, [])]
-            found.windows += files.pop(newest, []) or [TranscriptRef(newest, agent.sessions.parent / f"{newest}.jsonl")]
-    rest = [x for windows in files.values() for x in windows if x.id not in stored]
-    unclaimed = [SourceSession(agent, "", JsonNode(), sorted(rest, key=_written))] if rest else []
+    stored = {x.id for each in sessions.values() for x in each.transcripts}
+    for key, metadata in source.document(agent.sessions).items():
+        if not (found := session(key, metadata)).transcripts:
+            named = metadata["sessionFile"].text().replace("\\", "/").rpartition("/")[2].partition(".jsonl")[0]
+            newest = named if named in files else metadata["sessionId"].text()
+            ids = [*metadata["usageFamilySessionIds"].texts(), metadata["previousSessionId"].text()]
+            found.transcripts = [x for each in ids if each != newest for x in files.pop(each, [])]
+            expected = TranscriptRef(newest, agent.sessions.parent / f"{newest}.jsonl")
+            found.transcripts += files.pop(newest, []) or [expected]
+    rest = [x for transcripts in files.values() for x in transcripts if x.id not in stored]
+    unclaimed = [SourceSession(agent, "", JsonNode(), sorted(rest, key=_modified_at))] if rest else []
     return [*unclaimed, *sorted(sessions.values(), key=lambda each: each.updated)]
 
 
-def _written(window: TranscriptRef) -> float:
-    return window.file.lstat().st_mtime if window.file else 0
+def _modified_at(transcript: TranscriptRef) -> float:
+    return transcript.file.lstat().st_mtime if transcript.file else 0
 
 
 def _files(folder: Path) -> dict[str, list[TranscriptRef]]:
-    """By their sessions' ids, those that a reset has put aside first. What the owner has deleted stays so."""
+    """Return the transcript files by session id, with those of resets first. Deleted ones are left out."""
     found: dict[str, list[TranscriptRef]] = {}
     for path in sorted(folder.glob("*.jsonl.reset.*")) + sorted(folder.glob("*.jsonl")):
         name = path.name.partition(".jsonl")[0]
@@ -97,16 +97,17 @@ def _files(folder: Path) -> dict[str, list[TranscriptRef]]:
     return found
 
 
-def live_branch(source: SourceHome, session: SourceSession, window: TranscriptRef) -> list[JsonNode]:
-    """The entries that lead to the newest one. An answer that was edited away or tried again is on another branch."""
-    what = f"the transcript {source.name(window.file) if window.file else window.id} of {session.agent.name}"
+def live_branch(source: SourceHome, session: SourceSession, transcript: TranscriptRef) -> list[JsonNode]:
+    """Return the entries that lead to the newest one. An answer that was edited or retried is on another branch."""
+    name = source.name(transcript.file) if transcript.file else transcript.id
+    what = f"the transcript {name} of {session.agent.name}"
     entries, damaged = list[JsonNode](), 0
-    with source.report.trying(f"All or part of {what}"):
-        for entry in _from_file(window.file) if window.file else _from_database(source, session, window):
+    with source.report.catching(f"All or part of {what}"):
+        for entry in _from_file(transcript.file) if transcript.file else _from_database(source, session, transcript):
             damaged += not entry
             entries += [entry] if entry and entry["type"].value != "session" else []
     if damaged:
-        source.report.left(f"{pluralize(damaged, 'event')} in {what}", "They are damaged", "The rest has come.")
+        source.report.skip(f"{pluralize(damaged, 'event')} in {what}", "They are damaged", "The rest has come.")
     places: dict[str, int] = {}
     parents, leaf = list[int](), -1
     for at, entry in enumerate(entries):
@@ -122,7 +123,7 @@ def live_branch(source: SourceHome, session: SourceSession, window: TranscriptRe
         leaf = parents[leaf]
     if others := sum(x["type"].value == "message" for x in entries) - sum(x["type"].value == "message" for x in branch):
         why = "They are on branches that the conversation had left"
-        source.report.left(f"{pluralize(others, 'message')} in {what}", why, "Keep OpenClaw's home if you want them.")
+        source.report.skip(f"{pluralize(others, 'message')} in {what}", why, "Keep OpenClaw's home if you want them.")
     return branch[::-1]
 
 
@@ -138,11 +139,11 @@ def _from_file(path: Path) -> Iterator[JsonNode]:
         raise ValueError(str(error)) from None
 
 
-def _from_database(source: SourceHome, session: SourceSession, window: TranscriptRef) -> Iterator[JsonNode]:
+def _from_database(source: SourceHome, session: SourceSession, transcript: TranscriptRef) -> Iterator[JsonNode]:
     database = session.agent.database
-    if any(source.rows(database, "session_transcript_cold_archives", "session_id", window.id)):
+    if any(source.rows(database, "session_transcript_cold_archives", "session_id", transcript.id)):
         raise ValueError("It is in cold storage. OpenClaw takes it out again when you open it there")
-    rows = source.rows(database, "transcript_events", "session_id", window.id)
+    rows = source.rows(database, "transcript_events", "session_id", transcript.id)
     for row in sorted(rows, key=lambda each: JsonNode(each.get("seq")).number() or 0):
         try:
             yield parse_object(row.get("event_json") or _unpacked(row.get("event_zstd")))
@@ -151,6 +152,6 @@ def _from_database(source: SourceHome, session: SourceSession, window: Transcrip
 
 
 def _unpacked(data: object) -> bytes:
-    """A frame need not state its size, and one that does may lie."""
+    """Decompress up to the limit. A frame need not state its size, and one that does may lie."""
     with zstd.open(io.BytesIO(data if isinstance(data, bytes) else b"")) as file:
         return file.read(_LIMIT + 1)

@@ -1,4 +1,4 @@
-"""Lists every setting that nothing has read, and every file of the home that nothing has used."""
+"""Reports every setting that the import has not read, and every file that it has not used."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from yabby.importers.report import comma_list
 _NOTHING = "Nothing is needed."
 _OTHERWISE = (
     "yabby has no such setting, or the value is of the wrong kind",
-    "If you rely on it, see docs/settings.md.",
+    "If you rely on it, see docs/start/settings.md.",
 )
 # The first pattern that fits the start of a key says why it is left, and what to do.
 _ADVICE = {
@@ -60,31 +60,31 @@ _FILES = {
 _BY_HAND = "Copy what you need of it into a workspace, before you delete OpenClaw's home."
 
 
-def report_unimported(source: SourceHome, roster: AgentList) -> None:
+def report_unimported(source: SourceHome, agents: AgentList) -> None:
     report, groups = source.report, dict[tuple[str, str], list[str]]()
     for section in ("hooks", "channels", "talk"):  # opened, so that their parts get their own advice
         source.config[section].items()
     for key in map(str, source.config.unread()):
         groups.setdefault(next((x for start, x in _ADVICE.items() if re.match(start, key)), _OTHERWISE), []).append(key)
     for (why, advice), keys in groups.items():
-        report.left(comma_list(keys), why, advice)
+        report.skip(comma_list(keys), why, advice)
 
     used = {x.relative_to(source.root).parts[0] for x in source.used if source.root in x.parents}
     names = [x for x in _names(source.root) if x not in (*used, *CONFIG_NAMES) and not _OWN_FILES.fullmatch(x)]
     names = [each for each in names if not _is_empty(source.root / each)]
     for name in [each for each in names if each in _FILES]:
-        report.left(name, *_FILES[name])
+        report.skip(name, *_FILES[name])
     if rest := [each for each in names if each not in _FILES]:
-        report.left(f"{comma_list(rest)} in {source.root}", "No setting that was imported names them", _BY_HAND)
-    if strays := [x for x in _names(source.root / "agents") if x.lower() not in {each.id for each in roster.all}]:
+        report.skip(f"{comma_list(rest)} in {source.root}", "No setting that was imported names them", _BY_HAND)
+    if orphans := [x for x in _names(source.root / "agents") if x.lower() not in {each.id for each in agents.all}]:
         why = "OpenClaw's settings no longer have these agents"
-        report.left(comma_list(f"agents/{x}" for x in strays), why, "Add them there, and import again.")
+        report.skip(comma_list(f"agents/{x}" for x in orphans), why, "Add them there, and import again.")
     if (source.root / "credentials/oauth.json").exists():
-        report.left("credentials/oauth.json", "yabby has no OAuth logins", "Run `yabby setup` with an API key.")
+        report.skip("credentials/oauth.json", "yabby has no OAuth logins", "Run `yabby setup` with an API key.")
     if any(source.state("exec_approvals_config")):
-        report.left("The approvals of commands", *_FILES["exec-approvals.json"])
+        report.skip("The approvals of commands", *_FILES["exec-approvals.json"])
     if any(source.state("task_runs")) or _names(source.root / "cron/runs"):
-        report.left("The record of jobs' past runs", "yabby starts its own", "Keep OpenClaw's home if you want it.")
+        report.skip("The record of jobs' past runs", "yabby starts its own", "Keep OpenClaw's home if you want it.")
 
 
 def _is_empty(path: Path) -> bool:

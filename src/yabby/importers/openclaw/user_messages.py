@@ -35,26 +35,26 @@ _ROUTINE = re.compile(
 class SourceMessage:
     text: str
     context: str
-    """What came along and is not the sender's: a quoted message, a chat's history, a command's output."""
+    """What came with it and is not the sender's: a quoted message, a chat's history, a command's output."""
     app: str
     sender: str
     name: str
     is_owners: bool | None
-    """As OpenClaw saw it."""
+    """Whether OpenClaw took the sender for an owner."""
     is_mixed: bool
-    """The text itself holds other people's words."""
+    """Whether the text itself holds other people's words."""
     is_routine: bool
-    """Nobody typed it."""
+    """Whether OpenClaw wrote it, and nobody typed it."""
     is_a_reply: bool
-    """The model was shown the message that it answers, which the transcript need not hold."""
+    """Whether the model was shown the message that it answers, which the transcript need not hold."""
     has_media: bool = False
-    """The model was shown a picture or a file with it."""
+    """Whether the model was shown a picture or a file with it."""
     has_stored_context: bool = False
-    """It is from a release that stored what it told the model about the message, such as that it was forwarded."""
+    """Whether it is from a release that stored what it told the model, such as that it was forwarded."""
     id: str = ""
-    """In its chat app."""
+    """Its id in its chat app."""
     may_be_forwarded: bool = False
-    """It came, or may have come, through an app in which a forward would have left no sign."""
+    """Whether it may have come through an app in which a forward would have left no sign."""
 
 
 def text_of(content: JsonNode) -> str:
@@ -68,10 +68,13 @@ _LEFT_OUT = {kind: f"[The {kind} here was not imported.]" for kind in ("image", 
 
 
 def unwrap(message: JsonNode) -> SourceMessage:
-    """Only what stands before the sender's own text is believed, since they could have typed the like."""
-    text, facts = text_of(message["content"]), message["__openclaw"]
-    app, sender = facts["senderIdentity"]["pluginId"].text(), facts["senderId"].text() or message["senderId"].text()
-    app, name = app or facts["transport"]["channel"].text(), facts["senderName"].text()
+    """Parse a message. Only what precedes the sender's own text is believed, since they could have typed the like."""
+    text, metadata = text_of(message["content"]), message["__openclaw"]
+    app, sender = (
+        metadata["senderIdentity"]["pluginId"].text(),
+        metadata["senderId"].text() or message["senderId"].text(),
+    )
+    app, name = app or metadata["transport"]["channel"].text(), metadata["senderName"].text()
     context, at, is_mixed, has_info = list[str](), 0, False, False
     while found := _STAMP.match(text, at) or _EVENT.match(text, at) or _BLOCK.match(text, at):
         at = found.end()
@@ -98,13 +101,14 @@ def unwrap(message: JsonNode) -> SourceMessage:
         app=kind_named(app),
         sender=sender,
         name=name,
-        is_owners=facts["senderIsOwner"].flag(),
+        is_owners=metadata["senderIsOwner"].flag(),
         is_mixed=is_mixed,
         is_routine=is_routine,
-        is_a_reply=bool(facts["transport"]["replyToId"] or facts["replyToId"] or facts["replyToPreview"]),
-        has_media=bool(facts["media"].each()) or any(x["type"].text() in _LEFT_OUT for x in message["content"].each()),
-        has_stored_context=has_info and not facts,  # beside a newer release's facts, the block is part of the text
-        id=facts["transport"]["messageId"].text(),
+        is_a_reply=bool(metadata["transport"]["replyToId"] or metadata["replyToId"] or metadata["replyToPreview"]),
+        has_media=bool(metadata["media"].each())
+        or any(x["type"].text() in _LEFT_OUT for x in message["content"].each()),
+        has_stored_context=has_info and not metadata,  # beside a newer release's facts, the block is part of the text
+        id=metadata["transport"]["messageId"].text(),
     )
 
 

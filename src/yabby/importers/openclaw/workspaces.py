@@ -1,4 +1,4 @@
-"""Each agent's files, with its heartbeat's text and its name where OpenClaw kept those elsewhere."""
+"""Copies each agent's files, adding its heartbeat's text and its name where OpenClaw kept those elsewhere."""
 
 import os
 import re
@@ -24,35 +24,34 @@ _UNUSED = {
 
 
 def copy_workspaces(
-    source: SourceHome, roster: AgentList, beats: Heartbeats, config: Config, target: ImportTarget
+    source: SourceHome, agents: AgentList, heartbeats: Heartbeats, config: Config, target: ImportTarget
 ) -> None:
     done: set[Path] = set()
-    for agent in roster.all:
-        if not (place := config.workspaces.get(agent.name)):
+    for agent in agents.all:
+        if not (destination := config.workspaces.get(agent.name)):
             continue
-        copier = FolderCopier(target, place, is_workspace=True)
-        if copier.root in done and not beats.scratch(agent):
+        copier = FolderCopier(target, destination, is_workspace=True)
+        if copier.root in done and not heartbeats.scratch(agent):
             continue
-        with source.report.trying(f"The workspace of {agent.name}, {agent.workspace}"):
+        with source.report.catching(f"The workspace of {agent.name}, {agent.workspace}"):
             if copier.root.is_relative_to(source.root) or copier.root == Path(os.path.realpath(agent.workspace)):
-                raise NotImportedError(
-                    "yabby's settings already name a folder of OpenClaw's for it", "Nothing is needed."
-                )
-            _copy(source, agent, beats, copier, target, with_files=copier.root not in done)
+                why = "yabby's settings already name a folder of OpenClaw's for it"
+                raise NotImportedError(why, "Nothing is needed.")
+            _copy(source, agent, heartbeats, copier, target, with_files=copier.root not in done)
         done.add(copier.root)
-        copier.tell("workspace", f"{agent.name}, in {place}")
+        copier.report_counts("workspace", f"{agent.name}, in {destination}")
 
 
 def _copy(
     source: SourceHome,
     agent: SourceAgent,
-    beats: Heartbeats,
+    heartbeats: Heartbeats,
     copier: FolderCopier,
     target: ImportTarget,
     with_files: bool,
 ) -> None:
     folder, report = Path(os.path.realpath(agent.workspace)), source.report
-    skip = _write_heartbeat(source, agent, beats, copier)
+    skip = _write_heartbeat(source, agent, heartbeats, copier)
     if not with_files:
         return
     _write_identity(agent, copier)
@@ -65,18 +64,17 @@ def _copy(
     if source.root.is_relative_to(folder) or target.home.root.is_relative_to(folder):
         skip += [each for each in os.listdir(folder) if not (has_self_name(each) or is_note(f"{each}/"))]
         why = "It holds a whole home with its secrets, so only the agent's own files, notes and skills came"
-        report.left(f"The rest of {folder}", why, f"Lend the folders that it needs in agents.{agent.name}.folders.")
+        report.skip(f"The rest of {folder}", why, f"Lend the folders that it needs in agents.{agent.name}.folders.")
     copier.folder(folder, skip=[*skip, ".agents/skills"])
     taken = {x.name for each in spellings(folder, "skills") if each.is_dir() for x in each.iterdir()}
     for each in other_folders(agent):
         if each.is_relative_to(agent.workspace) and not Path(os.path.realpath(each)).is_relative_to(folder):
-            report.left(str(each), "It is a link that leads out of the workspace", "Add it to skills.folders.")
+            report.skip(str(each), "It is a link that leads out of the workspace", "Add it to skills.folders.")
             continue
         copier.folder(each, "skills", skip=taken)
         if hidden := sorted(taken.intersection(names := os.listdir(each))):
-            report.left(
-                f"{comma_list(hidden)} in {each}", "Other skills of those names come first", "Copy any by hand."
-            )
+            why = "Other skills of those names come first"
+            report.skip(f"{comma_list(hidden)} in {each}", why, "Copy any by hand.")
         taken.update(names)
     for name, advice in _UNUSED.items():
         if spellings(folder, name):
@@ -85,15 +83,16 @@ def _copy(
         report.notes.append(f"Paths in OpenClaw's home are named in {comma_list(stale)} of {agent.name}. Update them.")
 
 
-def _write_heartbeat(source: SourceHome, agent: SourceAgent, beats: Heartbeats, copier: FolderCopier) -> list[str]:
-    """Returns the files that it stands in for."""
-    scratch, prompt, files = beats.scratch(agent), beats.prompt(agent), spellings(agent.workspace, "HEARTBEAT.md")
+def _write_heartbeat(source: SourceHome, agent: SourceAgent, heartbeats: Heartbeats, copier: FolderCopier) -> list[str]:
+    """Write HEARTBEAT.md, and return the names of the files that it replaces."""
+    scratch, prompt = heartbeats.scratch(agent), heartbeats.prompt(agent)
+    files = spellings(agent.workspace, "HEARTBEAT.md")
     if scratch is None and not prompt:
         return []
     old = _text(files[0]) if files else ""
     if scratch is not None and old.strip() not in ("", scratch.strip()):
         why = "OpenClaw had gone over to a newer text in its database, which is used"
-        source.report.left(source.name(files[0]), why, "Add what you still want of it to HEARTBEAT.md.")
+        source.report.skip(source.name(files[0]), why, "Add what you still want of it to HEARTBEAT.md.")
     text = old if scratch is None else scratch
     text = f"{prompt}\n\n{text}" if prompt else text
     copier.text("HEARTBEAT.md", text, f"The heartbeat's text of {agent.name}")
@@ -101,16 +100,16 @@ def _write_heartbeat(source: SourceHome, agent: SourceAgent, beats: Heartbeats, 
 
 
 def _write_identity(agent: SourceAgent, copier: FolderCopier) -> None:
-    facts = {key: agent.own["identity"][key].text() for key in ("name", "emoji", "theme")}
-    facts["name"] = facts["name"] or agent.own["name"].text()
-    agent.own["name"].take()
-    lines = [f"- {key.title()}: {' '.join(x.split())}\n" for key, x in facts.items() if x and x != agent.id]
+    identity = {key: agent.own["identity"][key].text() for key in ("name", "emoji", "theme")}
+    identity["name"] = identity["name"] or agent.own["name"].text()
+    agent.own["name"].mark_read()
+    lines = [f"- {key.title()}: {' '.join(x.split())}\n" for key, x in identity.items() if x and x != agent.id]
     if lines and not spellings(agent.workspace, "IDENTITY.md"):
         copier.text("IDENTITY.md", "".join(["# Identity\n\n", *lines]), f"The identity of {agent.name}")
 
 
 def _text(path: Path) -> str:
-    """A link is not followed."""
+    """Return a file's text, or nothing for a link or an unreadable file."""
     with suppress(UsageError):
         return "" if path.is_symlink() else read_text(path)
     return ""

@@ -77,25 +77,23 @@ class SnapshotSpace:
         self.delete(unused := {key for key, _ in rows} - self._digests_in_use())
         return bool(unused)
 
-    def prune(self, most_bytes: int) -> bool:
-        """Forget the oldest sets if past copies take over `most_bytes`, and return whether any copy was deleted.
+    def prune(self, max_bytes: int) -> bool:
+        """Forget the oldest sets if past copies take over `max_bytes`, and return whether any copy was deleted.
 
         The newest set stays, and so do those that are still being made.
         """
-        if self.total() <= most_bytes:
+        if self.total() <= max_bytes:
             return False
         sizes = dict(self._rows(f"{_SIZES} WHERE digest NOT IN ({_PRESENT})"))
-        if sum(sizes.values()) <= most_bytes:
+        if sum(sizes.values()) <= max_bytes:
             return False
         needs: dict[int, set[str]] = {}
         for change_set, key in self._rows(_CHANGED):
             needs.setdefault(change_set, set()).update({key} & sizes.keys())
         watched = {each for (each,) in self._rows("SELECT change_set FROM watches")}
         newest_first = [each for (each,) in self._rows("SELECT id FROM change_sets ORDER BY position DESC")]
-        remaining, counted = (
-            most_bytes * 3 // 4,
-            set[str](),
-        )  # less than all, so that the next step need not prune again
+        remaining = max_bytes * 3 // 4  # less than all, so that the next step need not prune again
+        counted: set[str] = set()
         for at, each in enumerate(filter(needs.__contains__, newest_first)):
             remaining -= sum(sizes[key] for key in needs[each] - counted)
             counted |= needs[each]

@@ -21,10 +21,10 @@ SECONDS_TO_ANSWER = 20
 
 T = TypeVar("T")
 
-_MOST_FRAMES, _MOST_FIELDS = 30, 40
-_FOR_A_FRAME = 2
-_A_FIELD = "field => [field.isContentEditable ? field.innerText : '', field.type, field.readOnly]"
-_WITH_A_FORMAT = ("date", "time", "month", "week", "datetime-local", "color")
+_MAX_FRAMES, _MAX_FIELDS = 30, 40
+_SECONDS_PER_FRAME = 2
+_READ_FIELD = "field => [field.isContentEditable ? field.innerText : '', field.type, field.readOnly]"
+_FORMATTED_TYPES = ("date", "time", "month", "week", "datetime-local", "color")
 
 
 @cache
@@ -33,7 +33,7 @@ def script(name: str) -> str:
 
 
 async def best_effort(seconds: float, work: Coroutine[Any, Any, T]) -> T | None:
-    """For what can be done without. A frame can hang, or go away at any time."""
+    """Return the result, or None on any failure or timeout. A frame can hang, or go away at any time."""
     with suppress(Exception):
         async with asyncio.timeout(seconds):
             return await work
@@ -41,38 +41,43 @@ async def best_effort(seconds: float, work: Coroutine[Any, Any, T]) -> T | None:
 
 
 def site_of_frame(frame: "Frame | None") -> str:
-    """A frame that its parent has written has the parent's."""
+    """Return a frame's site. A frame that its parent has written has the parent's site."""
     while frame and frame.url.startswith("about:"):
         frame = frame.parent_frame
     return site_of(canonical(frame.url.removeprefix("blob:")) or "") if frame else ""
 
 
 async def read(page: "Page") -> PageOutline:
-    """Raises `TimeoutError` if the page hangs."""
+    """Read a page with its frames. Raises `TimeoutError` if the page hangs."""
     async with asyncio.timeout(SECONDS_TO_ANSWER):
-        facts = await page.evaluate(script("marking"))
-        inner = page.frames[1:_MOST_FRAMES]
-        answers = await asyncio.gather(*(best_effort(_FOR_A_FRAME, each.evaluate(script("marking"))) for each in inner))
-    nodes = [facts["instead"]]
-    if facts["instead"] is None:
+        document = await page.evaluate(script("marking"))
+        inner = page.frames[1:_MAX_FRAMES]
+        markings = (best_effort(_SECONDS_PER_FRAME, each.evaluate(script("marking"))) for each in inner)
+        answers = await asyncio.gather(*markings)
+    nodes = [document["instead"]]
+    if document["instead"] is None:
         # Playwright waits for a frame that does not answer until its time is up, and then gives the rest.
         seconds = SECONDS_TO_ANSWER if all(answers) else 3
         nodes = await page.aria_snapshot_json(mode="ai", boxes=True, timeout=1000 * seconds)
         await _add_contexts(page.main_frame, nodes, SECONDS_TO_ANSWER)
     sites, responsive = {}, [frame for frame, answer in zip(inner, answers, strict=True) if answer]
-    for node in islice(with_role("iframe", nodes), _MOST_FRAMES):
+    for node in islice(with_role("iframe", nodes), _MAX_FRAMES):
         for handle in await best_effort(3, page.locator(f"aria-ref={node['ref']}").element_handles()) or ():
             sites[node["ref"]] = site_of_frame(frame := await handle.content_frame())
             if frame and frame in responsive:
-                await _add_contexts(frame, node.get("children", []), _FOR_A_FRAME)
-    await asyncio.gather(*(_describe(page, each) for each in islice(with_role("textbox", nodes), _MOST_FIELDS)))
-    hidden = {" ".join(str(x).split()) for each in filter(None, (facts, *answers)) for x in each["passwords"]}
-    return PageOutline(nodes, str(facts["base"]), site_of_frame(page.main_frame), sites, hidden, str(facts["title"]))
+                await _add_contexts(frame, node.get("children", []), _SECONDS_PER_FRAME)
+    await asyncio.gather(*(_describe(page, each) for each in islice(with_role("textbox", nodes), _MAX_FIELDS)))
+    hidden = {" ".join(str(x).split()) for each in filter(None, (document, *answers)) for x in each["passwords"]}
+    return PageOutline(
+        nodes, str(document["base"]), site_of_frame(page.main_frame), sites, hidden, str(document["title"])
+    )
 
 
 async def _add_contexts(frame: "Frame", nodes: list[Any], seconds: float) -> None:
-    """A script cannot see Playwright's refs, so controls are matched by their boxes. One that has moved meanwhile gets
-    no context here, and is judged by `context_of` before it is acted on."""
+    """Give each control its context. A script cannot see Playwright's refs, so controls are matched by their boxes.
+
+    A control that has moved meanwhile gets no context here, and is judged by `context_of` before it is acted on.
+    """
     if not (found := _surroundings(await best_effort(seconds, frame.evaluate(script("surroundings"))))):
         return
     pending = list(nodes)
@@ -84,13 +89,13 @@ async def _add_contexts(frame: "Frame", nodes: list[Any], seconds: float) -> Non
 
 
 async def context_of(handle: "ElementHandle", is_for_a_key: bool) -> ControlContext | None:
-    """Of the control that a click or a key on `handle` would reach."""
+    """Return the context of the control that a click or a key on `handle` would reach."""
     found = _surroundings(await best_effort(SECONDS_TO_ANSWER, handle.evaluate(script("surroundings"), is_for_a_key)))
     return found.context("target") if found else None
 
 
 def _surroundings(answer: object) -> Surroundings | None:
-    """The page's own scripts can spoil the answer."""
+    """Validate the script's answer, which the page's own scripts can spoil."""
     try:
         return Surroundings.model_validate(answer)
     except ValidationError:
@@ -98,6 +103,6 @@ def _surroundings(answer: object) -> Surroundings | None:
 
 
 async def _describe(page: "Page", node: AriaNode) -> None:
-    if found := await best_effort(3, page.locator(f"aria-ref={node['ref']}").evaluate(_A_FIELD, timeout=2000)):
+    if found := await best_effort(3, page.locator(f"aria-ref={node['ref']}").evaluate(_READ_FIELD, timeout=2000)):
         node["text"] = node.get("text") or str(found[0])
-        node["marks"] = [found[1]] * (found[1] in _WITH_A_FORMAT) + ["read-only"] * bool(found[2])
+        node["marks"] = ([found[1]] if found[1] in _FORMATTED_TYPES else []) + (["read-only"] if found[2] else [])

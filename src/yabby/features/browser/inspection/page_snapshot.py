@@ -25,17 +25,17 @@ _NAMED = {"dialog", "alertdialog", "alert", "navigation", "iframe", "radiogroup"
 _INLINE = {"text", "strong", "emphasis", "code", "superscript", "subscript", "time", "mark", "deletion", "insertion"}
 _ONE_LINE = {"paragraph", "listitem", "row", "heading"}
 _STATES = ("checked", "selected", "pressed", "expanded", "disabled", "required", "invalid")
-_MOST_OPTIONS, _LONGEST_NAME = 30, 300
+_MAX_OPTIONS, _MAX_NAME = 30, 300
 
 
 class Element(Value):
     role: str
     name: str
     site: str
-    """Of its frame. It is empty for one that has no web address."""
+    """The site of its frame, or empty if that has no web address."""
     href: str = ""
     nth: int = 0
-    """Among those that are otherwise the same. So it can be found again when the page is opened anew."""
+    """Its index among the elements that are otherwise the same, by which it is found when the page is reopened."""
     context: ControlContext | None = None
 
     def is_like(self, other: "Element") -> bool:
@@ -46,7 +46,7 @@ class Element(Value):
 
 
 class HeldRequestSummary(Value):
-    """Requests that are held."""
+    """The requests that are held. `deed` is what they would do."""
 
     deed: RiskyAction | None
     site: str
@@ -71,12 +71,13 @@ class PageSnapshot(Value):
     waiting: HeldRequestSummary | None = None
     begun: PendingConfirmation | None = None
     is_touched: bool = False
-    """Something was entered or pressed since it loaded, so opening it anew would not give the same page."""
+    """Whether something was entered or pressed since it loaded, so that reopening would not give the same page."""
     is_final: bool = False
-    """It came of a deletion or a payment, which opening it anew could repeat."""
+    """Whether it came of a deletion or a payment, which reopening it could repeat."""
     holders: tuple[str, ...] = ()
+    """The `sites` of its tab's `TabTaint`."""
     echoes: bool = False
-    """These two are of its tab's `Cargo`."""
+    """The `echoes` of its tab's `TabTaint`."""
 
 
 def with_role(role: str, nodes: list[Any], depth: int = 0) -> Iterator[AriaNode]:
@@ -98,7 +99,7 @@ class PageOutline:
         self._site, self._frames, self._hidden = site, frames, hidden
         self._seen, self._line = Counter[tuple[str, ...]](), list[str]()
         self._children({"children": nodes}, base, site, 0, False)
-        self._break()
+        self._end_line()
         if len(self.lines) > MAX_LINES:
             self.lines[MAX_LINES:] = [f"[The page has more than {MAX_LINES:,} lines. The rest is left out.]"]
 
@@ -106,7 +107,7 @@ class PageOutline:
     def questions(self) -> set[str]:
         return {x.context.about for x in self.elements.values() if x.context and x.context.is_an_answer}
 
-    def _break(self) -> None:
+    def _end_line(self) -> None:
         if line := " ".join(" ".join(self._line).split()).removesuffix("|").rstrip():
             self.lines.append(fix_surrogates(line))
         self._line = []
@@ -127,7 +128,7 @@ class PageOutline:
             return
         is_block = not (inline or is_control or role in _INLINE)
         if is_block:
-            self._break()
+            self._end_line()
         if is_control:
             self._control(node, base, site, depth)
             return
@@ -137,7 +138,7 @@ class PageOutline:
         if role == "heading":
             self._line.append("#" * node.get("level", 1))
         if role in _NAMED and (name or role != "img"):
-            self._line.append(f"({role}{': ' * bool(name)}{one_line(name, 200)})")
+            self._line.append(f"({role}{': ' if name else ''}{one_line(name, 200)})")
         elif "children" not in node:
             self._line.append(name)
         self._line.append(f"~~{text}~~" if role == "deletion" else text)
@@ -145,7 +146,7 @@ class PageOutline:
         if role in ("cell", "gridcell", "columnheader", "rowheader"):
             self._line.append("|")
         if is_block or role in ("listitem", "row"):
-            self._break()
+            self._end_line()
 
     def _control(self, node: AriaNode, base: str, site: str, depth: int) -> None:
         role, value = node["role"] if node["role"] in _CONTROLS else "clickable", node.get("text", "")
@@ -156,8 +157,8 @@ class PageOutline:
         words = " ".join(pieces)
         # Its parts are shown by themselves, so that each can be read and clicked.
         is_wrapper = not is_list and any(_has_control(each, depth) for each in node.get("children", []))
-        is_wrapper |= role == "clickable" and (len(words) > _LONGEST_NAME or len(pieces) > 2)
-        name = one_line(node.get("name") or words * (not is_wrapper) or node.get("placeholder", ""), _LONGEST_NAME)
+        is_wrapper |= role == "clickable" and (len(words) > _MAX_NAME or len(pieces) > 2)
+        name = one_line(node.get("name") or ("" if is_wrapper else words) or node.get("placeholder", ""), _MAX_NAME)
         href = _href(base, node)
         key = (role, fix_surrogates(name), site, fix_surrogates(href))
         element = Element(
@@ -173,19 +174,19 @@ class PageOutline:
             parts.append(f"= {'(a password)' if value in self._hidden else one_line(value, 2_000)}")
         if is_list:
             chosen = [each.get("name", "") for each in options if each.get("selected")]
-            names = [one_line(each.get("name", ""), 60) for each in options[:_MOST_OPTIONS]]
-            more = f" and {len(options) - _MOST_OPTIONS} more" * (len(options) > _MOST_OPTIONS)
+            names = [one_line(each.get("name", ""), 60) for each in options[:_MAX_OPTIONS]]
+            more = f" and {len(options) - _MAX_OPTIONS} more" if len(options) > _MAX_OPTIONS else ""
             parts.append(f"= {', '.join(chosen)}; options: {' | '.join(names)}{more}")
         self._line.append(f"[{' '.join(parts)}]")
         if is_wrapper:
-            self._line.append(value * (not is_field))
+            self._line.append("" if is_field else value)
             self._children(node, base, site, depth, role != "clickable")
         elif not is_list and "".join(words.split()) not in "".join(name.split()):
             self._line.append(words)
 
 
 def _href(base: str, node: AriaNode) -> str:
-    """Nothing for a link that only a script gives a meaning."""
+    """Return a link's web address, or nothing if only a script gives the link a meaning."""
     try:
         whole = urljoin(base, node["url"].strip()) if node.get("url", "#").strip() not in ("#", "") else ""
     except ValueError:
@@ -203,15 +204,15 @@ def _has_control(node: AriaNode | str, depth: int) -> bool:
 def _words(node: AriaNode | str, depth: int) -> Iterator[str]:
     if isinstance(node, str):
         yield node
-    elif said := node.get("name") or node.get("text"):
-        yield said
+    elif text := node.get("name") or node.get("text"):
+        yield text
     elif depth <= MAX_DEPTH:
         for each in node.get("children", []):
             yield from _words(each, depth + 1)
 
 
 def changes(before: list[str], after: list[str]) -> list[str] | None:
-    """What is new and what has gone, unless the whole page would be about as short."""
+    """Return the lines that are new or gone, or None if the whole page would be about as short."""
     new, gone = Counter(after) - Counter(before), Counter(before) - Counter(after)
     lines = [*(f"gone: {one_line(each, 60)}" for each in gone), *(f"now: {each}" for each in new)]
     return lines if 2 * sum(map(len, lines)) < sum(map(len, after)) else None

@@ -1,4 +1,4 @@
-"""What one step on a page puts at stake, as far as can be told before it is taken, and the action for the gate."""
+"""Judges what a step on a page may do, before it is taken, and builds the action for the gate."""
 
 import re
 from collections.abc import Sequence
@@ -12,15 +12,15 @@ from yabby.core.policy.rules import PAGE_STEP, SUBMISSION, Rule
 from yabby.core.values import Action, Effect, Permit
 from yabby.features.browser.inspection.page_snapshot import Element, PageSnapshot
 from yabby.features.browser.inspection.request_intent import PageRequest
-from yabby.features.browser.inspection.surroundings import ControlContext
+from yabby.features.browser.inspection.surroundings import ControlContext, Kind
 
 _PRESSING = re.compile(r"(?:.*\+)?(?:(?:Numpad)?Enter|[\r\n])")
 _SPACE = re.compile(r"(?:.*\+)?(?:Space| )")
 _DELETING_KEY = re.compile(r"(?:.*\+)?(?:Delete|Backspace)")
 _CHOICES = ("checkbox", "radio", "switch", "option", "tab", "listbox", "menuitemcheckbox", "menuitemradio")
 _FIELDS = ("textbox", "searchbox", "combobox", "spinbutton", "slider")
-_LONGEST_COMMAND = 30
-_IN_RULES: dict[RiskyAction, str] = {"delete": "delete", "pay for": "spend"}
+_MAX_COMMAND = 30
+_RULE_VERBS: dict[RiskyAction, str] = {"delete": "delete", "pay for": "spend"}
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,18 @@ class StepRisk:
     suspected: RiskyAction | None = None
     """What it may do. The step is taken, and the requests that it causes are held."""
     is_likely: bool = False
-    """The suspicion is strong, so plain GET requests are held too."""
+    """Whether the suspicion is strong, so that plain GET requests are held too."""
     submits: bool = False
-    """It submits something, and what that does cannot be told."""
+    """Whether it submits something with an unknown effect."""
     only_looks: bool = False
     is_an_answer: bool = False
     prepares: bool = False
-    """It fills something in, and so leaves an open question as it is."""
+    """Whether it only fills something in, and so leaves an open question as it is."""
     about: str = ""
 
 
 def browse_action(site: str, verb: str = "browse", target: str = "", submits: bool = False) -> Action:
-    """Anything that one grant for a site covers."""
+    """Return the action for anything that one grant for a site covers."""
     return Action(
         effect=Effect.REACH_OUT,
         verb=verb,
@@ -56,39 +56,34 @@ def browse_action(site: str, verb: str = "browse", target: str = "", submits: bo
     )
 
 
-def irreversible_action(deed: RiskyAction, site: str, target: str = "") -> Action:
-    changes = {
-        "effect": Effect.IRREVERSIBLE,
-        "permits": (Permit(verb=f"{deed} things on", target=site),),
-        "caution": Notice(
-            "{why}, which cannot be undone",
-            why=Notice("by its words it would {verb} something on {site}", verb=deed, site=site),
-        ),
-    }
-    return browse_action(site, f"{deed} something with", target).model_copy(update=changes)
+def irreversible_action(risk: RiskyAction, site: str, target: str = "") -> Action:
+    why = Notice("by its words it would {verb} something on {site}", verb=risk, site=site)
+    caution = Notice("{why}, which cannot be undone", why=why)
+    permit = Permit(verb=f"{risk} things on", target=site)
+    changes = {"effect": Effect.IRREVERSIBLE, "permits": (permit,), "caution": caution}
+    return browse_action(site, f"{risk} something with", target).model_copy(update=changes)
 
 
-def is_forbidden(deed: RiskyAction, site: str, rules: Sequence[Rule]) -> bool:
-    verdict = rule_verdict(irreversible_action(deed, site), rules)
+def is_forbidden(risk: RiskyAction, site: str, rules: Sequence[Rule]) -> bool:
+    verdict = rule_verdict(irreversible_action(risk, site), rules)
     return bool(verdict and verdict.decision is Decision.REFUSE)
 
 
 def risks_under_rules(site: str, rules: Sequence[Rule]) -> set[RiskyAction]:
-    """Those for which a rule makes every submit on `site` ask."""
+    """Return the risks for which a rule makes every submit on `site` ask."""
     action = browse_action(site, submits=True)
     ruled = [x.predicate.deeds for x in rules if x.predicate and x.predicate.covers(action)]
-    return {deed for deed, name in _IN_RULES.items() if any(name in each for each in ruled)}
+    return {risk for risk, name in _RULE_VERBS.items() if any(name in each for each in ruled)}
 
 
-def of_step(sight: PageSnapshot, element: Element, do: str, text: str, submit: bool) -> StepRisk:
-    """`do`, `text` and `submit` are the call's arguments."""
-    context = element.context or ControlContext(
-        kind="choice" if element.role in _CHOICES else "field" if element.role in _FIELDS else "button"
-    )
+def of_step(snapshot: PageSnapshot, element: Element, do: str, text: str, submit: bool) -> StepRisk:
+    """Judge a step on an element. `do`, `text` and `submit` are the call's arguments."""
+    kind: Kind = "choice" if element.role in _CHOICES else "field" if element.role in _FIELDS else "button"
+    context = element.context or ControlContext(kind=kind)
     is_pressed = submit if do == "type" else do == "press" and bool(_PRESSING.fullmatch(text))
     is_clicked = do in ("click", "download", "upload") or (do == "press" and bool(_SPACE.fullmatch(text)))
     if is_pressed or (is_clicked and context.kind == "button"):
-        return _of_pressing(sight, element, context)
+        return _of_pressing(snapshot, element, context)
     if do == "press" and _DELETING_KEY.fullmatch(text) and context.kind != "field":
         return StepRisk(suspected="delete", is_likely=True)
     if do == "select" or (is_clicked and context.kind != "field"):
@@ -100,25 +95,26 @@ def of_step(sight: PageSnapshot, element: Element, do: str, text: str, submit: b
     return StepRisk(prepares=do in ("type", "hover") or is_clicked or text == "Tab")
 
 
-def _of_pressing(sight: PageSnapshot, element: Element, context: ControlContext) -> StepRisk:
-    """A link with a long name is a headline, and no command."""
-    names = [context.button, *[element.name] * (context.kind == "button")]
+def _of_pressing(snapshot: PageSnapshot, element: Element, context: ControlContext) -> StepRisk:
+    """Judge pressing a button or a link. A link with a long name is a headline, and no command."""
+    names = [context.button, *([element.name] if context.kind == "button" else [])]
     if element.href:
         link = PageRequest("GET", element.href)
         if link.only_asks:
             return StepRisk(only_looks=True)
         if link.risk and not context.opens:
             return StepRisk(risk=link.risk, about=context.about)
-        names = [each for each in names if len(element.name.encode()) <= _LONGEST_COMMAND]
+        names = [each for each in names if len(element.name.encode()) <= _MAX_COMMAND]
     is_an_answer = context.is_an_answer and not (element.href and not any(map(risky_controls.agrees, names)))
-    begun = sight.begun.deed if sight.begun and is_an_answer and context.about in sight.begun.questions else None
-    deed = (context.confirms if is_an_answer else None) or begun
-    deed = deed or (context.submits if context.submits in ("delete", "pay for") else None)
-    deed = deed or next(filter(None, map(risky_controls.risk_of_button, names)), None)
-    if deed and (context.opens or element.name.endswith(("…", "..."))):
-        return StepRisk(suspected=deed, is_likely=True)
-    if deed:
-        return StepRisk(risk=deed, is_an_answer=is_an_answer, about=context.about)
+    pending = snapshot.begun
+    begun = pending.deed if pending and is_an_answer and context.about in pending.questions else None
+    risk = (context.confirms if is_an_answer else None) or begun
+    risk = risk or (context.submits if context.submits in ("delete", "pay for") else None)
+    risk = risk or next(filter(None, map(risky_controls.risk_of_button, names)), None)
+    if risk and (context.opens or element.name.endswith(("…", "..."))):
+        return StepRisk(suspected=risk, is_likely=True)
+    if risk:
+        return StepRisk(risk=risk, is_an_answer=is_an_answer, about=context.about)
     if context.submits == "nothing" or element.role == "searchbox":
         return StepRisk(only_looks=True)
     suspected = "delete" if any(map(risky_controls.may_delete, names)) else context.suspected
@@ -126,17 +122,17 @@ def _of_pressing(sight: PageSnapshot, element: Element, context: ControlContext)
     return StepRisk(suspected=suspected, submits=submits and not context.opens, about=context.about)
 
 
-def of_dialog(sight: PageSnapshot) -> StepRisk:
-    """Of accepting the browser's own dialog."""
-    text = sight.dialog or ""
-    deed = risky_controls.risk_to_confirm(text, warnings_count=True) or risky_controls.risk_of_button(text)
-    deed = deed or ("delete" if risky_controls.may_delete(text) else sight.begun.deed if sight.begun else None)
-    return StepRisk(risk=deed, submits=not deed, is_an_answer=True)
+def of_dialog(snapshot: PageSnapshot) -> StepRisk:
+    """Judge accepting the browser's own dialog."""
+    text = snapshot.dialog or ""
+    risk = risky_controls.risk_to_confirm(text, warnings_count=True) or risky_controls.risk_of_button(text)
+    risk = risk or ("delete" if risky_controls.may_delete(text) else snapshot.begun.deed if snapshot.begun else None)
+    return StepRisk(risk=risk, submits=not risk, is_an_answer=True)
 
 
-def is_approved(sight: PageSnapshot, stake: StepRisk) -> bool:
+def is_approved(snapshot: PageSnapshot, assessment: StepRisk) -> bool:
     """Whether the step only confirms what the owner has just approved."""
-    begun = sight.begun
-    if not (begun and begun.is_approved and stake.is_an_answer and stake.risk == begun.deed):
+    begun = snapshot.begun
+    if not (begun and begun.is_approved and assessment.is_an_answer and assessment.risk == begun.deed):
         return False
-    return (stake.about if sight.dialog is None else sight.dialog) in begun.questions
+    return (assessment.about if snapshot.dialog is None else snapshot.dialog) in begun.questions

@@ -14,11 +14,11 @@ from yabby.features.browser.inspection.request_intent import PageRequest
 
 Kind = Literal["button", "field", "choice"]
 
-_LONGEST_ABOUT = 400
+_MAX_ABOUT = 400
 
 
 class ControlContext(Value):
-    """For a field or a choice, it tells of the button that Enter presses."""
+    """What the page says around a control. A field or a choice has the context of the button that Enter presses."""
 
     kind: Kind = "button"
     button: str = ""
@@ -27,10 +27,10 @@ class ControlContext(Value):
     confirms: RiskyAction | None = None
     """What the dialog or the page around it asks about."""
     is_an_answer: bool = False
-    """It answers a dialog or a question, and not with no."""
+    """Whether it answers a dialog or a question, and not with no."""
     suspected: RiskyAction | None = None
     opens: bool = False
-    """The markup shows that a dialog comes first."""
+    """Whether the markup shows that a dialog comes first."""
     acts_on_change: bool = False
     about: str = ""
     """The page's words for what it acts on."""
@@ -64,7 +64,7 @@ class _Control(BaseModel):
 
 
 class Surroundings(BaseModel):
-    """Of one frame."""
+    """The controls, forms and dialogs of one frame."""
 
     controls: dict[str, _Control]
     forms: list[_Form]
@@ -86,7 +86,7 @@ class Surroundings(BaseModel):
 
     @cached_property
     def _requests(self) -> dict[object, PageRequest]:
-        """Most fields of a long form submit the same one."""
+        """A cache of the requests that forms would make, since most fields of a long form submit the same one."""
         return {}
 
     def context(self, key: str) -> ControlContext | None:
@@ -94,17 +94,14 @@ class Surroundings(BaseModel):
             return None
         name, is_in_a_dialog = control.button, control.dialog is not None
         form = self.forms[control.form] if control.form in range(len(self.forms)) and control.form is not None else None
-        is_aside = risky_controls.declines(name) or risky_controls.is_read_only(name)
-        confirms = None if is_aside else self._confirms(control)
-        is_an_answer = not is_aside and (
-            is_in_a_dialog
-            or bool(confirms)
-            or (risky_controls.agrees(name) and risky_controls.is_a_question(control.near))
-        )
+        is_harmless = risky_controls.declines(name) or risky_controls.is_read_only(name)
+        confirms = None if is_harmless else self._confirms(control)
+        says_yes = risky_controls.agrees(name) and risky_controls.is_a_question(control.near)
+        is_an_answer = not is_harmless and (is_in_a_dialog or bool(confirms) or says_yes)
         is_suspect = self._is_deleting_chosen or (self._purpose == "delete" and bool(form))
-        is_suspect = (is_suspect and not is_aside) or risky_controls.may_delete(control.markup.replace("-", " "))
-        submits, deed = self._submits(control, form) if form else None, risky_controls.risk_of_button(name)
-        about = control.near if deed or is_an_answer or submits in ("delete", "pay for") else ""
+        is_suspect = (is_suspect and not is_harmless) or risky_controls.may_delete(control.markup.replace("-", " "))
+        submits, risk = self._submits(control, form) if form else None, risky_controls.risk_of_button(name)
+        about = control.near if risk or is_an_answer or submits in ("delete", "pay for") else ""
         if form and submits == "delete" and not confirms and (form.deleting_choice or form.ticked):
             about = f"{form.deleting_choice or self.titles[0]} ({form.ticked} ticked)"
         return ControlContext(
@@ -114,30 +111,26 @@ class Surroundings(BaseModel):
             confirms=confirms,
             is_an_answer=is_an_answer,
             suspected="delete" if is_suspect else None,
-            opens=control.opens or bool(deed and not (form or is_an_answer) and deed in self._prepared_questions),
+            opens=control.opens or bool(risk and not (form or is_an_answer) and risk in self._prepared_questions),
             acts_on_change=control.acts_on_change,
-            about=fix_surrogates(one_line(about, _LONGEST_ABOUT)),
+            about=fix_surrogates(one_line(about, _MAX_ABOUT)),
         )
 
     def _confirms(self, control: _Control) -> RiskyAction | None:
         name = control.button
         if control.dialog is not None:
-            if deed := risky_controls.risk_to_confirm(
-                control.near, warnings_count=risky_controls.agrees(name) or risky_controls.may_delete(name)
-            ):
-                return deed
-            deed = risky_controls.risk_of_title(control.dialog, is_a_dialog=True)
-            return (
-                deed
-                if deed == "delete" or risky_controls.agrees(name, deed) or risky_controls.risk_of_button(name)
-                else None
-            )
+            warnings_count = risky_controls.agrees(name) or risky_controls.may_delete(name)
+            if risk := risky_controls.risk_to_confirm(control.near, warnings_count):
+                return risk
+            risk = risky_controls.risk_of_title(control.dialog, is_a_dialog=True)
+            is_confirming = risk == "delete" or risky_controls.agrees(name, risk) or risky_controls.risk_of_button(name)
+            return risk if is_confirming else None
         if not (risky_controls.agrees(name) or risky_controls.risk_of_button(name) or risky_controls.may_delete(name)):
             return None
-        deed = risky_controls.risk_to_confirm(control.near, warnings_count=False)
+        risk = risky_controls.risk_to_confirm(control.near, warnings_count=False)
         is_meant = risky_controls.agrees(name, self._purpose) or risky_controls.risk_of_button(name) == self._purpose
         is_a_poll = control.form is None and risky_controls.is_a_poll(control.near)
-        return deed or (self._purpose if is_meant and not is_a_poll else None)
+        return risk or (self._purpose if is_meant and not is_a_poll else None)
 
     def _submits(self, control: _Control, form: _Form) -> RiskyAction | Literal["something", "nothing"]:
         if (key := (control.form, control.method, control.url, control.field)) not in self._requests:

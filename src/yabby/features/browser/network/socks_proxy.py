@@ -13,15 +13,15 @@ from yabby.net.command_proxy import LoopbackServer, connect, pipe
 
 _CONNECT_BY_NAME = b"\x05\x01\x00\x03"
 _GRANTED, _REFUSED = (b"\x05%c\x00\x01\x00\x00\x00\x00\x00\x00" % code for code in (0, 2))
-_MOST_REFUSALS = 200
+_MAX_REFUSALS = 200
 
 
 class SocksProxy(LoopbackServer):
     def __init__(self, addresses: Callable[[], Addresses], objection: Callable[[str], str | None]) -> None:
-        """`objection` says why a site may not be reached, if that is so."""
+        """`objection` returns why a site may not be reached, or None."""
         self._addresses, self._objection = addresses, objection
         self.refusals: dict[str, str] = {}
-        """The latest ones, by site."""
+        """Why each of the latest refused sites was refused."""
         self.sent = 0
         """Bytes that have gone out."""
         super().__init__()
@@ -33,12 +33,12 @@ class SocksProxy(LoopbackServer):
             with suppress(OSError, EOFError):
                 await reader.readexactly((await reader.readexactly(2))[1])
                 writer.write(b"\x05\x00")
-                far = await self._open(reader) if await reader.readexactly(4) == _CONNECT_BY_NAME else None
-                writer.write(_GRANTED if far else _REFUSED)
-                if far:
-                    ends.append(far[1])
-                    self._connections.add(far[1])
-                    await asyncio.gather(pipe(reader, far[1], self._count), pipe(far[0], writer))
+                remote = await self._open(reader) if await reader.readexactly(4) == _CONNECT_BY_NAME else None
+                writer.write(_GRANTED if remote else _REFUSED)
+                if remote:
+                    ends.append(remote[1])
+                    self._connections.add(remote[1])
+                    await asyncio.gather(pipe(reader, remote[1], self._count), pipe(remote[0], writer))
         finally:
             for each in ends:
                 each.close()
@@ -50,7 +50,7 @@ class SocksProxy(LoopbackServer):
     async def _open(self, reader: asyncio.StreamReader) -> tuple[asyncio.StreamReader, asyncio.StreamWriter] | None:
         host = (await reader.readexactly((await reader.readexactly(1))[0])).decode("latin-1").strip("[]")
         port = int.from_bytes(await reader.readexactly(2))
-        if not (url := canonical(f"http{'s' * (port == 443)}://{f'[{host}]' if ':' in host else host}:{port}")):
+        if not (url := canonical(f"http{'s' if port == 443 else ''}://{f'[{host}]' if ':' in host else host}:{port}")):
             return None
         self.refusals.pop(site := site_of(url), None)
         try:
@@ -58,5 +58,5 @@ class SocksProxy(LoopbackServer):
                 raise NetError(objection)
             return await connect(self._addresses(), host, port)
         except NetError as error:
-            self.refusals = dict([*self.refusals.items(), (site, str(error))][-_MOST_REFUSALS:])
+            self.refusals = dict([*self.refusals.items(), (site, str(error))][-_MAX_REFUSALS:])
             return None
