@@ -1,4 +1,4 @@
-"""What an adapter is. `Channel` is required, and each further ability is a protocol of its own."""
+"""The interface between yabby and a chat app. An adapter implements `Channel`, and any of the optional protocols."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,22 +13,25 @@ Style = Literal["bold", "italic", "strike", "code", "block", "link", "quote"]
 
 @dataclass(frozen=True)
 class Span:
+    """A stretch of text in one style. `start` and `end` count characters, as Python does."""
+
     style: Style
     start: int
     end: int
-    """Both count characters, as Python does."""
     value: str = ""
     """A link's address, or a block's language."""
 
 
 @dataclass(frozen=True)
 class Rich:
+    """Text with styles, in no app's markup."""
+
     text: str = ""
     spans: tuple[Span, ...] = ()
 
     def __add__(self, other: "Rich") -> "Rich":
-        by = len(self.text)
-        moved = (replace(each, start=each.start + by, end=each.end + by) for each in other.spans)
+        shift = len(self.text)
+        moved = (replace(each, start=each.start + shift, end=each.end + shift) for each in other.spans)
         return Rich(self.text + other.text, (*self.spans, *moved))
 
     def slice(self, start: int, end: int) -> "Rich":
@@ -37,7 +40,7 @@ class Rich:
         return Rich(self.text[start:end], tuple(spans))
 
     def plain(self) -> "Rich":
-        """Without styles. A link's address follows its text."""
+        """Return the text without styles. A link's address follows its label."""
         text = self.text
         for link in sorted((each for each in self.spans if each.style == "link"), key=lambda each: -each.end):
             text = f"{text[: link.end]} ({link.value}){text[link.end :]}"
@@ -45,12 +48,12 @@ class Rich:
 
 
 CANNOT_READ = "(This was a kind of message that yabby cannot read.)"
-"""The text of an `Inbound` of an unknown kind, so that its sender is not met with silence."""
+"""The text of an `Inbound` of an unknown kind, so that its sender still gets an answer."""
 
 
 @dataclass(frozen=True)
 class Credentials:
-    """What an adapter is made from: its part of one `[channels.KIND.ACCOUNT]` table."""
+    """The settings that an adapter is built from: its part of one `[channels.KIND.ACCOUNT]` table."""
 
     token: str | None = field(default=None, repr=False)
     secret: str | None = field(default=None, repr=False)
@@ -60,7 +63,7 @@ class Credentials:
     app_token: str | None = field(default=None, repr=False)
     encrypt_key: str | None = field(default=None, repr=False)
     folder: Path | None = None
-    """For what the account keeps between runs. It may not exist yet, and is left out of backups."""
+    """A folder for data that the account keeps between runs. It may not exist yet, and is left out of backups."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,9 @@ class Inbound:
     """A message, or a press of a button, which arrives as the button's command."""
 
     id: str
-    """The same for every delivery of it, and for nothing else on this account."""
+    """An id that is the same for every delivery of this message, and unique on this account."""
     chat: str
-    """In a direct chat, the sender's id."""
+    """The group's id or, in a direct chat, the sender's."""
     sender: str
     text: str = ""
     sender_name: str = ""
@@ -78,15 +81,15 @@ class Inbound:
     in_group: bool = False
     mentioned: bool = False
     from_bot: bool = False
-    """This account's own message, come back, or another bot's."""
+    """Whether a bot sent it. That includes an echo of this account's own message."""
     forwarded_from: str | None = None
-    """Set if the sender did not write the text."""
+    """The author of the text, if that is not the sender."""
     quoted: str = ""
-    """What it replies to."""
+    """The text of the message that it replies to."""
     attachments: tuple[Attachment, ...] = ()
     quoted_attachments: tuple[Attachment, ...] = ()
     continues: bool = False
-    """The app has probably cut one message in several, and this is not the last."""
+    """Whether the app has probably split one message, and more parts follow."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class File:
 
 @dataclass(frozen=True)
 class Outbound:
-    """It fits the channel. With a file, the text is at most a short line."""
+    """A message that already fits the channel. If it has a file, its text is at most a short line."""
 
     to: Address
     text: Rich = field(default_factory=Rich)
@@ -112,17 +115,17 @@ class Outbound:
     file: File | None = None
     quiet: bool = False
     key: str = ""
-    """A UUID that is the same for every attempt at it, for a service that ignores repeats. A draft has none."""
+    """A UUID that is the same for every attempt to send it, for a service that ignores repeats. A draft has none."""
     verbatim: bool = False
-    """It is part of an approval card, which must be shown exactly as it is or not at all."""
+    """Whether it is part of an approval card, which must be shown exactly as it is or not at all."""
 
 
 class ChannelError(Exception):
-    """The message names the cause, for the owner."""
+    """A failure of a chat app. Its message names the cause, for the owner."""
 
 
 class RetryLater(ChannelError):
-    """Nothing was sent."""
+    """Nothing was sent, and a later attempt may work."""
 
     def __init__(self, cause: str, seconds: float | None = None) -> None:
         super().__init__(cause)
@@ -130,11 +133,11 @@ class RetryLater(ChannelError):
 
 
 class QuotaSpent(RetryLater):
-    """It may be weeks, so the owner is told. The chat's letters are tried again hourly, and with each new one."""
+    """A used-up quota. It may last weeks, so the owner is told. yabby retries hourly, and with each new message."""
 
 
 class OutcomeUnknown(ChannelError):
-    """It may have been sent."""
+    """The message may or may not have been sent."""
 
 
 class Rejected(ChannelError):
@@ -142,14 +145,14 @@ class Rejected(ChannelError):
 
 
 class MarkupRefused(Rejected):
-    """The same text without styles may do."""
+    """The app refused the styles, and may accept the same text without them."""
 
 
 class Host(Protocol):
     """The gateway, as an adapter sees it."""
 
     commands: Mapping[str, str]
-    """The slash commands and what they do, for a menu."""
+    """The slash commands with their descriptions, for a menu."""
 
     @property
     def people(self) -> Sequence[str]:
@@ -159,39 +162,39 @@ class Host(Protocol):
     def groups(self) -> Sequence[str]: ...
 
     def accept(self, messages: Sequence[Inbound]) -> None:
-        """Store them. Acknowledge them to the service only if this returns."""
+        """Store the messages. Acknowledge them to the service only after this returns."""
 
     def connected(self) -> None:
-        """The connection works, and what had piled up has been accepted."""
+        """Report that the connection works, and that the backlog has been accepted."""
 
     def failed(self, error: BaseException) -> None:
-        """The connection is down, and `listen` goes on since its library reconnects by itself."""
+        """Report that the connection is down, while `listen` goes on because its library reconnects by itself."""
 
     def offer(self, code: str) -> None:
-        """The owner must scan this QR code, which replaces the one before, to link the account."""
+        """Show the owner a QR code that links the account. It replaces the previous code."""
 
     def linked_by(self, person: str) -> None:
-        """They have scanned it with their personal account."""
+        """Report that this person has scanned the QR code with their personal account."""
 
     def moved(self, old: str, new: str) -> None:
-        """A group has a new id."""
+        """Report that a group has a new id."""
 
     def report(self, text: str) -> None:
         """Tell the owner."""
 
 
 class Channel(Protocol):
-    """One whose app has no fixed-width text also sets `has_fixed_width = False`, and gets its tables as lists."""
+    """A chat app's adapter. If the app has no fixed-width font, set `has_fixed_width = False` to get tables as lists."""
 
     max_chars: int
-    """No message with more characters fits."""
+    """The most characters that a message can have."""
     max_file_bytes: int
     has_buttons: bool
     personal: bool
-    """It is the owner's own account, so a stranger must not learn that a program reads it."""
+    """Whether this is the owner's own account, so that a stranger must not learn that a program reads it."""
 
     def fits(self, text: Rich) -> bool:
-        """Whether it can be one message. If so, any part of it can."""
+        """Whether the text can be one message. If it can, so must any part of it."""
 
     async def check(self) -> str:
         """Try the credentials, and return the account's name. Raise `ChannelError`."""
@@ -207,7 +210,7 @@ class Channel(Protocol):
 
 @runtime_checkable
 class Editable(Protocol):
-    """Channels with this show a reply while it streams, and progress. Both raise as `send` does."""
+    """A channel that can show progress, and a reply while it streams. Its methods raise as `send` does."""
 
     async def edit(self, sent: str, message: Outbound) -> None: ...
 
@@ -216,18 +219,18 @@ class Editable(Protocol):
 
 @runtime_checkable
 class Bundles(Protocol):
-    """Each request costs, so what waits for a chat goes together. Nothing streams in such a channel."""
+    """A channel that pays for each request, so a chat's waiting messages go together. It streams nothing."""
 
     max_bundle: int
 
     async def send_bundle(self, messages: Sequence[Outbound]) -> None:
-        """All or none. It raises as `send` does."""
+        """Send all of the messages or none. Raise as `send` does."""
 
 
 @runtime_checkable
 class Typing(Protocol):
     async def typing(self, chat: Address) -> None:
-        """It is called again every four seconds."""
+        """Show the typing indicator. yabby calls this again every four seconds."""
 
 
 @runtime_checkable
@@ -244,4 +247,4 @@ class Webhook(Protocol):
 @runtime_checkable
 class Serves(Protocol):
     def served(self, key: str) -> File | None:
-        """The file for `GET /channels/KIND/ACCOUNT/files/KEY/NAME`. Anyone can ask, so a key must be unguessable."""
+        """Return the file for `GET /channels/KIND/ACCOUNT/files/KEY/NAME`. Anyone can ask, so keys must be unguessable."""

@@ -1,4 +1,4 @@
-"""What some apps want to be told of a recording."""
+"""Reads the length and format of a recording, which some apps ask for."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from tinytag import TinyTag, TinyTagException
 
 
 def seconds_of(path: Path) -> float | None:
-    """None if it is no recording that can be read. The file's name does not matter."""
+    """Return a recording's length, or None if it cannot be read. The file's name does not matter."""
     try:
         with path.open("rb") as file:
             return TinyTag.get(file_obj=file, tags=False).duration or None
@@ -15,7 +15,7 @@ def seconds_of(path: Path) -> float | None:
 
 
 def is_opus(path: Path) -> bool:
-    """In Ogg, which is all that the apps play as a voice note."""
+    """Whether the file is Opus in Ogg, the only format that the apps play as a voice note."""
     with path.open("rb") as file:
         start = file.read(36)
     return start.startswith(b"OggS") and start.endswith(b"OpusHead")

@@ -19,7 +19,10 @@ def extra_of(kind: str) -> str | None:
 
 
 def adapter(kind: str) -> AdapterFactory:
-    """Raises `UsageError`, or `MissingError` until its extra is installed. A package's own adapter comes first."""
+    """Return the adapter for a kind. Raises `UsageError`, or `MissingError` if its extra is not installed.
+
+    An adapter from another package takes the place of a built-in one, except Telegram's.
+    """
     known = _BUILT_IN if kind == "telegram" else _BUILT_IN | {each.name: each for each in entry_points(group=GROUP)}
     if kind not in known:
         names = [*sorted(known.keys() - CHANNEL_SPECS.keys()), *CHANNEL_SPECS]

@@ -1,4 +1,4 @@
-"""From a model's markdown to styled text that reads well on a phone."""
+"""Converts a model's markdown to styled text that reads well on a phone."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,16 +17,16 @@ _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike", "h
 
 
 def styled(markdown: str, widest_table: int = WIDEST_TABLE) -> Rich:
-    """What cannot be parsed without loss stays as it is."""
-    tokens, page = PARSER.parse(markdown), _Page(re.split(r"\r\n?|\n", markdown), widest_table)
+    """Convert markdown to styled text. Whatever cannot be parsed without loss stays as it is."""
+    tokens, writer = PARSER.parse(markdown), _RichWriter(re.split(r"\r\n?|\n", markdown), widest_table)
     if is_too_deep(tokens):
         return Rich(markdown)
-    page.blocks(SyntaxTreeNode(tokens).children)
-    rich = page.finish()
+    writer.blocks(SyntaxTreeNode(tokens).children)
+    rich = writer.finish()
     return rich if rich.text.strip() else Rich(markdown)
 
 
-class _Page:
+class _RichWriter:
     def __init__(self, source: Sequence[str] = (), widest_table: int = WIDEST_TABLE) -> None:
         self._source, self._widest_table = source, widest_table
         self._pieces: list[str] = []
@@ -68,7 +68,7 @@ class _Page:
                     numbers = [str(int(numbers[0]) + at) for at in range(len(numbers))]
                 for at, item in enumerate(node.children):
                     mark = f"{numbers[at]}{item.markup}" if numbers[at] else "+" if item.markup == "+" else "•"
-                    self.write("\n" * bool(at) + f"{indent}{mark} ")
+                    self.write(f"\n{indent}{mark} " if at else f"{indent}{mark} ")
                     self.blocks(item.children, f"{indent}   ")
             case "blockquote":
                 with self.style("quote"):
@@ -107,7 +107,7 @@ class _Page:
             self.inline(child)
 
     def _link(self, node: SyntaxTreeNode, url: str) -> None:
-        """A picture becomes a link too: showing it would call its address unasked."""
+        """Write a link. A picture becomes a link too, since showing it would fetch its address without the owner's tap."""
         label = _text(node.children)
         if not label or PARSER.normalizeLink(label) == url or node.markup == "autolink":
             self.write(label or url)
@@ -136,7 +136,7 @@ class _Page:
 
 
 def _text(nodes: Sequence[SyntaxTreeNode]) -> str:
-    page = _Page()
+    writer = _RichWriter()
     for node in nodes:
-        page.inline(node)
-    return page.finish().plain().text
+        writer.inline(node)
+    return writer.finish().plain().text

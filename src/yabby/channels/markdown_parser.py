@@ -1,4 +1,4 @@
-"""Markdown as models write it. Where CommonMark would swallow a character that was meant, the character stays."""
+"""Parses markdown as models write it. A character that CommonMark would swallow is kept if it was meant literally."""
 
 import re
 from collections.abc import Sequence
@@ -32,9 +32,8 @@ class _State(StateInline):
             can_close &= not (after.isascii() and after.isalnum())
         elif (before + after).isascii() and (before + after).isalnum():  # 138****5678, 2**10, 3~~5
             can_open, can_close = False, not (before + after).isdigit()
-        elif any(
-            east_asian_width(each) in "WF" for each in (before, after)
-        ):  # CommonMark wants a space after **注意：**
+        elif any(east_asian_width(each) in "WF" for each in (before, after)):
+            # CommonMark would want a space after **注意：**
             can_open, can_close = not after.isspace(), not before.isspace()
         return Scanned(can_open, can_close, found.length)
 
@@ -48,7 +47,7 @@ class _Inline(ParserInline):
 
 
 def _escape(state: StateInline, silent: bool) -> bool:
-    """A backslash goes only where it shields markup, and never in a Windows path."""
+    """Drop a backslash only where it escapes markup, and never in a Windows path."""
     at = state.pos
     if not re.match(r"\\[*_`#|\[\]~<>$\n]", state.src[at : at + 2]):
         return False
@@ -63,7 +62,7 @@ PARSER.enable(["table", "strikethrough"]).disable("reference")  # a list of sour
 
 
 def is_too_deep(tokens: Sequence[Token]) -> bool:
-    """The parser drops what is nested any deeper."""
+    """Whether the text is nested so deeply that the parser has dropped some of it."""
     return any(each.level >= MAX_NESTING - 1 for token in tokens for each in (token, *(token.children or ())))
 
 

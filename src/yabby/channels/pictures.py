@@ -1,4 +1,4 @@
-"""What some apps want to be sent with a picture."""
+"""Makes the thumbnails that some apps want along with a picture."""
 
 import io
 from contextlib import suppress
@@ -10,14 +10,15 @@ from PIL import Image, ImageOps
 
 @dataclass(frozen=True)
 class Thumbnail:
+    """A small JPEG, with the width and height of the full picture."""
+
     jpeg: bytes
     width: int
     height: int
-    """Both are the whole picture's."""
 
 
 def thumbnail(path: Path, side: int) -> Thumbnail | None:
-    """None unless it is a JPEG or a PNG, which are what the apps show."""
+    """Return None unless the file is a JPEG or a PNG, which are the formats that the apps show."""
     with suppress(OSError, Image.DecompressionBombError), Image.open(path, formats=("JPEG", "PNG")) as stored:
         picture = ImageOps.exif_transpose(stored)
         size = picture.size

@@ -1,4 +1,4 @@
-"""A memory that others' messages fill, and so must not grow for ever."""
+"""`Recent`: a dictionary of bounded size, for caches that other people's messages fill."""
 
 from collections import OrderedDict
 from typing import TypeVar
@@ -7,14 +7,14 @@ T = TypeVar("T")
 
 
 class Recent(OrderedDict[str, T]):
-    """It keeps the entries that were set last."""
+    """A dictionary that keeps only the entries that were set last."""
 
-    def __init__(self, most: int = 1_000) -> None:
+    def __init__(self, max_size: int = 1_000) -> None:
         super().__init__()
-        self._most = most
+        self._max_size = max_size
 
     def __setitem__(self, key: str, value: T) -> None:
         super().__setitem__(key, value)
         self.move_to_end(key)
-        if len(self) > self._most:
+        if len(self) > self._max_size:
             self.popitem(last=False)

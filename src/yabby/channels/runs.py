@@ -1,4 +1,4 @@
-"""Styled text as blocks of evenly styled runs, from which an adapter writes its app's own dialect."""
+"""Breaks styled text into blocks of evenly styled runs, from which an adapter writes its app's markup."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,13 +12,13 @@ from yabby.channels import Rich, Span, Style
 class Run:
     text: str
     styles: frozenset[Style] = frozenset()
-    """Of bold, italic, strike and code."""
+    """Any of bold, italic, strike and code."""
     link: str = ""
 
 
 @dataclass(frozen=True)
 class Block:
-    """The blocks' texts add up to the whole, so the line ends between two blocks belong to a text block."""
+    """Prose, a quote or code. The blocks' texts add up to the whole, so line ends between them are in text blocks."""
 
     kind: Literal["text", "quote", "code"]
     runs: tuple[Run, ...]
@@ -30,7 +30,7 @@ class Block:
 
 
 def blocks(rich: Rich) -> Iterator[Block]:
-    """Code in a quote is a block of its own, between two quotes."""
+    """Split styled text into blocks. Code inside a quote is a block of its own, between two quotes."""
     for around, pieces in groupby(_pieces(rich), lambda piece: _innermost_block(piece[1])):
         runs = tuple(_run(*each) for each in pieces)
         if around and around.style == "block":
@@ -40,9 +40,9 @@ def blocks(rich: Rich) -> Iterator[Block]:
 
 
 def marked(runs: Sequence[Run], marks: Mapping[Style, str], write: Callable[[Run], str]) -> str:
-    """For a dialect with paired marks, outermost first. No pair spans a line end or has white space at its edge.
+    """Write runs in a markup with paired marks. No pair spans a line end or has white space at its edge.
 
-    `write` gives a run's own text, escaped, with its code and its link.
+    `marks` lists the outermost first. `write` returns one run's text, escaped, with its code style and its link.
     """
     if not marks:
         return "".join(map(write, runs))

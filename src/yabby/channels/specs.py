@@ -1,21 +1,23 @@
-"""What yabby knows of each built-in chat app without importing its library: how it is set up, and what its ids are."""
+"""Describes each built-in chat app without importing its library: how it is set up, and what its ids look like."""
 
 import re
 from dataclasses import dataclass, replace
 from unicodedata import normalize
 
-_DIRECTION = "\u202a\u202c\u202d\u200e "  # a number that is copied from a phone's contacts has such marks around it
+_DIRECTION_MARKS = (
+    "\u202a\u202c\u202d\u200e "  # a number that is copied from a phone's contacts has such marks around it
+)
 
 
 @dataclass(frozen=True)
 class CredentialField:
     key: str
-    """In the account's table."""
+    """The key in the account's table."""
     label: str
     variable: str | None = None
-    """Its name in .env, if it is a secret."""
+    """The name in .env, if the value is a secret."""
     if_skipped: str | None = None
-    """What leaving it out means, if it may be left out."""
+    """The effect of leaving it out, if it is optional."""
 
 
 @dataclass(frozen=True)
@@ -30,27 +32,29 @@ class ChannelSpec:
     adapter: str
     extra: str | None
     steps: tuple[str, ...]
-    """What the owner does in the app to get the `fields`."""
+    """The steps by which the owner gets the `fields` from the app."""
     fields: tuple[CredentialField, ...]
     person: IdFormat
     group: IdFormat
     own_id: str = ""
-    """Where owners can look up their own id."""
+    """The place where owners can look up their own id."""
     afterwards: tuple[str, ...] = ()
-    """`{path}` stands for the path of the account's webhook."""
+    """The steps that follow the setup. `{path}` stands for the path of the account's webhook."""
     invitation: str = "Send {bot}, in a direct chat,"
     if_unreachable: str = ""
-    """Why a bot may be unable to write to someone."""
+    """The usual reason why the bot cannot write to someone."""
     webhook_key: str | None = None
-    """With this credential, the account hears only through a running gateway."""
+    """The credential which, if set, means that the account receives only through a running gateway's webhook."""
 
     def uses_webhook(self, credentials: object) -> bool:
         return bool(self.webhook_key and getattr(credentials, self.webhook_key))
 
 
 def phone_number(text: str) -> str:
-    """As WhatsApp's ids have it. What is no phone number stays as it is."""
-    typed = re.fullmatch(r"([\d\s+().-]+)(?:@s\.whatsapp\.net|@c\.us)?", normalize("NFKC", text).strip(_DIRECTION))
+    """Return a phone number in the form of WhatsApp's ids. Any other text is returned unchanged."""
+    typed = re.fullmatch(
+        r"([\d\s+().-]+)(?:@s\.whatsapp\.net|@c\.us)?", normalize("NFKC", text).strip(_DIRECTION_MARKS)
+    )
     digits = re.sub(r"\D", "", typed[1].replace("(0)", "")).removeprefix("00") if typed else ""
     return digits if 0 < len(digits) <= 15 else text
 

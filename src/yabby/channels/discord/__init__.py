@@ -1,4 +1,4 @@
-"""Discord, through discord.py's HTTP client and gateway socket.
+"""The Discord adapter, built on discord.py's HTTP client and gateway socket.
 
-Its models are not used: they need a full cache, and one field that they cannot read would end the connection.
+The library's models are not used: they need a full cache, and one unreadable field would end the connection.
 """

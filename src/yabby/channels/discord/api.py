@@ -1,4 +1,4 @@
-"""One account's REST API: where it is, which channel an id stands for, and what its errors mean."""
+"""Calls Discord's REST API, finds the channel that an id stands for, and translates Discord's errors."""
 
 import asyncio
 import json
@@ -15,16 +15,15 @@ import discord
 from discord.http import HTTPClient, Route
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels.common import Json, nothing_sent
 from yabby.core.values import Address
 from yabby.net.http_clients import proxy_for, tls
 
-Json = dict[str, Any]
-
 BAD_TOKEN = "Discord refuses the token. Get a new one with Reset Token, under Bot in the Developer Portal."
-THREADS = (10, 11, 12)  # another channel's parent is its category
+THREAD_TYPES = (10, 11, 12)  # another channel's parent is its category
 
-_PATIENCE = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
-_LONGEST_PACING = 30  # the library waits this long at most for a bucket that it knows to be empty
+_TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
+_MAX_RATE_LIMIT_WAIT = 30  # the library waits this long at most for a bucket that it knows to be empty
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _OPENS_CHATS_TOO_FAST = 40003
 _ADVICE = {
@@ -39,29 +38,25 @@ class NotFound(Rejected):
     pass
 
 
-class NoAnswer(RetryLater):
-    pass
-
-
 class DiscordApi(HTTPClient):
     def __init__(self, token: str, api_base: str | None) -> None:
         self._secret = token
         self._origin = re.sub(r"(/api(/v\d+)?)?/*$", "", api_base or "https://discord.com", count=1)
         proxy = proxy_for(self._origin)
-        super().__init__(discord.utils.MISSING, proxy=proxy, max_ratelimit_timeout=_LONGEST_PACING)
+        super().__init__(discord.utils.MISSING, proxy=proxy, max_ratelimit_timeout=_MAX_RATE_LIMIT_WAIT)
         self._me: Json = {}
         self._logging_in, self._is_closed = asyncio.Lock(), False
         self._clock_ahead = 0.0
         self._channels: dict[str, Json] = {}
         self.direct_chats: dict[str, str] = {}
-        """Their channels' ids, by person."""
+        """The channel id of each person's direct chat."""
 
     def now(self) -> float:
-        """By Discord's clock, which dates the messages."""
+        """Return the time by Discord's clock, which dates the messages."""
         return time.time() + self._clock_ahead
 
     async def me(self) -> Json:
-        """The first call logs in, which opens the session."""
+        """Return the bot's user. The first call logs in, which opens the session."""
         async with self._logging_in:
             if self._is_closed:
                 raise RetryLater("The account's connection to Discord has been closed.")
@@ -80,26 +75,26 @@ class DiscordApi(HTTPClient):
         self._is_closed = True
         await super().close()
 
-    async def call(self, route: Route, **how: Any) -> Any:
+    async def call(self, route: Route, **options: Any) -> Any:
         await self.me()
-        return await self.request(route, **how)
+        return await self.request(route, **options)
 
     async def get(self, path: str, query: Json | None = None, **ids: str) -> Any:
         with nothing_sent():
             return await self.call(Route("GET", path, **ids), params=query)
 
-    async def request(self, route: Route, **how: Any) -> Any:
+    async def request(self, route: Route, **options: Any) -> Any:
         route = copy(route)
-        route.url = f"{self._origin}/api/v10{route.url.removeprefix(Route.BASE)}"  # BASE is the whole process's
-        with self.explained():
-            answer = await super().request(route, timeout=_PATIENCE, raise_for_status=self._inspect, **how)
+        route.url = f"{self._origin}/api/v10{route.url.removeprefix(Route.BASE)}"  # BASE is shared by all accounts
+        with self.translate_errors():
+            answer = await super().request(route, timeout=_TIMEOUT, raise_for_status=self._inspect, **options)
         try:
             return json.loads(answer) if answer and isinstance(answer, str) else answer
         except ValueError:
             raise OutcomeUnknown(f"{self._origin} does not answer as Discord does.") from None
 
     async def _inspect(self, response: aiohttp.ClientResponse) -> None:
-        """It sees each answer before the library, which would sleep and try four more times."""
+        """Raise on a rate limit or a server error before the library can sleep and try four more times."""
         with suppress(KeyError, ValueError):
             self._clock_ahead = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
         if response.status == 429:
@@ -122,7 +117,7 @@ class DiscordApi(HTTPClient):
         return self.direct_chats[person]
 
     async def channel_of(self, chat: Address) -> str:
-        """People's and channels' ids look alike, but no id is both."""
+        """Return the channel to post in. The ids of people and channels look alike, but no id is both."""
         if not chat.private and chat.chat not in self.direct_chats:
             with suppress(NotFound):
                 channel_id = str((await self.channel(chat.chat))["id"])
@@ -130,46 +125,37 @@ class DiscordApi(HTTPClient):
         return await self.direct_chat(chat.chat)
 
     async def _is_thread_of(self, parent: str, thread: str) -> bool:
-        """A thread is a channel, so an address could name any channel as its thread."""
+        """Whether `thread` belongs to `parent`. A thread is a channel, so an address could name any channel as one."""
         with suppress(NotFound):
             found = await self.channel(thread) if thread else {}
-            return found.get("type") in THREADS and found.get("parent_id") == parent
+            return found.get("type") in THREAD_TYPES and found.get("parent_id") == parent
         return False
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
-        """The libraries' own words are left out where they can hold an address, and so a proxy's password."""
+    def translate_errors(self) -> Iterator[None]:
+        """Raise `ChannelError` for library errors. Their text is left out where it could hold a proxy's password."""
         try:
             yield
         except discord.RateLimited as fault:
             raise RetryLater(f"Discord asks to wait {fault.retry_after:.0f} s.", fault.retry_after) from None
         except discord.HTTPException as fault:
-            raise self._meaning(fault) from None
+            raise self._channel_error(fault) from None
         except (*_NOT_SENT, aiohttp.InvalidURL) as fault:
             cause = getattr(fault, "strerror", None) or "Check the network, the proxy and api_base."
             raise RetryLater(f"Discord cannot be reached. {cause}") from None
         except (aiohttp.ClientError, OSError):
             raise OutcomeUnknown("The connection to Discord broke before it had answered.") from None
 
-    def _meaning(self, fault: discord.HTTPException) -> ChannelError:
-        said = " ".join(fault.text.replace(self._secret, "[the token]").split())[:300].rstrip(".")
+    def _channel_error(self, fault: discord.HTTPException) -> ChannelError:
+        detail = " ".join(fault.text.replace(self._secret, "[the token]").split())[:300].rstrip(".")
         if fault.status == 401:
             return RetryLater(BAD_TOKEN)
         if fault.code == _OPENS_CHATS_TOO_FAST:
-            return RetryLater(f"Discord asks to wait: {said}.", 60)
+            return RetryLater(f"Discord asks to wait: {detail}.", 60)
         if fault.status == 403 and not fault.code:
             return RetryLater("Discord, or a firewall on the way to it, shuts this computer out (HTTP 403).")
         kind = NotFound if fault.status == 404 else Rejected
-        return kind(f"Discord refuses it: {said or fault.status}. {_ADVICE.get(fault.code, '')}".strip())
-
-
-@contextmanager
-def nothing_sent() -> Iterator[None]:
-    """For a request that puts nothing in a chat, however it ends."""
-    try:
-        yield
-    except OutcomeUnknown as fault:
-        raise NoAnswer(str(fault)) from None
+        return kind(f"Discord refuses it: {detail or fault.status}. {_ADVICE.get(fault.code, '')}".strip())
 
 
 async def _seconds_to_wait(response: aiohttp.ClientResponse) -> float:

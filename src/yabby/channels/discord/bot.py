@@ -1,4 +1,4 @@
-"""The adapter itself, and sending."""
+"""`Discord`: the adapter's public methods, and the sending of messages."""
 
 import re
 from contextlib import suppress
@@ -9,8 +9,9 @@ from discord.http import Route
 
 from yabby.channels import Credentials, Host, Outbound, Rejected, Rich
 from yabby.channels.bookmark import Bookmark
+from yabby.channels.common import Json
 from yabby.channels.discord import files
-from yabby.channels.discord.api import DiscordApi, Json, NotFound
+from yabby.channels.discord.api import DiscordApi, NotFound
 from yabby.channels.discord.connection import NO_INTENT
 from yabby.channels.discord.listener import DiscordListener
 from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, to_markdown
@@ -40,7 +41,7 @@ class Discord:
         await self._api.close()
 
     def fits(self, text: Rich) -> bool:
-        """The marks and backslashes count."""
+        """Whether the text fits once its marks and backslashes are added."""
         return all(utf16_length(to_markdown(text, has_links)) <= self.max_chars for has_links in (True, False))
 
     async def check(self) -> str:
@@ -60,8 +61,8 @@ class Discord:
     async def send(self, message: Outbound) -> str:
         route = Route("POST", _MESSAGES, channel_id=await self._api.channel_of(message.to))
         payload = _content(message) | {
-            "flags": SUPPRESS_EMBEDS | _SILENT * message.quiet,
-            # A draft gets one too, since on macOS the library repeats a request whose connection was reset.
+            "flags": SUPPRESS_EMBEDS | (_SILENT if message.quiet else 0),
+            # A draft gets a nonce too, since on macOS the library repeats a request whose connection was reset.
             "nonce": (message.key or str(uuid4())).replace("-", "")[:25],
             "enforce_nonce": True,
         }
@@ -77,9 +78,8 @@ class Discord:
             await self._api.call(await self._route("DELETE", chat, sent))
 
     async def typing(self, chat: Address) -> None:
-        await self._api.call(
-            Route("POST", "/channels/{channel_id}/typing", channel_id=await self._api.channel_of(chat))
-        )
+        channel_id = await self._api.channel_of(chat)
+        await self._api.call(Route("POST", "/channels/{channel_id}/typing", channel_id=channel_id))
 
     async def download(self, attachment: Attachment) -> bytes:
         return await files.download(self._api, attachment)

@@ -1,4 +1,7 @@
-"""The gateway socket. The library keeps its heartbeat, but its own loop would hide an outage and sleep through it."""
+"""Opens and resumes Discord's gateway socket.
+
+The library sends the heartbeats. Its reconnect loop is not used, since it would hide an outage and sleep through it.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -11,7 +14,8 @@ from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 from yarl import URL
 
 from yabby.channels import ChannelError, RetryLater
-from yabby.channels.discord.api import BAD_TOKEN, DiscordApi, Json
+from yabby.channels.common import Json
+from yabby.channels.discord.api import BAD_TOKEN, DiscordApi
 
 NO_INTENT = "Turn on Message Content Intent, under Bot at https://discord.com/developers/applications."
 
@@ -29,11 +33,11 @@ _REFUSALS = {
 _PAUSE_AFTER_REFUSAL = 120
 _SPARE_SESSIONS = 5
 
-discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # they are about calls
+discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # these warnings are about voice calls
 
 
 class Dropped(ChannelError):
-    """Discord does this to every connection, several times a day."""
+    """A lost connection that can be resumed. Discord drops every connection several times a day."""
 
 
 class DiscordConnection:
@@ -46,7 +50,7 @@ class DiscordConnection:
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        """It resumes the last session if it can."""
+        """Hold a connection open, resuming the last session if possible."""
         last, self._socket, self._client.loop = self._socket, None, asyncio.get_running_loop()
         try:
             await self._open(await self._new_session() if not (last and last.session_id) else _resumption(last))
@@ -64,9 +68,9 @@ class DiscordConnection:
             await self._close(4000)
 
     async def next_event(self) -> tuple[str, Json]:
-        """One without a name only shows that the connection lives."""
+        """Return the next event's name and data. An empty name only shows that the connection is alive."""
         assert self._socket
-        with self._api.explained():
+        with self._api.translate_errors():
             await self._socket.poll_event()
         return self._events.pop() if self._events else ("", {})
 
@@ -78,20 +82,20 @@ class DiscordConnection:
             raise RetryLater("The bot has used up today's connections. Does another program use its token?", seconds)
         return {"gateway": URL(found["url"])}
 
-    async def _open(self, how: dict[str, Any]) -> None:
+    async def _open(self, options: dict[str, Any]) -> None:
         connection = self
 
         class Socket(DiscordWebSocket):
-            def __init__(self, *given: Any, **named: Any) -> None:
-                super().__init__(*given, **named)
+            def __init__(self, *args: Any, **kwargs: Any) -> None:
+                super().__init__(*args, **kwargs)
                 connection._socket = self  # a handshake that fails halfway has a heartbeat's thread to stop
 
-        with self._api.explained():
+        with self._api.translate_errors():
             async with asyncio.timeout(30):
-                socket = await Socket.from_client(self._client, initial=True, **how)
-        socket._discord_parsers = {name: partial(self._note, name) for name in _EVENTS}
+                socket = await Socket.from_client(self._client, initial=True, **options)
+        socket._discord_parsers = {name: partial(self._queue_event, name) for name in _EVENTS}
 
-    def _note(self, name: str, data: Json) -> None:
+    def _queue_event(self, name: str, data: Json) -> None:
         self._events.append((name, data))
 
     async def _close(self, code: int) -> None:

@@ -1,4 +1,4 @@
-"""From Discord's messages and interactions to inbound messages."""
+"""Converts Discord's messages and interactions to `Inbound` messages."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -8,18 +8,18 @@ from typing import Any
 import discord
 
 from yabby.channels import CANNOT_READ, Inbound
-from yabby.channels.discord.api import THREADS, Json
-from yabby.core.messages import Attachment, FileKind
+from yabby.channels.common import Json, file_kind, summary
+from yabby.channels.discord.api import THREAD_TYPES
+from yabby.core.messages import Attachment
 
 COMMAND, PRESS = 2, 3
 
-_NOBODY_SAID_IT = {each.value for each in discord.MessageType} - {0, 19}  # all but a message and a reply
-_KINDS: dict[str, FileKind] = {"image": "photo", "audio": "audio", "video": "video"}
+_SYSTEM_MESSAGES = {each.value for each in discord.MessageType} - {0, 19}  # all but a message and a reply
 
 
 def from_message(message: Json, channel: Json | None, me: str, my_roles: Collection[str]) -> Inbound | None:
-    """`channel` is None in a direct chat. Returns None for what nobody said, such as a pin or a new member."""
-    if message.get("type") in _NOBODY_SAID_IT:
+    """Return None for a system message, such as a pin or a new member. `channel` is None in a direct chat."""
+    if message.get("type") in _SYSTEM_MESSAGES:
         return None
     replied = message.get("referenced_message") or {}
     replies_to_me = replied.get("author", {}).get("id") == me
@@ -38,7 +38,7 @@ def from_message(message: Json, channel: Json | None, me: str, my_roles: Collect
         text=text,
         mentioned=names_me or names_my_role or replies_to_me,
         forwarded_from="someone" if message.get("message_snapshots") else "a poll" if message.get("poll") else None,
-        quoted="\n".join([_text(replied), *(f"({x.kind}: {x.name})" for x in _attachments(replied))]).strip(),
+        quoted=summary(_text(replied), _attachments(replied)),
         attachments=attachments,
         quoted_attachments=() if replies_to_me else tuple(_attachments(replied)),
     )
@@ -59,9 +59,9 @@ def from_interaction(interaction: Json) -> Inbound:
     return _inbound(interaction, person, channel, text=text, mentioned=True)
 
 
-def _inbound(event: Json, person: Json, channel: Json | None, **said: Any) -> Inbound:
+def _inbound(event: Json, person: Json, channel: Json | None, **fields: Any) -> Inbound:
     chat, thread = channel["id"] if channel else person["id"], ""
-    if channel and channel.get("type") in THREADS:
+    if channel and channel.get("type") in THREAD_TYPES:
         chat, thread = channel["parent_id"], chat
     return Inbound(
         id=event["id"],
@@ -71,7 +71,7 @@ def _inbound(event: Json, person: Json, channel: Json | None, **said: Any) -> In
         sender_name=_name(person),
         in_group=channel is not None,
         from_bot=bool(person.get("bot") or person.get("system") or event.get("webhook_id")),
-        **said,
+        **fields,
     )
 
 
@@ -108,9 +108,9 @@ def files_in(message: Json) -> list[Json]:
 
 def _attachments(message: Json) -> Iterator[Attachment]:
     for file in files_in(message):
-        kind = _KINDS.get((file.get("content_type") or "").partition("/")[0], "file")
+        kind = file_kind(file.get("content_type"))
         name, suffix = file["filename"], PurePosixPath(file["filename"]).suffix
-        if title := file.get("title"):  # the file's name has lost its Chinese
+        if title := file.get("title"):  # Discord strips Chinese from `filename`
             name = title.removesuffix(suffix) + suffix
         yield Attachment(
             kind="voice" if file.get("waveform") is not None else kind,

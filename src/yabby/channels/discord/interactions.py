@@ -1,4 +1,4 @@
-"""Slash commands and buttons. Each gets its final answer at once, and what the gateway says follows as a message."""
+"""Handles Discord's slash commands and buttons. Each is acknowledged at once, and yabby's reply follows as a message."""
 
 import asyncio
 import logging
@@ -6,13 +6,14 @@ import logging
 from discord.http import Route
 
 from yabby.channels import ChannelError, Host, Inbound, Rich
+from yabby.channels.common import Json
 from yabby.channels.discord import events
-from yabby.channels.discord.api import DiscordApi, Json
+from yabby.channels.discord.api import DiscordApi
 from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, to_markdown
 from yabby.core.text import one_line
 
 _MESSAGE, _NO_CHANGE, _UPDATE = 4, 6, 7
-_ONLY_THEY_SEE_IT = 64
+_EPHEMERAL = 64
 _ARGUMENT = {"type": 3, "name": "text", "description": "What follows the command", "required": False}
 
 log = logging.getLogger(__name__)
@@ -36,10 +37,10 @@ class Interactions:
         except ChannelError as fault:
             log.warning("Discord's slash commands could not be registered: %s", fault)
 
-    def take(self, interaction: Json, host: Host, answers: asyncio.TaskGroup) -> None:
+    def receive(self, interaction: Json, host: Host, answers: asyncio.TaskGroup) -> None:
         if interaction["type"] not in (events.COMMAND, events.PRESS):
             return
-        answer = _note("That could not be stored. Please try again.")
+        answer = _ephemeral_reply("That could not be stored. Please try again.")
         try:
             host.accept([inbound := events.from_interaction(interaction)])
             answer = _answer_to(inbound, interaction["type"], host)
@@ -62,12 +63,12 @@ def _answer_to(inbound: Inbound, kind: int, host: Host) -> Json:
             return {"type": _NO_CHANGE}
         return {"type": _UPDATE, "data": {"components": [], "allowed_mentions": NO_PINGS}}
     if inbound.in_group and inbound.chat not in host.groups:
-        return _note("I do not answer in this channel.")
-    return _note(one_line(inbound.text, 200))
+        return _ephemeral_reply("I do not answer in this channel.")
+    return _ephemeral_reply(one_line(inbound.text, 200))
 
 
-def _note(text: str) -> Json:
-    flags = _ONLY_THEY_SEE_IT | SUPPRESS_EMBEDS
+def _ephemeral_reply(text: str) -> Json:
+    flags = _EPHEMERAL | SUPPRESS_EMBEDS
     return {
         "type": _MESSAGE,
         "data": {"content": to_markdown(Rich(text)), "flags": flags, "allowed_mentions": NO_PINGS},

@@ -1,4 +1,4 @@
-"""Takes in what is said, and what was said while yabby was away, which Discord does not deliver."""
+"""Receives Discord messages, and fetches those that arrived while yabby was down, which Discord does not deliver."""
 
 import asyncio
 import logging
@@ -14,20 +14,21 @@ from discord.utils import snowflake_time, time_snowflake
 
 from yabby.channels import ChannelError, Host, Inbound, Rejected, RetryLater
 from yabby.channels.bookmark import OVERLAP, Bookmark
+from yabby.channels.common import PARSE_ERRORS, Json, NoAnswer
 from yabby.channels.discord import events, files
-from yabby.channels.discord.api import DiscordApi, Json, NoAnswer
+from yabby.channels.discord.api import DiscordApi
 from yabby.channels.discord.connection import DiscordConnection, Dropped
 from yabby.channels.discord.interactions import Interactions
 from yabby.core.text_file import EncodingError, file_text
 
 T = TypeVar("T")
 
-PAGE = 100
-TRIES, PAUSE, AGAIN_AFTER = 3, 0.3, 300
+PAGE_SIZE = 100
+TRIES, PAUSE, RETRY_HISTORY_SECONDS = 3, 0.3, 300
 MAX_PASTE_BYTES = 100_000
 
-_FORUMS = (15, 16)  # they have only threads
-_UNREADABLE = (TypeError, KeyError, ValueError, AttributeError)
+_FORUMS = (15, 16)  # channel types that hold only threads
+
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +40,10 @@ class DiscordListener:
         self._my_roles: dict[str, list[str]] = {}
 
     async def listen(self, host: Host) -> None:
-        """A dropped connection is a fault only if it cannot be mended at once."""
+        """Run until cancelled. A dropped connection is resumed quietly, unless it is the second within a minute."""
         last_drop = float("-inf")
         while True:
-            async with asyncio.TaskGroup() as answers:  # they outlast the connection
+            async with asyncio.TaskGroup() as answers:  # answers to interactions outlast the connection
                 fault = await self._until_it_fails(host, answers)
             if not isinstance(fault, Dropped) or time.monotonic() - last_drop < 60:
                 raise fault
@@ -58,29 +59,29 @@ class DiscordListener:
                 except ExceptionGroup as faults:
                     raise faults.exceptions[0] from None
         except Exception as fault:
-            if task and task.cancelling() > cancellations:  # a group that ends with an error drops them
+            if task and task.cancelling() > cancellations:  # a failing task group swallows a cancellation
                 raise asyncio.CancelledError from None
             return fault
 
     async def _receive(self, host: Host, answers: asyncio.TaskGroup) -> NoReturn:
-        """Messages wait until the older ones are in. An interaction cannot wait."""
+        """Read the socket. Messages queue up behind the catch-up, while an interaction is answered at once."""
         waiting: asyncio.Queue[Json | float] = asyncio.Queue()
         self._my_roles.clear()
         async with asyncio.TaskGroup() as tasks:
             while True:
                 match await self._connection.next_event():
                     case "READY" | "RESUMED", _:
-                        tasks.create_task(self._take_in_order(host, waiting))
+                        tasks.create_task(self._accept_in_order(host, waiting))
                         tasks.create_task(self._interactions.register(host))
                     case "MESSAGE_CREATE", message:
                         waiting.put_nowait(message)
                     case "INTERACTION_CREATE", interaction:
-                        self._interactions.take(interaction, host, answers)
+                        self._interactions.receive(interaction, host, answers)
                     case _:
                         waiting.put_nowait(self._api.now())
 
-    async def _take_in_order(self, host: Host, waiting: asyncio.Queue[Json | float]) -> None:
-        """A number in the queue is a time at which the connection lived."""
+    async def _accept_in_order(self, host: Host, waiting: asyncio.Queue[Json | float]) -> None:
+        """Catch up, then accept the queued messages. A number in the queue is a time when the connection was alive."""
         newest = self._api.now()
         since = self._bookmark.missed_since(newest)
         after = time_snowflake(datetime.fromtimestamp(since or newest, UTC))
@@ -93,9 +94,9 @@ class DiscordListener:
                 is_behind = False
                 host.connected()
             message = await waiting.get()
-            if isinstance(message, float):  # or a stranger's last words would come again once they are let in
+            if isinstance(message, float):  # advancing here keeps a stranger's old messages from being read later
                 read_until = min(message, newest + 2 * OVERLAP)
-                if unread and message > tried_at + AGAIN_AFTER:
+                if unread and message > tried_at + RETRY_HISTORY_SECONDS:
                     unread, tried_at = await self._catch_up(host, unread, after, tries=1), message
                 continue
             await self._accept(host, [message], await self._server_channel(message))
@@ -105,23 +106,26 @@ class DiscordListener:
         if not message.get("guild_id"):
             return None
         try:
-            return await _patiently(lambda: self._api.channel(message["channel_id"]))
-        except Rejected:  # it has been deleted since
+            return await _retry_rate_limits(lambda: self._api.channel(message["channel_id"]))
+        except Rejected:  # the channel has been deleted since
             return {"id": message["channel_id"], "guild_id": message["guild_id"]}
 
     async def _catch_up(self, host: Host, chats: list[str], after: int, tries: int) -> list[str]:
-        """Returns the chats for which Discord gave no answer."""
+        """Read what each chat has missed, and return the chats for which Discord gave no answer."""
         threads: dict[str, list[Json]] = {}
         unread = []
         for chat in chats:
             try:
                 if chat in host.people:
-                    await self._read(host, await _patiently(partial(self._api.direct_chat, chat)), None, after)
+                    await self._read(host, await _retry_rate_limits(partial(self._api.direct_chat, chat)), None, after)
                 else:
-                    await self._read_group(host, await _patiently(partial(self._api.channel, chat)), threads, after)
+                    await self._read_group(
+                        host, await _retry_rate_limits(partial(self._api.channel, chat)), threads, after
+                    )
             except (Rejected, NoAnswer) as fault:  # one chat must not keep the others from being heard
                 log.warning("What was missed in the Discord chat %s cannot be read. %s", chat, fault)
-                unread += [chat] * isinstance(fault, NoAnswer)
+                if isinstance(fault, NoAnswer):
+                    unread.append(chat)
         if not unread or tries == 1:
             return unread
         await asyncio.sleep(PAUSE)
@@ -131,20 +135,22 @@ class DiscordListener:
         if channel.get("type") not in _FORUMS:
             await self._read(host, channel["id"], channel, after)
         if (server := channel.get("guild_id")) and server not in threads:
-            found = await _patiently(lambda: self._api.get("/guilds/{guild_id}/threads/active", guild_id=server))
+            found = await _retry_rate_limits(
+                lambda: self._api.get("/guilds/{guild_id}/threads/active", guild_id=server)
+            )
             threads[server] = found.get("threads") or []
         for thread in threads.get(server or "", ()):
             if thread["parent_id"] == channel["id"] and int(thread.get("last_message_id") or after + 1) > after:
-                with suppress(Rejected):  # a private one
+                with suppress(Rejected):  # a private thread
                     await self._read(host, thread["id"], thread, after)
 
     async def _read(self, host: Host, channel_id: str, channel: Json | None, after: int) -> None:
         while True:
-            query = {"after": after, "limit": PAGE}
+            query = {"after": after, "limit": PAGE_SIZE}
             fetch = partial(self._api.get, "/channels/{channel_id}/messages", query, channel_id=channel_id)
-            page = sorted(await _patiently(fetch), key=lambda each: int(each["id"]))
+            page = sorted(await _retry_rate_limits(fetch), key=lambda each: int(each["id"]))
             await self._accept(host, page, channel)
-            if len(page) < PAGE:
+            if len(page) < PAGE_SIZE:
                 return
             after = int(page[-1]["id"])
 
@@ -152,27 +158,27 @@ class DiscordListener:
         me, found = (await self._api.me())["id"], []
         for message in messages:
             roles = await self._roles(channel, me) if channel and message.get("mention_roles") else ()
-            if inbound := _readable(message, channel, me, roles):
+            if inbound := _to_inbound(message, channel, me, roles):
                 found.append(await self._with_paste(inbound, host))
                 if not channel and not inbound.from_bot:
                     self._api.direct_chats[inbound.sender] = message["channel_id"]
         host.accept(found)
 
     async def _roles(self, channel: Json, me: str) -> list[str]:
-        """A bot has a role of the same name, which people pick from the list as often as the bot itself."""
+        """Return the bot's own roles. One has the bot's name, and people mention it as often as the bot itself."""
         if (server := channel.get("guild_id", "")) not in self._my_roles:
             with suppress(Rejected):
-                roles = await _patiently(lambda: self._api.get("/guilds/{guild_id}/roles", guild_id=server))
+                roles = await _retry_rate_limits(lambda: self._api.get("/guilds/{guild_id}/roles", guild_id=server))
                 self._my_roles[server] = [each["id"] for each in roles if (each.get("tags") or {}).get("bot_id") == me]
         return self._my_roles.get(server, [])
 
     async def _with_paste(self, inbound: Inbound, host: Host) -> Inbound:
-        """The app turns text that is too long for a message into a file. Nothing tells it from anyone else's file."""
-        is_heard = (
+        """Inline a long paste, which the app turns into a file. It counts as forwarded, since anyone's file looks alike."""
+        is_for_the_agent = (
             inbound.chat in host.groups and inbound.mentioned if inbound.in_group else inbound.chat in host.people
         )
         paste = next((each for each in inbound.attachments if each.name == "message.txt"), None)
-        if is_heard and not inbound.from_bot and paste and 2_000 < (paste.size or 0) <= MAX_PASTE_BYTES:
+        if is_for_the_agent and not inbound.from_bot and paste and 2_000 < (paste.size or 0) <= MAX_PASTE_BYTES:
             with suppress(ChannelError, EncodingError, TimeoutError):
                 async with asyncio.timeout(10):
                     text = file_text(await files.download(self._api, paste))
@@ -182,19 +188,19 @@ class DiscordListener:
         return inbound
 
 
-def _readable(message: Json, channel: Json | None, me: str, roles: Collection[str]) -> Inbound | None:
-    """One odd message must not end the connection, since catching up would meet it again."""
+def _to_inbound(message: Json, channel: Json | None, me: str, roles: Collection[str]) -> Inbound | None:
+    """Convert a message without raising. An error would end the connection, and the catch-up would meet it again."""
     try:
         return events.from_message(message, channel, me, roles)
-    except _UNREADABLE:
+    except PARSE_ERRORS:
         log.exception("The Discord message %s cannot be read", message["id"])
-    with suppress(*_UNREADABLE):
+    with suppress(*PARSE_ERRORS):
         return events.from_unreadable(message, channel)
     return None
 
 
-async def _patiently(fetch: Callable[[], Awaitable[T]]) -> T:
-    """A long catch-up that began again at each rate limit would never end."""
+async def _retry_rate_limits(fetch: Callable[[], Awaitable[T]]) -> T:
+    """Call `fetch`, waiting out short rate limits. A catch-up that restarted at each limit would never end."""
     while True:
         try:
             return await fetch()

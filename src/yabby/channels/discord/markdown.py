@@ -1,4 +1,4 @@
-"""Discord's markdown, in which a backslash shields any mark except in code, in an address and in a link's label."""
+"""Writes styled text in Discord's markdown, where a backslash escapes any mark except in code, URLs and link labels."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from yabby.channels.runs import Run, blocks, marked
 NO_PINGS: dict[str, list[str]] = {"parse": []}
 SUPPRESS_EMBEDS = 4  # for a preview Discord would call the address, and so send what is in it
 
-_GAP = "\u200b"
+_ZERO_WIDTH_SPACE = "\u200b"
 _MARKS: dict[Style, str] = {"strike": "~~", "bold": "**", "italic": "*"}
 _MARKUP = re.compile(r"[\\*_~`|<\[]|:(?=//|[\w+-]+:)|@(?=everyone|here)")
 _LINE_MARKUP = re.compile(r"^([^\S\n]*)([#>-])|^([^\S\n]*\d+)(\.)(?!\S)", re.M)
@@ -22,12 +22,12 @@ _ADDRESS = re.compile(r"https?://[\w\[](?:[\w.:/?#\[\]@!$&+,;=%~-]|\([\w.,%-]*\)
 
 
 def to_markdown(rich: Rich, has_links: bool = True) -> str:
-    """The app tidies an address that it shows as a link. Without links, every character shows as it is."""
+    """Return the markdown. The app tidies a URL that it shows as a link, so `has_links=False` keeps every character."""
     text = ""
     for block in blocks(rich):
         if block.kind == "code":
             language = block.language if re.fullmatch(r"[\w+.#-]{1,30}", block.language, re.A) else ""
-            code = re.sub(r"`{3,}", lambda found: _GAP.join(found[0]), block.text)
+            code = re.sub(r"`{3,}", lambda found: _ZERO_WIDTH_SPACE.join(found[0]), block.text)
             text = _joined(text, f"```{language}\n{code}\n```")
             continue
         part = ""
@@ -41,8 +41,9 @@ def to_markdown(rich: Rich, has_links: bool = True) -> str:
 
 
 def _joined(before: str, after: str) -> str:
-    """Marks that touch would be read as one."""
-    return before + _GAP * (after[:1] in ("*", "~", "`") and before.endswith(after[0])) + after
+    """Join two pieces, with a zero-width space between marks that would otherwise be read as one."""
+    marks_touch = after[:1] in ("*", "~", "`") and before.endswith(after[0])
+    return before + _ZERO_WIDTH_SPACE + after if marks_touch else before + after
 
 
 def _pieces(runs: Sequence[Run], has_links: bool) -> Iterator[str]:
@@ -57,7 +58,7 @@ def _pieces(runs: Sequence[Run], has_links: bool) -> Iterator[str]:
 
 
 def _can_be_a_label(text: str) -> bool:
-    """Discord shows the bare markup of a link whose label has an emoji or looks like an address."""
+    """Whether text is safe as a link's label. Discord shows bare markup if it has an emoji or looks like a URL."""
     is_plain = text.strip() and _escaped(text) == text and not re.search(r"[\]/\n]", text)
     return bool(is_plain) and all(unicodedata.category(each) != "So" for each in text)
 
@@ -67,24 +68,24 @@ def _link(run: Run, address: str) -> str:
 
 
 def _styled(run: Run, has_links: bool) -> str:
-    """A mark inside code or an address would end the style around it, so there that style is left out."""
+    """Write one run. Its style is left out if a mark inside its code or URL would end that style early."""
     text = _code(run.text) if "code" in run.styles else _prose(run.text, has_links)
     if "~~" in text or ("code" in run.styles and "*" in text):
         return text
     if "strike" in run.styles:
-        text = re.sub(r"~(?=\s*$)", f"~{_GAP}", text, flags=re.M)
+        text = re.sub(r"~(?=\s*$)", f"~{_ZERO_WIDTH_SPACE}", text, flags=re.M)
     return marked([replace(run, text=text)], _MARKS, lambda each: each.text)
 
 
 def _code(text: str) -> str:
     if "`" not in text:
         return f"`{text}`"
-    inner = re.sub("`(?=`)", f"`{_GAP}", text)
-    return f"``{' ' * inner.startswith('`')}{inner}{' ' * inner.endswith('`')}``"
+    inner = re.sub("`(?=`)", f"`{_ZERO_WIDTH_SPACE}", text)
+    return "``" + re.sub(r"\A(?=`)|(?<=`)\Z", " ", inner) + "``"
 
 
 def _prose(text: str, has_links: bool) -> str:
-    """In angle brackets, an address does not swallow what follows it."""
+    """Escape plain text. A URL goes in angle brackets, so that it does not swallow what follows it."""
     pieces, at = [], 0
     for found in _ADDRESS.finditer(text) if has_links else ():
         pieces += [_escaped(text[at : found.start()]), f"<{found[0]}>"]

@@ -1,1 +1,1 @@
-"""Feishu and Lark, through lark-oapi's requests, frames and cipher."""
+"""The Feishu and Lark adapter, built on lark-oapi's requests, frames and cipher."""

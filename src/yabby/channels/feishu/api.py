@@ -1,4 +1,4 @@
-"""Carries the SDK's requests to the Open API, and says what its errors mean.
+"""Sends the SDK's requests to Feishu's Open API, and translates its errors.
 
 The SDK's own client blocks the event loop to fetch a token, and keeps that token process-wide even once it is refused.
 """
@@ -17,15 +17,14 @@ from lark_oapi import JSON, BaseRequest, HttpMethod
 from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 
 from yabby.channels import ChannelError, Credentials, MarkupRefused, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
+from yabby.channels.common import Json, nothing_sent
 from yabby.net.http_clients import read_limited, service_client
-
-Json = dict[str, Any]
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 
 _NOT_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _STALE_TOKEN = {99991663, 99991664, 99991665, 99991666, 99991668}
-_TOO_FAST = {230020, 99991400, 99991402, 11020, 11021}  # the SDK takes the first two for lasting refusals
+_RATE_LIMITED = {230020, 99991400, 99991402, 11020, 11021}  # the SDK takes the first two for lasting refusals
 _ADDRESS_BARRED, _QUOTA_SPENT, _BAD_CARD, _STILL_SENDING, _RECALLED = 99991401, 99991403, 230099, 230049, 230011
 _FILTERED, _FILE_TOO_LARGE = 230028, 234037
 _TOO_LARGE = f"It is larger than {MAX_DOWNLOAD_BYTES // 1_000_000} MB, the most that yabby takes from this app."
@@ -51,9 +50,9 @@ class FeishuApi:
         self._title, self._base = title, base
         self._id, self._secret = credentials.app_id or "", credentials.secret or ""
         self._http = service_client(base, timeout=httpx2.Timeout(30, connect=10))
-        self._token, self._good_until = "", 0.0
-        self.in_doubt = asyncio.Event()
-        """A call has failed in a way in which every call might."""
+        self._token, self._token_expires_at = "", 0.0
+        self.needs_check = asyncio.Event()
+        """An event that is set when a call fails in a way that suggests the whole service is unreachable."""
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -63,7 +62,7 @@ class FeishuApi:
         return _json(await self._authorised(request)).get("bot") or {}
 
     async def endpoint(self) -> Json:
-        """Where the socket is. Its address works once."""
+        """Return the socket's settings. Its URL works only once."""
         answer = await self._log_in(GEN_ENDPOINT_URI, {"AppID": self._id, "AppSecret": self._secret})
         return answer.get("data") or {}
 
@@ -91,30 +90,29 @@ class FeishuApi:
                 return response
             if code not in _STALE_TOKEN:
                 break
-            self._good_until = 0
-        raise self._meaning(response)
+            self._token_expires_at = 0
+        raise self._channel_error(response)
 
     async def _fresh_token(self) -> str:
-        if time.time() >= self._good_until:
+        if time.time() >= self._token_expires_at:
             answer = await self._log_in(
                 "/open-apis/auth/v3/tenant_access_token/internal", {"app_id": self._id, "app_secret": self._secret}
             )
             self._token = answer.get("tenant_access_token", "")
-            self._good_until = time.time() + answer.get("expire", 1_800) - 600
+            self._token_expires_at = time.time() + answer.get("expire", 1_800) - 600
         return self._token
 
     async def _log_in(self, path: str, body: Json) -> Json:
         try:
-            response = await self._http_call("POST", path, json=body)
-            if (answer := _json(response)).get("code") == 0:
-                return answer
-            raise self._meaning(response)
-        except OutcomeUnknown as fault:
-            raise RetryLater(str(fault)) from None
+            with nothing_sent():
+                response = await self._http_call("POST", path, json=body)
+                if (answer := _json(response)).get("code") == 0:
+                    return answer
+                raise self._channel_error(response)
         except Rejected:
-            self.in_doubt.set()
+            self.needs_check.set()
             raise RetryLater(
-                f"{self._title} refuses the App ID or the App Secret: {self._said(response)}. "
+                f"{self._title} refuses the App ID or the App Secret: {self._error_detail(response)}. "
                 f"Copy them from the app's Credentials at {self._base}/app."
             ) from None
 
@@ -126,14 +124,14 @@ class FeishuApi:
                 await response.aread()
                 return response
         except httpx2.HTTPError as fault:
-            self.in_doubt.set()
+            self.needs_check.set()
             cause = self._masked(str(fault)) or "it timed out or broke off"
             if isinstance(fault, _NOT_SENT):
                 raise RetryLater(f"{self._base} cannot be reached: {cause}") from None
             raise OutcomeUnknown(f"{self._title} gave no clear answer: {cause}") from None
 
-    def _meaning(self, response: httpx2.Response) -> ChannelError:
-        code, said, title = _json(response).get("code"), self._said(response), self._title
+    def _channel_error(self, response: httpx2.Response) -> ChannelError:
+        code, detail, title = _json(response).get("code"), self._error_detail(response), self._title
         if code == _QUOTA_SPENT:
             return QuotaSpent(f"This month's API calls in your {title} plan are used up.", 600)
         if code == _FILTERED:  # the service's words can quote the text, and would get the notice refused too
@@ -143,20 +141,20 @@ class FeishuApi:
             )
         if code == _FILE_TOO_LARGE:
             return Rejected(_TOO_LARGE)
-        if code in _TOO_FAST or response.status_code == 429:
-            told = response.headers.get("x-ogw-ratelimit-reset", "")
-            seconds = max(1, int(told)) if told.isdecimal() else 1
+        if code in _RATE_LIMITED or response.status_code == 429:
+            reset = response.headers.get("x-ogw-ratelimit-reset", "")
+            seconds = max(1, int(reset)) if reset.isdecimal() else 1
             return RetryLater(f"{title} asks to wait {seconds} s.", seconds)
         if code in _STALE_TOKEN or code == _ADDRESS_BARRED:
-            self.in_doubt.set()
-            return RetryLater(f"{title} does not let the app in: {said}. Check its status and its IP allowlist.")
+            self.needs_check.set()
+            return RetryLater(f"{title} does not let the app in: {detail}. Check its status and its IP allowlist.")
         if code in (None, SYSTEM_BUSY, INTERNAL_ERROR, _STILL_SENDING) or response.is_server_error:
-            self.in_doubt.set()
-            return OutcomeUnknown(f"{title} gave no clear answer: {said}")
+            self.needs_check.set()
+            return OutcomeUnknown(f"{title} gave no clear answer: {detail}")
         kind = {_BAD_CARD: MarkupRefused, _RECALLED: Recalled}.get(code, Rejected)
-        return kind(f"{title} refuses it: {said}. {_ADVICE.get(code, '')}".strip())
+        return kind(f"{title} refuses it: {detail}. {_ADVICE.get(code, '')}".strip())
 
-    def _said(self, response: httpx2.Response) -> str:
+    def _error_detail(self, response: httpx2.Response) -> str:
         answer = _json(response)
         words = self._masked(str(answer.get("msg") or response.reason_phrase)).rstrip(".")
         return f"{words} ({answer.get('code', response.status_code)})"

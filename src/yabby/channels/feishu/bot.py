@@ -1,4 +1,4 @@
-"""One custom app's bot: listening by socket or by webhook, and sending."""
+"""`Feishu` and `Lark`: the adapter, which listens by socket or by webhook, and sends cards and files."""
 
 import asyncio
 import json
@@ -11,10 +11,11 @@ from functools import partial
 from lark_oapi import FEISHU_DOMAIN, LARK_DOMAIN
 from lark_oapi.api.im import v1 as im
 
-from yabby.channels import Credentials, File, Host, MarkupRefused, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
+from yabby.channels import Credentials, File, Host, MarkupRefused, Outbound, Rejected, Rich
 from yabby.channels.audio import is_opus, seconds_of
+from yabby.channels.common import Json, nothing_sent
 from yabby.channels.feishu import cards, connection, webhook
-from yabby.channels.feishu.api import FeishuApi, Filtered, Json, Recalled
+from yabby.channels.feishu.api import FeishuApi, Filtered, Recalled
 from yabby.channels.feishu.direct_chats import DirectChats
 from yabby.channels.feishu.events import FeishuEvents
 from yabby.channels.feishu.redaction import redacted
@@ -37,8 +38,8 @@ class Feishu:
         if not (credentials.app_id and credentials.secret):
             raise Rejected(f"It needs an app_id and a secret, from the app's Credentials at {self.domain}/app.")
         self._api = FeishuApi(self.title, (credentials.api_base or self.domain).rstrip("/"), credentials)
-        self._directs = DirectChats(credentials.folder)
-        self._events = FeishuEvents(self._api, credentials.app_id, self._directs)
+        self._direct_chats = DirectChats(credentials.folder)
+        self._events = FeishuEvents(self._api, credentials.app_id, self._direct_chats)
         self._key = credentials.encrypt_key
         self._me = ""
 
@@ -53,22 +54,22 @@ class Feishu:
         if not bot.get("open_id"):
             raise Rejected("The app has no bot. Add the Bot feature, and publish a version.")
         self._me = bot["open_id"]
-        self._api.in_doubt.clear()
+        self._api.needs_check.clear()
         return str(bot.get("app_name") or self._me)
 
     async def listen(self, host: Host) -> None:
-        """Calls count against a monthly quota, so the service is probed only after one has failed."""
+        """Run until cancelled. Calls count against a monthly quota, so the service is probed only after one has failed."""
         endpoint = {} if self._key else await self._api.endpoint()
-        if not self._me or self._api.in_doubt.is_set():
+        if not self._me or self._api.needs_check.is_set():
             await self.check()
         async with asyncio.TaskGroup() as tasks:
             if self._key:
                 host.connected()
             else:
-                take = partial(self._events.take, me=self._me, host=host)
-                tasks.create_task(connection.receive(endpoint, take, host.connected))
+                handle = partial(self._events.handle, me=self._me, host=host)
+                tasks.create_task(connection.receive(endpoint, handle, host.connected))
             while True:
-                await self._api.in_doubt.wait()
+                await self._api.needs_check.wait()
                 await self.check()
 
     async def webhook(self, headers: Mapping[str, str], body: bytes, host: Host) -> tuple[int, str]:
@@ -83,22 +84,20 @@ class Feishu:
             return 401, json.dumps({"msg": "It is too old."})
         if not self._me:
             await self.check()
-        return 200, json.dumps(await self._events.take(event, self._me, host))
+        return 200, json.dumps(await self._events.handle(event, self._me, host))
 
     async def send(self, message: Outbound) -> str:
         if not message.file:
-            return await _as_card(message, partial(self._post, message, "interactive"))
-        try:
+            return await _deliver_card(message, partial(self._post, message, "interactive"))
+        with nothing_sent():
             kind, content = await self._upload(message.file)
-        except OutcomeUnknown as fault:  # an upload shows nothing
-            raise RetryLater(str(fault)) from None
         if message.text.text:  # a file has no caption
             await self.send(replace(message, file=None, key=message.key and f"{message.key}-text"))
         return await self._post(message, kind, cards.dumps(content))
 
     async def _post(self, message: Outbound, kind: str, content: str) -> str:
         to, fields = message.to, {"msg_type": kind, "content": content, "uuid": message.key or None}
-        if to.thread and await self._has_its_thread(to):
+        if to.thread and await self._is_thread_in_chat(to):
             body = im.ReplyMessageRequestBody({**fields, "reply_in_thread": True})
             request = im.ReplyMessageRequest.builder().message_id(to.thread).request_body(body)
             with suppress(Recalled):  # then it goes to the chat itself
@@ -107,24 +106,24 @@ class Feishu:
         request = im.CreateMessageRequest.builder().receive_id_type("chat_id" if to.chat[:3] == "oc_" else "open_id")
         return str((await self._api.call(request.request_body(body).build())).get("message_id", ""))
 
-    async def _has_its_thread(self, to: Address) -> bool:
-        """A reply goes wherever the message is that it names, and a job can name any."""
+    async def _is_thread_in_chat(self, to: Address) -> bool:
+        """Whether the thread is in the addressed chat. A reply goes to the thread's chat, and a job can name any thread."""
         chats = self._events.chats_of_threads
         if to.thread not in chats:
             with suppress(Rejected):
                 found = await self._api.call(im.GetMessageRequest.builder().message_id(to.thread).build())
                 chats[to.thread] = (found.get("items") or [{}])[0].get("chat_id", "")
-        return chats.get(to.thread) == self._directs.id_of(to.chat)
+        return chats.get(to.thread) == self._direct_chats.id_of(to.chat)
 
     async def _upload(self, file: File) -> tuple[str, Json]:
-        """The kind and the content of the message that shows it."""
+        """Upload a file, and return the kind and the content of the message that shows it."""
         data = await asyncio.to_thread(file.path.read_bytes)
         if file.kind == "photo" and len(data) <= MAX_PHOTO_BYTES:
             request = im.CreateImageRequest.builder().request_body(im.CreateImageRequestBody({"image_type": "message"}))
             with suppress(Rejected):  # such as a very tall picture, which can still go as a file
                 return "image", {"image_key": (await self._api.call(request.build(), {"image": data}))["image_key"]}
-        kind, facts = await asyncio.to_thread(_described, file)
-        request = im.CreateFileRequest.builder().request_body(im.CreateFileRequestBody(facts))
+        kind, fields = await asyncio.to_thread(_upload_fields, file)
+        request = im.CreateFileRequest.builder().request_body(im.CreateFileRequestBody(fields))
         return kind, {"file_key": (await self._api.call(request.build(), {"file": data}))["file_key"]}
 
     async def edit(self, sent: str, message: Outbound) -> None:
@@ -133,7 +132,7 @@ class Feishu:
             await self._api.call(im.PatchMessageRequest.builder().message_id(sent).request_body(body).build())
             return sent
 
-        await _as_card(message, patch)
+        await _deliver_card(message, patch)
 
     async def delete(self, chat: Address, sent: str) -> None:
         with suppress(Recalled):
@@ -149,27 +148,27 @@ class Lark(Feishu):
     title, domain = "Lark", LARK_DOMAIN
 
 
-async def _as_card(message: Outbound, deliver: Callable[[str], Awaitable[str]]) -> str:
+async def _deliver_card(message: Outbound, deliver: Callable[[str], Awaitable[str]]) -> str:
     try:
-        return await _as_written(message, deliver)
+        return await _deliver_unredacted(message, deliver)
     except Filtered:
         if message.verbatim or not (rest := redacted(message.text)):  # no one may approve what they cannot see
             raise
     return await deliver(cards.card(replace(message, text=rest), in_markdown=False))
 
 
-async def _as_written(message: Outbound, deliver: Callable[[str], Awaitable[str]]) -> str:
+async def _deliver_unredacted(message: Outbound, deliver: Callable[[str], Awaitable[str]]) -> str:
     if cards.needs_markdown(message):
         try:
             return await deliver(cards.card(message, in_markdown=True))
         except MarkupRefused:
-            if message.text.spans:  # else the links are this adapter's own, and the gateway cannot take them out
+            if message.text.spans:  # without spans, the links are this adapter's, so it must drop them itself
                 raise
     return await deliver(cards.card(message, in_markdown=False))
 
 
-def _described(file: File) -> tuple[str, Json]:
-    """The kind of message must match the type under which its file is uploaded."""
+def _upload_fields(file: File) -> tuple[str, Json]:
+    """Return the kind of message and the upload's fields. The kind must match the file type of the upload."""
     if file.kind == "voice" and is_opus(file.path):
         kind, file_type = "audio", "opus"
     elif file.kind == "video" and file.name.lower().endswith(".mp4"):

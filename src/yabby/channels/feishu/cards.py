@@ -1,4 +1,4 @@
-"""From styled text to a card, whose markdown is CommonMark with tags of its own and entities for escapes."""
+"""Writes styled text as a Feishu card, whose markdown is CommonMark with extra tags, and entities for escapes."""
 
 import json
 import re
@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from yabby.channels import Button, Outbound, Rich, Style
-from yabby.channels.feishu.api import Json
+from yabby.channels.common import Json
 from yabby.channels.runs import Block, Run, blocks, marked
 from yabby.core.text import one_line
 
 MAX_TEXT_BYTES = 27_000  # of a request's 30 KB, which also holds the summary, the buttons and the address
 
 # Control characters stand in for the marks until their neighbours are known.
-_STAND_INS: dict[Style, str] = {"bold": "\x01", "strike": "\x02", "italic": "\x03"}
+_PLACEHOLDERS: dict[Style, str] = {"bold": "\x01", "strike": "\x02", "italic": "\x03"}
 _MARKS = {"\x01": "**", "\x02": "~~", "\x03": "_"}
-_NOT_STAND_INS = str.maketrans("\x01\x02\x03\r", "␁␂␃␍")
+_VISIBLE_CONTROLS = str.maketrans("\x01\x02\x03\r", "␁␂␃␍")
 _LETTER = r"[^\s\x00-/:-@\[-`{-~]"
 _MARKUP = re.compile(r"[&<>*_~`\[\]\\#|$]|:(?=\w+:)|!\Z")  # :OK: is an emoji, and a ! before a link makes a picture
 _LIST_MARK = re.compile(r"\A([-+]|\d+[.)])")
@@ -23,7 +23,7 @@ _ADDRESS = re.compile(r"https?://(?:[-A-Za-z0-9._~:/?#@!$&+,;=%]|\(\w*\)|(?<=[/=
 
 
 def fits(text: Rich) -> bool:
-    """With and without its styles. A card is JSON in a string in JSON, so a quotation mark takes four bytes."""
+    """Whether the text fits with and without its styles. A card is JSON inside JSON, so a quote takes four bytes."""
     forms = (_markdown(text), _no_mention(text.plain().text))
     return all(len(dumps(dumps(each)).encode(errors="replace")) <= MAX_TEXT_BYTES for each in forms)
 
@@ -33,7 +33,7 @@ def dumps(value: object) -> str:
 
 
 def needs_markdown(message: Outbound) -> bool:
-    """An address can be tapped only in markdown. What is to be approved goes through no parser."""
+    """Whether to use markdown, where alone a URL can be tapped. An approval card never goes through a parser."""
     return not message.verbatim and bool(message.text.spans or _ADDRESS.search(message.text.text))
 
 
@@ -48,7 +48,7 @@ def card(message: Outbound, in_markdown: bool) -> str:
         columns = [{"tag": "column", "width": "auto", "elements": [_button(x, message)]} for x in message.buttons]
         elements.append({"tag": "column_set", "flex_mode": "flow", "columns": columns})
     config = {
-        "update_multi": True,  # or it could not be patched
+        "update_multi": True,  # a card without this cannot be edited
         "enable_forward": not message.verbatim,
         "summary": {"content": _no_mention(one_line(text.text, 60))},  # for the notification
     }
@@ -65,7 +65,7 @@ def _plain(text: str) -> Json:
 
 
 def _button(button: Button, message: Outbound) -> Json:
-    """A press does not say whether it was in a group or a thread, so the button does."""
+    """Build a button. Its value names the chat and the thread, since the press itself does not."""
     value = {"command": button.command, "chat": message.to.chat, "thread": message.to.thread}
     return {
         "tag": "button",
@@ -76,7 +76,7 @@ def _button(button: Button, message: Outbound) -> Json:
 
 
 def _no_mention(text: str) -> str:
-    """For where entities are not read. The app does not promise to leave its tags alone there."""
+    """Disarm `<at>` tags where entities are not read, since the app does not promise to ignore tags there."""
     return re.sub(r"<(?=at\s)", "<\u200b", text, flags=re.I)
 
 
@@ -88,30 +88,31 @@ def _block(block: Block) -> str:
     if block.kind == "code":
         fence, language = _fence(block.text, 3), re.sub(r"[^\w+#-]", "", block.language)[:30]
         return f"{fence}{language}\n{_no_mention(block.text)}\n{fence}"
-    text = marked(block.runs, _STAND_INS, _run).strip("\n")
-    for stand_in in _MARKS:
-        text = re.sub(f"({_LETTER}?)({stand_in})([^{stand_in}]*){stand_in}({_LETTER}?)", _pair, text)
+    text = marked(block.runs, _PLACEHOLDERS, _run).strip("\n")
+    for placeholder in _MARKS:
+        text = re.sub(f"({_LETTER}?)({placeholder})([^{placeholder}]*){placeholder}({_LETTER}?)", _pair, text)
     text = re.sub(r"^[ \t]+", lambda indent: "&nbsp;" * len(indent[0]), text, flags=re.M)
     text = _LIST_MARK.sub(lambda mark: mark[0][:-1] + _entity(mark[0][-1]), text)
-    return "> " * (block.kind == "quote") + text.replace("\n", "<br>")  # a bare line end may be ignored
+    text = text.replace("\n", "<br>")  # a bare line end may be ignored
+    return f"> {text}" if block.kind == "quote" else text
 
 
 def _pair(found: re.Match[str]) -> str:
-    """CommonMark sees no mark between punctuation and a letter, as in **注意：**先. As an entity, a letter is none."""
-    before, stand_in, inside, after = found.groups()
-    mark = _MARKS[stand_in]
+    """Write a pair of marks. A neighbouring letter becomes an entity where it would disable them, as in **注意：**先."""
+    before, placeholder, inside, after = found.groups()
+    mark = _MARKS[placeholder]
     if mark == "_" or not (inside[0].isalnum() and inside[-1].isalnum()):
         before, after = _entity(before), _entity(after)
     return f"{before}{mark}{inside}{mark}{after}"
 
 
 def _run(run: Run) -> str:
-    return "\n".join(line and _line(line, run) for line in run.text.translate(_NOT_STAND_INS).split("\n"))
+    return "\n".join(line and _line(line, run) for line in run.text.translate(_VISIBLE_CONTROLS).split("\n"))
 
 
 def _line(text: str, run: Run) -> str:
     if "code" in run.styles:
-        fence, pad = _fence(text, 1), " " * bool(text.strip() and {text[0], text[-1]} & {"`", " "})
+        fence, pad = _fence(text, 1), " " if text.strip() and {text[0], text[-1]} & {"`", " "} else ""
         written = f"{fence}{pad}{_no_mention(text)}{pad}{fence}"
     else:
         written = _escaped(text) if run.link else "".join(_with_links(text))
@@ -131,8 +132,8 @@ def _link(label: str, address: str) -> str:
     return f"[{label}]({target})"
 
 
-def _fence(code: str, least: int) -> str:
-    return "`" * max([least, *(len(each) + 1 for each in re.findall("`+", code))])
+def _fence(code: str, minimum: int) -> str:
+    return "`" * max([minimum, *(len(each) + 1 for each in re.findall("`+", code))])
 
 
 def _escaped(text: str) -> str:

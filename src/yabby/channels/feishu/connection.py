@@ -1,4 +1,4 @@
-"""The persistent connection, in the SDK's frames.
+"""Receives Feishu's events over its persistent WebSocket connection, in the SDK's frame format.
 
 The SDK's own client needs an event loop to itself, blocks it to connect, and cannot be stopped.
 """
@@ -17,22 +17,22 @@ from websockets.asyncio.connection import Connection
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from yabby.channels import RetryLater
-from yabby.channels.feishu.api import Json
+from yabby.channels.common import Json
 from yabby.net.http_clients import proxy_for, tls
 
-Take = Callable[[bytes], Awaitable[Json]]
+Handler = Callable[[bytes], Awaitable[Json]]
 
 
-async def receive(endpoint: Json, take: Take, connected: Callable[[], None]) -> None:
-    """Until the connection ends. An event is acknowledged once `take` has returned its answer."""
+async def receive(endpoint: Json, handle: Handler, connected: Callable[[], None]) -> None:
+    """Receive events until the connection ends. Each is acknowledged once `handle` has returned its answer."""
     url = endpoint.get("URL", "")
     service = int(parse_qs(urlsplit(url).query).get(const.SERVICE_ID, ["0"])[0])
     seconds = (endpoint.get("ClientConfig") or {}).get("PingInterval") or 120
     try:
-        async with await _open(url) as socket, asyncio.TaskGroup() as pending_work:
+        async with await _open(url) as socket, asyncio.TaskGroup() as tasks:
             connected()
-            pending_work.create_task(_ping(socket, service, seconds))
-            await _read(socket, take)
+            tasks.create_task(_ping(socket, service, seconds))
+            await _read(socket, handle)
     except* ConnectionClosed:
         raise RetryLater("The persistent connection was lost.") from None
 
@@ -46,7 +46,7 @@ async def _open(url: str) -> Connection:
             raise RetryLater("This app has too many connections. Stop the other programs that use it.") from None
         cause = headers.get(const.HEADER_HANDSHAKE_MSG) or fault.response.status_code
         raise RetryLater(f"The persistent connection was refused: {cause}") from None
-    except (OSError, WebSocketException):  # their words can hold the address, with its ticket
+    except (OSError, WebSocketException):  # their messages can hold the URL, with its ticket
         raise RetryLater(f"The persistent connection to {urlsplit(url).hostname} cannot be opened.") from None
 
 
@@ -58,7 +58,7 @@ async def _ping(socket: Connection, service: int, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
 
-async def _read(socket: Connection, take: Take) -> None:
+async def _read(socket: Connection, handle: Handler) -> None:
     unfinished: dict[str, dict[int, bytes]] = {}
     while True:
         frame = Frame.FromString(await socket.recv(decode=False))
@@ -70,7 +70,7 @@ async def _read(socket: Connection, take: Take) -> None:
         if len(pieces) < int(headers.get(const.HEADER_SUM, 1)):
             continue
         del unfinished[key]
-        answer = await take(b"".join(piece for _, piece in sorted(pieces.items())))
+        answer = await handle(b"".join(piece for _, piece in sorted(pieces.items())))
         data = {"data": b64encode(json.dumps(answer).encode()).decode()} if answer else {}
         frame.payload = json.dumps({"code": 200, **data}).encode()
         await socket.send(frame.SerializeToString())

@@ -1,4 +1,4 @@
-"""What a message of each kind says."""
+"""Extracts the text and the attachments from each kind of Feishu message."""
 
 import html
 import json
@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from yabby.channels import CANNOT_READ
-from yabby.channels.feishu.api import Json
+from yabby.channels.common import PARSE_ERRORS, Json, summary
 from yabby.core.messages import Attachment, FileKind
-
-UNREADABLE = (TypeError, KeyError, ValueError, AttributeError, IndexError)
 
 _FILES: dict[str, tuple[FileKind, str]] = {
     "image": ("photo", "photo.jpg"),
@@ -29,15 +27,15 @@ class Content:
 
     @property
     def summary(self) -> str:
-        return "\n".join([self.text, *(f"({each.kind}: {each.name})" for each in self.attachments)]).strip()
+        return summary(self.text, self.attachments)
 
 
 def content_of(message_id: str, kind: str, raw: str, names: Mapping[str, str]) -> Content:
-    """`names` has the words for each placeholder of a mention, such as @_user_1."""
+    """Read a message's content. `names` maps each mention's placeholder, such as @_user_1, to its text."""
     try:
         content = _content(message_id, kind, json.loads(raw))
         text = re.sub(r"@_user_\d+|@_all", lambda found: names.get(found[0], found[0]), content.text)
-    except UNREADABLE:
+    except PARSE_ERRORS:
         return Content(CANNOT_READ)
     return Content(text.strip(), content.attachments)
 
@@ -55,28 +53,27 @@ def _content(message_id: str, kind: str, body: Json) -> Content:
         case "interactive":
             return Content("\n".join(_words_in(body)) or CANNOT_READ)
         case "location":
-            return Content(
-                f"(My location: {body['latitude']}, {body['longitude']} {body.get('name', '')}".strip() + ")"
-            )
+            place = f"{body['latitude']}, {body['longitude']} {body.get('name', '')}".rstrip()
+            return Content(f"(My location: {place})")
         case "sticker":
             return Content("(a sticker)")
     return Content(CANNOT_READ)
 
 
 def _post(message_id: str, body: Json) -> Content:
-    """Pictures stand in its lines. Files that have a caption, or are sent together, are listed beside them."""
+    """Read a rich-text post. Pictures are inside its lines, while captioned or grouped files are in a separate list."""
     post = body if "content" in body else next((x for x in body.values() if isinstance(x, dict)), body)  # by language
-    rows, listed = post.get("content") or [], body.get("files") or post.get("files") or []
+    rows, entries = post.get("content") or [], body.get("files") or post.get("files") or []
     lines = [post.get("title") or "", *("".join(map(_node, row)) for row in rows)]
-    lines += [_folder(each) for each in listed if each.get("is_folder")]
+    lines += [_folder(each) for each in entries if each.get("is_folder")]
     files = [_file(message_id, each["tag"], each) for row in rows for each in row if each["tag"] in _FILES]
-    files += [_file(message_id, "file", each) for each in listed if each.get("file_key") and not each.get("is_folder")]
+    files += [_file(message_id, "file", each) for each in entries if each.get("file_key") and not each.get("is_folder")]
     text = "\n".join(lines)
     return Content(text if text.strip() or files else CANNOT_READ, tuple({x.handle: x for x in files}.values()))
 
 
-def _folder(facts: Json) -> str:
-    return f"(a folder, which yabby cannot open: {facts.get('file_name') or 'no name'})"
+def _folder(item: Json) -> str:
+    return f"(a folder, which yabby cannot open: {item.get('file_name') or 'no name'})"
 
 
 def _node(node: Json) -> str:
@@ -94,14 +91,14 @@ def _node(node: Json) -> str:
     return text
 
 
-def _file(message_id: str, tag: str, facts: Json) -> Attachment:
+def _file(message_id: str, tag: str, item: Json) -> Attachment:
     kind, name = _FILES[tag]
-    key = facts["image_key" if kind == "photo" else "file_key"]
-    return Attachment(kind=kind, name=facts.get("file_name") or name, handle=f"{message_id} {key}")
+    key = item["image_key" if kind == "photo" else "file_key"]
+    return Attachment(kind=kind, name=item.get("file_name") or name, handle=f"{message_id} {key}")
 
 
 def _words_in(part: Any) -> Iterator[str]:
-    """Cards come in several layouts, which all keep their words under the same few keys."""
+    """Yield a card's texts. Cards come in several layouts, which all keep text under the same few keys."""
     if isinstance(part, list):
         for each in part:
             yield from _words_in(each)

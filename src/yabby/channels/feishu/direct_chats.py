@@ -1,4 +1,4 @@
-"""The id of each person's direct chat, which only their own messages tell."""
+"""Remembers the id of each person's direct chat, which Feishu reveals only in their own messages."""
 
 import json
 import logging
@@ -18,10 +18,10 @@ class DirectChats:
             self._ids.update(json.loads(self._path.read_bytes()) if self._path else {})
 
     def id_of(self, chat: str) -> str:
-        """The service's own id for a group, or for a person who has written."""
+        """Return Feishu's own chat id for a group, or for a person who has written."""
         return self._ids.get(chat, chat)
 
-    def note(self, person: str, chat_id: str) -> None:
+    def remember(self, person: str, chat_id: str) -> None:
         if chat_id and self._ids.get(person) != chat_id:
             self._ids[person] = chat_id
             try:

@@ -1,4 +1,4 @@
-"""From events to inbound messages. An event only points at what it quotes or forwards, so that is looked up."""
+"""Converts Feishu's events to `Inbound` messages, and fetches the messages that they quote or forward."""
 
 import asyncio
 import json
@@ -10,13 +10,14 @@ from dataclasses import replace
 from lark_oapi.api.im.v1 import GetMessageRequest
 
 from yabby.channels import CANNOT_READ, ChannelError, Host, Inbound
-from yabby.channels.feishu.api import FeishuApi, Json
+from yabby.channels.common import PARSE_ERRORS, Json
+from yabby.channels.feishu.api import FeishuApi
 from yabby.channels.feishu.cards import without_buttons
-from yabby.channels.feishu.content import UNREADABLE, Content, content_of
+from yabby.channels.feishu.content import Content, content_of
 from yabby.channels.feishu.direct_chats import DirectChats
 
 LOOKUP_SECONDS = 2
-"""Seconds for the look-ups of one event, which must be acknowledged within three."""
+"""The time for one event's look-ups. Feishu wants its acknowledgement within three seconds."""
 
 _ME = "@_me"
 _NOT_FETCHED = "(A message that could not be fetched.)"
@@ -25,17 +26,17 @@ log = logging.getLogger(__name__)
 
 
 class FeishuEvents:
-    def __init__(self, api: FeishuApi, app_id: str, directs: DirectChats) -> None:
-        self._api, self._app_id, self._directs = api, app_id, directs
-        self._in_turn = asyncio.Lock()  # or a message would overtake one that waits for a look-up
+    def __init__(self, api: FeishuApi, app_id: str, direct_chats: DirectChats) -> None:
+        self._api, self._app_id, self._direct_chats = api, app_id, direct_chats
+        self._in_order = asyncio.Lock()  # keeps a message from overtaking one that waits for a look-up
         self._names: dict[str, str] = {}
         self._threads_quoted: set[str] = set()
         self.chats_of_threads: dict[str, str] = {}
 
-    async def take(self, payload: bytes, me: str, host: Host) -> Json:
-        """Store it, and return the answer for the service. `me` is the bot's open id."""
+    async def handle(self, payload: bytes, me: str, host: Host) -> Json:
+        """Store an event's message, and return the answer for Feishu. `me` is the bot's open id."""
         deadline = asyncio.get_running_loop().time() + LOOKUP_SECONDS
-        async with self._in_turn:
+        async with self._in_order:
             try:
                 event = json.loads(payload)
                 kind = event["header"]["event_type"]
@@ -45,7 +46,7 @@ class FeishuEvents:
                     message = _press(event)
                 else:
                     return {}
-            except UNREADABLE:
+            except PARSE_ERRORS:
                 log.exception("An event cannot be read, and is passed over")
                 return {}
             host.accept([message])
@@ -54,7 +55,7 @@ class FeishuEvents:
         return await self._after_press(event["event"], message, deadline) if kind == "card.action.trigger" else {}
 
     async def _after_press(self, press: Json, message: Inbound, deadline: float) -> Json:
-        with suppress(*UNREADABLE):  # it is only for looks
+        with suppress(*PARSE_ERRORS):  # removing the buttons is only cosmetic
             if press["action"]["value"]["chat"] == message.chat:
                 [shown] = await self._look_up(press["context"]["open_message_id"], deadline)
                 return {"card": {"type": "raw", "data": without_buttons(json.loads(shown["body"]["content"]))}}
@@ -66,9 +67,9 @@ class FeishuEvents:
             return message  # every call counts against a monthly quota
         if message.in_group or message.sender in host.people:
             if not message.in_group:
-                self._directs.note(message.sender, raw.get("chat_id", ""))
+                self._direct_chats.remember(message.sender, raw.get("chat_id", ""))
             if message.thread:
-                self.chats_of_threads[message.thread] = self._directs.id_of(message.chat)
+                self.chats_of_threads[message.thread] = self._direct_chats.id_of(message.chat)
             if raw["message_type"] == "merge_forward":
                 message = replace(message, text=_read(await self._look_up(message.id, deadline)).text)
             elif raw["message_type"] == "interactive":  # the event may have only a request to update the app
@@ -90,7 +91,7 @@ class FeishuEvents:
         return replace(message, quoted=content.summary, quoted_attachments=() if is_mine else content.attachments)
 
     async def _look_up(self, message_id: str, deadline: float) -> list[Json]:
-        """The message, and then any that are merged in it. Nothing if it cannot be had in time."""
+        """Return a message, followed by any that are merged into it. The list is empty if the look-up fails or is late."""
         request = GetMessageRequest.builder().message_id(message_id).card_msg_content_type("user_card_content")
         try:
             async with asyncio.timeout_at(deadline):
@@ -150,7 +151,7 @@ def _sender(item: Json) -> Json:
 
 
 def _read(found: list[Json]) -> Content:
-    """The service gives out no file that is inside a merged forward, so those are only named."""
+    """Read looked-up messages. Feishu gives out no file from inside a merged forward, so such files are only named."""
     merged = [each for each in found[1:] if each.get("msg_type") != "merge_forward"]
     if merged:
         authors = (_sender(each).get("sender_name") or _sender(each).get("id") or "someone" for each in merged)

@@ -1,4 +1,4 @@
-"""What is left to say when an organisation's filter refuses a text. What it guards is left out, never disguised."""
+"""Removes the addresses and numbers for which an organisation's filter refuses a text. They are never disguised."""
 
 import re
 
@@ -14,7 +14,7 @@ _GUARDED = re.compile(
 
 
 def redacted(text: Rich) -> Rich | None:
-    """Plain, since a link can hold an address too. None if there is nothing to leave out."""
+    """Return the redacted text, or None if there is nothing to remove. It is plain, since a link can hold an address."""
     whole = text.plain().text
     rest = _GUARDED.sub(lambda found: found["date"] or _GAP, whole)
     return Rich(f"{rest}\n\n{_NOTE}") if rest != whole else None

@@ -1,4 +1,4 @@
-"""Opens what is posted to the webhook, which anyone can call."""
+"""Verifies and decrypts requests to Feishu's webhook, which anyone can call."""
 
 import hashlib
 import hmac
@@ -12,13 +12,13 @@ from contextlib import suppress
 from lark_oapi.core.utils import AESCipher
 
 LONGEST_CHALLENGE = 1_000
-OLDEST_EVENT = 2 * 86_400  # well past the last redelivery, and well within the time for which the inbox knows a repeat
+OLDEST_EVENT = 2 * 86_400  # seconds; longer than Feishu redelivers, and shorter than the inbox recognises duplicates
 
 _MALFORMED = (ValueError, KeyError, TypeError, RecursionError)
 
 
 def event_in(headers: Mapping[str, str], body: bytes, key: str) -> bytes | None:
-    """None unless it is signed and encrypted with the key."""
+    """Return the event, or None unless it is signed and encrypted with the key."""
     timestamp, nonce, signature = (
         headers.get(f"x-lark-{each}", "").encode() for each in ("request-timestamp", "request-nonce", "signature")
     )
@@ -30,7 +30,7 @@ def event_in(headers: Mapping[str, str], body: bytes, key: str) -> bytes | None:
 
 
 def is_stale(headers: Mapping[str, str], event: bytes) -> bool:
-    """The event's own time counts too: the signature still holds if the request's is moved into the nonce."""
+    """Whether the request or the event is too old. The signature survives moving the request's time into the nonce."""
     times = [headers.get("x-lark-request-timestamp", "")]
     with suppress(*_MALFORMED):
         times.append(str(json.loads(event)["header"]["create_time"]))
@@ -39,7 +39,10 @@ def is_stale(headers: Mapping[str, str], event: bytes) -> bool:
 
 
 def challenge_in(body: bytes, key: str) -> str | None:
-    """The test of the address is encrypted but not signed. Why one is refused must not show, or it would be a clue."""
+    """Return the challenge of Feishu's URL test, which is encrypted but not signed.
+
+    Every failure gives None, since the reason would help to guess the key.
+    """
     with suppress(*_MALFORMED):
         if len(body) <= LONGEST_CHALLENGE and (test := json.loads(_decrypted(body, key)))["type"] == "url_verification":
             return str(test["challenge"])

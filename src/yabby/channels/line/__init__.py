@@ -1,1 +1,1 @@
-"""LINE, through line-bot-sdk."""
+"""The LINE adapter, built on line-bot-sdk."""

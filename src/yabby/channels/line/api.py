@@ -1,4 +1,4 @@
-"""The Messaging API's clients, and what their errors mean."""
+"""Calls LINE's Messaging API, and translates its errors."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ _QUOTA = (
 )
 
 
-class DeadTokenError(Rejected):
+class ReplyTokenError(Rejected):
     """The reply token is used or too old."""
 
 
@@ -59,13 +59,13 @@ class LineApi:
         if self._client:
             await self._client.close()
 
-    async def answer(self, call: Awaitable[Any], patience: float = 20) -> Any:
-        """None if it was accepted, and the answer lacks something that the library expects."""
+    async def result(self, call: Awaitable[Any], timeout: float = 20) -> Any:
+        """Await a call. Returns None if LINE accepted it, but its answer lacks something that the library expects."""
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 return await call
         except ApiException as error:
-            raise _meaning(error) from None
+            raise _channel_error(error) from None
         except aiohttp.ClientConnectorError as error:
             raise RetryLater(f"{self._base or 'LINE'} cannot be reached: {error.strerror}") from None
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -76,22 +76,24 @@ class LineApi:
             return None
 
 
-def _meaning(error: ApiException) -> ChannelError:
-    said = f"{error.status} {error.reason}"
+def _channel_error(error: ApiException) -> ChannelError:
+    detail = f"{error.status} {error.reason}"
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         body = json.loads(error.body)
-        said = " ".join([body["message"], *(each["message"] for each in body.get("details", ()))])[:300]
+        detail = " ".join([body["message"], *(each["message"] for each in body.get("details", ()))])[:300]
     match error.status:
-        case 400 if "reply token" in said.lower():
-            return DeadTokenError(said)
+        case 400 if "reply token" in detail.lower():
+            return ReplyTokenError(detail)
         case 401:
             return RetryLater("LINE refuses the channel access token. Issue a new one in the LINE Developers Console.")
         case 404 | 501:
-            return NotFoundError(f"LINE says: {said}")
+            return NotFoundError(f"LINE says: {detail}")
         case 409:
-            return AlreadySentError(said)
+            return AlreadySentError(detail)
         case 429:
-            return QuotaSpent(_QUOTA) if "monthly limit" in said.lower() else ThrottledError("LINE asks to slow down.")
+            return (
+                QuotaSpent(_QUOTA) if "monthly limit" in detail.lower() else ThrottledError("LINE asks to slow down.")
+            )
         case int(status) if status < 500:
-            return Rejected(f"LINE refuses it: {said}")
-    return OutcomeUnknown(f"LINE gave no clear answer: {said}")
+            return Rejected(f"LINE refuses it: {detail}")
+    return OutcomeUnknown(f"LINE gave no clear answer: {detail}")

@@ -1,4 +1,4 @@
-"""An Official Account: its webhook, and replies, which are free, or else pushes, which count toward a quota."""
+"""`Line`: the adapter. It receives by webhook, and sends free replies where it can, since pushes count toward a quota."""
 
 import asyncio
 import json
@@ -26,9 +26,9 @@ from yabby.channels import (
     RetryLater,
     Rich,
 )
+from yabby.channels.common import PARSE_ERRORS, Json, nothing_sent
 from yabby.channels.line import bubbles, events
-from yabby.channels.line.api import AlreadySentError, DeadTokenError, LineApi, NotFoundError, ThrottledError
-from yabby.channels.line.bubbles import Json
+from yabby.channels.line.api import AlreadySentError, LineApi, NotFoundError, ReplyTokenError, ThrottledError
 from yabby.channels.line.file_host import FileHost
 from yabby.channels.line.webhook_check import WebhookCheck
 from yabby.channels.recent import Recent
@@ -37,7 +37,7 @@ from yabby.core.values import Address
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 TOKENS_KEPT = 5
-NAME_PATIENCE = 0.5  # the webhook's answer waits for it
+NAME_LOOKUP_SECONDS = 0.5  # the webhook's answer waits for this look-up
 
 log = logging.getLogger(__name__)
 
@@ -50,20 +50,20 @@ class Line:
     has_fixed_width = personal = False
     test_every: float = 900
     retest_after: float = 120
-    """Seconds. LINE tests a webhook 60 times an hour at most."""
+    """Seconds between tests of a failing webhook. LINE allows 60 tests an hour."""
 
     def __init__(self, credentials: Credentials) -> None:
         token, secret = credentials.token or "", credentials.secret or ""
         if not re.fullmatch(r"[!-~]+", token) or not secret:
             raise Rejected("It needs the channel's access token and its secret, from the LINE Developers Console.")
         self._api, self._signatures = LineApi(token, credentials.api_base), SignatureValidator(secret)
-        self._shelf = credentials.folder and FileHost(credentials.folder / "files", secret)
+        self._file_host = credentials.folder and FileHost(credentials.folder / "files", secret)
         self._reply_tokens: Recent[list[str]] = Recent()
-        self._earlier: Recent[events.QuotableMessage] = Recent()
+        self._quotable: Recent[events.QuotableMessage] = Recent()
         self._names: Recent[str] = Recent()
         self._maybe_pushed: dict[str, str] = {}
-        self._trouble: asyncio.Queue[ChannelError] = asyncio.Queue()
-        self._hearing = WebhookCheck(self._api)
+        self._send_failures: asyncio.Queue[ChannelError] = asyncio.Queue()
+        self._webhook_check = WebhookCheck(self._api)
 
     async def close(self) -> None:
         await self._api.close()
@@ -72,21 +72,21 @@ class Line:
         return bubbles.fits(text)
 
     async def check(self) -> str:
-        me = await self._api.answer(self._api.messaging.get_bot_info())
+        me = await self._api.result(self._api.messaging.get_bot_info())
         return f"{me.display_name} ({me.basic_id})" if me else "the bot"
 
     async def listen(self, host: Host) -> None:
-        """There is no connection to watch, so the state is that of the last call and the last test of the webhook."""
-        self._trouble = asyncio.Queue()
+        """Run until cancelled. LINE has no connection to watch, so the state follows the last call and webhook test."""
+        self._send_failures = asyncio.Queue()
         while True:
             with suppress(NotFoundError):  # a relay that passes on only messages
                 await self.check()
-            fault = await self._hearing.test(self.retest_after)
+            fault = await self._webhook_check.test(self.retest_after)
             host.failed(ChannelError(fault)) if fault else host.connected()
-            if self._shelf:
-                await asyncio.to_thread(self._shelf.clear_out)
+            if self._file_host:
+                await asyncio.to_thread(self._file_host.delete_expired)
             with suppress(TimeoutError):
-                raise await asyncio.wait_for(self._trouble.get(), self.retest_after if fault else self.test_every)
+                raise await asyncio.wait_for(self._send_failures.get(), self.retest_after if fault else self.test_every)
 
     async def webhook(self, headers: Mapping[str, str], body: bytes, host: Host) -> tuple[int, str]:
         if not self._signatures.validate(body.decode(errors="replace"), headers.get("x-line-signature", "")):
@@ -99,12 +99,12 @@ class Line:
         for event in batch:
             try:
                 self._keep_token(events.chat_of(event), event.get("replyToken"))
-                messages += filter(None, [events.inbound(event, self._earlier, host.commands)])
-            except (TypeError, KeyError, ValueError, AttributeError):
+                messages += filter(None, [events.inbound(event, self._quotable, host.commands)])
+            except PARSE_ERRORS:
                 log.exception("An event from LINE cannot be read, and is passed over")
-        host.accept(await asyncio.gather(*(self._named(each, host) for each in messages)))
-        if self._hearing.fault and batch:
-            self._hearing.fault = None
+        host.accept(await asyncio.gather(*(self._with_sender_name(each, host) for each in messages)))
+        if self._webhook_check.fault and batch:
+            self._webhook_check.fault = None
             host.connected()
         return 200, "{}"
 
@@ -112,14 +112,14 @@ class Line:
         if token and token not in (kept := self._reply_tokens.get(chat, [])):
             self._reply_tokens[chat] = [*kept, token][-TOKENS_KEPT:]
 
-    async def _named(self, message: Inbound, host: Host) -> Inbound:
+    async def _with_sender_name(self, message: Inbound, host: Host) -> Inbound:
         chat, sender, api = message.chat, message.sender, self._api.messaging
-        is_heard = not message.in_group or (message.mentioned and chat in host.groups)
-        if is_heard and sender not in host.people and sender not in self._names:
+        is_for_the_agent = not message.in_group or (message.mentioned and chat in host.groups)
+        if is_for_the_agent and sender not in host.people and sender not in self._names:
             member = api.get_group_member_profile if chat.startswith("C") else api.get_room_member_profile
             with suppress(ChannelError):
                 call = member(chat, sender) if message.in_group else api.get_profile(sender)
-                profile = await self._api.answer(call, NAME_PATIENCE)
+                profile = await self._api.result(call, NAME_LOOKUP_SECONDS)
                 self._names[sender] = profile.display_name if profile else ""
         return replace(message, sender_name=self._names.get(sender, ""))
 
@@ -138,10 +138,10 @@ class Line:
         except (Rejected, ThrottledError, QuotaSpent):
             raise
         except ChannelError as error:
-            self._trouble.put_nowait(error)
+            self._send_failures.put_nowait(error)
             raise
         for each, message in zip(sent.sent_messages if sent else (), messages, strict=False):
-            self._earlier[each.id] = events.QuotableMessage(
+            self._quotable[each.id] = events.QuotableMessage(
                 message.file.name if message.file else message.text.text, (), True
             )
 
@@ -157,17 +157,16 @@ class Line:
         while tokens:
             token = tokens.pop()
             try:
-                return await self._api.answer(
-                    api.reply_message(ReplyMessageRequest.from_dict({**body, "replyToken": token}))
-                )
-            except DeadTokenError:
+                reply = ReplyMessageRequest.from_dict({**body, "replyToken": token})
+                return await self._api.result(api.reply_message(reply))
+            except ReplyTokenError:
                 pass
             except (RetryLater, Rejected):
                 tokens.append(token)
                 raise
         try:
             push = PushMessageRequest.from_dict({**body, "to": chat})
-            return await self._api.answer(api.push_message(push, x_line_retry_key=key))
+            return await self._api.result(api.push_message(push, x_line_retry_key=key))
         except AlreadySentError:
             return None
         except OutcomeUnknown:
@@ -177,27 +176,24 @@ class Line:
     async def _content(self, message: Outbound, with_links: bool) -> Json:
         if not message.file:
             return bubbles.message(message.text.plain().text, message.buttons, with_links)
-        try:
-            hook = await self._api.answer(self._api.messaging.get_webhook_endpoint())
-        except NotFoundError:
-            hook = None
-        except OutcomeUnknown as error:
-            raise RetryLater(str(error)) from None
-        if not (hook and self._shelf):
+        hook = None
+        with suppress(NotFoundError), nothing_sent():
+            hook = await self._api.result(self._api.messaging.get_webhook_endpoint())
+        if not (hook and self._file_host):
             raise Rejected("LINE fetches files from the webhook's address, and none is set.")
-        return await self._shelf.message(message.file, message.key or uuid4().hex, hook.endpoint)
+        return await self._file_host.message(message.file, message.key or uuid4().hex, hook.endpoint)
 
     def served(self, key: str) -> File | None:
-        return self._shelf.find(key) if self._shelf else None
+        return self._file_host.find(key) if self._file_host else None
 
     async def typing(self, chat: Address) -> None:
-        if chat.chat.startswith("U"):  # groups have no such sign
+        if chat.chat.startswith("U"):  # groups have no typing indicator
             request = ShowLoadingAnimationRequest(chatId=chat.chat, loadingSeconds=5)
-            await self._api.answer(self._api.messaging.show_loading_animation(request))
+            await self._api.result(self._api.messaging.show_loading_animation(request))
 
     async def download(self, attachment: Attachment) -> bytes:
         if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
             raise Rejected(f"yabby takes files of up to {MAX_DOWNLOAD_BYTES // 1_000_000} MB from LINE.")
-        if data := await self._api.answer(self._api.files.get_message_content(attachment.handle), 300):
+        if data := await self._api.result(self._api.files.get_message_content(attachment.handle), 300):
             return bytes(data)
         raise RetryLater("LINE is still preparing it. Please send it again in a minute.")

@@ -1,4 +1,4 @@
-"""How text looks in LINE, which has no markup.
+"""Writes text as a LINE message, in which there is no markup.
 
 LINE fetches a preview of each address in a text message, and a bot cannot turn that off. So text with an address goes
 as a Flex bubble, where nothing is fetched until a link is tapped. Buttons need a bubble too.
@@ -7,15 +7,13 @@ as a Flex bubble, where nothing is fetched until a link is tapped. Buttons need 
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
 from urllib.parse import quote
 
 from publicsuffixlist import PublicSuffixList
 
 from yabby.channels import Button, Rich
+from yabby.channels.common import Json
 from yabby.channels.splitting import utf16_length
-
-Json = dict[str, Any]
 
 MAX_UNITS = 5_000
 MAX_BUBBLE_BYTES = 27_000  # of 30 KB, with room for buttons
@@ -48,7 +46,10 @@ def download(name: str, url: str) -> Json:
 
 
 def _has_an_address(text: str) -> bool:
-    """main.py and README.md are domains too, but have no place for a secret, and text in a bubble cannot be copied."""
+    """Whether LINE might fetch a preview that could carry a secret.
+
+    main.py and README.md are domains too, but have no place for a secret, and text in a bubble cannot be copied.
+    """
     return "://" in text or any(
         (more or name.count(".") > 1 or end in ("com", "net", "org"))
         and (_DOMAINS.publicsuffix(name + end) or (more and name.count(".") == 3 and end.isdigit()))

@@ -1,11 +1,11 @@
-"""From LINE's webhook events to inbound messages."""
+"""Converts LINE's webhook events to `Inbound` messages."""
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
 from yabby.channels import CANNOT_READ, Inbound
-from yabby.channels.line.bubbles import Json
+from yabby.channels.common import Json
 from yabby.channels.recent import Recent
 from yabby.core.messages import Attachment, FileKind
 
@@ -19,7 +19,7 @@ _FILES: dict[str, tuple[FileKind, str]] = {
 
 @dataclass(frozen=True)
 class QuotableMessage:
-    """LINE names a quoted message by its id alone, so the latest ones are kept."""
+    """A recent message. It is kept because LINE names a quoted message by its id alone."""
 
     text: str
     attachments: tuple[Attachment, ...] = ()
@@ -31,16 +31,16 @@ def chat_of(event: Json) -> str:
     return str(source.get("groupId") or source.get("roomId") or source.get("userId") or "")
 
 
-def inbound(event: Json, earlier: Recent[QuotableMessage], commands: Collection[str]) -> Inbound | None:
-    """None for what nobody said, such as a new friend or member."""
+def inbound(event: Json, quotable: Recent[QuotableMessage], commands: Collection[str]) -> Inbound | None:
+    """Return None for an event that is no message or press, such as a new friend or member."""
     if event["type"] not in ("message", "postback") or event.get("mode") == "standby":
         return None
     message, sender = event.get("message", {}), event["source"].get("userId", "someone")
     text = _text(message) if message else event["postback"]["data"]
     attachments = _attachments(message)
-    quoted = earlier.get(message.get("quotedMessageId", ""))
+    quoted = quotable.get(message.get("quotedMessageId", ""))
     if message:
-        earlier[message["id"]] = QuotableMessage(text, attachments)
+        quotable[message["id"]] = QuotableMessage(text, attachments)
     if "quotedMessageId" in message and not quoted:
         quoted = QuotableMessage("(An older message, which LINE does not let a bot read.)")
     command, album = re.match(r"/(\w+)", text), message.get("imageSet", {})
@@ -67,7 +67,7 @@ def _mentions(message: Json) -> list[Json]:
 def _text(message: Json) -> str:
     match message["type"]:
         case "text":
-            units = str(message["text"]).encode("utf-16-le", "replace")  # which is what a mention's place counts
+            units = str(message["text"]).encode("utf-16-le", "replace")  # a mention's position counts UTF-16 units
             for each in _mentions(message)[:1]:
                 start, end = 2 * each["index"], 2 * (each["index"] + each["length"])
                 before, after = (x.decode("utf-16-le", "replace").strip() for x in (units[:start], units[end:]))
@@ -87,6 +87,5 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
     if message.get("type") not in _FILES or message.get("contentProvider", {}).get("type") == "external":
         return ()
     kind, name = _FILES[message["type"]]
-    return (
-        Attachment(kind=kind, name=message.get("fileName", name), handle=message["id"], size=message.get("fileSize")),
-    )
+    name = message.get("fileName", name)
+    return (Attachment(kind=kind, name=name, handle=message["id"], size=message.get("fileSize")),)

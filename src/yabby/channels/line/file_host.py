@@ -1,4 +1,4 @@
-"""LINE takes no uploads, only addresses. So a file is kept for a week where the gateway serves it."""
+"""Keeps outgoing files for a week where the gateway serves them, since LINE takes URLs and no uploads."""
 
 import asyncio
 import hmac
@@ -15,6 +15,7 @@ from PIL import Image, ImageDraw
 
 from yabby.channels import File
 from yabby.channels.audio import seconds_of
+from yabby.channels.common import Json
 from yabby.channels.line import bubbles
 from yabby.channels.pictures import as_jpeg, thumbnail
 from yabby.core.messages import FileKind
@@ -37,13 +38,13 @@ class FileHost:
             return File(path, path.name, cast(FileKind, path.parent.name))
         return None
 
-    def clear_out(self) -> None:
+    def delete_expired(self) -> None:
         for each in self._folder.glob("*"):
             if time.time() - each.stat().st_mtime >= KEPT_FOR:
                 shutil.rmtree(each, ignore_errors=True)
 
-    async def message(self, file: File, key: str, webhook: str) -> bubbles.Json:
-        """What LINE cannot show or play becomes a link."""
+    async def message(self, file: File, key: str, webhook: str) -> Json:
+        """Publish a file, and return the message that shows it. A file that LINE cannot show or play becomes a link."""
 
         def url(name: str, kind: FileKind, data: bytes | Path) -> str:
             place = hmac.new(self._secret, f"{key}/{kind}/{name}".encode(), "sha256").hexdigest()
@@ -52,14 +53,14 @@ class FileHost:
                 replace_file(path, source, 0o600, durable=False)
             return f"{webhook.rstrip('/')}/files/{place}/{quote(name, '')}"
 
-        def build() -> bubbles.Json:
+        def build() -> Json:
             suffix = Path(file.name).suffix.lower()
             is_photo = file.kind == "photo" and file.path.stat().st_size <= MAX_PHOTO_BYTES
             if is_photo and (small := thumbnail(file.path, 800)):
                 whole, preview = url(file.name, "photo", file.path), url("small.jpg", "photo", small.jpeg)
                 return {"type": "image", "originalContentUrl": whole, "previewImageUrl": preview}
             if file.kind == "video" and suffix == ".mp4":
-                whole, preview = url(file.name, "video", file.path), url("play.jpg", "photo", _play_sign())
+                whole, preview = url(file.name, "video", file.path), url("play.jpg", "photo", _play_icon())
                 return {"type": "video", "originalContentUrl": whole, "previewImageUrl": preview}
             if file.kind in ("voice", "audio") and (seconds := seconds_of(file.path)):
                 audio = {"type": "audio", "duration": round(seconds * 1000)}
@@ -72,14 +73,14 @@ class FileHost:
         return await asyncio.to_thread(build)
 
 
-def _play_sign() -> bytes:
+def _play_icon() -> bytes:
     sign = Image.new("RGB", (320, 180), "#333")
     ImageDraw.Draw(sign).regular_polygon((160, 90, 30), 3, rotation=30, fill="white")
     return as_jpeg(sign)
 
 
 def _as_mp3(path: Path, suffix: str) -> bytes | None:
-    """The model chose the file. With its format named, ffmpeg cannot take it for a playlist of other files."""
+    """Convert a recording. Its format is named, so that ffmpeg cannot take the model's file for a playlist of others."""
     if suffix in _CONVERTED:
         command = ["ffmpeg", "-v", "quiet", "-f", _CONVERTED[suffix], "-i", "pipe:", "-vn", "-f", "mp3", "pipe:"]
         with suppress(OSError), path.open("rb") as sound:

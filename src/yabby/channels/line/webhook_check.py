@@ -1,4 +1,4 @@
-"""Whether LINE's webhooks reach the gateway. Nothing else would show that they do not."""
+"""Asks LINE to test whether its webhooks reach the gateway, since nothing else would show that they do not."""
 
 import math
 import time
@@ -12,22 +12,22 @@ class WebhookCheck:
         self._api, self._tested_at = api, -math.inf
         self.fault: str | None = None
 
-    async def test(self, good_for: float) -> str | None:
-        """The last verdict stands while it is new, or LINE will not test."""
-        if time.monotonic() - self._tested_at >= good_for:
+    async def test(self, max_age: float) -> str | None:
+        """Return what is wrong, if anything. The last result is kept while it is fresh, or while LINE refuses to test."""
+        if time.monotonic() - self._tested_at >= max_age:
             with suppress(ThrottledError):
-                self.fault = await self._fault()
+                self.fault = await self._find_fault()
             self._tested_at = time.monotonic()
         return self.fault
 
-    async def _fault(self) -> str | None:
-        answer, api = self._api.answer, self._api.messaging
+    async def _find_fault(self) -> str | None:
+        result, api = self._api.result, self._api.messaging
         try:
-            if not (hook := await answer(api.get_webhook_endpoint())):
+            if not (hook := await result(api.get_webhook_endpoint())):
                 return None
             if not hook.active:
                 return "It hears nothing, since Use webhook is off in the LINE Developers Console."
-            test = await answer(api.test_webhook_endpoint(test_webhook_endpoint_request={}))
+            test = await result(api.test_webhook_endpoint(test_webhook_endpoint_request={}))
         except NotFoundError as error:
             is_unset = "endpoint not found" in str(error)
             return "It hears nothing, since no webhook URL is set in the LINE Developers Console." if is_unset else None

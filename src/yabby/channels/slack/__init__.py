@@ -1,1 +1,1 @@
-"""Slack, through slack-sdk, in Socket Mode."""
+"""The Slack adapter, built on slack-sdk, in Socket Mode."""

@@ -1,4 +1,4 @@
-"""The Web API: one attempt at each request, and what its errors mean."""
+"""Calls Slack's Web API with one attempt at each request, and translates its errors."""
 
 import asyncio
 import re
@@ -20,8 +20,8 @@ Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
 MAX_FILE_BYTES = 100_000_000  # Slack takes 1 GB, but a file is held in memory
 
-_FOR_A_CALL, _FOR_A_FILE = (aiohttp.ClientTimeout(total=each, connect=10) for each in (30, 300))
-_TO_CLOSE = aiohttp.ClientWSTimeout(ws_close=2)
+_CALL_TIMEOUT, _FILE_TIMEOUT = (aiohttp.ClientTimeout(total=each, connect=10) for each in (30, 300))
+_CLOSE_TIMEOUT = aiohttp.ClientWSTimeout(ws_close=2)
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _ADVICE = {
@@ -47,11 +47,11 @@ class SlackApi:
     @cached_property
     def _http(self) -> aiohttp.ClientSession:
         connector = aiohttp.TCPConnector(ssl=tls())
-        return aiohttp.ClientSession(connector=connector, timeout=_FOR_A_CALL, cookie_jar=aiohttp.DummyCookieJar())
+        return aiohttp.ClientSession(connector=connector, timeout=_CALL_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar())
 
     @cached_property
     def web(self) -> AsyncWebClient:
-        """Call it inside `explained`."""
+        """The SDK's client. Use it inside `translate_errors`."""
         client = AsyncWebClient(self._token, str(self._base / "api"), session=self._http, retry_handlers=[])
         client.proxy = self._proxy  # the SDK's own choice ignores NO_PROXY
         return client
@@ -61,7 +61,7 @@ class SlackApi:
             await self._http.close()
 
     async def log_in(self) -> tuple[AsyncSlackResponse, AsyncSlackResponse]:
-        """Who the bot is, and a ticket for one socket. That takes both tokens."""
+        """Try both tokens, and return the bot's identity and a ticket for one socket."""
         if self._token.startswith("xapp-") and self._app_token.startswith("xoxb-"):
             raise Rejected("The two tokens are swapped: token is the one with xoxb-, and app_token the one with xapp-.")
         if not re.fullmatch(r"xoxb-[!-~]+", self._token):
@@ -69,33 +69,33 @@ class SlackApi:
         if not re.fullmatch(r"xapp-[!-~]+", self._app_token):
             raise Rejected("Its app_token must be an app-level token, which starts with xapp-.")
         await asyncio.to_thread(tls)  # its first call reads the certificates
-        with self.explained():
+        with self.translate_errors():
             return await self.web.auth_test(), await self.web.apps_connections_open(app_token=self._app_token)
 
     async def socket(self, url: str) -> aiohttp.ClientWebSocketResponse:
-        with self.explained():
-            return await self._http.ws_connect(url, heartbeat=20, timeout=_TO_CLOSE, proxy=self._proxy)
+        with self.translate_errors():
+            return await self._http.ws_connect(url, heartbeat=20, timeout=_CLOSE_TIMEOUT, proxy=self._proxy)
 
     async def channel_of(self, chat: str) -> str:
-        """A direct chat goes by its person's id in yabby, and has one of its own in Slack."""
+        """Return Slack's id for a chat. yabby knows a direct chat by its person's id, while Slack gives it another."""
         if chat.startswith(("U", "W")) and chat not in self._direct:
-            with self.explained():
+            with self.translate_errors():
                 self._direct[chat] = (await self.web.conversations_open(users=chat))["channel"]["id"]
         return self._direct.get(chat, chat)
 
     async def upload(self, file: File) -> str:
-        """Returns its id. Nobody sees it until it is shared."""
+        """Upload a file and return its id. Nobody sees the file until it is shared."""
         data = await asyncio.to_thread(file.path.read_bytes)
-        with self.explained():
+        with self.translate_errors():
             place = await self.web.files_getUploadURLExternal(filename=file.name, length=len(data))
             url, body = place["upload_url"], BytesIO(data)
-            async with self._http.post(url, data=body, proxy=self._proxy, timeout=_FOR_A_FILE) as answer:
+            async with self._http.post(url, data=body, proxy=self._proxy, timeout=_FILE_TIMEOUT) as answer:
                 _require_success(answer)
         return str(place["file_id"])
 
     async def download(self, handle: str, name: str) -> bytes:
-        """`handle` is the file's address or, if its event had none, its id."""
-        with self.explained():
+        """Return a file's content. `handle` is the file's URL or, if its event had none, its id."""
+        with self.translate_errors():
             if "/" not in handle:
                 handle = address_of((await self.web.files_info(file=handle))["file"] or {})
             url, headers = URL(handle), {"Authorization": f"Bearer {self._token}"}
@@ -103,7 +103,7 @@ class SlackApi:
                 if not self._may_see_the_token(url):
                     break
                 async with self._http.get(
-                    url, headers=headers, allow_redirects=False, proxy=self._proxy, timeout=_FOR_A_FILE
+                    url, headers=headers, allow_redirects=False, proxy=self._proxy, timeout=_FILE_TIMEOUT
                 ) as answer:
                     if answer.status // 100 != 3:
                         return await _content(answer, name)
@@ -115,34 +115,34 @@ class SlackApi:
         return is_slacks or (url.scheme, url.host, url.port) == (self._base.scheme, self._base.host, self._base.port)
 
     @contextmanager
-    def explained(self, shows: bool = False, harmless: str | None = None) -> Iterator[None]:
-        """Only a request that `shows` something in a chat can have an unknown outcome."""
-        unclear = OutcomeUnknown if shows else RetryLater
+    def translate_errors(self, is_visible: bool = False, harmless: str | None = None) -> Iterator[None]:
+        """Raise `ChannelError` for library errors. Only a request that `is_visible` in a chat can have an unknown outcome."""
+        unclear_error = OutcomeUnknown if is_visible else RetryLater
         try:
             yield
         except SlackApiError as fault:
             if not isinstance(answer := fault.response, AsyncSlackResponse):
-                raise unclear("Slack's answer cannot be read.") from None
-            said = answer.data if isinstance(answer.data, dict) else {}
-            if not harmless or said.get("error") != harmless:
-                meaning = _meaning(answer, said, unclear)
-                if isinstance(meaning, TokenRefused):
-                    self.on_token_refused(meaning)
-                raise meaning from None
-        except _NOT_SENT as fault:  # the library's own words can hold a socket's ticket or a proxy's password
+                raise unclear_error("Slack's answer cannot be read.") from None
+            body = answer.data if isinstance(answer.data, dict) else {}
+            if not harmless or body.get("error") != harmless:
+                error = _channel_error(answer, body, unclear_error)
+                if isinstance(error, TokenRefused):
+                    self.on_token_refused(error)
+                raise error from None
+        except _NOT_SENT as fault:  # the library's message can hold a socket's ticket or a proxy's password
             cause = getattr(fault, "strerror", None) or "there is no connection"
             raise RetryLater(f"{self._base.host} cannot be reached: {cause}.") from None
         except (aiohttp.ClientError, TimeoutError):
-            raise unclear("Slack gave no answer: the connection broke or timed out.") from None
+            raise unclear_error("Slack gave no answer: the connection broke or timed out.") from None
 
 
 def address_of(file: dict[str, str]) -> str:
-    """For a PDF, url_private leads to a viewer on another host."""
+    """Return a file's download URL. A PDF's url_private leads to a viewer on another host."""
     return file.get("url_private_download") or file.get("url_private") or ""
 
 
-def _meaning(answer: AsyncSlackResponse, said: dict[str, str], unclear: type[ChannelError]) -> ChannelError:
-    code = str(said.get("error") or "")[:100]
+def _channel_error(answer: AsyncSlackResponse, body: dict[str, str], unclear_error: type[ChannelError]) -> ChannelError:
+    code = str(body.get("error") or "")[:100]
     if answer.status_code == 429 or code in ("ratelimited", "rate_limited"):
         seconds = max(1, int(wait)) if (wait := answer.headers.get("Retry-After", "")).isdecimal() else 5
         return RetryLater(f"Slack asks to wait {seconds} s.", seconds)
@@ -152,14 +152,14 @@ def _meaning(answer: AsyncSlackResponse, said: dict[str, str], unclear: type[Cha
     if code in _BAD_TOKEN:
         return TokenRefused(f"Slack refuses the bot token ({code}). Install the app again, and copy its new token.")
     if code == "missing_scope":
-        scope = said.get("needed", "that this needs")
+        scope = body.get("needed", "that this needs")
         return Rejected(f"The Slack app lacks the scope {scope}. Add it under OAuth & Permissions, and reinstall.")
     if code in ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"):
         return MarkupRefused(f"Slack refuses the markup ({code}).")
     if code in ("service_unavailable", "request_timeout", "team_added_to_org"):
         return RetryLater(f"Slack cannot take it now ({code}).")
     if code in ("", "internal_error", "fatal_error") or answer.status_code >= 500:
-        return unclear(f"Slack gave no clear answer ({code or answer.status_code}).")
+        return unclear_error(f"Slack gave no clear answer ({code or answer.status_code}).")
     return Rejected(f"Slack refuses it ({code}). {_ADVICE.get(code, '')}".strip())
 
 

@@ -1,4 +1,4 @@
-"""The adapter: listening, and sending."""
+"""`Slack`: the adapter's public methods, and the sending of messages."""
 
 import asyncio
 from collections.abc import Collection
@@ -6,16 +6,16 @@ from contextlib import suppress
 
 from yabby.channels import Credentials, Host, MarkupRefused, Outbound, Rich
 from yabby.channels.bookmark import Bookmark
+from yabby.channels.common import Json
 from yabby.channels.slack import markup
 from yabby.channels.slack.api import MAX_FILE_BYTES, Method, SlackApi
 from yabby.channels.slack.connection import SlackConnection
 from yabby.channels.slack.events import SlackEventReader
-from yabby.channels.slack.markup import Json
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
 
 # A preview would call the link's address, and so send what is in it. With parse="none", "@here" stays a word.
-_INERT: Json = {"unfurl_links": False, "unfurl_media": False, "parse": "none", "mrkdwn": False}
+_NO_PREVIEWS_OR_PINGS: Json = {"unfurl_links": False, "unfurl_media": False, "parse": "none", "mrkdwn": False}
 
 
 class Slack:
@@ -49,10 +49,10 @@ class Slack:
                 self._api, SlackEventReader(self._api, me["user_id"], self._slash), self._bookmark, host
             )
             fault = None
-            async with asyncio.TaskGroup() as pending_work:
+            async with asyncio.TaskGroup() as background:
                 try:
-                    await connection.run(ticket, pending_work)
-                except Exception as error:  # a group that ends with an error drops a cancellation
+                    await connection.run(ticket, background)
+                except Exception as error:  # a failing task group would swallow a cancellation
                     fault = error
             if fault:
                 raise fault
@@ -62,7 +62,7 @@ class Slack:
         if not message.file:
             return await self._write(self._api.web.chat_postMessage, message, channel=channel, thread_ts=thread)
         file, comment = await self._api.upload(message.file), markup.fallback(message.text) or None
-        with self._api.explained(shows=True):
+        with self._api.translate_errors(is_visible=True):
             await self._api.web.files_completeUploadExternal(
                 files=[{"id": file, "title": message.file.name}],
                 channel_id=channel,
@@ -77,7 +77,7 @@ class Slack:
 
     async def delete(self, chat: Address, sent: str) -> None:
         channel = await self._api.channel_of(chat.chat)
-        with self._api.explained(shows=True, harmless="message_not_found"):
+        with self._api.translate_errors(is_visible=True, harmless="message_not_found"):
             await self._api.web.chat_delete(channel=channel, ts=sent)
 
     async def download(self, attachment: Attachment) -> bytes:
@@ -85,19 +85,26 @@ class Slack:
 
     async def _write(self, method: Method, message: Outbound, **where: str | None) -> str:
         async def write(text: Json) -> str:
-            with self._api.explained(shows=True):
-                blocks = [text, *self._below(message)]
-                return str((await method(**where, text=markup.fallback(message.text), blocks=blocks, **_INERT))["ts"])
+            with self._api.translate_errors(is_visible=True):
+                blocks = [text, *self._footer(message)]
+                return str(
+                    (await method(**where, text=markup.fallback(message.text), blocks=blocks, **_NO_PREVIEWS_OR_PINGS))[
+                        "ts"
+                    ]
+                )
 
         linked = markup.rich_text(message.text, finds_links=not message.verbatim)
         bare = markup.rich_text(message.text, finds_links=False)
         if linked != bare:
-            with suppress(MarkupRefused):  # plain text, the gateway's way out, would get the same links again
+            with suppress(MarkupRefused):  # the gateway's plain-text retry would get the same links again
                 return await write(linked)
         return await write(bare)
 
-    def _below(self, message: Outbound) -> list[Json]:
-        """Slack swallows "/undo". A footnote says what to type, since the text may quote what must not change."""
+    def _footer(self, message: Outbound) -> list[Json]:
+        """Return the blocks under a text: its buttons, or a footnote on how to type a command that it mentions.
+
+        Slack swallows "/undo". The text itself is not reworded, since it may quote something that must not change.
+        """
         if message.buttons:
             return [markup.actions(message.buttons)]
         if message.verbatim or not (name := markup.command_in(message.text, self._commands)):

@@ -1,4 +1,4 @@
-"""One Socket Mode connection, from catching up to its end.
+"""Runs one Socket Mode connection to Slack: catches up on missed messages, then receives new ones in order.
 
 The SDK's SocketModeClient is not used. It retries for ever without telling its caller, and runs each envelope in a
 task of its own, so the status would be untrue and messages could overtake each other.
@@ -18,12 +18,12 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from yabby.channels import ChannelError, Host, RetryLater
 from yabby.channels.bookmark import Bookmark
+from yabby.channels.common import Json
 from yabby.channels.slack import history
 from yabby.channels.slack.api import SlackApi
 from yabby.channels.slack.events import SlackEventReader, chat_of
-from yabby.channels.slack.markup import Json
 
-Take = Callable[[SocketModeRequest], Awaitable[None]]
+Handler = Callable[[SocketModeRequest], Awaitable[None]]
 
 RETRY_HISTORY_SECONDS = 300
 
@@ -37,29 +37,31 @@ class SlackConnection:
         self._frames: asyncio.Queue[Json | Exception] = asyncio.Queue()
         self._events: asyncio.Queue[SocketModeRequest] = asyncio.Queue()
         self._held: dict[str, list[SocketModeRequest]] = {}
-        """By chat, the events that wait for its history."""
+        """The events that wait, by chat, until that chat's history has been read."""
         self._unread: list[str] = []
-        """The chats that keep the bookmark where it is."""
+        """The chats whose history is still unread. The bookmark does not move while there are any."""
         self._newest = 0.0
 
-    async def run(self, ticket: AsyncSlackResponse, pending_work: asyncio.TaskGroup) -> None:
-        """Returns when Slack asks for a new connection, as it does every few hours."""
+    async def run(self, ticket: AsyncSlackResponse, background: asyncio.TaskGroup) -> None:
+        """Receive until Slack asks for a new connection, as it does every few hours."""
         self._api.on_token_refused = self._frames.put_nowait  # the socket has another token, and would not notice
         self._newest = _time_of(ticket)
         if since := self._bookmark.missed_since(self._newest):
             self._held = {chat: [] for chat in (*self._host.people, *self._host.groups)}
             self._unread = list(self._held)
         async with await self._api.socket(ticket["url"]) as socket:
-            take = partial(self._take, socket, pending_work)
-            jobs = partial(self._receive, socket), partial(self._take_in_order, take)
-            tasks = [pending_work.create_task(self._watched(each)) for each in jobs]
+            handle = partial(self._handle, socket, background)
+            jobs = partial(self._receive, socket), partial(self._handle_in_order, handle)
+            tasks = [background.create_task(self._report_failure(each)) for each in jobs]
             try:
                 while (frame := await self._next()).get("type") != "disconnect":
                     if frame.get("type") == "hello":
-                        tasks.append(pending_work.create_task(self._watched(partial(self._catch_up, since or 0, take))))
+                        tasks.append(
+                            background.create_task(self._report_failure(partial(self._catch_up, since or 0, handle)))
+                        )
                     elif request := SocketModeRequest.from_dict(frame):
                         # A command or a press is lost unless it is acknowledged in 3 s. An event comes again.
-                        await (self._events.put if request.type == "events_api" else take)(request)
+                        await (self._events.put if request.type == "events_api" else handle)(request)
             finally:
                 for task in tasks:
                     task.cancel()
@@ -68,14 +70,14 @@ class SlackConnection:
         if frame.get("reason") == "too_many_websockets":
             raise RetryLater("Other programs use this Slack app: stop them, or make another app.")
 
-    async def _watched(self, job: Callable[[], Awaitable[None]]) -> None:
+    async def _report_failure(self, job: Callable[[], Awaitable[None]]) -> None:
         try:
             await job()
         except Exception as fault:
             self._frames.put_nowait(fault)
 
     async def _receive(self, socket: aiohttp.ClientWebSocketResponse) -> None:
-        """Apart from the rest, since pings are answered only while the socket is read."""
+        """Queue the socket's frames. This is a task of its own, since pings are answered only while the socket is read."""
         with suppress(aiohttp.ClientError, ConnectionError):
             async for frame in socket:
                 if frame.type is aiohttp.WSMsgType.TEXT and frame.data.startswith("{"):
@@ -87,42 +89,42 @@ class SlackConnection:
             raise frame
         return frame
 
-    async def _take_in_order(self, take: Take) -> None:
+    async def _handle_in_order(self, handle: Handler) -> None:
         while True:
             request = await self._events.get()
             if (chat := chat_of(request.payload)) in self._held:
                 self._held[chat].append(request)
             else:
-                await take(request)
+                await handle(request)
 
-    async def _catch_up(self, since: float, take: Take) -> None:
-        """A chat whose history fails is heard from now on, and the history is tried again later."""
+    async def _catch_up(self, since: float, handle: Handler) -> None:
+        """Read each chat's history. If that fails, its new messages are accepted, and the history is retried later."""
         while True:
             for chat in list(self._unread):
                 events, is_partial = await history.missed(self._api, chat, since)
                 messages = [await self._reader.read("events_api", {"event": each}) for each in events]
                 self._host.accept([each for each in messages if each])
                 while self._held.get(chat):
-                    await take(self._held[chat].pop(0))
+                    await handle(self._held[chat].pop(0))
                 self._held.pop(chat, None)
                 if not is_partial:
                     self._unread.remove(chat)
-            self._mark(self._newest)
+            self._advance_bookmark(self._newest)
             self._host.connected()
             if not self._unread:
                 return
             await asyncio.sleep(RETRY_HISTORY_SECONDS)
 
-    async def _take(
-        self, socket: aiohttp.ClientWebSocketResponse, pending_work: asyncio.TaskGroup, request: SocketModeRequest
+    async def _handle(
+        self, socket: aiohttp.ClientWebSocketResponse, background: asyncio.TaskGroup, request: SocketModeRequest
     ) -> None:
         answer = None
         if message := await self._reader.read(request.type, request.payload):
             self._host.accept([message])
             if request.type == "events_api":
-                self._mark(float(request.payload["event"]["ts"]))
+                self._advance_bookmark(float(request.payload["event"]["ts"]))
             elif request.type == "interactive" and message.sender in self._host.people:
-                pending_work.create_task(self._release_buttons(request.payload))
+                background.create_task(self._remove_buttons(request.payload))
             elif request.type == "slash_commands" and message.in_group and message.chat not in self._host.groups:
                 answer = {"text": _NOT_HERE}  # only its sender sees this
         try:
@@ -130,14 +132,14 @@ class SlackConnection:
         except (aiohttp.ClientError, ConnectionError):
             raise RetryLater(_CLOSED) from None
 
-    def _mark(self, time: float) -> None:
+    def _advance_bookmark(self, time: float) -> None:
         self._newest = max(self._newest, time)
         if not self._unread:
             with suppress(OSError):  # a full disk must not keep a stop from being heard
                 self._bookmark.move(self._newest)
 
-    async def _release_buttons(self, press: Json) -> None:
-        with suppress(ChannelError, KeyError), self._api.explained():  # it is only for looks
+    async def _remove_buttons(self, press: Json) -> None:
+        with suppress(ChannelError, KeyError), self._api.translate_errors():  # removing the buttons is only cosmetic
             card = press["message"]
             blocks = [each for each in card["blocks"] if each["type"] != "actions"]
             await self._api.web.chat_update(
@@ -146,7 +148,7 @@ class SlackConnection:
 
 
 def _time_of(answer: AsyncSlackResponse) -> float:
-    """By Slack's clock, which also dates the messages."""
+    """Return the time of a response by Slack's clock, which also dates the messages."""
     try:
         return parsedate_to_datetime(answer.headers.get("Date", "")).timestamp()
     except ValueError:

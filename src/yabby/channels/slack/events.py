@@ -1,4 +1,4 @@
-"""From Slack's events to inbound messages."""
+"""Converts Slack's events to `Inbound` messages."""
 
 import asyncio
 import logging
@@ -8,43 +8,46 @@ from contextlib import suppress
 from dataclasses import replace
 
 from yabby.channels import CANNOT_READ, ChannelError, Inbound
+from yabby.channels.common import PARSE_ERRORS, PROBABLY_SPLIT, Json, attachment_label, file_kind
 from yabby.channels.slack.api import SlackApi, address_of
-from yabby.channels.slack.markup import Json, as_typed, words_in
+from yabby.channels.slack.markup import as_typed, words_in
 from yabby.core.messages import Attachment, FileKind
 
 LOOK_UP_SECONDS = 2  # of the 3 in which Slack wants its acknowledgement
 
-_PROBABLY_CUT = 3_500  # the apps cut a long paste at about 4,000
-_SAID = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
-_KINDS: dict[str, FileKind] = {"image": "photo", "audio": "audio", "video": "video"}
-_UNREADABLE = (TypeError, LookupError, ValueError, AttributeError)
+
+_MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
+
 
 log = logging.getLogger(__name__)
 
 
 class SlackEventReader:
-    """It lasts for one connection, and so does what it remembers."""
+    """The converter for one connection. Its caches last as long as that connection."""
 
     def __init__(self, api: SlackApi, me: str, slash: str) -> None:
         self._api, self._me, self._slash = api, me, slash
         self._names: dict[str, str] = {}
-        self._introduced: set[tuple[str, str]] = set()
+        self._quoted_threads: set[tuple[str, str]] = set()
 
     async def read(self, kind: str, payload: Json) -> Inbound | None:
-        """None for what nobody said, such as a new member or an edit."""
+        """Return None for an event that is no new message, command or press, such as a new member or an edit."""
         try:
             if kind == "events_api":
-                return await self._completed(self._message(payload["event"]), payload["event"].get("channel"))
+                return await self._with_context(self._message(payload["event"]), payload["event"].get("channel"))
             if kind == "slash_commands":
                 return _command(payload)
             if payload.get("type") == "block_actions":
                 return _press(payload)
-        except _UNREADABLE:
+        except PARSE_ERRORS:
             log.exception("An event from Slack cannot be read, and is passed over")
         return None
 
     def _message(self, event: Json) -> Inbound | None:
-        if event.get("type", "message") not in ("message", "app_mention") or event.get("subtype") not in _SAID:
+        if (
+            event.get("type", "message") not in ("message", "app_mention")
+            or event.get("subtype") not in _MESSAGE_SUBTYPES
+        ):
             return None
         channel, sender, raw = event["channel"], event.get("user") or event["bot_id"], event.get("text") or ""
         mention = rf"<@{self._me}(?:\|[^>]*)?>"
@@ -54,14 +57,14 @@ class SlackEventReader:
         shared = [each for each in event.get("attachments") or () if _is_shared(each)]
         quoted = "\n\n".join(filter(None, [*map(_words, shared), *_tables(event)]))
         message = replace(
-            _from(sender, channel, event["ts"], text),
+            _inbound(sender, channel, event["ts"], text),
             thread=_thread(event),
             mentioned=bool(re.search(mention, raw)) or event.get("parent_user_id") == self._me,
             from_bot=bool(event.get("bot_id")) or sender in (self._me, "USLACKBOT"),
             quoted=quoted,
             attachments=tuple(_files(event)),
             quoted_attachments=tuple(file for each in shared for file in _files(each)),
-            continues=len(raw) >= _PROBABLY_CUT,
+            continues=len(raw) >= PROBABLY_SPLIT,
         )
         if text or message.attachments:
             return message
@@ -71,30 +74,30 @@ class SlackEventReader:
             return replace(message, text="(a pasted table)")
         return replace(message, text=as_typed(raw) or CANNOT_READ)
 
-    async def _completed(self, message: Inbound | None, channel: str) -> Inbound | None:
-        """An event names no one, and lacks the message that its thread hangs on. It can do without either."""
+    async def _with_context(self, message: Inbound | None, channel: str) -> Inbound | None:
+        """Add the sender's name and the thread's first message, which an event lacks. Either look-up may fail."""
         if not message or message.from_bot or (message.in_group and not message.mentioned):
             return message
         with suppress(TimeoutError):
             async with asyncio.timeout(LOOK_UP_SECONDS):
-                with suppress(ChannelError, *_UNREADABLE):
+                with suppress(ChannelError, *PARSE_ERRORS):
                     message = await self._with_parent(message, channel)
-                with suppress(ChannelError, *_UNREADABLE):
+                with suppress(ChannelError, *PARSE_ERRORS):
                     message = replace(message, sender_name=await self._name(message.sender))
         return message
 
     async def _with_parent(self, message: Inbound, channel: str) -> Inbound:
-        """A thread is a conversation of its own, which is told once what it is about."""
-        if not message.thread or (channel, message.thread) in self._introduced or message.text.startswith("/"):
+        """Quote a thread's first message once, since each thread is a conversation of its own."""
+        if not message.thread or (channel, message.thread) in self._quoted_threads or message.text.startswith("/"):
             return message
-        with self._api.explained():
+        with self._api.translate_errors():
             thread = await self._api.web.conversations_replies(channel=channel, ts=message.thread, limit=1)
         parent = thread["messages"][0]
-        self._introduced.add((channel, message.thread))
+        self._quoted_threads.add((channel, message.thread))
         words = [(parent.get("bot_id") and words_in(parent.get("blocks"))) or as_typed(parent.get("text") or "")]
         words += map(_words, parent.get("attachments") or ())
         files = tuple(_files(parent))
-        words += [f"({each.kind}: {each.name})" for each in files]
+        words += map(attachment_label, files)
         return replace(
             message,
             quoted="\n".join(filter(None, [*words, message.quoted])),
@@ -103,46 +106,46 @@ class SlackEventReader:
 
     async def _name(self, person: str) -> str:
         if person not in self._names:
-            with self._api.explained():
+            with self._api.translate_errors():
                 user = (await self._api.web.users_info(user=person))["user"]
             self._names[person] = user.get("profile", {}).get("display_name") or user.get("real_name") or ""
         return self._names[person]
 
 
 def chat_of(payload: Json) -> str:
-    """As `Inbound.chat` will have it, without reading the event."""
+    """Return what `Inbound.chat` will be, without converting the event."""
     match payload:
         case {"event": {"channel": str(channel)} as event}:
             return str(event.get("user")) if channel.startswith("D") else channel
     return ""
 
 
-def _from(sender: str, channel: str, key: str, text: str) -> Inbound:
+def _inbound(sender: str, channel: str, key: str, text: str) -> Inbound:
     in_group = not channel.startswith("D")
     return Inbound(f"{channel}:{key}", channel if in_group else sender, sender, text, in_group=in_group, mentioned=True)
 
 
 def _command(payload: Json) -> Inbound:
-    """It can be typed in a direct chat with anyone, and is then answered in that with the bot."""
+    """Convert a slash command. One that is typed in a direct chat with anyone is answered in the bot's direct chat."""
     text = _as_command(as_typed(payload.get("text") or ""))
-    message = _from(payload["user_id"], payload["channel_id"], f"command:{payload['trigger_id']}", text)
+    message = _inbound(payload["user_id"], payload["channel_id"], f"command:{payload['trigger_id']}", text)
     return replace(message, sender_name=payload.get("user_name") or "")
 
 
 def _as_command(words: str) -> str:
-    """What cannot be a command's name, such as 停, stays as it is."""
+    """Put a slash before the words, unless they cannot be a command's name, as with 停."""
     words = words.strip() or "help"
     return f"/{words}" if re.match(r"[A-Za-z]", words) else words
 
 
 def _press(payload: Json) -> Inbound:
     action = payload["actions"][0]
-    press = _from(payload["user"]["id"], payload["channel"]["id"], f"press:{action['action_ts']}", action["value"])
+    press = _inbound(payload["user"]["id"], payload["channel"]["id"], f"press:{action['action_ts']}", action["value"])
     return replace(press, thread=_thread(payload.get("message") or {}))
 
 
 def _thread(message: Json) -> str:
-    """In the history, the message that a thread hangs on has a thread_ts too."""
+    """Return the id of the thread that a message replies in. In the history, a first message has thread_ts too."""
     thread: str = message.get("thread_ts") or ""
     return "" if thread == message.get("ts") else thread
 
@@ -152,7 +155,7 @@ def _is_shared(attachment: Json) -> bool:
 
 
 def _words(attachment: Json) -> str:
-    """Its text, if it has one, stands for its rich_text blocks but not for the others."""
+    """Return an attachment's text. Its `text` field repeats its rich_text blocks, but not its other blocks."""
     text = as_typed(attachment.get("text") or "").strip()
     holders = [attachment, *(each.get("message") or {} for each in attachment.get("message_blocks") or ())]
     blocks = [x for each in holders for x in each.get("blocks") or () if not text or x.get("type") != "rich_text"]
@@ -161,14 +164,13 @@ def _words(attachment: Json) -> str:
 
 
 def _tables(message: Json) -> list[str]:
-    """Cells that are pasted from a spreadsheet are no part of the text."""
+    """Return the tables that were pasted from a spreadsheet, which are not part of the message's text."""
     holders = [message, *(each for each in message.get("attachments") or () if not _is_shared(each))]
     return [words_in(x) for each in holders for x in each.get("blocks") or () if x.get("type") == "table"]
 
 
 def _files(message: Json) -> Iterator[Attachment]:
     for file in message.get("files") or ():
-        family = (file.get("mimetype") or "").partition("/")[0]
-        kind = "voice" if file.get("subtype") == "slack_audio" else _KINDS.get(family, "file")
+        kind: FileKind = "voice" if file.get("subtype") == "slack_audio" else file_kind(file.get("mimetype"))
         handle = address_of(file) or file["id"]
         yield Attachment(kind=kind, name=file.get("name") or kind, handle=handle, size=file.get("size"))

@@ -1,4 +1,4 @@
-"""What was said while no socket was open. Slack gives up on delivering it within minutes."""
+"""Fetches the Slack messages that arrived while no socket was open. Slack stops redelivering them within minutes."""
 
 import asyncio
 import logging
@@ -7,10 +7,10 @@ from functools import partial
 from typing import TypeVar
 
 from yabby.channels import Rejected, RetryLater
+from yabby.channels.common import Json
 from yabby.channels.slack.api import Method, SlackApi
-from yabby.channels.slack.markup import Json
 
-PAGE = 200
+PAGE_SIZE = 200
 TRIES, PAUSE = 3, 0.3
 
 T = TypeVar("T")
@@ -19,10 +19,10 @@ log = logging.getLogger(__name__)
 
 
 async def missed(api: SlackApi, chat: str, since: float) -> tuple[list[Json], bool]:
-    """The events, oldest first, and whether a later try could bring more."""
+    """Return the events, oldest first, and whether a later try could bring more."""
     found, is_partial = [], False
     try:
-        channel = await _patiently(api, partial(api.channel_of, chat))
+        channel = await _with_retries(api, partial(api.channel_of, chat))
         async for message in _messages(api, channel, since):
             if float(message["ts"]) > since:
                 found.append({**message, "channel": channel})
@@ -33,14 +33,14 @@ async def missed(api: SlackApi, chat: str, since: float) -> tuple[list[Json], bo
 
 
 async def _messages(api: SlackApi, channel: str, since: float) -> AsyncIterator[Json]:
-    """The history leaves out replies, so it is read a page further back, for older threads that have new ones."""
+    """Yield messages and replies. The history omits replies, so one more page is read for old threads with new ones."""
     older, threads = 0, []
     async for message in _paged(api, partial(api.web.conversations_history, channel=channel)):
         yield message
         if float(message.get("latest_reply") or 0) > since:
             threads.append(message["ts"])
         older += float(message["ts"]) <= since
-        if older == PAGE:
+        if older == PAGE_SIZE:
             break
     for thread in threads:
         replies = partial(api.web.conversations_replies, channel=channel, ts=thread, oldest=f"{since:.6f}")
@@ -54,20 +54,20 @@ async def _messages(api: SlackApi, channel: str, since: float) -> AsyncIterator[
 async def _paged(api: SlackApi, method: Method) -> AsyncIterator[Json]:
     cursor = None
     while True:
-        page = await _patiently(api, partial(method, cursor=cursor, limit=PAGE))
+        page = await _with_retries(api, partial(method, cursor=cursor, limit=PAGE_SIZE))
         for message in page["messages"] or ():
             yield message
         if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
             return
 
 
-async def _patiently(api: SlackApi, call: Callable[[], Awaitable[T]]) -> T:
-    """Starting over after a rate limit would only meet it again."""
+async def _with_retries(api: SlackApi, call: Callable[[], Awaitable[T]]) -> T:
+    """Retry one call in place, since restarting the catch-up after a rate limit would only meet it again."""
     for _ in range(TRIES - 1):
         try:
-            with api.explained():
+            with api.translate_errors():
                 return await call()
         except RetryLater as fault:
             await asyncio.sleep(fault.seconds or PAUSE)
-    with api.explained():
+    with api.translate_errors():
         return await call()

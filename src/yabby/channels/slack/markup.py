@@ -1,4 +1,4 @@
-"""Text goes out as rich_text blocks, in which nothing is markup, and comes in as Slack's escaped text."""
+"""Writes styled text as Slack's rich_text blocks, in which nothing is markup, and reads Slack's escaped text."""
 
 import html
 import json
@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from yabby.channels import Button, Rich
+from yabby.channels.common import Json
 from yabby.channels.runs import Run, blocks
-
-Json = dict[str, Any]
 
 MAX_TEXT_BYTES = 3_900  # chat.update takes 4,000, counted after escaping
 MAX_BLOCK_BYTES = 11_500  # of about 13,000, which leaves room for buttons
@@ -23,13 +22,13 @@ _ELEMENTS = {"text": "rich_text_section", "quote": "rich_text_quote", "code": "r
 
 
 def fits(text: Rich) -> bool:
-    """Also without its styles, in case those are refused."""
+    """Whether the text fits both with its styles and, in case Slack refuses those, without."""
     written = (json.dumps(rich_text(each), ensure_ascii=False) for each in (text, text.plain()))
     return len(text.spans) <= MAX_SPANS and all(len(x.encode(errors="replace")) <= MAX_BLOCK_BYTES for x in written)
 
 
 def rich_text(text: Rich, finds_links: bool = True) -> Json:
-    """Slack makes no link of a bare address in such a block, so that is done here."""
+    """Build a rich_text block. Slack does not link a bare URL in one, so `finds_links` does that here."""
     elements, at = [], 0
     for block in blocks(text):
         runs, start, at = list(block.runs), at, at + len(block.text)
@@ -64,13 +63,13 @@ def footnote(text: str) -> Json:
 
 
 def command_in(text: Rich, commands: Collection[str]) -> str | None:
-    """The first that the reader is told to type. In a list of skills, two spaces follow each."""
+    """Return the first slash command that the text tells the reader to type. A listed skill has two spaces after it."""
     prose = (x for block in blocks(text) if block.kind == "text" for x in _COMMAND.finditer(block.text))
     return next((each[1] for each in prose if each[1] in commands or each[2]), None)
 
 
 def fallback(text: Rich) -> str:
-    """For notifications and screen readers. Only what stands in angle brackets can ping, and those are escaped."""
+    """Return the text for notifications and screen readers. Angle brackets are escaped, so that it pings nobody."""
     whole = html.escape(text.text, quote=False).encode(errors="replace")
     if len(whole) <= MAX_TEXT_BYTES:
         return whole.decode()
@@ -78,7 +77,7 @@ def fallback(text: Rich) -> str:
 
 
 def as_typed(text: str) -> str:
-    """Slack escapes three characters and no others, so `html.unescape` would turn "?a&copy=1" into "?a©=1"."""
+    """Undo Slack's escaping of three characters. `html.unescape` would also turn "?a&copy=1" into "?a©=1"."""
     return re.sub(r"&(?:amp|lt|gt);", lambda found: _ENTITIES[found[0]], re.sub(r"<([^<>]+)>", _reference, text))
 
 
@@ -94,7 +93,7 @@ def _reference(found: re.Match[str]) -> str:
 
 
 def words_in(part: Any) -> str:
-    """Of blocks, which hold all of a bot's message while its text is only a summary."""
+    """Return the text of blocks. They hold all of a bot's message, whose `text` field is only a summary."""
     match part:
         case list():
             return "\n".join(filter(None, map(words_in, part)))

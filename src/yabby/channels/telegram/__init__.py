@@ -1,1 +1,1 @@
-"""Telegram, through python-telegram-bot."""
+"""The Telegram adapter, built on python-telegram-bot."""

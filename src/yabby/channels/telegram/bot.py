@@ -1,4 +1,4 @@
-"""The Bot API: polling, sending, and what its errors mean."""
+"""`Telegram`: the adapter, which polls the Bot API, sends messages, and translates Telegram's errors."""
 
 import asyncio
 import logging
@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any
 
 import httpx
 from telegram import (
@@ -37,6 +36,7 @@ from yabby.channels import (
     Rich,
     Span,
 )
+from yabby.channels.common import PARSE_ERRORS, Json
 from yabby.channels.splitting import utf16_length
 from yabby.channels.telegram.updates import inbound
 from yabby.core.messages import Attachment
@@ -49,7 +49,7 @@ MAX_DOWNLOAD_BYTES = 20_000_000
 MAX_PHOTO_BYTES = 10_000_000
 
 _ENTITIES = {"strike": "strikethrough", "block": "pre", "link": "text_link", "quote": "blockquote"}
-_UNREADABLE = (TypeError, KeyError, ValueError, AttributeError)
+
 _WEBHOOK_REMOVED = Notice("Another program had set a webhook for this bot. It was removed, so that yabby can poll.")
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
@@ -88,7 +88,7 @@ class Telegram:
         return utf16_length(text.plain().text) <= self.max_chars and len(text.spans) <= MAX_ENTITIES
 
     async def check(self) -> str:
-        with self._explained():
+        with self._translate_errors():
             self._me = await self._bot.get_me()
         return self._me.name
 
@@ -97,22 +97,22 @@ class Telegram:
             await self.check()
         menu = None
         offset, seconds = None, 0  # with no offset, Telegram starts at the first update that is not confirmed
-        async with asyncio.TaskGroup() as pending_work:
+        async with asyncio.TaskGroup() as tasks:
             while True:
                 updates = await self._poll(offset, seconds, host)
-                self._take(updates, host, pending_work)
+                self._accept(updates, host, tasks)
                 # After a quiet week the ids start afresh, perhaps lower, so an offset is kept only while it confirms.
                 offset = updates[-1]["update_id"] + 1 if updates else None
                 if seconds or len(updates) < 100:
                     seconds = self.poll_seconds
                     host.connected()
                 if host.commands and not (menu or self._has_menu):
-                    menu = pending_work.create_task(self._set_menu(host))
+                    menu = tasks.create_task(self._set_menu(host))
 
-    async def _poll(self, offset: int | None, seconds: int, host: Host) -> list[dict[str, Any]]:
-        """Raw, so that one update which the library cannot read does not block all the others for ever."""
+    async def _poll(self, offset: int | None, seconds: int, host: Host) -> list[Json]:
+        """Return raw updates, so that one which the library cannot parse does not block all the others for ever."""
         wanted = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
-        with self._explained():
+        with self._translate_errors():
             try:
                 return list(
                     await self._bot.do_api_request("getUpdates", wanted, read_timeout=seconds + self.timeout_seconds)
@@ -123,7 +123,7 @@ class Telegram:
                     host.report(_WEBHOOK_REMOVED)
                 raise
 
-    def _take(self, updates: list[dict[str, Any]], host: Host, pending_work: asyncio.TaskGroup) -> None:
+    def _accept(self, updates: list[Json], host: Host, tasks: asyncio.TaskGroup) -> None:
         assert self._me
         messages, presses = [], []
         for raw in updates:
@@ -133,16 +133,17 @@ class Telegram:
                     messages.append(message)
                 if update.message and update.message.migrate_to_chat_id:
                     host.moved(str(update.message.chat.id), str(update.message.migrate_to_chat_id))
-                presses += [update] if update.callback_query else []
-            except _UNREADABLE:
+                if update.callback_query:
+                    presses.append(update)
+            except PARSE_ERRORS:
                 log.exception("Update %s cannot be read, and is passed over", raw["update_id"])
         host.accept(messages)
         for each in presses:
-            pending_work.create_task(self._release_buttons(each))
+            tasks.create_task(self._remove_buttons(each))
 
-    async def _release_buttons(self, update: Update) -> None:
+    async def _remove_buttons(self, update: Update) -> None:
         assert update.callback_query
-        with suppress(error.TelegramError):  # it is only for looks, and fails for a press that is a few minutes old
+        with suppress(error.TelegramError):  # this is cosmetic, and fails for a press that is a few minutes old
             await update.callback_query.answer()
         with suppress(error.TelegramError, TypeError):
             await update.callback_query.edit_message_reply_markup()
@@ -155,23 +156,20 @@ class Telegram:
             log.warning("The command menu could not be set: %s", fault)
 
     async def send(self, message: Outbound) -> str:
-        with self._explained():
+        with self._translate_errors():
             try:
                 return await self._send(message, message.to.chat)
             except error.ChatMigrated as moved:
                 return await self._send(message, str(moved.new_chat_id))
 
     async def _send(self, message: Outbound, chat: str) -> str:
-        where = {
-            "chat_id": chat,
-            "message_thread_id": _thread(message.to),
-            "disable_notification": message.quiet or None,
-        }
+        thread, quiet = _thread(message.to), message.quiet or None
+        where = {"chat_id": chat, "message_thread_id": thread, "disable_notification": quiet}
         if message.file:
             return await self._upload(message.file, {**where, "caption": message.text.text or None})
         return str((await self._bot.send_message(**where, **_content(message))).message_id)  # type: ignore[arg-type]
 
-    async def _upload(self, file: File, where: dict[str, Any]) -> str:
+    async def _upload(self, file: File, where: Json) -> str:
         data = await asyncio.to_thread(file.path.read_bytes)
         where = {**where, "read_timeout": 120}
         if file.kind != "file" and (file.kind != "photo" or len(data) <= MAX_PHOTO_BYTES):
@@ -181,33 +179,33 @@ class Telegram:
         return str((await self._bot.send_document(**where, document=InputFile(data, file.name))).message_id)
 
     async def edit(self, sent: str, message: Outbound) -> None:
-        with self._explained(harmless="not modified"):
+        with self._translate_errors(harmless="not modified"):
             await self._bot.edit_message_text(chat_id=message.to.chat, message_id=int(sent), **_content(message))
 
     async def delete(self, chat: Address, sent: str) -> None:
-        with self._explained(harmless="not found"):
+        with self._translate_errors(harmless="not found"):
             await self._bot.delete_message(chat.chat, int(sent))
 
     async def typing(self, chat: Address) -> None:
-        with self._explained():
+        with self._translate_errors():
             await self._bot.send_chat_action(chat.chat, "typing", _thread(chat))
 
     async def download(self, attachment: Attachment) -> bytes:
         if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
             raise Rejected(f"Telegram lets a bot download {MAX_DOWNLOAD_BYTES // 1_000_000} MB at most.")
-        with self._explained():
+        with self._translate_errors():
             return bytes(await (await self._bot.get_file(attachment.handle)).download_as_bytearray(read_timeout=60))
 
     @contextmanager
-    def _explained(self, harmless: str | None = None) -> Iterator[None]:
+    def _translate_errors(self, harmless: str | None = None) -> Iterator[None]:
         try:
             yield
         except error.TelegramError as fault:
             if not (isinstance(fault, error.BadRequest) and harmless and harmless in fault.message):
-                raise self._meaning(fault) from None  # the library's errors can hold the token
+                raise self._channel_error(fault) from None  # the library's errors can hold the token
 
-    def _meaning(self, fault: error.TelegramError) -> ChannelError:
-        said = fault.message.replace(self._bot.token, "[the token]")[:300]
+    def _channel_error(self, fault: error.TelegramError) -> ChannelError:
+        detail = fault.message.replace(self._bot.token, "[the token]")[:300]
         match fault:
             case error.RetryAfter(retry_after=wait):
                 seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
@@ -215,20 +213,20 @@ class Telegram:
             case error.InvalidToken() | error.EndPointNotFound():
                 return RetryLater("Telegram refuses the token. Get a new one from @BotFather.")
             case error.Conflict():
-                return RetryLater(f"Another program uses this bot (409): stop it, or use another token. {said}")
-            case error.BadRequest() if re.search(r"entit|url", said, re.I):
-                return MarkupRefused(f"Telegram refuses the markup: {said}")
+                return RetryLater(f"Another program uses this bot (409): stop it, or use another token. {detail}")
+            case error.BadRequest() if re.search(r"entit|url", detail, re.I):
+                return MarkupRefused(f"Telegram refuses the markup: {detail}")
             case error.BadRequest() | error.Forbidden() | error.ChatMigrated():
-                return Rejected(f"Telegram refuses it: {said}")
+                return Rejected(f"Telegram refuses it: {detail}")
         if isinstance(fault.__cause__, _NOT_SENT):
-            return RetryLater(f"{self._base} cannot be reached: {said}")
-        return OutcomeUnknown(f"Telegram gave no clear answer: {said}")
+            return RetryLater(f"{self._base} cannot be reached: {detail}")
+        return OutcomeUnknown(f"Telegram gave no clear answer: {detail}")
 
 
-def _parsed(raw: dict[str, Any], bot: Bot) -> Update:
+def _parsed(raw: Json, bot: Bot) -> Update:
     try:
         return Update.de_json(raw, bot)
-    except _UNREADABLE:
+    except PARSE_ERRORS:
         pass
     # Some part has changed in the Bot API. The others can still be used.
     message = {name: raw["message"][name] for name in ("message_id", "date", "chat", "from")}
@@ -236,7 +234,7 @@ def _parsed(raw: dict[str, Any], bot: Bot) -> Update:
         try:
             Message.de_json({**message, name: part}, bot)
             message[name] = part
-        except _UNREADABLE:
+        except PARSE_ERRORS:
             message["forward_date" if name.startswith(("forward", "via_bot")) else "unreadable"] = 1
     return Update.de_json({"update_id": raw["update_id"], "message": message}, bot)
 
@@ -245,20 +243,19 @@ def _thread(chat: Address) -> int | None:
     return int(chat.thread) if chat.thread else None
 
 
-def _content(message: Outbound) -> dict[str, Any]:
+def _content(message: Outbound) -> Json:
     buttons = [InlineKeyboardButton(each.label, callback_data=each.command) for each in message.buttons]
+    rows = [row for row in (buttons[:2], buttons[2:]) if row]
     return {
         "text": message.text.text,
         "entities": _entities(message.text) or None,
         "disable_web_page_preview": True,  # a preview would call the link's address, and so send what is in it
-        "reply_markup": InlineKeyboardMarkup([buttons[:2], buttons[2:]] if buttons[2:] else [buttons])
-        if buttons
-        else None,
+        "reply_markup": InlineKeyboardMarkup(rows) if rows else None,
     }
 
 
 def _entities(rich: Rich) -> list[MessageEntity]:
-    """Entities need no escaping, so no text can turn into markup. Code may lie inside nothing but a quote."""
+    """Convert styles to entities, which need no escaping. Telegram allows code inside nothing but a quote."""
 
     def is_allowed(span: Span) -> bool:
         around = (x for x in rich.spans if x is not span and x.start <= span.start and span.end <= x.end)

@@ -1,4 +1,4 @@
-"""From Telegram's updates to inbound messages."""
+"""Converts Telegram's updates to `Inbound` messages."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -8,16 +8,17 @@ import telegram
 from telegram import Message, Update, User
 
 from yabby.channels import CANNOT_READ, Inbound
+from yabby.channels.common import PROBABLY_SPLIT, summary
 from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment, FileKind
 
 GENERAL_TOPIC = 1  # Telegram reports it, and refuses it in a send
-_PROBABLY_CUT = 3_500  # the apps cut a long paste at a line end short of 4,096
+
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)", re.A)
 
 
 def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | None:
-    """None for what nobody said, such as a new member or a pinned message, and for another bot's command."""
+    """Return None for a service message, such as a new member or a pin, and for another bot's command."""
     press = update.callback_query
     if press and press.message and press.data:
         in_group = press.message.chat.type != "private"
@@ -34,10 +35,8 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         return None
     text, attachments = _text(message), tuple(_attachments(message))
     if not text and not attachments:
-        if (
-            not (message.effective_attachment or message.checklist or message.api_kwargs)
-            or message.chat.type != "private"
-        ):
+        has_content = message.effective_attachment or message.checklist or message.api_kwargs
+        if not has_content or message.chat.type != "private":
             return None
         text = CANNOT_READ
     author, replied = _author(message), message.reply_to_message
@@ -64,10 +63,14 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         mentioned=mentioned,
         from_bot=message.from_user.is_bot or message.from_user == me,
         forwarded_from=author,
-        quoted=message.quote.text if message.quote else _summary(replied) if replied else "",
+        quoted=message.quote.text
+        if message.quote
+        else summary(_text(replied), _attachments(replied))
+        if replied
+        else "",
         attachments=attachments,
         quoted_attachments=tuple(_attachments(replied)) if replied and replied.from_user != me else (),
-        continues=utf16_length(message.text or "") >= _PROBABLY_CUT or bool(message.media_group_id),
+        continues=utf16_length(message.text or "") >= PROBABLY_SPLIT or bool(message.media_group_id),
     )
 
 
@@ -77,7 +80,7 @@ def _thread(message: Message) -> str:
 
 
 def _author(message: Message) -> str | None:
-    """Who wrote the text, if not its sender."""
+    """Return who wrote the text, if that is not its sender."""
     match message.forward_origin:
         case telegram.MessageOriginUser(sender_user=user):
             return user.full_name
@@ -107,10 +110,6 @@ def _text(message: Message) -> str:
     return "\n".join([message.text or message.caption or "", *links]).strip()
 
 
-def _summary(message: Message) -> str:
-    return "\n".join([_text(message), *(f"({each.kind}: {each.name})" for each in _attachments(message))]).strip()
-
-
 def _attachments(message: Message) -> Iterator[Attachment]:
     kinds: dict[FileKind, tuple[telegram.TelegramObject | None, str]] = {
         "photo": (message.photo[-1] if message.photo else None, ".jpg"),  # the sizes come smallest first
@@ -121,6 +120,6 @@ def _attachments(message: Message) -> Iterator[Attachment]:
     }
     for kind, (file, extension) in kinds.items():
         if file:
-            facts = file.to_dict()
-            name = facts.get("file_name") or f"{kind}{extension}"
-            yield Attachment(kind=kind, name=name, handle=facts["file_id"], size=facts.get("file_size"))
+            fields = file.to_dict()
+            name = fields.get("file_name") or f"{kind}{extension}"
+            yield Attachment(kind=kind, name=name, handle=fields["file_id"], size=fields.get("file_size"))

@@ -1,5 +1,5 @@
-"""WhatsApp, as a linked device.
+"""The WhatsApp adapter, which joins an account as a linked device.
 
-neonize runs in a process of its own (`device`, `reading` and `writing`), since its Go library can panic, prints to
+neonize runs in a process of its own (`device`, `incoming` and `outgoing`), since its Go library can panic, prints to
 stdout, and cannot be stopped while it shows a QR code.
 """

@@ -1,4 +1,4 @@
-"""The adapter: it keeps the device running, and knows its state."""
+"""`WhatsApp`: the adapter, which keeps the device's process running and follows its state."""
 
 import asyncio
 import base64
@@ -32,9 +32,9 @@ class WhatsApp:
     max_file_bytes = 100_000_000
     has_buttons = False
     code_lasts: tuple[float, float] = (62, 22)
-    """Seconds, for the first QR code and for each further one. After the last, neonize falls silent."""
-    patience: float = 90
-    """Seconds without a connection, after which the device starts afresh. Its own pauses grow without a limit."""
+    """Seconds for which the first QR code lasts, and each further one. After the last, neonize falls silent."""
+    connect_timeout: float = 90
+    """Seconds without a connection after which the device is restarted, since its own backoff has no limit."""
 
     def __init__(self, credentials: Credentials) -> None:
         number = credentials.options.get("number", "own").lower()
@@ -46,11 +46,11 @@ class WhatsApp:
         self._folder, self._name = credentials.folder, credentials.options.get("name") or "yabby"
         self._number, self._spool = credentials.folder / "number", Spool(credentials.folder)
         self._device: DeviceProcess | None = None
-        """Set while it is connected."""
+        """The device, while it is connected."""
         self._host: Host | None = None
 
     async def close(self) -> None:
-        """The device ends with `listen`."""
+        """Do nothing, since the device's process ends with `listen`."""
 
     def fits(self, text: Rich) -> bool:
         return len(text.plain().text) <= self.max_chars
@@ -62,11 +62,14 @@ class WhatsApp:
         return running(self._folder, settings, self._spool.hold)
 
     async def check(self) -> str:
-        """The number. If a gateway has the device, its status tells the rest. What arrives waits in the spool."""
+        """Return the linked number. Messages that arrive meanwhile wait in the spool.
+
+        If a gateway already runs the device, the gateway's status shows whether it is connected.
+        """
         if not self._number.exists():
             raise Rejected(_NOT_LINKED)
         with suppress(TimeoutError):
-            async with self._start(()) as device, asyncio.timeout(self.patience):
+            async with self._start(()) as device, asyncio.timeout(self.connect_timeout):
                 while "arrived" in (event := await device.event()):
                     pass
             if "number" in event or "busy" in event:
@@ -80,7 +83,7 @@ class WhatsApp:
         self._host = host
         while True:
             self._require_the_owners_number()
-            self._spool.take(host)  # while nothing can be stored, WhatsApp must keep what is new
+            self._spool.deliver(host)  # while nothing can be stored, WhatsApp must keep what is new
             async with self._start(host.commands) as device:
                 try:
                     await self._follow(device, host)
@@ -88,12 +91,12 @@ class WhatsApp:
                     self._device = None
 
     async def _follow(self, device: DeviceProcess, host: Host) -> None:
-        """It returns when the QR codes have run out."""
-        patience: float | None = self.patience
+        """Handle the device's events. Returns when the QR codes have run out."""
+        timeout: float | None = self.connect_timeout
         codes = 0
         while True:
             try:
-                event = await asyncio.wait_for(device.event(), patience)
+                event = await asyncio.wait_for(device.event(), timeout)
             except TimeoutError:
                 if codes:
                     return
@@ -101,27 +104,27 @@ class WhatsApp:
             match event:
                 case {"arrived": _}:
                     self._require_the_owners_number()
-                    self._spool.take(host)
+                    self._spool.deliver(host)
                 case {"loop": _}:
                     host.report(_LOOP)
                 case {"code": code}:
                     self._number.unlink(missing_ok=True)
-                    patience, codes = self.code_lasts[bool(codes)], codes + 1
+                    timeout, codes = self.code_lasts[bool(codes)], codes + 1
                     host.offer(code)
                 case {"paired": number}:
                     if self.personal:
                         host.linked_by(number)
-                    patience, codes = self.patience, 0
+                    timeout, codes = self.connect_timeout, 0
                 case {"number": number}:
                     self._number.write_text(number)
                     self._require_the_owners_number()
-                    self._device, patience, codes = device, None, 0
+                    self._device, timeout, codes = device, None, 0
                     if self._spool.may_have_lost:  # told only now, when the notice can go out
                         host.report(_CUT_OFF)
                         self._spool.clear_possible_loss()
                     host.connected()
                 case {"down": cause}:
-                    self._device, patience = None, self.patience
+                    self._device, timeout = None, self.connect_timeout
                     host.failed(ChannelError(cause))
                 case {"unlinked": _}:
                     self._number.unlink(missing_ok=True)
@@ -132,9 +135,9 @@ class WhatsApp:
                     raise RetryLater(cause, event.get("seconds"))
 
     def _require_the_owners_number(self) -> None:
-        """If it is not listed, it was probably mistyped, and whoever has that other number would pass for the owner."""
-        listed = self._host.people if self._host and self.personal and self._number.exists() else ()
-        if listed and (number := self._number.read_text()) not in listed:
+        """Refuse a number that is not an owner's: after a typo, whoever has the mistyped one would pass for the owner."""
+        owners = self._host.people if self._host and self.personal and self._number.exists() else ()
+        if owners and (number := self._number.read_text()) not in owners:
             raise RetryLater(f'It is linked to +{number}, and does nothing until "{number}" is among its owners.', 5)
 
     @property

@@ -1,4 +1,4 @@
-"""The linked device's process. It runs in the account's folder, speaks lines of JSON, and ends when its input does."""
+"""The process that runs WhatsApp's linked device in the account's folder. It ends when its input closes."""
 
 import base64
 import fcntl
@@ -42,34 +42,38 @@ class Device:
         self._client = NewClient("device.db", props=DeviceProps(os="yabby", platformType=DeviceProps.DESKTOP))
         self._sent: Recent[None] = Recent()
         self._reader = WhatsAppMessageReader(self._client, name, is_dedicated, commands, self._sent)
-        self._has: set[str] = set()
+        self._reached: set[str] = set()
         self._last_message, self._breaker = 0.0, LoopBreaker()
-        self._hearing = threading.Lock()
+        self._receiving = threading.Lock()
 
     def run(self) -> NoReturn:
         handlers: dict[Any, Callable[[Any], None]] = {
-            events.MessageEv: lambda it: None if it.IsEdit else self._hear(it.Info, it.Message),
+            events.MessageEv: lambda event: None if event.IsEdit else self._receive(event.Info, event.Message),
             events.UndecryptableMessageEv: self._not_decrypted,
             events.ConnectedEv: self._connected,
             events.OfflineSyncCompletedEv: lambda _: self._reach("backlog"),
             events.KeepAliveRestoredEv: lambda _: self._reach("connection"),
             events.KeepAliveTimeoutEv: lambda _: self._report(down="WhatsApp has stopped answering."),
             events.DisconnectedEv: self._disconnected,
-            events.PairStatusEv: lambda it: self._report(**{"fault": it.Error} if it.Error else {"paired": it.ID.User}),
+            events.PairStatusEv: lambda event: self._report(
+                **{"fault": event.Error} if event.Error else {"paired": event.ID.User}
+            ),
             events.LoggedOutEv: lambda _: self._report(unlinked=True),
             events.StreamReplacedEv: lambda _: self._report(fault="A copy of this device runs elsewhere.", seconds=300),
             events.TemporaryBanEv: lambda _: self._report(
                 fault="WhatsApp has banned the number for now.", seconds=3_600
             ),
             events.ClientOutdatedEv: lambda _: self._report(fault="WhatsApp wants a newer neonize.", seconds=3_600),
-            events.ConnectFailureEv: lambda it: self._report(fault=f"WhatsApp refuses it: {it.Message or it.Reason}"),
+            events.ConnectFailureEv: lambda event: self._report(
+                fault=f"WhatsApp refuses it: {event.Message or event.Reason}"
+            ),
         }
         for kind, handler in handlers.items():
             self._client.event(kind)(lambda _, event, handler=handler: handler(event))
         self._client.qr(lambda _, code: self._report(code=code.decode()))
         self._spool.open()
-        threading.Thread(target=self._obey, daemon=True).start()
-        signal.signal(signal.SIGTERM, lambda *_: self._hand_over())  # as when the computer shuts down
+        threading.Thread(target=self._serve_requests, daemon=True).start()
+        signal.signal(signal.SIGTERM, lambda *_: self._shut_down())  # as when the computer shuts down
         try:
             self._client.connect()
         except Exception as error:
@@ -81,31 +85,32 @@ class Device:
         threading.Timer(LONGEST_CATCH_UP, self._reach, ["backlog"]).start()
 
     def _disconnected(self, _: object) -> None:
-        self._has.clear()
+        self._reached.clear()
         self._report(down="The connection to WhatsApp is lost.")
 
-    def _reach(self, what: str) -> None:
-        is_news = what == "connection" or what not in self._has
-        self._has.add(what)
-        if is_news and self._has == {"connection", "backlog"}:
+    def _reach(self, step: str) -> None:
+        """Record a step of connecting. The device is ready once it has both a connection and the backlog."""
+        is_new = step == "connection" or step not in self._reached
+        self._reached.add(step)
+        if is_new and self._reached == {"connection", "backlog"}:
             self._report(number=self._client.get_me().JID.User)
 
     def _not_decrypted(self, event: Any) -> None:
-        """The library asks for most of these again. A view-once message is for the phone alone."""
+        """Handle an undecryptable message. The library asks for most again, but a view-once one is only for the phone."""
         if event.IsUnavailable:
-            self._hear(event.Info, None)
+            self._receive(event.Info, None)
         elif not has_free_space(Path.cwd()):  # it could not save its keys, and would fail at each further message too
             self._spool.note_possible_loss()
             self._report(fault=DISK_IS_FULL.to_stored(), seconds=5)
 
-    def _hear(self, info: Any, message: Message | None) -> None:
-        with self._hearing:
+    def _receive(self, info: Any, message: Message | None) -> None:
+        with self._receiving:
             try:
-                self._pass_on(info, message)
+                self._spool_message(info, message)
             finally:
                 self._last_message = time.monotonic()
 
-    def _pass_on(self, info: Any, message: Message | None) -> None:
+    def _spool_message(self, info: Any, message: Message | None) -> None:
         try:
             inbound = self._reader.inbound(info, message)
         except (TypeError, ValueError, AttributeError):
@@ -119,22 +124,22 @@ class Device:
         if not (is_from_the_number and self._breaker.is_open):
             self._report(arrived=self._spool.put(inbound))
 
-    def _obey(self) -> None:
+    def _serve_requests(self) -> None:
         for request in self._parent.messages():
             threading.Thread(target=self._answer, kwargs=request, daemon=True).start()
-        self._hand_over()
+        self._shut_down()
 
-    def _hand_over(self) -> NoReturn:
+    def _shut_down(self) -> NoReturn:
         threading.Timer(SHUTDOWN_SECONDS, os._exit, [1]).start()  # it must not outlast yabby, whatever the library does
-        if self._has:  # before that, the Go side may have no client, and would panic
+        if self._reached:  # before that, the Go side may have no client, and would panic
             self._client.disconnect()
         self._exit_when_drained()
 
     def _exit_when_drained(self) -> NoReturn:
-        """What the library has acknowledged must reach the spool. Any other end leaves the spool open."""
+        """Exit once all that the library has acknowledged is in the spool. Any other exit leaves the spool marked open."""
         while True:
             time.sleep(_DRAINED_AFTER)
-            with self._hearing:
+            with self._receiving:
                 if time.monotonic() - self._last_message >= _DRAINED_AFTER:
                     self._spool.close()
                     os._exit(0)
@@ -143,9 +148,9 @@ class Device:
         try:
             self._report(request=request, result=getattr(self, method)(**arguments))
         except Exception as error:  # neonize's errors have no common base
-            meant = error if isinstance(error, ChannelError) else outgoing.channel_error(error, may_be_sent=False)
-            seconds = getattr(meant, "seconds", None)
-            self._report(request=request, error=type(meant).__name__, cause=str(meant), seconds=seconds)
+            failure = error if isinstance(error, ChannelError) else outgoing.channel_error(error, may_be_sent=False)
+            seconds = getattr(failure, "seconds", None)
+            self._report(request=request, error=type(failure).__name__, cause=str(failure), seconds=seconds)
 
     def send(self, chat: str, text: str, file: tuple[str, str, str] | None) -> str:
         message = (
@@ -172,8 +177,8 @@ def _jid(chat: str) -> Any:
     return build_jid(user, server or PHONE)
 
 
-def _has_the_folder() -> bool:
-    """Two processes with one device's keys would throw each other out, and spoil its encryption."""
+def _lock_folder() -> bool:
+    """Try to lock the folder. Two processes with one device's keys would disconnect each other and spoil the keys."""
     lock, end = os.open("lock", os.O_CREAT | os.O_RDWR), time.monotonic() + SHUTDOWN_SECONDS
     while time.monotonic() < end:
         try:
@@ -189,7 +194,7 @@ def main() -> None:
     os.umask(0o077)
     logging.disable(logging.INFO)
     device = Device(parent, **json.loads(sys.argv[1]))
-    if _has_the_folder():
+    if _lock_folder():
         device.run()
     parent.send(busy=True)
     os._exit(0)

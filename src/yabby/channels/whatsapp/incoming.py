@@ -1,4 +1,4 @@
-"""From neonize's message events to inbound messages."""
+"""Converts neonize's message events to `Inbound` messages."""
 
 import base64
 import re
@@ -13,7 +13,7 @@ from neonize.exc import GetJIDFromStoreError
 from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import ContextInfo, Message, MessageAssociation
 
 from yabby.channels import CANNOT_READ, Inbound
-from yabby.channels.whatsapp.markup import SIGN
+from yabby.channels.whatsapp.markup import SIGNATURE
 from yabby.core.messages import Attachment, FileKind
 
 PHONE, HIDDEN, GROUP = "s.whatsapp.net", "lid", "g.us"
@@ -26,7 +26,7 @@ _FILES: dict[str, FileKind] = {
     "documentMessage": "file",
 }
 _ENVELOPE = re.compile(r"messageContextInfo|.*senderKeyDistributionMessage", re.I)
-_UNSAID = re.compile(
+_NOT_A_MESSAGE = re.compile(
     r"protocol|reaction|enc|secretEnc|edited|poll(Update|AddOption)|keepIn|pinIn|album|call|placeholder|stickerSync|"
     r"rootSecret|groupRootKey|messageHistory|limitSharing|status"
 )
@@ -37,13 +37,16 @@ _SECOND_COPY = re.compile(r".*DUAL_UPLOAD|MOTION_PHOTO")  # an HD photo comes on
 class WhatsAppMessageReader:
     client: NewClient
     name: str
-    """What the agent is called in groups."""
+    """The name by which the agent is addressed in groups."""
     is_dedicated: bool
     commands: Collection[str]
     sent: Collection[str]
 
     def inbound(self, info: Any, message: Message | None) -> Inbound | None:
-        """None for what is not for the agent, such as what the owner writes to others. With no `message`, a note."""
+        """Return None for what is not meant for the agent, such as the owner's messages to other people.
+
+        `message` is None if it could not be decrypted, and the result then says that it cannot be read.
+        """
         source, me = info.MessageSource, self.client.get_me()
         own = {(me.JID.User, PHONE), (me.LID.User, HIDDEN)}
         in_group = source.Chat.Server == GROUP
@@ -51,23 +54,25 @@ class WhatsAppMessageReader:
         if not (in_group or (is_direct and source.IsFromMe == ((source.Chat.User, source.Chat.Server) in own))):
             return None
         kind, body = _content(message) if message is not None else ("unknown", None)
-        belonging = _belonging(message)
-        if not kind or _UNSAID.match(kind) or info.Category == "peer" or _SECOND_COPY.fullmatch(belonging):
+        association = _association(message)
+        if not kind or _NOT_A_MESSAGE.match(kind) or info.Category == "peer" or _SECOND_COPY.fullmatch(association):
             return None
         context = getattr(body, "contextInfo", ContextInfo())
         sender = me.JID.User if source.IsFromMe else self._person(source.Sender, source.SenderAlt)
-        text, author = _text(kind, body), "someone" if context.isForwarded else _card(kind, body)
+        text, author = _text(kind, body), "someone" if context.isForwarded else _card_author(kind, body)
         quoted_kind, quoted_body = _content(context.quotedMessage)
         quoted = _text(quoted_kind, quoted_body) if quoted_kind else ""
         quotes_me = _split(context.participant) in own
-        quotes_agent = quotes_me and (self.is_dedicated or quoted.startswith(SIGN) or context.stanzaID in self.sent)
+        quotes_agent = quotes_me and (
+            self.is_dedicated or quoted.startswith(SIGNATURE) or context.stanzaID in self.sent
+        )
         is_echo = info.ID in self.sent or source.Sender.Device == me.JID.Device != 0  # 0 is the phone
         mentioned = quotes_agent
         if in_group and author is None:
             # On the owner's own number, a mention of the number means the owner.
             numbers = [user for user, _ in own & set(map(_split, context.mentionedJID))] if self.is_dedicated else []
-            text, is_called = self._called(text, numbers)
-            mentioned |= is_called
+            text, is_mentioned = self._strip_mention(text, numbers)
+            mentioned |= is_mentioned
         chat = f"{source.Chat.User}@{GROUP}" if in_group else sender
         return Inbound(
             id=f"{chat}:{sender}:{info.ID}{'' if message is not None else ':unread'}",
@@ -77,30 +82,30 @@ class WhatsAppMessageReader:
             text=text,
             in_group=in_group,
             mentioned=mentioned,
-            from_bot=(source.IsFromMe and is_echo) or (author is None and text.startswith(SIGN)),
+            from_bot=(source.IsFromMe and is_echo) or (author is None and text.startswith(SIGNATURE)),
             forwarded_from=author,
-            quoted=quoted.removeprefix(SIGN).strip(),
+            quoted=quoted.removeprefix(SIGNATURE).strip(),
             attachments=tuple(_attachments(kind, body)),
             quoted_attachments=() if quotes_agent else tuple(_attachments(quoted_kind, quoted_body)),
-            continues=belonging == "MEDIA_ALBUM",
+            continues=association == "MEDIA_ALBUM",
         )
 
     def _person(self, jid: Any, other: Any) -> str:
-        """WhatsApp often gives a hidden id, and the settings have phone numbers."""
+        """Return a sender's phone number if possible. WhatsApp often gives a hidden id, while the settings have numbers."""
         if found := next((each.User for each in (jid, other) if each.Server == PHONE and each.User), None):
             return str(found)
         with suppress(GetJIDFromStoreError):
             found = self.client.get_pn_from_lid(jid).User
         return found or f"{jid.User}@{HIDDEN}"
 
-    def _called(self, text: str, numbers: list[str]) -> tuple[str, bool]:
-        """The text without the call at its start, and whether the agent is called at all."""
+    def _strip_mention(self, text: str, numbers: list[str]) -> tuple[str, bool]:
+        """Return the text without the agent's name at its start, and whether the agent is addressed at all."""
         names = "|".join(map(re.escape, [self.name, *numbers]))
         opening = re.compile(rf"\s*@?(?:{names})(?!\w)[\s,:，：]*", re.I | re.A).match(text)
         command = re.match(r"/(\w+)", text)
-        is_called = opening or re.search(rf"(?<!\w)@(?:{names})(?!\w)", text, re.I | re.A)
+        is_mentioned = opening or re.search(rf"(?<!\w)@(?:{names})(?!\w)", text, re.I | re.A)
         rest = text[opening.end() :] if opening else text
-        return rest or text, bool(is_called or (command and command[1] in self.commands))
+        return rest or text, bool(is_mentioned or (command and command[1] in self.commands))
 
 
 def _split(jid: str) -> tuple[str, str]:
@@ -114,8 +119,8 @@ def _content(message: Message) -> tuple[str, Any]:
     return _content(inner) if isinstance(inner := getattr(body, "message", None), Message) else (kind, body)
 
 
-def _belonging(message: Message | None) -> str:
-    """How it is part of an earlier message."""
+def _association(message: Message | None) -> str:
+    """Return how a message is attached to an earlier one, such as "MEDIA_ALBUM"."""
     layers = () if message is None else (message, message.associatedChildMessage.message)
     kind = next(filter(None, (each.messageContextInfo.messageAssociation.associationType for each in layers)), 0)
     return str(MessageAssociation.AssociationType.Name(kind))
@@ -139,8 +144,8 @@ def _text(kind: str, body: Any) -> str:
     return getattr(body, "caption", "") if kind in _FILES else CANNOT_READ
 
 
-def _card(kind: str, body: Any) -> str | None:
-    """Its words are not the sender's."""
+def _card_author(kind: str, body: Any) -> str | None:
+    """Return an author for a contact, poll or named place, whose words are not the sender's."""
     return "a card" if kind.startswith(("contact", "poll")) or (kind == "locationMessage" and body.name) else None
 
 

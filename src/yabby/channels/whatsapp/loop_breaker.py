@@ -1,10 +1,10 @@
-"""Breaks a loop with another bot that is linked to the same number, whose answers look like the owner's words."""
+"""Breaks a reply loop with another bot on the same number, whose answers look like the owner's messages."""
 
 import time
 
-MOST_EXCHANGES = 15
-QUICK, IGNORED_FOR = 30, 120
-PHONE = 0
+MAX_EXCHANGES = 15
+QUICK_REPLY_SECONDS, IGNORE_SECONDS = 30, 120
+PHONE = 0  # the phone's device number
 
 
 class LoopBreaker:
@@ -20,13 +20,13 @@ class LoopBreaker:
         return time.monotonic() < self._ignores_until
 
     def trips_at(self, device: int) -> bool:
-        """For each message from the linked number. True for the one that opens it."""
+        """Count a message from the linked number, and return whether it is the one that opens the breaker."""
         now, sent_at, self._sent_at = time.monotonic(), self._sent_at, None
         if device == PHONE:
             self._exchanges, self._ignores_until = 0, 0
         elif sent_at is not None and not self.is_open:
-            self._exchanges = self._exchanges + 1 if now - sent_at < QUICK else 0
-        if self._exchanges < MOST_EXCHANGES:
+            self._exchanges = self._exchanges + 1 if now - sent_at < QUICK_REPLY_SECONDS else 0
+        if self._exchanges < MAX_EXCHANGES:
             return False
-        self._exchanges, self._ignores_until = 0, now + IGNORED_FOR
+        self._exchanges, self._ignores_until = 0, now + IGNORE_SECONDS
         return True

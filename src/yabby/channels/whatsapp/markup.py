@@ -1,4 +1,4 @@
-"""WhatsApp's marks. They have no escape, so a word that would be read as markup is set in monospace."""
+"""Writes styled text in WhatsApp's markup. It has no escapes, so a word that looks like markup is set in monospace."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,11 @@ from functools import partial
 from yabby.channels import Rich, Style
 from yabby.channels.runs import Run, blocks, marked
 
-SIGN = "🦞\u2063"
-"""It starts what yabby writes in the owner's name. Its invisible half is nothing that anyone types."""
+SIGNATURE = "🦞\u2063"
+"""The prefix of whatever yabby writes in the owner's name. Nobody types its second, invisible character."""
 
 _MARKS: dict[Style, str] = {"bold": "*", "italic": "_", "strike": "~"}
-_NOTHING = "\u200b"
+_ZERO_WIDTH_SPACE = "\u200b"
 _ADDRESS = re.compile(r"\(?https?://[^`]*$")
 
 
@@ -24,17 +24,17 @@ def to_markup(rich: Rich) -> str:
             pieces.append(_monospace(block.text))
         else:
             text = marked(list(_set_apart(block.runs)), _MARKS, partial(_write, risky))
-            text = re.sub(r"^(?=[>*-] )", _NOTHING, text, flags=re.M)
+            text = re.sub(r"^(?=[>*-] )", _ZERO_WIDTH_SPACE, text, flags=re.M)
             pieces.append(re.sub(r"^(?=.)", "> ", text, flags=re.M) if block.kind == "quote" else text)
     return "".join(pieces)
 
 
 def signed(text: str) -> str:
-    return SIGN + ("\n" if text.startswith(("> ", "```")) else " ") + text
+    return SIGNATURE + ("\n" if text.startswith(("> ", "```")) else " ") + text
 
 
 def _set_apart(runs: Sequence[Run]) -> Iterator[Run]:
-    """A mark counts only at the edge of a word, and Chinese has no spaces."""
+    """Add spaces around styled runs, since a mark counts only at the edge of a word, and Chinese has no spaces."""
     for before, run in zip([None, *runs], runs, strict=False):
         if before:
             closes = before.styles - run.styles and run.text[0].isalnum()
@@ -45,16 +45,16 @@ def _set_apart(runs: Sequence[Run]) -> Iterator[Run]:
 
 
 def _write(risky: str, run: Run) -> str:
-    def shielded(word: re.Match[str]) -> str:
+    def escaped(word: re.Match[str]) -> str:
         edge = rf"(?<![^\W_])[{risky}]\S" + (rf"|\S[{risky}](?![^\W_])" if run.styles else "") + "|```"
         return _monospace(word[0]) if re.search(edge, word[0]) and not _ADDRESS.match(word[0]) else word[0]
 
     if "code" in run.styles:
         text = _monospace(run.text) if "`" in run.text or run.text != run.text.strip() else f"`{run.text}`"
     else:
-        text = re.sub(r"\S+", shielded, run.text)
+        text = re.sub(r"\S+", escaped, run.text)
     return f"{text} ({run.link})" if run.link else text
 
 
 def _monospace(text: str) -> str:
-    return "```" + re.sub(r"^(?=`)|(?<=`)(?=`|$)", _NOTHING, text) + "```"
+    return "```" + re.sub(r"^(?=`)|(?<=`)(?=`|$)", _ZERO_WIDTH_SPACE, text) + "```"

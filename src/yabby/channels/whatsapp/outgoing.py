@@ -1,4 +1,4 @@
-"""Messages for neonize to send. It would find mentions in a plain string, so each is built here."""
+"""Builds the messages that neonize sends, since it would turn parts of a plain string into mentions."""
 
 import re
 from mimetypes import guess_type
@@ -22,36 +22,36 @@ _SLOW_DOWN = re.compile(r"rate-overlimit|(error|code) 429")
 
 
 def with_file(client: NewClient, path: Path, name: str, kind: str, caption: str) -> Message:
-    """What WhatsApp would not show or play goes as a document."""
+    """Upload a file and return its message. A file that WhatsApp would not show or play goes as a document."""
     data, mime = path.read_bytes(), guess_type(name)[0] or "application/octet-stream"
     kind = kind if len(data) <= MAX_MEDIA_BYTES else "file"
-    facts: dict[str, object]
+    fields: dict[str, object]
     if kind == "photo" and (small := thumbnail(path, 100)):
         field, media = "imageMessage", MediaType.MediaImage
-        facts = {"JPEGThumbnail": small.jpeg, "width": small.width, "height": small.height, "caption": caption}
+        fields = {"JPEGThumbnail": small.jpeg, "width": small.width, "height": small.height, "caption": caption}
     elif kind == "voice" and is_opus(path):
         field, media, mime = "audioMessage", MediaType.MediaAudio, "audio/ogg; codecs=opus"
-        facts = {"PTT": True, "seconds": round(seconds_of(path) or 0)}
+        fields = {"PTT": True, "seconds": round(seconds_of(path) or 0)}
     elif kind == "audio":
-        field, media, facts = "audioMessage", MediaType.MediaAudio, {"seconds": round(seconds_of(path) or 0)}
+        field, media, fields = "audioMessage", MediaType.MediaAudio, {"seconds": round(seconds_of(path) or 0)}
     elif kind == "video":
-        field, media, facts = "videoMessage", MediaType.MediaVideo, {"caption": caption}
+        field, media, fields = "videoMessage", MediaType.MediaVideo, {"caption": caption}
     else:
         field, media = "documentMessage", MediaType.MediaDocument
-        facts = {"fileName": name, "title": name, "caption": caption}
+        fields = {"fileName": name, "title": name, "caption": caption}
     upload = client.upload(data, media)
     place = {"URL": upload.url, "directPath": upload.DirectPath, "mediaKey": upload.MediaKey, "mimetype": mime}
     sums = {"fileEncSHA256": upload.FileEncSHA256, "fileSHA256": upload.FileSHA256, "fileLength": upload.FileLength}
-    return Message(**{field: place | sums | facts})
+    return Message(**{field: place | sums | fields})
 
 
 def channel_error(error: Exception, may_be_sent: bool) -> ChannelError:
-    """whatsmeow's errors cross into Python as text alone."""
-    said = str(error)[:300]
-    if _SLOW_DOWN.search(said):
+    """Translate one of whatsmeow's errors, which reach Python only as text."""
+    detail = str(error)[:300]
+    if _SLOW_DOWN.search(detail):
         return RetryLater("WhatsApp asks to slow down.", 30)
-    if _REFUSED.search(said):
-        return Rejected(f"WhatsApp refuses it: {said}")
-    if _NOT_SENT.search(said) or not may_be_sent:
-        return RetryLater(f"WhatsApp cannot be reached: {said}")
-    return OutcomeUnknown(f"WhatsApp gave no clear answer: {said}")
+    if _REFUSED.search(detail):
+        return Rejected(f"WhatsApp refuses it: {detail}")
+    if _NOT_SENT.search(detail) or not may_be_sent:
+        return RetryLater(f"WhatsApp cannot be reached: {detail}")
+    return OutcomeUnknown(f"WhatsApp gave no clear answer: {detail}")

@@ -1,4 +1,4 @@
-"""Messages between the device and the inbox. WhatsApp counts one as delivered before any Python has seen it."""
+"""Holds messages on disk between the device and the inbox. WhatsApp counts one as delivered before Python sees it."""
 
 import os
 import time
@@ -12,19 +12,19 @@ from yabby.workspace.disk import replace_file
 
 _JSON = TypeAdapter(Inbound)
 _UNSAVED = "unsaved-"
-"""Starts the name of an empty file that stands for a message which only the gateway's memory holds."""
+"""The prefix of an empty file that stands for a message which only the gateway's memory holds."""
 
 
 class Spool:
     def __init__(self, folder: Path) -> None:
-        self._folder, self._listed = folder / "arrived", folder / "listed"
+        self._folder, self._known_chats = folder / "arrived", folder / "listed"
         self._receiving, self._interrupted = folder / "receiving", folder / "interrupted"
-        """Empty files, which a full disk still takes. The device runs, and the owner must hear of a possible loss."""
+        """Empty marker files, which a full disk still takes: the device is running, and a message may have been lost."""
         self._in_memory: dict[str, str] = {}
-        """Those that are not written down."""
+        """The messages that are not on disk."""
 
     def open(self) -> None:
-        """In the device's process, before it connects. It notes whether an earlier one may have lost a message."""
+        """Mark the device as running, and note whether its last run may have lost a message. The device calls this."""
         self._folder.mkdir(0o700, exist_ok=True)
         unsaved = list(self._folder.glob(f"{_UNSAVED}*"))
         if unsaved or self._receiving.exists():
@@ -35,7 +35,7 @@ class Spool:
         _sync(self._receiving.parent)
 
     def close(self) -> None:
-        """In the device's process, once it has put all that WhatsApp delivered."""
+        """Mark a clean exit. The device calls this once it has spooled everything that WhatsApp delivered."""
         self._receiving.unlink(missing_ok=True)
 
     def note_possible_loss(self) -> None:
@@ -49,7 +49,7 @@ class Spool:
         self._interrupted.unlink(missing_ok=True)
 
     def put(self, message: Inbound) -> dict[str, str]:
-        """In the device's process. What is from no listed chat stays off the disk, and is returned for `hold`."""
+        """Save a message, in the device's process. One from an unknown chat stays off the disk, and is returned for `hold`."""
         name, text = f"{time.time_ns():020}", _JSON.dump_json(message)
         try:
             if message.chat in self._chats():
@@ -62,15 +62,15 @@ class Spool:
         return {name: text.decode()}
 
     def _chats(self) -> list[str]:
-        return self._listed.read_text("utf-8", "replace").split() if self._listed.exists() else []
+        return self._known_chats.read_text("utf-8", "replace").split() if self._known_chats.exists() else []
 
     def hold(self, unwritten: dict[str, str]) -> None:
         self._in_memory |= unwritten
 
-    def take(self, host: Host) -> None:
+    def deliver(self, host: Host) -> None:
         with suppress(OSError):
             if (chats := [*host.people, *host.groups]) != self._chats():
-                replace_file(self._listed, " ".join(chats).encode(), 0o600, durable=False)
+                replace_file(self._known_chats, " ".join(chats).encode(), 0o600, durable=False)
         paths = list(self._folder.glob("[0-9]*"))
         waiting: dict[str, str | bytes] = {each.name: each.read_bytes() for each in paths} | self._in_memory
         messages = []
@@ -84,7 +84,7 @@ class Spool:
 
 
 def _sync(folder: Path) -> None:
-    """A new name outlasts a power cut only once its folder is written out."""
+    """Flush a folder, without which a new file name would not survive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

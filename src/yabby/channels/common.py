@@ -1,0 +1,43 @@
+"""What the built-in adapters share in reading an app's messages and in reporting its failures."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from yabby.channels import OutcomeUnknown, RetryLater
+from yabby.core.messages import Attachment, FileKind
+
+Json = dict[str, Any]
+
+PARSE_ERRORS = (TypeError, LookupError, ValueError, AttributeError)
+"""The errors that come of reading JSON which has an unexpected shape."""
+PROBABLY_SPLIT = 3_500
+"""The length from which a message is probably one part of a long paste. Apps split those at about 4,000."""
+
+_FILE_KINDS: dict[str, FileKind] = {"image": "photo", "audio": "audio", "video": "video"}
+
+
+class NoAnswer(RetryLater):
+    """The app gave no clear answer to a request that is safe to repeat."""
+
+
+@contextmanager
+def nothing_sent() -> Iterator[None]:
+    """Turn `OutcomeUnknown` into `NoAnswer`, around a request that puts nothing in a chat."""
+    try:
+        yield
+    except OutcomeUnknown as error:
+        raise NoAnswer(str(error)) from None
+
+
+def file_kind(media_type: str | None) -> FileKind:
+    return _FILE_KINDS.get((media_type or "").partition("/")[0], "file")
+
+
+def attachment_label(attachment: Attachment) -> str:
+    return f"({attachment.kind}: {attachment.name})"
+
+
+def summary(text: str, attachments: Iterable[Attachment]) -> str:
+    """Return a quoted message's text, with a line for each of its attachments."""
+    return "\n".join([text, *map(attachment_label, attachments)]).strip()
