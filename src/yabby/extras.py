@@ -1,4 +1,4 @@
-"""The heavy parts that are installed only on request, and how to tell that one is missing."""
+"""Lists the heavy optional parts that are installed only on request, and tells when one is missing."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ MODULES = {
     "slack": ("aiohttp", "slack_sdk"),
     "whatsapp": ("neonize", "segno", "tinytag"),
 }
-"""What each extra in pyproject.toml brings."""
+"""The modules that each extra in pyproject.toml installs."""
 
 _BROWSERS = (
     "google-chrome",
@@ -45,7 +45,7 @@ def require(extra: str) -> None:
 
 
 def browser_program(named: str | None, environment: Mapping[str, str]) -> str:
-    """The one that the settings have `named`, or else the first that the computer has."""
+    """Return the path of the browser that the settings have `named`, or else of the first that the computer has."""
     path = environment.get("PATH", os.defpath)
     names = [os.path.expanduser(named)] if named else _BROWSERS
     if found := next(filter(None, (shutil.which(each, path=path) for each in names)), None):

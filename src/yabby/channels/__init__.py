@@ -184,7 +184,7 @@ class Host(Protocol):
 
 
 class Channel(Protocol):
-    """A chat app's adapter. If the app has no fixed-width font, set `has_fixed_width = False` to get tables as lists."""
+    """A chat app's adapter. Set `has_fixed_width = False` if the app has no monospace, to get tables as lists."""
 
     max_chars: int
     """The most characters that a message can have."""
@@ -247,4 +247,4 @@ class Webhook(Protocol):
 @runtime_checkable
 class Serves(Protocol):
     def served(self, key: str) -> File | None:
-        """Return the file for `GET /channels/KIND/ACCOUNT/files/KEY/NAME`. Anyone can ask, so keys must be unguessable."""
+        """Return the file for `GET /channels/KIND/ACCOUNT/files/KEY/NAME`. It is public: keys must be unguessable."""

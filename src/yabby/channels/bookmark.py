@@ -18,7 +18,7 @@ class Bookmark:
             self._at = float(self._path.read_text()) if self._path else 0
 
     def missed_since(self, now: float) -> float | None:
-        """Return the time to catch up from. A new account gets None, since its old messages were not meant for yabby."""
+        """Return the time to catch up from. A new account gets None: its old messages were not meant for yabby."""
         return max(self._at - OVERLAP, now - LONGEST_ABSENCE) if self._at else None
 
     def move(self, to: float) -> None:

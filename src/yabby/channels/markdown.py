@@ -107,7 +107,7 @@ class _RichWriter:
             self.inline(child)
 
     def _link(self, node: SyntaxTreeNode, url: str) -> None:
-        """Write a link. A picture becomes a link too, since showing it would fetch its address without the owner's tap."""
+        """Write a link. A picture becomes a link too, since showing it would fetch its address unasked."""
         label = _text(node.children)
         if not label or PARSER.normalizeLink(label) == url or node.markup == "autolink":
             self.write(label or url)

@@ -1,4 +1,4 @@
-"""From a reference such as "openai/gpt-6.2-sol" to a model that can be asked."""
+"""Turns a reference such as "openai/gpt-6.2-sol" into a model that can be asked."""
 
 import difflib
 from collections.abc import Mapping
@@ -12,13 +12,13 @@ from yabby.models.remote import RemoteModel
 
 
 def default(providers: Mapping[str, Provider]) -> str:
-    """The model of the first provider that has a key, else the embedded one."""
+    """Return the default model of the first provider that has a key, or else the embedded model."""
     keyed = (each for each in providers.values() if each.api_key and each.default_model)
     return next((f"{each.name}/{each.default_model}" for each in keyed), EMBEDDED)
 
 
 def resolve(reference: str, providers: Mapping[str, Provider]) -> str:
-    """The full reference, with the provider in lower case. A provider's name alone means its default model."""
+    """Return the full reference, with the provider in lower case. A provider's name alone means its default model."""
     reference = reference.strip()
     if reference.lower().endswith(".gguf") and reference.partition("/")[0].lower() not in providers:
         reference = f"{LOCAL}/{reference}"
@@ -36,7 +36,7 @@ def resolve(reference: str, providers: Mapping[str, Provider]) -> str:
 
 
 class ModelCatalog:
-    """Keeps models open between turns, with their connections or their process."""
+    """The models that are open. They keep their connections or their process between turns."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
@@ -46,9 +46,8 @@ class ModelCatalog:
         name, _, model = resolve(reference, providers).partition("/")
         key = (provider := providers[name], model)
         if key not in self._open:
-            self._open[key] = (
-                LocalModel(provider, model, self._cache) if name == LOCAL else RemoteModel(provider, model)
-            )
+            is_local = name == LOCAL
+            self._open[key] = LocalModel(provider, model, self._cache) if is_local else RemoteModel(provider, model)
         return self._open[key]
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""What hosted speech and pictures share: choosing a model, and one request in OpenAI's or Gemini's form."""
+"""Calls a provider's speech or image model, through OpenAI's API or Gemini's."""
 
 import asyncio
 import base64
@@ -43,7 +43,7 @@ class HostedModel:
         return self.provider.api == "gemini"
 
     async def post(self, path: str, **body: Any) -> bytes:
-        """It is tried once, since a second try could be billed too."""
+        """Send one request and return the body. It is never retried, since a second try could be billed too."""
         import httpx2
 
         provider, url = self.provider, self.provider.base_url.rstrip("/") + path
@@ -66,10 +66,10 @@ class HostedModel:
         return data
 
     async def generate(self, parts: list[dict[str, Any]], settings: dict[str, Any]) -> list[dict[str, Any]]:
-        """Gemini's. Returns the parts of its answer."""
+        """Call Gemini's generateContent, and return the parts of its answer."""
         body = {"contents": [{"role": "user", "parts": parts}], "generationConfig": settings}
         data = await self.post(f"/v1beta/models/{self.model}:generateContent", json=body)
-        with self.understood():
+        with self.parsing_answer():
             answer = json.loads(data)
             candidate = (answer.get("candidates") or [{}])[0]
             reason = answer.get("promptFeedback", {}).get("blockReason") or candidate.get("finishReason", "STOP")
@@ -78,14 +78,15 @@ class HostedModel:
             return [each for each in candidate.get("content", {}).get("parts", []) if not each.get("thought")]
 
     def file_among(self, parts: list[dict[str, Any]]) -> tuple[str, bytes]:
-        """Its media type and its content."""
-        with self.understood():
+        """Return the media type and the content of the first file in Gemini's answer."""
+        with self.parsing_answer():
             if found := next((each["inlineData"] for each in parts if "inlineData" in each), None):
                 return found["mimeType"].lower(), base64.b64decode(found["data"])
             raise YabbyError(f"{self} made nothing. {one_line(' '.join(x.get('text', '') for x in parts), 300)}")
 
     @contextmanager
-    def understood(self) -> Iterator[None]:
+    def parsing_answer(self) -> Iterator[None]:
+        """Raise `YabbyError` if the block fails on an answer of an unexpected shape."""
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, EOFError):

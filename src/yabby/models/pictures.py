@@ -1,4 +1,4 @@
-"""Makes pictures through OpenAI's images API, a server that copies it, or Gemini's."""
+"""Generates pictures through OpenAI's images API, a server that copies it, or Gemini's API."""
 
 import base64
 import json
@@ -15,7 +15,7 @@ from yabby.net import Addresses
 from yabby.net.client import request
 
 _SIZES = {"square": ("1024x1024", "1:1"), "wide": ("1536x1024", "16:9"), "tall": ("1024x1536", "9:16")}
-_MOST_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,16 @@ class HostedImageGenerator:
         else:
             answer = await hosted.post("/images/generations", json=fields)
         meter.record("picture", str(hosted), prompt, Usage(cost=self.price))
-        with hosted.understood():
-            made = json.loads(answer)["data"][0]
-            if encoded := made.get("b64_json") or made["url"].partition(";base64,")[2]:
+        with hosted.parsing_answer():
+            picture = json.loads(answer)["data"][0]
+            if encoded := picture.get("b64_json") or picture["url"].partition(";base64,")[2]:
                 return base64.b64decode(encoded)
-            return await self._fetch(hosted, canonical(made["url"]))
+            return await self._fetch(hosted, canonical(picture["url"]))
 
     async def _fetch(self, hosted: HostedModel, url: str | None) -> bytes:
-        """Without the key. The provider's own address may be a private one."""
+        """Download a generated picture without sending the key. The provider's own address may be a private one."""
         addresses = Addresses([*self.allow_private, site_of(canonical(hosted.provider.base_url) or "")])
-        for _ in range(_MOST_REDIRECTS):
+        for _ in range(_MAX_REDIRECTS):
             if url and not (url := (response := await request(addresses, url)).redirect) and response.status == 200:
                 return response.body
         raise YabbyError(f"The picture that {hosted} made could not be fetched.")

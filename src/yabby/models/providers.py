@@ -1,4 +1,4 @@
-"""Where models are served, and the providers that need no table in config.toml."""
+"""`Provider`, which says where models are served, and the built-in providers, which need no table in config.toml."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

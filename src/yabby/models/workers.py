@@ -1,7 +1,7 @@
-"""A model that runs in a process of its own: a line of JSON goes in, and one comes out.
+"""Runs a model in a process of its own, which answers each line of JSON with another.
 
-So its memory is given back when it is idle, and a stop can end it at once. It ends when its input closes, also in the
-middle of a download, and so never outlasts yabby.
+The process gives its memory back when it is idle, and a stop can end it at once. It exits when its input closes, even
+in the middle of a download, and so never outlasts yabby.
 """
 
 import asyncio
@@ -62,7 +62,7 @@ class Worker:
 
 
 class RefusalError(Exception):
-    """Its message is meant for the owner, as it is."""
+    """A worker's failure whose message is shown to the owner as it is."""
 
 
 def serve(answer: Callable[[Any], dict[str, Any]]) -> None:

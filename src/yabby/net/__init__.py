@@ -1,4 +1,4 @@
-"""Which addresses the agent may connect to. A name is resolved once, and the connection goes to what was checked."""
+"""`Addresses`: decides which addresses the agent may connect to."""
 
 import asyncio
 import socket
@@ -25,22 +25,24 @@ def is_public(address: IPv4Address | IPv6Address) -> bool:
 
 
 class Addresses:
+    """The address check. A name is resolved once, and the connection must go to the address that was checked."""
+
     def __init__(self, allow_private: Iterable[str]) -> None:
         """Each entry is `host:port`, a host, or a network such as `10.0.0.0/8`."""
-        self._listed = {each.lower().split("://")[-1].removesuffix("/") for each in allow_private}
+        self._allowed = {each.lower().split("://")[-1].removesuffix("/") for each in allow_private}
 
     def is_listed(self, host: str, port: int) -> bool:
         bracketed = f"[{host}]" if ":" in host else host
-        if self._listed & {host, bracketed, f"{bracketed}:{port}"}:
+        if self._allowed & {host, bracketed, f"{bracketed}:{port}"}:
             return True
-        for each in self._listed:
+        for each in self._allowed:
             with suppress(ValueError):
                 if "/" in each and ip_address(host) in ip_network(each, strict=False):
                     return True
         return False
 
     async def resolve(self, host: str, port: int) -> list[str]:
-        """The addresses to connect to. One private address among them refuses them all."""
+        """Return the addresses to connect to. Raises `NetError` if any of them is private and not allowed."""
         try:
             found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):

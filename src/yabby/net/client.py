@@ -1,4 +1,4 @@
-"""One HTTP request to a checked address, within limits of size and time. It follows no redirect by itself."""
+"""Sends one HTTP request within limits of size and time. It follows no redirect by itself."""
 
 import asyncio
 from collections.abc import Mapping

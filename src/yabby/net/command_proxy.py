@@ -1,4 +1,4 @@
-"""The only way out for a sandboxed command: an HTTP proxy that connects to the approved sites alone."""
+"""The HTTP proxy that is a sandboxed command's only way out, and that connects only to the approved sites."""
 
 import asyncio
 import ssl
@@ -14,7 +14,7 @@ from yabby.net import Addresses, NetError
 if TYPE_CHECKING:
     from yabby.net.secret_injection import KeyPlaceholders, KeySubstitution, Stream
 
-_MOST_REFUSALS = 10
+_MAX_REFUSALS = 10
 
 
 class LoopbackServer(ABC):
@@ -41,13 +41,13 @@ class CommandProxy(LoopbackServer):
         self,
         addresses: Addresses,
         sites: Collection[str],
-        stand_ins: "KeyPlaceholders | None" = None,
+        placeholders: "KeyPlaceholders | None" = None,
         trust: ssl.SSLContext | None = None,
     ) -> None:
-        """A site without a port stands for ports 80 and 443. `trust` checks those that a key is sent to."""
-        self._stand_ins, self._trust = stand_ins, trust
+        """A site without a port stands for ports 80 and 443. `trust` verifies the sites that a key is sent to."""
+        self._placeholders, self._trust = placeholders, trust
         self.refusals: dict[str, None] = {}
-        """Why connections were refused, each reason once."""
+        """The reasons why connections were refused, each once."""
         self._addresses, self._sites = addresses, sites
         super().__init__()
 
@@ -56,17 +56,21 @@ class CommandProxy(LoopbackServer):
         self._connections.add(writer)
         try:
             method, host, port, opening = _parse(await reader.readuntil(b"\r\n\r\n"))
-            far_reader, far_writer = await self._connect(host, port)
-            ends.append(far_writer)
-            self._connections.add(far_writer)
-            swap = self._stand_ins and self._stand_ins.swap_for(_site(host, port))
-            if swap and (method == "CONNECT" or self._addresses.is_listed(host, port)):  # never in the clear
-                await self._swapping((reader, writer), (far_reader, far_writer), method, (host, port), opening, swap)
+            site_reader, site_writer = await self._connect(host, port)
+            ends.append(site_writer)
+            self._connections.add(site_writer)
+            substitution = self._placeholders and self._placeholders.substitution_for(_site(host, port))
+            if substitution and (
+                method == "CONNECT" or self._addresses.is_listed(host, port)
+            ):  # a key is not sent in the clear
+                await self._relay_with_keys(
+                    (reader, writer), (site_reader, site_writer), method, (host, port), opening, substitution
+                )
             else:
-                (writer if method == "CONNECT" else far_writer).write(opening)
-                await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+                (writer if method == "CONNECT" else site_writer).write(opening)
+                await asyncio.gather(pipe(reader, site_writer), pipe(site_reader, writer))
         except NetError as refusal:
-            if len(self.refusals) < _MOST_REFUSALS:
+            if len(self.refusals) < _MAX_REFUSALS:
                 self.refusals[str(refusal)] = None
             writer.write(f"HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n{refusal}\n".encode())
         except (OSError, EOFError, asyncio.LimitOverrunError):
@@ -76,20 +80,28 @@ class CommandProxy(LoopbackServer):
                 each.close()
                 self._connections.discard(each)
 
-    async def _swapping(
-        self, near: "Stream", far: "Stream", method: str, to: tuple[str, int], opening: bytes, swap: "KeySubstitution"
+    async def _relay_with_keys(
+        self,
+        client: "Stream",
+        site_end: "Stream",
+        method: str,
+        to: tuple[str, int],
+        opening: bytes,
+        substitution: "KeySubstitution",
     ) -> None:
         from yabby.net import secret_injection
 
         if method == "CONNECT":
             try:
-                await far[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
+                await site_end[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
             except ssl.SSLError as error:
                 raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
             context = secret_injection.server_context_for(to[0])
-            near[1].write(opening)
-            await near[1].start_tls(context)
-        await secret_injection.relay(near, far, _site(*to), swap, b"" if method == "CONNECT" else opening)
+            client[1].write(opening)
+            await client[1].start_tls(context)
+        await secret_injection.relay(
+            client, site_end, _site(*to), substitution, b"" if method == "CONNECT" else opening
+        )
 
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         site, is_plain = _site(host, port), port in (80, 443)
@@ -112,7 +124,7 @@ def _site(host: str, port: int) -> str:
 
 
 def _parse(head: bytes) -> tuple[str, str, int, bytes]:
-    """The method, host and port, and what to send first: to the client for a tunnel, else to the site."""
+    """Return the method, host and port, and what to send first: to the client for a tunnel, else to the site."""
     line, *headers = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
     method, target, version = [*line.split(" "), "", ""][:3]
     url = canonical(f"https://{target}" if method == "CONNECT" else target)

@@ -26,49 +26,51 @@ Style = dict[str, str]
 
 
 @dataclass(frozen=True)
-class _Ink:
-    """What text inherits, and a child can set again."""
+class _TextStyle:
+    """The text properties that an element inherits, and that a child can set again."""
 
     visible: bool = True
     legible: bool = True
     colour: RGBA | None = None
-    paper: RGBA | None = None
+    background: RGBA | None = None
 
     @property
     def shows(self) -> bool:
-        colour, paper = self.colour, self.paper
-        blends = colour and paper and all(abs(a - b) < 0.04 for a, b in zip(colour[:3], paper[:3], strict=True))
+        colour, background = self.colour, self.background
+        blends = (
+            colour and background and all(abs(a - b) < 0.04 for a, b in zip(colour[:3], background[:3], strict=True))
+        )
         return self.visible and self.legible and not blends and not (colour and colour.alpha < 0.05)
 
 
 def drop_hidden(page: LexborHTMLParser) -> None:
-    """Also flattens what is nested deeper than `MAX_DEPTH`, so that the result can be walked recursively."""
+    """Remove hidden nodes, and flatten what is deeper than `MAX_DEPTH`, so that a recursive walk is safe."""
     if not page.body:
         return
     styles = _cascade(page)
     # A style sheet that is not in the page may darken the background, so white text is then not taken as hidden.
-    paper = None if page.css_first("link[rel~=stylesheet]") else RGBA(1, 1, 1, 1)
-    root = _inherit(_Ink(paper=paper), styles.get(page.root.mem_id, {}) if page.root else {})
-    doomed: list[LexborNode] = []
+    background = None if page.css_first("link[rel~=stylesheet]") else RGBA(1, 1, 1, 1)
+    root = _inherit(_TextStyle(background=background), styles.get(page.root.mem_id, {}) if page.root else {})
+    hidden: list[LexborNode] = []
     deep: list[LexborNode] = []
     pending = [(page.body, root, 0)]
     while pending:
-        node, ink, depth = pending.pop()
+        node, text_style, depth = pending.pop()
         if not node.is_element_node:
-            if not (node.is_text_node and ink.shows):
-                doomed.append(node)
+            if not (node.is_text_node and text_style.shows):
+                hidden.append(node)
             continue
         attributes = node.attributes
         style = {"color": attributes.get("color") or "", "background-color": attributes.get("bgcolor") or ""}
         style |= styles.get(node.mem_id, {})
         if depth and (node.tag in _NEVER_SHOWN or _marked_hidden(node.tag, attributes) or _styled_away(style)):
-            doomed.append(node)  # but never the body, which a script is going to reveal
+            hidden.append(node)  # a hidden body is kept, since a script is going to reveal it
             continue
         if depth == MAX_DEPTH:
             deep.append(node)
-        ink = _inherit(ink, style) if depth else replace(_inherit(ink, style), visible=True)
-        pending += [(child, ink, depth + 1) for child in node.iter(include_text=True)]
-    for node in doomed:
+        text_style = _inherit(text_style, style) if depth else replace(_inherit(text_style, style), visible=True)
+        pending += [(child, text_style, depth + 1) for child in node.iter(include_text=True)]
+    for node in hidden:
         node.decompose()
     for node in deep:
         node.replace_with(node.text(separator=" "))
@@ -95,20 +97,22 @@ def _styled_away(style: Style) -> bool:
     )
 
 
-def _inherit(ink: _Ink, style: Style) -> _Ink:
+def _inherit(text_style: _TextStyle, style: Style) -> _TextStyle:
     if "visibility" in style:
-        ink = replace(ink, visible=style["visibility"] not in ("hidden", "collapse"))
+        text_style = replace(text_style, visible=style["visibility"] not in ("hidden", "collapse"))
     if size := style.get("font-size") or style.get("font", "").partition("/")[0].partition(" ")[0]:
         relative = size.endswith("%") or (size.endswith("em") and not size.endswith("rem"))
         pixels = _pixels(size)
-        ink = replace(ink, legible=(pixels is None or pixels > 2) and (ink.legible or not relative))
+        text_style = replace(
+            text_style, legible=(pixels is None or pixels > 2) and (text_style.legible or not relative)
+        )
     if style.get("color"):
-        ink = replace(ink, colour=_colour(style["color"]))
+        text_style = replace(text_style, colour=_colour(style["color"]))
     for name in ("background", "background-color", "background-image"):
-        paper = _colour(style.get(name, ""))
-        if style.get(name, "") not in ("", "none") and not (paper and paper.alpha == 0):
-            ink = replace(ink, paper=paper if paper and paper.alpha == 1 else None)
-    return ink
+        background = _colour(style.get(name, ""))
+        if style.get(name, "") not in ("", "none") and not (background and background.alpha == 0):
+            text_style = replace(text_style, background=background if background and background.alpha == 1 else None)
+    return text_style
 
 
 def _pixels(value: str) -> float | None:
@@ -122,7 +126,7 @@ def _colour(value: str) -> RGBA | None:
 
 
 def _cascade(page: LexborHTMLParser) -> dict[int, Style]:
-    """The properties that matter here, by element: the page's own style sheets by specificity, then inline styles."""
+    """Return each element's relevant properties: the page's own style sheets by specificity, then inline styles."""
     sheets = [tinycss2.parse_stylesheet(each.text(), True, True) for each in page.css("style") if _on_screen(each)]
     rules = [each for sheet in sheets for each in _rules(sheet)][:MAX_SELECTORS]
     matched: list[tuple[list[LexborNode], list[Any]]] = []

@@ -1,4 +1,4 @@
-"""From a response's bytes to readable markdown."""
+"""Decodes a web page, and converts it to readable markdown."""
 
 import re
 
@@ -19,7 +19,7 @@ _INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\u202a-\u202e\u2066-\u2069\U0
 
 
 def decode(response: Response) -> str:
-    """By the BOM, else the header, else the page's own declaration, else as UTF-8: as a browser does."""
+    """Decode a body as a browser does: by its BOM, else the header, else the page's own declaration, else as UTF-8."""
     labels = (response.media[1], EncodingDetector.find_declared_encoding(response.body, is_html=True))
     encoding = next(filter(None, (webencodings.lookup(each) for each in labels if each)), webencodings.UTF8)
     if encoding.name == "gbk":
@@ -32,7 +32,7 @@ def strip_invisible(text: str) -> str:
 
 
 def to_markdown(html: str, url: str) -> tuple[str, set[str]]:
-    """The page's main part, then the rest of it, and the canonical links in them."""
+    """Return the page's main part followed by the rest of it, and the canonical links in them."""
     if html.count("<") > 2 * MAX_TAGS:
         raise NetError(f"The page has more than {MAX_TAGS:,} elements.")
     page = LexborHTMLParser(html)

@@ -1,4 +1,4 @@
-"""Web search. The engine's address is the owner's setting, not the model's choice, so it may be a private one."""
+"""Searches the web. The engine's address is the owner's setting, not the model's choice, so it may be a private one."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ RESULTS = 8
 _URLS = {"brave": "https://api.search.brave.com", "tavily": "https://api.tavily.com"}
 _COMMON_QUERY = "weather forecast"
 _ENCYCLOPAEDIA = re.compile(r"(?:wikipedia\.org|grokipedia\.com)/")
-"""The library asks these itself, so they answer even while every engine for the whole web refuses."""
+"""Sites that the library asks directly, so they answer even while every general engine refuses."""
 _GET_A_KEY = "A Brave or Tavily key is more reliable."
 
 
@@ -73,7 +73,7 @@ class Search:
 
 
 def _keyless(query: str) -> list[dict[str, Any]]:
-    """The library reports an engine that blocks it as one that found nothing. A search that cannot be empty tells."""
+    """Search public engines. The library reports a block as no results, so a common query tells the two apart."""
     if found := _ask_public_engines(query):
         return found
     if all(_ENCYCLOPAEDIA.search(str(each["url"])) for each in _ask_public_engines(_COMMON_QUERY)):

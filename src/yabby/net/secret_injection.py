@@ -1,7 +1,7 @@
 """Lets a command use a key that it never sees.
 
-The command gets a random stand-in. For the key's own sites the proxy opens TLS, with a certificate that only this
-process and its commands trust, puts the key in the stand-in's place, and does the reverse in the reply.
+The command gets a random placeholder. For the key's own sites the proxy terminates TLS, with a certificate that only
+this process and its commands trust. It replaces the placeholder with the key, and does the reverse in the reply.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ from yabby.core.links import on_site
 from yabby.core.skill_profile import SkillKey
 
 LARGEST_REWRITTEN_BODY = 1_000_000
-# With these a reply could bring the key back in a form, or in slices, that would not be found.
+# These request headers are dropped, since a reply could then bring the key back encoded or in slices.
 _DROPPED = re.compile(rb"proxy-.*|connection|host|accept-encoding|(?:if-)?range|upgrade|te|expect|keep-alive")
 _FOR_CREDENTIALS = re.compile(
     r"\A[\w-]{0,60}(?:key|token|secret|password|auth(?:orization)?|credentials?|cookie|(?:app|client|key)[_-]?id)\Z",
@@ -44,8 +44,9 @@ class KeyPlaceholders:
         self._keys = keys
         self.by_name = {name: f"standin{token_hex(16)}" for name in keys}
 
-    def swap_for(self, site: str) -> "KeySubstitution | None":
-        own = {self.by_name[x]: y for x, y in self._keys.items() if any(on_site(site, z) for z in y.sites)}
+    def substitution_for(self, site: str) -> "KeySubstitution | None":
+        keys = self._keys.items()
+        own = {self.by_name[name]: key for name, key in keys if any(on_site(site, each) for each in key.sites)}
         return KeySubstitution(own) if own else None
 
 
@@ -54,82 +55,92 @@ def _spellings(value: str) -> tuple[str, ...]:
 
 
 class KeySubstitution:
-    """A key is put in only where credentials go. As a card's title, say, it would be stored and could be read back."""
+    """The replacements for one site. A key goes only in credential fields: in a title, it could be read back."""
 
     def __init__(self, keys: Mapping[str, SkillKey]) -> None:
         self._keys = keys
-        self._back = {
-            spelling.encode(): stand_in.encode() for stand_in, key in keys.items() for spelling in _spellings(key.value)
+        self._placeholder_of = {
+            spelling.encode(): placeholder.encode()
+            for placeholder, key in keys.items()
+            for spelling in _spellings(key.value)
         }
 
-    def _put_in(self, name: str, text: str, spell: Callable[[str], str] = str) -> str:
-        for stand_in, key in self._keys.items():
+    def _inject(self, name: str, text: str, spell: Callable[[str], str] = str) -> str:
+        for placeholder, key in self._keys.items():
             if _FOR_CREDENTIALS.search(name) or (key.place and name.lower() == key.place.lower()):
-                text = text.replace(stand_in, spell(key.value))
+                text = text.replace(placeholder, spell(key.value))
         return text
 
     def in_header(self, name: bytes, value: bytes) -> bytes:
         scheme, _, given = value.partition(b" ")
         with suppress(ValueError):
             if (name, scheme.lower()) != (b"authorization", b"basic") or b"standin" in given:
-                return self._put_in(name.decode(), value.decode()).encode()
-            real = base64.b64encode(self._put_in("authorization", base64.b64decode(given).decode()).encode())
-            self._back[real] = given
+                return self._inject(name.decode(), value.decode()).encode()
+            real = base64.b64encode(self._inject("authorization", base64.b64decode(given).decode()).encode())
+            self._placeholder_of[real] = given
             return b"Basic " + real
         return value
 
     def in_form(self, form: bytes) -> bytes:
         fields = (each.partition("=") for each in form.decode("latin-1").split("&"))
-        return "&".join(x + y + self._put_in(x, z, partial(quote, safe="")) for x, y, z in fields).encode("latin-1")
+        escape = partial(quote, safe="")
+        filled = (name + equals + self._inject(name, value, escape) for name, equals, value in fields)
+        return "&".join(filled).encode("latin-1")
 
     def in_body(self, body: bytes, kind: bytes) -> bytes:
         with suppress(ValueError, RecursionError):
             if isinstance(fields := json.loads(body), dict):
-                real = {x: self._put_in(x, y) if isinstance(y, str) else y for x, y in fields.items()}
+                real = {x: self._inject(x, y) if isinstance(y, str) else y for x, y in fields.items()}
                 return body if real == fields else json.dumps(real).encode()
         return self.in_form(body) if b"urlencoded" in kind else body
 
-    def take_out(self, data: bytes) -> bytes:
-        for spelling in sorted(self._back, key=len, reverse=True):
-            data = data.replace(spelling, self._back[spelling])
+    def redact(self, data: bytes) -> bytes:
+        for spelling in sorted(self._placeholder_of, key=len, reverse=True):
+            data = data.replace(spelling, self._placeholder_of[spelling])
         return data
 
-    def doubtful_end(self, data: bytes) -> int:
-        """How many of the last bytes may be the start of a key."""
-        sizes = range(min(len(data), max(map(len, self._back))), 0, -1)
-        return next((n for n in sizes if any(each.startswith(data[-n:]) for each in self._back)), 0)
+    def partial_key_length(self, data: bytes) -> int:
+        """Return how many of the last bytes may be the start of a key."""
+        sizes = range(min(len(data), max(map(len, self._placeholder_of))), 0, -1)
+        return next((n for n in sizes if any(each.startswith(data[-n:]) for each in self._placeholder_of)), 0)
 
 
-async def relay(near: Stream, far: Stream, site: str, swap: KeySubstitution, received: bytes = b"") -> None:
-    """One request and its reply. `received` is what has been read of it already."""
+async def relay(
+    client: Stream, site_end: Stream, site: str, substitution: KeySubstitution, received: bytes = b""
+) -> None:
+    """Pass on one request and its reply. `received` is the part of the request that has already been read."""
     command, server = h11.Connection(h11.SERVER), h11.Connection(h11.CLIENT)
     if received:
         command.receive_data(received)
     with suppress(h11.ProtocolError):
-        if isinstance(request := await _next(command, near[0]), h11.Request):
+        if isinstance(request := await _next(command, client[0]), h11.Request):
             if command.they_are_waiting_for_100_continue:
-                await _send(command, near[1], h11.InformationalResponse(status_code=100, headers=[]))
-            await _pass_request(request, (command, near[0]), (server, far[1]), site, swap)
-            await _pass_reply((server, far[0]), (command, near[1]), swap, request.method == b"HEAD")
+                await _send(command, client[1], h11.InformationalResponse(status_code=100, headers=[]))
+            await _pass_request(request, (command, client[0]), (server, site_end[1]), site, substitution)
+            await _pass_reply((server, site_end[0]), (command, client[1]), substitution, request.method == b"HEAD")
 
 
 Source = tuple[h11.Connection, asyncio.StreamReader]
 Sink = tuple[h11.Connection, asyncio.StreamWriter]
 
 
-async def _pass_request(request: h11.Request, source: Source, sink: Sink, site: str, swap: KeySubstitution) -> None:
-    headers = {name: swap.in_header(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)}
+async def _pass_request(
+    request: h11.Request, source: Source, sink: Sink, site: str, substitution: KeySubstitution
+) -> None:
+    headers = {
+        name: substitution.in_header(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)
+    }
     headers |= {b"host": site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
     body, event = bytearray(), await _next(*source)
     while isinstance(event, h11.Data) and len(body) <= LARGEST_REWRITTEN_BODY:
         body, event = body + event.data, await _next(*source)
     start = bytes(body)
     if isinstance(event, h11.EndOfMessage) and body:
-        start = swap.in_body(start, headers.get(b"content-type", b""))
+        start = substitution.in_body(start, headers.get(b"content-type", b""))
         headers.pop(b"transfer-encoding", None)
         headers[b"content-length"] = b"%d" % len(start)
     path, mark, query = (re.sub(rb"(?i)\Ahttps?://[^/]*", b"", request.target) or b"/").partition(b"?")
-    target = path + mark + swap.in_form(query)
+    target = path + mark + substitution.in_form(query)
     await _send(*sink, h11.Request(method=request.method, target=target, headers=list(headers.items())))
     await _send(*sink, h11.Data(start))
     while isinstance(event, h11.Data):
@@ -138,7 +149,7 @@ async def _pass_request(request: h11.Request, source: Source, sink: Sink, site: 
     await _send(*sink, h11.EndOfMessage())
 
 
-async def _pass_reply(source: Source, sink: Sink, swap: KeySubstitution, is_bare: bool) -> None:
+async def _pass_reply(source: Source, sink: Sink, substitution: KeySubstitution, has_no_body: bool) -> None:
     while isinstance(reply := await _next(*source), h11.InformationalResponse):
         pass
     if not isinstance(reply, h11.Response):
@@ -147,13 +158,13 @@ async def _pass_reply(source: Source, sink: Sink, swap: KeySubstitution, is_bare
         await _send(*sink, h11.Response(status_code=502, headers=[(b"connection", b"close")]))
         await _send(*sink, h11.Data(b"yabby: the reply is compressed, so it cannot be checked for the key.\n"))
     else:
-        framing = (b"connection", b"transfer-encoding", b"" if is_bare else b"content-length")
-        headers = [(name, swap.take_out(value)) for name, value in reply.headers if name not in framing]
+        framing = (b"connection", b"transfer-encoding", b"" if has_no_body else b"content-length")
+        headers = [(name, substitution.redact(value)) for name, value in reply.headers if name not in framing]
         await _send(*sink, h11.Response(status_code=reply.status_code, headers=[*headers, (b"connection", b"close")]))
         held = b""
         while isinstance(event := await _next(*source), h11.Data):
-            data = swap.take_out(held + event.data)
-            cut = len(data) - swap.doubtful_end(data)
+            data = substitution.redact(held + event.data)
+            cut = len(data) - substitution.partial_key_length(data)
             held = data[cut:]
             await _send(*sink, h11.Data(data[:cut]))
         await _send(*sink, h11.Data(held))
@@ -174,7 +185,7 @@ async def _send(connection: h11.Connection, writer: asyncio.StreamWriter, event:
 
 @cache
 def _authority() -> tuple[ec.EllipticCurvePrivateKey, x509.Certificate]:
-    """Its key is never stored."""
+    """Return this process's certificate authority, whose key is never stored."""
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN=yabby {token_hex(4)}")
     signs = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
     draft = _draft(name, name, key).add_extension(x509.BasicConstraints(True, 0), True).add_extension(signs, True)

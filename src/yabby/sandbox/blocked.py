@@ -1,4 +1,4 @@
-"""The record of what a command was kept from doing to protected files."""
+"""Records the changes to protected files that a command was kept from making."""
 
 import os
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class BlockedChange:
     file: tuple[int, int]
     """The (st_dev, st_ino) of the protected file, or of the protected folder that it lies beneath."""
     kind: ChangeKind
-    """"replace" is a rename over it or a truncation. "modify" is any other opening for writing."""
+    """The kind of change: "replace" is a rename over the file or a truncation, "modify" any other opening to write."""
 
 
 class BlockedLog:
@@ -29,7 +29,7 @@ class BlockedLog:
         return [BlockedChange((int(dev), int(ino)), cast(ChangeKind, kind)) for dev, ino, kind in map(str.split, lines)]
 
     def close(self) -> None:
-        """What it holds can still be read."""
+        """Close the file. `read` still returns its last content."""
         if self._final is None:
             self._final = self.read()
             os.close(self.descriptor)

@@ -26,20 +26,20 @@ _FREES_SPACE = 0x02 | 0x08  # fallocate's PUNCH_HOLE and COLLAPSE_RANGE
 _IDLE_SECONDS = 1
 
 
-class _Supply:
+class _FreeSpace:
     """The free bytes of a disk, or its free inodes."""
 
     def __init__(self, free: int, total: int, reserve: int) -> None:
         self.free, self._reserve = free, min(reserve, total // 5)
-        self.forgive()
+        self.reset()
 
-    def forgive(self) -> None:
-        """Start from what is free now. Of a disk that is nearly full, a command may take half of the rest."""
+    def reset(self) -> None:
+        """Count from what is free now. On a disk that is nearly full, a command may take half of the rest."""
         self.floor, self.taken = min(self._reserve, self.free // 2), 0
 
     def update(self, free: int, is_running: bool) -> int:
-        """Returns what the command may have taken since the last time."""
-        change, self.free = (self.free - free) * is_running, free
+        """Record the free amount, and return what the command may have taken since the last time."""
+        change, self.free = self.free - free if is_running else 0, free
         self.taken += change
         return change
 
@@ -50,12 +50,12 @@ class _Supply:
 
 class DiskUse:
     def __init__(self, limits: ResourceLimits, folder: Path, folders: list[Path]) -> None:
-        """`folder` is any on this disk, and `folders` are the command's. Make it before the command starts."""
+        """Start measuring, before the command starts. `folder` is any on this disk, and `folders` are the command's."""
         self._folder, self._folders, self._device = folder, folders, os.stat(folder).st_dev
         self._since = time.time_ns() - 20_000_000  # files are stamped by a coarser clock
         state = os.statvfs(folder)
-        self._bytes = _Supply(state.f_bavail * state.f_frsize, state.f_blocks * state.f_frsize, _RESERVE_BYTES)
-        self._inodes = _Supply(state.f_favail, state.f_files, _RESERVE_INODES)
+        self._bytes = _FreeSpace(state.f_bavail * state.f_frsize, state.f_blocks * state.f_frsize, _RESERVE_BYTES)
+        self._inodes = _FreeSpace(state.f_favail, state.f_files, _RESERVE_INODES)
         self._limit, self._added = limits.disk_megabytes * MEGABYTE, 0
         self._over = over_limit(f"It added more than {megabytes(self._limit)} to the disk", "disk_megabytes")
         is_memory = _is_tmpfs(folder)
@@ -67,27 +67,27 @@ class DiskUse:
             self._hold(min(_HELD_BYTES, self._bytes.floor // 2))
 
     @property
-    def room(self) -> int:
+    def headroom(self) -> int:
         """The bytes that the command may still add."""
         return min(self._limit - self._added, self._bytes.free - self._bytes.floor)
 
     def check(self, tree: ProcessTree, is_wanted: Callable[[], bool]) -> str | None:
-        """Why the command must end, if it must. A long count is given up once `is_wanted` is false."""
+        """Return why the command must end, if it must. A long count is given up once `is_wanted` is false."""
         self._update(is_running=time.monotonic() - tree.last_ran < _IDLE_SECONDS)
         if self._added > self._limit:
             own = self._own_share(tree, self._limit * 9 // 10, _size, is_wanted)
             if own is None:
                 return self._over
             self._added = own
-        for supply, measure in ((self._bytes, _size), (self._inodes, _one)):
-            if supply.is_low:
-                if supply.taken > 0 and self._own_share(tree, supply.taken // 4, measure, is_wanted) is None:
+        for space, measure in ((self._bytes, _size), (self._inodes, _one)):
+            if space.is_low:
+                if space.taken > 0 and self._own_share(tree, space.taken // 4, measure, is_wanted) is None:
                     return self._nearly_full()
-                supply.forgive()
+                space.reset()
         return None
 
     def close(self) -> str | None:
-        """Says so if the disk has become nearly full since the last check."""
+        """Release the held space, and return a warning if the disk has become nearly full since the last check."""
         if self._held is not None:
             os.close(self._held)
         self._held, self._held_bytes = None, 0
@@ -96,7 +96,7 @@ class DiskUse:
         return self._nearly_full() if self._bytes.is_low or self._inodes.is_low else None
 
     def _hold(self, size: int) -> None:
-        """Keep some space until the command has ended, so that some is left even if it writes faster than we look."""
+        """Reserve space until the command ends, so that some is left even if it writes faster than it is checked."""
         if sys.platform == "linux" and size:
             with suppress(OSError):
                 self._held = os.open(self._folder, os.O_TMPFILE | os.O_WRONLY, 0o600)
@@ -118,7 +118,7 @@ class DiskUse:
     def _own_share(
         self, tree: ProcessTree, enough: int, measure: Callable[[os.stat_result], int], is_wanted: Callable[[], bool]
     ) -> int | None:
-        """How much has changed in the command's folders. None if that is `enough`, or if it cannot be told in time."""
+        """Return how much the command's folders have changed, or None if that is `enough` or takes too long to count."""
         if measure is _size and tree.bytes_written() > enough:
             return None
         found = sum(measure(each) for each in tree.nameless_files() if each.st_dev == self._device)
@@ -149,7 +149,7 @@ class DiskUse:
 
 
 def disks_of(folders: list[Path], limits: ResourceLimits) -> list[DiskUse]:
-    """A folder that is yet to be made counts with its parent's disk."""
+    """Return a `DiskUse` for each disk of the folders. A folder that does not exist yet counts with its parent's."""
     by_device: dict[int, tuple[Path, list[Path]]] = {}
     for folder in folders:
         with suppress(OSError):
@@ -162,10 +162,10 @@ def disks_of(folders: list[Path], limits: ResourceLimits) -> list[DiskUse]:
     return disks
 
 
-def allocation_filter(most: int) -> bytes:
-    """A seccomp filter under which fallocate, which can fill a disk in an instant, reserves at most so many bytes."""
+def allocation_filter(max_bytes: int) -> bytes:
+    """Return a seccomp filter that limits fallocate, which could otherwise fill a disk in an instant."""
     too_much = syscalls.fail(errno.EDQUOT)
-    rule = [*argument(1), *when_any(_FREES_SPACE, ALLOW), *syscalls.when_above(3, most, too_much), *ALLOW]
+    rule = [*argument(1), *when_any(_FREES_SPACE, ALLOW), *syscalls.when_above(3, max_bytes, too_much), *ALLOW]
     return syscalls.lenient_program("fallocate", rule)
 
 

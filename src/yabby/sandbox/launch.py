@@ -1,4 +1,4 @@
-"""The command line and the descriptors that start one command in a sandbox."""
+"""Prepares the command line and the descriptors that start one command in a sandbox."""
 
 import json
 import os
@@ -33,28 +33,28 @@ class SandboxKind(StrEnum):
 
 @cache
 def _lifeline() -> int:
-    """The reading end of a pipe that is never written to, and closes when this process ends."""
+    """Return the reading end of a pipe that is never written to, and that closes when this process ends."""
     return os.pipe()[0]
 
 
 @cache
 def _names_lock() -> int:
-    """What the brokers of all commands lock while they check a file's name and act on it."""
+    """Return the file that all commands' brokers lock while they check a file's name and act on it."""
     return os.memfd_create("names")
 
 
 class Launch:
-    """Start `line` within a `with` block. After that, the caller must stop `monitor` and close `blocked`."""
+    """One command's start. Run `line` inside a `with` block. Afterwards, stop `monitor` and close `blocked`."""
 
-    def __init__(self, kind: SandboxKind, view: Mounts, options: SandboxOptions, limits: ResourceLimits) -> None:
-        self._kind, self._view, self._outfit = kind, view, options
-        self.folder = Path("/") if kind is SandboxKind.BUBBLEWRAP else view.workspace
+    def __init__(self, kind: SandboxKind, mounts: Mounts, options: SandboxOptions, limits: ResourceLimits) -> None:
+        self._kind, self._mounts, self._options = kind, mounts, options
+        self.folder = Path("/") if kind is SandboxKind.BUBBLEWRAP else mounts.workspace
         self.descriptors: list[int] = []
         self.blocked: BlockedLog | None = None
         self._own: list[int] = []
         self._home = _new_home() if kind is SandboxKind.LANDLOCK else None
-        in_memory = bubblewrap.folders_in_memory(view) if kind is SandboxKind.BUBBLEWRAP else []
-        self.monitor = ResourceMonitor(limits, [*view.writable, *filter(None, [self._home])], in_memory)
+        in_memory = bubblewrap.folders_in_memory(mounts) if kind is SandboxKind.BUBBLEWRAP else []
+        self.monitor = ResourceMonitor(limits, [*mounts.writable, *filter(None, [self._home])], in_memory)
 
     def __enter__(self) -> Self:
         return self
@@ -68,23 +68,23 @@ class Launch:
                 self.blocked.close()
 
     def line(self, command: list[str], proxy: int | None, protected: frozenset[tuple[int, int]]) -> list[str]:
-        kind, view, temporary = self._kind, self._view, self._outfit.writable
+        kind, mounts, temporary = self._kind, self._mounts, self._options.writable
         is_filtered = kind is not SandboxKind.NONE and syscalls.SUPPORTED
         allocations = self._file_with(allocation_filter(self.monitor.largest_allocation)) if is_filtered else None
         if kind is SandboxKind.BUBBLEWRAP:
-            command = bubblewrap.command_line(view, command, allocations)
+            command = bubblewrap.command_line(mounts, command, allocations)
             if not proxy and not protected:
                 return self.monitor.with_kernel_limits(command)
         spec = {
             "lifeline": _lifeline(),
-            "lasting": [str(each) for each in view.writable if each not in temporary],
+            "lasting": [str(each) for each in mounts.writable if each not in temporary],
             "temporary": list(map(str, temporary)),
             "home": self._home and str(self._home),
-            "landlock": _landlock(view) if kind is SandboxKind.LANDLOCK else None,
+            "landlock": _landlock(mounts) if kind is SandboxKind.LANDLOCK else None,
             "allocation_filter": allocations,
             "proxy": None if kind is SandboxKind.NONE else proxy,
             "protection": self._protection(protected) if protected else None,
-            "stops": self._outfit.stops_at_a_refusal,
+            "stops": self._options.stops_at_a_refusal,
         }
         self.descriptors.append(_lifeline())
         supervisor = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, json.dumps(spec)]
@@ -97,7 +97,7 @@ class Launch:
         return {"entries": entries, "log": self.blocked.descriptor, "lock": _names_lock()}
 
     def _file_with(self, content: bytes) -> int:
-        """A descriptor that is passed on."""
+        """Return the descriptor of a file in memory, which the command inherits."""
         self._own.append(descriptor := os.memfd_create("yabby"))
         self.descriptors.append(descriptor)
         os.pwrite(descriptor, content, 0)
@@ -105,7 +105,7 @@ class Launch:
 
 
 def _new_home() -> Path:
-    """A name for a temporary $HOME, which the supervisor makes and deletes."""
+    """Return a name for a temporary $HOME, which the supervisor makes and deletes."""
     try:
         parent = tempfile.gettempdir()
     except FileNotFoundError:  # every candidate is full
@@ -113,6 +113,6 @@ def _new_home() -> Path:
     return Path(os.path.realpath(parent), f"yabby-{os.urandom(6).hex()}")
 
 
-def _landlock(view: Mounts) -> dict[str, object]:
-    readable, hidden = list(map(str, [*view.readable, *view.shown])), list(map(str, view.hidden))
+def _landlock(mounts: Mounts) -> dict[str, object]:
+    readable, hidden = list(map(str, [*mounts.readable, *mounts.shown])), list(map(str, mounts.hidden))
     return {"version": landlock.abi(), "readable": readable, "hidden": hidden}

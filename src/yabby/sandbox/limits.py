@@ -1,4 +1,4 @@
-"""How much of the computer one command may take, with all that it starts."""
+"""The limits on how much of the computer one command may take, together with all that it starts."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ MEGABYTE = 2**20
 
 @dataclass(frozen=True)
 class ResourceLimits:
-    """The names are those of the settings under [commands]."""
+    """The limits, named as the settings under [commands] are."""
 
     memory_megabytes: int | None = None
     """None stands for three quarters of the computer's."""

@@ -20,7 +20,7 @@ _LAST_BYTES = 256 * MEGABYTE
 
 @cache
 def _total() -> int:
-    """The computer's memory, or a container's share of it."""
+    """Return the computer's memory, or a container's share of it."""
     total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(OSError, ValueError):
         return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
@@ -45,16 +45,16 @@ class MemoryUse:
         """`own_folders` are where the sandbox mounts a tmpfs."""
         self._limit, self._folders = memory_limit(limits), own_folders
         self._in_open_files, self._files_due = 0, 0.0
-        self.room = self._limit
+        self.headroom = self._limit
 
     def check(self, tree: ProcessTree) -> str | None:
-        """Why the command must end, if it must."""
+        """Return why the command must end, if it must."""
         in_files = self._in_folders(tree) + self._in_nameless_files(tree)
         used = _sum(list(tree.members.values()), in_files)
         is_running_out = used > _total() // 10 and _is_running_out()
         if used > self._limit or is_running_out:  # the exact figure is slow to get
             used = _sum([_proportional(pid, each) for pid, each in tree.members.items()], in_files)
-        self.room = self._limit - used
+        self.headroom = self._limit - used
         if used > self._limit:
             return over_memory_limit(self._limit)
         if is_running_out and used > _total() // 10:
@@ -71,7 +71,7 @@ class MemoryUse:
                         device, state = os.fstat(inside).st_dev, os.statvfs(inside)
                     finally:
                         os.close(inside)
-                    if device != os.stat(folder).st_dev:  # or it is not mounted yet, or a lent folder covers it
+                    if device != os.stat(folder).st_dev:  # equal if not yet mounted, or under a lent folder
                         used[device] = (state.f_blocks - state.f_bfree) * state.f_frsize
                         used[device] += (state.f_files - state.f_ffree) * _BYTES_PER_INODE
         return sum(used.values())
@@ -84,12 +84,12 @@ class MemoryUse:
 
 
 def _sum(members: list[ProcessInfo], in_files: int) -> int:
-    """Shared memory is mostly those same files, mapped."""
+    """Add up the memory in use. Shared memory is mostly those same files, mapped, so only the larger counts."""
     return sum(each.private_bytes for each in members) + max(in_files, sum(each.shared_bytes for each in members))
 
 
 def _proportional(pid: int, member: ProcessInfo) -> ProcessInfo:
-    """With each page divided among the processes that share it."""
+    """Return a process's use with each page divided among the processes that share it."""
     if b"Pss_Anon" not in (found := sizes(f"/proc/{pid}/smaps_rollup")):
         return member if b"RssAnon" in sizes(f"/proc/{pid}/status") else replace(member, private_bytes=0)
     return replace(member, private_bytes=found[b"Pss_Anon"] + found[b"SwapPss"], shared_bytes=found[b"Pss_Shmem"])

@@ -1,7 +1,7 @@
-"""Holds one command to its limits, from a thread that looks at it several times a second.
+"""Holds one command to its limits, from a thread that checks it several times a second.
 
-The command can use more between two looks. For that, the kernel refuses processes far beyond the limit, picks the
-command first when memory runs out, and `DiskUse` keeps some space.
+The command can use more between two checks. To cover that, the kernel refuses processes far beyond the limit and kills
+the command first when memory runs out, and `DiskUse` reserves some space.
 """
 
 import sys
@@ -35,22 +35,22 @@ class ResourceMonitor:
         self._limits, self._memory, self._disks = limits, MemoryUse(limits, in_memory), disks_of(folders, limits)
         self._stopped, self._acting = threading.Event(), threading.Lock()
         self._note: str | None = None
-        room = max([_SMALL_ALLOCATION, *(each.room for each in self._disks)])
-        self.largest_allocation = min(room, limits.disk_megabytes * MEGABYTE)
+        headroom = max([_SMALL_ALLOCATION, *(each.headroom for each in self._disks)])
+        self.largest_allocation = min(headroom, limits.disk_megabytes * MEGABYTE)
 
     def with_kernel_limits(self, line: list[str]) -> list[str]:
         if sys.platform != "linux":
             return line
-        most = _tasks_on_this_computer() + self._limits.processes + _SPARE_PROCESSES  # the kernel counts by user
+        max_tasks = _tasks_on_this_computer() + self._limits.processes + _SPARE_PROCESSES  # the kernel counts by user
         # dash names this limit -p, and other shells -u.
-        setup = f"ulimit -u {most} || ulimit -p {most}; echo 1000 > /proc/self/oom_score_adj"
+        setup = f"ulimit -u {max_tasks} || ulimit -p {max_tasks}; echo 1000 > /proc/self/oom_score_adj"
         return ["/bin/sh", "-c", f'{{ {setup}; }} 2> /dev/null; exec "$@"', "sh", *line]
 
     def start(self, root: int) -> None:
         threading.Thread(target=self._watch, args=[ProcessTree(root)], name="command limits", daemon=True).start()
 
     def stop(self) -> str | None:
-        """What to tell the model, if a limit was reached."""
+        """Stop watching, and return what to tell the model if a limit was reached."""
         with self._acting:
             self._stopped.set()
             nearly_full = [f"[{note}]" for each in self._disks if (note := each.close())]
@@ -84,8 +84,8 @@ class ResourceMonitor:
     def _pause(self, tree: ProcessTree) -> float:
         if time.monotonic() - tree.last_ran > 2 * _LONGEST_PAUSE:
             return _LONGEST_PAUSE
-        room = min([self._memory.room, *(each.room for each in self._disks)])
-        return min(max(room / _BYTES_PER_SECOND, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        headroom = min([self._memory.headroom, *(each.headroom for each in self._disks)])
+        return min(max(headroom / _BYTES_PER_SECOND, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     def _check(self, tree: ProcessTree) -> str | None:
         if sum(each.threads for each in tree.members.values()) > self._limits.processes:

@@ -1,4 +1,4 @@
-"""What a sandboxed command can see. Both sandboxes are built from this."""
+"""`Mounts`: what a sandboxed command can see and write. Both sandboxes are built from this."""
 
 import os
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Mounts:
     """Folders that stay hidden even where they lie inside a system folder."""
     lent: tuple[Path, ...] = ()
     shown: tuple[Path, ...] = ()
-    """Read-only, even inside a private folder."""
+    """Paths that are visible read-only, even inside a private folder."""
 
     def shows(self, path: Path) -> bool:
         is_in_system = any(map(path.is_relative_to, self.readable)) and not any(map(path.is_relative_to, self.hidden))

@@ -1,4 +1,4 @@
-"""What one command gets on top of the usual sandbox."""
+"""`SandboxOptions`: the extra folders, programs and variables that one command gets on top of the usual sandbox."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ class SandboxOptions:
         self.shown: list[Path] = []
         self.writable: list[Path] = []
         self.stops_at_a_refusal = False
-        """Once it has tried to destroy a protected file, it may delete or overwrite no other file either."""
+        """Whether a command that has tried to destroy a protected file may then destroy no other file either."""
         self._made: list[Path] = []
 
     def close(self) -> None:
@@ -37,14 +37,14 @@ class SandboxOptions:
 
     @cached_property
     def programs(self) -> Path:
-        """A folder that comes first on its PATH."""
+        """A folder that comes first on the command's PATH."""
         return self.new_folder(is_writable=False)
 
     def link_program(self, name: str, path: str) -> None:
         (self.programs / name).symlink_to(path)
 
     def trust(self, certificate: bytes, usual: str | None) -> None:
-        """Besides those in the file `usual`, or the system's."""
+        """Make the command trust a certificate, besides those in the file `usual` or else the system's."""
         paths, others = ssl.get_default_verify_paths(), b""
         with suppress(OSError):
             others = Path(usual or paths.cafile or "/etc/ssl/certs/ca-certificates.crt").read_bytes()

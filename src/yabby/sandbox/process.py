@@ -1,4 +1,8 @@
-"""A running command, and a bounded record of what it prints."""
+"""`CommandProcess`: one of the agent's running commands, with a bounded record of what it prints.
+
+It does not use `yabby.processes`, whose children are yabby's own. A command may print without end, outlive its turn or
+leave a daemon holding its pipe, and must be ended with SIGTERM first, so that its sandbox ends the whole tree.
+"""
 
 import asyncio
 import codecs
@@ -28,7 +32,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
         self._at_exit: list[Callable[[], None]] = []
         self._blocked: BlockedLog | None = None
         self._monitor: ResourceMonitor | None = None
-        self._note: str | None = None  # about a limit that it reached
+        self._note: str | None = None  # names a limit that the command reached
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
 
@@ -73,7 +77,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
             self._at_exit.append(callback)
 
     def attach(self, monitor: ResourceMonitor, blocked: BlockedLog | None) -> None:
-        """Both are closed when the command exits."""
+        """Start the monitor. It and `blocked` are closed when the command exits."""
 
         def stop_monitor() -> None:
             self._note = monitor.stop()
@@ -86,7 +90,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
             self.at_exit(blocked.close)
 
     def blocked(self) -> list[BlockedChange]:
-        """The changes to protected files that were refused so far, each once."""
+        """Return the changes to protected files that were refused so far, each once."""
         return self._blocked.read() if self._blocked else []
 
     @property
@@ -94,7 +98,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
         return self._transport.get_returncode()
 
     async def wait(self, seconds: float) -> bool:
-        """Whether the command ended in time."""
+        """Wait for the command to end, and return whether it did in time."""
         if not await _within(seconds, self._exited):
             return False
         await _within(1, self._drained)  # not for ever: on macOS a daemon can keep the pipe open
@@ -116,7 +120,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
                 return
 
     def write(self, text: str) -> bool:
-        """Whether the command's input was still open."""
+        """Send input, and return whether the command's input was still open."""
         pipe = cast(asyncio.WriteTransport | None, self._transport.get_pipe_transport(0))
         if pipe is None or pipe.is_closing():
             return False
@@ -128,14 +132,14 @@ class CommandProcess(asyncio.SubprocessProtocol):
             pipe.close()
 
     def take_output(self, budget: int) -> str:
-        """What it has printed since the last call, and then which limit it has reached, if any."""
+        """Return what the command has printed since the last call, followed by any limit that it has reached."""
         output, note, self._note = self._take_printed(budget), self._note, None
         if not note and self._monitor and _REFUSED_ALLOCATION.search(output):
             note = self._monitor.refused_allocation()
         return f"{output.rstrip()}\n{note}".lstrip("\n") if note else output
 
     def _take_printed(self, budget: int) -> str:
-        """Of more than `budget` bytes, the start and the end are kept."""
+        """Return and clear the output. If it has more than `budget` bytes, only its start and its end are kept."""
         head, tail, printed = bytes(self._head), bytes(self._tail), self._printed
         self._head, self._tail, self._printed = bytearray(), bytearray(), 0
         if printed <= _KEPT_BYTES:

@@ -1,4 +1,4 @@
-"""What a sandbox must be shown for a program that is installed outside the system's folders to run."""
+"""Finds what a sandbox must show so that a program which is installed outside the system's folders can run."""
 
 import os
 import shutil
@@ -7,20 +7,20 @@ from pathlib import Path
 
 from yabby.sandbox.mounts import Mounts
 
-_MOST_STEPS = 40
+_MAX_STEPS = 40
 
 
-def locate_with_dependencies(names: list[str], search_path: str, view: Mounts) -> tuple[dict[str, str], list[Path]]:
-    """The real paths of the programs that `view` does not show, and the files and folders that they need."""
+def locate_with_dependencies(names: list[str], search_path: str, mounts: Mounts) -> tuple[dict[str, str], list[Path]]:
+    """Return the real paths of the programs that `mounts` does not show, and the files and folders that they need."""
     programs, shown = dict[str, str](), list[Path]()
     waiting = [(name, found) for name in names if (found := find(name, search_path))]
     for name, found in waiting:
         real = Path(os.path.realpath(found))
-        if len(waiting) > _MOST_STEPS or (view.shows(Path(found)) and view.shows(real)) or view.is_writable(real):
+        if len(waiting) > _MAX_STEPS or (mounts.shows(Path(found)) and mounts.shows(real)) or mounts.is_writable(real):
             continue
         programs |= {name: str(real)} if name else {}
-        shown.append(_installation(real, view) or real)
-        if not name and (around := _installation(Path(found), view)):  # a virtual environment, whose python is a link
+        shown.append(_installation(real, mounts) or real)
+        if not name and (around := _installation(Path(found), mounts)):  # a virtual environment, whose python is a link
             shown.append(around)
         match _interpreter(real):
             case [first, *rest] if first.endswith("/env"):
@@ -28,11 +28,11 @@ def locate_with_dependencies(names: list[str], search_path: str, view: Mounts) -
                 waiting += [(inner, path) for path in filter(None, [find(inner, search_path)])]
             case [first, *_] if os.path.isfile(first):
                 waiting.append(("", first))
-    return programs, [each for each in dict.fromkeys(shown) if not view.shows(each)]
+    return programs, [each for each in dict.fromkeys(shown) if not mounts.shows(each)]
 
 
 def find(name: str, search_path: str) -> str | None:
-    """By name only: a skill must not be able to name any file as its program."""
+    """Look a program up by name. A path is refused, since a skill must not be able to name any file as its program."""
     folders = os.pathsep.join(filter(os.path.isabs, search_path.split(os.pathsep)))
     return None if "/" in name or "\0" in name or not folders else shutil.which(name, path=folders)
 
@@ -44,18 +44,15 @@ def _interpreter(program: Path) -> list[str]:
     return []
 
 
-def _installation(program: Path, view: Mounts) -> Path | None:
-    """The folder that holds its libraries: not one such as ~/.local or ~/.cargo, which holds the owner's data too."""
+def _installation(program: Path, mounts: Mounts) -> Path | None:
+    """Return the folder with a program's libraries, but never one such as ~/.local that holds the owner's data too."""
     parts, prefix = program.parts, program.parent.parent
     if "node_modules" in parts[:-2]:
         at = parts.index("node_modules") + 1
-        return Path(*parts[: at + 1 + parts[at].startswith("@")])
+        return Path(*parts[: at + 2 if parts[at].startswith("@") else at + 1])
     if "Cellar" in parts:
         return Path(*parts[: parts.index("Cellar")])
-    is_shared = any(each.is_relative_to(prefix) or each == prefix.parent for each in view.private)
+    is_shared = any(each.is_relative_to(prefix) or each == prefix.parent for each in mounts.private)
     is_own = (prefix / "pyvenv.cfg").exists() or ((prefix / "lib").is_dir() and not is_shared)
-    return (
-        prefix
-        if program.parent.name == "bin" and is_own and not any(x.is_relative_to(prefix) for x in view.private)
-        else None
-    )
+    holds_private = any(each.is_relative_to(prefix) for each in mounts.private)
+    return prefix if program.parent.name == "bin" and is_own and not holds_private else None

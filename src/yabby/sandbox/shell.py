@@ -23,7 +23,7 @@ _PROTECTING: dict[SandboxKind, bool] = {}
 
 @cache
 def detect(wanted: str = "auto") -> SandboxKind:
-    """The first sandbox that works here, out of those that `wanted` allows."""
+    """Return the first sandbox that works here, out of those that `wanted` allows."""
     if wanted in ("auto", SandboxKind.BUBBLEWRAP) and bubblewrap.works():
         return SandboxKind.BUBBLEWRAP
     if wanted in ("auto", SandboxKind.LANDLOCK) and landlock.abi():
@@ -43,7 +43,7 @@ def _can_protect_files(kind: SandboxKind) -> bool:
 
 
 def _protects_in_a_trial(kind: SandboxKind) -> bool:
-    """An old kernel, a container or Yama can each keep the broker from working."""
+    """Whether the broker really blocks a write here. An old kernel, a container or Yama can each keep it from that."""
     with open(os.memfd_create("trial"), "rb") as file:
         status, command = os.fstat(file.fileno()), ["/bin/sh", "-c", "echo > /dev/null && echo > /dev/stdin"]
         with Launch(kind, Mounts(Path("/usr"), ()), SandboxOptions(), ResourceLimits()) as launch:
@@ -58,7 +58,7 @@ def _protects_in_a_trial(kind: SandboxKind) -> bool:
 class Shell:
     def __init__(
         self,
-        view: Mounts,
+        mounts: Mounts,
         environment: Mapping[str, str],
         wanted: str = "auto",
         skills: SkillAccess | None = None,
@@ -66,7 +66,7 @@ class Shell:
         guard: FileGuard | None = None,
     ) -> None:
         """`environment` is what a command on the host gets, and must hold no secrets. A sandbox gets less."""
-        self._view, self._environment, self._wanted = view, dict(environment), wanted
+        self._mounts, self._environment, self._wanted = mounts, dict(environment), wanted
         self._skills, self._limits = skills, limits or ResourceLimits()
         self.guard = guard or FileGuard()
 
@@ -94,23 +94,23 @@ class Shell:
         takes_input: bool = False,
         options: SandboxOptions | None = None,
     ) -> CommandProcess:
-        """`proxy` is a loopback port, which is then all that a sandboxed command can connect to.
+        """Start a command. `proxy` is a loopback port, which is then all that a sandboxed command can connect to.
 
-        The caller must have cleared `host`, and also any command at all where `kind` is NONE. Raises
-        `NoCopyError` if there are files to protect, and the sandbox cannot.
+        The caller must have the gate's approval for `host`, and for any command at all where `kind` is NONE.
+        Raises `NoCopyError` if there are files to protect, and the sandbox cannot protect them.
         """
         line = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
         kind, options = SandboxKind.NONE if host else self.kind, options or SandboxOptions()
-        shown = (*self._view.shown, *map(Path, self._skills.folders() if self._skills else ()), *options.shown)
-        view = replace(self._view, shown=shown, lent=(*self._view.lent, *options.writable))
-        environment = dict(self._environment) if kind is SandboxKind.NONE else view.environment(self._environment)
+        shown = (*self._mounts.shown, *map(Path, self._skills.folders() if self._skills else ()), *options.shown)
+        mounts = replace(self._mounts, shown=shown, lent=(*self._mounts.lent, *options.writable))
+        environment = dict(self._environment) if kind is SandboxKind.NONE else mounts.environment(self._environment)
         environment = options.added_to(environment)
         if proxy:
             environment |= dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{proxy}") | {"NODE_USE_ENV_PROXY": "1"}
         if kind is not SandboxKind.NONE and self.guard.protected and not self.can_protect_files:
             raise NoCopyError(self.guard.protected, is_known=False)
         protected = frozenset(() if kind is SandboxKind.NONE else self.guard.protected)
-        with Launch(kind, view, options, self._limits) as launch:
+        with Launch(kind, mounts, options, self._limits) as launch:
             line = launch.line(line, proxy, protected)
             process = await CommandProcess.start(line, launch.folder, environment, takes_input, launch.descriptors)
         process.attach(launch.monitor, launch.blocked)

@@ -1,4 +1,4 @@
-"""Runs one command, unless plain bubblewrap will do, and sees to it that nothing it started outlives it.
+"""The process that runs one command, unless plain bubblewrap will do, and ensures that nothing it started outlives it.
 
 Its arguments are a JSON spec and the command. It ends the whole process tree when the command exits, when it gets
 SIGTERM, and when yabby's end of the lifeline pipe closes, which also happens on `kill -9`.
@@ -30,10 +30,10 @@ def main() -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
 
-    scratch = _made(spec["home"]) if spec["home"] else None
+    scratch = _make_folder(spec["home"]) if spec["home"] else None
     child = os.fork()
     if child == 0:
-        _become(command, spec, scratch)
+        _exec_command(command, spec, scratch)
     try:
         return _wait(child, spec["lifeline"], woken)
     finally:
@@ -42,8 +42,8 @@ def main() -> int:
             _remove(scratch)
 
 
-def _made(folder: str) -> str | None:
-    """None on a full disk, where a command must still run to make room."""
+def _make_folder(folder: str) -> str | None:
+    """Make the folder and return it. Returns None on a full disk, where a command must still run to free space."""
     try:
         os.mkdir(folder, 0o700)
     except OSError:
@@ -52,7 +52,7 @@ def _made(folder: str) -> str | None:
 
 
 def _remove(folder: str) -> None:
-    """Along with folders that the command made read-only, as Go does with its modules."""
+    """Delete a folder, even with parts that the command made read-only, as Go does with its modules."""
     try:
         os.rmdir(folder)
     except OSError:
@@ -60,7 +60,7 @@ def _remove(folder: str) -> None:
         os.spawnve(os.P_WAIT, "/bin/sh", ["sh", "-c", f"exec 2> /dev/null; {script}", folder], _SYSTEM_PATH)
 
 
-def _become(command: list[str], spec: dict[str, Any], scratch: str | None) -> NoReturn:
+def _exec_command(command: list[str], spec: dict[str, Any], scratch: str | None) -> NoReturn:
     try:
         os.close(spec["lifeline"])
         os.setpgid(0, 0)

@@ -1,4 +1,4 @@
-"""The processes of one command, as /proc shows them. Without /proc, as on macOS, none are seen."""
+"""Follows the processes of one command through /proc. Without /proc, as on macOS, none are seen."""
 
 import os
 import signal
@@ -17,15 +17,15 @@ class ProcessInfo:
     group: int
     threads: int
     private_bytes: int
-    """Swapped out or not. What it shares with its parent after a fork is counted for both."""
+    """Private memory, including swap. What it shares with its parent after a fork is counted for both."""
     shared_bytes: int
 
 
 def sizes(path: str) -> dict[bytes, int]:
-    """The first number on each line of a file such as /proc/meminfo, in bytes if it is a size. Empty if unreadable."""
+    """Return each line's first number, from a file such as /proc/meminfo, with sizes in bytes. Empty if unreadable."""
     try:
         with open(path, "rb", buffering=0) as file:
-            lines = [line.split() for line in file.read(16384).split(b"\n")]
+            lines = [ancestry.split() for ancestry in file.read(16384).split(b"\n")]
     except OSError:
         return {}
     numbered = (words for words in lines if len(words) > 1 and words[1].isdigit())
@@ -41,10 +41,10 @@ class ProcessTree:
         self._paused: set[int] = set()
         self._processor_times: dict[int, int] = {}
         self.last_ran = time.monotonic()
-        """When one of them was last seen to have used the processor."""
+        """The time when one of the processes was last seen to have used the processor."""
 
     def scan(self) -> None:
-        """Call `resume` afterwards: a fork bomb would starve this thread, so a tree that grows fast is paused."""
+        """Update the members. Call `resume` next: a fast-growing tree is paused, since it would starve this thread."""
         try:
             present = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {self._root}
         except FileNotFoundError:
@@ -72,7 +72,7 @@ class ProcessTree:
                 os.killpg(self._paused.pop(), signal.SIGCONT)
 
     def kill(self) -> None:
-        """The root is left to exit by itself, which it does only when all the others have gone."""
+        """Kill the members. The root is left to exit by itself, which it does only when all the others have gone."""
         for pid in self.members:
             with suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
@@ -81,7 +81,7 @@ class ProcessTree:
                 os.kill(self._root, signal.SIGTERM)
 
     def nameless_files(self) -> list[os.stat_result]:
-        """Those that they hold open, each once: deleted files, and files in memory."""
+        """Return the deleted files and the files in memory that the members hold open, each once."""
         found = {}
         for pid in self.members:
             with suppress(OSError):
@@ -100,21 +100,21 @@ class ProcessTree:
                             yield each.stat()
 
     def bytes_written(self) -> int:
-        """To any disk, by them and by their children that have ended."""
+        """Return the bytes that the members, and their children that have ended, have written to any disk."""
         counts = [sizes(f"/proc/{pid}/io") for pid in self.members]
         return sum(each.get(b"write_bytes", 0) - each.get(b"cancelled_write_bytes", 0) for each in counts)
 
     def _classify(self, pid: int) -> None:
-        """Along with those of its ancestors that are new too."""
-        line: dict[int, ProcessInfo] = {}
+        """Decide whether a process is a member, along with those of its ancestors that are new too."""
+        ancestry: dict[int, ProcessInfo] = {}
         while pid not in (0, self._root) and pid not in self.members and pid not in self._others:
-            if pid in line or not (member := _read(pid)):
+            if pid in ancestry or not (member := _read(pid)):
                 return  # one has just ended, and the next scan sees who has adopted the rest
-            line[pid], pid = member, member.parent
+            ancestry[pid], pid = member, member.parent
         if pid == self._root or pid in self.members:
-            self.members |= reversed(line.items())
+            self.members |= reversed(ancestry.items())
         else:
-            self._others.update(line)
+            self._others.update(ancestry)
 
     def _pause(self) -> None:
         for group in {each.group for each in self.members.values()} - self._paused - {0, self._root}:

@@ -1,10 +1,9 @@
-"""A model that says what the test tells it to, however unwise."""
+"""Fakes for testing tools and channels: a scripted model, a chat app in memory, and a clock."""
 
 import asyncio
 import json
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from email.headerregistry import Address
 from itertools import count
 from typing import Any
 
@@ -12,7 +11,7 @@ from yabby.channels import ChannelError, Host, Inbound, Outbound, Rejected, Rich
 from yabby.core.messages import Attachment
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelError, ModelListener, Reply
-from yabby.core.values import Call, Fault, Words
+from yabby.core.values import Address, Call, Fault, Words
 
 Step = Reply | ModelError | Callable[[Request], Reply]
 
@@ -26,7 +25,7 @@ def call(tool: str, /, **arguments: object) -> Call:
 
 
 def calls(tool: str, /, **arguments: object) -> Reply:
-    """A reply with one call. For several, write `Reply((call(...), call(...)))`."""
+    """Return a reply with one call. For several, write `Reply((call(...), call(...)))`."""
     return Reply((call(tool, **arguments),))
 
 
@@ -35,15 +34,17 @@ def fails(fault: Fault, cause: str = "it was told to fail", retry_after: float |
 
 
 class ScriptedModel:
+    """A model that says what the test tells it to, however unwise."""
+
     def __init__(self, context_window: int = 128_000) -> None:
         self.context_window = context_window
         self.requests: list[Request] = []
         self.otherwise: Step = says("OK.")
-        """What it does once the script has run out."""
+        """The step that is taken once the script has run out."""
         self._steps: list[Step] = []
 
     def script(self, *steps: Step) -> None:
-        """Each request takes the next step: a reply, an error to raise, or a function of the request."""
+        """Add steps. Each request takes the next: a reply, an error to raise, or a function of the request."""
         self._steps += steps
 
     def forget(self) -> None:
@@ -72,7 +73,10 @@ class ScriptedModel:
 
 
 class FakeChannel:
-    """Give it to a gateway as `adapters={"fake": lambda credentials: channel}`. It outlasts that gateway."""
+    """A chat app in memory. Give it to a gateway as `adapters={"fake": lambda credentials: channel}`.
+
+    It outlasts that gateway, so a test can restart yabby around it.
+    """
 
     max_file_bytes = 1_000_000
     has_buttons = True
@@ -81,25 +85,24 @@ class FakeChannel:
     def __init__(self, max_chars: int = 1_000) -> None:
         self.max_chars = max_chars
         self.messages: dict[str, Outbound] = {}
-        """What its chats show now, by id."""
+        """The messages that its chats show now, by id."""
         self.faults: list[ChannelError | None] = []
-        """One for each send, in order."""
+        """The outcomes of the next sends, in order. None is a success."""
         self.files: dict[str, bytes] = {}
-        """What can be downloaded, by handle."""
+        """The files that can be downloaded, by handle."""
         self.unconfirmed: list[Inbound] = []
         self._ids = count(1)
-        self._news = asyncio.Event()
+        self._has_new = asyncio.Event()
 
-    def say(self, text: str, sender: str = "owner", **facts: Any) -> Inbound:
-        """`facts` are further fields of `Inbound`."""
-        self.deliver(
-            [message := Inbound(**{"id": f"in{next(self._ids)}", "chat": sender, **facts}, sender=sender, text=text)]
-        )
+    def say(self, text: str, sender: str = "owner", **fields: Any) -> Inbound:
+        """Deliver a message. `fields` are further fields of `Inbound`."""
+        message = Inbound(**{"id": f"in{next(self._ids)}", "chat": sender, **fields}, sender=sender, text=text)
+        self.deliver([message])
         return message
 
     def deliver(self, messages: Sequence[Inbound]) -> None:
         self.unconfirmed += messages
-        self._news.set()
+        self._has_new.set()
 
     def shown(self, chat: str = "owner") -> list[str]:
         return [each.text.text for each in list(self.messages.values()) if each.to.chat == chat]
@@ -112,11 +115,11 @@ class FakeChannel:
 
     async def listen(self, host: Host) -> None:
         while True:
-            self._news.clear()
+            self._has_new.clear()
             host.accept(self.unconfirmed)
             self.unconfirmed = []
             host.connected()
-            await self._news.wait()
+            await self._has_new.wait()
 
     async def send(self, message: Outbound) -> str:
         if self.faults and (fault := self.faults.pop(0)):
@@ -142,7 +145,7 @@ class FakeChannel:
 
 
 class FakeClock:
-    """`sleep` returns at once, with the time moved on."""
+    """A clock that moves only when told to. `sleep` returns at once, with the time moved on."""
 
     def __init__(self, start: datetime = datetime(2027, 3, 1, 9, 0, tzinfo=UTC)) -> None:
         self._now = start

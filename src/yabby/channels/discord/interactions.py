@@ -1,4 +1,4 @@
-"""Handles Discord's slash commands and buttons. Each is acknowledged at once, and yabby's reply follows as a message."""
+"""Handles Discord's slash commands and buttons. Each is acknowledged at once, and answered in a later message."""
 
 import asyncio
 import logging

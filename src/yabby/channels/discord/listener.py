@@ -173,7 +173,7 @@ class DiscordListener:
         return self._my_roles.get(server, [])
 
     async def _with_paste(self, inbound: Inbound, host: Host) -> Inbound:
-        """Inline a long paste, which the app turns into a file. It counts as forwarded, since anyone's file looks alike."""
+        """Inline a long paste, which the app turns into a file. It counts as forwarded: anyone may have made it."""
         is_for_the_agent = (
             inbound.chat in host.groups and inbound.mentioned if inbound.in_group else inbound.chat in host.people
         )

@@ -58,7 +58,7 @@ class Feishu:
         return str(bot.get("app_name") or self._me)
 
     async def listen(self, host: Host) -> None:
-        """Run until cancelled. Calls count against a monthly quota, so the service is probed only after one has failed."""
+        """Run until cancelled. Calls count against a monthly quota, so Feishu is probed only after one has failed."""
         endpoint = {} if self._key else await self._api.endpoint()
         if not self._me or self._api.needs_check.is_set():
             await self.check()
@@ -107,7 +107,7 @@ class Feishu:
         return str((await self._api.call(request.request_body(body).build())).get("message_id", ""))
 
     async def _is_thread_in_chat(self, to: Address) -> bool:
-        """Whether the thread is in the addressed chat. A reply goes to the thread's chat, and a job can name any thread."""
+        """Whether the thread is in the addressed chat. A job can name any thread, and a reply would go there."""
         chats = self._events.chats_of_threads
         if to.thread not in chats:
             with suppress(Rejected):

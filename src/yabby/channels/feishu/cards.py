@@ -98,7 +98,7 @@ def _block(block: Block) -> str:
 
 
 def _pair(found: re.Match[str]) -> str:
-    """Write a pair of marks. A neighbouring letter becomes an entity where it would disable them, as in **注意：**先."""
+    """Write a pair of marks. A letter that would disable them becomes an entity, as 先 in **注意：**先."""
     before, placeholder, inside, after = found.groups()
     mark = _MARKS[placeholder]
     if mark == "_" or not (inside[0].isalnum() and inside[-1].isalnum()):

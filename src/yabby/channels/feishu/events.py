@@ -91,7 +91,7 @@ class FeishuEvents:
         return replace(message, quoted=content.summary, quoted_attachments=() if is_mine else content.attachments)
 
     async def _look_up(self, message_id: str, deadline: float) -> list[Json]:
-        """Return a message, followed by any that are merged into it. The list is empty if the look-up fails or is late."""
+        """Return a message, and any that are merged into it. The list is empty if the look-up fails or is late."""
         request = GetMessageRequest.builder().message_id(message_id).card_msg_content_type("user_card_content")
         try:
             async with asyncio.timeout_at(deadline):

@@ -14,7 +14,7 @@ _GUARDED = re.compile(
 
 
 def redacted(text: Rich) -> Rich | None:
-    """Return the redacted text, or None if there is nothing to remove. It is plain, since a link can hold an address."""
+    """Return the redacted text, or None if nothing is removed. It is plain, since a link can hold an address."""
     whole = text.plain().text
     rest = _GUARDED.sub(lambda found: found["date"] or _GAP, whole)
     return Rich(f"{rest}\n\n{_NOTE}") if rest != whole else None

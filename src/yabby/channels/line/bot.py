@@ -1,4 +1,4 @@
-"""`Line`: the adapter. It receives by webhook, and sends free replies where it can, since pushes count toward a quota."""
+"""`Line`: the adapter. It receives by webhook, and prefers free replies, since pushes count toward a quota."""
 
 import asyncio
 import json

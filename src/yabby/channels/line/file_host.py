@@ -80,7 +80,7 @@ def _play_icon() -> bytes:
 
 
 def _as_mp3(path: Path, suffix: str) -> bytes | None:
-    """Convert a recording. Its format is named, so that ffmpeg cannot take the model's file for a playlist of others."""
+    """Convert a recording. Its format is named, so that ffmpeg cannot take the model's file for a playlist."""
     if suffix in _CONVERTED:
         command = ["ffmpeg", "-v", "quiet", "-f", _CONVERTED[suffix], "-i", "pipe:", "-vn", "-f", "mp3", "pipe:"]
         with suppress(OSError), path.open("rb") as sound:

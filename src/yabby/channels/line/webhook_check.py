@@ -13,7 +13,7 @@ class WebhookCheck:
         self.fault: str | None = None
 
     async def test(self, max_age: float) -> str | None:
-        """Return what is wrong, if anything. The last result is kept while it is fresh, or while LINE refuses to test."""
+        """Return what is wrong, if anything. The last result is kept while it is fresh or LINE refuses to test."""
         if time.monotonic() - self._tested_at >= max_age:
             with suppress(ThrottledError):
                 self.fault = await self._find_fault()

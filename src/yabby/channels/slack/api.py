@@ -116,7 +116,7 @@ class SlackApi:
 
     @contextmanager
     def translate_errors(self, is_visible: bool = False, harmless: str | None = None) -> Iterator[None]:
-        """Raise `ChannelError` for library errors. Only a request that `is_visible` in a chat can have an unknown outcome."""
+        """Raise `ChannelError` for library errors. The outcome can be unknown only if the request `is_visible`."""
         unclear_error = OutcomeUnknown if is_visible else RetryLater
         try:
             yield

@@ -77,7 +77,7 @@ class SlackConnection:
             self._frames.put_nowait(fault)
 
     async def _receive(self, socket: aiohttp.ClientWebSocketResponse) -> None:
-        """Queue the socket's frames. This is a task of its own, since pings are answered only while the socket is read."""
+        """Queue the socket's frames. It runs apart, since pings are answered only while the socket is read."""
         with suppress(aiohttp.ClientError, ConnectionError):
             async for frame in socket:
                 if frame.type is aiohttp.WSMsgType.TEXT and frame.data.startswith("{"):

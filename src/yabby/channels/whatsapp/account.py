@@ -135,7 +135,7 @@ class WhatsApp:
                     raise RetryLater(cause, event.get("seconds"))
 
     def _require_the_owners_number(self) -> None:
-        """Refuse a number that is not an owner's: after a typo, whoever has the mistyped one would pass for the owner."""
+        """Refuse a number that is no owner's: after a typo, the mistyped number's holder would pass for the owner."""
         owners = self._host.people if self._host and self.personal and self._number.exists() else ()
         if owners and (number := self._number.read_text()) not in owners:
             raise RetryLater(f'It is linked to +{number}, and does nothing until "{number}" is among its owners.', 5)

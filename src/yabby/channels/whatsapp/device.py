@@ -96,7 +96,7 @@ class Device:
             self._report(number=self._client.get_me().JID.User)
 
     def _not_decrypted(self, event: Any) -> None:
-        """Handle an undecryptable message. The library asks for most again, but a view-once one is only for the phone."""
+        """Handle an undecryptable message. The library asks for most again, but view-once ones stay on the phone."""
         if event.IsUnavailable:
             self._receive(event.Info, None)
         elif not has_free_space(Path.cwd()):  # it could not save its keys, and would fail at each further message too
@@ -136,7 +136,7 @@ class Device:
         self._exit_when_drained()
 
     def _exit_when_drained(self) -> NoReturn:
-        """Exit once all that the library has acknowledged is in the spool. Any other exit leaves the spool marked open."""
+        """Exit once all that the library has acknowledged is in the spool. Any other exit leaves the spool open."""
         while True:
             time.sleep(_DRAINED_AFTER)
             with self._receiving:

@@ -91,7 +91,7 @@ class WhatsAppMessageReader:
         )
 
     def _person(self, jid: Any, other: Any) -> str:
-        """Return a sender's phone number if possible. WhatsApp often gives a hidden id, while the settings have numbers."""
+        """Return a sender's phone number if possible. WhatsApp often gives a hidden id, but settings have numbers."""
         if found := next((each.User for each in (jid, other) if each.Server == PHONE and each.User), None):
             return str(found)
         with suppress(GetJIDFromStoreError):

@@ -19,7 +19,7 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self._folder, self._known_chats = folder / "arrived", folder / "listed"
         self._receiving, self._interrupted = folder / "receiving", folder / "interrupted"
-        """Empty marker files, which a full disk still takes: the device is running, and a message may have been lost."""
+        """Empty marker files, which a full disk still takes: the device runs, and a message may be lost."""
         self._in_memory: dict[str, str] = {}
         """The messages that are not on disk."""
 
@@ -49,7 +49,7 @@ class Spool:
         self._interrupted.unlink(missing_ok=True)
 
     def put(self, message: Inbound) -> dict[str, str]:
-        """Save a message, in the device's process. One from an unknown chat stays off the disk, and is returned for `hold`."""
+        """Save a message, for the device. One from an unknown chat stays off the disk, and is returned for `hold`."""
         name, text = f"{time.time_ns():020}", _JSON.dump_json(message)
         try:
             if message.chat in self._chats():

@@ -9,7 +9,7 @@ from yabby.features.mail.client import MailLogin, usual_servers
 
 @dataclass(frozen=True)
 class MailAccount:
-    """A service."""
+    """The mail login, or else the `problem` that keeps mail from being used."""
 
     account: MailLogin | None
     problem: str = ""
@@ -23,9 +23,8 @@ def mail_account(source: ConfigSource) -> MailAccount:
     if table.address and imap and smtp and password:
         servers = MailServer.named("imap", imap), MailServer.named("smtp", smtp)
         trust = config.command_environment.get("SSL_CERT_FILE")
-        return MailAccount(
-            MailLogin(table.address, table.name, table.username or table.address, password, *servers, trust)
-        )
+        login = MailLogin(table.address, table.name, table.username or table.address, password, *servers, trust)
+        return MailAccount(login)
     steps = {
         "yabby config set mail.address ADDRESS": table.address,
         "yabby config set mail.imap HOST": imap or not table.address,

@@ -1,4 +1,4 @@
-"""One mail account, over IMAP and SMTP. The methods block, and `abort` ends one from another thread."""
+"""`Mailbox`: one mail account, over IMAP and SMTP. Its methods block, and `abort` ends one from another thread."""
 
 import re
 import smtplib
@@ -20,20 +20,20 @@ from yabby.features.mail.mime import MailMessage
 from yabby.net import NetError
 
 MAX_MEGABYTES = 50
-SECONDS = 60
+TIMEOUT_SECONDS = 60
 
-_KNOWN = {
+_KNOWN_SERVERS = {
     "gmail.com": ("imap.gmail.com", "smtp.gmail.com"),
     "icloud.com": ("imap.mail.me.com", "smtp.mail.me.com:587"),
     "yahoo.com": ("imap.mail.yahoo.com", "smtp.mail.yahoo.com"),
     "foxmail.com": ("imap.qq.com", "smtp.qq.com"),
     **{each: (f"imap.{each}", f"smtp.{each}") for each in ("fastmail.com", "qq.com", "163.com", "126.com")},
 }
-_HEADS = b"BODY.PEEK[HEADER.FIELDS (FROM TO SUBJECT MESSAGE-ID REFERENCES CONTENT-TYPE)]"
+_HEADERS = b"BODY.PEEK[HEADER.FIELDS (FROM TO SUBJECT MESSAGE-ID REFERENCES CONTENT-TYPE)]"
 
 
 def usual_servers(address: str) -> tuple[str, str] | tuple[None, None]:
-    return _KNOWN.get(address.rpartition("@")[2].lower(), (None, None))
+    return _KNOWN_SERVERS.get(address.rpartition("@")[2].lower(), (None, None))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class MessageSummary:
 
     @property
     def subject(self) -> str:
-        """As it is listed."""
+        """The subject as a search result shows it."""
         return self.fields["subject"][:200].strip() or "(no subject)"
 
 
@@ -72,7 +72,7 @@ class Mailbox:
             with suppress(OSError):
                 socket.socket.shutdown(each, socket.SHUT_RDWR)
 
-    def _secured(self, connection: socket.socket, server: MailServer, is_encrypted: bool) -> None:
+    def _require_encryption(self, connection: socket.socket, server: MailServer, is_encrypted: bool) -> None:
         self._sockets.append(connection)
         if self._is_aborted:
             raise ConnectionAbortedError
@@ -89,14 +89,12 @@ class Mailbox:
 
         account, server = self._account, self._account.imap
         try:
-            client = IMAPClient(
-                server.host, server.port, ssl=server.begins_with_tls, ssl_context=self._tls(), timeout=SECONDS
-            )
-            with client:
+            options = {"ssl": server.begins_with_tls, "ssl_context": self._tls(), "timeout": TIMEOUT_SECONDS}
+            with IMAPClient(server.host, server.port, **options) as client:
                 client.normalise_times = False
                 if upgrades := not server.begins_with_tls and client.has_capability("STARTTLS"):
                     client.starttls(self._tls())
-                self._secured(client.socket(), server, server.begins_with_tls or upgrades)
+                self._require_encryption(client.socket(), server, server.begins_with_tls or upgrades)
                 client.login(account.username, account.password)
                 if client.has_capability("ID"):  # NetEase opens no folder without it
                     client.id_({"name": "yabby", "version": __version__})
@@ -113,27 +111,27 @@ class Mailbox:
             return [str(name) for flags, _, name in client.list_folders() if rb"\Noselect" not in flags]
 
     def search(
-        self, folder: str, query: search.MailQuery, skip: int, most: int
+        self, folder: str, query: search.MailQuery, skip: int, count: int
     ) -> tuple[search.MailSearchResult, list[MessageSummary]]:
-        """Those that fit, and the heads of the newest."""
+        """Return the matching ids, and the summaries of one page of them."""
         hosts = (self._account.imap.host, self._account.address.rpartition("@")[2])
         with self._imap(folder) as client:
             found = search.find(client, query, trusts_server=not any(map(search.is_unreliable, hosts)))
-            return found, _heads(client, found.ids[skip : skip + most])
+            return found, _summaries(client, found.ids[skip : skip + count])
 
-    def head(self, folder: str, number: int) -> MessageSummary:
+    def summary(self, folder: str, number: int) -> MessageSummary:
         with self._imap(folder) as client:
             return _required(client, [number])[0]
 
     def read(self, folder: str, number: int) -> MailMessage:
-        """It stays unread."""
+        """Return a message, which stays unread."""
         with self._imap(folder) as client:
             if _required(client, [number])[0].size > MAX_MEGABYTES * 1_000_000:
                 raise NetError(f"The message is larger than the limit of {MAX_MEGABYTES} MB.")
             return MailMessage(client.fetch([number], [b"BODY.PEEK[]"])[number][b"BODY[]"])
 
     def delete(self, folder: str, subjects: Mapping[int, str]) -> str:
-        """All or none, and only if each has the subject that is given. Returns what became of them."""
+        """Delete all of the messages or none, and only if each has the given subject. Returns what became of them."""
         with self._imap(folder, changes=True) as client:
             for each in _required(client, numbers := list(subjects)):
                 if each.subject != " ".join(subjects[each.id].split()):
@@ -151,25 +149,25 @@ class Mailbox:
             return f"now in {trash}" if trash else "for good" if expunges else "marked for the server to erase"
 
     def send(self, message: EmailMessage, to: Sequence[str]) -> list[str]:
-        """Returns those whom the server has refused, if it took the others."""
-        account, server, doubt = self._account, self._account.smtp, ""
+        """Send a message, and return the recipients whom the server refused while it took the others."""
+        account, server, warning = self._account, self._account.smtp, ""
         try:
             if server.begins_with_tls:
                 client: smtplib.SMTP = smtplib.SMTP_SSL(
-                    server.host, server.port, "localhost", timeout=SECONDS, context=self._tls()
+                    server.host, server.port, "localhost", timeout=TIMEOUT_SECONDS, context=self._tls()
                 )
             else:
-                client = smtplib.SMTP(server.host, server.port, "localhost", SECONDS)
+                client = smtplib.SMTP(server.host, server.port, "localhost", TIMEOUT_SECONDS)
             try:
                 client.ehlo()
                 if upgrades := not server.begins_with_tls and client.has_extn("starttls"):
                     client.starttls(context=self._tls())
                     client.ehlo()
                 assert client.sock
-                self._secured(client.sock, server, server.begins_with_tls or upgrades)
+                self._require_encryption(client.sock, server, server.begins_with_tls or upgrades)
                 if client.has_extn("auth"):
                     client.login(account.username, account.password)
-                doubt = " It may have been sent all the same: do not send it again unasked."
+                warning = " It may have been sent all the same: do not send it again unasked."
                 refused = client.send_message(message, account.address, list(to))
             finally:
                 with suppress(OSError):
@@ -180,11 +178,11 @@ class Mailbox:
         except (smtplib.SMTPRecipientsRefused, smtplib.SMTPResponseException) as error:
             raise NetError(f"Nothing was sent: {server.host} refused it: {error}") from None
         except (OSError, UnicodeError) as error:
-            raise NetError(f"{server.host} failed: {error}.{doubt}") from None
+            raise NetError(f"{server.host} failed: {error}.{warning}") from None
         with suppress(NetError), self._imap() as imap:  # some servers keep a copy by themselves
             if sent := _special(imap, rb"\Sent"):
                 imap.select_folder(sent, readonly=True)
-                newest = _heads(imap, sorted(imap.search())[-20:])  # not every server can search for a header
+                newest = _summaries(imap, sorted(imap.search())[-20:])  # not every server can search for a header
                 if all(each.fields["message-id"] != str(message["Message-ID"]).strip() for each in newest):
                     imap.append(sent, message.as_bytes(policy=policy.SMTP), [rb"\Seen"])
         return list(refused)
@@ -195,13 +193,12 @@ def _refused(server: MailServer) -> str:
 
 
 def _special(client: Any, flag: bytes) -> str | None:
-    return next(
-        (str(name) for flags, _, name in client.list_folders() if flag in flags), None
-    ) or client.find_special_folder(flag)
+    flagged = (str(name) for flags, _, name in client.list_folders() if flag in flags)
+    return next(flagged, None) or client.find_special_folder(flag)
 
 
 def _folder(client: Any, wanted: str) -> str:
-    """By its name in any letter case, or by what it is for."""
+    """Find a folder by its name in any letter case, or by its special use, such as "trash"."""
     if wanted.upper() in INBOX_NAMES:
         return "INBOX"
     every = client.list_folders()
@@ -212,21 +209,21 @@ def _folder(client: Any, wanted: str) -> str:
     return str(found[0])
 
 
-def _heads(client: Any, numbers: list[int]) -> list[MessageSummary]:
-    fetched = client.fetch(numbers, [_HEADS, b"FLAGS", b"INTERNALDATE", b"RFC822.SIZE"]) if numbers else {}
-    heads = []
+def _summaries(client: Any, numbers: list[int]) -> list[MessageSummary]:
+    fetched = client.fetch(numbers, [_HEADERS, b"FLAGS", b"INTERNALDATE", b"RFC822.SIZE"]) if numbers else {}
+    summaries = []
     for number in filter(fetched.__contains__, numbers):
-        facts = fetched[number]
-        text = next((value for key, value in facts.items() if re.match(rb"BODY\[HEADER", key)), None) or b""
-        is_unread = rb"\Seen" not in facts[b"FLAGS"]
-        heads.append(
-            MessageSummary(number, facts[b"INTERNALDATE"], is_unread, facts[b"RFC822.SIZE"], MailMessage(text))
+        data = fetched[number]
+        text = next((value for key, value in data.items() if re.match(rb"BODY\[HEADER", key)), None) or b""
+        is_unread = rb"\Seen" not in data[b"FLAGS"]
+        summaries.append(
+            MessageSummary(number, data[b"INTERNALDATE"], is_unread, data[b"RFC822.SIZE"], MailMessage(text))
         )
-    return heads
+    return summaries
 
 
 def _required(client: Any, numbers: list[int]) -> list[MessageSummary]:
-    heads = _heads(client, numbers)
-    if missing := sorted(set(numbers) - {each.id for each in heads}):
+    summaries = _summaries(client, numbers)
+    if missing := sorted(set(numbers) - {each.id for each in summaries}):
         raise NetError(f"Nothing was done: the folder has no message {missing[0]}. Search again.")
-    return heads
+    return summaries

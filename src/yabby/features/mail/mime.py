@@ -1,4 +1,4 @@
-"""A mail as it comes from anyone: its headers, its texts and its attachments.
+"""Parses a mail from anyone into its headers, its texts and its attachments.
 
 It uses the library's older parser. The newer one raises on many malformed headers, and takes seconds over a long one.
 """
@@ -12,12 +12,13 @@ from email.message import Message
 
 from yabby.core.text import fix_surrogates
 from yabby.net import NetError
+from yabby.net.client import Response
 
 LONGEST_HEADER = 2_000
 SHOWN = ("From", "Reply-To", "To", "Cc", "Date", "Subject")
 
 _CHINESE = re.compile(r"(?i)(?<==\?)(?:gb2312|gbk)(?=\?)|\A(?:gb2312|gbk)\Z")
-"""What is labelled so often has characters of their successor."""
+"""Charset labels that are read as gb18030, since mail with them often has characters of that successor."""
 
 
 class _AsWritten(policy.Compat32):
@@ -30,7 +31,11 @@ class MimePart:
     content_type: str
     data: bytes
     name: str = ""
-    """Only an attachment has one."""
+    """The file name. Only an attachment has one."""
+
+    def as_response(self) -> Response:
+        """Return the part in the form that the readers of web pages take."""
+        return Response("https://mail.invalid/", 200, self.content_type, self.data)
 
 
 class MailMessage:
@@ -44,7 +49,7 @@ class MailMessage:
         return self._decoded(self._message.get(name, ""))
 
     def _decoded(self, header: str) -> str:
-        """Bytes that stand in it unencoded are taken to be in the message's own charset."""
+        """Decode a header. Raw bytes in it are taken to be in the message's own charset."""
         data = header.encode(errors="surrogateescape")
         try:
             header = data.decode(_CHINESE.sub("gb18030", self._message.get_content_charset("utf-8")))
@@ -58,15 +63,16 @@ class MailMessage:
         return "\n".join(f"{name}: {value}" for name in SHOWN if (value := self[name]))
 
     def parts(self) -> list[MimePart]:
-        """In the order in which they are read. A forwarded message is opened."""
+        """Return the parts in reading order. A forwarded message is opened."""
         return list(self._parts(self._message))
 
     def _parts(self, part: Message) -> Iterator[MimePart]:
         kind = part.get_content_type()
         inner = [x for x in part.get_payload() if isinstance(x, Message)] if part.is_multipart() else []
         if kind == "message/rfc822" and inner:
-            yield MimePart("text/plain", f"[A forwarded message]\n{(letter := MailMessage(inner[0])).heading}".encode())
-            yield from letter.parts()
+            forwarded = MailMessage(inner[0])
+            yield MimePart("text/plain", f"[A forwarded message]\n{forwarded.heading}".encode())
+            yield from forwarded.parts()
         elif kind == "multipart/alternative" and inner:
             every = [list(self._parts(each)) for each in inner]
             kinds = [{x.get_content_type() for x in each.walk()} for each in inner]
@@ -78,13 +84,9 @@ class MailMessage:
             yield from (x for each in inner for x in self._parts(each))
         else:
             data, name = part.get_payload(decode=True), self._decoded(part.get_filename() or "")
-            is_text = (
-                kind.startswith(("text/", "multipart/", "message/")) and part.get_content_disposition() != "attachment"
-            )
+            is_attached = part.get_content_disposition() == "attachment"
+            is_text = kind.startswith(("text/", "multipart/", "message/")) and not is_attached
             name = name or ("" if is_text else f"attachment{mimetypes.guess_extension(kind) or ''}")
             charset = f"; charset={label}" if (label := part.get_content_charset()) else ""
-            yield MimePart(
-                ("text/html" if kind == "text/html" else "text/plain") + charset,
-                data if isinstance(data, bytes) else b"",
-                name,
-            )
+            media_type = "text/html" if kind == "text/html" else "text/plain"
+            yield MimePart(media_type + charset, data if isinstance(data, bytes) else b"", name)

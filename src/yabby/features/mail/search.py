@@ -8,6 +8,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from html import unescape
@@ -16,14 +17,13 @@ from typing import Any
 
 from yabby.features.mail.mime import MailMessage
 from yabby.net import NetError
-from yabby.net.client import Response
 
 SCAN_SECONDS = 30.0
-"""After this long a scan stops, and says how far it has got."""
+"""The time after which a scan stops, and says how far it has got."""
 HEADERS_AT_ONCE, MESSAGES_AT_ONCE = 500, 25
 
 _BYTES_OF_A_MESSAGE = 500_000
-"""The text comes before the attachments."""
+"""The part of a message that a scan reads. The text comes before the attachments."""
 _UNRELIABLE = ("qq.com", "foxmail.com", "163.com", "126.com", "yeah.net")
 _MARKUP = re.compile(r"<style\b[^<]*</style>|<[^<>]*>", re.I)
 
@@ -31,7 +31,7 @@ _MARKUP = re.compile(r"<style\b[^<]*</style>|<[^<>]*>", re.I)
 @dataclass(frozen=True)
 class MailQuery:
     words: Mapping[str, Sequence[str]]
-    """Under FROM, SUBJECT or TEXT. Each must occur there, in any letter case."""
+    """The words that must occur, in any letter case, under each of FROM, SUBJECT and TEXT."""
     unread: bool = False
     since: date | None = None
     before_id: int | None = None
@@ -40,9 +40,9 @@ class MailQuery:
 @dataclass(frozen=True)
 class MailSearchResult:
     ids: list[int]
-    """Newest first."""
+    """The matches, newest first."""
     unsearched: int = 0
-    """How many older messages there was no time for."""
+    """The number of older messages that there was no time to search."""
     oldest_searched: int = 0
 
 
@@ -51,8 +51,8 @@ def is_unreliable(host: str) -> bool:
 
 
 def find(client: Any, query: MailQuery, trusts_server: bool) -> MailSearchResult:
-    """In the folder that `client` has selected."""
-    criteria = ["UNDELETED", *["UNSEEN"] * query.unread, *(["SINCE", query.since] if query.since else [])]
+    """Search the folder that `client` has selected."""
+    criteria = ["UNDELETED", *(["UNSEEN"] if query.unread else []), *(["SINCE", query.since] if query.since else [])]
     ids = sorted((x for x in client.search(criteria) if not query.before_id or x < query.before_id), reverse=True)
     words = {key: each for key, each in query.words.items() if each}
     if not (words and ids):
@@ -64,7 +64,7 @@ def find(client: Any, query: MailQuery, trusts_server: bool) -> MailSearchResult
 
 
 def _ask(client: Any, words: Mapping[str, Sequence[str]]) -> set[int] | None:
-    """None if the server refuses the search."""
+    """Return the server's own matches, or None if it refuses the search."""
     criteria = [each for key, wanted in words.items() for word in wanted for each in (key, word)]
     try:
         return set(client.search(criteria, None if str(criteria).isascii() else "UTF-8"))
@@ -80,15 +80,15 @@ def _rejects_nonsense(client: Any, words: Mapping[str, Sequence[str]]) -> bool:
 
 
 def _finds_a_known_message(client: Any, words: Mapping[str, Sequence[str]], number: int) -> bool:
-    for letter in _fetch(client, [number], with_text=False).values():
-        known = {key: re.findall(r"\b[A-Za-z]{3,}\b", letter["from" if key == "FROM" else "subject"]) for key in words}
+    for message in _fetch(client, [number], with_text=False).values():
+        known = {key: re.findall(r"\b[A-Za-z]{3,}\b", message["from" if key == "FROM" else "subject"]) for key in words}
         if all(known.values()):
             return number in (_ask(client, {key: [max(each, key=len)] for key, each in known.items()}) or ())
     return False
 
 
 def _scan(client: Any, ids: list[int], words: Mapping[str, Sequence[str]], claimed: set[int]) -> MailSearchResult:
-    """`claimed` are known to fit."""
+    """Fetch and search the messages, newest first. Those in `claimed` are already known to match."""
     deadline, found = time.monotonic() + SCAN_SECONDS, set(claimed)
     in_headers = {key: each for key, each in words.items() if key != "TEXT"}
     size, done = MESSAGES_AT_ONCE if "TEXT" in words else HEADERS_AT_ONCE, 0
@@ -96,43 +96,37 @@ def _scan(client: Any, ids: list[int], words: Mapping[str, Sequence[str]], claim
         batch = [each for each in ids[done : done + size] if each not in claimed]
         for wanted, with_text in ((in_headers, False), ({"TEXT": words.get("TEXT", ())}, True)):
             if any(wanted.values()):
-                batch = [number for number, x in _fetch(client, batch, with_text).items() if _fits(x, wanted)]
+                batch = [number for number, x in _fetch(client, batch, with_text).items() if _matches(x, wanted)]
         found.update(batch)
         done = min(done + size, len(ids))
     return MailSearchResult([each for each in ids if each in found], len(ids) - done, ids[done - 1])
 
 
 def _fetch(client: Any, ids: list[int], with_text: bool) -> dict[int, MailMessage]:
-    part = (
-        f"BODY.PEEK[]<0.{_BYTES_OF_A_MESSAGE}>" if with_text else "BODY.PEEK[HEADER.FIELDS (FROM SUBJECT CONTENT-TYPE)]"
-    )
-    letters = {}
-    for number, facts in (client.fetch(ids, [part]) if ids else {}).items():
-        try:
-            letters[number] = MailMessage(
-                next((x for key, x in facts.items() if key.startswith(b"BODY[")), None) or b""
-            )
-        except NetError:
-            continue  # one damaged message must not hide the others
-    return letters
+    headers = "BODY.PEEK[HEADER.FIELDS (FROM SUBJECT CONTENT-TYPE)]"
+    part = f"BODY.PEEK[]<0.{_BYTES_OF_A_MESSAGE}>" if with_text else headers
+    messages = {}
+    for number, data in (client.fetch(ids, [part]) if ids else {}).items():
+        body = next((value for key, value in data.items() if key.startswith(b"BODY[")), None)
+        with suppress(NetError):  # one damaged message must not hide the others
+            messages[number] = MailMessage(body or b"")
+    return messages
 
 
-def _fits(letter: MailMessage, words: Mapping[str, Sequence[str]]) -> bool:
+def _matches(message: MailMessage, words: Mapping[str, Sequence[str]]) -> bool:
     for key, wanted in words.items():
-        text = _folded(_text_of(letter) if key == "TEXT" else letter[key])
+        text = _folded(_text_of(message) if key == "TEXT" else message[key])
         if not all(_folded(each) in text for each in wanted):
             return False
     return True
 
 
-def _text_of(letter: MailMessage) -> str:
+def _text_of(message: MailMessage) -> str:
     from yabby.net import html_to_markdown
 
-    texts = [letter.heading]
-    for part in letter.parts():
-        text = part.name or html_to_markdown.decode(
-            Response("https://mail.invalid/", 200, part.content_type, part.data)
-        )
+    texts = [message.heading]
+    for part in message.parts():
+        text = part.name or html_to_markdown.decode(part.as_response())
         texts.append(unescape(_MARKUP.sub("", text)) if part.content_type.startswith("text/html") else text)
     return "\n".join(texts)
 

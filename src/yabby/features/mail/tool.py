@@ -1,4 +1,4 @@
-"""The `mail` tool. It is a tool, and no skill's script, so that the gate knows a deletion from a search."""
+"""The `mail` tool. It is a tool rather than a skill's script, so that the gate can tell a deletion from a search."""
 
 import asyncio
 import mimetypes
@@ -25,16 +25,15 @@ from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import Paths, explain_os_errors, file_stamps, free_path, input_path, save_file
 from yabby.features.mail.account import MailAccount, mail_account
-from yabby.features.mail.client import Mailbox, MailLogin
+from yabby.features.mail.client import Mailbox, MailLogin, MessageSummary
 from yabby.features.mail.search import MailQuery
 from yabby.features.web.pages import Page, page_of
 from yabby.net import NetError
-from yabby.net.client import Response
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file
 
 MAIL = "mail"
-A_PAGE, MOST_DELETED, MOST_RECIPIENTS, MOST_PARTS = 25, 100, 50, 200
+PAGE_SIZE, MAX_DELETED, MAX_RECIPIENTS, MAX_PARTS = 25, 100, 50, 200
 MAX_SENT_MEGABYTES = 25
 
 # The registered names of the encodings that Python calls something else.
@@ -51,16 +50,15 @@ _MIME_CHARSETS = {
 
 T = TypeVar("T")
 
+_ADDRESS = re.compile(r"[\w.+=#&'-]+@[\w-]+(?:\.[\w-]+)*", re.A)
 _WORD = re.compile(r'[^\x00-\x20\x7f(){}\[\]%*\\"，、；。]+')  # without what means something to IMAP
 
 
 def _addresses(given: list[str]) -> list[str]:
-    """Bare, so that the card shows just where it goes."""
+    """Return bare addresses without names, so that the approval card shows exactly where the mail goes."""
     found = [x for _, x in getaddresses([re.sub("[;，；、]", ",", each).strip(" ,") for each in given if each.strip()])]
-    if len(found) > MOST_RECIPIENTS or not all(
-        re.fullmatch(r"[\w.+=#&'-]+@[\w-]+(?:\.[\w-]+)*", x, re.A) for x in found
-    ):
-        raise ValueError(f"must be up to {MOST_RECIPIENTS} addresses, such as sam@example.org")
+    if len(found) > MAX_RECIPIENTS or not all(map(_ADDRESS.fullmatch, found)):
+        raise ValueError(f"must be up to {MAX_RECIPIENTS} addresses, such as sam@example.org")
     return found
 
 
@@ -97,7 +95,7 @@ class Mail(Tool):
     text: Text = Field(default="", max_length=200_000)
     files: Paths = Field(default=[], max_length=20)
     messages: dict[Id, Line] = Field(
-        default={}, max_length=MOST_DELETED, description='To delete: each id with its exact subject, {"7": "Hello"}'
+        default={}, max_length=MAX_DELETED, description='To delete: each id with its exact subject, {"7": "Hello"}'
     )
 
     @classmethod
@@ -127,12 +125,8 @@ class Mail(Tool):
                 carries=file_stamps(workspace, self.files),
             )
         effect = Effect.UNDOABLE if self.save_attachments else Effect.LOOK
-        return Action(
-            effect=effect,
-            account=MAIL,
-            verb="search" if self.do == "search" else "read",
-            target=f"mail in {self.folder}",
-        )
+        verb = "search" if self.do == "search" else "read"
+        return Action(effect=effect, account=MAIL, verb=verb, target=f"mail in {self.folder}")
 
     async def run(
         self,
@@ -144,43 +138,36 @@ class Mail(Tool):
         budget: OutputBudget,
     ) -> Output | str:
         assert mail.account
-        box = Mailbox(mail.account)
+        mailbox = Mailbox(mail.account)
         try:
             match self.do:
                 case "folders":
-                    return "\n".join(await _apart(box, box.folders))
+                    return "\n".join(await _in_thread(mailbox, mailbox.folders))
                 case "search":
-                    return await self._search(box, zone)
+                    return await self._search(mailbox, zone)
                 case "read":
-                    return (await self._read(box, workspace, secrets)).part(self.offset or 0, budget, finds_links=False)
+                    return (await self._read(mailbox, workspace, secrets)).part(
+                        self.offset or 0, budget, finds_links=False
+                    )
                 case "send":
-                    return await self._send(box, mail.account, workspace, format_datetime(clock.now().astimezone(zone)))
-            fate = await _apart(box, lambda: box.delete(self.folder, self.messages))
+                    return await self._send(
+                        mailbox, mail.account, workspace, format_datetime(clock.now().astimezone(zone))
+                    )
+            fate = await _in_thread(mailbox, lambda: mailbox.delete(self.folder, self.messages))
         except NetError as error:
             raise ToolError(str(error)) from None
-        done = Notice(
-            "Deleted mail: {messages} from {folder}, {fate}.",
-            messages=len(self.messages),
-            folder=self.folder,
-            fate=fate,
-        )
+        template = "Deleted mail: {messages} from {folder}, {fate}."
+        done = Notice(template, messages=len(self.messages), folder=self.folder, fate=fate)
         return Output(done, notice=done)
 
-    async def _search(self, box: Mailbox, zone: ZoneInfo) -> str:
+    async def _search(self, mailbox: Mailbox, zone: ZoneInfo) -> str:
         wanted = {"FROM": self.sender, "SUBJECT": self.subject, "TEXT": self.query}
         words = {key: _WORD.findall(text or "") for key, text in wanted.items()}
         query, skip = MailQuery(words, self.unread, self.since, self.before_id), self.offset or 0
-        found, heads = await _apart(box, lambda: box.search(self.folder, query, skip, A_PAGE))
+        found, summaries = await _in_thread(mailbox, lambda: mailbox.search(self.folder, query, skip, PAGE_SIZE))
         count = len(found.ids)
-        lines = await asyncio.to_thread(
-            list,
-            (
-                f"{x.id} · {f'{x.at.astimezone(zone):%Y-%m-%d %H:%M}' if x.at else ''}{' · unread' * x.is_unread} · "
-                f"{one_line(x.fields['from'], 100)} · {x.subject}"
-                for x in heads
-            ),
-        )
-        more = f" For older ones, use offset={skip + A_PAGE}." * (skip + A_PAGE < count)
+        lines = await asyncio.to_thread(lambda: [_result_line(each, zone) for each in summaries])
+        more = f" For older ones, use offset={skip + PAGE_SIZE}." if skip + PAGE_SIZE < count else ""
         if found.unsearched:
             more += (
                 f" This is incomplete: {found.unsearched:,} older messages were not searched."
@@ -188,34 +175,29 @@ class Mail(Tool):
             )
         return "\n".join([*lines, f"[{count:,} found in {self.folder}.{more}]"])
 
-    async def _read(self, box: Mailbox, workspace: Workspace, secrets: Secrets) -> Page:
+    async def _read(self, mailbox: Mailbox, workspace: Workspace, secrets: Secrets) -> Page:
         from yabby.net import html_to_markdown
 
-        letter = await _apart(box, lambda: box.read(self.folder, self.id or 0))
-        parts, lines, texts = await asyncio.to_thread(letter.parts), [letter.heading], []
-        for part in parts[:MOST_PARTS]:
-            response = Response("https://mail.invalid/", 200, part.content_type, part.data)
+        message = await _in_thread(mailbox, lambda: mailbox.read(self.folder, self.id or 0))
+        parts, lines, texts = await asyncio.to_thread(message.parts), [message.heading], []
+        for part in parts[:MAX_PARTS]:
             if part.name and self.save_attachments:
                 lines.append(await save_file(workspace, free_path(workspace, file_name(part.name)), part.data))
             elif part.name:
                 lines.append(f"Attached: {file_name(part.name)}")
             elif part.content_type.startswith("text/html") and part.data.strip():
-                texts.append((await page_of(response, secrets)).text)
+                texts.append((await page_of(part.as_response(), secrets)).text)
             else:
-                texts.append(await asyncio.to_thread(html_to_markdown.decode, response))
-        lines += [f"[{len(parts) - MOST_PARTS:,} more parts are left out.]"] * (len(parts) > MOST_PARTS)
-        return Page(
-            secrets.mask(
-                fix_surrogates(
-                    html_to_markdown.strip_invisible("\n\n".join(["\n".join(lines), *map(str.strip, texts)]))
-                )
-            )
-        )
+                texts.append(await asyncio.to_thread(html_to_markdown.decode, part.as_response()))
+        if len(parts) > MAX_PARTS:
+            lines.append(f"[{len(parts) - MAX_PARTS:,} more parts are left out.]")
+        text = html_to_markdown.strip_invisible("\n\n".join(["\n".join(lines), *map(str.strip, texts)]))
+        return Page(secrets.mask(fix_surrogates(text)))
 
-    async def _send(self, box: Mailbox, account: MailLogin, workspace: Workspace, now: str) -> Output:
+    async def _send(self, mailbox: Mailbox, account: MailLogin, workspace: Workspace, now: str) -> Output:
         message, subject = EmailMessage(), self.subject
         if self.id:
-            earlier = (await _apart(box, lambda: box.head(self.folder, self.id or 0))).fields
+            earlier = (await _in_thread(mailbox, lambda: mailbox.summary(self.folder, self.id or 0))).fields
             subject = subject or "Re: " + REPLY_PREFIX.sub("", earlier["subject"])
             if ids := re.findall(r"<[!-;=?-~]{1,250}>", f"{earlier['references']} {earlier['message-id']}"):
                 message["In-Reply-To"], message["References"] = ids[-1], " ".join(ids[-20:])
@@ -226,27 +208,32 @@ class Mail(Tool):
         message["Subject"], message["Date"] = (subject or "").replace("=?", "= ?"), now
         message["Message-ID"] = make_msgid(domain=account.address.rpartition("@")[2])
         message.set_content(self.text, cte="quoted-printable")
-        room = MAX_SENT_MEGABYTES * 1_000_000
+        bytes_left = MAX_SENT_MEGABYTES * 1_000_000
         for each in self.files:
             with explain_os_errors(workspace, input_path(workspace, each), each) as real:
                 data = read_file(real, MAX_SENT_MEGABYTES)
-            if (room := room - len(data)) < 0:
+            if (bytes_left := bytes_left - len(data)) < 0:
                 raise ToolError(f"Nothing was sent: files may have {MAX_SENT_MEGABYTES} MB in all.", Label.OWNER)
-            kind, packing = mimetypes.guess_type(real.name)
-            main, _, sub = (
-                kind if kind and not packing and "message/" not in kind else "application/octet-stream"
-            ).partition("/")
+            kind, compression = mimetypes.guess_type(real.name)
+            kind = kind if kind and not compression and "message/" not in kind else "application/octet-stream"
+            main, _, sub = kind.partition("/")
             charset = _charset_of(data) if main == "text" else {}
             message.add_attachment(data, maintype=main, subtype=sub, filename=file_name(real.name), params=charset)
-        refused = await _apart(box, lambda: box.send(message, [*self.to, *self.cc]))
+        refused = await _in_thread(mailbox, lambda: mailbox.send(message, [*self.to, *self.cc]))
         reached = ", ".join(each for each in [*self.to, *self.cc] if each not in refused)
         some_refused = Notice("The server refused {people}.", people=", ".join(refused)) if refused else None
         done = Notice.sentences(Notice("Sent mail to {people}.", people=reached), some_refused)
         return Output(done, Label.OWNER, notice=done)
 
 
+def _result_line(found: MessageSummary, zone: ZoneInfo) -> str:
+    date = f"{found.at.astimezone(zone):%Y-%m-%d %H:%M}" if found.at else ""
+    unread = " · unread" if found.is_unread else ""
+    return f"{found.id} · {date}{unread} · {one_line(found.fields['from'], 100)} · {found.subject}"
+
+
 def _charset_of(data: bytes) -> dict[str, str]:
-    """The parameter that lets the recipient's program read a text file, which is sent byte for byte."""
+    """Return the parameter that lets the recipient's program read a text file, which is sent byte for byte."""
     try:
         file = decode(data)
     except EncodingError:
@@ -256,10 +243,10 @@ def _charset_of(data: bytes) -> dict[str, str]:
     return {"charset": _MIME_CHARSETS.get(file.codec, file.codec)}
 
 
-async def _apart(box: Mailbox, work: Callable[[], T]) -> T:
-    """In a thread. A stop cuts its connection."""
+async def _in_thread(mailbox: Mailbox, work: Callable[[], T]) -> T:
+    """Run blocking mail work in a thread. A cancellation cuts its connection."""
     try:
         return await asyncio.to_thread(work)
     except asyncio.CancelledError:
-        box.abort()
+        mailbox.abort()
         raise

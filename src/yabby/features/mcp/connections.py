@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mcp.types import CallToolResult
 
 START_SECONDS = 120
-"""The first start through npx or uvx downloads the server."""
+"""The time that a server has to start. The first start through npx or uvx downloads it."""
 ANSWER_SECONDS = 10
 SEARCH_SECONDS, RETRY_SECONDS = 20, 300
 IDLE_SECONDS = 600
@@ -38,7 +38,7 @@ _SPECS = TypeAdapter(list[ToolSpec])
 
 @dataclass(frozen=True)
 class McpAddress:
-    """How to reach a server: by its command, or at its URL."""
+    """The way to reach a server: by its command, or at its URL."""
 
     name: str
     command: tuple[str, ...] = ()
@@ -48,32 +48,32 @@ class McpAddress:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
-    def mark(self) -> str:
-        """PATH differs between a terminal and a service, and makes no other server."""
+    def fingerprint(self) -> str:
+        """A digest of the address. It leaves out PATH, which differs between a terminal and a service."""
         own = {name: each for name, each in self.environment.items() if name != "PATH"}
         return digest(json.dumps(asdict(self) | {"environment": own}, sort_keys=True).encode())[:16]
 
 
 class McpConnection:
     def __init__(self, route: McpAddress, listing: Path) -> None:
-        """`listing` keeps its tools between processes, so that looking for one need not start it."""
+        """The file `listing` keeps the server's tools between processes, so that a search need not start the server."""
         self.route, self._listing = route, listing
         self._client: Client | None = None
         self._holder: asyncio.Task[None] | None = None
-        self._leave, self._starting = asyncio.Event(), asyncio.Lock()
+        self._disconnect, self._starting = asyncio.Event(), asyncio.Lock()
         self._users = 0
         self._idle: asyncio.TimerHandle | None = None
-        self._first_look: asyncio.Task[None] | None = None
-        self._looked_at = 0.0
+        self._discovery: asyncio.Task[None] | None = None
+        self._discovery_began = 0.0
         self.problem = ""
-        """Why its tools are not `known`."""
+        """The reason why the server's tools are not `known`."""
         self.known: list[ToolSpec] | None = None
         with suppress(OSError, ValueError):
             self.known = _SPECS.validate_json(listing.read_bytes())
 
     async def close(self) -> None:
-        if self._first_look:
-            self._first_look.cancel()
+        if self._discovery:
+            self._discovery.cancel()
         await self._end()
 
     async def _end(self) -> None:
@@ -83,16 +83,16 @@ class McpConnection:
                 holder.cancel()
             await asyncio.wait([holder])
 
-    async def learn(self) -> None:
-        """Start one whose tools are unknown. One that is slow or broken holds up a search only once in a while."""
+    async def discover_tools(self) -> None:
+        """Start the server if its tools are unknown. A slow or broken one holds up a search only once in a while."""
         if self.known is not None:
             return
         now = asyncio.get_running_loop().time()
-        if not self._first_look or (self._first_look.done() and now > self._looked_at + RETRY_SECONDS):
-            self._first_look, self._looked_at = asyncio.create_task(self._look()), now
-        await asyncio.wait([self._first_look], timeout=max(0, self._looked_at + SEARCH_SECONDS - now))
+        if not self._discovery or (self._discovery.done() and now > self._discovery_began + RETRY_SECONDS):
+            self._discovery, self._discovery_began = asyncio.create_task(self._discover()), now
+        await asyncio.wait([self._discovery], timeout=max(0, self._discovery_began + SEARCH_SECONDS - now))
 
-    async def _look(self) -> None:
+    async def _discover(self) -> None:
         self.problem = f"The MCP server {self.route.name} is still starting."
         try:
             await self.tools()
@@ -128,21 +128,21 @@ class McpConnection:
             self._idle.cancel()
         try:
             async with self._starting:
-                if not (client := self._client) or not await self._answers(client):
+                if not (client := self._client) or not await self._is_alive(client):
                     await self._end()
                     client = await self._start()
             yield client
         finally:
             self._users -= 1
             if not self._users:
-                self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._let_go)
+                self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._disconnect_idle)
 
-    def _let_go(self) -> None:
+    def _disconnect_idle(self) -> None:
         self._client = None
-        self._leave.set()
+        self._disconnect.set()
 
-    async def _answers(self, client: "Client") -> bool:
-        """Asked before each call: one that is sent to a dead server could not be told from one that killed it."""
+    async def _is_alive(self, client: "Client") -> bool:
+        """Whether the server is alive. A call to a dead server would look like one that had killed it."""
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self._list(client)
@@ -153,10 +153,10 @@ class McpConnection:
         return True
 
     async def _start(self) -> "Client":
-        await asyncio.to_thread(importlib.import_module, "mcp")  # it takes over a second
+        await asyncio.to_thread(importlib.import_module, "mcp")  # this import takes over a second
         ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
-        self._leave = asyncio.Event()
-        self._holder = holder = asyncio.create_task(self._hold(ready, self._leave))
+        self._disconnect = asyncio.Event()
+        self._holder = holder = asyncio.create_task(self._hold(ready, self._disconnect))
         try:
             async with asyncio.timeout(START_SECONDS):
                 self._client = await ready
@@ -167,23 +167,23 @@ class McpConnection:
             if not (self._client or holder.cancelling()):
                 holder.cancel()
 
-    async def _hold(self, ready: "asyncio.Future[Client]", leave: asyncio.Event) -> None:
-        """The SDK's client must be left in the task that entered it."""
-        with tempfile.TemporaryFile("a+", errors="replace") as complaints:
+    async def _hold(self, ready: "asyncio.Future[Client]", disconnect: asyncio.Event) -> None:
+        """Keep the client open until `disconnect` is set. It must be closed in the task that opened it."""
+        with tempfile.TemporaryFile("a+", errors="replace") as error_log:
             try:
                 async with AsyncExitStack() as stack:
-                    client = await self._enter(stack, complaints)
+                    client = await self._enter(stack, error_log)
                     await self._list(client)
                     ready.set_result(client)
-                    await leave.wait()
+                    await disconnect.wait()
             except Exception as error:
                 if not ready.done():
-                    complaints.seek(0)
-                    last = "\n".join({x[:300]: 0 for x in complaints.read(1_000_000).strip().splitlines()[-5:]})
-                    said = f"The MCP server {self.route.name} cannot be used: {_cause(error)}\n{last}"
-                    ready.set_exception(ToolError(said.strip()))
+                    error_log.seek(0)
+                    last = "\n".join({x[:300]: 0 for x in error_log.read(1_000_000).strip().splitlines()[-5:]})
+                    message = f"The MCP server {self.route.name} cannot be used: {_cause(error)}\n{last}"
+                    ready.set_exception(ToolError(message.strip()))
 
-    async def _enter(self, stack: AsyncExitStack, complaints: IO[str]) -> "Client":
+    async def _enter(self, stack: AsyncExitStack, error_log: IO[str]) -> "Client":
         import httpx2
         from mcp import Client, StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -195,16 +195,15 @@ class McpConnection:
 
             async def note_a_refusal(reply: httpx2.Response) -> None:  # the SDK's error leaves the status out
                 if reply.status_code >= 401 and reply.request.method == "POST":
-                    print(f"It answered {reply.status_code} {reply.reason_phrase}.", file=complaints)
+                    print(f"It answered {reply.status_code} {reply.reason_phrase}.", file=error_log)
 
             http.event_hooks["response"].append(note_a_refusal)
             transport = streamable_http_client(route.url, http_client=await stack.enter_async_context(http))
         else:
             program, *arguments = route.command
-            given = StdioServerParameters(
-                command=program, args=arguments, env=dict(route.environment), cwd=route.folder
-            )
-            transport = stdio_client(given, complaints)  # type: ignore[arg-type]
+            variables = dict(route.environment)
+            parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=route.folder)
+            transport = stdio_client(parameters, error_log)  # type: ignore[arg-type]
         about = Implementation(name="yabby", version=__version__)
         return await stack.enter_async_context(Client(transport, client_info=about, cache=None))
 
@@ -232,20 +231,19 @@ def _cause(error: BaseException) -> str:
 
 
 class McpConnections:
-    """All of one process."""
+    """All of one process's connections."""
 
     def __init__(self, listings: Path) -> None:
         self._listings, self._by_name = Path(os.path.realpath(listings)), dict[str, McpConnection]()
         self._replaced: list[McpConnection] = []
 
     def at(self, route: McpAddress) -> McpConnection:
-        """One whose settings have changed finishes its calls, and ends when it has been idle."""
+        """Return the connection to a server. If its settings have changed, the old one ends once it has been idle."""
         if (old := self._by_name.get(route.name)) and old.route == route:
             return old
         self._replaced += [old] if old else []
-        self._by_name[route.name] = server = McpConnection(
-            route, self._listings / f"mcp-{route.name}-{route.mark}.json"
-        )
+        listing = self._listings / f"mcp-{route.name}-{route.fingerprint}.json"
+        self._by_name[route.name] = server = McpConnection(route, listing)
         return server
 
     async def close(self) -> None:

@@ -12,19 +12,9 @@ from yabby.features.mcp.connections import McpAddress, McpConnection, McpConnect
 from yabby.features.mcp.tool import McpTool, ToolClasses, full_name
 
 CLASSES = (Effect.LOOK, Effect.UNDOABLE, Effect.REACH_OUT, Effect.IRREVERSIBLE)
-# The SDK adds a few more, such as the user's name.
-_PASSED_ON = (
-    "path",
-    "home",
-    "lang",
-    "tz",
-    "*_proxy",
-    "ssl_cert_*",
-    "node_extra_ca_certs",
-    "npm_config_*",
-    "uv_*",
-    "pip_*",
-)
+# The variables that a server inherits. The SDK adds a few more, such as the user's name.
+_BASIC_VARIABLES = ("path", "home", "lang", "tz")
+_PASSED_ON = (*_BASIC_VARIABLES, "*_proxy", "ssl_cert_*", "node_extra_ca_certs", "npm_config_*", "uv_*", "pip_*")
 
 
 @dataclass(frozen=True)
@@ -39,9 +29,8 @@ class ConfiguredServer:
     @property
     def classes(self) -> ToolClasses:
         table = self.table
-        return ToolClasses(
-            {x: getattr(table, x.value) for x in CLASSES}, [x.lower() for x in table.account], table.timeout
-        )
+        effects = {each: getattr(table, each.value) for each in CLASSES}
+        return ToolClasses(effects, [each.lower() for each in table.account], table.timeout)
 
     def name_of(self, listing: ToolSpec) -> str:
         return full_name(self.name, listing.name)
@@ -51,7 +40,7 @@ class ConfiguredServer:
 
 
 def absolute_if_path(word: str) -> str:
-    """A relative path in a command means the folder that the owner is in now."""
+    """Make a command's word absolute if it is a path relative to the owner's current folder."""
     return os.path.abspath(word) if ("." in word or "/" in word) and os.path.exists(word) else word
 
 
@@ -63,22 +52,18 @@ class McpServers:
         await self._connections.close()
 
     def configured(self, agent: str | None = None) -> list[ConfiguredServer]:
-        tables = {
-            x: y
-            for x, y in self._config.current.settings.mcp.items()
-            if y.enabled and (not agent or matches_any(agent, y.agents))
-        }
         return [
-            ConfiguredServer(self._connections.at(self._route(name, table)), table) for name, table in tables.items()
+            ConfiguredServer(self._connections.at(self._route(name, table)), table)
+            for name, table in self._config.current.settings.mcp.items()
+            if table.enabled and (not agent or matches_any(agent, table.agents))
         ]
 
     def _route(self, name: str, table: McpTable) -> McpAddress:
-        """Its folder is not the workspace: npx and python would run what the agent has put there."""
+        """Return a server's address. Its folder is not the workspace, where npx would run the agent's files."""
         if table.url:
             return McpAddress(name, url=table.url, headers=table.headers)
-        usual = {
-            x: y for x, y in self._config.current.command_environment.items() if matches_any(x.lower(), _PASSED_ON)
-        }
+        variables = self._config.current.command_environment
+        usual = {key: value for key, value in variables.items() if matches_any(key.lower(), _PASSED_ON)}
         command = table.command or ""
         words = [command] if table.args or os.path.exists(os.path.expanduser(command)) else shlex.split(command)
         line = tuple(map(os.path.expanduser, [*words, *table.args]))

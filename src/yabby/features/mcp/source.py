@@ -21,11 +21,8 @@ class McpSource(ExtensionSource):
         for server in self._servers:
             table, summary = server.table, partial(self._summary, server)
             line = f"- The tools of {server.name}{f': {table.description}' if table.description else ''}"
-            entries.append(
-                ExtensionEntry(
-                    server.name, " ".join([table.description, *table.account]), line, str, server_summary=summary
-                )
-            )
+            about = " ".join([table.description, *table.account])
+            entries.append(ExtensionEntry(server.name, about, line, str, server_summary=summary))
             for tool in self._tools_of(server):
                 name, details = f"{server.name} {tool.name}", partial(_schema, server, tool)
                 entries.append(
@@ -34,31 +31,26 @@ class McpSource(ExtensionSource):
         return entries
 
     async def prepare_search(self) -> list[ExtensionEntry]:
-        await asyncio.gather(*(each.connection.learn() for each in self._servers))
+        await asyncio.gather(*(each.connection.discover_tools() for each in self._servers))
         return []
 
     async def tool(self, name: str) -> type[Tool] | None:
         wanted = name.casefold()
-        for server in [
-            x for x in self._servers if wanted.startswith(f"{x.name}{SERVER_SEPARATOR}") and self._agent.allows(wanted)
-        ]:
-            for fresh in (False, True):
-                if found := next(
-                    (x for x in await server.connection.tools(fresh) if server.name_of(x) == wanted), None
-                ):
-                    return server.tool(found)
+        for server in self._servers:
+            if wanted.startswith(f"{server.name}{SERVER_SEPARATOR}") and self._agent.allows(wanted):
+                for fresh in (False, True):
+                    for spec in await server.connection.tools(fresh):
+                        if server.name_of(spec) == wanted:
+                            return server.tool(spec)
         return None
 
     def _tools_of(self, server: ConfiguredServer) -> list[ToolSpec]:
         return [each for each in server.connection.known or () if self._agent.allows(server.name_of(each))]
 
     def _summary(self, server: ConfiguredServer) -> str:
-        names = ", ".join(map(server.name_of, self._tools_of(server)))
-        return (
-            server.connection.problem
-            if server.connection.known is None
-            else f"All tools of {server.name}: {names}"[:4_000]
-        )
+        if server.connection.known is None:
+            return server.connection.problem
+        return f"All tools of {server.name}: {', '.join(map(server.name_of, self._tools_of(server)))}"[:4_000]
 
 
 def _schema(server: ConfiguredServer, tool: ToolSpec) -> str:

@@ -1,4 +1,4 @@
-"""One tool of an MCP server, as the gate and the model see it. Nothing that the server says can loosen the gate."""
+"""Presents an MCP server's tool to the gate and the model. Nothing that the server says can loosen the gate."""
 
 import asyncio
 import base64
@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, model_validator
 
 from yabby.core.language.rule_sentences import ACTION_VERBS, subjects_in
+from yabby.core.notices import Notice
 from yabby.core.policy.rules import UNKNOWN
 from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
@@ -26,12 +27,12 @@ from yabby.features.mcp.connections import McpConnection
 if TYPE_CHECKING:
     from mcp.types import CallToolResult
 
-MOST_PICTURES = 8
+MAX_PICTURES = 8
 
 _LONGEST_TARGET = 300
 
-# Gravest first. Running is left out: to a rule that means a command.
-_DEEDS = {
+# The most severe verb comes first. "run" is left out, since in a rule it means a shell command.
+_VERBS = {
     "delete": f"{ACTION_VERBS['delete']}|expunge|drop|clear|empty|discard",
     "spend": ACTION_VERBS["spend"],
     "send": ACTION_VERBS["send"],
@@ -43,18 +44,18 @@ _DEEDS = {
 
 @dataclass(frozen=True)
 class ToolClasses:
-    """What the owner has said of a server."""
+    """The owner's settings for how a server's tools are judged."""
 
     effects: Mapping[Effect, Sequence[str]]
-    """Patterns of its tools' names."""
+    """The patterns of tool names that have each effect."""
     subjects: Sequence[str]
     seconds: float
 
     def effect_of(self, tool: str) -> Effect | None:
-        """An exact name comes before a pattern, and then the gravest class."""
-        gravest = [each for each in reversed(Effect) if each in self.effects]
-        exact = [x for x in gravest if tool.lower() in map(str.lower, self.effects[x])]
-        loose = [x for x in gravest if any(fnmatchcase(tool.lower(), each.lower()) for each in self.effects[x])]
+        """Return a tool's effect. An exact name wins over a pattern, and then the most severe effect wins."""
+        by_severity = [each for each in reversed(Effect) if each in self.effects]
+        exact = [x for x in by_severity if tool.lower() in map(str.lower, self.effects[x])]
+        loose = [x for x in by_severity if any(fnmatchcase(tool.lower(), each.lower()) for each in self.effects[x])]
         return next(iter(exact or loose), None)
 
 
@@ -67,7 +68,7 @@ def _words(name: str) -> str:
 
 
 def _hinted_subjects(server: McpConnection) -> list[str]:
-    """Files are left out, since nearly every server speaks of them."""
+    """Return the subjects that a server's tools mention, except files, which nearly every server mentions."""
     words = " ".join(f"{_words(each.name)} {each.description}" for each in server.known or ())
     return [each for each in subjects_in(words) if each != FILES]
 
@@ -85,12 +86,8 @@ class McpTool(Tool):
         class One(McpTool):
             pass
 
-        One.name, One.server, One.listing, One.classes = (
-            full_name(server.route.name, listing.name),
-            server,
-            listing,
-            classes,
-        )
+        One.name = full_name(server.route.name, listing.name)
+        One.server, One.listing, One.classes = server, listing, classes
         return One
 
     @classmethod
@@ -99,7 +96,7 @@ class McpTool(Tool):
 
     @model_validator(mode="after")
     def _has_what_is_required(self) -> Self:
-        """The rest is for the server to check. This spares the owner a question about a call that cannot work."""
+        """Check the required arguments, to spare the owner a question about a call that cannot work."""
         required = self.listing.parameters.get("required")
         if missing := [x for x in required if x not in self.arguments()] if isinstance(required, list) else []:
             raise ValueError(f"it needs {', '.join(map(str, missing))}")
@@ -110,22 +107,22 @@ class McpTool(Tool):
 
     def action(self) -> Action:
         route, effect, words = self.server.route, self.classes.effect_of(self.listing.name), _words(self.listing.name)
-        deeds = [x for x, y in _DEEDS.items() if any(re.fullmatch(y, each, re.I) for each in words.split())]
+        verbs = [verb for verb, forms in _VERBS.items() if any(re.fullmatch(forms, x, re.I) for x in words.split())]
         only_looks = effect is Effect.LOOK
-        verb = deeds[0] if deeds else "read" if only_looks else "call"
+        verb = verbs[0] if verbs else "read" if only_looks else "call"
         # Marking or moving can come to deleting, and a name does not tell what else a tool does.
-        is_plain = only_looks or (len(deeds) == 1 and verb in ("delete", "send", "read", "search"))
+        is_plain = only_looks or (len(verbs) == 1 and verb in ("delete", "send", "read", "search"))
         named = [*self.classes.subjects, *subjects_in(f"{_words(route.name)} {words}")]
         subjects = [*(named or [UNKNOWN]), *([] if self.classes.subjects else _hinted_subjects(self.server))]
         given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
-        unclassed = f"nobody has said what this tool of {route.name} does (`yabby mcp class` does that)"
+        template = "nobody has said what this tool of {server} does (`yabby mcp class` does that)"
         return Action(
             effect=effect or Effect.IRREVERSIBLE,
             verb=verb,
             target=one_line(f"with {self.name} {given}", _LONGEST_TARGET),
             account=f"mcp:{route.name}",
             subjects=tuple(dict.fromkeys(subjects)),
-            caution="" if effect else unclassed,
+            caution="" if effect else Notice(template, server=route.name),
             permits=(Permit(verb="call", target=self.name),),
             sites=(urlsplit(route.url).netloc.rpartition("@")[2],) if route.url else (),
             opaque=not is_plain,
@@ -136,7 +133,8 @@ class McpTool(Tool):
         text, images = await asyncio.to_thread(_content, result)
         data = secrets.mask(text).encode(errors="replace")
         text = data[:budget].decode(errors="ignore")
-        text += f"\n[Cut after {budget:,} of {len(data):,} bytes. Ask for less at a time.]" * (len(data) > budget)
+        if len(data) > budget:
+            text += f"\n[Cut after {budget:,} of {len(data):,} bytes. Ask for less at a time.]"
         if result.is_error:
             raise ToolError(text or "It failed, and gave no reason.")
         return Output(text or NO_OUTPUT, images=images)
@@ -147,7 +145,7 @@ def _content(result: "CallToolResult") -> tuple[str, tuple[Image, ...]]:
     for each in result.content:
         inner = getattr(each, "resource", each)
         shown = getattr(inner, "text", None)
-        if each.type == "image" and len(images) < MOST_PICTURES:
+        if each.type == "image" and len(images) < MAX_PICTURES:
             with suppress(ToolError, ValueError):
                 image, shown = documents.image(base64.b64decode(each.data))
                 images.append(image)

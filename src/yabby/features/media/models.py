@@ -13,19 +13,17 @@ class MediaModels:
 
     def synthesizer(self) -> Synthesizer:
         table = (config := self._config.current).settings.speech
-        return self._speech.voice(table.tts, config.providers, table.voices, table.price)
+        return self._speech.synthesizer(table.tts, config.providers, table.voices, table.price)
 
     def transcriber(self, for_voice_notes: bool = False) -> Transcriber:
         table = (config := self._config.current).settings.speech
-        return self._speech.ear(table.transcribe, config.providers, table.price, for_voice_notes)
+        return self._speech.transcriber(table.transcribe, config.providers, table.price, for_voice_notes)
 
     def image_generator(self) -> ImageGenerator:
         table = (config := self._config.current).settings.images
-        model = (
-            HostedModel.named("images", table.model, config.providers)
-            if table.model
-            else HostedModel.first_with_a_key("images", config.providers)
-        )
+        model = HostedModel.first_with_a_key("images", config.providers)
+        if table.model:
+            model = HostedModel.named("images", table.model, config.providers)
         return HostedImageGenerator(model, table.price, config.settings.web.allow_private)
 
     async def close(self) -> None:

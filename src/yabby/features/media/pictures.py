@@ -35,14 +35,13 @@ _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 
 def _encoded(picture: "Picture", ending: str) -> bytes:
     form = _FORMATS[ending.lower()]
-    picture.convert("RGBA" if form != "JPEG" and picture.has_transparency_data else "RGB").save(
-        file := io.BytesIO(), form, quality=92
-    )
+    mode = "RGBA" if form != "JPEG" and picture.has_transparency_data else "RGB"
+    picture.convert(mode).save(file := io.BytesIO(), form, quality=92)
     return file.getvalue()
 
 
 def _as_named(data: bytes, ending: str) -> tuple[bytes, str]:
-    """In the format that its name promises, and its size."""
+    """Return the picture in the format that the file's ending promises, and its size in pixels."""
     from PIL import Image as Pillow
 
     try:
@@ -78,35 +77,40 @@ class ImageGenerate(Tool):
         return Action(effect=Effect.UNDOABLE, verb="draw", target=self.path or "a new picture")
 
     async def run(
-        self, workspace: Workspace, painter: ImageGenerator, meter: Meter, secrets: Secrets, clock: Clock, key: CallKey
+        self,
+        workspace: Workspace,
+        generator: ImageGenerator,
+        meter: Meter,
+        secrets: Secrets,
+        clock: Clock,
+        key: CallKey,
     ) -> Output:
         if secrets.mask(self.prompt) != self.prompt:
             raise ToolError("Not run: the prompt holds a secret.", Label.OWNER)
-        real, models = output_path(workspace, self.path or new_path("media", clock.now(), key, ".png")), []
+        real, references = output_path(workspace, self.path or new_path("media", clock.now(), key, ".png")), []
         for each in self.images:
             with explain_os_errors(workspace, input_path(workspace, each), each) as source:
                 image, _ = await asyncio.to_thread(documents.image, read_file(source, MAX_DOCUMENT_MEGABYTES))
-            models.append((image.media_type, base64.b64decode(image.base64)))
+            references.append((image.media_type, base64.b64decode(image.base64)))
         with media_errors():
-            made = await painter.generate(self.prompt, self.shape, models, meter)
+            made = await generator.generate(self.prompt, self.shape, references, meter)
         data, size = await asyncio.to_thread(_as_named, made, real.suffix)
         return Output(f"{await save_file(workspace, real, data)} It has {size} pixels.", Label.OWNER)
 
 
 @dataclass(frozen=True)
 class Desktop:
-    """A service."""
+    """The settings of the `screen` tool."""
 
-    is_shown: bool
+    is_enabled: bool
     display: str | None
-    """X11's. Without one, Pillow uses the system's own program."""
+    """The X11 display. Without one, Pillow uses the system's own screenshot program."""
 
 
 def desktop(config: Config) -> Desktop:
     environment, table = config.command_environment, config.settings.screen
-    return Desktop(
-        table.enabled, table.display or (None if "WAYLAND_DISPLAY" in environment else environment.get("DISPLAY"))
-    )
+    usual_display = None if "WAYLAND_DISPLAY" in environment else environment.get("DISPLAY")
+    return Desktop(table.enabled, table.display or usual_display)
 
 
 class ScreenTool(Tool):
@@ -124,7 +128,7 @@ class ScreenTool(Tool):
             raise YabbyError(SCREEN_IS_OFF)
 
     def action(self, desktop: Desktop, workspace: Workspace) -> Action:
-        if not desktop.is_shown:
+        if not desktop.is_enabled:
             raise ToolError(SCREEN_IS_OFF, Label.OWNER)
         if self.path:
             output_path(workspace, self.path, tuple(_FORMATS))
@@ -136,7 +140,7 @@ class ScreenTool(Tool):
 
         try:
             picture = await asyncio.to_thread(ImageGrab.grab, xdisplay=desktop.display)
-        except Exception as error:  # of X11, or of whichever program Pillow has tried
+        except Exception as error:  # X11 and each program that Pillow tries have their own errors
             advice = (
                 "On X11 the owner can name the display: yabby config set screen.display :0. "
                 "For Wayland they run: yabby install screen. macOS needs the right to record the screen."

@@ -21,14 +21,14 @@ from yabby.features.media.models import MediaModels
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file
 
-MOST_TAKES = 5
+MAX_TAKES = 5
 MAX_CHARACTERS = 20_000
 MAX_MINUTES, MAX_MEGABYTES = 180, 2_000
 ENDINGS = (".wav", ".ogg", ".opus", ".mp3", ".m4a", ".flac")
 
-_A_PIECE, _A_CHECKED_PIECE = 1_500, 350
-"""Characters. Only the piece that came out wrong is spoken again."""
-_PAUSE = 0.3
+_PIECE_LENGTH, _VERIFIED_PIECE_LENGTH = 1_500, 350
+"""The characters that are spoken at once. With verify, only a piece that came out wrong is spoken again."""
+_PAUSE_SECONDS = 0.3
 
 Language = Annotated[str, AfterValidator(speech.language_code)]
 
@@ -74,40 +74,50 @@ class Tts(Tool):
         return Action(effect=Effect.UNDOABLE, verb="make the speech", target=self.path or "a new file")
 
     async def run(
-        self, workspace: Workspace, voice: Synthesizer, ear: Transcriber, meter: Meter, clock: Clock, key: CallKey
+        self,
+        workspace: Workspace,
+        synthesizer: Synthesizer,
+        transcriber: Transcriber,
+        meter: Meter,
+        clock: Clock,
+        key: CallKey,
     ) -> Output:
         real = output_path(workspace, self.path or new_path("media", clock.now(), key, ".wav"))
         ending, language = real.suffix.lower(), self.language or speech.language_of(self.text)
-        if not (pieces := list(speech.split_for_speech(self.text, _A_CHECKED_PIECE if self.verify else _A_PIECE))):
+        if not (
+            pieces := list(speech.split_for_speech(self.text, _VERIFIED_PIECE_LENGTH if self.verify else _PIECE_LENGTH))
+        ):
             raise ToolError("Not run: the text has no words.", Label.OWNER)
         with media_errors():
-            voice.require(ending)
+            synthesizer.require(ending)
             if self.verify:
-                ear.require()
-                takes = [await self._best_take(each, language, voice, ear, meter) for each in pieces]
+                transcriber.require()
+                takes = [await self._best_take(each, language, synthesizer, transcriber, meter) for each in pieces]
                 sounds = [each.sound for each in takes]
             else:
-                takes, sounds = [], [await voice.speak(each, language, self.voice, 0, meter) for each in pieces]
+                takes, sounds = [], [await synthesizer.speak(each, language, self.voice, 0, meter) for each in pieces]
             rate = sounds[0].rate
-            whole = Sound(rate, bytes(2 * int(rate * _PAUSE)).join(each.samples for each in sounds))
-            saved = await save_file(workspace, real, await voice.encode(whole, ending))
+            whole = Sound(rate, bytes(2 * int(rate * _PAUSE_SECONDS)).join(each.samples for each in sounds))
+            saved = await save_file(workspace, real, await synthesizer.encode(whole, ending))
         text = f"{saved} It lasts {whole.seconds:.1f} s."
         if not (wrong := [each for each in takes if not each.match.is_good]):
-            again = sum(each.number for each in takes)
-            checked = f" Verified: it was heard as written{f', after {again} more takes' * bool(again)}."
-            return Output(text + checked * self.verify, Label.OWNER)
+            retries = sum(each.number for each in takes)
+            if self.verify:
+                text += f" Verified: it was heard as written{f', after {retries} more takes' if retries else ''}."
+            return Output(text, Label.OWNER)
         lines = [f"Written: {each.meant}\nHeard: {one_line(each.heard, 600) or '(nothing)'}" for each in wrong[:5]]
         advice = "The best take was kept. If the difference matters, reword that part, and call tts again."
-        return Output(
-            "\n".join([f"{text} NOT verified: it was still heard otherwise after {MOST_TAKES} takes.", *lines, advice])
-        )
+        text += f" NOT verified: it was still heard otherwise after {MAX_TAKES} takes."
+        return Output("\n".join([text, *lines, advice]))
 
-    async def _best_take(self, text: str, language: str, voice: Synthesizer, ear: Transcriber, meter: Meter) -> _Take:
+    async def _best_take(
+        self, text: str, language: str, synthesizer: Synthesizer, transcriber: Transcriber, meter: Meter
+    ) -> _Take:
         takes: list[_Take] = []
-        while len(takes) < MOST_TAKES and not any(each.match.is_good for each in takes):
-            sound = await voice.speak(text, language, self.voice, len(takes), meter)
-            file = io.BytesIO(await voice.encode(sound, ".wav"))
-            heard = (await ear.transcribe(file, "take.wav", language, meter, MAX_MINUTES)).text
+        while len(takes) < MAX_TAKES and not any(each.match.is_good for each in takes):
+            sound = await synthesizer.speak(text, language, self.voice, len(takes), meter)
+            file = io.BytesIO(await synthesizer.encode(sound, ".wav"))
+            heard = (await transcriber.transcribe(file, "take.wav", language, meter, MAX_MINUTES)).text
             takes.append(_Take(sound, speech.compare_speech(text, heard), text, heard, len(takes)))
         return max(takes, key=lambda each: each.match)
 
@@ -137,7 +147,7 @@ class Transcribe(Tool):
     async def run(
         self,
         workspace: Workspace,
-        ear: Transcriber,
+        transcriber: Transcriber,
         meter: Meter,
         secrets: Secrets,
         clock: Clock,
@@ -146,10 +156,10 @@ class Transcribe(Tool):
     ) -> str:
         real = input_path(workspace, self.path)
         with media_errors(), explain_os_errors(workspace, real, self.path), open_file(real) as file:
-            ear.require()
+            transcriber.require()
             if real.stat().st_size > MAX_MEGABYTES * 1_000_000:
                 raise ToolError(f"It is over the limit of {MAX_MEGABYTES:,} MB. ffmpeg can take the sound out of it.")
-            transcript = await ear.transcribe(file, real.name, self.language, meter, MAX_MINUTES)
+            transcript = await transcriber.transcribe(file, real.name, self.language, meter, MAX_MINUTES)
         if not transcript.text:
             return "No speech was heard in it."
         shown = secrets.mask(transcript.text).encode()
@@ -162,7 +172,7 @@ class Transcribe(Tool):
                 raise ToolError("Not saved: only the local model gives times. Save it as .txt.", Label.OWNER)
             content = _subtitles(transcript)
         saved = await save_file(workspace, target, f"{content}\n".encode())
-        return f"{saved}\n{shown[: budget // 2].decode(errors='ignore')}{'…' * (len(shown) > budget // 2)}"
+        return f"{saved}\n{shown[: budget // 2].decode(errors='ignore')}{'…' if len(shown) > budget // 2 else ''}"
 
 
 def _subtitles(transcript: Transcription) -> str:
@@ -170,6 +180,5 @@ def _subtitles(transcript: Transcription) -> str:
         minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
         return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds // 1000:02},{milliseconds % 1000:03}"
 
-    return "\n".join(
-        f"{at}\n{stamp(x)} --> {stamp(y)}\n{words}\n" for at, (x, y, words) in enumerate(transcript.lines, 1)
-    )
+    numbered = enumerate(transcript.lines, 1)
+    return "\n".join(f"{at}\n{stamp(start)} --> {stamp(end)}\n{words}\n" for at, (start, end, words) in numbered)

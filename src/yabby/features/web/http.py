@@ -22,14 +22,14 @@ from yabby.store.store import Store
 
 Method = Annotated[Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda x: str(x).upper())]
 
-# These would change where the request goes, what it does or where it ends, or let a reply be read in slices too
-# small to mask.
+# These headers would change where the request goes, what it does or where it ends, or let a reply be read in
+# slices too small to mask.
 _RESERVED = re.compile(r"host|content-length|transfer-encoding|accept-encoding|range|x-(?:http-)?method.*", re.I)
 
 
 @dataclass(frozen=True)
 class Vault:
-    """A service: the secrets that the owner has bound to sites."""
+    """The secrets that the owner has bound to sites."""
 
     bindings: dict[str, Binding]
     values: dict[str, str] = field(repr=False)
@@ -64,21 +64,19 @@ class Http(Tool):
             return fetch_action(self.url)
         account = self._bound(vault, addresses)[0] if self.secret else ""
         verb = "fetch" if reads else "delete" if self.method == "DELETE" else "send to"
-        final = self.method == "DELETE" or bool(account and not reads)
-        caution = (
-            Notice("it acts on the owner's account with {account}", account=account)
-            if account
-            else Notice("it sends data to {site}", site=site)
-        )
+        is_final = self.method == "DELETE" or bool(account and not reads)
+        caution = Notice("it sends data to {site}", site=site)
+        if account:
+            caution = Notice("it acts on the owner's account with {account}", account=account)
         return Action(
-            effect=Effect.IRREVERSIBLE if final else Effect.REACH_OUT,
+            effect=Effect.IRREVERSIBLE if is_final else Effect.REACH_OUT,
             account=account,
             verb=verb,
             target=self.url,
             sites=(site,),
             permits=(Permit(verb=f"{self.method} with {account}" if account else verb, target=site),),
             opaque=not reads,
-            caution=Notice("{why}, which cannot be undone", why=caution) if final else caution,
+            caution=Notice("{why}, which cannot be undone", why=caution) if is_final else caution,
         )
 
     def _bound(self, vault: Vault, addresses: Addresses) -> tuple[str, Binding]:
@@ -105,9 +103,8 @@ class Http(Tool):
             if binding.query:
                 url += f"{'&' if '?' in url else '?'}{quote(binding.query)}={quote(vault.values[name], safe='')}"
             else:
-                headers[(binding.header or "authorization").lower()] = (
-                    "Bearer " * (not binding.header) + vault.values[name]
-                )
+                value = vault.values[name]
+                headers[(binding.header or "authorization").lower()] = value if binding.header else f"Bearer {value}"
         with net_errors():
             response = await request(addresses, url, self.method, headers, body.encode())
             moved = f", redirecting to {response.redirect}" if response.redirect else ""

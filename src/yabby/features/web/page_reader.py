@@ -21,11 +21,11 @@ MAX_SECONDS = 45
 _SMALL_BYTES = 8_000
 _TEXT = re.compile(r"text/.*|application/(?:.*[+-])?(?:json|xml|yaml|toml|javascript|ndjson|sh)|")
 
-Reading = tuple[str, frozenset[str], Image | None]
-"""The text, the links of an HTML page, and a picture."""
+PageContent = tuple[str, frozenset[str], Image | None]
+"""The text, the links if it is an HTML page, and the picture if it is one."""
 
 
-async def read(response: Response) -> Reading:
+async def read(response: Response) -> PageContent:
     start = response.body[:1024]
     if len(response.body) <= _SMALL_BYTES and not (documents.is_pdf(start) or documents.is_image(start)):
         return _read(response)
@@ -50,13 +50,13 @@ def main() -> None:
         json.dump(str(error), sys.stdout)
 
 
-def _read(response: Response) -> Reading:
+def _read(response: Response) -> PageContent:
     from yabby.net import html_to_markdown
 
     media, start = response.media[0], response.body[:1024]
     if documents.is_pdf(start):
         pages = list(islice(documents.pdf_pages(response.body, 1), MAX_PDF_PAGES))
-        cut = f"[At most {MAX_PDF_PAGES} pages are read.]" * (len(pages) == MAX_PDF_PAGES)
+        cut = f"[At most {MAX_PDF_PAGES} pages are read.]" if len(pages) == MAX_PDF_PAGES else ""
         return html_to_markdown.strip_invisible("".join(pages)) + cut, frozenset(), None
     if documents.is_image(start):
         image, about = documents.image(response.body)

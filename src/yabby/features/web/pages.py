@@ -1,4 +1,4 @@
-"""What `web_fetch` and `http` share: a response as pages of text, and which of its links count as found."""
+"""Shows a response as pages of text, and decides which of its links count as found, for `web_fetch` and `http`."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,8 @@ class Page:
             shown = shown[: shown.rfind("\n", len(shown) // 2) + 1] or shown
         found = sorted(links_in(shown) | {each for each in self.links if each in shown}) if finds_links else []
         end = offset + len(shown)
-        shown += f"\n[Characters {offset:,}-{end:,} of {len(self.text):,}. For more, use offset={end}.]" * more
+        if more:
+            shown += f"\n[Characters {offset:,}-{end:,} of {len(self.text):,}. For more, use offset={end}.]"
         return Output(shown, images=(self.image,) if self.image else (), links=tuple(found))
 
 
@@ -63,8 +64,7 @@ def net_errors() -> Iterator[None]:
 
 
 async def page_of(response: Response, secrets: Secrets, heading: str = "") -> Page:
-    """Masked as a whole, so that no choice of offset can split a secret."""
+    """Read a response as a page. It is masked as a whole, so that no choice of offset can split a secret."""
     text, links, image = await page_reader.read(response)
-    return Page(
-        secrets.mask(fix_surrogates(heading + (text or "[It has no text. It may need a browser.]"))), links, image
-    )
+    text = fix_surrogates(heading + (text or "[It has no text. It may need a browser.]"))
+    return Page(secrets.mask(text), links, image)

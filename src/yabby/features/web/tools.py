@@ -22,7 +22,7 @@ _KEPT_PAGES = 4
 
 
 class RecentPages(dict[str, Page]):
-    """A service: one session's last few pages, so that reading on does not fetch them again."""
+    """One session's last few pages, so that reading on does not fetch them again."""
 
 
 def fetch_action(url: str) -> Action:
@@ -74,7 +74,7 @@ class WebFetch(Tool):
         for _ in range(MAX_REDIRECTS + 1):
             response = await request(addresses, url)
             if not (target := response.redirect):
-                page = await page_of(response, secrets, f"[Redirected to {url}]\n" * (url != self.url))
+                page = await page_of(response, secrets, f"[Redirected to {url}]\n" if url != self.url else "")
                 if response.status >= 400:
                     raise ToolError(f"HTTP {response.status}. Try another source.\n{page.text[:500]}")
                 return page

@@ -14,33 +14,37 @@ from yabby.models.safetensors import read_tensors
 
 
 def check(config: Path) -> None:
-    facts = json.loads(config.read_bytes())
-    if (facts.get("model_type"), facts.get("hidden_act")) != ("bert", "gelu"):
+    settings = json.loads(config.read_bytes())
+    if (settings.get("model_type"), settings.get("hidden_act")) != ("bert", "gelu"):
         raise YabbyError("it has no ONNX file, and only BERT models can be converted")
 
 
 def to_onnx(config: Path, weights: Path, target: Path) -> None:
-    """The graph takes one text at a time, and so needs no padding and no mask."""
-    facts = json.loads(config.read_bytes())
-    graph = _Graph({name.removeprefix("bert."): each for name, each in read_tensors(weights)}, facts["layer_norm_eps"])
-    heads, width = facts["num_attention_heads"], facts["hidden_size"]
+    """Write the graph to `target`. It takes one text at a time, and so needs no padding and no mask."""
+    settings = json.loads(config.read_bytes())
+    graph = _Graph(
+        {name.removeprefix("bert."): each for name, each in read_tensors(weights)}, settings["layer_norm_eps"]
+    )
+    heads, width = settings["num_attention_heads"], settings["hidden_size"]
     add, constant = graph.add, graph.constant
 
-    words, scales = _in_bytes(graph.weights["embeddings.word_embeddings.weight"])
+    words, scales = _quantize(graph.weights["embeddings.word_embeddings.weight"])
     rows = add("Cast", add("Gather", constant(words), "input_ids"), to=TensorProto.FLOAT)
-    places = (
-        graph.weights["embeddings.position_embeddings.weight"]
-        + graph.weights["embeddings.token_type_embeddings.weight"][0]
-    )
-    used = add("Slice", constant(places), constant(np.array([0])), add("Shape", "input_ids", start=1))
+    token_type = graph.weights["embeddings.token_type_embeddings.weight"][0]
+    positions = graph.weights["embeddings.position_embeddings.weight"] + token_type
+    used = add("Slice", constant(positions), constant(np.array([0])), add("Shape", "input_ids", start=1))
     state = graph.norm(add("Mul", rows, add("Gather", constant(scales[:, None]), "input_ids")), used, "embeddings")
 
     split, joined = constant(np.array([1, -1, heads, width // heads])), constant(np.array([1, -1, width]))
     scale = constant(np.array((width // heads) ** -0.5, np.float32))
-    for layer in (f"encoder.layer.{number}" for number in range(facts["num_hidden_layers"])):
+    for layer in (f"encoder.layer.{number}" for number in range(settings["num_hidden_layers"])):
         query, key, value = (
-            add("Transpose", add("Reshape", graph.dense(state, f"{layer}.attention.self.{name}"), split), perm=order)
-            for name, order in {"query": [0, 2, 1, 3], "key": [0, 2, 3, 1], "value": [0, 2, 1, 3]}.items()
+            add(
+                "Transpose",
+                add("Reshape", graph.dense(state, f"{layer}.attention.self.{name}"), split),
+                perm=permutation,
+            )
+            for name, permutation in {"query": [0, 2, 1, 3], "key": [0, 2, 3, 1], "value": [0, 2, 1, 3]}.items()
         )
         attention = add("MatMul", add("Softmax", add("Mul", add("MatMul", query, key), scale)), value)
         mixed = add("Reshape", add("Transpose", attention, perm=[0, 2, 1, 3]), joined)
@@ -70,15 +74,10 @@ class _Graph:
         return name
 
     def dense(self, state: str, name: str) -> str:
-        weights, scales = _in_bytes(
-            self.weights[f"{name}.weight"], most=63
-        )  # more overflows on processors without VNNI
-        inputs = (
-            self.constant(weights.T.copy()),
-            self.constant(scales),
-            "",
-            self.constant(self.weights[f"{name}.bias"]),
-        )
+        # Values above 63 overflow on processors without VNNI.
+        weights, scales = _quantize(self.weights[f"{name}.weight"], largest=63)
+        bias = self.weights[f"{name}.bias"]
+        inputs = (self.constant(weights.T.copy()), self.constant(scales), "", self.constant(bias))
         return self.add("DynamicQuantizeMatMul", state, *inputs, domain="com.microsoft")
 
     def norm(self, one: str, other: str, name: str) -> str:
@@ -86,9 +85,7 @@ class _Graph:
         return self.add("LayerNormalization", self.add("Add", one, other), *factors, epsilon=self._epsilon)
 
 
-def _in_bytes(rows: NDArray[Any], most: int = 127) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    scales = (np.maximum(np.maximum(rows.max(axis=1), -rows.min(axis=1)), 1e-8) / most).astype(np.float32)
-    parts = [
-        np.rint(rows[at : at + 4096] / scales[at : at + 4096, None]).astype(np.int8) for at in range(0, len(rows), 4096)
-    ]
-    return np.concatenate(parts), scales
+def _quantize(rows: NDArray[Any], largest: int = 127) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    scales = (np.maximum(np.maximum(rows.max(axis=1), -rows.min(axis=1)), 1e-8) / largest).astype(np.float32)
+    batches = (slice(at, at + 4096) for at in range(0, len(rows), 4096))
+    return np.concatenate([np.rint(rows[each] / scales[each, None]).astype(np.int8) for each in batches]), scales

@@ -1,4 +1,4 @@
-"""The two kinds of embedder. A vector is float32, as bytes. Both raise `YabbyError`."""
+"""The local and the remote embedder. Both return vectors of float32 as bytes, and raise `YabbyError`."""
 
 import asyncio
 import base64
@@ -13,8 +13,8 @@ from yabby.models.providers import Provider
 from yabby.models.workers import Worker
 from yabby.net.http_clients import service_client
 
-# It places a sentence and its translation together, so an English question finds a Chinese note. It is Apache-2.0,
-# and its makers publish it as ONNX.
+# This model places a sentence and its translation together, so an English question finds a Chinese note. It is
+# Apache-2.0, and its makers publish it as ONNX.
 DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 IDLE_SECONDS = 300.0
 
@@ -40,7 +40,7 @@ class LocalEmbedder(Worker):
 
 
 class RemoteEmbedder:
-    """OpenAI's `/embeddings`, which Ollama, OpenRouter and Gemini also offer."""
+    """An embedder behind OpenAI's `/embeddings` API, which Ollama, OpenRouter and Gemini also offer."""
 
     batch_size = 64
     needs_download = False
@@ -57,7 +57,7 @@ class RemoteEmbedder:
         )
         headers = {"Authorization": f"Bearer {provider.api_key}"} if provider.api_key else {}
         try:
-            async with await asyncio.to_thread(service_client, url, timeout=60) as http:  # it reads certificates
+            async with await asyncio.to_thread(service_client, url, timeout=60) as http:  # this reads certificates
                 response = await http.post(url, json={"model": self._model, "input": list(texts)}, headers=headers)
             if response.is_error:
                 raise ValueError(f"HTTP {response.status_code}: {response.text[:200]}")
@@ -66,9 +66,7 @@ class RemoteEmbedder:
                 raise ValueError("its answer does not fit the request")
             return [array("f", each["embedding"]).tobytes() for each in rows]
         except (httpx2.HTTPError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise YabbyError(
-                f"The embedding model {self.name} cannot be used: {error or type(error).__name__}"
-            ) from None
+            raise YabbyError(f"The embedding model {self.name} cannot be used: {error}") from None
 
     async def close(self) -> None:
         pass

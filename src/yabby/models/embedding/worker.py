@@ -20,7 +20,7 @@ _READY_MADE = ("onnx/model_quint8_avx2.onnx", "onnx/model_quantized.onnx", "onnx
 
 
 def obtain(name: str, folder: Path) -> None:
-    """The model's file is put in place last, and so marks the folder as whole."""
+    """Download the model if need be. Its file is put in place last, and so marks the folder as complete."""
     from huggingface_hub import HfApi, hf_hub_download
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ class Encoder:
         self._session = onnxruntime.InferenceSession(folder / MODEL_FILE, options, ["CPUExecutionProvider"])
 
     def encode(self, text: str) -> Any:
-        """One text at a time: padding would waste time, and make a vector depend on the others in its batch."""
+        """Embed one text. Batching would waste time on padding, and make a vector depend on the others in its batch."""
         import numpy as np
 
         *start, end = self._tokenizer.encode(text[: 10 * MAX_TOKENS]).ids

@@ -15,7 +15,7 @@ _QUANTIZED = gguf.GGMLQuantizationType.Q8_0
 
 
 def check(config: Path, tokenizer: Path, repo: str) -> None:
-    """Refuse before the weights are downloaded. Other families need other tensor layouts and pre-tokenizers."""
+    """Refuse another model family before its weights are downloaded, since it needs another layout and tokenizer."""
     model, splitter = _json(config), _json(tokenizer).get("pre_tokenizer") or {}
     steps = [each.get("type") for each in splitter.get("pretokenizers", [])]
     if model.get("model_type") != "llama" or model.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
@@ -72,9 +72,8 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list([tokens.get(each, f"[unused {each}]") for each in numbers])
     writer.add_token_types([gguf.TokenType.CONTROL if each in added else gguf.TokenType.NORMAL for each in numbers])
-    writer.add_token_merges(
-        [each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]]
-    )
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([each if isinstance(each, str) else " ".join(each) for each in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)

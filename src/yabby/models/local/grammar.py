@@ -1,4 +1,4 @@
-"""What a local model may say: one JSON object, which is a tool call or a reply.
+"""Restricts a local model's output to one JSON object, which is a tool call or a reply.
 
 Small models cannot keep to a tool-call format by themselves, and some chat templates drop the tool list. llama.cpp
 turns this schema into a grammar, and samples nothing outside it.
@@ -32,7 +32,7 @@ def schema(request: Request) -> dict[str, Any]:
 
 
 def _is_stuck(request: Request) -> bool:
-    """A small model never finds its way out. So once two calls in a row have failed or were the same, it must reply."""
+    """Whether the last two calls failed or were the same. A small model never recovers, so it must then reply."""
     match request.messages[-3:]:
         case [ToolMessage() as first, AssistantMessage(), ToolMessage() as second]:
             same = [(each.call.name, each.call.arguments, each.text) for each in (first, second)]
@@ -40,24 +40,24 @@ def _is_stuck(request: Request) -> bool:
     return False
 
 
-def spell(part: Call | Words) -> str:
-    """`part` as the model would have written it."""
+def to_json(part: Call | Words) -> str:
+    """Return `part` as the model would have written it."""
     name, arguments = (part.name, _read(part.arguments)) if isinstance(part, Call) else (REPLY, {"text": part.text})
     return json.dumps({"tool": name, **arguments}, ensure_ascii=False)
 
 
 def words_so_far(raw: str) -> str:
-    said = _read(raw)
-    return str(said.get("text", "")) if said.get("tool") == REPLY else ""
+    output = _read(raw)
+    return str(output.get("text", "")) if output.get("tool") == REPLY else ""
 
 
 def parts(raw: str) -> tuple[Part, ...]:
-    """If `raw` was cut off, so is the call made of it. The reply's `cut` flag keeps that from being run."""
-    said = _read(raw)
-    name = str(said.pop("tool", REPLY))
+    """Parse the model's output. A cut-off call is returned too: the reply's `cut` flag keeps it from running."""
+    output = _read(raw)
+    name = str(output.pop("tool", REPLY))
     if name == REPLY:
-        return (Words(text=said.get("text", "")),)
-    return (Call(name=name, arguments=json.dumps(said, ensure_ascii=False)),)
+        return (Words(text=output.get("text", "")),)
+    return (Call(name=name, arguments=json.dumps(output, ensure_ascii=False)),)
 
 
 def _read(raw: str) -> dict[str, Any]:

@@ -31,8 +31,8 @@ class _RefusedError(YabbyError):
     """The hub answered, and will not serve this model."""
 
 
-def obtain(name: str, cache: Path, report: DownloadListener) -> Path:
-    """`name` is "default", a path, or a hub name with an optional `:QUANT` or `/FILE.gguf`."""
+def obtain(name: str, cache: Path, listener: DownloadListener) -> Path:
+    """Return the model's file. `name` is "default", a path, or a hub name with an optional `:QUANT` or `/FILE.gguf`."""
     if name.startswith(("/", "~", ".")) or (name.lower().endswith(".gguf") and name.count("/") < 2):
         return _checked(Path(name).expanduser())
     cache.mkdir(parents=True, exist_ok=True)
@@ -43,10 +43,10 @@ def obtain(name: str, cache: Path, report: DownloadListener) -> Path:
                 return ready
         for each, fallback in pairwise(names):
             try:
-                return _fetch(each, cache, report)
+                return _fetch(each, cache, listener)
             except _RefusedError as refusal:
-                report.notice(Notice("{why} Trying {model} instead.", why=refusal, model=fallback))
-        return _fetch(names[-1], cache, report)
+                listener.notice(Notice("{why} Trying {model} instead.", why=refusal, model=fallback))
+        return _fetch(names[-1], cache, listener)
 
 
 def _checked(path: Path) -> Path:
@@ -68,7 +68,7 @@ def _ready(cache: Path, name: str) -> Path | None:
     return path if path and path.is_file() else None
 
 
-def _fetch(name: str, cache: Path, report: DownloadListener) -> Path:
+def _fetch(name: str, cache: Path, listener: DownloadListener) -> Path:
     import httpx2
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
@@ -76,7 +76,7 @@ def _fetch(name: str, cache: Path, report: DownloadListener) -> Path:
         raise YabbyError(f"{name!r} is neither a path to a .gguf file nor a hub name such as {DEFAULTS[0]}")
     folder = _folder(cache, name)
     try:
-        path = _download(parts["repo"], parts["file"], folder, report)
+        path = _download(parts["repo"], parts["file"], folder, listener)
     except HfHubHTTPError as error:
         if (status := error.response.status_code) in (401, 403, 404):
             raise _RefusedError(f"The model hub does not serve {name} (HTTP {status}).") from error
@@ -89,7 +89,7 @@ def _fetch(name: str, cache: Path, report: DownloadListener) -> Path:
     return path
 
 
-def _download(repo: str, wanted: str | None, folder: Path, report: DownloadListener) -> Path:
+def _download(repo: str, wanted: str | None, folder: Path, listener: DownloadListener) -> Path:
     from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     listing = [each.rfilename for each in HfApi().model_info(repo).siblings or []]
@@ -97,7 +97,7 @@ def _download(repo: str, wanted: str | None, folder: Path, report: DownloadListe
     def get(file: str, done: int = 0, total: int = 0) -> Path:
         def show(count: int) -> None:
             if total:
-                report.progress(Notice("Downloading {name}", name=repo), done + count, total)
+                listener.progress(Notice("Downloading {name}", name=repo), done + count, total)
 
         return Path(hf_hub_download(repo, file, local_dir=folder, tqdm_class=_progress_bar(show)))
 
@@ -120,18 +120,20 @@ def _download(repo: str, wanted: str | None, folder: Path, report: DownloadListe
         raise YabbyError(f"{repo} needs {_size(needed)} in {folder}, and {_size(free)} is free. Set YABBY_CACHE.")
     then = Notice(", then converting it to about half that size") if converting else ""
     template = "Downloading {name} ({size}) to {folder}{then}. This happens once."
-    report.notice(Notice(template, name=repo, size=_size(sum(sizes)), folder=folder, then=then))
+    listener.notice(Notice(template, name=repo, size=_size(sum(sizes)), folder=folder, then=then))
     paths = [get(each, sum(sizes[:at]), sum(sizes)) for at, each in enumerate(files)]
     if not converting:
         return paths[0]
-    convert.to_gguf(folder, paths, folder / "model.gguf", lambda *count: report.progress(Notice("Converting"), *count))
+    convert.to_gguf(
+        folder, paths, folder / "model.gguf", lambda *count: listener.progress(Notice("Converting"), *count)
+    )
     for path in paths:
         path.unlink()
     return folder / "model.gguf"
 
 
 def choose_gguf(repo: str, listing: list[str], wanted: str | None) -> list[str]:
-    """One file, or all the pieces of a split one. Nothing if the repository has no GGUF files."""
+    """Return one file, or all the pieces of a split one. The list is empty if the repository has no GGUF files."""
     models: dict[str, list[str]] = {}
     for each in sorted(listing):
         if each.lower().endswith(".gguf") and "mmproj" not in each.lower():

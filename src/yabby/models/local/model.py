@@ -1,4 +1,4 @@
-"""yabby's side of a local model: starts the worker, and asks it."""
+"""`LocalModel`: starts the llama.cpp worker, and streams replies from it."""
 
 import asyncio
 import json
@@ -57,7 +57,7 @@ class LocalModel:
                     raise _refusal((await response.aread()).decode(errors="replace"))
                 async for line in response.aiter_lines():
                     if line.startswith("data: {"):
-                        stream.take(json.loads(line.removeprefix("data: ")))
+                        stream.add_chunk(json.loads(line.removeprefix("data: ")))
                 return stream.reply()
         except httpx2.HTTPError as error:
             await self.close()
@@ -120,14 +120,14 @@ class _Stream:
         self._raw = self._shown = ""
         self._finish: str | None = None
         self._usage: Usage | None = None
-        self._supervisor = listener if isinstance(listener, StreamMonitor) else None
-        if self._supervisor:
-            self._supervisor.on_request(self._estimate, hosting.pace(request, on_own_server=True))
+        self._monitor = listener if isinstance(listener, StreamMonitor) else None
+        if self._monitor:
+            self._monitor.on_request(self._estimate, hosting.pace(request, on_own_server=True))
 
     def _estimate(self, written: int) -> Usage:
         return Usage(input_tokens=self._request.size, output_tokens=written, cost=0)
 
-    def take(self, chunk: dict[str, Any]) -> None:
+    def add_chunk(self, chunk: dict[str, Any]) -> None:
         if "error" in chunk:
             raise _refusal(json.dumps(chunk["error"]))
         if used := chunk.get("usage"):
@@ -140,8 +140,8 @@ class _Stream:
         for choice in chunk.get("choices", []):
             self._finish = choice.get("finish_reason") or self._finish
             self._raw += (content := choice["delta"].get("content") or "")
-            if self._supervisor:
-                self._supervisor.on_output(content + (choice["delta"].get("reasoning_content") or ""))
+            if self._monitor:
+                self._monitor.on_output(content + (choice["delta"].get("reasoning_content") or ""))
             if len(words := grammar.words_so_far(self._raw)) > len(self._shown):
                 self._listener.text(words[len(self._shown) :])
                 self._shown = words

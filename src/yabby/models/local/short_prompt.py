@@ -1,4 +1,4 @@
-"""The short prompt for a small model, which reads slowly and is confused by choice."""
+"""Shortens a request for a small model, which reads slowly and is confused by choice."""
 
 import re
 from dataclasses import replace
@@ -25,10 +25,10 @@ def _instructions() -> Section:
 
 
 def shorten(request: Request, tokens: int) -> Request:
-    """Three tools with their required arguments, the files that the owner has filled in, and the turns that fit."""
+    """Keep three tools with their required arguments, the files that the owner filled in, and the turns that fit."""
     system = (_instructions(), *(x for x in request.files if x.kind != "template" and x.name not in _NEED_MORE_TOOLS))
     tools = tuple(_required_only(tool) for tool in request.tools if tool.name in TOOLS)
-    summary = tuple(filter(is_summary, request.messages[:1]))  # it has the standing instructions, so it always stays
+    summary = tuple(filter(is_summary, request.messages[:1]))  # it holds lasting instructions, so it always stays
     short = replace(request, system=system, tools=tools, messages=summary)
     turns: list[list[Message]] = []
     for message in filter(None, map(_plain, request.messages[len(summary) :])):
@@ -62,12 +62,13 @@ def _plain(message: Message) -> Message | None:
 
 
 def _is_of_use(piece: Piece) -> bool:
-    """The system prompt has the files. Told that it can show pictures, a small model looks for one at every "hello"."""
+    """Whether to keep a piece. Told that it can show pictures, a small model looks for one at every "hello"."""
+    # The files are already in the system prompt.
     return piece.kind not in ("time", "files") and not (piece.kind == "note" and IN_THE_WEB_APP in piece.text)
 
 
 def _with_the_skill_as_the_message(pieces: tuple[Piece, ...]) -> tuple[Piece, ...]:
-    """A small model takes `/name` for a path."""
+    """Replace `/name` with the skill's steps, since a small model takes `/name` for a path."""
     for at, (note, message) in enumerate(pairwise(pieces)):
         if note.kind == "note" and RUNS_A_SKILL in note.text and (named := parse_invocation(message.text)):
             steps = note.text.partition(RUNS_A_SKILL)[2].removesuffix("]").strip()
@@ -76,16 +77,18 @@ def _with_the_skill_as_the_message(pieces: tuple[Piece, ...]) -> tuple[Piece, ..
 
 
 def chat(request: Request, speaker: str = "") -> list[dict[str, str]]:
-    """Plain alternating messages, which every chat template can render. `speaker` goes before the owner's own words."""
+    """Return plain alternating messages, which every chat template can render. `speaker` precedes the owner's words."""
     lines = [("system", request.system_text)]
     for message in request.messages:
         match message:
             case UserMessage(pieces):
-                lines += [("user", speaker * (x.kind == "message" and x.label is Label.OWNER) + x.text) for x in pieces]
+                for piece in pieces:
+                    is_owners = piece.kind == "message" and piece.label is Label.OWNER
+                    lines.append(("user", speaker + piece.text if is_owners else piece.text))
             case ToolMessage():
                 lines.append(("user", f"Result: {message.text}"))
             case AssistantMessage(parts):
-                lines += [("assistant", grammar.spell(part)) for part in parts if not isinstance(part, Thought)]
+                lines += [("assistant", grammar.to_json(part)) for part in parts if not isinstance(part, Thought)]
     messages: list[dict[str, str]] = []
     for role, text in lines:
         text = re.sub(r"<\|(?=\w+\|>)", "< |", text)  # llama.cpp would read these as the end of a message

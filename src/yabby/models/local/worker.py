@@ -1,7 +1,7 @@
 """The process that fetches and serves a local model: `python -m yabby.models.local.worker NAME CACHE WINDOW`.
 
-It reports in lines of JSON on stdout, and ends when stdin closes. Being apart, it can be stopped in the middle of a
-download, gives its memory back, and cannot take yabby down with it.
+It reports in lines of JSON on stdout, and ends when stdin closes. As a separate process it can be stopped in the
+middle of a download, gives its memory back, and cannot take yabby down with it.
 """
 
 import os
@@ -32,8 +32,8 @@ def _end_with_parent() -> None:
 
 def main(name: str, cache: str, window: str) -> None:
     reporter = Reporter()
-    lifeline = threading.Thread(target=_end_with_parent, daemon=True)
-    lifeline.start()
+    parent_watcher = threading.Thread(target=_end_with_parent, daemon=True)
+    parent_watcher.start()
     try:
         import xllamacpp  # before a download that would be of no use
     except ImportError as error:
@@ -61,7 +61,7 @@ def main(name: str, cache: str, window: str) -> None:
         reporter.send(error=f"llama.cpp cannot load {path} ({error}); see {Path(cache, 'llama.log')}")
         return
     reporter.send(ready=server.listening_address)
-    lifeline.join()
+    parent_watcher.join()
 
 
 if __name__ == "__main__":

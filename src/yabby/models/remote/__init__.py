@@ -17,11 +17,11 @@ _importing = threading.Lock()  # two threads in the same circular imports would 
 
 
 class RemoteModel:
-    """Puts off the import of pydantic-ai and the provider's SDK, which takes seconds, until there is a request."""
+    """A hosted model. It imports pydantic-ai and the provider's SDK, which takes seconds, at the first request."""
 
     def __init__(self, provider: Provider, name: str) -> None:
         self.context_window = provider.context_window
-        """It shrinks if the server turns out to have a smaller one."""
+        """The window in tokens. It shrinks if the server turns out to have a smaller one."""
         self._provider, self._name = provider, name
         self._client: ModelClient | None = None
         self._starting = asyncio.Lock()

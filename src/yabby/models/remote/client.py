@@ -1,4 +1,4 @@
-"""One streamed request, and what it cost."""
+"""`ModelClient`: streams one request to a provider, and works out what it cost."""
 
 import json
 import warnings
@@ -22,11 +22,11 @@ from yabby.models.remote import faults, messages, ollama, wire_formats
 from yabby.models.remote.prices import Prices
 from yabby.net.http_clients import service_client
 
-_TIMEOUT = httpx2.Timeout(3600, connect=15)  # the supervisor ends a silence: to httpx, a keep-alive is an answer
+_TIMEOUT = httpx2.Timeout(3600, connect=15)  # the monitor ends a silence: httpx counts keep-alives as data
 _CUT = ("length", "schema_enforcement_failed", "model_context_window_exceeded")
 _DECLINED = ("content_filter", "refusal", "sensitive")
 _SECONDS_FOR_AN_ARGUMENT = 540
-"""Anthropic holds each argument of a call back until it is whole, and one may be a long file."""
+"""The silence that is allowed in a call. Anthropic holds each argument back until it is whole, even a long file."""
 
 warnings.filterwarnings("ignore", module="pydantic_ai|genai_prices|google")  # meant for developers, not for the owner
 
@@ -47,9 +47,9 @@ class ModelClient:
         await self._http.aclose()
 
     async def complete(self, request: Request, listener: ModelListener) -> Reply:
-        tally = _Tally(request, self._prices, listener if isinstance(listener, StreamMonitor) else None)
+        counter = _UsageCounter(request, self._prices, listener if isinstance(listener, StreamMonitor) else None)
         try:
-            response = await self._stream(request, listener, tally)
+            response = await self._stream(request, listener, counter)
         except ModelError:
             raise
         except Exception as error:  # a server can send anything, and each SDK has its own ways to choke on it
@@ -59,24 +59,22 @@ class ModelClient:
         is_declined = any(each in _DECLINED for each in reasons)
         written = sum(size for _, size in message_sizes(AssistantMessage(parts, None)))
         if not is_declined and (response.state != "complete" or (response.finish_reason == "error" and parts)):
-            raise ModelError(Fault.PASSING, "its reply broke off", usage=tally.so_far(written) if parts else None)
-        usage = tally.in_all(response, written)
+            raise ModelError(Fault.PASSING, "its reply broke off", usage=counter.so_far(written) if parts else None)
+        usage = counter.total(response, written)
         if is_declined:
             raise ModelError(
                 Fault.DECLINED, f"it declined to answer. {details.get('refusal', '')}".strip(), usage=usage
             )
         if self._window and response.usage.input_tokens:
-            await self._window.require_whole(request, usage, listener, lambda other: self._count(other, tally))
+            await self._window.require_whole(request, usage, listener, lambda other: self._count(other, counter))
         return Reply(parts, usage, cut=any(each in _CUT for each in reasons))
 
     def _send(
         self, request: Request, **settings: Unpack[ModelSettings]
     ) -> AbstractAsyncContextManager[StreamedResponse]:
         tools = [
-            ToolDefinition(
-                name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
-            )
-            for tool in request.tools
+            ToolDefinition(name=x.name, description=x.description, parameters_json_schema=x.parameters, strict=False)
+            for x in request.tools
         ]
         return model_request_stream(
             self._model,
@@ -86,11 +84,11 @@ class ModelClient:
             instrument=False,
         )
 
-    async def _count(self, request: Request, tally: "_Tally") -> int:
-        """The tokens of its prompt that Ollama reads."""
-        if tally.supervisor:
+    async def _count(self, request: Request, counter: "_UsageCounter") -> int:
+        """Return how many tokens of this request's prompt Ollama reads."""
+        if counter.monitor:
             pace = hosting.pace(request, self._prices.on_own_server)
-            tally.supervisor.allow_silence(pace.reading_seconds + pace.quiet_seconds)
+            counter.monitor.allow_silence(pace.reading_seconds + pace.quiet_seconds)
         try:
             async with self._send(request, extra_body={"max_tokens": 1}) as stream:
                 async for _ in stream:
@@ -99,24 +97,24 @@ class ModelClient:
         except Exception as error:
             raise faults.explain(error, self._provider, request) from error
 
-    async def _stream(self, request: Request, listener: ModelListener, tally: "_Tally") -> wire.ModelResponse:
-        if supervisor := tally.supervisor:
-            supervisor.on_request(tally.so_far, hosting.pace(request, self._prices.on_own_server))
+    async def _stream(self, request: Request, listener: ModelListener, counter: "_UsageCounter") -> wire.ModelResponse:
+        if monitor := counter.monitor:
+            monitor.on_request(counter.so_far, hosting.pace(request, self._prices.on_own_server))
         if self._window:
-            await self._window.require_room(request, listener)
+            await self._window.require_fit(request, listener)
         async with self._send(request) as stream:
-            tally.stream, spoke = stream, False
+            counter.stream, has_text = stream, False
             async for event in stream:
                 match event:
                     case wire.PartStartEvent(part=wire.TextPart(content=text)):
-                        listener.text(f"\n\n{text}" if spoke else text)
-                        spoke = True
+                        listener.text(f"\n\n{text}" if has_text else text)
+                        has_text = True
                     case wire.PartDeltaEvent(delta=wire.TextPartDelta(content_delta=text)):
                         listener.text(text)
-                    case wire.PartStartEvent(part=wire.ToolCallPart()) if supervisor:
-                        supervisor.allow_silence(_SECONDS_FOR_AN_ARGUMENT if self._provider.api == "anthropic" else 0)
-                if supervisor:
-                    supervisor.on_output(_output_in(event))
+                    case wire.PartStartEvent(part=wire.ToolCallPart()) if monitor:
+                        monitor.allow_silence(_SECONDS_FOR_AN_ARGUMENT if self._provider.api == "anthropic" else 0)
+                if monitor:
+                    monitor.on_output(_output_in(event))
             return stream.get()
 
 
@@ -135,19 +133,19 @@ def _output_in(event: wire.ModelResponseStreamEvent) -> str:
     return ""
 
 
-class _Tally:
+class _UsageCounter:
     """One request's usage. What the server has not reported is estimated, so that the limits on spending still hold."""
 
-    def __init__(self, request: Request, prices: Prices, supervisor: StreamMonitor | None) -> None:
-        self._request, self._prices, self.supervisor = request, prices, supervisor
+    def __init__(self, request: Request, prices: Prices, monitor: StreamMonitor | None) -> None:
+        self._request, self._prices, self.monitor = request, prices, monitor
         self.stream: StreamedResponse | None = None
 
     def so_far(self, written: int) -> Usage:
-        """With no tokens `written`, it is the prompt's alone."""
+        """Return the usage up to now. If no tokens are `written`, that is the prompt's alone."""
         reported = self.stream.usage if self.stream else RequestUsage()
         return self._priced(reported, written and max(written, reported.output_tokens))
 
-    def in_all(self, response: wire.ModelResponse, written: int) -> Usage:
+    def total(self, response: wire.ModelResponse, written: int) -> Usage:
         reported = response.usage
         is_measured = reported.input_tokens and reported.output_tokens
         return self._priced(reported, reported.output_tokens or written, response if is_measured else None)
@@ -160,6 +158,6 @@ class _Tally:
             output_tokens=written,
         )
         cost, assumed = self._prices.cost(usage, response)
-        if self.supervisor:
-            self.supervisor.on_assumed_price(assumed)
+        if self.monitor:
+            self.monitor.on_assumed_price(assumed)
         return usage.model_copy(update={"cost": cost})

@@ -1,4 +1,4 @@
-"""Sorts a provider's error by what helps, and finds the sentence in it that the owner needs."""
+"""Classifies a provider's error by what would remedy it, and extracts the sentence that the owner needs."""
 
 import re
 

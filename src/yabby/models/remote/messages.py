@@ -1,9 +1,8 @@
-"""Between yabby's messages and pydantic-ai's. The journal holds only yabby's, so the library is free to change."""
+"""Converts between yabby's messages and pydantic-ai's. The journal holds only yabby's, so the library may change."""
 
 import base64
 import json
 import re
-from typing import Any
 
 from pydantic_ai import messages as wire
 from pydantic_ai.models import Model
@@ -13,7 +12,7 @@ from yabby.core.prompt.request import AssistantMessage, Request, ToolMessage, Us
 from yabby.core.values import Call, Image, Part, Thought, Words
 
 BLANK_REASONING = "yabby_blank_reasoning"
-"""Marks a reply whose `reasoning_content` was "". Kimi and DeepSeek want even that back."""
+"""The mark of a reply whose `reasoning_content` was "". Kimi and DeepSeek want even that sent back."""
 
 _STATE = ("id", "signature", "provider_name", "provider_details", "tool_call_id")
 
@@ -22,9 +21,7 @@ def parts_of(response: wire.ModelResponse) -> tuple[Part, ...]:
     parts: list[Part] = []
     call_ids: set[str] = set()
     for part in response.parts:
-        state: dict[str, Any] = {
-            name: to_jsonable_python(value) for name in _STATE if (value := getattr(part, name, 0))
-        }
+        state = {name: to_jsonable_python(value) for name in _STATE if (value := getattr(part, name, None))}
         match part:
             case wire.TextPart():
                 parts.append(Words(text=part.content, state=state))
@@ -43,35 +40,26 @@ def parts_of(response: wire.ModelResponse) -> tuple[Part, ...]:
 
 
 def history(request: Request, reference: str, model: Model) -> list[wire.ModelMessage]:
-    """`reference` names `model`: it gets back its own reasoning, signatures and ids, and nobody else's."""
+    """Convert a request for the model named `reference`, which gets back only its own reasoning, signatures and ids."""
     messages: list[wire.ModelMessage] = []
-    asked: list[wire.ModelRequestPart] = [wire.SystemPromptPart(request.system_text)]
+    pending: list[wire.ModelRequestPart] = [wire.SystemPromptPart(request.system_text)]
     calls: dict[str, wire.ToolCallPart] = {}
     for message in request.messages:
         match message:
             case UserMessage():
-                asked.append(wire.UserPromptPart(_content(message.text, message.images)))
+                pending.append(wire.UserPromptPart(_content(message.text, message.images)))
             case ToolMessage(call, text, images):
                 content = _content(text, images)
-                asked.append(wire.ToolReturnPart(calls[call.id].tool_name, content, calls[call.id].tool_call_id))
+                pending.append(wire.ToolReturnPart(calls[call.id].tool_name, content, calls[call.id].tool_call_id))
             case AssistantMessage():
-                own = message.model == reference
-                kept = [(part, _wire_part(part, own)) for part in message.parts if _is_sent(part, own)]
-                calls = {
-                    part.id: sent
-                    for part, sent in kept
-                    if isinstance(part, Call) and isinstance(sent, wire.ToolCallPart)
-                }
-                messages += [wire.ModelRequest(asked)] if asked else []
-                messages.append(
-                    wire.ModelResponse(
-                        [sent for _, sent in kept],
-                        model_name=model.model_name if own else None,
-                        provider_name=model.system if own else None,
-                    )
-                )
-                asked = []
-    return [*messages, wire.ModelRequest(asked)]
+                is_own = message.model == reference
+                kept = [(part, _wire_part(part, is_own)) for part in message.parts if _is_sent(part, is_own)]
+                calls = {x.id: sent for x, sent in kept if isinstance(x, Call) and isinstance(sent, wire.ToolCallPart)}
+                messages += [wire.ModelRequest(pending)] if pending else []
+                name, system = (model.model_name, model.system) if is_own else (None, None)
+                messages.append(wire.ModelResponse([sent for _, sent in kept], model_name=name, provider_name=system))
+                pending = []
+    return [*messages, wire.ModelRequest(pending)]
 
 
 def _content(text: str, images: tuple[Image, ...]) -> str | list[str | wire.BinaryContent]:
@@ -79,17 +67,17 @@ def _content(text: str, images: tuple[Image, ...]) -> str | list[str | wire.Bina
     return [text, *pictures] if pictures else text
 
 
-def _is_sent(part: Part, own: bool) -> bool:
+def _is_sent(part: Part, is_own: bool) -> bool:
     match part:
         case Thought():
-            return own
+            return is_own
         case Words():  # Anthropic refuses blank text, but Gemini signs it
-            return bool(part.text.strip()) or (own and "provider_details" in part.state)
+            return bool(part.text.strip()) or (is_own and "provider_details" in part.state)
     return True
 
 
-def _wire_part(part: Part, own: bool) -> wire.ModelResponsePart:
-    state = part.state if own else {}
+def _wire_part(part: Part, is_own: bool) -> wire.ModelResponsePart:
+    state = part.state if is_own else {}
     match part:
         case Words():
             return wire.TextPart(part.text, **state)
@@ -103,7 +91,7 @@ def _wire_part(part: Part, own: bool) -> wire.ModelResponsePart:
 
 
 def _sendable(arguments: str) -> str:
-    """Arguments such as NaN parse, and then cannot be encoded. They go back as text, like those that do not parse."""
+    """Wrap arguments that are not valid JSON as text. That includes NaN, which parses but cannot be encoded."""
     try:
         json.dumps(json.loads(arguments or "{}"), allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Ollama drops what does not fit its window, without an error. This turns that into a refusal, which makes room."""
+"""Detects that Ollama has silently dropped part of a prompt, and reports an overflow so that yabby compacts it."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -16,9 +16,9 @@ from yabby.models.providers import Provider
 _PORT = 11434
 _SMALLEST_WINDOW = 2_048
 _FULL = 0.9
-"""A prompt that takes this share of the window may have been cut to fit, and leaves no room for a reply."""
+"""The share of the window from which a prompt may have been cut to fit, and leaves no space for a reply."""
 _DENSEST = 4
-"""How many times its estimate a text can have in tokens: one for each byte, as a table of digits has."""
+"""The most by which real tokens can exceed the estimate: a table of digits has one token for each byte."""
 _TOKENS_AROUND_A_MESSAGE = 20
 _ADVICE = Notice("For more, start Ollama with OLLAMA_CONTEXT_LENGTH=32000, or raise the context length in its app.")
 
@@ -35,14 +35,14 @@ class OllamaWindow:
         self._stated: int | None = None
         self._inferred: int | None = None
         self._last_whole: tuple[Request, int] | None = None
-        self._has_told = False
+        self._has_notified = False
 
     @property
     def tokens(self) -> int:
         return min(self._configured, self._stated or self._inferred or self._configured)
 
-    async def require_room(self, request: Request, listener: ModelListener) -> None:
-        """It asks each time, since Ollama chooses the window anew whenever it loads the model."""
+    async def require_fit(self, request: Request, listener: ModelListener) -> None:
+        """Raise if the request is too large. The window is read each time, since Ollama picks it at each model load."""
         with suppress(httpx2.HTTPError, ValueError, LookupError, TypeError):  # the request itself will tell of a fault
             if (loaded := await self._loaded()) is None:
                 await self._http.post(f"{self._url}/api/generate", json={"model": self._name}, headers=self._headers)
@@ -60,7 +60,7 @@ class OllamaWindow:
     async def require_whole(
         self, request: Request, usage: Usage, listener: ModelListener, count: Callable[[Request], Awaitable[int]]
     ) -> None:
-        """The estimate can be low, so the server's count of the prompt is checked too. `count` gets it for another."""
+        """Raise if the server's own token count shows that it cut the prompt. `count` measures another request."""
         read = usage.input_tokens
         window = self._stated or max(_SMALLEST_WINDOW, 1 << (read - 1).bit_length())  # by default a power of two
         is_cut = bool(self._stated) and read > _FULL * window
@@ -76,31 +76,23 @@ class OllamaWindow:
         if self._last_whole:
             last, last_read = self._last_whole
             only_grew = last.system == request.system and last.messages == request.messages[: len(last.messages)]
-            if only_grew and last_read + sum(map(_most_tokens, request.messages[len(last.messages) :])) <= window:
+            if only_grew and last_read + sum(map(_max_tokens, request.messages[len(last.messages) :])) <= window:
                 return False
         # A message is left out only if it would not have fitted beside those that were read.
-        largest = max(map(_most_tokens, request.messages[:-1]), default=0)
+        largest = max(map(_max_tokens, request.messages[:-1]), default=0)
         return read > _FULL * window or read + largest > window or (request.size > window > 2 * read)
 
     def _overflow(self, listener: ModelListener, usage: Usage | None = None) -> ModelError:
         window = self._stated or self._inferred
-        if not self._has_told:
-            self._has_told = True
-            listener.notice(
-                Notice.sentences(
-                    Notice(
-                        "Ollama gives {model} a window of {n} tokens, which is now full.",
-                        model=self._name,
-                        n=f"{window:,}",
-                    ),
-                    _ADVICE,
-                )
-            )
-        cause = f"this does not fit the window of {window:,} tokens that Ollama gives it. {_ADVICE}"
-        return ModelError(Fault.OVERFLOW, cause, usage=usage)
+        if not self._has_notified:
+            self._has_notified = True
+            template = "Ollama gives {model} a window of {n} tokens, which is now full."
+            listener.notice(Notice.sentences(Notice(template, model=self._name, n=f"{window:,}"), _ADVICE))
+        cause = Notice("this does not fit the window of {n} tokens that Ollama gives it.", n=f"{window:,}")
+        return ModelError(Fault.OVERFLOW, Notice.sentences(cause, _ADVICE), usage=usage)
 
 
-def _most_tokens(message: Message) -> int:
+def _max_tokens(message: Message) -> int:
     return _DENSEST * sum(size for _, size in message_sizes(message)) + _TOKENS_AROUND_A_MESSAGE
 
 

@@ -1,4 +1,4 @@
-"""Chat Completions, as the many servers that speak it really stream it."""
+"""Builds a Chat Completions model, and repairs the malformed streams that compatible servers send."""
 
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Collection
@@ -39,15 +39,15 @@ def _with_mixin(mixin: type[T], base: type) -> type[T]:
     return cast(type[T], type(base.__name__, (mixin, base), {}))
 
 
-class _MendedStream(OpenAIStreamedResponse):
+class _RepairedStream(OpenAIStreamedResponse):
     async def validate_chunks(self) -> AsyncIterator[ChatCompletionChunk]:
-        mender = _Mender(self.model_request_parameters.tool_defs)
+        repair = _DeltaRepair(self.model_request_parameters.tool_defs)
         chunks: AsyncIterable[ChatCompletionChunk] = super().validate_chunks()
         async for chunk in chunks:
             if chunk.choices:
                 choice = chunk.choices[0]
                 choice.delta = choice.delta or ChoiceDelta()  # the library would miss a finish reason that has none
-                mender.mend(choice.delta, choice.finish_reason)
+                repair.apply(choice.delta, choice.finish_reason)
                 if getattr(choice.delta, "reasoning_content", None) == "":
                     self.provider_details = {**(self.provider_details or {}), BLANK_REASONING: True}
             yield chunk
@@ -57,18 +57,18 @@ class _ChatModel(OpenAIChatModel):
     _customized: tuple[ModelRequestParameters, ModelRequestParameters] | None = None
 
     def customize_request_parameters(self, parameters: ModelRequestParameters) -> ModelRequestParameters:
-        """It rewrites every tool's schema, and the tools are the same from one request to the next."""
+        """Cache the library's rewriting of the tools' schemas, which are the same from one request to the next."""
         if not self._customized or self._customized[0] != parameters:
             self._customized = parameters, super().customize_request_parameters(parameters)
         return self._customized[1]
 
     @cached_property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
-        return _with_mixin(_MendedStream, super().streamed_response_cls)
+        return _with_mixin(_RepairedStream, super().streamed_response_cls)
 
 
-class _Mender:
-    """Changes one reply's deltas in place."""
+class _DeltaRepair:
+    """The repair of one reply's deltas, which it changes in place."""
 
     def __init__(self, tools: Collection[str]) -> None:
         self._tools = tools
@@ -76,9 +76,9 @@ class _Mender:
         self._calls: list[_Call] = []
         self._latest: dict[int | None, _Call] = {}
 
-    def mend(self, delta: ChoiceDelta, finish_reason: str | None) -> None:
+    def apply(self, delta: ChoiceDelta, finish_reason: str | None) -> None:
         for piece in delta.tool_calls or []:
-            self._number(piece)
+            self._assign_index(piece)
         if isinstance(delta.content, str):
             self._text.append(delta.content)
         if finish_reason == "stop" and not self._calls:
@@ -87,7 +87,7 @@ class _Mender:
                 # The model finished without closing its tag, so the answer is inside it.
                 delta.content = f"{delta.content or ''}{_CLOSE}{text.removeprefix(_OPEN)}"
 
-    def _number(self, piece: ChoiceDeltaToolCall) -> None:
+    def _assign_index(self, piece: ChoiceDeltaToolCall) -> None:
         """Give each call an index of its own. Some servers put every call at 0, or leave out the index or the id."""
         name = (piece.function and piece.function.name) or ""
         arguments = (piece.function and piece.function.arguments) or ""

@@ -1,4 +1,4 @@
-"""What a request costs. A hosted model always has a price, so that the limits in dollars hold for it."""
+"""Works out what a request costs. A hosted model always gets a price, so that spending limits hold for it."""
 
 import re
 from contextlib import suppress
@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 import genai_prices
-from genai_prices import types as listed
+from genai_prices import types as price_list
 from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 from pydantic_ai.messages import ModelResponse
 
@@ -14,24 +14,24 @@ from yabby.core.values import Usage
 from yabby.models import hosting
 from yabby.models.providers import Provider
 
-_IN_PLACE_OF_AN_UNKNOWN_SERVICE = "anthropic"
+_FALLBACK_SERVICE = "anthropic"
 
-_Entry = tuple[listed.Provider, listed.ModelInfo]
+_Entry = tuple[price_list.Provider, price_list.ModelInfo]
 
 
 class Prices:
     def __init__(self, provider: Provider, name: str) -> None:
-        """This blocks."""
+        """Look the provider up in the price list. This blocks."""
         self._provider, self._name = provider, name.lower()
         services = get_snapshot().providers
         at_address = next((each for each in services if re.match(each.api_pattern, provider.base_url)), None)
         self._service = at_address or find_provider_by_id(services, provider.name)
         self.on_own_server = not at_address and hosting.is_own(provider.base_url)
         self._known_rate: float | None = None
-        """From the last reply whose cost was known. It makes a closer estimate than the dearest price does."""
+        """The rate of the last reply whose cost was known, which estimates better than the highest price."""
 
     def cost(self, usage: Usage, response: ModelResponse | None = None) -> tuple[float, str]:
-        """In dollars, and the price that was assumed for it, if any. `response` is the one that reported `usage`."""
+        """Return the dollars, and the price that was assumed, if any. `response` is the one that reported `usage`."""
         sent, cached, written = self._provider.input_price, self._provider.cached_price, self._provider.output_price
         if response and sent is None and written is None:
             billed = (response.provider_details or {}).get("cost")  # OpenRouter states what it charged
@@ -39,7 +39,7 @@ class Prices:
                 cost = float(response.cost().total_price if billed is None else billed)
                 self._known_rate = cost / _weight(usage)
                 return cost, ""
-        if self._known_rate is not None and not self._listed:
+        if self._known_rate is not None and not self._known_entry:
             return self._known_rate * _weight(usage), ""
         own, rest = 0.0, genai_prices.Usage()
         if sent is None:
@@ -55,47 +55,47 @@ class Prices:
             rest += genai_prices.Usage(output_tokens=usage.output_tokens)
         else:
             own += usage.output_tokens * written
-        if None not in (sent, written) or not (entry := self._listed or self._assumed):
+        if None not in (sent, written) or not (entry := self._known_entry or self._assumed_entry):
             return own / 1e6, ""
         cost = own / 1e6 + float(entry[1].calc_price(rest, entry[0]).total_price)
-        return cost, "" if self._listed else "${1:g} in and ${0:g} out".format(*_rates(entry))
+        return cost, "" if self._known_entry else "${1:g} in and ${0:g} out".format(*_rates(entry))
 
     @cached_property
-    def _listed(self) -> _Entry | None:
+    def _known_entry(self) -> _Entry | None:
         return _find(self._service, self._name) if self._service else None
 
     @cached_property
-    def _assumed(self) -> _Entry | None:
-        """The service's dearest model. For a service that is not listed, the most that any asks for this one."""
+    def _assumed_entry(self) -> _Entry | None:
+        """The service's most expensive model or, for an unknown service, the highest offer of this model."""
         if self.on_own_server and not self._is_relayed():
             return None
         services = get_snapshot().providers
         if not self._service and (offers := [found for each in services if (found := _find(each, self._name))]):
             return max(offers, key=_rates)
-        service = self._service or find_provider_by_id(services, _IN_PLACE_OF_AN_UNKNOWN_SERVICE)
+        service = self._service or find_provider_by_id(services, _FALLBACK_SERVICE)
         assert service
         return max(((service, each) for each in service.models), key=_rates)
 
     def _is_relayed(self) -> bool:
-        """A vendor's own model at a private address is reached through a proxy, and billed all the same."""
+        """Whether this is a vendor's own model at a private address, so behind a proxy, and still billed."""
         if not self._service or "gpt-oss" in self._name:
             return False
         return self._service.model_match is None or self._service.model_match.is_match(self._name)
 
 
 def _weight(usage: Usage) -> float:
-    """Its tokens, in the proportions in which providers usually price them."""
+    """Return the tokens, weighted in the proportions in which providers usually price them."""
     return usage.input_tokens - 0.9 * usage.cached_tokens + 5 * usage.output_tokens
 
 
-def _find(service: listed.Provider, name: str) -> _Entry | None:
+def _find(service: price_list.Provider, name: str) -> _Entry | None:
     model = service.find_model(name, all_providers=get_snapshot().providers)
     return (service, model) if model else None
 
 
 def _rates(entry: _Entry) -> tuple[float, float]:
-    """Dollars per million tokens written, and per million sent."""
+    """Return the dollars per million tokens written, and per million sent."""
     prices = entry[1].get_prices(datetime.now(UTC))
     rates = (prices.output_mtok, prices.input_mtok)
-    written, sent = (float(each.base if isinstance(each, listed.TieredPrices) else each or 0) for each in rates)
+    written, sent = (float(each.base if isinstance(each, price_list.TieredPrices) else each or 0) for each in rates)
     return written, sent

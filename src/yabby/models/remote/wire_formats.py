@@ -1,4 +1,4 @@
-"""The four wire formats. Only the SDK of the one in use is imported."""
+"""Builds a pydantic-ai model for each of the four wire formats. Only the SDK of the format in use is imported."""
 
 import re
 from typing import Any, cast
@@ -18,15 +18,17 @@ def build(provider: Provider, name: str, http: httpx2.AsyncClient) -> Model:
     if provider.api != "gemini":  # the journal owns retries; as a setting, this would make a client for each request
         model.client.max_retries = 0
     if provider.api == "openai-chat":
-        _send_as_they_are(model.client.chat.completions, "messages", "tools")
+        _skip_type_walk(model.client.chat.completions, "messages", "tools")
     elif provider.api == "openai-responses":
-        _send_as_they_are(model.client.responses, "input", "tools")
+        _skip_type_walk(model.client.responses, "input", "tools")
     return cast(Model, model)
 
 
-def _send_as_they_are(resource: Any, *names: str) -> None:
-    """OpenAI's SDK walks each message once for each type that it might have, which in a long conversation is most of
-    a step's time. These are plain JSON already, and a tuple in `extra_body` goes straight to the encoder."""
+def _skip_type_walk(resource: Any, *names: str) -> None:
+    """Skip the OpenAI SDK's type walk of these arguments, which takes most of a step in a long conversation.
+
+    They are plain JSON already, and a tuple in `extra_body` goes straight to the encoder.
+    """
     create = resource.create
 
     def quickly(*, extra_body: dict[str, Any] | None = None, **arguments: Any) -> Any:

@@ -1,1 +1,1 @@
-"""Speaking and listening: with piper and faster-whisper on this computer, or through a provider."""
+"""Text to speech and speech to text: with piper and faster-whisper on this computer, or through a provider."""

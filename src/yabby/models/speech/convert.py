@@ -1,4 +1,4 @@
-"""Whisper's weights to CTranslate2's format, in 8 bits. CTranslate2's own converter would need PyTorch."""
+"""Converts Whisper's weights to CTranslate2's 8-bit format, since CTranslate2's own converter needs PyTorch."""
 
 import json
 from pathlib import Path
@@ -14,7 +14,7 @@ _SECONDS_A_TIMESTAMP = 0.02
 
 
 def to_ctranslate2(folder: Path) -> None:
-    """In place: its config.json is replaced."""
+    """Convert the model in `folder` in place, which replaces its config.json."""
     config = json.loads((folder / "config.json").read_bytes())
     if config.get("model_type") != "whisper" or not (folder / "model.safetensors").exists():
         raise RefusalError("speech.transcribe must name a Whisper model, in safetensors or for faster-whisper.")
@@ -47,15 +47,14 @@ class _Filler:
         return (stored.astype(np.uint32) << 16).view(np.float32) if is_bf16 else np.array(stored, np.float32)
 
     def _linear(self, spec: Any, *names: str) -> None:
-        """Several are fused into one. Whisper's keys have no bias."""
+        """Fuse the named layers into one. Whisper's key projections have no bias."""
         weights = [self._get(f"{each}.weight") for each in names]
         spec.weight = np.concatenate(weights)
-        spec.bias = np.concatenate(
-            [
-                np.zeros(len(weight), np.float32) if name.endswith("k_proj") else self._get(f"{name}.bias")
-                for name, weight in zip(names, weights, strict=True)
-            ]
-        )
+        biases = [
+            np.zeros(len(weight), np.float32) if name.endswith("k_proj") else self._get(f"{name}.bias")
+            for name, weight in zip(names, weights, strict=True)
+        ]
+        spec.bias = np.concatenate(biases)
 
     def _norm(self, spec: Any, name: str) -> None:
         spec.gamma, spec.beta = self._get(f"{name}.weight"), self._get(f"{name}.bias")

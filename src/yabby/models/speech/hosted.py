@@ -1,4 +1,4 @@
-"""Speech through OpenAI's audio API, a server that copies it, or Gemini's."""
+"""Synthesizes and transcribes speech through OpenAI's audio API, a server that copies it, or Gemini's API."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from yabby.models.media import HostedModel, inline
 from yabby.models.speech.local import SpeechWorker, from_wav
 
 MAX_MEGABYTES, MAX_FOR_GEMINI = 25, 14
-"""Gemini takes requests of 20 MB, in base64."""
+"""The largest recording. Gemini takes requests of 20 MB, in which the recording is in base64."""
 
 _TYPES = {
     **dict.fromkeys((".ogg", ".oga", ".opus"), ("ogg", "audio/ogg")),
@@ -31,7 +31,7 @@ _CHARACTERS_A_MINUTE = 600
 
 @dataclass(frozen=True)
 class HostedSynthesizer:
-    helper: SpeechWorker
+    worker: SpeechWorker
     hosted: HostedModel
     voices: Mapping[str, str]
     price: float
@@ -55,13 +55,13 @@ class HostedSynthesizer:
         else:
             body = {"model": hosted.model, "input": text, "voice": voice or "alloy", "response_format": "wav"}
             kind, data = "audio/wav", await hosted.post("/audio/speech", json=body)
-        with hosted.understood():
+        with hosted.parsing_answer():
             if "wav" in kind:
                 return from_wav(data)
             return Sound(int(rate[1]) if (rate := re.search(r"rate=([1-9]\d*)", kind)) else 24_000, data)
 
     async def encode(self, sound: Sound, ending: str) -> bytes:
-        return await self.helper.encode(sound, ending)
+        return await self.worker.encode(sound, ending)
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,12 @@ class HostedTranscriber:
     async def transcribe(
         self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int
     ) -> Transcription:
-        """The length is not known here, so a minute counts as a megabyte."""
-        hosted, most = self.hosted, min(minutes, MAX_FOR_GEMINI if self.hosted.is_gemini else MAX_MEGABYTES)
+        """Transcribe a recording. Its length is not known here, so each of the `minutes` allows one megabyte."""
+        hosted, megabytes = self.hosted, min(minutes, MAX_FOR_GEMINI if self.hosted.is_gemini else MAX_MEGABYTES)
         if not (kind := _TYPES.get(os.path.splitext(name)[1].lower())):
             raise YabbyError(f"{hosted} takes only {' '.join(_TYPES)}. ffmpeg converts others.")
-        if len(data := file.read(most * 1_000_000 + 1)) > most * 1_000_000:
-            raise YabbyError(f"{hosted} takes up to {most} MB. ffmpeg can cut the recording up, or compress it.")
+        if len(data := file.read(megabytes * 1_000_000 + 1)) > megabytes * 1_000_000:
+            raise YabbyError(f"{hosted} takes up to {megabytes} MB. ffmpeg can cut the recording up, or compress it.")
         meter.require_room()
         if hosted.is_gemini:
             parts = await hosted.generate([{"text": _TASK}, inline(kind[1], data)], {})
@@ -90,7 +90,7 @@ class HostedTranscriber:
             fields = {"model": hosted.model, "response_format": "json"} | ({"language": language} if language else {})
             sent = {"file": (f"sound.{kind[0]}", data, kind[1])}
             answer = await hosted.post("/audio/transcriptions", data=fields, files=sent)
-            with hosted.understood():
+            with hosted.parsing_answer():
                 text = json.loads(answer)["text"].strip()
         meter.record("transcript", str(hosted), name, Usage(cost=self.price * len(text) / _CHARACTERS_A_MINUTE))
         return Transcription(text.strip())

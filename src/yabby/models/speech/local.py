@@ -1,4 +1,4 @@
-"""Speech on this computer. piper is GPL, so it is only ever run as a program."""
+"""Synthesizes and transcribes speech on this computer. piper is GPL, so it is only ever run as a separate program."""
 
 import asyncio
 import io
@@ -36,7 +36,7 @@ def as_wav(sound: Sound) -> bytes:
 
 
 def from_wav(data: bytes) -> Sound:
-    """Raises `ValueError` or `EOFError`. A header that was written for a stream claims more than there is."""
+    """Decode mono 16-bit WAV, whose header may overstate the length. Raises `ValueError` or `EOFError`."""
     try:
         with wave.open(io.BytesIO(data)) as file:
             if (file.getnchannels(), file.getsampwidth()) != (1, 2) or not file.getframerate():
@@ -51,9 +51,9 @@ class SpeechWorker(Worker):
         super().__init__("yabby.models.speech.worker")
         self.cache = cache
 
-    async def do(self, job: str, **facts: object) -> dict[str, Any]:
+    async def run_job(self, job: str, **arguments: object) -> dict[str, Any]:
         extras.require("speech")
-        answer = await self.ask({"job": job, **facts}, IDLE_SECONDS)
+        answer = await self.ask({"job": job, **arguments}, IDLE_SECONDS)
         if "error" in answer:
             raise YabbyError(answer["error"])
         return answer
@@ -63,20 +63,20 @@ class SpeechWorker(Worker):
             return as_wav(sound)
         with tempfile.TemporaryDirectory(prefix="yabby-sound-") as folder:
             (source := Path(folder, "in.wav")).write_bytes(as_wav(sound))
-            await self.do("encode", source=str(source), target=str(target := Path(folder, f"out{ending}")))
+            await self.run_job("encode", source=str(source), target=str(target := Path(folder, f"out{ending}")))
             return target.read_bytes()
 
 
 @dataclass(frozen=True)
 class LocalSynthesizer:
-    helper: SpeechWorker
+    worker: SpeechWorker
     voices: Mapping[str, str]
 
     def require(self, ending: str = ".wav") -> None:
         extras.require("speech")
 
     async def obtain(self, language: str, voice: str | None = None) -> Path:
-        """Only the settings can name a file. A call's own `voice` is from the hub's list."""
+        """Return a voice's model, downloading it if need be. Only the settings, never a call, can name a file."""
         if voice and not VOICE_NAME.fullmatch(voice):
             raise YabbyError(f"{voice!r} is no piper voice, such as {DEFAULT_VOICES['en']}. Leave voice out.")
         name = voice or self.voices.get(language) or DEFAULT_VOICES.get(language, "")
@@ -84,10 +84,12 @@ class LocalSynthesizer:
             if missing := [x for x in (name, f"{name}.json") if not os.path.isfile(os.path.expanduser(x))]:
                 raise YabbyError(f"speech.voices.{language} needs {missing[0]}, and there is no such file.")
             return Path(name).expanduser()
-        folder = self.helper.cache / "voices"
+        folder = self.worker.cache / "voices"
         if ready := sorted(folder.glob(f"{name or f'{language}_*'}.onnx")):
             return ready[0]
-        return Path((await self.helper.do("fetch a voice", name=name, language=language, folder=str(folder)))["path"])
+        return Path(
+            (await self.worker.run_job("fetch_voice", name=name, language=language, folder=str(folder)))["path"]
+        )
 
     async def speak(self, text: str, language: str, voice: str | None, take: int, meter: Meter) -> Sound:
         model = await self.obtain(language, voice)
@@ -101,19 +103,19 @@ class LocalSynthesizer:
         raise YabbyError(f"piper could not speak with {model.stem}: {one_line(last, 300)}")
 
     async def encode(self, sound: Sound, ending: str) -> bytes:
-        return await self.helper.encode(sound, ending)
+        return await self.worker.encode(sound, ending)
 
 
 @dataclass(frozen=True)
 class LocalTranscriber:
-    helper: SpeechWorker
+    worker: SpeechWorker
     name: str
-    """On the hub, or a folder in CTranslate2's format."""
+    """A model on the hub, or a folder in CTranslate2's format."""
 
     @property
     def _folder(self) -> Path:
         is_folder = self.name.startswith(("/", "~"))
-        cached = self.helper.cache / re.sub(r"[^\w.-]", "--", self.name.lower())
+        cached = self.worker.cache / re.sub(r"[^\w.-]", "--", self.name.lower())
         return Path(self.name).expanduser() if is_folder else cached
 
     @property
@@ -124,7 +126,7 @@ class LocalTranscriber:
         extras.require("speech")
 
     async def obtain(self) -> None:
-        await self.helper.do("fetch an ear", name=self.name, folder=str(self._folder))
+        await self.worker.run_job("fetch_whisper", name=self.name, folder=str(self._folder))
 
     async def transcribe(
         self, file: BinaryIO, name: str, language: str | None, meter: Meter, minutes: int
@@ -132,7 +134,7 @@ class LocalTranscriber:
         with tempfile.NamedTemporaryFile(prefix="yabby-sound-") as copy:
             await asyncio.to_thread(shutil.copyfileobj, file, copy)
             copy.flush()
-            facts = {"source": copy.name, "language": language, "minutes": minutes}
-            answer = await self.helper.do("hear", name=self.name, folder=str(self._folder), **facts)
+            arguments = {"source": copy.name, "language": language, "minutes": minutes}
+            answer = await self.worker.run_job("transcribe", name=self.name, folder=str(self._folder), **arguments)
         lines = [(start, end, text.strip()) for start, end, text in answer["lines"]]
         return Transcription("".join(text for _, _, text in answer["lines"]).strip(), lines)

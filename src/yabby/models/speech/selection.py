@@ -1,4 +1,4 @@
-"""From the settings to a voice and an ear."""
+"""Chooses the synthesizer and the transcriber that the settings name."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,7 +22,7 @@ def check(job: str, reference: str, providers: Mapping[str, Provider]) -> None:
 
 
 def _hosted(job: str, reference: str, providers: Mapping[str, Provider]) -> HostedModel | None:
-    """By default sound stays on this computer, if it has what that takes."""
+    """Return the hosted model for a job, or None for the local one, which "auto" prefers if it is installed."""
     name = reference.partition("/")[0].lower()
     if name == LOCAL and job == "tts" and reference.partition("/")[2]:
         raise UsageError("a voice is named under speech.voices.")
@@ -32,19 +32,21 @@ def _hosted(job: str, reference: str, providers: Mapping[str, Provider]) -> Host
 
 
 class SpeechModels:
-    """A process's. Voice notes have a helper of their own, so that they never wait behind a long recording."""
+    """The speech workers. Voice notes have their own, so that they never wait behind a long recording."""
 
     def __init__(self, cache: Path) -> None:
         self._for_tools, self._for_notes = SpeechWorker(cache), SpeechWorker(cache)
 
-    def voice(
+    def synthesizer(
         self, name: str, providers: Mapping[str, Provider], voices: Mapping[str, str], price: float
     ) -> Synthesizer:
         if hosted := _hosted("tts", name, providers):
             return HostedSynthesizer(self._for_tools, hosted, voices, price)
         return LocalSynthesizer(self._for_tools, voices)
 
-    def ear(self, name: str, providers: Mapping[str, Provider], price: float, for_notes: bool = False) -> Transcriber:
+    def transcriber(
+        self, name: str, providers: Mapping[str, Provider], price: float, for_notes: bool = False
+    ) -> Transcriber:
         if hosted := _hosted("transcribe", name, providers):
             return HostedTranscriber(hosted, price)
         return LocalTranscriber(

@@ -17,7 +17,7 @@ from yabby.models.workers import RefusalError, serve
 VOICES = "rhasspy/piper-voices"
 
 _RATE = 16_000
-# Not playlists and the like, with which a file could have FFmpeg open other files or addresses.
+# Playlists and the like are left out, since with those a file could have FFmpeg open other files or addresses.
 _PLAIN_FORMATS = "wav,w64,aiff,caf,ogg,mp3,flac,aac,amr,mov,matroska,avi,asf,flv,mpegts"
 _CODECS = {".ogg": "libopus", ".opus": "libopus", ".mp3": "mp3", ".m4a": "aac", ".flac": "flac"}
 _QUALITIES = ("medium", "high", "low", "x_low")
@@ -51,7 +51,7 @@ def _get(repo: str, file: str, folder: Path) -> Path:
     return Path(hf_hub_download(repo, file, local_dir=folder))
 
 
-def fetch_a_voice(name: str, language: str, folder: str) -> dict[str, Any]:
+def fetch_voice(name: str, language: str, folder: str) -> dict[str, Any]:
     with _downloading(f"The voice {name or f'for {language}'}", Path(folder)) as scratch:
         every = [each for each in _listing(VOICES) if each.endswith(".onnx")]
         fitting = [x for x in every if (Path(x).stem == name if name else x.startswith(f"{language}/"))]
@@ -65,8 +65,8 @@ def fetch_a_voice(name: str, language: str, folder: str) -> dict[str, Any]:
     return {"path": str(path)}
 
 
-def fetch_an_ear(name: str, folder: str) -> dict[str, Any]:
-    """A repository has either Whisper's own weights, which are converted, or a model that is converted already."""
+def fetch_whisper(name: str, folder: str) -> dict[str, Any]:
+    """Download a Whisper model if need be, and convert it unless it is already in CTranslate2's format."""
     if (model := Path(folder, "model.bin")).exists():
         return {}
     if name.startswith(("/", "~")):
@@ -97,7 +97,7 @@ def _whisper(folder: str) -> Any:
 
 
 def _frames(file: Any) -> Iterator[av.AudioFrame]:
-    """Past any bad packet, such as lies between two files that were joined."""
+    """Yield the audio frames, skipping any bad packet, such as lies between two files that were joined."""
     for packet in file.demux(audio=0):
         with suppress(av.FFmpegError):
             for frame in packet.decode():
@@ -124,9 +124,9 @@ def _samples(source: str, minutes: int) -> Any:
     return np.concatenate([*chunks, np.zeros(_RATE // 2, np.int16)]).astype(np.float32) / 32768
 
 
-def hear(name: str, folder: str, source: str, language: str | None, minutes: int) -> dict[str, Any]:
+def transcribe(name: str, folder: str, source: str, language: str | None, minutes: int) -> dict[str, Any]:
     samples = _samples(source, minutes)
-    fetch_an_ear(name, folder)
+    fetch_whisper(name, folder)
     model = _whisper(folder)
     if language and language not in model.supported_languages:
         raise RefusalError(f"{name} does not know the language {language}.")
@@ -149,12 +149,7 @@ def encode(source: str, target: str) -> dict[str, Any]:
 
 
 def _answer(request: dict[str, Any]) -> dict[str, Any]:
-    jobs: dict[str, Any] = {
-        "fetch a voice": fetch_a_voice,
-        "fetch an ear": fetch_an_ear,
-        "hear": hear,
-        "encode": encode,
-    }
+    jobs: dict[str, Any] = {each.__name__: each for each in (fetch_voice, fetch_whisper, transcribe, encode)}
     return dict(jobs[request.pop("job")](**request))
 
 

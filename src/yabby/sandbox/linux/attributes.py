@@ -11,7 +11,7 @@ from functools import partial
 from yabby.sandbox.linux import lookup
 from yabby.sandbox.linux.intercepted_call import InterceptedCall
 from yabby.sandbox.linux.lookup import path_to
-from yabby.sandbox.linux.syscalls import AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, HAND_OVER, Code, error, syscall
+from yabby.sandbox.linux.syscalls import ASK_BROKER, AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, Code, error, syscall
 
 _LARGEST_VALUE = 65536  # XATTR_SIZE_MAX
 _WITHOUT_A_PATH = (b"pipe:", b"socket:", b"/memfd:")
@@ -47,7 +47,7 @@ def _set_owner(request: InterceptedCall, path: bytes, first: int) -> int:
 
 
 def _set_times(request: InterceptedCall, path: bytes, first: int) -> int:
-    """Each of these calls has a format of its own, so the same call is made."""
+    """Repeat the caller's own call, since each of these calls has its own time format."""
     times = request.data(first, 16 if request.name == "utime" else 32) if request.arguments[first] else None
     return syscall(request.name, *([path] if first == 1 else [AT_FDCWD, path]), times, 0)
 
@@ -86,7 +86,7 @@ _CALLS: dict[str, tuple[Callable[[InterceptedCall], int], Callable[[InterceptedC
 
 
 def rules() -> dict[str, Code]:
-    return dict.fromkeys(_CALLS, HAND_OVER)
+    return dict.fromkeys(_CALLS, ASK_BROKER)
 
 
 def handlers(writable: list[str]) -> dict[str, Callable[[InterceptedCall], int]]:

@@ -1,4 +1,4 @@
-"""The command's parent, which answers the system calls that a seccomp filter alone cannot judge.
+"""The broker: the command's parent process, which answers the system calls that a seccomp filter cannot judge.
 
 It acts for the command, so it has no more rights than the command: no capabilities, the same Landlock rules, and under
 bubblewrap only what it reaches from the command's root. The command cannot inspect it, being in a Landlock domain or a
@@ -17,8 +17,18 @@ from collections.abc import Callable
 from typing import Any
 
 from yabby.sandbox.linux import attributes, landlock, other_processes, protection, socket_redirect, syscalls
-from yabby.sandbox.linux.intercepted_call import LATER, PROCEED, InterceptedCall
-from yabby.sandbox.linux.syscalls import ALLOW, HAND_OVER, NEW_LISTENER, PRETEND, REFUSE, Code, argument, when, when_any
+from yabby.sandbox.linux.intercepted_call import PROCEED, RETRY, InterceptedCall
+from yabby.sandbox.linux.syscalls import (
+    ALLOW,
+    ASK_BROKER,
+    NEW_LISTENER,
+    PRETEND,
+    REFUSE,
+    Code,
+    argument,
+    when,
+    when_any,
+)
 
 Handlers = dict[str, Callable[[InterceptedCall], int]]
 
@@ -27,7 +37,7 @@ _SET_PARENT_DEATH_SIGNAL, _SET_DUMPABLE, _SET_CHILD_SUBREAPER = 1, 4, 36
 
 
 def start(spec: dict[str, Any]) -> None:
-    """Forks, and returns only in the child, which is then confined. The parent serves it and exits with its code."""
+    """Fork, and return only in the child, which is then confined. The parent serves it and exits with its code."""
     ruleset = None
     if spec["landlock"]:
         ruleset = landlock.ruleset(**spec["landlock"], writable=[*spec["lasting"], *spec["temporary"]])
@@ -63,7 +73,7 @@ def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -
         for descriptor in spec["protection"].values():
             os.close(descriptor)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump deletes any file that has its name
-        rules |= protection.rules() | ({} if spec["landlock"] else {"execve": HAND_OVER})
+        rules |= protection.rules() | ({} if spec["landlock"] else {"execve": ASK_BROKER})
     if spec["landlock"]:
         rules |= attributes.rules() | other_processes.rules(spec["landlock"]["version"])
     # The broker could not read an undumpable process, and a second listener could answer in the broker's place.
@@ -80,7 +90,7 @@ def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -
 
 
 def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
-    """Returns the listener."""
+    """Install the filter, and return its listener, or None if this process can have none."""
     only_reviewed = bool(spec["protection"] or spec["landlock"])
     program = syscalls.program(rules, only_reviewed)
     try:
@@ -91,7 +101,7 @@ def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
         if error.errno != errno.EBUSY or spec["proxy"]:
             return syscalls.install(program, NEW_LISTENER)
     # A container's manager holds the one listener that a process can have. What the broker would judge is refused.
-    refusing = {name: [REFUSE[0] if line in HAND_OVER else line for line in code] for name, code in rules.items()}
+    refusing = {name: [REFUSE[0] if line in ASK_BROKER else line for line in code] for name, code in rules.items()}
     syscalls.install(syscalls.program(refusing, only_reviewed))
     return None
 
@@ -99,9 +109,8 @@ def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
 def _handlers(spec: dict[str, Any]) -> Handlers:
     handlers: Handlers = {"socket": lambda request: socket_redirect.answer(request, spec["proxy"])}
     if spec["protection"]:
-        files = protection.Protection(
-            spec["lasting"], spec["temporary"], **spec["protection"], stops=spec["stops"]
-        ).handlers()
+        folders = spec["lasting"], spec["temporary"]
+        files = protection.Protection(*folders, **spec["protection"], stops=spec["stops"]).handlers()
         handlers |= files if spec["landlock"] else _after_bubblewrap(files)
     if spec["landlock"]:
         handlers |= attributes.handlers([*spec["lasting"], *spec["temporary"]]) | other_processes.handlers()
@@ -109,7 +118,7 @@ def _handlers(spec: dict[str, Any]) -> Handlers:
 
 
 def _after_bubblewrap(handlers: Handlers) -> Handlers:
-    """bubblewrap sets itself up under the filter. The first program to start is bubblewrap, the second the command."""
+    """Let calls through while bubblewrap sets itself up. The command is the second program to start."""
     started = 0
 
     def count(request: InterceptedCall) -> int:
@@ -127,8 +136,8 @@ def _serve(child: int, handlers: Handlers, listeners: list[int]) -> int:
     woken, wake = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     os.write(wake, b".")  # the child may have ended already
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a lookup holds one for each name in a path
+    max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))  # a lookup holds one for each name in a path
     poll = select.poll()
     for descriptor in (woken, *listeners):
         poll.register(descriptor, select.POLLIN)
@@ -157,12 +166,12 @@ def _receive(listener: int) -> InterceptedCall | None:
 
 
 def _answer(request: InterceptedCall, handlers: Handlers) -> bool:
-    """False if it has to wait."""
+    """Answer a call. Returns False if the call has to wait."""
     try:
         result, failure = handlers[request.name](request), 0
     except OSError as error:
         result, failure = 0, error.errno or errno.EPERM
     request.release()
-    if result != LATER:
+    if result != RETRY:
         request.respond(result, failure)
-    return result != LATER
+    return result != RETRY

@@ -15,14 +15,14 @@ _NAMES = {number: name for name, number in NUMBERS.items()}
 _PATH_MAX = 4096
 
 PROCEED = -1
-"""An answer: the kernel makes the call. Safe only if nothing in the caller's memory or on disk was relied on."""
-LATER = -2
-"""An answer: the call would block, so it is tried again soon."""
+"""The answer that lets the kernel make the call. Safe only if nothing in the caller's memory or on disk was used."""
+RETRY = -2
+"""The answer for a call that would block, which is then tried again soon."""
 
 
 class InterceptedCall:
     def __init__(self, listener: int) -> None:
-        """Raises `OSError` if the caller has gone."""
+        """Receive the next call. Raises `OSError` if the caller has gone."""
         fcntl.ioctl(listener, _RECEIVE, received := bytearray(80))
         self._listener = listener
         self._id, self.thread, _, number, _, _, *arguments = struct.unpack("=QIIiIQ6Q", received)
@@ -31,11 +31,11 @@ class InterceptedCall:
         self._opened: list[int] = []
 
     def integer(self, index: int) -> int:
-        """An argument of C's type int, of which the kernel ignores the upper half."""
+        """Return an argument of C's type int, of which the kernel ignores the upper half."""
         return (self.arguments[index] + 2**31) % 2**32 - 2**31
 
     def data(self, index: int, size: int) -> bytes:
-        """What an argument points to."""
+        """Return the bytes that an argument points to."""
         if len(found := self._read(index, size)) < size:
             raise error(errno.EFAULT)
         return found
@@ -47,18 +47,18 @@ class InterceptedCall:
         return found
 
     def status(self, field: bytes) -> list[bytes]:
-        """The values in one line of the caller's /proc/PID/status."""
+        """Return the values in one line of the caller's /proc/PID/status."""
         return self._status.partition(b"\n%b:" % field)[2].partition(b"\n")[0].split()
 
     def open(self, name: bytes, folder: int | None, flags: int = 0) -> int:
-        """A descriptor that only names the file, and lasts until `release`."""
+        """Return a descriptor that only names the file, and that lasts until `release`."""
         return self._keep(os.open(name, os.O_PATH | flags, dir_fd=folder))
 
     @cached_property
     def process(self) -> int:
         """The caller's folder in /proc."""
         folder = self.open(b"/proc/%d" % self.thread, None)
-        fcntl.ioctl(self._listener, _IS_VALID, struct.pack("=Q", self._id))  # or the id may be another process's by now
+        fcntl.ioctl(self._listener, _IS_VALID, struct.pack("=Q", self._id))  # the id may be another process's by now
         return folder
 
     def add_descriptor(self, descriptor: int, flags: int) -> int:

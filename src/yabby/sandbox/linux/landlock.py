@@ -1,7 +1,6 @@
 """The sandbox that needs no install: Landlock for files, and a seccomp filter for sockets.
 
-`ruleset` runs in the supervisor's child, so this file uses the standard library alone. The numbers are from the
-kernel's landlock.h.
+The numbers are from the kernel's landlock.h.
 """
 
 import os
@@ -32,7 +31,7 @@ _SET_SIGNAL_OWNER = (0x8901, 0x8902)  # FIOSETOWN and SIOCSPGRP
 
 
 def abi() -> int:
-    """The kernel's Landlock version, or 0 if this sandbox cannot be had."""
+    """Return the kernel's Landlock version, or 0 if this sandbox is not available."""
     if not syscalls.SUPPORTED:
         return 0
     try:
@@ -42,10 +41,10 @@ def abi() -> int:
 
 
 def ruleset(version: int, readable: list[str], hidden: list[str], writable: list[str]) -> int:
-    """A descriptor for `restrict`."""
+    """Build the rules, and return their descriptor for `restrict`."""
     handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if version >= since)
     attributes = struct.pack("=QQQ", handled, 0, _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0)
-    made = call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    ruleset_descriptor = call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
 
     def allow(path: str, rights: int) -> None:
         try:
@@ -53,17 +52,17 @@ def ruleset(version: int, readable: list[str], hidden: list[str], writable: list
         except (FileNotFoundError, PermissionError):
             return
         rights &= handled if stat.S_ISDIR(os.fstat(descriptor).st_mode) else handled & _FILE_RIGHTS
-        call("syscall", _ADD_RULE, made, 1, struct.pack("=Qi", rights, descriptor), 0)
+        call("syscall", _ADD_RULE, ruleset_descriptor, 1, struct.pack("=Qi", rights, descriptor), 0)
         os.close(descriptor)
 
     for root in [*readable, "/proc", "/sys/devices/system/cpu"]:
-        for path in _around(root, hidden):
+        for path in _paths_except(root, hidden):
             allow(path, _EXECUTE | _READ_FILE | _READ_DIR)
     for path in _DEVICES:
         allow(path, _READ_FILE | _WRITE_FILE | _TRUNCATE)
     for path in writable:
         allow(path, ~(_MAKE_CHAR | _MAKE_BLOCK | _IOCTL_DEV))
-    return made
+    return ruleset_descriptor
 
 
 def restrict(rules: int) -> None:
@@ -73,8 +72,8 @@ def restrict(rules: int) -> None:
     os.close(rules)
 
 
-def _around(root: str, hidden: list[str]) -> Iterator[str]:
-    """Landlock can only allow, so a folder that holds something hidden is allowed entry by entry."""
+def _paths_except(root: str, hidden: list[str]) -> Iterator[str]:
+    """Yield the paths to allow. Landlock cannot deny, so a folder with something hidden is allowed entry by entry."""
     if root in hidden:
         return
     if not any(each.startswith(root + "/") for each in hidden):
@@ -82,13 +81,13 @@ def _around(root: str, hidden: list[str]) -> Iterator[str]:
         return
     for entry in os.scandir(root):
         if not entry.is_symlink():
-            yield from _around(entry.path, hidden)
+            yield from _paths_except(entry.path, hidden)
 
 
-def not_covered(version: int, funnelled: bool) -> dict[str, syscalls.Code]:
+def not_covered(version: int, has_proxy: bool) -> dict[str, syscalls.Code]:
     """Refuse what Landlock does not: sockets, the keyring, shared memory, file flags, and more on older kernels."""
     # Before ABI 9, Landlock cannot keep a Unix socket from the desktop's or Docker's.
-    families = [*([syscalls.AF_UNIX] if version >= 9 else []), *([syscalls.AF_INET] if funnelled else [])]
+    families = [*([syscalls.AF_UNIX] if version >= 9 else []), *([syscalls.AF_INET] if has_proxy else [])]
     rules = {"socket": [*argument(0), *syscalls.allow_only(*families)]}
     rules |= dict.fromkeys([*_KEYRING, *_SHARED_WITH_THE_OWNER, *_DETACHED_MOUNTS], REFUSE)
     requests = [*_SET_FILE_FLAGS, *(_SET_SIGNAL_OWNER if version < 6 else ())]

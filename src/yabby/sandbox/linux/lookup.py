@@ -13,7 +13,7 @@ from yabby.sandbox.linux.syscalls import AT_FDCWD, error
 
 Identity = tuple[int, int]
 
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 _PROC_ROOT_INODE = 1
 
 
@@ -22,17 +22,17 @@ def identity(status: os.stat_result) -> Identity:
 
 
 def path_to(descriptor: int) -> bytes:
-    """A path by which the broker reaches just that file, wherever it has been moved."""
+    """Return a path by which the broker reaches exactly that file, wherever it has been moved."""
     return b"/proc/self/fd/%d" % descriptor
 
 
 class ResolvedPath:
     def __init__(self, folder: int | None, name: bytes, file: int | None) -> None:
         self.folder = folder
-        """None for what was reached through a descriptor, such as a pipe or a deleted file."""
+        """The folder's descriptor, or None for a file that was reached through a descriptor, such as a pipe."""
         self.name = name
         self.file = file
-        """None if the folder has no such name."""
+        """The file's descriptor, or None if the folder has no such name."""
 
     def existing(self) -> int:
         if self.file is None:
@@ -41,7 +41,7 @@ class ResolvedPath:
 
 
 def descriptor(request: InterceptedCall, number: int) -> int:
-    """What one of the caller's descriptors refers to."""
+    """Open what one of the caller's descriptors refers to."""
     try:
         return request.open(b"cwd" if number == AT_FDCWD else b"fd/%d" % number, request.process)
     except FileNotFoundError:
@@ -49,7 +49,7 @@ def descriptor(request: InterceptedCall, number: int) -> int:
 
 
 def find(request: InterceptedCall, start: int, path: bytes, follow: bool) -> ResolvedPath:
-    """`start` is the caller's descriptor of a folder, or AT_FDCWD. `follow` is about a link at the path's end."""
+    """Resolve a path from `start`, the caller's folder descriptor or AT_FDCWD. `follow` is for a link at its end."""
     if not path:
         raise error(errno.ENOENT)
     folder = _root(request) if path.startswith(b"/") else descriptor(request, start)
@@ -65,7 +65,7 @@ def find(request: InterceptedCall, start: int, path: bytes, follow: bool) -> Res
                 raise
             return ResolvedPath(folder, name, None)
         if (names or follow) and stat.S_ISLNK((status := os.fstat(file)).st_mode):
-            if (links := links + 1) > _MOST_LINKS:
+            if (links := links + 1) > _MAX_LINKS:
                 raise error(errno.ELOOP)
             target = _target(request, folder, name, file, status)
             if isinstance(target, bytes):
@@ -85,12 +85,13 @@ def _root(request: InterceptedCall) -> int:
 
 
 def _names(path: bytes) -> list[bytes]:
-    """Last first. A final slash asks for a folder, as a final dot does."""
-    return [b"."] * path.endswith(b"/") + [each for each in reversed(path.split(b"/")) if each]
+    """Return a path's names, last first. A final slash asks for a folder, as a final dot does."""
+    names = [each for each in reversed(path.split(b"/")) if each]
+    return [b".", *names] if path.endswith(b"/") else names
 
 
 def _target(request: InterceptedCall, folder: int, name: bytes, link: int, status: os.stat_result) -> bytes | int:
-    """Where a link leads: a path, or a descriptor for those links in /proc that lead straight to an open file."""
+    """Return where a link leads: a path, or a descriptor for a link in /proc that leads straight to an open file."""
     if status.st_dev != os.stat(b"root/proc", dir_fd=request.process).st_dev:
         return os.readlink(b"", dir_fd=link)
     is_our_proc = status.st_dev == os.fstat(request.process).st_dev

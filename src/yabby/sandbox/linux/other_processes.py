@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from yabby.sandbox.linux.intercepted_call import PROCEED, InterceptedCall
-from yabby.sandbox.linux.syscalls import ALLOW, HAND_OVER, MISSING, REFUSE, Code, argument, error, when
+from yabby.sandbox.linux.syscalls import ALLOW, ASK_BROKER, MISSING, REFUSE, Code, argument, error, when
 
 _SIGNALS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
 _SETTINGS = ("prlimit64", "sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr")
@@ -21,7 +21,7 @@ _TARGET_INDEX = dict.fromkeys((*_SIGNALS, *_SETTINGS), 0) | dict.fromkeys(_PRIOR
 
 def rules(landlock_version: int) -> dict[str, Code]:
     def unless_itself(name: str) -> Code:
-        return [*argument(_TARGET_INDEX[name]), *when(0, ALLOW), *HAND_OVER]
+        return [*argument(_TARGET_INDEX[name]), *when(0, ALLOW), *ASK_BROKER]
 
     found = {name: unless_itself(name) for name in _SETTINGS}
     found |= {name: [*argument(0), *when(one, unless_itself(name)), *REFUSE] for name, one in _PRIORITIES.items()}

@@ -14,16 +14,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from yabby.sandbox.linux import lookup
-from yabby.sandbox.linux.intercepted_call import LATER, InterceptedCall
+from yabby.sandbox.linux.intercepted_call import RETRY, InterceptedCall
 from yabby.sandbox.linux.lookup import Identity, ResolvedPath, identity, path_to
 from yabby.sandbox.linux.syscalls import (
     ALLOW,
+    ASK_BROKER,
     AT_EMPTY_PATH,
     AT_FDCWD,
     AT_REMOVEDIR,
     AT_SYMLINK_FOLLOW,
     AT_SYMLINK_NOFOLLOW,
-    HAND_OVER,
     MISSING,
     REFUSE,
     Code,
@@ -48,19 +48,19 @@ def rules() -> dict[str, Code]:
     def opening(flags: int) -> Code:
         harmless = [*argument(flags, new_only), *when(new_only, ALLOW), *argument(flags)]
         harmless += when_any(os.O_PATH | os.O_DIRECTORY, ALLOW)  # O_TMPFILE includes O_DIRECTORY
-        return [*harmless, *when_any(os.O_ACCMODE | os.O_TRUNC, HAND_OVER), *ALLOW]
+        return [*harmless, *when_any(os.O_ACCMODE | os.O_TRUNC, ASK_BROKER), *ALLOW]
 
     # In a user namespace it could mount an overlay, in which the same files have other identities.
-    namespace = [*argument(0), *when_any(_NEW_USER_NAMESPACE, HAND_OVER), *ALLOW]
+    namespace = [*argument(0), *when_any(_NEW_USER_NAMESPACE, ASK_BROKER), *ALLOW]
     changes = ("creat", "truncate", "unlink", "rmdir", "unlinkat", "rename", "renameat", "renameat2", "link", "linkat")
     return {
         "open": opening(1),
         "openat": opening(2),
-        **dict.fromkeys(changes, HAND_OVER),
+        **dict.fromkeys(changes, ASK_BROKER),
         **dict.fromkeys(("clone", "unshare"), namespace),
         # A filter cannot read the flags of these two. They seem not to exist, and programs fall back.
         "clone3": MISSING,
-        "openat2": HAND_OVER,  # bubblewrap itself needs it
+        "openat2": ASK_BROKER,  # bubblewrap itself needs it
         "setns": REFUSE,
         "ioctl": [*argument(1), *(line for each in _DELETE_SUBVOLUME for line in when(each, REFUSE)), *ALLOW],
     }
@@ -70,7 +70,7 @@ class Protection:
     def __init__(
         self, lasting: list[str], temporary: list[str], entries: int, log: int, lock: int, stops: bool
     ) -> None:
-        """`entries`, `log` and `lock` are descriptors from `Launch`. `stops` is `Outfit.stops_at_a_refusal`."""
+        """`entries`, `log` and `lock` are descriptors from `Launch`. `stops` is the option `stops_at_a_refusal`."""
         self._stops, self._has_stopped = stops, False
         self._entries: set[Identity] = set(struct.iter_unpack("QQ", os.pread(entries, os.fstat(entries).st_size, 0)))
         self._taken_out: dict[Identity, Identity] = {}  # what was moved or linked out of a protected folder, and which
@@ -79,7 +79,7 @@ class Protection:
         self._logged: set[bytes] = set()
 
     def handlers(self) -> dict[str, Callable[[InterceptedCall], int]]:
-        """By system call. The numbers are positions of arguments."""
+        """Return the handler for each system call. The numbers are positions of arguments."""
         return {
             "open": lambda call: self._open(call, AT_FDCWD, call.text(0), call.integer(1), call.integer(2)),
             "openat": lambda call: self._open(call, call.integer(0), call.text(1), call.integer(2), call.integer(3)),
@@ -112,7 +112,7 @@ class Protection:
                 self._check_content(found, "replace" if flags & os.O_TRUNC else "modify")
                 opened = _reopen(request, found.existing(), own_flags)
         except FileExistsError:  # made by another process since the lookup
-            return LATER
+            return RETRY
         except OSError as failure:
             is_fifo = found.file is not None and stat.S_ISFIFO(os.fstat(found.file).st_mode)
             if failure.errno != (errno.ENXIO if is_fifo else errno.EAGAIN) or flags & os.O_NONBLOCK:
@@ -163,13 +163,13 @@ class Protection:
             return syscall("linkat", AT_FDCWD, path_to(file), new.folder, new.text, AT_SYMLINK_FOLLOW)
 
     def _prepare_move(self, status: os.stat_result, source: int, target: int) -> None:
-        """What goes to a temporary folder is deleted with it. On EXDEV, programs copy each file and then unlink it."""
+        """Refuse a move to a temporary folder with EXDEV. Programs then copy each file, and its unlink is checked."""
         may_be_lost = self._keep_protected(status, source) or stat.S_ISDIR(status.st_mode)
         if may_be_lost and self._lasts(source) and not self._lasts(target):
             raise error(errno.EXDEV)
 
     def _keep_protected(self, status: os.stat_result, folder: int | None) -> bool:
-        """Whether it is protected. If so, it stays so under any new name."""
+        """Return whether a file is protected, and if so keep it protected under any new name."""
         if entry := self._entry_for(status, folder):
             self._taken_out[identity(status)] = entry
         return bool(entry)
@@ -201,7 +201,7 @@ class Protection:
         return next((self._is_lasting[each] for each in self._upward(folder) if each in self._is_lasting), False)
 
     def _upward(self, folder: int | None) -> list[Identity]:
-        """The folder and those above it. Raises if one that cannot be searched may hide a protected one."""
+        """Return the folder and those above it. Raises if one that cannot be searched may hide a protected one."""
         if folder is None:
             return []
         found, current = [identity(os.fstat(folder))], os.dup(folder)
@@ -221,7 +221,7 @@ class Protection:
 
     @contextmanager
     def _names_locked(self) -> Iterator[None]:
-        """Or a second command could rename a protected file to the name that was just checked."""
+        """Keep a second command from renaming a protected file to the name that was just checked."""
         fcntl.lockf(self._lock, fcntl.LOCK_EX)
         try:
             yield
@@ -230,7 +230,7 @@ class Protection:
 
 
 class _Name:
-    """The last name of a path, in the folder that the rest leads to. With no `start_index`, from the current one."""
+    """A path's last name, in the folder that the rest leads to. With no `start_index`, the path starts at the cwd."""
 
     def __init__(self, request: InterceptedCall, start_index: int | None, path_index: int) -> None:
         start, path = AT_FDCWD if start_index is None else request.integer(start_index), request.text(path_index)
@@ -244,7 +244,7 @@ class _Name:
         self.text = self._bare + path[len(stripped) :]
 
     def status(self) -> os.stat_result | None:
-        """None if there is no such file."""
+        """Return the file's status, or None if there is no such file."""
         try:
             status = os.stat(self._bare, dir_fd=self.folder, follow_symlinks=False)
         except FileNotFoundError:
@@ -269,7 +269,7 @@ def _reopen(request: InterceptedCall, file: int, flags: int) -> int:
 
 
 def _terminal_of(request: InterceptedCall) -> int:
-    """What /dev/tty means to the caller."""
+    """Open what /dev/tty means to the caller."""
     with open(os.open(b"stat", os.O_RDONLY, dir_fd=request.process), "rb") as file:
         device = int(file.read().rpartition(b")")[2].split()[4])
     if os.major(device) != _FIRST_PTY:
@@ -282,15 +282,15 @@ def _terminal_of(request: InterceptedCall) -> int:
 
 
 def _wait(request: InterceptedCall) -> int:
-    """A signal ends the wait, as it would in the kernel."""
+    """Have the call tried again later. A pending signal ends the wait, as it would in the kernel."""
     own, shared, masked = (int(request.status(each)[0], 16) for each in (b"SigPnd", b"ShdPnd", b"SigBlk"))
     if (own | (shared if request.status(b"Threads") == [b"1"] else 0)) & ~masked:
         raise error(_RESTART)
-    return LATER
+    return RETRY
 
 
 def _on_the_host(request: InterceptedCall, folder: int) -> int:
-    """The same folder, as it is mounted outside the sandbox."""
+    """Open the same folder as it is mounted outside the sandbox."""
     with suppress(OSError):
         if os.path.sameopenfile(folder, outside := request.open(os.readlink(path_to(folder)), None)):
             return outside

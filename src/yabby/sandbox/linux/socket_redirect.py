@@ -1,4 +1,4 @@
-"""Leads every connection of a command to the proxy, in either sandbox.
+"""Redirects every connection of a command to the proxy, in either sandbox.
 
 Landlock can limit ports but not addresses, and bubblewrap's network has no way out at all. So the command makes no
 connections: when it asks for a TCP socket, the broker hands it one that is already connected to the proxy, and its
@@ -11,14 +11,14 @@ import socket
 
 from yabby.sandbox.linux import syscalls
 from yabby.sandbox.linux.intercepted_call import InterceptedCall
-from yabby.sandbox.linux.syscalls import ALLOW, HAND_OVER, PRETEND, REFUSE, Code, allow_only, argument, when
+from yabby.sandbox.linux.syscalls import ALLOW, ASK_BROKER, PRETEND, REFUSE, Code, allow_only, argument, when
 
 _DATAGRAM = 2
 _FAST_OPEN = 0x20000000  # makes a send connect by itself
 
 
 def rules() -> dict[str, Code]:
-    tcp = [*argument(1, 0xF), *when(syscalls.SOCK_STREAM, HAND_OVER), *REFUSE]
+    tcp = [*argument(1, 0xF), *when(syscalls.SOCK_STREAM, ASK_BROKER), *REFUSE]
     # bubblewrap needs these two to set up its empty network. Landlock's own filter refuses them where they could harm.
     local = [*when(syscalls.AF_NETLINK, ALLOW), *when(syscalls.AF_UNIX, [*argument(1, 0xF), *allow_only(_DATAGRAM)])]
     return {

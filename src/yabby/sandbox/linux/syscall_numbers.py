@@ -2,7 +2,7 @@
 
 MACHINES = ("x86_64", "aarch64")
 LAST_REVIEWED = 462
-"""Later calls, such as setxattrat, are new ways to do old things, and programs fall back when they are missing."""
+"""The highest call number that is allowed. Later calls are new ways to do old things, and programs fall back."""
 
 # One column for each machine. Arm64 has only the newer form of some calls.
 TABLE: dict[str, tuple[int, int | None]] = {

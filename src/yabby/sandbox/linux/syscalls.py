@@ -1,7 +1,6 @@
 """Calls into the Linux kernel that Python does not wrap, and the pieces that seccomp filters are built from.
 
-The supervisor imports this without site-packages, so it uses the standard library alone. The numbers are from the
-kernel's seccomp.h, filter.h and fcntl.h.
+The numbers are from the kernel's seccomp.h, filter.h and fcntl.h.
 """
 
 import ctypes
@@ -31,9 +30,9 @@ ALLOW: Code = [(0x06, 0, 0, 0x7FFF0000)]
 REFUSE = fail(errno.EACCES)
 MISSING = fail(errno.ENOSYS)
 PRETEND = fail(0)
-"""Do nothing, and report success."""
-HAND_OVER: Code = [(0x06, 0, 0, 0x7FC00000)]
-"""Let whoever holds the filter's listener answer."""
+"""The verdict that does nothing, and reports success."""
+ASK_BROKER: Code = [(0x06, 0, 0, 0x7FC00000)]
+"""The verdict that lets whoever holds the filter's listener answer."""
 
 
 def argument(index: int, mask: int = 0xFFFFFFFF) -> Code:
@@ -41,7 +40,7 @@ def argument(index: int, mask: int = 0xFFFFFFFF) -> Code:
 
 
 def when(value: int, then: Code) -> Code:
-    """`then` must end in a verdict."""
+    """Run `then`, which must end in a verdict, if the loaded value equals `value`."""
     return [(0x15, 0, len(then), value), *then]
 
 
@@ -50,16 +49,11 @@ def when_any(bits: int, then: Code) -> Code:
 
 
 def when_above(index: int, value: int, then: Code) -> Code:
-    """Compares all 64 bits of an argument, of which a filter loads half at a time."""
+    """Run `then` if an argument exceeds `value`. A filter loads its 64 bits half at a time."""
     high, low = divmod(value, 2**32)
     lower_half = [(0x20, 0, 0, 16 + 8 * index), (0x25, 0, len(then), low), *then]
-    return [
-        (0x20, 0, 0, 20 + 8 * index),
-        (0x25, 0, len(then), high),
-        *then,
-        (0x15, 0, len(lower_half), high),
-        *lower_half,
-    ]
+    upper_half = [(0x20, 0, 0, 20 + 8 * index), (0x25, 0, len(then), high), *then]
+    return [*upper_half, *when(high, lower_half)]
 
 
 def allow_only(*values: int) -> Code:
@@ -67,11 +61,11 @@ def allow_only(*values: int) -> Code:
 
 
 STREAM_PAIRS_ONLY = [*argument(1, 0xF), *allow_only(SOCK_STREAM, SOCK_SEQPACKET)]
-"""For socketpair: a datagram pair could send to any address."""
+"""The rule for socketpair, since a datagram pair could send to any address."""
 
 
 def program(rules: dict[str, Code], only_reviewed: bool = False) -> bytes:
-    """A filter for the named calls. With `only_reviewed`, calls that are newer than this code seem not to exist."""
+    """Build a filter for the named calls. With `only_reviewed`, calls newer than this code seem not to exist."""
     code = [(0x20, 0, 0, 4), (0x15, 1, 0, NUMBERS["audit_arch"]), *REFUSE]
     code += [(0x20, 0, 0, 0), (0x35, 0, 1, 0x40000000), *REFUSE]  # no x32 calls
     if only_reviewed:
@@ -83,7 +77,7 @@ def program(rules: dict[str, Code], only_reviewed: bool = False) -> bytes:
 
 
 def lenient_program(name: str, then: Code) -> bytes:
-    """A filter for one call, which leaves 32-bit programs and io_uring alone. So it can be got round."""
+    """Build a filter for one call. It leaves 32-bit programs and io_uring alone, so it can be bypassed."""
     code = [(0x20, 0, 0, 4), (0x15, 1, 0, NUMBERS["audit_arch"]), *ALLOW, (0x20, 0, 0, 0)]
     return _packed([*code, *when(NUMBERS[name], then)])
 
