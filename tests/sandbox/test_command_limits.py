@@ -23,7 +23,7 @@ def sandbox(request, tmp_path, monkeypatch):
 
 
 def limit(sandbox, **limits):
-    sandbox.options["limits"] = ResourceLimits(**limits)
+    sandbox.shell_arguments["limits"] = ResourceLimits(**limits)
 
 
 def holding(megabytes, then="time.sleep(20)"):

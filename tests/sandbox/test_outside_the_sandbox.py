@@ -103,7 +103,7 @@ def test_every_filter_can_be_built_for_every_machine(monkeypatch, machine):
     assert len(set(numbers.values())) == len(numbers)
     monkeypatch.setattr(syscalls, "NUMBERS", numbers)
     brokered = socket_redirect.rules() | protection.rules() | attributes.rules() | other_processes.rules(1)
-    for rules in (brokered, landlock.not_covered(1, funnelled=True)):
+    for rules in (brokered, landlock.not_covered(1, has_proxy=True)):
         assert len(syscalls.program(rules, only_reviewed=True)) // 8 <= 4096  # the kernel's limit
 
 

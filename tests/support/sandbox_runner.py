@@ -35,15 +35,15 @@ class SandboxRunner:
         self.workspace, self.lent, self.outside = (folder / each for each in ("workspace", "lent", "outside"))
         for each in (self.workspace, self.lent, self.outside):
             each.mkdir()
-        self.options, self.options = SandboxOptions(), {"guard": FileGuard()}
+        self.options, self.shell_arguments = SandboxOptions(), {"guard": FileGuard()}
 
     def protect(self, *files):
-        self.options["guard"].protected |= dict.fromkeys(files, "a file")
+        self.shell_arguments["guard"].protected |= dict.fromkeys(files, "a file")
 
     @property
     def shell(self):
         view = Mounts(self.workspace, (), (self.lent,))
-        return Shell(view, {"PATH": "/usr/bin:/bin"}, self.kind, **self.options)
+        return Shell(view, {"PATH": "/usr/bin:/bin"}, self.kind, **self.shell_arguments)
 
     async def start(self, command, **options):
         self.process = await self.shell.start(command, options=self.options, **options)

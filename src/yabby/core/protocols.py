@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
@@ -56,9 +56,8 @@ class Pace:
     tokens_per_second: float
 
 
-@runtime_checkable
-class StreamMonitor(Protocol):
-    """A listener that ends a reply which stalls or passes a limit, if the model reports to it."""
+class StreamMonitor(ModelListener, Protocol):
+    """A listener that also ends a reply which stalls or passes a limit."""
 
     def on_request(self, estimate: Callable[[int], Usage], pace: Pace, /) -> None:
         """Note that the request is being sent. `estimate` gives its usage for a reply of so many tokens."""
@@ -79,7 +78,7 @@ class Model(Protocol):
     def fit(self, request: Request) -> Request:
         """Return the request as this model gets it. Only a model too small for the usual prompt changes it."""
 
-    async def complete(self, request: Request, listener: ModelListener) -> Reply:
+    async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
         """Try once. Raise `ModelError` if that gives no reply."""
 
     async def close(self) -> None: ...

@@ -118,7 +118,7 @@ class DiskUse:
     def _own_share(
         self, tree: ProcessTree, enough: int, measure: Callable[[os.stat_result], int], is_wanted: Callable[[], bool]
     ) -> int | None:
-        """Return how much the command's folders have changed, or None if that is `enough` or takes too long to count."""
+        """Return how much the command's folders have changed, or None if that is `enough` or too slow to count."""
         if measure is _size and tree.bytes_written() > enough:
             return None
         found = sum(measure(each) for each in tree.nameless_files() if each.st_dev == self._device)

@@ -13,7 +13,6 @@ from yabby.core.protocols import ModelError
 from yabby.core.values import Label, Section
 from yabby.models.catalog import ModelCatalog
 from yabby.models.providers import Provider
-from yabby.runtime.observer import TurnObserver
 
 TIMEOUT_SECONDS = 60
 
@@ -21,9 +20,13 @@ _SYSTEM = Section(kind="instructions", name="instructions", text="This is a test
 _REQUEST = Request((_SYSTEM,), (), (UserMessage((Piece("message", "Say OK."),)),), (), Label.OWNER)
 
 
-class _Deaf(TurnObserver):
-    def notice(self, text: str) -> None:
+class _SilentMonitor:
+    """A `StreamMonitor` that shows nothing and sets no limit."""
+
+    def _ignore(self, *_: object) -> None:
         pass
+
+    text = notice = progress = on_request = on_output = allow_silence = on_assumed_price = _ignore
 
 
 async def try_model(home: Home, reference: str, providers: Mapping[str, Provider]) -> None:
@@ -31,7 +34,7 @@ async def try_model(home: Home, reference: str, providers: Mapping[str, Provider
     catalog = ModelCatalog(home.cache / "models")
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            await catalog.open(reference, providers).complete(_REQUEST, _Deaf())
+            await catalog.open(reference, providers).complete(_REQUEST, _SilentMonitor())
     except (ModelError, TimeoutError) as error:
         raise YabbyError(f"{reference} failed: {str(error) or f'no answer came in {TIMEOUT_SECONDS} s'}") from None
     finally:

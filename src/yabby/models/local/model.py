@@ -33,7 +33,7 @@ class LocalModel:
     def fit(self, request: Request) -> Request:
         return short_prompt.shorten(request, self.context_window - self._output_tokens)
 
-    async def complete(self, request: Request, listener: ModelListener) -> Reply:
+    async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
         import httpx2
 
         url = f"{await self._start(listener)}/v1/chat/completions"
@@ -115,14 +115,12 @@ def _refusal(body: str) -> ModelError:
 
 
 class _Stream:
-    def __init__(self, request: Request, listener: ModelListener) -> None:
-        self._request, self._listener = request, listener
+    def __init__(self, request: Request, monitor: StreamMonitor) -> None:
+        self._request, self._monitor = request, monitor
         self._raw = self._shown = ""
         self._finish: str | None = None
         self._usage: Usage | None = None
-        self._monitor = listener if isinstance(listener, StreamMonitor) else None
-        if self._monitor:
-            self._monitor.on_request(self._estimate, hosting.pace(request, on_own_server=True))
+        monitor.on_request(self._estimate, hosting.pace(request, on_own_server=True))
 
     def _estimate(self, written: int) -> Usage:
         return Usage(input_tokens=self._request.size, output_tokens=written, cost=0)
@@ -140,10 +138,9 @@ class _Stream:
         for choice in chunk.get("choices", []):
             self._finish = choice.get("finish_reason") or self._finish
             self._raw += (content := choice["delta"].get("content") or "")
-            if self._monitor:
-                self._monitor.on_output(content + (choice["delta"].get("reasoning_content") or ""))
+            self._monitor.on_output(content + (choice["delta"].get("reasoning_content") or ""))
             if len(words := grammar.words_so_far(self._raw)) > len(self._shown):
-                self._listener.text(words[len(self._shown) :])
+                self._monitor.text(words[len(self._shown) :])
                 self._shown = words
 
     def reply(self) -> Reply:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from yabby.core.gc_pause import paused_gc
 from yabby.core.prompt.request import Request
-from yabby.core.protocols import ModelError, ModelListener, Reply
+from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.values import Fault
 from yabby.models.providers import Provider
 
@@ -29,7 +29,7 @@ class RemoteModel:
     def fit(self, request: Request) -> Request:
         return request
 
-    async def complete(self, request: Request, listener: ModelListener) -> Reply:
+    async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
         provider = self._provider
         if provider.key_names and not provider.api_key:
             raise ModelError(Fault.REJECTED, f"it has no key. Add {provider.key_names[0]}=... to .env in yabby's home.")

@@ -14,7 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
 from yabby.core.prompt.request import AssistantMessage, Request, message_sizes
-from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
+from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.values import Fault, Usage
 from yabby.models import hosting
 from yabby.models.providers import Provider
@@ -46,10 +46,10 @@ class ModelClient:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def complete(self, request: Request, listener: ModelListener) -> Reply:
-        counter = _UsageCounter(request, self._prices, listener if isinstance(listener, StreamMonitor) else None)
+    async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
+        counter = _UsageCounter(request, self._prices, listener)
         try:
-            response = await self._stream(request, listener, counter)
+            response = await self._stream(request, counter)
         except ModelError:
             raise
         except Exception as error:  # a server can send anything, and each SDK has its own ways to choke on it
@@ -62,11 +62,10 @@ class ModelClient:
             raise ModelError(Fault.PASSING, "its reply broke off", usage=counter.so_far(written) if parts else None)
         usage = counter.total(response, written)
         if is_declined:
-            raise ModelError(
-                Fault.DECLINED, f"it declined to answer. {details.get('refusal', '')}".strip(), usage=usage
-            )
+            cause = f"it declined to answer. {details.get('refusal', '')}".strip()
+            raise ModelError(Fault.DECLINED, cause, usage=usage)
         if self._window and response.usage.input_tokens:
-            await self._window.require_whole(request, usage, listener, lambda other: self._count(other, counter))
+            await self._window.require_whole(request, usage, listener, lambda other: self._count(other, listener))
         return Reply(parts, usage, cut=any(each in _CUT for each in reasons))
 
     def _send(
@@ -84,11 +83,10 @@ class ModelClient:
             instrument=False,
         )
 
-    async def _count(self, request: Request, counter: "_UsageCounter") -> int:
+    async def _count(self, request: Request, monitor: StreamMonitor) -> int:
         """Return how many tokens of this request's prompt Ollama reads."""
-        if counter.monitor:
-            pace = hosting.pace(request, self._prices.on_own_server)
-            counter.monitor.allow_silence(pace.reading_seconds + pace.quiet_seconds)
+        pace = hosting.pace(request, self._prices.on_own_server)
+        monitor.allow_silence(pace.reading_seconds + pace.quiet_seconds)
         try:
             async with self._send(request, extra_body={"max_tokens": 1}) as stream:
                 async for _ in stream:
@@ -97,24 +95,23 @@ class ModelClient:
         except Exception as error:
             raise faults.explain(error, self._provider, request) from error
 
-    async def _stream(self, request: Request, listener: ModelListener, counter: "_UsageCounter") -> wire.ModelResponse:
-        if monitor := counter.monitor:
-            monitor.on_request(counter.so_far, hosting.pace(request, self._prices.on_own_server))
+    async def _stream(self, request: Request, counter: "_UsageCounter") -> wire.ModelResponse:
+        monitor = counter.monitor
+        monitor.on_request(counter.so_far, hosting.pace(request, self._prices.on_own_server))
         if self._window:
-            await self._window.require_fit(request, listener)
+            await self._window.require_fit(request, monitor)
         async with self._send(request) as stream:
             counter.stream, has_text = stream, False
             async for event in stream:
                 match event:
                     case wire.PartStartEvent(part=wire.TextPart(content=text)):
-                        listener.text(f"\n\n{text}" if has_text else text)
+                        monitor.text(f"\n\n{text}" if has_text else text)
                         has_text = True
                     case wire.PartDeltaEvent(delta=wire.TextPartDelta(content_delta=text)):
-                        listener.text(text)
-                    case wire.PartStartEvent(part=wire.ToolCallPart()) if monitor:
+                        monitor.text(text)
+                    case wire.PartStartEvent(part=wire.ToolCallPart()):
                         monitor.allow_silence(_SECONDS_FOR_AN_ARGUMENT if self._provider.api == "anthropic" else 0)
-                if monitor:
-                    monitor.on_output(_output_in(event))
+                monitor.on_output(_output_in(event))
             return stream.get()
 
 
@@ -136,7 +133,7 @@ def _output_in(event: wire.ModelResponseStreamEvent) -> str:
 class _UsageCounter:
     """One request's usage. What the server has not reported is estimated, so that the limits on spending still hold."""
 
-    def __init__(self, request: Request, prices: Prices, monitor: StreamMonitor | None) -> None:
+    def __init__(self, request: Request, prices: Prices, monitor: StreamMonitor) -> None:
         self._request, self._prices, self.monitor = request, prices, monitor
         self.stream: StreamedResponse | None = None
 
@@ -158,6 +155,5 @@ class _UsageCounter:
             output_tokens=written,
         )
         cost, assumed = self._prices.cost(usage, response)
-        if self.monitor:
-            self.monitor.on_assumed_price(assumed)
+        self.monitor.on_assumed_price(assumed)
         return usage.model_copy(update={"cost": cost})
