@@ -13,6 +13,8 @@ from support.polling import until
 from support.skips import require_sandbox
 from yabby.config import loader, routing
 from yabby.config.home import Home
+from yabby.features.feature import Feature
+from yabby.testing import says
 
 DOCS = ROOT / "docs"
 
@@ -110,3 +112,39 @@ async def test_the_own_tool_example_runs(home, sites):
     home.put("tools/wait_ready.sh", example("guides/own-tools.md", "bash"))
     await home.say(f"Watch {site.url}/job")
     assert await home.use("wait_ready", url=f"{site.url}/job") == "It is ready."
+
+
+def example_under(heading):
+    """Run the Python example under a heading of extending.md, and return the names that it defines."""
+    text = (DOCS / "contributing/extending.md").read_text("utf-8").partition(f"## {heading}\n")[2]
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", text, re.S)[1], names)
+    return names
+
+
+async def test_the_example_of_a_built_in_tool_gets_its_service(home):
+    home.features = [example_under("A tool")["FEATURE"]]
+    assert await home.use("count_sessions") == "1"
+
+
+async def test_the_example_of_a_job_kind_runs_and_reports(gateway_home):
+    gateway_home.features = [Feature(services=[example_under("A kind of job")["ReviewJob"]])]
+    gateway_home.configure(agent='heartbeat = "off"\nreflection = "off"')
+    gateway_home.model.script(says("A quiet week."))
+    await gateway_home.start()
+    assert await gateway_home.run_for(6 * 24 * 3600) == ["A quiet week."]
+    assert [each.status for each in gateway_home.runs("review:main")] == ["ok"]
+
+
+def test_the_files_and_names_that_the_docs_mention_exist():
+    source = ROOT / "src/yabby"
+    pages = "\n".join(each.read_text("utf-8") for each in DOCS.rglob("*.md"))
+    inside = "\n".join(each.read_text("utf-8") for each in (DOCS / "contributing").glob("*.md"))
+    paths = {
+        *re.findall(r"`(\w+/[\w/]*(?:\.py|\.toml|\.json|/))`", inside),
+        *re.findall(r"\btests/[\w/]+(?:\.\w+)?", pages),
+    }
+    assert [each for each in paths if not ((source / each).exists() or (ROOT / each).exists() or "NAME" in each)] == []
+    code = "\n".join(each.read_text("utf-8") for each in source.rglob("*.py"))
+    names = {part for each in re.findall(r"`([A-Z][a-z]\w+(?:\.\w+)?)`", inside) for part in each.split(".")}
+    assert [each for each in names if not re.search(rf"(?:class|def) {each}\b", code)] == []
