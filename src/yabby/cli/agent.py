@@ -14,9 +14,9 @@ from yabby.config.home import MAIN, Home
 from yabby.core.errors import YabbyError
 from yabby.sessions.input_validation import (
     MAX_MESSAGE_CHARACTERS,
+    absolute_folder,
+    absolute_model,
     check_length,
-    folder_from_anywhere,
-    model_from_anywhere,
 )
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.screens import open_screen
@@ -38,7 +38,7 @@ def one_turn(
         is_sendable = "".join([session, agent, model or "", *folders]).isprintable()  # if not, the runtime says why
         if is_sendable and (gateway := Endpoint.find(home)):
             check_length(text)
-            say = {"text": text, "model": model_from_anywhere(model), "folders": [*map(folder_from_anywhere, folders)]}
+            say = {"text": text, "model": absolute_model(model), "folders": [*map(absolute_folder, folders)]}
             with suppress(OlderGatewayError):
                 return show_result(_relay(gateway, {"agent": agent, "session": session, "errand": say}), as_json)
         from yabby.ui.terminal.turns import say_once

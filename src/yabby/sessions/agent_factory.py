@@ -63,7 +63,7 @@ class AgentFactory:
 
     def chosen_model(self) -> str | None:
         """Return the model that the owner has chosen for this conversation, if its provider is still in the settings."""
-        with suppress(UsageError):  # or not even /model and /new could get the session going again
+        with suppress(UsageError):  # a bad choice must not block /model and /new, which can mend it
             return self._journal.state.chosen_model and self._models.resolve(self._journal.state.chosen_model)
         return None
 
@@ -115,8 +115,8 @@ class AgentFactory:
             Approved: tracker.approved,
             TurnModels: models,
         }
-        owners_own = (Memory, Extensions, SkillAccess) if self._journal.public else ()  # a group or a guest gets none
-        return self._services.open_scope(values | dict.fromkeys(owners_own))
+        owner_only = (Memory, Extensions, SkillAccess) if self._journal.public else ()  # a group or a guest gets none
+        return self._services.open_scope(values | dict.fromkeys(owner_only))
 
     def _allowed_tools(self, table: AgentTable, task: Task | None) -> Iterator[type[Tool]]:
         for tool in self._tools.tools:

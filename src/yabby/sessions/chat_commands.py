@@ -62,7 +62,7 @@ class ChatCommands(dict[str, ChatCommand]):
     """The commands of all features, by name."""
 
     def parse(self, text: str) -> TypedCommand | None:
-        """A message that starts with a path, as in "/tmp is full", is no command."""
+        """Return the command in a message, if any. A message that starts with a path, as "/tmp is full", is none."""
         if is_bare_stop(text):
             return TypedCommand("stop", "", self["stop"])
         if not (found := _COMMAND.fullmatch(text.strip())):

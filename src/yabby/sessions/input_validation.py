@@ -1,4 +1,4 @@
-"""What is checked and spelled out before the owner's message is handed on. It loads nothing of the runtime."""
+"""Checks the owner's message and options before they reach a session. It imports little, so commands start fast."""
 
 import os
 
@@ -14,10 +14,10 @@ def check_length(text: str) -> None:
         raise UsageError(f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters. Put longer text in a file.")
 
 
-def model_from_anywhere(model: str | None) -> str | None:
-    """The gateway has another working directory."""
+def absolute_model(model: str | None) -> str | None:
+    """Make the path in a model reference absolute, because the gateway has another working directory."""
     return os.path.abspath(model) if model and model.lower().endswith(".gguf") and os.path.isfile(model) else model
 
 
-def folder_from_anywhere(folder: str) -> str:
+def absolute_folder(folder: str) -> str:
     return os.path.abspath(os.path.expanduser(folder))

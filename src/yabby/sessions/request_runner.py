@@ -80,7 +80,7 @@ class RequestRunner:
         if typed.is_stop and source.newest_row is None:
             source = replace(source, newest_row=min(source.rows, default=self._store.inbox.newest()))
         if self._stop.interrupt(ends_processes=True) or self._lock.leader:
-            self._lock.followers.append(collector)  # to be told what had been done
+            self._lock.followers.append(collector)  # so that this caller sees the interrupted turn end
             if source.chat and source.chat != self._journal.state.turn.chat:
                 self._journal.append(self._clock.now(), ChatJoined(chat=source.chat))
         elif typed.is_stop and not self._process.is_gateway:

@@ -1,4 +1,4 @@
-"""What a turn came to, for the one who asked for it."""
+"""`TurnResult`, the reply and notices that a caller gets from a turn, and the observer that collects it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class TurnResult:
 
 
 class ObserverGroup(TurnObserver):
-    """`followers` may change while it is in use."""
+    """Passes everything on to several observers. `followers` may change while the group is in use."""
 
     def __init__(self, own: Sequence[TurnObserver], followers: Sequence[TurnObserver]) -> None:
         self._own, self._followers = own, followers

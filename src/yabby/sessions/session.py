@@ -14,7 +14,7 @@ from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.runtime.observer import TurnObserver
 from yabby.sessions.hooks import SessionHooks
-from yabby.sessions.input_validation import check_length, model_from_anywhere
+from yabby.sessions.input_validation import absolute_model, check_length
 from yabby.sessions.request_runner import RequestRunner
 from yabby.sessions.requests import Say, SessionRequest
 from yabby.sessions.results import ResultCollector, TurnResult
@@ -92,9 +92,7 @@ class Session:
         check_length(text)
         lent = self._workspaces.lendable(folders)
         return (
-            await self.run(
-                Say(text, lends_again, model=model_from_anywhere(model), folders=lent, stays=stays), observer
-            )
+            await self.run(Say(text, lends_again, model=absolute_model(model), folders=lent, stays=stays), observer)
         )[0]
 
     async def stop(self, source: InputSource | None = None) -> TurnResult:

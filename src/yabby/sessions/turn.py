@@ -125,7 +125,7 @@ class Turn:
         return any([*(hook.after_stop() for hook in self._hooks), events, also])
 
     async def _end_other_work(self, cause: StopCause) -> list[Notice]:
-        """Processes are ended first, since a full disk could keep the rest from being done."""
+        """End every feature's work. Processes go first, since a full disk could keep the rest from being done."""
         processes = await asyncio.gather(*(hook.end_processes() for hook in self._hooks))
         others = [await hook.stop(self.loop, cause) for hook in self._hooks]
         return list(filter(None, [*others, *processes]))

@@ -34,7 +34,7 @@ class Agents:
         return self._limits.setdefault((purpose, agent, most), asyncio.Semaphore(most))
 
     def _give_first_grants(self, agent: str) -> None:
-        """Do this only once, so that a grant which the owner revokes stays revoked."""
+        """Give a new agent its default grants. This happens once, so that a revoked grant stays revoked."""
         if not self._store.was_done(done := f"gave {agent} its first grants"):
             with self._store.transaction():
                 for site in REFERENCE_SITES:

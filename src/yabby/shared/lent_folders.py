@@ -34,7 +34,7 @@ class LentFolders(DueWork):
     _last_expiry: datetime | None = None
 
     def extend(self, folders: Iterable[str]) -> None:
-        """For a chat that will lend them again with its next message."""
+        """Keep the folders' undo copies, for a chat that will lend them again with its next message."""
         self._until |= dict.fromkeys(folders, self._clock.now() + KEPT_FOR_A_CHAT)
 
     def end(self, folders: Iterable[str]) -> None:

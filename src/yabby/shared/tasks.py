@@ -1,4 +1,4 @@
-"""Background work with an owner. Unlike in a task group, a bug in one task does not end the others."""
+"""A set of background tasks. Unlike in `asyncio.TaskGroup`, a bug in one task does not end the others."""
 
 import asyncio
 import logging
@@ -45,5 +45,5 @@ async def wait_for(event: asyncio.Event, seconds: float | None) -> bool:
 
 
 def pause_after(failures: int) -> float:
-    """Seconds to wait. It grows slowly, since most faults pass within seconds and somebody is waiting."""
+    """Return the seconds to wait before a retry. They grow slowly, since most faults pass within seconds."""
     return min(30.0, 0.25 * 1.3 ** min(failures, 50))

@@ -37,7 +37,7 @@ class Workspaces(ConfigCheck):
         return ChangeTracker(history, self._executor, self.open(agent, lent), self._clock, agent, session)
 
     def open(self, agent: str, lent: Iterable[Path] = ()) -> Workspace:
-        """A new workspace gets its templates once, so that a file which the owner deletes stays deleted."""
+        """Open the agent's workspace. Templates are written only once, so that a deleted file stays deleted."""
         config, root = self._config.current, self._home.root
         path = config.workspaces.get(agent) or self._home.workspace(agent)
         workspace, seeded = Workspace(path, lent, root), f"seeded {os.path.relpath(path, root)}"

@@ -1,4 +1,4 @@
-"""What the home's files can tell `yabby status`. The gateway adds what only it knows."""
+"""Collects the facts for `yabby status` from the home's files. A running gateway adds what only it knows."""
 
 from dataclasses import dataclass
 

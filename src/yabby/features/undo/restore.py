@@ -29,7 +29,7 @@ class RestoreResult:
         lines = [
             Notice(
                 "Left {names} alone: {why}.",
-                names=abbreviated_list((x for x in self.left if self.left[x] == reason)),
+                names=abbreviated_list(x for x in self.left if self.left[x] == reason),
                 why=reason,
             )
             for reason in reasons

@@ -1,7 +1,7 @@
 """Carries out `yabby context`, which prints the size of each part of the model's next request."""
 
 from yabby.sessions.agent_factory import AgentFactory, TurnOptions
-from yabby.sessions.input_validation import model_from_anywhere
+from yabby.sessions.input_validation import absolute_model
 from yabby.sessions.registry import Sessions
 from yabby.sessions.requests import Preview
 from yabby.ui.terminal.display import Display
@@ -14,7 +14,7 @@ async def show_context(
     session = sessions.get(key, agent_id)
     agent = session.services[AgentFactory].build(TurnOptions(model))
     with Display() as display:
-        _, (request, notices) = await session.run(Preview(model=model_from_anywhere(model)), display)
+        _, (request, notices) = await session.run(Preview(model=absolute_model(model)), display)
     for notice in notices:
         warn(notice)
     sizes, window = request.sizes(), agent.model.context_window

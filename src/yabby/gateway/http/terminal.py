@@ -61,8 +61,13 @@ class TerminalRoutes:
 
     def routes(self) -> list[Route]:
         handlers = {
-            **{"errands/{name}": self._any_request, "say": self._say, "status": self._status, "stop": self._stop},
-            **{"resume": self._resume, "nudge": self._retry, "login": self._login},
+            "errands/{name}": self._any_request,
+            "say": self._say,
+            "status": self._status,
+            "stop": self._stop,
+            "resume": self._resume,
+            "nudge": self._retry,
+            "login": self._login,
         }
         return [Route(f"/api/{path}", handler, methods=["POST"]) for path, handler in handlers.items()]
 
