@@ -83,9 +83,8 @@ async def search(home: Path) -> None:
     print(f"The index takes {app.services[MemoryService].path('main').stat().st_size / 1e6:.0f} MB")
     await app.close()
     app = App({"YABBY_HOME": str(home)})
-    print(
-        f"First search after a start: {await milliseconds(app.services[MemoryService].search('main', 'a line', 10, None)):.0f} ms"
-    )
+    first = await milliseconds(app.services[MemoryService].search("main", "a line", 10, None))
+    print(f"First search after a start: {first:.0f} ms")
     await app.close()
 
 

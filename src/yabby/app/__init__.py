@@ -70,7 +70,7 @@ class App:
         features: Iterable[Feature] = (),
         is_gateway: bool = False,
     ) -> None:
-        """`models` stand in for the references that they are keyed by. `tools` and `features` are added to yabby's own."""
+        """`models` replace the models that their keys name. `tools` and `features` are added to yabby's own."""
         self.home, self.clock = Home.of(environment), clock or SystemClock()
         try:
             self.home.create()

@@ -50,7 +50,7 @@ class Services:
         self._values[kind] = value
 
     def find(self, kind: type[T]) -> T | None:
-        return self[kind] if kind in self else None
+        return self[kind] if kind in self else None  # noqa: SIM401 (this is no dict)
 
     def all(self, kind: type[T]) -> list[T]:
         scope = self._scope_of(kind) or self

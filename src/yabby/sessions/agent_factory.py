@@ -62,7 +62,7 @@ class AgentFactory:
     _budget: DailyBudget
 
     def chosen_model(self) -> str | None:
-        """Return the model that the owner has chosen for this conversation, if its provider is still in the settings."""
+        """Return the owner's choice of model for this conversation, if its provider is still in the settings."""
         with suppress(UsageError):  # a bad choice must not block /model and /new, which can mend it
             return self._journal.state.chosen_model and self._models.resolve(self._journal.state.chosen_model)
         return None

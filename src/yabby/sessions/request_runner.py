@@ -74,7 +74,7 @@ class RequestRunner:
             pass
 
     def _interrupt(self, typed: TypedCommand, collector: ResultCollector, source: InputSource) -> InputSource:
-        """Do what /stop and /new do before they have the locks. Returns `source` with the messages that a stop covers."""
+        """Do what /stop and /new do before they have the locks. Returns `source` with the messages stopped."""
         if typed.command.before_lock:
             self._services.call(typed.command.before_lock, typed.argument)
         if typed.is_stop and source.newest_row is None:

@@ -14,7 +14,7 @@ class SessionStop:
     def __init__(self, home: Home, journal: Journal, lock: TurnLock, hooks: Iterable[SessionHooks]) -> None:
         self._journal, self._lock, self._hooks = journal, lock, hooks
         self.count = 0
-        """How often the session has been interrupted. A request that waits for its turn is dropped when this changes."""
+        """The number of interruptions. A request that waits for its turn is dropped when this changes."""
         self.notices: list[Notice] = []
         """What the latest stop has told the owner."""
         self._is_pending = False

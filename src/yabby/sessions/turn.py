@@ -54,7 +54,7 @@ class Turn:
         self._model = self.options.model and self.agent.models[0]
 
     def tell(self, notice: Notice, hold: str | None = None) -> None:
-        """Give the caller a notice that is not kept in the journal. `hold` is the id of a held change that it asks about."""
+        """Give the caller a notice that is not journalled. `hold` is the id of a held change that it asks about."""
         notice = self.agent.secrets.mask(notice)
         if self.source.chat:
             self._notifier.send(

@@ -43,8 +43,9 @@ class DailyBudget:
         """Whether the cap is reached. If so the owner is told, once for each day and limit."""
         if (limit := self.reached(agent)) and not self._store.outbox.has(key := f"cap {self._config.today()} {limit}"):
             notice = Notice(
-                "Unattended work has reached today's cap of {limit}. Jobs, heartbeats and waits that need the model are "
-                "paused until midnight, or until you raise it. You can still chat. `yabby usage` shows where it went.",
+                "Unattended work has reached today's cap of {limit}. Jobs, heartbeats and waits that need the model "
+                "are paused until midnight, or until you raise it. You can still chat. "
+                "`yabby usage` shows where it went.",
                 limit=limit,
             )
             self._notifier.send(notice, agent, key=key)

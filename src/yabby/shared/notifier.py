@@ -40,7 +40,7 @@ class Notifier:
         self._store.outbox.add(card.agent, to, OutboxMessage.card(card), f"card-{card.id}")
 
     def alert(self, notice: Notice) -> None:
-        """Tell the owner of a fault that may keep the outbox from working, such as a full disk. Held-up work is retried."""
+        """Tell the owner of a fault that may break the outbox, such as a full disk. Held-up work is retried."""
         self._process.gateway.retry_soon()
         self._process.gateway.alert(notice)
 

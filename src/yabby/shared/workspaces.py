@@ -51,7 +51,7 @@ class Workspaces(ConfigCheck):
         return workspace
 
     def lent_to(self, agent: str, more: Sequence[str] = ()) -> list[Path]:
-        """Return the real paths of the folders in the agent's settings and of `more`, but for those that cannot be lent.
+        """Return the real paths of the agent's configured folders and of `more`, except any that cannot be lent.
 
         A name inside a folder that the agent can write is left out, because a command could make it a link to anywhere.
         """
@@ -63,7 +63,7 @@ class Workspaces(ConfigCheck):
         return [each for each in folders if not self._lending_problem(each)]
 
     def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
-        """Return the real paths of folders that the owner has typed. Raises `UsageError` for one that cannot be lent."""
+        """Return the real paths of folders that the owner has typed. Raises `UsageError` if one cannot be lent."""
         paths = [self._home.real_path(os.path.abspath(os.path.expanduser(each))) for each in folders]
         if problem := next(filter(None, map(self._lending_problem, paths)), None):
             raise UsageError(problem)

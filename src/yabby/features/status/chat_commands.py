@@ -39,9 +39,8 @@ async def _status(
     ]
     for wait in (each.event for each in session.state.waits.values()):
         if wait.until:
-            lines.append(
-                f"Wakes at {format_moment(wait.until, clock.now(), config.timezone)}: {one_line(wait.what, 100) or wait.reason}"
-            )
+            when = format_moment(wait.until, clock.now(), config.timezone)
+            lines.append(f"Wakes at {when}: {one_line(wait.what, 100) or wait.reason}")
     turn.tell(Notice.lines(lines))
 
 

@@ -1,6 +1,7 @@
 """`SubagentSupervisor`: runs one session's sub-agents, and collects their results.
 
-The parent's journal says which sub-agents there are, and each one's own journal says how far it is. So a restart loses none.
+The parent's journal says which sub-agents there are, and each one's own journal says how far it is, so a restart
+loses none.
 """
 
 import asyncio

@@ -43,7 +43,7 @@ class Listening(SessionHooks):
                     await self.listen(collector, until_it_leaves=False)
 
     async def listen(self, collector: ResultCollector, until_it_leaves: bool) -> None:
-        """Return when the caller leaves or, without `until_it_leaves`, when the sub-agents and the turn that they wake are done."""
+        """Return when the caller leaves or, without `until_it_leaves`, when the sub-agents' work is done."""
         session, progress, stops = self._session, (0, 0), self._session.stops.count
         session.listeners.append(collector)
         try:
