@@ -11,6 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from yabby.core.notices import Translatable
 from yabby.core.text import fix_surrogates
 
+FILES, WEB, COMMANDS = "files", "web", "commands"
+"""The subjects of an action or a rule that are not accounts."""
+
 
 def _clean(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str):
@@ -285,7 +288,3 @@ class Fault(StrEnum):
     """The provider will not answer this content, now or in any later request that holds it."""
     INTERRUPTED = "interrupted"
     """The owner stopped it, or yabby shut down. It is recorded for what it used, and is not held against the model."""
-
-
-FILES, WEB, COMMANDS = "files", "web", "commands"
-"""The subjects of an action or a rule that are not accounts."""

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from yabby.core.values import COMMANDS, FILES, WEB
 
-# The same words sort a rule's verbs and a tool's.
+# The words for each kind of action, which classify both a rule's verbs and a tool's.
 ACTION_VERBS = {
     "delete": r"delet\w*|remov\w*|eras\w*|trash\w*|wip(?:e|ing)|purg\w*|destroy\w*|rm|[删刪]除?|清[空除]|移除",
     "send": r"send\w*|post(?:ing)?|publish\w*|upload\w*|shar(?:e|ing)|forward\w*|reply(?:ing)?|"

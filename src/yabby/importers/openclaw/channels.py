@@ -58,7 +58,7 @@ class ChannelImporter:
         self._credentials, self._draft, self._report = credentials, draft, source.report
 
     def run(self, known_groups: dict[str, list[str]]) -> None:
-        """Import every account. `groups_met` has the groups that have a conversation, by app and account."""
+        """Import every account. `known_groups` has the groups that have a conversation, by app and account."""
         accounts = list(self._accounts())
         allowed: dict[str, set[str]] = {}
         for each in accounts:
