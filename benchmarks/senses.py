@@ -20,7 +20,7 @@ from support.agent_browser import AgentBrowser
 from support.homes import Home, shared_cache
 from support.sites import Site
 from yabby.core.tool import Meter
-from yabby.features.media import models
+from yabby.features.media.models import MediaModels
 
 FREE = Meter(lambda: None, lambda *_: None)
 SENTENCES = [
@@ -64,7 +64,8 @@ async def speech(home: Home) -> None:
     first, later = sum("written." in each for each in results), sum("more takes" in each for each in results)
     print(f"Verified at the first take: {first} of {len(SENTENCES)}; at a later one: {later}")
     print(*(each for each in results if "NOT verified" in each), sep="\n")
-    voice, ear, caught, times = models.voice(home.app), models.ear(home.app), 0, []
+    models = home.app.services[MediaModels]
+    voice, ear, caught, times = models.synthesizer(), models.transcriber(), 0, []
     for each in SENTENCES:
         words = each.split()
         sound = await voice.speak(" ".join(words[:3] + words[6:]), "en", None, 0, FREE)

@@ -1,4 +1,4 @@
-"""What the built-in adapters share in reading an app's messages and in reporting its failures."""
+"""Helpers that the built-in adapters share, for reading an app's messages and reporting its failures."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -52,9 +52,8 @@ class ChannelSpec:
 
 def phone_number(text: str) -> str:
     """Return a phone number in the form of WhatsApp's ids. Any other text is returned unchanged."""
-    typed = re.fullmatch(
-        r"([\d\s+().-]+)(?:@s\.whatsapp\.net|@c\.us)?", normalize("NFKC", text).strip(_DIRECTION_MARKS)
-    )
+    bare = normalize("NFKC", text).strip(_DIRECTION_MARKS)
+    typed = re.fullmatch(r"([\d\s+().-]+)(?:@s\.whatsapp\.net|@c\.us)?", bare)
     digits = re.sub(r"\D", "", typed[1].replace("(0)", "")).removeprefix("00") if typed else ""
     return digits if 0 < len(digits) <= 15 else text
 

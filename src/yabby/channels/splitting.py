@@ -46,9 +46,5 @@ def _best_break(text: str, limit: int) -> int:
 def _is_inside_a_character(text: str, at: int) -> bool:
     """Whether a cut here would part an accent, a skin tone or half a flag from the character before it."""
     halves = _FLAG_HALVES.search(text, max(0, at - 64), at)
-    return bool(
-        unicodedata.combining(text[at])
-        or _MODIFIER.match(text[at])
-        or text[at - 1] == "\u200d"
-        or (halves and len(halves[0]) % 2)
-    )
+    is_joined = unicodedata.combining(text[at]) or _MODIFIER.match(text[at]) or text[at - 1] == "\u200d"
+    return bool(is_joined or (halves and len(halves[0]) % 2))

@@ -63,9 +63,8 @@ class CommandProxy(LoopbackServer):
             if substitution and (
                 method == "CONNECT" or self._addresses.is_listed(host, port)
             ):  # a key is not sent in the clear
-                await self._relay_with_keys(
-                    (reader, writer), (site_reader, site_writer), method, (host, port), opening, substitution
-                )
+                streams = (reader, writer), (site_reader, site_writer)
+                await self._relay_with_keys(*streams, method, (host, port), opening, substitution)
             else:
                 (writer if method == "CONNECT" else site_writer).write(opening)
                 await asyncio.gather(pipe(reader, site_writer), pipe(site_reader, writer))
@@ -83,7 +82,7 @@ class CommandProxy(LoopbackServer):
     async def _relay_with_keys(
         self,
         client: "Stream",
-        site_end: "Stream",
+        upstream: "Stream",
         method: str,
         to: tuple[str, int],
         opening: bytes,
@@ -93,15 +92,14 @@ class CommandProxy(LoopbackServer):
 
         if method == "CONNECT":
             try:
-                await site_end[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
+                await upstream[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
             except ssl.SSLError as error:
                 raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
             context = secret_injection.server_context_for(to[0])
             client[1].write(opening)
             await client[1].start_tls(context)
-        await secret_injection.relay(
-            client, site_end, _site(*to), substitution, b"" if method == "CONNECT" else opening
-        )
+        received = b"" if method == "CONNECT" else opening
+        await secret_injection.relay(client, upstream, _site(*to), substitution, received)
 
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         site, is_plain = _site(host, port), port in (80, 443)
@@ -133,7 +131,7 @@ def _parse(head: bytes) -> tuple[str, str, int, bytes]:
     parts = urlsplit(url)
     if method == "CONNECT":
         return method, parts.hostname or "", parts.port or 443, b"HTTP/1.1 200 Connection established\r\n\r\n"
-    # One request to a connection, since the next one could be meant for another site.
+    # Each connection carries one request, since the next one could be meant for another site.
     kept = [each for each in headers if not each.lower().startswith(("proxy-", "connection:", "host:"))]
     lines = [f"{method} /{url.split('/', 3)[3]} {version}", f"Host: {site_of(url)}", *kept, "Connection: close", "", ""]
     return method, parts.hostname or "", parts.port or 80, "\r\n".join(lines).encode("latin-1")

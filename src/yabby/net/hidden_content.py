@@ -37,9 +37,7 @@ class _TextStyle:
     @property
     def shows(self) -> bool:
         colour, background = self.colour, self.background
-        blends = (
-            colour and background and all(abs(a - b) < 0.04 for a, b in zip(colour[:3], background[:3], strict=True))
-        )
+        blends = colour and background and all(abs(colour[at] - background[at]) < 0.04 for at in range(3))
         return self.visible and self.legible and not blends and not (colour and colour.alpha < 0.05)
 
 
@@ -55,9 +53,9 @@ def drop_hidden(page: LexborHTMLParser) -> None:
     deep: list[LexborNode] = []
     pending = [(page.body, root, 0)]
     while pending:
-        node, text_style, depth = pending.pop()
+        node, text, depth = pending.pop()
         if not node.is_element_node:
-            if not (node.is_text_node and text_style.shows):
+            if not (node.is_text_node and text.shows):
                 hidden.append(node)
             continue
         attributes = node.attributes
@@ -68,8 +66,8 @@ def drop_hidden(page: LexborHTMLParser) -> None:
             continue
         if depth == MAX_DEPTH:
             deep.append(node)
-        text_style = _inherit(text_style, style) if depth else replace(_inherit(text_style, style), visible=True)
-        pending += [(child, text_style, depth + 1) for child in node.iter(include_text=True)]
+        text = _inherit(text, style) if depth else replace(_inherit(text, style), visible=True)
+        pending += [(child, text, depth + 1) for child in node.iter(include_text=True)]
     for node in hidden:
         node.decompose()
     for node in deep:
@@ -97,22 +95,20 @@ def _styled_away(style: Style) -> bool:
     )
 
 
-def _inherit(text_style: _TextStyle, style: Style) -> _TextStyle:
+def _inherit(text: _TextStyle, style: Style) -> _TextStyle:
     if "visibility" in style:
-        text_style = replace(text_style, visible=style["visibility"] not in ("hidden", "collapse"))
+        text = replace(text, visible=style["visibility"] not in ("hidden", "collapse"))
     if size := style.get("font-size") or style.get("font", "").partition("/")[0].partition(" ")[0]:
         relative = size.endswith("%") or (size.endswith("em") and not size.endswith("rem"))
         pixels = _pixels(size)
-        text_style = replace(
-            text_style, legible=(pixels is None or pixels > 2) and (text_style.legible or not relative)
-        )
+        text = replace(text, legible=(pixels is None or pixels > 2) and (text.legible or not relative))
     if style.get("color"):
-        text_style = replace(text_style, colour=_colour(style["color"]))
+        text = replace(text, colour=_colour(style["color"]))
     for name in ("background", "background-color", "background-image"):
         background = _colour(style.get(name, ""))
         if style.get(name, "") not in ("", "none") and not (background and background.alpha == 0):
-            text_style = replace(text_style, background=background if background and background.alpha == 1 else None)
-    return text_style
+            text = replace(text, background=background if background and background.alpha == 1 else None)
+    return text
 
 
 def _pixels(value: str) -> float | None:

@@ -106,7 +106,7 @@ class KeySubstitution:
 
 
 async def relay(
-    client: Stream, site_end: Stream, site: str, substitution: KeySubstitution, received: bytes = b""
+    client: Stream, upstream: Stream, site: str, substitution: KeySubstitution, received: bytes = b""
 ) -> None:
     """Pass on one request and its reply. `received` is the part of the request that has already been read."""
     command, server = h11.Connection(h11.SERVER), h11.Connection(h11.CLIENT)
@@ -116,8 +116,8 @@ async def relay(
         if isinstance(request := await _next(command, client[0]), h11.Request):
             if command.they_are_waiting_for_100_continue:
                 await _send(command, client[1], h11.InformationalResponse(status_code=100, headers=[]))
-            await _pass_request(request, (command, client[0]), (server, site_end[1]), site, substitution)
-            await _pass_reply((server, site_end[0]), (command, client[1]), substitution, request.method == b"HEAD")
+            await _pass_request(request, (command, client[0]), (server, upstream[1]), site, substitution)
+            await _pass_reply((server, upstream[0]), (command, client[1]), substitution, request.method == b"HEAD")
 
 
 Source = tuple[h11.Connection, asyncio.StreamReader]
@@ -127,9 +127,8 @@ Sink = tuple[h11.Connection, asyncio.StreamWriter]
 async def _pass_request(
     request: h11.Request, source: Source, sink: Sink, site: str, substitution: KeySubstitution
 ) -> None:
-    headers = {
-        name: substitution.in_header(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)
-    }
+    kept = [(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)]
+    headers = {name: substitution.in_header(name, value) for name, value in kept}
     headers |= {b"host": site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
     body, event = bytearray(), await _next(*source)
     while isinstance(event, h11.Data) and len(body) <= LARGEST_REWRITTEN_BODY:

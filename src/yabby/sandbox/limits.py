@@ -10,7 +10,7 @@ class ResourceLimits:
     """The limits, named as the settings under [commands] are."""
 
     memory_megabytes: int | None = None
-    """None stands for three quarters of the computer's."""
+    """The memory limit. None stands for three quarters of the computer's memory."""
     processes: int = 4096
     disk_megabytes: int = 100_000
 

@@ -8,13 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-_CERTIFICATE_VARIABLES = (
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "GIT_SSL_CAINFO",
-)
+_BUNDLE_VARIABLES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO")
 
 
 class SandboxOptions:
@@ -49,7 +43,7 @@ class SandboxOptions:
         with suppress(OSError):
             others = Path(usual or paths.cafile or "/etc/ssl/certs/ca-certificates.crt").read_bytes()
         (bundle := self.programs / "certificates.pem").write_bytes(certificate + others)
-        self.variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, str(bundle))
+        self.variables |= dict.fromkeys(_BUNDLE_VARIABLES, str(bundle))
         (for_wget := self.programs / "wgetrc").write_text(f"ca_certificate = {bundle}\n")
         self.variables["WGETRC"] = str(for_wget)
 

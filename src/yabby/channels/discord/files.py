@@ -55,9 +55,8 @@ def _seconds_of_voice(file: File) -> float | None:
 
 
 async def _post(api: DiscordApi, route: Route, payload: Json, metadata: Json, data: bytes) -> Any:
-    media_type = (
-        "audio/ogg" if "waveform" in metadata else "application/octet-stream"
-    )  # else Discord drops the waveform
+    # Discord drops the waveform of a file that is not labelled as audio.
+    media_type = "audio/ogg" if "waveform" in metadata else "application/octet-stream"
     with closing(discord.File(io.BytesIO(data), metadata["filename"])) as file:
         form = [
             {"name": "payload_json", "value": json.dumps(payload | {"attachments": [{"id": 0, **metadata}]})},

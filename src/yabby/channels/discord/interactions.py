@@ -69,7 +69,5 @@ def _answer_to(inbound: Inbound, kind: int, host: Host) -> Json:
 
 def _ephemeral_reply(text: str) -> Json:
     flags = _EPHEMERAL | SUPPRESS_EMBEDS
-    return {
-        "type": _MESSAGE,
-        "data": {"content": to_markdown(Rich(text)), "flags": flags, "allowed_mentions": NO_PINGS},
-    }
+    data = {"content": to_markdown(Rich(text)), "flags": flags, "allowed_mentions": NO_PINGS}
+    return {"type": _MESSAGE, "data": data}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import NoReturn, TypeVar
+from typing import NoReturn, ParamSpec, TypeVar
 
 from discord.utils import snowflake_time, time_snowflake
 
@@ -21,6 +21,7 @@ from yabby.channels.discord.connection import DiscordConnection, Dropped
 from yabby.channels.discord.interactions import Interactions
 from yabby.core.text_file import EncodingError, file_text
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 PAGE_SIZE = 100
@@ -106,7 +107,7 @@ class DiscordListener:
         if not message.get("guild_id"):
             return None
         try:
-            return await _retry_rate_limits(lambda: self._api.channel(message["channel_id"]))
+            return await _retry_rate_limits(self._api.channel, message["channel_id"])
         except Rejected:  # the channel has been deleted since
             return {"id": message["channel_id"], "guild_id": message["guild_id"]}
 
@@ -117,11 +118,9 @@ class DiscordListener:
         for chat in chats:
             try:
                 if chat in host.people:
-                    await self._read(host, await _retry_rate_limits(partial(self._api.direct_chat, chat)), None, after)
+                    await self._read(host, await _retry_rate_limits(self._api.direct_chat, chat), None, after)
                 else:
-                    await self._read_group(
-                        host, await _retry_rate_limits(partial(self._api.channel, chat)), threads, after
-                    )
+                    await self._read_group(host, await _retry_rate_limits(self._api.channel, chat), threads, after)
             except (Rejected, NoAnswer) as fault:  # one chat must not keep the others from being heard
                 log.warning("What was missed in the Discord chat %s cannot be read. %s", chat, fault)
                 if isinstance(fault, NoAnswer):
@@ -135,9 +134,7 @@ class DiscordListener:
         if channel.get("type") not in _FORUMS:
             await self._read(host, channel["id"], channel, after)
         if (server := channel.get("guild_id")) and server not in threads:
-            found = await _retry_rate_limits(
-                lambda: self._api.get("/guilds/{guild_id}/threads/active", guild_id=server)
-            )
+            found = await _retry_rate_limits(self._api.get, "/guilds/{guild_id}/threads/active", guild_id=server)
             threads[server] = found.get("threads") or []
         for thread in threads.get(server or "", ()):
             if thread["parent_id"] == channel["id"] and int(thread.get("last_message_id") or after + 1) > after:
@@ -168,17 +165,16 @@ class DiscordListener:
         """Return the bot's own roles. One has the bot's name, and people mention it as often as the bot itself."""
         if (server := channel.get("guild_id", "")) not in self._my_roles:
             with suppress(Rejected):
-                roles = await _retry_rate_limits(lambda: self._api.get("/guilds/{guild_id}/roles", guild_id=server))
+                roles = await _retry_rate_limits(self._api.get, "/guilds/{guild_id}/roles", guild_id=server)
                 self._my_roles[server] = [each["id"] for each in roles if (each.get("tags") or {}).get("bot_id") == me]
         return self._my_roles.get(server, [])
 
     async def _with_paste(self, inbound: Inbound, host: Host) -> Inbound:
         """Inline a long paste, which the app turns into a file. It counts as forwarded: anyone may have made it."""
-        is_for_the_agent = (
-            inbound.chat in host.groups and inbound.mentioned if inbound.in_group else inbound.chat in host.people
-        )
+        is_addressed = inbound.mentioned or not inbound.in_group
+        is_wanted = is_addressed and inbound.chat in (host.groups if inbound.in_group else host.people)
         paste = next((each for each in inbound.attachments if each.name == "message.txt"), None)
-        if is_for_the_agent and not inbound.from_bot and paste and 2_000 < (paste.size or 0) <= MAX_PASTE_BYTES:
+        if is_wanted and not inbound.from_bot and paste and 2_000 < (paste.size or 0) <= MAX_PASTE_BYTES:
             with suppress(ChannelError, EncodingError, TimeoutError):
                 async with asyncio.timeout(10):
                     text = file_text(await files.download(self._api, paste))
@@ -199,11 +195,11 @@ def _to_inbound(message: Json, channel: Json | None, me: str, roles: Collection[
     return None
 
 
-async def _retry_rate_limits(fetch: Callable[[], Awaitable[T]]) -> T:
+async def _retry_rate_limits(fetch: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
     """Call `fetch`, waiting out short rate limits. A catch-up that restarted at each limit would never end."""
     while True:
         try:
-            return await fetch()
+            return await fetch(*args, **kwargs)
         except RetryLater as fault:
             if not fault.seconds or fault.seconds > 30:
                 raise

@@ -39,11 +39,10 @@ def needs_markdown(message: Outbound) -> bool:
 
 def card(message: Outbound, in_markdown: bool) -> str:
     text = message.text
-    elements: list[Json] = [
-        {"tag": "markdown", "content": _markdown(text)}
-        if in_markdown
-        else {"tag": "div", "text": _plain(_no_mention(text.text))}
-    ]
+    if in_markdown:
+        elements: list[Json] = [{"tag": "markdown", "content": _markdown(text)}]
+    else:
+        elements = [{"tag": "div", "text": _plain(_no_mention(text.text))}]
     if message.buttons:
         columns = [{"tag": "column", "width": "auto", "elements": [_button(x, message)]} for x in message.buttons]
         elements.append({"tag": "column_set", "flex_mode": "flow", "columns": columns})
@@ -98,7 +97,7 @@ def _block(block: Block) -> str:
 
 
 def _pair(found: re.Match[str]) -> str:
-    """Write a pair of marks. A letter that would disable them becomes an entity, as 先 in **注意：**先."""
+    """Write a pair of marks. In **注意：**先, CommonMark sees them only if the next letter is an entity."""
     before, placeholder, inside, after = found.groups()
     mark = _MARKS[placeholder]
     if mark == "_" or not (inside[0].isalnum() and inside[-1].isalnum()):

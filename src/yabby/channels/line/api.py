@@ -90,10 +90,10 @@ def _channel_error(error: ApiException) -> ChannelError:
             return NotFoundError(f"LINE says: {detail}")
         case 409:
             return AlreadySentError(detail)
+        case 429 if "monthly limit" in detail.lower():
+            return QuotaSpent(_QUOTA)
         case 429:
-            return (
-                QuotaSpent(_QUOTA) if "monthly limit" in detail.lower() else ThrottledError("LINE asks to slow down.")
-            )
+            return ThrottledError("LINE asks to slow down.")
         case int(status) if status < 500:
             return Rejected(f"LINE refuses it: {detail}")
     return OutcomeUnknown(f"LINE gave no clear answer: {detail}")

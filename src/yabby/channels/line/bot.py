@@ -141,9 +141,8 @@ class Line:
             self._send_failures.put_nowait(error)
             raise
         for each, message in zip(sent.sent_messages if sent else (), messages, strict=False):
-            self._quotable[each.id] = events.QuotableMessage(
-                message.file.name if message.file else message.text.text, (), True
-            )
+            text = message.file.name if message.file else message.text.text
+            self._quotable[each.id] = events.QuotableMessage(text, is_own=True)
 
     async def _deliver(self, messages: Sequence[Outbound], with_links: bool) -> Any:
         chat, api = messages[0].to.chat, self._api.messaging

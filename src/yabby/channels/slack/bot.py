@@ -45,9 +45,8 @@ class Slack:
         while True:
             me, ticket = await self._api.log_in()
             self._name = f"@{me.get('user', 'yabby')}"
-            connection = SlackConnection(
-                self._api, SlackEventReader(self._api, me["user_id"], self._slash), self._bookmark, host
-            )
+            reader = SlackEventReader(self._api, me["user_id"], self._slash)
+            connection = SlackConnection(self._api, reader, self._bookmark, host)
             fault = None
             async with asyncio.TaskGroup() as background:
                 try:
@@ -87,11 +86,8 @@ class Slack:
         async def write(text: Json) -> str:
             with self._api.translate_errors(is_visible=True):
                 blocks = [text, *self._footer(message)]
-                return str(
-                    (await method(**where, text=markup.fallback(message.text), blocks=blocks, **_NO_PREVIEWS_OR_PINGS))[
-                        "ts"
-                    ]
-                )
+                sent = await method(**where, text=markup.fallback(message.text), blocks=blocks, **_NO_PREVIEWS_OR_PINGS)
+                return str(sent["ts"])
 
         linked = markup.rich_text(message.text, finds_links=not message.verbatim)
         bare = markup.rich_text(message.text, finds_links=False)

@@ -56,9 +56,8 @@ class SlackConnection:
             try:
                 while (frame := await self._next()).get("type") != "disconnect":
                     if frame.get("type") == "hello":
-                        tasks.append(
-                            background.create_task(self._report_failure(partial(self._catch_up, since or 0, handle)))
-                        )
+                        catch_up = partial(self._catch_up, since or 0, handle)
+                        tasks.append(background.create_task(self._report_failure(catch_up)))
                     elif request := SocketModeRequest.from_dict(frame):
                         # A command or a press is lost unless it is acknowledged in 3 s. An event comes again.
                         await (self._events.put if request.type == "events_api" else handle)(request)

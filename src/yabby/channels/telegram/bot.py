@@ -9,17 +9,8 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 import httpx
-from telegram import (
-    Bot,
-    InlineKeyboardButton,
-    InlineKeyboardMarkup,
-    InputFile,
-    Message,
-    MessageEntity,
-    Update,
-    User,
-    error,
-)
+import telegram
+from telegram import Bot, InputFile, Message, MessageEntity, Update, User, error
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
@@ -70,11 +61,7 @@ class Telegram:
         if not re.fullmatch(r"\d+:[\w-]+", credentials.token or "", re.A):
             raise Rejected("It needs a token from @BotFather, which looks like 123456:ABC-DEF.")
         base = (credentials.api_base or "https://api.telegram.org").rstrip("/")
-        options = {
-            "timeout": httpx.Timeout(self.timeout_seconds),
-            "trust_env": False,
-            "verify": httpx.create_ssl_context(),
-        }
+        options = {"timeout": self.timeout_seconds, "trust_env": False, "verify": httpx.create_ssl_context()}
         self._http = HTTPXRequest(proxy=proxy_for(base), httpx_kwargs=options, media_write_timeout=300)
         self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
         self._base = base
@@ -114,9 +101,8 @@ class Telegram:
         wanted = {"offset": offset, "timeout": seconds, "allowed_updates": ["message", "callback_query"]}
         with self._translate_errors():
             try:
-                return list(
-                    await self._bot.do_api_request("getUpdates", wanted, read_timeout=seconds + self.timeout_seconds)
-                )
+                timeout = seconds + self.timeout_seconds
+                return list(await self._bot.do_api_request("getUpdates", wanted, read_timeout=timeout))
             except error.Conflict as conflict:
                 if "webhook" in conflict.message:
                     await self._bot.delete_webhook()
@@ -244,13 +230,13 @@ def _thread(chat: Address) -> int | None:
 
 
 def _content(message: Outbound) -> Json:
-    buttons = [InlineKeyboardButton(each.label, callback_data=each.command) for each in message.buttons]
+    buttons = [telegram.InlineKeyboardButton(each.label, callback_data=each.command) for each in message.buttons]
     rows = [row for row in (buttons[:2], buttons[2:]) if row]
     return {
         "text": message.text.text,
         "entities": _entities(message.text) or None,
         "disable_web_page_preview": True,  # a preview would call the link's address, and so send what is in it
-        "reply_markup": InlineKeyboardMarkup(rows) if rows else None,
+        "reply_markup": telegram.InlineKeyboardMarkup(rows) if rows else None,
     }
 
 

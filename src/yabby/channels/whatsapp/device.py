@@ -153,9 +153,9 @@ class Device:
             self._report(request=request, error=type(failure).__name__, cause=str(failure), seconds=seconds)
 
     def send(self, chat: str, text: str, file: tuple[str, str, str] | None) -> str:
-        message = (
-            outgoing.with_file(self._client, Path(file[0]), *file[1:], text) if file else Message(conversation=text)
-        )
+        message = Message(conversation=text)
+        if file:
+            message = outgoing.with_file(self._client, Path(file[0]), *file[1:], text)
         self._breaker.sent()
         try:
             sent = str(self._client.send_message(_jid(chat), message).ID)

@@ -62,10 +62,8 @@ class WhatsAppMessageReader:
         text, author = _text(kind, body), "someone" if context.isForwarded else _card_author(kind, body)
         quoted_kind, quoted_body = _content(context.quotedMessage)
         quoted = _text(quoted_kind, quoted_body) if quoted_kind else ""
-        quotes_me = _split(context.participant) in own
-        quotes_agent = quotes_me and (
-            self.is_dedicated or quoted.startswith(SIGNATURE) or context.stanzaID in self.sent
-        )
+        is_agents_quote = self.is_dedicated or quoted.startswith(SIGNATURE) or context.stanzaID in self.sent
+        quotes_agent = _split(context.participant) in own and is_agents_quote
         is_echo = info.ID in self.sent or source.Sender.Device == me.JID.Device != 0  # 0 is the phone
         mentioned = quotes_agent
         if in_group and author is None:

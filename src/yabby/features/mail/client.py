@@ -216,9 +216,8 @@ def _summaries(client: Any, numbers: list[int]) -> list[MessageSummary]:
         data = fetched[number]
         text = next((value for key, value in data.items() if re.match(rb"BODY\[HEADER", key)), None) or b""
         is_unread = rb"\Seen" not in data[b"FLAGS"]
-        summaries.append(
-            MessageSummary(number, data[b"INTERNALDATE"], is_unread, data[b"RFC822.SIZE"], MailMessage(text))
-        )
+        received, size = data[b"INTERNALDATE"], data[b"RFC822.SIZE"]
+        summaries.append(MessageSummary(number, received, is_unread, size, MailMessage(text)))
     return summaries
 
 

@@ -146,13 +146,11 @@ class Mail(Tool):
                 case "search":
                     return await self._search(mailbox, zone)
                 case "read":
-                    return (await self._read(mailbox, workspace, secrets)).part(
-                        self.offset or 0, budget, finds_links=False
-                    )
+                    page = await self._read(mailbox, workspace, secrets)
+                    return page.part(self.offset or 0, budget, finds_links=False)
                 case "send":
-                    return await self._send(
-                        mailbox, mail.account, workspace, format_datetime(clock.now().astimezone(zone))
-                    )
+                    now = format_datetime(clock.now().astimezone(zone))
+                    return await self._send(mailbox, mail.account, workspace, now)
             fate = await _in_thread(mailbox, lambda: mailbox.delete(self.folder, self.messages))
         except NetError as error:
             raise ToolError(str(error)) from None

@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import json
-import os
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -55,9 +54,9 @@ class McpAddress:
 
 
 class McpConnection:
-    def __init__(self, route: McpAddress, listing: Path) -> None:
+    def __init__(self, address: McpAddress, listing: Path) -> None:
         """The file `listing` keeps the server's tools between processes, so that a search need not start the server."""
-        self.route, self._listing = route, listing
+        self.address, self._listing = address, listing
         self._client: Client | None = None
         self._holder: asyncio.Task[None] | None = None
         self._disconnect, self._starting = asyncio.Event(), asyncio.Lock()
@@ -93,7 +92,7 @@ class McpConnection:
         await asyncio.wait([self._discovery], timeout=max(0, self._discovery_began + SEARCH_SECONDS - now))
 
     async def _discover(self) -> None:
-        self.problem = f"The MCP server {self.route.name} is still starting."
+        self.problem = f"The MCP server {self.address.name} is still starting."
         try:
             await self.tools()
         except ToolError as error:
@@ -115,11 +114,11 @@ class McpConnection:
                 async with asyncio.timeout(seconds):
                     return await client.call_tool(name, arguments)
             except TimeoutError:
-                raise ToolError(f"The MCP server {self.route.name} took over {seconds:g} s, {unknown}.") from None
+                raise ToolError(f"The MCP server {self.address.name} took over {seconds:g} s, {unknown}.") from None
             except Exception as error:
                 if isinstance(error, MCPError) and error.code != CONNECTION_CLOSED:
-                    raise ToolError(f"The MCP server {self.route.name} refused: {_cause(error)}") from None
-                raise ToolError(f"The MCP server {self.route.name} failed ({_cause(error)}), {unknown}.") from None
+                    raise ToolError(f"The MCP server {self.address.name} refused: {_cause(error)}") from None
+                raise ToolError(f"The MCP server {self.address.name} failed ({_cause(error)}), {unknown}.") from None
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator["Client"]:
@@ -162,7 +161,7 @@ class McpConnection:
                 self._client = await ready
                 return self._client
         except TimeoutError:
-            raise ToolError(f"The MCP server {self.route.name} did not start within {START_SECONDS} s.") from None
+            raise ToolError(f"The MCP server {self.address.name} did not start within {START_SECONDS} s.") from None
         finally:
             if not (self._client or holder.cancelling()):
                 holder.cancel()
@@ -180,7 +179,7 @@ class McpConnection:
                 if not ready.done():
                     error_log.seek(0)
                     last = "\n".join({x[:300]: 0 for x in error_log.read(1_000_000).strip().splitlines()[-5:]})
-                    message = f"The MCP server {self.route.name} cannot be used: {_cause(error)}\n{last}"
+                    message = f"The MCP server {self.address.name} cannot be used: {_cause(error)}\n{last}"
                     ready.set_exception(ToolError(message.strip()))
 
     async def _enter(self, stack: AsyncExitStack, error_log: IO[str]) -> "Client":
@@ -189,20 +188,20 @@ class McpConnection:
         from mcp.client.streamable_http import streamable_http_client
         from mcp.types import Implementation
 
-        route = self.route
-        if route.url:
-            http = service_client(route.url, headers=dict(route.headers), timeout=httpx2.Timeout(30, read=None))
+        address = self.address
+        if address.url:
+            http = service_client(address.url, headers=dict(address.headers), timeout=httpx2.Timeout(30, read=None))
 
             async def note_a_refusal(reply: httpx2.Response) -> None:  # the SDK's error leaves the status out
                 if reply.status_code >= 401 and reply.request.method == "POST":
                     print(f"It answered {reply.status_code} {reply.reason_phrase}.", file=error_log)
 
             http.event_hooks["response"].append(note_a_refusal)
-            transport = streamable_http_client(route.url, http_client=await stack.enter_async_context(http))
+            transport = streamable_http_client(address.url, http_client=await stack.enter_async_context(http))
         else:
-            program, *arguments = route.command
-            variables = dict(route.environment)
-            parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=route.folder)
+            program, *arguments = address.command
+            variables = dict(address.environment)
+            parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=address.folder)
             transport = stdio_client(parameters, error_log)  # type: ignore[arg-type]
         about = Implementation(name="yabby", version=__version__)
         return await stack.enter_async_context(Client(transport, client_info=about, cache=None))
@@ -228,23 +227,3 @@ def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return one_line(str(error) or type(error).__name__, 500)
-
-
-class McpConnections:
-    """All of one process's connections."""
-
-    def __init__(self, listings: Path) -> None:
-        self._listings, self._by_name = Path(os.path.realpath(listings)), dict[str, McpConnection]()
-        self._replaced: list[McpConnection] = []
-
-    def at(self, route: McpAddress) -> McpConnection:
-        """Return the connection to a server. If its settings have changed, the old one ends once it has been idle."""
-        if (old := self._by_name.get(route.name)) and old.route == route:
-            return old
-        self._replaced += [old] if old else []
-        listing = self._listings / f"mcp-{route.name}-{route.fingerprint}.json"
-        self._by_name[route.name] = server = McpConnection(route, listing)
-        return server
-
-    async def close(self) -> None:
-        await asyncio.gather(*(each.close() for each in (*self._by_name.values(), *self._replaced)))

@@ -1,14 +1,16 @@
 """`McpServers`: the MCP servers that the settings give to each agent."""
 
+import asyncio
 import os
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from yabby.config.schema import McpTable
 from yabby.config.source import ConfigSource
 from yabby.core.text import matches_any
 from yabby.core.values import Effect, ToolSpec
-from yabby.features.mcp.connections import McpAddress, McpConnection, McpConnections
+from yabby.features.mcp.connections import McpAddress, McpConnection
 from yabby.features.mcp.tool import McpTool, ToolClasses, full_name
 
 CLASSES = (Effect.LOOK, Effect.UNDOABLE, Effect.REACH_OUT, Effect.IRREVERSIBLE)
@@ -24,7 +26,7 @@ class ConfiguredServer:
 
     @property
     def name(self) -> str:
-        return self.connection.route.name
+        return self.connection.address.name
 
     @property
     def classes(self) -> ToolClasses:
@@ -45,20 +47,32 @@ def absolute_if_path(word: str) -> str:
 
 
 class McpServers:
+    """The process's connections to MCP servers."""
+
     def __init__(self, config: ConfigSource) -> None:
-        self._config, self._connections = config, McpConnections(config.home.index)
+        self._config, self._listings = config, Path(os.path.realpath(config.home.index))
+        self._by_name: dict[str, McpConnection] = {}
+        self._opened: list[McpConnection] = []
 
     async def close(self) -> None:
-        await self._connections.close()
+        await asyncio.gather(*(each.close() for each in self._opened))
 
     def configured(self, agent: str | None = None) -> list[ConfiguredServer]:
         return [
-            ConfiguredServer(self._connections.at(self._route(name, table)), table)
+            ConfiguredServer(self._connection_to(self._address_of(name, table)), table)
             for name, table in self._config.current.settings.mcp.items()
             if table.enabled and (not agent or matches_any(agent, table.agents))
         ]
 
-    def _route(self, name: str, table: McpTable) -> McpAddress:
+    def _connection_to(self, address: McpAddress) -> McpConnection:
+        """Return the connection to a server. If its settings have changed, the old one ends once it has been idle."""
+        if not (connection := self._by_name.get(address.name)) or connection.address != address:
+            connection = McpConnection(address, self._listings / f"mcp-{address.name}-{address.fingerprint}.json")
+            self._by_name[address.name] = connection
+            self._opened.append(connection)
+        return connection
+
+    def _address_of(self, name: str, table: McpTable) -> McpAddress:
         """Return a server's address. Its folder is not the workspace, where npx would run the agent's files."""
         if table.url:
             return McpAddress(name, url=table.url, headers=table.headers)

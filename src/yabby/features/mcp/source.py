@@ -25,9 +25,8 @@ class McpSource(ExtensionSource):
             entries.append(ExtensionEntry(server.name, about, line, str, server_summary=summary))
             for tool in self._tools_of(server):
                 name, details = f"{server.name} {tool.name}", partial(_schema, server, tool)
-                entries.append(
-                    ExtensionEntry(name, tool.description[:500], line, details, True, server.name_of(tool), summary)
-                )
+                about = tool.description[:500]
+                entries.append(ExtensionEntry(name, about, line, details, True, server.name_of(tool), summary))
         return entries
 
     async def prepare_search(self) -> list[ExtensionEntry]:

@@ -86,7 +86,7 @@ class McpTool(Tool):
         class One(McpTool):
             pass
 
-        One.name = full_name(server.route.name, listing.name)
+        One.name = full_name(server.address.name, listing.name)
         One.server, One.listing, One.classes = server, listing, classes
         return One
 
@@ -106,13 +106,17 @@ class McpTool(Tool):
         return dict(self.model_extra or {})
 
     def action(self) -> Action:
-        route, effect, words = self.server.route, self.classes.effect_of(self.listing.name), _words(self.listing.name)
+        address, effect, words = (
+            self.server.address,
+            self.classes.effect_of(self.listing.name),
+            _words(self.listing.name),
+        )
         verbs = [verb for verb, forms in _VERBS.items() if any(re.fullmatch(forms, x, re.I) for x in words.split())]
         only_looks = effect is Effect.LOOK
         verb = verbs[0] if verbs else "read" if only_looks else "call"
         # Marking or moving can come to deleting, and a name does not tell what else a tool does.
         is_plain = only_looks or (len(verbs) == 1 and verb in ("delete", "send", "read", "search"))
-        named = [*self.classes.subjects, *subjects_in(f"{_words(route.name)} {words}")]
+        named = [*self.classes.subjects, *subjects_in(f"{_words(address.name)} {words}")]
         subjects = [*(named or [UNKNOWN]), *([] if self.classes.subjects else _hinted_subjects(self.server))]
         given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
         template = "nobody has said what this tool of {server} does (`yabby mcp class` does that)"
@@ -120,11 +124,11 @@ class McpTool(Tool):
             effect=effect or Effect.IRREVERSIBLE,
             verb=verb,
             target=one_line(f"with {self.name} {given}", _LONGEST_TARGET),
-            account=f"mcp:{route.name}",
+            account=f"mcp:{address.name}",
             subjects=tuple(dict.fromkeys(subjects)),
-            caution="" if effect else Notice(template, server=route.name),
+            caution="" if effect else Notice(template, server=address.name),
             permits=(Permit(verb="call", target=self.name),),
-            sites=(urlsplit(route.url).netloc.rpartition("@")[2],) if route.url else (),
+            sites=(urlsplit(address.url).netloc.rpartition("@")[2],) if address.url else (),
             opaque=not is_plain,
         )
 

@@ -4,20 +4,29 @@ from yabby.config.source import ConfigSource
 from yabby.core.media import ImageGenerator, Synthesizer, Transcriber
 from yabby.models.media import HostedModel
 from yabby.models.pictures import HostedImageGenerator
-from yabby.models.speech.selection import SpeechModels
+from yabby.models.speech.hosted import HostedSynthesizer, HostedTranscriber
+from yabby.models.speech.local import DEFAULT_WHISPER, LocalSynthesizer, LocalTranscriber, SpeechWorker
+from yabby.models.speech.selection import hosted_model
 
 
 class MediaModels:
     def __init__(self, config: ConfigSource) -> None:
-        self._config, self._speech = config, SpeechModels(config.home.cache / "speech")
+        self._config, cache = config, config.home.cache / "speech"
+        # Voice notes have their own worker, so that they never wait behind a long recording.
+        self._for_tools, self._for_notes = SpeechWorker(cache), SpeechWorker(cache)
 
     def synthesizer(self) -> Synthesizer:
         table = (config := self._config.current).settings.speech
-        return self._speech.synthesizer(table.tts, config.providers, table.voices, table.price)
+        if hosted := hosted_model("tts", table.tts, config.providers):
+            return HostedSynthesizer(self._for_tools, hosted, table.voices, table.price)
+        return LocalSynthesizer(self._for_tools, table.voices)
 
     def transcriber(self, for_voice_notes: bool = False) -> Transcriber:
         table = (config := self._config.current).settings.speech
-        return self._speech.transcriber(table.transcribe, config.providers, table.price, for_voice_notes)
+        if hosted := hosted_model("transcribe", table.transcribe, config.providers):
+            return HostedTranscriber(hosted, table.price)
+        worker = self._for_notes if for_voice_notes else self._for_tools
+        return LocalTranscriber(worker, table.transcribe.partition("/")[2] or DEFAULT_WHISPER)
 
     def image_generator(self) -> ImageGenerator:
         table = (config := self._config.current).settings.images
@@ -27,7 +36,8 @@ class MediaModels:
         return HostedImageGenerator(model, table.price, config.settings.web.allow_private)
 
     async def close(self) -> None:
-        await self._speech.close()
+        await self._for_tools.close()
+        await self._for_notes.close()
 
 
 def synthesizer(models: MediaModels) -> Synthesizer:

@@ -22,9 +22,8 @@ def check(config: Path) -> None:
 def to_onnx(config: Path, weights: Path, target: Path) -> None:
     """Write the graph to `target`. It takes one text at a time, and so needs no padding and no mask."""
     settings = json.loads(config.read_bytes())
-    graph = _Graph(
-        {name.removeprefix("bert."): each for name, each in read_tensors(weights)}, settings["layer_norm_eps"]
-    )
+    tensors = {name.removeprefix("bert."): each for name, each in read_tensors(weights)}
+    graph = _Graph(tensors, settings["layer_norm_eps"])
     heads, width = settings["num_attention_heads"], settings["hidden_size"]
     add, constant = graph.add, graph.constant
 
@@ -39,12 +38,8 @@ def to_onnx(config: Path, weights: Path, target: Path) -> None:
     scale = constant(np.array((width // heads) ** -0.5, np.float32))
     for layer in (f"encoder.layer.{number}" for number in range(settings["num_hidden_layers"])):
         query, key, value = (
-            add(
-                "Transpose",
-                add("Reshape", graph.dense(state, f"{layer}.attention.self.{name}"), split),
-                perm=permutation,
-            )
-            for name, permutation in {"query": [0, 2, 1, 3], "key": [0, 2, 3, 1], "value": [0, 2, 1, 3]}.items()
+            add("Transpose", add("Reshape", graph.dense(state, f"{layer}.attention.self.{name}"), split), perm=axes)
+            for name, axes in {"query": [0, 2, 1, 3], "key": [0, 2, 3, 1], "value": [0, 2, 1, 3]}.items()
         )
         attention = add("MatMul", add("Softmax", add("Mul", add("MatMul", query, key), scale)), value)
         mixed = add("Reshape", add("Transpose", attention, perm=[0, 2, 1, 3]), joined)

@@ -2,13 +2,13 @@
 
 import asyncio
 import base64
-import re
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
 
 from yabby.core.errors import YabbyError
 from yabby.models.embedding.worker import MODEL_FILE
+from yabby.models.hugging_face import model_folder
 from yabby.models.providers import Provider
 from yabby.models.workers import Worker
 from yabby.net.http_clients import service_client
@@ -24,8 +24,7 @@ class LocalEmbedder(Worker):
 
     def __init__(self, name: str, cache: Path) -> None:
         """`name` is a hub name, or a folder with model.onnx and tokenizer.json."""
-        self.name, is_folder = name, name.startswith(("/", "~"))
-        self._folder = Path(name).expanduser() if is_folder else cache / re.sub(r"[^\w.-]", "--", name.lower())
+        self.name, self._folder = name, model_folder(name, cache)
         super().__init__("yabby.models.embedding.worker", name, str(self._folder))
 
     @property
@@ -52,9 +51,8 @@ class RemoteEmbedder:
         import httpx2
 
         provider = self._provider
-        url = provider.base_url.rstrip("/") + (
-            "/v1beta/openai/embeddings" if provider.api == "gemini" else "/embeddings"
-        )
+        prefix = "/v1beta/openai" if provider.api == "gemini" else ""
+        url = f"{provider.base_url.rstrip('/')}{prefix}/embeddings"
         headers = {"Authorization": f"Bearer {provider.api_key}"} if provider.api_key else {}
         try:
             async with await asyncio.to_thread(service_client, url, timeout=60) as http:  # this reads certificates

@@ -6,12 +6,13 @@ It answers each line of JSON, a list of texts, with a line of base64 floats.
 import base64
 import shutil
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from yabby.models.hugging_face import download_file, list_files
 from yabby.models.workers import serve
 
 MAX_TOKENS = 160
@@ -21,17 +22,11 @@ _READY_MADE = ("onnx/model_quint8_avx2.onnx", "onnx/model_quantized.onnx", "onnx
 
 def obtain(name: str, folder: Path) -> None:
     """Download the model if need be. Its file is put in place last, and so marks the folder as complete."""
-    from huggingface_hub import HfApi, hf_hub_download
-
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "download.lock"):
         if (folder / MODEL_FILE).exists():
             return
-        listing = [each.rfilename for each in HfApi().model_info(name, timeout=10).siblings or []]
-
-        def get(file: str) -> Path:
-            return Path(hf_hub_download(name, file, local_dir=folder / "download"))
-
+        listing, get = list_files(name, timeout=10), partial(download_file, name, folder=folder / "download")
         get("tokenizer.json").replace(folder / "tokenizer.json")
         if ready := next((each for each in _READY_MADE if each in listing), None):
             draft = get(ready)

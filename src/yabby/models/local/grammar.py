@@ -18,17 +18,9 @@ REPLY = "reply"
 def schema(request: Request) -> dict[str, Any]:
     choices = {tool.name: tool.parameters["properties"] for tool in request.tools if not _is_stuck(request)}
     choices[REPLY] = {"text": {"type": "string", "minLength": 1}}
-    return {
-        "oneOf": [
-            {
-                "type": "object",
-                "properties": {"tool": {"const": name}, **arguments},
-                "required": ["tool", *arguments],
-                "additionalProperties": False,
-            }
-            for name, arguments in choices.items()
-        ]
-    }
+    shapes = ({"tool": {"const": name}, **arguments} for name, arguments in choices.items())
+    objects = [{"type": "object", "properties": x, "required": [*x], "additionalProperties": False} for x in shapes]
+    return {"oneOf": objects}
 
 
 def _is_stuck(request: Request) -> bool:

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,6 +12,7 @@ from filelock import FileLock
 
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
+from yabby.models.hugging_face import download_file, list_files
 
 # Qwen3-4B is trained for tool use and for Chinese, is Apache-2.0, and its makers publish it as GGUF. The others are
 # for hubs that refuse it: the same small model ready-made, and then as weights to convert.
@@ -90,16 +92,16 @@ def _fetch(name: str, cache: Path, listener: DownloadListener) -> Path:
 
 
 def _download(repo: str, wanted: str | None, folder: Path, listener: DownloadListener) -> Path:
-    from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
-    listing = [each.rfilename for each in HfApi().model_info(repo).siblings or []]
+    listing = list_files(repo)
 
     def get(file: str, done: int = 0, total: int = 0) -> Path:
         def show(count: int) -> None:
             if total:
                 listener.progress(Notice("Downloading {name}", name=repo), done + count, total)
 
-        return Path(hf_hub_download(repo, file, local_dir=folder, tqdm_class=_progress_bar(show)))
+        return download_file(repo, file, folder, _progress_bar(show))
 
     files = choose_gguf(repo, listing, wanted)
     converting = not files
@@ -124,9 +126,7 @@ def _download(repo: str, wanted: str | None, folder: Path, listener: DownloadLis
     paths = [get(each, sum(sizes[:at]), sum(sizes)) for at, each in enumerate(files)]
     if not converting:
         return paths[0]
-    convert.to_gguf(
-        folder, paths, folder / "model.gguf", lambda *count: listener.progress(Notice("Converting"), *count)
-    )
+    convert.to_gguf(folder, paths, folder / "model.gguf", partial(listener.progress, Notice("Converting")))
     for path in paths:
         path.unlink()
     return folder / "model.gguf"

@@ -19,6 +19,7 @@ from yabby.core.errors import YabbyError
 from yabby.core.media import Sound, Transcription
 from yabby.core.text import one_line
 from yabby.core.tool import Meter
+from yabby.models.hugging_face import model_folder
 from yabby.models.workers import Worker
 
 # The smallest Whisper that is fit for Chinese.
@@ -87,9 +88,8 @@ class LocalSynthesizer:
         folder = self.worker.cache / "voices"
         if ready := sorted(folder.glob(f"{name or f'{language}_*'}.onnx")):
             return ready[0]
-        return Path(
-            (await self.worker.run_job("fetch_voice", name=name, language=language, folder=str(folder)))["path"]
-        )
+        answer = await self.worker.run_job("fetch_voice", name=name, language=language, folder=str(folder))
+        return Path(answer["path"])
 
     async def speak(self, text: str, language: str, voice: str | None, take: int, meter: Meter) -> Sound:
         model = await self.obtain(language, voice)
@@ -114,9 +114,7 @@ class LocalTranscriber:
 
     @property
     def _folder(self) -> Path:
-        is_folder = self.name.startswith(("/", "~"))
-        cached = self.worker.cache / re.sub(r"[^\w.-]", "--", self.name.lower())
-        return Path(self.name).expanduser() if is_folder else cached
+        return model_folder(self.name, self.worker.cache)
 
     @property
     def needs_download(self) -> bool:

@@ -12,6 +12,7 @@ import av
 import numpy as np
 from filelock import FileLock
 
+from yabby.models.hugging_face import download_file, list_files
 from yabby.models.workers import RefusalError, serve
 
 VOICES = "rhasspy/piper-voices"
@@ -39,21 +40,9 @@ def _downloading(what: str, folder: Path) -> Iterator[Path]:
         raise RefusalError(f"{what} could not be downloaded ({cause}). Set HF_ENDPOINT if you use a mirror.") from None
 
 
-def _listing(repo: str) -> list[str]:
-    from huggingface_hub import HfApi
-
-    return [each.rfilename for each in HfApi().model_info(repo, timeout=20).siblings or []]
-
-
-def _get(repo: str, file: str, folder: Path) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download(repo, file, local_dir=folder))
-
-
 def fetch_voice(name: str, language: str, folder: str) -> dict[str, Any]:
     with _downloading(f"The voice {name or f'for {language}'}", Path(folder)) as scratch:
-        every = [each for each in _listing(VOICES) if each.endswith(".onnx")]
+        every = [each for each in list_files(VOICES, timeout=20) if each.endswith(".onnx")]
         fitting = [x for x in every if (Path(x).stem == name if name else x.startswith(f"{language}/"))]
         if not fitting:
             wanted = f"the voice {name}" if name else f"a voice for the language {language}"
@@ -61,7 +50,7 @@ def fetch_voice(name: str, language: str, folder: str) -> dict[str, Any]:
             raise RefusalError(f"The model hub, or its mirror, does not serve {wanted}. The owner can run: {advice}")
         chosen = next((x for quality in _QUALITIES for x in fitting if f"/{quality}/" in x), fitting[0])
         for each in (f"{chosen}.json", chosen):  # the model last, so that it marks the voice as whole
-            path = _get(VOICES, each, scratch).replace(Path(folder, Path(each).name))
+            path = download_file(VOICES, each, scratch).replace(Path(folder, Path(each).name))
     return {"path": str(path)}
 
 
@@ -74,11 +63,11 @@ def fetch_whisper(name: str, folder: str) -> dict[str, Any]:
     with _downloading(name, Path(folder)) as scratch:
         if model.exists():
             return {}
-        listing = _listing(name)
+        listing = list_files(name, timeout=20)
         is_ready = model.name in listing
         for each in (*_BESIDE_THE_MODEL, "generation_config.json", model.name if is_ready else "model.safetensors"):
             if each in listing:
-                _get(name, each, scratch)
+                download_file(name, each, scratch)
         if not is_ready:
             from yabby.models.speech import convert
 

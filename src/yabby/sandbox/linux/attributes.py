@@ -62,7 +62,7 @@ def _remove_extended(request: InterceptedCall, path: bytes, first: int) -> int:
     return syscall("removexattr", path, request.text(first))
 
 
-# For each call: how it names its file, what it does, and the position of the first argument after the file.
+# Each call's row says how it names its file, what it does, and the position of the first argument after the file.
 _CALLS: dict[str, tuple[Callable[[InterceptedCall], int], Callable[[InterceptedCall, bytes, int], int], int]] = {
     "chmod": (_by_path, _set_mode, 1),
     "fchmod": (_by_descriptor, _set_mode, 1),

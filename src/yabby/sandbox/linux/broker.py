@@ -18,17 +18,7 @@ from typing import Any
 
 from yabby.sandbox.linux import attributes, landlock, other_processes, protection, socket_redirect, syscalls
 from yabby.sandbox.linux.intercepted_call import PROCEED, RETRY, InterceptedCall
-from yabby.sandbox.linux.syscalls import (
-    ALLOW,
-    ASK_BROKER,
-    NEW_LISTENER,
-    PRETEND,
-    REFUSE,
-    Code,
-    argument,
-    when,
-    when_any,
-)
+from yabby.sandbox.linux.syscalls import ALLOW, ASK_BROKER, NEW_LISTENER, REFUSE, Code, argument, when, when_any
 
 Handlers = dict[str, Callable[[InterceptedCall], int]]
 
@@ -77,7 +67,7 @@ def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -
     if spec["landlock"]:
         rules |= attributes.rules() | other_processes.rules(spec["landlock"]["version"])
     # The broker could not read an undumpable process, and a second listener could answer in the broker's place.
-    rules["prctl"] = [*argument(0), *when(_SET_DUMPABLE, [*argument(1), *when(0, PRETEND), *ALLOW]), *ALLOW]
+    rules["prctl"] = [*argument(0), *when(_SET_DUMPABLE, [*argument(1), *when(0, syscalls.PRETEND), *ALLOW]), *ALLOW]
     rules["seccomp"] = [*argument(1), *when_any(NEW_LISTENER, REFUSE), *ALLOW]
     if (listener := _install(rules, spec)) is not None:
         socket.send_fds(broker, [b"."], [listener])

@@ -1,4 +1,4 @@
-"""One system call that a command's filter has handed to the broker. The numbers are from the kernel's seccomp.h."""
+"""Reads and answers a system call that a command's filter handed to the broker. The numbers are from seccomp.h."""
 
 import errno
 import fcntl

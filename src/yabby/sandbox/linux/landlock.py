@@ -19,7 +19,7 @@ _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11  # since ABI 6
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _KEYRING = ("add_key", "request_key", "keyctl")
-# These reach the objects of the owner's programs, and make ones that would outlive the command.
+# These calls reach the objects of the owner's programs, and make ones that would outlive the command.
 _SHARED_WITH_THE_OWNER = (
     *("shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl"),
     *("msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"),

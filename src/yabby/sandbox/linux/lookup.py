@@ -103,7 +103,7 @@ def _target(request: InterceptedCall, folder: int, name: bytes, link: int, statu
         raise error(errno.EACCES)  # the kernel would let the broker into its own descriptors
     file = request.open(name, folder)
     if stat.S_ISREG((opened := os.fstat(file)).st_mode) and opened.st_nlink:
-        # By its path, since the folders above a file decide whether it is protected.
+        # The file is found again by its path, since the folders above a file decide whether it is protected.
         if (path := os.readlink(path_to(file))).endswith(b" (deleted)"):
             raise error(errno.EACCES)
         return path

@@ -50,7 +50,7 @@ def rules() -> dict[str, Code]:
         harmless += when_any(os.O_PATH | os.O_DIRECTORY, ALLOW)  # O_TMPFILE includes O_DIRECTORY
         return [*harmless, *when_any(os.O_ACCMODE | os.O_TRUNC, ASK_BROKER), *ALLOW]
 
-    # In a user namespace it could mount an overlay, in which the same files have other identities.
+    # In a user namespace the command could mount an overlay, in which the same files have other identities.
     namespace = [*argument(0), *when_any(_NEW_USER_NAMESPACE, ASK_BROKER), *ALLOW]
     changes = ("creat", "truncate", "unlink", "rmdir", "unlinkat", "rename", "renameat", "renameat2", "link", "linkat")
     return {
@@ -185,7 +185,7 @@ class Protection:
                 self._logged.add(line)
             self._has_stopped |= self._stops and kind != "modify"
             raise error(errno.EPERM)
-        # What follows may count on the refused step, as in `mv new old; rm -r tmp`.
+        # The command's next steps may count on the refused step, as in `mv new old; rm -r tmp`.
         if self._has_stopped and folder is not None and self._lasts(folder):
             raise error(errno.EPERM)
 

@@ -15,6 +15,7 @@ from yabby.sandbox.linux.syscalls import ALLOW, ASK_BROKER, PRETEND, REFUSE, Cod
 
 _DATAGRAM = 2
 _FAST_OPEN = 0x20000000  # makes a send connect by itself
+_SEND_FLAGS = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3}  # the position of each call's flags
 
 
 def rules() -> dict[str, Code]:
@@ -26,10 +27,7 @@ def rules() -> dict[str, Code]:
         "socketpair": syscalls.STREAM_PAIRS_ONLY,
         "connect": PRETEND,
         "listen": REFUSE,
-        **{
-            name: [*argument(flags, _FAST_OPEN), *allow_only(0)]
-            for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3))
-        },
+        **{name: [*argument(flags, _FAST_OPEN), *allow_only(0)] for name, flags in _SEND_FLAGS.items()},
     }
 
 
