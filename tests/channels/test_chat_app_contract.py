@@ -356,7 +356,7 @@ async def test_an_adapter_that_swallows_its_cancellation_is_not_started_again(ga
 
 
 async def test_an_account_without_its_extra_names_the_command_and_starts_once_it_is_there(gateway_home, monkeypatch):
-    monkeypatch.setattr(channel_supervisor, "LOOK_FOR_THE_EXTRA_EVERY", 0.01)
+    monkeypatch.setattr(channel_supervisor, "EXTRA_POLL_SECONDS", 0.01)
     async with account_in(gateway_home, chat_app_class_of("slack")) as chat_app:
         with monkeypatch.context() as bare:
             bare.setattr(extras, "find_spec", lambda name: None)
