@@ -11,10 +11,10 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from beside.agents import Yabby
-from beside.measures import HELLO
-from beside.model import Model, Script
-from beside.running import Failed, Running, started
+from peer_agents.agents import Yabby
+from peer_agents.measures import HELLO
+from peer_agents.model import Model, Script
+from peer_agents.running import Failed, Running, started
 from yabby.app import App
 from yabby.config.home import Home
 from yabby.features.jobs.model import JobSpec

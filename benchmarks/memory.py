@@ -20,6 +20,7 @@ from yabby.app import App
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelListener, Reply
 from yabby.features.memory.service import MemoryService
+from yabby.shared.embedders import Embedders
 from yabby.testing import ScriptedModel, says
 
 DAYS, LINES = 3_650, 100_000
@@ -66,19 +67,19 @@ async def search(home: Path) -> None:
         (note := folder / f"{date(2017, 1, 1) + timedelta(day)}.md").write_text("".join(lines))
     await asyncio.sleep(2)  # a file that has only just changed is always read again
     app = App({"YABBY_HOME": str(home)})
-    finder, shelf = app.services[MemoryService].searcher("main"), app.services[MemoryService].sources("main")
-    print(f"First index of {LINES:,} lines: {await milliseconds(finder.catch_up(shelf)) / 1000:.0f} s")
+    searcher, sources = app.services[MemoryService].searcher("main"), app.services[MemoryService].sources("main")
+    print(f"First index of {LINES:,} lines: {await milliseconds(searcher.catch_up(sources)) / 1000:.0f} s")
     for embedder in (None, Noise()):
-        app.services[MemoryService].embedder = lambda embedder=embedder: embedder
+        app.services[Embedders].current = lambda embedder=embedder: embedder
         if embedder:
-            await finder.fill(embedder)
+            await searcher.fill(embedder)
         queries = [sentence(7) + chance.choice(["", "", " in May 2021"]) for _ in range(101)]
         times = sorted(
             [await milliseconds(app.services[MemoryService].search("main", each, 10, None)) for each in queries][1:]
         )
         print(f"Warm search, {'with' if embedder else 'no'} vectors: median {times[50]:.0f} ms, 95% {times[95]:.0f} ms")
     note.write_text(f"- a new line\n{note.read_text()}")
-    began, facts = time.perf_counter(), await finder.catch_up(shelf)
+    began, facts = time.perf_counter(), await searcher.catch_up(sources)
     print(f"An edit: {facts['indexed']} line indexed, {1000 * (time.perf_counter() - began):.0f} ms")
     print(f"The index takes {app.services[MemoryService].path('main').stat().st_size / 1e6:.0f} MB")
     await app.close()

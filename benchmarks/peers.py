@@ -16,11 +16,11 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from beside import day, installing, measures
-from beside.agents import Agent, Hermes, Nanobot, OpenClaw, Yabby, YabbyWithNotes
-from beside.measures import Figures
-from beside.model import Model
-from beside.running import Failed
+from peer_agents import day, installing, measures
+from peer_agents.agents import Agent, Hermes, Nanobot, OpenClaw, Yabby, YabbyWithNotes
+from peer_agents.measures import Figures
+from peer_agents.model import Model
+from peer_agents.running import Failed
 from yabby.config.home import Home
 
 PEERS = {"nanobot": Nanobot, "openclaw": OpenClaw, "hermes": Hermes}

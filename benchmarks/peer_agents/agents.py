@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, ClassVar
 
-from beside.model import URL
+from peer_agents.model import URL
 
 TOKEN = "benchmark-token-0123456789abcdef0123456789"
 

@@ -11,10 +11,10 @@ from operator import eq
 
 import tiktoken
 
-from beside.agents import Agent
-from beside.measures import Figures
-from beside.model import Asked, Model, Script
-from beside.running import started
+from peer_agents.agents import Agent
+from peer_agents.measures import Figures
+from peer_agents.model import Asked, Model, Script
+from peer_agents.running import started
 
 CACHE_MINUTES, SHORTEST_CACHED, CACHED_PRICE = 5, 1024, 0.1
 

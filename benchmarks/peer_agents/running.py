@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, suppress
 import aiohttp
 import psutil
 
-from beside.agents import Agent
-from beside.model import Model, Script
+from peer_agents.agents import Agent
+from peer_agents.model import Model, Script
 
 PATIENCE = 600
 EMBEDDER = "yabby.models.embedding.worker"

@@ -6,9 +6,9 @@ import sys
 import time
 from itertools import pairwise
 
-from beside.agents import Agent
-from beside.model import Model, Script
-from beside.running import Failed, Running, started, terminal_turn
+from peer_agents.agents import Agent
+from peer_agents.model import Model, Script
+from peer_agents.running import Failed, Running, started, terminal_turn
 
 Figures = dict[str, float | str]
 
