@@ -157,7 +157,7 @@ async def test_the_proxy_in_the_environment_is_used(unstarted_chat_app, monkeypa
     async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server:
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
         monkeypatch.setenv("no_proxy", "")
-        monkeypatch.setattr("yabby.net.http_clients.is_this_computer", lambda host: False)
+        monkeypatch.setattr("yabby.net.http_clients.is_local", lambda host: False)
         bot = adapter.Discord(Credentials(**unstarted_chat_app.credentials()))
         with pytest.raises(RetryLater, match="502"):
             await bot.check()

@@ -181,7 +181,7 @@ async def test_only_an_http_proxy_is_used_for_calls_and_the_socket(gateway_home,
     ):
         for name in [each for each in os.environ if each.lower().endswith("_proxy")]:
             monkeypatch.delenv(name)
-        monkeypatch.setattr("yabby.net.http_clients.is_this_computer", lambda host: False)
+        monkeypatch.setattr("yabby.net.http_clients.is_local", lambda host: False)
         for name, value in variables.items():
             monkeypatch.setenv(name, value.format(f"127.0.0.1:{server.sockets[0].getsockname()[1]}"))
         bot = adapter("feishu")(Credentials(**chat_app.credentials()))

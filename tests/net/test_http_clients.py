@@ -1,5 +1,6 @@
 """The one proxy policy, and that no module goes round it."""
 
+import asyncio
 import os
 import re
 from pathlib import Path
@@ -33,7 +34,7 @@ def proxy(serve, monkeypatch):
 @pytest.fixture
 def remote_site(serve, monkeypatch):
     """A loopback server that passes for one on another computer."""
-    monkeypatch.setattr(http_clients, "is_this_computer", lambda host: False)
+    monkeypatch.setattr(http_clients, "is_local", lambda host: False)
     return serve(Named(b"site"))
 
 
@@ -42,9 +43,26 @@ def test_a_service_on_this_computer_gets_no_proxy(proxy, host):
     assert proxy_for(f"http://{host}:8000/v1") is None
 
 
-@pytest.mark.parametrize("host", ["service.example", "notlocalhost", "192.168.1.2"])
+@pytest.mark.parametrize("host", ["service.example", "not.mylocalhost", "93.184.216.34"])
 def test_a_service_elsewhere_gets_the_proxy(proxy, host):
     assert proxy_for(f"https://{host}/v1") == proxy.url
+
+
+@pytest.mark.parametrize("host", ["192.168.1.2", "10.0.0.5", "100.101.1.2", "[fd00::1]", "searxng", "nas.local"])
+def test_a_service_on_the_local_network_gets_no_proxy(proxy, host):
+    assert proxy_for(f"http://{host}:8000/") is None
+
+
+async def test_a_socks_proxy_is_not_bypassed(proxy, remote_site, monkeypatch):
+    async def answer_as_socks_proxy(reader, writer):
+        for reply in (b"\x05\x00", b"\x05\x00\x00\x01" + bytes(6), b"HTTP/1.0 200 OK\r\n\r\nsocks"):
+            await reader.read(65_536)
+            writer.write(reply)
+        writer.close()
+
+    async with await asyncio.start_server(answer_as_socks_proxy, "127.0.0.1", 0) as server:
+        monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        assert (await request_service(f"{remote_site.url}/")).body == b"socks"
 
 
 async def test_a_request_to_a_configured_service_goes_through_the_proxy(proxy, remote_site):

@@ -1,7 +1,7 @@
 """Makes every HTTP client of yabby's own, and decides which requests go through the environment's proxy.
 
 - An address that the agent or a page chose is checked and pinned, and never goes through a proxy.
-- A service that the owner configured is reached through the proxy, unless it runs on this computer.
+- A service that the owner configured is reached through the proxy, unless it is on this computer or network.
 
 A library that brings its own client gets its proxy from `proxy_for`. httpx2 is imported only when a client is made.
 """
@@ -26,23 +26,25 @@ def tls() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def is_this_computer(host: str) -> bool:
+def is_local(host: str) -> bool:
+    """Whether the host is this computer or one on its network, judged without looking the name up."""
     with suppress(ValueError):
-        return (address := ip_address(host)).is_loopback or address.is_unspecified
-    return f".{host}".endswith(".localhost")
+        return not ip_address(host).is_global
+    return "." not in host or host.endswith((".localhost", ".local", ".lan", ".home.arpa"))
 
 
-def proxy_for(url: str) -> str | None:
-    """Return the proxy for a service at `url`, if any. SOCKS proxies are ignored: the libraries lack support."""
+def proxy_for(url: str, socks: bool = False) -> str | None:
+    """Return the proxy for a service at `url`, if any. Pass `socks` if the client can also use a SOCKS5 proxy."""
     from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
     host = parts.hostname or ""
-    if is_this_computer(host) or proxy_bypass(parts.netloc) or proxy_bypass(host):
+    if is_local(host) or proxy_bypass(parts.netloc) or proxy_bypass(host):
         return None
     named = filter(None, (proxies.get("https" if parts.scheme in ("https", "wss") else "http"), proxies.get("all")))
     addresses = (each if "://" in each else f"http://{each}" for each in named)
-    return next((each for each in addresses if each.lower().startswith(("http://", "https://"))), None)
+    schemes = ("http://", "https://", "socks5://", "socks5h://") if socks else ("http://", "https://")
+    return next((each for each in addresses if each.lower().startswith(schemes)), None)
 
 
 def direct_client(**options: Any) -> "httpx2.AsyncClient":
@@ -54,7 +56,7 @@ def direct_client(**options: Any) -> "httpx2.AsyncClient":
 
 def service_client(url: str, **options: Any) -> "httpx2.AsyncClient":
     """Return a client for the service at `url`, which the owner configured."""
-    return direct_client(proxy=proxy_for(url), **options)
+    return direct_client(proxy=proxy_for(url, socks=True), **options)
 
 
 def download_client(**options: Any) -> "httpx2.Client":
@@ -63,7 +65,7 @@ def download_client(**options: Any) -> "httpx2.Client":
 
     class Transport(ExitStack, httpx2.BaseTransport):  # type: ignore[misc]
         def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-            transport = httpx2.HTTPTransport(verify=tls(), proxy=proxy_for(str(request.url)))
+            transport = httpx2.HTTPTransport(verify=tls(), proxy=proxy_for(str(request.url), socks=True))
             return self.enter_context(transport).handle_request(request)
 
     return httpx2.Client(transport=Transport(), trust_env=False, follow_redirects=True, **options)

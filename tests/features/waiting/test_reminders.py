@@ -8,6 +8,7 @@ import pytest
 from support.fake_models import HeldReply
 from support.polling import soon
 from yabby.channels import Rejected
+from yabby.config.home import Home
 from yabby.core.values import Address
 from yabby.features.backup import cli
 from yabby.features.jobs.service import JobService
@@ -127,9 +128,8 @@ async def test_a_restore_keeps_it(home, monkeypatch, capsys):
     await home.say(ASKED)
     await home.close()
     monkeypatch.setattr("os.environ", home.environment)
-    with pytest.raises(SystemExit):
-        cli.make(str(home.folder / "b.tar.gz"), as_json=False)
-    cli.restore(home.folder / "b.tar.gz", as_json=False)
+    assert cli.backup(str(home.folder / "b.tar.gz"), as_json=False, home=Home.of(home.environment)) == 0
+    cli.restore(home.folder / "b.tar.gz", as_json=False, home=Home.of(home.environment))
     assert "pills" in capsys.readouterr().out
     [listed] = home.app.services[JobService].own()
     assert listed.next_run

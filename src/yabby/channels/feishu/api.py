@@ -18,7 +18,7 @@ from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 
 from yabby.channels import ChannelError, Credentials, MarkupRefused, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
 from yabby.channels.common import Json, nothing_sent
-from yabby.net.http_clients import read_limited, service_client
+from yabby.net.http_clients import direct_client, proxy_for, read_limited
 
 MAX_DOWNLOAD_BYTES = 100_000_000
 
@@ -49,7 +49,8 @@ class FeishuApi:
     def __init__(self, title: str, base: str, credentials: Credentials) -> None:
         self._title, self._base = title, base
         self._id, self._secret = credentials.app_id or "", credentials.secret or ""
-        self._http = service_client(base, timeout=httpx2.Timeout(30, connect=10))
+        # The WebSocket cannot use a SOCKS proxy, so the calls do not either.
+        self._http = direct_client(proxy=proxy_for(base), timeout=httpx2.Timeout(30, connect=10))
         self._token, self._token_expires_at = "", 0.0
         self.needs_check = asyncio.Event()
         """An event that is set when a call fails in a way that suggests the whole service is unreachable."""

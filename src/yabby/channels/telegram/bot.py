@@ -62,7 +62,7 @@ class Telegram:
             raise Rejected("It needs a token from @BotFather, which looks like 123456:ABC-DEF.")
         base = (credentials.api_base or "https://api.telegram.org").rstrip("/")
         options = {"timeout": self.timeout_seconds, "trust_env": False, "verify": httpx.create_ssl_context()}
-        self._http = HTTPXRequest(proxy=proxy_for(base), httpx_kwargs=options, media_write_timeout=300)
+        self._http = HTTPXRequest(proxy=proxy_for(base, socks=True), httpx_kwargs=options, media_write_timeout=300)
         self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
         self._base = base
         self._me: User | None = None
