@@ -15,7 +15,7 @@ MAX_BYTES = 1_000_000
 
 
 def read_text(path: Path) -> str:
-    """The file's text, or "" if there is no such file."""
+    """Return the file's text, or "" if there is no such file."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
@@ -29,7 +29,7 @@ def read_text(path: Path) -> str:
 
 
 def write_text(path: Path, text: str, mode: int | None = None) -> None:
-    """In the encoding that the file has. A link is written through."""
+    """Write the text in the encoding that the file has. A link is written through."""
     real = Path(os.path.realpath(path))
     try:
         replace_file(real, decode(real.read_bytes() if real.exists() else b"").encode(text), mode)
@@ -38,7 +38,7 @@ def write_text(path: Path, text: str, mode: int | None = None) -> None:
 
 
 def read_env(path: Path, warnings: list[str]) -> dict[str, str]:
-    """Names are put in upper case. No warning quotes a line, since it may hold a secret."""
+    """Return the variables, with names in upper case. No warning quotes a line, since it may hold a secret."""
     values: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(read_text(path))):
         source = binding.original.string

@@ -1,4 +1,4 @@
-"""Where the home's running gateway listens, and a plain connection to it. It loads nothing of the runtime."""
+"""Finds the home's running gateway, and connects to it without loading the runtime."""
 
 import fcntl
 import json
@@ -27,7 +27,10 @@ class WaitingForDiskSpaceError(YabbyError):
 
 @contextmanager
 def announce_waiting(home: Home) -> Iterator[None]:
-    """A full disk still takes an empty file, so the process's id is in the name. Hold the gateway's lock for it."""
+    """Announce that this gateway waits for disk space. The caller holds the gateway's lock.
+
+    A full disk still takes an empty file, so the process's id is in the file's name.
+    """
     for left_by_a_crash in home.root.glob(_WAITING.format("*")):
         left_by_a_crash.unlink()
     with (path := home.root / _WAITING.format(os.getpid())).open("w") as file:
@@ -39,7 +42,7 @@ def announce_waiting(home: Home) -> Iterator[None]:
 
 
 def waiting_gateway(home: Home) -> int | None:
-    """The process id of a gateway that waits for room on the disk."""
+    """Return the process id of a gateway that waits for disk space, if there is one."""
     for path in home.root.glob(_WAITING.format("[0-9]*")):
         with suppress(FileNotFoundError), path.open() as file:
             try:
@@ -60,11 +63,11 @@ class Endpoint:
     port: int
     pid: int
     key: str = field(repr=False)
-    """Lets a terminal in for as long as this gateway runs. Only the home's owner can read it."""
+    """The key that lets a terminal in for as long as this gateway runs. Only the home's owner can read it."""
 
     @classmethod
     def find(cls, home: Home) -> Self | None:
-        """The file counts only while it is locked, since after a crash any program may have the port."""
+        """Return the running gateway's endpoint. Its file counts only while locked: a crash frees the port."""
         with suppress(FileNotFoundError, NotADirectoryError), home.gateway.open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -90,8 +93,8 @@ class Endpoint:
 
     @contextmanager
     def lines(self, path: str, body: object) -> Iterator[Iterator[Any]]:
-        """The JSON values of the answer, as they come. The request is sent when the first is asked for."""
-        import http.client  # it loads in a tenth of the time of an async client
+        """Give the JSON values of the answer as they come. The request is sent when the first is asked for."""
+        import http.client  # this loads in a tenth of the time of an async client
 
         connection = http.client.HTTPConnection(self.host, self.port)
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}

@@ -1,4 +1,4 @@
-"""Where yabby keeps things."""
+"""`Home`: the paths of the files and folders that yabby keeps."""
 
 import os
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ MAIN = "main"
 class Home:
     root: Path
     cache: Path
-    """For downloads, which are large and can be had again. It is outside the home, and shared by all homes."""
+    """The folder for large downloads. It is outside the home, and shared by all homes."""
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Home":
@@ -65,7 +65,7 @@ class Home:
 
     @property
     def halted(self) -> Path:
-        """An empty file, so that it can be made with broken settings and on a full disk."""
+        """Return the path of the halt marker. It is empty, so it can be made with broken settings or a full disk."""
         return self.root / "halted"
 
     @property
@@ -98,5 +98,5 @@ class Home:
         if not os.path.lexists(self.env):
             self.env.touch(0o600)
         elif self.env.is_file() and self.env.stat().st_mode & 0o077:
-            with suppress(OSError):  # it may be mounted read-only
+            with suppress(OSError):  # the file may be mounted read-only
                 self.env.chmod(0o600)

@@ -1,4 +1,4 @@
-"""The settings in force: config.toml, .env and the environment, put together."""
+"""Loads `Config`, the settings in force, from config.toml, .env and the environment."""
 
 import os
 import re
@@ -28,7 +28,7 @@ from yabby.workspace.folder_set import FolderSet
 
 TOKEN_NAME = "YABBY_GATEWAY_TOKEN"
 SHORTEST_TOKEN = 16
-"""A shorter one works, and could be guessed."""
+"""A shorter token works, but could be guessed."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Config:
     warnings: tuple[str, ...]
     search: Search
     saved: dict[str, str] = field(repr=False)
-    """What .env holds."""
+    """The variables in .env."""
     gateway_token: str | None = field(default=None, repr=False)
     variables: frozenset[str] = frozenset()
     """The names that the settings looked up."""
@@ -58,7 +58,7 @@ class Config:
 
     @cached_property
     def used_workspaces(self) -> FolderSet:
-        """Wherever an agent can have written. One whose link has moved is added when it is opened, before it can."""
+        """Return every folder that an agent can have written to. A moved workspace is added when it is opened."""
         return self.locate_workspaces()
 
     @cached_property
@@ -67,12 +67,12 @@ class Config:
 
     @cached_property
     def lent(self) -> tuple[str, ...]:
-        """The folders that any agent is lent, as they are spelled."""
+        """Return the folders that any agent is lent, as the settings spell them."""
         return tuple(dict.fromkeys(each for agent in self.agents.values() for each in agent.folders))
 
 
 def load(home: Home, environment: Mapping[str, str], text: str | None = None) -> Config:
-    """Raises `UsageError`. `text` stands in for config.toml, to try a change before it is saved."""
+    """Load the settings, or raise `UsageError`. `text` replaces config.toml, to try a change before it is saved."""
     warnings: list[str] = []
     saved = read_env(home.env, warnings)
 
@@ -84,7 +84,7 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
 
     reading = ConfigReader(home.config, variable, warnings)
     settings = reading.settings(read_text(home.config) if text is None else text)
-    if host := variable("YABBY_GATEWAY_HOST"):  # a container's, which must not go into a home that can be moved
+    if host := variable("YABBY_GATEWAY_HOST"):  # a container's host must not be saved in a home that can be moved
         settings = settings.model_copy(update={"gateway": settings.gateway.model_copy(update={"host": host})})
     agents = {MAIN: AgentTable(), **settings.agents}
     try:
@@ -107,7 +107,7 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     for name, agent in agents.items():
         try:
             heartbeat_of(agent)
-        except UsageError as error:  # only the heartbeat need wait for that
+        except UsageError as error:  # only the heartbeat is affected
             warnings.append(f"{home.config}: agents.{name}.{error} There is no heartbeat meanwhile.")
 
     plain = reading.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
@@ -179,7 +179,7 @@ def _check_media(settings: Settings, providers: Mapping[str, Provider]) -> None:
 
 
 def _search(web: WebTable, variable: Callable[[str], str | None]) -> Search:
-    """By default the engine that has a key or an address, else the keyless one."""
+    """Return the search engine. The default is the one that has a key or an address, or else the keyless one."""
     keyed: list[Engine] = [name for name, key in KEY_NAMES.items() if variable(key)]
     engine: Engine = web.search or ("searxng" if web.search_url else keyed[0] if keyed else "keyless")
     if engine == "searxng" and not web.search_url:

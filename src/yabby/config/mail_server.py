@@ -17,7 +17,7 @@ class MailServer:
 
     @classmethod
     def named(cls, kind: str, text: str) -> "MailServer":
-        """`kind` is imap or smtp. Raises `ValueError`."""
+        """Parse a server's address, or raise `ValueError`. `kind` is imap or smtp."""
         parts = urlsplit(text if "://" in text else f"//{text}")
         if not parts.hostname or parts.scheme not in ("", kind, f"{kind}s") or parts.username:
             raise ValueError(f"must be like {kind}.example.org, with a port or {kind}s:// if need be")

@@ -1,4 +1,4 @@
-"""Who is who on the channels, and which agent and session a chat belongs to. All of it comes from the settings."""
+"""Works out from the settings who may write on each channel, and which agent and session a chat belongs to."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ class ChannelAccount:
         return Address(channel=self.name, chat=chat, thread=thread, private=chat in self.table.owners)
 
     def admits(self, chat: Address) -> bool:
-        """Whether the chat has the standing now that it had when its address was made."""
+        """Whether the chat still has the access that it had when its address was made."""
         return chat.chat in (self.table.owners if chat.private else self._listed())
 
     def agent_for(self, chat: Address) -> str:
@@ -42,19 +42,19 @@ class ChannelAccount:
         return (bound.get(f"{chat.chat}:{chat.thread}") or bound.get(chat.chat) or self.table.agent).lower()
 
     def session_key(self, chat: Address) -> str:
-        """The audience is part of it, so an owner who becomes a guest leaves their conversation behind."""
+        """Return the chat's session key. It names the audience, so an owner who becomes a guest starts afresh."""
         audience = "" if chat.private else "group" if chat.chat in self.table.groups else "guest"
         return ":".join(filter(None, (self.name, audience, chat.chat, chat.thread)))
 
     def chats_of(self, agent: str) -> list[Address]:
-        """Those that the agent can write to, the owners' first."""
+        """Return the chats that the agent can write to, the owners' first."""
         chats = [
             self.address(*each.partition(":")[::2]) for each in dict.fromkeys([*self._listed(), *self.table.chats])
         ]
         return [x for x in chats if self.admits(x) and agent in (self.agent_for(x), self.table.agent.lower())]
 
     def id_problems(self) -> Iterator[str]:
-        """Ids that can match nobody."""
+        """Yield a warning for each id that can match nobody."""
         guide = CHANNEL_SPECS.get(self.kind)
         shapes = {"owners": guide.person, "guests": guide.person, "groups": guide.group} if guide else {}
         for key, shape in shapes.items():
@@ -79,7 +79,7 @@ def accounts(settings: Settings) -> dict[str, ChannelAccount]:
 
 
 def chat_named(known: Iterable[Address], name: str) -> Address | None:
-    """By its id, with or without its channel. "owner", or a channel alone, means the first owner's."""
+    """Find a chat by its id, with or without its channel. "owner", or a channel alone, means the first owner's."""
     for chat in known:
         kind, place = chat.channel.partition(".")[0], str(chat).partition(":")[2]
         names = [place, str(chat), f"{kind}:{place}", *(["owner", kind, chat.channel] if chat.private else [])]
@@ -89,7 +89,7 @@ def chat_named(known: Iterable[Address], name: str) -> Address | None:
 
 
 def is_access_revoked(settings: Settings, chat: Address | None) -> bool:
-    """A chat of an account that is missing is not: that is more often a slip, and what is for it can wait."""
+    """Whether the chat has lost its access. A missing account does not count: that is more often a typing slip."""
     return bool(chat and (account := accounts(settings).get(chat.channel)) and not account.admits(chat))
 
 
@@ -98,7 +98,7 @@ def _private_chats(every: Iterable[ChannelAccount], agent: str) -> list[Address]
 
 
 def owner_chat(settings: Settings, agent: str) -> Address:
-    """The agent's first owner on a channel, else main's. Another agent's owner may be another person."""
+    """Return the chat of the agent's first owner, or else of main's. Another agent's owner may be another person."""
     every = accounts(settings).values()
     for name in (agent, MAIN):
         own = _private_chats(every, name)
@@ -110,7 +110,7 @@ def owner_chat(settings: Settings, agent: str) -> Address:
 
 
 def rebound(settings: Settings, agent: str, chat: Address) -> Address:
-    """An owner's chat whose account has since been given to another agent makes way for this agent's own."""
+    """Return the agent's own chat in place of an owner's chat whose account now belongs to another agent."""
     own = _private_chats(accounts(settings).values(), agent)
     if not chat.private or any(each.covers(chat) for each in own):
         return chat
@@ -118,6 +118,6 @@ def rebound(settings: Settings, agent: str, chat: Address) -> Address:
 
 
 def admin_chat(settings: Settings) -> Address:
-    """Where trouble with the whole gateway is told: to main's owner, else to any."""
+    """Return the chat for faults of the whole gateway: that of main's owner, or else of any owner."""
     anyone = [account.address(owner) for account in accounts(settings).values() for owner in account.table.owners]
     return next(iter(anyone), OWNER) if (chat := owner_chat(settings, MAIN)) == OWNER else chat

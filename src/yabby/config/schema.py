@@ -1,4 +1,4 @@
-"""What config.toml can say. scripts/reference.py makes the manual's page from the line under each key."""
+"""The schema of config.toml. scripts/reference.py makes the manual's page from the line under each key."""
 
 import os
 import re
@@ -34,7 +34,7 @@ SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|C
 
 
 def is_secret_name(name: str) -> bool:
-    """Of a variable or a header that the settings give to a skill or a server."""
+    """Whether a variable or a header that the settings give to a skill or a server holds a secret."""
     name = name.replace("-", "_")
     return bool(SECRET_NAME.search(name) or re.search(r"(?:^|_)(?:authorization|cookie|pass|pat)$", name, re.I))
 
@@ -45,7 +45,7 @@ def _folded(value: Any) -> Any:
 
 @cache
 def _zones() -> dict[str, str]:
-    """By their names in lower case. Listing them opens some 600 files."""
+    """Return the time zones by their names in lower case. Listing them opens some 600 files."""
     return {each.lower(): each for each in available_timezones()}
 
 
@@ -99,12 +99,12 @@ def _url(text: str) -> str:
 
 
 def _ids(entries: list[str]) -> list[str]:
-    """Several may stand in one string, as when they come from a variable."""
+    """Split the entries into ids. One string may hold several, as when it comes from a variable."""
     return [each for entry in entries for each in re.findall(r"[^\s,;、]+", normalize("NFKC", entry))]
 
 
 def _origins(entries: list[str]) -> list[str]:
-    """As a browser sends them: with a scheme, and without a path or the scheme's usual port."""
+    """Spell origins as a browser sends them: with a scheme, and without a path or the scheme's usual port."""
     found = []
     for each in map(str.lower, entries):
         scheme, _, rest = each.rpartition("://")
@@ -206,7 +206,7 @@ class AgentTable(SettingsTable):
 
 
 def heartbeat_of(table: AgentTable) -> timedelta | None:
-    """None if it is off. The message of a `UsageError` starts with the key that is wrong."""
+    """Return the heartbeat's interval, or None if it is off. A `UsageError` starts with the key that is wrong."""
     if table.heartbeat == OFF:
         return None
     try:

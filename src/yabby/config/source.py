@@ -15,14 +15,14 @@ from yabby.core.protocols import Clock
 
 class ConfigSource:
     def __init__(self, home: Home, environment: Mapping[str, str], clock: Clock, is_gateway: bool) -> None:
-        """Raises `UsageError` if the settings are broken.
+        """Load the settings, or raise `UsageError` if they are broken.
 
-        A broken edit must not keep a gateway down after a restart, nor shut the owner out of a running one. In those two
-        cases the last good settings are used.
+        A broken edit must not keep a gateway down after a restart, nor shut the owner out of a running one. In those
+        two cases the last good settings are used.
         """
         self.home, self.environment, self._clock = home, environment, clock
         self.problem: str | None = None
-        """Why the latest `refresh` could not use the files."""
+        """The reason why the latest `refresh` could not use the files."""
         self._loaded_from: object = None
         try:
             self._load(read_text(home.config))

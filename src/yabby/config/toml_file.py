@@ -20,7 +20,7 @@ _NAME = re.compile(r"\w[\w-]{0,63}")
 
 @dataclass
 class ConfigReader:
-    """One reading of config.toml, with what was learnt on the way."""
+    """One reading of config.toml, which also collects its warnings, secrets and variables."""
 
     path: Path
     variable: Callable[[str], str | None]
@@ -47,10 +47,10 @@ class ConfigReader:
         if isinstance(value, str) or (type(value) is int and path[-1] in SECRET_KEYS):
             return self._expand(str(value), path)
         if isinstance(value, bool) and wanted is not bool:
-            return str(value).lower()  # or it would pass for the number 1
+            return str(value).lower()  # otherwise true would pass for the number 1
         if isinstance(value, list):
             return [self._value(each, None, path) for each in value]
-        if isinstance(value, dict) and wanted == dict[str, str]:  # its keys are ids, which are kept as they are
+        if isinstance(value, dict) and wanted == dict[str, str]:  # these keys are ids, which are kept as they are
             texts = {key.strip(): self._value(each, str, (*path, key)) for key, each in value.items()}
             return {key: each for key, each in texts.items() if each is not None}
         if not isinstance(value, dict) or not (fields := _fields(wanted, value)):
@@ -100,7 +100,7 @@ def _fold(key: str, wanted: Any) -> str:
 
 
 def _fields(wanted: Any, given: Any) -> dict[str, Any]:
-    """The keys that a table of type `wanted` takes, with their types. One of names takes whichever are `given`."""
+    """Return the keys that a table of type `wanted` takes, with their types. A dict takes the `given` keys."""
     if get_origin(wanted) is dict:
         return {_fold(key, wanted): get_args(wanted)[1] for key in given}
     return {name: each.annotation for name, each in wanted.model_fields.items()} if _is_table(wanted) else {}
@@ -199,7 +199,7 @@ def _document(path: Path) -> Any:
 
 
 def _typed(value: str) -> object:
-    """A number or a list if it reads as one, else the text as it is."""
+    """Return the value as a number or a list if it reads as one, or else as the text that it is."""
     try:
         typed = tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:

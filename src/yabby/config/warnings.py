@@ -10,7 +10,7 @@ from yabby.runtime.tools.catalog import ToolCatalog
 
 
 class ConfigCheck:
-    """Subclass this in a service to warn about a feature's own settings.
+    """The base of a service that warns about a feature's own settings.
 
     Checks run before every turn, because a folder or a script can come and go. A turn should not pay for each agent of
     the home, so work out only once what the settings alone decide.

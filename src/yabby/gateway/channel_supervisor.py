@@ -1,4 +1,4 @@
-"""Keeps each channel account listening, and knows its true state."""
+"""`ChannelSupervisor`: keeps each chat app account listening, and tracks the state of its connection."""
 
 import asyncio
 import importlib
@@ -61,11 +61,11 @@ class AccountConnection:
         """The groups in which an owner has mentioned the bot. A chat app shows no group's id, so the status does."""
         self.has_connected = asyncio.Event()
         self.is_loaded = asyncio.Event()
-        """Set when there is a `channel`, or a `fault` that says why not."""
+        """An event that is set when there is a `channel`, or a `fault` that says why not."""
         self.code: str | None = None
-        """What the owner must scan, while the state is "linking"."""
+        """The code that the owner must scan, while the state is "linking"."""
         self.codes = 0
-        """How many codes have been offered. A page knows a new one by this."""
+        """The number of codes offered so far, by which a page notices a new one."""
         self.is_dropped = False
         self._spent_quota: tuple[str, datetime] | None = None
 
@@ -98,7 +98,7 @@ class AccountConnection:
         self._process.gateway.reschedule()
 
     def linked_by(self, person: str) -> None:
-        """Only someone with the web app or the terminal sees the code. Owners that are named are not added to."""
+        """Make whoever scanned the code the owner, if there is none. Only the web app and the terminal show it."""
         if not self._table.owners:
             self._pairing.make_owner(self.name, person)
 
@@ -109,7 +109,7 @@ class AccountConnection:
 
     @property
     def spent_quota(self) -> str | None:
-        """Free replies go through meanwhile, so only time shows that it has passed."""
+        """Return why the quota is spent, for a day. Free replies still go through, so a success shows nothing."""
         return self._spent_quota[0] if self._spent_quota and self._clock.now() - self._spent_quota[1] < _A_DAY else None
 
     def report_spent_quota(self, cause: str) -> None:
@@ -143,7 +143,7 @@ class AccountConnection:
                 try:
                     await channel.listen(self)
                     raise ChannelError("The connection was closed.")
-                except Exception as error:  # whatever it is, the bot must not go deaf
+                except Exception as error:  # whatever the error is, the bot must keep listening
                     if self.is_dropped or self._process.is_closing:  # a task group's error can swallow the cancellation
                         return
                     was_steady = self.state == "connected" and self._clock.now() - self.since > _STEADY
@@ -171,7 +171,10 @@ class ChannelSupervisor:
         return self.by_name[name].channel if name in self.by_name else None
 
     async def wait_for_backlog(self, name: str) -> bool:
-        """Until the account has first connected, or the gateway has run for some minutes. Returns whether it waited."""
+        """Wait briefly for the account's first connection, and return whether there was anything to wait for.
+
+        Once the gateway has run for some minutes, nothing waits.
+        """
         connection, left = self.by_name.get(name), self._began + LONGEST_WAIT_FOR_BACKLOG - time.monotonic()
         if (
             not connection
@@ -184,7 +187,7 @@ class ChannelSupervisor:
         return True
 
     def follow_settings(self) -> None:
-        """Only a change of credentials needs a new connection."""
+        """Connect new accounts, drop removed ones, and reconnect those whose credentials have changed."""
         accounts = self._config.current.accounts
         wanted = {name: each.credentials_in(self._config.home) for name, each in accounts.items()}
         for name, connection in list(self.by_name.items()):
@@ -201,7 +204,7 @@ class ChannelSupervisor:
                 self._open(connection, kind)
 
     async def _load(self, connection: AccountConnection, kind: str) -> None:
-        """An app's library takes seconds to import, and a stop must not wait for that."""
+        """Import a chat app's library in a thread, since that takes seconds and a stop must not wait for it."""
         while True:
             try:
                 await asyncio.to_thread(adapter, kind)

@@ -1,4 +1,4 @@
-"""Has the system say when the settings or the halt change, so that the gateway need not keep looking."""
+"""Has the system report changes to the settings and the halt file, so that the gateway need not poll."""
 
 import asyncio
 import os
@@ -22,7 +22,7 @@ _KINDS: list[type[events.FileSystemEvent]] = [
 
 @contextmanager
 def watching(paths: Sequence[Path], on_change: Callable[[], None]) -> Iterator[bool]:
-    """Gives whether it works. The system may have run out of watches."""
+    """Watch the paths, and give whether that works. The system may have run out of watches."""
     loop, names = asyncio.get_running_loop(), {name for each in paths for name in (str(each), os.path.realpath(each))}
 
     class Handler(events.FileSystemEventHandler):

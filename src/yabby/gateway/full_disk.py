@@ -1,4 +1,4 @@
-"""A gateway that finds the disk full at its start. SQLite cannot even read then, so this needs no database."""
+"""Waits for disk space when the gateway starts on a full disk. SQLite cannot even read then, so this avoids it."""
 
 import asyncio
 import logging
@@ -42,14 +42,14 @@ def only_gateway(home: Home) -> Iterator[None]:
 
 
 class FullDisk:
-    """One serves all attempts to start, so that the owner is told only once an hour."""
+    """The wait for disk space. All attempts to start share one instance, so the owner is told only once an hour."""
 
     def __init__(self, environment: Mapping[str, str], clock: Clock) -> None:
         self._home, self._environment, self._clock = Home.of(environment), environment, clock
         self._told_at: datetime | None = None
 
     async def wait(self) -> None:
-        """Until another start is worth trying. No chat app is listened to, so each keeps its messages."""
+        """Wait until another start is worth trying. No chat app is listened to, so each keeps its messages."""
         with ExitStack() as stack:
             with suppress(OSError):  # without a free inode, not even an empty file can be made
                 stack.enter_context(only_gateway(self._home))
@@ -62,9 +62,9 @@ class FullDisk:
                 await asyncio.wait([telling])
 
     async def _until_room(self) -> None:
-        """A migration can need far more than `has_room` asks for, so there must also be more room than there was.
+        """Wait for more free space than there was, since a migration can need far more than `has_free_space` asks.
 
-        A quota that is raised frees no bytes, so after a while it tries anyway.
+        Raising a quota frees no bytes, so after a while this returns anyway.
         """
         folder = next(each for each in (self._home.root, *self._home.root.parents) if each.exists())
         free, waited = shutil.disk_usage(folder).free, 0
@@ -84,10 +84,10 @@ class FullDisk:
             await self._clock.sleep(_RETRY_AFTER)  # after a boot, the network may not be up yet
 
     async def _tell(self) -> bool:
-        """In the usual chat, or else in the first other account that works."""
+        """Tell the owner in the usual chat, or else through the first other account that works."""
         try:
             config = ConfigSource(self._home, self._environment, self._clock, is_gateway=True).current
-        except YabbyError:  # the start reports it
+        except YabbyError:  # the start reports broken settings
             return False
         accounts, usual = routing.accounts(config.settings), routing.admin_chat(config.settings)
         others = [x.address(x.table.owners[0]) for x in accounts.values() if x.table.owners]

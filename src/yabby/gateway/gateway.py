@@ -54,13 +54,13 @@ class Gateway(GatewayHooks):
     _store: Store
     _clock: Clock
     key: str = field(default_factory=lambda: token_urlsafe(32))
-    """Lets a terminal in for as long as this gateway runs."""
+    """The key that lets a terminal in for as long as this gateway runs."""
 
     def __post_init__(self) -> None:
         self.since = self._clock.now()
 
     def start(self, adapters: Mapping[str, AdapterFactory]) -> None:
-        """`adapters` stand in for the kinds of channel that they are keyed by."""
+        """Start all parts. `adapters` replace the kinds of channel that they are keyed by."""
         self._process.gateway = self
         self._store.use_short_waits()
         self._store.outbox.listeners += [self.sender.notify, self._feed.notify]
@@ -71,7 +71,7 @@ class Gateway(GatewayHooks):
         self._process.tasks.start(self._open_dispatcher())
 
     async def stop(self) -> None:
-        """Turns are left as a crash would leave them. Only a message on its way out is given time to arrive."""
+        """End all parts. Turns are left as a crash would leave them; only a message being sent gets time to arrive."""
         self._process.is_closing = True
         self._feed.notify()
         owners = (self.ticker, self._alerts, self.dispatcher, self._process)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 async def run_gateway(
     services: Services, port: int | None = None, adapters: Mapping[str, AdapterFactory] | None = None
 ) -> AsyncIterator[Endpoint]:
-    """`services` are those of an `App` that is the gateway. `adapters` stand in for the kinds of channel that they are keyed by."""
+    """Run the gateway of an `App`'s `services`. `adapters` replace the kinds of channel that they are keyed by."""
     config, gateway, bound = services[ConfigSource], services[Gateway], services[SettingsFollower].bound
     async with AsyncExitStack() as stack:
         stack.enter_context(only_gateway(config.home))

@@ -118,7 +118,7 @@ class Ticker:
             except YabbyError:  # the tick has reported it
                 seconds = RETRY_SECONDS
             await self._timer.sleep(seconds)
-            # A tick looks at every loaded session. With a thousand of them it must not crowd out their work.
+            # A tick visits every loaded session. With a thousand of them it must not crowd out their work.
             await asyncio.sleep(max(_SHORTEST_PAUSE, min(20 * took, 0.5)))
 
     def _file_changed(self) -> None:
@@ -147,6 +147,6 @@ class Ticker:
             self._last_done.pop("retry", None)
 
     def _stop_everything(self) -> None:
-        """The halt may have come from another process, which could not stop the turns here."""
+        """Stop all work after a halt from another process, which could not stop the turns here."""
         if self._store.timers.sessions() or any(each.lock.is_running for each in self._sessions.all_loaded()):
             self._process.tasks.start(self._stops.stop())

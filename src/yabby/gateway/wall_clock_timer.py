@@ -1,4 +1,4 @@
-"""Sleeps until a time, or until it is nudged.
+"""`WallClockTimer`: sleeps until a time, or until it is notified.
 
 asyncio's own timers stand still while a laptop sleeps. Linux has one that goes by the wall clock. Elsewhere the sleep
 is cut into minutes, so that a job is at most that late after the lid opens.
@@ -17,7 +17,7 @@ from yabby.shared.tasks import wait_for
 
 _LONGEST_NAP = 60.0
 _TFD_TIMER_ABSTIME = 1
-_TFD_TIMER_CANCEL_ON_SET = 2  # also ring when the clock is set, since what is due next may then differ
+_TFD_TIMER_CANCEL_ON_SET = 2  # also fire when the clock is set, since what is due next may then differ
 
 
 class WallClockTimer:
@@ -40,13 +40,13 @@ class WallClockTimer:
         self._fired.set()
 
     async def sleep(self, seconds: float | None) -> None:
-        """A nudge since the last sleep ends this one at once."""
+        """Sleep, or return at once if `notify` was called since the last sleep."""
         if self._timer < 0:
             await wait_for(self._fired, None if seconds is None else min(seconds, _LONGEST_NAP))
         else:
             self._set(0 if seconds is None else time.time_ns() + int(seconds * 1e9) + 1_000_000)
             await self._fired.wait()
-            self._set(0)  # which also makes it unreadable again
+            self._set(0)  # disarms the timer, which also makes it unreadable again
         self._fired.clear()
 
     def _set(self, nanoseconds: int) -> None:

@@ -1,4 +1,4 @@
-"""An agent as the loop sees it: settings already turned into working parts."""
+"""`Agent`: the models, tools, limits and services that the loop works with during one turn."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -53,23 +53,23 @@ class Agent:
     settings: Sequence[Section]
     """What the model needs to know of the owner's settings, such as lent folders."""
     public: bool
-    """Whether it answers a group or a guest. It is then shown no file but those that say who it is."""
+    """Whether the agent answers a group or a guest. A public agent sees only the files that say who it is."""
     project_secrets: ProjectSecrets
     memory: Memory | None
-    """None for a public agent."""
+    """The agent's memory, or None for a public agent."""
     real_windows: dict[str, int]
-    """The windows of models that have refused a request which should have fitted. All agents of a process share it."""
+    """The real context windows of models that have refused a request which should have fitted. Shared by all agents."""
     streaming: StreamingReplies
     task: Task | None
     reminder_jobs: ReminderJobs
     paused_until: Callable[[], datetime | None]
-    """Returns when unattended work can go on, if it has reached the day's cap."""
+    """A function that returns when unattended work can go on, if that work has reached the daily cap."""
     unattended_limit: AbstractAsyncContextManager[object]
-    """Held for each model call of unattended work."""
+    """The limit on concurrent model calls, held during each call of unattended work."""
 
     @property
     def model(self) -> Model:
-        """The model of choice, whose window sizes the prompt and the tools' results."""
+        """Return the first model, whose window sizes the prompt and the tools' results."""
         return self.open_model(self.models[0])
 
     def window(self, model: str | None = None) -> int:

@@ -1,4 +1,4 @@
-"""Makes room in the window: first by cutting old tool output, then by a memory flush and a summary."""
+"""`Compactor`: frees space in the context window, by cutting old tool output and then by summarising."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,10 @@ class Compactor:
         self.side_calls = SideCalls(agent, clock, append, budget)
 
     async def before(self, model: str, request: Request | None = None) -> bool:
-        """Returns whether it appended anything. A summary that has failed is not tried again until the next turn."""
+        """Shrink the context if it is full, and return whether anything was appended.
+
+        A summary that has failed is not tried again until the next turn.
+        """
         request = request or render(self._journal.events)
         window, now = self._agent.usable_window(model), self._journal.state
         if pruned := context_budget.outputs_to_prune(request, window):
@@ -64,11 +67,11 @@ class Compactor:
             len(gone) < context_budget.MAX_MESSAGES // 4
             and sum(n for x in gone for _, n in message_sizes(x)) < window / 20
         ):
-            return False  # it would have to be done again at the next step
+            return False  # so small a summary would have to be repeated at the next step
         return await self._compact(request, kept, model, window)
 
     async def after_overflow(self, model: str) -> None:
-        """The window is smaller than the settings say, or the estimate is low."""
+        """Shrink the context after a refused request: the window is smaller than stated, or the estimate is low."""
         request = render(self._journal.events)
         overflows = self._journal.state.turn.overflows
         window = min(self._agent.usable_window(model), int(request.size * (1 if overflows == 1 else 0.8)))
@@ -77,7 +80,7 @@ class Compactor:
         if pruned := context_budget.outputs_to_prune(request, window):
             self._append(pruned)
         elif not await self._compact(request, context_budget.messages_to_keep(request, window), model, window):
-            fresh = self._fresh_prompt()  # its files are cut to the window too
+            fresh = self._fresh_prompt()  # a new prompt's files are cut to the smaller window
             is_smaller = render([*self._journal.events, fresh]).size < request.size
             nothing = CompactionFailed(cause="there is nothing left to summarise")
             self._append(*((fresh, OutputsPruned(trimmed=(), cleared=())) if is_smaller else (nothing,)))
@@ -134,14 +137,14 @@ class Compactor:
         return True
 
     async def _flush(self, model: str, window: int) -> None:
-        """It sees the owner's words alone, so what it writes is the owner's and taints no later conversation."""
+        """Save lasting facts to memory. The model sees only the owner's words, so the notes are trusted."""
         events = self._journal.events
         answered = ((at, x) for at, x in enumerate(events) if isinstance(x, ModelConsulted) and not x.fault)
         done = max((at for at, x in answered if x.purpose == "flush"), default=0)
         said = [x for x in events[done:] if isinstance(x, MessageReceived) and x.by_owner]
         if not (memory := self._agent.memory):
             return
-        with suppress(ModelError, ToolError):  # the journal still has it all, and search finds it there
+        with suppress(ModelError, ToolError):  # the journal keeps the messages, and search finds them there
             for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in said), window // 2):
                 if facts := _BULLET.findall(await self.side_calls.ask("flush", portion, model))[:MAX_FLUSHED]:
                     name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
@@ -156,7 +159,7 @@ class Compactor:
                     )
 
     async def _summary(self, gone: Sequence[Message], model: str, window: int) -> str:
-        """Each portion is folded into the summary so far. If one is too large for the model, they are halved."""
+        """Summarise the messages portion by portion. If a portion is too large for the model, halve the portions."""
         last = next((each for each in reversed(self._journal.events) if isinstance(each, Compacted)), None)
         tokens = window // 2
         while True:

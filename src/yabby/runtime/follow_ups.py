@@ -1,4 +1,4 @@
-"""The end of a turn whose replies may have promised to look again or to remind."""
+"""Ends a turn, and schedules the checks and reminders that its replies have promised."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -16,7 +16,7 @@ def conclude(agent: Agent, now: SessionState, time: datetime, status: Status) ->
     def may(tool: str) -> bool:
         return tool in agent.toolbox.tools and {tool, "*"}.isdisjoint(agent.always_ask)
 
-    # To wake is to ask the model, whose calls then meet the gate, so only a tool that is taken away forbids it.
+    # Waking only asks the model, whose calls then meet the gate. So `always_ask` does not forbid a wait.
     can_wait = agent.public or "wait" in agent.toolbox.tools
     can_make_jobs = may("cron") and not (agent.public and not (now.message and now.message.by_owner))
     has_commands = agent.background.will_wake() and any(each.action.lingers for each in now.successful_calls())
@@ -30,7 +30,7 @@ def conclude(agent: Agent, now: SessionState, time: datetime, status: Status) ->
             events.append(_made(agent.reminder_jobs, each) if isinstance(each, follow_ups.Reminder) else each)
     if status is Status.DONE:
         is_waiting = any(isinstance(each, Deferred) for each in events)
-        # A run's commands end with it, so it stays open for them.
+        # A job's background commands end with its run, so the run stays open for them.
         if (
             now.task
             and not (is_waiting or now.waits)

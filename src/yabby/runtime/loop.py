@@ -42,7 +42,7 @@ from yabby.store.store import Store
 
 
 class Loop:
-    """Cancelling `advance` is like a crash: the next `advance` takes the turn up again."""
+    """The driver of one session's turn. Cancelling `advance` is like a crash: the next `advance` resumes the turn."""
 
     def __init__(self, agent: Agent, store: Store, journal: Journal, clock: Clock, observer: TurnObserver) -> None:
         self.agent, self._store, self._journal, self._clock, self._observer = agent, store, journal, clock, observer
@@ -50,7 +50,7 @@ class Loop:
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
         self.compactor = Compactor(agent, journal, clock, self.append, self._budget)
         self.pending_work: list[Callable[[], Awaitable[None]]] = []
-        """Done between two steps, or alone if no turn is under way, and stopped as a turn is."""
+        """Work that is done between two steps, or alone if no turn is under way. A stop ends it as it ends a turn."""
         self._recalled_for: MessageReceived | None = None
         self._rendered: tuple[tuple[int, str], Request] | None = None
 
@@ -69,12 +69,12 @@ class Loop:
         folders: tuple[str, ...] = (),
         joining: bool = False,
     ) -> None:
-        """While another loop runs the turn that they are `joining`, the prompt must stay as it is."""
+        """Journal new messages. If they are `joining` a turn that another loop runs, the prompt is not updated."""
         events = [] if joining else self.prompt_updates()
         self.append(*events, *self._received(messages, source, model, folders), inbox_rows=source.rows)
 
     def start_task(self, task: UserInput, source: InputSource, model: str | None, then: Sequence[Event]) -> None:
-        """A fresh conversation. With events that come `then` in place of the model's, it needs no prompt."""
+        """Start a fresh conversation with a task. If the events in `then` replace the model's, no prompt is made."""
         prompt = (
             [] if then else prompt_updates(self.agent, [], self._clock.now().astimezone(self.agent.timezone).date())
         )
@@ -104,7 +104,7 @@ class Loop:
         )
 
     def preview(self) -> tuple[Request, list[str]]:
-        """What the model would get next, short of the owner's message, and the notices that would come with it."""
+        """Return the request that the model would get next, without the owner's message, and its notices."""
         update = self.prompt_updates()
         request = self.agent.model.fit(render([*self._journal.events, *update]))
         return request, [each.text for each in update if isinstance(each, NoticeGiven)]
@@ -134,12 +134,12 @@ class Loop:
                         )
                     )
                 case RunTool() as run:
-                    # Lets a stop in, even among tools that never wait. It could come in while the model was asked.
+                    # Let a stop in, even among tools that never wait. Right after a reply, the model call has done so.
                     await asyncio.sleep(0 if isinstance(self._journal.events[-1], ModelReplied) else 0.001)
                     await run_model_call(self._tools, self._unmasked.get(run.call.id, run.call), run)
 
     async def _prepare_or_ask(self, step: AskModel) -> None:
-        """Preparing takes time and changes the journal, so after it the next step is worked out again."""
+        """Recall notes, compact, or ask the model. The first two change the journal, and so the next step."""
         now = self._journal.state
         if self.agent.memory and now.message is not self._recalled_for and now.message_at > now.asked_at:
             self._recalled_for = now.message
@@ -150,7 +150,10 @@ class Loop:
             await (self._ask_in_turn() if now.turn.unattended else self._ask(step))
 
     def _request(self, model: str) -> Request:
-        """What `model` gets if it is asked now. It is rendered once for each state of the journal."""
+        """Return the request that `model` gets if it is asked now.
+
+        It is rendered once for each state of the journal.
+        """
         if not self._rendered or self._rendered[0] != (self._journal.seq, model):
             request = render([*self._journal.events, ModelAsked(model=model)])
             self._rendered = (self._journal.seq, model), replace(request, cache_key=self._journal.digest)
@@ -168,7 +171,7 @@ class Loop:
         )
 
     def _budget(self) -> ReplyBudget | None:
-        """For the next reply. There is none between turns."""
+        """Return the budget of the next reply, or None between turns."""
         now = self._journal.state
         if now.turn.status is not None:
             return None
@@ -179,7 +182,8 @@ class Loop:
         return ReplyBudget(self.agent, lambda: now.turn.usage, self._journal.budget_id, now.turn.unattended)
 
     async def _ask_in_turn(self) -> None:
-        """A few at a time, and each after a fresh look at the cap. Else jobs that are due together all pass it."""
+        """Ask for unattended work, a few calls at a time, so that jobs that are due together cannot all pass the cap.
+        """
         async with self.agent.unattended_limit:
             if isinstance(step := next_step(self._journal.state, self._plan()), AskModel):
                 await self._ask(step)
@@ -231,7 +235,7 @@ class Loop:
 class _Listener:
     def __init__(self, secrets: Secrets, observer: TurnObserver, append: Callable[[Event], None]) -> None:
         self._secrets, self._observer, self._append = secrets, observer, append
-        self._held = ""  # what may turn out to be the start of a secret
+        self._held = ""  # text that may turn out to be the start of a secret
         self._control_words = ControlWordFilter()
 
     def text(self, delta: str) -> None:

@@ -1,4 +1,4 @@
-"""The loop's two dealings with memory: notes that a message brings along, and promises that a turn leaves open."""
+"""The loop's memory steps: recalling notes for a message, and saving what a turn has promised to remember."""
 
 import logging
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 async def recall(memory: Memory, journal: Journal) -> list[Event]:
-    """For the owner's messages, and a job's, that no request has carried yet."""
+    """Return the notes that match the owner's or a job's messages which no request has carried yet."""
     unseen = journal.events[journal.state.asked_at + 1 :]
     if not (said := [x.text for x in unseen if isinstance(x, MessageReceived) and _brings_notes(x)]):
         return []
@@ -46,7 +46,7 @@ def _brings_notes(message: MessageReceived) -> bool:
 
 
 async def save_memories(memory: Memory, owed: UnsavedMemories, messages: int) -> list[Event]:
-    """What the owner asked for goes to MEMORY.md. What only the model offered to keep goes to the day's note."""
+    """Save what the owner asked for in MEMORY.md, and what only the model offered to keep in the day's note."""
     notices = [Notice("Saved in {name}.", name=", ".join(owed.written_to))] if owed.written_to else []
     for each in owed.entries:
         try:

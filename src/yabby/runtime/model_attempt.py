@@ -1,4 +1,4 @@
-"""One request to a model. It is ended if it stalls or passes a limit, and what it used is known however it ends."""
+"""`ModelAttempt`: makes one model request, ends it if it stalls or passes a limit, and tracks what it used."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,11 +16,11 @@ SPARED_TOKENS = 500
 
 _TOKENS_BETWEEN_CHECKS = 100
 _PIECE = 400
-"""Characters that are estimated together. Each estimate rounds up, which over single deltas would add up."""
+"""The characters that are estimated together. Each estimate rounds up, which over single deltas would add up."""
 
 
 class ModelAttempt:
-    """It is the model's listener, and passes on to `listener` what is meant for people."""
+    """One request, and the model's listener for it. What is meant for people is passed on to `listener`."""
 
     def __init__(self, listener: ModelListener, budget: ReplyBudget, spared: int = SPARED_TOKENS) -> None:
         self.text, self.notice, self.progress = listener.text, listener.notice, listener.progress
@@ -34,11 +34,11 @@ class ModelAttempt:
 
     @property
     def usage(self) -> Usage:
-        """An estimate of what it has used so far."""
+        """Return an estimate of what the request has used so far."""
         return self._estimate(self._tokens) if self._estimate else Usage()
 
     async def run(self, model: Model, request: Request, record: Callable[[ModelError], None]) -> Reply:
-        """A failure is given to `record` with what it used, and then raised. So is a stop, if anything was used."""
+        """Return the reply. A failure, or a stop after something was used, is given to `record` and then raised."""
         try:
             return await self._complete(model, request)
         except ModelError as error:
@@ -77,7 +77,7 @@ class ModelAttempt:
         before, self._tokens = self._tokens, self._earlier_tokens + estimate_tokens(self._piece)
         if len(self._piece) >= _PIECE:
             self._earlier_tokens, self._piece = self._tokens, ""
-        # Each token buys a little time, so a reply that drips runs out of it as a silent one does.
+        # Each token extends the deadline a little, so a very slow reply times out as a silent one does.
         earned = (self._tokens - before) / self._pace.tokens_per_second
         self._deadline = max(self._deadline, min(self._deadline + earned, _now() + self._pace.quiet_seconds))
         if self._estimate and self._tokens > self._check_at:
@@ -92,7 +92,7 @@ class ModelAttempt:
         self.assumed_price = price
 
     def _watch(self) -> None:
-        """The deadline only ever moves later, so one timer that looks again is enough."""
+        """Time out at the deadline. The deadline only moves later, so one timer that checks again is enough."""
         if (due := min(self._deadline, self._began_at + LONGEST_SECONDS)) > _now():
             self._timer = asyncio.get_running_loop().call_at(due, self._watch)
         else:
@@ -106,5 +106,5 @@ class ModelAttempt:
 
 
 def _now() -> float:
-    """The event loop's time, which a change of the system's clock does not move."""
+    """Return the event loop's time, which a change of the system's clock does not move."""
     return asyncio.get_running_loop().time()

@@ -1,25 +1,25 @@
-"""How a front end follows a turn."""
+"""`TurnObserver`: the interface through which a front end follows a turn."""
 
 from yabby.core.events import Event
 from yabby.core.notices import Notice
 
 
 class TurnObserver:
-    """Override what you want to show."""
+    """An observer that shows nothing. Override the methods for what you want to show."""
 
     @property
     def is_connected(self) -> bool:
-        """False once nobody sees what it is told."""
+        """Whether anybody still sees what this observer is told."""
         return True
 
     def event(self, event: Event) -> None:
-        """`event` has been committed."""
+        """Show an event that has been committed."""
 
     def text(self, delta: str) -> None:
-        """More of a reply that is still streaming. It is void if `ModelFailed` follows."""
+        """Show more of a reply that is still streaming. The text is void if `ModelFailed` follows."""
 
     def progress(self, task: str, done: int, total: int) -> None:
-        """A download or the like has got this far."""
+        """Show the progress of a download or a similar task."""
 
 
 SUB_AGENTS = Notice("Sub-agents")

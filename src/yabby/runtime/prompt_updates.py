@@ -1,4 +1,4 @@
-"""Brings the journal up to date with the workspace at the start of a turn, without rewriting the prompt's prefix."""
+"""Updates the prompt from the workspace at the start of a turn, without rewriting the prompt's cached prefix."""
 
 import difflib
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def _pinned(rules: Sequence[Rule]) -> list[Section]:
 
 
 def prompt_updates(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
-    """The events that make the model's view of its files and tools current."""
+    """Return the events that make the model's view of its files and tools current."""
     tokens = min(MAX_FILE_TOKENS, agent.window() // 16)
     role = agent.task.role.replace("script", "job") if agent.task else None
     found = prompt_files(agent.workspace, agent.tracker.approved, today, tokens, agent.public, role)
@@ -43,11 +43,11 @@ def prompt_updates(agent: Agent, events: Sequence[Event], today: date) -> list[E
     seen, tools = render(events), agent.toolbox.specs()
     rules = (
         [] if agent.public else _pinned(agent.rules())
-    )  # a guest could have them recited; the gate still applies them
+    )  # a guest could have the rules recited; the gate still applies them
     fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public, role), *rules)]
 
-    # A new conversation, a yabby whose own part of the prompt has changed, or a change to the rules. That is worth
-    # the cache: a rule must be in the system prompt, and one that the owner has dropped must not.
+    # Start a new prompt for a new conversation, new instructions or tools, or changed rules. That is worth losing the
+    # cache: a rule must be in the system prompt, and one that the owner has dropped must not.
     if [each for each in seen.system if each.kind in ("instructions", "rules")] != fixed or seen.tools != tools:
         frozen = PromptFrozen(sections=(*fixed, *loaded), tools=tools, label=weakest([each.label for each in loaded]))
         return [frozen, *(NoticeGiven(text=text) for notices in loaded.values() for text in notices)]
@@ -70,7 +70,7 @@ def prompt_updates(agent: Agent, events: Sequence[Event], today: date) -> list[E
 
 
 def _change(old: Section | None, new: Section) -> str:
-    """The whole file or, where that is much shorter, a diff."""
+    """Describe a changed section by its whole text or, where that is much shorter, by a diff."""
     if new.kind == "setting":
         return new.text
     whole = f"{new.name} now reads:\n{new}"

@@ -18,9 +18,10 @@ class ReplyBudget:
         self._own = StreamingUsage(agent.tracker.agent, budget_id, unattended)
 
     def claim(self, usage: Usage, prompt: Usage) -> str | None:
-        """Note what the reply has used so far. Returns the limit that this has reached, if any.
+        """Note what the reply has used so far, and return the limit that this has reached, if any.
 
-        The `prompt` is left out until the reply ends. Otherwise a limit below the price of one prompt would allow no answer.
+        The `prompt` is left out until the reply ends. Otherwise a limit below the price of one prompt would allow no
+        answer.
         """
         agent, own = self._agent, self._own
         own.usage = Usage(output_tokens=usage.output_tokens, cost=(usage.cost or 0) - (prompt.cost or 0))

@@ -1,4 +1,4 @@
-"""Model calls beside the conversation, with no tools: summaries, the memory flush and reflection."""
+"""`SideCalls`: makes the model calls outside the conversation, for summaries, the memory flush and reflection."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -17,7 +17,7 @@ from yabby.runtime.reply_budget import ReplyBudget
 
 _PAUSES = (1.0, 4.0)
 _SPARED_TOKENS = 4_000
-"""A summary may finish whatever the limits are. Else a conversation too costly to summarise could never go on."""
+"""A summary may finish whatever the limits are, or a conversation too costly to summarise could never go on."""
 
 
 @cache
@@ -26,7 +26,7 @@ def _task(purpose: str) -> str:
 
 
 def portions(texts: Iterable[str], tokens: int) -> Iterator[str]:
-    """`texts` in order, in pieces of at most `tokens`. One that is too long by itself loses its middle."""
+    """Yield `texts` in order, in pieces of at most `tokens`. A text that is too long by itself loses its middle."""
     portion: list[str] = []
     size = 0
     for text in texts:
@@ -54,14 +54,14 @@ class SideCalls:
         append: Callable[..., None],
         budget: Callable[[], ReplyBudget | None] = lambda: None,
     ) -> None:
-        """`budget` gives that of the turn under way. Without one, its own calls together have a turn's limits."""
+        """`budget` returns the budget of the turn under way. Without a turn, these calls share one turn's limits."""
         self._agent, self._clock, self._append, self._budget = agent, clock, append, budget
         self._spent, self._began_under_cap = Usage(), True
         self.stalled: dict[str, ModelError] = {}
-        """The models that it will not wait for again."""
+        """The models that have stalled, and are not waited for again."""
 
     async def ask(self, purpose: str, material: str, first: str | None = None) -> str:
-        """`purpose` names the prompt. It tries `first`, then the agent's models. Raises the last `ModelError`."""
+        """Ask with the prompt named `purpose`: `first`, then the agent's models. Raises the last `ModelError`."""
         request = side_request(_task("aside"), self._agent.secrets.mask(f"{material}\n\n{_task(purpose)}"))
         *others, last = dict.fromkeys([first or self._agent.models[0], *self._agent.models])
         for model in others:
@@ -118,7 +118,7 @@ class SideCalls:
         return self._agent.secrets.mask(text)
 
     def _own_budget(self, purpose: str) -> ReplyBudget:
-        """Reflection counts toward the daily cap. One that begins past the cap was asked for by the owner."""
+        """Return a budget outside a turn. Reflection counts toward the daily cap, unless the owner began it past it."""
         if self._spent == Usage():
             self._began_under_cap = not self._agent.paused_until()
         return ReplyBudget(

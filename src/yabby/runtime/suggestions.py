@@ -1,4 +1,4 @@
-"""The loop's two dealings with the kit: what a message brings to mind, and what need not be written again."""
+"""Suggests the extensions that fit a message, and stops the model from writing one that it already has."""
 
 import os
 
@@ -30,7 +30,10 @@ async def suggest(extensions: Extensions | None, journal: Journal) -> list[Event
 
 
 def check_for_duplicate(extensions: Extensions | None, tool: Tool, journal: Journal) -> None:
-    """Once for each thing in a conversation, and not for one that the model has had to do with there."""
+    """Raise `ToolError` if the call would write an extension that exists already.
+
+    This happens once per extension in a conversation, and not for one that the model has used there.
+    """
     if not (
         extensions and (draft := tool.draft()) and not (journal.state.task and journal.state.task.role == "script")
     ):

@@ -1,4 +1,4 @@
-"""What the agents have done, newest first: turns that acted or spoke unasked, runs, and changes to files."""
+"""Lists what the agents have done, newest first: turns that acted or spoke unasked, runs, and changes to files."""
 
 import asyncio
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from yabby.store.store import Store
 
 A_PAGE = 30
 _USUALLY_READ, _MAX_READ = 500, 3_000
-"""Turns. A job that runs every minute and has nothing to say must neither make the page slow nor hide the rest."""
+"""The turns to read. A silent job that runs every minute must neither make the page slow nor hide the rest."""
 _ENOUGH = 5
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
@@ -26,10 +26,10 @@ class ActivityItem:
     at: datetime
     name: SessionName
     seq: int = 0
-    """Where it begins in its session, if it has a turn."""
+    """The sequence number at which the item's turn begins, if it has a turn."""
     message: MessageReceived | None = None
     woke_for: str = ""
-    """The message before it, if it began with a wake."""
+    """The message before the turn, if the turn began with a wake-up."""
     job: Job | None = None
     status: str = ""
     reply: str = ""
@@ -45,7 +45,7 @@ class ActivityReader:
     _jobs: JobStore
 
     async def items(self, before: int, until: datetime | None) -> tuple[list[ActivityItem], TurnStart | None]:
-        """Those before a start's place and time. Also returns the start that any next page goes on from."""
+        """Return the items before a turn's place and time, and the turn that any next page goes on from."""
         sets = [each for each in self._snapshots.change_sets() if not until or each.at < until]
         by_turn = {(x.agent, x.session, self._snapshots.key_of(x.id)): x for x in sets if x.kind == "turn"}
         found, last = list[ActivityItem](), None
@@ -81,7 +81,7 @@ class ActivityReader:
             elif isinstance(entry.event, ToolStarted | CallRefused):
                 item.calls.append(entry.event)
         if change and (end == END or change.at <= max([item.at, *(each.at for each in entries)])):
-            item.change = change  # else it went on after a wait, and stands at its own time
+            item.change = change  # a change that went on after a wait is listed at its own time
         if item.status in ("waiting", "needs_approval") and (end < END or not self._is_open(name)):
             item.status = ""
         for earlier in [] if message else [each.event for each in event_reader.before(name, seq, 1, [MessageReceived])]:

@@ -30,7 +30,7 @@ LOG_LINES = 200
 
 _SHOWN_AT_ONCE = 3
 _SMALL = 4_000
-"""Bytes. The diff of a larger file is made when it is opened."""
+"""The bytes up to which a file's diff is made at once. A larger file's diff is made when it is opened."""
 _LATEST_TIME = 2**37 * 1000
 
 
@@ -83,7 +83,7 @@ def _held_notices(held: HeldMessages) -> list[OutboxRow]:
 
 
 def _time(view: View, name: str) -> datetime | None:
-    """From milliseconds."""
+    """Return a time that the query gives in milliseconds."""
     return datetime.fromtimestamp(min(given, _LATEST_TIME) / 1000, UTC) if (given := view.number(name)) else None
 
 
@@ -112,7 +112,7 @@ def _change_set(view: View, wanted: int) -> ChangeSet:
 
 
 async def _change(view: View, executor: SnapshotExecutor) -> Response:
-    """One file's diff or, with `from`, more of the files."""
+    """Show one file's diff or, with `from`, more of the files."""
     changes = view.services.call(ChangeSetView, _change_set(view, view.number("id")))
     if "from" in view.query:
         return view.page("changed_files", changes=changes, first=view.number("from"))
@@ -130,7 +130,7 @@ class _Chosen:
 
 
 async def _undo(view: View) -> str:
-    """In a session of its own, which no turn holds up."""
+    """Undo a change set in a session of its own, which no turn can block."""
     chosen = _change_set(view, (await view.body(_Chosen)).id)
     if chosen.is_undone:
         raise UsageError(Notice("That was undone already."))
@@ -143,7 +143,7 @@ async def _revoke(view: View) -> None:
 
 
 async def _dismiss(view: View, held: HeldMessages) -> None:
-    """Up to the newest that the page had, so that none goes unread."""
+    """Dismiss the notices up to the newest that the page had, so that none goes unread."""
     newest = (await view.body(_Chosen)).id
     held.dismiss([each for each in _held_notices(held) if each.id <= newest])
 

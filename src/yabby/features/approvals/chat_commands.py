@@ -12,7 +12,7 @@ _YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
 
 
 def answer_in(argument: str) -> tuple[str, Answer]:
-    """The id, which may be empty, and the kind of yes."""
+    """Return the approval's id, which may be empty, and the kind of yes."""
     words = argument.lower().replace("this task", "task").split()
     answer = next((Answer(each) for each in words if each in _YESES), Answer.ONCE)
     return " ".join(each for each in words if each not in _YESES), answer

@@ -1,4 +1,4 @@
-"""Approval cards, and the owner's answers to them."""
+"""The web app's approval cards, and the route for the owner's answers."""
 
 import json
 from contextlib import suppress
@@ -33,7 +33,7 @@ def cards_of_session(view: View, name: SessionName) -> list[tuple[Card, str]]:
 
 
 def card_details(view: View, card: Card) -> str:
-    """The stored card has a diff only for a self file. Here any write or edit has one, and text keeps its lines."""
+    """Return a card's details with a diff for any write or edit. The stored card has one only for a self file."""
     given, target = dict(card.arguments), card.details.partition("\n")[0]
     if card.tool == "file_change" or "\n@@ " in card.details:
         return card.details

@@ -1,4 +1,4 @@
-"""A home as one .tar.gz file, and back."""
+"""Writes a home as one .tar.gz file, and unpacks such a file."""
 
 import fcntl
 import io
@@ -21,7 +21,7 @@ from yabby.workspace.disk import open_file, open_folder
 
 MARK = "yabby-backup-1"
 OUTSIDE = "restored-workspaces"
-"""Where the workspaces that lay outside the home end up. A backup never writes anywhere but in the home."""
+"""The folder for workspaces that lay outside the home. A restore never writes anywhere but in the home."""
 MAX_ENTRIES = 5_000_000
 
 _SCRATCH = ".yabby-backup-"
@@ -45,7 +45,7 @@ _PASSING = (
 
 
 def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]:
-    """`target` appears only once it is whole. Returns what could not be read."""
+    """Write a backup, and return what could not be read. `target` appears only once it is whole."""
     left_out: list[str] = []
     with scratch_folder(target.parent) as scratch:
         draft = scratch / "draft"
@@ -73,7 +73,7 @@ def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A hidden folder in `parent`. Those that a killed process has left there are removed first."""
+    """Make a hidden folder in `parent`, after removing those that a killed process has left there."""
     for old in parent.glob(f"{_SCRATCH}*"):
         with suppress(OSError), _locked(old):
             shutil.rmtree(old)
@@ -83,7 +83,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Raises `BlockingIOError` if a running process has the folder."""
+    """Lock the folder. Raises `BlockingIOError` if a running process has it."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         try:
@@ -102,7 +102,7 @@ def _is_kept(path: Path) -> bool:
 
 
 def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> Iterator[str]:
-    """The agent may be at work meanwhile, so each file is first copied: tar cannot take one that shrinks."""
+    """Add a tree, and yield what cannot be read. Each file is copied first, as tar cannot take one that shrinks."""
     pending = [(top, top_name)]
     while pending:
         path, name = pending.pop()
@@ -129,7 +129,7 @@ def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> I
 
 
 def unpack(source: Path, folder: Path) -> None:
-    """Into an empty `folder`. No link is followed, so nothing lands outside it."""
+    """Unpack a backup into an empty `folder`. No link is followed, so nothing lands outside it."""
     modes: dict[Path, int] = {}
     with _explained(source), tarfile.open(source, "r:*") as archive:
         if (first := archive.next()) is None or first.name != MARK:
@@ -138,7 +138,7 @@ def unpack(source: Path, folder: Path) -> None:
             top, *parts = PurePosixPath(entry.name).parts or ("",)
             if entry is first:
                 continue
-            is_top_link = entry.issym() and len(parts) == 1  # yabby would write through it
+            is_top_link = entry.issym() and len(parts) == 1  # yabby would write through such a link
             if top != "home" or not parts or is_top_link or ".." in parts or number > MAX_ENTRIES:
                 raise tarfile.TarError(f"it has the entry {entry.name!r}")
             if entry.size > shutil.disk_usage(folder).free:

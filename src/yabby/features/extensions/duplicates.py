@@ -1,4 +1,4 @@
-"""Whether the agent is about to write a script or a skill that it has already."""
+"""Detects that the agent is about to write a script or a skill that it has already."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from yabby.features.extensions.matching import words_of
 from yabby.runtime.tools.extensions import Duplicate
 
 MAX_SCRIPTS = 300
-"""Of the loose ones in a workspace, the shallowest are compared."""
+"""The most loose scripts of a workspace that are compared, the shallowest first."""
 
 _LONGEST = 50_000
 _FILLER = "new old my tmp temp test final fixed copy script tool helper run do v py sh"
@@ -37,7 +37,7 @@ class Fingerprint:
         return cls(named, frozenset(filter(is_distinctive, terms(description))), words)
 
     def likeness(self, other: "Fingerprint", is_kept: bool) -> float:
-        """1 or more counts. One word of a name is enough only for something that was kept on purpose."""
+        """Return a score, where 1 or more is a duplicate. A one-word name counts only for a saved tool or skill."""
         same_name = self.name == other.name and len(self.name) >= (1 if is_kept else 2)
         described = _overlap(self.description, other.description, 3) / 0.6
         return max(1.5 * same_name, described, _overlap(self.text, other.text, 8) / 0.55)
@@ -80,7 +80,7 @@ def fingerprint_of(path: str, digest: str, description: str, blob: Callable[[str
 
 
 def loose_scripts(nodes: Mapping[str, tuple[int, Node]]) -> Iterator[tuple[str, str]]:
-    """The path and digest of scripts that are neither a tool nor part of a skill."""
+    """Yield the path and digest of scripts that are neither a tool nor part of a skill."""
     found = [(x, y.content) for x, (_, y) in list(nodes.items()) if y.kind == "file" and is_script(x, b"")]
     kept = (each for each in found if not _SKIPPED.search(each[0]))
     yield from sorted(kept, key=lambda each: (each[0].count("/"), each[0]))[:MAX_SCRIPTS]

@@ -1,4 +1,4 @@
-"""Picks, out of many short descriptions, those that bear on a text: by words and, if a model is at hand, by meaning."""
+"""Picks the descriptions that fit a text: by words and, if an embedding model is at hand, by meaning."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 LEAST_COSINE = 0.27
-"""Low, since a line that does not fit costs little, and a skill that is missed costs the task."""
+"""A low threshold, since a line that does not fit costs little, and a skill that is missed costs the task."""
 _LONGEST_QUERY = 2_000
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ Entry = tuple[str, str]
 
 
 def words_of(text: str) -> list[str]:
-    """Those of a name such as getUser too."""
+    """Return the text's terms, splitting names such as getUser."""
     return terms(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text))
 
 
@@ -40,7 +40,7 @@ def _weights(entry: Entry) -> dict[str, float]:
 
 
 def by_words(query: str, entries: Sequence[Entry], is_asked: bool = False) -> list[int]:
-    """Their places, best first. Unless the query `is_asked` for this very purpose, everyday words are not enough."""
+    """Return the indexes of the matches, best first. Everyday words count only if the query `is_asked` as a search."""
     weights, query = list(map(_weights, entries)), query[:_LONGEST_QUERY]
     scores, telling = Counter[int](), set[int]()
     for term in {*words_of(query), *terms(query)}:
@@ -83,7 +83,7 @@ class DescriptionEmbeddings:
             return []
         self._tasks.add(task := asyncio.create_task(_embed(embedder, [query[:_LONGEST_QUERY]])))
         task.add_done_callback(self._tasks.discard)
-        await asyncio.wait([task], timeout=timeout)  # a late one has started the model for the next
+        await asyncio.wait([task], timeout=timeout)  # a late answer has still started the model for the next query
         if not (task.done() and (vectors := task.result())):
             return []
         cosines = dict(zip(known, (np.stack(list(known.values())) @ _unit(vectors[0])).tolist(), strict=True))
@@ -93,7 +93,7 @@ class DescriptionEmbeddings:
         for start in range(0, len(entries), embedder.batch_size):
             batch = entries[start : start + embedder.batch_size]
             if not (vectors := await _embed(embedder, [f"{name}: {description}" for name, description in batch])):
-                await asyncio.sleep(600)  # it counts as filling, and so is not tried at every message
+                await asyncio.sleep(600)  # this counts as filling, so the model is not tried at every message
                 return
             self._vectors |= {(embedder.name, x): _unit(y) for x, y in zip(batch, vectors, strict=True)}
 

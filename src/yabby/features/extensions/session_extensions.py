@@ -18,7 +18,7 @@ from yabby.shared.host_process import HostProcess
 
 MAX_SUGGESTED, MAX_FOUND = 4, 6
 EMBEDDING_SECONDS = 0.15
-"""How long a suggestion waits for the embedding model. A search waits twenty times as long."""
+"""The seconds that a suggestion waits for the embedding model. A search waits twenty times as long."""
 
 
 @dataclass

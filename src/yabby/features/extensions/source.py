@@ -10,7 +10,7 @@ from yabby.core.values import Section
 from yabby.runtime.tools.extensions import Duplicate, SkillInvocation
 
 SKILL_TOKENS = 800
-"""What the prompt spends on its list of skills, however many there are."""
+"""The tokens that the prompt spends on its list of skills, however many there are."""
 SERVER_SEPARATOR = "__"
 
 
@@ -21,21 +21,21 @@ class ExtensionEntry:
     name: str
     description: str
     line: str
-    """What stands beside a message that it may fit. It holds only words that the owner has written or approved."""
+    """The line that is shown beside a message that the entry may fit. The owner has written or approved all of it."""
     details: Callable[[], str]
-    """Gives what `find_tools` shows of it."""
+    """A function that returns what `find_tools` shows of the entry."""
     is_tool: bool = True
     exact_name: str = ""
     """A query that is exactly this puts the entry first."""
     server_summary: Callable[[], str] | None = None
-    """Gives the list of its server's tools, which is a stranger's text."""
+    """A function that returns the list of the server's tools, which is a stranger's text."""
 
 
 class ExtensionSource:
-    """Subclass this in a turn service, and override what you need."""
+    """The base of a turn service that provides extensions. Override what you need."""
 
     def sections(self) -> list[Section]:
-        """Look afresh at what there is, and return the prompt's lists of it."""
+        """Check afresh which extensions there are, and return the prompt's lists of them."""
         return []
 
     def entries(self) -> list[ExtensionEntry]:
@@ -46,7 +46,7 @@ class ExtensionSource:
         return []
 
     async def tool(self, name: str) -> type[Tool] | None:
-        """Raises `ToolError` if the name is known, but cannot be called."""
+        """Return the tool of that name, if any. Raises `ToolError` if the name is known, but cannot be called."""
         raise NotImplementedError
 
     def tool_names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Pictures and PDFs, made fit for a model. Their libraries are imported when first needed."""
+"""Prepares pictures and PDFs for a model. Their libraries are imported when first needed."""
 
 import base64
 import io
@@ -24,7 +24,7 @@ def is_pdf(start: bytes) -> bool:
 
 
 def image(data: bytes) -> tuple[Image, str]:
-    """The picture, upright and scaled down, with a line about it. It is encoded afresh, without its metadata."""
+    """Return the picture, upright, scaled down and without its metadata, and a line about it."""
     from PIL import Image as Pillow
     from PIL import ImageOps
 
@@ -56,7 +56,7 @@ def pdf_pages(data: bytes, first: int) -> Iterator[str]:
     from pypdf import PdfReader
     from pypdf.errors import FileNotDecryptedError, PyPdfError
 
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it would report each repair on the owner's terminal
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # pypdf would report each repair on the owner's terminal
     try:
         pages = PdfReader(io.BytesIO(data)).pages
         for number in range(first, len(pages) + 1):

@@ -54,7 +54,10 @@ class Edit(Tool):
         return Output(f"Edited {self.path}.{encoding_remark(file)}", Label.OWNER, seen=version)
 
     def _edited(self, real: Path, data: bytes, file: TextFile, view: FileView) -> bytes:
-        """`read` shows every line end as \\n, so that matches any kind, unless old_text spells out a \\r."""
+        """Return the edited bytes.
+
+        `read` shows every line end as \\n, so that matches any, unless old_text has a \\r.
+        """
         old, new, text = self.old_text, self.new_text, file.text
         exact = "\r" in old
         seen = text if exact else file.plain
@@ -85,7 +88,7 @@ class Edit(Tool):
 
 
 def _position_in(text: str, position: int) -> int:
-    """Where in `text` a position is that was counted with each \\r\\n as one character."""
+    """Convert a position that counts each \\r\\n as one character to a position in `text`."""
     for pair in re.finditer("\r\n", text):
         if pair.start() >= position:
             break

@@ -1,4 +1,4 @@
-"""The owner's own edit of a workspace file. Save it through `Keeper.run`, so that no other write comes between."""
+"""Reads and saves the owner's edit of a workspace file. Save through `ChangeTracker.run`, which takes the lock."""
 
 import os
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ MAX_MEGABYTES = 2
 
 @dataclass(frozen=True)
 class FileVersion:
-    """A file as it was read. One that is not there has no text and no version."""
+    """A file as it was read. A missing file has no text and no version."""
 
     text: str = ""
     version: str = ""
@@ -30,7 +30,7 @@ class ChangedMeanwhile(Exception):
 
 
 def read(real: Path) -> FileVersion:
-    """Raises `UsageError` for a file that cannot be edited."""
+    """Read a file for editing. Raises `UsageError` if it cannot be edited."""
     try:
         if not os.path.lexists(real):
             return FileVersion()
@@ -42,7 +42,7 @@ def read(real: Path) -> FileVersion:
 
 
 def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
-    """Only if the file is still at `version`. It keeps its encoding and its line ends. Returns the new version."""
+    """Save the text if the file is still at `version`, and return the new version. Encoding and line ends stay."""
     if tracker.workspace.root not in real.parents:
         raise UsageError(Notice("Only the workspace's own files can be edited here."))
     tracker.catch_up(quietly=True)

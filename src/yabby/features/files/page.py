@@ -23,12 +23,12 @@ MAX_PAGE_MEGABYTES = 20
 _SEALED = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; media-src data:"
 
 
-# No policy stops a browser from looking up the host that one of these names.
+# No content security policy stops a browser from looking up the host that one of these tags names.
 _REACHING_OUT = re.compile(r"<(?=link|meta|base|i?frame|fencedframe|object|embed)", re.I)
 
 
 class _OpenFile(FileResponse):
-    """It reads the file that was opened, whatever a command has put at its path since."""
+    """A response that reads the file that was opened, whatever a command has put at its path since."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         media = MEDIA.get(Path(name).suffix.lower(), "application/octet-stream")
@@ -45,7 +45,7 @@ class _OpenFile(FileResponse):
 
 
 async def _file(view: View) -> Response:
-    """Always as a download, which a picture or a player in a page pays no heed to."""
+    """Serve a file as a download. A picture or a player in a page still shows it."""
     found = view.files(view.agent).require(view.path)
     return _OpenFile(open_file(found.real), found.real.name)
 
@@ -61,7 +61,7 @@ async def _frame(view: View) -> Response:
 
 
 def _self_contained(page: WorkspaceFile, beside: WorkspaceFiles) -> str:
-    """A sandboxed frame has no login, so the workspace's pictures and styles are put into the page."""
+    """Return the page with the workspace's pictures and styles inlined, since a sandboxed frame has no login."""
     from selectolax.lexbor import LexborHTMLParser
 
     room = MAX_PAGE_MEGABYTES * 1_000_000

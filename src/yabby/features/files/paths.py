@@ -1,4 +1,4 @@
-"""What the file tools share: the action that a path amounts to, and errors that say what to try next."""
+"""Helpers for tools that use files: the action that a path amounts to, and errors that say what to try next."""
 
 import asyncio
 import difflib
@@ -34,7 +34,7 @@ Paths = Annotated[list[PathText], BeforeValidator(lambda value: [value] if isins
 
 
 def input_path(workspace: Workspace, path: str) -> Path:
-    """For a tool that hands a file's content on. It takes nothing from outside the workspace."""
+    """Return the real path of a file whose content a tool hands on. The file must be in the workspace."""
     if not workspace.holds(real := workspace.locate(path)):
         raise ToolError(f"Not run: {path} is outside the workspace. Copy it in first.", Label.OWNER)
     with explain_os_errors(workspace, real, path), open_file(real):
@@ -42,7 +42,7 @@ def input_path(workspace: Workspace, path: str) -> Path:
 
 
 def file_stamps(workspace: Workspace, paths: Sequence[str]) -> tuple[str, ...]:
-    """For `Action.carries`. No command can set a file's time of change back."""
+    """Return a stamp of each file, for `Action.carries`. No command can set a file's ctime back."""
     marks = []
     for path in paths:
         with explain_os_errors(workspace, input_path(workspace, path), path) as real:
@@ -52,7 +52,7 @@ def file_stamps(workspace: Workspace, paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def output_path(workspace: Workspace, path: str, endings: Sequence[str] = ()) -> Path:
-    """For a tool that saves what it has made or fetched."""
+    """Return the real path at which a tool may save what it has made or fetched."""
     if not workspace.holds(real := workspace.locate(path)) or workspace.is_self(real):
         raise ToolError(f"Not run: {path} is outside the workspace, or instructs you. Choose another.", Label.OWNER)
     if endings and real.suffix.lower() not in endings:
@@ -62,12 +62,12 @@ def output_path(workspace: Workspace, path: str, endings: Sequence[str] = ()) ->
 
 
 def new_path(folder: str, moment: datetime, key: str, ending: str) -> str:
-    """For a call that names none."""
+    """Return a path for the output of a call that names none."""
     return f"{folder}/{moment:%Y%m%d}-{key}{ending}"
 
 
 def free_path(workspace: Workspace, name: str) -> Path:
-    """For a file that comes with a name of someone else's choosing. It replaces none."""
+    """Return an unused path for a file whose name someone else has chosen."""
     stem, ending = os.path.splitext(name.lstrip(".") or "file")
     names = (f"downloads/{stem}{f'-{n}' * (n > 1)}{ending}" for n in count(1))
     return output_path(workspace, next(each for each in names if not os.path.lexists(workspace.locate(each))))
@@ -94,7 +94,7 @@ def encoding_remark(file: TextFile) -> str:
 def file_action(
     workspace: Workspace, path: str, verb: str, result: Callable[[Path, bytes | None], bytes] | None = None
 ) -> Action:
-    """`result` gives a changed file's new content from its old. It is called only for a self file, to show the diff."""
+    """Return the action on a file. `result` maps old content to new, and is called only for a self file's diff."""
     real = workspace.locate(path)
     action = Action(
         effect=Effect.UNDOABLE if result else Effect.LOOK, account=FILES, verb=verb, target=workspace.show(real)
@@ -116,9 +116,9 @@ def file_action(
 
 @contextmanager
 def explain_os_errors(workspace: Workspace, real: Path, path: str) -> Iterator[Path]:
-    """Puts the system's errors about `real` in words for the model.
+    """Put the system's errors about `real` in words for the model.
 
-    They name it by `path`, the model's own spelling: where a link leads is a stranger's text like any other.
+    The errors name the file by `path`, the model's own spelling, because a link's target is a stranger's text.
     """
     try:
         yield real

@@ -50,13 +50,13 @@ class Read(Tool):
     ) -> Output:
         approved = view.approved
         with explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
-            # What may be the owner's is read in one piece, so that the label is of the very bytes that are shown.
+            # A file that may be the owner's is read in one piece, so that the label is of the very bytes shown.
             is_skills = skills and skills.holds(str(real)) and not real.is_dir()
             data = read_file(real, MAX_DOCUMENT_MEGABYTES) if is_skills or approved.digest(real) else None
             label = Label.UNTRUSTED if data is None else approved.label(real, data)
             if skills and is_skills and data and (shown := skills.as_read(str(real), data)):
                 data, label = shown, Label.OWNER
-            if _is_short_text(real):  # quicker than handing it to a thread
+            if _is_short_text(real):  # quicker than handing the read to a thread
                 return self._read(real, data, label, view)
             return await asyncio.to_thread(self._read, real, data, label, view)
 
@@ -83,14 +83,14 @@ class Read(Tool):
         lines = islice(
             _lines(file, found.codec, 2 * view.budget + own.longest + project.longest), (self.offset or 1) - 1, None
         )
-        # Masked before it is cut, or half a secret would get through.
+        # The text is masked before it is cut, or half a secret would get through.
         text = self._page((project.mask(own.mask(each)) for each in lines), view.budget, "lines")
         has_start, has_end = (self.offset or 1) == 1, not _IS_CUT.search(text[-200:])
         version = seen_part(version_of(view.workspace.show(real), start), has_start, has_end)
         return Output(text if found.is_utf8 else f"[Its encoding is {found.encoding}.]\n{text}", label, seen=version)
 
     def _page(self, items: Iterable[str], budget: int, unit: str) -> str:
-        """As many of `items`, which begin at the offset, as the limit and the budget allow."""
+        """Join as many of `items`, which begin at the offset, as the limit and the budget allow."""
         first = self.offset or 1
         shown: list[str] = []
         room = budget
@@ -113,7 +113,7 @@ class Read(Tool):
 
 
 def _lines(file: BinaryIO, codec: str, longest: int) -> Iterator[str]:
-    """The file's lines, holding no more of any one in memory than can be shown."""
+    """Yield the file's lines, holding no more of any one in memory than can be shown."""
     text = io.TextIOWrapper(file, encoding=codec, errors="surrogateescape")
     while line := text.readline(longest):
         yield line

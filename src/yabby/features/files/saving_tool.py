@@ -19,7 +19,7 @@ class SavingTool(Tool):
 
     @abstractmethod
     def contents(self, workspace: Workspace) -> dict[str, str]:
-        """By path, with the main file first."""
+        """Return the text of each file by its path, with the main file first."""
 
     def action(self, workspace: Workspace) -> Action:
         actions = [
@@ -39,7 +39,10 @@ class SavingTool(Tool):
         return Action(effect=Effect.SELF, account=FILES, verb="write", target=path, rewrite=rewrite)
 
     def save(self, workspace: Workspace, action: Action, conversation: Conversation, saved: Notice) -> Notice | None:
-        """The main file comes last, so that a failure leaves no skill without its scripts. Returns the notice."""
+        """Write the files, and return the notice.
+
+        The main file is last, so a failure leaves no skill without scripts.
+        """
         for path, *_ in action.rewrites:
             workspace.require_copy(workspace.root / path)
         for (path, *_), text in reversed(list(zip(action.rewrites, self.contents(workspace).values(), strict=True))):

@@ -38,7 +38,7 @@ class Write(Tool):
 
     def action(self, workspace: Workspace, view: FileView) -> Action:
         with explain_os_errors(workspace, workspace.locate(self.path), self.path) as real:
-            if not workspace.holds(real):  # nothing about it may be told to the model before the gate has spoken
+            if not workspace.holds(real):  # the model must learn nothing about this file before the gate has decided
                 return self._outside(workspace, real)
             action = file_action(workspace, self.path, "write", lambda real, before: self._after(before))
             if view.decision(action) is not Decision.REFUSE:  # now, so that the owner is not asked in vain
@@ -64,7 +64,7 @@ class Write(Tool):
     async def run(self, workspace: Workspace, action: Action, view: FileView, conversation: Conversation) -> Output:
         with explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
             before = self._before(real)
-            if workspace.holds(real) or not conversation.approved:  # else the card has said what it replaces
+            if workspace.holds(real) or not conversation.approved:  # otherwise the card has said what is replaced
                 self._require_nothing_lost(workspace, real, before, view)
             workspace.require_copy(real)
             replace_file(real, data := self._after(before))
@@ -74,7 +74,7 @@ class Write(Tool):
         return Output(done + encoding_remark(decode_any(before)), Label.OWNER, seen=version)
 
     def _before(self, real: Path) -> bytes:
-        """A file that is too large to read is known by its size and its time."""
+        """Return the file's content. A file that is too large to read is represented by its size and its time."""
         if not os.path.lexists(real):
             return b""
         with open_file(real) as file:
@@ -116,7 +116,7 @@ class Write(Tool):
 
 
 def _shown(real: Path, data: bytes, view: FileView) -> tuple[str, bool]:
-    """What there is to show of the file, and whether that is all."""
+    """Return what can be shown of the file, and whether that is all of it."""
     try:
         text = view.mask(real, decode(data).plain)
     except EncodingError:

@@ -1,4 +1,4 @@
-"""An agent's past conversations, as its tools see them."""
+"""`SessionHistory`: reads an agent's past conversations for its tools."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from yabby.store.store import Store
 
 
 def is_routine(spoken: TranscriptEntry, kinds: JobKinds) -> bool:
-    """In a job's or a sub-agent's session, all but the owner's own words and what a job had to tell them."""
+    """Whether the entry is a job's or a sub-agent's routine, not the owner's words or a job's report to them."""
     event, key = spoken.event, spoken.session
     if not (kinds.is_job_session(key) or key.startswith(SUBAGENT_PREFIX)) or (
         isinstance(event, MessageReceived) and not event.task

@@ -35,7 +35,7 @@ _DONE = {"paused": "Paused", "active": "Resumed", "removed": "Removed"}
 
 @dataclass
 class AgentJobs(ReminderJobs):
-    """A group's session sees only its own jobs. A job's or a webhook's run can add only what cannot go on for ever."""
+    """A group's session sees only its own jobs. A job's or a webhook's run can add only jobs that will end."""
 
     _clock: Clock
     _jobs: JobStore
@@ -55,7 +55,7 @@ class AgentJobs(ReminderJobs):
         return self._job_service.find(name, [*self._visible(everything=True), *self._reminders.waiting()])
 
     def _stored(self, name: str) -> JobRecord:
-        """A reminder that waits in the conversation becomes a job, so that it can be changed like one."""
+        """Find a job. A reminder that waits in the conversation becomes a job first, so that it can be changed."""
         record = self.find(name)
         self._reminders.make_jobs([record.job.id])
         return record
@@ -139,7 +139,7 @@ class AgentJobs(ReminderJobs):
             )
 
     def _is_unasked(self) -> bool:
-        """A job's run, or a webhook's."""
+        """Whether this turn is a job's run or a webhook's."""
         message = self._journal.state.message
         return bool(message and (message.task or message.unattended))
 

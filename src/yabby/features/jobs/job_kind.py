@@ -20,12 +20,12 @@ from yabby.sessions.turn import Turn
 
 @dataclass(frozen=True)
 class RunEnd:
-    """How a run has ended, if no turn in the journal shows that."""
+    """The end of a run that no turn in the journal shows."""
 
     status: RunStatus
     report: RunReport
     notice: Notice | None = None
-    """Sent to the job's chat without a sound."""
+    """A notice that is sent to the job's chat without a sound."""
 
     @classmethod
     def skipped(cls, cause: Notice) -> "RunEnd":
@@ -43,11 +43,11 @@ class ActiveRun:
     job: Job
     run: JobRun
     summary: RunSummary
-    """What the run has done so far."""
+    """A summary of what the run has done so far."""
     turn: Turn
     next_run: datetime | None
     due_text: str
-    """When the run was due, in the job's time zone."""
+    """The time when the run was due, in the job's time zone."""
 
     async def prompt(self, text: str, notes: Sequence[NoteAdded] = (), role: str = "job") -> None:
         """Give the model a task in a fresh conversation."""
@@ -65,14 +65,14 @@ class ActiveRun:
 
 
 class JobKind:
-    """Subclass this. A kind is a service, so its constructor can ask for other services."""
+    """The base of a kind of job. A kind is a service, so its constructor can ask for other services."""
 
     name: ClassVar[str]
-    """As `Job.kind` gives it."""
+    """The kind's name, as `Job.kind` gives it."""
     title: ClassVar[Notice | None] = None
-    """For a built-in kind: the name under which the web app shows its job."""
+    """The name under which the web app shows a built-in kind's job."""
     uses_session: ClassVar[bool] = True
-    """If not, `run_at_once` does all its work."""
+    """Whether a run needs the job's session. If not, `run_at_once` does all its work."""
     backs_off: ClassVar[bool] = True
     """Whether its job runs less often after failures."""
 

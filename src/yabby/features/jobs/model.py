@@ -17,20 +17,20 @@ LONGEST_BACK_OFF = timedelta(hours=6)
 
 
 class Job(Value):
-    """It sends `say`, or runs `command`, or gives the model `message`; with both, only if the command prints."""
+    """A job sends `say`, runs `command`, or gives the model `message`: after a command, only if that prints."""
 
     id: str
     name: Text
     agent: str
     schedule: Schedule
     label: Label
-    """Of the conversation that wrote it."""
+    """The label of the conversation that wrote the job."""
     built_in: str | None = None
-    """The name of its kind, if yabby has made the job from the settings."""
+    """The name of the job's kind, if yabby has made the job from the settings."""
     custom_kind: str = ""
-    """The name of its kind, if that is neither built in nor implied by `say`, `command` and `message`."""
+    """The name of the job's kind, if that is neither built in nor implied by `say`, `command` and `message`."""
     timezone: str | None = None
-    """None follows the setting."""
+    """The job's own time zone, or None to follow the setting."""
     say: Text = ""
     command: Text = ""
     message: Text = ""
@@ -40,15 +40,15 @@ class Job(Value):
     timeout: float | None = None
     chat: Address | None = None
     session: str = ""
-    """Where it was made."""
+    """The session in which the job was made."""
     delivers: bool = True
     depth: int = 0
     made_by: str = ""
-    """The unattended turn that made it, if one did. `depth` counts the jobs that led to that."""
+    """The unattended turn that made the job, if one did. `depth` counts the jobs that led to that turn."""
     hours: str = ""
     """A heartbeat's active hours."""
     skill: Text = ""
-    """The one that its message runs, as `/name` does."""
+    """The skill that the message runs, as `/name` does."""
 
     def zone(self, default: tzinfo) -> tzinfo:
         return ZoneInfo(self.timezone) if self.timezone else default
@@ -59,7 +59,7 @@ class Job(Value):
 
     @property
     def is_reminder(self) -> bool:
-        """Whether it sends a fixed text, once."""
+        """Whether the job sends a fixed text, once."""
         return bool(self.say) and not self.schedule.recurs
 
     @property
@@ -68,7 +68,7 @@ class Job(Value):
 
     @property
     def key(self) -> str:
-        """Of the session in which each of its runs is a fresh conversation."""
+        """Return the key of the job's session, in which each run is a fresh conversation."""
         return self.built_in or f"cron:{self.id}"
 
 
@@ -80,23 +80,23 @@ class JobRecord:
     zone: str
     """The time zone in which `next_run` was worked out."""
     failures: int = 0
-    """In a row."""
+    """The number of failures in a row."""
 
 
 class RunReport(Value):
-    """What a run came to."""
+    """The outcome of a run."""
 
     label: Label = Label.OWNER
     late: bool = False
     said: Text = ""
     held_back: bool = False
-    """It was not sent, since a recent beat had said the very same."""
+    """Whether `said` was not sent, because a recent heartbeat had said exactly the same."""
     did: tuple[Text, ...] = ()
     has_acted: bool = False
-    """It did more than look."""
+    """Whether the run did more than read."""
     notices: tuple[Text, ...] = ()
     cause: Translatable = ""
-    """Why it failed or did not take place."""
+    """The reason why the run failed or did not take place."""
 
 
 @dataclass(frozen=True)
@@ -106,20 +106,20 @@ class JobRun:
     agent: str
     slot: datetime
     at: datetime
-    """When it was claimed, or last written off."""
+    """The time when the run was claimed, or when a slot was last added to it as missed or skipped."""
     status: RunStatus
     slots: int
-    """How many it stands for. Those that were missed or skipped in a row are one record."""
+    """The number of slots that the record stands for. Slots missed or skipped in a row share one record."""
     manual: bool
     first_seq: int
     told_seq: int
-    """Its events follow `first_seq` in the job's journal, and have been reported up to `told_seq`."""
+    """The run's events follow `first_seq` in the job's journal, and have been reported up to `told_seq`."""
     report: RunReport
 
 
 @dataclass(frozen=True)
 class JobSpec:
-    """A job, or changes to one, as they were typed. None leaves a thing as it is."""
+    """A job, or changes to one, as they were typed. None leaves a field as it is."""
 
     name: str | None = None
     cron: str | None = None
@@ -138,11 +138,11 @@ class JobSpec:
     custom_kind: str | None = None
     skill: str | None = None
     parameters: tuple[str, ...] | None = None
-    """Each as NAME=VALUE."""
+    """The skill's parameters, each as NAME=VALUE."""
 
 
 def back_off(gap: timedelta, failures: int) -> timedelta:
-    """How long a job that is due every `gap` rests. It doubles with each failure after the first."""
+    """Return the delay for a failing job that is due every `gap`. It doubles with each failure after the first."""
     return (
         min(LONGEST_BACK_OFF, min(gap, LONGEST_BACK_OFF) * 2 ** min(failures - 1, 20)) if failures > 1 else timedelta()
     )

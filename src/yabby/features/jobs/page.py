@@ -35,7 +35,7 @@ _FAR = datetime.max.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class TimelineMark:
-    """Its place and width are shares of the axis. One with a width stands for many."""
+    """A mark whose place and width are shares of the axis. A mark with a width stands for many runs."""
 
     kind: str
     at: datetime
@@ -54,7 +54,7 @@ class JobRow:
 
 
 class Axis:
-    """Half of it is the past."""
+    """The time axis, with the present in its middle."""
 
     def __init__(self, view: View, reach: timedelta) -> None:
         self._view, self.now = view, view.now()
@@ -97,7 +97,7 @@ def _row(view: View, axis: Axis, record: JobRecord, jobs: JobStore) -> JobRow:
 
 
 def _in_words(view: View, job: Job) -> str:
-    """A cron expression of any but the common forms stays as it is."""
+    """Describe the job's schedule. A cron expression of any but the common forms stays as it is."""
     _, schedule = view.language, job.schedule
     if schedule.every:
         return _("Every {span}", span=view.span(schedule.every)) + f", {job.hours}" * (

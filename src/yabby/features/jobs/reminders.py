@@ -27,7 +27,7 @@ MAX_NAMED = 5
 
 @dataclass
 class SessionReminders(SessionHooks):
-    """A reminder is the owner's. It ends only when it fires, or when they remove it."""
+    """The session's reminders. A reminder ends only when it fires, or when the owner removes it."""
 
     _journal: Journal
     _jobs: JobStore

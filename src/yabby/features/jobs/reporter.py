@@ -1,4 +1,4 @@
-"""What a job's chat is sent: a run's words, its notices, and its failures. Call it in the run's transaction."""
+"""`RunReporter`: sends a run's replies, notices and failures to the job's chat. Call it in the run's transaction."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ class RunReporter:
     _find_gateway: GatewayFinder
 
     def chat(self, job: Job) -> Address:
-        """The one that made it, while that is let in, else the agent's first owner's."""
+        """Return the chat that made the job while it has access, or else that of the agent's first owner."""
         settings = self._config.current.settings
         account = routing.accounts(settings).get(job.chat.channel) if job.chat else None
         if job.chat and account and account.admits(job.chat):
@@ -80,7 +80,7 @@ class RunReporter:
         )
 
     def _pass_on_notices(self, job: Job, run: JobRun, summary: RunSummary) -> None:
-        """One such as that on a file which is too long would otherwise come with every run."""
+        """Send the run's new notices. A repeated one, such as on a file that is too long, is sent only once."""
         if fresh := [] if _is_watched(run) else [text for seq, text in summary.notices if seq > run.told_seq]:
             known = {x for each in self._jobs.completed_runs(job.id, 1) for x in each.report.notices}
             if fresh := [each for each in dict.fromkeys(fresh) if each not in known or each in summary.job_changes]:
@@ -100,7 +100,7 @@ class RunReporter:
             return
         key = "" if job.chat and not job.chat.private else job.session
         if _is_watched(run) and not (chat.channel and (self._process.is_gateway or self._find_gateway())):
-            chat = OWNER  # it is in the terminal, and would reach a chat only hours later
+            chat = OWNER  # the terminal shows the text, which would reach a chat only hours later
         else:
             due = format_moment(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
             text = words + f"\n\n(This is late: it was due at {due}.)" * run.report.late
@@ -109,10 +109,10 @@ class RunReporter:
         source += f", whose task is “{one_line(job.message, 500)}”," * bool(job.message)
         self._chat_notes.add(
             job.agent, chat, source, words, weakest([label, job.label]), key, found
-        )  # it may have been edited
+        )  # the job may have been edited
 
     def ended(self, job: Job, run: JobRun, status: RunStatus, cause: str) -> None:
-        """`run` is as it was before its last report."""
+        """Count and report the end of a run. `run` is as it was before its last report."""
         record = self._jobs.get(job.id)
         if status == "stopped" and not _is_watched(run):
             self.tell(job, Notice("From {job}: {cause}", job=_title(job), cause=cause))
@@ -180,7 +180,7 @@ class RunReporter:
 
 
 def _is_watched(run: JobRun) -> bool:
-    """Whoever runs a job by hand sees its first turn in their terminal."""
+    """Whether someone sees the run in their terminal, as they do the first turn of a run that they started."""
     return run.manual and run.told_seq == run.first_seq
 
 

@@ -1,4 +1,4 @@
-"""What a job's run came to, read from its events."""
+"""`RunSummary`: reads the outcome of a job's run from its events."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,29 +26,29 @@ from yabby.features.jobs.model import RunStatus
 
 @dataclass
 class RunSummary:
-    """Lists hold each thing with the sequence number of its event."""
+    """The outcome of a run so far. `words` and `notices` hold each text with the sequence number of its event."""
 
     task: Task | None = None
-    """The newest of the run's. A script that wakes the model has two."""
+    """The run's newest task. A script that wakes the model has two."""
     status: RunStatus = "ok"
     cause: str = ""
     output: str = ""
-    """The script's."""
+    """The script's output."""
     words: list[tuple[int, str]] = field(default_factory=list)
     notices: list[tuple[int, Notice]] = field(default_factory=list)
     job_changes: set[str] = field(default_factory=set)
-    """Those of the notices that say what it has scheduled or changed."""
+    """The notices that say what the run has scheduled or changed."""
     did: list[str] = field(default_factory=list)
     has_acted: bool = False
     last_problem: Literal["crash", "unanswered"] | None = None
-    """What `cause` is about, if a later event may replace it."""
+    """The problem that `cause` is about, if a later event may replace it."""
     label: Label = Label.OWNER
     links: set[str] = field(default_factory=set)
-    """The found ones."""
+    """The links that count as found in the run."""
 
 
 def summarize_run(run: int, entries: Sequence[tuple[int, Event]]) -> RunSummary:
-    """What the owner says in a job's session, and the answer, are no part of a run."""
+    """Summarise a run. The owner's messages in a job's session, and the answers, are no part of it."""
     summary, task = RunSummary(), None
     for seq, event in entries:
         if isinstance(event, MessageReceived):
@@ -69,7 +69,7 @@ def _take(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None:
             summary.status, summary.cause = "failed", Notice.of(event.text)
             summary.last_problem = "crash" if event.outcome is Outcome.INTERRUPTED else None
         case NoticeGiven() if is_script and summary.last_problem == "crash":
-            summary.cause, summary.last_problem = event.text, None  # the same, in words for the owner
+            summary.cause, summary.last_problem = event.text, None  # the same crash, in words for the owner
         case ToolStarted() if not is_script:
             summary.did.append(one_line(str(event.action), 100))
             summary.has_acted |= event.action.effect is not Effect.LOOK

@@ -115,7 +115,7 @@ class JobRuns:
             self.end(job, run, end)
 
     def stop_between_turns(self, run: JobRun) -> bool:
-        """End a stopped run that has no turn under way, and so none in which the stop shows. Returns whether it did."""
+        """End a stopped run that has no turn under way to show the stop in. Return whether there was such a run."""
         if not (record := self._jobs.get(run.job)):
             return False
         job, summary = record.job, self._summary(record.job, run)
@@ -143,7 +143,7 @@ class JobRuns:
             with self._background.holding_up(session):
                 has_begun = session.journal.seq > run.first_seq
                 await self._process.gateway.wait_for_backlog(self._reporter.chat(job) if has_begun else None)
-                # Runs that are due together start one by one, each behind the queued work, so that a chat gets its turn.
+                # Runs that are due together start one by one, each behind the queued work, so chats are not starved.
                 async with self._starting:
                     await self._executor.run(lambda: None)
                 if cause := await self._background.attempt(session, RunJob(run.id), chat=self._chat_for_questions(job)):
@@ -183,7 +183,7 @@ class JobRuns:
 
 @dataclass(frozen=True)
 class RunJob(SessionRequest[None]):
-    """Performs a run that has been claimed."""
+    """A request to perform a run that has been claimed."""
 
     wire_name, joins = "perform", False
 

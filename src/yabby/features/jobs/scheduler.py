@@ -1,4 +1,4 @@
-"""Claims the jobs that are due. Only the gateway does this, so a slot has one claimant and one transaction."""
+"""`Scheduler`: claims the jobs that are due. Only the gateway does this, so no slot is claimed twice."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -103,7 +103,7 @@ class Scheduler(DueWork):
                 self._jobs.prune()
 
     def run_due(self) -> None:
-        """One job that cannot be saved holds up no other. The first such error is raised at the end."""
+        """Claim the due jobs. One that cannot be saved blocks no other; the first such error is raised at the end."""
         errors = []
         for record in [] if self._halt.is_on else self._jobs.due():
             try:

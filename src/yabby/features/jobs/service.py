@@ -64,7 +64,7 @@ class JobService:
         return job.zone(self._config.current.timezone)
 
     def own(self, everything: bool = False) -> list[JobRecord]:
-        """Without the built-in ones and, short of `everything`, without those that are over or removed."""
+        """Return the jobs that are not built in. Those that are over or removed are included only with `everything`."""
         running = {each.job for each in self._jobs.running()}
         jobs = [each for each in self._jobs.all() if not each.job.built_in]
         return [
@@ -74,13 +74,13 @@ class JobService:
         ]
 
     def condition(self, record: JobRecord) -> str:
-        """For a job with no next run."""
+        """Return the state to show for a job that has no next run."""
         if record.state == "done" and self._jobs.running(record.job.id):
             return "paused at the daily cap" if self._budget.reached(record.job.agent) else "under way"
         return "off" if record.job.built_in and record.state != "paused" else record.state
 
     def find(self, name: str, among: Collection[JobRecord] | None = None) -> JobRecord:
-        """By id, or by name in any letter case."""
+        """Find a job by id, or by name in any letter case."""
         every, wanted = self._jobs.all() if among is None else among, name.strip().casefold()
         named = [x for x in every if wanted == x.job.id]
         named = named or [x for x in every if x.job.name.casefold() == wanted and not x.job.built_in]
@@ -94,7 +94,7 @@ class JobService:
         return found[0]
 
     def draft(self, spec: JobSpec, label: Label = Label.OWNER, **facts: Any) -> Job:
-        """A new job, checked and not saved. `facts` are further fields."""
+        """Return a new job, checked and not saved. `facts` are further fields."""
         words = spec.say or spec.skill or spec.message or spec.command or ""
         blank = {"id": token_hex(4), "name": one_line(words, 40), "agent": MAIN, "schedule": Schedule(), **facts}
         return self.changed(Job.model_validate({**blank, "label": label}), spec, label)
@@ -179,7 +179,7 @@ class JobService:
         )
 
     def edit(self, job: Job) -> JobRecord:
-        """Its next run stays, unless its times have changed. A one-shot that is given a new time is active again."""
+        """Save a changed job. Its next run stays unless its times changed; a new time reactivates a one-time job."""
         with self._store.transaction():
             record = self.changeable(job.id)
             if record.job.schedule == job.schedule and (record.job.timezone == job.timezone or not job.schedule.cron):
@@ -189,7 +189,10 @@ class JobService:
             return self._save(JobRecord(job, state, next_run, str(self.zone(job))))
 
     def switch(self, key: str, state: JobState, label: Label = Label.OWNER) -> JobRecord:
-        """Slots that pass while a job is paused are not made up for, but a one-shot's is. An open run is ended."""
+        """Pause, resume or remove a job, and end an open run.
+
+        Only a one-time job makes up for a slot missed in a pause.
+        """
         with self._store.transaction():
             if (record := self.changeable(key)).state == state and not record.failures:
                 return record
@@ -204,7 +207,7 @@ class JobService:
         return record
 
     def switch_as_owner(self, key: str, state: JobState) -> JobRecord:
-        """The owner, unlike the agent, may also pause a built-in job. Its setting stays as it is."""
+        """Switch a job for the owner, who unlike the agent may also pause a built-in one. Its setting stays."""
         record = self._jobs.get(key)
         if not (record and record.job.built_in) or "removed" in (state, record.state):
             return self.switch(key, state)
@@ -233,7 +236,7 @@ class JobService:
         return record
 
     def line(self, record: JobRecord) -> str:
-        """All that the owner needs to judge it by."""
+        """Return one line with all that the owner needs to judge the job by."""
         job, zone = record.job, self.zone(record.job)
         when = job.schedule.text(zone) if job.schedule.recurs else "once"
         facts = [when + f" in {job.timezone}" * bool(job.timezone)]
@@ -262,7 +265,7 @@ def _permit(text: str) -> Permit:
 
 
 def _with_its_skill(job: Job, spec: JobSpec) -> JobSpec:
-    """A skill, its parameters and the rest become the message `/name`, with a parameter on each line."""
+    """Turn a skill, its parameters and the task into the message `/name`, with a parameter on each line."""
     name = job.skill if spec.skill is None else spec.skill
     is_whole = spec.say or (spec.message and parse_invocation(spec.message) and not (spec.skill or spec.parameters))
     if spec.parameters and not name:

@@ -1,4 +1,4 @@
-"""Jobs, and the record of their runs."""
+"""`JobStore`: reads and writes the tables of jobs and runs."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -17,7 +17,7 @@ _RUN = "SELECT id, job, agent, slot, at, status, slots, manual, first_seq, told_
 
 
 class JobStore:
-    """A row that cannot be read stays as it is, and is left out of every answer but `damaged`."""
+    """The stored jobs and runs. A row that cannot be read stays as it is, and only `damaged` reports it."""
 
     def __init__(self, store: Store, clock: Clock) -> None:
         self._rows, self._clock = store.database.rows, clock
@@ -29,7 +29,7 @@ class JobStore:
         return next(iter(self._select("WHERE id = ?", key)), None)
 
     def count(self, agent: str) -> int:
-        """Of those that are active or paused, the built-in ones apart."""
+        """Count the agent's active and paused jobs, apart from the built-in ones."""
         mark = f'"agent":"{agent}"'
         query = (
             "SELECT count(*) FROM jobs WHERE state IN ('active', 'paused') AND instr(payload, ?) AND id NOT LIKE '%:%'"
@@ -40,7 +40,7 @@ class JobStore:
         return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _listed(row)]
 
     def due(self) -> list[JobRecord]:
-        """Those whose last run is over."""
+        """Return the jobs that are due and have no run under way."""
         return self._select(f"WHERE {_IS_FREE} AND next_run <= ? ORDER BY next_run", self._clock.now().timestamp())
 
     def next_time(self, after: datetime) -> datetime | None:
@@ -61,7 +61,7 @@ class JobStore:
         self._rows("DELETE FROM jobs WHERE id = ?", key)
 
     def claim(self, job: Job, slot: datetime, manual: bool, seq: int) -> JobRun:
-        """Call it in the transaction that moves the job on to its next slot."""
+        """Record a new run. Call this in the transaction that moves the job on to its next slot."""
         return self._add(job, slot, "running", 1, manual, seq, RunReport())
 
     def record_not_run(self, job: Job, first: datetime, slots: int, status: RunStatus, cause: str) -> None:
@@ -80,7 +80,7 @@ class JobStore:
         return next(map(_run, self._rows(f"{_RUN} WHERE id = ?", key)), None)
 
     def runs(self, job: str | None, limit: int) -> list[JobRun]:
-        """Newest first."""
+        """Return the runs of one job or of all, newest first."""
         where = "WHERE job = ?" if job else "WHERE ? IS NULL"
         return list(map(_run, self._rows(f"{_RUN} {where} ORDER BY id DESC LIMIT ?", job, limit)))
 
@@ -89,7 +89,7 @@ class JobStore:
         return list(map(_run, self._rows(query, job, limit)))
 
     def runs_with_output(self, job: str, since: datetime) -> list[JobRun]:
-        """Newest first, and a hundred at most."""
+        """Return up to a hundred runs that have sent the owner something, newest first."""
         query = f"""{_RUN} WHERE job = ? AND at > ? AND status != 'running' AND NOT instr(payload, '"said":""')"""
         return list(
             map(
@@ -104,7 +104,7 @@ class JobStore:
         )
 
     def first_since(self, job: str, since: datetime) -> datetime | None:
-        """The slot of its oldest run from that time on."""
+        """Return the slot of the job's oldest run from that time on."""
         return _time(self._rows("SELECT min(slot) FROM runs WHERE job = ? AND slot >= ?", job, since.timestamp())[0][0])
 
     def has_run(self, job: str, slot: datetime) -> bool:
@@ -112,7 +112,7 @@ class JobStore:
         return bool(self._rows(query, job, slot.timestamp()))
 
     def mark_manual_after(self, time: datetime) -> set[str]:
-        """Count the runs from after that time as made by hand, which frees their slots. Returns their jobs."""
+        """Count the runs from after that time as made by hand, which frees their slots. Return their jobs' ids."""
         query = "UPDATE runs SET manual = 1 WHERE at > ? AND NOT manual AND status != 'running' RETURNING job"
         return {job for (job,) in self._rows(query, time.timestamp())}
 
@@ -124,7 +124,7 @@ class JobStore:
         self._rows("DELETE FROM runs WHERE id = ?", key)
 
     def prune(self) -> None:
-        """An old run that said and did nothing takes its events along. Any other's stay in the job's session."""
+        """Delete old runs and ended jobs. A run's events are deleted too, but only if it said and did nothing."""
         oldest = (self._clock.now() - KEPT_FOR).timestamp()
         for record in self.all():
             job, is_over = record.job, record.state in ("done", "removed")
@@ -144,7 +144,7 @@ class JobStore:
         return [each.job.id for each in self.all() if not each.job.built_in and erasure.erased(each.job) != each.job]
 
     def erase(self, erasure: Erasure) -> None:
-        """Erase the phrase from jobs and runs. Such a job is removed, as what is left of its task may mean something else."""
+        """Erase the phrase from jobs and runs. A job that had it is removed, since the rest may mean something else."""
         erasure.erase_from("runs", RunReport)
         for key in self.matching(erasure):
             self._rows("UPDATE jobs SET state = 'removed', next_run = NULL WHERE id = ?", key)

@@ -36,7 +36,7 @@ class Cron(Tool):
     reports_live_state: ClassVar[bool] = False
     recovery: ClassVar[Recovery] = Recovery.KEYED
     changes_files: ClassVar[bool] = False
-    public: ClassVar[bool] = True  # there it reaches only that chat's own reminders
+    public: ClassVar[bool] = True  # in a group the tool reaches only that chat's own reminders
 
     do: Annotated[
         Literal["create", "list", "edit", "pause", "resume", "remove", "runs"],

@@ -33,17 +33,17 @@ from yabby.workspace.disk import read_file, replace_file
 @dataclass
 class ForgetResult:
     files: list[str] = field(default_factory=list)
-    """Notes and self files, which lose the lines that have it."""
+    """The notes and self files, which lose the lines that have the phrase."""
     events: int = 0
     copies: int = 0
-    """Of files, kept for undo."""
+    """The number of file copies, kept for undo, that have the phrase."""
     rules: int = 0
     left: list[str] = field(default_factory=list)
-    """Other places that have it, which are the owner's to change."""
+    """Other places that have the phrase, which are the owner's to change."""
     examples: list[str] = field(default_factory=list)
-    """In a dry run, the lines that would go."""
+    """The lines that would go, in a dry run."""
     jobs: int = 0
-    """They are removed."""
+    """The number of jobs that have the phrase, and are removed."""
 
     @property
     def is_empty(self) -> bool:
@@ -83,7 +83,7 @@ class PhraseEraser:
         if not dry_run and (under_way := places & self._store.sessions_under_way()):
             for agent, key in [
                 each for each in under_way if each[0] in self._config.current.agents
-            ]:  # or they would write it again
+            ]:  # otherwise those turns would write the phrase again
                 await (
                     turn.stop()
                     if (session := self._sessions.get(key, agent)).journal is turn.journal
@@ -102,7 +102,7 @@ class PhraseEraser:
             ),
         )
         if not dry_run:
-            events = await asyncio.to_thread(erasure.events)  # again, since sessions have gone on
+            events = await asyncio.to_thread(erasure.events)  # again, since the sessions have gone on
             with self._store.transaction():
                 erasure.apply(events)
                 self._jobs.erase(erasure)
@@ -145,7 +145,7 @@ class Forget(SessionRequest[ForgetResult]):
 
 
 class _Files:
-    """Notes and self files are rewritten. Any other file is the owner's, and only its past copies are."""
+    """The eraser for files. Notes and self files are rewritten; of the owner's other files, only past copies are."""
 
     def __init__(
         self,
@@ -160,7 +160,7 @@ class _Files:
         self._searched = {sources.workspace / name for sources in all_sources for name in sources.stamps()}
         for tracker in trackers:
             tracker.catch_up(quietly=True)
-            for batch in tracker.copier.plan([tracker.root]):  # only a file with a copy is looked through
+            for batch in tracker.copier.plan([tracker.root]):  # only a file with a copy is searched
                 tracker.copier.copy(batch)
         self._is_self = {x.history.key(x.workspace.root): x.approved.self_file_matcher() for x in trackers}
 

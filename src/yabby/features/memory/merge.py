@@ -1,4 +1,4 @@
-"""Puts together two edits of one text, losing neither."""
+"""Merges two edits of one text, losing neither."""
 
 from difflib import SequenceMatcher
 
@@ -6,11 +6,11 @@ MINE, BETWEEN, THEIRS = "<<<<<<< yours", "=======", ">>>>>>> on disk"
 _MAX_LINES_TO_MATCH = 1_500  # difflib takes quadratic time
 
 Edit = tuple[int, int, list[str]]
-"""These lines take the place of those from one index to another."""
+"""A start index, an end index, and the lines that replace those between them."""
 
 
 def merge(base: str, mine: str, theirs: str) -> tuple[str, bool]:
-    """Also returns whether they changed the same lines. Both versions of those are then there, between marks."""
+    """Return the merged text, and whether the edits conflict. Conflicting lines are both kept, between markers."""
     old, *new = (each.split("\n") for each in (base, mine, theirs))
     edits = sorted(((x, side) for side, lines in enumerate(new) for x in _edits(old, lines)), key=lambda x: x[0][:2])
     merged: list[str] = []
@@ -21,7 +21,7 @@ def merge(base: str, mine: str, theirs: str) -> tuple[str, bool]:
         while edits and edits[0][0][0] < end:
             group.append(edits.pop(0))
             end = max(end, group[-1][0][1])
-        if edits and edits[0][0] == group[0][0]:  # both have added the same
+        if edits and edits[0][0] == group[0][0]:  # both sides have added the same lines
             group.append(edits.pop(0))
         own, other = (_applied(old, start, end, [x for x, by in group if by == side]) for side in (0, 1))
         merged += old[done:start]

@@ -1,4 +1,4 @@
-"""Writes to MEMORY.md and the daily notes for the runtime and for `remember`. Call it through `Keeper.run`."""
+"""`Notes`: writes to MEMORY.md and the daily notes. Call its methods through `ChangeTracker.run`."""
 
 import difflib
 import os
@@ -29,7 +29,7 @@ class Notes:
         return bool(sizes or spellings(root, NOTES_FOLDER))
 
     def note_of(self, day: date) -> str:
-        """As the owner has spelled it, if it is there."""
+        """Return the name of a day's note, as the owner has spelled it if it exists."""
         there = note_names(self._workspace, day)
         return there[0][0] if there else self._workspace.show(self._workspace.locate(f"{NOTES_FOLDER}/{day}.md"))
 
@@ -38,7 +38,7 @@ class Notes:
         return [*([memory] if lasting and label is Label.OWNER else []), self.note_of(self._today())]
 
     def add(self, lines: Sequence[str], label: Label, lasting: bool, title: str, key: str) -> str:
-        """Returns the file's name. If MEMORY.md cannot take them, today's note does."""
+        """Add the lines, and return the file's name. If MEMORY.md cannot take them, today's note does."""
         self._tracker.catch_up(quietly=True)
         causes = []
         for name in self._places(label, lasting):
@@ -52,7 +52,7 @@ class Notes:
         raise ToolError(f"Nothing was saved. {' '.join(causes)}", Label.OWNER)
 
     def read(self, name: str) -> bytes:
-        """Raises `ToolError` if it must not be written to."""
+        """Read a file that is about to be changed. Raises `ToolError` if it must not be written to."""
         real = self._workspace.root / name
         if verdict := rule_verdict(file_action("write", name), self._rules()):
             raise ToolError(f"{name} is left alone, because {verdict.reason}.")
@@ -69,7 +69,7 @@ class Notes:
         return data or b""
 
     def append(self, name: str, lines: Sequence[str], label: Label, title: str, key: str) -> None:
-        """Only the end of the file is written, so no other writer loses a line. None that stands is repeated."""
+        """Append the lines that the file lacks. Only the file's end is written, so no other writer loses a line."""
         before = self.read(name)
         if label is Label.UNTRUSTED and self._workspace.is_self(self._workspace.root / name):
             raise ToolError(f"{name} instructs the agent.")
@@ -82,7 +82,7 @@ class Notes:
             self._write(name, lambda real: append_to_file(real, more), vouched, title, key)
 
     def rewrite(self, name: str, data: bytes, title: str, key: str) -> None:
-        """`data` must have been made from a `read` in the same `Keeper.run`, and be the owner's."""
+        """Replace a file. `data` must be the owner's, and be made from a `read` in the same `ChangeTracker.run`."""
         self._write(name, lambda real: replace_file(real, data), data, title, key)
 
     def _write(self, name: str, write: Callable[[Path], None], vouched: bytes | None, title: str, key: str) -> None:
@@ -106,7 +106,7 @@ def encoded(name: str, encode: Callable[[str], bytes], text: str) -> bytes:
 
 
 def _stands_in(lines: list[str], line: str) -> bool:
-    """It is there, and no later line that is much like it has taken its place."""
+    """Whether the line is there, and no later line that is much like it has taken its place."""
     if line not in lines:
         return False
     later = lines[len(lines) - lines[::-1].index(line) :]

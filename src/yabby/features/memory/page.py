@@ -39,13 +39,13 @@ FILES_A_PAGE = 200
 RECENT_NOTES = 7
 MAX_HITS = 20
 MODEL_START_TIMEOUT = 10
-"""Seconds for the embedding model to start."""
+"""The seconds that a search waits for the embedding model to start."""
 
 _OWN = ("SOUL.md", "IDENTITY.md", "USER.md", "MEMORY.md", "AGENTS.md", "HEARTBEAT.md")
 
 
 def _listing(view: View, files: WorkspaceFiles, folder: Path) -> list[tuple[WorkspaceFile, datetime]]:
-    """Folders first. Notes have the newest first, and anything else goes by name."""
+    """List a folder, subfolders first. Notes have the newest first, and anything else goes by name."""
     found = []
     with suppress(FileNotFoundError, NotADirectoryError):
         for name, status in list_folder(folder):
@@ -57,7 +57,7 @@ def _listing(view: View, files: WorkspaceFiles, folder: Path) -> list[tuple[Work
 
 
 def _shown(view: View, hit: MemoryHit) -> tuple[MemoryHit, SessionName | None, str, str]:
-    """With its session and its speaker, if it was said, and its words."""
+    """Return the hit, its session and speaker if it is from a conversation, and its text."""
     _, text = view.language, view.config.secrets.mask(hit.text)
     if hit.digest:
         return hit, None, "", one_line(re.sub(r"^\s*(?:[-*+]|#+) ", "", text), 300)
@@ -69,7 +69,7 @@ def _shown(view: View, hit: MemoryHit) -> tuple[MemoryHit, SessionName | None, s
 
 async def _memory(view: View, memory: MemoryService, embedders: Embedders, workspaces: Workspaces) -> Response:
     agent, query = view.agent, view.query.get("q", "").strip()
-    root = workspaces.tracker(agent).workspace.root  # which gives a new workspace its templates
+    root = workspaces.tracker(agent).workspace.root  # gives a new workspace its templates
     if query:
         hits = await memory.search(agent, query, MAX_HITS, MODEL_START_TIMEOUT)
         return view.page(
@@ -144,7 +144,7 @@ class _Edit:
 
 
 async def _save(view: View, workspaces: Workspaces) -> dict[str, Any]:
-    """If the file has changed meanwhile, nothing is written. The owner gets both edits put together, to look over."""
+    """Save a file. If it has changed meanwhile, write nothing, and give the owner both edits merged to review."""
     edit, files = await view.body(_Edit), view.files(view.agent)
     real, tracker = _editable(files, view.path), workspaces.tracker(view.agent)
     if "\0" in edit.text:

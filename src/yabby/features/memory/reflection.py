@@ -1,4 +1,4 @@
-"""The day's diary and lessons, and the upkeep of MEMORY.md.
+"""`Reflection`: has the model write the day's diary and lessons, and update MEMORY.md.
 
 The model sees only what is the owner's: their words, their files, and the runtime's account of what was done. So all
 that it writes is the owner's too, and no page that was read during the day can get into MEMORY.md.
@@ -59,10 +59,10 @@ class Reflection:
     side_calls: SideCalls
     day: date
     key: str
-    """Of its change set."""
+    """The key of the reflection's change set."""
 
     async def run(self, spoken: Sequence[TranscriptEntry]) -> list[Remark]:
-        """Returns the notices. Raises `YabbyError`; what an earlier portion of a long day has written stays."""
+        """Reflect, and return what to tell the owner. After a `YabbyError`, what earlier portions wrote stays."""
         window, notices = self.agent.usable_window(), list[Remark]()
         conflicts = list(_two_names(self._files()))
         for portion in portions(_account(spoken, self.agent.timezone), window // 3):
@@ -116,7 +116,7 @@ class Reflection:
         return notices
 
     def _tend(self, new: list[str], outdated: list[str], title: str) -> Iterator[str]:
-        """Lines are dropped by their text, so whatever was written while the model thought stays."""
+        """Add and drop lines of MEMORY.md. Lines are dropped by their text, so anything written meanwhile stays."""
         workspace = self.agent.workspace
         before = self.notes.read(name := workspace.show(workspace.locate(MEMORY)))
         file = decode(before)
@@ -156,7 +156,10 @@ def _account(spoken: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
 
 
 def _two_names(files: dict[str, str]) -> Iterator[str]:
-    """The commonest disagreement is found by code, whatever the model sees."""
+    """Yield a conflict if the files give the agent two names.
+
+    Code finds this commonest one, whatever the model sees.
+    """
     names: dict[str, tuple[str, str]] = {}
     for file in [each for each in ("IDENTITY.md", "SOUL.md", "AGENTS.md", "system.txt") if each in files]:
         for name in agent_names_in(files[file], has_name_field=file in ("IDENTITY.md", "SOUL.md")):

@@ -76,7 +76,7 @@ class Reflections:
 
 @dataclass(frozen=True)
 class Reflect(SessionRequest[None]):
-    """Reflects on one day. That costs no model call if the owner has said nothing new on it."""
+    """A request to reflect on one day. It costs no model call if the owner has said nothing new on that day."""
 
     wire_name, joins = "reflect", False
 
@@ -102,7 +102,7 @@ class ReflectionJob(JobKind):
         return None if table.reflection == OFF else self.make_built_in(agent, Schedule(cron=f"{minute} {hour} * * *"))
 
     def due(self, job: Job, first: datetime, now: datetime, zone: tzinfo) -> Due:
-        """One run makes up for all that were missed."""
+        """Return one run, which makes up for all that were missed."""
         return Due(first, 0, self.next_slot(job, now, zone))
 
     async def start(self, active: ActiveRun) -> RunEnd:

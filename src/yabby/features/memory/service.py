@@ -16,7 +16,7 @@ from yabby.shared.embedders import Embedders
 from yabby.store.store import Store
 
 EMBEDDING_TIMEOUT = 0.15
-"""Seconds that a turn gives a model which is already running to embed a query."""
+"""The seconds that a turn gives a model which is already running to embed a query."""
 
 
 @dataclass
@@ -48,7 +48,10 @@ class MemoryService(ConfigCheck):
         return Sources(workspace, folders, self._store.transcripts(agent), now.timezone, now.secrets)
 
     def folders(self, agent: str) -> list[tuple[Path, str | None]]:
-        """One in the workspace is taken as it is spelled, since a command could make it a link to anywhere."""
+        """Return the agent's memory folders, each with its problem, if any.
+
+        A folder in the workspace is taken as it is spelled, since a command could make it a link to anywhere.
+        """
         now, found = self._config.current, []
         for name in now.agents[agent].memory_folders if agent in now.agents else ():
             workspace = Path(os.path.realpath(now.workspaces[agent]))

@@ -37,7 +37,10 @@ class SessionMemory(Memory):
         self._notes = Notes(self._tracker, self._store.rules(self._journal.agent).all, self._config.today)
 
     async def search(self, query: str, limit: int) -> list[MemoryHit]:
-        """What this turn has said is in view already, and would be the best match for its own question."""
+        """Search, leaving out this turn's messages.
+
+        They are in view already, and would match their own question best.
+        """
         journal = self._journal
         hits = await self._memory.search(journal.agent, query, limit + 10, EMBEDDING_TIMEOUT)
         own, since = f"{SESSIONS}{journal.key}", int(journal.turn_key)
@@ -63,7 +66,7 @@ class SessionMemory(Memory):
         return RecalledNotes(found, has_untrusted=len(relevant) < len(matching))
 
     def _has_notes(self) -> bool:
-        """A new agent has none, and so need not load the search at all."""
+        """Whether the agent has any notes. A new agent has none, and so need not load the search at all."""
         root, table = self._tracker.workspace.root, self._config.current.agents.get(self._journal.agent)
         return bool(table and table.memory_folders) or self._notes.has_more_than_the_template(root)
 
@@ -77,7 +80,10 @@ class SessionMemory(Memory):
         return replace(hit, label=Label.OWNER if is_owners else Label.UNTRUSTED)
 
     def _is_withheld(self, hit: MemoryHit, context: Label) -> bool:
-        """What the agent may have written on a stranger's word must not come unasked into a clean conversation."""
+        """Whether to hold back a note.
+
+        One written on a stranger's word must not enter a trusted conversation unasked.
+        """
         if hit.label is Label.OWNER:
             return False
         workspace = self._tracker.workspace
@@ -92,7 +98,7 @@ class SessionMemory(Memory):
 
 
 def _around_match(text: str, message: str) -> str:
-    """Of a long line, the sentences that share most with the message."""
+    """Cut a long line down to the sentences that share most with the message."""
     if len(text) <= LONGEST_RECALLED:
         return text
     asked, starts = set(terms(message[:2000])), [0, *(x.end() for x in re.finditer(r"[.!?] |[。！？；]", text))]

@@ -44,7 +44,7 @@ class ChatNotes:
         key: str = "",
         found: Collection[str] = (),
     ) -> None:
-        """Note that `source` has sent `words` to the chat. If no session answers there, the note is for session `key`.
+        """Note that `source` has sent `words` to the chat. If no session answers there, the note is for `key`.
 
         Links in the words that were `found` links where they were written count as found links there too.
         """
@@ -83,7 +83,7 @@ class ChatNoteHooks(SessionHooks):
             )
 
     def before_messages(self, loop: Loop, is_joined: bool) -> Sequence[NoteAdded]:
-        """Without a gateway to empty the inbox, the owner's next message brings the notes along."""
+        """Add the waiting notes before the owner's message, if there is no gateway to empty the inbox."""
         if not (self._process.is_gateway or is_joined):
             for row in self._store.inbox.waiting(self._journal.agent, self._journal.key):
                 if row.message.report:

@@ -37,7 +37,7 @@ class HeldMessages:
             self.dismiss(shown)
 
     def take_for_terminal(self) -> list[Notice]:
-        """Dismiss all of them, and return what a terminal is to show."""
+        """Dismiss all held messages, and return what a terminal is to show."""
         self.dismiss(held := self.all())
         still_open = (
             {each.id for each in self._approvals.all()} if any(each.message.approval for each in held) else set()

@@ -74,7 +74,7 @@ class Messenger:
                     while not all(outbox.outcome(name)[0] for name in letters):
                         await asyncio.sleep(0.05)
         except asyncio.CancelledError:
-            if not self._process.is_closing:  # a stop, so what has not gone yet must not
+            if not self._process.is_closing:  # after a stop, what has not been sent yet must not be
                 outbox.withdraw(*letters)
             raise
         outcomes = {each.file.name if each.file else "the text": outbox.outcome(x) for x, each in letters.items()}

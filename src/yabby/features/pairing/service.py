@@ -1,4 +1,4 @@
-"""The owner's answer to a stranger who has asked to be let in, and how an account gets its first owner."""
+"""`PairingService`: answers a stranger's request to be let in, and gives a new account its first owner."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class PairingService:
     _notifier: Notifier
 
     def approve(self, code: str, as_owner: bool) -> str:
-        """Returns what to tell."""
+        """Let the person in, and return what to tell the owner."""
         request = self._find(code)
         key = self._let_in(
             request.channel, request.person, as_owner, Notice("You are let in. Say it again, please."), request.code
@@ -32,7 +32,7 @@ class PairingService:
         self._config.refresh()
 
     def _let_in(self, name: str, person: str, as_owner: bool, words: Notice, code: str | None = None) -> str:
-        """Returns the setting that lists them now."""
+        """Add the person to the settings, and return the key of the setting that lists them."""
         if not (account := self._config.current.accounts.get(name)):
             raise UsageError(f"channels.{name} is no longer in {self._config.home.config}.")
         key, agent = f"channels.{name}.{'owners' if as_owner else 'guests'}", account.table.agent

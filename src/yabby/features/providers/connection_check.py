@@ -30,7 +30,7 @@ class _SilentMonitor:
 
 
 async def try_model(home: Home, reference: str, providers: Mapping[str, Provider]) -> None:
-    """Raises `YabbyError` with the cause, which may quote the key."""
+    """Send the model a test request. Raises `YabbyError` with the cause, which may quote the key."""
     catalog = ModelCatalog(home.cache / "models")
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
@@ -43,7 +43,7 @@ async def try_model(home: Home, reference: str, providers: Mapping[str, Provider
 
 @asynccontextmanager
 async def opened_channel(kind: str, credentials: Credentials) -> AsyncIterator[Channel]:
-    """An adapter with no gateway. Its errors become `YabbyError`."""
+    """Open an adapter without a gateway. Its errors become `YabbyError`."""
     try:
         channel = adapter(kind)(credentials)
         try:
@@ -56,6 +56,6 @@ async def opened_channel(kind: str, credentials: Credentials) -> AsyncIterator[C
 
 
 async def try_channel(kind: str, credentials: Credentials) -> str:
-    """Returns the account's name. Raises `YabbyError`."""
+    """Check the credentials, and return the account's name. Raises `YabbyError`."""
     async with opened_channel(kind, credentials) as channel:
         return await channel.check()

@@ -1,4 +1,4 @@
-"""Takes on a model and its key, for `yabby setup` and the web app. Nothing is saved until the model has answered."""
+"""Sets up a model and its key, for `yabby setup` and the web app. Nothing is saved until the model has answered."""
 
 import re
 from dataclasses import replace
@@ -17,7 +17,7 @@ OTHER = "other"
 
 
 def at_address(provider: Provider, url: str) -> Provider:
-    """A key is not taken along to another address."""
+    """Return the provider at `url`. Its key is dropped if that is another address."""
     if not re.fullmatch(r"https?://\S+", url):
         raise UsageError(Notice("An address starts with http:// or https://."))
     return replace(provider, base_url=url, api_key=provider.api_key if url == provider.base_url else None)
@@ -29,7 +29,7 @@ def check_key(key: str) -> None:
 
 
 def save_secret(config: ConfigSource, name: str, value: str) -> str | None:
-    """Returns a warning, if one is due."""
+    """Save a secret in .env, and return a warning if the environment overrides it."""
     save_env(config.home.env, name, value)
     is_shadowed = config.environment.get(name, value).strip() not in (value, "")
     return f"Your shell sets {name} to something else, and that comes first. Unset it there." if is_shadowed else None
@@ -38,7 +38,7 @@ def save_secret(config: ConfigSource, name: str, value: str) -> str | None:
 async def set_up_model(
     config: ConfigSource, reference: str, provider: Provider, key: str, agent: str | None = MAIN
 ) -> str | None:
-    """Try it, save a new `key`, and make it the model of `agent`. Raises `YabbyError`, and returns any warning."""
+    """Try the model, save a new `key`, and give the model to `agent`. Returns any warning; raises `YabbyError`."""
 
     name, warning = provider.name, None
     try:
@@ -47,7 +47,7 @@ async def set_up_model(
         raise YabbyError(Secrets([("key", provider.api_key or "")]).mask(str(error))) from None
     key_name = next(iter(provider.key_names), re.sub(r"\W", "_", f"{name.upper()}_API_KEY"))
     table = config.check(read_text(config.home.config)).settings.providers.get(name)
-    if table and table.api_key and not provider.api_key:  # it belongs to the address that is being replaced
+    if table and table.api_key and not provider.api_key:  # that key is for the address that is being replaced
         config.save(f"providers.{name}.api_key", "")
     if name == OTHER:
         config.save(f"providers.{name}.base_url", provider.base_url)

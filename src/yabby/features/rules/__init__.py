@@ -1,1 +1,1 @@
-"""The owner's standing rules: adding, listing and removing them. `core.policy` enforces them."""
+"""The owner's rules: adding, listing and removing them. `core.policy` enforces them."""

@@ -31,7 +31,7 @@ class ScriptBridge:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        """Before the script starts."""
+        """Open the pipe. Do this before the script starts."""
         self._bell = os.open(self._folder / "bell", os.O_RDWR | os.O_NONBLOCK)
         try:
             yield
@@ -40,7 +40,7 @@ class ScriptBridge:
             os.close(self._bell)
 
     async def serve(self) -> None:
-        """One call at a time, until it is cancelled or the script is `Barred`."""
+        """Answer one call at a time, until this is cancelled or `ScriptAborted` is raised."""
         loop, rest = asyncio.get_running_loop(), b""
         while True:
             loop.add_reader(self._bell, self._rung.set)

@@ -1,4 +1,4 @@
-"""From an approved script to a typed tool."""
+"""Turns an approved script into a typed tool."""
 
 import asyncio
 import codecs
@@ -43,11 +43,11 @@ class Script:
 
 
 _headers: dict[tuple[str, str], ScriptFile | None] = {}
-"""By file name and digest."""
+"""The parsed headers, by file name and digest."""
 
 
 def scripts_in(approved: Approved, taken: Collection[str]) -> list[Script]:
-    """The files straight under `tools/`, as approved. A name that begins with _ or . is a helper, and no tool."""
+    """Return the approved scripts directly under `tools/`. A name that begins with _ or . is a helper, not a tool."""
     found: list[Script] = []
     for path, node in sorted(x for x in approved.nodes().items() if x[0][:6].casefold() == "tools/"):
         file_name = path[6:]
@@ -118,7 +118,7 @@ class _ScriptTool(Tool):
             options.close()
 
     def _fit_out(self, options: SandboxOptions, text: str, approved: Approved) -> str:
-        """Returns the command. It runs the approved text, with plain line ends, whatever is on the disk by now.
+        """Set up the sandbox, and return the command. It runs the approved text, whatever is on the disk by now.
 
         The copy has a name that cannot be imported, since a tool such as calendar.py would hide Python's own.
         """
@@ -140,7 +140,7 @@ class _ScriptTool(Tool):
 
 
 async def _ended(task: "asyncio.Task[None]") -> None:
-    """A call that was under way finishes its bookkeeping first. Raises what went wrong in it."""
+    """Wait for the bridge's task, so that a call under way finishes its bookkeeping. Raises the task's error."""
     await asyncio.wait([task])
     if not task.cancelled():
         task.result()

@@ -17,7 +17,7 @@ from yabby.runtime.tools.catalog import ToolCatalog
 from yabby.runtime.tools.extensions import Duplicate
 
 NAME_TOKENS = 150
-"""What the prompt spends on the scripts' names, however many there are."""
+"""The tokens that the prompt spends on the scripts' names, however many there are."""
 
 
 @dataclass
@@ -71,7 +71,8 @@ class ScriptSource(ExtensionSource):
                     Duplicate(each.path, text, Label.OWNER),
                 )
             )
-        if not draft.path.casefold().startswith(("tools/", "skills/")):  # keeping a loose script is what it should do
+        # The agent should keep a loose script as a tool.
+        if not draft.path.casefold().startswith(("tools/", "skills/")):
             for path, digest in duplicates.loose_scripts(snapshots.nodes(self._tracker.root)):
                 loose.append(
                     (

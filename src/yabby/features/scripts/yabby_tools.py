@@ -1,4 +1,4 @@
-"""For the agent's own Python scripts. It runs in the sandbox, on whatever Python that has."""
+"""Lets the agent's own Python scripts call tools. It runs in the sandbox, on whatever Python that has."""
 
 import json
 import subprocess

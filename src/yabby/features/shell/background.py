@@ -28,7 +28,7 @@ class BackgroundCommand:
     started: datetime
     action: Action
     protected: frozenset[FileId]
-    """The files that its sandbox protects. That was fixed at its start."""
+    """The files that the command's sandbox protects, which were fixed at its start."""
 
     @property
     def process(self) -> CommandProcess:
@@ -42,7 +42,7 @@ class BackgroundCommand:
 
 @dataclass
 class BackgroundCommands(SessionHooks, BackgroundWork):
-    """They end when the session is stopped, and when yabby exits."""
+    """The session's background commands. They end when the session is stopped, and when yabby exits."""
 
     _session: Session
     _workspaces: Workspaces
@@ -91,7 +91,7 @@ class BackgroundCommands(SessionHooks, BackgroundWork):
         return f"{command.state(now)}: {one_line(command.action.target, 200)}\n{command.running.take_output(budget)}".rstrip()
 
     def has_just_ended(self) -> bool:
-        """True once, after the last running command has ended."""
+        """Return True once, after the last running command has ended."""
         was_running, self._was_running = self._was_running, bool(self.running())
         return was_running and not self._was_running
 
@@ -119,7 +119,7 @@ class BackgroundCommands(SessionHooks, BackgroundWork):
         self._process.gateway.reschedule()
 
     def signal_all(self) -> None:
-        """End them without waiting. The next `end_processes` names them."""
+        """End all commands without waiting. The next `end_processes` names them."""
         self.unreported.clear()
         for command in self.running():
             self._signalled[command.id] = command.action.target

@@ -45,7 +45,7 @@ class Exec(Tool):
         return command_action(shell, self.command, self.network, self.hosts, self.host)
 
     def draft(self) -> ScriptDraft | None:
-        """A script that the command saves, or holds."""
+        """Return the script that the command saves or holds, if any."""
         saved = re.search(r"(?:>|\btee) *[\"']?([\w./-]+\.\w+)", self.command)
         if saved and is_script(saved[1], b""):
             return ScriptDraft(saved[1], self.command)
@@ -62,7 +62,7 @@ class Exec(Tool):
 
 
 async def wait_for_output(running: RunningCommand, timeout: float | None, budget: int, with_hints: bool) -> str:
-    """What it prints until it ends. Raises `ToolError` if it fails."""
+    """Return what the command prints until it ends. Raises `ToolError` if it fails."""
     process, seconds = running.process, min(timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT)
     try:
         in_time = await process.wait(seconds)

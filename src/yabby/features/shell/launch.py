@@ -1,4 +1,4 @@
-"""What `exec` and `process` share: the action that a command amounts to, and its way out to the network."""
+"""Starts commands for `exec` and `process`, and works out the action and network access that a command needs."""
 
 import re
 import ssl
@@ -33,7 +33,7 @@ _WAS_BLOCKED = (
     "do just that part with exec, and the owner is asked."
 )
 
-# Where well-known programs go without being told.
+# The sites that well-known programs use without being told.
 _USUAL_SITES = {
     r"pip3?|pipx|uvx?|poetry": ("pypi.org", "files.pythonhosted.org"),
     r"npm|npx|pnpm|yarn": ("registry.npmjs.org", "registry.yarnpkg.com"),
@@ -55,7 +55,7 @@ def site_named(name: str) -> str:
 
 
 def sites_named(name: str, wildcard: bool) -> str:
-    """With `wildcard`, the name may begin with "*."."""
+    """Return the site that `name` names. With `wildcard`, the name may begin with "*." for all subdomains."""
     prefix = "*." if wildcard and name.startswith("*.") else ""
     return prefix + site_named(name.removeprefix(prefix))
 
@@ -101,7 +101,7 @@ def command_action(
 
 
 def _under(profile: SkillProfile, shell: Shell, command: str, wanted: tuple[str, ...]) -> Action:
-    """It asks whoever's text is in the conversation, until the owner has approved this very profile."""
+    """Return the action of a skill's command. It always asks, until the owner has approved exactly this profile."""
     more = [each for each in wanted if not any(on_site(each, own) for own in profile.hosts)]
     rights = [*profile.lines(), *[f"also reach {', '.join(more)}, with no key"] * bool(more)]
     caution = f"under the profile of the skill {profile.skill} it could {'; '.join(rights)}"

@@ -1,4 +1,4 @@
-"""One agent's skills: which there are, which can be used, and why not."""
+"""`SkillCatalog`: lists one agent's skills, and says why any of them cannot be used."""
 
 import os
 import sys
@@ -33,11 +33,11 @@ _BUNDLED = Path(__file__).parents[2] / "skills"
 class SkillStatus:
     skill: Skill
     place: str
-    """workspace, home, folder or built in."""
+    """The place where the skill was found: workspace, home, folder or built in."""
     problem: str = ""
     record: SkillRecord | None = None
     hides: tuple[Path, ...] = ()
-    """Others of its name."""
+    """The paths of other skills with the same name."""
 
     @property
     def name(self) -> str:
@@ -57,7 +57,7 @@ class SkillCatalog:
     def __init__(
         self, agent: str, workspace: Workspace, approved: Approved | None, config: ConfigSource, profiles: SkillProfiles
     ) -> None:
-        """With `approved`, a skill of the workspace counts only as the owner has approved it."""
+        """A skill of the workspace counts only as the owner has approved it, if `approved` is given."""
         self._agent, self._workspace, self._approved = agent, workspace, approved
         self._config, self._current, self._profiles = config, config.current, profiles
         self._records = SkillRecords(config.home.skill_records)
@@ -66,7 +66,7 @@ class SkillCatalog:
         self._found: dict[str, str | None] = {}
 
     def all(self, fresh: bool = False) -> list[SkillStatus]:
-        """In the order in which they count: the workspace's own first."""
+        """Return the skills in order of precedence, the workspace's own first."""
         if fresh or self._statuses is None:
             self._found.clear()
             self._statuses = self._scan()
@@ -80,7 +80,7 @@ class SkillCatalog:
         return [each for each in self.all(fresh) if not each.problem]
 
     def named(self, name: str, fresh: bool = False) -> SkillStatus | None:
-        """By its own name, or its folder's."""
+        """Find a skill by its own name, or else by its folder's."""
         every, wanted = self.all(fresh), normalize_name(name)
         own = [each for each in every if normalize_name(each.name) == wanted]
         return next(iter(own or [x for x in every if normalize_name(x.skill.path.parent.name) == wanted]), None)
@@ -120,7 +120,10 @@ class SkillCatalog:
         return list(found.values())
 
     def _missing_requirements(self, each: SkillStatus) -> str:
-        """Only yabby's own word is passed on as the way to mend it."""
+        """Return what the skill lacks.
+
+        Only a built-in skill's setup command is passed on, since only that is trusted.
+        """
         lack, ways = self.lacking(each.skill), each.skill.file.needs.installers
         return (
             Notice("It is not set up yet. The owner runs: {command}", command=ways[0])
@@ -129,7 +132,7 @@ class SkillCatalog:
         )
 
     def _note_what_is_lent(self, skills: Sequence[Skill]) -> None:
-        """A folder that is lent for one turn stays in doubt after it. The skills that were there before are pinned."""
+        """Record newly lent folders, whose skills need approval from then on. Those there already are pinned."""
         if not (lent := [each for each in self._workspace.roots if each != self._workspace.root]):
             return
         places = [*(Path(os.path.realpath(root)) for _, root in self._roots()), *(each.folder for each in skills)]
@@ -151,7 +154,7 @@ class SkillCatalog:
         return [self._config.home.real_path(each) for each in self._current.lent]
 
     def _is_exposed(self, folder: Path, lent: FolderSet) -> bool:
-        """Whether any agent can write there."""
+        """Whether any agent can write in the folder."""
         return lent.overlaps(folder) or self._current.used_workspaces.overlaps(folder)
 
     def switched_off(self, skill: Skill) -> str:
@@ -227,16 +230,16 @@ class SkillCatalog:
         return bool(reduce(step, path.lower().split("."), self._current.settings))
 
     def profile(self, skill: Skill) -> SkillProfile:
-        """Raises `OSError` or `ValueError` if its files cannot be read."""
+        """Return the skill's profile. Raises `OSError` or `ValueError` if its files cannot be read."""
         return self._profiles.of_folder(skill)
 
 
 @cache
 def _bundled() -> tuple[Skill, ...]:
-    """Like the code, they change only with a restart."""
+    """Return the built-in skills, which like the code change only with a restart."""
     return tuple(skills_under(_BUNDLED))
 
 
 def _is_in(path: Path, folder: Path) -> bool:
-    """Many times quicker than `is_relative_to`, and it is asked of each skill at each turn."""
+    """Whether the path is in the folder. This runs for each skill at each turn, and `is_relative_to` is slow."""
     return f"{path}/".startswith(f"{folder}".rstrip("/") + "/")

@@ -1,4 +1,4 @@
-"""Skill folders on disk: finding them, and knowing their exact content."""
+"""Finds skill folders on disk, and reads and hashes their content."""
 
 import os
 import re
@@ -27,11 +27,11 @@ IGNORED_NAMES = re.compile(
 class Skill:
     file: SkillFile
     path: Path
-    """Of its SKILL.md, as it was found."""
+    """The path of the SKILL.md, as it was found."""
     folder: Path
-    """With links resolved."""
+    """The skill's folder, with links resolved."""
     digest: str = ""
-    """Of its SKILL.md."""
+    """The digest of the SKILL.md."""
 
     @property
     def name(self) -> str:
@@ -43,7 +43,7 @@ def is_skill_file(name: str) -> bool:
 
 
 def skills_under(root: Path) -> Iterator[Skill]:
-    """The shallowest first. `root` may itself be a skill."""
+    """Yield the skills under `root`, the shallowest first. `root` may itself be a skill."""
     waiting, seen = [(root, Path(os.path.realpath(root)), 0)], set[Path]()
     for place, real, depth in waiting:
         if real in seen or len(seen) > MAX_FOLDERS:
@@ -83,7 +83,7 @@ def _skill(path: Path, folder: Path, stamp: tuple[int, ...]) -> Skill:
 
 
 def _entries(folder: Path) -> list[tuple[str, os.stat_result]]:
-    """Raises `ValueError`, with the cause."""
+    """Return the skill's files with their status. Raises `ValueError` if they are too many or too large."""
     found, waiting, size = list[tuple[str, os.stat_result]](), [""], 0
     for inner in waiting:
         for name, status in list_folder(folder / inner):
@@ -104,7 +104,7 @@ def check_size(files: int, size: int) -> None:
 
 
 def digests(folder: Path) -> dict[str, str]:
-    """Of each file. A link counts by where it points. Raises `ValueError` or `OSError`."""
+    """Return each file's digest. A link counts by where it points. Raises `ValueError` or `OSError`."""
     return {name: _digest(folder / name, _stamp(status)) for name, status in _entries(folder)}
 
 
@@ -114,7 +114,7 @@ def _digest(path: Path, stamp: tuple[int, ...]) -> str:
 
 
 def content(folder: Path) -> tuple[dict[str, bytes], set[str]]:
-    """Its files, and which of them are executable. Raises `ValueError` or `OSError`."""
+    """Return the skill's files, and which of them are executable. Raises `ValueError` or `OSError`."""
     entries = _entries(folder)
     if odd := next((name for name, status in entries if not stat.S_ISREG(status.st_mode)), None):
         raise ValueError(f"{odd} is a link or a special file. A skill may hold only plain files.")

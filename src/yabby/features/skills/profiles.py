@@ -48,7 +48,7 @@ _NOT_A_CALL = re.compile(r"\A\s*(?:#|//|\*)|\b(?:install|clone)\b")
 
 
 def entry_of(config: Config, skill: Skill) -> SkillEntry:
-    """Never by its `skillKey`, with which it could claim another skill's key."""
+    """Return the skill's settings. They are never found by `skillKey`, which could claim another skill's key."""
     if not (entries := config.settings.skills.entries):
         return _NO_ENTRY
     names = (normalize_name(skill.name), normalize_name(skill.path.parent.name))
@@ -73,12 +73,12 @@ class SkillProfiles:
         return self.profile_of(skill, hash_of(by_file), _hosts_in_folder(skill.folder, scripts))
 
     def of_files(self, skill: Skill, files: Mapping[str, bytes], content_hash: str) -> SkillProfile:
-        """The same for one that is not on the disk yet."""
+        """Return the profile of a skill that is not on the disk yet."""
         scripts = [data for name, data in sorted(files.items()) if is_script(name, b"") or "scripts/" in name]
         return self.profile_of(skill, content_hash, _hosts_in_scripts(scripts))
 
     def profile_of(self, skill: Skill, content_hash: str, in_scripts: tuple[str, ...]) -> SkillProfile:
-        """The hosts are the owner's or else the skill's own list, or else those that its code names."""
+        """Return a profile. Its hosts are the owner's list, or else the skill's own, or else those in its code."""
         needs, entry, bindings = skill.file.needs, entry_of(self._config.current, skill), self._store.bindings.all()
         names = [
             x for x in dict.fromkeys([*needs.variables, needs.key, *entry.env]) if x and not _RESERVED.fullmatch(x)
@@ -122,7 +122,7 @@ class SkillProfiles:
 
 
 def _is_an_address(value: str) -> bool:
-    """With no password, query or long path, any of which may be a secret."""
+    """Whether the value is a URL with no password, query or long path, any of which may be a secret."""
     return bool(re.fullmatch(r"https?://[\w.:\[\]-]+(?:/[\w.-]{0,12}){0,3}", value, re.I))
 
 
@@ -158,7 +158,7 @@ def _hosts_in_folder(folder: Path, scripts: tuple[tuple[str, str], ...]) -> tupl
 
 
 def match_score(skill: Skill, shown_folder: str, command: str) -> int:
-    """How surely the command is one of this skill's. 0 if it is not."""
+    """Return how surely the command is one of this skill's, or 0 if it is not."""
     needs, words, score = skill.file.needs, _words(command), 0
     for folder in {str(skill.folder), shown_folder, str(skill.path.parent)}:
         if folder in command and not re.fullmatch(r"\s*(?:ls|cat|head|tail|grep|wc|find) [^;&|`$\n]*", command):

@@ -1,4 +1,4 @@
-"""What the owner has approved of skills: where each came from, its exact content, and its profile."""
+"""`SkillRecords`: stores what the owner has approved of each skill: its source, its content and its profile."""
 
 import json
 import os
@@ -15,26 +15,26 @@ from yabby.core.values import Value
 from yabby.workspace.disk import replace_file
 
 LENT = "/**"
-"""Ends the key of a record that stands for a whole folder."""
+"""The ending of the key of a record that stands for a whole folder."""
 
 
 class SkillRecord(Value):
     hash: str
     pin: str = ""
-    """Of the profile that the owner was shown."""
+    """The pin of the profile that the owner was shown."""
     source: str = ""
-    """Empty if it was not installed by yabby."""
+    """The place that yabby installed the skill from, or "" if yabby did not install it."""
     within: str = ""
-    """Its name, in a source that has several."""
+    """The skill's name in a source that has several."""
     version: str = ""
 
 
 class SkillRecords:
-    """By the skill's real folder, which is relative to the home if it is in there."""
+    """The records, keyed by each skill's real folder. A folder in the home has a relative key."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._shared = f"{os.path.realpath(path.parent / 'skills')}/"  # a link, which a restore makes a folder
+        self._shared = f"{os.path.realpath(path.parent / 'skills')}/"  # may be a link, which a restore makes a folder
 
     def key(self, folder: Path) -> str:
         if (name := str(folder)).startswith(self._shared):
@@ -42,7 +42,7 @@ class SkillRecords:
         return name.removeprefix(f"{self._path.parent}/")
 
     def lent(self, records: Mapping[str, SkillRecord]) -> list[Path]:
-        """Folders with skills that an agent has once been lent."""
+        """Return the folders with skills that an agent has once been lent."""
         return [self._path.parent / key.removesuffix(LENT) for key in records if key.endswith(LENT)]
 
     def all(self) -> dict[str, SkillRecord]:

@@ -21,7 +21,7 @@ class Skills(ConfigCheck):
     _profiles: SkillProfiles
 
     def catalog(self, agent: str, approved: Approved | None = None) -> SkillCatalog:
-        """With `approved`, a skill of the workspace counts only as the owner has approved it."""
+        """Return an agent's skills. With `approved`, one in the workspace counts only as the owner has approved it."""
         return SkillCatalog(agent, self._workspaces.open(agent), approved, self._config, self._profiles)
 
     def menu(self, agent: str) -> dict[str, str]:

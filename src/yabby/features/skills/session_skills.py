@@ -1,4 +1,4 @@
-"""What a turn's tools get from the skills: their text, their folders and their profiles."""
+"""`SessionSkills`: gives a turn's tools the skills' text, folders and profiles."""
 
 import os
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
         """The profiles of built-in skills that only show a program, such as an ffmpeg in the owner's home folder."""
 
     def permits(self) -> list[Permit]:
-        """For those, and for the profiles that the owner has approved from the command line."""
+        """Return permits for the harmless profiles, and for those that the owner has approved in a terminal."""
         pinned = [(each, each.record.pin) for each in self._statuses or () if each.record and each.record.pin]
         return [*(SkillProfile(normalize_name(each.name), pin).permit for each, pin in pinned), *self._harmless]
 
@@ -50,7 +50,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
         roots = [each for each in roots if not self._config.home.root.is_relative_to(each)]
         outside = [x.skill.folder for x in self.usable() if not self._workspace.holds(x.skill.folder)]
         own = [each for each in outside if not self._config.home.root.is_relative_to(each)]
-        if len(own) > 50:  # each is a mount
+        if len(own) > 50:  # each folder is a mount
             own = [*roots, *(each for each in own if not any(map(each.is_relative_to, roots)))]
         return [str(each) for each in own if not self._workspace.holds(each)]
 
@@ -67,9 +67,10 @@ class SessionSkills(SkillCatalog, SkillAccess):
             return None
         if path == each.skill.folder / each.skill.path.name:
             return self.instructions(each).encode() if digest(data) == each.skill.digest else None
-        if self._is_own(each.skill) or self._unapproved(each):  # `Approved` knows the former's label
+        if self._is_own(each.skill) or self._unapproved(each):  # `Approved` labels the workspace's own skills
             return None
-        with suppress(OSError, ValueError):  # or it has changed since it was read, and back again
+        # The digest catches a file that was changed for the read, and then changed back.
+        with suppress(OSError, ValueError):
             return (
                 data
                 if digests(each.skill.folder).get(str(path.relative_to(each.skill.folder))) == digest(data)
@@ -78,7 +79,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
         return None
 
     def instructions(self, each: SkillStatus, with_head: bool = True) -> str:
-        """Its SKILL.md, and what the model needs to know to follow it."""
+        """Return the skill's SKILL.md, and what the model needs to know to follow it."""
         skill, facts = each.skill, []
         folder = self._workspace.show(skill.folder)
         with suppress(OSError, ValueError):

@@ -41,7 +41,7 @@ class SkillSource(ExtensionSource):
         return [_entry(each, self._line(each)) for each in self._for_model()]
 
     async def prepare_search(self) -> list[ExtensionEntry]:
-        """The prompt has only the names of the built-in skills. One that is not set up says how that is done."""
+        """Return the built-in skills, of which the prompt has only the names. One that is not set up says how to."""
         self._skills.all(fresh=True)
         return [
             _entry(x, f"- {x.name}: {x.skill.file.description} {x.problem}" if x.problem else self._line(x))
@@ -111,7 +111,10 @@ class SkillSource(ExtensionSource):
         return f"- {status.name} ({self._skills.shown_path(status)}): {one_line(status.skill.file.description, 400)}"
 
     def _listed(self, skills: Sequence[SkillStatus]) -> list[str]:
-        """If not all fit, half the room is for the workspace's own skills, and half for the names of the rest."""
+        """List the skills.
+
+        If not all fit, half the budget is for the workspace's own, and half for the rest's names.
+        """
         if len(kept := first_that_fit(map(self._line, skills), SKILL_TOKENS)) == len(skills):
             return kept
         kept = first_that_fit((self._line(each) for each in skills if each.place == "workspace"), SKILL_TOKENS // 2)

@@ -1,4 +1,4 @@
-"""What the owner can do about changes to files: undo them, answer a hold, and be told of deletions."""
+"""Undoes changes to files, answers held changes, and reports deletions to the owner."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from yabby.runtime.changes.tracker import ChangeTracker
 @dataclass(frozen=True)
 class RestoreResult:
     change_set: int
-    """The set that this made, which can be undone in turn."""
+    """The change set that the restore made, which can be undone in turn."""
     paths: list[str]
     left: dict[str, str]
     """The paths that stay as they are, and why."""
@@ -21,7 +21,7 @@ class RestoreResult:
 
     @property
     def is_dead_end(self) -> bool:
-        """Nothing was put back, and trying again would not help."""
+        """Whether nothing was restored, and trying again would not help."""
         return not self.paths and {CHANGED_SINCE, NO_COPY}.issuperset(self.left.values())
 
     def lines(self) -> list[Notice]:
@@ -53,7 +53,7 @@ def can_undo(changes: Sequence[Change]) -> bool:
 
 
 def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> RestoreResult:
-    """With `overwrite`, also the paths that have changed since. The new set has what they held."""
+    """Undo a change set. `overwrite` also restores paths that have changed since; the new set keeps their content."""
     snapshots = tracker.history.snapshots
     original = snapshots.change_set(chosen.original or chosen.id)
     kind = "redo" if chosen.kind == "undo" else "undo"
@@ -77,7 +77,7 @@ def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> 
 
 
 def _mark_chain(tracker: ChangeTracker, original: ChangeSet, new: ChangeSet, is_unfinished: bool) -> None:
-    """Every other set of a chain takes the original back, and those between them make it stand again."""
+    """Mark which sets of a chain of undos and redos are undone. The sets alternate between undoing and redoing."""
     snapshots = tracker.history.snapshots
     standing = [each for each in snapshots.chain(original.id) if not each.undone_by and each.id != new.id]
     if (new.kind == "redo") == (original.kind == "undo"):
@@ -96,7 +96,7 @@ def _has_more_to_undo(tracker: ChangeTracker, original: ChangeSet) -> bool:
 
 
 def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> RestoreResult | None:
-    """Returns what was written, if the answer called for that."""
+    """Apply the owner's answer to a held change, and return what was written, if anything."""
     restored, snapshots = None, tracker.history.snapshots
 
     def changes() -> Sequence[Change]:
@@ -109,13 +109,14 @@ def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> RestoreRe
     with snapshots.transaction():
         if approved and hold.on_disk:
             tracker.approve(changes())
-        if not (hold.on_disk and restored and restored.left):  # or what is still there would pass for the owner's
+        # A change that is still on disk would otherwise pass for the owner's.
+        if not (hold.on_disk and restored and restored.left):
             snapshots.release(hold)
     return restored
 
 
 def drop_holds(tracker: ChangeTracker, holds: Sequence[Hold]) -> Notice:
-    """Returns a notice. What was put back may have been the owner's own edit, so it can still be had."""
+    """Drop held changes, and return a notice. They may be the owner's own edits, so /undo can still make them."""
     changes = [change for hold in holds for change in hold.changes]
     with tracker.history.snapshots.transaction():
         change_set = tracker.new_change_set("undo", "held changes that a stop dropped")
@@ -139,7 +140,7 @@ def _apply(
     finish: Callable[[RestoreResult], None] = lambda restored: None,
     session: str | None = None,
 ) -> RestoreResult:
-    """`wanted` is read again after the scan, which may have made copies of the files that it names."""
+    """Apply changes as a new set. `wanted` is called again after the scan, which may have copied its files."""
     history, snapshots = tracker.history, tracker.history.snapshots
     tracker.catch_up(roots := roots_of(wanted()))
     changes = tracker.copier.with_copies(wanted())
@@ -167,7 +168,7 @@ def _apply(
 
 
 def deletion_notices(tracker: ChangeTracker) -> list[Notice]:
-    """A line for each of the session's turns that has deleted files, or harmed unkept ones, since the last call."""
+    """Return a notice for each of the session's turns that has deleted or lost files since the last call."""
     notices = []
     snapshots = tracker.history.snapshots
     with snapshots.transaction():

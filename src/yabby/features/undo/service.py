@@ -1,4 +1,4 @@
-"""/undo and `yabby undo`: which change is meant, and what the owner and the model are told."""
+"""/undo and `yabby undo`: chooses the change to undo, and tells the owner and the model what was done."""
 
 import re
 from dataclasses import dataclass
@@ -28,11 +28,11 @@ class ChangeUndoer:
     async def take_back(
         self, wanted: int | None, in_any_chat: bool, overwrite: bool, with_hints: bool
     ) -> restore.RestoreResult:
-        """With no number, the newest turn that still stands, so that undoing again goes further back."""
+        """Undo a change set. With no number, take the newest that still stands, so undoing again goes further back."""
         candidates = [self._numbered(wanted)] if wanted is not None else self._undoable(in_any_chat)
         for chosen in candidates:
             restored = await self._undo(chosen, overwrite)
-            # One that was tried before, and is still stuck, must not keep a plain undo from the turns before it.
+            # A set that was tried before, and is still stuck, must not keep a plain undo from earlier turns.
             if wanted is not None or not (chosen.is_unfinished and restored.is_dead_end):
                 self._report(chosen, restored, with_hints)
                 return restored
@@ -113,7 +113,7 @@ class ChangeUndoer:
 
 @dataclass(frozen=True)
 class Undo(SessionRequest[RestoreResult]):
-    """Undoes one of the agent's change sets, from whichever session. By default that is the newest turn's."""
+    """A request to undo one of the agent's change sets, from any session. The default is the newest turn's."""
 
     wire_name, returns, joins = "undo", RestoreResult, False
 

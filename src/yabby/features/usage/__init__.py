@@ -1,1 +1,1 @@
-"""What the model calls have used and cost: `yabby usage` and the Usage page."""
+"""Shows what the model calls have used and cost: `yabby usage` and the Usage page."""

@@ -45,7 +45,7 @@ class Chart:
 
 
 def _rounded_up(value: float) -> float:
-    """To a figure whose quarters are round too."""
+    """Round up to a figure whose quarters are round too."""
     unit = 10.0 ** math.floor(math.log10(value)) if value else 4
     return next(each * unit for each in (1, 1.2, 1.6, 2, 4, 6, 8, 10) if each * unit >= value)
 

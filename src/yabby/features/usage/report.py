@@ -1,4 +1,4 @@
-"""What the last few days' model calls used, summed in any way."""
+"""`UsageReport`: sums what the last few days' model calls used, by day, agent, job or model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class UsageReport:
         self.assumed = sorted(
             x for x in {spent.model for _, spent in self.records} if _has_assumed_price(config.current, store, x)
         )
-        """The models among them whose cost is worked out from an assumed price."""
+        """The models in the report whose cost is worked out from an assumed price."""
 
     def summed(self, ways: Sequence[str]) -> dict[tuple[str, ...], UsageTotal]:
         sums: dict[tuple[str, ...], UsageTotal] = {}

@@ -1,1 +1,1 @@
-"""What a model call was given: the X-ray page and `yabby context`."""
+"""Shows what a model call was given: the X-ray page and `yabby context`."""

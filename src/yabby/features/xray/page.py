@@ -21,12 +21,12 @@ _CALLS = (ModelAsked, ModelConsulted)
 
 
 def _call_at(view: View, name: SessionName) -> JournalEntry | None:
-    """Any event names the last call up to it, so a reply names its own."""
+    """Return the last model call up to the event in the query. A reply thus names its own call."""
     return next(iter(view.event_reader.before(name, view.number("call", END - 1) + 1, 1, _CALLS)), None)
 
 
 def _outcome(view: View, name: SessionName, call: JournalEntry) -> JournalEntry | None:
-    """None if it was stopped, or is still going on."""
+    """Return the call's reply or failure, or None if it was stopped or is still going on."""
     if isinstance(call.event, ModelConsulted):
         return call
     following = view.event_reader.after(name, call.seq, 1, (ModelAsked, ModelReplied, ModelFailed))

@@ -1,4 +1,4 @@
-"""A past model request, rebuilt from the journal and taken apart."""
+"""`RequestBreakdown`: rebuilds a past model request from the journal, and splits it into its parts."""
 
 import json
 import re
@@ -26,7 +26,7 @@ from yabby.store.journal import JournalEntry
 from yabby.store.store import Store
 
 PARTS = ("tools", "instructions", "rules", "soul", "memory", "skills", "summary", "recalled", "history")
-"""In about the order in which providers read them, and so cache them."""
+"""The parts of a request, in about the order in which providers read them, and so cache them."""
 
 _OF_PIECES = {"recall": "recalled", "summary": "summary", "files": "memory"}
 _THINNEST = 0.015
@@ -42,7 +42,7 @@ class RequestItem:
     tokens: int
     label: Label = Label.OWNER
     left_out: int = 0
-    """Characters."""
+    """The number of characters that were cut."""
     images: tuple[Image, ...] = ()
     cached: int = 0
 
@@ -72,7 +72,7 @@ class RequestBreakdown:
         else:
             whole = render(store.journal_until(*name, entry.seq).events)
         self.request = whole
-        with suppress(UsageError):  # its provider has left the settings
+        with suppress(UsageError):  # the model's provider may have left the settings
             model = models.open(self.model)
             self.request, self.window = model.fit(whole), model.context_window
         self.is_kept = not isinstance(entry.event, ModelConsulted) or bool(entry.event.asked)
@@ -88,7 +88,7 @@ class RequestBreakdown:
             item.cached, cached = min(cached, item.tokens), max(0, cached - item.tokens)
 
     def bar(self) -> Iterator[tuple[RequestPart, float, float]]:
-        """Each part that has anything, with its start and its width as shares. None is too thin to click."""
+        """Yield each non-empty part, with its start and its width as shares. No part is too thin to click."""
         present = [each for each in self.parts if each.total("tokens")]
         widths = [max(_THINNEST, each.total("tokens") / self.tokens) for each in present]
         for at, part in enumerate(present):

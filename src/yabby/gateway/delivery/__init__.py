@@ -1,1 +1,1 @@
-"""From the outbox to a chat app: order, retries, splitting, and replies that are still streaming."""
+"""Delivers the outbox to chat apps: order, retries, splitting, and replies that are still streaming."""

@@ -1,4 +1,4 @@
-"""What goes out in one request: one part of a letter or, where each request costs, the next few."""
+"""Chooses what one request sends: one part of a message or, where each request costs, the next few parts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -29,9 +29,9 @@ def next_batch(
     most: int,
     fits: Callable[[Rich], bool],
 ) -> Batch:
-    """What may have arrived already is kept apart from what is new, so that a second attempt has the same keys.
+    """Return the next batch. Messages that may have arrived stay apart from new ones, so a retry has the same keys.
 
-    If more letters wait than a request has room for, short ones are joined, or the newest would wait behind them.
+    If more messages wait than one request takes, short ones are joined, or the newest would wait behind them.
     """
     alike = list(takewhile(lambda each: each.maybe_sent == waiting[0].maybe_sent, waiting))
     items: list[BatchItem] = []
@@ -40,7 +40,7 @@ def next_batch(
         try:
             rest = parts_of(row)[row.sent :]
         except Rejected:
-            if items:  # it is given up in its own turn
+            if items:  # the rejected message is given up when it is first in line
                 break
             raise
         count = 0
@@ -67,5 +67,5 @@ def _joined(first: Outbound, second: Outbound) -> Outbound | None:
 
 
 def _key(row: OutboxRow, part: int) -> str:
-    """A row's id alone comes again in another home or a restored one, and the service would drop the message."""
+    """Return a key that is unique across homes. With the row's id alone, a service could drop it as a repeat."""
     return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{row.message.model_dump_json()}"))

@@ -35,7 +35,7 @@ from yabby.store.outbox import OutboxRow
 from yabby.store.store import Store
 
 MAX_UNKNOWN = 12
-"""Attempts without a clear answer, while the account is connected. Each may have put a copy in the chat."""
+"""The most attempts without a clear answer, while the account is connected. Each may have delivered a copy."""
 
 
 MAX_JOINED = 200
@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class ChatSender:
-    """Everything that is sent to one chat goes through here, so nothing overtakes anything else."""
+    """The one sender for a chat, so that no message overtakes another."""
 
     _chat: Address
     _config: ConfigSource
@@ -144,7 +144,7 @@ class ChatSender:
                 self._outbox.record_progress(each.row.id, each.row.sent, doubtful)
 
     async def _finish_draft(self, channel: Channel, editable: Editable, message: Outbound) -> bool:
-        """If it cannot be edited, it makes way for a new message."""
+        """Edit the draft into the finished reply. If that fails, remove the draft and return False."""
         try:
             await editable.edit(self._draft.streaming_in or "", message)
         except (RetryLater, MarkupRefused):
@@ -166,7 +166,7 @@ class ChatSender:
             connection.report_spent_quota(str(error))
             await self._wait_for_another_letter()
         elif isinstance(error, Rejected) and sum(each.parts for each in batch.items) > 1:
-            self._goes_singly = True  # to find the one that is refused
+            self._goes_singly = True  # to find the message that is refused
         elif isinstance(error, MarkupRefused) and not self._is_plain:
             self._is_plain = True
         elif isinstance(error, Rejected) or self._unknown >= MAX_UNKNOWN:
@@ -176,15 +176,17 @@ class ChatSender:
             await self._clock.sleep(getattr(error, "seconds", None) or pause)
 
     async def _wait_for_another_letter(self) -> None:
-        """Not for a turn that merely begins: what waits would take the one free request from its reply."""
+        """Wait for a new message. Sending as a turn begins would take the one free request from that turn's reply."""
         count, end = self._outbox.backlog().get(self._chat), self._clock.now() + QUOTA_WAIT
         while self._outbox.backlog().get(self._chat) == count and (now := self._clock.now()) < end:
             self.woken.clear()
             await wait_for(self.woken, (end - now).total_seconds())
 
     def _give_up(self, row: OutboxRow, cause: str) -> None:
-        """The owner gets the words some other way. A plain notice is dropped, since it may be the very one that would
-        tell them."""
+        """Stop trying a message, and tell the owner some other way.
+
+        A plain notice is dropped, since it may be the very notice that would tell them.
+        """
         letter, chat = row.message, self._chat
         self._start_afresh()
         if chat.private and chat.thread and not row.sent and not self._is_access_revoked():  # the topic may be deleted
@@ -207,11 +209,11 @@ class ChatSender:
                 )
                 self._notifier.send(text, row.agent, OWNER)
                 if letter.text and chat != routing.owner_chat(self._config.current.settings, row.agent):
-                    # Apart from the notice, since the words may be what was refused.
+                    # The text is sent apart from the notice, since the text may be what was refused.
                     self._notifier.send(Notice.of(quote(letter.text)), row.agent, OWNER)
         self._delete_copy(row)
 
     def _delete_copy(self, row: OutboxRow) -> None:
-        """Only once the letter is settled for good. Until then another attempt may need the file."""
+        """Delete the outbox's copy of a file. Call this after the commit: until then a retry may need the file."""
         if row.message.file:
             (self._config.home.outbox / row.message.file.handle).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""A chat's one unfinished message: a reply that is still streaming, or a line of progress."""
+"""`DraftMessage`: a chat's one unfinished message, which shows a streaming reply or a line of progress."""
 
 import asyncio
 from contextlib import suppress
@@ -18,7 +18,7 @@ _TYPING_TIMEOUT = 2
 
 
 class DraftMessage:
-    """It is noted in the store before it is sent, so that after a crash it is removed or a repeat is marked."""
+    """A draft is stored before it is sent, so that after a crash it is removed or the reply is marked as a repeat."""
 
     def __init__(self, chat: Address, outbox: Outbox, clock: Clock) -> None:
         self._chat, self._outbox, self._clock = chat, outbox, clock
@@ -27,12 +27,12 @@ class DraftMessage:
         self._shown: Rich | None = None
         self._has_words = self._is_left_over = chat in left
         self.is_stray = chat in left and not self._sent
-        """Words may be showing that cannot be taken back."""
+        """Whether the chat may show text that cannot be taken back."""
         self._next_typing = self._next_edit = clock.now()
 
     @property
     def streaming_in(self) -> str | None:
-        """The id of the message that the finished reply should replace."""
+        """Return the id of the message that the finished reply should replace."""
         return self._sent if self._has_words and not self._is_left_over else None
 
     async def show(self, channel: Channel, progress: TurnProgress) -> None:
@@ -80,7 +80,7 @@ class DraftMessage:
                 self._lose(may_show_words=self._has_words)
 
     def replaced(self) -> None:
-        """The finished reply has taken its place or, if it is stray, has been sent with the mark of a repeat."""
+        """Forget the draft, because the finished reply has replaced it or has been sent marked as a repeat."""
         self._lose(may_show_words=False)
 
     def _lose(self, may_show_words: bool) -> None:

@@ -1,4 +1,4 @@
-"""How a letter looks in a chat."""
+"""Formats an outbox message for a chat app, and splits it into parts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,12 +28,12 @@ def styled_for(channel: Channel, markdown: str) -> Rich:
 
 
 def cut(text: Rich, channel: Channel) -> list[Rich]:
-    """Each part leaves room for the mark of a repeat."""
+    """Split the text into parts, each of which leaves space for the mark of a repeat."""
     return list(split(text, channel.max_chars, lambda part: channel.fits(REPEAT + part)))
 
 
 def parts_of(letter: OutboxMessage, chat: Address, channel: Channel, folder: Path) -> list[Outbound]:
-    """`folder` has the copies of the files that wait to be sent. Raises `Rejected`."""
+    """Return the message's parts, or raise `Rejected`. `folder` has the copies of the files that wait to be sent."""
     if letter.file:
         path = folder / letter.file.handle
         if not path.is_file():

@@ -44,7 +44,7 @@ class OutboxSender(DueWork, ProgressFollower):
                 path.unlink()
 
     def notify(self) -> None:
-        """Look at the outbox soon. This can be called inside a transaction."""
+        """Check the outbox soon. This can be called inside a transaction."""
         if not self._is_due:
             self._is_due = True
             asyncio.get_running_loop().call_soon(self.run_due)
@@ -68,7 +68,7 @@ class OutboxSender(DueWork, ProgressFollower):
                 self._outbox.set_owner_chat(agent, chat)
         if OWNER in chats.values():
             for session in [each for each in self._sessions.all_loaded() if each.listeners]:
-                session.lock.notify_waiters()  # a terminal that listens takes them
+                session.lock.notify_waiters()  # a listening terminal takes the owner's messages
 
     def follow(self, progress: TurnProgress) -> None:
         if (chat := progress.session.state.turn.chat) and (found := self._wake(chat)):

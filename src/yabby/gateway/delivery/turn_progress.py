@@ -1,4 +1,4 @@
-"""What a session is doing right now, for its chat to show."""
+"""`TurnProgress`: tracks what a session is doing right now, for its chat to show."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ _MAX_KEPT = 20_000
 
 class ProgressFollower:
     def follow(self, progress: "TurnProgress") -> None:
-        """Called at each event of a turn that may be shown in a chat."""
+        """Take note of a turn that may be shown in a chat. This is called at each of its events."""
 
 
 class TurnProgress(SessionHooks):
@@ -31,7 +31,7 @@ class TurnProgress(SessionHooks):
 
     @property
     def is_shown(self) -> bool:
-        """A job's run and a sub-agent show nothing until they are done."""
+        """Whether a chat shows this turn. A job's run and a sub-agent show nothing until they are done."""
         return not self.session.state.task and self.session.is_working
 
     def event(self, event: Event) -> None:

@@ -1,1 +1,1 @@
-"""The gateway's HTTP side."""
+"""The gateway's HTTP server and APIs: chat completions, webhooks, and the routes for terminals and chat apps."""

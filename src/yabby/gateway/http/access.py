@@ -1,4 +1,4 @@
-"""Who may make a request. Being on loopback is never a login: any web page and any local user can reach it."""
+"""Decides who may make a request. Loopback is never a login: any web page and any local user can reach it."""
 
 import ipaddress
 import socket
@@ -45,7 +45,7 @@ class AccessControl:
         await inner(scope, receive, send)
 
     def _check_site(self, headers: Headers, allowed: list[str], path: str) -> None:
-        """A name that the owner has not given may be another site's, pointed at this computer."""
+        """Refuse unknown host names and origins. Another site can point its own name at this computer."""
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         names = {"localhost", socket.gethostname().lower(), self._config.current.settings.gateway.host.lower()}
         names |= {_name_in(each.partition("://")[2]) for each in allowed}
@@ -66,7 +66,7 @@ class AccessControl:
         await answer(scope, receive, send)
 
     def _as_logged_in(self, scope: Scope) -> Scope:
-        """A login opens the web app and no other route. Without one, every page is the one that says how to log in."""
+        """Check a browser's login, which opens only the web app. Without one, every page is the login page."""
         request, logins = HTTPConnection(scope), self._logins
         if scope["path"] == "/login" or scope["path"].startswith("/static/"):
             return scope
@@ -91,7 +91,8 @@ class AccessControl:
             raise Refusal(
                 401, "Send the gateway's token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}
             )
-        if len(given) < SHORTEST_TOKEN:  # it could have been guessed. A long one is let in, so no one can lock it out
+        # A short token could be guessed; a long one is always let in, so nobody can lock it out.
+        if len(given) < SHORTEST_TOKEN:
             self._count("wrong tokens", adds=False)
         self._count("webhooks" if is_hook else "requests")
 
@@ -106,7 +107,7 @@ class AccessControl:
 
 
 def _is_a_browser(scope: Scope) -> bool:
-    """Whether it asks for the web app, and brings no token."""
+    """Whether the request is for the web app, and brings no token."""
     headers = Headers(scope=scope)
     has_token = headers.get("authorization", "").lower().startswith("bearer") or "x-openclaw-token" in headers
     return not has_token and not f"{scope['path']}/".startswith(("/v1/", "/hooks/", "/api/", "/health/"))

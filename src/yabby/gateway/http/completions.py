@@ -110,7 +110,7 @@ class CompletionRoutes:
         return JSONResponse(_described(self._agent(request.path_params["name"])))
 
     def _agent(self, model: str) -> str:
-        """OpenClaw's names work too, so that a client which was set up for it need not change."""
+        """Return the agent that `model` names. OpenClaw's names work too, so its clients need no change."""
         name = (
             model
             if model.lower() in self._config.current.agents
@@ -149,7 +149,7 @@ class CompletionRoutes:
         )
 
     async def _session_request(self, messages: Sequence[_Message], session: Session) -> SessionRequest[None]:
-        """The last run of user messages is what is said. Unless the session is new, it has the rest of the history."""
+        """Make a request of the trailing user messages. Only a new session takes the earlier history as well."""
         run = list(takewhile(lambda each: each.role == "user", reversed(messages)))[::-1]
         if not run:
             raise UsageError("The last message must have the role user.")

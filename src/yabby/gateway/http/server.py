@@ -1,4 +1,4 @@
-"""The routes, and the socket that they are served on."""
+"""Opens the gateway's socket, and serves all routes on it."""
 
 import asyncio
 import errno
@@ -50,7 +50,7 @@ def reachable_at(listener: socket.socket) -> tuple[str, int]:
 
 
 class _Server(uvicorn.Server):
-    """It neither takes the signals nor wakes ten times a second."""
+    """A uvicorn server that neither takes the signals nor wakes ten times a second."""
 
     ended: asyncio.Event
 

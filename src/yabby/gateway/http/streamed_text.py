@@ -1,8 +1,8 @@
-"""`StreamedWords`: decides what of a reply to send in a stream, which cannot take words back."""
+"""`StreamedText`: decides how much of a reply to send in a stream, which cannot take text back."""
 
 
 class StreamedText:
-    """A stream cannot take words back. If a reply breaks off and its retry begins alike, that part is sent once."""
+    """The text sent so far. If a reply breaks off and its retry begins alike, that part is sent only once."""
 
     def __init__(self) -> None:
         self._sent: list[str] = []

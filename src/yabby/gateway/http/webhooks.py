@@ -84,7 +84,7 @@ class WebhookRoutes:
         ]
 
     async def _wake(self, request: Request) -> Response:
-        """It goes into the owner's own conversation, so that they can ask about it."""
+        """Put the text into the owner's own conversation, so that they can ask about it."""
         hook = await parsed(request, _WAKE, MAX_BYTES)
         agent, settings = self._agent_for(hook), self._config.current.settings
         chat, key = routing.owner_chat(settings, agent), MAIN
@@ -103,7 +103,8 @@ class WebhookRoutes:
     async def _agent(self, request: Request) -> Response:
         hook = await parsed(request, _RUN, MAX_BYTES)
         agent = self._agent_for(hook)
-        key = f"hook:{hook.session_key.removeprefix('hook:') if hook.session_key else uuid4()}"  # never one of the owner's
+        # The prefix keeps a webhook out of the owner's sessions.
+        key = f"hook:{hook.session_key.removeprefix('hook:') if hook.session_key else uuid4()}"
         self._sessions.get(key, agent)
         arrival = InboxMessage(
             text=hook.message,
@@ -123,7 +124,7 @@ class WebhookRoutes:
         return JSONResponse(answer)
 
     def _agent_for(self, hook: _Hook) -> str:
-        """The caller may hold only the hooks' token, so no error tells of the settings."""
+        """Return the hook's agent. The caller may hold only the hooks' token, so no error reveals the settings."""
         self._config.refresh()
         if (hook.agent_id or MAIN).lower() not in self._config.current.agents:
             raise UsageError("agentId names no agent.")
@@ -148,7 +149,7 @@ class WebhookRoutes:
         raise UsageError(f"channel and to name no owner of {agent}, and a webhook's run reports only to an owner.")
 
     def _enqueue(self, request: Request, agent: str, key: str, arrival: InboxMessage) -> tuple[str, str, bool]:
-        """Returns the session that has it, and whether it is new."""
+        """Store the message once. Return the agent and key of the session that has it, and whether it is new."""
         source = request.url.path
         inbox, external = self._store.inbox, request.headers.get("idempotency-key") or str(uuid4())
         if earlier := inbox.session_of(source, external):

@@ -1,1 +1,1 @@
-"""From a chat app to a session: who is let in, the inbox, and attachments."""
+"""Takes messages from a chat app to a session: access checks, the inbox, and attachments."""

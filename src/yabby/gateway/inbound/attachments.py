@@ -1,7 +1,7 @@
-"""Makes a stored arrival ready for the journal: what it quotes, and its attachments, become untrusted notes.
+"""`AttachmentLoader`: turns an inbox row into a session's input. Quotes and attachments become untrusted notes.
 
-A voice note's words become the message itself, so that what is said is kept like what is typed. Its note still makes
-the turn untrusted, since a recording can hold any voice.
+A voice note's transcript becomes the message itself, so that speech is kept like typed text. Its note still makes the
+turn untrusted, since a recording can hold any voice.
 """
 
 import asyncio
@@ -36,7 +36,7 @@ _UNHEARD = "It could not be transcribed. The sender has been told."
 
 
 def clean_name(name: str) -> str:
-    """People choose their own names, so one must not be able to close the note that it stands in."""
+    """Strip brackets and quotes from a name. People choose their own, and one must not close the note around it."""
     return one_line(re.sub(r"[\[\]“”\x00-\x1f]", " ", name), 60)
 
 
@@ -74,11 +74,14 @@ class AttachmentLoader:
     async def _fetch(
         self, journal: Journal, channel: Channel | None, row: InboxRow, at: int, attachment: Attachment
     ) -> tuple[NoteAdded, str]:
-        """A note, and what a voice note says. In a public session nothing is saved, and other files stay closed."""
+        """Return a note on the attachment, and a voice note's transcript.
+
+        In a public session nothing is saved, and only pictures and voice notes are opened.
+        """
         name, is_public = file_name(attachment.name), journal.public
         is_spoken = attachment.kind == "voice" and self._config.current.settings.speech.voice_notes
         try:
-            if row.attempts >= MAX_ATTEMPTS:  # it may be what takes yabby down
+            if row.attempts >= MAX_ATTEMPTS:  # the attachment may be what crashes yabby
                 raise Rejected(f"It was tried {MAX_ATTEMPTS} times. Please send it again.")
             if is_public and attachment.kind != "photo" and not is_spoken:
                 raise Rejected("Only pictures are opened in this chat.")

@@ -1,4 +1,4 @@
-"""Takes what waits in the inbox to its session, in order, and takes up turns that were cut short."""
+"""`Dispatcher`: takes inbox messages to their sessions in order, and resumes turns that were cut short."""
 
 import asyncio
 from dataclasses import dataclass
@@ -94,7 +94,7 @@ class Dispatcher(DueWork):
         )
 
     def interrupt(self, agent: str, key: str, stop: InboxMessage) -> None:
-        """All of a stop that needs no room on the disk."""
+        """Do the part of a stop that needs no disk space."""
         typed, has_turn = self._commands.parse(stop.text), False
         if session := self._sessions.loaded(agent, key):
             has_turn = session.interrupt(ends_processes=True) and session.state.turn.chat == stop.chat
@@ -112,7 +112,7 @@ class Dispatcher(DueWork):
             self._workers[agent, key] = self.tasks.start(self._work(agent, key))
 
     def retry(self) -> None:
-        """Whatever a crash, a halt, a full disk or a missing agent has left undone."""
+        """Resume whatever a crash, a halt, a full disk or a missing agent has left undone."""
         unfinished = [
             x.journal for x in self._sessions.all_loaded() if x.state.turn.status is None and not x.lock.is_busy
         ]
@@ -127,7 +127,7 @@ class Dispatcher(DueWork):
             while True:
                 rows = self._admitted(session)
                 is_cut_short = session.state.turn.status is None and not session.lock.is_busy and not has_resumed
-                is_cut_short &= not session.state.task  # its run or its parent takes that up
+                is_cut_short &= not session.state.task  # a job's run or a parent session resumes a task
                 if stop := next((each for each in rows if self.is_stop(each.message)), None):
                     await self._stop(session, stop)
                 elif await self._waited_for_backlog(session, rows, is_cut_short):
@@ -154,7 +154,7 @@ class Dispatcher(DueWork):
         await self._runner.start(session, Say(stop.message.text), source)
 
     async def _take_the_oldest(self, session: Session, rows: list[InboxRow]) -> None:
-        """A command goes alone. Notes and messages go with those of their kind that follow them."""
+        """Handle the first row. A command goes alone; notes and messages go with those of their kind that follow."""
         if rows[0].message.command:
             await self._obey(session, rows[0])
         elif notes := tuple(takewhile(lambda each: not each.message.wakes, rows)):
@@ -163,7 +163,7 @@ class Dispatcher(DueWork):
             await self._hear(session, rows)
 
     def _admitted(self, session: Session) -> list[InboxRow]:
-        """The waiting rows whose chats are in the settings. One that has been shut out since loses its messages."""
+        """Return the waiting rows whose chats are in the settings. Drop the rows of chats that have lost access."""
         journal, rows = session.journal, []
         self._config.refresh()
         for row in self._inbox.waiting(journal.agent, journal.key):
@@ -183,14 +183,14 @@ class Dispatcher(DueWork):
         return rows
 
     async def _waited_for_backlog(self, session: Session, rows: list[InboxRow], is_cut_short: bool) -> bool:
-        """Work from before this start waits for what its chat has said since, which may be a stop."""
+        """Make work from before this start wait for its chat's newer messages, which may include a stop."""
         chats = [each.message.chat for each in rows if each.id <= self._last_old_row]
         if is_cut_short:
             chats.append(session.state.turn.chat)
         return any([await self._channels.wait_for_backlog(name) for name in {each.channel for each in chats if each}])
 
     async def _resume(self, session: Session) -> None:
-        """Whoever began a turn from a terminal or the API has gone, so the owner hears of it."""
+        """Resume a turn. A terminal or API caller that began it is gone, so the owner hears of an unknown outcome."""
         settings, chat = self._config.current.settings, session.state.turn.chat
         if routing.is_access_revoked(settings, chat):
             session.interrupt()
@@ -198,7 +198,7 @@ class Dispatcher(DueWork):
         is_unknown = any(each.started and each.started.recovery is Recovery.NEVER for each in calls)
         owner: Address = routing.owner_chat(settings, session.journal.agent) if is_unknown else UNATTENDED
         self.tasks.start(self._runner.run(session, Resume(), InputSource(chat or owner)))
-        await asyncio.sleep(0)  # so that it has the session before any message does
+        await asyncio.sleep(0)  # lets the resumed turn take the session before any message does
 
     async def _obey(self, session: Session, row: InboxRow) -> None:
         typed = self._commands.in_message(row.message)

@@ -1,4 +1,4 @@
-"""Decides who is let in from a channel, and as whom, and stores what they said before it is acknowledged."""
+"""`InboundFilter`: decides who is let in from a chat app, and stores their messages before they are acknowledged."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class _Admitted:
 
 
 def _author(message: Inbound, is_owner: bool) -> str:
-    """As the model is told."""
+    """Return the message's author, in the words that the model is told."""
     sender = (
         "your owner"
         if is_owner
@@ -68,7 +68,7 @@ class InboundFilter:
     _commands: ChatCommands
     _dispatcher: Dispatcher
     _going_on: dict[tuple[Address, str], datetime] = field(default_factory=dict)
-    """Until when a sender's next message counts as a mention. Only the first part of an album or a long paste has one."""
+    """The time until which a sender's next message counts as a mention, as in an album or a long paste."""
 
     def accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
         """Store the messages that are let in. If this raises, the chat app must keep them, and deliver them again."""
@@ -85,7 +85,7 @@ class InboundFilter:
     def _accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
         self._config.refresh()
         if not (account := self._config.current.accounts.get(connection.name)):
-            raise ChannelError("It is not in the settings.")  # perhaps only while they are being saved
+            raise ChannelError("It is not in the settings.")  # perhaps only while the settings are being saved
         inbox, table = self._store.inbox, account.table
         new = {x.id: x for x in messages if not x.from_bot and not inbox.session_of(connection.name, x.id)}.values()
         strangers = [x for x in new if not x.in_group and x.sender not in (*table.owners, *table.guests)]
@@ -113,7 +113,7 @@ class InboundFilter:
             self._notifier.send(Notice(_PAIRING, code=code), account.table.agent, chat)
 
     def _mark_as_seen(self, account: ChannelAccount, message: Inbound) -> None:
-        """Or an app's history would bring it again, once its sender or its group has been let in."""
+        """Store the message's id, or the app's history would bring it again once its sender or group is let in."""
         if self._said_this_hour(account, message) < GUEST_MESSAGES_AN_HOUR:
             self._store.inbox.add(account.name, message.id, message.sender, "", "", None)
 
@@ -128,7 +128,7 @@ class InboundFilter:
         is_own_words = message.forwarded_from is None
         typed = self._commands.parse(message.text) if is_own_words and not message.attachments else None
         if typed and typed.may_be_a_skill and not public and (message.quoted or message.quoted_attachments):
-            typed = None  # what it quotes is the skill's input
+            typed = None  # the quoted message is the skill's input
         if public == chat.private:  # an id that the settings give to a person and to a group
             return None
         cuts_in = bool(is_owner and typed and typed.name == "stop" and self._dispatcher.is_running(agent, key))
@@ -157,7 +157,7 @@ class InboundFilter:
         return _Admitted(agent, key, chat, self._config.current.secrets.masked(arrival))
 
     def _is_for_us(self, chat: Address, message: Inbound, cuts_in: bool) -> bool:
-        """In a group: it mentions the bot, goes on from a message that did, or `cuts_in` with the owner's stop."""
+        """Whether a group message mentions the bot, continues one that did, or `cuts_in` with the owner's stop."""
         now = self._clock.now()
         if not (message.mentioned or cuts_in or now < self._going_on.get((chat, message.sender), now)):
             return False
@@ -166,7 +166,7 @@ class InboundFilter:
         return True
 
     def _asker(self, approval: str, chat: Address, own: tuple[str, str]) -> tuple[str, str]:
-        """The session that an answer is for. A webhook's run or a group asks in the owner's chat too."""
+        """Return the session that an answer is for. A webhook's run or a group also asks in the owner's chat."""
         if approval:
             return self._approvals.asker(approval) or own
         askers = {(x.agent, x.session) for x in self._approvals.all() if x.agent in self._config.current.agents}

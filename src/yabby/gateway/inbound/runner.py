@@ -19,7 +19,7 @@ from yabby.store.store import Store
 
 
 class LeftWaiting(Exception):
-    """The rows could not be dealt with now, and are tried again in a few seconds."""
+    """An error for rows that could not be handled now, and are tried again in a few seconds."""
 
 
 class _Taken(TurnObserver):

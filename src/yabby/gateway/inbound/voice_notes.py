@@ -27,7 +27,7 @@ class VoiceNotes:
     _clock: Clock
 
     async def transcribe(self, agent: str, message: InboxMessage, name: str, data: bytes) -> str:
-        """Return the words, or "" if none could be heard. Then the sender has been told."""
+        """Return the transcript, or "" if there is none. In that case the sender has been told."""
         transcriber, chat = self._models.transcriber(for_voice_notes=True), message.chat or OWNER
         tell = partial(self._notifier.send, agent=agent, to=chat)
         try:
@@ -50,7 +50,7 @@ class VoiceNotes:
         return ""
 
     def _meter(self, agent: str, is_for_others: bool) -> Meter:
-        """No turn has begun yet, so the cost is recorded here. That of guests and groups counts toward the daily cap."""
+        """Return a meter that records the cost, since no turn has begun. Guests and groups count toward the cap."""
 
         def require_room() -> None:
             if is_for_others and self._budget.reached(agent):

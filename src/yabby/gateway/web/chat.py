@@ -1,4 +1,4 @@
-"""The chat pages: a session's blocks, a page at a time, and what folds out of them."""
+"""The chat pages: a session's messages, a page at a time, and the details of its tool calls."""
 
 import json
 from contextlib import suppress
@@ -33,7 +33,7 @@ SESSIONS_A_PAGE = 100
 
 @dataclass
 class ChatPage:
-    """What the templates need to draw one session."""
+    """The data that the templates need to draw one session."""
 
     view: View
     name: SessionName
@@ -71,7 +71,7 @@ async def _home(view: View) -> Response:
 
 
 async def _chat(view: View) -> Response:
-    """With `at`, it opens at that event, and is live only if that is among the newest."""
+    """Show a chat. With `at` it opens at that event, and is live only if that event is among the newest."""
     name, at, commands = view.session, view.number("at"), view.services[ChatCommands]
     if not view.event_reader.before(name, END, 1):
         view.open_session(name, keep=False)  # refuses a name that no session could have
@@ -139,7 +139,7 @@ async def _step(view: View) -> Response:
 
 
 async def _picture(view: View) -> Response:
-    """One that the model was shown."""
+    """Serve a picture that the model was shown."""
     return picture(getattr(_event_at(view), "images", ()), view.number("n"))
 
 

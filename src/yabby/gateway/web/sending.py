@@ -1,4 +1,4 @@
-"""What the owner sends from a chat page: messages, commands, files and stop."""
+"""The routes for what the owner sends from a chat page: messages, commands, files and stop."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ _on_their_way: dict[str, asyncio.Task[list[Notice]]] = {}
 @dataclass
 class _Message:
     id: Annotated[str, Field(min_length=8, max_length=100)]
-    """The page makes it up, and uses it again if it does not know whether the message arrived."""
+    """An id that the page makes up, and uses again if it does not know whether the message arrived."""
     text: str = ""
     files: Annotated[list[str], Field(max_length=MAX_FILES)] = field(default_factory=list)
 
@@ -56,7 +56,7 @@ async def _deliver(view: View, session: Session, message: _Message) -> list[Noti
     notices = await start_request(session, request)
     if not (
         (typed := request.command(view.services[ChatCommands])) and typed.is_stop
-    ):  # which must work on a full disk, and may be repeated
+    ):  # a stop must work on a full disk, and may be repeated
         view.store.inbox.add(_SOURCE, message.id, "", *view.session, None)
     return notices
 

@@ -32,7 +32,7 @@ def lacks_its_key(view: View, agent: str) -> bool:
 
 
 def needs_a_key(view: View) -> bool:
-    """Not if the owner has chosen the embedded model."""
+    """Whether the main agent needs a key. It needs none if the owner has chosen the embedded model."""
     return lacks_its_key(view, MAIN) or (
         not view.config.agents[MAIN].model and view.services[ModelRegistry].model_of(MAIN) == EMBEDDED
     )

@@ -29,8 +29,10 @@ HEADERS = {
 
 
 async def _log_in(view: View) -> Response:
-    """Whoever is not logged in gets this page in place of any other. So does an address without the key, which the
-    page's script then adds."""
+    """Log in with a one-time code, or show the login page.
+
+    The login page also replaces a page whose address lacks the key, which the page's script then adds.
+    """
     logins, code = view.services[Logins], view.query.get("code", "")
     if not (secrets := logins.log_in(code) if view.request.method == "GET" else None):
         return view.redirect("/") if view.key else view.page("login", 401, is_used=bool(code))

@@ -1,4 +1,4 @@
-"""The server-sent events of an open tab. A chat's are read from its journal, so after any break it goes on exactly."""
+"""Streams server-sent events to an open tab. A chat's come from its journal, so it resumes exactly after a break."""
 
 import asyncio
 import json
@@ -24,7 +24,7 @@ KEEP_ALIVE_SECONDS = 15
 """A page that hears nothing for much longer takes the connection for lost."""
 MAX_TABS = 200
 FURTHEST_BEHIND = 2_000
-"""Events. A page that has missed more is loaded afresh."""
+"""The most events that a page can catch up on. A page that has missed more is reloaded."""
 
 _BREATH = 0.04
 _AT_A_TIME = 500
@@ -59,7 +59,7 @@ class _Follower:
         return news | self._new_words()
 
     def _new_words(self) -> dict[str, Any]:
-        """Only from the first paragraph that differs."""
+        """Return the streaming reply from the first paragraph that has changed."""
         typing = self._chat.streaming_reply()
         words: list[str] = list(self._chat.formatted("".join(typing.words) if typing else "", is_whole=False).blocks)
         before, self._words = self._words, words

@@ -1,4 +1,4 @@
-"""From a stretch of a journal to the blocks of a chat. It takes one event at a time, so a live chat reads each once."""
+"""Turns journal events into the blocks of a chat page, one event at a time, so a live chat reads each once."""
 
 import json
 import re
@@ -31,7 +31,7 @@ from yabby.store.event_reader import END, EventReader, SessionName
 from yabby.store.journal import JournalEntry
 
 PAGE = 50
-"""Events. The browser asks for more as the owner scrolls up."""
+"""The events on one page. The browser asks for more as the owner scrolls up."""
 ABOUT_A_CALL = (ApprovalRequested, ApprovalAnswered, CallRefused, ToolStarted, Deferred, ToolFinished)
 
 _FURTHEST_BACK = 400
@@ -48,7 +48,7 @@ Kind = Literal[
 class CallRow:
     call: Call
     seq: int
-    """Of the reply that made the call."""
+    """The sequence number of the reply that made the call."""
     state: str = "queued"
     action: Action | None = None
     reason: str = ""
@@ -59,7 +59,7 @@ class CallRow:
 
     @property
     def tool(self) -> tuple[str, dict[str, Any] | None]:
-        """Its name and its arguments, out of any envelope. The arguments are None if they are no JSON object."""
+        """Return the tool's name and arguments, out of any `call_tool`. The arguments are None if not a JSON object."""
         with suppress(ValueError, RecursionError):
             if isinstance(given := json.loads(self.call.arguments or "{}", strict=False), dict):
                 if self.call.name == CALL_TOOL.name and isinstance(inner := given.get("arguments"), dict):
@@ -69,7 +69,7 @@ class CallRow:
 
     @property
     def sent(self) -> list[str]:
-        """The paths of the files that it has sent to a chat app."""
+        """Return the paths of the files that the call has sent to a chat app."""
         if self.state != "ok" or not (self.action and self.action.verb in ("message", "send to")):
             return []
         paths = (self.tool[1] or {}).get("files") or []
@@ -108,13 +108,13 @@ class Transcript:
     def __init__(self, after: int) -> None:
         self.seq = after
         self.changed: dict[ChatBlock, None] = {}
-        """In the order in which they began, unless the caller has emptied it."""
+        """The blocks that have changed, in the order in which they began, unless the caller has emptied this."""
         self._open: dict[str, tuple[ChatBlock, CallRow]] = {}
         self._work: ChatBlock | None = None
 
     @property
     def needs(self) -> int:
-        """A transcript that starts after this event makes the same of whatever is to come."""
+        """Return the event after which a new transcript must start to give the same blocks for later events."""
         blocks = [*(block for block, _ in self._open.values()), *filter(None, [self._work])]
         return min((each.seq - 1 for each in blocks), default=self.seq)
 
@@ -156,7 +156,7 @@ class Transcript:
 
     def _reply(self, entry: JournalEntry, reply: ModelReplied) -> None:
         thought = "\n\n".join(x.text.strip() for x in reply.parts if isinstance(x, Thought) and x.text.strip())
-        if thought and reply.visible_text:  # any other would part two calls, and is left to the X-ray
+        if thought and reply.visible_text:  # any other thought would separate two calls, and is left to the X-ray page
             self._add("aside", entry, thought, "thought")
         if reply.visible_text or not reply.calls:
             self._add("reply", entry, reply.visible_text)
@@ -166,7 +166,7 @@ class Transcript:
             self._open[call.id], self.changed[work] = (work, step), None
 
     def _note(self, entry: JournalEntry, note: NoteAdded) -> None:
-        """The program's own reminders to the model are left to the X-ray."""
+        """Add a block for a note. yabby's own reminders to the model are left to the X-ray page."""
         if note.report and (found := _REPORT.match(note.text)):
             self._add("report", entry, _unquoted(found[3]), found[1] or "heartbeat" * bool(found[2]))
         elif found := _ATTACHED.fullmatch(note.text):
@@ -182,7 +182,7 @@ def _unquoted(text: str) -> str:
 
 
 def page(event_reader: EventReader, name: SessionName, before: int = END) -> tuple[Transcript, int]:
-    """The last events before a place, from the start of a turn if one is near. Also returns the place of the first."""
+    """Return the last events before `before`, from a turn's start if one is near, and the first one's number."""
     entries = event_reader.before(name, before, PAGE)
     for kind in (MessageReceived, ModelReplied) if len(entries) == PAGE else ():
         first = entries[0].seq

@@ -1,4 +1,4 @@
-"""`ToolExecutor`: the one path by which a tool gets to act. It parses, asks the gate, journals and takes snapshots."""
+"""`ToolExecutor`: the one path of a tool call. It parses the call, asks the gate, journals, and takes snapshots."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -57,7 +57,7 @@ class Execution:
     call: Call
     conversation: Conversation
     script_calls: ScriptCalls
-    """For the tool to make calls of its own, if it is a script."""
+    """The service through which a script makes calls of its own."""
     holds_secret: bool
     approved: Action | None = None
     is_from_a_script: bool = False
@@ -77,7 +77,7 @@ class ToolExecutor:
         append: Callable[..., None],
         spent: Callable[[], Usage | None],
     ) -> None:
-        """For a sub-agent, `spent` gives what its parent's turn and all of that turn's sub-agents have used."""
+        """`spent` returns what a sub-agent's parent turn and all of that turn's sub-agents have used, or else None."""
         self.agent, self.journal, self.clock, self.append, self._spent = agent, journal, clock, append, spent
 
     async def execute(
@@ -85,8 +85,8 @@ class ToolExecutor:
     ) -> None:
         """Run the call if the gate allows it.
 
-        `check` sees the call before the gate does, and can raise `ToolError`. `finish` journals what came of the call. It
-        is also called after a stop, which may come when the tool has finished and its snapshot has not.
+        `check` sees the call before the gate does, and can raise `ToolError`. `finish` journals the outcome. It is also
+        called after a stop, which may come when the tool has finished and its snapshot has not.
         """
         try:
             execution.judged = judged = await self._judge(execution, check)
@@ -165,7 +165,7 @@ class ToolExecutor:
         return Gate(lambda action: self._verdict(tool, action, wary, None).decision is Decision.ALLOW)
 
     def _meter(self) -> Meter:
-        """Limits are otherwise checked before each model call, and one reply can hold hundreds of tool calls."""
+        """Return a meter for paid tools. One reply can hold hundreds of calls, so each call checks the limits."""
 
         def require_room() -> None:
             agent, turn = self.agent, self.journal.state.turn
@@ -235,7 +235,7 @@ class ToolExecutor:
 
 @contextmanager
 def _tool_faults(call: Call) -> Iterator[None]:
-    """A bug in a tool fails that call, and not the turn."""
+    """Turn a bug in a tool into a `ToolError`, so that the call fails and the turn goes on."""
     try:
         yield
     except ToolError:

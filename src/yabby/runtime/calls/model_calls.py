@@ -22,7 +22,7 @@ _CANNOT_BE_KEPT = "Not run: it holds a secret, so it cannot be kept for the owne
 
 
 async def run_model_call(executor: ToolExecutor, call: Call, step: RunTool) -> None:
-    """`call` is the step's call as the model wrote it, before any secret in it was masked."""
+    """Run the step's call. `call` is that call as the model wrote it, before its secrets were masked."""
     agent, state = executor.agent, executor.journal.state
     message = state.message.text if state.message and state.message.by_owner else ""
     conversation = Conversation(step.context, state.links, message, agent.rules(), bool(step.approved), state.task)
@@ -69,7 +69,7 @@ def _can_run_again(judged: JudgedCall, review: ChangeReview) -> bool:
 
 def _record_result(executor: ToolExecutor, execution: Execution, outcome: Outcome, output: Output) -> None:
     agent, state = executor.agent, executor.journal.state
-    if remarks := execution.review.remarks:  # they name files, and a command chose those names
+    if remarks := execution.review.remarks:  # remarks name files, and a command chose those names
         remark = f"[{' '.join(remarks)} The owner has been told. Do not try it another way.]"
         output = replace(output, text=f"{output.text}\n{remark}", label=Label.UNTRUSTED)
     notices = [NoticeGiven(text=output.notice, public=output.notice_is_public)] if output.notice else []

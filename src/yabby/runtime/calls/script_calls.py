@@ -18,10 +18,10 @@ _JOURNALLED_CHARACTERS = 1_000
 
 @dataclass
 class ScriptCaller(ScriptCalls):
-    """A script's calls are journalled like any other, and enter no prompt.
+    """The caller of a script's tool calls, which are journalled like any other and enter no prompt.
 
-    A script can read anything in the workspace, so its calls are judged as if they followed a stranger's text. It cannot
-    wait for an answer, so the script is ended where the gate would ask.
+    A script can read anything in the workspace, so its calls are judged as if they followed a stranger's text. A script
+    cannot wait for an answer, so it is ended where the gate would ask.
     """
 
     _executor: ToolExecutor

@@ -1,4 +1,4 @@
-"""Which versions of files the model has seen, worked out from the journal."""
+"""Works out from the journal which versions of files the model has seen."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from yabby.workspace.prompt_files import prompt_text
 
 
 def has_seen(call_id: str, events: Sequence[Event], secrets: Secrets, name: str, data: bytes) -> bool:
-    """Whether, when it wrote that call, the model had the file's content from a result or from its prompt."""
+    """Whether the model had the file's content, from a result or from its prompt, when it wrote the call."""
     version, seen = version_of(name, data), _versions(call_id, events)
     if version in seen or {seen_part(version, True, False), seen_part(version, False, True)} <= seen:
         return True
@@ -22,7 +22,7 @@ def has_seen(call_id: str, events: Sequence[Event], secrets: Secrets, name: str,
 
 
 def _versions(call_id: str, events: Sequence[Event]) -> set[str]:
-    """Of the calls in the same reply only the writes count, since the model has not had their results yet."""
+    """Return the versions seen. In the call's own reply only writes count, since the model has no results yet."""
     versions, writes, is_same_reply = set[str](), set[str](), False
     for event in events:
         match event:

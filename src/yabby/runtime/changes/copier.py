@@ -1,4 +1,4 @@
-"""Copies the files that scans have left unkept, smallest first, in short transactions."""
+"""Copies the files that a scan has recorded without a copy ("unkept"), smallest first, in short transactions."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -21,15 +21,15 @@ class CopyBatch:
 
 
 class SnapshotCopier:
-    """Call each method with the folders that it names locked, and outside a transaction."""
+    """The maker of undo's copies. Call each method with its folders locked, and outside a transaction."""
 
     def __init__(self, history: FolderHistory) -> None:
         self._history, self._snapshots = history, history.snapshots
 
     def plan(self, roots: Sequence[str], only: Collection[tuple[str, str]] | None = None) -> list[CopyBatch]:
-        """The unkept files that there is room for, out of all or of `only` those roots and paths.
+        """Return the unkept files that fit the budget, out of all in `roots` or of `only` those roots and paths.
 
-        Where a small file has no room, the copies of files more than twice its size are dropped.
+        To make space for a small file, the copies of files more than twice its size are dropped.
         """
         places = [(x, path) for x in roots for path in self.unkept(x)] if only is None else only
         nodes = [(root, path, self._history.node(root, path)) for root, path in places]
@@ -68,7 +68,7 @@ class SnapshotCopier:
         return chosen
 
     def copy(self, batch: CopyBatch) -> None:
-        """A file that has changed since the plan was made, or no longer fits, is passed over."""
+        """Copy a batch, skipping any file that has changed since the plan was made or no longer fits."""
         history, root = self._history, batch.root
         contents = {x: tree.read(history.folder(root) / x, node) for x, node in batch.files.items()}
         with self._snapshots.transaction():
@@ -84,13 +84,13 @@ class SnapshotCopier:
             self._snapshots.space.shrink()
 
     def with_copies(self, changes: Iterable[Change]) -> list[Change]:
-        """Copy the files that `changes` have left at their paths. Returns the changes, naming those copies."""
+        """Copy the files that `changes` have left at their paths, and return the changes with those copies."""
         changes = list(changes)
         before = {(x.root, x.path): node for x in changes if (node := self._history.node(x.root, x.path))}
         unkept = {place: node for place, node in before.items() if node.lacks_copy}
         for batch in self.plan([], unkept) if unkept else ():
             self.copy(batch)
-        for change in changes:  # a copy that is there already needs no room
+        for change in changes:  # a copy that exists already needs no space
             node = self._history.node(change.root, change.path)
             kept = (x.content for x in (change.before, change.after) if x and x.kind == "file")
             if node and node.lacks_copy and node.size in map(self._snapshots.size, kept):
@@ -104,8 +104,10 @@ class SnapshotCopier:
 
 
 class _Evictor:
-    """Drops present copies, largest first. It spares a folder in which a command runs, since the command was told
-    which files it may destroy."""
+    """The remover of copies of current files, largest first.
+
+    A folder in which a command runs is spared, because the command was told which files it may destroy.
+    """
 
     def __init__(self, history: FolderHistory, budget: CopyBudget, smallest: int) -> None:
         self._history, self._budget, self._smallest = history, budget, smallest
@@ -128,12 +130,12 @@ class _Evictor:
         return True
 
     def commit(self) -> bool:
-        """Returns whether anything was dropped."""
+        """Delete the chosen copies, and return whether there were any."""
         nodes: dict[str, dict[str, Node]] = {}
         for root, path in (place for places in self._dropped.values() for place in places):
             try:
                 node = tree.unkept_node(os.lstat(self._history.folder(root) / path))
-            except OSError:  # it has gone, which the next scan will find
+            except OSError:  # the file is gone, which the next scan will find
                 node = Node.unkept(0, 0, 0, 0)
             nodes.setdefault(root, {})[path] = node
         for root, unkept in nodes.items():

@@ -1,4 +1,4 @@
-"""Asks the owner before a call destroys a file of which undo has no copy, and lets it once they have said yes."""
+"""Asks the owner before a call destroys a file of which undo has no copy, and applies their answer."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -20,13 +20,13 @@ _MAX_GRANTED, _MAX_LISTED = 5, 10_000
 
 
 def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_again: bool) -> tuple[Action, Verdict]:
-    """The action to ask about, and why. A rule can refuse it instead."""
+    """Return the action to ask about, and the verdict: a question, or a refusal if a rule forbids the action."""
     verbs = {file: "delete" if file in error.deleted else "change" for file in error.files}
     ruled = [x for file, name in error.files.items() if (x := rule_verdict(file_action(verbs[file], name), rules))]
     if error.is_known and (refusal := next((each for each in ruled if each.decision is Decision.REFUSE), None)):
         return action, refusal
     names = abbreviated_list(error.files.values())
-    # A command that stops at its first error shows one file each time. It must not cost a question for each.
+    # A command that stops at its first error reveals one file per run. The second question covers them all.
     covers_every_file = bool(action.destroys) or not error.is_known or len(error.files) > _MAX_LISTED
     if not error.is_known:
         reason = f"the sandbox cannot keep it from destroying {names}, of which undo has no copy"
@@ -55,7 +55,7 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_
 
 
 def as_approved(action: Action, approved: Action | None, mask: Callable[[Action], Action]) -> Action:
-    """`action` with what `question` added to it, if that is the very action that the owner has approved."""
+    """Return `action` with what `question` added to it, if that is exactly the action that the owner approved."""
     if not approved or not approved.destroys:
         return action
     widened = action.model_copy(update={"destroys": approved.destroys, "permits": approved.permits})
@@ -63,7 +63,7 @@ def as_approved(action: Action, approved: Action | None, mask: Callable[[Action]
 
 
 def approved_in(turn: TurnState) -> set[str]:
-    """What the owner has allowed the turn's later calls to destroy, in place of a call that was not repeated."""
+    """Return the files that the turn's later calls may destroy, in place of an approved call that was not repeated."""
     approvals = [x.approval.action.destroys for x in turn.calls if x.approval and x.approved]
     return {file for destroys in approvals if NOT_REPEATABLE in destroys for file in destroys} - {NOT_REPEATABLE}
 
@@ -71,7 +71,7 @@ def approved_in(turn: TurnState) -> set[str]:
 def destroy_permission(
     approved: Collection[str], grants: Collection[Permit], rules: Sequence[Rule]
 ) -> Callable[[str, str], bool]:
-    """Tells whether a call may destroy a file, given its id as spelled and its name."""
+    """Return a function that tells, from a file's formatted id and its name, whether a call may destroy the file."""
     granted = {each.target for each in grants if each.verb == DESTROY}
 
     def allows(file: str, name: str) -> bool:

@@ -1,7 +1,7 @@
-"""The threads that scan folders and write snapshots, and a lock for each folder.
+"""`SnapshotExecutor`: runs scans and snapshot writes in threads, with a lock for each folder.
 
-A scan after `npm install` takes seconds. On the event loop it would hold up every chat and every stop, and in a
-single thread every other agent.
+A scan after `npm install` takes seconds. On the event loop it would delay every chat and every stop, and in a single
+thread it would delay every other agent.
 """
 
 import asyncio
@@ -23,21 +23,21 @@ class SnapshotExecutor:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._begun = 0
         self._done: dict[Hashable, int] = {}
-        """For each shared piece of work, the number under which it last began, if it then succeeded."""
+        """The start number of the last successful run of each piece of shared work."""
 
     def close(self) -> None:
         self._threads.shutdown()
 
     @asynccontextmanager
     async def locked(self, folders: Iterable[str]) -> AsyncIterator[None]:
-        """To avoid a deadlock, everyone locks lent folders before workspaces, and each kind in sorted order."""
+        """Lock the folders. To avoid a deadlock, give lent folders before workspaces, and each kind in sorted order."""
         async with AsyncExitStack() as stack:
             for each in dict.fromkeys(folders):
                 await stack.enter_async_context(self._locks.setdefault(each, asyncio.Lock()))
             yield
 
     async def run(self, work: Callable[[], T], stop: threading.Event | None = None) -> T:
-        """The caller has locked the folders that `work` touches. A cancellation sets `stop`, and waits for its end."""
+        """Run `work`, whose folders the caller has locked. A cancellation sets `stop`, and waits for `work` to end."""
         return await despite_cancelling(asyncio.get_running_loop().run_in_executor(self._threads, work), stop)
 
     async def do(self, folders: Iterable[str], work: Callable[[], T]) -> T:
@@ -45,7 +45,7 @@ class SnapshotExecutor:
             return await self.run(work)
 
     async def share(self, name: Hashable, folders: Iterable[str], work: Callable[[], T]) -> T | None:
-        """`do`, unless work of that name has begun, and ended, since this was asked for. Then it returns None."""
+        """Run `work` as `do` does. Return None instead if work of that name has begun and ended since this call."""
         asked_at = self._begun
         async with self.locked(folders):
             if self._done.get(name, 0) > asked_at:
@@ -57,7 +57,7 @@ class SnapshotExecutor:
 
 
 async def despite_cancelling(future: asyncio.Future[T], stop: threading.Event | None = None) -> T:
-    """A cancellation takes effect when the work is done: half a step's bookkeeping would leave its changes unjudged."""
+    """Await `future`, and delay a cancellation until it is done. Half a step would leave its changes unjudged."""
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:
@@ -66,5 +66,5 @@ async def despite_cancelling(future: asyncio.Future[T], stop: threading.Event | 
         while not future.done():
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([future])
-        future.exception()  # marks it as seen
+        future.exception()  # marks the exception as retrieved
         raise

@@ -32,19 +32,19 @@ _WIPES_A_NOTE = "it overwrites a note's lines. To add a line, append it"
 
 @dataclass
 class ChangeReview:
-    """What was done about a step."""
+    """The outcome of reviewing one call's changes to files."""
 
     change_set: int = 0
     cards: list[Card] = field(default_factory=list)
     remarks: list[Notice] = field(default_factory=list)
-    """For the model and the owner alike."""
+    """Notices for both the model and the owner."""
     no_copy: NoCopyError | None = None
-    """Set by the caller if the call has met a protected file. What it changed is then put back, for a second run."""
+    """The error of a call that has met a protected file. Its changes are then reverted, for a second run."""
     has_run_a_command: bool = False
     is_reverted: bool = False
-    """Whether all that the call changed has been put back."""
+    """Whether all of the call's changes have been reverted."""
     revert_change_set: int | None = None
-    """The change set that put it back, if it took back more than deletions."""
+    """The change set of that revert, if it took back more than deletions."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ class CallFacts:
     action: Action
     conversation: Conversation
     change_set: Callable[[], int]
-    """Gives the number of the turn's change set. Call it inside a transaction."""
+    """A function that returns the number of the turn's change set. Call it inside a transaction."""
     lasts: Callable[[], object]
-    """Whether what the call has started is still running."""
+    """A function that tells whether what the call has started is still running."""
     may_destroy: Callable[[str, str], bool]
-    """Whether the owner allows that for a file without a copy, given its id and its name."""
+    """A function that tells, from an id and a name, whether the owner allows destroying a file without a copy."""
     earlier: Sequence[str]
-    """The commands, and other targets, of the turn's calls before it."""
+    """The commands and other targets of the turn's earlier calls."""
 
 
 class FileStep:
@@ -74,7 +74,7 @@ class FileStep:
         self._tokens: list[str] = []
         self._unlisted: list[tuple[str, str]] = []
         self._allowed: dict[Change, Verdict] = {}
-        """The turn's earlier changes that the owner has said yes to, or that could not be put back."""
+        """The turn's earlier changes that the owner has approved, or that could not be reverted."""
         self._is_alone = False
         self._arrived: set[str] = set()
         """The contents that the call has left at a changed path."""
@@ -92,14 +92,14 @@ class FileStep:
     @asynccontextmanager
     async def around_call(self) -> AsyncIterator[ChangeReview]:
         guard = self._tracker.workspace.guard
-        outer = guard.protected, guard.attempts  # those of the script that makes this call, if one does
+        outer = guard.protected, guard.attempts  # a script that makes this call has its own
         async with AsyncExitStack() as locks:
             try:
                 if batches := await self._prepare(locks, may_copy=True):
                     await locks.aclose()
                     await self._copy(batches)
                     await self._prepare(locks, may_copy=False)
-                # Another session's scan, between a write and its own, would take an allowed change for a command's.
+                # A file tool keeps the locks, or another session's scan could attribute its write to a command.
                 if not self._is_file_tool:
                     await locks.aclose()
                 yield self._after
@@ -107,15 +107,17 @@ class FileStep:
                 guard.protected, guard.attempts = outer
                 if self._tokens:
                     if not self._is_file_tool:
-                        await locks.aclose()  # they are still held if a stop came as the step began
+                        await locks.aclose()  # the locks are still held if a stop came as the step began
                     batches = await despite_cancelling(asyncio.ensure_future(self._end(has_locks=self._is_file_tool)))
         self._snapshots.approved_files.flush()
         if not (self._after.no_copy or self._action.lingers):
-            await self._copy(batches)  # so that what it has made can be shown, and undone
+            await self._copy(batches)  # so that the new files can be shown, and undone
 
     async def _prepare(self, locks: AsyncExitStack, may_copy: bool) -> list[CopyBatch]:
-        """Begin the step, unless files are to be copied first. Lent folders are scanned before the workspace is
-        locked, so that a large one holds up no other chat."""
+        """Begin the step, or return the files that must be copied first.
+
+        Lent folders are scanned before the workspace is locked, so that a large one delays no other chat.
+        """
         await locks.enter_async_context(self._executor.locked(self._lent))
         if self._lent:
             await self._executor.run(
@@ -147,7 +149,7 @@ class FileStep:
         tracker.watches.begin_call(tokens, self._action)
         self._tokens = tokens
         self._allowed = self._breaches()
-        # Only now, since no copy is dropped in a folder that has a watch.
+        # The files to protect are listed only now, because no copy is dropped in a folder that has a watch.
         places = self._targets or [(root, path) for root in roots for path in tracker.copier.unkept(root)]
         places = [each for each in places if (node := self._history.node(*each)) and node.lacks_copy]
         if not self._is_file_tool:
@@ -160,12 +162,12 @@ class FileStep:
         return []
 
     def _was_made_by_a_call(self, change: Change) -> bool:
-        """For a file that has appeared during the turn. The owner, too, may have saved one while a command ran."""
+        """Whether a call made a file that appeared during the turn. The owner may also have saved one meanwhile."""
         is_named = any(mentions(each, change.path) for each in self._facts.earlier)
         return is_named or self._action.target in self._facts.earlier
 
     def _keep_what_came_and_went(self, changes: Sequence[Change]) -> None:
-        """In the turn's set a file's arrival and its deletion cancel out, which would lose one that the owner saved."""
+        """Record the deletion of a file that the owner saved during the turn. In the turn's set the two cancel out."""
         gone = [each for each in deletions(changes) if each.before and each.before.kind == "file"]
         if gone and self._facts.earlier:
             arrived = {(x.root, x.path) for x in self._snapshots.changes(self._after.change_set) if not x.before}
@@ -178,12 +180,12 @@ class FileStep:
         self._project_secrets.learn(self._tracker.workspace, files)
 
     async def _copy(self, batches: Sequence[CopyBatch]) -> None:
-        with suppress(YabbyError):  # as on a full disk; the files stay without a copy, and so are protected
+        with suppress(YabbyError):  # on a full disk the files stay without a copy, and so are protected
             for batch in batches:
                 await self._executor.do([batch.root], partial(self._tracker.copier.copy, batch))
 
     async def _end(self, has_locks: bool) -> list[CopyBatch]:
-        """Returns what is still to be copied."""
+        """Scan the folders after the call, review its changes, and return the files that are still to be copied."""
         async with AsyncExitStack() as locks:
             if not has_locks:
                 await locks.enter_async_context(self._executor.locked(self._lent))
@@ -239,7 +241,7 @@ class FileStep:
         self._tokens = []
 
     def _with_all_self_changes(self, changes: list[Change]) -> list[Change]:
-        """Another session's scan may have been the first to see what this call did to a self file."""
+        """Add the changes to self files that another session's scan saw before this call's scan did."""
         tracker, action, is_self = self._tracker, self._action, self._tracker.self_file_matcher()
         held = {each.path for each in hold.changes} if (hold := tracker.hold_on_disk()) else set()
         net = [each for each in tracker.unapproved() if each.path not in held]
@@ -249,7 +251,7 @@ class FileStep:
         return [*(each for each in changes if not is_self(each) or each.path in held), *net]
 
     def _breaches(self) -> dict[Change, Verdict]:
-        """Of the turn's net changes. Where two apply, a rule of the owner's decides."""
+        """Return the turn's net changes that break a rule or would run by themselves. A rule takes precedence."""
         tracker, changes = self._tracker, self._snapshots.changes(self._after.change_set)
         locked = [each for each in changes if each.root in (tracker.root, *self._lent)]
         found = dict.fromkeys(tracker.would_run(locked), WOULD_RUN)
@@ -257,7 +259,7 @@ class FileStep:
         return found | rule_violations(changes, moves, tracker.name, self._conversation.rules)
 
     def _wiped_notes(self, changes: Sequence[Change]) -> list[Change]:
-        """A note that the turn has deleted and now makes anew counts as overwritten. `write` checks the rest."""
+        """Return the overwritten notes, counting one that was deleted and made anew. `write` checks the rest."""
         notes = [x for x in self._tracker.notes_among(changes) if x.after and not (self._is_file_tool and x.before)]
         if not notes:
             return []
@@ -270,7 +272,7 @@ class FileStep:
         return [x for x in notes if is_wiped(lines(x.before or first.get(x.path)), lines(x.after), now)]
 
     def _judge(self, changes: list[Change], shown: list[Change]) -> dict[Verdict, list[Change]]:
-        """What the gate was not shown and would not have allowed, by what is to become of it and why."""
+        """Return the changes that the gate did not see and would not have allowed, grouped by verdict."""
         tracker, is_self = self._tracker, self._tracker.self_file_matcher()
         self._arrived = {each.after.content for each in changes if each.after}
         verdicts: dict[Verdict, list[Change]] = {}
@@ -289,11 +291,11 @@ class FileStep:
         return verdicts
 
     def _was_cleared(self, change: Change, verdict: Verdict) -> bool:
-        """Whether the gate or the owner has allowed this very change."""
+        """Whether the gate or the owner has allowed exactly this change."""
         if self._is_file_tool and self._tracker.name(change) == self._action.target:
             is_vouched = self._conversation.approved or self._conversation.label is Label.OWNER
             return is_vouched or not self._tracker.would_run([change])
-        # A file without a copy is protected unless the owner has said yes, and could not be put back anyway.
+        # A file without a copy is protected unless the owner has approved, and could not be reverted anyway.
         is_gone = change.before and change.before.lacks_copy and change.before.content not in self._arrived
         return bool(is_gone) and verdict.decision is Decision.ASK
 
@@ -321,7 +323,7 @@ class FileStep:
                         reason=reason,
                     )
                 )
-            if reverted.changes and not starts_again:  # else the second run meets the same verdict
+            if reverted.changes and not starts_again:  # a second run would meet the same verdict, and report it
                 names = abbreviated_list(map(tracker.name, file_changes_or_folders(reverted.changes)))
                 after.remarks.append(
                     Notice("The change to {names} was put back, because {why}.", names=names, why=reason)
@@ -333,7 +335,7 @@ class FileStep:
         after.is_reverted = not (left if starts_again else changes)
 
     def _record_for_a_redo(self, made: list[Change], record: Callable[[list[Change]], None]) -> None:
-        """The owner may have saved a file while the command ran, so what is taken back must not be lost."""
+        """Record a revert so that it can be undone, because the owner may have saved a file while the command ran."""
         record(made)
         if any(each.before and not each.is_folder for each in made):
             self._after.revert_change_set = self._tracker.new_change_set(
@@ -343,7 +345,7 @@ class FileStep:
 
 
 def _as_shown(changes: Sequence[Change], action: Action, root: str) -> list[Change]:
-    """The change to a self file that the gate allowed, if that is exactly what happened."""
+    """Return the change to a self file that the gate allowed, if that is exactly what happened."""
     wanted = {(root, path, after) for path, _, after in action.rewrites}
     exact = [each for each in changes if each.after and (each.root, each.path, each.after.content) in wanted]
     return with_their_folders(exact, [each for each in changes if each in exact or each.is_folder])

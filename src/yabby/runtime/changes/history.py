@@ -1,4 +1,4 @@
-"""Snapshots of folders, and moving them between states. It knows nothing of rules or approvals.
+"""`FolderHistory`: takes snapshots of folders, and applies changes to them. It knows no rules or approvals.
 
 A scan is quick: it notes what has changed, and copies only a few files. `yabby.runtime.changes.copier` copies the rest.
 """
@@ -23,35 +23,35 @@ _MAX_QUICK_COPIES = 200
 
 @dataclass
 class Scan:
-    """What a folder looks like now. It takes effect with `History.save`."""
+    """The differences between a folder and its snapshot. `FolderHistory.save` stores them."""
 
     root: str
     version: str
-    """Of the snapshot that it was compared with."""
+    """The version of the snapshot that the folder was compared with."""
     updates: dict[str, tree.Stamped | None]
     unlisted: list[str]
     contents: dict[str, bytes] = field(default_factory=dict)
     """The new copies, by digest."""
     adopted: dict[str, str] = field(default_factory=dict)
-    """For files that were unkept and are unchanged: the path that each had, and the digest of its new copy."""
+    """The digest of the new copy of each unchanged file that had no copy, by the file's earlier path."""
 
 
 @dataclass
 class ApplyResult:
     scans: list[Scan] = field(default_factory=list)
     left: dict[Change, str] = field(default_factory=dict)
-    """What could not be done, and why."""
+    """The changes that could not be made, each with the reason."""
     set_aside: dict[Change, str] = field(default_factory=dict)
     """The new path of each file without a copy that was in the way."""
 
 
 class FolderHistory:
     def __init__(self, snapshots: Snapshots, home: Path, cap: int) -> None:
-        """All copies together may take `cap` bytes."""
+        """`cap` is the number of bytes that all copies together may take."""
         self.snapshots, self._home, self._cap = snapshots, home, cap
 
     def key(self, root: Path) -> str:
-        """Relative for a folder in the home, so that the home can be moved."""
+        """Return a folder's stored name, which is relative inside the home so that the home can be moved."""
         return str(root.relative_to(self._home) if root.is_relative_to(self._home) else root)
 
     def folder(self, key: str) -> Path:
@@ -61,7 +61,7 @@ class FolderHistory:
         return CopyBudget(self.snapshots.space, self._cap)
 
     def node(self, root: str, path: str) -> Node | None:
-        """As of the last scan."""
+        """Return what the last scan found at the path."""
         return found[1] if (found := self.snapshots.nodes(root).get(path)) else None
 
     def scan(self, root: str, stop: threading.Event | None = None, copies: bool = True) -> Scan:
@@ -122,14 +122,14 @@ class FolderHistory:
         return [each for each in changes if each.before != each.after]
 
     def apply(self, changes: Iterable[Change], *, overwrite: bool = False, clear_unkept: bool = False) -> ApplyResult:
-        """Make `changes` on disk, wherever the last scan found their `before`, or with `overwrite` wherever they are.
+        """Make each change on disk if the last scan found its `before`, or with `overwrite` in any case.
 
-        A file without a copy is only ever moved. One that is to go stays, or with `clear_unkept` is set aside.
+        A file without a copy is only ever moved. If it is to be deleted it stays, or with `clear_unkept` is renamed.
         The caller saves the scans.
         """
         applied = ApplyResult()
         for root, group in groupby(sorted(changes, key=lambda each: each.root), key=lambda each: each.root):
-            possible: dict[Change, Change] = {}  # as it will be made, and as it was asked for
+            possible: dict[Change, Change] = {}  # the change as it will be made -> as it was asked for
             for change in group:
                 if (now := self.node(root, change.path)) == change.after:
                     continue
@@ -148,7 +148,7 @@ class FolderHistory:
         return applied
 
     def prune(self) -> None:
-        """Forget the oldest changes if their copies take too much room. Call it outside a transaction."""
+        """Forget the oldest changes if their copies take too much space. Call this outside a transaction."""
         space, budget = self.snapshots.space, self.budget()
         if space.total() > budget.for_the_past:
             with self.snapshots.transaction():
@@ -163,8 +163,10 @@ def is_essential(path: str) -> bool:
 
 
 def _plan_moves(changes: list[Change], clear_unkept: bool) -> tuple[dict[Change, Change], set[Change]]:
-    """For files without a copy: each change that takes one away with the change that puts it elsewhere, and the
-    changes that cannot be made."""
+    """Return the moves of files without a copy, and the changes that cannot be made.
+
+    A move maps the change that removes a file to the change that puts it elsewhere.
+    """
     leaving = {x.before.content: x for x in changes if x.before and x.before.lacks_copy}
     moves, impossible = {}, set()
     for change in changes:

@@ -10,7 +10,7 @@ from yabby.workspace.approved import lines_of
 def label_notes(
     snapshots: Snapshots, changes: Sequence[Change], by_hand: Collection[Change], for_the_owner: Collection[Change]
 ) -> None:
-    """`changes` are those to one workspace's notes. Call this inside a transaction.
+    """Label the lines of `changes`, which are to one workspace's notes. Call this inside a transaction.
 
     A new line is the owner's if they wrote it `by_hand`, or if the agent wrote it `for_the_owner`, with nothing but
     their words in its prompt. A line that was there keeps its label, also when it moves to another note.
@@ -36,7 +36,7 @@ def label_notes(
         # An edit of an untrusted line makes a new line, most of which the agent has not written.
         if change in by_hand or (is_trusted and (lines(change.before) & untrusted) <= now):
             kept = (now - untrusted) | (now & owners)
-        else:  # a line of the owner's that goes is remembered, so that an undo brings it back as theirs
+        else:  # a removed line of the owner's is remembered, so that an undo brings it back as theirs
             kept = owners | (now & of_removed_notes)
         if kept and kept == now:
             labels[change.path] = change.after

@@ -21,8 +21,10 @@ def protected_files(
     may_destroy: Callable[[str, str], bool],
     was_made_by_a_call: Callable[[Change], bool],
 ) -> dict[FileId, str]:
-    """Of the files without a copy and unlisted folders at `places`, all but those that the turn itself has made
-    and those that the call `may_destroy`."""
+    """Return the files without a copy and the unlisted folders at `places` that the call must not destroy.
+
+    Files that the turn itself has made are left out, and so are those that the call `may_destroy`.
+    """
     if not (places := list(places)):
         return {}
     appeared, found = _appeared_during_the_turn(tracker, change_set), dict[FileId, str]()
@@ -38,7 +40,7 @@ def protected_files(
 
 
 def _appeared_during_the_turn(tracker: ChangeTracker, change_set: int) -> dict[tuple[str, str, Node | None], Change]:
-    """The files without a copy, by root, path and node. Not one that the turn has only moved."""
+    """Return the turn's new files without a copy, by root, path and node. A file that was only moved is not new."""
     snapshots = tracker.history.snapshots
     changes = snapshots.changes(change_set)
     for each in snapshots.background_sets_after(snapshots.change_set(change_set)):
@@ -52,7 +54,7 @@ def _appeared_during_the_turn(tracker: ChangeTracker, change_set: int) -> dict[t
 
 
 def refused_attempts(guard: FileGuard, output: str, has_failed: bool) -> NoCopyError | None:
-    """What the call's commands were kept from doing, if that is worth a question.
+    """Return an error for what the call's commands were kept from doing, if that is worth a question.
 
     Some programs, such as sqlite3, open a file for writing only to read it, and do without when they are refused.
     """

@@ -1,7 +1,7 @@
-"""An agent's folders between steps: it takes in what has changed, and keeps self files and notes the owner's.
+"""`ChangeTracker`: records changes to an agent's folders between calls, and guards its self files and notes.
 
-It judges what happened on disk, not what a command said, so no link, rename or spelling of a path gets past it.
-`yabby.runtime.changes.file_step` does the same around a call.
+Self files are those that instruct the agent. The tracker judges what happened on disk, not what a command said, so no
+link, rename or spelling of a path gets past it. `file_step` does the same around a call.
 """
 
 import threading
@@ -44,15 +44,15 @@ _LOST = "lost snapshots"
 
 @dataclass(frozen=True)
 class PendingScans:
-    """Scans that have not been taken in yet."""
+    """Scans that have not been saved yet."""
 
     scans: list[Scan]
     ended: list[Watch]
-    """The watches whose commands had ended before the scans began, which therefore saw all that they did."""
+    """The watches whose commands had ended before the scans began, so that the scans saw all their changes."""
 
 
 class ChangeTracker:
-    """Its plain methods block. Call them through `run`, which locks the folders."""
+    """The tracker of one agent's folders. Its plain methods block: call them through `run`, which takes the locks."""
 
     def __init__(
         self,
@@ -74,14 +74,14 @@ class ChangeTracker:
         return self.workspace.show(self.history.folder(change.root) / change.path)
 
     async def run(self, work: Callable[[], T], also: Iterable[str] = ()) -> T:
-        """In a thread, with the workspace locked, and `also` those other folders."""
+        """Run `work` in a thread, with the workspace and the folders in `also` locked."""
         try:
             return await self.executor.do([*sorted(set(also) - {self.root}), self.root], work)
         finally:
             self._snapshots.approved_files.flush()
 
     async def refresh(self) -> list[Card]:
-        """`catch_up`, also in the lent folders where a command has ended unseen. Callers that wait share one scan."""
+        """Run `catch_up`, also in the lent folders where a command has ended. Concurrent callers share one scan."""
         watched = {each.root for each in self._snapshots.watches(self.agent) if self.watches.has_ended(each)}
         roots = sorted(watched - {self.root})
         name = (self.agent, self.root, *roots)
@@ -97,15 +97,15 @@ class ChangeTracker:
         return PendingScans([self.history.scan(root, stop, copies[root]) for root in roots], ended)
 
     def catch_up(self, roots: Sequence[str] = (), received: str = "", quietly: bool = False) -> list[Card]:
-        """Take in what changed between steps, in the workspace and in `roots`.
+        """Record what has changed between steps, in the workspace and in `roots`. Return cards for held changes.
 
-        `received` is the path of a file that the owner has just sent, which is no command's work. A caller that
-        cannot show a card asks `quietly`, and a doubtful change then waits for the next one who can.
+        `received` is the path of a file that the owner has just sent, which is no command's work. A caller that cannot
+        show a card passes `quietly`, and a change that needs one then waits for the next caller.
         """
         return self.save_scans(self.scan_folders([*roots, self.root]), received, quietly)
 
     def save_scans(self, pending: PendingScans, received: str = "", quietly: bool = False) -> list[Card]:
-        """What has changed is the owner's work, unless a command may have been running."""
+        """Save the scans. A change counts as the owner's work, unless a command may have been running."""
         cards: list[Card] = []
         for scan in pending.scans:
             if scan.updates or self.watches.on(scan.root) or (scan.root == self.root and self._needs_review()):
@@ -143,7 +143,7 @@ class ChangeTracker:
         return self.review_self_files(hold_reason)
 
     def _recover_approvals(self, is_first_scan: bool) -> bool:
-        """Returns whether snapshots.db was deleted. Then only what state.db has on record is approved again."""
+        """Return whether snapshots.db was deleted. If so, approve again only what state.db has on record."""
         backup = self._snapshots.approved_files
         if not backup.has(self.root):
             backup.record(self.root, self.approved.nodes())
@@ -156,7 +156,10 @@ class ChangeTracker:
         return is_first_scan
 
     def _hold_what_would_run(self, change_set: int, root: str) -> list[Card]:
-        """For a background command, or one that a crash cut off. Unlike a self file, a hook acts while it is there."""
+        """Revert and hold the auto-run files, such as git hooks, that a background or crashed command has made.
+
+        Unlike a self file, such a file takes effect for as long as it is on disk.
+        """
         made = self._snapshots.change_set(change_set)
         if made.kind not in ("turn", "background"):
             return []
@@ -185,7 +188,7 @@ class ChangeTracker:
         ask_because: str | None = None,
         clear_unkept: bool = False,
     ) -> "RevertResult":
-        """Put `changes` back, and `record` what that did. With a reason to ask, they are held for the owner.
+        """Revert `changes`, and `record` what that did. With a reason to ask, the changes are held for the owner.
 
         With `clear_unkept`, a new file of which there is no copy is renamed, instead of being left in place.
         """
@@ -202,9 +205,9 @@ class ChangeTracker:
     def write_tracked(
         self, path: str, write: Callable[[], None], vouched: str | None, title: str, key: str, kind: str = "turn"
     ) -> None:
-        """A write of the runtime's own, which can be undone like a turn's. It must follow a `catch_up`.
+        """Make a write of yabby's own, which can be undone like a turn's. Call `catch_up` first.
 
-        What it adds counts as the owner's only if the file's digest afterwards is the one that is `vouched` for.
+        What the write adds counts as the owner's only if the file's digest afterwards is `vouched`.
         """
         tokens: list[str] = []
         if not vouched:  # so that no crash lets untrusted text pass for the owner's edit
@@ -274,7 +277,7 @@ class ChangeTracker:
         return self.card(hold)
 
     def review_self_files(self, hold_reason: str | None = _COMMAND_WAS_RUNNING) -> list[Card]:
-        """Hold the changed self files for that reason or, with no `doubt`, approve them. A held file stays held."""
+        """Hold the changed self files for `hold_reason`, or with no reason approve them. A held file stays held."""
         old = self.hold_on_disk()
         held = {each.path for each in old.changes} if old else set()
         while edits := [each for each in self.unapproved() if not hold_reason and each.path not in held]:
@@ -301,6 +304,6 @@ class ChangeTracker:
 @dataclass(frozen=True)
 class RevertResult:
     changes: list[Change]
-    """Those that were put back."""
+    """The changes that were reverted."""
     applied: ApplyResult
     cards: list[Card]

@@ -1,4 +1,4 @@
-"""Which calls may be changing a folder, and which of them made each change."""
+"""Tracks which calls and commands may be changing a folder, and attributes each change to one of them."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _steps: dict[str, Action] = {}
 
 
 class Watches:
-    """Call the methods that write inside a transaction."""
+    """The marks on folders in which something may be running. Call the methods that write inside a transaction."""
 
     def __init__(self, snapshots: Snapshots, clock: Clock) -> None:
         self._snapshots, self._clock = snapshots, clock
@@ -28,7 +28,7 @@ class Watches:
         return [each for each in self._snapshots.watches() if each.root == root]
 
     def add(self, roots: Iterable[str], change_set: int, lasts: Callable[[], object]) -> list[str]:
-        """Returns their tokens. `lasts` tells whether the command is still running."""
+        """Watch the folders, and return the tokens. `lasts` tells whether the command is still running."""
         watches = [Watch(token_hex(8), os.getpid(), root, change_set) for root in roots]
         for each in watches:
             self._snapshots.watch(each)
@@ -49,7 +49,7 @@ class Watches:
             _running[token] = lambda: False
 
     def has_call(self, root: str) -> bool:
-        """Whether a call is under way in the folder. At its end it answers for what has changed."""
+        """Whether a call is under way in the folder. That call reviews the changes when it ends."""
         return any(each.token in _steps for each in self.on(root))
 
     def has_ended(self, watch: Watch) -> bool:

@@ -1,1 +1,1 @@
-"""Which tools there are, and which of them an agent has."""
+"""The catalog of all tools, and the toolbox of one agent."""

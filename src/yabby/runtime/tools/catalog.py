@@ -24,7 +24,7 @@ class ToolCatalog:
 
     @cached_property
     def _plugins(self) -> tuple[list[type[Tool]], list[str]]:
-        """Load the entry point group `yabby.tools`. Returns the tools, and a warning for each one that is left out."""
+        """Load the entry point group `yabby.tools`. Return the tools, and a warning for each one that is left out."""
         from importlib.metadata import entry_points
 
         taken = {*self.reserved_names, *(each.name for each in self._extra)}

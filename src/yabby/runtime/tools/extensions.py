@@ -12,7 +12,7 @@ from yabby.core.values import Call, Label, Section
 
 @dataclass(frozen=True)
 class Duplicate:
-    """Something that the agent has already, and is about to write again."""
+    """A skill or script that the agent has already, and is about to write again."""
 
     path: str
     text: str
@@ -21,7 +21,7 @@ class Duplicate:
 
 @dataclass(frozen=True)
 class SkillInvocation:
-    """What `/name` adds to its message."""
+    """The notes, notices and tool call that `/name` adds to its message."""
 
     notes: tuple[NoteAdded, ...]
     notices: tuple[NoticeGiven, ...] = ()
@@ -29,24 +29,24 @@ class SkillInvocation:
 
 
 class ScriptCalls(Protocol):
-    """A service: lets a running script call a tool, through the gate."""
+    """The service that lets a running script call a tool, through the gate."""
 
     def vouch_for(self, links: Iterable[str]) -> None:
-        """They stand in the approved script itself, and so count as found links."""
+        """Count the links as found ones, because they stand in the approved script itself."""
 
     async def call(self, name: str, arguments: str) -> Output:
-        """Raises `ToolError`, or `Barred` if the script must not go on."""
+        """Call a tool. Raises `ToolError`, or `ScriptAborted` if the script must not go on."""
 
 
 class ScriptAborted(ToolError):
-    """It ends the script, and any that has called it."""
+    """An error that ends the script, and every script that has called it."""
 
 
 class Extensions(Protocol):
     """The skills, own scripts and MCP tools of one agent."""
 
     def sections(self) -> list[Section]:
-        """Look afresh at what there is, and return the prompt's lists of it."""
+        """Check afresh which extensions there are, and return the prompt's lists of them."""
 
     async def suggestions(self, message: str, known: Callable[[], str]) -> list[str]:
         """Return a line for each of the few extensions that fit `message` and are not in the `known` text yet."""

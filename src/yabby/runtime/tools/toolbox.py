@@ -23,7 +23,7 @@ CALL_TOOL = ToolSpec(
         "required": ["name"],
     },
 )
-"""Only an envelope. It is opened before the gate, which judges the call inside."""
+"""An envelope for calls to unlisted tools. It is opened before the gate, which judges the call inside."""
 
 _MAX_FOUND = 5
 _USUAL_BUDGET = 32_000
@@ -36,11 +36,11 @@ class Toolbox:
         self.tools: dict[str, type[Tool]] = {tool.name: tool for tool in tools} | {FindTools.name: FindTools}
 
     def specs(self) -> tuple[ToolSpec, ...]:
-        """The list that every request carries. Adding an unlisted tool leaves it, and so the cache, as it is."""
+        """Return the tools that every request lists. Adding an unlisted tool changes neither them nor the cache."""
         return (*(_spec(tool) for tool in self.tools.values() if tool.listed), CALL_TOOL)
 
     async def load(self, name: str, arguments: str) -> Tool:
-        """`parse`, for a tool of the kit's too."""
+        """Parse a call as `parse` does, after loading its tool from the extensions if it is not built in."""
         inner, _ = _opened(name, arguments)
         self._loaded.pop(inner, None)
         if (
@@ -105,7 +105,7 @@ class FindTools(Tool):
 
 
 def _within(lines: list[str], budget: int) -> str:
-    """A line is left out whole, since half a schema is of no use."""
+    """Join the lines that fit the budget. A line is left out whole, since half a schema is of no use."""
     kept = []
     for line in lines:
         fits = len(line.encode()) <= budget
@@ -128,7 +128,7 @@ def _spec(tool: type[Tool]) -> ToolSpec:
 
 
 def _object(arguments: str) -> dict[str, Any]:
-    """Broken JSON is never repaired: arguments that were cut short would then write half a file."""
+    """Parse the arguments. Broken JSON is never repaired, since arguments cut short could write half a file."""
     try:
         given = json.loads(arguments.strip() or "{}", strict=False)
         given = json.loads(fix_surrogates(json.dumps(given, ensure_ascii=False, allow_nan=False)))

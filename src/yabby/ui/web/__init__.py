@@ -1,1 +1,1 @@
-"""What all pages of the web app share: the view of a request, logins, translations, markdown and live updates."""
+"""The parts that all web pages share: the view of a request, logins, translations, markdown and live updates."""

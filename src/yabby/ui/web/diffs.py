@@ -1,4 +1,4 @@
-"""Diffs, line by line, as the pages colour them."""
+"""Splits a diff into lines of the kinds that the pages colour."""
 
 import re
 
@@ -9,7 +9,7 @@ _KINDS = {"+": "added", "-": "removed", " ": "same"}
 
 
 def diff_lines(text: str, is_ours: bool = True) -> list[tuple[str, str]]:
-    """Each line's kind and text. For the start of a hunk, the text is its line number.
+    """Return each line's kind and text. For the start of a hunk, the text is its line number.
 
     Text that is not yabby's own diff keeps every line, or a command could hide one by dressing it as a header.
     """

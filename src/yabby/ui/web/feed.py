@@ -1,4 +1,4 @@
-"""Tells the open tabs that something has changed. Each then reads what it needs, so a slow one holds nothing up."""
+"""`Feed`: tells the open tabs that something has changed. Each reads what it needs, so a slow one delays nothing."""
 
 import asyncio
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ class OpenTab:
     session: SessionName | None
     woken: asyncio.Event = field(default_factory=asyncio.Event)
     is_stale: bool = True
-    """More has changed than the words of a reply."""
+    """Whether more has changed than the text of a streaming reply."""
 
 
 class Feed:
@@ -41,7 +41,7 @@ class Feed:
         finally:
             self.tabs.discard(tab)
             if session := name and self._sessions.loaded(*name):
-                session.lock.notify_waiters()  # what its sub-agents bring must now go to the owner's chat app
+                session.lock.notify_waiters()  # the sub-agents' results must now go to the owner's chat app
 
 
 class StreamingReply(SessionHooks):

@@ -1,4 +1,4 @@
-"""Workspace files on their way to the browser. Only pictures, sound and video are ever shown as what they are."""
+"""Finds workspace files for the browser. Only pictures, sound and video are ever served with their real type."""
 
 import base64
 import os
@@ -59,7 +59,7 @@ class WorkspaceFile:
 
 
 class WorkspaceFiles:
-    """Those of one agent's workspace and lent folders. A link that leads out of them finds nothing."""
+    """The files of one agent's workspace and lent folders. A link that leads out of them finds nothing."""
 
     def __init__(self, agent: str, folder: str, config: ConfigSource, workspaces: Workspaces) -> None:
         """A relative path starts from `folder`."""
@@ -90,7 +90,7 @@ class WorkspaceFiles:
 
 
 def picture(images: Sequence[Image], place: int) -> Response:
-    """One of those that a journal holds."""
+    """Serve one of the pictures that a journal holds."""
     if place >= len(images) or images[place].media_type not in set(MEDIA.values()) - {MEDIA[".svg"]}:
         raise Refusal(404, Notice("That is no longer in the journal."))
     return Response(base64.b64decode(images[place].base64), media_type=images[place].media_type)

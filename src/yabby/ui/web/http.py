@@ -1,4 +1,4 @@
-"""What all HTTP routes share: request bodies with a size limit, and errors in one shape."""
+"""Helpers for all HTTP routes: request bodies with a size limit, and errors in one shape."""
 
 from typing import Any, TypeVar
 
@@ -51,7 +51,7 @@ def validated(shape: TypeAdapter[T], text: bytes | str) -> T:
 
 
 def error_of(error: BaseException, secrets: Secrets) -> tuple[int, dict[str, Any]]:
-    """A status, and a body as OpenAI's clients read it."""
+    """Return a status, and a body in the form that OpenAI's clients read."""
     if isinstance(error, HTTPException):
         status, message = error.status_code, Notice.of(error)
     elif isinstance(error, YabbyError | OSError):

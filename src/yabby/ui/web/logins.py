@@ -1,4 +1,4 @@
-"""Who is logged in.
+"""`Logins`: logs browsers in to the web app, and checks their requests.
 
 A one-time link gives a browser two secrets: a cookie, and a proof for its local storage. A cookie goes to every port of
 a host, and so to any other server on this computer. By itself it therefore opens nothing.
@@ -38,7 +38,7 @@ class Logins:
     def __init__(self, config: ConfigSource, clock: Clock) -> None:
         self._config, self._clock = config, clock
         self.cookie = f"yabby-{sha256(fsencode(self._config.home.root)).hexdigest()[:8]}"
-        """Its name, which differs between the homes on one computer."""
+        """The cookie's name, which differs between the homes on one computer."""
         self._codes: dict[str, datetime] = {}
         self._ends: dict[str, float] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):  # then everyone logs in again
@@ -51,7 +51,7 @@ class Logins:
         return code
 
     def log_in(self, code: str) -> tuple[str, str] | None:
-        """The cookie's value and the proof, unless the code is wrong, old or used."""
+        """Return the cookie's value and the proof, or None if the code is wrong, old or used."""
         now = self._clock.now()
         if self._codes.pop(self._signed("code", code), now) <= now:
             return None
@@ -66,7 +66,7 @@ class Logins:
         self._save({mark: end for mark, end in self._ends.items() if mark != own and not everywhere})
 
     def key_of(self, request: HTTPConnection) -> str:
-        """Empty unless the request has a good cookie, and shows that it has the key already."""
+        """Return the key, or "" unless the request has a good cookie and shows that it has the key already."""
         key = self._proof(request)[:KEY_LENGTH]
         given = request.headers.get(PROOF_HEADER, "")[:KEY_LENGTH] or request.query_params.get("key", "")
         return key if self.has_cookie(request) and hmac.compare_digest(given.encode(), key.encode()) else ""
@@ -76,7 +76,7 @@ class Logins:
         return end > self._clock.now().timestamp()
 
     def check(self, request: HTTPConnection) -> None:
-        """For a request with a good cookie, which a browser also sends when another site's page tells it to."""
+        """Refuse a request that another site may have caused. A browser sends the cookie with those too."""
         headers = request.headers
         is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if request.scope["method"] in ("GET", "HEAD"):
@@ -91,7 +91,7 @@ class Logins:
         return self._signed("proof", request.cookies.get(self.cookie, ""))
 
     def _signed(self, purpose: str, secret: str) -> str:
-        """With the gateway's token, so that a new token ends every login."""
+        """Sign with the gateway's token, so that a new token ends every login."""
         return hmac.new(
             (self._config.current.gateway_token or "").encode(), f"{purpose} {secret}".encode(), sha256
         ).hexdigest()

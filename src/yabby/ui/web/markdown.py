@@ -1,4 +1,4 @@
-"""From a model's markdown to HTML. Every tag is made here: none comes from the text, and none loads from elsewhere."""
+"""Renders a model's markdown as HTML. Every tag is made here: none comes from the text, or loads from elsewhere."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from yabby.ui.web.translations import Language
 LONGEST_FORMATTED = 200_000
 MAX_ATTACHED = 10
 
-# A lexer is a set of regular expressions, and a slow one would hold up the gateway. So: the common ones, on short code.
+# A slow lexer would block the gateway, so only the common ones are used, and only on short code.
 _LEXERS = re.compile(
     "python|py|javascript|jsx?|typescript|ts|json|(?:ba|z)?sh|shell|console|html|xml|css|sql|ya?ml|toml|ini|diff|"
     "c|cpp|java|go|rust|ruby|php|swift|kotlin|csharp|dockerfile"
@@ -35,7 +35,7 @@ _PLAIN = RendererHTML()
 
 
 class RenderedMarkdown:
-    """`blocks` are its top-level elements. `attached` are files that it names and does not show, but for text."""
+    """A rendered text. `blocks` are its top-level elements; `attached` are non-text files that it only names."""
 
     def __init__(self, text: str, files: WorkspaceFiles, language: Language, is_whole: bool = True) -> None:
         self._files, self._language, self._is_whole = files, language, is_whole
@@ -115,7 +115,7 @@ class RenderedMarkdown:
         return "".join(html)
 
     def _link(self, address: str) -> str:
-        """The opening tag, or nothing if it leads neither to the web nor to a file."""
+        """Return the opening tag, or "" if the address leads neither to the web nor to a file."""
         if web := canonical(address):  # the site is shown beside the words, which could name another
             return _away(address, site_of(web))
         if address.lower().startswith("mailto:"):
@@ -150,7 +150,7 @@ class RenderedMarkdown:
 
 
 def linked(text: str) -> Markup:
-    """Plain text, in which each web address is a link."""
+    """Return plain text as HTML, with each web address as a link."""
     html: list[str] = []
     done = 0
     for found in URL.finditer(text):

@@ -1,4 +1,4 @@
-"""Starts an request for a page. The request waits only until it is in the journal; the page's stream shows the rest."""
+"""Starts a session request for a page, and waits only until it is journalled. The page's stream shows the rest."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ class _PageRelay(Relay[Any]):
 
 
 async def start_request(session: Session, request: SessionRequest[Any]) -> list[Notice]:
-    """Returns the notices that no journal keeps, such as a command's answer."""
+    """Start the request, and return the notices that no journal keeps, such as a command's answer."""
     relay, notices = _PageRelay(session, request), list[Notice]()
     async for item in relay.items():
         if not isinstance(item, NoticeGiven):

@@ -54,7 +54,7 @@ class Relay(TurnObserver, Generic[T]):
         return self._is_connected
 
     async def _wait_for_hang_up(self, caller: Request, session: Session) -> None:
-        """What comes after the caller has gone must go to the owner."""
+        """Notice when the caller disconnects, since whatever comes after that must go to the owner."""
         while (await caller.receive())["type"] != "http.disconnect":
             pass
         self._is_connected = False
@@ -78,7 +78,7 @@ class Relay(TurnObserver, Generic[T]):
         self._items.put_nowait((task, done, total))
 
     async def items(self, timeout: float | None = None) -> AsyncIterator[RelayItem]:
-        """What happens, up to the end. After `patience` seconds of silence it gives an empty text."""
+        """Yield what happens, up to the end. After `timeout` seconds of silence, yield an empty text."""
         while not (self._task.done() and self._items.empty()):
             try:
                 async with asyncio.timeout(timeout):

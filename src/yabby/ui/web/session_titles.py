@@ -1,4 +1,4 @@
-"""A name for each session that a person can read."""
+"""`SessionTitles`: gives each session a title that a person can read."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from yabby.ui.job_titles import JobTitles
 from yabby.ui.web.translations import Language
 
 WEB = "web:"
-"""What the key of a chat that was begun here starts with."""
+"""The prefix of the key of a chat that was begun in the web app."""
 
 _APPS = {"whatsapp": "WhatsApp", "line": "LINE"}
 _CHANNEL_KEY = re.compile(r"([a-z]+)\.([\w-]+):(?:(group|guest):)?([^:]+)(?::(.+))?")
@@ -28,10 +28,10 @@ _MADE_UP_KEY = re.compile(r"[0-9a-f]{8}|\d{6}|^(?:web|api):", re.I)
 class SessionTitle:
     text: str
     source: str
-    """Where it is held."""
+    """The place of the conversation, such as the web or a job."""
     icon: str
     app: str = ""
-    """The chat app, if it is in one."""
+    """The chat app, if the conversation is in one."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class SessionTitles:
         return SessionTitle((opening or _("New chat")) if _MADE_UP_KEY.search(key) else key, source, "chat")
 
     def _in_an_app(self, key: re.Match[str], sender: str, opening: str) -> SessionTitle:
-        """No app's name for a group or a topic is stored, so those go by their first words."""
+        """Return a chat's title. The names of groups and topics are not stored, so those go by their first words."""
         _, (kind, account, audience, chat, thread) = self._language, key.groups()
         name = _APPS.get(kind, kind.capitalize())
         source = name + f" ({account})" * (account != "default")
@@ -100,6 +100,6 @@ class SessionTitles:
 
 
 def plain(markdown: str, width: int) -> str:
-    """The prose that it begins with, on one line."""
+    """Return the prose that the markdown begins with, on one line."""
     prose = re.split(r"\n\s*(?:\||```)", markdown.strip()[: 4 * width])[0]
     return one_line(styled(prose).text, width)

@@ -1,4 +1,4 @@
-"""The app's three languages. A text is written in English where it is used, and `translations.toml` has the other two."""
+"""Translates the web app. A text is in English where it is used, and `translations.toml` has the Chinese ones."""
 
 import re
 import tomllib
@@ -16,7 +16,7 @@ def catalogue() -> dict[str, dict[str, list[str]]]:
 
 
 def preferred(chosen: str | None, accepted: str) -> str:
-    """`accepted` is the browser's list, which has the most wanted first."""
+    """Return the language to use. `accepted` is the browser's list, which has the most wanted first."""
     if chosen in LANGUAGES:
         return chosen
     for tag in re.findall(r"(?:^|,)\s*([a-z-]+)", accepted.lower()):
@@ -37,7 +37,7 @@ class Language:
         )
 
     def __call__(self, text: str, /, **values: object) -> str:
-        """A text with a | has its singular before it, for an `n` of 1."""
+        """Translate a page's text. A text with a | has its singular before it, for an `n` of 1."""
         one, _, many = self._pages.get(text, text).partition("|")
         shown = {name: f"{each:,}" if isinstance(each, int) else each for name, each in values.items()}
         return (many if many and values.get("n") != 1 else one).format(**shown)

@@ -1,4 +1,4 @@
-"""One request of the web app: who asks, in which language, and how the answer is made."""
+"""`View`: one request of the web app, with its language, its services, and the helpers that render the answer."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -112,12 +112,12 @@ class View:
 
     @property
     def session(self) -> SessionName:
-        """Its agent need not be in the settings any more."""
+        """Return the session that the query names. Its agent need not be in the settings any more."""
         return (self.query.get("agent") or MAIN).lower(), self.query.get("session") or MAIN
 
     @property
     def path(self) -> str:
-        """A file's name need not be UTF-8."""
+        """Return the query's `path`, which need not be UTF-8."""
         return dict(parse_qsl(self.request.url.query, errors="surrogateescape")).get("path", "")
 
     def number(self, name: str, default: int = 0) -> int:
@@ -128,7 +128,7 @@ class View:
         return min(int(given), END)
 
     def choice(self, name: str, *choices: str) -> str:
-        """The first is the default."""
+        """Return the query's value if it is one of `choices`, or else the first choice."""
         return given if (given := self.query.get(name)) in choices else choices[0]
 
     async def body(self, shape: type[T]) -> T:
@@ -156,7 +156,7 @@ class View:
         return self.clock(moment) if is_today else f"{self.day(moment)} {self.clock(moment)}"
 
     def span(self, length: timedelta) -> str:
-        """In the largest unit that it is a whole number of."""
+        """Spell a length of time in the largest unit that it is a whole number of."""
         _, seconds = self.language, round(length.total_seconds())
         if seconds % 60:
             return _("{n} second|{n} seconds", n=seconds)
@@ -195,7 +195,7 @@ def get(path: str, handler: Callable[..., Awaitable[Response]]) -> Route:
 
 
 def post(path: str, handler: Callable[..., Awaitable[dict[str, Any] | str | None]]) -> Route:
-    """`handler` returns what to tell the owner, or the answer's fields."""
+    """Make a POST route. `handler` returns what to tell the owner, or the answer's fields."""
 
     async def endpoint(request: Request) -> Response:
         view = View(request)

@@ -48,7 +48,7 @@ class HeartbeatJob(JobKind):
         return parse_active_hours(job.hours).first_from(after + (job.schedule.every or timedelta()), zone)
 
     def due(self, job: Job, first: datetime, now: datetime, zone: tzinfo) -> Due:
-        """One run makes up for all that were missed, as soon as the active hours allow."""
+        """Return one run, which makes up for all that were missed, as soon as the active hours allow."""
         opens = parse_active_hours(job.hours).first_from(now, zone)
         return Due(first, 0, self.next_slot(job, now, zone)) if opens == now else Due(None, 0, opens)
 
@@ -76,7 +76,7 @@ class HeartbeatJob(JobKind):
     def _earlier_runs(self, job: Job, zone: tzinfo) -> list[NoteAdded]:
         if not (runs := self._jobs.completed_runs(job.id, MAX_EARLIER_RUNS)):
             return []
-        # What the agent has told the owner is recalled for longer than what it has checked, or it would tell them again.
+        # Reports to the owner are recalled for longer than checks, or the agent would tell the owner again.
         spoke = self._jobs.runs_with_output(job.id, runs[0].at - REPORTS_MATTER_FOR)
         kept = {each.id: each for each in [*spoke[:MAX_EARLIER_RUNS], *runs] if each.report.said or each.report.did}
         lines = [f"The last heartbeat was at {runs[0].at.astimezone(zone):%a %Y-%m-%d %H:%M}."]

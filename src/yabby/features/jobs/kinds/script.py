@@ -40,7 +40,7 @@ class ScriptJob(JobKind):
 
 
 def _exec_call(job: Job) -> Call:
-    """The command is journalled as a call, so it meets the gate, the sandbox and the snapshots as any command does."""
+    """Return the command as an `exec` call, so that it meets the gate, the sandbox and the snapshots."""
     hosts = [each.target for each in job.permits if each.verb == "connect"]
     network = bool(re.search(r"https?://[\w\[]", job.command, re.I))
     arguments = {"command": job.command, "timeout": job.timeout, "hosts": hosts, "network": network}

@@ -1,4 +1,4 @@
-"""An agent's search index. It holds nothing that cannot be made again from the notes and the journals."""
+"""`IndexDatabase`: stores an agent's search index. All of it can be rebuilt from the notes and the journals."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -21,12 +21,12 @@ _SCHEMA = [
 
 @dataclass(frozen=True)
 class StoredSource:
-    """A file, or a stretch of a conversation."""
+    """The index's record of a file, or of a segment of a conversation."""
 
     stamp: str
     digest: str
     day: int
-    """When it was last written, as an ordinal."""
+    """The day on which the source was last written, as an ordinal."""
     rows: bytes
 
 
@@ -69,7 +69,7 @@ class IndexDatabase:
         return dict(self._rows(f"SELECT id, text FROM lines WHERE id IN {_listed(ids)}"))
 
     def postings(self, term: str) -> bytes:
-        """The ids of its lines in order, each as often as the line has it."""
+        """Return the ids of the term's lines in order, each as often as the line has the term."""
         return b"".join(ids for (ids,) in self._rows("SELECT ids FROM postings WHERE term = ? ORDER BY chunk", term))
 
     def terms_starting(self, start: str, limit: int) -> list[str]:
@@ -87,7 +87,7 @@ class IndexDatabase:
         return b"".join(ids for (ids,) in rows)
 
     def unembedded(self, limit: int) -> dict[int, str]:
-        """Lines get their vectors in the order of their ids."""
+        """Return the next lines without a vector. Lines get their vectors in the order of their ids."""
         query = "SELECT id, text FROM lines WHERE id > (SELECT coalesce(max(id), 0) FROM vectors) ORDER BY id LIMIT ?"
         return dict(self._rows(query, limit))
 

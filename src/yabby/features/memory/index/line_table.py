@@ -1,4 +1,4 @@
-"""Every indexed line in reading order, as arrays, kept in step with the index and with what it is made from."""
+"""`LineTable`: holds every indexed line in reading order, as arrays, and keeps the index in step with its sources."""
 
 from array import array
 from collections import defaultdict
@@ -17,7 +17,7 @@ from yabby.features.memory.index.sources import LineFlag, SourceContent, Sources
 Ints = NDArray[np.int32]
 
 CONTEXT_LINES = 4
-"""How many lines on either side count as a line's context. As many empty rows keep one source from the next."""
+"""The lines on either side that count as a line's context. As many empty rows separate two sources."""
 _FIELDS = 6
 _GAP = bytes(4 * _FIELDS * CONTEXT_LINES)
 _LINES_PER_COMMIT = 10_000
@@ -30,7 +30,7 @@ class LineTable:
         self.problems: dict[str, str] = {}
         """The notes that are left out, and why."""
         self.lines_indexed = 0
-        """By this process."""
+        """The number of lines that this process has indexed."""
         self._version: str | None = None
         self._lay_out()
 
@@ -57,7 +57,7 @@ class LineTable:
         self._write(batch, stamps)
 
     def reread(self, sources: Sources) -> None:
-        """For when the past itself has changed, which no stamp shows."""
+        """Index the conversations again, after their past has changed. No stamp shows such a change."""
         self._load()
         stamps = sources.segments()
         self._write(
@@ -74,7 +74,7 @@ class LineTable:
             return SourceContent([])
 
     def _load(self) -> None:
-        """Another process may have written to the index."""
+        """Reload the table if another process has written to the index."""
         if (version := self.index.fact("version")) != self._version:
             self.sources, self._version = self.index.sources(), version
             self._lay_out()
@@ -116,7 +116,7 @@ class LineTable:
         self._places[0] = 0
 
     def places(self, ids: Ints) -> NDArray[np.intp]:
-        """The rows of these lines. One that is not there, or is newer than this table, gets the empty row 0."""
+        """Return the rows of these lines. A line that is missing, or newer than this table, gets the empty row 0."""
         return self._places.take(ids, mode="clip")
 
     def places_of(self, term: str) -> NDArray[np.intp]:
@@ -124,7 +124,7 @@ class LineTable:
 
 
 class _Edit:
-    """A line whose text has not changed keeps its id, and with it its postings and its vector."""
+    """One edit of the index. A line whose text is unchanged keeps its id, and so its postings and its vector."""
 
     def __init__(self, index: IndexDatabase) -> None:
         self._index, self.added = index, 0

@@ -1,7 +1,7 @@
-"""Which lines answer a query.
+"""`Ranking`: scores the indexed lines against a query.
 
-The lexical part is BM25 over single lines, each counted with its neighbours, and with the signs below added to it. A
-rough pass over all lines picks a few hundred, and only those are scored in full.
+The lexical score is BM25 over single lines, each counted with its neighbours, plus the signals below. A rough pass over
+all lines picks a few hundred, and only those are scored in full.
 """
 
 import math
@@ -29,12 +29,12 @@ MAX_TERMS = 120
 CANDIDATES = 400
 
 _CONTEXT = np.array([0.1, 0.1, 0.3, 0.5, 1, 0.3, 0.2, 0.1, 0.1])  # what comes before a line says more about it
-# Each as a share of the best line's BM25.
-_SAME_FILE = 0.35  # the rest of its file is about the query
+# The weight of each signal is a share of the best line's BM25.
+_SAME_FILE = 0.35  # the rest of the line's file is about the query
 _IN_PERIOD, _NARROW_PERIOD, _NEAR_PERIOD, _SOON_AFTER = 0.75, 0.4, 0.75, 0.25  # "last week" is written afterwards
 _HEADWORD = 0.5  # the query names what stands before the line's colon, as in "Plumber: ..." or "Anna: ..."
-_WORD_FORM = 0.5  # it has a longer or shorter form of a word
-_LIKE_THE_BEST = 0.2  # it shares rare words with the best lines
+_WORD_FORM = 0.5  # the line has a longer or shorter form of a query word
+_LIKE_THE_BEST = 0.2  # the line shares rare words with the best lines
 _ANSWERS, _ONLY_ASKS, _HEADING = 0.2, -0.1, -0.5
 _TELLS_TIME, _TELLS_WHEN = 0.1, 0.35
 _LONG = -0.05  # for each usual line's length, since the reader has a budget
@@ -45,7 +45,7 @@ _HEADWORD_OF = re.compile(r"[-*+ ]*([^:：]{1,30})[:：]")
 class _Term(NamedTuple):
     text: str
     places: Places
-    """One for each time that it occurs."""
+    """The row of each occurrence of the term."""
     lines: int
     weight: float
 
@@ -90,7 +90,7 @@ class Ranking:
         if vector_index and direction is not None:
             cosines, z_scores = vector_index.likeness(direction, table.ids[places])
         semantic = np.nan_to_num(z_scores) / 4
-        by_words = weights.lexical if direction is not None else weights.lexical or 1  # it is all there is
+        by_words = weights.lexical if direction is not None else weights.lexical or 1  # no vector, so only words count
         scores = by_words * lexical + weights.semantic * semantic
         is_found = ((has_words | in_period[places]) & (by_words > 0)) | (cosines > 0.3)
         best_then_newest = np.lexsort((places, -table.written[places], -scores))
@@ -150,7 +150,7 @@ class Ranking:
         return bonus[at] * dated + _NARROW_PERIOD * narrowness * share, share > 0
 
     def _word_forms(self) -> Floats:
-        """The stemmer does not join "dog" and "doggy", or "photo" and "photography"."""
+        """Score other forms of the query's words. The stemmer does not join "photo" and "photography"."""
         scores, table = np.zeros(len(self._table.ids)), self._table
         lines = {each.text: each.lines for each in self._terms}
         for word in [each for each in sorted(self._asked) if each.isascii() and each.isalpha() and len(each) > 3][:12]:
@@ -170,7 +170,7 @@ class Ranking:
         return np.sort(best[rough[best] > 0])
 
     def _counts(self, places: Places) -> Floats:
-        """By term, by candidate, and by the lines around it."""
+        """Return the term counts by term, by candidate, and by the lines around the candidate."""
         wanted, windows = np.unique(places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1), return_inverse=True)
         slots = np.full(len(self._table.ids), len(wanted))
         slots[wanted] = np.arange(len(wanted))
@@ -182,7 +182,7 @@ class Ranking:
     def _lexical(
         self, places: Places, counts: Floats, lines: list[str], around: Floats, word_forms: Floats
     ) -> tuple[Floats, NDArray[np.bool_]]:
-        """Returns too which lines have any word of the query in them or near them."""
+        """Return the lexical scores, and which lines have a word of the query in them or near them."""
         table, weights = self._table, np.array([each.weight for each in self._terms])
         lengths = table.lengths[places[:, None] + np.arange(-CONTEXT_LINES, CONTEXT_LINES + 1)]
         usual = _usual(table.lengths)
@@ -233,7 +233,7 @@ class Ranking:
         return np.minimum(found / (np.sort(found)[-6:][0] or found.max() or 1), 1)
 
     def _newer_first(self, ranked: list[tuple[int, set[str]]], places: Places) -> list[tuple[int, set[str]]]:
-        """Of two lines that have the same words of the query, the later one probably replaces the other."""
+        """Move a later line ahead of an earlier one with the same query words, since it probably replaces that one."""
         if self._periods or ASKS_WHEN.search(self._query) or ASKS_ABOUT_THE_PAST.search(self._query):
             return ranked
         table = self._table
@@ -261,7 +261,7 @@ class Ranking:
         return ranked
 
     def _is_relevant(self, shared: set[str], has_word_form: bool, cosine: float, is_in_period: bool) -> bool:
-        """Whether it is worth showing unasked. Any query has a best line, so its rank cannot tell."""
+        """Whether a line is worth showing unasked. Any query has a best line, so the rank cannot tell."""
         is_question, distinctive = (
             bool(QUESTION.search(self._query)),
             [each for each in self._asked if is_distinctive(each)],
@@ -297,7 +297,7 @@ def _headword_terms(text: str) -> frozenset[str]:
 
 
 def _spans(period: Period, first_day: int) -> list[tuple[int, int]]:
-    """The period and, if it has no year, the same days of the years before it."""
+    """Return the period and, if it has no year, the same days of the years before it."""
     start, end = period.first.toordinal(), period.last.toordinal()
     years = range(min(100, period.last.year - date.fromordinal(first_day).year + 1) if period.any_year else 1)
     shifts = [

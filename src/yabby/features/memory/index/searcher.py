@@ -1,4 +1,4 @@
-"""One agent's search. The index is worked on in a thread, and vectors are filled in when nobody waits."""
+"""`MemorySearcher`: runs one agent's searches in a thread, and fills in vectors in the background."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 MAX_QUERY = 2_000
 MIN_LINES_FOR_DOWNLOAD = 50
-"""Lines of notes. Fewer are all found by their words."""
+"""The lines of notes from which the embedding model is downloaded. Fewer are all found by their words."""
 FILL_AFTER_SECONDS = 5.0
 PAUSE_SECONDS = 3600
 
@@ -41,7 +41,7 @@ class MemorySearcher:
         self._filling: asyncio.Task[None] | None = None
         self._paused_until = 0.0
         self.fault: str | None = None
-        """Why the embedder last failed."""
+        """The reason why the embedder last failed."""
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -77,7 +77,7 @@ class MemorySearcher:
         return await asyncio.get_running_loop().run_in_executor(self._thread, run_or_rebuild)
 
     async def catch_up(self, sources: Sources, conversations: bool = True) -> dict[str, Any]:
-        """Returns what the index now holds."""
+        """Bring the index up to date, and return counts of what it holds."""
 
         def work(table: "LineTable") -> dict[str, Any]:
             before = table.lines_indexed
@@ -104,7 +104,7 @@ class MemorySearcher:
         timeout: float | None,
         conversations: bool = True,
     ) -> list[MemoryHit]:
-        """It goes by words alone if the query's vector takes longer than `patience` seconds."""
+        """Return the best hits. Only words count if the query's vector takes longer than `timeout` seconds."""
         query = query if len(query) <= MAX_QUERY else f"{query[: MAX_QUERY // 2]} {query[-MAX_QUERY // 2 :]}"
         vector = await self._vector(query, embedder, timeout) if embedder and weights.semantic else None
 
@@ -125,7 +125,7 @@ class MemorySearcher:
         return self._vector_index
 
     async def _vector(self, query: str, embedder: Embedder, timeout: float | None) -> bytes | None:
-        """A late one is not cancelled: by then the model has started, and is ready for the next query."""
+        """Return the query's vector if it comes in time. A late one goes on, so the model is ready next time."""
         if (
             self._is_paused
             or embedder.needs_download
@@ -176,11 +176,11 @@ class MemorySearcher:
         await self._do(work)
 
     def fill_later(self, sources: Sources, embedder: Embedder) -> None:
-        """A command that ends within seconds never starts the model for it."""
+        """Fill in vectors after a delay, so that a command which ends within seconds never starts the model."""
 
         async def later() -> None:
             await asyncio.sleep(FILL_AFTER_SECONDS)
-            with suppress(YabbyError):  # the next search will say so
+            with suppress(YabbyError):  # the next search reports the error
                 if (await self.catch_up(sources))["note_lines"] >= (
                     MIN_LINES_FOR_DOWNLOAD if embedder.needs_download else 1
                 ):
@@ -195,7 +195,7 @@ class MemorySearcher:
         return task
 
     async def purge(self, sources: Sources) -> None:
-        """After text has been erased from the notes and the journals, leave no trace of it here."""
+        """Remove every trace of text that has been erased from the notes and the journals."""
 
         def work(table: "LineTable") -> None:
             table.reread(sources)

@@ -1,4 +1,4 @@
-"""What there is to index: note files and stretches of conversation, each as numbered lines."""
+"""`Sources`: reads what there is to index, note files and segments of conversation, as numbered lines."""
 
 import os
 import re
@@ -43,14 +43,14 @@ class LineFlag(IntFlag):
     SPOKEN = 16
     TELLS_CHANGE = 64
     OWNERS = 32
-    """Of a spoken line: its label. A note's label is its file's."""
+    """A line of a conversation that is labelled as the owner's. A note's line has its file's label."""
 
 
 class SourceLine(NamedTuple):
     text: str
     number: int
     day: int
-    """The day that it is about, as an ordinal; 0 if that is not known."""
+    """The day that the line is about, as an ordinal, or 0 if that is not known."""
     marks: int
 
 
@@ -69,7 +69,7 @@ class Sources:
     secrets: Secrets
 
     def stamps(self) -> dict[str, str]:
-        """Of each note, by its name: a path, which is relative for one in the workspace. No link leads out of it.
+        """Return each note's stamp by its path, which is relative in the workspace. No link leads out of that.
 
         While its stamp stays the same, a note is not read again. An empty stamp is never the same.
         """
@@ -108,7 +108,7 @@ class Sources:
         return found
 
     def note(self, name: str) -> SourceContent:
-        """Raises `OSError` or `EncodingError`."""
+        """Read a note. Raises `OSError` or `EncodingError`."""
         data = read_file(path := self.workspace / name, MAX_MEGABYTES)
         text = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), self.secrets.mask(file_text(data)))
         named, lines = date_in(name.rpartition("/")[2]) or date_in(name), list[SourceLine]()
@@ -123,7 +123,7 @@ class Sources:
         return SourceContent(lines, digest(data), written.toordinal())
 
     def segments(self) -> dict[str, str]:
-        """The stamp of each stretch of conversation. Only the last of a session ever changes."""
+        """Return the stamp of each segment of conversation. Only a session's last segment ever changes."""
         return {
             f"{SESSIONS}{key}\n{first}": str(min(length, first + EVENTS_PER_SEGMENT - 1))
             for key, length in self.transcripts.lengths().items()
@@ -131,7 +131,7 @@ class Sources:
         }
 
     def conversation(self, name: str) -> SourceContent:
-        """A line's number is its event's place in the journal."""
+        """Read a segment of conversation. A line's number is its event's place in the journal."""
         key, _, first = name.removeprefix(SESSIONS).rpartition("\n")
         lines: list[SourceLine] = []
         for each in self.transcripts.between(key, int(first), int(first) + EVENTS_PER_SEGMENT - 1):
@@ -150,7 +150,7 @@ class Sources:
 
 
 def _is_news(event: MessageReceived | ModelReplied) -> bool:
-    """A job's task and a heartbeat's silence come round again all day, and would crowd out every other match."""
+    """Whether to index the event. A job's task and a heartbeat's silence repeat all day, and would crowd out hits."""
     return bool(event.visible_text if isinstance(event, ModelReplied) else not event.task and event.text.strip())
 
 

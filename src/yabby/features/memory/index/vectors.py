@@ -1,4 +1,4 @@
-"""The semantic part of the score. Vectors stay on disk: in memory each line has one bit for each dimension."""
+"""`VectorIndex`: computes the semantic score. Vectors stay on disk; in memory a line has one bit per dimension."""
 
 from collections.abc import Iterable, Mapping
 
@@ -16,7 +16,7 @@ _FEW = 20  # the mean of fewer lines says more about them than about the owner's
 
 
 class VectorIndex:
-    """Vectors are centred on the mean of all, which takes out what all of one person's notes have in common."""
+    """The lines' vectors, centred on their mean to take out what all of one person's notes have in common."""
 
     def __init__(self, index: IndexDatabase, model: str) -> None:
         self._index, self.model = index, model
@@ -27,7 +27,7 @@ class VectorIndex:
         self._centred_at = 0
 
     def claim(self) -> None:
-        """One model's vectors mean nothing to another."""
+        """Drop the vectors of any other model, which mean nothing to this one."""
         if self._index.fact("model") != self.model:
             with self._index.transaction():
                 self._index.drop_vectors()
@@ -42,7 +42,7 @@ class VectorIndex:
                 self._index.add_vectors({line: row.tobytes() for line, row in zip(vectors, small, strict=True)})
 
     def load(self) -> bool:
-        """Take in new vectors. Returns whether there are any at all."""
+        """Load new vectors, and return whether there are any at all."""
         if self._index.fact("model") != self.model:
             return False
         self._extend()
@@ -70,7 +70,7 @@ class VectorIndex:
         return self._ids[np.argpartition(distances, min(NEAREST, len(distances) - 1))[:NEAREST]]
 
     def likeness(self, direction: Floats, ids: Ints) -> tuple[Floats, Floats]:
-        """The cosines, and how far each stands out from the usual. Both are NaN for a line that has no vector yet."""
+        """Return the cosines, and their z-scores. Both are NaN for a line that has no vector yet."""
         stored, cosines = self._index.vectors(ids.tolist()), np.full(len(ids), np.nan)
         if known := [at for at, line in enumerate(ids.tolist()) if line in stored]:
             cosines[known] = self._centred(_unit(stored[int(ids[at])] for at in known)) @ direction
@@ -91,6 +91,6 @@ def _normalised(vectors: Floats) -> Floats:
 
 
 def _signs(vectors: Floats) -> NDArray[np.uint64]:
-    """One column for each vector."""
+    """Return the signs as packed bits, with one column for each vector."""
     bits = np.packbits(np.pad(vectors > 0, ((0, 0), (0, -vectors.shape[1] % 64))), axis=1)
     return np.ascontiguousarray(bits.view(np.uint64).T)

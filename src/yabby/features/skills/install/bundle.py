@@ -1,4 +1,4 @@
-"""A skill in memory, and the zip file that it travels in."""
+"""`Bundle`: holds a skill's files in memory, and packs and unpacks them as a zip file."""
 
 import io
 import re
@@ -19,7 +19,7 @@ from yabby.workspace.disk import replace_file
 
 MAX_ARCHIVE_MEGABYTES = 200
 MAX_ENTRIES = 100_000
-"""These two are for an archive, which may be a whole repository."""
+"""The limits of an archive, which may be a whole repository."""
 MAX_PATH_DEPTH, MAX_NAME_BYTES = 20, 255
 
 
@@ -30,7 +30,7 @@ class Bundle:
     folder_name: str
     source: str = ""
     within: str = ""
-    """Which it is, if the source has several."""
+    """The skill's name in a source that has several."""
     version: str = ""
     warnings: tuple[str, ...] = field(default=())
 
@@ -51,7 +51,7 @@ class Bundle:
             replace_file(folder / name, data, 0o755 if name in self.executable else 0o644)
 
     def zipped(self, top: str) -> bytes:
-        """The same content always gives the same bytes."""
+        """Return the skill as a zip file. The same content always gives the same bytes."""
         with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
             for name, data in sorted(self.files.items()):
                 entry = zipfile.ZipInfo(f"{top}/{name}")
@@ -61,7 +61,7 @@ class Bundle:
 
 
 def choose(folders: Collection[str], wanted: str, name_in: Callable[[str], str]) -> str:
-    """Out of the folders that have a SKILL.md, each ending in a slash. One inside another is part of that one."""
+    """Choose one of the folders that have a SKILL.md, each ending in a slash. A nested one is part of its parent."""
     if not folders:
         raise UsageError("There is no SKILL.md in it.")
     outer = [
@@ -80,7 +80,7 @@ def choose(folders: Collection[str], wanted: str, name_in: Callable[[str], str])
 
 
 def unzip(data: bytes, name: str, wanted: str = "") -> Bundle:
-    """`name` is for a skill that has neither one of its own nor a folder."""
+    """Unpack a skill. `name` is for a skill that has neither a name of its own nor a folder."""
     try:
         with zipfile.ZipFile(io.BytesIO(data), metadata_encoding="utf-8") as archive:
             return _unzip(archive, name, wanted)
@@ -121,7 +121,7 @@ def _path_of(entry: zipfile.ZipInfo) -> str:
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
-    """No more than the entry declares. The other methods of compression cannot be held to that."""
+    """Read no more than the entry declares. Only stored and deflated entries can be held to that."""
     if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{entry.filename} is encrypted, or compressed in an unusual way.")
     with archive.open(entry) as file:
@@ -129,7 +129,7 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
 
 
 def check_names(paths: list[str]) -> None:
-    """What the owner has seen must be what lands, also on a disk that knows no letter case."""
+    """Refuse paths that would not land as the owner has seen them, also on a disk that ignores letter case."""
     folded = [normalize("NFC", each).casefold() for each in paths]
     folders, seen = {each[: at.start()] for each in folded for at in re.finditer("/", each)}, set[str]()
     for path, key in zip(paths, folded, strict=True):

@@ -1,4 +1,4 @@
-"""One download that the owner has asked for. Unlike the agent's own requests, it honours their proxy settings."""
+"""Downloads what the owner has asked for. Unlike the agent's own requests, this honours their proxy settings."""
 
 import time
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""What the owner should look at before they approve a skill. Prose counts as much as scripts: the model obeys it.
+"""Finds what the owner should check before approving a skill, in prose as well as scripts: the model obeys both.
 
 This finds the usual tricks, and proves nothing. What a skill can really do is limited by the sandbox and the gate.
 """
@@ -28,7 +28,7 @@ _MAX_OF_A_KIND = 20
 class SkillFinding:
     file: str
     line: int
-    """0 for the whole file."""
+    """The line's number, or 0 for the whole file."""
     what: str
     text: str = ""
 
@@ -66,7 +66,7 @@ def _in_text(name: str, text: str) -> Iterator[SkillFinding]:
 
 
 def _whole_lines(text: str) -> Iterator[tuple[int, str]]:
-    """A command goes on after a backslash, and after a pipe, unless that closes a table's row."""
+    """Yield numbered lines, joining those that end in a backslash or in a pipe that closes no table row."""
     held: list[str] = []
     for number, line in enumerate(re.split(r"\r\n?|\n", f"{text}\n"), 1):
         held.append(line.rstrip().removesuffix("\\"))

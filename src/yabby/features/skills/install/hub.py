@@ -1,4 +1,4 @@
-"""ClawHub, or another registry with its API."""
+"""`Hub`: searches and downloads from ClawHub, or from another registry with the same API."""
 
 import re
 from dataclasses import replace

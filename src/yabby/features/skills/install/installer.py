@@ -29,13 +29,13 @@ REMOVED = "skills-removed"
 class SkillReview:
     bundle: Bundle
     skill: Skill
-    """As it is, or will be, on the disk."""
+    """The skill as it is, or will be, on the disk."""
     profile: SkillProfile
     warnings: list[str]
 
     @property
     def code(self) -> str:
-        """It stands for the content and the profile together."""
+        """Return the code that stands for the content and the profile together."""
         return self.profile.pin[:12]
 
 
@@ -48,7 +48,7 @@ class SkillInstaller:
     _profiles: SkillProfiles
 
     def review(self, bundle: Bundle, folder: Path | None = None, found_in: Path | None = None) -> SkillReview:
-        """Without a `folder`, it is to be installed. `found_in` may be a link to the folder."""
+        """Prepare a review. A skill without a `folder` is to be installed. `found_in` may be a link to the folder."""
         if (file := bundle.file).problem:
             raise UsageError(f"That skill cannot be used. {file.problem}")
         if not folder and not re.fullmatch(skill_file.NAME, name := skill_file.normalize_name(file.name)):
@@ -76,7 +76,7 @@ class SkillInstaller:
         return records.all().get(records.key(folder))
 
     def approve(self, reviewed: SkillReview, origin: SkillRecord | None) -> None:
-        """`origin` says where it came from."""
+        """Record the owner's approval. `origin` says where the skill came from."""
         records, bundle = SkillRecords(self._config.home.skill_records), reviewed.bundle
         source = origin.model_dump() if origin else {x: getattr(bundle, x) for x in ("source", "within", "version")}
         with records.changing() as kept:
@@ -86,7 +86,10 @@ class SkillInstaller:
         self._store.audit.record("", f"approve the skill {reviewed.skill.name} at {reviewed.code}")
 
     def install(self, reviewed: SkillReview, keep_old: bool) -> Path | None:
-        """Returns where what it replaces was put. The record comes first, so that no crash leaves a skill unpinned."""
+        """Install the skill, and return where any old version was put.
+
+        The record is written first, so that no crash leaves a skill unpinned.
+        """
         folder, put_aside = reviewed.skill.folder, None
         with tempfile.TemporaryDirectory(prefix=".new-", dir=folder.parent) as scratch:
             reviewed.bundle.write(draft := Path(scratch, "new"))
@@ -99,7 +102,7 @@ class SkillInstaller:
         return put_aside
 
     def remove(self, each: SkillStatus) -> Path:
-        """It is moved, not deleted. Of a link, only the link is."""
+        """Move the skill aside, and return its new place. If the skill is a link, only the link is moved."""
         folder, records = each.skill.path.parent, SkillRecords(self._config.home.skill_records)
         if each.place in ("folder", BUILT_IN) or folder.name.casefold() == "skills":
             advice = f"yabby config set skills.entries.{skill_file.normalize_name(each.name)}.enabled false"

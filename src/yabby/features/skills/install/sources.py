@@ -1,4 +1,4 @@
-"""Tells a folder, a zip file, a git URL and a registry's name apart, and gets the skill."""
+"""Fetches a skill from a folder, a zip file, a git URL or a registry."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _HUB_PAGE = re.compile(r"https?://(?:www\.)?clawhub\.(?:ai|com)/@?([\w.-]+)/(?:s
 
 
 def fetch(source: str, wanted: str, hub: Hub) -> Bundle:
-    """`wanted` names one of several skills, by its name or its folder."""
+    """Fetch a skill. `wanted` chooses one of several, by its name or its folder."""
     source = source.strip()
     if page := _HUB_PAGE.fullmatch(source):
         source = f"{PREFIX}@{page[1]}/{page[2]}"
@@ -64,7 +64,7 @@ def _local(real: Path, wanted: str) -> Bundle:
 
 
 def _from_git(source: str, wanted: str) -> Bundle:
-    """There is no checkout, and so no hook, filter or submodule that could run."""
+    """Fetch a skill with git. There is no checkout, and so no hook, filter or submodule that could run."""
     url, _, revision = source.removeprefix("git+").partition("#")
     if page := _PAGE.fullmatch(url):
         url, revision, wanted = page[1], page[2], wanted or unquote(page[3])
