@@ -57,11 +57,10 @@ def read_env(path: Path, warnings: list[str]) -> dict[str, str]:
 
 def save_env(path: Path, name: str, value: str | None) -> None:
     """Set `name`, or with None remove it. Every other line stays as it is."""
-    lines = [
-        each.original.string for each in parse_stream(io.StringIO(read_text(path))) if (each.key or "").upper() != name
-    ]
-    text = "".join(lines)
+    bindings = parse_stream(io.StringIO(read_text(path)))
+    text = "".join(each.original.string for each in bindings if (each.key or "").upper() != name)
     if value is not None:
         quoted = value.replace("\\", "\\\\").replace("'", "\\'")
-        text += "\n" * (not text.endswith("\n") and bool(text)) + f"{name}='{quoted}'\n"
+        gap = "\n" if text and not text.endswith("\n") else ""
+        text += f"{gap}{name}='{quoted}'\n"
     write_text(path, text, 0o600)

@@ -82,8 +82,8 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         looked_up.add(name)
         return environment.get(name, "").strip() or saved.get(name.upper()) or None
 
-    reading = ConfigReader(home.config, variable, warnings)
-    settings = reading.settings(read_text(home.config) if text is None else text)
+    reader = ConfigReader(home.config, variable, warnings)
+    settings = reader.settings(read_text(home.config) if text is None else text)
     if host := variable("YABBY_GATEWAY_HOST"):  # a container's host must not be saved in a home that can be moved
         settings = settings.model_copy(update={"gateway": settings.gateway.model_copy(update={"host": host})})
     agents = {MAIN: AgentTable(), **settings.agents}
@@ -110,16 +110,16 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         except UsageError as error:  # only the heartbeat is affected
             warnings.append(f"{home.config}: agents.{name}.{error} There is no heartbeat meanwhile.")
 
-    plain = reading.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
+    plain = reader.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
     masks = Secrets(
         [
-            *reading.secrets.items(),
+            *reader.secrets.items(),
             *((name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain),
             *((name, value.strip()) for name, value in environment.items() if SECRET_NAME.search(name)),
             *((f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key),
         ]
     )
-    harmless = {
+    without_secrets = {
         name: value
         for name, value in environment.items()
         if not SECRET_NAME.search(name) and (name in ("PATH", "HOME") or masks.mask(value) == value)
@@ -127,18 +127,18 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     zone = ZoneInfo(settings.timezone) if settings.timezone else _local_zone(warnings)
     token = settings.gateway.token or variable(TOKEN_NAME)
     return Config(
-        settings,
-        agents,
-        workspaces,
-        providers,
-        zone,
-        masks,
-        harmless,
-        tuple(warnings),
-        search,
-        saved,
-        token,
-        frozenset(looked_up),
+        settings=settings,
+        agents=agents,
+        workspaces=workspaces,
+        providers=providers,
+        timezone=zone,
+        secrets=masks,
+        command_environment=without_secrets,
+        warnings=tuple(warnings),
+        search=search,
+        saved=saved,
+        gateway_token=token,
+        variables=frozenset(looked_up),
     )
 
 

@@ -24,8 +24,10 @@ class ChannelAccount:
 
     @property
     def credentials(self) -> Credentials:
-        it = self.table
-        return Credentials(it.token, it.secret, it.api_base, it.options, it.app_id, it.app_token, it.encrypt_key)
+        table = self.table
+        return Credentials(
+            table.token, table.secret, table.api_base, table.options, table.app_id, table.app_token, table.encrypt_key
+        )
 
     def credentials_in(self, home: Home) -> Credentials:
         return replace(self.credentials, folder=home.chat_apps / self.name)
@@ -35,7 +37,7 @@ class ChannelAccount:
 
     def admits(self, chat: Address) -> bool:
         """Whether the chat still has the access that it had when its address was made."""
-        return chat.chat in (self.table.owners if chat.private else self._listed())
+        return chat.chat in (self.table.owners if chat.private else self._allowed_ids())
 
     def agent_for(self, chat: Address) -> str:
         bound = self.table.chats
@@ -48,15 +50,14 @@ class ChannelAccount:
 
     def chats_of(self, agent: str) -> list[Address]:
         """Return the chats that the agent can write to, the owners' first."""
-        chats = [
-            self.address(*each.partition(":")[::2]) for each in dict.fromkeys([*self._listed(), *self.table.chats])
-        ]
+        ids = dict.fromkeys([*self._allowed_ids(), *self.table.chats])
+        chats = [self.address(*each.partition(":")[::2]) for each in ids]
         return [x for x in chats if self.admits(x) and agent in (self.agent_for(x), self.table.agent.lower())]
 
     def id_problems(self) -> Iterator[str]:
         """Yield a warning for each id that can match nobody."""
-        guide = CHANNEL_SPECS.get(self.kind)
-        shapes = {"owners": guide.person, "guests": guide.person, "groups": guide.group} if guide else {}
+        spec = CHANNEL_SPECS.get(self.kind)
+        shapes = {"owners": spec.person, "guests": spec.person, "groups": spec.group} if spec else {}
         for key, shape in shapes.items():
             for each in [x for x in getattr(self.table, key) if not re.fullmatch(shape.pattern, x)]:
                 like, hint = shape.example, self._how_to_find(key)
@@ -69,7 +70,7 @@ class ChannelAccount:
             return "take their number with its country code"
         return "have them write to the bot, then run `yabby pairing list`"
 
-    def _listed(self) -> list[str]:
+    def _allowed_ids(self) -> list[str]:
         return [*self.table.owners, *self.table.groups, *self.table.guests]
 
 

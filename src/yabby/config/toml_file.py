@@ -82,9 +82,8 @@ class ConfigReader:
             return None
         text = _VARIABLE.sub(lambda found: found[0][1:] if found[1] else self.variable(found[2]) or "", text)
         if is_secret:
-            self.secrets |= {name.upper(): self.variable(name) or "" for name in names} or {
-                where: re.sub(r"^(?:Bearer|Basic) ", "", text.strip())
-            }
+            variables = {name.upper(): self.variable(name) or "" for name in names}
+            self.secrets |= variables or {where: re.sub(r"^(?:Bearer|Basic) ", "", text.strip())}
         else:
             self.plain_variables |= {name.upper() for name in names}
         return text

@@ -31,9 +31,8 @@ class ConfigWarnings:
         self._config.refresh()
         config = self._config.current
         found = chain(*(each.config_problems(config) for each in self._checks), _gateway_problems(config))
-        problems = (
-            [self._config.problem] if self._config.problem else [f"{self._config.home.config}: {x}" for x in found]
-        )
+        problem, path = self._config.problem, self._config.home.config
+        problems = [problem] if problem else [f"{path}: {each}" for each in found]
         return list(map(config.secrets.mask, [*config.warnings, *problems, *self._tools.warnings]))
 
     def new(self) -> list[str]:

@@ -176,12 +176,9 @@ class ChannelSupervisor:
         Once the gateway has run for some minutes, nothing waits.
         """
         connection, left = self.by_name.get(name), self._began + LONGEST_WAIT_FOR_BACKLOG - time.monotonic()
-        if (
-            not connection
-            or (connection.is_loaded.is_set() and not connection.channel)
-            or connection.has_connected.is_set()
-            or left <= 0
-        ):
+        if not connection or connection.has_connected.is_set() or left <= 0:
+            return False
+        if connection.is_loaded.is_set() and not connection.channel:
             return False
         await wait_for(connection.has_connected, min(left, 1))
         return True

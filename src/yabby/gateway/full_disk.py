@@ -25,7 +25,7 @@ from yabby.store.disk_space import has_free_space
 CANNOT_START = "yabby cannot start, because its disk is full. Free some space, and it starts by itself."
 RUNNING_ALREADY = "A gateway is running in this home already. `yabby status` shows it."
 
-_LOOK_EVERY, _RETRY_AFTER = 1, 30
+_POLL_SECONDS, _RETRY_AFTER = 1, 30
 _TELL_EVERY = timedelta(hours=1)
 
 log = logging.getLogger(__name__)
@@ -56,12 +56,12 @@ class FullDisk:
                 stack.enter_context(announce_waiting(self._home))
             telling = asyncio.create_task(self._keep_telling())
             try:
-                await self._until_room()
+                await self._wait_for_space()
             finally:
                 telling.cancel()
                 await asyncio.wait([telling])
 
-    async def _until_room(self) -> None:
+    async def _wait_for_space(self) -> None:
         """Wait for more free space than there was, since a migration can need far more than `has_free_space` asks.
 
         Raising a quota frees no bytes, so after a while this returns anyway.
@@ -70,11 +70,10 @@ class FullDisk:
         free, waited = shutil.disk_usage(folder).free, 0
         is_retry_due = not has_free_space(folder)
         while True:
-            await self._clock.sleep(_LOOK_EVERY)
-            waited += _LOOK_EVERY
-            if (is_retry_due or waited >= _RETRY_AFTER or shutil.disk_usage(folder).free > free) and has_free_space(
-                folder
-            ):
+            await self._clock.sleep(_POLL_SECONDS)
+            waited += _POLL_SECONDS
+            is_worth_trying = is_retry_due or waited >= _RETRY_AFTER or shutil.disk_usage(folder).free > free
+            if is_worth_trying and has_free_space(folder):
                 return
 
     async def _keep_telling(self) -> None:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from secrets import token_urlsafe
 
 from yabby.channels.kinds import AdapterFactory
@@ -15,7 +16,7 @@ from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.features.stop.controller import StopController
 from yabby.gateway.alerts import AlertSender
-from yabby.gateway.channel_supervisor import ChannelSupervisor
+from yabby.gateway.channel_supervisor import AccountConnection, ChannelSupervisor
 from yabby.gateway.delivery.sender import OutboxSender
 from yabby.gateway.inbound.dispatcher import Dispatcher
 from yabby.gateway.inbound.filter import InboundFilter
@@ -122,17 +123,8 @@ class Gateway(GatewayHooks):
         ]
         quotas = [f"{each.name}: {each.spent_quota}" for each in connections.values() if each.spent_quota]
         return {
-            "since": self.since.astimezone(zone).isoformat(timespec="seconds"),
-            "channels": [
-                {
-                    "name": x.name,
-                    "state": x.state,
-                    "since": x.since.astimezone(zone).isoformat(timespec="seconds"),
-                    "fault": x.fault,
-                }
-                | ({"code": x.code} if x.code else {})
-                for x in connections.values()
-            ],
+            "since": _format_time(self.since, zone),
+            "channels": [_channel_status(each, zone) for each in connections.values()],
             "working": [{"agent": each.agent, "session": each.key} for each in running],
             "warnings": [*self._settings.warnings(), *unlisted, *quotas, *self._alerts.recent()],
         }
@@ -143,3 +135,12 @@ class Gateway(GatewayHooks):
             await self._models.warm_up()
         finally:
             self.dispatcher.is_open.set()
+
+
+def _format_time(moment: datetime, zone: tzinfo) -> str:
+    return moment.astimezone(zone).isoformat(timespec="seconds")
+
+
+def _channel_status(connection: AccountConnection, zone: tzinfo) -> dict[str, object]:
+    since, code = _format_time(connection.since, zone), {"code": connection.code} if connection.code else {}
+    return {"name": connection.name, "state": connection.state, "since": since, "fault": connection.fault, **code}

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 
 from yabby.shared.tasks import wait_for
 
-_LONGEST_NAP = 60.0
+_MAX_SLEEP_SECONDS = 60.0
 _TFD_TIMER_ABSTIME = 1
 _TFD_TIMER_CANCEL_ON_SET = 2  # also fire when the clock is set, since what is due next may then differ
 
@@ -42,7 +42,7 @@ class WallClockTimer:
     async def sleep(self, seconds: float | None) -> None:
         """Sleep, or return at once if `notify` was called since the last sleep."""
         if self._timer < 0:
-            await wait_for(self._fired, None if seconds is None else min(seconds, _LONGEST_NAP))
+            await wait_for(self._fired, None if seconds is None else min(seconds, _MAX_SLEEP_SECONDS))
         else:
             self._set(0 if seconds is None else time.time_ns() + int(seconds * 1e9) + 1_000_000)
             await self._fired.wait()

@@ -53,51 +53,44 @@ class Compactor:
         A summary that has failed is not tried again until the next turn.
         """
         request = request or render(self._journal.events)
-        window, now = self._agent.usable_window(model), self._journal.state
+        window, state = self._agent.usable_window(model), self._journal.state
         if pruned := context_budget.outputs_to_prune(request, window):
             self._append(pruned)
             return True
-        if now.turn.compaction_failed or not context_budget.is_full(request, window, now.measured_tokens):
+        if state.turn.compaction_failed or not context_budget.is_full(request, window, state.measured_tokens):
             return False
         kept = context_budget.messages_to_keep(request, window)
-        gone = [
-            each for at, each in enumerate(request.messages) if at not in kept and not context_budget.is_summary(each)
-        ]
-        if (
-            len(gone) < context_budget.MAX_MESSAGES // 4
-            and sum(n for x in gone for _, n in message_sizes(x)) < window / 20
-        ):
+        gone = _messages_to_summarise(request, kept)
+        is_few = len(gone) < context_budget.MAX_MESSAGES // 4
+        if is_few and sum(size for each in gone for _, size in message_sizes(each)) < window / 20:
             return False  # so small a summary would have to be repeated at the next step
         return await self._compact(request, kept, model, window)
 
     async def after_overflow(self, model: str) -> None:
         """Shrink the context after a refused request: the window is smaller than stated, or the estimate is low."""
         request = render(self._journal.events)
-        overflows = self._journal.state.turn.overflows
-        window = min(self._agent.usable_window(model), int(request.size * (1 if overflows == 1 else 0.8)))
+        overflows, size = self._journal.state.turn.overflows, request.size
+        window = min(self._agent.usable_window(model), size if overflows == 1 else int(0.8 * size))
         if overflows > 1 or window > _SURELY_A_WINDOW:  # one refusal of a short request may be a provider's slip
             self._agent.real_windows[model] = max(window, _SMALLEST_WINDOW)
         if pruned := context_budget.outputs_to_prune(request, window):
             self._append(pruned)
         elif not await self._compact(request, context_budget.messages_to_keep(request, window), model, window):
             fresh = self._fresh_prompt()  # a new prompt's files are cut to the smaller window
-            is_smaller = render([*self._journal.events, fresh]).size < request.size
+            is_smaller = render([*self._journal.events, fresh]).size < size
             nothing = CompactionFailed(cause="there is nothing left to summarise")
             self._append(*((fresh, OutputsPruned(trimmed=(), cleared=())) if is_smaller else (nothing,)))
 
     def _fresh_prompt(self) -> Event:
-        return prompt_updates(self._agent, [], self._clock.now().astimezone(self._agent.timezone).date())[0]
+        return prompt_updates(self._agent, [], self._clock.now())[0]
 
     async def on_request(self, model: str) -> bool:
         request, window = render(self._journal.events), self._agent.usable_window(model)
-        return await self._compact(
-            request, context_budget.messages_to_keep(request, window, sparingly=True), model, window
-        )
+        kept = context_budget.messages_to_keep(request, window, sparingly=True)
+        return await self._compact(request, kept, model, window)
 
     async def _compact(self, request: Request, kept: set[int], model: str, window: int) -> bool:
-        gone = [
-            each for at, each in enumerate(request.messages) if at not in kept and not context_budget.is_summary(each)
-        ]
+        gone = _messages_to_summarise(request, kept)
         if not gone:
             return False
         await self._flush(model, window)
@@ -108,32 +101,30 @@ class Compactor:
             self._append(CompactionFailed(cause=str(error)), NoticeGiven(text=notice))
             return True
         # A message may have joined meanwhile, so from here to the append nothing waits.
-        events, now, after = self._journal.events, self._journal.state, render(self._journal.events)
-        standing, left_out = instructions.split_by_budget(
+        events, state, after = self._journal.events, self._journal.state, render(self._journal.events)
+        in_force, left_out = instructions.split_by_budget(
             instructions.in_force(events), context_budget.instruction_tokens(self._agent.usable_window(model))
         )
         places = sorted({*kept, *range(len(request.messages), len(after.messages))})
         compacted = Compacted(
             summary=summary,
-            instructions=tuple(standing),
+            instructions=tuple(in_force),
             kept=tuple(len(after.messages) - at for at in places),
-            links=tuple(sorted(now.links & links_in("\n".join([summary, *(each.text for each in standing)])))),
-            chosen_model=now.chosen_model,
-            usage=now.usage,
+            links=tuple(sorted(state.links & links_in("\n".join([summary, *(each.text for each in in_force)])))),
+            chosen_model=state.chosen_model,
+            usage=state.usage,
             label=after.label,
         )
         notice = Notice(
             "Summarised {n} earlier messages. /rules shows the instructions that are kept.", n=f"{len(gone):,}"
         )
-        if sure := [each for each in left_out if each.strength > 3]:
-            lost = "; ".join(f"“{one_line(each.text, 80)}”" for each in sorted(sure, key=lambda x: -x.strength)[:3])
-            more = Notice(
-                "There was no room for {sure} more, such as {lost}. /rule TEXT keeps one for good.",
-                sure=f"{len(sure):,}",
-                lost=lost,
-            )
-            notice = Notice.sentences(notice, more)
-        self._append(context_budget.with_reach(compacted, events, now), self._fresh_prompt(), NoticeGiven(text=notice))
+        if strong := [each for each in left_out if each.strength > 3]:
+            lost = "; ".join(f"“{one_line(each.text, 80)}”" for each in sorted(strong, key=lambda x: -x.strength)[:3])
+            more = "There was no room for {n} more, such as {examples}. /rule TEXT keeps one for good."
+            notice = Notice.sentences(notice, Notice(more, n=f"{len(strong):,}", examples=lost))
+        self._append(
+            context_budget.with_reach(compacted, events, state), self._fresh_prompt(), NoticeGiven(text=notice)
+        )
         return True
 
     async def _flush(self, model: str, window: int) -> None:
@@ -141,22 +132,15 @@ class Compactor:
         events = self._journal.events
         answered = ((at, x) for at, x in enumerate(events) if isinstance(x, ModelConsulted) and not x.fault)
         done = max((at for at, x in answered if x.purpose == "flush"), default=0)
-        said = [x for x in events[done:] if isinstance(x, MessageReceived) and x.by_owner]
+        messages = [x for x in events[done:] if isinstance(x, MessageReceived) and x.by_owner]
         if not (memory := self._agent.memory):
             return
         with suppress(ModelError, ToolError):  # the journal keeps the messages, and search finds them there
-            for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in said), window // 2):
+            for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in messages), window // 2):
                 if facts := _BULLET.findall(await self.side_calls.ask("flush", portion, model))[:MAX_FLUSHED]:
                     name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
-                    self._append(
-                        NoticeGiven(
-                            text=Notice(
-                                "Saved {n} note to {name}." if len(facts) == 1 else "Saved {n} notes to {name}.",
-                                n=len(facts),
-                                name=name,
-                            )
-                        )
-                    )
+                    saved = "Saved {n} note to {name}." if len(facts) == 1 else "Saved {n} notes to {name}."
+                    self._append(NoticeGiven(text=Notice(saved, n=len(facts), name=name)))
 
     async def _summary(self, gone: Sequence[Message], model: str, window: int) -> str:
         """Summarise the messages portion by portion. If a portion is too large for the model, halve the portions."""
@@ -166,12 +150,9 @@ class Compactor:
             summary = last.summary if last else ""
             try:
                 for portion in portions((line for each in gone for line in _transcript(each)), tokens):
-                    material = (
-                        f"The summary so far:\n{quote(summary or 'There is none.')}\n\nWhat came next:\n{portion}"
-                    )
-                    head, left_out, tail = cut_middle(
-                        await self.side_calls.ask("summary", material, model), context_budget.summary_tokens(window)
-                    )
+                    so_far = f"The summary so far:\n{quote(summary or 'There is none.')}"
+                    answer = await self.side_calls.ask("summary", f"{so_far}\n\nWhat came next:\n{portion}", model)
+                    head, left_out, tail = cut_middle(answer, context_budget.summary_tokens(window))
                     summary = f"{head} … {tail}" if left_out else head
                 return summary
             except ModelError as error:
@@ -182,11 +163,15 @@ class Compactor:
 def _transcript(message: Message) -> Iterator[str]:
     match message:
         case UserMessage(pieces):
-            said = "\n".join(each.text for each in pieces if each.kind not in ("files", "recall"))
-            yield f"Said to the agent:\n{quote(said)}"
+            words = "\n".join(each.text for each in pieces if each.kind not in ("files", "recall"))
+            yield f"Said to the agent:\n{quote(words)}"
         case AssistantMessage(parts):
             yield from (f"The agent:\n{quote(each.text)}" for each in parts if isinstance(each, Words))
             yield from (f"It called {x.name} {one_line(x.arguments, 400)}" for x in parts if isinstance(x, Call))
         case ToolMessage(call, text):
             head, _, tail = cut_middle(text, 600)
             yield f"The result of call {call.id}:\n{quote(f'{head} … {tail}' if tail else head)}"
+
+
+def _messages_to_summarise(request: Request, kept: set[int]) -> list[Message]:
+    return [x for at, x in enumerate(request.messages) if at not in kept and not context_budget.is_summary(x)]

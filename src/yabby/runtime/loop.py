@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from yabby.core.events import (
     ChatJoined,
@@ -46,7 +47,7 @@ class Loop:
 
     def __init__(self, agent: Agent, store: Store, journal: Journal, clock: Clock, observer: TurnObserver) -> None:
         self.agent, self._store, self._journal, self._clock, self._observer = agent, store, journal, clock, observer
-        self._tools = ToolExecutor(agent, journal, clock, self.append, lambda: self._plan().spent)
+        self._tools = ToolExecutor(agent, journal, clock, self.append, lambda: self._step_context().spent)
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
         self.compactor = Compactor(agent, journal, clock, self.append, self._budget)
         self.pending_work: list[Callable[[], Awaitable[None]]] = []
@@ -75,33 +76,26 @@ class Loop:
 
     def start_task(self, task: UserInput, source: InputSource, model: str | None, then: Sequence[Event]) -> None:
         """Start a fresh conversation with a task. If the events in `then` replace the model's, no prompt is made."""
-        prompt = (
-            [] if then else prompt_updates(self.agent, [], self._clock.now().astimezone(self.agent.timezone).date())
-        )
+        prompt = [] if then else prompt_updates(self.agent, [], self._clock.now())
         self.append(ConversationStarted(), *prompt, *self._received([task], source, model, ()), *then)
 
     def _received(
         self, messages: Sequence[UserInput], source: InputSource, model: str | None, folders: tuple[str, ...]
     ) -> list[Event]:
-        facts = {
-            "local_time": format_local_time(self._clock.now().astimezone(self.agent.timezone)),
-            "model": model,
-            "folders": folders,
-        }
+        local_time = format_local_time(self._clock.now().astimezone(self.agent.timezone))
+        facts = {"local_time": local_time, "model": model, "folders": folders}
         events: list[Event] = []
         extensions, notices = self.agent.toolbox.extensions, list[NoticeGiven]()
         for each in messages:
-            said = {name: getattr(each, name) for name in ("text", "label", "sender", "task", "unattended")}
+            given = {name: getattr(each, name) for name in ("text", "label", "sender", "task", "unattended")}
             invoked = (extensions.invocation(each) if extensions else None) or SkillInvocation(())
-            message = MessageReceived.model_validate(facts | said | {"call": invoked.call})
+            message = MessageReceived.model_validate(facts | given | {"call": invoked.call})
             events += [*each.notes, *invoked.notes, message]
             notices += invoked.notices
         return [*events, *([ChatJoined(chat=source.chat)] if source.chat else []), *notices]
 
     def prompt_updates(self) -> list[Event]:
-        return prompt_updates(
-            self.agent, self._journal.events, self._clock.now().astimezone(self.agent.timezone).date()
-        )
+        return prompt_updates(self.agent, self._journal.events, self._clock.now())
 
     def preview(self) -> tuple[Request, list[str]]:
         """Return the request that the model would get next, without the owner's message, and its notices."""
@@ -115,7 +109,7 @@ class Loop:
             while self.pending_work:
                 await self.pending_work.pop(0)()
             await self._journal.until_writable()
-            match next_step(self._journal.state, self._plan()):
+            match next_step(self._journal.state, self._step_context()):
                 case None:
                     return
                 case AppendEvents(events):
@@ -127,12 +121,9 @@ class Loop:
                     await self._prepare_or_ask(ask)
                 case ShrinkContext(model):
                     await self.compactor.after_overflow(model)
-                case UnsavedMemories() as owed if self.agent.memory:
-                    self.append(
-                        *await memory_steps.save_memories(
-                            self.agent.memory, owed, len(self._journal.state.turn.unchecked_messages)
-                        )
-                    )
+                case UnsavedMemories() as unsaved if self.agent.memory:
+                    count = len(self._journal.state.turn.unchecked_messages)
+                    self.append(*await memory_steps.save_memories(self.agent.memory, unsaved, count))
                 case RunTool() as run:
                     # Let a stop in, even among tools that never wait. Right after a reply, the model call has done so.
                     await asyncio.sleep(0 if isinstance(self._journal.events[-1], ModelReplied) else 0.001)
@@ -140,14 +131,14 @@ class Loop:
 
     async def _prepare_or_ask(self, step: AskModel) -> None:
         """Recall notes, compact, or ask the model. The first two change the journal, and so the next step."""
-        now = self._journal.state
-        if self.agent.memory and now.message is not self._recalled_for and now.message_at > now.asked_at:
-            self._recalled_for = now.message
+        state = self._journal.state
+        if self.agent.memory and state.message is not self._recalled_for and state.message_at > state.asked_at:
+            self._recalled_for = state.message
             recalled = await memory_steps.recall(self.agent.memory, self._journal)
             if recalled := [*recalled, *await suggestions.suggest(self.agent.toolbox.extensions, self._journal)]:
                 self.append(*recalled)
         elif not await self.compactor.before(step.model, self._request(step.model)):
-            await (self._ask_in_turn() if now.turn.unattended else self._ask(step))
+            await (self._ask_unattended() if state.turn.unattended else self._ask(step))
 
     def _request(self, model: str) -> Request:
         """Return the request that `model` gets if it is asked now.
@@ -159,33 +150,31 @@ class Loop:
             self._rendered = (self._journal.seq, model), replace(request, cache_key=self._journal.digest)
         return self._rendered[1]
 
-    def _plan(self) -> StepContext:
-        now = self._journal.state
+    def _step_context(self) -> StepContext:
+        state = self._journal.state
         return StepContext(
             self.agent.models,
             {*self._store.models_in_cooldown(self._clock.now()), *self.compactor.side_calls.stalled},
             self.agent.limits,
             bool(self.agent.memory),
-            self._store.spending.of_budget(now.task.budget_id) if now.task and now.task.budget_id else None,
-            self.agent.paused_until() if now.turn.unattended and now.turn.status is None else None,
+            self._store.spending.of_budget(state.task.budget_id) if state.task and state.task.budget_id else None,
+            self.agent.paused_until() if state.turn.unattended and state.turn.status is None else None,
         )
 
     def _budget(self) -> ReplyBudget | None:
         """Return the budget of the next reply, or None between turns."""
-        now = self._journal.state
-        if now.turn.status is not None:
+        state = self._journal.state
+        if state.turn.status is not None:
             return None
-        if budget_id := now.task and now.task.budget_id:
-            return ReplyBudget(
-                self.agent, lambda: self._store.spending.of_budget(budget_id), budget_id, now.turn.unattended
-            )
-        return ReplyBudget(self.agent, lambda: now.turn.usage, self._journal.budget_id, now.turn.unattended)
+        if budget_id := state.task and state.task.budget_id:
+            spent = partial(self._store.spending.of_budget, budget_id)
+            return ReplyBudget(self.agent, spent, budget_id, state.turn.unattended)
+        return ReplyBudget(self.agent, lambda: state.turn.usage, self._journal.budget_id, state.turn.unattended)
 
-    async def _ask_in_turn(self) -> None:
-        """Ask for unattended work, a few calls at a time, so that jobs that are due together cannot all pass the cap.
-        """
+    async def _ask_unattended(self) -> None:
+        """Ask for unattended work, a few calls at a time, so that jobs due together cannot all pass the cap."""
         async with self.agent.unattended_limit:
-            if isinstance(step := next_step(self._journal.state, self._plan()), AskModel):
+            if isinstance(step := next_step(self._journal.state, self._step_context()), AskModel):
                 await self._ask(step)
 
     async def _ask(self, step: AskModel) -> None:
@@ -207,8 +196,8 @@ class Loop:
                 seconds=(self._clock.now() - began).total_seconds(),
                 assumed_price=attempt.assumed_price,
             )
-            rest = cooldown_seconds(failure, self._journal.state.turn.failures)
-            self.append(failure.model_copy(update={"rest_seconds": rest}))
+            cooldown = cooldown_seconds(failure, self._journal.state.turn.failures)
+            self.append(failure.model_copy(update={"rest_seconds": cooldown}))
 
         try:
             reply = await attempt.run(self.agent.open_model(step.model), request, record)

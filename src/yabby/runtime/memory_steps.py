@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 async def recall(memory: Memory, journal: Journal) -> list[Event]:
     """Return the notes that match the owner's or a job's messages which no request has carried yet."""
     unseen = journal.events[journal.state.asked_at + 1 :]
-    if not (said := [x.text for x in unseen if isinstance(x, MessageReceived) and _brings_notes(x)]):
+    if not (messages := [x.text for x in unseen if isinstance(x, MessageReceived) and _brings_notes(x)]):
         return []
 
     def known() -> tuple[str, Label]:
@@ -32,7 +32,7 @@ async def recall(memory: Memory, journal: Journal) -> list[Event]:
         return "\n".join(texts), request.label
 
     try:
-        recalled = await memory.recall("\n".join(said), known)
+        recalled = await memory.recall("\n".join(messages), known)
     except (YabbyError, OSError) as error:  # the turn is worth more than its notes
         log.warning("No notes could be recalled: %s", error)
         return []
@@ -45,10 +45,10 @@ def _brings_notes(message: MessageReceived) -> bool:
     return message.task.role == "job" if message.task else message.label is Label.OWNER
 
 
-async def save_memories(memory: Memory, owed: UnsavedMemories, messages: int) -> list[Event]:
+async def save_memories(memory: Memory, unsaved: UnsavedMemories, messages: int) -> list[Event]:
     """Save what the owner asked for in MEMORY.md, and what only the model offered to keep in the day's note."""
-    notices = [Notice("Saved in {name}.", name=", ".join(owed.written_to))] if owed.written_to else []
-    for each in owed.entries:
+    notices = [Notice("Saved in {name}.", name=", ".join(unsaved.written_to))] if unsaved.written_to else []
+    for each in unsaved.entries:
         try:
             name = await memory.remember([f"{each.who} said: {each.text}"], each.label, each.lasting)
             notices.append(saved_notice(name, each.text))

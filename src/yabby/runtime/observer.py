@@ -22,5 +22,12 @@ class TurnObserver:
         """Show the progress of a download or a similar task."""
 
 
+class SilentListener(TurnObserver):
+    """A model's listener that shows nothing, for a call that nobody watches."""
+
+    def notice(self, text: str) -> None:
+        pass
+
+
 SUB_AGENTS = Notice("Sub-agents")
 """The one task whose progress stays in view when it is complete."""

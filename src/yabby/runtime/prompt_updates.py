@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
-from datetime import date
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 
@@ -30,20 +30,16 @@ def _pinned(rules: Sequence[Rule]) -> list[Section]:
     return [Section(kind="rules", name="rules", text=text, label=Label.OWNER)] if rules else []
 
 
-def prompt_updates(agent: Agent, events: Sequence[Event], today: date) -> list[Event]:
+def prompt_updates(agent: Agent, events: Sequence[Event], now: datetime) -> list[Event]:
     """Return the events that make the model's view of its files and tools current."""
-    tokens = min(MAX_FILE_TOKENS, agent.window() // 16)
+    tokens, today = min(MAX_FILE_TOKENS, agent.window() // 16), now.astimezone(agent.timezone).date()
     role = agent.task.role.replace("script", "job") if agent.task else None
     found = prompt_files(agent.workspace, agent.tracker.approved, today, tokens, agent.public, role)
-    settings = [
-        *agent.settings,
-        *map(agent.secrets.masked, agent.toolbox.extensions.sections() if agent.toolbox.extensions else ()),
-    ]
+    extensions = agent.toolbox.extensions
+    settings = [*agent.settings, *map(agent.secrets.masked, extensions.sections() if extensions else ())]
     loaded = {agent.secrets.masked(each.section): each.notices for each in found} | dict.fromkeys(settings, ())
     seen, tools = render(events), agent.toolbox.specs()
-    rules = (
-        [] if agent.public else _pinned(agent.rules())
-    )  # a guest could have the rules recited; the gate still applies them
+    rules = [] if agent.public else _pinned(agent.rules())  # a guest could have them recited; the gate applies them
     fixed = [agent.secrets.masked(each) for each in (_instructions(agent.public, role), *rules)]
 
     # Start a new prompt for a new conversation, new instructions or tools, or changed rules. That is worth losing the

@@ -12,7 +12,8 @@ class ReplyBudget:
     def __init__(self, agent: Agent, spent: Callable[[], Usage], budget_id: str = "", unattended: bool = False) -> None:
         """`spent` gives the journalled usage that counts toward the turn's limits.
 
-        Replies with the same `budget_id` count against each other. An `unattended` one also counts toward the daily cap.
+        Replies with the same `budget_id` count against each other. An `unattended` one also counts toward
+        the daily cap.
         """
         self._agent, self._spent = agent, spent
         self._own = StreamingUsage(agent.tracker.agent, budget_id, unattended)

@@ -12,7 +12,7 @@ from yabby.core.text import cut_middle, estimate_tokens
 from yabby.core.values import Fault, Usage, Words
 from yabby.runtime.agent import Agent
 from yabby.runtime.model_attempt import ModelAttempt
-from yabby.runtime.observer import TurnObserver
+from yabby.runtime.observer import SilentListener
 from yabby.runtime.reply_budget import ReplyBudget
 
 _PAUSES = (1.0, 4.0)
@@ -39,11 +39,6 @@ def portions(texts: Iterable[str], tokens: int) -> Iterator[str]:
         size += estimate_tokens(text)
     if portion:
         yield "\n".join(portion)
-
-
-class _Quiet(TurnObserver):
-    def notice(self, text: str) -> None:
-        pass
 
 
 class SideCalls:
@@ -75,10 +70,8 @@ class SideCalls:
             try:
                 return await self._try(last, purpose, request)
             except ModelError as error:
-                if (
-                    error.fault is not Fault.PASSING
-                    or (self._clock.now() - began).total_seconds() > MAX_FAILING_SECONDS
-                ):
+                seconds = (self._clock.now() - began).total_seconds()
+                if error.fault is not Fault.PASSING or seconds > MAX_FAILING_SECONDS:
                     raise
                 await self._clock.sleep(pause)
         return await self._try(last, purpose, request)
@@ -86,7 +79,7 @@ class SideCalls:
     async def _try(self, reference: str, purpose: str, request: Request) -> str:
         if reference in self.stalled:
             raise self.stalled[reference]
-        attempt = ModelAttempt(_Quiet(), self._budget() or self._own_budget(purpose), _SPARED_TOKENS)
+        attempt = ModelAttempt(SilentListener(), self._budget() or self._own_budget(purpose), _SPARED_TOKENS)
         asked = "".join(each.text for each in request.messages if isinstance(each, UserMessage))
 
         def record(usage: Usage, answer: str = "", fault: Fault | None = None) -> None:
@@ -121,6 +114,5 @@ class SideCalls:
         """Return a budget outside a turn. Reflection counts toward the daily cap, unless the owner began it past it."""
         if self._spent == Usage():
             self._began_under_cap = not self._agent.paused_until()
-        return ReplyBudget(
-            self._agent, lambda: self._spent, unattended=purpose == "reflection" and self._began_under_cap
-        )
+        unattended = purpose == "reflection" and self._began_under_cap
+        return ReplyBudget(self._agent, lambda: self._spent, unattended=unattended)

@@ -17,7 +17,7 @@ _HAS_ONE = "Not run: you have something like this already."
 
 async def suggest(extensions: Extensions | None, journal: Journal) -> list[Event]:
     unseen = journal.events[journal.state.asked_at + 1 :]
-    if not extensions or not (said := [each.text for each in unseen if isinstance(each, MessageReceived)]):
+    if not extensions or not (messages := [each.text for each in unseen if isinstance(each, MessageReceived)]):
         return []
 
     def known() -> str:
@@ -25,7 +25,7 @@ async def suggest(extensions: Extensions | None, journal: Journal) -> list[Event
         pieces = [piece for each in request.messages if isinstance(each, UserMessage) for piece in each.pieces]
         return "\n".join([*(each.text for each in request.files), *(x.text for x in pieces if x.kind == "note")])
 
-    lines = await extensions.suggestions("\n".join(said), known)
+    lines = await extensions.suggestions("\n".join(messages), known)
     return [NoteAdded(text="\n".join([_OFFER, *lines]), label=Label.OWNER)] if lines else []
 
 
@@ -34,11 +34,9 @@ def check_for_duplicate(extensions: Extensions | None, tool: Tool, journal: Jour
 
     This happens once per extension in a conversation, and not for one that the model has used there.
     """
-    if not (
-        extensions and (draft := tool.draft()) and not (journal.state.task and journal.state.task.role == "script")
-    ):
+    if not extensions or (journal.state.task and journal.state.task.role == "script"):
         return
-    if not (duplicate := extensions.duplicate(draft)):
+    if not ((draft := tool.draft()) and (duplicate := extensions.duplicate(draft))):
         return
     replies = [each for each in journal.events if isinstance(each, ModelReplied)]
     results = [each for each in journal.events if isinstance(each, ToolFinished)]
@@ -46,8 +44,5 @@ def check_for_duplicate(extensions: Extensions | None, tool: Tool, journal: Jour
     finished = {each.call_id for each in results}
     is_known = any(duplicate.path in x.arguments for each in replies for x in each.calls if x.id in finished)
     if not (is_known or any(each.seen == seen for each in results)):
-        raise ToolError(
-            f"{_HAS_ONE} {duplicate.text} If it will not do, improve it, or make this call again.",
-            duplicate.label,
-            seen,
-        )
+        advice = "If it will not do, improve it, or make this call again."
+        raise ToolError(f"{_HAS_ONE} {duplicate.text} {advice}", duplicate.label, seen)

@@ -56,6 +56,10 @@ def test_a_bad_job_is_refused_with_its_cause(cli_home, options, cause):
 
 
 @pytest.mark.slow
+def test_the_heartbeat_is_listed_before_the_reflection(cli_home):
+    assert [each["id"] for each in cli_home.json("cron", "list", "--all")] == ["heartbeat:main", "reflection:main"]
+
+
 def test_edit_pause_run_remove_and_the_record(cli_home):
     require_sandbox()
     job = cli_home.json("cron", "create", "--name", "Disk", "--every", "1h", "--command", "echo full")["id"]

@@ -60,9 +60,8 @@ class ActivityReader:
         since, shown = last.entry.at if last else _EARLIEST, {each.change for each in found}
         found += [ActivityItem(x.at, (x.agent, x.session), change=x) for x in sets if x.at >= since and x not in shown]
         found += [x for x in self._runs_without_a_turn() if x.at >= since and (not until or x.at < until)]
-        return sorted(
-            found, key=lambda each: (each.at, each.change.id if each.change and not each.seq else 0), reverse=True
-        ), last
+        found.sort(key=lambda each: (each.at, each.change.id if each.change and not each.seq else 0), reverse=True)
+        return found, last
 
     def _starts(self, before: int) -> Iterator[TurnStart]:
         while batch := self._store.event_reader.turn_starts(before, 100):
@@ -70,9 +69,9 @@ class ActivityReader:
             before = batch[-1].place
 
     def _turn(self, start: TurnStart, change: ChangeSet | None) -> ActivityItem | None:
-        event_reader, name, seq, event = self._store.event_reader, start.name, start.entry.seq, start.entry.event
-        end = next((each.seq for each in event_reader.after(name, seq, 1, (MessageReceived, Woke))), END)
-        entries = event_reader.within(name, seq, end, (ToolStarted, CallRefused, TurnEnded))
+        reader, name, seq, event = self._store.event_reader, start.name, start.entry.seq, start.entry.event
+        end = next((each.seq for each in reader.after(name, seq, 1, (MessageReceived, Woke))), END)
+        entries = reader.within(name, seq, end, (ToolStarted, CallRefused, TurnEnded))
         message = event if isinstance(event, MessageReceived) else None
         item = ActivityItem(start.entry.at, name, seq, message, status="running" if end == END else "")
         for entry in entries:
@@ -84,7 +83,7 @@ class ActivityReader:
             item.change = change  # a change that went on after a wait is listed at its own time
         if item.status in ("waiting", "needs_approval") and (end < END or not self._is_open(name)):
             item.status = ""
-        for earlier in [] if message else [each.event for each in event_reader.before(name, seq, 1, [MessageReceived])]:
+        for earlier in [] if message else [each.event for each in reader.before(name, seq, 1, [MessageReceived])]:
             item.woke_for = earlier.text if isinstance(earlier, MessageReceived) else ""
         task = message.task if message else None
         has_acted = any(isinstance(x, CallRefused) or x.action.effect is not Effect.LOOK for x in item.calls)
@@ -92,10 +91,10 @@ class ActivityReader:
             run = self._jobs.run(task.run)
             item.reply, has_acted = run.report.said if run and end > run.told_seq else "", False
         else:
-            replies = [each.event for each in event_reader.before(name, end, 1, [ModelReplied]) if each.seq > seq]
+            replies = [each.event for each in reader.before(name, end, 1, [ModelReplied]) if each.seq > seq]
             item.reply = next((each.visible_text for each in replies if isinstance(each, ModelReplied)), "")
         if item.status == "failed":
-            notices = [each.event for each in event_reader.before(name, end, 1, [NoticeGiven]) if each.seq > seq]
+            notices = [each.event for each in reader.before(name, end, 1, [NoticeGiven]) if each.seq > seq]
             item.cause = next((each.text for each in notices if isinstance(each, NoticeGiven)), "")
         is_unasked = not (message and message.by_owner) and not (task and task.role == "child")
         return item if has_acted or item.change or item.status == "failed" or (is_unasked and item.reply) else None

@@ -55,15 +55,11 @@ class ChangeSetView:
         return not self.set.is_undone and self.set.agent in self._config.current.agents and can_undo(self.all)
 
     def files(self, first: int = 0) -> list[ChangedFile]:
-        return [
-            ChangedFile(
-                at,
-                self._tracker.name(x),
-                x.verb,
-                self.diff(x) if at < _SHOWN_AT_ONCE and self._size(x) < _SMALL else None,
-            )
-            for at, x in enumerate(self.all[first : first + FILES_A_PAGE], first)
-        ]
+        files = []
+        for at, change in enumerate(self.all[first : first + FILES_A_PAGE], first):
+            diff = self.diff(change) if at < _SHOWN_AT_ONCE and self._size(change) < _SMALL else None
+            files.append(ChangedFile(at, self._tracker.name(change), change.verb, diff))
+        return files
 
     def diff(self, change: Change) -> str:
         name = self._tracker.name(change)

@@ -45,9 +45,8 @@ class AnswerApproval(SessionRequest[None]):
         for permit in asked.action.permits if asked and answer is Answer.ALWAYS else ():
             store.grants.add(turn.journal.agent, permit, f"the owner answered “always” to {approval}")
         # A group's turn is approved in the owner's chat, and still answers the group.
-        keeps_its_chat = turn.agent.public or (
-            turn.is_joined and turn.journal.state.turn.chat not in (None, UNATTENDED)
-        )
+        has_chat = turn.journal.state.turn.chat not in (None, UNATTENDED)
+        keeps_its_chat = turn.agent.public or (turn.is_joined and has_chat)
         joined = [ChatJoined(chat=turn.source.chat)] if turn.source.chat and not keeps_its_chat else []
         turn.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, inbox_rows=turn.source.rows)
         await turn.resume()

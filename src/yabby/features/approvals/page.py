@@ -22,14 +22,12 @@ def cards_of_session(view: View, name: SessionName) -> list[tuple[Card, str]]:
     """Return the session's own cards and its sub-agents', each with its details."""
 
     def parent(card: Card) -> str | None:
-        message = (
-            view.titles.first_message((card.agent, card.session)) if card.session.startswith(SUBAGENT_PREFIX) else None
-        )
+        is_subagent = card.session.startswith(SUBAGENT_PREFIX)
+        message = view.titles.first_message((card.agent, card.session)) if is_subagent else None
         return message.task.parent if message and message.task else None
 
-    return [
-        (x, card_details(view, x)) for x in view.approvals() if x.agent == name[0] and name[1] in (x.session, parent(x))
-    ]
+    cards = [card for card in view.approvals() if card.agent == name[0] and name[1] in (card.session, parent(card))]
+    return [(card, card_details(view, card)) for card in cards]
 
 
 def card_details(view: View, card: Card) -> str:

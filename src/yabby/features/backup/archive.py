@@ -25,7 +25,7 @@ OUTSIDE = "restored-workspaces"
 MAX_ENTRIES = 5_000_000
 
 _SCRATCH = ".yabby-backup-"
-_PASSING = (
+_TRANSIENT = (
     f"{_SCRATCH}*",
     "lock",
     "*.lock",
@@ -59,7 +59,8 @@ def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]
                 sources[database.name] = scratch / database.name
         real = {agent: Path(os.path.realpath(path)) for agent, path in workspaces.items() if path.is_dir()}
         outside = {agent: x for agent, x in real.items() if not any(map(x.is_relative_to, sources.values()))}
-        folder = next(name for name in (OUTSIDE + f"-{n}" * (n > 1) for n in count(1)) if name not in sources)
+        names = (f"{OUTSIDE}-{n}" if n > 1 else OUTSIDE for n in count(1))
+        folder = next(name for name in names if name not in sources)
         sources |= {f"{folder}/{agent}": path for agent, path in outside.items()}
         with tarfile.open(draft, "w:gz", compresslevel=4) as archive:
             archive.addfile(tarfile.TarInfo(MARK), io.BytesIO())
@@ -98,7 +99,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _is_kept(path: Path) -> bool:
-    return os.path.exists(path) and not any(fnmatchcase(path.name, each) for each in _PASSING)
+    return os.path.exists(path) and not any(fnmatchcase(path.name, each) for each in _TRANSIENT)
 
 
 def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> Iterator[str]:
@@ -131,7 +132,7 @@ def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> I
 def unpack(source: Path, folder: Path) -> None:
     """Unpack a backup into an empty `folder`. No link is followed, so nothing lands outside it."""
     modes: dict[Path, int] = {}
-    with _explained(source), tarfile.open(source, "r:*") as archive:
+    with _explain_errors(source), tarfile.open(source, "r:*") as archive:
         if (first := archive.next()) is None or first.name != MARK:
             raise UsageError(f"{source} was not made by `yabby backup`, or by a newer yabby. Nothing was changed.")
         for number, entry in enumerate(archive):
@@ -161,7 +162,7 @@ def unpack(source: Path, folder: Path) -> None:
 
 
 @contextmanager
-def _explained(source: Path) -> Iterator[None]:
+def _explain_errors(source: Path) -> Iterator[None]:
     try:
         yield
     except (tarfile.TarError, EOFError, zlib.error, OSError) as error:

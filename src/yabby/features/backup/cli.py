@@ -14,14 +14,13 @@ from yabby.config.home import Home
 from yabby.config.system_clock import SystemClock
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.events import NoticeGiven, Status
-from yabby.core.journal.steps import cancel_events, failure_events
+from yabby.core.journal.steps import failure_events
 from yabby.core.notices import Notice
 from yabby.features.backup import archive
-from yabby.features.jobs.model import Job, RunReport
-from yabby.features.jobs.reminders import _as_job
+from yabby.features.jobs.model import RunReport
+from yabby.features.jobs.reminders import move_reminders_to_jobs
 from yabby.features.jobs.store import JobStore
 from yabby.store.database import damage_in
-from yabby.store.journal import Journal
 from yabby.store.store import Store
 from yabby.ui.terminal.output import print_result, warn
 
@@ -99,7 +98,7 @@ def _drop_unfinished_work(home: Home) -> list[str]:
     clock, why = SystemClock(), Notice("This was under way when the backup was made, and is not taken up.")
     with closing(Store(home.database, clock)) as store:
         jobs, journals = JobStore(store, clock), [store.journal(*each) for each in store.sessions_under_way()]
-        kept = [job for journal in journals for job in _keep_reminders(journal, jobs, clock.now())]
+        kept = [job for journal in journals for job in move_reminders_to_jobs(journal, store, jobs, clock.now())]
         for journal in (unfinished := [each for each in journals if not each.state.is_over]):
             status = Status.STOPPED if journal.state.waits else Status.FAILED  # only a stop cancels the waits
             journal.append(clock.now(), *failure_events(journal.state, NoticeGiven(text=why), status))
@@ -114,16 +113,6 @@ def _drop_unfinished_work(home: Home) -> list[str]:
     paused = f"Jobs that were due once, and may have run since, are paused: {', '.join(x.job.id for x in due)}."
     reminders = [f"This reminder goes on as job {each.id}: {each.say}" for each in kept]
     return [*([dropped] if unfinished or waiting else []), *([paused] if due else []), *reminders]
-
-
-def _keep_reminders(journal: Journal, jobs: JobStore, now: datetime) -> list[Job]:
-    """Turn the reminders that wait in a conversation into jobs, and return the new jobs."""
-    records = [_as_job(x, x.reminder, journal.agent, journal.key) for x in journal.state.waits.values() if x.reminder]
-    for each in (new := [each for each in records if not jobs.get(each.job.id)]):
-        jobs.save(each)
-    if records:
-        journal.append(now, *cancel_events(journal.state, [each.job.id for each in records], goes_on_as_a_job=True))
-    return [each.job for each in new]
 
 
 def _stamp() -> str:

@@ -40,7 +40,7 @@ class Fingerprint:
         """Return a score, where 1 or more is a duplicate. A one-word name counts only for a saved tool or skill."""
         same_name = self.name == other.name and len(self.name) >= (1 if is_kept else 2)
         described = _overlap(self.description, other.description, 3) / 0.6
-        return max(1.5 * same_name, described, _overlap(self.text, other.text, 8) / 0.55)
+        return max(1.5 if same_name else 0, described, _overlap(self.text, other.text, 8) / 0.55)
 
 
 def _is_word(term: str) -> bool:
@@ -61,22 +61,22 @@ def closest(
 ) -> Duplicate | None:
     own = Fingerprint.of(name_of(draft), draft.description, draft.text)
     for group in (kept, loose):
-        scored = [(own.likeness(mark, group is kept), twin) for mark, twin in group]
+        scored = [(own.likeness(fingerprint, group is kept), duplicate) for fingerprint, duplicate in group]
         if (best := max(scored, key=lambda each: each[0], default=None)) and best[0] >= 1:
             return best[1]
     return None
 
 
-_prints: dict[tuple[str, str], Fingerprint] = {}
+_fingerprints: dict[tuple[str, str], Fingerprint] = {}
 
 
 def fingerprint_of(path: str, digest: str, description: str, blob: Callable[[str], bytes]) -> Fingerprint:
-    if len(_prints) > 10 * MAX_SCRIPTS:
-        _prints.clear()
-    if (path, digest) not in _prints:
+    if len(_fingerprints) > 10 * MAX_SCRIPTS:
+        _fingerprints.clear()
+    if (path, digest) not in _fingerprints:
         text = decode_any(blob(digest)[:_LONGEST], is_partial=True).text
-        _prints[path, digest] = Fingerprint.of(name_of(ScriptDraft(path, "")), description, text)
-    return _prints[path, digest]
+        _fingerprints[path, digest] = Fingerprint.of(name_of(ScriptDraft(path, "")), description, text)
+    return _fingerprints[path, digest]
 
 
 def loose_scripts(nodes: Mapping[str, tuple[int, Node]]) -> Iterator[tuple[str, str]]:

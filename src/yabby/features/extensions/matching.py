@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from yabby.core.errors import YabbyError
 from yabby.core.language.terms import is_distinctive, terms
 from yabby.core.memory import Embedder
+from yabby.shared.tasks import Tasks
 
 if TYPE_CHECKING:
     import numpy as np
@@ -42,14 +43,14 @@ def _weights(entry: Entry) -> dict[str, float]:
 def by_words(query: str, entries: Sequence[Entry], is_asked: bool = False) -> list[int]:
     """Return the indexes of the matches, best first. Everyday words count only if the query `is_asked` as a search."""
     weights, query = list(map(_weights, entries)), query[:_LONGEST_QUERY]
-    scores, telling = Counter[int](), set[int]()
+    scores, matches = Counter[int](), set[int]()
     for term in {*words_of(query), *terms(query)}:
         having = [at for at, each in enumerate(weights) if term in each]
         rarity = math.log(1 + (len(entries) - len(having) + 0.5) / (len(having) + 0.5))
         share = 1 if is_distinctive(term) else 0.3
         scores.update({at: share * rarity * weights[at][term] for at in having})
-        telling.update(having if is_asked or (share == 1 and len(having) <= max(5, len(entries) / 5)) else ())
-    ranked = sorted(telling, key=lambda at: (-scores[at], at))
+        matches.update(having if is_asked or (share == 1 and len(having) <= max(5, len(entries) / 5)) else ())
+    ranked = sorted(matches, key=lambda at: (-scores[at], at))
     return [at for at in ranked if scores[at] >= 0.4 * scores[ranked[0]]]
 
 
@@ -58,14 +59,11 @@ class DescriptionEmbeddings:
 
     def __init__(self) -> None:
         self._vectors: dict[tuple[str, Entry], np.ndarray] = {}
-        self._tasks: set[asyncio.Task[list[bytes] | None]] = set()
+        self._tasks = Tasks()
         self._filling: asyncio.Task[None] | None = None
 
     async def close(self) -> None:
-        tasks = [*self._tasks, *filter(None, [self._filling])]
-        for each in tasks:
-            each.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._tasks.close()
 
     @property
     def is_filling(self) -> bool:
@@ -76,13 +74,11 @@ class DescriptionEmbeddings:
 
         known = {at: self._vectors[key] for at, x in enumerate(entries) if (key := (embedder.name, x)) in self._vectors}
         if len(known) < len(entries) and not self.is_filling:
-            self._filling = asyncio.create_task(
-                self._fill([x for at, x in enumerate(entries) if at not in known], embedder)
-            )
+            missing = [each for at, each in enumerate(entries) if at not in known]
+            self._filling = self._tasks.start(self._fill(missing, embedder))
         if not known:
             return []
-        self._tasks.add(task := asyncio.create_task(_embed(embedder, [query[:_LONGEST_QUERY]])))
-        task.add_done_callback(self._tasks.discard)
+        task = self._tasks.start(_embed(embedder, [query[:_LONGEST_QUERY]]))
         await asyncio.wait([task], timeout=timeout)  # a late answer has still started the model for the next query
         if not (task.done() and (vectors := task.result())):
             return []

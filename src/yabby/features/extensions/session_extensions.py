@@ -34,7 +34,8 @@ class SessionExtensions(Extensions):
     async def suggestions(self, message: str, known: Callable[[], str]) -> list[str]:
         if not (entries := self._entries()) or any(each.is_invoked_by(message) for each in self._sources):
             return []
-        lines = list(dict.fromkeys(each.line for each in await self._matching(message, entries, False)))[:MAX_SUGGESTED]
+        found = await self._matching(message, entries, is_asked=False)
+        lines = list(dict.fromkeys(each.line for each in found))[:MAX_SUGGESTED]
         in_view = known() if lines else ""
         return [each for each in lines if each not in in_view]
 
@@ -42,18 +43,14 @@ class SessionExtensions(Extensions):
         if not query:
             lines = list(dict.fromkeys(each.line[2:] for each in self._entries() if each.is_tool))
             kept = first_that_fit(lines, 2 * SKILL_TOKENS)
-            return kept if kept == lines else [
-                *kept,
-                "There are more of your own. Look for them by keyword.",
-            ], Label.OWNER
+            more = [] if kept == lines else ["There are more of your own. Look for them by keyword."]
+            return [*kept, *more], Label.OWNER
         unlisted = [entry for source in self._sources for entry in await source.prepare_search()]
-        found = await self._matching(query, [*self._entries(), *unlisted], True)
+        found = await self._matching(query, [*self._entries(), *unlisted], is_asked=True)
         found = sorted(found, key=lambda each: each.exact_name != query.strip().casefold())[:MAX_FOUND]
         summaries = list(dict.fromkeys(each.server_summary() for each in found if each.server_summary))
-        return [
-            *filter(None, (each.details() for each in found)),
-            *summaries,
-        ], Label.UNTRUSTED if summaries else Label.OWNER
+        details = filter(None, (each.details() for each in found))
+        return [*details, *summaries], Label.UNTRUSTED if summaries else Label.OWNER
 
     async def tool(self, name: str) -> type[Tool] | None:
         for source in reversed(list(self._sources)):  # skills come last, since they only explain that they are no tools
@@ -83,13 +80,9 @@ class SessionExtensions(Extensions):
         """Return the best matches by words and the best by meaning, alternately."""
         described, embedder = [(each.name, each.description) for each in entries], self._embedders.current()
         by_words, by_meaning = await asyncio.to_thread(matching.by_words, text, described, is_asked), []
-        if (
-            embedder
-            and self._process.is_gateway
-            and sum(estimate_tokens(x.description) for x in entries) > SKILL_TOKENS
-        ):
-            by_meaning = await self._embeddings.nearest(
-                text, described, embedder, EMBEDDING_SECONDS * (20 if is_asked else 1)
-            )
+        is_gateway, tokens = self._process.is_gateway, (estimate_tokens(each.description) for each in entries)
+        if embedder and is_gateway and sum(tokens) > SKILL_TOKENS:
+            timeout = EMBEDDING_SECONDS * (20 if is_asked else 1)
+            by_meaning = await self._embeddings.nearest(text, described, embedder, timeout)
         places = (at for pair in zip_longest(by_words, by_meaning) for at in pair if at is not None)
         return [entries[at] for at in dict.fromkeys(places)]

@@ -23,10 +23,7 @@ class ToolNameCheck(ConfigCheck):
     def config_problems(self, config: Config) -> Iterator[str]:
         tools = list(Toolbox(self._catalog.tools).tools)
         if not self._checked or self._checked[0] is not config:
-            self._checked = (
-                config,
-                [(key, each) for key, each in _patterns(config) if not _is_known(each, tools, config)],
-            )
+            self._checked = config, [(key, x) for key, x in _patterns(config) if not _is_known(x, tools, config)]
         workspaces = config.workspaces.values() if self._checked[1] else ()
         folders = [each for workspace in workspaces for each in spellings(workspace, "tools") if each.is_dir()]
         scripts = {tool_name(each) for folder in folders for each in os.listdir(folder)}

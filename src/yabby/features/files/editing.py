@@ -25,8 +25,8 @@ class FileVersion:
 
 
 class ChangedMeanwhile(Exception):
-    def __init__(self, now: FileVersion) -> None:
-        self.now = now
+    def __init__(self, current: FileVersion) -> None:
+        self.current = current
 
 
 def read(real: Path) -> FileVersion:
@@ -59,11 +59,11 @@ def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
     except EncodingError as error:
         raise UsageError(Notice("{name} was not saved. {why}.", name=name, why=error)) from None
     if len(data) > MAX_MEGABYTES * 1_000_000:
-        raise UsageError(f"A file that is edited here may have {MAX_MEGABYTES} MB.")
+        raise UsageError(Notice("A file that is edited here may have {n} MB.", n=MAX_MEGABYTES))
     try:
         tracker.write_tracked(
             name, lambda: replace_file(real, data), digest(data), f"edit of {name}", short_id(), "edit"
         )
     except OSError as error:
-        raise UsageError(f"{name} cannot be written: {error.strerror}.") from None
+        raise UsageError(Notice("{name} cannot be written: {why}.", name=name, why=error.strerror)) from None
     return digest(data)

@@ -64,12 +64,12 @@ def _self_contained(page: WorkspaceFile, beside: WorkspaceFiles) -> str:
     """Return the page with the workspace's pictures and styles inlined, since a sandboxed frame has no login."""
     from selectolax.lexbor import LexborHTMLParser
 
-    room = MAX_PAGE_MEGABYTES * 1_000_000
+    bytes_left = MAX_PAGE_MEGABYTES * 1_000_000
 
     def content(address: str | None) -> tuple[bytes, str]:
-        nonlocal room
+        nonlocal bytes_left
         found = beside.find(unquote(re.split("[?#]", address or "")[0]))
-        if not found or (room := room - found.size) < 0:
+        if not found or (bytes_left := bytes_left - found.size) < 0:
             return b"", ""
         return read_file(found.real, MAX_PAGE_MEGABYTES), MEDIA.get(found.real.suffix.lower(), "")
 

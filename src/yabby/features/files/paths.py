@@ -21,6 +21,7 @@ from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file, read_file, replace_file
 
 MAX_MEGABYTES = 50
+_CONVERT = "Leave that out, or first convert the file to UTF-8 with iconv, if the owner's programs can read that."
 
 
 def no_null(text: str) -> str:
@@ -69,7 +70,7 @@ def new_path(folder: str, moment: datetime, key: str, ending: str) -> str:
 def free_path(workspace: Workspace, name: str) -> Path:
     """Return an unused path for a file whose name someone else has chosen."""
     stem, ending = os.path.splitext(name.lstrip(".") or "file")
-    names = (f"downloads/{stem}{f'-{n}' * (n > 1)}{ending}" for n in count(1))
+    names = (f"downloads/{stem}-{n}{ending}" if n > 1 else f"downloads/{stem}{ending}" for n in count(1))
     return output_path(workspace, next(each for each in names if not os.path.lexists(workspace.locate(each))))
 
 
@@ -79,11 +80,11 @@ async def save_file(workspace: Workspace, real: Path, data: bytes | BinaryIO) ->
         return f"Saved {shown} ({real.stat().st_size:,} bytes)."
 
 
-def encode_for_file(path: str, encode: Callable[[str], bytes], text: str) -> bytes:
+def encode_for_file(path: str, encode: Callable[[str], bytes], text: str, advice: str = _CONVERT) -> bytes:
+    """Encode text for the file at `path`, or raise `ToolError` with `advice` if its encoding cannot hold the text."""
     try:
         return encode(text)
     except EncodingError as error:
-        advice = "Leave that out, or first convert the file to UTF-8 with iconv, if the owner's programs can read that."
         raise ToolError(f"{path} was not changed. {error}. {advice}", Label.OWNER) from None
 
 

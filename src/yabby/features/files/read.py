@@ -23,7 +23,6 @@ from yabby.workspace.file_view import FileView
 
 MAX_DOCUMENT_MEGABYTES = 100
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-_IS_CUT = re.compile(r"For more, read with offset=\d+\.\]\Z|Use exec to see the rest of it\.\]\n\Z")
 _SHORT_BYTES = 32_000
 _BYTES_THAT_TELL_THE_ENCODING = MAX_MEGABYTES * 1_000_000
 
@@ -63,7 +62,7 @@ class Read(Tool):
     def _read(self, real: Path, data: bytes | None, label: Label, view: FileView) -> Output:
         first, budget = self.offset or 1, view.budget
         if real.is_dir():
-            return Output(self._page(_entries(real)[first - 1 :], budget, "entries"))
+            return Output(self._page(_entries(real)[first - 1 :], budget, "entries")[0])
         with open_file(real) if data is None else io.BytesIO(data) as file:
             start = file.read(1024)
             file.seek(0)
@@ -72,7 +71,7 @@ class Read(Tool):
                 return Output(about, images=(image,))
             if documents.is_pdf(start):
                 pages = documents.pdf_pages(read_file(real, MAX_DOCUMENT_MEGABYTES), first)
-                return Output(self._page(map(view.secrets.mask, pages), budget, "pages"))
+                return Output(self._page(map(view.secrets.mask, pages), budget, "pages")[0])
             return self._text(real, file, label, view)
 
     def _text(self, real: Path, file: BinaryIO, label: Label, view: FileView) -> Output:
@@ -80,36 +79,36 @@ class Read(Tool):
         found = decode_any(start, is_partial=len(start) == _BYTES_THAT_TELL_THE_ENCODING)
         file.seek(len(found.encode("")))
         own, project = view.secrets_near(real)
-        lines = islice(
-            _lines(file, found.codec, 2 * view.budget + own.longest + project.longest), (self.offset or 1) - 1, None
-        )
+        longest = 2 * view.budget + own.longest + project.longest
+        lines = islice(_lines(file, found.codec, longest), (self.offset or 1) - 1, None)
         # The text is masked before it is cut, or half a secret would get through.
-        text = self._page((project.mask(own.mask(each)) for each in lines), view.budget, "lines")
-        has_start, has_end = (self.offset or 1) == 1, not _IS_CUT.search(text[-200:])
+        text, has_end = self._page((project.mask(own.mask(each)) for each in lines), view.budget, "lines")
+        has_start = (self.offset or 1) == 1
         version = seen_part(version_of(view.workspace.show(real), start), has_start, has_end)
         return Output(text if found.is_utf8 else f"[Its encoding is {found.encoding}.]\n{text}", label, seen=version)
 
-    def _page(self, items: Iterable[str], budget: int, unit: str) -> str:
-        """Join as many of `items`, which begin at the offset, as the limit and the budget allow."""
+    def _page(self, items: Iterable[str], budget: int, unit: str) -> tuple[str, bool]:
+        """Return as many of `items` as the limit and the budget allow, and whether that reaches their end."""
         first = self.offset or 1
         shown: list[str] = []
-        room = budget
+        bytes_left = budget
         for item in items:
             data = item.encode(errors="replace")
-            if shown and (len(shown) == self.limit or len(data) > room):
+            if shown and (len(shown) == self.limit or len(data) > bytes_left):
                 after = first + len(shown)
-                return "".join(shown) + f"[These are {unit} {first}-{after - 1}. For more, read with offset={after}.]"
+                more = f"[These are {unit} {first}-{after - 1}. For more, read with offset={after}.]"
+                return "".join(shown) + more, False
             if unit == "lines" and _NOT_TEXT.search(item):
                 problem = f"Line {first + len(shown)} is damaged or not text, nor is this a PDF or a picture."
                 raise ToolError(f"{problem} Use exec: `file` tells what it is.")
-            if len(data) > room:
-                item = data[:room].decode(errors="ignore")
-                item += f"\n[Cut after {room:,} bytes. Use exec to see the rest of it.]\n"
+            if len(data) > bytes_left:
+                item = data[:bytes_left].decode(errors="ignore")
+                item += f"\n[Cut after {bytes_left:,} bytes. Use exec to see the rest of it.]\n"
             shown.append(item)
-            room -= len(data)
+            bytes_left -= len(data)
         if not shown and first > 1:
             raise ToolError(f"There are fewer than {first} {unit}. Use a smaller offset.", Label.OWNER)
-        return "".join(shown) or "[It is empty.]"
+        return "".join(shown) or "[It is empty.]", bytes_left >= 0
 
 
 def _lines(file: BinaryIO, codec: str, longest: int) -> Iterator[str]:

@@ -47,9 +47,8 @@ class SavingTool(Tool):
             workspace.require_copy(workspace.root / path)
         for (path, *_), text in reversed(list(zip(action.rewrites, self.contents(workspace).values(), strict=True))):
             with explain_os_errors(workspace, workspace.root / path, path) as real:
-                replace_file(
-                    real, text.encode(), 0o755 if text.startswith("#!") and not os.path.lexists(real) else None
-                )
+                is_new_script = text.startswith("#!") and not os.path.lexists(real)
+                replace_file(real, text.encode(), 0o755 if is_new_script else None)
         diff = action.rewrite.diff if action.rewrite else ""
         shown = f"{diff[:_LONGEST_SHOWN]}\n… `yabby changes` shows the rest." if diff[_LONGEST_SHOWN:] else diff
         return None if conversation.approved or not diff else Notice.lines([saved, shown])

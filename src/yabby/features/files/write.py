@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from yabby.core import skill_file
+from yabby.core.notices import Notice
 from yabby.core.policy.gate import Decision
 from yabby.core.script_file import is_script
 from yabby.core.text_file import EncodingError, TextFile, decode, decode_any
@@ -50,7 +51,8 @@ class Write(Tool):
         if self.append or not real.is_file():
             return action
         status = real.stat()
-        caution = f"{action.caution}, and it replaces the {status.st_size:,} bytes that are there"
+        template = "{why}, and it replaces the {n} bytes that are there"
+        caution = Notice(template, why=action.caution, n=f"{status.st_size:,}")
         return action.model_copy(update={"caution": caution, "carries": (f"{status.st_size}:{status.st_mtime_ns}",)})
 
     def draft(self) -> ScriptDraft | None:
@@ -93,11 +95,8 @@ class Write(Tool):
         return encode_for_file(self.path, file.encode, text.removeprefix("\ufeff") if file.has_bom else text)
 
     def _require_nothing_lost(self, workspace: Workspace, real: Path, before: bytes, view: FileView) -> None:
-        if (
-            self.append
-            or not before.strip()
-            or before in (self.content.encode(), *map(str.encode, templates().values()))
-        ):
+        harmless = (self.content.encode(), *map(str.encode, templates().values()))
+        if self.append or not before.strip() or before in harmless:
             return
         name = workspace.show(real)
         if is_note(name) or real == workspace.locate("MEMORY.md"):

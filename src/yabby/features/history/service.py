@@ -15,19 +15,14 @@ from yabby.store.journal import Journal
 from yabby.store.store import Store
 
 
-def is_routine(spoken: TranscriptEntry, kinds: JobKinds) -> bool:
+def is_routine(entry: TranscriptEntry, kinds: JobKinds) -> bool:
     """Whether the entry is a job's or a sub-agent's routine, not the owner's words or a job's report to them."""
-    event, key = spoken.event, spoken.session
-    if not (kinds.is_job_session(key) or key.startswith(SUBAGENT_PREFIX)) or (
-        isinstance(event, MessageReceived) and not event.task
-    ):
+    event, is_job = entry.event, kinds.is_job_session(entry.session)
+    if not (is_job or entry.session.startswith(SUBAGENT_PREFIX)):
         return False
-    return not (
-        kinds.is_job_session(key)
-        and isinstance(event, ModelReplied)
-        and not event.calls
-        and reportable_text(event.text)
-    )
+    if isinstance(event, MessageReceived):
+        return bool(event.task)
+    return not (is_job and isinstance(event, ModelReplied) and not event.calls and reportable_text(event.text))
 
 
 @dataclass
@@ -41,7 +36,7 @@ class SessionHistory:
         self._transcripts, self.zone = self._store.transcripts(self._journal.agent), self._config.current.timezone
 
     def sessions(self, day: str | None) -> list[tuple[str, str, Label]]:
-        active = {each.session for each in self.spoken(None, day)} if day else None
+        active = {each.session for each in self.entries(None, day)} if day else None
         return [
             (
                 each.key,
@@ -55,7 +50,7 @@ class SessionHistory:
             and not each.key.startswith(SUBAGENT_PREFIX)
         ]
 
-    def spoken(self, key: str | None, day: str | None) -> list[TranscriptEntry]:
+    def entries(self, key: str | None, day: str | None) -> list[TranscriptEntry]:
         lengths = self._transcripts.lengths()
         if key and key not in lengths:
             raise ToolError("There is no such session. sessions_list shows them.", Label.OWNER)

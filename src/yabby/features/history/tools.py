@@ -33,7 +33,8 @@ class SessionsList(Tool):
     async def run(self, history: SessionHistory) -> Output:
         found = history.sessions(self.day)
         lines = [f"{key}: {about}" for key, about, _ in found[:MAX_SESSIONS]]
-        lines += [f"[{len(found) - MAX_SESSIONS:,} more. Name a day.]"] * (len(found) > MAX_SESSIONS)
+        if len(found) > MAX_SESSIONS:
+            lines.append(f"[{len(found) - MAX_SESSIONS:,} more. Name a day.]")
         return Output("\n".join(lines) or "There are none.", weakest([label for *_, label in found[:MAX_SESSIONS]]))
 
 
@@ -62,32 +63,29 @@ class SessionsHistory(Tool):
             if not (result := history.result_of(key, self.call)):
                 raise ToolError("That session has no finished call with that id.", Label.OWNER)
             return Output(self._page(result.text, budget), result.label, result.images)
-        spoken = [each for each in history.spoken(key, self.day) if each.seq >= (self.line or 0)]
+        entries = [each for each in history.entries(key, self.day) if each.seq >= (self.line or 0)]
         if self.owner_only:
-            spoken = [x for x in spoken if isinstance(x.event, MessageReceived) and x.event.by_owner]
-        text = "\n".join(_lines(spoken, history.zone, with_keys=not self.owner_only))
-        return Output(self._page(text, budget) or "Nothing was said.", weakest([each.event.label for each in spoken]))
+            entries = [x for x in entries if isinstance(x.event, MessageReceived) and x.event.by_owner]
+        text = "\n".join(_lines(entries, history.zone, with_keys=not self.owner_only))
+        return Output(self._page(text, budget) or "Nothing was said.", weakest([each.event.label for each in entries]))
 
     def _page(self, text: str, budget: int) -> str:
         page = text[self.offset : self.offset + budget].encode()[:budget].decode(errors="ignore")
         end = self.offset + len(page)
-        return (
-            f"{page}\n[For the other {len(text) - end:,} characters, call again with offset={end}.]"
-            if end < len(text)
-            else page
-        )
+        more = f"\n[For the other {len(text) - end:,} characters, call again with offset={end}.]"
+        return page + more if end < len(text) else page
 
 
-def _lines(spoken: Sequence[TranscriptEntry], zone: tzinfo, with_keys: bool) -> Iterator[str]:
+def _lines(entries: Sequence[TranscriptEntry], zone: tzinfo, with_keys: bool) -> Iterator[str]:
     session = None
-    for each in spoken:
+    for each in entries:
         if session != (session := each.session):  # a webhook can choose its session's key
             yield f"## {session if with_keys else 'A conversation'}"
         when = f"{each.seq}. [{each.at.astimezone(zone):%Y-%m-%d %H:%M}]"
         match each.event:
-            case MessageReceived() as said:
-                who = "Task" if said.task else "Owner" if said.by_owner else "Someone else"
-                yield f"{when} {who}: {' '.join(said.text.split())}"
+            case MessageReceived() as message:
+                who = "Task" if message.task else "Owner" if message.by_owner else "Someone else"
+                yield f"{when} {who}: {' '.join(message.text.split())}"
             case ModelReplied() as reply:
                 calls = (f"[call {call.id}: {call.name} {one_line(call.arguments, 100)}]" for call in reply.calls)
                 yield f"{when} You: {' '.join([*reply.text.split(), *calls])}"

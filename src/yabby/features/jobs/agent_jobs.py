@@ -30,7 +30,7 @@ MAX_IN_A_GROUP = 20
 MAX_REMINDERS_A_RUN = 10
 MAX_LISTED = 100
 
-_DONE = {"paused": "Paused", "active": "Resumed", "removed": "Removed"}
+_DONE = {"paused": "Paused job {job}", "active": "Resumed job {job}", "removed": "Removed job {job}"}
 
 
 @dataclass
@@ -42,17 +42,17 @@ class AgentJobs(ReminderJobs):
     _process: HostProcess
     _models: ModelRegistry
     _journal: Journal
-    _job_service: JobService
+    _service: JobService
     _reminders: SessionReminders
     _turn_models: TurnModels
 
     def _visible(self, everything: bool = False) -> list[JobRecord]:
         agent, key, public = self._journal.agent, self._journal.key, self._journal.public
-        own = [each for each in self._job_service.own(everything) if each.job.agent == agent]
+        own = [each for each in self._service.own(everything) if each.job.agent == agent]
         return [x for x in own if not public or (x.job.session == key and x.job.chat and not x.job.chat.private)]
 
     def find(self, name: str) -> JobRecord:
-        return self._job_service.find(name, [*self._visible(everything=True), *self._reminders.waiting()])
+        return self._service.find(name, [*self._visible(everything=True), *self._reminders.waiting()])
 
     def _stored(self, name: str) -> JobRecord:
         """Find a job. A reminder that waits in the conversation becomes a job first, so that it can be changed."""
@@ -66,22 +66,17 @@ class AgentJobs(ReminderJobs):
 
     def listing(self) -> tuple[str, Label]:
         jobs = [*self._visible(), *self._reminders.waiting()]
-        lines = [
-            *map(self._job_service.line, jobs[-MAX_LISTED:]),
-            *[f"And {len(jobs) - MAX_LISTED} older ones."] * (len(jobs) > MAX_LISTED),
-        ]
+        lines = list(map(self._service.line, jobs[-MAX_LISTED:]))
+        if len(jobs) > MAX_LISTED:
+            lines.append(f"And {len(jobs) - MAX_LISTED} older ones.")
         return "\n".join(lines) or Notice("There are no jobs."), weakest([each.job.label for each in jobs])
 
     def runs(self, name: str) -> tuple[str, Label]:
         job, now = self.find(name).job, self._clock.now()
-        runs = self._jobs.runs(job.id, 10)
-        lines = [
-            (
-                f"{format_moment(x.slot, now, self._job_service.zone(job))} {x.status}: "
-                f"{one_line(x.report.cause or x.report.said, 300)}"
-            )
-            for x in runs
-        ]
+        runs, zone, lines = self._jobs.runs(job.id, 10), self._service.zone(job), []
+        for run in runs:
+            outcome = one_line(run.report.cause or run.report.said, 300)
+            lines.append(f"{format_moment(run.slot, now, zone)} {run.status}: {outcome}")
         return "\n".join(lines) or "It has not run yet.", weakest([job.label, *(each.report.label for each in runs)])
 
     def audience(self, job: Job) -> Address | None:
@@ -95,102 +90,90 @@ class AgentJobs(ReminderJobs):
     def create(self, key: str, spec: JobSpec, conversation: Conversation) -> tuple[Notice, Label]:
         self._require_owner(conversation)
         links = tuple(links_in(spec.message or "").intersection(conversation.links))
-        return self._add(
-            self._job_service.draft(self._vetted(spec), conversation.label, **self._origin(key), links=links)
-        )
+        return self._add(self._service.draft(self._checked(spec), conversation.label, **self._origin(key), links=links))
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> Notice:
         facts = self._origin(f"{self._journal.digest} {self._journal.seq} {schedule!r}") | {"schedule": schedule}
-        return self._add(
-            self._job_service.draft(JobSpec(name=one_line(text, 40), say=f"{REMINDER_SIGN} {text}"), label, **facts)
-        )[0]
+        spec = JobSpec(name=one_line(text, 40), say=f"{REMINDER_SIGN} {text}")
+        return self._add(self._service.draft(spec, label, **facts))[0]
 
     def edit(self, name: str, spec: JobSpec, conversation: Conversation) -> tuple[Notice, Label]:
         self._require_owner(conversation, loosens=True)
         before = self._stored(name)
         links = (*before.job.links, *links_in(spec.message or "").intersection(conversation.links))
-        job = self._job_service.changed(
-            before.job.model_copy(update={"links": links}), self._vetted(spec), conversation.label
+        job = self._service.changed(
+            before.job.model_copy(update={"links": links}), self._checked(spec), conversation.label
         )
         self._check_pace(job)
-        return (
-            Notice(
-                "Changed job {job}\nIt was {before}",
-                job=self._job_service.line(self._job_service.edit(job)),
-                before=self._job_service.line(before),
-            ),
-            job.label,
-        )
+        line = self._service.line(self._service.edit(job))
+        return Notice("Changed job {job}\nIt was {before}", job=line, before=self._service.line(before)), job.label
 
     def switch(self, name: str, state: JobState, conversation: Conversation) -> tuple[Notice, Label]:
         self._require_owner(conversation, loosens=state == "active")
-        job = (record := self._job_service.switch(self._stored(name).job.id, state, conversation.label)).job
-        way_back = f"\nTo take that back: yabby cron resume {job.id}" * (state != "active" and not self._journal.public)
-        return Notice(
-            "{done} job {record}{way_back}", done=_DONE[state], record=self._job_service.line(record), way_back=way_back
-        ), job.label
+        job = (record := self._service.switch(self._stored(name).job.id, state, conversation.label)).job
+        lines = [Notice(_DONE[state], job=self._service.line(record))]
+        if state != "active" and not self._journal.public:
+            lines.append(Notice("To take that back: yabby cron resume {id}", id=job.id))
+        return Notice.lines(lines), job.label
 
     def _require_owner(self, conversation: Conversation, loosens: bool = False) -> None:
         if self._journal.public and not conversation.message:
             raise UsageError("Here only the owner can have jobs made or changed.")
-        if loosens and self._is_unasked():
+        if loosens and self._is_unattended():
             raise UsageError(
                 "A run that nobody watches cannot edit or resume a job. Tell the owner what should change."
             )
 
-    def _is_unasked(self) -> bool:
+    def _is_unattended(self) -> bool:
         """Whether this turn is a job's run or a webhook's."""
         message = self._journal.state.message
         return bool(message and (message.task or message.unattended))
 
-    def _vetted(self, spec: JobSpec) -> JobSpec:
+    def _checked(self, spec: JobSpec) -> JobSpec:
         if self._journal.public and (spec.message or spec.command or spec.grants or spec.model):
             raise UsageError("Here a job can only send a fixed text. Use say.")
         name = spec.skill or (parse_invocation(spec.message or "") or [""])[0]
-        if name and (skill := self._job_service.skill(name, self._journal.agent)) and not skill.skill.file.for_model:
+        if name and (skill := self._service.skill(name, self._journal.agent)) and not skill.skill.file.for_model:
             raise UsageError(f"Only the owner can schedule that skill, with: yabby cron create --skill {name}")
         model = spec.model and self._models.allowed_for(self._journal.agent, self._turn_models, spec.model)
         return replace(spec, model=model)
 
     def _origin(self, key: str) -> dict[str, object]:
-        journal, now = self._journal, self._journal.state
-        chat = now.turn.chat if now.turn.chat and now.turn.chat.channel else None
-        maker = self._jobs.get(now.task.job) if now.task else None
+        journal, state = self._journal, self._journal.state
+        chat = state.turn.chat if state.turn.chat and state.turn.chat.channel else None
+        maker = self._jobs.get(state.task.job) if state.task else None
         return {
             "id": sha256(key.encode()).hexdigest()[:8],
             "agent": journal.agent,
             "chat": chat,
             "session": maker.job.session if maker else journal.key,
-            "depth": now.task.depth + 1 if now.task else 0,
-            "made_by": journal.budget_id if self._is_unasked() else "",
+            "depth": state.task.depth + 1 if state.task else 0,
+            "made_by": journal.budget_id if self._is_unattended() else "",
         }
 
     def _check_pace(self, job: Job) -> None:
-        slots = islice(job.schedule.slots(self._clock.now(), self._job_service.zone(job)), 5)
-        if any(later - earlier < SHORTEST_INTERVAL for earlier, later in pairwise(slots)):
+        slots = islice(job.schedule.slots(self._clock.now(), self._service.zone(job)), 5)
+        if any(following - earlier < SHORTEST_INTERVAL for earlier, following in pairwise(slots)):
             raise UsageError("A job that is made in a chat runs at most once a minute.")
 
     def _add(self, job: Job) -> tuple[Notice, Label]:
         jobs, alike = self._visible(), {"id", "name", "label", "links", "depth", "made_by"}
         for each in jobs:
-            if each.job.id == job.id or (
-                each.next_run and each.job.model_dump(exclude=alike) == job.model_dump(exclude=alike)
-            ):
-                return Notice(
-                    "This is scheduled already, as job {job}", job=self._job_service.line(each)
-                ), each.job.label
+            is_same = each.next_run and each.job.model_dump(exclude=alike) == job.model_dump(exclude=alike)
+            if is_same or each.job.id == job.id:
+                return Notice("This is scheduled already, as job {job}", job=self._service.line(each)), each.job.label
         if self._jobs.get(job.id):
             return Notice("That job was made already, and has run."), Label.OWNER
         self._check_pace(job)
         if self._journal.public and len(jobs) >= MAX_IN_A_GROUP:
             raise UsageError(f"This chat has {MAX_IN_A_GROUP} reminders already.")
         if job.made_by:
-            self._check_offspring(job)
-        line = self._job_service.line(self._job_service.add(job))
-        scheduled = Notice("Scheduled job {rest}", rest=line)
+            self._check_unattended_limits(job)
+        line = self._service.line(self._service.add(job))
+        scheduled = Notice("Scheduled job {job}", job=line)
         return scheduled if self._process.is_gateway else Notice.lines([scheduled, NO_GATEWAY]), job.label
 
-    def _check_offspring(self, job: Job) -> None:
+    def _check_unattended_limits(self, job: Job) -> None:
         others = [each.job for each in self._visible(everything=True) if each.job.made_by == job.made_by]
         if job.schedule.recurs:
             raise UsageError("A run that nobody watches cannot make a job that repeats. Propose it to the owner.")
@@ -198,6 +181,6 @@ class AgentJobs(ReminderJobs):
             raise UsageError(f"A run that nobody watches can set {MAX_REMINDERS_A_RUN} reminders.")
         if not job.say and (job.depth > MAX_DEPTH or not all(each.say for each in others)):
             raise UsageError(
-                f"A run that nobody watches can make one more job, and such "
-                f"a chain ends after {MAX_DEPTH}. Do the task now."
+                "A run that nobody watches can make one more job, "
+                f"and such a chain ends after {MAX_DEPTH}. Do the task now."
             )

@@ -112,7 +112,8 @@ class JobKinds:
 
     @cached_property
     def by_name(self) -> dict[str, JobKind]:
-        return {each.name: each for each in self._kinds}
+        """Return the kinds sorted by name. Built-in jobs are made, and so listed, in this order."""
+        return {each.name: each for each in sorted(self._kinds, key=lambda each: each.name)}
 
     def of(self, job: Job) -> JobKind:
         return self.by_name[job.kind]

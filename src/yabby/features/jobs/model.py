@@ -143,6 +143,6 @@ class JobSpec:
 
 def back_off(gap: timedelta, failures: int) -> timedelta:
     """Return the delay for a failing job that is due every `gap`. It doubles with each failure after the first."""
-    return (
-        min(LONGEST_BACK_OFF, min(gap, LONGEST_BACK_OFF) * 2 ** min(failures - 1, 20)) if failures > 1 else timedelta()
-    )
+    if failures <= 1:
+        return timedelta()
+    return min(LONGEST_BACK_OFF, min(gap, LONGEST_BACK_OFF) * 2 ** min(failures - 1, 20))

@@ -92,7 +92,7 @@ def _row(view: View, axis: Axis, record: JobRecord, jobs: JobStore) -> JobRow:
         [axis.mark("coming", coming[0], axis.end)] if coming[_MAX_MARKS:] else [axis.mark("coming", x) for x in coming]
     )
     title = (view.titles.job_title(job.name) or job.name) if job.built_in else job.name
-    when = _in_words(view, job) + f" ({job.timezone})" * bool(job.timezone)
+    when = f"{_in_words(view, job)} ({job.timezone})" if job.timezone else _in_words(view, job)
     return JobRow(record, title, when, next(iter(runs), None), marks, bool(jobs.running(job.id)))
 
 
@@ -100,9 +100,8 @@ def _in_words(view: View, job: Job) -> str:
     """Describe the job's schedule. A cron expression of any but the common forms stays as it is."""
     _, schedule = view.language, job.schedule
     if schedule.every:
-        return _("Every {span}", span=view.span(schedule.every)) + f", {job.hours}" * (
-            job.hours not in ("", "00:00-24:00")
-        )
+        every = _("Every {span}", span=view.span(schedule.every))
+        return every if job.hours in ("", "00:00-24:00") else f"{every}, {job.hours}"
     if not schedule.cron:
         return _("Once")
     if found := re.fullmatch(r"\*/([1-6]|1[025]|[23]0) \* \* \* \*", schedule.cron):
@@ -121,8 +120,8 @@ def _in_words(view: View, job: Job) -> str:
 def _waits(view: View) -> list[tuple[SessionName, Deferred]]:
     found: list[tuple[SessionName, Deferred]] = []
     for name in view.store.timers.sessions():
-        now = (view.services[Sessions].loaded(*name) or view.store.journal(*name)).state
-        found += [(name, each.event) for each in now.waits.values() if each.event.until]
+        state = (view.services[Sessions].loaded(*name) or view.store.journal(*name)).state
+        found += [(name, each.event) for each in state.waits.values() if each.event.until]
     return sorted(found, key=lambda each: each[1].until or _FAR)
 
 
@@ -165,12 +164,10 @@ async def _change_job(view: View, jobs: JobStore, job_service: JobService, runs:
     if view.is_halted:
         raise HaltedError
     with view.store.transaction():
-        if record.state == "removed" or jobs.running(record.job.id):
-            raise UsageError(
-                Notice("That job has been removed.")
-                if record.state == "removed"
-                else Notice("Its last run has not ended.")
-            )
+        if record.state == "removed":
+            raise UsageError(Notice("That job has been removed."))
+        if jobs.running(record.job.id):
+            raise UsageError(Notice("Its last run has not ended."))
         run = runs.claim(record.job, view.now(), manual=True)
     runs.reconcile(run)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from yabby.config.source import ConfigSource
 from yabby.core.journal.follow_ups import REMINDER_SIGN
@@ -41,22 +42,11 @@ class SessionReminders(SessionHooks):
 
     def waiting(self) -> list[JobRecord]:
         """Return the reminders that wait inside the conversation, each as the job that would keep it."""
-        journal = self._journal
-        return [
-            _as_job(each, each.reminder, journal.agent, journal.key)
-            for each in journal.state.waits.values()
-            if each.reminder
-        ]
+        return _waiting_reminders(self._journal)
 
     def make_jobs(self, only: Collection[str] | None = None) -> None:
-        """Turn waiting reminders into jobs. The jobs are saved first, so a crash leaves a reminder twice, not lost."""
-        if chosen := [each for each in self.waiting() if only is None or each.job.id in only]:
-            with self._store.transaction():
-                for each in chosen:
-                    if not self._jobs.get(each.job.id):
-                        self._jobs.save(each)
-            events = cancel_events(self._journal.state, [each.job.id for each in chosen], goes_on_as_a_job=True)
-            self._journal.append(self._clock.now(), *events)
+        """Turn the waiting reminders, or `only` those with these ids, into jobs."""
+        move_reminders_to_jobs(self._journal, self._store, self._jobs, self._clock.now(), only)
 
     async def stop(self, loop: Loop, cause: StopCause) -> None:
         if cause is StopCause.OWNER:
@@ -90,6 +80,26 @@ class SessionReminders(SessionHooks):
                         self._runs.claim(job, record.next_run or self._clock.now(), manual=True)
                         texts.append(job.say)
         return texts
+
+
+def move_reminders_to_jobs(
+    journal: Journal, store: Store, jobs: JobStore, now: datetime, only: Collection[str] | None = None
+) -> list[Job]:
+    """Turn a conversation's waiting reminders into jobs, and return the new jobs.
+
+    The jobs are saved first, so that a crash leaves a reminder twice and never loses it.
+    """
+    if not (chosen := [each for each in _waiting_reminders(journal) if only is None or each.job.id in only]):
+        return []
+    with store.transaction():
+        for each in (new := [each for each in chosen if not jobs.get(each.job.id)]):
+            jobs.save(each)
+    journal.append(now, *cancel_events(journal.state, [each.job.id for each in chosen], goes_on_as_a_job=True))
+    return [each.job for each in new]
+
+
+def _waiting_reminders(journal: Journal) -> list[JobRecord]:
+    return [_as_job(x, x.reminder, journal.agent, journal.key) for x in journal.state.waits.values() if x.reminder]
 
 
 def _as_job(wait: PendingWait, text: str, agent: str, session: str) -> JobRecord:

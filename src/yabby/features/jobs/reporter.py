@@ -103,52 +103,35 @@ class RunReporter:
             chat = OWNER  # the terminal shows the text, which would reach a chat only hours later
         else:
             due = format_moment(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
-            text = words + f"\n\n(This is late: it was due at {due}.)" * run.report.late
+            text = f"{words}\n\n(This is late: it was due at {due}.)" if run.report.late else words
             self._store.outbox.add(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
         source = "Your heartbeat" if job.built_in else f"Your job “{job.name}” ({job.id})"
-        source += f", whose task is “{one_line(job.message, 500)}”," * bool(job.message)
-        self._chat_notes.add(
-            job.agent, chat, source, words, weakest([label, job.label]), key, found
-        )  # the job may have been edited
+        source += f", whose task is “{one_line(job.message, 500)}”," if job.message else ""
+        label = weakest([label, job.label])  # the job may have been edited since the run began
+        self._chat_notes.add(job.agent, chat, source, words, label, key, found)
 
     def ended(self, job: Job, run: JobRun, status: RunStatus, cause: str) -> None:
         """Count and report the end of a run. `run` is as it was before its last report."""
-        record = self._jobs.get(job.id)
+        record, why = self._jobs.get(job.id), Notice.of(cause).map(lambda text: one_line(text, 1000))
         if status == "stopped" and not _is_watched(run):
             self.tell(job, Notice("From {job}: {cause}", job=_title(job), cause=cause))
         elif status == "failed" and run.manual and not _is_watched(run):
-            self.tell(
-                job,
-                Notice(
-                    "A run of {job} failed. {why}",
-                    job=_title(job),
-                    why=Notice.of(cause).map(lambda text: one_line(text, 1000)),
-                ),
-            )
+            self.tell(job, Notice("A run of {job} failed. {why}", job=_title(job), why=why))
         elif status == "failed" and record and not run.manual:
-            self._jobs.save(record := self._rested(replace(record, failures=record.failures + 1)))
-            self._tell_of_failure(record, Notice.of(cause).map(lambda text: one_line(text, 1000)))
+            self._jobs.save(record := self._with_back_off(replace(record, failures=record.failures + 1)))
+            self._tell_of_failure(record, why)
         elif status in ("ok", "skipped") and record and record.failures:
             self._jobs.save(replace(record, failures=0))
 
     def _tell_of_failure(self, record: JobRecord, cause: str) -> None:
         job = record.job
-        title = (
-            Notice("The {kind} of {agent}", kind=job.built_in, agent=job.agent)
-            if job.built_in
-            else Notice("The job “{name}”", name=job.name)
-        )
+        title = Notice("The job “{name}”", name=job.name)
+        if job.built_in:
+            title = Notice("The {kind} of {agent}", kind=job.built_in, agent=job.agent)
         in_a_row = Notice("{job} has failed {n} times in a row", job=title, n=record.failures)
         if record.state == "paused" and record.failures >= PAUSE_AFTER_FAILURES:
-            self.tell(
-                job,
-                Notice(
-                    "{failed}, and is paused. {why}\nTo go on: yabby cron resume {id}",
-                    failed=in_a_row,
-                    why=cause,
-                    id=job.id,
-                ),
-            )
+            template = "{failed}, and is paused. {why}\nTo go on: yabby cron resume {id}"
+            self.tell(job, Notice(template, failed=in_a_row, why=cause, id=job.id))
         elif record.failures == TELL_AGAIN_AFTER_FAILURES and record.next_run:
             when = format_moment(record.next_run, self._clock.now(), job.zone(self._config.current.timezone))
             next_try = Notice("It is next tried at {time}. More failures are in `yabby cron runs`.", time=when)
@@ -163,7 +146,7 @@ class RunReporter:
                 lines.append(Notice("Its task was: {task}", task=one_line(job.message, 500)))
             self.tell(job, Notice.lines(lines))
 
-    def _rested(self, record: JobRecord) -> JobRecord:
+    def _with_back_off(self, record: JobRecord) -> JobRecord:
         job, zone, first = record.job, record.job.zone(self._config.current.timezone), record.next_run
         if not first or not job.schedule.recurs or not self._kinds.of(job).backs_off:
             return record
@@ -185,4 +168,6 @@ def _is_watched(run: JobRun) -> bool:
 
 
 def _title(job: Job) -> str:
-    return f"the {job.built_in} of {job.agent}" if job.built_in else f"the job “{job.name}”"
+    if job.built_in:
+        return Notice("the {kind} of {agent}", kind=job.built_in, agent=job.agent)
+    return Notice("the job “{name}”", name=job.name)

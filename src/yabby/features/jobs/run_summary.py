@@ -57,11 +57,11 @@ def summarize_run(run: int, entries: Sequence[tuple[int, Event]]) -> RunSummary:
         if task:
             summary.label = Label.UNTRUSTED if event.label is Label.UNTRUSTED else summary.label
             summary.links.update(event.links if isinstance(event, ToolFinished) else task.links)
-            _take(summary, seq, event, is_script=task.role == "script")
+            _apply(summary, seq, event, is_script=task.role == "script")
     return summary
 
 
-def _take(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None:
+def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None:
     match event:
         case ToolFinished(outcome=Outcome.OK) if is_script:
             summary.output = "" if event.text == NO_OUTPUT else visible_text(event.text)

@@ -74,9 +74,8 @@ class JobRuns:
             return
         job = record.job
         if run.agent not in self._config.current.agents:
-            self.end(
-                job, run, RunEnd.failed(Notice("The agent {agent} is no longer in the settings.", agent=run.agent))
-            )
+            cause = Notice("The agent {agent} is no longer in the settings.", agent=run.agent)
+            self.end(job, run, RunEnd.failed(cause))
             return
         session = self._sessions.get(job.key, run.agent, keep=False)
         if session.lock.is_running and _is_cancelled(record, run) and not _has_ended_its_own_job(session, job):

@@ -27,6 +27,9 @@ MIN_GAP_TO_REPORT = timedelta(hours=6)
 TOO_EARLY = timedelta(hours=2)
 """A run that a wrong clock has brought forward by more than this does not take the place of the real one."""
 
+_AGENT_IS_GONE = (
+    "The job “{name}” is paused, since its agent {agent} is no longer in the settings. To go on: yabby cron resume {id}"
+)
 _MISSED = Notice("yabby was not running, or the run before had not ended.")
 
 
@@ -59,7 +62,7 @@ class Scheduler(DueWork):
             early = self._jobs.mark_manual_after(self._clock.now() + TOO_EARLY)
             for record in self._jobs.all():
                 if record.job.id in early and record.state == "done" and record.job.is_reminder:
-                    self._jobs.save(self._afresh(record.job))
+                    self._jobs.save(self._job_service.new_record(record.job))
                 job = wanted.pop(record.job.id, None) if record.job.built_in else record.job
                 if not job and record.state != "removed":
                     self._jobs.save(replace(record, state="removed", next_run=None))
@@ -68,23 +71,19 @@ class Scheduler(DueWork):
                 elif job and job.schedule.recurs and (record.next_run or job.built_in):
                     self._bring_up_to_date(record, job)
             for job in wanted.values():
-                self._jobs.save(self._afresh(job))
+                self._jobs.save(self._job_service.new_record(job))
 
     def _bring_up_to_date(self, record: JobRecord, job: Job) -> None:
-        fresh, stored = replace(self._afresh(job), failures=record.failures), record.next_run
+        fresh, stored = replace(self._job_service.new_record(job), failures=record.failures), record.next_run
         if stored and fresh.next_run and job == record.job:
             is_due, has_moved = stored <= self._clock.now(), record.zone != fresh.zone and not record.failures
             # A failing heartbeat may have been mended by the change. Any other job is that far ahead only if the
             # computer's clock was.
-            is_far = stored > fresh.next_run + (
-                timedelta() if job.built_in else LONGEST_BACK_OFF * bool(record.failures)
-            )
+            allowed = LONGEST_BACK_OFF if record.failures and not job.built_in else timedelta()
+            is_far = stored > fresh.next_run + allowed
             fresh = fresh if not is_due and (has_moved or is_far) else replace(fresh, next_run=stored)
         if fresh != record:
             self._jobs.save(fresh)
-
-    def _afresh(self, job: Job) -> JobRecord:
-        return JobRecord(job, "active", self._job_service.first_run(job), str(self._job_service.zone(job)))
 
     def next_time(self, after: datetime) -> datetime | None:
         return self._jobs.next_time(after)
@@ -122,28 +121,17 @@ class Scheduler(DueWork):
         first, zone = record.next_run or now, self._job_service.zone(job)
         if job.agent not in self._config.current.agents:
             self._jobs.save(replace(record, state="paused", next_run=None))
-            text = (
-                f"is paused, since its agent {job.agent} is no longer in the "
-                f"settings. To go on: yabby cron resume {job.id}"
-            )
-            self._reporter.tell(job, Notice("The job “{name}” {text}", name=job.name, text=text))
+            self._reporter.tell(job, Notice(_AGENT_IS_GONE, name=job.name, agent=job.agent, id=job.id))
             return None
         due = self._kinds.of(job).due(job, first, now, zone)
         self._jobs.save(replace(record, next_run=due.next_run, state="active" if due.next_run else "done"))
         self._jobs.record_not_run(job, first, due.missed, "missed", _MISSED)
         if not due.slot:
             if due.missed and job.schedule.gap_after(first, zone) >= MIN_GAP_TO_REPORT:
-                when = f"{due.missed:,} runs since" if due.missed > 1 else "its run of"
-                self._reporter.tell(
-                    job,
-                    Notice(
-                        "The job “{name}” missed {when} {first}. To run it now: yabby cron run {id}",
-                        name=job.name,
-                        when=when,
-                        first=format_moment(first, now, zone),
-                        id=job.id,
-                    ),
-                )
+                runs = Notice("{n} runs since", n=f"{due.missed:,}") if due.missed > 1 else Notice("its run of")
+                template = "The job “{name}” missed {runs} {time}. To run it now: yabby cron run {id}"
+                time = format_moment(first, now, zone)
+                self._reporter.tell(job, Notice(template, name=job.name, runs=runs, time=time, id=job.id))
             return None
         if self._jobs.has_run(job.id, due.slot):  # the clock has been set back
             return None

@@ -41,6 +41,7 @@ MAX_NAME = 100
 MAX_CHARACTERS = 20_000
 NO_GATEWAY = Notice("Jobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`.")
 DAMAGED = "The job {0} is damaged on disk, and does not run. Make it again, then: yabby cron rm {0}"
+_LIVE = ("active", "paused")
 _TEXTS = ("say", "command", "message")
 
 _PARAMETER = re.compile(r"[\w -]+=")
@@ -67,11 +68,7 @@ class JobService:
         """Return the jobs that are not built in. Those that are over or removed are included only with `everything`."""
         running = {each.job for each in self._jobs.running()}
         jobs = [each for each in self._jobs.all() if not each.job.built_in]
-        return [
-            x
-            for x in jobs
-            if everything or x.state in ("active", "paused") or (x.state == "done" and x.job.id in running)
-        ]
+        return [x for x in jobs if everything or x.state in _LIVE or (x.state == "done" and x.job.id in running)]
 
     def condition(self, record: JobRecord) -> str:
         """Return the state to show for a job that has no next run."""
@@ -85,7 +82,7 @@ class JobService:
         named = [x for x in every if wanted == x.job.id]
         named = named or [x for x in every if x.job.name.casefold() == wanted and not x.job.built_in]
         named = named or [x for x in every if x.job.id == f"{wanted}:{MAIN}"]
-        if len(found := [x for x in named if x.state in ("active", "paused")] or named[-1:]) > 1:
+        if len(found := [x for x in named if x.state in _LIVE] or named[-1:]) > 1:
             raise UsageError(
                 f"Several jobs have that name. Give one of these ids: {', '.join(x.job.id for x in found)}."
             )
@@ -142,8 +139,8 @@ class JobService:
     def _check(self, job: Job) -> None:
         if not (job.say or job.command or job.message) or (job.say and (job.command or job.message)):
             raise UsageError(
-                "Give a message for the model, or a text to say, or a "
-                "command. Only a command and a message go together."
+                "Give a message for the model, or a text to say, or a command. "
+                "Only a command and a message go together."
             )
         if not 0 < len(job.name) <= MAX_NAME:
             raise UsageError(f"A job's name is 1 to {MAX_NAME} characters.")
@@ -174,9 +171,7 @@ class JobService:
     def add(self, job: Job, state: JobState = "active") -> JobRecord:
         if self._jobs.count(job.agent) >= MAX_JOBS:
             raise UsageError(f"An agent can have {MAX_JOBS:,} jobs. Remove one first.")
-        return self._save(
-            JobRecord(job, state, self.first_run(job) if state == "active" else None, str(self.zone(job)))
-        )
+        return self._save(self.new_record(job, state))
 
     def edit(self, job: Job) -> JobRecord:
         """Save a changed job. Its next run stays unless its times changed; a new time reactivates a one-time job."""
@@ -184,9 +179,7 @@ class JobService:
             record = self.changeable(job.id)
             if record.job.schedule == job.schedule and (record.job.timezone == job.timezone or not job.schedule.cron):
                 return self._save(replace(record, job=job))
-            state: JobState = "active" if record.state == "done" else record.state
-            next_run = self.first_run(job) if state == "active" else None
-            return self._save(JobRecord(job, state, next_run, str(self.zone(job))))
+            return self._save(self.new_record(job, "active" if record.state == "done" else record.state))
 
     def switch(self, key: str, state: JobState, label: Label = Label.OWNER) -> JobRecord:
         """Pause, resume or remove a job, and end an open run.
@@ -201,7 +194,7 @@ class JobService:
             if has_run and state != "removed" and (is_active or not self._jobs.running(key)):
                 raise UsageError("That job has run already. Edit it to give it a new time.")
             job = self.changed(job, JobSpec(), label) if is_active else job
-            record = self._save(JobRecord(job, state, self.first_run(job) if is_active else None, str(self.zone(job))))
+            record = self._save(self.new_record(job, state))
         for run in self._jobs.running(key):
             self._runs.reconcile(run)
         return record
@@ -226,6 +219,10 @@ class JobService:
             )
         return record
 
+    def new_record(self, job: Job, state: JobState = "active") -> JobRecord:
+        """Return the record of a job that enters `state` now."""
+        return JobRecord(job, state, self.first_run(job) if state == "active" else None, str(self.zone(job)))
+
     def first_run(self, job: Job) -> datetime | None:
         """Return when a job that becomes active now is to run. For a one-time job that may be in the past."""
         return self._kinds.of(job).next_slot(job, self._clock.now(), self.zone(job)) or job.schedule.at
@@ -239,15 +236,14 @@ class JobService:
         """Return one line with all that the owner needs to judge the job by."""
         job, zone = record.job, self.zone(record.job)
         when = job.schedule.text(zone) if job.schedule.recurs else "once"
-        facts = [when + f" in {job.timezone}" * bool(job.timezone)]
-        facts += [
-            f"next {format_moment(record.next_run, self._clock.now(), zone)}"
-            if record.next_run
-            else self.condition(record)
-        ]
-        facts += [f"may {each}" for each in job.permits] + [f"on {job.model}"] * bool(job.model)
-        deeds = {"Says": job.say, "Runs": job.command, "Task": job.message}
-        what = "".join(f" {verb}: {one_line(text, 200)}" for verb, text in deeds.items() if text)
+        facts = [f"{when} in {job.timezone}" if job.timezone else when]
+        next_run = record.next_run and format_moment(record.next_run, self._clock.now(), zone)
+        facts.append(f"next {next_run}" if next_run else self.condition(record))
+        facts += [f"may {each}" for each in job.permits]
+        if job.model:
+            facts.append(f"on {job.model}")
+        texts = {"Says": job.say, "Runs": job.command, "Task": job.message}
+        what = "".join(f" {verb}: {one_line(text, 200)}" for verb, text in texts.items() if text)
         return f"{job.id} “{job.name}” ({', '.join(facts)}).{what}"
 
 
@@ -274,9 +270,8 @@ def _with_its_skill(job: Job, spec: JobSpec) -> JobSpec:
         return spec
     if odd := next((each for each in spec.parameters or () if not _PARAMETER.match(each)), None):
         raise UsageError(f"A parameter is NAME=VALUE, and {odd!r} is not.")
-    lines = (
-        named[1].split("\n") if job.skill and (named := parse_invocation(job.message)) else (job.message.split("\n"))
-    )
+    named = parse_invocation(job.message) if job.skill else None
+    lines = (named[1] if named else job.message).split("\n")
     old = list(takewhile(_PARAMETER.match, lines)) if job.skill else []
     rest = "\n".join(lines[len(old) :]) if spec.message is None else spec.message
     if not name:

@@ -37,7 +37,7 @@ class JobStore:
         return int(self._rows(query, mark)[0][0])
 
     def damaged(self) -> list[str]:
-        return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _listed(row)]
+        return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _record(row)]
 
     def due(self) -> list[JobRecord]:
         """Return the jobs that are due and have no run under way."""
@@ -50,8 +50,8 @@ class JobStore:
     def save(self, record: JobRecord) -> None:
         self._rows(
             "INSERT INTO jobs (id, payload, state, next_run, zone, failures, changed) VALUES (?, ?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT (id) DO UPDATE SET (payload, state, next_run, "
-            "zone, failures, changed) = (?2, ?3, ?4, ?5, ?6, ?7)",
+            "ON CONFLICT (id) DO UPDATE "
+            "SET (payload, state, next_run, zone, failures, changed) = (?2, ?3, ?4, ?5, ?6, ?7)",
             *(record.job.id, stored_json(record.job), record.state),
             *(record.next_run and record.next_run.timestamp(), record.zone, record.failures),
             self._clock.now().timestamp(),
@@ -91,17 +91,8 @@ class JobStore:
     def runs_with_output(self, job: str, since: datetime) -> list[JobRun]:
         """Return up to a hundred runs that have sent the owner something, newest first."""
         query = f"""{_RUN} WHERE job = ? AND at > ? AND status != 'running' AND NOT instr(payload, '"said":""')"""
-        return list(
-            map(
-                _run,
-                self._rows(
-                    f"{query} AND NOT instr(payload, ?) ORDER BY id DESC LIMIT 100",
-                    job,
-                    since.timestamp(),
-                    '"held_back":true',
-                ),
-            )
-        )
+        query += " AND NOT instr(payload, ?) ORDER BY id DESC LIMIT 100"
+        return list(map(_run, self._rows(query, job, since.timestamp(), '"held_back":true')))
 
     def first_since(self, job: str, since: datetime) -> datetime | None:
         """Return the slot of the job's oldest run from that time on."""
@@ -163,7 +154,7 @@ class JobStore:
         return JobRun(key, job.id, job.agent, slot, now, status, slots, manual, seq, seq, report)
 
     def _select(self, rest: str, *arguments: object) -> list[JobRecord]:
-        return list(filter(None, map(_listed, self._rows(f"{_JOB} {rest}", *arguments))))
+        return list(filter(None, map(_record, self._rows(f"{_JOB} {rest}", *arguments))))
 
 
 _IS_FREE = "state = 'active' AND id NOT IN (SELECT job FROM runs WHERE status = 'running')"
@@ -173,7 +164,7 @@ def _time(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def _listed(row: Any) -> JobRecord | None:
+def _record(row: Any) -> JobRecord | None:
     payload, state, next_run, zone, failures = row
     try:
         return JobRecord(Job.model_validate_json(payload), state, _time(next_run), zone, failures)
@@ -187,5 +178,5 @@ def _run(row: Any) -> JobRun:
         report = RunReport.model_validate_json(payload)
     except ValueError:
         report = RunReport(cause="Its record was damaged on disk.")
-    when = (datetime.fromtimestamp(slot, UTC), datetime.fromtimestamp(at, UTC))
-    return JobRun(key, job, agent, when[0], when[1], status, slots, bool(manual), first_seq, told_seq, report)
+    slot, at = datetime.fromtimestamp(slot, UTC), datetime.fromtimestamp(at, UTC)
+    return JobRun(key, job, agent, slot, at, status, slots, bool(manual), first_seq, told_seq, report)

@@ -71,10 +71,8 @@ class Cron(Tool):
             # New words or times for a job that has grants would put those grants to a new use.
             given = self.grants if self.do != "resume" else None
             if job and (chat := jobs.audience(job)):
-                risks, permits = (
-                    [Notice("someone other than the owner would read it")],
-                    (Permit(verb="message", target=str(chat)),),
-                )
+                risks = [Notice("someone other than the owner would read it")]
+                permits = (Permit(verb="message", target=str(chat)),)
             elif grants := list(map(str, job.permits if job else ())) if given is None else given:
                 risks = [Notice("its runs could {what} without asking", what=" and ".join(grants))]
         if job and not jobs.is_from_this_turn(job):

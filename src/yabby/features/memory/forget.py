@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from yabby.config.source import ConfigSource
@@ -15,7 +16,8 @@ from yabby.core.protocols import Clock
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode_any, file_text
 from yabby.features.jobs.store import JobStore
-from yabby.features.memory.index.sources import ENDINGS, Sources
+from yabby.features.media.speech import ENDINGS
+from yabby.features.memory.index.sources import Sources
 from yabby.features.memory.service import MemoryService
 from yabby.runtime.changes.executor import SnapshotExecutor
 from yabby.runtime.changes.tracker import ChangeTracker
@@ -76,31 +78,23 @@ class PhraseEraser:
     _memory: MemoryService
 
     async def forget(self, turn: Turn, phrase: str, dry_run: bool) -> ForgetResult:
-        eraser = Eraser(phrase, fold)
+        eraser, agents = Eraser(phrase, fold), self._config.current.agents
         erasure, found = self._store.erasure(eraser), ForgetResult()
         events = await asyncio.to_thread(erasure.events)
         places = {(each.agent, each.key) for each in events}
         if not dry_run and (under_way := places & self._store.sessions_under_way()):
-            for agent, key in [
-                each for each in under_way if each[0] in self._config.current.agents
-            ]:  # otherwise those turns would write the phrase again
-                await (
-                    turn.stop()
-                    if (session := self._sessions.get(key, agent)).journal is turn.journal
-                    else session.stop()
-                )
+            for agent, key in under_way:  # otherwise those turns would write the phrase again
+                if agent in agents:
+                    session = self._sessions.get(key, agent)
+                    await (turn.stop() if session.journal is turn.journal else session.stop())
         found.events, found.rules, found.jobs = len(events), len(erasure.rules()), len(self._jobs.matching(erasure))
-        trackers = [self._workspaces.tracker(agent, turn.journal.key) for agent in self._config.current.agents]
-        all_sources = [self._memory.sources(agent) for agent in self._config.current.agents]
+        trackers = [self._workspaces.tracker(agent, turn.journal.key) for agent in agents]
+        all_sources = [self._memory.sources(agent) for agent in agents]
         found.left += [f"the name of session {x.key}" for x in self._store.sessions() if eraser.is_in(x.key)]
         lent = sorted(self._snapshots.lent_roots())
         folders = [*lent, *sorted({*self._snapshots.roots(), *(each.root for each in trackers)} - set(lent))]
-        await self._executor.do(
-            folders,
-            lambda: _Files(self._config.home.root, self._snapshots, eraser, trackers, all_sources).erase(
-                found, dry_run
-            ),
-        )
+        files = partial(_FileEraser, self._config.home.root, self._snapshots, eraser, trackers, all_sources)
+        await self._executor.do(folders, lambda: files().erase(found, dry_run))
         if not dry_run:
             events = await asyncio.to_thread(erasure.events)  # again, since the sessions have gone on
             with self._store.transaction():
@@ -113,9 +107,8 @@ class PhraseEraser:
 
     def _finish(self, sessions: set[tuple[str, str]], eraser: Eraser) -> None:
         for agent, key in sessions:
-            journal = (
-                session.journal if (session := self._sessions.loaded(agent, key)) else self._store.journal(agent, key)
-            )
+            session = self._sessions.loaded(agent, key)
+            journal = session.journal if session else self._store.journal(agent, key)
             journal.refresh()
             journal.append(self._clock.now(), Forgot())
         for path in [self._config.home.root / "chat-history", *self._config.home.root.glob("*.log*")]:
@@ -144,7 +137,7 @@ class Forget(SessionRequest[ForgetResult]):
         return await turn.agent.services.call(PhraseEraser).forget(turn, self.text, self.dry_run)
 
 
-class _Files:
+class _FileEraser:
     """The eraser for files. Notes and self files are rewritten; of the owner's other files, only past copies are."""
 
     def __init__(
@@ -164,7 +157,7 @@ class _Files:
                 tracker.copier.copy(batch)
         self._is_self = {x.history.key(x.workspace.root): x.approved.self_file_matcher() for x in trackers}
 
-    def _way(self, root: str, path: str) -> Callable[[bytes], bytes] | None:
+    def _eraser_for(self, root: str, path: str) -> Callable[[bytes], bytes] | None:
         if root not in self._is_self or not path.lower().endswith(ENDINGS):
             return None
         if is_note(path) or path.lower() in ("memory.md", "user.md") or self._home / root / path in self._searched:
@@ -172,36 +165,33 @@ class _Files:
         return self._eraser.from_prose if self._is_self[root](path) else None
 
     def _erased(self, root: str, path: str, data: bytes) -> bytes:
-        return (self._way(root, path) or self._eraser.from_data)(data)
+        return (self._eraser_for(root, path) or self._eraser.from_data)(data)
 
     def erase(self, found: ForgetResult, dry_run: bool) -> None:
-        having = self._copies.blobs_containing(self._eraser)
-        present = self._copies.present(having)
-        ours = [(root, path, node) for root, path, node in present if self._way(root, path)]
-        left = {(root, path) for root, path, _ in present if not self._way(root, path)}
-        found.copies = len(having - {node.content for *_, node in present})
+        blobs = self._copies.blobs_containing(self._eraser)
+        present = self._copies.present(blobs)
+        ours = [(root, path, node) for root, path, node in present if self._eraser_for(root, path)]
+        left = {(root, path) for root, path, _ in present if not self._eraser_for(root, path)}
+        found.copies = len(blobs - {node.content for *_, node in present})
         found.files = sorted(str(self._home / root / path) for root, path, _ in ours)
         for *_, node in ours if dry_run else ():
             lines = fix_surrogates(decode_any(self._snapshots.blob(node.content)).text).splitlines()
             found.examples += [one_line(lines[at], 150) for at in sorted(self._eraser.lines_with(lines))]
-        found.left += sorted({*(str(self._home.joinpath(*each)) for each in left), *self._beyond_reach()})
+        found.left += sorted({*(str(self._home.joinpath(*each)) for each in left), *self._places_left()})
         if not dry_run:
-            rewritten = [
-                (self._home / x / y, self._erased(x, y, self._snapshots.blob(node.content)), node)
-                for x, y, node in ours
-            ]
-            self._copies.erase(self._eraser, having, self._erased, left)
+            blob = self._snapshots.blob
+            rewritten = [(self._home / x / y, self._erased(x, y, blob(node.content)), node) for x, y, node in ours]
+            self._copies.erase(self._eraser, blobs, self._erased, left)
             for real, data, node in rewritten:
                 replace_file(real, data, node.mode)
             for tracker in self._trackers:
                 tracker.catch_up(quietly=True)
             self._copies.vacuum()
 
-    def _beyond_reach(self) -> Iterator[str]:
+    def _places_left(self) -> Iterator[str]:
         for root in self._is_self:
-            yield from (
-                f"the name of {self._home / root / x}" for x in self._snapshots.nodes(root) if self._eraser.is_in(x)
-            )
+            for name in filter(self._eraser.is_in, self._snapshots.nodes(root)):
+                yield f"the name of {self._home / root / name}"
         workspaces = [each.workspace.root for each in self._trackers]
         for path in self._searched:
             try:
@@ -209,4 +199,5 @@ class _Files:
             except (OSError, EncodingError):
                 yield f"perhaps {path}, which cannot be read as text"
             else:
-                yield from [str(path)] * (not any(map(path.is_relative_to, workspaces)) and self._eraser.is_in(text))
+                if not any(map(path.is_relative_to, workspaces)) and self._eraser.is_in(text):
+                    yield str(path)

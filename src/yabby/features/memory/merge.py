@@ -14,7 +14,7 @@ def merge(base: str, mine: str, theirs: str) -> tuple[str, bool]:
     old, *new = (each.split("\n") for each in (base, mine, theirs))
     edits = sorted(((x, side) for side, lines in enumerate(new) for x in _edits(old, lines)), key=lambda x: x[0][:2])
     merged: list[str] = []
-    done, has_clash = 0, False
+    done, has_conflict = 0, False
     while edits:
         group = [edits.pop(0)]
         start, end, _ = group[0][0]
@@ -29,9 +29,9 @@ def merge(base: str, mine: str, theirs: str) -> tuple[str, bool]:
             merged += other if own == old[start:end] else own
         else:
             merged += [MINE, *own, BETWEEN, *other, THEIRS]
-            has_clash = True
+            has_conflict = True
         done = end
-    return "\n".join([*merged, *old[done:]]), has_clash
+    return "\n".join([*merged, *old[done:]]), has_conflict
 
 
 def _edits(old: list[str], new: list[str]) -> list[Edit]:

@@ -12,12 +12,14 @@ from yabby.core.policy.rules import Rule, file_action
 from yabby.core.text_file import EncodingError, decode, file_text
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
+from yabby.features.files.paths import encode_for_file
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.workspace import NOTES_FOLDER, spellings, templates
 from yabby.workspace.disk import append_to_file, read_file, replace_file
 from yabby.workspace.prompt_files import MAX_MEGABYTES, note_names
 
 MEMORY = "MEMORY.md"
+SAVE_AS_UTF8 = "Save it as UTF-8."
 
 
 class Notes:
@@ -40,12 +42,10 @@ class Notes:
     def add(self, lines: Sequence[str], label: Label, lasting: bool, title: str, key: str) -> str:
         """Add the lines, and return the file's name. If MEMORY.md cannot take them, today's note does."""
         self._tracker.catch_up(quietly=True)
-        causes = []
+        bullets, causes = [f"- {' '.join(each.split()).removeprefix('- ')}" for each in lines], []
         for name in self._places(label, lasting):
             try:
-                self.append(
-                    name, [f"- {' '.join(each.split()).removeprefix('- ')}" for each in lines], label, title, key
-                )
+                self.append(name, bullets, label, title, key)
                 return name
             except ToolError as error:
                 causes.append(str(error))
@@ -75,9 +75,9 @@ class Notes:
             raise ToolError(f"{name} instructs the agent.")
         file = decode(before)
         there = file.plain.split("\n")
-        new = [each for each in dict.fromkeys(lines) if each.startswith("#") or not _stands_in(there, each)]
+        new = [each for each in dict.fromkeys(lines) if each.startswith("#") or not _is_current_in(there, each)]
         if not all(each.startswith("#") for each in new):
-            more = encoded(name, file.encode_appended, "".join(f"{each}\n" for each in new))
+            more = encode_for_file(name, file.encode_appended, "".join(f"{each}\n" for each in new), SAVE_AS_UTF8)
             vouched = before + more if label is Label.OWNER else None
             self._write(name, lambda real: append_to_file(real, more), vouched, title, key)
 
@@ -86,26 +86,14 @@ class Notes:
         self._write(name, lambda real: replace_file(real, data), data, title, key)
 
     def _write(self, name: str, write: Callable[[Path], None], vouched: bytes | None, title: str, key: str) -> None:
+        real, expected = self._workspace.root / name, None if vouched is None else digest(vouched)
         try:
-            self._tracker.write_tracked(
-                name,
-                lambda: write(self._workspace.root / name),
-                None if vouched is None else digest(vouched),
-                title,
-                key,
-            )
+            self._tracker.write_tracked(name, lambda: write(real), expected, title, key)
         except OSError as error:
             raise ToolError(f"{name} cannot be written: {error.strerror}.") from None
 
 
-def encoded(name: str, encode: Callable[[str], bytes], text: str) -> bytes:
-    try:
-        return encode(text)
-    except EncodingError as error:
-        raise ToolError(f"{name} was not changed. {error}. Save it as UTF-8.") from None
-
-
-def _stands_in(lines: list[str], line: str) -> bool:
+def _is_current_in(lines: list[str], line: str) -> bool:
     """Whether the line is there, and no later line that is much like it has taken its place."""
     if line not in lines:
         return False

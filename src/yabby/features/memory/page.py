@@ -61,10 +61,10 @@ def _shown(view: View, hit: MemoryHit) -> tuple[MemoryHit, SessionName | None, s
     _, text = view.language, view.config.secrets.mask(hit.text)
     if hit.digest:
         return hit, None, "", one_line(re.sub(r"^\s*(?:[-*+]|#+) ", "", text), 300)
-    who, _colon, said = text.partition(": ")
-    said = re.sub(r" ?\|[-|: ]*", " · ", said)  # a table, which the index has on one line
+    who, _colon, words = text.partition(": ")
+    words = re.sub(r" ?\|[-|: ]*", " · ", words)  # a table, which the index has on one line
     speaker = {"Owner": _("You:"), "Agent": _("Agent:")}.get(who, _("Someone:"))
-    return hit, (view.agent, hit.path.removeprefix(SESSIONS)), speaker, one_line(styled(said).text, 300)
+    return hit, (view.agent, hit.path.removeprefix(SESSIONS)), speaker, one_line(styled(words).text, 300)
 
 
 async def _memory(view: View, memory: MemoryService, embedders: Embedders, workspaces: Workspaces) -> Response:
@@ -153,7 +153,7 @@ async def _save(view: View, workspaces: Workspaces) -> dict[str, Any]:
     try:
         version = await tracker.run(lambda: editing.save(tracker, real, text, edit.version))
     except editing.ChangedMeanwhile as error:
-        theirs = error.now
+        theirs = error.current
         merged, has_clash = merge(edit.base, text, theirs.text) if theirs.version else (text, False)
         change = diff(name, edit.base.encode(), theirs.text.encode())
         html = view.html("conflict", change=change, has_clash=has_clash, is_gone=not theirs.version)

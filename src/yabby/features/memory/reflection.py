@@ -22,7 +22,8 @@ from yabby.core.text import cut_middle, one_line, quote
 from yabby.core.text_file import decode, file_text
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
-from yabby.features.memory.notes import MEMORY, Notes, encoded
+from yabby.features.files.paths import encode_for_file
+from yabby.features.memory.notes import MEMORY, SAVE_AS_UTF8, Notes
 from yabby.runtime.agent import Agent
 from yabby.runtime.side_calls import SideCalls, portions
 from yabby.store.transcripts import MESSAGE_KINDS
@@ -32,7 +33,7 @@ KINDS = (*MESSAGE_KINDS, ToolStarted.kind, ToolFinished.kind, CallRefused.kind)
 MAX_LINES = 30
 
 
-class _Thoughts(BaseModel):
+class _Answer(BaseModel):
     diary: list[str] | str = []
     lessons: list[str] | str = []
     add: list[str] = []
@@ -61,23 +62,23 @@ class Reflection:
     key: str
     """The key of the reflection's change set."""
 
-    async def run(self, spoken: Sequence[TranscriptEntry]) -> list[Remark]:
+    async def run(self, entries: Sequence[TranscriptEntry]) -> list[Remark]:
         """Reflect, and return what to tell the owner. After a `YabbyError`, what earlier portions wrote stays."""
         window, notices = self.agent.usable_window(), list[Remark]()
-        conflicts = list(_two_names(self._files()))
-        for portion in portions(_account(spoken, self.agent.timezone), window // 3):
+        conflicts = list(_name_conflicts(self._files()))
+        for portion in portions(_day_log(entries, self.agent.timezone), window // 3):
             files = self._files()
             facts = files.pop(MEMORY, "").split("\n")
             shown = {MEMORY: "\n".join(f"{at}| {line}" for at, line in enumerate(facts, 1) if line.strip()), **files}
             sizes = {name: window // (5 if name == MEMORY else 40) for name in shown}
             material = [
-                f"{name}:\n{quote(' … '.join(cut_middle(x, sizes[name])[::2]).rstrip(' …'))}"
-                for name, x in shown.items()
+                f"{name}:\n{quote(' … '.join(cut_middle(text, sizes[name])[::2]).rstrip(' …'))}"
+                for name, text in shown.items()
             ]
-            thoughts = await self._think("\n\n".join([*material, f"What happened on {self.day}:\n{portion}"]))
-            outdated = [facts[at - 1] for at in dict.fromkeys(thoughts.drop) if 0 < at <= len(facts)]
-            notices += await self.agent.tracker.run(lambda: self._write(thoughts, outdated))  # noqa: B023
-            conflicts += _lines(thoughts.conflicts)
+            answer = await self._ask("\n\n".join([*material, f"What happened on {self.day}:\n{portion}"]))
+            outdated = [facts[at - 1] for at in dict.fromkeys(answer.drop) if 0 < at <= len(facts)]
+            notices += await self.agent.tracker.run(lambda: self._write(answer, outdated))  # noqa: B023
+            conflicts += _lines(answer.conflicts)
         return [*notices, *(Remark(Notice("These disagree: {what}", what=each)) for each in dict.fromkeys(conflicts))]
 
     def _files(self) -> dict[str, str]:
@@ -87,22 +88,22 @@ class Reflection:
                 found[name] = file_text(approved.read(matching_names(approved.nodes(), name)[0]))
         return found
 
-    async def _think(self, material: str) -> _Thoughts:
+    async def _ask(self, material: str) -> _Answer:
         try:
             reply = await self.side_calls.ask("reflection", material)
-            return _Thoughts.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
+            return _Answer.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
         except ModelError as error:
-            raise YabbyError(f"The reflection on {self.day} failed: {error}") from None
+            why = Notice.of(error)
         except ValidationError:
-            raise YabbyError(
-                f"The reflection on {self.day} failed: the model did not answer in the form asked for."
-            ) from None
+            why = Notice("the model did not answer in the form asked for.")
+        raise YabbyError(Notice("The reflection on {day} failed: {why}", day=self.day, why=why))
 
-    def _write(self, thoughts: _Thoughts, outdated: list[str]) -> list[Remark]:
+    def _write(self, answer: _Answer, outdated: list[str]) -> list[Remark]:
         self.agent.tracker.catch_up(quietly=True)
         title, notices = f"reflection on {self.day}", []
-        entry = [x for heading, lines in (("Diary", thoughts.diary), ("Lessons", thoughts.lessons)) if _lines(lines)
-                 for x in (f"## {heading}", *(f"- {each}" for each in _lines(lines)))]  # fmt: skip
+        entry = []
+        for heading, lines in (("Diary", _lines(answer.diary)), ("Lessons", _lines(answer.lessons))):
+            entry += [f"## {heading}", *(f"- {each}" for each in lines)] if lines else []
         try:
             if entry:
                 self.notes.append(name := self.notes.note_of(self.day), entry, Label.OWNER, title, self.key)
@@ -110,12 +111,12 @@ class Reflection:
         except ToolError as error:
             notices.append(Remark(Notice.of(error)))
         try:
-            notices += (Remark(Notice.of(each)) for each in self._tend(_lines(thoughts.add), outdated, title))
+            notices += (Remark(Notice.of(each)) for each in self._update_memory(_lines(answer.add), outdated, title))
         except ToolError as error:
             notices.append(Remark(Notice.of(error)))
         return notices
 
-    def _tend(self, new: list[str], outdated: list[str], title: str) -> Iterator[str]:
+    def _update_memory(self, new: list[str], outdated: list[str], title: str) -> Iterator[str]:
         """Add and drop lines of MEMORY.md. Lines are dropped by their text, so anything written meanwhile stays."""
         workspace = self.agent.workspace
         before = self.notes.read(name := workspace.show(workspace.locate(MEMORY)))
@@ -124,12 +125,13 @@ class Reflection:
         there = [each.strip(" \r\n") for each in lines]
         gone = {each.strip() for each in outdated if each.strip() and not each.lstrip().startswith("#")}
         if len(gone) > max(5, sum(map(bool, there)) // 4):
-            yield f"The model would have dropped {len(gone)} lines of {name} at once, so none was dropped."
+            template = "The model would have dropped {n} lines of {name} at once, so none was dropped."
+            yield Notice(template, n=len(gone), name=name)
             gone = set()
         kept = "".join(line for line, text in zip(lines, there, strict=True) if text not in gone)
         added = "".join(f"- {each}{ending}" for each in new if f"- {each}" not in set(there) - gone)
         gap = ending if added and kept[-1:] not in "\r\n" else ""
-        if (after := encoded(name, file.encode, kept + gap + added)) != before:
+        if (after := encode_for_file(name, file.encode, kept + gap + added, SAVE_AS_UTF8)) != before:
             self.notes.rewrite(name, after, title, self.key)
             yield diff(name, before, after)
 
@@ -139,9 +141,9 @@ def _lines(given: list[str] | str) -> list[str]:
     return list(dict.fromkeys(filter(None, texts)))[:MAX_LINES]
 
 
-def _account(spoken: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
+def _day_log(entries: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
     tools: dict[str, str] = {}
-    for each in spoken:
+    for each in entries:
         match each.event:
             case MessageReceived(by_owner=True, text=text):
                 yield f"[{each.at.astimezone(zone):%H:%M}] The owner:\n{quote(text)}"
@@ -155,7 +157,7 @@ def _account(spoken: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
                 yield f"You used {tools[call]}{'' if outcome is Outcome.OK else f', with the outcome: {outcome}'}."
 
 
-def _two_names(files: dict[str, str]) -> Iterator[str]:
+def _name_conflicts(files: dict[str, str]) -> Iterator[str]:
     """Yield a conflict if the files give the agent two names.
 
     Code finds this commonest one, whatever the model sees.

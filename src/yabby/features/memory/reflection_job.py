@@ -14,7 +14,7 @@ from yabby.core.protocols import Clock
 from yabby.core.schedules import Due, Schedule
 from yabby.features.history.service import is_routine
 from yabby.features.jobs.job_kind import ActiveRun, JobKind, JobKinds, RunEnd
-from yabby.features.jobs.model import Job, RunReport
+from yabby.features.jobs.model import Job, RunReport, RunStatus
 from yabby.features.memory import reflection
 from yabby.features.memory.notes import Notes
 from yabby.features.memory.reflection import Reflection, Remark
@@ -50,10 +50,8 @@ class Reflections:
             return [Remark(Notice("There is nothing new to reflect on for {day}.", day=day))]
 
         async def work(loop: Loop) -> None:
-            notes, side_calls = (
-                Notes(agent.tracker, agent.rules, self._config.today),
-                SideCalls(agent, self._clock, loop.append),
-            )
+            notes = Notes(agent.tracker, agent.rules, self._config.today)
+            side_calls = SideCalls(agent, self._clock, loop.append)
             found = await Reflection(agent, notes, side_calls, day, mark).run(entries)
             self._store.mark_done(mark)
             remarks.extend([Remark(Notice("Reflected on {day}.", day=day), is_routine=True), *found])
@@ -66,12 +64,11 @@ class Reflections:
 
     def _material(self, agent: str, day: date) -> tuple[list[TranscriptEntry], str | None]:
         """Return what happened on the day, and the mark that records its reflection if the owner said anything."""
-        during = self._store.transcripts(agent).during(
-            *span_of_days(day, day, self._config.current.timezone), reflection.KINDS
-        )
+        span = span_of_days(day, day, self._config.current.timezone)
+        during = self._store.transcripts(agent).during(*span, reflection.KINDS)
         entries = [each for each in during if not each.public and not is_routine(each, self._kinds)]
-        said = sum(isinstance(each.event, MessageReceived) and each.event.by_owner for each in entries)
-        return entries, f"{agent} reflected on {day} after {said} messages" if said else None
+        count = sum(isinstance(each.event, MessageReceived) and each.event.by_owner for each in entries)
+        return entries, f"{agent} reflected on {day} after {count} messages" if count else None
 
 
 @dataclass(frozen=True)
@@ -111,9 +108,8 @@ class ReflectionJob(JobKind):
             return RunEnd.skipped(Notice("You had said nothing that day."))
         for day in days:
             if not active.run.manual and self._budget.must_pause(agent):
-                return RunEnd.skipped(
-                    Notice("{why} To make up for it: yabby memory reflect {day}", why=CAP_REACHED, day=day)
-                )
+                cause = Notice("{why} To make up for it: yabby memory reflect {day}", why=CAP_REACHED, day=day)
+                return RunEnd.skipped(cause)
             try:
                 remarks += await self._reflections.reflect(turn, day)
             except HaltedError:
@@ -123,12 +119,9 @@ class ReflectionJob(JobKind):
                 return RunEnd("failed", RunReport(cause=cause, said="\n".join(each.notice for each in remarks)))
             if turn.result.status is Status.STOPPED:
                 break
-        said, is_usual = Notice.lines(each.notice for each in remarks), all(each.is_routine for each in remarks)
-        return RunEnd(
-            "stopped" if turn.result.status is Status.STOPPED else "ok",
-            RunReport(said=said),
-            None if is_usual else said,
-        )
+        text, is_usual = Notice.lines(each.notice for each in remarks), all(each.is_routine for each in remarks)
+        status: RunStatus = "stopped" if turn.result.status is Status.STOPPED else "ok"
+        return RunEnd(status, RunReport(said=text), None if is_usual else text)
 
     def _days(self, active: ActiveRun) -> list[date]:
         """Return the slot's day and the days that have been missed since. A slot before noon is for the day before."""

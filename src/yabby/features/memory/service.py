@@ -42,19 +42,19 @@ class MemoryService(ConfigCheck):
         return self._searchers.setdefault(agent, MemorySearcher(self.path(agent), self._thread))
 
     def sources(self, agent: str) -> Sources:
-        now = self._config.current
-        workspace = Path(os.path.realpath(now.workspaces.get(agent) or self._config.home.workspace(agent)))
+        config = self._config.current
+        workspace = Path(os.path.realpath(config.workspaces.get(agent) or self._config.home.workspace(agent)))
         folders = [each for each, problem in self.folders(agent) if not problem]
-        return Sources(workspace, folders, self._store.transcripts(agent), now.timezone, now.secrets)
+        return Sources(workspace, folders, self._store.transcripts(agent), config.timezone, config.secrets)
 
     def folders(self, agent: str) -> list[tuple[Path, str | None]]:
         """Return the agent's memory folders, each with its problem, if any.
 
         A folder in the workspace is taken as it is spelled, since a command could make it a link to anywhere.
         """
-        now, found = self._config.current, []
-        for name in now.agents[agent].memory_folders if agent in now.agents else ():
-            workspace = Path(os.path.realpath(now.workspaces[agent]))
+        config, found = self._config.current, []
+        for name in config.agents[agent].memory_folders if agent in config.agents else ():
+            workspace = Path(os.path.realpath(config.workspaces[agent]))
             spelled = Path(os.path.abspath(workspace / os.path.expanduser(name)))
             path = spelled if spelled.is_relative_to(workspace) else Path(os.path.realpath(spelled))
             problem = None if path.is_dir() else f"{path} cannot be searched: there is no such folder."

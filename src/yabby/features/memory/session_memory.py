@@ -47,8 +47,8 @@ class SessionMemory(Memory):
         return [self._labelled(each) for each in hits if not (each.path == own and each.line >= since)][:limit]
 
     async def recall(self, message: str, known: Callable[[], tuple[str, Label]]) -> RecalledNotes:
-        room, found = self._config.current.settings.memory.recall_characters, list[MemoryHit]()
-        if not room or not self._has_notes():
+        budget, found = self._config.current.settings.memory.recall_characters, list[MemoryHit]()
+        if not budget or not self._has_notes():
             return RecalledNotes()
         hits = await self._memory.search(self._journal.agent, message, 20, EMBEDDING_TIMEOUT, conversations=False)
         relevant = [self._labelled(each) for each in hits if each.is_relevant]
@@ -60,9 +60,9 @@ class SessionMemory(Memory):
                 short = replace(hit, text=_around_match(hit.text, message))
                 if short.text in in_view:
                     continue
-                if len(str(short)) <= room and len(found) < MAX_RECALLED and all(x.text != short.text for x in found):
+                if len(str(short)) <= budget and len(found) < MAX_RECALLED and all(x.text != short.text for x in found):
                     found.append(short)
-                    room -= len(str(short))
+                    budget -= len(str(short))
         return RecalledNotes(found, has_untrusted=len(relevant) < len(matching))
 
     def _has_notes(self) -> bool:
@@ -103,5 +103,4 @@ def _around_match(text: str, message: str) -> str:
         return text
     asked, starts = set(terms(message[:2000])), [0, *(x.end() for x in re.finditer(r"[.!?] |[。！？；]", text))]
     shared, start = max((len(asked.intersection(terms(text[at : at + LONGEST_RECALLED]))), at) for at in starts)
-    start *= bool(shared)
-    return f"{'…' * bool(start)}{one_line(text[start:], LONGEST_RECALLED)}"
+    return f"…{one_line(text[start:], LONGEST_RECALLED)}" if shared and start else one_line(text, LONGEST_RECALLED)

@@ -52,7 +52,8 @@ class ChatNotes:
         is_public = bool(own and not chat.private)
         head, left_out, tail = cut_middle(words, MAX_NOTED_TOKENS)
         when = f"{self._clock.now().astimezone(self._config.current.timezone):%a %H:%M}"
-        text = f"{'You' if is_public else source} sent this here at {when}:\n{quote(f'{head} … {tail}' if left_out else head)}\n"
+        quoted = quote(f"{head} … {tail}" if left_out else head)
+        text = f"{'You' if is_public else source} sent this here at {when}:\n{quoted}\n"
         links = tuple(sorted(links_in(words).intersection(found)))
         note = InboxMessage(
             text=text, label=label, chat=chat if own else None, public=is_public, wakes=False, report=True, links=links
@@ -73,14 +74,9 @@ class ChatNoteHooks(SessionHooks):
         journal, state = self._journal, self._journal.state
         if not (isinstance(event, ModelReplied) and state.wake_count and not state.task and (chat := state.turn.chat)):
             return
-        if (
-            event.visible_text
-            and chat.private
-            and self._notes.session_of(chat) not in (None, (journal.agent, journal.key))
-        ):
-            self._notes.add(
-                journal.agent, chat, "In another conversation, you", event.visible_text, event.label, found=state.links
-            )
+        own = (journal.agent, journal.key)
+        if (text := event.visible_text) and chat.private and self._notes.session_of(chat) not in (None, own):
+            self._notes.add(journal.agent, chat, "In another conversation, you", text, event.label, found=state.links)
 
     def before_messages(self, loop: Loop, is_joined: bool) -> Sequence[NoteAdded]:
         """Add the waiting notes before the owner's message, if there is no gateway to empty the inbox."""

@@ -39,16 +39,14 @@ class HeldMessages:
     def take_for_terminal(self) -> list[Notice]:
         """Dismiss all held messages, and return what a terminal is to show."""
         self.dismiss(held := self.all())
-        still_open = (
-            {each.id for each in self._approvals.all()} if any(each.message.approval for each in held) else set()
-        )
+        has_cards = any(each.message.approval for each in held)
+        still_open = {each.id for each in self._approvals.all()} if has_cards else set()
         messages = [each.message for each in held if each.message.approval in (None, *still_open)]
         notices = [
             Notice("Meanwhile it said: {text}", text=x.text) if x.kind == "reply" else Notice.of(x.text)
             for x in messages[-MAX_SHOWN:]
         ]
         if (older := len(messages) - MAX_SHOWN) > 0:
-            notices.insert(
-                0, Notice("{n} earlier messages are left out. `yabby cron runs` has what jobs said.", n=f"{older:,}")
-            )
+            template = "{n} earlier messages are left out. `yabby cron runs` has what jobs said."
+            notices.insert(0, Notice(template, n=f"{older:,}"))
         return notices

@@ -41,46 +41,40 @@ class Messenger:
         if not known:
             advice = "The web app shows a file whose path you link in your reply. The owner can run `yabby setup`."
             raise ToolError(f"Nothing was sent: no chat app is set up. {advice}", Label.OWNER)
-        listed = ", ".join(f"{chat}{' (the owner)' * chat.private}" for chat in known)
-        raise ToolError(f"Nothing was sent. You can write only to these: {listed}.", Label.OWNER)
+        names = ", ".join(f"{chat} (the owner)" if chat.private else str(chat) for chat in known)
+        raise ToolError(f"Nothing was sent. You can write only to these: {names}.", Label.OWNER)
 
     async def send(self, key: str, chat: Address, text: str, files: Sequence[tuple[str, FileKind, bytes]]) -> str:
         outbox, key = self._store.outbox, f"{self._journal.digest[:12]}-{key}"
-        text, now = visible_text(self._config.current.secrets.mask(text)), self._journal.state
-        letters = {key: OutboxMessage(kind="reply", text=text)} if text.strip() else {}
+        text, state = visible_text(self._config.current.secrets.mask(text)), self._journal.state
+        messages = {key: OutboxMessage(kind="reply", text=text)} if text.strip() else {}
         for at, (name, kind, data) in enumerate(files):
             copy = f"{key}-{at}"
-            letters[copy] = OutboxMessage(kind="reply", file=Attachment(kind=kind, name=name, handle=copy))
+            messages[copy] = OutboxMessage(kind="reply", file=Attachment(kind=kind, name=name, handle=copy))
             if not outbox.has(copy):  # a copy, so that what is sent is what was there when the gate allowed it
                 await asyncio.to_thread(replace_file, self._config.home.outbox / copy, data, 0o600)
         with self._store.transaction():
-            if now.task and now.last_reply and not all(map(outbox.has, letters)):
+            if state.task and state.last_reply and not all(map(outbox.has, messages)):
                 words = "\n".join([text, *(f"(the file {name})" for name, _, _ in files)]).strip()
-                self._chat_notes.add(
-                    self._journal.agent,
-                    chat,
-                    f"Your job “{now.task.name}”",
-                    words,
-                    now.last_reply.label,
-                    found=now.links,
-                )
-            for name, letter in letters.items():
-                outbox.add(self._journal.agent, chat, letter, name)
+                source, label = f"Your job “{state.task.name}”", state.last_reply.label
+                self._chat_notes.add(self._journal.agent, chat, source, words, label, found=state.links)
+            for name, message in messages.items():
+                outbox.add(self._journal.agent, chat, message, name)
         if not self._process.is_gateway:
             return f"Queued for {chat}, and not sent yet: that needs `yabby gateway` to be running."
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(WAIT_SECONDS):
-                    while not all(outbox.outcome(name)[0] for name in letters):
+                    while not all(outbox.outcome(name)[0] for name in messages):
                         await asyncio.sleep(0.05)
         except asyncio.CancelledError:
             if not self._process.is_closing:  # after a stop, what has not been sent yet must not be
-                outbox.withdraw(*letters)
+                outbox.withdraw(*messages)
             raise
-        outcomes = {each.file.name if each.file else "the text": outbox.outcome(x) for x, each in letters.items()}
+        outcomes = {each.file.name if each.file else "the text": outbox.outcome(x) for x, each in messages.items()}
         if failures := [f"{what}: {failure}" for what, (_, failure) in outcomes.items() if failure]:
             raise ToolError(f"Not sent: {'; '.join(failures)}")
-        if all(settled for settled, _ in outcomes.values()):
+        if all(is_done for is_done, _ in outcomes.values()):
             return f"Sent to {chat}."
         return f"Queued for {chat}, which does not take it just now. It will be tried again: do not send it twice."
 

@@ -22,9 +22,8 @@ class PairingService:
     def approve(self, code: str, as_owner: bool) -> str:
         """Let the person in, and return what to tell the owner."""
         request = self._find(code)
-        key = self._let_in(
-            request.channel, request.person, as_owner, Notice("You are let in. Say it again, please."), request.code
-        )
+        words = Notice("You are let in. Say it again, please.")
+        key = self._let_in(request.channel, request.person, as_owner, words, request.code)
         return f"Added {request.person} ({request.name}) to {key} in {self._config.home.config}."
 
     def make_owner(self, name: str, person: str) -> None:
@@ -48,8 +47,6 @@ class PairingService:
         self._store.pairings.remove(self._find(code).code)
 
     def _find(self, code: str) -> Pairing:
-        if not (
-            found := next((each for each in self._store.pairings.all() if each.code == code.strip().upper()), None)
-        ):
+        if not (found := next((x for x in self._store.pairings.all() if x.code == code.strip().upper()), None)):
             raise UsageError(f"No request has the code {code!r}. A code lasts an hour: have them write again.")
         return found

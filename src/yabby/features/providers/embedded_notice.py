@@ -21,10 +21,9 @@ class EmbeddedModelNotice(SessionHooks):
     def after_messages(self, loop: Loop, is_joined: bool) -> None:
         if loop.agent.models[0] == EMBEDDED and not self._store.was_done(USED_THE_EMBEDDED_MODEL):
             advice = (
-                "That model is for trying yabby out: it is slow and makes mistakes. For real work, give it a key in the web "
-                f"app's Settings or with `yabby setup`, or add a line such as ANTHROPIC_API_KEY=... to {self._home.env}."
+                "That model is for trying yabby out: it is slow and makes mistakes. For real work, give it a key in "
+                "the web app's Settings or with `yabby setup`, or add a line such as ANTHROPIC_API_KEY=... to {path}."
             )
-            loop.append(
-                NoticeGiven(text=Notice("yabby is using a small model on this computer. {advice}", advice=advice))
-            )
+            template = "yabby is using a small model on this computer. {advice}"
+            loop.append(NoticeGiven(text=Notice(template, advice=Notice(advice, path=self._home.env))))
             self._store.mark_done(USED_THE_EMBEDDED_MODEL)

@@ -15,7 +15,7 @@ from yabby.store.store import Store
 async def _rule(turn: Turn, argument: str, store: Store) -> None:
     """Pin a rule, such as: /rule ask before deleting files"""
     rules = store.rules(turn.journal.agent)
-    turn.tell(Notice("New rule {rest}", rest=rules.add(turn.agent.secrets.mask(argument))))
+    turn.tell(Notice("New rule {rule}", rule=rules.add(turn.agent.secrets.mask(argument))))
 
 
 async def _rules(turn: Turn, argument: str, store: Store) -> None:
@@ -23,17 +23,17 @@ async def _rules(turn: Turn, argument: str, store: Store) -> None:
     rules = store.rules(turn.journal.agent)
     budget = context_budget.instruction_tokens(turn.agent.usable_window())
     kept, _ = instructions.split_by_budget(instructions.in_force(turn.journal.events), budget)
-    said = {f"s{number}": each.text for number, each in enumerate(kept, 1)}
+    numbered = {f"s{number}": each.text for number, each in enumerate(kept, 1)}
     match argument.lower().split():
         case [] | ["list"]:
-            lines = [f"{name}. {text}" for name, text in said.items()]
+            lines = [f"{name}. {text}" for name, text in numbered.items()]
             heading = "From this conversation, kept word for word when it is summarised (advisory):"
             turn.tell(Notice.lines([rules_text(rules.all()), *([heading, *lines] if lines else [])]))
-        case ["rm" | "remove" | "delete" | "drop", name] if name in said:
-            turn.loop.append(InstructionDropped(text=said[name]))
-            turn.tell(Notice("Dropped: {said}", said=said[name]))
+        case ["rm" | "remove" | "delete" | "drop", name] if name in numbered:
+            turn.loop.append(InstructionDropped(text=numbered[name]))
+            turn.tell(Notice("Dropped: {text}", text=numbered[name]))
         case ["rm" | "remove" | "delete" | "drop", number]:
-            turn.tell(Notice("Removed rule {number}", number=rules.remove(number)))
+            turn.tell(Notice("Removed rule {rule}", rule=rules.remove(number)))
         case _:
             raise UsageError("Say /rules to list them, /rules rm NUMBER to remove one, or /rule TEXT to add one.")
 

@@ -46,7 +46,7 @@ class AddRule(Tool):
             rule = rulebook.add(self.text, "the agent added it")
         except UsageError as error:
             raise ToolError(str(error), Label.OWNER) from None
-        return Output(f"Pinned: {rule}", Label.OWNER, notice=Notice("New rule {rest}", rest=rule))
+        return Output(f"Pinned: {rule}", Label.OWNER, notice=Notice("New rule {rule}", rule=rule))
 
 
 def _sentences(text: str) -> str:

@@ -23,7 +23,7 @@ MAX_MEGABYTES = 10
 
 class ScriptBridge:
     def __init__(self, options: SandboxOptions, calls: ScriptCalls) -> None:
-        self._folder, self._calls, self._rung = options.new_folder(is_writable=True), calls, asyncio.Event()
+        self._folder, self._calls, self._has_request = options.new_folder(is_writable=True), calls, asyncio.Event()
         for name, source in (("call_tool", "call_tool.sh"), ("yabby_tools.py", "yabby_tools.py")):
             replace_file(options.programs / name, (files(__package__) / source).read_bytes(), 0o755, durable=False)
         options.variables |= {"YABBY_CALLS": str(self._folder), "PYTHONPATH": str(options.programs)}
@@ -32,23 +32,23 @@ class ScriptBridge:
     @contextmanager
     def opened(self) -> Iterator[None]:
         """Open the pipe. Do this before the script starts."""
-        self._bell = os.open(self._folder / "bell", os.O_RDWR | os.O_NONBLOCK)
+        self._pipe = os.open(self._folder / "bell", os.O_RDWR | os.O_NONBLOCK)
         try:
             yield
         finally:
-            asyncio.get_running_loop().remove_reader(self._bell)
-            os.close(self._bell)
+            asyncio.get_running_loop().remove_reader(self._pipe)
+            os.close(self._pipe)
 
     async def serve(self) -> None:
         """Answer one call at a time, until this is cancelled or `ScriptAborted` is raised."""
         loop, rest = asyncio.get_running_loop(), b""
         while True:
-            loop.add_reader(self._bell, self._rung.set)
-            await self._rung.wait()
-            loop.remove_reader(self._bell)
-            self._rung.clear()
+            loop.add_reader(self._pipe, self._has_request.set)
+            await self._has_request.wait()
+            loop.remove_reader(self._pipe)
+            self._has_request.clear()
             with suppress(BlockingIOError):
-                *names, rest = (rest[-100:] + os.read(self._bell, 4096)).split(b"\n")
+                *names, rest = (rest[-100:] + os.read(self._pipe, 4096)).split(b"\n")
                 for name in filter(re.compile(rb"\w{1,20}").fullmatch, names):
                     await self._answer(self._folder / name.decode())
 

@@ -96,19 +96,19 @@ class _ScriptTool(Tool):
         script, options = self.script, SandboxOptions()
         try:
             calls.vouch_for(links_in(text := file_text(approved.read(script.path))))
-            command, hatch = self._fit_out(options, text, approved), ScriptBridge(options, calls)
-            with hatch.opened():
+            command, bridge = self._prepare_sandbox(options, text, approved), ScriptBridge(options, calls)
+            with bridge.opened():
                 running = await start_command(
                     shell, addresses, action.model_copy(update={"target": command}), options=options
                 )
-                serving = asyncio.create_task(hatch.serve())
+                serving = asyncio.create_task(bridge.serve())
                 serving.add_done_callback(lambda _: running.process.terminate())
                 try:
                     return await wait_for_output(running, script.file.timeout, budget, with_hints=False) or NO_OUTPUT
                 except ToolError as error:
-                    if serving.done() and isinstance(bar := serving.exception(), ScriptAborted):
+                    if serving.done() and isinstance(aborted := serving.exception(), ScriptAborted):
                         printed = re.sub(r"\[Exit code -?\d+\.\]\Z", "", str(error))
-                        raise ScriptAborted(f"{printed}[{script.name} was ended part-way. {bar}]") from None
+                        raise ScriptAborted(f"{printed}[{script.name} was ended part-way. {aborted}]") from None
                     raise
                 finally:
                     serving.cancel()
@@ -117,7 +117,7 @@ class _ScriptTool(Tool):
         finally:
             options.close()
 
-    def _fit_out(self, options: SandboxOptions, text: str, approved: Approved) -> str:
+    def _prepare_sandbox(self, options: SandboxOptions, text: str, approved: Approved) -> str:
         """Set up the sandbox, and return the command. It runs the approved text, whatever is on the disk by now.
 
         The copy has a name that cannot be imported, since a tool such as calendar.py would hide Python's own.
@@ -130,9 +130,7 @@ class _ScriptTool(Tool):
         replace_file(program, text.encode(), durable=False)
         replace_file(given, json.dumps(arguments, ensure_ascii=False).encode(), durable=False)
         for name, value in arguments.items():
-            spelled = (
-                value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-            )
+            spelled = _as_variable(value)
             if len(spelled.encode()) <= MAX_COMMAND_BYTES and "\0" not in spelled:
                 options.variables[f"ARG_{name.upper()}"] = spelled
         start_command = shlex.join([*self.script.file.interpreter.split(), str(program)])
@@ -158,3 +156,7 @@ def _tool_of(script: Script) -> type[Tool]:
     tool = create_model(name, __base__=_ScriptTool, __doc__=file.description, **fields)
     tool.name, tool.script = name, script
     return tool
+
+
+def _as_variable(value: object) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)

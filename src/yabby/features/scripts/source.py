@@ -36,24 +36,16 @@ class ScriptSource(ExtensionSource):
 
     def sections(self) -> list[Section]:
         names = first_that_fit(every := self.tool_names(), NAME_TOKENS)
-        text = f"Tools that you have made, which find_tools shows: {', '.join(names)}{'' if names == every else ', and more'}"
+        more = "" if names == every else ", and more"
+        text = f"Tools that you have made, which find_tools shows: {', '.join(names)}{more}"
         return [Section.setting("tools of your own", text)] if every else []
 
     def entries(self) -> list[ExtensionEntry]:
-        return [
-            ExtensionEntry(
-                x.name,
-                x.file.description,
-                f"- Your tool {x.name}: {one_line(x.file.description, 300)}",
-                partial(_schema, x),
-            )
-            for x in self._usable()
-        ]
+        return list(map(_entry, self._usable()))
 
     async def tool(self, name: str) -> type[Tool] | None:
-        named = [
-            each for each in self.scripts() if each.name == name.casefold().replace("-", "_") and self._allows(each)
-        ]
+        wanted = name.casefold().replace("-", "_")
+        named = [each for each in self.scripts() if each.name == wanted and self._allows(each)]
         if (script := min(named, key=lambda each: bool(each.file.problem), default=None)) and script.file.problem:
             raise ToolError(f"{script.path} is not a tool yet. {script.file.problem}", Label.OWNER)
         return script.tool if script else None
@@ -65,21 +57,13 @@ class ScriptSource(ExtensionSource):
         tools, loose = [], []
         for each in self._usable():
             text = f"Your tool {each.name} ({each.path}): {each.file.description} Call it with: {_schema(each)}"
-            tools.append(
-                (
-                    fingerprint_of(each.path, each.digest, each.file.description, snapshots.blob),
-                    Duplicate(each.path, text, Label.OWNER),
-                )
-            )
+            fingerprint = fingerprint_of(each.path, each.digest, each.file.description, snapshots.blob)
+            tools.append((fingerprint, Duplicate(each.path, text, Label.OWNER)))
         # The agent should keep a loose script as a tool.
         if not draft.path.casefold().startswith(("tools/", "skills/")):
             for path, digest in duplicates.loose_scripts(snapshots.nodes(self._tracker.root)):
-                loose.append(
-                    (
-                        fingerprint_of(path, digest, "", snapshots.blob),
-                        Duplicate(path, f"It is the script {path}.", Label.UNTRUSTED),
-                    )
-                )
+                fingerprint = fingerprint_of(path, digest, "", snapshots.blob)
+                loose.append((fingerprint, Duplicate(path, f"It is the script {path}.", Label.UNTRUSTED)))
         return duplicates.closest(draft, tools, loose)
 
     def _usable(self) -> list[Script]:
@@ -91,3 +75,8 @@ class ScriptSource(ExtensionSource):
 
 def _schema(script: Script) -> str:
     return compact_json(script.tool.spec().model_dump())
+
+
+def _entry(script: Script) -> ExtensionEntry:
+    line = f"- Your tool {script.name}: {one_line(script.file.description, 300)}"
+    return ExtensionEntry(script.name, script.file.description, line, partial(_schema, script))

@@ -46,10 +46,8 @@ class SaveTool(SavingTool):
             raise ToolError(f"Not saved: the name {name} is taken. Choose another.", Label.OWNER)
         [path] = self.contents(workspace)
         folder, name = workspace.locate("tools"), path.removeprefix("tools/")
-        others = (
-            [x for x in os.listdir(folder) if x != name and tool_name(x) == tool_name(name)] if folder.is_dir() else []
-        )
-        if others:
+        existing = os.listdir(folder) if folder.is_dir() else []
+        if others := [each for each in existing if each != name and tool_name(each) == tool_name(name)]:
             raise ToolError(f"Not saved: tools/{others[0]} has that name. Save it in that language, or rename it.")
         return super().action(workspace)
 
@@ -59,12 +57,7 @@ class SaveTool(SavingTool):
     async def run(
         self, workspace: Workspace, action: Action, conversation: Conversation, change: ChangeNumber
     ) -> Output:
-        notice = self.save(
-            workspace,
-            action,
-            conversation,
-            Notice("Saved the tool {name}. /undo {id} takes it back.", name=tool_name(self.title), id=change),
-        )
-        return Output(
-            f"Saved. Try it now: call_tool with the name {tool_name(self.title)}.", Label.OWNER, notice=notice
-        )
+        name = tool_name(self.title)
+        saved = Notice("Saved the tool {name}. /undo {id} takes it back.", name=name, id=change)
+        notice = self.save(workspace, action, conversation, saved)
+        return Output(f"Saved. Try it now: call_tool with the name {name}.", Label.OWNER, notice=notice)

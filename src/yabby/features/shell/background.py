@@ -39,6 +39,9 @@ class BackgroundCommand:
             return f"Process {self.id} has been running for {(now - self.started).total_seconds():.0f} s"
         return f"Process {self.id} has ended with exit code {self.process.exit_code}"
 
+    def summary(self, now: datetime) -> str:
+        return f"{self.state(now)}: {one_line(self.action.target, 200)}"
+
 
 @dataclass
 class BackgroundCommands(SessionHooks, BackgroundWork):
@@ -66,9 +69,8 @@ class BackgroundCommands(SessionHooks, BackgroundWork):
         return bool(self.unreported)
 
     def running(self) -> list[BackgroundCommand]:
-        return [
-            command for command in list(self.by_id.values()) if command.process.exit_code is None
-        ]  # a scan's thread asks too
+        commands = list(self.by_id.values())  # a copy, since a scan's thread asks too
+        return [each for each in commands if each.process.exit_code is None]
 
     def add(self, command: BackgroundCommand) -> None:
         ended = [each.id for each in self.by_id.values() if each.process.exit_code is not None]
@@ -80,15 +82,11 @@ class BackgroundCommands(SessionHooks, BackgroundWork):
         command.process.at_exit(self._on_end)
 
     def ended_unreported(self) -> list[BackgroundCommand]:
-        return [
-            command
-            for command in self.by_id.values()
-            if command.id in self.unreported and command.process.exit_code is not None
-        ]
+        return [x for x in self.by_id.values() if x.id in self.unreported and x.process.exit_code is not None]
 
     def report(self, command: BackgroundCommand, budget: int, now: datetime) -> str:
         self.unreported.discard(command.id)
-        return f"{command.state(now)}: {one_line(command.action.target, 200)}\n{command.running.take_output(budget)}".rstrip()
+        return f"{command.summary(now)}\n{command.running.take_output(budget)}".rstrip()
 
     def has_just_ended(self) -> bool:
         """Return True once, after the last running command has ended."""

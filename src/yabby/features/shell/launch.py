@@ -73,15 +73,11 @@ def command_action(
     sites = _sites(command, hosts or []) if network or hosts or host else ()
     action = Action(effect=Effect.UNDOABLE, verb="run", target=command)
     if not host and (profile := shell.profile_for(command)):
-        return _under(profile, shell, command, _sites(command, hosts or []) if network or hosts else ())
+        return _profile_action(profile, shell, command, _sites(command, hosts or []) if network or hosts else ())
     if host or shell.kind is SandboxKind.NONE:
         # No grant covers this: what the command does depends on files that the agent can change.
-        where = (
-            Notice("it would run outside the sandbox")
-            if host
-            else Notice("this computer has no working sandbox, so it would run")
-        )
-        caution = Notice("{why}, with the owner's full rights", why=where)
+        why = "it would run outside the sandbox" if host else "this computer has no working sandbox, so it would run"
+        caution = Notice("{why}, with the owner's full rights", why=Notice(why))
         return action.model_copy(
             update={"effect": Effect.IRREVERSIBLE, "caution": caution, "sites": sites, "opaque": True}
         )
@@ -100,10 +96,10 @@ def command_action(
     )
 
 
-def _under(profile: SkillProfile, shell: Shell, command: str, wanted: tuple[str, ...]) -> Action:
+def _profile_action(profile: SkillProfile, shell: Shell, command: str, wanted: tuple[str, ...]) -> Action:
     """Return the action of a skill's command. It always asks, until the owner has approved exactly this profile."""
     more = [each for each in wanted if not any(on_site(each, own) for own in profile.hosts)]
-    rights = [*profile.lines(), *[f"also reach {', '.join(more)}, with no key"] * bool(more)]
+    rights = [*profile.lines(), *([f"also reach {', '.join(more)}, with no key"] if more else [])]
     caution = f"under the profile of the skill {profile.skill} it could {'; '.join(rights)}"
     permits = (profile.permit, *(Permit(verb="connect", target=each) for each in more))
     if shell.kind is SandboxKind.NONE:
@@ -132,7 +128,7 @@ class RunningCommand:
             output += f"\n[{_WAS_BLOCKED}]"
         if self.proxy and self.proxy.refusals:
             advice = f" A key goes there only once the owner has run: yabby skills approve {self.skill} --host HOST"
-            output += f"\n[{' '.join(self.proxy.refusals)}{advice * bool(self.skill)}]"
+            output += f"\n[{' '.join(self.proxy.refusals)}{advice if self.skill else ''}]"
             self.proxy.refusals.clear()
         return output
 
@@ -147,7 +143,7 @@ async def start_command(
         ending.callback(options.close)
         proxy = CommandProxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None
         if action.profile:
-            proxy = _fit_out(options, shell, addresses, action)
+            proxy = _apply_profile(options, shell, addresses, action)
         port = await proxy.start() if proxy else None
         if proxy:
             ending.callback(proxy.close)
@@ -156,7 +152,7 @@ async def start_command(
     return RunningCommand(process, proxy, action.profile.rpartition("@")[0])
 
 
-def _fit_out(options: SandboxOptions, shell: Shell, addresses: Addresses, action: Action) -> CommandProxy:
+def _apply_profile(options: SandboxOptions, shell: Shell, addresses: Addresses, action: Action) -> CommandProxy:
     profile = shell.profile_for(action.target)
     if not profile or profile.permit.target != action.profile:
         raise ToolError("Not run: the skill has just changed. Call it again.", Label.OWNER)
@@ -168,13 +164,11 @@ def _fit_out(options: SandboxOptions, shell: Shell, addresses: Addresses, action
         return CommandProxy(addresses, action.sites)
     from yabby.net import secret_injection
 
-    stand_ins, own = (
-        secret_injection.KeyPlaceholders({x: y for x, y in profile.keys.items() if y.value}),
-        shell.variable("SSL_CERT_FILE"),
-    )
-    options.variables |= stand_ins.by_name
+    placeholders = secret_injection.KeyPlaceholders({name: key for name, key in profile.keys.items() if key.value})
+    own = shell.variable("SSL_CERT_FILE")
+    options.variables |= placeholders.by_name
     options.trust(secret_injection.authority_pem(), own)
-    return CommandProxy(addresses, action.sites, stand_ins, ssl.create_default_context(cafile=own) if own else tls())
+    return CommandProxy(addresses, action.sites, placeholders, ssl.create_default_context(cafile=own) if own else tls())
 
 
 def open_shell(workspace: Workspace, config: Config, home: Home, skills: SkillAccess | None) -> Shell:

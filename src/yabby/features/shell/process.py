@@ -7,7 +7,6 @@ from pydantic import Field
 
 from yabby.core.file_guard import NoCopyError
 from yabby.core.protocols import Clock
-from yabby.core.text import one_line
 from yabby.core.tool import OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
 from yabby.features.shell.background import BackgroundCommand, BackgroundCommands
@@ -62,22 +61,17 @@ class ProcessTool(Tool):
         budget: OutputBudget,
     ) -> str:
         if self.do == "list":
-            lines = [
-                f"{started.state(clock.now())}: {one_line(started.action.target, 200)}"
-                for started in background.by_id.values()
-            ]
+            lines = [each.summary(clock.now()) for each in background.by_id.values()]
             return "\n".join(lines) or "There are no background commands."
-        started = (
-            await self._start(shell, addresses, action, background, clock)
-            if self.do == "start"
-            else self._find(background)
-        )
-        if self.do == "write" and (
-            exposed := {x: y for x, y in shell.guard.protected.items() if x not in started.protected}
-        ):
-            raise NoCopyError(exposed, is_known=False)
-        if self.do == "write" and not started.process.write(self.input or ""):
-            raise ToolError(f"Process {started.id} takes no more input. Poll it, or start it again.", Label.OWNER)
+        if self.do == "start":
+            started = await self._start(shell, addresses, action, background, clock)
+        else:
+            started = self._find(background)
+        if self.do == "write":
+            if exposed := {file: name for file, name in shell.guard.protected.items() if file not in started.protected}:
+                raise NoCopyError(exposed, is_known=False)
+            if not started.process.write(self.input or ""):
+                raise ToolError(f"Process {started.id} takes no more input. Poll it, or start it again.", Label.OWNER)
         if self.do == "close":
             started.process.close_input()
         if self.do == "kill":

@@ -85,15 +85,14 @@ class SkillCatalog:
         own = [each for each in every if normalize_name(each.name) == wanted]
         return next(iter(own or [x for x in every if normalize_name(x.skill.path.parent.name) == wanted]), None)
 
-    def shown_path(self, each: SkillStatus) -> str:
-        return f"{each.skill.folder}/{each.skill.path.name}".removeprefix(f"{self._workspace.root}/")
+    def shown_path(self, status: SkillStatus) -> str:
+        return f"{status.skill.folder}/{status.skill.path.name}".removeprefix(f"{self._workspace.root}/")
 
     def _roots(self) -> Iterator[tuple[str, Path]]:
         yield from (("workspace", each) for each in spellings(self._workspace.root, "skills"))
         yield "home", self._config.home.skills
-        yield from (
-            ("folder", self._config.home.root / os.path.expanduser(x)) for x in self._current.settings.skills.folders
-        )
+        for folder in self._current.settings.skills.folders:
+            yield "folder", self._config.home.root / os.path.expanduser(folder)
         yield BUILT_IN, _BUNDLED
 
     def _on_disk(self) -> list[tuple[str, Skill]]:
@@ -119,17 +118,15 @@ class SkillCatalog:
             found[key] = replace(each, problem=problem or self._unapproved(each) or self._missing_requirements(each))
         return list(found.values())
 
-    def _missing_requirements(self, each: SkillStatus) -> str:
+    def _missing_requirements(self, status: SkillStatus) -> str:
         """Return what the skill lacks.
 
         Only a built-in skill's setup command is passed on, since only that is trusted.
         """
-        lack, ways = self.lacking(each.skill), each.skill.file.needs.installers
-        return (
-            Notice("It is not set up yet. The owner runs: {command}", command=ways[0])
-            if lack and ways and each.place == BUILT_IN
-            else lack
-        )
+        lack, ways = self.lacking(status.skill), status.skill.file.needs.installers
+        if lack and ways and status.place == BUILT_IN:
+            return Notice("It is not set up yet. The owner runs: {command}", command=ways[0])
+        return lack
 
     def _note_what_is_lent(self, skills: Sequence[Skill]) -> None:
         """Record newly lent folders, whose skills need approval from then on. Those there already are pinned."""
@@ -161,34 +158,31 @@ class SkillCatalog:
         if entry_of(self._current, skill).enabled is False:
             return Notice("It is turned off in the settings.")
         patterns = self._current.agents[self._agent].skills if self._agent in self._current.agents else []
-        return "" if matches_any(skill.name.lower(), patterns) else f"It is not in agents.{self._agent}.skills."
+        is_allowed = matches_any(skill.name.lower(), patterns)
+        return "" if is_allowed else Notice("It is not in agents.{agent}.skills.", agent=self._agent)
 
     def _is_own(self, skill: Skill) -> bool:
         return _is_in(skill.folder, self._workspace.root) and self._workspace.is_self(skill.folder / "SKILL.md")
 
-    def _unapproved(self, each: SkillStatus) -> str:
-        skill, command = each.skill, f"yabby skills approve {normalize_name(each.name)}"
+    def _unapproved(self, status: SkillStatus) -> str:
+        skill, command = status.skill, f"yabby skills approve {normalize_name(status.name)}"
         is_own = self._is_own(skill)
-        if self._approved and each.place == "workspace":
+        if self._approved and status.place == "workspace":
             is_as_approved = not is_own or self._approved.digest(skill.folder / skill.path.name) == skill.digest
             if not (is_as_approved and self._has_approved_links(skill, self._approved)):
                 return Notice("It has a change that waits for your answer.")
         if is_own:
             return ""
         is_exposed = self._is_exposed(skill.folder, self._lent)
-        if each.record and (each.record.source or is_exposed):
+        if status.record and (status.record.source or is_exposed):
             try:
-                is_same = hash_of(digests(skill.folder)) == each.record.hash
+                is_same = hash_of(digests(skill.folder)) == status.record.hash
             except (OSError, ValueError) as error:
-                return f"It cannot be checked: {error}"
-            return (
-                ""
-                if is_same
-                else Notice("It has changed since you approved it. Look it over with: {command}", command=command)
-            )
-        return (
-            f"It is in a folder that an agent can change, or could. Look it over with: {command}" if is_exposed else ""
-        )
+                return Notice("It cannot be checked: {why}", why=error)
+            changed = Notice("It has changed since you approved it. Look it over with: {command}", command=command)
+            return "" if is_same else changed
+        exposed = "It is in a folder that an agent can change, or could. Look it over with: {command}"
+        return Notice(exposed, command=command) if is_exposed else ""
 
     def _has_approved_links(self, skill: Skill, approved: Approved) -> bool:
         if skill.path.parent == skill.folder:
@@ -204,14 +198,12 @@ class SkillCatalog:
     def lacking(self, skill: Skill) -> str:
         needs, lacks = skill.file.needs, []
         if needs.systems and sys.platform not in needs.systems:
-            return Notice(
-                "It is only for {systems}.",
-                systems=", ".join(needs.systems).replace("darwin", "macOS").replace("win32", "Windows"),
-            )
+            systems = ", ".join(needs.systems).replace("darwin", "macOS").replace("win32", "Windows")
+            return Notice("It is only for {systems}.", systems=systems)
         if missing := [each for each in needs.programs if not self._program(each)]:
             lacks.append(Notice("the program {names}", names=" and ".join(missing)))
         if needs.any_program and not any(map(self._program, needs.any_program)):
-            lacks.append(Notice("one of the programs {any_program}", any_program=", ".join(needs.any_program)))
+            lacks.append(Notice("one of the programs {names}", names=", ".join(needs.any_program)))
         unset = [each for each in needs.variables if not self._profiles.value_of(skill, each)]
         lacks += [Notice("{name} (`yabby secrets set {name}`)", name=each) for each in unset]
         lacks += [Notice("the setting {name}", name=each) for each in needs.settings if not self._setting(each)]

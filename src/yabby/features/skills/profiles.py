@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from yabby.config.home import MAIN
 from yabby.config.loader import Config
 from yabby.config.schema import SkillEntry
 from yabby.config.source import ConfigSource
@@ -79,34 +80,25 @@ class SkillProfiles:
 
     def profile_of(self, skill: Skill, content_hash: str, in_scripts: tuple[str, ...]) -> SkillProfile:
         """Return a profile. Its hosts are the owner's list, or else the skill's own, or else those in its code."""
-        needs, entry, bindings = skill.file.needs, entry_of(self._config.current, skill), self._store.bindings.all()
-        names = [
-            x for x in dict.fromkeys([*needs.variables, needs.key, *entry.env]) if x and not _RESERVED.fullmatch(x)
-        ]
+        config, home, environment = self._config.current, self._config.home, self._config.environment
+        needs, entry, bindings = skill.file.needs, entry_of(config, skill), self._store.bindings.all()
+        wanted = dict.fromkeys([*needs.variables, needs.key, *entry.env])
+        names = [name for name in wanted if name and not _RESERVED.fullmatch(name)]
         values = {name: self.value_of(skill, name) or "" for name in names}
-        plain = [
-            each for each in names if each in entry.env or _NO_KEY.search(each.upper()) or _is_an_address(values[each])
-        ]
+        plain = [x for x in names if x in entry.env or _NO_KEY.search(x.upper()) or _is_an_address(values[x])]
         bound = [site for name in names if name in bindings for site in bindings[name].sites]
         named = entry.hosts or [*(needs.hosts or [*_hosts_in_text(skill.file), *in_scripts][:MAX_HOSTS]), *bound]
         named = [*named, *(values[x] for x in plain if "://" in values[x] or x.upper().endswith("HOST"))]
         hosts = tuple(dict.fromkeys(filter(None, map(_site, named))))
         keys = {x: _key(values[x], bindings.get(x), hosts) for x in names if x not in plain}
-        workspace = Path(os.path.realpath(self._config.home.workspace("main")))
-        others = tuple(Path(os.path.realpath(each)) for each in self._config.current.workspaces.values())
-        view = Mounts(
-            workspace, (self._config.home.root, Path(self._config.environment.get("HOME") or Path.home())), others
-        )
-        found, shown = programs.locate_with_dependencies(
-            [*needs.programs, *needs.any_program], self._config.environment.get("PATH", os.defpath), view
-        )
+        workspace = Path(os.path.realpath(home.workspace(MAIN)))
+        others = tuple(Path(os.path.realpath(each)) for each in config.workspaces.values())
+        mounts = Mounts(workspace, (home.root, Path(environment.get("HOME") or Path.home())), others)
+        needed = [*needs.programs, *needs.any_program]
+        found, shown = programs.locate_with_dependencies(needed, environment.get("PATH", os.defpath), mounts)
         own = [*entry.folders, *(values[x] for x in plain if x.upper().endswith("_DIR") and values[x])]
-        lent = [Path(os.path.realpath(self._config.home.root / os.path.expanduser(each))) for each in own]
-        folders = [
-            str(x)
-            for x in (*shown, *lent)
-            if not (self._config.home.root.is_relative_to(x) or x.parent == self._config.home.root)
-        ]
+        lent = list(map(home.real_path, own))
+        folders = [str(x) for x in (*shown, *lent) if not (home.root.is_relative_to(x) or x.parent == home.root)]
         # A program's path is left out: it changes with each upgrade, and its name is part of the content.
         sent_to = {name: key.sites for name, key in keys.items()}
         pin = digest(json.dumps([content_hash, hosts, sent_to, plain, list(map(str, lent))]).encode())[:16]
@@ -162,12 +154,16 @@ def match_score(skill: Skill, shown_folder: str, command: str) -> int:
     needs, words, score = skill.file.needs, _words(command), 0
     for folder in {str(skill.folder), shown_folder, str(skill.path.parent)}:
         if folder in command and not re.fullmatch(r"\s*(?:ls|cat|head|tail|grep|wc|find) [^;&|`$\n]*", command):
-            score = BY_SCRIPT * bool(re.search(rf"{re.escape(folder)}(?![\w.-])", command)) or score
-    score += BY_VARIABLE * any(each in words for each in (*needs.variables, needs.key))
+            score = BY_SCRIPT if re.search(rf"{re.escape(folder)}(?![\w.-])", command) else score
+    if any(each in words for each in (*needs.variables, needs.key)):
+        score += BY_VARIABLE
     own = [x for x in (*needs.programs, *needs.any_program) if x in words and not _EVERYDAY.fullmatch(x)]
     at_start = r"(?:\A|[\n;&|(`]|\b(?:do|then|xargs|time|timeout \S+) )\s*(?:\w+=\S* +)*"
-    score += BY_PROGRAM * any(re.search(rf"{at_start}{re.escape(each)}(?![\w./=+-])", command) for each in own)
-    return score + BY_HOST * any(each in command for each in needs.hosts or _hosts_in_text(skill.file))
+    if any(re.search(rf"{at_start}{re.escape(each)}(?![\w./=+-])", command) for each in own):
+        score += BY_PROGRAM
+    if any(each in command for each in needs.hosts or _hosts_in_text(skill.file)):
+        score += BY_HOST
+    return score
 
 
 @lru_cache(maxsize=4)

@@ -42,7 +42,8 @@ class SessionSkills(SkillCatalog, SkillAccess):
                 if each.place == BUILT_IN and not (profile.hosts or profile.keys or profile.variables):
                     self._harmless |= {profile.permit}
                 is_worth_asking = score > BY_HOST or profile.permit in granted
-                found += [profile] * (is_worth_asking and not profile.is_empty and not self._unapproved(each))
+                if is_worth_asking and not profile.is_empty and not self._unapproved(each):
+                    found.append(profile)
         return min(found, key=lambda each: each.permit not in granted, default=None)
 
     def folders(self) -> Sequence[str]:
@@ -63,24 +64,21 @@ class SessionSkills(SkillCatalog, SkillAccess):
         return bool(self._holder(Path(real)))
 
     def as_read(self, real: str, data: bytes) -> bytes | None:
-        if not (each := self._holder(path := Path(real))):
+        if not (status := self._holder(path := Path(real))):
             return None
-        if path == each.skill.folder / each.skill.path.name:
-            return self.instructions(each).encode() if digest(data) == each.skill.digest else None
-        if self._is_own(each.skill) or self._unapproved(each):  # `Approved` labels the workspace's own skills
+        if path == status.skill.folder / status.skill.path.name:
+            return self.instructions(status).encode() if digest(data) == status.skill.digest else None
+        if self._is_own(status.skill) or self._unapproved(status):  # `Approved` labels the workspace's own skills
             return None
         # The digest catches a file that was changed for the read, and then changed back.
         with suppress(OSError, ValueError):
-            return (
-                data
-                if digests(each.skill.folder).get(str(path.relative_to(each.skill.folder))) == digest(data)
-                else None
-            )
+            approved = digests(status.skill.folder).get(str(path.relative_to(status.skill.folder)))
+            return data if approved == digest(data) else None
         return None
 
-    def instructions(self, each: SkillStatus, with_head: bool = True) -> str:
+    def instructions(self, status: SkillStatus, with_head: bool = True) -> str:
         """Return the skill's SKILL.md, and what the model needs to know to follow it."""
-        skill, facts = each.skill, []
+        skill, facts = status.skill, []
         folder = self._workspace.show(skill.folder)
         with suppress(OSError, ValueError):
             if others := [name for name in digests(skill.folder) if name != skill.path.name]:

@@ -34,7 +34,7 @@ class SkillSource(ExtensionSource):
 
     def sections(self) -> list[Section]:
         own, built_in = self._for_model(fresh=True), ", ".join(each.name for each in self._built_in())
-        sections = [Section.setting("skills", "\n".join([_SKILLS, *self._listed(own)]))] if own else []
+        sections = [Section.setting("skills", "\n".join([_SKILLS, *self._skill_list(own)]))] if own else []
         return [*sections, Section.setting("built-in skills", f"{_BUILT_IN} {built_in}")] if built_in else sections
 
     def entries(self) -> list[ExtensionEntry]:
@@ -49,24 +49,18 @@ class SkillSource(ExtensionSource):
         ]
 
     async def tool(self, name: str) -> None:
-        for skill in [
-            each
-            for each in (*self._for_model(), *self._built_in())
-            if normalize_name(each.name) == normalize_name(name)
-        ]:
-            advice = skill.problem or f"Read {self._skills.shown_path(skill)}."
-            raise ToolError(f"{skill.name} is a skill, not a tool. {advice}", Label.OWNER)
+        for skill in (*self._for_model(), *self._built_in()):
+            if normalize_name(skill.name) == normalize_name(name):
+                advice = skill.problem or f"Read {self._skills.shown_path(skill)}."
+                raise ToolError(f"{skill.name} is a skill, not a tool. {advice}", Label.OWNER)
 
     def duplicate(self, draft: ScriptDraft) -> Duplicate | None:
         if not draft.is_skill or (draft.path and os.path.lexists(self._workspace.locate(draft.path))):
             return None
-        known = [
-            (
-                Fingerprint.of(x.name, x.skill.file.description, ""),
-                Duplicate(self._skills.shown_path(x), f"It is the skill {self._line(x)[2:]}", Label.OWNER),
-            )
-            for x in self._for_model()
-        ]
+        known = []
+        for each in self._for_model():
+            duplicate = Duplicate(self._skills.shown_path(each), f"It is the skill {self._line(each)[2:]}", Label.OWNER)
+            known.append((Fingerprint.of(each.name, each.skill.file.description, ""), duplicate))
         return duplicates.closest(draft, known, [])
 
     def invocation(self, message: UserInput) -> SkillInvocation | None:
@@ -96,21 +90,17 @@ class SkillSource(ExtensionSource):
         return [normalize_name(each.name) for each in self._skills.usable()]
 
     def _for_model(self, fresh: bool = False) -> list[SkillStatus]:
-        return [
-            x for x in self._skills.usable(fresh) if x.place != BUILT_IN and x.skill.file.for_model and self._can_read
-        ]
+        usable = self._skills.usable(fresh)
+        return [x for x in usable if x.place != BUILT_IN and x.skill.file.for_model and self._can_read]
 
     def _built_in(self) -> list[SkillStatus]:
-        return [
-            x
-            for x in self._skills.all()
-            if x.place == BUILT_IN and self._can_read and not self._skills.switched_off(x.skill)
-        ]
+        built_in = [each for each in self._skills.all() if each.place == BUILT_IN and self._can_read]
+        return [each for each in built_in if not self._skills.switched_off(each.skill)]
 
     def _line(self, status: SkillStatus) -> str:
         return f"- {status.name} ({self._skills.shown_path(status)}): {one_line(status.skill.file.description, 400)}"
 
-    def _listed(self, skills: Sequence[SkillStatus]) -> list[str]:
+    def _skill_list(self, skills: Sequence[SkillStatus]) -> list[str]:
         """List the skills.
 
         If not all fit, half the budget is for the workspace's own, and half for the rest's names.

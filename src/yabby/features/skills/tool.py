@@ -61,21 +61,13 @@ class SaveSkill(SavingTool):
         return {workspace.show(main.parent / path): each for path, each in {main.name: text, **self.files}.items()}
 
     def draft(self) -> ScriptDraft:
-        return ScriptDraft(
-            f"skills/{skill_file.normalize_name(self.title)}/SKILL.md",
-            self.instructions,
-            self.description,
-            is_skill=True,
-        )
+        path = f"skills/{skill_file.normalize_name(self.title)}/SKILL.md"
+        return ScriptDraft(path, self.instructions, self.description, is_skill=True)
 
     async def run(
         self, workspace: Workspace, action: Action, conversation: Conversation, change: ChangeNumber
     ) -> Output:
         name = skill_file.normalize_name(self.title)
-        notice = self.save(
-            workspace,
-            action,
-            conversation,
-            Notice("Saved the skill {name}. /undo {id} takes it back.", name=name, id=change),
-        )
+        saved = Notice("Saved the skill {name}. /undo {id} takes it back.", name=name, id=change)
+        notice = self.save(workspace, action, conversation, saved)
         return Output(f"Saved. The owner can run it with /skill {name}.", Label.OWNER, notice=notice)

@@ -30,22 +30,18 @@ class HeldChanges(SessionHooks):
     _held_before: set[Hold] = field(default_factory=set)
 
     def find(self, approval: str) -> Hold | None:
-        return next(
-            (each for each in self._snapshots.holds() if (each.id, each.agent) == (approval, self._journal.agent)), None
-        )
+        return next((x for x in self._snapshots.holds() if (x.id, x.agent) == (approval, self._journal.agent)), None)
 
     async def answer(self, tracker: ChangeTracker, hold: Hold, approved: bool) -> Notice:
         """Make the change or drop it, and return what to tell the owner."""
         roots = restore.roots_of(hold.changes)
         restored = await tracker.run(lambda: restore.answer_hold(tracker, hold, approved), also=roots)
-        action = (
-            f"{'approve' if approved else 'refuse'} the change to {abbreviated_list(map(tracker.name, hold.changes))}"
-        )
+        names = abbreviated_list(map(tracker.name, hold.changes))
+        action = f"{'approve' if approved else 'refuse'} the change to {names}"
         self._store.audit.record(hold.agent, action, session=hold.session)
         # The note names no file, because a command may have chosen the name.
-        self._sessions.add_note(
-            hold.agent, hold.session, f"The owner has {'approved' if approved else 'refused'} the held change."
-        )
+        note = f"The owner has {'approved' if approved else 'refused'} the held change."
+        self._sessions.add_note(hold.agent, hold.session, note)
         if restored and restored.left:
             return Notice.lines(restored.lines())
         return Notice("The change is made.") if approved else Notice("The change is dropped.")
@@ -69,8 +65,4 @@ class HeldChanges(SessionHooks):
         return await self._executor.run(lambda: restore.drop_holds(loop.agent.tracker, holds))
 
     def _own(self) -> list[Hold]:
-        return [
-            each
-            for each in self._snapshots.holds()
-            if (each.agent, each.session) == (self._journal.agent, self._journal.key)
-        ]
+        return [x for x in self._snapshots.holds() if (x.agent, x.session) == (self._journal.agent, self._journal.key)]

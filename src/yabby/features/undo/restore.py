@@ -25,18 +25,12 @@ class RestoreResult:
         return not self.paths and {CHANGED_SINCE, NO_COPY}.issuperset(self.left.values())
 
     def lines(self) -> list[Notice]:
-        reasons = dict.fromkeys(self.left.values())
-        lines = [
-            Notice(
-                "Left {names} alone: {why}.",
-                names=abbreviated_list(x for x in self.left if self.left[x] == reason),
-                why=reason,
-            )
-            for reason in reasons
-        ]
-        return lines + [
-            Notice("What was there is too large to copy, and is now {name}.", name=each) for each in self.set_aside
-        ]
+        lines = []
+        for reason in dict.fromkeys(self.left.values()):
+            names = abbreviated_list(name for name, why in self.left.items() if why == reason)
+            lines.append(Notice("Left {names} alone: {why}.", names=names, why=reason))
+        template = "What was there is too large to copy, and is now {name}."
+        return lines + [Notice(template, name=each) for each in self.set_aside]
 
 
 def roots_of(changes: Sequence[Change]) -> list[str]:
@@ -79,14 +73,14 @@ def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> 
 def _mark_chain(tracker: ChangeTracker, original: ChangeSet, new: ChangeSet, is_unfinished: bool) -> None:
     """Mark which sets of a chain of undos and redos are undone. The sets alternate between undoing and redoing."""
     snapshots = tracker.history.snapshots
-    standing = [each for each in snapshots.chain(original.id) if not each.undone_by and each.id != new.id]
+    in_effect = [each for each in snapshots.chain(original.id) if not each.undone_by and each.id != new.id]
     if (new.kind == "redo") == (original.kind == "undo"):
-        for each in standing:
+        for each in in_effect:
             if each.kind != new.kind:
                 snapshots.mark_undone(each.id, new.id)
         snapshots.mark_undone(original.id, new.id, is_unfinished or _has_more_to_undo(tracker, original))
     else:
-        rest = next((each.id for each in standing if each.kind != new.kind), None)
+        rest = next((each.id for each in in_effect if each.kind != new.kind), None)
         snapshots.mark_undone(original.id, rest, is_unfinished=rest is not None)
 
 
@@ -124,11 +118,8 @@ def drop_holds(tracker: ChangeTracker, holds: Sequence[Hold]) -> Notice:
         for hold in holds:
             tracker.history.snapshots.release(hold)
     names = abbreviated_list(map(tracker.name, file_changes_or_folders(changes)))
-    return Notice(
-        "The held change to {names} was dropped. To make it after all: /undo {change_set}",
-        names=names,
-        change_set=change_set,
-    )
+    template = "The held change to {names} was dropped. To make it after all: /undo {id}"
+    return Notice(template, names=names, id=change_set)
 
 
 def _apply(
@@ -176,24 +167,13 @@ def deletion_notices(tracker: ChangeTracker) -> list[Notice]:
     for each in untold:
         changes = snapshots.changes(each.id)
         if deleted := [x for x in deletions(changes, snapshots.moves(each.id)) if x.before and not x.before.lacks_copy]:
-            one, many = (
-                "Deleted {n} file: {names}. To take that back: /undo {id}",
-                "Deleted {n} files: {names}. To take that back: /undo {id}",
-            )
-            notices.append(
-                Notice(
-                    one if len(deleted) == 1 else many,
-                    n=f"{len(deleted):,}",
-                    names=abbreviated_list(map(tracker.name, deleted)),
-                    id=each.id,
-                )
-            )
+            template = "Deleted {n} files: {names}. To take that back: /undo {id}"
+            if len(deleted) == 1:
+                template = "Deleted {n} file: {names}. To take that back: /undo {id}"
+            names = abbreviated_list(map(tracker.name, deleted))
+            notices.append(Notice(template, n=f"{len(deleted):,}", names=names, id=each.id))
         still_there = {x.after.content for x in changes if x.after}
         if lost := [x for x in changes if x.before and x.before.lacks_copy and x.before.content not in still_there]:
-            notices.append(
-                Notice(
-                    "The change to {name} cannot be undone: no copy had been kept.",
-                    name=abbreviated_list(map(tracker.name, lost)),
-                )
-            )
+            names = abbreviated_list(map(tracker.name, lost))
+            notices.append(Notice("The change to {names} cannot be undone: no copy had been kept.", names=names))
     return notices

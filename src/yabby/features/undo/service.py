@@ -72,11 +72,8 @@ class ChangeUndoer:
     def _nothing_to_undo(self, in_any_chat: bool) -> str:
         sets = [] if in_any_chat else self._snapshots.change_sets(self._turn.journal.agent)
         if other := next((x for x in sets if x.is_undoable and not x.is_unfinished), None):
-            return Notice(
-                "There is nothing to undo in this chat. For the latest change elsewhere ({title}): /undo {id}",
-                title=other.title,
-                id=other.id,
-            )
+            template = "There is nothing to undo in this chat. For the latest change elsewhere ({title}): /undo {id}"
+            return Notice(template, title=other.title, id=other.id)
         return Notice("There is nothing to undo.")
 
     async def _undo(self, chosen: ChangeSet, overwrite: bool) -> restore.RestoreResult:
@@ -92,19 +89,14 @@ class ChangeUndoer:
         self._store.audit.record(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
         lines = [Notice("Nothing of change {id} ({title}) could be put back.", id=chosen.id, title=chosen.title)]
         if restored.paths:
-            what = {"id": original.id, "title": original.title, "names": abbreviated_list(restored.paths)}
-            lines = [
-                Notice("Redid change {id} ({title}): {names}.", **what)
-                if is_redo
-                else Notice("Undid change {id} ({title}): {names}.", **what)
-            ]
+            template = "Redid change {id} ({title}): {names}." if is_redo else "Undid change {id} ({title}): {names}."
+            lines = [Notice(template, id=original.id, title=original.title, names=abbreviated_list(restored.paths))]
             if with_hints:
                 lines.append(Notice("To take that back: /undo {id}", id=restored.change_set))
             done = "redone some changes to files that they had undone" if is_redo else "undone some changes to files"
-            for key in dict.fromkeys([original.session, self._turn.journal.key]):
-                self._sessions.add_note(
-                    self._turn.journal.agent, key, f"The owner has {done}. Read them again before use."
-                )
+            note, journal = f"The owner has {done}. Read them again before use.", self._turn.journal
+            for key in dict.fromkeys([original.session, journal.key]):
+                self._sessions.add_note(journal.agent, key, note)
         lines += restored.lines()
         if with_hints and CHANGED_SINCE in restored.left.values():
             lines.append(Notice("To put those back too, over what they hold now: /undo {id} all", id=chosen.id))
@@ -132,9 +124,8 @@ async def _undo_command(turn: Turn, argument: str) -> None:
     if not (given := re.fullmatch(r"(?:#?(\d{1,18})(\s+all)?)?", argument, re.I)):
         raise UsageError("Say /undo, or /undo with a number from `yabby changes`.")
     undoer = turn.agent.services.call(ChangeUndoer, turn)
-    await undoer.take_back(
-        int(given[1]) if given[1] else None, in_any_chat=False, overwrite=bool(given[2]), with_hints=True
-    )
+    wanted = int(given[1]) if given[1] else None
+    await undoer.take_back(wanted, in_any_chat=False, overwrite=bool(given[2]), with_hints=True)
 
 
 UNDO_COMMAND = ChatCommand("undo", _undo_command, joins=False)

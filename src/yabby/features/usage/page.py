@@ -25,11 +25,11 @@ class BarSegment:
 
 class Chart:
     def __init__(
-        self, days: list[date], values: dict[tuple[str, str], float], order: list[str], cap: float | None
+        self, days: list[date], values: dict[tuple[str, str], float], series_names: list[str], cap: float | None
     ) -> None:
         """`values` are by day and series. The series beyond the first few become one, with no name."""
-        self.series = order if len(order) <= MAX_SERIES else [*order[: MAX_SERIES - 1], ""]
-        places = {name: min(at, MAX_SERIES - 1) for at, name in enumerate(order)}
+        self.series = series_names if len(series_names) <= MAX_SERIES else [*series_names[: MAX_SERIES - 1], ""]
+        places = {name: min(at, MAX_SERIES - 1) for at, name in enumerate(series_names)}
         sums = {str(day): [0.0] * len(self.series) for day in days}
         for (day, name), value in values.items():
             sums[day][places[name]] += value
@@ -50,51 +50,54 @@ def _rounded_up(value: float) -> float:
     return next(each * unit for each in (1, 1.2, 1.6, 2, 4, 6, 8, 10) if each * unit >= value)
 
 
-def _named(view: View, way: str, key: str) -> str:
-    return ((view.titles.job_title(key) or key) or view.language("Chats")) if way == "job" else key
+def _named(view: View, grouping: str, key: str) -> str:
+    return ((view.titles.job_title(key) or key) or view.language("Chats")) if grouping == "job" else key
 
 
 def _amount(each: UsageTotal, measure: str) -> float:
     return each.usage.cost or 0 if measure == "cost" else each.usage.input_tokens + each.usage.output_tokens
 
 
-def _chart(view: View, ledger: UsageReport, measure: str, by: str, cap: float | None) -> Chart:
+def _chart(view: View, report: UsageReport, measure: str, by: str, cap: float | None) -> Chart:
     _, values = view.language, dict[tuple[str, str], float]()
     if by == "cache":
-        order = [_("Input, not cached"), _("Output"), _("Input, cached")]
-        for (day,), each in ledger.summed(["day"]).items():
+        series_names = [_("Input, not cached"), _("Output"), _("Input, cached")]
+        for (day,), each in report.summed(["day"]).items():
             used = each.usage
             amounts = (used.input_tokens - used.cached_tokens, used.output_tokens, used.cached_tokens)
-            values |= {(day, name): amount for name, amount in zip(order, amounts, strict=True)}
-        return Chart(ledger.days, values, order, cap)
-    for (day, key), each in ledger.summed(["day", by]).items():
+            values |= {(day, name): amount for name, amount in zip(series_names, amounts, strict=True)}
+        return Chart(report.days, values, series_names, cap)
+    for (day, key), each in report.summed(["day", by]).items():
         name = day, _named(view, by, key)
         values[name] = values.get(name, 0) + _amount(each, measure)
-    ranked = sorted(ledger.summed([by]).items(), key=lambda each: -_amount(each[1], measure))
-    return Chart(ledger.days, values, list(dict.fromkeys(_named(view, by, key) for (key,), _x in ranked)), cap)
+    ranked = sorted(report.summed([by]).items(), key=lambda each: -_amount(each[1], measure))
+    return Chart(report.days, values, list(dict.fromkeys(_named(view, by, key) for (key,), _x in ranked)), cap)
 
 
 async def _usage(view: View, budget: DailyBudget) -> Response:
     measure = view.choice("measure", "tokens", "cost")
-    by = view.choice("by", *["cache"] * (measure == "tokens"), "job", "agent", "model")
+    by = view.choice("by", *(["cache"] if measure == "tokens" else []), "job", "agent", "model")
     chosen = {"days": view.choice("days", "14", "30", "90"), "measure": measure, "by": by}
     chosen["scope"] = view.choice("scope", "all", "unattended")
-    ledger = view.services.call(UsageReport, int(chosen["days"]), None, chosen["scope"] == "unattended")
+    report = view.services.call(UsageReport, int(chosen["days"]), None, chosen["scope"] == "unattended")
     tables, cap = list(view.config.agents.values()), None
     if chosen["scope"] == "unattended" and (measure == "cost" or by == "cache"):  # the cap counts no cached token
         cap = sum(each.daily_cost if measure == "cost" else each.daily_tokens for each in tables)
     ranked = {
-        way: sorted(ledger.summed([way]).items(), key=lambda x: -_amount(x[1], measure))
-        for way in ("agent", "job", "model")
+        grouping: sorted(report.summed([grouping]).items(), key=lambda x: -_amount(x[1], measure))
+        for grouping in ("agent", "job", "model")
     }
     return view.page(
         "usage",
         chosen=chosen,
-        assumed=ledger.assumed,
-        chart=_chart(view, ledger, measure, by, cap),
-        total=ledger.summed(()).get((), UsageTotal()),
-        tables={way: [(_named(view, way, key), each) for (key,), each in rows] for way, rows in ranked.items()},
-        days=[(view.day(date.fromisoformat(day)), each) for (day,), each in reversed(ledger.summed(["day"]).items())],
+        assumed=report.assumed,
+        chart=_chart(view, report, measure, by, cap),
+        total=report.summed(()).get((), UsageTotal()),
+        tables={
+            grouping: [(_named(view, grouping, key), each) for (key,), each in rows]
+            for grouping, rows in ranked.items()
+        },
+        days=[(view.day(date.fromisoformat(day)), each) for (day,), each in reversed(report.summed(["day"]).items())],
         caps=[
             (name, table, budget.spent_today(name), budget.reached(name)) for name, table in view.config.agents.items()
         ],

@@ -39,10 +39,10 @@ class UsageReport:
         )
         """The models in the report whose cost is worked out from an assumed price."""
 
-    def summed(self, ways: Sequence[str]) -> dict[tuple[str, ...], UsageTotal]:
+    def summed(self, groupings: Sequence[str]) -> dict[tuple[str, ...], UsageTotal]:
         sums: dict[tuple[str, ...], UsageTotal] = {}
         for keys, spent in self.records:
-            each = sums.setdefault(tuple(keys[way] for way in ways), UsageTotal())
+            each = sums.setdefault(tuple(keys[grouping] for grouping in groupings), UsageTotal())
             each.calls, each.usage = each.calls + spent.calls, each.usage + spent.usage
             each.has_unpriced |= spent.usage.cost is None
         return dict(sorted(sums.items()))

@@ -30,9 +30,7 @@ def _outcome(view: View, name: SessionName, call: JournalEntry) -> JournalEntry 
     if isinstance(call.event, ModelConsulted):
         return call
     following = view.event_reader.after(name, call.seq, 1, (ModelAsked, ModelReplied, ModelFailed))
-    return next(
-        (each for each in following if getattr(each.event, "model", "") and each.event.kind != "model_asked"), None
-    )
+    return next((x for x in following if getattr(x.event, "model", "") and x.event.kind != "model_asked"), None)
 
 
 def _breakdown(view: View) -> RequestBreakdown:

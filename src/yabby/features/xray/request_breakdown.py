@@ -30,6 +30,7 @@ PARTS = ("tools", "instructions", "rules", "soul", "memory", "skills", "summary"
 
 _OF_PIECES = {"recall": "recalled", "summary": "summary", "files": "memory"}
 _THINNEST = 0.015
+# The mark that the prompt gives the model in a file that was cut. The journal has the count only as this text.
 _TOO_LONG = re.compile(r"^\[Too long: ([\d,]+) characters are left out here\.", re.M)
 
 

@@ -14,7 +14,7 @@ from yabby.store.outbox import OutboxRow
 class BatchItem:
     row: OutboxRow
     parts: int
-    is_the_rest: bool
+    is_last: bool
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Batch:
 def next_batch(
     waiting: Sequence[OutboxRow],
     parts_of: Callable[[OutboxRow], Sequence[Outbound]],
-    most: int,
+    max_messages: int,
     fits: Callable[[Rich], bool],
 ) -> Batch:
     """Return the next batch. Messages that may have arrived stay apart from new ones, so a retry has the same keys.
@@ -46,14 +46,16 @@ def next_batch(
         count = 0
         for at, each in enumerate(rest, row.sent):
             part = replace(each, key=_key(row, at))
-            if len(alike) > most and messages and (both := _joined(messages[-1], part)) and fits(REPEAT + both.text):
+            both = _joined(messages[-1], part) if messages and len(alike) > max_messages else None
+            if both and fits(REPEAT + both.text):
                 messages[-1] = both
-            elif len(messages) < most:
+            elif len(messages) < max_messages:
                 messages.append(part)
             else:
                 break
             count += 1
-        items += [BatchItem(row, count, count == len(rest))] * bool(count or not rest)
+        if count or not rest:
+            items.append(BatchItem(row, count, count == len(rest)))
         if count < len(rest):
             break
     return Batch(items, messages)

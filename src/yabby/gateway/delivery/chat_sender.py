@@ -4,6 +4,7 @@ import asyncio
 import logging
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 from yabby.channels import (
     Bundles,
@@ -44,6 +45,7 @@ MAX_JOINED = 200
 QUOTA_WAIT = timedelta(hours=1)
 
 
+_CARD_NOT_DELIVERED = "An approval card was not delivered. {why} Answer it in the web app, or with `yabby approvals`."
 log = logging.getLogger(__name__)
 
 
@@ -64,13 +66,13 @@ class ChatSender:
         self.turns: dict[TurnProgress, None] = {}
         self.woken = asyncio.Event()
         self._parts: tuple[int, list[Outbound]] = (0, [])
-        self._start_afresh()
+        self._reset_retries()
 
     async def run(self) -> None:
         while channel := self._channels.channel(self._chat.channel):
             self.woken.clear()
             turns = [x for x in self.turns if x.is_shown and x.session.state.turn.chat == self._chat]
-            if waiting := self._outbox.waiting(self._chat, MAX_JOINED if self._most(channel) > 1 else 1):
+            if waiting := self._outbox.waiting(self._chat, MAX_JOINED if self._max_messages(channel) > 1 else 1):
                 await self._try(channel, waiting)
             elif turns and not self._is_access_revoked():
                 await self._draft.show(channel, max(turns, key=lambda each: bool(each.words())))
@@ -88,7 +90,8 @@ class ChatSender:
         try:
             if self._is_access_revoked():
                 raise Rejected("That chat is no longer an owner's.")
-            batch = next_batch(waiting, lambda row: self._parts_of(row, channel), self._most(channel), channel.fits)
+            parts = partial(self._parts_of, channel=channel)
+            batch = next_batch(waiting, parts, self._max_messages(channel), channel.fits)
             await self._send(channel, batch)
         except (YabbyError, OSError):
             raise
@@ -97,13 +100,13 @@ class ChatSender:
                 log.exception("The adapter of %s failed", self._chat.channel)
             await self._after_failure(batch, error)
         else:
-            self._start_afresh()
+            self._reset_retries()
 
-    def _most(self, channel: Channel) -> int:
-        return channel.max_bundle if isinstance(channel, Bundles) and not self._goes_singly else 1
+    def _max_messages(self, channel: Channel) -> int:
+        return channel.max_bundle if isinstance(channel, Bundles) and not self._sends_singly else 1
 
-    def _start_afresh(self) -> None:
-        self._failures, self._unknown, self._is_plain, self._goes_singly = 0, 0, False, False
+    def _reset_retries(self) -> None:
+        self._failures, self._unknown, self._is_plain, self._sends_singly = 0, 0, False, False
 
     def _parts_of(self, row: OutboxRow, channel: Channel) -> list[Outbound]:
         if self._parts[0] != row.id:
@@ -112,36 +115,36 @@ class ChatSender:
 
     async def _send(self, channel: Channel, batch: Batch) -> None:
         first, draft = batch.items[0].row, self._draft
-        is_words = first.message.kind == "reply" and not first.message.file
+        is_text_reply = first.message.kind == "reply" and not first.message.file
         if not draft.streaming_in:
             await draft.remove(channel)
         if messages := [replace(x, text=x.text.plain()) if self._is_plain else x for x in batch.messages]:
-            if first.maybe_sent or (is_words and draft.is_stray):
+            if first.maybe_sent or (is_text_reply and draft.is_stray):
                 messages[0] = replace(messages[0], text=REPEAT + messages[0].text)
-            self._doubt(batch, True)
+            self._mark_maybe_sent(batch, True)
             if isinstance(channel, Bundles):
                 await channel.send_bundle(messages)
-            elif not (is_words and draft.streaming_in and isinstance(channel, Editable)):
+            elif not (is_text_reply and draft.streaming_in and isinstance(channel, Editable)):
                 await channel.send(messages[0])
             elif not await self._finish_draft(channel, channel, messages[0]):
-                self._doubt(batch, first.maybe_sent)
+                self._mark_maybe_sent(batch, first.maybe_sent)
                 return
         with self._store.transaction():
-            if is_words:
+            if is_text_reply:
                 draft.replaced()
             for each in batch.items:
-                if each.is_the_rest:
+                if each.is_last:
                     self._outbox.finish(each.row.id)
                 else:
                     self._outbox.record_progress(each.row.id, each.row.sent + each.parts, maybe_sent=False)
         for each in batch.items:
-            if each.is_the_rest:
+            if each.is_last:
                 self._delete_copy(each.row)
 
-    def _doubt(self, batch: Batch, doubtful: bool) -> None:
+    def _mark_maybe_sent(self, batch: Batch, maybe_sent: bool) -> None:
         with self._store.transaction():
             for each in batch.items:
-                self._outbox.record_progress(each.row.id, each.row.sent, doubtful)
+                self._outbox.record_progress(each.row.id, each.row.sent, maybe_sent)
 
     async def _finish_draft(self, channel: Channel, editable: Editable, message: Outbound) -> bool:
         """Edit the draft into the finished reply. If that fails, remove the draft and return False."""
@@ -158,15 +161,15 @@ class ChatSender:
         log.warning("A message to %s was not delivered: %s", self._chat, error)
         first, connection = batch.items[0].row, self._channels.by_name.get(self._chat.channel)
         if isinstance(error, RetryLater | Rejected):
-            self._doubt(batch, first.maybe_sent)
+            self._mark_maybe_sent(batch, first.maybe_sent)
         elif connection and connection.state == "connected":
             self._unknown += 1
         self._failures += 1
         if isinstance(error, QuotaSpent) and connection:
             connection.report_spent_quota(str(error))
-            await self._wait_for_another_letter()
+            await self._wait_for_new_message()
         elif isinstance(error, Rejected) and sum(each.parts for each in batch.items) > 1:
-            self._goes_singly = True  # to find the message that is refused
+            self._sends_singly = True  # to find the message that is refused
         elif isinstance(error, MarkupRefused) and not self._is_plain:
             self._is_plain = True
         elif isinstance(error, Rejected) or self._unknown >= MAX_UNKNOWN:
@@ -175,7 +178,7 @@ class ChatSender:
             pause = pause_after(self._failures + 2 * self._unknown)
             await self._clock.sleep(getattr(error, "seconds", None) or pause)
 
-    async def _wait_for_another_letter(self) -> None:
+    async def _wait_for_new_message(self) -> None:
         """Wait for a new message. Sending as a turn begins would take the one free request from that turn's reply."""
         count, end = self._outbox.backlog().get(self._chat), self._clock.now() + QUOTA_WAIT
         while self._outbox.backlog().get(self._chat) == count and (now := self._clock.now()) < end:
@@ -187,30 +190,23 @@ class ChatSender:
 
         A plain notice is dropped, since it may be the very notice that would tell them.
         """
-        letter, chat = row.message, self._chat
-        self._start_afresh()
+        message, chat = row.message, self._chat
+        self._reset_retries()
         if chat.private and chat.thread and not row.sent and not self._is_access_revoked():  # the topic may be deleted
             self._outbox.set_chat(row.id, chat.model_copy(update={"thread": ""}))
             return
         with self._store.transaction():
             self._outbox.finish(row.id, cause)
-            if letter.approval:
-                text = Notice(
-                    "An approval card was not delivered. {cause} Answer it in the web app, or with `yabby approvals`.",
-                    cause=cause,
-                )
-                self._notifier.send(text, row.agent, chat if not self._is_access_revoked() else OWNER)
-            elif letter.kind != "notice" or letter.reminder:
-                text = Notice(
-                    "{what} was not delivered to {chat}. {cause}",
-                    what=letter.file.name if letter.file else "A reply",
-                    chat=chat,
-                    cause=cause,
-                )
+            if message.approval:
+                to = OWNER if self._is_access_revoked() else chat
+                self._notifier.send(Notice(_CARD_NOT_DELIVERED, why=cause), row.agent, to)
+            elif message.kind != "notice" or message.reminder:
+                what = message.file.name if message.file else Notice("A reply")
+                text = Notice("{what} was not delivered to {chat}. {why}", what=what, chat=chat, why=cause)
                 self._notifier.send(text, row.agent, OWNER)
-                if letter.text and chat != routing.owner_chat(self._config.current.settings, row.agent):
+                if message.text and chat != routing.owner_chat(self._config.current.settings, row.agent):
                     # The text is sent apart from the notice, since the text may be what was refused.
-                    self._notifier.send(Notice.of(quote(letter.text)), row.agent, OWNER)
+                    self._notifier.send(Notice.of(quote(message.text)), row.agent, OWNER)
         self._delete_copy(row)
 
     def _delete_copy(self, row: OutboxRow) -> None:

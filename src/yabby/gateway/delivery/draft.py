@@ -67,7 +67,7 @@ class DraftMessage:
         except ChannelError as error:
             self._next_edit = self._after(timedelta(seconds=getattr(error, "seconds", None) or 10))
             if not self._sent:
-                self._lose(may_show_words=has_words and not isinstance(error, RetryLater | Rejected))
+                self._forget(may_show_words=has_words and not isinstance(error, RetryLater | Rejected))
 
     async def remove(self, channel: Channel) -> None:
         if self._sent:
@@ -75,15 +75,15 @@ class DraftMessage:
                 if not isinstance(channel, Editable):
                     raise Rejected("It cannot delete.")
                 await channel.delete(self._chat, self._sent)
-                self._lose(may_show_words=False)
+                self._forget(may_show_words=False)
             except ChannelError:
-                self._lose(may_show_words=self._has_words)
+                self._forget(may_show_words=self._has_words)
 
     def replaced(self) -> None:
         """Forget the draft, because the finished reply has replaced it or has been sent marked as a repeat."""
-        self._lose(may_show_words=False)
+        self._forget(may_show_words=False)
 
-    def _lose(self, may_show_words: bool) -> None:
+    def _forget(self, may_show_words: bool) -> None:
         self._sent, self._shown, self.is_stray = None, None, may_show_words
         if may_show_words:
             self._outbox.save_draft(self._chat, None)

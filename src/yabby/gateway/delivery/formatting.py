@@ -32,25 +32,27 @@ def cut(text: Rich, channel: Channel) -> list[Rich]:
     return list(split(text, channel.max_chars, lambda part: channel.fits(REPEAT + part)))
 
 
-def parts_of(letter: OutboxMessage, chat: Address, channel: Channel, folder: Path) -> list[Outbound]:
+def parts_of(message: OutboxMessage, chat: Address, channel: Channel, folder: Path) -> list[Outbound]:
     """Return the message's parts, or raise `Rejected`. `folder` has the copies of the files that wait to be sent."""
-    if letter.file:
-        path = folder / letter.file.handle
+    if message.file:
+        path = folder / message.file.handle
         if not path.is_file():
             raise Rejected("Its copy in the outbox is gone.")
         if not 0 < path.stat().st_size <= channel.max_file_bytes:
             raise Rejected(f"This chat takes files of 1 byte to {channel.max_file_bytes // 1_000_000} MB.")
-        return [Outbound(chat, file=File(path, letter.file.name, letter.file.kind))]
-    if letter.kind == "reply":
-        return [Outbound(chat, each) for each in cut(styled_for(channel, letter.text), channel)]
-    if letter.kind == "text":
-        return [Outbound(chat, each) for each in cut(Rich(letter.text), channel)]
+        return [Outbound(chat, file=File(path, message.file.name, message.file.kind))]
+    if message.kind == "reply":
+        return [Outbound(chat, each) for each in cut(styled_for(channel, message.text), channel)]
+    if message.kind == "text":
+        return [Outbound(chat, each) for each in cut(Rich(message.text), channel)]
     buttons = tuple(
-        Button(label, x.format(letter.approval)) for key, (label, x) in _BUTTONS.items() if key in letter.answers
+        Button(label, command.format(message.approval))
+        for key, (label, command) in _BUTTONS.items()
+        if key in message.answers
     )
     typed = _typed(buttons) if buttons and not channel.has_buttons else ""
-    texts = cut(Rich(f"{NOTICE}{letter.text}{typed}"), channel)
-    *first, last = (Outbound(chat, each, quiet=letter.quiet, verbatim=bool(buttons)) for each in texts)
+    texts = cut(Rich(f"{NOTICE}{message.text}{typed}"), channel)
+    *first, last = (Outbound(chat, each, quiet=message.quiet, verbatim=bool(buttons)) for each in texts)
     return [*first, replace(last, buttons=buttons if channel.has_buttons else ())]
 
 

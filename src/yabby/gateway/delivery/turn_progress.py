@@ -65,5 +65,6 @@ class TurnProgress(SessionHooks):
         if not self.session.lock.is_running:
             return f"⏳ {self._subagents.progress_line()}\n/stop ends it"
         steps, minutes = len(self.session.state.successful_calls()), spent // timedelta(minutes=1)
-        facts = [steps and f"{steps} step{'s' * (steps > 1)} done", minutes and f"{minutes} min", "/stop ends it"]
+        done = "1 step done" if steps == 1 else f"{steps} steps done"
+        facts = [steps and done, minutes and f"{minutes} min", "/stop ends it"]
         return f"⏳ {self._doing}\n{' · '.join(str(each) for each in facts if each)}"

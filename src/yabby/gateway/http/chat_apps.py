@@ -38,21 +38,17 @@ class ChatAppRoutes:
         connection = await self._connection(request)
         if not connection or not isinstance(connection.channel, Webhook):
             raise Refusal(404, "No channel takes webhooks here.")
+        channel, body = connection.channel, await body_of(request, MAX_WEBHOOK_BYTES)
         try:
-            status, answer = await connection.channel.webhook(
-                request.headers, await body_of(request, MAX_WEBHOOK_BYTES), connection
-            )
+            status, answer = await channel.webhook(request.headers, body, connection)
         except (YabbyError, ChannelError):
             raise Refusal(503, "It cannot be stored now. Deliver it again later.") from None
         return Response(answer, status, media_type="application/json")
 
     async def _file(self, request: Request) -> Response:
         connection = await self._connection(request)
-        if not (
-            connection
-            and isinstance(connection.channel, Serves)
-            and (file := connection.channel.served(request.path_params["key"]))
-        ):
+        channel = connection.channel if connection else None
+        if not (isinstance(channel, Serves) and (file := channel.served(request.path_params["key"]))):
             raise Refusal(404, "There is no such file, or its link has expired.")
         kind = guess_type(file.name)[0] if file.kind != "file" else None
         return FileResponse(file.path, 200, _INERT, kind or "application/octet-stream", filename=file.name)

@@ -104,18 +104,15 @@ class CompletionRoutes:
         ]
 
     async def _list_models(self, request: Request) -> Response:
-        return JSONResponse({"object": "list", "data": list(map(_described, self._config.current.agents))})
+        return JSONResponse({"object": "list", "data": list(map(_model_fields, self._config.current.agents))})
 
     async def _model(self, request: Request) -> Response:
-        return JSONResponse(_described(self._agent(request.path_params["name"])))
+        return JSONResponse(_model_fields(self._agent(request.path_params["name"])))
 
     def _agent(self, model: str) -> str:
         """Return the agent that `model` names. OpenClaw's names work too, so its clients need no change."""
-        name = (
-            model
-            if model.lower() in self._config.current.agents
-            else re.sub(r"(?i)^(yabby|openclaw)([/:](default$)?|$)", "", model)
-        )
+        is_agent = model.lower() in self._config.current.agents
+        name = model if is_agent else re.sub(r"(?i)^(yabby|openclaw)([/:](default$)?|$)", "", model)
         try:
             return self._agents.named(name or MAIN)
         except UsageError as error:
@@ -139,13 +136,10 @@ class CompletionRoutes:
             chunks = self._chunks(session, relay, head, bool(body.stream_options and body.stream_options.include_usage))
             return StreamingResponse(chunks, media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
         result = await self._result(session, relay)
-        choice = {
-            "index": 0,
-            "message": {"role": "assistant", "content": result.reply},
-            "finish_reason": _finish(session),
-        }
+        message = {"role": "assistant", "content": result.reply}
+        choice = {"index": 0, "message": message, "finish_reason": _finish_reason(session)}
         return JSONResponse(
-            {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result), **_more(result)}
+            {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result), **_yabby_fields(result)}
         )
 
     async def _session_request(self, messages: Sequence[_Message], session: Session) -> SessionRequest[None]:
@@ -156,22 +150,22 @@ class CompletionRoutes:
         # After a failure, or a command that had no reply, a client sends the same messages again before the new one.
         events, mask = session.journal.events, self._config.current.secrets.mask
         recent = [each.text for each in events if isinstance(each, MessageReceived)][-len(run) :]
-        said = [*(x for x in run[:-1] if mask(x.text) not in recent and not self._commands.parse(x.text)), run[-1]]
+        new = [*(x for x in run[:-1] if mask(x.text) not in recent and not self._commands.parse(x.text)), run[-1]]
         noted = {each.text for each in events if isinstance(each, NoteAdded)}
         earlier = [x for x in messages[: -len(run)] if session.journal.is_new or x.role in _INSTRUCTING]
-        earlier = [each for each in earlier if each.text and mask(_noted(each)) not in noted]
-        text = "\n\n".join(each.text for each in said)
-        urls = [part.image_url.url for each in said for part in each.parts if part.image_url]
+        earlier = [each for each in earlier if each.text and mask(_as_note(each)) not in noted]
+        text = "\n\n".join(each.text for each in new)
+        urls = [part.image_url.url for each in new for part in each.parts if part.image_url]
         if not urls:
             check_length(text)
-            if command := self._commands.parse(said[-1].text):
-                if len(said) > 1 and command.name != "stop":
+            if command := self._commands.parse(new[-1].text):
+                if len(new) > 1 and command.name != "stop":
                     raise UsageError("Send a command in a request of its own. Nothing was done.")
-                return Say(said[-1].text)
-        if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *said)) > MAX_MESSAGE_CHARACTERS:
+                return Say(new[-1].text)
+        if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *new)) > MAX_MESSAGE_CHARACTERS:
             raise UsageError(f"A request may have {MAX_PICTURES} pictures and {MAX_MESSAGE_CHARACTERS:,} characters.")
         notes = [
-            NoteAdded(text=_noted(x), label=Label.OWNER if x.role in (*_INSTRUCTING, "user") else Label.UNTRUSTED)
+            NoteAdded(text=_as_note(x), label=Label.OWNER if x.role in (*_INSTRUCTING, "user") else Label.UNTRUSTED)
             for x in earlier
         ]
         if urls:
@@ -211,22 +205,19 @@ class CompletionRoutes:
         except Exception as error:
             yield f"data: {json.dumps(error_of(error, self._config.current.secrets)[1])}\n\n"
         else:
-            yield line(choices=delta(_finish(session)), **_more(result))
+            yield line(choices=delta(_finish_reason(session)), **_yabby_fields(result))
             if with_usage:
                 yield line(choices=[], usage=_usage(result))
         yield "data: [DONE]\n\n"
 
 
-def _described(agent: str) -> dict[str, object]:
+def _model_fields(agent: str) -> dict[str, object]:
     return {"id": agent, "object": "model", "created": 0, "owned_by": "yabby"}
 
 
-def _noted(message: _Message) -> str:
-    heading = (
-        "The owner's app gives these instructions"
-        if message.role in _INSTRUCTING
-        else f"Earlier, with the role {message.role}"
-    )
+def _as_note(message: _Message) -> str:
+    is_instruction = message.role in _INSTRUCTING
+    heading = "The owner's app gives these instructions" if is_instruction else f"Earlier, with the role {message.role}"
     return f"{heading}:\n{quote(message.text)}\n"
 
 
@@ -242,7 +233,7 @@ def _pictures(urls: Sequence[str]) -> tuple[Image, ...]:
         raise UsageError("A picture cannot be opened. Send PNG, JPEG, GIF or WebP.") from None
 
 
-def _finish(session: Session) -> str:
+def _finish_reason(session: Session) -> str:
     return "length" if (reply := session.state.turn.reply) and reply.cut else "stop"
 
 
@@ -256,5 +247,5 @@ def _usage(result: TurnResult) -> dict[str, object]:
     }
 
 
-def _more(result: TurnResult) -> dict[str, object]:
+def _yabby_fields(result: TurnResult) -> dict[str, object]:
     return {"yabby": {"session": result.session, "status": result.status, "notices": result.notices}}

@@ -76,11 +76,10 @@ class TerminalRoutes:
             raise Refusal(404, str(OlderGatewayError()))
 
         def lines_for(item: RelayItem) -> Iterator[JsonLine]:
-            yield (
-                {"event": encode(item)}
-                if isinstance(item, Event)
-                else {"text" if isinstance(item, str) else "progress": item}
-            )
+            if isinstance(item, Event):
+                yield {"event": encode(item)}
+            else:
+                yield {"text" if isinstance(item, str) else "progress": item}
 
         return await self._run(
             http, kind, lines_for, lambda session, result, value: {"value": _as_json(kind.returns, value)}

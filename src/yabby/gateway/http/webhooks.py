@@ -36,7 +36,7 @@ from yabby.ui.web.relay import RelayTasks
 
 MAX_BYTES = 256 * 1024
 
-Words = Annotated[str, Field(min_length=1)]
+NonEmptyText = Annotated[str, Field(min_length=1)]
 
 
 class _Hook(BaseModel):
@@ -46,12 +46,12 @@ class _Hook(BaseModel):
 
 
 class _Wake(_Hook):
-    text: Words
+    text: NonEmptyText
     mode: Literal["now", "next-heartbeat"] = "now"
 
 
 class _Run(_Hook):
-    message: Words
+    message: NonEmptyText
     name: str | None = None
     session_key: str | None = Field(default=None, max_length=400)
     deliver: bool = True
@@ -90,14 +90,14 @@ class WebhookRoutes:
         chat, key = routing.owner_chat(settings, agent), MAIN
         if chat != OWNER and (account := routing.accounts(settings)[chat.channel]).agent_for(chat) == agent:
             key = account.session_key(chat)
-        arrival = InboxMessage(
+        message = InboxMessage(
             text=hook.text, label=Label.UNTRUSTED, sender=Notice("a webhook"), chat=chat, wakes=hook.mode == "now"
         )
-        is_new = self._enqueue(request, agent, key, arrival)[2]
-        if is_new and not arrival.wakes and (beat := self._jobs.get(f"heartbeat:{agent}")) and beat.next_run:
-            copy = self._config.current.secrets.masked(arrival.model_copy(update={"chat": None}))
-            self._store.inbox.add(request.url.path, str(uuid4()), "", agent, beat.job.key, copy)
-            self._dispatcher.wake(agent, beat.job.key)
+        is_new = self._enqueue(request, agent, key, message)[2]
+        if is_new and not message.wakes and (heartbeat := self._jobs.get(f"heartbeat:{agent}")) and heartbeat.next_run:
+            copy = self._config.current.secrets.masked(message.model_copy(update={"chat": None}))
+            self._store.inbox.add(request.url.path, str(uuid4()), "", agent, heartbeat.job.key, copy)
+            self._dispatcher.wake(agent, heartbeat.job.key)
         return JSONResponse({"ok": True, "mode": hook.mode})
 
     async def _agent(self, request: Request) -> Response:
@@ -106,14 +106,14 @@ class WebhookRoutes:
         # The prefix keeps a webhook out of the owner's sessions.
         key = f"hook:{hook.session_key.removeprefix('hook:') if hook.session_key else uuid4()}"
         self._sessions.get(key, agent)
-        arrival = InboxMessage(
+        message = InboxMessage(
             text=hook.message,
             label=Label.UNTRUSTED,
             sender=Notice("the webhook “{name}”", name=clean_name(hook.name)) if hook.name else Notice("a webhook"),
             chat=self._chat_for(agent, hook) if hook.deliver else UNATTENDED,
             model=hook.model and self._model_for(hook.model),
         )
-        agent, key, is_new = self._enqueue(request, agent, key, arrival)
+        agent, key, is_new = self._enqueue(request, agent, key, message)
         session = self._sessions.get(key, agent)
         if hook.timeout_seconds and is_new:
             self._tasks.start(self._limit(session, hook.timeout_seconds))
@@ -148,14 +148,14 @@ class WebhookRoutes:
                     return chat
         raise UsageError(f"channel and to name no owner of {agent}, and a webhook's run reports only to an owner.")
 
-    def _enqueue(self, request: Request, agent: str, key: str, arrival: InboxMessage) -> tuple[str, str, bool]:
+    def _enqueue(self, request: Request, agent: str, key: str, message: InboxMessage) -> tuple[str, str, bool]:
         """Store the message once. Return the agent and key of the session that has it, and whether it is new."""
         source = request.url.path
         inbox, external = self._store.inbox, request.headers.get("idempotency-key") or str(uuid4())
         if earlier := inbox.session_of(source, external):
             return *earlier, False
-        arrival = arrival.model_copy(update={"unattended": True})
-        inbox.add(source, external, "", agent, key, self._config.current.secrets.masked(arrival))
+        message = message.model_copy(update={"unattended": True})
+        inbox.add(source, external, "", agent, key, self._config.current.secrets.masked(message))
         self._dispatcher.wake(agent, key)
         return agent, key, True
 
@@ -172,12 +172,8 @@ class WebhookRoutes:
         began = clock.now()
         while (is_working := self._is_working(session)) or session.state.waits:
             if (left := seconds - (clock.now() - began).total_seconds()) <= 0:
-                session.journal.append(
-                    clock.now(),
-                    NoticeGiven(
-                        text=Notice("A webhook's run reached its limit of {seconds} s.", seconds=f"{seconds:g}")
-                    ),
-                )
+                notice = Notice("A webhook's run reached its limit of {seconds} s.", seconds=f"{seconds:g}")
+                session.journal.append(clock.now(), NoticeGiven(text=notice))
                 await session.stop()
                 return
             await session.lock.wait_for_change(0.1 if is_working else left)

@@ -35,11 +35,8 @@ class ApprovalExpiry(DueWork):
 
     def run_due(self) -> None:
         now = self._clock.now()
-        if (
-            self._checked_at
-            and abs(now - self._checked_at) < _CHECK_EVERY
-            and not (self._next_expiry and self._next_expiry <= now)
-        ):
+        was_just_checked = self._checked_at and abs(now - self._checked_at) < _CHECK_EVERY
+        if was_just_checked and not (self._next_expiry and self._next_expiry <= now):
             return
         self._checked_at = now
         for agent, key in self._store.sessions_awaiting_approval(before=now - EXPIRES_AFTER):

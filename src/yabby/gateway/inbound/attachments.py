@@ -31,8 +31,8 @@ FOLDER = "inbox"
 MAX_ATTEMPTS = 3
 NO_WORDS = "(no words)"
 
-_HEARD = "The message is its transcript, in which a word may be misheard."
-_UNHEARD = "It could not be transcribed. The sender has been told."
+_TRANSCRIBED = "The message is its transcript, in which a word may be misheard."
+_NOT_TRANSCRIBED = "It could not be transcribed. The sender has been told."
 
 
 def clean_name(name: str) -> str:
@@ -62,14 +62,14 @@ class AttachmentLoader:
     _voice_notes: VoiceNotes
 
     async def load(self, journal: Journal, channel: Channel | None, row: InboxRow) -> UserInput:
-        arrival = row.message
-        notes = [untrusted(f"The next message replies to this:\n{quote(arrival.quoted)}\n")] if arrival.quoted else []
-        if arrival.attachments:
+        message = row.message
+        notes = [untrusted(f"The next message replies to this:\n{quote(message.quoted)}\n")] if message.quoted else []
+        if message.attachments:
             self._store.inbox.count_attempt(row.id)
-        fetched = [await self._fetch(journal, channel, row, at, each) for at, each in enumerate(arrival.attachments)]
+        fetched = [await self._fetch(journal, channel, row, at, each) for at, each in enumerate(message.attachments)]
         notes, spoken = [*notes, *(note for note, _ in fetched)], [words for _, words in fetched]
-        text = "\n".join(filter(None, [arrival.text, *spoken])) or NO_WORDS
-        return UserInput(text, arrival.label, arrival.sender, tuple(notes), unattended=arrival.unattended)
+        text = "\n".join(filter(None, [message.text, *spoken])) or NO_WORDS
+        return UserInput(text, message.label, message.sender, tuple(notes), unattended=message.unattended)
 
     async def _fetch(
         self, journal: Journal, channel: Channel | None, row: InboxRow, at: int, attachment: Attachment
@@ -95,14 +95,11 @@ class AttachmentLoader:
             words = await self._voice_notes.transcribe(journal.agent, row.message, name, data)
             if words and not attachment.is_senders:
                 return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(words)}\n"), ""
-            return untrusted(f"{note.text} {_HEARD if words else _UNHEARD}"), words
+            return untrusted(f"{note.text} {_TRANSCRIBED if words else _NOT_TRANSCRIBED}"), words
         except (ChannelError, OSError) as error:
             cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
-            self._notifier.send(
-                Notice("{name} could not be fetched. {why}", name=name, why=cause),
-                journal.agent,
-                row.message.chat or OWNER,
-            )
+            notice = Notice("{name} could not be fetched. {why}", name=name, why=cause)
+            self._notifier.send(notice, journal.agent, row.message.chat or OWNER)
             told = f"{_came_with(attachment.kind)}, which could not be fetched. The sender has been told."
             return untrusted(told), ""
 

@@ -87,11 +87,8 @@ class Dispatcher(DueWork):
 
     def is_idle(self, agent: str, key: str) -> bool:
         session, worker = self._sessions.loaded(agent, key), self._workers.get((agent, key))
-        return (
-            not (session and session.lock.is_busy)
-            and not (worker and not worker.done())
-            and not self._inbox.waiting(agent, key)
-        )
+        is_busy = (session and session.lock.is_busy) or (worker and not worker.done())
+        return not (is_busy or self._inbox.waiting(agent, key))
 
     def interrupt(self, agent: str, key: str, stop: InboxMessage) -> None:
         """Do the part of a stop that needs no disk space."""
@@ -113,9 +110,8 @@ class Dispatcher(DueWork):
 
     def retry(self) -> None:
         """Resume whatever a crash, a halt, a full disk or a missing agent has left undone."""
-        unfinished = [
-            x.journal for x in self._sessions.all_loaded() if x.state.turn.status is None and not x.lock.is_busy
-        ]
+        loaded = self._sessions.all_loaded()
+        unfinished = [x.journal for x in loaded if x.state.turn.status is None and not x.lock.is_busy]
         for agent, key in {*self._inbox.backlog(), *((each.agent, each.key) for each in unfinished)}:
             self.wake(agent, key)
 
@@ -136,7 +132,7 @@ class Dispatcher(DueWork):
                     has_resumed = True
                     await self._resume(session)
                 elif rows := [each for each in rows if each.message.command or not self._halt.is_on]:
-                    await self._take_the_oldest(session, rows)
+                    await self._handle_oldest(session, rows)
                 else:
                     return
         except LeftWaiting:
@@ -153,14 +149,14 @@ class Dispatcher(DueWork):
         self._interrupted.discard(name)
         await self._runner.start(session, Say(stop.message.text), source)
 
-    async def _take_the_oldest(self, session: Session, rows: list[InboxRow]) -> None:
+    async def _handle_oldest(self, session: Session, rows: list[InboxRow]) -> None:
         """Handle the first row. A command goes alone; notes and messages go with those of their kind that follow."""
         if rows[0].message.command:
-            await self._obey(session, rows[0])
+            await self._run_command(session, rows[0])
         elif notes := tuple(takewhile(lambda each: not each.message.wakes, rows)):
             await self._runner.start(session, _Notes(notes), InputSource(None, tuple(each.id for each in notes)))
         else:
-            await self._hear(session, rows)
+            await self._receive_messages(session, rows)
 
     def _admitted(self, session: Session) -> list[InboxRow]:
         """Return the waiting rows whose chats are in the settings. Drop the rows of chats that have lost access."""
@@ -168,11 +164,8 @@ class Dispatcher(DueWork):
         self._config.refresh()
         for row in self._inbox.waiting(journal.agent, journal.key):
             if routing.is_access_revoked(self._config.current.settings, chat := row.message.chat):
-                text = Notice(
-                    "{chat} is no longer let in, so this was dropped: “{text}”",
-                    chat=chat,
-                    text=one_line(row.message.text, 200),
-                )
+                template = "{chat} is no longer let in, so this was dropped: “{text}”"
+                text = Notice(template, chat=chat, text=one_line(row.message.text, 200))
                 self._runner.tell(session, OWNER, text, (row.id,))
             elif not (chat and chat.channel) or chat.channel in self._config.current.accounts:
                 rows.append(row)
@@ -200,19 +193,17 @@ class Dispatcher(DueWork):
         self.tasks.start(self._runner.run(session, Resume(), InputSource(chat or owner)))
         await asyncio.sleep(0)  # lets the resumed turn take the session before any message does
 
-    async def _obey(self, session: Session, row: InboxRow) -> None:
+    async def _run_command(self, session: Session, row: InboxRow) -> None:
         typed = self._commands.in_message(row.message)
         if row.attempts and not (typed and (typed.command.survives_stop or typed.command.is_repeatable)):
-            text = Notice(
-                "“{text}” was cut short, and may not have been done. I did not repeat it.",
-                text=one_line(row.message.text, 60),
-            )
+            template = "“{text}” was cut short, and may not have been done. I did not repeat it."
+            text = Notice(template, text=one_line(row.message.text, 60))
             self._runner.tell(session, row.message.chat, text, (row.id,))
             return
         self._inbox.count_attempt(row.id)
         await self._runner.start(session, Say(row.message.text), InputSource(row.message.chat, (row.id,)))
 
-    async def _hear(self, session: Session, rows: list[InboxRow]) -> None:
+    async def _receive_messages(self, session: Session, rows: list[InboxRow]) -> None:
         clock, first = self._clock, rows[0].message
         began, count = clock.now(), 0
         while len(rows) > count and clock.now() - began < LONGEST_BURST:
@@ -221,15 +212,14 @@ class Dispatcher(DueWork):
             rows = self._admitted(session)
 
         def is_alike(row: InboxRow) -> bool:
-            it = row.message
-            return it.wakes and not it.command and (it.chat, it.model) == (first.chat, first.model)
+            message = row.message
+            return message.wakes and not message.command and (message.chat, message.model) == (first.chat, first.model)
 
         if rows := list(takewhile(is_alike, rows)):
             channel = self._channels.channel(first.chat.channel) if first.chat else None
             messages = tuple([await self._attachments.load(session.journal, channel, each) for each in rows])
-            if stops := [
-                row for row, said in zip(rows, messages, strict=True) if self._is_spoken_stop(row.message, said)
-            ]:
+            loaded = zip(rows, messages, strict=True)
+            if stops := [row for row, spoken in loaded if self._is_spoken_stop(row.message, spoken)]:
                 await self._runner.start(session, Say("/stop"), InputSource(first.chat, (stops[-1].id,)))
                 return
             source = InputSource(first.chat, tuple(each.id for each in rows))

@@ -29,8 +29,7 @@ GUEST_MESSAGES_AN_HOUR = 120
 _PAIRING = "I talk only to people whom my owner has let in. They can do that with: yabby pairing approve {code}"
 _NOT_HERE = Notice("That works only in the owner's direct chat. Here there are /stop, /help and a plain /new.")
 _TOO_MANY = Notice(
-    "That is more than {guest_messages_an_hour} messages in an hour, so I pass over them for a while.",
-    guest_messages_an_hour=GUEST_MESSAGES_AN_HOUR,
+    "That is more than {n} messages in an hour, so I pass over them for a while.", n=GUEST_MESSAGES_AN_HOUR
 )
 
 
@@ -39,20 +38,17 @@ class _Admitted:
     agent: str
     key: str
     chat: Address
-    arrival: InboxMessage | None = None
+    stored: InboxMessage | None = None
     notice: Notice | None = None
 
 
 def _author(message: Inbound, is_owner: bool) -> str:
     """Return the message's author, in the words that the model is told."""
-    sender = (
-        "your owner"
-        if is_owner
-        else Notice("“{name}”, a guest", name=clean_name(message.sender_name) or message.sender)
-    )
+    guest = Notice("“{name}”, a guest", name=clean_name(message.sender_name) or message.sender)
+    sender = "your owner" if is_owner else guest
     if message.forwarded_from is None:
         return sender
-    return f"“{clean_name(message.forwarded_from)}”, forwarded by {sender}"
+    return Notice("“{name}”, forwarded by {sender}", name=clean_name(message.forwarded_from), sender=sender)
 
 
 @dataclass
@@ -67,7 +63,7 @@ class InboundFilter:
     _notifier: Notifier
     _commands: ChatCommands
     _dispatcher: Dispatcher
-    _going_on: dict[tuple[Address, str], datetime] = field(default_factory=dict)
+    _continues_until: dict[tuple[Address, str], datetime] = field(default_factory=dict)
     """The time until which a sender's next message counts as a mention, as in an album or a long paste."""
 
     def accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
@@ -93,20 +89,20 @@ class InboundFilter:
         for chat_id in {x.chat for x in new if x.in_group and x.mentioned and x.sender in table.owners}:
             connection.mentioned_in[chat_id] = None
         for _, each in admitted:  # before any write, which a full disk would refuse
-            if each.arrival and self._dispatcher.is_stop(each.arrival):
-                self._dispatcher.interrupt(each.agent, each.key, each.arrival)
+            if each.stored and self._dispatcher.is_stop(each.stored):
+                self._dispatcher.interrupt(each.agent, each.key, each.stored)
         with self._store.transaction():
             for message, each in admitted:
-                self._keep(account, message, each)
+                self._store_message(account, message, each)
             if connection.channel and not connection.channel.personal:
                 for message in [x for x in new if x.in_group and x.mentioned and x.chat not in table.groups]:
                     self._mark_as_seen(account, message)
                 for message in strangers:
-                    self._turn_away(account, message)
+                    self._offer_pairing(account, message)
         for _, each in admitted:
             self._dispatcher.wake(each.agent, each.key)
 
-    def _turn_away(self, account: ChannelAccount, message: Inbound) -> None:
+    def _offer_pairing(self, account: ChannelAccount, message: Inbound) -> None:
         self._mark_as_seen(account, message)
         if code := self._store.pairings.request(account.name, message.sender, clean_name(message.sender_name)):
             chat = account.address(message.chat)
@@ -114,10 +110,10 @@ class InboundFilter:
 
     def _mark_as_seen(self, account: ChannelAccount, message: Inbound) -> None:
         """Store the message's id, or the app's history would bring it again once its sender or group is let in."""
-        if self._said_this_hour(account, message) < GUEST_MESSAGES_AN_HOUR:
+        if self._count_this_hour(account, message) < GUEST_MESSAGES_AN_HOUR:
             self._store.inbox.add(account.name, message.id, message.sender, "", "", None)
 
-    def _said_this_hour(self, account: ChannelAccount, message: Inbound) -> int:
+    def _count_this_hour(self, account: ChannelAccount, message: Inbound) -> int:
         return self._store.inbox.count_from(account.name, message.sender, self._clock.now() - timedelta(hours=1))
 
     def _admit(self, account: ChannelAccount, message: Inbound) -> _Admitted | None:
@@ -143,7 +139,7 @@ class InboundFilter:
         elif typed and typed.name in ("approve", "deny"):
             agent, key = self._asker(answer_in(typed.argument)[0], chat, (agent, key))
         own = [each.model_copy(update={"is_senders": True}) for each in message.attachments]
-        arrival = InboxMessage(
+        stored = InboxMessage(
             text=text,
             label=Label.OWNER if is_owner and is_own_words else Label.UNTRUSTED,
             sender="" if is_own_words and not public else _author(message, is_owner),
@@ -154,15 +150,16 @@ class InboundFilter:
             command=bool(typed),
             continues=message.continues,
         )
-        return _Admitted(agent, key, chat, self._config.current.secrets.masked(arrival))
+        return _Admitted(agent, key, chat, self._config.current.secrets.masked(stored))
 
     def _is_for_us(self, chat: Address, message: Inbound, cuts_in: bool) -> bool:
         """Whether a group message mentions the bot, continues one that did, or `cuts_in` with the owner's stop."""
         now = self._clock.now()
-        if not (message.mentioned or cuts_in or now < self._going_on.get((chat, message.sender), now)):
+        if not (message.mentioned or cuts_in or now < self._continues_until.get((chat, message.sender), now)):
             return False
-        self._going_on = {x: at for x, at in self._going_on.items() if at > now}
-        self._going_on[chat, message.sender] = now + timedelta(seconds=QUIET_SECONDS_IF_CUT * message.continues)
+        self._continues_until = {x: at for x, at in self._continues_until.items() if at > now}
+        window = QUIET_SECONDS_IF_CUT if message.continues else 0
+        self._continues_until[chat, message.sender] = now + timedelta(seconds=window)
         return True
 
     def _asker(self, approval: str, chat: Address, own: tuple[str, str]) -> tuple[str, str]:
@@ -174,17 +171,16 @@ class InboundFilter:
         here = {x for x, place in places.items() if place == UNATTENDED or chat.covers(place)}
         return here.pop() if own not in askers and len(here) == 1 else own
 
-    def _keep(self, account: ChannelAccount, message: Inbound, admitted: _Admitted) -> None:
+    def _store_message(self, account: ChannelAccount, message: Inbound, admitted: _Admitted) -> None:
         inbox, agent, key = self._store.inbox, admitted.agent, admitted.key
-        arrival, notice = admitted.arrival, admitted.notice
+        stored, notice = admitted.stored, admitted.notice
         if message.sender not in account.table.owners:
-            count = self._said_this_hour(account, message)
+            count = self._count_this_hour(account, message)
             if count >= GUEST_MESSAGES_AN_HOUR:
-                arrival, notice = None, _TOO_MANY if count == GUEST_MESSAGES_AN_HOUR else None
-        if arrival and not arrival.command and self._halt.is_on and not inbox.waiting(agent, key):
-            notice = Notice(
-                "{why} Your messages are kept until then.", why="I am paused." if arrival.public else HaltedError()
-            )
-        inbox.add(account.name, message.id, message.sender, agent, key, arrival)
+                stored, notice = None, _TOO_MANY if count == GUEST_MESSAGES_AN_HOUR else None
+        if stored and not stored.command and self._halt.is_on and not inbox.waiting(agent, key):
+            why = Notice("I am paused.") if stored.public else HaltedError()
+            notice = Notice("{why} Your messages are kept until then.", why=why)
+        inbox.add(account.name, message.id, message.sender, agent, key, stored)
         if notice:
             self._notifier.send(notice, agent, admitted.chat)

@@ -22,7 +22,7 @@ class LeftWaiting(Exception):
     """An error for rows that could not be handled now, and are tried again in a few seconds."""
 
 
-class _Taken(TurnObserver):
+class _HandledObserver(TurnObserver):
     def __init__(self) -> None:
         self.happened = asyncio.Event()
 
@@ -40,10 +40,10 @@ class InboxRunner:
 
     async def start(self, session: Session, request: SessionRequest[Any], source: InputSource) -> None:
         """Return once the rows have been dealt with. A turn that they have begun goes on."""
-        taken = _Taken()
-        task = self.tasks.start(self.run(session, request, source, taken))
-        task.add_done_callback(lambda _: taken.happened.set())
-        await taken.happened.wait()  # if a stop cancels this wait, the request sees that stop for itself
+        handled = _HandledObserver()
+        task = self.tasks.start(self.run(session, request, source, handled))
+        task.add_done_callback(lambda _: handled.happened.set())
+        await handled.happened.wait()  # if a stop cancels this wait, the request sees that stop for itself
         if any(map(self._store.inbox.is_waiting, source.rows)):
             raise LeftWaiting
 
@@ -64,10 +64,10 @@ class InboxRunner:
         except (YabbyError, OSError) as error:
             self._notifier.alert_held_up(error)
 
-    def tell(self, session: Session, chat: Address | None, notice: Notice, settling: tuple[int, ...] = ()) -> None:
+    def tell(self, session: Session, chat: Address | None, notice: Notice, rows: tuple[int, ...] = ()) -> None:
         """Send a notice, and in the same transaction mark some rows as dealt with."""
         with self._store.transaction():
-            self._store.inbox.mark_handled(*settling)
+            self._store.inbox.mark_handled(*rows)
             if chat:
                 self._notifier.send(notice, session.journal.agent, chat)
 

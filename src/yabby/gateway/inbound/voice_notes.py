@@ -34,17 +34,14 @@ class VoiceNotes:
             transcriber.require()
             if transcriber.needs_download and not message.public:
                 tell(Notice("Fetching the model that listens to voice notes. This happens once, and can take minutes."))
-            minutes, meter = (
-                MAX_MINUTES_FOR_OTHERS if message.public else MAX_MINUTES,
-                self._meter(agent, message.public),
-            )
+            minutes = MAX_MINUTES_FOR_OTHERS if message.public else MAX_MINUTES
+            meter = self._meter(agent, message.public)
             if words := (await transcriber.transcribe(io.BytesIO(data), name, None, meter, minutes)).text:
                 return words
             tell(Notice("No speech was heard in that voice note."))
         except YabbyError as error:  # the cause can name paths and providers, which are not for a group or a guest
-            tell(
-                Notice("A voice note could not be transcribed. {why}", why=error), to=OWNER if message.public else chat
-            )
+            notice = Notice("A voice note could not be transcribed. {why}", why=error)
+            tell(notice, to=OWNER if message.public else chat)
             if message.public:
                 tell(Notice("That voice note could not be transcribed. Please write it instead."))
         return ""
@@ -52,11 +49,11 @@ class VoiceNotes:
     def _meter(self, agent: str, is_for_others: bool) -> Meter:
         """Return a meter that records the cost, since no turn has begun. Guests and groups count toward the cap."""
 
-        def require_room() -> None:
+        def require_budget() -> None:
             if is_for_others and self._budget.reached(agent):
                 raise YabbyError(CAP_REACHED)
 
         def record(purpose: str, model: str, asked: str, usage: Usage) -> None:
             self._store.spending.add(self._clock.now(), agent, model, usage, is_for_others)
 
-        return Meter(require_room, record)
+        return Meter(require_budget, record)

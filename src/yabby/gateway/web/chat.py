@@ -88,7 +88,7 @@ async def _chat(view: View) -> Response:
         blocks=list(shown.changed),
         first=first,
         at=at,
-        cursor=f"{shown.needs}.{shown.seq}" if before == END else "",
+        cursor=f"{shown.resume_after}.{shown.seq}" if before == END else "",
         parent=(name[0], task.parent) if task and task.parent else None,
         limits={"files": sending.MAX_FILES, "megabytes": sending.MAX_MEGABYTES},
         is_public=view.event_reader.is_public(name),
@@ -119,12 +119,13 @@ async def _step(view: View) -> Response:
         raise Refusal(404, Notice("That is no longer in the journal."))
     step = transcript.CallRow(call, seq)
     for entry in view.event_reader.about_call(name, call.id, seq, transcript.ABOUT_A_CALL):
-        step.take(entry)
+        step.apply(entry)
     given = step.tool[1]
     arguments = {x: y if isinstance(y, str) else json.dumps(y, ensure_ascii=False) for x, y in (given or {}).items()}
-    child = (
-        ChatPage(view, (name[0], step.deferred.child)) if step.deferred and step.deferred.reason == "child" else None
-    )
+    child, blocks = None, []
+    if step.deferred and step.deferred.reason == "child":
+        child = ChatPage(view, (name[0], step.deferred.child))
+        blocks = [x for x in transcript.page(view.event_reader, child.name)[0].changed if x.kind != "message"]
     return view.page(
         "step",
         chat=ChatPage(view, name),
@@ -132,9 +133,7 @@ async def _step(view: View) -> Response:
         by_a_model=bool(getattr(reply, "model", "")),
         arguments={"": call.arguments} if given is None else arguments,
         child=child,
-        blocks=[x for x in transcript.page(view.event_reader, child.name)[0].changed if x.kind != "message"]
-        if child
-        else [],
+        blocks=blocks,
     )
 
 
@@ -151,9 +150,8 @@ async def _sessions(view: View) -> Response:
 
 
 async def _sidebar(view: View) -> Response:
-    return view.page(
-        "sidebar", section=view.query.get("section"), current=view.session if "session" in view.query else None
-    )
+    current = view.session if "session" in view.query else None
+    return view.page("sidebar", section=view.query.get("section"), current=current)
 
 
 ROUTES = [

@@ -30,7 +30,7 @@ MAX_MEGABYTES = 100
 
 _SOURCE = "web"
 _ON_THE_WEB = NoteAdded(text=IN_THE_WEB_APP, label=Label.OWNER)
-_on_their_way: dict[str, asyncio.Task[list[Notice]]] = {}
+_in_flight: dict[str, asyncio.Task[list[Notice]]] = {}
 
 
 @dataclass
@@ -45,18 +45,17 @@ async def _send(view: View) -> dict[str, Any]:
     message, session = await view.body(_Message), view.open_session(view.session)
     if view.store.inbox.session_of(_SOURCE, message.id):
         return {"notices": []}
-    if message.id not in _on_their_way:
-        _on_their_way[message.id] = task = asyncio.create_task(_deliver(view, session, message))
-        task.add_done_callback(lambda _: _on_their_way.pop(message.id))
-    return {"notices": list(map(view.language.translate, await asyncio.shield(_on_their_way[message.id])))}
+    if message.id not in _in_flight:
+        _in_flight[message.id] = task = asyncio.create_task(_deliver(view, session, message))
+        task.add_done_callback(lambda _: _in_flight.pop(message.id))
+    return {"notices": list(map(view.language.translate, await asyncio.shield(_in_flight[message.id])))}
 
 
 async def _deliver(view: View, session: Session, message: _Message) -> list[Notice]:
     request = await _request(view, session, message)
     notices = await start_request(session, request)
-    if not (
-        (typed := request.command(view.services[ChatCommands])) and typed.is_stop
-    ):  # a stop must work on a full disk, and may be repeated
+    typed = request.command(view.services[ChatCommands])
+    if not (typed and typed.is_stop):  # a stop must work on a full disk, and may be repeated
         view.store.inbox.add(_SOURCE, message.id, "", *view.session, None)
     return notices
 
@@ -72,8 +71,9 @@ async def _request(view: View, session: Session, message: _Message) -> SessionRe
         _require_private(session)
     files = view.files(session.journal.agent)
     notes = [await asyncio.to_thread(_note_on, files.require(each)) for each in message.files]
-    is_told = session.journal.public or _ON_THE_WEB in session.journal.events
-    return ReceiveMessages((UserInput(text, notes=(*[_ON_THE_WEB] * (not is_told), *notes)),))
+    if not session.journal.public and _ON_THE_WEB not in session.journal.events:
+        notes.insert(0, _ON_THE_WEB)
+    return ReceiveMessages((UserInput(text, notes=tuple(notes)),))
 
 
 def _note_on(file: WorkspaceFile) -> NoteAdded:
@@ -95,11 +95,8 @@ async def _upload(view: View) -> dict[str, Any]:
 
 
 async def _stop(view: View) -> dict[str, Any]:
-    return {
-        "notices": list(
-            map(view.language.translate, await start_request(view.open_session(view.session), Say("/stop")))
-        )
-    }
+    notices = await start_request(view.open_session(view.session), Say("/stop"))
+    return {"notices": list(map(view.language.translate, notices))}
 
 
 ROUTES = [post("/chat/send", _send), post("/chat/upload", _upload), post("/chat/stop", _stop)]

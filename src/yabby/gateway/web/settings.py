@@ -33,9 +33,8 @@ def lacks_its_key(view: View, agent: str) -> bool:
 
 def needs_a_key(view: View) -> bool:
     """Whether the main agent needs a key. It needs none if the owner has chosen the embedded model."""
-    return lacks_its_key(view, MAIN) or (
-        not view.config.agents[MAIN].model and view.services[ModelRegistry].model_of(MAIN) == EMBEDDED
-    )
+    is_on_trial = not view.config.agents[MAIN].model and view.services[ModelRegistry].model_of(MAIN) == EMBEDDED
+    return is_on_trial or lacks_its_key(view, MAIN)
 
 
 def _providers(view: View) -> list[Provider]:
@@ -49,22 +48,20 @@ def welcome(view: View) -> Response:
 
 
 async def _settings(view: View, gateway: Gateway, skills: Skills, workspaces: Workspaces) -> Response:
-    trackers = [workspaces.tracker(name) for name in view.config.agents]
+    agents, models = view.config.agents, view.services[ModelRegistry]
+    trackers = [workspaces.tracker(name) for name in agents]
     for each in trackers:
         await each.run(partial(each.catch_up, quietly=True))
-    shelves = {each.agent: skills.catalog(each.agent, each.approved) for each in trackers}
+    catalogs = {each.agent: skills.catalog(each.agent, each.approved) for each in trackers}
     return view.page(
         "settings",
-        agents=[
-            (name, view.services[ModelRegistry].model_of(name), table, lacks_its_key(view, name))
-            for name, table in view.config.agents.items()
-        ],
+        agents=[(name, models.model_of(name), table, lacks_its_key(view, name)) for name, table in agents.items()],
         providers=_providers(view),
         accounts=[(each, gateway.channels.by_name.get(name)) for name, each in view.config.accounts.items()],
         undelivered=view.store.outbox.failures(),
         backlog=view.store.outbox.backlog(),
         pairings=view.store.pairings.all(),
-        skills={name: sorted(each.all(), key=lambda x: bool(x.problem)) for name, each in shelves.items()},
+        skills={name: sorted(each.all(), key=lambda x: bool(x.problem)) for name, each in catalogs.items()},
         warnings=gateway.status()["warnings"],
         version=__version__,
         since=gateway.since,
@@ -73,11 +70,11 @@ async def _settings(view: View, gateway: Gateway, skills: Skills, workspaces: Wo
 
 
 async def _qr_code(view: View, gateway: Gateway) -> Response:
-    if not ((line := gateway.channels.by_name.get(view.query.get("account", ""))) and line.code):
+    if not ((connection := gateway.channels.by_name.get(view.query.get("account", ""))) and connection.code):
         raise Refusal(404, "That account is not waiting to be linked.")
     import segno
 
-    segno.make_qr(line.code).save(picture := io.BytesIO(), kind="png", scale=8)
+    segno.make_qr(connection.code).save(picture := io.BytesIO(), kind="png", scale=8)
     return Response(picture.getvalue(), headers={"Cache-Control": "no-store"}, media_type="image/png")
 
 

@@ -44,12 +44,12 @@ async def _log_in(view: View) -> Response:
 
 
 @dataclass
-class _Leaving:
+class _LogOut:
     everywhere: bool = False
 
 
 async def _log_out(view: View) -> dict[str, Any]:
-    view.services[Logins].log_out(view.request, (await view.body(_Leaving)).everywhere)
+    view.services[Logins].log_out(view.request, (await view.body(_LogOut)).everywhere)
     return {"go": "/"}
 
 

@@ -26,13 +26,13 @@ MAX_TABS = 200
 FURTHEST_BEHIND = 2_000
 """The most events that a page can catch up on. A page that has missed more is reloaded."""
 
-_BREATH = 0.04
+_MIN_PAUSE = 0.04
 _AT_A_TIME = 500
 
 
 class _Follower:
-    def __init__(self, chat: ChatPage, needs: int, has: int) -> None:
-        self._chat, self._view, self._transcript, self._has = chat, chat.view, Transcript(needs), has
+    def __init__(self, chat: ChatPage, resume_after: int, shown_seq: int) -> None:
+        self._chat, self._view, self._transcript, self._shown_seq = chat, chat.view, Transcript(resume_after), shown_seq
         self._state: str | None = None
         self._words: list[str] | None = None
 
@@ -40,17 +40,17 @@ class _Follower:
         view, transcript, news = self._view, self._transcript, dict[str, Any]()
         while is_stale and (entries := view.event_reader.after(self._chat.name, transcript.seq, _AT_A_TIME)):
             for entry in entries:
-                transcript.take(entry)
-                if entry.seq <= self._has:
+                transcript.apply(entry)
+                if entry.seq <= self._shown_seq:
                     transcript.changed.clear()
-                elif isinstance(entry.event, Forgot) or entry.seq > self._has + FURTHEST_BEHIND:
+                elif isinstance(entry.event, Forgot) or entry.seq > self._shown_seq + FURTHEST_BEHIND:
                     return {"reload": True}
             if len(entries) == _AT_A_TIME:
                 await asyncio.sleep(0)
-        if transcript.seq > self._has:
+        if transcript.seq > self._shown_seq:
             blocks = sorted(transcript.changed, key=lambda each: each.seq)
             news["blocks"] = view.html("blocks", chat=self._chat, blocks=blocks, first=0)
-            news["cursor"], self._has = f"{transcript.needs}.{transcript.seq}", transcript.seq
+            news["cursor"], self._shown_seq = f"{transcript.resume_after}.{transcript.seq}", transcript.seq
             transcript.changed.clear()
         if is_stale:
             self._chat.mark_shown()
@@ -90,7 +90,7 @@ async def _stream(view: View, follower: _Follower | None) -> AsyncIterator[str]:
             yield f"data: {json.dumps({**news, 'stale': is_stale})}\n\n"
             if "reload" in news:
                 return
-            await asyncio.sleep(max(_BREATH, min(10 * spent, 2)))  # a long reply is drawn less often
+            await asyncio.sleep(max(_MIN_PAUSE, min(10 * spent, 2)))  # a long reply is drawn less often
             await wait_for(tab.woken, KEEP_ALIVE_SECONDS)
 
 

@@ -35,6 +35,7 @@ PAGE = 50
 ABOUT_A_CALL = (ApprovalRequested, ApprovalAnswered, CallRefused, ToolStarted, Deferred, ToolFinished)
 
 _FURTHEST_BACK = 400
+# These read notes that were written for the model, not notices. Old journals have the notes only as this text.
 _ATTACHED = re.compile(r"The next message came with [a-z ]+?(?:, saved as (.+))?\.")
 _QUOTED = re.compile(r"The next message replies to this:\n(.*)", re.S)
 _REPORT = re.compile(r"(?:Your job “(.*?)”|(Your heartbeat)|You).*? sent this here at [^\n]*:\n(>.*)", re.S)
@@ -75,7 +76,7 @@ class CallRow:
         paths = (self.tool[1] or {}).get("files") or []
         return [paths] if isinstance(paths, str) else [each for each in paths if isinstance(each, str)]
 
-    def take(self, entry: JournalEntry) -> None:
+    def apply(self, entry: JournalEntry) -> None:
         match event := entry.event:
             case ApprovalRequested() | CallRefused() | ToolStarted():
                 self.action, self.reason = event.action, event.reason
@@ -113,7 +114,7 @@ class Transcript:
         self._work: ChatBlock | None = None
 
     @property
-    def needs(self) -> int:
+    def resume_after(self) -> int:
         """Return the event after which a new transcript must start to give the same blocks for later events."""
         blocks = [*(block for block, _ in self._open.values()), *filter(None, [self._work])]
         return min((each.seq - 1 for each in blocks), default=self.seq)
@@ -122,7 +123,7 @@ class Transcript:
     def open_steps(self) -> list[CallRow]:
         return [step for _, step in self._open.values()]
 
-    def take(self, entry: JournalEntry) -> None:
+    def apply(self, entry: JournalEntry) -> None:
         self.seq = entry.seq
         match event := entry.event:
             case MessageReceived():
@@ -146,7 +147,7 @@ class Transcript:
             case _ if isinstance(event, ABOUT_A_CALL):
                 call = event.id if isinstance(event, Deferred) else event.call_id
                 if found := self._open.pop(call, None) if isinstance(event, ToolFinished) else self._open.get(call):
-                    found[1].take(entry)
+                    found[1].apply(entry)
                     self.changed[found[0]] = None
 
     def _add(self, kind: Kind, entry: JournalEntry, text: str = "", source: str = "") -> ChatBlock:
@@ -168,7 +169,7 @@ class Transcript:
     def _note(self, entry: JournalEntry, note: NoteAdded) -> None:
         """Add a block for a note. yabby's own reminders to the model are left to the X-ray page."""
         if note.report and (found := _REPORT.match(note.text)):
-            self._add("report", entry, _unquoted(found[3]), found[1] or "heartbeat" * bool(found[2]))
+            self._add("report", entry, _unquoted(found[3]), found[1] or ("heartbeat" if found[2] else ""))
         elif found := _ATTACHED.fullmatch(note.text):
             self._add("attachment", entry, found[1] or "")
         elif found := _QUOTED.match(note.text):
@@ -191,8 +192,8 @@ def page(event_reader: EventReader, name: SessionName, before: int = END) -> tup
             break
     transcript = Transcript(0)
     for entry in entries:
-        transcript.take(entry)
+        transcript.apply(entry)
     for step in transcript.open_steps if before < END else ():
         for entry in event_reader.about_call(name, step.call.id, transcript.seq, ABOUT_A_CALL):
-            step.take(entry)
+            step.apply(entry)
     return transcript, entries[0].seq if len(entries) >= PAGE else 0

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from yabby.core.events import ModelConsulted, NoticeGiven, ToolStarted
@@ -19,8 +18,9 @@ from yabby.core.values import Action, Call, Effect, Label, Permit, Usage
 from yabby.runtime.agent import Agent
 from yabby.runtime.calls.seen_files import has_seen
 from yabby.runtime.changes import destroy_approvals
-from yabby.runtime.changes.file_step import CallFacts, ChangeReview, FileStep
+from yabby.runtime.changes.file_step import FileStep
 from yabby.runtime.changes.protected_files import refused_attempts
+from yabby.runtime.changes.review import CallFacts, ChangeReview
 from yabby.runtime.tools.extensions import ScriptCalls
 from yabby.store.journal import Journal
 from yabby.workspace.file_view import FileView
@@ -28,7 +28,10 @@ from yabby.workspace.file_view import FileView
 MAX_RESULT_BYTES = 32_000
 MAX_BYTES_FOR_A_SCRIPT = 1_000_000
 
-_LEAVING = (Effect.REACH_OUT, Effect.IRREVERSIBLE)
+_OUTWARD_EFFECTS = (Effect.REACH_OUT, Effect.IRREVERSIBLE)
+_REVERTED_FOR_NOW = (
+    "What the command had changed so far was put back until you answer. To have it without that answer: /undo {id}"
+)
 _HOLDS_A_SECRET = "Not run: it holds a secret. Only the http tool sends those, by name."
 
 log = logging.getLogger(__name__)
@@ -99,7 +102,7 @@ class ToolExecutor:
             execution.error, execution.output = error, Output(str(error), error.label, seen=error.seen)
         finally:
             await self.journal.until_writable()
-            self._tell_of(execution.review)
+            self._report(execution.review)
             finish(execution)
 
     def mask(self, text: str) -> str:
@@ -115,11 +118,10 @@ class ToolExecutor:
             action = self._services(execution, tool).call(tool.action)
         action = destroy_approvals.as_approved(action, execution.approved, agent.secrets.masked)
         check(tool, action)
-        if execution.holds_secret and action.effect in _LEAVING:
+        if execution.holds_secret and action.effect in _OUTWARD_EFFECTS:
             raise ToolError(_HOLDS_A_SECRET, Label.OWNER)
-        return JudgedCall(
-            call.id, tool, action, self._verdict(tool, action, execution.conversation, execution.approved)
-        )
+        verdict = self._verdict(tool, action, execution.conversation, execution.approved)
+        return JudgedCall(call.id, tool, action, verdict)
 
     async def _run(self, execution: Execution, tool: Tool, action: Action) -> Output:
         """Run the tool, and note in the review whether it has met a file that it may not destroy."""
@@ -129,10 +131,11 @@ class ToolExecutor:
         try:
             with _tool_faults(execution.call):
                 result = await services.call(tool.run)
+        except NoCopyError as error:
+            review.no_copy = error
+            raise
         except ToolError as error:
-            review.no_copy = (
-                error if isinstance(error, NoCopyError) else refused_attempts(guard, str(error), has_failed=True)
-            )
+            review.no_copy = refused_attempts(guard, str(error), has_failed=True)
             raise
         finally:
             review.has_run_a_command = bool(guard.attempts)
@@ -143,13 +146,12 @@ class ToolExecutor:
     def _services(self, execution: Execution, tool: Tool) -> Services:
         """Open a scope with the services that differ from call to call."""
         agent, conversation, is_script = self.agent, execution.conversation, execution.is_from_a_script
+        events = self.journal.events
         budget = OutputBudget(MAX_BYTES_FOR_A_SCRIPT if is_script else min(MAX_RESULT_BYTES, agent.window() // 2))
-        # A script has no prompt, so it may overwrite a file that the model has not seen.
-        seen = (
-            (lambda name, data: True)
-            if is_script
-            else partial(has_seen, execution.call.id, self.journal.events, agent.secrets)
-        )
+
+        def seen(name: str, data: bytes) -> bool:
+            # A script has no prompt, so it may overwrite a file that the model has not seen.
+            return is_script or has_seen(execution.call.id, events, agent.secrets, name, data)
 
         def decision(action: Action) -> Decision:
             return self._verdict_on(action.verb, action, conversation).decision
@@ -161,13 +163,13 @@ class ToolExecutor:
         return agent.services.open_scope({Conversation: conversation, Gate: gate, OutputBudget: budget, FileView: view})
 
     def _gate(self, tool: Tool, conversation: Conversation) -> Gate:
-        wary = replace(conversation, label=Label.UNTRUSTED)
-        return Gate(lambda action: self._verdict(tool, action, wary, None).decision is Decision.ALLOW)
+        untrusted = replace(conversation, label=Label.UNTRUSTED)
+        return Gate(lambda action: self._verdict(tool, action, untrusted, None).decision is Decision.ALLOW)
 
     def _meter(self) -> Meter:
         """Return a meter for paid tools. One reply can hold hundreds of calls, so each call checks the limits."""
 
-        def require_room() -> None:
+        def require_budget() -> None:
             agent, turn = self.agent, self.journal.state.turn
             if ((self._spent() or turn.usage).cost or 0) >= agent.limits.cost:
                 raise ToolError(f"Not run: the turn has spent its ${agent.limits.cost:.2f}.", Label.OWNER)
@@ -177,7 +179,7 @@ class ToolExecutor:
         def record(purpose: str, model: str, asked: str, usage: Usage) -> None:
             self.append(ModelConsulted(purpose=purpose, model=model, usage=usage, asked=asked))
 
-        return Meter(require_room, record)
+        return Meter(require_budget, record)
 
     def _verdict(self, tool: Tool, action: Action, conversation: Conversation, approved: Action | None) -> Verdict:
         name = tool.policy_alias if tool.policy_alias in self.agent.always_ask else tool.name
@@ -190,8 +192,8 @@ class ToolExecutor:
         return decide(tool, self.agent.secrets.masked(action), conversation.label, policy, approved)
 
     def _grants(self) -> list[Permit]:
-        now = self.journal.state
-        return [*self.agent.grants(), *now.turn.permits, *(now.task.permits if now.task else ())]
+        state = self.journal.state
+        return [*self.agent.grants(), *state.turn.permits, *(state.task.permits if state.task else ())]
 
     def _snapshots(
         self, tool: Tool, action: Action, conversation: Conversation
@@ -215,22 +217,14 @@ class ToolExecutor:
             may_destroy=destroy_approvals.destroy_permission(approved, self._grants(), conversation.rules),
             earlier=[each.started.action.target for each in turn.calls if each.started],
         )
-        step = FileStep(agent.tracker, facts, agent.project_secrets)
-        return step.around_call()
+        return FileStep(agent.tracker, facts, agent.project_secrets).around_call()
 
-    def _tell_of(self, review: ChangeReview) -> None:
-        told = [NoticeGiven(text=each) for each in review.remarks]
+    def _report(self, review: ChangeReview) -> None:
+        events = [NoticeGiven(text=each) for each in review.remarks]
         if review.revert_change_set:
-            again = f"To have it without that answer: /undo {review.revert_change_set}"
-            told.append(
-                NoticeGiven(
-                    text=Notice(
-                        "What the command had changed so far was put back until you answer. {again}", again=again
-                    )
-                )
-            )
-        if told := told + [NoticeGiven(text=card.notice, approval=card.id) for card in review.cards]:
-            self.append(*told)
+            events.append(NoticeGiven(text=Notice(_REVERTED_FOR_NOW, id=review.revert_change_set)))
+        if events := events + [NoticeGiven(text=card.notice, approval=card.id) for card in review.cards]:
+            self.append(*events)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from yabby.core.values import Action, Call, Label
 from yabby.runtime.calls.executor import Execution, JudgedCall, ToolExecutor
 from yabby.runtime.calls.script_calls import ScriptCaller
 from yabby.runtime.changes import destroy_approvals
-from yabby.runtime.changes.file_step import ChangeReview
+from yabby.runtime.changes.review import ChangeReview
 from yabby.runtime.suggestions import check_for_duplicate
 
 CAN_WAIT = "[If that is not finished yet, do not give up and do not only promise to look: call wait, then look again.]"

@@ -38,16 +38,12 @@ class ScriptCaller(ScriptCalls):
             raise ScriptAborted(
                 f"A script may make {MAX_SCRIPT_CALLS:,} calls, and scripts nest {MAX_SCRIPT_DEPTH} deep."
             )
-        executor, call, links = (
-            self._executor,
-            Call(name=name, arguments=arguments),
-            {*self._conversation.links, *self._links},
-        )
+        executor, call = self._executor, Call(name=name, arguments=arguments)
+        links = {*self._conversation.links, *self._links}
         conversation = replace(self._conversation, label=Label.UNTRUSTED, links=links, approved=False, message="")
         nested = ScriptCaller(executor, conversation, self._numbers, self._depth + 1)
-        execution = Execution(
-            call, conversation, nested, executor.agent.secrets.masked(call) != call, is_from_a_script=True
-        )
+        holds_secret = executor.agent.secrets.masked(call) != call
+        execution = Execution(call, conversation, nested, holds_secret, is_from_a_script=True)
         await executor.execute(execution, _check, self._finish)
         if error := _error_of(execution):
             raise type(error)(executor.mask(str(error)))

@@ -61,8 +61,8 @@ class SnapshotCopier:
         for size, root, path, node in files:
             while not budget.fits(size) and evictor.drop_one(larger_than=2 * size):
                 pass
-            has_room = budget.fits(size) or (is_essential(path) and budget.fits_essential(size))
-            if has_room and os.access(self._history.folder(root) / path, os.R_OK):
+            fits = budget.fits(size) or (is_essential(path) and budget.fits_essential(size))
+            if fits and os.access(self._history.folder(root) / path, os.R_OK):
                 budget.spend(size)
                 chosen.append((root, path, node))
         return chosen
@@ -144,13 +144,18 @@ class _Evictor:
         return bool(self._dropped)
 
 
-def _in_batches(files: list[tuple[str, str, Node]], most_bytes: int) -> list[CopyBatch]:
+def _in_batches(files: list[tuple[str, str, Node]], max_bytes: int) -> list[CopyBatch]:
     batches: list[CopyBatch] = []
-    room = 0
+    bytes_left = 0
     for root, path, node in sorted(files, key=lambda each: each[0]):
-        if not batches or batches[-1].root != root or node.size > room or len(batches[-1].files) >= _MAX_FILES_A_BATCH:
+        if (
+            not batches
+            or batches[-1].root != root
+            or node.size > bytes_left
+            or len(batches[-1].files) >= _MAX_FILES_A_BATCH
+        ):
             batches.append(CopyBatch(root, {}))
-            room = most_bytes
+            bytes_left = max_bytes
         batches[-1].files[path] = node
-        room -= node.size
+        bytes_left -= node.size
     return batches

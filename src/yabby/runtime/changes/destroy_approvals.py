@@ -29,29 +29,20 @@ def question(action: Action, error: NoCopyError, rules: Sequence[Rule], can_run_
     # A command that stops at its first error reveals one file per run. The second question covers them all.
     covers_every_file = bool(action.destroys) or not error.is_known or len(error.files) > _MAX_LISTED
     if not error.is_known:
-        reason = f"the sandbox cannot keep it from destroying {names}, of which undo has no copy"
+        reason = "the sandbox cannot keep it from destroying {names}, of which undo has no copy"
     elif covers_every_file:
-        reason = Notice(
-            "it would destroy {names}, and a yes lets it destroy any other file of which undo has no copy", names=names
-        )
+        reason = "it would destroy {names}, and a yes lets it destroy any other file of which undo has no copy"
     elif set(verbs.values()) == {"delete"}:
-        reason = Notice(
-            "it would delete {names} for good: undo has no copy, for lack of room or over 100 MB", names=names
-        )
+        reason = "it would delete {names} for good: undo has no copy, for lack of room or over 100 MB"
     else:
-        reason = Notice(
-            "it would overwrite {names} for good: undo has no copy, for lack of room or over 100 MB", names=names
-        )
+        reason = "it would overwrite {names} for good: undo has no copy, for lack of room or over 100 MB"
     is_grantable = not (covers_every_file or ruled) and len(error.files) <= _MAX_GRANTED
-    destroys = (
-        *action.destroys,
-        *map(format_file_id, list(error.files)[:_MAX_LISTED]),
-        *([EVERY_FILE] if covers_every_file else []),
-    )
+    destroys = (*action.destroys, *map(format_file_id, list(error.files)[:_MAX_LISTED]))
+    destroys += (EVERY_FILE,) if covers_every_file else ()
     destroys += () if can_run_again else (NOT_REPEATABLE,)
     permits = tuple(Permit(verb=DESTROY, target=name) for name in error.files.values()) if is_grantable else ()
     asked = action.model_copy(update={"destroys": destroys, "permits": permits})
-    return asked, Verdict(Decision.ASK, reason, is_grantable)
+    return asked, Verdict(Decision.ASK, Notice(reason, names=names), is_grantable)
 
 
 def as_approved(action: Action, approved: Action | None, mask: Callable[[Action], Action]) -> Action:

@@ -17,7 +17,7 @@ from yabby.store.snapshots.store import Snapshots
 from yabby.workspace import has_self_name, is_note, tree
 
 CHANGED_SINCE = Notice("it has changed since")
-NO_COPY = "no copy of it is kept, as it is too large, unreadable or not a file"
+NO_COPY = Notice("no copy of it is kept, as it is too large, unreadable or not a file")
 _MAX_QUICK_COPIES = 200
 
 
@@ -71,26 +71,28 @@ class FolderHistory:
             scan = Scan(root, version, found.updates, found.unlisted)
             if copies:
                 self._read_files(scan, known)
-        scan.updates = {path: now for path, now in scan.updates.items() if now != known.get(path)}
+        scan.updates = {path: current for path, current in scan.updates.items() if current != known.get(path)}
         return scan
 
     def _read_files(self, scan: Scan, known: Mapping[str, tree.Stamped]) -> None:
         """Give a digest to the essential files, to a few small ones, and to any that may only have been moved."""
-        files = {path: now for path, now in scan.updates.items() if now and now[1].lacks_copy}
+        files = {path: current for path, current in scan.updates.items() if current and current[1].lacks_copy}
         if not files:
             return
         replaced = {path: known[path][1] for path in scan.updates if path in known}
         old_paths = {node.content: path for path, node in replaced.items() if node.lacks_copy}
         old_sizes = {x.content: self.snapshots.size(x.content) for x in replaced.values() if x.kind == "file"}
         sizes, budget = set(old_sizes.values()), self.budget()
-        room, folder = budget.batch_bytes, self.folder(scan.root)
+        bytes_left, folder = budget.batch_bytes, self.folder(scan.root)
         essential = set(filter(is_essential, files))
         for path in sorted(files, key=lambda each: (each not in essential, files[each][1].size)):
             stamp, node = files[path]
             if path in essential:
                 is_wanted = budget.fits_essential(node.size)
             else:
-                is_wanted = node.size <= room and len(scan.contents) < _MAX_QUICK_COPIES and budget.fits(node.size)
+                is_wanted = (
+                    node.size <= bytes_left and len(scan.contents) < _MAX_QUICK_COPIES and budget.fits(node.size)
+                )
             may_be_known = node.size in sizes and node.content not in old_paths
             if not (is_wanted or may_be_known):
                 continue
@@ -99,7 +101,7 @@ class FolderHistory:
             if (key := digest(data)) not in old_sizes:
                 if not is_wanted:
                     continue
-                scan.contents[key], room = data, room - node.size
+                scan.contents[key], bytes_left = data, bytes_left - node.size
                 budget.spend(node.size)
             scan.updates[path] = (stamp, Node("file", node.mode, key))
             if node.content in old_paths:
@@ -115,8 +117,8 @@ class FolderHistory:
         self.snapshots.attach_copies(root, scan.adopted)
         known = self.snapshots.nodes(root)
         changes = [
-            Change(root, path, known[path][1] if path in known else None, now[1] if now else None)
-            for path, now in sorted(scan.updates.items())
+            Change(root, path, known[path][1] if path in known else None, current[1] if current else None)
+            for path, current in sorted(scan.updates.items())
         ]
         self.snapshots.update(root, scan.updates)
         return [each for each in changes if each.before != each.after]
@@ -131,10 +133,10 @@ class FolderHistory:
         for root, group in groupby(sorted(changes, key=lambda each: each.root), key=lambda each: each.root):
             possible: dict[Change, Change] = {}  # the change as it will be made -> as it was asked for
             for change in group:
-                if (now := self.node(root, change.path)) == change.after:
+                if (current := self.node(root, change.path)) == change.after:
                     continue
-                if now == change.before or overwrite:
-                    possible[change._replace(before=now)] = change
+                if current == change.before or overwrite:
+                    possible[change._replace(before=current)] = change
                 else:
                     applied.left[change] = CHANGED_SINCE
             moves, impossible = _plan_moves(list(possible), clear_unkept)

@@ -32,13 +32,13 @@ def label_notes(
         if is_trusted and not untrusted:
             labels[change.path] = change.after
             continue
-        now, owners = lines(change.after), lines(approved.get(change.path))
+        current, owners = lines(change.after), lines(approved.get(change.path))
         # An edit of an untrusted line makes a new line, most of which the agent has not written.
-        if change in by_hand or (is_trusted and (lines(change.before) & untrusted) <= now):
-            kept = (now - untrusted) | (now & owners)
+        if change in by_hand or (is_trusted and (lines(change.before) & untrusted) <= current):
+            kept = (current - untrusted) | (current & owners)
         else:  # a removed line of the owner's is remembered, so that an undo brings it back as theirs
-            kept = owners | (now & of_removed_notes)
-        if kept and kept == now:
+            kept = owners | (current & of_removed_notes)
+        if kept and kept == current:
             labels[change.path] = change.after
         elif kept != owners:
             labels[change.path] = Node("file", 0, snapshots.put("\n".join(sorted(kept)).encode())) if kept else None

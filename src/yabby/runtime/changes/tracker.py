@@ -7,6 +7,7 @@ link, rename or spelling of a path gets past it. `file_step` does the same aroun
 import threading
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from secrets import token_hex
 from typing import TypeVar
@@ -36,7 +37,7 @@ WOULD_RUN = Verdict(
     Notice("it would run on this computer, outside the sandbox, when the folder is opened or git is used there"),
 )
 _COMMAND_WAS_RUNNING = Notice("a command was running when it changed, and may not change what instructs the agent")
-_SNAPSHOTS_WERE_LOST = (
+_SNAPSHOTS_WERE_LOST = Notice(
     "snapshots.db was deleted, and this is not what you last approved. With no copy to go back to, No removes it"
 )
 _LOST = "lost snapshots"
@@ -49,6 +50,14 @@ class PendingScans:
     scans: list[Scan]
     ended: list[Watch]
     """The watches whose commands had ended before the scans began, so that the scans saw all their changes."""
+
+
+@dataclass(frozen=True)
+class RevertResult:
+    changes: list[Change]
+    """The changes that were reverted."""
+    applied: ApplyResult
+    cards: list[Card]
 
 
 class ChangeTracker:
@@ -168,9 +177,7 @@ class ChangeTracker:
         if not chosen:
             return []
         chosen = with_related_changes(chosen, changes)
-        return self.revert(
-            chosen, lambda back: self.record(change_set, back), WOULD_RUN.reason, clear_unkept=True
-        ).cards
+        return self.revert(chosen, partial(self.record, change_set), WOULD_RUN.reason, clear_unkept=True).cards
 
     def would_run(self, changes: Sequence[Change]) -> list[Change]:
         return [
@@ -187,7 +194,7 @@ class ChangeTracker:
         record: Callable[[list[Change]], None],
         ask_because: str | None = None,
         clear_unkept: bool = False,
-    ) -> "RevertResult":
+    ) -> RevertResult:
         """Revert `changes`, and `record` what that did. With a reason to ask, the changes are held for the owner.
 
         With `clear_unkept`, a new file of which there is no copy is renamed, instead of being left in place.
@@ -291,19 +298,7 @@ class ChangeTracker:
         return [self._hold(reason, unapproved, on_disk=True)] if unapproved else []
 
     def unapproved(self) -> list[Change]:
-        nodes, approved, is_self = (
-            self._snapshots.nodes(self.root),
-            self.approved.nodes(),
-            self.approved.self_file_matcher(),
-        )
-        paths = sorted(filter(is_self, {*nodes, *approved}))
+        nodes, approved = self._snapshots.nodes(self.root), self.approved.nodes()
+        paths = sorted(filter(self.approved.self_file_matcher(), {*nodes, *approved}))
         changes = [Change(self.root, x, approved.get(x), nodes[x][1] if x in nodes else None) for x in paths]
         return [each for each in changes if each.before != each.after]
-
-
-@dataclass(frozen=True)
-class RevertResult:
-    changes: list[Change]
-    """The changes that were reverted."""
-    applied: ApplyResult
-    cards: list[Card]

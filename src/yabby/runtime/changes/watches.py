@@ -12,10 +12,11 @@ from yabby.core.values import FILES, Action
 from yabby.store.snapshots.store import Snapshots, Watch
 from yabby.workspace.disk import is_running
 
-_running: dict[str, Callable[[], object]] = {}
-"""This process's watches, each with a way to tell whether its command still runs."""
-_steps: dict[str, Action] = {}
-"""Those of them that wrap a call which is under way, with its action."""
+# A stored watch names its process, so these belong to the process: two `App`s in it must see each other's watches.
+_is_running: dict[str, Callable[[], object]] = {}
+"""A function for each of this process's watches that tells whether its command still runs."""
+_calls: dict[str, Action] = {}
+"""The action of each watch whose call is under way."""
 
 
 class Watches:
@@ -32,28 +33,30 @@ class Watches:
         watches = [Watch(token_hex(8), os.getpid(), root, change_set) for root in roots]
         for each in watches:
             self._snapshots.watch(each)
-            _running[each.token] = lasts
+            _is_running[each.token] = lasts
         return [each.token for each in watches]
 
     def remove(self, tokens: Iterable[str]) -> None:
         for token in tokens:
             self._snapshots.unwatch(token)
-            _running.pop(token, None)
+            _is_running.pop(token, None)
 
     def begin_call(self, tokens: Iterable[str], action: Action) -> None:
-        _steps.update(dict.fromkeys(tokens, action))
+        _calls.update(dict.fromkeys(tokens, action))
 
     def end_call(self, tokens: Iterable[str]) -> None:
         for token in tokens:
-            del _steps[token]
-            _running[token] = lambda: False
+            del _calls[token]
+            _is_running[token] = lambda: False
 
     def has_call(self, root: str) -> bool:
         """Whether a call is under way in the folder. That call reviews the changes when it ends."""
-        return any(each.token in _steps for each in self.on(root))
+        return any(each.token in _calls for each in self.on(root))
 
     def has_ended(self, watch: Watch) -> bool:
-        return not (_running.get(watch.token, lambda: False)() if watch.pid == os.getpid() else is_running(watch.pid))
+        return not (
+            _is_running.get(watch.token, lambda: False)() if watch.pid == os.getpid() else is_running(watch.pid)
+        )
 
     def attribute(
         self, changes: Sequence[Change], change_set: int, action: Action | None = None
@@ -65,7 +68,7 @@ class Watches:
         each one's rules judge it and undoing any of them covers it.
         Returns the change sets that got each root and path.
         """
-        under_way = [(each, call) for each in self._snapshots.watches() if (call := _steps.get(each.token))]
+        under_way = [(each, call) for each in self._snapshots.watches() if (call := _calls.get(each.token))]
         agent_of = cache(lambda key: self._snapshots.change_set(key).agent)
         shared: dict[tuple[str, str], list[int]] = {}
         by_set: dict[int, list[Change]] = {}

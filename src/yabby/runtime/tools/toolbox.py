@@ -41,13 +41,10 @@ class Toolbox:
 
     async def load(self, name: str, arguments: str) -> Tool:
         """Parse a call as `parse` does, after loading its tool from the extensions if it is not built in."""
-        inner, _ = _opened(name, arguments)
+        inner, _ = _unwrap(name, arguments)
         self._loaded.pop(inner, None)
-        if (
-            (inner not in self.tools or self.is_displaced(inner))
-            and self.extensions
-            and (found := await self.extensions.tool(inner))
-        ):
+        is_built_in = inner in self.tools and not self.is_displaced(inner)
+        if not is_built_in and self.extensions and (found := await self.extensions.tool(inner)):
             self._loaded[inner] = found
         return self.parse(name, arguments)
 
@@ -55,7 +52,7 @@ class Toolbox:
         return bool(self.tools[name].overridable and self.extensions and name in self.extensions.script_names())
 
     def parse(self, name: str, arguments: str) -> Tool:
-        name, given = _opened(name, arguments)
+        name, given = _unwrap(name, arguments)
         if not (tool := self._loaded.get(name) or self.tools.get(name)):
             near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, self.tools, 1))
             raise ToolError(f"There is no tool {one_line(name, 70)!r}.{near} find_tools shows more.", Label.OWNER)
@@ -90,15 +87,12 @@ class FindTools(Tool):
 
         found = sorted(filter(score, specs), key=score, reverse=True)[:_MAX_FOUND]
         found = [each for each in found if each.name == self.query.strip().casefold()] or found
-        more, label = (
-            await toolbox.extensions.find(self.query)
-            if toolbox.extensions and self.query.strip()
-            else ((), Label.OWNER)
-        )
+        extensions = toolbox.extensions
+        more, label = await extensions.find(self.query) if extensions and self.query.strip() else ((), Label.OWNER)
         if found or more:
             lines = [*(compact_json(spec.model_dump()) for spec in found), *more, "Call one with call_tool."]
         else:
-            more, label = await toolbox.extensions.find("") if toolbox.extensions else ((), Label.OWNER)
+            more, label = await extensions.find("") if extensions else ((), Label.OWNER)
             lines = [*(f"{spec.name}: {spec.description.partition('. ')[0]}" for spec in specs), *more]
             lines.append("These are all the other tools. Look one up by name to see its arguments.")
         return Output(_within(lines, budget or _USUAL_BUDGET), label)
@@ -114,12 +108,12 @@ def _within(lines: list[str], budget: int) -> str:
     return "\n".join(kept)
 
 
-def _opened(name: str, arguments: str) -> tuple[str, dict[str, Any]]:
-    given = _object(arguments)
+def _unwrap(name: str, arguments: str) -> tuple[str, dict[str, Any]]:
+    given = _parse_object(arguments)
     if name != CALL_TOOL.name:
         return name, given
     inner = given.get("arguments") or {}
-    return str(given.get("name", "")), inner if isinstance(inner, dict) else _object(str(inner))
+    return str(given.get("name", "")), inner if isinstance(inner, dict) else _parse_object(str(inner))
 
 
 @lru_cache(maxsize=1024)
@@ -127,7 +121,7 @@ def _spec(tool: type[Tool]) -> ToolSpec:
     return tool.spec()
 
 
-def _object(arguments: str) -> dict[str, Any]:
+def _parse_object(arguments: str) -> dict[str, Any]:
     """Parse the arguments. Broken JSON is never repaired, since arguments cut short could write half a file."""
     try:
         given = json.loads(arguments.strip() or "{}", strict=False)

@@ -19,7 +19,8 @@ def diff_lines(text: str, is_ours: bool = True) -> list[tuple[str, str]]:
         if is_ours and (found := _HUNK.fullmatch(line)):
             if not is_in_hunk and [each[:4] for _, each in lines[-2:]] == ["--- ", "+++ "]:
                 del lines[-2:]
-            lines += [("hunk", found[1])] * (int(found[1]) > 1)
+            if int(found[1]) > 1:
+                lines.append(("hunk", found[1]))
             is_in_hunk = True
         else:
             is_in_hunk &= line[:1] in _KINDS

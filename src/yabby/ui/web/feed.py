@@ -64,6 +64,6 @@ class StreamingReply(SessionHooks):
             tab.woken.set()
 
     def progress(self, task: str, done: int, total: int) -> None:
-        if self.task != (now := (task, 100 * done // max(total, 1)) if done < total else None):
-            self.task = now
+        if self.task != (current := (task, 100 * done // max(total, 1)) if done < total else None):
+            self.task = current
             self._feed.notify()

@@ -57,10 +57,8 @@ def error_of(error: BaseException, secrets: Secrets) -> tuple[int, dict[str, Any
     elif isinstance(error, YabbyError | OSError):
         status, message = 400 if isinstance(error, UsageError) else 503, Notice.of(error)
     else:
-        status, message = (
-            500,
-            Notice("Something went wrong ({kind}). The details are in the gateway's log.", kind=type(error).__name__),
-        )
+        template = "Something went wrong ({kind}). The details are in the gateway's log."
+        status, message = 500, Notice(template, kind=type(error).__name__)
     kind = "invalid_request_error" if status in (400, 404, 405, 413) else "server_error" if status >= 500 else "refused"
     return status, {"ok": False, "error": {"message": secrets.mask(message), "type": kind}}
 

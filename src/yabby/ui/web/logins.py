@@ -42,11 +42,13 @@ class Logins:
         self._codes: dict[str, datetime] = {}
         self._ends: dict[str, float] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):  # then everyone logs in again
-            self._ends = {mark: float(end) for mark, end in json.loads(self._config.home.logins.read_bytes()).items()}
+            self._ends = {
+                signature: float(end) for signature, end in json.loads(self._config.home.logins.read_bytes()).items()
+            }
 
     def new_code(self) -> str:
         now, code = self._clock.now(), token_urlsafe(24)
-        self._codes = {mark: end for mark, end in self._codes.items() if end > now}
+        self._codes = {signature: end for signature, end in self._codes.items() if end > now}
         self._codes[self._signed("code", code)] = now + LINK_LASTS
         return code
 
@@ -56,14 +58,14 @@ class Logins:
         if self._codes.pop(self._signed("code", code), now) <= now:
             return None
         secret = token_urlsafe(32)
-        others = [(mark, end) for mark, end in self._ends.items() if end > now.timestamp()][1 - MAX_LOGINS :]
+        others = [(signature, end) for signature, end in self._ends.items() if end > now.timestamp()][1 - MAX_LOGINS :]
         self._save({**dict(others), self._signed("cookie", secret): (now + LOGIN_LASTS).timestamp()})
         return secret, self._signed("proof", secret)
 
     def log_out(self, request: HTTPConnection, everywhere: bool) -> None:
         own = self._signed("cookie", request.cookies.get(self.cookie, ""))
         self._codes.clear()
-        self._save({mark: end for mark, end in self._ends.items() if mark != own and not everywhere})
+        self._save({signature: end for signature, end in self._ends.items() if signature != own and not everywhere})
 
     def key_of(self, request: HTTPConnection) -> str:
         """Return the key, or "" unless the request has a good cookie and shows that it has the key already."""
@@ -92,9 +94,8 @@ class Logins:
 
     def _signed(self, purpose: str, secret: str) -> str:
         """Sign with the gateway's token, so that a new token ends every login."""
-        return hmac.new(
-            (self._config.current.gateway_token or "").encode(), f"{purpose} {secret}".encode(), sha256
-        ).hexdigest()
+        token = self._config.current.gateway_token or ""
+        return hmac.new(token.encode(), f"{purpose} {secret}".encode(), sha256).hexdigest()
 
     def _save(self, ends: dict[str, float]) -> None:
         self._ends = ends

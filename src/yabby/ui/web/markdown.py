@@ -109,7 +109,7 @@ class RenderedMarkdown:
                 case "softbreak" | "hardbreak":
                     html.append("<br>")
                 case _ if token.nesting:
-                    html.append(f"<{'/' * (token.nesting < 0)}{token.tag}>")
+                    html.append(f"</{token.tag}>" if token.nesting < 0 else f"<{token.tag}>")
                 case _:
                     html.append(escape(token.content) if closing else linked(token.content))
         return "".join(html)
@@ -117,9 +117,9 @@ class RenderedMarkdown:
     def _link(self, address: str) -> str:
         """Return the opening tag, or "" if the address leads neither to the web nor to a file."""
         if web := canonical(address):  # the site is shown beside the words, which could name another
-            return _away(address, site_of(web))
+            return _external_link(address, site_of(web))
         if address.lower().startswith("mailto:"):
-            return _away(address, "")
+            return _external_link(address, "")
         found = self._file_at(address)
         return Markup('<a href="{}">').format(found.viewer) if found else ""
 
@@ -157,11 +157,11 @@ def linked(text: str) -> Markup:
         address = _AFTER_AN_ADDRESS.split(found[0])[0].rstrip(".,;:!?'*_]")
         address = address.rstrip(").,") if "(" not in address else address
         if canonical(address):
-            html += [text[done : found.start()], _away(address, "") + address + Markup("</a>")]
+            html += [text[done : found.start()], _external_link(address, "") + address + Markup("</a>")]
             done = found.start() + len(address)
     return Markup().join([*html, text[done:]])
 
 
-def _away(address: str, site: str) -> Markup:
+def _external_link(address: str, site: str) -> Markup:
     tag = Markup('<a href="{0}" title="{0}" data-site="{1}" target="_blank" rel="noopener noreferrer">')
     return tag.format(address, site)

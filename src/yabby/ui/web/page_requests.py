@@ -23,8 +23,8 @@ class _PageRelay(Relay[Any]):
 
     def event(self, event: Event) -> None:
         is_notice = isinstance(event, NoticeGiven) and not event.approval
-        is_passing = is_notice and not any(each is event for each in reversed(self._journal.events))
-        if is_passing or isinstance(event, MessageReceived | ApprovalAnswered):
+        is_transient = is_notice and not any(each is event for each in reversed(self._journal.events))
+        if is_transient or isinstance(event, MessageReceived | ApprovalAnswered):
             super().event(event)
 
     def text(self, delta: str) -> None:
@@ -39,14 +39,14 @@ async def start_request(session: Session, request: SessionRequest[Any]) -> list[
     relay, notices = _PageRelay(session, request), list[Notice]()
     async for item in relay.items():
         if not isinstance(item, NoticeGiven):
-            session.services[RelayTasks].start(_see_through(session.services[Notifier], relay))
+            session.services[RelayTasks].start(_await_outcome(session.services[Notifier], relay))
             return notices
         notices.append(item.text)
     await relay.outcome()
     return notices
 
 
-async def _see_through(notifier: Notifier, relay: Relay[Any]) -> None:
+async def _await_outcome(notifier: Notifier, relay: Relay[Any]) -> None:
     try:
         await relay.outcome()
     except (YabbyError, OSError) as error:

@@ -35,7 +35,7 @@ class SessionTitle:
 
 
 @dataclass(frozen=True)
-class ListedSession:
+class SessionRow:
     name: SessionName
     title: SessionTitle
     updated: datetime
@@ -50,10 +50,9 @@ class SessionTitles:
     _sessions: Sessions
     _job_titles: JobTitles
 
-    def listed(self, headings: Sequence[SessionHeading]) -> list[ListedSession]:
+    def rows(self, headings: Sequence[SessionHeading]) -> list[SessionRow]:
         return [
-            ListedSession(name := (x.agent, x.key), self.title(name), x.updated, self.is_working(name))
-            for x in headings
+            SessionRow(name := (x.agent, x.key), self.title(name), x.updated, self.is_working(name)) for x in headings
         ]
 
     def is_working(self, name: SessionName) -> bool:
@@ -67,6 +66,7 @@ class SessionTitles:
     def title(self, name: SessionName) -> SessionTitle:
         _, key, message = self._language, name[1], self.first_message(name)
         opening = escape_controls(plain(message.text, 60)) if message else ""
+        # The sender is stored as the model was told it, with any name in quotation marks.
         sender = next(iter(re.findall("“(.*?)”", message.sender if message else "")), "")
         if key == MAIN:
             return SessionTitle(_("Main chat"), _("Web and terminal"), "chat")
@@ -85,7 +85,7 @@ class SessionTitles:
         """Return a chat's title. The names of groups and topics are not stored, so those go by their first words."""
         _, (kind, account, audience, chat, thread) = self._language, key.groups()
         name = _APPS.get(kind, kind.capitalize())
-        source = name + f" ({account})" * (account != "default")
+        source = name if account == "default" else f"{name} ({account})"
         if audience == "group":
             return SessionTitle(opening or chat, _("{app} group", app=source), "people", name)
         if audience == "guest":

@@ -79,11 +79,8 @@ class View:
         self.request, self.query, self.services = request, request.query_params, services_of(request)
         (source := self.services[ConfigSource]).refresh()
         self._source, self.home, self.today = source, source.home, source.today
-        self.store, self.event_reader, self.now = (
-            self.services[Store],
-            self.services[Store].event_reader,
-            self.services[Clock].now,
-        )
+        self.store, self.now = self.services[Store], self.services[Clock].now
+        self.event_reader = self.store.event_reader
         self.key, cookies = self.services[Logins].key_of(request), request.cookies
         self.language = language(preferred(cookies.get("yabby-language"), request.headers.get("accept-language", "")))
         self.theme = theme if (theme := cookies.get("yabby-theme")) in THEMES else ""
@@ -137,8 +134,8 @@ class View:
 
     def sessions(
         self, limit: int = IN_THE_SIDEBAR, offset: int = 0, children: bool = False
-    ) -> list[session_titles.ListedSession]:
-        return self.titles.listed(self.event_reader.sessions(limit, offset, children))
+    ) -> list[session_titles.SessionRow]:
+        return self.titles.rows(self.event_reader.sessions(limit, offset, children))
 
     def day(self, moment: date, nearby: bool = True) -> str:
         _, today = self.language, self.today()
@@ -162,18 +159,14 @@ class View:
             return _("{n} second|{n} seconds", n=seconds)
         if seconds % 3600:
             return _("{n} minute|{n} minutes", n=seconds // 60)
-        return (
-            _("{n} hour|{n} hours", n=seconds // 3600)
-            if seconds % 86_400
-            else _("{n} day|{n} days", n=seconds // 86_400)
-        )
+        if seconds % 86_400:
+            return _("{n} hour|{n} hours", n=seconds // 3600)
+        return _("{n} day|{n} days", n=seconds // 86_400)
 
     def html(self, template: str, **facts: object) -> str:
         words = {"_": self.language, "translate": self.language.translate, "verb": self.language.verb}
-        html = fix_surrogates(
-            _TEMPLATES.get_template(f"{template}.html").render(view=self, config=self.config, **words, **facts)
-        )
-        return _OWN_ADDRESS.sub(lambda found: with_key(found[0], self.key, "&amp;"), html)
+        html = _TEMPLATES.get_template(f"{template}.html").render(view=self, config=self.config, **words, **facts)
+        return _OWN_ADDRESS.sub(lambda found: with_key(found[0], self.key, "&amp;"), fix_surrogates(html))
 
     def redirect(self, address: str) -> Response:
         return RedirectResponse(with_key(address, self.key), 303)
@@ -208,8 +201,7 @@ def post(path: str, handler: Callable[..., Awaitable[dict[str, Any] | str | None
         finally:
             view.services[Feed].notify()
         fields = answer if isinstance(answer, dict) else {"told": answer}
-        return JSONResponse(
-            {"ok": True, **fields, "told": fix_surrogates(view.language.translate(fields.get("told") or ""))}
-        )
+        told = fix_surrogates(view.language.translate(fields.get("told") or ""))
+        return JSONResponse({"ok": True, **fields, "told": told})
 
     return Route(path, endpoint, methods=["POST"])

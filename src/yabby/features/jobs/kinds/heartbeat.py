@@ -54,9 +54,8 @@ class HeartbeatJob(JobKind):
 
     async def start(self, active: ActiveRun) -> RunEnd | None:
         agent, journal, texts = active.turn.agent, active.turn.journal, []
-        for name in matching_names(
-            [each for each in agent.tracker.approved.nodes() if "/" not in each], "HEARTBEAT.md"
-        ):
+        top_level = [each for each in agent.tracker.approved.nodes() if "/" not in each]
+        for name in matching_names(top_level, "HEARTBEAT.md"):
             try:
                 texts.append(prompt_text(agent.tracker.approved.read(name)))
             except ValueError as error:

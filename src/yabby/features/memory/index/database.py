@@ -63,10 +63,10 @@ class IndexDatabase:
         return int(self._rows("INSERT INTO lines (text) VALUES (?) RETURNING id", text)[0][0])
 
     def remove_lines(self, ids: Iterable[int]) -> None:
-        self._rows(f"DELETE FROM lines WHERE id IN {_listed(ids)}")
+        self._rows(f"DELETE FROM lines WHERE id IN {_sql_list(ids)}")
 
     def texts(self, ids: Iterable[int]) -> dict[int, str]:
-        return dict(self._rows(f"SELECT id, text FROM lines WHERE id IN {_listed(ids)}"))
+        return dict(self._rows(f"SELECT id, text FROM lines WHERE id IN {_sql_list(ids)}"))
 
     def postings(self, term: str) -> bytes:
         """Return the ids of the term's lines in order, each as often as the line has the term."""
@@ -99,7 +99,7 @@ class IndexDatabase:
         self._database.many(query, [(data, line) for line, data in vectors.items()])
 
     def vectors(self, ids: Iterable[int]) -> dict[int, bytes]:
-        return dict(self._rows(f"SELECT id, data FROM vectors WHERE id IN {_listed(ids)}"))
+        return dict(self._rows(f"SELECT id, data FROM vectors WHERE id IN {_sql_list(ids)}"))
 
     def vectors_after(self, line: int) -> Iterator[Sequence[tuple[int, bytes]]]:
         while rows := self._rows("SELECT id, data FROM vectors WHERE id > ? ORDER BY id LIMIT 4096", line):
@@ -110,5 +110,5 @@ class IndexDatabase:
         self._rows("DELETE FROM vectors")
 
 
-def _listed(ids: Iterable[int]) -> str:
+def _sql_list(ids: Iterable[int]) -> str:
     return f"({', '.join(str(int(each)) for each in ids)})"

@@ -38,9 +38,8 @@ class LineTable:
         self._load()
         stamps = sources.stamps() | (sources.segments() if conversations else {})
         gone = [x for x in self.sources.keys() - stamps.keys() if conversations or not is_conversation(x)]
-        stale = [
-            x for x, stamp in stamps.items() if not stamp or x not in self.sources or self.sources[x].stamp != stamp
-        ]
+        known = {name: each.stamp for name, each in self.sources.items()}
+        stale = [name for name, stamp in stamps.items() if not stamp or known.get(name) != stamp]
         self.problems = {name: cause for name, cause in self.problems.items() if name in stamps}
         batch: dict[str, SourceContent | None] = dict.fromkeys(gone)
         size = 0
@@ -60,9 +59,8 @@ class LineTable:
         """Index the conversations again, after their past has changed. No stamp shows such a change."""
         self._load()
         stamps = sources.segments()
-        self._write(
-            {x: sources.conversation(x) if x in stamps else None for x in self.names if is_conversation(x)}, stamps
-        )
+        names = filter(is_conversation, self.names)
+        self._write({name: sources.conversation(name) if name in stamps else None for name in names}, stamps)
         self.catch_up(sources, conversations=True)
 
     def _read(self, name: str, read: Callable[[str], SourceContent]) -> SourceContent:

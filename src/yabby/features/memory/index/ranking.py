@@ -197,16 +197,12 @@ class Ranking:
         def marked(mark: LineFlag, back: int = 0) -> NDArray[np.bool_]:
             return np.asarray(table.marks[places - back] & mark > 0)
 
-        scores = (
-            (words + _WORD_FORM * word_forms) / best
-            + around
-            + _HEADWORD * np.array(list(map(self._names_headword, lines)))
-        )
-        scores += _LIKE_THE_BEST * self._like([lines[at] for at in np.argsort(-scores)[:5]], places)
-        scores += _ANSWERS * marked(LineFlag.ASKS, 1) * before / (own.max() or 1) + _ONLY_ASKS * marked(
-            LineFlag.ENDS_ASKING
-        )
-        scores += (_TELLS_TIME + _TELLS_WHEN * bool(ASKS_WHEN.search(self._query))) * marked(LineFlag.TELLS_TIME)
+        headwords = np.array(list(map(self._names_headword, lines)))
+        scores = (words + _WORD_FORM * word_forms) / best + around + _HEADWORD * headwords
+        scores += _LIKE_THE_BEST * self._similarity_to_best([lines[at] for at in np.argsort(-scores)[:5]], places)
+        answers = _ANSWERS * marked(LineFlag.ASKS, 1) * before / (own.max() or 1)
+        scores += answers + _ONLY_ASKS * marked(LineFlag.ENDS_ASKING)
+        scores += (_TELLS_TIME + (_TELLS_WHEN if ASKS_WHEN.search(self._query) else 0)) * marked(LineFlag.TELLS_TIME)
         scores += _HEADING * marked(LineFlag.HEADING) + _LONG * np.minimum(lengths[:, CONTEXT_LINES] / usual, 4)
         # A line that is found only by its neighbour comes after that neighbour, unless it answers it.
         has_own, beside = (own > 0) | (word_forms > 0), np.full(len(table.ids), np.inf)
@@ -219,7 +215,7 @@ class Ranking:
         head = _headword_terms(found[1]) if (found := _HEADWORD_OF.match(line)) else frozenset()
         return len(head & self._asked) / len(head) if head else 0
 
-    def _like(self, best: list[str], places: Places) -> Floats:
+    def _similarity_to_best(self, best: list[str], places: Places) -> Floats:
         shares: Counter[str] = Counter()
         for rank, line in enumerate(best):
             for text in filter(is_distinctive, sorted(set(terms(line[:300])) - self._asked)):
@@ -245,27 +241,24 @@ class Ranking:
 
         def rivals(at: int, shared: set[str], needed: set[str]) -> bool:
             marks = table.marks[places[at]]
-            is_update = (
-                marks & LineFlag.TELLS_CHANGE and 3 * len(needed & shared) >= len(needed) and not marks & LineFlag.ASKS
-            )
+            tells_change = marks & LineFlag.TELLS_CHANGE and not marks & LineFlag.ASKS
+            is_update = tells_change and 3 * len(needed & shared) >= len(needed)
             return not marks & _NO_FACT and (needed <= shared or bool(is_update and self._is_personal))
 
         for rank in range(min(3, len(ranked))):
             at, shared = ranked[rank]
             if (needed := set(filter(is_informative, shared))) and len(needed) == most:
                 needed |= set(filter(str.isdecimal, shared))  # room 8 does not replace room 7
-                later = [each for each in ranked[rank:20] if age(each[0]) > age(at) and rivals(*each, needed)]
-                if later:
-                    ranked.remove(newest := max(later, key=lambda each: age(each[0])))
+                newer = [each for each in ranked[rank:20] if age(each[0]) > age(at) and rivals(*each, needed)]
+                if newer:
+                    ranked.remove(newest := max(newer, key=lambda each: age(each[0])))
                     ranked.insert(rank, newest)
         return ranked
 
     def _is_relevant(self, shared: set[str], has_word_form: bool, cosine: float, is_in_period: bool) -> bool:
         """Whether a line is worth showing unasked. Any query has a best line, so the rank cannot tell."""
-        is_question, distinctive = (
-            bool(QUESTION.search(self._query)),
-            [each for each in self._asked if is_distinctive(each)],
-        )
+        is_question = bool(QUESTION.search(self._query))
+        distinctive = list(filter(is_distinctive, self._asked))
         matched = [each for each in self._terms if each.text in shared and is_distinctive(each.text)]
         if cosine > 0.5 or (is_in_period and (matched or (is_question and not distinctive))):
             return True

@@ -14,7 +14,9 @@ from yabby.core.errors import YabbyError
 from yabby.core.memory import Embedder, MemoryHit, SearchWeights
 from yabby.features.memory.index.database import IndexDatabase
 from yabby.features.memory.index.sources import Sources, is_conversation
+from yabby.shared.tasks import Tasks
 from yabby.store.database import delete_database
+from yabby.store.disk_space import DiskFullError
 
 if TYPE_CHECKING:
     from yabby.features.memory.index.line_table import LineTable
@@ -37,16 +39,14 @@ class MemorySearcher:
         self._path, self._thread = path, thread
         self._table: LineTable | None = None
         self._vector_index: VectorIndex | None = None
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = Tasks()
         self._filling: asyncio.Task[None] | None = None
         self._paused_until = 0.0
         self.fault: str | None = None
         """The reason why the embedder last failed."""
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
         await asyncio.get_running_loop().run_in_executor(self._thread, self._unload)
 
     def _unload(self) -> None:
@@ -67,7 +67,7 @@ class MemorySearcher:
             try:
                 return run()
             except (YabbyError, ValueError, KeyError) as error:
-                if "full" in str(error) or "locked" in str(error):
+                if _is_temporary(error):
                     raise
                 log.warning("%s is damaged, and is made again: %s", self._path, error)
                 self._unload()
@@ -126,13 +126,11 @@ class MemorySearcher:
 
     async def _vector(self, query: str, embedder: Embedder, timeout: float | None) -> bytes | None:
         """Return the query's vector if it comes in time. A late one goes on, so the model is ready next time."""
-        if (
-            self._is_paused
-            or embedder.needs_download
-            or not await self._do(lambda x: self._vector_index_for(x, embedder).load())
-        ):
+        if self._is_paused or embedder.needs_download:
             return None
-        task = self._start(self._embed(embedder, [query]))
+        if not await self._do(lambda table: self._vector_index_for(table, embedder).load()):
+            return None
+        task = self._tasks.start(self._embed(embedder, [query]))
         await asyncio.wait([task], timeout=timeout)
         return vectors[0] if task.done() and not task.cancelled() and (vectors := task.result()) else None
 
@@ -178,7 +176,7 @@ class MemorySearcher:
     def fill_later(self, sources: Sources, embedder: Embedder) -> None:
         """Fill in vectors after a delay, so that a command which ends within seconds never starts the model."""
 
-        async def later() -> None:
+        async def fill_after_delay() -> None:
             await asyncio.sleep(FILL_AFTER_SECONDS)
             with suppress(YabbyError):  # the next search reports the error
                 if (await self.catch_up(sources))["note_lines"] >= (
@@ -187,12 +185,7 @@ class MemorySearcher:
                     await self.fill(embedder)
 
         if not self._is_paused and not (self._filling and not self._filling.done()):
-            self._filling = self._start(later())
-
-    def _start(self, work: Any) -> asyncio.Task[Any]:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
-        return task
+            self._filling = self._tasks.start(fill_after_delay())
 
     async def purge(self, sources: Sources) -> None:
         """Remove every trace of text that has been erased from the notes and the journals."""
@@ -202,3 +195,9 @@ class MemorySearcher:
             table.index.compress()
 
         await self._do(work)
+
+
+def _is_temporary(error: Exception) -> bool:
+    """Whether the error comes from a full disk or another process's lock, and not from a damaged index."""
+    code = getattr(error.__cause__, "sqlite_errorname", "")
+    return isinstance(error, DiskFullError) or code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR"))

@@ -30,7 +30,7 @@ LONGEST_PIECE = 1_000
 EVENTS_PER_SEGMENT = 500
 
 ENDINGS = (".md", ".markdown", ".txt")
-_UNSETTLED_NS = 2_000_000_000
+_RECENT_NS = 2_000_000_000
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
 _PIECE = re.compile(rf".{{1,{LONGEST_PIECE}}}$|.{{{LONGEST_PIECE // 2},{LONGEST_PIECE}}}[\s。]|.{{{LONGEST_PIECE}}}")
 
@@ -74,9 +74,9 @@ class Sources:
         While its stamp stays the same, a note is not read again. An empty stamp is never the same.
         """
         found: dict[str, str] = {}
-        recent = time.time_ns() - _UNSETTLED_NS
+        recent = time.time_ns() - _RECENT_NS
 
-        def look(folder: Path, names: Sequence[str] | None, depth: int) -> None:
+        def visit(folder: Path, names: Sequence[str] | None, depth: int) -> None:
             prefix = f"{folder.relative_to(self.workspace) if folder.is_relative_to(self.workspace) else folder}/"
             prefix = prefix.removeprefix("./")
             try:
@@ -95,16 +95,16 @@ class Sources:
                         changed = status.st_ctime_ns
                         found[prefix + name] = "" if changed > recent else f"{changed} {status.st_size}"
                     elif stat.S_ISDIR(status.st_mode) and depth < MAX_DEPTH:
-                        look(folder / name, None, depth + 1)
+                        visit(folder / name, None, depth + 1)
             finally:
                 os.close(descriptor)
 
         for name in ("MEMORY.md", NOTES_FOLDER):
             for real in map(Path, map(os.path.realpath, spellings(self.workspace, name))):
                 if self.workspace in real.parents:
-                    look(real.parent, [real.name], 0)
+                    visit(real.parent, [real.name], 0)
         for folder in self.folders:
-            look(folder, None, 0)
+            visit(folder, None, 0)
         return found
 
     def note(self, name: str) -> SourceContent:
@@ -118,7 +118,8 @@ class Sources:
                 heading = named or date_in(line)
             day = named or date_in(line) or heading
             if re.search(r"[^\W\d_]" if is_heading else r"[^\W_]", line):
-                lines += _pieces(line.strip(), number, day.toordinal() if day else 0, LineFlag.HEADING * is_heading)
+                marks = LineFlag.HEADING if is_heading else 0
+                lines += _pieces(line.strip(), number, day.toordinal() if day else 0, marks)
         written = named or datetime.fromtimestamp(path.lstat().st_mtime, self.zone).date()
         return SourceContent(lines, digest(data), written.toordinal())
 
@@ -135,21 +136,17 @@ class Sources:
         key, _, first = name.removeprefix(SESSIONS).rpartition("\n")
         lines: list[SourceLine] = []
         for each in self.transcripts.between(key, int(first), int(first) + EVENTS_PER_SEGMENT - 1):
-            if isinstance(event := each.event, MessageReceived | ModelReplied) and _is_news(event):
+            if isinstance(event := each.event, MessageReceived | ModelReplied) and _is_worth_indexing(event):
                 is_owners = event.label is Label.OWNER
                 who = "Agent" if isinstance(event, ModelReplied) else "Owner" if is_owners else "Someone"
-                day, marks = (
-                    each.at.astimezone(self.zone).toordinal(),
-                    LineFlag.SPOKEN | LineFlag.OWNERS * is_owners,
-                )
-                lines += [
-                    x._replace(text=f"{who}: {x.text}")
-                    for x in _pieces(" ".join(event.text.split()), each.seq, day, marks)
-                ]
+                marks = LineFlag.SPOKEN | LineFlag.OWNERS if is_owners else LineFlag.SPOKEN
+                day = each.at.astimezone(self.zone).toordinal()
+                pieces = _pieces(" ".join(event.text.split()), each.seq, day, marks)
+                lines += [piece._replace(text=f"{who}: {piece.text}") for piece in pieces]
         return SourceContent(lines, day=lines[-1].day if lines else 0)
 
 
-def _is_news(event: MessageReceived | ModelReplied) -> bool:
+def _is_worth_indexing(event: MessageReceived | ModelReplied) -> bool:
     """Whether to index the event. A job's task and a heartbeat's silence repeat all day, and would crowd out hits."""
     return bool(event.visible_text if isinstance(event, ModelReplied) else not event.task and event.text.strip())
 
@@ -163,8 +160,6 @@ def _pieces(text: str, number: int, day: int, marks: int) -> Iterator[SourceLine
         signs = {
             LineFlag.ASKS: "?" in piece or "？" in piece,
             LineFlag.ENDS_ASKING: piece.endswith(("?", "？")),
-        }
-        signs |= {
             LineFlag.TELLS_TIME: bool(MENTIONS_TIME.search(piece)),
             LineFlag.TELLS_CHANGE: bool(MENTIONS_CHANGE.search(piece)),
         }

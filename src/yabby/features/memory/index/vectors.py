@@ -82,8 +82,8 @@ class VectorIndex:
 
 
 def _unit(rows: Iterable[bytes]) -> Floats:
-    listed = list(rows)
-    return _normalised(np.frombuffer(b"".join(listed), np.int8).reshape(len(listed), -1).astype(np.float32))
+    blobs = list(rows)
+    return _normalised(np.frombuffer(b"".join(blobs), np.int8).reshape(len(blobs), -1).astype(np.float32))
 
 
 def _normalised(vectors: Floats) -> Floats:

@@ -6,7 +6,7 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
@@ -32,7 +32,7 @@ class Bundle:
     within: str = ""
     """The skill's name in a source that has several."""
     version: str = ""
-    warnings: tuple[str, ...] = field(default=())
+    warnings: tuple[str, ...] = ()
 
     @property
     def main(self) -> str:
@@ -95,9 +95,9 @@ def unzip(data: bytes, name: str, wanted: str = "") -> Bundle:
 def _unzip(archive: zipfile.ZipFile, name: str, wanted: str) -> Bundle:
     if len(archive.infolist()) > MAX_ENTRIES:
         raise ValueError(f"An archive may have {MAX_ENTRIES:,} entries.")
-    listed = [(_path_of(each), each) for each in archive.infolist()]
+    named = [(_path_of(each), each) for each in archive.infolist()]
     entries = [
-        (x, y) for x, y in listed if x and not x.endswith("/") and not any(map(IGNORED_NAMES.fullmatch, x.split("/")))
+        (x, y) for x, y in named if x and not x.endswith("/") and not any(map(IGNORED_NAMES.fullmatch, x.split("/")))
     ]
     mains = {x[: x.rfind("/") + 1]: y for x, y in entries if is_skill_file(x.rpartition("/")[2])}
     top = choose(
@@ -117,15 +117,15 @@ def _path_of(entry: zipfile.ZipInfo) -> str:
     path = entry.orig_filename.replace("\\", "/")
     if re.match(r"/|[A-Za-z]:", path) or ".." in path.split("/") or "\0" in path:
         raise ValueError(f"{one_line(path, 100)!r} would lie outside the skill's folder.")
-    return "/".join(each for each in path.split("/") if each not in ("", ".")) + "/" * path.endswith("/")
+    return "/".join(each for each in path.split("/") if each not in ("", ".")) + ("/" if path.endswith("/") else "")
 
 
-def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, most: int) -> bytes:
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, max_bytes: int) -> bytes:
     """Read no more than the entry declares. Only stored and deflated entries can be held to that."""
     if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{entry.filename} is encrypted, or compressed in an unusual way.")
     with archive.open(entry) as file:
-        return file.read(min(entry.file_size, most) + 1)
+        return file.read(min(entry.file_size, max_bytes) + 1)
 
 
 def check_names(paths: list[str]) -> None:

@@ -37,7 +37,7 @@ def download(url: str, query: Mapping[str, str] | None = None, megabytes: int = 
         raise YabbyError(f"{site} cannot be reached: {str(error) or type(error).__name__}") from None
     if reply.is_success:
         return bytes(data)
-    said = "" if data.lstrip().startswith(b"<") else one_line(data[:1000].decode(errors="replace"), 300)
-    advice = f" Try again in {pause} s." * bool(pause)
+    body = "" if data.lstrip().startswith(b"<") else one_line(data[:1000].decode(errors="replace"), 300)
+    advice = f" Try again in {pause} s." if pause else ""
     kind = UsageError if reply.status_code in (404, 409, 410) else YabbyError
-    raise kind(f"{site} answered {reply.status_code} {reply.reason_phrase}. {said}".rstrip() + advice)
+    raise kind(f"{site} answered {reply.status_code} {reply.reason_phrase}. {body}".rstrip() + advice)

@@ -103,4 +103,4 @@ def _decoded(blob: str) -> str:
 
 def _around(line: str, found: re.Match[str]) -> str:
     start = max(0, found.start() - 250)
-    return one_line("…" * bool(start) + visible(line[start : start + 1000]), 400)
+    return one_line(("…" if start else "") + visible(line[start : start + 1000]), 400)

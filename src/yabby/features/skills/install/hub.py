@@ -87,7 +87,7 @@ class Hub:
             source=f"{PREFIX}@{owner}/{slug}" if owner else f"{PREFIX}{slug}",  # an update must be by the same author
             within="",
             version=version or "",
-            warnings=("The registry has marked it as suspicious.",) * bool(moderation.is_suspicious),
+            warnings=("The registry has marked it as suspicious.",) if moderation.is_suspicious else (),
         )
 
     def _from_elsewhere(self, data: bytes, slug: str) -> Bundle:

@@ -47,6 +47,9 @@ class SkillInstaller:
     _skills: Skills
     _profiles: SkillProfiles
 
+    def __post_init__(self) -> None:
+        self._records = SkillRecords(self._config.home.skill_records)
+
     def review(self, bundle: Bundle, folder: Path | None = None, found_in: Path | None = None) -> SkillReview:
         """Prepare a review. A skill without a `folder` is to be installed. `found_in` may be a link to the folder."""
         if (file := bundle.file).problem:
@@ -56,28 +59,22 @@ class SkillInstaller:
         folder = folder or Path(os.path.realpath(self._config.home.skills)) / name
         skill = Skill(file, (found_in or folder) / bundle.main, folder)
         profile = self._profiles.of_files(skill, bundle.files, bundle.hash)
-        own = {name for each in self._config.current.providers.values() for name in each.key_names}
-        own |= {each.upper() for each in self._config.current.variables}
-        asked = file.needs.all_variables
-        warnings = [
-            f"It asks for {x}, which yabby itself uses."
-            for x in asked
-            if x.upper() in own or x.upper().startswith("YABBY_")
-        ]
+        config, asked = self._config.current, file.needs.all_variables
+        own = {name for each in config.providers.values() for name in each.key_names}
+        own |= {each.upper() for each in config.variables}
+        taken = [name for name in asked if name.upper() in own or name.upper().startswith("YABBY_")]
+        warnings = [*bundle.warnings, *(f"It asks for {name}, which yabby itself uses." for name in taken)]
         others = self._skills.catalog(MAIN).all() if asked else []
         owners = {x: y.name for y in others if y.skill.folder != folder for x in y.skill.file.needs.all_variables}
         warnings += [f"It asks for {x}, as the skill {owners[x]} does." for x in profile.keys if x in owners]
-        return SkillReview(
-            bundle, skill, profile, [*bundle.warnings, *warnings, *map(str, findings.findings(bundle.files))]
-        )
+        return SkillReview(bundle, skill, profile, [*warnings, *map(str, findings.findings(bundle.files))])
 
     def record_of(self, folder: Path) -> SkillRecord | None:
-        records = SkillRecords(self._config.home.skill_records)
-        return records.all().get(records.key(folder))
+        return self._records.all().get(self._records.key(folder))
 
     def approve(self, reviewed: SkillReview, origin: SkillRecord | None) -> None:
         """Record the owner's approval. `origin` says where the skill came from."""
-        records, bundle = SkillRecords(self._config.home.skill_records), reviewed.bundle
+        records, bundle = self._records, reviewed.bundle
         source = origin.model_dump() if origin else {x: getattr(bundle, x) for x in ("source", "within", "version")}
         with records.changing() as kept:
             kept[records.key(reviewed.skill.folder)] = SkillRecord(
@@ -101,18 +98,18 @@ class SkillInstaller:
             draft.rename(folder)
         return put_aside
 
-    def remove(self, each: SkillStatus) -> Path:
+    def remove(self, status: SkillStatus) -> Path:
         """Move the skill aside, and return its new place. If the skill is a link, only the link is moved."""
-        folder, records = each.skill.path.parent, SkillRecords(self._config.home.skill_records)
-        if each.place in ("folder", BUILT_IN) or folder.name.casefold() == "skills":
-            advice = f"yabby config set skills.entries.{skill_file.normalize_name(each.name)}.enabled false"
-            cause = f"{each.name} comes with yabby" if each.place == BUILT_IN else f"{folder} is yours to delete"
+        folder, records = status.skill.path.parent, self._records
+        if status.place in ("folder", BUILT_IN) or folder.name.casefold() == "skills":
+            advice = f"yabby config set skills.entries.{skill_file.normalize_name(status.name)}.enabled false"
+            cause = f"{status.name} comes with yabby" if status.place == BUILT_IN else f"{folder} is yours to delete"
             raise UsageError(f"{cause}. To turn the skill off: {advice}")
         put_aside = self._put_aside(folder)
-        if each.record:
+        if status.record:
             with records.changing() as kept:
-                kept.pop(records.key(each.skill.folder), None)
-        self._store.audit.record("", f"remove the skill {each.name}")
+                kept.pop(records.key(status.skill.folder), None)
+        self._store.audit.record("", f"remove the skill {status.name}")
         return put_aside
 
     def _put_aside(self, folder: Path) -> Path:

@@ -52,9 +52,9 @@ def of_folder(folder: Path) -> Bundle:
 def _local(real: Path, wanted: str) -> Bundle:
     try:
         if is_skill_file(real.name) and real.is_file():
-            others = len(os.listdir(real.parent)) > 1
             warning = "Only this file is taken. If it needs those beside it, install its folder."
-            return Bundle({real.name: read_file(real, 1)}, (), real.parent.name, warnings=(warning,) * others)
+            warnings = (warning,) if len(os.listdir(real.parent)) > 1 else ()
+            return Bundle({real.name: read_file(real, 1)}, (), real.parent.name, warnings=warnings)
         if not real.is_dir():
             return unzip(read_file(real, MAX_ARCHIVE_MEGABYTES), real.stem, wanted)
         found = {f"{x.path.parent.relative_to(real)}/".removeprefix("./"): x for x in skills_under(real)}
