@@ -285,7 +285,7 @@ async def test_meaning_counts_by_its_weight_and_no_turn_depends_on_it(home, serv
     home.put("memory/2026-01-09.md", "- The car is at the garage.\n")
     await home.say("hello")
     await soon(lambda: "The car is at the garage." in server.texts and "Agent: OK." in server.texts)
-    await asyncio.gather(*home.app.services[MemoryService].searcher("main")._tasks)
+    await home.app.services[MemoryService].searcher("main")._filling
     hit = await first(home, "my vehicle")
     assert hit.path == "memory/2026-01-09.md"
     assert hit.semantic > 0

@@ -16,8 +16,7 @@ from yabby.core.protocols import Clock
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode_any, file_text
 from yabby.features.jobs.store import JobStore
-from yabby.features.media.speech import ENDINGS
-from yabby.features.memory.index.sources import Sources
+from yabby.features.memory.index.sources import ENDINGS, Sources
 from yabby.features.memory.service import MemoryService
 from yabby.runtime.changes.executor import SnapshotExecutor
 from yabby.runtime.changes.tracker import ChangeTracker

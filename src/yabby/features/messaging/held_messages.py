@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yabby.config import routing
 from yabby.config.source import ConfigSource
-from yabby.core.messages import OWNER
+from yabby.core.messages import OWNER, OutboxMessage
 from yabby.core.notices import Notice
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.outbox import OutboxRow
@@ -42,11 +42,14 @@ class HeldMessages:
         has_cards = any(each.message.approval for each in held)
         still_open = {each.id for each in self._approvals.all()} if has_cards else set()
         messages = [each.message for each in held if each.message.approval in (None, *still_open)]
-        notices = [
-            Notice("Meanwhile it said: {text}", text=x.text) if x.kind == "reply" else Notice.of(x.text)
-            for x in messages[-MAX_SHOWN:]
-        ]
+        notices = list(map(_as_notice, messages[-MAX_SHOWN:]))
         if (older := len(messages) - MAX_SHOWN) > 0:
             template = "{n} earlier messages are left out. `yabby cron runs` has what jobs said."
             notices.insert(0, Notice(template, n=f"{older:,}"))
         return notices
+
+
+def _as_notice(message: OutboxMessage) -> Notice:
+    return (
+        Notice("Meanwhile it said: {text}", text=message.text) if message.kind == "reply" else Notice.of(message.text)
+    )

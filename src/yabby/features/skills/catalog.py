@@ -57,7 +57,7 @@ class SkillCatalog:
     def __init__(
         self, agent: str, workspace: Workspace, approved: Approved | None, config: ConfigSource, profiles: SkillProfiles
     ) -> None:
-        """A skill of the workspace counts only as the owner has approved it, if `approved` is given."""
+        """`approved`, if given, makes a skill of the workspace count only as the owner has approved it."""
         self._agent, self._workspace, self._approved = agent, workspace, approved
         self._config, self._current, self._profiles = config, config.current, profiles
         self._records = SkillRecords(config.home.skill_records)

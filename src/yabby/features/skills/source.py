@@ -44,8 +44,11 @@ class SkillSource(ExtensionSource):
         """Return the built-in skills, of which the prompt has only the names. One that is not set up says how to."""
         self._skills.all(fresh=True)
         return [
-            _entry(x, f"- {x.name}: {x.skill.file.description} {x.problem}" if x.problem else self._line(x))
-            for x in self._built_in()
+            _entry(
+                each,
+                f"- {each.name}: {each.skill.file.description} {each.problem}" if each.problem else self._line(each),
+            )
+            for each in self._built_in()
         ]
 
     async def tool(self, name: str) -> None:

@@ -41,8 +41,10 @@ def can_undo(changes: Sequence[Change]) -> bool:
     """Whether an undo would put anything back, if nothing has changed since."""
     moved = {each.after.content for each in changes if each.after}
     return any(
-        (x.before.kind != "unkept" or x.before.content in moved) if x.before else not (x.after and x.after.lacks_copy)
-        for x in file_changes_or_folders(changes)
+        (each.before.kind != "unkept" or each.before.content in moved)
+        if each.before
+        else not (each.after and each.after.lacks_copy)
+        for each in file_changes_or_folders(changes)
     )
 
 

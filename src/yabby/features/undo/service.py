@@ -49,10 +49,9 @@ class ChangeUndoer:
     def _undoable(self, in_any_chat: bool) -> list[ChangeSet]:
         agent = self._turn.journal.agent
         working = [x for x in self._sessions.all_loaded() if x.lock.is_running and x.journal.agent == agent]
-        if any(
-            x.journal is self._turn.journal or (x.state.open_calls and (in_any_chat or self._is_own(x.journal.key)))
-            for x in working
-        ):
+        calling = [each.journal.key for each in working if each.state.open_calls]
+        is_own_turn = any(each.journal is self._turn.journal for each in working)
+        if is_own_turn or any(in_any_chat or self._is_own(key) for key in calling):
             raise UsageError("The newest change is still being made. Stop its turn, wait, or give a change's number.")
         sets = [
             x for x in self._snapshots.change_sets(agent) if x.is_undoable and (in_any_chat or self._is_own(x.session))

@@ -29,13 +29,24 @@ class UsageReport:
         names = {each.job.id: each.job.name for each in jobs.all()}
         self.days = [config.today() - timedelta(back) for back in reversed(range(days))]
         self.records = [
-            (dict(zip(WAYS, (str(day), x.agent, names.get(x.job, x.job.partition(":")[0]), x.model), strict=True)), x)
+            (
+                dict(
+                    zip(
+                        WAYS,
+                        (str(day), each.agent, names.get(each.job, each.job.partition(":")[0]), each.model),
+                        strict=True,
+                    )
+                ),
+                each,
+            )
             for day in self.days
-            for x in store.spending.between(*span_of_days(day, day, config.current.timezone))
-            if agent in (None, x.agent) and (x.unattended or not only_unattended)
+            for each in store.spending.between(*span_of_days(day, day, config.current.timezone))
+            if agent in (None, each.agent) and (each.unattended or not only_unattended)
         ]
         self.assumed = sorted(
-            x for x in {spent.model for _, spent in self.records} if _has_assumed_price(config.current, store, x)
+            each
+            for each in {spent.model for _, spent in self.records}
+            if _has_assumed_price(config.current, store, each)
         )
         """The models in the report whose cost is worked out from an assumed price."""
 

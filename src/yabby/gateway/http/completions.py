@@ -69,6 +69,10 @@ class _Message(BaseModel):
     def text(self) -> str:
         return "\n".join(each.text for each in self.parts if each.text)
 
+    @property
+    def label(self) -> Label:
+        return Label.OWNER if self.role in (*_INSTRUCTING, "user") else Label.UNTRUSTED
+
 
 class _Options(BaseModel):
     include_usage: bool | None = None
@@ -164,10 +168,7 @@ class CompletionRoutes:
                 return Say(new[-1].text)
         if len(urls) > MAX_PICTURES or sum(len(each.text) for each in (*earlier, *new)) > MAX_MESSAGE_CHARACTERS:
             raise UsageError(f"A request may have {MAX_PICTURES} pictures and {MAX_MESSAGE_CHARACTERS:,} characters.")
-        notes = [
-            NoteAdded(text=_as_note(x), label=Label.OWNER if x.role in (*_INSTRUCTING, "user") else Label.UNTRUSTED)
-            for x in earlier
-        ]
+        notes = [NoteAdded(text=_as_note(each), label=each.label) for each in earlier]
         if urls:
             notes.append(untrusted("The next message came with pictures.", await asyncio.to_thread(_pictures, urls)))
         return ReceiveMessages((UserInput(text or NO_WORDS, notes=tuple(notes)),))

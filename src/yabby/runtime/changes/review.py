@@ -126,17 +126,15 @@ class ChangeReviewer:
         for verdict, chosen in verdicts.items():
             reason, asks = verdict.reason, verdict.decision is Decision.ASK and not starts_again
             judged.update(chosen := with_related_changes(chosen, changes))
-            reverted = tracker.revert(
-                chosen, record, reason if asks else None, clear_unkept=asks and verdict is WOULD_RUN
-            )
+            clear_unkept = asks and verdict is WOULD_RUN
+            reverted = tracker.revert(chosen, record, reason if asks else None, clear_unkept)
             if stuck := [tracker.name(each) for each in reverted.applied.left if not each.is_folder]:
                 names = abbreviated_list(stuck)
                 review.remarks.append(Notice("{names} could not be put back, although {why}.", names=names, why=reason))
             if reverted.changes and not starts_again:  # a second run would meet the same verdict, and report it
                 names = abbreviated_list(map(tracker.name, file_changes_or_folders(reverted.changes)))
-                review.remarks.append(
-                    Notice("The change to {names} was put back, because {why}.", names=names, why=reason)
-                )
+                remark = Notice("The change to {names} was put back, because {why}.", names=names, why=reason)
+                review.remarks.append(remark)
             review.cards += reverted.cards
             left += reverted.applied.left
         if starts_again and (rest := [each for each in changes if each not in judged or each.is_folder]):
@@ -153,10 +151,8 @@ class ChangeReviewer:
 
     def _wiped_notes(self, changes: Sequence[Change]) -> list[Change]:
         """Return the overwritten notes, counting one that was deleted and made anew. `write` checks the rest."""
-        notes = [
-            x for x in self._tracker.notes_among(changes) if x.after and not (self._facts.is_file_tool and x.before)
-        ]
-        if not notes:
+        notes = [each for each in self._tracker.notes_among(changes) if each.after]
+        if not (notes := [each for each in notes if not (self._facts.is_file_tool and each.before)]):
             return []
 
         def lines(node: Node | None) -> frozenset[str]:
@@ -179,10 +175,9 @@ class ChangeReviewer:
         """Record a revert so that it can be undone, because the owner may have saved a file while the command ran."""
         record(made)
         if any(each.before and not each.is_folder for each in made):
-            self._review.revert_change_set = self._tracker.new_change_set(
-                "undo", "a command that waits for your approval"
-            )
-            self._tracker.record(self._review.revert_change_set, made)
+            change_set = self._tracker.new_change_set("undo", "a command that waits for your approval")
+            self._tracker.record(change_set, made)
+            self._review.revert_change_set = change_set
 
 
 def allowed_self_changes(changes: Sequence[Change], action: Action, root: str) -> list[Change]:

@@ -9,7 +9,7 @@ from yabby.runtime.tools.toolbox import CALL_TOOL, FindTools
 
 class ToolCatalog:
     def __init__(self, built_in: Sequence[type[Tool]], extra: Sequence[type[Tool]] = ()) -> None:
-        """A tool in `extra` takes the place of a built-in one with the same name."""
+        """`extra` has tools from outside. Each takes the place of a built-in one with the same name."""
         self._built_in, self._extra = built_in, extra
         self.reserved_names = [*(x.name for x in built_in if not x.overridable), FindTools.name, CALL_TOOL.name]
         """The names that no script or plugin may take."""

@@ -83,7 +83,8 @@ class FindTools(Tool):
         stems = {word[:5] for word in re.findall(r"\w{2,}", self.query.casefold())}
 
         def score(spec: ToolSpec) -> int:
-            return sum(3 * (stem in spec.name) + (stem in spec.description.casefold()) for stem in stems)
+            description = spec.description.casefold()
+            return 3 * sum(stem in spec.name for stem in stems) + sum(stem in description for stem in stems)
 
         found = sorted(filter(score, specs), key=score, reverse=True)[:_MAX_FOUND]
         found = [each for each in found if each.name == self.query.strip().casefold()] or found

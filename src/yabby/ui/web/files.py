@@ -62,7 +62,7 @@ class WorkspaceFiles:
     """The files of one agent's workspace and lent folders. A link that leads out of them finds nothing."""
 
     def __init__(self, agent: str, folder: str, config: ConfigSource, workspaces: Workspaces) -> None:
-        """A relative path starts from `folder`."""
+        """`folder` is where a relative path starts."""
         self._agent, self._folder, self._is_known = agent, folder, agent in config.current.agents
         root = config.current.workspaces.get(agent) or config.home.workspace(MAIN)
         self.workspace = Workspace(root, workspaces.lent_to(agent) if self._is_known else [], config.home.root)
