@@ -119,7 +119,8 @@ class AccountConnection:
 
     def moved(self, old: str, new: str) -> None:
         if old in self.groups and new not in self.groups:
-            self.report(f"The group {old} now has the id {new}. To be answered there, change that in the settings.")
+            template = "The group {old} now has the id {new}. To be answered there, change that in the settings."
+            self.report(Notice(template, old=old, new=new))
 
     def failed(self, error: BaseException) -> None:
         while isinstance(error, BaseExceptionGroup):

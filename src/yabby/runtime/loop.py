@@ -141,10 +141,7 @@ class Loop:
             await (self._ask_unattended() if state.turn.unattended else self._ask(step))
 
     def _request(self, model: str) -> Request:
-        """Return the request that `model` gets if it is asked now.
-
-        It is rendered once for each state of the journal.
-        """
+        """Return the request that `model` gets if asked now. It is rendered once for each state of the journal."""
         if not self._rendered or self._rendered[0] != (self._journal.seq, model):
             request = render([*self._journal.events, ModelAsked(model=model)])
             self._rendered = (self._journal.seq, model), replace(request, cache_key=self._journal.digest)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from yabby.core.errors import UsageError
 from yabby.core.events import Answer, ApprovalAnswered, ChatJoined, Status
 from yabby.core.messages import UNATTENDED
+from yabby.core.notices import Notice
 from yabby.features.undo.held_changes import HeldChanges
 from yabby.sessions.hooks import SessionHooks
 from yabby.sessions.requests import SessionRequest
@@ -29,7 +30,8 @@ class AnswerApproval(SessionRequest[None]):
         hold = held.find(approval)
         delegated = [] if hold else [(x, card) for x in hooks for card in x.pending_approvals() if card.id == approval]
         if not (asked or hold or delegated):
-            raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
+            template = "No approval with the id {id} is open. It was answered already, or has expired."
+            raise UsageError(Notice(template, id=repr(approval)))
         is_grantable = (asked and asked.grantable) or any(card.grant for _, card in delegated)
         if answer in (Answer.TASK, Answer.ALWAYS) and not is_grantable:
             raise UsageError("This can be approved only once, as it stands.")

@@ -32,7 +32,7 @@ async def _answer(turn: Turn, session: Session, approval: str, answer: Answer) -
     if not (waiting := [each.id for each in session.approvals()]):
         raise UsageError(Notice("Nothing waits for an approval."))
     if not approval and len(waiting) > 1:
-        raise UsageError(f"Several things wait. Add one of these ids: {', '.join(waiting)}.")
+        raise UsageError(Notice("Several things wait. Add one of these ids: {ids}.", ids=", ".join(waiting)))
     await turn.agent.services.call(AnswerApproval(approval or waiting[0], answer).run, turn)
 
 

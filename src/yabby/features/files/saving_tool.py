@@ -39,10 +39,7 @@ class SavingTool(Tool):
         return Action(effect=Effect.SELF, account=FILES, verb="write", target=path, rewrite=rewrite)
 
     def save(self, workspace: Workspace, action: Action, conversation: Conversation, saved: Notice) -> Notice | None:
-        """Write the files, and return the notice.
-
-        The main file is last, so a failure leaves no skill without scripts.
-        """
+        """Write the files, and return the notice. The main file is last, so no skill is left without scripts."""
         for path, *_ in action.rewrites:
             workspace.require_copy(workspace.root / path)
         for (path, *_), text in reversed(list(zip(action.rewrites, self.contents(workspace).values(), strict=True))):

@@ -158,10 +158,7 @@ def _day_log(entries: Sequence[TranscriptEntry], zone: tzinfo) -> Iterator[str]:
 
 
 def _name_conflicts(files: dict[str, str]) -> Iterator[str]:
-    """Yield a conflict if the files give the agent two names.
-
-    Code finds this commonest one, whatever the model sees.
-    """
+    """Yield a conflict if the files give the agent two names. This common one is found without the model."""
     names: dict[str, tuple[str, str]] = {}
     for file in [each for each in ("IDENTITY.md", "SOUL.md", "AGENTS.md", "system.txt") if each in files]:
         for name in agent_names_in(files[file], has_name_field=file in ("IDENTITY.md", "SOUL.md")):

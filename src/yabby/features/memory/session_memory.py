@@ -37,10 +37,7 @@ class SessionMemory(Memory):
         self._notes = Notes(self._tracker, self._store.rules(self._journal.agent).all, self._config.today)
 
     async def search(self, query: str, limit: int) -> list[MemoryHit]:
-        """Search, leaving out this turn's messages.
-
-        They are in view already, and would match their own question best.
-        """
+        """Search, leaving out this turn's messages, which are in view and would match their own question best."""
         journal = self._journal
         hits = await self._memory.search(journal.agent, query, limit + 10, EMBEDDING_TIMEOUT)
         own, since = f"{SESSIONS}{journal.key}", int(journal.turn_key)
@@ -80,10 +77,7 @@ class SessionMemory(Memory):
         return replace(hit, label=Label.OWNER if is_owners else Label.UNTRUSTED)
 
     def _is_withheld(self, hit: MemoryHit, context: Label) -> bool:
-        """Whether to hold back a note.
-
-        One written on a stranger's word must not enter a trusted conversation unasked.
-        """
+        """Whether to hold back a note. One written on a stranger's word must not enter a trusted chat unasked."""
         if hit.label is Label.OWNER:
             return False
         workspace = self._tracker.workspace

@@ -33,7 +33,9 @@ class PairingService:
     def _let_in(self, name: str, person: str, as_owner: bool, words: Notice, code: str | None = None) -> str:
         """Add the person to the settings, and return the key of the setting that lists them."""
         if not (account := self._config.current.accounts.get(name)):
-            raise UsageError(f"channels.{name} is no longer in {self._config.home.config}.")
+            raise UsageError(
+                Notice("channels.{name} is no longer in {path}.", name=name, path=self._config.home.config)
+            )
         key, agent = f"channels.{name}.{'owners' if as_owner else 'guests'}", account.table.agent
         self._config.save(key, person, add=True)
         with self._store.transaction():
@@ -48,5 +50,6 @@ class PairingService:
 
     def _find(self, code: str) -> Pairing:
         if not (found := next((x for x in self._store.pairings.all() if x.code == code.strip().upper()), None)):
-            raise UsageError(f"No request has the code {code!r}. A code lasts an hour: have them write again.")
+            template = "No request has the code {code}. A code lasts an hour: have them write again."
+            raise UsageError(Notice(template, code=repr(code)))
         return found

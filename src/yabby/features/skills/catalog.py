@@ -119,10 +119,7 @@ class SkillCatalog:
         return list(found.values())
 
     def _missing_requirements(self, status: SkillStatus) -> str:
-        """Return what the skill lacks.
-
-        Only a built-in skill's setup command is passed on, since only that is trusted.
-        """
+        """Return what the skill lacks. Only a built-in skill's setup command is trusted, and so passed on."""
         lack, ways = self.lacking(status.skill), status.skill.file.needs.installers
         if lack and ways and status.place == BUILT_IN:
             return Notice("It is not set up yet. The owner runs: {command}", command=ways[0])

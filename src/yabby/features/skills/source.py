@@ -43,13 +43,11 @@ class SkillSource(ExtensionSource):
     async def prepare_search(self) -> list[ExtensionEntry]:
         """Return the built-in skills, of which the prompt has only the names. One that is not set up says how to."""
         self._skills.all(fresh=True)
-        return [
-            _entry(
-                each,
-                f"- {each.name}: {each.skill.file.description} {each.problem}" if each.problem else self._line(each),
-            )
-            for each in self._built_in()
-        ]
+        entries = []
+        for each in self._built_in():
+            unready = f"- {each.name}: {each.skill.file.description} {each.problem}"
+            entries.append(_entry(each, unready if each.problem else self._line(each)))
+        return entries
 
     async def tool(self, name: str) -> None:
         for skill in (*self._for_model(), *self._built_in()):
@@ -104,10 +102,7 @@ class SkillSource(ExtensionSource):
         return f"- {status.name} ({self._skills.shown_path(status)}): {one_line(status.skill.file.description, 400)}"
 
     def _skill_list(self, skills: Sequence[SkillStatus]) -> list[str]:
-        """List the skills.
-
-        If not all fit, half the budget is for the workspace's own, and half for the rest's names.
-        """
+        """List the skills. If not all fit, half the budget is for the workspace's own, and half for other names."""
         if len(kept := first_that_fit(map(self._line, skills), SKILL_TOKENS)) == len(skills):
             return kept
         kept = first_that_fit((self._line(each) for each in skills if each.place == "workspace"), SKILL_TOKENS // 2)

@@ -40,12 +40,13 @@ def roots_of(changes: Sequence[Change]) -> list[str]:
 def can_undo(changes: Sequence[Change]) -> bool:
     """Whether an undo would put anything back, if nothing has changed since."""
     moved = {each.after.content for each in changes if each.after}
-    return any(
-        (each.before.kind != "unkept" or each.before.content in moved)
-        if each.before
-        else not (each.after and each.after.lacks_copy)
-        for each in file_changes_or_folders(changes)
-    )
+
+    def is_reversible(change: Change) -> bool:
+        if change.before:
+            return change.before.kind != "unkept" or change.before.content in moved
+        return not (change.after and change.after.lacks_copy)
+
+    return any(map(is_reversible, file_changes_or_folders(changes)))
 
 
 def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> RestoreResult:

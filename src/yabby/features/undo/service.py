@@ -41,9 +41,11 @@ class ChangeUndoer:
     def _numbered(self, wanted: int) -> ChangeSet:
         sets = self._snapshots.change_sets(self._turn.journal.agent)
         if not (found := next((each for each in sets if each.id == wanted), None)):
-            raise UsageError(f"There is no change {wanted} to undo. `yabby changes` lists those that are kept.")
+            raise UsageError(
+                Notice("There is no change {id} to undo. `yabby changes` lists those that are kept.", id=wanted)
+            )
         if found.is_undone:
-            raise UsageError(f"Change {wanted} ({found.title}) was undone already.")
+            raise UsageError(Notice("Change {id} ({title}) was undone already.", id=wanted, title=found.title))
         return found
 
     def _undoable(self, in_any_chat: bool) -> list[ChangeSet]:
@@ -58,7 +60,8 @@ class ChangeUndoer:
         ]
         if len(sets) > 1 and sets[0].kind == "background" and not sets[0].is_unfinished:
             choices = "; ".join(f"/undo {each.id} ({each.title})" for each in sets[:3])
-            raise UsageError(f"The newest change may include your own edits. Say which one to undo: {choices}.")
+            template = "The newest change may include your own edits. Say which one to undo: {choices}."
+            raise UsageError(Notice(template, choices=choices))
         return sets
 
     def _is_own(self, key: str) -> bool:
@@ -79,7 +82,8 @@ class ChangeUndoer:
         tracker = self._turn.agent.tracker
         author = self._sessions.loaded(chosen.agent, chosen.session)
         if author and author.lock.is_running and self._snapshots.key_of(chosen.id) == author.journal.turn_key:
-            raise UsageError(f"Change {chosen.id} ({chosen.title}) is still being made. Stop its turn first, or wait.")
+            template = "Change {id} ({title}) is still being made. Stop its turn first, or wait."
+            raise UsageError(Notice(template, id=chosen.id, title=chosen.title))
         roots = restore.roots_of(self._snapshots.changes(chosen.id))
         return await tracker.run(lambda: restore.undo(tracker, chosen, overwrite), also=roots)
 

@@ -43,11 +43,8 @@ class UsageReport:
             for each in store.spending.between(*span_of_days(day, day, config.current.timezone))
             if agent in (None, each.agent) and (each.unattended or not only_unattended)
         ]
-        self.assumed = sorted(
-            each
-            for each in {spent.model for _, spent in self.records}
-            if _has_assumed_price(config.current, store, each)
-        )
+        models = {spent.model for _, spent in self.records}
+        self.assumed = sorted(each for each in models if _has_assumed_price(config.current, store, each))
         """The models in the report whose cost is worked out from an assumed price."""
 
     def summed(self, groupings: Sequence[str]) -> dict[tuple[str, ...], UsageTotal]:

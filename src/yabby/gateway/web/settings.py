@@ -91,7 +91,7 @@ class _Key:
 async def _key(view: View, follower: SettingsFollower) -> dict[str, Any]:
     given = await view.body(_Key)
     if not (provider := next((each for each in _providers(view) if each.name == given.provider), None)):
-        raise UsageError(f"There is no provider {given.provider!r}.")
+        raise UsageError(Notice("There is no provider {name}.", name=repr(given.provider)))
     check_key(key := given.key.strip().strip("\ufeff\"'“”"))
     provider = at_address(provider, given.address.strip()) if provider.name == OTHER else provider
     provider = replace(provider, api_key=key or provider.api_key)

@@ -1,10 +1,15 @@
 """Keeps track of which lines of the notes are the owner's. A note's approved content is just those lines."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from yabby.core.changes import Change, Node
 from yabby.store.snapshots.store import Snapshots
 from yabby.workspace.approved import lines_of
+
+
+def note_lines(snapshots: Snapshots, node: Node | None) -> frozenset[str]:
+    return lines_of(snapshots.blob(node.content)) if node and node.kind == "file" else frozenset()
 
 
 def label_notes(
@@ -19,10 +24,7 @@ def label_notes(
         return
     root = changes[0].root
     approved = snapshots.approved(root)
-
-    def lines(node: Node | None) -> frozenset[str]:
-        return lines_of(snapshots.blob(node.content)) if node and node.kind == "file" else frozenset()
-
+    lines = partial(note_lines, snapshots)
     mixed = [each for each in changes if each.before != approved.get(each.path)]
     untrusted = {line for each in mixed for line in lines(each.before) - lines(approved.get(each.path))}
     of_removed_notes = {line for each in changes if not each.after for line in lines(approved.get(each.path))}

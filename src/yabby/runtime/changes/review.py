@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from yabby.core.cards import Card
-from yabby.core.changes import Change, Node, abbreviated_list, deletions, file_changes_or_folders
+from yabby.core.changes import Change, abbreviated_list, deletions, file_changes_or_folders
 from yabby.core.file_guard import NoCopyError
 from yabby.core.notices import Notice
 from yabby.core.policy.file_rules import rule_violations, with_related_changes, with_their_folders
@@ -12,9 +13,9 @@ from yabby.core.policy.gate import Decision, Verdict
 from yabby.core.policy.note_overwrites import is_wiped
 from yabby.core.tool import Conversation
 from yabby.core.values import FILES, Action, Label
+from yabby.runtime.changes.note_labels import note_lines
 from yabby.runtime.changes.tracker import WOULD_RUN, ChangeTracker
 from yabby.runtime.changes.watches import mentions
-from yabby.workspace.approved import lines_of
 
 _NOT_BY_COMMAND = Notice("a command may not change what instructs the agent")
 
@@ -154,10 +155,7 @@ class ChangeReviewer:
         notes = [each for each in self._tracker.notes_among(changes) if each.after]
         if not (notes := [each for each in notes if not (self._facts.is_file_tool and each.before)]):
             return []
-
-        def lines(node: Node | None) -> frozenset[str]:
-            return lines_of(self._snapshots.blob(node.content)) if node and node.kind == "file" else frozenset()
-
+        lines = partial(note_lines, self._snapshots)
         net = self._tracker.notes_among(self._snapshots.changes(self._review.change_set))
         first, current = {each.path: each.before for each in net}, {line for each in net for line in lines(each.after)}
         return [x for x in notes if is_wiped(lines(x.before or first.get(x.path)), lines(x.after), current)]
