@@ -1,3 +1,5 @@
+"""Runs the `yabby` command for `python -m yabby`."""
+
 from yabby.cli import main
 
 main()

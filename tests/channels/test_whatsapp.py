@@ -23,7 +23,7 @@ from yabby.channels.whatsapp.markup import to_markup
 from yabby.config import routing
 from yabby.core.errors import YabbyError
 from yabby.core.values import Label
-from yabby.features.providers.connection_check import try_channel
+from yabby.features.providers.channel_check import try_channel
 from yabby.shared.halt import HaltSwitch
 from yabby.store.inbox import Inbox
 from yabby.testing import calls, says

@@ -12,9 +12,9 @@ import typer
 from typer.main import get_command
 
 from support.paths import ROOT
+from yabby.cli.command_filter import narrowed
 from yabby.cli.commands import cli
 from yabby.cli.help_groups import PANELS
-from yabby.cli.lazy_commands import narrowed
 from yabby.cli.shortcut import plain_turn
 from yabby.config import loader
 from yabby.config.home import Home

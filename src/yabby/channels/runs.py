@@ -1,4 +1,4 @@
-"""Breaks styled text into blocks of evenly styled runs, from which an adapter writes its app's markup."""
+"""Splits styled text into blocks, and those into pieces of one style each, for adapters to write as markup."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -28,7 +28,7 @@ def main() -> None:
 
         run_work(one_turn(**options))
     else:
+        from yabby.cli.command_filter import narrowed
         from yabby.cli.commands import cli
-        from yabby.cli.lazy_commands import narrowed
 
         (narrowed(cli, "".join(sys.argv[1:2])) or cli)(prog_name="yabby")

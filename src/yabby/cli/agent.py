@@ -12,12 +12,7 @@ from typing import Any
 from yabby.config.gateway_endpoint import GONE, Endpoint, OlderGatewayError
 from yabby.config.home import MAIN, Home
 from yabby.core.errors import YabbyError
-from yabby.sessions.input_validation import (
-    MAX_MESSAGE_CHARACTERS,
-    absolute_folder,
-    absolute_model,
-    check_length,
-)
+from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, absolute_folder, absolute_model, check_length
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.screens import open_screen
 from yabby.ui.terminal.turn_result import show_result, tell_how_to_answer

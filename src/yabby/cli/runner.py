@@ -1,4 +1,4 @@
-"""Runs the `Work` that a command has returned, and exits with its status."""
+"""Runs the function that a `yabby` command has returned as its `Work`, and exits with its status."""
 
 import inspect
 import os

@@ -1,4 +1,4 @@
-"""The comment at the top of a script that makes it a tool.
+"""Reads and writes the header comment that declares a script as a tool: its description, arguments and hosts.
 
 # description: Speak a text, listen to the result, and try again until they match.
 # arguments:

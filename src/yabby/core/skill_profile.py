@@ -1,4 +1,4 @@
-"""What a skill's commands get on top of the sandbox, and what tools may ask about the skills."""
+"""`SkillProfile`, the access that a skill's commands get, and `SkillAccess`, by which tools look up skills."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

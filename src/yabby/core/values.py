@@ -1,4 +1,4 @@
-"""The immutable values that events are made of. They are stored, so a change here is a change of format."""
+"""The immutable types inside events, such as `Label`, `Action` and `Usage`. Changing one changes the stored format."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""One folder for each feature. A feature may have these three modules, which are found by their names:
+"""Lists the features, each of which has a folder here, and imports their modules by name.
 
 - `feature.py` has `FEATURE`, which lists its tools, services, requests and chat commands.
 - `commands.py` has `commands`, the Typer group of its `yabby` commands. It imports little, to keep `--help` quick.

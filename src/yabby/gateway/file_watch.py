@@ -1,4 +1,4 @@
-"""Has the system report changes to the settings and the halt file, so that the gateway need not poll."""
+"""Calls a function when a watched file changes, so that the gateway need not poll the settings or the halt file."""
 
 import asyncio
 import os

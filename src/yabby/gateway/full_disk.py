@@ -1,4 +1,4 @@
-"""Waits for disk space when the gateway starts on a full disk. SQLite cannot even read then, so this avoids it."""
+"""Makes a gateway that starts on a full disk wait for space, and tells the owner without using the database."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""`Agent`: the models, tools, limits and services that the loop works with during one turn."""
+"""`Agent`: the models, tools, workspace and limits that the loop uses for one turn."""
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager

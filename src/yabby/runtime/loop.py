@@ -28,7 +28,7 @@ from yabby.core.prompt.request import Request
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.secrets import Secrets
 from yabby.core.values import Call, Fault
-from yabby.runtime import follow_ups, memory_steps, price_notices, suggestions
+from yabby.runtime import memory_steps, price_notices, suggestions, turn_end
 from yabby.runtime.agent import Agent
 from yabby.runtime.calls.executor import ToolExecutor
 from yabby.runtime.calls.model_calls import run_model_call
@@ -115,7 +115,7 @@ class Loop:
                 case AppendEvents(events):
                     self.append(*events)
                 case Conclude(notices, status):
-                    *kept, ended = follow_ups.conclude(self.agent, self._journal.state, self._clock.now(), status)
+                    *kept, ended = turn_end.conclude(self.agent, self._journal.state, self._clock.now(), status)
                     self.append(*((*notices, *kept) if status is Status.DONE else (*kept, *notices)), ended)
                 case AskModel() as ask:
                     await self._prepare_or_ask(ask)

@@ -1,4 +1,4 @@
-"""The loop's memory steps: recalling notes for a message, and saving what a turn has promised to remember."""
+"""Recalls relevant notes before the model is asked, and saves what a turn should have remembered but did not."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""Suggests the extensions that fit a message, and stops the model from writing one that it already has."""
+"""Suggests skills and tools that fit a message, and stops a call that would duplicate a script or a skill."""
 
 import os
 

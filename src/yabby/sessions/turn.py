@@ -1,4 +1,4 @@
-"""`Turn`: what a request can do to a session: give it messages, go on with its turn, or stop it."""
+"""`Turn`: the object through which a request gives a session messages, resumes its work, or stops it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence

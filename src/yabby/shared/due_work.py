@@ -1,4 +1,4 @@
-"""`DueWork`: what a feature does by the clock while the gateway runs."""
+"""`DueWork`: the base class of services that the gateway's timer calls, to run work that is due and to clean up."""
 
 from datetime import datetime
 

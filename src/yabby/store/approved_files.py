@@ -1,4 +1,4 @@
-"""A second record, in state.db, of which file content is the owner's. It holds only digests.
+"""Keeps digests of the owner's approved files in state.db, so that approvals survive the loss of snapshots.db.
 
 People delete snapshots.db to free space. Without this record, whatever was on disk then would pass for theirs.
 """

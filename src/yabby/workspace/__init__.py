@@ -1,4 +1,4 @@
-"""`Workspace`: resolves paths in an agent's folder, and tells which are self files, which instruct the agent."""
+"""`Workspace`: resolves paths in an agent's folder, and recognises self files (those that instruct the agent)."""
 
 import os
 from collections.abc import Iterable

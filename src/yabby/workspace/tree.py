@@ -1,4 +1,4 @@
-"""Reads a folder into nodes, and writes nodes back. Nothing is ignored, and no link is followed."""
+"""Scans a folder for differences from its snapshot, and applies changes to it on disk. It follows no link."""
 
 import errno
 import os

@@ -24,7 +24,7 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.core.messages import OutboxMessage
 from yabby.core.secrets import Secrets
 from yabby.features.pairing.service import GREETING
-from yabby.features.providers.connection_check import opened_channel, try_channel
+from yabby.features.providers.channel_check import opened_channel, try_channel
 from yabby.features.providers.setup import save_secret
 from yabby.store.store import Store
 from yabby.ui.terminal.prompts import agrees, ask, tell

@@ -23,7 +23,8 @@ from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.text_file import EncodingError, decode
 from yabby.features.memory.service import MemoryService
-from yabby.features.providers.connection_check import try_channel, try_model
+from yabby.features.providers.channel_check import try_channel
+from yabby.features.providers.model_check import try_model
 from yabby.models.providers import LOCAL
 from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.shell import detect

@@ -1,4 +1,4 @@
-"""Keeps a reply's promises to remind the owner or to check again later. No model takes part."""
+"""Finds a reply's promises to remind or to check again, and decides which wait or job keeps each. It does no I/O."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""The gate, and the rules by which it and the file checks decide."""
+"""Decides whether a tool call or a change to a file is allowed, is refused, or needs the owner's approval."""

@@ -1,4 +1,4 @@
-"""The web app's approval cards, and the route for the owner's answers."""
+"""Prepares approval cards for the web app, and handles the route by which the owner answers one."""
 
 import json
 from contextlib import suppress

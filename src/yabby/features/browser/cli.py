@@ -4,7 +4,7 @@ from yabby.config.source import ConfigSource
 from yabby.features.browser.engine import Browsers
 from yabby.features.browser.login import by_hand
 from yabby.features.browser.service import browser_options
-from yabby.features.web.pages import web_address
+from yabby.features.web.response_text import web_address
 from yabby.shared.agents import Agents
 from yabby.store.store import Store
 from yabby.ui.terminal.errors import parse_argument

@@ -29,7 +29,7 @@ from yabby.features.browser.session import BrowserSession
 from yabby.features.browser.tab import SECONDS_TO_LOAD, WORKSPACE_SITE, Tab
 from yabby.features.files import documents
 from yabby.features.files.paths import explain_os_errors, save_file
-from yabby.features.web.pages import Page, may_echo
+from yabby.features.web.response_text import Page, may_echo
 from yabby.workspace import Workspace
 from yabby.workspace.disk import open_file
 

@@ -14,7 +14,7 @@ async def by_hand(profile: BrowserProfile, options: BrowserOptions, url: str | N
     program = options.find_program()
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"}.intersection(options.environment):
         raise YabbyError("There is no desktop to show the browser on. Run this on the desktop, or through ssh -X.")
-    flags = [*SHARED_FLAGS, *["--no-sandbox"] * (not options.uses_sandbox), "--no-default-browser-check"]
+    flags = [*SHARED_FLAGS, *([] if options.uses_sandbox else ["--no-sandbox"]), "--no-default-browser-check"]
     async with profile.held_for_the_owner():
         # After Ctrl-C too the browser must close in good order, which is when it saves its cookies.
         command = [program, f"--user-data-dir={profile.data}", *flags, *filter(None, [url])]

@@ -1,4 +1,4 @@
-"""Checks a page's own requests against the owner's rules and the gate. The proxy checks for private addresses.
+"""Stops the requests that a web page makes by itself, if the owner's rules or the gate do not allow them.
 
 It listens to the whole browser, since Playwright's own routes see neither redirects nor a new tab's first request.
 """

@@ -27,7 +27,7 @@ from yabby.features.browser.service import browser_options
 from yabby.features.browser.session import BrowserSession, local_url
 from yabby.features.browser.tab import WORKSPACE_SITE
 from yabby.features.files.paths import Paths, PathText, file_stamps, input_path, no_null, output_path
-from yabby.features.web.pages import is_made_up, web_address
+from yabby.features.web.response_text import is_made_up, web_address
 from yabby.features.web.tools import fetch_action
 from yabby.workspace import Workspace
 

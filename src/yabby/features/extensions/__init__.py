@@ -1,1 +1,1 @@
-"""Puts an agent's skills, own scripts and MCP tools before the model. Each of those features is a source."""
+"""Lists, suggests and searches an agent's extensions for the model: its skills, its own scripts and MCP tools."""

@@ -1,4 +1,4 @@
-"""Reads and saves the owner's edit of a workspace file. Save through `ChangeTracker.run`, which takes the lock."""
+"""Reads and saves a workspace file for the web app's editor, and refuses to save over a newer version."""
 
 import os
 from dataclasses import dataclass

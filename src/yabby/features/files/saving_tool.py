@@ -1,4 +1,4 @@
-"""`SavingTool`: the base of tools that write several self files, which the owner is shown as one diff."""
+"""`SavingTool`: the base of `save_skill` and `save_tool`, which write several files as one change with one diff."""
 
 import os
 from abc import abstractmethod

@@ -10,7 +10,7 @@ from yabby.core.events import Status
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import format_moment, one_line
-from yabby.features.jobs.job_kind import RunEnd
+from yabby.features.jobs.job_kind import JobKinds, RunEnd
 from yabby.features.jobs.model import JobRecord, JobRun, JobSpec, JobState
 from yabby.features.jobs.reporter import RunReporter
 from yabby.features.jobs.runs import JobRuns, RunJob
@@ -39,6 +39,7 @@ class JobCommands(CommandServices):
     clock: Clock
     halt: HaltSwitch
     find_gateway: GatewayFinder
+    _kinds: JobKinds
     _scheduler: Scheduler
     _reporter: RunReporter
     _budget: DailyBudget
@@ -50,7 +51,7 @@ class JobCommands(CommandServices):
             self._scheduler.settings_changed()
 
     def find(self, name: str) -> JobRecord:
-        if name.lower().startswith(("heartbeat", "reflection")):
+        if self._kinds.built_in_title(name.lower().partition(":")[0]):
             self.update_built_in_jobs()
             if not any(name.lower() in (each.job.id, each.job.name.lower()) for each in self.jobs.all()):
                 raise UsageError(" ".join([f"The settings have no {name}, or turn it off.", *self._warnings.new()]))

@@ -105,7 +105,7 @@ class RunReporter:
             due = format_moment(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
             text = f"{words}\n\n(This is late: it was due at {due}.)" if run.report.late else words
             self._store.outbox.add(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
-        source = "Your heartbeat" if job.built_in else f"Your job “{job.name}” ({job.id})"
+        source = f"Your {job.built_in}" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," if job.message else ""
         label = weakest([label, job.label])  # the job may have been edited since the run began
         self._chat_notes.add(job.agent, chat, source, words, label, key, found)

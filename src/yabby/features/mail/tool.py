@@ -27,7 +27,7 @@ from yabby.features.files.paths import Paths, explain_os_errors, file_stamps, fr
 from yabby.features.mail.account import MailAccount, mail_account
 from yabby.features.mail.client import Mailbox, MailLogin, MessageSummary
 from yabby.features.mail.search import MailQuery
-from yabby.features.web.pages import Page, page_of
+from yabby.features.web.response_text import Page, page_of
 from yabby.net import NetError
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file

@@ -1,4 +1,4 @@
-"""`Notes`: writes to MEMORY.md and the daily notes. Call its methods through `ChangeTracker.run`."""
+"""Adds lines to MEMORY.md and the daily notes. Call it through `ChangeTracker.run`, which locks the folder."""
 
 import difflib
 import os

@@ -9,7 +9,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
-from yabby.features.providers.connection_check import try_model
+from yabby.features.providers.model_check import try_model
 from yabby.models.providers import BUILT_IN, Provider
 
 OTHER = "other"

@@ -1,4 +1,4 @@
-"""Turns an approved script into a typed tool."""
+"""Finds the approved scripts in the workspace's `tools` folder, and builds a `Tool` class for each."""
 
 import asyncio
 import codecs

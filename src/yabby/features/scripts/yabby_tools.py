@@ -1,4 +1,4 @@
-"""Lets the agent's own Python scripts call tools. It runs in the sandbox, on whatever Python that has."""
+"""The module that the agent's own Python scripts import, in the sandbox, to call yabby's tools."""
 
 import json
 import subprocess

@@ -1,4 +1,4 @@
-"""Starts commands for `exec` and `process`, and works out the action and network access that a command needs."""
+"""Describes a shell command to the gate, and starts it with the access that was allowed, for `exec` and `process`."""
 
 import re
 import ssl

@@ -1,4 +1,4 @@
-"""Finds an agent's skills for the `yabby skills` commands."""
+"""Looks up skills for the `yabby skills` commands, after a scan of the workspace, and gives their JSON fields."""
 
 from dataclasses import asdict, dataclass
 from typing import Any

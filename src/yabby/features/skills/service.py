@@ -1,4 +1,4 @@
-"""`Skills`: gives any agent's skills outside a turn, as for a command or a page."""
+"""`Skills`: builds any agent's skill catalog and `/name` menu, and warns of skill folders that do not exist."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""`SessionSkills`: gives a turn's tools the skills' text, folders and profiles."""
+"""`SessionSkills`: gives a turn's tools the text, the folders and the approved access of the agent's skills."""
 
 import os
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""What yabby is doing, and what it can be told: /status, /help and the facts behind `yabby status`."""
+"""Reports yabby's state, commands and tools: /status, /help, `yabby tools` and the facts for `yabby status`."""

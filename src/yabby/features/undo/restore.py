@@ -1,4 +1,4 @@
-"""Undoes changes to files, answers held changes, and reports deletions to the owner."""
+"""Restores files for an undo, applies or drops changes that await approval, and words the notices of deletions."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""/undo and `yabby undo`: chooses the change to undo, and tells the owner and the model what was done."""
+"""Handles /undo and `yabby undo`: picks the change to undo, has it restored, and tells the owner and the model."""
 
 import re
 from dataclasses import dataclass

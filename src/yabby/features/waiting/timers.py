@@ -1,4 +1,4 @@
-"""`WakeTimers`: has the gateway look at the sessions whose time has come."""
+"""`WakeTimers`: tells the gateway when the next wait ends, and then loads that session so that it wakes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

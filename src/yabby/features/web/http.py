@@ -14,7 +14,7 @@ from yabby.core.notices import Notice
 from yabby.core.secrets import Binding, Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Section, Text
-from yabby.features.web.pages import is_made_up, may_echo, net_errors, page_of, web_address
+from yabby.features.web.response_text import is_made_up, may_echo, net_errors, page_of, web_address
 from yabby.features.web.tools import fetch_action
 from yabby.net import Addresses
 from yabby.net.client import request

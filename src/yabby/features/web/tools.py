@@ -12,7 +12,7 @@ from yabby.core.policy.gate import rule_verdict
 from yabby.core.secrets import Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import WEB, Action, Effect, Label, Permit, Recovery
-from yabby.features.web.pages import Page, is_made_up, may_echo, net_errors, page_of, web_address
+from yabby.features.web.response_text import Page, is_made_up, may_echo, net_errors, page_of, web_address
 from yabby.net import Addresses
 from yabby.net.client import request
 from yabby.net.search import Search

@@ -1,4 +1,4 @@
-"""Chooses what one request sends: one part of a message or, where each request costs, the next few parts."""
+"""Picks the outbox messages for one request to a chat app: one part, or several if the app takes bundles."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Formats an outbox message for a chat app, and splits it into parts."""
+"""Converts an outbox message to the parts that a chat app is sent: styled, split to fit, and with any buttons."""
 
 from collections.abc import Sequence
 from dataclasses import replace

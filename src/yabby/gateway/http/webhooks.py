@@ -1,4 +1,4 @@
-"""OpenClaw's two webhooks. Their text is a stranger's, whoever holds the token."""
+"""Serves `/hooks/wake` and `/hooks/agent`, as OpenClaw does. Their text is untrusted, even with a valid token."""
 
 import asyncio
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""`AttachmentLoader`: turns an inbox row into a session's input. Quotes and attachments become untrusted notes.
+"""Downloads an inbox message's attachments, and turns them and any quoted text into untrusted notes for the model.
 
 A voice note's transcript becomes the message itself, so that speech is kept like typed text. Its note still makes the
 turn untrusted, since a recording can hold any voice.

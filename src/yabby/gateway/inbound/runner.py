@@ -1,4 +1,4 @@
-"""`InboxRunner`: runs the request that some inbox rows amount to, and tells their chat if it cannot be done."""
+"""`InboxRunner`: runs the dispatcher's request in a session, marks its inbox rows as done, and reports a failure."""
 
 import asyncio
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The chat pages: a session's messages, a page at a time, and the details of its tool calls."""
+"""Serves the web app's chat pages: the list of sessions, a session's messages, and the details of a tool call."""
 
 import json
 from contextlib import suppress

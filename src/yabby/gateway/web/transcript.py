@@ -1,4 +1,4 @@
-"""Turns journal events into the blocks of a chat page, one event at a time, so a live chat reads each once."""
+"""Groups a journal's events, one at a time, into the messages and tool calls that the web app's chat shows."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Tells whether a message with no mark of a forward was surely typed. For most apps OpenClaw stores no such mark.
+"""Decides whether an imported message can be trusted not to be a forward, since OpenClaw often does not mark one.
 
 OpenClaw 2026.9.6 marks a forward in the text on Discord and Slack. On Telegram it tells only the model, in a block that
 older releases stored with the message. On WhatsApp it does not read the flag at all.

@@ -1,4 +1,4 @@
-"""Copies the files that a scan has recorded without a copy ("unkept"), smallest first, in short transactions."""
+"""Makes the undo copies of files that have none yet, smallest first, in short transactions."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""`FileStep`: takes the snapshots before and after one call that may change files, and has its changes reviewed."""
+"""`FileStep`: takes a snapshot before and after a tool call, and reverts the file changes that are not allowed."""
 
 import asyncio
 import threading

@@ -1,4 +1,4 @@
-"""Keeps track of which lines of the notes are the owner's. A note's approved content is just those lines."""
+"""Records which lines of the memory notes are trusted as the owner's, whenever a note changes."""
 
 from collections.abc import Collection, Sequence
 from functools import partial

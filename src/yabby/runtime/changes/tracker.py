@@ -1,4 +1,4 @@
-"""`ChangeTracker`: records changes to an agent's folders between calls, and guards its self files and notes.
+"""`ChangeTracker`: records file changes made between tool calls, and approves or holds those to self files.
 
 Self files are those that instruct the agent. The tracker judges what happened on disk, not what a command said, so no
 link, rename or spelling of a path gets past it. `file_step` does the same around a call.

@@ -1,4 +1,4 @@
-"""Tracks which calls and commands may be changing a folder, and attributes each change to one of them."""
+"""Records which tool calls are running in each folder, and attributes each file change to one or more of them."""
 
 import os
 import re

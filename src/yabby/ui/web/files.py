@@ -1,4 +1,4 @@
-"""Finds workspace files for the browser. Only pictures, sound and video are ever served with their real type."""
+"""Finds and serves workspace files for the web app. Only pictures, sound and video keep their own media type."""
 
 import base64
 import os

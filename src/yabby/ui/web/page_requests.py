@@ -1,4 +1,4 @@
-"""Starts a session request for a page, and waits only until it is journalled. The page's stream shows the rest."""
+"""Starts a session request from a web page, and returns once it is in the journal, while the turn goes on."""
 
 from typing import Any
 

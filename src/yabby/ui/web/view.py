@@ -1,4 +1,4 @@
-"""`View`: one request of the web app, with its language, its services, and the helpers that render the answer."""
+"""`View`: gives a web page's handler its parameters, services and rendering. `get` and `post` declare routes."""
 
 import re
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,4 @@
-"""Reads what `surroundings.js` found around a control, and keeps what bears on deleting and paying."""
+"""Describes the form, dialog and text around a page's control, to judge whether using it deletes or pays."""
 
 from functools import cached_property
 from typing import Annotated, Literal

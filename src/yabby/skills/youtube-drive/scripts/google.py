@@ -166,9 +166,10 @@ def drive(given: argparse.Namespace) -> str:
         "/upload/drive/v3/files?uploadType=resumable&fields=id,webViewLink", given.file, {"name": given.file.name}
     )
     print(f"Uploaded: {made['webViewLink']}", flush=True)
-    for each in readers + [{"type": "anyone"}] * given.anyone:
+    for each in [*readers, {"type": "anyone"}] if given.anyone else readers:
         google.post(f"/drive/v3/files/{quote(made['id'])}/permissions", {**each, "role": "reader"})
-    return f"It can be read by {', '.join(given.people + ['anyone with the link'] * given.anyone) or 'nobody else'}."
+    people = [*given.people, "anyone with the link"] if given.anyone else given.people
+    return f"It can be read by {', '.join(people) or 'nobody else'}."
 
 
 def _file(name: str) -> Path:

@@ -1,4 +1,4 @@
-"""Shows a response as pages of text, and decides which of its links count as found, for `web_fetch` and `http`."""
+"""Returns an HTTP response's text to the model in parts, and decides which of its links may be fetched unasked."""
 
 import re
 from collections.abc import Iterator

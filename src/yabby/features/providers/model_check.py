@@ -1,11 +1,8 @@
-"""Tries a model or a channel for real, for `yabby setup` and `yabby doctor`."""
+"""Tries a model for real, for `yabby setup` and `yabby doctor`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping
 
-from yabby.channels import Channel, ChannelError, Credentials
-from yabby.channels.kinds import adapter
 from yabby.config.home import Home
 from yabby.core.errors import YabbyError
 from yabby.core.prompt.request import Piece, Request, UserMessage
@@ -39,23 +36,3 @@ async def try_model(home: Home, reference: str, providers: Mapping[str, Provider
         raise YabbyError(f"{reference} failed: {str(error) or f'no answer came in {TIMEOUT_SECONDS} s'}") from None
     finally:
         await catalog.close()
-
-
-@asynccontextmanager
-async def opened_channel(kind: str, credentials: Credentials) -> AsyncIterator[Channel]:
-    """Open an adapter without a gateway. Its errors become `YabbyError`."""
-    try:
-        channel = adapter(kind)(credentials)
-        try:
-            yield channel
-        finally:
-            with suppress(ChannelError):
-                await channel.close()
-    except ChannelError as error:
-        raise YabbyError(str(error)) from None
-
-
-async def try_channel(kind: str, credentials: Credentials) -> str:
-    """Check the credentials, and return the account's name. Raises `YabbyError`."""
-    async with opened_channel(kind, credentials) as channel:
-        return await channel.check()

@@ -1,4 +1,4 @@
-"""Leaves out the commands that were not typed, because Typer builds every command's parser before it runs one."""
+"""Speeds up the start of `yabby` by giving Typer only the command that was typed."""
 
 from copy import copy
 

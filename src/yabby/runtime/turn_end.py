@@ -1,4 +1,4 @@
-"""Ends a turn, and schedules the checks and reminders that its replies have promised."""
+"""Ends a turn: schedules the waits and jobs that `core.journal.follow_ups` chooses for the reply's promises."""
 
 from dataclasses import replace
 from datetime import datetime
