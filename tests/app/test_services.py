@@ -7,6 +7,11 @@ import pytest
 
 from yabby.core.services import Services
 from yabby.features import feature_modules
+from yabby.features.browser.session import BrowserSession
+from yabby.features.mail.account import MailAccount
+from yabby.features.media.pictures import Desktop
+from yabby.features.memory.session_memory import SessionMemory
+from yabby.features.skills.session_skills import SessionSkills
 from yabby.gateway.feature import GATEWAY
 from yabby.sessions.agent_factory import AgentFactory, TurnOptions
 
@@ -76,10 +81,19 @@ async def test_services_are_closed_before_those_that_they_use():
 async def test_every_registered_service_can_be_built(started_gateway):
     turn_services = started_gateway.session.services[AgentFactory].build(TurnOptions()).services
     features = [GATEWAY, *(each.FEATURE for each in feature_modules("feature"))]
-    factories = [x for each in features for x in (*each.services, *each.session_services, *each.turn_services)]
+    scopes = ("services", "session_services", "turn_services", "private_turn_services")
+    factories = [x for each in features for scope in scopes for x in getattr(each, scope)]
     assert len(factories) > 50
     for factory in factories:
         if isinstance(factory, type):
             assert isinstance(turn_services[factory], factory)
         else:
             turn_services.call(factory)
+
+
+@pytest.mark.parametrize("kind", [BrowserSession, MailAccount, Desktop, SessionMemory, SessionSkills])
+async def test_a_group_has_no_service_that_reaches_the_owners_things(started_gateway, kind):
+    session = started_gateway.app.session("club")
+    assert kind in session.services[AgentFactory].build(TurnOptions()).services
+    session.journal.make_public(started_gateway.clock.now())
+    assert kind not in session.services[AgentFactory].build(TurnOptions()).services

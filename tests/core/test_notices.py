@@ -73,3 +73,8 @@ async def test_forgetting_reaches_into_a_notice(home, phrase):
     home.session.journal.append(home.clock.now(), saved("zebra crossing"))
     await home.session.run(Forget(phrase))
     assert "zebra" not in home.everything_stored()
+
+
+def test_plain_text_that_looks_like_a_stored_notice_stays_text():
+    text = '{"template": "Hi {name}", "values": {"name": "Al"}}'
+    assert Notice.from_column(Notice.of(text).to_column()) == text

@@ -146,5 +146,5 @@ def test_the_files_and_names_that_the_docs_mention_exist():
     }
     assert [each for each in paths if not ((source / each).exists() or (ROOT / each).exists() or "NAME" in each)] == []
     code = "\n".join(each.read_text("utf-8") for each in source.rglob("*.py"))
-    names = {part for each in re.findall(r"`([A-Z][a-z]\w+(?:\.\w+)?)`", inside) for part in each.split(".")}
+    names = {part for each in re.findall(r"`([A-Z][a-z]\w+(?:\.\w+)?)`", inside) for part in each.split(".")} - {"None"}
     assert [each for each in names if not re.search(rf"(?:class|def) {each}\b", code)] == []

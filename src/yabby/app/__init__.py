@@ -18,7 +18,7 @@ from yabby.features.feature import Feature
 from yabby.runtime.changes.executor import SnapshotExecutor
 from yabby.runtime.streaming_replies import StreamingReplies
 from yabby.runtime.tools.catalog import ToolCatalog
-from yabby.sessions.agent_factory import AgentFactory, lent_folders_section
+from yabby.sessions.agent_factory import AgentFactory, PrivateServices, lent_folders_section
 from yabby.sessions.background import BackgroundRequests
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.registry import Sessions
@@ -99,10 +99,15 @@ class App:
             ModelOverrides: models or {},
             ToolCatalog: ToolCatalog([tool for each in every for tool in each.tools], tuple(tools)),
             ChatCommands: ChatCommands({command.name: command for each in every for command in each.chat_commands}),
+            PrivateServices: [factory for each in every for factory in each.private_turn_services],
             RequestTypes: {request.wire_name: request for each in every for request in each.requests},
         }
-        scopes = ("services", "session_services", "turn_services")
-        self.services = Services([tuple(x for each in every for x in getattr(each, scope)) for scope in scopes], values)
+        scopes = [
+            tuple(x for each in every for x in each.services),
+            tuple(x for each in every for x in each.session_services),
+            tuple(x for each in every for x in (*each.turn_services, *each.private_turn_services)),
+        ]
+        self.services = Services(scopes, values)
 
     def session(self, key: str = MAIN, agent: str = MAIN) -> Session:
         return self.services[Sessions].get(key, agent)

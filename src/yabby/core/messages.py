@@ -119,9 +119,10 @@ class OutboxMessage(Value):
     """The session whose chat in the web app shows this message too."""
 
     @classmethod
-    def notice(cls, text: Notice, hold: str | None = None) -> "OutboxMessage":
+    def notice(cls, text: Notice, hold: str | None = None, reminder: bool = False) -> "OutboxMessage":
         """Build a notice. `hold` is the id of a held change that it asks about."""
-        return cls(kind="notice", text=text, approval=hold, answers=(Answer.ONCE, Answer.NO) if hold else ())
+        answers = (Answer.ONCE, Answer.NO) if hold else ()
+        return cls(kind="notice", text=text, approval=hold, answers=answers, reminder=reminder)
 
     @classmethod
     def card(cls, card: Card, heading: str = "") -> "OutboxMessage":

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 _VERBATIM = "{text}"
+_JSON_START = '{"template"'
 _STORED = {"stored": True}
 
 
@@ -73,7 +74,7 @@ class Notice(str):
             case str():
                 return cls.of(stored)
             case {"template": str(template), "values": dict(values)}:
-                with suppress(LookupError, AttributeError):
+                with suppress(LookupError, AttributeError, TypeError):
                     return cls(
                         template, **{x: y if isinstance(y, str) else cls.from_stored(y) for x, y in values.items()}
                     )
@@ -81,12 +82,16 @@ class Notice(str):
 
     def to_column(self) -> str:
         """Return the form that is stored in a text column."""
-        return stored if isinstance(stored := self.to_stored(), str) else json.dumps(stored, ensure_ascii=False)
+        if isinstance(stored := self.to_stored(), str):
+            if not stored.startswith(_JSON_START):
+                return stored
+            stored = {"template": _VERBATIM, "values": {"text": stored}}  # or it would be read back as a template
+        return json.dumps(stored, ensure_ascii=False)
 
     @classmethod
     def from_column(cls, column: str) -> "Notice":
         with suppress(ValueError):
-            if column.startswith('{"template"'):
+            if column.startswith(_JSON_START):
                 return cls.from_stored(json.loads(column))
         return cls.of(column)
 

@@ -1,7 +1,7 @@
 """`Services`: builds yabby's objects, and gives a function the ones that its parameters are annotated with."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -34,9 +34,10 @@ class Services:
         self._values = {**values, Services: self}
         self._built: dict[Factory, object] = {}
 
-    def open_scope(self, values: Mapping[Any, object]) -> "Services":
-        """Return a new scope inside this one."""
-        return Services(self._inner_scopes, values, self)
+    def open_scope(self, values: Mapping[Any, object], without: Collection[Factory] = ()) -> "Services":
+        """Return a new scope inside this one. The factories in `without` are left out of it."""
+        own, *inner = self._inner_scopes or [()]
+        return Services([tuple(each for each in own if each not in without), *inner], values, self)
 
     def __contains__(self, kind: object) -> bool:
         return self._scope_of(kind) is not None

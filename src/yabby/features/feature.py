@@ -28,3 +28,5 @@ class Feature:
     """Built once for each loaded session. They can also ask for its `Session` and `Journal`."""
     turn_services: Sequence[Factory] = ()
     """Built once for each turn. They can also ask for its `Config`, `Workspace` and `ChangeTracker`."""
+    private_turn_services: Sequence[Factory] = ()
+    """Like `turn_services`, but they do not exist in a group's or a guest's session."""

@@ -13,7 +13,7 @@ from yabby.core.journal.follow_ups import ReminderJobs
 from yabby.core.journal.limits import Limits
 from yabby.core.memory import Memory
 from yabby.core.secrets import Secrets
-from yabby.core.services import Services
+from yabby.core.services import Factory, Services
 from yabby.core.skill_profile import SkillAccess
 from yabby.core.text import matches_any
 from yabby.core.tool import Tool
@@ -49,6 +49,10 @@ class TurnModels(list[str]):
     """A turn's model, then its fallbacks."""
 
 
+class PrivateServices(list[Factory]):
+    """The turn services that a group or a guest does not get."""
+
+
 @dataclass
 class AgentFactory:
     _journal: Journal
@@ -60,6 +64,7 @@ class AgentFactory:
     _workspaces: Workspaces
     _tools: ToolCatalog
     _budget: DailyBudget
+    _private: PrivateServices
 
     def chosen_model(self) -> str | None:
         """Return the owner's choice of model for this conversation, if its provider is still in the settings."""
@@ -115,8 +120,7 @@ class AgentFactory:
             Approved: tracker.approved,
             TurnModels: models,
         }
-        owner_only = (Memory, Extensions, SkillAccess) if self._journal.public else ()  # a group or a guest gets none
-        return self._services.open_scope(values | dict.fromkeys(owner_only))
+        return self._services.open_scope(values, without=self._private if self._journal.public else ())
 
     def _allowed_tools(self, table: AgentTable, task: Task | None) -> Iterator[type[Tool]]:
         for tool in self._tools.tools:

@@ -9,6 +9,7 @@ from support.scheduling import DAY, HOUR, restart_after, run_statuses
 from support.session_requests import undo_changes
 from support.skips import require_sandbox
 from yabby.core.values import Fault, Label
+from yabby.features.jobs.model import JobSpec
 from yabby.features.jobs.service import JobService
 from yabby.testing import calls, fails, says
 
@@ -184,3 +185,13 @@ async def test_runs_that_promise_the_same_reminder_make_one(idle_gateway):
     )
     await idle_gateway.run_for(3 * HOUR)
     assert len(idle_gateway.app.services[JobService].own()) == 2
+
+
+async def test_a_job_of_a_kind_that_is_gone_fails_and_holds_up_no_other(gateway_home):
+    await gateway_home.start()
+    jobs = gateway_home.app.services[JobService]
+    jobs.add(jobs.draft(JobSpec(message="Review", custom_kind="gone", at="10m")))
+    jobs.add(jobs.draft(JobSpec(say="Stretch", at="20m")))
+    failure, reminder = await gateway_home.run_for(HOUR)
+    assert "There is no job kind gone any more." in failure
+    assert reminder == "Stretch"

@@ -365,3 +365,19 @@ async def test_forget_keeps_the_rest_of_a_json_files_past_copy(home, name, escap
     await home.session.run(Forget("王建国"))
     await home.say("/undo")
     assert json.loads(home.text("contacts.json")) == [{"name": "[forgotten]"}, {"name": "Bob"}]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        '{"template": "welcome", "values": {"city": "Zanzibar"}}',
+        '{"template": "Hi {user[name]}", "values": {"user": "Zanzibar"}}',
+    ],
+)
+async def test_forget_erases_a_message_that_looks_like_a_stored_notice(home, message):
+    home.model.script(calls("write", path="a.txt", content="x"), says("Done."))
+    await home.say(message)
+    await home.app.session().run(Forget("Zanzibar"))
+    titles = str([each.title for each in home.app.services[Snapshots].change_sets()])
+    assert "template" in titles
+    assert "Zanzibar" not in titles

@@ -5,5 +5,5 @@ from yabby.features.browser.tool import Browser
 from yabby.features.feature import Feature
 
 FEATURE = Feature(
-    tools=[Browser], services=[open_browsers], session_services=[BrowserHooks], turn_services=[browser_session]
+    tools=[Browser], services=[open_browsers], session_services=[BrowserHooks], private_turn_services=[browser_session]
 )

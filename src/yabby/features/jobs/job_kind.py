@@ -106,6 +106,13 @@ class JobKind:
         return False
 
 
+class _UnknownKind(JobKind):
+    """Stands in for a kind that has been removed, so that its jobs fail and hold up no others."""
+
+    async def start(self, active: ActiveRun) -> RunEnd:
+        return RunEnd.failed(Notice("There is no job kind {name} any more.", name=active.job.kind))
+
+
 @dataclass
 class JobKinds:
     _kinds: Iterable[JobKind]
@@ -116,7 +123,7 @@ class JobKinds:
         return {each.name: each for each in sorted(self._kinds, key=lambda each: each.name)}
 
     def of(self, job: Job) -> JobKind:
-        return self.by_name[job.kind]
+        return self.by_name.get(job.kind) or _UnknownKind()
 
     def built_in_title(self, name: str) -> Notice | None:
         return self.by_name[name].title if name in self.by_name else None

@@ -4,4 +4,4 @@ from yabby.features.feature import Feature
 from yabby.features.mail.account import mail_account
 from yabby.features.mail.tool import Mail
 
-FEATURE = Feature(tools=[Mail], turn_services=[mail_account])
+FEATURE = Feature(tools=[Mail], private_turn_services=[mail_account])

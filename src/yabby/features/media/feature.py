@@ -8,5 +8,5 @@ from yabby.features.media.speech import Transcribe, Tts
 FEATURE = Feature(
     tools=[ScreenTool, ImageGenerate, Tts, Transcribe],
     services=[MediaModels],
-    turn_services=[synthesizer, transcriber, image_generator, desktop],
+    private_turn_services=[synthesizer, transcriber, image_generator, desktop],
 )

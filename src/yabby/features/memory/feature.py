@@ -11,5 +11,5 @@ FEATURE = Feature(
     tools=[MemorySearch, Remember],
     requests=[Forget, Reflect],
     services=[MemoryService, Reflections, ReflectionJob],
-    turn_services=[SessionMemory],
+    private_turn_services=[SessionMemory],
 )

@@ -10,9 +10,9 @@ from yabby.sessions.turn import Turn
 MAX_LISTED = 50
 
 
-async def _skills(turn: Turn, argument: str, skills: SessionSkills) -> None:
+async def _skills(turn: Turn, argument: str, skills: SessionSkills | None) -> None:
     """List the skills. /NAME runs one, and what follows the name is its input."""
-    every = [] if turn.agent.public else skills.all()
+    every = skills.all() if skills else []
     found = [each for each in every if argument.casefold() in f"{each.name} {each.skill.file.description}".casefold()]
     lines = [
         f"/{normalize_name(x.name)}  {x.problem or one_line(x.skill.file.description, 100)}" for x in found[:MAX_LISTED]

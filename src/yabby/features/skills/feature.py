@@ -13,5 +13,5 @@ FEATURE = Feature(
     tools=[SaveSkill],
     chat_commands=[SKILLS_COMMAND],
     services=[Skills, SkillProfiles, SkillInstaller],
-    turn_services=[SessionSkills, SkillSource],
+    private_turn_services=[SessionSkills, SkillSource],
 )

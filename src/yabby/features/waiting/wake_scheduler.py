@@ -221,7 +221,7 @@ class _OwnerForwarder(TurnObserver):
             case ModelReplied() if event.visible_text:
                 message = OutboxMessage(kind="reply", text=event.visible_text)
             case NoticeGiven() if state.turn.status is not Status.STOPPED:
-                message = OutboxMessage.notice(event.text, event.approval)
+                message = OutboxMessage.notice(event.text, event.approval, event.reminder)
             case ApprovalRequested():
                 message = OutboxMessage.card(call_card(event))
             case _:

@@ -70,4 +70,6 @@ def _joined(first: Outbound, second: Outbound) -> Outbound | None:
 
 def _key(row: OutboxRow, part: int) -> str:
     """Return a key that is unique across homes. With the row's id alone, a service could drop it as a repeat."""
-    return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{row.message.model_dump_json()}"))
+    # The fields are fixed, so that a message which is retried after an upgrade keeps its key.
+    content = row.message.model_dump_json(include={"kind", "text", "approval", "answers", "file", "quiet"})
+    return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{content}"))

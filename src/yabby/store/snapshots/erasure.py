@@ -73,10 +73,12 @@ class SnapshotErasure:
             for key in digests - {node.content for *_, node in self.present(digests)}:
                 self._rows("DELETE FROM blobs WHERE digest = ?", key)
             self._rows("DELETE FROM changes WHERE before = after")
-            for table, column in (("change_sets", "title"), ("holds", "reason")):
-                for row, text in self._rows(f"SELECT rowid, {column} FROM {table}"):
-                    if (without := Notice.from_column(text).map(eraser.text).to_column()) != text:
-                        self._rows(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", without, row)
+            for row, title in self._rows("SELECT rowid, title FROM change_sets"):
+                if (without := eraser.text(title)) != title:
+                    self._rows("UPDATE change_sets SET title = ? WHERE rowid = ?", without, row)
+            for row, reason in self._rows("SELECT rowid, reason FROM holds"):
+                if (without := Notice.from_column(reason).map(eraser.text).to_column()) != reason:
+                    self._rows("UPDATE holds SET reason = ? WHERE rowid = ?", without, row)
 
     def vacuum(self) -> None:
         self._database.vacuum()
