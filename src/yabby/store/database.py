@@ -122,7 +122,7 @@ class Database:
                 self._connection.executescript(
                     "PRAGMA incremental_vacuum" if is_incremental else "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
                 )
-        self._set_wait(0)  # the checkpoint would wait for readers, and a backup reads for minutes
+        self._set_wait(50)  # long enough for another thread's query, but not for a backup, which reads for minutes
         with suppress(sqlite3.OperationalError):
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         self._set_wait(BUSY_TIMEOUT_SECONDS * 1000)
