@@ -9,10 +9,15 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
+from yabby.store import database
+
 pytest_plugins = ["support.fixtures"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
+
+# Waiting for the disk matters only in a power cut, which no test causes. The tests' child processes still wait.
+database.SYNCHRONOUS = "OFF"
 
 _scan_entry_points = importlib.metadata.entry_points
 

@@ -11,7 +11,7 @@ from support.homes import CliHome, Home
 from support.openclaw_homes import OpenClawHome
 from support.sites import Site
 from support.skips import require_programs, require_sandbox
-from support.web_app import OwnerBrowser, chromium, logged_in
+from support.web_app import OwnerBrowser, chromium_process, connected_to, logged_in
 from yabby.sandbox.linux import landlock
 
 
@@ -96,10 +96,16 @@ async def web_client(gateway_home):
         yield client
 
 
+@pytest.fixture(scope="module")
+def chromium_address(tmp_path_factory):
+    with chromium_process(tmp_path_factory.mktemp("chromium")) as address:
+        yield address
+
+
 @pytest.fixture
-async def owner_browser(gateway_home):
+async def owner_browser(gateway_home, chromium_address):
     """Real Chromium on the web app of `gateway_home`. A fault in any tab fails the test."""
-    async with chromium() as browser:
+    async with connected_to(chromium_address) as browser:
         yield (owner_browser := OwnerBrowser(browser, gateway_home))
     assert owner_browser.faults == []
 

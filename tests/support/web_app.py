@@ -2,13 +2,15 @@
 
 import os
 import re
-from contextlib import asynccontextmanager
+import subprocess
+from contextlib import asynccontextmanager, contextmanager
 
 import httpx2
 import pytest
 from playwright.async_api import async_playwright, expect
 from selectolax.lexbor import LexborHTMLParser
 
+from support.polling import until
 from yabby import extras
 from yabby.core.errors import YabbyError
 from yabby.net.http_clients import tls
@@ -16,6 +18,10 @@ from yabby.net.http_clients import tls
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_LIGHT = [
+    *("--no-first-run", "--no-startup-window", "--disable-gpu", "--disable-extensions", "--disable-dev-shm-usage"),
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess",
+]
 
 expect.set_options(timeout=30_000)
 
@@ -43,6 +49,28 @@ async def chromium():
     path = require_chromium()
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=path, args=_QUIET)
+        yield browser
+        await browser.close()
+
+
+@contextmanager
+def chromium_process(profile):
+    """Run a Chromium that many tests can connect to, and yield its address. Starting one takes longer than a test."""
+    flags = [*_QUIET, *_LIGHT, "--headless", "--no-sandbox", "--remote-debugging-port=0", f"--user-data-dir={profile}"]
+    with subprocess.Popen([require_chromium(), *flags], stderr=subprocess.DEVNULL) as process:
+        try:
+            port_file = profile / "DevToolsActivePort"
+            until(lambda: port_file.exists() and "\n" in port_file.read_text())
+            yield f"http://127.0.0.1:{port_file.read_text().split()[0]}"
+        finally:
+            process.terminate()
+
+
+@asynccontextmanager
+async def connected_to(address):
+    """Connect to a running Chromium. The contexts that are made here are closed at the end."""
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.connect_over_cdp(address)
         yield browser
         await browser.close()
 

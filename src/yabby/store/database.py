@@ -16,6 +16,7 @@ from yabby.store.disk_space import DiskFullError, has_free_space
 
 SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 BUSY_TIMEOUT_SECONDS = 30
+SYNCHRONOUS = "FULL"  # a tool's start must outlast a power cut
 """How long a write waits for another writer."""
 _SHORT_WAIT_MS = 250
 
@@ -47,7 +48,7 @@ class Database:
             # A damaged row must not stop the others from loading.
             connection.text_factory = lambda data: data.decode(errors="replace")
             connection.execute("PRAGMA foreign_keys = ON")
-            connection.execute("PRAGMA synchronous = FULL")  # a tool's start must outlast a power cut
+            connection.execute(f"PRAGMA synchronous = {SYNCHRONOUS}")
             connection.execute("PRAGMA wal_autocheckpoint = 250")  # a log that has stopped growing syncs sooner
         return connection
 
