@@ -114,7 +114,7 @@ async def test_it_can_be_read_and_moved_and_its_neighbours_changed(sandbox):
     ("command", "output"),
     [
         ("echo a > /dev/stdout; echo b > /dev/null; echo c > /dev/stderr", "a\nc"),
-        (
+        ("echo a | tee >(cat > x) | cat; until [ -s x ]; do sleep 0.01; done; diff x <(echo a)", "a"),
             "tee >(cat > x) <<< a | cat > /dev/null; until [ -s x ]; do sleep 0.01; done; diff x <(echo a) && echo same",
             "same",
         ),

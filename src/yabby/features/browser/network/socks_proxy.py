@@ -52,11 +52,13 @@ class SocksProxy(LoopbackServer):
         port = int.from_bytes(await reader.readexactly(2))
         if not (url := canonical(f"http{'s' if port == 443 else ''}://{f'[{host}]' if ':' in host else host}:{port}")):
             return None
-        self.refusals.pop(site := site_of(url), None)
+        site = site_of(url)
         try:
             if objection := self._objection(site):  # before the name reaches any DNS server
                 raise NetError(objection)
-            return await connect(self._addresses(), host, port)
+            remote = await connect(self._addresses(), host, port)
         except NetError as error:
             self.refusals = dict([*self.refusals.items(), (site, str(error))][-_MAX_REFUSALS:])
             return None
+        self.refusals.pop(site, None)  # only now, since a tab may be about to read why an earlier attempt failed
+        return remote
