@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.agent_browser import AgentBrowser
 from support.homes import Home, shared_cache
-from support.sites import Site
+from support.servers.sites import Site
 from yabby.core.tool import Meter
 from yabby.features.media.models import MediaModels
 

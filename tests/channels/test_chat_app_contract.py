@@ -10,8 +10,8 @@ import pytest
 from support.chat_accounts import APPS, account_in, ask, chat_app_class_of, picture, recording, settled, state_of
 from support.chat_apps.base import Upload
 from support.fake_models import HeldReply, newest_message, text_of
-from support.media_apis import FakeMediaApi
 from support.polling import soon
+from support.servers.media_apis import FakeMediaApi
 from yabby import extras
 from yabby.channels import Rejected
 from yabby.features.pairing.service import PairingService

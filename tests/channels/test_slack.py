@@ -12,7 +12,7 @@ from support.chat_apps.slack import Slack
 from support.chat_apps.slack_markup import Refusal
 from support.fake_models import HeldReply, newest_message, text_of
 from support.polling import soon
-from support.sites import make_certificate
+from support.servers.sites import make_certificate
 from yabby.channels import ChannelError, Credentials
 from yabby.channels.kinds import adapter
 from yabby.channels.slack import connection

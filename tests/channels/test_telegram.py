@@ -9,7 +9,7 @@ from PIL import Image
 
 from support.fake_models import HeldReply
 from support.polling import soon
-from support.telegram_api import BOT, GROUP, HANG, LOST, OWNER, STRANGER, TOKEN, refusal, styled, units
+from support.servers.telegram_api import BOT, GROUP, HANG, LOST, OWNER, STRANGER, TOKEN, refusal, styled, units
 from yabby.channels.telegram.bot import Telegram
 from yabby.core.values import Fault, Label
 from yabby.shared.halt import HaltSwitch

@@ -11,11 +11,11 @@ from datetime import UTC, datetime
 import pytest
 import segno
 
-from support import telegram_api
 from support.chat_accounts import APPS, account_in, ask, chat_app_class_of, state_of
 from support.fake_models import newest_message
 from support.homes import YABBY
 from support.polling import soon
+from support.servers import telegram_api
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
 from yabby.cli.setup import channels, install

@@ -2,8 +2,8 @@
 
 import pytest
 
+from support.servers.telegram_api import OWNER, TOKEN
 from support.skips import require_sandbox
-from support.telegram_api import OWNER, TOKEN
 
 
 @pytest.mark.slow

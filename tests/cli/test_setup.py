@@ -8,7 +8,7 @@ import pytest
 
 from support.homes import KEY, YABBY
 from support.polling import until
-from support.telegram_api import OWNER, STRANGER, TOKEN
+from support.servers.telegram_api import OWNER, STRANGER, TOKEN
 
 
 @pytest.mark.slow

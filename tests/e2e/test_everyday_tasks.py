@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 
-from support.loopback_server import RawResponse
 from support.pdfs import pdf
-from support.sites import as_json, redirect
+from support.servers.loopback_server import RawResponse
+from support.servers.sites import as_json, redirect
 from support.skips import require_sandbox
 from yabby.core.events import ToolFinished
 from yabby.shared.open_approvals import OpenApprovals

@@ -16,8 +16,8 @@ from support.homes import is_held
 from support.model_apis.base import use
 from support.paths import SUPPORT
 from support.polling import until
+from support.servers.telegram_api import GUEST, STRANGER, TOKEN
 from support.skips import require_sandbox
-from support.telegram_api import GUEST, STRANGER, TOKEN
 from yabby.cli import logs
 
 BUSY = "exec 3> alive; sleep 300 & echo up > up; wait"

@@ -11,10 +11,10 @@ from urllib.parse import parse_qs, quote, urlsplit
 import pytest
 
 from support.homes import KEY
-from support.loopback_server import RawResponse
 from support.pdfs import pdf
+from support.servers.loopback_server import RawResponse
+from support.servers.sites import as_json, redirect
 from support.session_requests import undo_changes
-from support.sites import as_json, redirect
 from support.skips import require_sandbox
 from yabby.core.events import ToolStarted
 from yabby.core.policy.gate import Decision, Verdict

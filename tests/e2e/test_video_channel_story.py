@@ -16,12 +16,12 @@ from studio import News, Studio
 from support import file_clock_gateway
 from support.gateway_homes import GatewayProcess
 from support.homes import KEY, shared_cache
-from support.media_apis import FakeMediaApi, drawn
 from support.model_apis.base import ApiReply, use
 from support.model_apis.openai_chat import OpenAIChat
 from support.polling import until
+from support.servers.media_apis import FakeMediaApi, drawn
+from support.servers.telegram_api import OWNER
 from support.skips import require_programs, require_sandbox
-from support.telegram_api import OWNER
 from support.web_app import browser_table, ref
 
 SCRIPT = """# Two tides a day

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from support import telegram_api
 from support.fake_models import text_of
 from support.openclaw_homes import (
     BOT_TOKEN,
@@ -18,6 +17,7 @@ from support.openclaw_homes import (
     result,
     user,
 )
+from support.servers import telegram_api
 from support.web_app import logged_in
 from yabby.core.events import MessageReceived, ModelReplied, ToolFinished
 from yabby.core.prompt.render import render

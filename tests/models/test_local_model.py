@@ -9,8 +9,8 @@ import pytest
 
 from support.gateway_homes import gateway_table
 from support.homes import shared_cache
-from support.loopback_server import LoopbackServer, RawResponse
 from support.polling import soon
+from support.servers.loopback_server import LoopbackServer, RawResponse
 from support.skill_files import put_skill
 from support.web_app import logged_in
 from yabby.core.errors import YabbyError

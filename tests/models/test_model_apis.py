@@ -7,13 +7,13 @@ import pytest
 from PIL import Image
 
 from support.homes import KEY
-from support.loopback_server import RawResponse
 from support.model_apis.anthropic import Anthropic
 from support.model_apis.base import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, ApiReply, error, stream, use
 from support.model_apis.gemini import Gemini
 from support.model_apis.openai_chat import OpenAIChat, chunks
 from support.model_apis.openai_responses import OpenAIResponses
 from support.model_apis.providers import READ, VENDORS, connect
+from support.servers.loopback_server import RawResponse
 from yabby.core.events import ModelFailed, ModelReplied, ToolFinished
 from yabby.runtime.observer import TurnObserver
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from support.loopback_server import RawResponse
 from support.model_apis.base import INPUT_TOKENS, ApiReply
 from support.model_apis.openai_chat import OpenAIChat
+from support.servers.loopback_server import RawResponse
 from yabby.core.events import Compacted
 
 WINDOW = 4096

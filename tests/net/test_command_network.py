@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from support.sites import as_json, redirect
+from support.servers.sites import as_json, redirect
 from support.skips import require_sandbox
 from yabby.config.env_file import read_env
 from yabby.core.secrets import Binding

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import yabby
-from support.loopback_server import LoopbackServer, RawResponse
+from support.servers.loopback_server import LoopbackServer, RawResponse
 from yabby.net import Addresses, http_clients
 from yabby.net.client import request, request_service
 from yabby.net.http_clients import download_client, proxy_for

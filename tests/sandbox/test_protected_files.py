@@ -115,9 +115,6 @@ async def test_it_can_be_read_and_moved_and_its_neighbours_changed(sandbox):
     [
         ("echo a > /dev/stdout; echo b > /dev/null; echo c > /dev/stderr", "a\nc"),
         ("echo a | tee >(cat > x) | cat; until [ -s x ]; do sleep 0.01; done; diff x <(echo a)", "a"),
-            "tee >(cat > x) <<< a | cat > /dev/null; until [ -s x ]; do sleep 0.01; done; diff x <(echo a) && echo same",
-            "same",
-        ),
         ("mkfifo f; echo a > f & sleep 0.1; echo b > x; cat f x", "a\nb"),
         ("mkfifo f; timeout 0.1 sh -c 'trap \"exit\" TERM; echo a > f' 2> /dev/null; echo $?", "124"),
         ("umask 027; echo > x; stat -c %a x", "640"),

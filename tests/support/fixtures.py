@@ -9,7 +9,7 @@ from support.chat_accounts import account_in, state_of
 from support.gateway_homes import GatewayHome, GatewayProcess
 from support.homes import CliHome, Home
 from support.openclaw_homes import OpenClawHome
-from support.sites import Site
+from support.servers.sites import Site
 from support.skips import require_programs, require_sandbox
 from support.web_app import OwnerBrowser, chromium_process, connected_to, logged_in
 from yabby.sandbox.linux import landlock

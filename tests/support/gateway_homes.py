@@ -7,10 +7,10 @@ from datetime import timedelta
 
 import httpx2
 
-from support import telegram_api
 from support.fake_models import HoldableModel
 from support.homes import YABBY, CliHome, Home
 from support.polling import soon, until
+from support.servers import telegram_api
 from yabby.app import App
 from yabby.app.remote import Remote
 from yabby.config.home import Home as Paths

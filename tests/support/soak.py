@@ -14,7 +14,7 @@ from support.gateway_homes import GatewayProcess, telegram_table
 from support.homes import KEY, is_held
 from support.model_apis.base import ApiReply, error, use
 from support.model_apis.openai_chat import OpenAIChat
-from support.telegram_api import LOST, refusal
+from support.servers.telegram_api import LOST, refusal
 from yabby.gateway.delivery.formatting import REPEAT
 
 _TAG = re.compile(r"#[mc]\d+")

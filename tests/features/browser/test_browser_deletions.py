@@ -7,7 +7,7 @@ from websockets.sync.server import serve as serve_sockets
 
 from support.agent_browser import AgentBrowser, paths
 from support.polling import eventually
-from support.sites import Site
+from support.servers.sites import Site
 from yabby.core.events import Answer
 from yabby.features.browser.inspection.request_intent import PageRequest
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.agent_browser import AgentBrowser
-from support.django_admin import PASSWORD, USER, DjangoAdmin
+from support.servers.django_admin import PASSWORD, USER, DjangoAdmin
 from yabby.core.events import Answer
 
 pytestmark = pytest.mark.slow

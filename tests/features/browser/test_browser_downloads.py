@@ -3,8 +3,8 @@
 import pytest
 
 from support.agent_browser import AgentBrowser
-from support.loopback_server import RawResponse
-from support.sites import redirect
+from support.servers.loopback_server import RawResponse
+from support.servers.sites import redirect
 from yabby.core.events import Outcome, ToolFinished
 from yabby.features.browser.service import BrowserHooks
 

@@ -6,10 +6,10 @@ import socket
 import pytest
 
 from support.agent_browser import AgentBrowser, paths
-from support.loopback_server import RawResponse
 from support.polling import eventually
+from support.servers.loopback_server import RawResponse
+from support.servers.sites import redirect
 from support.session_requests import answer_approval
-from support.sites import redirect
 from yabby.core.events import Answer
 from yabby.testing import calls, says
 

@@ -12,10 +12,10 @@ from pypdf import PdfReader
 
 from support.agent_browser import AgentBrowser, paths
 from support.homes import YABBY
-from support.loopback_server import RawResponse
 from support.polling import eventually
+from support.servers.loopback_server import RawResponse
+from support.servers.sites import html, late
 from support.session_requests import undo_changes
-from support.sites import html, late
 from support.web_app import browser_table
 from yabby.core.events import Answer
 from yabby.core.prompt.request import ToolMessage

@@ -8,8 +8,8 @@ from email.message import EmailMessage
 
 import pytest
 
-from support.mail_servers import ADDRESS, PASSWORD, BadSearchProxy, MailServers
 from support.polling import eventually
+from support.servers.mail_servers import ADDRESS, PASSWORD, BadSearchProxy, MailServers
 from support.tool_calls import approve_call, attempt_call
 from yabby.features.mail import search
 from yabby.shared.open_approvals import OpenApprovals

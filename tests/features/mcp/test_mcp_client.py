@@ -24,7 +24,7 @@ from yabby.core.values import Label
 from yabby.features.mcp import connections
 from yabby.testing import calls
 
-SERVER = str(SUPPORT / "mcp_mail_server.py")
+SERVER = str(SUPPORT / "servers/mcp_mail_server.py")
 BIN = Path(YABBY).parent
 
 

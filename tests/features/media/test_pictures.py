@@ -6,11 +6,11 @@ import io
 import pytest
 from PIL import Image
 
-from support.loopback_server import RawResponse
-from support.media_apis import KEY, FakeMediaApi, drawn
 from support.model_apis.base import error
+from support.servers.loopback_server import RawResponse
+from support.servers.media_apis import KEY, FakeMediaApi, drawn
+from support.servers.sites import as_json
 from support.session_requests import undo_changes
-from support.sites import as_json
 from support.web_app import read
 from yabby.core.events import ModelConsulted
 from yabby.core.prompt.request import ToolMessage

@@ -10,9 +10,9 @@ import pytest
 
 from support.fake_models import HeldReply, newest_message
 from support.homes import shared_cache
-from support.media_apis import FakeMediaApi, wav
 from support.model_apis.base import error
 from support.polling import soon
+from support.servers.media_apis import FakeMediaApi, wav
 from support.skips import require_programs, require_sandbox
 from yabby import extras
 from yabby.core.events import MessageReceived

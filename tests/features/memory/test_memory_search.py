@@ -8,8 +8,8 @@ from datetime import date
 import pytest
 
 from support.homes import KEY
-from support.loopback_server import LoopbackServer, RawResponse
 from support.polling import soon
+from support.servers.loopback_server import LoopbackServer, RawResponse
 from yabby.core.language.dates import periods
 from yabby.core.values import Label
 from yabby.features.memory.index import searcher

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import pytest
 
-from support.sites import redirect
+from support.servers.sites import redirect
 from support.skips import require_sandbox
 from yabby.core.events import ToolStarted
 from yabby.core.policy.rules import predicate_of

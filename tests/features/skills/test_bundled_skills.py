@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import yabby
-from support.google_apis import CLIENT, REFRESH, SECRET, FakeGoogle
-from support.media_apis import drawn, wav
+from support.servers.google_apis import CLIENT, REFRESH, SECRET, FakeGoogle
+from support.servers.media_apis import drawn, wav
 from support.skill_files import put_skill
 from support.skips import require_programs, require_sandbox
 from support.tool_calls import approve_call, built_in_tools, read_a_strangers_text

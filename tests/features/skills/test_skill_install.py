@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from support.homes import KEY
+from support.servers.skill_registry import FakeSkillRegistry, zipped
 from support.skill_files import put_skill, skill_text
-from support.skill_registry import FakeSkillRegistry, zipped
 from yabby.core.errors import UsageError
 from yabby.features.skills.install.bundle import unzip
 

@@ -8,9 +8,9 @@ import ssl
 
 import pytest
 
-from support.loopback_server import RawResponse
 from support.model_apis.base import use
-from support.sites import Site, as_json, make_certificate
+from support.servers.loopback_server import RawResponse
+from support.servers.sites import Site, as_json, make_certificate
 from support.skill_files import put_skill, skill_text
 from support.skips import require_sandbox
 from support.tool_calls import approve_call, attempt_call, read_a_strangers_text

@@ -7,9 +7,9 @@ from ipaddress import ip_address
 
 import pytest
 
-from support.loopback_server import LoopbackServer, RawResponse
 from support.pdfs import pdf
-from support.sites import as_json, html, redirect
+from support.servers.loopback_server import LoopbackServer, RawResponse
+from support.servers.sites import as_json, html, redirect
 from yabby import net
 from yabby.core.links import canonical, links_in
 from yabby.features.web import page_reader

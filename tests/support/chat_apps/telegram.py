@@ -1,9 +1,9 @@
-"""Adapts the fake Bot API in `support.telegram_api` to the `ChatApp` interface."""
+"""Adapts the fake Bot API in `support.servers.telegram_api` to the `ChatApp` interface."""
 
 import re
 
-from support import telegram_api
 from support.chat_apps.base import ChatApp, ShownMessage, Upload
+from support.servers import telegram_api
 
 _STYLES = {"strikethrough": "strike", "pre": "block", "text_link": "link"}
 _KINDS = {"photo": "photo", "voice": "voice", "document": "file"}

@@ -3,8 +3,8 @@
 import json
 import re
 
-from support.loopback_server import need
 from support.model_apis.base import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, ModelApi, need_tool_name, pieces, stream
+from support.servers.loopback_server import need
 
 
 def unmarked(value):

@@ -6,7 +6,7 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from support.loopback_server import LoopbackServer, RawResponse, RefusedError, need
+from support.servers.loopback_server import LoopbackServer, RawResponse, RefusedError, need
 
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1000, 600, 50
 

@@ -2,8 +2,8 @@
 
 import base64
 
-from support.loopback_server import need
 from support.model_apis.base import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, ModelApi, need_tool_name, pieces, stream
+from support.servers.loopback_server import need
 
 SKIP = b"skip_thought_signature_validator"
 

@@ -2,8 +2,8 @@
 
 import json
 
-from support.loopback_server import need
 from support.model_apis.base import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, ModelApi, need_tool_name, pieces, stream
+from support.servers.loopback_server import need
 
 
 def chunks(*deltas, finish="stop", model="test", usage=True):

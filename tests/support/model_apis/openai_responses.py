@@ -1,7 +1,7 @@
 """A fake of OpenAI's Responses API."""
 
-from support.loopback_server import need
 from support.model_apis.base import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, ModelApi, need_tool_name, pieces, stream
+from support.servers.loopback_server import need
 
 
 class OpenAIResponses(ModelApi):

@@ -9,7 +9,7 @@ from email.parser import BytesParser
 from email.policy import HTTP
 from urllib.parse import parse_qsl, unquote
 
-from support.loopback_server import LoopbackServer, RawResponse, RefusedError, need
+from support.servers.loopback_server import LoopbackServer, RawResponse, RefusedError, need
 
 TOKEN = "42:example-bot-token-0123456789"
 BOT = {"id": 42, "is_bot": True, "first_name": "Yabby", "username": "yabby_bot"}

@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import parse_qsl, urlsplit
 
-from support.loopback_server import LoopbackServer, RawResponse, RefusedError, need
+from support.servers.loopback_server import LoopbackServer, RawResponse, RefusedError, need
 
 CLIENT, SECRET, REFRESH = "example-client.apps.example", "example-client-secret", "1//example-refresh-token"
 _SCOPES_BY_CODE = {f"https://www.googleapis.com/auth/{x}" for x in ("youtube", "youtube.readonly", "drive.file")}

@@ -10,9 +10,9 @@ from email.policy import HTTP
 from google.genai import types
 from PIL import Image, ImageDraw
 
-from support.loopback_server import LoopbackServer, RawResponse, RefusedError, need
 from support.model_apis.base import error
-from support.sites import as_json
+from support.servers.loopback_server import LoopbackServer, RawResponse, RefusedError, need
+from support.servers.sites import as_json
 
 KEY = "example-media-key-0123456789"
 

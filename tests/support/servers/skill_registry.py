@@ -4,8 +4,8 @@ import io
 import zipfile
 from urllib.parse import parse_qsl, urlsplit
 
-from support.loopback_server import LoopbackServer, RawResponse
-from support.sites import as_json
+from support.servers.loopback_server import LoopbackServer, RawResponse
+from support.servers.sites import as_json
 
 
 def zipped(files):

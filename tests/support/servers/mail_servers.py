@@ -21,7 +21,7 @@ from aiosmtpd.smtp import AuthResult
 from imapclient import IMAPClient
 
 from support.polling import until
-from support.sites import make_certificate
+from support.servers.sites import make_certificate
 from support.skips import require_programs
 
 ADDRESS, PASSWORD = "agent@example.org", "example-mail-password"

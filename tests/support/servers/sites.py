@@ -5,7 +5,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 
-from support.loopback_server import LoopbackServer, RawResponse
+from support.servers.loopback_server import LoopbackServer, RawResponse
 
 
 def html(body, head=""):
