@@ -161,7 +161,7 @@ def test_it_serves_the_web_app(installed):
             named = re.findall(r'"(/static/[\w.-]+|\./\w+\.js)"', answer.text)
             waiting += (new := {urljoin(path, each) for each in named} - seen)
             seen |= new
-    assert seen == {f"/static/{each.name}" for each in (ROOT / "src/yabby/gateway/web/static").iterdir()}
+    assert seen == {f"/static/{each.name}" for each in (ROOT / "src/yabby/ui/web/static").iterdir()}
 
 
 def test_what_it_would_run_names_its_own_python_and_never_yabby_as_a_package(installed, prefix):

@@ -20,6 +20,7 @@ DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 _LIGHT = [
     *("--no-first-run", "--no-startup-window", "--disable-gpu", "--disable-extensions", "--disable-dev-shm-usage"),
+    *("--hide-scrollbars", "--mute-audio"),
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess",
 ]
 

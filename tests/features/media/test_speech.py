@@ -234,10 +234,11 @@ async def test_piper_speaks_whisper_hears_it_and_telegram_takes_it_both_ways(gat
     for name, codec in (("note.ogg", "opus"), ("bye.mp3", "mp3")):
         probe = ["ffprobe", "-v", "error", "-show_entries", "stream=codec_name", "-of", "csv=p=0", name]
         assert subprocess.check_output(probe, cwd=gateway_home.workspace, text=True).strip() == codec
-    assert "moon" in await gateway_home.use("transcribe", path="note.ogg", save_as="note.srt")
+    assert "twice a day" in await gateway_home.use("transcribe", path="note.ogg", save_as="note.srt")
     assert gateway_home.text("note.srt").startswith("1\n00:00:00,")
     gateway_home.put("joined.mp3", b"".join((gateway_home.workspace / x).read_bytes() for x in ("bye.mp3", "tide.mp3")))
-    assert "moon" in (await gateway_home.use("transcribe", path="joined.mp3")).lower()
+    # Piper speaks differently each time, and Whisper may mishear a rare word such as "moon".
+    assert "twice a day" in (await gateway_home.use("transcribe", path="joined.mp3")).lower()
     gateway_home.put("quiet.wav", wav(bytes(100_000)))
     assert await gateway_home.use("transcribe", path="quiet.wav") == "No speech was heard in it."
 

@@ -331,5 +331,5 @@ async def test_the_real_embedder_finds_a_note_in_another_language_and_ends_when_
 
     monkeypatch.setattr(embedders, "IDLE_SECONDS", 0.05)
     await embedder.embed(["one more"])
-    process = embedder._worker.pid
+    process = embedder._child._process.pid
     await soon(lambda: not os.path.exists(f"/proc/{process}"))

@@ -91,11 +91,13 @@ async def test_bookmarks_reloads_pictures_and_downloads_work_with_no_key_in_the_
 
 @pytest.mark.slow
 async def test_a_second_login_replaces_the_first_and_an_ended_one_shows_how_to_log_in(gateway_home, owner_browser):
-    page = await owner_browser.open()
+    # `yabby open` opens a new tab. A tab whose login has ended reloads itself, which could cancel a navigation in it.
+    page = await (await owner_browser.open()).context.new_page()
     await page.goto(link := await login_link(gateway_home))
     await page.goto(link)
     await say(page, "hello")
     await expect(page.locator(".is-reply")).to_have_count(1)
     await page.context.clear_cookies()
+    page = await page.context.new_page()
     await page.goto("/settings")
     await expect(page.get_by_text("yabby open")).to_be_visible()
