@@ -133,7 +133,8 @@ class WhatsApp(HttpChatApp):
         return web.Response()
 
     async def _on_taken(self, request):
-        self._untaken -= await request.json() == "Message"
+        if await request.json() == "Message":
+            self._untaken -= 1
         return web.Response()
 
     async def _on_typing(self, request):
