@@ -149,6 +149,16 @@ def hostile(site):
     )
 
 
+async def test_a_new_chat_gets_its_title_although_the_first_request_for_it_fails(gateway_home, owner_browser):
+    gateway_home.model.script(says("Hello."), says("Again."))
+    page = await owner_browser.open("/chat?session=web:trip")
+    await page.route(lambda address: "/chat?" in address, lambda route: route.abort(), times=1)
+    await say(page, "Plan my trip")
+    await expect(page.locator(".is-reply")).to_have_count(1)
+    await say(page, "To Oslo")
+    await expect(page.locator("h1")).to_have_text("Plan my trip")
+
+
 async def test_hostile_markup_stays_text_even_without_the_policy(gateway_home, owner_browser, sites):
     [site] = sites(1)
     text, name = hostile(site), "<img src=x onerror=alert(1)>.txt"

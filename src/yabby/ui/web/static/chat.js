@@ -40,9 +40,13 @@ function show(news) {
 async function rename() {
   const address = chat.dataset.rename;
   chat.dataset.rename = "";
-  const fresh = await load(address);
-  document.title = one("title", fresh).textContent;
-  morph(one("h1"), one("h1", fresh));
+  try {
+    const fresh = await load(address);
+    document.title = one("title", fresh).textContent;
+    morph(one("h1"), one("h1", fresh));
+  } catch {
+    chat.dataset.rename = address; // the next block tries again
+  }
 }
 
 // A command's answer is in no journal, and goes with the page.
