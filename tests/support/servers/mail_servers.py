@@ -74,7 +74,9 @@ namespace inbox {{
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """Return a port that is left in TIME_WAIT: a server can bind it, but the system gives it to no other socket."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
