@@ -19,7 +19,7 @@ from pydantic.fields import FieldInfo
 from typer.core import TyperArgument, TyperGroup
 from typer.main import get_command
 
-from yabby.cli.commands import cli
+from yabby.cli.commands import FIRST_WORDS, build_cli
 from yabby.config.schema import Settings, SettingsTable
 
 FOLDER = Path(__file__).parents[1] / "docs/reference"
@@ -51,7 +51,10 @@ class UndescribedError(Exception):
 
 
 def pages() -> dict[Path, str]:
-    return {FOLDER / "commands.md": commands_page(get_command(cli)), FOLDER / "settings.md": settings_page(Settings)}
+    return {
+        FOLDER / "commands.md": commands_page(get_command(build_cli(FIRST_WORDS))),
+        FOLDER / "settings.md": settings_page(Settings),
+    }
 
 
 def commands_page(root: Any) -> str:

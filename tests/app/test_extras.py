@@ -54,14 +54,14 @@ async def test_install_gets_just_what_is_missing_and_never_yabby_by_name(home, e
     monkeypatch.setattr(extras, "_BROWSERS", ("chromium",))
     monkeypatch.setattr(sys, "platform", "linux")
 
-    await call_command(home.app, partial(install.run, "video", True))
+    await call_command(home.app, partial(install.run, part="video", is_dry=True))
     python, _, system = capsys.readouterr().out.splitlines()
     assert python.endswith("sync --frozen --no-dev --inexact --extra=browser --extra=speech")
     assert system.endswith("apt-get install -y chromium ffmpeg fonts-noto-cjk")
 
     log.unlink()
     monkeypatch.setattr(sys, "prefix", "/another/environment")
-    await call_command(home.app, partial(install.run, "Browser", False))
+    await call_command(home.app, partial(install.run, part="Browser"))
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     python, _, system = log.read_text().splitlines()
     assert python.split()[5:] == wanted["browser"]
@@ -69,6 +69,6 @@ async def test_install_gets_just_what_is_missing_and_never_yabby_by_name(home, e
 
     (home.folder / "fail").touch()
     with pytest.raises(YabbyError, match="not ready"):
-        await call_command(home.app, partial(install.run, "browser", False))
+        await call_command(home.app, partial(install.run, part="browser"))
     with pytest.raises(UsageError, match="browser, speech"):
-        await call_command(home.app, partial(install.run, "everything", False))
+        await call_command(home.app, partial(install.run, part="everything"))

@@ -198,7 +198,7 @@ def test_add_offers_to_install_what_is_missing(home, monkeypatch):
     monkeypatch.setattr("builtins.input", lambda prompt: "n")
     assert install.for_a_chat_app("slack")[0][-1] == "--extra=slack"
     with pytest.raises(extras.MissingError, match="yabby install feishu"):
-        channels.add("lark", "default", None, home.app.home)
+        channels.add(home.app.home, "lark")
 
 
 def test_the_manifest_is_printed_as_json(cli_home):

@@ -76,7 +76,7 @@ async def test_a_tool_of_uvs_is_told_that_an_upgrade_drops_the_extra(home, progr
     programs("uv")
     if is_a_tool:
         Path(sys.prefix, "uv-receipt.toml").touch()
-    await call_command(home.app, partial(install.run, "slack", False))
+    await call_command(home.app, partial(install.run, part="slack"))
     assert ("After it, run: yabby install slack" in capsys.readouterr().err) == is_a_tool
 
 
@@ -84,13 +84,13 @@ async def test_in_the_image_it_names_the_build_argument(home, programs, monkeypa
     [name] = re.findall(r"^ENV (YABBY_\w+)=1$", (ROOT / "Dockerfile").read_text(), re.M)
     monkeypatch.setenv(name, "1")
     with pytest.raises(YabbyError, match="Add browser speech to YABBY_EXTRAS"):
-        await call_command(home.app, partial(install.run, "video", False))
+        await call_command(home.app, partial(install.run, part="video"))
 
 
 async def test_no_service_is_made_of_a_copy_in_a_cache(home, programs):
     (home.folder / "CACHEDIR.TAG").touch()
     with pytest.raises(YabbyError, match="runs from a cache"):
-        home.app.services.call(system_service.install, False)
+        home.app.services.call(system_service.install)
 
 
 def test_the_container_keeps_its_home_and_is_reached_only_from_this_computer():

@@ -12,10 +12,8 @@ import typer
 from typer.main import get_command
 
 from support.paths import ROOT
-from yabby.cli.command_filter import narrowed
-from yabby.cli.commands import cli
-from yabby.cli.help_groups import PANELS
-from yabby.cli.shortcut import plain_turn
+from yabby.cli.agent import plain_turn
+from yabby.cli.commands import FIRST_WORDS, PANELS, build_cli
 from yabby.config import loader
 from yabby.config.home import Home
 from yabby.config.schema import SettingsTable
@@ -55,7 +53,7 @@ def test_a_file_of_the_listed_defaults_changes_nothing(tmp_path):
 
 
 def test_each_listed_command_has_the_listed_options():
-    usages, root = re.findall(r"^\*\*`yabby(.*)`\*\*", page("commands.md"), re.M), get_command(cli)
+    usages, root = re.findall(r"^\*\*`yabby(.*)`\*\*", page("commands.md"), re.M), get_command(build_cli(FIRST_WORDS))
     assert " cron pause JOB [--json]" in usages
     for usage in usages:
         command = root
@@ -103,21 +101,19 @@ def test_a_command_with_something_undescribed_is_refused(function, named):
         reference.commands_page(get_command(commands))
 
 
-def test_each_command_is_the_same_when_only_its_own_parser_is_built():
-    whole = get_command(cli).commands
-    for name, command in whole.items():
-        [(found, alone)] = get_command(narrowed(cli, name)).commands.items()
-        assert found == name
-        assert alone.help == command.help
-        assert list(getattr(alone, "commands", [])) == list(getattr(command, "commands", []))
-    assert len(whole) > 20
-    assert narrowed(cli, "nope") is None
-    assert narrowed(cli, "") is None
+def test_the_list_of_first_words_names_every_module_that_declares_a_command():
+    declared = {
+        (word, ".".join(path.relative_to(ROOT / "src/yabby").with_suffix("").parts))
+        for path in (ROOT / "src/yabby").rglob("*.py")
+        for word in re.findall(r'(?m)^@command\("(\w+)', path.read_text("utf-8"))
+    }
+    listed = {(word, module) for word, (_, *modules) in FIRST_WORDS.items() for module in modules or ["cli.commands"]}
+    assert declared == listed
 
 
 def test_the_help_has_every_command_under_a_heading(cli_home):
     sorted_in = [name for names in PANELS.values() for name in names]
-    assert sorted(sorted_in) == sorted(get_command(cli).commands)
+    assert sorted(sorted_in) == sorted(get_command(build_cli(FIRST_WORDS)).commands)
     shown = cli_home.run("--help").stdout
     assert re.findall(r"(?m)^\W (\w+)  ", shown) == sorted_in
     assert all(each in shown for each in PANELS)
@@ -144,6 +140,6 @@ def test_the_shortcut_reads_a_turn_as_the_parser_would_or_not_at_all(line, is_sh
     found = plain_turn(arguments)
     assert bool(found) is is_short
     if found:
-        parsed = get_command(cli).commands["agent"].make_context("agent", arguments[1:]).params
+        parsed = get_command(build_cli(FIRST_WORDS)).commands["agent"].make_context("agent", arguments[1:]).params
         usual = {"session": "main", "agent": "main", "model": None, "as_json": False}
         assert {name: parsed[name] for name in (*usual, "message")} == usual | found

@@ -25,7 +25,7 @@ from yabby.core.protocols import Reply
 from yabby.core.secrets import Binding
 from yabby.core.values import Permit, Usage
 from yabby.features.jobs.service import JobService
-from yabby.features.skills.install.cli import ReviewOptions, approve
+from yabby.features.skills.install.commands import ReviewOptions, approve
 from yabby.testing import calls, says
 
 TARGET = Path(__file__).with_name(f"home-{__version__}.tar.gz")
@@ -52,7 +52,7 @@ async def settle_in(home):
     await home.start()
     home.app.store.bindings.set("TIDE_KEY", Binding(("api.tides.example",), "X-Key"))
     home.app.store.grants.add("main", Permit(verb="fetch", target="tides.example"), home.app.store.audit.BY_THE_OWNER)
-    assert await call_command(home.app, partial(approve, "main", "tides", [], ReviewOptions(yes=True))) == 0
+    assert await call_command(home.app, partial(approve, name="tides", options=ReviewOptions(yes=True), hosts=[])) == 0
     await home.ask("/rule Ask before deleting files")
     await home.ask("/rule 回答要用公制单位")
 

@@ -18,7 +18,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *(__name__, "yabby.app", "yabby.cli.commands", "yabby.cli.app_runner", "yabby.models.remote.openai_chat"),
-        *(f"yabby.features.{name}.{module}" for name in FEATURE_NAMES for module in ("feature", "cli")),
+        *(f"yabby.features.{name}.{module}" for name in FEATURE_NAMES for module in ("feature", "commands")),
     ]
 )
 _STREAMS = ("stdin", "stdout", "stderr")

@@ -76,10 +76,8 @@ class App:
             self.home.create()
         except OSError as error:
             raise YabbyError(f"{self.home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
-        self.config, self._process = (
-            ConfigSource(self.home, environment, self.clock, is_gateway),
-            HostProcess(self.home, is_gateway),
-        )
+        self.config = ConfigSource(self.home, environment, self.clock, is_gateway)
+        self._process = HostProcess(self.home, is_gateway)
         with ExitStack() as opened:
             self.store = opened.enter_context(closing(Store(self.home.database, self.clock)))
             correct_old_imports(self.store, self.home.database, self.home.index, self.clock)

@@ -5,8 +5,7 @@ import gc
 import io
 import os
 import sys
-
-from yabby.cli.shortcut import plain_turn
+from functools import partial
 
 _OBJECTS_PER_COLLECTION = 20_000  # at the usual 700, collections take a fifth of the time that imports do
 
@@ -22,13 +21,11 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command loads rich and pygments
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
+    from yabby.cli.agent import one_turn, plain_turn
+    from yabby.cli.runner import run_command
+
     if options := plain_turn(sys.argv[1:]):
-        from yabby.cli.agent import one_turn
-        from yabby.cli.runner import run_work
+        run_command(partial(one_turn, **options), options.get("as_json", False), opens_home=False)
+    from yabby.cli.commands import FIRST_WORDS, build_cli
 
-        run_work(one_turn(**options))
-    else:
-        from yabby.cli.command_filter import narrowed
-        from yabby.cli.commands import cli
-
-        (narrowed(cli, "".join(sys.argv[1:2])) or cli)(prog_name="yabby")
+    build_cli([word for word in sys.argv[1:] if word in FIRST_WORDS][:1])(prog_name="yabby")

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -16,7 +16,23 @@ from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, absolute_fol
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.screens import open_screen
 from yabby.ui.terminal.turn_result import show_result, tell_how_to_answer
-from yabby.ui.terminal.work import Work
+
+_TAKE_A_VALUE = {"-m": "message", **{f"--{name}": name for name in ("message", "session", "agent", "model")}}
+
+
+def plain_turn(arguments: Sequence[str]) -> dict[str, Any] | None:
+    """Return the options of a usual `yabby agent`, or None if Typer has to parse them, which is slow to load."""
+    rest, found = iter(arguments), dict[str, Any]()
+    if next(rest, None) != "agent":
+        return None
+    for each in rest:
+        if each == "--json":
+            found["as_json"] = True
+        elif each in _TAKE_A_VALUE and (value := next(rest, None)) is not None:
+            found[_TAKE_A_VALUE[each]] = value
+        else:
+            return None
+    return found if "message" in found else None
 
 
 def one_turn(
@@ -26,21 +42,19 @@ def one_turn(
     model: str | None = None,
     folders: Sequence[str] = (),
     as_json: bool = False,
-) -> Work:
-    def run(home: Home) -> int | Work:
-        data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 4) if message == "-" else os.fsencode(message)
-        text = piped_input.text(data).strip()
-        is_sendable = "".join([session, agent, model or "", *folders]).isprintable()  # if not, the runtime says why
-        if is_sendable and (gateway := Endpoint.find(home)):
-            check_length(text)
-            say = {"text": text, "model": absolute_model(model), "folders": [*map(absolute_folder, folders)]}
-            with suppress(OlderGatewayError):
-                return show_result(_relay(gateway, {"agent": agent, "session": session, "errand": say}), as_json)
-        from yabby.ui.terminal.turns import say_once
+) -> int | Callable[..., object]:
+    """Return the exit status or, if no gateway has run the turn, the function that runs it here."""
+    data = sys.stdin.buffer.read(4 * MAX_MESSAGE_CHARACTERS + 4) if message == "-" else os.fsencode(message)
+    text = piped_input.text(data).strip()
+    is_sendable = "".join([session, agent, model or "", *folders]).isprintable()  # if not, the runtime says why
+    if is_sendable and (gateway := Endpoint.find(Home.of(os.environ))):
+        check_length(text)
+        say = {"text": text, "model": absolute_model(model), "folders": [*map(absolute_folder, folders)]}
+        with suppress(OlderGatewayError):
+            return show_result(_relay(gateway, {"agent": agent, "session": session, "errand": say}), as_json)
+    from yabby.ui.terminal.turns import say_once
 
-        return Work(partial(say_once, text, session, agent, model, list(folders), as_json))
-
-    return Work(run, as_json, opens_home=False)
+    return partial(say_once, text, session, agent, model, list(folders), as_json)
 
 
 def _relay(gateway: Endpoint, body: dict[str, object]) -> Mapping[str, Any]:

@@ -89,9 +89,8 @@ class TerminalChat:
                 break
             if line.lower() in _LEAVE:
                 break
-            answer = (
-                f"{APPROVAL_COMMANDS[line.lower()]} {card.id}" if card and line.lower() in APPROVAL_COMMANDS else None
-            )
+            command = APPROVAL_COMMANDS.get(line.lower())
+            answer = f"{command} {card.id}" if card and command else None
             if line:
                 status = await self._say(answer or line, stays=False)
             if answer and status is Status.FAILED and card in session.approvals():
@@ -108,9 +107,8 @@ class TerminalChat:
         where = f"{self._agent_factory.build(TurnOptions(self._model)).models[0]} · session {session.journal.key}"
         console.print(Text(escape_controls(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
         said = [x for x in session.journal.events if isinstance(x, MessageReceived | ModelReplied) and x.text]
-        for line in filter(
-            None, (f"› {x.text}" if isinstance(x, MessageReceived) else x.visible_text for x in said[-4:])
-        ):
+        lines = [f"› {x.text}" if isinstance(x, MessageReceived) else x.visible_text for x in said[-4:]]
+        for line in filter(None, lines):
             console.print(Text(escape_controls(one_line(line, 300)), "dim"))
         for card in session.approvals():
             self._subagents.cards_shown.add(card.id)

@@ -1,88 +1,191 @@
-"""Declares the root of the `yabby` command, and adds to it the commands of every feature."""
+"""Lists the first words of the `yabby` commands, and builds the parser for the one that was typed."""
 
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
-from typing import Annotated
+from importlib import import_module
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 import typer
 
 from yabby import __version__
-from yabby.cli.gateway import commands as gateway
-from yabby.cli.help_groups import GroupedHelp
-from yabby.cli.setup import commands as setup
-from yabby.features import feature_modules
-from yabby.ui.terminal.options import AgentId, Folders, Json, ModelRef, SessionKey, group
-from yabby.ui.terminal.work import Work
-
-
-def _run(work: Work, **root_options: object) -> None:
-    from yabby.cli.runner import run_work
-
-    run_work(work)
-
-
-cli = typer.Typer(
-    help="A personal AI agent. With no command, chat with it here.",
-    cls=GroupedHelp,
-    result_callback=_run,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+from yabby.cli.agent import one_turn
+from yabby.cli.runner import run_command
+from yabby.ui.terminal.command import (
+    COMMANDS,
+    AgentId,
+    Command,
+    Folders,
+    Json,
+    ModelRef,
+    OptionGroup,
+    SessionKey,
+    command,
+    option,
 )
-for module in (gateway, setup, *feature_modules("commands")):
-    cli.add_typer(module.commands)
-settings = group(cli, "config", "Show or change the settings.", has_list=False)
+
+PANELS: dict[str, dict[str, tuple[str, ...]]] = {
+    "Begin": {
+        "open": ("Open the web app, logged in. The gateway is started if need be.", "cli.gateway.open_web_app"),
+        "setup": ("Choose a model, a time zone and a chat app, and try each.", "cli.setup.wizard"),
+        "agent": ("Run one turn, and print the reply.",),
+        "import": ("Move over from another agent.", "cli.setup.importing"),
+        "doctor": ("Check everything, and say how to fix what is wrong.", "cli.setup.doctor"),
+    },
+    "Keep it running": {
+        "gateway": ("Run the resident process in the foreground, or stop or restart it.", "cli.gateway.foreground"),
+        "service": ("Have the system keep the gateway running.", "cli.gateway.system_service"),
+        "status": ("Show whether the gateway runs, how its channels are, and what waits.", "cli.gateway.control"),
+        "stop": ("Stop every turn, command and open approval now.", "cli.gateway.control"),
+        "resume": ("Let the agents go on after `yabby stop --all`.", "cli.gateway.control"),
+        "config": ("Show or change the settings.", "cli.config"),
+        "backup": (
+            "Save the whole home, secrets included, in one file. The gateway can keep running.",
+            "features.backup.commands",
+        ),
+        "restore": ("Bring a backup back. The present home is moved aside, not deleted.", "features.backup.commands"),
+    },
+    "What it knows and does": {
+        "memory": ("Search, tend and erase what it remembers.", "features.memory.commands"),
+        "cron": ("Schedule reminders, scripts and tasks.", "features.jobs.commands"),
+        "sessions": ("List sessions, or show one's journal.", "features.history.commands"),
+        "context": ("Show what the next request holds, part by part, in tokens.", "features.xray.commands"),
+        "usage": ("Show tokens and cost by day, agent, job and model.", "features.usage.commands"),
+        "log": ("Show what was done, for whom, and why it was allowed.", "features.activity.commands"),
+    },
+    "Stay in charge": {
+        "approvals": ("List and answer what waits for you.", "features.approvals.commands"),
+        "rules": ("List, add and remove an agent's rules.", "features.rules.commands"),
+        "grants": ("List, add and revoke standing permissions.", "features.approvals.commands"),
+        "secrets": ("Keep keys that the agent can use and never sees.", "features.secrets.commands"),
+        "changes": ("Show what turns did to files, newest first, with diffs.", "features.undo.commands"),
+        "undo": (
+            "Put back the files that the latest turn changed, or an earlier one, or an undo.",
+            "features.undo.commands",
+        ),
+    },
+    "Give it more": {
+        "channels": ("Set up chat apps.", "cli.setup.channels"),
+        "pairing": ("Let in people who have written to the bot.", "features.pairing.commands"),
+        "skills": (
+            "List, write, install and share skills.",
+            "features.skills.commands",
+            "features.skills.install.commands",
+        ),
+        "tools": ("See which tools there are.", "features.status.commands"),
+        "mcp": ("Add MCP servers, and say what their tools do.", "features.mcp.commands"),
+        "install": ("Install what the browser, speech, videos or a chat app need.", "cli.setup.install"),
+        "browser": ("Sign the agent's own browser in.", "features.browser.commands"),
+        "google": ("Give it an account for YouTube and Google Drive.", "features.skills.google_login"),
+    },
+}
+"""The headings of `yabby --help`. Each first word has its help, and then the modules that declare its commands."""
+
+FIRST_WORDS = {word: entry for panel in PANELS.values() for word, entry in panel.items()}
 
 
-@cli.callback(invoke_without_command=True)
-def open_chat(
+def build_cli(words: Collection[str]) -> typer.Typer:
+    """Return the parser. Only the commands that begin with one of `words` are imported, which keeps the start quick."""
+    cli = typer.Typer(
+        help="A personal AI agent. With no command, chat with it here.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    cli.callback(invoke_without_command=True)(_open_chat)
+    for panel, entries in PANELS.items():
+        for word, (summary, *modules) in entries.items():
+            if word not in words:
+                cli.command(word, help=summary, rich_help_panel=panel)(lambda: None)  # only for the list in the help
+                continue
+            for module in modules:
+                import_module(f"yabby.{module}")
+            if word in COMMANDS:
+                cli.command(word, help=summary)(_for_typer(COMMANDS[word]))
+            else:
+                cli.add_typer(_group(word), name=word, help=summary)
+    return cli
+
+
+def _group(word: str) -> typer.Typer:
+    """Return the commands that begin with `word`. Alone, the word runs its `list` command or shows the help."""
+
+    def run_list(context: typer.Context, as_json: Json = False) -> None:
+        if not context.invoked_subcommand:
+            _for_typer(COMMANDS[f"{word} list"])(as_json=as_json)
+
+    group = typer.Typer(no_args_is_help=f"{word} list" not in COMMANDS)
+    if f"{word} list" in COMMANDS:
+        group.callback(invoke_without_command=True)(run_list)
+    for words, each in COMMANDS.items():
+        first, _, name = words.partition(" ")
+        for spelling in (name, *each.aliases) if first == word else ():
+            group.command(spelling, hidden=spelling != name)(_for_typer(each))
+    return group
+
+
+def _for_typer(declared: Command) -> Callable[..., None]:
+    """Return a function that runs the command, and whose parameters are only those from the command line."""
+
+    def run(**given: Any) -> None:
+        run_command(_with_values(declared.run, given), given.get("as_json", False), declared.opens_home)
+
+    parameters = list(_command_line_parameters(declared.run))
+    run.__doc__, run.__annotations__ = declared.run.__doc__, {each.name: each.annotation for each in parameters}
+    vars(run)["__signature__"] = Signature(parameters)
+    return run
+
+
+def _declarations(function: Callable[..., object]) -> Iterator[tuple[Parameter, object]]:
+    """Yield each parameter that is not a service, with its argument, option or `OptionGroup`."""
+    for each in signature(function).parameters.values():
+        yield from ((each, declaration) for declaration in getattr(each.annotation, "__metadata__", ()))
+
+
+def _command_line_parameters(function: Callable[..., object]) -> Iterator[Parameter]:
+    for parameter, declaration in _declarations(function):
+        if isinstance(declaration, OptionGroup):
+            yield from _command_line_parameters(declaration.build)
+        else:
+            yield parameter.replace(kind=Parameter.KEYWORD_ONLY)
+
+
+def _with_values(function: Callable[..., object], given: Mapping[str, object]) -> Callable[..., object]:
+    values = {
+        each.name: _with_values(how.build, given)()
+        if isinstance(how, OptionGroup)
+        else given.get(each.name, each.default)
+        for each, how in _declarations(function)
+    }
+    return partial(function, **values)
+
+
+def _open_chat(
     context: typer.Context,
     session: SessionKey = "main",
     agent: AgentId = "main",
     model: ModelRef = None,
     folders: Folders = None,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> Work | None:
+    version: Annotated[bool, option("--version", help="Print the version.")] = False,
+) -> None:
     if version:
         print(f"yabby {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         from yabby.cli import chat
 
-        return Work(partial(chat.run, session, agent, model, folders or []))
+        run_command(partial(chat.run, session, agent, model, folders or []), as_json=False, opens_home=True)
     if (session, agent, model, folders or None) != ("main", "main", None, None):
         raise typer.BadParameter(f"put the options after the command: yabby {context.invoked_subcommand} --session KEY")
-    return None
 
 
-@cli.command("agent")
-def run_one_turn(
-    message: Annotated[str, typer.Option("--message", "-m", metavar="TEXT", help="What to say; - reads stdin.")],
+@command("agent", opens_home=False)
+def _agent(
+    message: Annotated[str, option("--message -m", "TEXT", "What to say; - reads stdin.")],
     session: SessionKey = "main",
     agent: AgentId = "main",
     model: ModelRef = None,
     folders: Folders = None,
     as_json: Json = False,
-) -> Work:
-    """Run one turn, and print the reply."""
-    from yabby.cli.agent import one_turn
-
+) -> object:
     return one_turn(message, session, agent, model, folders or [], as_json)
-
-
-@settings.command("show")
-def show_config(as_json: Json = False) -> Work:
-    """Show the settings in force, with secrets hidden."""
-    from yabby.cli import config
-
-    return Work(partial(config.show, as_json), as_json)
-
-
-@settings.command("set")
-def set_config(
-    key: Annotated[str, typer.Argument(metavar="KEY", help="Such as agents.main.model.")],
-    value: Annotated[str, typer.Argument(metavar="VALUE", help="Text, a number or a TOML list.")],
-) -> Work:
-    """Change one setting, and leave the rest of config.toml as it is."""
-    from yabby.cli import config
-
-    return Work(partial(config.save, key, value), opens_home=False)

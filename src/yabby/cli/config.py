@@ -1,7 +1,7 @@
 """`yabby config`: shows the settings in force, or changes one."""
 
 import os
-from typing import Any
+from typing import Annotated, Any
 
 import tomlkit
 
@@ -12,10 +12,13 @@ from yabby.config.source import ConfigSource
 from yabby.config.toml_file import save_setting
 from yabby.core.secrets import Secrets
 from yabby.shared.model_registry import ModelRegistry
+from yabby.ui.terminal.command import Json, argument, command
 from yabby.ui.terminal.output import print_result, warn
 
 
-def show(as_json: bool, source: ConfigSource, models: ModelRegistry) -> None:
+@command("config show")
+def show(source: ConfigSource, models: ModelRegistry, as_json: Json = False) -> None:
+    """Show the settings in force, with secrets hidden."""
     config = source.current
     shown = config.settings.model_dump(mode="json", exclude_none=True) | {"timezone": str(config.timezone)}
     shown["agents"] = {
@@ -36,8 +39,13 @@ def _without_secrets(value: Any, secrets: Secrets) -> Any:
     return secrets.mask(value) if isinstance(value, str) else value
 
 
-def save(key: str, value: str, home: Home) -> None:
-    """Save a setting without opening the home, so that this can mend one that keeps the home from opening."""
+@command("config set", opens_home=False)  # so that it can mend a setting that keeps the home from opening
+def save(
+    home: Home,
+    key: Annotated[str, argument("KEY", "Such as agents.main.model.")],
+    value: Annotated[str, argument("VALUE", "Text, a number or a TOML list.")],
+) -> None:
+    """Change one setting, and leave the rest of config.toml as it is."""
 
     def check(text: str) -> None:
         for name, agent in loader.load(home, os.environ, text).agents.items():

@@ -32,10 +32,10 @@ class IdleDisplay(Display):
 
     def event(self, event: Event) -> None:
         super().event(event)
-        if isinstance(event, ApprovalRequested | NoticeGiven):
-            self.newest_card_id = (
-                event.call_id if isinstance(event, ApprovalRequested) else event.approval or self.newest_card_id
-            )
+        if isinstance(event, ApprovalRequested):
+            self.newest_card_id = event.call_id
+        elif isinstance(event, NoticeGiven) and event.approval:
+            self.newest_card_id = event.approval
         if isinstance(event, ModelAsked | ToolStarted):
             self.activity = one_line(str(event.action), 60) if isinstance(event, ToolStarted) else "thinking"
         elif isinstance(event, TurnEnded | Woke):

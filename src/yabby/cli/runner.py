@@ -1,32 +1,38 @@
-"""Runs the function that a `yabby` command has returned as its `Work`, and exits with its status."""
+"""Calls a command's function, and turns its result or its failure into an exit status."""
 
 import inspect
 import os
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from yabby.config.home import Home
+from yabby.core.errors import UsageError, YabbyError
 from yabby.core.services import Services
-from yabby.ui.terminal.errors import plain_errors
-from yabby.ui.terminal.work import Work
+from yabby.ui.terminal.output import print_json, warn
 
 
-def run_work(work: Work) -> NoReturn:
-    with plain_errors(work.as_json):
-        outcome: object = work
-        while isinstance(outcome, Work):
-            outcome = _outcome_of(outcome)
+def run_command(function: Callable[..., object], as_json: bool, opens_home: bool) -> NoReturn:
+    try:
+        outcome = function if opens_home else _result(Services([], {Home: Home.of(os.environ)}).call(function))
+        if callable(outcome):
+            from yabby.cli.app_runner import run_in_app
+
+            outcome = _result(run_in_app(outcome))
         sys.stdout.flush()
+    except BrokenPipeError:  # as in `yabby sessions history main | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(0)
+    except (YabbyError, OSError, KeyboardInterrupt) as error:
+        message = str(error) or "Stopped."
+        warn(message)
+        if as_json:
+            print_json({"status": "failed", "error": message})
+        sys.exit(2 if isinstance(error, UsageError) else 1)
     sys.exit(outcome if isinstance(outcome, int) else 0)
 
 
-def _outcome_of(work: Work) -> object:
-    if work.opens_home:
-        from yabby.cli.app_runner import run_in_app
-
-        outcome: object = run_in_app(work.run)
-    else:
-        outcome = Services([], {Home: Home.of(os.environ)}).call(work.run)
+def _result(outcome: object) -> object:
     if not inspect.iscoroutine(outcome):
         return outcome
     import asyncio  # a turn through the gateway does without it

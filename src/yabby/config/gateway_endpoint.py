@@ -19,10 +19,8 @@ _WAITING = "gateway-waits-{}.lock"
 
 class WaitingForDiskSpaceError(YabbyError):
     def __init__(self, home: Home) -> None:
-        super().__init__(
-            f"The gateway cannot start, because the disk of {home.root} is full. "
-            "Free some space, and it starts by itself."
-        )
+        advice = "Free some space, and it starts by itself."
+        super().__init__(f"The gateway cannot start, because the disk of {home.root} is full. {advice}")
 
 
 @contextmanager

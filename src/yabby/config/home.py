@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -11,78 +10,33 @@ from platformdirs import user_cache_path
 MAIN = "main"
 
 
-@dataclass(frozen=True)
 class Home:
-    root: Path
-    cache: Path
-    """The folder for large downloads. It is outside the home, and shared by all homes."""
+    def __init__(self, root: Path, cache: Path) -> None:
+        self.root = root
+        self.cache = cache
+        """The folder for large downloads. It is outside the home, and shared by all homes."""
+        self.config = root / "config.toml"
+        self.env = root / ".env"
+        self.database = root / "state.db"
+        self.snapshots = root / "snapshots.db"
+        self.last_good_config = root / "config.last-good.toml"
+        self.gateway = root / "gateway.json"
+        self.skills = root / "skills"
+        self.skill_records = root / "skills.json"
+        self.logins = root / "logins.json"
+        self.gateway_lock = root / "gateway.lock"
+        self.halted = root / "halted"
+        """The halt marker. It is empty, so it can be made with broken settings or a full disk."""
+        self.outbox = root / "outbox"
+        self.browsers = root / "browser-profiles"
+        self.chat_apps = root / "chat-apps"
+        self.index = root / "index"
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Home":
         root = environment.get("YABBY_HOME") or "~/.yabby"
         cache = environment.get("YABBY_CACHE") or user_cache_path("yabby")
         return cls(*(Path(os.path.realpath(os.path.expanduser(each))) for each in (root, cache)))
-
-    @property
-    def config(self) -> Path:
-        return self.root / "config.toml"
-
-    @property
-    def env(self) -> Path:
-        return self.root / ".env"
-
-    @property
-    def database(self) -> Path:
-        return self.root / "state.db"
-
-    @property
-    def snapshots(self) -> Path:
-        return self.root / "snapshots.db"
-
-    @property
-    def last_good_config(self) -> Path:
-        return self.root / "config.last-good.toml"
-
-    @property
-    def gateway(self) -> Path:
-        return self.root / "gateway.json"
-
-    @property
-    def skills(self) -> Path:
-        return self.root / "skills"
-
-    @property
-    def skill_records(self) -> Path:
-        return self.root / "skills.json"
-
-    @property
-    def logins(self) -> Path:
-        return self.root / "logins.json"
-
-    @property
-    def gateway_lock(self) -> Path:
-        return self.root / "gateway.lock"
-
-    @property
-    def halted(self) -> Path:
-        """Return the path of the halt marker. It is empty, so it can be made with broken settings or a full disk."""
-        return self.root / "halted"
-
-    @property
-    def outbox(self) -> Path:
-        return self.root / "outbox"
-
-    @property
-    def browsers(self) -> Path:
-        return self.root / "browser-profiles"
-
-    @property
-    def chat_apps(self) -> Path:
-        return self.root / "chat-apps"
-
-    @property
-    def index(self) -> Path:
-        return self.root / "index"
 
     def real_path(self, path: str) -> Path:
         """Resolve a path from the settings, where a relative one starts from the home."""

@@ -75,7 +75,6 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     """Load the settings, or raise `UsageError`. `text` replaces config.toml, to try a change before it is saved."""
     warnings: list[str] = []
     saved = read_env(home.env, warnings)
-
     looked_up: set[str] = set()
 
     def variable(name: str) -> str | None:
@@ -111,14 +110,10 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
             warnings.append(f"{home.config}: agents.{name}.{error} There is no heartbeat meanwhile.")
 
     plain = reader.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
-    masks = Secrets(
-        [
-            *reader.secrets.items(),
-            *((name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain),
-            *((name, value.strip()) for name, value in environment.items() if SECRET_NAME.search(name)),
-            *((f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key),
-        ]
-    )
+    in_env_file = [(name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain]
+    in_the_shell = [(name, value.strip()) for name, value in environment.items() if SECRET_NAME.search(name)]
+    api_keys = [(f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key]
+    masks = Secrets([*reader.secrets.items(), *in_env_file, *in_the_shell, *api_keys])
     without_secrets = {
         name: value
         for name, value in environment.items()

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 _TLS_PORTS = {"imap": 993, "smtp": 465}
-
-
 _PLAIN_PORTS = {"imap": 143, "smtp": 587}
 
 

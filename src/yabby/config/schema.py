@@ -54,9 +54,8 @@ def zone_named(name: str) -> str:
         return found
     if offset := re.fullmatch(r"(?:utc|gmt)? ?([+-])0?(\d\d?)(?::?00)?", name.lower()):
         backward = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"  # those names have the opposite sign
-        raise ValueError(
-            f"{name!r} is an offset. Name a zone like 'Asia/Shanghai' or, for that very offset, {backward!r}"
-        )
+        advice = f"Name a zone like 'Asia/Shanghai' or, for that very offset, {backward!r}"
+        raise ValueError(f"{name!r} is an offset. {advice}")
     raise ValueError(f"{name!r} is not a time zone. Write it like {zone_of_city(name) or 'Asia/Shanghai'!r}")
 
 

@@ -37,10 +37,8 @@ class ConfigReader:
         except RecursionError:
             raise UsageError(f"{self.path} is nested too deeply.") from None
         except ValidationError as error:
-            problems = (
-                f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}"
-                for each in error.errors()
-            )
+            found = ((".".join(map(str, each["loc"])), each["msg"]) for each in error.errors())
+            problems = (f"{key}: {message.removeprefix('Value error, ')}" for key, message in found)
             raise UsageError(f"{self.path}: {'; '.join(problems)}.") from None
 
     def _value(self, value: Any, wanted: Any, path: tuple[str, ...]) -> Any:

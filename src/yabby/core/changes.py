@@ -44,8 +44,6 @@ class Node(NamedTuple):
 
 
 SPECIAL = Node("unkept", content="a pipe, socket or device")
-
-
 Place = tuple[str, str]
 """A root, and a path in it."""
 

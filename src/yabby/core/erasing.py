@@ -46,9 +46,8 @@ class Eraser:
         # Emphasis and line ends may stand between words, and a space beside a Chinese character.
         words = [each for each in pieces if not each.isspace()]
         body = r"[\s*_`~]{0,40}".join(map(re.escape, words))
-        self._pattern = re.compile(
-            _boundary(words[0], "<", words[0][0]) + body + _boundary(words[-1], "", words[-1][-1]), re.I
-        )
+        start, end = _boundary(words[0], "<", words[0][0]), _boundary(words[-1], "", words[-1][-1])
+        self._pattern = re.compile(start + body + end, re.I)
         self._fold: Callable[[str], str] = lambda text: fold(_unescaped(text))
         self._phrase = " ".join(folded.split())
         self._hint = max(re.findall(r"\w+", " ".join(words)), key=len)
@@ -56,13 +55,8 @@ class Eraser:
     def is_in(self, text: str) -> bool:
         """Whether the text has the phrase, or ends in a start of it that yabby cut short."""
         folded = self._fold(text)
-        cuts = (
-            folded[max(0, each.start() - len(self._phrase)) : each.start()] for each in re.finditer(r"\.{3}$", folded)
-        )
-        starts = tuple(self._phrase[:size].rstrip() for size in range(4, len(self._phrase)))
-        return bool(self._pattern.search(folded)) or (
-            text.endswith("…") and any(each.endswith(starts) for each in cuts)
-        )
+        starts = tuple(f"{self._phrase[:size].rstrip()}..." for size in range(4, len(self._phrase)))
+        return bool(self._pattern.search(folded)) or (text.endswith("…") and folded.endswith(starts))
 
     def may_be_in(self, stored: str) -> bool:
         """Whether stored JSON may hold the phrase. This is a quick test that errs toward yes."""

@@ -126,9 +126,8 @@ class OutboxMessage(Value):
 
     @classmethod
     def card(cls, card: Card, heading: str = "") -> "OutboxMessage":
-        return cls(
-            kind="notice", text=Notice.joined("", [heading, card.notice]), approval=card.id, answers=card.answers
-        )
+        text = Notice.joined("", [heading, card.notice])
+        return cls(kind="notice", text=text, approval=card.id, answers=card.answers)
 
 
 def outbox_messages(state: SessionState, events: Sequence[Event], public: bool) -> list[tuple[Address, OutboxMessage]]:
@@ -162,9 +161,8 @@ def outbox_messages(state: SessionState, events: Sequence[Event], public: bool) 
             case NoticeGiven() if public and was_stopped:
                 messages.append((chat, OutboxMessage.notice(Notice("Stopped."))))
             case NoticeGiven():
-                messages.append(
-                    (private_chat, OutboxMessage.notice(Notice.joined("", [heading, event.text]), event.approval))
-                )
+                text = Notice.joined("", [heading, event.text])
+                messages.append((private_chat, OutboxMessage.notice(text, event.approval)))
             case ApprovalRequested():
                 messages.append((private_chat, OutboxMessage.card(call_card(event), heading)))
             case TurnEnded(status=Status.FAILED) if public:

@@ -75,9 +75,8 @@ class Notice(str):
                 return cls.of(stored)
             case {"template": str(template), "values": dict(values)}:
                 with suppress(LookupError, AttributeError, TypeError):
-                    return cls(
-                        template, **{x: y if isinstance(y, str) else cls.from_stored(y) for x, y in values.items()}
-                    )
+                    texts = {name: x if isinstance(x, str) else cls.from_stored(x) for name, x in values.items()}
+                    return cls(template, **texts)
         raise ValueError("must be text, or a template and its values")
 
     def to_column(self) -> str:

@@ -29,9 +29,7 @@ class ModelError(Exception):
 
     def __init__(self, fault: Fault, cause: str, retry_after: float | None = None, usage: Usage | None = None) -> None:
         super().__init__(cause)
-        self.fault = fault
-        self.retry_after = retry_after
-        self.usage = usage or Usage()
+        self.fault, self.retry_after, self.usage = fault, retry_after, usage or Usage()
 
 
 class ModelListener(Protocol):

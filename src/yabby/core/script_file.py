@@ -84,9 +84,8 @@ def read(data: bytes, file_name: str) -> ScriptFile:
 
 
 def _read(lines: list[str], file_name: str) -> ScriptFile:
-    interpreter = (
-        lines.pop(0)[2:].strip() if lines[0].startswith("#!") else INTERPRETERS.get(file_extension(file_name), "")
-    )
+    by_extension = INTERPRETERS.get(file_extension(file_name), "")
+    interpreter = lines.pop(0)[2:].strip() if lines[0].startswith("#!") else by_extension
     fields: dict[str, list[str]] = {}
     key, indent = "", 0
     for line in filter(str.strip, lines):

@@ -57,21 +57,23 @@ class Services:
         scope = self._scope_of(kind) or self
         return [cast(T, x) for each in scope._factories.get(kind, ()) if (x := scope._build(each)) is not None]
 
-    def call(self, function: Callable[..., T], *arguments: object) -> T:
-        """Call `function` with `arguments` first, and with services for its other parameters."""
+    def call(self, function: Callable[..., T], /, *arguments: object, **named: object) -> T:
+        """Call `function` with these arguments, and with services for its other parameters."""
         if isinstance(function, partial):
-            return cast(T, self.call(function.func, *function.args, *arguments))
+            return cast(T, self.call(function.func, *function.args, *arguments, **function.keywords, **named))
         services: dict[str, object] = {}
         skipped = len(arguments) + (isinstance(function, type) or inspect.ismethod(function))  # `self` is given too
         body = function.__init__ if isinstance(function, type) else getattr(function, "__func__", function)  # type: ignore[misc]
         for name, kind, has_default in _parameters(body)[skipped:] if inspect.isfunction(body) else ():
+            if name in named:
+                continue
             if get_origin(kind) is Iterable:
                 services[name] = _Every(self, get_args(kind)[0])
             elif isinstance(kind, UnionType):
                 services[name] = self.find(get_args(kind)[0])
             elif kind in self or not has_default:
                 services[name] = self[kind]
-        return function(*arguments, **services)
+        return function(*arguments, **named, **services)
 
     async def close(self) -> None:
         """Call `close` on each service of this scope that was built and has that method, newest first."""

@@ -98,7 +98,6 @@ class Action(Value):
     """What it seems to act on, in the terms of rules, where `account` and `sites` do not tell."""
     carries: tuple[str, ...] = ()
     """A mark of each file that it sends, so that an approval does not cover one that was changed or swapped since."""
-
     destroys: tuple[str, ...] = ()
     """The files without a copy that it may delete or overwrite. The runtime sets this, in `file_guard`'s terms."""
 

@@ -1,7 +1,7 @@
 """Lists the features, each of which has a folder here, and imports their modules by name.
 
 - `feature.py` has `FEATURE`, which lists its tools, services, requests and chat commands.
-- `commands.py` has `commands`, the Typer group of its `yabby` commands. It imports little, to keep `--help` quick.
+- `commands.py` has its `yabby` commands. `cli/commands.py` imports it only when one of them is typed.
 - `page.py` has `ROUTES`, its part of the web app. Its templates are in the feature's `templates` folder.
 """
 
@@ -10,21 +10,9 @@ from pathlib import Path
 from types import ModuleType
 
 FEATURE_NAMES = (
-    *(
-        "stop",
-        "conversation",
-        "approvals",
-        "files",
-        "shell",
-        "web",
-        "rules",
-        "memory",
-        "messaging",
-        "history",
-        "waiting",
-    ),
-    *("subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions", "browser", "media", "mail"),
-    *("status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
+    *("stop", "conversation", "approvals", "files", "shell", "web", "rules", "memory", "messaging", "history"),
+    *("waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions", "browser"),
+    *("media", "mail", "status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
 )
 """Tools are listed in the prompt, commands are listed in /help, and hooks are called in this order."""
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from yabby.core.events import (
     Compacted,
@@ -24,7 +25,6 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Call, Fault, Label, Words
 from yabby.runtime.agent import Agent
 from yabby.runtime.prompt_updates import prompt_updates
-from yabby.runtime.reply_budget import ReplyBudget
 from yabby.runtime.side_calls import SideCalls, portions
 from yabby.store.journal import Journal
 
@@ -35,24 +35,19 @@ _SURELY_A_WINDOW = 7_000
 _BULLET = re.compile(r"^\s*[-*•] +(\S.*)", re.M)
 
 
+@dataclass
 class Compactor:
-    def __init__(
-        self,
-        agent: Agent,
-        journal: Journal,
-        clock: Clock,
-        append: Callable[..., None],
-        budget: Callable[[], ReplyBudget | None],
-    ) -> None:
-        self._agent, self._journal, self._clock, self._append = agent, journal, clock, append
-        self.side_calls = SideCalls(agent, clock, append, budget)
+    _agent: Agent
+    _journal: Journal
+    _clock: Clock
+    _append: Callable[..., None]
+    _side_calls: SideCalls
 
-    async def before(self, model: str, request: Request | None = None) -> bool:
+    async def before(self, model: str, request: Request) -> bool:
         """Shrink the context if it is full, and return whether anything was appended.
 
         A summary that has failed is not tried again until the next turn.
         """
-        request = request or render(self._journal.events)
         window, state = self._agent.usable_window(model), self._journal.state
         if pruned := context_budget.outputs_to_prune(request, window):
             self._append(pruned)
@@ -102,9 +97,8 @@ class Compactor:
             return True
         # A message may have joined meanwhile, so from here to the append nothing waits.
         events, state, after = self._journal.events, self._journal.state, render(self._journal.events)
-        in_force, left_out = instructions.split_by_budget(
-            instructions.in_force(events), context_budget.instruction_tokens(self._agent.usable_window(model))
-        )
+        tokens = context_budget.instruction_tokens(self._agent.usable_window(model))
+        in_force, left_out = instructions.split_by_budget(instructions.in_force(events), tokens)
         places = sorted({*kept, *range(len(request.messages), len(after.messages))})
         compacted = Compacted(
             summary=summary,
@@ -115,16 +109,14 @@ class Compactor:
             usage=state.usage,
             label=after.label,
         )
-        notice = Notice(
-            "Summarised {n} earlier messages. /rules shows the instructions that are kept.", n=f"{len(gone):,}"
-        )
+        template = "Summarised {n} earlier messages. /rules shows the instructions that are kept."
+        notice = Notice(template, n=f"{len(gone):,}")
         if strong := [each for each in left_out if each.strength > 3]:
             lost = "; ".join(f"“{one_line(each.text, 80)}”" for each in sorted(strong, key=lambda x: -x.strength)[:3])
             more = "There was no room for {n} more, such as {examples}. /rule TEXT keeps one for good."
             notice = Notice.sentences(notice, Notice(more, n=f"{len(strong):,}", examples=lost))
-        self._append(
-            context_budget.with_reach(compacted, events, state), self._fresh_prompt(), NoticeGiven(text=notice)
-        )
+        compacted = context_budget.with_reach(compacted, events, state)
+        self._append(compacted, self._fresh_prompt(), NoticeGiven(text=notice))
         return True
 
     async def _flush(self, model: str, window: int) -> None:
@@ -137,7 +129,7 @@ class Compactor:
             return
         with suppress(ModelError, ToolError):  # the journal keeps the messages, and search finds them there
             for portion in portions((f"[{each.local_time}]\n{quote(each.text)}" for each in messages), window // 2):
-                if facts := _BULLET.findall(await self.side_calls.ask("flush", portion, model))[:MAX_FLUSHED]:
+                if facts := _BULLET.findall(await self._side_calls.ask("flush", portion, model))[:MAX_FLUSHED]:
                     name = await memory.remember([one_line(each, 500) for each in facts], Label.OWNER, lasting=False)
                     saved = "Saved {n} note to {name}." if len(facts) == 1 else "Saved {n} notes to {name}."
                     self._append(NoticeGiven(text=Notice(saved, n=len(facts), name=name)))
@@ -151,7 +143,7 @@ class Compactor:
             try:
                 for portion in portions((line for each in gone for line in _transcript(each)), tokens):
                     so_far = f"The summary so far:\n{quote(summary or 'There is none.')}"
-                    answer = await self.side_calls.ask("summary", f"{so_far}\n\nWhat came next:\n{portion}", model)
+                    answer = await self._side_calls.ask("summary", f"{so_far}\n\nWhat came next:\n{portion}", model)
                     head, left_out, tail = cut_middle(answer, context_budget.summary_tokens(window))
                     summary = f"{head} … {tail}" if left_out else head
                 return summary

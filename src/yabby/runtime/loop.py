@@ -37,6 +37,7 @@ from yabby.runtime.model_attempt import ModelAttempt
 from yabby.runtime.observer import TurnObserver
 from yabby.runtime.prompt_updates import prompt_updates
 from yabby.runtime.reply_budget import ReplyBudget
+from yabby.runtime.side_calls import SideCalls
 from yabby.runtime.tools.extensions import SkillInvocation
 from yabby.store.journal import Journal
 from yabby.store.store import Store
@@ -49,7 +50,8 @@ class Loop:
         self.agent, self._store, self._journal, self._clock, self._observer = agent, store, journal, clock, observer
         self._tools = ToolExecutor(agent, journal, clock, self.append, lambda: self._step_context().spent)
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
-        self.compactor = Compactor(agent, journal, clock, self.append, self._budget)
+        self._side_calls = SideCalls(agent, clock, self.append, self._budget)
+        self.compactor = Compactor(agent, journal, clock, self.append, self._side_calls)
         self.pending_work: list[Callable[[], Awaitable[None]]] = []
         """Work that is done between two steps, or alone if no turn is under way. A stop ends it as it ends a turn."""
         self._recalled_for: MessageReceived | None = None
@@ -66,12 +68,12 @@ class Loop:
         self,
         messages: Sequence[UserInput],
         source: InputSource,
-        model: str | None = None,
-        folders: tuple[str, ...] = (),
-        joining: bool = False,
+        model: str | None,
+        folders: tuple[str, ...],
+        joins: bool,
     ) -> None:
-        """Journal new messages. If they are `joining` a turn that another loop runs, the prompt is not updated."""
-        events = [] if joining else self.prompt_updates()
+        """Journal new messages. If the caller `joins` a turn that another loop runs, the prompt is not updated."""
+        events = [] if joins else self.prompt_updates()
         self.append(*events, *self._received(messages, source, model, folders), inbox_rows=source.rows)
 
     def start_task(self, task: UserInput, source: InputSource, model: str | None, then: Sequence[Event]) -> None:
@@ -151,7 +153,7 @@ class Loop:
         state = self._journal.state
         return StepContext(
             self.agent.models,
-            {*self._store.models_in_cooldown(self._clock.now()), *self.compactor.side_calls.stalled},
+            {*self._store.models_in_cooldown(self._clock.now()), *self._side_calls.stalled},
             self.agent.limits,
             bool(self.agent.memory),
             self._store.spending.of_budget(state.task.budget_id) if state.task and state.task.budget_id else None,

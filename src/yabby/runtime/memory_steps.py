@@ -8,7 +8,6 @@ from yabby.core.journal.unsaved_memories import UnsavedMemories
 from yabby.core.memory import Memory, saved_notice
 from yabby.core.notices import Notice
 from yabby.core.prompt.render import render
-from yabby.core.prompt.request import UserMessage
 from yabby.core.text import quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Label, weakest
@@ -27,9 +26,7 @@ async def recall(memory: Memory, journal: Journal) -> list[Event]:
 
     def known() -> tuple[str, Label]:
         request = render(journal.events)
-        pieces = [piece for each in request.messages if isinstance(each, UserMessage) for piece in each.pieces]
-        texts = [*(each.text for each in request.files), *(x.text for x in pieces if x.kind == "recall")]
-        return "\n".join(texts), request.label
+        return "\n".join([*(each.text for each in request.files), *request.pieces("recall")]), request.label
 
     try:
         recalled = await memory.recall("\n".join(messages), known)

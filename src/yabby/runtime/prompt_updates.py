@@ -19,9 +19,13 @@ _GONE = {"daily_note": "{} is no longer among your recent notes.", "setting": "Y
 
 
 @cache
+def prompt_named(name: str) -> str:
+    return (files(__package__) / "prompts" / f"{name}.md").read_text("utf-8").strip()
+
+
 def _instructions(public: bool, role: str | None) -> Section:
     names = ["public" if public else "system", *([role] if role else [])]
-    text = "\n".join((files(__package__) / "prompts" / f"{each}.md").read_text("utf-8").strip() for each in names)
+    text = "\n".join(map(prompt_named, names))
     return Section(kind="instructions", name="instructions", text=text, label=Label.OWNER)
 
 
@@ -56,12 +60,8 @@ def prompt_updates(agent: Agent, events: Sequence[Event], now: datetime) -> list
         return []
     lines = [_change(before.get(each.name), each) for each in changed]
     lines += [_GONE.get(each.kind, "{} is now empty or deleted.").format(each.name) for each in gone]
-    note = FilesChanged(
-        sections=tuple(changed),
-        removed=tuple(each.name for each in gone),
-        text="\n".join(lines),
-        label=weakest([each.label for each in changed]),
-    )
+    removed, label = tuple(each.name for each in gone), weakest([each.label for each in changed])
+    note = FilesChanged(sections=tuple(changed), removed=removed, text="\n".join(lines), label=label)
     return [note, *(NoticeGiven(text=text) for each in changed for text in loaded[each])]
 
 

@@ -1,28 +1,24 @@
 """`SideCalls`: makes the model calls outside the conversation, for summaries, the memory flush and reflection."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from importlib.resources import files
+from dataclasses import dataclass, field
+from functools import partial
 
 from yabby.core.events import ModelConsulted
 from yabby.core.journal.retries import MAX_FAILING_SECONDS
-from yabby.core.prompt.request import Request, UserMessage, side_request
+from yabby.core.prompt.request import Request, side_request
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.text import cut_middle, estimate_tokens
 from yabby.core.values import Fault, Usage, Words
 from yabby.runtime.agent import Agent
 from yabby.runtime.model_attempt import ModelAttempt
 from yabby.runtime.observer import SilentListener
+from yabby.runtime.prompt_updates import prompt_named
 from yabby.runtime.reply_budget import ReplyBudget
 
 _PAUSES = (1.0, 4.0)
 _SPARED_TOKENS = 4_000
 """A summary may finish whatever the limits are, or a conversation too costly to summarise could never go on."""
-
-
-@cache
-def _task(purpose: str) -> str:
-    return (files(__package__) / "prompts" / f"{purpose}.md").read_text("utf-8").strip()
 
 
 def portions(texts: Iterable[str], tokens: int) -> Iterator[str]:
@@ -41,23 +37,23 @@ def portions(texts: Iterable[str], tokens: int) -> Iterator[str]:
         yield "\n".join(portion)
 
 
+@dataclass
 class SideCalls:
-    def __init__(
-        self,
-        agent: Agent,
-        clock: Clock,
-        append: Callable[..., None],
-        budget: Callable[[], ReplyBudget | None] = lambda: None,
-    ) -> None:
-        """`budget` returns the budget of the turn under way. Without a turn, these calls share one turn's limits."""
-        self._agent, self._clock, self._append, self._budget = agent, clock, append, budget
-        self._spent, self._began_under_cap = Usage(), True
-        self.stalled: dict[str, ModelError] = {}
-        """The models that have stalled, and are not waited for again."""
+    _agent: Agent
+    _clock: Clock
+    _append: Callable[..., None]
+    _budget: Callable[[], ReplyBudget | None] = lambda: None
+    """A function that returns the budget of the turn under way. Without a turn, these calls share one turn's limits."""
+    stalled: dict[str, ModelError] = field(default_factory=dict)
+    """The models that have stalled, and are not waited for again."""
+    _spent: Usage = field(default_factory=Usage)
+    _began_under_cap: bool = True
 
     async def ask(self, purpose: str, material: str, first: str | None = None) -> str:
         """Ask with the prompt named `purpose`: `first`, then the agent's models. Raises the last `ModelError`."""
-        request = side_request(_task("aside"), self._agent.secrets.mask(f"{material}\n\n{_task(purpose)}"))
+        request = side_request(
+            prompt_named("aside"), self._agent.secrets.mask(f"{material}\n\n{prompt_named(purpose)}")
+        )
         *others, last = dict.fromkeys([first or self._agent.models[0], *self._agent.models])
         for model in others:
             try:
@@ -80,22 +76,14 @@ class SideCalls:
         if reference in self.stalled:
             raise self.stalled[reference]
         attempt = ModelAttempt(SilentListener(), self._budget() or self._own_budget(purpose), _SPARED_TOKENS)
-        asked = "".join(each.text for each in request.messages if isinstance(each, UserMessage))
+        [asked] = request.pieces("message")
+        consulted = partial(
+            ModelConsulted, purpose=purpose, model=reference, instructions=request.system_text, asked=asked
+        )
 
         def record(usage: Usage, answer: str = "", fault: Fault | None = None) -> None:
             self._spent += usage
-            self._append(
-                ModelConsulted(
-                    purpose=purpose,
-                    model=reference,
-                    usage=usage,
-                    instructions=request.system_text,
-                    asked=asked,
-                    answer=answer,
-                    fault=fault,
-                    assumed_price=attempt.assumed_price,
-                )
-            )
+            self._append(consulted(usage=usage, answer=answer, fault=fault, assumed_price=attempt.assumed_price))
 
         def record_failure(error: ModelError) -> None:
             if error.fault is Fault.STALLED:

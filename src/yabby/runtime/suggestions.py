@@ -5,7 +5,6 @@ import os
 from yabby.core.changes import digest
 from yabby.core.events import Event, MessageReceived, ModelReplied, NoteAdded, ToolFinished
 from yabby.core.prompt.render import render
-from yabby.core.prompt.request import UserMessage
 from yabby.core.tool import Tool, ToolError
 from yabby.core.values import Label
 from yabby.runtime.tools.extensions import Extensions
@@ -22,8 +21,7 @@ async def suggest(extensions: Extensions | None, journal: Journal) -> list[Event
 
     def known() -> str:
         request = render(journal.events)
-        pieces = [piece for each in request.messages if isinstance(each, UserMessage) for piece in each.pieces]
-        return "\n".join([*(each.text for each in request.files), *(x.text for x in pieces if x.kind == "note")])
+        return "\n".join([*(each.text for each in request.files), *request.pieces("note")])
 
     lines = await extensions.suggestions("\n".join(messages), known)
     return [NoteAdded(text="\n".join([_OFFER, *lines]), label=Label.OWNER)] if lines else []

@@ -123,11 +123,10 @@ class AgentFactory:
         return self._services.open_scope(values, without=self._private if self._journal.public else ())
 
     def _allowed_tools(self, table: AgentTable, task: Task | None) -> Iterator[type[Tool]]:
+        is_subagent = task and task.role == "child"
         for tool in self._tools.tools:
             is_denied = any(matches_any(name, table.deny) for name in (tool.name, tool.policy_alias) if name)
-            suits = (tool.public or not self._journal.public) and (
-                tool.for_subagents or not (task and task.role == "child")
-            )
+            suits = (tool.public or not self._journal.public) and (tool.for_subagents or not is_subagent)
             if suits and matches_any(tool.name, table.allow) and not is_denied:
                 yield tool
 

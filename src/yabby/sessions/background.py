@@ -55,9 +55,8 @@ class BackgroundRequests:
             return None
         cause = self._config.current.secrets.mask(cause)
         if is_stuck := session.state.turn.status is None and not session.lock.is_busy:
-            session.journal.append(
-                self._clock.now(), *failure_events(session.state, NoticeGiven(text=cause)), inbox_rows=source.rows
-            )
+            events = failure_events(session.state, NoticeGiven(text=cause))
+            session.journal.append(self._clock.now(), *events, inbox_rows=source.rows)
         return RequestFailure(cause, is_stuck)
 
     async def attempt(
@@ -69,9 +68,8 @@ class BackgroundRequests:
     ) -> Notice | None:
         """Run the request. Returns the cause of a failure that the session's journal does not show."""
         with self.holding_up(session), suppress(HaltedError, StoppedError, GatewayStarted):
-            if (
-                failure := await self.run(session, request, InputSource(chat), observer)
-            ) and not failure.has_ended_turn:
+            failure = await self.run(session, request, InputSource(chat), observer)
+            if failure and not failure.has_ended_turn:
                 return failure.cause
         return None
 

@@ -91,9 +91,8 @@ class Session:
         """
         check_length(text)
         lent = self._workspaces.lendable(folders)
-        return (
-            await self.run(Say(text, lends_again, model=absolute_model(model), folders=lent, stays=stays), observer)
-        )[0]
+        request = Say(text, lends_again, model=absolute_model(model), folders=lent, stays=stays)
+        return (await self.run(request, observer))[0]
 
     async def stop(self, source: InputSource | None = None) -> TurnResult:
         return (await self.run(Say("/stop"), source=source))[0]
@@ -116,9 +115,8 @@ class Session:
     async def run_here(self, request: SessionRequest[Any], observer: TurnObserver | None, source: InputSource) -> None:
         """Like `run`, but raises `GatewayStarted` where that would send the request to another process."""
         self._process.yield_to_gateway()
-        await self._runner.run(
-            request, ResultCollector(TurnResult(self.journal.key), observer or TurnObserver()), source
-        )
+        collector = ResultCollector(TurnResult(self.journal.key), observer or TurnObserver())
+        await self._runner.run(request, collector, source)
 
     async def _run_and_stay(
         self, request: SessionRequest[T], observer: TurnObserver, source: InputSource

@@ -57,9 +57,8 @@ class Turn:
         """Give the caller a notice that is not journalled. `hold` is the id of a held change that it asks about."""
         notice = self.agent.secrets.mask(notice)
         if self.source.chat:
-            self._notifier.send(
-                notice, self.journal.agent, OWNER if hold and self.agent.public else self.source.chat, hold=hold
-            )
+            to = OWNER if hold and self.agent.public else self.source.chat
+            self._notifier.send(notice, self.journal.agent, to, hold=hold)
         self.collector.event(NoticeGiven(text=notice, approval=hold))
 
     async def begin(self, scans_files: bool) -> None:
@@ -67,10 +66,8 @@ class Turn:
         if events := expiry_events(self.journal.state, self._clock.now()):
             self.loop.append(*events)
         if (chosen := self.journal.state.chosen_model) and not self._agent_factory.chosen_model():
-            text = Notice(
-                "The provider of {model} is no longer in the settings, so the agent's own model is used.", model=chosen
-            )
-            self.loop.append(ModelChosen(model=None), NoticeGiven(text=text))
+            template = "The provider of {model} is no longer in the settings, so the agent's own model is used."
+            self.loop.append(ModelChosen(model=None), NoticeGiven(text=Notice(template, model=chosen)))
         for hook in self._hooks:
             await hook.before_request(self.loop)
         if scans_files:
@@ -81,7 +78,7 @@ class Turn:
         self._halt.require_off()
         notes = [note for hook in self._hooks for note in hook.before_messages(self.loop, self.is_joined)]
         messages = [*messages[:-1], replace(messages[-1], notes=(*messages[-1].notes, *notes))]
-        self.loop.receive(messages, self.source, self._model, self.options.folders, joining=self.is_joined)
+        self.loop.receive(messages, self.source, self._model, self.options.folders, self.is_joined)
         for hook in self._hooks:
             hook.after_messages(self.loop, self.is_joined)
         await self._advance()

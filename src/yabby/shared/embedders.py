@@ -22,9 +22,8 @@ class Embedders:
         provider = config.providers[name.lower()]
         if (provider, model) not in self._opened:
             cache, is_local = self._config.home.cache / "embeddings", provider.name == LOCAL
-            self._opened[provider, model] = (
-                LocalEmbedder(model or DEFAULT, cache) if is_local else RemoteEmbedder(provider, model)
-            )
+            embedder = LocalEmbedder(model or DEFAULT, cache) if is_local else RemoteEmbedder(provider, model)
+            self._opened[provider, model] = embedder
         return self._opened[provider, model]
 
     async def close(self) -> None:

@@ -32,9 +32,8 @@ class ModelRegistry:
         return self.resolve(config.agents[agent].model or catalog.default(config.providers))
 
     def open(self, reference: str, providers: Mapping[str, Provider] | None = None) -> Model:
-        return self._overrides.get(reference) or self._catalog.open(
-            reference, providers or self._config.current.providers
-        )
+        providers = providers or self._config.current.providers
+        return self._overrides.get(reference) or self._catalog.open(reference, providers)
 
     def real_windows(self) -> dict[str, int]:
         """Return the context windows that were learnt from refused requests since the settings last changed."""
@@ -48,9 +47,8 @@ class ModelRegistry:
         It must come from a provider that sees this agent's conversations anyway.
         """
         table = self._config.current.agents[agent]
-        known = list(
-            dict.fromkeys([*in_use, *map(self.resolve, filter(None, (table.child_model, table.heartbeat_model)))])
-        )
+        configured = map(self.resolve, filter(None, (table.child_model, table.heartbeat_model)))
+        known = list(dict.fromkeys([*in_use, *configured]))
         providers = [each.partition("/")[0] for each in known]
         model = self.resolve(wanted if "/" in wanted or wanted.lower() in providers else f"{providers[0]}/{wanted}")
         is_plain = re.fullmatch(r"(?!local/)[\w./:@+-]{1,100}", model, re.A)

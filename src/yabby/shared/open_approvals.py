@@ -21,9 +21,7 @@ class OpenApprovals:
 
     def all(self, only: SessionName | None = None) -> list[Card]:
         """Return the cards of calls, then those of held changes, for all sessions or `only` one."""
-        journals = [
-            self._store.journal(*each) for each in self._store.sessions_awaiting_approval() if only in (None, each)
-        ]
+        journals = [self._store.journal(*x) for x in self._store.sessions_awaiting_approval() if only in (None, x)]
         holds = [each for each in self._snapshots.holds() if only in (None, (each.agent, each.session))]
         cards = [call_card(asked, each.agent, each.key) for each in journals for asked in each.state.approvals]
         cards += [self._workspaces.tracker(each.agent, each.session).card(each) for each in holds]
@@ -33,6 +31,4 @@ class OpenApprovals:
     def asker(self, approval: str) -> SessionName | None:
         """Return the session that waits for this approval."""
         agents = self._config.current.agents
-        return next(
-            ((each.agent, each.session) for each in self.all() if each.id == approval and each.agent in agents), None
-        )
+        return next(((x.agent, x.session) for x in self.all() if x.id == approval and x.agent in agents), None)

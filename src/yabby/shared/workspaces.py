@@ -31,9 +31,8 @@ class Workspaces(ConfigCheck):
 
     def tracker(self, agent: str, session: str = "", lent: Iterable[Path] = ()) -> ChangeTracker:
         """Return a tracker of the changes in the agent's workspace and in the `lent` folders."""
-        history = FolderHistory(
-            self._snapshots, self._home.root, int(self._config.current.settings.undo_megabytes * 1e6)
-        )
+        cap = int(self._config.current.settings.undo_megabytes * 1e6)
+        history = FolderHistory(self._snapshots, self._home.root, cap)
         return ChangeTracker(history, self._executor, self.open(agent, lent), self._clock, agent, session)
 
     def open(self, agent: str, lent: Iterable[Path] = ()) -> Workspace:
@@ -76,8 +75,7 @@ class Workspaces(ConfigCheck):
     def _lending_problem(self, real: Path, workspaces: FolderSet | None = None) -> str | None:
         if not os.path.isdir(real):
             return f"{real} cannot be lent: there is no such folder."
-        if FolderSet([self._home.root]).overlaps(real) or (
-            workspaces or self._config.current.locate_workspaces()
-        ).overlaps(real):
+        workspaces = workspaces or self._config.current.locate_workspaces()
+        if FolderSet([self._home.root]).overlaps(real) or workspaces.overlaps(real):
             return f"{real} cannot be lent: it overlaps yabby's home or a workspace. Lend a folder beside them."
         return None

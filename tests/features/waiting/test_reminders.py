@@ -10,7 +10,7 @@ from support.polling import soon
 from yabby.channels import Rejected
 from yabby.config.home import Home
 from yabby.core.values import Address
-from yabby.features.backup import cli
+from yabby.features.backup.commands import backup, restore
 from yabby.features.jobs.service import JobService
 from yabby.features.jobs.store import JobStore
 from yabby.features.messaging.held_messages import HeldMessages
@@ -128,8 +128,8 @@ async def test_a_restore_keeps_it(home, monkeypatch, capsys):
     await home.say(ASKED)
     await home.close()
     monkeypatch.setattr("os.environ", home.environment)
-    assert cli.backup(str(home.folder / "b.tar.gz"), as_json=False, home=Home.of(home.environment)) == 0
-    cli.restore(home.folder / "b.tar.gz", as_json=False, home=Home.of(home.environment))
+    assert backup(str(home.folder / "b.tar.gz"), as_json=False, home=Home.of(home.environment)) == 0
+    restore(home.folder / "b.tar.gz", as_json=False, home=Home.of(home.environment))
     assert "pills" in capsys.readouterr().out
     [listed] = home.app.services[JobService].own()
     assert listed.next_run

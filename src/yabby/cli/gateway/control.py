@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Any
 
 from yabby.app.remote import Remote
 from yabby.config import loader
@@ -14,8 +15,8 @@ from yabby.features.status.report import HomeStatus
 from yabby.features.stop.controller import StopController
 from yabby.sessions.registry import Sessions
 from yabby.store.disk_space import has_free_space
+from yabby.ui.terminal.command import AgentId, Json, command, option
 from yabby.ui.terminal.output import print_json, print_result, warn
-from yabby.ui.terminal.work import Work
 
 _ANSWER_SECONDS = 20
 _COUNTS = {
@@ -40,7 +41,8 @@ async def gateway_status(remote: Remote) -> dict[str, Any]:
     return {"running": True, "url": remote.url, "pid": remote.pid, **await ask_gateway(remote, "status")}
 
 
-async def status(as_json: bool, home: Home) -> Work | None:
+@command("status", opens_home=False)
+async def status(home: Home, as_json: Json = False) -> Callable[..., object] | None:
     def show(report: dict[str, Any]) -> None:
         print_result(as_json, report, "\n".join(_status_lines(report)))
 
@@ -51,7 +53,7 @@ async def status(as_json: bool, home: Home) -> Work | None:
         show(await gateway_status(remote))
     elif waiting_gateway(home):
         raise WaitingForDiskSpaceError(home)
-    return None if remote else Work(without_gateway)
+    return None if remote else without_gateway
 
 
 def _status_lines(report: dict[str, Any]) -> Iterator[str]:
@@ -87,21 +89,34 @@ def _short(time: str) -> str:
     return time[:16].replace("T", " ")
 
 
-async def stop_session(key: str, agent: str, as_json: bool, sessions: Sessions, home: Home) -> None:
+async def _stop_session(key: str, agent: str, as_json: bool, sessions: Sessions, home: Home) -> None:
     if (session := sessions.get(key, agent)).journal.is_new:
         raise UsageError(f"There is no session {key!r}. `yabby sessions list` shows them.")
     _show_stopped({f"{agent}/{key}": (await session.say("/stop")).notices}, False, as_json, home)
 
 
-async def stop_all(halt: bool, as_json: bool, home: Home) -> Work | None:
+@command("stop", opens_home=False)
+async def stop(
+    home: Home,
+    halt: Annotated[bool, option("--all", help="Also start nothing new until `yabby resume`.")] = False,
+    session: Annotated[str | None, option("--session", "KEY", "Only this session.")] = None,
+    agent: AgentId = "main",
+    as_json: Json = False,
+) -> Callable[..., object] | None:
     async def without_gateway(controller: StopController) -> None:
         _show_stopped(await controller.stop(), halt, as_json, home)
 
+    if session is not None and halt:
+        raise UsageError("Give --all or --session, not both.")
+    if session is not None:
+        return partial(_stop_session, session, agent, as_json)
+    if agent != "main":
+        raise UsageError("--agent needs --session.")
     if halt:  # this comes first, so that the halt holds even if the gateway hangs
         home.create()
         home.halted.touch(0o600)
     if not (remote := Remote.find(home)) and (not halt or _can_open(home)):
-        return Work(without_gateway)
+        return without_gateway
     # If the home cannot be opened, any running turn still sees the halt by itself.
     _show_stopped(await ask_gateway(remote, "stop", {"halt": halt}) if remote else {}, halt, as_json, home)
     return None
@@ -123,7 +138,8 @@ def _show_stopped(stopped: Mapping[str, Sequence[str]], halt: bool, as_json: boo
     print_result(as_json, {"stopped": stopped, "halted": home.halted.exists()}, text)
 
 
-async def resume(as_json: bool, home: Home) -> None:
+@command("resume", opens_home=False)
+async def resume(home: Home, as_json: Json = False) -> None:
     text = "The agents can run again." if home.halted.exists() else "Nothing was halted."
     if remote := Remote.find(home):
         await ask_gateway(remote, "resume")

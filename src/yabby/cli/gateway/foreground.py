@@ -1,4 +1,4 @@
-"""`yabby gateway`: runs the gateway in this process until a signal ends it."""
+"""`yabby gateway`: runs the gateway in this process until a signal ends it, or stops or restarts a running one."""
 
 import asyncio
 import gc
@@ -8,24 +8,44 @@ import resource
 import signal
 from contextlib import suppress
 from functools import partial
+from typing import Annotated, Literal
 
 from yabby.app import App
 from yabby.cli.app_runner import run_in_app
+from yabby.cli.gateway import detached
 from yabby.config.gateway_endpoint import WaitingForDiskSpaceError
 from yabby.config.home import Home
 from yabby.config.system_clock import SystemClock
-from yabby.core.errors import YabbyError
+from yabby.core.errors import UsageError, YabbyError
 from yabby.gateway.full_disk import FullDisk
 from yabby.gateway.gateway import Gateway
 from yabby.gateway.run import run_gateway
 from yabby.shared.halt import HaltSwitch
 from yabby.store.disk_space import has_free_space, is_disk_full
+from yabby.ui.terminal.command import argument, command, option
 from yabby.ui.terminal.output import warn
 
 log = logging.getLogger(__name__)
 
 
-async def run(port: int | None, home: Home) -> None:
+@command("gateway", opens_home=False)
+def run(
+    home: Home,
+    port: Annotated[int | None, option("--port", "N", "In place of gateway.port.", min=0, max=65535)] = None,
+    action: Annotated[
+        Literal["stop", "restart"] | None,
+        argument("[stop|restart]", "End the one that is running, or start it anew in the background."),
+    ] = None,
+) -> None:
+    if action is None:
+        asyncio.run(_run(port, home))
+    elif port is not None:
+        raise UsageError(f"--port does not go with {action}. Set gateway.port.")
+    else:
+        (detached.stop if action == "stop" else detached.restart)(home)
+
+
+async def _run(port: int | None, home: Home) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # each running turn needs two sockets
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_000 if hard < 0 else min(hard, 10_000)), hard))

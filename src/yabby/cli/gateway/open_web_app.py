@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import webbrowser
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from yabby.app.remote import Remote
@@ -13,10 +14,19 @@ from yabby.config import loader
 from yabby.config.gateway_endpoint import OlderGatewayError
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
+from yabby.ui.terminal.command import Json, command, option
 from yabby.ui.terminal.output import out, print_json, warn
 
 
-def run(only_print: bool, at: str | None, as_json: bool, home: Home) -> None:
+@command("open", opens_home=False)
+def run(
+    home: Home,
+    only_print: Annotated[bool, option("--print", help="Print the link, and open no browser.")] = False,
+    at: Annotated[
+        str | None, option("--at", "ADDRESS", "Print a link for a device that reaches the gateway there.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     was_running = bool(found := Remote.find(home))
     remote = found or detached.start(home)
     address = _address(at, remote.port, home) if at else remote.url

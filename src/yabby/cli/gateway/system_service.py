@@ -9,6 +9,7 @@ import sys
 import time
 from hashlib import sha256
 from pathlib import Path
+from typing import Annotated
 
 from yabby.app.remote import Remote
 from yabby.config.gateway_endpoint import WaitingForDiskSpaceError, waiting_gateway
@@ -17,6 +18,7 @@ from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.processes import run_blocking
+from yabby.ui.terminal.command import command, option
 from yabby.ui.terminal.output import warn
 
 START_SECONDS = 30
@@ -124,7 +126,13 @@ def unseen_by_a_service(home: Home, config: Config) -> str | None:
     return ", ".join(sorted(set(differing) - {*environment_for(home), "HOME", "USER"})) or None
 
 
-def install(only_print: bool, home: Home, config: ConfigSource) -> None:
+@command("service install")
+def install(
+    home: Home,
+    config: ConfigSource,
+    only_print: Annotated[bool, option("--print", help="Show the service's file, and change nothing.")] = False,
+) -> None:
+    """Start the gateway now and at each start of the computer, with systemd or launchd."""
     service = manager(home)
     text = service.text(environment_for(home))
     if only_print:
@@ -145,13 +153,17 @@ def install(only_print: bool, home: Home, config: ConfigSource) -> None:
     warn(f"Installed {service.file}. {_started(home, before)}")
 
 
+@command("service restart", opens_home=False)
 def restart(home: Home) -> None:
+    """Restart it, as after an upgrade."""
     service, before = _installed(home), Remote.find(home)
     service.restart()
     warn(_started(home, before))
 
 
+@command("service uninstall", opens_home=False)
 def uninstall(home: Home) -> None:
+    """Stop it, and remove the service. The home stays."""
     service = _installed(home)
     service.stop()
     service.file.unlink()

@@ -2,6 +2,7 @@
 
 import re
 from importlib.resources import files
+from typing import Annotated
 
 from yabby.app.remote import Remote
 from yabby.channels.specs import CHANNEL_SPECS
@@ -12,11 +13,34 @@ from yabby.config.home import Home
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.extras import MissingError
+from yabby.ui.terminal.command import Json, argument, command, option
 from yabby.ui.terminal.output import out, print_result, table
 from yabby.ui.terminal.prompts import agrees, tell, until_it_works
 
 
-def add(kind: str, account: str, agent: str | None, home: Home) -> None:
+@command("channels list")
+async def show(config: ConfigSource, as_json: Json = False) -> None:
+    """List the accounts in chat apps."""
+    remote = Remote.find(config.home)
+    running = {each["name"]: each for each in (await gateway_status(remote))["channels"]} if remote else {}
+    accounts = []
+    for name, account in config.current.accounts.items():
+        status = running.get(name, {"state": "off", "fault": None})
+        settings = account.table.model_dump(include={"agent", "owners", "guests", "groups"})
+        accounts.append({"name": name, "state": status["state"], "fault": status["fault"], **settings})
+    rows = [[each["name"], each["state"], each["agent"], " ".join(each["owners"]) or "none"] for each in accounts]
+    advice = f"None is set up. Run `yabby channels add KIND` with one of {', '.join(CHANNEL_SPECS)}."
+    print_result(as_json, accounts, table(["account", "state", "agent", "owners"], rows, if_empty=advice))
+
+
+@command("channels add", opens_home=False)
+def add(
+    home: Home,
+    kind: Annotated[str, argument("KIND", "telegram, whatsapp, discord, line, feishu, lark or slack.")],
+    account: Annotated[str, option("--account", "NAME", "A name, for a further account of one kind.")] = "default",
+    agent: Annotated[str | None, option("--agent", "ID", "The agent that answers there.")] = None,
+) -> None:
+    """Set up an account, or change its credentials, and try it."""
     kind, account, agent = kind.lower(), account.lower(), agent and agent.lower()
     if kind not in CHANNEL_SPECS:
         raise UsageError(f"Name one of {', '.join(CHANNEL_SPECS)}.")
@@ -37,18 +61,7 @@ def add(kind: str, account: str, agent: str | None, home: Home) -> None:
     out(f"\n{setup.name} is in {home.config}. {start}")
 
 
-async def show(as_json: bool, config: ConfigSource) -> None:
-    remote = Remote.find(config.home)
-    running = {each["name"]: each for each in (await gateway_status(remote))["channels"]} if remote else {}
-    accounts = []
-    for name, account in config.current.accounts.items():
-        status = running.get(name, {"state": "off", "fault": None})
-        settings = account.table.model_dump(include={"agent", "owners", "guests", "groups"})
-        accounts.append({"name": name, "state": status["state"], "fault": status["fault"], **settings})
-    rows = [[each["name"], each["state"], each["agent"], " ".join(each["owners"]) or "none"] for each in accounts]
-    advice = f"None is set up. Run `yabby channels add KIND` with one of {', '.join(CHANNEL_SPECS)}."
-    print_result(as_json, accounts, table(["account", "state", "agent", "owners"], rows, if_empty=advice))
-
-
+@command("channels manifest", opens_home=False)
 def print_manifest() -> None:
+    """Print the manifest from which Slack makes the app."""
     out((files("yabby.channels") / "slack" / "manifest.json").read_text("utf-8").strip())

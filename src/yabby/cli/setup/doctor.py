@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from yabby.app import App
 from yabby.app.remote import Remote
@@ -31,6 +31,7 @@ from yabby.sandbox.shell import detect
 from yabby.shared.model_registry import ModelRegistry
 from yabby.store.database import damage_in
 from yabby.store.store import Store
+from yabby.ui.terminal.command import Json, command, option
 from yabby.ui.terminal.output import out, print_json
 from yabby.workspace import SELF_FILES, spellings
 from yabby.workspace.disk import read_file
@@ -49,7 +50,12 @@ class Finding:
     fix: str | None = None
 
 
-async def run(offline: bool, as_json: bool, home: Home) -> int:
+@command("doctor", opens_home=False)
+async def run(
+    home: Home,
+    offline: Annotated[bool, option("--offline", help="Do not try the models and the channels.")] = False,
+    as_json: Json = False,
+) -> int:
     findings = []
     async for each in _findings(home, offline):
         findings.append(each)

@@ -13,6 +13,7 @@ from contextlib import suppress
 from ctypes.util import find_library
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
 
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
@@ -23,6 +24,7 @@ from yabby.features.browser.service import browser_options
 from yabby.features.media.models import MediaModels
 from yabby.models.speech.local import LocalSynthesizer, LocalTranscriber
 from yabby.processes import run_blocking
+from yabby.ui.terminal.command import argument, command, option
 from yabby.ui.terminal.output import out, warn
 
 PARTS = {"browser": ("browser",), "speech": ("speech",), "video": ("browser", "speech"), "screen": ()} | {
@@ -52,7 +54,13 @@ _PACKAGES = {
 }
 
 
-async def run(part: str, is_dry: bool, config: ConfigSource, media: MediaModels) -> None:
+@command("install")
+async def run(
+    config: ConfigSource,
+    media: MediaModels,
+    part: Annotated[str, argument("PART", "browser, speech, screen, video, or a chat app, such as slack.")],
+    is_dry: Annotated[bool, option("--dry-run", help="Only print the commands.")] = False,
+) -> None:
     if (part := part.lower()) not in PARTS:
         raise UsageError(f"Name one of {', '.join(PARTS)}.")
     carry_out(_commands(part, [*_programs(config.current, part), *_libraries(part)]), part, is_dry)
@@ -69,17 +77,15 @@ def for_a_chat_app(part: str) -> list[list[str]]:
 
 def carry_out(commands: list[list[str]], part: str, is_dry: bool = False) -> None:
     missing = _missing(part)
-    for command in commands:
-        out(shlex.join(command))
+    for line in commands:
+        out(shlex.join(line))
         sys.stdout.flush()
         try:
-            if not is_dry and subprocess.run(command, check=False).returncode:
+            if not is_dry and subprocess.run(line, check=False).returncode:
                 raise YabbyError(f"That command failed, so {part} is not ready.")
         except OSError as error:
-            advice = " Run the rest of that line as root." if command[0] == "sudo" else ""
-            raise YabbyError(
-                f"{command[0]} cannot be run ({error.strerror}), so {part} is not ready.{advice}"
-            ) from None
+            advice = " Run the rest of that line as root." if line[0] == "sudo" else ""
+            raise YabbyError(f"{line[0]} cannot be run ({error.strerror}), so {part} is not ready.{advice}") from None
     importlib.invalidate_caches()
     if missing and not is_dry and Path(sys.prefix, "uv-receipt.toml").exists():
         warn(f"`uv tool upgrade` removes what uv did not install with the tool. After it, run: yabby install {part}")
@@ -112,9 +118,8 @@ def _for_python(names: list[str]) -> list[list[str]]:
         sync = [str(checkout / "scripts/uv"), "sync", "--frozen", "--no-dev", "--inexact"]
         return [[*sync, *(f"--extra={x}" for x in names)]]
     marked = [each.partition(";") for each in importlib.metadata.requires("yabby") or ()]
-    wanted = [
-        text.strip() for text, _, marker in marked if re.search(rf"""extra == ['"](?:{"|".join(names)})['"]""", marker)
-    ]
+    in_the_extras = re.compile(rf"""extra == ['"](?:{"|".join(names)})['"]""")
+    wanted = [text.strip() for text, _, marker in marked if in_the_extras.search(marker)]
     *first, installer = _installer()
     return [*first, [*installer, *wanted]]
 

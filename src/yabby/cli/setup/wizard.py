@@ -14,12 +14,14 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.features.providers.setup import OTHER, at_address, check_key, set_up_model
 from yabby.models import catalog
 from yabby.models.providers import EMBEDDED, LOCAL, Provider
+from yabby.ui.terminal.command import command
 from yabby.ui.terminal.output import out
 from yabby.ui.terminal.prompts import ask, tell, until_it_works
 
 _ABOUT = {OTHER: " (any OpenAI-compatible server)", LOCAL: " (a small model on this computer, only for a first try)"}
 
 
+@command("setup", opens_home=False)
 def run(home: Home) -> None:
     config = settings_to_edit(home)
     steps = {"Model": _choose_model, "Time zone": _choose_time_zone, "Telegram": _add_telegram}

@@ -20,12 +20,10 @@ DEFAULT_DELAY = timedelta(minutes=3)
 MAX_WAIT = timedelta(days=30)
 MAX_WAIT_IN_SESSION = timedelta(hours=1)
 """The longest wait for a reminder. A later one becomes a job, so that /new or a stop does not cancel it."""
-
-_JOB_CREATING_VERBS = ("schedule", "edit", "resume")
-
-
 REMINDER_SIGN = "⏰"
 """The start of a promised reminder's text."""
+
+_JOB_CREATING_VERBS = ("schedule", "edit", "resume")
 
 
 @dataclass(frozen=True)
@@ -132,9 +130,8 @@ def _schedule_promise(
     if state.follow_ups >= MAX_FOLLOW_UPS:
         yield _broken_promise_notice(promise, f"it has put this off {MAX_FOLLOW_UPS} times. Ask again when you like")
     elif is_reminder and recurs and not (is_asked and options.can_make_jobs):
-        yield _broken_promise_notice(
-            promise, "one that repeats is made only when the owner asks, with the cron tool allowed"
-        )
+        cause = "one that repeats is made only when the owner asks, with the cron tool allowed"
+        yield _broken_promise_notice(promise, cause)
     elif is_reminder and (recurs or when > _latest_wait_in_session(state, now)) and options.can_make_jobs:
         yield reminder
     elif when - now > MAX_WAIT:
@@ -147,9 +144,7 @@ def _schedule_promise(
         until = when.astimezone(options.zone)
         yield Deferred(id=short_id(), reason=promise.kind, what=reminder.text, until=until, label=reminder.label)
         if not state.task:
-            template = (
-                "Scheduled that check for {time}." if promise.kind == "check" else "Scheduled that reminder for {time}."
-            )
+            template = "Scheduled that reminder for {time}." if is_reminder else "Scheduled that check for {time}."
             yield NoticeGiven(text=Notice(template, time=format_moment(when, now, options.zone)), public=True)
 
 
@@ -167,25 +162,22 @@ def _is_kept_already(
     def is_near(other: datetime | None) -> bool:
         return not when or bool(other and abs(other - when) <= slack)
 
+    waits = [each.event for each in state.waits.values()]
     own_waits = [each.event for each in state.waits.values() if each.turn is state.turn]
     if _jobs_made(state) and any(is_near(each.at) for each in options.jobs):
         return True
     if promise.kind == "check":
         next_run = state.task.next_run if state.task else None
         sooner = [each for each in own_waits if not when or (each.until or when) <= when + slack]
-        others = [
-            each for each in state.waits.values() if each.event.reason != "reminder" and is_near(each.event.until)
-        ]
+        others = [each for each in waits if each.reason != "reminder" and is_near(each.until)]
         return bool((next_run and (not when or when >= next_run)) or sooner or others)
     if any(each.reason == "wait" and is_near(each.until) for each in own_waits):
         return True
-    waits = [each.event for each in state.waits.values()]
     upcoming = [*options.jobs, *(UpcomingJob(x.until, x.what, False) for x in waits if x.until)]
     upcoming = [each for each in upcoming if is_near(each.at) and (each.recurs or not (schedule and schedule.recurs))]
     # Run after run comes upon the same thing, and words it differently.
-    return any(
-        is_about(f"{owner_message[:500]} {promise.sentence}", each.text, 0.3 if state.task else 1) for each in upcoming
-    )
+    words = f"{owner_message[:500]} {promise.sentence}"
+    return any(is_about(words, each.text, 0.3 if state.task else 1) for each in upcoming)
 
 
 def background_command_check(state: SessionState, options: FollowUpOptions) -> Deferred | None:

@@ -29,11 +29,8 @@ def limit_notice(turn: TurnState, limits: Limits, spent: Usage | None = None) ->
         names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
         template = "The turn was ended: the model kept repeating the same call ({names}) and getting the same result."
         return Notice(template, names=names)
-    is_too_long = len(turn.rounds) >= limits.steps
-    limit = (
-        f"{limits.steps:,} steps (max_steps)" if is_too_long else spending_limit_reached(spent or turn.usage, limits)
-    )
-    if not limit:
+    step_limit = f"{limits.steps:,} steps (max_steps)" if len(turn.rounds) >= limits.steps else None
+    if not (limit := step_limit or spending_limit_reached(spent or turn.usage, limits)):
         return None
     ended = Notice("The turn was ended at its limit of {limit}.", limit=limit)
     return ended if spent else Notice.sentences(ended, Notice('Say "continue" to go on.'))

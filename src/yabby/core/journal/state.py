@@ -283,14 +283,12 @@ class SessionState:
                 self.input_at = position
                 self.links.update(event.links)
                 self.waits.pop(event.call_id, None)
-                self.news_at = (
-                    position if call_state.deferred and call_state.reply is not self.last_reply else self.news_at
-                )
+                if call_state.deferred and call_state.reply is not self.last_reply:
+                    self.news_at = position
             case Deferred():
                 call_state = self.open_calls.get(event.id)
-                self.waits[event.id] = PendingWait(
-                    event, call_state.message if call_state else self.message, turn.chat, turn.unattended, turn
-                )
+                message = call_state.message if call_state else self.message
+                self.waits[event.id] = PendingWait(event, message, turn.chat, turn.unattended, turn)
                 self.follow_ups += event.reason in ("check", "reminder", "command")
                 if call_state:
                     call_state.deferred = event

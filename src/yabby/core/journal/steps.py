@@ -99,13 +99,11 @@ def next_step(state: SessionState, context: StepContext) -> Step | None:
     step = _step(state, context)
     if not (isinstance(step, AppendEvents) and isinstance(ended := step.events[-1], TurnEnded)):
         return step
-    role = state.task and state.task.role
-    if context.has_memory and role not in ("child", "script") and (unsaved := unsaved_memories(state)):
-        return unsaved
     events = (*_undelivered_reminders(state), *step.events)
-    if role not in ("child", "script"):
-        return Conclude(events[:-1], ended.status)
-    return AppendEvents(events)
+    if state.task and state.task.role in ("child", "script"):
+        return AppendEvents(events)
+    unsaved = unsaved_memories(state) if context.has_memory else None
+    return unsaved or Conclude(events[:-1], ended.status)
 
 
 def _undelivered_reminders(state: SessionState) -> list[Event]:
@@ -119,7 +117,8 @@ def _step(state: SessionState, context: StepContext) -> Step | None:
     # The calls of one reply run in order, so one that waits holds up those after it. Only a sub-agent does not.
     blocked_replies: set[int] = set()
     for call_state in state.open_calls.values():
-        if state.turn.refusals >= MAX_REFUSALS and not call_state.approval and not call_state.started:
+        is_untouched = not (call_state.started or call_state.approval)
+        if state.turn.refusals >= MAX_REFUSALS and is_untouched:
             return _close_call(call_state, Outcome.STOPPED, "Not run: the turn was ended.")
         if call_state.deferred:
             blocked_replies.update([] if call_state.deferred.reason == "child" else [id(call_state.reply)])
@@ -127,11 +126,7 @@ def _step(state: SessionState, context: StepContext) -> Step | None:
             blocked_replies.add(id(call_state.reply))
         elif call_state.approval and call_state.approved is False:
             return AppendEvents(refusal_events(state, _refusal(call_state.approval, Notice("the owner said no"))))
-        elif (
-            call_state.is_behind_a_wait
-            and not (call_state.started or call_state.approval)
-            and state.message_at > call_state.asked_at
-        ):
+        elif call_state.is_behind_a_wait and is_untouched and state.message_at > call_state.asked_at:
             return _close_call(call_state, Outcome.STOPPED, _SUPERSEDED)
         elif id(call_state.reply) not in blocked_replies:
             return _continue_call(call_state)
@@ -167,9 +162,8 @@ def expiry_events(state: SessionState, now: datetime) -> tuple[Event, ...]:
     for request in state.approvals:
         if request.expires <= now:
             events += refusal_events(state, _refusal(request, Notice("the owner did not answer in time")))
-            events.append(
-                NoticeGiven(text=Notice("Nobody answered in time, so this was not done: {what}", what=request.action))
-            )
+            notice = Notice("Nobody answered in time, so this was not done: {what}", what=request.action)
+            events.append(NoticeGiven(text=notice))
     return tuple(events)
 
 
@@ -192,9 +186,8 @@ def _continue_call(call_state: CallState) -> Step:
         text = "Not run: your reply was cut off, and this call's arguments with it. Send less in one call."
         return _close_call(call_state, Outcome.ERROR, text)
     if call_state.position >= MAX_CALLS_PER_REPLY:
-        return _close_call(
-            call_state, Outcome.ERROR, f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most."
-        )
+        text = f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most."
+        return _close_call(call_state, Outcome.ERROR, text)
     return RunTool(call_state.call, call_state.reply.label, call_state.approval.action if call_state.approval else None)
 
 
@@ -210,17 +203,15 @@ def _ask(state: SessionState, context: StepContext) -> Step:
         return AppendEvents((pause, TurnEnded(status=Status.WAITING)))
     if turn.must_shrink and turn.overflows <= MAX_OVERFLOWS and turn.model:
         return ShrinkContext(turn.model)
-    attempt = next_attempt(context.models, context.in_cooldown, turn.failures)
-    if attempt is None:
+    if not (attempt := next_attempt(context.models, context.in_cooldown, turn.failures)):
         return _failed(turn)
     model, wait = attempt
     previous = turn.model or context.models[0]
     if model in (previous, context.models[0]):
         return AskModel(model, wait)
     cause = _causes(turn).get(previous, "it failed a short while ago")
-    return AskModel(
-        model, wait, Notice("Using {model} in place of {other}: {cause}", model=model, other=previous, cause=cause)
-    )
+    notice = Notice("Using {model} in place of {other}: {cause}", model=model, other=previous, cause=cause)
+    return AskModel(model, wait, notice)
 
 
 def _failed(turn: TurnState) -> AppendEvents:
@@ -265,9 +256,7 @@ def cancel_events(state: SessionState, ids: Collection[str], goes_on_as_a_job: b
     """Return the events that cancel these deferrals and the calls queued behind them. They start no turn."""
     why = "A job will send this reminder, so do nothing more." if goes_on_as_a_job else "The owner has called this off."
     replies = {id(state.open_calls[each].reply) for each in ids if each in state.open_calls}
-    calls = [
-        x for x in state.open_calls.values() if x.call.id in ids or (id(x.reply) in replies and x.is_behind_a_wait)
-    ]
+    calls = [x for key, x in state.open_calls.items() if key in ids or (id(x.reply) in replies and x.is_behind_a_wait)]
     return CalledOff(ids=tuple(ids)), *(_finished(each, Outcome.STOPPED, why) for each in calls)
 
 

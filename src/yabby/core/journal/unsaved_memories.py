@@ -59,9 +59,8 @@ def _entry(state: SessionState, request: str) -> UnsavedMemory:
     if not refers_to_previous_message(request) or not state.previous_owner_text:
         return UnsavedMemory("The owner", request, Label.OWNER, lasting)
     if (answer := state.reply_before_owner_text) and state.previous_owner_text.rstrip().endswith(("?", "？")):
-        return UnsavedMemory(
-            f"Asked “{state.previous_owner_text[:200]}”, I", answer.text[:MAX_MEMORY_CHARACTERS], answer.label, lasting
-        )
+        who = f"Asked “{state.previous_owner_text[:200]}”, I"
+        return UnsavedMemory(who, answer.text[:MAX_MEMORY_CHARACTERS], answer.label, lasting)
     return UnsavedMemory("The owner", state.previous_owner_text[:MAX_MEMORY_CHARACTERS], Label.OWNER, lasting)
 
 

@@ -15,6 +15,7 @@ MAX_WAKES = 20
 """The limit on wakes by ended commands since the last message. Other wakes fall under their turn's limits."""
 
 _MIN_ANSWER_TOKENS = 100
+_COMMAND_ENDED = "A background command has ended. If that is not worth a word, answer NO_REPLY."
 _PROMISES = {
     "check": "You said that you would look again now. Do that, and say what you find. Your words were:",
     "reminder": "It is time for the reminder that you promised. Give it now.",
@@ -38,9 +39,8 @@ def format_local_time(now: datetime) -> str:
 
 def finished_batches(state: SessionState, finished: Mapping[str, object]) -> list[Deferred]:
     """Return the sub-agents of each reply whose sub-agents are all in `finished`, which is keyed by id."""
-    calls = [
-        (id(x.reply), x.deferred) for x in state.open_calls.values() if x.deferred and x.deferred.reason == "child"
-    ]
+    open_calls = state.open_calls.values()
+    calls = [(id(x.reply), x.deferred) for x in open_calls if x.deferred and x.deferred.reason == "child"]
     unfinished = {reply for reply, each in calls if each.id not in finished}
     return [each for reply, each in calls if reply not in unfinished]
 
@@ -78,9 +78,7 @@ def wake_events(
         return []
     promises = [x for x in ended.values() if x.reason in _PROMISES and not (commands and x.reason == "command")]
     news = [f"{_PROMISES[x.reason]}{_lateness(x, now)}\n{quote(x.what)}\n" for x in promises]
-    news += [
-        f"A background command has ended. If that is not worth a word, answer NO_REPLY.\n{quote(x)}\n" for x in commands
-    ]
+    news += [f"{_COMMAND_ENDED}\n{quote(each)}\n" for each in commands]
     if DAILY_CAP_WAIT in ended:
         news.append("Work that was paused at the daily cap can go on. If it is done already, answer NO_REPLY.")
     usage = sum((finished[each.id].usage for each in children), Usage())
@@ -109,10 +107,8 @@ def _wait_over(wait: Deferred, now: datetime) -> ToolFinished:
     return ToolFinished(call_id=wait.id, outcome=Outcome.OK, text=text, label=wait.label)
 
 
-def _answer(child: Deferred, finished: SubagentResult, tokens: int) -> ToolFinished:
-    head, left_out, tail = cut_middle(finished.text, tokens)
+def _answer(child: Deferred, result: SubagentResult, tokens: int) -> ToolFinished:
+    head, left_out, tail = cut_middle(result.text, tokens)
     gap = f"\n[{left_out:,} characters are left out. sessions_history has them in session {child.child}.]\n"
     text = f"{head}{gap}{tail}" if left_out else head
-    return ToolFinished(
-        call_id=child.id, outcome=finished.outcome, text=text, label=finished.label, links=finished.links
-    )
+    return ToolFinished(call_id=child.id, outcome=result.outcome, text=text, label=result.label, links=result.links)

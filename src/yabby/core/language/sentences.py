@@ -4,16 +4,12 @@ import re
 from collections.abc import Iterator
 
 _QUOTED = re.compile(r"^ *>.*|```(?s:.*?)```", re.M)
-
-
 _HANDED_OVER = re.compile(
     r"(\A.{0,40}?(?:\b(?:summari[sz]e|translate|proofread|rewrite|draft|"
     r"reply to|fix this)\b|翻[译譯]|[总總][结結]|[润潤]色)"
     r".{0,60}?[:：])(?s:.*)",
     re.I,
 )
-
-
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)\s|(?<=[。！？])|\n")
 
 

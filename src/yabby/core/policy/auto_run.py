@@ -83,9 +83,8 @@ def _adds_a_program(change: Change, blob: Callable[[str], bytes]) -> bool:
     if kind == "editor settings":
         before, current = (editor_settings.risky_entries(each.encode("latin-1")) for each in (old, new))
         return bool(current - before)
-    is_gits = kind == "git config" or git_config.looks_like_git_config(
-        new
-    )  # git takes any folder for a bare repository
+    # git takes any folder for a bare repository.
+    is_gits = kind == "git config" or git_config.looks_like_git_config(new)
     added = git_config.risky_entries(new) - git_config.risky_entries(old)
     return is_gits and not all(_is_a_submodules_folder(change.path, *each) for each in added)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from yabby.core.text_file import file_text
 
@@ -19,11 +20,9 @@ def risky_entries(data: bytes) -> set[str]:
     """Return the settings that can name a program. A file that cannot be read as JSON is one such entry."""
     import json5  # only for such a file
 
-    try:
+    with suppress(ValueError, RecursionError):
         if len(data) <= _MAX_BYTES:
             return set(_risky(json5.loads(file_text(data).strip() or "{}"), ""))
-    except (ValueError, RecursionError):
-        pass
     return {repr(data)}
 
 

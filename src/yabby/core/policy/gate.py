@@ -86,6 +86,5 @@ def rule_verdict(action: Action, rules: Sequence[Rule]) -> Verdict | None:
 
 
 def _covers(grant: Permit, needed: Permit) -> bool:
-    return grant == needed or (
-        needed.verb in _WILDCARD_GRANTS.get(grant.verb, ()) and on_site(needed.target, grant.target)
-    )
+    is_wider = needed.verb in _WILDCARD_GRANTS.get(grant.verb, ()) and on_site(needed.target, grant.target)
+    return grant == needed or is_wider

@@ -40,9 +40,7 @@ def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
     if (before := request.size) < window / 2:
         return None
     replied = max((at for at, each in enumerate(request.messages) if isinstance(each, AssistantMessage)), default=0)
-    results = [
-        (at, each.call.id, _size(each)) for at, each in enumerate(request.messages) if isinstance(each, ToolMessage)
-    ]
+    results = [(at, x.call.id, _size(x)) for at, x in enumerate(request.messages) if isinstance(x, ToolMessage)]
     sizes, recent, spared = {call: size for _, call, size in results}, 0, set()
     for at, call, size in reversed(results):
         if (recent := recent + size) <= window / 6 or at > replied:
@@ -63,9 +61,8 @@ def outputs_to_prune(request: Request, window: int) -> OutputsPruned | None:
     # The newest results are cut only if they alone leave no room, since a summary of the rest could not help then.
     excess = sum(sizes[call] for call in spared) - max_request_tokens(window) / 2
     if excess > 0 and remaining > max_request_tokens(window):
-        trimmed += cut(
-            (call for call in sizes if call in spared), TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, remaining - excess
-        )
+        newest = [call for call in sizes if call in spared]
+        trimmed += cut(newest, TRIMMED_TOKENS + _PLACEHOLDER_TOKENS, remaining - excess)
     if before - remaining < (window / 10 if before <= max_request_tokens(window) else window / 40):
         return None
     return OutputsPruned(trimmed=tuple(each for each in trimmed if each not in cleared), cleared=tuple(cleared))
@@ -94,10 +91,9 @@ def messages_to_keep(request: Request, window: int, sparingly: bool = False) -> 
     *earlier, current = [range(*each) for each in pairwise([*(turn_starts or [first]), len(messages)])]
     is_over = bool(messages) and _is_closing(messages[-1])
     last_turns = [*earlier, current][-WHOLE_TURNS - (not is_over) :][::-1]
-    replies = [
-        at - isinstance(messages[at - 1], UserMessage) for at in current if isinstance(messages[at], AssistantMessage)
-    ]
-    steps = [range(*each) for each in pairwise([*replies, len(messages)])][::-1]
+    replies = [at for at in current if isinstance(messages[at], AssistantMessage)]
+    step_starts = [at - 1 if isinstance(messages[at - 1], UserMessage) else at for at in replies]
+    steps = [range(*each) for each in pairwise([*step_starts, len(messages)])][::-1]
     kept.update(current[:1], *steps[:1])
     for turn in last_turns:  # their words first, and then their calls and results
         keep([turn[0], *[at for at in turn if _is_closing(messages[at])][-1:]] if turn else [], 0.9 * window - base)

@@ -56,24 +56,14 @@ _INSTRUCTIONS = (
 
 def render(events: Iterable[Event]) -> Request:
     """Return the request that follows the events of one conversation."""
-    prompt = _RequestBuilder()
-    labels: set[Label] = set()
-    for event in events:
-        prompt.apply(event)
-        labels.add(event.label)
-    prompt.flush()
-    return Request(
-        prompt.system, prompt.tools, prompt.messages_to_send(), tuple(prompt.files.values()), weakest(labels)
-    )
+    prompt = _RequestBuilder(events)
+    files, label = tuple(prompt.files.values()), weakest(prompt.labels)
+    return Request(prompt.system, prompt.tools, prompt.messages_to_send(), files, label)
 
 
 def message_starts(events: Iterable[Event]) -> list[int]:
     """Return the index of the first event that went into each message of the request."""
-    prompt = _RequestBuilder()
-    for event in events:
-        prompt.apply(event)
-    prompt.flush()
-    return [each.start for each in prompt.entries]
+    return [each.start for each in _RequestBuilder(events).entries]
 
 
 @dataclass
@@ -139,7 +129,8 @@ def _withdrawn(message: Message) -> Message:
 
 
 class _RequestBuilder:
-    def __init__(self) -> None:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.labels: set[Label] = set()
         self.system: tuple[Section, ...] = ()
         self.tools: tuple[ToolSpec, ...] = ()
         self.files: dict[str, Section] = {}
@@ -160,8 +151,12 @@ class _RequestBuilder:
         """The calls that skills' commands have asked for."""
         self._is_between_turns = True
         self._replied_before_turn_at = -1
+        for event in events:
+            self._apply(event)
+        self._flush()
 
-    def apply(self, event: Event) -> None:
+    def _apply(self, event: Event) -> None:
+        self.labels.add(event.label)
         self._at += 1
         if isinstance(event, TurnEnded):
             self._is_between_turns = True
@@ -217,10 +212,10 @@ class _RequestBuilder:
                 self._drop_reasoning(only_signed=True)
             case ModelAsked():
                 self._model = event.model
-                self.flush()
+                self._flush()
             case ModelReplied():
                 if not event.model and any(call.id in self._commands for call in event.calls):
-                    self.flush()  # no request came between the command and its call
+                    self._flush()  # no request came between the command and its call
                 self._place_results()
                 self._placed_at = self._placed_at if self._pieces else self._at
                 reply = AssistantMessage(event.parts, event.model, event.label)
@@ -249,7 +244,7 @@ class _RequestBuilder:
             case ModelFailed(fault=Fault.IMAGE):
                 self._drop_images()
 
-    def flush(self) -> None:
+    def _flush(self) -> None:
         self._place_results()
         if self._pieces:
             message = UserMessage(tuple(self._pieces), tuple(self._images))
@@ -272,7 +267,7 @@ class _RequestBuilder:
         return PENDING if self._awaits_approval else QUEUED if is_behind else MISSING
 
     def _compact(self, event: Compacted) -> None:
-        self.flush()
+        self._flush()
         self.entries = [self.entries[-back] for back in event.kept if back <= len(self.entries)]
         while self.entries and isinstance(self.entries[0].message, ToolMessage):  # its call was not loaded
             del self.entries[0]
@@ -286,16 +281,14 @@ class _RequestBuilder:
     def _drop_reasoning(self, only_signed: bool = False) -> None:
         """Stop sending reasoning back. Unsigned reasoning is best kept: Kimi refuses a call that lacks it."""
         replies = [(each, each.message) for each in self.entries if isinstance(each.message, AssistantMessage)]
-        signing_models = {
-            x.model for _, x in replies if any(name in part.state for part in x.parts for name in SIGNATURE_KEYS)
-        }
+        signing_models = {x.model for _, x in replies for part in x.parts if part.state.keys() & SIGNATURE_KEYS}
         for entry, reply in replies:
             if not only_signed or reply.model in signing_models:
                 entry.message = replace(reply, model=None)
 
     def _withdraw_turn(self) -> None:
         """Blank the turn, and whatever else no reply has followed, since any of that may be what was declined."""
-        self.flush()
+        self._flush()
         for entry in self.entries:
             if entry.placed_at > self._replied_before_turn_at:
                 entry.message = _withdrawn(entry.message)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 from yabby.core.text import estimate_tokens
@@ -73,22 +74,22 @@ class Request:
 
     def sizes(self) -> dict[str, int]:
         """Return the estimated tokens of each part."""
+        system = [(section.name, estimate_tokens(str(section))) for section in self.system]
+        tools = [("tools", tool_tokens(tool)) for tool in self.tools]
         sizes: dict[str, int] = {}
-        for name, tokens in self._sizes():
+        for name, tokens in chain(system, tools, *map(message_sizes, self.messages)):
             sizes[name] = sizes.get(name, 0) + tokens
         return sizes
 
     @cached_property
     def size(self) -> int:
-        return sum(tokens for _, tokens in self._sizes())
+        return sum(self.sizes().values())
 
-    def _sizes(self) -> Iterator[tuple[str, int]]:
-        for section in self.system:
-            yield section.name, estimate_tokens(str(section))
-        for tool in self.tools:
-            yield "tools", tool_tokens(tool)
-        for message in self.messages:
-            yield from message_sizes(message)
+    def pieces(self, kind: str) -> list[str]:
+        """Return the text of each piece of that kind in the user's messages."""
+        return [
+            x.text for each in self.messages if isinstance(each, UserMessage) for x in each.pieces if x.kind == kind
+        ]
 
 
 def tool_tokens(tool: ToolSpec) -> int:

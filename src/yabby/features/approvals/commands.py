@@ -1,73 +1,90 @@
-"""Declares `yabby approvals` and `yabby grants`."""
+"""`yabby approvals` and `yabby grants`."""
 
 from functools import partial
 from typing import Annotated
 
-import typer
+from yabby.config.source import ConfigSource
+from yabby.core.errors import UsageError
+from yabby.core.events import Answer
+from yabby.core.values import Permit
+from yabby.features.approvals.answer import AnswerApproval
+from yabby.features.shell.launch import sites_named
+from yabby.sessions.registry import Sessions
+from yabby.shared.agents import Agents
+from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.store import Store
+from yabby.ui.terminal.command import AgentId, Json, argument, command, option, parse_argument
+from yabby.ui.terminal.output import print_result, table, timestamp, warn
+from yabby.ui.terminal.turns import run_turn_and_report
 
-from yabby.ui.terminal.options import AgentId, Json, group
-from yabby.ui.terminal.work import Work
-
-commands = typer.Typer()
-approvals = group(commands, "approvals", "List and answer what waits for you.")
-grants = group(commands, "grants", "List, add and revoke standing permissions.")
-ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="From `yabby approvals list`.")]
+ApprovalId = Annotated[str, argument("ID", "From `yabby approvals list`.")]
 
 
-@approvals.command("list")
-def list_approvals(as_json: Json = False) -> Work:
+@command("approvals list")
+def list_approvals(approvals: OpenApprovals, config: ConfigSource, as_json: Json = False) -> None:
     """List what waits for you."""
-    from yabby.features.approvals import cli
+    cards = approvals.all()
+    fields = [{**vars(each), "expires": timestamp(each.expires, config.current.timezone)} for each in cards]
+    print_result(as_json, fields, "\n\n".join(each.notice for each in cards) or "Nothing waits for an approval.")
 
-    return Work(partial(cli.list_approvals, as_json), as_json)
 
-
-@approvals.command()
-def approve(
+@command("approvals approve")
+async def approve(
+    approvals: OpenApprovals,
+    sessions: Sessions,
     approval: ApprovalId,
-    task: Annotated[bool, typer.Option("--task", help="Allow the like for the rest of this task.")] = False,
-    always: Annotated[bool, typer.Option("--always", help="Allow the like from now on, as a grant.")] = False,
+    task: Annotated[bool, option("--task", help="Allow the like for the rest of this task.")] = False,
+    always: Annotated[bool, option("--always", help="Allow the like from now on, as a grant.")] = False,
     as_json: Json = False,
-) -> Work:
+) -> int:
     """Allow it once, and go on with its turn."""
-    from yabby.features.approvals import cli
-
-    return Work(partial(cli.answer, approval, "always" if always else "task" if task else "once", as_json), as_json)
+    return await _answer(approval, "always" if always else "task" if task else "once", as_json, approvals, sessions)
 
 
-@approvals.command()
-def deny(approval: ApprovalId, as_json: Json = False) -> Work:
+@command("approvals deny")
+async def deny(approvals: OpenApprovals, sessions: Sessions, approval: ApprovalId, as_json: Json = False) -> int:
     """Refuse it, and go on with its turn."""
-    from yabby.features.approvals import cli
-
-    return Work(partial(cli.answer, approval, "no", as_json), as_json)
+    return await _answer(approval, "no", as_json, approvals, sessions)
 
 
-@grants.command("list")
-def list_grants(as_json: Json = False) -> Work:
+async def _answer(approval: str, given: str, as_json: bool, approvals: OpenApprovals, sessions: Sessions) -> int:
+    if not (card := next((each for each in approvals.all() if each.id == approval.lower()), None)):
+        raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
+    session = sessions.get(card.session, card.agent)
+    if (task := session.state.task) and task.parent and session.state.approvals:
+        parent = sessions.get(task.parent, card.agent)  # a sub-agent is answered through its parent, which goes on too
+        session = parent if card in parent.approvals() else session
+    return await run_turn_and_report(session, AnswerApproval(card.id, Answer(given)), as_json)
+
+
+@command("grants list")
+def list_grants(agents: Agents, config: ConfigSource, store: Store, as_json: Json = False) -> None:
     """List what agents may do without asking."""
-    from yabby.features.approvals import cli
+    for agent in config.current.agents:
+        agents.named(agent)  # gives a new agent its first grants
+    grants = store.grants.all()
+    fields = [{"id": each.id, "agent": each.agent, **each.permit.model_dump()} for each in grants]
+    rows = [[str(each.id), each.agent, str(each.permit)] for each in grants]
+    print_result(as_json, fields, table(["id", "agent", "may"], rows, right=[0]))
 
-    return Work(partial(cli.list_grants, as_json), as_json)
 
-
-@grants.command("add")
+@command("grants add")
 def add_grant(
-    verb: Annotated[str, typer.Argument(metavar="VERB", help="fetch, browse, or connect for commands.")],
-    site: Annotated[
-        str, typer.Argument(metavar="SITE", help="Such as example.org, or for fetch and browse *.example.org.")
-    ],
+    agents: Agents,
+    store: Store,
+    verb: Annotated[str, argument("VERB", "fetch, browse, or connect for commands.")],
+    site: Annotated[str, argument("SITE", "Such as example.org, or for fetch and browse *.example.org.")],
     agent: AgentId = "main",
-) -> Work:
+) -> None:
     """Let an agent reach a site without asking."""
-    from yabby.features.approvals import cli
+    if (verb := verb.lower()) not in ("fetch", "browse", "connect"):
+        raise UsageError("The verb is fetch, to read from a site; browse, to act on it; or connect, for commands.")
+    permit = Permit(verb=verb, target=parse_argument(partial(sites_named, wildcard=verb != "connect"), site))
+    store.grants.add(agents.named(agent), permit, store.audit.BY_THE_OWNER)
+    warn(f"Granted: {permit}")
 
-    return Work(partial(cli.add_grant, agent, verb.lower(), site))
 
-
-@grants.command()
-def revoke(grant: Annotated[int, typer.Argument(metavar="ID", help="From `yabby grants list`.")]) -> Work:
+@command("grants revoke")
+def revoke_grant(store: Store, grant: Annotated[int, argument("ID", "From `yabby grants list`.")]) -> None:
     """Take a grant back."""
-    from yabby.features.approvals import cli
-
-    return Work(partial(cli.revoke_grant, grant))
+    warn(f"Revoked: {store.grants.revoke(grant).permit}")

@@ -1,33 +1,129 @@
-"""Declares `yabby backup` and `yabby restore`."""
+"""`yabby backup` and `yabby restore`."""
 
-from functools import partial
+import os
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from filelock import FileLock, Timeout
 
-from yabby.ui.terminal.options import Json
-from yabby.ui.terminal.work import Work
+from yabby.config import loader
+from yabby.config.home import Home
+from yabby.config.system_clock import SystemClock
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.events import NoticeGiven, Status
+from yabby.core.journal.steps import failure_events
+from yabby.core.notices import Notice
+from yabby.features.backup import archive
+from yabby.features.jobs.model import RunReport
+from yabby.features.jobs.reminders import move_reminders_to_jobs
+from yabby.features.jobs.store import JobStore
+from yabby.store.database import damage_in
+from yabby.store.store import Store
+from yabby.ui.terminal.command import Json, argument, command
+from yabby.ui.terminal.output import print_result, warn
 
-commands = typer.Typer()
 
-
-@commands.command()
+@command("backup", opens_home=False)
 def backup(
-    target: Annotated[str, typer.Argument(metavar="[FILE]", help="The file to write, or a folder to put it in.")] = ".",
+    home: Home,
+    where: Annotated[str, argument("[FILE]", "The file to write, or a folder to put it in.")] = ".",
     as_json: Json = False,
-) -> Work:
-    """Save the whole home, secrets included, in one file. The gateway can keep running."""
-    from yabby.features.backup import cli
+) -> int:
+    target = Path(os.path.realpath(os.path.expanduser(where)))
+    if not home.root.is_dir():
+        raise UsageError(f"There is no home at {home.root}.")
+    target = target / f"yabby-{_stamp()}.tar.gz" if target.is_dir() or where.endswith("/") else target
+    try:
+        workspaces = loader.load(home, os.environ).workspaces
+    except UsageError as error:
+        workspaces = {}
+        warn(f"{error} So a workspace that lies outside the home is left out.")
+    if any(target.is_relative_to(os.path.realpath(each)) for each in (home.root, *workspaces.values())):
+        raise UsageError("A backup holds the secrets, and must not lie in the home or a workspace. Name another place.")
+    if os.path.lexists(target) or not target.parent.is_dir():
+        raise UsageError(f"{target} {'exists already' if target.parent.is_dir() else 'is in no folder that exists'}.")
+    left_out = archive.write(home, workspaces, target)
+    for each in left_out:
+        warn(f"Left out: {each}")
+    size = target.stat().st_size
+    text = f"Saved {target} ({size / 1e6:,.1f} MB). It holds your secrets, so keep it private."
+    print_result(as_json, {"file": str(target), "bytes": size, "left_out": left_out}, text)
+    return int(bool(left_out))
 
-    return Work(partial(cli.backup, target, as_json), as_json, opens_home=False)
 
-
-@commands.command()
+@command("restore", opens_home=False)
 def restore(
-    source: Annotated[Path, typer.Argument(metavar="FILE", help="From `yabby backup`.")], as_json: Json = False
-) -> Work:
-    """Bring a backup back. The present home is moved aside, not deleted."""
-    from yabby.features.backup import cli
+    home: Home, source: Annotated[Path, argument("FILE", "From `yabby backup`.")], as_json: Json = False
+) -> None:
+    is_in_use = home.root.is_dir() and any(home.root.iterdir())
+    home.root.mkdir(0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(home.root / "lock").acquire(blocking=False), archive.scratch_folder(home.root) as scratch:
+            (fresh := scratch / "home").mkdir(0o700)
+            archive.unpack(source.expanduser(), fresh)
+            notices = _drop_unfinished_work(Home(fresh, home.cache))
+            if home.halted.exists():
+                Home(fresh, home.cache).halted.touch(0o600)
+            aside = _unused(home.root / f"before-restore-{_stamp()}") if is_in_use else None
+            _swap(home.root, fresh, aside)
+    except Timeout:
+        raise YabbyError("yabby is running in this home. End the gateway and any turn first.") from None
+    notices += [f"What was there before is in {aside}. Delete it when you are sure."] if aside else []
+    notices += ["Every agent is halted until `yabby resume`."] if home.halted.exists() else []
+    for outside in sorted(home.root.glob(f"{archive.OUTSIDE}*")):
+        notices.append(f"Workspaces that lay outside the home are in {outside}. Move them back if you need them.")
+    fields = {"home": str(home.root), "before": aside and str(aside), "notices": notices}
+    print_result(as_json, fields, "\n".join([f"Restored {home.root}.", *notices]))
 
-    return Work(partial(cli.restore, source, as_json), as_json, opens_home=False)
+
+def _unused(path: Path) -> Path:
+    """Return the path, with a number added if it is taken, as by another restore in the same second."""
+    return next(each for each in chain([path], (Path(f"{path}-{n}") for n in count(2))) if not each.exists())
+
+
+def _swap(root: Path, fresh: Path, aside: Path | None) -> None:
+    """Move the home's files `aside`, and the `fresh` ones in. The folder stays, since it may be a mount point."""
+    staying = (fresh.parent, root / "lock", *root.glob("before-restore-*"))
+    old = [each for each in root.iterdir() if each not in staying]
+    if aside:
+        aside.mkdir(0o700)
+        for each in old:
+            each.rename(aside / each.name)
+    for each in list(fresh.iterdir()):
+        each.rename(root / each.name)
+
+
+def _drop_unfinished_work(home: Home) -> list[str]:
+    """End what was under way when the backup was made, since it has probably been done since. Returns notices.
+
+    Reminders are kept, because one too many does less harm than one too few.
+    """
+    for path in filter(os.path.exists, (home.database, home.snapshots)):
+        if damage := damage_in(path):
+            raise UsageError(f"The backup's {path.name} is damaged: {damage}. Nothing was changed.")
+    clock, why = SystemClock(), Notice("This was under way when the backup was made, and is not taken up.")
+    with closing(Store(home.database, clock)) as store:
+        jobs, journals = JobStore(store, clock), [store.journal(*each) for each in store.sessions_under_way()]
+        kept = [job for journal in journals for job in move_reminders_to_jobs(journal, store, jobs, clock.now())]
+        for journal in (unfinished := [each for each in journals if not each.state.is_over]):
+            status = Status.STOPPED if journal.state.waits else Status.FAILED  # only a stop cancels the waits
+            journal.append(clock.now(), *failure_events(journal.state, NoticeGiven(text=why), status))
+        for run in jobs.running():
+            jobs.update(replace(run, status="stopped", report=RunReport(cause=why)))
+        for each in (due := [each for each in jobs.due() if not (each.job.schedule.recurs or each.job.say)]):
+            jobs.save(replace(each, state="paused", next_run=None))
+        waiting = [row.id for each in store.inbox.backlog() for row in store.inbox.waiting(*each)]
+        store.inbox.mark_handled(*waiting)
+        store.outbox.mark_all_maybe_sent()
+    dropped = f"Under way at the time, and not taken up: {len(unfinished)} turns and {len(waiting)} waiting messages."
+    paused = f"Jobs that were due once, and may have run since, are paused: {', '.join(x.job.id for x in due)}."
+    reminders = [f"This reminder goes on as job {each.id}: {each.say}" for each in kept]
+    return [*([dropped] if unfinished or waiting else []), *([paused] if due else []), *reminders]
+
+
+def _stamp() -> str:
+    return f"{datetime.now().astimezone():%Y%m%d-%H%M%S}"

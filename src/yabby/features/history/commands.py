@@ -1,32 +1,94 @@
-"""Declares `yabby sessions`."""
+"""`yabby sessions`: lists sessions, and prints a journal."""
 
-from functools import partial
+from datetime import tzinfo
 from typing import Annotated
 
-import typer
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core import events
+from yabby.core.errors import UsageError
+from yabby.core.values import Label
+from yabby.store.journal import JournalEntry
+from yabby.store.store import Store
+from yabby.ui.terminal.command import Json, argument, command, option
+from yabby.ui.terminal.output import out, print_json, print_result, table, timestamp
 
-from yabby.ui.terminal.options import Json, group
-from yabby.ui.terminal.work import Work
 
-commands = typer.Typer()
-sessions = group(commands, "sessions", "List sessions, or show one's journal.")
-
-
-@sessions.command("list")
-def list_sessions(as_json: Json = False) -> Work:
+@command("sessions list")
+def list_sessions(config: ConfigSource, store: Store, as_json: Json = False) -> None:
     """List sessions, newest first."""
-    from yabby.features.history import cli
+    sessions, zone = store.sessions(), config.current.timezone
+    fields = [{**vars(each), "updated": timestamp(each.updated, zone)} for each in sessions]
+    rows = [[x.key, x.agent, str(x.messages), f"{x.updated.astimezone(zone):%Y-%m-%d %H:%M}"] for x in sessions]
+    text = table(["session", "agent", "messages", "updated"], rows, right=[2], if_empty="There are no sessions yet.")
+    print_result(as_json, fields, text)
 
-    return Work(partial(cli.list_sessions, as_json), as_json)
 
-
-@sessions.command()
-def history(
-    key: Annotated[str, typer.Argument(metavar="KEY", help="From `yabby sessions list`.")],
-    agent: Annotated[str | None, typer.Option(metavar="ID", help="If several agents have that key.")] = None,
+@command("sessions history")
+def show_history(
+    config: ConfigSource,
+    store: Store,
+    key: Annotated[str, argument("KEY", "From `yabby sessions list`.")],
+    agent: Annotated[str | None, option("--agent", "ID", "If several agents have that key.")] = None,
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Show a session's whole journal."""
-    from yabby.features.history import cli
+    agents = [x.agent for x in store.sessions() if x.key == key and (not agent or x.agent == agent.lower())]
+    if not agents:
+        raise UsageError(f"There is no session {key!r}. `yabby sessions list` shows them.")
+    if len(agents) > 1 and MAIN not in agents:
+        raise UsageError(f"Several agents have a session {key!r}. Add --agent with one of {', '.join(agents)}.")
+    entries, zone = store.journal(MAIN if MAIN in agents else agents[0], key).entries(), config.current.timezone
+    if as_json:
+        print_json([_fields(each, zone) for each in entries])
+        return
+    for each in entries:
+        label = " (untrusted)" if each.event.label is Label.UNTRUSTED else ""
+        detail = _detail(each.event).replace("\n", "\n    ")
+        when = f"{each.at.astimezone(zone):%Y-%m-%d %H:%M:%S}"
+        out(f"{when} {each.event.kind.replace('_', ' ')}{label}" + (f": {detail}" if detail else ""))
 
-    return Work(partial(cli.show_history, key, agent, as_json), as_json)
+
+def _fields(entry: JournalEntry, zone: tzinfo) -> dict[str, object]:
+    event, at = entry.event, entry.at.astimezone(zone).isoformat(timespec="milliseconds")
+    internal = {"reminder"} if isinstance(event, events.NoticeGiven) else None
+    return {"seq": entry.seq, "at": at, "kind": event.kind, **event.model_dump(mode="json", exclude=internal)}
+
+
+def _detail(event: events.Event) -> str:
+    match event:
+        case events.PromptFrozen():
+            return ", ".join(each.name for each in event.sections)
+        case events.ModelAsked() | events.ModelChosen():
+            return event.model or "the default"
+        case events.ModelReplied():
+            calls = [f"[{call.id}] {call.name} {call.arguments}" for call in event.calls]
+            return "\n".join(filter(None, [str(event.usage), event.text, *calls]))
+        case events.ModelFailed() | events.CompactionFailed():
+            return event.cause
+        case events.ToolStarted() | events.ApprovalRequested() | events.CallRefused():
+            return f"[{event.call_id}] {event.action} ({event.reason})"
+        case events.ApprovalAnswered():
+            return f"[{event.call_id}] {event.answer}"
+        case events.ToolFinished():
+            return f"[{event.call_id}] {event.outcome}\n{event.text}"
+        case events.ChatJoined():
+            return str(event.chat)
+        case events.MessageReceived() if event.sender:
+            return f"[from {event.sender}] {event.text}"
+        case events.Compacted():
+            return "\n".join([event.summary, *(f"kept: {each.text}" for each in event.instructions)])
+        case events.OutputsPruned():
+            return f"{len(event.trimmed)} trimmed, {len(event.cleared)} cleared"
+        case events.ModelConsulted():
+            return f"{event.purpose}, {event.usage}"
+        case events.TurnEnded():
+            return event.status
+        case events.Deferred():
+            awaited = f"until {event.until:%Y-%m-%d %H:%M:%S}" if event.until else event.child
+            return f"[{event.id}] {event.reason} {awaited} {event.what}"
+        case events.Woke():
+            return " ".join([*(f"[{each}]" for each in event.ids), event.text]).strip()
+        case events.Unreadable():
+            return f"a damaged {event.was} record"
+    return getattr(event, "text", "")

@@ -1,186 +1,269 @@
-"""Declares `yabby cron`. OpenClaw's spellings of the commands and options work too."""
+"""`yabby cron`. OpenClaw's spellings of the commands and options work too."""
 
-from collections.abc import Callable
-from functools import partial, wraps
-from inspect import Signature, signature
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-import typer
+from yabby.config.source import ConfigSource
+from yabby.config.warnings import ConfigWarnings
+from yabby.core.errors import HaltedError, UsageError, YabbyError
+from yabby.core.events import Status
+from yabby.core.notices import Notice
+from yabby.core.protocols import Clock
+from yabby.core.text import format_moment, one_line
+from yabby.features.jobs.command_options import JobOptions
+from yabby.features.jobs.job_kind import JobKinds, RunEnd
+from yabby.features.jobs.model import JobRecord, JobRun, JobSpec, JobState
+from yabby.features.jobs.reporter import RunReporter
+from yabby.features.jobs.runs import JobRuns, RunJob
+from yabby.features.jobs.scheduler import Scheduler
+from yabby.features.jobs.service import DAMAGED, NO_GATEWAY, JobService
+from yabby.features.jobs.store import JobStore
+from yabby.sessions.registry import Sessions
+from yabby.sessions.results import TurnResult
+from yabby.sessions.session import GatewayFinder
+from yabby.shared.daily_budget import DailyBudget
+from yabby.shared.halt import HaltSwitch
+from yabby.store.store import Store
+from yabby.ui.terminal.command import Json, argument, command, option
+from yabby.ui.terminal.output import print_result, table, timestamp, warn
+from yabby.ui.terminal.turn_result import EXIT_STATUSES
+from yabby.ui.terminal.turns import run_turn, tell_what_is_left
+from yabby.ui.terminal.work import CommandServices
 
-from yabby.ui.terminal.options import Json, group
-from yabby.ui.terminal.work import Work
-
-if TYPE_CHECKING:
-    from yabby.features.jobs.model import JobSpec
-
-commands = typer.Typer()
-jobs = group(commands, "cron", "Schedule reminders, scripts and tasks.")
-JobId = Annotated[str, typer.Argument(metavar="JOB", help="Its id or its name, from `yabby cron list`.")]
-
-
-def _option(names: str, metavar: str | None = None, help: str | None = None) -> Any:
-    """Declare an option with all its spellings. One without `help` is hidden."""
-    return typer.Option(*names.split(), metavar=metavar, help=help, hidden=not help)
-
-
-def _job_spec(
-    name: Annotated[str | None, _option("--name", "NAME", "By default the start of its text.")] = None,
-    cron: Annotated[
-        str | None, _option("--schedule --cron", "EXPR", "A cron expression, such as '0 9 * * 1-5'.")
-    ] = None,
-    every: Annotated[str | None, _option("--every", "LENGTH", "An interval, such as 10m.")] = None,
-    at: Annotated[str | None, _option("--at", "WHEN", "Once: '2030-05-01 09:00', 'tomorrow 9:00' or 3m.")] = None,
-    timezone: Annotated[str | None, _option("--timezone --tz", "TZ", "By default that of the settings.")] = None,
-    message: Annotated[str | None, _option("--message -m --system-event", "TEXT", "A task for the model.")] = None,
-    say: Annotated[str | None, _option("--say", "TEXT", "A fixed text to send, with no model call.")] = None,
-    command: Annotated[
-        str | None,
-        _option(
-            "--command --script --trigger-script",
-            "CMD",
-            "A script, whose output is sent. With --message, any output wakes the model instead.",
-        ),
-    ] = None,
-    agent: Annotated[str | None, _option("--agent", "ID", "The agent that runs it.")] = None,
-    model: Annotated[str | None, _option("--model", "REF", "In place of the agent's own.")] = None,
-    grants: Annotated[
-        list[str] | None, _option("--grant", "'VERB SITE'", "What its runs may do unasked: fetch, connect or message.")
-    ] = None,
-    timeout: Annotated[float | None, _option("--timeout --timeout-seconds", "SECONDS", "For a run.")] = None,
-    to: Annotated[str | None, _option("--to", "CHAT", "The chat that it reports to. By default the owner's.")] = None,
-    channel: Annotated[str | None, _option("--channel")] = None,
-    account: Annotated[str | None, _option("--account")] = None,
-    thread: Annotated[str | None, _option("--thread-id")] = None,
-    delivers: Annotated[
-        bool | None, _option("--deliver/--no-deliver --announce", help="Whether its result is sent.")
-    ] = None,
-    # OpenClaw has these options. yabby always does what they ask for, or something that makes them needless.
-    ignored_flag: Annotated[bool, _option("--exact --light-context --delete-after-run --keep-after-run")] = False,
-    ignored_text: Annotated[list[str] | None, _option("--session --wake --stagger --thinking")] = None,
-    skill: Annotated[str | None, _option("--skill", "NAME", "A skill to run.")] = None,
-    parameters: Annotated[list[str] | None, _option("--param", "NAME=VALUE", "For the skill; may be repeated.")] = None,
-) -> "JobSpec":
-    """Turn the options that `create` and `edit` share into a `JobSpec`. Most are fields of the same name."""
-    given = dict(locals())
-    from yabby.features.jobs.model import JobSpec
-
-    channel = None if channel == "last" else channel
-    channel = f"{channel}.{account}" if channel and account else channel
-    given |= {"grants": tuple(grants or ()) or None, "parameters": tuple(parameters or ()) or None}
-    given["to"] = ":".join(filter(None, (channel, to, thread))) or to
-    return JobSpec(**{key: value for key, value in given.items() if key in JobSpec.__dataclass_fields__})
+JobId = Annotated[str, argument("JOB", "Its id or its name, from `yabby cron list`.")]
 
 
-def _with_job_options(command: Callable[..., Work]) -> Callable[..., Work]:
-    """Give a command the options of `_job_spec`, and pass their `JobSpec` as the command's first argument."""
-    shared, (_, *own) = list(signature(_job_spec).parameters.values()), signature(command).parameters.values()
+@dataclass
+class JobCommands(CommandServices):
+    """Finds jobs by the names that the owner types, and describes them."""
 
-    @wraps(command)
-    def run(**given: Any) -> Work:
-        return command(_job_spec(**{each.name: given.pop(each.name) for each in shared}), **given)
+    service: JobService
+    jobs: JobStore
+    config: ConfigSource
+    clock: Clock
+    halt: HaltSwitch
+    find_gateway: GatewayFinder
+    _kinds: JobKinds
+    _scheduler: Scheduler
+    _reporter: RunReporter
+    _budget: DailyBudget
+    _warnings: ConfigWarnings
 
-    # Typer reads the signature and the annotations. The help lists --skill and --param last.
-    options = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared[:-2], *own, *shared[-2:])]
-    vars(run)["__signature__"], run.__annotations__ = Signature(options), {x.name: x.annotation for x in options}
-    return run
+    def update_built_in_jobs(self) -> None:
+        """A gateway keeps the built-in jobs in step with the settings. Without one they may not exist yet."""
+        if not self.find_gateway():
+            self._scheduler.settings_changed()
+
+    def find(self, name: str) -> JobRecord:
+        if self._kinds.built_in_title(name.lower().partition(":")[0]):
+            self.update_built_in_jobs()
+            if not any(name.lower() in (each.job.id, each.job.name.lower()) for each in self.jobs.all()):
+                raise UsageError(" ".join([f"The settings have no {name}, or turn it off.", *self._warnings.new()]))
+        return self.service.find(name)
+
+    async def report_change(self, verb: str, record: JobRecord, as_json: bool) -> None:
+        """Print the job, tell the gateway, and warn of whatever would keep the job from running."""
+        for warning in self._warnings.new():
+            warn(warning)
+        print_result(as_json, self.job_fields(record), f"{verb} job {self.service.line(record)}")
+        if gateway := self.find_gateway():
+            await gateway.ask("nudge")
+        elif record.next_run:
+            warn(NO_GATEWAY)
+        if record.next_run and record.job.message and (limit := self._budget.reached(record.job.agent)):
+            warn(f"Unattended work is paused until midnight, at today's cap of {limit}.")
+        if record.next_run and self.halt.is_on:
+            warn(str(HaltedError()))
+
+    async def switch(self, name: str, state: JobState, verb: str, as_json: bool) -> None:
+        await self.report_change(verb, self.service.switch_as_owner(self.find(name).job.id, state), as_json)
+
+    def job_fields(self, record: JobRecord) -> dict[str, Any]:
+        job, zone = record.job, self.service.zone(record.job)
+        last = next(iter(self.jobs.runs(job.id, 1)), None)
+        return {
+            "id": job.id,
+            "name": job.name,
+            "schedule": job.schedule.text(zone),
+            "timezone": str(zone),
+            "next_run": timestamp(record.next_run, zone),
+            "state": record.state,
+            "enabled": record.state == "active",
+            **{x: getattr(job, x) or None for x in ("agent", "model", "say", "command", "message", "skill", "timeout")},
+            "grants": list(map(str, job.permits)),
+            "to": (str(self._reporter.chat(job)) or "the terminal") if job.delivers else None,
+            "label": job.label,
+            "failures": record.failures,
+            "last_run": last and timestamp(last.slot, zone),
+            "last_status": last and last.status,
+        }
+
+    def run_fields(self, run: JobRun) -> dict[str, Any]:
+        record = self.jobs.get(run.job)
+        zone = self.service.zone(record.job) if record else self.config.current.timezone
+        return {
+            "id": run.id,
+            "job": run.job,
+            "name": record and record.job.name,
+            "slot": timestamp(run.slot, zone),
+            "at": timestamp(run.at, zone),
+            "status": run.status,
+            "slots": run.slots,
+            "late": run.report.late,
+            "manual": run.manual,
+            "session": record.job.key if record and run.told_seq else None,
+            "reply": run.report.said,
+            "did": list(run.report.did),
+            "notices": list(run.report.notices),
+            "cause": run.report.cause or None,
+        }
 
 
-@jobs.command("status", hidden=True)
-@jobs.command("ls", hidden=True)
-@jobs.command("list")
+@command("cron list", "ls", "status")
 def list_jobs(
+    cron: JobCommands,
     as_json: Json = False,
-    everything: Annotated[bool, _option("--all", help="Also finished and removed ones, and the built-in.")] = False,
-) -> Work:
+    everything: Annotated[bool, option("--all", help="Also finished and removed ones, and the built-in.")] = False,
+) -> None:
     """List the jobs."""
-    from yabby.features.jobs import cli
+    if everything:
+        cron.update_built_in_jobs()
+    records = cron.jobs.all() if everything else cron.service.own()
+    for key in cron.jobs.damaged():
+        warn(DAMAGED.format(key))
+    results, rows = list(map(cron.job_fields, records)), []
+    for record, fields in zip(records, results, strict=True):
+        job, zone, next_run = record.job, cron.service.zone(record.job), record.next_run
+        when = " ".join(filter(None, [fields["schedule"] if job.schedule.recurs else "once", job.timezone]))
+        coming = format_moment(next_run, cron.clock.now(), zone) if next_run else cron.service.condition(record)
+        rows.append([job.id, one_line(job.name, 40), job.agent, when, coming, fields["last_status"] or ""])
+    text = table(["id", "name", "agent", "schedule", "next", "last"], rows, if_empty="There are no jobs.")
+    print_result(as_json, results, text)
+    if not as_json and any(each.next_run for each in records) and not cron.find_gateway():
+        warn(NO_GATEWAY)
 
-    return Work(partial(cli.list_jobs, everything, as_json), as_json)
 
-
-@jobs.command("add", hidden=True)
-@jobs.command()
-@_with_job_options
-def create(
-    spec: "JobSpec",
-    paused: Annotated[bool, _option("--paused --disabled", help="Do not start it yet.")] = False,
+@command("cron create", "add")
+async def create(
+    cron: JobCommands,
+    spec: JobOptions,
+    paused: Annotated[bool, option("--paused --disabled", help="Do not start it yet.")] = False,
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Add a job. It takes one of --schedule, --every and --at, and one of --message, --skill, --say and --command."""
-    from yabby.features.jobs import cli
+    record = cron.service.add(cron.service.draft(spec), "paused" if paused else "active")
+    await cron.report_change("Scheduled", record, as_json)
 
-    return Work(partial(cli.create, spec, paused, as_json), as_json)
 
-
-@jobs.command()
-@_with_job_options
-def edit(
-    spec: "JobSpec",
-    job: JobId,
-    enabled: Annotated[bool | None, _option("--enable/--disable")] = None,
+@command("cron edit")
+async def edit(
+    cron: JobCommands,
+    key: JobId,
+    spec: JobOptions,
+    enabled: Annotated[bool | None, option("--enable/--disable")] = None,
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Change what is given, and leave the rest. An empty value clears a thing."""
-    from yabby.features.jobs import cli
+    if spec == JobSpec() and enabled is None:
+        raise UsageError("Say what to change. `yabby cron edit --help` lists the options.")
+    job = cron.service.changeable(cron.find(key).job.id).job
+    record = cron.service.edit(cron.service.changed(job, spec))
+    if enabled is not None:
+        record = cron.service.switch(job.id, "active" if enabled else "paused")
+    await cron.report_change("Changed", record, as_json)
 
-    return Work(partial(cli.edit, job, spec, enabled, as_json), as_json)
 
-
-@jobs.command("get", hidden=True)
-@jobs.command()
-def show(job: JobId, as_json: Json = False) -> Work:
+@command("cron show", "get")
+def show(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
     """Show one job in full."""
-    from yabby.features.jobs import cli
-
-    return Work(partial(cli.show, job, as_json), as_json)
-
-
-@jobs.command()
-def run(job: JobId, force: Annotated[bool, _option("--force")] = False, as_json: Json = False) -> Work:
-    """Run a job now, or the heartbeat, and show the result. Its schedule stays as it is."""
-    from yabby.features.jobs import cli
-
-    return Work(partial(cli.run_now, job, as_json), as_json)
+    fields = cron.job_fields(cron.find(name))
+    shown = fields | {"grants": ", ".join(fields["grants"]), "enabled": None}
+    print_result(as_json, fields, "\n".join(f"{key}: {value}" for key, value in shown.items() if value))
 
 
-@jobs.command("disable", hidden=True)
-@jobs.command()
-def pause(job: JobId, as_json: Json = False) -> Work:
-    """Keep a job, and do not run it."""
-    from yabby.features.jobs import cli
-
-    return Work(partial(cli.switch, job, "paused", as_json), as_json)
-
-
-@jobs.command("enable", hidden=True)
-@jobs.command()
-def resume(job: JobId, as_json: Json = False) -> Work:
-    """Let a paused job run again, or bring back a removed one."""
-    from yabby.features.jobs import cli
-
-    return Work(partial(cli.switch, job, "active", as_json), as_json)
-
-
-@jobs.command("delete", hidden=True)
-@jobs.command("remove", hidden=True)
-@jobs.command("rm")
-def remove(job: JobId, as_json: Json = False) -> Work:
-    """Remove a job."""
-    from yabby.features.jobs import cli
-
-    return Work(partial(cli.switch, job, "removed", as_json), as_json)
-
-
-@jobs.command()
-def runs(
-    job: Annotated[
-        str | None, typer.Argument(metavar="[JOB]", help="Or heartbeat, or reflection. By default all.")
-    ] = None,
-    key: Annotated[str | None, _option("--id")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="How many to show.")] = 20,
+@command("cron run")
+async def run_now(
+    cron: JobCommands,
+    runs: JobRuns,
+    sessions: Sessions,
+    store: Store,
+    name: JobId,
+    force: Annotated[bool, option("--force")] = False,
     as_json: Json = False,
-) -> Work:
-    """Show the latest runs, and the slots that were missed or skipped, with the reason."""
-    from yabby.features.jobs import cli
+) -> int:
+    """Run a job now, or the heartbeat, and show the result. Its schedule stays as it is."""
+    job = (record := cron.find(name)).job
+    if record.state == "removed":
+        resume = f"`yabby cron resume {job.id}` brings it back."
+        advice = f"See agents.{job.agent}.{job.built_in}." if job.built_in else resume
+        raise UsageError(f"That job is {cron.service.condition(record)}. {advice}")
+    cron.halt.require_off()
+    session, result = sessions.get(job.key, job.agent), TurnResult(job.key)
+    with store.transaction():
+        unfinished = next(iter(cron.jobs.running(job.id)), None)
+        if unfinished and (session.state.turn.status in (Status.WAITING, Status.NEEDS_APPROVAL) or cron.find_gateway()):
+            stop = f"yabby stop --session {job.key} --agent {job.agent}"
+            raise YabbyError(f"Its last run has not ended. To end it: {stop}")
+        run = unfinished or runs.claim(job, cron.clock.now(), manual=True)
+    if unfinished:
+        warn("Its last run was cut short, and goes on now.")
+    if run.status == "running":
+        try:
+            result = await run_turn(session, RunJob(run.id))
+        except UsageError as error:
+            runs.end(job, run, RunEnd("failed", run.report.model_copy(update={"cause": Notice.of(error)})))
+            raise
+        await tell_what_is_left(session, result)
+    if gateway := cron.find_gateway():
+        await gateway.ask("nudge")
+    run = cron.jobs.run(run.id) or cron.jobs.runs(job.id, 1)[0]  # skipped runs in a row are merged into one record
+    if run.report.cause and run.report.cause not in result.notices:
+        warn(run.report.cause)
+    if as_json or run.report.said:
+        print_result(as_json, {**cron.run_fields(run), "usage": result.usage.model_dump()}, run.report.said)
+    elif run.status == "ok":
+        warn("It had nothing to report.")
+    return EXIT_STATUSES[result.status] if run.status == "running" else int(run.status in ("failed", "stopped"))
 
-    return Work(partial(cli.list_runs, job or key, limit, as_json), as_json)
+
+@command("cron pause", "disable")
+async def pause(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
+    """Keep a job, and do not run it."""
+    await cron.switch(name, "paused", "Paused", as_json)
+
+
+@command("cron resume", "enable")
+async def resume(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
+    """Let a paused job run again, or bring back a removed one."""
+    await cron.switch(name, "active", "Resumed", as_json)
+
+
+@command("cron rm", "remove", "delete")
+async def remove(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
+    """Remove a job."""
+    if name in cron.jobs.damaged():
+        cron.jobs.delete(name)
+        print_result(as_json, {"id": name, "state": "removed"}, f"Removed the damaged job {name}.")
+    else:
+        await cron.switch(name, "removed", "Removed", as_json)
+
+
+@command("cron runs")
+def list_runs(
+    cron: JobCommands,
+    name: Annotated[str | None, argument("[JOB]", "Or heartbeat, or reflection. By default all.")] = None,
+    key: Annotated[str | None, option("--id")] = None,
+    limit: Annotated[int, option("--limit", "N", "How many to show.", min=1, max=1_000_000)] = 20,
+    as_json: Json = False,
+) -> None:
+    """Show the latest runs, and the slots that were missed or skipped, with the reason."""
+    name = name or key
+    runs = cron.jobs.runs(cron.find(name).job.id if name else None, limit)
+    results, rows = list(map(cron.run_fields, runs)), []
+    for run, fields in zip(runs, results, strict=True):
+        marks = {"late": run.report.late, "by hand": run.manual, f"{run.slots:,} times": run.slots > 1}
+        status = ", ".join([run.status, *(mark for mark, applies in marks.items() if applies)])
+        due = f"{run.slot.astimezone(cron.config.current.timezone):%Y-%m-%d %H:%M:%S}"
+        summary = run.report.cause or run.report.said or "; ".join(run.report.did)
+        rows.append([due, one_line(fields["name"] or run.job, 30), status, one_line(summary, 80)])
+    print_result(as_json, results, table(["due", "job", "status", ""], rows, if_empty="Nothing has run yet."))

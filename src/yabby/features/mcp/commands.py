@@ -1,64 +1,149 @@
-"""Declares `yabby mcp`."""
+"""`yabby mcp`: adds, tries and removes MCP servers, and classes their tools."""
 
+import asyncio
+import json
+from fnmatch import fnmatchcase
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from yabby.config import loader
+from yabby.config.env_file import save_env
+from yabby.config.schema import is_secret_name
+from yabby.config.source import ConfigSource
+from yabby.config.toml_file import remove_table, save_table
+from yabby.config.warnings import ConfigWarnings
+from yabby.core.errors import UsageError, YabbyError
+from yabby.core.text import one_line
+from yabby.core.tool import ToolError
+from yabby.features.mcp.service import CLASSES, ConfiguredServer, McpServers, absolute_if_path
+from yabby.store.store import Store
+from yabby.ui.terminal.command import Json, argument, command, option
+from yabby.ui.terminal.output import print_result, table, warn
 
-from yabby.ui.terminal.options import Json, group
-from yabby.ui.terminal.work import Work
-
-commands = typer.Typer()
-mcp = group(commands, "mcp", "Add MCP servers, and say what their tools do.")
-ServerName = Annotated[str, typer.Argument(metavar="SERVER", help="The server's name in the settings.")]
+ServerName = Annotated[str, argument("SERVER", "The server's name in the settings.")]
+_NO_SUCH_SERVER = "There is no MCP server {!r}. `yabby mcp list` shows them."
 
 
-@mcp.command("list")
-def list_servers(as_json: Json = False) -> Work:
+@command("mcp list")
+async def list_servers(
+    servers: McpServers, config: ConfigSource, warnings: ConfigWarnings, as_json: Json = False
+) -> int:
     """Start each server, and list its tools with their classes."""
-    from yabby.features.mcp import cli
+    for warning in warnings.new():
+        warn(warning)
+    reports = await asyncio.gather(*(_try_server(each, config) for each in servers.configured()))
+    if as_json or reports:
+        print_result(as_json, reports, "\n".join(map(_as_text, reports)))
+    if not reports:
+        warn("There are no MCP servers. `yabby mcp add NAME -- COMMAND` adds one.")
+    return int(not all(each["ready"] for each in reports))
 
-    return Work(partial(cli.list_servers, as_json), as_json)
 
-
-@mcp.command("add")
-def add_server(
+@command("mcp add")
+async def add_server(
+    servers: McpServers,
+    config: ConfigSource,
     name: ServerName,
-    line: Annotated[
-        list[str], typer.Argument(metavar="URL | -- COMMAND...", help="Its address, or the command that starts it.")
-    ],
+    line: Annotated[list[str], argument("URL | -- COMMAND...", "Its address, or the command that starts it.")],
     env: Annotated[
-        list[str] | None,
-        typer.Option("--env", "-e", metavar="NAME=VALUE", help="A variable for it. NAME alone passes on your own."),
+        list[str] | None, option("--env -e", "NAME=VALUE", "A variable for it. NAME alone passes on your own.")
     ] = None,
-    headers: Annotated[
-        list[str] | None, typer.Option("--header", metavar="'NAME: VALUE'", help="Sent with each request.")
-    ] = None,
+    headers: Annotated[list[str] | None, option("--header", "'NAME: VALUE'", "Sent with each request.")] = None,
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Try a server, and add it to the settings."""
-    from yabby.features.mcp import cli
+    if (name := name.lower()) in config.current.settings.mcp:
+        raise UsageError(f"There is a server {name} already. Change it in {config.home.config}.")
+    secrets: dict[str, str] = {}
 
-    return Work(partial(cli.add_server, name, line, env or [], headers or [], as_json), as_json)
+    def parse_pairs(given: list[str], separator: str) -> dict[str, str]:
+        """Return the pairs for config.toml. A secret value is put in `secrets`, and its variable takes its place."""
+        pairs = {}
+        for key, has_value, value in (map(str.strip, each.partition(separator)) for each in given):
+            if is_secret_name(key) and has_value and "${" not in value:
+                scheme = "Bearer " if value.startswith("Bearer ") else ""
+                secrets[variable := f"MCP_{name}_{key}".upper().replace("-", "_")] = value.removeprefix(scheme)
+                value = f"{scheme}${{{variable}}}"
+            pairs[key] = value if has_value else f"${{{key}}}"
+        return pairs
+
+    is_url = len(line) == 1 and line[0].lower().startswith(("http://", "https://"))
+    command, *arguments = map(absolute_if_path, line)
+    fields: dict[str, object] = {"url": line[0]} if is_url else {"command": command, "args": arguments}
+    fields |= {"env": parse_pairs(env or [], "="), "headers": parse_pairs(headers or [], ":")}
+    save = partial(save_table, config.home.config, ("mcp", name), {key: x for key, x in fields.items() if x})
+    config.current = loader.load(config.home, {**config.environment, **secrets}, save(check=None))  # not saved yet
+    if not (report := await _try_server(_named(name, servers), config))["ready"]:
+        raise YabbyError(f"Nothing was saved. {report['reason']}")
+    for variable, value in secrets.items():
+        save_env(config.home.env, variable, value)
+    save(config.check)
+    print_result(as_json, report, _as_text(report))
+    warn(f"Added. Each call asks until you have classed its tool, as with: yabby mcp class {name} look TOOL")
 
 
-@mcp.command("class")
-def classify_tools(
+@command("mcp class")
+async def classify_tools(
+    servers: McpServers,
+    config: ConfigSource,
+    store: Store,
     name: ServerName,
-    effect: Annotated[str, typer.Argument(metavar="CLASS", help="look, undoable, reach_out, irreversible or ask.")],
-    names: Annotated[list[str], typer.Argument(metavar="TOOL...", help="Names, or patterns such as 'list_*'.")],
+    effect: Annotated[str, argument("CLASS", "look, undoable, reach_out, irreversible or ask.")],
+    patterns: Annotated[list[str], argument("TOOL...", "Names, or patterns such as 'list_*'.")],
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Say what some of a server's tools do. Until then each call asks."""
-    from yabby.features.mcp import cli
+    server = _named(name, servers)
+    if (effect := effect.lower().replace("-", "_")) not in (*CLASSES, "ask"):
+        raise UsageError(f"A class is one of {', '.join(CLASSES)}, or ask for none.")
+    try:
+        specs = await server.connection.tools(fresh=True)
+    except ToolError as error:
+        raise YabbyError(config.current.secrets.mask(str(error))) from None
+    chosen = []
+    for pattern in map(str.lower, patterns):
+        found = [x.name for x in specs if fnmatchcase(x.name.lower(), pattern) or server.name_of(x) == pattern]
+        if not found:
+            raise UsageError(f"{server.name} has no tool {pattern!r}, only: {json.dumps([x.name for x in specs])}")
+        chosen += found  # names are saved, not patterns, so that a tool which the server adds later still asks
+    fields = {x.value: [each for each in getattr(server.table, x.value) if each not in chosen] for x in CLASSES}
+    if effect in fields:
+        fields[effect] += dict.fromkeys(chosen)
+    changed = {key: each for key, each in fields.items() if each != getattr(server.table, key)}
+    save_table(config.home.config, ("mcp", server.name), changed, config.check)
+    store.audit.record("", f"class {', '.join(chosen)} of {server.name} as {effect}")
+    config.refresh()
+    report = await _try_server(_named(name, servers), config)
+    print_result(as_json, report, _as_text(report))
 
-    return Work(partial(cli.classify_tools, name, effect, names, as_json), as_json)
 
-
-@mcp.command("rm", hidden=True)
-@mcp.command("remove")
-def remove_server(name: ServerName, as_json: Json = False) -> Work:
+@command("mcp remove", "rm")
+def remove_server(config: ConfigSource, name: ServerName, as_json: Json = False) -> None:
     """Take a server out of the settings."""
-    from yabby.features.mcp import cli
+    if (name := name.lower()) not in config.current.settings.mcp:
+        raise UsageError(_NO_SUCH_SERVER.format(name))
+    remove_table(config.home.config, "mcp", name)
+    print_result(as_json, {"name": name}, f"Removed {name}. Any secrets of its are still in {config.home.env}.")
 
-    return Work(partial(cli.remove_server, name.lower(), as_json), as_json)
+
+def _named(name: str, servers: McpServers) -> ConfiguredServer:
+    if not (server := next((each for each in servers.configured() if each.name == name.lower()), None)):
+        raise UsageError(_NO_SUCH_SERVER.format(name))
+    return server
+
+
+async def _try_server(server: ConfiguredServer, config: ConfigSource) -> dict[str, Any]:
+    """Start the server, and return its JSON fields: its tools, or why it has none."""
+    try:
+        specs, problem = await server.connection.tools(fresh=True), None
+    except ToolError as error:
+        specs, problem = [], config.current.secrets.mask(str(error))
+    tools = [{"name": x.name, "class": server.classes.effect_of(x.name), "description": x.description} for x in specs]
+    return {"name": server.name, "ready": not problem, "reason": problem, "tools": tools}
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    tools = report["tools"]
+    heading = f"{report['name']}: {report['reason'] or f'{len(tools)} tools'}"
+    rows = [[f"  {one_line(x['name'], 80)}", x["class"] or "asks", one_line(x["description"], 70)] for x in tools]
+    return f"{heading}\n{table([], rows)}" if rows else heading

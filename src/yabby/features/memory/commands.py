@@ -1,65 +1,166 @@
-"""Declares `yabby memory`."""
+"""`yabby memory`: searches, indexes, erases and reflects."""
 
-from functools import partial
-from typing import Annotated
+import json
+import sys
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-import typer
+from yabby.config.source import ConfigSource
+from yabby.config.warnings import ConfigWarnings
+from yabby.core.errors import UsageError
+from yabby.core.language.dates import periods
+from yabby.core.memory import Embedder, MemoryHit
+from yabby.core.protocols import Clock
+from yabby.core.text import fix_surrogates
+from yabby.features.memory.forget import Forget
+from yabby.features.memory.index.searcher import MIN_LINES_FOR_DOWNLOAD, PAUSE_SECONDS
+from yabby.features.memory.reflection_job import Reflect
+from yabby.features.memory.service import MemoryService
+from yabby.sessions.registry import Sessions
+from yabby.shared.agents import Agents
+from yabby.shared.embedders import Embedders
+from yabby.store.database import delete_database
+from yabby.ui.terminal import piped_input
+from yabby.ui.terminal.command import AgentId, Json, argument, command, option
+from yabby.ui.terminal.display import Display
+from yabby.ui.terminal.output import print_result, warn
+from yabby.ui.terminal.prompts import confirm
+from yabby.ui.terminal.turns import run_turn_and_report
+from yabby.ui.terminal.work import CommandServices
 
-from yabby.ui.terminal.options import AgentId, Json, group
-from yabby.ui.terminal.work import Work
-
-commands = typer.Typer()
-memory = group(commands, "memory", "Search, tend and erase what it remembers.", has_list=False)
+MAX_TO_EMBED_FIRST = 5_000
+"""A search first embeds up to this many lines, which takes a minute or two."""
 
 
-@memory.command()
-def search(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]", help="What to look for.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many lines to show.")] = 10,
-    batch: Annotated[bool, typer.Option("--batch", help="Take a query from each line of stdin.")] = False,
+@dataclass
+class MemoryIndexer(CommandServices):
+    """Brings an agent's index up to date, and says what it does."""
+
+    memory: MemoryService
+    agents: Agents
+    embedders: Embedders
+    config: ConfigSource
+    _warnings: ConfigWarnings
+    _clock: Clock
+
+    async def index_words(self, agent: str) -> dict[str, Any]:
+        for warning in self._warnings.new():
+            warn(warning)
+        counts = await self.memory.searcher(agent).catch_up(self.memory.sources(agent))
+        for name, cause in counts["left_out"].items():
+            warn(f"{name} is not searched. {cause}.")
+        return counts
+
+    async def embed(self, agent: str, embedder: Embedder) -> bool:
+        """Embed the lines that have no vector yet, and return whether that has worked."""
+        searcher = self.memory.searcher(agent)
+        if embedder.needs_download:
+            cache = self.config.home.cache
+            warn(f"Downloading {embedder.name} to {cache}, to search by meaning too. This happens once.")
+        with Display() as display:
+            await searcher.fill(
+                embedder, lambda done, total: display.progress("Embedding", done, total) if total > 500 else None
+            )
+        if fault := searcher.fault:
+            warn(self.config.current.secrets.mask(f"{fault}\nSearch goes by words alone. See memory.embeddings."))
+        return not fault
+
+    async def prepare_search(self, agent: str) -> None:
+        """Index the words. Embed too, unless that would take too long or has failed recently."""
+        embedder, counts = self.embedders.current(), await self.index_words(agent)
+        if embedder and counts["note_lines"] >= (MIN_LINES_FOR_DOWNLOAD if embedder.needs_download else 1):
+            backlog = await self.memory.searcher(agent).backlog(embedder)
+            failed = self.config.home.index / "embedder-failed"
+            has_just_failed = failed.exists() and self._clock.now().timestamp() - failed.stat().st_mtime < PAUSE_SECONDS
+            if backlog > MAX_TO_EMBED_FIRST:
+                warn(f"{backlog:,} lines are found by their words alone until `yabby memory index` has run.")
+            elif backlog and not has_just_failed and not await self.embed(agent, embedder):
+                failed.touch()
+
+
+@command("memory search")
+async def search(
+    indexer: MemoryIndexer,
+    words: Annotated[list[str] | None, argument("[QUERY]", "What to look for.")] = None,
+    limit: Annotated[int, option("--limit", "N", "How many lines to show.", min=1, max=1000)] = 10,
+    batch: Annotated[bool, option("--batch", help="Take a query from each line of stdin.")] = False,
     agent: AgentId = "main",
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Search the notes and past conversations."""
-    from yabby.features.memory import cli
-
     if batch == bool(words):
-        raise typer.BadParameter("give a query or --batch")
-    return Work(partial(cli.search, agent, " ".join(words) if words else None, limit, as_json), as_json)
+        raise UsageError("Give a query or --batch.")
+    query = " ".join(words or ())
+    if words and not query.strip():
+        raise UsageError("The query is empty.")
+    await indexer.prepare_search(agent := indexer.agents.named(agent))
+    mask = indexer.config.current.secrets.mask
+    for line in piped_input.lines() if batch else [query]:
+        hits = await indexer.memory.search(agent, fix_surrogates(line).lstrip("\ufeff").strip(), limit, timeout=None)
+        fields = [_fields(each, mask(each.text)) for each in hits]
+        if batch:
+            print(json.dumps(fields, ensure_ascii=False), flush=True)
+        else:
+            print_result(as_json, fields, mask("\n".join(map(str, hits))) or "Nothing was found.")
 
 
-@memory.command()
-def index(
-    rebuild: Annotated[bool, typer.Option("--rebuild", help="Throw the index away first.")] = False,
+def _fields(hit: MemoryHit, text: str) -> dict[str, object]:
+    scores = {name: round(getattr(hit, name), 4) for name in ("score", "lexical", "semantic")}
+    return {"path": hit.path, "start_line": hit.line, "end_line": hit.line, **scores, "text": text}
+
+
+@command("memory index")
+async def index(
+    indexer: MemoryIndexer,
+    rebuild: Annotated[bool, option("--rebuild", help="Throw the index away first.")] = False,
     agent: AgentId = "main",
     as_json: Json = False,
-) -> Work:
+) -> int:
     """Bring the index up to date now, with its embeddings, and show what it holds."""
-    from yabby.features.memory import cli
+    agent, embedder = indexer.agents.named(agent), indexer.embedders.current()
+    if rebuild:
+        delete_database(indexer.memory.path(agent))
+    counts = await indexer.index_words(agent)
+    embeddings = embedder.name if embedder and await indexer.embed(agent, embedder) else None
+    by = f"words and meaning ({embeddings})" if embeddings else "words"
+    text = f"{counts['lines']:,} lines, of {counts['files']:,} files and past conversations, are found by {by}."
+    print_result(as_json, {**counts, "embeddings": embeddings}, text)
+    return int(bool(embedder) and not embeddings)
 
-    return Work(partial(cli.index, agent, rebuild, as_json), as_json)
 
-
-@memory.command()
-def forget(
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The words themselves, such as a code or a name.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show where it is.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+@command("memory forget")
+async def forget(
+    sessions: Sessions,
+    words: Annotated[list[str], argument("TEXT", "The words themselves, such as a code or a name.")],
+    dry_run: Annotated[bool, option("--dry-run", help="Only show where it is.")] = False,
+    yes: Annotated[bool, option("--yes -y", help="Do not ask first.")] = False,
     as_json: Json = False,
-) -> Work:
+) -> int:
     """Erase every line that has these words, from notes, journals, snapshots and the index. It cannot be undone."""
-    from yabby.features.memory import cli
+    session, text = sessions.get(), " ".join(words)
+    if sys.stdin.isatty() and not (yes or dry_run):
+        _, found = await session.run(Forget(text, dry_run=True))
+        warn("\n".join(found.lines(dry_run=True)))
+        if found.is_empty:
+            return 0
+        if not confirm("Erase that for good?"):
+            warn("Nothing was erased.")
+            return 1
+    _, result = await session.run(Forget(text, dry_run))
+    print_result(as_json, vars(result), "\n".join(result.lines(dry_run)))
+    return 0
 
-    return Work(partial(cli.forget, " ".join(words), dry_run, yes, as_json), as_json)
 
-
-@memory.command()
-def reflect(
-    day: Annotated[str, typer.Argument(metavar="[DAY]", help="A date, today or yesterday.")] = "today",
+@command("memory reflect")
+async def reflect(
+    sessions: Sessions,
+    config: ConfigSource,
+    day: Annotated[str, argument("[DAY]", "A date, today or yesterday.")] = "today",
     agent: AgentId = "main",
     as_json: Json = False,
-) -> Work:
+) -> int:
     """Write a day's diary and lessons, and bring MEMORY.md up to date from your words."""
-    from yabby.features.memory import cli
-
-    return Work(partial(cli.reflect, agent, day, as_json), as_json)
+    found, rest = periods(day, config.today())
+    if len(found) != 1 or found[0].first != found[0].last or rest.strip():
+        raise UsageError(f"{day!r} is not one day. Write it like 2027-03-01, today or yesterday.")
+    return await run_turn_and_report(sessions.get("reflection", agent), Reflect(found[0].first.isoformat()), as_json)

@@ -1,39 +1,37 @@
-"""Declares `yabby pairing`."""
+"""`yabby pairing`: answers strangers who have asked to be let in."""
 
-from functools import partial
 from typing import Annotated
 
-import typer
+from yabby.config.source import ConfigSource
+from yabby.features.pairing.service import PairingService
+from yabby.store.store import Store
+from yabby.ui.terminal.command import Json, argument, command, option
+from yabby.ui.terminal.output import print_result, table, timestamp, warn
 
-from yabby.ui.terminal.options import Json, group
-from yabby.ui.terminal.work import Work
-
-commands = typer.Typer()
-pairing = group(commands, "pairing", "Let in people who have written to the bot.")
-PairingCode = Annotated[str, typer.Argument(metavar="CODE", help="From `yabby pairing list`.")]
+PairingCode = Annotated[str, argument("CODE", "From `yabby pairing list`.")]
 
 
-@pairing.command("list")
-def list_requests(as_json: Json = False) -> Work:
+@command("pairing list")
+def list_requests(config: ConfigSource, store: Store, as_json: Json = False) -> None:
     """List the strangers who have asked to be let in."""
-    from yabby.features.pairing import cli
+    requests, zone = store.pairings.all(), config.current.timezone
+    rows = [[each.code, each.channel, each.person, each.name, f"{each.at.astimezone(zone):%H:%M}"] for each in requests]
+    text = table(["code", "channel", "id", "calls themselves", "asked"], rows, if_empty="Nobody asks to be let in.")
+    print_result(as_json, [{**vars(each), "at": timestamp(each.at, zone)} for each in requests], text)
 
-    return Work(partial(cli.list_requests, as_json), as_json)
 
-
-@pairing.command()
+@command("pairing approve")
 def approve(
-    code: PairingCode, owner: Annotated[bool, typer.Option("--owner", help="It is you: give them all rights.")] = False
-) -> Work:
+    pairing: PairingService,
+    code: PairingCode,
+    as_owner: Annotated[bool, option("--owner", help="It is you: give them all rights.")] = False,
+) -> None:
     """Let one in, as a guest who gets nothing private."""
-    from yabby.features.pairing import cli
-
-    return Work(partial(cli.approve, code, owner))
+    warn(pairing.approve(code, as_owner))
 
 
-@pairing.command()
-def deny(code: PairingCode) -> Work:
+@command("pairing deny")
+def deny(pairing: PairingService, code: PairingCode) -> None:
     """Drop a request."""
-    from yabby.features.pairing import cli
-
-    return Work(partial(cli.deny, code))
+    pairing.deny(code)
+    warn("The request is dropped.")

@@ -1,42 +1,40 @@
-"""Declares `yabby rules`."""
+"""`yabby rules`: lists, adds and removes an agent's rules."""
 
-from functools import partial
 from typing import Annotated
 
-import typer
+from yabby.config.source import ConfigSource
+from yabby.core.policy.rules import Rule
+from yabby.features.rules.chat_commands import rules_text
+from yabby.shared.agents import Agents
+from yabby.store.store import Store
+from yabby.ui.terminal.command import AgentId, Json, argument, command
+from yabby.ui.terminal.output import print_result, warn
 
-from yabby.ui.terminal.options import AgentId, Json, group
-from yabby.ui.terminal.work import Work
-
-commands = typer.Typer()
-rules = group(commands, "rules", "List, add and remove an agent's rules.")
+RuleText = Annotated[list[str], argument("TEXT", 'Such as "ask before deleting files".')]
+RuleNumber = Annotated[str, argument("NUMBER", "From `yabby rules list`.")]
 
 
-@rules.command("list")
-def list_rules(as_json: Json = False, agent: AgentId = "main") -> Work:
+@command("rules list")
+def list_rules(agents: Agents, store: Store, as_json: Json = False, agent: AgentId = "main") -> None:
     """List the rules, and which are enforced."""
-    from yabby.features.rules import cli
+    rules = store.rules(agents.named(agent)).all()
+    print_result(as_json, list(map(_fields, rules)), rules_text(rules))
 
-    return Work(partial(cli.list_rules, agent, as_json), as_json)
 
-
-@rules.command()
+@command("rules add")
 def add(
-    words: Annotated[list[str], typer.Argument(metavar="TEXT", help='Such as "ask before deleting files".')],
-    agent: AgentId = "main",
-    as_json: Json = False,
-) -> Work:
+    agents: Agents, store: Store, config: ConfigSource, words: RuleText, agent: AgentId = "main", as_json: Json = False
+) -> None:
     """Pin a rule in every prompt, and enforce it where that can be done."""
-    from yabby.features.rules import cli
+    rule = store.rules(agents.named(agent)).add(config.current.secrets.mask(" ".join(words)))
+    print_result(as_json, _fields(rule), f"New rule {rule}")
 
-    return Work(partial(cli.add, agent, " ".join(words), as_json), as_json)
 
-
-@rules.command("rm")
-def remove(
-    number: Annotated[str, typer.Argument(metavar="NUMBER", help="From `yabby rules list`.")], agent: AgentId = "main"
-) -> Work:
+@command("rules rm")
+def remove(agents: Agents, store: Store, number: RuleNumber, agent: AgentId = "main") -> None:
     """Remove a rule."""
-    from yabby.features.rules import cli
+    warn(f"Removed rule {store.rules(agents.named(agent)).remove(number)}")
 
-    return Work(partial(cli.remove, agent, number))
+
+def _fields(rule: Rule) -> dict[str, object]:
+    return {**rule.model_dump(), "enforced": rule.predicate is not None}

@@ -1,139 +1,154 @@
-"""Declares `yabby skills`, and `yabby google` for the built-in skill that needs a Google account."""
+"""The `yabby skills` commands that need no review. The others are in `install/commands.py`."""
 
-from functools import partial
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
-import typer
+from yabby.config.source import ConfigSource
+from yabby.core import skill_file
+from yabby.core.errors import UsageError
+from yabby.core.text import one_line
+from yabby.core.text_file import decode_any
+from yabby.features.skills.catalog import BUILT_IN
+from yabby.features.skills.folders import is_skill_file
+from yabby.features.skills.install.findings import visible
+from yabby.features.skills.install.hub import Hub
+from yabby.features.skills.install.installer import SkillInstaller
+from yabby.features.skills.install.sources import of_folder
+from yabby.features.skills.lookup import SkillLookup, find_skill
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.shared.workspaces import Workspaces
+from yabby.ui.terminal.command import AgentId, Json, argument, command, option
+from yabby.ui.terminal.output import print_result, table, warn
+from yabby.workspace.disk import replace_file
 
-from yabby.ui.terminal.options import AgentId, Json, group
-from yabby.ui.terminal.work import Work
+SkillName = Annotated[str, argument("NAME", "From `yabby skills list`.")]
+_HOLDS_SECRETS = re.compile(r"(?:^|/)\.env(?!\.(?:example|sample|template))(?:\.\w+)?$", re.I)
+_STEPS = """# Steps
 
-commands = typer.Typer()
-skills = group(commands, "skills", "List, write, install and share skills.")
-google = group(commands, "google", "Give it an account for YouTube and Google Drive.", has_list=False)
+1. Say here what to do, step by step.
 
-SkillName = Annotated[str, typer.Argument(metavar="NAME", help="From `yabby skills list`.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, unless something is suspicious.")]
-ReviewCode = Annotated[
-    str, typer.Option("--approve", metavar="CODE", help="Approve the content that showed this code.")
-]
+<!-- Scripts go in scripts/, and long material in references/. -->"""
 
 
-@skills.command("list")
+@command("skills list")
 def list_skills(
+    skills: SkillLookup,
     as_json: Json = False,
     agent: AgentId = "main",
-    everything: Annotated[bool, typer.Option("--all", help="Also the built-in ones.")] = False,
-) -> Work:
+    everything: Annotated[bool, option("--all", help="Also the built-in ones.")] = False,
+) -> None:
     """List the skills, and why any cannot be used."""
-    from yabby.features.skills import cli
+    every = sorted(skills.catalog(agent).all(), key=lambda each: each.name.casefold())
+    shown, rows = [skills.fields(each) for each in every if everything or each.place != BUILT_IN], []
+    for each in shown:
+        about = each["reason"] or one_line(each["description"], 80)
+        rows.append([each["name"], "yes" if each["ready"] else "no", each["place"], about])
+    advice = "There are no skills of your own. `yabby skills search WORDS` finds some, and `new NAME` starts one."
+    text = table(["name", "ready", "in", ""], rows, if_empty=advice)
+    if not everything and (built_in := [each.name for each in every if each.place == BUILT_IN]):
+        text += f"\nBuilt in: {', '.join(built_in)}. `yabby skills list --all` says which are ready."
+    print_result(as_json, shown, text)
 
-    return Work(partial(cli.list_skills, agent, everything, as_json), as_json)
 
-
-@skills.command()
-def show(name: SkillName, agent: AgentId = "main", as_json: Json = False) -> Work:
+@command("skills show")
+def show(
+    skills: SkillLookup, chat_commands: ChatCommands, name: SkillName, agent: AgentId = "main", as_json: Json = False
+) -> None:
     """Show a skill: what it needs, what it gets, and its text."""
-    from yabby.features.skills import cli
+    status = find_skill(catalog := skills.catalog(agent), name)
+    profile, text = list[str](), skills.config.current.secrets.mask(status.skill.file.text)
+    with suppress(OSError, ValueError):
+        profile = catalog.profile(status.skill).lines()
+    word = skill_file.normalize_name(status.name)
+    typed = f"/skill {word}" if word in chat_commands else f"/{word}"
+    lines = [str(status.skill.path), status.problem or f"It is ready. {typed} runs it."]
+    if status.record and status.record.source:
+        lines.append(f"From {status.record.source} {status.record.version}")
+    lines += [*(f"It hides {path}" for path in status.hides), *(f"Its commands can {each}" for each in profile)]
+    if status.problem and status.place != BUILT_IN:
+        lines += [f"Its author says: {each}" for each in status.skill.file.needs.installers]
+    fields = {**skills.fields(status), "profile": profile, "text": text}
+    print_result(as_json, fields, visible("\n".join([*lines, "", text.rstrip()])))
 
-    return Work(partial(cli.show, agent, name, as_json), as_json)
 
-
-@skills.command()
+@command("skills new")
 def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Such as weekly-report.")],
-    description: Annotated[str, typer.Option(metavar="TEXT", help="What it does, and when to use it.")] = "",
-    shared: Annotated[bool, typer.Option("--shared", help="For every agent.")] = False,
+    skills: SkillLookup,
+    workspaces: Workspaces,
+    name: Annotated[str, argument("NAME", "Such as weekly-report.")],
+    description: Annotated[str, option("--description", "TEXT", "What it does, and when to use it.")] = "",
+    shared: Annotated[bool, option("--shared", help="For every agent.")] = False,
     agent: AgentId = "main",
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Start a skill, for you to fill in."""
-    from yabby.features.skills import cli
+    if not re.fullmatch(skill_file.NAME, name := skill_file.normalize_name(name)):
+        raise UsageError(f"A skill's name has up to {skill_file.MAX_NAME} letters, digits and hyphens.")
+    old = found if (found := skills.catalog(agent).named(name)) and found.place != BUILT_IN else None
+    workspace, home = workspaces.open(agent.lower()), skills.config.home
+    folder = Path(os.path.realpath(home.skills / name)) if shared else workspace.locate(f"skills/{name}")
+    if old or os.path.lexists(folder):
+        raise UsageError(f"{old.skill.path if old else folder} is there already.")
+    text = skill_file.format_skill_file(name, description, _STEPS, skill_file.Needs())
+    if not description.strip():
+        text = text.replace("\n---", "\n# What it does, and when to use it:\ndescription:\n---", 1)
+    replace_file(path := folder / "SKILL.md", text.encode())
+    print_result(as_json, {"name": name, "path": str(path)}, str(path))
+    warn(f"Write its steps there. It works from the next turn{'' if description else ', once it has a description'}.")
 
-    return Work(partial(cli.new, agent, name, description, shared, as_json), as_json)
 
-
-@skills.command()
+@command("skills search")
 def search(
-    words: Annotated[list[str], typer.Argument(metavar="WORDS", help="What to look for.")],
-    limit: Annotated[int, typer.Option(min=1, max=100, metavar="N", help="How many to show.")] = 15,
+    config: ConfigSource,
+    words: Annotated[list[str], argument("WORDS", "What to look for.")],
+    limit: Annotated[int, option("--limit", "N", "How many to show.", min=1, max=100)] = 15,
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Search ClawHub."""
-    from yabby.features.skills import cli
-
-    return Work(partial(cli.search, " ".join(words), limit, as_json), as_json)
-
-
-@skills.command()
-def install(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A folder, a zip, a git URL, or @owner/name.")],
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="Which, if it has several.")] = "",
-    yes: Yes = False,
-    code: ReviewCode = "",
-    as_json: Json = False,
-) -> Work:
-    """Show what a skill needs and anything suspicious in it, and install it if you approve. Nothing is run."""
-    from yabby.features.skills.install import cli
-
-    return Work(partial(cli.install, source, name, cli.ReviewOptions(yes, code, as_json)), as_json)
+    found = Hub(config.current.settings.skills.hub).search(" ".join(words), limit)
+    fields = [{"name": each.reference, "version": each.version, "description": each.summary} for each in found]
+    rows = [[one_line(x.reference, 100), one_line(x.version or "", 20), one_line(x.summary or "", 80)] for x in found]
+    print_result(as_json, fields, table(["name", "version", ""], rows, if_empty="Nothing was found."))
+    if found and not as_json:
+        warn("Anyone can publish there. `yabby skills install NAME` shows you one before it installs it.")
 
 
-@skills.command()
-def update(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="By default all.")] = None,
-    yes: Yes = False,
-    code: ReviewCode = "",
-    agent: AgentId = "main",
-    as_json: Json = False,
-) -> Work:
-    """Get installed skills again from where they came, and show what has changed."""
-    from yabby.features.skills.install import cli
-
-    return Work(partial(cli.update, agent, names or [], cli.ReviewOptions(yes, code, as_json)), as_json)
-
-
-@skills.command()
-def approve(
-    name: SkillName,
-    hosts: Annotated[list[str] | None, typer.Option("--host", metavar="HOST", help="Add one to its profile.")] = None,
-    yes: Yes = False,
-    code: ReviewCode = "",
-    agent: AgentId = "main",
-    as_json: Json = False,
-) -> Work:
-    """Approve a skill as it is now, with its profile."""
-    from yabby.features.skills.install import cli
-
-    return Work(partial(cli.approve, agent, name, hosts or [], cli.ReviewOptions(yes, code, as_json)), as_json)
-
-
-@skills.command("uninstall", hidden=True)
-@skills.command("rm", hidden=True)
-@skills.command()
-def remove(name: SkillName, agent: AgentId = "main", as_json: Json = False) -> Work:
+@command("skills remove", "rm", "uninstall")
+def remove(
+    skills: SkillLookup, installer: SkillInstaller, name: SkillName, agent: AgentId = "main", as_json: Json = False
+) -> None:
     """Move a skill to skills-removed/ in the home."""
-    from yabby.features.skills import cli
+    kept_in = installer.remove(status := find_skill(skills.catalog(agent), name))
+    text = f"Removed {status.skill.path.parent}. It is kept in {kept_in}"
+    if status.hides:
+        text += f"\n{status.hides[0]} now counts in its place."
+    print_result(as_json, {"name": status.name, "kept_in": str(kept_in)}, text)
 
-    return Work(partial(cli.remove, agent, name, as_json), as_json)
 
-
-@skills.command()
+@command("skills pack")
 def pack(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A skill's name, or a folder.")],
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="By default NAME.zip.")] = "",
+    skills: SkillLookup,
+    name: Annotated[str, argument("NAME", "A skill's name, or a folder.")],
+    output: Annotated[str, option("--output -o", "FILE", "By default NAME.zip.")] = "",
     agent: AgentId = "main",
     as_json: Json = False,
-) -> Work:
+) -> None:
     """Make a zip file that others can install."""
-    from yabby.features.skills import cli
-
-    return Work(partial(cli.pack, agent, name, output, as_json), as_json)
-
-
-@google.command()
-def login() -> Work:
-    """Sign in with a code, and save the keys."""
-    from yabby.features.skills import google_login
-
-    return Work(google_login.login)
+    given, mask = Path(os.path.realpath(os.path.expanduser(name))), skills.config.current.secrets.mask
+    is_folder = given.is_dir() and any(map(is_skill_file, os.listdir(given)))
+    bundle = of_folder(given if is_folder else find_skill(skills.catalog(agent), name).skill.folder)
+    if problem := bundle.file.problem:
+        raise UsageError(f"Nothing was packed. {problem}")
+    for path, data in bundle.files.items():
+        if mask(text := decode_any(data).text) != text or _HOLDS_SECRETS.search(path) or "PRIVATE KEY-----" in text:
+            raise UsageError(f"Nothing was packed: {path} holds a secret. Take it out first.")
+    top = re.sub(r"[^\w-]+", "-", skill_file.normalize_name(bundle.file.name))
+    target = Path(os.path.realpath(os.path.expanduser(output or f"{top}.zip")))
+    target = target / f"{top}.zip" if target.is_dir() or output.endswith("/") else target
+    if target.exists():
+        raise UsageError(f"{target} is there already. Remove it, or name another file with --output.")
+    replace_file(target, bundle.zipped(top))
+    print_result(as_json, {"file": str(target), "files": sorted(bundle.files)}, str(target))

@@ -10,6 +10,7 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.core.protocols import Clock
 from yabby.net.http_clients import service_client
 from yabby.store.store import Store
+from yabby.ui.terminal.command import command
 from yabby.ui.terminal.output import out, warn
 
 GOOGLE_SKILL = "youtube-drive"
@@ -23,8 +24,10 @@ _HOW_TO_GET_A_CLIENT = (
 )
 
 
+@command("google login")
 async def login(config: ConfigSource, store: Store, clock: Clock) -> None:
-    """Sign in with a code that is typed on any device, so that this also works on a computer with no screen."""
+    """Sign in with a code, and save the keys."""
+    # The code is typed on any device, so this also works on a computer with no screen.
     saved, entry = config.current.saved, config.current.settings.skills.entries.get(GOOGLE_SKILL)
     base = (entry and entry.env.get("GOOGLE_API_URL")) or _OAUTH
     if not (saved.get("GOOGLE_CLIENT_ID") and saved.get("GOOGLE_CLIENT_SECRET")):

@@ -1,32 +1,67 @@
-"""Declares `yabby changes` and `yabby undo`."""
+"""`yabby changes` and `yabby undo`."""
 
-from functools import partial
 from typing import Annotated
 
-import typer
+from yabby.config.home import MAIN
+from yabby.config.source import ConfigSource
+from yabby.core.changes import ChangeSet, describe, file_changes_or_folders
+from yabby.core.errors import UsageError
+from yabby.features.undo.service import Undo
+from yabby.sessions.registry import Sessions
+from yabby.shared.workspaces import Workspaces
+from yabby.store.snapshots.store import Snapshots
+from yabby.ui.terminal.command import Json, OnlyAgent, argument, command, option
+from yabby.ui.terminal.display import Display
+from yabby.ui.terminal.output import print_json, print_result, timestamp
 
-from yabby.ui.terminal.options import Json, OnlyAgent
-from yabby.ui.terminal.work import Work
-
-commands = typer.Typer()
-ChangeId = Annotated[int | None, typer.Argument(metavar="[ID]", help="From `yabby changes`.")]
+ChangeId = Annotated[int | None, argument("[ID]", "From `yabby changes`.")]
+_MAX_FILES = _MAX_LINES = 20
 
 
-@commands.command()
-def changes(
-    change: ChangeId = None,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 10,
+@command("changes")
+def show_changes(
+    snapshots: Snapshots,
+    workspaces: Workspaces,
+    config: ConfigSource,
+    wanted: ChangeId = None,
+    limit: Annotated[int, option("--limit", "N", "How many to list.", min=1)] = 10,
     as_json: Json = False,
-) -> Work:
-    """Show what turns did to files, newest first, with diffs."""
-    from yabby.features.undo import cli
+) -> None:
+    """The list cuts long change sets and diffs short. One that is asked for by its id is shown whole."""
+    zone, mask, results, lines = config.current.timezone, config.current.secrets.mask, [], []
+    for each in [_find(wanted, snapshots)] if wanted is not None else snapshots.change_sets()[:limit]:
+        changes = file_changes_or_folders(snapshots.changes(each.id))
+        name = workspaces.tracker(each.agent, each.session).name
+        files = [
+            {"path": name(change), "change": change.verb, "diff": mask(describe(change, name(change), snapshots.blob))}
+            for change in (changes if as_json or wanted else changes[:_MAX_FILES])
+        ]
+        left_out = len(changes) - len(files)
+        results.append({**vars(each), "at": timestamp(each.at, zone), "unlisted": left_out, "files": files})
+        undone = f", undone by {each.undone_by}" if each.undone_by else ""
+        lines.append(f"Change {each.id}: {each.title} ({each.at.astimezone(zone):%Y-%m-%d %H:%M}{undone})")
+        for file in files:
+            if len(diff := file["diff"].split("\n")) > _MAX_LINES and not wanted:
+                diff[_MAX_LINES:] = [f"… `yabby changes {each.id}` shows the rest"]
+            lines += [f"  {line}" for line in diff]
+        lines.append(f"  … and {left_out} more files\n" if left_out else "")
+    print_result(as_json, results, "\n".join(lines) or "No turn has changed a file yet.")
 
-    return Work(partial(cli.show_changes, change, limit, as_json), as_json)
+
+@command("undo")
+async def undo(
+    snapshots: Snapshots, sessions: Sessions, wanted: ChangeId = None, agent: OnlyAgent = None, as_json: Json = False
+) -> int:
+    undoable = (each for each in snapshots.change_sets() if each.is_undoable)
+    chosen = _find(wanted, snapshots) if wanted is not None else next(undoable, None)
+    with Display() as display:
+        _, restored = await sessions.get(agent=agent or (chosen.agent if chosen else MAIN)).run(Undo(wanted), display)
+    if as_json:
+        print_json({"id": restored.change_set, "restored": restored.paths, "left": restored.left})
+    return int(bool(restored.left) and not restored.paths)
 
 
-@commands.command()
-def undo(change: ChangeId = None, agent: OnlyAgent = None, as_json: Json = False) -> Work:
-    """Put back the files that the latest turn changed, or an earlier one, or an undo."""
-    from yabby.features.undo import cli
-
-    return Work(partial(cli.undo, change, agent, as_json), as_json)
+def _find(wanted: int, snapshots: Snapshots) -> ChangeSet:
+    if not (found := next((each for each in snapshots.change_sets() if each.id == wanted), None)):
+        raise UsageError(f"There is no change {wanted}. `yabby changes` lists those that are kept.")
+    return found

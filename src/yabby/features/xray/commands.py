@@ -1,25 +1,40 @@
-"""Declares `yabby context`."""
+"""`yabby context`: prints the size of each part of the model's next request."""
 
-from functools import partial
 from typing import Annotated
 
-import typer
+from yabby.sessions.agent_factory import AgentFactory, TurnOptions
+from yabby.sessions.input_validation import absolute_model
+from yabby.sessions.registry import Sessions
+from yabby.sessions.requests import Preview
+from yabby.ui.terminal.command import AgentId, Json, ModelRef, SessionKey, command, option
+from yabby.ui.terminal.display import Display
+from yabby.ui.terminal.output import out, print_json, table, warn
 
-from yabby.ui.terminal.options import AgentId, Json, ModelRef, SessionKey
-from yabby.ui.terminal.work import Work
 
-commands = typer.Typer()
-
-
-@commands.command()
-def context(
-    session: SessionKey = "main",
-    agent: AgentId = "main",
+@command("context")
+async def show_context(
+    sessions: Sessions,
+    key: SessionKey = "main",
+    agent_id: AgentId = "main",
     model: ModelRef = None,
-    full: Annotated[bool, typer.Option("--full", help="Print the system prompt too.")] = False,
+    full: Annotated[bool, option("--full", help="Print the system prompt too.")] = False,
     as_json: Json = False,
-) -> Work:
-    """Show what the next request holds, part by part, in tokens."""
-    from yabby.features.xray import cli
-
-    return Work(partial(cli.show_context, session, agent, model, full, as_json), as_json)
+) -> None:
+    session = sessions.get(key, agent_id)
+    agent = session.services[AgentFactory].build(TurnOptions(model))
+    with Display() as display:
+        _, (request, notices) = await session.run(Preview(model=absolute_model(model)), display)
+    for notice in notices:
+        warn(notice)
+    sizes, window = request.sizes(), agent.model.context_window
+    total, texts = sum(sizes.values()), {each.name: {"text": each.text} for each in request.system if full}
+    if as_json:
+        parts = [{"name": name, "tokens": tokens, **texts.get(name, {})} for name, tokens in sizes.items()]
+        summary = {"model": agent.models[0], "context_window": window, "label": request.label, "tokens": total}
+        print_json({"session": key, **summary, "parts": parts, "notices": notices})
+        return
+    if full:
+        out(f"{request.system_text}\n")
+    rows = [[name, f"{tokens:,}", "█" * round(30 * tokens / total)] for name, tokens in sizes.items()]
+    out(table(["part", "tokens", ""], [*rows, ["total", f"{total:,}", ""]], right=[1]))
+    out(f"\nThat is {total / window:.1%} of the {window:,} tokens that {agent.models[0]} takes. Counts are estimates.")

@@ -71,17 +71,14 @@ class Execution:
     error: ToolError | None = None
 
 
+@dataclass
 class ToolExecutor:
-    def __init__(
-        self,
-        agent: Agent,
-        journal: Journal,
-        clock: Clock,
-        append: Callable[..., None],
-        spent: Callable[[], Usage | None],
-    ) -> None:
-        """`spent` returns what a sub-agent's parent turn and all of that turn's sub-agents have used, or else None."""
-        self.agent, self.journal, self.clock, self.append, self._spent = agent, journal, clock, append, spent
+    agent: Agent
+    journal: Journal
+    clock: Clock
+    append: Callable[..., None]
+    _spent: Callable[[], Usage | None]
+    """A function that returns what a sub-agent's parent turn and all of that turn's sub-agents have used, or None."""
 
     async def execute(
         self, execution: Execution, check: Callable[[Tool, Action], None], finish: Callable[[Execution], None]
@@ -146,25 +143,20 @@ class ToolExecutor:
     def _services(self, execution: Execution, tool: Tool) -> Services:
         """Open a scope with the services that differ from call to call."""
         agent, conversation, is_script = self.agent, execution.conversation, execution.is_from_a_script
-        events = self.journal.events
         budget = OutputBudget(MAX_BYTES_FOR_A_SCRIPT if is_script else min(MAX_RESULT_BYTES, agent.window() // 2))
 
         def seen(name: str, data: bytes) -> bool:
             # A script has no prompt, so it may overwrite a file that the model has not seen.
-            return is_script or has_seen(execution.call.id, events, agent.secrets, name, data)
+            return is_script or has_seen(execution.call.id, self.journal.events, agent.secrets, name, data)
 
         def decision(action: Action) -> Decision:
             return self._verdict_on(action.verb, action, conversation).decision
 
-        view = FileView(
-            agent.workspace, agent.tracker.approved, agent.secrets, agent.project_secrets, decision, budget, seen
-        )
-        gate = self._gate(tool, conversation)
-        return agent.services.open_scope({Conversation: conversation, Gate: gate, OutputBudget: budget, FileView: view})
-
-    def _gate(self, tool: Tool, conversation: Conversation) -> Gate:
+        workspace, approved = agent.workspace, agent.tracker.approved
+        view = FileView(workspace, approved, agent.secrets, agent.project_secrets, decision, budget, seen)
         untrusted = replace(conversation, label=Label.UNTRUSTED)
-        return Gate(lambda action: self._verdict(tool, action, untrusted, None).decision is Decision.ALLOW)
+        gate = Gate(lambda action: self._verdict(tool, action, untrusted, None).decision is Decision.ALLOW)
+        return agent.services.open_scope({Conversation: conversation, Gate: gate, OutputBudget: budget, FileView: view})
 
     def _meter(self) -> Meter:
         """Return a meter for paid tools. One reply can hold hundreds of calls, so each call checks the limits."""

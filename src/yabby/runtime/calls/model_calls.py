@@ -40,10 +40,8 @@ async def run_model_call(executor: ToolExecutor, call: Call, step: RunTool) -> N
 def _finish(executor: ToolExecutor, execution: Execution) -> None:
     judged, review = execution.judged, execution.review
     if judged and review.no_copy:
-        can_run_again = _can_run_again(judged, review)
-        action, verdict = destroy_approvals.question(
-            judged.action, review.no_copy, execution.conversation.rules, can_run_again
-        )
+        rules, can_run_again = execution.conversation.rules, _can_run_again(judged, review)
+        action, verdict = destroy_approvals.question(judged.action, review.no_copy, rules, can_run_again)
         judged = replace(judged, action=action, verdict=verdict)
     if not judged or judged.verdict.decision is Decision.ALLOW:
         if execution.output:
@@ -56,9 +54,8 @@ def _finish(executor: ToolExecutor, execution: Execution) -> None:
     else:
         arguments = judged.tool.model_dump_json(exclude_unset=True, by_alias=True)
         grantable, expires = judged.verdict.grantable, executor.clock.now() + EXPIRES_AFTER
-        executor.append(
-            ApprovalRequested(**judged.event_fields(), arguments=arguments, grantable=grantable, expires=expires)
-        )
+        request = ApprovalRequested(**judged.event_fields(), arguments=arguments, grantable=grantable, expires=expires)
+        executor.append(request)
 
 
 def _can_run_again(judged: JudgedCall, review: ChangeReview) -> bool:

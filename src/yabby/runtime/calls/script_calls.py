@@ -35,9 +35,8 @@ class ScriptCaller(ScriptCalls):
 
     async def call(self, name: str, arguments: str) -> Output:
         if next(self._numbers) > MAX_SCRIPT_CALLS or self._depth >= MAX_SCRIPT_DEPTH:
-            raise ScriptAborted(
-                f"A script may make {MAX_SCRIPT_CALLS:,} calls, and scripts nest {MAX_SCRIPT_DEPTH} deep."
-            )
+            limits = f"A script may make {MAX_SCRIPT_CALLS:,} calls, and scripts nest {MAX_SCRIPT_DEPTH} deep."
+            raise ScriptAborted(limits)
         executor, call = self._executor, Call(name=name, arguments=arguments)
         links = {*self._conversation.links, *self._links}
         conversation = replace(self._conversation, label=Label.UNTRUSTED, links=links, approved=False, message="")

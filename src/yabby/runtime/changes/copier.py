@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from yabby.core.changes import Change, Node, digest
-from yabby.runtime.changes import copy_budget
-from yabby.runtime.changes.copy_budget import CopyBudget
+from yabby.runtime.changes.copy_budget import MAX_FILE_BYTES, CopyBudget
 from yabby.runtime.changes.history import FolderHistory, is_essential
 from yabby.workspace import tree
 
@@ -33,11 +32,8 @@ class SnapshotCopier:
         """
         places = [(x, path) for x in roots for path in self.unkept(x)] if only is None else only
         nodes = [(root, path, self._history.node(root, path)) for root, path in places]
-        files = sorted(
-            (node.size, root, path, node)
-            for root, path, node in nodes
-            if node and node.lacks_copy and node.size <= copy_budget.MAX_FILE_BYTES
-        )
+        unkept = [(node.size, root, path, node) for root, path, node in nodes if node and node.lacks_copy]
+        files = sorted(each for each in unkept if each[0] <= MAX_FILE_BYTES)
         budget = self._history.budget()
         if not files and not budget.is_exceeded:
             return []
@@ -148,12 +144,8 @@ def _in_batches(files: list[tuple[str, str, Node]], max_bytes: int) -> list[Copy
     batches: list[CopyBatch] = []
     bytes_left = 0
     for root, path, node in sorted(files, key=lambda each: each[0]):
-        if (
-            not batches
-            or batches[-1].root != root
-            or node.size > bytes_left
-            or len(batches[-1].files) >= _MAX_FILES_A_BATCH
-        ):
+        has_room = batches and node.size <= bytes_left and len(batches[-1].files) < _MAX_FILES_A_BATCH
+        if not has_room or batches[-1].root != root:
             batches.append(CopyBatch(root, {}))
             bytes_left = max_bytes
         batches[-1].files[path] = node

@@ -15,7 +15,7 @@ from yabby.runtime.changes.executor import despite_cancelling
 from yabby.runtime.changes.history import Scan
 from yabby.runtime.changes.protected_files import protected_files
 from yabby.runtime.changes.review import CallFacts, ChangeReview, ChangeReviewer, allowed_self_changes
-from yabby.runtime.changes.tracker import ChangeTracker, PendingScans
+from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.workspace.project_secrets import ProjectSecrets, is_env_file
 
 
@@ -75,28 +75,25 @@ class FileStep:
         """
         await locks.enter_async_context(self._executor.locked(self._lent))
         if self._lent:
-            await self._executor.run(
-                lambda: self._save_scans(self._tracker.scan_folders(self._lent, self._stop)), self._stop
-            )
+            await self._executor.run(lambda: self._catch_up(self._lent), self._stop)
         await locks.enter_async_context(self._executor.locked([self._tracker.root]))
         return await self._executor.run(lambda: self._plan_or_begin(may_copy), self._stop)
 
-    def _save_scans(self, pending: PendingScans) -> None:
-        roots = [each.root for each in pending.scans]
+    def _catch_up(self, roots: Sequence[str]) -> None:
+        pending = self._tracker.scan_folders(roots, self._stop)
         self._review.cards += self._tracker.save_scans(pending)
         self._unlisted = [each for each in self._unlisted if each[0] not in roots]
         self._unlisted += [(scan.root, path) for scan in pending.scans for path in scan.unlisted]
 
     def _plan_or_begin(self, may_copy: bool) -> list[CopyBatch]:
         tracker, roots = self._tracker, self._roots
-        self._save_scans(tracker.scan_folders([tracker.root], self._stop))
+        self._catch_up([tracker.root])
         if may_copy and (batches := tracker.copier.plan(roots, self._targets)):
             return batches
         for path, before, _ in self._action.rewrites:
             if tracker.approved.digest(tracker.workspace.root / path) != before:
-                raise ToolError(
-                    "Not run: the file has a change that waits for the owner's answer. Leave it.", Label.OWNER
-                )
+                problem = "Not run: the file has a change that waits for the owner's answer. Leave it."
+                raise ToolError(problem, Label.OWNER)
         self._is_alone = not tracker.watches.on(tracker.root)
         with self._snapshots.transaction():
             self._review.change_set = change_set = self._facts.change_set()
@@ -111,9 +108,7 @@ class FileStep:
             self._learn_secrets((root, path) for root in roots for path in self._snapshots.nodes(root))
         guard = tracker.workspace.guard
         guard.attempts = []
-        guard.protected = protected_files(
-            tracker, [*places, *self._unlisted], change_set, self._facts.may_destroy, self._facts.was_made_by_a_call
-        )
+        guard.protected = protected_files(tracker, [*places, *self._unlisted], change_set, self._facts)
         return []
 
     def _learn_secrets(self, places: Iterable[tuple[str, str]]) -> None:
@@ -131,15 +126,14 @@ class FileStep:
             if not has_locks:
                 await locks.enter_async_context(self._executor.locked(self._lent))
             try:
-                scans = await self._executor.run(self._scan_lent) if self._lent else []
+                scans = (
+                    await self._executor.run(lambda: list(map(self._history.scan, self._lent))) if self._lent else []
+                )
                 if not has_locks:
                     await locks.enter_async_context(self._executor.locked([self._tracker.root]))
             finally:
                 self._tracker.watches.end_call(self._tokens)
             return await self._executor.run(lambda: self._finish(scans))
-
-    def _scan_lent(self) -> list[Scan]:
-        return list(map(self._history.scan, self._lent))
 
     def _finish(self, scans: list[Scan]) -> list[CopyBatch]:
         tracker, action, change_set = self._tracker, self._action, self._review.change_set

@@ -87,12 +87,8 @@ class FolderHistory:
         essential = set(filter(is_essential, files))
         for path in sorted(files, key=lambda each: (each not in essential, files[each][1].size)):
             stamp, node = files[path]
-            if path in essential:
-                is_wanted = budget.fits_essential(node.size)
-            else:
-                is_wanted = (
-                    node.size <= bytes_left and len(scan.contents) < _MAX_QUICK_COPIES and budget.fits(node.size)
-                )
+            is_quick = node.size <= bytes_left and len(scan.contents) < _MAX_QUICK_COPIES
+            is_wanted = budget.fits_essential(node.size) if path in essential else is_quick and budget.fits(node.size)
             may_be_known = node.size in sizes and node.content not in old_paths
             if not (is_wanted or may_be_known):
                 continue
@@ -140,9 +136,8 @@ class FolderHistory:
                 else:
                     applied.left[change] = CHANGED_SINCE
             moves, impossible = _plan_moves(list(possible), clear_unkept)
-            done = tree.apply(
-                self.folder(root), [x for x in possible if x not in impossible], moves, self.snapshots.blob
-            )
+            to_make = [each for each in possible if each not in impossible]
+            done = tree.apply(self.folder(root), to_make, moves, self.snapshots.blob)
             applied.left |= {possible[each]: NO_COPY for each in impossible}
             applied.left |= {x: done.failures[x.path] for x in possible.values() if x.path in done.failures}
             applied.set_aside |= {x: done.set_aside[x.path] for x in possible.values() if x.path in done.set_aside}

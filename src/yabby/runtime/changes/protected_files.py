@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from yabby.core.changes import Change, Node
+from yabby.core.changes import Change, Node, Place
 from yabby.core.file_guard import FileGuard, FileId, NoCopyError, format_file_id
 from yabby.runtime.changes.copy_budget import MAX_FILE_BYTES
+from yabby.runtime.changes.review import CallFacts
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.sandbox.monitor import was_written_by_a_command
 
@@ -15,17 +15,13 @@ _WAS_REFUSED = re.compile(r"not permitted|permission denied|read-?only", re.I)
 
 
 def protected_files(
-    tracker: ChangeTracker,
-    places: Iterable[tuple[str, str]],
-    change_set: int,
-    may_destroy: Callable[[str, str], bool],
-    was_made_by_a_call: Callable[[Change], bool],
+    tracker: ChangeTracker, places: list[Place], change_set: int, facts: CallFacts
 ) -> dict[FileId, str]:
     """Return the files without a copy and the unlisted folders at `places` that the call must not destroy.
 
-    Files that the turn itself has made are left out, and so are those that the call `may_destroy`.
+    Files that the turn itself has made are left out, and so are those that the call may destroy.
     """
-    if not (places := list(places)):
+    if not places:
         return {}
     appeared, found = _appeared_during_the_turn(tracker, change_set), dict[FileId, str]()
     for root, path in places:
@@ -34,9 +30,9 @@ def protected_files(
             file, change = (status.st_dev, status.st_ino), appeared.get((root, path, tracker.history.node(root, path)))
             # A small file is written too quickly for the sandbox to see who does it.
             is_commands = status.st_size <= MAX_FILE_BYTES or was_written_by_a_command(file)
-            if not (change and (is_commands or was_made_by_a_call(change))):
+            if not (change and (is_commands or facts.was_made_by_a_call(change))):
                 found[file] = tracker.workspace.show(real)
-    return {file: name for file, name in found.items() if not may_destroy(format_file_id(file), name)}
+    return {file: name for file, name in found.items() if not facts.may_destroy(format_file_id(file), name)}
 
 
 def _appeared_during_the_turn(tracker: ChangeTracker, change_set: int) -> dict[tuple[str, str, Node | None], Change]:

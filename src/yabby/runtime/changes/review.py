@@ -18,8 +18,6 @@ from yabby.runtime.changes.tracker import WOULD_RUN, ChangeTracker
 from yabby.runtime.changes.watches import mentions
 
 _NOT_BY_COMMAND = Notice("a command may not change what instructs the agent")
-
-
 _WIPES_A_NOTE = Notice("it overwrites a note's lines. To add a line, append it")
 
 

@@ -60,23 +60,22 @@ class RevertResult:
     cards: list[Card]
 
 
+@dataclass(eq=False)
 class ChangeTracker:
     """The tracker of one agent's folders. Its plain methods block: call them through `run`, which takes the locks."""
 
-    def __init__(
-        self,
-        history: FolderHistory,
-        executor: SnapshotExecutor,
-        workspace: Workspace,
-        clock: Clock,
-        agent: str,
-        session: str,
-    ) -> None:
-        self.history, self._snapshots, self.executor, self.workspace = history, history.snapshots, executor, workspace
-        self._clock, self.agent, self.session = clock, agent, session
-        self.root = history.key(workspace.root)
+    history: FolderHistory
+    executor: SnapshotExecutor
+    workspace: Workspace
+    _clock: Clock
+    agent: str
+    session: str
+
+    def __post_init__(self) -> None:
+        history, workspace = self.history, self.workspace
+        self._snapshots, self.root = history.snapshots, history.key(workspace.root)
         self.lent = sorted(history.key(each) for each in workspace.roots if each != workspace.root)
-        self.watches, self.copier = Watches(self._snapshots, clock), SnapshotCopier(history)
+        self.watches, self.copier = Watches(self._snapshots, self._clock), SnapshotCopier(history)
         self.approved = Approved(workspace, lambda: self._snapshots.approved(self.root), self._snapshots.blob)
 
     def name(self, change: Change) -> str:

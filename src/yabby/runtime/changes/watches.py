@@ -54,9 +54,9 @@ class Watches:
         return any(each.token in _calls for each in self.on(root))
 
     def has_ended(self, watch: Watch) -> bool:
-        return not (
-            _is_running.get(watch.token, lambda: False)() if watch.pid == os.getpid() else is_running(watch.pid)
-        )
+        if watch.pid != os.getpid():
+            return not is_running(watch.pid)
+        return not _is_running.get(watch.token, lambda: False)()
 
     def attribute(
         self, changes: Sequence[Change], change_set: int, action: Action | None = None

@@ -16,7 +16,7 @@ from yabby.core.events import (
     ToolStarted,
 )
 from yabby.core.values import Fault
-from yabby.ui.terminal.display_events import DisplayEvent
+from yabby.ui.terminal.plain_screen import DisplayEvent
 
 
 class EventFormatter:

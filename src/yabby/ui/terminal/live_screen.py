@@ -12,8 +12,7 @@ from rich.text import Text
 
 from yabby.core.text import escape_controls, one_line
 from yabby.runtime.observer import SUB_AGENTS
-from yabby.ui.terminal.display_events import DisplayEvent
-from yabby.ui.terminal.plain_screen import PlainScreen
+from yabby.ui.terminal.plain_screen import DisplayEvent, PlainScreen
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

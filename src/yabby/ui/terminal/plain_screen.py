@@ -1,8 +1,23 @@
 """`PlainScreen`: shows a turn in a pipe or a file. Only notices, progress and a chat's whole replies are printed."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from yabby.core.text import escape_controls
-from yabby.ui.terminal.display_events import DisplayEvent
 from yabby.ui.terminal.output import warn
+
+DisplayEvent = Sequence[Any]
+"""One thing for a terminal to show, as plain data that the gateway can send to a command:
+
+("doing", what)                   until the next event
+("text", delta)                   more of a reply
+("replied", words)                the reply is whole
+("void",)                         the reply so far does not count
+("done", line)                    a call or a retry
+("failed", call, cause)
+("notice", text)
+("progress", task, done, total)
+"""
 
 
 class PlainScreen:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from yabby.config.home import MAIN
 from yabby.config.toml_file import save_table
@@ -19,6 +19,7 @@ from yabby.features.skills.install.hub import Hub
 from yabby.features.skills.install.installer import SkillInstaller, SkillReview
 from yabby.features.skills.install.sources import fetch, of_folder
 from yabby.features.skills.lookup import SkillLookup, find_skill
+from yabby.ui.terminal.command import AgentId, Json, OptionGroup, argument, command, option
 from yabby.ui.terminal.output import out, print_json, warn
 from yabby.ui.terminal.prompts import confirm
 from yabby.ui.terminal.work import CommandServices
@@ -32,9 +33,12 @@ Result = dict[str, Any]
 
 @dataclass(frozen=True)
 class ReviewOptions:
-    yes: bool = False
-    code: str = ""
-    as_json: bool = False
+    yes: Annotated[bool, option("--yes -y", help="Do not ask, unless something is suspicious.")] = False
+    code: Annotated[str, option("--approve", "CODE", "Approve the content that showed this code.")] = ""
+    as_json: Json = False
+
+
+Review = Annotated[ReviewOptions, OptionGroup(ReviewOptions)]
 
 
 @dataclass
@@ -97,15 +101,29 @@ class SkillReviewer(CommandServices):
         return [*lines, f"Suspicious ({len(review.warnings)}):", *(f"  {each}" for each in review.warnings)]
 
 
-async def install(source: str, wanted: str, options: ReviewOptions, reviewer: SkillReviewer) -> int:
+@command("skills install")
+async def install(
+    reviewer: SkillReviewer,
+    options: Review,
+    source: Annotated[str, argument("SOURCE", "A folder, a zip, a git URL, or @owner/name.")],
+    wanted: Annotated[str, option("--name", "NAME", "Which, if it has several.")] = "",
+) -> int:
+    """Show what a skill needs and anything suspicious in it, and install it if you approve. Nothing is run."""
     return _exit_status(reviewer.install(source, wanted, None, options), options)
 
 
-async def update(agent: str, names: list[str], options: ReviewOptions, reviewer: SkillReviewer) -> int:
+@command("skills update")
+async def update(
+    reviewer: SkillReviewer,
+    options: Review,
+    names: Annotated[list[str] | None, argument("[NAME]...", "By default all.")] = None,
+    agent: AgentId = "main",
+) -> int:
+    """Get installed skills again from where they came, and show what has changed."""
     catalog, results = reviewer.skills.catalog(agent), []
     installed = [each for each in catalog.all_including_hidden() if each.record and each.record.source]
     by_name = {normalize_name(each.name): each for each in reversed(installed)}
-    for each in [by_name.get(normalize_name(name)) or find_skill(catalog, name) for name in names] or installed:
+    for each in [by_name.get(normalize_name(name)) or find_skill(catalog, name) for name in names or ()] or installed:
         if not (each.record and each.record.source):
             raise UsageError(f"{each.name} was not installed by yabby, so it has nowhere to be updated from.")
         try:
@@ -120,10 +138,18 @@ async def update(agent: str, names: list[str], options: ReviewOptions, reviewer:
     return max((_EXIT_STATUSES[each["status"]] for each in results), default=0)
 
 
-async def approve(agent: str, name: str, hosts: list[str], options: ReviewOptions, reviewer: SkillReviewer) -> int:
+@command("skills approve")
+async def approve(
+    reviewer: SkillReviewer,
+    options: Review,
+    name: Annotated[str, argument("NAME", "From `yabby skills list`.")],
+    hosts: Annotated[list[str] | None, option("--host", "HOST", "Add one to its profile.")] = None,
+    agent: AgentId = "main",
+) -> int:
+    """Approve a skill as it is now, with its profile."""
     status = find_skill(catalog := reviewer.skills.catalog(agent), name)
     bundle, config = of_folder(status.skill.folder), reviewer.skills.config
-    fields = {"hosts": _sites([*catalog.profile(status.skill).hosts, *hosts])}
+    fields = {"hosts": _sites([*catalog.profile(status.skill).hosts, *(hosts or ())])}
     save_hosts = partial(save_table, config.home.config, ("skills", "entries", normalize_name(status.name)), fields)
     if hosts:
         config.current = config.check(save_hosts(check=None))  # in force for the review, and not saved yet
