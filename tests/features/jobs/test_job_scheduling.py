@@ -119,14 +119,14 @@ async def test_fault_20_a_damaged_job_is_kept_and_reported_and_the_others_run(id
 
 async def test_fault_20_the_timer_lives_through_a_failed_save(idle_gateway, monkeypatch):
     idle_gateway.job(at="1h", say="first"), idle_gateway.job(at="1h", say="second")
-    claim, faults = idle_gateway.app.services[JobStore].claim, [YabbyError("the disk is full")]
+    add_run, faults = idle_gateway.app.services[JobStore].add_run, [YabbyError("the disk is full")]
 
     def failing_once(*arguments):
         if faults:
             raise faults.pop()
-        return claim(*arguments)
+        return add_run(*arguments)
 
-    monkeypatch.setattr(idle_gateway.app.services[JobStore], "claim", failing_once)
+    monkeypatch.setattr(idle_gateway.app.services[JobStore], "add_run", failing_once)
     monkeypatch.setattr("yabby.gateway.ticker.RETRY_SECONDS", 0.01)
     idle_gateway.clock.advance(HOUR)
     idle_gateway.gateway.ticker.tick()

@@ -101,9 +101,8 @@ class AgentJobs(ReminderJobs):
         self._require_owner(conversation, loosens=True)
         before = self._stored(name)
         links = (*before.job.links, *links_in(spec.message or "").intersection(conversation.links))
-        job = self._service.changed(
-            before.job.model_copy(update={"links": links}), self._checked(spec), conversation.label
-        )
+        with_links = before.job.model_copy(update={"links": links})
+        job = self._service.changed(with_links, self._checked(spec), conversation.label)
         self._check_pace(job)
         line = self._service.line(self._service.edit(job))
         return Notice("Changed job {job}\nIt was {before}", job=line, before=self._service.line(before)), job.label

@@ -43,7 +43,6 @@ class ActiveRun:
     job: Job
     run: JobRun
     summary: RunSummary
-    """A summary of what the run has done so far."""
     turn: Turn
     next_run: datetime | None
     due_text: str

@@ -84,8 +84,6 @@ class JobRecord:
 
 
 class RunReport(Value):
-    """The outcome of a run."""
-
     label: Label = Label.OWNER
     late: bool = False
     said: Text = ""

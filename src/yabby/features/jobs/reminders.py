@@ -1,12 +1,11 @@
 """`SessionReminders`: keeps a promised reminder alive when the conversation in which it waits is stopped."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from yabby.config.source import ConfigSource
 from yabby.core.journal.follow_ups import REMINDER_SIGN
-from yabby.core.journal.state import PendingWait
 from yabby.core.journal.steps import cancel_events
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -42,7 +41,7 @@ class SessionReminders(SessionHooks):
 
     def waiting(self) -> list[JobRecord]:
         """Return the reminders that wait inside the conversation, each as the job that would keep it."""
-        return _waiting_reminders(self._journal)
+        return list(_waiting_reminders(self._journal))
 
     def make_jobs(self, only: Collection[str] | None = None) -> None:
         """Turn the waiting reminders, or `only` those with these ids, into jobs."""
@@ -59,9 +58,8 @@ class SessionReminders(SessionHooks):
         own = [x for x in self._job_service.own() if (x.job.agent, x.job.session) == (journal.agent, journal.key)]
         if not (coming := sorted((x.next_run, x.job.id, x.job) for x in own if x.next_run and x.job.is_reminder)):
             return None
-        lines = [
-            f"{format_moment(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in coming[:MAX_NAMED]
-        ]
+        named = coming[:MAX_NAMED]
+        lines = [f"{format_moment(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in named]
         if len(coming) > MAX_NAMED:
             lines.append(Notice("And {n} more.", n=len(coming) - MAX_NAMED))
         if not journal.public:
@@ -98,20 +96,17 @@ def move_reminders_to_jobs(
     return [each.job for each in new]
 
 
-def _waiting_reminders(journal: Journal) -> list[JobRecord]:
-    return [_as_job(x, x.reminder, journal.agent, journal.key) for x in journal.state.waits.values() if x.reminder]
-
-
-def _as_job(wait: PendingWait, text: str, agent: str, session: str) -> JobRecord:
-    event = wait.event
-    job = Job(
-        id=event.id,
-        name=one_line(text, 40),
-        agent=agent,
-        schedule=Schedule(at=event.until),
-        label=event.label,
-        say=f"{REMINDER_SIGN} {text}",
-        chat=wait.chat if wait.chat and wait.chat.channel else None,
-        session=session,
-    )
-    return JobRecord(job, "active", event.until, "")
+def _waiting_reminders(journal: Journal) -> Iterator[JobRecord]:
+    for wait in journal.state.waits.values():
+        if text := wait.reminder:
+            job = Job(
+                id=wait.event.id,
+                name=one_line(text, 40),
+                agent=journal.agent,
+                schedule=Schedule(at=wait.event.until),
+                label=wait.event.label,
+                say=f"{REMINDER_SIGN} {text}",
+                chat=wait.chat if wait.chat and wait.chat.channel else None,
+                session=journal.key,
+            )
+            yield JobRecord(job, "active", wait.event.until, "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from yabby.config import routing
@@ -49,12 +49,15 @@ class RunReporter:
             return routing.rebound(settings, job.agent, job.chat)
         return routing.owner_chat(settings, job.agent)
 
+    def format_time(self, job: Job, moment: datetime) -> str:
+        return format_moment(moment, self._clock.now(), job.zone(self._config.current.timezone))
+
     def tell(self, job: Job, notice: Notice, quiet: bool = False) -> None:
         chat = self.chat(job)
         self._notifier.send(notice, job.agent, chat if chat.private else OWNER, quiet=quiet)
 
     def send_fixed_text(self, job: Job, run: JobRun) -> RunReport:
-        self._send(job, run, "text", visible_text(job.say), job.label)
+        self._send(job, run, "text", visible_text(job.say), job.label, found=())
         return run.report.model_copy(update={"said": job.say[:MAX_KEPT_CHARACTERS]})
 
     def report(self, job: Job, run: JobRun, summary: RunSummary, is_over: bool) -> RunReport:
@@ -66,7 +69,7 @@ class RunReporter:
                 self._send(job, run, "reply", words, summary.label, summary.links)
         output = "" if job.message else summary.output
         if is_over and summary.status == "ok":
-            self._send(job, run, "text", output, summary.label)
+            self._send(job, run, "text", output, summary.label, found=())
         self._pass_on_notices(job, run, summary)
         return RunReport(
             label=summary.label,
@@ -87,13 +90,7 @@ class RunReporter:
                 self.tell(job, Notice.lines([Notice("From {job}:", job=_title(job)), *fresh]), quiet=True)
 
     def _send(
-        self,
-        job: Job,
-        run: JobRun,
-        kind: Literal["reply", "text"],
-        words: str,
-        label: Label,
-        found: Collection[str] = (),
+        self, job: Job, run: JobRun, kind: Literal["reply", "text"], words: str, label: Label, found: Collection[str]
     ) -> None:
         chat = self.chat(job)
         if not words or not job.delivers:
@@ -102,13 +99,13 @@ class RunReporter:
         if _is_watched(run) and not (chat.channel and (self._process.is_gateway or self._find_gateway())):
             chat = OWNER  # the terminal shows the text, which would reach a chat only hours later
         else:
-            due = format_moment(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
+            due = self.format_time(job, run.slot)
             text = f"{words}\n\n(This is late: it was due at {due}.)" if run.report.late else words
             self._store.outbox.add(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
         source = f"Your {job.built_in}" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," if job.message else ""
         label = weakest([label, job.label])  # the job may have been edited since the run began
-        self._chat_notes.add(job.agent, chat, source, words, label, key, found)
+        self._chat_notes.add(job.agent, chat, source, words, label, found, key)
 
     def ended(self, job: Job, run: JobRun, status: RunStatus, cause: str) -> None:
         """Count and report the end of a run. `run` is as it was before its last report."""
@@ -133,15 +130,12 @@ class RunReporter:
             template = "{failed}, and is paused. {why}\nTo go on: yabby cron resume {id}"
             self.tell(job, Notice(template, failed=in_a_row, why=cause, id=job.id))
         elif record.failures == TELL_AGAIN_AFTER_FAILURES and record.next_run:
-            when = format_moment(record.next_run, self._clock.now(), job.zone(self._config.current.timezone))
+            when = self.format_time(job, record.next_run)
             next_try = Notice("It is next tried at {time}. More failures are in `yabby cron runs`.", time=when)
             self.tell(job, Notice.lines([Notice("{failed}. {why}", failed=in_a_row, why=cause), next_try]))
         elif record.failures == 1 or not job.schedule.recurs:
-            lines = [
-                Notice("{job} failed. {why}", job=title, why=cause)
-                if job.built_in
-                else Notice("The job “{name}” failed. {why}", name=job.name, why=cause)
-            ]
+            by_name = Notice("The job “{name}” failed. {why}", name=job.name, why=cause)
+            lines = [Notice("{job} failed. {why}", job=title, why=cause) if job.built_in else by_name]
             if job.message and not job.schedule.recurs:
                 lines.append(Notice("Its task was: {task}", task=one_line(job.message, 500)))
             self.tell(job, Notice.lines(lines))

@@ -74,7 +74,6 @@ def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None
             summary.did.append(one_line(str(event.action), 100))
             summary.has_acted |= event.action.effect is not Effect.LOOK
         case ModelReplied() if not event.calls:
-            summary.label = event.label if event.label is Label.UNTRUSTED else summary.label
             if words := reportable_text(event.text):
                 summary.words.append((seq, words))
             elif event.visible_text:

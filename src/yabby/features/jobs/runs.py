@@ -7,8 +7,6 @@ from datetime import datetime
 from yabby.config.source import ConfigSource
 from yabby.core.messages import UNATTENDED, InputSource
 from yabby.core.notices import Notice
-from yabby.core.protocols import Clock
-from yabby.core.text import format_moment
 from yabby.core.values import Address, Effect
 from yabby.features.jobs.job_kind import ActiveRun, JobKinds, RunEnd
 from yabby.features.jobs.model import Job, JobRecord, JobRun, RunReport
@@ -42,7 +40,6 @@ class JobRuns:
     _process: HostProcess
     _config: ConfigSource
     _store: Store
-    _clock: Clock
     _started: set[int] = field(default_factory=set)
     _starting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -50,10 +47,10 @@ class JobRuns:
         """Record a new run. Call this in a transaction, in which a run that needs no session is also completed."""
         kind = self._kinds.of(job)
         seq = self._store.journal(job.agent, job.key).seq if kind.uses_session else 0
-        run = replace(self._jobs.claim(job, slot, manual, seq), report=RunReport(late=late, label=job.label))
+        run = self._jobs.add_run(job, slot, "running", RunReport(late=late, label=job.label), 1, manual, seq)
         if not kind.uses_session:
             run = replace(run, status="ok", report=kind.run_at_once(job, run))
-        self._jobs.update(run)
+            self._jobs.update(run)
         return run
 
     def under_way_in(self, journal: Journal) -> JobRun | None:
@@ -159,9 +156,9 @@ class JobRuns:
         with self._store.transaction():
             if (stored := self._jobs.run(run.id)) and stored.status == "running":
                 report = self._reporter.report(job, stored, summary, is_over)
-                self._jobs.update(told := replace(stored, told_seq=session.journal.seq, report=report))
+                status = summary.status if is_over else stored.status
+                self._jobs.update(replace(stored, status=status, told_seq=session.journal.seq, report=report))
                 if is_over:
-                    self._jobs.update(replace(told, status=summary.status))
                     self._reporter.ended(job, stored, summary.status, report.cause)
         if is_over:
             commands.signal_all()
@@ -169,7 +166,7 @@ class JobRuns:
 
     def _active(self, job: Job, run: JobRun, turn: Turn) -> ActiveRun:
         record = None if run.manual else self._jobs.get(job.id)
-        due = format_moment(run.slot, self._clock.now(), job.zone(self._config.current.timezone))
+        due = self._reporter.format_time(job, run.slot)
         return ActiveRun(job, run, self._summary(job, run), turn, record.next_run if record else None, due)
 
     def _summary(self, job: Job, run: JobRun) -> RunSummary:

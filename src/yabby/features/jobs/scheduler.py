@@ -19,7 +19,6 @@ from yabby.shared.daily_budget import CAP_REACHED, DailyBudget
 from yabby.shared.due_work import DueWork
 from yabby.shared.halt import HaltSwitch
 from yabby.shared.host_process import HostProcess
-from yabby.store.store import Store
 
 MIN_GAP_TO_REPORT = timedelta(hours=6)
 """The owner is told that a run was missed only if the next is at least this far from it."""
@@ -36,7 +35,6 @@ _MISSED = Notice("yabby was not running, or the run before had not ended.")
 @dataclass
 class Scheduler(DueWork):
     _config: ConfigSource
-    _store: Store
     _clock: Clock
     _jobs: JobStore
     _process: HostProcess
@@ -58,7 +56,7 @@ class Scheduler(DueWork):
         wanted = {
             job.id: job for name, table in agents.items() for kind in kinds if (job := kind.built_in_job(name, table))
         }
-        with self._store.transaction():
+        with self._jobs.transaction():
             early = self._jobs.mark_manual_after(self._clock.now() + TOO_EARLY)
             for record in self._jobs.all():
                 if record.job.id in early and record.state == "done" and record.job.is_reminder:
@@ -98,7 +96,7 @@ class Scheduler(DueWork):
     def tidy(self) -> None:
         if not self._pruned_at or abs(self._clock.now() - self._pruned_at) >= timedelta(days=1):
             self._pruned_at = self._clock.now()
-            with self._store.transaction():
+            with self._jobs.transaction():
                 self._jobs.prune()
 
     def run_due(self) -> None:
@@ -106,13 +104,13 @@ class Scheduler(DueWork):
         errors = []
         for record in [] if self._halt.is_on else self._jobs.due():
             try:
-                with self._store.transaction():
+                with self._jobs.transaction():
                     run = self._claim(record) if self._jobs.get(record.job.id) == record else None
             except (YabbyError, OSError) as error:
                 errors.append(error)
-            else:
-                if run:
-                    self._runs.reconcile(run)
+                continue
+            if run:
+                self._runs.reconcile(run)
         if errors:
             raise errors[0]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from itertools import takewhile
 from secrets import token_hex
 from typing import Any
@@ -34,7 +34,7 @@ from yabby.shared.agents import Agents
 from yabby.shared.daily_budget import DailyBudget
 from yabby.shared.host_process import HostProcess
 from yabby.shared.model_registry import ModelRegistry
-from yabby.store.store import Store
+from yabby.ui.job_titles import JobTitles
 
 MAX_JOBS = 1_000
 MAX_NAME = 100
@@ -48,9 +48,8 @@ _PARAMETER = re.compile(r"[\w -]+=")
 
 
 @dataclass
-class JobService:
+class JobService(JobTitles):
     _config: ConfigSource
-    _store: Store
     _clock: Clock
     _jobs: JobStore
     _process: HostProcess
@@ -63,6 +62,10 @@ class JobService:
 
     def zone(self, job: Job) -> tzinfo:
         return job.zone(self._config.current.timezone)
+
+    def title_of(self, key: str) -> str | None:
+        record = self._jobs.get(key.removeprefix("cron:")) if key.startswith("cron:") else None
+        return record.job.name if record else self._kinds.built_in_title(key)
 
     def own(self, everything: bool = False) -> list[JobRecord]:
         """Return the jobs that are not built in. Those that are over or removed are included only with `everything`."""
@@ -83,9 +86,8 @@ class JobService:
         named = named or [x for x in every if x.job.name.casefold() == wanted and not x.job.built_in]
         named = named or [x for x in every if x.job.id == f"{wanted}:{MAIN}"]
         if len(found := [x for x in named if x.state in _LIVE] or named[-1:]) > 1:
-            raise UsageError(
-                f"Several jobs have that name. Give one of these ids: {', '.join(x.job.id for x in found)}."
-            )
+            ids = ", ".join(each.job.id for each in found)
+            raise UsageError(f"Several jobs have that name. Give one of these ids: {ids}.")
         if not found:
             raise UsageError(f"There is no job {one_line(name, 60)!r}. The list of jobs gives their ids.")
         return found[0]
@@ -163,9 +165,8 @@ class JobService:
         if not (chat := routing.chat_named(known, to)) and place and (chat := routing.chat_named(known, place)):
             chat = chat.model_copy(update={"thread": thread}) if place.endswith(chat.chat) else None
         if not chat:
-            raise UsageError(
-                f"{to!r} names none of the chats of {agent}: {', '.join(map(str, known)) or 'it has none'}."
-            )
+            names = ", ".join(map(str, known)) or "it has none"
+            raise UsageError(f"{to!r} names none of the chats of {agent}: {names}.")
         return chat
 
     def add(self, job: Job, state: JobState = "active") -> JobRecord:
@@ -175,7 +176,7 @@ class JobService:
 
     def edit(self, job: Job) -> JobRecord:
         """Save a changed job. Its next run stays unless its times changed; a new time reactivates a one-time job."""
-        with self._store.transaction():
+        with self._jobs.transaction():
             record = self.changeable(job.id)
             if record.job.schedule == job.schedule and (record.job.timezone == job.timezone or not job.schedule.cron):
                 return self._save(replace(record, job=job))
@@ -186,7 +187,7 @@ class JobService:
 
         Only a one-time job makes up for a slot missed in a pause.
         """
-        with self._store.transaction():
+        with self._jobs.transaction():
             if (record := self.changeable(key)).state == state and not record.failures:
                 return record
             job, is_active = record.job, state == "active"
@@ -205,27 +206,24 @@ class JobService:
         if not (record and record.job.built_in) or "removed" in (state, record.state):
             return self.switch(key, state)
         if record.state != state:
-            next_run = self.first_run(record.job) if state == "active" else None
-            record = self._save(JobRecord(record.job, state, next_run, record.zone))
+            record = self._save(replace(self.new_record(record.job, state), zone=record.zone))
         for run in self._jobs.running(key):
             self._runs.reconcile(run)
         return record
 
     def changeable(self, key: str) -> JobRecord:
         record = self.find(key, list(filter(None, [self._jobs.get(key)])))
-        if kind := record.job.built_in:
-            raise UsageError(
-                f"That is built in. The setting agents.{record.job.agent}.{kind} changes it, or turns it off."
-            )
+        if record.job.built_in:
+            setting = f"agents.{record.job.agent}.{record.job.built_in}"
+            raise UsageError(f"That is built in. The setting {setting} changes it, or turns it off.")
         return record
 
     def new_record(self, job: Job, state: JobState = "active") -> JobRecord:
-        """Return the record of a job that enters `state` now."""
-        return JobRecord(job, state, self.first_run(job) if state == "active" else None, str(self.zone(job)))
-
-    def first_run(self, job: Job) -> datetime | None:
-        """Return when a job that becomes active now is to run. For a one-time job that may be in the past."""
-        return self._kinds.of(job).next_slot(job, self._clock.now(), self.zone(job)) or job.schedule.at
+        """Return the record of a job that enters `state` now. A one-time job's next run may be in the past."""
+        zone, next_run = self.zone(job), None
+        if state == "active":
+            next_run = self._kinds.of(job).next_slot(job, self._clock.now(), zone) or job.schedule.at
+        return JobRecord(job, state, next_run, str(zone))
 
     def _save(self, record: JobRecord) -> JobRecord:
         self._jobs.save(record)

@@ -14,13 +14,14 @@ KEPT_FOR, ALWAYS_KEPT = timedelta(days=30), 100
 
 _JOB = "SELECT payload, state, next_run, zone, failures FROM jobs"
 _RUN = "SELECT id, job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload FROM runs"
+_IS_FREE = "state = 'active' AND id NOT IN (SELECT job FROM runs WHERE status = 'running')"
 
 
 class JobStore:
     """The stored jobs and runs. A row that cannot be read stays as it is, and only `damaged` reports it."""
 
     def __init__(self, store: Store, clock: Clock) -> None:
-        self._rows, self._clock = store.database.rows, clock
+        self._rows, self.transaction, self._clock = store.database.rows, store.transaction, clock
 
     def all(self) -> list[JobRecord]:
         return self._select("ORDER BY rowid")
@@ -30,11 +31,8 @@ class JobStore:
 
     def count(self, agent: str) -> int:
         """Count the agent's active and paused jobs, apart from the built-in ones."""
-        mark = f'"agent":"{agent}"'
-        query = (
-            "SELECT count(*) FROM jobs WHERE state IN ('active', 'paused') AND instr(payload, ?) AND id NOT LIKE '%:%'"
-        )
-        return int(self._rows(query, mark)[0][0])
+        where = "state IN ('active', 'paused') AND instr(payload, ?) AND id NOT LIKE '%:%'"
+        return int(self._rows(f"SELECT count(*) FROM jobs WHERE {where}", f'"agent":"{agent}"')[0][0])
 
     def damaged(self) -> list[str]:
         return [key for key, *row in self._rows(_JOB.replace("SELECT", "SELECT id,")) if not _record(row)]
@@ -60,9 +58,18 @@ class JobStore:
     def delete(self, key: str) -> None:
         self._rows("DELETE FROM jobs WHERE id = ?", key)
 
-    def claim(self, job: Job, slot: datetime, manual: bool, seq: int) -> JobRun:
+    def add_run(
+        self, job: Job, slot: datetime, status: RunStatus, report: RunReport, slots: int, manual: bool, seq: int
+    ) -> JobRun:
         """Record a new run. Call this in the transaction that moves the job on to its next slot."""
-        return self._add(job, slot, "running", 1, manual, seq, RunReport())
+        now = self._clock.now()
+        [(key,)] = self._rows(
+            "INSERT INTO runs (job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            *(job.id, job.agent, slot.timestamp(), now.timestamp(), status, slots, manual, seq, seq),
+            stored_json(report),
+        )
+        return JobRun(key, job.id, job.agent, slot, now, status, slots, manual, seq, seq, report)
 
     def record_not_run(self, job: Job, first: datetime, slots: int, status: RunStatus, cause: str) -> None:
         last = next(iter(self.runs(job.id, 1)), None)
@@ -70,7 +77,7 @@ class JobStore:
             now = self._clock.now().timestamp()
             self._rows("UPDATE runs SET slots = slots + ?, at = ? WHERE id = ?", slots, now, last.id)
         elif slots:
-            self._add(job, first, status, slots, False, 0, RunReport(cause=cause))
+            self.add_run(job, first, status, RunReport(cause=cause), slots, manual=False, seq=0)
 
     def update(self, run: JobRun) -> None:
         values = (run.status, run.told_seq, stored_json(run.report), run.id)
@@ -119,10 +126,8 @@ class JobStore:
         oldest = (self._clock.now() - KEPT_FOR).timestamp()
         for record in self.all():
             job, is_over = record.job, record.state in ("done", "removed")
-            old = (
-                f"{_RUN} WHERE id IN (SELECT id FROM runs WHERE job = ? ORDER BY id DESC LIMIT -1 OFFSET ?) AND at < ?"
-            )
-            for run in map(_run, self._rows(old, job.id, ALWAYS_KEPT, oldest)):
+            surplus = "SELECT id FROM runs WHERE job = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+            for run in map(_run, self._rows(f"{_RUN} WHERE id IN ({surplus}) AND at < ?", job.id, ALWAYS_KEPT, oldest)):
                 if run.status == "ok" and not (run.report.said or run.report.has_acted or run.report.notices):
                     query = f"DELETE FROM events WHERE session = {SESSION_ID} AND seq > ? AND seq <= ?"
                     self._rows(query, run.agent, job.key, run.first_seq, run.told_seq)
@@ -141,23 +146,8 @@ class JobStore:
             self._rows("UPDATE jobs SET state = 'removed', next_run = NULL WHERE id = ?", key)
         erasure.erase_from("jobs", Job, "id NOT LIKE '%:%'")
 
-    def _add(
-        self, job: Job, slot: datetime, status: RunStatus, slots: int, manual: bool, seq: int, report: RunReport
-    ) -> JobRun:
-        now = self._clock.now()
-        [(key,)] = self._rows(
-            "INSERT INTO runs (job, agent, slot, at, status, slots, manual, first_seq, told_seq, payload) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-            *(job.id, job.agent, slot.timestamp(), now.timestamp(), status, slots, manual, seq, seq),
-            stored_json(report),
-        )
-        return JobRun(key, job.id, job.agent, slot, now, status, slots, manual, seq, seq, report)
-
     def _select(self, rest: str, *arguments: object) -> list[JobRecord]:
         return list(filter(None, map(_record, self._rows(f"{_JOB} {rest}", *arguments))))
-
-
-_IS_FREE = "state = 'active' AND id NOT IN (SELECT job FROM runs WHERE status = 'running')"
 
 
 def _time(seconds: float | None) -> datetime | None:

@@ -96,17 +96,11 @@ class Cron(Tool):
         return Output(text, label, notice=text, notice_is_public=True)
 
     def _spec(self) -> JobSpec:
-        given = {x: getattr(self, x) or None for x in ("every", "at", "timezone", "say", "message", "command", "model")}
+        given = self.model_dump(include={"every", "at", "timezone", "say", "message", "command", "model", "skill"})
+        given |= {"name": self.title, "cron": self.schedule}
         grants = None if self.grants is None else tuple(self.grants)
         parameters = tuple(f"{name}={value}" for name, value in (self.parameters or {}).items()) or None
-        return JobSpec(
-            name=self.title or None,
-            skill=self.skill or None,
-            parameters=parameters,
-            cron=self.schedule or None,
-            grants=grants,
-            **given,
-        )
+        return JobSpec(**{name: value or None for name, value in given.items()}, grants=grants, parameters=parameters)
 
 
 @contextmanager

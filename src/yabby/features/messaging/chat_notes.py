@@ -35,14 +35,7 @@ class ChatNotes:
         return (account.agent_for(chat), account.session_key(chat)) if account else None
 
     def add(
-        self,
-        agent: str,
-        chat: Address,
-        source: str,
-        words: str,
-        label: Label,
-        key: str = "",
-        found: Collection[str] = (),
+        self, agent: str, chat: Address, source: str, words: str, label: Label, found: Collection[str], key: str = ""
     ) -> None:
         """Note that `source` has sent `words` to the chat. If no session answers there, the note is for `key`.
 

@@ -3,8 +3,7 @@
 from yabby.features.feature import Feature
 from yabby.features.messaging.chat_notes import ChatNoteHooks, ChatNotes
 from yabby.features.messaging.held_messages import HeldMessages
-from yabby.features.messaging.messenger import Messenger, chat_apps_section
-from yabby.features.messaging.tool import MessageTool
+from yabby.features.messaging.tool import MessageTool, Messenger, chat_apps_section
 
 FEATURE = Feature(
     tools=[MessageTool],

@@ -50,6 +50,6 @@ class HeldMessages:
 
 
 def _as_notice(message: OutboxMessage) -> Notice:
-    return (
-        Notice("Meanwhile it said: {text}", text=message.text) if message.kind == "reply" else Notice.of(message.text)
-    )
+    if message.kind == "reply":
+        return Notice("Meanwhile it said: {text}", text=message.text)
+    return Notice.of(message.text)
