@@ -81,18 +81,18 @@ class PhraseEraser:
         erasure, found = self._store.erasure(eraser), ForgetResult()
         events = await asyncio.to_thread(erasure.events)
         places = {(each.agent, each.key) for each in events}
-        if not dry_run and (under_way := places & self._store.sessions_under_way()):
-            for agent, key in under_way:  # otherwise those turns would write the phrase again
+        if not dry_run:
+            for agent, key in places & self._store.sessions_under_way():  # those turns would write the phrase again
                 if agent in agents:
                     session = self._sessions.get(key, agent)
                     await (turn.stop() if session.journal is turn.journal else session.stop())
         found.events, found.rules, found.jobs = len(events), len(erasure.rules()), len(self._jobs.matching(erasure))
         trackers = [self._workspaces.tracker(agent, turn.journal.key) for agent in agents]
-        all_sources = [self._memory.sources(agent) for agent in agents]
+        sources = [self._memory.sources(agent) for agent in agents]
         found.left += [f"the name of session {x.key}" for x in self._store.sessions() if eraser.is_in(x.key)]
         lent = sorted(self._snapshots.lent_roots())
         folders = [*lent, *sorted({*self._snapshots.roots(), *(each.root for each in trackers)} - set(lent))]
-        files = partial(_FileEraser, self._config.home.root, self._snapshots, eraser, trackers, all_sources)
+        files = partial(_FileEraser, self._config.home.root, self._snapshots, eraser, trackers, sources)
         await self._executor.do(folders, lambda: files().erase(found, dry_run))
         if not dry_run:
             events = await asyncio.to_thread(erasure.events)  # again, since the sessions have gone on
@@ -140,16 +140,11 @@ class _FileEraser:
     """The eraser for files. Notes and self files are rewritten; of the owner's other files, only past copies are."""
 
     def __init__(
-        self,
-        home: Path,
-        snapshots: Snapshots,
-        eraser: Eraser,
-        trackers: list[ChangeTracker],
-        all_sources: list[Sources],
+        self, home: Path, snapshots: Snapshots, eraser: Eraser, trackers: list[ChangeTracker], sources: list[Sources]
     ) -> None:
         self._home, self._snapshots, self._eraser, self._trackers = home, snapshots, eraser, trackers
         self._copies = SnapshotErasure(snapshots)
-        self._searched = {sources.workspace / name for sources in all_sources for name in sources.stamps()}
+        self._searched = {each.workspace / name for each in sources for name in each.stamps()}
         for tracker in trackers:
             tracker.catch_up(quietly=True)
             for batch in tracker.copier.plan([tracker.root]):  # only a file with a copy is searched

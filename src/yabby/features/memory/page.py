@@ -72,21 +72,15 @@ async def _memory(view: View, memory: MemoryService, embedders: Embedders, works
     root = workspaces.tracker(agent).workspace.root  # gives a new workspace its templates
     if query:
         hits = await memory.search(agent, query, MAX_HITS, MODEL_START_TIMEOUT)
-        return view.page(
-            "search", query=query, has_embedder=bool(embedders.current()), hits=[_shown(view, each) for each in hits]
-        )
+        results = [_shown(view, each) for each in hits]
+        return view.page("search", query=query, has_embedder=bool(embedders.current()), hits=results)
     files = view.files(agent)
     own, notes = {name: files.find(name) for name in _OWN}, files.find(NOTES_FOLDER, folders=True)
     shown = {each.real for each in (*own.values(), notes) if each}
     others = [each for each in await asyncio.to_thread(_listing, view, files, root) if each[0].real not in shown]
-    return view.page(
-        "memory",
-        own=own,
-        notes=notes,
-        recent=_listing(view, files, notes.real)[:RECENT_NOTES] if notes and notes.is_folder else [],
-        others=others[: RECENT_NOTES * 3],
-        rules=view.store.rules(agent).all(),
-    )
+    recent = _listing(view, files, notes.real)[:RECENT_NOTES] if notes and notes.is_folder else []
+    rules = view.store.rules(agent).all()
+    return view.page("memory", own=own, notes=notes, recent=recent, others=others[: RECENT_NOTES * 3], rules=rules)
 
 
 async def _file(view: View, workspaces: Workspaces) -> Response:

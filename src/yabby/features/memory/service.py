@@ -69,16 +69,8 @@ class MemoryService(ConfigCheck):
         table, embedder = self._config.current.settings.memory, self._embedders.current()
         searcher, sources = self.searcher(agent), self.sources(agent)
         weights = SearchWeights(table.lexical_weight, table.semantic_weight)
-        hits = await searcher.search(
-            sources,
-            query,
-            self._config.today(),
-            limit,
-            weights=weights,
-            embedder=embedder,
-            timeout=timeout,
-            conversations=conversations,
-        )
+        today = self._config.today()
+        hits = await searcher.search(sources, query, today, limit, weights, embedder, timeout, conversations)
         if embedder and timeout is not None:
             searcher.fill_later(sources, embedder)
         return hits

@@ -19,8 +19,6 @@ from yabby.store.snapshots.store import Snapshots
 from yabby.store.store import Store
 
 MAX_RECALLED = 5
-
-
 LONGEST_RECALLED = 500
 
 
@@ -55,9 +53,8 @@ class SessionMemory(Memory):
         for hit in relevant:
             if hit.score >= 0.6 * relevant[0].score:
                 short = replace(hit, text=_around_match(hit.text, message))
-                if short.text in in_view:
-                    continue
-                if len(str(short)) <= budget and len(found) < MAX_RECALLED and all(x.text != short.text for x in found):
+                is_new = short.text not in in_view and all(each.text != short.text for each in found)
+                if is_new and len(str(short)) <= budget and len(found) < MAX_RECALLED:
                     found.append(short)
                     budget -= len(str(short))
         return RecalledNotes(found, has_untrusted=len(relevant) < len(matching))

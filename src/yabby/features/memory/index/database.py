@@ -1,7 +1,6 @@
 """`IndexDatabase`: stores an agent's search index. All of it can be rebuilt from the notes and the journals."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,84 +29,74 @@ class StoredSource:
     rows: bytes
 
 
-class IndexDatabase:
+class IndexDatabase(Database):
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(0o700, exist_ok=True)
-        self._database = Database(path, [_SCHEMA])
-        self._rows = self._database.rows
-
-    def close(self) -> None:
-        self._database.close()
-
-    def transaction(self) -> AbstractContextManager[None]:
-        return self._database.transaction()
-
-    def compress(self) -> None:
-        self._database.vacuum()
+        super().__init__(path, [_SCHEMA])
 
     def fact(self, name: str) -> str:
-        return next((value for (value,) in self._rows("SELECT value FROM facts WHERE name = ?", name)), "")
+        return next((value for (value,) in self.rows("SELECT value FROM facts WHERE name = ?", name)), "")
 
     def set_fact(self, name: str, value: str) -> None:
-        self._rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
+        self.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
 
     def sources(self) -> dict[str, StoredSource]:
-        return {name: StoredSource(*rest) for name, *rest in self._rows("SELECT * FROM sources")}
+        return {name: StoredSource(*rest) for name, *rest in self.rows("SELECT * FROM sources")}
 
     def set_source(self, name: str, source: StoredSource | None) -> None:
-        self._rows("DELETE FROM sources WHERE name = ?", name)
+        self.rows("DELETE FROM sources WHERE name = ?", name)
         if source:
-            self._rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?)", name, *vars(source).values())
+            self.rows("INSERT INTO sources VALUES (?, ?, ?, ?, ?)", name, *vars(source).values())
 
     def add_line(self, text: str) -> int:
-        return int(self._rows("INSERT INTO lines (text) VALUES (?) RETURNING id", text)[0][0])
+        return int(self.rows("INSERT INTO lines (text) VALUES (?) RETURNING id", text)[0][0])
 
     def remove_lines(self, ids: Iterable[int]) -> None:
-        self._rows(f"DELETE FROM lines WHERE id IN {_sql_list(ids)}")
+        self.rows(f"DELETE FROM lines WHERE id IN {_sql_list(ids)}")
 
     def texts(self, ids: Iterable[int]) -> dict[int, str]:
-        return dict(self._rows(f"SELECT id, text FROM lines WHERE id IN {_sql_list(ids)}"))
+        return dict(self.rows(f"SELECT id, text FROM lines WHERE id IN {_sql_list(ids)}"))
 
     def postings(self, term: str) -> bytes:
         """Return the ids of the term's lines in order, each as often as the line has the term."""
-        return b"".join(ids for (ids,) in self._rows("SELECT ids FROM postings WHERE term = ? ORDER BY chunk", term))
+        return b"".join(ids for (ids,) in self.rows("SELECT ids FROM postings WHERE term = ? ORDER BY chunk", term))
 
     def terms_starting(self, start: str, limit: int) -> list[str]:
         query = "SELECT DISTINCT term FROM postings WHERE term >= ?1 AND term < ?1 || '~' LIMIT ?2"
-        return [term for (term,) in self._rows(query, start, limit)]
+        return [term for (term,) in self.rows(query, start, limit)]
 
     def extend_postings(self, more: Mapping[tuple[str, int], bytes]) -> None:
-        self._database.many(
+        self.many(
             "INSERT INTO postings VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET ids = CAST(ids || excluded.ids AS BLOB)",
             [(*key, ids) for key, ids in sorted(more.items())],
         )
 
     def take_postings(self, term: str, chunk: int) -> bytes:
-        rows = self._rows("DELETE FROM postings WHERE term = ? AND chunk = ? RETURNING ids", term, chunk)
+        rows = self.rows("DELETE FROM postings WHERE term = ? AND chunk = ? RETURNING ids", term, chunk)
         return b"".join(ids for (ids,) in rows)
 
     def unembedded(self, limit: int) -> dict[int, str]:
         """Return the next lines without a vector. Lines get their vectors in the order of their ids."""
         query = "SELECT id, text FROM lines WHERE id > (SELECT coalesce(max(id), 0) FROM vectors) ORDER BY id LIMIT ?"
-        return dict(self._rows(query, limit))
+        return dict(self.rows(query, limit))
 
     def backlog(self) -> int:
-        return int(self._rows("SELECT count(*) FROM lines WHERE id > (SELECT coalesce(max(id), 0) FROM vectors)")[0][0])
+        return int(self.rows("SELECT count(*) FROM lines WHERE id > (SELECT coalesce(max(id), 0) FROM vectors)")[0][0])
 
     def add_vectors(self, vectors: Mapping[int, bytes]) -> None:
         query = "INSERT OR REPLACE INTO vectors SELECT id, ? FROM lines WHERE id = ?"
-        self._database.many(query, [(data, line) for line, data in vectors.items()])
+        self.many(query, [(data, line) for line, data in vectors.items()])
 
     def vectors(self, ids: Iterable[int]) -> dict[int, bytes]:
-        return dict(self._rows(f"SELECT id, data FROM vectors WHERE id IN {_sql_list(ids)}"))
+        return dict(self.rows(f"SELECT id, data FROM vectors WHERE id IN {_sql_list(ids)}"))
 
     def vectors_after(self, line: int) -> Iterator[Sequence[tuple[int, bytes]]]:
-        while rows := self._rows("SELECT id, data FROM vectors WHERE id > ? ORDER BY id LIMIT 4096", line):
+        while rows := self.rows("SELECT id, data FROM vectors WHERE id > ? ORDER BY id LIMIT 4096", line):
             yield rows
             line = rows[-1][0]
 
     def drop_vectors(self) -> None:
-        self._rows("DELETE FROM vectors")
+        self.rows("DELETE FROM vectors")
 
 
 def _sql_list(ids: Iterable[int]) -> str:

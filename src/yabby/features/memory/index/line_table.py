@@ -55,13 +55,14 @@ class LineTable:
                 batch, size = {}, 0
         self._write(batch, stamps)
 
-    def reread(self, sources: Sources) -> None:
-        """Index the conversations again, after their past has changed. No stamp shows such a change."""
+    def purge(self, sources: Sources) -> None:
+        """Remove every trace of erased text. Conversations are indexed again, since no stamp shows such a change."""
         self._load()
         stamps = sources.segments()
         names = filter(is_conversation, self.names)
         self._write({name: sources.conversation(name) if name in stamps else None for name in names}, stamps)
         self.catch_up(sources, conversations=True)
+        self.index.vacuum()
 
     def _read(self, name: str, read: Callable[[str], SourceContent]) -> SourceContent:
         self.problems.pop(name, None)
@@ -90,9 +91,8 @@ class LineTable:
                     self.sources[name] = replace(old, stamp=stamps[name])
                 else:
                     rows = edit.replace(old.rows if old else b"", content or SourceContent([]))
-                    self.sources |= (
-                        {name: StoredSource(stamps[name], content.digest, content.day, rows)} if content else {}
-                    )
+                    if content:
+                        self.sources[name] = StoredSource(stamps[name], content.digest, content.day, rows)
                 self.index.set_source(name, self.sources.get(name))
             edit.finish()
             self.index.set_fact("version", version := token_hex(8))

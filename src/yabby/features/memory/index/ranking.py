@@ -188,10 +188,8 @@ class Ranking:
         usual = _usual(table.lengths)
         usual_context = _usual(np.correlate(table.lengths, _CONTEXT, "same") * (table.ids > 0))
         words = weights @ _saturated(counts @ _CONTEXT, lengths @ _CONTEXT / usual_context, 0.9)
-        before, own = (
-            weights @ _saturated(counts[:, :, at], lengths[:, at] / usual, 0.75)
-            for at in (CONTEXT_LINES - 1, CONTEXT_LINES)
-        )
+        before = weights @ _saturated(counts[:, :, CONTEXT_LINES - 1], lengths[:, CONTEXT_LINES - 1] / usual, 0.75)
+        own = weights @ _saturated(counts[:, :, CONTEXT_LINES], lengths[:, CONTEXT_LINES] / usual, 0.75)
         best = words.max() or _WORD_FORM * word_forms.max() or 1
 
         def marked(mark: LineFlag, back: int = 0) -> NDArray[np.bool_]:
@@ -267,9 +265,8 @@ class Ranking:
         # About two in five pairs of characters are words.
         size, few = sum(0.4 if is_cjk(each) else 1 for each in distinctive), max(3, self._table.count / 50)
         if self._is_personal and is_question and size <= 1:  # "Where do I work?", "我住哪？"
-            return has_word_form or any(
-                x.text in shared and has_content(x.text) and x.lines <= few for x in self._terms
-            )
+            found = [each for each in self._terms if each.text in shared]
+            return has_word_form or any(has_content(each.text) and each.lines <= few for each in found)
         rare = [each for each in matched if each.lines <= few]
         words = len(matched) - sum(x.text[1] == y.text[0] for x in matched for y in matched if is_cjk(x.text)) / 2
         if not rare or cosine < 0.1:
@@ -293,10 +290,8 @@ def _spans(period: Period, first_day: int) -> list[tuple[int, int]]:
     """Return the period and, if it has no year, the same days of the years before it."""
     start, end = period.first.toordinal(), period.last.toordinal()
     years = range(min(100, period.last.year - date.fromordinal(first_day).year + 1) if period.any_year else 1)
-    shifts = [
-        start - date(period.first.year - back, period.first.month, 1).toordinal() - period.first.day + 1
-        for back in years
-    ]
+    month = period.first.replace(day=1)
+    shifts = [(month - month.replace(year=month.year - back)).days for back in years]
     return [(start - shift, end - shift) for shift in shifts]
 
 

@@ -76,12 +76,12 @@ class MemorySearcher:
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, run_or_rebuild)
 
-    async def catch_up(self, sources: Sources, conversations: bool = True) -> dict[str, Any]:
+    async def catch_up(self, sources: Sources) -> dict[str, Any]:
         """Bring the index up to date, and return counts of what it holds."""
 
         def work(table: "LineTable") -> dict[str, Any]:
             before = table.lines_indexed
-            table.catch_up(sources, conversations)
+            table.catch_up(sources, conversations=True)
             return {
                 "files": sum(not is_conversation(each) for each in table.names),
                 "lines": table.count,
@@ -98,11 +98,10 @@ class MemorySearcher:
         query: str,
         today: date,
         limit: int,
-        *,
         weights: SearchWeights,
         embedder: Embedder | None,
         timeout: float | None,
-        conversations: bool = True,
+        conversations: bool,
     ) -> list[MemoryHit]:
         """Return the best hits. Only words count if the query's vector takes longer than `timeout` seconds."""
         query = query if len(query) <= MAX_QUERY else f"{query[: MAX_QUERY // 2]} {query[-MAX_QUERY // 2 :]}"
@@ -167,11 +166,7 @@ class MemorySearcher:
             progress(done := done + len(lines), max(done, total))
 
     async def _store(self, embedder: Embedder, vectors: dict[int, bytes]) -> None:
-        def work(table: "LineTable") -> None:
-            (vector_index := self._vector_index_for(table, embedder)).claim()
-            vector_index.store(vectors)
-
-        await self._do(work)
+        await self._do(lambda table: self._vector_index_for(table, embedder).store(vectors))
 
     def fill_later(self, sources: Sources, embedder: Embedder) -> None:
         """Fill in vectors after a delay, so that a command which ends within seconds never starts the model."""
@@ -179,22 +174,15 @@ class MemorySearcher:
         async def fill_after_delay() -> None:
             await asyncio.sleep(FILL_AFTER_SECONDS)
             with suppress(YabbyError):  # the next search reports the error
-                if (await self.catch_up(sources))["note_lines"] >= (
-                    MIN_LINES_FOR_DOWNLOAD if embedder.needs_download else 1
-                ):
+                counts = await self.catch_up(sources)
+                if counts["note_lines"] >= (MIN_LINES_FOR_DOWNLOAD if embedder.needs_download else 1):
                     await self.fill(embedder)
 
         if not self._is_paused and not (self._filling and not self._filling.done()):
             self._filling = self._tasks.start(fill_after_delay())
 
     async def purge(self, sources: Sources) -> None:
-        """Remove every trace of text that has been erased from the notes and the journals."""
-
-        def work(table: "LineTable") -> None:
-            table.reread(sources)
-            table.index.compress()
-
-        await self._do(work)
+        await self._do(lambda table: table.purge(sources))
 
 
 def _is_temporary(error: Exception) -> bool:

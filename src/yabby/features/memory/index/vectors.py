@@ -35,6 +35,7 @@ class VectorIndex:
             self._ids, self._centred_at = self._ids[:0], 0
 
     def store(self, vectors: Mapping[int, bytes]) -> None:
+        self.claim()
         rows = np.nan_to_num([np.frombuffer(each, np.float32) for each in vectors.values()])
         small = np.rint(127 * rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-9)).astype(np.int8)
         with self._index.transaction():
