@@ -11,14 +11,7 @@ from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import TextFile, decode_any
 from yabby.core.tool import Output, Tool, ToolError, version_of
 from yabby.core.values import Action, Label, Text
-from yabby.features.files.paths import (
-    MAX_MEGABYTES,
-    PathText,
-    encode_for_file,
-    encoding_remark,
-    explain_os_errors,
-    file_action,
-)
+from yabby.features.files import paths
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 from yabby.workspace.file_view import FileView
@@ -32,7 +25,7 @@ class Edit(Tool):
     name: ClassVar[str] = "edit"
     listed: ClassVar[bool] = True
 
-    path: PathText
+    path: paths.PathText
     old_text: Text = Field(min_length=1)
     new_text: Text
 
@@ -42,16 +35,16 @@ class Edit(Tool):
                 raise FileNotFoundError
             return self._edited(real, before, decode_any(before), view)
 
-        return file_action(workspace, self.path, "edit", result)
+        return paths.file_action(workspace, self.path, "edit", result)
 
     async def run(self, workspace: Workspace, action: Action, view: FileView) -> Output:
-        with explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
-            file = decode_any(before := read_file(real, MAX_MEGABYTES))
+        with paths.explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
+            file = decode_any(before := read_file(real, paths.MAX_MEGABYTES))
             after = self._edited(real, before, file, view)
             workspace.require_copy(real)
             replace_file(real, after)
         version = version_of(action.target, after) if view.has_seen(action.target, before) else ""
-        return Output(f"Edited {self.path}.{encoding_remark(file)}", Label.OWNER, seen=version)
+        return Output(f"Edited {self.path}.{paths.encoding_remark(file)}", Label.OWNER, seen=version)
 
     def _edited(self, real: Path, data: bytes, file: TextFile, view: FileView) -> bytes:
         """Return the edited bytes.
@@ -63,9 +56,8 @@ class Edit(Tool):
         seen = text if exact else file.plain
         if (start := seen.find(old)) < 0:
             hint = self._hint(view.mask(real, fix_surrogates(seen)))
-            raise ToolError(
-                f"Nothing was changed: old_text is not in {self.path}. {hint}", view.approved.label(real, data)
-            )
+            problem = f"Nothing was changed: old_text is not in {self.path}."
+            raise ToolError(f"{problem} {hint}", view.approved.label(real, data))
         if (other := seen.find(old, start + 1)) >= 0:
             lines = " and ".join(str(1 + seen.count("\n", 0, each)) for each in (start, other))
             problem = f"Nothing was changed: old_text occurs more than once, first at lines {lines}."
@@ -77,7 +69,7 @@ class Edit(Tool):
             new = nearby[0].join(_LINE_END.split(new)) if nearby else new
         # Some encodings have two ways to write a character, so only the new text is encoded.
         head, tail = len(file.encode(text[:start])), len(file.encode(text[:end]))
-        return data[:head] + encode_for_file(self.path, file.encode_inserted, new) + data[tail:]
+        return data[:head] + paths.encode_for_file(self.path, file.encode_inserted, new) + data[tail:]
 
     def _hint(self, text: str) -> str:
         wanted = self.old_text.strip().partition("\n")[0][:200]

@@ -35,10 +35,9 @@ def read(real: Path) -> FileVersion:
         if not os.path.lexists(real):
             return FileVersion()
         return FileVersion(file_text(data := read_file(real, MAX_MEGABYTES)), digest(data), data)
-    except OSError as error:
-        raise UsageError(Notice("{name} cannot be opened here. {why}.", name=real.name, why=error.strerror)) from None
-    except EncodingError as error:
-        raise UsageError(Notice("{name} cannot be opened here. {why}.", name=real.name, why=error)) from None
+    except (OSError, EncodingError) as error:
+        why = getattr(error, "strerror", error)
+        raise UsageError(Notice("{name} cannot be opened here. {why}.", name=real.name, why=why)) from None
 
 
 def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
@@ -60,10 +59,9 @@ def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
         raise UsageError(Notice("{name} was not saved. {why}.", name=name, why=error)) from None
     if len(data) > MAX_MEGABYTES * 1_000_000:
         raise UsageError(Notice("A file that is edited here may have {n} MB.", n=MAX_MEGABYTES))
+    saved = digest(data)
     try:
-        tracker.write_tracked(
-            name, lambda: replace_file(real, data), digest(data), f"edit of {name}", short_id(), "edit"
-        )
+        tracker.write_tracked(name, lambda: replace_file(real, data), saved, f"edit of {name}", short_id(), "edit")
     except OSError as error:
         raise UsageError(Notice("{name} cannot be written: {why}.", name=name, why=error.strerror)) from None
-    return digest(data)
+    return saved

@@ -19,10 +19,7 @@ from yabby.workspace.disk import open_file, read_file
 
 MAX_PAGE_MEGABYTES = 20
 
-
 _SEALED = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; media-src data:"
-
-
 # No content security policy stops a browser from looking up the host that one of these tags names.
 _REACHING_OUT = re.compile(r"<(?=link|meta|base|i?frame|fencedframe|object|embed)", re.I)
 
@@ -33,10 +30,8 @@ class _OpenFile(FileResponse):
     def __init__(self, file: BinaryIO, name: str) -> None:
         media = MEDIA.get(Path(name).suffix.lower(), "application/octet-stream")
         headers = {"Content-Security-Policy": _SEALED}
-        status = os.fstat(file.fileno())
-        super().__init__(
-            f"/dev/fd/{file.fileno()}", 200, headers, media, filename=fix_surrogates(name), stat_result=status
-        )
+        path, status = f"/dev/fd/{file.fileno()}", os.fstat(file.fileno())
+        super().__init__(path, 200, headers, media, filename=fix_surrogates(name), stat_result=status)
         self._file = file
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

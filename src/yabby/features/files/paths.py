@@ -31,7 +31,8 @@ def no_null(text: str) -> str:
 
 
 PathText = Annotated[str, Field(min_length=1), AfterValidator(no_null)]
-Paths = Annotated[list[PathText], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Paths = Annotated[list[PathText], ONE_OR_MANY]
 
 
 def input_path(workspace: Workspace, path: str) -> Path:
@@ -97,9 +98,8 @@ def file_action(
 ) -> Action:
     """Return the action on a file. `result` maps old content to new, and is called only for a self file's diff."""
     real = workspace.locate(path)
-    action = Action(
-        effect=Effect.UNDOABLE if result else Effect.LOOK, account=FILES, verb=verb, target=workspace.show(real)
-    )
+    effect = Effect.UNDOABLE if result else Effect.LOOK
+    action = Action(effect=effect, account=FILES, verb=verb, target=workspace.show(real))
     if not workspace.holds(real):
         # yabby's own files hold the keys and the grants, so no grant covers them.
         permits = () if workspace.is_private(real) else (Permit(verb="change" if result else "read", target=str(real)),)

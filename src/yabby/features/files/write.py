@@ -13,14 +13,7 @@ from yabby.core.script_file import is_script
 from yabby.core.text_file import EncodingError, TextFile, decode, decode_any
 from yabby.core.tool import Conversation, Output, ScriptDraft, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Label, Text
-from yabby.features.files.paths import (
-    MAX_MEGABYTES,
-    PathText,
-    encode_for_file,
-    encoding_remark,
-    explain_os_errors,
-    file_action,
-)
+from yabby.features.files import paths
 from yabby.workspace import Workspace, is_note, templates
 from yabby.workspace.approved import lines_of
 from yabby.workspace.disk import open_file, read_file, replace_file
@@ -33,21 +26,21 @@ class Write(Tool):
     name: ClassVar[str] = "write"
     listed: ClassVar[bool] = True
 
-    path: PathText
+    path: paths.PathText
     content: Text
     append: bool | None = Field(default=None, description="Add to its end")
 
     def action(self, workspace: Workspace, view: FileView) -> Action:
-        with explain_os_errors(workspace, workspace.locate(self.path), self.path) as real:
+        with paths.explain_os_errors(workspace, workspace.locate(self.path), self.path) as real:
             if not workspace.holds(real):  # the model must learn nothing about this file before the gate has decided
                 return self._outside(workspace, real)
-            action = file_action(workspace, self.path, "write", lambda real, before: self._after(before))
+            action = paths.file_action(workspace, self.path, "write", lambda real, before: self._after(before))
             if view.decision(action) is not Decision.REFUSE:  # now, so that the owner is not asked in vain
                 self._require_nothing_lost(workspace, real, self._before(real), view)
         return action
 
     def _outside(self, workspace: Workspace, real: Path) -> Action:
-        action = file_action(workspace, self.path, "write", lambda real, before: b"")
+        action = paths.file_action(workspace, self.path, "write", lambda real, before: b"")
         if self.append or not real.is_file():
             return action
         status = real.stat()
@@ -64,7 +57,7 @@ class Write(Tool):
         return ScriptDraft(self.path, self.content) if is_script(self.path, self.content[:2].encode()) else None
 
     async def run(self, workspace: Workspace, action: Action, view: FileView, conversation: Conversation) -> Output:
-        with explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
+        with paths.explain_os_errors(workspace, workspace.root / action.target, self.path) as real:
             before = self._before(real)
             if workspace.holds(real) or not conversation.approved:  # otherwise the card has said what is replaced
                 self._require_nothing_lost(workspace, real, before, view)
@@ -73,7 +66,7 @@ class Write(Tool):
         is_known = not self.append or not before or view.has_seen(action.target, before)
         done = f"Added to {self.path}." if self.append else f"Wrote {len(data):,} bytes to {self.path}."
         version = version_of(action.target, data) if is_known else ""
-        return Output(done + encoding_remark(decode_any(before)), Label.OWNER, seen=version)
+        return Output(done + paths.encoding_remark(decode_any(before)), Label.OWNER, seen=version)
 
     def _before(self, real: Path) -> bytes:
         """Return the file's content. A file that is too large to read is represented by its size and its time."""
@@ -81,18 +74,18 @@ class Write(Tool):
             return b""
         with open_file(real) as file:
             status = os.fstat(file.fileno())
-        if status.st_size > MAX_MEGABYTES * 1_000_000 and not self.append:
+        if status.st_size > paths.MAX_MEGABYTES * 1_000_000 and not self.append:
             return f"\0{status.st_size} {status.st_mtime_ns}".encode()
-        return read_file(real, MAX_MEGABYTES)
+        return read_file(real, paths.MAX_MEGABYTES)
 
     def _after(self, before: bytes | None) -> bytes:
         file = decode_any(before or b"")
         if self.append:
-            return (before or b"") + encode_for_file(self.path, file.encode_appended, self.content)
+            return (before or b"") + paths.encode_for_file(self.path, file.encode_appended, self.content)
         if "\0" in file.text:
             file = TextFile("")
         text = self.content if "\r" in self.content else self.content.replace("\n", file.line_end)
-        return encode_for_file(self.path, file.encode, text.removeprefix("\ufeff") if file.has_bom else text)
+        return paths.encode_for_file(self.path, file.encode, text.removeprefix("\ufeff") if file.has_bom else text)
 
     def _require_nothing_lost(self, workspace: Workspace, real: Path, before: bytes, view: FileView) -> None:
         harmless = (self.content.encode(), *map(str.encode, templates().values()))
@@ -105,7 +98,7 @@ class Write(Tool):
                 raise ToolError(f"{problem} To add lines, use append=true. To change one, use edit.", Label.OWNER)
         elif not view.has_seen(name, before):
             problem = f"Not run: {self.path} exists, and you have not seen it as it is now."
-            if view.decision(file_action(workspace, self.path, "read")) is not Decision.ALLOW:
+            if view.decision(paths.file_action(workspace, self.path, "read")) is not Decision.ALLOW:
                 raise ToolError(f"{problem} Read it first.", Label.OWNER)
             shown, is_whole = _shown(real, before, view)
             advice = "Write again" if is_whole else "Read it to its end, and write again"

@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
@@ -21,11 +21,9 @@ from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
 from yabby.core.values import Action
 from yabby.features.scripts.bridge import ScriptBridge
 from yabby.features.shell.exec import wait_for_output
-from yabby.features.shell.launch import MAX_COMMAND_BYTES, command_action, site_named, start_command
-from yabby.net import Addresses
+from yabby.features.shell.launch import MAX_COMMAND_BYTES, Launcher, site_named
 from yabby.runtime.tools.extensions import ScriptAborted, ScriptCalls
 from yabby.sandbox.options import SandboxOptions
-from yabby.sandbox.shell import Shell
 from yabby.workspace.approved import Approved
 from yabby.workspace.disk import replace_file
 
@@ -80,27 +78,19 @@ class _ScriptTool(Tool):
     policy_alias: ClassVar[str] = "exec"
     script: ClassVar[Script]
 
-    def action(self, shell: Shell) -> Action:
-        action = command_action(shell, "", None, list(self.script.file.hosts))
+    def action(self, launcher: Launcher) -> Action:
+        action = launcher.action("", None, list(self.script.file.hosts))
         return action.model_copy(update={"target": f"the tool {self.name}"})
 
     async def run(
-        self,
-        shell: Shell,
-        addresses: Addresses,
-        approved: Approved,
-        action: Action,
-        calls: ScriptCalls,
-        budget: OutputBudget,
+        self, launcher: Launcher, approved: Approved, action: Action, calls: ScriptCalls, budget: OutputBudget
     ) -> str:
-        script, options = self.script, SandboxOptions()
-        try:
+        script = self.script
+        with closing(SandboxOptions()) as options:
             calls.vouch_for(links_in(text := file_text(approved.read(script.path))))
             command, bridge = self._prepare_sandbox(options, text, approved), ScriptBridge(options, calls)
             with bridge.opened():
-                running = await start_command(
-                    shell, addresses, action.model_copy(update={"target": command}), options=options
-                )
+                running = await launcher.start(action.model_copy(update={"target": command}), options=options)
                 serving = asyncio.create_task(bridge.serve())
                 serving.add_done_callback(lambda _: running.process.terminate())
                 try:
@@ -114,8 +104,6 @@ class _ScriptTool(Tool):
                     serving.cancel()
                     with suppress(ScriptAborted):
                         await _ended(serving)
-        finally:
-            options.close()
 
     def _prepare_sandbox(self, options: SandboxOptions, text: str, approved: Approved) -> str:
         """Set up the sandbox, and return the command. It runs the approved text, whatever is on the disk by now.

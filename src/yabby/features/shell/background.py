@@ -1,6 +1,7 @@
 """`BackgroundCommands`: one session's commands that go on while the agent does something else."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,11 +15,17 @@ from yabby.features.shell.launch import RunningCommand
 from yabby.runtime.agent import BackgroundWork
 from yabby.sandbox.process import CommandProcess
 from yabby.sessions.hooks import SessionHooks
+from yabby.sessions.registry import Sessions
 from yabby.sessions.session import Session
+from yabby.shared.due_work import DueWork
 from yabby.shared.host_process import GatewayStarted, HostProcess
+from yabby.shared.notifier import Notifier
 from yabby.shared.workspaces import Workspaces
+from yabby.store.snapshots.store import Snapshots
 
 MAX_KEPT = 100
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -122,3 +129,35 @@ class BackgroundCommands(SessionHooks, BackgroundWork):
         for command in self.running():
             self._signalled[command.id] = command.action.target
             command.process.terminate()
+
+
+@dataclass
+class EndedCommands(DueWork):
+    """Takes a snapshot when a background command ends, so that later edits are not attributed to it."""
+
+    _sessions: Sessions
+    _workspaces: Workspaces
+    _snapshots: Snapshots
+    _notifier: Notifier
+    _process: HostProcess
+
+    def start(self) -> None:
+        """Tell the owner of the commands that were running when yabby went down."""
+        watched = self._snapshots.watched_in_background()
+        for lost in watched:
+            if self._workspaces.tracker(lost.agent, lost.session).was_cut_off(lost.id):
+                template = "yabby went down {when}. The command has ended, and how far it got is unknown."
+                notice = Notice(template, when=lost.title)
+                log.warning("%s", notice)
+                self._notifier.send(notice, lost.agent)
+        for agent, key in {(each.agent, each.session) for each in watched}:
+            self._process.tasks.start(self._snapshot(agent, key))
+
+    def run_due(self) -> None:
+        for session in self._sessions.all_loaded():
+            if not session.lock.is_busy and session.services[BackgroundCommands].has_just_ended():
+                self._process.tasks.start(self._snapshot(session.journal.agent, session.journal.key))
+
+    async def _snapshot(self, agent: str, key: str) -> None:
+        for card in await self._workspaces.tracker(agent, key).refresh():
+            self._notifier.send(card.notice, agent, hold=card.id)

@@ -8,9 +8,7 @@ from pydantic import Field
 from yabby.core.script_file import is_script
 from yabby.core.tool import NO_OUTPUT, OutputBudget, ScriptDraft, Tool, ToolError
 from yabby.core.values import Action
-from yabby.features.shell.launch import Command, Hosts, RunningCommand, command_action, start_command
-from yabby.net import Addresses
-from yabby.sandbox.shell import Shell
+from yabby.features.shell.launch import Command, Hosts, Launcher, RunningCommand
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 24 * 3600
@@ -41,8 +39,8 @@ class Exec(Tool):
     hosts: Hosts | None = Field(default=None, description="More hosts to allow")
     host: bool | None = Field(default=None, description="Leave the sandbox; asks the owner")
 
-    def action(self, shell: Shell) -> Action:
-        return command_action(shell, self.command, self.network, self.hosts, self.host)
+    def action(self, launcher: Launcher) -> Action:
+        return launcher.action(self.command, self.network, self.hosts, self.host)
 
     def draft(self) -> ScriptDraft | None:
         """Return the script that the command saves or holds, if any."""
@@ -52,10 +50,8 @@ class Exec(Tool):
         is_inline = re.search(r"\b(?:python3?|node|bash|ruby)\b[ -]*(?:<<|-[ce] )", self.command)
         return ScriptDraft("", self.command) if is_inline else None
 
-    async def run(self, shell: Shell, addresses: Addresses, action: Action, budget: OutputBudget) -> str:
-        output = await wait_for_output(
-            await start_command(shell, addresses, action), self.timeout, budget, with_hints=not self.host
-        )
+    async def run(self, launcher: Launcher, action: Action, budget: OutputBudget) -> str:
+        output = await wait_for_output(await launcher.start(action), self.timeout, budget, with_hints=not self.host)
         if re.search(r"(?<![&>|])&\s*(?:$|\n|;|disown)", self.command):
             output += "\n[What it left in the background was ended. To keep it running, use the process tool.]"
         return output.lstrip("\n") or NO_OUTPUT

@@ -4,10 +4,11 @@ import re
 import ssl
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator
 
 from yabby.config.home import Home
 from yabby.config.loader import Config
@@ -16,7 +17,7 @@ from yabby.core.notices import Notice
 from yabby.core.skill_profile import SkillAccess, SkillProfile
 from yabby.core.tool import ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
-from yabby.features.files.paths import no_null
+from yabby.features.files.paths import ONE_OR_MANY, no_null
 from yabby.net import Addresses
 from yabby.net.command_proxy import CommandProxy
 from yabby.net.http_clients import tls
@@ -61,39 +62,7 @@ def sites_named(name: str, wildcard: bool) -> str:
 
 
 Command = Annotated[Text, AfterValidator(no_null), AfterValidator(_short_enough)]
-Hosts = Annotated[
-    list[Annotated[str, AfterValidator(site_named)]],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-]
-
-
-def command_action(
-    shell: Shell, command: str, network: bool | None, hosts: list[str] | None, host: bool | None = False
-) -> Action:
-    sites = _sites(command, hosts or []) if network or hosts or host else ()
-    action = Action(effect=Effect.UNDOABLE, verb="run", target=command)
-    if not host and (profile := shell.profile_for(command)):
-        return _profile_action(profile, shell, command, _sites(command, hosts or []) if network or hosts else ())
-    if host or shell.kind is SandboxKind.NONE:
-        # No grant covers this: what the command does depends on files that the agent can change.
-        why = "it would run outside the sandbox" if host else "this computer has no working sandbox, so it would run"
-        caution = Notice("{why}, with the owner's full rights", why=Notice(why))
-        return action.model_copy(
-            update={"effect": Effect.IRREVERSIBLE, "caution": caution, "sites": sites, "opaque": True}
-        )
-    if not (network or hosts):
-        return action
-    if not sites:
-        raise ToolError("Not run: name the hosts that it needs in hosts. It can use http and https only.", Label.OWNER)
-    return action.model_copy(
-        update={
-            "effect": Effect.REACH_OUT,
-            "caution": Notice("it could send any of the workspace's files to {sites}", sites=", ".join(sites)),
-            "permits": tuple(Permit(verb="connect", target=each) for each in sites),
-            "sites": sites,
-            "opaque": True,
-        }
-    )
+Hosts = Annotated[list[Annotated[str, AfterValidator(site_named)]], ONE_OR_MANY]
 
 
 def _profile_action(profile: SkillProfile, shell: Shell, command: str, wanted: tuple[str, ...]) -> Action:
@@ -133,47 +102,72 @@ class RunningCommand:
         return output
 
 
-async def start_command(
-    shell: Shell, addresses: Addresses, action: Action, takes_input: bool = False, options: SandboxOptions | None = None
-) -> RunningCommand:
-    """Start the command with just the rights that the gate saw."""
-    options, host = options or SandboxOptions(), action.effect is Effect.IRREVERSIBLE and not action.profile
-    options.stops_at_a_refusal = not action.lingers
-    with ExitStack() as ending:
-        ending.callback(options.close)
-        proxy = CommandProxy(addresses, action.sites) if action.effect is Effect.REACH_OUT else None
-        if action.profile:
-            proxy = _apply_profile(options, shell, addresses, action)
-        port = await proxy.start() if proxy else None
-        if proxy:
-            ending.callback(proxy.close)
-        process = await shell.start(action.target, proxy=port, host=host, takes_input=takes_input, options=options)
-        process.at_exit(ending.pop_all().close)
-    return RunningCommand(process, proxy, action.profile.rpartition("@")[0])
+@dataclass
+class Launcher:
+    shell: Shell
+    _addresses: Addresses
 
+    def action(self, command: str, network: bool | None, hosts: list[str] | None, host: bool | None = False) -> Action:
+        sites = _sites(command, hosts or []) if network or hosts or host else ()
+        if not host and (profile := self.shell.profile_for(command)):
+            return _profile_action(profile, self.shell, command, sites)
+        action = partial(Action, verb="run", target=command, sites=sites)
+        if host or self.shell.kind is SandboxKind.NONE:
+            # No grant covers this: what the command does depends on files that the agent can change.
+            why = "this computer has no working sandbox, so it would run"
+            if host:
+                why = "it would run outside the sandbox"
+            caution = Notice("{why}, with the owner's full rights", why=Notice(why))
+            return action(effect=Effect.IRREVERSIBLE, caution=caution, opaque=True)
+        if not (network or hosts):
+            return action(effect=Effect.UNDOABLE)
+        if not sites:
+            advice = "name the hosts that it needs in hosts. It can use http and https only."
+            raise ToolError(f"Not run: {advice}", Label.OWNER)
+        caution = Notice("it could send any of the workspace's files to {sites}", sites=", ".join(sites))
+        permits = tuple(Permit(verb="connect", target=each) for each in sites)
+        return action(effect=Effect.REACH_OUT, caution=caution, permits=permits, opaque=True)
 
-def _apply_profile(options: SandboxOptions, shell: Shell, addresses: Addresses, action: Action) -> CommandProxy:
-    profile = shell.profile_for(action.target)
-    if not profile or profile.permit.target != action.profile:
-        raise ToolError("Not run: the skill has just changed. Call it again.", Label.OWNER)
-    options.variables |= profile.variables
-    options.shown += map(Path, profile.folders)
-    for name, path in profile.programs.items():
-        options.link_program(name, path)
-    if not profile.keys:
-        return CommandProxy(addresses, action.sites)
-    from yabby.net import secret_injection
+    async def start(
+        self, action: Action, takes_input: bool = False, options: SandboxOptions | None = None
+    ) -> RunningCommand:
+        """Start the command with just the rights that the gate saw."""
+        shell, options = self.shell, options or SandboxOptions()
+        host = action.effect is Effect.IRREVERSIBLE and not action.profile
+        options.stops_at_a_refusal = not action.lingers
+        with ExitStack() as ending:
+            ending.callback(options.close)
+            proxy = CommandProxy(self._addresses, action.sites) if action.effect is Effect.REACH_OUT else None
+            if action.profile:
+                proxy = self._apply_profile(options, action)
+            port = await proxy.start() if proxy else None
+            if proxy:
+                ending.callback(proxy.close)
+            process = await shell.start(action.target, proxy=port, host=host, takes_input=takes_input, options=options)
+            process.at_exit(ending.pop_all().close)
+        return RunningCommand(process, proxy, action.profile.rpartition("@")[0])
 
-    placeholders = secret_injection.KeyPlaceholders({name: key for name, key in profile.keys.items() if key.value})
-    own = shell.variable("SSL_CERT_FILE")
-    options.variables |= placeholders.by_name
-    options.trust(secret_injection.authority_pem(), own)
-    return CommandProxy(addresses, action.sites, placeholders, ssl.create_default_context(cafile=own) if own else tls())
+    def _apply_profile(self, options: SandboxOptions, action: Action) -> CommandProxy:
+        profile = self.shell.profile_for(action.target)
+        if not profile or profile.permit.target != action.profile:
+            raise ToolError("Not run: the skill has just changed. Call it again.", Label.OWNER)
+        options.variables |= profile.variables
+        options.shown += map(Path, profile.folders)
+        for name, path in profile.programs.items():
+            options.link_program(name, path)
+        if not profile.keys:
+            return CommandProxy(self._addresses, action.sites)
+        from yabby.net import secret_injection
+
+        placeholders = secret_injection.KeyPlaceholders({name: key for name, key in profile.keys.items() if key.value})
+        own = self.shell.variable("SSL_CERT_FILE")
+        options.variables |= placeholders.by_name
+        options.trust(secret_injection.authority_pem(), own)
+        context = ssl.create_default_context(cafile=own) if own else tls()
+        return CommandProxy(self._addresses, action.sites, placeholders, context)
 
 
 def open_shell(workspace: Workspace, config: Config, home: Home, skills: SkillAccess | None) -> Shell:
     mounts = Mounts(workspace.root, (home.root, Path.home()), tuple(workspace.roots[1:]))
-    settings = config.settings
-    return Shell(
-        mounts, config.command_environment, settings.sandbox, skills, settings.commands.limits, workspace.guard
-    )
+    sandbox, limits = config.settings.sandbox, config.settings.commands.limits
+    return Shell(mounts, config.command_environment, sandbox, skills, limits, workspace.guard)

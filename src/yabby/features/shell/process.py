@@ -10,9 +10,7 @@ from yabby.core.protocols import Clock
 from yabby.core.tool import OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
 from yabby.features.shell.background import BackgroundCommand, BackgroundCommands
-from yabby.features.shell.launch import Command, Hosts, command_action, start_command
-from yabby.net import Addresses
-from yabby.sandbox.shell import Shell
+from yabby.features.shell.launch import Command, Hosts, Launcher
 
 MAX_RUNNING = 16
 MAX_WAIT = 600
@@ -34,13 +32,13 @@ class ProcessTool(Tool):
     input: Text | None = Field(default=None, description="For write; end a line with \\n")
     wait: float | None = Field(default=None, ge=0, description="Seconds to wait for it to end; poll's default is 10")
 
-    def action(self, shell: Shell, background: BackgroundCommands) -> Action:
+    def action(self, launcher: Launcher, background: BackgroundCommands) -> Action:
         if self.do == "list":
             return Action(effect=Effect.LOOK, verb="list", target="background commands")
         if self.do == "start":
             if not self.command:
                 raise ToolError("start needs a command.", Label.OWNER)
-            return command_action(shell, self.command, self.network, self.hosts).model_copy(update={"lingers": True})
+            return launcher.action(self.command, self.network, self.hosts).model_copy(update={"lingers": True})
         started = self._find(background)
         if self.do == "write":
             if not self.input:
@@ -52,23 +50,23 @@ class ProcessTool(Tool):
         return Action(effect=effect, verb=self.do, target=f"process {started.id}")
 
     async def run(
-        self,
-        shell: Shell,
-        addresses: Addresses,
-        action: Action,
-        background: BackgroundCommands,
-        clock: Clock,
-        budget: OutputBudget,
+        self, launcher: Launcher, action: Action, background: BackgroundCommands, clock: Clock, budget: OutputBudget
     ) -> str:
         if self.do == "list":
             lines = [each.summary(clock.now()) for each in background.by_id.values()]
             return "\n".join(lines) or "There are no background commands."
+        guard = launcher.shell.guard
         if self.do == "start":
-            started = await self._start(shell, addresses, action, background, clock)
+            if len(background.running()) >= MAX_RUNNING:
+                raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
+            running = await launcher.start(action, takes_input=True)
+            key = f"p{token_hex(2)}"  # random, since no id outlives a restart
+            started = BackgroundCommand(key, running, clock.now(), action, frozenset(guard.protected))
+            background.add(started)
         else:
             started = self._find(background)
         if self.do == "write":
-            if exposed := {file: name for file, name in shell.guard.protected.items() if file not in started.protected}:
+            if exposed := {file: name for file, name in guard.protected.items() if file not in started.protected}:
                 raise NoCopyError(exposed, is_known=False)
             if not started.process.write(self.input or ""):
                 raise ToolError(f"Process {started.id} takes no more input. Poll it, or start it again.", Label.OWNER)
@@ -82,23 +80,9 @@ class ProcessTool(Tool):
             background.unreported.discard(started.id)
         return f"{started.running.take_output(budget)}\n[{started.state(clock.now())}.]".lstrip("\n")
 
-    async def _start(
-        self, shell: Shell, addresses: Addresses, action: Action, background: BackgroundCommands, clock: Clock
-    ) -> BackgroundCommand:
-        if len(background.running()) >= MAX_RUNNING:
-            raise ToolError(f"{MAX_RUNNING} commands are running already. Kill one first.", Label.OWNER)
-        running = await start_command(shell, addresses, action, takes_input=True)
-        key = f"p{token_hex(2)}"  # random, since no id outlives a restart
-        started = BackgroundCommand(key, running, clock.now(), action, frozenset(shell.guard.protected))
-        background.add(started)
-        return started
-
     def _find(self, background: BackgroundCommands) -> BackgroundCommand:
         if self.id not in background.by_id:
             known = ", ".join(background.by_id) or "none"
-            raise ToolError(
-                f"There is no process with id {self.id!r}; known ids: {known}. "
-                "Background commands end when yabby exits, so you may need to start it again.",
-                Label.OWNER,
-            )
+            advice = "Background commands end when yabby exits, so you may need to start it again."
+            raise ToolError(f"There is no process with id {self.id!r}; known ids: {known}. {advice}", Label.OWNER)
         return background.by_id[self.id]
