@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from yabby.core.changes import Node
 from yabby.core.language.terms import is_distinctive, term_set, terms
@@ -33,18 +34,14 @@ class Fingerprint:
     @classmethod
     def of(cls, name: str, description: str, text: str) -> "Fingerprint":
         named = frozenset(each for each in words_of(name) if not each.isdecimal()) - term_set(_FILLER)
-        words = frozenset(filter(_is_word, words_of(text[:_LONGEST]))) - term_set(_BOILERPLATE)
-        return cls(named, frozenset(filter(is_distinctive, terms(description))), words)
+        words = frozenset(each for each in words_of(text[:_LONGEST]) if len(each) > 1 and not each.isdecimal())
+        return cls(named, frozenset(filter(is_distinctive, terms(description))), words - term_set(_BOILERPLATE))
 
     def likeness(self, other: "Fingerprint", is_kept: bool) -> float:
         """Return a score, where 1 or more is a duplicate. A one-word name counts only for a saved tool or skill."""
         same_name = self.name == other.name and len(self.name) >= (1 if is_kept else 2)
         described = _overlap(self.description, other.description, 3) / 0.6
         return max(1.5 if same_name else 0, described, _overlap(self.text, other.text, 8) / 0.55)
-
-
-def _is_word(term: str) -> bool:
-    return len(term) > 1 and not term.isdecimal()
 
 
 def _overlap(one: frozenset[str], other: frozenset[str], least: int) -> float:
@@ -67,16 +64,10 @@ def closest(
     return None
 
 
-_fingerprints: dict[tuple[str, str], Fingerprint] = {}
-
-
+@lru_cache(maxsize=10 * MAX_SCRIPTS)
 def fingerprint_of(path: str, digest: str, description: str, blob: Callable[[str], bytes]) -> Fingerprint:
-    if len(_fingerprints) > 10 * MAX_SCRIPTS:
-        _fingerprints.clear()
-    if (path, digest) not in _fingerprints:
-        text = decode_any(blob(digest)[:_LONGEST], is_partial=True).text
-        _fingerprints[path, digest] = Fingerprint.of(name_of(ScriptDraft(path, "")), description, text)
-    return _fingerprints[path, digest]
+    text = decode_any(blob(digest)[:_LONGEST], is_partial=True).text
+    return Fingerprint.of(name_of(ScriptDraft(path, "")), description, text)
 
 
 def loose_scripts(nodes: Mapping[str, tuple[int, Node]]) -> Iterator[tuple[str, str]]:

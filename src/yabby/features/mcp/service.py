@@ -47,8 +47,6 @@ def absolute_if_path(word: str) -> str:
 
 
 class McpServers:
-    """The process's connections to MCP servers."""
-
     def __init__(self, config: ConfigSource) -> None:
         self._config, self._listings = config, Path(os.path.realpath(config.home.index))
         self._by_name: dict[str, McpConnection] = {}

@@ -106,11 +106,8 @@ class McpTool(Tool):
         return dict(self.model_extra or {})
 
     def action(self) -> Action:
-        address, effect, words = (
-            self.server.address,
-            self.classes.effect_of(self.listing.name),
-            _words(self.listing.name),
-        )
+        address, effect = self.server.address, self.classes.effect_of(self.listing.name)
+        words = _words(self.listing.name)
         verbs = [verb for verb, forms in _VERBS.items() if any(re.fullmatch(forms, x, re.I) for x in words.split())]
         only_looks = effect is Effect.LOOK
         verb = verbs[0] if verbs else "read" if only_looks else "call"

@@ -63,12 +63,12 @@ class SkillCatalog:
         self._records = SkillRecords(config.home.skill_records)
         self._statuses: list[SkillStatus] | None = None
         self._lent = FolderSet()
-        self._found: dict[str, str | None] = {}
+        self._program = cache(lambda name: programs.find(name, config.environment.get("PATH", os.defpath)))
 
     def all(self, fresh: bool = False) -> list[SkillStatus]:
         """Return the skills in order of precedence, the workspace's own first."""
         if fresh or self._statuses is None:
-            self._found.clear()
+            self._program.cache_clear()
             self._statuses = self._scan()
         return self._statuses
 
@@ -96,9 +96,8 @@ class SkillCatalog:
         yield BUILT_IN, _BUNDLED
 
     def _on_disk(self) -> list[tuple[str, Skill]]:
-        return [
-            (x, skill) for x, root in self._roots() for skill in (_bundled() if x == BUILT_IN else skills_under(root))
-        ]
+        found = [(place, skill) for place, root in self._roots() if place != BUILT_IN for skill in skills_under(root)]
+        return [*found, *((BUILT_IN, skill) for skill in _bundled())]
 
     def _scan(self) -> list[SkillStatus]:
         found: dict[str, SkillStatus] = {}
@@ -205,11 +204,6 @@ class SkillCatalog:
         lacks += [Notice("{name} (`yabby secrets set {name}`)", name=each) for each in unset]
         lacks += [Notice("the setting {name}", name=each) for each in needs.settings if not self._setting(each)]
         return Notice("It needs {why}.", why=Notice.joined("; ", lacks)) if lacks and not needs.always else ""
-
-    def _program(self, name: str) -> str | None:
-        if name not in self._found:
-            self._found[name] = programs.find(name, self._config.environment.get("PATH", os.defpath))
-        return self._found[name]
 
     def _setting(self, path: str) -> bool:
         def step(value: Any, key: str) -> Any:

@@ -124,7 +124,3 @@ def content(folder: Path) -> tuple[dict[str, bytes], set[str]]:
 
 def hash_of(by_file: Mapping[str, str]) -> str:
     return digest(b"".join(os.fsencode(f"{name}\0{each}\0") for name, each in sorted(by_file.items())))
-
-
-def hash_of_files(files: Mapping[str, bytes]) -> str:
-    return hash_of({name: digest(data) for name, data in files.items()})

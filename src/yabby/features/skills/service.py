@@ -28,9 +28,7 @@ class Skills(ConfigCheck):
         """Return the skills that `/name` runs, with their descriptions."""
         config = self._config.current
         skills = self.catalog(agent).all() if agent in config.agents else []
-        found = {
-            normalize_name(each.name): each.skill.file.description for each in skills if not each.invocation_problem()
-        }
+        found = {normalize_name(x.name): x.skill.file.description for x in skills if not x.invocation_problem()}
         return {name: one_line(config.secrets.mask(description), 100) for name, description in sorted(found.items())}
 
     def config_problems(self, config: Config) -> Iterable[str]:

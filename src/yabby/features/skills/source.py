@@ -38,16 +38,12 @@ class SkillSource(ExtensionSource):
         return [*sections, Section.setting("built-in skills", f"{_BUILT_IN} {built_in}")] if built_in else sections
 
     def entries(self) -> list[ExtensionEntry]:
-        return [_entry(each, self._line(each)) for each in self._for_model()]
+        return list(map(self._entry, self._for_model()))
 
     async def prepare_search(self) -> list[ExtensionEntry]:
         """Return the built-in skills, of which the prompt has only the names. One that is not set up says how to."""
         self._skills.all(fresh=True)
-        entries = []
-        for each in self._built_in():
-            unready = f"- {each.name}: {each.skill.file.description} {each.problem}"
-            entries.append(_entry(each, unready if each.problem else self._line(each)))
-        return entries
+        return list(map(self._entry, self._built_in()))
 
     async def tool(self, name: str) -> None:
         for skill in (*self._for_model(), *self._built_in()):
@@ -98,6 +94,11 @@ class SkillSource(ExtensionSource):
         built_in = [each for each in self._skills.all() if each.place == BUILT_IN and self._can_read]
         return [each for each in built_in if not self._skills.switched_off(each.skill)]
 
+    def _entry(self, status: SkillStatus) -> ExtensionEntry:
+        name, description = status.name, status.skill.file.description
+        line = f"- {name}: {description} {status.problem}" if status.problem else self._line(status)
+        return ExtensionEntry(name, description, line, lambda: f"A skill, to read: {line[2:]}", is_tool=False)
+
     def _line(self, status: SkillStatus) -> str:
         return f"- {status.name} ({self._skills.shown_path(status)}): {one_line(status.skill.file.description, 400)}"
 
@@ -109,9 +110,3 @@ class SkillSource(ExtensionSource):
         names = ", ".join(each.name for each in skills[len(kept) :])
         rest = f"You also have: {names}." if estimate_tokens(names) <= SKILL_TOKENS // 2 else "You have many more."
         return [*kept, f"{rest} {_THE_REST}"]
-
-
-def _entry(status: SkillStatus, line: str) -> ExtensionEntry:
-    return ExtensionEntry(
-        status.name, status.skill.file.description, line, lambda: f"A skill, to read: {line[2:]}", is_tool=False
-    )

@@ -7,14 +7,15 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from unicodedata import normalize
 
 from yabby.core import skill_file
-from yabby.core.changes import abbreviated_list
+from yabby.core.changes import abbreviated_list, digest
 from yabby.core.errors import UsageError
 from yabby.core.text import one_line
-from yabby.features.skills.folders import IGNORED_NAMES, MAX_MEGABYTES, check_size, hash_of_files, is_skill_file
+from yabby.features.skills.folders import IGNORED_NAMES, MAX_MEGABYTES, check_size, hash_of, is_skill_file
 from yabby.workspace.disk import replace_file
 
 MAX_ARCHIVE_MEGABYTES = 200
@@ -44,7 +45,7 @@ class Bundle:
 
     @property
     def hash(self) -> str:
-        return hash_of_files(self.files)
+        return hash_of({name: digest(data) for name, data in self.files.items()})
 
     def write(self, folder: Path) -> None:
         for name, data in self.files.items():
@@ -69,11 +70,9 @@ def choose(folders: Collection[str], wanted: str, name_in: Callable[[str], str])
     ]
     if not wanted and len(outer) == 1:
         return outer[0]
-    by_path = [each for each in sorted(folders, key=len) if wanted and f"/{each}".endswith(f"/{wanted.strip('/')}/")]
-    by_name = (
-        x for x in outer[:2000] if wanted and skill_file.normalize_name(name_in(x)) == skill_file.normalize_name(wanted)
-    )
-    if (found := next(iter(by_path), None)) is not None or (found := next(by_name, None)) is not None:
+    by_path = (each for each in sorted(folders, key=len) if f"/{each}".endswith(f"/{wanted.strip('/')}/"))
+    by_name = (x for x in outer[:2000] if skill_file.normalize_name(name_in(x)) == skill_file.normalize_name(wanted))
+    if wanted and (found := next(chain(by_path, by_name), None)) is not None:
         return found
     names = abbreviated_list((each.rstrip("/").rpartition("/")[2] or name_in(each) for each in outer), 40)
     raise UsageError(f"It has no skill {wanted!r}, only: {names}" if wanted else f"Choose one with --name: {names}")
@@ -96,9 +95,8 @@ def _unzip(archive: zipfile.ZipFile, name: str, wanted: str) -> Bundle:
     if len(archive.infolist()) > MAX_ENTRIES:
         raise ValueError(f"An archive may have {MAX_ENTRIES:,} entries.")
     named = [(_path_of(each), each) for each in archive.infolist()]
-    entries = [
-        (x, y) for x, y in named if x and not x.endswith("/") and not any(map(IGNORED_NAMES.fullmatch, x.split("/")))
-    ]
+    entries = [(path, each) for path, each in named if path and not path.endswith("/")]
+    entries = [(path, each) for path, each in entries if not any(map(IGNORED_NAMES.fullmatch, path.split("/")))]
     mains = {x[: x.rfind("/") + 1]: y for x, y in entries if is_skill_file(x.rpartition("/")[2])}
     top = choose(
         mains, wanted, lambda each: skill_file.read(_read(archive, mains[each], skill_file.MAX_BYTES), name).name

@@ -85,9 +85,8 @@ def _in_line(line: str) -> Iterator[tuple[str, str]]:
             yield what, _around(plain, found)
     for blob in _BLOB.finditer(plain):
         says = _decoded(blob[0])
-        is_picture = re.search(
-            r"data:(?:image|font)/[\w+.-]+;base64,$", plain[max(0, blob.start() - 50) : blob.start()]
-        )
+        before = plain[max(0, blob.start() - 50) : blob.start()]
+        is_picture = re.search(r"data:(?:image|font)/[\w+.-]+;base64,$", before)
         if not is_picture and (says or len(blob[0]) > 200 or blob[0].startswith("\\")):
             yield "has an encoded blob", _around(plain, blob) + (f"  It says: {one_line(says, 200)}" if says else "")
             break

@@ -82,13 +82,9 @@ class Hub:
         query = {"slug": slug, "ownerHandle": owner, "version" if version != "latest" else "tag": version}
         data = download(f"{self._url}/api/v1/download", {name: each for name, each in query.items() if each})
         bundle = self._from_elsewhere(data, slug) if data.lstrip().startswith(b"{") else unzip(data, slug)
-        return replace(
-            bundle,
-            source=f"{PREFIX}@{owner}/{slug}" if owner else f"{PREFIX}{slug}",  # an update must be by the same author
-            within="",
-            version=version or "",
-            warnings=("The registry has marked it as suspicious.",) if moderation.is_suspicious else (),
-        )
+        source = f"{PREFIX}@{owner}/{slug}" if owner else f"{PREFIX}{slug}"  # an update must be by the same author
+        warnings = ("The registry has marked it as suspicious.",) if moderation.is_suspicious else ()
+        return replace(bundle, source=source, within="", version=version or "", warnings=warnings)
 
     def _from_elsewhere(self, data: bytes, slug: str) -> Bundle:
         place = self._parsed(_Elsewhere, data)

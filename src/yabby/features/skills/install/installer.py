@@ -76,10 +76,9 @@ class SkillInstaller:
         """Record the owner's approval. `origin` says where the skill came from."""
         records, bundle = self._records, reviewed.bundle
         source = origin.model_dump() if origin else {x: getattr(bundle, x) for x in ("source", "within", "version")}
+        record = SkillRecord(**source | {"hash": bundle.hash, "pin": reviewed.profile.pin})
         with records.changing() as kept:
-            kept[records.key(reviewed.skill.folder)] = SkillRecord(
-                **source | {"hash": bundle.hash, "pin": reviewed.profile.pin}
-            )
+            kept[records.key(reviewed.skill.folder)] = record
         self._store.audit.record("", f"approve the skill {reviewed.skill.name} at {reviewed.code}")
 
     def install(self, reviewed: SkillReview, keep_old: bool) -> Path | None:

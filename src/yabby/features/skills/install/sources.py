@@ -84,14 +84,10 @@ def _from_git(source: str, wanted: str) -> Bundle:
 
 
 def _git(folder: str, *arguments: str) -> str:
-    environment = os.environ | {
-        "GIT_DIR": folder,
-        "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file",
-        "GIT_TERMINAL_PROMPT": "0",
-    }
+    variables = {"GIT_DIR": folder, "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file", "GIT_TERMINAL_PROMPT": "0"}
     line = ["git", "-c", f"core.hooksPath={os.devnull}", *arguments]
     try:
-        done = run_blocking(line, env=environment, timeout=MAX_SECONDS)
+        done = run_blocking(line, env=os.environ | variables, timeout=MAX_SECONDS)
     except FileNotFoundError:
         raise YabbyError("Install git first.") from None
     except TimeoutError:
