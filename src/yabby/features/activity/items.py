@@ -102,12 +102,9 @@ class ActivityReader:
     def _is_open(self, name: SessionName) -> bool:
         return bool(self._store.timers.ids(name)) or name in self._store.sessions_awaiting_approval()
 
-    def _runs_without_a_turn(self) -> list[ActivityItem]:
+    def _runs_without_a_turn(self) -> Iterator[ActivityItem]:
         jobs = {each.job.id: each.job for each in self._jobs.all()}
-        return [
-            ActivityItem(
-                run.at, (run.agent, job.key), job=job, status=run.status, reply=run.report.said, cause=run.report.cause
-            )
-            for run in self._jobs.runs(None, 2 * _USUALLY_READ)
-            if (job := jobs.get(run.job)) and run.told_seq == run.first_seq and run.status not in ("running", "skipped")
-        ]
+        for run in self._jobs.runs(None, 2 * _USUALLY_READ):
+            job, said, cause = jobs.get(run.job), run.report.said, run.report.cause
+            if job and run.told_seq == run.first_seq and run.status not in ("running", "skipped"):
+                yield ActivityItem(run.at, (run.agent, job.key), job=job, status=run.status, reply=said, cause=cause)

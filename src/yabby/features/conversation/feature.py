@@ -1,7 +1,38 @@
-"""Registers the conversation feature."""
+"""Registers the conversation feature, and defines its chat commands /new and /compact."""
 
-from yabby.features.conversation.chat_commands import COMPACT_COMMAND, NEW_COMMAND
+from yabby.core.events import ConversationStarted, Status
+from yabby.core.messages import UserInput
+from yabby.core.notices import Notice
 from yabby.features.conversation.greeting import Greet
 from yabby.features.feature import Feature
+from yabby.features.jobs.reminders import SessionReminders
+from yabby.runtime.loop import Loop
+from yabby.sessions.chat_commands import ChatCommand
+from yabby.sessions.turn import Turn
 
+
+async def _new(turn: Turn, argument: str, reminders: SessionReminders) -> None:
+    """Start a fresh conversation. The journal keeps the old one."""
+    await turn.stop()
+    turn.loop.append(ConversationStarted())
+    turn.result.reply, turn.result.status = "", Status.DONE
+    turn.tell(Notice("Started a fresh conversation."))
+    if notice := reminders.remaining():
+        turn.tell(notice)
+    if argument:
+        await turn.receive([UserInput(argument)])
+
+
+async def _compact(turn: Turn, argument: str) -> None:
+    """Summarise all but the last turns now. It happens by itself before the window is full."""
+
+    async def compact(loop: Loop) -> None:
+        if not await loop.compactor.on_request(turn.agent.models[0]):
+            turn.tell(Notice("There is nothing to summarise yet: the last turns always stay as they are."))
+
+    await turn.run_side_work(compact)
+
+
+NEW_COMMAND = ChatCommand("new", _new, is_public=True, interrupts=True, is_repeatable=True)
+COMPACT_COMMAND = ChatCommand("compact", _compact)
 FEATURE = Feature(chat_commands=[NEW_COMMAND, COMPACT_COMMAND], requests=[Greet])

@@ -8,8 +8,6 @@ from yabby.sessions.requests import SessionRequest
 from yabby.sessions.turn import Turn
 
 GREETING = "Hello! I'm new here and have no name yet. What would you like to call me, and what should I call you?"
-
-
 _GREETED = (
     "The owner has just been asked for your name and theirs. "
     "If they give them, write yours to IDENTITY.md and theirs to USER.md."

@@ -11,7 +11,7 @@ from yabby.core.memory import TranscriptEntry
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.features.jobs.job_kind import JobKinds
-from yabby.store.journal import Journal
+from yabby.store.journal import Journal, SessionInfo
 from yabby.store.store import Store
 
 
@@ -35,20 +35,10 @@ class SessionHistory:
     def __post_init__(self) -> None:
         self._transcripts, self.zone = self._store.transcripts(self._journal.agent), self._config.current.timezone
 
-    def sessions(self, day: str | None) -> list[tuple[str, str, Label]]:
+    def sessions(self, day: str | None) -> list[SessionInfo]:
         active = {each.session for each in self.entries(None, day)} if day else None
-        return [
-            (
-                each.key,
-                f"{each.messages:,} messages, last active {each.updated.astimezone(self.zone):%Y-%m-%d %H:%M}",
-                Label.UNTRUSTED if each.key.startswith("hook:") else Label.OWNER,  # a webhook can choose its key
-            )
-            for each in self._store.sessions()
-            if each.agent == self._journal.agent
-            and each.messages
-            and (active is None or each.key in active)
-            and not each.key.startswith(SUBAGENT_PREFIX)
-        ]
+        own = [each for each in self._store.sessions() if each.agent == self._journal.agent and each.messages]
+        return [x for x in own if (active is None or x.key in active) and not x.key.startswith(SUBAGENT_PREFIX)]
 
     def entries(self, key: str | None, day: str | None) -> list[TranscriptEntry]:
         lengths = self._transcripts.lengths()

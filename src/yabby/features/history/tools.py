@@ -31,11 +31,15 @@ class SessionsList(Tool):
         return Action(effect=Effect.LOOK, verb="list", target="sessions")
 
     async def run(self, history: SessionHistory) -> Output:
-        found = history.sessions(self.day)
-        lines = [f"{key}: {about}" for key, about, _ in found[:MAX_SESSIONS]]
+        found, lines, label = history.sessions(self.day), [], Label.OWNER
+        for each in found[:MAX_SESSIONS]:
+            updated = each.updated.astimezone(history.zone)
+            lines.append(f"{each.key}: {each.messages:,} messages, last active {updated:%Y-%m-%d %H:%M}")
+            if each.key.startswith("hook:"):  # a webhook can choose its key
+                label = Label.UNTRUSTED
         if len(found) > MAX_SESSIONS:
             lines.append(f"[{len(found) - MAX_SESSIONS:,} more. Name a day.]")
-        return Output("\n".join(lines) or "There are none.", weakest([label for *_, label in found[:MAX_SESSIONS]]))
+        return Output("\n".join(lines) or "There are none.", label)
 
 
 class SessionsHistory(Tool):
@@ -53,9 +57,8 @@ class SessionsHistory(Tool):
     offset: int = Field(default=0, ge=0, description="Characters to skip")
 
     def action(self) -> Action:
-        return Action(
-            effect=Effect.LOOK, verb="look back at", target=self.call or self.session or self.day or "this session"
-        )
+        target = self.call or self.session or self.day or "this session"
+        return Action(effect=Effect.LOOK, verb="look back at", target=target)
 
     async def run(self, history: SessionHistory, budget: OutputBudget) -> Output:
         key = self.session and self.session.removeprefix("sessions/")

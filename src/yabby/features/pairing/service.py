@@ -33,9 +33,8 @@ class PairingService:
     def _let_in(self, name: str, person: str, as_owner: bool, words: Notice, code: str | None = None) -> str:
         """Add the person to the settings, and return the key of the setting that lists them."""
         if not (account := self._config.current.accounts.get(name)):
-            raise UsageError(
-                Notice("channels.{name} is no longer in {path}.", name=name, path=self._config.home.config)
-            )
+            path = self._config.home.config
+            raise UsageError(Notice("channels.{name} is no longer in {path}.", name=name, path=path))
         key, agent = f"channels.{name}.{'owners' if as_owner else 'guests'}", account.table.agent
         self._config.save(key, person, add=True)
         with self._store.transaction():

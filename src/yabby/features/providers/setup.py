@@ -39,7 +39,6 @@ async def set_up_model(
     config: ConfigSource, reference: str, provider: Provider, key: str, agent: str | None = MAIN
 ) -> str | None:
     """Try the model, save a new `key`, and give the model to `agent`. Returns any warning; raises `YabbyError`."""
-
     name, warning = provider.name, None
     try:
         await try_model(config.home, reference, {name: provider})

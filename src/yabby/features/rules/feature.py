@@ -2,6 +2,6 @@
 
 from yabby.features.feature import Feature
 from yabby.features.rules.chat_commands import RULE_COMMAND, RULES_COMMAND
-from yabby.features.rules.tool import AddRule, rulebook
+from yabby.features.rules.tool import AddRule
 
-FEATURE = Feature(tools=[AddRule], chat_commands=[RULE_COMMAND, RULES_COMMAND], session_services=[rulebook])
+FEATURE = Feature(tools=[AddRule], chat_commands=[RULE_COMMAND, RULES_COMMAND])

@@ -1,26 +1,16 @@
 """The `add_rule` tool. There is none that removes or changes a rule: only the owner loosens one."""
 
 import re
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 from yabby.core.errors import UsageError
 from yabby.core.language.lasting_instructions import FROM_NOW_ON
 from yabby.core.notices import Notice
-from yabby.core.policy.rules import Rule, predicate_of
+from yabby.core.policy.rules import predicate_of
 from yabby.core.tool import Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, Text
 from yabby.store.journal import Journal
 from yabby.store.store import Store
-
-
-class Rulebook(Protocol):
-    """One agent's rules, as far as the agent may touch them."""
-
-    def add(self, text: str, reason: str) -> Rule: ...
-
-
-def rulebook(store: Store, journal: Journal) -> Rulebook:
-    return store.rules(journal.agent)
 
 
 class AddRule(Tool):
@@ -41,9 +31,9 @@ class AddRule(Tool):
         quoted = meant_to_last and _sentences(self.text) in _sentences(conversation.message)
         return Action(effect=Effect.UNDOABLE if quoted else Effect.SELF, verb="pin as a rule", target=self.text)
 
-    async def run(self, rulebook: Rulebook) -> Output:
+    async def run(self, store: Store, journal: Journal) -> Output:
         try:
-            rule = rulebook.add(self.text, "the agent added it")
+            rule = store.rules(journal.agent).add(self.text, "the agent added it")
         except UsageError as error:
             raise ToolError(str(error), Label.OWNER) from None
         return Output(f"Pinned: {rule}", Label.OWNER, notice=Notice("New rule {rule}", rule=rule))

@@ -25,12 +25,11 @@ class HomeStatus:
 
     def report(self) -> dict[str, object]:
         config, store = self._config.current, self._store
+        accounts = routing.accounts(config.settings)
         return {
             "halted": self._halt.is_on,
             "agents": {name: each.model or catalog.default(config.providers) for name, each in config.agents.items()},
-            "channels": [
-                {"name": x, "state": "off", "since": None, "fault": None} for x in routing.accounts(config.settings)
-            ],
+            "channels": [{"name": name, "state": "off", "since": None, "fault": None} for name in accounts],
             "working": [],
             "unfinished": len(store.unfinished_sessions()),
             "inbox": sum(not x.message.report for each in store.inbox.backlog() for x in store.inbox.waiting(*each)),

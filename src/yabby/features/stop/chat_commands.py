@@ -41,8 +41,7 @@ async def _stop(
     has_told = await turn.stop() or saw_it_stop or source.has_interrupted
     dropped = session.services.call(_drop_waiting_messages, source)
     if everything or (source.chat and source.chat.private):  # such as a webhook's run that reports to this chat
-        with controller.stopping_others(session):
-            others = await controller.stop(None if everything else source.chat, session, source.newest_row)
+        others = await controller.stop(None if everything else source.chat, session, source.newest_row)
         has_told |= bool(others)
         for name, notices in others.items() if everything else ():
             turn.tell(Notice("{session}: {notices}", session=name, notices=Notice.sentences(*notices)))
@@ -77,9 +76,8 @@ def _drop_waiting_messages(
         for chat in dict.fromkeys(each.chat for each in messages):
             gists = [x.text or ", ".join(file.name for file in x.attachments) for x in messages if x.chat == chat]
             quoted = "; ".join(f"“{one_line(each, 60)}”" for each in gists[:10])
-            notifier.send(
-                Notice("Not acted on, because of the stop: {messages}", messages=quoted), journal.agent, chat or OWNER
-            )
+            notice = Notice("Not acted on, because of the stop: {messages}", messages=quoted)
+            notifier.send(notice, journal.agent, chat or OWNER)
     return len(rows)
 
 

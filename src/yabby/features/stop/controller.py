@@ -1,8 +1,6 @@
 """`StopController`: stops every session, or those that answer in one chat."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from yabby.config import routing
@@ -32,7 +30,7 @@ class StopController:
     _notifier: Notifier
     _runs: JobRuns
     _interrupted: set[Session] = field(default_factory=set)
-    _stopping_others: set[Session] = field(default_factory=set)
+    _stopping_others: set[Session | None] = field(default_factory=set)
     _unheard: dict[Session, Address] = field(default_factory=dict)
     """Sessions that have no chat to report their stop in, each with the chat that has stopped it."""
 
@@ -43,9 +41,8 @@ class StopController:
             if session is not but and self._answers_in(session, chat):
                 if chat and session.state.waits and not session.state.turn.chat:
                     self._unheard[session] = chat
-                if (is_running := session.interrupt(ends_processes=True)) or session.services[
-                    BackgroundCommands
-                ].is_running():
+                is_running = session.interrupt(ends_processes=True)
+                if is_running or session.services[BackgroundCommands].is_running():
                     self._interrupted.add(session)
                 has_turn |= is_running
         return has_turn
@@ -53,7 +50,7 @@ class StopController:
     async def stop(
         self, chat: Address | None = None, but: Session | None = None, newest_row: int | None = None
     ) -> dict[str, list[Notice]]:
-        """Stop them for good, and return what each has to say."""
+        """Stop them for good, and return what each has to say. `but` is the session that asks, and holds its lock."""
         store = self._store
         found = {*store.sessions_under_way(), *store.inbox.backlog(), *(runs := self._runs.sessions(chat))}
         found |= {(each.agent, each.session) for each in self._snapshots.holds() if not each.on_disk}
@@ -62,41 +59,28 @@ class StopController:
         source = InputSource(newest_row=store.inbox.newest() if newest_row is None else newest_row)
 
         def is_reached(session: Session) -> bool:
-            waiting = store.inbox.waiting(session.journal.agent, session.journal.key)
-            is_known = (session.journal.agent, session.journal.key) in runs or session in self._unheard
-            return (
-                is_known
-                or self._answers_in(session, chat)
-                or any(chat and chat.covers(x.message.chat) for x in waiting)
-            )
+            name = session.journal.agent, session.journal.key
+            has_messages = any(chat and chat.covers(each.message.chat) for each in store.inbox.waiting(*name))
+            return name in runs or session in self._unheard or self._answers_in(session, chat) or has_messages
 
         reached = list(filter(is_reached, dict.fromkeys([*self._interrupted, *every])))
         interrupted, self._interrupted = self._interrupted, self._interrupted - set(reached)
         # One that is itself stopping the others holds its lock, and would wait for this one's.
         sessions = [each for each in reached if each is not but and each not in self._stopping_others]
-        results = await asyncio.gather(*(each.stop(source) for each in sessions), return_exceptions=True)
+        self._stopping_others.add(but)
+        try:
+            results = await asyncio.gather(*(each.stop(source) for each in sessions), return_exceptions=True)
+        finally:
+            self._stopping_others.discard(but)
         told: dict[str, list[Notice]] = {}
         for each, result in zip(sessions, results, strict=True):
             notices = [Notice.of(result)] if isinstance(result, BaseException) else list(map(Notice.of, result.notices))
-            told[name := f"{each.journal.agent}/{each.journal.key}"] = (
-                each in interrupted and each.stops.notices
-            ) or notices
+            name = f"{each.journal.agent}/{each.journal.key}"
+            told[name] = (each in interrupted and each.stops.notices) or notices
             if asker := self._unheard.pop(each, None):
-                self._notifier.send(
-                    Notice("{session}: {notices}", session=name, notices=Notice.sentences(*told[name])),
-                    each.journal.agent,
-                    asker,
-                )
+                notice = Notice("{session}: {notices}", session=name, notices=Notice.sentences(*told[name]))
+                self._notifier.send(notice, each.journal.agent, asker)
         return told
-
-    @contextmanager
-    def stopping_others(self, session: Session) -> Iterator[None]:
-        """Mark a session that holds its own lock while it stops the others, so that none of them waits for it."""
-        self._stopping_others.add(session)
-        try:
-            yield
-        finally:
-            self._stopping_others.discard(session)
 
     def halt(self, but: Session | None = None) -> None:
         """Interrupt every session, and let no turn run until the owner resumes."""

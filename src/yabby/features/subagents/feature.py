@@ -1,8 +1,7 @@
 """Registers the subagents feature."""
 
 from yabby.features.feature import Feature
-from yabby.features.subagents.delegation import Delegator
 from yabby.features.subagents.supervisor import SubagentSupervisor
 from yabby.features.subagents.tool import SessionsSpawn
 
-FEATURE = Feature(tools=[SessionsSpawn], session_services=[SubagentSupervisor], turn_services=[Delegator])
+FEATURE = Feature(tools=[SessionsSpawn], session_services=[SubagentSupervisor])

@@ -111,19 +111,15 @@ class SubagentSupervisor(SessionHooks):
         agent, key = self._session.journal.agent, self._session.journal.key
         children = {(agent, each.child) for each in self._session.state.children}
         asking = children and children.intersection(self._store.sessions_awaiting_approval())
-        holding = {
-            x.session for x in self._snapshots.holds() if x.agent == agent and x.session.startswith(SUBAGENT_PREFIX)
-        }
-        tasks = {child: self._store.journal(agent, child).state.task for child in holding}
+        holding = {each.session for each in self._snapshots.holds() if each.agent == agent}
+        tasks = {x: self._store.journal(agent, x).state.task for x in holding if x.startswith(SUBAGENT_PREFIX)}
         asking |= {(agent, child) for child, task in tasks.items() if task and task.parent == key}
         return [card for each in sorted(asking) for card in self._approvals.all(only=each)]
 
     def answer_approval(self, card: Card, answer: Answer) -> None:
         """The sub-agent goes on at once, past the concurrency limit, so that a restart cannot lose the answer."""
-        wait, request = (
-            self._session.state.waits[card.session.removeprefix(SUBAGENT_PREFIX)],
-            AnswerApproval(card.id, answer),
-        )
+        wait = self._session.state.waits[card.session.removeprefix(SUBAGENT_PREFIX)]
+        request = AnswerApproval(card.id, answer)
         self.cards_shown.add(card.id)
         if wait.event.id in self._working:
             self._process.tasks.start(self._background.attempt(self._child(wait.event), request))

@@ -60,9 +60,8 @@ def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> 
         snapshots.add_to_chain(restored.change_set, original.id)
         if not restored.paths:
             is_done = not (restored.left and (is_unfinished or not chosen.undone_by))
-            snapshots.mark_undone(
-                chosen.id, chosen.undone_by or (restored.change_set if is_done else None), not is_done
-            )
+            undone_by = chosen.undone_by or (restored.change_set if is_done else None)
+            snapshots.mark_undone(chosen.id, undone_by, not is_done)
             return
         snapshots.mark_undone(chosen.id, restored.change_set, is_unfinished)
         _mark_chain(tracker, original, snapshots.change_set(restored.change_set), is_unfinished)

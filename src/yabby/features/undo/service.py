@@ -27,7 +27,7 @@ class ChangeUndoer:
 
     async def take_back(
         self, wanted: int | None, in_any_chat: bool, overwrite: bool, with_hints: bool
-    ) -> restore.RestoreResult:
+    ) -> RestoreResult:
         """Undo a change set. With no number, take the newest that still stands, so undoing again goes further back."""
         candidates = [self._numbered(wanted)] if wanted is not None else self._undoable(in_any_chat)
         for chosen in candidates:
@@ -41,9 +41,8 @@ class ChangeUndoer:
     def _numbered(self, wanted: int) -> ChangeSet:
         sets = self._snapshots.change_sets(self._turn.journal.agent)
         if not (found := next((each for each in sets if each.id == wanted), None)):
-            raise UsageError(
-                Notice("There is no change {id} to undo. `yabby changes` lists those that are kept.", id=wanted)
-            )
+            template = "There is no change {id} to undo. `yabby changes` lists those that are kept."
+            raise UsageError(Notice(template, id=wanted))
         if found.is_undone:
             raise UsageError(Notice("Change {id} ({title}) was undone already.", id=wanted, title=found.title))
         return found
@@ -55,9 +54,8 @@ class ChangeUndoer:
         is_own_turn = any(each.journal is self._turn.journal for each in working)
         if is_own_turn or any(in_any_chat or self._is_own(key) for key in calling):
             raise UsageError("The newest change is still being made. Stop its turn, wait, or give a change's number.")
-        sets = [
-            x for x in self._snapshots.change_sets(agent) if x.is_undoable and (in_any_chat or self._is_own(x.session))
-        ]
+        every = self._snapshots.change_sets(agent)
+        sets = [each for each in every if each.is_undoable and (in_any_chat or self._is_own(each.session))]
         if len(sets) > 1 and sets[0].kind == "background" and not sets[0].is_unfinished:
             choices = "; ".join(f"/undo {each.id} ({each.title})" for each in sets[:3])
             template = "The newest change may include your own edits. Say which one to undo: {choices}."
@@ -78,7 +76,7 @@ class ChangeUndoer:
             return Notice(template, title=other.title, id=other.id)
         return Notice("There is nothing to undo.")
 
-    async def _undo(self, chosen: ChangeSet, overwrite: bool) -> restore.RestoreResult:
+    async def _undo(self, chosen: ChangeSet, overwrite: bool) -> RestoreResult:
         tracker = self._turn.agent.tracker
         author = self._sessions.loaded(chosen.agent, chosen.session)
         if author and author.lock.is_running and self._snapshots.key_of(chosen.id) == author.journal.turn_key:
@@ -87,7 +85,7 @@ class ChangeUndoer:
         roots = restore.roots_of(self._snapshots.changes(chosen.id))
         return await tracker.run(lambda: restore.undo(tracker, chosen, overwrite), also=roots)
 
-    def _report(self, chosen: ChangeSet, restored: restore.RestoreResult, with_hints: bool) -> None:
+    def _report(self, chosen: ChangeSet, restored: RestoreResult, with_hints: bool) -> None:
         original, is_redo = self._snapshots.change_set(chosen.original or chosen.id), chosen.kind == "undo"
         self._store.audit.record(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
         lines = [Notice("Nothing of change {id} ({title}) could be put back.", id=chosen.id, title=chosen.title)]

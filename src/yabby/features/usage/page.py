@@ -58,6 +58,11 @@ def _amount(each: UsageTotal, measure: str) -> float:
     return each.usage.cost or 0 if measure == "cost" else each.usage.input_tokens + each.usage.output_tokens
 
 
+def _ranked(view: View, report: UsageReport, grouping: str, measure: str) -> list[tuple[str, UsageTotal]]:
+    rows = [(_named(view, grouping, key), each) for (key,), each in report.summed([grouping]).items()]
+    return sorted(rows, key=lambda row: -_amount(row[1], measure))
+
+
 def _chart(view: View, report: UsageReport, measure: str, by: str, cap: float | None) -> Chart:
     _, values = view.language, dict[tuple[str, str], float]()
     if by == "cache":
@@ -70,8 +75,7 @@ def _chart(view: View, report: UsageReport, measure: str, by: str, cap: float | 
     for (day, key), each in report.summed(["day", by]).items():
         name = day, _named(view, by, key)
         values[name] = values.get(name, 0) + _amount(each, measure)
-    ranked = sorted(report.summed([by]).items(), key=lambda each: -_amount(each[1], measure))
-    return Chart(report.days, values, list(dict.fromkeys(_named(view, by, key) for (key,), _x in ranked)), cap)
+    return Chart(report.days, values, list(dict(_ranked(view, report, by, measure))), cap)
 
 
 async def _usage(view: View, budget: DailyBudget) -> Response:
@@ -80,27 +84,18 @@ async def _usage(view: View, budget: DailyBudget) -> Response:
     chosen = {"days": view.choice("days", "14", "30", "90"), "measure": measure, "by": by}
     chosen["scope"] = view.choice("scope", "all", "unattended")
     report = view.services.call(UsageReport, int(chosen["days"]), None, chosen["scope"] == "unattended")
-    tables, cap = list(view.config.agents.values()), None
+    agents, cap = view.config.agents, None
     if chosen["scope"] == "unattended" and (measure == "cost" or by == "cache"):  # the cap counts no cached token
-        cap = sum(each.daily_cost if measure == "cost" else each.daily_tokens for each in tables)
-    ranked = {
-        grouping: sorted(report.summed([grouping]).items(), key=lambda x: -_amount(x[1], measure))
-        for grouping in ("agent", "job", "model")
-    }
+        cap = sum(each.daily_cost if measure == "cost" else each.daily_tokens for each in agents.values())
     return view.page(
         "usage",
         chosen=chosen,
         assumed=report.assumed,
         chart=_chart(view, report, measure, by, cap),
         total=report.summed(()).get((), UsageTotal()),
-        tables={
-            grouping: [(_named(view, grouping, key), each) for (key,), each in rows]
-            for grouping, rows in ranked.items()
-        },
+        tables={grouping: _ranked(view, report, grouping, measure) for grouping in ("agent", "job", "model")},
         days=[(view.day(date.fromisoformat(day)), each) for (day,), each in reversed(report.summed(["day"]).items())],
-        caps=[
-            (name, table, budget.spent_today(name), budget.reached(name)) for name, table in view.config.agents.items()
-        ],
+        caps=[(name, table, budget.spent_today(name), budget.reached(name)) for name, table in agents.items()],
     )
 
 

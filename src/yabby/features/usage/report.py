@@ -28,21 +28,13 @@ class UsageReport:
     ) -> None:
         names = {each.job.id: each.job.name for each in jobs.all()}
         self.days = [config.today() - timedelta(back) for back in reversed(range(days))]
-        self.records = [
-            (
-                dict(
-                    zip(
-                        WAYS,
-                        (str(day), each.agent, names.get(each.job, each.job.partition(":")[0]), each.model),
-                        strict=True,
-                    )
-                ),
-                each,
-            )
-            for day in self.days
-            for each in store.spending.between(*span_of_days(day, day, config.current.timezone))
-            if agent in (None, each.agent) and (each.unattended or not only_unattended)
-        ]
+        self.records = []
+        for day in self.days:
+            for spent in store.spending.between(*span_of_days(day, day, config.current.timezone)):
+                if agent in (None, spent.agent) and (spent.unattended or not only_unattended):
+                    job = names.get(spent.job, spent.job.partition(":")[0])
+                    keys = {"day": str(day), "agent": spent.agent, "job": job, "model": spent.model}
+                    self.records.append((keys, spent))
         models = {spent.model for _, spent in self.records}
         self.assumed = sorted(each for each in models if _has_assumed_price(config.current, store, each))
         """The models in the report whose cost is worked out from an assumed price."""

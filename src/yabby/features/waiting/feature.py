@@ -2,8 +2,7 @@
 
 from yabby.features.feature import Feature
 from yabby.features.waiting.listening import Follow, Listening
-from yabby.features.waiting.timers import WakeTimers
 from yabby.features.waiting.tool import Wait
-from yabby.features.waiting.wake_scheduler import WakeScheduler
+from yabby.features.waiting.wake_scheduler import WakeScheduler, WakeTimers
 
 FEATURE = Feature(tools=[Wait], requests=[Follow], services=[WakeTimers], session_services=[WakeScheduler, Listening])

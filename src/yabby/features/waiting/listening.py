@@ -75,9 +75,8 @@ class Listening(SessionHooks):
         for card in self._subagents.pending_approvals():
             if card.id not in self._subagents.cards_shown:
                 self._subagents.cards_shown.add(card.id)
-                collector.event(
-                    NoticeGiven(text=Notice("A sub-agent asks. {card}", card=card.notice), approval=card.id)
-                )
+                question = Notice("A sub-agent asks. {card}", card=card.notice)
+                collector.event(NoticeGiven(text=question, approval=card.id))
 
     async def _do_the_gateways_work(self, collector: ResultCollector) -> None:
         session = self._session

@@ -40,5 +40,4 @@ class Wait(Tool):
         until = (clock.now() + timedelta(seconds=self.seconds)).astimezone(zone)
         wait = Deferred(id=key, reason="wait", what=self.note, until=until, label=conversation.label)
         what = filter(None, [format_moment(until, clock.now(), zone), one_line(self.note, 150)])
-        notice = Notice("Waiting until {rest}", rest=": ".join(what))
-        return Output("", deferred=wait, notice=notice)
+        return Output("", deferred=wait, notice=Notice("Waiting until {rest}", rest=": ".join(what)))

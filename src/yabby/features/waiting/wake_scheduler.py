@@ -1,7 +1,9 @@
 """`WakeScheduler`: wakes a session when what it waits for has come. Without a gateway, a terminal must be listening."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from yabby.config import routing
 from yabby.config.source import ConfigSource
@@ -34,13 +36,16 @@ from yabby.runtime.loop import Loop
 from yabby.runtime.observer import TurnObserver
 from yabby.sessions.background import BackgroundRequests
 from yabby.sessions.hooks import SessionHooks, StopCause
+from yabby.sessions.registry import Sessions
 from yabby.sessions.requests import SessionRequest
 from yabby.sessions.results import ObserverGroup
 from yabby.sessions.session import Session
 from yabby.sessions.turn import Turn
 from yabby.shared.daily_budget import DailyBudget
+from yabby.shared.due_work import DueWork
 from yabby.shared.halt import HaltSwitch
 from yabby.shared.host_process import HostProcess
+from yabby.store.event_reader import SessionName
 from yabby.store.store import Store
 
 
@@ -66,10 +71,8 @@ class WakeScheduler(SessionHooks):
                 self._budget.must_pause(self._session.journal.agent)
             self.reconcile()
             self._process.gateway.reschedule()
-        elif (
-            isinstance(event, MessageReceived) and self._session.state.waits
-        ):  # a wake may have let the message go first
-            self._process.gateway.reschedule()
+        elif isinstance(event, MessageReceived) and self._session.state.waits:
+            self._process.gateway.reschedule()  # a wake may have let the message go first
 
     def after_messages(self, loop: Loop, is_joined: bool) -> None:
         """Without a gateway, the owner's next message brings along what has come due."""
@@ -126,9 +129,8 @@ class WakeScheduler(SessionHooks):
             await command.process.wait(1)  # for the last of its output
         if self._is_due():
             observer = ObserverGroup([_OwnerForwarder(session, self._store)], session.listeners)
-            if cause := await self._background.attempt(
-                session, _JoiningWake() if self._may_join() else _Wake(), observer
-            ):
+            request = _JoiningWake() if self._may_join() else _Wake()
+            if cause := await self._background.attempt(session, request, observer):
                 self._background.hold_up(session, cause)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
@@ -154,11 +156,10 @@ class WakeScheduler(SessionHooks):
 
     def _may_join(self) -> bool:
         """A wake may join a running turn only if that turn's replies go where its own would."""
-        state, due = self._session.state, self._due()
+        state = self._session.state
+        due = [state.waits[each.id] for each in self._due()]
         chat = state.turn.chat if state.turn.status is None and not state.task else None
-        fits = all(
-            x.chat == chat and (x.turn is state.turn or not state.wake_count) for x in (state.waits[y.id] for y in due)
-        )
+        fits = all(each.chat == chat and (each.turn is state.turn or not state.wake_count) for each in due)
         return bool(due and chat and chat.channel and fits)
 
     def _has_messages(self) -> bool:
@@ -167,11 +168,8 @@ class WakeScheduler(SessionHooks):
         return self._process.is_gateway and any(each.message.wakes for each in waiting)
 
     def _wake_events(self, agent: Agent, reports: list[str]) -> list[Event]:
-        timers, finished, now = (
-            self._due_timers(),
-            self._subagents.finished,
-            self._clock.now().astimezone(agent.timezone),
-        )
+        timers, finished = self._due_timers(), self._subagents.finished
+        now = self._clock.now().astimezone(agent.timezone)
         if not (timers or finished or reports):
             return []
         return waking.wake_events(self._session.state, now, timers, finished, reports, agent.usable_window() // 3)
@@ -227,3 +225,34 @@ class _OwnerForwarder(TurnObserver):
             case _:
                 return
         self._store.outbox.add(journal.agent, OWNER, message.model_copy(update={"session": journal.key}))
+
+
+@dataclass
+class WakeTimers(DueWork):
+    """Tells the gateway when the next wait ends, and then loads that session so that it wakes."""
+
+    _sessions: Sessions
+    _config: ConfigSource
+    _store: Store
+    _clock: Clock
+
+    def next_time(self, after: datetime) -> datetime | None:
+        return self._store.timers.next_time(after)
+
+    def run_due(self) -> None:
+        self._reconcile(self._store.timers.due(self._clock.now()))
+
+    def retry(self) -> None:
+        for session in self._sessions.all_loaded():
+            if session.fault or session.services[BackgroundCommands].will_wake():
+                session.fault = None
+                session.reconcile()
+        self._reconcile(self._store.timers.without_a_time())
+
+    def _reconcile(self, names: Sequence[SessionName]) -> None:
+        timers = self._store.timers
+        for agent, key in [each for each in names if each[0] in self._config.current.agents]:
+            session = self._sessions.get(key, agent)
+            session.journal.refresh()
+            timers.drop((agent, key), *(each for each in timers.ids((agent, key)) if each not in session.state.waits))
+            session.reconcile()

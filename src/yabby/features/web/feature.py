@@ -2,10 +2,8 @@
 
 from yabby.features.feature import Feature
 from yabby.features.web.http import Http, open_vault, secrets_section
-from yabby.features.web.tools import RecentPages, WebFetch, WebSearch, search_engine
+from yabby.features.web.tools import RecentPages, WebFetch, WebSearch
 
 FEATURE = Feature(
-    tools=[WebSearch, WebFetch, Http],
-    session_services=[RecentPages],
-    turn_services=[search_engine, open_vault, secrets_section],
+    tools=[WebSearch, WebFetch, Http], session_services=[RecentPages], turn_services=[open_vault, secrets_section]
 )

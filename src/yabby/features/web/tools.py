@@ -15,7 +15,6 @@ from yabby.core.values import WEB, Action, Effect, Label, Permit, Recovery
 from yabby.features.web.response_text import Page, is_made_up, may_echo, net_errors, page_of, web_address
 from yabby.net import Addresses
 from yabby.net.client import request
-from yabby.net.search import Search
 
 MAX_REDIRECTS = 10
 _KEPT_PAGES = 4
@@ -99,18 +98,14 @@ class WebSearch(Tool):
     def action(self) -> Action:
         return Action(effect=Effect.LOOK, account=WEB, verb="search", target=self.query)
 
-    async def run(self, search: Search, secrets: Secrets, budget: OutputBudget) -> Output:
+    async def run(self, config: Config, secrets: Secrets, budget: OutputBudget) -> Output:
         if secrets.mask(self.query) != self.query:
             raise ToolError("Not run: the query holds a secret.", Label.OWNER)
         with net_errors():
-            hits = await search(self.query)
+            hits = await config.search(self.query)
         text = "\n\n".join(f"{each.title}\n{each.url}\n{each.snippet}" for each in hits)
         # An engine may hand a URL in the query back as a result.
         asked = unquote_plus(self.query).casefold()
         links = [each.url for each in hits if unquote_plus(each.url).casefold().partition("://")[2] not in asked]
         shown = secrets.mask(text).encode()[:budget].decode(errors="ignore")
         return Output(shown or "Nothing was found. Try other words.", links=tuple(links))
-
-
-def search_engine(config: Config) -> Search:
-    return config.search

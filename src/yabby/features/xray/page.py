@@ -45,9 +45,8 @@ async def _xray(view: View) -> Response:
     name, call = next(((x, call) for x in candidates if (call := _call_at(view, x))), (view.session, None))
     if not call:
         return view.page("xray", breakdown=None)
-    earlier, later = (
-        find(name, call.seq, NEARBY, _CALLS) for find in (view.event_reader.before, view.event_reader.after)
-    )
+    earlier = view.event_reader.before(name, call.seq, NEARBY, _CALLS)
+    later = view.event_reader.after(name, call.seq, NEARBY, _CALLS)
     return view.page(
         "xray",
         name=name,
