@@ -78,15 +78,12 @@ def _held_notices(held: HeldMessages) -> list[OutboxRow]:
     return [each for each in held.all() if each.message.kind == "notice" and not each.message.approval]
 
 
-def _time(view: View, name: str) -> datetime | None:
-    """Return a time that the query gives in milliseconds."""
-    return datetime.fromtimestamp(min(given, _LATEST_TIME) / 1000, UTC) if (given := view.number(name)) else None
-
-
 async def _activity(view: View, held: HeldMessages) -> Response:
     seen = view.request.cookies.get("yabby-seen", "")
     since = view.number("since", int(seen) if seen.isascii() and seen.isdecimal() and len(seen) < 15 else 0)
-    found, last = await view.services.call(ActivityReader).items(view.number("before", END), _time(view, "until"))
+    before, milliseconds = view.number("before", END), min(view.number("until"), _LATEST_TIME)
+    until = datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None
+    found, last = await view.services.call(ActivityReader).items(before, until)
     notices = _held_notices(held)[:NOTICES_A_PAGE]
     return view.page(
         "activity",

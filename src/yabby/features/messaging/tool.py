@@ -30,11 +30,11 @@ MAX_FILES = 10
 MAX_MEGABYTES = 100
 WAIT_SECONDS = 60
 
-_KINDS: dict[FileKind, tuple[str, ...]] = {
-    "photo": (".jpg", ".jpeg", ".png", ".webp"),
-    "voice": (".ogg", ".oga", ".opus"),
-    "audio": (".mp3", ".m4a"),
-    "video": (".mp4",),
+_KINDS: dict[str, FileKind] = {
+    **dict.fromkeys((".jpg", ".jpeg", ".png", ".webp"), "photo"),
+    **dict.fromkeys((".ogg", ".oga", ".opus"), "voice"),
+    **dict.fromkeys((".mp3", ".m4a"), "audio"),
+    ".mp4": "video",
 }
 
 
@@ -130,8 +130,9 @@ class MessageTool(Tool):
         chat = messenger.find(self.to)
         files = []
         for path, real in self._paths(workspace):
+            kind = "file" if self.as_file else _KINDS.get(real.suffix.lower(), "file")
             with explain_os_errors(workspace, real, path):
-                files.append((real.name, self._kind(real), await asyncio.to_thread(read_file, real, MAX_MEGABYTES)))
+                files.append((real.name, kind, await asyncio.to_thread(read_file, real, MAX_MEGABYTES)))
         return Output(await messenger.send(key, chat, self.text, files), Label.OWNER)
 
     def _paths(self, workspace: Workspace) -> list[tuple[str, Path]]:
@@ -139,10 +140,6 @@ class MessageTool(Tool):
         if outside := [path for path, real in found if not workspace.holds(real)]:
             raise ToolError(f"Nothing was sent: {outside[0]} is outside the workspace. Copy it in first.", Label.OWNER)
         return found
-
-    def _kind(self, path: Path) -> FileKind:
-        kinds = (kind for kind, endings in _KINDS.items() if path.suffix.lower() in endings and not self.as_file)
-        return next(kinds, "file")
 
 
 def chat_apps_section(toolbox: Toolbox, config: Config, journal: Journal) -> Section | None:

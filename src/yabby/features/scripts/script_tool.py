@@ -102,8 +102,10 @@ class _ScriptTool(Tool):
                     raise
                 finally:
                     serving.cancel()
-                    with suppress(ScriptAborted):
-                        await _ended(serving)
+                    await asyncio.wait([serving])  # so that a call under way finishes its bookkeeping
+                    if not serving.cancelled():
+                        with suppress(ScriptAborted):
+                            serving.result()
 
     def _prepare_sandbox(self, options: SandboxOptions, text: str, approved: Approved) -> str:
         """Set up the sandbox, and return the command. It runs the approved text, whatever is on the disk by now.
@@ -123,13 +125,6 @@ class _ScriptTool(Tool):
                 options.variables[f"ARG_{name.upper()}"] = spelled
         start_command = shlex.join([*self.script.file.interpreter.split(), str(program)])
         return f'export NODE_PATH="$PWD/node_modules"; exec {start_command} < {shlex.quote(str(given))}'
-
-
-async def _ended(task: "asyncio.Task[None]") -> None:
-    """Wait for the bridge's task, so that a call under way finishes its bookkeeping. Raises the task's error."""
-    await asyncio.wait([task])
-    if not task.cancelled():
-        task.result()
 
 
 @lru_cache(maxsize=500)
