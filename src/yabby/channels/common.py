@@ -1,12 +1,14 @@
 """Helpers that the built-in adapters share, for reading an app's messages and reporting its failures."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from yabby.channels import OutcomeUnknown, RetryLater
 from yabby.core.messages import Attachment, FileKind
 
+T = TypeVar("T")
 Json = dict[str, Any]
 
 PARSE_ERRORS = (TypeError, LookupError, ValueError, AttributeError)
@@ -19,6 +21,20 @@ _FILE_KINDS: dict[str, FileKind] = {"image": "photo", "audio": "audio", "video":
 
 class NoAnswer(RetryLater):
     """The app gave no clear answer to a request that is safe to repeat."""
+
+
+class Recent(OrderedDict[str, T]):
+    """A dictionary that keeps only the entries that were set last, for a cache that other people's messages fill."""
+
+    def __init__(self, max_size: int = 1_000) -> None:
+        super().__init__()
+        self._max_size = max_size
+
+    def __setitem__(self, key: str, value: T) -> None:
+        super().__setitem__(key, value)
+        self.move_to_end(key)
+        if len(self) > self._max_size:
+            self.popitem(last=False)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Converts a model's markdown to styled text that reads well on a phone."""
 
+import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -29,26 +30,24 @@ def styled(markdown: str, widest_table: int = WIDEST_TABLE) -> Rich:
 class _RichWriter:
     def __init__(self, source: Sequence[str] = (), widest_table: int = WIDEST_TABLE) -> None:
         self._source, self._widest_table = source, widest_table
-        self._pieces: list[str] = []
+        self._text = io.StringIO()
         self._spans: list[Span] = []
-        self._length = 0
         self._open: list[Style] = []
 
     def finish(self) -> Rich:
-        return Rich("".join(self._pieces), tuple(sorted(self._spans, key=lambda each: (each.start, -each.end))))
+        return Rich(self._text.getvalue(), tuple(sorted(self._spans, key=lambda each: (each.start, -each.end))))
 
     def write(self, text: str) -> None:
-        self._pieces.append(text)
-        self._length += len(text)
+        self._text.write(text)
 
     @contextmanager
     def style(self, style: Style, value: str = "") -> Iterator[None]:
-        start = self._length
+        start = self._text.tell()
         self._open.append(style)
         yield
         self._open.pop()
-        if self._length > start and style not in self._open:
-            self._spans.append(Span(style, start, self._length, value))
+        if self._text.tell() > start and style not in self._open:
+            self._spans.append(Span(style, start, self._text.tell(), value))
 
     def blocks(self, nodes: Sequence[SyntaxTreeNode], indent: str = "") -> None:
         for at, node in enumerate(nodes):

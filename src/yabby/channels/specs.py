@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from unicodedata import normalize
 
-_DIRECTION_MARKS = (
-    "\u202a\u202c\u202d\u200e "  # a number that is copied from a phone's contacts has such marks around it
-)
+# A number that is copied from a phone's contacts has such marks around it.
+_DIRECTION_MARKS = "\u202a\u202c\u202d\u200e "
 
 
 @dataclass(frozen=True)

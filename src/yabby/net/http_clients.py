@@ -71,8 +71,10 @@ def download_client(**options: Any) -> "httpx2.Client":
     return httpx2.Client(transport=Transport(), trust_env=False, follow_redirects=True, **options)
 
 
-async def read_limited(chunks: AsyncIterable[bytes], max_bytes: int, too_large: Exception) -> bytes:
-    """Return a whole body, or raise `too_large` as soon as more than `max_bytes` have arrived."""
+async def read_limited(chunks: AsyncIterable[bytes], max_bytes: int, too_large: Exception, stated: int = 0) -> bytes:
+    """Return a whole body, or raise `too_large` once its `stated` length or what has arrived is over `max_bytes`."""
+    if stated > max_bytes:
+        raise too_large
     data = bytearray()
     async for chunk in chunks:
         data += chunk

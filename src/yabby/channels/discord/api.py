@@ -16,11 +16,13 @@ from discord.http import HTTPClient, Route
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.common import Json, nothing_sent
+from yabby.channels.discord.events import THREAD_TYPES, files_in
+from yabby.core.messages import Attachment
 from yabby.core.values import Address
 from yabby.net.http_clients import proxy_for, tls
 
 BAD_TOKEN = "Discord refuses the token. Get a new one with Reset Token, under Bot in the Developer Portal."
-THREAD_TYPES = (10, 11, 12)  # another channel's parent is its category
+MAX_DOWNLOAD_BYTES = 50_000_000
 
 _TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
 _MAX_RATE_LIMIT_WAIT = 30  # the library waits this long at most for a bucket that it knows to be empty
@@ -130,6 +132,22 @@ class DiscordApi(HTTPClient):
             found = await self.channel(thread) if thread else {}
             return found.get("type") in THREAD_TYPES and found.get("parent_id") == parent
         return False
+
+    async def download(self, attachment: Attachment) -> bytes:
+        """Return an attachment's content. Its URL expires after about a day, and is then reread from its message."""
+        if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
+            raise Rejected(f"yabby takes files of {MAX_DOWNLOAD_BYTES // 1_000_000} MB at most from Discord.")
+        channel_id, message_id, file_id, url = attachment.handle.split(" ", 3)
+        await self.me()
+        with self.translate_errors(), suppress(discord.NotFound, discord.Forbidden):
+            return await self.get_from_cdn(url)
+        with suppress(NotFound):
+            message = await self.get("/channels/{channel_id}/messages/{id}", channel_id=channel_id, id=message_id)
+            for each in files_in(message):
+                if each["id"] == file_id:
+                    with self.translate_errors():
+                        return await self.get_from_cdn(each["url"])
+        raise Rejected("It has been deleted from Discord.")
 
     @contextmanager
     def translate_errors(self) -> Iterator[None]:

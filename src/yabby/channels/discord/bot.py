@@ -1,16 +1,20 @@
 """`Discord`: the adapter's public methods, and the sending of messages."""
 
+import asyncio
+import io
+import json
 import re
-from contextlib import suppress
+from base64 import b64encode
+from contextlib import closing, suppress
 from uuid import uuid4
 
-from discord import ApplicationFlags
+import discord
 from discord.http import Route
 
-from yabby.channels import Credentials, Host, Outbound, Rejected, Rich
+from yabby.channels import Credentials, File, Host, Outbound, Rejected, Rich
+from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.bookmark import Bookmark
 from yabby.channels.common import Json
-from yabby.channels.discord import files
 from yabby.channels.discord.api import DiscordApi, NotFound
 from yabby.channels.discord.connection import NO_INTENT
 from yabby.channels.discord.listener import DiscordListener
@@ -19,8 +23,9 @@ from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
 
-_SILENT = 4096
-_MAY_READ = ApplicationFlags(gateway_message_content=True, gateway_message_content_limited=True).value
+_SILENT, _VOICE_MESSAGE = 4096, 8192
+_WAVEFORM = b64encode(bytes([96] * 64)).decode()  # Discord wants one, and a true one would need a decoder
+_MAY_READ = discord.ApplicationFlags(gateway_message_content=True, gateway_message_content_limited=True).value
 _MESSAGES = "/channels/{channel_id}/messages"
 
 
@@ -67,8 +72,26 @@ class Discord:
             "enforce_nonce": True,
         }
         if message.file:
-            return str((await files.upload(self._api, route, payload, message.file))["id"])
+            return await self._send_file(route, payload, message.file)
         return str((await self._api.call(route, json=payload))["id"])
+
+    async def _send_file(self, route: Route, payload: Json, file: File) -> str:
+        data = await asyncio.to_thread(file.path.read_bytes)
+        if not payload["content"] and (seconds := await asyncio.to_thread(_seconds_of_voice, file)):
+            metadata = {"filename": "voice-message.ogg", "duration_secs": round(seconds, 2), "waveform": _WAVEFORM}
+            with suppress(Rejected):  # a server can forbid voice messages, and still take the file
+                return await self._upload(route, payload | {"flags": payload["flags"] | _VOICE_MESSAGE}, metadata, data)
+        return await self._upload(route, payload, {"filename": re.sub(r'[\x00-\x1f\x7f"\\]', "_", file.name)}, data)
+
+    async def _upload(self, route: Route, payload: Json, metadata: Json, data: bytes) -> str:
+        # Discord drops the waveform of a file that is not labelled as audio.
+        media_type = "audio/ogg" if "waveform" in metadata else "application/octet-stream"
+        with closing(discord.File(io.BytesIO(data), metadata["filename"])) as file:
+            form = [
+                {"name": "payload_json", "value": json.dumps(payload | {"attachments": [{"id": 0, **metadata}]})},
+                {"name": "files[0]", "value": file.fp, "filename": metadata["filename"], "content_type": media_type},
+            ]
+            return str((await self._api.call(route, files=[file], form=form))["id"])
 
     async def edit(self, sent: str, message: Outbound) -> None:
         await self._api.call(await self._route("PATCH", message.to, sent), json=_content(message))
@@ -82,7 +105,7 @@ class Discord:
         await self._api.call(Route("POST", "/channels/{channel_id}/typing", channel_id=channel_id))
 
     async def download(self, attachment: Attachment) -> bytes:
-        return await files.download(self._api, attachment)
+        return await self._api.download(attachment)
 
     async def _route(self, method: str, chat: Address, sent: str) -> Route:
         return Route(method, _MESSAGES + "/{id}", channel_id=await self._api.channel_of(chat), id=sent)
@@ -96,3 +119,7 @@ def _content(message: Outbound) -> Json:
         "allowed_mentions": NO_PINGS,
         "flags": SUPPRESS_EMBEDS,
     }
+
+
+def _seconds_of_voice(file: File) -> float | None:
+    return seconds_of(file.path) if file.kind == "voice" and is_opus(file.path) else None

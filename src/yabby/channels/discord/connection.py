@@ -53,7 +53,10 @@ class DiscordConnection:
         """Hold a connection open, resuming the last session if possible."""
         last, self._socket, self._client.loop = self._socket, None, asyncio.get_running_loop()
         try:
-            await self._open(await self._new_session() if not (last and last.session_id) else _resumption(last))
+            if last and last.session_id:
+                await self._open(resume=True, gateway=last.gateway, session=last.session_id, sequence=last.sequence)
+            else:
+                await self._open(gateway=await self._url_for_new_session())
             yield
         except asyncio.CancelledError:
             await self._close(1000)  # which ends the session, so that the bot shows as offline
@@ -74,15 +77,15 @@ class DiscordConnection:
             await self._socket.poll_event()
         return self._events.pop() if self._events else ("", {})
 
-    async def _new_session(self) -> dict[str, Any]:
+    async def _url_for_new_session(self) -> URL:
         found = await self._api.get("/gateway/bot")
         limit = found.get("session_start_limit") or {}
         if limit.get("remaining", 1_000) <= _SPARE_SESSIONS:
             seconds = limit.get("reset_after", 3_600_000) / 1_000
             raise RetryLater("The bot has used up today's connections. Does another program use its token?", seconds)
-        return {"gateway": URL(found["url"])}
+        return URL(found["url"])
 
-    async def _open(self, options: dict[str, Any]) -> None:
+    async def _open(self, **options: Any) -> None:
         connection = self
 
         class Socket(DiscordWebSocket):
@@ -105,7 +108,3 @@ class DiscordConnection:
             with suppress(TimeoutError):
                 async with asyncio.timeout(2):
                     await socket.close(code)
-
-
-def _resumption(last: DiscordWebSocket) -> dict[str, Any]:
-    return {"resume": True, "gateway": last.gateway, "session": last.session_id, "sequence": last.sequence}

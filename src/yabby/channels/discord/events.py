@@ -1,23 +1,38 @@
 """Converts Discord's messages and interactions to `Inbound` messages."""
 
+import logging
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
 import discord
 
 from yabby.channels import CANNOT_READ, Inbound
-from yabby.channels.common import Json, file_kind, summary
-from yabby.channels.discord.api import THREAD_TYPES
+from yabby.channels.common import PARSE_ERRORS, Json, file_kind, summary
 from yabby.core.messages import Attachment
 
 COMMAND, PRESS = 2, 3
+THREAD_TYPES = (10, 11, 12)  # another channel's parent is its category
 
 _SYSTEM_MESSAGES = {each.value for each in discord.MessageType} - {0, 19}  # all but a message and a reply
 
+log = logging.getLogger(__name__)
+
 
 def from_message(message: Json, channel: Json | None, me: str, my_roles: Collection[str]) -> Inbound | None:
+    """Convert a message without raising. An error would end the connection, and the catch-up would meet it again."""
+    try:
+        return _message(message, channel, me, my_roles)
+    except PARSE_ERRORS:
+        log.exception("The Discord message %s cannot be read", message["id"])
+    with suppress(*PARSE_ERRORS):
+        return _inbound(message, message["author"], channel, text=CANNOT_READ)
+    return None
+
+
+def _message(message: Json, channel: Json | None, me: str, my_roles: Collection[str]) -> Inbound | None:
     """Return None for a system message, such as a pin or a new member. `channel` is None in a direct chat."""
     if message.get("type") in _SYSTEM_MESSAGES:
         return None
@@ -42,10 +57,6 @@ def from_message(message: Json, channel: Json | None, me: str, my_roles: Collect
         attachments=attachments,
         quoted_attachments=() if replies_to_me else tuple(_attachments(replied)),
     )
-
-
-def from_unreadable(message: Json, channel: Json | None) -> Inbound:
-    return _inbound(message, message["author"], channel, text=CANNOT_READ)
 
 
 def from_interaction(interaction: Json) -> Inbound:

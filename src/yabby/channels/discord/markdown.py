@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import groupby
 from urllib.parse import quote
 
@@ -18,7 +18,7 @@ _ZERO_WIDTH_SPACE = "\u200b"
 _MARKS: dict[Style, str] = {"strike": "~~", "bold": "**", "italic": "*"}
 _MARKUP = re.compile(r"[\\*_~`|<\[]|:(?=//|[\w+-]+:)|@(?=everyone|here)")
 _LINE_MARKUP = re.compile(r"^([^\S\n]*)([#>-])|^([^\S\n]*\d+)(\.)(?!\S)", re.M)
-_ADDRESS = re.compile(r"https?://[\w\[](?:[\w.:/?#\[\]@!$&+,;=%~-]|\([\w.,%-]*\))*(?<![.,:;!?])")
+_ADDRESS = re.compile(r"(https?://[\w\[](?:[\w.:/?#\[\]@!$&+,;=%~-]|\([\w.,%-]*\))*(?<![.,:;!?]))")
 
 
 def to_markdown(rich: Rich, has_links: bool = True) -> str:
@@ -30,9 +30,7 @@ def to_markdown(rich: Rich, has_links: bool = True) -> str:
             code = re.sub(r"`{3,}", lambda found: _ZERO_WIDTH_SPACE.join(found[0]), block.text)
             text = _joined(text, f"```{language}\n{code}\n```")
             continue
-        part = ""
-        for piece in _pieces(block.runs, has_links):
-            part = _joined(part, piece)
+        part = reduce(_joined, _pieces(block.runs, has_links), "")
         if block.kind == "quote":
             part = re.sub(r"\n(?!\Z)", "\n> ", part)
             part = f"> {part}" if not text or text.endswith("\n") else part
@@ -86,11 +84,8 @@ def _code(text: str) -> str:
 
 def _prose(text: str, has_links: bool) -> str:
     """Escape plain text. A URL goes in angle brackets, so that it does not swallow what follows it."""
-    pieces, at = [], 0
-    for found in _ADDRESS.finditer(text) if has_links else ():
-        pieces += [_escaped(text[at : found.start()]), f"<{found[0]}>"]
-        at = found.end()
-    return "".join([*pieces, _escaped(text[at:])])
+    pieces = _ADDRESS.split(text) if has_links else [text]  # every second one is a URL
+    return "".join(f"<{each}>" if at % 2 else _escaped(each) for at, each in enumerate(pieces))
 
 
 def _escaped(text: str) -> str:

@@ -78,12 +78,11 @@ class FeishuApi:
     ) -> httpx2.Response:
         fields = json.loads(JSON.marshal(request.body) or "null")
         body = {"data": fields, "files": files} if files else {"json": fields}
+        method = request.http_method.name
         path = re.sub(r":(\w+)", lambda name: quote(request.paths[name[1]], safe=""), request.uri)
         for _ in range(2):  # a call with a stale token has done nothing
             headers = {"Authorization": f"Bearer {await self._fresh_token()}"}
-            response = await self._http_call(
-                request.http_method.name, path, is_file, params=request.queries, headers=headers, **body
-            )
+            response = await self._http_call(method, path, is_file, params=request.queries, headers=headers, **body)
             if is_file and response.is_success:  # whatever it holds, which may look like an error
                 return response
             code = _json(response).get("code")
@@ -96,9 +95,8 @@ class FeishuApi:
 
     async def _fresh_token(self) -> str:
         if time.time() >= self._token_expires_at:
-            answer = await self._log_in(
-                "/open-apis/auth/v3/tenant_access_token/internal", {"app_id": self._id, "app_secret": self._secret}
-            )
+            body = {"app_id": self._id, "app_secret": self._secret}
+            answer = await self._log_in("/open-apis/auth/v3/tenant_access_token/internal", body)
             self._token = answer.get("tenant_access_token", "")
             self._token_expires_at = time.time() + answer.get("expire", 1_800) - 600
         return self._token
@@ -121,7 +119,9 @@ class FeishuApi:
         try:
             async with self._http.stream(method, self._base + path, **parts) as response:
                 if is_file and response.is_success:
-                    return httpx2.Response(response.status_code, content=await _file_in(response))
+                    stated = int(size) if (size := response.headers.get("content-length", "")).isdecimal() else 0
+                    data = await read_limited(response.aiter_bytes(), MAX_DOWNLOAD_BYTES, Rejected(_TOO_LARGE), stated)
+                    return httpx2.Response(response.status_code, content=data)
                 await response.aread()
                 return response
         except httpx2.HTTPError as fault:
@@ -164,13 +164,6 @@ class FeishuApi:
         for each in filter(None, (self._secret, self._token)):
             text = text.replace(each, "[a secret]")
         return text[:400]
-
-
-async def _file_in(response: httpx2.Response) -> bytes:
-    stated = response.headers.get("content-length", "")
-    if stated.isdecimal() and int(stated) > MAX_DOWNLOAD_BYTES:
-        raise Rejected(_TOO_LARGE)
-    return await read_limited(response.aiter_bytes(), MAX_DOWNLOAD_BYTES, Rejected(_TOO_LARGE))
 
 
 def _json(response: httpx2.Response) -> Json:

@@ -1,14 +1,12 @@
 """Writes styled text as a Feishu card, whose markdown is CommonMark with extra tags, and entities for escapes."""
 
-import json
 import re
-from collections.abc import Iterator
 from urllib.parse import quote
 
 from yabby.channels import Button, Outbound, Rich, Style
 from yabby.channels.common import Json
 from yabby.channels.runs import Block, Run, blocks, marked
-from yabby.core.text import one_line
+from yabby.core.text import compact_json, one_line
 
 MAX_TEXT_BYTES = 27_000  # of a request's 30 KB, which also holds the summary, the buttons and the address
 
@@ -19,17 +17,20 @@ _VISIBLE_CONTROLS = str.maketrans("\x01\x02\x03\r", "␁␂␃␍")
 _LETTER = r"[^\s\x00-/:-@\[-`{-~]"
 _MARKUP = re.compile(r"[&<>*_~`\[\]\\#|$]|:(?=\w+:)|!\Z")  # :OK: is an emoji, and a ! before a link makes a picture
 _LIST_MARK = re.compile(r"\A([-+]|\d+[.)])")
-_ADDRESS = re.compile(r"https?://(?:[-A-Za-z0-9._~:/?#@!$&+,;=%]|\(\w*\)|(?<=[/=])\w+)+(?<![.,:;!?])")
+_ADDRESS = re.compile(r"(https?://(?:[-A-Za-z0-9._~:/?#@!$&+,;=%]|\(\w*\)|(?<=[/=])\w+)+(?<![.,:;!?]))")
+_GAP = "[…]"  # no longer than anything that it replaces, so the card still fits
+_NOTE = f"Your organisation's filter refused the addresses or numbers at {_GAP}. The whole text is in yabby's web app."
+_GUARDED = re.compile(
+    r"[-A-Za-z0-9_.%+']{1,64}@[-A-Za-z0-9]+(?:\.[-A-Za-z0-9]+)+"
+    r"|(?P<date>(?:19|20)\d\d-[01]\d-[0-3]\d(?![-\d]))"
+    r"|[+(]?\d(?:[- ()]{0,2}\d){6,}(?:[Xx](?![A-Za-z]))?"  # an identity card's number can end in X
+)
 
 
 def fits(text: Rich) -> bool:
     """Whether the text fits with and without its styles. A card is JSON inside JSON, so a quote takes four bytes."""
     forms = (_markdown(text), _no_mention(text.plain().text))
-    return all(len(dumps(dumps(each)).encode(errors="replace")) <= MAX_TEXT_BYTES for each in forms)
-
-
-def dumps(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return all(len(compact_json(compact_json(each)).encode(errors="replace")) <= MAX_TEXT_BYTES for each in forms)
 
 
 def needs_markdown(message: Outbound) -> bool:
@@ -51,7 +52,17 @@ def card(message: Outbound, in_markdown: bool) -> str:
         "enable_forward": not message.verbatim,
         "summary": {"content": _no_mention(one_line(text.text, 60))},  # for the notification
     }
-    return dumps({"schema": "2.0", "config": config, "body": {"elements": elements}})
+    return compact_json({"schema": "2.0", "config": config, "body": {"elements": elements}})
+
+
+def redacted(text: Rich) -> Rich | None:
+    """Remove, and never disguise, the addresses and numbers for which an organisation's filter refuses a text.
+
+    Returns None if there are none. The result is plain, since a link can hold an address.
+    """
+    whole = text.plain().text
+    rest = _GUARDED.sub(lambda found: found["date"] or _GAP, whole)
+    return Rich(f"{rest}\n\n{_NOTE}") if rest != whole else None
 
 
 def without_buttons(shown: Json) -> Json:
@@ -114,16 +125,13 @@ def _line(text: str, run: Run) -> str:
         fence, pad = _fence(text, 1), " " if text.strip() and {text[0], text[-1]} & {"`", " "} else ""
         written = f"{fence}{pad}{_no_mention(text)}{pad}{fence}"
     else:
-        written = _escaped(text) if run.link else "".join(_with_links(text))
+        written = _escaped(text) if run.link else _with_links(text)
     return _link(written, run.link) if run.link else written
 
 
-def _with_links(text: str) -> Iterator[str]:
-    at = 0
-    for each in _ADDRESS.finditer(text):
-        yield _escaped(text[at : each.start()]) + _link(_escaped(each[0]), each[0])
-        at = each.end()
-    yield _escaped(text[at:])
+def _with_links(text: str) -> str:
+    pieces = _ADDRESS.split(text)  # every second one is a URL
+    return "".join(_link(_escaped(each), each) if at % 2 else _escaped(each) for at, each in enumerate(pieces))
 
 
 def _link(label: str, address: str) -> str:

@@ -1,16 +1,21 @@
-"""Calls LINE's Messaging API, and translates its errors."""
+"""Calls LINE's Messaging API, and translates its errors. It prefers free replies, since pushes have a quota."""
 
 import asyncio
 import json
+import math
+import time
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 
 import aiohttp
-from linebot.v3.messaging import ApiException, AsyncApiClient, AsyncMessagingApi, AsyncMessagingApiBlob, Configuration
+from linebot.v3 import messaging as line
 
 from yabby.channels import ChannelError, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
+from yabby.channels.common import Json, Recent
 from yabby.net.http_clients import proxy_for
+
+TOKENS_KEPT = 5
 
 _QUOTA = (
     "This month's quota of LINE push messages is spent. What is waiting goes out, free, with the answer to your next "
@@ -37,21 +42,21 @@ class ThrottledError(RetryLater):
 class LineApi:
     def __init__(self, token: str, base: str | None) -> None:
         self._token, self._base = token, base and base.rstrip("/")
-        self._client: AsyncApiClient = None
+        self._client: line.AsyncApiClient = None
+        self._reply_tokens: Recent[list[str]] = Recent()
+        self._maybe_pushed: dict[str, str] = {}
+        self._tested_at = -math.inf
+        self.webhook_fault: str | None = None
 
     @property
-    def messaging(self) -> AsyncMessagingApi:
-        return AsyncMessagingApi(self._opened())
+    def messaging(self) -> line.AsyncMessagingApi:
+        return line.AsyncMessagingApi(self._opened())
 
-    @property
-    def files(self) -> AsyncMessagingApiBlob:
-        return AsyncMessagingApiBlob(self._opened())
-
-    def _opened(self) -> AsyncApiClient:
+    def _opened(self) -> line.AsyncApiClient:
         if not self._client:
-            settings = Configuration(host=self._base, access_token=self._token)
+            settings = line.Configuration(host=self._base, access_token=self._token)
             settings.proxy = proxy_for(self._base or "https://api.line.me")
-            self._client = AsyncApiClient(settings)
+            self._client = line.AsyncApiClient(settings)
             self._client.rest_client.pool_manager._trust_env = False  # the SDK has no setting to leave the proxy to us
         return self._client
 
@@ -59,12 +64,70 @@ class LineApi:
         if self._client:
             await self._client.close()
 
+    def keep_token(self, chat: str, token: str | None) -> None:
+        if token and token not in (kept := self._reply_tokens.get(chat, [])):
+            self._reply_tokens[chat] = [*kept, token][-TOKENS_KEPT:]
+
+    async def send(self, chat: str, body: Json, key: str) -> Any:
+        # A reply has no retry key, so what may have been pushed is pushed again.
+        tokens = [] if self._maybe_pushed.pop(chat, None) == key else self._reply_tokens.get(chat, [])
+        while tokens:
+            token = tokens.pop()
+            try:
+                reply = line.ReplyMessageRequest.from_dict({**body, "replyToken": token})
+                return await self.result(self.messaging.reply_message(reply))
+            except ReplyTokenError:
+                pass
+            except (RetryLater, Rejected):
+                tokens.append(token)
+                raise
+        try:
+            push = line.PushMessageRequest.from_dict({**body, "to": chat})
+            return await self.result(self.messaging.push_message(push, x_line_retry_key=key))
+        except AlreadySentError:
+            return None
+        except OutcomeUnknown:
+            self._maybe_pushed[chat] = key
+            raise
+
+    async def download(self, message_id: str) -> bytes:
+        if data := await self.result(line.AsyncMessagingApiBlob(self._opened()).get_message_content(message_id), 300):
+            return bytes(data)
+        raise RetryLater("LINE is still preparing it. Please send it again in a minute.")
+
+    async def test_webhook(self, max_age: float) -> str | None:
+        """Ask LINE whether its webhooks reach the gateway, which nothing else would show, and return what is wrong.
+
+        The last result is kept while it is fresh or LINE refuses to test.
+        """
+        if time.monotonic() - self._tested_at >= max_age:
+            with suppress(ThrottledError):
+                self.webhook_fault = await self._find_webhook_fault()
+            self._tested_at = time.monotonic()
+        return self.webhook_fault
+
+    async def _find_webhook_fault(self) -> str | None:
+        try:
+            if not (hook := await self.result(self.messaging.get_webhook_endpoint())):
+                return None
+            if not hook.active:
+                return "It hears nothing, since Use webhook is off in the LINE Developers Console."
+            test = await self.result(self.messaging.test_webhook_endpoint(test_webhook_endpoint_request={}))
+        except NotFoundError as error:
+            is_unset = "endpoint not found" in str(error)
+            return "It hears nothing, since no webhook URL is set in the LINE Developers Console." if is_unset else None
+        if test and test.status_code == 401:
+            return "It refuses LINE's webhooks, since `secret` is not this channel's secret."
+        if test and test.success is False:
+            return f"LINE cannot reach {hook.endpoint}: {test.reason}, {test.detail}"
+        return None
+
     async def result(self, call: Awaitable[Any], timeout: float = 20) -> Any:
         """Await a call. Returns None if LINE accepted it, but its answer lacks something that the library expects."""
         try:
             async with asyncio.timeout(timeout):
                 return await call
-        except ApiException as error:
+        except line.ApiException as error:
             raise _channel_error(error) from None
         except aiohttp.ClientConnectorError as error:
             raise RetryLater(f"{self._base or 'LINE'} cannot be reached: {error.strerror}") from None
@@ -76,7 +139,7 @@ class LineApi:
             return None
 
 
-def _channel_error(error: ApiException) -> ChannelError:
+def _channel_error(error: line.ApiException) -> ChannelError:
     detail = f"{error.status} {error.reason}"
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         body = json.loads(error.body)

@@ -1,4 +1,4 @@
-"""`Line`: the adapter. It receives by webhook, and prefers free replies, since pushes count toward a quota."""
+"""`Line`: the adapter, which receives by webhook, and sends a chat's waiting messages together."""
 
 import asyncio
 import json
@@ -10,33 +10,18 @@ from dataclasses import replace
 from typing import Any
 from uuid import NAMESPACE_URL, uuid4, uuid5
 
-from linebot.v3.messaging import PushMessageRequest, ReplyMessageRequest, ShowLoadingAnimationRequest
+from linebot.v3.messaging import ShowLoadingAnimationRequest
 from linebot.v3.webhook import SignatureValidator
 
-from yabby.channels import (
-    ChannelError,
-    Credentials,
-    File,
-    Host,
-    Inbound,
-    Outbound,
-    OutcomeUnknown,
-    QuotaSpent,
-    Rejected,
-    RetryLater,
-    Rich,
-)
-from yabby.channels.common import PARSE_ERRORS, Json, nothing_sent
+from yabby.channels import ChannelError, Credentials, File, Host, Inbound, Outbound, QuotaSpent, Rejected, Rich
+from yabby.channels.common import PARSE_ERRORS, Json, Recent, nothing_sent
 from yabby.channels.line import bubbles, events
-from yabby.channels.line.api import AlreadySentError, LineApi, NotFoundError, ReplyTokenError, ThrottledError
+from yabby.channels.line.api import LineApi, NotFoundError, ThrottledError
 from yabby.channels.line.file_host import FileHost
-from yabby.channels.line.webhook_check import WebhookCheck
-from yabby.channels.recent import Recent
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
 
 MAX_DOWNLOAD_BYTES = 100_000_000
-TOKENS_KEPT = 5
 NAME_LOOKUP_SECONDS = 0.5  # the webhook's answer waits for this look-up
 
 log = logging.getLogger(__name__)
@@ -58,12 +43,9 @@ class Line:
             raise Rejected("It needs the channel's access token and its secret, from the LINE Developers Console.")
         self._api, self._signatures = LineApi(token, credentials.api_base), SignatureValidator(secret)
         self._file_host = credentials.folder and FileHost(credentials.folder / "files", secret)
-        self._reply_tokens: Recent[list[str]] = Recent()
         self._quotable: Recent[events.QuotableMessage] = Recent()
         self._names: Recent[str] = Recent()
-        self._maybe_pushed: dict[str, str] = {}
         self._send_failures: asyncio.Queue[ChannelError] = asyncio.Queue()
-        self._webhook_check = WebhookCheck(self._api)
 
     async def close(self) -> None:
         await self._api.close()
@@ -81,7 +63,7 @@ class Line:
         while True:
             with suppress(NotFoundError):  # a relay that passes on only messages
                 await self.check()
-            fault = await self._webhook_check.test(self.retest_after)
+            fault = await self._api.test_webhook(self.retest_after)
             host.failed(ChannelError(fault)) if fault else host.connected()
             if self._file_host:
                 await asyncio.to_thread(self._file_host.delete_expired)
@@ -98,19 +80,15 @@ class Line:
         messages: list[Inbound] = []
         for event in batch:
             try:
-                self._keep_token(events.chat_of(event), event.get("replyToken"))
+                self._api.keep_token(events.chat_of(event), event.get("replyToken"))
                 messages += filter(None, [events.inbound(event, self._quotable, host.commands)])
             except PARSE_ERRORS:
                 log.exception("An event from LINE cannot be read, and is passed over")
         host.accept(await asyncio.gather(*(self._with_sender_name(each, host) for each in messages)))
-        if self._webhook_check.fault and batch:
-            self._webhook_check.fault = None
+        if self._api.webhook_fault and batch:
+            self._api.webhook_fault = None
             host.connected()
         return 200, "{}"
-
-    def _keep_token(self, chat: str, token: str | None) -> None:
-        if token and token not in (kept := self._reply_tokens.get(chat, [])):
-            self._reply_tokens[chat] = [*kept, token][-TOKENS_KEPT:]
 
     async def _with_sender_name(self, message: Inbound, host: Host) -> Inbound:
         chat, sender, api = message.chat, message.sender, self._api.messaging
@@ -145,32 +123,12 @@ class Line:
             self._quotable[each.id] = events.QuotableMessage(text, is_own=True)
 
     async def _deliver(self, messages: Sequence[Outbound], with_links: bool) -> Any:
-        chat, api = messages[0].to.chat, self._api.messaging
         key = str(uuid5(NAMESPACE_URL, "".join(each.key or uuid4().hex for each in messages)))
         body = {
             "messages": [await self._content(each, with_links) for each in messages],
             "notificationDisabled": all(each.quiet for each in messages),
         }
-        # A reply has no retry key, so what may have been pushed is pushed again.
-        tokens = [] if self._maybe_pushed.pop(chat, None) == key else self._reply_tokens.get(chat, [])
-        while tokens:
-            token = tokens.pop()
-            try:
-                reply = ReplyMessageRequest.from_dict({**body, "replyToken": token})
-                return await self._api.result(api.reply_message(reply))
-            except ReplyTokenError:
-                pass
-            except (RetryLater, Rejected):
-                tokens.append(token)
-                raise
-        try:
-            push = PushMessageRequest.from_dict({**body, "to": chat})
-            return await self._api.result(api.push_message(push, x_line_retry_key=key))
-        except AlreadySentError:
-            return None
-        except OutcomeUnknown:
-            self._maybe_pushed[chat] = key
-            raise
+        return await self._api.send(messages[0].to.chat, body, key)
 
     async def _content(self, message: Outbound, with_links: bool) -> Json:
         if not message.file:
@@ -180,7 +138,7 @@ class Line:
             hook = await self._api.result(self._api.messaging.get_webhook_endpoint())
         if not (hook and self._file_host):
             raise Rejected("LINE fetches files from the webhook's address, and none is set.")
-        return await self._file_host.message(message.file, message.key or uuid4().hex, hook.endpoint)
+        return await asyncio.to_thread(self._file_host.message, message.file, message.key or uuid4().hex, hook.endpoint)
 
     def served(self, key: str) -> File | None:
         return self._file_host.find(key) if self._file_host else None
@@ -193,6 +151,4 @@ class Line:
     async def download(self, attachment: Attachment) -> bytes:
         if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
             raise Rejected(f"yabby takes files of up to {MAX_DOWNLOAD_BYTES // 1_000_000} MB from LINE.")
-        if data := await self._api.result(self._api.files.get_message_content(attachment.handle), 300):
-            return bytes(data)
-        raise RetryLater("LINE is still preparing it. Please send it again in a minute.")
+        return await self._api.download(attachment.handle)

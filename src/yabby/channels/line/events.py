@@ -5,8 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from yabby.channels import CANNOT_READ, Inbound
-from yabby.channels.common import Json
-from yabby.channels.recent import Recent
+from yabby.channels.common import Json, Recent
 from yabby.core.messages import Attachment, FileKind
 
 _FILES: dict[str, tuple[FileKind, str]] = {

@@ -1,6 +1,5 @@
 """Keeps outgoing files for a week where the gateway serves them, since LINE takes URLs and no uploads."""
 
-import asyncio
 import hmac
 import io
 import re
@@ -43,7 +42,7 @@ class FileHost:
             if time.time() - each.stat().st_mtime >= KEPT_FOR:
                 shutil.rmtree(each, ignore_errors=True)
 
-    async def message(self, file: File, key: str, webhook: str) -> Json:
+    def message(self, file: File, key: str, webhook: str) -> Json:
         """Publish a file, and return the message that shows it. A file that LINE cannot show or play becomes a link."""
 
         def url(name: str, kind: FileKind, data: bytes | Path) -> str:
@@ -53,24 +52,21 @@ class FileHost:
                 replace_file(path, source, 0o600, durable=False)
             return f"{webhook.rstrip('/')}/files/{place}/{quote(name, '')}"
 
-        def build() -> Json:
-            suffix = Path(file.name).suffix.lower()
-            is_photo = file.kind == "photo" and file.path.stat().st_size <= MAX_PHOTO_BYTES
-            if is_photo and (small := thumbnail(file.path, 800)):
-                whole, preview = url(file.name, "photo", file.path), url("small.jpg", "photo", small.jpeg)
-                return {"type": "image", "originalContentUrl": whole, "previewImageUrl": preview}
-            if file.kind == "video" and suffix == ".mp4":
-                whole, preview = url(file.name, "video", file.path), url("play.jpg", "photo", _play_icon())
-                return {"type": "video", "originalContentUrl": whole, "previewImageUrl": preview}
-            if file.kind in ("voice", "audio") and (seconds := seconds_of(file.path)):
-                audio = {"type": "audio", "duration": round(seconds * 1000)}
-                if suffix in (".m4a", ".mp3"):
-                    return {**audio, "originalContentUrl": url(file.name, "audio", file.path)}
-                if mp3 := _as_mp3(file.path, suffix):
-                    return {**audio, "originalContentUrl": url("voice.mp3", "audio", mp3)}
-            return bubbles.download(file.name, url(file.name, "file", file.path))
-
-        return await asyncio.to_thread(build)
+        suffix = Path(file.name).suffix.lower()
+        is_photo = file.kind == "photo" and file.path.stat().st_size <= MAX_PHOTO_BYTES
+        if is_photo and (small := thumbnail(file.path, 800)):
+            whole, preview = url(file.name, "photo", file.path), url("small.jpg", "photo", small.jpeg)
+            return {"type": "image", "originalContentUrl": whole, "previewImageUrl": preview}
+        if file.kind == "video" and suffix == ".mp4":
+            whole, preview = url(file.name, "video", file.path), url("play.jpg", "photo", _play_icon())
+            return {"type": "video", "originalContentUrl": whole, "previewImageUrl": preview}
+        if file.kind in ("voice", "audio") and (seconds := seconds_of(file.path)):
+            audio = {"type": "audio", "duration": round(seconds * 1000)}
+            if suffix in (".m4a", ".mp3"):
+                return {**audio, "originalContentUrl": url(file.name, "audio", file.path)}
+            if mp3 := _as_mp3(file.path, suffix):
+                return {**audio, "originalContentUrl": url("voice.mp3", "audio", mp3)}
+        return bubbles.download(file.name, url(file.name, "file", file.path))
 
 
 def _play_icon() -> bytes:

@@ -174,6 +174,4 @@ async def _content(answer: aiohttp.ClientResponse, name: str) -> bytes:
     if answer.content_type == "text/html" and not name.lower().endswith((".html", ".htm")):
         raise Rejected("Slack sent its sign-in page instead. The app needs the scope files:read.")
     too_large = Rejected(f"yabby takes files of {MAX_FILE_BYTES // 1_000_000} MB at most from Slack.")
-    if (answer.content_length or 0) > MAX_FILE_BYTES:
-        raise too_large
-    return await read_limited(answer.content.iter_any(), MAX_FILE_BYTES, too_large)
+    return await read_limited(answer.content.iter_any(), MAX_FILE_BYTES, too_large, answer.content_length or 0)

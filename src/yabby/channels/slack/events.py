@@ -15,9 +15,7 @@ from yabby.core.messages import Attachment, FileKind
 
 LOOK_UP_SECONDS = 2  # of the 3 in which Slack wants its acknowledgement
 
-
 _MESSAGE_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
-
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +42,8 @@ class SlackEventReader:
         return None
 
     def _message(self, event: Json) -> Inbound | None:
-        if (
-            event.get("type", "message") not in ("message", "app_mention")
-            or event.get("subtype") not in _MESSAGE_SUBTYPES
-        ):
+        is_message = event.get("type", "message") in ("message", "app_mention")
+        if not is_message or event.get("subtype") not in _MESSAGE_SUBTYPES:
             return None
         channel, sender, raw = event["channel"], event.get("user") or event["bot_id"], event.get("text") or ""
         mention = rf"<@{self._me}(?:\|[^>]*)?>"

@@ -10,26 +10,14 @@ from datetime import timedelta
 
 import httpx
 import telegram
-from telegram import Bot, InputFile, Message, MessageEntity, Update, User, error
+from telegram import Bot, InputFile, MessageEntity, User, error
 from telegram.request import HTTPXRequest
 from telegram.warnings import PTBUserWarning
 
-from yabby.channels import (
-    ChannelError,
-    Credentials,
-    File,
-    Host,
-    MarkupRefused,
-    Outbound,
-    OutcomeUnknown,
-    Rejected,
-    RetryLater,
-    Rich,
-    Span,
-)
+from yabby.channels import Credentials, Host, MarkupRefused, Outbound, OutcomeUnknown, Rejected, RetryLater, Rich
 from yabby.channels.common import PARSE_ERRORS, Json
 from yabby.channels.splitting import utf16_length
-from yabby.channels.telegram.updates import inbound
+from yabby.channels.telegram.updates import inbound, parsed
 from yabby.core.messages import Attachment
 from yabby.core.notices import Notice
 from yabby.core.values import Address
@@ -114,25 +102,24 @@ class Telegram:
         messages, presses = [], []
         for raw in updates:
             try:
-                update = _parsed(raw, self._bot)
+                update = parsed(raw, self._bot)
                 if message := inbound(update, self._me, host.commands):
                     messages.append(message)
                 if update.message and update.message.migrate_to_chat_id:
                     host.moved(str(update.message.chat.id), str(update.message.migrate_to_chat_id))
                 if update.callback_query:
-                    presses.append(update)
+                    presses.append(update.callback_query)
             except PARSE_ERRORS:
                 log.exception("Update %s cannot be read, and is passed over", raw["update_id"])
         host.accept(messages)
         for each in presses:
             tasks.create_task(self._remove_buttons(each))
 
-    async def _remove_buttons(self, update: Update) -> None:
-        assert update.callback_query
+    async def _remove_buttons(self, press: telegram.CallbackQuery) -> None:
         with suppress(error.TelegramError):  # this is cosmetic, and fails for a press that is a few minutes old
-            await update.callback_query.answer()
+            await press.answer()
         with suppress(error.TelegramError, TypeError):
-            await update.callback_query.edit_message_reply_markup()
+            await press.edit_message_reply_markup()
 
     async def _set_menu(self, host: Host) -> None:
         try:
@@ -150,14 +137,11 @@ class Telegram:
 
     async def _send(self, message: Outbound, chat: str) -> str:
         thread, quiet = _thread(message.to), message.quiet or None
-        where = {"chat_id": chat, "message_thread_id": thread, "disable_notification": quiet}
-        if message.file:
-            return await self._upload(message.file, {**where, "caption": message.text.text or None})
-        return str((await self._bot.send_message(**where, **_content(message))).message_id)  # type: ignore[arg-type]
-
-    async def _upload(self, file: File, where: Json) -> str:
+        where: Json = {"chat_id": chat, "message_thread_id": thread, "disable_notification": quiet}
+        if not (file := message.file):
+            return str((await self._bot.send_message(**where, **_content(message))).message_id)
         data = await asyncio.to_thread(file.path.read_bytes)
-        where = {**where, "read_timeout": 120}
+        where |= {"caption": message.text.text or None, "read_timeout": 120}
         if file.kind != "file" and (file.kind != "photo" or len(data) <= MAX_PHOTO_BYTES):
             with suppress(error.BadRequest):  # such as a very tall picture, which can still go as a file
                 sent = await getattr(self._bot, f"send_{file.kind}")(**where, **{file.kind: InputFile(data, file.name)})
@@ -190,7 +174,7 @@ class Telegram:
             if not (isinstance(fault, error.BadRequest) and harmless and harmless in fault.message):
                 raise self._channel_error(fault) from None  # the library's errors can hold the token
 
-    def _channel_error(self, fault: error.TelegramError) -> ChannelError:
+    def _channel_error(self, fault: error.TelegramError) -> RetryLater | Rejected | OutcomeUnknown:
         detail = fault.message.replace(self._bot.token, "[the token]")[:300]
         match fault:
             case error.RetryAfter(retry_after=wait):
@@ -207,22 +191,6 @@ class Telegram:
         if isinstance(fault.__cause__, _NOT_SENT):
             return RetryLater(f"{self._base} cannot be reached: {detail}")
         return OutcomeUnknown(f"Telegram gave no clear answer: {detail}")
-
-
-def _parsed(raw: Json, bot: Bot) -> Update:
-    try:
-        return Update.de_json(raw, bot)
-    except PARSE_ERRORS:
-        pass
-    # Some part has changed in the Bot API. The others can still be used.
-    message = {name: raw["message"][name] for name in ("message_id", "date", "chat", "from")}
-    for name, part in raw["message"].items():
-        try:
-            Message.de_json({**message, name: part}, bot)
-            message[name] = part
-        except PARSE_ERRORS:
-            message["forward_date" if name.startswith(("forward", "via_bot")) else "unreadable"] = 1
-    return Update.de_json({"update_id": raw["update_id"], "message": message}, bot)
 
 
 def _thread(chat: Address) -> int | None:
@@ -242,18 +210,12 @@ def _content(message: Outbound) -> Json:
 
 def _entities(rich: Rich) -> list[MessageEntity]:
     """Convert styles to entities, which need no escaping. Telegram allows code inside nothing but a quote."""
-
-    def is_allowed(span: Span) -> bool:
+    entities = []
+    for span in rich.spans:
         around = (x for x in rich.spans if x is not span and x.start <= span.start and span.end <= x.end)
-        return span.style != "code" or all(each.style == "quote" for each in around)
-
-    return [
-        MessageEntity(
-            _ENTITIES.get(span.style, span.style),
-            utf16_length(rich.text[: span.start]),
-            utf16_length(rich.text[span.start : span.end]),
-            url=span.value if span.style == "link" else None,
-            language=span.value or None if span.style == "block" else None,
-        )
-        for span in filter(is_allowed, rich.spans)
-    ]
+        if span.style != "code" or all(each.style == "quote" for each in around):
+            start, length = utf16_length(rich.text[: span.start]), utf16_length(rich.text[span.start : span.end])
+            url = span.value if span.style == "link" else None
+            language = span.value or None if span.style == "block" else None
+            entities.append(MessageEntity(_ENTITIES.get(span.style, span.style), start, length, url, language=language))
+    return entities

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from mimetypes import guess_extension
 
 import telegram
-from telegram import Message, Update, User
+from telegram import Bot, Message, Update, User
 
 from yabby.channels import CANNOT_READ, Inbound
-from yabby.channels.common import PROBABLY_SPLIT, summary
+from yabby.channels.common import PARSE_ERRORS, PROBABLY_SPLIT, Json, summary
 from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment, FileKind
 
@@ -17,18 +17,33 @@ GENERAL_TOPIC = 1  # Telegram reports it, and refuses it in a send
 _COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(?=\s|$)", re.A)
 
 
+def parsed(raw: Json, bot: Bot) -> Update:
+    try:
+        return Update.de_json(raw, bot)
+    except PARSE_ERRORS:
+        pass
+    # Some part has changed in the Bot API. The others can still be used.
+    message = {name: raw["message"][name] for name in ("message_id", "date", "chat", "from")}
+    for name, part in raw["message"].items():
+        try:
+            Message.de_json({**message, name: part}, bot)
+            message[name] = part
+        except PARSE_ERRORS:
+            message["forward_date" if name.startswith(("forward", "via_bot")) else "unreadable"] = 1
+    return Update.de_json({"update_id": raw["update_id"], "message": message}, bot)
+
+
 def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | None:
     """Return None for a service message, such as a new member or a pin, and for another bot's command."""
     press = update.callback_query
     if press and press.message and press.data:
-        in_group = press.message.chat.type != "private"
         return Inbound(
             id=f"{me.id}:press:{press.id}",
             chat=str(press.message.chat.id),
             thread=_thread(press.message) if isinstance(press.message, Message) else "",
             sender=str(press.from_user.id),
             text=press.data,
-            in_group=in_group,
+            in_group=press.message.chat.type != "private",
             mentioned=True,
         )
     if not (message := update.message) or not message.from_user:
@@ -52,6 +67,7 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         mention = rf"(?<![\w@])@{me.username}(?!\w)"
         mentioned |= bool(re.search(mention, text, re.I | re.A))
         text = re.sub(rf"^{mention}[\s,:，：]*|\s*{mention}\s*$", "", text, flags=re.I | re.A) or text
+    replied_text = summary(_text(replied), _attachments(replied)) if replied and not message.quote else ""
     return Inbound(
         id=f"{me.id}:{message.chat.id}:{message.message_id}",
         chat=str(message.chat.id),
@@ -63,11 +79,7 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
         mentioned=mentioned,
         from_bot=message.from_user.is_bot or message.from_user == me,
         forwarded_from=author,
-        quoted=message.quote.text
-        if message.quote
-        else summary(_text(replied), _attachments(replied))
-        if replied
-        else "",
+        quoted=message.quote.text if message.quote else replied_text,
         attachments=attachments,
         quoted_attachments=tuple(_attachments(replied)) if replied and replied.from_user != me else (),
         continues=utf16_length(message.text or "") >= PROBABLY_SPLIT or bool(message.media_group_id),

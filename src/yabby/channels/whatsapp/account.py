@@ -59,7 +59,7 @@ class WhatsApp:
         if not has_free_space(self._folder):  # the library would acknowledge what it cannot decrypt without writing
             raise RetryLater(DISK_IS_FULL, 5)
         settings = {"name": self._name, "is_dedicated": not self.personal, "commands": [*commands]}
-        return running(self._folder, settings, self._spool.hold)
+        return running(self._folder, settings, self._spool)
 
     async def check(self) -> str:
         """Return the linked number. Messages that arrive meanwhile wait in the spool.
@@ -119,9 +119,9 @@ class WhatsApp:
                     self._number.write_text(number)
                     self._require_the_owners_number()
                     self._device, timeout, codes = device, None, 0
-                    if self._spool.may_have_lost:  # told only now, when the notice can go out
+                    if self._spool.possible_loss.exists():  # told only now, when the notice can go out
                         host.report(_CUT_OFF)
-                        self._spool.clear_possible_loss()
+                        self._spool.possible_loss.unlink(missing_ok=True)
                     host.connected()
                 case {"down": cause}:
                     self._device, timeout = None, self.connect_timeout

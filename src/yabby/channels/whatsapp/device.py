@@ -20,20 +20,48 @@ from neonize.utils.enum import ChatPresence, ChatPresenceMedia
 from neonize.utils.jid import build_jid
 
 from yabby.channels import ChannelError
-from yabby.channels.recent import Recent
+from yabby.channels.common import Recent
 from yabby.channels.whatsapp import outgoing
 from yabby.channels.whatsapp.incoming import PHONE, WhatsAppMessageReader
-from yabby.channels.whatsapp.loop_breaker import LoopBreaker
 from yabby.channels.whatsapp.process import DISK_IS_FULL, SHUTDOWN_SECONDS
 from yabby.channels.whatsapp.spool import Spool
 from yabby.processes import ParentPipe
 from yabby.store.disk_space import has_free_space
 
+MAX_EXCHANGES = 15
+QUICK_REPLY_SECONDS, IGNORE_SECONDS = 30, 120
 LONGEST_CATCH_UP = 15  # a new device is not always told that there is nothing to catch up on
 _DRAINED_AFTER = 0.2
 """Seconds without a message, after which the library's queue is taken to be empty. It cannot be asked."""
 
 log = logging.getLogger(__name__)
+
+
+class _LoopBreaker:
+    """Breaks a reply loop with another bot on the same number, whose answers look like the owner's messages."""
+
+    def __init__(self) -> None:
+        self._sent_at: float | None = None
+        self._exchanges, self._ignores_until = 0, 0.0
+
+    def sent(self) -> None:
+        self._sent_at = time.monotonic()
+
+    @property
+    def is_open(self) -> bool:
+        return time.monotonic() < self._ignores_until
+
+    def trips_at(self, device: int) -> bool:
+        """Count a message from the linked number, and return whether it is the one that opens the breaker."""
+        now, sent_at, self._sent_at = time.monotonic(), self._sent_at, None
+        if device == 0:  # the phone
+            self._exchanges, self._ignores_until = 0, 0
+        elif sent_at is not None and not self.is_open:
+            self._exchanges = self._exchanges + 1 if now - sent_at < QUICK_REPLY_SECONDS else 0
+        if self._exchanges < MAX_EXCHANGES:
+            return False
+        self._exchanges, self._ignores_until = 0, now + IGNORE_SECONDS
+        return True
 
 
 class Device:
@@ -43,10 +71,13 @@ class Device:
         self._sent: Recent[None] = Recent()
         self._reader = WhatsAppMessageReader(self._client, name, is_dedicated, commands, self._sent)
         self._reached: set[str] = set()
-        self._last_message, self._breaker = 0.0, LoopBreaker()
+        self._last_message, self._breaker = 0.0, _LoopBreaker()
         self._receiving = threading.Lock()
 
     def run(self) -> NoReturn:
+        def fail(cause: str, seconds: int | None = None) -> None:
+            self._report(fault=cause, seconds=seconds)
+
         handlers: dict[Any, Callable[[Any], None]] = {
             events.MessageEv: lambda event: None if event.IsEdit else self._receive(event.Info, event.Message),
             events.UndecryptableMessageEv: self._not_decrypted,
@@ -55,18 +86,12 @@ class Device:
             events.KeepAliveRestoredEv: lambda _: self._reach("connection"),
             events.KeepAliveTimeoutEv: lambda _: self._report(down="WhatsApp has stopped answering."),
             events.DisconnectedEv: self._disconnected,
-            events.PairStatusEv: lambda event: self._report(
-                **{"fault": event.Error} if event.Error else {"paired": event.ID.User}
-            ),
+            events.PairStatusEv: lambda event: fail(event.Error) if event.Error else self._report(paired=event.ID.User),
             events.LoggedOutEv: lambda _: self._report(unlinked=True),
-            events.StreamReplacedEv: lambda _: self._report(fault="A copy of this device runs elsewhere.", seconds=300),
-            events.TemporaryBanEv: lambda _: self._report(
-                fault="WhatsApp has banned the number for now.", seconds=3_600
-            ),
-            events.ClientOutdatedEv: lambda _: self._report(fault="WhatsApp wants a newer neonize.", seconds=3_600),
-            events.ConnectFailureEv: lambda event: self._report(
-                fault=f"WhatsApp refuses it: {event.Message or event.Reason}"
-            ),
+            events.StreamReplacedEv: lambda _: fail("A copy of this device runs elsewhere.", 300),
+            events.TemporaryBanEv: lambda _: fail("WhatsApp has banned the number for now.", 3_600),
+            events.ClientOutdatedEv: lambda _: fail("WhatsApp wants a newer neonize.", 3_600),
+            events.ConnectFailureEv: lambda event: fail(f"WhatsApp refuses it: {event.Message or event.Reason}"),
         }
         for kind, handler in handlers.items():
             self._client.event(kind)(lambda _, event, handler=handler: handler(event))
@@ -77,7 +102,7 @@ class Device:
         try:
             self._client.connect()
         except Exception as error:
-            self._report(fault=f"WhatsApp cannot be reached: {str(error)[:300]}")
+            fail(f"WhatsApp cannot be reached: {str(error)[:300]}")
         self._exit_when_drained()
 
     def _connected(self, _: object) -> None:
@@ -100,7 +125,7 @@ class Device:
         if event.IsUnavailable:
             self._receive(event.Info, None)
         elif not has_free_space(Path.cwd()):  # it could not save its keys, and would fail at each further message too
-            self._spool.note_possible_loss()
+            self._spool.possible_loss.touch()
             self._report(fault=DISK_IS_FULL.to_stored(), seconds=5)
 
     def _receive(self, info: Any, message: Message | None) -> None:

@@ -3,12 +3,13 @@
 import asyncio
 import itertools
 import json
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
+from yabby.channels.whatsapp.spool import Spool
 from yabby.core.notices import Notice
 from yabby.processes import ChildProcess, python_module
 
@@ -16,20 +17,17 @@ SHUTDOWN_SECONDS = 3
 """The time that the device has to disconnect and to save what it has received."""
 DISK_IS_FULL = Notice("The disk is full. WhatsApp keeps new messages until there is room.")
 
-Hold = Callable[[dict[str, str]], None]
-"""A function that keeps in memory the messages which the device has not saved to the spool."""
-
 
 class DeviceProcess:
-    def __init__(self, child: ChildProcess, log: Path, hold: Hold) -> None:
-        self._child, self._log, self._hold = child, log, hold
+    def __init__(self, child: ChildProcess, log: Path, spool: Spool) -> None:
+        self._child, self._log, self._spool = child, log, spool
         self._requests = itertools.count()
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
 
     async def event(self) -> dict[str, Any]:
         """Return the device's next event. Calls to `ask` are answered only while a task waits here."""
         while message := await self._child.receive():
-            self._hold(message.get("arrived", {}))
+            self._spool.hold(message.get("arrived", {}))
             if "request" not in message:
                 return message
             if (waiting := self._waiting.get(message["request"])) and not waiting.done():
@@ -69,17 +67,17 @@ class DeviceProcess:
 
     async def _hold_the_rest(self) -> None:
         while message := await self._child.receive():
-            self._hold(message.get("arrived", {}))
+            self._spool.hold(message.get("arrived", {}))
         await self._child.wait()
 
 
 @asynccontextmanager
-async def running(folder: Path, settings: Mapping[str, object], hold: Hold) -> AsyncIterator[DeviceProcess]:
+async def running(folder: Path, settings: Mapping[str, object], spool: Spool) -> AsyncIterator[DeviceProcess]:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     command = python_module("yabby.channels.whatsapp.device", json.dumps(settings))
     with (log := folder / "device.log").open("wb") as stderr:
         child = await ChildProcess.start(command, {"NEONIZE_BOT_TAG": "off"}, folder, stderr)
     try:
-        yield (process := DeviceProcess(child, log, hold))
+        yield (process := DeviceProcess(child, log, spool))
     finally:
         await process.end()
