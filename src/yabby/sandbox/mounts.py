@@ -1,6 +1,7 @@
 """`Mounts`: what a sandboxed command can see and write. Both sandboxes are built from this."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class Mounts:
         paths = [Path(os.path.realpath(each)) for each in (*self.private, *as_root)]
         return [path for path in paths if path.exists() and any(root in path.parents for root in self.readable)]
 
-    def environment(self, inherited: dict[str, str]) -> dict[str, str]:
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         readable, hidden = self.readable, self.hidden  # once, since there are many paths
 
         def can_see(path: str) -> bool:

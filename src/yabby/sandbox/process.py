@@ -105,17 +105,15 @@ class CommandProcess(asyncio.SubprocessProtocol):
         self._transport.close()
         return True
 
-    def terminate(self) -> None:
+    def terminate(self, number: int = signal.SIGTERM) -> None:
         if self.exit_code is None:
             with suppress(ProcessLookupError):
-                os.kill(self._transport.get_pid(), signal.SIGTERM)
+                os.kill(self._transport.get_pid(), number)
 
     async def kill(self) -> None:
         """End the command and all that it started."""
         for number in (signal.SIGTERM, signal.SIGKILL):  # the first makes bubblewrap or the supervisor end the tree
-            if self.exit_code is None:
-                with suppress(ProcessLookupError):
-                    os.kill(self._transport.get_pid(), number)
+            self.terminate(number)
             if await self.wait(2):
                 return
 

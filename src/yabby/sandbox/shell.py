@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -55,20 +55,15 @@ def _protects_in_a_trial(kind: SandboxKind) -> bool:
     return bool(launch.blocked.read())
 
 
+@dataclass(eq=False)
 class Shell:
-    def __init__(
-        self,
-        mounts: Mounts,
-        environment: Mapping[str, str],
-        wanted: str = "auto",
-        skills: SkillAccess | None = None,
-        limits: ResourceLimits | None = None,
-        guard: FileGuard | None = None,
-    ) -> None:
-        """`environment` is what a command on the host gets, and must hold no secrets. A sandbox gets less."""
-        self._mounts, self._environment, self._wanted = mounts, dict(environment), wanted
-        self._skills, self._limits = skills, limits or ResourceLimits()
-        self.guard = guard or FileGuard()
+    _mounts: Mounts
+    _environment: Mapping[str, str]
+    """What a command on the host gets, which must hold no secrets. A sandbox gets less."""
+    _wanted: str = "auto"
+    _skills: SkillAccess | None = None
+    limits: ResourceLimits = field(default_factory=ResourceLimits)
+    guard: FileGuard = field(default_factory=FileGuard)
 
     def variable(self, name: str) -> str | None:
         return self._environment.get(name)
@@ -110,7 +105,7 @@ class Shell:
         if kind is not SandboxKind.NONE and self.guard.protected and not self.can_protect_files:
             raise NoCopyError(self.guard.protected, is_known=False)
         protected = frozenset(() if kind is SandboxKind.NONE else self.guard.protected)
-        with Launch(kind, mounts, options, self._limits) as launch:
+        with Launch(kind, mounts, options, self.limits) as launch:
             line = launch.line(line, proxy, protected)
             process = await CommandProcess.start(line, launch.folder, environment, takes_input, launch.descriptors)
         process.attach(launch.monitor, launch.blocked)

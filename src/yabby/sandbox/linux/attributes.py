@@ -21,8 +21,7 @@ def _by_path(request: InterceptedCall, follow: bool = True) -> int:
     return lookup.find(request, AT_FDCWD, request.text(0), follow).existing()
 
 
-def _by_link(request: InterceptedCall) -> int:
-    return _by_path(request, follow=False)
+_by_link = partial(_by_path, follow=False)
 
 
 def _by_descriptor(request: InterceptedCall) -> int:
