@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from abc import ABC, abstractmethod
+from asyncio import StreamReader, StreamWriter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from yabby.core.links import canonical, on_site, site_of
 from yabby.net import Addresses, NetError
 
 if TYPE_CHECKING:
-    from yabby.net.secret_injection import KeyPlaceholders, KeySubstitution, Stream
+    from yabby.net.secret_injection import KeyPlaceholders
 
 _MAX_REFUSALS = 10
 
@@ -21,7 +22,7 @@ class LoopbackServer(ABC):
     """A server on loopback, which cuts its connections when it is closed."""
 
     def __init__(self) -> None:
-        self._connections: set[asyncio.StreamWriter] = set()
+        self._connections: set[StreamWriter] = set()
 
     async def start(self) -> int:
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -33,7 +34,7 @@ class LoopbackServer(ABC):
             each.transport.abort()
 
     @abstractmethod
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None: ...
+    async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None: ...
 
 
 class CommandProxy(LoopbackServer):
@@ -51,22 +52,23 @@ class CommandProxy(LoopbackServer):
         self._addresses, self._sites = addresses, sites
         super().__init__()
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None:
         ends = [writer]
         self._connections.add(writer)
         try:
-            method, host, port, opening = _parse(await reader.readuntil(b"\r\n\r\n"))
+            is_tunnel, host, port, opening = _parse(await reader.readuntil(b"\r\n\r\n"))
             site_reader, site_writer = await self._connect(host, port)
             ends.append(site_writer)
             self._connections.add(site_writer)
             substitution = self._placeholders and self._placeholders.substitution_for(_site(host, port))
-            if substitution and (
-                method == "CONNECT" or self._addresses.is_listed(host, port)
-            ):  # a key is not sent in the clear
-                streams = (reader, writer), (site_reader, site_writer)
-                await self._relay_with_keys(*streams, method, (host, port), opening, substitution)
+            if substitution and (is_tunnel or self._addresses.is_listed(host, port)):  # a key is not sent in the clear
+                from yabby.net.secret_injection import relay
+
+                if is_tunnel:
+                    await self._start_tls(writer, site_writer, (host, port), opening)
+                await relay((reader, writer), (site_reader, site_writer), substitution, b"" if is_tunnel else opening)
             else:
-                (writer if method == "CONNECT" else site_writer).write(opening)
+                (writer if is_tunnel else site_writer).write(opening)
                 await asyncio.gather(pipe(reader, site_writer), pipe(site_reader, writer))
         except NetError as refusal:
             if len(self.refusals) < _MAX_REFUSALS:
@@ -79,29 +81,19 @@ class CommandProxy(LoopbackServer):
                 each.close()
                 self._connections.discard(each)
 
-    async def _relay_with_keys(
-        self,
-        client: "Stream",
-        upstream: "Stream",
-        method: str,
-        to: tuple[str, int],
-        opening: bytes,
-        substitution: "KeySubstitution",
-    ) -> None:
-        from yabby.net import secret_injection
+    async def _start_tls(self, client: StreamWriter, site: StreamWriter, to: tuple[str, int], opening: bytes) -> None:
+        """Verify the site, and only then open the tunnel, in which the proxy stands in for the site."""
+        from yabby.net.secret_injection import server_context_for
 
-        if method == "CONNECT":
-            try:
-                await upstream[1].start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
-            except ssl.SSLError as error:
-                raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
-            context = secret_injection.server_context_for(to[0])
-            client[1].write(opening)
-            await client[1].start_tls(context)
-        received = b"" if method == "CONNECT" else opening
-        await secret_injection.relay(client, upstream, _site(*to), substitution, received)
+        try:
+            await site.start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
+        except ssl.SSLError as error:
+            raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
+        context = server_context_for(to[0])
+        client.write(opening)
+        await client.start_tls(context)
 
-    async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def _connect(self, host: str, port: int) -> tuple[StreamReader, StreamWriter]:
         site, is_plain = _site(host, port), port in (80, 443)
         is_named = any(on_site(site, each) or (is_plain and each == f"{site}:{port}") for each in self._sites)
         if not is_named:  # before the name reaches any DNS server
@@ -109,7 +101,7 @@ class CommandProxy(LoopbackServer):
         return await connect(self._addresses, host, port)
 
 
-async def connect(addresses: Addresses, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+async def connect(addresses: Addresses, host: str, port: int) -> tuple[StreamReader, StreamWriter]:
     for address in await addresses.resolve(host, port):
         with suppress(OSError):
             async with asyncio.timeout(15):
@@ -121,8 +113,8 @@ def _site(host: str, port: int) -> str:
     return (f"[{host}]" if ":" in host else host) + ("" if port in (80, 443) else f":{port}")
 
 
-def _parse(head: bytes) -> tuple[str, str, int, bytes]:
-    """Return the method, host and port, and what to send first: to the client for a tunnel, else to the site."""
+def _parse(head: bytes) -> tuple[bool, str, int, bytes]:
+    """Return whether it is a tunnel, its host and port, and what to send first: to a tunnel's client, or the site."""
     line, *headers = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
     method, target, version = [*line.split(" "), "", ""][:3]
     url = canonical(f"https://{target}" if method == "CONNECT" else target)
@@ -130,16 +122,14 @@ def _parse(head: bytes) -> tuple[str, str, int, bytes]:
         raise NetError("The command did not use the proxy. Only programs that honour $https_proxy can connect.")
     parts = urlsplit(url)
     if method == "CONNECT":
-        return method, parts.hostname or "", parts.port or 443, b"HTTP/1.1 200 Connection established\r\n\r\n"
+        return True, parts.hostname or "", parts.port or 443, b"HTTP/1.1 200 Connection established\r\n\r\n"
     # Each connection carries one request, since the next one could be meant for another site.
     kept = [each for each in headers if not each.lower().startswith(("proxy-", "connection:", "host:"))]
     lines = [f"{method} /{url.split('/', 3)[3]} {version}", f"Host: {site_of(url)}", *kept, "Connection: close", "", ""]
-    return method, parts.hostname or "", parts.port or 80, "\r\n".join(lines).encode("latin-1")
+    return False, parts.hostname or "", parts.port or 80, "\r\n".join(lines).encode("latin-1")
 
 
-async def pipe(
-    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, count: Callable[[int], object] = int
-) -> None:
+async def pipe(reader: StreamReader, writer: StreamWriter, count: Callable[[int], object] = int) -> None:
     try:
         while data := await reader.read(1 << 16):
             count(len(data))

@@ -12,6 +12,7 @@ import ssl
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache, partial
 from ipaddress import ip_address
@@ -47,7 +48,7 @@ class KeyPlaceholders:
     def substitution_for(self, site: str) -> "KeySubstitution | None":
         keys = self._keys.items()
         own = {self.by_name[name]: key for name, key in keys if any(on_site(site, each) for each in key.sites)}
-        return KeySubstitution(own) if own else None
+        return KeySubstitution(site, own) if own else None
 
 
 def _spellings(value: str) -> tuple[str, ...]:
@@ -57,8 +58,8 @@ def _spellings(value: str) -> tuple[str, ...]:
 class KeySubstitution:
     """The replacements for one site. A key goes only in credential fields: in a title, it could be read back."""
 
-    def __init__(self, keys: Mapping[str, SkillKey]) -> None:
-        self._keys = keys
+    def __init__(self, site: str, keys: Mapping[str, SkillKey]) -> None:
+        self.site, self._keys = site, keys
         self._placeholder_of = {
             spelling.encode(): placeholder.encode()
             for placeholder, key in keys.items()
@@ -105,34 +106,45 @@ class KeySubstitution:
         return next((n for n in sizes if any(each.startswith(data[-n:]) for each in self._placeholder_of)), 0)
 
 
-async def relay(
-    client: Stream, upstream: Stream, site: str, substitution: KeySubstitution, received: bytes = b""
-) -> None:
+@dataclass
+class _Peer:
+    """The proxy's connection to the command, or to the site."""
+
+    http: h11.Connection
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+    async def receive(self) -> object:
+        while (event := self.http.next_event()) is h11.NEED_DATA:
+            self.http.receive_data(await self.reader.read(1 << 16))
+        return event
+
+    async def send(self, event: h11.Event) -> None:
+        if not isinstance(event, h11.Data) or event.data:
+            self.writer.write(self.http.send(event) or b"")
+            await self.writer.drain()
+
+
+async def relay(client: Stream, upstream: Stream, substitution: KeySubstitution, received: bytes) -> None:
     """Pass on one request and its reply. `received` is the part of the request that has already been read."""
-    command, server = h11.Connection(h11.SERVER), h11.Connection(h11.CLIENT)
+    command, server = _Peer(h11.Connection(h11.SERVER), *client), _Peer(h11.Connection(h11.CLIENT), *upstream)
     if received:
-        command.receive_data(received)
+        command.http.receive_data(received)
     with suppress(h11.ProtocolError):
-        if isinstance(request := await _next(command, client[0]), h11.Request):
-            if command.they_are_waiting_for_100_continue:
-                await _send(command, client[1], h11.InformationalResponse(status_code=100, headers=[]))
-            await _pass_request(request, (command, client[0]), (server, upstream[1]), site, substitution)
-            await _pass_reply((server, upstream[0]), (command, client[1]), substitution, request.method == b"HEAD")
+        if isinstance(request := await command.receive(), h11.Request):
+            if command.http.they_are_waiting_for_100_continue:
+                await command.send(h11.InformationalResponse(status_code=100, headers=[]))
+            await _pass_request(request, command, server, substitution)
+            await _pass_reply(server, command, substitution, request.method == b"HEAD")
 
 
-Source = tuple[h11.Connection, asyncio.StreamReader]
-Sink = tuple[h11.Connection, asyncio.StreamWriter]
-
-
-async def _pass_request(
-    request: h11.Request, source: Source, sink: Sink, site: str, substitution: KeySubstitution
-) -> None:
+async def _pass_request(request: h11.Request, command: _Peer, server: _Peer, substitution: KeySubstitution) -> None:
     kept = [(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)]
     headers = {name: substitution.in_header(name, value) for name, value in kept}
-    headers |= {b"host": site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
-    body, event = bytearray(), await _next(*source)
+    headers |= {b"host": substitution.site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
+    body, event = bytearray(), await command.receive()
     while isinstance(event, h11.Data) and len(body) <= LARGEST_REWRITTEN_BODY:
-        body, event = body + event.data, await _next(*source)
+        body, event = body + event.data, await command.receive()
     start = bytes(body)
     if isinstance(event, h11.EndOfMessage) and body:
         start = substitution.in_body(start, headers.get(b"content-type", b""))
@@ -140,46 +152,34 @@ async def _pass_request(
         headers[b"content-length"] = b"%d" % len(start)
     path, mark, query = (re.sub(rb"(?i)\Ahttps?://[^/]*", b"", request.target) or b"/").partition(b"?")
     target = path + mark + substitution.in_form(query)
-    await _send(*sink, h11.Request(method=request.method, target=target, headers=list(headers.items())))
-    await _send(*sink, h11.Data(start))
+    await server.send(h11.Request(method=request.method, target=target, headers=list(headers.items())))
+    await server.send(h11.Data(start))
     while isinstance(event, h11.Data):
-        await _send(*sink, event)
-        event = await _next(*source)
-    await _send(*sink, h11.EndOfMessage())
+        await server.send(event)
+        event = await command.receive()
+    await server.send(h11.EndOfMessage())
 
 
-async def _pass_reply(source: Source, sink: Sink, substitution: KeySubstitution, has_no_body: bool) -> None:
-    while isinstance(reply := await _next(*source), h11.InformationalResponse):
+async def _pass_reply(server: _Peer, command: _Peer, substitution: KeySubstitution, has_no_body: bool) -> None:
+    while isinstance(reply := await server.receive(), h11.InformationalResponse):
         pass
     if not isinstance(reply, h11.Response):
         return
     if dict(reply.headers).get(b"content-encoding", b"identity").lower() != b"identity":
-        await _send(*sink, h11.Response(status_code=502, headers=[(b"connection", b"close")]))
-        await _send(*sink, h11.Data(b"yabby: the reply is compressed, so it cannot be checked for the key.\n"))
+        await command.send(h11.Response(status_code=502, headers=[(b"connection", b"close")]))
+        await command.send(h11.Data(b"yabby: the reply is compressed, so it cannot be checked for the key.\n"))
     else:
         framing = (b"connection", b"transfer-encoding", b"" if has_no_body else b"content-length")
         headers = [(name, substitution.redact(value)) for name, value in reply.headers if name not in framing]
-        await _send(*sink, h11.Response(status_code=reply.status_code, headers=[*headers, (b"connection", b"close")]))
+        await command.send(h11.Response(status_code=reply.status_code, headers=[*headers, (b"connection", b"close")]))
         held = b""
-        while isinstance(event := await _next(*source), h11.Data):
+        while isinstance(event := await server.receive(), h11.Data):
             data = substitution.redact(held + event.data)
             cut = len(data) - substitution.partial_key_length(data)
             held = data[cut:]
-            await _send(*sink, h11.Data(data[:cut]))
-        await _send(*sink, h11.Data(held))
-    await _send(*sink, h11.EndOfMessage())
-
-
-async def _next(connection: h11.Connection, reader: asyncio.StreamReader) -> object:
-    while (event := connection.next_event()) is h11.NEED_DATA:
-        connection.receive_data(await reader.read(1 << 16))
-    return event
-
-
-async def _send(connection: h11.Connection, writer: asyncio.StreamWriter, event: h11.Event) -> None:
-    if not isinstance(event, h11.Data) or event.data:
-        writer.write(connection.send(event) or b"")
-        await writer.drain()
+            await command.send(h11.Data(data[:cut]))
+        await command.send(h11.Data(held))
+    await command.send(h11.EndOfMessage())
 
 
 @cache
