@@ -12,12 +12,7 @@ from watchdog.observers import Observer
 
 # Where a closed file is reported, a modified one is not asked for: each write to the database would be one.
 _WRITTEN = events.FileClosedEvent if sys.platform == "linux" else events.FileModifiedEvent
-_KINDS: list[type[events.FileSystemEvent]] = [
-    _WRITTEN,
-    events.FileMovedEvent,
-    events.FileCreatedEvent,
-    events.FileDeletedEvent,
-]
+_NAME_CHANGES = (events.FileMovedEvent, events.FileCreatedEvent, events.FileDeletedEvent)
 
 
 @contextmanager
@@ -28,12 +23,12 @@ def watching(paths: Sequence[Path], on_change: Callable[[], None]) -> Iterator[b
     class Handler(events.FileSystemEventHandler):
         def on_any_event(self, event: events.FileSystemEvent) -> None:
             if names & {event.src_path, event.dest_path}:
-                loop.call_soon_threadsafe(on_change)
+                loop.call_soon_threadsafe(loop.call_later, 0.2, on_change)  # an editor may save in several steps
 
     observer = Observer()
     try:
         for folder in set(map(os.path.dirname, names)):
-            observer.schedule(Handler(), folder, event_filter=_KINDS)
+            observer.schedule(Handler(), folder, event_filter=[_WRITTEN, *_NAME_CHANGES])
         observer.start()
     except OSError:
         observer.unschedule_all()

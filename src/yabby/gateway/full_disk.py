@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from datetime import datetime, timedelta
 
 from filelock import FileLock, Timeout
@@ -31,14 +31,12 @@ _TELL_EVERY = timedelta(hours=1)
 log = logging.getLogger(__name__)
 
 
-@contextmanager
-def only_gateway(home: Home) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(home.gateway_lock).acquire(blocking=False))
-        except Timeout:
-            raise YabbyError(RUNNING_ALREADY) from None
-        yield
+def only_gateway(home: Home) -> AbstractContextManager[object]:
+    """Take the lock that one gateway at a time can hold. It is released at the end of the `with` block."""
+    try:
+        return FileLock(home.gateway_lock).acquire(blocking=False)
+    except Timeout:
+        raise YabbyError(RUNNING_ALREADY) from None
 
 
 class FullDisk:

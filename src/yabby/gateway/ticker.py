@@ -57,10 +57,7 @@ class Ticker:
         from yabby.gateway.file_watch import watching
 
         home = self._config.home
-        with (
-            self._timer.opened(),
-            watching((home.config, home.env, home.halted), self._file_changed) as self._is_watching,
-        ):
+        with self._timer.opened(), watching((home.config, home.env, home.halted), self.notify) as self._is_watching:
             try:
                 yield
             finally:
@@ -120,9 +117,6 @@ class Ticker:
             await self._timer.sleep(seconds)
             # A tick visits every loaded session. With a thousand of them it must not crowd out their work.
             await asyncio.sleep(max(_SHORTEST_PAUSE, min(20 * took, 0.5)))
-
-    def _file_changed(self) -> None:
-        asyncio.get_running_loop().call_later(0.2, self.notify)  # an editor may save in several steps
 
     def _do(self, steps: Iterable[Callable[[], None]]) -> None:
         for step in steps:

@@ -2,21 +2,13 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
+from itertools import takewhile
+from uuid import NAMESPACE_URL, uuid5
 
-from yabby.channels import (
-    Bundles,
-    Channel,
-    ChannelError,
-    Editable,
-    MarkupRefused,
-    Outbound,
-    QuotaSpent,
-    Rejected,
-    RetryLater,
-)
+from yabby.channels import Bundles, Channel, ChannelError, MarkupRefused, Outbound, QuotaSpent, Rejected, RetryLater
 from yabby.config import routing
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
@@ -26,9 +18,8 @@ from yabby.core.protocols import Clock
 from yabby.core.text import quote
 from yabby.core.values import Address
 from yabby.gateway.channel_supervisor import ChannelSupervisor
-from yabby.gateway.delivery.batch import Batch, BatchItem, next_batch
 from yabby.gateway.delivery.draft import DraftMessage
-from yabby.gateway.delivery.formatting import REPEAT, parts_of
+from yabby.gateway.delivery.formatting import REPEAT, joined, parts_of
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.shared.notifier import Notifier
 from yabby.shared.tasks import pause_after, wait_for
@@ -37,16 +28,27 @@ from yabby.store.store import Store
 
 MAX_UNKNOWN = 12
 """The most attempts without a clear answer, while the account is connected. Each may have delivered a copy."""
-
-
 MAX_JOINED = 200
-
-
 QUOTA_WAIT = timedelta(hours=1)
 
-
 _CARD_NOT_DELIVERED = "An approval card was not delivered. {why} Answer it in the web app, or with `yabby approvals`."
+
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class BatchItem:
+    row: OutboxRow
+    parts: int
+    is_last: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The messages for one request to a chat app: one part, or several if the app takes bundles."""
+
+    items: Sequence[BatchItem]
+    messages: Sequence[Outbound] = ()
 
 
 @dataclass
@@ -90,8 +92,7 @@ class ChatSender:
         try:
             if self._is_access_revoked():
                 raise Rejected("That chat is no longer an owner's.")
-            parts = partial(self._parts_of, channel=channel)
-            batch = next_batch(waiting, parts, self._max_messages(channel), channel.fits)
+            batch = self._next_batch(channel, waiting)
             await self._send(channel, batch)
         except (YabbyError, OSError):
             raise
@@ -101,6 +102,39 @@ class ChatSender:
             await self._after_failure(batch, error)
         else:
             self._reset_retries()
+
+    def _next_batch(self, channel: Channel, waiting: Sequence[OutboxRow]) -> Batch:
+        """Return the next batch. Messages that may have arrived stay apart from new ones, so a retry has the same keys.
+
+        If more messages wait than one request takes, short ones are joined, or the newest would wait behind them.
+        """
+        max_messages = self._max_messages(channel)
+        alike = list(takewhile(lambda each: each.maybe_sent == waiting[0].maybe_sent, waiting))
+        items: list[BatchItem] = []
+        messages: list[Outbound] = []
+        for row in alike:
+            try:
+                rest = self._parts_of(row, channel)[row.sent :]
+            except Rejected:
+                if items:  # the rejected message is given up when it is first in line
+                    break
+                raise
+            count = 0
+            for at, each in enumerate(rest, row.sent):
+                part = replace(each, key=_key(row, at))
+                both = joined(messages[-1], part) if messages and len(alike) > max_messages else None
+                if both and channel.fits(REPEAT + both.text):
+                    messages[-1] = both
+                elif len(messages) < max_messages:
+                    messages.append(part)
+                else:
+                    break
+                count += 1
+            if count or not rest:
+                items.append(BatchItem(row, count, count == len(rest)))
+            if count < len(rest):
+                break
+        return Batch(items, messages)
 
     def _max_messages(self, channel: Channel) -> int:
         return channel.max_bundle if isinstance(channel, Bundles) and not self._sends_singly else 1
@@ -116,7 +150,7 @@ class ChatSender:
     async def _send(self, channel: Channel, batch: Batch) -> None:
         first, draft = batch.items[0].row, self._draft
         is_text_reply = first.message.kind == "reply" and not first.message.file
-        if not draft.streaming_in:
+        if not draft.is_streaming:
             await draft.remove(channel)
         if messages := [replace(x, text=x.text.plain()) if self._is_plain else x for x in batch.messages]:
             if first.maybe_sent or (is_text_reply and draft.is_stray):
@@ -124,14 +158,14 @@ class ChatSender:
             self._mark_maybe_sent(batch, True)
             if isinstance(channel, Bundles):
                 await channel.send_bundle(messages)
-            elif not (is_text_reply and draft.streaming_in and isinstance(channel, Editable)):
+            elif not (is_text_reply and draft.is_streaming):
                 await channel.send(messages[0])
-            elif not await self._finish_draft(channel, channel, messages[0]):
+            elif not await draft.finish(channel, messages[0]):
                 self._mark_maybe_sent(batch, first.maybe_sent)
                 return
         with self._store.transaction():
             if is_text_reply:
-                draft.replaced()
+                draft.forget(may_show_words=False)  # the reply has replaced it, or is marked as a repeat
             for each in batch.items:
                 if each.is_last:
                     self._outbox.finish(each.row.id)
@@ -145,17 +179,6 @@ class ChatSender:
         with self._store.transaction():
             for each in batch.items:
                 self._outbox.record_progress(each.row.id, each.row.sent, maybe_sent)
-
-    async def _finish_draft(self, channel: Channel, editable: Editable, message: Outbound) -> bool:
-        """Edit the draft into the finished reply. If that fails, remove the draft and return False."""
-        try:
-            await editable.edit(self._draft.streaming_in or "", message)
-        except (RetryLater, MarkupRefused):
-            raise
-        except ChannelError:
-            await self._draft.remove(channel)
-            return False
-        return True
 
     async def _after_failure(self, batch: Batch, error: Exception) -> None:
         log.warning("A message to %s was not delivered: %s", self._chat, error)
@@ -213,3 +236,10 @@ class ChatSender:
         """Delete the outbox's copy of a file. Call this after the commit: until then a retry may need the file."""
         if row.message.file:
             (self._config.home.outbox / row.message.file.handle).unlink(missing_ok=True)
+
+
+def _key(row: OutboxRow, part: int) -> str:
+    """Return a key that is unique across homes. With the row's id alone, a service could drop it as a repeat."""
+    # The fields are fixed, so that a message which is retried after an upgrade keeps its key.
+    content = row.message.model_dump_json(include={"kind", "text", "approval", "answers", "file", "quiet"})
+    return str(uuid5(NAMESPACE_URL, f"yabby:{row.id}:{row.at}:{part}:{content}"))

@@ -2,9 +2,9 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from yabby.channels import Channel, ChannelError, Editable, Outbound, Rejected, RetryLater, Rich, Typing
+from yabby.channels import Channel, ChannelError, Editable, MarkupRefused, Outbound, Rejected, RetryLater, Rich, Typing
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.gateway.delivery.formatting import cut, styled_for
@@ -31,9 +31,9 @@ class DraftMessage:
         self._next_typing = self._next_edit = clock.now()
 
     @property
-    def streaming_in(self) -> str | None:
-        """Return the id of the message that the finished reply should replace."""
-        return self._sent if self._has_words and not self._is_left_over else None
+    def is_streaming(self) -> bool:
+        """Whether the finished reply should replace the draft."""
+        return bool(self._sent) and self._has_words and not self._is_left_over
 
     async def show(self, channel: Channel, progress: TurnProgress) -> None:
         now = self._clock.now()
@@ -52,7 +52,7 @@ class DraftMessage:
         if parts and parts[0] != self._shown:
             await self._write(channel, channel, parts[0], bool(words))
             gap = EDIT_EVERY if words and not progress.session.journal.public else SLOW_EDIT_EVERY
-            self._next_edit = max(self._next_edit, self._after(gap))
+            self._next_edit = max(self._next_edit, self._clock.now() + gap)
 
     async def _write(self, channel: Channel, editable: Editable, text: Rich, has_words: bool) -> None:
         message = Outbound(self._chat, text, quiet=not has_words)
@@ -65,30 +65,34 @@ class DraftMessage:
                 self._outbox.save_draft(self._chat, self._sent)
             self._shown = text
         except ChannelError as error:
-            self._next_edit = self._after(timedelta(seconds=getattr(error, "seconds", None) or 10))
+            self._next_edit = self._clock.now() + timedelta(seconds=getattr(error, "seconds", None) or 10)
             if not self._sent:
-                self._forget(may_show_words=has_words and not isinstance(error, RetryLater | Rejected))
+                self.forget(may_show_words=has_words and not isinstance(error, RetryLater | Rejected))
+
+    async def finish(self, channel: Channel, message: Outbound) -> bool:
+        """Edit a streaming draft into the finished reply. If that fails, remove the draft and return False."""
+        assert isinstance(channel, Editable)
+        try:
+            await channel.edit(self._sent or "", message)
+        except (RetryLater, MarkupRefused):
+            raise
+        except ChannelError:
+            await self.remove(channel)
+            return False
+        return True
 
     async def remove(self, channel: Channel) -> None:
         if self._sent:
-            try:
-                if not isinstance(channel, Editable):
-                    raise Rejected("It cannot delete.")
-                await channel.delete(self._chat, self._sent)
-                self._forget(may_show_words=False)
-            except ChannelError:
-                self._forget(may_show_words=self._has_words)
+            may_show_words = self._has_words
+            if isinstance(channel, Editable):
+                with suppress(ChannelError):
+                    await channel.delete(self._chat, self._sent)
+                    may_show_words = False
+            self.forget(may_show_words)
 
-    def replaced(self) -> None:
-        """Forget the draft, because the finished reply has replaced it or has been sent marked as a repeat."""
-        self._forget(may_show_words=False)
-
-    def _forget(self, may_show_words: bool) -> None:
+    def forget(self, may_show_words: bool) -> None:
         self._sent, self._shown, self.is_stray = None, None, may_show_words
         if may_show_words:
             self._outbox.save_draft(self._chat, None)
         else:
             self._outbox.drop_draft(self._chat)
-
-    def _after(self, time: timedelta) -> datetime:
-        return self._clock.now() + time

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from uuid import NAMESPACE_URL, uuid5
 
 from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
 from yabby.channels.splitting import split
@@ -59,3 +60,10 @@ def parts_of(message: OutboxMessage, chat: Address, channel: Channel, folder: Pa
 def _typed(buttons: Sequence[Button]) -> str:
     wider = "".join(f"{each.label}: {each.command}\n" for each in buttons[2:])
     return f"\n{wider}Answer {' or '.join(each.command for each in buttons[:2])}"
+
+
+def joined(first: Outbound, second: Outbound) -> Outbound | None:
+    if any(each.file or each.verbatim for each in (first, second)):
+        return None
+    key = str(uuid5(NAMESPACE_URL, first.key + second.key))
+    return replace(first, text=first.text + Rich("\n\n") + second.text, quiet=first.quiet and second.quiet, key=key)

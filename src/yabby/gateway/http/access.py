@@ -20,6 +20,7 @@ from yabby.ui.web.http import Refusal, error_response
 from yabby.ui.web.logins import Logins
 
 PER_MINUTE = {"requests": 6_000, "webhooks": 300, "wrong tokens": 30}
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
 class AccessControl:
@@ -76,7 +77,7 @@ class AccessControl:
             self._count("requests")
             return scope
         if not is_reading:
-            raise Refusal(401, "You are not logged in. Run `yabby open`.", {"WWW-Authenticate": "Bearer"})
+            raise Refusal(401, "You are not logged in. Run `yabby open`.", _CHALLENGE)
         return {**scope, "path": "/login", "query_string": b""}
 
     def _check_token(self, headers: Headers, path: str) -> None:
@@ -88,9 +89,7 @@ class AccessControl:
         valid = filter(None, [config.gateway_token, config.settings.gateway.hook_token if is_hook else None])
         if not any(compare_digest(given, each.encode()) for each in valid):
             self._count("wrong tokens")
-            raise Refusal(
-                401, "Send the gateway's token as Authorization: Bearer TOKEN.", {"WWW-Authenticate": "Bearer"}
-            )
+            raise Refusal(401, "Send the gateway's token as Authorization: Bearer TOKEN.", _CHALLENGE)
         # A short token could be guessed; a long one is always let in, so nobody can lock it out.
         if len(given) < SHORTEST_TOKEN:
             self._count("wrong tokens", adds=False)

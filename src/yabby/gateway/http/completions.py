@@ -10,7 +10,7 @@ from itertools import takewhile
 from secrets import token_hex
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
@@ -27,7 +27,6 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
 from yabby.features.approvals.chat_commands import answer_in
 from yabby.features.files import documents
-from yabby.gateway.http.streamed_text import StreamedText
 from yabby.gateway.inbound.attachments import NO_WORDS, untrusted
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, check_length
@@ -86,7 +85,29 @@ class _Body(BaseModel):
     stream_options: _Options | None = None
 
 
-_BODY = TypeAdapter(_Body)
+class _StreamedText:
+    """The text sent so far, which cannot be taken back. What a retry repeats of a broken reply is sent only once."""
+
+    def __init__(self) -> None:
+        self._sent: list[str] = []
+        self._void = self._held = self._gap = ""
+
+    def more(self, text: str) -> str:
+        if self._void:
+            self._held += text
+            if self._void.startswith(self._held):
+                return ""
+            is_alike = self._held.startswith(self._void)
+            self._sent, self._gap = ([self._void], "") if is_alike else ([], "\n\n")
+            text, self._void, self._held = self._held.removeprefix(self._void), "", ""
+        self._sent.append(text)
+        text, self._gap = self._gap + text, ""
+        return text
+
+    def end(self, is_void: bool) -> None:
+        sent = self._void or "".join(self._sent)
+        self._sent, self._held, self._void = [], "", sent if is_void else ""
+        self._gap = "\n\n" if sent and not is_void else self._gap
 
 
 @dataclass
@@ -123,7 +144,7 @@ class CompletionRoutes:
             raise Refusal(404, f"The model is the name of an agent. {error}") from None
 
     async def _complete(self, request: Request) -> Response:
-        body = await parsed(request, _BODY)
+        body = await parsed(request, _Body)
         self._config.refresh()
         key = request.headers.get("x-openclaw-session-key") or body.user or f"api:{token_hex(6)}"
         session = self._sessions.get(key, self._agent(body.model))
@@ -142,9 +163,8 @@ class CompletionRoutes:
         result = await self._result(session, relay)
         message = {"role": "assistant", "content": result.reply}
         choice = {"index": 0, "message": message, "finish_reason": _finish_reason(session)}
-        return JSONResponse(
-            {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result), **_yabby_fields(result)}
-        )
+        completion = {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(result)}
+        return JSONResponse(completion | _yabby_fields(result))
 
     async def _session_request(self, messages: Sequence[_Message], session: Session) -> SessionRequest[None]:
         """Make a request of the trailing user messages. Only a new session takes the earlier history as well."""
@@ -193,7 +213,7 @@ class CompletionRoutes:
             return [{"index": 0, "delta": fields, "finish_reason": finish}]
 
         yield line(choices=delta(role="assistant", content=""))
-        words = StreamedText()
+        words = _StreamedText()
         async for item in relay.items(_KEEP_ALIVE_SECONDS):
             if item == "":
                 yield ": working\n\n"

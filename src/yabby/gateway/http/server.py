@@ -37,9 +37,8 @@ def bind(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
-        raise YabbyError(
-            f"The gateway cannot listen on {host}:{port}: {cause}. Set gateway.port, or use --port."
-        ) from None
+        message = f"The gateway cannot listen on {host}:{port}: {cause}. Set gateway.port, or use --port."
+        raise YabbyError(message) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does not, for a socket that it is given
     return listener
 
@@ -65,10 +64,7 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def serving(services: Services, listener: socket.socket) -> AsyncIterator[None]:
     application = Starlette(
-        routes=[
-            Route("/health", _health),
-            *(route for each in _APIS for route in services.call(each).routes()),
-        ],
+        routes=[Route("/health", _health), *(route for each in _APIS for route in services.call(each).routes())],
         middleware=[Middleware(AccessControl, services)],
         exception_handlers=dict.fromkeys((HTTPException, YabbyError, OSError, Exception), _refuse),
     )

@@ -3,10 +3,9 @@
 import json
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
@@ -26,13 +25,11 @@ from yabby.sessions.session import Session
 from yabby.shared.workspaces import Workspaces
 from yabby.store.codec import encode
 from yabby.ui.terminal.event_formatter import EventFormatter
-from yabby.ui.web.http import Refusal, error_of, parsed, validated
+from yabby.ui.web.http import Refusal, error_of, parsed, type_adapter, validated
 from yabby.ui.web.logins import Logins
 from yabby.ui.web.relay import Relay, RelayItem
 
 JsonLine = Mapping[str, object]
-
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
 
 
 @dataclass
@@ -81,9 +78,7 @@ class TerminalRoutes:
             else:
                 yield {"text" if isinstance(item, str) else "progress": item}
 
-        return await self._run(
-            http, kind, lines_for, lambda session, result, value: {"value": _as_json(kind.returns, value)}
-        )
+        return await self._run(http, kind, lines_for, lambda _, __, value: {"value": _as_json(kind.returns, value)})
 
     async def _say(self, http: Request) -> Response:
         """Serve `yabby agent`, which knows no events and opens no database."""
@@ -108,8 +103,8 @@ class TerminalRoutes:
         lines_for: Callable[[RelayItem], Iterator[JsonLine]],
         last_line: Callable[[Session, TurnResult, object], JsonLine],
     ) -> Response:
-        envelope = await parsed(http, _adapter(_Envelope))
-        request = validated(_adapter(kind), json.dumps(envelope.request))
+        envelope = await parsed(http, _Envelope)
+        request = validated(kind, json.dumps(envelope.request))
         self._config.refresh()
         session = self._sessions.get(envelope.session, envelope.agent)
         request = replace(request, folders=self._workspaces.lendable(request.folders))
@@ -140,7 +135,7 @@ class TerminalRoutes:
         return JSONResponse(self._home_status.report() | self._gateway.status())
 
     async def _stop(self, http: Request) -> Response:
-        return JSONResponse(await self._gateway.stop_everything((await parsed(http, _adapter(_Stop))).halt))
+        return JSONResponse(await self._gateway.stop_everything((await parsed(http, _Stop)).halt))
 
     async def _resume(self, http: Request) -> Response:
         self._gateway.resume()
@@ -155,4 +150,4 @@ class TerminalRoutes:
 
 
 def _as_json(kind: object, value: object) -> object:
-    return _adapter(kind).dump_python(value, mode="json")
+    return type_adapter(kind).dump_python(value, mode="json")

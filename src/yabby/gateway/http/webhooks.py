@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 from uuid import uuid4
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -62,9 +62,6 @@ class _Run(_Hook):
     wait_for_completion: bool = False
 
 
-_WAKE, _RUN = TypeAdapter(_Wake), TypeAdapter(_Run)
-
-
 @dataclass
 class WebhookRoutes:
     _config: ConfigSource
@@ -85,7 +82,7 @@ class WebhookRoutes:
 
     async def _wake(self, request: Request) -> Response:
         """Put the text into the owner's own conversation, so that they can ask about it."""
-        hook = await parsed(request, _WAKE, MAX_BYTES)
+        hook = await parsed(request, _Wake, MAX_BYTES)
         agent, settings = self._agent_for(hook), self._config.current.settings
         chat, key = routing.owner_chat(settings, agent), MAIN
         if chat != OWNER and (account := routing.accounts(settings)[chat.channel]).agent_for(chat) == agent:
@@ -101,7 +98,7 @@ class WebhookRoutes:
         return JSONResponse({"ok": True, "mode": hook.mode})
 
     async def _agent(self, request: Request) -> Response:
-        hook = await parsed(request, _RUN, MAX_BYTES)
+        hook = await parsed(request, _Run, MAX_BYTES)
         agent = self._agent_for(hook)
         # The prefix keeps a webhook out of the owner's sessions.
         key = f"hook:{hook.session_key.removeprefix('hook:') if hook.session_key else uuid4()}"
@@ -119,7 +116,8 @@ class WebhookRoutes:
             self._tasks.start(self._limit(session, hook.timeout_seconds))
         answer: dict[str, object] = {"ok": True, "runId": key.removeprefix("hook:")}
         if hook.wait_for_completion:  # the status alone, since the reply was written with the owner's files in view
-            await self._ended(session)
+            while self._is_working(session):
+                await asyncio.sleep(0.1)
             answer["status"] = session.state.turn.status if session.journal.events else None
         return JSONResponse(answer)
 
@@ -158,10 +156,6 @@ class WebhookRoutes:
         inbox.add(source, external, "", agent, key, self._config.current.secrets.masked(message))
         self._dispatcher.wake(agent, key)
         return agent, key, True
-
-    async def _ended(self, session: Session) -> None:
-        while self._is_working(session):
-            await asyncio.sleep(0.1)
 
     def _is_working(self, session: Session) -> bool:
         is_idle = self._dispatcher.is_idle(session.journal.agent, session.journal.key)

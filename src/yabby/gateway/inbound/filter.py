@@ -73,9 +73,8 @@ class InboundFilter:
         try:
             self._accept(connection, messages)
         except YabbyError as error:
-            self._notifier.alert(
-                Notice("Messages cannot be taken, and stay with the chat app for now. {why}", why=error)
-            )
+            notice = Notice("Messages cannot be taken, and stay with the chat app for now. {why}", why=error)
+            self._notifier.alert(notice)
             raise
 
     def _accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:

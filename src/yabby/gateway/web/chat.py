@@ -46,10 +46,6 @@ class ChatPage:
 
     linked = staticmethod(linked)
 
-    @property
-    def is_working(self) -> bool:
-        return self.view.titles.is_working(self.name)
-
     def state(self) -> str:
         """Render what stands below the last block: what the session is doing, and what it asks."""
         task = reply.task if (reply := self.streaming_reply()) else None

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from yabby.channels.common import file_kind
 from yabby.core.errors import UsageError
 from yabby.core.events import NoteAdded
 from yabby.core.messages import IN_THE_WEB_APP, UserInput
@@ -77,7 +78,7 @@ async def _request(view: View, session: Session, message: _Message) -> SessionRe
 
 
 def _note_on(file: WorkspaceFile) -> NoteAdded:
-    kind = {"image": "photo", "audio": "audio", "video": "video"}.get(file.kind, "file")
+    kind = file_kind(file.kind)
     return attachments.note_on_file(kind, file.path, read_file(file.real, MAX_MEGABYTES) if kind == "photo" else b"")
 
 

@@ -110,18 +110,15 @@ class Transcript:
         self.seq = after
         self.changed: dict[ChatBlock, None] = {}
         """The blocks that have changed, in the order in which they began, unless the caller has emptied this."""
-        self._open: dict[str, tuple[ChatBlock, CallRow]] = {}
+        self.calls: dict[str, tuple[ChatBlock, CallRow]] = {}
+        """The calls that have not finished, each with its block."""
         self._work: ChatBlock | None = None
 
     @property
     def resume_after(self) -> int:
         """Return the event after which a new transcript must start to give the same blocks for later events."""
-        blocks = [*(block for block, _ in self._open.values()), *filter(None, [self._work])]
+        blocks = [*(block for block, _ in self.calls.values()), *filter(None, [self._work])]
         return min((each.seq - 1 for each in blocks), default=self.seq)
-
-    @property
-    def open_steps(self) -> list[CallRow]:
-        return [step for _, step in self._open.values()]
 
     def apply(self, entry: JournalEntry) -> None:
         self.seq = entry.seq
@@ -146,7 +143,7 @@ class Transcript:
                 self._add("gap", entry)
             case _ if isinstance(event, ABOUT_A_CALL):
                 call = event.id if isinstance(event, Deferred) else event.call_id
-                if found := self._open.pop(call, None) if isinstance(event, ToolFinished) else self._open.get(call):
+                if found := self.calls.pop(call, None) if isinstance(event, ToolFinished) else self.calls.get(call):
                     found[1].apply(entry)
                     self.changed[found[0]] = None
 
@@ -164,7 +161,7 @@ class Transcript:
         for call in reply.calls:
             work = self._work or self._add("work", entry)
             work.steps.append(step := CallRow(call, entry.seq))
-            self._open[call.id], self.changed[work] = (work, step), None
+            self.calls[call.id], self.changed[work] = (work, step), None
 
     def _note(self, entry: JournalEntry, note: NoteAdded) -> None:
         """Add a block for a note. yabby's own reminders to the model are left to the X-ray page."""
@@ -193,7 +190,7 @@ def page(event_reader: EventReader, name: SessionName, before: int = END) -> tup
     transcript = Transcript(0)
     for entry in entries:
         transcript.apply(entry)
-    for step in transcript.open_steps if before < END else ():
+    for _, step in transcript.calls.values() if before < END else ():
         for entry in event_reader.about_call(name, step.call.id, transcript.seq, ABOUT_A_CALL):
             step.apply(entry)
     return transcript, entries[0].seq if len(entries) >= PAGE else 0

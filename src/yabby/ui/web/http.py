@@ -1,6 +1,8 @@
 """Helpers for all HTTP routes: request bodies with a size limit, and errors in one shape."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
@@ -11,40 +13,35 @@ from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.core.services import Services
+from yabby.net.http_clients import read_limited
 
 T = TypeVar("T")
 Refusal = HTTPException
 
 MAX_BODY_BYTES = 25_000_000
 
+type_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
+
 
 def services_of(request: HTTPConnection) -> Services:
-    services: Services = request.app.state.services
-    return services
+    return cast(Services, request.app.state.services)
 
 
 async def body_of(request: Request, limit: int) -> bytes:
     too_large = Refusal(413, f"The body is larger than the limit of {limit:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    body = bytearray()
     try:
-        async for chunk in request.stream():
-            if len(body) + len(chunk) > limit:
-                raise too_large
-            body += chunk
+        return await read_limited(request.stream(), limit, too_large, int(request.headers.get("content-length", 0)))
     except ClientDisconnect:
         raise Refusal(400, "The body broke off.") from None
-    return bytes(body)
 
 
-async def parsed(request: Request, shape: TypeAdapter[T], limit: int = MAX_BODY_BYTES) -> T:
+async def parsed(request: Request, shape: type[T], limit: int = MAX_BODY_BYTES) -> T:
     return validated(shape, (await body_of(request, limit)).removeprefix(b"\xef\xbb\xbf"))
 
 
-def validated(shape: TypeAdapter[T], text: bytes | str) -> T:
+def validated(shape: type[T], text: bytes | str) -> T:
     try:
-        return shape.validate_json(text)
+        return cast(T, type_adapter(shape).validate_json(text))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors()[:5])
         raise UsageError(f"{'; '.join(problems)}.") from None

@@ -42,9 +42,8 @@ class Logins:
         self._codes: dict[str, datetime] = {}
         self._ends: dict[str, float] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):  # then everyone logs in again
-            self._ends = {
-                signature: float(end) for signature, end in json.loads(self._config.home.logins.read_bytes()).items()
-            }
+            saved = json.loads(config.home.logins.read_bytes())
+            self._ends = {signature: float(end) for signature, end in saved.items()}
 
     def new_code(self) -> str:
         now, code = self._clock.now(), token_urlsafe(24)

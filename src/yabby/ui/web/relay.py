@@ -23,9 +23,7 @@ T = TypeVar("T")
 RelayItem = Event | str | tuple[str, int, int]
 """An event, more of a reply, or progress."""
 
-
 MAX_TURNS_AT_ONCE = 2_000
-
 
 log = logging.getLogger(__name__)
 

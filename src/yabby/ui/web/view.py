@@ -3,13 +3,11 @@
 import re
 from collections.abc import Awaitable, Callable
 from datetime import date, datetime, timedelta
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from pydantic import TypeAdapter
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
@@ -28,13 +26,12 @@ from yabby.shared.halt import HaltSwitch
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.event_reader import END, SessionName
 from yabby.store.store import Store
-from yabby.ui.web import session_titles
 from yabby.ui.web.diffs import diff_lines
 from yabby.ui.web.feed import Feed
 from yabby.ui.web.files import WorkspaceFiles
 from yabby.ui.web.http import Refusal, error_of, parsed, services_of
 from yabby.ui.web.logins import Logins, with_key
-from yabby.ui.web.session_titles import SessionTitles
+from yabby.ui.web.session_titles import SessionRow, SessionTitles, plain
 from yabby.ui.web.translations import LANGUAGES, language, preferred
 from yabby.ui.web.urls import url
 
@@ -45,7 +42,6 @@ IN_THE_SIDEBAR = 30
 
 # A text's own quotation marks are escaped, so this finds only real attributes.
 _OWN_ADDRESS = re.compile(r'(?:(?<= href=")|(?<= src="))/(?!static/)(?:[a-z][^"]*)?(?=")')
-_shape: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter[Any])
 
 
 def compact(number: float) -> str:
@@ -69,7 +65,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"url": url, "plain": session_titles.plain, "LANGUAGES": LANGUAGES}
+_TEMPLATES.globals |= {"url": url, "plain": plain, "LANGUAGES": LANGUAGES}
 _TEMPLATES.filters |= {x.__name__: x for x in (compact, diff_lines, dollars, file_size, escape_controls, one_line)}
 _TEMPLATES.filters |= {"number": "{:,}".format, "percent": "{:.0%}".format, "share": "{:.3%}".format}
 
@@ -129,12 +125,9 @@ class View:
         return given if (given := self.query.get(name)) in choices else choices[0]
 
     async def body(self, shape: type[T]) -> T:
-        found: T = await parsed(self.request, _shape(shape))
-        return found
+        return await parsed(self.request, shape)
 
-    def sessions(
-        self, limit: int = IN_THE_SIDEBAR, offset: int = 0, children: bool = False
-    ) -> list[session_titles.SessionRow]:
+    def sessions(self, limit: int = IN_THE_SIDEBAR, offset: int = 0, children: bool = False) -> list[SessionRow]:
         return self.titles.rows(self.event_reader.sessions(limit, offset, children))
 
     def day(self, moment: date, nearby: bool = True) -> str:
