@@ -372,6 +372,17 @@ async def test_an_album_is_one_turn_and_an_hd_photo_one_picture(gateway_home, ch
 
 
 @pytest.mark.slow
+async def test_a_check_beside_a_running_gateway_starts_no_second_device(gateway_home, chat_app):
+    await settled(chat_app)
+    credentials = gateway_home.gateway.channels.by_name["whatsapp.default"].credentials
+    assert await account.WhatsApp(credentials).check() == f"+{chat_app.OWNER}"
+    assert not (chat_app.folder / "interrupted").exists()  # a second device would take the first for a crashed one
+    await chat_app.say("hello")
+    await settled(chat_app)
+    assert chat_app.shown() == ["OK."]
+
+
+@pytest.mark.slow
 async def test_a_check_with_no_gateway_keeps_the_owners_message_and_writes_down_nobody_elses(gateway_home, chat_app):
     credentials = routing.accounts(gateway_home.app.config.current.settings)["whatsapp.default"].credentials_in(
         gateway_home.app.home

@@ -1,7 +1,6 @@
 """The process that runs WhatsApp's linked device in the account's folder. It ends when its input closes."""
 
 import base64
-import fcntl
 import json
 import logging
 import os
@@ -10,9 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+from filelock import FileLock, Timeout
 from neonize import NewClient, events
 from neonize.proto.waCompanionReg.WAWebProtobufsCompanionReg_pb2 import DeviceProps
 from neonize.proto.waE2E.WAWebProtobufsE2E_pb2 import Message
@@ -202,24 +203,15 @@ def _jid(chat: str) -> Any:
     return build_jid(user, server or PHONE)
 
 
-def _lock_folder() -> bool:
-    """Try to lock the folder. Two processes with one device's keys would disconnect each other and spoil the keys."""
-    lock, end = os.open("lock", os.O_CREAT | os.O_RDWR), time.monotonic() + SHUTDOWN_SECONDS
-    while time.monotonic() < end:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        except BlockingIOError:
-            time.sleep(0.1)
-    return False
-
-
 def main() -> None:
     parent = ParentPipe()
     os.umask(0o077)
     logging.disable(logging.INFO)
     device = Device(parent, **json.loads(sys.argv[1]))
-    if _lock_folder():
+    # Two processes with one device's keys would disconnect each other and spoil the keys.
+    lock = FileLock("lock", mode=0o600)
+    with suppress(Timeout):
+        lock.acquire(timeout=SHUTDOWN_SECONDS)
         device.run()
     parent.send(busy=True)
     os._exit(0)
