@@ -1,4 +1,4 @@
-"""Receives Discord's messages and commands. Messages from while yabby was down are fetched: none is delivered."""
+"""Receives Discord's messages and commands, and fetches the messages that arrived while yabby was down."""
 
 import asyncio
 import logging
@@ -150,7 +150,7 @@ class DiscordListener:
             return {"id": message["channel_id"], "guild_id": message["guild_id"]}
 
     async def _catch_up(self, host: Host, chats: list[str], after: int, tries: int) -> list[str]:
-        """Read what each chat has missed, and return the chats for which Discord gave no answer."""
+        """Read what each chat has missed, which Discord never delivers. Return the chats that gave no answer."""
         threads: dict[str, list[Json]] = {}
         unread = []
         for chat in chats:

@@ -47,8 +47,8 @@ class SlackConnection:
         if since := self._bookmark.missed_since(self._newest):
             self._held = {chat: [] for chat in (*self._host.people, *self._host.groups)}
             self._unread = list(self._held)
-        self._background, self._socket = background, await self._api.socket(ticket["url"])
-        async with self._socket:
+        self._background = background
+        async with await self._api.socket(ticket["url"]) as self._socket:
             tasks = [background.create_task(self._report_failure(x)) for x in (self._receive, self._handle_in_order)]
             try:
                 while (frame := await self._next()).get("type") != "disconnect":
