@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, count
-from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -45,12 +44,12 @@ def table_name(name: str) -> str:
 
 class ConfigDraft:
     def __init__(self, target: ImportTarget) -> None:
-        self._target, self._report, self._home = target, target.report, target.home
-        self.before = loader.load(self._home, target.environment)
-        self._text = read_text(self._home.config)
+        self._target, self._report, self.home = target, target.report, target.home
+        self.before = loader.load(self.home, target.environment)
+        self._text = read_text(self.home.config)
         self._document = tomlkit.parse(self._text)
         self._old: Any = self._document.unwrap()
-        self._saved, self._new = read_env(self._home.env, []), dict[str, str]()
+        self._saved, self._new = read_env(self.home.env, []), dict[str, str]()
         self._marks: list[tuple[str, ...]] = []
         self._added: set[tuple[str, ...]] = set()
 
@@ -68,7 +67,7 @@ class ConfigDraft:
                 if not re.fullmatch(r"[A-Z_][\w.-]*", name, re.A) or "\0" in value:
                     raise NotImportedError("It cannot be written in .env")
                 if name.endswith(("_API_KEY", "_BASE_URL")):
-                    loader.load(self._home, {name: value}, "")
+                    loader.load(self.home, {name: value}, "")
                 self._new[name] = value
             self._marks.append(("variable", name))
 
@@ -109,10 +108,6 @@ class ConfigDraft:
         self._marks.append(("setting", *keys))
         return is_new
 
-    def relative(self, path: Path) -> str:
-        """Return a path as a setting names it."""
-        return str(path).removeprefix(f"{self._home.root}/")
-
     def has(self, keys: tuple[str, ...]) -> bool:
         return keys in self._added or _find(self._old, keys) is not None
 
@@ -138,10 +133,10 @@ class ConfigDraft:
         alone = tomlkit.dumps(reduce(lambda inner, key: {key: inner}, reversed(keys), written))
         try:
             if keys[:1] == ("providers",):
-                loader.load(self._home, {**self._target.environment, **self._new, **secrets}, alone)
-            ConfigReader(self._home.config, lambda name: secrets.get(name) or self.value_of(name), []).settings(alone)
+                loader.load(self.home, {**self._target.environment, **self._new, **secrets}, alone)
+            ConfigReader(self.home.config, lambda name: secrets.get(name) or self.value_of(name), []).settings(alone)
         except UsageError as error:
-            raise NotImportedError(str(error).removeprefix(f"{self._home.config}: ")) from None
+            raise NotImportedError(str(error).removeprefix(f"{self.home.config}: ")) from None
         table: Any = self._document
         for at, key in enumerate(keys):
             if (spelling := key if key in table else _spelling(_find(self._old, keys[:at]), key)) not in table:
@@ -187,20 +182,20 @@ class ConfigDraft:
             raise UsageError(f"config.toml or .env would be larger than the limit of {MAX_BYTES:,} bytes.")
         if self._new:
             self._report.add("secrets", f"{comma_list(self._new)}, in .env")
-        return loader.load(self._home, {**self._new, **self._target.environment}, text)
+        return loader.load(self.home, {**self._new, **self._target.environment}, text)
 
     def _env_text(self) -> str:
-        text = read_text(self._home.env)
+        text = read_text(self.home.env)
         quoted = {name: value.replace("\\", "\\\\").replace("'", "\\'") for name, value in self._new.items()}
         return text + ("\n" if text[-1:] not in "\n" else "") + "".join(f"{name}='{x}'\n" for name, x in quoted.items())
 
     def save(self) -> None:
-        if read_text(self._home.config) != self._text:
-            raise UsageError(f"{self._home.config} was changed meanwhile. Import again.")
+        if read_text(self.home.config) != self._text:
+            raise UsageError(f"{self.home.config} was changed meanwhile. Import again.")
         if self._new and not self._target.dry_run:
-            write_text(self._home.env, self._env_text(), 0o600)
+            write_text(self.home.env, self._env_text(), 0o600)
         if self._added and not self._target.dry_run:
-            write_text(self._home.config, tomlkit.dumps(self._document))
+            write_text(self.home.config, tomlkit.dumps(self._document))
         for each in self._marks:
             self._target.mark(*each)
         self._target.save_marks()

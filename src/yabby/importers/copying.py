@@ -62,9 +62,7 @@ class FolderCopier:
         return self.root / path
 
     def _empty_folder(self, copy_path: Path) -> None:
-        if not (
-            self._target.dry_run or os.path.lexists(copy_path) or self._target.was_imported(*self._mark(copy_path))
-        ):
+        if not (self._target.dry_run or os.path.lexists(copy_path) or self._was_imported(copy_path)):
             with open_folder(copy_path, create=True):
                 self._done(copy_path)
 
@@ -84,21 +82,18 @@ class FolderCopier:
             raise NotImportedError("It is a pipe, a socket or a device", "Make it again if it is needed.")
         else:
             with open_file(source / path) as file:
-                if self._is_wanted(
-                    copy_path, is_same=copy_path.is_file() and filecmp.cmp(source / path, copy_path, False)
-                ):
+                is_same = copy_path.is_file() and filecmp.cmp(source / path, copy_path, False)
+                if self._is_wanted(copy_path, is_same):
                     replace_file(copy_path, file, status.st_mode & 0o755 | 0o600, durable=False)
                     os.utime(copy_path, ns=(status.st_atime_ns, status.st_mtime_ns))  # an undated note goes by this
         self._done(copy_path)
 
     def _is_wanted(self, copy_path: Path, is_same: bool) -> bool:
         """Count a file, and return whether to write it now."""
-        was_imported = self._target.was_imported(*self._mark(copy_path))
         if copy_path in self._copied:
-            raise NotImportedError(
-                f"Another file has taken its place, {copy_path}", "Copy it by hand if you need both."
-            )
-        if is_same or (was_imported and not os.path.lexists(copy_path)):
+            why = f"Another file has taken its place, {copy_path}"
+            raise NotImportedError(why, "Copy it by hand if you need both.")
+        if is_same or (self._was_imported(copy_path) and not os.path.lexists(copy_path)):
             self._old += 1
             return False
         if os.path.lexists(copy_path) and not self._is_template(copy_path):
@@ -108,16 +103,13 @@ class FolderCopier:
 
     def _is_template(self, copy_path: Path) -> bool:
         template = templates().get(copy_path.name) if self._is_workspace and copy_path.parent == self.root else None
-        return bool(
-            template
-            and not copy_path.is_symlink()
-            and copy_path.is_file()
-            and copy_path.read_bytes() == template.encode()
-        )
+        if not template or copy_path.is_symlink():
+            return False
+        return copy_path.is_file() and copy_path.read_bytes() == template.encode()
 
-    def _mark(self, copy_path: Path) -> tuple[str, str]:
-        return "file", os.path.relpath(copy_path, self._target.home.root)
+    def _was_imported(self, copy_path: Path) -> bool:
+        return self._target.was_imported("file", os.path.relpath(copy_path, self._target.home.root))
 
     def _done(self, copy_path: Path) -> None:
         self._copied.add(copy_path)
-        self._target.mark(*self._mark(copy_path))
+        self._target.mark("file", os.path.relpath(copy_path, self._target.home.root))

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,11 @@ from yabby.store.store import Store
 
 _MARK = "imported "
 _ATTEMPTS = 5
+
+
+def fingerprint(*name: str) -> str:
+    """Return the mark for a name. Marks outlast "forget that", so they hold only a digest."""
+    return sha256(ascii(name).encode()).hexdigest()[:24]
 
 
 def copy_unopened(source: Path, target: Path) -> None:

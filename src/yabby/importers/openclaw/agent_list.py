@@ -25,6 +25,10 @@ class SourceAgent:
     def database(self) -> Path:
         return self.folder / "openclaw-agent.sqlite"
 
+    @property
+    def other_skill_folders(self) -> list[Path]:
+        return [each for each in (self.workspace / ".agents/skills", self.folder / "workshop-skills") if each.is_dir()]
+
 
 class AgentList:
     def __init__(self, source: SourceHome) -> None:

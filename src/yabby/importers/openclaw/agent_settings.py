@@ -25,7 +25,7 @@ def import_agents(
         own, where = agent.own, f"the agent {agent.name}"
         wanted = _models(own["model"], defaults["model"])
         models = [*dict.fromkeys(filter(None, (providers.reference(each, where) for each in wanted)))]
-        policy = tool_policy.policy_of(source, agent, defaults, [*wanted, *models], servers)
+        tools, asks_before_commands = tool_policy.policy_of(source, agent, defaults, [*wanted, *models], servers)
         child = _models(own["subagents"]["model"], defaults["subagents"]["model"])
         max_children = first(own["subagents"]["maxConcurrent"], defaults["subagents"]["maxConcurrent"]).number()
         skills = first(own["skills"], defaults["skills"])
@@ -36,14 +36,13 @@ def import_agents(
             "child_model": providers.reference(next(iter(child), ""), where),
             "max_children": max_children and int(max_children),
             "memory_folders": _memory_folders(source, agent, defaults) or None,
-            "allow": policy.allow,
-            "deny": policy.deny,
+            **tools,
             "skills": skills.texts() if isinstance(skills.value, list) else None,
         }
         if (first_user := sharing.setdefault(os.path.realpath(agent.workspace), agent)) is not agent:
-            path = draft.before.workspaces.get(first_user.name)
-            fields["workspace"] = draft.relative(path) if path else f"workspace-{first_user.name}"
-        if policy.asks_before_commands:
+            path = draft.before.workspaces.get(first_user.name) or f"workspace-{first_user.name}"
+            fields["workspace"] = str(path).removeprefix(f"{draft.home.root}/")
+        if asks_before_commands:
             asking.append(agent.name)
         source.report.add("agent", agent.name, draft.settings(("agents", agent.name), fields))
     if asking:
@@ -77,10 +76,8 @@ def _memory_folders(source: SourceHome, agent: SourceAgent, defaults: JsonNode) 
     searches = [source.config["memory"]["search"], defaults["memorySearch"]]
     searches += [agent.own["memory"]["search"], agent.own["memorySearch"]]
     folders = []
-    for each in [x for search in searches for x in search["extraPaths"].each()]:
-        if not each.text():
-            continue
-        path = source.path(each.text(), agent.workspace)
+    for each in [x for search in searches for x in search["extraPaths"].texts()]:
+        path = source.path(each, agent.workspace)
         if path.is_dir() and not path.is_relative_to(agent.workspace):
             folders.append(str(path))
         else:

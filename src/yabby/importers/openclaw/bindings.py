@@ -5,8 +5,10 @@ from typing import Any
 
 from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.json_node import JsonNode
-from yabby.importers.openclaw.senders import ANYONE, chat_and_thread, kind_named
+from yabby.importers.openclaw.senders import ANYONE, SourceAccount, chat_and_thread, kind_named
 from yabby.importers.openclaw.source_home import SourceHome
+
+_BY_HAND = "Name the agent in the account's `agent` or `chats`."
 
 
 @dataclass(frozen=True)
@@ -48,36 +50,28 @@ class Bindings:
             return _Rule(where, agent.name, app, account, chat, is_direct, match["guildId"].text())
         return None
 
-    def _of(self, app: str, account: str) -> list[_Rule]:
-        return [each for each in self._rules if each.app == app and each.account in (account, ANYONE)]
+    def _of(self, account: SourceAccount) -> list[_Rule]:
+        return [each for each in self._rules if each.app == account.app and each.account in (account.name, ANYONE)]
 
-    def groups(self, app: str, account: str) -> list[str]:
-        return [x.peer.partition(":")[0] for x in self._of(app, account) if x.peer and not x.is_direct]
+    def groups(self, account: SourceAccount) -> list[str]:
+        return [x.peer.partition(":")[0] for x in self._of(account) if x.peer and not x.is_direct]
 
-    def is_kept_apart(self, app: str, account: str, person: str) -> bool:
+    def is_kept_apart(self, account: SourceAccount, person: str) -> bool:
         """Whether their direct chat went to another agent than the default one."""
-        fitting = (x for x in self._of(app, account) if not x.guild and (not x.peer or x.is_direct))
+        fitting = (x for x in self._of(account) if not x.guild and (not x.peer or x.is_direct))
         agent = next((x.agent for x in fitting if x.peer in ("", ANYONE, person)), None)
         return agent not in (None, self._agents.default.name)
 
-    def routes(
-        self,
-        app: str,
-        account: str,
-        persons: list[str],
-        groups: list[str],
-        guilds: dict[str, list[str]],
-        topics: dict[str, str],
-    ) -> dict[str, Any]:
+    def routes(self, account: SourceAccount, persons: list[str]) -> dict[str, Any]:
         """Return an account's `agent` and `chats` settings."""
-        chats = {chat: found.name for chat, name in topics.items() if (found := self._agents.named(name))}
+        chats = {chat: found.name for chat, name in account.topics.items() if (found := self._agents.named(name))}
         agent = None
-        for rule in self._of(app, account):
+        for rule in self._of(account):
             if rule.peer == ANYONE:
-                matched = persons if rule.is_direct else groups
+                matched = persons if rule.is_direct else account.groups
                 self._report.notes.append(f"{rule.where} holds for the chats that are listed now, not for later ones.")
             elif rule.peer or rule.guild:
-                matched = [rule.peer] if rule.peer else guilds.get(rule.guild, [])
+                matched = [rule.peer] if rule.peer else account.guilds.get(rule.guild, [])
             else:
                 agent, matched = agent or rule.agent, []
             for chat in matched:
@@ -90,6 +84,3 @@ class Bindings:
         for rule in self._rules:
             if rule not in self._used:
                 self._report.skip(rule.where, f"No {rule.app} account or chat that it fits was imported", _BY_HAND)
-
-
-_BY_HAND = "Name the agent in the account's `agent` or `chats`."

@@ -1,7 +1,6 @@
 """Imports accounts in chat apps, with their owners, guests, groups and agents."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from yabby import extras
@@ -10,8 +9,10 @@ from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variab
 from yabby.importers.openclaw.bindings import Bindings
 from yabby.importers.openclaw.credentials import SecretFinder
 from yabby.importers.openclaw.json_node import JsonNode, first
-from yabby.importers.openclaw.senders import ANYONE, Senders, bare_id, is_group, is_person
+from yabby.importers.openclaw.senders import ANYONE, Senders, SourceAccount, bare_id, is_group, is_person
+from yabby.importers.openclaw.session_routing import SourceChat, chat_of
 from yabby.importers.openclaw.source_home import SourceHome
+from yabby.importers.openclaw.transcripts import SourceSession
 from yabby.importers.report import comma_list
 
 # Maps each of yabby's keys to OpenClaw's key, the key that names a file with it, and the default account's variable.
@@ -28,28 +29,6 @@ _CREDENTIALS = {
 }
 
 
-@dataclass
-class _Account:
-    app: str
-    """The app as OpenClaw names it. OpenClaw's Feishu is also yabby's Lark."""
-    name: str
-    own: JsonNode
-    shared: JsonNode
-    groups: list[str] = field(default_factory=list)
-    guilds: dict[str, list[str]] = field(default_factory=dict)
-    topics: dict[str, str] = field(default_factory=dict)
-
-    def __getitem__(self, key: str) -> JsonNode:
-        return first(self.own[key], self.shared[key])
-
-    def __str__(self) -> str:
-        return f"{self.kind}.{self.name}"
-
-    @property
-    def kind(self) -> str:
-        return "lark" if self.app == "feishu" and "lark" in self["domain"].text() else self.app
-
-
 class ChannelImporter:
     def __init__(
         self, source: SourceHome, senders: Senders, bindings: Bindings, credentials: SecretFinder, draft: ConfigDraft
@@ -57,12 +36,12 @@ class ChannelImporter:
         self._source, self._senders, self._bindings = source, senders, bindings
         self._credentials, self._draft, self._report = credentials, draft, source.report
 
-    def run(self, known_groups: dict[str, list[str]]) -> None:
-        """Import every account. `known_groups` has the groups that have a conversation, by app and account."""
+    def run(self, sessions: list[SourceSession]) -> None:
+        known_groups = [chat for chat in map(chat_of, sessions) if chat and chat.is_group]
         accounts = list(self._accounts())
         allowed: dict[str, set[str]] = {}
         for each in accounts:
-            allowed.setdefault(each.app, set()).update(self._allowed(each))
+            allowed.setdefault(each.app, set()).update(self._senders.allowed(each))
         for each in accounts:
             with self._report.catching(f"The account {each}"):
                 fields = self._keys(each) | self._persons(each, allowed)
@@ -74,7 +53,7 @@ class ChannelImporter:
             self._report.skip(f"The owners {comma_list(unmatched)}", why, "Use `yabby pairing approve CODE --owner`.")
         self._bindings.report_unused()
 
-    def _accounts(self) -> Iterator[_Account]:
+    def _accounts(self) -> Iterator[SourceAccount]:
         source = self._source
         for app, variables in _CREDENTIALS.items():
             shared = source.config["channels"][app]
@@ -91,9 +70,9 @@ class ChannelImporter:
                     advice = "Turn it on there and import again, or use `yabby channels add`."
                     self._report.skip(f"The account {app}.{name}", "It is turned off in OpenClaw", advice)
                 else:
-                    yield _Account(app, name, own, shared)
+                    yield SourceAccount(app, name, own, shared)
 
-    def _keys(self, account: _Account) -> dict[str, Any]:
+    def _keys(self, account: SourceAccount) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         names = {each.key: each.variable or "" for each in CHANNEL_SPECS[account.kind].fields}
         is_default = account.name == "default"
@@ -115,14 +94,9 @@ class ChannelImporter:
             fields["api_base"] = self._credentials.setting(address, variable_name(str(account), "url"))
         return fields
 
-    def _allowed(self, account: _Account) -> list[str]:
-        own, shared = account.own, account.shared
-        node = first(own["allowFrom"], own["dm"]["allowFrom"], shared["allowFrom"], shared["dm"]["allowFrom"])
-        return self._senders.allowed(account.app, node)
-
-    def _persons(self, account: _Account, by_app: dict[str, set[str]]) -> dict[str, list[str]]:
+    def _persons(self, account: SourceAccount, by_app: dict[str, set[str]]) -> dict[str, list[str]]:
         app, notes, where = account.app, self._report.notes, f"channels.{account}"
-        allowed = self._allowed(account)
+        allowed = self._senders.allowed(account)
         paired = [each for each in self._senders.paired(app, account.name) if each not in allowed]
         policy = first(account["dmPolicy"], account["dm"]["policy"]).text()
         is_list_only = policy == "allowlist" and ANYONE not in allowed  # OpenClaw then ignores who was once paired
@@ -133,7 +107,7 @@ class ChannelImporter:
         owners = self._senders.owners(app, admitted, len(by_app) == 1)
         is_alone = len(by_app[app]) == 1 and allowed and is_person(app, allowed[0])
         # A binding to another agent is how a relative or a client is kept away from the owner's files.
-        is_owner = is_alone and not self._bindings.is_kept_apart(app, account.name, allowed[0])
+        is_owner = is_alone and not self._bindings.is_kept_apart(account, allowed[0])
         if is_owner and not self._senders.named_owners:
             owners = allowed
             notes.append(
@@ -159,24 +133,21 @@ class ChannelImporter:
             self._report.skip(f"{comma_list(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
         return {"owners": owners, "guests": guests}
 
-    def _chats(self, account: _Account, persons: list[str], known_groups: dict[str, list[str]]) -> dict[str, Any]:
+    def _chats(self, account: SourceAccount, persons: list[str], known_groups: list[SourceChat]) -> dict[str, Any]:
         policy = account["groupPolicy"].text() or self._source.config["channels"]["defaults"]["groupPolicy"].text()
         senders = account["groupSenderAllowFrom" if account.app == "feishu" else "groupAllowFrom"].texts()
-        senders = senders or (self._allowed(account) if account.app in ("telegram", "whatsapp") else [])
+        senders = senders or (self._senders.allowed(account) if account.app in ("telegram", "whatsapp") else [])
         group_chats = [(key, node, "") for name in ("groups", "channels") for key, node in account[name].items()]
-        group_chats += (
-            [(x, JsonNode(), "") for x in account["groupAllowFrom"].texts()] if account.app == "feishu" else []
-        )
+        if account.app == "feishu":
+            group_chats += [(x, JsonNode(), "") for x in account["groupAllowFrom"].texts()]
         for guild, node in account["guilds"].items():
-            group_chats += [
-                (key, group_node, guild) for key, group_node in node["channels"].items() or [(ANYONE, JsonNode())]
-            ]
+            group_chats += [(key, inner, guild) for key, inner in node["channels"].items() or [(ANYONE, JsonNode())]]
         wildcard = next((node for key, node, guild in group_chats if key == ANYONE and not guild), None)
         is_open = wildcard is not None or (policy == "open" and not group_chats)
         if is_open and policy != "disabled":
             known = {bare_id(account.app, key) for key, *_ in group_chats}
-            bound = self._bindings.groups(account.app, account.name)
-            met = [*known_groups.get(f"{account.app}.{account.name}", []), *bound]
+            met = [x.id for x in known_groups if x.app == account.app and (x.account or "default") == account.name]
+            met += self._bindings.groups(account)
             group_chats += [(each, JsonNode(), "") for each in dict.fromkeys(met) if each not in known]
         for key, node, guild in group_chats:
             limits = [node["allowFrom"], node["users"], node["roles"]]
@@ -198,12 +169,11 @@ class ChannelImporter:
                 f"In the groups of {account}, any member gets an answer by mentioning the bot. They get none of your "
                 "files or memory, and only web search and reminders."
             )
-        routes = self._bindings.routes(
-            account.app, account.name, persons, account.groups, account.guilds, account.topics
-        )
-        return {"groups": account.groups, **routes}
+        return {"groups": account.groups, **self._bindings.routes(account, persons)}
 
-    def _group(self, account: _Account, group: str, node: JsonNode, guild: str, is_on: bool, is_limited: bool) -> None:
+    def _group(
+        self, account: SourceAccount, group: str, node: JsonNode, guild: str, is_on: bool, is_limited: bool
+    ) -> None:
         what = f"The group {group} of {account}"
         if node["requireMention"].value is True:
             node["requireMention"].mark_read()
@@ -224,7 +194,7 @@ class ChannelImporter:
         elif group not in account.groups:
             account.groups.append(group)
 
-    def _advise(self, account: _Account) -> None:
+    def _advise(self, account: SourceAccount) -> None:
         spec, notes = CHANNEL_SPECS[account.kind], self._report.notes
         if spec.extra and not extras.has(spec.extra):
             notes.append(f"{spec.title} needs more to be installed. Run: yabby install {account.kind}")
@@ -235,5 +205,5 @@ class ChannelImporter:
             notes.append(f"Set the webhook of {account} to https://YOUR-HOST/channels/{account.kind}/{account.name}.")
 
 
-def _add_group(account: _Account) -> str:
+def _add_group(account: SourceAccount) -> str:
     return f"Mention the bot there, run `yabby status`, and add the id to channels.{account}.groups."

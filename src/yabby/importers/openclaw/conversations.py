@@ -19,9 +19,12 @@ from yabby.importers.openclaw.source_home import SourceHome
 from yabby.importers.openclaw.transcripts import SourceSession, TranscriptRef, live_branch
 from yabby.importers.openclaw.user_messages import SourceMessage, has_others_words, mentions_forward, text_of, unwrap
 from yabby.importers.report import pluralize
-from yabby.importers.target import ImportTarget, fingerprint
+from yabby.importers.target import ImportTarget
+from yabby.store.import_writer import fingerprint
 
 _KEEP_ADVICE = "Keep OpenClaw's home if you want them."
+
+_Builders = dict[TargetSession, EventBuilder]
 
 
 @dataclass
@@ -142,13 +145,13 @@ class ConversationImporter:
     def _import_session(self, session: SourceSession) -> bool:
         """Import one session, and return whether all of it was there already."""
         router = SessionRouter(session, self._config.settings, self._senders, self._main_key)
-        builders: dict[TargetSession, EventBuilder] = {}
+        builders: _Builders = {}
         was_imported = [_name(session, each) in self._reached for each in session.transcripts]
         newest = max((at for at, each in enumerate(was_imported) if each), default=0)
         marks: list[str] = []
         for at, transcript in enumerate(session.transcripts):
             is_late = at < newest and not was_imported[at]
-            marks += self._convert(session, transcript, router, builders, is_late)
+            marks += self._convert(router, transcript, builders, is_late)
         store, ends, items = self._target.store, [], []
         with store.transaction():
             for destination, builder in builders.items():
@@ -187,17 +190,13 @@ class ConversationImporter:
         return key, length
 
     def _convert(
-        self,
-        session: SourceSession,
-        transcript: TranscriptRef,
-        router: SessionRouter,
-        builders: dict[TargetSession, EventBuilder],
-        is_late: bool,
+        self, router: SessionRouter, transcript: TranscriptRef, builders: _Builders, is_late: bool
     ) -> Iterator[str]:
         """Convert one transcript, and yield the mark of how far it got.
 
         `is_late` says that an earlier import brought a newer transcript.
         """
+        session = router.session
         branch, name = live_branch(self._source, session, transcript), _name(session, transcript)
         start = next((x for each in branch if (x := each["timestamp"].time())), session.updated)
         turns, reached = _turns(branch, start), self._reached.get(name, -1)

@@ -51,14 +51,13 @@ class SecretFinder:
         else:
             return None
         if found := _REFERENCE.fullmatch(text):
-            return self._found(node, self.from_variable(found[1] or found[2], prefix))
+            variable = found[1] or found[2]
+            value = self._source.variables.get(variable) or self._source.variable(variable)
+            return self._found(node, Secret(variable, value, prefix, is_reference=True))
         if unset := self._source.unset_in(text):
             self._report.skip(str(node), f"{comma_list(unset)} is not set", f"Run: yabby secrets set {name}")
             return Secret(name, None, prefix)
         return self._found(node, Secret(name, node.expand(text), prefix))
-
-    def from_variable(self, name: str, prefix: str = "") -> Secret:
-        return Secret(name, self._source.variables.get(name) or self._source.variable(name), prefix, True)
 
     def from_file(self, node: JsonNode, name: str) -> Secret | None:
         if not node.text():

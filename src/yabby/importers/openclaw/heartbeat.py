@@ -23,13 +23,14 @@ class Heartbeats:
         enabled = [x for x in agents.all if x.own["heartbeat"]]
         enabled = enabled or (agents.all if self._defaults and not chosen else [agents.named(chosen) or agents.default])
         self._enabled = {each.id for each in enabled}
-        self._texts: dict[str, str] = {}
+        self.texts: dict[str, str] = {}
+        """What each heartbeat is to check, by agent id, where the database has that."""
         scratch = {x.get("job_id"): x.get("content") for x in source.state("cron_job_scratch")}
         for row in source.state("cron_jobs"):
             job = parse_object(row.get("job_json"))
             kind, _, agent = str(row.get("declaration_key") or job["declarationKey"].text()).partition(":")
             if kind == "heartbeat" and isinstance(text := scratch.get(row.get("job_id")), str):
-                self._texts[agent] = text
+                self.texts[agent] = text
             if kind == "heartbeat" and job["enabled"].flag() is False:
                 self._enabled.discard(agent)
 
@@ -41,9 +42,8 @@ class Heartbeats:
             return {"heartbeat": OFF}
         every = re.sub(r"^[\d.]+$", r"\g<0>m", self._get(agent, "every").text())
         model = providers.reference(self._get(agent, "model").text(), f"the heartbeat of {agent.name}")
-        with self._source.report.catching(
-            f"The heartbeat of {agent.name}", f"It is off. Set agents.{agent.name}.heartbeat."
-        ):
+        advice = f"It is off. Set agents.{agent.name}.heartbeat."
+        with self._source.report.catching(f"The heartbeat of {agent.name}", advice):
             hours = self._hours(agent)
             if re.fullmatch(r"0+[a-z]*", every) or (hours and hours[:5] == hours[6:]):
                 return {"heartbeat": OFF}
@@ -58,16 +58,14 @@ class Heartbeats:
         if start is None or end is None:
             raise ValueError('Its active hours must be times of day, such as "08:00"')
         if (name := hours["timezone"].text()) not in ("", "user", "local") and end - start < 1440:
-            here, there = (self._now.astimezone(x).utcoffset() or timedelta() for x in (self._zone, _zone(name)))
+            zones = (self._zone, ZoneInfo(zone_named(name)))
+            here, there = (self._now.astimezone(each).utcoffset() or timedelta() for each in zones)
             if shift := (here - there) // timedelta(minutes=1):
                 start, end = (start + shift) % 1440, (end + shift) % 1440
                 self._source.report.notes.append(
                     f"The active hours of {agent.name} were in {name}, and are now in {self._zone}, by today's offset."
                 )
         return "-".join(f"{each // 60:02}:{each % 60:02}" for each in (start, end))
-
-    def scratch(self, agent: SourceAgent) -> str | None:
-        return self._texts.get(agent.id)
 
     def prompt(self, agent: SourceAgent) -> str:
         return self._get(agent, "prompt").text() if agent.id in self._enabled else ""
@@ -85,7 +83,3 @@ class Heartbeats:
                     f"In yabby it reports to the agent's first owner, which is {str(chat) or 'the web app'}",
                     f'If that is unwanted, set agents.{agent.name}.heartbeat = "off".',
                 )
-
-
-def _zone(name: str) -> tzinfo:
-    return ZoneInfo(zone_named(name))

@@ -17,7 +17,7 @@ from yabby.core.schedules import Schedule
 from yabby.core.secrets import Secrets
 from yabby.core.skill_file import normalize_name, parse_invocation
 from yabby.core.text import one_line
-from yabby.core.values import Address, Label
+from yabby.core.values import Label
 from yabby.features.jobs.model import Job, JobRecord
 from yabby.features.jobs.service import MAX_CHARACTERS, MAX_JOBS, MAX_NAME
 from yabby.features.jobs.store import JobStore
@@ -28,7 +28,8 @@ from yabby.importers.openclaw.providers import ProviderImporter
 from yabby.importers.openclaw.senders import bare_id, chat_and_thread, kind_named
 from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome, parse_object
 from yabby.importers.report import NotImportedError, comma_list
-from yabby.importers.target import ImportTarget, fingerprint
+from yabby.importers.target import ImportTarget
+from yabby.store.import_writer import fingerprint
 
 _BY_HAND = "Make it anew with `yabby cron create`."
 _OPENCLAWS_OWN = re.compile(r"(?:memory-core|skill-collection-review)\b")
@@ -193,9 +194,8 @@ class _JobConverter:
             command = f"cd {shlex.quote(self._with_new_paths(folder))} && {command}"
         if command and (node["payload"]["env"].value or node["payload"]["input"].value):
             self.pause_reasons.append("its command no longer gets its variables or its input")
-        message = (
-            "" if command else self._with_new_paths(first(_payload(node, "message"), _payload(node, "text")).text())
-        )
+        message = "" if command else first(_payload(node, "message"), _payload(node, "text")).text()
+        message = self._with_new_paths(message)
         if not (command or message) or "\0" in command:
             raise NotImportedError("It has no message and no command", _BY_HAND)
         if len(command or message) > MAX_CHARACTERS:
@@ -208,13 +208,12 @@ class _JobConverter:
         """Rewrite each path in an OpenClaw workspace to lead to the workspace's copy."""
 
         def moved(found: re.Match[str]) -> str:
-            path = self._source.path(found[0])
-            places = [(x.workspace, self._config.workspaces.get(x.name)) for x in self._agents.all]
-            for old, new in places:
-                if new and path.is_relative_to(old):
-                    return str(new / path.relative_to(old)) + ("/" if found[0].endswith("/") else "")
+            path, slash = self._source.path(found[0]), "/" if found[0].endswith("/") else ""
+            for agent in self._agents.all:
+                if (copy := self._config.workspaces.get(agent.name)) and path.is_relative_to(agent.workspace):
+                    return f"{copy / path.relative_to(agent.workspace)}{slash}"
             self._source.report.notes.append(f"The job “{_name(self._node)}” names {path}, which it cannot reach.")
-            return str(path) + ("/" if found[0].endswith("/") else "")
+            return f"{path}{slash}"
 
         text = re.sub(rf"(?<![\w/]){re.escape(str(self._source.root))}(?=/)", "~/.openclaw", text)
         return _OLD_PATH.sub(moved, text)
@@ -254,19 +253,12 @@ class _JobConverter:
         if app in ("", "last") and not to:
             return {}
         chats = [x for each in routing.accounts(self._config.settings).values() for x in each.chats_of(agent)]
-        chats += [routing.owner_chat(self._config.settings, agent)]
-        if chat := _chat_among(chats, app, account, to):
-            return {"chat": chat.model_copy(update={"thread": thread or chat.thread})}
+        for chat in [*chats, routing.owner_chat(self._config.settings, agent)]:
+            kind, _, account_name = chat.channel.partition(".")
+            wanted, topic = chat_and_thread(kind, to)
+            is_there = app in ("", "last", kind_named(kind)) and account in ("", account_name)
+            if chat.private and is_there and wanted in ("", chat.chat):
+                return {"chat": chat.model_copy(update={"thread": thread or topic})}
         why = f"A job sees your files, so it reports only to an owner, and {f'{app} {to}'.strip()} is none. You get it"
         self._source.report.skip(name, why, "To pass it on, have its message say so, with --grant 'message CHAT'.")
         return {}
-
-
-def _chat_among(chats: list[Address], app: str, account: str, to: str) -> Address | None:
-    for chat in chats:
-        kind, _, name = chat.channel.partition(".")
-        wanted, thread = chat_and_thread(kind, to)
-        is_there = app in ("", "last", kind_named(kind)) and account in ("", name)
-        if chat.private and is_there and wanted in ("", chat.chat):
-            return chat.model_copy(update={"thread": thread})
-    return None

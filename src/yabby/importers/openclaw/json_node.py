@@ -10,6 +10,8 @@ from yabby.core.text import fix_surrogates
 
 Keys = tuple[str, ...]
 
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+
 
 @dataclass(frozen=True, repr=False)
 class JsonNode:
@@ -93,9 +95,6 @@ class JsonNode:
             return
         for inner in self.each() if isinstance(self.value, list) else [x for _, x in self.items()]:
             yield from inner.unread()
-
-
-_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def first(*nodes: JsonNode) -> JsonNode:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
@@ -16,7 +17,7 @@ def import_servers(source: SourceHome, credentials: SecretFinder, draft: ConfigD
     for key, server in source.config["mcp"]["servers"].items():
         name = table_name(key)
         with report.catching(f"The MCP server {key}"):
-            fields = _Server(source, credentials, name, server).fields()
+            fields = _fields(source, credentials, name, server)
             if why := _reason_to_disable(server):
                 fields["enabled"] = False
                 advice = f"If that is fine, set mcp.{name}.enabled = true."
@@ -38,38 +39,32 @@ def _reason_to_disable(server: JsonNode) -> str | None:
     return None
 
 
-class _Server:
-    def __init__(self, source: SourceHome, credentials: SecretFinder, name: str, node: JsonNode) -> None:
-        self._source, self._credentials, self._name, self._node = source, credentials, name, node
-
-    def fields(self) -> dict[str, Any]:
-        node, arguments = self._node, self._node["args"].each()
-        seconds = (node["requestTimeoutMs"].number() or 0) / 1000 or node["timeout"].number()
-        labels = [_flag(str(y.value), str(x.value)) for x, y in zip([JsonNode(), *arguments], arguments, strict=False)]
-        return {
-            "command": self._value(node["command"], "command"),
-            "args": [self._value(x, f"arg{at}", labels[at - 1]) or "" for at, x in enumerate(arguments, 1)],
-            "cwd": self._value(first(node["cwd"], node["workingDirectory"]), "cwd"),
-            "url": self._value(node["url"], "url"),
-            **{
-                part: {key: self._value(x, key, key, assume_secret=True) or "" for key, x in node[part].items()}
-                for part in ("env", "headers")
-            },
-            "description": node["description"].text(),
-            "timeout": seconds,
-            "enabled": False if node["enabled"].flag() is False or node["disabled"].flag() else None,
-        }
-
-    def _value(self, node: JsonNode, part: str, label: str = "", assume_secret: bool = False) -> str | Secret | None:
+def _fields(source: SourceHome, credentials: SecretFinder, name: str, server: JsonNode) -> dict[str, Any]:
+    def value(node: JsonNode, part: str, label: str = "", assume_secret: bool = False) -> str | Secret | None:
         if not node:
             return None
         # A server runs outside the sandbox, so it must not use the new workspace, where the agent can write.
         found = isinstance(node.value, str) and re.fullmatch(rf"(--[\w-]+=)?(\S*/{OLD_HOME}(?:/.*)?)", node.value)
         if found:
-            path = self._source.path(node.expand(found[2]))
-            self._source.report.notes.append(f"The MCP server {self._name} still uses {path}. Keep that, or move it.")
+            path = source.path(node.expand(found[2]))
+            source.report.notes.append(f"The MCP server {name} still uses {path}. Keep that, or move it.")
             node = replace(node, value=f"{found[1] or ''}{path}")
-        return self._credentials.setting(node, variable_name("mcp", self._name, part), label, assume_secret)
+        return credentials.setting(node, variable_name("mcp", name, part), label, assume_secret)
+
+    arguments = server["args"].each()
+    seconds = (server["requestTimeoutMs"].number() or 0) / 1000 or server["timeout"].number()
+    labels = [_flag(str(each.value), str(before.value)) for before, each in pairwise([JsonNode(), *arguments])]
+    return {
+        "command": value(server["command"], "command"),
+        "args": [value(x, f"arg{at}", labels[at - 1]) or "" for at, x in enumerate(arguments, 1)],
+        "cwd": value(first(server["cwd"], server["workingDirectory"]), "cwd"),
+        "url": value(server["url"], "url"),
+        "env": {key: value(x, key, key, assume_secret=True) or "" for key, x in server["env"].items()},
+        "headers": {key: value(x, key, key, assume_secret=True) or "" for key, x in server["headers"].items()},
+        "description": server["description"].text(),
+        "timeout": seconds,
+        "enabled": False if server["enabled"].flag() is False or server["disabled"].flag() else None,
+    }
 
 
 def _flag(argument: str, before: str) -> str:

@@ -88,7 +88,7 @@ class ProviderImporter:
             return None
         full = self._aliases.get(text.lower(), text)
         if "/" not in full:
-            hosts = [x for x, table in self._tables.items() if any(y["id"].text() == full for y in _models(table))]
+            hosts = [x for x in self._tables if any(y["id"].text() == full for y in self._tables[x]["models"].each())]
             hosts += [x for x, start in _FAMILIES.items() if re.match(start, full)]
             full = f"{hosts[0]}/{full}" if hosts else full
         provider, _, model = re.sub(r"@[\w-]+:[^/]+$", "", full).partition("/")  # that ending names a login
@@ -110,7 +110,7 @@ class ProviderImporter:
         return self._usable[name]
 
     def _provider(self, name: str, table: JsonNode) -> None:
-        models = _models(table)
+        models = table["models"].each()
         used = [each for each in models if f"/{each['id'].text()}'" in self._mentions] or models
         api = table["api"].text() or next((each["api"].text() for each in used if each["api"]), "")
         url = self._credentials.setting(table["baseUrl"], variable_name(name, "url")) if table["baseUrl"] else None
@@ -151,7 +151,7 @@ class ProviderImporter:
             "max_output_tokens": {x["maxTokens"].number() for x in used or [table]},
             **{key: {x["cost"][word].number() for x in used} for key, word in _PRICES.items()},
         }
-        for model in _models(table):
+        for model in table["models"].each():
             for known in [model[x] for x in _DESCRIPTION] if model in used else [model]:
                 known.mark_read()
         numbers = {key: [x for x in each if x] for key, each in found.items()}  # OpenClaw writes 0 for unknown
@@ -161,10 +161,6 @@ class ProviderImporter:
                 f"smallest window and the highest prices. A second table under [providers] can tell them apart."
             )
         return {key: max(x) if key in _PRICES else int(min(x)) for key, x in numbers.items() if x}
-
-
-def _models(table: JsonNode) -> list[JsonNode]:
-    return table["models"].each()
 
 
 def _key_name(name: str) -> str:

@@ -26,14 +26,13 @@ from yabby.importers.openclaw.jobs import JobImporter
 from yabby.importers.openclaw.mcp import import_servers
 from yabby.importers.openclaw.providers import ProviderImporter
 from yabby.importers.openclaw.senders import Senders
-from yabby.importers.openclaw.session_routing import chat_of
 from yabby.importers.openclaw.skills import SkillImporter
 from yabby.importers.openclaw.source_home import SourceHome
-from yabby.importers.openclaw.transcripts import SourceSession, sessions_of
+from yabby.importers.openclaw.transcripts import sessions_of
 from yabby.importers.openclaw.unimported import report_unimported
 from yabby.importers.openclaw.workspaces import copy_workspaces
 from yabby.importers.report import ImportReport
-from yabby.importers.target import ImportTarget, open_target
+from yabby.importers.target import ImportTarget
 from yabby.net.search import KEY_NAMES
 from yabby.store.old_imports import CORRECTED, correct_old_imports
 
@@ -51,7 +50,8 @@ def import_openclaw(folder: str, environment: Mapping[str, str], clock: Clock, d
         source = SourceHome(folder, environment, report, scratch, exits)
         if home.root.is_relative_to(source.root) or source.root.is_relative_to(home.root):
             raise UsageError(f"{source.root} and yabby's home, {home.root}, overlap. Keep them apart.")
-        target = exits.enter_context(open_target(environment, clock, dry_run, report, scratch))
+        target = ImportTarget(environment, clock, dry_run, report, scratch)
+        exits.callback(target.store.close)
         if not dry_run:
             correct_old_imports(target.store, home.database, home.index, clock)
             target.store.mark_done(CORRECTED)  # what comes from now on is labelled rightly
@@ -66,7 +66,7 @@ def _import_all(source: SourceHome, target: ImportTarget) -> Secrets:
     providers, skills = ProviderImporter(source, agents, credentials, draft), SkillImporter(source, agents)
     providers.run()
     import_agents(source, agents, providers, heartbeats, import_servers(source, credentials, draft), draft)
-    ChannelImporter(source, senders, Bindings(source, agents), credentials, draft).run(_groups_in(sessions))
+    ChannelImporter(source, senders, Bindings(source, agents), credentials, draft).run(sessions)
     skills.import_settings(credentials, draft)
     _import_search_key(source, credentials, draft)
     jobs = JobImporter(source, agents, providers)
@@ -99,14 +99,6 @@ def _import_zone(source: SourceHome, agents: AgentList, draft: ConfigDraft) -> t
         with suppress(ValueError):
             return ZoneInfo(zone_named(name))
     return draft.before.timezone
-
-
-def _groups_in(sessions: list[SourceSession]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for chat in filter(None, map(chat_of, sessions)):
-        if chat.is_group:
-            groups.setdefault(f"{chat.app}.{chat.account or 'default'}", []).append(chat.id)
-    return groups
 
 
 def _import_search_key(source: SourceHome, credentials: SecretFinder, draft: ConfigDraft) -> None:

@@ -80,7 +80,7 @@ def _route(session: SourceSession) -> tuple[str, str, str]:
 
 class SessionRouter:
     def __init__(self, session: SourceSession, settings: Settings, senders: Senders, main_key: str) -> None:
-        self._session, self._senders = session, senders
+        self.session, self._senders = session, senders
         self._accounts = list(routing.accounts(settings).values())
         self._chat, (self._app, self._account, to) = chat_of(session), _route(session)
         self._archive = TargetSession(_key(ARCHIVE_PREFIX + (session.key or "earlier")))
@@ -156,12 +156,12 @@ class SessionRouter:
             is_owners = self._is_owners and not (incoming and person and self.is_a_strangers(incoming))
             return self._session_for_chat(self._chat), is_owners or (self._chat.is_group and is_named_owner)
         if incoming and self.is_a_strangers(incoming):
-            if person and self._session.key:
+            if person and self.session.key:
                 return self._session_for_chat(SourceChat(app, self._account, person, "", False)), False
             return TargetSession(_key(f"{self._archive.key}:others"), public=bool(person)), False
         if is_named_owner:
             is_another_owner = self._owner and app == self._app and person not in ("", self._owner)
-            lacks_session = not self._is_owners and self._session.key and person and self._account_in(app)
+            lacks_session = not self._is_owners and self.session.key and person and self._account_in(app)
             if is_another_owner or lacks_session:
                 return self._session_for_chat(SourceChat(app, self._account, person, "", False)), True
             return self._own, True

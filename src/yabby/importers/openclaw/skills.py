@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from yabby.core.skill_file import normalize_name
@@ -10,7 +9,7 @@ from yabby.core.text_file import decode_any
 from yabby.features.skills.folders import Skill, skills_under
 from yabby.importers.config_draft import ConfigDraft, variable_name
 from yabby.importers.copying import FolderCopier
-from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
+from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.credentials import SecretFinder
 from yabby.importers.openclaw.json_node import JsonNode
 from yabby.importers.openclaw.source_home import SourceHome
@@ -19,11 +18,6 @@ from yabby.importers.target import ImportTarget
 from yabby.workspace import spellings
 
 _SKILL_KEY = re.compile(r"""\bskillKey["']?\s*:\s*["']?([\w.-]+)""")
-
-
-def other_folders(agent: SourceAgent) -> list[Path]:
-    """Return the other folders in which OpenClaw found this agent's skills."""
-    return [each for each in (agent.workspace / ".agents/skills", agent.folder / "workshop-skills") if each.is_dir()]
 
 
 class SkillImporter:
@@ -35,7 +29,7 @@ class SkillImporter:
             self._report.skip(f"The skills in {each}", "There is no such folder", "Add theirs to skills.folders.")
         source.used.update(self._folders)
         self._own = [source.root / "skills", *(each for each in self._folders if each.is_relative_to(source.root))]
-        roots = [x for each in agents.all for x in (*spellings(each.workspace, "skills"), *other_folders(each))]
+        roots = [x for each in agents.all for x in (*spellings(each.workspace, "skills"), *each.other_skill_folders)]
         self.found = [x for root in dict.fromkeys([*roots, *self._own, *self._folders]) for x in skills_under(root)]
 
     def import_settings(self, credentials: SecretFinder, draft: ConfigDraft) -> None:

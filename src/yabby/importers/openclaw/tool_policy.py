@@ -1,7 +1,6 @@
 """Imports which tools an agent has. OpenClaw filters them in layers, and yabby has one `allow` and one `deny`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from yabby.config.home import MAIN
@@ -51,13 +50,6 @@ _PROFILES = {
 }
 
 
-@dataclass(frozen=True)
-class ToolPolicy:
-    allow: list[str] | None
-    deny: list[str] | None
-    asks_before_commands: bool
-
-
 def _matches(names: Iterable[str], patterns: Sequence[str]) -> bool:
     """Whether a pattern matches a name. A pattern such as `*web*` is for tools, and not for the names of groups."""
     return any(y in (x, "*") or (not x.startswith("group:") and fnmatchcase(x, y)) for x in names for y in patterns)
@@ -69,8 +61,11 @@ def _words(node: JsonNode) -> list[str]:
 
 def policy_of(
     source: SourceHome, agent: SourceAgent, defaults: JsonNode, models: Sequence[str], servers: dict[str, list[str]]
-) -> ToolPolicy:
-    """Return an agent's policy. `models` are in OpenClaw's terms, and `servers` has each MCP server's hidden tools."""
+) -> tuple[dict[str, list[str] | None], bool]:
+    """Return an agent's `allow` and `deny` settings, and whether it asks before commands.
+
+    `models` are in OpenClaw's terms, and `servers` has each MCP server's hidden tools.
+    """
     shared, own = source.config["tools"], agent.own["tools"]
     layers, profiles = [shared, own], [own["profile"].text() or shared["profile"].text()]
     shared["profile"].mark_read()
@@ -79,7 +74,9 @@ def policy_of(
             layers.append(layer)
             profiles.append(layer["profile"].text())
             source.report.notes.append(f"{layer} now limits the agent {agent.name} on all of its models.")
-    denied = _switched_off(source)
+    web = shared["web"]
+    switches = {"web_search": web["search"], "web_fetch": web["fetch"], "browser": source.config["browser"]}
+    denied = [name for name, node in switches.items() if node["enabled"].flag() is False]
     if (agent.own["sandbox"]["mode"].text() or defaults["sandbox"]["mode"].text()) == "all":
         layers.append(first(own["sandbox"]["tools"], shared["sandbox"]["tools"]))
         access = agent.own["sandbox"]["workspaceAccess"].text() or defaults["sandbox"]["workspaceAccess"].text()
@@ -112,10 +109,9 @@ def policy_of(
     allow = [x for x, names in tools.items() if x not in deny and all(_matches(names, each) for each in lists)]
     mentioned = [*denied, *also, *(x for each in layers for x in _words(each["allow"]))]
     if unknown_tools := [x for x in mentioned if not any(_matches(names, [x]) for names in tools.values())]:
-        why = "yabby has no such tools"
         what = f"{comma_list(unknown_tools)}, in the tools of {agent.name}"
-        source.report.skip(what, why, "An MCP server may have the like.")
-    return ToolPolicy([*allow, *_ALWAYS] if lists else None, deny or None, bool(commands & _ASKING))
+        source.report.skip(what, "yabby has no such tools", "An MCP server may have the like.")
+    return {"allow": [*allow, *_ALWAYS] if lists else None, "deny": deny or None}, bool(commands & _ASKING)
 
 
 def _host_limits(source: SourceHome, agent: SourceAgent) -> set[str]:
@@ -125,9 +121,3 @@ def _host_limits(source: SourceHome, agent: SourceAgent) -> set[str]:
     names = [agent.id, *(["default"] if agent.id == MAIN else []), "*"]
     layers = [*(document["agents"][each] for each in names), document["defaults"]]
     return {first(*(each[key] for each in layers)).text() for key in ("security", "ask")}
-
-
-def _switched_off(source: SourceHome) -> list[str]:
-    config, web = source.config, source.config["tools"]["web"]
-    switches = {"web_search": web["search"], "web_fetch": web["fetch"], "browser": config["browser"]}
-    return [name for name, node in switches.items() if node["enabled"].flag() is False]

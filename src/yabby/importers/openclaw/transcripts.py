@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,9 +18,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-MAX_EVENT_MEGABYTES = 50
-
-_LIMIT = MAX_EVENT_MEGABYTES * 1_000_000
+_MAX_EVENT_BYTES = 50_000_000
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -132,7 +131,7 @@ def _from_file(path: Path) -> Iterator[JsonNode]:
         raise ValueError("It is missing, or is no regular file")
     try:
         with zstd.open(path) if path.suffix == ".zst" else path.open("rb") as file:
-            while line := file.readline(_LIMIT):
+            while line := file.readline(_MAX_EVENT_BYTES):
                 if line.strip():
                     yield parse_object(line)
     except (zstd.ZstdError, EOFError) as error:
@@ -145,13 +144,11 @@ def _from_database(source: SourceHome, session: SourceSession, transcript: Trans
         raise ValueError("It is in cold storage. OpenClaw takes it out again when you open it there")
     rows = source.rows(database, "transcript_events", "session_id", transcript.id)
     for row in sorted(rows, key=lambda each: JsonNode(each.get("seq")).number() or 0):
-        try:
-            yield parse_object(row.get("event_json") or _unpacked(row.get("event_zstd")))
-        except (zstd.ZstdError, EOFError):
-            yield JsonNode()
+        yield parse_object(row.get("event_json") or _unpacked(row.get("event_zstd")))
 
 
 def _unpacked(data: object) -> bytes:
     """Decompress up to the limit. A frame need not state its size, and one that does may lie."""
-    with zstd.open(io.BytesIO(data if isinstance(data, bytes) else b"")) as file:
-        return file.read(_LIMIT + 1)
+    with suppress(zstd.ZstdError, EOFError), zstd.open(io.BytesIO(data if isinstance(data, bytes) else b"")) as file:
+        return file.read(_MAX_EVENT_BYTES + 1)
+    return b""

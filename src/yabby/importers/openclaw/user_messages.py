@@ -29,6 +29,7 @@ _ROUTINE = re.compile(
     r"\[System Message\]|\[Inter-session message\]|A scheduled reminder has been triggered|"
     r"A (?:background|subagent) task"
 )
+_LEFT_OUT = {kind: f"[The {kind} here was not imported.]" for kind in ("image", "audio", "video", "file", "document")}
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,12 @@ def text_of(content: JsonNode) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-_LEFT_OUT = {kind: f"[The {kind} here was not imported.]" for kind in ("image", "audio", "video", "file", "document")}
-
-
 def unwrap(message: JsonNode) -> SourceMessage:
     """Parse a message. Only what precedes the sender's own text is believed, since they could have typed the like."""
     text, metadata = text_of(message["content"]), message["__openclaw"]
-    app, sender = (
-        metadata["senderIdentity"]["pluginId"].text(),
-        metadata["senderId"].text() or message["senderId"].text(),
-    )
-    app, name = app or metadata["transport"]["channel"].text(), metadata["senderName"].text()
+    app = metadata["senderIdentity"]["pluginId"].text() or metadata["transport"]["channel"].text()
+    sender = metadata["senderId"].text() or message["senderId"].text()
+    name = metadata["senderName"].text()
     context, at, is_mixed, has_info = list[str](), 0, False, False
     while found := _STAMP.match(text, at) or _EVENT.match(text, at) or _BLOCK.match(text, at):
         at = found.end()

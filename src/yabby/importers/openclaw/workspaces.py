@@ -11,7 +11,6 @@ from yabby.importers.copying import FolderCopier
 from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
 from yabby.importers.openclaw.config_file import read_text
 from yabby.importers.openclaw.heartbeat import Heartbeats
-from yabby.importers.openclaw.skills import other_folders
 from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome
 from yabby.importers.report import NotImportedError, comma_list
 from yabby.importers.target import ImportTarget
@@ -31,30 +30,22 @@ def copy_workspaces(
         if not (destination := config.workspaces.get(agent.name)):
             continue
         copier = FolderCopier(target, destination, is_workspace=True)
-        if copier.root in done and not heartbeats.scratch(agent):
+        if copier.root in done and not heartbeats.texts.get(agent.id):
             continue
         with source.report.catching(f"The workspace of {agent.name}, {agent.workspace}"):
             if copier.root.is_relative_to(source.root) or copier.root == Path(os.path.realpath(agent.workspace)):
                 why = "yabby's settings already name a folder of OpenClaw's for it"
                 raise NotImportedError(why, "Nothing is needed.")
-            _copy(source, agent, heartbeats, copier, target, with_files=copier.root not in done)
+            replaced = _write_heartbeat(source, agent, heartbeats, copier)
+            if copier.root not in done:
+                _write_identity(agent, copier)
+                _copy(source, agent, copier, target, skip=replaced)
         done.add(copier.root)
         copier.report_counts("workspace", f"{agent.name}, in {destination}")
 
 
-def _copy(
-    source: SourceHome,
-    agent: SourceAgent,
-    heartbeats: Heartbeats,
-    copier: FolderCopier,
-    target: ImportTarget,
-    with_files: bool,
-) -> None:
+def _copy(source: SourceHome, agent: SourceAgent, copier: FolderCopier, target: ImportTarget, skip: list[str]) -> None:
     folder, report = Path(os.path.realpath(agent.workspace)), source.report
-    skip = _write_heartbeat(source, agent, heartbeats, copier)
-    if not with_files:
-        return
-    _write_identity(agent, copier)
     if not folder.is_dir():
         if agent.own["workspace"] or agent.name == "main":
             raise NotImportedError("There is no such folder", "Put it there, and import again.")
@@ -67,7 +58,7 @@ def _copy(
         report.skip(f"The rest of {folder}", why, f"Lend the folders that it needs in agents.{agent.name}.folders.")
     copier.folder(folder, skip=[*skip, ".agents/skills"])
     taken = {x.name for each in spellings(folder, "skills") if each.is_dir() for x in each.iterdir()}
-    for each in other_folders(agent):
+    for each in agent.other_skill_folders:
         if each.is_relative_to(agent.workspace) and not Path(os.path.realpath(each)).is_relative_to(folder):
             report.skip(str(each), "It is a link that leads out of the workspace", "Add it to skills.folders.")
             continue
@@ -85,7 +76,7 @@ def _copy(
 
 def _write_heartbeat(source: SourceHome, agent: SourceAgent, heartbeats: Heartbeats, copier: FolderCopier) -> list[str]:
     """Write HEARTBEAT.md, and return the names of the files that it replaces."""
-    scratch, prompt = heartbeats.scratch(agent), heartbeats.prompt(agent)
+    scratch, prompt = heartbeats.texts.get(agent.id), heartbeats.prompt(agent)
     files = spellings(agent.workspace, "HEARTBEAT.md")
     if scratch is None and not prompt:
         return []
