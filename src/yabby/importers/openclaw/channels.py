@@ -1,15 +1,16 @@
 """Imports accounts in chat apps, with their owners, guests, groups and agents."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
 from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
-from yabby.importers.openclaw.bindings import Bindings
+from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.credentials import SecretFinder
 from yabby.importers.openclaw.json_node import JsonNode, first
-from yabby.importers.openclaw.senders import ANYONE, Senders, SourceAccount, bare_id, is_group, is_person
+from yabby.importers.openclaw.senders import ANYONE, Senders, bare_id, chat_and_thread, is_group, is_person, kind_named
 from yabby.importers.openclaw.session_routing import SourceChat, chat_of
 from yabby.importers.openclaw.source_home import SourceHome
 from yabby.importers.openclaw.transcripts import SourceSession
@@ -27,13 +28,115 @@ _CREDENTIALS = {
     "feishu": {"secret": ("appSecret", "", "FEISHU_APP_SECRET")},
     "whatsapp": {},
 }
+_BIND_BY_HAND = "Name the agent in the account's `agent` or `chats`."
+
+
+@dataclass
+class _Account:
+    """An account in a chat app. A key that it lacks is looked up among those that the app's accounts share."""
+
+    app: str
+    """The app as OpenClaw names it. OpenClaw's Feishu is also yabby's Lark."""
+    name: str
+    own: JsonNode
+    shared: JsonNode
+    groups: list[str] = field(default_factory=list)
+    guilds: dict[str, list[str]] = field(default_factory=dict)
+    topics: dict[str, str] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> JsonNode:
+        return first(self.own[key], self.shared[key])
+
+    def __str__(self) -> str:
+        return f"{self.kind}.{self.name}"
+
+    @property
+    def kind(self) -> str:
+        return "lark" if self.app == "feishu" and "lark" in self["domain"].text() else self.app
+
+
+@dataclass(frozen=True)
+class _Rule:
+    where: str
+    agent: str
+    app: str
+    account: str
+    peer: str
+    is_direct: bool
+    guild: str
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """The rule's precedence. The lowest wins."""
+        return self.peer in ("", ANYONE), not self.peer, not self.guild, self.account == ANYONE
+
+
+class _Bindings:
+    """Which agent answers where. OpenClaw matches rules to each message, and yabby names an agent for each chat."""
+
+    def __init__(self, source: SourceHome, agents: AgentList) -> None:
+        self._report, self._agents = source.report, agents
+        self._rules = sorted(filter(None, map(self._rule, source.config["bindings"].each())), key=lambda x: x.rank)
+        self._used: set[_Rule] = set()
+
+    def _rule(self, node: JsonNode) -> _Rule | None:
+        match, name = node["match"], node["agentId"].text()
+        app, peer = kind_named(match["channel"].text()), match["peer"]
+        where = f"The binding of {name or 'an agent'} ({node})"
+        node.mark_read()
+        if not name or not (agent := self._agents.named(name)):
+            self._report.skip(where, "There is no such agent")
+        elif match["roles"].texts() or node["type"].text() not in ("", "route") or (peer and not peer["id"].text()):
+            self._report.skip(where, "yabby binds accounts and chats, not roles or outside agents", _BIND_BY_HAND)
+        else:
+            if team := match["teamId"].text():
+                self._report.notes.append(f"{where} now holds whatever the team, not only in {team}.")
+            chat = ":".join(filter(None, chat_and_thread(app, peer["id"].text())))
+            account, is_direct = match["accountId"].text().lower() or "default", peer["kind"].text() in ("direct", "dm")
+            return _Rule(where, agent.name, app, account, chat, is_direct, match["guildId"].text())
+        return None
+
+    def _of(self, account: _Account) -> list[_Rule]:
+        return [each for each in self._rules if each.app == account.app and each.account in (account.name, ANYONE)]
+
+    def groups(self, account: _Account) -> list[str]:
+        return [x.peer.partition(":")[0] for x in self._of(account) if x.peer and not x.is_direct]
+
+    def is_kept_apart(self, account: _Account, person: str) -> bool:
+        """Whether their direct chat went to another agent than the default one."""
+        fitting = (x for x in self._of(account) if not x.guild and (not x.peer or x.is_direct))
+        agent = next((x.agent for x in fitting if x.peer in ("", ANYONE, person)), None)
+        return agent not in (None, self._agents.default.name)
+
+    def routes(self, account: _Account, persons: list[str]) -> dict[str, Any]:
+        """Return an account's `agent` and `chats` settings."""
+        chats = {chat: found.name for chat, name in account.topics.items() if (found := self._agents.named(name))}
+        agent = None
+        for rule in self._of(account):
+            if rule.peer == ANYONE:
+                matched = persons if rule.is_direct else account.groups
+                self._report.notes.append(f"{rule.where} holds for the chats that are listed now, not for later ones.")
+            elif rule.peer or rule.guild:
+                matched = [rule.peer] if rule.peer else account.guilds.get(rule.guild, [])
+            else:
+                agent, matched = agent or rule.agent, []
+            for chat in matched:
+                chats.setdefault(chat, rule.agent)
+            if matched or not (rule.peer or rule.guild):
+                self._used.add(rule)
+        return {"agent": agent or self._agents.default.name, "chats": chats}
+
+    def report_unused(self) -> None:
+        for rule in self._rules:
+            if rule not in self._used:
+                self._report.skip(rule.where, f"No {rule.app} account or chat that it fits was imported", _BIND_BY_HAND)
 
 
 class ChannelImporter:
     def __init__(
-        self, source: SourceHome, senders: Senders, bindings: Bindings, credentials: SecretFinder, draft: ConfigDraft
+        self, source: SourceHome, agents: AgentList, senders: Senders, credentials: SecretFinder, draft: ConfigDraft
     ) -> None:
-        self._source, self._senders, self._bindings = source, senders, bindings
+        self._source, self._senders, self._bindings = source, senders, _Bindings(source, agents)
         self._credentials, self._draft, self._report = credentials, draft, source.report
 
     def run(self, sessions: list[SourceSession]) -> None:
@@ -41,7 +144,7 @@ class ChannelImporter:
         accounts = list(self._accounts())
         allowed: dict[str, set[str]] = {}
         for each in accounts:
-            allowed.setdefault(each.app, set()).update(self._senders.allowed(each))
+            allowed.setdefault(each.app, set()).update(self._allowed(each))
         for each in accounts:
             with self._report.catching(f"The account {each}"):
                 fields = self._keys(each) | self._persons(each, allowed)
@@ -53,7 +156,7 @@ class ChannelImporter:
             self._report.skip(f"The owners {comma_list(unmatched)}", why, "Use `yabby pairing approve CODE --owner`.")
         self._bindings.report_unused()
 
-    def _accounts(self) -> Iterator[SourceAccount]:
+    def _accounts(self) -> Iterator[_Account]:
         source = self._source
         for app, variables in _CREDENTIALS.items():
             shared = source.config["channels"][app]
@@ -70,9 +173,9 @@ class ChannelImporter:
                     advice = "Turn it on there and import again, or use `yabby channels add`."
                     self._report.skip(f"The account {app}.{name}", "It is turned off in OpenClaw", advice)
                 else:
-                    yield SourceAccount(app, name, own, shared)
+                    yield _Account(app, name, own, shared)
 
-    def _keys(self, account: SourceAccount) -> dict[str, Any]:
+    def _keys(self, account: _Account) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         names = {each.key: each.variable or "" for each in CHANNEL_SPECS[account.kind].fields}
         is_default = account.name == "default"
@@ -94,9 +197,14 @@ class ChannelImporter:
             fields["api_base"] = self._credentials.setting(address, variable_name(str(account), "url"))
         return fields
 
-    def _persons(self, account: SourceAccount, by_app: dict[str, set[str]]) -> dict[str, list[str]]:
+    def _allowed(self, account: _Account) -> list[str]:
+        own, shared = account.own, account.shared
+        node = first(own["allowFrom"], own["dm"]["allowFrom"], shared["allowFrom"], shared["dm"]["allowFrom"])
+        return self._senders.ids(account.app, node.texts())
+
+    def _persons(self, account: _Account, by_app: dict[str, set[str]]) -> dict[str, list[str]]:
         app, notes, where = account.app, self._report.notes, f"channels.{account}"
-        allowed = self._senders.allowed(account)
+        allowed = self._allowed(account)
         paired = [each for each in self._senders.paired(app, account.name) if each not in allowed]
         policy = first(account["dmPolicy"], account["dm"]["policy"]).text()
         is_list_only = policy == "allowlist" and ANYONE not in allowed  # OpenClaw then ignores who was once paired
@@ -133,10 +241,10 @@ class ChannelImporter:
             self._report.skip(f"{comma_list(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
         return {"owners": owners, "guests": guests}
 
-    def _chats(self, account: SourceAccount, persons: list[str], known_groups: list[SourceChat]) -> dict[str, Any]:
+    def _chats(self, account: _Account, persons: list[str], known_groups: list[SourceChat]) -> dict[str, Any]:
         policy = account["groupPolicy"].text() or self._source.config["channels"]["defaults"]["groupPolicy"].text()
         senders = account["groupSenderAllowFrom" if account.app == "feishu" else "groupAllowFrom"].texts()
-        senders = senders or (self._senders.allowed(account) if account.app in ("telegram", "whatsapp") else [])
+        senders = senders or (self._allowed(account) if account.app in ("telegram", "whatsapp") else [])
         group_chats = [(key, node, "") for name in ("groups", "channels") for key, node in account[name].items()]
         if account.app == "feishu":
             group_chats += [(x, JsonNode(), "") for x in account["groupAllowFrom"].texts()]
@@ -171,9 +279,7 @@ class ChannelImporter:
             )
         return {"groups": account.groups, **self._bindings.routes(account, persons)}
 
-    def _group(
-        self, account: SourceAccount, group: str, node: JsonNode, guild: str, is_on: bool, is_limited: bool
-    ) -> None:
+    def _group(self, account: _Account, group: str, node: JsonNode, guild: str, is_on: bool, is_limited: bool) -> None:
         what = f"The group {group} of {account}"
         if node["requireMention"].value is True:
             node["requireMention"].mark_read()
@@ -194,7 +300,7 @@ class ChannelImporter:
         elif group not in account.groups:
             account.groups.append(group)
 
-    def _advise(self, account: SourceAccount) -> None:
+    def _advise(self, account: _Account) -> None:
         spec, notes = CHANNEL_SPECS[account.kind], self._report.notes
         if spec.extra and not extras.has(spec.extra):
             notes.append(f"{spec.title} needs more to be installed. Run: yabby install {account.kind}")
@@ -205,5 +311,5 @@ class ChannelImporter:
             notes.append(f"Set the webhook of {account} to https://YOUR-HOST/channels/{account.kind}/{account.name}.")
 
 
-def _add_group(account: SourceAccount) -> str:
+def _add_group(account: _Account) -> str:
     return f"Mention the bot there, run `yabby status`, and add the id to channels.{account}.groups."

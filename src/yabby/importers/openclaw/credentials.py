@@ -8,9 +8,8 @@ from typing import Any
 from yabby.config.schema import is_secret_name
 from yabby.core.secrets import MIN_SECRET_LENGTH
 from yabby.importers.config_draft import ConfigDraft, Secret, variable_name
-from yabby.importers.openclaw.config_file import read_document, read_text
 from yabby.importers.openclaw.json_node import JsonNode
-from yabby.importers.openclaw.source_home import VARIABLE, SourceHome
+from yabby.importers.openclaw.source_home import VARIABLE, SourceHome, read_document, read_text
 from yabby.importers.report import comma_list
 
 _REFERENCE = re.compile(r"\$\{([A-Z_][A-Z0-9_]*)\}|\$([A-Z_][A-Z0-9_]*)")

@@ -17,7 +17,6 @@ from yabby.core.skill_file import normalize_name
 from yabby.importers.config_draft import ConfigDraft
 from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.agent_settings import import_agents
-from yabby.importers.openclaw.bindings import Bindings
 from yabby.importers.openclaw.channels import ChannelImporter
 from yabby.importers.openclaw.conversations import ConversationImporter
 from yabby.importers.openclaw.credentials import SecretFinder, import_variables
@@ -66,7 +65,7 @@ def _import_all(source: SourceHome, target: ImportTarget) -> Secrets:
     providers, skills = ProviderImporter(source, agents, credentials, draft), SkillImporter(source, agents)
     providers.run()
     import_agents(source, agents, providers, heartbeats, import_servers(source, credentials, draft), draft)
-    ChannelImporter(source, senders, Bindings(source, agents), credentials, draft).run(sessions)
+    ChannelImporter(source, agents, senders, credentials, draft).run(sessions)
     skills.import_settings(credentials, draft)
     _import_search_key(source, credentials, draft)
     jobs = JobImporter(source, agents, providers)

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from yabby.channels.specs import CHANNEL_SPECS, phone_number
-from yabby.importers.openclaw.json_node import JsonNode, first
 from yabby.importers.openclaw.source_home import SourceHome
 
 ANYONE = "*"
@@ -43,30 +41,6 @@ def is_group(kind: str, text: str) -> bool:
     return kind in CHANNEL_SPECS and bool(re.fullmatch(CHANNEL_SPECS[kind].group.pattern, text))
 
 
-@dataclass
-class SourceAccount:
-    """An account in a chat app. A key that it lacks is looked up among those that the app's accounts share."""
-
-    app: str
-    """The app as OpenClaw names it. OpenClaw's Feishu is also yabby's Lark."""
-    name: str
-    own: JsonNode
-    shared: JsonNode
-    groups: list[str] = field(default_factory=list)
-    guilds: dict[str, list[str]] = field(default_factory=dict)
-    topics: dict[str, str] = field(default_factory=dict)
-
-    def __getitem__(self, key: str) -> JsonNode:
-        return first(self.own[key], self.shared[key])
-
-    def __str__(self) -> str:
-        return f"{self.kind}.{self.name}"
-
-    @property
-    def kind(self) -> str:
-        return "lark" if self.app == "feishu" and "lark" in self["domain"].text() else self.app
-
-
 class Senders:
     def __init__(self, source: SourceHome) -> None:
         self._source = source
@@ -85,11 +59,6 @@ class Senders:
             is_a_list = each.startswith("accessGroup:") and members
             found += [*members[kind].texts(), *members[ANYONE].texts()] if is_a_list else [each]
         return list(dict.fromkeys(bare_id(kind, each) for each in found))
-
-    def allowed(self, account: SourceAccount) -> list[str]:
-        own, shared = account.own, account.shared
-        node = first(own["allowFrom"], own["dm"]["allowFrom"], shared["allowFrom"], shared["dm"]["allowFrom"])
-        return self.ids(account.app, node.texts())
 
     def paired(self, kind: str, account: str) -> list[str]:
         names = [f"{kind}-{account}-allowFrom.json", *([f"{kind}-allowFrom.json"] if account == "default" else [])]

@@ -8,7 +8,6 @@ from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.source_home import CONFIG_NAMES, SourceHome
 from yabby.importers.report import comma_list
 
-_NOTHING = "Nothing is needed."
 _OTHERWISE = (
     "yabby has no such setting, or the value is of the wrong kind",
     "If you rely on it, see docs/start/settings.md.",
@@ -16,7 +15,7 @@ _OTHERWISE = (
 # The first pattern that fits the start of a key says why it is left, and what to do.
 _ADVICE = {
     r"meta|wizard|\$schema|update|logging|diagnostics|ui\b|agents\.ownership|models\.(mode|catalogRefresh)|"
-    r"skills\.install|secrets|talk\.agentId": ("They are about OpenClaw itself", _NOTHING),
+    r"skills\.install|secrets|talk\.agentId": ("They are about OpenClaw itself", "Nothing is needed."),
     r"gateway": (
         "yabby's gateway has its own token and port, 18800, and always serves the chat API",
         "Give your clients that port, and YABBY_GATEWAY_TOKEN from .env. `yabby open` shows the web app.",

@@ -9,9 +9,8 @@ from yabby.config.loader import Config
 from yabby.core.errors import UsageError
 from yabby.importers.copying import FolderCopier
 from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
-from yabby.importers.openclaw.config_file import read_text
 from yabby.importers.openclaw.heartbeat import Heartbeats
-from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome
+from yabby.importers.openclaw.source_home import OLD_HOME, SourceHome, read_text
 from yabby.importers.report import NotImportedError, comma_list
 from yabby.importers.target import ImportTarget
 from yabby.workspace import SELF_FILES, has_self_name, is_note, spellings
