@@ -16,8 +16,8 @@ from yabby.store.disk_space import DiskFullError, has_free_space
 
 SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
 BUSY_TIMEOUT_SECONDS = 30
-SYNCHRONOUS = "FULL"  # a tool's start must outlast a power cut
 """How long a write waits for another writer."""
+SYNCHRONOUS = "FULL"  # a tool's start must outlast a power cut
 _SHORT_WAIT_MS = 250
 
 

@@ -37,9 +37,8 @@ class Erasure:
                 is_in_damaged_row = isinstance(event, Unreadable) and self._eraser.is_in(row[-1])
                 if (erased := self.erased(event)) != event or is_in_damaged_row:
                     if isinstance(erased, ModelReplied) and isinstance(event, ModelReplied):
-                        erased = erased.model_copy(
-                            update={"parts": tuple(map(_without_signatures, erased.parts, event.parts))}
-                        )
+                        parts = tuple(map(_without_signatures, erased.parts, event.parts))
+                        erased = erased.model_copy(update={"parts": parts})
                     found.append(Rewritten(agent, key, session, seq, erased))
         return found
 
@@ -83,6 +82,5 @@ class Erasure:
 def _without_signatures(part: Part, original: Part) -> Part:
     """Drop a provider's encrypted state, which may hold the phrase too. A call keeps its tool's name."""
     name = {"name": original.name} if isinstance(original, Call) else {}
-    return part.model_copy(
-        update={"state": {key: x for key, x in part.state.items() if key not in SIGNATURE_KEYS}, **name}
-    )
+    state = {key: each for key, each in part.state.items() if key not in SIGNATURE_KEYS}
+    return part.model_copy(update={"state": state, **name})

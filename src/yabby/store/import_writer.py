@@ -12,7 +12,7 @@ from typing import Any
 from yabby.core.errors import YabbyError
 from yabby.core.events import Event
 from yabby.store.codec import encode
-from yabby.store.database import SESSION_ID
+from yabby.store.journal import INSERT_EVENT
 from yabby.store.store import Store
 
 _MARK = "imported "
@@ -92,8 +92,5 @@ class ImportWriter(Store):
         rows, (length, _) = self.database.rows, self.extent(agent, key)
         rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", agent, key)
         rows("UPDATE sessions SET public = max(public, ?) WHERE agent = ? AND key = ?", public, agent, key)
-        [(session,)] = rows(f"SELECT {SESSION_ID}", agent, key)
-        self.database.many(
-            "INSERT INTO events (session, seq, at, kind, version, label, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [(session, seq, at.timestamp(), *encode(event)) for seq, (at, event) in enumerate(events, length + 1)],
-        )
+        for seq, (at, event) in enumerate(events, length + 1):
+            rows(INSERT_EVENT, agent, key, seq, at.timestamp(), *encode(event))

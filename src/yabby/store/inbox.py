@@ -33,11 +33,9 @@ class Inbox:
 
     def add(self, source: str, external: str, sender: str, agent: str, key: str, message: InboxMessage | None) -> None:
         """Store a message. With None for `message`, it is only marked as seen."""
-        self._rows(
-            "INSERT INTO inbox (source, external, sender, agent, session, at, payload) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(source, external, sender, agent, key, self._clock.now().timestamp()),
-            message and stored_json(message),
-        )
+        query = "INSERT INTO inbox (source, external, sender, agent, session, at, payload) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        payload = message and stored_json(message)
+        self._rows(query, source, external, sender, agent, key, self._clock.now().timestamp(), payload)
 
     def count_from(self, source: str, sender: str, since: datetime) -> int:
         query = "SELECT count(*) FROM inbox WHERE source = ? AND sender = ? AND at > ?"

@@ -7,15 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 
 from yabby.core.errors import YabbyError
-from yabby.core.events import (
-    ApprovalAnswered,
-    ApprovalRequested,
-    Compacted,
-    ConversationStarted,
-    Event,
-    Forgot,
-    ToolFinished,
-)
+from yabby.core.events import Compacted, ConversationStarted, Event, Forgot
 from yabby.core.journal.state import SessionState, state_of
 from yabby.core.messages import outbox_messages
 from yabby.store.codec import decode, encode, time_of
@@ -24,6 +16,9 @@ from yabby.store.inbox import Inbox
 from yabby.store.outbox import Outbox
 from yabby.store.spending import Spending
 from yabby.store.timers import Timers
+
+ENTRY_COLUMNS = "seq, at, kind, version, label, payload"
+INSERT_EVENT = f"INSERT INTO events (session, {ENTRY_COLUMNS}) VALUES ({SESSION_ID}, ?, ?, ?, ?, ?, ?)"
 
 
 @dataclass(frozen=True)
@@ -39,6 +34,11 @@ class SessionInfo:
     key: str
     updated: datetime
     messages: int
+
+
+def select_entries(database: Database, name: tuple[str, str], condition: str, *arguments: object) -> list[JournalEntry]:
+    query = f"SELECT {ENTRY_COLUMNS} FROM events WHERE session = {SESSION_ID} AND {condition}"
+    return [JournalEntry(seq, time_of(at), decode(*rest)) for seq, at, *rest in database.rows(query, *name, *arguments)]
 
 
 class Journal:
@@ -61,17 +61,19 @@ class Journal:
         """The current conversation: everything since the last /new, or what the last compaction still needs."""
         self.state = SessionState()
         """The state after `events`, updated with each one, so that a step costs the same in a long conversation."""
+        self.seq = 0
+        """The sequence number of the newest event."""
         self._database, self._timers, self._spending = database, Timers(database), Spending(database)
         self._load()
 
     def _load(self) -> None:
         self.events, self.state = [], SessionState()
         condition = "AND kind = ? AND seq <= coalesce(?, seq)"
-        self._seq = self._newest(condition, ConversationStarted.kind, self._until)
-        if (last := self._newest(condition, Compacted.kind, self._until)) > self._seq:
+        self.seq = self._newest(condition, ConversationStarted.kind, self._until)
+        if (last := self._newest(condition, Compacted.kind, self._until)) > self.seq:
             compacted = self.entries(last - 1, last)[0].event
-            self._seq = last - 1 - compacted.reach if isinstance(compacted, Compacted) else self._seq
-        self._apply_entries(self.entries(self._seq, self._until))
+            self.seq = last - 1 - compacted.reach if isinstance(compacted, Compacted) else self.seq
+        self._apply_entries(self.entries(self.seq, self._until))
 
     @cached_property
     def digest(self) -> str:
@@ -80,26 +82,21 @@ class Journal:
 
     @property
     def is_new(self) -> bool:
-        return not self._seq
+        return not self.seq
 
     @property
     def turn_key(self) -> str:
         """A name for the current turn within the session: the sequence number of its first event."""
-        return str(self._seq - len(self.events) + 1 + self.state.turn.began_at)
+        return str(self.seq - len(self.events) + 1 + self.state.turn.began_at)
 
     @property
     def budget_id(self) -> str:
         """A name for the current turn's budget, which its sub-agents share."""
         return f"{self.digest[:12]}:{self.turn_key}"
 
-    @property
-    def seq(self) -> int:
-        """The sequence number of the newest event."""
-        return self._seq
-
     def refresh(self) -> None:
         """Load the events that other processes have appended."""
-        entries = self.entries(after=self._seq)
+        entries = self.entries(after=self.seq)
         if any(isinstance(each.event, Forgot) for each in entries):
             self._load()
         else:
@@ -110,16 +107,12 @@ class Journal:
         self.public = bool(self._database.rows(query, self.agent, self.key))
         for entry in entries:
             self._apply(entry.event)
-            self._seq = entry.seq
+            self.seq = entry.seq
 
     def entries(self, after: int = 0, until: int | None = None) -> list[JournalEntry]:
         """Read from the whole journal, earlier conversations included."""
-        rows = self._database.rows(
-            f"SELECT seq, at, kind, version, label, payload FROM events WHERE session = {SESSION_ID} AND seq > ? "
-            "AND seq <= coalesce(?, seq) ORDER BY seq",
-            *(self.agent, self.key, after, until),
-        )
-        return [JournalEntry(seq, time_of(at), decode(*rest)) for seq, at, *rest in rows]
+        condition = "seq > ? AND seq <= coalesce(?, seq) ORDER BY seq"
+        return select_entries(self._database, (self.agent, self.key), condition, after, until)
 
     async def until_writable(self) -> None:
         """Wait for the write lock. The gateway does so before an append whose events could not be produced again."""
@@ -131,25 +124,20 @@ class Journal:
         A writer that has missed an event is refused, so two loops on one session can never both start a call.
         """
         with self._database.transaction():
-            if self._newest() != self._seq:
+            if self._newest() != self.seq:
                 raise YabbyError(f"Another process has written to session {self.key!r} meanwhile. Try again.")
-            if not self._seq:
+            if not self.seq:
                 self._database.rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", self.agent, self.key)
-            for seq, event in enumerate(events, self._seq + 1):
-                self._database.rows(
-                    f"INSERT INTO events (session, seq, at, kind, version, label, payload) "
-                    f"VALUES ({SESSION_ID}, ?, ?, ?, ?, ?, ?)",
-                    *(self.agent, self.key, seq, at.timestamp(), *encode(event)),
-                )
-                self._track_approvals(at, event)
-                self._timers.track((self.agent, self.key), self.state, event)
+            for seq, event in enumerate(events, self.seq + 1):
+                self._database.rows(INSERT_EVENT, self.agent, self.key, seq, at.timestamp(), *encode(event))
+                self._timers.track((self.agent, self.key), at, self.state, event)
                 self._spending.track(at, self.agent, self.budget_id, self.state, event)
             if self._boxes:
                 inbox, outbox = self._boxes
                 inbox.mark_handled(*inbox_rows)
                 for chat, message in outbox_messages(self.state, events, self.public):
                     outbox.add(self.agent, chat, message.model_copy(update={"session": self.key}))
-        self._seq += len(events)
+        self.seq += len(events)
         for event in events:
             self._apply(event)
         if Forgot() in events:
@@ -164,18 +152,6 @@ class Journal:
             self.append(at, *([ConversationStarted()] if self.events else []))
             self._database.rows("UPDATE sessions SET public = 1 WHERE agent = ? AND key = ?", self.agent, self.key)
             self.public = True
-
-    def _track_approvals(self, at: datetime, event: Event) -> None:
-        """Update the index of open approvals, so that listing them loads no other journal."""
-        rows, session = self._database.rows, (self.agent, self.key)
-        match event:
-            case ApprovalRequested():
-                query = f"INSERT OR REPLACE INTO approvals VALUES ({SESSION_ID}, ?, ?)"
-                rows(query, *session, event.call_id, at.timestamp())
-            case ApprovalAnswered() | ToolFinished():
-                rows(f"DELETE FROM approvals WHERE session = {SESSION_ID} AND call_id = ?", *session, event.call_id)
-            case ConversationStarted():
-                rows(f"DELETE FROM approvals WHERE session = {SESSION_ID}", *session)
 
     def _apply(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):

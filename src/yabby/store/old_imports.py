@@ -43,10 +43,8 @@ class _OldImports(ImportWriter):
         imported = next((n for n in range(length, 0, -1) if fingerprint("session", agent, key, str(n)) in marks), 0)
         entries = self.journal(agent, key).entries() if imported else []
         corrections = list(_corrections(entries, imported))
-        query = (
-            f"UPDATE events SET kind = ?, version = ?, label = ?, payload = ? WHERE session = {SESSION_ID} AND seq = ?"
-        )
-        self.database.many(query, [(*encode(event), agent, key, seq) for seq, event in corrections])
+        query = f"UPDATE events SET kind = ?, version = ?, label = ?, payload = ? WHERE session = {SESSION_ID}"
+        self.database.many(f"{query} AND seq = ?", [(*encode(event), agent, key, seq) for seq, event in corrections])
         if corrections and length > imported:  # a provider may have signed the prompt as it was
             self.add_history(agent, key, public, [(entries[-1].at, Forgot())])
         return bool(corrections)

@@ -107,10 +107,8 @@ class Outbox:
         ]
 
     def prune(self) -> None:
-        oldest = self._clock.now() - RETENTION
-        self._rows(
-            "DELETE FROM outbox WHERE (payload IS NULL OR chat = ?) AND at < ?", _stored(OWNER), oldest.timestamp()
-        )
+        oldest = (self._clock.now() - RETENTION).timestamp()
+        self._rows("DELETE FROM outbox WHERE (payload IS NULL OR chat = ?) AND at < ?", _stored(OWNER), oldest)
 
     def drafts(self) -> dict[Address, str | None]:
         """Return the id of each chat's draft, or None if it is not known whether the draft was sent."""

@@ -1,10 +1,11 @@
 """Pairing requests: strangers who have written, and wait for the owner to let them in."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from secrets import choice
 
 from yabby.core.protocols import Clock
+from yabby.store.codec import time_of
 from yabby.store.database import Database
 
 EXPIRES_AFTER = timedelta(hours=1)
@@ -27,9 +28,7 @@ class Pairings:
 
     def all(self) -> list[Pairing]:
         rows = self._rows("SELECT code, channel, person, name, at FROM pairings WHERE at > ? ORDER BY at", self._oldest)
-        return [
-            Pairing(code, channel, who, name, datetime.fromtimestamp(at, UTC)) for code, channel, who, name, at in rows
-        ]
+        return [Pairing(code, channel, person, name, time_of(at)) for code, channel, person, name, at in rows]
 
     def request(self, channel: str, person: str, name: str) -> str | None:
         """Return a new code, or None if this person has one or too many others wait."""
@@ -38,9 +37,8 @@ class Pairings:
             return None
         code = "".join(choice(_LETTERS) for _ in range(8))
         self._rows("DELETE FROM pairings WHERE at <= ?", self._oldest)
-        self._rows(
-            "INSERT INTO pairings VALUES (?, ?, ?, ?, ?)", code, channel, person, name, self._clock.now().timestamp()
-        )
+        values = (code, channel, person, name, self._clock.now().timestamp())
+        self._rows("INSERT INTO pairings VALUES (?, ?, ?, ?, ?)", *values)
         return code
 
     def remove(self, code: str) -> None:

@@ -43,11 +43,8 @@ class Spending:
     def add(
         self, at: datetime, agent: str, model: str, usage: Usage, unattended: bool, job: str = "", budget_id: str = ""
     ) -> None:
-        self._rows(
-            "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(at.timestamp(), agent, job, model, unattended, budget_id),
-            *usage.model_dump().values(),
-        )
+        values = (at.timestamp(), agent, job, model, unattended, budget_id, *usage.model_dump().values())
+        self._rows("INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
 
     def of_budget(self, budget_id: str) -> Usage:
         return _usage(self._rows(f"SELECT {_SUMS} FROM spending WHERE purse = ?", budget_id)[0])

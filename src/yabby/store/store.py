@@ -114,12 +114,8 @@ class Store:
             "WHERE kind = 'model_failed' AND at > ?",
             now.timestamp() - MAX_COOLDOWN_SECONDS,
         )
-        failures = [(at, decode(*rest)) for at, *rest in rows]
-        return {
-            failure.model
-            for at, failure in failures
-            if isinstance(failure, ModelFailed) and failure.rest_seconds and at + failure.rest_seconds > now.timestamp()
-        }
+        failures = [(at, event) for at, *rest in rows if isinstance(event := decode(*rest), ModelFailed)]
+        return {each.model for at, each in failures if each.rest_seconds and at + each.rest_seconds > now.timestamp()}
 
     def was_done(self, name: str) -> bool:
         """Whether something that happens only once in a home has happened."""

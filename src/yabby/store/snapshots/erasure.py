@@ -61,17 +61,14 @@ class SnapshotErasure:
                         query = "UPDATE changes SET before = ?, after = ? WHERE (change_set, root, path) = (?, ?, ?)"
                         nodes = (json.dumps(new.before), json.dumps(new.after))
                         self._rows(query, *nodes, change_set, new.root, os.fsencode(new.path))
-            for hold in self._snapshots.holds():
-                changes = json.dumps(list(map(swapped_change, hold.changes)))
-                self._rows("UPDATE holds SET changes = ? WHERE id = ?", changes, hold.id)
+            self._snapshots.rewrite_holds(swapped_change)
             for root in self._snapshots.roots():
                 approved = self._snapshots.approved(root).items()
                 updates = {path: swapped(root, path, node) for path, node in approved if node.content in digests}
                 self._snapshots.approve(root, updates)
             for root, path, node in self.present(digests):
                 self._snapshots.update(root, {path: (0, swapped(root, path, node) or node)})
-            for key in digests - {node.content for *_, node in self.present(digests)}:
-                self._rows("DELETE FROM blobs WHERE digest = ?", key)
+            self._snapshots.space.delete(digests - {node.content for *_, node in self.present(digests)})
             self._rows("DELETE FROM changes WHERE before = after")
             for row, title in self._rows("SELECT rowid, title FROM change_sets"):
                 if (without := eraser.text(title)) != title:

@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -110,12 +110,11 @@ class Snapshots:
         return self._tree(root).approved
 
     def update(self, root: str, updates: Mapping[str, tuple[int, Node] | None]) -> None:
-        rows = {path: each and (each[0], *each[1]) for path, each in updates.items()}
-        self._write(root, "nodes", rows)
+        self._write(root, "nodes", updates)
         _merge(self.nodes(root), updates)
 
     def approve(self, root: str, nodes: Mapping[str, Node | None]) -> None:
-        rows = {path: each and (0, *each) for path, each in nodes.items()}
+        rows = {path: each and (0, each) for path, each in nodes.items()}
         _merge(self._write(root, "approved", rows).approved, nodes)
         if nodes:
             self.approved_files.record(root, nodes)
@@ -138,10 +137,7 @@ class Snapshots:
                 WHERE {side} LIKE '["unkept"%' AND json_extract({side}, '$[2]') = ?1""",
                 list(digests.items()),
             )
-        for hold in self.holds():
-            changes = tuple(x._replace(before=with_copy(x.before), after=with_copy(x.after)) for x in hold.changes)
-            if changes != hold.changes:
-                self._rows("UPDATE holds SET changes = ? WHERE id = ?", json.dumps(changes), hold.id)
+        self.rewrite_holds(lambda each: each._replace(before=with_copy(each.before), after=with_copy(each.after)))
 
     def replace_nodes(self, root: str, nodes: Mapping[str, Node]) -> None:
         """Like `update`, for a folder that the caller has not locked. Whoever has it in memory loads it again."""
@@ -157,14 +153,10 @@ class Snapshots:
             self._rows(f"DELETE FROM {table} WHERE root = ?", root)
         self._trees.by_root.pop(root, None)
 
-    def _write(self, root: str, table: str, rows: Mapping[str, tuple[Any, ...] | None]) -> _Tree:
+    def _write(self, root: str, table: str, rows: Mapping[str, tuple[int, Node] | None]) -> _Tree:
         tree = self._tree(root)
         if rows:
-            present = [
-                (root, os.fsencode(path), *row[:3], os.fsencode(row[3]) if row[1] == "link" else row[3])
-                for path, row in rows.items()
-                if row
-            ]
+            present = [(root, os.fsencode(path), *_columns(*row)) for path, row in rows.items() if row]
             gone = [(root, os.fsencode(path)) for path, row in rows.items() if not row]
             self.database.many(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?, ?, ?)", present)
             self.database.many(f"DELETE FROM {table} WHERE root = ? AND path = ?", gone)
@@ -226,9 +218,7 @@ class Snapshots:
         )
 
     def _record_moves(self, change_set: int, changes: Sequence[Change]) -> None:
-        """Record moves step by step. Over a whole set the content would not show them, since the file may be edited
-        too.
-        """
+        """Record moves step by step. Over a whole set, an edit of the moved file would hide them."""
         old = self.moves(change_set)
         if (new := moves_after(old, changes)) != old:
             self._rows("DELETE FROM moves WHERE change_set = ?", change_set)
@@ -311,6 +301,11 @@ class Snapshots:
             holds.append(Hold(key, agent, session, Notice.from_column(reason), bool(on_disk), time, changes))
         return holds
 
+    def rewrite_holds(self, rewrite: Callable[[Change], Change]) -> None:
+        for hold in self.holds():
+            if (changes := tuple(map(rewrite, hold.changes))) != hold.changes:
+                self._rows("UPDATE holds SET changes = ? WHERE id = ?", json.dumps(changes), hold.id)
+
     def watch(self, watch: Watch) -> None:
         self._rows("INSERT INTO watches VALUES (?, ?, ?, ?)", watch.token, watch.pid, watch.root, watch.change_set)
 
@@ -320,6 +315,10 @@ class Snapshots:
     def watches(self, agent: str | None = None) -> list[Watch]:
         query = "SELECT watches.* FROM watches JOIN change_sets ON id = change_set WHERE agent = coalesce(?, agent)"
         return [Watch(*row) for row in self._rows(f"{query} ORDER BY watches.rowid", agent)]
+
+
+def _columns(stamp: int, node: Node) -> tuple[int, str, int, str | bytes]:
+    return stamp, node.kind, node.mode, os.fsencode(node.content) if node.kind == "link" else node.content
 
 
 def _node(fields: list[Any] | None) -> Node | None:
