@@ -110,9 +110,7 @@ def replace_file(path: Path, data: bytes | BinaryIO, mode: int | None = None, du
             mode = found if mode is None else mode
         temporary = f".yabby-{os.getpid()}-{token_hex(6)}.tmp"
         try:
-            with os.fdopen(
-                os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb"
-            ) as file:
+            with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
                 if mode is not None:
                     os.fchmod(file.fileno(), stat.S_IMODE(mode))
                 shutil.copyfileobj(io.BytesIO(data) if isinstance(data, bytes) else data, file)

@@ -49,10 +49,9 @@ def prompt_files(
 
     top = [path for path in approved.nodes() if "/" not in path]
     for name in PUBLIC_FILES if public else CHILD_FILES if role == "child" else PROMPT_FILES:
-        found = _load(matching_names(top, name), self_file, tokens, template=templates().get(name))
-        yield from (
-            each for each in found if not (public and name == "IDENTITY.md" and each.section.kind == "template")
-        )
+        for found in _load(matching_names(top, name), self_file, tokens, template=templates().get(name)):
+            if not (public and name == "IDENTITY.md" and found.section.kind == "template"):
+                yield found
     for day in () if public or role in ("heartbeat", "child") else (today - timedelta(1), today):
         for names in note_names(workspace, day):
             yield from _load(names, note, tokens, daily=True)
@@ -61,15 +60,9 @@ def prompt_files(
 def note_names(workspace: Workspace, day: date) -> list[list[str]]:
     """Return the day's existing notes, with one list of spellings for each way of writing the date."""
     ways = dict.fromkeys([f"{day}.md", f"{day.year}-{day.month}-{day.day}.md", f"{day:%Y%m%d}.md"])
-    listings = {
-        folder: os.listdir(folder)
-        for folder in spellings(workspace.root, NOTES_FOLDER)
-        if os.access(f"{folder}/.", os.R_OK)
-    }
-    found = [
-        [workspace.show(x / name) for x, names in listings.items() for name in names if name.lower() == way]
-        for way in ways
-    ]
+    folders = [each for each in spellings(workspace.root, NOTES_FOLDER) if os.access(f"{each}/.", os.R_OK)]
+    notes = [(folder, name) for folder in folders for name in os.listdir(folder)]
+    found = [[workspace.show(folder / name) for folder, name in notes if name.lower() == way] for way in ways]
     return list(filter(None, found))
 
 
@@ -79,10 +72,8 @@ def _load(
     if not names:
         return
     name, *others = names
-    notices = [
-        Notice("Both {name} and {other} exist, and only {name} is used. Merge them.", name=name, other=other)
-        for other in others
-    ]
+    clash = "Both {name} and {other} exist, and only {name} is used. Merge them."
+    notices = [Notice(clash, name=name, other=other) for other in others]
     try:
         text = read(name)
     except (OSError, ValueError) as error:
