@@ -2,17 +2,16 @@
 
 import re
 import shutil
-from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Protocol
 
 from filelock import FileLock
 
 from yabby.core.errors import YabbyError
 from yabby.core.notices import Notice
 from yabby.models.hugging_face import download_file, list_files
+from yabby.processes import ParentPipe
 
 # Qwen3-4B is trained for tool use and for Chinese, is Apache-2.0, and its makers publish it as GGUF. The others are
 # for hubs that refuse it: the same small model ready-made, and then as weights to convert.
@@ -23,17 +22,21 @@ _PIECE = re.compile(r"-\d+-of-\d+(?=\.gguf$)")
 _TO_CONVERT = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
-class DownloadListener(Protocol):
-    def notice(self, text: Notice) -> None: ...
+class Reporter(ParentPipe):
+    """Passes a download's notices on to yabby, in the stored form that keeps them translatable."""
 
-    def progress(self, task: Notice, done: int, total: int) -> None: ...
+    def notice(self, text: Notice) -> None:
+        self.send(notice=text.to_stored())
+
+    def progress(self, task: Notice, done: int, total: int) -> None:
+        self.send(progress=[task.to_stored(), done, total])
 
 
 class _RefusedError(YabbyError):
     """The hub answered, and will not serve this model."""
 
 
-def obtain(name: str, cache: Path, listener: DownloadListener) -> Path:
+def obtain(name: str, cache: Path, reporter: Reporter) -> Path:
     """Return the model's file. `name` is "default", a path, or a hub name with an optional `:QUANT` or `/FILE.gguf`."""
     if name.startswith(("/", "~", ".")) or (name.lower().endswith(".gguf") and name.count("/") < 2):
         return _checked(Path(name).expanduser())
@@ -45,10 +48,10 @@ def obtain(name: str, cache: Path, listener: DownloadListener) -> Path:
                 return ready
         for each, fallback in pairwise(names):
             try:
-                return _fetch(each, cache, listener)
+                return _fetch(each, cache, reporter)
             except _RefusedError as refusal:
-                listener.notice(Notice("{why} Trying {model} instead.", why=refusal, model=fallback))
-        return _fetch(names[-1], cache, listener)
+                reporter.notice(Notice("{why} Trying {model} instead.", why=refusal, model=fallback))
+        return _fetch(names[-1], cache, reporter)
 
 
 def _checked(path: Path) -> Path:
@@ -70,7 +73,7 @@ def _ready(cache: Path, name: str) -> Path | None:
     return path if path and path.is_file() else None
 
 
-def _fetch(name: str, cache: Path, listener: DownloadListener) -> Path:
+def _fetch(name: str, cache: Path, reporter: Reporter) -> Path:
     import httpx2
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
@@ -78,30 +81,31 @@ def _fetch(name: str, cache: Path, listener: DownloadListener) -> Path:
         raise YabbyError(f"{name!r} is neither a path to a .gguf file nor a hub name such as {DEFAULTS[0]}")
     folder = _folder(cache, name)
     try:
-        path = _download(parts["repo"], parts["file"], folder, listener)
+        path = _download(parts["repo"], parts["file"], folder, reporter)
     except HfHubHTTPError as error:
         if (status := error.response.status_code) in (401, 403, 404):
             raise _RefusedError(f"The model hub does not serve {name} (HTTP {status}).") from error
         raise YabbyError(f"the model hub answered HTTP {status} for {name}. Try again later.") from error
     except (httpx2.HTTPError, LocalEntryNotFoundError, ConnectionError) as error:
-        raise YabbyError(
-            f"{name} could not be downloaded ({error}). Check the connection, or set HF_ENDPOINT to a mirror."
-        ) from error
+        advice = "Check the connection, or set HF_ENDPOINT to a mirror."
+        raise YabbyError(f"{name} could not be downloaded ({error}). {advice}") from error
     (folder / "ready").write_text(str(path.relative_to(folder)), "utf-8")
     return path
 
 
-def _download(repo: str, wanted: str | None, folder: Path, listener: DownloadListener) -> Path:
+def _download(repo: str, wanted: str | None, folder: Path, reporter: Reporter) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from tqdm import tqdm
 
     listing = list_files(repo)
 
     def get(file: str, done: int = 0, total: int = 0) -> Path:
-        def show(count: int) -> None:
-            if total:
-                listener.progress(Notice("Downloading {name}", name=repo), done + count, total)
+        class ProgressBar(tqdm):  # type: ignore[misc]
+            def display(self, *_: object, **__: object) -> None:
+                if total:
+                    reporter.progress(Notice("Downloading {name}", name=repo), done + int(self.n), total)
 
-        return download_file(repo, file, folder, _progress_bar(show))
+        return download_file(repo, file, folder, ProgressBar)
 
     files = choose_gguf(repo, listing, wanted)
     converting = not files
@@ -122,11 +126,11 @@ def _download(repo: str, wanted: str | None, folder: Path, listener: DownloadLis
         raise YabbyError(f"{repo} needs {_size(needed)} in {folder}, and {_size(free)} is free. Set YABBY_CACHE.")
     then = Notice(", then converting it to about half that size") if converting else ""
     template = "Downloading {name} ({size}) to {folder}{then}. This happens once."
-    listener.notice(Notice(template, name=repo, size=_size(sum(sizes)), folder=folder, then=then))
+    reporter.notice(Notice(template, name=repo, size=_size(sum(sizes)), folder=folder, then=then))
     paths = [get(each, sum(sizes[:at]), sum(sizes)) for at, each in enumerate(files)]
     if not converting:
         return paths[0]
-    convert.to_gguf(folder, paths, folder / "model.gguf", partial(listener.progress, Notice("Converting")))
+    convert.to_gguf(folder, paths, folder / "model.gguf", partial(reporter.progress, Notice("Converting")))
     for path in paths:
         path.unlink()
     return folder / "model.gguf"
@@ -149,13 +153,3 @@ def choose_gguf(repo: str, listing: list[str], wanted: str | None) -> list[str]:
 
 def _size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
-
-
-def _progress_bar(show: Callable[[int], None]) -> Any:
-    from tqdm import tqdm
-
-    class Bar(tqdm):  # type: ignore[misc]
-        def display(self, *_: object, **__: object) -> None:
-            show(int(self.n))
-
-    return Bar

@@ -24,7 +24,7 @@ class LocalModel:
     def __init__(self, provider: Provider, name: str, cache: Path) -> None:
         self.context_window = provider.context_window
         self._output_tokens = provider.max_output_tokens or _OUTPUT_TOKENS
-        self._name, self._cache = name, cache
+        self._name, self._cache, self._log = name, cache, cache / "llama.log"
         self._key = token_urlsafe()  # llama.cpp listens on a port, which other programs could reach
         self._worker: ChildProcess | None = None
         self._address: str | None = None
@@ -67,10 +67,6 @@ class LocalModel:
         worker, self._worker, self._address = self._worker, None, None
         if worker:
             await worker.close()
-
-    @property
-    def _log(self) -> Path:
-        return self._cache / "llama.log"
 
     async def _start(self, listener: ModelListener) -> str:
         async with self._starting:

@@ -10,19 +10,7 @@ import threading
 from pathlib import Path
 
 from yabby.core.errors import YabbyError
-from yabby.core.notices import Notice
-from yabby.models.local.hub import obtain
-from yabby.processes import ParentPipe
-
-
-class Reporter(ParentPipe):
-    """Passes a download's notices on to yabby, in the stored form that keeps them translatable."""
-
-    def notice(self, text: Notice) -> None:
-        self.send(notice=text.to_stored())
-
-    def progress(self, task: Notice, done: int, total: int) -> None:
-        self.send(progress=[task.to_stored(), done, total])
+from yabby.models.local.hub import Reporter, obtain
 
 
 def _end_with_parent() -> None:
