@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from yabby import extras
+from yabby.config.home import Home
 from yabby.core.errors import YabbyError
 from yabby.core.protocols import Clock
 from yabby.features.browser.network.socks_proxy import SocksProxy
@@ -93,7 +94,6 @@ class BrowserEngine:
             return self._chromium
 
     async def is_responsive(self) -> bool:
-        """Whether Chromium is alive and well."""
         if self._chromium and not self._must_end.is_set():
             with suppress(Exception):  # Playwright raises a bare one if its own process has gone
                 async with asyncio.timeout(10):
@@ -122,7 +122,8 @@ class BrowserEngine:
                 playwright = await stack.enter_async_context(async_playwright())
                 context = await self._launch(playwright, program, port, scratch)
                 stack.push_async_callback(self._end, context)
-                self._chromium = await self._prepare(Chromium(context, proxy, scratch))
+                await self._prepare(context)
+                self._chromium = Chromium(context, proxy, scratch)
                 self._has_started.set()
                 await self._watch(self._chromium)
         except Exception as error:
@@ -159,8 +160,8 @@ class BrowserEngine:
                     raise
                 await asyncio.sleep(delays.pop())
 
-    async def _prepare(self, chromium: Chromium) -> Chromium:
-        context, must_end = chromium.context, self._must_end
+    async def _prepare(self, context: "BrowserContext") -> None:
+        must_end = self._must_end
         context.on("close", lambda _: must_end.set())
         assert context.browser
         await self.guard.attach(cdp := await context.browser.new_browser_cdp_session())
@@ -169,7 +170,6 @@ class BrowserEngine:
             with suppress(Exception):  # not every cookie that a site can set can be set this way
                 await context.add_cookies([cookie])
         self.watch_for_popups(context)
-        return chromium
 
     async def _expect_popups(self, session: "CDPSession") -> None:
         """Track new tabs through Chromium, since Playwright reports one only once its site has answered."""
@@ -258,8 +258,8 @@ def _launch_failure(program: str, error: str) -> str:
 class Browsers:
     """The process's browser engines, by agent."""
 
-    def __init__(self, folder: Path, clock: Clock) -> None:
-        self._folder, self._clock = folder, clock
+    def __init__(self, home: Home, clock: Clock) -> None:
+        self._folder, self._clock = home.browsers, clock
         self._engines: dict[str, BrowserEngine] = {}
 
     def profile(self, agent: str) -> BrowserProfile:

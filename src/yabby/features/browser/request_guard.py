@@ -44,9 +44,9 @@ def registrable_domain(site: str) -> str:
     return f"{_suffixes().privatesuffix(parts.hostname) or parts.hostname}:{parts.port}"
 
 
-def _origin(url: str) -> str:
+def _site(url: str) -> str:
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    return site_of(canonical(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}") or "")
 
 
 class RequestGuard:
@@ -89,7 +89,7 @@ class RequestGuard:
         parts, sends = urlsplit(url), event["request"]["method"] not in READ_METHODS
         if parts.scheme not in ("http", "https") or parts.netloc == WORKSPACE_SITE:
             return headers
-        if not (site := site_of(canonical(_origin(url)) or "")):
+        if not (site := _site(url)):
             return None
         objection = self.objection(site, sends)
         if not objection and all(self._may_reach(each, site) for each in self._tabs()):
@@ -113,7 +113,7 @@ class RequestGuard:
     async def _is_admitted(self, session: "CDPSession", event: dict[str, Any]) -> bool:
         """Whether the request may be sent. This waits for as long as it is held."""
         given, kind = event["request"], event["resourceType"]
-        if (site := site_of(canonical(_origin(given["url"])) or "")) in ("", WORKSPACE_SITE):
+        if (site := _site(given["url"])) in ("", WORKSPACE_SITE):
             return True
         body = b"".join(base64.b64decode(each.get("bytes", "")) for each in given.get("postDataEntries", ()))
         text = body[:_MAX_BODY].decode(errors="replace")

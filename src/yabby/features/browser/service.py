@@ -1,9 +1,7 @@
 """Gives each session its browser tabs, set up from the settings in force, and closes them when the session stops."""
 
-from yabby.config.home import Home
 from yabby.config.loader import Config
 from yabby.core.language import times
-from yabby.core.protocols import Clock
 from yabby.features.browser.engine import Browsers
 from yabby.features.browser.profile import BrowserOptions
 from yabby.features.browser.session import BrowserSession
@@ -11,10 +9,6 @@ from yabby.net import Addresses
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.sessions.hooks import SessionHooks
 from yabby.store.journal import Journal
-
-
-def open_browsers(home: Home, clock: Clock) -> Browsers:
-    return Browsers(home.browsers, clock)
 
 
 def browser_options(config: Config) -> BrowserOptions:

@@ -14,10 +14,10 @@ from pydantic import ValidationError
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
 from yabby.features.browser.engine import VIEWPORT, BrowserEngine, Chromium
+from yabby.features.browser.inspection.page_capture import best_effort
 from yabby.features.browser.inspection.page_snapshot import PageSnapshot
 from yabby.features.browser.network.held_requests import HeldRequests
-from yabby.features.browser.network.tab_taint import TabTaint
-from yabby.features.browser.tab import WORKSPACE_SITE, Tab
+from yabby.features.browser.tab import WORKSPACE_SITE, Tab, TabTaint
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 
@@ -121,9 +121,7 @@ class BrowserSession:
 
     async def close_tab(self, tab: Tab) -> None:
         tab.held.drop()
-        with suppress(Exception):  # it may have gone by itself
-            async with asyncio.timeout(5):
-                await tab.page.close()
+        await best_effort(5, tab.page.close())  # it may have gone by itself
         self.tabs = [each for each in self.tabs if each is not tab]
         self.current = None if self.current is tab else self.current
 
@@ -133,9 +131,8 @@ class BrowserSession:
         await asyncio.gather(*map(self.close_tab, self.tabs))
         if self._engine and not self._chromium:
             self._engine.sessions.discard(self)
-        with suppress(Exception):
-            async with asyncio.timeout(5):
-                await sealed.close() if sealed else None
+        if sealed:
+            await best_effort(5, sealed.close())
 
     async def _sealed_context(self) -> "BrowserContext":
         """Return the context for the workspace's pages, which has no cookies and a proxy that does not exist.

@@ -3,16 +3,18 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import unquote_plus, urlsplit
 
 from yabby.core.links import canonical, site_of
 from yabby.core.text import fix_surrogates, one_line
+from yabby.core.tool import Gate
 from yabby.features.browser.inspection import request_intent
 from yabby.features.browser.inspection.page_capture import best_effort, script, site_of_frame
 from yabby.features.browser.inspection.page_snapshot import PageOutline, PageSnapshot
 from yabby.features.browser.network.held_requests import HeldRequests
 from yabby.features.browser.network.socks_proxy import SocksProxy
-from yabby.features.browser.network.tab_taint import TabTaint
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession, Dialog, Download, Frame, Page, Request
@@ -25,13 +27,45 @@ MAX_DOWNLOADS = 20
 T = TypeVar("T")
 
 _MAX_NOTES, _MAX_FRAMES = 8, 1_000
+_MIN_WORD = 6
 _QUIET_SECONDS, _MAX_BUSY_SECONDS = 0.2, 3
 
 
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+@dataclass
+class TabTaint:
+    """What the model has typed, uploaded or put in an address, in a tab and in the tabs that it opens."""
+
+    sites: set[str] = field(default_factory=set)
+    """The sites that were given some of that input."""
+    echoes: bool = False
+    """Whether a link on the page may be the model's own words, and so is no found link."""
+    is_confined: bool = False
+    """Whether it may reach no other site, because it may only read one that could echo its words into any address."""
+    allowed: set[str] = field(default_factory=set)
+    """The sites that calls were allowed to reach."""
+    earlier_pages: set[str] = field(default_factory=set)
+    """The pages from before it held any input, to which it can go back."""
+    gate: Gate | None = None
+    _words: set[str] = field(default_factory=set)
+
+    def add(self, site: str, *texts: str, echoes: bool = True) -> None:
+        self.sites.add(site)
+        self._words |= {each[:40] for each in map(_letters, texts) if len(each.encode()) >= _MIN_WORD}
+        self.echoes |= echoes
+
+    def appears_in(self, url: str) -> bool:
+        query = _letters(unquote_plus(urlsplit(url).query))
+        return any(each in query for each in self._words)
+
+
 class Tab:
-    def __init__(self, page: "Page", frame: str, proxy: SocksProxy, taint: TabTaint, held: HeldRequests) -> None:
-        self.page, self.frame, self.taint, self._proxy = page, frame, taint, proxy
-        self.held = held
+    def __init__(self, page: "Page", proxy: SocksProxy, taint: TabTaint, held: HeldRequests) -> None:
+        self.page, self._proxy, self.taint, self.held = page, proxy, taint, held
+        self.frame = ""
         self.dialog: Dialog | None = None
         self.downloads: list[Download] = []
         self.lines: list[str] = []
@@ -64,7 +98,7 @@ class Tab:
 
     @classmethod
     async def of(cls, page: "Page", proxy: SocksProxy, taint: TabTaint, held: HeldRequests) -> "Tab":
-        tab = cls(page, "", proxy, taint, held)
+        tab = cls(page, proxy, taint, held)
         tab._session = session = await page.context.new_cdp_session(page)
         tab.frame = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
         return tab
@@ -195,11 +229,7 @@ class Tab:
         """
         clock = asyncio.get_running_loop().time
         began, busy_at, loading_at = clock(), clock() + extra_seconds, clock()
-        while (
-            clock() - busy_at < _QUIET_SECONDS
-            and clock() - began < SECONDS_TO_LOAD
-            and not (self.dialog or self.is_gone)
-        ):
+        while clock() < min(busy_at + _QUIET_SECONDS, began + SECONDS_TO_LOAD) and not (self.dialog or self.is_gone):
             await asyncio.sleep(0.04)
             if self.held.is_blocking.is_set() or (self.popups and len(self.held)):
                 return

@@ -162,17 +162,14 @@ class Browser(Tool):
         Without a grant a link is followed, not clicked, since a script can make a click do anything.
         """
         if self.url and self.do in ("open", "snapshot", "screenshot", "pdf", "download"):
-            return _local(self.url, workspace) or self._with_fragment(_web_address(self.url))
+            fragment = self.url.strip().partition("#")[2]
+            return _local(self.url, workspace) or _web_address(self.url) + (f"#{fragment}" if fragment else "")
         if self.do in ("click", "download") and self.ref and (link := self._element(snapshot)).href:
             site = site_of(_web_address(link.href))
             is_free = site == WORKSPACE_SITE or gate.allows(browse_action(site))
             is_clicked = site == link.site and (is_free or self._step_risk(snapshot, link).risk)
             return None if is_clicked else link.href
         return None
-
-    def _with_fragment(self, url: str) -> str:
-        fragment = (self.url or "").strip().partition("#")[2]
-        return f"{url}#{fragment}" if fragment else url
 
     def _step_risk(self, snapshot: PageSnapshot, element: Element) -> StepRisk:
         return step_risk.of_step(snapshot, element, self.do, self.text or "", self.submit)

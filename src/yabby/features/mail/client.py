@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from email import policy
 from email.message import EmailMessage
+from functools import partial
 from typing import Any
 
 from yabby import __version__
@@ -22,18 +23,7 @@ from yabby.net import NetError
 MAX_MEGABYTES = 50
 TIMEOUT_SECONDS = 60
 
-_KNOWN_SERVERS = {
-    "gmail.com": ("imap.gmail.com", "smtp.gmail.com"),
-    "icloud.com": ("imap.mail.me.com", "smtp.mail.me.com:587"),
-    "yahoo.com": ("imap.mail.yahoo.com", "smtp.mail.yahoo.com"),
-    "foxmail.com": ("imap.qq.com", "smtp.qq.com"),
-    **{each: (f"imap.{each}", f"smtp.{each}") for each in ("fastmail.com", "qq.com", "163.com", "126.com")},
-}
 _HEADERS = b"BODY.PEEK[HEADER.FIELDS (FROM TO SUBJECT MESSAGE-ID REFERENCES CONTENT-TYPE)]"
-
-
-def usual_servers(address: str) -> tuple[str, str] | tuple[None, None]:
-    return _KNOWN_SERVERS.get(address.rpartition("@")[2].lower(), (None, None))
 
 
 @dataclass(frozen=True)
@@ -152,12 +142,8 @@ class Mailbox:
         """Send a message, and return the recipients whom the server refused while it took the others."""
         account, server, warning = self._account, self._account.smtp, ""
         try:
-            if server.begins_with_tls:
-                client: smtplib.SMTP = smtplib.SMTP_SSL(
-                    server.host, server.port, "localhost", timeout=TIMEOUT_SECONDS, context=self._tls()
-                )
-            else:
-                client = smtplib.SMTP(server.host, server.port, "localhost", TIMEOUT_SECONDS)
+            connect = partial(smtplib.SMTP_SSL, context=self._tls()) if server.begins_with_tls else smtplib.SMTP
+            client = connect(server.host, server.port, "localhost", timeout=TIMEOUT_SECONDS)
             try:
                 client.ehlo()
                 if upgrades := not server.begins_with_tls and client.has_extn("starttls"):

@@ -1,7 +1,7 @@
 """Registers the mail feature."""
 
 from yabby.features.feature import Feature
-from yabby.features.mail.account import mail_account
+from yabby.features.mail.account import MailAccount
 from yabby.features.mail.tool import Mail
 
-FEATURE = Feature(tools=[Mail], private_turn_services=[mail_account])
+FEATURE = Feature(tools=[Mail], private_turn_services=[MailAccount])

@@ -3,12 +3,11 @@
 import asyncio
 import mimetypes
 import re
-from collections.abc import Callable
 from datetime import date
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import format_datetime, getaddresses, make_msgid
-from typing import Annotated, ClassVar, Literal, TypeVar
+from typing import Annotated, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -24,7 +23,7 @@ from yabby.core.text_file import EncodingError, decode
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import Paths, explain_os_errors, file_stamps, free_path, input_path, save_file
-from yabby.features.mail.account import MailAccount, mail_account
+from yabby.features.mail.account import MailAccount
 from yabby.features.mail.client import Mailbox, MailLogin, MessageSummary
 from yabby.features.mail.search import MailQuery
 from yabby.features.web.response_text import Page, page_of
@@ -47,8 +46,6 @@ _MIME_CHARSETS = {
     "cp950": "big5",
     "big5hkscs": "big5-hkscs",
 }
-
-T = TypeVar("T")
 
 _ADDRESS = re.compile(r"[\w.+=#&'-]+@[\w-]+(?:\.[\w-]+)*", re.A)
 _WORD = re.compile(r'[^\x00-\x20\x7f(){}\[\]%*\\"，、；。]+')  # without what means something to IMAP
@@ -100,17 +97,17 @@ class Mail(Tool):
 
     @classmethod
     def check_setup(cls, config: ConfigSource) -> None:
-        if problem := mail_account(config).problem:
+        if problem := MailAccount(config).problem:
             raise YabbyError(problem)
 
     def action(self, mail: MailAccount, workspace: Workspace) -> Action:
-        if not mail.account:
+        if not mail.login:
             raise ToolError(mail.problem, Label.OWNER)
         needs = {"read": ("id",), "delete": ("messages",), "send": ("to", "id" if self.id else "subject")}
         if missing := [each for each in needs.get(self.do, ()) if not getattr(self, each)]:
             raise ToolError(f"Not run: {self.do} needs {missing[0]}.", Label.OWNER)
         if self.do == "delete":  # no grant covers this
-            target = f"{len(self.messages)} in {self.folder} of {mail.account.address}"
+            target = f"{len(self.messages)} in {self.folder} of {mail.login.address}"
             return Action(effect=Effect.IRREVERSIBLE, account=MAIL, verb="delete", target=f"mail: {target}")
         if self.do == "send":
             everyone = dict.fromkeys(each.lower() for each in [*self.to, *self.cc])
@@ -137,12 +134,12 @@ class Mail(Tool):
         zone: ZoneInfo,
         budget: OutputBudget,
     ) -> Output | str:
-        assert mail.account
-        mailbox = Mailbox(mail.account)
+        assert mail.login
+        mailbox = Mailbox(mail.login)
         try:
             match self.do:
                 case "folders":
-                    return "\n".join(await _in_thread(mailbox, mailbox.folders))
+                    return "\n".join(await asyncio.to_thread(mailbox.folders))
                 case "search":
                     return await self._search(mailbox, zone)
                 case "read":
@@ -150,10 +147,13 @@ class Mail(Tool):
                     return page.part(self.offset or 0, budget, finds_links=False)
                 case "send":
                     now = format_datetime(clock.now().astimezone(zone))
-                    return await self._send(mailbox, mail.account, workspace, now)
-            fate = await _in_thread(mailbox, lambda: mailbox.delete(self.folder, self.messages))
+                    return await self._send(mailbox, mail.login, workspace, now)
+            fate = await asyncio.to_thread(mailbox.delete, self.folder, self.messages)
         except NetError as error:
             raise ToolError(str(error)) from None
+        except asyncio.CancelledError:
+            mailbox.abort()  # its thread would otherwise go on
+            raise
         template = "Deleted mail: {messages} from {folder}, {fate}."
         done = Notice(template, messages=len(self.messages), folder=self.folder, fate=fate)
         return Output(done, notice=done)
@@ -162,7 +162,7 @@ class Mail(Tool):
         wanted = {"FROM": self.sender, "SUBJECT": self.subject, "TEXT": self.query}
         words = {key: _WORD.findall(text or "") for key, text in wanted.items()}
         query, skip = MailQuery(words, self.unread, self.since, self.before_id), self.offset or 0
-        found, summaries = await _in_thread(mailbox, lambda: mailbox.search(self.folder, query, skip, PAGE_SIZE))
+        found, summaries = await asyncio.to_thread(mailbox.search, self.folder, query, skip, PAGE_SIZE)
         count = len(found.ids)
         lines = await asyncio.to_thread(lambda: [_result_line(each, zone) for each in summaries])
         more = f" For older ones, use offset={skip + PAGE_SIZE}." if skip + PAGE_SIZE < count else ""
@@ -176,7 +176,7 @@ class Mail(Tool):
     async def _read(self, mailbox: Mailbox, workspace: Workspace, secrets: Secrets) -> Page:
         from yabby.net import html_to_markdown
 
-        message = await _in_thread(mailbox, lambda: mailbox.read(self.folder, self.id or 0))
+        message = await asyncio.to_thread(mailbox.read, self.folder, self.id or 0)
         parts, lines, texts = await asyncio.to_thread(message.parts), [message.heading], []
         for part in parts[:MAX_PARTS]:
             if part.name and self.save_attachments:
@@ -195,7 +195,7 @@ class Mail(Tool):
     async def _send(self, mailbox: Mailbox, account: MailLogin, workspace: Workspace, now: str) -> Output:
         message, subject = EmailMessage(), self.subject
         if self.id:
-            earlier = (await _in_thread(mailbox, lambda: mailbox.summary(self.folder, self.id or 0))).fields
+            earlier = (await asyncio.to_thread(mailbox.summary, self.folder, self.id or 0)).fields
             subject = subject or "Re: " + REPLY_PREFIX.sub("", earlier["subject"])
             if ids := re.findall(r"<[!-;=?-~]{1,250}>", f"{earlier['references']} {earlier['message-id']}"):
                 message["In-Reply-To"], message["References"] = ids[-1], " ".join(ids[-20:])
@@ -217,7 +217,7 @@ class Mail(Tool):
             main, _, sub = kind.partition("/")
             charset = _charset_of(data) if main == "text" else {}
             message.add_attachment(data, maintype=main, subtype=sub, filename=file_name(real.name), params=charset)
-        refused = await _in_thread(mailbox, lambda: mailbox.send(message, [*self.to, *self.cc]))
+        refused = await asyncio.to_thread(mailbox.send, message, [*self.to, *self.cc])
         reached = ", ".join(each for each in [*self.to, *self.cc] if each not in refused)
         some_refused = Notice("The server refused {people}.", people=", ".join(refused)) if refused else None
         done = Notice.sentences(Notice("Sent mail to {people}.", people=reached), some_refused)
@@ -239,12 +239,3 @@ def _charset_of(data: bytes) -> dict[str, str]:
     if file.has_bom and file.codec.startswith("utf-16"):
         return {"charset": "utf-16"}  # the names with a byte order would make the mark a character
     return {"charset": _MIME_CHARSETS.get(file.codec, file.codec)}
-
-
-async def _in_thread(mailbox: Mailbox, work: Callable[[], T]) -> T:
-    """Run blocking mail work in a thread. A cancellation cuts its connection."""
-    try:
-        return await asyncio.to_thread(work)
-    except asyncio.CancelledError:
-        mailbox.abort()
-        raise

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import io
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
@@ -98,19 +97,14 @@ class ImageGenerate(Tool):
         return Output(f"{await save_file(workspace, real, data)} It has {size} pixels.", Label.OWNER)
 
 
-@dataclass(frozen=True)
 class Desktop:
     """The settings of the `screen` tool."""
 
-    is_enabled: bool
-    display: str | None
-    """The X11 display. Without one, Pillow uses the system's own screenshot program."""
-
-
-def desktop(config: Config) -> Desktop:
-    environment, table = config.command_environment, config.settings.screen
-    usual_display = None if "WAYLAND_DISPLAY" in environment else environment.get("DISPLAY")
-    return Desktop(table.enabled, table.display or usual_display)
+    def __init__(self, config: Config) -> None:
+        environment, table = config.command_environment, config.settings.screen
+        self.is_enabled = table.enabled
+        self.display = table.display or (None if "WAYLAND_DISPLAY" in environment else environment.get("DISPLAY"))
+        """The X11 display. Without one, Pillow uses the system's own screenshot program."""
 
 
 class ScreenTool(Tool):

@@ -84,9 +84,8 @@ class Tts(Tool):
     ) -> Output:
         real = output_path(workspace, self.path or new_path("media", clock.now(), key, ".wav"))
         ending, language = real.suffix.lower(), self.language or speech.language_of(self.text)
-        if not (
-            pieces := list(speech.split_for_speech(self.text, _VERIFIED_PIECE_LENGTH if self.verify else _PIECE_LENGTH))
-        ):
+        pieces = list(speech.split_for_speech(self.text, _VERIFIED_PIECE_LENGTH if self.verify else _PIECE_LENGTH))
+        if not pieces:
             raise ToolError("Not run: the text has no words.", Label.OWNER)
         with media_errors():
             synthesizer.require(ending)

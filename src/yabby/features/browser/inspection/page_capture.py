@@ -68,9 +68,8 @@ async def read(page: "Page") -> PageOutline:
                 await _add_contexts(frame, node.get("children", []), _SECONDS_PER_FRAME)
     await asyncio.gather(*(_describe(page, each) for each in islice(with_role("textbox", nodes), _MAX_FIELDS)))
     hidden = {" ".join(str(x).split()) for each in filter(None, (document, *answers)) for x in each["passwords"]}
-    return PageOutline(
-        nodes, str(document["base"]), site_of_frame(page.main_frame), sites, hidden, str(document["title"])
-    )
+    base, title = str(document["base"]), str(document["title"])
+    return PageOutline(nodes, base, site_of_frame(page.main_frame), sites, hidden, title)
 
 
 async def _add_contexts(frame: "Frame", nodes: list[Any], seconds: float) -> None:

@@ -143,8 +143,8 @@ class Surroundings(BaseModel):
             return "nothing"
         if request.risk or form.has_card:
             return request.risk or "pay for"
-        is_a_search = form.is_search or risky_controls.is_read_only(control.button)
-        if form.deleting_choice and not risky_controls.is_read_only(control.button):
+        if risky_controls.is_read_only(control.button):
+            return "nothing"
+        if form.deleting_choice:
             return "delete"
-        is_plain = form.is_login or risky_controls.is_read_only(control.button) or (is_a_search and not request.sends)
-        return "nothing" if is_plain else "something"
+        return "nothing" if form.is_login or (form.is_search and not request.sends) else "something"

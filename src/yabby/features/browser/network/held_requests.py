@@ -156,9 +156,7 @@ class HeldRequests:
         if step.assessment.prepares and self._begun and set(self._begun.questions) & set(questions):
             return self._begun
         new = tuple(each for each in questions if each not in self._earlier_questions)
-        is_open = new and not step.has_acted and not step.assessment.prepares
-        is_approved = bool(step.approved)
-        self._begun = (
-            PendingConfirmation(deed=risk, questions=new, is_approved=is_approved) if risk and is_open else None
-        )
+        self._begun = None
+        if risk and new and not step.has_acted and not step.assessment.prepares:
+            self._begun = PendingConfirmation(deed=risk, questions=new, is_approved=bool(step.approved))
         return self._begun
