@@ -18,3 +18,8 @@ def read_tensors(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
         if name != "__metadata__":
             first, last = about["data_offsets"]
             yield name, data[start + first : start + last].view(_STORED[about["dtype"]]).reshape(about["shape"])
+
+
+def as_float32(stored: NDArray[Any]) -> NDArray[np.float32]:
+    is_bf16 = stored.dtype == np.uint16
+    return np.asarray((stored.astype(np.uint32) << 16).view(np.float32) if is_bf16 else stored, np.float32)

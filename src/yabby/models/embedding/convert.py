@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from yabby.core.errors import YabbyError
-from yabby.models.safetensors import read_tensors
+from yabby.models.safetensors import as_float32, read_tensors
 
 
 def check(config: Path) -> None:
@@ -22,7 +22,7 @@ def check(config: Path) -> None:
 def to_onnx(config: Path, weights: Path, target: Path) -> None:
     """Write the graph to `target`. It takes one text at a time, and so needs no padding and no mask."""
     settings = json.loads(config.read_bytes())
-    tensors = {name.removeprefix("bert."): each for name, each in read_tensors(weights)}
+    tensors = {name.removeprefix("bert."): as_float32(each) for name, each in read_tensors(weights)}
     graph = _Graph(tensors, settings["layer_norm_eps"])
     heads, width = settings["num_attention_heads"], settings["hidden_size"]
     add, constant = graph.add, graph.constant

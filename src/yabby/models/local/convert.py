@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import gguf
-import numpy as np
 
 from yabby.core.errors import YabbyError
-from yabby.models.safetensors import read_tensors
+from yabby.models.safetensors import as_float32, read_tensors
 
 _QUANTIZED = gguf.GGMLQuantizationType.Q8_0
 
@@ -32,8 +31,7 @@ def to_gguf(folder: Path, weights: list[Path], target: Path, progress: Callable[
     tensors = [each for path in weights for each in read_tensors(path)]
     for done, (name, stored) in enumerate(tensors):
         progress(done, len(tensors))
-        values = (stored.astype(np.uint32) << 16).view(np.float32) if stored.dtype == np.uint16 else stored
-        values = np.asarray(values, np.float32)
+        values = as_float32(stored)
         if count := heads.get(name.split(".")[-2]):  # llama.cpp pairs rotary dimensions side by side
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
         if not (new_name := names.get_name(name, try_suffixes=(".weight",))):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from ctranslate2.specs import WhisperSpec
 
-from yabby.models.safetensors import read_tensors
+from yabby.models.safetensors import as_float32, read_tensors
 from yabby.models.workers import RefusalError
 
 _SECONDS_A_TIMESTAMP = 0.02
@@ -42,9 +42,7 @@ class _Filler:
         self._tensors = tensors
 
     def _get(self, name: str) -> Any:
-        stored = self._tensors[f"model.{name}"]
-        is_bf16 = stored.dtype == np.uint16
-        return (stored.astype(np.uint32) << 16).view(np.float32) if is_bf16 else np.array(stored, np.float32)
+        return as_float32(self._tensors[f"model.{name}"]).copy()
 
     def _linear(self, spec: Any, *names: str) -> None:
         """Fuse the named layers into one. Whisper's key projections have no bias."""
