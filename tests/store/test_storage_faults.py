@@ -20,7 +20,7 @@ async def test_another_writer_does_not_freeze_the_gateway_or_lose_a_reply(gatewa
     with closing(sqlite3.connect(gateway_home.root / "state.db", isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         held.release.set()
-        await soon(lambda: gateway_home.app.store.is_briefly_locked)
+        await soon(lambda: gateway_home.app.store.database.is_briefly_locked)
         assert (await gateway_home.http.get("/health")).status_code == 200  # on the loop that would stand still
         other.execute("ROLLBACK")
     await soon(lambda: gateway_home.channel.shown() == ["Here it is."])

@@ -20,9 +20,8 @@ from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
 from yabby.core.secrets import Secrets
 from yabby.models.catalog import resolve
-from yabby.models.media import HostedModel
+from yabby.models.media import HostedModel, check_speech_model
 from yabby.models.providers import BUILT_IN, LOCAL, Provider
-from yabby.models.speech import selection
 from yabby.net.search import KEY_NAMES, Engine, Search
 from yabby.workspace.folder_set import FolderSet
 
@@ -164,8 +163,8 @@ def _check_memory(memory: MemoryTable, providers: Mapping[str, Provider]) -> Non
 
 
 def _check_media(settings: Settings, providers: Mapping[str, Provider]) -> None:
-    selection.check("tts", settings.speech.tts, providers)
-    selection.check("transcribe", settings.speech.transcribe, providers)
+    check_speech_model("tts", settings.speech.tts, providers)
+    check_speech_model("transcribe", settings.speech.transcribe, providers)
     try:
         if settings.images.model:
             HostedModel.named("images", settings.images.model, providers)

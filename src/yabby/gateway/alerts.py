@@ -37,7 +37,7 @@ class AlertSender:
 
     def send(self, notice: Notice) -> None:
         notice = self._config.current.secrets.mask(notice)
-        if notice not in self.recent() and not (self._process.is_closing or self._store.is_briefly_locked):
+        if notice not in self.recent() and not (self._process.is_closing or self._store.database.is_briefly_locked):
             self._sent[notice] = self._clock.now()
             log.error("%s", notice)
             self.tasks.start(self._deliver(notice))

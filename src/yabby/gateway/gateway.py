@@ -63,7 +63,7 @@ class Gateway(GatewayHooks):
     def start(self, adapters: Mapping[str, AdapterFactory]) -> None:
         """Start all parts. `adapters` replace the kinds of channel that they are keyed by."""
         self._process.gateway = self
-        self._store.use_short_waits()
+        self._store.database.use_short_waits()
         self._store.outbox.listeners += [self.sender.notify, self._feed.notify]
         self._store.append_listeners.append(self._feed.notify)
         self.channels.start(self._inbound.accept, self.sender.notify, adapters)

@@ -1,4 +1,4 @@
-"""Calls a provider's speech or image model, through OpenAI's API or Gemini's."""
+"""Chooses and calls a provider's speech or image model, through OpenAI's API or Gemini's."""
 
 import asyncio
 import base64
@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from yabby import extras
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.text import one_line
-from yabby.models.providers import Provider
+from yabby.models.providers import LOCAL, Provider
 from yabby.net.http_clients import read_limited, service_client
 
 MAX_MEGABYTES, MAX_SECONDS = 100, 300
@@ -91,6 +92,23 @@ class HostedModel:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, EOFError):
             raise YabbyError(f"The answer of {self} is not in the form of its API.") from None
+
+
+def check_speech_model(job: str, reference: str, providers: Mapping[str, Provider]) -> None:
+    try:
+        speech_model(job, reference, providers)
+    except UsageError as error:
+        raise UsageError(f'speech.{job} is "auto", "local" or a provider\'s model: {error}') from None
+
+
+def speech_model(job: str, reference: str, providers: Mapping[str, Provider]) -> HostedModel | None:
+    """Return the hosted model for a job, or None for the local one, which "auto" prefers if it is installed."""
+    name = reference.partition("/")[0].lower()
+    if name == LOCAL and job == "tts" and reference.partition("/")[2]:
+        raise UsageError("a voice is named under speech.voices.")
+    if name == "auto":
+        return None if extras.has("speech") else HostedModel.first_with_a_key(job, providers)
+    return None if name == LOCAL else HostedModel.named(job, reference, providers)
 
 
 def inline(media_type: str, data: bytes) -> dict[str, Any]:

@@ -113,7 +113,7 @@ class RequestRunner:
     ) -> AsyncIterator[Turn]:
         """Hold the session's lock and the home's, with the settings and the journal read afresh."""
         async with self._followed_up(), self._lock.held(), self._process.home_lock(lambda: collector.event(_WAITING)):
-            await self._store.until_writable()
+            await self._store.database.until_writable()
             self._config.refresh()
             for warning in [] if source.chat else self._warnings.new():  # the gateway tells a chat's owner itself
                 collector.event(NoticeGiven(text=Notice.of(warning)))

@@ -25,7 +25,7 @@ class Rewritten:
 
 class Erasure:
     def __init__(self, database: Database, eraser: Eraser) -> None:
-        self._database, self._rows, self._eraser = database, database.rows, eraser
+        self._rows, self._eraser = database.rows, eraser
 
     def events(self) -> list[Rewritten]:
         """Return what each event that has the phrase would become, and change nothing."""
@@ -71,9 +71,6 @@ class Erasure:
     def _may_hold_phrase(self, payload: str) -> bool:
         """Whether a payload may have the phrase. In a notice it can span the template and a value."""
         return self._eraser.may_be_in(payload) or '"template":' in payload
-
-    def vacuum(self) -> None:
-        self._database.vacuum()
 
     def erased(self, value: V) -> V:
         return type(value).model_validate(value.model_dump(), context={"mask": self._eraser.text})

@@ -44,16 +44,6 @@ class Store:
         """Group several writes. A journal's append is a transaction already, and cannot go inside."""
         return self.database.transaction()
 
-    def use_short_waits(self) -> None:
-        self.database.use_short_waits()
-
-    async def until_writable(self) -> None:
-        await self.database.until_writable()
-
-    @property
-    def is_briefly_locked(self) -> bool:
-        return self.database.is_briefly_locked
-
     def close(self) -> None:
         self.approved_files.flush()
         self.database.close()

@@ -6,7 +6,7 @@ from support.agent_browser import AgentBrowser
 from support.servers.loopback_server import RawResponse
 from support.servers.sites import redirect
 from yabby.core.events import Outcome, ToolFinished
-from yabby.features.browser.service import BrowserHooks
+from yabby.features.browser.session import BrowserHooks
 
 APP = """<title>Notebook</title><a href=/private download=note.txt>Private</a><a href=/gone download>Gone</a>
 <a href=/first>First</a><a href=/second>Second</a><button>Select</button>"""

@@ -20,7 +20,7 @@ from support.web_app import browser_table
 from yabby.core.events import Answer
 from yabby.core.prompt.request import ToolMessage
 from yabby.core.protocols import Reply
-from yabby.features.browser.service import BrowserHooks
+from yabby.features.browser.session import BrowserHooks
 from yabby.testing import call, calls, says
 
 FORM = """<title>Sign up</title><nav><a href="/help">Help</a></nav><h1>New <b>member</b></h1>

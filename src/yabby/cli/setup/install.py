@@ -20,7 +20,7 @@ from yabby.channels.specs import CHANNEL_SPECS
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
-from yabby.features.browser.service import browser_options
+from yabby.features.browser.profile import BrowserOptions
 from yabby.features.media.models import MediaModels
 from yabby.models.speech.local import LocalSynthesizer, LocalTranscriber
 from yabby.processes import run_blocking
@@ -140,7 +140,7 @@ def _installer() -> list[list[str]]:
 def _programs(config: Config, part: str) -> Iterator[str]:
     if "browser" in PARTS[part]:
         try:
-            browser_options(config).find_program()
+            BrowserOptions(config).find_program()
         except extras.MissingError:
             yield "chromium"
     if part == "video":

@@ -1,4 +1,4 @@
-"""`AnswerApproval`: carries out the owner's answer about a tool call, a held file change, or a sub-agent's call."""
+"""The owner's answer about a tool call, a held file change or a sub-agent's call, and /approve and /deny."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,8 +8,10 @@ from yabby.core.events import Answer, ApprovalAnswered, ChatJoined, Status
 from yabby.core.messages import UNATTENDED
 from yabby.core.notices import Notice
 from yabby.features.undo.held_changes import HeldChanges
+from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.hooks import SessionHooks
 from yabby.sessions.requests import SessionRequest
+from yabby.sessions.session import Session
 from yabby.sessions.turn import Turn
 from yabby.shared.halt import HaltSwitch
 from yabby.store.store import Store
@@ -52,3 +54,34 @@ class AnswerApproval(SessionRequest[None]):
         joined = [ChatJoined(chat=turn.source.chat)] if turn.source.chat and not keeps_its_chat else []
         turn.loop.append(ApprovalAnswered(call_id=approval, answer=answer), *joined, inbox_rows=turn.source.rows)
         await turn.resume()
+
+
+_YESES = (Answer.ONCE, Answer.TASK, Answer.ALWAYS)
+
+
+def answer_in(argument: str) -> tuple[str, Answer]:
+    """Return the approval's id, which may be empty, and the kind of yes."""
+    words = argument.lower().replace("this task", "task").split()
+    answer = next((Answer(each) for each in words if each in _YESES), Answer.ONCE)
+    return " ".join(each for each in words if each not in _YESES), answer
+
+
+async def _approve(turn: Turn, argument: str, session: Session) -> None:
+    """Allow what waits for you. Add "task" or "always" to allow the like too, and its id if several wait."""
+    await _answer(turn, session, *answer_in(argument))
+
+
+async def _deny(turn: Turn, argument: str, session: Session) -> None:
+    """Refuse what waits for you."""
+    await _answer(turn, session, argument.lower(), Answer.NO)
+
+
+async def _answer(turn: Turn, session: Session, approval: str, answer: Answer) -> None:
+    if not (waiting := [each.id for each in session.approvals()]):
+        raise UsageError(Notice("Nothing waits for an approval."))
+    if not approval and len(waiting) > 1:
+        raise UsageError(Notice("Several things wait. Add one of these ids: {ids}.", ids=", ".join(waiting)))
+    await turn.agent.services.call(AnswerApproval(approval or waiting[0], answer).run, turn)
+
+
+APPROVE_COMMAND, DENY_COMMAND = ChatCommand("approve", _approve), ChatCommand("deny", _deny)

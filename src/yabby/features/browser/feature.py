@@ -1,7 +1,7 @@
 """Registers the browser feature."""
 
 from yabby.features.browser.engine import Browsers
-from yabby.features.browser.service import BrowserHooks, browser_session
+from yabby.features.browser.session import BrowserHooks, browser_session
 from yabby.features.browser.tool import Browser
 from yabby.features.feature import Feature
 

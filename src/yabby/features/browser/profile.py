@@ -5,17 +5,17 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from yabby import extras
+from yabby.config.loader import Config
 from yabby.core.errors import YabbyError
+from yabby.core.language import times
 from yabby.net import Addresses
 from yabby.workspace.disk import replace_file
 
@@ -25,15 +25,13 @@ SHARED_FLAGS = ("--password-store=basic", "--use-mock-keychain", "--no-first-run
 LOCK_TIMEOUT_SECONDS = 15
 
 
-@dataclass(frozen=True)
 class BrowserOptions:
-    program: str | None
-    visible: bool
-    sandbox: bool
-    idle: timedelta
-    environment: Mapping[str, str]
-    """The variables that Chromium gets, which hold no secrets."""
-    addresses: Addresses
+    def __init__(self, config: Config) -> None:
+        table, self.addresses = config.settings.browser, Addresses(config.settings.web.allow_private)
+        self.program, self.visible, self.idle = table.program, table.visible, times.parse_duration(table.idle)
+        self.uses_sandbox = table.sandbox and os.geteuid() != 0  # as root, Chromium does not start with its sandbox
+        self.environment = config.command_environment
+        """The variables that Chromium gets, which hold no secrets."""
 
     def find_program(self) -> str:
         return extras.browser_program(self.program, self.environment)
@@ -43,11 +41,6 @@ class BrowserOptions:
         """The environment with a locale. Without one, Chromium silently drops an upload whose name is not ASCII."""
         language = self.environment.get("LANGUAGE") or self.environment.get("LANG", "").partition(".")[0]
         return {**self.environment, **({"LC_ALL": "C.UTF-8", "LANGUAGE": language} if sys.platform == "linux" else {})}
-
-    @property
-    def uses_sandbox(self) -> bool:
-        """Whether to use Chromium's own sandbox, with which it does not start as root."""
-        return self.sandbox and os.geteuid() != 0
 
 
 class BrowserProfile:

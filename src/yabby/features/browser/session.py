@@ -11,13 +11,18 @@ from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import ValidationError
 
+from yabby.config.loader import Config
 from yabby.core.tool import ToolError
 from yabby.core.values import Label
-from yabby.features.browser.engine import VIEWPORT, BrowserEngine, Chromium
+from yabby.features.browser.engine import VIEWPORT, BrowserEngine, Browsers, Chromium
 from yabby.features.browser.inspection.page_capture import best_effort
 from yabby.features.browser.inspection.page_snapshot import PageSnapshot
 from yabby.features.browser.network.held_requests import HeldRequests
+from yabby.features.browser.profile import BrowserOptions
 from yabby.features.browser.tab import WORKSPACE_SITE, Tab, TabTaint
+from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.sessions.hooks import SessionHooks
+from yabby.store.journal import Journal
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 
@@ -168,3 +173,18 @@ class BrowserSession:
             kind = mimetypes.guess_type(real.name.lower())[0] or "text/plain"
             kind = "text/plain" if kind in ("text/markdown", "text/csv") else kind
             await route.fulfill(body=body, content_type=kind + ("; charset=utf-8" if kind.startswith("text/") else ""))
+
+
+class BrowserHooks(SessionHooks):
+    def __init__(self, journal: Journal) -> None:
+        self.browser = BrowserSession(journal.digest[:16], lambda: journal.state.approvals)
+
+    async def end_processes(self) -> None:
+        await self.browser.close()
+
+    def is_in_use(self) -> bool:
+        return bool(self.browser.tabs)
+
+
+def browser_session(hooks: BrowserHooks, browsers: Browsers, config: Config, tracker: ChangeTracker) -> BrowserSession:
+    return hooks.browser.configured(browsers.engine(tracker.agent, BrowserOptions(config)), tracker.workspace)

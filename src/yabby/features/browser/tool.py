@@ -23,7 +23,7 @@ from yabby.features.browser.inspection import step_risk
 from yabby.features.browser.inspection.page_snapshot import Element, PageSnapshot
 from yabby.features.browser.inspection.request_intent import PageRequest
 from yabby.features.browser.inspection.step_risk import StepRisk, browse_action
-from yabby.features.browser.service import browser_options
+from yabby.features.browser.profile import BrowserOptions
 from yabby.features.browser.session import BrowserSession, local_url
 from yabby.features.browser.tab import WORKSPACE_SITE
 from yabby.features.files.paths import Paths, PathText, file_stamps, input_path, no_null, output_path
@@ -95,7 +95,7 @@ class Browser(Tool):
     @classmethod
     def check_setup(cls, config: ConfigSource) -> None:
         extras.require("browser")
-        browser_options(config.current).find_program()
+        BrowserOptions(config.current).find_program()
 
     def action(self, browser: BrowserSession, workspace: Workspace, gate: Gate, conversation: Conversation) -> Action:
         self._check(workspace)

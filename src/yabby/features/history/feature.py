@@ -1,7 +1,6 @@
 """Registers the history feature."""
 
 from yabby.features.feature import Feature
-from yabby.features.history.service import SessionHistory
-from yabby.features.history.tools import SessionsHistory, SessionsList
+from yabby.features.history.tools import SessionHistory, SessionsHistory, SessionsList
 
 FEATURE = Feature(tools=[SessionsList, SessionsHistory], turn_services=[SessionHistory])

@@ -1,22 +1,58 @@
-"""The `sessions_list` and `sessions_history` tools."""
+"""The `sessions_list` and `sessions_history` tools, and the service that reads past conversations for them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import tzinfo
 from typing import ClassVar
 
 from pydantic import Field
 
-from yabby.core.events import MessageReceived, ModelReplied
+from yabby.config.source import ConfigSource
+from yabby.core.events import SUBAGENT_PREFIX, MessageReceived, ModelReplied, ToolFinished
+from yabby.core.language.dates import periods
+from yabby.core.language.times import span_of_days
 from yabby.core.memory import TranscriptEntry
 from yabby.core.text import one_line
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, weakest
-from yabby.features.history.service import SessionHistory
+from yabby.features.jobs.job_kind import JobKinds
+from yabby.store.journal import Journal, SessionInfo
+from yabby.store.store import Store
 
 MAX_SESSIONS = 50
 
 _DAY = Field(default=None, description="A date, today, yesterday, last week or the like")
 _OWNER_ONLY = Field(default=False, description="Only the owner's own words, which you may act on without asking")
+
+
+@dataclass
+class SessionHistory:
+    _config: ConfigSource
+    _store: Store
+    _journal: Journal
+    _kinds: JobKinds
+
+    def __post_init__(self) -> None:
+        self._transcripts, self.zone = self._store.transcripts(self._journal.agent), self._config.current.timezone
+
+    def sessions(self, day: str | None) -> list[SessionInfo]:
+        active = {each.session for each in self.entries(None, day)} if day else None
+        own = [each for each in self._store.sessions() if each.agent == self._journal.agent and each.messages]
+        return [x for x in own if (active is None or x.key in active) and not x.key.startswith(SUBAGENT_PREFIX)]
+
+    def entries(self, key: str | None, day: str | None) -> list[TranscriptEntry]:
+        lengths = self._transcripts.lengths()
+        if key and key not in lengths:
+            raise ToolError("There is no such session. sessions_list shows them.", Label.OWNER)
+        if not day:
+            return self._transcripts.between(key := key or self._journal.key, 1, lengths[key])
+        if not (found := periods(day, self._config.today())[0]):
+            raise ToolError("Give the day like 2027-03-01, today or yesterday.", Label.OWNER)
+        during = self._transcripts.during(*span_of_days(found[0].first, found[0].last, self.zone))
+        return [each for each in during if (each.session == key if key else not self._kinds.is_routine(each))]
+
+    def result_of(self, key: str | None, call: str) -> ToolFinished | None:
+        return self._transcripts.result_of(key or self._journal.key, call)
 
 
 class SessionsList(Tool):

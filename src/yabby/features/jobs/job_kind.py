@@ -8,7 +8,9 @@ from typing import Any, ClassVar
 
 from yabby.config.schema import AgentTable
 from yabby.core import schedules
-from yabby.core.events import NoteAdded
+from yabby.core.events import SUBAGENT_PREFIX, MessageReceived, ModelReplied, NoteAdded
+from yabby.core.language.control_words import reportable_text
+from yabby.core.memory import TranscriptEntry
 from yabby.core.messages import UserInput
 from yabby.core.notices import Notice
 from yabby.core.schedules import Due, Schedule
@@ -129,3 +131,12 @@ class JobKinds:
 
     def is_job_session(self, key: str) -> bool:
         return key.startswith("cron:") or bool(self.built_in_title(key))
+
+    def is_routine(self, entry: TranscriptEntry) -> bool:
+        """Whether the entry is a job's or a sub-agent's routine, not the owner's words or a job's report to them."""
+        event, is_job = entry.event, self.is_job_session(entry.session)
+        if not (is_job or entry.session.startswith(SUBAGENT_PREFIX)):
+            return False
+        if isinstance(event, MessageReceived):
+            return bool(event.task)
+        return not (is_job and isinstance(event, ModelReplied) and not event.calls and reportable_text(event.text))

@@ -138,7 +138,7 @@ async def _try_server(server: ConfiguredServer, config: ConfigSource) -> dict[st
         specs, problem = await server.connection.tools(fresh=True), None
     except ToolError as error:
         specs, problem = [], config.current.secrets.mask(str(error))
-    tools = [{"name": x.name, "class": server.classes.effect_of(x.name), "description": x.description} for x in specs]
+    tools = [{"name": x.name, "class": server.effect_of(x.name), "description": x.description} for x in specs]
     return {"name": server.name, "ready": not problem, "reason": problem, "tools": tools}
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,8 @@ from yabby.config.schema import McpTable
 from yabby.config.source import ConfigSource
 from yabby.core.text import matches_any
 from yabby.core.values import Effect, ToolSpec
+from yabby.features.extensions.source import SERVER_SEPARATOR
 from yabby.features.mcp.connections import McpAddress, McpConnection
-from yabby.features.mcp.tool import McpTool, ToolClasses, full_name
 
 CLASSES = (Effect.LOOK, Effect.UNDOABLE, Effect.REACH_OUT, Effect.IRREVERSIBLE)
 # The variables that a server inherits. The SDK adds a few more, such as the user's name.
@@ -28,17 +29,15 @@ class ConfiguredServer:
     def name(self) -> str:
         return self.connection.address.name
 
-    @property
-    def classes(self) -> ToolClasses:
-        table = self.table
-        effects = {each: getattr(table, each.value) for each in CLASSES}
-        return ToolClasses(effects, [each.lower() for each in table.account], table.timeout)
+    def effect_of(self, tool: str) -> Effect | None:
+        """Return the effect that the owner has set for a tool. An exact name wins, and then the most severe effect."""
+        patterns = {each: getattr(self.table, each.value) for each in reversed(CLASSES)}
+        exact = [effect for effect, names in patterns.items() if tool.lower() in map(str.lower, names)]
+        loose = [effect for effect, names in patterns.items() if matches_any(tool.lower(), names)]
+        return next(iter(exact or loose), None)
 
     def name_of(self, listing: ToolSpec) -> str:
-        return full_name(self.name, listing.name)
-
-    def tool(self, listing: ToolSpec) -> type[McpTool]:
-        return McpTool.of(self.connection, listing, self.classes)
+        return re.sub(r"[^\w.-]", "_", f"{self.name}{SERVER_SEPARATOR}{listing.name}", flags=re.A).lower()[:200]
 
 
 def absolute_if_path(word: str) -> str:

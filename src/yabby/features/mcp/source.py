@@ -9,6 +9,7 @@ from yabby.core.tool import Tool
 from yabby.core.values import ToolSpec
 from yabby.features.extensions.source import SERVER_SEPARATOR, ExtensionEntry, ExtensionSource
 from yabby.features.mcp.service import ConfiguredServer, McpServers
+from yabby.features.mcp.tool import McpTool
 from yabby.store.journal import Journal
 
 
@@ -40,7 +41,7 @@ class McpSource(ExtensionSource):
                 for fresh in (False, True):
                     for spec in await server.connection.tools(fresh):
                         if server.name_of(spec) == wanted:
-                            return server.tool(spec)
+                            return McpTool.of(server, spec)
         return None
 
     def _tools_of(self, server: ConfiguredServer) -> list[ToolSpec]:
@@ -53,4 +54,4 @@ class McpSource(ExtensionSource):
 
 
 def _schema(server: ConfiguredServer, tool: ToolSpec) -> str:
-    return compact_json(server.tool(tool).spec().model_dump())
+    return compact_json(McpTool.of(server, tool).spec().model_dump())

@@ -4,10 +4,7 @@ import asyncio
 import base64
 import json
 import re
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
@@ -20,9 +17,9 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import FILES, Action, Effect, Image, Permit, ToolSpec
-from yabby.features.extensions.source import SERVER_SEPARATOR
 from yabby.features.files import documents
 from yabby.features.mcp.connections import McpConnection
+from yabby.features.mcp.service import ConfiguredServer
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult
@@ -42,27 +39,6 @@ _VERBS = {
 }
 
 
-@dataclass(frozen=True)
-class ToolClasses:
-    """The owner's settings for how a server's tools are judged."""
-
-    effects: Mapping[Effect, Sequence[str]]
-    """The patterns of tool names that have each effect."""
-    subjects: Sequence[str]
-    seconds: float
-
-    def effect_of(self, tool: str) -> Effect | None:
-        """Return a tool's effect. An exact name wins over a pattern, and then the most severe effect wins."""
-        by_severity = [each for each in reversed(Effect) if each in self.effects]
-        exact = [x for x in by_severity if tool.lower() in map(str.lower, self.effects[x])]
-        loose = [x for x in by_severity if any(fnmatchcase(tool.lower(), each.lower()) for each in self.effects[x])]
-        return next(iter(exact or loose), None)
-
-
-def full_name(server: str, tool: str) -> str:
-    return re.sub(r"[^\w.-]", "_", f"{server}{SERVER_SEPARATOR}{tool}", flags=re.A).lower()[:200]
-
-
 def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]", " ", name)
 
@@ -77,17 +53,15 @@ class McpTool(Tool):
     model_config = ConfigDict(extra="allow")
 
     is_foreign: ClassVar[bool] = True
-    server: ClassVar[McpConnection]
+    server: ClassVar[ConfiguredServer]
     listing: ClassVar[ToolSpec]
-    classes: ClassVar[ToolClasses]
 
     @classmethod
-    def of(cls, server: McpConnection, listing: ToolSpec, classes: ToolClasses) -> type["McpTool"]:
+    def of(cls, server: ConfiguredServer, listing: ToolSpec) -> type["McpTool"]:
         class One(McpTool):
             pass
 
-        One.name = full_name(server.address.name, listing.name)
-        One.server, One.listing, One.classes = server, listing, classes
+        One.name, One.server, One.listing = server.name_of(listing), server, listing
         return One
 
     @classmethod
@@ -106,15 +80,16 @@ class McpTool(Tool):
         return dict(self.model_extra or {})
 
     def action(self) -> Action:
-        address, effect = self.server.address, self.classes.effect_of(self.listing.name)
+        address, effect = self.server.connection.address, self.server.effect_of(self.listing.name)
         words = _words(self.listing.name)
         verbs = [verb for verb, forms in _VERBS.items() if any(re.fullmatch(forms, x, re.I) for x in words.split())]
         only_looks = effect is Effect.LOOK
         verb = verbs[0] if verbs else "read" if only_looks else "call"
         # Marking or moving can come to deleting, and a name does not tell what else a tool does.
         is_plain = only_looks or (len(verbs) == 1 and verb in ("delete", "send", "read", "search"))
-        named = [*self.classes.subjects, *subjects_in(f"{_words(address.name)} {words}")]
-        subjects = [*(named or [UNKNOWN]), *([] if self.classes.subjects else _hinted_subjects(self.server))]
+        accounts = [each.lower() for each in self.server.table.account]
+        named = [*accounts, *subjects_in(f"{_words(address.name)} {words}")]
+        subjects = [*(named or [UNKNOWN]), *([] if accounts else _hinted_subjects(self.server.connection))]
         given = json.dumps(self.arguments(), ensure_ascii=False) if self.arguments() else ""
         template = "nobody has said what this tool of {server} does (`yabby mcp class` does that)"
         return Action(
@@ -130,7 +105,7 @@ class McpTool(Tool):
         )
 
     async def run(self, budget: OutputBudget, secrets: Secrets) -> Output:
-        result = await self.server.call(self.listing.name, self.arguments(), self.classes.seconds)
+        result = await self.server.connection.call(self.listing.name, self.arguments(), self.server.table.timeout)
         text, images = await asyncio.to_thread(_content, result)
         data = secrets.mask(text).encode(errors="replace")
         text = data[:budget].decode(errors="ignore")

@@ -2,11 +2,10 @@
 
 from yabby.config.source import ConfigSource
 from yabby.core.media import ImageGenerator, Synthesizer, Transcriber
-from yabby.models.media import HostedModel
+from yabby.models.media import HostedModel, speech_model
 from yabby.models.pictures import HostedImageGenerator
 from yabby.models.speech.hosted import HostedSynthesizer, HostedTranscriber
 from yabby.models.speech.local import DEFAULT_WHISPER, LocalSynthesizer, LocalTranscriber, SpeechWorker
-from yabby.models.speech.selection import hosted_model
 
 
 class MediaModels:
@@ -19,13 +18,13 @@ class MediaModels:
 
     def synthesizer(self: "MediaModels") -> Synthesizer:
         table = (config := self._config.current).settings.speech
-        if hosted := hosted_model("tts", table.tts, config.providers):
+        if hosted := speech_model("tts", table.tts, config.providers):
             return HostedSynthesizer(self._for_tools, hosted, table.voices, table.price)
         return LocalSynthesizer(self._for_tools, table.voices)
 
     def transcriber(self: "MediaModels", for_voice_notes: bool = False) -> Transcriber:
         table = (config := self._config.current).settings.speech
-        if hosted := hosted_model("transcribe", table.transcribe, config.providers):
+        if hosted := speech_model("transcribe", table.transcribe, config.providers):
             return HostedTranscriber(hosted, table.price)
         worker = self._for_notes if for_voice_notes else self._for_tools
         return LocalTranscriber(worker, table.transcribe.partition("/")[2] or DEFAULT_WHISPER)

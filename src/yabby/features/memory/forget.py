@@ -100,7 +100,7 @@ class PhraseEraser:
                 erasure.apply(events)
                 self._jobs.erase(erasure)
             self._finish({(each.agent, each.key) for each in events}, eraser)
-            erasure.vacuum()
+            self._store.database.vacuum()
             await self._purge_indexes()
         return found
 
@@ -180,7 +180,7 @@ class _FileEraser:
                 replace_file(real, data, node.mode)
             for tracker in self._trackers:
                 tracker.catch_up(quietly=True)
-            self._copies.vacuum()
+            self._snapshots.database.vacuum()
 
     def _places_left(self) -> Iterator[str]:
         for root in self._is_self:

@@ -12,7 +12,6 @@ from yabby.core.memory import TranscriptEntry
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.schedules import Due, Schedule
-from yabby.features.history.service import is_routine
 from yabby.features.jobs.job_kind import ActiveRun, JobKind, JobKinds, RunEnd
 from yabby.features.jobs.model import Job, RunReport, RunStatus
 from yabby.features.memory import reflection
@@ -66,7 +65,7 @@ class Reflections:
         """Return what happened on the day, and the mark that records its reflection if the owner said anything."""
         span = span_of_days(day, day, self._config.current.timezone)
         during = self._store.transcripts(agent).during(*span, reflection.KINDS)
-        entries = [each for each in during if not each.public and not is_routine(each, self._kinds)]
+        entries = [each for each in during if not each.public and not self._kinds.is_routine(each)]
         count = sum(isinstance(each.event, MessageReceived) and each.event.by_owner for each in entries)
         return entries, f"{agent} reflected on {day} after {count} messages" if count else None
 

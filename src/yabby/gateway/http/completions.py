@@ -25,7 +25,7 @@ from yabby.core.protocols import Clock
 from yabby.core.text import quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
-from yabby.features.approvals.chat_commands import answer_in
+from yabby.features.approvals.answer import answer_in
 from yabby.features.files import documents
 from yabby.gateway.inbound.attachments import NO_WORDS, untrusted
 from yabby.sessions.chat_commands import ChatCommands

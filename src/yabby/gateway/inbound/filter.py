@@ -12,7 +12,7 @@ from yabby.core.messages import UNATTENDED, InboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.values import Address, Label
-from yabby.features.approvals.chat_commands import answer_in
+from yabby.features.approvals.answer import answer_in
 from yabby.gateway.channel_supervisor import AccountConnection
 from yabby.gateway.inbound.attachments import clean_name
 from yabby.gateway.inbound.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher

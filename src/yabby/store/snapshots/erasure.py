@@ -14,7 +14,7 @@ from yabby.store.snapshots.store import Snapshots
 
 class SnapshotErasure:
     def __init__(self, snapshots: Snapshots) -> None:
-        self._snapshots, self._database, self._rows = snapshots, snapshots.database, snapshots.database.rows
+        self._snapshots, self._rows = snapshots, snapshots.database.rows
 
     def blobs_containing(self, eraser: Eraser) -> set[str]:
         """Return the digests of the texts that have the phrase."""
@@ -76,6 +76,3 @@ class SnapshotErasure:
             for row, reason in self._rows("SELECT rowid, reason FROM holds"):
                 if (without := Notice.from_column(reason).map(eraser.text).to_column()) != reason:
                     self._rows("UPDATE holds SET reason = ? WHERE rowid = ?", without, row)
-
-    def vacuum(self) -> None:
-        self._database.vacuum()
