@@ -12,7 +12,7 @@ from typing import Any
 from yabby.config.gateway_endpoint import GONE, Endpoint, OlderGatewayError
 from yabby.config.home import MAIN, Home
 from yabby.core.errors import YabbyError
-from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, absolute_folder, absolute_model, check_length
+from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, absolute_folder, absolute_model, check_message
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.screens import open_screen
 from yabby.ui.terminal.turn_result import show_result, tell_how_to_answer
@@ -48,7 +48,7 @@ def one_turn(
     text = piped_input.text(data).strip()
     is_sendable = "".join([session, agent, model or "", *folders]).isprintable()  # if not, the runtime says why
     if is_sendable and (gateway := Endpoint.find(Home.of(os.environ))):
-        check_length(text)
+        check_message(text)
         say = {"text": text, "model": absolute_model(model), "folders": [*map(absolute_folder, folders)]}
         with suppress(OlderGatewayError):
             return show_result(_relay(gateway, {"agent": agent, "session": session, "errand": say}), as_json)

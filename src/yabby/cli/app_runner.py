@@ -10,8 +10,8 @@ from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import YabbyError
 from yabby.core.services import Services
 from yabby.store.disk_space import DiskFullError, is_disk_full
+from yabby.ui.terminal.command_services import CommandServices
 from yabby.ui.terminal.output import warn
-from yabby.ui.terminal.work import CommandServices
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from yabby.core.errors import UsageError
 MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
-def check_length(text: str) -> None:
+def check_message(text: str) -> None:
     if not text.strip():
         raise UsageError("The message is empty.")
     if len(text) > MAX_MESSAGE_CHARACTERS:

@@ -14,7 +14,7 @@ from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.runtime.observer import TurnObserver
 from yabby.sessions.hooks import SessionHooks
-from yabby.sessions.input_validation import absolute_model, check_length
+from yabby.sessions.input_validation import absolute_model, check_message
 from yabby.sessions.request_runner import RequestRunner
 from yabby.sessions.requests import Say, SessionRequest
 from yabby.sessions.results import ResultCollector, TurnResult
@@ -89,7 +89,7 @@ class Session:
         `model` and the lent `folders` are for this turn only. If the caller `stays`, it also waits for the turn's
         sub-agents. For a chat that `lends_again` with its next message, the folders' undo copies are kept.
         """
-        check_length(text)
+        check_message(text)
         lent = self._workspaces.lendable(folders)
         request = Say(text, lends_again, model=absolute_model(model), folders=lent, stays=stays)
         return (await self.run(request, observer))[0]

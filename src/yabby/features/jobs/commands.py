@@ -25,10 +25,10 @@ from yabby.shared.daily_budget import DailyBudget
 from yabby.shared.halt import HaltSwitch
 from yabby.store.store import Store
 from yabby.ui.terminal.command import Json, argument, command, option
+from yabby.ui.terminal.command_services import CommandServices
 from yabby.ui.terminal.output import print_result, table, timestamp, warn
 from yabby.ui.terminal.turn_result import EXIT_STATUSES
 from yabby.ui.terminal.turns import run_turn, tell_what_is_left
-from yabby.ui.terminal.work import CommandServices
 
 JobId = Annotated[str, argument("JOB", "Its id or its name, from `yabby cron list`.")]
 

@@ -22,11 +22,11 @@ from yabby.shared.embedders import Embedders
 from yabby.store.database import delete_database
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.command import AgentId, Json, argument, command, option
+from yabby.ui.terminal.command_services import CommandServices
 from yabby.ui.terminal.display import Display
 from yabby.ui.terminal.output import print_result, warn
 from yabby.ui.terminal.prompts import confirm
 from yabby.ui.terminal.turns import run_turn_and_report
-from yabby.ui.terminal.work import CommandServices
 
 MAX_TO_EMBED_FIRST = 5_000
 """A search first embeds up to this many lines, which takes a minute or two."""

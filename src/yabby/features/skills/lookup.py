@@ -9,7 +9,7 @@ from yabby.features.skills.catalog import SkillCatalog, SkillStatus
 from yabby.features.skills.service import Skills
 from yabby.shared.agents import Agents
 from yabby.shared.workspaces import Workspaces
-from yabby.ui.terminal.work import CommandServices
+from yabby.ui.terminal.command_services import CommandServices
 
 
 @dataclass

@@ -17,8 +17,8 @@ from yabby.shared.agents import Agents
 from yabby.shared.workspaces import Workspaces
 from yabby.store.store import Store
 from yabby.ui.terminal.command import AgentId, Json, command
+from yabby.ui.terminal.command_services import CommandServices
 from yabby.ui.terminal.output import print_result, table, timestamp, warn
-from yabby.ui.terminal.work import CommandServices
 
 
 @dataclass

@@ -29,7 +29,7 @@ from yabby.features.approvals.answer import answer_in
 from yabby.features.files import documents
 from yabby.gateway.inbound.attachments import NO_WORDS, untrusted
 from yabby.sessions.chat_commands import ChatCommands
-from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, check_length
+from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, check_message
 from yabby.sessions.registry import Sessions
 from yabby.sessions.requests import ReceiveMessages, Say, SessionRequest
 from yabby.sessions.results import TurnResult
@@ -181,7 +181,7 @@ class CompletionRoutes:
         text = "\n\n".join(each.text for each in new)
         urls = [part.image_url.url for each in new for part in each.parts if part.image_url]
         if not urls:
-            check_length(text)
+            check_message(text)
             if command := self._commands.parse(new[-1].text):
                 if len(new) > 1 and command.name != "stop":
                     raise UsageError("Send a command in a request of its own. Nothing was done.")

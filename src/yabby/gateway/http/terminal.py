@@ -17,7 +17,7 @@ from yabby.features.messaging.held_messages import HeldMessages
 from yabby.features.status.report import HomeStatus
 from yabby.gateway.gateway import Gateway
 from yabby.sessions.chat_commands import ChatCommands
-from yabby.sessions.input_validation import check_length
+from yabby.sessions.input_validation import check_message
 from yabby.sessions.registry import Sessions
 from yabby.sessions.requests import RequestTypes, Say, SessionRequest
 from yabby.sessions.results import TurnResult
@@ -109,7 +109,7 @@ class TerminalRoutes:
         session = self._sessions.get(envelope.session, envelope.agent)
         request = replace(request, folders=self._workspaces.lendable(request.folders))
         if isinstance(request, Say):
-            check_length(request.text)
+            check_message(request.text)
         relay = Relay(session, request, http)
         is_a_message = isinstance(request, Say) and not request.command(self._commands)
         held = self._held_messages.take_for_terminal() if is_a_message else []

@@ -17,7 +17,7 @@ from yabby.core.values import Label
 from yabby.gateway.inbound import attachments
 from yabby.gateway.inbound.attachments import AttachmentLoader
 from yabby.sessions.chat_commands import ChatCommands
-from yabby.sessions.input_validation import check_length
+from yabby.sessions.input_validation import check_message
 from yabby.sessions.requests import ReceiveMessages, Say, SessionRequest
 from yabby.sessions.session import Session
 from yabby.ui.web.files import WorkspaceFile
@@ -63,7 +63,7 @@ async def _deliver(view: View, session: Session, message: _Message) -> list[Noti
 
 async def _request(view: View, session: Session, message: _Message) -> SessionRequest[None]:
     text = message.text if message.text.strip() or not message.files else attachments.NO_WORDS
-    check_length(text)
+    check_message(text)
     if (command := view.services[ChatCommands].parse(text)) and not (message.files and command.may_be_a_skill):
         if message.files and command.name != "stop":
             raise UsageError(Notice("Send a command by itself, without files."))

@@ -20,9 +20,9 @@ from yabby.features.skills.install.installer import SkillInstaller, SkillReview
 from yabby.features.skills.install.sources import fetch, of_folder
 from yabby.features.skills.lookup import SkillLookup, find_skill
 from yabby.ui.terminal.command import AgentId, Json, OptionGroup, argument, command, option
+from yabby.ui.terminal.command_services import CommandServices
 from yabby.ui.terminal.output import out, print_json, warn
 from yabby.ui.terminal.prompts import confirm
-from yabby.ui.terminal.work import CommandServices
 
 _EXIT_STATUSES = {"installed": 0, "approved": 0, "unchanged": 0, "refused": 1, "failed": 1, "needs_approval": 3}
 _LONGEST_DIFF = 20_000
