@@ -202,6 +202,16 @@ async def test_the_message_tool_writes_only_to_known_chats_and_only_workspace_fi
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "as_file", "kind"), [("a.JPG", False, "photo"), ("a.jpg", True, "file"), ("a.csv", False, "file")]
+)
+async def test_a_file_is_sent_as_its_ending_suggests_unless_it_must_stay_unchanged(gateway_home, name, as_file, kind):
+    await gateway_home.start()
+    gateway_home.put(name, "content")
+    await gateway_home.use("message", files=[name], as_file=as_file)
+    assert [each.file.kind for each in gateway_home.channel.messages.values() if each.file] == [kind]
+
+
 async def test_without_a_gateway_a_message_waits_in_the_outbox(gateway_home):
     gateway_home.put("a.txt", "as it was")
     assert "not sent yet" in await gateway_home.use("message", text="Later.", files=["a.txt"])

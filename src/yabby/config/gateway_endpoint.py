@@ -13,6 +13,7 @@ from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
 
 GONE = "The gateway went down. A turn that it had begun goes on when it starts again."
+RUNNING_ALREADY = "A gateway is running in this home already. `yabby status` shows it."
 
 _WAITING = "gateway-waits-{}.lock"
 

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from yabby.channels import ChannelError, Outbound, OutcomeUnknown, Rich
 from yabby.channels.kinds import adapter
 from yabby.config import routing
-from yabby.config.gateway_endpoint import announce_waiting
+from yabby.config.gateway_endpoint import RUNNING_ALREADY, announce_waiting
 from yabby.config.home import Home
 from yabby.config.routing import ChannelAccount
 from yabby.config.source import ConfigSource
@@ -23,7 +23,6 @@ from yabby.gateway.delivery.formatting import NOTICE
 from yabby.store.disk_space import has_free_space
 
 CANNOT_START = "yabby cannot start, because its disk is full. Free some space, and it starts by itself."
-RUNNING_ALREADY = "A gateway is running in this home already. `yabby status` shows it."
 
 _POLL_SECONDS, _RETRY_AFTER = 1, 30
 _TELL_EVERY = timedelta(hours=1)

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from yabby.app.remote import Remote
 from yabby.cli.gateway import system_service
-from yabby.config.gateway_endpoint import WaitingForDiskSpaceError, waiting_gateway
+from yabby.config.gateway_endpoint import RUNNING_ALREADY, WaitingForDiskSpaceError, waiting_gateway
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
 from yabby.ui.terminal.output import warn
@@ -47,7 +47,7 @@ def start(home: Home) -> Remote:
             if (status := process.poll()) is not None:
                 errors.seek(0)
                 cause = errors.read().decode(errors="replace").strip() or f"It ended with status {status}."
-                if "running in this home already" in cause:  # another `yabby open` was quicker
+                if RUNNING_ALREADY in cause:  # another `yabby open` was quicker
                     return system_service.await_gateway(home, None)
                 raise (UsageError if status == 2 else YabbyError)(cause)
             if time.monotonic() > warn_at:
