@@ -1,4 +1,4 @@
-"""Options that do not go together are refused before anything is done."""
+"""How the command line treats options that conflict, or that look like a command."""
 
 import pytest
 
@@ -18,3 +18,7 @@ def test_the_cause_is_named(cli_home, line, cause):
     assert done.returncode == 2
     assert cause in done.stderr
     assert not (cli_home.root / "halted").exists()
+
+
+def test_the_value_of_an_option_is_not_taken_for_the_command(cli_home):
+    assert cli_home.run("--session", "log", "--session", "main", "stop").stdout == "Nothing is running.\n"

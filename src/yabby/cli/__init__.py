@@ -26,6 +26,6 @@ def main() -> None:
 
     if options := plain_turn(sys.argv[1:]):
         run_command(partial(one_turn, **options), options.get("as_json", False), opens_home=False)
-    from yabby.cli.commands import FIRST_WORDS, build_cli
+    from yabby.cli.commands import build_cli
 
-    build_cli([word for word in sys.argv[1:] if word in FIRST_WORDS][:1])(prog_name="yabby")
+    build_cli(sys.argv[1:])(prog_name="yabby")

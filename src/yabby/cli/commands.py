@@ -82,6 +82,7 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
 """The headings of `yabby --help`. Each first word has its help, and then the modules that declare its commands."""
 
 FIRST_WORDS = {word: entry for panel in PANELS.values() for word, entry in panel.items()}
+"""Give these to `build_cli` for a parser of every command, as the reference needs."""
 
 
 def build_cli(words: Collection[str]) -> typer.Typer:
@@ -101,9 +102,9 @@ def build_cli(words: Collection[str]) -> typer.Typer:
             for module in modules:
                 import_module(f"yabby.{module}")
             if word in COMMANDS:
-                cli.command(word, help=summary)(_for_typer(COMMANDS[word]))
+                cli.command(word, help=summary, rich_help_panel=panel)(_for_typer(COMMANDS[word]))
             else:
-                cli.add_typer(_group(word), name=word, help=summary)
+                cli.add_typer(_group(word), name=word, help=summary, rich_help_panel=panel)
     return cli
 
 
@@ -151,12 +152,13 @@ def _command_line_parameters(function: Callable[..., object]) -> Iterator[Parame
 
 
 def _with_values(function: Callable[..., object], given: Mapping[str, object]) -> Callable[..., object]:
-    values = {
-        each.name: _with_values(how.build, given)()
-        if isinstance(how, OptionGroup)
-        else given.get(each.name, each.default)
-        for each, how in _declarations(function)
-    }
+    """Return `function` with its arguments and options filled in, so that it needs only its services."""
+    values = {}
+    for parameter, declaration in _declarations(function):
+        if isinstance(declaration, OptionGroup):
+            values[parameter.name] = _with_values(declaration.build, given)()
+        else:
+            values[parameter.name] = given.get(parameter.name, parameter.default)
     return partial(function, **values)
 
 

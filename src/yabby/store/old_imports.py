@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
 
 from yabby.core.events import Compacted, ConversationStarted, Event, Forgot, MessageReceived, ModelReplied
@@ -10,7 +11,7 @@ from yabby.core.protocols import Clock
 from yabby.core.values import Label
 from yabby.store.codec import encode
 from yabby.store.database import SESSION_ID, delete_database
-from yabby.store.import_writer import ImportWriter, fingerprint
+from yabby.store.import_writer import ImportWriter
 from yabby.store.journal import JournalEntry
 from yabby.store.store import Store
 
@@ -40,14 +41,21 @@ class _OldImports(ImportWriter):
     def _correct_session(self, agent: str, key: str, marks: set[str]) -> bool:
         """Relabel one session. An import writes only at its start, and leaves a mark for the length it then has."""
         length, public = self.extent(agent, key)
-        imported = next((n for n in range(length, 0, -1) if fingerprint("session", agent, key, str(n)) in marks), 0)
+        imported = next((n for n in range(length, 0, -1) if _end_mark(agent, key, n) in marks), 0)
         entries = self.journal(agent, key).entries() if imported else []
         corrections = list(_corrections(entries, imported))
-        query = f"UPDATE events SET kind = ?, version = ?, label = ?, payload = ? WHERE session = {SESSION_ID}"
-        self.database.many(f"{query} AND seq = ?", [(*encode(event), agent, key, seq) for seq, event in corrections])
+        query = (
+            f"UPDATE events SET kind = ?, version = ?, label = ?, payload = ? WHERE session = {SESSION_ID} AND seq = ?"
+        )
+        self.database.many(query, [(*encode(event), agent, key, seq) for seq, event in corrections])
         if corrections and length > imported:  # a provider may have signed the prompt as it was
             self.add_history(agent, key, public, [(entries[-1].at, Forgot())])
         return bool(corrections)
+
+
+def _end_mark(agent: str, key: str, length: int) -> str:
+    """Return the mark of an import's end, as 0.1.0 wrote it."""
+    return sha256(ascii(("session", agent, key, str(length))).encode()).hexdigest()[:24]
 
 
 def _corrections(entries: list[JournalEntry], imported: int) -> Iterator[tuple[int, Event]]:

@@ -23,6 +23,8 @@ from yabby.channels.slack import history
 from yabby.channels.slack.api import SlackApi
 from yabby.channels.slack.events import SlackEventReader, chat_of
 
+Handler = Callable[[SocketModeRequest], Awaitable[None]]
+
 RETRY_HISTORY_SECONDS = 300
 
 _CLOSED = "The connection to Slack was lost."
@@ -47,17 +49,18 @@ class SlackConnection:
         if since := self._bookmark.missed_since(self._newest):
             self._held = {chat: [] for chat in (*self._host.people, *self._host.groups)}
             self._unread = list(self._held)
-        self._background = background
-        async with await self._api.socket(ticket["url"]) as self._socket:
-            tasks = [background.create_task(self._report_failure(x)) for x in (self._receive, self._handle_in_order)]
+        async with await self._api.socket(ticket["url"]) as socket:
+            handle = partial(self._handle, socket, background)
+            jobs = partial(self._receive, socket), partial(self._handle_in_order, handle)
+            tasks = [background.create_task(self._report_failure(each)) for each in jobs]
             try:
                 while (frame := await self._next()).get("type") != "disconnect":
                     if frame.get("type") == "hello":
-                        catch_up = partial(self._catch_up, since or 0)
+                        catch_up = partial(self._catch_up, since or 0, handle)
                         tasks.append(background.create_task(self._report_failure(catch_up)))
                     elif request := SocketModeRequest.from_dict(frame):
                         # A command or a press is lost unless it is acknowledged in 3 s. An event comes again.
-                        await (self._events.put if request.type == "events_api" else self._handle)(request)
+                        await (self._events.put if request.type == "events_api" else handle)(request)
             finally:
                 for task in tasks:
                     task.cancel()
@@ -72,10 +75,10 @@ class SlackConnection:
         except Exception as fault:
             self._frames.put_nowait(fault)
 
-    async def _receive(self) -> None:
+    async def _receive(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         """Queue the socket's frames. It runs apart, since pings are answered only while the socket is read."""
         with suppress(aiohttp.ClientError, ConnectionError):
-            async for frame in self._socket:
+            async for frame in socket:
                 if frame.type is aiohttp.WSMsgType.TEXT and frame.data.startswith("{"):
                     self._frames.put_nowait(frame.json())
         self._frames.put_nowait(RetryLater(_CLOSED))
@@ -85,15 +88,15 @@ class SlackConnection:
             raise frame
         return frame
 
-    async def _handle_in_order(self) -> None:
+    async def _handle_in_order(self, handle: Handler) -> None:
         while True:
             request = await self._events.get()
             if (chat := chat_of(request.payload)) in self._held:
                 self._held[chat].append(request)
             else:
-                await self._handle(request)
+                await handle(request)
 
-    async def _catch_up(self, since: float) -> None:
+    async def _catch_up(self, since: float, handle: Handler) -> None:
         """Read each chat's history. If that fails, its new messages are accepted, and the history is retried later."""
         while True:
             for chat in list(self._unread):
@@ -101,7 +104,7 @@ class SlackConnection:
                 messages = [await self._reader.read("events_api", {"event": each}) for each in events]
                 self._host.accept([each for each in messages if each])
                 while self._held.get(chat):
-                    await self._handle(self._held[chat].pop(0))
+                    await handle(self._held[chat].pop(0))
                 self._held.pop(chat, None)
                 if not is_partial:
                     self._unread.remove(chat)
@@ -111,18 +114,20 @@ class SlackConnection:
                 return
             await asyncio.sleep(RETRY_HISTORY_SECONDS)
 
-    async def _handle(self, request: SocketModeRequest) -> None:
+    async def _handle(
+        self, socket: aiohttp.ClientWebSocketResponse, background: asyncio.TaskGroup, request: SocketModeRequest
+    ) -> None:
         answer = None
         if message := await self._reader.read(request.type, request.payload):
             self._host.accept([message])
             if request.type == "events_api":
                 self._advance_bookmark(float(request.payload["event"]["ts"]))
             elif request.type == "interactive" and message.sender in self._host.people:
-                self._background.create_task(self._remove_buttons(request.payload))
+                background.create_task(self._remove_buttons(request.payload))
             elif request.type == "slash_commands" and message.in_group and message.chat not in self._host.groups:
                 answer = {"text": _NOT_HERE}  # only its sender sees this
         try:
-            await self._socket.send_json(SocketModeResponse(request.envelope_id, answer).to_dict())
+            await socket.send_json(SocketModeResponse(request.envelope_id, answer).to_dict())
         except (aiohttp.ClientError, ConnectionError):
             raise RetryLater(_CLOSED) from None
 

@@ -119,9 +119,9 @@ class WhatsApp:
                     self._number.write_text(number)
                     self._require_the_owners_number()
                     self._device, timeout, codes = device, None, 0
-                    if self._spool.possible_loss.exists():  # told only now, when the notice can go out
+                    if self._spool.may_have_lost:  # told only now, when the notice can go out
                         host.report(_CUT_OFF)
-                        self._spool.possible_loss.unlink(missing_ok=True)
+                        self._spool.clear_possible_loss()
                     host.connected()
                 case {"down": cause}:
                     self._device, timeout = None, self.connect_timeout

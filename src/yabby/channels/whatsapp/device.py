@@ -126,7 +126,7 @@ class Device:
         if event.IsUnavailable:
             self._receive(event.Info, None)
         elif not has_free_space(Path.cwd()):  # it could not save its keys, and would fail at each further message too
-            self._spool.possible_loss.touch()
+            self._spool.note_possible_loss()
             self._report(fault=DISK_IS_FULL.to_stored(), seconds=5)
 
     def _receive(self, info: Any, message: Message | None) -> None:

@@ -18,7 +18,7 @@ _UNSAVED = "unsaved-"
 class Spool:
     def __init__(self, folder: Path) -> None:
         self._folder, self._known_chats = folder / "arrived", folder / "listed"
-        self._receiving, self.possible_loss = folder / "receiving", folder / "interrupted"
+        self._receiving, self._interrupted = folder / "receiving", folder / "interrupted"
         """Empty marker files, which a full disk still takes: the device runs, and a message may be lost."""
         self._in_memory: dict[str, str] = {}
         """The messages that are not on disk."""
@@ -28,7 +28,7 @@ class Spool:
         self._folder.mkdir(0o700, exist_ok=True)
         unsaved = list(self._folder.glob(f"{_UNSAVED}*"))
         if unsaved or self._receiving.exists():
-            self.possible_loss.touch()
+            self.note_possible_loss()
         for each in unsaved:
             each.unlink()
         self._receiving.touch()
@@ -37,6 +37,16 @@ class Spool:
     def close(self) -> None:
         """Mark a clean exit. The device calls this once it has spooled everything that WhatsApp delivered."""
         self._receiving.unlink(missing_ok=True)
+
+    def note_possible_loss(self) -> None:
+        self._interrupted.touch()
+
+    @property
+    def may_have_lost(self) -> bool:
+        return self._interrupted.exists()
+
+    def clear_possible_loss(self) -> None:
+        self._interrupted.unlink(missing_ok=True)
 
     def put(self, message: Inbound) -> dict[str, str]:
         """Save a message, for the device. One from an unknown chat stays off the disk, and is returned for `hold`."""

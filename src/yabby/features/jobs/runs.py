@@ -47,7 +47,8 @@ class JobRuns:
         """Record a new run. Call this in a transaction, in which a run that needs no session is also completed."""
         kind = self._kinds.of(job)
         seq = self._store.journal(job.agent, job.key).seq if kind.uses_session else 0
-        run = self._jobs.add_run(job, slot, "running", RunReport(late=late, label=job.label), 1, manual, seq)
+        report = RunReport(late=late, label=job.label)
+        run = self._jobs.add_run(job, slot, "running", report, slots=1, manual=manual, seq=seq)
         if not kind.uses_session:
             run = replace(run, status="ok", report=kind.run_at_once(job, run))
             self._jobs.update(run)

@@ -9,27 +9,25 @@ from yabby.models.speech.local import DEFAULT_WHISPER, LocalSynthesizer, LocalTr
 
 
 class MediaModels:
-    """Its methods are also the factories of turn services, and so annotate `self`."""
-
     def __init__(self, config: ConfigSource) -> None:
         self._config, cache = config, config.home.cache / "speech"
         # Voice notes have their own worker, so that they never wait behind a long recording.
         self._for_tools, self._for_notes = SpeechWorker(cache), SpeechWorker(cache)
 
-    def synthesizer(self: "MediaModels") -> Synthesizer:
+    def synthesizer(self) -> Synthesizer:
         table = (config := self._config.current).settings.speech
         if hosted := speech_model("tts", table.tts, config.providers):
             return HostedSynthesizer(self._for_tools, hosted, table.voices, table.price)
         return LocalSynthesizer(self._for_tools, table.voices)
 
-    def transcriber(self: "MediaModels", for_voice_notes: bool = False) -> Transcriber:
+    def transcriber(self, for_voice_notes: bool = False) -> Transcriber:
         table = (config := self._config.current).settings.speech
         if hosted := speech_model("transcribe", table.transcribe, config.providers):
             return HostedTranscriber(hosted, table.price)
         worker = self._for_notes if for_voice_notes else self._for_tools
         return LocalTranscriber(worker, table.transcribe.partition("/")[2] or DEFAULT_WHISPER)
 
-    def image_generator(self: "MediaModels") -> ImageGenerator:
+    def image_generator(self) -> ImageGenerator:
         table = (config := self._config.current).settings.images
         model = HostedModel.first_with_a_key("images", config.providers)
         if table.model:
@@ -39,3 +37,15 @@ class MediaModels:
     async def close(self) -> None:
         await self._for_tools.close()
         await self._for_notes.close()
+
+
+def synthesizer(models: MediaModels) -> Synthesizer:
+    return models.synthesizer()
+
+
+def transcriber(models: MediaModels) -> Transcriber:
+    return models.transcriber()
+
+
+def image_generator(models: MediaModels) -> ImageGenerator:
+    return models.image_generator()

@@ -70,7 +70,9 @@ class MemoryService(ConfigCheck):
         searcher, sources = self.searcher(agent), self.sources(agent)
         weights = SearchWeights(table.lexical_weight, table.semantic_weight)
         today = self._config.today()
-        hits = await searcher.search(sources, query, today, limit, weights, embedder, timeout, conversations)
+        hits = await searcher.search(
+            sources, query, today, limit, weights, embedder=embedder, timeout=timeout, conversations=conversations
+        )
         if embedder and timeout is not None:
             searcher.fill_later(sources, embedder)
         return hits

@@ -111,22 +111,22 @@ class Launcher:
         sites = _sites(command, hosts or []) if network or hosts or host else ()
         if not host and (profile := self.shell.profile_for(command)):
             return _profile_action(profile, self.shell, command, sites)
-        action = partial(Action, verb="run", target=command, sites=sites)
+        run_action = partial(Action, verb="run", target=command, sites=sites)
         if host or self.shell.kind is SandboxKind.NONE:
             # No grant covers this: what the command does depends on files that the agent can change.
-            why = "this computer has no working sandbox, so it would run"
-            if host:
-                why = "it would run outside the sandbox"
+            why = (
+                "it would run outside the sandbox" if host else "this computer has no working sandbox, so it would run"
+            )
             caution = Notice("{why}, with the owner's full rights", why=Notice(why))
-            return action(effect=Effect.IRREVERSIBLE, caution=caution, opaque=True)
+            return run_action(effect=Effect.IRREVERSIBLE, caution=caution, opaque=True)
         if not (network or hosts):
-            return action(effect=Effect.UNDOABLE)
+            return run_action(effect=Effect.UNDOABLE)
         if not sites:
             advice = "name the hosts that it needs in hosts. It can use http and https only."
             raise ToolError(f"Not run: {advice}", Label.OWNER)
         caution = Notice("it could send any of the workspace's files to {sites}", sites=", ".join(sites))
         permits = tuple(Permit(verb="connect", target=each) for each in sites)
-        return action(effect=Effect.REACH_OUT, caution=caution, permits=permits, opaque=True)
+        return run_action(effect=Effect.REACH_OUT, caution=caution, permits=permits, opaque=True)
 
     async def start(
         self, action: Action, takes_input: bool = False, options: SandboxOptions | None = None

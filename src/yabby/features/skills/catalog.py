@@ -96,8 +96,8 @@ class SkillCatalog:
         yield BUILT_IN, _BUNDLED
 
     def _on_disk(self) -> list[tuple[str, Skill]]:
-        found = [(place, skill) for place, root in self._roots() if place != BUILT_IN for skill in skills_under(root)]
-        return [*found, *((BUILT_IN, skill) for skill in _bundled())]
+        by_place = [(place, _bundled() if place == BUILT_IN else skills_under(root)) for place, root in self._roots()]
+        return [(place, skill) for place, skills in by_place for skill in skills]
 
     def _scan(self) -> list[SkillStatus]:
         found: dict[str, SkillStatus] = {}

@@ -30,7 +30,7 @@ class StopController:
     _notifier: Notifier
     _runs: JobRuns
     _interrupted: set[Session] = field(default_factory=set)
-    _stopping_others: set[Session | None] = field(default_factory=set)
+    _stopping_others: set[Session] = field(default_factory=set)
     _unheard: dict[Session, Address] = field(default_factory=dict)
     """Sessions that have no chat to report their stop in, each with the chat that has stopped it."""
 
@@ -67,11 +67,12 @@ class StopController:
         interrupted, self._interrupted = self._interrupted, self._interrupted - set(reached)
         # One that is itself stopping the others holds its lock, and would wait for this one's.
         sessions = [each for each in reached if each is not but and each not in self._stopping_others]
-        self._stopping_others.add(but)
+        asking = {but} if but else set()
+        self._stopping_others |= asking
         try:
             results = await asyncio.gather(*(each.stop(source) for each in sessions), return_exceptions=True)
         finally:
-            self._stopping_others.discard(but)
+            self._stopping_others -= asking
         told: dict[str, list[Notice]] = {}
         for each, result in zip(sessions, results, strict=True):
             notices = [Notice.of(result)] if isinstance(result, BaseException) else list(map(Notice.of, result.notices))

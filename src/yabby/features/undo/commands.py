@@ -27,7 +27,7 @@ def show_changes(
     limit: Annotated[int, option("--limit", "N", "How many to list.", min=1)] = 10,
     as_json: Json = False,
 ) -> None:
-    """The list cuts long change sets and diffs short. One that is asked for by its id is shown whole."""
+    # The list cuts long change sets and diffs short. One that is asked for by its id is shown whole.
     zone, mask, results, lines = config.current.timezone, config.current.secrets.mask, [], []
     for each in [_find(wanted, snapshots)] if wanted is not None else snapshots.change_sets()[:limit]:
         changes = file_changes_or_folders(snapshots.changes(each.id))

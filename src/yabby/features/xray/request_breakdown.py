@@ -40,15 +40,12 @@ class RequestItem:
     role: str
     name: str
     text: str
+    tokens: int
     label: Label = Label.OWNER
     left_out: int = 0
     """The number of characters that were cut."""
     images: tuple[Image, ...] = ()
-    tokens: int = 0
     cached: int = 0
-
-    def __post_init__(self) -> None:
-        self.tokens = self.tokens or estimate_tokens(self.text) + IMAGE_TOKENS * len(self.images)
 
 
 @dataclass
@@ -102,11 +99,11 @@ class RequestBreakdown:
 def _items(request: Request, model: str) -> Iterator[RequestItem]:
     for tool in request.tools:
         text = json.dumps(tool.model_dump(), ensure_ascii=False, indent=2)
-        yield RequestItem("tools", "tool", tool.name, text, tokens=tool_tokens(tool))
+        yield RequestItem("tools", "tool", tool.name, text, tool_tokens(tool))
     for section in request.system:
         cut = _TOO_LONG.search(section.text)
         left_out = int(cut[1].replace(",", "") or 0) if cut else 0
-        yield RequestItem(_part_of(section), "system", section.name, str(section), section.label, left_out)
+        yield _item(_part_of(section), "system", section.name, str(section), section.label, left_out)
     for message in request.messages:
         match message:
             case UserMessage(pieces, images):
@@ -115,19 +112,26 @@ def _items(request: Request, model: str) -> Iterator[RequestItem]:
                     if piece.kind == "time":  # shown with the words that it dates
                         time += f"{piece.text}\n"
                         continue
-                    belongs_to = _OF_PIECES.get(piece.kind, "history")
-                    yield RequestItem(belongs_to, piece.kind, "", time + piece.text, piece.label)
+                    yield _item(_OF_PIECES.get(piece.kind, "history"), piece.kind, "", time + piece.text, piece.label)
                     time = ""
                 if images:
-                    yield RequestItem("history", "pictures", "", "", Label.UNTRUSTED, images=images)
+                    yield _item("history", "pictures", "", "", Label.UNTRUSTED, images=images)
             case AssistantMessage(parts):
                 for part in parts:
                     if isinstance(part, Call):
-                        yield RequestItem("history", "call", part.name, part.arguments, message.label)
+                        yield _item("history", "call", part.name, part.arguments, message.label)
                     elif part.text and (message.model == model or not isinstance(part, Thought)):
-                        yield RequestItem("history", part.kind, "", part.text, message.label)
+                        yield _item("history", part.kind, "", part.text, message.label)
             case ToolMessage(call, text, images):
-                yield RequestItem("history", "result", call.name, text, message.label, message.left_out, images)
+                yield _item("history", "result", call.name, text, message.label, message.left_out, images)
+
+
+def _item(
+    part: str, role: str, name: str, text: str, label: Label, left_out: int = 0, images: tuple[Image, ...] = ()
+) -> RequestItem:
+    return RequestItem(
+        part, role, name, text, estimate_tokens(text) + IMAGE_TOKENS * len(images), label, left_out, images
+    )
 
 
 def _part_of(section: Section) -> str:

@@ -126,14 +126,15 @@ class FileStep:
             if not has_locks:
                 await locks.enter_async_context(self._executor.locked(self._lent))
             try:
-                scans = (
-                    await self._executor.run(lambda: list(map(self._history.scan, self._lent))) if self._lent else []
-                )
+                scans = await self._executor.run(self._scan_lent) if self._lent else []
                 if not has_locks:
                     await locks.enter_async_context(self._executor.locked([self._tracker.root]))
             finally:
                 self._tracker.watches.end_call(self._tokens)
             return await self._executor.run(lambda: self._finish(scans))
+
+    def _scan_lent(self) -> list[Scan]:
+        return list(map(self._history.scan, self._lent))
 
     def _finish(self, scans: list[Scan]) -> list[CopyBatch]:
         tracker, action, change_set = self._tracker, self._action, self._review.change_set

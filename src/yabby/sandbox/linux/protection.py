@@ -13,10 +13,26 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from yabby.sandbox.linux import lookup, syscalls
+from yabby.sandbox.linux import lookup
 from yabby.sandbox.linux.intercepted_call import RETRY, InterceptedCall
 from yabby.sandbox.linux.lookup import Identity, ResolvedPath, identity, path_to
-from yabby.sandbox.linux.syscalls import ALLOW, ASK_BROKER, AT_FDCWD, Code, argument, error, syscall, when, when_any
+from yabby.sandbox.linux.syscalls import (
+    ALLOW,
+    ASK_BROKER,
+    AT_EMPTY_PATH,
+    AT_FDCWD,
+    AT_REMOVEDIR,
+    AT_SYMLINK_FOLLOW,
+    AT_SYMLINK_NOFOLLOW,
+    MISSING,
+    REFUSE,
+    Code,
+    argument,
+    error,
+    syscall,
+    when,
+    when_any,
+)
 
 _NO_REPLACE, _EXCHANGE = 1, 2
 _NEW_USER_NAMESPACE = 0x10000000
@@ -43,10 +59,10 @@ def rules() -> dict[str, Code]:
         **dict.fromkeys(changes, ASK_BROKER),
         **dict.fromkeys(("clone", "unshare"), namespace),
         # A filter cannot read the flags of these two. They seem not to exist, and programs fall back.
-        "clone3": syscalls.MISSING,
+        "clone3": MISSING,
         "openat2": ASK_BROKER,  # bubblewrap itself needs it
-        "setns": syscalls.REFUSE,
-        "ioctl": [*argument(1), *(line for each in _DELETE_SUBVOLUME for line in when(each, syscalls.REFUSE)), *ALLOW],
+        "setns": REFUSE,
+        "ioctl": [*argument(1), *(line for each in _DELETE_SUBVOLUME for line in when(each, REFUSE)), *ALLOW],
     }
 
 
@@ -72,7 +88,7 @@ class Protection:
             ),
             "truncate": self._truncate,
             "unlink": lambda call: self._unlink(_Name(call, None, 0), 0),
-            "rmdir": lambda call: self._unlink(_Name(call, None, 0), syscalls.AT_REMOVEDIR),
+            "rmdir": lambda call: self._unlink(_Name(call, None, 0), AT_REMOVEDIR),
             "unlinkat": lambda call: self._unlink(_Name(call, 0, 1), call.integer(2)),
             "rename": lambda call: self._rename(call, _Name(call, None, 0), _Name(call, None, 1), 0),
             "renameat": lambda call: self._rename(call, _Name(call, 0, 1), _Name(call, 2, 3), 0),
@@ -139,12 +155,12 @@ class Protection:
             return syscall("renameat2", source, old.text, target, new.text, flags)
 
     def _link(self, request: InterceptedCall, start: int, path: bytes, new: "_Name", flags: int) -> int:
-        if not path and flags & syscalls.AT_EMPTY_PATH:
-            path, flags = b"/proc/thread-self/fd/%d" % start, syscalls.AT_SYMLINK_FOLLOW
-        found = lookup.find(request, start, path, follow=bool(flags & syscalls.AT_SYMLINK_FOLLOW))
+        if not path and flags & AT_EMPTY_PATH:
+            path, flags = b"/proc/thread-self/fd/%d" % start, AT_SYMLINK_FOLLOW
+        found = lookup.find(request, start, path, follow=bool(flags & AT_SYMLINK_FOLLOW))
         with self._names_locked():
             self._keep_protected(os.fstat(file := found.existing()), found.folder)
-            return syscall("linkat", AT_FDCWD, path_to(file), new.folder, new.text, syscalls.AT_SYMLINK_FOLLOW)
+            return syscall("linkat", AT_FDCWD, path_to(file), new.folder, new.text, AT_SYMLINK_FOLLOW)
 
     def _prepare_move(self, status: os.stat_result, source: int, target: int) -> None:
         """Refuse a move to a temporary folder with EXDEV. Programs then copy each file, and its unlink is checked."""
@@ -235,7 +251,7 @@ class _Name:
             return None
         # The kernel guards only the mount points of the caller's own namespace, and the broker is outside bubblewrap's.
         answer = ctypes.create_string_buffer(256)
-        syscall("statx", self.folder, self._bare, syscalls.AT_SYMLINK_NOFOLLOW, 0, answer)
+        syscall("statx", self.folder, self._bare, AT_SYMLINK_NOFOLLOW, 0, answer)
         if struct.unpack_from("=Q", answer, 8)[0] & _MOUNT_ROOT:
             raise error(errno.EBUSY)
         return status

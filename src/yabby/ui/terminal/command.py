@@ -59,8 +59,8 @@ def command(words: str, *aliases: str, opens_home: bool = True) -> Callable[[F],
     """Declare a function as the command `yabby WORDS`. `aliases` are other spellings of the last word.
 
     A parameter that is annotated with an `argument` or an `option` is filled from the command line, and any other with
-    a service. The docstring is the help. The function may be async, and may return an exit status. After one that is
-    not async, any warnings about the settings are printed.
+    a service. The docstring is the help, except that a first word's help is in `cli/commands.py`. The function may be
+    async, and may return an exit status. After one that is not async, any warnings about the settings are printed.
 
     With `opens_home=False` the only service is `Home`, so broken settings do no harm. The function may then return
     another, which is called once the home has been opened.

@@ -99,6 +99,7 @@ class MemorySearcher:
         today: date,
         limit: int,
         weights: SearchWeights,
+        *,
         embedder: Embedder | None,
         timeout: float | None,
         conversations: bool,
