@@ -128,8 +128,8 @@ async def test_a_restore_keeps_it(home, monkeypatch, capsys):
     await home.say(ASKED)
     await home.close()
     monkeypatch.setattr("os.environ", home.environment)
-    assert backup(str(home.folder / "b.tar.gz"), as_json=False, home=Home.of(home.environment)) == 0
-    restore(home.folder / "b.tar.gz", as_json=False, home=Home.of(home.environment))
+    assert backup(Home.of(home.environment), str(home.folder / "b.tar.gz")) == 0
+    restore(Home.of(home.environment), home.folder / "b.tar.gz")
     assert "pills" in capsys.readouterr().out
     [listed] = home.app.services[JobService].own()
     assert listed.next_run
