@@ -121,10 +121,10 @@ async def test_fault_20_the_timer_lives_through_a_failed_save(idle_gateway, monk
     idle_gateway.job(at="1h", say="first"), idle_gateway.job(at="1h", say="second")
     add_run, faults = idle_gateway.app.services[JobStore].add_run, [YabbyError("the disk is full")]
 
-    def failing_once(*arguments):
+    def failing_once(*arguments, **named):
         if faults:
             raise faults.pop()
-        return add_run(*arguments)
+        return add_run(*arguments, **named)
 
     monkeypatch.setattr(idle_gateway.app.services[JobStore], "add_run", failing_once)
     monkeypatch.setattr("yabby.gateway.ticker.RETRY_SECONDS", 0.01)
