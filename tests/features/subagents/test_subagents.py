@@ -13,6 +13,8 @@ from yabby.channels import RetryLater
 from yabby.core.events import Answer
 from yabby.core.protocols import Reply
 from yabby.core.values import Fault, Label, Usage, Words
+from yabby.sessions.registry import Sessions
+from yabby.shared.lent_folders import LentFolders
 from yabby.testing import call, calls, fails, says
 
 
@@ -320,6 +322,24 @@ async def test_a_caller_learns_that_its_children_were_stopped(started_gateway):
     await held.reached.wait()
     await started_gateway.chat("/stop")
     told = (await first).json()["yabby"]
+    assert told["status"] == "stopped"
+    assert "Sub-agents that were ended: 1" in told["notices"][0]
+
+
+async def test_a_caller_learns_of_a_stop_that_comes_just_as_its_turn_has_ended(started_gateway, monkeypatch):
+    started_gateway.model.on("survey", spawns("paper 0"))
+    started_gateway.model.on("paper 0", HeldReply(says("never")))
+    stops = []
+
+    async def stop_before_the_lock_is_free():
+        if not stops:
+            stops.append(asyncio.create_task(started_gateway.chat("/stop")))
+            await soon(lambda: any(each.stops.is_pending for each in sessions.all_loaded()))
+
+    sessions = started_gateway.app.services[Sessions]
+    monkeypatch.setattr(started_gateway.app.services[LentFolders], "release", stop_before_the_lock_is_free)
+    told = (await started_gateway.chat("survey")).json()["yabby"]
+    await stops[0]
     assert told["status"] == "stopped"
     assert "Sub-agents that were ended: 1" in told["notices"][0]
 

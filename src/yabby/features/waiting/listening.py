@@ -45,6 +45,7 @@ class Listening(SessionHooks):
     async def listen(self, collector: ResultCollector, until_it_leaves: bool) -> None:
         """Return when the caller leaves or, without `until_it_leaves`, when the sub-agents' work is done."""
         session, progress, stops = self._session, (0, 0), self._session.stops.count
+        was_stopping = session.stops.is_pending  # the stop came between the end of the caller's turn and now
         session.listeners.append(collector)
         try:
             while collector.is_connected:
@@ -63,7 +64,8 @@ class Listening(SessionHooks):
                 await session.lock.wait_for_change(None if self._process.is_gateway else _POLL_SECONDS)
         finally:
             session.listeners.remove(collector)
-        if collector.result.status is Status.WAITING and session.stops.count != stops:  # another caller has stopped it
+        is_stopped_by_another = was_stopping or session.stops.count != stops
+        if collector.result.status is Status.WAITING and is_stopped_by_another:
             for notice in session.stops.notices:
                 collector.event(NoticeGiven(text=notice))
             collector.result.status = Status.STOPPED
