@@ -11,6 +11,7 @@ from yabby.gateway.inbound.attachments import AttachmentLoader
 from yabby.gateway.inbound.dispatcher import Dispatcher
 from yabby.gateway.inbound.filter import InboundFilter
 from yabby.gateway.inbound.runner import InboxRunner
+from yabby.gateway.inbound.voice_notes import VoiceNotes
 from yabby.gateway.settings_follower import SettingsFollower
 from yabby.gateway.ticker import Ticker
 from yabby.ui.web.feed import Feed, StreamingReply
@@ -20,7 +21,7 @@ from yabby.ui.web.relay import RelayTasks
 GATEWAY = Feature(
     services=[
         *(Gateway, Ticker, SettingsFollower, AlertSender, ChannelSupervisor, OutboxSender),
-        *(InboundFilter, Dispatcher, InboxRunner, AttachmentLoader, ApprovalExpiry),
+        *(InboundFilter, Dispatcher, InboxRunner, AttachmentLoader, VoiceNotes, ApprovalExpiry),
         *(RelayTasks, Logins, Feed),
     ],
     session_services=[TurnProgress, StreamingReply],

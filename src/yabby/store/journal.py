@@ -7,7 +7,15 @@ from functools import cached_property
 from hashlib import sha256
 
 from yabby.core.errors import YabbyError
-from yabby.core.events import Compacted, ConversationStarted, Event, Forgot
+from yabby.core.events import (
+    ApprovalAnswered,
+    ApprovalRequested,
+    Compacted,
+    ConversationStarted,
+    Event,
+    Forgot,
+    ToolFinished,
+)
 from yabby.core.journal.state import SessionState, state_of
 from yabby.core.messages import outbox_messages
 from yabby.store.codec import decode, encode, time_of
@@ -130,7 +138,8 @@ class Journal:
                 self._database.rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", self.agent, self.key)
             for seq, event in enumerate(events, self.seq + 1):
                 self._database.rows(INSERT_EVENT, self.agent, self.key, seq, at.timestamp(), *encode(event))
-                self._timers.track((self.agent, self.key), at, self.state, event)
+                self._track_approvals(at, event)
+                self._timers.track((self.agent, self.key), self.state, event)
                 self._spending.track(at, self.agent, self.budget_id, self.state, event)
             if self._boxes:
                 inbox, outbox = self._boxes
@@ -152,6 +161,18 @@ class Journal:
             self.append(at, *([ConversationStarted()] if self.events else []))
             self._database.rows("UPDATE sessions SET public = 1 WHERE agent = ? AND key = ?", self.agent, self.key)
             self.public = True
+
+    def _track_approvals(self, at: datetime, event: Event) -> None:
+        """Update the index of open approvals, so that listing them loads no other journal."""
+        rows, session = self._database.rows, (self.agent, self.key)
+        match event:
+            case ApprovalRequested():
+                query = f"INSERT OR REPLACE INTO approvals VALUES ({SESSION_ID}, ?, ?)"
+                rows(query, *session, event.call_id, at.timestamp())
+            case ApprovalAnswered() | ToolFinished():
+                rows(f"DELETE FROM approvals WHERE session = {SESSION_ID} AND call_id = ?", *session, event.call_id)
+            case ConversationStarted():
+                rows(f"DELETE FROM approvals WHERE session = {SESSION_ID}", *session)
 
     def _apply(self, event: Event) -> None:
         if isinstance(event, ConversationStarted):

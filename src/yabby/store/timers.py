@@ -1,8 +1,18 @@
-"""Indexes of what each session waits for, so that the next time and the open approvals are known without a journal."""
+"""An index of what will wake each session, so that the next time is known without loading any journal."""
 
 from datetime import UTC, datetime
 
-from yabby.core import events
+from yabby.core.events import (
+    CalledOff,
+    ConversationStarted,
+    Deferred,
+    Event,
+    ModelAsked,
+    Status,
+    ToolFinished,
+    TurnEnded,
+    Woke,
+)
 from yabby.core.journal.state import DAILY_CAP_WAIT, SessionState
 from yabby.store.database import SESSION_ID, Database
 
@@ -13,28 +23,19 @@ class Timers:
     def __init__(self, database: Database) -> None:
         self._rows = database.rows
 
-    def track(self, session: tuple[str, str], at: datetime, state: SessionState, event: events.Event) -> None:
-        """Update both indexes for an event that is being appended."""
+    def track(self, session: tuple[str, str], state: SessionState, event: Event) -> None:
+        """Update the index for an event that is being appended."""
         match event:
-            case events.ApprovalRequested():
-                query = f"INSERT OR REPLACE INTO approvals VALUES ({SESSION_ID}, ?, ?)"
-                self._rows(query, *session, event.call_id, at.timestamp())
-            case events.ApprovalAnswered() | events.ToolFinished():
-                query = f"DELETE FROM approvals WHERE session = {SESSION_ID} AND call_id = ?"
-                self._rows(query, *session, event.call_id)
-            case events.ConversationStarted():
-                self._rows(f"DELETE FROM approvals WHERE session = {SESSION_ID}", *session)
-        match event:
-            case events.Deferred():
+            case Deferred():
                 query = f"INSERT OR REPLACE INTO timers VALUES ({SESSION_ID}, ?, ?)"
                 self._rows(query, *session, event.id, event.until and event.until.timestamp())
-            case events.Woke() | events.CalledOff():
+            case Woke() | CalledOff():
                 self.drop(session, *event.ids)
-            case events.ToolFinished() if event.call_id in state.waits:
+            case ToolFinished() if event.call_id in state.waits:
                 self.drop(session, event.call_id)
-            case events.ModelAsked() if state.is_paused:
+            case ModelAsked() if state.is_paused:
                 self.drop(session, DAILY_CAP_WAIT)
-            case events.ConversationStarted() | events.TurnEnded(status=events.Status.STOPPED):
+            case ConversationStarted() | TurnEnded(status=Status.STOPPED):
                 self._rows(f"DELETE FROM timers WHERE session = {SESSION_ID}", *session)
 
     def drop(self, session: tuple[str, str], *ids: str) -> None:
@@ -60,5 +61,7 @@ class Timers:
         return at and datetime.fromtimestamp(at, UTC)
 
     def _sessions(self, condition: str, *arguments: object) -> list[tuple[str, str]]:
-        waiting = f"SELECT session FROM timers WHERE {condition}"
-        return self._rows(f"SELECT agent, key FROM sessions WHERE id IN ({waiting}) ORDER BY id", *arguments)
+        query = (
+            f"SELECT agent, key FROM sessions WHERE id IN (SELECT session FROM timers WHERE {condition}) ORDER BY id"
+        )
+        return self._rows(query, *arguments)

@@ -10,17 +10,15 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NoReturn, ParamSpec, TypeVar
 
-from discord.http import Route
 from discord.utils import snowflake_time, time_snowflake
 
-from yabby.channels import ChannelError, Host, Inbound, Rejected, RetryLater, Rich
+from yabby.channels import ChannelError, Host, Inbound, Rejected, RetryLater
 from yabby.channels.bookmark import OVERLAP, Bookmark
 from yabby.channels.common import Json, NoAnswer
 from yabby.channels.discord import events
 from yabby.channels.discord.api import DiscordApi
 from yabby.channels.discord.connection import DiscordConnection, Dropped
-from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, to_markdown
-from yabby.core.text import one_line
+from yabby.channels.discord.interactions import Interactions
 from yabby.core.text_file import EncodingError, file_text
 
 P = ParamSpec("P")
@@ -31,9 +29,6 @@ TRIES, PAUSE, RETRY_HISTORY_SECONDS = 3, 0.3, 300
 MAX_PASTE_BYTES = 100_000
 
 _FORUMS = (15, 16)  # channel types that hold only threads
-_MESSAGE, _NO_CHANGE, _UPDATE = 4, 6, 7  # the kinds of answer to an interaction
-_EPHEMERAL = 64
-_ARGUMENT = {"type": 3, "name": "text", "description": "What follows the command", "required": False}
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +36,7 @@ log = logging.getLogger(__name__)
 class DiscordListener:
     def __init__(self, api: DiscordApi, bookmark: Bookmark) -> None:
         self._api, self._bookmark = api, bookmark
-        self._connection, self._has_commands = DiscordConnection(api), False
+        self._connection, self._interactions = DiscordConnection(api), Interactions(api)
         self._my_roles: dict[str, list[str]] = {}
 
     async def listen(self, host: Host) -> None:
@@ -77,47 +72,13 @@ class DiscordListener:
                 match await self._connection.next_event():
                     case "READY" | "RESUMED", _:
                         tasks.create_task(self._accept_in_order(host, waiting))
-                        tasks.create_task(self._register_commands(host))
+                        tasks.create_task(self._interactions.register(host))
                     case "MESSAGE_CREATE", message:
                         waiting.put_nowait(message)
                     case "INTERACTION_CREATE", interaction:
-                        self._accept_interaction(interaction, host, answers)
+                        self._interactions.receive(interaction, host, answers)
                     case _:
                         waiting.put_nowait(self._api.now())
-
-    async def _register_commands(self, host: Host) -> None:
-        if self._has_commands or not host.commands:
-            return
-        menu = [
-            {"name": name, "description": text[:100], "options": [_ARGUMENT], "contexts": [0, 1]}  # servers, and direct
-            for name, text in host.commands.items()
-        ]
-        try:
-            application = await self._api.get("/oauth2/applications/@me")
-            await self._api.call(Route("PUT", "/applications/{id}/commands", id=application["id"]), json=menu)
-            self._has_commands = True
-        except ChannelError as fault:
-            log.warning("Discord's slash commands could not be registered: %s", fault)
-
-    def _accept_interaction(self, interaction: Json, host: Host, answers: asyncio.TaskGroup) -> None:
-        """Acknowledge a slash command or a press of a button at once. Its answer comes in a later message."""
-        if interaction["type"] not in (events.COMMAND, events.PRESS):
-            return
-        answer = _ephemeral_reply("That could not be stored. Please try again.")
-        try:
-            host.accept([inbound := events.from_interaction(interaction)])
-            answer = _answer_to(inbound, interaction["type"], host)
-        finally:
-            answers.create_task(self._answer(interaction, answer))
-
-    async def _answer(self, interaction: Json, answer: Json) -> None:
-        path = "/interactions/{webhook_id}/{webhook_token}/callback"  # by these names, each has a bucket to itself
-        route = Route("POST", path, webhook_id=interaction["id"], webhook_token=interaction["token"])
-        try:
-            async with asyncio.timeout(3):
-                await self._api.call(route, json=answer)
-        except (ChannelError, TimeoutError) as fault:
-            log.warning("A Discord command or button was not answered in time. %s", fault)
 
     async def _accept_in_order(self, host: Host, waiting: asyncio.Queue[Json | float]) -> None:
         """Catch up, then accept the queued messages. A number in the queue is a time when the connection was alive."""
@@ -220,22 +181,6 @@ class DiscordListener:
                 text, author = f"{inbound.text}\n\n{text}".strip(), inbound.forwarded_from or paste.name
                 return replace(inbound, text=text, attachments=others, forwarded_from=author)
         return inbound
-
-
-def _answer_to(inbound: Inbound, kind: int, host: Host) -> Json:
-    if kind == events.PRESS:
-        if inbound.sender not in host.people:
-            return {"type": _NO_CHANGE}
-        return {"type": _UPDATE, "data": {"components": [], "allowed_mentions": NO_PINGS}}
-    if inbound.in_group and inbound.chat not in host.groups:
-        return _ephemeral_reply("I do not answer in this channel.")
-    return _ephemeral_reply(one_line(inbound.text, 200))
-
-
-def _ephemeral_reply(text: str) -> Json:
-    flags = _EPHEMERAL | SUPPRESS_EMBEDS
-    data = {"content": to_markdown(Rich(text)), "flags": flags, "allowed_mentions": NO_PINGS}
-    return {"type": _MESSAGE, "data": data}
 
 
 async def _retry_rate_limits(fetch: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:

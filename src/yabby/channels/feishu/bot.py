@@ -16,7 +16,9 @@ from yabby.channels.audio import is_opus, seconds_of
 from yabby.channels.common import Json, nothing_sent
 from yabby.channels.feishu import cards, connection, webhook
 from yabby.channels.feishu.api import FeishuApi, Filtered, Recalled
+from yabby.channels.feishu.direct_chats import DirectChats
 from yabby.channels.feishu.events import FeishuEvents
+from yabby.channels.feishu.redaction import redacted
 from yabby.core.messages import Attachment
 from yabby.core.text import compact_json
 from yabby.core.values import Address
@@ -37,7 +39,8 @@ class Feishu:
         if not (credentials.app_id and credentials.secret):
             raise Rejected(f"It needs an app_id and a secret, from the app's Credentials at {self.domain}/app.")
         self._api = FeishuApi(self.title, (credentials.api_base or self.domain).rstrip("/"), credentials)
-        self._events = FeishuEvents(self._api, credentials.app_id, credentials.folder)
+        self._direct_chats = DirectChats(credentials.folder)
+        self._events = FeishuEvents(self._api, credentials.app_id, self._direct_chats)
         self._key = credentials.encrypt_key
         self._me = ""
 
@@ -95,7 +98,7 @@ class Feishu:
 
     async def _post(self, message: Outbound, kind: str, content: str) -> str:
         to, fields = message.to, {"msg_type": kind, "content": content, "uuid": message.key or None}
-        if to.thread and await self._events.is_thread_in_chat(to):
+        if to.thread and await self._is_thread_in_chat(to):
             body = im.ReplyMessageRequestBody({**fields, "reply_in_thread": True})
             request = im.ReplyMessageRequest.builder().message_id(to.thread).request_body(body)
             with suppress(Recalled):  # then it goes to the chat itself
@@ -103,6 +106,15 @@ class Feishu:
         body = im.CreateMessageRequestBody({**fields, "receive_id": to.chat})
         request = im.CreateMessageRequest.builder().receive_id_type("chat_id" if to.chat[:3] == "oc_" else "open_id")
         return str((await self._api.call(request.request_body(body).build())).get("message_id", ""))
+
+    async def _is_thread_in_chat(self, to: Address) -> bool:
+        """Whether the thread is in the addressed chat. A job can name any thread, and a reply would go there."""
+        chats = self._events.chats_of_threads
+        if to.thread not in chats:
+            with suppress(Rejected):
+                found = await self._api.call(im.GetMessageRequest.builder().message_id(to.thread).build())
+                chats[to.thread] = (found.get("items") or [{}])[0].get("chat_id", "")
+        return chats.get(to.thread) == self._direct_chats.id_of(to.chat)
 
     async def _upload(self, file: File) -> tuple[str, Json]:
         """Upload a file, and return the kind and the content of the message that shows it."""
@@ -141,7 +153,7 @@ async def _deliver_card(message: Outbound, deliver: Callable[[str], Awaitable[st
     try:
         return await _deliver_unredacted(message, deliver)
     except Filtered:
-        if message.verbatim or not (rest := cards.redacted(message.text)):  # no one may approve what they cannot see
+        if message.verbatim or not (rest := redacted(message.text)):  # no one may approve what they cannot see
             raise
     return await deliver(cards.card(replace(message, text=rest), in_markdown=False))
 

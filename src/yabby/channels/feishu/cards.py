@@ -18,13 +18,6 @@ _LETTER = r"[^\s\x00-/:-@\[-`{-~]"
 _MARKUP = re.compile(r"[&<>*_~`\[\]\\#|$]|:(?=\w+:)|!\Z")  # :OK: is an emoji, and a ! before a link makes a picture
 _LIST_MARK = re.compile(r"\A([-+]|\d+[.)])")
 _ADDRESS = re.compile(r"(https?://(?:[-A-Za-z0-9._~:/?#@!$&+,;=%]|\(\w*\)|(?<=[/=])\w+)+(?<![.,:;!?]))")
-_GAP = "[…]"  # no longer than anything that it replaces, so the card still fits
-_NOTE = f"Your organisation's filter refused the addresses or numbers at {_GAP}. The whole text is in yabby's web app."
-_GUARDED = re.compile(
-    r"[-A-Za-z0-9_.%+']{1,64}@[-A-Za-z0-9]+(?:\.[-A-Za-z0-9]+)+"
-    r"|(?P<date>(?:19|20)\d\d-[01]\d-[0-3]\d(?![-\d]))"
-    r"|[+(]?\d(?:[- ()]{0,2}\d){6,}(?:[Xx](?![A-Za-z]))?"  # an identity card's number can end in X
-)
 
 
 def fits(text: Rich) -> bool:
@@ -53,16 +46,6 @@ def card(message: Outbound, in_markdown: bool) -> str:
         "summary": {"content": _no_mention(one_line(text.text, 60))},  # for the notification
     }
     return compact_json({"schema": "2.0", "config": config, "body": {"elements": elements}})
-
-
-def redacted(text: Rich) -> Rich | None:
-    """Remove, and never disguise, the addresses and numbers for which an organisation's filter refuses a text.
-
-    Returns None if there are none. The result is plain, since a link can hold an address.
-    """
-    whole = text.plain().text
-    rest = _GUARDED.sub(lambda found: found["date"] or _GAP, whole)
-    return Rich(f"{rest}\n\n{_NOTE}") if rest != whole else None
 
 
 def without_buttons(shown: Json) -> Json:

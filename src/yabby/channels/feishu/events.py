@@ -6,17 +6,15 @@ import logging
 import re
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from lark_oapi.api.im.v1 import GetMessageRequest
 
-from yabby.channels import CANNOT_READ, ChannelError, Host, Inbound, Rejected
+from yabby.channels import CANNOT_READ, ChannelError, Host, Inbound
 from yabby.channels.common import PARSE_ERRORS, Json
 from yabby.channels.feishu.api import FeishuApi
 from yabby.channels.feishu.cards import without_buttons
 from yabby.channels.feishu.content import Content, content_of
-from yabby.core.values import Address
-from yabby.workspace.disk import replace_file
+from yabby.channels.feishu.direct_chats import DirectChats
 
 LOOKUP_SECONDS = 2
 """The time for one event's look-ups. Feishu wants its acknowledgement within three seconds."""
@@ -28,24 +26,12 @@ log = logging.getLogger(__name__)
 
 
 class FeishuEvents:
-    def __init__(self, api: FeishuApi, app_id: str, folder: Path | None) -> None:
-        self._api, self._app_id, self._path = api, app_id, folder and folder / "direct-chats.json"
+    def __init__(self, api: FeishuApi, app_id: str, direct_chats: DirectChats) -> None:
+        self._api, self._app_id, self._direct_chats = api, app_id, direct_chats
         self._in_order = asyncio.Lock()  # keeps a message from overtaking one that waits for a look-up
         self._names: dict[str, str] = {}
         self._threads_quoted: set[str] = set()
-        self._chats_of_threads: dict[str, str] = {}
-        self._direct_chats: dict[str, str] = {}
-        """The id of each person's direct chat, which Feishu reveals only in their own messages."""
-        with suppress(OSError, ValueError, TypeError):
-            self._direct_chats.update(json.loads(self._path.read_bytes()) if self._path else {})
-
-    async def is_thread_in_chat(self, to: Address) -> bool:
-        """Whether the thread is in the addressed chat. A job can name any thread, and a reply would go there."""
-        if to.thread not in self._chats_of_threads:
-            with suppress(Rejected):
-                found = await self._api.call(GetMessageRequest.builder().message_id(to.thread).build())
-                self._chats_of_threads[to.thread] = (found.get("items") or [{}])[0].get("chat_id", "")
-        return self._chats_of_threads.get(to.thread) == self._direct_chats.get(to.chat, to.chat)
+        self.chats_of_threads: dict[str, str] = {}
 
     async def handle(self, payload: bytes, me: str, host: Host) -> Json:
         """Store an event's message, and return the answer for Feishu. `me` is the bot's open id."""
@@ -81,9 +67,9 @@ class FeishuEvents:
             return message  # every call counts against a monthly quota
         if message.in_group or message.sender in host.people:
             if not message.in_group:
-                self._remember_direct_chat(message.sender, raw.get("chat_id", ""))
+                self._direct_chats.remember(message.sender, raw.get("chat_id", ""))
             if message.thread:
-                self._chats_of_threads[message.thread] = self._direct_chats.get(message.chat, message.chat)
+                self.chats_of_threads[message.thread] = self._direct_chats.id_of(message.chat)
             if raw["message_type"] == "merge_forward":
                 message = replace(message, text=_read(await self._look_up(message.id, deadline)).text)
             elif raw["message_type"] == "interactive":  # the event may have only a request to update the app
@@ -95,15 +81,6 @@ class FeishuEvents:
             found = await self._look_up(message.id, deadline) or [{}]
             self._names[message.sender] = _sender(found[0]).get("sender_name") or ""
         return replace(message, sender_name=self._names.get(message.sender, ""))
-
-    def _remember_direct_chat(self, person: str, chat_id: str) -> None:
-        if chat_id and self._direct_chats.get(person) != chat_id:
-            self._direct_chats[person] = chat_id
-            try:
-                if self._path:
-                    replace_file(self._path, json.dumps(self._direct_chats).encode(), 0o600, durable=False)
-            except OSError as fault:  # it is not worth holding the message back
-                log.warning("The id of a direct chat could not be saved: %s", fault)
 
     def _replying(self, message: Inbound, parent: str, found: list[Json]) -> Inbound:
         is_mine = bool(found) and _sender(found[0]).get("id") == self._app_id

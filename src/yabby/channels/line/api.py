@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import math
-import time
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
@@ -45,8 +43,6 @@ class LineApi:
         self._client: line.AsyncApiClient = None
         self._reply_tokens: Recent[list[str]] = Recent()
         self._maybe_pushed: dict[str, str] = {}
-        self._tested_at = -math.inf
-        self.webhook_fault: str | None = None
 
     @property
     def messaging(self) -> line.AsyncMessagingApi:
@@ -94,33 +90,6 @@ class LineApi:
         if data := await self.result(line.AsyncMessagingApiBlob(self._opened()).get_message_content(message_id), 300):
             return bytes(data)
         raise RetryLater("LINE is still preparing it. Please send it again in a minute.")
-
-    async def test_webhook(self, max_age: float) -> str | None:
-        """Ask LINE whether its webhooks reach the gateway, which nothing else would show, and return what is wrong.
-
-        The last result is kept while it is fresh or LINE refuses to test.
-        """
-        if time.monotonic() - self._tested_at >= max_age:
-            with suppress(ThrottledError):
-                self.webhook_fault = await self._find_webhook_fault()
-            self._tested_at = time.monotonic()
-        return self.webhook_fault
-
-    async def _find_webhook_fault(self) -> str | None:
-        try:
-            if not (hook := await self.result(self.messaging.get_webhook_endpoint())):
-                return None
-            if not hook.active:
-                return "It hears nothing, since Use webhook is off in the LINE Developers Console."
-            test = await self.result(self.messaging.test_webhook_endpoint(test_webhook_endpoint_request={}))
-        except NotFoundError as error:
-            is_unset = "endpoint not found" in str(error)
-            return "It hears nothing, since no webhook URL is set in the LINE Developers Console." if is_unset else None
-        if test and test.status_code == 401:
-            return "It refuses LINE's webhooks, since `secret` is not this channel's secret."
-        if test and test.success is False:
-            return f"LINE cannot reach {hook.endpoint}: {test.reason}, {test.detail}"
-        return None
 
     async def result(self, call: Awaitable[Any], timeout: float = 20) -> Any:
         """Await a call. Returns None if LINE accepted it, but its answer lacks something that the library expects."""

@@ -18,6 +18,7 @@ from yabby.channels.common import PARSE_ERRORS, Json, Recent, nothing_sent
 from yabby.channels.line import bubbles, events
 from yabby.channels.line.api import LineApi, NotFoundError, ThrottledError
 from yabby.channels.line.file_host import FileHost
+from yabby.channels.line.webhook_check import WebhookCheck
 from yabby.core.messages import Attachment
 from yabby.core.values import Address
 
@@ -46,6 +47,7 @@ class Line:
         self._quotable: Recent[events.QuotableMessage] = Recent()
         self._names: Recent[str] = Recent()
         self._send_failures: asyncio.Queue[ChannelError] = asyncio.Queue()
+        self._webhook_check = WebhookCheck(self._api)
 
     async def close(self) -> None:
         await self._api.close()
@@ -63,7 +65,7 @@ class Line:
         while True:
             with suppress(NotFoundError):  # a relay that passes on only messages
                 await self.check()
-            fault = await self._api.test_webhook(self.retest_after)
+            fault = await self._webhook_check.test(self.retest_after)
             host.failed(ChannelError(fault)) if fault else host.connected()
             if self._file_host:
                 await asyncio.to_thread(self._file_host.delete_expired)
@@ -85,8 +87,8 @@ class Line:
             except PARSE_ERRORS:
                 log.exception("An event from LINE cannot be read, and is passed over")
         host.accept(await asyncio.gather(*(self._with_sender_name(each, host) for each in messages)))
-        if self._api.webhook_fault and batch:
-            self._api.webhook_fault = None
+        if self._webhook_check.fault and batch:
+            self._webhook_check.fault = None
             host.connected()
         return 200, "{}"
 

@@ -24,45 +24,17 @@ from yabby.channels import ChannelError
 from yabby.channels.common import Recent
 from yabby.channels.whatsapp import outgoing
 from yabby.channels.whatsapp.incoming import PHONE, WhatsAppMessageReader
+from yabby.channels.whatsapp.loop_breaker import LoopBreaker
 from yabby.channels.whatsapp.process import DISK_IS_FULL, SHUTDOWN_SECONDS
 from yabby.channels.whatsapp.spool import Spool
 from yabby.processes import ParentPipe
 from yabby.store.disk_space import has_free_space
 
-MAX_EXCHANGES = 15
-QUICK_REPLY_SECONDS, IGNORE_SECONDS = 30, 120
 LONGEST_CATCH_UP = 15  # a new device is not always told that there is nothing to catch up on
 _DRAINED_AFTER = 0.2
 """Seconds without a message, after which the library's queue is taken to be empty. It cannot be asked."""
 
 log = logging.getLogger(__name__)
-
-
-class _LoopBreaker:
-    """Breaks a reply loop with another bot on the same number, whose answers look like the owner's messages."""
-
-    def __init__(self) -> None:
-        self._sent_at: float | None = None
-        self._exchanges, self._ignores_until = 0, 0.0
-
-    def sent(self) -> None:
-        self._sent_at = time.monotonic()
-
-    @property
-    def is_open(self) -> bool:
-        return time.monotonic() < self._ignores_until
-
-    def trips_at(self, device: int) -> bool:
-        """Count a message from the linked number, and return whether it is the one that opens the breaker."""
-        now, sent_at, self._sent_at = time.monotonic(), self._sent_at, None
-        if device == 0:  # the phone
-            self._exchanges, self._ignores_until = 0, 0
-        elif sent_at is not None and not self.is_open:
-            self._exchanges = self._exchanges + 1 if now - sent_at < QUICK_REPLY_SECONDS else 0
-        if self._exchanges < MAX_EXCHANGES:
-            return False
-        self._exchanges, self._ignores_until = 0, now + IGNORE_SECONDS
-        return True
 
 
 class Device:
@@ -72,7 +44,7 @@ class Device:
         self._sent: Recent[None] = Recent()
         self._reader = WhatsAppMessageReader(self._client, name, is_dedicated, commands, self._sent)
         self._reached: set[str] = set()
-        self._last_message, self._breaker = 0.0, _LoopBreaker()
+        self._last_message, self._breaker = 0.0, LoopBreaker()
         self._receiving = threading.Lock()
 
     def run(self) -> NoReturn:

@@ -5,25 +5,21 @@ turn untrusted, since a recording can hold any voice.
 """
 
 import asyncio
-import io
 import re
 from dataclasses import dataclass
-from functools import partial
 
 from yabby.channels import Channel, ChannelError, Downloads, Rejected
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
-from yabby.core.errors import YabbyError
 from yabby.core.events import NoteAdded
-from yabby.core.messages import OWNER, Attachment, InboxMessage, UserInput
+from yabby.core.messages import OWNER, Attachment, UserInput
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import file_name, one_line, quote
-from yabby.core.tool import Meter, ToolError
-from yabby.core.values import Image, Label, Usage
+from yabby.core.tool import ToolError
+from yabby.core.values import Image, Label
 from yabby.features.files import documents
-from yabby.features.media.models import MediaModels
-from yabby.shared.daily_budget import CAP_REACHED, DailyBudget
+from yabby.gateway.inbound.voice_notes import VoiceNotes
 from yabby.shared.notifier import Notifier
 from yabby.shared.workspaces import Workspaces
 from yabby.store.inbox import InboxRow
@@ -33,7 +29,6 @@ from yabby.workspace.disk import replace_file
 
 FOLDER = "inbox"
 MAX_ATTEMPTS = 3
-MAX_MINUTES, MAX_MINUTES_FOR_OTHERS = 30, 3  # of a voice note
 NO_WORDS = "(no words)"
 
 _TRANSCRIBED = "The message is its transcript, in which a word may be misheard."
@@ -64,8 +59,7 @@ class AttachmentLoader:
     _clock: Clock
     _workspaces: Workspaces
     _notifier: Notifier
-    _models: MediaModels
-    _budget: DailyBudget
+    _voice_notes: VoiceNotes
 
     async def load(self, journal: Journal, channel: Channel | None, row: InboxRow) -> UserInput:
         message = row.message
@@ -98,7 +92,7 @@ class AttachmentLoader:
             note = await asyncio.to_thread(note_on_file, attachment.kind, path, data)
             if not is_spoken:
                 return note, ""
-            words = await self._transcribe(journal.agent, row.message, name, data)
+            words = await self._voice_notes.transcribe(journal.agent, row.message, name, data)
             if words and not attachment.is_senders:
                 return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(words)}\n"), ""
             return untrusted(f"{note.text} {_TRANSCRIBED if words else _NOT_TRANSCRIBED}"), words
@@ -108,38 +102,6 @@ class AttachmentLoader:
             self._notifier.send(notice, journal.agent, row.message.chat or OWNER)
             told = f"{_came_with(attachment.kind)}, which could not be fetched. The sender has been told."
             return untrusted(told), ""
-
-    async def _transcribe(self, agent: str, message: InboxMessage, name: str, data: bytes) -> str:
-        """Return a voice note's transcript, or "" if there is none. In that case the sender has been told."""
-        transcriber, chat = self._models.transcriber(for_voice_notes=True), message.chat or OWNER
-        tell = partial(self._notifier.send, agent=agent, to=chat)
-        try:
-            transcriber.require()
-            if transcriber.needs_download and not message.public:
-                tell(Notice("Fetching the model that listens to voice notes. This happens once, and can take minutes."))
-            minutes = MAX_MINUTES_FOR_OTHERS if message.public else MAX_MINUTES
-            meter = self._meter(agent, message.public)
-            if words := (await transcriber.transcribe(io.BytesIO(data), name, None, meter, minutes)).text:
-                return words
-            tell(Notice("No speech was heard in that voice note."))
-        except YabbyError as error:  # the cause can name paths and providers, which are not for a group or a guest
-            notice = Notice("A voice note could not be transcribed. {why}", why=error)
-            tell(notice, to=OWNER if message.public else chat)
-            if message.public:
-                tell(Notice("That voice note could not be transcribed. Please write it instead."))
-        return ""
-
-    def _meter(self, agent: str, is_for_others: bool) -> Meter:
-        """Return a meter that records the cost, since no turn has begun. Guests and groups count toward the cap."""
-
-        def require_budget() -> None:
-            if is_for_others and self._budget.reached(agent):
-                raise YabbyError(CAP_REACHED)
-
-        def record(purpose: str, model: str, asked: str, usage: Usage) -> None:
-            self._store.spending.add(self._clock.now(), agent, model, usage, is_for_others)
-
-        return Meter(require_budget, record)
 
     async def save(self, journal: Journal, path: str, data: bytes) -> None:
         tracker = self._workspaces.tracker(journal.agent, journal.key)
