@@ -397,6 +397,7 @@ async def test_a_check_with_no_gateway_keeps_the_owners_message_and_writes_down_
     await gateway_home.start()
     await settled(chat_app)
     assert chat_app.shown() == ["OK."]
+    assert sum(gateway_home.clock.slept) < 60  # the reply waited for the connection, and was not retried over and over
 
 
 @pytest.mark.parametrize(

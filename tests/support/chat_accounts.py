@@ -33,6 +33,8 @@ async def account_in(gateway_home, chat_app_class, number=1, agent="main"):
     """Start a fake chat app and add its account to the settings, without starting the gateway."""
     await (chat_app := chat_app_class(gateway_home, number)).start()
     try:
+        # Each retry moves the fake clock on at once, so a slow reconnection can take it past the nightly reflection.
+        gateway_home.main_agent = 'reflection = "off"'
         gateway_home.table = (gateway_home.table if number > 1 else "") + chat_app.table(agent)
         gateway_home.configure(more=f'[agents.{agent}]\nmodel = "mock/test"' if agent != "main" else "")
         yield chat_app

@@ -26,7 +26,7 @@ def shared_cache():
 class HomeFiles:
     """The files and environment of a temporary home."""
 
-    sandbox, embeddings, memory = "auto", "off", ""
+    sandbox, embeddings, memory, main_agent = "auto", "off", "", ""
 
     def __init__(self, folder):
         self.folder = folder
@@ -56,7 +56,7 @@ class HomeFiles:
             f'timezone = "Asia/Shanghai"\nsandbox = "{self.sandbox}"\n{top}\n'
             f'[memory]\nembeddings = "{self.embeddings}"\n{self.memory}\n'
             f'[providers.mock]\nbase_url = "{url}"\napi_key = "${{MOCK_KEY}}"\n{provider}\n'
-            f'[agents.main]\nmodel = "{model}"\n{agent}\n{more}\n'
+            f'[agents.main]\nmodel = "{model}"\n{self.main_agent}\n{agent}\n{more}\n'
         )
 
     def allow(self, *sites, web="", more="", **options):

@@ -197,6 +197,8 @@ class ChatSender:
             self._is_plain = True
         elif isinstance(error, Rejected) or self._unknown >= MAX_UNKNOWN:
             self._give_up(first, self._config.current.secrets.mask(str(error)))
+        elif connection and connection.state == "connecting" and not getattr(error, "seconds", None):
+            await wait_for(connection.has_connected, pause_after(self._failures))
         else:
             pause = pause_after(self._failures + 2 * self._unknown)
             await self._clock.sleep(getattr(error, "seconds", None) or pause)
