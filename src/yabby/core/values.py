@@ -89,6 +89,8 @@ class Action(Value):
     """The canonical URL, if the action sends nothing but a plain request for it."""
     opaque: bool = False
     """Whether the verb fails to tell what it will do to the sites and the account that it reaches."""
+    only_downloads: bool = False
+    """Whether its `sites` are package indexes, from which it can download and to which it can send nothing."""
     lingers: bool = False
     """Whether it starts something that goes on after the call."""
     rewrite: Rewrite | None = None
