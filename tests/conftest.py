@@ -10,6 +10,7 @@ import pytest
 from hypothesis import settings
 
 from yabby.store import database
+from yabby.translations.detection import of_the_system
 
 pytest_plugins = ["support.fixtures"]
 
@@ -18,6 +19,10 @@ settings.load_profile("seeded")
 
 # Waiting for the disk matters only in a power cut, which no test causes. The tests' child processes still wait.
 database.SYNCHRONOUS = "OFF"
+
+# Until an owner has written, yabby speaks the system's language, and the tests expect English.
+if of_the_system(os.environ) not in (None, "en"):
+    os.environ["LANGUAGE"] = "en"
 
 _scan_entry_points = importlib.metadata.entry_points
 

@@ -49,8 +49,9 @@ def file(name, **more):
 async def test_it_sets_the_menu_and_answers_commands(gateway_home, telegram):
     [menu] = await soon(lambda: telegram.called("setMyCommands"))
     assert {"stop", "new", "help"} <= {each["command"] for each in json.loads(menu["commands"])}
-    for text in ("/start", "/start from-a-link", "/help@Yabby_Bot"):
-        assert "/undo" in (await ask(gateway_home, text))[0]["text"]
+    for text in ("/start", "/start from-a-link", "/start@Yabby_Bot"):
+        assert "Hello!" in (await ask(gateway_home, text))[0]["text"]
+    assert "/undo" in (await ask(gateway_home, "/help@Yabby_Bot"))[0]["text"]
     assert await ask(gateway_home, "/help@other_bot") == []
     assert gateway_home.model.requests == []
 

@@ -8,7 +8,7 @@ import yabby
 
 SOURCE = Path(yabby.__file__).parent
 NOT_PATTERNS = {
-    "简体中文",  # The names of the web app's languages.
+    "简体中文",  # The names of yabby's languages.
     "繁體中文",
     "龘靐齉爨",  # A search that no mail should match.
     " refused the name or the password. Most providers want an app password (授权码).",

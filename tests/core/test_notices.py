@@ -9,7 +9,7 @@ from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.features.memory.forget import Forget
 from yabby.store.codec import decode, encode
-from yabby.ui.web.translations import language
+from yabby.translations import language
 
 SECRET = "example-secret-0123456789"
 

@@ -48,6 +48,7 @@ async def test_fault_24_stop_ends_the_command_the_next_call_and_the_waiting_mess
     gateway_home.model.script(
         calls("process", action="start", command="exec 3> behind; sleep 300", wait=0), Reply(steps)
     )
+    gateway_home.configure(top='language = "en"')
     await gateway_home.start()
     gateway_home.channel.say("go")
     await soon(lambda: gateway_home.text("up"))

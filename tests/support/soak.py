@@ -119,7 +119,7 @@ def _judge(gateway_process, sent, seconds):
     unmarked = Counter(
         tag
         for _, text in replies
-        if not text.startswith(REPEAT.text)
+        if not text.startswith(REPEAT)
         for tag in _TAG.findall(text.partition(" …")[0].rpartition(" ")[0])
     )
     ran = Counter((gateway_process.text("ledger") or "").split())
@@ -133,5 +133,5 @@ def _judge(gateway_process, sent, seconds):
         faults.append("a command is still running")
     if "Traceback" in (gateway_process.folder / "stderr").read_text():
         faults.append("the log has a traceback")
-    marked = sum(text.startswith(REPEAT.text) for _, text in shown)
+    marked = sum(text.startswith(REPEAT) for _, text in shown)
     return Outcome(len(answered), len(ran), len(doubtful), marked, gateway_process.server.faults, seconds, faults)

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from yabby.config.gateway_endpoint import GONE, Endpoint
 from yabby.core.errors import YabbyError
+from yabby.core.notices import with_notices
 from yabby.runtime.observer import TurnObserver
 from yabby.sessions.requests import SessionRequest
 from yabby.sessions.results import TurnResult
@@ -20,7 +21,7 @@ T = TypeVar("T")
 class Remote(Endpoint):
     async def ask(self, path: str, body: object = None) -> Any:
         [answer] = [each async for each in self._lines(path, body)]
-        return answer
+        return with_notices(answer)
 
     async def run(
         self, agent: str, key: str, request: SessionRequest[T], observer: TurnObserver

@@ -118,6 +118,8 @@ class Outbound:
     """A UUID that is the same for every attempt to send it, for a service that ignores repeats. A draft has none."""
     verbatim: bool = False
     """Whether it is part of an approval card, which must be shown exactly as it is or not at all."""
+    language: str = "en"
+    """The code of the chat's language, for any words that the adapter adds. The text is translated already."""
 
 
 class ChannelError(Exception):
@@ -151,8 +153,12 @@ class MarkupRefused(Rejected):
 class Host(Protocol):
     """The gateway, as an adapter sees it."""
 
-    commands: Mapping[str, str]
-    """The slash commands with their descriptions, for a menu."""
+    @property
+    def commands(self) -> Mapping[str, str]:
+        """The slash commands with their descriptions, for a menu. The descriptions change with the owner's language."""
+
+    def translate(self, text: str, chat: str = "") -> str:
+        """Return a `Notice` in the language of a chat, or else in the owner's."""
 
     @property
     def people(self) -> Sequence[str]:

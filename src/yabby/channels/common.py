@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from yabby.channels import OutcomeUnknown, RetryLater
 from yabby.core.messages import Attachment, FileKind
+from yabby.core.notices import Notice
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -43,7 +44,7 @@ def nothing_sent() -> Iterator[None]:
     try:
         yield
     except OutcomeUnknown as error:
-        raise NoAnswer(str(error)) from None
+        raise NoAnswer(Notice.of(error)) from None
 
 
 def file_kind(media_type: str | None) -> FileKind:

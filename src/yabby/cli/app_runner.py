@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from yabby.app import App
 from yabby.cli.logs import start_logging
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import YabbyError
 from yabby.core.services import Services
 from yabby.store.disk_space import DiskFullError, is_disk_full
 from yabby.ui.terminal.command_services import CommandServices
-from yabby.ui.terminal.output import warn
+from yabby.ui.terminal.output import translate_with, warn
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ def call_command(app: App, function: Callable[..., object]) -> object:
 async def run_in_app(function: Callable[..., object], is_gateway: bool = False) -> object:
     app = App(is_gateway=is_gateway)
     log_file = start_logging(app)
+    translate_with(app.services[OwnerLanguage].translate)
     try:
         if inspect.isawaitable(outcome := call_command(app, function)):
             return await outcome

@@ -8,12 +8,13 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 from yabby.core.errors import YabbyError
 from yabby.core.events import ApprovalRequested, Event, ModelAsked, NoticeGiven, ToolStarted, TurnEnded, Woke
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.features.waiting.listening import Follow
 from yabby.runtime.observer import SUB_AGENTS
 from yabby.sessions.session import Session
 from yabby.ui.terminal.display import Display
-from yabby.ui.terminal.output import warn
+from yabby.ui.terminal.output import translated, warn
 
 _PAUSE_AFTER_A_FAULT = 5
 
@@ -27,7 +28,8 @@ class IdleDisplay(Display):
         self.newest_card_id: str | None = None
 
     def progress(self, task: str, done: int, total: int) -> None:
-        self.activity = f"{task}: {done} of {total} done" if task == SUB_AGENTS and done < total else ""
+        line = Notice("{task}: {done} of {total} done", task=task, done=done, total=total)
+        self.activity = translated(line) if translated(task) == translated(SUB_AGENTS) and done < total else ""
         self._on_change()
 
     def event(self, event: Event) -> None:
@@ -37,7 +39,8 @@ class IdleDisplay(Display):
         elif isinstance(event, NoticeGiven) and event.approval:
             self.newest_card_id = event.approval
         if isinstance(event, ModelAsked | ToolStarted):
-            self.activity = one_line(str(event.action), 60) if isinstance(event, ToolStarted) else "thinking"
+            doing = Notice.of(event.action) if isinstance(event, ToolStarted) else Notice("thinking")
+            self.activity = one_line(translated(doing), 60)
         elif isinstance(event, TurnEnded | Woke):
             self.activity = ""
         if isinstance(event, ModelAsked | ToolStarted | TurnEnded | NoticeGiven | ApprovalRequested):
@@ -52,7 +55,7 @@ async def following(session: Session, on_change: Callable[[], None]) -> AsyncIte
             try:
                 await session.run(Follow(), display)
             except YabbyError as error:
-                if last_error != (last_error := str(error)):
+                if last_error != (last_error := Notice.of(error)):
                     warn(last_error)
             await asyncio.sleep(_PAUSE_AFTER_A_FAULT)
 

@@ -8,11 +8,13 @@ from typing import NoReturn
 
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.services import Services
-from yabby.ui.terminal.output import print_json, warn
+from yabby.ui.terminal.output import print_json, translate_with, translated, warn
 
 
 def run_command(function: Callable[..., object], as_json: bool, opens_home: bool) -> NoReturn:
+    translate_with(_in_the_owners_language)
     try:
         outcome = function if opens_home else _result(Services([], {Home: Home.of(os.environ)}).call(function))
         if callable(outcome):
@@ -24,12 +26,18 @@ def run_command(function: Callable[..., object], as_json: bool, opens_home: bool
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(0)
     except (YabbyError, OSError, KeyboardInterrupt) as error:
-        message = str(error) or "Stopped."
+        message = translated(Notice.of(error) or Notice("Stopped."))
         warn(message)
         if as_json:
             print_json({"status": "failed", "error": message})
         sys.exit(2 if isinstance(error, UsageError) else 1)
     sys.exit(outcome if isinstance(outcome, int) else 0)
+
+
+def _in_the_owners_language(notice: str) -> str:
+    from yabby.config.owner_language import OwnerLanguage  # most commands that print no notice never need it
+
+    return OwnerLanguage.from_files(os.environ).translate(notice)
 
 
 def _result(outcome: object) -> object:

@@ -27,6 +27,8 @@ class Home:
         self.gateway_lock = root / "gateway.lock"
         self.halted = root / "halted"
         """The halt marker. It is empty, so it can be made with broken settings or a full disk."""
+        self.language = root / "language.json"
+        """The language in which the owner has last written."""
         self.outbox = root / "outbox"
         self.browsers = root / "browser-profiles"
         self.chat_apps = root / "chat-apps"

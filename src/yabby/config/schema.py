@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from yabby.channels.specs import phone_number
 from yabby.config.mail_server import MailServer
+from yabby.config.owner_language import language_named
 from yabby.core.errors import UsageError
 from yabby.core.journal.limits import Limits
 from yabby.core.language import times
@@ -41,6 +42,10 @@ def is_secret_name(name: str) -> bool:
 
 def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _language_code(value: Any) -> Any:
+    return language_named(value) if isinstance(value, str) else value
 
 
 @cache
@@ -417,6 +422,8 @@ class MailTable(SettingsTable):
 class Settings(SettingsTable):
     timezone: Annotated[str, AfterValidator(zone_named)] | None = None
     """Such as "Asia/Shanghai". By default the computer's."""
+    language: Annotated[Literal["auto", "en", "zh-Hans", "zh-Hant"], BeforeValidator(_language_code)] = "auto"
+    """The language of yabby's own messages. With auto, it is the one that you write in."""
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
     """What commands run in. With none, each asks first."""
     undo_megabytes: float = Field(default=2000, gt=0)

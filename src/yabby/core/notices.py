@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
-from yabby.core.text import fix_surrogates
-
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+CONTEXT_END = "\x04"
+"""Stands between a template's context and its text, as in gettext."""
 
 _VERBATIM = "{text}"
 _JSON_START = '{"template"'
@@ -21,7 +22,8 @@ class Notice(str):
         Notice("Saved to {name}: {text}", name="MEMORY.md", text=line)
 
     A value may itself be a notice or an exception. Any string operation gives plain English, so combine notices with
-    `lines`, `sentences` or another template.
+    `lines`, `sentences` or another template. `scripts/translations.py` finds the templates in the source, so write each
+    as a literal.
     """
 
     template: str
@@ -29,9 +31,20 @@ class Notice(str):
 
     def __new__(cls, template: str, /, **values: object) -> "Notice":
         texts = {name: _as_text(value) for name, value in values.items()}
-        notice = super().__new__(cls, template.format_map(texts) if texts else template)
+        english = template.rpartition(CONTEXT_END)[2]
+        notice = super().__new__(cls, english.format_map(texts) if texts else english)
         notice.template, notice.values = template, texts
         return notice
+
+    @classmethod
+    def plural(cls, one: str, many: str, n: int, /, **values: object) -> "Notice":
+        """Return a notice about `n` things. Each language picks its own form by the value {n}."""
+        return cls(one if n == 1 else many, n=f"{n:,}", **values)
+
+    @classmethod
+    def in_context(cls, context: str, template: str, /, **values: object) -> "Notice":
+        """Return a notice whose English is too short to tell its meaning, such as "May" as a month."""
+        return cls(f"{context}{CONTEXT_END}{template}", **values)
 
     @classmethod
     def of(cls, source: object) -> "Notice":
@@ -50,6 +63,7 @@ class Notice(str):
 
     @classmethod
     def joined(cls, separator: str, parts: Iterable[str]) -> "Notice":
+        """Join the parts. A separator such as ", " or " or " is translated too."""
         values = {f"part{number}": part for number, part in enumerate(parts)}
         if len(values) == 1:
             return cls.of(*values.values())
@@ -99,12 +113,14 @@ class Notice(str):
         from pydantic_core import core_schema
 
         def validate(value: object, info: core_schema.ValidationInfo) -> Notice:
-            notice = cls.from_stored(value).map(fix_surrogates)
+            notice = cls.from_stored(value).map(_storable)
             return notice.map(info.context["mask"]) if info.context else notice
 
         def serialize(notice: str, info: core_schema.SerializationInfo) -> object:
             if not info.mode_is_json():
                 return notice
+            if info.context and (translate := info.context.get("translate")):
+                return str(translate(notice))
             return cls.of(notice).to_stored() if info.context == _STORED else str(notice)
 
         serializer = core_schema.plain_serializer_function_ser_schema(serialize, info_arg=True)
@@ -114,6 +130,34 @@ class Notice(str):
 def stored_json(value: "BaseModel", exclude: set[str] | None = None) -> str:
     """Serialize a model for the database. Any other JSON form of it has its notices as English strings."""
     return value.model_dump_json(exclude=exclude, context=_STORED)
+
+
+def with_stored_notices(value: Any) -> Any:
+    """Return lists and dictionaries that JSON can carry to another process, with their notices in the stored form."""
+    if isinstance(value, dict):
+        return {key: with_stored_notices(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_stored_notices(each) for each in value]
+    return value.to_stored() if isinstance(value, Notice) else value
+
+
+def with_notices(value: Any) -> Any:
+    """Undo `with_stored_notices`."""
+    if isinstance(value, dict) and value.keys() != {"template", "values"}:
+        return {key: with_notices(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [with_notices(each) for each in value]
+    return Notice.from_stored(value) if isinstance(value, dict) else value
+
+
+def first_sentence(text: str) -> str:
+    """Return the first sentence without its full stop, as a menu shows a command's description."""
+    return text.partition(". ")[0].rstrip(".")
+
+
+def _storable(text: str) -> str:
+    """Replace any lone surrogate, which neither JSON nor SQLite takes."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _as_text(value: object) -> str:

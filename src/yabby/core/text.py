@@ -6,6 +6,22 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
 
+from yabby.core.notices import Notice
+
+SHORT_WEEKDAYS = (
+    Notice("Mon"),
+    Notice("Tue"),
+    Notice("Wed"),
+    Notice("Thu"),
+    Notice("Fri"),
+    Notice("Sat"),
+    Notice("Sun"),
+)
+SHORT_MONTHS = (
+    *(Notice("Jan"), Notice("Feb"), Notice("Mar"), Notice("Apr"), Notice.in_context("month", "May"), Notice("Jun")),
+    *(Notice("Jul"), Notice("Aug"), Notice("Sep"), Notice("Oct"), Notice("Nov"), Notice("Dec")),
+)
+
 _WIDE = re.compile(r"[^\x00-\u2e7f]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -32,8 +48,11 @@ def _fitting(text: str, tokens: int) -> str:
 
 
 def one_line(text: str, width: int) -> str:
+    """Return the text on one line of at most `width`. A `Notice` that is such a line already stays one."""
     line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    if len(line) > width:
+        return line[: width - 1] + "…"
+    return text if line == text else line
 
 
 def quote(text: str) -> str:
@@ -66,17 +85,25 @@ def compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def format_duration(span: timedelta) -> str:
-    seconds, parts = round(span.total_seconds()), []
-    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)):
-        count, seconds = divmod(seconds, size)
-        if count:
-            parts.append(f"{count}{unit}")
-    return "".join(parts) or "0s"
+def format_duration(span: timedelta) -> Notice:
+    """Format a length of time, in English as briefly as "1h30m"."""
+    minutes, seconds = divmod(round(span.total_seconds()), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [
+        (days, Notice.in_context("duration", "{n}d", n=days)),
+        (hours, Notice.in_context("duration", "{n}h", n=hours)),
+        (minutes, Notice.in_context("duration", "{n}m", n=minutes)),
+        (seconds or not (days or hours or minutes), Notice.in_context("duration", "{n}s", n=seconds)),
+    ]
+    return Notice.joined("", [words for is_shown, words in parts if is_shown])
 
 
-def format_moment(moment: datetime, now: datetime, zone: tzinfo) -> str:
+def format_moment(moment: datetime, now: datetime, zone: tzinfo) -> Notice:
     """Format a time as briefly as is unambiguous."""
     there, here = moment.astimezone(zone), now.astimezone(zone)
     clock = f"{there:%H:%M:%S}" if there.second and abs(moment - now) < timedelta(minutes=2) else f"{there:%H:%M}"
-    return clock if there.date() == here.date() else f"{there:%a %Y-%m-%d} {clock}"
+    if there.date() == here.date():
+        return Notice.of(clock)
+    weekday = SHORT_WEEKDAYS[there.weekday()]
+    return Notice.in_context("moment", "{weekday} {date} {time}", weekday=weekday, date=there.date(), time=clock)

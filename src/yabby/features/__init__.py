@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 FEATURE_NAMES = (
+    "language",
     *("stop", "conversation", "approvals", "files", "shell", "web", "rules", "memory", "messaging", "history"),
     *("waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions", "browser"),
     *("media", "mail", "status", "usage", "activity", "xray", "secrets", "pairing", "backup"),

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from yabby.channels import ChannelError, Outbound, Rich
 from yabby.config import routing
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -28,6 +29,7 @@ class AlertSender:
     _config: ConfigSource
     _store: Store
     _clock: Clock
+    _language: OwnerLanguage
     tasks: Tasks = field(default_factory=Tasks, init=False)
     _sent: dict[Notice, datetime] = field(default_factory=dict)
 
@@ -48,4 +50,4 @@ class AlertSender:
             await connection.is_loaded.wait()  # just after the start, the chat app's library is still being imported
         if channel := self._channels.channel(chat.channel):
             with suppress(ChannelError):
-                await channel.send(Outbound(chat, Rich(f"{NOTICE}{notice}"[:1000])))
+                await channel.send(Outbound(chat, Rich(f"{NOTICE}{self._language.translate(notice)}"[:1000])))

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from yabby.channels import Channel, ChannelError, Credentials, Inbound
 from yabby.channels.kinds import AdapterFactory, adapter, extra_of
 from yabby.config import routing
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.schema import ChannelTable
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
@@ -48,11 +49,9 @@ class AccountConnection:
     _notifier: Notifier
     _commands: ChatCommands
     _pairing: PairingService
+    _language: OwnerLanguage
 
     def __post_init__(self) -> None:
-        self.commands: Mapping[str, str] = {
-            name: (each.run.__doc__ or name).partition(". ")[0] for name, each in self._commands.items()
-        }
         self.channel: Channel | None = None
         self.state, self.since = "connecting", self._clock.now()
         self.fault: str | None = None
@@ -70,6 +69,14 @@ class AccountConnection:
         self._spent_quota: tuple[str, datetime] | None = None
 
     @property
+    def commands(self) -> Mapping[str, str]:
+        translate = self._language.current().translate
+        return {name: translate(each.summary) for name, each in self._commands.items()}
+
+    def translate(self, text: str, chat: str = "") -> str:
+        return self._language.of_chat(self.name, chat).translate(text)
+
+    @property
     def people(self) -> Sequence[str]:
         return [*self._table.owners, *self._table.guests]
 
@@ -84,7 +91,17 @@ class AccountConnection:
 
     def accept(self, messages: Sequence[Inbound]) -> None:
         if messages:
+            self._hear(messages)
             self._accept(self, messages)
+
+    def _hear(self, messages: Sequence[Inbound]) -> None:
+        """Note each sender's language first, since even the refusal of a message should be in it."""
+        zone = str(self._config.current.timezone)
+        for each in (x for x in messages if not x.from_bot and x.forwarded_from is None):
+            if each.in_group or each.sender not in self._table.owners:
+                self._language.hear_in_chat(self.name, each.chat, each.text, zone)
+            else:
+                self._language.hear(each.text, zone)
 
     def connected(self) -> None:
         self.has_connected.set()
@@ -126,7 +143,7 @@ class AccountConnection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         is_known = isinstance(error, ChannelError | YabbyError)
-        fault = self._config.current.secrets.mask(str(error) if is_known else f"{type(error).__name__}: {error}")
+        fault = self._config.current.secrets.mask(Notice.of(error) if is_known else f"{type(error).__name__}: {error}")
         if self._enter("failing") or fault != self.fault:
             log.warning("%s: %s", self.name, fault, exc_info=None if is_known else error)
         self.fault = fault

@@ -14,6 +14,7 @@ from yabby.channels.kinds import adapter
 from yabby.config import routing
 from yabby.config.gateway_endpoint import RUNNING_ALREADY, announce_waiting
 from yabby.config.home import Home
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.routing import ChannelAccount
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
@@ -96,7 +97,8 @@ class FullDisk:
         try:
             channel = (await asyncio.to_thread(adapter, account.kind))(account.credentials_in(self._home))
             try:
-                await channel.send(Outbound(chat, Rich(f"{NOTICE}{CANNOT_START}")))
+                text = OwnerLanguage.from_files(self._environment).translate(CANNOT_START)
+                await channel.send(Outbound(chat, Rich(f"{NOTICE}{text}")))
             finally:
                 await channel.close()
         except OutcomeUnknown:

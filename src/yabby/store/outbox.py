@@ -82,7 +82,11 @@ class Outbox:
         self._rows("UPDATE outbox SET doubtful = 1 WHERE payload IS NOT NULL")
 
     def finish(self, row: int, failure: str | None = None) -> None:
-        self._rows("UPDATE outbox SET payload = NULL, failure = ? WHERE id = ?", failure, row)
+        self._rows(
+            "UPDATE outbox SET payload = NULL, failure = ? WHERE id = ?",
+            failure and Notice.of(failure).to_column(),
+            row,
+        )
 
     def withdraw(self, *keys: str) -> None:
         for key in keys:
@@ -97,12 +101,14 @@ class Outbox:
     def outcome(self, key: str) -> tuple[bool, str | None]:
         """Return whether the message has left the outbox and, if it was given up, why."""
         has_left, failure = self._rows("SELECT payload IS NULL, failure FROM outbox WHERE key = ?", key)[0]
-        return bool(has_left), failure
+        return bool(has_left), failure and Notice.from_column(failure)
 
     def failures(self) -> list[DeliveryFailure]:
         rows = self._rows("SELECT chat, at, failure FROM outbox WHERE failure IS NOT NULL ORDER BY id DESC LIMIT 10")
         return [
-            DeliveryFailure(str(Address.model_validate_json(chat)), datetime.fromtimestamp(at, UTC), cause)
+            DeliveryFailure(
+                str(Address.model_validate_json(chat)), datetime.fromtimestamp(at, UTC), Notice.from_column(cause)
+            )
             for chat, at, cause in rows
         ]
 

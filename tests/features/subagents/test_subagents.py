@@ -220,7 +220,7 @@ async def test_children_outlast_a_restart_and_repeat_nothing(started_gateway):
 @pytest.mark.parametrize("stop", ["/stop", "停下来", "/new", "/stop all"])
 async def test_fault_24_stop_ends_the_children_and_those_that_wait_for_a_place(started_gateway, stop):
     require_sandbox()
-    started_gateway.configure(agent="max_children = 1")
+    started_gateway.configure(top='language = "en"', agent="max_children = 1")
     started_gateway.model.on("survey", spawns("paper 0", "paper 1"))
     started_gateway.model.on(
         "paper 0", calls("write", path="a.txt", content="x"), calls("exec", command="exec 3> alive; sleep 300")

@@ -274,7 +274,7 @@ async def test_language_and_appearance_follow_the_browser_until_they_are_chosen(
     await expect(page.locator("h1")).to_have_text("設定")
     await expect(page.locator("body")).to_have_css("background-color", "rgb(23, 25, 27)")
     async with page.expect_event("load"):
-        await page.get_by_label("語言").select_option("zh-Hans")
+        await page.get_by_role("combobox", name="語言").select_option("zh-Hans")
     await page.get_by_label("外观").select_option("light")
     await expect(page.locator("body")).to_have_css("background-color", "rgb(252, 252, 251)")
 

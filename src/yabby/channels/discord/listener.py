@@ -72,13 +72,14 @@ class DiscordListener:
                 match await self._connection.next_event():
                     case "READY" | "RESUMED", _:
                         tasks.create_task(self._accept_in_order(host, waiting))
-                        tasks.create_task(self._interactions.register(host))
+                        self._interactions.update_menu(host, tasks, is_new_connection=True)
                     case "MESSAGE_CREATE", message:
                         waiting.put_nowait(message)
                     case "INTERACTION_CREATE", interaction:
                         self._interactions.receive(interaction, host, answers)
                     case _:
                         waiting.put_nowait(self._api.now())
+                        self._interactions.update_menu(host, tasks)
 
     async def _accept_in_order(self, host: Host, waiting: asyncio.Queue[Json | float]) -> None:
         """Catch up, then accept the queued messages. A number in the queue is a time when the connection was alive."""

@@ -22,6 +22,7 @@ from yabby.channels.feishu.redaction import redacted
 from yabby.core.messages import Attachment
 from yabby.core.text import compact_json
 from yabby.core.values import Address
+from yabby.translations import language
 
 MAX_PHOTO_BYTES = 10_000_000
 
@@ -153,7 +154,8 @@ async def _deliver_card(message: Outbound, deliver: Callable[[str], Awaitable[st
     try:
         return await _deliver_unredacted(message, deliver)
     except Filtered:
-        if message.verbatim or not (rest := redacted(message.text)):  # no one may approve what they cannot see
+        rest = redacted(message.text, language(message.language))
+        if message.verbatim or not rest:  # no one may approve what they cannot see
             raise
     return await deliver(cards.card(replace(message, text=rest), in_markdown=False))
 

@@ -3,9 +3,14 @@
 import re
 
 from yabby.channels import Rich
+from yabby.core.notices import Notice
+from yabby.translations import Language
 
 _GAP = "[…]"  # no longer than anything that it replaces, so the card still fits
-_NOTE = f"Your organisation's filter refused the addresses or numbers at {_GAP}. The whole text is in yabby's web app."
+_NOTE = Notice(
+    "Your organisation's filter refused the addresses or numbers at {gap}. The whole text is in yabby's web app.",
+    gap=_GAP,
+)
 _GUARDED = re.compile(
     r"[-A-Za-z0-9_.%+']{1,64}@[-A-Za-z0-9]+(?:\.[-A-Za-z0-9]+)+"
     r"|(?P<date>(?:19|20)\d\d-[01]\d-[0-3]\d(?![-\d]))"
@@ -13,8 +18,8 @@ _GUARDED = re.compile(
 )
 
 
-def redacted(text: Rich) -> Rich | None:
+def redacted(text: Rich, language: Language) -> Rich | None:
     """Return the redacted text, or None if nothing is removed. It is plain, since a link can hold an address."""
     whole = text.plain().text
     rest = _GUARDED.sub(lambda found: found["date"] or _GAP, whole)
-    return Rich(f"{rest}\n\n{_NOTE}") if rest != whole else None
+    return Rich(f"{rest}\n\n{language.translate(_NOTE)}") if rest != whole else None

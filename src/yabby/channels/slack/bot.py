@@ -12,7 +12,9 @@ from yabby.channels.slack.api import MAX_FILE_BYTES, Method, SlackApi
 from yabby.channels.slack.connection import SlackConnection
 from yabby.channels.slack.events import SlackEventReader
 from yabby.core.messages import Attachment
+from yabby.core.notices import Notice
 from yabby.core.values import Address
+from yabby.translations import language
 
 # A preview would call the link's address, and so send what is in it. With parse="none", "@here" stays a word.
 _NO_PREVIEWS_OR_PINGS: Json = {"unfurl_links": False, "unfurl_media": False, "parse": "none", "mrkdwn": False}
@@ -106,4 +108,5 @@ class Slack:
         if message.verbatim or not (name := markup.command_in(message.text, self._commands)):
             return []
         typed = f"{self._name} /{name}" if message.to.thread else f"{self._slash} {name}"
-        return [markup.footnote(f"Here, type a command like this: {typed}")]
+        how = Notice("Here, type a command like this: {command}", command=typed)
+        return [markup.footnote(language(message.language).translate(how))]

@@ -125,7 +125,7 @@ class SlackConnection:
             elif request.type == "interactive" and message.sender in self._host.people:
                 background.create_task(self._remove_buttons(request.payload))
             elif request.type == "slash_commands" and message.in_group and message.chat not in self._host.groups:
-                answer = {"text": _NOT_HERE}  # only its sender sees this
+                answer = {"text": self._host.translate(_NOT_HERE, message.chat)}  # only its sender sees this
         try:
             await socket.send_json(SocketModeResponse(request.envelope_id, answer).to_dict())
         except (aiohttp.ClientError, ConnectionError):

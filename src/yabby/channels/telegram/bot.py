@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
@@ -54,7 +54,7 @@ class Telegram:
         self._bot = Bot(credentials.token or "", f"{base}/bot", f"{base}/file/bot", self._http, self._http)
         self._base = base
         self._me: User | None = None
-        self._has_menu = False
+        self._menu: Mapping[str, str] = {}
 
     async def close(self) -> None:
         await self._http.shutdown()
@@ -70,7 +70,7 @@ class Telegram:
     async def listen(self, host: Host) -> None:
         if not self._me:
             await self.check()
-        menu = None
+        menu = self._menu
         offset, seconds = None, 0  # with no offset, Telegram starts at the first update that is not confirmed
         async with asyncio.TaskGroup() as tasks:
             while True:
@@ -81,8 +81,8 @@ class Telegram:
                 if seconds or len(updates) < 100:
                     seconds = self.poll_seconds
                     host.connected()
-                if host.commands and not (menu or self._has_menu):
-                    menu = tasks.create_task(self._set_menu(host))
+                if (commands := host.commands) != menu:  # at first, and when the owner's language has changed
+                    tasks.create_task(self._set_menu(menu := commands))
 
     async def _poll(self, offset: int | None, seconds: int, host: Host) -> list[Json]:
         """Return raw updates, so that one which the library cannot parse does not block all the others for ever."""
@@ -121,10 +121,10 @@ class Telegram:
         with suppress(error.TelegramError, TypeError):
             await press.edit_message_reply_markup()
 
-    async def _set_menu(self, host: Host) -> None:
+    async def _set_menu(self, commands: Mapping[str, str]) -> None:
         try:
-            await self._bot.set_my_commands([(name, text[:256]) for name, text in host.commands.items()])
-            self._has_menu = True
+            await self._bot.set_my_commands([(name, text[:256]) for name, text in commands.items()])
+            self._menu = commands
         except error.TelegramError as fault:
             log.warning("The command menu could not be set: %s", fault)
 

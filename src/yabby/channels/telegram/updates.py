@@ -63,7 +63,7 @@ def inbound(update: Update, me: User, commands: Collection[str]) -> Inbound | No
             if command[2] and command[2].casefold() != (me.username or "").casefold():
                 return None
             mentioned |= bool(command[2]) or command[1] in commands
-            text = "/help" if command[1] == "start" else f"/{command[1]}{text[command.end() :]}"
+            text = "/start" if command[1] == "start" else f"/{command[1]}{text[command.end() :]}"
         mention = rf"(?<![\w@])@{me.username}(?!\w)"
         mentioned |= bool(re.search(mention, text, re.I | re.A))
         text = re.sub(rf"^{mention}[\s,:，：]*|\s*{mention}\s*$", "", text, flags=re.I | re.A) or text

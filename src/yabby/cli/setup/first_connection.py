@@ -11,6 +11,7 @@ from yabby.app.remote import Remote
 from yabby.channels import Channel, ChannelError, Inbound
 from yabby.cli.gateway.control import gateway_status
 from yabby.core.errors import YabbyError
+from yabby.ui.terminal.output import translated
 from yabby.ui.terminal.prompts import tell
 
 T = TypeVar("T")
@@ -77,6 +78,9 @@ class FirstConnection:
 
     def moved(self, old: str, new: str) -> None:
         """Do nothing: a new account has no group that could move."""
+
+    def translate(self, text: str, chat: str = "") -> str:
+        return translated(text)
 
     def report(self, text: str) -> None:
         tell(text)

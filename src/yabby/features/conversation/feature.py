@@ -1,4 +1,4 @@
-"""Registers the conversation feature, and defines its chat commands /new and /compact."""
+"""Registers the conversation feature, and defines its chat commands /start, /new and /compact."""
 
 from yabby.core.events import ConversationStarted, Status
 from yabby.core.messages import UserInput
@@ -9,6 +9,15 @@ from yabby.features.jobs.reminders import SessionReminders
 from yabby.runtime.loop import Loop
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.turn import Turn
+
+
+async def _start(turn: Turn, argument: str) -> None:
+    """Say hello, and how to begin."""
+    if turn.agent.public:
+        turn.tell(Notice("Hello! Ask me anything. /stop ends a reply, and /new starts a fresh conversation."))
+        return
+    greeting = await Greet().run(turn) or Notice("Hello! Tell me what you need, in your own words.")
+    turn.tell(Notice.lines([greeting, Notice("Say “stop” to stop me at any time. /help lists the commands.")]))
 
 
 async def _new(turn: Turn, argument: str, reminders: SessionReminders) -> None:
@@ -33,6 +42,7 @@ async def _compact(turn: Turn, argument: str) -> None:
     await turn.run_side_work(compact)
 
 
+START_COMMAND = ChatCommand("start", _start, is_public=True, survives_stop=True)
 NEW_COMMAND = ChatCommand("new", _new, is_public=True, interrupts=True, is_repeatable=True)
 COMPACT_COMMAND = ChatCommand("compact", _compact)
-FEATURE = Feature(chat_commands=[NEW_COMMAND, COMPACT_COMMAND], requests=[Greet])
+FEATURE = Feature(chat_commands=[START_COMMAND, NEW_COMMAND, COMPACT_COMMAND], requests=[Greet])

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from yabby.core.notices import Translatable
+from yabby.core.notices import Notice, Translatable
+from yabby.core.schedule_words import schedule_in_words
 from yabby.core.schedules import Schedule
 from yabby.core.values import Address, Label, Permit, Text, Value
 
@@ -52,6 +53,14 @@ class Job(Value):
 
     def zone(self, default: tzinfo) -> tzinfo:
         return ZoneInfo(self.timezone) if self.timezone else default
+
+    @property
+    def schedule_words(self) -> Notice:
+        """The schedule in words, with a heartbeat's hours and the job's own time zone."""
+        words = schedule_in_words(self.schedule)
+        if self.hours not in ("", "00:00-24:00"):
+            words = Notice("{schedule}, {hours}", schedule=words, hours=self.hours)
+        return Notice("{schedule} in {zone}", schedule=words, zone=self.timezone) if self.timezone else words
 
     @property
     def kind(self) -> str:

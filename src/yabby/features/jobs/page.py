@@ -1,6 +1,5 @@
 """The Schedule page: jobs, the heartbeat and waits, on one axis of time."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -13,7 +12,7 @@ from yabby.core.errors import HaltedError, UsageError
 from yabby.core.events import Deferred
 from yabby.core.notices import Notice
 from yabby.features.jobs.job_kind import JobKinds
-from yabby.features.jobs.model import Job, JobRecord, JobRun
+from yabby.features.jobs.model import JobRecord, JobRun
 from yabby.features.jobs.runs import JobRuns
 from yabby.features.jobs.service import JobService
 from yabby.features.jobs.store import JobStore
@@ -92,29 +91,8 @@ def _row(view: View, axis: Axis, record: JobRecord, jobs: JobStore) -> JobRow:
         [axis.mark("coming", coming[0], axis.end)] if coming[_MAX_MARKS:] else [axis.mark("coming", x) for x in coming]
     )
     title = (view.titles.job_title(job.name) or job.name) if job.built_in else job.name
-    when = f"{_in_words(view, job)} ({job.timezone})" if job.timezone else _in_words(view, job)
-    return JobRow(record, title, when, next(iter(runs), None), marks, bool(jobs.running(job.id)))
-
-
-def _in_words(view: View, job: Job) -> str:
-    """Describe the job's schedule. A cron expression of any but the common forms stays as it is."""
-    _, schedule = view.language, job.schedule
-    if schedule.every:
-        every = _("Every {span}", span=view.span(schedule.every))
-        return every if job.hours in ("", "00:00-24:00") else f"{every}, {job.hours}"
-    if not schedule.cron:
-        return _("Once")
-    if found := re.fullmatch(r"\*/([1-6]|1[025]|[23]0) \* \* \* \*", schedule.cron):
-        return _("Every {span}", span=view.span(timedelta(minutes=int(found[1]))))
-    if not (found := re.fullmatch(r"(\d\d?) (\d\d?) (\*|\d\d?) \* (\*|1-5|[0-7])", schedule.cron)):
-        return schedule.cron
-    clock, day, weekday = f"{int(found[2]):02}:{int(found[1]):02}", found[3], found[4]
-    if day != "*":
-        return _("Monthly on day {day} at {time}", day=day, time=clock) if weekday == "*" else schedule.cron
-    if weekday in ("*", "1-5"):
-        return _("Daily at {time}", time=clock) if weekday == "*" else _("Weekdays at {time}", time=clock)
-    days = _("Sundays,Mondays,Tuesdays,Wednesdays,Thursdays,Fridays,Saturdays").split(",")
-    return _("{days} at {time}", days=days[int(weekday) % 7], time=clock)
+    when = view.language.translate(job.schedule_words)
+    return JobRow(record, title, when[:1].upper() + when[1:], next(iter(runs), None), marks, bool(jobs.running(job.id)))
 
 
 def _waits(view: View) -> list[tuple[SessionName, Deferred]]:

@@ -20,10 +20,11 @@ class EmbeddedModelNotice(SessionHooks):
 
     def after_messages(self, loop: Loop, is_joined: bool) -> None:
         if loop.agent.models[0] == EMBEDDED and not self._store.was_done(USED_THE_EMBEDDED_MODEL):
-            advice = (
-                "That model is for trying yabby out: it is slow and makes mistakes. For real work, give it a key in "
-                "the web app's Settings or with `yabby setup`, or add a line such as ANTHROPIC_API_KEY=... to {path}."
+            notice = Notice(
+                "yabby is using a small model on this computer. That model is for trying yabby out: it is slow and "
+                "makes mistakes. For real work, give it a key in the web app's Settings or with `yabby setup`, or add "
+                "a line such as ANTHROPIC_API_KEY=... to {path}.",
+                path=self._home.env,
             )
-            template = "yabby is using a small model on this computer. {advice}"
-            loop.append(NoticeGiven(text=Notice(template, advice=Notice(advice, path=self._home.env))))
+            loop.append(NoticeGiven(text=notice))
             self._store.mark_done(USED_THE_EMBEDDED_MODEL)

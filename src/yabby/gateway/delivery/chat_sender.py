@@ -10,6 +10,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from yabby.channels import Bundles, Channel, ChannelError, MarkupRefused, Outbound, QuotaSpent, Rejected, RetryLater
 from yabby.config import routing
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
 from yabby.core.messages import OWNER
@@ -19,12 +20,13 @@ from yabby.core.text import quote
 from yabby.core.values import Address
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.delivery.draft import DraftMessage
-from yabby.gateway.delivery.formatting import REPEAT, joined, parts_of
+from yabby.gateway.delivery.formatting import as_a_repeat, joined, parts_of
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.shared.notifier import Notifier
 from yabby.shared.tasks import pause_after, wait_for
 from yabby.store.outbox import OutboxRow
 from yabby.store.store import Store
+from yabby.translations import Language, language
 
 MAX_UNKNOWN = 12
 """The most attempts without a clear answer, while the account is connected. Each may have delivered a copy."""
@@ -61,6 +63,7 @@ class ChatSender:
     _clock: Clock
     _notifier: Notifier
     _channels: ChannelSupervisor
+    _owner_language: OwnerLanguage
 
     def __post_init__(self) -> None:
         self._outbox = self._store.outbox
@@ -77,12 +80,16 @@ class ChatSender:
             if waiting := self._outbox.waiting(self._chat, MAX_JOINED if self._max_messages(channel) > 1 else 1):
                 await self._try(channel, waiting)
             elif turns and not self._is_access_revoked():
-                await self._draft.show(channel, max(turns, key=lambda each: bool(each.words())))
+                await self._draft.show(channel, max(turns, key=lambda each: bool(each.words())), self._language())
                 await wait_for(self.woken, 0.2)
             else:
                 await self._draft.remove(channel)
                 if not self.woken.is_set():
                     return
+
+    def _language(self) -> Language:
+        chat, owners = self._chat, self._owner_language
+        return owners.current() if chat.private else owners.of_chat(chat.channel, chat.chat)
 
     def _is_access_revoked(self) -> bool:
         return self._chat.private and routing.is_access_revoked(self._config.current.settings, self._chat)
@@ -123,7 +130,7 @@ class ChatSender:
             for at, each in enumerate(rest, row.sent):
                 part = replace(each, key=_key(row, at))
                 both = joined(messages[-1], part) if messages and len(alike) > max_messages else None
-                if both and channel.fits(REPEAT + both.text):
+                if both and channel.fits(as_a_repeat(both.text, language(both.language))):
                     messages[-1] = both
                 elif len(messages) < max_messages:
                     messages.append(part)
@@ -144,7 +151,8 @@ class ChatSender:
 
     def _parts_of(self, row: OutboxRow, channel: Channel) -> list[Outbound]:
         if self._parts[0] != row.id:
-            self._parts = row.id, parts_of(row.message, self._chat, channel, self._config.home.outbox)
+            folder = self._config.home.outbox
+            self._parts = row.id, parts_of(row.message, self._chat, channel, folder, self._language())
         return self._parts[1]
 
     async def _send(self, channel: Channel, batch: Batch) -> None:
@@ -154,7 +162,7 @@ class ChatSender:
             await draft.remove(channel)
         if messages := [replace(x, text=x.text.plain()) if self._is_plain else x for x in batch.messages]:
             if first.maybe_sent or (is_text_reply and draft.is_stray):
-                messages[0] = replace(messages[0], text=REPEAT + messages[0].text)
+                messages[0] = replace(messages[0], text=as_a_repeat(messages[0].text, language(messages[0].language)))
             self._mark_maybe_sent(batch, True)
             if isinstance(channel, Bundles):
                 await channel.send_bundle(messages)
@@ -189,14 +197,14 @@ class ChatSender:
             self._unknown += 1
         self._failures += 1
         if isinstance(error, QuotaSpent) and connection:
-            connection.report_spent_quota(str(error))
+            connection.report_spent_quota(Notice.of(error))
             await self._wait_for_new_message()
         elif isinstance(error, Rejected) and sum(each.parts for each in batch.items) > 1:
             self._sends_singly = True  # to find the message that is refused
         elif isinstance(error, MarkupRefused) and not self._is_plain:
             self._is_plain = True
         elif isinstance(error, Rejected) or self._unknown >= MAX_UNKNOWN:
-            self._give_up(first, self._config.current.secrets.mask(str(error)))
+            self._give_up(first, self._config.current.secrets.mask(Notice.of(error)))
         elif connection and connection.state == "connecting" and not getattr(error, "seconds", None):
             await wait_for(connection.has_connected, pause_after(self._failures))
         else:

@@ -10,6 +10,7 @@ from yabby.core.values import Address
 from yabby.gateway.delivery.formatting import cut, styled_for
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.store.outbox import Outbox
+from yabby.translations import Language
 
 TYPING_EVERY = timedelta(seconds=4)
 EDIT_EVERY = timedelta(seconds=1.2)
@@ -35,7 +36,7 @@ class DraftMessage:
         """Whether the finished reply should replace the draft."""
         return bool(self._sent) and self._has_words and not self._is_left_over
 
-    async def show(self, channel: Channel, progress: TurnProgress) -> None:
+    async def show(self, channel: Channel, progress: TurnProgress, language: Language) -> None:
         now = self._clock.now()
         if isinstance(channel, Typing) and now >= self._next_typing:
             self._next_typing = now + TYPING_EVERY
@@ -48,7 +49,8 @@ class DraftMessage:
         if self._sent and (self._is_left_over or self._has_words != bool(words)):
             await self.remove(channel)  # a reply must be a new message, or the phone would not ring
             return
-        parts = cut(styled_for(channel, f"{words} …") if words else Rich(progress.progress_line()), channel)
+        text = styled_for(channel, f"{words} …") if words else Rich(language.translate(progress.progress_line()))
+        parts = cut(text, channel, language)
         if parts and parts[0] != self._shown:
             await self._write(channel, channel, parts[0], bool(words))
             gap = EDIT_EVERY if words and not progress.session.journal.public else SLOW_EDIT_EVERY

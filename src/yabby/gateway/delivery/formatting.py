@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from uuid import NAMESPACE_URL, uuid5
 
@@ -9,16 +10,18 @@ from yabby.channels import Button, Channel, File, Outbound, Rejected, Rich
 from yabby.channels.splitting import split
 from yabby.core.events import Answer
 from yabby.core.messages import OutboxMessage
+from yabby.core.notices import Notice
 from yabby.core.values import Address
+from yabby.translations import Language
 
-REPEAT = Rich("↻ This may be a repeat.\n")
+REPEAT = Notice("↻ This may be a repeat.")
 NOTICE = "⚙️ "
 
 _BUTTONS = {
-    Answer.ONCE: ("Allow once", "/approve {}"),
-    Answer.NO: ("No", "/deny {}"),
-    Answer.TASK: ("For this task", "/approve task {}"),
-    Answer.ALWAYS: ("Always", "/approve always {}"),
+    Answer.ONCE: (Notice("Allow once"), "/approve {}"),
+    Answer.NO: (Notice.in_context("button", "No"), "/deny {}"),
+    Answer.TASK: (Notice("For this task"), "/approve task {}"),
+    Answer.ALWAYS: (Notice("Always"), "/approve always {}"),
 }
 
 
@@ -28,12 +31,18 @@ def styled_for(channel: Channel, markdown: str) -> Rich:
     return styled(markdown, WIDEST_TABLE if getattr(channel, "has_fixed_width", True) else 0)
 
 
-def cut(text: Rich, channel: Channel) -> list[Rich]:
+def as_a_repeat(text: Rich, language: Language) -> Rich:
+    return Rich(f"{language.translate(REPEAT)}\n") + text
+
+
+def cut(text: Rich, channel: Channel, language: Language) -> list[Rich]:
     """Split the text into parts, each of which leaves space for the mark of a repeat."""
-    return list(split(text, channel.max_chars, lambda part: channel.fits(REPEAT + part)))
+    return list(split(text, channel.max_chars, lambda part: channel.fits(as_a_repeat(part, language))))
 
 
-def parts_of(message: OutboxMessage, chat: Address, channel: Channel, folder: Path) -> list[Outbound]:
+def parts_of(
+    message: OutboxMessage, chat: Address, channel: Channel, folder: Path, language: Language
+) -> list[Outbound]:
     """Return the message's parts, or raise `Rejected`. `folder` has the copies of the files that wait to be sent."""
     if message.file:
         path = folder / message.file.handle
@@ -42,24 +51,26 @@ def parts_of(message: OutboxMessage, chat: Address, channel: Channel, folder: Pa
         if not 0 < path.stat().st_size <= channel.max_file_bytes:
             raise Rejected(f"This chat takes files of 1 byte to {channel.max_file_bytes // 1_000_000} MB.")
         return [Outbound(chat, file=File(path, message.file.name, message.file.kind))]
+    text, outbound = language.translate(message.text), partial(Outbound, chat, language=language.code)
     if message.kind == "reply":
-        return [Outbound(chat, each) for each in cut(styled_for(channel, message.text), channel)]
+        return [outbound(each) for each in cut(styled_for(channel, text), channel, language)]
     if message.kind == "text":
-        return [Outbound(chat, each) for each in cut(Rich(message.text), channel)]
+        return [outbound(each) for each in cut(Rich(text), channel, language)]
     buttons = tuple(
-        Button(label, command.format(message.approval))
+        Button(language.translate(label), command.format(message.approval))
         for key, (label, command) in _BUTTONS.items()
         if key in message.answers
     )
-    typed = _typed(buttons) if buttons and not channel.has_buttons else ""
-    texts = cut(Rich(f"{NOTICE}{message.text}{typed}"), channel)
-    *first, last = (Outbound(chat, each, quiet=message.quiet, verbatim=bool(buttons)) for each in texts)
+    typed = language.translate(_typed(buttons)) if buttons and not channel.has_buttons else ""
+    texts = cut(Rich(f"{NOTICE}{text}{typed}"), channel, language)
+    *first, last = (outbound(each, quiet=message.quiet, verbatim=bool(buttons)) for each in texts)
     return [*first, replace(last, buttons=buttons if channel.has_buttons else ())]
 
 
-def _typed(buttons: Sequence[Button]) -> str:
-    wider = "".join(f"{each.label}: {each.command}\n" for each in buttons[2:])
-    return f"\n{wider}Answer {' or '.join(each.command for each in buttons[:2])}"
+def _typed(buttons: Sequence[Button]) -> Notice:
+    wider = [Notice("{label}: {command}", label=each.label, command=each.command) for each in buttons[2:]]
+    usual = Notice("Answer {commands}", commands=Notice.joined(" or ", [each.command for each in buttons[:2]]))
+    return Notice.lines(["", *wider, usual])
 
 
 def joined(first: Outbound, second: Outbound) -> Outbound | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from yabby.core.events import Event, ModelAsked, ModelFailed, ModelReplied, ToolStarted, TurnEnded
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import one_line
 from yabby.features.subagents.supervisor import SubagentSupervisor
@@ -13,6 +14,7 @@ from yabby.sessions.session import Session
 STREAM_AFTER = timedelta(seconds=1)  # a reply that is whole by then comes as one message
 PROGRESS_AFTER = timedelta(seconds=8)
 _MAX_KEPT = 20_000
+_A_MINUTE = timedelta(minutes=1)
 
 
 class ProgressFollower:
@@ -37,11 +39,14 @@ class TurnProgress(SessionHooks):
     def event(self, event: Event) -> None:
         match event:
             case ModelAsked():
-                self._words, self._doing, self._began = "", "thinking", self._began or self._clock.now()
+                self._words, self._doing, self._began = "", Notice("thinking"), self._began or self._clock.now()
             case ModelReplied() | ModelFailed():
                 self._words = ""
             case ToolStarted():
-                self._doing, self._began = one_line(str(event.action), 120), self._began or self._clock.now()
+                self._doing, self._began = (
+                    Notice.of(event.action).map(lambda text: one_line(text, 120)),
+                    self._began or self._clock.now(),
+                )
             case TurnEnded():
                 self._words, self._began = "", self._began if self.session.state.children else None
         for follower in () if self.session.state.task else self._followers:
@@ -54,7 +59,7 @@ class TurnProgress(SessionHooks):
             self._words += delta
 
     def progress(self, task: str, done: int, total: int) -> None:
-        self._doing = f"{task} {done * 20 // total * 5}%"
+        self._doing = Notice("{task} {percent}%", task=task, percent=done * 20 // total * 5)
 
     def words(self) -> str:
         return self._words.strip() if self._clock.now() - self._words_began >= STREAM_AFTER else ""
@@ -62,9 +67,10 @@ class TurnProgress(SessionHooks):
     def progress_line(self) -> str:
         if not self._began or (spent := self._clock.now() - self._began) < PROGRESS_AFTER:
             return ""
-        if not self.session.lock.is_running:
-            return f"⏳ {self._subagents.progress_line()}\n/stop ends it"
-        steps, minutes = len(self.session.state.successful_calls()), spent // timedelta(minutes=1)
-        done = "1 step done" if steps == 1 else f"{steps} steps done"
-        facts = [steps and done, minutes and f"{minutes} min", "/stop ends it"]
-        return f"⏳ {self._doing}\n{' · '.join(str(each) for each in facts if each)}"
+        doing, facts = self._subagents.progress_line(), []
+        if self.session.lock.is_running:
+            doing, steps, minutes = self._doing, len(self.session.state.successful_calls()), spent // _A_MINUTE
+            facts += [Notice.plural("{n} step done", "{n} steps done", steps)] if steps else []
+            facts += [Notice("{n} min", n=minutes)] if minutes else []
+        facts_line = Notice.joined(" · ", [*facts, Notice("/stop ends it")])
+        return Notice("⏳ {doing}\n{facts}", doing=doing, facts=facts_line)

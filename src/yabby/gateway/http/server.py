@@ -16,6 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
 from yabby.core.services import Services
@@ -92,7 +93,9 @@ async def serving(services: Services, listener: socket.socket) -> AsyncIterator[
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    return error_response(error, services_of(request)[ConfigSource].current.secrets)
+    services, is_for_a_terminal = services_of(request), request.url.path.startswith("/api/")
+    owners = services[OwnerLanguage].current() if is_for_a_terminal else None
+    return error_response(error, services[ConfigSource].current.secrets, owners)
 
 
 async def _web_app(scope: Scope, receive: Receive, send: Send) -> None:

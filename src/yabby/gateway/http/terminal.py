@@ -11,8 +11,10 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from yabby.config.gateway_endpoint import OlderGatewayError
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.events import Event, NoticeGiven, Status
+from yabby.core.notices import with_stored_notices
 from yabby.features.messaging.held_messages import HeldMessages
 from yabby.features.status.report import HomeStatus
 from yabby.gateway.gateway import Gateway
@@ -24,6 +26,7 @@ from yabby.sessions.results import TurnResult
 from yabby.sessions.session import Session
 from yabby.shared.workspaces import Workspaces
 from yabby.store.codec import encode
+from yabby.ui.hearing import hear_the_owner
 from yabby.ui.terminal.event_formatter import EventFormatter
 from yabby.ui.web.http import Refusal, error_of, parsed, type_adapter, validated
 from yabby.ui.web.logins import Logins
@@ -55,6 +58,7 @@ class TerminalRoutes:
     _home_status: HomeStatus
     _logins: Logins
     _config: ConfigSource
+    _language: OwnerLanguage
 
     def routes(self) -> list[Route]:
         handlers = {
@@ -75,20 +79,24 @@ class TerminalRoutes:
         def lines_for(item: RelayItem) -> Iterator[JsonLine]:
             if isinstance(item, Event):
                 yield {"event": encode(item)}
+            elif isinstance(item, str):
+                yield {"text": item}
             else:
-                yield {"text" if isinstance(item, str) else "progress": item}
+                yield {"progress": (self._language.translate(item[0]), *item[1:])}
 
-        return await self._run(http, kind, lines_for, lambda _, __, value: {"value": _as_json(kind.returns, value)})
+        return await self._run(
+            http, kind, lines_for, lambda _, __, value: {"value": self._as_json(kind.returns, value)}
+        )
 
     async def _say(self, http: Request) -> Response:
         """Serve `yabby agent`, which knows no events and opens no database."""
-        formatter = EventFormatter()
+        formatter = EventFormatter(self._language.translate)
 
         def lines_for(item: RelayItem) -> Iterator[JsonLine]:
             if isinstance(item, Event):
                 yield from ({"cue": each} for each in formatter.display_events(item))
             elif not isinstance(item, str):
-                yield {"cue": ("progress", *item)}
+                yield {"cue": ("progress", self._language.translate(item[0]), *item[1:])}
 
         def last_line(session: Session, result: TurnResult, value: object) -> JsonLine:
             cards = session.approvals() if result.status is Status.NEEDS_APPROVAL else []
@@ -110,6 +118,7 @@ class TerminalRoutes:
         request = replace(request, folders=self._workspaces.lendable(request.folders))
         if isinstance(request, Say):
             check_message(request.text)
+            hear_the_owner(session, request.text)
         relay = Relay(session, request, http)
         is_a_message = isinstance(request, Say) and not request.command(self._commands)
         held = self._held_messages.take_for_terminal() if is_a_message else []
@@ -123,19 +132,19 @@ class TerminalRoutes:
             try:
                 result, value = await relay.outcome()
                 result.notices[:0] = held
-                line = {"result": _as_json(TurnResult, result), **last_line(session, result, value)}
+                line = {"result": self._as_json(TurnResult, result), **last_line(session, result, value)}
             except Exception as error:
-                line = error_of(error, self._config.current.secrets)[1]
+                line = error_of(error, self._config.current.secrets, self._language.current())[1]
             yield line
 
         return StreamingResponse((f"{json.dumps(each)}\n" async for each in lines()), media_type="application/x-ndjson")
 
     async def _status(self, http: Request) -> Response:
         self._config.refresh()
-        return JSONResponse(self._home_status.report() | self._gateway.status())
+        return JSONResponse(with_stored_notices(self._home_status.report() | self._gateway.status()))
 
     async def _stop(self, http: Request) -> Response:
-        return JSONResponse(await self._gateway.stop_everything((await parsed(http, _Stop)).halt))
+        return JSONResponse(with_stored_notices(await self._gateway.stop_everything((await parsed(http, _Stop)).halt)))
 
     async def _resume(self, http: Request) -> Response:
         self._gateway.resume()
@@ -148,6 +157,5 @@ class TerminalRoutes:
         self._gateway.ticker.retry_now()
         return JSONResponse({})
 
-
-def _as_json(kind: object, value: object) -> object:
-    return type_adapter(kind).dump_python(value, mode="json")
+    def _as_json(self, kind: object, value: object) -> object:
+        return type_adapter(kind).dump_python(value, mode="json", context={"translate": self._language.translate})

@@ -49,7 +49,7 @@ async def _send(view: View) -> dict[str, Any]:
     if message.id not in _in_flight:
         _in_flight[message.id] = task = asyncio.create_task(_deliver(view, session, message))
         task.add_done_callback(lambda _: _in_flight.pop(message.id))
-    return {"notices": list(map(view.language.translate, await asyncio.shield(_in_flight[message.id])))}
+    return {"notices": list(map(view.translate, await asyncio.shield(_in_flight[message.id])))}
 
 
 async def _deliver(view: View, session: Session, message: _Message) -> list[Notice]:
@@ -97,7 +97,7 @@ async def _upload(view: View) -> dict[str, Any]:
 
 async def _stop(view: View) -> dict[str, Any]:
     notices = await start_request(view.open_session(view.session), Say("/stop"))
-    return {"notices": list(map(view.language.translate, notices))}
+    return {"notices": list(map(view.translate, notices))}
 
 
 ROUTES = [post("/chat/send", _send), post("/chat/upload", _upload), post("/chat/stop", _stop)]

@@ -121,6 +121,17 @@ async def _model(view: View, agents: Agents, models: ModelRegistry, follower: Se
 
 
 @dataclass
+class _Language:
+    language: str
+
+
+async def _language(view: View, follower: SettingsFollower) -> dict[str, Any]:
+    view.services[ConfigSource].save("language", (await view.body(_Language)).language)
+    follower.follow()
+    return {"go": "/settings"}
+
+
+@dataclass
 class _Pairing:
     code: str
     answer: Literal["guest", "owner", "no"]
@@ -152,6 +163,7 @@ ROUTES = [
     get("/settings/qr", _qr_code),
     post("/settings/key", _key),
     post("/settings/model", _model),
+    post("/settings/language", _language),
     post("/settings/pairing", _pairing),
     post("/settings/halt", _halt),
 ]

@@ -5,12 +5,13 @@ from typing import Self
 from yabby.core.events import Event
 from yabby.runtime.observer import TurnObserver
 from yabby.ui.terminal.event_formatter import EventFormatter
+from yabby.ui.terminal.output import translated
 from yabby.ui.terminal.screens import open_screen
 
 
 class Display(TurnObserver):
     def __init__(self, is_chat: bool = False) -> None:
-        self._screen, self._formatter = open_screen(is_chat), EventFormatter()
+        self._screen, self._formatter = open_screen(is_chat), EventFormatter(translated)
 
     def __enter__(self) -> Self:
         self._screen.start()
@@ -23,7 +24,7 @@ class Display(TurnObserver):
         self._screen.show(("text", delta))
 
     def progress(self, task: str, done: int, total: int) -> None:
-        self._screen.show(("progress", task, done, total))
+        self._screen.show(("progress", translated(task), done, total))
 
     def event(self, event: Event) -> None:
         for each in self._formatter.display_events(event):

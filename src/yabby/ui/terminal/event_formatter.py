@@ -1,6 +1,6 @@
 """`EventFormatter`: turns the events of a journal into what a terminal shows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from yabby.core.cards import call_card
 from yabby.core.events import (
@@ -15,25 +15,31 @@ from yabby.core.events import (
     ToolFinished,
     ToolStarted,
 )
+from yabby.core.notices import Notice
 from yabby.core.values import Fault
 from yabby.ui.terminal.plain_screen import DisplayEvent
 
 
 class EventFormatter:
-    def __init__(self) -> None:
+    def __init__(self, translate: Callable[[str], str]) -> None:
+        self._translate = translate
         self._calls: dict[str, str] = {}
 
     def display_events(self, event: Event) -> Iterator[DisplayEvent]:
+        """Yield what to show for an event, in the owner's language."""
+        return (tuple(map(self._translate, each)) for each in self._in_english(event))
+
+    def _in_english(self, event: Event) -> Iterator[tuple[str, ...]]:
         match event:
             case ModelAsked():
-                yield "doing", "thinking"
+                yield "doing", Notice("thinking")
             case ModelReplied():
                 self._calls |= {call.id: call.name for call in event.calls}
                 yield "replied", event.visible_text
             case ModelFailed():
                 yield ("void",)
                 if event.fault in (Fault.PASSING, Fault.EMPTY):
-                    yield "done", f"↻ {event.model}: {event.cause}"
+                    yield "done", Notice("↻ {model}: {cause}", model=event.model, cause=event.cause)
             case CallRefused():
                 self._calls[event.call_id] = str(event.action)
             case ToolStarted():
@@ -41,9 +47,10 @@ class EventFormatter:
                 yield "doing", str(event.action)
             case ToolFinished(outcome=Outcome.OK):
                 if event.call_id in self._calls:  # a wait or a sub-agent from an earlier turn is not
-                    yield "done", f"✓ {self._calls[event.call_id]}"
+                    yield "done", Notice("✓ {call}", call=self._calls[event.call_id])
             case ToolFinished():
-                yield "failed", self._calls.get(event.call_id, "call"), event.text.strip().rpartition("\n")[2]
+                call = self._calls.get(event.call_id, Notice("a call"))
+                yield "failed", call, event.text.strip().rpartition("\n")[2]
             case NoticeGiven():
                 yield "notice", event.text
             case ApprovalRequested():

@@ -10,8 +10,10 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from yabby.core.notices import Notice
 from yabby.core.text import escape_controls, one_line
 from yabby.runtime.observer import SUB_AGENTS
+from yabby.ui.terminal.output import translated
 from yabby.ui.terminal.plain_screen import DisplayEvent, PlainScreen
 
 if TYPE_CHECKING:
@@ -62,7 +64,8 @@ class LiveScreen(PlainScreen):
             case "progress", task, done, total if self._console.is_interactive:
                 row = Table.grid(padding=(0, 1))
                 row.add_row(Text(task), ProgressBar(total, done, width=30), f"{done / total:.0%}")
-                self._activity = row if done < total or task == SUB_AGENTS else _spinner("loading the model")
+                is_loading = done >= total and task != translated(SUB_AGENTS)
+                self._activity = _spinner(translated(Notice("loading the model"))) if is_loading else row
             case "progress", *_:
                 super().show(event)
 

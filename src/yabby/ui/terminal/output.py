@@ -2,18 +2,32 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from datetime import datetime, tzinfo
 
+from yabby.core.notices import Notice
 from yabby.core.text import escape_controls, fix_surrogates
+
+_translator: ContextVar[Callable[[str], str]] = ContextVar("translator", default=lambda text: text)
+
+
+def translate_with(translator: Callable[[str], str]) -> None:
+    """Have every `Notice` that this command prints put through `translator`."""
+    _translator.set(translator)
+
+
+def translated(text: str) -> str:
+    """Return a `Notice` in the owner's language. `out`, `warn` and `table` do this themselves."""
+    return _translator.get()(text) if isinstance(text, Notice) else text
 
 
 def out(text: str) -> None:
-    print(escape_controls(text))
+    print(escape_controls(translated(text)))
 
 
 def warn(text: str) -> None:
-    print(escape_controls(text), file=sys.stderr)
+    print(escape_controls(translated(text)), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
@@ -29,7 +43,7 @@ def table(heading: list[str], rows: list[list[str]], right: Sequence[int] = (), 
     """Lay out rows in columns. The columns in `right` are aligned right. `if_empty` stands for a table of no rows."""
     from rich.cells import cell_len
 
-    lines = [heading, *rows] if heading else rows
+    lines = [[*map(translated, each)] for each in ([heading, *rows] if heading else rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
 
     def padded(column: int, cell: str) -> str:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from yabby.ui.terminal.output import print_result, warn
+from yabby.ui.terminal.output import print_result, translated, warn
 
 EXIT_STATUSES = {"done": 0, "waiting": 0, "failed": 1, "stopped": 1, "needs_approval": 3}
 
 
 def show_result(result: Mapping[str, Any], as_json: bool) -> int:
     if as_json or result["reply"]:
-        print_result(as_json, result, result["reply"])
+        print_result(as_json, {**result, "notices": [*map(translated, result["notices"])]}, result["reply"])
     return EXIT_STATUSES[result["status"]]
 
 

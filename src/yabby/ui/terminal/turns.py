@@ -10,6 +10,7 @@ from yabby.sessions.registry import Sessions
 from yabby.sessions.requests import SessionRequest
 from yabby.sessions.results import TurnResult
 from yabby.sessions.session import GatewayFinder, Session
+from yabby.ui.hearing import hear_the_owner
 from yabby.ui.terminal.display import Display
 from yabby.ui.terminal.output import warn
 from yabby.ui.terminal.turn_result import show_result, tell_how_to_answer
@@ -46,6 +47,7 @@ async def say_once(
     text: str, key: str, agent: str, model: str | None, folders: list[str], as_json: bool, sessions: Sessions
 ) -> int:
     session = sessions.get(key, agent)
+    hear_the_owner(session, text)
     return await run_turn_and_report(session, lambda display: session.say(text, display, model, folders), as_json)
 
 

@@ -14,6 +14,7 @@ from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.core.services import Services
 from yabby.net.http_clients import read_limited
+from yabby.translations import Language
 
 T = TypeVar("T")
 Refusal = HTTPException
@@ -47,8 +48,8 @@ def validated(shape: type[T], text: bytes | str) -> T:
         raise UsageError(f"{'; '.join(problems)}.") from None
 
 
-def error_of(error: BaseException, secrets: Secrets) -> tuple[int, dict[str, Any]]:
-    """Return a status, and a body in the form that OpenAI's clients read."""
+def error_of(error: BaseException, secrets: Secrets, language: Language | None = None) -> tuple[int, dict[str, Any]]:
+    """Return a status, and a body in the form that OpenAI's clients read. Without a `language` it is in English."""
     if isinstance(error, HTTPException):
         status, message = error.status_code, Notice.of(error)
     elif isinstance(error, YabbyError | OSError):
@@ -57,11 +58,12 @@ def error_of(error: BaseException, secrets: Secrets) -> tuple[int, dict[str, Any
         template = "Something went wrong ({kind}). The details are in the gateway's log."
         status, message = 500, Notice(template, kind=type(error).__name__)
     kind = "invalid_request_error" if status in (400, 404, 405, 413) else "server_error" if status >= 500 else "refused"
-    return status, {"ok": False, "error": {"message": secrets.mask(message), "type": kind}}
+    masked = secrets.mask(message)
+    return status, {"ok": False, "error": {"message": language.translate(masked) if language else masked, "type": kind}}
 
 
-def error_response(error: BaseException, secrets: Secrets) -> JSONResponse:
-    status, body = error_of(error, secrets)
+def error_response(error: BaseException, secrets: Secrets, language: Language | None = None) -> JSONResponse:
+    status, body = error_of(error, secrets, language)
     # A client that tries again by itself would have its message journalled, and acted on, twice.
     headers = {"x-should-retry": "true" if status == 429 else "false", **(getattr(error, "headers", None) or {})}
     return JSONResponse(body, status, headers)

@@ -14,8 +14,8 @@ from pygments.lexers import get_lexer_by_name
 
 from yabby.channels.markdown_parser import PARSER, is_too_deep, loses_cells
 from yabby.core.links import URL, canonical, site_of
+from yabby.translations import Language
 from yabby.ui.web.files import WorkspaceFile, WorkspaceFiles
-from yabby.ui.web.translations import Language
 
 LONGEST_FORMATTED = 200_000
 MAX_ATTACHED = 10

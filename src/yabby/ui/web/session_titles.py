@@ -13,8 +13,8 @@ from yabby.core.text import escape_controls, one_line
 from yabby.sessions.registry import Sessions
 from yabby.store.event_reader import SessionHeading, SessionName
 from yabby.store.store import Store
+from yabby.translations import Language
 from yabby.ui.job_titles import JobTitles
-from yabby.ui.web.translations import Language
 
 WEB = "web:"
 """The prefix of the key of a chat that was begun in the web app."""

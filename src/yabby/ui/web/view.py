@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
@@ -14,11 +15,13 @@ from starlette.routing import Route
 
 from yabby.config.home import MAIN
 from yabby.config.loader import Config
+from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
-from yabby.core.text import escape_controls, fix_surrogates, one_line
+from yabby.core.text import SHORT_MONTHS, escape_controls, fix_surrogates, one_line
 from yabby.sessions.registry import Sessions
 from yabby.sessions.session import Session
 from yabby.shared.agents import Agents
@@ -26,13 +29,13 @@ from yabby.shared.halt import HaltSwitch
 from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.event_reader import END, SessionName
 from yabby.store.store import Store
+from yabby.translations import LANGUAGES, Language
 from yabby.ui.web.diffs import diff_lines
 from yabby.ui.web.feed import Feed
 from yabby.ui.web.files import WorkspaceFiles
 from yabby.ui.web.http import Refusal, error_of, parsed, services_of
 from yabby.ui.web.logins import Logins, with_key
 from yabby.ui.web.session_titles import SessionRow, SessionTitles, plain
-from yabby.ui.web.translations import LANGUAGES, language, preferred
 from yabby.ui.web.urls import url
 
 T = TypeVar("T")
@@ -78,9 +81,19 @@ class View:
         self.store, self.now = self.services[Store], self.services[Clock].now
         self.event_reader = self.store.event_reader
         self.key, cookies = self.services[Logins].key_of(request), request.cookies
-        self.language = language(preferred(cookies.get("yabby-language"), request.headers.get("accept-language", "")))
         self.theme = theme if (theme := cookies.get("yabby-theme")) in THEMES else ""
         self.titles = self.services.call(SessionTitles, self.language)
+
+    @cached_property
+    def language(self) -> Language:
+        return self._owner_language()
+
+    def _owner_language(self) -> Language:
+        return self.services[OwnerLanguage].current(self.request.headers.get("accept-language", ""))
+
+    def translate(self, text: str) -> str:
+        """Translate an answer to the request, which may itself have changed the owner's language."""
+        return self._owner_language().translate(text)
 
     @property
     def config(self) -> Config:
@@ -135,8 +148,10 @@ class View:
         day = moment.astimezone(self.config.timezone).date() if isinstance(moment, datetime) else moment
         if nearby and (word := {-1: _("Yesterday"), 0: _("Today"), 1: _("Tomorrow")}.get((day - today).days)):
             return word
-        parts = {"day": str(day.day), "month": str(day.month), "name": f"{day:%b}", "year": str(day.year)}
-        return _("{day} {name}", **parts) if day.year == today.year else _("{day} {name} {year}", **parts)
+        month = SHORT_MONTHS[day.month - 1]
+        if day.year == today.year:
+            return _.translate(Notice.in_context("date", "{day} {month}", day=day.day, month=month))
+        return _.translate(Notice.in_context("date", "{day} {month} {year}", day=day.day, month=month, year=day.year))
 
     def clock(self, moment: datetime) -> str:
         return f"{moment.astimezone(self.config.timezone):%H:%M}"
@@ -144,17 +159,6 @@ class View:
     def when(self, moment: datetime) -> str:
         is_today = moment.astimezone(self.config.timezone).date() == self.today()
         return self.clock(moment) if is_today else f"{self.day(moment)} {self.clock(moment)}"
-
-    def span(self, length: timedelta) -> str:
-        """Spell a length of time in the largest unit that it is a whole number of."""
-        _, seconds = self.language, round(length.total_seconds())
-        if seconds % 60:
-            return _("{n} second|{n} seconds", n=seconds)
-        if seconds % 3600:
-            return _("{n} minute|{n} minutes", n=seconds // 60)
-        if seconds % 86_400:
-            return _("{n} hour|{n} hours", n=seconds // 3600)
-        return _("{n} day|{n} days", n=seconds // 86_400)
 
     def html(self, template: str, **facts: object) -> str:
         words = {"_": self.language, "translate": self.language.translate, "verb": self.language.verb}
@@ -189,12 +193,12 @@ def post(path: str, handler: Callable[..., Awaitable[dict[str, Any] | str | None
             answer = await view.services.call(handler, view)
         except (Refusal, YabbyError, OSError) as error:
             status, body = error_of(error, view.config.secrets)
-            body["error"]["message"] = view.language.translate(body["error"]["message"])
+            body["error"]["message"] = view.translate(body["error"]["message"])
             return JSONResponse(body, status)
         finally:
             view.services[Feed].notify()
         fields = answer if isinstance(answer, dict) else {"told": answer}
-        told = fix_surrogates(view.language.translate(fields.get("told") or ""))
+        told = fix_surrogates(view.translate(fields.get("told") or ""))
         return JSONResponse({"ok": True, **fields, "told": told})
 
     return Route(path, endpoint, methods=["POST"])

@@ -125,6 +125,8 @@ document.addEventListener("change", ({ target }) => {
   if (target.name === "provider") {
     target.form.elements.model.value = "";
     describeProvider(target.form);
+  } else if ("submits" in target.dataset) {
+    target.form.requestSubmit();
   } else if (target.dataset.cookie) {
     remember(target.dataset.cookie, target.value);
     location.reload();

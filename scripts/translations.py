@@ -1,0 +1,204 @@
+"""Extracts the messages from yabby's Python and templates, and updates the gettext catalogues.
+
+    .venv/bin/python scripts/translations.py          update every catalogue, and list what is left to translate
+    .venv/bin/python scripts/translations.py ja       the same, and start a catalogue for Japanese
+
+A message that is no longer in the source is dropped. A reworded one keeps its old translation, marked as fuzzy.
+"""
+
+import ast
+import re
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from difflib import get_close_matches
+from io import BytesIO
+from pathlib import Path
+from string import Formatter
+from typing import NamedTuple
+
+from babel.messages import Catalog, Message
+from babel.messages.pofile import read_po, write_po
+from jinja2 import Environment, nodes
+
+from yabby.core.notices import first_sentence
+from yabby.translations import ENGLISH, LANGUAGES, catalogue_name
+
+SOURCE = Path(__file__).parents[1] / "src" / "yabby"
+
+COMPUTED_VERBS = (
+    *("accept", "browse", "call", "change", "choose in", "click", "close", "connect", "delete"),
+    *("delete something with", "delete things on", "destroy", "download from", "edit", "edit the job", "go back from"),
+    *("kill", "look at", "move", "pause the job", "pay for", "pay for something with", "pay for things on", "point at"),
+    *(
+        "press a key in",
+        "print",
+        "read",
+        "resume the job",
+        "run",
+        "run the job",
+        "schedule the job",
+        "scroll",
+        "search",
+    ),
+    *("send", "send something with", "send things on", "send to", "type into", "upload to", "write"),
+)
+"""The verbs of actions that the source does not spell out as `verb="..."`."""
+SEPARATORS = (", ", "; ", ": ", " or ", " and ", ", and ", " (", ")", ").", ".", ":")
+"""What may stand between the values of a template that has no words of its own, as those of `Notice.joined`."""
+
+_TRANSLATORS = r"Notice|_|(?:\w+\.)*_?language"
+_DATE = datetime(2026, 12, 31, tzinfo=UTC)  # fixed, or every update would change the header
+_HEADER = "# yabby's own messages. To change or add one, see docs/contributing/translating.md."
+
+
+class Source(NamedTuple):
+    """A message in English."""
+
+    singular: str
+    plural: str = ""
+    context: str = ""
+
+
+def placeholders(template: str) -> set[str]:
+    return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
+
+
+def has_words(template: str) -> bool:
+    return bool(re.search(r"[A-Za-z]", re.sub(r"\{\w+\}", "", template)))
+
+
+def extract() -> set[Source]:
+    found = {each for path in SOURCE.rglob("*.py") for each in in_python(path.read_text("utf-8"))}
+    found |= {each for path in SOURCE.glob("*/*/templates/*.html") for each in in_template(path.read_text("utf-8"))}
+    return {
+        *(each for each in found if each.context or has_words(each.singular)),
+        *(Source(each, context="verb") for each in COMPUTED_VERBS),
+        *(Source(each, context="separator") for each in SEPARATORS),
+    }
+
+
+def in_python(code: str) -> Iterator[Source]:
+    """Yield a module's messages: its notices, its actions' verbs, and the docstrings of its chat commands."""
+    if not re.search(r"Notice|verb=|language|\b_\(|ChatCommand", code):
+        return
+    module = ast.parse(code)
+    docstrings = {x.name: ast.get_docstring(x) for x in module.body if isinstance(x, ast.AsyncFunctionDef)}
+    for statement in module.body:
+        for call in (each for each in ast.walk(statement) if isinstance(each, ast.Call)):
+            name = _dotted(call.func)
+            if name == "ChatCommand" and call.args[1:] and (text := docstrings.get(_dotted(call.args[1]))):
+                yield from (Source(text), Source(first_sentence(text)))
+            elif re.fullmatch(_TRANSLATORS, name) and call.args and name != "language":
+                yield from map(Source, _texts(call.args[0], statement, module))
+            elif re.fullmatch(rf"(?:{_TRANSLATORS})\.(?:plural|in_context)", name):
+                yield from _of_method(name, *(_texts(each, statement, module) for each in call.args[:2]))
+            for verb in (each.value for each in call.keywords if each.arg == "verb"):
+                yield from (Source(each, context="verb") for each in _texts(verb, statement, module))
+
+
+def in_template(html: str) -> Iterator[Source]:
+    for call in Environment().parse(html).find_all(nodes.Call):
+        texts = [[each.value] for each in call.args[:2] if isinstance(each, nodes.Const)]
+        match call.node:
+            case nodes.Name(name="_"):
+                yield Source(*texts[0])
+            case nodes.Getattr(node=nodes.Name(name="_"), attr="plural"):
+                yield from _of_method("plural", *texts)
+
+
+def _of_method(name: str, first: list[str], second: list[str]) -> Iterator[Source]:
+    if name.endswith("plural"):
+        yield from (Source(one, many) for one, many in zip(first, second, strict=True))
+    else:
+        yield from (Source(text, context=context) for context in first for text in second)
+
+
+def _dotted(node: ast.expr) -> str:
+    return f"{_dotted(node.value)}.{node.attr}" if isinstance(node, ast.Attribute) else getattr(node, "id", "?")
+
+
+def _texts(node: ast.expr, statement: ast.stmt, module: ast.Module) -> list[str]:
+    """Return the strings that an expression can be. A name is looked up in its function, and then in its module."""
+    match node:
+        case ast.Constant(value=str(text)):
+            return [text]
+        case ast.IfExp():
+            return [*_texts(node.body, statement, module), *_texts(node.orelse, statement, module)]
+        case ast.Name(id=name):
+            functions = (x for x in ast.walk(statement) if isinstance(x, ast.FunctionDef | ast.AsyncFunctionDef))
+            own = next((x for x in functions if x.lineno <= node.lineno <= (x.end_lineno or 0)), None)
+            assignments = [x for x in (*(ast.walk(own) if own else ()), *module.body) if isinstance(x, ast.Assign)]
+            values = [x.value for x in assignments if name in map(_dotted, x.targets) and node not in ast.walk(x)]
+            return [text for value in values for text in _texts(value, statement, module)]
+    return []
+
+
+def read(code: str) -> Catalog:
+    path = SOURCE / "translations" / catalogue_name(code)
+    return read_po(BytesIO(path.read_bytes())) if path.exists() else Catalog(code.replace("-", "_"))
+
+
+def source_of(message: Message) -> Source:
+    forms = [message.id] if isinstance(message.id, str) else message.id
+    return Source(*forms, context=message.context or "")
+
+
+def updated(old: Catalog, sources: set[Source]) -> Catalog:
+    new = Catalog(old.locale, header_comment=_HEADER, project="yabby", version="", fuzzy=False)
+    new.creation_date = new.revision_date = _DATE
+    new.last_translator, new.language_team, new.msgid_bugs_address = old.last_translator, old.language_team, ""
+    known = {source_of(each): each for each in old if each.id}
+    dropped = {x.singular: each for x, each in known.items() if x not in sources and not x.plural}
+    for source in sources:
+        english = (source.singular, source.plural) if source.plural else source.singular
+        message = Message(english, ("",) * new.num_plurals if source.plural else "", context=source.context or None)
+        if kept := known.get(source):
+            message.string, message.user_comments, message.flags = kept.string, kept.user_comments, kept.flags
+        elif not source.plural and (near := get_close_matches(source.singular, dropped, 1, 0.8)):
+            message.string, message.flags = dropped[near[0]].string, {"fuzzy"}
+        message.flags -= {"python-format"}  # Babel takes a percent sign for a placeholder
+        new[english] = message
+    return new
+
+
+def write(code: str, catalogue: Catalog) -> None:
+    """Write the messages sorted, each on one line, and without their places in the source, so that merges are quiet."""
+    write_po(text := BytesIO(), catalogue, width=0, no_location=True, sort_output=True, ignore_obsolete=True)
+    (SOURCE / "translations" / catalogue_name(code)).write_bytes(text.getvalue().rstrip() + b"\n")
+
+
+def problems(catalogue: Catalog, sources: set[Source]) -> Iterator[str]:
+    """Yield all that keeps a catalogue from being a whole translation of these messages."""
+    messages = {source_of(each): each for each in catalogue if each.id}
+    yield from (f"missing: {each.singular}" for each in sorted(sources - messages.keys()))
+    yield from (f"obsolete: {each.singular}" for each in sorted(messages.keys() - sources))
+    yield from (f"obsolete: {each.id}" for each in catalogue.obsolete.values())
+    for source, message in messages.items():
+        forms = [message.string or ""] if not source.plural else list(message.string or [""])
+        if not all(forms):
+            yield f"untranslated: {source.singular}"
+        elif message.fuzzy:
+            yield f"fuzzy: {source.singular}"
+        elif not all(_has_the_placeholders(each, source) for each in forms):
+            yield f"other placeholders: {source.singular}"
+
+
+def _has_the_placeholders(translation: str, source: Source) -> bool:
+    try:
+        return placeholders(translation) == placeholders(source.plural or source.singular)
+    except ValueError:  # a brace that is not closed
+        return False
+
+
+def main(new_languages: list[str]) -> int:
+    sources, left = extract(), []
+    for code in (each for each in (*LANGUAGES, *new_languages) if each != ENGLISH):
+        write(code, catalogue := updated(read(code), sources))
+        left += [f"{catalogue_name(code)}: {each}" for each in problems(catalogue, sources)]
+    print("\n".join(left) or f"All {len(sources):,} messages are translated.")
+    return int(bool(left))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
