@@ -61,7 +61,7 @@ async def test_a_background_command_keeps_its_proxy(sandboxed_home, sites):
 @pytest.mark.parametrize(
     ("command", "hosts"),
     [
-        ("python3 -m pip install rich", "connect pypi.org, connect files.pythonhosted.org"),
+        ("uv publish", "connect pypi.org, connect files.pythonhosted.org"),
         ("git clone https://GitHub.com/a/b.git", "connect github.com"),
     ],
 )

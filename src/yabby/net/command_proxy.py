@@ -6,16 +6,27 @@ from abc import ABC, abstractmethod
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from yabby.core.links import canonical, on_site, site_of
 from yabby.net import Addresses, NetError
 
 if TYPE_CHECKING:
+    from yabby.net.http_peer import Stream
     from yabby.net.secret_injection import KeyPlaceholders
 
 _MAX_REFUSALS = 10
+
+
+class _Opening(NamedTuple):
+    """How a command has opened its connection to the proxy."""
+
+    is_tunnel: bool
+    host: str
+    port: int
+    first_bytes: bytes
+    """What to send first: to the command if it is a tunnel, and otherwise to the site."""
 
 
 class LoopbackServer(ABC):
@@ -44,8 +55,14 @@ class CommandProxy(LoopbackServer):
         sites: Collection[str],
         placeholders: "KeyPlaceholders | None" = None,
         trust: ssl.SSLContext | None = None,
+        only_downloads: bool = False,
     ) -> None:
-        """A site without a port stands for ports 80 and 443. `trust` verifies the sites that a key is sent to."""
+        """A site without a port stands for ports 80 and 443.
+
+        The proxy reads the requests to a site that a key is for, and with `only_downloads` those to every site.
+        `trust` verifies these sites.
+        """
+        self.only_downloads = only_downloads
         self._placeholders, self._trust = placeholders, trust
         self.refusals: dict[str, None] = {}
         """The reasons why connections were refused, each once."""
@@ -56,23 +73,13 @@ class CommandProxy(LoopbackServer):
         ends = [writer]
         self._connections.add(writer)
         try:
-            is_tunnel, host, port, opening = _parse(await reader.readuntil(b"\r\n\r\n"))
-            site_reader, site_writer = await self._connect(host, port)
+            opening = _parse(await reader.readuntil(b"\r\n\r\n"))
+            site_reader, site_writer = await self._connect(opening.host, opening.port)
             ends.append(site_writer)
             self._connections.add(site_writer)
-            substitution = self._placeholders and self._placeholders.substitution_for(_site(host, port))
-            if substitution and (is_tunnel or self._addresses.is_listed(host, port)):  # a key is not sent in the clear
-                from yabby.net.secret_injection import relay
-
-                if is_tunnel:
-                    await self._start_tls(writer, site_writer, (host, port), opening)
-                await relay((reader, writer), (site_reader, site_writer), substitution, b"" if is_tunnel else opening)
-            else:
-                (writer if is_tunnel else site_writer).write(opening)
-                await asyncio.gather(pipe(reader, site_writer), pipe(site_reader, writer))
+            await self._relay((reader, writer), (site_reader, site_writer), opening)
         except NetError as refusal:
-            if len(self.refusals) < _MAX_REFUSALS:
-                self.refusals[str(refusal)] = None
+            self._report(str(refusal))
             writer.write(f"HTTP/1.1 403 Forbidden\r\nConnection: close\r\n\r\n{refusal}\n".encode())
         except (OSError, EOFError, asyncio.LimitOverrunError):
             pass
@@ -81,17 +88,45 @@ class CommandProxy(LoopbackServer):
                 each.close()
                 self._connections.discard(each)
 
-    async def _start_tls(self, client: StreamWriter, site: StreamWriter, to: tuple[str, int], opening: bytes) -> None:
-        """Verify the site, and only then open the tunnel, in which the proxy stands in for the site."""
-        from yabby.net.secret_injection import server_context_for
+    def _report(self, refusal: str) -> None:
+        if len(self.refusals) < _MAX_REFUSALS:
+            self.refusals[refusal] = None
 
+    async def _relay(self, client: "Stream", upstream: "Stream", opening: _Opening) -> None:
+        site = _site(opening.host, opening.port)
+        substitution = self._placeholders and self._placeholders.substitution_for(site)
+        may_carry_key = opening.is_tunnel or self._addresses.is_listed(opening.host, opening.port)  # not in the clear
+        if self.only_downloads:
+            from yabby.net import download_relay
+
+            received = await self._intercept(client[1], upstream[1], opening, "could not be verified")
+            await download_relay.relay(client, upstream, site, received, self._report)
+        elif substitution and may_carry_key:
+            from yabby.net import secret_injection
+
+            received = await self._intercept(client[1], upstream[1], opening, "was not sent the key")
+            await secret_injection.relay(client, upstream, substitution, received)
+        else:
+            (client if opening.is_tunnel else upstream)[1].write(opening.first_bytes)
+            await asyncio.gather(pipe(client[0], upstream[1]), pipe(upstream[0], client[1]))
+
+    async def _intercept(self, client: StreamWriter, site: StreamWriter, opening: _Opening, failure: str) -> bytes:
+        """Make the command's requests readable, and return what has been read of the first one.
+
+        A tunnel is opened only once the site is verified, and in it the proxy stands in for the site.
+        """
+        from yabby.net.proxy_certificates import server_context_for
+
+        if not opening.is_tunnel:
+            return opening.first_bytes
         try:
-            await site.start_tls(self._trust or ssl.create_default_context(), server_hostname=to[0])
+            await site.start_tls(self._trust or ssl.create_default_context(), server_hostname=opening.host)
         except ssl.SSLError as error:
-            raise NetError(f"{_site(*to)} was not sent the key: {error.reason or error}.") from None
-        context = server_context_for(to[0])
-        client.write(opening)
+            raise NetError(f"{_site(opening.host, opening.port)} {failure}: {error.reason or error}.") from None
+        context = server_context_for(opening.host)
+        client.write(opening.first_bytes)
         await client.start_tls(context)
+        return b""
 
     async def _connect(self, host: str, port: int) -> tuple[StreamReader, StreamWriter]:
         site, is_plain = _site(host, port), port in (80, 443)
@@ -113,8 +148,7 @@ def _site(host: str, port: int) -> str:
     return (f"[{host}]" if ":" in host else host) + ("" if port in (80, 443) else f":{port}")
 
 
-def _parse(head: bytes) -> tuple[bool, str, int, bytes]:
-    """Return whether it is a tunnel, its host and port, and what to send first: to a tunnel's client, or the site."""
+def _parse(head: bytes) -> _Opening:
     line, *headers = head.decode("latin-1").removesuffix("\r\n\r\n").split("\r\n")
     method, target, version = [*line.split(" "), "", ""][:3]
     url = canonical(f"https://{target}" if method == "CONNECT" else target)
@@ -122,11 +156,11 @@ def _parse(head: bytes) -> tuple[bool, str, int, bytes]:
         raise NetError("The command did not use the proxy. Only programs that honour $https_proxy can connect.")
     parts = urlsplit(url)
     if method == "CONNECT":
-        return True, parts.hostname or "", parts.port or 443, b"HTTP/1.1 200 Connection established\r\n\r\n"
+        return _Opening(True, parts.hostname or "", parts.port or 443, b"HTTP/1.1 200 Connection established\r\n\r\n")
     # Each connection carries one request, since the next one could be meant for another site.
     kept = [each for each in headers if not each.lower().startswith(("proxy-", "connection:", "host:"))]
     lines = [f"{method} /{url.split('/', 3)[3]} {version}", f"Host: {site_of(url)}", *kept, "Connection: close", "", ""]
-    return False, parts.hostname or "", parts.port or 80, "\r\n".join(lines).encode("latin-1")
+    return _Opening(False, parts.hostname or "", parts.port or 80, "\r\n".join(lines).encode("latin-1"))
 
 
 async def pipe(reader: StreamReader, writer: StreamWriter, count: Callable[[int], object] = int) -> None:

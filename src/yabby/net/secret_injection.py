@@ -4,29 +4,20 @@ The command gets a random placeholder. For the key's own sites the proxy termina
 this process and its commands trust. It replaces the placeholder with the key, and does the reverse in the reply.
 """
 
-import asyncio
 import base64
 import json
 import re
-import ssl
-import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from functools import cache, lru_cache, partial
-from ipaddress import ip_address
+from functools import partial
 from secrets import token_hex
 from urllib.parse import quote
 
 import h11
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from yabby.core.links import on_site
 from yabby.core.skill_profile import SkillKey
+from yabby.net.http_peer import HttpPeer, Stream
 
 LARGEST_REWRITTEN_BODY = 1_000_000
 # These request headers are dropped, since a reply could then bring the key back encoded or in slices.
@@ -35,9 +26,6 @@ _FOR_CREDENTIALS = re.compile(
     r"\A[\w-]{0,60}(?:key|token|secret|password|auth(?:orization)?|credentials?|cookie|(?:app|client|key)[_-]?id)\Z",
     re.I,
 )
-_PEM = serialization.Encoding.PEM
-
-Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class KeyPlaceholders:
@@ -106,30 +94,9 @@ class KeySubstitution:
         return next((n for n in sizes if any(each.startswith(data[-n:]) for each in self._placeholder_of)), 0)
 
 
-@dataclass
-class _Peer:
-    """The proxy's connection to the command, or to the site."""
-
-    http: h11.Connection
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-
-    async def receive(self) -> object:
-        while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(await self.reader.read(1 << 16))
-        return event
-
-    async def send(self, event: h11.Event) -> None:
-        if not isinstance(event, h11.Data) or event.data:
-            self.writer.write(self.http.send(event) or b"")
-            await self.writer.drain()
-
-
 async def relay(client: Stream, upstream: Stream, substitution: KeySubstitution, received: bytes) -> None:
     """Pass on one request and its reply. `received` is the part of the request that has already been read."""
-    command, server = _Peer(h11.Connection(h11.SERVER), *client), _Peer(h11.Connection(h11.CLIENT), *upstream)
-    if received:
-        command.http.receive_data(received)
+    command, server = HttpPeer.to_command(client, received), HttpPeer.to_site(upstream)
     with suppress(h11.ProtocolError):
         if isinstance(request := await command.receive(), h11.Request):
             if command.http.they_are_waiting_for_100_continue:
@@ -138,7 +105,9 @@ async def relay(client: Stream, upstream: Stream, substitution: KeySubstitution,
             await _pass_reply(server, command, substitution, request.method == b"HEAD")
 
 
-async def _pass_request(request: h11.Request, command: _Peer, server: _Peer, substitution: KeySubstitution) -> None:
+async def _pass_request(
+    request: h11.Request, command: HttpPeer, server: HttpPeer, substitution: KeySubstitution
+) -> None:
     kept = [(name, value) for name, value in request.headers if not _DROPPED.fullmatch(name)]
     headers = {name: substitution.in_header(name, value) for name, value in kept}
     headers |= {b"host": substitution.site.encode(), b"accept-encoding": b"identity", b"connection": b"close"}
@@ -160,10 +129,8 @@ async def _pass_request(request: h11.Request, command: _Peer, server: _Peer, sub
     await server.send(h11.EndOfMessage())
 
 
-async def _pass_reply(server: _Peer, command: _Peer, substitution: KeySubstitution, has_no_body: bool) -> None:
-    while isinstance(reply := await server.receive(), h11.InformationalResponse):
-        pass
-    if not isinstance(reply, h11.Response):
+async def _pass_reply(server: HttpPeer, command: HttpPeer, substitution: KeySubstitution, has_no_body: bool) -> None:
+    if not (reply := await server.receive_reply()):
         return
     if dict(reply.headers).get(b"content-encoding", b"identity").lower() != b"identity":
         await command.send(h11.Response(status_code=502, headers=[(b"connection", b"close")]))
@@ -180,43 +147,3 @@ async def _pass_reply(server: _Peer, command: _Peer, substitution: KeySubstituti
             await command.send(h11.Data(data[:cut]))
         await command.send(h11.Data(held))
     await command.send(h11.EndOfMessage())
-
-
-@cache
-def _authority() -> tuple[ec.EllipticCurvePrivateKey, x509.Certificate]:
-    """Return this process's certificate authority, whose key is never stored."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN=yabby {token_hex(4)}")
-    signs = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
-    draft = _draft(name, name, key).add_extension(x509.BasicConstraints(True, 0), True).add_extension(signs, True)
-    return key, draft.sign(key, hashes.SHA256())
-
-
-def _draft(subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
-    times = now - timedelta(days=1), now + timedelta(days=800)
-    draft = x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number(), *times)
-    return draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
-
-
-def authority_pem() -> bytes:
-    return _authority()[1].public_bytes(_PEM)
-
-
-@lru_cache(maxsize=256)
-def server_context_for(host: str) -> ssl.SSLContext:
-    signer, authority = _authority()
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=yabby proxy")
-    try:
-        known_as: x509.GeneralName = x509.IPAddress(ip_address(host))
-    except ValueError:
-        known_as = x509.DNSName(host)
-    draft = _draft(name, authority.subject, key).add_extension(x509.SubjectAlternativeName([known_as]), False)
-    draft = draft.add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), False)
-    draft = draft.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with tempfile.NamedTemporaryFile() as file:  # ssl loads only from files
-        file.write(key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
-        file.write(draft.sign(signer, hashes.SHA256()).public_bytes(_PEM))
-        file.flush()
-        context.load_cert_chain(file.name)
-    return context

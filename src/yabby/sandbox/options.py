@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO")
+# A bundle that is named in one of these programs' own settings wins over the general variables, but not over these.
+_OVERRIDING_VARIABLES = ("PIP_CERT", "npm_config_cafile", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY")
 
 
 class SandboxOptions:
@@ -43,7 +45,7 @@ class SandboxOptions:
         with suppress(OSError):
             others = Path(usual or paths.cafile or "/etc/ssl/certs/ca-certificates.crt").read_bytes()
         (bundle := self.programs / "certificates.pem").write_bytes(certificate + others)
-        self.variables |= dict.fromkeys(_BUNDLE_VARIABLES, str(bundle))
+        self.variables |= dict.fromkeys((*_BUNDLE_VARIABLES, *_OVERRIDING_VARIABLES), str(bundle))
         (for_wget := self.programs / "wgetrc").write_text(f"ca_certificate = {bundle}\n")
         self.variables["WGETRC"] = str(for_wget)
 

@@ -1,6 +1,5 @@
 """Describes a shell command to the gate, and starts it with the access that was allowed, for `exec` and `process`."""
 
-import re
 import ssl
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -18,6 +17,8 @@ from yabby.core.skill_profile import SkillAccess, SkillProfile
 from yabby.core.tool import ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import ONE_OR_MANY, no_null
+from yabby.features.shell.network_needs import FULL_ACCESS, only_needs_packages, sites_needed
+from yabby.features.shell.plain_download import parse_download
 from yabby.net import Addresses
 from yabby.net.command_proxy import CommandProxy
 from yabby.net.http_clients import tls
@@ -33,14 +34,10 @@ _WAS_BLOCKED = (
     "It was not allowed to change a file of which undo has no copy. If that is needed, "
     "do just that part with exec, and the owner is asked."
 )
-
-# The sites that well-known programs use without being told.
-_USUAL_SITES = {
-    r"pip3?|pipx|uvx?|poetry": ("pypi.org", "files.pythonhosted.org"),
-    r"npm|npx|pnpm|yarn": ("registry.npmjs.org", "registry.yarnpkg.com"),
-    r"cargo": ("index.crates.io", "static.crates.io"),
-    r"go (?:get|install|mod|build)": ("proxy.golang.org", "sum.golang.org"),
-}
+_MORE_THAN_DOWNLOADS = (
+    "This command may only download packages, without credentials. If it must do more at a package index, "
+    f"run it again with the comment `{FULL_ACCESS}` at its end, and the owner is asked if need be."
+)
 
 
 def _short_enough(command: str) -> str:
@@ -68,21 +65,47 @@ Hosts = Annotated[list[Annotated[str, AfterValidator(site_named)]], ONE_OR_MANY]
 def _profile_action(profile: SkillProfile, shell: Shell, command: str, wanted: tuple[str, ...]) -> Action:
     """Return the action of a skill's command. It always asks, until the owner has approved exactly this profile."""
     more = [each for each in wanted if not any(on_site(each, own) for own in profile.hosts)]
-    rights = [*profile.lines(), *([f"also reach {', '.join(more)}, with no key"] if more else [])]
-    caution = f"under the profile of the skill {profile.skill} it could {'; '.join(rights)}"
+    also = [Notice("also reach {sites}, with no key", sites=", ".join(more))] if more else []
+    rights = Notice.joined("; ", [*profile.lines(), *also])
+    caution = Notice("under the profile of the skill {skill} it could {rights}", skill=profile.skill, rights=rights)
     permits = (profile.permit, *(Permit(verb="connect", target=each) for each in more))
     if shell.kind is SandboxKind.NONE:
-        caution, permits = f"{caution}; and with no working sandbox it would have the owner's full rights", ()
+        caution = Notice("{why}; and with no working sandbox it would have the owner's full rights", why=caution)
+        permits = ()
     facts = {"caution": caution, "permits": permits, "sites": (*profile.hosts, *more), "profile": profile.permit.target}
     return Action.model_validate(
         {"effect": Effect.IRREVERSIBLE, "verb": "run", "target": command, "opaque": True, **facts}
     )
 
 
-def _sites(command: str, hosts: list[str]) -> tuple[str, ...]:
-    urls = map(canonical, re.findall(r"https?://[\w.:\[\]-]+", command, re.I))
-    usual = [site for words, sites in _USUAL_SITES.items() if re.search(rf"\b(?:{words})\s", command) for site in sites]
-    return tuple(dict.fromkeys([*hosts, *map(site_of, filter(None, urls)), *usual]))
+def _network_action(command: str, sites: tuple[str, ...], hosts: list[str]) -> Action:
+    is_from_index = only_needs_packages(command, sites)
+    link = None if is_from_index else _link_of(command, hosts)
+    sites = (site_of(link),) if link else sites
+    permits = tuple(Permit(verb="connect", target=each) for each in sites)
+    reach_out = partial(Action, effect=Effect.REACH_OUT, verb="run", target=command, sites=sites, permits=permits)
+    if is_from_index:
+        return reach_out(only_downloads=True)
+    if link:
+        caution = Notice("the address came neither from the owner nor from the web, and could carry private data")
+        # It stays opaque, so that a rule against visiting the site applies although the verb is "run".
+        return reach_out(link=link, caution=caution, opaque=True)
+    caution = Notice("it could send any of the workspace's files to {sites}", sites=", ".join(sites))
+    return reach_out(caution=caution, opaque=True)
+
+
+def _link_of(command: str, hosts: list[str]) -> str | None:
+    download = parse_download(command)
+    return download.url if download and set(hosts) <= {site_of(download.url)} else None
+
+
+def _command_to_run(action: Action, options: SandboxOptions) -> str:
+    if not action.link:
+        return action.target
+    download = parse_download(action.target)
+    if not download or download.url != action.link:
+        raise ToolError("Not run: the programs that it needs have just changed. Call it again.", Label.OWNER)
+    return download.command(options.new_folder(is_writable=True))
 
 
 @dataclass(frozen=True)
@@ -96,10 +119,14 @@ class RunningCommand:
         if self.process.blocked():
             output += f"\n[{_WAS_BLOCKED}]"
         if self.proxy and self.proxy.refusals:
-            advice = f" A key goes there only once the owner has run: yabby skills approve {self.skill} --host HOST"
-            output += f"\n[{' '.join(self.proxy.refusals)}{advice if self.skill else ''}]"
+            output += f"\n[{' '.join([*self.proxy.refusals, *self._advice(self.proxy)])}]"
             self.proxy.refusals.clear()
         return output
+
+    def _advice(self, proxy: CommandProxy) -> list[str]:
+        if self.skill:
+            return [f"A key goes there only once the owner has run: yabby skills approve {self.skill} --host HOST"]
+        return [_MORE_THAN_DOWNLOADS] if proxy.only_downloads else []
 
 
 @dataclass
@@ -108,25 +135,24 @@ class Launcher:
     _addresses: Addresses
 
     def action(self, command: str, network: bool | None, hosts: list[str] | None, host: bool | None = False) -> Action:
-        sites = _sites(command, hosts or []) if network or hosts or host else ()
+        sites = sites_needed(command, hosts or []) if network or hosts or host else ()
         if not host and (profile := self.shell.profile_for(command)):
             return _profile_action(profile, self.shell, command, sites)
         run_action = partial(Action, verb="run", target=command, sites=sites)
         if host or self.shell.kind is SandboxKind.NONE:
             # No grant covers this: what the command does depends on files that the agent can change.
-            why = (
-                "it would run outside the sandbox" if host else "this computer has no working sandbox, so it would run"
-            )
-            caution = Notice("{why}, with the owner's full rights", why=Notice(why))
+            if host:
+                why = Notice("it would run outside the sandbox")
+            else:
+                why = Notice("this computer has no working sandbox, so it would run")
+            caution = Notice("{why}, with the owner's full rights", why=why)
             return run_action(effect=Effect.IRREVERSIBLE, caution=caution, opaque=True)
         if not (network or hosts):
             return run_action(effect=Effect.UNDOABLE)
         if not sites:
             advice = "name the hosts that it needs in hosts. It can use http and https only."
             raise ToolError(f"Not run: {advice}", Label.OWNER)
-        caution = Notice("it could send any of the workspace's files to {sites}", sites=", ".join(sites))
-        permits = tuple(Permit(verb="connect", target=each) for each in sites)
-        return run_action(effect=Effect.REACH_OUT, caution=caution, permits=permits, opaque=True)
+        return _network_action(command, sites, hosts or [])
 
     async def start(
         self, action: Action, takes_input: bool = False, options: SandboxOptions | None = None
@@ -137,15 +163,21 @@ class Launcher:
         options.stops_at_a_refusal = not action.lingers
         with ExitStack() as ending:
             ending.callback(options.close)
-            proxy = CommandProxy(self._addresses, action.sites) if action.effect is Effect.REACH_OUT else None
-            if action.profile:
-                proxy = self._apply_profile(options, action)
+            command, proxy = _command_to_run(action, options), self._proxy_for(action, options)
             port = await proxy.start() if proxy else None
             if proxy:
                 ending.callback(proxy.close)
-            process = await shell.start(action.target, proxy=port, host=host, takes_input=takes_input, options=options)
+            process = await shell.start(command, proxy=port, host=host, takes_input=takes_input, options=options)
             process.at_exit(ending.pop_all().close)
         return RunningCommand(process, proxy, action.profile.rpartition("@")[0])
+
+    def _proxy_for(self, action: Action, options: SandboxOptions) -> CommandProxy | None:
+        if action.profile:
+            return self._apply_profile(options, action)
+        if action.only_downloads:
+            options.variables["npm_config_audit"] = "false"  # or every install would end with a refused POST
+            return CommandProxy(self._addresses, action.sites, trust=self._trust_proxy(options), only_downloads=True)
+        return CommandProxy(self._addresses, action.sites) if action.effect is Effect.REACH_OUT else None
 
     def _apply_profile(self, options: SandboxOptions, action: Action) -> CommandProxy:
         profile = self.shell.profile_for(action.target)
@@ -160,11 +192,16 @@ class Launcher:
         from yabby.net import secret_injection
 
         placeholders = secret_injection.KeyPlaceholders({name: key for name, key in profile.keys.items() if key.value})
-        own = self.shell.variable("SSL_CERT_FILE")
         options.variables |= placeholders.by_name
-        options.trust(secret_injection.authority_pem(), own)
-        context = ssl.create_default_context(cafile=own) if own else tls()
-        return CommandProxy(self._addresses, action.sites, placeholders, context)
+        return CommandProxy(self._addresses, action.sites, placeholders, self._trust_proxy(options))
+
+    def _trust_proxy(self, options: SandboxOptions) -> ssl.SSLContext:
+        """Make the command accept the proxy in a site's place. Return the context that verifies the real site."""
+        from yabby.net.proxy_certificates import authority_pem
+
+        own = self.shell.variable("SSL_CERT_FILE")
+        options.trust(authority_pem(), own)
+        return ssl.create_default_context(cafile=own) if own else tls()
 
 
 def open_shell(workspace: Workspace, config: Config, home: Home, skills: SkillAccess | None) -> Shell:
