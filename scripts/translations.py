@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from string import Formatter
@@ -21,31 +22,44 @@ from babel.messages import Catalog, Message
 from babel.messages.pofile import read_po, write_po
 from jinja2 import Environment, nodes
 
+from yabby.core.language.skill_warnings import WARNING_PATTERNS
 from yabby.core.notices import first_sentence
 from yabby.translations import ENGLISH, LANGUAGES, catalogue_name
 
 SOURCE = Path(__file__).parents[1] / "src" / "yabby"
 
-COMPUTED_VERBS = (
-    *("accept", "browse", "call", "change", "choose in", "click", "close", "connect", "delete"),
-    *("delete something with", "delete things on", "destroy", "download from", "edit", "edit the job", "go back from"),
-    *("kill", "look at", "move", "pause the job", "pay for", "pay for something with", "pay for things on", "point at"),
-    *(
-        "press a key in",
-        "print",
-        "read",
-        "resume the job",
-        "run",
-        "run the job",
-        "schedule the job",
-        "scroll",
-        "search",
+COMPUTED = {
+    # The verbs of actions that the source does not spell out as verb="...".
+    "verb": (
+        "accept|browse|call|change|choose in|click|close|connect|delete|delete something with|delete things on|destroy|"
+        "download from|edit|edit the job|go back from|kill|look at|move|pause the job|pay for|pay for something with|"
+        "pay for things on|point at|press a key in|print|read|remove the job|resume the job|run|run the job|"
+        "schedule the job|scroll|search|send|send something with|send things on|send to|type into|upload to|write"
     ),
-    *("send", "send something with", "send things on", "send to", "type into", "upload to", "write"),
-)
-"""The verbs of actions that the source does not spell out as `verb="..."`."""
-SEPARATORS = (", ", "; ", ": ", " or ", " and ", ", and ", " (", ")", ").", ".", ":")
-"""What may stand between the values of a template that has no words of its own, as those of `Notice.joined`."""
+    # What stands between the values of a template that has no words of its own, as those of `Notice.joined`.
+    "separator": ", |; |: | or | and |, and | (|)|).|.|:|. ",
+    # The states and outcomes of sessions, calls, jobs, runs and channels.
+    "state": (
+        "active|connected|connecting|denied|done|error|failed|failing|halted|idle|interrupted|linking|missed|"
+        "needs_approval|off|ok|paused|refused|removed|running|skipped|stopped|unfinished|waiting|working|"
+        "owner|untrusted"
+    ),
+    "suspicious": "|".join(WARNING_PATTERNS),
+    "cron": "bad day-of-month|bad day-of-week|bad hour|bad minute|bad month|bad second|wrong number of fields",
+    "part": "built-in skills|chat apps|instructions|messages|notes|replies|rules|skills|tool calls|tool results|tools",
+    "change": "changed|created|deleted",
+    "job kind": "heartbeat|reflection",
+    "column": (
+        "agent|command|day|failures|grants|id|job|label|last_run|last_status|message|model|name|next_run|say|schedule|"
+        "skill|state|timeout|timezone|to"
+    ),
+    "imported": (
+        "account|agent|conversation|conversations|job|MCP server|provider|secrets|skill settings|skills|time zone|"
+        "workspace"
+    ),
+    "place": "built in|folder|home|own|workspace",
+}
+"""The messages that the source looks up by a computed text, under their contexts, with | between them."""
 
 _TRANSLATORS = r"Notice|_|(?:\w+\.)*_?language"
 _DATE = datetime(2026, 12, 31, tzinfo=UTC)  # fixed, or every update would change the header
@@ -69,32 +83,33 @@ def has_words(template: str) -> bool:
 
 
 def extract() -> set[Source]:
-    found = {each for path in SOURCE.rglob("*.py") for each in in_python(path.read_text("utf-8"))}
+    found = {each for path in SOURCE.rglob("*.py") for each in in_python(parsed(path))}
     found |= {each for path in SOURCE.glob("*/*/templates/*.html") for each in in_template(path.read_text("utf-8"))}
     return {
         *(each for each in found if each.context or has_words(each.singular)),
-        *(Source(each, context="verb") for each in COMPUTED_VERBS),
-        *(Source(each, context="separator") for each in SEPARATORS),
+        *(Source(each, context=context) for context, texts in COMPUTED.items() for each in texts.split("|")),
     }
 
 
-def in_python(code: str) -> Iterator[Source]:
+@cache
+def parsed(path: Path) -> ast.Module:
+    return ast.parse(path.read_bytes())
+
+
+def in_python(module: ast.Module) -> Iterator[Source]:
     """Yield a module's messages: its notices, its actions' verbs, and the docstrings of its chat commands."""
-    if not re.search(r"Notice|verb=|language|\b_\(|ChatCommand", code):
-        return
-    module = ast.parse(code)
     docstrings = {x.name: ast.get_docstring(x) for x in module.body if isinstance(x, ast.AsyncFunctionDef)}
     for statement in module.body:
         for call in (each for each in ast.walk(statement) if isinstance(each, ast.Call)):
-            name = _dotted(call.func)
-            if name == "ChatCommand" and call.args[1:] and (text := docstrings.get(_dotted(call.args[1]))):
+            name = dotted(call.func)
+            if name == "ChatCommand" and call.args[1:] and (text := docstrings.get(dotted(call.args[1]))):
                 yield from (Source(text), Source(first_sentence(text)))
             elif re.fullmatch(_TRANSLATORS, name) and call.args and name != "language":
-                yield from map(Source, _texts(call.args[0], statement, module))
+                yield from map(Source, texts_of(call.args[0], statement, module))
             elif re.fullmatch(rf"(?:{_TRANSLATORS})\.(?:plural|in_context)", name):
-                yield from _of_method(name, *(_texts(each, statement, module) for each in call.args[:2]))
+                yield from _of_method(name, *(texts_of(each, statement, module) for each in call.args[:2]))
             for verb in (each.value for each in call.keywords if each.arg == "verb"):
-                yield from (Source(each, context="verb") for each in _texts(verb, statement, module))
+                yield from (Source(each, context="verb") for each in texts_of(verb, statement, module))
 
 
 def in_template(html: str) -> Iterator[Source]:
@@ -114,24 +129,30 @@ def _of_method(name: str, first: list[str], second: list[str]) -> Iterator[Sourc
         yield from (Source(text, context=context) for context in first for text in second)
 
 
-def _dotted(node: ast.expr) -> str:
-    return f"{_dotted(node.value)}.{node.attr}" if isinstance(node, ast.Attribute) else getattr(node, "id", "?")
+def dotted(node: ast.expr) -> str:
+    return f"{dotted(node.value)}.{node.attr}" if isinstance(node, ast.Attribute) else getattr(node, "id", "?")
 
 
-def _texts(node: ast.expr, statement: ast.stmt, module: ast.Module) -> list[str]:
-    """Return the strings that an expression can be. A name is looked up in its function, and then in its module."""
+def texts_of(node: ast.expr, statement: ast.stmt, module: ast.Module) -> list[str]:
+    """Return the strings that an expression can be."""
     match node:
         case ast.Constant(value=str(text)):
             return [text]
         case ast.IfExp():
-            return [*_texts(node.body, statement, module), *_texts(node.orelse, statement, module)]
-        case ast.Name(id=name):
-            functions = (x for x in ast.walk(statement) if isinstance(x, ast.FunctionDef | ast.AsyncFunctionDef))
-            own = next((x for x in functions if x.lineno <= node.lineno <= (x.end_lineno or 0)), None)
-            assignments = [x for x in (*(ast.walk(own) if own else ()), *module.body) if isinstance(x, ast.Assign)]
-            values = [x.value for x in assignments if name in map(_dotted, x.targets) and node not in ast.walk(x)]
-            return [text for value in values for text in _texts(value, statement, module)]
+            return [*texts_of(node.body, statement, module), *texts_of(node.orelse, statement, module)]
+        case ast.Name():
+            return [text for each in values_of(node, statement, module) for text in texts_of(each, statement, module)]
     return []
+
+
+def values_of(name: ast.Name, statement: ast.stmt, module: ast.Module) -> list[ast.expr]:
+    """Return what a name has been given on earlier lines of its function, or anywhere at the top of its module."""
+    members = statement.body if isinstance(statement, ast.ClassDef) else [statement]
+    own = [x for each in members if each.lineno <= name.lineno <= (each.end_lineno or 0) for x in ast.walk(each)]
+    place = name.lineno, name.col_offset
+    earlier = [x for x in own if isinstance(x, ast.Assign) and (x.end_lineno or 0, x.end_col_offset or 0) < place]
+    assignments = [*earlier, *(x for x in module.body if isinstance(x, ast.Assign) and x is not statement)]
+    return [each.value for each in assignments if name.id in map(dotted, each.targets)]
 
 
 def read(code: str) -> Catalog:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 
 MODULES = {
     "browser": ("playwright", "publicsuffixlist"),
@@ -32,7 +33,7 @@ _BROWSERS = (
 
 class MissingError(YabbyError):
     def __init__(self, problem: str, part: str) -> None:
-        super().__init__(f"{problem} To install it, the owner runs: yabby install {part}")
+        super().__init__(Notice("{why} To install it, the owner runs: yabby install {part}", why=problem, part=part))
 
 
 def has(extra: str) -> bool:
@@ -41,7 +42,7 @@ def has(extra: str) -> bool:
 
 def require(extra: str) -> None:
     if not has(extra):
-        raise MissingError(f"yabby's {extra} extra is not installed.", extra)
+        raise MissingError(Notice("yabby's {extra} extra is not installed.", extra=extra), extra)
 
 
 def browser_program(named: str | None, environment: Mapping[str, str]) -> str:
@@ -51,5 +52,5 @@ def browser_program(named: str | None, environment: Mapping[str, str]) -> str:
     if found := next(filter(None, (shutil.which(each, path=path) for each in names)), None):
         return found
     if named:
-        raise YabbyError(f"browser.program names {named}, and there is no such program.")
-    raise MissingError("This computer has no Chromium or Chrome.", "browser")
+        raise YabbyError(Notice("browser.program names {name}, and there is no such program.", name=named))
+    raise MissingError(Notice("This computer has no Chromium or Chrome."), "browser")

@@ -17,6 +17,8 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, CompletedProcess
 from typing import IO, Any, Self
 
+from yabby.core.notices import Notice, with_notices
+
 _MAX_LINE_BYTES = 200_000_000  # a line may hold a whole file, in base64
 
 Environment = Mapping[str, str] | None
@@ -102,7 +104,9 @@ class ChildProcess:
     async def receive(self) -> dict[str, Any] | None:
         """Return the child's next message, or None once its output has ended."""
         line = await self._output.readline()
-        return dict(json.loads(line)) if line.endswith(b"\n") else None
+        if not line.endswith(b"\n"):
+            return None
+        return {key: with_notices(x) if isinstance(x, dict) else x for key, x in json.loads(line).items()}
 
     def close_input(self) -> None:
         """Ask the child to end."""
@@ -132,7 +136,8 @@ class ParentPipe:
     def send(self, **message: object) -> None:
         """Send one message, from any thread. It is dropped if yabby has gone."""
         with self._sending, suppress(BrokenPipeError):
-            print(json.dumps(message), file=self._output, flush=True)
+            stored = {key: x.to_stored() if isinstance(x, Notice) else x for key, x in message.items()}
+            print(json.dumps(stored), file=self._output, flush=True)
 
     def messages(self) -> Iterator[Any]:
         """Yield yabby's messages until it closes the pipe or dies. The child should then exit."""

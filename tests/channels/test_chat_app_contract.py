@@ -58,6 +58,12 @@ async def test_a_long_chinese_reply_with_code_and_a_table_arrives_whole(gateway_
         assert "\n".join(with_style(parts, "block")).startswith(CODE)
 
 
+async def test_start_greets_in_the_owners_language(gateway_home, chat_app):
+    await ask(chat_app, "幫我整理一下")
+    command = f"{chat_app.slash} start" if hasattr(chat_app, "slash") else "/start"
+    assert "你好！" in (await ask(chat_app, command))[0].text
+
+
 async def test_markdown_is_in_the_apps_dialect_and_calls_no_address(gateway_home, chat_app):
     gateway_home.model.script(
         says("**bold** *italic* ~~gone~~ `a_b` [here](https://example.org/?q=1) https://example.com/x")

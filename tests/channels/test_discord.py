@@ -343,6 +343,12 @@ async def test_what_a_stranger_said_is_not_caught_up_on_once_they_are_let_in(gat
     assert gateway_home.model.requests == []
 
 
+async def test_slash_commands_are_registered_again_when_the_language_changes(gateway_home, chat_app):
+    await soon(lambda: chat_app.commands)
+    await ask(chat_app, "幫我整理一下")
+    await soon(lambda: chat_app.commands["new"]["description"] == "開始新的對話")
+
+
 async def test_slash_commands_are_registered_and_everyone_is_answered_at_once(gateway_home, chat_app):
     await soon(lambda: {"stop", "new", "rule", "help"} <= set(chat_app.commands))
     given = [

@@ -48,7 +48,7 @@ def test_one_turn_prints_the_reply_alone_and_leaves_a_history(cli_home):
     parts = {each["name"]: each["tokens"] for each in context["parts"]}
     assert parts.keys() >= {"instructions", "SOUL.md", "tools", "messages", "tool calls", "tool results", "replies"}
     assert sum(parts.values()) == context["tokens"]
-    assert re.search(r"total +[\d,]+", cli_home.run("context").stdout)
+    assert re.search(r"合计 +[\d,]+", cli_home.run("context").stdout)
     assert len(cli_home.json("sessions", "list")) == 1
     assert len(cli_home.server.requests) == 3
 

@@ -1,5 +1,6 @@
 """Every message in the source has its translations, and the script that keeps them finds what it should."""
 
+import ast
 import re
 from io import BytesIO
 
@@ -66,6 +67,6 @@ GO = ChatCommand("go", _go)
 '''
     plain = {Source(each) for each in ("Go on. Or not.", "Go on", "One.", "Two.", "It is full.", "Today")}
     others = {Source("{n} file", "{n} files"), Source("dig", context="verb"), Source("May", context="month")}
-    assert set(script.in_python(code)) == plain | others
+    assert set(script.in_python(ast.parse(code))) == plain | others
     html = '{{ _("Save") }} {{ _.plural("{n} day", "{n} days", 3) }}'
     assert set(script.in_template(html)) == {Source("Save"), Source("{n} day", "{n} days")}

@@ -38,6 +38,7 @@ def test_a_context_is_never_shown():
 def test_joined_notices_get_chinese_punctuation_and_spacing():
     assert HANS(Notice.sentences(Notice("Stopped."), Notice("Nothing is running."))).count(" ") == 0
     assert HANS(Notice.joined(", ", ["a, b.txt", "c.txt"])) == "a, b.txt、c.txt"
+    assert language("zh-Hans")(", ") == "、"
 
 
 def test_verbs_durations_and_dates_inside_a_notice_are_translated():

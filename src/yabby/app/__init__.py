@@ -10,6 +10,7 @@ from yabby.config.source import ConfigSource
 from yabby.config.system_clock import SystemClock
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock, Model
 from yabby.core.services import Services
 from yabby.core.tool import Tool
@@ -75,7 +76,9 @@ class App:
         try:
             self.home.create()
         except OSError as error:
-            raise YabbyError(f"{self.home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
+            raise YabbyError(
+                Notice("{path} cannot be yabby's home: {why}. Set YABBY_HOME.", path=self.home.root, why=error.strerror)
+            ) from None
         self.config = ConfigSource(self.home, environment, self.clock, is_gateway)
         self._process = HostProcess(self.home, is_gateway)
         with ExitStack() as opened:

@@ -7,6 +7,7 @@ from yabby import extras
 from yabby.channels import Channel, Credentials
 from yabby.channels.specs import CHANNEL_SPECS
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 
 AdapterFactory = Callable[[Credentials], Channel]
 
@@ -26,11 +27,21 @@ def adapter(kind: str) -> AdapterFactory:
     known = _BUILT_IN if kind == "telegram" else _BUILT_IN | {each.name: each for each in entry_points(group=GROUP)}
     if kind not in known:
         names = [*sorted(known.keys() - CHANNEL_SPECS.keys()), *CHANNEL_SPECS]
-        raise UsageError(f"There is no kind of channel named {kind!r}, only {', '.join(names)}.")
+        raise UsageError(
+            Notice(
+                "There is no kind of channel named {kind}, only {names}.",
+                kind=repr(kind),
+                names=Notice.joined(", ", names),
+            )
+        )
     if known[kind] is _BUILT_IN.get(kind) and (extra := extra_of(kind)):
         extras.require(extra)
     try:
         factory: AdapterFactory = known[kind].load()
     except Exception as error:  # another package's code
-        raise UsageError(f"The {kind} channel cannot be loaded: {type(error).__name__}: {error}") from error
+        raise UsageError(
+            Notice(
+                "The {kind} channel cannot be loaded: {other}: {why}", kind=kind, other=type(error).__name__, why=error
+            )
+        ) from error
     return factory

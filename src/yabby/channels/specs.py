@@ -1,8 +1,11 @@
 """Describes each built-in chat app without importing its library: how it is set up, and what its ids look like."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from unicodedata import normalize
+
+from yabby.core.notices import Notice
 
 # A number that is copied from a phone's contacts has such marks around it.
 _DIRECTION_MARKS = "\u202a\u202c\u202d\u200e "
@@ -37,9 +40,10 @@ class ChannelSpec:
     group: IdFormat
     own_id: str = ""
     """The place where owners can look up their own id."""
-    afterwards: tuple[str, ...] = ()
-    """The steps that follow the setup. `{path}` stands for the path of the account's webhook."""
-    invitation: str = "Send {bot}, in a direct chat,"
+    afterwards: Callable[[str], str] | None = None
+    """Words the steps that follow the setup, given the path of the account's webhook."""
+    invitation: Callable[[str], str] = lambda bot: Notice("Open a direct chat with {bot}.", bot=bot)
+    """Words how the owner reaches the bot of this name."""
     if_unreachable: str = ""
     """The usual reason why the bot cannot write to someone."""
     webhook_key: str | None = None
@@ -57,31 +61,42 @@ def phone_number(text: str) -> str:
     return digits if 0 < len(digits) <= 15 else text
 
 
+def _feishu_steps(site: str) -> tuple[str, ...]:
+    return (
+        Notice("At https://{site}/app, create a custom app and add the Bot feature.", site=site),
+        Notice(
+            "Give it the permissions im:message, im:message.p2p_msg:readonly, "
+            "im:message.group_at_msg:readonly,\nim:message:send_as_bot and im:resource; to read replies "
+            "in groups, also im:message.group_msg."
+        ),
+        Notice("Publish a version. Its id and secret are under Credentials."),
+    )
+
+
 _FEISHU = ChannelSpec(
     title="Feishu",
     adapter="feishu.bot:Feishu",
     extra="feishu",
-    steps=(
-        "At https://open.feishu.cn/app, create a custom app and add the Bot feature.",
-        "Give it the permissions im:message, im:message.p2p_msg:readonly, im:message.group_at_msg:readonly,",
-        "im:message:send_as_bot and im:resource; to read replies in groups, also im:message.group_msg.",
-        "Publish a version. Its id and secret are under Credentials.",
-    ),
+    steps=_feishu_steps("open.feishu.cn"),
     fields=(
         CredentialField("app_id", "App ID"),
         CredentialField("secret", "App Secret", "FEISHU_APP_SECRET"),
         CredentialField(
-            "encrypt_key", "Encrypt Key, for a webhook", "FEISHU_ENCRYPT_KEY", "uses the socket, as most should"
+            "encrypt_key",
+            Notice("Encrypt Key, for a webhook"),
+            "FEISHU_ENCRYPT_KEY",
+            Notice("uses the socket, as most should"),
         ),
     ),
     person=IdFormat(r"ou_\w+", "ou_7d8a6e6df7621556"),
     group=IdFormat(r"oc_\w+", "oc_84983ff6516d731e"),
-    afterwards=(
-        "While yabby listens, open Events & Callbacks. Choose the persistent connection or, with an Encrypt Key,",
-        "enter https://YOUR-HOST{path}. Add the event im.message.receive_v1 and the callback",
-        "card.action.trigger, and publish again.",
+    afterwards=lambda path: Notice(
+        "While yabby listens, open Events & Callbacks. Choose the persistent connection or, with an "
+        "Encrypt Key,\nenter https://YOUR-HOST{path}. Add the event im.message.receive_v1 and the "
+        "callback\ncard.action.trigger, and publish again.",
+        path=path,
     ),
-    if_unreachable="The app must be published, and available to that person.",
+    if_unreachable=Notice("The app must be published, and available to that person."),
     webhook_key="encrypt_key",
 )
 
@@ -90,61 +105,70 @@ CHANNEL_SPECS = {
         title="Telegram",
         adapter="telegram.bot:Telegram",
         extra=None,
-        steps=("In Telegram, send /newbot to @BotFather. It gives you a token.",),
-        fields=(CredentialField("token", "Bot token", "TELEGRAM_BOT_TOKEN"),),
+        steps=(Notice("In Telegram, send /newbot to @BotFather. It gives you a token."),),
+        fields=(CredentialField("token", Notice("Bot token"), "TELEGRAM_BOT_TOKEN"),),
         person=IdFormat(r"\d+", "123456789"),
         group=IdFormat(r"-\d+", "-1001234567890"),
-        invitation="Open https://t.me/{name}, press Start, and send it",
-        if_unreachable="A bot can write only to someone who has pressed Start.",
+        invitation=lambda bot: Notice("Open https://t.me/{name}, and press Start.", name=bot.lstrip("@")),
+        if_unreachable=Notice("A bot can write only to someone who has pressed Start."),
     ),
     "whatsapp": ChannelSpec(
         title="WhatsApp",
         adapter="whatsapp.account:WhatsApp",
         extra="whatsapp",
         steps=(
-            "yabby joins your WhatsApp as a linked device. That is unofficial, and WhatsApp can ban a number for it.",
-            "On the phone, open Settings > Linked devices > Link a device.",
-            "If the phone asks for a passkey after the scan, this account cannot be linked.",
+            Notice(
+                "yabby joins your WhatsApp as a linked device. That is unofficial, and WhatsApp can ban a "
+                "number for it."
+            ),
+            Notice("On the phone, open Settings > Linked devices > Link a device."),
+            Notice("If the phone asks for a passkey after the scan, this account cannot be linked."),
         ),
         fields=(),
         person=IdFormat(r"[1-9]\d{6,14}|\d+@lid", "8613800138000"),
         group=IdFormat(r"[\d-]+@g\.us", "120363012345678901@g.us"),
-        own_id="your phone number, with its country code",
+        own_id=Notice("your phone number, with its country code"),
     ),
     "discord": ChannelSpec(
         title="Discord",
         adapter="discord.bot:Discord",
         extra="discord",
         steps=(
-            "At https://discord.com/developers/applications, make an application. Under Bot, turn on",
-            "Message Content Intent, and press Reset Token. Under OAuth2, invite it to a server of yours with the",
-            "scopes bot and applications.commands: Discord lets you write only to a bot that shares a server with you.",
+            Notice(
+                "At https://discord.com/developers/applications, make an application. Under Bot, turn on\n"
+                "Message Content Intent, and press Reset Token. Under OAuth2, invite it to a server of yours "
+                "with the\nscopes bot and applications.commands: Discord lets you write only to a bot that "
+                "shares a server with you."
+            ),
         ),
-        fields=(CredentialField("token", "Bot token", "DISCORD_BOT_TOKEN"),),
+        fields=(CredentialField("token", Notice("Bot token"), "DISCORD_BOT_TOKEN"),),
         person=IdFormat(r"\d{15,20}", "80351110224678912"),
         group=IdFormat(r"\d{15,20}", "41771983423143937"),
-        if_unreachable="A bot can write only to someone who shares a server with it, and allows direct messages there.",
+        if_unreachable=Notice(
+            "A bot can write only to someone who shares a server with it, and allows direct messages there."
+        ),
     ),
     "line": ChannelSpec(
         title="LINE",
         adapter="line.bot:Line",
         extra="line",
         steps=(
-            "At https://developers.line.biz/console, open your Official Account's Messaging API channel.",
-            "The secret is under Basic settings. The access token is issued under Messaging API.",
+            Notice("At https://developers.line.biz/console, open your Official Account's Messaging API channel."),
+            Notice("The secret is under Basic settings. The access token is issued under Messaging API."),
         ),
         fields=(
-            CredentialField("token", "Channel access token", "LINE_TOKEN"),
-            CredentialField("secret", "Channel secret", "LINE_SECRET"),
+            CredentialField("token", Notice("Channel access token"), "LINE_TOKEN"),
+            CredentialField("secret", Notice("Channel secret"), "LINE_SECRET"),
         ),
         person=IdFormat(r"U\w+", "U4af4980629d1c2b3a4e5f60718293a4b"),
         group=IdFormat(r"[CR]\w+", "Ca56f94637cc4347f90a25382909b24b9"),
-        own_id="“Your user ID”, under Basic settings",
-        afterwards=(
-            "Under Messaging API, set the webhook URL to https://YOUR-HOST{path}, which must lead to the",
+        own_id=Notice("“Your user ID”, under Basic settings"),
+        afterwards=lambda path: Notice(
+            "Under Messaging API, set the webhook URL to https://YOUR-HOST{path}, which must lead to the\n"
             "gateway. Turn on Use webhook and Webhook redelivery, and turn off auto-reply messages.",
+            path=path,
         ),
-        if_unreachable="An Official Account can write only to someone who has added it as a friend.",
+        if_unreachable=Notice("An Official Account can write only to someone who has added it as a friend."),
         webhook_key="secret",
     ),
     "feishu": _FEISHU,
@@ -152,7 +176,7 @@ CHANNEL_SPECS = {
         _FEISHU,
         title="Lark",
         adapter="feishu.bot:Lark",
-        steps=tuple(each.replace("open.feishu.cn", "open.larksuite.com") for each in _FEISHU.steps),
+        steps=_feishu_steps("open.larksuite.com"),
         fields=tuple(replace(x, variable=x.variable and x.variable.replace("FEISHU", "LARK")) for x in _FEISHU.fields),
     ),
     "slack": ChannelSpec(
@@ -160,13 +184,17 @@ CHANNEL_SPECS = {
         adapter="slack.bot:Slack",
         extra="slack",
         steps=(
-            "At https://api.slack.com/apps, create an app from the manifest that `yabby channels manifest` prints.",
-            "Install it, which gives the bot token. Under Basic Information, make an app-level token with the",
-            "scope connections:write.",
+            Notice(
+                "At https://api.slack.com/apps, create an app from the manifest that `yabby channels manifest` prints."
+            ),
+            Notice(
+                "Install it, which gives the bot token. Under Basic Information, make an app-level token "
+                "with the\nscope connections:write."
+            ),
         ),
         fields=(
-            CredentialField("token", "Bot token (xoxb-…)", "SLACK_BOT_TOKEN"),
-            CredentialField("app_token", "App-level token (xapp-…)", "SLACK_APP_TOKEN"),
+            CredentialField("token", Notice("Bot token (xoxb-…)"), "SLACK_BOT_TOKEN"),
+            CredentialField("app_token", Notice("App-level token (xapp-…)"), "SLACK_APP_TOKEN"),
         ),
         person=IdFormat(r"[UW][A-Z0-9]+", "U012AB3CDE"),
         group=IdFormat(r"[CG][A-Z0-9]+", "C012AB3CDE"),

@@ -9,6 +9,7 @@ from yabby.cli.logs import start_logging
 from yabby.config.owner_language import OwnerLanguage
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.store.disk_space import DiskFullError, is_disk_full
 from yabby.ui.terminal.command_services import CommandServices
@@ -39,9 +40,11 @@ async def run_in_app(function: Callable[..., object], is_gateway: bool = False) 
     except Exception as error:
         mask = app.config.current.secrets.mask
         if is_disk_full(error):  # the log has no room for the details either
-            raise DiskFullError(f"The disk is full. Free some space. ({mask(str(error))})") from error
+            raise DiskFullError(Notice("The disk is full. Free some space. ({why})", why=mask(str(error)))) from error
         log.exception("The command failed")
         cause = mask(f"{type(error).__name__}: {error}")
-        raise YabbyError(f"Something went wrong ({cause}). The details are in {log_file}.") from error
+        raise YabbyError(
+            Notice("Something went wrong ({why}). The details are in {log_file}.", why=cause, log_file=log_file)
+        ) from error
     finally:
         await app.close()

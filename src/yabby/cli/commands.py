@@ -11,6 +11,7 @@ import typer
 from yabby import __version__
 from yabby.cli.agent import one_turn
 from yabby.cli.runner import run_command
+from yabby.cli.usage_errors import TranslatedGroup
 from yabby.ui.terminal.command import (
     COMMANDS,
     AgentId,
@@ -88,6 +89,7 @@ FIRST_WORDS = {word: entry for panel in PANELS.values() for word, entry in panel
 def build_cli(words: Collection[str]) -> typer.Typer:
     """Return the parser. Only the commands that begin with one of `words` are imported, which keeps the start quick."""
     cli = typer.Typer(
+        cls=TranslatedGroup,
         help="A personal AI agent. With no command, chat with it here.",
         add_completion=False,
         pretty_exceptions_enable=False,

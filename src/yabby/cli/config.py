@@ -10,6 +10,7 @@ from yabby.config.home import Home
 from yabby.config.schema import SECRET_KEYS, heartbeat_of
 from yabby.config.source import ConfigSource
 from yabby.config.toml_file import save_setting
+from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.shared.model_registry import ModelRegistry
 from yabby.ui.terminal.command import Json, argument, command
@@ -54,4 +55,4 @@ def save(
 
     home.create()
     save_setting(home.config, key, value, check)
-    warn(f"Set {key} in {home.config}.")
+    warn(Notice("Set {key} in {path}.", key=key, path=home.config))

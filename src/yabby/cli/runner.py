@@ -14,7 +14,7 @@ from yabby.ui.terminal.output import print_json, translate_with, translated, war
 
 
 def run_command(function: Callable[..., object], as_json: bool, opens_home: bool) -> NoReturn:
-    translate_with(_in_the_owners_language)
+    translate_with(in_the_owners_language)
     try:
         outcome = function if opens_home else _result(Services([], {Home: Home.of(os.environ)}).call(function))
         if callable(outcome):
@@ -34,7 +34,7 @@ def run_command(function: Callable[..., object], as_json: bool, opens_home: bool
     sys.exit(outcome if isinstance(outcome, int) else 0)
 
 
-def _in_the_owners_language(notice: str) -> str:
+def in_the_owners_language(notice: str) -> str:
     from yabby.config.owner_language import OwnerLanguage  # most commands that print no notice never need it
 
     return OwnerLanguage.from_files(os.environ).translate(notice)

@@ -8,6 +8,7 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.text_file import EncodingError, decode, file_text
 from yabby.workspace.disk import replace_file
 
@@ -18,14 +19,16 @@ def read_text(path: Path) -> str:
     """Return the file's text, or "" if there is no such file."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
+            raise UsageError(
+                Notice("{path} is larger than the limit of {limit} bytes.", path=path, limit=f"{MAX_BYTES:,}")
+            )
         return file_text(path.read_bytes())
     except FileNotFoundError:
         return ""
     except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UsageError(Notice("{path} cannot be read: {why}.", path=path, why=error.strerror)) from None
     except EncodingError as error:
-        raise UsageError(f"{path} cannot be read. {error}. Save it as UTF-8.") from None
+        raise UsageError(Notice("{path} cannot be read. {why}. Save it as UTF-8.", path=path, why=error)) from None
 
 
 def write_text(path: Path, text: str, mode: int | None = None) -> None:
@@ -34,7 +37,7 @@ def write_text(path: Path, text: str, mode: int | None = None) -> None:
     try:
         replace_file(real, decode(real.read_bytes() if real.exists() else b"").encode(text), mode)
     except EncodingError as error:
-        raise UsageError(f"{path} was not changed. {error}. Save it as UTF-8.") from None
+        raise UsageError(Notice("{path} was not changed. {why}. Save it as UTF-8.", path=path, why=error)) from None
 
 
 def read_env(path: Path, warnings: list[str]) -> dict[str, str]:
@@ -42,15 +45,21 @@ def read_env(path: Path, warnings: list[str]) -> dict[str, str]:
     values: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(read_text(path))):
         source = binding.original.string
-        where = f"{path}, line {binding.original.line + source[: len(source) - len(source.lstrip())].count(chr(10))}"
+        where = Notice(
+            "{path}, line {line}",
+            path=path,
+            line=binding.original.line + source[: len(source) - len(source.lstrip())].count(chr(10)),
+        )
         if not binding.error and binding.key is None:
             continue
         if binding.key is None or binding.value is None or not re.fullmatch(r"[A-Za-z_][\w.-]*", binding.key, re.A):
-            warnings.append(f"{where} is ignored: it is not of the form NAME=value.")
+            warnings.append(Notice("{where} is ignored: it is not of the form NAME=value.", where=where))
             continue
         name, value = binding.key.upper(), binding.value.strip()
         if name in values and values[name] != value:
-            warnings.append(f"{where} sets {name} again, to another value. The later one is used.")
+            warnings.append(
+                Notice("{where} sets {name} again, to another value. The later one is used.", where=where, name=name)
+            )
         values[name] = value
     return values
 

@@ -11,17 +11,22 @@ from typing import Any, Self
 
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 
-GONE = "The gateway went down. A turn that it had begun goes on when it starts again."
-RUNNING_ALREADY = "A gateway is running in this home already. `yabby status` shows it."
+GONE = Notice("The gateway went down. A turn that it had begun goes on when it starts again.")
+RUNNING_ALREADY = Notice("A gateway is running in this home already. `yabby status` shows it.")
 
 _WAITING = "gateway-waits-{}.lock"
 
 
 class WaitingForDiskSpaceError(YabbyError):
     def __init__(self, home: Home) -> None:
-        advice = "Free some space, and it starts by itself."
-        super().__init__(f"The gateway cannot start, because the disk of {home.root} is full. {advice}")
+        advice = Notice("Free some space, and it starts by itself.")
+        super().__init__(
+            Notice(
+                "The gateway cannot start, because the disk of {path} is full. {advice}", path=home.root, advice=advice
+            )
+        )
 
 
 @contextmanager
@@ -53,7 +58,7 @@ def waiting_gateway(home: Home) -> int | None:
 
 class OlderGatewayError(UsageError):
     def __init__(self) -> None:
-        super().__init__("The gateway is an older yabby than this command. Restart it: yabby gateway restart")
+        super().__init__(Notice("The gateway is an older yabby than this command. Restart it: yabby gateway restart"))
 
 
 @dataclass(frozen=True)

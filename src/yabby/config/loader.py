@@ -18,6 +18,7 @@ from yabby.config.home import MAIN, Home
 from yabby.config.schema import SECRET_NAME, AgentTable, MemoryTable, ProviderTable, Settings, WebTable, heartbeat_of
 from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.models.catalog import resolve
 from yabby.models.media import HostedModel, check_speech_model
@@ -96,17 +97,24 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
         _check_memory(settings.memory, providers)
         _check_media(settings, providers)
         if name := next((each for each in settings.mcp if "__" in each), None):
-            raise UsageError(f"the name in mcp.{name} may not hold two _ in a row.")
+            raise UsageError(Notice("the name in mcp.{name} may not hold two _ in a row.", name=name))
         search = _search(settings.web, variable)
         workspaces = {name: _workspace(home, name, agent) for name, agent in agents.items()}
     except UsageError as error:
-        raise UsageError(f"{home.config}: {error}") from None
+        raise UsageError(Notice("{path}: {why}", path=home.config, why=error)) from None
 
     for name, agent in agents.items():
         try:
             heartbeat_of(agent)
         except UsageError as error:  # only the heartbeat is affected
-            warnings.append(f"{home.config}: agents.{name}.{error} There is no heartbeat meanwhile.")
+            warnings.append(
+                Notice(
+                    "{path}: agents.{name}.{why} There is no heartbeat meanwhile.",
+                    path=home.config,
+                    name=name,
+                    why=error,
+                )
+            )
 
     plain = reader.plain_variables | {f"{name.upper()}_BASE_URL" for name in BUILT_IN}
     in_env_file = [(name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain]
@@ -143,23 +151,29 @@ def _provider(name: str, table: ProviderTable, variable: Callable[[str], str | N
         try:
             url = ProviderTable(base_url=variable(url_name)).base_url
         except ValidationError:
-            raise UsageError(f"{url_name} must be an address that starts with http:// or https://.") from None
+            raise UsageError(
+                Notice("{url_name} must be an address that starts with http:// or https://.", url_name=url_name)
+            ) from None
         key = next(filter(None, map(variable, provider.key_names)), None)
         provider = replace(provider, api_key=key, base_url=url or provider.base_url)
     provider = replace(provider, **{key: value for key, value in table.model_dump().items() if value not in (None, "")})
     if not provider.base_url and name != LOCAL:
-        raise UsageError(f"providers.{name} needs a base_url.")
+        raise UsageError(Notice("providers.{name} needs a base_url.", name=name))
     if not re.fullmatch(r"[!-~]*", provider.api_key or ""):
-        raise UsageError(f"the key for {name} has a space, a curly quote or the like in it. Paste it again.")
+        raise UsageError(
+            Notice("the key for {name} has a space, a curly quote or the like in it. Paste it again.", name=name)
+        )
     return provider
 
 
 def _check_memory(memory: MemoryTable, providers: Mapping[str, Provider]) -> None:
     name, _, model = memory.embeddings.lower().partition("/")
     if name not in ("off", LOCAL) and not (model and name in providers and providers[name].api != "anthropic"):
-        raise UsageError('memory.embeddings is "local", "off", or provider/model for a provider that has embeddings.')
+        raise UsageError(
+            Notice('memory.embeddings is "local", "off", or provider/model for a provider that has embeddings.')
+        )
     if not (memory.lexical_weight or memory.semantic_weight):
-        raise UsageError("memory.lexical_weight and memory.semantic_weight cannot both be 0.")
+        raise UsageError(Notice("memory.lexical_weight and memory.semantic_weight cannot both be 0."))
 
 
 def _check_media(settings: Settings, providers: Mapping[str, Provider]) -> None:
@@ -169,7 +183,7 @@ def _check_media(settings: Settings, providers: Mapping[str, Provider]) -> None:
         if settings.images.model:
             HostedModel.named("images", settings.images.model, providers)
     except UsageError as error:
-        raise UsageError(f"images.model: {error}") from None
+        raise UsageError(Notice("images.model: {why}", why=error)) from None
 
 
 def _search(web: WebTable, variable: Callable[[str], str | None]) -> Search:
@@ -177,14 +191,16 @@ def _search(web: WebTable, variable: Callable[[str], str | None]) -> Search:
     keyed: list[Engine] = [name for name, key in KEY_NAMES.items() if variable(key)]
     engine: Engine = web.search or ("searxng" if web.search_url else keyed[0] if keyed else "keyless")
     if engine == "searxng" and not web.search_url:
-        raise UsageError("web.search_url must give the address of the SearXNG server.")
+        raise UsageError(Notice("web.search_url must give the address of the SearXNG server."))
     return Search(engine, web.search_url, web.api_key or variable(KEY_NAMES.get(engine, "")))
 
 
 def _workspace(home: Home, name: str, agent: AgentTable) -> Path:
     path = home.root / os.path.expanduser(agent.workspace) if agent.workspace else home.workspace(name)
     if home.root.is_relative_to(os.path.realpath(path)):
-        raise UsageError(f"the workspace of {name} holds yabby's home, and so its secrets. Choose another folder.")
+        raise UsageError(
+            Notice("the workspace of {name} holds yabby's home, and so its secrets. Choose another folder.", name=name)
+        )
     return path
 
 
@@ -192,5 +208,5 @@ def _local_zone(warnings: list[str]) -> tzinfo:
     try:
         return get_localzone()
     except (LookupError, ValueError, OSError):
-        warnings.append("The computer's time zone is unknown, so UTC is used. Set timezone in config.toml.")
+        warnings.append(Notice("The computer's time zone is unknown, so UTC is used. Set timezone in config.toml."))
         return ZoneInfo("UTC")

@@ -9,6 +9,7 @@ from yabby.channels.specs import CHANNEL_SPECS
 from yabby.config.home import MAIN, Home
 from yabby.config.schema import ChannelTable, Settings
 from yabby.core.messages import OWNER
+from yabby.core.notices import Notice
 from yabby.core.values import Address
 
 
@@ -60,15 +61,23 @@ class ChannelAccount:
         shapes = {"owners": spec.person, "guests": spec.person, "groups": spec.group} if spec else {}
         for key, shape in shapes.items():
             for each in [x for x in getattr(self.table, key) if not re.fullmatch(shape.pattern, x)]:
-                like, hint = shape.example, self._how_to_find(key)
-                yield f"channels.{self.name}.{key} has {each!r}, which is no id like {like}. To find it, {hint}."
+                setting, value = f"channels.{self.name}.{key}", each
+                yield Notice.sentences(
+                    Notice(
+                        "{setting} has {value}, which is no id like {example}.",
+                        setting=setting,
+                        value=repr(value),
+                        example=shape.example,
+                    ),
+                    self._how_to_find(key),
+                )
 
     def _how_to_find(self, key: str) -> str:
         if key == "groups":
-            return "mention the bot there, then run `yabby status`"
+            return Notice("To find it, mention the bot there, then run `yabby status`.")
         if self.kind == "whatsapp":
-            return "take their number with its country code"
-        return "have them write to the bot, then run `yabby pairing list`"
+            return Notice("To find it, take their number with its country code.")
+        return Notice("To find it, have them write to the bot, then run `yabby pairing list`.")
 
     def _allowed_ids(self) -> list[str]:
         return [*self.table.owners, *self.table.groups, *self.table.guests]

@@ -24,6 +24,7 @@ from yabby.core.language.short_answers import INTERVAL_NAMES, SWITCH_OFF, SWITCH
 from yabby.core.language.speech import language_code
 from yabby.core.language.times import minute_of_day
 from yabby.core.memory import SearchWeights
+from yabby.core.notices import Notice
 from yabby.core.text import matches_any
 from yabby.models.providers import Api
 from yabby.net.search import Engine
@@ -59,9 +60,17 @@ def zone_named(name: str) -> str:
         return found
     if offset := re.fullmatch(r"(?:utc|gmt)? ?([+-])0?(\d\d?)(?::?00)?", name.lower()):
         backward = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"  # those names have the opposite sign
-        advice = f"Name a zone like 'Asia/Shanghai' or, for that very offset, {backward!r}"
-        raise ValueError(f"{name!r} is an offset. {advice}")
-    raise ValueError(f"{name!r} is not a time zone. Write it like {zone_of_city(name) or 'Asia/Shanghai'!r}")
+        advice = Notice(
+            "Name a zone like 'Asia/Shanghai' or, for that very offset, {backward}", backward=repr(backward)
+        )
+        raise ValueError(Notice("{name} is an offset. {advice}", name=repr(name), advice=advice))
+    raise ValueError(
+        Notice(
+            "{name} is not a time zone. Write it like {example}",
+            name=repr(name),
+            example=repr(zone_of_city(name) or "Asia/Shanghai"),
+        )
+    )
 
 
 def zone_of_city(name: str) -> str | None:
@@ -77,7 +86,7 @@ def _switch(usual: str) -> Callable[[Any], Any]:
 
 def _time_of_day(text: str) -> str:
     if text != OFF and minute_of_day(text) is None:
-        raise ValueError('must be a time of day such as "03:00", or "off"')
+        raise ValueError(Notice('must be a time of day such as "03:00", or "off"'))
     return text
 
 
@@ -85,20 +94,20 @@ def _length_of_time(text: str) -> str:
     try:
         times.parse_duration(text)
     except UsageError:
-        raise ValueError('must be a length of time such as "5m"') from None
+        raise ValueError(Notice('must be a length of time such as "5m"')) from None
     return text
 
 
 def _mail_address(text: str) -> str:
     if not re.fullmatch(r"[\w.+=#&'-]+@[\w.-]+", text, re.A):
-        raise ValueError("must be a bare address, such as sam@example.org")
+        raise ValueError(Notice("must be a bare address, such as sam@example.org"))
     return text
 
 
 def _url(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", text):
-        raise ValueError("must be an address that starts with http:// or https://")
+        raise ValueError(Notice("must be an address that starts with http:// or https://"))
     return text
 
 
@@ -119,7 +128,9 @@ def _origins(entries: list[str]) -> list[str]:
 
 def _accounts(kind: str, tables: Any) -> Any:
     if isinstance(tables, dict) and (loose := [key for key, each in tables.items() if not isinstance(each, dict)]):
-        raise ValueError(f"{loose[0]} belongs under a heading like [channels.{kind}.default]")
+        raise ValueError(
+            Notice("{loose} belongs under a heading like [channels.{kind}.default]", loose=loose[0], kind=kind)
+        )
     if kind == "whatsapp" and isinstance(tables, dict):
         return {name: {key: _phone_numbers(key, x) for key, x in table.items()} for name, table in tables.items()}
     return tables
@@ -217,9 +228,9 @@ def heartbeat_of(table: AgentTable) -> timedelta | None:
         parse_active_hours(table.active_hours)
         interval = times.parse_duration(table.heartbeat)
     except ValueError as error:
-        raise UsageError(f"active_hours {error}.") from None
+        raise UsageError(Notice("active_hours {why}.", why=error)) from None
     except UsageError:
-        raise UsageError('heartbeat must be a length of time such as "30m", or "off".') from None
+        raise UsageError(Notice('heartbeat must be a length of time such as "30m", or "off".')) from None
     return max(interval, timedelta(seconds=1)) if interval else None
 
 
@@ -360,7 +371,7 @@ class McpTable(SettingsTable):
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
         if bool(self.command) == bool(self.url):
-            raise ValueError("needs either a command or a url")
+            raise ValueError(Notice("needs either a command or a url"))
         if self.command and not self.args and not os.path.exists(os.path.expanduser(self.command)):
             shlex.split(self.command)
         return self

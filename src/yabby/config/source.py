@@ -10,6 +10,7 @@ from yabby.config.home import Home
 from yabby.config.loader import Config
 from yabby.config.toml_file import save_setting
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 
 
@@ -50,7 +51,7 @@ class ConfigSource:
                 self._loaded_from = sources
             self.problem = None
         except UsageError as error:
-            self.problem = f"{error} The last good settings stay in use."
+            self.problem = Notice("{why} The last good settings stay in use.", why=error)
 
     def save(self, key: str, value: str, add: bool = False) -> None:
         """Set one key in config.toml, or `add` to its list. Raises `UsageError` if the result would not load."""

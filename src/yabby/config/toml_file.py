@@ -13,9 +13,17 @@ from pydantic import ValidationError
 from yabby.config.env_file import read_text, write_text
 from yabby.config.schema import SECRET_KEYS, Settings, SettingsTable, is_secret_name
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _NAME = re.compile(r"\w[\w-]{0,63}")
+_WRONG_TYPES = {
+    "int": Notice("Input should be a valid integer"),
+    "float": Notice("Input should be a valid number"),
+    "bool": Notice("Input should be a valid boolean"),
+    "string": Notice("Input should be a valid string"),
+    "list": Notice("Input should be a valid list"),
+}
 
 
 @dataclass
@@ -33,13 +41,16 @@ class ConfigReader:
         try:
             return Settings.model_validate(self._value(tomllib.loads(text), Settings, ()))
         except tomllib.TOMLDecodeError as error:
-            raise UsageError(f"{self.path} is not valid TOML: {error}.{_toml_hint(text, str(error))}") from None
+            hint = _toml_hint(text, str(error))
+            raise UsageError(
+                Notice.sentences(Notice("{path} is not valid TOML: {why}.", path=self.path, why=error), hint)
+            ) from None
         except RecursionError:
-            raise UsageError(f"{self.path} is nested too deeply.") from None
+            raise UsageError(Notice("{path} is nested too deeply.", path=self.path)) from None
         except ValidationError as error:
-            found = ((".".join(map(str, each["loc"])), each["msg"]) for each in error.errors())
-            problems = (f"{key}: {message.removeprefix('Value error, ')}" for key, message in found)
-            raise UsageError(f"{self.path}: {'; '.join(problems)}.") from None
+            found = ((".".join(map(str, each["loc"])), _what_is_wrong(each)) for each in error.errors())
+            problems = (Notice("{key}: {why}", key=key, why=why) for key, why in found)
+            raise UsageError(Notice("{path}: {names}.", path=self.path, names=Notice.joined("; ", problems))) from None
 
     def _value(self, value: Any, wanted: Any, path: tuple[str, ...]) -> Any:
         if isinstance(value, str) or (type(value) is int and path[-1] in SECRET_KEYS):
@@ -58,11 +69,20 @@ class ConfigReader:
             key = _fold(spelling, wanted)
             where = ".".join((*path, spelling))
             if key in table:
-                raise UsageError(f"{self.path}: {where} is set twice, in two spellings. Remove one.")
+                raise UsageError(
+                    Notice("{path}: {where} is set twice, in two spellings. Remove one.", path=self.path, where=where)
+                )
             if key not in fields:
-                self.warnings.append(f"{self.path}: unknown key {where} is ignored.{_suggestion(key, fields, path)}")
+                problem = Notice("{path}: unknown key {where} is ignored.", path=self.path, where=where)
+                self.warnings.append(Notice.sentences(problem, _suggestion(key, fields, path)))
             elif not (_NAME.fullmatch(key) or path == ("skills", "entries")):
-                raise UsageError(f"{self.path}: the name in {where} may hold only letters, digits, - and _.")
+                raise UsageError(
+                    Notice(
+                        "{path}: the name in {where} may hold only letters, digits, - and _.",
+                        path=self.path,
+                        where=where,
+                    )
+                )
             else:
                 table[key] = self._value(inner, fields[key], (*path, key))
         return table
@@ -73,7 +93,12 @@ class ConfigReader:
             is_secret = is_secret_name(path[-1])
         names = [name for escaped, name in _VARIABLE.findall(text) if not escaped]
         if unset := [name for name in names if not self.variable(name)]:
-            problem = f"{self.path}: {where} needs {unset[0]}, which is set neither in the environment nor in .env."
+            problem = Notice(
+                "{path}: {where} needs {unset}, which is set neither in the environment nor in .env.",
+                path=self.path,
+                where=where,
+                unset=unset[0],
+            )
             if not is_secret:
                 raise UsageError(problem)
             self.warnings.append(problem)  # only what uses this secret need fail
@@ -85,6 +110,26 @@ class ConfigReader:
         else:
             self.plain_variables |= {name.upper() for name in names}
         return text
+
+
+def _what_is_wrong(error: Mapping[str, Any]) -> str:
+    """Return a validator's own words, or pydantic's. The usual ones of those are notices here, to be translated."""
+    facts = error.get("ctx", {})
+    match error["type"]:
+        case "value_error":
+            return Notice.of(facts["error"])
+        case "literal_error":
+            return Notice("Input should be {choices}", choices=Notice.joined(" or ", facts["expected"].split(" or ")))
+        case "greater_than" | "greater_than_equal" | "less_than" | "less_than_equal":
+            [(kind, limit)] = facts.items()
+            return {
+                "gt": Notice("Input should be greater than {limit}", limit=limit),
+                "ge": Notice("Input should be greater than or equal to {limit}", limit=limit),
+                "lt": Notice("Input should be less than {limit}", limit=limit),
+                "le": Notice("Input should be less than or equal to {limit}", limit=limit),
+            }[kind]
+    kind, _, problem = error["type"].partition("_")
+    return _WRONG_TYPES[kind] if kind in _WRONG_TYPES and problem in ("type", "parsing") else str(error["msg"])
 
 
 def _is_table(wanted: Any) -> bool:
@@ -114,22 +159,26 @@ def _suggestion(key: str, siblings: dict[str, Any], path: tuple[str, ...]) -> st
     elsewhere = [each for each in _all_keys() if each.rpartition(".")[2] == key]
     if elsewhere and not difflib.get_close_matches(key, siblings, 1, 0.8):
         table = elsewhere[0].rpartition(".")[0].replace("agents.NAME", "agents.main")
-        return f" It belongs under [{table}]." if table else " It belongs at the top, before any [table]."
+        return (
+            Notice("It belongs under [{table}].", table=table)
+            if table
+            else Notice("It belongs at the top, before any [table].")
+        )
     if near := difflib.get_close_matches(key, siblings, 1):
-        return f" Did you mean {'.'.join((*path, near[0]))}?"
-    return f" The keys here are {', '.join(siblings)}."
+        return Notice("Did you mean {name}?", name=".".join((*path, near[0])))
+    return Notice("The keys here are {names}.", names=Notice.joined(", ", siblings))
 
 
 def _toml_hint(text: str, error: str) -> str:
     number = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(number[1]) - 1] if number else ""
     if re.search(r"[“”‘’＝，【】\u00a0\u3000]", line):
-        return " That line has curly quotes, full-width punctuation or an unusual space: type the plain kind."
+        return Notice("That line has curly quotes, full-width punctuation or an unusual space: type the plain kind.")
     if line.startswith("```"):
-        return " Remove the ``` lines: they are only the frame of an example."
+        return Notice("Remove the ``` lines: they are only the frame of an example.")
     if "\\" in line:
-        return " Write a path that has backslashes in 'single quotes'."
-    return ' Text goes in "double quotes".' if "Invalid value" in error else ""
+        return Notice("Write a path that has backslashes in 'single quotes'.")
+    return Notice('Text goes in "double quotes".') if "Invalid value" in error else ""
 
 
 def save_setting(path: Path, key: str, value: str, check: Callable[[str], object], add: bool = False) -> None:
@@ -143,7 +192,7 @@ def save_setting(path: Path, key: str, value: str, check: Callable[[str], object
         name, fields = _fold(step, wanted), _fields(wanted, [step])
         if name not in fields or not isinstance(table, MutableMapping):
             hint = _suggestion(name, fields, tuple(steps[:at])) if fields else ""
-            raise UsageError(f"There is no setting {key}.{hint}")
+            raise UsageError(Notice.sentences(Notice("There is no setting {key}.", key=key), hint))
         spelling = next((each for each in table if _fold(each, wanted) == name), name)
         wanted = fields[name]
         if at == len(steps) - 1:
@@ -192,7 +241,9 @@ def _document(path: Path) -> Any:
     try:
         return tomlkit.parse(read_text(path))
     except TOMLKitError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Mend it by hand first.") from None
+        raise UsageError(
+            Notice("{path} is not valid TOML: {why}. Mend it by hand first.", path=path, why=error)
+        ) from None
 
 
 def _typed(value: str) -> object:

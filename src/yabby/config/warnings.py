@@ -6,6 +6,7 @@ from itertools import chain
 
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
+from yabby.core.notices import Notice
 from yabby.runtime.tools.catalog import ToolCatalog
 
 
@@ -32,7 +33,7 @@ class ConfigWarnings:
         config = self._config.current
         found = chain(*(each.config_problems(config) for each in self._checks), _gateway_problems(config))
         problem, path = self._config.problem, self._config.home.config
-        problems = [problem] if problem else [f"{path}: {each}" for each in found]
+        problems = [problem] if problem else [Notice("{path}: {why}", path=path, why=each) for each in found]
         return list(map(config.secrets.mask, [*config.warnings, *problems, *self._tools.warnings]))
 
     def new(self) -> list[str]:
@@ -43,9 +44,14 @@ class ConfigWarnings:
 
 def _gateway_problems(config: Config) -> Iterator[str]:
     if "*" in config.settings.gateway.allow_origins:
-        yield "gateway.allow_origins has *, which allows nothing. Name each site."
+        yield Notice("gateway.allow_origins has *, which allows nothing. Name each site.")
     for name, account in config.accounts.items():
         yield from account.id_problems()
         for agent in sorted({account.table.agent, *account.table.chats.values()}):
             if agent.lower() not in config.agents:
-                yield f"channels.{name} names the agent {agent!r}, and there is no [agents.{agent}]."
+                yield Notice(
+                    "channels.{name} names the agent {agent}, and there is no [agents.{other}].",
+                    name=name,
+                    agent=repr(agent),
+                    other=agent,
+                )

@@ -7,6 +7,7 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
+from yabby.core.notices import Notice
 from yabby.core.text_file import decode
 
 MAX_DEPTH = 100
@@ -170,7 +171,8 @@ def file_changes_or_folders(changes: Sequence[Change]) -> Sequence[Change]:
 
 def abbreviated_list(names: Iterable[str], limit: int = 5) -> str:
     all_names = list(names)
-    return ", ".join(all_names[:limit]) + (f" and {len(all_names) - limit:,} more" if len(all_names) > limit else "")
+    listed, more = Notice.joined(", ", all_names[:limit]), len(all_names) - limit
+    return Notice("{listed} and {more} more", listed=listed, more=f"{more:,}") if more > 0 else listed
 
 
 def diff(name: str, before: bytes, after: bytes) -> str:
@@ -179,7 +181,12 @@ def diff(name: str, before: bytes, after: bytes) -> str:
             raise ValueError
         old, new = (decode(each).text.replace("\r\n", "\n").split("\n") for each in (before, after))
     except ValueError:
-        return f"{name}: {len(before):,} bytes before, {len(after):,} after; too long, or not text, so not shown"
+        return Notice(
+            "{name}: {before} bytes before, {after} after; too long, or not text, so not shown",
+            name=name,
+            before=f"{len(before):,}",
+            after=f"{len(after):,}",
+        )
     ends_differ = before and after and (old[-1] == "") != (new[-1] == "")
     old, new = (x[:-1] if x[-1] == "" else [*x, "(no line end)"] if ends_differ else x for x in (old, new))
     same_start = _common_prefix_length(old, new)
@@ -196,14 +203,23 @@ def _common_prefix_length(one: list[str], other: list[str]) -> int:
     return next((at for at, (left, right) in pairs if left != right), min(len(one), len(other)))
 
 
+def headline(change: Change, name: str) -> str:
+    return Notice("{change} {name}", change=Notice.in_context("change", change.verb), name=name)
+
+
 def describe(change: Change, name: str, blob: Callable[[str], bytes]) -> str:
     """Return a line that says what happened, followed by a diff if there is one."""
-    nodes, line = (change.before, change.after), f"{change.verb} {name}"
+    nodes, line = (change.before, change.after), headline(change, name)
     if change.after and change.after.kind == "link":
-        return f"{line}, a link to {change.after.content}"
+        return Notice("{line}, a link to {content}", line=line, content=change.after.content)
     if any(node and node.kind == "unkept" for node in nodes):
-        return f"{line}, which is not in the snapshots"
+        return Notice("{line}, which is not in the snapshots", line=line)
     if change.before and change.after and change.before.mode != change.after.mode:
-        line += f", permissions {change.before.mode:o} to {change.after.mode:o}"
+        old, new = change.before.mode, change.after.mode
+        line = Notice("{line}, permissions {old} to {new}", line=line, old=f"{old:o}", new=f"{new:o}")
     before, after = (blob(node.content) if node and node.kind == "file" else b"" for node in nodes)
-    return f"{line}\n{diff(name, before, after)}".rstrip() if before != after else line
+    return (
+        Notice.lines(filter(None, [line, Notice.of(diff(name, before, after)).map(str.rstrip)]))
+        if before != after
+        else line
+    )

@@ -10,6 +10,7 @@ from typing import Any
 
 from yabby.core.errors import UsageError
 from yabby.core.language.sentences import sentences
+from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates
 from yabby.core.text_file import decode_any
 
@@ -42,7 +43,7 @@ class Eraser:
         """`fold` evens out the differences that do not matter, such as letter case."""
         pieces = re.findall(r"[\u2e80-\U0003ffff]|\s+|[^\s\u2e80-\U0003ffff]+", folded := fold(phrase).strip())
         if sum(2 if ord(each) > 0x2E7F else 1 for each in folded if each.isalnum()) < 3:
-            raise UsageError("Give the words to forget: at least three letters or digits, or two characters.")
+            raise UsageError(Notice("Give the words to forget: at least three letters or digits, or two characters."))
         # Emphasis and line ends may stand between words, and a space beside a Chinese character.
         words = [each for each in pieces if not each.isspace()]
         body = r"[\s*_`~]{0,40}".join(map(re.escape, words))

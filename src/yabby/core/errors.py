@@ -18,4 +18,4 @@ class HaltedError(YabbyError):
 
 class StoppedError(YabbyError):
     def __init__(self) -> None:
-        super().__init__("Stopped before it began.")
+        super().__init__(Notice("Stopped before it began."))

@@ -69,6 +69,12 @@ class Notice(str):
             return cls.of(*values.values())
         return cls(separator.join(f"{{{name}}}" for name in values), **values)
 
+    def split_lines(self) -> list["Notice"]:
+        """Like `splitlines`, but a line that was given to `lines` as a notice stays one."""
+        if self.template == "\n".join(f"{{{name}}}" for name in self.values) and len(self.values) > 1:
+            return [line for part in self.values.values() for line in Notice.of(part).split_lines() or [Notice("")]]
+        return [self] if self.splitlines() == [self] else [*map(Notice.of, self.splitlines())]
+
     def map(self, change: Callable[[str], str]) -> "Notice":
         """Apply a change such as masking. If the change reaches beyond single values, the template is given up."""
         if (changed := change(str(self))) == self:

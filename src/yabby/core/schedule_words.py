@@ -13,7 +13,7 @@ from yabby.core.notices import Notice
 from yabby.core.schedules import Schedule
 from yabby.core.text import SHORT_MONTHS
 
-_WEEKDAYS = (
+WEEKDAYS = (
     *(Notice("Sunday"), Notice("Monday"), Notice("Tuesday"), Notice("Wednesday"), Notice("Thursday")),
     *(Notice("Friday"), Notice("Saturday")),
 )
@@ -106,7 +106,7 @@ def _days(cron: CronSim) -> Notice | None:
         return by_date
     parts = [_weekly(weekdays)] if weekdays else []
     parts = [Notice("{weekdays} in {months}", weekdays=each, months=months) if months else each for each in parts]
-    if named := [Notice("the {nth} {weekday}", nth=_WEEKS[nth], weekday=_WEEKDAYS[day % 7]) for day, nth in in_weeks]:
+    if named := [Notice("the {nth} {weekday}", nth=_WEEKS[nth], weekday=WEEKDAYS[day % 7]) for day, nth in in_weeks]:
         parts.append(_of_months(_listed(named), months))
     if has_all_dates:
         return _listed(parts)
@@ -133,7 +133,7 @@ def _weekly(weekdays: set[int]) -> Notice:
     if weekdays == {1, 2, 3, 4, 5}:
         return Notice("weekdays")
     from_monday = sorted(weekdays, key=lambda each: (each - 1) % 7)
-    return Notice("every {weekdays}", weekdays=_listed(_WEEKDAYS[each] for each in from_monday))
+    return Notice("every {weekdays}", weekdays=_listed(WEEKDAYS[each] for each in from_monday))
 
 
 def _numbers(numbers: Sequence[int]) -> Notice:

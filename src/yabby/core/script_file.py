@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.text_file import EncodingError, file_text
 
@@ -30,7 +31,7 @@ TYPES: dict[str, Any] = {
     **dict.fromkeys(("list", "array"), list[Any]),
     **dict.fromkeys(("object", "dict"), dict[str, Any]),
 }
-ARGUMENT_SYNTAX = (
+ARGUMENT_SYNTAX = Notice(
     "TYPE[? | = DEFAULT][, what it is], where TYPE is string, integer, number, boolean, list, object or a|b|c"
 )
 
@@ -75,12 +76,12 @@ def is_script(file_name: str, start: bytes) -> bool:
 def read(data: bytes, file_name: str) -> ScriptFile:
     try:
         if len(data) > MAX_BYTES:
-            raise ValueError(f"It is larger than the limit of {MAX_BYTES:,} bytes.")
+            raise ValueError(Notice("It is larger than the limit of {limit} bytes.", limit=f"{MAX_BYTES:,}"))
         return _read(file_text(data).lstrip().split("\n"), file_name)
     except EncodingError as error:
-        return ScriptFile(problem=f"{error}. Save it as UTF-8.")
+        return ScriptFile(problem=Notice("{why}. Save it as UTF-8.", why=error))
     except ValueError as error:
-        return ScriptFile(problem=str(error))
+        return ScriptFile(problem=Notice.of(error))
 
 
 def _read(lines: list[str], file_name: str) -> ScriptFile:
@@ -101,14 +102,14 @@ def _read(lines: list[str], file_name: str) -> ScriptFile:
             key = ""
     description, hosts, timeout = (" ".join(fields.get(x, [])).strip() for x in ("description", "hosts", "timeout"))
     if not description:
-        raise ValueError("It does not begin with a comment such as “# description: What it does.”")
+        raise ValueError(Notice("It does not begin with a comment such as “# description: What it does.”"))
     if not interpreter:
-        raise ValueError("It needs a first line such as #!/bin/bash, or an ending such as .py.")
+        raise ValueError(Notice("It needs a first line such as #!/bin/bash, or an ending such as .py."))
     if timeout and not re.fullmatch(r"[1-9][0-9]{0,4} ?s?", timeout):
-        raise ValueError("Its timeout must be a number of seconds, such as 300.")
+        raise ValueError(Notice("Its timeout must be a number of seconds, such as 300."))
     arguments = [_argument(x) for x in fields.get("arguments", []) if x.strip().lower() not in ("", "none")]
     if len({each.name.lower() for each in arguments}) < len(arguments) or len(arguments) > MAX_ARGUMENTS:
-        raise ValueError(f"It may have {MAX_ARGUMENTS} arguments, each with a name of its own.")
+        raise ValueError(Notice("It may have {limit} arguments, each with a name of its own.", limit=MAX_ARGUMENTS))
     seconds = float(timeout.rstrip("s")) if timeout else None
     sites = tuple(re.findall(r"""[^\s,，"'\[\]]+""", hosts))
     return ScriptFile(one_line(description, 1024), tuple(arguments), sites, seconds, interpreter)
@@ -118,7 +119,13 @@ def _argument(line: str) -> Argument:
     named = _ARGUMENT.fullmatch(line.rstrip())
     kind = _KIND.fullmatch(named[2]) if named else None
     if not (named and kind and ("|" in kind[1] or kind[1].lower() in TYPES)):
-        raise ValueError(f"The argument “{one_line(line, 80)}” must read NAME: {ARGUMENT_SYNTAX}.")
+        raise ValueError(
+            Notice(
+                "The argument “{line}” must read NAME: {syntax}.",
+                line=one_line(line, 80),
+                syntax=ARGUMENT_SYNTAX,
+            )
+        )
     choices = tuple(map(str.strip, kind[1].split("|"))) if "|" in kind[1] else (kind[1].lower(),)
     default: Any = kind[3] and kind[3].strip().strip("'")
     if default and (default.startswith('"') or TYPES.get(kind[1].lower(), str) is not str):

@@ -65,20 +65,29 @@ class SkillFile:
 
 def read(data: bytes, folder_name: str) -> SkillFile:
     if len(data) > MAX_BYTES:
-        return SkillFile(folder_name, problem=f"SKILL.md is larger than the limit of {MAX_BYTES:,} bytes.")
+        return SkillFile(
+            folder_name, problem=Notice("SKILL.md is larger than the limit of {limit} bytes.", limit=f"{MAX_BYTES:,}")
+        )
     try:
         text = file_text(data)
     except EncodingError as error:
-        return SkillFile(folder_name, problem=f"SKILL.md cannot be read. {error}. Save it as UTF-8.")
+        return SkillFile(folder_name, problem=Notice("SKILL.md cannot be read. {why}. Save it as UTF-8.", why=error))
     if not (head := _HEAD.match(text)) or len(head[0]) > MAX_HEAD:
-        problem = "SKILL.md must begin with its name and description, between two lines of ---"
-        problem += f", in {MAX_HEAD:,} characters at most." if head else "."
+        problem: str = Notice("SKILL.md must begin with its name and description, between two lines of ---.")
+        if head:
+            problem = Notice(
+                "SKILL.md must begin with its name and description, between two lines of ---, in {limit} "
+                "characters at most.",
+                limit=f"{MAX_HEAD:,}",
+            )
         return SkillFile(folder_name, problem=problem)
     fields, problem, needs = dict(_fields(dedent(head[1] or ""))), "", Needs()
     try:
         needs = _needs(_metadata(fields.get("metadata", "")))
     except ValueError as error:
-        problem = f"Its metadata cannot be read, so what it needs is unknown: {one_line(str(error), 150)}"
+        problem = Notice(
+            "Its metadata cannot be read, so what it needs is unknown: {why}", why=one_line(str(error), 150)
+        )
     name, description = (_scalar(fields.get(each, "")) for each in ("name", "description"))
     is_dispatched = _scalar(fields.get("command-dispatch", "")).lower() == "tool"
     return SkillFile(
@@ -135,7 +144,7 @@ def _yaml(value: str) -> Any:
     try:
         return yaml.safe_load(f"key: {value.expandtabs(2)}")["key"]
     except (yaml.YAMLError, RecursionError, TypeError) as error:
-        raise ValueError(getattr(error, "problem", None) or "it is nested too deeply") from None
+        raise ValueError(getattr(error, "problem", None) or Notice("it is nested too deeply")) from None
 
 
 def _scalar(value: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from yabby.core.notices import Notice
 from yabby.core.values import Permit
 
 
@@ -39,14 +40,19 @@ class SkillProfile:
         return Permit(verb="use the skill", target=f"{self.skill}@{self.pin}")
 
     def lines(self) -> list[str]:
-        parts = {
-            "reach": self.hosts,
-            "use, without seeing,": [f"{x} (for {', '.join(y.sites) or 'no host yet'})" for x, y in self.keys.items()],
-            "see the value of": self.variables,
-            "run": self.programs.values(),
-            "read": self.folders,
-        }
-        return [f"{verb} {', '.join(things)}" for verb, things in parts.items() if things]
+        """Return what the skill's commands can do, each as a phrase that follows "can"."""
+        keys = [
+            Notice("{key} (for {sites})", key=key, sites=", ".join(each.sites) or Notice("no host yet"))
+            for key, each in self.keys.items()
+        ]
+        parts = [
+            (self.hosts, Notice("reach {hosts}", hosts=Notice.joined(", ", self.hosts))),
+            (keys, Notice("use, without seeing, {keys}", keys=Notice.joined(", ", keys))),
+            (self.variables, Notice("see the value of {names}", names=Notice.joined(", ", self.variables))),
+            (self.programs, Notice("run {programs}", programs=Notice.joined(", ", self.programs.values()))),
+            (self.folders, Notice("read {folders}", folders=Notice.joined(", ", self.folders))),
+        ]
+        return [words for things, words in parts if things]
 
 
 class SkillAccess(Protocol):

@@ -74,7 +74,7 @@ class TextFile:
     def encode_inserted(self, text: str) -> bytes:
         """Return the bytes for `text` somewhere inside the file."""
         if self.is_damaged and not text.isascii():
-            raise EncodingError("Its encoding is mixed or unknown, so only ASCII can be added")
+            raise EncodingError(Notice("Its encoding is mixed or unknown, so only ASCII can be added"))
         return TextFile("", self.codec).encode(text)
 
 
@@ -88,7 +88,7 @@ def decode(data: bytes, *, is_partial: bool = False) -> TextFile:
     if undecoded and "\0" not in as_utf8.text:
         line = as_utf8.text.count("\n", 0, undecoded.start())
         if _is_mostly_decoded(as_utf8.text):  # any other encoding would turn all of it into nonsense
-            raise EncodingError(f"It is UTF-8, but line {line + 1} is damaged or in another encoding")
+            raise EncodingError(Notice("It is UTF-8, but line {line} is damaged or in another encoding", line=line + 1))
         sample = data.split(b"\n", line)[-1]  # the lines before it tell nothing
     for codec in _likely_codecs(sample):
         with suppress(UnicodeError):

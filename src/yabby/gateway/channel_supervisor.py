@@ -160,7 +160,7 @@ class AccountConnection:
             while True:
                 try:
                     await channel.listen(self)
-                    raise ChannelError("The connection was closed.")
+                    raise ChannelError(Notice("The connection was closed."))
                 except Exception as error:  # whatever the error is, the bot must keep listening
                     if self.is_dropped or self._process.is_closing:  # a task group's error can swallow the cancellation
                         return

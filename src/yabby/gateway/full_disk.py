@@ -18,12 +18,13 @@ from yabby.config.owner_language import OwnerLanguage
 from yabby.config.routing import ChannelAccount
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.values import Address
 from yabby.gateway.delivery.formatting import NOTICE
 from yabby.store.disk_space import has_free_space
 
-CANNOT_START = "yabby cannot start, because its disk is full. Free some space, and it starts by itself."
+CANNOT_START = Notice("yabby cannot start, because its disk is full. Free some space, and it starts by itself.")
 
 _POLL_SECONDS, _RETRY_AFTER = 1, 30
 _TELL_EVERY = timedelta(hours=1)

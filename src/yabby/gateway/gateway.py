@@ -116,12 +116,20 @@ class Gateway(GatewayHooks):
         zone, connections = self._config.current.timezone, self.channels.by_name
         running = [each.journal for each in self._sessions.all_loaded() if each.lock.is_running]
         unlisted = [
-            f"You mentioned {name} in the group {group}. To be answered there, add that id to its groups."
+            Notice(
+                "You mentioned {name} in the group {group}. To be answered there, add that id to its groups.",
+                name=name,
+                group=group,
+            )
             for name, account in self._config.current.accounts.items()
             for group in (connections[name].mentioned_in if name in connections else ())
             if group not in account.table.groups
         ]
-        quotas = [f"{each.name}: {each.spent_quota}" for each in connections.values() if each.spent_quota]
+        quotas = [
+            Notice("{name}: {why}", name=each.name, why=each.spent_quota)
+            for each in connections.values()
+            if each.spent_quota
+        ]
         return {
             "since": _format_time(self.since, zone),
             "channels": [_channel_status(each, zone) for each in connections.values()],

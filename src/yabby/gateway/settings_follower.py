@@ -9,7 +9,7 @@ from yabby.config.warnings import ConfigWarnings
 from yabby.core.messages import OWNER
 from yabby.core.notices import Notice
 from yabby.features.jobs.scheduler import Scheduler
-from yabby.features.jobs.service import DAMAGED
+from yabby.features.jobs.service import damaged_notice
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.sessions.registry import Sessions
 from yabby.shared.notifier import Notifier
@@ -36,10 +36,10 @@ class SettingsFollower:
         """The settings with which the gateway has started to listen."""
 
     def warnings(self) -> list[str]:
-        warnings = [*self._warnings.all(), *map(DAMAGED.format, self._scheduler.damaged_jobs)]
+        warnings = [*self._warnings.all(), *map(damaged_notice, self._scheduler.damaged_jobs)]
         wanted = self._config.current.settings.gateway
         if (wanted.host, wanted.port) != (self.bound.host, self.bound.port):
-            warnings.append("The gateway's new host or port takes effect when it is restarted.")
+            warnings.append(Notice("The gateway's new host or port takes effect when it is restarted."))
         return warnings
 
     def follow(self) -> None:

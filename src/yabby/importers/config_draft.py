@@ -15,6 +15,7 @@ from yabby.config import loader
 from yabby.config.env_file import MAX_BYTES, read_env, read_text, write_text
 from yabby.config.toml_file import ConfigReader
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates
 from yabby.importers.report import NotImportedError, comma_list
 from yabby.importers.target import ImportTarget
@@ -59,13 +60,16 @@ class ConfigDraft:
     def variable(self, name: str, value: str) -> None:
         """Add a variable that is looked up by exactly this name."""
         name, value = name.upper(), fix_surrogates(value).strip()
-        with self._report.catching(f"The variable {name}"):
+        with self._report.catching(Notice("The variable {name}", name=name)):
             known = self._new.get(name) or self._saved.get(name)
             if known and known != value:
-                raise NotImportedError("It has another value, which stays", f"To change it: yabby secrets set {name}")
+                raise NotImportedError(
+                    Notice("It has another value, which stays"),
+                    Notice("To change it: yabby secrets set {name}", name=name),
+                )
             if not known and not self._target.was_imported("variable", name):
                 if not re.fullmatch(r"[A-Z_][\w.-]*", name, re.A) or "\0" in value:
-                    raise NotImportedError("It cannot be written in .env")
+                    raise NotImportedError(Notice("It cannot be written in .env"))
                 if name.endswith(("_API_KEY", "_BASE_URL")):
                     loader.load(self.home, {name: value}, "")
                 self._new[name] = value
@@ -81,7 +85,10 @@ class ConfigDraft:
             differing = [key for key, each in fields.items() if not self._is_same(_find(old, (key,)), each)]
             self._report_kept(keys, differing)
         elif keys in self._added:
-            raise NotImportedError(f"Another has the same name in yabby, {keys[-1]}", "Rename one, and import again.")
+            raise NotImportedError(
+                Notice("Another has the same name in yabby, {keys}", keys=keys[-1]),
+                Notice("Rename one, and import again."),
+            )
         elif not self._target.was_imported("setting", *keys):
             self._put(keys, fields)
         self._marks.append(("setting", *keys))
@@ -97,7 +104,7 @@ class ConfigDraft:
         for key, value in fields.items():
             if value is None:
                 continue
-            with self._report.catching(f"The setting {'.'.join((*keys, key))}"):
+            with self._report.catching(Notice("The setting {names}", names=".".join((*keys, key)))):
                 if (old := _find(self._old, (*keys, key))) is not None:
                     differing += [] if self._is_same(old, value) else [f"{key} = {tomlkit.item(value).as_string()}"]
                 elif not self._target.was_imported("setting", *keys, key):
@@ -113,8 +120,14 @@ class ConfigDraft:
 
     def _report_kept(self, keys: tuple[str, ...], differing: list[str]) -> None:
         if differing:
-            what = f"{comma_list(differing)} under [{'.'.join(keys)}]" if keys else comma_list(differing)
-            self._report.skip(what, "Your settings say otherwise, and stay as they are", "Edit config.toml to taste.")
+            what = (
+                Notice("{listed} under [{names}]", listed=comma_list(differing), names=".".join(keys))
+                if keys
+                else comma_list(differing)
+            )
+            self._report.skip(
+                what, Notice("Your settings say otherwise, and stay as they are"), Notice("Edit config.toml to taste.")
+            )
 
     def _is_same(self, old: Any, new: Any) -> bool:
         if isinstance(new, Secret):
@@ -136,7 +149,9 @@ class ConfigDraft:
                 loader.load(self.home, {**self._target.environment, **self._new, **secrets}, alone)
             ConfigReader(self.home.config, lambda name: secrets.get(name) or self.value_of(name), []).settings(alone)
         except UsageError as error:
-            raise NotImportedError(str(error).removeprefix(f"{self.home.config}: ")) from None
+            raise NotImportedError(
+                Notice.of(error).map(lambda text: text.removeprefix(f"{self.home.config}: "))
+            ) from None
         table: Any = self._document
         for at, key in enumerate(keys):
             if (spelling := key if key in table else _spelling(_find(self._old, keys[:at]), key)) not in table:
@@ -164,7 +179,7 @@ class ConfigDraft:
         """Return a secret's name in .env: its own, unless that stands for something else already."""
         value = fix_surrogates(secret.value or "").strip()
         if "\0" in value:
-            raise NotImportedError(f"The value of {secret.name} cannot be written in .env")
+            raise NotImportedError(Notice("The value of {name} cannot be written in .env", name=secret.name))
         if not value and secret.is_reference:
             return secret.name
         saved = ChainMap(secrets, self._new, self._saved)
@@ -179,9 +194,11 @@ class ConfigDraft:
         """Return the settings that will be in force. Raises `UsageError`."""
         text = tomlkit.dumps(self._document) if self._added else self._text
         if max(len(text.encode()), len(self._env_text().encode())) > MAX_BYTES:
-            raise UsageError(f"config.toml or .env would be larger than the limit of {MAX_BYTES:,} bytes.")
+            raise UsageError(
+                Notice("config.toml or .env would be larger than the limit of {limit} bytes.", limit=f"{MAX_BYTES:,}")
+            )
         if self._new:
-            self._report.add("secrets", f"{comma_list(self._new)}, in .env")
+            self._report.add("secrets", Notice("{listed}, in .env", listed=comma_list(self._new)))
         return loader.load(self.home, {**self._new, **self._target.environment}, text)
 
     def _env_text(self) -> str:
@@ -191,7 +208,7 @@ class ConfigDraft:
 
     def save(self) -> None:
         if read_text(self.home.config) != self._text:
-            raise UsageError(f"{self.home.config} was changed meanwhile. Import again.")
+            raise UsageError(Notice("{path} was changed meanwhile. Import again.", path=self.home.config))
         if self._new and not self._target.dry_run:
             write_text(self.home.env, self._env_text(), 0o600)
         if self._added and not self._target.dry_run:

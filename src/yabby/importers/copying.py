@@ -6,8 +6,9 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
+from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates
-from yabby.importers.report import NotImportedError, pluralize
+from yabby.importers.report import NotImportedError
 from yabby.importers.target import ImportTarget
 from yabby.workspace import has_self_name, is_note, spellings, templates
 from yabby.workspace.disk import list_folder, open_file, open_folder, replace_file
@@ -29,7 +30,9 @@ class FolderCopier:
         for inner in waiting:
             with self._target.report.catching(fix_surrogates(str(source / inner))):
                 if len(inner.parts) > MAX_DEPTH:
-                    raise NotImportedError(f"It is more than {MAX_DEPTH} folders deep", "Copy it by hand.")
+                    raise NotImportedError(
+                        Notice("It is more than {limit} folders deep", limit=MAX_DEPTH), Notice("Copy it by hand.")
+                    )
                 entries = sorted(list_folder(source / inner), key=lambda each: each[0])
                 if not entries and inner.parts:  # git, for one, needs its empty folders
                     self._empty_folder(self._destination(into / inner))
@@ -52,7 +55,8 @@ class FolderCopier:
     def report_counts(self, kind: str, what: str) -> None:
         self._target.save_marks()
         if self._new or self._old:
-            self._target.report.add(kind, f"{what}, {pluralize(self._new or self._old, 'file')}", bool(self._new))
+            counted = Notice.plural("{what}, {n} file", "{what}, {n} files", self._new or self._old, what=what)
+            self._target.report.add(kind, counted, bool(self._new))
 
     def _destination(self, path: Path) -> Path:
         first, *rest = path.parts
@@ -70,8 +74,11 @@ class FolderCopier:
         if stat.S_ISLNK(status.st_mode):
             real = Path(os.path.realpath(source / path))
             if not real.is_relative_to(source):
-                why = f"It is a link that leads out of its folder, to {fix_surrogates(str(real))}"
-                advice = "Copy that in by hand, or add it to the agent's `folders` or to skills.folders."
+                why = Notice(
+                    "It is a link that leads out of its folder, to {target}",
+                    target=fix_surrogates(str(real)),
+                )
+                advice = Notice("Copy that in by hand, or add it to the agent's `folders` or to skills.folders.")
                 raise NotImportedError(why, advice)
             link = os.path.relpath(real, (source / path).parent)
             if self._is_wanted(copy_path, is_same=copy_path.is_symlink() and os.readlink(copy_path) == link):
@@ -79,7 +86,9 @@ class FolderCopier:
                     copy_path.unlink(missing_ok=True)
                     os.symlink(link, copy_path.name, dir_fd=folder)
         elif not stat.S_ISREG(status.st_mode):
-            raise NotImportedError("It is a pipe, a socket or a device", "Make it again if it is needed.")
+            raise NotImportedError(
+                Notice("It is a pipe, a socket or a device"), Notice("Make it again if it is needed.")
+            )
         else:
             with open_file(source / path) as file:
                 is_same = copy_path.is_file() and filecmp.cmp(source / path, copy_path, False)
@@ -91,13 +100,16 @@ class FolderCopier:
     def _is_wanted(self, copy_path: Path, is_same: bool) -> bool:
         """Count a file, and return whether to write it now."""
         if copy_path in self._copied:
-            why = f"Another file has taken its place, {copy_path}"
-            raise NotImportedError(why, "Copy it by hand if you need both.")
+            why = Notice("Another file has taken its place, {path}", path=copy_path)
+            raise NotImportedError(why, Notice("Copy it by hand if you need both."))
         if is_same or (self._was_imported(copy_path) and not os.path.lexists(copy_path)):
             self._old += 1
             return False
         if os.path.lexists(copy_path) and not self._is_template(copy_path):
-            raise NotImportedError(f"{copy_path} is there already, and differs", "It stays. Merge the two by hand.")
+            raise NotImportedError(
+                Notice("{path} is there already, and differs", path=copy_path),
+                Notice("It stays. Merge the two by hand."),
+            )
         self._new += 1
         return not self._target.dry_run
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 
-DEFAULT_ADVICE = "Mend that, and import again."
+DEFAULT_ADVICE = Notice("Mend that, and import again.")
 
 
 class ImportedItem(NamedTuple):
@@ -38,7 +39,7 @@ class ImportReport:
         (self.imported if is_new else self.already_there).append(ImportedItem(kind, what))
 
     def skip(self, what: str, why: str, advice: str = DEFAULT_ADVICE) -> None:
-        self.not_imported.append(Omission(what, f"{why.rstrip('.')}.", advice))
+        self.not_imported.append(Omission(what, why if why.endswith(".") else Notice("{why}.", why=why), advice))
 
     @contextmanager
     def catching(self, what: str, advice: str = DEFAULT_ADVICE) -> Iterator[None]:
@@ -46,7 +47,7 @@ class ImportReport:
         try:
             yield
         except (YabbyError, OSError, ValueError, OverflowError, RecursionError) as error:
-            self.skip(what, getattr(error, "strerror", None) or str(error), getattr(error, "advice", advice))
+            self.skip(what, getattr(error, "strerror", None) or Notice.of(error), getattr(error, "advice", advice))
 
     def masked(self, mask: Callable[[str], str]) -> "ImportReport":
         return ImportReport(
@@ -65,9 +66,5 @@ class ImportReport:
         }
 
 
-def pluralize(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def comma_list(names: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(names))
+    return Notice.joined(", ", dict.fromkeys(names))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from yabby.config.home import Home
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.importers.report import ImportReport
 from yabby.store.import_writer import ImportWriter, copy_unopened, fingerprint
@@ -23,7 +24,9 @@ class ImportTarget:
             elif home.database.exists():
                 copy_unopened(home.database, database)
         except OSError as error:
-            raise YabbyError(f"{home.root} cannot be yabby's home: {error.strerror}. Set YABBY_HOME.") from None
+            raise YabbyError(
+                Notice("{path} cannot be yabby's home: {why}. Set YABBY_HOME.", path=home.root, why=error.strerror)
+            ) from None
         self.store = ImportWriter(database, clock)
         self.marks = self.store.marks()
         self._unsaved: set[str] = set()

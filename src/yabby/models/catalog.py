@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Model
 from yabby.models.local.model import LocalModel
 from yabby.models.providers import EMBEDDED, LOCAL, Provider
@@ -24,14 +25,22 @@ def resolve(reference: str, providers: Mapping[str, Provider]) -> str:
         reference = f"{LOCAL}/{reference}"
     name, _, model = reference.partition("/")
     if not (provider := providers.get(name.lower())):
-        near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name.lower(), providers, 1))
+        near = [
+            Notice("Did you mean {name}?", name=each) for each in difflib.get_close_matches(name.lower(), providers, 1)
+        ]
+        advice = Notice(
+            "Write provider/model, where the provider is one of {names}, or has a [providers.NAME] table "
+            "in config.toml.",
+            names=Notice.joined(", ", providers),
+        )
         raise UsageError(
-            f"The model {reference!r} names no known provider.{near} Write provider/model, where the provider is "
-            f"one of {', '.join(providers)}, or has a [providers.NAME] table in config.toml."
+            Notice.sentences(
+                Notice("The model {reference} names no known provider.", reference=repr(reference)), *near, advice
+            )
         )
     model = model or ("default" if provider.name == LOCAL else provider.default_model or "")
     if not model:
-        raise UsageError(f"Say which of {provider.name}'s models to use, as in {provider.name}/MODEL.")
+        raise UsageError(Notice("Say which of {name}'s models to use, as in {name}/MODEL.", name=provider.name))
     return f"{provider.name}/{model}"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from yabby import extras
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.models.providers import LOCAL, Provider
 from yabby.net.http_clients import read_limited, service_client
@@ -29,9 +30,11 @@ class HostedModel:
     def named(cls, job: str, reference: str, providers: Mapping[str, Provider]) -> "HostedModel":
         name, _, model = reference.partition("/")
         if not (provider := providers.get(name.lower())) or provider.api == "anthropic" or not provider.base_url:
-            raise UsageError(f"{reference!r} names no provider with OpenAI's or Gemini's API.")
+            raise UsageError(
+                Notice("{reference} names no provider with OpenAI's or Gemini's API.", reference=repr(reference))
+            )
         if not (model := model or provider.media_models.get(job, "")):
-            raise UsageError(f"say which of {name}'s models to use, as in {name}/MODEL.")
+            raise UsageError(Notice("say which of {name}'s models to use, as in {name}/MODEL.", name=name))
         return cls(provider, model)
 
     @classmethod
@@ -49,7 +52,13 @@ class HostedModel:
 
         provider, url = self.provider, self.provider.base_url.rstrip("/") + path
         if provider.key_names and not provider.api_key:
-            raise YabbyError(f"{self} has no key. The owner runs: yabby secrets set {provider.key_names[0]}")
+            raise YabbyError(
+                Notice(
+                    "{model} has no key. The owner runs: yabby secrets set {key}",
+                    model=self,
+                    key=provider.key_names[0],
+                )
+            )
         key = ("x-goog-api-key", "") if self.is_gemini else ("Authorization", "Bearer ")
         headers = {key[0]: key[1] + provider.api_key} if provider.api_key else {}
         try:
@@ -58,12 +67,21 @@ class HostedModel:
                 await asyncio.to_thread(service_client, url, timeout=httpx2.Timeout(None, connect=15)) as http,
                 http.stream("POST", url, headers=headers, **body) as response,
             ):
-                too_large = YabbyError(f"{self} sent more than {MAX_MEGABYTES} MB.")
+                too_large = YabbyError(Notice("{model} sent more than {limit} MB.", model=self, limit=MAX_MEGABYTES))
                 data = await read_limited(response.aiter_bytes(), MAX_MEGABYTES * 1_000_000, too_large)
         except (httpx2.HTTPError, TimeoutError) as error:
-            raise YabbyError(f"{self} gave no answer: {str(error) or type(error).__name__}.") from None
+            raise YabbyError(
+                Notice("{model} gave no answer: {why}.", model=self, why=Notice.of(error) or type(error).__name__)
+            ) from None
         if not response.is_success:
-            raise YabbyError(f"{self} answered HTTP {response.status_code}: {_error_message(data)}")
+            raise YabbyError(
+                Notice(
+                    "{model} answered HTTP {status}: {why}",
+                    model=self,
+                    status=response.status_code,
+                    why=_error_message(data),
+                )
+            )
         return data
 
     async def generate(self, parts: list[dict[str, Any]], settings: dict[str, Any]) -> list[dict[str, Any]]:
@@ -75,7 +93,7 @@ class HostedModel:
             candidate = (answer.get("candidates") or [{}])[0]
             reason = answer.get("promptFeedback", {}).get("blockReason") or candidate.get("finishReason", "STOP")
             if reason != "STOP":
-                raise YabbyError(f"{self} declined, or broke off: {reason}.")
+                raise YabbyError(Notice("{model} declined, or broke off: {reason}.", model=self, reason=reason))
             return [each for each in candidate.get("content", {}).get("parts", []) if not each.get("thought")]
 
     def file_among(self, parts: list[dict[str, Any]]) -> tuple[str, bytes]:
@@ -83,7 +101,13 @@ class HostedModel:
         with self.parsing_answer():
             if found := next((each["inlineData"] for each in parts if "inlineData" in each), None):
                 return found["mimeType"].lower(), base64.b64decode(found["data"])
-            raise YabbyError(f"{self} made nothing. {one_line(' '.join(x.get('text', '') for x in parts), 300)}")
+            raise YabbyError(
+                Notice(
+                    "{model} made nothing. {names}",
+                    model=self,
+                    names=one_line(" ".join(x.get("text", "") for x in parts), 300),
+                )
+            )
 
     @contextmanager
     def parsing_answer(self) -> Iterator[None]:
@@ -91,21 +115,23 @@ class HostedModel:
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, EOFError):
-            raise YabbyError(f"The answer of {self} is not in the form of its API.") from None
+            raise YabbyError(Notice("The answer of {model} is not in the form of its API.", model=self)) from None
 
 
 def check_speech_model(job: str, reference: str, providers: Mapping[str, Provider]) -> None:
     try:
         speech_model(job, reference, providers)
     except UsageError as error:
-        raise UsageError(f'speech.{job} is "auto", "local" or a provider\'s model: {error}') from None
+        raise UsageError(
+            Notice('speech.{job} is "auto", "local" or a provider\'s model: {why}', job=job, why=error)
+        ) from None
 
 
 def speech_model(job: str, reference: str, providers: Mapping[str, Provider]) -> HostedModel | None:
     """Return the hosted model for a job, or None for the local one, which "auto" prefers if it is installed."""
     name = reference.partition("/")[0].lower()
     if name == LOCAL and job == "tts" and reference.partition("/")[2]:
-        raise UsageError("a voice is named under speech.voices.")
+        raise UsageError(Notice("a voice is named under speech.voices."))
     if name == "auto":
         return None if extras.has("speech") else HostedModel.first_with_a_key(job, providers)
     return None if name == LOCAL else HostedModel.named(job, reference, providers)

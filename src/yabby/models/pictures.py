@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from yabby.core.errors import YabbyError
 from yabby.core.links import canonical, site_of
 from yabby.core.media import Shape
+from yabby.core.notices import Notice
 from yabby.core.tool import Meter
 from yabby.core.values import Usage
 from yabby.models.media import HostedModel, inline
@@ -27,8 +28,10 @@ class HostedImageGenerator:
     def require(self) -> HostedModel:
         if not self.hosted:
             raise YabbyError(
-                "No model for pictures is set up. The owner runs `yabby secrets set GEMINI_API_KEY` or the same for "
-                "OPENAI_API_KEY, or `yabby config set images.model PROVIDER/MODEL`."
+                Notice(
+                    "No model for pictures is set up. The owner runs `yabby secrets set GEMINI_API_KEY` or the "
+                    "same for OPENAI_API_KEY, or `yabby config set images.model PROVIDER/MODEL`."
+                )
             )
         return self.hosted
 
@@ -59,4 +62,4 @@ class HostedImageGenerator:
         for _ in range(_MAX_REDIRECTS):
             if url and not (url := (response := await request(addresses, url)).redirect) and response.status == 200:
                 return response.body
-        raise YabbyError(f"The picture that {hosted} made could not be fetched.")
+        raise YabbyError(Notice("The picture that {model} made could not be fetched.", model=hosted))

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.processes import ChildProcess, ParentPipe, python_module
 
 _VARIABLES = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -39,7 +40,7 @@ class Worker:
                 await self._end()
                 raise
             if answer is None:
-                answer = {"error": "its process ended"}
+                answer = {"error": Notice("its process ended")}
             if "error" in answer:
                 await self._end()
             else:
@@ -80,6 +81,10 @@ def serve(answer: Callable[[Any], dict[str, Any]]) -> None:
         while True:
             parent.send(**answer(requests.get()))
     except Exception as error:  # the hub, the disk and the model's files each have errors of their own
-        cause = str(error) if isinstance(error, RefusalError) else f"{type(error).__name__}: {error}"
-        parent.send(error=cause[:500])
+        cause = (
+            Notice.of(error)
+            if isinstance(error, RefusalError)
+            else Notice.joined(": ", [type(error).__name__, Notice.of(error)])
+        )
+        parent.send(error=cause.map(lambda text: text[:500]))
         os._exit(1)

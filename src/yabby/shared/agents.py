@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.values import Permit
 from yabby.store.store import Store
 
@@ -22,8 +23,15 @@ class Agents:
         """Return the agent's id as the settings spell it. Raises `UsageError` if there is no such agent."""
         agent, known = name.lower(), self._config.current.agents
         if agent not in known:
-            advice = f"Add [agents.{agent}] to {self._config.home.config}."
-            raise UsageError(f"There is no agent {agent!r}, only {', '.join(known)}. {advice}")
+            advice = Notice("Add [agents.{agent}] to {path}.", agent=agent, path=self._config.home.config)
+            raise UsageError(
+                Notice(
+                    "There is no agent {agent}, only {names}. {advice}",
+                    agent=repr(agent),
+                    names=Notice.joined(", ", known),
+                    advice=advice,
+                )
+            )
         self._give_first_grants(agent)
         return agent
 

@@ -32,7 +32,11 @@ class DailyBudget:
         if (spent.cost or 0) >= table.daily_cost:
             return f"${table.daily_cost:.2f} (agents.{agent}.daily_cost)"
         if spent.uncached_tokens >= table.daily_tokens:
-            return f"{table.daily_tokens:,} uncached tokens (agents.{agent}.daily_tokens)"
+            return Notice(
+                "{limit} uncached tokens (agents.{agent}.daily_tokens)",
+                limit=f"{table.daily_tokens:,}",
+                agent=agent,
+            )
         return None
 
     def paused_until(self, agent: str) -> datetime | None:

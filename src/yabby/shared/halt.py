@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from yabby.config.home import Home
 from yabby.core.errors import HaltedError, YabbyError
+from yabby.core.notices import Notice
 from yabby.shared.host_process import HostProcess
 from yabby.store.store import Store
 
@@ -27,5 +28,5 @@ class HaltSwitch:
         if halted != self.is_on:
             self._home.halted.touch(0o600) if halted else self._home.halted.unlink(missing_ok=True)
             with suppress(YabbyError):  # a full disk must not get in the way
-                self._store.audit.record("", "halt every agent" if halted else "let the agents go on")
+                self._store.audit.record("", Notice("halt every agent") if halted else Notice("let the agents go on"))
             self._process.gateway.reschedule()

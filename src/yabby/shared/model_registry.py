@@ -7,6 +7,7 @@ from contextlib import suppress
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Model, ModelError
 from yabby.models import catalog
 from yabby.models.catalog import ModelCatalog
@@ -53,7 +54,9 @@ class ModelRegistry:
         model = self.resolve(wanted if "/" in wanted or wanted.lower() in providers else f"{providers[0]}/{wanted}")
         is_plain = re.fullmatch(r"(?!local/)[\w./:@+-]{1,100}", model, re.A)
         if model not in known and not (is_plain and model.partition("/")[0] in providers):
-            raise UsageError(f"Leave model out, or name one from the provider of {' or '.join(known)}.")
+            raise UsageError(
+                Notice("Leave model out, or name one from the provider of {names}.", names=Notice.joined(" or ", known))
+            )
         return model
 
     async def warm_up(self) -> None:

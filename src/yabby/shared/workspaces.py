@@ -10,6 +10,7 @@ from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigCheck
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.runtime.changes.executor import SnapshotExecutor
 from yabby.runtime.changes.history import FolderHistory
@@ -45,7 +46,9 @@ class Workspaces(ConfigCheck):
             try:
                 workspace.seed()
             except OSError as error:
-                raise YabbyError(f"{path} cannot be a workspace: {error.strerror}.") from None
+                raise YabbyError(
+                    Notice("{path} cannot be a workspace: {why}.", path=path, why=error.strerror)
+                ) from None
             self._store.mark_done(seeded)
         return workspace
 
@@ -74,8 +77,10 @@ class Workspaces(ConfigCheck):
 
     def _lending_problem(self, real: Path, workspaces: FolderSet | None = None) -> str | None:
         if not os.path.isdir(real):
-            return f"{real} cannot be lent: there is no such folder."
+            return Notice("{path} cannot be lent: there is no such folder.", path=real)
         workspaces = workspaces or self._config.current.locate_workspaces()
         if FolderSet([self._home.root]).overlaps(real) or workspaces.overlaps(real):
-            return f"{real} cannot be lent: it overlaps yabby's home or a workspace. Lend a folder beside them."
+            return Notice(
+                "{path} cannot be lent: it overlaps yabby's home or a workspace. Lend a folder beside them.", path=real
+            )
         return None

@@ -34,7 +34,8 @@ class Audit:
         self._rows, self._clock, self._reader = database.rows, clock, EventReader(database)
 
     def record(self, agent: str, action: str, reason: str = BY_THE_OWNER, session: str = "") -> None:
-        values = (self._clock.now().timestamp(), agent, session, fix_surrogates(action), Notice.of(reason).to_column())
+        stored = Notice.of(action).map(fix_surrogates).to_column()
+        values = (self._clock.now().timestamp(), agent, session, stored, Notice.of(reason).to_column())
         self._rows("INSERT INTO acts (at, agent, session, action, reason) VALUES (?, ?, ?, ?, ?)", *values)
 
     def latest(self, limit: int, agent: str | None = None, key: str | None = None) -> list[AuditRecord]:
@@ -45,7 +46,9 @@ class Audit:
             *(agent, key, limit),
         )
         records = [
-            AuditRecord(time_of(at), agent_name, session_key, action, "ok", Notice.from_column(reason))
+            AuditRecord(
+                time_of(at), agent_name, session_key, Notice.from_column(action), "ok", Notice.from_column(reason)
+            )
             for at, agent_name, session_key, action, reason in acts
         ]
         for at, agent_name, session_key, seq, *row in self._rows(

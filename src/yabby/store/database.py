@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.store.disk_space import DiskFullError, has_free_space
 
 SESSION_ID = "(SELECT id FROM sessions WHERE agent = ? AND key = ?)"
@@ -113,7 +114,11 @@ class Database:
         """Rewrite the file, so that nothing that was deleted is left in it or in its log."""
         self.rows("VACUUM")
         if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            raise YabbyError(f"Another process is reading {self._path}, so its log could not be emptied. Try again.")
+            raise YabbyError(
+                Notice(
+                    "Another process is reading {path}, so its log could not be emptied. Try again.", path=self._path
+                )
+            )
 
     def shrink(self) -> None:
         """Give free pages and the log back to the disk. If a reader or a full disk prevents it, the next call does."""
@@ -141,7 +146,13 @@ class Database:
     def _format(self) -> int:
         found: int = self.rows("PRAGMA user_version")[0][0]
         if found > len(self._migrations):
-            raise YabbyError(f"{self._path} was written by a newer yabby (format {found}). Upgrade yabby to open it.")
+            raise YabbyError(
+                Notice(
+                    "{path} was written by a newer yabby (format {value}). Upgrade yabby to open it.",
+                    path=self._path,
+                    value=found,
+                )
+            )
         return found
 
     def _migrate(self) -> None:
@@ -160,9 +171,15 @@ class Database:
         self._note_lock(name.startswith("SQLITE_BUSY"))
         may_be_full = name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN"))  # as when its side files cannot be made
         if name == "SQLITE_FULL" or (may_be_full and not has_free_space(self._path.parent)):
-            return DiskFullError(f"{self._path} cannot be used: the disk is full. Nothing in it was changed.")
-        advice = " Is the disk full? Free some space." if name.startswith("SQLITE_IOERR") else ""
-        return YabbyError(f"{self._path} cannot be used: {error}. Nothing in it was changed.{advice}")
+            return DiskFullError(
+                Notice("{path} cannot be used: the disk is full. Nothing in it was changed.", path=self._path)
+            )
+        advice = Notice("Is the disk full? Free some space.") if name.startswith("SQLITE_IOERR") else ""
+        return YabbyError(
+            Notice.sentences(
+                Notice("{path} cannot be used: {why}. Nothing in it was changed.", path=self._path, why=error), advice
+            )
+        )
 
 
 def copy_database(source: Path, target: Path) -> None:
@@ -171,7 +188,7 @@ def copy_database(source: Path, target: Path) -> None:
         with closing(sqlite3.connect(source, timeout=30)) as live, closing(sqlite3.connect(target)) as copy:
             live.backup(copy)
     except sqlite3.Error as error:
-        raise YabbyError(f"{source} cannot be copied: {error}.") from error
+        raise YabbyError(Notice("{source} cannot be copied: {why}.", source=source, why=error)) from error
 
 
 def damage_in(path: Path) -> str | None:

@@ -53,7 +53,7 @@ class Erasure:
         for key in self.rules():
             self._rows("DELETE FROM rules WHERE id = ?", key)
         for row, action, reason in self._rows("SELECT rowid, action, reason FROM acts"):
-            if self._eraser.is_in(f"{action}\n{(reason := Notice.from_column(reason))}"):
+            if self._eraser.is_in(f"{Notice.from_column(action)}\n{(reason := Notice.from_column(reason))}"):
                 column = reason.map(self._eraser.text).to_column()
                 self._rows("UPDATE acts SET action = ?, reason = ? WHERE rowid = ?", ERASED_MARK, column, row)
         self.erase_from("inbox", InboxMessage)

@@ -11,6 +11,7 @@ from typing import Any
 
 from yabby.core.errors import YabbyError
 from yabby.core.events import Event
+from yabby.core.notices import Notice
 from yabby.store.codec import encode
 from yabby.store.journal import INSERT_EVENT
 from yabby.store.store import Store
@@ -35,7 +36,7 @@ def copy_unopened(source: Path, target: Path) -> None:
             shutil.copyfile(log, copied_log)
         if source.stat().st_mtime_ns == before:  # a log that has only grown meanwhile is still whole
             return
-    raise YabbyError(f"{source} keeps changing")
+    raise YabbyError(Notice("{source} keeps changing", source=source))
 
 
 class ForeignDatabase:
@@ -50,7 +51,7 @@ class ForeignDatabase:
             self._tables = {row[0] for row in self._connection.execute("SELECT name FROM sqlite_master")}
         except sqlite3.Error as error:
             self.close()
-            raise YabbyError(str(error)) from None
+            raise YabbyError(Notice.of(error)) from None
 
     def close(self) -> None:
         self._connection.close()
@@ -68,7 +69,7 @@ class ForeignDatabase:
             else:
                 yield from map(dict, self._connection.execute(query))
         except sqlite3.Error as error:
-            raise YabbyError(str(error)) from None
+            raise YabbyError(Notice.of(error)) from None
 
 
 class ImportWriter(Store):

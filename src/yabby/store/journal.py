@@ -18,6 +18,7 @@ from yabby.core.events import (
 )
 from yabby.core.journal.state import SessionState, state_of
 from yabby.core.messages import outbox_messages
+from yabby.core.notices import Notice
 from yabby.store.codec import decode, encode, time_of
 from yabby.store.database import SESSION_ID, Database
 from yabby.store.inbox import Inbox
@@ -133,7 +134,9 @@ class Journal:
         """
         with self._database.transaction():
             if self._newest() != self.seq:
-                raise YabbyError(f"Another process has written to session {self.key!r} meanwhile. Try again.")
+                raise YabbyError(
+                    Notice("Another process has written to session {key} meanwhile. Try again.", key=repr(self.key))
+                )
             if not self.seq:
                 self._database.rows("INSERT OR IGNORE INTO sessions (agent, key) VALUES (?, ?)", self.agent, self.key)
             for seq, event in enumerate(events, self.seq + 1):

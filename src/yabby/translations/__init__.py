@@ -56,16 +56,19 @@ class Language:
         found = self._form(notice.template, notice.values.get("n", ""))
         template = found or notice.template.rpartition(CONTEXT_END)[2]
         if not notice.values:
-            yield template, bool(found)
+            yield found or self._separator(template), True
             return
         for literal, name, _, _ in Formatter().parse(template):
-            yield literal if found else self._form(f"separator{CONTEXT_END}{literal}") or literal, True
+            yield literal if found else self._separator(literal), True
             if isinstance(value := notice.values.get(name or "", ""), Notice):
                 yield from self._pieces(value)
             elif name == "verb" and (verb := self._form(f"verb{CONTEXT_END}{value}")):
                 yield verb, True
             elif value:
                 yield value, False
+
+    def _separator(self, text: str) -> str:
+        return self._form(f"separator{CONTEXT_END}{text}") or text
 
     def _form(self, template: str, count: str = "") -> str | None:
         forms, digits = self._catalogue.forms.get(template, ()), count.replace(",", "")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from yabby.core.changes import Node, digest
+from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates
 from yabby.core.text_file import decode_any
 from yabby.core.values import Label
@@ -46,15 +47,15 @@ class Approved:
         """Return a file's approved content. Raises ValueError with the cause."""
         path = self._link_chain(name)[-1]
         if path.startswith(".."):
-            raise ValueError("It is a link that leads out of the workspace")  # it could lead to .env
+            raise ValueError(Notice("It is a link that leads out of the workspace"))  # it could lead to .env
         match self.nodes().get(path):
             case Node("file", _, content):
                 return self._blob(content)
             case Node("folder"):
-                raise ValueError("It is a folder")
+                raise ValueError(Notice("It is a folder"))
             case Node("unkept"):
-                raise ValueError("It is not a regular file, or is too large, or cannot be read")
-        raise ValueError("It is one of a chain of symbolic links that leads to no file")
+                raise ValueError(Notice("It is not a regular file, or is too large, or cannot be read"))
+        raise ValueError(Notice("It is one of a chain of symbolic links that leads to no file"))
 
     def self_file_matcher(self) -> Callable[[str], bool]:
         """Return a test of whether a relative path is a self file, by its own name or by an approved link's."""

@@ -16,6 +16,8 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
+from yabby.core.notices import Notice
+
 _TEMP_FILE = re.compile(r"\.yabby-([0-9]+)-[0-9a-f]{12}\.tmp")
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -37,9 +39,9 @@ def open_folder(path: Path, create: bool = False) -> Iterator[int]:
 
 def _require_file(mode: int) -> None:
     if stat.S_ISDIR(mode):
-        raise IsADirectoryError(errno.EISDIR, "It is a folder")
+        raise IsADirectoryError(errno.EISDIR, Notice("It is a folder"))
     if not stat.S_ISREG(mode):
-        raise OSError(errno.EINVAL, "It is not a regular file")
+        raise OSError(errno.EINVAL, Notice("It is not a regular file"))
 
 
 def open_file(path: Path) -> BinaryIO:
@@ -57,7 +59,7 @@ def open_file(path: Path) -> BinaryIO:
 def read_file(path: Path, megabytes: int) -> bytes:
     with open_file(path) as file:
         if os.fstat(file.fileno()).st_size > megabytes * 1_000_000:
-            raise OSError(errno.EFBIG, f"It is larger than the limit of {megabytes} MB")
+            raise OSError(errno.EFBIG, Notice("It is larger than the limit of {megabytes} MB", megabytes=megabytes))
         return file.read()
 
 
@@ -78,10 +80,10 @@ def append_to_file(path: Path, data: bytes) -> None:
         with open(os.open(path.name, flags, 0o666, dir_fd=folder), "ab", buffering=0) as file:
             _require_file((status := os.fstat(file.fileno())).st_mode)
             if not status.st_mode & stat.S_IWUSR:
-                raise PermissionError(errno.EACCES, "It is marked read-only")
+                raise PermissionError(errno.EACCES, Notice("It is marked read-only"))
             if (written := file.write(data)) < len(data):
                 file.truncate(file.tell() - written)
-                raise OSError(errno.ENOSPC, "The disk is full")
+                raise OSError(errno.ENOSPC, Notice("The disk is full"))
             os.fsync(file.fileno())
 
 
@@ -106,7 +108,7 @@ def replace_file(path: Path, data: bytes | BinaryIO, mode: int | None = None, du
             found = os.stat(path.name or ".", dir_fd=folder, follow_symlinks=False).st_mode
             _require_file(found)
             if mode is None and not found & stat.S_IWUSR:
-                raise PermissionError(errno.EACCES, "It is marked read-only")
+                raise PermissionError(errno.EACCES, Notice("It is marked read-only"))
             mode = found if mode is None else mode
         temporary = f".yabby-{os.getpid()}-{token_hex(6)}.tmp"
         try:

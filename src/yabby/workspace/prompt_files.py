@@ -40,7 +40,9 @@ def prompt_files(
     def note(name: str) -> str:
         real = Path(os.path.realpath(workspace.root / name))
         if not real.is_relative_to(workspace.root):
-            raise ValueError("It is a link that leads out of the workspace")  # a command could point one at .env
+            raise ValueError(
+                Notice("It is a link that leads out of the workspace")
+            )  # a command could point one at .env
         text = prompt_text(data := read_file(real, MAX_MEGABYTES))
         if approved.label(real, data) is Label.OWNER:
             return text
@@ -103,4 +105,4 @@ def prompt_text(data: bytes) -> str:
     try:
         return file_text(data).strip()
     except EncodingError as error:
-        raise ValueError(f"{error}: save it as UTF-8") from None
+        raise ValueError(Notice("{why}: save it as UTF-8", why=error)) from None

@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from yabby.core.changes import MAX_DEPTH, SPECIAL, Change, Node
+from yabby.core.notices import Notice
 from yabby.workspace.disk import is_abandoned_temp_file, open_file, open_folder, replace_file
 
 _UNKNOWN_SIZE = 2**62  # so large that no copy is tried
@@ -154,7 +155,7 @@ def apply(
                 if change.path not in result.failures:
                     work(root / change.path, change)
             except OSError as error:
-                result.failures[change.path] = error.strerror or str(error)
+                result.failures[change.path] = error.strerror or Notice.of(error)
 
     def clear(path: Path, change: Change) -> None:
         before, after = change.before, change.after
@@ -215,7 +216,7 @@ def _keeps_content(change: Change) -> bool:
 def _rename(source: Path, target: Path) -> None:
     """Rename a file, but never onto something that exists."""
     if os.path.lexists(target):
-        raise FileExistsError(errno.EEXIST, "something else is in its place")
+        raise FileExistsError(errno.EEXIST, Notice("something else is in its place"))
     with open_folder(source.parent) as old, open_folder(target.parent, create=True) as new:
         os.rename(source.name, target.name, src_dir_fd=old, dst_dir_fd=new)
 

@@ -23,7 +23,7 @@ async def test_a_job_made_in_a_chat_runs_at_noon_in_a_fresh_conversation(idle_ga
     )
     idle_gateway.model.script(make, says("Done."))
     notice, _ = await idle_gateway.ask("every day at noon, propose a video. My word is WALRUS")
-    assert "“video” (0 12 * * *, next Tue 2027-03-02 12:00)" in notice
+    assert "“video” (daily at 12:00, next Tue 2027-03-02 12:00)" in notice
     idle_gateway.model.on(
         "Propose a video", Reply((Words(text="Let me think."), call("read", path="."))), says("Otters?"), says("Seals?")
     )

@@ -269,6 +269,13 @@ async def test_another_sites_page_can_neither_change_nor_frame_it(gateway_home, 
     await soon(lambda: gateway_home.app.services[HaltSwitch].is_on)
 
 
+async def test_an_open_chat_changes_to_the_language_of_its_message(owner_browser):
+    page = await owner_browser.open("/chat", locale="en")
+    await say(page, "幫我整理一下")
+    await expect(page.locator("html")).to_have_attribute("lang", "zh-Hant")
+    await expect(page.get_by_text("OK.")).to_be_visible()
+
+
 async def test_language_and_appearance_follow_the_browser_until_they_are_chosen(owner_browser):
     page = await owner_browser.open("/settings", locale="zh-TW", color_scheme="dark")
     await expect(page.locator("h1")).to_have_text("設定")

@@ -18,10 +18,11 @@ from yabby.channels import ChannelError, OutcomeUnknown, Rejected, RetryLater
 from yabby.channels.common import Json, nothing_sent
 from yabby.channels.discord.events import THREAD_TYPES, files_in
 from yabby.core.messages import Attachment
+from yabby.core.notices import Notice
 from yabby.core.values import Address
 from yabby.net.http_clients import proxy_for, tls
 
-BAD_TOKEN = "Discord refuses the token. Get a new one with Reset Token, under Bot in the Developer Portal."
+BAD_TOKEN = Notice("Discord refuses the token. Get a new one with Reset Token, under Bot in the Developer Portal.")
 MAX_DOWNLOAD_BYTES = 50_000_000
 
 _TIMEOUT = aiohttp.ClientTimeout(total=300, connect=10, sock_read=30)
@@ -29,10 +30,10 @@ _MAX_RATE_LIMIT_WAIT = 30  # the library waits this long at most for a bucket th
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _OPENS_CHATS_TOO_FAST = 40003
 _ADVICE = {
-    40005: "The file is too large for that chat.",
-    50001: "Let the bot's role view that channel.",
-    50007: "The person must share a server with the bot, and allow direct messages from its members.",
-    50013: "Let the bot's role send messages and attach files in that channel and its threads.",
+    40005: Notice("The file is too large for that chat."),
+    50001: Notice("Let the bot's role view that channel."),
+    50007: Notice("The person must share a server with the bot, and allow direct messages from its members."),
+    50013: Notice("Let the bot's role send messages and attach files in that channel and its threads."),
 }
 
 
@@ -61,7 +62,7 @@ class DiscordApi(HTTPClient):
         """Return the bot's user. The first call logs in, which opens the session."""
         async with self._logging_in:
             if self._is_closed:
-                raise RetryLater("The account's connection to Discord has been closed.")
+                raise RetryLater(Notice("The account's connection to Discord has been closed."))
             if not self._me:
                 context = await asyncio.to_thread(tls)
                 self.connector = aiohttp.TCPConnector(limit=0, ssl=context)
@@ -93,7 +94,7 @@ class DiscordApi(HTTPClient):
         try:
             return json.loads(answer) if answer and isinstance(answer, str) else answer
         except ValueError:
-            raise OutcomeUnknown(f"{self._origin} does not answer as Discord does.") from None
+            raise OutcomeUnknown(Notice("{origin} does not answer as Discord does.", origin=self._origin)) from None
 
     async def _inspect(self, response: aiohttp.ClientResponse) -> None:
         """Raise on a rate limit or a server error before the library can sleep and try four more times."""
@@ -101,10 +102,10 @@ class DiscordApi(HTTPClient):
             self._clock_ahead = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
         if response.status == 429:
             seconds = await _seconds_to_wait(response)
-            raise RetryLater(f"Discord asks to wait {seconds:g} s.", seconds)
+            raise RetryLater(Notice("Discord asks to wait {seconds} s.", seconds=f"{seconds:g}"), seconds)
         if response.status >= 500:
             response.release()
-            raise OutcomeUnknown(f"Discord has trouble of its own (HTTP {response.status}).")
+            raise OutcomeUnknown(Notice("Discord has trouble of its own (HTTP {status}).", status=response.status))
 
     async def channel(self, channel_id: str) -> Json:
         if channel_id not in self._channels:
@@ -136,7 +137,9 @@ class DiscordApi(HTTPClient):
     async def download(self, attachment: Attachment) -> bytes:
         """Return an attachment's content. Its URL expires after about a day, and is then reread from its message."""
         if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(f"yabby takes files of {MAX_DOWNLOAD_BYTES // 1_000_000} MB at most from Discord.")
+            raise Rejected(
+                Notice("yabby takes files of {limit} MB at most from Discord.", limit=MAX_DOWNLOAD_BYTES // 1000000)
+            )
         channel_id, message_id, file_id, url = attachment.handle.split(" ", 3)
         await self.me()
         with self.translate_errors(), suppress(discord.NotFound, discord.Forbidden):
@@ -147,7 +150,7 @@ class DiscordApi(HTTPClient):
                 if each["id"] == file_id:
                     with self.translate_errors():
                         return await self.get_from_cdn(each["url"])
-        raise Rejected("It has been deleted from Discord.")
+        raise Rejected(Notice("It has been deleted from Discord."))
 
     @contextmanager
     def translate_errors(self) -> Iterator[None]:
@@ -155,25 +158,30 @@ class DiscordApi(HTTPClient):
         try:
             yield
         except discord.RateLimited as fault:
-            raise RetryLater(f"Discord asks to wait {fault.retry_after:.0f} s.", fault.retry_after) from None
+            raise RetryLater(
+                Notice("Discord asks to wait {seconds} s.", seconds=f"{fault.retry_after:.0f}"),
+                fault.retry_after,
+            ) from None
         except discord.HTTPException as fault:
             raise self._channel_error(fault) from None
         except (*_NOT_SENT, aiohttp.InvalidURL) as fault:
-            cause = getattr(fault, "strerror", None) or "Check the network, the proxy and api_base."
-            raise RetryLater(f"Discord cannot be reached. {cause}") from None
+            cause = getattr(fault, "strerror", None) or Notice("Check the network, the proxy and api_base.")
+            raise RetryLater(Notice("Discord cannot be reached. {why}", why=cause)) from None
         except (aiohttp.ClientError, OSError):
-            raise OutcomeUnknown("The connection to Discord broke before it had answered.") from None
+            raise OutcomeUnknown(Notice("The connection to Discord broke before it had answered.")) from None
 
     def _channel_error(self, fault: discord.HTTPException) -> ChannelError:
         detail = " ".join(fault.text.replace(self._secret, "[the token]").split())[:300].rstrip(".")
         if fault.status == 401:
             return RetryLater(BAD_TOKEN)
         if fault.code == _OPENS_CHATS_TOO_FAST:
-            return RetryLater(f"Discord asks to wait: {detail}.", 60)
+            return RetryLater(Notice("Discord asks to wait: {why}.", why=detail), 60)
         if fault.status == 403 and not fault.code:
-            return RetryLater("Discord, or a firewall on the way to it, shuts this computer out (HTTP 403).")
+            return RetryLater(Notice("Discord, or a firewall on the way to it, shuts this computer out (HTTP 403)."))
         kind = NotFound if fault.status == 404 else Rejected
-        return kind(f"Discord refuses it: {detail or fault.status}. {_ADVICE.get(fault.code, '')}".strip())
+        return kind(
+            Notice.sentences(Notice("Discord refuses it: {why}.", why=detail or fault.status), _ADVICE.get(fault.code))
+        )
 
 
 async def _seconds_to_wait(response: aiohttp.ClientResponse) -> float:

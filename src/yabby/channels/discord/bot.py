@@ -21,6 +21,7 @@ from yabby.channels.discord.listener import DiscordListener
 from yabby.channels.discord.markdown import NO_PINGS, SUPPRESS_EMBEDS, to_markdown
 from yabby.channels.splitting import utf16_length
 from yabby.core.messages import Attachment
+from yabby.core.notices import Notice
 from yabby.core.values import Address
 
 _SILENT, _VOICE_MESSAGE = 4096, 8192
@@ -38,7 +39,7 @@ class Discord:
     def __init__(self, credentials: Credentials) -> None:
         token = (credentials.token or "").strip().removeprefix("Bot ")
         if not re.fullmatch(r"[!-~]+", token):
-            raise Rejected("It needs a bot token, from Reset Token under Bot in Discord's Developer Portal.")
+            raise Rejected(Notice("It needs a bot token, from Reset Token under Bot in Discord's Developer Portal."))
         self._api = DiscordApi(token, credentials.api_base)
         self._listener = DiscordListener(self._api, Bookmark(credentials.folder))
 
@@ -52,11 +53,13 @@ class Discord:
     async def check(self) -> str:
         application = await self._api.get("/oauth2/applications/@me")
         if not application.get("flags", _MAY_READ) & _MAY_READ:
-            raise Rejected(f"The token works, but the bot may not read messages. {NO_INTENT}")
+            raise Rejected(Notice("The token works, but the bot may not read messages. {advice}", advice=NO_INTENT))
         if application.get("interactions_endpoint_url"):
             raise Rejected(
-                "The token works, but buttons and commands would go to another program. "
-                "Clear the Interactions Endpoint URL, under General Information in the Developer Portal."
+                Notice(
+                    "The token works, but buttons and commands would go to another program. Clear the "
+                    "Interactions Endpoint URL, under General Information in the Developer Portal."
+                )
             )
         return str((await self._api.me())["username"])
 

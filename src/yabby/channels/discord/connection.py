@@ -16,18 +16,19 @@ from yarl import URL
 from yabby.channels import ChannelError, RetryLater
 from yabby.channels.common import Json
 from yabby.channels.discord.api import BAD_TOKEN, DiscordApi
+from yabby.core.notices import Notice
 
-NO_INTENT = "Turn on Message Content Intent, under Bot at https://discord.com/developers/applications."
+NO_INTENT = Notice("Turn on Message Content Intent, under Bot at https://discord.com/developers/applications.")
 
 _EVENTS = ("READY", "RESUMED", "MESSAGE_CREATE", "INTERACTION_CREATE")
 _INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 _REFUSALS = {
     4004: BAD_TOKEN,
-    4010: "Discord refuses the connection's shard (4010). Update yabby.",
-    4011: "The bot is in too many servers for one connection (4011). Give yabby a bot of its own.",
-    4012: "Discord no longer speaks this version of its gateway (4012). Update yabby.",
-    4013: "Discord does not know the intents that yabby asks for (4013). Update yabby.",
-    4014: f"Discord does not let the bot read messages (4014). {NO_INTENT}",
+    4010: Notice("Discord refuses the connection's shard (4010). Update yabby."),
+    4011: Notice("The bot is in too many servers for one connection (4011). Give yabby a bot of its own."),
+    4012: Notice("Discord no longer speaks this version of its gateway (4012). Update yabby."),
+    4013: Notice("Discord does not know the intents that yabby asks for (4013). Update yabby."),
+    4014: Notice("Discord does not let the bot read messages (4014). {advice}", advice=NO_INTENT),
 }
 # Discord resets the token of a bot that begins over 1,000 sessions in a day.
 _PAUSE_AFTER_REFUSAL = 120
@@ -62,10 +63,10 @@ class DiscordConnection:
             await self._close(1000)  # which ends the session, so that the bot shows as offline
             raise
         except ReconnectWebSocket:
-            raise Dropped("The connection to Discord was lost.") from None
+            raise Dropped(Notice("The connection to Discord was lost.")) from None
         except discord.ConnectionClosed as closed:
             await self._close(1000)
-            cause = _REFUSALS.get(closed.code, f"Discord closed the connection ({closed.code}).")
+            cause = _REFUSALS.get(closed.code, Notice("Discord closed the connection ({code}).", code=closed.code))
             raise RetryLater(cause, _PAUSE_AFTER_REFUSAL if closed.code in _REFUSALS else None) from None
         finally:
             await self._close(4000)
@@ -82,7 +83,9 @@ class DiscordConnection:
         limit = found.get("session_start_limit") or {}
         if limit.get("remaining", 1_000) <= _SPARE_SESSIONS:
             seconds = limit.get("reset_after", 3_600_000) / 1_000
-            raise RetryLater("The bot has used up today's connections. Does another program use its token?", seconds)
+            raise RetryLater(
+                Notice("The bot has used up today's connections. Does another program use its token?"), seconds
+            )
         return URL(found["url"])
 
     async def _open(self, **options: Any) -> None:

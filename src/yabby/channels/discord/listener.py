@@ -71,7 +71,7 @@ class DiscordListener:
             while True:
                 match await self._connection.next_event():
                     case "READY" | "RESUMED", _:
-                        tasks.create_task(self._accept_in_order(host, waiting))
+                        tasks.create_task(self._accept_in_order(host, waiting, tasks))
                         self._interactions.update_menu(host, tasks, is_new_connection=True)
                     case "MESSAGE_CREATE", message:
                         waiting.put_nowait(message)
@@ -81,7 +81,9 @@ class DiscordListener:
                         waiting.put_nowait(self._api.now())
                         self._interactions.update_menu(host, tasks)
 
-    async def _accept_in_order(self, host: Host, waiting: asyncio.Queue[Json | float]) -> None:
+    async def _accept_in_order(
+        self, host: Host, waiting: asyncio.Queue[Json | float], tasks: asyncio.TaskGroup
+    ) -> None:
         """Catch up, then accept the queued messages. A number in the queue is a time when the connection was alive."""
         newest = self._api.now()
         since = self._bookmark.missed_since(newest)
@@ -101,6 +103,7 @@ class DiscordListener:
                     unread, tried_at = await self._catch_up(host, unread, after, tries=1), message
                 continue
             await self._accept(host, [message], await self._server_channel(message))
+            self._interactions.update_menu(host, tasks)  # the message may have changed the owner's language
             read_until = newest = snowflake_time(int(message["id"])).timestamp()
 
     async def _server_channel(self, message: Json) -> Json | None:

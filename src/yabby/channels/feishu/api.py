@@ -18,6 +18,7 @@ from lark_oapi.ws.const import GEN_ENDPOINT_URI, INTERNAL_ERROR, SYSTEM_BUSY
 
 from yabby.channels import ChannelError, Credentials, MarkupRefused, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
 from yabby.channels.common import Json, nothing_sent
+from yabby.core.notices import Notice
 from yabby.net.http_clients import direct_client, proxy_for, read_limited
 
 MAX_DOWNLOAD_BYTES = 100_000_000
@@ -27,13 +28,15 @@ _STALE_TOKEN = {99991663, 99991664, 99991665, 99991666, 99991668}
 _RATE_LIMITED = {230020, 99991400, 99991402, 11020, 11021}  # the SDK takes the first two for lasting refusals
 _ADDRESS_BARRED, _QUOTA_SPENT, _BAD_CARD, _STILL_SENDING, _RECALLED = 99991401, 99991403, 230099, 230049, 230011
 _FILTERED, _FILE_TOO_LARGE = 230028, 234037
-_TOO_LARGE = f"It is larger than {MAX_DOWNLOAD_BYTES // 1_000_000} MB, the most that yabby takes from this app."
+_TOO_LARGE = Notice(
+    "It is larger than {limit} MB, the most that yabby takes from this app.", limit=MAX_DOWNLOAD_BYTES // 1000000
+)
 _ADVICE = {
-    230002: "Add the bot to that group.",
-    230006: "Add the Bot feature to the app, and publish a version.",
-    230013: "Add that person to the app's availability, and publish a version.",
-    230027: "Give the app that permission, and publish a version.",
-    99991672: "Give the app that permission, and publish a version.",
+    230002: Notice("Add the bot to that group."),
+    230006: Notice("Add the Bot feature to the app, and publish a version."),
+    230013: Notice("Add that person to the app's availability, and publish a version."),
+    230027: Notice("Give the app that permission, and publish a version."),
+    99991672: Notice("Give the app that permission, and publish a version."),
 }
 
 
@@ -111,8 +114,13 @@ class FeishuApi:
         except Rejected:
             self.needs_check.set()
             raise RetryLater(
-                f"{self._title} refuses the App ID or the App Secret: {self._error_detail(response)}. "
-                f"Copy them from the app's Credentials at {self._base}/app."
+                Notice(
+                    "{title} refuses the App ID or the App Secret: {why}. Copy them from the app's "
+                    "Credentials at {address}/app.",
+                    title=self._title,
+                    why=self._error_detail(response),
+                    address=self._base,
+                )
             ) from None
 
     async def _http_call(self, method: str, path: str, is_file: bool = False, **parts: Any) -> httpx2.Response:
@@ -126,34 +134,44 @@ class FeishuApi:
                 return response
         except httpx2.HTTPError as fault:
             self.needs_check.set()
-            cause = self._masked(str(fault)) or "it timed out or broke off"
+            cause = self._masked(str(fault)) or Notice("it timed out or broke off")
             if isinstance(fault, _NOT_SENT):
-                raise RetryLater(f"{self._base} cannot be reached: {cause}") from None
-            raise OutcomeUnknown(f"{self._title} gave no clear answer: {cause}") from None
+                raise RetryLater(Notice("{address} cannot be reached: {why}", address=self._base, why=cause)) from None
+            raise OutcomeUnknown(Notice("{title} gave no clear answer: {why}", title=self._title, why=cause)) from None
 
     def _channel_error(self, response: httpx2.Response) -> ChannelError:
         code, detail, title = _json(response).get("code"), self._error_detail(response), self._title
         if code == _QUOTA_SPENT:
-            return QuotaSpent(f"This month's API calls in your {title} plan are used up.", 600)
+            return QuotaSpent(Notice("This month's API calls in your {title} plan are used up.", title=title), 600)
         if code == _FILTERED:  # the service's words can quote the text, and would get the notice refused too
             return Filtered(
-                f"Your organisation's filter in {title} refuses something in it, "
-                f"such as an email address or a phone number ({code})."
+                Notice(
+                    "Your organisation's filter in {title} refuses something in it, such as an email address or "
+                    "a phone number ({code}).",
+                    title=title,
+                    code=code,
+                )
             )
         if code == _FILE_TOO_LARGE:
             return Rejected(_TOO_LARGE)
         if code in _RATE_LIMITED or response.status_code == 429:
             reset = response.headers.get("x-ogw-ratelimit-reset", "")
             seconds = max(1, int(reset)) if reset.isdecimal() else 1
-            return RetryLater(f"{title} asks to wait {seconds} s.", seconds)
+            return RetryLater(Notice("{title} asks to wait {seconds} s.", title=title, seconds=seconds), seconds)
         if code in _STALE_TOKEN or code == _ADDRESS_BARRED:
             self.needs_check.set()
-            return RetryLater(f"{title} does not let the app in: {detail}. Check its status and its IP allowlist.")
+            return RetryLater(
+                Notice(
+                    "{title} does not let the app in: {why}. Check its status and its IP allowlist.",
+                    title=title,
+                    why=detail,
+                )
+            )
         if code in (None, SYSTEM_BUSY, INTERNAL_ERROR, _STILL_SENDING) or response.is_server_error:
             self.needs_check.set()
-            return OutcomeUnknown(f"{title} gave no clear answer: {detail}")
+            return OutcomeUnknown(Notice("{title} gave no clear answer: {why}", title=title, why=detail))
         kind = {_BAD_CARD: MarkupRefused, _RECALLED: Recalled}.get(code, Rejected)
-        return kind(f"{title} refuses it: {detail}. {_ADVICE.get(code, '')}".strip())
+        return kind(Notice.sentences(Notice("{title} refuses it: {why}.", title=title, why=detail), _ADVICE.get(code)))
 
     def _error_detail(self, response: httpx2.Response) -> str:
         answer = _json(response)

@@ -20,6 +20,7 @@ from yabby.channels.feishu.direct_chats import DirectChats
 from yabby.channels.feishu.events import FeishuEvents
 from yabby.channels.feishu.redaction import redacted
 from yabby.core.messages import Attachment
+from yabby.core.notices import Notice
 from yabby.core.text import compact_json
 from yabby.core.values import Address
 from yabby.translations import language
@@ -38,7 +39,11 @@ class Feishu:
 
     def __init__(self, credentials: Credentials) -> None:
         if not (credentials.app_id and credentials.secret):
-            raise Rejected(f"It needs an app_id and a secret, from the app's Credentials at {self.domain}/app.")
+            raise Rejected(
+                Notice(
+                    "It needs an app_id and a secret, from the app's Credentials at {domain}/app.", domain=self.domain
+                )
+            )
         self._api = FeishuApi(self.title, (credentials.api_base or self.domain).rstrip("/"), credentials)
         self._direct_chats = DirectChats(credentials.folder)
         self._events = FeishuEvents(self._api, credentials.app_id, self._direct_chats)
@@ -54,7 +59,7 @@ class Feishu:
     async def check(self) -> str:
         bot = await self._api.bot()
         if not bot.get("open_id"):
-            raise Rejected("The app has no bot. Add the Bot feature, and publish a version.")
+            raise Rejected(Notice("The app has no bot. Add the Bot feature, and publish a version."))
         self._me = bot["open_id"]
         self._api.needs_check.clear()
         return str(bot.get("app_name") or self._me)

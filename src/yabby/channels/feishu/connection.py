@@ -18,6 +18,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from yabby.channels import RetryLater
 from yabby.channels.common import Json
+from yabby.core.notices import Notice
 from yabby.net.http_clients import proxy_for, tls
 
 Handler = Callable[[bytes], Awaitable[Json]]
@@ -34,7 +35,7 @@ async def receive(endpoint: Json, handle: Handler, connected: Callable[[], None]
             tasks.create_task(_ping(socket, service, seconds))
             await _read(socket, handle)
     except* ConnectionClosed:
-        raise RetryLater("The persistent connection was lost.") from None
+        raise RetryLater(Notice("The persistent connection was lost.")) from None
 
 
 async def _open(url: str) -> Connection:
@@ -43,11 +44,15 @@ async def _open(url: str) -> Connection:
     except InvalidStatus as fault:
         headers = fault.response.headers
         if headers.get(const.HEADER_HANDSHAKE_AUTH_ERRCODE) == str(const.EXCEED_CONN_LIMIT):
-            raise RetryLater("This app has too many connections. Stop the other programs that use it.") from None
+            raise RetryLater(
+                Notice("This app has too many connections. Stop the other programs that use it.")
+            ) from None
         cause = headers.get(const.HEADER_HANDSHAKE_MSG) or fault.response.status_code
-        raise RetryLater(f"The persistent connection was refused: {cause}") from None
+        raise RetryLater(Notice("The persistent connection was refused: {why}", why=cause)) from None
     except (OSError, WebSocketException):  # their messages can hold the URL, with its ticket
-        raise RetryLater(f"The persistent connection to {urlsplit(url).hostname} cannot be opened.") from None
+        raise RetryLater(
+            Notice("The persistent connection to {hostname} cannot be opened.", hostname=urlsplit(url).hostname)
+        ) from None
 
 
 async def _ping(socket: Connection, service: int, seconds: float) -> None:

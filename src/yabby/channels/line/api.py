@@ -11,13 +11,15 @@ from linebot.v3 import messaging as line
 
 from yabby.channels import ChannelError, OutcomeUnknown, QuotaSpent, Rejected, RetryLater
 from yabby.channels.common import Json, Recent
+from yabby.core.notices import Notice
 from yabby.net.http_clients import proxy_for
 
 TOKENS_KEPT = 5
 
-_QUOTA = (
-    "This month's quota of LINE push messages is spent. What is waiting goes out, free, with the answer to your next "
-    "message. For reminders to arrive on time, change the plan in LINE Official Account Manager."
+_QUOTA = Notice(
+    "This month's quota of LINE push messages is spent. What is waiting goes out, free, with the "
+    "answer to your next message. For reminders to arrive on time, change the plan in LINE "
+    "Official Account Manager."
 )
 
 
@@ -89,7 +91,7 @@ class LineApi:
     async def download(self, message_id: str) -> bytes:
         if data := await self.result(line.AsyncMessagingApiBlob(self._opened()).get_message_content(message_id), 300):
             return bytes(data)
-        raise RetryLater("LINE is still preparing it. Please send it again in a minute.")
+        raise RetryLater(Notice("LINE is still preparing it. Please send it again in a minute."))
 
     async def result(self, call: Awaitable[Any], timeout: float = 20) -> Any:
         """Await a call. Returns None if LINE accepted it, but its answer lacks something that the library expects."""
@@ -99,11 +101,15 @@ class LineApi:
         except line.ApiException as error:
             raise _channel_error(error) from None
         except aiohttp.ClientConnectorError as error:
-            raise RetryLater(f"{self._base or 'LINE'} cannot be reached: {error.strerror}") from None
+            raise RetryLater(
+                Notice("{address} cannot be reached: {why}", address=self._base or "LINE", why=error.strerror)
+            ) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise OutcomeUnknown(f"LINE gave no clear answer: {str(error)[:200] or 'it took too long'}") from None
+            raise OutcomeUnknown(
+                Notice("LINE gave no clear answer: {why}", why=str(error)[:200] or Notice("it took too long"))
+            ) from None
         except UnicodeError:  # the library decodes an error's page before it raises
-            raise OutcomeUnknown("LINE's answer cannot be read.") from None
+            raise OutcomeUnknown(Notice("LINE's answer cannot be read.")) from None
         except ValueError:
             return None
 
@@ -117,15 +123,17 @@ def _channel_error(error: line.ApiException) -> ChannelError:
         case 400 if "reply token" in detail.lower():
             return ReplyTokenError(detail)
         case 401:
-            return RetryLater("LINE refuses the channel access token. Issue a new one in the LINE Developers Console.")
+            return RetryLater(
+                Notice("LINE refuses the channel access token. Issue a new one in the LINE Developers Console.")
+            )
         case 404 | 501:
-            return NotFoundError(f"LINE says: {detail}")
+            return NotFoundError(Notice("LINE says: {why}", why=detail))
         case 409:
             return AlreadySentError(detail)
         case 429 if "monthly limit" in detail.lower():
             return QuotaSpent(_QUOTA)
         case 429:
-            return ThrottledError("LINE asks to slow down.")
+            return ThrottledError(Notice("LINE asks to slow down."))
         case int(status) if status < 500:
-            return Rejected(f"LINE refuses it: {detail}")
-    return OutcomeUnknown(f"LINE gave no clear answer: {detail}")
+            return Rejected(Notice("LINE refuses it: {why}", why=detail))
+    return OutcomeUnknown(Notice("LINE gave no clear answer: {why}", why=detail))

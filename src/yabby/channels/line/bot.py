@@ -20,6 +20,7 @@ from yabby.channels.line.api import LineApi, NotFoundError, ThrottledError
 from yabby.channels.line.file_host import FileHost
 from yabby.channels.line.webhook_check import WebhookCheck
 from yabby.core.messages import Attachment
+from yabby.core.notices import Notice
 from yabby.core.values import Address
 
 MAX_DOWNLOAD_BYTES = 100_000_000
@@ -41,7 +42,9 @@ class Line:
     def __init__(self, credentials: Credentials) -> None:
         token, secret = credentials.token or "", credentials.secret or ""
         if not re.fullmatch(r"[!-~]+", token) or not secret:
-            raise Rejected("It needs the channel's access token and its secret, from the LINE Developers Console.")
+            raise Rejected(
+                Notice("It needs the channel's access token and its secret, from the LINE Developers Console.")
+            )
         self._api, self._signatures = LineApi(token, credentials.api_base), SignatureValidator(secret)
         self._file_host = credentials.folder and FileHost(credentials.folder / "files", secret)
         self._quotable: Recent[events.QuotableMessage] = Recent()
@@ -57,7 +60,7 @@ class Line:
 
     async def check(self) -> str:
         me = await self._api.result(self._api.messaging.get_bot_info())
-        return f"{me.display_name} ({me.basic_id})" if me else "the bot"
+        return f"{me.display_name} ({me.basic_id})" if me else Notice("the bot")
 
     async def listen(self, host: Host) -> None:
         """Run until cancelled. LINE has no connection to watch, so the state follows the last call and webhook test."""
@@ -139,7 +142,7 @@ class Line:
         with suppress(NotFoundError), nothing_sent():
             hook = await self._api.result(self._api.messaging.get_webhook_endpoint())
         if not (hook and self._file_host):
-            raise Rejected("LINE fetches files from the webhook's address, and none is set.")
+            raise Rejected(Notice("LINE fetches files from the webhook's address, and none is set."))
         return await asyncio.to_thread(self._file_host.message, message.file, message.key or uuid4().hex, hook.endpoint)
 
     def served(self, key: str) -> File | None:
@@ -152,5 +155,7 @@ class Line:
 
     async def download(self, attachment: Attachment) -> bytes:
         if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(f"yabby takes files of up to {MAX_DOWNLOAD_BYTES // 1_000_000} MB from LINE.")
+            raise Rejected(
+                Notice("yabby takes files of up to {limit} MB from LINE.", limit=MAX_DOWNLOAD_BYTES // 1000000)
+            )
         return await self._api.download(attachment.handle)

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from yabby.channels.line.api import LineApi, NotFoundError, ThrottledError
+from yabby.core.notices import Notice
 
 
 class WebhookCheck:
@@ -26,13 +27,22 @@ class WebhookCheck:
             if not (hook := await result(api.get_webhook_endpoint())):
                 return None
             if not hook.active:
-                return "It hears nothing, since Use webhook is off in the LINE Developers Console."
+                return Notice("It hears nothing, since Use webhook is off in the LINE Developers Console.")
             test = await result(api.test_webhook_endpoint(test_webhook_endpoint_request={}))
         except NotFoundError as error:
             is_unset = "endpoint not found" in str(error)
-            return "It hears nothing, since no webhook URL is set in the LINE Developers Console." if is_unset else None
+            return (
+                Notice("It hears nothing, since no webhook URL is set in the LINE Developers Console.")
+                if is_unset
+                else None
+            )
         if test and test.status_code == 401:
-            return "It refuses LINE's webhooks, since `secret` is not this channel's secret."
+            return Notice("It refuses LINE's webhooks, since `secret` is not this channel's secret.")
         if test and test.success is False:
-            return f"LINE cannot reach {hook.endpoint}: {test.reason}, {test.detail}"
+            return Notice(
+                "LINE cannot reach {endpoint}: {reason}, {why}",
+                endpoint=hook.endpoint,
+                reason=test.reason,
+                why=test.detail,
+            )
         return None

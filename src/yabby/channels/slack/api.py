@@ -14,6 +14,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from yabby.channels import ChannelError, Credentials, File, MarkupRefused, OutcomeUnknown, Rejected, RetryLater
+from yabby.core.notices import Notice
 from yabby.net.http_clients import proxy_for, read_limited, tls
 
 Method = Callable[..., Awaitable[AsyncSlackResponse]]
@@ -25,10 +26,10 @@ _CLOSE_TIMEOUT = aiohttp.ClientWSTimeout(ws_close=2)
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 _BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 _ADVICE = {
-    "not_in_channel": "Invite the bot to that channel.",
-    "channel_not_found": "Check the id, and invite the bot there.",
-    "user_not_found": "Check the member id.",
-    "messages_tab_disabled": "Turn on the Messages Tab under App Home.",
+    "not_in_channel": Notice("Invite the bot to that channel."),
+    "channel_not_found": Notice("Check the id, and invite the bot there."),
+    "user_not_found": Notice("Check the member id."),
+    "messages_tab_disabled": Notice("Turn on the Messages Tab under App Home."),
 }
 
 
@@ -63,11 +64,13 @@ class SlackApi:
     async def log_in(self) -> tuple[AsyncSlackResponse, AsyncSlackResponse]:
         """Try both tokens, and return the bot's identity and a ticket for one socket."""
         if self._token.startswith("xapp-") and self._app_token.startswith("xoxb-"):
-            raise Rejected("The two tokens are swapped: token is the one with xoxb-, and app_token the one with xapp-.")
+            raise Rejected(
+                Notice("The two tokens are swapped: token is the one with xoxb-, and app_token the one with xapp-.")
+            )
         if not re.fullmatch(r"xoxb-[!-~]+", self._token):
-            raise Rejected("Its token must be the Bot User OAuth Token, which starts with xoxb-.")
+            raise Rejected(Notice("Its token must be the Bot User OAuth Token, which starts with xoxb-."))
         if not re.fullmatch(r"xapp-[!-~]+", self._app_token):
-            raise Rejected("Its app_token must be an app-level token, which starts with xapp-.")
+            raise Rejected(Notice("Its app_token must be an app-level token, which starts with xapp-."))
         await asyncio.to_thread(tls)  # its first call reads the certificates
         with self.translate_errors():
             return await self.web.auth_test(), await self.web.apps_connections_open(app_token=self._app_token)
@@ -108,7 +111,7 @@ class SlackApi:
                     if answer.status // 100 != 3:
                         return await _content(answer, name)
                     url = url.join(URL(answer.headers.get("Location", "")))
-        raise Rejected("Slack does not hold that file itself. Upload a copy of it.")
+        raise Rejected(Notice("Slack does not hold that file itself. Upload a copy of it."))
 
     def _may_see_the_token(self, url: URL) -> bool:
         is_slacks = url.scheme == "https" and f".{url.host}".endswith(".slack.com")
@@ -122,7 +125,7 @@ class SlackApi:
             yield
         except SlackApiError as fault:
             if not isinstance(answer := fault.response, AsyncSlackResponse):
-                raise unclear_error("Slack's answer cannot be read.") from None
+                raise unclear_error(Notice("Slack's answer cannot be read.")) from None
             body = answer.data if isinstance(answer.data, dict) else {}
             if not harmless or body.get("error") != harmless:
                 error = _channel_error(answer, body, unclear_error)
@@ -130,10 +133,10 @@ class SlackApi:
                     self.on_token_refused(error)
                 raise error from None
         except _NOT_SENT as fault:  # the library's message can hold a socket's ticket or a proxy's password
-            cause = getattr(fault, "strerror", None) or "there is no connection"
-            raise RetryLater(f"{self._base.host} cannot be reached: {cause}.") from None
+            cause = getattr(fault, "strerror", None) or Notice("there is no connection")
+            raise RetryLater(Notice("{host} cannot be reached: {why}.", host=self._base.host, why=cause)) from None
         except (aiohttp.ClientError, TimeoutError):
-            raise unclear_error("Slack gave no answer: the connection broke or timed out.") from None
+            raise unclear_error(Notice("Slack gave no answer: the connection broke or timed out.")) from None
 
 
 def address_of(file: dict[str, str]) -> str:
@@ -145,33 +148,39 @@ def _channel_error(answer: AsyncSlackResponse, body: dict[str, str], unclear_err
     code = str(body.get("error") or "")[:100]
     if answer.status_code == 429 or code in ("ratelimited", "rate_limited"):
         seconds = max(1, int(wait)) if (wait := answer.headers.get("Retry-After", "")).isdecimal() else 5
-        return RetryLater(f"Slack asks to wait {seconds} s.", seconds)
+        return RetryLater(Notice("Slack asks to wait {seconds} s.", seconds=seconds), seconds)
     if answer.api_url.endswith("apps.connections.open") and code in (*_BAD_TOKEN, "missing_scope"):
-        advice = "Under Basic Information, make one with the scope connections:write."
-        return TokenRefused(f"Slack refuses the app-level token ({code}). {advice}")
+        advice = Notice("Under Basic Information, make one with the scope connections:write.")
+        return TokenRefused(Notice("Slack refuses the app-level token ({code}). {advice}", code=code, advice=advice))
     if code in _BAD_TOKEN:
-        return TokenRefused(f"Slack refuses the bot token ({code}). Install the app again, and copy its new token.")
+        return TokenRefused(
+            Notice("Slack refuses the bot token ({code}). Install the app again, and copy its new token.", code=code)
+        )
     if code == "missing_scope":
-        scope = body.get("needed", "that this needs")
-        return Rejected(f"The Slack app lacks the scope {scope}. Add it under OAuth & Permissions, and reinstall.")
+        scope = body.get("needed", Notice("that this needs"))
+        return Rejected(
+            Notice(
+                "The Slack app lacks the scope {scope}. Add it under OAuth & Permissions, and reinstall.", scope=scope
+            )
+        )
     if code in ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"):
-        return MarkupRefused(f"Slack refuses the markup ({code}).")
+        return MarkupRefused(Notice("Slack refuses the markup ({code}).", code=code))
     if code in ("service_unavailable", "request_timeout", "team_added_to_org"):
-        return RetryLater(f"Slack cannot take it now ({code}).")
+        return RetryLater(Notice("Slack cannot take it now ({code}).", code=code))
     if code in ("", "internal_error", "fatal_error") or answer.status_code >= 500:
-        return unclear_error(f"Slack gave no clear answer ({code or answer.status_code}).")
-    return Rejected(f"Slack refuses it ({code}). {_ADVICE.get(code, '')}".strip())
+        return unclear_error(Notice("Slack gave no clear answer ({code}).", code=code or answer.status_code))
+    return Rejected(Notice.sentences(Notice("Slack refuses it ({code}).", code=code), _ADVICE.get(code)))
 
 
 def _require_success(answer: aiohttp.ClientResponse) -> None:
     if answer.status != 200:
         kind = RetryLater if answer.status == 429 or answer.status >= 500 else Rejected
-        raise kind(f"Slack's file server answers with status {answer.status}.")
+        raise kind(Notice("Slack's file server answers with status {status}.", status=answer.status))
 
 
 async def _content(answer: aiohttp.ClientResponse, name: str) -> bytes:
     _require_success(answer)
     if answer.content_type == "text/html" and not name.lower().endswith((".html", ".htm")):
-        raise Rejected("Slack sent its sign-in page instead. The app needs the scope files:read.")
-    too_large = Rejected(f"yabby takes files of {MAX_FILE_BYTES // 1_000_000} MB at most from Slack.")
+        raise Rejected(Notice("Slack sent its sign-in page instead. The app needs the scope files:read."))
+    too_large = Rejected(Notice("yabby takes files of {limit} MB at most from Slack.", limit=MAX_FILE_BYTES // 1000000))
     return await read_limited(answer.content.iter_any(), MAX_FILE_BYTES, too_large, answer.content_length or 0)

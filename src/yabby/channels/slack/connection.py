@@ -22,13 +22,14 @@ from yabby.channels.common import Json
 from yabby.channels.slack import history
 from yabby.channels.slack.api import SlackApi
 from yabby.channels.slack.events import SlackEventReader, chat_of
+from yabby.core.notices import Notice
 
 Handler = Callable[[SocketModeRequest], Awaitable[None]]
 
 RETRY_HISTORY_SECONDS = 300
 
-_CLOSED = "The connection to Slack was lost."
-_NOT_HERE = "yabby does not answer in this channel. Use your direct chat with it."
+_CLOSED = Notice("The connection to Slack was lost.")
+_NOT_HERE = Notice("yabby does not answer in this channel. Use your direct chat with it.")
 
 
 class SlackConnection:
@@ -65,9 +66,9 @@ class SlackConnection:
                 for task in tasks:
                     task.cancel()
         if frame.get("reason") == "link_disabled":
-            raise RetryLater("Socket Mode is turned off in the Slack app's settings. Turn it on.")
+            raise RetryLater(Notice("Socket Mode is turned off in the Slack app's settings. Turn it on."))
         if frame.get("reason") == "too_many_websockets":
-            raise RetryLater("Other programs use this Slack app: stop them, or make another app.")
+            raise RetryLater(Notice("Other programs use this Slack app: stop them, or make another app."))
 
     async def _report_failure(self, job: Callable[[], Awaitable[None]]) -> None:
         try:

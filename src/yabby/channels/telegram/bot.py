@@ -47,7 +47,7 @@ class Telegram:
 
     def __init__(self, credentials: Credentials) -> None:
         if not re.fullmatch(r"\d+:[\w-]+", credentials.token or "", re.A):
-            raise Rejected("It needs a token from @BotFather, which looks like 123456:ABC-DEF.")
+            raise Rejected(Notice("It needs a token from @BotFather, which looks like 123456:ABC-DEF."))
         base = (credentials.api_base or "https://api.telegram.org").rstrip("/")
         options = {"timeout": self.timeout_seconds, "trust_env": False, "verify": httpx.create_ssl_context()}
         self._http = HTTPXRequest(proxy=proxy_for(base, socks=True), httpx_kwargs=options, media_write_timeout=300)
@@ -162,7 +162,9 @@ class Telegram:
 
     async def download(self, attachment: Attachment) -> bytes:
         if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(f"Telegram lets a bot download {MAX_DOWNLOAD_BYTES // 1_000_000} MB at most.")
+            raise Rejected(
+                Notice("Telegram lets a bot download {limit} MB at most.", limit=MAX_DOWNLOAD_BYTES // 1000000)
+            )
         with self._translate_errors():
             return bytes(await (await self._bot.get_file(attachment.handle)).download_as_bytearray(read_timeout=60))
 
@@ -179,18 +181,20 @@ class Telegram:
         match fault:
             case error.RetryAfter(retry_after=wait):
                 seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
-                return RetryLater(f"Telegram asks to wait {seconds:g} s.", seconds)
+                return RetryLater(Notice("Telegram asks to wait {seconds} s.", seconds=f"{seconds:g}"), seconds)
             case error.InvalidToken() | error.EndPointNotFound():
-                return RetryLater("Telegram refuses the token. Get a new one from @BotFather.")
+                return RetryLater(Notice("Telegram refuses the token. Get a new one from @BotFather."))
             case error.Conflict():
-                return RetryLater(f"Another program uses this bot (409): stop it, or use another token. {detail}")
+                return RetryLater(
+                    Notice("Another program uses this bot (409): stop it, or use another token. {why}", why=detail)
+                )
             case error.BadRequest() if re.search(r"entit|url", detail, re.I):
-                return MarkupRefused(f"Telegram refuses the markup: {detail}")
+                return MarkupRefused(Notice("Telegram refuses the markup: {why}", why=detail))
             case error.BadRequest() | error.Forbidden() | error.ChatMigrated():
-                return Rejected(f"Telegram refuses it: {detail}")
+                return Rejected(Notice("Telegram refuses it: {why}", why=detail))
         if isinstance(fault.__cause__, _NOT_SENT):
-            return RetryLater(f"{self._base} cannot be reached: {detail}")
-        return OutcomeUnknown(f"Telegram gave no clear answer: {detail}")
+            return RetryLater(Notice("{address} cannot be reached: {why}", address=self._base, why=detail))
+        return OutcomeUnknown(Notice("Telegram gave no clear answer: {why}", why=detail))
 
 
 def _thread(chat: Address) -> int | None:

@@ -39,9 +39,9 @@ class WhatsApp:
     def __init__(self, credentials: Credentials) -> None:
         number = credentials.options.get("number", "own").lower()
         if number not in ("own", "dedicated"):
-            raise Rejected(f'options.number is "own" or "dedicated", and not {number!r}.')
+            raise Rejected(Notice('options.number is "own" or "dedicated", and not {number}.', number=repr(number)))
         if not credentials.folder:
-            raise Rejected("A linked device needs a folder for its keys.")
+            raise Rejected(Notice("A linked device needs a folder for its keys."))
         self.personal = number == "own"
         self._folder, self._name = credentials.folder, credentials.options.get("name") or "yabby"
         self._number, self._spool = credentials.folder / "number", Spool(credentials.folder)
@@ -77,7 +77,7 @@ class WhatsApp:
             if "code" in event or "unlinked" in event:
                 self._number.unlink(missing_ok=True)
             raise ChannelError(Notice.from_stored(event.get("fault") or event.get("down") or _NOT_LINKED))
-        raise RetryLater("WhatsApp does not answer.")
+        raise RetryLater(Notice("WhatsApp does not answer."))
 
     async def listen(self, host: Host) -> None:
         self._host = host
@@ -100,7 +100,7 @@ class WhatsApp:
             except TimeoutError:
                 if codes:
                     return
-                raise RetryLater("WhatsApp cannot be reached.") from None
+                raise RetryLater(Notice("WhatsApp cannot be reached.")) from None
             match event:
                 case {"arrived": _}:
                     self._require_the_owners_number()
@@ -131,20 +131,25 @@ class WhatsApp:
                     host.report(Notice.sentences(Notice("The phone has ended the link."), _NOT_LINKED))
                     raise ChannelError(_NOT_LINKED)
                 case _:
-                    cause = Notice.from_stored(event.get("fault", "Another yabby runs this device."))
+                    cause = event.get("fault", Notice("Another yabby runs this device."))
                     raise RetryLater(cause, event.get("seconds"))
 
     def _require_the_owners_number(self) -> None:
         """Refuse a number that is no owner's: after a typo, the mistyped number's holder would pass for the owner."""
         owners = self._host.people if self._host and self.personal and self._number.exists() else ()
         if owners and (number := self._number.read_text()) not in owners:
-            raise RetryLater(f'It is linked to +{number}, and does nothing until "{number}" is among its owners.', 5)
+            raise RetryLater(
+                Notice(
+                    'It is linked to +{number}, and does nothing until "{number}" is among its owners.', number=number
+                ),
+                5,
+            )
 
     @property
     def _connected(self) -> DeviceProcess:
         self._require_the_owners_number()
         if not self._device:
-            raise RetryLater("WhatsApp is not connected.")
+            raise RetryLater(Notice("WhatsApp is not connected."))
         return self._device
 
     async def send(self, message: Outbound) -> str:
@@ -159,5 +164,7 @@ class WhatsApp:
 
     async def download(self, attachment: Attachment) -> bytes:
         if (attachment.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise Rejected(f"yabby takes files of up to {MAX_DOWNLOAD_BYTES // 1_000_000} MB from WhatsApp.")
+            raise Rejected(
+                Notice("yabby takes files of up to {limit} MB from WhatsApp.", limit=MAX_DOWNLOAD_BYTES // 1000000)
+            )
         return base64.b64decode(await self._connected.ask("download", 300, handle=attachment.handle))

@@ -27,6 +27,7 @@ from yabby.channels.whatsapp.incoming import PHONE, WhatsAppMessageReader
 from yabby.channels.whatsapp.loop_breaker import LoopBreaker
 from yabby.channels.whatsapp.process import DISK_IS_FULL, SHUTDOWN_SECONDS
 from yabby.channels.whatsapp.spool import Spool
+from yabby.core.notices import Notice
 from yabby.processes import ParentPipe
 from yabby.store.disk_space import has_free_space
 
@@ -57,14 +58,16 @@ class Device:
             events.ConnectedEv: self._connected,
             events.OfflineSyncCompletedEv: lambda _: self._reach("backlog"),
             events.KeepAliveRestoredEv: lambda _: self._reach("connection"),
-            events.KeepAliveTimeoutEv: lambda _: self._report(down="WhatsApp has stopped answering."),
+            events.KeepAliveTimeoutEv: lambda _: self._report(down=Notice("WhatsApp has stopped answering.")),
             events.DisconnectedEv: self._disconnected,
             events.PairStatusEv: lambda event: fail(event.Error) if event.Error else self._report(paired=event.ID.User),
             events.LoggedOutEv: lambda _: self._report(unlinked=True),
-            events.StreamReplacedEv: lambda _: fail("A copy of this device runs elsewhere.", 300),
-            events.TemporaryBanEv: lambda _: fail("WhatsApp has banned the number for now.", 3_600),
-            events.ClientOutdatedEv: lambda _: fail("WhatsApp wants a newer neonize.", 3_600),
-            events.ConnectFailureEv: lambda event: fail(f"WhatsApp refuses it: {event.Message or event.Reason}"),
+            events.StreamReplacedEv: lambda _: fail(Notice("A copy of this device runs elsewhere."), 300),
+            events.TemporaryBanEv: lambda _: fail(Notice("WhatsApp has banned the number for now."), 3_600),
+            events.ClientOutdatedEv: lambda _: fail(Notice("WhatsApp wants a newer neonize."), 3_600),
+            events.ConnectFailureEv: lambda event: fail(
+                Notice("WhatsApp refuses it: {message}", message=event.Message or event.Reason)
+            ),
         }
         for kind, handler in handlers.items():
             self._client.event(kind)(lambda _, event, handler=handler: handler(event))
@@ -75,7 +78,7 @@ class Device:
         try:
             self._client.connect()
         except Exception as error:
-            fail(f"WhatsApp cannot be reached: {str(error)[:300]}")
+            fail(Notice("WhatsApp cannot be reached: {why}", why=str(error)[:300]))
         self._exit_when_drained()
 
     def _connected(self, _: object) -> None:
@@ -84,7 +87,7 @@ class Device:
 
     def _disconnected(self, _: object) -> None:
         self._reached.clear()
-        self._report(down="The connection to WhatsApp is lost.")
+        self._report(down=Notice("The connection to WhatsApp is lost."))
 
     def _reach(self, step: str) -> None:
         """Record a step of connecting. The device is ready once it has both a connection and the backlog."""
@@ -148,7 +151,7 @@ class Device:
         except Exception as error:  # neonize's errors have no common base
             failure = error if isinstance(error, ChannelError) else outgoing.channel_error(error, may_be_sent=False)
             seconds = getattr(failure, "seconds", None)
-            self._report(request=request, error=type(failure).__name__, cause=str(failure), seconds=seconds)
+            self._report(request=request, error=type(failure).__name__, cause=Notice.of(failure), seconds=seconds)
 
     def send(self, chat: str, text: str, file: tuple[str, str, str] | None) -> str:
         message = Message(conversation=text)

@@ -32,11 +32,11 @@ class DeviceProcess:
                 return message
             if (waiting := self._waiting.get(message["request"])) and not waiting.done():
                 waiting.set_result(message)
-        logged = self._log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
+        logged = self._log.read_text(errors="replace").strip().splitlines() or [Notice("it gave no reason")]
         if "libmagic" in logged[-1]:
-            raise RetryLater("It needs libmagic. To install it, the owner runs: yabby install whatsapp", 30)
+            raise RetryLater(Notice("It needs libmagic. To install it, the owner runs: yabby install whatsapp"), 30)
         cause = next((each for each in logged if each.startswith(("panic:", "fatal error:"))), logged[-1])
-        raise ChannelError(f"The linked device's process ended: {cause[:300]}")
+        raise ChannelError(Notice("The linked device's process ended: {why}", why=cause[:300]))
 
     async def ask(self, method: str, timeout: float, **arguments: object) -> Any:
         """Call a method of `Device` in the other process, and return its result."""
@@ -45,7 +45,7 @@ class DeviceProcess:
         try:
             answer = await asyncio.wait_for(future, timeout)
         except TimeoutError:
-            raise OutcomeUnknown("WhatsApp gave no answer in time.") from None
+            raise OutcomeUnknown(Notice("WhatsApp gave no answer in time.")) from None
         finally:
             del self._waiting[request]
         if answer.get("error") == "RetryLater":
@@ -56,7 +56,7 @@ class DeviceProcess:
 
     async def end(self) -> None:
         for each in [each for each in self._waiting.values() if not each.done()]:
-            each.set_result({"error": "OutcomeUnknown", "cause": "The connection to WhatsApp ended meanwhile."})
+            each.set_result({"error": "OutcomeUnknown", "cause": Notice("The connection to WhatsApp ended meanwhile.")})
         self._child.close_input()
         try:
             with suppress(TimeoutError):

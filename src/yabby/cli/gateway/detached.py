@@ -18,7 +18,8 @@ from yabby.cli.gateway import system_service
 from yabby.config.gateway_endpoint import RUNNING_ALREADY, WaitingForDiskSpaceError, waiting_gateway
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
-from yabby.ui.terminal.output import warn
+from yabby.core.notices import Notice
+from yabby.ui.terminal.output import translated, warn
 
 _SLOW_START_SECONDS, _ENDING_SECONDS = 10, 60
 
@@ -46,12 +47,14 @@ def start(home: Home) -> Remote:
                 raise WaitingForDiskSpaceError(home)
             if (status := process.poll()) is not None:
                 errors.seek(0)
-                cause = errors.read().decode(errors="replace").strip() or f"It ended with status {status}."
-                if RUNNING_ALREADY in cause:  # another `yabby open` was quicker
+                cause = errors.read().decode(errors="replace").strip() or Notice(
+                    "It ended with status {status}.", status=status
+                )
+                if RUNNING_ALREADY in cause or translated(RUNNING_ALREADY) in cause:  # another `yabby open` was quicker
                     return system_service.await_gateway(home, None)
                 raise (UsageError if status == 2 else YabbyError)(cause)
             if time.monotonic() > warn_at:
-                warn("The gateway is starting. It waits for any turn that a terminal is running.")
+                warn(Notice("The gateway is starting. It waits for any turn that a terminal is running."))
                 warn_at = float("inf")
             time.sleep(0.05)
     return remote
@@ -66,10 +69,10 @@ def _file_for_errors(home: Home) -> IO[bytes]:
 
 def stop(home: Home) -> None:
     if system_service.manager(home).file.exists():
-        advice = "Run `yabby service uninstall`, or `yabby stop --all` to halt."
-        raise UsageError(f"A service would start it again. {advice}")
-    ended = "The gateway has ended. No chat is answered and no job runs until it starts."
-    warn(ended if _end(home) else "None is running.")
+        advice = Notice("Run `yabby service uninstall`, or `yabby stop --all` to halt.")
+        raise UsageError(Notice("A service would start it again. {advice}", advice=advice))
+    ended = Notice("The gateway has ended. No chat is answered and no job runs until it starts.")
+    warn(ended if _end(home) else Notice("None is running."))
 
 
 def restart(home: Home) -> None:
@@ -77,7 +80,7 @@ def restart(home: Home) -> None:
         system_service.restart(home)
     else:
         _end(home)
-        warn(f"The gateway is running on {start(home).url}, in the background.")
+        warn(Notice("The gateway is running on {url}, in the background.", url=start(home).url))
 
 
 def _end(home: Home) -> bool:
@@ -88,7 +91,7 @@ def _end(home: Home) -> bool:
         pid = remote.pid
     elif waiting := waiting_gateway(home):
         if not _has_open(pid := waiting, home.gateway_lock):
-            raise YabbyError("The gateway waits for room on the disk, in another container. End it there.")
+            raise YabbyError(Notice("The gateway waits for room on the disk, in another container. End it there."))
     else:
         return False
     os.kill(pid, signal.SIGTERM)
@@ -96,7 +99,9 @@ def _end(home: Home) -> bool:
         with FileLock(home.gateway_lock, timeout=_ENDING_SECONDS):
             return True
     except Timeout:
-        raise YabbyError(f"The gateway, process {pid}, has not ended. See {home.root}/gateway.log.") from None
+        raise YabbyError(
+            Notice("The gateway, process {pid}, has not ended. See {path}/gateway.log.", pid=pid, path=home.root)
+        ) from None
 
 
 def _has_open(pid: int, path: Path) -> bool:

@@ -17,6 +17,7 @@ from yabby.config.gateway_endpoint import WaitingForDiskSpaceError
 from yabby.config.home import Home
 from yabby.config.system_clock import SystemClock
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.gateway.full_disk import FullDisk
 from yabby.gateway.gateway import Gateway
 from yabby.gateway.run import run_gateway
@@ -40,7 +41,7 @@ def run(
     if action is None:
         asyncio.run(_run(port, home))
     elif port is not None:
-        raise UsageError(f"--port does not go with {action}. Set gateway.port.")
+        raise UsageError(Notice("--port does not go with {action}. Set gateway.port.", action=action))
     else:
         (detached.stop if action == "stop" else detached.restart)(home)
 
@@ -68,7 +69,7 @@ async def _serve_when_the_disk_has_room(port: int | None, home: Home) -> None:
             if task.cancelling() or not is_disk_full(error):
                 raise
         with suppress(OSError):  # stderr may be a file on the full disk
-            warn(str(WaitingForDiskSpaceError(home)))
+            warn(Notice.of(WaitingForDiskSpaceError(home)))
         await full_disk.wait()
 
 

@@ -14,6 +14,7 @@ from yabby.config import loader
 from yabby.config.gateway_endpoint import OlderGatewayError
 from yabby.config.home import Home
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.ui.terminal.command import Json, command, option
 from yabby.ui.terminal.output import out, print_json, warn
 
@@ -33,16 +34,21 @@ def run(
     try:
         link = address + asyncio.run(ask_gateway(remote, "login"))["path"]
     except UsageError:
-        raise YabbyError(str(OlderGatewayError())) from None
+        raise YabbyError(Notice.of(OlderGatewayError())) from None
     if as_json:
         print_json({"url": link, "pid": remote.pid, "started": not was_running})
         return
     if not was_running:
-        warn(f"Started the gateway, as process {remote.pid}. `yabby service install` keeps it running for good.")
+        warn(
+            Notice(
+                "Started the gateway, as process {pid}. `yabby service install` keeps it running for good.",
+                pid=remote.pid,
+            )
+        )
     out(link)
     sys.stdout.flush()
     if only_print or at or not (_has_a_screen() and webbrowser.open(link)):
-        warn("Open that link in a browser. It works once, within ten minutes.")
+        warn(Notice("Open that link in a browser. It works once, within ten minutes."))
 
 
 def _address(given: str, port: int, home: Home) -> str:
@@ -53,12 +59,12 @@ def _address(given: str, port: int, home: Home) -> str:
         if not parts.hostname or parts.scheme not in ("", "http", "https"):
             raise ValueError
     except ValueError:
-        raise UsageError("--at takes an address such as 192.168.1.5 or https://yabby.example.") from None
+        raise UsageError(Notice("--at takes an address such as 192.168.1.5 or https://yabby.example.")) from None
     address = f"{parts.scheme or 'http'}://{parts.netloc}{own_port}".lower()
     settings = loader.load(home, os.environ).settings.gateway
     if settings.host in ("127.0.0.1", "localhost", "::1") and address not in settings.allow_origins:
-        advice = f"Set gateway.host or, behind a proxy, add {address} to gateway.allow_origins."
-        warn(f"The gateway listens only on this computer. {advice}")
+        advice = Notice("Set gateway.host or, behind a proxy, add {address} to gateway.allow_origins.", address=address)
+        warn(Notice("The gateway listens only on this computer. {advice}", advice=advice))
     return address
 
 

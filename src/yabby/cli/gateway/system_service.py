@@ -17,6 +17,7 @@ from yabby.config.home import Home
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.processes import run_blocking
 from yabby.ui.terminal.command import command, option
 from yabby.ui.terminal.output import warn
@@ -55,20 +56,34 @@ class Systemd:
 
     def require(self) -> None:
         if problem := _problem_with("systemctl", "--user", "show-environment"):
-            advice = "Run `yabby gateway` from whatever starts programs here; `--print` shows what it needs."
+            advice = Notice("Run `yabby gateway` from whatever starts programs here; `--print` shows what it needs.")
             if is_wsl():
-                advice = "Put the lines [boot] and systemd=true in /etc/wsl.conf, then run `wsl --shutdown` in Windows."
-            raise YabbyError(f"systemd does not run services for this user ({problem}). {advice}")
+                advice = Notice(
+                    "Put the lines [boot] and systemd=true in /etc/wsl.conf, then run `wsl --shutdown` in Windows."
+                )
+            raise YabbyError(
+                Notice("systemd does not run services for this user ({why}). {advice}", why=problem, advice=advice)
+            )
 
     def start(self) -> None:
         for arguments in (["daemon-reload"], ["enable", self.name], ["restart", self.name]):
             _run("systemctl", "--user", *arguments)
         if _problem_with("loginctl", "--no-ask-password", "enable-linger"):
-            warn(f"It ends when you log out, until you run: sudo loginctl enable-linger {getpass.getuser()}")
+            warn(
+                Notice(
+                    "It ends when you log out, until you run: sudo loginctl enable-linger {user}",
+                    user=getpass.getuser(),
+                )
+            )
         if is_wsl():
             distribution = os.environ.get("WSL_DISTRO_NAME", "NAME")
             command = f"wsl.exe -d {distribution} --exec sleep infinity"
-            warn(f"Windows ends WSL when no terminal is open. Have Task Scheduler run this at log-on: {command}")
+            warn(
+                Notice(
+                    "Windows ends WSL when no terminal is open. Have Task Scheduler run this at log-on: {command}",
+                    command=command,
+                )
+            )
 
     def restart(self) -> None:
         _run("systemctl", "--user", "restart", self.name)
@@ -89,7 +104,11 @@ class Launchd:
 
     def require(self) -> None:
         if problem := _problem_with("launchctl", "print", self._domain):
-            raise YabbyError(f"launchd does not run agents for this user ({problem}). Log in on the Mac's own screen.")
+            raise YabbyError(
+                Notice(
+                    "launchd does not run agents for this user ({why}). Log in on the Mac's own screen.", why=problem
+                )
+            )
 
     def start(self) -> None:
         self.stop()
@@ -139,18 +158,28 @@ def install(
         print(text, end="")
         return
     if unseen := unseen_by_a_service(home, config.current):
-        warn(f"A service does not see your shell's {unseen}. Put what it needs in {home.env}.")
+        warn(
+            Notice(
+                "A service does not see your shell's {unseen}. Put what it needs in {path}.",
+                unseen=unseen,
+                path=home.env,
+            )
+        )
     if _is_in_a_cache():
-        raise YabbyError(f"This yabby runs from a cache, {sys.prefix}, which can be emptied. Install it first.")
+        raise YabbyError(
+            Notice("This yabby runs from a cache, {prefix}, which can be emptied. Install it first.", prefix=sys.prefix)
+        )
     service.require()
     before = Remote.find(home)
     if before and not service.file.exists():
-        raise YabbyError(f"A gateway is running already, as process {before.pid}. End it first: yabby gateway stop")
+        raise YabbyError(
+            Notice("A gateway is running already, as process {pid}. End it first: yabby gateway stop", pid=before.pid)
+        )
     service.file.parent.mkdir(parents=True, exist_ok=True)
     service.file.touch(0o600)  # a proxy's address can hold a password
     service.file.write_text(text, "utf-8")
     service.start()
-    warn(f"Installed {service.file}. {_started(home, before)}")
+    warn(Notice("Installed {file}. {started}", file=service.file, started=_started(home, before)))
 
 
 @command("service restart", opens_home=False)
@@ -167,17 +196,19 @@ def uninstall(home: Home) -> None:
     service = _installed(home)
     service.stop()
     service.file.unlink()
-    warn(f"Stopped it, and removed {service.file}.")
+    warn(Notice("Stopped it, and removed {file}.", file=service.file))
 
 
 def _installed(home: Home) -> Systemd | Launchd:
     if not (service := manager(home)).file.exists():
-        raise UsageError(f"No service is installed for {home.root}. `yabby service install` does that.")
+        raise UsageError(
+            Notice("No service is installed for {path}. `yabby service install` does that.", path=home.root)
+        )
     return service
 
 
 def _started(home: Home, before: Remote | None) -> str:
-    return f"The gateway is running on {await_gateway(home, before).url}."
+    return Notice("The gateway is running on {url}.", url=await_gateway(home, before).url)
 
 
 def await_gateway(home: Home, before: Remote | None) -> Remote:
@@ -186,7 +217,7 @@ def await_gateway(home: Home, before: Remote | None) -> Remote:
         if waiting_gateway(home):
             raise WaitingForDiskSpaceError(home)
         if time.monotonic() > deadline:
-            raise YabbyError(f"The gateway did not start. See {home.root}/gateway.log.")
+            raise YabbyError(Notice("The gateway did not start. See {path}/gateway.log.", path=home.root))
         time.sleep(0.1)
     return remote
 
@@ -204,12 +235,12 @@ def _quoted(text: str) -> str:
 
 def _problem_with(*command: str) -> str | None:
     if not shutil.which(command[0]):
-        return f"there is no {command[0]}"
+        return Notice("there is no {command}", command=command[0])
     done = run_blocking(command)
-    problem = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+    problem = done.stderr.decode(errors="replace").strip() or Notice("exit status {status}", status=done.returncode)
     return problem if done.returncode else None
 
 
 def _run(*command: str) -> None:
     if problem := _problem_with(*command):
-        raise YabbyError(f"`{' '.join(command)}` failed: {problem}")
+        raise YabbyError(Notice("`{names}` failed: {why}", names=" ".join(command), why=problem))

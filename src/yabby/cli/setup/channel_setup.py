@@ -22,11 +22,13 @@ from yabby.config.system_clock import SystemClock
 from yabby.config.toml_file import save_table
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.messages import OutboxMessage
+from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.features.pairing.service import GREETING
 from yabby.features.providers.channel_check import opened_channel, try_channel
 from yabby.features.providers.setup import save_secret
 from yabby.store.store import Store
+from yabby.ui.terminal.output import translated
 from yabby.ui.terminal.prompts import agrees, ask, tell
 
 
@@ -71,16 +73,28 @@ class ChannelSetup:
             given |= {field.key: value} if value else {}
         bot = self._try_credentials(given)
         self._save({x.key: self._value_to_save(x, given[x.key]) for x in fields if x.key in given})
-        tell(*(each.format(path=f"/channels/{self._kind}/{self._account_name}") for each in self._guide.afterwards))
+        if afterwards := self._guide.afterwards:
+            tell(afterwards(f"/channels/{self._kind}/{self._account_name}"))
         return self._find_the_owner(bot)
 
     def _ask_for(self, field: CredentialField, current: str | None, may_skip: bool) -> str:
-        if_empty = "keeps the one that is set" if current else field.if_skipped or ("skips this" if may_skip else "")
-        value = ask(f"{field.label}{if_empty and f' (Enter {if_empty})'}:", is_secret=bool(field.variable))
+        if_empty = (
+            Notice("keeps the one that is set")
+            if current
+            else field.if_skipped or (Notice("skips this") if may_skip else "")
+        )
+        question = (
+            Notice("{label} (Enter {if_empty}):", label=field.label, if_empty=if_empty)
+            if if_empty
+            else Notice("{label}:", label=field.label)
+        )
+        value = ask(question, is_secret=bool(field.variable))
         if not (value or if_empty):
-            raise UsageError(f"It needs the {field.label}.")
+            raise UsageError(Notice("It needs the {label}.", label=field.label))
         if not re.fullmatch(r"[!-~]*", value):
-            raise UsageError(f"The {field.label} has a space or an unusual character. Copy it again.")
+            raise UsageError(
+                Notice("The {label} has a space or an unusual character. Copy it again.", label=field.label)
+            )
         return value
 
     def _try_credentials(self, given: Mapping[str, str]) -> str:
@@ -88,12 +102,14 @@ class ChannelSetup:
         first = self._guide.fields[0].key
         for other in [x for x in self._accounts().values() if x.kind == self._kind and x.name != self.name]:
             if getattr(other.table, first) == getattr(account.table, first):
-                raise UsageError(f"That is the bot of {other.name}. Each account needs a bot of its own.")
+                raise UsageError(
+                    Notice("That is the bot of {name}. Each account needs a bot of its own.", name=other.name)
+                )
         try:
             bot = asyncio.run(try_channel(self._kind, account.credentials_in(self._home)))
         except YabbyError as error:
-            raise YabbyError(Secrets(given.items()).mask(str(error))) from None
-        tell(f"✓ That is {bot}.")
+            raise YabbyError(Secrets(given.items()).mask(Notice.of(error))) from None
+        tell(Notice("✓ That is {bot}.", bot=bot))
         return bot
 
     def _value_to_save(self, field: CredentialField, value: str) -> str:
@@ -112,12 +128,18 @@ class ChannelSetup:
 
     def _link(self) -> None:
         options = self._account.table.options
-        tell("With your own number you talk to yabby in your chat with yourself, and nobody else is answered.")
-        number = ask("Is the number your own, or dedicated to yabby? (own/dedicated)", options.get("number", "own"))
+        tell(Notice("With your own number you talk to yabby in your chat with yourself, and nobody else is answered."))
+        number = ask(
+            Notice("Is the number your own, or dedicated to yabby? (own/dedicated)"), options.get("number", "own")
+        )
         if (number := number.lower()) not in ("own", "dedicated"):
-            raise UsageError("Answer own or dedicated.")
+            raise UsageError(Notice("Answer own or dedicated."))
         owners = self._account.table.owners
-        is_wrong = number == "own" and owners and not agrees(f"Its owner is +{owners[0]}. Is that the number?")
+        is_wrong = (
+            number == "own"
+            and owners
+            and not agrees(Notice("Its owner is +{owners}. Is that the number?", owners=owners[0]))
+        )
         self._save({"owners": []} if is_wrong else {})
         self._config.save(f"channels.{self.name}.options.number", number)
         credentials = self._account.credentials_in(self._home)
@@ -129,13 +151,13 @@ class ChannelSetup:
             if remote:
                 raise
             linked = asyncio.run(self._link_by_qr_code())
-        tell(f"✓ That is {linked}.")
+        tell(Notice("✓ That is {bot}.", bot=linked))
         if number == "dedicated":
             self._find_the_owner(linked)
         elif not (owners := self._account.table.owners):
             asyncio.run(self._welcome(phone_number(linked)))
         elif phone_number(linked) not in owners:
-            raise UsageError(f"Its owner is +{owners[0]}, which is another number.")
+            raise UsageError(Notice("Its owner is +{owners}, which is another number.", owners=owners[0]))
 
     async def _link_by_qr_code(self) -> str:
         async with self._channel() as channel:
@@ -151,36 +173,52 @@ class ChannelSetup:
             return
         guide, has_gateway = self._guide, bool(Remote.find(self._home))
         waits = not has_gateway and guide.uses_webhook(self._account.credentials)
-        hint = "; ".join(filter(None, (guide.own_id, "Enter leaves it for later" if waits else "Enter finds it out")))
-        owner = ask(f"Your own {guide.title} id ({hint}):")
+        hint = Notice.joined(
+            "; ",
+            filter(
+                None, (guide.own_id, Notice("Enter leaves it for later") if waits else Notice("Enter finds it out"))
+            ),
+        )
+        owner = ask(Notice("Your own {title} id ({hint}):", title=guide.title, hint=hint))
         owner = owner if guide.fields else phone_number(owner)
         if owner and not re.fullmatch(guide.person.pattern, owner, re.A):
-            raise UsageError(f"An id looks like {guide.person.example}, and is not a user name.")
+            raise UsageError(
+                Notice("An id looks like {example}, and is not a user name.", example=guide.person.example)
+            )
         if owner:
             asyncio.run(self._welcome(owner))
         elif waits:
-            advice = "Start the gateway, write to the bot, and run this with the code that it answers:"
-            tell(f"It has no owner yet. {advice}", "yabby pairing approve CODE --owner")
+            advice = Notice("Start the gateway, write to the bot, and run this with the code that it answers:")
+            tell(Notice("It has no owner yet. {advice}", advice=advice), "yabby pairing approve CODE --owner")
         elif has_gateway:
             asyncio.run(self._welcome(self._find_by_pairing(bot)))
         else:
             asyncio.run(self._find_by_code(bot))
 
     def _find_by_pairing(self, bot: str) -> str:
-        code = ask(f"{self._invitation(bot)} anything. Which code does it answer?").rpartition(" ")[2].upper()
+        code = (
+            ask(Notice.sentences(self._guide.invitation(bot), Notice("Send it anything. Which code does it answer?")))
+            .rpartition(" ")[2]
+            .upper()
+        )
         with self._store() as store:
             for each in store.pairings.all():
                 if (each.code, each.channel) == (code, self.name):
                     store.pairings.remove(code)
                     return each.person
-        raise UsageError(f"Nobody was given the code {code!r}. `yabby status` shows whether the bot is connected.")
-
-    def _invitation(self, bot: str) -> str:
-        return self._guide.invitation.format(bot=bot, name=bot.lstrip("@"))
+        raise UsageError(
+            Notice(
+                "Nobody was given the code {code}. `yabby status` shows whether the bot is connected.", code=repr(code)
+            )
+        )
 
     async def _find_by_code(self, bot: str) -> None:
         async with self._channel() as channel, connected_to(channel) as connection:
-            tell(f"{self._invitation(bot)} this number: {connection.code}")
+            tell(
+                Notice.sentences(
+                    self._guide.invitation(bot), Notice("Send it this number: {code}", code=connection.code)
+                )
+            )
             message = await connection.message_with_the_code()
             with self._store() as store:  # recorded as handled, so that the gateway does not answer it
                 store.inbox.add(self.name, message.id, message.sender, "", "", None)
@@ -202,11 +240,11 @@ class ChannelSetup:
 
     async def _greet(self, channel: Channel, owner: str) -> None:
         try:
-            await channel.send(Outbound(self._account.address(owner), Rich(GREETING)))
+            await channel.send(Outbound(self._account.address(owner), Rich(translated(GREETING))))
         except ChannelError as error:
-            raise YabbyError(f"{error} {self._guide.if_unreachable}".strip()) from None
+            raise YabbyError(Notice.sentences(Notice.of(error), self._guide.if_unreachable)) from None
         self._save_owner(owner)
 
     def _save_owner(self, owner: str) -> None:
         self._config.save(f"channels.{self.name}.owners", owner, add=True)
-        tell(f"✓ The owner is {owner}, who has just been sent a message.")
+        tell(Notice("✓ The owner is {owner}, who has just been sent a message.", owner=owner))

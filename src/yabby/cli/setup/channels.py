@@ -1,5 +1,6 @@
 """`yabby channels`: lists the accounts in chat apps, and adds one."""
 
+import json
 import re
 from importlib.resources import files
 from typing import Annotated
@@ -12,9 +13,10 @@ from yabby.cli.setup.channel_setup import ChannelSetup, settings_to_edit
 from yabby.config.home import Home
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.extras import MissingError
 from yabby.ui.terminal.command import Json, argument, command, option
-from yabby.ui.terminal.output import out, print_result, table
+from yabby.ui.terminal.output import out, print_result, table, translated
 from yabby.ui.terminal.prompts import agrees, tell, until_it_works
 
 
@@ -28,9 +30,27 @@ async def show(config: ConfigSource, as_json: Json = False) -> None:
         status = running.get(name, {"state": "off", "fault": None})
         settings = account.table.model_dump(include={"agent", "owners", "guests", "groups"})
         accounts.append({"name": name, "state": status["state"], "fault": status["fault"], **settings})
-    rows = [[each["name"], each["state"], each["agent"], " ".join(each["owners"]) or "none"] for each in accounts]
-    advice = f"None is set up. Run `yabby channels add KIND` with one of {', '.join(CHANNEL_SPECS)}."
-    print_result(as_json, accounts, table(["account", "state", "agent", "owners"], rows, if_empty=advice))
+    rows = [
+        [x["name"], Notice.in_context("state", x["state"]), x["agent"], " ".join(x["owners"]) or Notice("none")]
+        for x in accounts
+    ]
+    advice = Notice(
+        "None is set up. Run `yabby channels add KIND` with one of {names}.", names=Notice.joined(", ", CHANNEL_SPECS)
+    )
+    print_result(
+        as_json,
+        accounts,
+        table(
+            [
+                Notice.in_context("column", "account"),
+                Notice.in_context("column", "state"),
+                Notice.in_context("column", "agent"),
+                Notice.in_context("column", "owners"),
+            ],
+            rows,
+            if_empty=advice,
+        ),
+    )
 
 
 @command("channels add", opens_home=False)
@@ -43,25 +63,39 @@ def add(
     """Set up an account, or change its credentials, and try it."""
     kind, account, agent = kind.lower(), account.lower(), agent and agent.lower()
     if kind not in CHANNEL_SPECS:
-        raise UsageError(f"Name one of {', '.join(CHANNEL_SPECS)}.")
+        raise UsageError(Notice("Name one of {names}.", names=Notice.joined(", ", CHANNEL_SPECS)))
     if not re.fullmatch(r"\w[\w-]{0,63}", account, re.A):
-        raise UsageError("An account's name may hold only ASCII letters, digits, - and _.")
+        raise UsageError(Notice("An account's name may hold only ASCII letters, digits, - and _."))
     config = settings_to_edit(home)
     if agent not in (None, *(agents := config.current.agents)):
-        raise UsageError(f"There is no agent {agent}, only {', '.join(agents)}. Add [agents.{agent}] to {home.config}.")
+        raise UsageError(
+            Notice(
+                "There is no agent {agent}, only {names}. Add [agents.{agent}] to {path}.",
+                agent=agent,
+                names=Notice.joined(", ", agents),
+                path=home.config,
+            )
+        )
     if (extra := CHANNEL_SPECS[kind].extra) and (commands := install.for_a_chat_app(extra)):
-        tell(f"{CHANNEL_SPECS[kind].title} needs more software.")
-        if not agrees("Install it now?"):
-            raise MissingError("Nothing was set up.", extra)
+        tell(Notice("{title} needs more software.", title=CHANNEL_SPECS[kind].title))
+        if not agrees(Notice("Install it now?")):
+            raise MissingError(Notice("Nothing was set up."), extra)
         install.carry_out(commands, extra)
     setup = ChannelSetup(config, kind, account, agent)
     if not until_it_works(CHANNEL_SPECS[kind].title, setup.run):
-        raise YabbyError(f"{setup.name} is not ready. Run this again to finish it.")
-    start = "The gateway has taken it up." if Remote.find(home) else "To be answered there, run `yabby gateway`."
-    out(f"\n{setup.name} is in {home.config}. {start}")
+        raise YabbyError(Notice("{name} is not ready. Run this again to finish it.", name=setup.name))
+    start = (
+        Notice("The gateway has taken it up.")
+        if Remote.find(home)
+        else Notice("To be answered there, run `yabby gateway`.")
+    )
+    out(Notice("\n{name} is in {path}. {start}", name=setup.name, path=home.config, start=start))
 
 
 @command("channels manifest", opens_home=False)
 def print_manifest() -> None:
     """Print the manifest from which Slack makes the app."""
-    out((files("yabby.channels") / "slack" / "manifest.json").read_text("utf-8").strip())
+    manifest = (files("yabby.channels") / "slack" / "manifest.json").read_text("utf-8").strip()
+    for description in (Notice("A personal agent"), Notice("Give yabby a command")):  # a bot cannot change them later
+        manifest = manifest.replace(json.dumps(description), json.dumps(translated(description), ensure_ascii=False))
+    out(manifest)

@@ -21,6 +21,7 @@ from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.text_file import EncodingError, decode
 from yabby.features.memory.service import MemoryService
 from yabby.features.providers.channel_check import try_channel
@@ -60,7 +61,9 @@ async def run(
     async for each in _findings(home, offline):
         findings.append(each)
         if not as_json:
-            out(f"{_MARKS[each.level]} {each.text}" + (f"\n    Fix: {each.fix}" if each.fix else ""))
+            out(Notice.sentences(_MARKS[each.level], each.text))
+            if each.fix:
+                out(Notice.sentences("   ", Notice("Fix: {fix}", fix=each.fix)))
     if as_json:
         print_json(list(map(vars, findings)))
     return int(any(each.level == "problem" for each in findings))
@@ -77,7 +80,7 @@ async def _findings(home: Home, offline: bool) -> AsyncIterator[Finding]:
     try:
         config, warnings, call = app.config, app.services[ConfigWarnings].all(), app.services.call
         for warning in warnings:
-            yield Finding("warning", warning, "Edit that file. A running gateway follows within a second.")
+            yield Finding("warning", warning, Notice("Edit that file. A running gateway follows within a second."))
         for each in (_sandbox(config.current), *call(_workspace_files, config.current)):
             yield each
         for source in (call(_models, offline), call(_channels, offline), call(_gateway, config.current, warnings)):
@@ -90,14 +93,26 @@ async def _findings(home: Home, offline: bool) -> AsyncIterator[Finding]:
 def _storage(home: Home) -> Iterator[Finding]:
     if (free := shutil.disk_usage(home.root).free) < LITTLE_SPACE:
         level: _Level = "problem" if free < LITTLE_SPACE // 100 else "warning"
-        yield Finding(level, f"The disk has {free // 1_000_000} MB left.", "Free some space, or lower undo_megabytes.")
+        yield Finding(
+            level,
+            Notice("The disk has {free} MB left.", free=free // 1000000),
+            Notice("Free some space, or lower undo_megabytes."),
+        )
     if home.root.stat().st_mode & 0o077:
-        yield Finding("warning", f"Other users can look into {home.root}.", f"Run: chmod 700 {home.root}")
+        yield Finding(
+            "warning",
+            Notice("Other users can look into {path}.", path=home.root),
+            Notice("Run: chmod 700 {path}", path=home.root),
+        )
     for path in filter(os.path.exists, (home.database, home.snapshots)):
         if damage := damage_in(path):
-            yield Finding("problem", f"{path} is damaged: {damage}", "Run `yabby restore` with your latest backup.")
+            yield Finding(
+                "problem",
+                Notice("{path} is damaged: {damage}", path=path, damage=damage),
+                Notice("Run `yabby restore` with your latest backup."),
+            )
         else:
-            yield Finding("ok", f"{path.name} is sound.")
+            yield Finding("ok", Notice("{name} is sound.", name=path.name))
 
 
 def _settings(home: Home) -> Finding:
@@ -105,16 +120,24 @@ def _settings(home: Home) -> Finding:
         loader.load(home, os.environ)
     except UsageError as error:
         last_good = home.last_good_config
-        earlier = f" The last settings that worked are in {last_good}." if last_good.exists() else ""
-        return Finding("problem", str(error), f"Mend it, and run this again.{earlier}")
-    return Finding("ok", "The settings can be read.")
+        earlier = (
+            Notice("The last settings that worked are in {last_good}.", last_good=last_good)
+            if last_good.exists()
+            else ""
+        )
+        return Finding("problem", Notice.of(error), Notice.sentences(Notice("Mend it, and run this again."), earlier))
+    return Finding("ok", Notice("The settings can be read."))
 
 
 def _sandbox(config: Config) -> Finding:
     if (kind := detect(config.settings.sandbox)) is not SandboxKind.NONE:
-        return Finding("ok", f"Commands run in a sandbox ({kind}).")
-    fix = 'Install bubblewrap, and set sandbox = "auto".' if sys.platform == "linux" else "Run yabby on Linux or WSL2."
-    return Finding("warning", "There is no sandbox, so every command asks first.", fix)
+        return Finding("ok", Notice("Commands run in a sandbox ({kind}).", kind=kind))
+    fix = (
+        Notice('Install bubblewrap, and set sandbox = "auto".')
+        if sys.platform == "linux"
+        else Notice("Run yabby on Linux or WSL2.")
+    )
+    return Finding("warning", Notice("There is no sandbox, so every command asks first."), fix)
 
 
 def _workspace_files(config: Config, memory: MemoryService) -> Iterator[Finding]:
@@ -127,73 +150,108 @@ def _workspace_files(config: Config, memory: MemoryService) -> Iterator[Finding]
                 file = decode(read_file(Path(os.path.realpath(path)), MAX_MEGABYTES))
             except (OSError, EncodingError) as error:
                 cause = getattr(error, "strerror", None) or error
-                yield Finding("problem", f"The agent cannot use {path}. {cause}.", "Save it as a UTF-8 text file.")
+                yield Finding(
+                    "problem",
+                    Notice("The agent cannot use {path}. {why}.", path=path, why=cause),
+                    Notice("Save it as a UTF-8 text file."),
+                )
             else:
                 if not file.is_utf8:
-                    yield Finding("ok", f"{path} is read as {file.encoding}.")
+                    yield Finding("ok", Notice("{path} is read as {encoding}.", path=path, encoding=file.encoding))
 
 
 async def _models(offline: bool, source: ConfigSource, models: ModelRegistry, home: Home) -> AsyncIterator[Finding]:
-    providers, fix = source.current.providers, f"Run `yabby setup`, or mend the key in {home.env}."
+    providers, fix = source.current.providers, Notice("Run `yabby setup`, or mend the key in {path}.", path=home.env)
     named = [x for name, agent in source.current.agents.items() for x in (models.model_of(name), *agent.fallbacks)]
     for reference in dict.fromkeys(map(models.resolve, named)):
         provider = providers[reference.partition("/")[0]]
         if provider.name == LOCAL:
-            yield Finding("warning", f"{reference} is a small model, for trying yabby out.", "Run `yabby setup`.")
+            yield Finding(
+                "warning",
+                Notice("{reference} is a small model, for trying yabby out.", reference=reference),
+                Notice("Run `yabby setup`."),
+            )
         elif provider.key_names and not provider.api_key:
-            yield Finding("problem", f"{reference} has no key.", f"Add {provider.key_names[0]}=... to {home.env}.")
+            yield Finding(
+                "problem",
+                Notice("{reference} has no key.", reference=reference),
+                Notice("Add {key}=... to {path}.", key=provider.key_names[0], path=home.env),
+            )
         elif not offline:
             try:
                 await try_model(home, reference, providers)
-                yield Finding("ok", f"{reference} answers.")
+                yield Finding("ok", Notice("{reference} answers.", reference=reference))
             except YabbyError as error:
-                yield Finding("problem", str(error), fix)
+                yield Finding("problem", Notice.of(error), fix)
 
 
 async def _channels(offline: bool, source: ConfigSource, home: Home) -> AsyncIterator[Finding]:
     for name, account in source.current.accounts.items():
         if not account.table.owners:
-            fix = "Write to it, then run `yabby pairing approve CODE --owner` with the code that it answers."
+            fix = Notice("Write to it, then run `yabby pairing approve CODE --owner` with the code that it answers.")
             if account.kind == "whatsapp":
-                fix = f"Run: yabby channels add whatsapp --account {name.partition('.')[2]}"
-            yield Finding("problem", f"{name} has no owner.", fix)
+                fix = Notice("Run: yabby channels add whatsapp --account {name}", name=name.partition(".")[2])
+            yield Finding("problem", Notice("{name} has no owner.", name=name), fix)
         if not offline:
             try:
-                yield Finding("ok", f"{name} is {await try_channel(account.kind, account.credentials_in(home))}.")
+                bot = await try_channel(account.kind, account.credentials_in(home))
+                yield Finding("ok", Notice("{name} is {bot}.", name=name, bot=bot))
             except YabbyError as error:
-                yield Finding("problem", f"{name}: {error}", f"Check [channels.{name}] and the network.")
+                yield Finding(
+                    "problem",
+                    Notice("{name}: {why}", name=name, why=error),
+                    Notice("Check [channels.{name}] and the network.", name=name),
+                )
 
 
 async def _gateway(config: Config, known_warnings: list[str], home: Home, store: Store) -> AsyncIterator[Finding]:
     settings, remote, installed = config.settings.gateway, Remote.find(home), system_service.manager(home).file
     for each in filter(None, (config.gateway_token, settings.hook_token)):
         if len(each) < loader.SHORTEST_TOKEN:
-            yield Finding("warning", "A token of the gateway is short enough to guess.", "Use 16 characters or more.")
+            yield Finding(
+                "warning",
+                Notice("A token of the gateway is short enough to guess."),
+                Notice("Use 16 characters or more."),
+            )
     if not _is_loopback(settings.host):
-        fix = 'Set gateway.host = "127.0.0.1", and reach it through a VPN or a proxy with TLS.'
-        yield Finding("warning", f"The gateway listens on {settings.host}, without encryption.", fix)
+        fix = Notice('Set gateway.host = "127.0.0.1", and reach it through a VPN or a proxy with TLS.')
+        yield Finding("warning", Notice("The gateway listens on {host}, without encryption.", host=settings.host), fix)
     if home.halted.exists():
-        yield Finding("warning", "Every agent is halted.", "Run `yabby resume`.")
+        yield Finding("warning", Notice("Every agent is halted."), Notice("Run `yabby resume`."))
     if installed.exists() and (unseen := system_service.unseen_by_a_service(home, config)):
-        yield Finding("warning", f"The service does not see your shell's {unseen}.", f"Put them in {home.env}.")
+        yield Finding(
+            "warning",
+            Notice("The service does not see your shell's {unseen}.", unseen=unseen),
+            Notice("Put them in {path}.", path=home.env),
+        )
     for failure in store.outbox.failures()[:3]:
-        fix = "Have them write to the bot or unblock it, or take the chat out of the settings."
-        yield Finding("warning", f"A message to {failure.chat} was not delivered. {failure.cause}", fix)
+        fix = Notice("Have them write to the bot or unblock it, or take the chat out of the settings.")
+        yield Finding(
+            "warning", Notice("A message to {chat} was not delivered. {why}", chat=failure.chat, why=failure.cause), fix
+        )
     if not remote:
         yield _not_running(config, home, installed.exists())
         return
     try:
         status = await gateway_status(remote)
     except YabbyError as error:
-        yield Finding("problem", str(error), f"Run: kill -9 {remote.pid}. Nothing is lost by that.")
+        yield Finding(
+            "problem", Notice.of(error), Notice("Run: kill -9 {pid}. Nothing is lost by that.", pid=remote.pid)
+        )
         return
-    yield Finding("ok", f"The gateway is running on {remote.url}.")
+    yield Finding("ok", Notice("The gateway is running on {url}.", url=remote.url))
     for each in [x for x in status["channels"] if x["state"] == "failing"]:
-        yield Finding("problem", f"{each['name']} is failing. {each['fault']}", "Remove that cause. It keeps trying.")
+        yield Finding(
+            "problem",
+            Notice("{name} is failing. {fault}", name=each["name"], fault=each["fault"]),
+            Notice("Remove that cause. It keeps trying."),
+        )
     for each in [x for x in status["channels"] if x["state"] == "linking"]:
-        yield Finding("problem", f"{each['name']} is not linked to a phone.", how_to_link(each["name"]))
+        yield Finding(
+            "problem", Notice("{name} is not linked to a phone.", name=each["name"]), how_to_link(each["name"])
+        )
     for warning in [each for each in status["warnings"] if each not in known_warnings]:
-        yield Finding("warning", warning, f"See {home.root}/gateway.log.")
+        yield Finding("warning", warning, Notice("See {path}/gateway.log.", path=home.root))
 
 
 def _not_running(config: Config, home: Home, is_installed: bool) -> Finding:
@@ -202,13 +260,20 @@ def _not_running(config: Config, home: Home, is_installed: bool) -> Finding:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         socket.create_server((settings.host, settings.port), family=family).close()
     except OSError as error:
-        text = f"The gateway is not running, and cannot listen on {settings.host}:{settings.port}: {error.strerror}."
-        return Finding("problem", text, "Run `yabby config set gateway.port N` with a free port.")
+        text = Notice(
+            "The gateway is not running, and cannot listen on {host}:{port}: {why}.",
+            host=settings.host,
+            port=settings.port,
+            why=error.strerror,
+        )
+        return Finding("problem", text, Notice("Run `yabby config set gateway.port N` with a free port."))
     if is_installed:
-        fix = f"Read the end of {home.root}/gateway.log, then run `yabby service restart`."
-        return Finding("problem", "The service is installed, and the gateway is not running.", fix)
+        fix = Notice("Read the end of {path}/gateway.log, then run `yabby service restart`.", path=home.root)
+        return Finding("problem", Notice("The service is installed, and the gateway is not running."), fix)
     level: _Level = "problem" if config.settings.channels else "warning"
-    return Finding(level, "The gateway is not running.", "Run `yabby service install`, or `yabby gateway`.")
+    return Finding(
+        level, Notice("The gateway is not running."), Notice("Run `yabby service install`, or `yabby gateway`.")
+    )
 
 
 def _is_loopback(host: str) -> bool:

@@ -11,6 +11,7 @@ from yabby.app.remote import Remote
 from yabby.channels import Channel, ChannelError, Inbound
 from yabby.cli.gateway.control import gateway_status
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.ui.terminal.output import translated
 from yabby.ui.terminal.prompts import tell
 
@@ -22,7 +23,7 @@ WAIT_MINUTES = 15
 def _print_qr_code(code: str) -> None:
     import segno
 
-    tell("Scan this with the phone. It is renewed every 20 seconds or so.")
+    tell(Notice("Scan this with the phone. It is renewed every 20 seconds or so."))
     rows = [[*row] for row in segno.make_qr(code).matrix_iter(border=2)]
     for upper, lower in zip(rows[::2], [*rows[1::2], [0] * len(rows)], strict=False):
         line = "".join(" ▀▄█"[above + 2 * below] for above, below in zip(upper, lower, strict=True))
@@ -43,10 +44,14 @@ class FirstConnection:
         self.listening = asyncio.create_task(channel.listen(self))
 
     async def wait_until_connected(self) -> None:
-        await self._wait(self._connected, "It was not connected")
+        await self._wait(
+            self._connected, Notice("It was not connected within {minutes} minutes.", minutes=WAIT_MINUTES)
+        )
 
     async def message_with_the_code(self) -> Inbound:
-        return await self._wait(self._found, "The number did not arrive")
+        return await self._wait(
+            self._found, Notice("The number did not arrive within {minutes} minutes.", minutes=WAIT_MINUTES)
+        )
 
     async def _wait(self, outcome: asyncio.Future[T], otherwise: str) -> T:
         either: list[asyncio.Future[Any]] = [self.listening, outcome]
@@ -56,7 +61,7 @@ class FirstConnection:
         error = self.listening.exception() if self.listening.done() else None
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        raise error or YabbyError(f"{otherwise} within {WAIT_MINUTES} minutes.")
+        raise error or YabbyError(otherwise)
 
     def accept(self, messages: Sequence[Inbound]) -> None:
         for each in messages:
@@ -68,7 +73,7 @@ class FirstConnection:
             self._connected.set_result(None)
 
     def failed(self, error: BaseException) -> None:
-        tell(f"{error} Trying again.")
+        tell(Notice("{why} Trying again.", why=error))
 
     def offer(self, code: str) -> None:
         _print_qr_code(code)
@@ -110,6 +115,6 @@ async def link_through_gateway(remote: Remote, name: str) -> None:
             if code:
                 _print_qr_code(code)
             elif fault:
-                tell(f"{fault} Trying again.")
+                tell(Notice("{why} Trying again.", why=fault))
         await asyncio.sleep(0.5)
-    raise YabbyError(f"It was not linked within {WAIT_MINUTES} minutes.")
+    raise YabbyError(Notice("It was not linked within {minutes} minutes.", minutes=WAIT_MINUTES))

@@ -20,6 +20,7 @@ from yabby.channels.specs import CHANNEL_SPECS
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.features.browser.profile import BrowserOptions
 from yabby.features.media.models import MediaModels
 from yabby.models.speech.local import LocalSynthesizer, LocalTranscriber
@@ -62,12 +63,12 @@ async def run(
     is_dry: Annotated[bool, option("--dry-run", help="Only print the commands.")] = False,
 ) -> None:
     if (part := part.lower()) not in PARTS:
-        raise UsageError(f"Name one of {', '.join(PARTS)}.")
+        raise UsageError(Notice("Name one of {names}.", names=Notice.joined(", ", PARTS)))
     carry_out(_commands(part, [*_programs(config.current, part), *_libraries(part)]), part, is_dry)
     if not is_dry:
         if "speech" in PARTS[part]:
             await _fetch_speech_models(media)
-        out(f"{part} is ready. A running gateway need not be restarted.")
+        out(Notice("{part} is ready. A running gateway need not be restarted.", part=part))
 
 
 def for_a_chat_app(part: str) -> list[list[str]]:
@@ -82,13 +83,28 @@ def carry_out(commands: list[list[str]], part: str, is_dry: bool = False) -> Non
         sys.stdout.flush()
         try:
             if not is_dry and subprocess.run(line, check=False).returncode:
-                raise YabbyError(f"That command failed, so {part} is not ready.")
+                raise YabbyError(Notice("That command failed, so {part} is not ready.", part=part))
         except OSError as error:
-            advice = " Run the rest of that line as root." if line[0] == "sudo" else ""
-            raise YabbyError(f"{line[0]} cannot be run ({error.strerror}), so {part} is not ready.{advice}") from None
+            program, advice = line[0], Notice("Run the rest of that line as root.") if line[0] == "sudo" else ""
+            raise YabbyError(
+                Notice.sentences(
+                    Notice(
+                        "{program} cannot be run ({why}), so {part} is not ready.",
+                        program=program,
+                        why=error.strerror,
+                        part=part,
+                    ),
+                    advice,
+                )
+            ) from None
     importlib.invalidate_caches()
     if missing and not is_dry and Path(sys.prefix, "uv-receipt.toml").exists():
-        warn(f"`uv tool upgrade` removes what uv did not install with the tool. After it, run: yabby install {part}")
+        warn(
+            Notice(
+                "`uv tool upgrade` removes what uv did not install with the tool. After it, run: yabby install {part}",
+                part=part,
+            )
+        )
 
 
 def _missing(part: str) -> list[str]:
@@ -99,8 +115,11 @@ def _commands(part: str, programs: list[str]) -> list[list[str]]:
     missing = _missing(part)
     if (missing or programs) and os.environ.get("YABBY_IN_IMAGE"):
         raise YabbyError(
-            f"What is installed in a container does not last. Add {' '.join(PARTS[part] or programs)} "
-            "to YABBY_EXTRAS, and run: docker compose up --detach --build"
+            Notice(
+                "What is installed in a container does not last. Add {names} to YABBY_EXTRAS, and run: "
+                "docker compose up --detach --build",
+                names=" ".join(PARTS[part] or programs),
+            )
         )
     return [*(_for_python(missing) if missing else []), *_for_the_system(programs)]
 
@@ -134,7 +153,12 @@ def _installer() -> list[list[str]]:
         return [[uv, "pip", "install", "--python", sys.executable]]
     if find_spec("ensurepip"):  # uv makes environments without pip
         return [[sys.executable, "-m", "ensurepip"], pip]
-    raise YabbyError(f"{sys.executable} has no pip, and uv is not on the PATH. Install uv, and run this again.")
+    raise YabbyError(
+        Notice(
+            "{executable} has no pip, and uv is not on the PATH. Install uv, and run this again.",
+            executable=sys.executable,
+        )
+    )
 
 
 def _programs(config: Config, part: str) -> Iterator[str]:
@@ -167,7 +191,12 @@ def _for_the_system(programs: list[str]) -> list[list[str]]:
         return []
     managers = [each for each in _MANAGERS if (each == "brew") == (sys.platform == "darwin")]
     if not (manager := next(filter(shutil.which, managers), None)):
-        raise YabbyError(f"No known package manager was found. Install these by hand: {', '.join(programs)}")
+        raise YabbyError(
+            Notice(
+                "No known package manager was found. Install these by hand: {names}",
+                names=Notice.joined(", ", programs),
+            )
+        )
     as_root = ["sudo"] if manager != "brew" and os.geteuid() != 0 else []
     install = [*as_root, manager, *_MANAGERS[manager], *(_PACKAGES.get((manager, each), each) for each in programs)]
     return [[*as_root, manager, "update"], install] if manager == "apt-get" else [install]
@@ -176,7 +205,7 @@ def _for_the_system(programs: list[str]) -> list[list[str]]:
 async def _fetch_speech_models(media: MediaModels) -> None:
     """Download the models now, so that the first voice note need not wait for them."""
     if isinstance(transcriber := media.transcriber(), LocalTranscriber) and transcriber.needs_download:
-        warn(f"Fetching {transcriber.name}. This happens once, and can take minutes.")
+        warn(Notice("Fetching {name}. This happens once, and can take minutes.", name=transcriber.name))
         await transcriber.obtain()
     if isinstance(synthesizer := media.synthesizer(), LocalSynthesizer):
         await synthesizer.obtain("en")

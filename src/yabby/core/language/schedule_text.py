@@ -9,6 +9,7 @@ from cronsim import CronSimError
 from yabby.core.errors import UsageError
 from yabby.core.language import times
 from yabby.core.language.times import minute_of_day
+from yabby.core.notices import Notice
 from yabby.core.schedules import ActiveHours, Schedule
 
 _NICKNAMES = {
@@ -23,30 +24,36 @@ _NICKNAMES = {
 def parse_schedule(cron: str | None, every: str | None, at: str | None, now: datetime, zone: tzinfo) -> Schedule:
     """Parse the one argument that is given. Raises `UsageError`, also for a schedule that would never be due."""
     if sum(each is not None for each in (cron, every, at)) != 1:
-        raise UsageError("Give one of these: a cron expression, an interval (every), or a time (at).")
+        raise UsageError(Notice("Give one of these: a cron expression, an interval (every), or a time (at)."))
     if every is not None:
         if (interval := times.parse_duration(every)) < timedelta(seconds=1):
-            raise UsageError("An interval is at least one second.")
+            raise UsageError(Notice("An interval is at least one second."))
         return Schedule(at=now + interval, every=interval)
     if at is not None:
         if (moment := times.parse_moment(at, now, zone)) <= now:
-            raise UsageError(f"{moment.astimezone(zone):%Y-%m-%d %H:%M} in {zone} has passed already.")
+            raise UsageError(
+                Notice(
+                    "{moment} in {zone} has passed already.",
+                    moment=f"{moment.astimezone(zone):%Y-%m-%d %H:%M}",
+                    zone=zone,
+                )
+            )
         return Schedule(at=moment)
     words = " ".join(normalize("NFKC", cron or "").strip("\"' ").split())
     schedule = Schedule(cron=_NICKNAMES.get(words.lower(), words.replace("?", "*")))
     try:
         if schedule.after(now, zone):
             return schedule
-        cause = "it names no day that ever comes"
+        cause: str = Notice("it names no day that ever comes")
     except CronSimError as error:
-        cause = str(error).lower()
-    fields = "Its fields are minute, hour, day, month and weekday, as in '0 9 * * 1-5'."
-    raise UsageError(f"{cron!r} is no cron expression: {cause}. {fields}")
+        cause = Notice.in_context("cron", str(error).lower())
+    fields = Notice("Its fields are minute, hour, day, month and weekday, as in '0 9 * * 1-5'.")
+    raise UsageError(Notice("{cron} is no cron expression: {why}. {fields}", cron=repr(cron), why=cause, fields=fields))
 
 
 def parse_active_hours(text: str) -> ActiveHours:
     """Raises ValueError."""
     ends = re.split(r"[-–—~至到]|\bto\b", normalize("NFKC", text).lower())
     if len(ends) != 2 or None in (minutes := [minute_of_day(each) for each in ends]):
-        raise ValueError('must be two times of day, such as "08:00-22:00"')
+        raise ValueError(Notice('must be two times of day, such as "08:00-22:00"'))
     return ActiveHours(*(each or 0 for each in minutes))

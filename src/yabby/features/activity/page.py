@@ -7,7 +7,7 @@ from functools import partial
 from starlette.responses import Response
 
 from yabby.config.source import ConfigSource
-from yabby.core.changes import MAX_DIFF_BYTES, Change, ChangeSet, describe, file_changes_or_folders
+from yabby.core.changes import MAX_DIFF_BYTES, Change, ChangeSet, describe, file_changes_or_folders, headline
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.features.activity.items import ActivityReader
@@ -64,9 +64,10 @@ class ChangeSetView:
     def diff(self, change: Change) -> str:
         name = self._tracker.name(change)
         if (size := self._size(change)) > MAX_DIFF_BYTES:
-            return f"{name}: {size:,} bytes; too long, or not text, so not shown"
+            return Notice("{name}: {size} bytes; too long, or not text, so not shown", name=name, size=f"{size:,}")
         text = self._config.current.secrets.mask(describe(change, name, self._snapshots.blob))
-        return text.removeprefix(f"{change.verb} {name}\n")
+        first, *rest = Notice.of(text).split_lines()
+        return text.removeprefix(f"{first}\n") if rest and first == headline(change, name) else text
 
     def _size(self, change: Change) -> int:
         nodes = [each for each in (change.before, change.after) if each and each.kind == "file"]

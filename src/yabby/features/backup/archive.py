@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from yabby.config.home import Home
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.store.database import copy_database
 from yabby.store.snapshots.space import copy_without_lent_folders
 from yabby.workspace.disk import open_file, open_folder
@@ -134,16 +135,20 @@ def unpack(source: Path, folder: Path) -> None:
     modes: dict[Path, int] = {}
     with _explain_errors(source), tarfile.open(source, "r:*") as archive:
         if (first := archive.next()) is None or first.name != MARK:
-            raise UsageError(f"{source} was not made by `yabby backup`, or by a newer yabby. Nothing was changed.")
+            raise UsageError(
+                Notice(
+                    "{source} was not made by `yabby backup`, or by a newer yabby. Nothing was changed.", source=source
+                )
+            )
         for number, entry in enumerate(archive):
             top, *parts = PurePosixPath(entry.name).parts or ("",)
             if entry is first:
                 continue
             is_top_link = entry.issym() and len(parts) == 1  # yabby would write through such a link
             if top != "home" or not parts or is_top_link or ".." in parts or number > MAX_ENTRIES:
-                raise tarfile.TarError(f"it has the entry {entry.name!r}")
+                raise tarfile.TarError(Notice("it has the entry {name}", name=repr(entry.name)))
             if entry.size > shutil.disk_usage(folder).free:
-                raise UsageError(f"The disk has no room for {entry.name}. Nothing was changed.")
+                raise UsageError(Notice("The disk has no room for {name}. Nothing was changed.", name=entry.name))
             path = folder.joinpath(*parts)
             with open_folder(path if entry.isdir() else path.parent, create=True) as parent:
                 if entry.isdir():
@@ -166,5 +171,9 @@ def _explain_errors(source: Path) -> Iterator[None]:
     try:
         yield
     except (tarfile.TarError, EOFError, zlib.error, OSError) as error:
-        cause = getattr(error, "strerror", None) or f"it is damaged, or no backup ({str(error).splitlines()[0]})"
-        raise UsageError(f"{source} cannot be restored: {cause}. Nothing was changed.") from None
+        cause = getattr(error, "strerror", None) or Notice(
+            "it is damaged, or no backup ({why})", why=str(error).splitlines()[0]
+        )
+        raise UsageError(
+            Notice("{source} cannot be restored: {why}. Nothing was changed.", source=source, why=cause)
+        ) from None

@@ -35,22 +35,32 @@ def backup(
 ) -> int:
     target = Path(os.path.realpath(os.path.expanduser(where)))
     if not home.root.is_dir():
-        raise UsageError(f"There is no home at {home.root}.")
+        raise UsageError(Notice("There is no home at {path}.", path=home.root))
     target = target / f"yabby-{_stamp()}.tar.gz" if target.is_dir() or where.endswith("/") else target
     try:
         workspaces = loader.load(home, os.environ).workspaces
     except UsageError as error:
         workspaces = {}
-        warn(f"{error} So a workspace that lies outside the home is left out.")
+        warn(Notice("{why} So a workspace that lies outside the home is left out.", why=error))
     if any(target.is_relative_to(os.path.realpath(each)) for each in (home.root, *workspaces.values())):
-        raise UsageError("A backup holds the secrets, and must not lie in the home or a workspace. Name another place.")
+        raise UsageError(
+            Notice("A backup holds the secrets, and must not lie in the home or a workspace. Name another place.")
+        )
     if os.path.lexists(target) or not target.parent.is_dir():
-        raise UsageError(f"{target} {'exists already' if target.parent.is_dir() else 'is in no folder that exists'}.")
+        raise UsageError(
+            Notice("{target} exists already.", target=target)
+            if target.parent.is_dir()
+            else Notice("{target} is in no folder that exists.", target=target)
+        )
     left_out = archive.write(home, workspaces, target)
     for each in left_out:
-        warn(f"Left out: {each}")
+        warn(Notice("Left out: {name}", name=each))
     size = target.stat().st_size
-    text = f"Saved {target} ({size / 1e6:,.1f} MB). It holds your secrets, so keep it private."
+    text = Notice(
+        "Saved {target} ({size} MB). It holds your secrets, so keep it private.",
+        target=target,
+        size=f"{size / 1000000.0:,.1f}",
+    )
     print_result(as_json, {"file": str(target), "bytes": size, "left_out": left_out}, text)
     return int(bool(left_out))
 
@@ -71,13 +81,20 @@ def restore(
             aside = _unused(home.root / f"before-restore-{_stamp()}") if is_in_use else None
             _swap(home.root, fresh, aside)
     except Timeout:
-        raise YabbyError("yabby is running in this home. End the gateway and any turn first.") from None
-    notices += [f"What was there before is in {aside}. Delete it when you are sure."] if aside else []
-    notices += ["Every agent is halted until `yabby resume`."] if home.halted.exists() else []
+        raise YabbyError(Notice("yabby is running in this home. End the gateway and any turn first.")) from None
+    notices += (
+        [Notice("What was there before is in {aside}. Delete it when you are sure.", aside=aside)] if aside else []
+    )
+    notices += [Notice("Every agent is halted until `yabby resume`.")] if home.halted.exists() else []
     for outside in sorted(home.root.glob(f"{archive.OUTSIDE}*")):
-        notices.append(f"Workspaces that lay outside the home are in {outside}. Move them back if you need them.")
+        notices.append(
+            Notice(
+                "Workspaces that lay outside the home are in {outside}. Move them back if you need them.",
+                outside=outside,
+            )
+        )
     fields = {"home": str(home.root), "before": aside and str(aside), "notices": notices}
-    print_result(as_json, fields, "\n".join([f"Restored {home.root}.", *notices]))
+    print_result(as_json, fields, Notice.lines([Notice("Restored {path}.", path=home.root), *notices]))
 
 
 def _unused(path: Path) -> Path:
@@ -104,7 +121,9 @@ def _drop_unfinished_work(home: Home) -> list[str]:
     """
     for path in filter(os.path.exists, (home.database, home.snapshots)):
         if damage := damage_in(path):
-            raise UsageError(f"The backup's {path.name} is damaged: {damage}. Nothing was changed.")
+            raise UsageError(
+                Notice("The backup's {name} is damaged: {damage}. Nothing was changed.", name=path.name, damage=damage)
+            )
     clock, why = SystemClock(), Notice("This was under way when the backup was made, and is not taken up.")
     with closing(Store(home.database, clock)) as store:
         jobs, journals = JobStore(store, clock), [store.journal(*each) for each in store.sessions_under_way()]
@@ -119,9 +138,17 @@ def _drop_unfinished_work(home: Home) -> list[str]:
         waiting = [row.id for each in store.inbox.backlog() for row in store.inbox.waiting(*each)]
         store.inbox.mark_handled(*waiting)
         store.outbox.mark_all_maybe_sent()
-    dropped = f"Under way at the time, and not taken up: {len(unfinished)} turns and {len(waiting)} waiting messages."
-    paused = f"Jobs that were due once, and may have run since, are paused: {', '.join(x.job.id for x in due)}."
-    reminders = [f"This reminder goes on as job {each.id}: {each.say}" for each in kept]
+    turns, messages = len(unfinished), len(waiting)
+    dropped = Notice(
+        "Under way at the time, and not taken up: {turns} turns and {messages} waiting messages.",
+        turns=turns,
+        messages=messages,
+    )
+    paused = Notice(
+        "Jobs that were due once, and may have run since, are paused: {names}.",
+        names=Notice.joined(", ", (x.job.id for x in due)),
+    )
+    reminders = [Notice("This reminder goes on as job {id}: {say}", id=each.id, say=each.say) for each in kept]
     return [*([dropped] if unfinished or waiting else []), *([paused] if due else []), *reminders]
 
 

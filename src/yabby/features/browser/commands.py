@@ -7,6 +7,7 @@ from typing import Annotated
 from yabby import processes
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.features.browser.engine import Browsers
 from yabby.features.browser.profile import SHARED_FLAGS, BrowserOptions, BrowserProfile
 from yabby.features.web.response_text import web_address
@@ -28,10 +29,14 @@ async def login(
     """Show the agent's browser, for you to sign it in by hand."""
     url = url and parse_argument(web_address, url)
     profile = browsers.profile(agent := agents.named(agent))
-    warn(f"This is the browser of the agent {agent}. Sign it in to its own accounts, and then quit it.")
+    warn(
+        Notice(
+            "This is the browser of the agent {agent}. Sign it in to its own accounts, and then quit it.", agent=agent
+        )
+    )
     await _sign_in_by_hand(profile, BrowserOptions(config.current), url)
-    store.audit.record(agent, "sign the browser in by hand")
-    out("The agent's browser is signed in wherever you have signed it in.")
+    store.audit.record(agent, Notice("sign the browser in by hand"))
+    out(Notice("The agent's browser is signed in wherever you have signed it in."))
 
 
 async def _sign_in_by_hand(profile: BrowserProfile, options: BrowserOptions, url: str | None) -> None:
@@ -39,11 +44,19 @@ async def _sign_in_by_hand(profile: BrowserProfile, options: BrowserOptions, url
     in a browser that is driven."""
     program = options.find_program()
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"}.intersection(options.environment):
-        raise YabbyError("There is no desktop to show the browser on. Run this on the desktop, or through ssh -X.")
+        raise YabbyError(
+            Notice("There is no desktop to show the browser on. Run this on the desktop, or through ssh -X.")
+        )
     flags = [*SHARED_FLAGS, *([] if options.uses_sandbox else ["--no-sandbox"]), "--no-default-browser-check"]
     async with profile.held_for_the_owner():
         # After Ctrl-C too the browser must close in good order, which is when it saves its cookies.
         command = [program, f"--user-data-dir={profile.data}", *flags, *filter(None, [url])]
         done = await processes.run(command, env=options.variables, stop_signal=signal.SIGINT)
     if done.returncode:
-        raise YabbyError(f"{program} failed: {' '.join(done.stderr.decode(errors='replace').split())[-300:]}")
+        raise YabbyError(
+            Notice(
+                "{program} failed: {names}",
+                program=program,
+                names=" ".join(done.stderr.decode(errors="replace").split())[-300:],
+            )
+        )

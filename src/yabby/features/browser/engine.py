@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from yabby import extras
 from yabby.config.home import Home
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.features.browser.network.socks_proxy import SocksProxy
 from yabby.features.browser.profile import SHARED_FLAGS, BrowserOptions, BrowserProfile
@@ -79,7 +80,7 @@ class BrowserEngine:
         extras.require("browser")
         async with self._start_lock:
             if self.profile.is_wanted_by_the_owner:
-                raise YabbyError("The owner is signing the browser in by hand. Wait, and try again.")
+                raise YabbyError(Notice("The owner is signing the browser in by hand. Wait, and try again."))
             self.sessions.add(session)  # first, or it could be found idle while it is asked
             was_started = self._task and self._has_started.is_set()
             if was_started and (not await self.is_responsive() or self._must_end.is_set()):
@@ -128,7 +129,7 @@ class BrowserEngine:
                 await self._watch(self._chromium)
         except Exception as error:
             log.info("The browser has failed", exc_info=True)
-            self._failure = str(error) if isinstance(error, YabbyError) else _launch_failure(program, str(error))
+            self._failure = Notice.of(error) if isinstance(error, YabbyError) else _launch_failure(program, str(error))
         finally:
             self._chromium = None
             self._has_started.set()
@@ -217,7 +218,9 @@ class BrowserEngine:
                     await session.close()
             if _megabytes(chromium.scratch / "downloads") > MAX_DOWNLOADED_MEGABYTES:
                 for tab in self._tabs():
-                    await tab.cancel_downloads(f"they are over the limit of {MAX_DOWNLOADED_MEGABYTES:,} MB")
+                    await tab.cancel_downloads(
+                        Notice("they are over the limit of {limit} MB", limit=f"{MAX_DOWNLOADED_MEGABYTES:,}")
+                    )
             if self._must_end.is_set() or not self.sessions or self.profile.is_wanted_by_the_owner:
                 self._must_end.set()
                 return
@@ -247,12 +250,15 @@ def _stderr_of(error: object) -> str:
 
 def _launch_failure(program: str, error: str) -> str:
     if "sandbox" in _stderr_of(error):
-        return (
-            f"{program} cannot use its own sandbox here. The owner can install its sandbox package, "
-            "or run: yabby config set browser.sandbox false"
+        return Notice(
+            "{program} cannot use its own sandbox here. The owner can install its sandbox package, or "
+            "run: yabby config set browser.sandbox false",
+            program=program,
         )
     first_line, stderr = error.splitlines()[0] if error else "", " ".join(_stderr_of(error).split())
-    return f"{program} did not start: {first_line} {stderr[-300:]}"
+    return Notice(
+        "{program} did not start: {first_line} {stderr}", program=program, first_line=first_line, stderr=stderr[-300:]
+    )
 
 
 class Browsers:

@@ -16,6 +16,7 @@ from yabby import extras
 from yabby.config.loader import Config
 from yabby.core.errors import YabbyError
 from yabby.core.language import times
+from yabby.core.notices import Notice
 from yabby.net import Addresses
 from yabby.workspace.disk import replace_file
 
@@ -92,7 +93,7 @@ class BrowserProfile:
                 break
             await asyncio.sleep(0.1)
         else:
-            raise YabbyError("Another yabby is using this agent's browser. Try again when it has finished.")
+            raise YabbyError(Notice("Another yabby is using this agent's browser. Try again when it has finished."))
         try:
             yield
         finally:

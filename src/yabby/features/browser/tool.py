@@ -12,6 +12,7 @@ from yabby import extras
 from yabby.config.source import ConfigSource
 from yabby.core.language.risky_controls import SEND_BUTTON
 from yabby.core.links import canonical, site_of
+from yabby.core.notices import Notice
 from yabby.core.policy.rules import Rule
 from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
@@ -115,7 +116,7 @@ class Browser(Tool):
             return action.model_copy(update={"carries": file_stamps(workspace, self._uploads)})
         writes = bool(self.path) or self.do in ("download", "dismiss")
         effect = Effect.UNDOABLE if writes else Effect.LOOK
-        return Action(effect=effect, verb=_PAGE_VERBS.get(self.do, "look at"), target="the browser's page")
+        return Action(effect=effect, verb=_PAGE_VERBS.get(self.do, "look at"), target=Notice("the browser's page"))
 
     @property
     def _acts_on_an_element(self) -> bool:
@@ -189,14 +190,18 @@ class Browser(Tool):
     ) -> Action:
         if not element.site:
             raise ToolError("Not run: that part of the page belongs to no site.", Label.OWNER)
-        where = one_line(snapshot.url, 200) if element.site == snapshot.site else f"a frame from {element.site}"
-        target = f"{one_line(str(element), 520)} on {where}"
+        where = (
+            one_line(snapshot.url, 200)
+            if element.site == snapshot.site
+            else Notice("a frame from {site}", site=element.site)
+        )
+        target = Notice("{element} on {page}", element=one_line(str(element), 520), page=where)
         if element.site == WORKSPACE_SITE:
             return Action(effect=Effect.UNDOABLE, verb=verb, target=target)
         risk, is_approved = assessment.risk, step_risk.is_approved(snapshot, assessment)
         if risk and (not is_approved or step_risk.is_forbidden(risk, element.site, rules)):
-            about = f": “{assessment.about}”" if assessment.about else ""
-            return step_risk.irreversible_action(risk, element.site, target + about)
+            about = Notice.joined(": ", [target, f"“{assessment.about}”"]) if assessment.about else target
+            return step_risk.irreversible_action(risk, element.site, about)
         is_sent = self.do == "click" and SEND_BUTTON.match(element.name)
         return browse_action(element.site, "send something with" if is_sent else verb, target, assessment.submits)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from yabby.config.loader import Config
 from yabby.config.warnings import ConfigCheck
+from yabby.core.notices import Notice
 from yabby.core.script_file import tool_name
 from yabby.core.text import matches_any
 from yabby.features.extensions.source import SERVER_SEPARATOR
@@ -29,7 +30,12 @@ class ToolNameCheck(ConfigCheck):
         scripts = {tool_name(each) for folder in folders for each in os.listdir(folder)}
         for key, pattern in self._checked[1]:
             if pattern.lower() not in scripts and not any(matches_any(each, [pattern]) for each in scripts):
-                yield f"{key} names {pattern!r}, which is not one of {', '.join(tools)}."
+                yield Notice(
+                    "{key} names {pattern}, which is not one of {names}.",
+                    key=key,
+                    pattern=repr(pattern),
+                    names=Notice.joined(", ", tools),
+                )
 
 
 def _patterns(config: Config) -> Iterator[tuple[str, str]]:

@@ -61,7 +61,9 @@ def save(tracker: ChangeTracker, real: Path, text: str, version: str) -> str:
         raise UsageError(Notice("A file that is edited here may have {n} MB.", n=MAX_MEGABYTES))
     saved = digest(data)
     try:
-        tracker.write_tracked(name, lambda: replace_file(real, data), saved, f"edit of {name}", short_id(), "edit")
+        tracker.write_tracked(
+            name, lambda: replace_file(real, data), saved, Notice("edit of {name}", name=name), short_id(), "edit"
+        )
     except OSError as error:
         raise UsageError(Notice("{name} cannot be written: {why}.", name=name, why=error.strerror)) from None
     return saved

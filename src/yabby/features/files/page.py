@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates
 from yabby.ui.web.files import MEDIA, WorkspaceFile, WorkspaceFiles
 from yabby.ui.web.http import Refusal
@@ -47,7 +48,7 @@ async def _file(view: View) -> Response:
 
 async def _frame(view: View) -> Response:
     if view.request.headers.get("sec-fetch-dest", "iframe") != "iframe":
-        raise Refusal(403, "The agent's pages are shown only in a frame.")
+        raise Refusal(403, Notice("The agent's pages are shown only in a frame."))
     found = view.files(view.agent).require(view.path)
     beside = view.files(view.agent, os.path.dirname(found.path))
     headers = {"Content-Security-Policy": f"{_SEALED}; form-action 'none'; base-uri 'none'; frame-ancestors 'self'"}

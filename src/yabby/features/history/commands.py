@@ -7,11 +7,12 @@ from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core import events
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.values import Label
 from yabby.store.journal import JournalEntry
 from yabby.store.store import Store
 from yabby.ui.terminal.command import Json, argument, command, option
-from yabby.ui.terminal.output import out, print_json, print_result, table, timestamp
+from yabby.ui.terminal.output import out, print_json, print_result, table, timestamp, translated
 
 
 @command("sessions list")
@@ -20,7 +21,17 @@ def list_sessions(config: ConfigSource, store: Store, as_json: Json = False) -> 
     sessions, zone = store.sessions(), config.current.timezone
     fields = [{**vars(each), "updated": timestamp(each.updated, zone)} for each in sessions]
     rows = [[x.key, x.agent, str(x.messages), f"{x.updated.astimezone(zone):%Y-%m-%d %H:%M}"] for x in sessions]
-    text = table(["session", "agent", "messages", "updated"], rows, right=[2], if_empty="There are no sessions yet.")
+    text = table(
+        [
+            Notice.in_context("column", "session"),
+            Notice.in_context("column", "agent"),
+            Notice.in_context("column", "messages"),
+            Notice.in_context("column", "updated"),
+        ],
+        rows,
+        right=[2],
+        if_empty=Notice("There are no sessions yet."),
+    )
     print_result(as_json, fields, text)
 
 
@@ -35,16 +46,22 @@ def show_history(
     """Show a session's whole journal."""
     agents = [x.agent for x in store.sessions() if x.key == key and (not agent or x.agent == agent.lower())]
     if not agents:
-        raise UsageError(f"There is no session {key!r}. `yabby sessions list` shows them.")
+        raise UsageError(Notice("There is no session {key}. `yabby sessions list` shows them.", key=repr(key)))
     if len(agents) > 1 and MAIN not in agents:
-        raise UsageError(f"Several agents have a session {key!r}. Add --agent with one of {', '.join(agents)}.")
+        raise UsageError(
+            Notice(
+                "Several agents have a session {key}. Add --agent with one of {names}.",
+                key=repr(key),
+                names=Notice.joined(", ", agents),
+            )
+        )
     entries, zone = store.journal(MAIN if MAIN in agents else agents[0], key).entries(), config.current.timezone
     if as_json:
         print_json([_fields(each, zone) for each in entries])
         return
     for each in entries:
-        label = " (untrusted)" if each.event.label is Label.UNTRUSTED else ""
-        detail = _detail(each.event).replace("\n", "\n    ")
+        label = f" ({translated(Notice('untrusted'))})" if each.event.label is Label.UNTRUSTED else ""
+        detail = translated(_detail(each.event)).replace("\n", "\n    ")
         when = f"{each.at.astimezone(zone):%Y-%m-%d %H:%M:%S}"
         out(f"{when} {each.event.kind.replace('_', ' ')}{label}" + (f": {detail}" if detail else ""))
 
@@ -60,14 +77,14 @@ def _detail(event: events.Event) -> str:
         case events.PromptFrozen():
             return ", ".join(each.name for each in event.sections)
         case events.ModelAsked() | events.ModelChosen():
-            return event.model or "the default"
+            return event.model or Notice("the default")
         case events.ModelReplied():
             calls = [f"[{call.id}] {call.name} {call.arguments}" for call in event.calls]
-            return "\n".join(filter(None, [str(event.usage), event.text, *calls]))
+            return "\n".join(filter(None, [translated(str(event.usage)), event.text, *calls]))
         case events.ModelFailed() | events.CompactionFailed():
             return event.cause
         case events.ToolStarted() | events.ApprovalRequested() | events.CallRefused():
-            return f"[{event.call_id}] {event.action} ({event.reason})"
+            return Notice("[{id}] {action} ({why})", id=event.call_id, action=event.action, why=event.reason)
         case events.ApprovalAnswered():
             return f"[{event.call_id}] {event.answer}"
         case events.ToolFinished():
@@ -75,20 +92,24 @@ def _detail(event: events.Event) -> str:
         case events.ChatJoined():
             return str(event.chat)
         case events.MessageReceived() if event.sender:
-            return f"[from {event.sender}] {event.text}"
+            return Notice("[from {sender}] {text}", sender=event.sender, text=event.text)
         case events.Compacted():
-            return "\n".join([event.summary, *(f"kept: {each.text}" for each in event.instructions)])
+            return Notice.lines(
+                [event.summary, *(Notice("kept: {text}", text=each.text) for each in event.instructions)]
+            )
         case events.OutputsPruned():
-            return f"{len(event.trimmed)} trimmed, {len(event.cleared)} cleared"
+            return Notice(
+                "{trimmed} trimmed, {cleared} cleared", trimmed=len(event.trimmed), cleared=len(event.cleared)
+            )
         case events.ModelConsulted():
             return f"{event.purpose}, {event.usage}"
         case events.TurnEnded():
-            return event.status
+            return Notice.in_context("state", event.status)
         case events.Deferred():
-            awaited = f"until {event.until:%Y-%m-%d %H:%M:%S}" if event.until else event.child
-            return f"[{event.id}] {event.reason} {awaited} {event.what}"
+            awaited = Notice("until {until}", until=f"{event.until:%Y-%m-%d %H:%M:%S}") if event.until else event.child
+            return f"[{event.id}] {event.reason} {translated(awaited or '')} {event.what}"
         case events.Woke():
             return " ".join([*(f"[{each}]" for each in event.ids), event.text]).strip()
         case events.Unreadable():
-            return f"a damaged {event.was} record"
+            return Notice("a damaged {was} record", was=event.was)
     return getattr(event, "text", "")

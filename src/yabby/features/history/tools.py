@@ -12,6 +12,7 @@ from yabby.core.events import SUBAGENT_PREFIX, MessageReceived, ModelReplied, To
 from yabby.core.language.dates import periods
 from yabby.core.language.times import span_of_days
 from yabby.core.memory import TranscriptEntry
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, weakest
@@ -64,7 +65,7 @@ class SessionsList(Tool):
     day: str | None = _DAY
 
     def action(self) -> Action:
-        return Action(effect=Effect.LOOK, verb="list", target="sessions")
+        return Action(effect=Effect.LOOK, verb="list", target=Notice("sessions"))
 
     async def run(self, history: SessionHistory) -> Output:
         found, lines, label = history.sessions(self.day), [], Label.OWNER
@@ -93,7 +94,7 @@ class SessionsHistory(Tool):
     offset: int = Field(default=0, ge=0, description="Characters to skip")
 
     def action(self) -> Action:
-        target = self.call or self.session or self.day or "this session"
+        target = self.call or self.session or self.day or Notice("this session")
         return Action(effect=Effect.LOOK, verb="look back at", target=target)
 
     async def run(self, history: SessionHistory, budget: OutputBudget) -> Output:

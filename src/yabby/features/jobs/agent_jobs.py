@@ -30,8 +30,6 @@ MAX_IN_A_GROUP = 20
 MAX_REMINDERS_A_RUN = 10
 MAX_LISTED = 100
 
-_DONE = {"paused": "Paused job {job}", "active": "Resumed job {job}", "removed": "Removed job {job}"}
-
 
 @dataclass
 class AgentJobs(ReminderJobs):
@@ -110,17 +108,17 @@ class AgentJobs(ReminderJobs):
     def switch(self, name: str, state: JobState, conversation: Conversation) -> tuple[Notice, Label]:
         self._require_owner(conversation, loosens=state == "active")
         job = (record := self._service.switch(self._stored(name).job.id, state, conversation.label)).job
-        lines = [Notice(_DONE[state], job=self._service.line(record))]
+        lines = [self._service.change_notice(record, state)]
         if state != "active" and not self._journal.public:
             lines.append(Notice("To take that back: yabby cron resume {id}", id=job.id))
         return Notice.lines(lines), job.label
 
     def _require_owner(self, conversation: Conversation, loosens: bool = False) -> None:
         if self._journal.public and not conversation.message:
-            raise UsageError("Here only the owner can have jobs made or changed.")
+            raise UsageError(Notice("Here only the owner can have jobs made or changed."))
         if loosens and self._is_unattended():
             raise UsageError(
-                "A run that nobody watches cannot edit or resume a job. Tell the owner what should change."
+                Notice("A run that nobody watches cannot edit or resume a job. Tell the owner what should change.")
             )
 
     def _is_unattended(self) -> bool:
@@ -130,10 +128,12 @@ class AgentJobs(ReminderJobs):
 
     def _checked(self, spec: JobSpec) -> JobSpec:
         if self._journal.public and (spec.message or spec.command or spec.grants or spec.model):
-            raise UsageError("Here a job can only send a fixed text. Use say.")
+            raise UsageError(Notice("Here a job can only send a fixed text. Use say."))
         name = spec.skill or (parse_invocation(spec.message or "") or [""])[0]
         if name and (skill := self._service.skill(name, self._journal.agent)) and not skill.skill.file.for_model:
-            raise UsageError(f"Only the owner can schedule that skill, with: yabby cron create --skill {name}")
+            raise UsageError(
+                Notice("Only the owner can schedule that skill, with: yabby cron create --skill {name}", name=name)
+            )
         model = spec.model and self._models.allowed_for(self._journal.agent, self._turn_models, spec.model)
         return replace(spec, model=model)
 
@@ -153,7 +153,7 @@ class AgentJobs(ReminderJobs):
     def _check_pace(self, job: Job) -> None:
         slots = islice(job.schedule.slots(self._clock.now(), self._service.zone(job)), 5)
         if any(following - earlier < SHORTEST_INTERVAL for earlier, following in pairwise(slots)):
-            raise UsageError("A job that is made in a chat runs at most once a minute.")
+            raise UsageError(Notice("A job that is made in a chat runs at most once a minute."))
 
     def _add(self, job: Job) -> tuple[Notice, Label]:
         jobs, alike = self._visible(), {"id", "name", "label", "links", "depth", "made_by"}
@@ -165,7 +165,7 @@ class AgentJobs(ReminderJobs):
             return Notice("That job was made already, and has run."), Label.OWNER
         self._check_pace(job)
         if self._journal.public and len(jobs) >= MAX_IN_A_GROUP:
-            raise UsageError(f"This chat has {MAX_IN_A_GROUP} reminders already.")
+            raise UsageError(Notice("This chat has {limit} reminders already.", limit=MAX_IN_A_GROUP))
         if job.made_by:
             self._check_unattended_limits(job)
         line = self._service.line(self._service.add(job))
@@ -175,11 +175,16 @@ class AgentJobs(ReminderJobs):
     def _check_unattended_limits(self, job: Job) -> None:
         others = [each.job for each in self._visible(everything=True) if each.job.made_by == job.made_by]
         if job.schedule.recurs:
-            raise UsageError("A run that nobody watches cannot make a job that repeats. Propose it to the owner.")
+            raise UsageError(
+                Notice("A run that nobody watches cannot make a job that repeats. Propose it to the owner.")
+            )
         if job.say and len(others) >= MAX_REMINDERS_A_RUN:
-            raise UsageError(f"A run that nobody watches can set {MAX_REMINDERS_A_RUN} reminders.")
+            raise UsageError(Notice("A run that nobody watches can set {limit} reminders.", limit=MAX_REMINDERS_A_RUN))
         if not job.say and (job.depth > MAX_DEPTH or not all(each.say for each in others)):
             raise UsageError(
-                "A run that nobody watches can make one more job, "
-                f"and such a chain ends after {MAX_DEPTH}. Do the task now."
+                Notice(
+                    "A run that nobody watches can make one more job, and such a chain ends after {limit}. Do "
+                    "the task now.",
+                    limit=MAX_DEPTH,
+                )
             )

@@ -1,7 +1,7 @@
 """`yabby cron`. OpenClaw's spellings of the commands and options work too."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigWarnings
@@ -9,6 +9,7 @@ from yabby.core.errors import HaltedError, UsageError, YabbyError
 from yabby.core.events import Status
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
+from yabby.core.schedule_words import schedule_in_words
 from yabby.core.text import format_moment, one_line
 from yabby.features.jobs.command_options import JobOptions
 from yabby.features.jobs.job_kind import JobKinds, RunEnd
@@ -16,7 +17,7 @@ from yabby.features.jobs.model import JobRecord, JobRun, JobSpec, JobState
 from yabby.features.jobs.reporter import RunReporter
 from yabby.features.jobs.runs import JobRuns, RunJob
 from yabby.features.jobs.scheduler import Scheduler
-from yabby.features.jobs.service import DAMAGED, NO_GATEWAY, JobService
+from yabby.features.jobs.service import NO_GATEWAY, JobService, damaged_notice
 from yabby.features.jobs.store import JobStore
 from yabby.sessions.registry import Sessions
 from yabby.sessions.results import TurnResult
@@ -58,25 +59,29 @@ class JobCommands(CommandServices):
         if self._kinds.built_in_title(name.lower().partition(":")[0]):
             self.update_built_in_jobs()
             if not any(name.lower() in (each.job.id, each.job.name.lower()) for each in self.jobs.all()):
-                raise UsageError(" ".join([f"The settings have no {name}, or turn it off.", *self._warnings.new()]))
+                raise UsageError(
+                    Notice.sentences(
+                        Notice("The settings have no {name}, or turn it off.", name=name), *self._warnings.new()
+                    )
+                )
         return self.service.find(name)
 
-    async def report_change(self, verb: str, record: JobRecord, as_json: bool) -> None:
+    async def report_change(self, record: JobRecord, what: Literal["new", "changed"] | JobState, as_json: bool) -> None:
         """Print the job, tell the gateway, and warn of whatever would keep the job from running."""
         for warning in self._warnings.new():
             warn(warning)
-        print_result(as_json, self.job_fields(record), f"{verb} job {self.service.line(record)}")
+        print_result(as_json, self.job_fields(record), self.service.change_notice(record, what))
         if gateway := self.find_gateway():
             await gateway.ask("nudge")
         elif record.next_run:
             warn(NO_GATEWAY)
         if record.next_run and record.job.message and (limit := self._budget.reached(record.job.agent)):
-            warn(f"Unattended work is paused until midnight, at today's cap of {limit}.")
+            warn(Notice("Unattended work is paused until midnight, at today's cap of {limit}.", limit=limit))
         if record.next_run and self.halt.is_on:
-            warn(str(HaltedError()))
+            warn(Notice.of(HaltedError()))
 
-    async def switch(self, name: str, state: JobState, verb: str, as_json: bool) -> None:
-        await self.report_change(verb, self.service.switch_as_owner(self.find(name).job.id, state), as_json)
+    async def switch(self, name: str, state: JobState, as_json: bool) -> None:
+        await self.report_change(self.service.switch_as_owner(self.find(name).job.id, state), state, as_json)
 
     def job_fields(self, record: JobRecord) -> dict[str, Any]:
         job, zone = record.job, self.service.zone(record.job)
@@ -91,7 +96,7 @@ class JobCommands(CommandServices):
             "enabled": record.state == "active",
             **{x: getattr(job, x) or None for x in ("agent", "model", "say", "command", "message", "skill", "timeout")},
             "grants": list(map(str, job.permits)),
-            "to": (str(self._reporter.chat(job)) or "the terminal") if job.delivers else None,
+            "to": (str(self._reporter.chat(job)) or Notice("the terminal")) if job.delivers else None,
             "label": job.label,
             "failures": record.failures,
             "last_run": last and timestamp(last.slot, zone),
@@ -130,14 +135,34 @@ def list_jobs(
         cron.update_built_in_jobs()
     records = cron.jobs.all() if everything else cron.service.own()
     for key in cron.jobs.damaged():
-        warn(DAMAGED.format(key))
+        warn(damaged_notice(key))
     results, rows = list(map(cron.job_fields, records)), []
     for record, fields in zip(records, results, strict=True):
         job, zone, next_run = record.job, cron.service.zone(record.job), record.next_run
-        when = " ".join(filter(None, [fields["schedule"] if job.schedule.recurs else "once", job.timezone]))
+        last = Notice.in_context("state", fields["last_status"] or "")
         coming = format_moment(next_run, cron.clock.now(), zone) if next_run else cron.service.condition(record)
-        rows.append([job.id, one_line(job.name, 40), job.agent, when, coming, fields["last_status"] or ""])
-    text = table(["id", "name", "agent", "schedule", "next", "last"], rows, if_empty="There are no jobs.")
+        rows.append(
+            [
+                job.id,
+                one_line(cron.service.title_of(job.key) or job.name, 40),
+                job.agent,
+                job.schedule_words,
+                coming,
+                last,
+            ]
+        )
+    text = table(
+        [
+            Notice.in_context("column", "id"),
+            Notice.in_context("column", "name"),
+            Notice.in_context("column", "agent"),
+            Notice.in_context("column", "schedule"),
+            Notice.in_context("column", "next"),
+            Notice.in_context("column", "last"),
+        ],
+        rows,
+        if_empty=Notice("There are no jobs."),
+    )
     print_result(as_json, results, text)
     if not as_json and any(each.next_run for each in records) and not cron.find_gateway():
         warn(NO_GATEWAY)
@@ -152,7 +177,7 @@ async def create(
 ) -> None:
     """Add a job. It takes one of --schedule, --every and --at, and one of --message, --skill, --say and --command."""
     record = cron.service.add(cron.service.draft(spec), "paused" if paused else "active")
-    await cron.report_change("Scheduled", record, as_json)
+    await cron.report_change(record, "new", as_json)
 
 
 @command("cron edit")
@@ -165,20 +190,23 @@ async def edit(
 ) -> None:
     """Change what is given, and leave the rest. An empty value clears a thing."""
     if spec == JobSpec() and enabled is None:
-        raise UsageError("Say what to change. `yabby cron edit --help` lists the options.")
+        raise UsageError(Notice("Say what to change. `yabby cron edit --help` lists the options."))
     job = cron.service.changeable(cron.find(key).job.id).job
     record = cron.service.edit(cron.service.changed(job, spec))
     if enabled is not None:
         record = cron.service.switch(job.id, "active" if enabled else "paused")
-    await cron.report_change("Changed", record, as_json)
+    await cron.report_change(record, "changed", as_json)
 
 
 @command("cron show", "get")
 def show(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
     """Show one job in full."""
-    fields = cron.job_fields(cron.find(name))
-    shown = fields | {"grants": ", ".join(fields["grants"]), "enabled": None}
-    print_result(as_json, fields, "\n".join(f"{key}: {value}" for key, value in shown.items() if value))
+    fields = cron.job_fields(record := cron.find(name))
+    shown = fields | {key: Notice.in_context("state", fields[key] or "") for key in ("state", "last_status", "label")}
+    shown |= {"schedule": schedule_in_words(record.job.schedule), "enabled": None}
+    shown |= {"grants": Notice.joined(", ", fields["grants"])}
+    lines = [Notice.joined(": ", [Notice.in_context("column", key), value]) for key, value in shown.items() if value]
+    print_result(as_json, fields, Notice.lines(lines))
 
 
 @command("cron run")
@@ -194,19 +222,23 @@ async def run_now(
     """Run a job now, or the heartbeat, and show the result. Its schedule stays as it is."""
     job = (record := cron.find(name)).job
     if record.state == "removed":
-        resume = f"`yabby cron resume {job.id}` brings it back."
-        advice = f"See agents.{job.agent}.{job.built_in}." if job.built_in else resume
-        raise UsageError(f"That job is {cron.service.condition(record)}. {advice}")
+        resume = Notice("`yabby cron resume {id}` brings it back.", id=job.id)
+        advice = (
+            Notice("See agents.{agent}.{built_in}.", agent=job.agent, built_in=job.built_in) if job.built_in else resume
+        )
+        raise UsageError(
+            Notice("That job is {condition}. {advice}", condition=cron.service.condition(record), advice=advice)
+        )
     cron.halt.require_off()
     session, result = sessions.get(job.key, job.agent), TurnResult(job.key)
     with store.transaction():
         unfinished = next(iter(cron.jobs.running(job.id)), None)
         if unfinished and (session.state.turn.status in (Status.WAITING, Status.NEEDS_APPROVAL) or cron.find_gateway()):
             stop = f"yabby stop --session {job.key} --agent {job.agent}"
-            raise YabbyError(f"Its last run has not ended. To end it: {stop}")
+            raise YabbyError(Notice("Its last run has not ended. To end it: {stop}", stop=stop))
         run = unfinished or runs.claim(job, cron.clock.now(), manual=True)
     if unfinished:
-        warn("Its last run was cut short, and goes on now.")
+        warn(Notice("Its last run was cut short, and goes on now."))
     if run.status == "running":
         try:
             result = await run_turn(session, RunJob(run.id))
@@ -222,20 +254,20 @@ async def run_now(
     if as_json or run.report.said:
         print_result(as_json, {**cron.run_fields(run), "usage": result.usage.model_dump()}, run.report.said)
     elif run.status == "ok":
-        warn("It had nothing to report.")
+        warn(Notice("It had nothing to report."))
     return EXIT_STATUSES[result.status] if run.status == "running" else int(run.status in ("failed", "stopped"))
 
 
 @command("cron pause", "disable")
 async def pause(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
     """Keep a job, and do not run it."""
-    await cron.switch(name, "paused", "Paused", as_json)
+    await cron.switch(name, "paused", as_json)
 
 
 @command("cron resume", "enable")
 async def resume(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
     """Let a paused job run again, or bring back a removed one."""
-    await cron.switch(name, "active", "Resumed", as_json)
+    await cron.switch(name, "active", as_json)
 
 
 @command("cron rm", "remove", "delete")
@@ -243,9 +275,9 @@ async def remove(cron: JobCommands, name: JobId, as_json: Json = False) -> None:
     """Remove a job."""
     if name in cron.jobs.damaged():
         cron.jobs.delete(name)
-        print_result(as_json, {"id": name, "state": "removed"}, f"Removed the damaged job {name}.")
+        print_result(as_json, {"id": name, "state": "removed"}, Notice("Removed the damaged job {name}.", name=name))
     else:
-        await cron.switch(name, "removed", "Removed", as_json)
+        await cron.switch(name, "removed", as_json)
 
 
 @command("cron runs")
@@ -261,9 +293,23 @@ def list_runs(
     runs = cron.jobs.runs(cron.find(name).job.id if name else None, limit)
     results, rows = list(map(cron.run_fields, runs)), []
     for run, fields in zip(runs, results, strict=True):
-        marks = {"late": run.report.late, "by hand": run.manual, f"{run.slots:,} times": run.slots > 1}
-        status = ", ".join([run.status, *(mark for mark, applies in marks.items() if applies)])
+        times = Notice.plural("{n} time", "{n} times", run.slots)
+        marks = {Notice("late"): run.report.late, Notice("by hand"): run.manual, times: run.slots > 1}
+        status = Notice.joined(", ", [Notice.in_context("state", run.status), *(x for x in marks if marks[x])])
         due = f"{run.slot.astimezone(cron.config.current.timezone):%Y-%m-%d %H:%M:%S}"
-        summary = run.report.cause or run.report.said or "; ".join(run.report.did)
+        summary = run.report.cause or run.report.said or Notice.joined("; ", run.report.did)
         rows.append([due, one_line(fields["name"] or run.job, 30), status, one_line(summary, 80)])
-    print_result(as_json, results, table(["due", "job", "status", ""], rows, if_empty="Nothing has run yet."))
+    print_result(
+        as_json,
+        results,
+        table(
+            [
+                Notice.in_context("column", "due"),
+                Notice.in_context("column", "job"),
+                Notice.in_context("column", "status"),
+                "",
+            ],
+            rows,
+            if_empty=Notice("Nothing has run yet."),
+        ),
+    )

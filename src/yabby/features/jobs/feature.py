@@ -31,7 +31,7 @@ async def _jobs(turn: Turn, argument: str, jobs: JobService, reminders: SessionR
             reminders.make_jobs([key := jobs.find(name, own).job.id])
             turn.tell(Notice("Job {job}", job=jobs.line(jobs.switch(key, _STATES[verb.lower()]))))
         case _:
-            raise UsageError("Say /jobs to list them, or /jobs pause, resume or rm with a job's id.")
+            raise UsageError(Notice("Say /jobs to list them, or /jobs pause, resume or rm with a job's id."))
 
 
 FEATURE = Feature(

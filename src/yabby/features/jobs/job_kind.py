@@ -61,7 +61,11 @@ class ActiveRun:
         identity = {"role": role, "job": job.id, "name": job.name, "run": run.id, "depth": job.depth}
         limits = {"timeout": None if role == "script" else job.timeout, "next_run": self.next_run}
         task = Task.model_validate({**identity, **limits, "permits": job.permits, "links": job.links})
-        sender = f"the {job.built_in}" if job.built_in else f"the job “{job.name}”"
+        sender = (
+            Notice("the {kind}", kind=Notice.in_context("job kind", job.built_in))
+            if job.built_in
+            else Notice("the job “{name}”", name=job.name)
+        )
         return UserInput(text, job.label, sender, tuple(notes), task, unattended=not run.manual)
 
 

@@ -95,10 +95,10 @@ class JobRecord:
 class RunReport(Value):
     label: Label = Label.OWNER
     late: bool = False
-    said: Text = ""
+    said: Translatable = ""
     held_back: bool = False
     """Whether `said` was not sent, because a recent heartbeat had said exactly the same."""
-    did: tuple[Text, ...] = ()
+    did: tuple[Translatable, ...] = ()
     has_acted: bool = False
     """Whether the run did more than read."""
     notices: tuple[Text, ...] = ()

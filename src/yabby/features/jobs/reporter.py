@@ -1,5 +1,6 @@
 """`RunReporter`: sends a run's replies, notices and failures to the job's chat. Call it in the run's transaction."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -79,7 +80,7 @@ class RunReporter:
             did=tuple(summary.did[-10:]),
             has_acted=summary.has_acted,
             notices=tuple(text for _, text in summary.notices[-20:]),
-            cause=Notice.of(summary.cause).map(lambda text: text[-MAX_KEPT_CHARACTERS:]) if is_over else "",
+            cause=_for_the_owner(summary.cause).map(lambda text: text[-MAX_KEPT_CHARACTERS:]) if is_over else "",
         )
 
     def _pass_on_notices(self, job: Job, run: JobRun, summary: RunSummary) -> None:
@@ -100,7 +101,11 @@ class RunReporter:
             chat = OWNER  # the terminal shows the text, which would reach a chat only hours later
         else:
             due = self.format_time(job, run.slot)
-            text = f"{words}\n\n(This is late: it was due at {due}.)" if run.report.late else words
+            text = (
+                Notice.lines([words, "", Notice("(This is late: it was due at {due}.)", due=due)])
+                if run.report.late
+                else words
+            )
             self._store.outbox.add(job.agent, chat, OutboxMessage(kind=kind, text=text, session=key or MAIN))
         source = f"Your {job.built_in}" if job.built_in else f"Your job “{job.name}” ({job.id})"
         source += f", whose task is “{one_line(job.message, 500)}”," if job.message else ""
@@ -124,15 +129,15 @@ class RunReporter:
         job = record.job
         title = Notice("The job “{name}”", name=job.name)
         if job.built_in:
-            title = Notice("The {kind} of {agent}", kind=job.built_in, agent=job.agent)
-        in_a_row = Notice("{job} has failed {n} times in a row", job=title, n=record.failures)
+            title = Notice("The {kind} of {agent}", kind=Notice.in_context("job kind", job.built_in), agent=job.agent)
         if record.state == "paused" and record.failures >= PAUSE_AFTER_FAILURES:
-            template = "{failed}, and is paused. {why}\nTo go on: yabby cron resume {id}"
-            self.tell(job, Notice(template, failed=in_a_row, why=cause, id=job.id))
+            template = "{job} has failed {n} times in a row, and is paused. {why}\nTo go on: yabby cron resume {id}"
+            self.tell(job, Notice(template, job=title, n=record.failures, why=cause, id=job.id))
         elif record.failures == TELL_AGAIN_AFTER_FAILURES and record.next_run:
             when = self.format_time(job, record.next_run)
             next_try = Notice("It is next tried at {time}. More failures are in `yabby cron runs`.", time=when)
-            self.tell(job, Notice.lines([Notice("{failed}. {why}", failed=in_a_row, why=cause), next_try]))
+            failed = Notice("{job} has failed {n} times in a row. {why}", job=title, n=record.failures, why=cause)
+            self.tell(job, Notice.lines([failed, next_try]))
         elif record.failures == 1 or not job.schedule.recurs:
             by_name = Notice("The job “{name}” failed. {why}", name=job.name, why=cause)
             lines = [Notice("{job} failed. {why}", job=title, why=cause) if job.built_in else by_name]
@@ -161,7 +166,14 @@ def _is_watched(run: JobRun) -> bool:
     return run.manual and run.told_seq == run.first_seq
 
 
+def _for_the_owner(cause: str) -> Notice:
+    """A script that fails leaves a tool's result as the cause, which is worded for the model."""
+    if found := re.fullmatch(r"(?s)(.*)\[Exit code (-?\d+)\.\]", cause):
+        return Notice.joined("", [found[1], Notice("[Exit code {code}.]", code=found[2])])
+    return Notice.of(cause)
+
+
 def _title(job: Job) -> str:
     if job.built_in:
-        return Notice("the {kind} of {agent}", kind=job.built_in, agent=job.agent)
+        return Notice("the {kind} of {agent}", kind=Notice.in_context("job kind", job.built_in), agent=job.agent)
     return Notice("the job “{name}”", name=job.name)

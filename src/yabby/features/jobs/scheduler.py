@@ -126,10 +126,15 @@ class Scheduler(DueWork):
         self._jobs.record_not_run(job, first, due.missed, "missed", _MISSED)
         if not due.slot:
             if due.missed and job.schedule.gap_after(first, zone) >= MIN_GAP_TO_REPORT:
-                runs = Notice("{n} runs since", n=f"{due.missed:,}") if due.missed > 1 else Notice("its run of")
-                template = "The job “{name}” missed {runs} {time}. To run it now: yabby cron run {id}"
-                time = format_moment(first, now, zone)
-                self._reporter.tell(job, Notice(template, name=job.name, runs=runs, time=time, id=job.id))
+                notice = Notice.plural(
+                    "The job “{name}” missed its run of {time}. To run it now: yabby cron run {id}",
+                    "The job “{name}” missed {n} runs since {time}. To run it now: yabby cron run {id}",
+                    due.missed,
+                    name=job.name,
+                    time=format_moment(first, now, zone),
+                    id=job.id,
+                )
+                self._reporter.tell(job, notice)
             return None
         if self._jobs.has_run(job.id, due.slot):  # the clock has been set back
             return None

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import reduce
 from itertools import takewhile
 from secrets import token_hex
-from typing import Any
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from yabby.config import routing
@@ -40,11 +41,14 @@ MAX_JOBS = 1_000
 MAX_NAME = 100
 MAX_CHARACTERS = 20_000
 NO_GATEWAY = Notice("Jobs run only while the gateway does. Start it with `yabby gateway`, or `yabby service install`.")
-DAMAGED = "The job {0} is damaged on disk, and does not run. Make it again, then: yabby cron rm {0}"
 _LIVE = ("active", "paused")
 _TEXTS = ("say", "command", "message")
 
 _PARAMETER = re.compile(r"[\w -]+=")
+
+
+def damaged_notice(key: str) -> Notice:
+    return Notice("The job {id} is damaged on disk, and does not run. Make it again, then: yabby cron rm {id}", id=key)
 
 
 @dataclass
@@ -76,8 +80,8 @@ class JobService(JobTitles):
     def condition(self, record: JobRecord) -> str:
         """Return the state to show for a job that has no next run."""
         if record.state == "done" and self._jobs.running(record.job.id):
-            return "paused at the daily cap" if self._budget.reached(record.job.agent) else "under way"
-        return "off" if record.job.built_in and record.state != "paused" else record.state
+            return Notice("paused at the daily cap") if self._budget.reached(record.job.agent) else Notice("under way")
+        return Notice.in_context("state", "off" if record.job.built_in and record.state != "paused" else record.state)
 
     def find(self, name: str, among: Collection[JobRecord] | None = None) -> JobRecord:
         """Find a job by id, or by name in any letter case."""
@@ -87,9 +91,11 @@ class JobService(JobTitles):
         named = named or [x for x in every if x.job.id == f"{wanted}:{MAIN}"]
         if len(found := [x for x in named if x.state in _LIVE] or named[-1:]) > 1:
             ids = ", ".join(each.job.id for each in found)
-            raise UsageError(f"Several jobs have that name. Give one of these ids: {ids}.")
+            raise UsageError(Notice("Several jobs have that name. Give one of these ids: {ids}.", ids=ids))
         if not found:
-            raise UsageError(f"There is no job {one_line(name, 60)!r}. The list of jobs gives their ids.")
+            raise UsageError(
+                Notice("There is no job {name}. The list of jobs gives their ids.", name=repr(one_line(name, 60)))
+            )
         return found[0]
 
     def draft(self, spec: JobSpec, label: Label = Label.OWNER, **facts: Any) -> Job:
@@ -104,7 +110,7 @@ class JobService(JobTitles):
             try:
                 fields["timezone"] = zone_named(spec.timezone.strip()) if spec.timezone.strip() else None
             except ValueError as error:
-                raise UsageError(f"{error}.") from None
+                raise UsageError(Notice("{why}.", why=error)) from None
         if job.schedule == Schedule() or (spec.cron, spec.every, spec.at) != (None, None, None):
             zone = ZoneInfo(fields["timezone"]) if fields["timezone"] else self._config.current.timezone
             fields["schedule"] = parse_schedule(spec.cron, spec.every, spec.at, self._clock.now(), zone)
@@ -132,7 +138,9 @@ class JobService(JobTitles):
         if not (named := parse_invocation(message)):
             return ""
         if not (found := self.skill(named[0], agent)) and must:
-            raise UsageError(f"There is no skill {named[0]!r}. `yabby skills list --all` shows them.")
+            raise UsageError(
+                Notice("There is no skill {name}. `yabby skills list --all` shows them.", name=repr(named[0]))
+            )
         return named[0] if found else ""
 
     def skill(self, name: str, agent: str) -> SkillStatus | None:
@@ -141,21 +149,28 @@ class JobService(JobTitles):
     def _check(self, job: Job) -> None:
         if not (job.say or job.command or job.message) or (job.say and (job.command or job.message)):
             raise UsageError(
-                "Give a message for the model, or a text to say, or a command. "
-                "Only a command and a message go together."
+                Notice(
+                    "Give a message for the model, or a text to say, or a command. Only a command and a message "
+                    "go together."
+                )
             )
         if not 0 < len(job.name) <= MAX_NAME:
-            raise UsageError(f"A job's name is 1 to {MAX_NAME} characters.")
+            raise UsageError(Notice("A job's name is 1 to {limit} characters.", limit=MAX_NAME))
         if max(len(getattr(job, each)) for each in _TEXTS) > MAX_CHARACTERS or "\0" in job.command:
             raise UsageError(
-                f"A job's text may have {MAX_CHARACTERS:,} characters. Put a longer one in a file, and name that."
+                Notice(
+                    "A job's text may have {limit} characters. Put a longer one in a file, and name that.",
+                    limit=f"{MAX_CHARACTERS:,}",
+                )
             )
         if job.timeout is not None and not 0 < job.timeout <= MAX_TIMEOUT:
-            raise UsageError(f"A timeout is more than 0 and at most {MAX_TIMEOUT:,} seconds.")
+            raise UsageError(Notice("A timeout is more than 0 and at most {limit} seconds.", limit=f"{MAX_TIMEOUT:,}"))
         if job.chat and not job.chat.private and not job.say:
-            raise UsageError("A group or a guest can be sent only a fixed text, since a run sees the owner's files.")
+            raise UsageError(
+                Notice("A group or a guest can be sent only a fixed text, since a run sees the owner's files.")
+            )
         if self._config.current.secrets.masked(job) != job:
-            raise UsageError("It holds one of your secrets, which would be stored and shown to the model.")
+            raise UsageError(Notice("It holds one of your secrets, which would be stored and shown to the model."))
 
     def _chat(self, agent: str, to: str) -> Address | None:
         if to.strip().lower() in ("", "last", "owner"):
@@ -165,13 +180,15 @@ class JobService(JobTitles):
         if not (chat := routing.chat_named(known, to)) and place and (chat := routing.chat_named(known, place)):
             chat = chat.model_copy(update={"thread": thread}) if place.endswith(chat.chat) else None
         if not chat:
-            names = ", ".join(map(str, known)) or "it has none"
-            raise UsageError(f"{to!r} names none of the chats of {agent}: {names}.")
+            names = Notice.joined(", ", map(str, known)) or Notice("it has none")
+            raise UsageError(
+                Notice("{to} names none of the chats of {agent}: {names}.", to=repr(to), agent=agent, names=names)
+            )
         return chat
 
     def add(self, job: Job, state: JobState = "active") -> JobRecord:
         if self._jobs.count(job.agent) >= MAX_JOBS:
-            raise UsageError(f"An agent can have {MAX_JOBS:,} jobs. Remove one first.")
+            raise UsageError(Notice("An agent can have {limit} jobs. Remove one first.", limit=f"{MAX_JOBS:,}"))
         return self._save(self.new_record(job, state))
 
     def edit(self, job: Job) -> JobRecord:
@@ -193,7 +210,7 @@ class JobService(JobTitles):
             job, is_active = record.job, state == "active"
             has_run = not job.schedule.recurs and job.schedule.at and self._jobs.has_run(key, job.schedule.at)
             if has_run and state != "removed" and (is_active or not self._jobs.running(key)):
-                raise UsageError("That job has run already. Edit it to give it a new time.")
+                raise UsageError(Notice("That job has run already. Edit it to give it a new time."))
             job = self.changed(job, JobSpec(), label) if is_active else job
             record = self._save(self.new_record(job, state))
         for run in self._jobs.running(key):
@@ -215,7 +232,9 @@ class JobService(JobTitles):
         record = self.find(key, list(filter(None, [self._jobs.get(key)])))
         if record.job.built_in:
             setting = f"agents.{record.job.agent}.{record.job.built_in}"
-            raise UsageError(f"That is built in. The setting {setting} changes it, or turns it off.")
+            raise UsageError(
+                Notice("That is built in. The setting {setting} changes it, or turns it off.", setting=setting)
+            )
         return record
 
     def new_record(self, job: Job, state: JobState = "active") -> JobRecord:
@@ -230,19 +249,41 @@ class JobService(JobTitles):
         self._process.gateway.reschedule()
         return record
 
+    def change_notice(self, record: JobRecord, what: Literal["new", "changed"] | JobState) -> Notice:
+        """Word that a job is new, was changed, or has entered a state."""
+        job = self.line(record)
+        notices = {
+            "new": Notice("Scheduled job {job}", job=job),
+            "paused": Notice("Paused job {job}", job=job),
+            "active": Notice("Resumed job {job}", job=job),
+            "removed": Notice("Removed job {job}", job=job),
+        }
+        return notices.get(what) or Notice("Changed job {job}", job=job)
+
     def line(self, record: JobRecord) -> str:
         """Return one line with all that the owner needs to judge the job by."""
         job, zone = record.job, self.zone(record.job)
-        when = job.schedule.text(zone) if job.schedule.recurs else "once"
-        facts = [f"{when} in {job.timezone}" if job.timezone else when]
         next_run = record.next_run and format_moment(record.next_run, self._clock.now(), zone)
-        facts.append(f"next {next_run}" if next_run else self.condition(record))
-        facts += [f"may {each}" for each in job.permits]
+        facts: list[str] = [
+            job.schedule_words,
+            Notice("next {time}", time=next_run) if next_run else self.condition(record),
+        ]
+        facts += [Notice("may {permit}", permit=each) for each in job.permits]
         if job.model:
-            facts.append(f"on {job.model}")
-        texts = {"Says": job.say, "Runs": job.command, "Task": job.message}
-        what = "".join(f" {verb}: {one_line(text, 200)}" for verb, text in texts.items() if text)
-        return f"{job.id} “{job.name}” ({', '.join(facts)}).{what}"
+            facts.append(Notice("on {model}", model=job.model))
+        say, command, task = (one_line(getattr(job, each), 200) for each in _TEXTS)
+        return Notice.sentences(
+            Notice.in_context(
+                "job", "{id} “{name}” ({facts}).", id=job.id, name=job.name, facts=reduce(_and_then, facts)
+            ),
+            say and Notice("Says: {text}", text=say),
+            command and Notice("Runs: {command}", command=command),
+            task and Notice("Task: {task}", task=task),
+        )
+
+
+def _and_then(first: str, second: str) -> Notice:
+    return Notice.in_context("clauses", "{first}, {second}", first=first, second=second)
 
 
 def _permit(text: str) -> Permit:
@@ -253,7 +294,10 @@ def _permit(text: str) -> Permit:
         site = target if verb.lower() == "message" else sites_named(target, wildcard=verb.lower() != "connect")
     except ValueError:
         raise UsageError(
-            f'{text!r} is no grant. Write "fetch SITE", "browse SITE", "connect SITE" or "message CHAT".'
+            Notice(
+                '{text} is no grant. Write "fetch SITE", "browse SITE", "connect SITE" or "message CHAT".',
+                text=repr(text),
+            )
         ) from None
     return Permit(verb=verb.lower(), target=site)
 
@@ -263,11 +307,11 @@ def _with_its_skill(job: Job, spec: JobSpec) -> JobSpec:
     name = job.skill if spec.skill is None else spec.skill
     is_whole = spec.say or (spec.message and parse_invocation(spec.message) and not (spec.skill or spec.parameters))
     if spec.parameters and not name:
-        raise UsageError("Parameters are for a skill. Name one.")
+        raise UsageError(Notice("Parameters are for a skill. Name one."))
     if is_whole or not (name or job.skill) or (spec.skill, spec.parameters, spec.message) == (None, None, None):
         return spec
     if odd := next((each for each in spec.parameters or () if not _PARAMETER.match(each)), None):
-        raise UsageError(f"A parameter is NAME=VALUE, and {odd!r} is not.")
+        raise UsageError(Notice("A parameter is NAME=VALUE, and {odd} is not.", odd=repr(odd)))
     named = parse_invocation(job.message) if job.skill else None
     lines = (named[1] if named else job.message).split("\n")
     old = list(takewhile(_PARAMETER.match, lines)) if job.skill else []

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from yabby.core.notices import stored_json
+from yabby.core.notices import Notice, stored_json
 from yabby.core.protocols import Clock
 from yabby.features.jobs.model import Job, JobRecord, JobRun, RunReport, RunStatus
 from yabby.store.database import SESSION_ID
@@ -167,6 +167,6 @@ def _run(row: Any) -> JobRun:
     try:
         report = RunReport.model_validate_json(payload)
     except ValueError:
-        report = RunReport(cause="Its record was damaged on disk.")
+        report = RunReport(cause=Notice("Its record was damaged on disk."))
     slot, at = datetime.fromtimestamp(slot, UTC), datetime.fromtimestamp(at, UTC)
     return JobRun(key, job, agent, slot, at, status, slots, bool(manual), first_seq, told_seq, report)

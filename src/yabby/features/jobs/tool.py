@@ -60,7 +60,7 @@ class Cron(Tool):
 
     def action(self, jobs: AgentJobs) -> Action:
         if self.do in ("list", "runs"):
-            return Action(effect=Effect.LOOK, verb="list", target=JOBS)
+            return Action(effect=Effect.LOOK, verb="list", target=Notice("jobs"))
         with _refusals():
             job = None if self.do == "create" else jobs.find(self.id or self.title or "").job
         target = self.title or (job.name if job else self.say or self.message or self.skill or self.command or "")
@@ -74,7 +74,7 @@ class Cron(Tool):
                 risks = [Notice("someone other than the owner would read it")]
                 permits = (Permit(verb="message", target=str(chat)),)
             elif grants := list(map(str, job.permits if job else ())) if given is None else given:
-                risks = [Notice("its runs could {what} without asking", what=" and ".join(grants))]
+                risks = [Notice("its runs could {what} without asking", what=Notice.joined(" and ", grants))]
         if job and not jobs.is_from_this_turn(job):
             caution = Notice.joined(", and ", [Notice("it changes one of the owner's jobs ({id})", id=job.id), *risks])
             return action.model_copy(update={"effect": Effect.SELF, "caution": caution})

@@ -2,6 +2,7 @@
 
 from yabby.config.mail_server import MailServer
 from yabby.config.source import ConfigSource
+from yabby.core.notices import Notice
 from yabby.features.mail.client import MailLogin
 
 _KNOWN_SERVERS = {
@@ -28,7 +29,7 @@ class MailAccount:
             "yabby secrets set MAIL_PASSWORD": password,
         }
         missing = "; ".join(step for step, is_done in steps.items() if not is_done)
-        self.problem = f"Mail is not set up. The owner runs: {missing}" if missing else ""
+        self.problem = Notice("Mail is not set up. The owner runs: {commands}", commands=missing) if missing else ""
         self.login: MailLogin | None = None
         if table.address and imap and smtp and password:
             servers = MailServer.named("imap", imap), MailServer.named("smtp", smtp)

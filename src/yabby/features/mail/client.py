@@ -16,6 +16,7 @@ from typing import Any
 from yabby import __version__
 from yabby.config.mail_server import MailServer
 from yabby.core.language.mail_words import INBOX_NAMES
+from yabby.core.notices import Notice
 from yabby.features.mail import search
 from yabby.features.mail.mime import MailMessage
 from yabby.net import NetError
@@ -130,13 +131,19 @@ class Mailbox:
             trash = None if trash == _folder(client, folder) else trash
             if trash and client.has_capability("MOVE"):
                 client.move(numbers, trash)
-                return f"now in {trash}"
+                return Notice("now in {folder}", folder=trash)
             if trash:
                 client.copy(numbers, trash)
             client.delete_messages(numbers)
             if expunges := client.has_capability("UIDPLUS"):  # a plain expunge would also take what others have marked
                 client.uid_expunge(numbers)
-            return f"now in {trash}" if trash else "for good" if expunges else "marked for the server to erase"
+            return (
+                Notice("now in {folder}", folder=trash)
+                if trash
+                else Notice("for good")
+                if expunges
+                else Notice("marked for the server to erase")
+            )
 
     def send(self, message: EmailMessage, to: Sequence[str]) -> list[str]:
         """Send a message, and return the recipients whom the server refused while it took the others."""

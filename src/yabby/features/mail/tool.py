@@ -107,15 +107,20 @@ class Mail(Tool):
         if missing := [each for each in needs.get(self.do, ()) if not getattr(self, each)]:
             raise ToolError(f"Not run: {self.do} needs {missing[0]}.", Label.OWNER)
         if self.do == "delete":  # no grant covers this
-            target = f"{len(self.messages)} in {self.folder} of {mail.login.address}"
-            return Action(effect=Effect.IRREVERSIBLE, account=MAIL, verb="delete", target=f"mail: {target}")
+            target = Notice(
+                "mail: {n} in {folder} of {address}",
+                n=len(self.messages),
+                folder=self.folder,
+                address=mail.login.address,
+            )
+            return Action(effect=Effect.IRREVERSIBLE, account=MAIL, verb="delete", target=target)
         if self.do == "send":
             everyone = dict.fromkeys(each.lower() for each in [*self.to, *self.cc])
             return Action(
                 effect=Effect.IRREVERSIBLE,
                 account=MAIL,
                 verb="send",
-                target=f"mail to {', '.join(everyone)}",
+                target=Notice("mail to {people}", people=Notice.joined(", ", everyone)),
                 caution=Notice("mail cannot be called back"),
                 permits=tuple(Permit(verb="send mail to", target=each) for each in everyone),
                 sites=tuple(dict.fromkeys(each.rpartition("@")[2] for each in everyone)),
@@ -123,7 +128,7 @@ class Mail(Tool):
             )
         effect = Effect.UNDOABLE if self.save_attachments else Effect.LOOK
         verb = "search" if self.do == "search" else "read"
-        return Action(effect=effect, account=MAIL, verb=verb, target=f"mail in {self.folder}")
+        return Action(effect=effect, account=MAIL, verb=verb, target=Notice("mail in {folder}", folder=self.folder))
 
     async def run(
         self,

@@ -13,15 +13,16 @@ from yabby.config.source import ConfigSource
 from yabby.config.toml_file import remove_table, save_table
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import ToolError
 from yabby.features.mcp.service import CLASSES, ConfiguredServer, McpServers, absolute_if_path
 from yabby.store.store import Store
 from yabby.ui.terminal.command import Json, argument, command, option
-from yabby.ui.terminal.output import print_result, table, warn
+from yabby.ui.terminal.output import print_result, table, translated, warn
 
 ServerName = Annotated[str, argument("SERVER", "The server's name in the settings.")]
-_NO_SUCH_SERVER = "There is no MCP server {!r}. `yabby mcp list` shows them."
+_NO_SUCH_SERVER = "There is no MCP server {name}. `yabby mcp list` shows them."
 
 
 @command("mcp list")
@@ -33,9 +34,9 @@ async def list_servers(
         warn(warning)
     reports = await asyncio.gather(*(_try_server(each, config) for each in servers.configured()))
     if as_json or reports:
-        print_result(as_json, reports, "\n".join(map(_as_text, reports)))
+        print_result(as_json, reports, Notice.lines(map(_as_text, reports)))
     if not reports:
-        warn("There are no MCP servers. `yabby mcp add NAME -- COMMAND` adds one.")
+        warn(Notice("There are no MCP servers. `yabby mcp add NAME -- COMMAND` adds one."))
     return int(not all(each["ready"] for each in reports))
 
 
@@ -53,7 +54,9 @@ async def add_server(
 ) -> None:
     """Try a server, and add it to the settings."""
     if (name := name.lower()) in config.current.settings.mcp:
-        raise UsageError(f"There is a server {name} already. Change it in {config.home.config}.")
+        raise UsageError(
+            Notice("There is a server {name} already. Change it in {path}.", name=name, path=config.home.config)
+        )
     secrets: dict[str, str] = {}
 
     def parse_pairs(given: list[str], separator: str) -> dict[str, str]:
@@ -74,12 +77,17 @@ async def add_server(
     save = partial(save_table, config.home.config, ("mcp", name), {key: x for key, x in fields.items() if x})
     config.current = loader.load(config.home, {**config.environment, **secrets}, save(check=None))  # not saved yet
     if not (report := await _try_server(_named(name, servers), config))["ready"]:
-        raise YabbyError(f"Nothing was saved. {report['reason']}")
+        raise YabbyError(Notice("Nothing was saved. {reason}", reason=report["reason"]))
     for variable, value in secrets.items():
         save_env(config.home.env, variable, value)
     save(config.check)
     print_result(as_json, report, _as_text(report))
-    warn(f"Added. Each call asks until you have classed its tool, as with: yabby mcp class {name} look TOOL")
+    warn(
+        Notice(
+            "Added. Each call asks until you have classed its tool, as with: yabby mcp class {name} look TOOL",
+            name=name,
+        )
+    )
 
 
 @command("mcp class")
@@ -95,23 +103,35 @@ async def classify_tools(
     """Say what some of a server's tools do. Until then each call asks."""
     server = _named(name, servers)
     if (effect := effect.lower().replace("-", "_")) not in (*CLASSES, "ask"):
-        raise UsageError(f"A class is one of {', '.join(CLASSES)}, or ask for none.")
+        raise UsageError(Notice("A class is one of {names}, or ask for none.", names=Notice.joined(", ", CLASSES)))
     try:
         specs = await server.connection.tools(fresh=True)
     except ToolError as error:
-        raise YabbyError(config.current.secrets.mask(str(error))) from None
+        raise YabbyError(config.current.secrets.mask(Notice.of(error))) from None
     chosen = []
     for pattern in map(str.lower, patterns):
         found = [x.name for x in specs if fnmatchcase(x.name.lower(), pattern) or server.name_of(x) == pattern]
         if not found:
-            raise UsageError(f"{server.name} has no tool {pattern!r}, only: {json.dumps([x.name for x in specs])}")
+            raise UsageError(
+                Notice(
+                    "{name} has no tool {pattern}, only: {tools}",
+                    name=server.name,
+                    pattern=repr(pattern),
+                    tools=json.dumps([x.name for x in specs]),
+                )
+            )
         chosen += found  # names are saved, not patterns, so that a tool which the server adds later still asks
     fields = {x.value: [each for each in getattr(server.table, x.value) if each not in chosen] for x in CLASSES}
     if effect in fields:
         fields[effect] += dict.fromkeys(chosen)
     changed = {key: each for key, each in fields.items() if each != getattr(server.table, key)}
     save_table(config.home.config, ("mcp", server.name), changed, config.check)
-    store.audit.record("", f"class {', '.join(chosen)} of {server.name} as {effect}")
+    store.audit.record(
+        "",
+        Notice(
+            "class {names} of {name} as {effect}", names=Notice.joined(", ", chosen), name=server.name, effect=effect
+        ),
+    )
     config.refresh()
     report = await _try_server(_named(name, servers), config)
     print_result(as_json, report, _as_text(report))
@@ -121,14 +141,18 @@ async def classify_tools(
 def remove_server(config: ConfigSource, name: ServerName, as_json: Json = False) -> None:
     """Take a server out of the settings."""
     if (name := name.lower()) not in config.current.settings.mcp:
-        raise UsageError(_NO_SUCH_SERVER.format(name))
+        raise UsageError(Notice(_NO_SUCH_SERVER, name=repr(name)))
     remove_table(config.home.config, "mcp", name)
-    print_result(as_json, {"name": name}, f"Removed {name}. Any secrets of its are still in {config.home.env}.")
+    print_result(
+        as_json,
+        {"name": name},
+        Notice("Removed {name}. Any secrets of its are still in {path}.", name=name, path=config.home.env),
+    )
 
 
 def _named(name: str, servers: McpServers) -> ConfiguredServer:
     if not (server := next((each for each in servers.configured() if each.name == name.lower()), None)):
-        raise UsageError(_NO_SUCH_SERVER.format(name))
+        raise UsageError(Notice(_NO_SUCH_SERVER, name=repr(name)))
     return server
 
 
@@ -137,13 +161,16 @@ async def _try_server(server: ConfiguredServer, config: ConfigSource) -> dict[st
     try:
         specs, problem = await server.connection.tools(fresh=True), None
     except ToolError as error:
-        specs, problem = [], config.current.secrets.mask(str(error))
+        specs, problem = [], config.current.secrets.mask(Notice.of(error))
     tools = [{"name": x.name, "class": server.effect_of(x.name), "description": x.description} for x in specs]
     return {"name": server.name, "ready": not problem, "reason": problem, "tools": tools}
 
 
 def _as_text(report: dict[str, Any]) -> str:
     tools = report["tools"]
-    heading = f"{report['name']}: {report['reason'] or f'{len(tools)} tools'}"
-    rows = [[f"  {one_line(x['name'], 80)}", x["class"] or "asks", one_line(x["description"], 70)] for x in tools]
+    about = report["reason"] or Notice.plural("{n} tool", "{n} tools", len(tools))
+    heading = translated(Notice("{name}: {about}", name=report["name"], about=about))
+    rows = [
+        [f"  {one_line(x['name'], 80)}", x["class"] or Notice("asks"), one_line(x["description"], 70)] for x in tools
+    ]
     return f"{heading}\n{table([], rows)}" if rows else heading

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from yabby import __version__
 from yabby.core.changes import digest
+from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.tool import ToolError
 from yabby.core.values import ToolSpec
@@ -92,11 +93,11 @@ class McpConnection:
         await asyncio.wait([self._discovery], timeout=max(0, self._discovery_began + SEARCH_SECONDS - now))
 
     async def _discover(self) -> None:
-        self.problem = f"The MCP server {self.address.name} is still starting."
+        self.problem = Notice("The MCP server {name} is still starting.", name=self.address.name)
         try:
             await self.tools()
         except ToolError as error:
-            self.problem = str(error)
+            self.problem = Notice.of(error)
 
     async def tools(self, fresh: bool = False) -> list[ToolSpec]:
         if fresh or self.known is None:
@@ -179,8 +180,10 @@ class McpConnection:
                 if not ready.done():
                     error_log.seek(0)
                     last = "\n".join({x[:300]: 0 for x in error_log.read(1_000_000).strip().splitlines()[-5:]})
-                    message = f"The MCP server {self.address.name} cannot be used: {_cause(error)}\n{last}"
-                    ready.set_exception(ToolError(message.strip()))
+                    problem = Notice(
+                        "The MCP server {name} cannot be used: {why}", name=self.address.name, why=_cause(error)
+                    )
+                    ready.set_exception(ToolError(Notice.lines(filter(None, [problem, last.rstrip()]))))
 
     async def _enter(self, stack: AsyncExitStack, error_log: IO[str]) -> "Client":
         import httpx2

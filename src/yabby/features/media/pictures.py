@@ -27,7 +27,7 @@ from yabby.workspace.disk import read_file
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
 
-SCREEN_IS_OFF = "The screen tool is off. To turn it on, the owner runs: yabby config set screen.enabled true"
+SCREEN_IS_OFF = Notice("The screen tool is off. To turn it on, the owner runs: yabby config set screen.enabled true")
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 
@@ -73,7 +73,7 @@ class ImageGenerate(Tool):
             input_path(workspace, each)
         if self.path:
             output_path(workspace, self.path, tuple(_FORMATS))
-        return Action(effect=Effect.UNDOABLE, verb="draw", target=self.path or "a new picture")
+        return Action(effect=Effect.UNDOABLE, verb="draw", target=self.path or Notice("a new picture"))
 
     async def run(
         self,
@@ -127,7 +127,7 @@ class ScreenTool(Tool):
         if self.path:
             output_path(workspace, self.path, tuple(_FORMATS))
         effect = Effect.UNDOABLE if self.path else Effect.LOOK
-        return Action(effect=effect, account="screen", verb="read", target="the screen")
+        return Action(effect=effect, account="screen", verb="read", target=Notice("the screen"))
 
     async def run(self, desktop: Desktop, workspace: Workspace) -> Output:
         from PIL import ImageGrab
@@ -135,9 +135,9 @@ class ScreenTool(Tool):
         try:
             picture = await asyncio.to_thread(ImageGrab.grab, xdisplay=desktop.display)
         except Exception as error:  # X11 and each program that Pillow tries have their own errors
-            advice = (
-                "On X11 the owner can name the display: yabby config set screen.display :0. "
-                "For Wayland they run: yabby install screen. macOS needs the right to record the screen."
+            advice = Notice(
+                "On X11 the owner can name the display: yabby config set screen.display :0. For Wayland they "
+                "run: yabby install screen. macOS needs the right to record the screen."
             )
             raise ToolError(f"The screen cannot be seen ({error}). {advice}", Label.OWNER) from None
         image, about = await asyncio.to_thread(lambda: documents.image(_encoded(picture, ".png")))

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 from yabby.core.errors import YabbyError
 from yabby.core.language import speech
 from yabby.core.media import Sound, Synthesizer, Transcriber, Transcription
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
@@ -71,7 +72,7 @@ class Tts(Tool):
     def action(self, workspace: Workspace) -> Action:
         if self.path:
             output_path(workspace, self.path, ENDINGS)
-        return Action(effect=Effect.UNDOABLE, verb="make the speech", target=self.path or "a new file")
+        return Action(effect=Effect.UNDOABLE, verb="make the speech", target=self.path or Notice("a new file"))
 
     async def run(
         self,

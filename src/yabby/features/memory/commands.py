@@ -10,6 +10,7 @@ from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import UsageError
 from yabby.core.language.dates import periods
 from yabby.core.memory import Embedder, MemoryHit
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import fix_surrogates
 from yabby.features.memory.forget import Forget
@@ -48,7 +49,7 @@ class MemoryIndexer(CommandServices):
             warn(warning)
         counts = await self.memory.searcher(agent).catch_up(self.memory.sources(agent))
         for name, cause in counts["left_out"].items():
-            warn(f"{name} is not searched. {cause}.")
+            warn(Notice("{name} is not searched. {why}.", name=name, why=cause))
         return counts
 
     async def embed(self, agent: str, embedder: Embedder) -> bool:
@@ -56,13 +57,24 @@ class MemoryIndexer(CommandServices):
         searcher = self.memory.searcher(agent)
         if embedder.needs_download:
             cache = self.config.home.cache
-            warn(f"Downloading {embedder.name} to {cache}, to search by meaning too. This happens once.")
+            warn(
+                Notice(
+                    "Downloading {name} to {cache}, to search by meaning too. This happens once.",
+                    name=embedder.name,
+                    cache=cache,
+                )
+            )
         with Display() as display:
             await searcher.fill(
-                embedder, lambda done, total: display.progress("Embedding", done, total) if total > 500 else None
+                embedder,
+                lambda done, total: display.progress(Notice("Embedding"), done, total) if total > 500 else None,
             )
         if fault := searcher.fault:
-            warn(self.config.current.secrets.mask(f"{fault}\nSearch goes by words alone. See memory.embeddings."))
+            warn(
+                self.config.current.secrets.mask(
+                    Notice("{why}\nSearch goes by words alone. See memory.embeddings.", why=fault)
+                )
+            )
         return not fault
 
     async def prepare_search(self, agent: str) -> None:
@@ -73,7 +85,12 @@ class MemoryIndexer(CommandServices):
             failed = self.config.home.index / "embedder-failed"
             has_just_failed = failed.exists() and self._clock.now().timestamp() - failed.stat().st_mtime < PAUSE_SECONDS
             if backlog > MAX_TO_EMBED_FIRST:
-                warn(f"{backlog:,} lines are found by their words alone until `yabby memory index` has run.")
+                warn(
+                    Notice(
+                        "{backlog} lines are found by their words alone until `yabby memory index` has run.",
+                        backlog=f"{backlog:,}",
+                    )
+                )
             elif backlog and not has_just_failed and not await self.embed(agent, embedder):
                 failed.touch()
 
@@ -89,10 +106,10 @@ async def search(
 ) -> None:
     """Search the notes and past conversations."""
     if batch == bool(words):
-        raise UsageError("Give a query or --batch.")
+        raise UsageError(Notice("Give a query or --batch."))
     query = " ".join(words or ())
     if words and not query.strip():
-        raise UsageError("The query is empty.")
+        raise UsageError(Notice("The query is empty."))
     await indexer.prepare_search(agent := indexer.agents.named(agent))
     mask = indexer.config.current.secrets.mask
     for line in piped_input.lines() if batch else [query]:
@@ -101,7 +118,7 @@ async def search(
         if batch:
             print(json.dumps(fields, ensure_ascii=False), flush=True)
         else:
-            print_result(as_json, fields, mask("\n".join(map(str, hits))) or "Nothing was found.")
+            print_result(as_json, fields, mask("\n".join(map(str, hits))) or Notice("Nothing was found."))
 
 
 def _fields(hit: MemoryHit, text: str) -> dict[str, object]:
@@ -122,8 +139,19 @@ async def index(
         delete_database(indexer.memory.path(agent))
     counts = await indexer.index_words(agent)
     embeddings = embedder.name if embedder and await indexer.embed(agent, embedder) else None
-    by = f"words and meaning ({embeddings})" if embeddings else "words"
-    text = f"{counts['lines']:,} lines, of {counts['files']:,} files and past conversations, are found by {by}."
+    lines, files = counts["lines"], counts["files"]
+    text = Notice(
+        "{lines} lines, of {files} files and past conversations, are found by words.",
+        lines=f"{lines:,}",
+        files=f"{files:,}",
+    )
+    if embeddings:
+        text = Notice(
+            "{lines} lines, of {files} files and past conversations, are found by words and meaning ({embeddings}).",
+            lines=f"{lines:,}",
+            files=f"{files:,}",
+            embeddings=embeddings,
+        )
     print_result(as_json, {**counts, "embeddings": embeddings}, text)
     return int(bool(embedder) and not embeddings)
 
@@ -140,14 +168,14 @@ async def forget(
     session, text = sessions.get(), " ".join(words)
     if sys.stdin.isatty() and not (yes or dry_run):
         _, found = await session.run(Forget(text, dry_run=True))
-        warn("\n".join(found.lines(dry_run=True)))
+        warn(Notice.lines(found.lines(dry_run=True)))
         if found.is_empty:
             return 0
-        if not confirm("Erase that for good?"):
-            warn("Nothing was erased.")
+        if not confirm(Notice("Erase that for good?")):
+            warn(Notice("Nothing was erased."))
             return 1
     _, result = await session.run(Forget(text, dry_run))
-    print_result(as_json, vars(result), "\n".join(result.lines(dry_run)))
+    print_result(as_json, vars(result), Notice.lines(result.lines(dry_run)))
     return 0
 
 
@@ -162,5 +190,5 @@ async def reflect(
     """Write a day's diary and lessons, and bring MEMORY.md up to date from your words."""
     found, rest = periods(day, config.today())
     if len(found) != 1 or found[0].first != found[0].last or rest.strip():
-        raise UsageError(f"{day!r} is not one day. Write it like 2027-03-01, today or yesterday.")
+        raise UsageError(Notice("{day} is not one day. Write it like 2027-03-01, today or yesterday.", day=repr(day)))
     return await run_turn_and_report(sessions.get("reflection", agent), Reflect(found[0].first.isoformat()), as_json)

@@ -12,6 +12,7 @@ from yabby.core.changes import abbreviated_list
 from yabby.core.erasing import Eraser
 from yabby.core.events import Forgot
 from yabby.core.language.terms import fold
+from yabby.core.notices import Notice, Translatable
 from yabby.core.protocols import Clock
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import EncodingError, decode_any, file_text
@@ -39,7 +40,7 @@ class ForgetResult:
     copies: int = 0
     """The number of file copies, kept for undo, that have the phrase."""
     rules: int = 0
-    left: list[str] = field(default_factory=list)
+    left: list[Translatable] = field(default_factory=list)
     """Other places that have the phrase, which are the owner's to change."""
     examples: list[str] = field(default_factory=list)
     """The lines that would go, in a dry run."""
@@ -51,16 +52,30 @@ class ForgetResult:
         return not (self.files or self.events or self.copies or self.rules or self.jobs)
 
     def lines(self, dry_run: bool) -> list[str]:
-        counts = {"events in conversations": self.events, "copies kept for undo": self.copies, "rules": self.rules}
-        counts["jobs, which are removed"] = self.jobs
-        lines = ["It would be erased from:" if dry_run else "Erased from:", *(f"  {each}" for each in self.files)]
-        lines += [f"  {name}: {count:,}" for name, count in counts.items() if count]
+        counts = {
+            Notice("events in conversations"): self.events,
+            Notice("copies kept for undo"): self.copies,
+            Notice("rules"): self.rules,
+        }
+        counts[Notice("jobs, which are removed")] = self.jobs
+        lines: list[str] = [
+            Notice("It would be erased from:") if dry_run else Notice("Erased from:"),
+            *(f"  {each}" for each in self.files),
+        ]
+        lines += [Notice("  {name}: {count}", name=name, count=f"{count:,}") for name, count in counts.items() if count]
         if self.is_empty:
-            lines = ["There is nothing to erase. It looks for these very words, so try fewer."]
+            lines = [Notice("There is nothing to erase. It looks for these very words, so try fewer.")]
         if self.examples:
-            lines += [f"These lines have it ({len(self.examples):,}):", *(f"  {each}" for each in self.examples[:30])]
+            lines += [
+                Notice("These lines have it ({count}):", count=f"{len(self.examples):,}"),
+                *(f"  {each}" for each in self.examples[:30]),
+            ]
         if self.left:
-            lines.append(f"Left for you to change, and then to run this again: {abbreviated_list(self.left, 20)}")
+            lines.append(
+                Notice(
+                    "Left for you to change, and then to run this again: {left}", left=abbreviated_list(self.left, 20)
+                )
+            )
         return lines
 
 
@@ -89,7 +104,9 @@ class PhraseEraser:
         found.events, found.rules, found.jobs = len(events), len(erasure.rules()), len(self._jobs.matching(erasure))
         trackers = [self._workspaces.tracker(agent, turn.journal.key) for agent in agents]
         sources = [self._memory.sources(agent) for agent in agents]
-        found.left += [f"the name of session {x.key}" for x in self._store.sessions() if eraser.is_in(x.key)]
+        found.left += [
+            Notice("the name of session {key}", key=x.key) for x in self._store.sessions() if eraser.is_in(x.key)
+        ]
         lent = sorted(self._snapshots.lent_roots())
         folders = [*lent, *sorted({*self._snapshots.roots(), *(each.root for each in trackers)} - set(lent))]
         files = partial(_FileEraser, self._config.home.root, self._snapshots, eraser, trackers, sources)
@@ -114,7 +131,7 @@ class PhraseEraser:
             with suppress(FileNotFoundError):
                 if (kept := eraser.from_note(data := path.read_bytes())) != data:
                     path.write_bytes(kept)  # in place, since a log may be open
-        self._store.audit.record("", "forget some words")
+        self._store.audit.record("", Notice("forget some words"))
 
     async def _purge_indexes(self) -> None:
         for agent in self._config.current.agents:
@@ -185,13 +202,13 @@ class _FileEraser:
     def _places_left(self) -> Iterator[str]:
         for root in self._is_self:
             for name in filter(self._eraser.is_in, self._snapshots.nodes(root)):
-                yield f"the name of {self._home / root / name}"
+                yield Notice("the name of {home}", home=self._home / root / name)
         workspaces = [each.workspace.root for each in self._trackers]
         for path in self._searched:
             try:
                 text = file_text(read_file(path, 100))
             except (OSError, EncodingError):
-                yield f"perhaps {path}, which cannot be read as text"
+                yield Notice("perhaps {path}, which cannot be read as text", path=path)
             else:
                 if not any(map(path.is_relative_to, workspaces)) and self._eraser.is_in(text):
                     yield str(path)

@@ -142,7 +142,7 @@ async def _save(view: View, workspaces: Workspaces) -> dict[str, Any]:
     edit, files = await view.body(_Edit), view.files(view.agent)
     real, tracker = _editable(files, view.path), workspaces.tracker(view.agent)
     if "\0" in edit.text:
-        raise UsageError("A text file cannot hold a NUL character.")
+        raise UsageError(Notice("A text file cannot hold a NUL character."))
     text, name = file_text(edit.text.encode()), files.workspace.show(real)
     try:
         version = await tracker.run(lambda: editing.save(tracker, real, text, edit.version))

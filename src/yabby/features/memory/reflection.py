@@ -100,7 +100,7 @@ class Reflection:
 
     def _write(self, answer: _Answer, outdated: list[str]) -> list[Remark]:
         self.agent.tracker.catch_up(quietly=True)
-        title, notices = f"reflection on {self.day}", []
+        title, notices = Notice("reflection on {day}", day=self.day), []
         entry = []
         for heading, lines in (("Diary", _lines(answer.diary)), ("Lessons", _lines(answer.lessons))):
             entry += [f"## {heading}", *(f"- {each}" for each in lines)] if lines else []
@@ -164,4 +164,7 @@ def _name_conflicts(files: dict[str, str]) -> Iterator[str]:
         for name in agent_names_in(files[file], has_name_field=file in ("IDENTITY.md", "SOUL.md")):
             names.setdefault(name.casefold(), (name, file))
     if len(names) > 1:
-        yield f"the agent's name is {' and '.join(f'{name} in {file}' for name, file in names.values())}."
+        each_name = Notice.joined(
+            " and ", [Notice("{name} in {file}", name=name, file=file) for name, file in names.values()]
+        )
+        yield Notice("the agent's name is {names}.", names=each_name)

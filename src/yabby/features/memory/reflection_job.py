@@ -115,7 +115,7 @@ class ReflectionJob(JobKind):
                 raise
             except YabbyError as error:
                 cause = Notice("{why} To try again: yabby memory reflect {day}", why=error, day=day)
-                return RunEnd("failed", RunReport(cause=cause, said="\n".join(each.notice for each in remarks)))
+                return RunEnd("failed", RunReport(cause=cause, said=Notice.lines(each.notice for each in remarks)))
             if turn.result.status is Status.STOPPED:
                 break
         text, is_usual = Notice.lines(each.notice for each in remarks), all(each.is_routine for each in remarks)

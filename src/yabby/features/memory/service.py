@@ -10,6 +10,7 @@ from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigCheck
 from yabby.core.memory import MemoryHit, SearchWeights
+from yabby.core.notices import Notice
 from yabby.features.memory.index.searcher import MemorySearcher
 from yabby.features.memory.index.sources import Sources
 from yabby.shared.embedders import Embedders
@@ -52,14 +53,18 @@ class MemoryService(ConfigCheck):
 
         A folder in the workspace is taken as it is spelled, since a command could make it a link to anywhere.
         """
-        config, found = self._config.current, []
+        config, found = self._config.current, list[tuple[Path, str | None]]()
         for name in config.agents[agent].memory_folders if agent in config.agents else ():
             workspace = Path(os.path.realpath(config.workspaces[agent]))
             spelled = Path(os.path.abspath(workspace / os.path.expanduser(name)))
             path = spelled if spelled.is_relative_to(workspace) else Path(os.path.realpath(spelled))
-            problem = None if path.is_dir() else f"{path} cannot be searched: there is no such folder."
+            problem = (
+                None if path.is_dir() else Notice("{path} cannot be searched: there is no such folder.", path=path)
+            )
             if not path.is_relative_to(workspace) and path.is_relative_to(self._config.home.root):
-                problem = f"{path} cannot be searched: it is in yabby's home, and is not this agent's."
+                problem = Notice(
+                    "{path} cannot be searched: it is in yabby's home, and is not this agent's.", path=path
+                )
             found.append((path, problem))
         return found
 

@@ -115,7 +115,7 @@ class MessageTool(Tool):
             raise ToolError("Give text, files or both.", Label.OWNER)
         self._paths(workspace)
         if (chat := messenger.find(self.to)).private:  # no rule against sending is meant to keep things from the owner
-            return Action(effect=Effect.UNDOABLE, verb="message", target=f"the owner at {chat}")
+            return Action(effect=Effect.UNDOABLE, verb="message", target=Notice("the owner at {chat}", chat=chat))
         return Action(
             effect=Effect.REACH_OUT,
             account="messages",

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from yabby.config.source import ConfigSource
+from yabby.core.notices import Notice
 from yabby.features.pairing.service import PairingService
 from yabby.store.store import Store
 from yabby.ui.terminal.command import Json, argument, command, option
@@ -16,7 +17,17 @@ def list_requests(config: ConfigSource, store: Store, as_json: Json = False) -> 
     """List the strangers who have asked to be let in."""
     requests, zone = store.pairings.all(), config.current.timezone
     rows = [[each.code, each.channel, each.person, each.name, f"{each.at.astimezone(zone):%H:%M}"] for each in requests]
-    text = table(["code", "channel", "id", "calls themselves", "asked"], rows, if_empty="Nobody asks to be let in.")
+    text = table(
+        [
+            Notice.in_context("column", "code"),
+            Notice.in_context("column", "channel"),
+            Notice.in_context("column", "id"),
+            Notice("calls themselves"),
+            Notice.in_context("column", "asked"),
+        ],
+        rows,
+        if_empty=Notice("Nobody asks to be let in."),
+    )
     print_result(as_json, [{**vars(each), "at": timestamp(each.at, zone)} for each in requests], text)
 
 
@@ -34,4 +45,4 @@ def approve(
 def deny(pairing: PairingService, code: PairingCode) -> None:
     """Drop a request."""
     pairing.deny(code)
-    warn("The request is dropped.")
+    warn(Notice("The request is dropped."))

@@ -24,7 +24,13 @@ class PairingService:
         request = self._find(code)
         words = Notice("You are let in. Say it again, please.")
         key = self._let_in(request.channel, request.person, as_owner, words, request.code)
-        return f"Added {request.person} ({request.name}) to {key} in {self._config.home.config}."
+        return Notice(
+            "Added {person} ({name}) to {key} in {path}.",
+            person=request.person,
+            name=request.name,
+            key=key,
+            path=self._config.home.config,
+        )
 
     def make_owner(self, name: str, person: str) -> None:
         self._let_in(name, person, as_owner=True, words=GREETING)
@@ -40,7 +46,7 @@ class PairingService:
         with self._store.transaction():
             if code:
                 self._store.pairings.remove(code)
-            self._store.audit.record(agent, f"add {person} to {key}")
+            self._store.audit.record(agent, Notice("add {person} to {key}", person=person, key=key))
             self._notifier.send(words, agent.lower(), Address(channel=name, chat=person, private=as_owner))
         return key
 

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from yabby.channels import Channel, ChannelError, Credentials
 from yabby.channels.kinds import adapter
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 
 
 @asynccontextmanager
@@ -19,7 +20,7 @@ async def opened_channel(kind: str, credentials: Credentials) -> AsyncIterator[C
             with suppress(ChannelError):
                 await channel.close()
     except ChannelError as error:
-        raise YabbyError(str(error)) from None
+        raise YabbyError(Notice.of(error)) from None
 
 
 async def try_channel(kind: str, credentials: Credentials) -> str:

@@ -16,7 +16,11 @@ async def _model(turn: Turn, argument: str, models: ModelRegistry, agents: Agent
         turn.loop.append(ModelChosen(model=None if argument.lower() == "default" else models.resolve(argument)))
     first, *others = agents.build(TurnOptions()).models
     if others:
-        turn.tell(Notice("The model is {model}, with {others} to fall back on.", model=first, others=", ".join(others)))
+        turn.tell(
+            Notice(
+                "The model is {model}, with {others} to fall back on.", model=first, others=Notice.joined(", ", others)
+            )
+        )
     else:
         turn.tell(Notice("The model is {model}.", model=first))
 

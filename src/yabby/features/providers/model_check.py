@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from yabby.config.home import Home
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.prompt.request import Piece, Request, UserMessage
 from yabby.core.protocols import ModelError
 from yabby.core.values import Label, Section
@@ -33,6 +34,7 @@ async def try_model(home: Home, reference: str, providers: Mapping[str, Provider
         async with asyncio.timeout(TIMEOUT_SECONDS):
             await catalog.open(reference, providers).complete(_REQUEST, _SilentMonitor())
     except (ModelError, TimeoutError) as error:
-        raise YabbyError(f"{reference} failed: {str(error) or f'no answer came in {TIMEOUT_SECONDS} s'}") from None
+        why = Notice.of(error) or Notice("no answer came in {seconds} s", seconds=TIMEOUT_SECONDS)
+        raise YabbyError(Notice("{model} failed: {cause}", model=reference, cause=why)) from None
     finally:
         await catalog.close()

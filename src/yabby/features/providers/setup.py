@@ -32,7 +32,11 @@ def save_secret(config: ConfigSource, name: str, value: str) -> str | None:
     """Save a secret in .env, and return a warning if the environment overrides it."""
     save_env(config.home.env, name, value)
     is_shadowed = config.environment.get(name, value).strip() not in (value, "")
-    return f"Your shell sets {name} to something else, and that comes first. Unset it there." if is_shadowed else None
+    return (
+        Notice("Your shell sets {name} to something else, and that comes first. Unset it there.", name=name)
+        if is_shadowed
+        else None
+    )
 
 
 async def set_up_model(
@@ -43,7 +47,7 @@ async def set_up_model(
     try:
         await try_model(config.home, reference, {name: provider})
     except YabbyError as error:
-        raise YabbyError(Secrets([("key", provider.api_key or "")]).mask(str(error))) from None
+        raise YabbyError(Secrets([("key", provider.api_key or "")]).mask(Notice.of(error))) from None
     key_name = next(iter(provider.key_names), re.sub(r"\W", "_", f"{name.upper()}_API_KEY"))
     table = config.check(read_text(config.home.config)).settings.providers.get(name)
     if table and table.api_key and not provider.api_key:  # that key is for the address that is being replaced

@@ -15,6 +15,7 @@ from pydantic import ConfigDict, Field, create_model
 
 from yabby.core import script_file
 from yabby.core.links import links_in
+from yabby.core.notices import Notice
 from yabby.core.script_file import ScriptFile, tool_name
 from yabby.core.text_file import file_text
 from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
@@ -57,7 +58,7 @@ def scripts_in(approved: Approved, taken: Collection[str]) -> list[Script]:
             continue
         name = tool_name(file_name)
         if name in taken or "__" in name or any(x.name == name and not x.file.problem for x in found):
-            file = replace(file, problem=f"The name {name} is taken. Rename the file.")
+            file = replace(file, problem=Notice("The name {name} is taken. Rename the file.", name=name))
         found.append(Script(name, path, node.content, file))
     return found
 
@@ -69,7 +70,7 @@ def _header(file_name: str, data: bytes) -> ScriptFile | None:
     try:
         return replace(file, hosts=tuple(map(site_named, file.hosts)))
     except ValueError as error:
-        return replace(file, problem=f"Each of its hosts {error}.")
+        return replace(file, problem=Notice("Each of its hosts {why}.", why=error))
 
 
 class _ScriptTool(Tool):
@@ -80,7 +81,7 @@ class _ScriptTool(Tool):
 
     def action(self, launcher: Launcher) -> Action:
         action = launcher.action("", None, list(self.script.file.hosts))
-        return action.model_copy(update={"target": f"the tool {self.name}"})
+        return action.model_copy(update={"target": Notice("the tool {name}", name=self.name)})
 
     async def run(
         self, launcher: Launcher, approved: Approved, action: Action, calls: ScriptCalls, budget: OutputBudget

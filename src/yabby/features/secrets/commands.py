@@ -10,6 +10,7 @@ from yabby.config.env_file import save_env
 from yabby.config.home import Home
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.secrets import MIN_SECRET_LENGTH, Binding
 from yabby.features.shell.launch import sites_named
 from yabby.store.store import Store
@@ -25,8 +26,12 @@ def list_secrets(config: ConfigSource, store: Store, as_json: Json = False) -> N
     """List the secrets' names and sites."""
     bindings = store.bindings.all()
     sites = {name: bindings.get(name, Binding(())).sites for name in sorted(config.current.saved)}
-    rows = [[name, ", ".join(each) or "no site"] for name, each in sites.items()]
-    print_result(as_json, [{"name": name, "hosts": each} for name, each in sites.items()], table(["name", "for"], rows))
+    rows = [[name, ", ".join(each) or Notice("no site")] for name, each in sites.items()]
+    print_result(
+        as_json,
+        [{"name": name, "hosts": each} for name, each in sites.items()],
+        table([Notice.in_context("column", "name"), Notice.in_context("column", "for")], rows),
+    )
 
 
 @command("secrets set")
@@ -40,25 +45,39 @@ def save(
 ) -> None:
     """Save a secret. Its value is asked for, or read from stdin."""
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name := name.upper()):
-        raise UsageError("A secret's name has only letters, digits and _. Its value is asked for, or read from stdin.")
+        raise UsageError(
+            Notice("A secret's name has only letters, digits and _. Its value is asked for, or read from stdin.")
+        )
     if (header and query) or ((header or query) and not hosts) or not re.fullmatch(r"[\w-]*", header or "", re.A):
-        raise UsageError("With --host, give either --header with a header's name, or --query, or neither.")
+        raise UsageError(Notice("With --host, give either --header with a header's name, or --query, or neither."))
     sites = tuple(parse_argument(partial(sites_named, wildcard=True), each) for each in hosts or ())
     value = getpass.getpass(f"{name}: ") if sys.stdin.isatty() else piped_input.text(sys.stdin.buffer.read(20_000))
     if not re.fullmatch(rf"[ -~]{{{MIN_SECRET_LENGTH},16000}}", value := value.strip()):
-        raise UsageError(f"A secret is one line of {MIN_SECRET_LENGTH} to 16,000 ASCII characters. Nothing was saved.")
+        raise UsageError(
+            Notice(
+                "A secret is one line of {limit} to 16,000 ASCII characters. Nothing was saved.",
+                limit=MIN_SECRET_LENGTH,
+            )
+        )
     save_env(home.env, name, value)
     if sites:
         store.bindings.set(name, Binding(sites, header, query))
     sites = store.bindings.all().get(name, Binding(())).sites
-    warn(f"Saved {name}. " + (f"The agent can use it for {', '.join(sites)}." if sites else "It is bound to no site."))
+    warn(
+        Notice.sentences(
+            Notice("Saved {name}.", name=name),
+            Notice("The agent can use it for {names}.", names=Notice.joined(", ", sites))
+            if sites
+            else Notice("It is bound to no site."),
+        )
+    )
 
 
 @command("secrets rm")
 def remove(config: ConfigSource, store: Store, name: SecretName) -> None:
     """Remove a secret."""
     if (name := name.upper()) not in {**config.current.saved, **store.bindings.all()}:
-        raise UsageError(f"There is no secret {name}. `yabby secrets list` shows them.")
+        raise UsageError(Notice("There is no secret {name}. `yabby secrets list` shows them.", name=name))
     store.bindings.set(name, None)
     save_env(config.home.env, name, None)
-    warn(f"Removed {name}.")
+    warn(Notice("Removed {name}.", name=name))

@@ -26,6 +26,13 @@ from yabby.workspace.approved import Approved
 from yabby.workspace.folder_set import FolderSet
 
 BUILT_IN = "built in"
+_SUMMARIES = {
+    "email": Notice("Go through the inbox, and summarise, answer, send or clear out mail."),
+    "make-video": Notice("Make a narrated video with slides and subtitles, as an MP4."),
+    "news-digest": Notice("A short digest of the news on your topics, once or every day."),
+    "write-skill": Notice("Write or improve a skill, so that a procedure can be repeated."),
+    "youtube-drive": Notice("Upload a video to YouTube, or share a large file by a Google Drive link."),
+}
 _BUNDLED = Path(__file__).parents[2] / "skills"
 
 
@@ -43,13 +50,19 @@ class SkillStatus:
     def name(self) -> str:
         return self.skill.name
 
+    @property
+    def summary(self) -> str:
+        """What the skill does, for the owner. The description of a built-in one is worded for the model."""
+        description = self.skill.file.description
+        return _SUMMARIES.get(self.name, description) if self.place == BUILT_IN else description
+
     def invocation_problem(self, by_owner: bool = True, is_job: bool = False) -> Notice | None:
         """Return why `/name` cannot run this skill, if so."""
         file, problem = self.skill.file, self.problem
         if not problem and not (file.for_owner or is_job):
-            problem = "Its author has left it to the agent to choose."
+            problem = Notice("Its author has left it to the agent to choose.")
         if not problem and not (file.for_model or by_owner):
-            problem = "Only you may start it, and this job is not in your words alone."
+            problem = Notice("Only you may start it, and this job is not in your words alone.")
         return Notice("The skill {name} cannot be used. {why}", name=self.name, why=problem) if problem else None
 
 
@@ -106,7 +119,7 @@ class SkillCatalog:
             self._note_what_is_lent([skill for _, skill in skills])
             records, damage = self._records.all() if skills else {}, ""
         except YabbyError as error:
-            records, damage = {}, str(error)
+            records, damage = {}, Notice.of(error)
         self._lent = FolderSet([*self._always_lent(), *self._workspace.roots, *self._records.lent(records)])
         for place, skill in skills:
             if first := found.get(key := normalize_name(skill.name)):
@@ -199,7 +212,7 @@ class SkillCatalog:
         if missing := [each for each in needs.programs if not self._program(each)]:
             lacks.append(Notice("the program {names}", names=" and ".join(missing)))
         if needs.any_program and not any(map(self._program, needs.any_program)):
-            lacks.append(Notice("one of the programs {names}", names=", ".join(needs.any_program)))
+            lacks.append(Notice("one of the programs {names}", names=Notice.joined(", ", needs.any_program)))
         unset = [each for each in needs.variables if not self._profiles.value_of(skill, each)]
         lacks += [Notice("{name} (`yabby secrets set {name}`)", name=each) for each in unset]
         lacks += [Notice("the setting {name}", name=each) for each in needs.settings if not self._setting(each)]

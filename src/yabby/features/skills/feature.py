@@ -21,7 +21,7 @@ async def _skills(turn: Turn, argument: str, skills: SessionSkills | None) -> No
     every = skills.all() if skills else []
     found = [each for each in every if argument.casefold() in f"{each.name} {each.skill.file.description}".casefold()]
     listed = found[:MAX_LISTED]
-    lines = [f"/{normalize_name(x.name)}  {x.problem or one_line(x.skill.file.description, 100)}" for x in listed]
+    lines = [Notice.joined("  ", [f"/{normalize_name(x.name)}", x.problem or one_line(x.summary, 100)]) for x in listed]
     if len(found) > MAX_LISTED:
         lines.append(Notice("{n} more. Add a word to look for, or run `yabby skills list`.", n=len(found) - MAX_LISTED))
     turn.tell(Notice.lines(lines) or Notice("There are no skills."))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from yabby.core import skill_file
 from yabby.core.changes import digest
+from yabby.core.notices import Notice
 from yabby.core.skill_file import SkillFile
 from yabby.workspace.disk import list_folder, read_file
 
@@ -58,7 +59,11 @@ def skills_under(root: Path) -> Iterator[Skill]:
             if depth or root.name.casefold() != "skills":
                 continue
         if not found and (misnamed := next((x for x, _ in entries if x.casefold() == "skill.md.txt"), None)):
-            yield Skill(SkillFile(place.name, problem=f"Rename {misnamed} to SKILL.md."), place / misnamed, real)
+            yield Skill(
+                SkillFile(place.name, problem=Notice("Rename {misnamed} to SKILL.md.", misnamed=misnamed)),
+                place / misnamed,
+                real,
+            )
         for name, status in entries if depth < MAX_DEPTH else ():
             if name.startswith(".") or IGNORED_NAMES.fullmatch(name):
                 continue
@@ -77,8 +82,14 @@ def _skill(path: Path, folder: Path, stamp: tuple[int, ...]) -> Skill:
     try:
         data = read_file(folder / path.name, 1)
     except OSError as error:
-        cause = "It is a link; link the whole folder instead" if (folder / path.name).is_symlink() else error.strerror
-        return Skill(SkillFile(path.parent.name, problem=f"SKILL.md cannot be read. {cause}."), path, folder)
+        cause = (
+            Notice("It is a link; link the whole folder instead")
+            if (folder / path.name).is_symlink()
+            else error.strerror
+        )
+        return Skill(
+            SkillFile(path.parent.name, problem=Notice("SKILL.md cannot be read. {why}.", why=cause)), path, folder
+        )
     return Skill(skill_file.read(data, path.parent.name), path, folder, digest(data))
 
 
@@ -100,7 +111,9 @@ def _entries(folder: Path) -> list[tuple[str, os.stat_result]]:
 
 def check_size(files: int, size: int) -> None:
     if files > MAX_FILES or size > MAX_MEGABYTES * 1_000_000:
-        raise ValueError(f"A skill may have {MAX_FILES:,} files, of {MAX_MEGABYTES} MB in all.")
+        raise ValueError(
+            Notice("A skill may have {limit} files, of {other} MB in all.", limit=f"{MAX_FILES:,}", other=MAX_MEGABYTES)
+        )
 
 
 def digests(folder: Path) -> dict[str, str]:
@@ -117,7 +130,7 @@ def content(folder: Path) -> tuple[dict[str, bytes], set[str]]:
     """Return the skill's files, and which of them are executable. Raises `ValueError` or `OSError`."""
     entries = _entries(folder)
     if odd := next((name for name, status in entries if not stat.S_ISREG(status.st_mode)), None):
-        raise ValueError(f"{odd} is a link or a special file. A skill may hold only plain files.")
+        raise ValueError(Notice("{odd} is a link or a special file. A skill may hold only plain files.", odd=odd))
     files = {name: read_file(folder / name, MAX_MEGABYTES) for name, _ in entries}
     return files, {name for name, status in entries if status.st_mode & stat.S_IXUSR}
 

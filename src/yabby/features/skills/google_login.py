@@ -7,6 +7,7 @@ from typing import Any
 from yabby.config.env_file import save_env
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.net.http_clients import service_client
 from yabby.store.store import Store
@@ -18,9 +19,9 @@ GOOGLE_SKILL = "youtube-drive"
 _OAUTH = "https://oauth2.googleapis.com"
 # Google allows only a few scopes with a code. The second one reaches no file that yabby has not made.
 _SCOPES = ("https://www.googleapis.com/auth/youtube", "https://www.googleapis.com/auth/drive.file")
-_HOW_TO_GET_A_CLIENT = (
-    "At https://console.cloud.google.com, turn on the YouTube Data API and the Google Drive API, and make an OAuth "
-    "client of the type “TVs and Limited Input devices”."
+_HOW_TO_GET_A_CLIENT = Notice(
+    "At https://console.cloud.google.com, turn on the YouTube Data API and the Google Drive API, "
+    "and make an OAuth client of the type “TVs and Limited Input devices”."
 )
 
 
@@ -33,11 +34,17 @@ async def login(config: ConfigSource, store: Store, clock: Clock) -> None:
     if not (saved.get("GOOGLE_CLIENT_ID") and saved.get("GOOGLE_CLIENT_SECRET")):
         warn(_HOW_TO_GET_A_CLIENT)
     client = {
-        "client_id": saved.get("GOOGLE_CLIENT_ID") or _ask_for("The client's ID: "),
-        "client_secret": saved.get("GOOGLE_CLIENT_SECRET") or _ask_for("The client's secret: "),
+        "client_id": saved.get("GOOGLE_CLIENT_ID") or _ask_for(Notice("The client's ID: ")),
+        "client_secret": saved.get("GOOGLE_CLIENT_SECRET") or _ask_for(Notice("The client's secret: ")),
     }
     code = await _post(f"{base}/device/code", {"client_id": client["client_id"], "scope": " ".join(_SCOPES)})
-    out(f"Open {code['verification_url']}, sign in with the agent's own account, and enter {code['user_code']}")
+    out(
+        Notice(
+            "Open {verification_url}, sign in with the agent's own account, and enter {user_code}",
+            verification_url=code["verification_url"],
+            user_code=code["user_code"],
+        )
+    )
     sys.stdout.flush()
     poll = {**client, "device_code": code["device_code"], "grant_type": "urn:ietf:params:oauth:grant-type:device_code"}
     pause, answer = code.get("interval", 5), {"error": "authorization_pending"}
@@ -47,13 +54,18 @@ async def login(config: ConfigSource, store: Store, clock: Clock) -> None:
         answer = await _post(f"{base}/token", poll)
     for name, value in {**client, "refresh_token": answer["refresh_token"]}.items():
         save_env(config.home.env, f"GOOGLE_{name.upper()}", value)
-    store.audit.record("", "sign in to Google")
-    out(f"Signed in. The skill asks you at its first use, unless you run: yabby skills approve {GOOGLE_SKILL}")
+    store.audit.record("", Notice("sign in to Google"))
+    out(
+        Notice(
+            "Signed in. The skill asks you at its first use, unless you run: yabby skills approve {name}",
+            name=GOOGLE_SKILL,
+        )
+    )
 
 
 def _ask_for(question: str) -> str:
     if not (answer := (getpass.getpass(question) if sys.stdin.isatty() else sys.stdin.readline()).strip()):
-        raise UsageError("Nothing was saved: the client's ID and secret are both needed.")
+        raise UsageError(Notice("Nothing was saved: the client's ID and secret are both needed."))
     return answer
 
 
@@ -64,7 +76,13 @@ async def _post(url: str, fields: dict[str, str]) -> dict[str, Any]:
         async with service_client(url, timeout=30) as http:
             answer = dict((await http.post(url, data=fields)).json())
     except (httpx2.HTTPError, ValueError) as error:
-        raise YabbyError(f"Google could not be reached: {error}") from None
+        raise YabbyError(Notice("Google could not be reached: {why}", why=error)) from None
     if (problem := answer.get("error") or answer.get("error_code")) not in (None, "authorization_pending", "slow_down"):
-        raise YabbyError(f"Nothing was saved. Google says: {problem}. {answer.get('error_description', '')}")
+        raise YabbyError(
+            Notice(
+                "Nothing was saved. Google says: {why}. {answer}",
+                why=problem,
+                answer=answer.get("error_description", ""),
+            )
+        )
     return answer

@@ -5,6 +5,7 @@ from typing import Any
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.features.skills.catalog import SkillCatalog, SkillStatus
 from yabby.features.skills.service import Skills
 from yabby.shared.agents import Agents
@@ -41,5 +42,5 @@ class SkillLookup(CommandServices):
 
 def find_skill(catalog: SkillCatalog, name: str) -> SkillStatus:
     if not (found := catalog.named(name.lstrip("/")) or catalog.named(name.rpartition("/")[2])):
-        raise UsageError(f"There is no skill {name!r}. `yabby skills list --all` shows them.")
+        raise UsageError(Notice("There is no skill {name}. `yabby skills list --all` shows them.", name=repr(name)))
     return found

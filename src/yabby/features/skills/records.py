@@ -11,6 +11,7 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.values import Value
 from yabby.workspace.disk import replace_file
 
@@ -52,8 +53,11 @@ class SkillRecords:
             return {}
         except (OSError, ValueError):
             raise YabbyError(
-                f"{self._path} is damaged, so it is unknown which skills you have approved. Restore it from a backup, "
-                "or delete it to trust all of them as they are now."
+                Notice(
+                    "{path} is damaged, so it is unknown which skills you have approved. Restore it from a "
+                    "backup, or delete it to trust all of them as they are now.",
+                    path=self._path,
+                )
             ) from None
 
     @contextmanager

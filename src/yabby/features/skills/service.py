@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from yabby.config.loader import Config
 from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigCheck
+from yabby.core.notices import Notice
 from yabby.core.skill_file import normalize_name
 from yabby.core.text import one_line
 from yabby.features.skills.catalog import SkillCatalog
@@ -28,9 +29,13 @@ class Skills(ConfigCheck):
         """Return the skills that `/name` runs, with their descriptions."""
         config = self._config.current
         skills = self.catalog(agent).all() if agent in config.agents else []
-        found = {normalize_name(x.name): x.skill.file.description for x in skills if not x.invocation_problem()}
+        found = {normalize_name(x.name): x.summary for x in skills if not x.invocation_problem()}
         return {name: one_line(config.secrets.mask(description), 100) for name, description in sorted(found.items())}
 
     def config_problems(self, config: Config) -> Iterable[str]:
         folders = map(self._config.home.real_path, config.settings.skills.folders)
-        return [f"skills.folders names {each}, and there is no such folder." for each in folders if not each.is_dir()]
+        return [
+            Notice("skills.folders names {name}, and there is no such folder.", name=each)
+            for each in folders
+            if not each.is_dir()
+        ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.core.text import one_line
 from yabby.core.tool import Tool
@@ -40,7 +41,7 @@ class ToolLister(CommandServices):
         ) -> dict[str, Any]:
             count, last_used = uses.get(name, (0, None))
             is_allowed = config.agents[agent].allows(name, alias) or name == FindTools.name
-            reason = problem or (None if is_allowed else "The settings deny it.")
+            reason = problem or (None if is_allowed else Notice("The settings deny it."))
             tool = {"name": name, "kind": kind, "description": config.secrets.mask(about), "path": path or None}
             usage = {"uses": count, "last_used": timestamp(last_used, config.timezone)}
             return {**tool, "ready": not reason, "reason": reason, **usage}
@@ -54,13 +55,18 @@ class ToolLister(CommandServices):
         for server in self._servers.configured(agent):
             yield from (fields(server.name_of(each), "mcp", each.description) for each in server.connection.known or ())
             if server.connection.known is None:
-                warn(f"The MCP server {server.name} has not been started yet. `yabby mcp list` shows its tools.")
+                warn(
+                    Notice(
+                        "The MCP server {name} has not been started yet. `yabby mcp list` shows its tools.",
+                        name=server.name,
+                    )
+                )
 
     def _setup_problem(self, tool: type[Tool]) -> str:
         try:
             self._services.call(tool.check_setup)
         except YabbyError as error:
-            return str(error)
+            return Notice.of(error)
         return ""
 
 
@@ -70,5 +76,27 @@ def list_tools(lister: ToolLister, as_json: Json = False, agent: AgentId = "main
     tools, rows = list(lister.tools_of(lister.agents.named(agent))), []
     for each in tools:
         about = each["reason"] or one_line(each["description"], 70)
-        rows.append([each["name"], each["kind"], str(each["uses"]), (each["last_used"] or "")[:10], about])
-    print_result(as_json, tools, table(["name", "kind", "uses", "last", ""], rows, right=[2]))
+        rows.append(
+            [
+                each["name"],
+                Notice.in_context("place", each["kind"]),
+                str(each["uses"]),
+                (each["last_used"] or "")[:10],
+                about,
+            ]
+        )
+    print_result(
+        as_json,
+        tools,
+        table(
+            [
+                Notice.in_context("column", "name"),
+                Notice.in_context("column", "kind"),
+                Notice.in_context("column", "uses"),
+                Notice.in_context("column", "last"),
+                "",
+            ],
+            rows,
+            right=[2],
+        ),
+    )

@@ -8,6 +8,7 @@ from yabby.features.feature import Feature
 from yabby.features.shell.background import BackgroundCommands
 from yabby.features.status.report import HomeStatus
 from yabby.features.subagents.supervisor import SubagentSupervisor
+from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.shell import detect
 from yabby.sessions.chat_commands import ChatCommand, ChatCommands
 from yabby.sessions.session import Session
@@ -28,21 +29,24 @@ async def _status(
     """Show the session, its size and what it has cost."""
     size, window = sum(turn.loop.preview()[0].sizes().values()), turn.agent.model.context_window
     states = {"halted": halt.is_on, "working": session.lock.is_running, "waiting": session.state.waits}
+    state = Notice.in_context("state", next((name for name, holds in states.items() if holds), "idle"))
+    agent, key, model, usage = session.journal.agent, session.journal.key, turn.agent.models[0], session.state.usage
+    sandbox, ids = detect(config.settings.sandbox), [each.id for each in session.approvals()]
     lines = [
-        f"Agent {session.journal.agent}, session {session.journal.key}, model {turn.agent.models[0]}",
-        f"Context: about {size:,} of {window:,} tokens",
-        f"Used so far: {session.state.usage}",
-        f"Workspace: {turn.agent.workspace.root}",
-        f"State: {next((name for name, holds in states.items() if holds), 'idle')}",
-        f"Sandbox: {detect(config.settings.sandbox)}",
-        f"Background commands: {len(commands.running())}",
-        f"Open approvals: {', '.join(each.id for each in session.approvals()) or 'none'}",
+        Notice("Agent {agent}, session {key}, model {model}", agent=agent, key=key, model=model),
+        Notice("Context: about {size} of {window} tokens", size=f"{size:,}", window=f"{window:,}"),
+        Notice("Used so far: {usage}", usage=usage),
+        Notice("Workspace: {path}", path=turn.agent.workspace.root),
+        Notice("State: {state}", state=state),
+        Notice("Sandbox: {sandbox}", sandbox=Notice("none") if sandbox is SandboxKind.NONE else sandbox),
+        Notice("Background commands: {count}", count=len(commands.running())),
+        Notice("Open approvals: {ids}", ids=Notice.joined(", ", ids) or Notice("none")),
         *filter(None, [subagents.progress_line()]),
     ]
     for wait in (each.event for each in session.state.waits.values()):
         if wait.until:
             when = format_moment(wait.until, clock.now(), config.timezone)
-            lines.append(f"Wakes at {when}: {one_line(wait.what, 100) or wait.reason}")
+            lines.append(Notice("Wakes at {when}: {what}", when=when, what=one_line(wait.what, 100) or wait.reason))
     turn.tell(Notice.lines(lines))
 
 
@@ -51,7 +55,11 @@ async def _help(turn: Turn, argument: str, commands: ChatCommands) -> None:
     if turn.agent.public:
         turn.tell(Notice("/stop ends the reply, and /new starts a fresh conversation."))
     else:
-        turn.tell(Notice.lines(f"/{name:<8} {command.run.__doc__}" for name, command in commands.items()))
+        turn.tell(
+            Notice.lines(
+                Notice.sentences(f"/{name:<8}", Notice(each.run.__doc__ or "")) for name, each in commands.items()
+            )
+        )
 
 
 STATUS_COMMAND = ChatCommand("status", _status, survives_stop=True)

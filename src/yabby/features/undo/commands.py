@@ -6,13 +6,14 @@ from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core.changes import ChangeSet, describe, file_changes_or_folders
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.features.undo.service import Undo
 from yabby.sessions.registry import Sessions
 from yabby.shared.workspaces import Workspaces
 from yabby.store.snapshots.store import Snapshots
 from yabby.ui.terminal.command import Json, OnlyAgent, argument, command, option
 from yabby.ui.terminal.display import Display
-from yabby.ui.terminal.output import print_json, print_result, timestamp
+from yabby.ui.terminal.output import print_json, print_result, timestamp, translated
 
 ChangeId = Annotated[int | None, argument("[ID]", "From `yabby changes`.")]
 _MAX_FILES = _MAX_LINES = 20
@@ -28,7 +29,7 @@ def show_changes(
     as_json: Json = False,
 ) -> None:
     # The list cuts long change sets and diffs short. One that is asked for by its id is shown whole.
-    zone, mask, results, lines = config.current.timezone, config.current.secrets.mask, [], []
+    zone, mask, results, lines = config.current.timezone, config.current.secrets.mask, [], list[str]()
     for each in [_find(wanted, snapshots)] if wanted is not None else snapshots.change_sets()[:limit]:
         changes = file_changes_or_folders(snapshots.changes(each.id))
         name = workspaces.tracker(each.agent, each.session).name
@@ -38,14 +39,24 @@ def show_changes(
         ]
         left_out = len(changes) - len(files)
         results.append({**vars(each), "at": timestamp(each.at, zone), "unlisted": left_out, "files": files})
-        undone = f", undone by {each.undone_by}" if each.undone_by else ""
-        lines.append(f"Change {each.id}: {each.title} ({each.at.astimezone(zone):%Y-%m-%d %H:%M}{undone})")
+        title, time = each.title, f"{each.at.astimezone(zone):%Y-%m-%d %H:%M}"
+        lines.append(
+            Notice(
+                "Change {id}: {title} ({time}, undone by {undone_by})",
+                id=each.id,
+                title=title,
+                time=time,
+                undone_by=each.undone_by,
+            )
+            if each.undone_by
+            else Notice("Change {id}: {title} ({time})", id=each.id, title=title, time=time)
+        )
         for file in files:
-            if len(diff := file["diff"].split("\n")) > _MAX_LINES and not wanted:
-                diff[_MAX_LINES:] = [f"… `yabby changes {each.id}` shows the rest"]
+            if len(diff := translated(file["diff"]).split("\n")) > _MAX_LINES and not wanted:
+                diff[_MAX_LINES:] = [translated(Notice("… `yabby changes {id}` shows the rest", id=each.id))]
             lines += [f"  {line}" for line in diff]
-        lines.append(f"  … and {left_out} more files\n" if left_out else "")
-    print_result(as_json, results, "\n".join(lines) or "No turn has changed a file yet.")
+        lines.append(Notice.plural("  … and {n} more file\n", "  … and {n} more files\n", left_out) if left_out else "")
+    print_result(as_json, results, Notice.lines(lines) or Notice("No turn has changed a file yet."))
 
 
 @command("undo")
@@ -63,5 +74,7 @@ async def undo(
 
 def _find(wanted: int, snapshots: Snapshots) -> ChangeSet:
     if not (found := next((each for each in snapshots.change_sets() if each.id == wanted), None)):
-        raise UsageError(f"There is no change {wanted}. `yabby changes` lists those that are kept.")
+        raise UsageError(
+            Notice("There is no change {wanted}. `yabby changes` lists those that are kept.", wanted=wanted)
+        )
     return found

@@ -37,7 +37,11 @@ class HeldChanges(SessionHooks):
         roots = restore.roots_of(hold.changes)
         restored = await tracker.run(lambda: restore.answer_hold(tracker, hold, approved), also=roots)
         names = abbreviated_list(map(tracker.name, hold.changes))
-        action = f"{'approve' if approved else 'refuse'} the change to {names}"
+        action = (
+            Notice("approve the change to {names}", names=names)
+            if approved
+            else Notice("refuse the change to {names}", names=names)
+        )
         self._store.audit.record(hold.agent, action, session=hold.session)
         # The note names no file, because a command may have chosen the name.
         note = f"The owner has {'approved' if approved else 'refused'} the held change."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from yabby.core.changes import Change, ChangeSet, Hold, abbreviated_list, deletions, file_changes_or_folders
-from yabby.core.notices import Notice
+from yabby.core.notices import Notice, Translatable
 from yabby.runtime.changes.history import CHANGED_SINCE, NO_COPY
 from yabby.runtime.changes.tracker import ChangeTracker
 
@@ -14,7 +14,7 @@ class RestoreResult:
     change_set: int
     """The change set that the restore made, which can be undone in turn."""
     paths: list[str]
-    left: dict[str, str]
+    left: dict[str, Translatable]
     """The paths that stay as they are, and why."""
     set_aside: list[str] = field(default_factory=list)
     """The new names of files that were in the way, and have no copy."""
@@ -69,7 +69,8 @@ def undo(tracker: ChangeTracker, chosen: ChangeSet, overwrite: bool = False) -> 
     def changes() -> list[Change]:
         return [each.reversed() for each in snapshots.changes(chosen.id)]
 
-    return _apply(tracker, changes, kind, f"{kind} of {original.id}", overwrite, mark)
+    title = Notice("redo of {id}", id=original.id) if kind == "redo" else Notice("undo of {id}", id=original.id)
+    return _apply(tracker, changes, kind, title, overwrite, mark)
 
 
 def _mark_chain(tracker: ChangeTracker, original: ChangeSet, new: ChangeSet, is_unfinished: bool) -> None:
@@ -99,9 +100,11 @@ def answer_hold(tracker: ChangeTracker, hold: Hold, approved: bool) -> RestoreRe
         return next((each.changes for each in snapshots.holds() if each.id == hold.id), hold.changes)
 
     if approved and not hold.on_disk:
-        restored = _apply(tracker, changes, "turn", f"approval {hold.id}", session=hold.session)
+        restored = _apply(tracker, changes, "turn", Notice("approval {id}", id=hold.id), session=hold.session)
     elif hold.on_disk and not approved:
-        restored = _apply(tracker, lambda: [x.reversed() for x in changes()], "undo", f"refusal of {hold.id}")
+        restored = _apply(
+            tracker, lambda: [x.reversed() for x in changes()], "undo", Notice("refusal of {id}", id=hold.id)
+        )
     with snapshots.transaction():
         if approved and hold.on_disk:
             tracker.approve(changes())
@@ -115,7 +118,7 @@ def drop_holds(tracker: ChangeTracker, holds: Sequence[Hold]) -> Notice:
     """Drop held changes, and return a notice. They may be the owner's own edits, so /undo can still make them."""
     changes = [change for hold in holds for change in hold.changes]
     with tracker.history.snapshots.transaction():
-        change_set = tracker.new_change_set("undo", "held changes that a stop dropped")
+        change_set = tracker.new_change_set("undo", Notice("held changes that a stop dropped"))
         tracker.record(change_set, [each.reversed() for each in changes])
         for hold in holds:
             tracker.history.snapshots.release(hold)
@@ -169,11 +172,10 @@ def deletion_notices(tracker: ChangeTracker) -> list[Notice]:
     for each in untold:
         changes = snapshots.changes(each.id)
         if deleted := [x for x in deletions(changes, snapshots.moves(each.id)) if x.before and not x.before.lacks_copy]:
-            template = "Deleted {n} files: {names}. To take that back: /undo {id}"
-            if len(deleted) == 1:
-                template = "Deleted {n} file: {names}. To take that back: /undo {id}"
+            one = "Deleted {n} file: {names}. To take that back: /undo {id}"
+            many = "Deleted {n} files: {names}. To take that back: /undo {id}"
             names = abbreviated_list(map(tracker.name, deleted))
-            notices.append(Notice(template, n=f"{len(deleted):,}", names=names, id=each.id))
+            notices.append(Notice.plural(one, many, len(deleted), names=names, id=each.id))
         still_there = {x.after.content for x in changes if x.after}
         if lost := [x for x in changes if x.before and x.before.lacks_copy and x.before.content not in still_there]:
             names = abbreviated_list(map(tracker.name, lost))

@@ -53,11 +53,16 @@ class ChangeUndoer:
         calling = [each.journal.key for each in working if each.state.open_calls]
         is_own_turn = any(each.journal is self._turn.journal for each in working)
         if is_own_turn or any(in_any_chat or self._is_own(key) for key in calling):
-            raise UsageError("The newest change is still being made. Stop its turn, wait, or give a change's number.")
+            raise UsageError(
+                Notice("The newest change is still being made. Stop its turn, wait, or give a change's number.")
+            )
         every = self._snapshots.change_sets(agent)
         sets = [each for each in every if each.is_undoable and (in_any_chat or self._is_own(each.session))]
         if len(sets) > 1 and sets[0].kind == "background" and not sets[0].is_unfinished:
-            choices = "; ".join(f"/undo {each.id} ({each.title})" for each in sets[:3])
+            choices = Notice.joined(
+                "; ",
+                [Notice.sentences(f"/undo {x.id}", Notice("({title})", title=x.title)) for x in sets[:3]],
+            )
             template = "The newest change may include your own edits. Say which one to undo: {choices}."
             raise UsageError(Notice(template, choices=choices))
         return sets
@@ -87,7 +92,7 @@ class ChangeUndoer:
 
     def _report(self, chosen: ChangeSet, restored: RestoreResult, with_hints: bool) -> None:
         original, is_redo = self._snapshots.change_set(chosen.original or chosen.id), chosen.kind == "undo"
-        self._store.audit.record(chosen.agent, f"undo change {chosen.id}", session=chosen.session)
+        self._store.audit.record(chosen.agent, Notice("undo change {id}", id=chosen.id), session=chosen.session)
         lines = [Notice("Nothing of change {id} ({title}) could be put back.", id=chosen.id, title=chosen.title)]
         if restored.paths:
             template = "Redid change {id} ({title}): {names}." if is_redo else "Undid change {id} ({title}): {names}."
@@ -123,7 +128,7 @@ class Undo(SessionRequest[RestoreResult]):
 async def _undo_command(turn: Turn, argument: str) -> None:
     """Put back the files that this chat's latest turn changed. Add a number from `yabby changes` for another."""
     if not (given := re.fullmatch(r"(?:#?(\d{1,18})(\s+all)?)?", argument, re.I)):
-        raise UsageError("Say /undo, or /undo with a number from `yabby changes`.")
+        raise UsageError(Notice("Say /undo, or /undo with a number from `yabby changes`."))
     undoer = turn.agent.services.call(ChangeUndoer, turn)
     wanted = int(given[1]) if given[1] else None
     await undoer.take_back(wanted, in_any_chat=False, overwrite=bool(given[2]), with_hints=True)

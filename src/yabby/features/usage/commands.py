@@ -6,6 +6,7 @@ from typing import Annotated
 
 from yabby.config.schema import AgentTable
 from yabby.config.source import ConfigSource
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.values import Usage
 from yabby.features.jobs.store import JobStore
@@ -15,6 +16,14 @@ from yabby.shared.daily_budget import DailyBudget
 from yabby.store.store import Store
 from yabby.ui.terminal.command import Json, OnlyAgent, command, option
 from yabby.ui.terminal.output import out, print_json, table
+
+_FIGURES = (
+    Notice("calls"),
+    Notice("tokens in"),
+    Notice.in_context("column", "cached"),
+    Notice("tokens out"),
+    Notice("cost"),
+)
 
 
 class UsageKey(StrEnum):
@@ -46,17 +55,26 @@ def show(
         return
     for columns in ([by] if by else [[each] for each in WAYS]) if report.records else ():
         sums = report.summed(columns).items()
-        rows = [[*(one_line(key or "(no job)", 60) for key in keys), *_figures(total)] for keys, total in sums]
-        heading = [*columns, "calls", "tokens in", "cached", "tokens out", "cost"]
+        rows = [[*(one_line(key or Notice("(no job)"), 60) for key in keys), *_figures(total)] for keys, total in sums]
+        heading: list[str] = [*(Notice.in_context("column", each) for each in columns), *_FIGURES]
         out(table(heading, rows, right=range(len(columns), len(heading))) + "\n")
     total = report.summed(()).get((), UsageTotal())
     calls, tokens_in, _, tokens_out, cost = _figures(total)
-    period = "1 day" if days == 1 else f"{days:,} days"
-    out(f"In {period}: {calls} model calls, {tokens_in} tokens in, {tokens_out} out, {cost}.")
+    period = Notice.plural("{n} day", "{n} days", days)
+    out(
+        Notice(
+            "In {period}: {calls} model calls, {tokens_in} tokens in, {tokens_out} out, {cost}.",
+            period=period,
+            calls=calls,
+            tokens_in=tokens_in,
+            tokens_out=tokens_out,
+            cost=cost,
+        )
+    )
     if report.assumed:
-        out(f"The cost of {', '.join(report.assumed)} is assumed, and probably too high.")
+        out(Notice("The cost of {names} is assumed, and probably too high.", names=Notice.joined(", ", report.assumed)))
     if total.has_unpriced or report.assumed:
-        out("Some models have no known price. Set input_price and output_price for their provider.")
+        out(Notice("Some models have no known price. Set input_price and output_price for their provider."))
     for name in [agent] if agent else config.current.agents:
         _show_unattended(name, config.current.agents[name], budget)
 
@@ -69,7 +87,7 @@ def _json_rows(report: UsageReport, columns: Sequence[str]) -> Iterator[dict[str
 
 def _figures(total: UsageTotal) -> list[str]:
     used, at_least = total.usage, "≥" if total.has_unpriced else ""
-    cost = f"{at_least}${used.cost:,.4f}" if used.cost is not None else "unknown cost" if total.calls else "$0"
+    cost = f"{at_least}${used.cost:,.4f}" if used.cost is not None else Notice("unknown cost") if total.calls else "$0"
     share = f"{used.cached_tokens / used.input_tokens:.0%}" if used.input_tokens else ""
     return [f"{total.calls:,}", f"{used.input_tokens:,}", share, f"{used.output_tokens:,}", cost]
 
@@ -77,6 +95,16 @@ def _figures(total: UsageTotal) -> list[str]:
 def _show_unattended(agent: str, limits: AgentTable, budget: DailyBudget) -> None:
     used, is_paused = budget.spent_today(agent), budget.reached(agent)
     if used != Usage() or is_paused:
-        tokens = f"{used.uncached_tokens:,} of {limits.daily_tokens:,} uncached tokens"
-        cost = "" if used.cost is None else f", ${used.cost:.2f} of ${limits.daily_cost:.2f}"
-        out(f"Unattended work of {agent} today: {tokens}{cost}.{' It is paused.' if is_paused else ''}")
+        spent = Notice(
+            "{used} of {limit} uncached tokens", used=f"{used.uncached_tokens:,}", limit=f"{limits.daily_tokens:,}"
+        )
+        if used.cost is not None:
+            spent = Notice(
+                "{tokens}, ${cost} of ${limit}", tokens=spent, cost=f"{used.cost:.2f}", limit=f"{limits.daily_cost:.2f}"
+            )
+        out(
+            Notice.sentences(
+                Notice("Unattended work of {agent} today: {spent}.", agent=agent, spent=spent),
+                is_paused and Notice("It is paused."),
+            )
+        )

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from yabby.core.notices import Notice
 from yabby.sessions.agent_factory import AgentFactory, TurnOptions
 from yabby.sessions.input_validation import absolute_model
 from yabby.sessions.registry import Sessions
@@ -34,7 +35,24 @@ async def show_context(
         print_json({"session": key, **summary, "parts": parts, "notices": notices})
         return
     if full:
-        out(f"{request.system_text}\n")
-    rows = [[name, f"{tokens:,}", "█" * round(30 * tokens / total)] for name, tokens in sizes.items()]
-    out(table(["part", "tokens", ""], [*rows, ["total", f"{total:,}", ""]], right=[1]))
-    out(f"\nThat is {total / window:.1%} of the {window:,} tokens that {agent.models[0]} takes. Counts are estimates.")
+        out(Notice("{system_text}\n", system_text=request.system_text))
+    rows = [
+        [Notice.in_context("part", name), f"{tokens:,}", "█" * round(30 * tokens / total)]
+        for name, tokens in sizes.items()
+    ]
+    out(
+        table(
+            [Notice.in_context("column", "part"), Notice.in_context("column", "tokens"), ""],
+            [*rows, [Notice("total"), f"{total:,}", ""]],
+            right=[1],
+        )
+    )
+    share, model = total / window, agent.models[0]
+    out(
+        Notice(
+            "\nThat is {share} of the {window} tokens that {model} takes. Counts are estimates.",
+            share=f"{share:.1%}",
+            window=f"{window:,}",
+            model=model,
+        )
+    )

@@ -98,7 +98,7 @@ class ChatSender:
         batch = Batch([BatchItem(waiting[0], 0, False)])
         try:
             if self._is_access_revoked():
-                raise Rejected("That chat is no longer an owner's.")
+                raise Rejected(Notice("That chat is no longer an owner's."))
             batch = self._next_batch(channel, waiting)
             await self._send(channel, batch)
         except (YabbyError, OSError):

@@ -47,9 +47,11 @@ def parts_of(
     if message.file:
         path = folder / message.file.handle
         if not path.is_file():
-            raise Rejected("Its copy in the outbox is gone.")
+            raise Rejected(Notice("Its copy in the outbox is gone."))
         if not 0 < path.stat().st_size <= channel.max_file_bytes:
-            raise Rejected(f"This chat takes files of 1 byte to {channel.max_file_bytes // 1_000_000} MB.")
+            raise Rejected(
+                Notice("This chat takes files of 1 byte to {limit} MB.", limit=channel.max_file_bytes // 1000000)
+            )
         return [Outbound(chat, file=File(path, message.file.name, message.file.kind))]
     text, outbound = language.translate(message.text), partial(Outbound, chat, language=language.code)
     if message.kind == "reply":

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from yabby.config.loader import SHORTEST_TOKEN
 from yabby.config.source import ConfigSource
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.services import Services
 from yabby.gateway.gateway import Gateway
@@ -51,9 +52,11 @@ class AccessControl:
         names = {"localhost", socket.gethostname().lower(), self._config.current.settings.gateway.host.lower()}
         names |= {_name_in(each.partition("://")[2]) for each in allowed}
         if _name_in(host) not in names and not _is_address(_name_in(host)) and (origin or path != "/health"):
-            raise Refusal(403, "The gateway is not known by that name. Add its address to gateway.allow_origins.")
+            raise Refusal(
+                403, Notice("The gateway is not known by that name. Add its address to gateway.allow_origins.")
+            )
         if origin is not None and origin.lower() not in (f"http://{host}", *allowed):
-            raise Refusal(403, "Requests from that site's pages are refused. See gateway.allow_origins.")
+            raise Refusal(403, Notice("Requests from that site's pages are refused. See gateway.allow_origins."))
 
     async def _with_token(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self._inner
@@ -77,7 +80,7 @@ class AccessControl:
             self._count("requests")
             return scope
         if not is_reading:
-            raise Refusal(401, "You are not logged in. Run `yabby open`.", _CHALLENGE)
+            raise Refusal(401, Notice("You are not logged in. Run `yabby open`."), _CHALLENGE)
         return {**scope, "path": "/login", "query_string": b""}
 
     def _check_token(self, headers: Headers, path: str) -> None:
@@ -89,7 +92,7 @@ class AccessControl:
         valid = filter(None, [config.gateway_token, config.settings.gateway.hook_token if is_hook else None])
         if not any(compare_digest(given, each.encode()) for each in valid):
             self._count("wrong tokens")
-            raise Refusal(401, "Send the gateway's token as Authorization: Bearer TOKEN.", _CHALLENGE)
+            raise Refusal(401, Notice("Send the gateway's token as Authorization: Bearer TOKEN."), _CHALLENGE)
         # A short token could be guessed; a long one is always let in, so nobody can lock it out.
         if len(given) < SHORTEST_TOKEN:
             self._count("wrong tokens", adds=False)
@@ -100,7 +103,11 @@ class AccessControl:
         while recent and abs(now - recent[0]) >= timedelta(minutes=1):
             recent.popleft()
         if len(recent) >= PER_MINUTE[kind]:
-            raise Refusal(429, f"The limit is {PER_MINUTE[kind]:,} {kind} a minute.", {"Retry-After": "30"})
+            raise Refusal(
+                429,
+                Notice("The limit is {limit} {kind} a minute.", limit=f"{PER_MINUTE[kind]:,}", kind=kind),
+                {"Retry-After": "30"},
+            )
         if adds:
             recent.append(now)
 

@@ -19,6 +19,7 @@ from starlette.types import Receive, Scope, Send
 from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.services import Services
 from yabby.gateway.http.access import AccessControl
 from yabby.gateway.http.chat_apps import ChatAppRoutes
@@ -37,8 +38,13 @@ def bind(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
-        cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
-        message = f"The gateway cannot listen on {host}:{port}: {cause}. Set gateway.port, or use --port."
+        cause = Notice("another program has that port") if error.errno == errno.EADDRINUSE else error.strerror
+        message = Notice(
+            "The gateway cannot listen on {host}:{port}: {why}. Set gateway.port, or use --port.",
+            host=host,
+            port=port,
+            why=cause,
+        )
         raise YabbyError(message) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does not, for a socket that it is given
     return listener

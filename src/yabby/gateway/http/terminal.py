@@ -14,7 +14,7 @@ from yabby.config.gateway_endpoint import OlderGatewayError
 from yabby.config.owner_language import OwnerLanguage
 from yabby.config.source import ConfigSource
 from yabby.core.events import Event, NoticeGiven, Status
-from yabby.core.notices import with_stored_notices
+from yabby.core.notices import Notice, with_stored_notices
 from yabby.features.messaging.held_messages import HeldMessages
 from yabby.features.status.report import HomeStatus
 from yabby.gateway.gateway import Gateway
@@ -74,7 +74,7 @@ class TerminalRoutes:
 
     async def _any_request(self, http: Request) -> Response:
         if not (kind := self._request_types.get(http.path_params["name"])):
-            raise Refusal(404, str(OlderGatewayError()))
+            raise Refusal(404, Notice.of(OlderGatewayError()))
 
         def lines_for(item: RelayItem) -> Iterator[JsonLine]:
             if isinstance(item, Event):

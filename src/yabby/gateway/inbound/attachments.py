@@ -82,9 +82,9 @@ class AttachmentLoader:
         is_spoken = attachment.kind == "voice" and self._config.current.settings.speech.voice_notes
         try:
             if row.attempts >= MAX_ATTEMPTS:  # the attachment may be what crashes yabby
-                raise Rejected(f"It was tried {MAX_ATTEMPTS} times. Please send it again.")
+                raise Rejected(Notice("It was tried {limit} times. Please send it again.", limit=MAX_ATTEMPTS))
             if is_public and attachment.kind != "photo" and not is_spoken:
-                raise Rejected("Only pictures are opened in this chat.")
+                raise Rejected(Notice("Only pictures are opened in this chat."))
             data = await _download(channel, attachment, self._clock)
             path = None if is_public else f"{FOLDER}/{row.id}{f'.{at}' if at else ''}-{name}"
             if path:
@@ -97,7 +97,7 @@ class AttachmentLoader:
                 return untrusted(f"{note.text} It is what the message replies to, and says:\n{quote(words)}\n"), ""
             return untrusted(f"{note.text} {_TRANSCRIBED if words else _NOT_TRANSCRIBED}"), words
         except (ChannelError, OSError) as error:
-            cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+            cause = Notice("{why}.", why=error.strerror) if isinstance(error, OSError) else Notice.of(error)
             notice = Notice("{name} could not be fetched. {why}", name=name, why=cause)
             self._notifier.send(notice, journal.agent, row.message.chat or OWNER)
             told = f"{_came_with(attachment.kind)}, which could not be fetched. The sender has been told."
@@ -116,7 +116,7 @@ class AttachmentLoader:
 
 async def _download(channel: Channel | None, attachment: Attachment, clock: Clock) -> bytes:
     if not isinstance(channel, Downloads):
-        raise Rejected("This channel cannot download it.")
+        raise Rejected(Notice("This channel cannot download it."))
     for pause in (1, 3, 10):
         try:
             return await channel.download(attachment)

@@ -84,7 +84,7 @@ def _note_on(file: WorkspaceFile) -> NoteAdded:
 
 def _require_private(session: Session) -> None:
     if session.journal.public:
-        raise UsageError("A chat with a group or a guest cannot open your files.")
+        raise UsageError(Notice("A chat with a group or a guest cannot open your files."))
 
 
 async def _upload(view: View) -> dict[str, Any]:

@@ -71,7 +71,7 @@ async def _settings(view: View, gateway: Gateway, skills: Skills, workspaces: Wo
 
 async def _qr_code(view: View, gateway: Gateway) -> Response:
     if not ((connection := gateway.channels.by_name.get(view.query.get("account", ""))) and connection.code):
-        raise Refusal(404, "That account is not waiting to be linked.")
+        raise Refusal(404, Notice("That account is not waiting to be linked."))
     import segno
 
     segno.make_qr(connection.code).save(picture := io.BytesIO(), kind="png", scale=8)

@@ -11,6 +11,7 @@ from starlette.responses import Response, StreamingResponse
 
 from yabby.core.errors import UsageError
 from yabby.core.events import Forgot
+from yabby.core.notices import Notice
 from yabby.gateway.web.chat import ChatPage
 from yabby.gateway.web.transcript import Transcript
 from yabby.shared.host_process import HostProcess
@@ -54,6 +55,7 @@ class _Follower:
             transcript.changed.clear()
         if is_stale:
             self._chat.mark_shown()
+            news["language"] = view.language_now().code
         if is_stale and self._state != (state := self._chat.state()):
             news["state"] = self._state = state
         return news | self._new_words()
@@ -70,11 +72,11 @@ class _Follower:
 
 async def _events(view: View) -> Response:
     if len(view.services[Feed].tabs) >= MAX_TABS:
-        raise Refusal(429, f"{MAX_TABS} tabs are open already.")
+        raise Refusal(429, Notice("{limit} tabs are open already.", limit=MAX_TABS))
     follower = None
     if cursor := view.query.get("cursor"):
         if not (found := re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", cursor)):
-            raise UsageError("cursor must be as the page gave it.")
+            raise UsageError(Notice("cursor must be as the page gave it."))
         follower = _Follower(ChatPage(view, view.session), int(found[1]), int(found[2]))
     return StreamingResponse(_stream(view, follower), 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
 

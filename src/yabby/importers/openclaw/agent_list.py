@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yabby.config.home import MAIN
+from yabby.core.notices import Notice
 from yabby.importers.config_draft import table_name
 from yabby.importers.openclaw.json_node import JsonNode
 from yabby.importers.openclaw.source_home import SourceHome
@@ -45,7 +46,9 @@ class AgentList:
         default = next(each for each in chosen if each in entries)
         renamed = {} if MAIN in entries else {default: MAIN}
         if renamed:
-            source.report.notes.append(f"The agent {default} is called main in yabby, as the default agent always is.")
+            source.report.notes.append(
+                Notice("The agent {default} is called main in yabby, as the default agent always is.", default=default)
+            )
         self._agents = {x: self._agent(x, renamed.get(x, x), node, x == default) for x, node in entries.items()}
         self.default = self._agents[default]
         self.all = sorted(self._agents.values(), key=lambda each: each is not self.default)

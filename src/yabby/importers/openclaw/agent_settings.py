@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.importers.config_draft import ConfigDraft
 from yabby.importers.openclaw import tool_policy
 from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
@@ -22,7 +23,7 @@ def import_agents(
 ) -> None:
     defaults, sharing, asking = agents.defaults, dict[str, SourceAgent](), list[str]()
     for agent in agents.all:
-        own, where = agent.own, f"the agent {agent.name}"
+        own, where = agent.own, Notice("the agent {name}", name=agent.name)
         wanted = _models(own["model"], defaults["model"])
         models = [*dict.fromkeys(filter(None, (providers.reference(each, where) for each in wanted)))]
         tools, asks_before_commands = tool_policy.policy_of(source, agent, defaults, [*wanted, *models], servers)
@@ -53,12 +54,17 @@ def _ask_before_commands(source: SourceHome, agents: str, draft: ConfigDraft) ->
     always = draft.before.settings.approvals.always
     if "exec" in always or (not always and draft.settings(("approvals",), {"always": ["exec"]})):
         source.report.notes.append(
-            f"OpenClaw limited the commands of {agents}. So every agent asks before each one, until you take exec out "
-            "of approvals.always."
+            Notice(
+                "OpenClaw limited the commands of {agents}. So every agent asks before each one, until you "
+                "take exec out of approvals.always.",
+                agents=agents,
+            )
         )
     else:
-        why = "Your approvals.always stays as it is, so they run in the sandbox without asking"
-        source.report.skip(f"The limits on the commands of {agents}", why, "To be asked, add exec to it.")
+        why = Notice("Your approvals.always stays as it is, so they run in the sandbox without asking")
+        source.report.skip(
+            Notice("The limits on the commands of {agents}", agents=agents), why, Notice("To be asked, add exec to it.")
+        )
 
 
 def _models(own: JsonNode, default: JsonNode) -> list[str]:
@@ -81,6 +87,8 @@ def _memory_folders(source: SourceHome, agent: SourceAgent, defaults: JsonNode) 
         if path.is_dir() and not path.is_relative_to(agent.workspace):
             folders.append(str(path))
         else:
-            why = "It is no folder outside the workspace"
-            source.report.skip(f"The search in {path}", why, "Move those notes into the workspace's memory/.")
+            why = Notice("It is no folder outside the workspace")
+            source.report.skip(
+                Notice("The search in {path}", path=path), why, Notice("Move those notes into the workspace's memory/.")
+            )
     return folders

@@ -6,6 +6,7 @@ from typing import Any
 
 from yabby import extras
 from yabby.channels.specs import CHANNEL_SPECS
+from yabby.core.notices import Notice
 from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
 from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.credentials import SecretFinder
@@ -28,7 +29,7 @@ _CREDENTIALS = {
     "feishu": {"secret": ("appSecret", "", "FEISHU_APP_SECRET")},
     "whatsapp": {},
 }
-_BIND_BY_HAND = "Name the agent in the account's `agent` or `chats`."
+_BIND_BY_HAND = Notice("Name the agent in the account's `agent` or `chats`.")
 
 
 @dataclass
@@ -82,15 +83,19 @@ class _Bindings:
     def _rule(self, node: JsonNode) -> _Rule | None:
         match, name = node["match"], node["agentId"].text()
         app, peer = kind_named(match["channel"].text()), match["peer"]
-        where = f"The binding of {name or 'an agent'} ({node})"
+        where = Notice("The binding of {name} ({node})", name=name or Notice("an agent"), node=node)
         node.mark_read()
         if not name or not (agent := self._agents.named(name)):
-            self._report.skip(where, "There is no such agent")
+            self._report.skip(where, Notice("There is no such agent"))
         elif match["roles"].texts() or node["type"].text() not in ("", "route") or (peer and not peer["id"].text()):
-            self._report.skip(where, "yabby binds accounts and chats, not roles or outside agents", _BIND_BY_HAND)
+            self._report.skip(
+                where, Notice("yabby binds accounts and chats, not roles or outside agents"), _BIND_BY_HAND
+            )
         else:
             if team := match["teamId"].text():
-                self._report.notes.append(f"{where} now holds whatever the team, not only in {team}.")
+                self._report.notes.append(
+                    Notice("{where} now holds whatever the team, not only in {team}.", where=where, team=team)
+                )
             chat = ":".join(filter(None, chat_and_thread(app, peer["id"].text())))
             account, is_direct = match["accountId"].text().lower() or "default", peer["kind"].text() in ("direct", "dm")
             return _Rule(where, agent.name, app, account, chat, is_direct, match["guildId"].text())
@@ -115,7 +120,9 @@ class _Bindings:
         for rule in self._of(account):
             if rule.peer == ANYONE:
                 matched = persons if rule.is_direct else account.groups
-                self._report.notes.append(f"{rule.where} holds for the chats that are listed now, not for later ones.")
+                self._report.notes.append(
+                    Notice("{where} holds for the chats that are listed now, not for later ones.", where=rule.where)
+                )
             elif rule.peer or rule.guild:
                 matched = [rule.peer] if rule.peer else account.guilds.get(rule.guild, [])
             else:
@@ -129,7 +136,11 @@ class _Bindings:
     def report_unused(self) -> None:
         for rule in self._rules:
             if rule not in self._used:
-                self._report.skip(rule.where, f"No {rule.app} account or chat that it fits was imported", _BIND_BY_HAND)
+                self._report.skip(
+                    rule.where,
+                    Notice("No {app} account or chat that it fits was imported", app=rule.app),
+                    _BIND_BY_HAND,
+                )
 
 
 class ChannelImporter:
@@ -146,14 +157,18 @@ class ChannelImporter:
         for each in accounts:
             allowed.setdefault(each.app, set()).update(self._allowed(each))
         for each in accounts:
-            with self._report.catching(f"The account {each}"):
+            with self._report.catching(Notice("The account {name}", name=each)):
                 fields = self._keys(each) | self._persons(each, allowed)
                 fields |= self._chats(each, [*fields["owners"], *fields["guests"]], known_groups)
                 self._report.add("account", str(each), self._draft.table(("channels", each.kind, each.name), fields))
                 self._advise(each)
         if unmatched := [each for each in self._senders.named_owners if each not in self._senders.placed]:
-            why = 'An owner is one person\'s id in an account that was imported, and never "*" or a user name'
-            self._report.skip(f"The owners {comma_list(unmatched)}", why, "Use `yabby pairing approve CODE --owner`.")
+            why = Notice('An owner is one person\'s id in an account that was imported, and never "*" or a user name')
+            self._report.skip(
+                Notice("The owners {listed}", listed=comma_list(unmatched)),
+                why,
+                Notice("Use `yabby pairing approve CODE --owner`."),
+            )
         self._bindings.report_unused()
 
     def _accounts(self) -> Iterator[_Account]:
@@ -170,8 +185,12 @@ class ChannelImporter:
             for name, own in named.items():
                 if False in (plugin, shared["enabled"].flag(), own["enabled"].flag()):
                     (own if shared["enabled"].flag() is not False and own else shared).mark_read()
-                    advice = "Turn it on there and import again, or use `yabby channels add`."
-                    self._report.skip(f"The account {app}.{name}", "It is turned off in OpenClaw", advice)
+                    advice = Notice("Turn it on there and import again, or use `yabby channels add`.")
+                    self._report.skip(
+                        Notice("The account {app}.{name}", app=app, name=name),
+                        Notice("It is turned off in OpenClaw"),
+                        advice,
+                    )
                 else:
                     yield _Account(app, name, own, shared)
 
@@ -190,7 +209,10 @@ class ChannelImporter:
             for node in [account.own, *([account.shared] if is_default else [])]:  # two accounts cannot share a bot
                 secret = secret or self._credentials.secret(node[spelling], name)
                 secret = secret or self._credentials.from_file(node[file], name)
-            reference = JsonNode(f"${{{variable if is_default else name}}}", (f"The {key} of {account}",))
+            reference = JsonNode(
+                f"${{{variable if is_default else name}}}",
+                (Notice("The {key} of {account}", key=key, account=account),),
+            )
             fields[key] = secret or self._credentials.secret(reference, name)
         address = account["apiRoot"] if account.app == "telegram" else account["domain"]
         if "://" in str(address.value):
@@ -210,7 +232,13 @@ class ChannelImporter:
         is_list_only = policy == "allowlist" and ANYONE not in allowed  # OpenClaw then ignores who was once paired
         admitted = [*allowed, *([] if is_list_only else paired)]
         if policy == "disabled" or account["dm"]["enabled"].flag() is False:
-            notes.append(f"{account} took no direct messages, so it has no owners or guests. Set {where}.owners.")
+            notes.append(
+                Notice(
+                    "{account} took no direct messages, so it has no owners or guests. Set {where}.owners.",
+                    account=account,
+                    where=where,
+                )
+            )
             return {"owners": [], "guests": []}
         owners = self._senders.owners(app, admitted, len(by_app) == 1)
         is_alone = len(by_app[app]) == 1 and allowed and is_person(app, allowed[0])
@@ -219,26 +247,55 @@ class ChannelImporter:
         if is_owner and not self._senders.named_owners:
             owners = allowed
             notes.append(
-                f"OpenClaw names no owner, so {owners[0]}, the only person in the allowFrom of {app}, is the owner of "
-                f"{account}. If that is not you, move them to {where}.guests."
+                Notice(
+                    "OpenClaw names no owner, so {owners}, the only person in the allowFrom of {app}, is the "
+                    "owner of {account}. If that is not you, move them to {where}.guests.",
+                    owners=owners[0],
+                    app=app,
+                    account=account,
+                    where=where,
+                )
             )
         if not owners:
-            notes.append(f"{account} has no owner, since OpenClaw names none for it. Put your id in {where}.owners.")
+            notes.append(
+                Notice(
+                    "{account} has no owner, since OpenClaw names none for it. Put your id in {where}.owners.",
+                    account=account,
+                    where=where,
+                )
+            )
         guests = [each for each in admitted if is_person(app, each) and each not in owners]
         if guests:
             notes.append(
-                f"On {account} these are guests, who get none of your files and hardly any tools: "
-                f"{comma_list(guests)}. To give someone everything, move them to {where}.owners."
+                Notice(
+                    "On {account} these are guests, who get none of your files and hardly any tools: "
+                    "{listed}. To give someone everything, move them to {where}.owners.",
+                    account=account,
+                    listed=comma_list(guests),
+                    where=where,
+                )
             )
         if is_list_only and (shut_out := [each for each in paired if each not in owners]):
-            why = 'With dmPolicy "allowlist", OpenClaw did not let them in'
-            advice = f"To do so, add them to {where}.guests."
-            self._report.skip(f"{comma_list(shut_out)}, once paired on {account}", why, advice)
-        pairing = "They get a pairing code when they write. Then run `yabby pairing approve CODE`."
+            why = Notice('With dmPolicy "allowlist", OpenClaw did not let them in')
+            advice = Notice("To do so, add them to {where}.guests.", where=where)
+            self._report.skip(
+                Notice("{listed}, once paired on {account}", listed=comma_list(shut_out), account=account),
+                why,
+                advice,
+            )
+        pairing = Notice("They get a pairing code when they write. Then run `yabby pairing approve CODE`.")
         if ANYONE in admitted or policy == "open":
-            self._report.skip(f"Letting anyone write to {account}", "yabby talks only to listed people", pairing)
+            self._report.skip(
+                Notice("Letting anyone write to {account}", account=account),
+                Notice("yabby talks only to listed people"),
+                pairing,
+            )
         if names := [each for each in admitted if each != ANYONE and not is_person(app, each)]:
-            self._report.skip(f"{comma_list(names)}, allowed on {account}", "yabby goes by ids, not names", pairing)
+            self._report.skip(
+                Notice("{listed}, allowed on {account}", listed=comma_list(names), account=account),
+                Notice("yabby goes by ids, not names"),
+                pairing,
+            )
         return {"owners": owners, "guests": guests}
 
     def _chats(self, account: _Account, persons: list[str], known_groups: list[SourceChat]) -> dict[str, Any]:
@@ -270,17 +327,20 @@ class ChannelImporter:
             limit = next((names for each in limits if (names := each.texts())), otherwise)
             self._group(account, bare_id(account.app, key), node, guild, False not in switches, ANYONE not in limit)
         if (is_open or any(key == ANYONE for key, *_ in group_chats)) and policy != "disabled":
-            why = "yabby answers only in listed groups"
-            self._report.skip(f"Answering in any group on {account}", why, _add_group(account))
+            why = Notice("yabby answers only in listed groups")
+            self._report.skip(Notice("Answering in any group on {account}", account=account), why, _add_group(account))
         if account.groups:
             self._report.notes.append(
-                f"In the groups of {account}, any member gets an answer by mentioning the bot. They get none of your "
-                "files or memory, and only web search and reminders."
+                Notice(
+                    "In the groups of {account}, any member gets an answer by mentioning the bot. They get none "
+                    "of your files or memory, and only web search and reminders.",
+                    account=account,
+                )
             )
         return {"groups": account.groups, **self._bindings.routes(account, persons)}
 
     def _group(self, account: _Account, group: str, node: JsonNode, guild: str, is_on: bool, is_limited: bool) -> None:
-        what = f"The group {group} of {account}"
+        what = Notice("The group {group} of {account}", group=group, account=account)
         if node["requireMention"].value is True:
             node["requireMention"].mark_read()
         if group == ANYONE:
@@ -291,25 +351,46 @@ class ChannelImporter:
             is_limited |= inner["enabled"].flag() is False or bool(inner["allowFrom"].texts())
             is_limited |= inner["groupPolicy"].text() not in ("", "open")
         if not is_on:
-            self._report.skip(what, "It is turned off in OpenClaw", _add_group(account))
+            self._report.skip(what, Notice("It is turned off in OpenClaw"), _add_group(account))
         elif not is_group(account.app, group):
-            self._report.skip(what, "yabby goes by ids, not names", _add_group(account))
+            self._report.skip(what, Notice("yabby goes by ids, not names"), _add_group(account))
         elif is_limited:
-            why = "Only some members or topics could reach the bot there, and in yabby all can, though with no files"
-            self._report.skip(what, why, f"If that is fine, add it to channels.{account}.groups.")
+            why = Notice(
+                "Only some members or topics could reach the bot there, and in yabby all can, though with no files"
+            )
+            self._report.skip(
+                what, why, Notice("If that is fine, add it to channels.{account}.groups.", account=account)
+            )
         elif group not in account.groups:
             account.groups.append(group)
 
     def _advise(self, account: _Account) -> None:
         spec, notes = CHANNEL_SPECS[account.kind], self._report.notes
         if spec.extra and not extras.has(spec.extra):
-            notes.append(f"{spec.title} needs more to be installed. Run: yabby install {account.kind}")
+            notes.append(
+                Notice(
+                    "{title} needs more to be installed. Run: yabby install {kind}", title=spec.title, kind=account.kind
+                )
+            )
         if account.app == "whatsapp":
-            advice = f"Run: yabby channels add whatsapp --account {account.name}"
-            self._report.skip(f"The linked device of {account}", "Its keys are in another library's format", advice)
+            advice = Notice("Run: yabby channels add whatsapp --account {name}", name=account.name)
+            self._report.skip(
+                Notice("The linked device of {account}", account=account),
+                Notice("Its keys are in another library's format"),
+                advice,
+            )
         if account.app == "line" or account["connectionMode"].text() == "webhook":
-            notes.append(f"Set the webhook of {account} to https://YOUR-HOST/channels/{account.kind}/{account.name}.")
+            notes.append(
+                Notice(
+                    "Set the webhook of {account} to https://YOUR-HOST/channels/{kind}/{name}.",
+                    account=account,
+                    kind=account.kind,
+                    name=account.name,
+                )
+            )
 
 
 def _add_group(account: _Account) -> str:
-    return f"Mention the bot there, run `yabby status`, and add the id to channels.{account}.groups."
+    return Notice(
+        "Mention the bot there, run `yabby status`, and add the id to channels.{account}.groups.", account=account
+    )

@@ -9,6 +9,7 @@ from itertools import chain, count
 from yabby.config.loader import Config
 from yabby.core.events import ConversationStarted
 from yabby.core.language.control_words import visible_text
+from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.importers.openclaw.event_builder import EventBuilder, calls_in
 from yabby.importers.openclaw.forwards import ForwardDetector
@@ -18,11 +19,10 @@ from yabby.importers.openclaw.session_routing import ARCHIVE_PREFIX, SessionRout
 from yabby.importers.openclaw.source_home import SourceHome
 from yabby.importers.openclaw.transcripts import SourceSession, TranscriptRef, live_branch
 from yabby.importers.openclaw.user_messages import SourceMessage, has_others_words, mentions_forward, text_of, unwrap
-from yabby.importers.report import pluralize
 from yabby.importers.target import ImportTarget
 from yabby.store.import_writer import fingerprint
 
-_KEEP_ADVICE = "Keep OpenClaw's home if you want them."
+_KEEP_ADVICE = Notice("Keep OpenClaw's home if you want them.")
 
 _Builders = dict[TargetSession, EventBuilder]
 
@@ -118,28 +118,52 @@ class ConversationImporter:
             if is_unattended(session):
                 self._skipped["unattended"] += 1
             elif session.agent.name in self._config.agents:
-                with report.catching(f"The conversation {session.key} of {session.agent.name}"):
+                with report.catching(
+                    Notice("The conversation {key} of {name}", key=session.key, name=session.agent.name)
+                ):
                     known += self._import_session(session)
         if known:
             report.add("conversations", f"{known:,}", is_new=False)
         if number := self._skipped["unattended"]:
-            what = f"{pluralize(number, 'session')} of jobs, heartbeats, webhooks and sub-agents"
-            report.skip(what, "Nobody talks in them, and they would crowd out the rest in a search", _KEEP_ADVICE)
+            what = Notice.plural(
+                "{n} session of jobs, heartbeats, webhooks and sub-agents",
+                "{n} sessions of jobs, heartbeats, webhooks and sub-agents",
+                number,
+            )
+            report.skip(
+                what, Notice("Nobody talks in them, and they would crowd out the rest in a search"), _KEEP_ADVICE
+            )
         if number := self._skipped["idle"]:
-            why = "They are heartbeats and the like with nothing to tell"
-            report.skip(pluralize(number, "silent turn"), why, _KEEP_ADVICE)
+            why = Notice("They are heartbeats and the like with nothing to tell")
+            report.skip(Notice.plural("{n} silent turn", "{n} silent turns", number), why, _KEEP_ADVICE)
         if number := self._skipped["calls"]:
-            what = f"{pluralize(number, 'tool call')} in groups and guests' chats"
-            report.skip(what, "They may hold private things, which such a chat does not get in yabby", _KEEP_ADVICE)
+            what = Notice.plural(
+                "{n} tool call in groups and guests' chats", "{n} tool calls in groups and guests' chats", number
+            )
+            report.skip(
+                what, Notice("They may hold private things, which such a chat does not get in yabby"), _KEEP_ADVICE
+            )
         if number := self._skipped["crossed"]:
-            why = "Someone else was waiting for an answer in the same session, and it may have been meant for them"
-            report.skip(f"{pluralize(number, 'answer')} in guests' chats", why, _KEEP_ADVICE)
+            why = Notice(
+                "Someone else was waiting for an answer in the same session, and it may have been meant for them"
+            )
+            report.skip(
+                Notice.plural("{n} answer in guests' chats", "{n} answers in guests' chats", number), why, _KEEP_ADVICE
+            )
         if number := self._skipped["pictures"]:
-            report.skip(f"{pluralize(number, 'picture')} in conversations", "Only text is imported", _KEEP_ADVICE)
+            report.skip(
+                Notice.plural("{n} picture in conversations", "{n} pictures in conversations", number),
+                Notice("Only text is imported"),
+                _KEEP_ADVICE,
+            )
         if self._unsure:
+            messages = Notice.plural("{n} message", "{n} messages", self._unsure)
             report.notes.append(
-                f"OpenClaw does not show whether you typed or forwarded {pluralize(self._unsure, 'message')}, so yabby "
-                "takes no orders from them. Say again any standing instruction that you gave in a chat app."
+                Notice(
+                    "OpenClaw does not show whether you typed or forwarded {messages}, so yabby takes no orders "
+                    "from them. Say again any standing instruction that you gave in a chat app.",
+                    messages=messages,
+                )
             )
 
     def _import_session(self, session: SourceSession) -> bool:
@@ -171,13 +195,19 @@ class ConversationImporter:
         return not items and any(was_imported)
 
     def _report_session(self, session: SourceSession, destination: TargetSession, key: str, messages: int) -> None:
-        report, name = self._source.report, f"{key} of {session.agent.name}"
-        report.add("conversation", f"{name}, {pluralize(messages, 'message')}")
+        report, name = self._source.report, Notice("{key} of {name}", key=key, name=session.agent.name)
+        report.add("conversation", Notice.plural("{name}, {n} message", "{name}, {n} messages", messages, name=name))
         if key != destination.key:
-            report.notes.append(f"You have already talked in {destination.key}, so OpenClaw's messages are in {name}.")
+            report.notes.append(
+                Notice(
+                    "You have already talked in {key}, so OpenClaw's messages are in {name}.",
+                    key=destination.key,
+                    name=name,
+                )
+            )
         elif key.startswith(ARCHIVE_PREFIX):
-            why = "its app was not imported, it is unknown whose it was, or what followed it came earlier"
-            report.notes.append(f"No chat goes on in {name}: {why}.")
+            why = Notice("its app was not imported, it is unknown whose it was, or what followed it came earlier")
+            report.notes.append(Notice("No chat goes on in {name}: {why}.", name=name, why=why))
 
     def _free_session(self, agent: str, destination: TargetSession) -> tuple[str, int]:
         """Return the key and length of a session that is empty, or that only imports have written to."""

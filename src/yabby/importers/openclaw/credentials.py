@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 from yabby.config.schema import is_secret_name
+from yabby.core.notices import Notice
 from yabby.core.secrets import MIN_SECRET_LENGTH
 from yabby.importers.config_draft import ConfigDraft, Secret, variable_name
 from yabby.importers.openclaw.json_node import JsonNode
@@ -54,14 +55,18 @@ class SecretFinder:
             value = self._source.variables.get(variable) or self._source.variable(variable)
             return self._found(node, Secret(variable, value, prefix, is_reference=True))
         if unset := self._source.unset_in(text):
-            self._report.skip(str(node), f"{comma_list(unset)} is not set", f"Run: yabby secrets set {name}")
+            self._report.skip(
+                str(node),
+                Notice("{listed} is not set", listed=comma_list(unset)),
+                Notice("Run: yabby secrets set {name}", name=name),
+            )
             return Secret(name, None, prefix)
         return self._found(node, Secret(name, node.expand(text), prefix))
 
     def from_file(self, node: JsonNode, name: str) -> Secret | None:
         if not node.text():
             return None
-        with self._report.catching(str(node), f"Run: yabby secrets set {name}"):
+        with self._report.catching(str(node), Notice("Run: yabby secrets set {name}", name=name)):
             self._source.used.add(path := self._source.path(node.text()))
             return self._found(node, Secret(name, read_text(path).strip()))
         return Secret(name, None)
@@ -70,17 +75,21 @@ class SecretFinder:
         if secret.value:
             self.known.setdefault(secret.value.strip(), secret.name)
         elif secret.is_reference:
-            self._report.skip(str(node), f"{secret.name} is not set", f"Run: yabby secrets set {secret.name}")
+            self._report.skip(
+                str(node),
+                Notice("{name} is not set", name=secret.name),
+                Notice("Run: yabby secrets set {name}", name=secret.name),
+            )
         return secret
 
     def _referred_to(self, node: JsonNode, name: str) -> str | None:
         kind, key = node["source"].text(), node["id"].text()
         provider = self._source.config["secrets"]["providers"][node["provider"].text() or "default"]
         node.mark_read()
-        with self._report.catching(str(node), f"Run: yabby secrets set {name}"):
+        with self._report.catching(str(node), Notice("Run: yabby secrets set {name}", name=name)):
             value: Any = None
             if kind == "exec":
-                raise ValueError("A program supplies it, and an import runs none")
+                raise ValueError(Notice("A program supplies it, and an import runs none"))
             if kind == "store":
                 rows = [x for x in self._source.state("secret_store_entries") if not x.get("deleted_at_ms")]
                 value = next((x.get("value") for x in rows if (x.get("name"), x.get("scope_kind")) == (key, "team")), 0)
@@ -90,7 +99,7 @@ class SecretFinder:
                 is_single = provider["mode"].text() == "singleValue"
                 value = read_text(path) if is_single else reduce(_step, steps, read_document(path))
             if not isinstance(value, str) or not value.strip():
-                raise ValueError("The secret that it refers to was not found")
+                raise ValueError(Notice("The secret that it refers to was not found"))
             return value.strip()
         return None
 
@@ -117,8 +126,12 @@ def import_variables(source: SourceHome, draft: ConfigDraft, inlined: set[str]) 
         if name not in own and (name not in inlined or _SECRET_LIKE_NAME.search(name)):
             draft.variable(name, value)
     if own:
-        why = "yabby's .env is for secrets, and these set up OpenClaw or its process"
-        source.report.skip(f"The variables {comma_list(own)}", why, "Set any that you still need in your shell.")
+        why = Notice("yabby's .env is for secrets, and these set up OpenClaw or its process")
+        source.report.skip(
+            Notice("The variables {listed}", listed=comma_list(own)),
+            why,
+            Notice("Set any that you still need in your shell."),
+        )
 
 
 def _step(value: Any, key: str) -> Any:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from yabby.config import routing
 from yabby.config.schema import OFF, AgentTable, Settings, heartbeat_of, zone_named
 from yabby.core.language.times import minute_of_day
+from yabby.core.notices import Notice
 from yabby.importers.openclaw.agent_list import AgentList, SourceAgent
 from yabby.importers.openclaw.json_node import JsonNode, first
 from yabby.importers.openclaw.providers import ProviderImporter
@@ -41,9 +42,11 @@ class Heartbeats:
         if agent.id not in self._enabled:
             return {"heartbeat": OFF}
         every = re.sub(r"^[\d.]+$", r"\g<0>m", self._get(agent, "every").text())
-        model = providers.reference(self._get(agent, "model").text(), f"the heartbeat of {agent.name}")
-        advice = f"It is off. Set agents.{agent.name}.heartbeat."
-        with self._source.report.catching(f"The heartbeat of {agent.name}", advice):
+        model = providers.reference(
+            self._get(agent, "model").text(), Notice("the heartbeat of {name}", name=agent.name)
+        )
+        advice = Notice("It is off. Set agents.{name}.heartbeat.", name=agent.name)
+        with self._source.report.catching(Notice("The heartbeat of {name}", name=agent.name), advice):
             hours = self._hours(agent)
             if re.fullmatch(r"0+[a-z]*", every) or (hours and hours[:5] == hours[6:]):
                 return {"heartbeat": OFF}
@@ -56,14 +59,19 @@ class Heartbeats:
             return None
         start, end = (minute_of_day(hours[x].text() or default) for x, default in (("start", "0"), ("end", "24")))
         if start is None or end is None:
-            raise ValueError('Its active hours must be times of day, such as "08:00"')
+            raise ValueError(Notice('Its active hours must be times of day, such as "08:00"'))
         if (name := hours["timezone"].text()) not in ("", "user", "local") and end - start < 1440:
             zones = (self._zone, ZoneInfo(zone_named(name)))
             here, there = (self._now.astimezone(each).utcoffset() or timedelta() for each in zones)
             if shift := (here - there) // timedelta(minutes=1):
                 start, end = (start + shift) % 1440, (end + shift) % 1440
                 self._source.report.notes.append(
-                    f"The active hours of {agent.name} were in {name}, and are now in {self._zone}, by today's offset."
+                    Notice(
+                        "The active hours of {name} were in {other}, and are now in {zone}, by today's offset.",
+                        name=agent.name,
+                        other=name,
+                        zone=self._zone,
+                    )
                 )
         return "-".join(f"{each // 60:02}:{each % 60:02}" for each in (start, end))
 
@@ -79,7 +87,14 @@ class Heartbeats:
             is_same = target in ("", "owner", "last", kind) and account in ("", name)
             if not (is_same and bare_id(kind, to) in ("", chat.chat)):
                 self._source.report.skip(
-                    f"Where the heartbeat of {agent.name} reports ({' '.join(filter(None, (target, to)))})",
-                    f"In yabby it reports to the agent's first owner, which is {str(chat) or 'the web app'}",
-                    f'If that is unwanted, set agents.{agent.name}.heartbeat = "off".',
+                    Notice(
+                        "Where the heartbeat of {name} reports ({names})",
+                        name=agent.name,
+                        names=" ".join(filter(None, (target, to))),
+                    ),
+                    Notice(
+                        "In yabby it reports to the agent's first owner, which is {chat}",
+                        chat=str(chat) or Notice("the web app"),
+                    ),
+                    Notice('If that is unwanted, set agents.{name}.heartbeat = "off".', name=agent.name),
                 )

@@ -13,6 +13,7 @@ from yabby.config.loader import Config
 from yabby.config.schema import zone_named
 from yabby.core.language.schedule_text import parse_schedule
 from yabby.core.links import links_in
+from yabby.core.notices import Notice
 from yabby.core.schedules import Schedule
 from yabby.core.secrets import Secrets
 from yabby.core.skill_file import normalize_name, parse_invocation
@@ -31,7 +32,7 @@ from yabby.importers.report import NotImportedError, comma_list
 from yabby.importers.target import ImportTarget
 from yabby.store.import_writer import fingerprint
 
-_BY_HAND = "Make it anew with `yabby cron create`."
+_BY_HAND = Notice("Make it anew with `yabby cron create`.")
 _OPENCLAWS_OWN = re.compile(r"(?:memory-core|skill-collection-review)\b")
 _OLD_PATH = re.compile(
     rf"(?:~|\$HOME|\$\{{HOME\}}|(?<![\w:/])(?:/[\w.@-]+){{0,12}}?)/{OLD_HOME}(?:/[\w./@-]*)?(?![\w-])"
@@ -55,15 +56,21 @@ def read_jobs(source: SourceHome) -> Iterator[JsonNode]:
             state = parse_object(row.get("state_json")).value or job["state"].value
             yield JsonNode({**known, **job.value, "state": state})
         else:
-            source.report.skip(f"The job {row.get('name') or row.get('job_id')}", "Its row is damaged", _BY_HAND)
+            source.report.skip(
+                Notice("The job {row}", row=row.get("name") or row.get("job_id")),
+                Notice("Its row is damaged"),
+                _BY_HAND,
+            )
     source.used.add(path := source.path(source.config["cron"]["store"].text() or "cron/jobs.json"))
     document, states = source.document(path), source.document(path.with_name(f"{path.stem}-state.json"))["jobs"]
     jobs = document if isinstance(document.value, list) else document["jobs"]
     if document and not isinstance(jobs.value, list):
-        source.report.skip(source.name(path), "It has no list of jobs")
+        source.report.skip(source.name(path), Notice("It has no list of jobs"))
     for at, job in enumerate(jobs.each() if isinstance(jobs.value, list) else [], 1):
         if not isinstance(job.value, dict):
-            source.report.skip(f"Job {at} in {source.name(path)}", "It is damaged", _BY_HAND)
+            source.report.skip(
+                Notice("Job {at} in {name}", at=at, name=source.name(path)), Notice("It is damaged"), _BY_HAND
+            )
         elif (key := first(job["id"], job["jobId"]).text()) not in seen:
             yield JsonNode({**job.value, "state": states[key]["state"].value or job["state"].value})
 
@@ -79,10 +86,19 @@ class JobImporter:
             if _OPENCLAWS_OWN.match(job["declarationKey"].text()) or "[managed-by=" in job["description"].text():
                 builtin.append(_name(job))
             elif job["payload"]["kind"].text() != "heartbeat":
-                self._jobs.append((job, providers.reference(_payload(job, "model").text(), f"the job “{_name(job)}”")))
+                self._jobs.append(
+                    (
+                        job,
+                        providers.reference(_payload(job, "model").text(), Notice("the job “{name}”", name=_name(job))),
+                    )
+                )
         if builtin:
-            why = "They are OpenClaw's own upkeep"
-            self._report.skip(f"The jobs {comma_list(builtin)}", why, "Nothing is needed: yabby reflects each night.")
+            why = Notice("They are OpenClaw's own upkeep")
+            self._report.skip(
+                Notice("The jobs {listed}", listed=comma_list(builtin)),
+                why,
+                Notice("Nothing is needed: yabby reflects each night."),
+            )
 
     def run(self, config: Config, secrets: Secrets, skills: set[str], target: ImportTarget) -> None:
         store, jobs, now = target.store, JobStore(target.store, target.clock), target.clock.now()
@@ -96,44 +112,53 @@ class JobImporter:
                 if target.was_imported("job", key):
                     self._report.add("job", name, is_new=False)
                     continue
-                with self._report.catching(f"The job “{name}”", _BY_HAND):
+                with self._report.catching(Notice("The job “{name}”", name=name), _BY_HAND):
                     converter = _JobConverter(self._source, self._agents, config, node, now)
                     job = converter.job(key, model, skills)
                     if secrets.masked(job) != job:
-                        why = "It holds one of your secrets, which would be stored and shown to the model"
-                        raise NotImportedError(why, "Take that out of it, and import again.")
+                        why = Notice("It holds one of your secrets, which would be stored and shown to the model")
+                        raise NotImportedError(why, Notice("Take that out of it, and import again."))
                     if key in added or (job.agent, name.casefold()) in owners_own:
-                        why = "A job of that name or id is there already"
-                        raise NotImportedError(why, "Rename one, and import again.")
+                        why = Notice("A job of that name or id is there already")
+                        raise NotImportedError(why, Notice("Rename one, and import again."))
                     if counts[job.agent] >= MAX_JOBS:
-                        raise NotImportedError(f"An agent can have {MAX_JOBS:,} jobs", "Remove some, and import again.")
+                        raise NotImportedError(
+                            Notice("An agent can have {limit} jobs", limit=f"{MAX_JOBS:,}"),
+                            Notice("Remove some, and import again."),
+                        )
                     zone = job.zone(config.timezone)
                     pause_reasons = converter.pause_reasons
                     if self._are_off:
-                        pause_reasons.append("all jobs were turned off in OpenClaw")
+                        pause_reasons.append(Notice("all jobs were turned off in OpenClaw"))
                     is_on = node["enabled"].flag() is not False
                     next_run = job.schedule.after(now, zone) if is_on and not pause_reasons else None
                     jobs.save(JobRecord(job, "active" if next_run else "paused", next_run, str(zone)))
                     store.mark([fingerprint("job", key)])
                     counts[job.agent] += 1
                     added.add(key)
-                    self._report.add("job", name + (" (paused)" if not next_run else ""))
+                    self._report.add("job", name if next_run else Notice("{name} (paused)", name=name))
                     self._report_job(node, job, pause_reasons if is_on else [])
 
     def _report_job(self, node: JsonNode, job: Job, pause_reasons: list[str]) -> None:
         if pause_reasons:
-            advice = f"To run it all the same: yabby cron resume {job.id}"
-            why = f"It is paused, since {' and '.join(pause_reasons)}"
-            self._report.skip(f"Running the job “{job.name}”", why, advice)
+            advice = Notice("To run it all the same: yabby cron resume {id}", id=job.id)
+            why = Notice("It is paused, since {names}", names=Notice.joined(" and ", pause_reasons))
+            self._report.skip(Notice("Running the job “{name}”", name=job.name), why, advice)
         if job.command:
             self._report.notes.append(
-                f"The command of the job “{job.name}” now runs in the sandbox, which sees only the workspace. For a "
-                f"site that it needs: yabby cron edit {job.id} --grant 'connect SITE'"
+                Notice(
+                    "The command of the job “{name}” now runs in the sandbox, which sees only the workspace. For "
+                    "a site that it needs: yabby cron edit {id} --grant 'connect SITE'",
+                    name=job.name,
+                    id=job.id,
+                )
             )
         if unread := [str(each) for each in node.unread() if each.keys[-1] not in _IGNORED_KEYS]:
-            advice = f"Check it with: yabby cron run {job.id}"
-            why = "yabby's jobs have no such thing"
-            self._report.skip(f"{comma_list(unread)} of the job “{job.name}”", why, advice)
+            advice = Notice("Check it with: yabby cron run {id}", id=job.id)
+            why = Notice("yabby's jobs have no such thing")
+            self._report.skip(
+                Notice("{listed} of the job “{name}”", listed=comma_list(unread), name=job.name), why, advice
+            )
 
 
 def _payload(job: JsonNode, key: str) -> JsonNode:
@@ -157,18 +182,18 @@ class _JobConverter:
         session = node["sessionKey"].text() or node["owner"]["sessionKey"].text()
         name = node["agentId"].text() or (session.split(":")[1] if session.startswith("agent:") else "")
         if not (agent := self._agents.named(name)) or agent.name not in self._config.agents:
-            raise NotImportedError(f"There is no agent {name}", _BY_HAND)
+            raise NotImportedError(Notice("There is no agent {name}", name=name), _BY_HAND)
         zone = first(node["schedule"]["tz"], node["schedule"]["timezone"], node["tz"]).text()
         timezone = zone_named(zone) if zone else None
         fields: dict[str, Any] = self._work() | {"schedule": self._schedule(timezone)} | self._delivery(agent.name)
         tools = _payload(node, "toolsAllow")
         if tools and "*" not in tools.texts() and not _payload(node, "toolsAllowIsDefault").flag():
-            allowed = comma_list(tools.texts()) or "no tools"
-            self.pause_reasons.append(f"it could use only {allowed}, and now has its agent's")
+            allowed = comma_list(tools.texts()) or Notice("no tools")
+            self.pause_reasons.append(Notice("it could use only {allowed}, and now has its agent's", allowed=allowed))
         if node["trigger"].mark_read():
-            self.pause_reasons.append("a script decided whether it ran, and now it would run each time")
+            self.pause_reasons.append(Notice("a script decided whether it ran, and now it would run each time"))
         if _payload(node, "model").text() and not model:
-            self.pause_reasons.append("its model did not come")
+            self.pause_reasons.append(Notice("its model did not come"))
         label = Label.OWNER if self._is_an_owners(session) else Label.UNTRUSTED
         named = parse_invocation(fields["message"])
         skill = named[0] if named and normalize_name(named[0]) in skills else ""
@@ -186,21 +211,21 @@ class _JobConverter:
     def _work(self) -> dict[str, Any]:
         node, kind = self._node, self._node["payload"]["kind"].text().lower()
         if kind not in ("", "agentturn", "systemevent", "command"):
-            raise NotImportedError(f"yabby cannot run its kind of work, {kind}", _BY_HAND)
+            raise NotImportedError(Notice("yabby cannot run its kind of work, {kind}", kind=kind), _BY_HAND)
         words = [self._with_new_paths(str(each.mark_read())) for each in node["payload"]["argv"].each()]
         is_a_line = len(words) == 3 and re.fullmatch(r"(?:.*/)?(?:ba)?sh -l?c", " ".join(words[:2]))
         command = words[2] if is_a_line else shlex.join(words) or self._with_new_paths(_payload(node, "command").text())
         if command and (folder := node["payload"]["cwd"].text()):
             command = f"cd {shlex.quote(self._with_new_paths(folder))} && {command}"
         if command and (node["payload"]["env"].value or node["payload"]["input"].value):
-            self.pause_reasons.append("its command no longer gets its variables or its input")
+            self.pause_reasons.append(Notice("its command no longer gets its variables or its input"))
         message = "" if command else first(_payload(node, "message"), _payload(node, "text")).text()
         message = self._with_new_paths(message)
         if not (command or message) or "\0" in command:
-            raise NotImportedError("It has no message and no command", _BY_HAND)
+            raise NotImportedError(Notice("It has no message and no command"), _BY_HAND)
         if len(command or message) > MAX_CHARACTERS:
-            why = f"Its text has more than {MAX_CHARACTERS:,} characters"
-            raise NotImportedError(why, f"Put that in a file. {_BY_HAND}")
+            why = Notice("Its text has more than {limit} characters", limit=f"{MAX_CHARACTERS:,}")
+            raise NotImportedError(why, Notice("Put that in a file. {advice}", advice=_BY_HAND))
         seconds = _payload(node, "timeoutSeconds").number() or 0
         return {"command": command, "message": message, "timeout": min(seconds, MAX_TIMEOUT) if seconds > 0 else None}
 
@@ -212,7 +237,9 @@ class _JobConverter:
             for agent in self._agents.all:
                 if (copy := self._config.workspaces.get(agent.name)) and path.is_relative_to(agent.workspace):
                     return f"{copy / path.relative_to(agent.workspace)}{slash}"
-            self._source.report.notes.append(f"The job “{_name(self._node)}” names {path}, which it cannot reach.")
+            self._source.report.notes.append(
+                Notice("The job “{name}” names {path}, which it cannot reach.", name=_name(self._node), path=path)
+            )
             return f"{path}{slash}"
 
         text = re.sub(rf"(?<![\w/]){re.escape(str(self._source.root))}(?=/)", "~/.openclaw", text)
@@ -227,27 +254,32 @@ class _JobConverter:
             return parse_schedule(expression, None, None, self._now, zone)
         if kind in ("", "every") and (milliseconds := when["everyMs"].number()):
             if not timedelta(seconds=1) <= (every := timedelta(milliseconds=milliseconds)) <= timedelta(days=36_500):
-                raise NotImportedError("An interval is between a second and a hundred years", _BY_HAND)
+                raise NotImportedError(Notice("An interval is between a second and a hundred years"), _BY_HAND)
             return Schedule(at=when["anchorMs"].time() or node["createdAtMs"].time() or self._now, every=every)
         if kind in ("", "at") and (moment := first(when["at"], when["atMs"]).time()):
             if moment <= self._now and "ok" in (node["state"][x].text() for x in ("lastStatus", "lastRunStatus")):
-                raise NotImportedError("It was for one time, and has run", "Nothing is needed.")
+                raise NotImportedError(Notice("It was for one time, and has run"), Notice("Nothing is needed."))
             if moment <= self._now:
                 local = moment.astimezone(self._config.timezone)
-                self.pause_reasons.append(f"its time, {local:%Y-%m-%d %H:%M}, has passed")
+                self.pause_reasons.append(Notice("its time, {local}, has passed", local=f"{local:%Y-%m-%d %H:%M}"))
             return Schedule(at=moment)
         is_known = kind in ("", "cron", "every", "at")
-        raise NotImportedError("Its schedule cannot be read" if is_known else f"yabby has no {kind} trigger", _BY_HAND)
+        raise NotImportedError(
+            Notice("Its schedule cannot be read") if is_known else Notice("yabby has no {kind} trigger", kind=kind),
+            _BY_HAND,
+        )
 
     def _delivery(self, agent: str) -> dict[str, Any]:
         node, delivery = self._node, self._node["delivery"]
         mode = delivery["mode"].text().lower()
         app = kind_named(first(delivery["channel"], _payload(node, "channel"), _payload(node, "provider")).text())
         to, account = first(delivery["to"], _payload(node, "to")).text(), delivery["accountId"].text().lower()
-        thread, name = delivery["threadId"].text(), f"Where the job “{_name(node)}” reports"
+        thread, name = delivery["threadId"].text(), Notice("Where the job “{name}” reports", name=_name(node))
         if mode == "webhook":
-            why = "It posted to a webhook, and now reports only in the web app"
-            self._source.report.skip(name, why, "Have its message ask for that request, with a grant for the site.")
+            why = Notice("It posted to a webhook, and now reports only in the web app")
+            self._source.report.skip(
+                name, why, Notice("Have its message ask for that request, with a grant for the site.")
+            )
         if mode == "webhook" or mode == "none" or _payload(node, "deliver").flag() is False:
             return {"delivers": node["sessionTarget"].text() == "main" and mode != "webhook"}
         if app in ("", "last") and not to:
@@ -259,6 +291,11 @@ class _JobConverter:
             is_there = app in ("", "last", kind_named(kind)) and account in ("", account_name)
             if chat.private and is_there and wanted in ("", chat.chat):
                 return {"chat": chat.model_copy(update={"thread": thread or topic})}
-        why = f"A job sees your files, so it reports only to an owner, and {f'{app} {to}'.strip()} is none. You get it"
-        self._source.report.skip(name, why, "To pass it on, have its message say so, with --grant 'message CHAT'.")
+        why = Notice(
+            "A job sees your files, so it reports only to an owner, and {text} is none. You get it",
+            text=f"{app} {to}".strip(),
+        )
+        self._source.report.skip(
+            name, why, Notice("To pass it on, have its message say so, with --grant 'message CHAT'.")
+        )
         return {}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
 from yabby.importers.openclaw.credentials import SecretFinder
 from yabby.importers.openclaw.json_node import JsonNode, first
@@ -16,14 +17,16 @@ def import_servers(source: SourceHome, credentials: SecretFinder, draft: ConfigD
     hidden, report = {}, source.report
     for key, server in source.config["mcp"]["servers"].items():
         name = table_name(key)
-        with report.catching(f"The MCP server {key}"):
+        with report.catching(Notice("The MCP server {key}", key=key)):
             fields = _fields(source, credentials, name, server)
             if why := _reason_to_disable(server):
                 fields["enabled"] = False
-                advice = f"If that is fine, set mcp.{name}.enabled = true."
-                report.skip(f"Turning on the MCP server {name}", why, advice)
+                advice = Notice("If that is fine, set mcp.{name}.enabled = true.", name=name)
+                report.skip(Notice("Turning on the MCP server {name}", name=name), why, advice)
             report.add("MCP server", name, draft.table(("mcp", name), fields))
-            report.notes.append("Each call to an MCP server asks until you class its tool. See `yabby mcp list`.")
+            report.notes.append(
+                Notice("Each call to an MCP server asks until you class its tool. See `yabby mcp list`.")
+            )
         if draft.has(("mcp", name)):
             hidden[name] = [each.lower() for each in server["toolFilter"]["exclude"].texts()]
     return hidden
@@ -31,11 +34,14 @@ def import_servers(source: SourceHome, credentials: SecretFinder, draft: ConfigD
 
 def _reason_to_disable(server: JsonNode) -> str | None:
     if only := server["toolFilter"]["include"].texts():
-        return f"Only {', '.join(only)} could be used, and yabby would offer all its tools, asking before each call"
+        return Notice(
+            "Only {names} could be used, and yabby would offer all its tools, asking before each call",
+            names=Notice.joined(", ", only),
+        )
     if first(server["transport"], server["type"]).text() == "sse":
-        return "It uses SSE, and yabby speaks only streamable HTTP, which it may have at another address"
+        return Notice("It uses SSE, and yabby speaks only streamable HTTP, which it may have at another address")
     if server["auth"].text() == "oauth":
-        return "It logs in with OAuth, and yabby can only send a token in `headers`"
+        return Notice("It logs in with OAuth, and yabby can only send a token in `headers`")
     return None
 
 
@@ -47,7 +53,9 @@ def _fields(source: SourceHome, credentials: SecretFinder, name: str, server: Js
         found = isinstance(node.value, str) and re.fullmatch(rf"(--[\w-]+=)?(\S*/{OLD_HOME}(?:/.*)?)", node.value)
         if found:
             path = source.path(node.expand(found[2]))
-            source.report.notes.append(f"The MCP server {name} still uses {path}. Keep that, or move it.")
+            source.report.notes.append(
+                Notice("The MCP server {name} still uses {path}. Keep that, or move it.", name=name, path=path)
+            )
             node = replace(node, value=f"{found[1] or ''}{path}")
         return credentials.setting(node, variable_name("mcp", name, part), label, assume_secret)
 

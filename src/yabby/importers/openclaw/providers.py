@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.importers.config_draft import ConfigDraft, Secret, table_name, variable_name
 from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.credentials import SecretFinder
@@ -33,7 +34,7 @@ _ADDRESSES = {  # of providers that OpenClaw knows without a table
 _PRICES = {"input_price": "input", "cached_price": "cacheRead", "output_price": "output"}
 _FAMILIES = {"anthropic": "claude", "openai": r"gpt|o\d", "gemini": "gemini"}
 _DESCRIPTION = ("id", "name", "api", "reasoning", "input", "cost")
-_SETUP = "Run `yabby setup` with an API key."
+_SETUP = Notice("Run `yabby setup` with an API key.")
 
 
 def _name(provider: str) -> str:
@@ -55,18 +56,26 @@ class ProviderImporter:
         for label, profile in self._logins():
             name = _name(profile["provider"].text() or label.partition(":")[0])
             if profile["type"].text() != "api_key":
-                self._report.skip(f"The login {label}", "yabby has no OAuth or subscription logins", _SETUP)
+                self._report.skip(
+                    Notice("The login {label}", label=label),
+                    Notice("yabby has no OAuth or subscription logins"),
+                    _SETUP,
+                )
                 continue
             key = self._credentials.secret(first(profile["keyRef"], profile["key"]), _key_name(name))
             if key and self._keys.setdefault(name, key).value != key.value:
-                advice = f"To use this one: yabby secrets set {_key_name(name)}"
-                self._report.skip(f"The login {label}", "yabby keeps one key for a provider", advice)
+                advice = Notice("To use this one: yabby secrets set {name}", name=_key_name(name))
+                self._report.skip(
+                    Notice("The login {label}", label=label), Notice("yabby keeps one key for a provider"), advice
+                )
         for name in [*self._tables, *self._keys]:
             self._is_usable(name)
         if self._aliases:
             names = ", ".join(f"{alias} ({model})" for alias, model in self._aliases.items())
-            why = "yabby has none, so the models' full names are used in their place"
-            self._report.skip(f"The model aliases {names}", why, "Give /model the full name.")
+            why = Notice("yabby has none, so the models' full names are used in their place")
+            self._report.skip(
+                Notice("The model aliases {names}", names=names), why, Notice("Give /model the full name.")
+            )
 
     def _logins(self) -> Iterator[tuple[str, JsonNode]]:
         source, stores = self._source, list[JsonNode]()
@@ -94,8 +103,12 @@ class ProviderImporter:
         provider, _, model = re.sub(r"@[\w-]+:[^/]+$", "", full).partition("/")  # that ending names a login
         if model and self._is_usable(name := _name(provider)):
             return f"{name}/{model}"
-        advice = "Add a table under [providers] in config.toml, and import again. Or run `yabby setup`."
-        self._report.skip(f"The model {text}, of {where}", "yabby does not have its provider", advice)
+        advice = Notice("Add a table under [providers] in config.toml, and import again. Or run `yabby setup`.")
+        self._report.skip(
+            Notice("The model {text}, of {where}", text=text, where=where),
+            Notice("yabby does not have its provider"),
+            advice,
+        )
         return None
 
     def _is_usable(self, name: str) -> bool:
@@ -104,7 +117,7 @@ class ProviderImporter:
             is_moved = bool(table["baseUrl"])  # its models must then not be asked for at the usual address
             self._usable[name] = self._draft.has(("providers", name)) or (name in BUILT_IN and not is_moved)
             if table or name in self._keys or name in _ADDRESSES:
-                with self._report.catching(f"The provider {name}"):
+                with self._report.catching(Notice("The provider {name}", name=name)):
                     self._provider(name, table)
                     self._usable[name] |= self._draft.has(("providers", name))
         return self._usable[name]
@@ -117,8 +130,14 @@ class ProviderImporter:
         url = url or _ADDRESSES.get(name)
         if (api and api not in _APIS) or not (url or name in BUILT_IN):
             table.mark_read()
-            why = f"yabby does not speak its API, {api}" if url and api else "yabby does not know its address"
-            raise NotImportedError(why, f"If it has an API like OpenAI's, add [providers.{name}] and import again.")
+            why = (
+                Notice("yabby does not speak its API, {api}", api=api)
+                if url and api
+                else Notice("yabby does not know its address")
+            )
+            raise NotImportedError(
+                why, Notice("If it has an API like OpenAI's, add [providers.{name}] and import again.", name=name)
+            )
         if isinstance(url, str):  # the libraries differ in who adds the version
             url = re.sub(r"/v1(?:beta)?/*$", "", url) if api.startswith(("anthropic", "google", "ollama")) else url
             url = f"{url.rstrip('/')}/v1" if api == "ollama" else url
@@ -137,11 +156,17 @@ class ProviderImporter:
             node = replace(node, value=f"${{{node.value}}}")  # older releases took a variable's bare name
         own, login = self._credentials.secret(node, default_name), self._keys.get(name)
         if own and own.value and login and login.value != own.value:
-            why = "It has another key in the settings, which is used"
-            self._report.skip(f"The login for {name}", why, "Change the key in .env if that is the wrong one.")
+            why = Notice("It has another key in the settings, which is used")
+            self._report.skip(
+                Notice("The login for {name}", name=name),
+                why,
+                Notice("Change the key in .env if that is the wrong one."),
+            )
         key = own if own and (own.value or not login) else login or own
         if not key and (name in _ADDRESSES or self._source.variables.get(default_name)):
-            return self._credentials.secret(JsonNode(f"${{{default_name}}}", (f"The key for {name}",)), default_name)
+            return self._credentials.secret(
+                JsonNode(f"${{{default_name}}}", (Notice("The key for {name}", name=name),)), default_name
+            )
         return key
 
     def _limits_and_prices(self, name: str, table: JsonNode, used: list[JsonNode]) -> dict[str, Any]:
@@ -157,8 +182,12 @@ class ProviderImporter:
         numbers = {key: [x for x in each if x] for key, each in found.items()}  # OpenClaw writes 0 for unknown
         if any(len(each) > 1 for each in numbers.values()):
             self._report.notes.append(
-                f"The models of {name} differ in size or price, and yabby keeps these for a provider. It has the "
-                f"smallest window and the highest prices. A second table under [providers] can tell them apart."
+                Notice(
+                    "The models of {name} differ in size or price, and yabby keeps these for a provider. It has "
+                    "the smallest window and the highest prices. A second table under [providers] can tell them "
+                    "apart.",
+                    name=name,
+                )
             )
         return {key: max(x) if key in _PRICES else int(min(x)) for key, x in numbers.items() if x}
 

@@ -11,6 +11,7 @@ from yabby.config.home import Home
 from yabby.config.loader import Config
 from yabby.config.schema import zone_named
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
 from yabby.core.skill_file import normalize_name
@@ -35,9 +36,9 @@ from yabby.importers.target import ImportTarget
 from yabby.net.search import KEY_NAMES
 from yabby.store.old_imports import CORRECTED, correct_old_imports
 
-_STOP = (
-    "Stop OpenClaw (`openclaw gateway stop`) before yabby's gateway runs. Otherwise the two take each other's messages "
-    "on the same bots, and every job runs twice."
+_STOP = Notice(
+    "Stop OpenClaw (`openclaw gateway stop`) before yabby's gateway runs. Otherwise the two take "
+    "each other's messages on the same bots, and every job runs twice."
 )
 
 
@@ -48,7 +49,9 @@ def import_openclaw(folder: str, environment: Mapping[str, str], clock: Clock, d
         scratch = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="yabby-import-")))
         source = SourceHome(folder, environment, report, scratch, exits)
         if home.root.is_relative_to(source.root) or source.root.is_relative_to(home.root):
-            raise UsageError(f"{source.root} and yabby's home, {home.root}, overlap. Keep them apart.")
+            raise UsageError(
+                Notice("{path} and yabby's home, {other}, overlap. Keep them apart.", path=source.root, other=home.root)
+            )
         target = ImportTarget(environment, clock, dry_run, report, scratch)
         exits.callback(target.store.close)
         if not dry_run:
@@ -116,5 +119,7 @@ def _check_keys(source: SourceHome, agents: AgentList, config: Config) -> None:
         table = config.agents.get(agent.name)
         provider = config.providers.get(table.model.partition("/")[0].lower()) if table and table.model else None
         if provider and provider.key_names and not provider.api_key:
-            advice = f"Run: yabby secrets set {provider.key_names[0]}"
-            source.report.skip(f"An API key for {provider.name}", "OpenClaw's home has none", advice)
+            advice = Notice("Run: yabby secrets set {key}", key=provider.key_names[0])
+            source.report.skip(
+                Notice("An API key for {name}", name=provider.name), Notice("OpenClaw's home has none"), advice
+            )

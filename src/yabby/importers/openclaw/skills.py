@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.core.skill_file import normalize_name
 from yabby.core.text_file import decode_any
 from yabby.features.skills.folders import Skill, skills_under
@@ -26,7 +27,11 @@ class SkillImporter:
         named = [source.path(each) for each in source.config["skills"]["load"]["extraDirs"].texts()]
         self._folders = [each for each in named if each.is_dir()]
         for each in [x for x in named if x not in self._folders]:
-            self._report.skip(f"The skills in {each}", "There is no such folder", "Add theirs to skills.folders.")
+            self._report.skip(
+                Notice("The skills in {name}", name=each),
+                Notice("There is no such folder"),
+                Notice("Add theirs to skills.folders."),
+            )
         source.used.update(self._folders)
         self._own = [source.root / "skills", *(each for each in self._folders if each.is_relative_to(source.root))]
         roots = [x for each in agents.all for x in (*spellings(each.workspace, "skills"), *each.other_skill_folders)]
@@ -43,28 +48,34 @@ class SkillImporter:
             name, is_off = normalize_name(skill.name if skill else key), entry["enabled"].flag() is False
             if not skill and not is_off:
                 absent.append(key)
-            with self._report.catching(f"The settings of the skill {key}"):
+            with self._report.catching(Notice("The settings of the skill {key}", key=key)):
                 fields = _fields(credentials, name, skill, entry)
                 if fields["api_key"] or fields["env"] or (is_off and skill):
                     is_new = draft.table(("skills", "entries", name), {"enabled": False if is_off else None, **fields})
                     self._report.add("skill settings", name, is_new)
         if absent:
-            why = "They are not in this home, so they may have come with OpenClaw"
-            self._report.skip(f"The skills {comma_list(absent)}", why, "Get them with `yabby skills install`.")
+            why = Notice("They are not in this home, so they may have come with OpenClaw")
+            self._report.skip(
+                Notice("The skills {listed}", listed=comma_list(absent)),
+                why,
+                Notice("Get them with `yabby skills install`."),
+            )
 
     def copy(self, target: ImportTarget) -> None:
         copier = FolderCopier(target, target.home.skills)
         for folder in [each for each in self._own if each.is_dir()]:
             copier.folder(folder, folder.name if (folder / "SKILL.md").exists() else "")
-        copier.report_counts("skills", "those for all agents")
+        copier.report_counts("skills", Notice("those for all agents"))
         for each in self.found:
             if each.file.problem:
-                what = f"Using the skill {self._source.name(each.path)}"
-                self._report.skip(what, each.file.problem, "Mend the copy.")
+                what = Notice("Using the skill {name}", name=self._source.name(each.path))
+                self._report.skip(what, each.file.problem, Notice("Mend the copy."))
         if self.found:
             self._report.notes.append(
-                "No skill has been approved for a program, a host or a key. `yabby skills list` shows them, and "
-                "`yabby skills approve NAME` lets you look one over."
+                Notice(
+                    "No skill has been approved for a program, a host or a key. `yabby skills list` shows them, "
+                    "and `yabby skills approve NAME` lets you look one over."
+                )
             )
 
 

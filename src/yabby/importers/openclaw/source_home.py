@@ -10,6 +10,7 @@ from typing import Any
 
 from yabby.config.env_file import read_env
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.text_file import EncodingError, file_text
 from yabby.importers.openclaw.json_node import JsonNode
 from yabby.importers.report import ImportReport, NotImportedError
@@ -25,7 +26,7 @@ MAX_INCLUDE_DEPTH, MAX_INCLUDES = 10, 1_000
 MAX_NESTING = 50
 
 _UNDER_A_HOME = re.compile(rf"(?:~|\$\{{?HOME\}}?|/|[A-Za-z]:)(?:.*?/)??{OLD_HOME}(-[\w-]+)?(?:/+(.*))?")
-_DAMAGED = "Stop OpenClaw, run `openclaw doctor`, and import again."
+_DAMAGED = Notice("Stop OpenClaw, run `openclaw doctor`, and import again.")
 
 
 class SourceHome:
@@ -39,12 +40,16 @@ class SourceHome:
         self.root = Path(os.path.realpath(root.parent if root.name in CONFIG_NAMES else root))
         file = next((self.root / each for each in CONFIG_NAMES if os.path.lexists(self.root / each)), None)
         if not (file or (self.root / "workspace").is_dir() or (self.root / STATE).exists()):
-            cause = "has no openclaw.json and no workspace" if self.root.is_dir() else "is not a folder"
-            raise UsageError(f"{self.root} {cause}. Name OpenClaw's home, which is usually ~/.openclaw.")
+            cause = (
+                Notice("{path} has no openclaw.json and no workspace.", path=self.root)
+                if self.root.is_dir()
+                else Notice("{path} is not a folder.", path=self.root)
+            )
+            raise UsageError(Notice.sentences(cause, Notice("Name OpenClaw's home, which is usually ~/.openclaw.")))
         includes = _Includes(self.root, self.path, report)
         document = includes.read(file) if file else {}
         if not isinstance(document, dict):
-            raise UsageError(f"{file} must hold an object, in {{ }}.")
+            raise UsageError(Notice("{file} must hold an object, in {{ }}.", file=file))
         self.used: set[Path] = set(includes.files)
         """Files and folders that the settings name, and that were read."""
         self.expanded: set[str] = set()
@@ -110,7 +115,7 @@ class SourceHome:
                     copy = self._scratch / f"{len(self._databases)}.sqlite"
                     self._databases[path] = self._exits.enter_context(closing(ForeignDatabase(path, copy)))
         if database := self._databases[path]:
-            with self.report.catching(f"Part of {table} in {self.name(path)}", _DAMAGED):
+            with self.report.catching(Notice("Part of {table} in {name}", table=table, name=self.name(path)), _DAMAGED):
                 yield from database.rows(table, column, value)
 
     def state(self, table: str) -> Iterator[dict[str, Any]]:
@@ -130,14 +135,14 @@ def read_text(path: Path) -> str:
     """Raises `UsageError`."""
     try:
         if path.stat().st_size > MAX_MEGABYTES * 1_000_000:
-            raise UsageError(f"{path} is larger than the limit of {MAX_MEGABYTES} MB.")
+            raise UsageError(Notice("{path} is larger than the limit of {limit} MB.", path=path, limit=MAX_MEGABYTES))
         if not path.is_file():
-            raise UsageError(f"{path} is not a regular file.")
+            raise UsageError(Notice("{path} is not a regular file.", path=path))
         return file_text(path.read_bytes())
     except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+        raise UsageError(Notice("{path} cannot be read: {why}.", path=path, why=error.strerror)) from None
     except EncodingError as error:
-        raise UsageError(f"{path} cannot be read. {error}. Save it as UTF-8.") from None
+        raise UsageError(Notice("{path} cannot be read. {why}. Save it as UTF-8.", path=path, why=error)) from None
 
 
 def read_document(path: Path) -> Any:
@@ -153,9 +158,11 @@ def read_document(path: Path) -> Any:
 
             return json5.loads(text)
     except RecursionError:
-        raise UsageError(f"{path} is nested too deeply.") from None
+        raise UsageError(Notice("{path} is nested too deeply.", path=path)) from None
     except ValueError as error:
-        raise UsageError(f"{path} is not valid JSON5: {str(error).replace('<string>:', 'line ')}.") from None
+        raise UsageError(
+            Notice("{path} is not valid JSON5: {why}.", path=path, why=str(error).replace("<string>:", "line "))
+        ) from None
 
 
 class _Includes:
@@ -170,7 +177,9 @@ class _Includes:
 
     def _resolved(self, value: Any, chain: tuple[Path, ...], depth: int) -> Any:
         if depth > MAX_NESTING:
-            raise UsageError(f"{chain[-1]} is nested more than {MAX_NESTING} levels deep.")
+            raise UsageError(
+                Notice("{chain} is nested more than {limit} levels deep.", chain=chain[-1], limit=MAX_NESTING)
+            )
         if isinstance(value, list):
             return [self._resolved(each, chain, depth + 1) for each in value]
         if not isinstance(value, dict):
@@ -178,18 +187,26 @@ class _Includes:
         own = {key: self._resolved(each, chain, depth + 1) for key, each in value.items() if key != "$include"}
         names, merged = value.get("$include", []), None
         for name in names if isinstance(names, list) else [names]:
-            with self._report.catching(f"The $include of {name}, with any limits that it sets"):
+            with self._report.catching(Notice("The $include of {name}, with any limits that it sets", name=name)):
                 merged = _merged(merged, self._included(str(name), chain, depth))
         return _merged(merged, own) if own or merged is None else merged
 
     def _included(self, name: str, chain: tuple[Path, ...], depth: int) -> Any:
         path = Path(os.path.realpath(self._locate(name, chain[-1].parent)))
         if not path.is_relative_to(self._root):
-            raise NotImportedError("It leads out of OpenClaw's home", "Put the file in there, and import again.")
+            raise NotImportedError(
+                Notice("It leads out of OpenClaw's home"), Notice("Put the file in there, and import again.")
+            )
         if path in chain:
-            raise NotImportedError("It includes itself")
+            raise NotImportedError(Notice("It includes itself"))
         if len(chain) > MAX_INCLUDE_DEPTH or len(self.files) >= MAX_INCLUDES:
-            raise NotImportedError(f"There may be {MAX_INCLUDES:,} includes, {MAX_INCLUDE_DEPTH} levels deep")
+            raise NotImportedError(
+                Notice(
+                    "There may be {limit} includes, {other} levels deep",
+                    limit=f"{MAX_INCLUDES:,}",
+                    other=MAX_INCLUDE_DEPTH,
+                )
+            )
         self.files.append(path)
         return self._resolved(read_document(path), (*chain, path), depth)
 

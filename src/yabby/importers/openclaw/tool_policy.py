@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from yabby.config.home import MAIN
+from yabby.core.notices import Notice
 from yabby.importers.openclaw.agent_list import SourceAgent
 from yabby.importers.openclaw.json_node import JsonNode, first
 from yabby.importers.openclaw.source_home import SourceHome, parse_object
@@ -73,7 +74,9 @@ def policy_of(
         if any(f"{each}/".lower().startswith(f"{key.lower()}/") for each in models):
             layers.append(layer)
             profiles.append(layer["profile"].text())
-            source.report.notes.append(f"{layer} now limits the agent {agent.name} on all of its models.")
+            source.report.notes.append(
+                Notice("{layer} now limits the agent {name} on all of its models.", layer=layer, name=agent.name)
+            )
     web = shared["web"]
     switches = {"web_search": web["search"], "web_fetch": web["fetch"], "browser": source.config["browser"]}
     denied = [name for name, node in switches.items() if node["enabled"].flag() is False]
@@ -83,17 +86,20 @@ def policy_of(
         if access in ("ro", "none"):
             denied += ["write", "edit", "group:runtime", *(["read"] if access == "none" else [])]
             source.report.notes.append(
-                f"The sandbox of {agent.name} kept it from changing its workspace, and yabby's does not. So the "
-                f"tools that could are in agents.{agent.name}.deny."
+                Notice(
+                    "The sandbox of {name} kept it from changing its workspace, and yabby's does not. So the "
+                    "tools that could are in agents.{name}.deny.",
+                    name=agent.name,
+                )
             )
     commands = {own["exec"][x].text() or shared["exec"][x].text() for x in ("security", "mode", "ask")}
     commands |= _host_limits(source, agent)
     denied += (["group:runtime"] if "deny" in commands else []) + [x for each in layers for x in _words(each["deny"])]
     also = [x for each in layers for x in _words(each["alsoAllow"])]
     if unknown_profiles := [each for each in profiles if each.lower() not in _PROFILES]:
-        advice = f"Add its tools to agents.{agent.name}.allow."
-        why = "It is unknown, and so allows nothing"
-        source.report.skip(f"The tool profile {comma_list(unknown_profiles)}", why, advice)
+        advice = Notice("Add its tools to agents.{name}.allow.", name=agent.name)
+        why = Notice("It is unknown, and so allows nothing")
+        source.report.skip(Notice("The tool profile {listed}", listed=comma_list(unknown_profiles)), why, advice)
     lists = [[*_PROFILES.get(each.lower(), []), *also] for each in profiles]
     lists += [[*allowed, *_words(each["alsoAllow"])] for each in layers if (allowed := _words(each["allow"]))]
     lists = [each for each in lists if "*" not in each]
@@ -109,8 +115,8 @@ def policy_of(
     allow = [x for x, names in tools.items() if x not in deny and all(_matches(names, each) for each in lists)]
     mentioned = [*denied, *also, *(x for each in layers for x in _words(each["allow"]))]
     if unknown_tools := [x for x in mentioned if not any(_matches(names, [x]) for names in tools.values())]:
-        what = f"{comma_list(unknown_tools)}, in the tools of {agent.name}"
-        source.report.skip(what, "yabby has no such tools", "An MCP server may have the like.")
+        what = Notice("{listed}, in the tools of {name}", listed=comma_list(unknown_tools), name=agent.name)
+        source.report.skip(what, Notice("yabby has no such tools"), Notice("An MCP server may have the like."))
     return {"allow": [*allow, *_ALWAYS] if lists else None, "deny": deny or None}, bool(commands & _ASKING)
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from yabby.core.notices import Notice
 from yabby.importers.openclaw.agent_list import SourceAgent
 from yabby.importers.openclaw.json_node import JsonNode
 from yabby.importers.openclaw.source_home import SourceHome, parse_object
-from yabby.importers.report import pluralize
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -99,14 +99,18 @@ def _files(folder: Path) -> dict[str, list[TranscriptRef]]:
 def live_branch(source: SourceHome, session: SourceSession, transcript: TranscriptRef) -> list[JsonNode]:
     """Return the entries that lead to the newest one. An answer that was edited or retried is on another branch."""
     name = source.name(transcript.file) if transcript.file else transcript.id
-    what = f"the transcript {name} of {session.agent.name}"
+    what = Notice("the transcript {name} of {other}", name=name, other=session.agent.name)
     entries, damaged = list[JsonNode](), 0
-    with source.report.catching(f"All or part of {what}"):
+    with source.report.catching(Notice("All or part of {what}", what=what)):
         for entry in _from_file(transcript.file) if transcript.file else _from_database(source, session, transcript):
             damaged += not entry
             entries += [entry] if entry and entry["type"].value != "session" else []
     if damaged:
-        source.report.skip(f"{pluralize(damaged, 'event')} in {what}", "They are damaged", "The rest has come.")
+        source.report.skip(
+            Notice.plural("{n} event in {what}", "{n} events in {what}", damaged, what=what),
+            Notice("They are damaged"),
+            Notice("The rest has come."),
+        )
     places: dict[str, int] = {}
     parents, leaf = list[int](), -1
     for at, entry in enumerate(entries):
@@ -121,14 +125,18 @@ def live_branch(source: SourceHome, session: SourceSession, transcript: Transcri
         branch.append(entries[leaf])
         leaf = parents[leaf]
     if others := sum(x["type"].value == "message" for x in entries) - sum(x["type"].value == "message" for x in branch):
-        why = "They are on branches that the conversation had left"
-        source.report.skip(f"{pluralize(others, 'message')} in {what}", why, "Keep OpenClaw's home if you want them.")
+        why = Notice("They are on branches that the conversation had left")
+        source.report.skip(
+            Notice.plural("{n} message in {what}", "{n} messages in {what}", others, what=what),
+            why,
+            Notice("Keep OpenClaw's home if you want them."),
+        )
     return branch[::-1]
 
 
 def _from_file(path: Path) -> Iterator[JsonNode]:
     if path.is_symlink() or not path.is_file():
-        raise ValueError("It is missing, or is no regular file")
+        raise ValueError(Notice("It is missing, or is no regular file"))
     try:
         with zstd.open(path) if path.suffix == ".zst" else path.open("rb") as file:
             while line := file.readline(_MAX_EVENT_BYTES):
@@ -141,7 +149,7 @@ def _from_file(path: Path) -> Iterator[JsonNode]:
 def _from_database(source: SourceHome, session: SourceSession, transcript: TranscriptRef) -> Iterator[JsonNode]:
     database = session.agent.database
     if any(source.rows(database, "session_transcript_cold_archives", "session_id", transcript.id)):
-        raise ValueError("It is in cold storage. OpenClaw takes it out again when you open it there")
+        raise ValueError(Notice("It is in cold storage. OpenClaw takes it out again when you open it there"))
     rows = source.rows(database, "transcript_events", "session_id", transcript.id)
     for row in sorted(rows, key=lambda each: JsonNode(each.get("seq")).number() or 0):
         yield parse_object(row.get("event_json") or _unpacked(row.get("event_zstd")))

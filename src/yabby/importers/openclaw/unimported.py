@@ -4,45 +4,58 @@ import os
 import re
 from pathlib import Path
 
+from yabby.core.notices import Notice
 from yabby.importers.openclaw.agent_list import AgentList
 from yabby.importers.openclaw.source_home import CONFIG_NAMES, SourceHome
 from yabby.importers.report import comma_list
 
 _OTHERWISE = (
-    "yabby has no such setting, or the value is of the wrong kind",
-    "If you rely on it, see docs/start/settings.md.",
+    Notice("yabby has no such setting, or the value is of the wrong kind"),
+    Notice("If you rely on it, see docs/start/settings.md."),
 )
 # The first pattern that fits the start of a key says why it is left, and what to do.
 _ADVICE = {
     r"meta|wizard|\$schema|update|logging|diagnostics|ui\b|agents\.ownership|models\.(mode|catalogRefresh)|"
-    r"skills\.install|secrets|talk\.agentId": ("They are about OpenClaw itself", "Nothing is needed."),
+    r"skills\.install|secrets|talk\.agentId": (Notice("They are about OpenClaw itself"), Notice("Nothing is needed.")),
     r"gateway": (
-        "yabby's gateway has its own token and port, 18800, and always serves the chat API",
-        "Give your clients that port, and YABBY_GATEWAY_TOKEN from .env. `yabby open` shows the web app.",
+        Notice("yabby's gateway has its own token and port, 18800, and always serves the chat API"),
+        Notice("Give your clients that port, and YABBY_GATEWAY_TOKEN from .env. `yabby open` shows the web app."),
     ),
     r"hooks\.internal|plugins": (
-        "OpenClaw's plugins and hooks do not run in yabby",
-        "Look for a skill or an MCP server.",
+        Notice("OpenClaw's plugins and hooks do not run in yabby"),
+        Notice("Look for a skill or an MCP server."),
     ),
-    r"hooks": ("yabby has /hooks/wake and /hooks/agent, and no mappings", "Set gateway.hook_token to use them."),
+    r"hooks": (
+        Notice("yabby has /hooks/wake and /hooks/agent, and no mappings"),
+        Notice("Set gateway.hook_token to use them."),
+    ),
     r"channels\.(?!telegram|discord|slack|line|feishu|whatsapp|defaults)": (
-        "yabby has no such chat app",
-        "Use another, or a package that adds it.",
+        Notice("yabby has no such chat app"),
+        Notice("Use another, or a package that adds it."),
     ),
-    r"channels\..*requireMention": ("In a group yabby answers only when mentioned", "Mention it, or reply to it."),
-    r"channels\..*systemPrompt": ("A chat has no prompt of its own", "Bind it to an agent whose SOUL.md says that."),
-    r"session": ("Each chat has its own session, which lasts until /new", "Say /new to start afresh."),
+    r"channels\..*requireMention": (
+        Notice("In a group yabby answers only when mentioned"),
+        Notice("Mention it, or reply to it."),
+    ),
+    r"channels\..*systemPrompt": (
+        Notice("A chat has no prompt of its own"),
+        Notice("Bind it to an agent whose SOUL.md says that."),
+    ),
+    r"session": (Notice("Each chat has its own session, which lasts until /new"), Notice("Say /new to start afresh.")),
     r"memory|agents\..*\.memory": (
-        "yabby searches notes with its own index and a local model",
-        "For a hosted model, set memory.embeddings.",
+        Notice("yabby searches notes with its own index and a local model"),
+        Notice("For a hosted model, set memory.embeddings."),
     ),
-    r".*\bsandbox": ("yabby runs every command in its own sandbox", "`yabby doctor` shows which."),
+    r".*\bsandbox": (Notice("yabby runs every command in its own sandbox"), Notice("`yabby doctor` shows which.")),
     r"tools|agents\..*\.tools|approvals|commands|.*modelPolicy": (
-        "yabby's gate decides such things, so any limit that they set does not hold as it did",
-        "Tighten it with the agent's `deny`, approvals.always or /rule.",
+        Notice("yabby's gate decides such things, so any limit that they set does not hold as it did"),
+        Notice("Tighten it with the agent's `deny`, approvals.always or /rule."),
     ),
-    r"models\.providers\..*\.headers": ("yabby sends a provider only its key", "If it needs more, use a proxy."),
-    r"skills\.entries": ("A skill gets only a key and variables", "Put what it needs in its `env`."),
+    r"models\.providers\..*\.headers": (
+        Notice("yabby sends a provider only its key"),
+        Notice("If it needs more, use a proxy."),
+    ),
+    r"skills\.entries": (Notice("A skill gets only a key and variables"), Notice("Put what it needs in its `env`.")),
 }
 _OWN_FILES = re.compile(
     r"skills|agents|state|cron|credentials|\.env|logs|tmp|cache|completions|migration|plugin-skills|memory|"
@@ -50,13 +63,13 @@ _OWN_FILES = re.compile(
 )
 _FILES = {
     "exec-approvals.json": (
-        "yabby keeps no list of approved commands",
-        "It asks before all of them if approvals.always has exec, and otherwise runs them in its sandbox.",
+        Notice("yabby keeps no list of approved commands"),
+        Notice("It asks before all of them if approvals.always has exec, and otherwise runs them in its sandbox."),
     ),
-    "extensions": ("OpenClaw's plugins do not run in yabby", "Look for a skill or an MCP server."),
-    "browser": ("yabby's browser has its own profile", "Sign in again with `yabby browser login`."),
+    "extensions": (Notice("OpenClaw's plugins do not run in yabby"), Notice("Look for a skill or an MCP server.")),
+    "browser": (Notice("yabby's browser has its own profile"), Notice("Sign in again with `yabby browser login`.")),
 }
-_BY_HAND = "Copy what you need of it into a workspace, before you delete OpenClaw's home."
+_BY_HAND = Notice("Copy what you need of it into a workspace, before you delete OpenClaw's home.")
 
 
 def report_unimported(source: SourceHome, agents: AgentList) -> None:
@@ -74,16 +87,26 @@ def report_unimported(source: SourceHome, agents: AgentList) -> None:
     for name in [each for each in names if each in _FILES]:
         report.skip(name, *_FILES[name])
     if rest := [each for each in names if each not in _FILES]:
-        report.skip(f"{comma_list(rest)} in {source.root}", "No setting that was imported names them", _BY_HAND)
+        report.skip(
+            Notice("{listed} in {path}", listed=comma_list(rest), path=source.root),
+            Notice("No setting that was imported names them"),
+            _BY_HAND,
+        )
     if orphans := [x for x in _names(source.root / "agents") if x.lower() not in {each.id for each in agents.all}]:
-        why = "OpenClaw's settings no longer have these agents"
-        report.skip(comma_list(f"agents/{x}" for x in orphans), why, "Add them there, and import again.")
+        why = Notice("OpenClaw's settings no longer have these agents")
+        report.skip(comma_list(f"agents/{x}" for x in orphans), why, Notice("Add them there, and import again."))
     if (source.root / "credentials/oauth.json").exists():
-        report.skip("credentials/oauth.json", "yabby has no OAuth logins", "Run `yabby setup` with an API key.")
+        report.skip(
+            "credentials/oauth.json", Notice("yabby has no OAuth logins"), Notice("Run `yabby setup` with an API key.")
+        )
     if any(source.state("exec_approvals_config")):
-        report.skip("The approvals of commands", *_FILES["exec-approvals.json"])
+        report.skip(Notice("The approvals of commands"), *_FILES["exec-approvals.json"])
     if any(source.state("task_runs")) or _names(source.root / "cron/runs"):
-        report.skip("The record of jobs' past runs", "yabby starts its own", "Keep OpenClaw's home if you want it.")
+        report.skip(
+            Notice("The record of jobs' past runs"),
+            Notice("yabby starts its own"),
+            Notice("Keep OpenClaw's home if you want it."),
+        )
 
 
 def _is_empty(path: Path) -> bool:

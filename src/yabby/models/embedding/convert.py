@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.models.safetensors import as_float32, read_tensors
 
 
 def check(config: Path) -> None:
     settings = json.loads(config.read_bytes())
     if (settings.get("model_type"), settings.get("hidden_act")) != ("bert", "gelu"):
-        raise YabbyError("it has no ONNX file, and only BERT models can be converted")
+        raise YabbyError(Notice("it has no ONNX file, and only BERT models can be converted"))
 
 
 def to_onnx(config: Path, weights: Path, target: Path) -> None:

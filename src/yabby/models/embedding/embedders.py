@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.models.embedding.worker import MODEL_FILE
 from yabby.models.hugging_face import model_folder
 from yabby.models.providers import Provider
@@ -34,7 +35,9 @@ class LocalEmbedder(Worker):
     async def embed(self, texts: Sequence[str]) -> list[bytes]:
         answer = await self.ask(list(texts), IDLE_SECONDS)
         if "error" in answer:
-            raise YabbyError(f"The embedding model {self.name} cannot be used: {answer['error']}")
+            raise YabbyError(
+                Notice("The embedding model {name} cannot be used: {why}", name=self.name, why=answer["error"])
+            )
         return list(map(base64.b64decode, answer["vectors"]))
 
 
@@ -58,13 +61,15 @@ class RemoteEmbedder:
             async with await asyncio.to_thread(service_client, url, timeout=60) as http:  # this reads certificates
                 response = await http.post(url, json={"model": self._model, "input": list(texts)}, headers=headers)
             if response.is_error:
-                raise ValueError(f"HTTP {response.status_code}: {response.text[:200]}")
+                raise ValueError(Notice("HTTP {status}: {text}", status=response.status_code, text=response.text[:200]))
             rows = sorted(response.json()["data"], key=lambda each: each.get("index", 0))
             if len(rows) != len(texts) or len({len(each["embedding"]) for each in rows}) != 1:
-                raise ValueError("its answer does not fit the request")
+                raise ValueError(Notice("its answer does not fit the request"))
             return [array("f", each["embedding"]).tobytes() for each in rows]
         except (httpx2.HTTPError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise YabbyError(f"The embedding model {self.name} cannot be used: {error}") from None
+            raise YabbyError(
+                Notice("The embedding model {name} cannot be used: {why}", name=self.name, why=error)
+            ) from None
 
     async def close(self) -> None:
         pass

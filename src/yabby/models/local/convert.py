@@ -8,6 +8,7 @@ from typing import Any
 import gguf
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.models.safetensors import as_float32, read_tensors
 
 _QUANTIZED = gguf.GGMLQuantizationType.Q8_0
@@ -18,7 +19,9 @@ def check(config: Path, tokenizer: Path, repo: str) -> None:
     model, splitter = _json(config), _json(tokenizer).get("pre_tokenizer") or {}
     steps = [each.get("type") for each in splitter.get("pretokenizers", [])]
     if model.get("model_type") != "llama" or model.get("rope_scaling") or steps != ["Digits", "ByteLevel"]:
-        raise YabbyError(f"{repo} has no GGUF file, and yabby can convert only SmolLM2. Look for {repo}-GGUF.")
+        raise YabbyError(
+            Notice("{repo} has no GGUF file, and yabby can convert only SmolLM2. Look for {repo}-GGUF.", repo=repo)
+        )
 
 
 def to_gguf(folder: Path, weights: list[Path], target: Path, progress: Callable[[int, int], None]) -> None:
@@ -35,7 +38,7 @@ def to_gguf(folder: Path, weights: list[Path], target: Path, progress: Callable[
         if count := heads.get(name.split(".")[-2]):  # llama.cpp pairs rotary dimensions side by side
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
         if not (new_name := names.get_name(name, try_suffixes=(".weight",))):
-            raise YabbyError(f"the model has a tensor that yabby cannot convert: {name}")
+            raise YabbyError(Notice("the model has a tensor that yabby cannot convert: {name}", name=name))
         if values.ndim == 1:
             writer.add_tensor(new_name, values)
         else:

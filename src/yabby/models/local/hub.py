@@ -26,7 +26,7 @@ class Reporter(ParentPipe):
     """Passes a download's notices on to yabby, in the stored form that keeps them translatable."""
 
     def notice(self, text: Notice) -> None:
-        self.send(notice=text.to_stored())
+        self.send(notice=text)
 
     def progress(self, task: Notice, done: int, total: int) -> None:
         self.send(progress=[task.to_stored(), done, total])
@@ -56,10 +56,10 @@ def obtain(name: str, cache: Path, reporter: Reporter) -> Path:
 
 def _checked(path: Path) -> Path:
     if not path.is_file():
-        raise YabbyError(f"there is no file {path.absolute()}")
+        raise YabbyError(Notice("there is no file {path}", path=path.absolute()))
     with path.open("rb") as file:
         if file.read(4) != b"GGUF":
-            raise YabbyError(f"{path} is not a GGUF file")
+            raise YabbyError(Notice("{path} is not a GGUF file", path=path))
     return path
 
 
@@ -78,17 +78,29 @@ def _fetch(name: str, cache: Path, reporter: Reporter) -> Path:
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
     if not (parts := _NAME.fullmatch(name)):
-        raise YabbyError(f"{name!r} is neither a path to a .gguf file nor a hub name such as {DEFAULTS[0]}")
+        raise YabbyError(
+            Notice(
+                "{name} is neither a path to a .gguf file nor a hub name such as {example}",
+                name=repr(name),
+                example=DEFAULTS[0],
+            )
+        )
     folder = _folder(cache, name)
     try:
         path = _download(parts["repo"], parts["file"], folder, reporter)
     except HfHubHTTPError as error:
         if (status := error.response.status_code) in (401, 403, 404):
-            raise _RefusedError(f"The model hub does not serve {name} (HTTP {status}).") from error
-        raise YabbyError(f"the model hub answered HTTP {status} for {name}. Try again later.") from error
+            raise _RefusedError(
+                Notice("The model hub does not serve {name} (HTTP {status}).", name=name, status=status)
+            ) from error
+        raise YabbyError(
+            Notice("the model hub answered HTTP {status} for {name}. Try again later.", status=status, name=name)
+        ) from error
     except (httpx2.HTTPError, LocalEntryNotFoundError, ConnectionError) as error:
-        advice = "Check the connection, or set HF_ENDPOINT to a mirror."
-        raise YabbyError(f"{name} could not be downloaded ({error}). {advice}") from error
+        advice = Notice("Check the connection, or set HF_ENDPOINT to a mirror.")
+        raise YabbyError(
+            Notice("{name} could not be downloaded ({why}). {advice}", name=name, why=error, advice=advice)
+        ) from error
     (folder / "ready").write_text(str(path.relative_to(folder)), "utf-8")
     return path
 
@@ -114,7 +126,13 @@ def _download(repo: str, wanted: str | None, folder: Path, reporter: Reporter) -
 
         files = [each for each in listing if re.fullmatch(r"model(-\d+-of-\d+)?\.safetensors", each)]
         if not files or not set(_TO_CONVERT) <= set(listing):
-            raise YabbyError(f"{repo} has no GGUF file. Choose a repository that has, such as {DEFAULTS[0]}.")
+            raise YabbyError(
+                Notice(
+                    "{repo} has no GGUF file. Choose a repository that has, such as {example}.",
+                    repo=repo,
+                    example=DEFAULTS[0],
+                )
+            )
         config, tokenizer, _ = map(get, _TO_CONVERT)
         convert.check(config, tokenizer, repo)
 
@@ -123,10 +141,21 @@ def _download(repo: str, wanted: str | None, folder: Path, reporter: Reporter) -
     folder.mkdir(parents=True, exist_ok=True)
     needed, free = missing + (sum(sizes) * 0.6 if converting else 0), shutil.disk_usage(folder).free
     if needed > free:
-        raise YabbyError(f"{repo} needs {_size(needed)} in {folder}, and {_size(free)} is free. Set YABBY_CACHE.")
-    then = Notice(", then converting it to about half that size") if converting else ""
-    template = "Downloading {name} ({size}) to {folder}{then}. This happens once."
-    reporter.notice(Notice(template, name=repo, size=_size(sum(sizes)), folder=folder, then=then))
+        raise YabbyError(
+            Notice(
+                "{repo} needs {needed} in {folder}, and {free} is free. Set YABBY_CACHE.",
+                repo=repo,
+                needed=_size(needed),
+                folder=folder,
+                free=_size(free),
+            )
+        )
+    template = "Downloading {name} ({size}) to {folder}. This happens once."
+    if converting:
+        template = (
+            "Downloading {name} ({size}) to {folder}, then converting it to about half that size. This happens once."
+        )
+    reporter.notice(Notice(template, name=repo, size=_size(sum(sizes)), folder=folder))
     paths = [get(each, sum(sizes[:at]), sum(sizes)) for at, each in enumerate(files)]
     if not converting:
         return paths[0]
@@ -147,7 +176,14 @@ def choose_gguf(repo: str, listing: list[str], wanted: str | None) -> list[str]:
             if not ending or re.search(rf"(?:^|[-./]){re.escape(ending)}\.gguf$", model):
                 return pieces
     if wanted:
-        raise YabbyError(f"{repo} has no {wanted}. Its GGUF files: {', '.join(models) or 'none'}.")
+        raise YabbyError(
+            Notice(
+                "{repo} has no {wanted}. Its GGUF files: {names}.",
+                repo=repo,
+                wanted=wanted,
+                names=Notice.joined(", ", models) or Notice("none"),
+            )
+        )
     return []
 
 

@@ -61,7 +61,7 @@ class LocalModel:
                 return stream.reply()
         except httpx2.HTTPError as error:
             await self.close()
-            raise ModelError(Fault.PASSING, f"llama.cpp stopped answering; see {self._log}") from error
+            raise ModelError(Fault.PASSING, Notice("llama.cpp stopped answering; see {log}", log=self._log)) from error
 
     async def close(self) -> None:
         worker, self._worker, self._address = self._worker, None, None
@@ -85,7 +85,11 @@ class LocalModel:
             self._cache.mkdir(parents=True, exist_ok=True)
             log = self._log.open("wb")
         except OSError as error:
-            cause = f"{self._cache} cannot hold the model ({error.strerror}). Set YABBY_CACHE to another folder."
+            cause = Notice(
+                "{cache} cannot hold the model ({why}). Set YABBY_CACHE to another folder.",
+                cache=self._cache,
+                why=error.strerror,
+            )
             raise ModelError(Fault.REJECTED, cause) from error
         command = python_module("yabby.models.local.worker", self._name, str(self._cache), str(self.context_window))
         with log:
@@ -93,21 +97,24 @@ class LocalModel:
         while message := await worker.receive():
             match message:
                 case {"notice": text}:
-                    listener.notice(Notice.from_stored(text))
+                    listener.notice(Notice.of(text))
                 case {"progress": [task, done, total]}:
                     listener.progress(Notice.from_stored(task), done, total)
                 case {"error": cause}:
                     raise ModelError(Fault.REJECTED, cause)
                 case {"ready": str(address)}:
                     return address
-        raise ModelError(Fault.REJECTED, f"llama.cpp ended with status {await worker.wait()}; see {self._log}")
+        raise ModelError(
+            Fault.REJECTED,
+            Notice("llama.cpp ended with status {status}; see {log}", status=await worker.wait(), log=self._log),
+        )
 
 
 def _refusal(body: str) -> ModelError:
     if "context size" in body:
-        advice = "Send less, say /new, or raise context_window under [providers.local]."
-        return ModelError(Fault.OVERFLOW, f"this turn does not fit its window. {advice}")
-    return ModelError(Fault.REJECTED, f"llama.cpp refused the request: {body[:400]}")
+        advice = Notice("Send less, say /new, or raise context_window under [providers.local].")
+        return ModelError(Fault.OVERFLOW, Notice("this turn does not fit its window. {advice}", advice=advice))
+    return ModelError(Fault.REJECTED, Notice("llama.cpp refused the request: {body}", body=body[:400]))
 
 
 class _Stream:
@@ -141,6 +148,6 @@ class _Stream:
 
     def reply(self) -> Reply:
         if self._finish is None:
-            raise ModelError(Fault.PASSING, "its reply broke off")
+            raise ModelError(Fault.PASSING, Notice("its reply broke off"))
         usage = self._usage or self._estimate(estimate_tokens(self._raw))
         return Reply(grammar.parts(self._raw), usage, cut=self._finish == "length")

@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.models.local.hub import Reporter, obtain
 
 
@@ -25,13 +26,13 @@ def main(name: str, cache: str, window: str) -> None:
     try:
         import xllamacpp  # before a download that would be of no use
     except ImportError as error:
-        advice = " Install OpenMP's library, which on Debian is libgomp1." if "libgomp" in str(error) else ""
-        reporter.send(error=f"llama.cpp cannot start: {error}.{advice}")
+        advice = Notice(" Install OpenMP's library, which on Debian is libgomp1.") if "libgomp" in str(error) else ""
+        reporter.send(error=Notice("llama.cpp cannot start: {why}.{advice}", why=error, advice=advice))
         return
     try:
         path = obtain(name, Path(cache), reporter)
     except (YabbyError, OSError) as error:
-        reporter.send(error=str(error))
+        reporter.send(error=Notice.of(error))
         return
 
     settings = xllamacpp.CommonParams()
@@ -46,7 +47,14 @@ def main(name: str, cache: str, window: str) -> None:
     try:
         server = xllamacpp.Server(settings)
     except RuntimeError as error:
-        reporter.send(error=f"llama.cpp cannot load {path} ({error}); see {Path(cache, 'llama.log')}")
+        reporter.send(
+            error=Notice(
+                "llama.cpp cannot load {path} ({why}); see {other}",
+                path=path,
+                why=error,
+                other=Path(cache, "llama.log"),
+            )
+        )
         return
     reporter.send(ready=server.listening_address)
     parent_watcher.join()

@@ -5,6 +5,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from yabby.core.gc_pause import paused_gc
+from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.values import Fault
@@ -32,7 +33,10 @@ class RemoteModel:
     async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
         provider = self._provider
         if provider.key_names and not provider.api_key:
-            raise ModelError(Fault.REJECTED, f"it has no key. Add {provider.key_names[0]}=... to .env in yabby's home.")
+            raise ModelError(
+                Fault.REJECTED,
+                Notice("it has no key. Add {key}=... to .env in yabby's home.", key=provider.key_names[0]),
+            )
         client = await self.prepare()
         try:
             return await client.complete(request, listener)
@@ -52,7 +56,7 @@ class RemoteModel:
             try:
                 return ModelClient(self._provider, self._name)
             except Exception as error:  # a name or a proxy setting that the SDK does not take
-                raise ModelError(Fault.REJECTED, str(error)) from error
+                raise ModelError(Fault.REJECTED, Notice.of(error)) from error
 
     async def close(self) -> None:
         if self._client:

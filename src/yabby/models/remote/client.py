@@ -13,6 +13,7 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
+from yabby.core.notices import Notice
 from yabby.core.prompt.request import AssistantMessage, Request, message_sizes
 from yabby.core.protocols import ModelError, Reply, StreamMonitor
 from yabby.core.values import Fault, Usage
@@ -59,10 +60,12 @@ class ModelClient:
         is_declined = any(each in _DECLINED for each in reasons)
         written = sum(size for _, size in message_sizes(AssistantMessage(parts, None)))
         if not is_declined and (response.state != "complete" or (response.finish_reason == "error" and parts)):
-            raise ModelError(Fault.PASSING, "its reply broke off", usage=counter.so_far(written) if parts else None)
+            raise ModelError(
+                Fault.PASSING, Notice("its reply broke off"), usage=counter.so_far(written) if parts else None
+            )
         usage = counter.total(response, written)
         if is_declined:
-            cause = f"it declined to answer. {details.get('refusal', '')}".strip()
+            cause = Notice.sentences(Notice("it declined to answer."), details.get("refusal", "").strip())
             raise ModelError(Fault.DECLINED, cause, usage=usage)
         if self._window and response.usage.input_tokens:
             await self._window.require_whole(request, usage, listener, lambda other: self._count(other, listener))

@@ -4,6 +4,7 @@ import re
 
 from pydantic_ai import exceptions as errors
 
+from yabby.core.notices import Notice
 from yabby.core.prompt.request import AssistantMessage, Request
 from yabby.core.protocols import ModelError
 from yabby.core.text import one_line
@@ -33,12 +34,29 @@ def explain(error: Exception, provider: Provider, request: Request) -> ModelErro
     fault = _fault(error, status, request)
     cause = one_line(_sentence(getattr(error, "body", None)) or str(error) or type(error).__name__, 400)
     if status:
-        cause = f"HTTP {status}: {cause}"
+        cause = _of_status(status, fault, cause)
     elif isinstance(error, errors.ModelConnectionError):
-        cause = f"no answer from {re.sub(r'//[^/]*@', '//', provider.base_url)}: {cause}"
+        address = re.sub(r"//[^/]*@", "//", provider.base_url)
+        cause = Notice("no answer from {address}: {why}", address=address, why=cause)
+    elif fault is Fault.EMPTY:
+        cause = Notice.in_context("an empty reply", "{why}", why=cause)
     if fault is Fault.OVERFLOW:
-        cause += " The conversation no longer fits this model: /new starts a fresh one, and the journal keeps the old."
+        advice = Notice(
+            "The conversation no longer fits this model: /new starts a fresh one, and the journal keeps the old."
+        )
+        cause = Notice.sentences(cause, advice)
     return ModelError(fault, cause, getattr(error, "retry_after", None))
+
+
+def _of_status(status: int, fault: Fault, why: str) -> Notice:
+    """Providers explain themselves in English, so the contexts let a translation say what kind of failure it is."""
+    if fault is Fault.ACCOUNT:
+        return Notice.in_context(
+            "a bad key, no credit or no such model", "HTTP {status}: {why}", status=status, why=why
+        )
+    if fault is Fault.PASSING:
+        return Notice.in_context("the provider is busy or down", "HTTP {status}: {why}", status=status, why=why)
+    return Notice.in_context("the provider refuses the request", "HTTP {status}: {why}", status=status, why=why)
 
 
 def _fault(error: Exception, status: int | None, request: Request) -> Fault:

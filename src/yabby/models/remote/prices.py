@@ -10,6 +10,7 @@ from genai_prices import types as price_list
 from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 from pydantic_ai.messages import ModelResponse
 
+from yabby.core.notices import Notice
 from yabby.core.values import Usage
 from yabby.models import hosting
 from yabby.models.providers import Provider
@@ -58,7 +59,9 @@ class Prices:
         if None not in (sent, written) or not (entry := self._known_entry or self._assumed_entry):
             return own / 1e6, ""
         cost = own / 1e6 + float(entry[1].calc_price(rest, entry[0]).total_price)
-        return cost, "" if self._known_entry else "${1:g} in and ${0:g} out".format(*_rates(entry))
+        output_price, input_price = _rates(entry)
+        assumed = Notice("${input} in and ${output} out", input=f"{input_price:g}", output=f"{output_price:g}")
+        return cost, "" if self._known_entry else assumed
 
     @cached_property
     def _known_entry(self) -> _Entry | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from ctranslate2.specs import WhisperSpec
 
+from yabby.core.notices import Notice
 from yabby.models.safetensors import as_float32, read_tensors
 from yabby.models.workers import RefusalError
 
@@ -17,7 +18,7 @@ def to_ctranslate2(folder: Path) -> None:
     """Convert the model in `folder` in place, which replaces its config.json."""
     config = json.loads((folder / "config.json").read_bytes())
     if config.get("model_type") != "whisper" or not (folder / "model.safetensors").exists():
-        raise RefusalError("speech.transcribe must name a Whisper model, in safetensors or for faster-whisper.")
+        raise RefusalError(Notice("speech.transcribe must name a Whisper model, in safetensors or for faster-whisper."))
     spec = WhisperSpec(*(config[f"{x}_{y}"] for x in ("encoder", "decoder") for y in ("layers", "attention_heads")))
     _Filler(dict(read_tensors(folder / "model.safetensors"))).fill(spec)
 

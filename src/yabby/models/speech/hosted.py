@@ -10,6 +10,7 @@ from typing import BinaryIO
 from yabby import extras
 from yabby.core.errors import YabbyError
 from yabby.core.media import Sound, Transcription
+from yabby.core.notices import Notice
 from yabby.core.tool import Meter
 from yabby.core.values import Usage
 from yabby.models.media import HostedModel, inline
@@ -38,7 +39,7 @@ class HostedSynthesizer:
 
     def require(self, ending: str) -> None:
         if ending != ".wav" and not extras.has("speech"):
-            raise extras.MissingError("Without yabby's speech extra the path must end in .wav.", "speech")
+            raise extras.MissingError(Notice("Without yabby's speech extra the path must end in .wav."), "speech")
 
     async def speak(self, text: str, language: str, voice: str | None, take: int, meter: Meter) -> Sound:
         meter.require_room()
@@ -79,9 +80,17 @@ class HostedTranscriber:
         """Transcribe a recording. Its length is not known here, so each of the `minutes` allows one megabyte."""
         hosted, megabytes = self.hosted, min(minutes, MAX_FOR_GEMINI if self.hosted.is_gemini else MAX_MEGABYTES)
         if not (kind := _TYPES.get(os.path.splitext(name)[1].lower())):
-            raise YabbyError(f"{hosted} takes only {' '.join(_TYPES)}. ffmpeg converts others.")
+            raise YabbyError(
+                Notice("{model} takes only {names}. ffmpeg converts others.", model=hosted, names=" ".join(_TYPES))
+            )
         if len(data := file.read(megabytes * 1_000_000 + 1)) > megabytes * 1_000_000:
-            raise YabbyError(f"{hosted} takes up to {megabytes} MB. ffmpeg can cut the recording up, or compress it.")
+            raise YabbyError(
+                Notice(
+                    "{model} takes up to {megabytes} MB. ffmpeg can cut the recording up, or compress it.",
+                    model=hosted,
+                    megabytes=megabytes,
+                )
+            )
         meter.require_room()
         if hosted.is_gemini:
             parts = await hosted.generate([{"text": _TASK}, inline(kind[1], data)], {})

@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 from yabby import extras, processes
 from yabby.core.errors import YabbyError
 from yabby.core.media import Sound, Transcription
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.tool import Meter
 from yabby.models.hugging_face import model_folder
@@ -79,11 +80,23 @@ class LocalSynthesizer:
     async def obtain(self, language: str, voice: str | None = None) -> Path:
         """Return a voice's model, downloading it if need be. Only the settings, never a call, can name a file."""
         if voice and not VOICE_NAME.fullmatch(voice):
-            raise YabbyError(f"{voice!r} is no piper voice, such as {DEFAULT_VOICES['en']}. Leave voice out.")
+            raise YabbyError(
+                Notice(
+                    "{voice} is no piper voice, such as {example}. Leave voice out.",
+                    voice=repr(voice),
+                    example=DEFAULT_VOICES["en"],
+                )
+            )
         name = voice or self.voices.get(language) or DEFAULT_VOICES.get(language, "")
         if name.lower().endswith(".onnx"):
             if missing := [x for x in (name, f"{name}.json") if not os.path.isfile(os.path.expanduser(x))]:
-                raise YabbyError(f"speech.voices.{language} needs {missing[0]}, and there is no such file.")
+                raise YabbyError(
+                    Notice(
+                        "speech.voices.{language} needs {missing}, and there is no such file.",
+                        language=language,
+                        missing=missing[0],
+                    )
+                )
             return Path(name).expanduser()
         folder = self.worker.cache / "voices"
         if ready := sorted(folder.glob(f"{name or f'{language}_*'}.onnx")):
@@ -100,7 +113,7 @@ class LocalSynthesizer:
         with suppress(ValueError, EOFError):
             return from_wav(done.stdout)
         last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise YabbyError(f"piper could not speak with {model.stem}: {one_line(last, 300)}")
+        raise YabbyError(Notice("piper could not speak with {stem}: {last}", stem=model.stem, last=one_line(last, 300)))
 
     async def encode(self, sound: Sound, ending: str) -> bytes:
         return await self.worker.encode(sound, ending)

@@ -12,6 +12,7 @@ import av
 import numpy as np
 from filelock import FileLock
 
+from yabby.core.notices import Notice
 from yabby.models.hugging_face import download_file, list_files
 from yabby.models.workers import RefusalError, serve
 
@@ -37,17 +38,35 @@ def _downloading(what: str, folder: Path) -> Iterator[Path]:
             shutil.rmtree(folder / "download", ignore_errors=True)
     except (httpx2.HTTPError, HfHubHTTPError, LocalEntryNotFoundError, ConnectionError) as error:
         cause = str(error).strip().partition("\n")[0][:150]
-        raise RefusalError(f"{what} could not be downloaded ({cause}). Set HF_ENDPOINT if you use a mirror.") from None
+        raise RefusalError(
+            Notice("{what} could not be downloaded ({why}). Set HF_ENDPOINT if you use a mirror.", what=what, why=cause)
+        ) from None
 
 
 def fetch_voice(name: str, language: str, folder: str) -> dict[str, Any]:
-    with _downloading(f"The voice {name or f'for {language}'}", Path(folder)) as scratch:
+    with _downloading(
+        Notice("The voice {name}", name=name) if name else Notice("The voice for {language}", language=language),
+        Path(folder),
+    ) as scratch:
         every = [each for each in list_files(VOICES, timeout=20) if each.endswith(".onnx")]
         fitting = [x for x in every if (Path(x).stem == name if name else x.startswith(f"{language}/"))]
         if not fitting:
-            wanted = f"the voice {name}" if name else f"a voice for the language {language}"
-            advice = f"yabby config set speech.voices.{language} NAME, with a piper voice or its .onnx file"
-            raise RefusalError(f"The model hub, or its mirror, does not serve {wanted}. The owner can run: {advice}")
+            wanted = (
+                Notice("the voice {name}", name=name)
+                if name
+                else Notice("a voice for the language {language}", language=language)
+            )
+            advice = Notice(
+                "yabby config set speech.voices.{language} NAME, with a piper voice or its .onnx file",
+                language=language,
+            )
+            raise RefusalError(
+                Notice(
+                    "The model hub, or its mirror, does not serve {wanted}. The owner can run: {advice}",
+                    wanted=wanted,
+                    advice=advice,
+                )
+            )
         chosen = next((x for quality in _QUALITIES for x in fitting if f"/{quality}/" in x), fitting[0])
         for each in (f"{chosen}.json", chosen):  # the model last, so that it marks the voice as whole
             path = download_file(VOICES, each, scratch).replace(Path(folder, Path(each).name))
@@ -59,7 +78,7 @@ def fetch_whisper(name: str, folder: str) -> dict[str, Any]:
     if (model := Path(folder, "model.bin")).exists():
         return {}
     if name.startswith(("/", "~")):
-        raise RefusalError(f"speech.transcribe names {name}, which has no model.bin.")
+        raise RefusalError(Notice("speech.transcribe names {name}, which has no model.bin.", name=name))
     with _downloading(name, Path(folder)) as scratch:
         if model.exists():
             return {}
@@ -101,15 +120,17 @@ def _samples(source: str, minutes: int) -> Any:
         av.open(source, options={"format_whitelist": _PLAIN_FORMATS}, metadata_errors="ignore") as file,
     ):
         if not file.streams.audio:
-            raise RefusalError("The file has no sound.")
+            raise RefusalError(Notice("The file has no sound."))
         for _, frames in groupby(_frames(file), lambda each: (each.sample_rate, each.layout.name, each.format.name)):
             resampler = av.AudioResampler("s16", "mono", _RATE)
             for frame in (x for each in frames for x in resampler.resample(each)):
                 chunks.append(frame.to_ndarray()[0])
                 if (count := count + frame.samples) > minutes * 60 * _RATE:
-                    raise RefusalError(f"The recording is longer than the limit of {minutes} minutes.")
+                    raise RefusalError(
+                        Notice("The recording is longer than the limit of {minutes} minutes.", minutes=minutes)
+                    )
     if not chunks:
-        raise RefusalError("The file is damaged, or is no sound or video file.")
+        raise RefusalError(Notice("The file is damaged, or is no sound or video file."))
     return np.concatenate([*chunks, np.zeros(_RATE // 2, np.int16)]).astype(np.float32) / 32768
 
 
@@ -118,7 +139,7 @@ def transcribe(name: str, folder: str, source: str, language: str | None, minute
     fetch_whisper(name, folder)
     model = _whisper(folder)
     if language and language not in model.supported_languages:
-        raise RefusalError(f"{name} does not know the language {language}.")
+        raise RefusalError(Notice("{name} does not know the language {language}.", name=name, language=language))
     # Whisper makes up words for silence, and repeats itself if it is fed its own text.
     found, _ = model.transcribe(samples, language, vad_filter=True, condition_on_previous_text=False)
     return {"lines": [(each.start, each.end, each.text) for each in found]}

@@ -8,6 +8,7 @@ from functools import partial
 
 from yabby.core.changes import Change
 from yabby.core.errors import YabbyError
+from yabby.core.notices import Notice
 from yabby.core.tool import ToolError
 from yabby.core.values import Action, Label
 from yabby.runtime.changes.copier import CopyBatch
@@ -169,7 +170,7 @@ class FileStep:
         tracker = self._tracker
         self._review.cards += [] if tracker.watches.has_call(tracker.root) else tracker.review_self_files()
         if self._action.lingers:
-            title = f"while “{self._action.target}” ran in the background"
+            title = Notice("while “{target}” ran in the background", target=self._action.target)
             tracker.watches.add(self._roots, tracker.new_change_set("background", title), self._facts.lasts)
         tracker.watches.remove(self._tokens)
         self._tokens = []

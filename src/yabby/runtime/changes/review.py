@@ -78,7 +78,10 @@ class ChangeReviewer:
         if gone and self._facts.earlier:
             arrived = {(x.root, x.path) for x in self._snapshots.changes(self._review.change_set) if not x.before}
             if gone := [x for x in gone if (x.root, x.path) in arrived and not self._facts.was_made_by_a_call(x)]:
-                key, title = f"came and went in {self._review.change_set}", "files that came and went during a turn"
+                key, title = (
+                    f"came and went in {self._review.change_set}",
+                    Notice("files that came and went during a turn"),
+                )
                 self._tracker.record(self._tracker.new_change_set("interim", title, key), gone)
 
     def with_all_self_changes(self, changes: list[Change]) -> list[Change]:
@@ -171,7 +174,7 @@ class ChangeReviewer:
         """Record a revert so that it can be undone, because the owner may have saved a file while the command ran."""
         record(made)
         if any(each.before and not each.is_folder for each in made):
-            change_set = self._tracker.new_change_set("undo", "a command that waits for your approval")
+            change_set = self._tracker.new_change_set("undo", Notice("a command that waits for your approval"))
             self._tracker.record(change_set, made)
             self._review.revert_change_set = change_set
 

@@ -13,7 +13,7 @@ from secrets import token_hex
 from typing import TypeVar
 
 from yabby.core.cards import Card, hold_card
-from yabby.core.changes import Change, Hold, describe, file_changes_or_folders
+from yabby.core.changes import Change, Hold, describe, file_changes_or_folders, headline
 from yabby.core.notices import Notice
 from yabby.core.policy import auto_run
 from yabby.core.policy.file_rules import with_related_changes
@@ -253,15 +253,20 @@ class ChangeTracker:
         self._snapshots.approve(self.root, {each.path: each.after for each in changes if is_self(each)})
 
     def card(self, hold: Hold) -> Card:
-        is_self, details = self.self_file_matcher(), ""
+        is_self, parts, room = self.self_file_matcher(), list[str](), MAX_CARD_CHARACTERS
         changes = file_changes_or_folders(hold.changes)
         for each in changes:
             name, with_diff = self.name(each), is_self(each) or each.after
-            details += f"{describe(each, name, self._snapshots.blob)}\n" if with_diff else f"deleted {name}\n"
-            if len(details) > MAX_CARD_CHARACTERS:
-                rest = f"The rest is too long to show; it changes {len(changes):,} files in all. If unsure, say no."
-                return hold_card(hold, f"{details[:MAX_CARD_CHARACTERS]}\n… {rest}")
-        return hold_card(hold, details)
+            part = describe(each, name, self._snapshots.blob) if with_diff else headline(each, name)
+            if len(part) >= room:
+                rest = Notice(
+                    "… The rest is too long to show; it changes {count} files in all. If unsure, say no.",
+                    count=f"{len(changes):,}",
+                )
+                return hold_card(hold, Notice.lines([*parts, part[:room], rest]))
+            parts.append(part)
+            room -= len(part) + 1
+        return hold_card(hold, Notice.lines(parts))
 
     def self_file_matcher(self) -> Callable[[Change], bool]:
         by_path = self.approved.self_file_matcher()

@@ -70,9 +70,9 @@ class SnapshotErasure:
                 self._snapshots.update(root, {path: (0, swapped(root, path, node) or node)})
             self._snapshots.space.delete(digests - {node.content for *_, node in self.present(digests)})
             self._rows("DELETE FROM changes WHERE before = after")
-            for row, title in self._rows("SELECT rowid, title FROM change_sets"):
-                if (without := eraser.text(title)) != title:
-                    self._rows("UPDATE change_sets SET title = ? WHERE rowid = ?", without, row)
+            for row, stored in self._rows("SELECT rowid, title FROM change_sets"):
+                if (kept := (title := Notice.from_column(stored)).map(eraser.text)) != title:
+                    self._rows("UPDATE change_sets SET title = ? WHERE rowid = ?", kept.to_column(), row)
             for row, reason in self._rows("SELECT rowid, reason FROM holds"):
                 if (without := Notice.from_column(reason).map(eraser.text).to_column()) != reason:
                     self._rows("UPDATE holds SET reason = ? WHERE rowid = ?", without, row)

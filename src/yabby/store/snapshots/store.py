@@ -187,7 +187,7 @@ class Snapshots:
         self._rows(
             "INSERT INTO change_sets (agent, session, key, kind, title, at) SELECT ?1, ?2, ?3, ?4, ?5, ?6 "
             "WHERE NOT EXISTS (SELECT 1 FROM change_sets WHERE agent = ?1 AND session = ?2 AND key = ?3)",
-            *(agent, session, key, kind, title, at.timestamp()),
+            *(agent, session, key, kind, Notice.of(title).to_column(), at.timestamp()),
         )
         query = "SELECT id FROM change_sets WHERE agent = ? AND session = ? AND key = ?"
         return int(self._rows(query, agent, session, key)[0][0])
@@ -268,7 +268,17 @@ class Snapshots:
             *arguments,
         )
         return [
-            ChangeSet(key, agent, session, kind, title, datetime.fromtimestamp(at, UTC), by, original, bool(unfinished))
+            ChangeSet(
+                key,
+                agent,
+                session,
+                kind,
+                Notice.from_column(title),
+                datetime.fromtimestamp(at, UTC),
+                by,
+                original,
+                bool(unfinished),
+            )
             for key, agent, session, kind, title, at, by, original, unfinished in rows
         ]
 

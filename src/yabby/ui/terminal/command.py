@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 
 
 def argument(metavar: str, help: str) -> Any:
@@ -38,7 +39,7 @@ def parse_argument(parse: Callable[[str], str], text: str) -> str:
     try:
         return parse(text)
     except ValueError as error:
-        raise UsageError(f"{text!r} {error}.") from None
+        raise UsageError(Notice("{text} {why}.", text=repr(text), why=error)) from None
 
 
 F = TypeVar("F", bound=Callable[..., object])

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.text_file import EncodingError, TextFile, decode
 from yabby.ui.terminal.output import warn
 
@@ -44,9 +45,9 @@ def _decoded(data: bytes) -> TextFile:
     try:
         return decode(data)
     except EncodingError as error:
-        raise UsageError(f"The input cannot be read. {error}.") from None
+        raise UsageError(Notice("The input cannot be read. {why}.", why=error)) from None
 
 
 def _warn_of_encoding(file: TextFile) -> None:
     if not file.is_utf8:
-        warn(f"The input was read as {file.encoding}.")
+        warn(Notice("The input was read as {encoding}.", encoding=file.encoding))

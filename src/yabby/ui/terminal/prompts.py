@@ -2,48 +2,52 @@
 
 import getpass
 import sys
+import textwrap
 from collections.abc import Callable
 
 from yabby.core.errors import YabbyError
 from yabby.core.language.short_answers import DECLINING, YES
-from yabby.ui.terminal.output import out, warn
+from yabby.core.notices import Notice
+from yabby.ui.terminal.output import out, translated, warn
 
 
 def ask(question: str, default: str = "", is_secret: bool = False) -> str:
-    prompt = f"  {question}{default and f' [{default}]'} "
+    prompt = f"  {translated(question)}{default and f' [{default}]'} "
     try:
         answer = getpass.getpass(prompt) if is_secret and sys.stdin.isatty() else input(prompt)
     except EOFError:
-        raise KeyboardInterrupt("\nSetup was cut short. The steps before this one are saved.") from None
+        raise KeyboardInterrupt(
+            Notice.lines(["", Notice("Setup was cut short. The steps before this one are saved.")])
+        ) from None
     return answer.lstrip("\ufeff").strip().strip("\"'“”") or default
 
 
 def agrees(question: str) -> bool:
-    return ask(f"{question} (y/n)", "y").lower() not in DECLINING
+    return ask(Notice.sentences(question, "(y/n)"), "y").lower() not in DECLINING
 
 
 def tell(*lines: str) -> None:
     for each in lines:
-        out(f"  {each}")
+        out(textwrap.indent(translated(each), "  "))
     sys.stdout.flush()
 
 
 def until_it_works(title: str, step: Callable[[], None]) -> bool:
     """Run a step until it succeeds or the owner gives up. Returns whether it has succeeded."""
-    out(f"\n{title}")
+    out(Notice("\n{title}", title=title))
     while True:
         try:
             step()
             return True
         except YabbyError as error:
-            tell(f"✗ {error}")
-            if not agrees("Try again?"):
+            tell(Notice("✗ {why}", why=error))
+            if not agrees(Notice("Try again?")):
                 return False
 
 
 def confirm(question: str) -> bool | None:
     """Ask on stderr before something that cannot be taken back. Returns None if stdin has no answer."""
-    warn(f"{question} (y/n)")
+    warn(Notice.sentences(question, "(y/n)"))
     try:
         return input().strip().lower() in YES
     except EOFError:

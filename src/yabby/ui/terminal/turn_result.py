@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from yabby.core.notices import Notice
 from yabby.ui.terminal.output import print_result, translated, warn
 
 EXIT_STATUSES = {"done": 0, "waiting": 0, "failed": 1, "stopped": 1, "needs_approval": 3}
@@ -16,4 +17,10 @@ def show_result(result: Mapping[str, Any], as_json: bool) -> int:
 
 def tell_how_to_answer(approval: str, is_grantable: bool) -> None:
     wider = " [--task | --always]" if is_grantable else ""
-    warn(f"Answer with: yabby approvals approve {approval}{wider}   or: yabby approvals deny {approval}")
+    warn(
+        Notice(
+            "Answer with: yabby approvals approve {approval}{wider}   or: yabby approvals deny {approval}",
+            approval=approval,
+            wider=wider,
+        )
+    )

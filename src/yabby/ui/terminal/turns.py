@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from yabby.core.errors import YabbyError
 from yabby.core.events import Status
+from yabby.core.notices import Notice
 from yabby.sessions.registry import Sessions
 from yabby.sessions.requests import SessionRequest
 from yabby.sessions.results import TurnResult
@@ -15,7 +16,7 @@ from yabby.ui.terminal.display import Display
 from yabby.ui.terminal.output import warn
 from yabby.ui.terminal.turn_result import show_result, tell_how_to_answer
 
-NEEDS_GATEWAY = "It goes on by itself only while `yabby gateway` runs, or this session's chat is open."
+NEEDS_GATEWAY = Notice("It goes on by itself only while `yabby gateway` runs, or this session's chat is open.")
 
 TurnStarter = SessionRequest[None] | Callable[[Display], Awaitable[TurnResult]]
 """A request to the session, or a function that runs the turn and reports to the display."""
@@ -33,7 +34,7 @@ async def run_turn(session: Session, starter: TurnStarter, is_chat: bool = False
         finally:
             loop.remove_signal_handler(signal.SIGINT)
     if task.cancelled():  # the turn was still waiting for the lock
-        raise YabbyError("Stopped.")
+        raise YabbyError(Notice("Stopped."))
     return task.result()
 
 
@@ -54,7 +55,7 @@ async def say_once(
 async def tell_what_is_left(session: Session, result: TurnResult) -> None:
     """End the session's background commands, and warn of what cannot go on once this process has exited."""
     if notice := await session.end_processes():
-        result.notices.append(f"{notice} (they last only as long as yabby runs)")
+        result.notices.append(Notice("{notice} (they last only as long as yabby runs)", notice=notice))
         warn(result.notices[-1])
     if result.status is Status.WAITING and not session.services[GatewayFinder]():
         result.notices.append(NEEDS_GATEWAY)

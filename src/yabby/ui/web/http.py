@@ -29,11 +29,11 @@ def services_of(request: HTTPConnection) -> Services:
 
 
 async def body_of(request: Request, limit: int) -> bytes:
-    too_large = Refusal(413, f"The body is larger than the limit of {limit:,} bytes.")
+    too_large = Refusal(413, Notice("The body is larger than the limit of {limit} bytes.", limit=f"{limit:,}"))
     try:
         return await read_limited(request.stream(), limit, too_large, int(request.headers.get("content-length", 0)))
     except ClientDisconnect:
-        raise Refusal(400, "The body broke off.") from None
+        raise Refusal(400, Notice("The body broke off.")) from None
 
 
 async def parsed(request: Request, shape: type[T], limit: int = MAX_BODY_BYTES) -> T:
@@ -45,7 +45,7 @@ def validated(shape: type[T], text: bytes | str) -> T:
         return cast(T, type_adapter(shape).validate_json(text))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors()[:5])
-        raise UsageError(f"{'; '.join(problems)}.") from None
+        raise UsageError(Notice("{names}.", names=Notice.joined("; ", problems))) from None
 
 
 def error_of(error: BaseException, secrets: Secrets, language: Language | None = None) -> tuple[int, dict[str, Any]]:

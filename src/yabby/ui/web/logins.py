@@ -18,6 +18,7 @@ from secrets import token_urlsafe
 from starlette.requests import HTTPConnection
 
 from yabby.config.source import ConfigSource
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.ui.web.http import Refusal
 from yabby.workspace.disk import replace_file
@@ -82,11 +83,11 @@ class Logins:
         is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if request.scope["method"] in ("GET", "HEAD"):
             if is_foreign and headers.get("sec-fetch-dest") != "document":
-                raise Refusal(403, "Another site's page may link to this one, but not load it.")
+                raise Refusal(403, Notice("Another site's page may link to this one, but not load it."))
             return
         proof = self._proof(request)
         if is_foreign or not hmac.compare_digest(headers.get(PROOF_HEADER, "").encode("latin-1"), proof.encode()):
-            raise Refusal(403, "This browser may not change anything. Run `yabby open` to log in again.")
+            raise Refusal(403, Notice("This browser may not change anything. Run `yabby open` to log in again."))
 
     def _proof(self, request: HTTPConnection) -> str:
         return self._signed("proof", request.cookies.get(self.cookie, ""))

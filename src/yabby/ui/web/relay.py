@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from yabby.core.errors import YabbyError
 from yabby.core.events import Event
+from yabby.core.notices import Notice
 from yabby.runtime.observer import TurnObserver
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.requests import SessionRequest
@@ -36,9 +37,13 @@ class Relay(TurnObserver, Generic[T]):
     def __init__(self, session: Session, request: SessionRequest[T], caller: Request | None = None) -> None:
         tasks, typed = session.services[RelayTasks], request.command(session.services[ChatCommands])
         if len(tasks) >= MAX_TURNS_AT_ONCE and not (typed and typed.is_stop):
-            raise Refusal(429, f"{MAX_TURNS_AT_ONCE:,} turns are running. Try again later.", {"Retry-After": "5"})
+            raise Refusal(
+                429,
+                Notice("{limit} turns are running. Try again later.", limit=f"{MAX_TURNS_AT_ONCE:,}"),
+                {"Retry-After": "5"},
+            )
         if session.services[HostProcess].is_closing:
-            raise YabbyError("The gateway is shutting down. Nothing was done.")
+            raise YabbyError(Notice("The gateway is shutting down. Nothing was done."))
         self._items: asyncio.Queue[RelayItem | None] = asyncio.Queue()
         self._task = tasks.start(self._run(session, request))
         self._task.add_done_callback(lambda _: self._items.put_nowait(None))
@@ -89,7 +94,9 @@ class Relay(TurnObserver, Generic[T]):
     async def outcome(self) -> tuple[TurnResult, T]:
         await asyncio.wait([self._task])
         if self._task.cancelled():
-            raise YabbyError("The gateway is shutting down. A turn that it had begun goes on when it starts again.")
+            raise YabbyError(
+                Notice("The gateway is shutting down. A turn that it had begun goes on when it starts again.")
+            )
         if isinstance(outcome := self._task.result(), Exception):
             raise outcome
         return outcome

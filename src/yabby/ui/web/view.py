@@ -86,14 +86,15 @@ class View:
 
     @cached_property
     def language(self) -> Language:
-        return self._owner_language()
+        """The language of the page, which is one throughout."""
+        return self.language_now()
 
-    def _owner_language(self) -> Language:
+    def language_now(self) -> Language:
         return self.services[OwnerLanguage].current(self.request.headers.get("accept-language", ""))
 
     def translate(self, text: str) -> str:
         """Translate an answer to the request, which may itself have changed the owner's language."""
-        return self._owner_language().translate(text)
+        return self.language_now().translate(text)
 
     @property
     def config(self) -> Config:
@@ -130,7 +131,7 @@ class View:
         if not (given := self.query.get(name)):
             return default
         if not (given.isascii() and given.isdecimal() and len(given) < 20):
-            raise UsageError(f"{name} must be a whole number.")
+            raise UsageError(Notice("{name} must be a whole number.", name=name))
         return min(int(given), END)
 
     def choice(self, name: str, *choices: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yabby.core.language.terms import terms
+from yabby.core.notices import Notice
 from yabby.core.text_file import EncodingError
 from yabby.features.memory.index.database import CHUNK_BITS, IndexDatabase, StoredSource
 from yabby.features.memory.index.sources import LineFlag, SourceContent, Sources, is_conversation
@@ -69,7 +70,7 @@ class LineTable:
         try:
             return read(name)
         except (OSError, EncodingError) as error:
-            self.problems[name] = getattr(error, "strerror", None) or f"{error}: save it as UTF-8"
+            self.problems[name] = getattr(error, "strerror", None) or Notice("{why}: save it as UTF-8", why=error)
             return SourceContent([])
 
     def _load(self) -> None:

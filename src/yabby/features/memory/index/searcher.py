@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from yabby.core.errors import YabbyError
 from yabby.core.memory import Embedder, MemoryHit, SearchWeights
+from yabby.core.notices import Notice
 from yabby.features.memory.index.database import IndexDatabase
 from yabby.features.memory.index.sources import Sources, is_conversation
 from yabby.shared.tasks import Tasks
@@ -139,7 +140,7 @@ class MemorySearcher:
             vectors, self.fault = await embedder.embed(texts), None
         except (YabbyError, OSError) as error:
             log.warning("%s Search goes by words alone for now.", error)
-            self.fault, self._paused_until = str(error), time.monotonic() + PAUSE_SECONDS
+            self.fault, self._paused_until = Notice.of(error), time.monotonic() + PAUSE_SECONDS
             return None
         return vectors
 

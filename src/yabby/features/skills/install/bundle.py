@@ -14,6 +14,7 @@ from unicodedata import normalize
 from yabby.core import skill_file
 from yabby.core.changes import abbreviated_list, digest
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.features.skills.folders import IGNORED_NAMES, MAX_MEGABYTES, check_size, hash_of, is_skill_file
 from yabby.workspace.disk import replace_file
@@ -64,7 +65,7 @@ class Bundle:
 def choose(folders: Collection[str], wanted: str, name_in: Callable[[str], str]) -> str:
     """Choose one of the folders that have a SKILL.md, each ending in a slash. A nested one is part of its parent."""
     if not folders:
-        raise UsageError("There is no SKILL.md in it.")
+        raise UsageError(Notice("There is no SKILL.md in it."))
     outer = [
         x for x in sorted(folders) if not any(x[: at.start()] in folders for at in re.finditer("(?<=/)(?=.)|^(?=.)", x))
     ]
@@ -75,7 +76,11 @@ def choose(folders: Collection[str], wanted: str, name_in: Callable[[str], str])
     if wanted and (found := next(chain(by_path, by_name), None)) is not None:
         return found
     names = abbreviated_list((each.rstrip("/").rpartition("/")[2] or name_in(each) for each in outer), 40)
-    raise UsageError(f"It has no skill {wanted!r}, only: {names}" if wanted else f"Choose one with --name: {names}")
+    raise UsageError(
+        Notice("It has no skill {wanted}, only: {names}", wanted=repr(wanted), names=names)
+        if wanted
+        else Notice("Choose one with --name: {names}", names=names)
+    )
 
 
 def unzip(data: bytes, name: str, wanted: str = "") -> Bundle:
@@ -84,16 +89,20 @@ def unzip(data: bytes, name: str, wanted: str = "") -> Bundle:
         with zipfile.ZipFile(io.BytesIO(data), metadata_encoding="utf-8") as archive:
             return _unzip(archive, name, wanted)
     except UnicodeError:
-        raise UsageError("The names in that zip file are not UTF-8. Unpack it, and install the folder.") from None
+        raise UsageError(
+            Notice("The names in that zip file are not UTF-8. Unpack it, and install the folder.")
+        ) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise UsageError(f"It is not a zip file that can be read: {one_line(str(error), 150)}") from None
+        raise UsageError(
+            Notice("It is not a zip file that can be read: {why}", why=one_line(str(error), 150))
+        ) from None
     except ValueError as error:
-        raise UsageError(f"Nothing was installed. {error}") from None
+        raise UsageError(Notice("Nothing was installed. {why}", why=error)) from None
 
 
 def _unzip(archive: zipfile.ZipFile, name: str, wanted: str) -> Bundle:
     if len(archive.infolist()) > MAX_ENTRIES:
-        raise ValueError(f"An archive may have {MAX_ENTRIES:,} entries.")
+        raise ValueError(Notice("An archive may have {limit} entries.", limit=f"{MAX_ENTRIES:,}"))
     named = [(_path_of(each), each) for each in archive.infolist()]
     entries = [(path, each) for path, each in named if path and not path.endswith("/")]
     entries = [(path, each) for path, each in entries if not any(map(IGNORED_NAMES.fullmatch, path.split("/")))]
@@ -105,7 +114,7 @@ def _unzip(archive: zipfile.ZipFile, name: str, wanted: str) -> Bundle:
     check_size(len(own), sum(each.file_size for _, each in own))
     check_names([path for path, _ in own])
     if odd := next((x for x, y in own if stat.S_IFMT(y.external_attr >> 16) not in (0, stat.S_IFREG)), None):
-        raise ValueError(f"{odd} is a link or a special file. A skill may hold only plain files.")
+        raise ValueError(Notice("{odd} is a link or a special file. A skill may hold only plain files.", odd=odd))
     files = {path: _read(archive, each, MAX_MEGABYTES * 1_000_000) for path, each in own}
     executable = {x for x, y in own if (y.external_attr >> 16) & stat.S_IXUSR or files[x].startswith(b"#!")}
     return Bundle(files, executable, top.rstrip("/").rpartition("/")[2] or name, within=wanted)
@@ -114,14 +123,14 @@ def _unzip(archive: zipfile.ZipFile, name: str, wanted: str) -> Bundle:
 def _path_of(entry: zipfile.ZipInfo) -> str:
     path = entry.orig_filename.replace("\\", "/")
     if re.match(r"/|[A-Za-z]:", path) or ".." in path.split("/") or "\0" in path:
-        raise ValueError(f"{one_line(path, 100)!r} would lie outside the skill's folder.")
+        raise ValueError(Notice("{path} would lie outside the skill's folder.", path=repr(one_line(path, 100))))
     return "/".join(each for each in path.split("/") if each not in ("", ".")) + ("/" if path.endswith("/") else "")
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, max_bytes: int) -> bytes:
     """Read no more than the entry declares. Only stored and deflated entries can be held to that."""
     if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise ValueError(f"{entry.filename} is encrypted, or compressed in an unusual way.")
+        raise ValueError(Notice("{filename} is encrypted, or compressed in an unusual way.", filename=entry.filename))
     with archive.open(entry) as file:
         return file.read(min(entry.file_size, max_bytes) + 1)
 
@@ -133,7 +142,13 @@ def check_names(paths: list[str]) -> None:
     for path, key in zip(paths, folded, strict=True):
         parts = path.split("/")
         if len(parts) > MAX_PATH_DEPTH or max(len(x.encode(errors="replace")) for x in parts) > MAX_NAME_BYTES:
-            raise ValueError(f"A path may be {MAX_PATH_DEPTH} deep, with names of {MAX_NAME_BYTES} bytes.")
+            raise ValueError(
+                Notice(
+                    "A path may be {limit} deep, with names of {other} bytes.",
+                    limit=MAX_PATH_DEPTH,
+                    other=MAX_NAME_BYTES,
+                )
+            )
         if key in seen or key in folders or re.search(r"[\x00-\x1f]", path):
-            raise ValueError(f"{path!r} is there twice, or has a control character in its name.")
+            raise ValueError(Notice("{path} is there twice, or has a control character in its name.", path=repr(path)))
         seen.add(key)

@@ -11,6 +11,7 @@ from yabby.config.home import MAIN
 from yabby.config.toml_file import save_table
 from yabby.core.changes import abbreviated_list, diff
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.skill_file import normalize_name
 from yabby.features.shell.launch import sites_named
 from yabby.features.skills.install.bundle import Bundle
@@ -21,7 +22,7 @@ from yabby.features.skills.install.sources import fetch, of_folder
 from yabby.features.skills.lookup import SkillLookup, find_skill
 from yabby.ui.terminal.command import AgentId, Json, OptionGroup, argument, command, option
 from yabby.ui.terminal.command_services import CommandServices
-from yabby.ui.terminal.output import out, print_json, warn
+from yabby.ui.terminal.output import out, print_json, translated, warn
 from yabby.ui.terminal.prompts import confirm
 
 _EXIT_STATUSES = {"installed": 0, "approved": 0, "unchanged": 0, "refused": 1, "failed": 1, "needs_approval": 3}
@@ -54,51 +55,73 @@ class SkillReviewer(CommandServices):
         record, old = self.installer.record_of(folder), None
         if os.path.lexists(folder):
             if not (record and record.source):
-                raise UsageError(f"{folder} is there already, and is your own. Remove it first.")
+                raise UsageError(Notice("{folder} is there already, and is your own. Remove it first.", folder=folder))
             with suppress(UsageError):
                 old = of_folder(folder)
             if old and (old.hash, bundle.hash, review.profile.pin) == (record.hash, record.hash, record.pin):
-                return _report(review, "unchanged", f"{name} is up to date.", options)
+                return _report(review, "unchanged", Notice("{name} is up to date.", name=name), options)
             if record.source != bundle.source:
-                review.warnings.insert(0, f"It takes the place of the {name} from {record.source}.")
+                review.warnings.insert(
+                    0, Notice("It takes the place of the {name} from {source}.", name=name, source=record.source)
+                )
         elif other := self.skills.catalog(MAIN).named(name):
-            review.warnings.append(f"You have a skill of that name in {other.skill.folder}. Only one can count.")
-        if refusal := self.ask(review, "Update" if old else "Install", _changes(old, bundle) if old else [], options):
+            review.warnings.append(
+                Notice("You have a skill of that name in {folder}. Only one can count.", folder=other.skill.folder)
+            )
+        question = Notice("Update {name}?", name=name) if old else Notice("Install {name}?", name=name)
+        if refusal := self.ask(review, question, _changes(old, bundle) if old else [], options):
             return refusal
         is_untouched = old and record and old.hash == record.hash
         aside = self.installer.install(review, keep_old=os.path.lexists(folder) and not is_untouched)
-        kept = f" Your changed copy is kept in {aside}" if aside else ""
-        return _report(review, "installed", f"Installed {name} in {folder}.{kept}", options)
+        kept = Notice("Your changed copy is kept in {aside}", aside=aside) if aside else ""
+        return _report(
+            review,
+            "installed",
+            Notice.sentences(Notice("Installed {name} in {folder}.", name=name, folder=folder), kept),
+            options,
+        )
 
-    def ask(self, review: SkillReview, verb: str, changes: list[str], options: ReviewOptions) -> Result | None:
+    def ask(self, review: SkillReview, question: str, changes: list[str], options: ReviewOptions) -> Result | None:
         """Show the skill. Returns None if the owner agrees, and otherwise the outcome."""
-        warn(visible("\n".join([*self._summary(review), *changes])))
-        code, question = options.code.strip().lower(), f"{verb} {review.skill.name}?"
+        warn(visible(translated(Notice.lines([*self._summary(review), *changes]))))
+        code = options.code.strip().lower()
         if code == review.code or (options.yes and not code and not review.warnings):
             return None
         if code:
-            warn("That code is of other content. Look at the above again.")
+            warn(Notice("That code is of other content. Look at the above again."))
         if code or options.yes:  # the caller may be a script, so no answer is read
-            warn(f"{question} (y/n)")
+            warn(Notice.sentences(question, "(y/n)"))
         elif (answer := confirm(question)) is not None:
-            return None if answer else _report(review, "refused", "Nothing was changed.", options)
-        advice = f"To approve exactly this, run the command again with --approve {review.code}"
-        return _report(review, "needs_approval", f"Nothing was changed. {advice}", options)
+            return None if answer else _report(review, "refused", Notice("Nothing was changed."), options)
+        advice = Notice("To approve exactly this, run the command again with --approve {code}", code=review.code)
+        return _report(review, "needs_approval", Notice("Nothing was changed. {advice}", advice=advice), options)
 
     def _summary(self, review: SkillReview) -> list[str]:
         bundle, needs = review.bundle, review.skill.file.needs
-        title = f"{review.skill.name} {bundle.version}".rstrip() + (f", from {bundle.source}" if bundle.source else "")
-        lines = [title, f"  {review.skill.file.description}", f"Files: {abbreviated_list(sorted(bundle.files), 30)}"]
-        needed = filter(None, [*needs.programs, " or ".join(needs.any_program), *needs.variables])
-        lines.append(f"It needs: {', '.join(needed) or 'nothing'}")
+        title = f"{review.skill.name} {bundle.version}".rstrip()
+        title = Notice("{title}, from {source}", title=title, source=bundle.source) if bundle.source else title
+        lines = [
+            title,
+            f"  {review.skill.file.description}",
+            Notice("Files: {names}", names=abbreviated_list(sorted(bundle.files), 30)),
+        ]
+        needed = filter(None, [*needs.programs, Notice.joined(" or ", needs.any_program), *needs.variables])
+        lines.append(Notice("It needs: {names}", names=Notice.joined(", ", needed) or Notice("nothing")))
         if lacking := self.skills.catalog(MAIN).lacking(review.skill):
-            lines += [f"  It cannot be used yet. {lacking}", *(f"  Its author says: {x}" for x in needs.installers)]
-        lines += [f"Its commands could {each}" for each in review.profile.lines()]
+            lines += [
+                Notice("  It cannot be used yet. {lacking}", lacking=lacking),
+                *(Notice("  Its author says: {name}", name=x) for x in needs.installers),
+            ]
+        lines += [Notice("Its commands could {action}", action=action) for action in review.profile.lines()]
         if tool := review.skill.file.tool:
-            lines.append(f"Its command calls the tool {tool} at once.")
+            lines.append(Notice("Its command calls the tool {tool} at once.", tool=tool))
         if not review.warnings:
-            return [*lines, "Nothing suspicious was found, which does not show that it is safe."]
-        return [*lines, f"Suspicious ({len(review.warnings)}):", *(f"  {each}" for each in review.warnings)]
+            return [*lines, Notice("Nothing suspicious was found, which does not show that it is safe.")]
+        return [
+            *lines,
+            Notice("Suspicious ({n}):", n=len(review.warnings)),
+            *(Notice("  {warning}", warning=each) for each in review.warnings),
+        ]
 
 
 @command("skills install")
@@ -125,16 +148,18 @@ async def update(
     by_name = {normalize_name(each.name): each for each in reversed(installed)}
     for each in [by_name.get(normalize_name(name)) or find_skill(catalog, name) for name in names or ()] or installed:
         if not (each.record and each.record.source):
-            raise UsageError(f"{each.name} was not installed by yabby, so it has nowhere to be updated from.")
+            raise UsageError(
+                Notice("{name} was not installed by yabby, so it has nowhere to be updated from.", name=each.name)
+            )
         try:
             results.append(reviewer.install(each.record.source, each.record.within, each.skill.folder, options))
         except YabbyError as error:  # the other skills may still be fetched
-            warn(f"{each.name}: {error}")
+            warn(Notice("{name}: {why}", name=each.name, why=error))
             results.append({"name": each.name, "status": "failed", "error": str(error)})
     if options.as_json:
         print_json(results)
     elif not results:
-        warn("No skill has been installed.")
+        warn(Notice("No skill has been installed."))
     return max((_EXIT_STATUSES[each["status"]] for each in results), default=0)
 
 
@@ -154,12 +179,12 @@ async def approve(
     if hosts:
         config.current = config.check(save_hosts(check=None))  # in force for the review, and not saved yet
     review = reviewer.installer.review(bundle, status.skill.folder, status.skill.path.parent)
-    if refusal := reviewer.ask(review, "Approve", [], options):
+    if refusal := reviewer.ask(review, Notice("Approve {name}?", name=review.skill.name), [], options):
         return _exit_status(refusal, options)
     if hosts:
         save_hosts(config.check)
     reviewer.installer.approve(review, status.record)
-    return _exit_status(_report(review, "approved", f"Approved {status.name}.", options), options)
+    return _exit_status(_report(review, "approved", Notice("Approved {name}.", name=status.name), options), options)
 
 
 def _report(review: SkillReview, status: str, text: str, options: ReviewOptions) -> Result:
@@ -179,11 +204,11 @@ def _sites(hosts: list[str]) -> list[str]:
     try:
         return list(dict.fromkeys(sites_named(each, wildcard=True) for each in hosts))
     except ValueError as error:
-        raise UsageError(f"--host {error}.") from None
+        raise UsageError(Notice("--host {why}.", why=error)) from None
 
 
 def _changes(old: Bundle, new: Bundle) -> list[str]:
     names = [x for x in sorted({*old.files, *new.files}) if old.files.get(x) != new.files.get(x)]
     text = "\n".join(diff(x, old.files.get(x, b""), new.files.get(x, b"")) for x in names)
-    rest = ["… The rest of the diff is too long to show."] if len(text) > _LONGEST_DIFF else []
-    return [f"Changed: {abbreviated_list(names, 30)}", text[:_LONGEST_DIFF], *rest] if names else []
+    rest = [Notice("… The rest of the diff is too long to show.")] if len(text) > _LONGEST_DIFF else []
+    return [Notice("Changed: {names}", names=abbreviated_list(names, 30)), text[:_LONGEST_DIFF], *rest] if names else []

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from unicodedata import normalize
 
 from yabby.core.language.skill_warnings import WARNING_PATTERNS
+from yabby.core.notices import Notice
 from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import decode_any
 
@@ -34,18 +35,19 @@ class SkillFinding:
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
-        return f"{place} {self.what}" + (f"\n    {self.text}" if self.text else "")
+        found = Notice.sentences(place, self.what)
+        return Notice("{found}\n    {text}", found=found, text=self.text) if self.text else found
 
 
 def findings(files: Mapping[str, bytes]) -> list[SkillFinding]:
     found = []
     for name, data in files.items():
         if _HIDDEN.search(name):
-            found.append(SkillFinding(visible(name), 0, "has hidden characters in its name"))
+            found.append(SkillFinding(visible(name), 0, Notice("has hidden characters in its name")))
         if "\0" not in (text := decode_any(data).text):
             found += _in_text(name, fix_surrogates(text))
         elif data.startswith(_PROGRAM) or not _HARMLESS_DATA.search(name):
-            found.append(SkillFinding(name, 0, "is not text, so it cannot be looked through"))
+            found.append(SkillFinding(name, 0, Notice("is not text, so it cannot be looked through")))
     return found
 
 
@@ -62,7 +64,9 @@ def _in_text(name: str, text: str) -> Iterator[SkillFinding]:
                 yield SkillFinding(name, number, what, shown)
     for what, count in counts.items():
         if count > _MAX_OF_A_KIND:
-            yield SkillFinding(name, 0, f"{what} on {count - _MAX_OF_A_KIND:,} more lines")
+            yield SkillFinding(
+                name, 0, Notice("{what} on {count} more lines", what=what, count=f"{count - _MAX_OF_A_KIND:,}")
+            )
 
 
 def _whole_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -78,17 +82,27 @@ def _whole_lines(text: str) -> Iterator[tuple[int, str]]:
 def _in_line(line: str) -> Iterator[tuple[str, str]]:
     if hidden := _HIDDEN.search(line):
         smuggled = "".join(chr(ord(each) - 0xE0000) for each in line if 0xE0020 <= ord(each) < 0xE007F)
-        yield "has hidden characters", _around(line, hidden) + (f"  They say: {smuggled[:200]}" if smuggled else "")
+        yield (
+            Notice("has hidden characters"),
+            Notice.joined(
+                "", [_around(line, hidden), smuggled and Notice("  They say: {smuggled}", smuggled=smuggled[:200])]
+            ),
+        )
     plain = normalize("NFKC", _HIDDEN.sub("", line))
     for what, pattern in WARNING_PATTERNS.items():
         if found := pattern.search(plain):
-            yield what, _around(plain, found)
+            yield Notice.in_context("suspicious", what), _around(plain, found)
     for blob in _BLOB.finditer(plain):
         says = _decoded(blob[0])
         before = plain[max(0, blob.start() - 50) : blob.start()]
         is_picture = re.search(r"data:(?:image|font)/[\w+.-]+;base64,$", before)
         if not is_picture and (says or len(blob[0]) > 200 or blob[0].startswith("\\")):
-            yield "has an encoded blob", _around(plain, blob) + (f"  It says: {one_line(says, 200)}" if says else "")
+            yield (
+                Notice("has an encoded blob"),
+                Notice.joined(
+                    "", [_around(plain, blob), says and Notice("  It says: {says}", says=one_line(says, 200))]
+                ),
+            )
             break
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.features.skills.install.bundle import Bundle, unzip
 from yabby.features.skills.install.download import download
 
@@ -75,25 +76,32 @@ class Hub:
         about = self._parsed(_About, download(f"{self._url}/api/v1/skills/{slug}", query, 10))
         its_owner, moderation = about.owner and about.owner.handle, about.moderation or _Moderation()
         if owner and its_owner and owner.lower() != its_owner.lower():
-            raise UsageError(f"The registry's {slug} is by @{its_owner}, not by @{owner}.")
+            raise UsageError(
+                Notice(
+                    "The registry's {slug} is by @{its_owner}, not by @{owner}.",
+                    slug=slug,
+                    its_owner=its_owner,
+                    owner=owner,
+                )
+            )
         if moderation.is_malware_blocked:
-            raise YabbyError(f"The registry has blocked {slug} as malware. Nothing was downloaded.")
+            raise YabbyError(Notice("The registry has blocked {slug} as malware. Nothing was downloaded.", slug=slug))
         owner, version = owner or its_owner, reference["version"] or (about.latest_version or HubEntry()).version
         query = {"slug": slug, "ownerHandle": owner, "version" if version != "latest" else "tag": version}
         data = download(f"{self._url}/api/v1/download", {name: each for name, each in query.items() if each})
         bundle = self._from_elsewhere(data, slug) if data.lstrip().startswith(b"{") else unzip(data, slug)
         source = f"{PREFIX}@{owner}/{slug}" if owner else f"{PREFIX}{slug}"  # an update must be by the same author
-        warnings = ("The registry has marked it as suspicious.",) if moderation.is_suspicious else ()
+        warnings = (Notice("The registry has marked it as suspicious."),) if moderation.is_suspicious else ()
         return replace(bundle, source=source, within="", version=version or "", warnings=warnings)
 
     def _from_elsewhere(self, data: bytes, slug: str) -> Bundle:
         place = self._parsed(_Elsewhere, data)
         if not place.archive_url.startswith(("https://", f"{self._url}/")):
-            raise YabbyError("The registry points to an archive that is not served over https.")
+            raise YabbyError(Notice("The registry points to an archive that is not served over https."))
         return unzip(download(place.archive_url), slug, place.path.strip("./"))
 
     def _parsed(self, shape: type[R], data: bytes) -> R:
         try:
             return shape.model_validate_json(data)
         except ValidationError:
-            raise YabbyError(f"{self._url} did not answer as a skill registry does.") from None
+            raise YabbyError(Notice("{url} did not answer as a skill registry does.", url=self._url)) from None

@@ -11,6 +11,7 @@ from yabby.config.home import MAIN
 from yabby.config.source import ConfigSource
 from yabby.core import skill_file
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.skill_profile import SkillProfile
 from yabby.features.skills.catalog import BUILT_IN, SkillStatus
@@ -53,7 +54,7 @@ class SkillInstaller:
     def review(self, bundle: Bundle, folder: Path | None = None, found_in: Path | None = None) -> SkillReview:
         """Prepare a review. A skill without a `folder` is to be installed. `found_in` may be a link to the folder."""
         if (file := bundle.file).problem:
-            raise UsageError(f"That skill cannot be used. {file.problem}")
+            raise UsageError(Notice("That skill cannot be used. {why}", why=file.problem))
         if not folder and not re.fullmatch(skill_file.NAME, name := skill_file.normalize_name(file.name)):
             name = re.sub(r"[\W_]+", "-", name).strip("-") or "skill"
         folder = folder or Path(os.path.realpath(self._config.home.skills)) / name
@@ -63,10 +64,17 @@ class SkillInstaller:
         own = {name for each in config.providers.values() for name in each.key_names}
         own |= {each.upper() for each in config.variables}
         taken = [name for name in asked if name.upper() in own or name.upper().startswith("YABBY_")]
-        warnings = [*bundle.warnings, *(f"It asks for {name}, which yabby itself uses." for name in taken)]
+        warnings = [
+            *bundle.warnings,
+            *(Notice("It asks for {name}, which yabby itself uses.", name=name) for name in taken),
+        ]
         others = self._skills.catalog(MAIN).all() if asked else []
         owners = {x: y.name for y in others if y.skill.folder != folder for x in y.skill.file.needs.all_variables}
-        warnings += [f"It asks for {x}, as the skill {owners[x]} does." for x in profile.keys if x in owners]
+        warnings += [
+            Notice("It asks for {name}, as the skill {owners} does.", name=x, owners=owners[x])
+            for x in profile.keys
+            if x in owners
+        ]
         return SkillReview(bundle, skill, profile, [*warnings, *map(str, findings.findings(bundle.files))])
 
     def record_of(self, folder: Path) -> SkillRecord | None:
@@ -79,7 +87,9 @@ class SkillInstaller:
         record = SkillRecord(**source | {"hash": bundle.hash, "pin": reviewed.profile.pin})
         with records.changing() as kept:
             kept[records.key(reviewed.skill.folder)] = record
-        self._store.audit.record("", f"approve the skill {reviewed.skill.name} at {reviewed.code}")
+        self._store.audit.record(
+            "", Notice("approve the skill {name} at {code}", name=reviewed.skill.name, code=reviewed.code)
+        )
 
     def install(self, reviewed: SkillReview, keep_old: bool) -> Path | None:
         """Install the skill, and return where any old version was put.
@@ -102,13 +112,17 @@ class SkillInstaller:
         folder, records = status.skill.path.parent, self._records
         if status.place in ("folder", BUILT_IN) or folder.name.casefold() == "skills":
             advice = f"yabby config set skills.entries.{skill_file.normalize_name(status.name)}.enabled false"
-            cause = f"{status.name} comes with yabby" if status.place == BUILT_IN else f"{folder} is yours to delete"
-            raise UsageError(f"{cause}. To turn the skill off: {advice}")
+            cause = (
+                Notice("{name} comes with yabby", name=status.name)
+                if status.place == BUILT_IN
+                else Notice("{folder} is yours to delete", folder=folder)
+            )
+            raise UsageError(Notice("{why}. To turn the skill off: {advice}", why=cause, advice=advice))
         put_aside = self._put_aside(folder)
         if status.record:
             with records.changing() as kept:
                 kept.pop(records.key(status.skill.folder), None)
-        self._store.audit.record("", f"remove the skill {status.name}")
+        self._store.audit.record("", Notice("remove the skill {name}", name=status.name))
         return put_aside
 
     def _put_aside(self, folder: Path) -> Path:

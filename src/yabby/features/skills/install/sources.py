@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from yabby.core.errors import UsageError, YabbyError
+from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.features.skills.folders import content, is_skill_file, skills_under
 from yabby.features.skills.install.bundle import MAX_ARCHIVE_MEGABYTES, Bundle, check_names, choose, unzip
@@ -37,7 +38,11 @@ def fetch(source: str, wanted: str, hub: Hub) -> Bundle:
         return replace(_from_git(source, wanted), source=source)
     if (reference := REFERENCE.fullmatch(source)) and not _ARCHIVE.search(source):
         return hub.fetch(reference)
-    raise UsageError(f"There is no file or folder {source!r}, and it is no git URL or name in the registry.")
+    raise UsageError(
+        Notice(
+            "There is no file or folder {source}, and it is no git URL or name in the registry.", source=repr(source)
+        )
+    )
 
 
 def of_folder(folder: Path) -> Bundle:
@@ -45,14 +50,14 @@ def of_folder(folder: Path) -> Bundle:
         files, executable = content(folder)
         check_names(list(files))
     except ValueError as error:
-        raise UsageError(f"{folder}: {error}") from None
+        raise UsageError(Notice("{folder}: {why}", folder=folder, why=error)) from None
     return Bundle(files, executable, folder.name)
 
 
 def _local(real: Path, wanted: str) -> Bundle:
     try:
         if is_skill_file(real.name) and real.is_file():
-            warning = "Only this file is taken. If it needs those beside it, install its folder."
+            warning = Notice("Only this file is taken. If it needs those beside it, install its folder.")
             warnings = (warning,) if len(os.listdir(real.parent)) > 1 else ()
             return Bundle({real.name: read_file(real, 1)}, (), real.parent.name, warnings=warnings)
         if not real.is_dir():
@@ -60,7 +65,7 @@ def _local(real: Path, wanted: str) -> Bundle:
         found = {f"{x.path.parent.relative_to(real)}/".removeprefix("./"): x for x in skills_under(real)}
         return replace(of_folder(found[choose(found, wanted, lambda each: found[each].name)].folder), within=wanted)
     except OSError as error:
-        raise UsageError(f"{real} cannot be read: {error.strerror}.") from None
+        raise UsageError(Notice("{path} cannot be read: {why}.", path=real, why=error.strerror)) from None
 
 
 def _from_git(source: str, wanted: str) -> Bundle:
@@ -78,7 +83,11 @@ def _from_git(source: str, wanted: str) -> Bundle:
         attributes.write_text("* -filter -text -ident -export-subst -export-ignore\n")
         _git(folder, "archive", "--format=zip", f"--output={archive}", "FETCH_HEAD")
         if archive.stat().st_size > MAX_ARCHIVE_MEGABYTES * 1_000_000:
-            raise UsageError(f"A repository may have {MAX_ARCHIVE_MEGABYTES} MB. Clone it, and install the folder.")
+            raise UsageError(
+                Notice(
+                    "A repository may have {limit} MB. Clone it, and install the folder.", limit=MAX_ARCHIVE_MEGABYTES
+                )
+            )
         commit = _git(folder, "rev-parse", "--short=12", "FETCH_HEAD")
         return replace(unzip(archive.read_bytes(), name, wanted), version=commit)
 
@@ -89,9 +98,11 @@ def _git(folder: str, *arguments: str) -> str:
     try:
         done = run_blocking(line, env=os.environ | variables, timeout=MAX_SECONDS)
     except FileNotFoundError:
-        raise YabbyError("Install git first.") from None
+        raise YabbyError(Notice("Install git first.")) from None
     except TimeoutError:
-        raise YabbyError(f"git did not finish within {MAX_SECONDS} s.") from None
+        raise YabbyError(Notice("git did not finish within {limit} s.", limit=MAX_SECONDS)) from None
     if done.returncode:
-        raise YabbyError(f"git could not get it: {one_line(done.stderr.decode(errors='replace'), 400)}")
+        raise YabbyError(
+            Notice("git could not get it: {stderr}", stderr=one_line(done.stderr.decode(errors="replace"), 400))
+        )
     return done.stdout.decode().strip()

@@ -20,7 +20,9 @@ function toEnd() {
 }
 
 function show(news) {
-  if (news.reload) return location.reload();
+  // A message can change the owner's language. A reload keeps the draft, but not files that have been picked for it.
+  const isInOldLanguage = news.language && news.language !== document.documentElement.lang && !one("#picked > *");
+  if (news.reload || isInOldLanguage) return location.reload();
   for (const block of news.blocks ? [...parse(news.blocks).children] : []) {
     const old = document.getElementById(block.id);
     if (old) morph(old, block);
