@@ -166,7 +166,7 @@ def source_of(message: Message) -> Source:
 
 
 def updated(old: Catalog, sources: set[Source]) -> Catalog:
-    new = Catalog(old.locale, header_comment=_HEADER, project="yabby", version="", fuzzy=False)
+    new = Catalog(old.locale, header_comment=_HEADER, project="yabby", version="main", fuzzy=False)
     new.creation_date = new.revision_date = _DATE
     new.last_translator, new.language_team, new.msgid_bugs_address = old.last_translator, old.language_team, ""
     known = {source_of(each): each for each in old if each.id}
@@ -177,7 +177,7 @@ def updated(old: Catalog, sources: set[Source]) -> Catalog:
         if kept := known.get(source):
             message.string, message.user_comments, message.flags = kept.string, kept.user_comments, kept.flags
         elif not source.plural and (near := get_close_matches(source.singular, dropped, 1, 0.8)):
-            message.string, message.flags = dropped[near[0]].string, {"fuzzy"}
+            message.string, message.flags = dropped[near[0]].string, {*message.flags, "fuzzy"}
         message.flags -= {"python-format"}  # Babel takes a percent sign for a placeholder
         new[english] = message
     return new

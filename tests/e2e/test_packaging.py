@@ -100,7 +100,7 @@ def test_the_wheel_has_every_file_of_the_package_and_no_other(built, clone):
         names = {each for each in wheel.namelist() if ".dist-info/" not in each}
         assert f"yabby-{__version__}.dist-info/licenses/LICENSE" in wheel.namelist()
     assert names == set(run("git", "ls-files", "yabby", cwd=clone / "src").splitlines())
-    assert {Path(each).suffix for each in names} >= {".md", ".html", ".js", ".css", ".toml", ".json", ".sh", ".typed"}
+    assert {Path(each).suffix for each in names} >= {".md", ".html", ".js", ".css", ".po", ".json", ".sh", ".typed"}
 
 
 def test_the_sdist_has_the_project_and_nothing_that_lay_beside_it(built, clone):

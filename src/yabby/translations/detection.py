@@ -5,7 +5,7 @@ so that a short "ok", a link or a pasted log leaves the language as it is.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 
 from yabby.translations import ENGLISH, SIMPLIFIED, TRADITIONAL
@@ -22,8 +22,6 @@ _MACHINE_MADE = r"^\W*\w+:|^\W*[A-Z]{3,}\b|(?:^|\s)--?[a-z]|[=\[\]{}<>|\\_]|\d:\
 _MIN_WORDS, _MIN_HAN, _MIN_UNSPACED = 4, 2, 10
 _MAX_TYPED_CHARACTERS, _MAX_TYPED_LINES = 300, 3
 _MAX_READ = 4_000
-_RARE_IN_BIG5 = b"\xc9"
-
 _TRADITIONAL_PLACES = {"hant", "tw", "hk", "mo"}
 _TRADITIONAL_ZONES = {"Asia/Taipei", "Asia/Hong_Kong", "Asia/Macau", "Asia/Macao", "Hongkong", "ROC"}
 
@@ -73,26 +71,25 @@ def _is_prose(text: str) -> bool:
 
 
 def _script_of(text: str) -> str:
-    """Count the characters that only one script has.
-
-    OpenCC would also convert many that both have, such as 后 and 台. So a character counts only if the other script's
-    old national encoding lacks it or, in Big5, has it among the rare ones.
-    """
-    votes = 0
-    for character in set(re.findall(_HAN, text)):
-        if not character.encode("gb2312", "ignore"):
-            votes -= _converter("tw2s")(character) != character
-        elif not b"" < character.encode("big5", "ignore") < _RARE_IN_BIG5:
-            votes += _converter("s2tw")(character) != character
+    characters, (simplified, traditional) = set(text), _characters_of_one_script()
+    votes = len(characters & simplified) - len(characters & traditional)
     return SIMPLIFIED if votes > 0 else TRADITIONAL if votes < 0 else CHINESE
 
 
 @cache
-def _converter(direction: str) -> Callable[[str], str]:
+def _characters_of_one_script() -> tuple[set[str], set[str]]:
+    """Return the characters that only simplified Chinese has, and those that only traditional Chinese has.
+
+    They come from simplifying Big5's common characters, since OpenCC's tables for the other direction take 45 MB. A
+    character that both scripts use, such as 后 or 台, is itself among those, or is in the mainland's GB 2312.
+    """
     from opencc import OpenCC
 
-    convert: Callable[[str], str] = OpenCC(direction).convert
-    return convert
+    codes = (bytes([first, second]) for first in range(0xA4, 0xC7) for second in range(0x40, 0xFF))
+    common = re.findall(_HAN, b" ".join(codes).decode("big5", "ignore"))
+    pairs = list(zip(common, OpenCC("tw2s").convert(" ".join(common)).split(" "), strict=True))
+    simplified = {short for _, short in pairs} - set(common)
+    return simplified, {full for full, short in pairs if full != short and not full.encode("gb2312", "ignore")}
 
 
 def _count(pattern: str, text: str) -> int:
