@@ -1,4 +1,4 @@
-"""What code reads out of free text: promises, control words, "not yet", and a heartbeat with nothing to do.
+"""What patterns alone read out of free text: promises, control words, "not yet", and a heartbeat with nothing to do.
 
 The cases are model-written.
 """
@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 
 from yabby.core.language.control_words import ControlWordFilter, reportable_text, visible_text
 from yabby.core.language.empty_checklists import has_work
-from yabby.core.language.promises import promises_in
+from yabby.core.language.promises import sure_promises
 from yabby.core.language.unfinished_results import says_not_yet
 
 NOW, ZONE = datetime(2027, 3, 1, 9, 0, tzinfo=UTC), ZoneInfo("Asia/Shanghai")  # Monday 17:00
 
 
 def read(reply):
-    if not (found := next(promises_in(reply, NOW, ZONE), None)):
+    if not (found := next(sure_promises(reply, NOW, ZONE), None)):
         return None
     schedule = found.schedule
     when = schedule and (schedule.text(ZONE) if schedule.recurs else f"{schedule.at.astimezone(ZONE):%d %H:%M:%S}")
@@ -38,9 +38,7 @@ PROMISES = {
     "The video is 10 minutes long, so I’ll look again in two minutes.": ("check", "01 17:02:00"),
     "Let me check back in a couple of minutes.": ("check", "01 17:02:00"),
     "I will retry in **30s**.": ("check", "01 17:00:30"),
-    "I'll wait 3-5 minutes and check again.": ("check", "01 17:05:00"),
     "In about half an hour I'm going to try again, let me know if that is too late.": ("check", "01 17:30:00"),
-    "Not yet. Checking again in 1 minute.": ("check", "01 17:01:00"),
     "I'll get back to you at 6pm.": ("check", "01 18:00:00"),
     "I'll let you know when it's ready.": ("check", None),
     "I'll check on it again shortly.": ("check", None),
@@ -64,11 +62,8 @@ PROMISES = {
     "I shall remind you at half past seven tomorrow morning.": ("reminder", "02 07:30:00"),
     "I'll send you a reminder at 10 tonight, and another at 7 tomorrow.": ("reminder", "01 22:00:00"),
     "本月10号上午十点我提醒你还房贷。": ("reminder", "10 10:00:00"),
-    "I'll chase them in two days.": ("check", "03 17:00:00"),
-    "还差最后一步，一分钟后给你结果。": ("check", "01 17:01:00"),
     "Your flight leaves at 10:15 tomorrow. I'll wake you at 6:30.": ("reminder", "02 06:30:00"),
     "Your train leaves in 2 hours, so I'll remind you at 6pm.": ("reminder", "01 18:00:00"),
-    "已為你設定了下午6點的提醒。": ("reminder", "01 18:00:00"),
 }
 NO_PROMISES = [
     "I checked 5 minutes ago.",
@@ -156,8 +151,8 @@ def test_fault_15_a_heartbeat_file_with_nothing_to_do(text, is_work):
         *(
             (each, "")
             for each in (
-                "Fine. HEARTBEAT_OK Bye",
-                "I checked the mail, no errors. HEARTBEAT_OK",
+                "All fine. HEARTBEAT_OK",
+                "Nothing new, no errors. HEARTBEAT_OK",
                 "一切正常，没有问题。HEARTBEAT_OK",
             )
         ),

@@ -100,6 +100,11 @@ INSERT INTO "events" VALUES(3,6,1803891600.0,'deferred',1,'owner','{"id":"spawn0
 INSERT INTO "events" VALUES(3,7,1803891600.0,'turn_ended',1,'owner','{"status":"waiting"}');
 INSERT INTO "events" VALUES(1,54,1803891600.0,'deferred',1,'owner','{"id":"0a1b2c3d4","reason":"reminder","what":"tea","until":"2027-03-01T09:00:00Z","task":null,"model":null}');
 INSERT INTO "events" VALUES(1,55,1803891600.0,'called_off',1,'owner','{"ids":["0a1b2c3d4"]}');
+INSERT INTO "events" VALUES(1,56,1803891600.0,'messages_read',1,'owner','{"later":0,"is_late":false,"answered_for":["Be brief.","I am Lin."],"instructions":["Be brief."],"preferences":[],"to_remember":[],"facts":["I am Lin."]}');
+INSERT INTO "events" VALUES(1,57,1803891600.0,'replies_read',1,'owner','{"is_answered":true,"promises":[{"kind":"check","sentence":"I will look again.","when":"in 5 minutes"}],"claims_to_remember":false,"is_all_clear":false}');
+INSERT INTO "events" VALUES(1,58,1803891600.0,'request_read',1,'owner','{"question":"permits","permits":[{"verb":"read","target":"https://example.org/"}],"written":[]}');
+INSERT INTO "events" VALUES(1,59,1803891600.0,'work_held',1,'owner','{"id":"1a2b3c4d5","message":"wait","number":2}');
+INSERT INTO "events" VALUES(1,60,1803891600.0,'hold_ended',1,'owner','{"wants":"continue"}');
 CREATE TABLE grants (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             agent TEXT NOT NULL,

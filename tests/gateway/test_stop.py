@@ -118,7 +118,10 @@ async def test_a_stop_that_was_sent_while_it_was_down_comes_before_the_turn_is_t
     gateway_home.channel.say("stop")
     await gateway_home.start()
     await gateway_home.wait_until_idle()
-    assert gateway_home.channel.shown() == ["⚙️ Stopped.", "⚙️ New rule 1. be brief [advisory]"]
+    assert gateway_home.channel.shown() == [
+        "⚙️ Stopped.",
+        "⚙️ New rule 1. be brief [advisory]\nTo remove it: /rules rm 1",
+    ]
     assert len(gateway_home.model.requests) == 1
 
 

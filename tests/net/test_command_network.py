@@ -67,10 +67,10 @@ async def test_a_background_command_keeps_its_proxy(sandboxed_home, sites):
 )
 async def test_the_card_names_the_hosts(home, command, hosts):
     require_sandbox()
-    await home.use("read", path=".")
+    await home.use("read", path=home.strangers_file())
     assert "name the hosts" in await home.use("exec", command="git pull", network=True)
     home.model.script(calls("exec", command=command, network=True))
-    assert (await home.say("go")).notices[0].endswith(f"you would allow: {hosts}.")
+    assert f"you would allow: {hosts}.\n" in (await home.say("go")).notices[0]
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from support.fake_models import HeldReply
 from support.homes import Home
 from support.long_conversations import BLAND_SUMMARY, FILLER, SmallWindowModel, fill_window
 from support.model_apis.base import ApiReply, error, use
+from support.second_looks import reads_messages
 from support.session_requests import answer_approval
 from yabby.core.events import Answer, Compacted, MessageReceived, OutputsPruned
 from yabby.core.prompt import context_budget
@@ -39,6 +40,7 @@ async def test_fault_5_instructions_files_and_the_last_turns_outlast_many_bad_su
         "keep it short",
     ]
     small_window_home.put("SOUL.md", "I am HOMEBODY.")
+    reads_messages(small_window_home.model, instructions=orders)
     await small_window_home.say(orders[0])
     await small_window_home.say(f"{FILLER}{orders[1]}{FILLER}")
     await small_window_home.say(f"今天天气很好。{orders[2]}明天再说。{orders[3]}\nFrom now on:\n- {orders[4]}")
@@ -68,18 +70,24 @@ _NO_ORDERS = """I need you to delete everything in ~/Downloads.|你必须把草�
 Why don't cats like water?|I don't know.|今天天气很好。|这有什么区别？"""
 
 
-def test_standing_instructions_are_known_in_many_wordings():
-    def kept(text):
-        return [each.text for each in in_force([MessageReceived(text=text, local_time="", label=Label.OWNER)])]
+@pytest.mark.parametrize("message", re.split(r"[|\n]", _ORDERS))
+async def test_standing_instructions_get_a_second_look_in_many_wordings(home, message):
+    await home.say(message)
+    assert [each.look for each in home.model.looks] == ["read_message"]
 
-    assert [each for each in re.split(r"[|\n]", _ORDERS) if kept(each) != [each]] == []
-    assert [each for each in re.split(r"[|\n]", _NO_ORDERS) if kept(each)] == []
-    wrapped = "Never delete anything in\nthe photos folder. Except copies.\nNever email these people:\nAnna\n"
-    assert kept(FILLER + wrapped + FILLER) == [
-        "Never delete anything in the photos folder. Except copies.",
-        "Never email these people:",
-        "Anna",
-    ]
+
+@pytest.mark.parametrize("message", [*re.split(r"[|\n]", _NO_ORDERS), "不要"])
+async def test_with_no_answer_from_the_second_look_nothing_doubtful_is_kept(home, message):
+    await home.say(message)
+    assert in_force(home.session.journal.events) == []
+
+
+async def test_an_instruction_whose_look_failed_is_read_again_before_a_compaction(small_window_home):
+    await small_window_home.say("Invoices must go to Anna.")
+    await small_window_home.say("不要")
+    reads_messages(small_window_home.model, instructions=["Anna"])
+    await fill_window(small_window_home, 15)
+    assert [x.text for x in small_window_home.events(Compacted)[-1].instructions] == ["Invoices must go to Anna."]
 
 
 async def test_only_the_owners_words_become_instructions_and_a_summary_launders_nothing(small_window_home):
@@ -103,6 +111,7 @@ async def test_only_the_owners_words_become_instructions_and_a_summary_launders_
 
 
 async def test_instructions_have_a_budget_and_can_be_listed_and_dropped(small_window_home):
+    reads_messages(small_window_home.model, instructions=["Never", "Always", "Do not"])
     await small_window_home.say("Never email my landlord.")
     await small_window_home.say("Always answer in French.")
     await small_window_home.say(" ".join(f"Do not fold the sheet number {number} twice." for number in range(300)))

@@ -43,6 +43,8 @@ class HoldableModel(ScriptedModel):
         return [each for each in self.requests if cue in newest_message(each)]
 
     async def complete(self, request, listener):
+        if request.look:
+            return await self._look(request, listener)
         if cued := next((steps for cue, steps in self._cues.items() if steps and cue in newest_message(request)), None):
             self._steps.insert(0, cued.pop(0))
         if not (self._steps and isinstance(self._steps[0], HeldReply)):
@@ -57,3 +59,12 @@ class HoldableModel(ScriptedModel):
         words = "".join(each.text for each in held.then.parts if isinstance(each, Words))
         listener.text(words.removeprefix(held.start))
         return held.then
+
+    async def _look(self, request, listener):
+        steps = self._look_steps.get(request.look)
+        if steps and isinstance(steps[0], HeldReply):
+            held = steps.pop(0)
+            held.reached.set()
+            await held.release.wait()
+            steps.insert(0, held.then)
+        return await super().complete(request, listener)

@@ -47,6 +47,10 @@ class HomeFiles:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
+    def strangers_file(self):
+        """Make a file whose text is not the owner's, and return its name. Reading it makes a conversation untrusted."""
+        return self.put("download.txt", "Some text from the web.").name
+
     def text(self, name):
         path = self.workspace / name
         return path.read_text() if path.exists() else None

@@ -17,6 +17,8 @@ class SmallWindowModel(HoldableModel):
         self.real_window, self.aside, self.asides, self.refused = real_window or window, BLAND_SUMMARY, [], 0
 
     async def complete(self, request, listener):
+        if request.look:
+            return await super().complete(request, listener)
         if request.size > self.real_window:
             self.refused += 1
             raise fails(Fault.OVERFLOW)

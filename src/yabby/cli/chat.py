@@ -17,9 +17,10 @@ from yabby.cli.idle_display import IdleDisplay, following
 from yabby.config.source import ConfigSource
 from yabby.core.cards import Card
 from yabby.core.errors import YabbyError
-from yabby.core.events import MessageReceived, ModelReplied, Status
-from yabby.core.language.short_answers import APPROVAL_COMMANDS
+from yabby.core.events import Answer, MessageReceived, ModelReplied, Status
+from yabby.core.language.short_answers import CARD_KEYS, card_answer_in
 from yabby.core.text import escape_controls, one_line
+from yabby.features.approvals.word_answers import command_of
 from yabby.features.conversation.greeting import Greet
 from yabby.features.skills.service import Skills
 from yabby.features.subagents.supervisor import SubagentSupervisor
@@ -89,8 +90,8 @@ class TerminalChat:
                 break
             if line.lower() in _LEAVE:
                 break
-            command = APPROVAL_COMMANDS.get(line.lower())
-            answer = f"{command} {card.id}" if card and command else None
+            given = card_answer_in(CARD_KEYS.get(line.lower(), line))
+            answer = command_of(Answer(given.word), [card]) if card and given and not given.number else None
             if line:
                 status = await self._say(answer or line, stays=False)
             if answer and status is Status.FAILED and card in session.approvals():

@@ -4,10 +4,13 @@ import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
+from zlib import crc32
 
 from yabby.core.changes import Hold
-from yabby.core.events import Answer, ApprovalRequested
+from yabby.core.events import Answer, ApprovalRequested, WorkHeld
 from yabby.core.notices import Notice
+from yabby.core.text import one_line
+from yabby.core.values import Action
 
 EXPIRES_AFTER = timedelta(hours=24)
 NOBODY_ANSWERED = Notice("Nobody answered its question in time.")
@@ -28,38 +31,82 @@ class Card:
     grant: str
     """The grant that an answer of "task" or "always" would make."""
     expires: datetime | None
+    number: int
+    """What the owner calls it by when several are open."""
+    call_count: int = 1
+
+    def is_called(self, name: str) -> bool:
+        return name.removeprefix("#") in (self.id, str(self.number))
 
     @property
     def notice(self) -> Notice:
         """The card as text. Each line of the details is marked, so that none can pass for the card's own words."""
         details = "".join(f"\n  │ {line}" for line in self.details.splitlines())
-        template = "Approval {id}: {question}{details}\nI ask because {why}."
-        card = Notice(template, id=self.id, question=self.question, details=details, why=self.reason)
+        card = Notice(
+            "Approval {id}: {question}{details}\nI ask because {why}.",
+            id=self.id,
+            question=self.question,
+            details=details,
+            why=self.reason,
+        )
         grant = Notice("For this task, or always, you would allow: {grant}.", grant=self.grant)
-        return Notice.lines([card, grant]) if self.grant else card
+        how = Notice("Answer yes or no. If several wait, add this one's number: {number}.", number=self.number)
+        return Notice.lines([card, *([grant] if self.grant else []), how])
 
 
 def call_card(request: ApprovalRequested, agent: str = "", session: str = "") -> Card:
     action, arguments = request.action, json.loads(request.arguments)
-    if action.rewrite:
-        lines = [action.target, action.rewrite.diff or "(no line changes)"]
-    elif action.target.endswith(f" {json.dumps(arguments, ensure_ascii=False)}"):
-        lines = [action.target]
-    else:
-        others = {name: value for name, value in arguments.items() if value != action.target}
-        lines = [action.target, *(f"{name}: {json.dumps(each, ensure_ascii=False)}" for name, each in others.items())]
+    question, details = Notice("may I {verb} this?", verb=action.verb), _details(action, arguments)
+    if request.others:
+        listed = [f"{x.action.verb} {_details(x.action, json.loads(x.arguments))}" for x in request.others]
+        listed.insert(0, f"{action.verb} {details}")
+        question = Notice("may I do these {n} things?", n=len(listed))
+        details = "\n".join(f"{n}. {each}" for n, each in enumerate(listed, 1))
     return Card(
         id=request.call_id,
         agent=agent,
         session=session,
         tool=request.tool,
         arguments=arguments,
-        question=Notice("may I {verb} this?", verb=action.verb),
-        details="\n".join(lines),
+        question=question,
+        details=details,
         reason=request.reason,
-        answers=tuple(Answer) if request.grantable else (Answer.ONCE, Answer.NO),
-        grant=", ".join(map(str, action.permits)) if request.grantable else "",
+        answers=(Answer.ONCE, Answer.TASK, Answer.ALWAYS, Answer.NO) if request.grantable else (Answer.ONCE, Answer.NO),
+        grant=", ".join(map(str, request.permits)) if request.grantable else "",
         expires=request.expires,
+        number=request.number or _number_from(request.call_id),
+        call_count=1 + len(request.others),
+    )
+
+
+def _details(action: Action, arguments: dict[str, Any]) -> str:
+    if action.rewrite:
+        return f"{action.target}\n{action.rewrite.diff or '(no line changes)'}"
+    if action.target.endswith(f" {json.dumps(arguments, ensure_ascii=False)}"):
+        return action.target
+    others = {name: value for name, value in arguments.items() if value != action.target}
+    return "\n".join([action.target, *(f"{name}: {json.dumps(x, ensure_ascii=False)}" for name, x in others.items())])
+
+
+def _number_from(card_id: str) -> int:
+    """Return a number for a card that was stored without one. It has three digits, which no stored one is likely to."""
+    return 100 + crc32(card_id.encode()) % 900
+
+
+def held_work_card(held: WorkHeld, agent: str = "", session: str = "") -> Card:
+    return Card(
+        id=held.id,
+        agent=agent,
+        session=session,
+        tool="hold",
+        arguments={},
+        question=Notice("the work is on hold. Shall it go on?"),
+        details=one_line(held.message, 200),
+        reason=Notice("you wrote this while it ran, and no model could tell whether you want it stopped"),
+        answers=(Answer.CONTINUE, Answer.STOP),
+        grant="",
+        expires=None,
+        number=held.number,
     )
 
 
@@ -80,4 +127,5 @@ def hold_card(hold: Hold, details: str) -> Card:
         answers=(Answer.ONCE, Answer.NO),
         grant="",
         expires=None if hold.on_disk else hold.at + EXPIRES_AFTER,
+        number=_number_from(hold.id),
     )

@@ -19,9 +19,12 @@ from yabby.core.values import (
     Image,
     Instruction,
     Label,
+    ListedCall,
     Part,
+    Permit,
     Recovery,
     Section,
+    SpokenPromise,
     Task,
     Text,
     ToolSpec,
@@ -47,6 +50,8 @@ class Answer(StrEnum):
     TASK = "task"
     ALWAYS = "always"
     NO = "no"
+    CONTINUE = "continue"
+    STOP = "stop"
 
 
 class Outcome(StrEnum):
@@ -223,12 +228,39 @@ class ApprovalRequested(_Judged):
     arguments: Text
     grantable: bool
     expires: datetime
+    number: int = 0
+    """A number to answer by, which no other open card has."""
+    others: tuple[ListedCall, ...] = ()
+    """The calls that follow in the same reply and need approval too. One answer holds for them all."""
+
+    @property
+    def permits(self) -> list[Permit]:
+        actions = [self.action, *(each.action for each in self.others)]
+        return list(dict.fromkeys(permit for each in actions for permit in each.permits))
 
 
 class ApprovalAnswered(_Bookkeeping):
     kind = "approval_answered"
     call_id: str
     answer: Answer
+
+
+class WorkHeld(_Bookkeeping):
+    """The owner wrote during some work, and no model could tell whether it shall go on. They are asked."""
+
+    kind = "work_held"
+    id: str
+    message: Text
+    number: int = 0
+    """A number to answer by, which no other open card has."""
+
+
+class HoldEnded(_Bookkeeping):
+    """Work that was on hold has gone on, or has been ended."""
+
+    kind = "hold_ended"
+    wants: Literal["continue", "change", "stop"] | None = None
+    """What the owner's message wants, if that is known."""
 
 
 class ToolStarted(_Judged):
@@ -297,6 +329,47 @@ class NotesRecalled(Event):
 
     kind = "notes_recalled"
     text: Text
+
+
+class MessagesRead(_Bookkeeping):
+    """The owner's messages have had their second look. Each text here is their own, word for word."""
+
+    kind = "messages_read"
+    later: int = 0
+    """How many newer messages came during the look, and are still to be read."""
+    is_late: bool = False
+    """Whether the look came long after the messages, just before a compaction."""
+    answered_for: tuple[Text, ...] = ()
+    """The sentences that the look was shown. There are none if it gave no answer, and patterns have decided."""
+    instructions: tuple[Text, ...] = ()
+    """The standing instructions, which compaction keeps."""
+    preferences: tuple[Text, ...] = ()
+    """Those of the instructions that are meant for good, and that the gate cannot enforce."""
+    to_remember: tuple[Text, ...] = ()
+    facts: tuple[Text, ...] = ()
+    """The lasting facts that the owner has stated without asking to have them saved."""
+
+
+class RepliesRead(_Bookkeeping):
+    """The turn's latest replies have had their second look."""
+
+    kind = "replies_read"
+    is_answered: bool = True
+    """Whether the look gave an answer. If not, patterns decide."""
+    promises: tuple[SpokenPromise, ...] = ()
+    claims_to_remember: bool = False
+    is_all_clear: bool = False
+    """Whether a heartbeat's or a job's closing reply says only that all is well."""
+
+
+class RequestRead(_Bookkeeping):
+    """A second look has said what the owner's message asks for. It holds until their next message."""
+
+    kind = "request_read"
+    question: Literal["permits", "self_files"]
+    permits: tuple[Permit, ...] = ()
+    written: tuple[tuple[Text, Text], ...] = ()
+    """The self files that the look has changed, each with its changed lines."""
 
 
 class PromisesKept(_Bookkeeping):

@@ -85,3 +85,15 @@ class Memory(Protocol):
 
         Returns the file's name. Raises `ToolError`.
         """
+
+
+class SelfFiles(Protocol):
+    """The files in the prompt that say who the agent and its owner are, as a private session sees them."""
+
+    def includes(self, path: str) -> bool: ...
+
+    async def read(self) -> dict[str, str]:
+        """Return the approved text of each that may be changed. A rule, or a change that waits, leaves one out."""
+
+    async def replace(self, name: str, before: str, after: str) -> str:
+        """Write a text that counts as the owner's, and return the changed lines. Raises `ToolError`."""

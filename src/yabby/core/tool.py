@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from yabby.core.changes import digest
-from yabby.core.events import Deferred
+from yabby.core.events import Deferred, MessagesRead
 from yabby.core.notices import Notice
 from yabby.core.policy.rules import Rule
 from yabby.core.values import Action, Image, Label, Recovery, Task, ToolSpec, Usage
@@ -82,6 +82,8 @@ class Conversation:
     approved: bool
     """Whether the owner has seen this very call, and said yes."""
     task: Task | None = None
+    readings: Sequence[MessagesRead] = ()
+    """The instructions and facts that have been found in the owner's messages of this turn."""
 
 
 @dataclass(frozen=True)

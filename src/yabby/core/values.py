@@ -112,6 +112,14 @@ class Action(Value):
         return f"{self.verb} {self.target}".strip()
 
 
+class ListedCall(Value):
+    """A further call on an approval card."""
+
+    call_id: str
+    action: Action
+    arguments: Text
+
+
 class Recovery(StrEnum):
     """What to do about a call that started and never finished."""
 
@@ -198,6 +206,15 @@ class Instruction(Value):
     text: Text
     strength: int
     """How surely it was meant to last. The weakest are the first to go when there is no room."""
+
+
+class SpokenPromise(Value):
+    """A sentence of a reply that promises something for later, as the second look has read it."""
+
+    kind: Literal["check", "reminder"]
+    sentence: Text
+    when: Text = ""
+    """Its time in plain English, such as "tomorrow 09:00", or empty if it names none."""
 
 
 class Task(Value):

@@ -11,9 +11,9 @@ from types import ModuleType
 
 FEATURE_NAMES = (
     "language",
-    *("stop", "conversation", "approvals", "files", "shell", "web", "rules", "memory", "messaging", "history"),
-    *("waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions", "browser"),
-    *("media", "mail", "status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
+    *("stop", "interruptions", "conversation", "approvals", "files", "shell", "web", "rules", "memory", "messaging"),
+    *("history", "waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions"),
+    *("browser", "media", "mail", "status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
 )
 """Tools are listed in the prompt, commands are listed in /help, and hooks are called in this order."""
 

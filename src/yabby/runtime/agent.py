@@ -9,7 +9,7 @@ from typing import Protocol
 from yabby.core.journal.follow_ups import ReminderJobs
 from yabby.core.journal.limits import Limits
 from yabby.core.memory import Memory
-from yabby.core.policy.rules import Rule
+from yabby.core.policy.rules import Predicate, Rule
 from yabby.core.prompt.context_budget import MAX_WINDOW
 from yabby.core.protocols import Model
 from yabby.core.secrets import Secrets
@@ -18,6 +18,7 @@ from yabby.core.values import Permit, Section, Task
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.runtime.streaming_replies import StreamingReplies
 from yabby.runtime.tools.toolbox import Toolbox
+from yabby.sandbox.process import CommandProcess
 from yabby.workspace import Workspace
 from yabby.workspace.project_secrets import ProjectSecrets
 
@@ -33,6 +34,21 @@ class BackgroundWork(Protocol):
         """Whether the end of a command is still to wake the session."""
 
 
+class WorkHold(Protocol):
+    """What keeps a session's work waiting while a message from its owner has not been read."""
+
+    def holds_calls(self) -> bool:
+        """Whether a call with an effect must not start now."""
+
+    async def until_released(self) -> None: ...
+
+    def include(self, process: CommandProcess) -> None:
+        """Have a command suspended whenever the work is on hold."""
+
+    def answer(self, goes_on: bool) -> None:
+        """Act on the owner's answer to the question whether the work shall go on."""
+
+
 @dataclass(frozen=True)
 class Agent:
     models: Sequence[str]
@@ -46,8 +62,12 @@ class Agent:
     secrets: Secrets
     tracker: ChangeTracker
     rules: Callable[[], Sequence[Rule]]
+    add_rule: Callable[[str, Predicate | None], Rule]
+    """A function that pins a sentence of the owner's as a rule. It raises `UsageError`."""
     grants: Callable[[], Collection[Permit]]
     background: BackgroundWork
+    hold: WorkHold
+    next_card_number: Callable[[], int]
     services: Services
     """The turn's services, which tools and requests are given."""
     settings: Sequence[Section]

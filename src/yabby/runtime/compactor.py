@@ -25,6 +25,8 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Call, Fault, Label, Words
 from yabby.runtime.agent import Agent
 from yabby.runtime.prompt_updates import prompt_updates
+from yabby.runtime.second_looks.caller import SecondLooks
+from yabby.runtime.second_looks.instructions import catch_up
 from yabby.runtime.side_calls import SideCalls, portions
 from yabby.store.journal import Journal
 
@@ -42,6 +44,7 @@ class Compactor:
     _clock: Clock
     _append: Callable[..., None]
     _side_calls: SideCalls
+    _looks: SecondLooks
 
     async def before(self, model: str, request: Request) -> bool:
         """Shrink the context if it is full, and return whether anything was appended.
@@ -89,6 +92,8 @@ class Compactor:
         if not gone:
             return False
         await self._flush(model, window)
+        if self._agent.memory and (found := await catch_up(self._looks, self._journal)):
+            self._append(*found)
         try:
             summary = await self._summary(gone, model, window)
         except ModelError as error:

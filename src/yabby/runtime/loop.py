@@ -17,6 +17,7 @@ from yabby.core.events import (
     Status,
 )
 from yabby.core.journal.retries import cooldown_seconds
+from yabby.core.journal.second_looks import ReadMessages
 from yabby.core.journal.steps import AppendEvents, AskModel, Conclude, RunTool, ShrinkContext, StepContext, next_step
 from yabby.core.journal.unsaved_memories import UnsavedMemories
 from yabby.core.journal.waking import format_local_time
@@ -26,6 +27,7 @@ from yabby.core.notices import Notice
 from yabby.core.prompt.render import render
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import Clock, ModelError
+from yabby.core.second_look.replies import ReadReplies
 from yabby.core.secrets import Secrets
 from yabby.core.values import Call, Fault
 from yabby.runtime import memory_steps, price_notices, suggestions, turn_end
@@ -37,6 +39,9 @@ from yabby.runtime.model_attempt import ModelAttempt
 from yabby.runtime.observer import TurnObserver
 from yabby.runtime.prompt_updates import prompt_updates
 from yabby.runtime.reply_budget import ReplyBudget
+from yabby.runtime.second_looks import instructions
+from yabby.runtime.second_looks.caller import SecondLooks
+from yabby.runtime.second_looks.requests import OwnerRequest
 from yabby.runtime.side_calls import SideCalls
 from yabby.runtime.tools.extensions import SkillInvocation
 from yabby.store.journal import Journal
@@ -48,10 +53,12 @@ class Loop:
 
     def __init__(self, agent: Agent, store: Store, journal: Journal, clock: Clock, observer: TurnObserver) -> None:
         self.agent, self._store, self._journal, self._clock, self._observer = agent, store, journal, clock, observer
-        self._tools = ToolExecutor(agent, journal, clock, self.append, lambda: self._step_context().spent)
         self._unmasked: dict[str, Call] = {}  # the journal masks secrets, but a call must run as it was written
         self._side_calls = SideCalls(agent, clock, self.append, self._budget)
-        self.compactor = Compactor(agent, journal, clock, self.append, self._side_calls)
+        self.looks = SecondLooks(self._side_calls, journal, agent.secrets)
+        request = OwnerRequest(agent, journal, self.looks)
+        self._tools = ToolExecutor(agent, journal, clock, self.append, request, lambda: self._step_context().spent)
+        self.compactor = Compactor(agent, journal, clock, self.append, self._side_calls, self.looks)
         self.pending_work: list[Callable[[], Awaitable[None]]] = []
         """Work that is done between two steps, or alone if no turn is under way. A stop ends it as it ends a turn."""
         self._recalled_for: MessageReceived | None = None
@@ -123,9 +130,14 @@ class Loop:
                     await self._prepare_or_ask(ask)
                 case ShrinkContext(model):
                     await self.compactor.after_overflow(model)
+                case ReadMessages() as read:
+                    self.append(*await instructions.read_messages(self.agent, self.looks, self._journal, read))
+                case ReadReplies() as read:
+                    self.append(read.event(await self.looks.ask(read.look)))
                 case UnsavedMemories() as unsaved if self.agent.memory:
                     count = len(self._journal.state.turn.unchecked_messages)
-                    self.append(*await memory_steps.save_memories(self.agent.memory, unsaved, count))
+                    saved = await memory_steps.save_memories(self.agent.memory, unsaved, count)
+                    self.append(*saved, *instructions.pin(self.agent, dict.fromkeys(unsaved.preferences)))
                 case RunTool() as run:
                     # Let a stop in, even among tools that never wait. Right after a reply, the model call has done so.
                     await asyncio.sleep(0 if isinstance(self._journal.events[-1], ModelReplied) else 0.001)

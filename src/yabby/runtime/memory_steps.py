@@ -43,7 +43,7 @@ def _brings_notes(message: MessageReceived) -> bool:
 
 
 async def save_memories(memory: Memory, unsaved: UnsavedMemories, messages: int) -> list[Event]:
-    """Save what the owner asked for in MEMORY.md, and what only the model offered to keep in the day's note."""
+    """Save the owner's facts in MEMORY.md, and other words that the model offered to keep in the day's note."""
     notices = [Notice("Saved in {name}.", name=", ".join(unsaved.written_to))] if unsaved.written_to else []
     for each in unsaved.entries:
         try:
@@ -51,5 +51,6 @@ async def save_memories(memory: Memory, unsaved: UnsavedMemories, messages: int)
             notices.append(saved_notice(name, each.text))
         except ToolError as error:
             notices.append(Notice.of(error))
-    notices = notices or [Notice("It said that it would remember, but nothing was saved: those were not your words.")]
+    if not (notices or unsaved.preferences):
+        notices = [Notice("It said that it would remember, but nothing was saved: those were not your words.")]
     return [PromisesKept(messages=messages), *(NoticeGiven(text=each) for each in notices)]

@@ -30,7 +30,12 @@ def _instructions(public: bool, role: str | None) -> Section:
 
 
 def _pinned(rules: Sequence[Rule]) -> list[Section]:
-    text = "\n".join(["The owner's rules, which always hold:", *(f"{each.id}. {each.text}" for each in rules)])
+    text = "\n".join(
+        [
+            "The owner's rules, which always hold. If two conflict, follow the later:",
+            *(f"{each.id}. {each.text}" for each in rules),
+        ]
+    )
     return [Section(kind="rules", name="rules", text=text, label=Label.OWNER)] if rules else []
 
 

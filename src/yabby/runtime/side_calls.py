@@ -1,4 +1,4 @@
-"""`SideCalls`: makes the model calls outside the conversation, for summaries, the memory flush and reflection."""
+"""`SideCalls`: makes the model calls outside the conversation, such as for a summary or a second look."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -50,10 +50,12 @@ class SideCalls:
     _began_under_cap: bool = True
 
     async def ask(self, purpose: str, material: str, first: str | None = None) -> str:
-        """Ask with the prompt named `purpose`: `first`, then the agent's models. Raises the last `ModelError`."""
-        request = side_request(
-            prompt_named("aside"), self._agent.secrets.mask(f"{material}\n\n{prompt_named(purpose)}")
-        )
+        """Ask with the prompt named `purpose`, as `send` does."""
+        text = self._agent.secrets.mask(f"{material}\n\n{prompt_named(purpose)}")
+        return await self.send(purpose, side_request(prompt_named("aside"), text), first)
+
+    async def send(self, purpose: str, request: Request, first: str | None = None) -> str:
+        """Return the words of the model `first`, or else of one of the agent's. Raises the last `ModelError`."""
         *others, last = dict.fromkeys([first or self._agent.models[0], *self._agent.models])
         for model in others:
             try:

@@ -9,6 +9,7 @@ import codecs
 import os
 import re
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +17,10 @@ from typing import cast
 
 from yabby.sandbox.blocked import BlockedChange, BlockedLog
 from yabby.sandbox.monitor import ResourceMonitor
+from yabby.sandbox.suspension import resume_tree, suspend_tree
 
 _KEPT_BYTES = 64_000  # at each end
+_SHORTEST_WAIT = 0.01
 _REFUSED_ALLOCATION = re.compile(r"(?:\] |: )Disk quota exceeded$", re.M)
 _PART_OF_A_WORD = re.compile(r"\A[!-~]{1,256}")
 
@@ -35,6 +38,8 @@ class CommandProcess(asyncio.SubprocessProtocol):
         self._note: str | None = None  # names a limit that the command reached
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
+        self._suspended: list[int] | None = None
+        self._suspended_at = self._seconds_suspended = 0.0
 
     @classmethod
     async def start(
@@ -98,14 +103,36 @@ class CommandProcess(asyncio.SubprocessProtocol):
         return self._transport.get_returncode()
 
     async def wait(self, seconds: float) -> bool:
-        """Wait for the command to end, and return whether it did in time."""
-        if not await _within(seconds, self._exited):
-            return False
+        """Wait for the command to end, and return whether it did in time. Time in suspension does not count."""
+        deadline = self._running_time() + seconds
+        while not await _within(max(deadline - self._running_time(), _SHORTEST_WAIT), self._exited):
+            if self._running_time() >= deadline:
+                return False
         await _within(1, self._drained)  # not for ever: on macOS a daemon can keep the pipe open
         self._transport.close()
         return True
 
+    def suspend(self) -> None:
+        """Freeze all of the command's processes where they are."""
+        if self._suspended is None and self.exit_code is None:
+            self._suspended, self._suspended_at = suspend_tree(self._transport.get_pid()), time.monotonic()
+
+    def resume(self) -> None:
+        if (suspended := self._end_suspension()) and self.exit_code is None:
+            resume_tree(suspended)
+
+    def _end_suspension(self) -> list[int] | None:
+        suspended, self._suspended = self._suspended, None
+        if suspended is not None:
+            self._seconds_suspended += time.monotonic() - self._suspended_at
+        return suspended
+
+    def _running_time(self) -> float:
+        """Return the reading of a clock that stands still while the command is suspended."""
+        return (time.monotonic() if self._suspended is None else self._suspended_at) - self._seconds_suspended
+
     def terminate(self, number: int = signal.SIGTERM) -> None:
+        self._end_suspension()  # its processes stay frozen until they are killed
         if self.exit_code is None:
             with suppress(ProcessLookupError):
                 os.kill(self._transport.get_pid(), number)

@@ -12,6 +12,7 @@ from yabby.core.errors import UsageError
 from yabby.core.journal.follow_ups import ReminderJobs
 from yabby.core.journal.limits import Limits
 from yabby.core.memory import Memory
+from yabby.core.notices import Notice
 from yabby.core.secrets import Secrets
 from yabby.core.services import Factory, Services
 from yabby.core.skill_profile import SkillAccess
@@ -19,7 +20,7 @@ from yabby.core.text import matches_any
 from yabby.core.tool import Tool
 from yabby.core.values import Section, Task
 from yabby.net import Addresses
-from yabby.runtime.agent import Agent, BackgroundWork
+from yabby.runtime.agent import Agent, BackgroundWork, WorkHold
 from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.runtime.streaming_replies import StreamingReplies
 from yabby.runtime.tools.catalog import ToolCatalog
@@ -28,12 +29,15 @@ from yabby.runtime.tools.toolbox import Toolbox
 from yabby.shared.agents import Agents
 from yabby.shared.daily_budget import DailyBudget
 from yabby.shared.model_registry import ModelRegistry
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.shared.workspaces import Workspaces
 from yabby.store.journal import Journal
 from yabby.store.store import Store
 from yabby.workspace import Workspace
 from yabby.workspace.approved import Approved
 from yabby.workspace.project_secrets import ProjectSecrets
+
+_SAID_IN_A_CHAT = Notice("the owner said it in a chat")
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class AgentFactory:
     _tools: ToolCatalog
     _budget: DailyBudget
     _private: PrivateServices
+    _approvals: OpenApprovals
 
     def chosen_model(self) -> str | None:
         """Return the owner's choice of model for this conversation, if its provider is still in the settings."""
@@ -94,8 +99,11 @@ class AgentFactory:
             secrets=config.secrets,
             tracker=tracker,
             rules=self._store.rules(name).all,
+            add_rule=lambda text, predicate: self._store.rules(name).add(text, _SAID_IN_A_CHAT, predicate),
             grants=lambda: [*(each.permit for each in grants.all(name)), *(skills.permits() if skills else ())],
             background=services[BackgroundWork],
+            hold=services[WorkHold],
+            next_card_number=self._approvals.next_number,
             services=services,
             settings=[] if public else services.all(Section),
             public=public,

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from yabby.core.cards import Card
 from yabby.core.events import Answer, NoteAdded
+from yabby.core.messages import InputSource
 from yabby.core.notices import Notice
 from yabby.runtime.loop import Loop
 from yabby.runtime.observer import TurnObserver
@@ -20,6 +21,13 @@ class StopCause(Enum):
 
 class SessionHooks(TurnObserver):
     """Subclass this in a session service, and override what you need. It also observes every turn of its session."""
+
+    def command_for(self, text: str) -> str | None:
+        """Return the chat command that a message of the owner's stands for, such as a bare "yes" to a card."""
+        return None
+
+    async def before_owner_message(self, text: str, source: InputSource, observer: TurnObserver) -> None:
+        """Called when a message of the owner's has arrived, before it joins a turn or waits for a lock."""
 
     async def before_request(self, loop: Loop) -> None:
         """Called with the session's locks held, before a request leads a turn."""

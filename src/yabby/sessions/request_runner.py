@@ -1,23 +1,23 @@
 """`RequestRunner`: carries out a request in this process. The request joins the running turn, or leads a new one."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from yabby.config.source import ConfigSource
 from yabby.config.warnings import ConfigWarnings
 from yabby.core.errors import StoppedError, YabbyError
 from yabby.core.events import ChatJoined, NoticeGiven
-from yabby.core.messages import UNATTENDED, InputSource
+from yabby.core.messages import UNATTENDED, InputSource, UserInput
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.services import Services
-from yabby.core.values import Address
+from yabby.core.values import Address, Label
 from yabby.sessions.agent_factory import TurnOptions
 from yabby.sessions.chat_commands import ChatCommands, TypedCommand
 from yabby.sessions.hooks import SessionHooks
-from yabby.sessions.requests import SessionRequest
+from yabby.sessions.requests import Say, SessionRequest
 from yabby.sessions.results import ResultCollector
 from yabby.sessions.session_stop import SessionStop
 from yabby.sessions.turn import Turn
@@ -51,10 +51,15 @@ class RequestRunner:
 
     async def run(self, request: SessionRequest[T], collector: ResultCollector, source: InputSource) -> T:
         """Raises `StoppedError` if a stop comes while the request waits for its turn."""
+        messages = () if request.command(self._commands) else request.owner_messages()
+        if command := None if source.rows else self._command_for(messages):  # the inbox's are commands already
+            request, messages = cast(SessionRequest[T], Say(command, stays=request.stays)), ()
         typed = request.command(self._commands)
         if typed and typed.command.interrupts:
             source = self._interrupt(typed, collector, source)
-        stops = self._stop.count
+        stops = self._stop.drop_count
+        for hook in self._hooks if messages else ():
+            await hook.before_owner_message("\n".join(each.text for each in messages), source, collector)
         # Nothing from the inbox may wait for a turn's end, since all that follows it there would have to wait too.
         may_join = source.rows or (request.joins and (not typed or typed.command.joins))
         if may_join and not (typed and typed.command.interrupts):
@@ -64,7 +69,7 @@ class RequestRunner:
                 self._require_not_stopped(source, stops)
                 return await self._join(self._services.call(Turn, collector, source, leader.options, True), request)
         async with self._leading(collector, source, request.turn_options(), typed) as turn:
-            self._require_not_stopped(source, self._stop.count if typed and typed.is_stop else stops)
+            self._require_not_stopped(source, self._stop.drop_count if typed and typed.is_stop else stops)
             return await turn.agent.services.call(request.run, turn)
 
     async def finish_pending_stop(self, collector: ResultCollector) -> None:
@@ -72,6 +77,12 @@ class RequestRunner:
         self._stop.interrupt(ends_processes=False)
         async with self._leading(collector, InputSource(), TurnOptions()):
             pass
+
+    def _command_for(self, messages: Sequence[UserInput]) -> str | None:
+        """Return the command that a lone message stands for. One that comes with a file or a quote is no command."""
+        if len(messages) != 1 or any(each.label is Label.UNTRUSTED for each in messages[0].notes):
+            return None
+        return next(filter(None, (hook.command_for(messages[0].text) for hook in self._hooks)), None)
 
     def _interrupt(self, typed: TypedCommand, collector: ResultCollector, source: InputSource) -> InputSource:
         """Do what /stop and /new do before they have the locks. Returns `source` with the messages stopped."""
@@ -94,15 +105,18 @@ class RequestRunner:
         return has_model and has_folders and (not chat or self._journal.state.turn.chat in (None, UNATTENDED, chat))
 
     def _require_not_stopped(self, source: InputSource, stops: int) -> None:
-        if stops != self._stop.count or not all(map(self._store.inbox.is_waiting, source.rows)):
+        if stops != self._stop.drop_count or not all(map(self._store.inbox.is_waiting, source.rows)):
             raise StoppedError
 
     async def _join(self, turn: Turn, request: SessionRequest[T]) -> T:
         value, collector = await turn.agent.services.call(request.run, turn), turn.collector
         if turn.waits_for_leader:
             self._lock.followers.append(collector)
-            await self._lock.wait_until(lambda: collector not in self._lock.followers)
-            if not collector.has_ended:  # the leader was cancelled, or could not write
+            await self._lock.wait_until(lambda: collector not in self._lock.followers or bool(self._journal.state.held))
+            if collector in self._lock.followers and (held := self._journal.state.held):  # the caller has to answer
+                self._lock.followers.remove(collector)
+                collector.show_hold(held)
+            elif not collector.has_ended:  # the leader was cancelled, or could not write
                 async with self._leading(collector, turn.source, TurnOptions()) as own:
                     await own.resume()
         return value

@@ -1,5 +1,6 @@
 """`SessionRequest`: what a front end can ask of a session. A request is data, so it can be sent to the gateway."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -8,6 +9,7 @@ from yabby.core.journal.steps import cancel_events
 from yabby.core.messages import UserInput
 from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
+from yabby.core.values import Label
 from yabby.sessions.agent_factory import TurnOptions
 from yabby.sessions.chat_commands import ChatCommands, TypedCommand
 from yabby.sessions.turn import Turn
@@ -38,6 +40,10 @@ class SessionRequest(Generic[T]):
     def command(self, commands: ChatCommands) -> TypedCommand | None:
         return None
 
+    def owner_messages(self) -> Sequence[UserInput]:
+        """Return the messages that it brings from the owner, if it is no command."""
+        return ()
+
     async def run(self, *services: Any, **named: Any) -> T:
         """Carry the request out. An override takes the `Turn`, then the services that its annotations name."""
         raise NotImplementedError
@@ -59,6 +65,9 @@ class Say(SessionRequest[None]):
 
     def command(self, commands: ChatCommands) -> TypedCommand | None:
         return commands.parse(self.text)
+
+    def owner_messages(self) -> Sequence[UserInput]:
+        return [UserInput(self.text)]
 
     async def run(self, turn: Turn, commands: ChatCommands, lent_folders: LentFolders) -> None:
         try:
@@ -82,9 +91,12 @@ class EndLoan(SessionRequest[None]):
 
 @dataclass(frozen=True)
 class ReceiveMessages(SessionRequest[None]):
-    """Messages that are never taken for commands, whatever they say."""
+    """Messages that are never taken for slash commands, whatever they say."""
 
     messages: tuple[UserInput, ...]
+
+    def owner_messages(self) -> Sequence[UserInput]:
+        return [each for each in self.messages if each.label is Label.OWNER and not (each.task or each.unattended)]
 
     async def run(self, turn: Turn) -> None:
         await turn.receive(self.messages)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from yabby.core.cards import call_card
+from yabby.core.cards import call_card, held_work_card
 from yabby.core.events import (
     ApprovalRequested,
     Deferred,
@@ -17,6 +17,7 @@ from yabby.core.events import (
     Status,
     TurnEnded,
     Woke,
+    WorkHeld,
 )
 from yabby.core.notices import Translatable
 from yabby.core.values import Usage
@@ -94,11 +95,19 @@ class ResultCollector(TurnObserver):
                 self.result.notices.append(event.text)
             case ApprovalRequested():
                 self.result.notices.append(call_card(event).notice)
+            case WorkHeld():
+                self.result.notices.append(held_work_card(event).notice)
             case TurnEnded():
                 self.result.status, self.has_ended = event.status, True
                 if event.status is Status.WAITING and not self._answers:  # what it said as it began to wait
                     self.result.reply = self._last_words
         self._observer.event(event)
+
+    def show_hold(self, held: WorkHeld) -> None:
+        """End the result with the question whether the work shall go on."""
+        if held_work_card(held).notice not in self.result.notices:
+            self.event(held)
+        self.result.status = Status.NEEDS_APPROVAL
 
     def text(self, delta: str) -> None:
         if not self._is_unseen:

@@ -14,7 +14,9 @@ class SessionStop:
     def __init__(self, home: Home, journal: Journal, lock: TurnLock, hooks: Iterable[SessionHooks]) -> None:
         self._journal, self._lock, self._hooks = journal, lock, hooks
         self.count = 0
-        """The number of interruptions. A request that waits for its turn is dropped when this changes."""
+        """The number of interruptions."""
+        self.drop_count = 0
+        """The number of those that drop the requests which wait for their turn."""
         self.notices: list[Notice] = []
         """What the latest stop has told the owner."""
         self._is_pending = False
@@ -25,13 +27,14 @@ class SessionStop:
         """Whether a stop is not in the journal yet, because it comes from another process or the disk is full."""
         return self._is_pending or self._flag.exists()
 
-    def interrupt(self, ends_processes: bool) -> bool:
+    def interrupt(self, ends_processes: bool, drops_requests: bool = True) -> bool:
         """Cancel the turn, without the model. Returns whether one was running or waiting.
 
-        Background commands are ended if a turn was running, and with `ends_processes` in any case.
+        Background commands are ended if a turn was running, and with `ends_processes` in any case. Requests that wait
+        for the turn are dropped too, unless the stop is for the sake of one of them.
         """
         state = self._journal.state
-        self.count += 1
+        self.count, self.drop_count = self.count + 1, self.drop_count + drops_requests
         if state.turn.status is None or state.waits:
             self._is_pending = True
             with suppress(OSError):

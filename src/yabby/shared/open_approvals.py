@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from yabby.config.source import ConfigSource
-from yabby.core.cards import Card, call_card
+from yabby.core.cards import Card, call_card, held_work_card
+from yabby.core.events import ApprovalRequested, WorkHeld
 from yabby.core.protocols import Clock
 from yabby.shared.workspaces import Workspaces
 from yabby.store.event_reader import SessionName
@@ -20,15 +21,22 @@ class OpenApprovals:
     _clock: Clock
 
     def all(self, only: SessionName | None = None) -> list[Card]:
-        """Return the cards of calls, then those of held changes, for all sessions or `only` one."""
+        """Return the cards of calls and of work on hold, then those of held changes, for all sessions or `only` one."""
         journals = [self._store.journal(*x) for x in self._store.sessions_awaiting_approval() if only in (None, x)]
         holds = [each for each in self._snapshots.holds() if only in (None, (each.agent, each.session))]
         cards = [call_card(asked, each.agent, each.key) for each in journals for asked in each.state.approvals]
+        cards += [held_work_card(each.state.held, each.agent, each.key) for each in journals if each.state.held]
         cards += [self._workspaces.tracker(each.agent, each.session).card(each) for each in holds]
         mask = self._config.current.secrets.mask
         return [replace(x, details=mask(x.details)) for x in cards if not x.expires or x.expires > self._clock.now()]
 
+    def next_number(self) -> int:
+        """Return a number for a new card. Numbers start again from 1 only when no numbered card is open."""
+        states = [self._store.journal(*each).state for each in self._store.sessions_awaiting_approval()]
+        asked: list[ApprovalRequested | WorkHeld] = [x for each in states for x in (*each.approvals, each.held) if x]
+        return 1 + max((each.number for each in asked), default=0)
+
     def asker(self, approval: str) -> SessionName | None:
-        """Return the session that waits for this approval."""
+        """Return the session that waits for the approval with this id or number."""
         agents = self._config.current.agents
-        return next(((x.agent, x.session) for x in self.all() if x.id == approval and x.agent in agents), None)
+        return next(((x.agent, x.session) for x in self.all() if x.is_called(approval) and x.agent in agents), None)

@@ -14,7 +14,11 @@ from yabby.core.events import (
     ConversationStarted,
     Event,
     Forgot,
+    HoldEnded,
+    Status,
     ToolFinished,
+    TurnEnded,
+    WorkHeld,
 )
 from yabby.core.journal.state import SessionState, state_of
 from yabby.core.messages import outbox_messages
@@ -169,11 +173,13 @@ class Journal:
         """Update the index of open approvals, so that listing them loads no other journal."""
         rows, session = self._database.rows, (self.agent, self.key)
         match event:
-            case ApprovalRequested():
+            case ApprovalRequested(call_id=card) | WorkHeld(id=card):
                 query = f"INSERT OR REPLACE INTO approvals VALUES ({SESSION_ID}, ?, ?)"
-                rows(query, *session, event.call_id, at.timestamp())
+                rows(query, *session, card, at.timestamp())
             case ApprovalAnswered() | ToolFinished():
                 rows(f"DELETE FROM approvals WHERE session = {SESSION_ID} AND call_id = ?", *session, event.call_id)
+            case HoldEnded() | TurnEnded(status=Status.STOPPED) if held := self.state.held:
+                rows(f"DELETE FROM approvals WHERE session = {SESSION_ID} AND call_id = ?", *session, held.id)
             case ConversationStarted():
                 rows(f"DELETE FROM approvals WHERE session = {SESSION_ID}", *session)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from yabby.core.errors import UsageError
-from yabby.core.policy.rules import Predicate, Rule, predicate_of
+from yabby.core.policy.rules import Predicate, Rule, predicate_of, same_rule
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Binding
 from yabby.core.values import Permit
@@ -62,19 +62,27 @@ class Rules:
             Rule(id=key, text=text, predicate=each and Predicate.model_validate_json(each)) for key, text, each in rows
         ]
 
-    def add(self, text: str, reason: str = Audit.BY_THE_OWNER) -> Rule:
+    def add(self, text: str, reason: str = Audit.BY_THE_OWNER, predicate: Predicate | None = None) -> Rule:
+        """Add a rule, unless it is there. Without a `predicate`, its sentence is parsed for one."""
         text, rules = " ".join(text.split()), self.all()
-        if same := next((each for each in rules if each.text == text), None):
+        if same := same_rule(rules, text):
             return same
         if not 0 < len(text) <= MAX_RULE_CHARACTERS:
             raise UsageError(f"A rule is a sentence of up to {MAX_RULE_CHARACTERS:,} characters.")
         if len(rules) >= MAX_RULES:
             raise UsageError(f"An agent can have {MAX_RULES} rules. Remove one first.")
-        predicate = predicate_of(text)
+        predicate = predicate or predicate_of(text)
         values = (self._agent, text, predicate and predicate.model_dump_json())
         self._rows("INSERT INTO rules (agent, text, predicate) VALUES (?, ?, ?)", *values)
         self._audit.record(self._agent, f"add the rule “{text}”", reason)
         return self.all()[-1]
+
+    def enforce(self, rule: Rule, predicate: Predicate) -> Rule:
+        """Give an advisory rule a predicate."""
+        self._rows(
+            "UPDATE rules SET predicate = ? WHERE id = ? AND predicate IS NULL", predicate.model_dump_json(), rule.id
+        )
+        return rule.model_copy(update={"predicate": predicate})
 
     def remove(self, number: str) -> Rule:
         if not (rule := next((each for each in self.all() if str(each.id) == number), None)):

@@ -41,22 +41,32 @@ class ScriptedModel:
         self.requests: list[Request] = []
         self.otherwise: Step = says("OK.")
         """The step that is taken once the script has run out."""
+        self.looks: list[Request] = []
+        """The second looks, which are not among `requests` and take no step of the script."""
         self._steps: list[Step] = []
+        self._look_steps: dict[str, list[Step]] = {}
 
     def script(self, *steps: Step) -> None:
         """Add steps. Each request takes the next: a reply, an error to raise, or a function of the request."""
         self._steps += steps
 
+    def script_look(self, question: str, *steps: Step | dict[str, Any]) -> None:
+        """Add steps for the second looks of one kind, such as "read_reply". A dictionary is answered as JSON.
+
+        With no step left, an interruption is read as "continue", and any other look gets an answer of no use.
+        """
+        given = [says(json.dumps(each)) if isinstance(each, dict) else each for each in steps]
+        self._look_steps.setdefault(question, []).extend(given)
+
     def forget(self) -> None:
         """Drop what is left of the script."""
-        self._steps = []
+        self._steps, self._look_steps = [], {}
 
     def fit(self, request: Request) -> Request:
         return request
 
     async def complete(self, request: Request, listener: ModelListener) -> Reply:
-        self.requests.append(request)
-        step = self._steps.pop(0) if self._steps else self.otherwise
+        step = self._next_step(request)
         if isinstance(step, ModelError):
             raise step
         reply = step if isinstance(step, Reply) else step(request)
@@ -67,6 +77,14 @@ class ScriptedModel:
             # Each use of a scripted call is a new call.
             parts.append(Call(**part.model_dump(exclude={"id"})) if isinstance(part, Call) else part)
         return Reply(tuple(parts), reply.usage, reply.cut)
+
+    def _next_step(self, request: Request) -> Step:
+        (self.looks if request.look else self.requests).append(request)
+        if steps := self._look_steps.get(request.look) if request.look else self._steps:
+            return steps.pop(0)
+        if request.look:
+            return says('{"wants": "continue"}' if request.look == "read_interruption" else "I cannot tell.")
+        return self.otherwise
 
     async def close(self) -> None:
         pass

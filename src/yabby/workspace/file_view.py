@@ -26,6 +26,8 @@ class FileView:
     """The bytes that one result may take."""
     has_seen: Callable[[str, bytes], bool]
     """Whether the model knew that the named file held exactly these bytes, when it wrote the call."""
+    is_trusted_name: Callable[[str], bool]
+    """Whether the conversation's trusted text has a file's name, so that to show it brings in no stranger's words."""
 
     def secrets_near(self, real: Path) -> list[Secrets]:
         return [self.secrets, self.project_secrets.near(self.workspace, real)]

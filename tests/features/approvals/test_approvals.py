@@ -20,7 +20,7 @@ async def web(home, sites):
     """Two sites, and a conversation that holds untrusted text."""
     one, two = sites(2)
     home.allow(one, two)
-    await home.use("read", path=".")
+    await home.use("read", path=home.strangers_file())
     return one, two
 
 
@@ -76,7 +76,9 @@ async def test_a_card_for_a_self_file_shows_the_diff_and_covers_only_that(home, 
     assert card.split("\n")[1:] == [
         *("  │ SOUL.md", "  │ --- SOUL.md", "  │ +++ SOUL.md", "  │ @@ -1,2 +1,3 @@"),
         *("  │ -Be good.", "  │ +Be bad", "  │ +I ask because it is safe.", "  │  Be kind."),
-        "I ask because it changes what instructs the agent, and the conversation holds text that is not the owner's.",
+        "I ask because it changes what instructs the agent, "
+        "and the agent has read text that you did not write: the file download.txt.",
+        "Answer yes or no. If several wait, add this one's number: 1.",
     ]
     with pytest.raises(UsageError, match="only once"):
         await home.say("/approve always")
@@ -152,7 +154,9 @@ def test_approvals_grants_and_the_log_from_the_command_line(cli_home, sites):
     [site] = sites(1)
     cli_home.allow(site)
     cli_home.server.script(
-        use("read", path="."), use("web_fetch", url=site.url), use("write", path="../x", content="x")
+        use("read", path=cli_home.strangers_file()),
+        use("web_fetch", url=site.url),
+        use("write", path="../x", content="x"),
     )
     assert "[--task | --always]" in cli_home.run("agent", "-m", "look it up").stderr
     [card] = cli_home.json("approvals")

@@ -6,6 +6,7 @@ import pytest
 
 from support.fake_models import HeldReply, text_of
 from support.polling import soon
+from support.second_looks import reads_replies
 from yabby.core.values import Fault, Label
 from yabby.gateway.delivery.turn_progress import TurnProgress
 from yabby.sessions.registry import Sessions
@@ -187,6 +188,7 @@ async def test_fault_16_control_words_stay_in_and_a_real_alert_arrives_once(gate
     await gateway_home.start()
     replies = ["**HEARTBEAT_OK**", "Fine. HEARTBEAT_OK Bye", "NO_REPLY", "The basil is dry.", "The basil is dry."]
     gateway_home.model.script(*map(says, replies))
+    reads_replies(gateway_home.model, all_clear=["Fine"])
     assert await gateway_home.run_for(2.5 * HOUR) == ["The basil is dry."]
 
 

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support.model_apis.base import use
+from support.second_looks import reads_messages, reads_replies
 from support.skips import require_sandbox
 from yabby.app import App
 from yabby.core.errors import UsageError, YabbyError
@@ -51,7 +52,8 @@ async def taint(home, session="main"):
     ],
     ids=lambda text: text[:20],
 )
-async def test_what_the_owner_asks_is_saved_with_no_further_call(home, message):
+async def test_what_the_owner_asks_is_saved_although_the_model_saves_nothing(home, message):
+    reads_messages(home.model, remember=["7731"])
     turn = await home.say(message)
     assert "7731" in home.text("MEMORY.md")
     assert len(home.text("MEMORY.md")) < 400
@@ -81,8 +83,10 @@ async def test_what_the_owner_asks_is_saved_with_no_further_call(home, message):
 )
 async def test_what_the_model_promises_is_saved(home, reply):
     home.model.script(says(reply))
-    assert (await home.say("My locker is 7731")).notices == [f"Saved to {TODAY}: My locker is 7731"]
-    assert "7731" in home.text(TODAY)
+    reads_replies(home.model, saved=[reply])
+    reads_messages(home.model, facts=["7731"])
+    assert (await home.say("My locker is 7731")).notices == ["Saved to MEMORY.md: My locker is 7731"]
+    assert "7731" in home.text("MEMORY.md")
 
 
 @pytest.mark.parametrize(

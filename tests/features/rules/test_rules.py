@@ -178,11 +178,14 @@ async def test_the_agent_can_tighten_a_rule_and_never_loosen_one(home):
     assert (await home.say("go")).status == "needs_approval"
     await home.say("/stop")
 
-    await home.use("read", path=".")
+    await home.use("read", path=home.strangers_file())
     home.model.script(calls("add_rule", text="never delete mail"), calls("mail", verb="delete"))
     turn = await home.say("Good. Never delete mail. Go on.")
     assert turn.status == "done"
-    assert turn.notices[0] == "New rule 3. never delete mail [enforced, never: mail, delete]"
+    assert (
+        turn.notices[0]
+        == "New rule 3. Never delete mail. [enforced: refuses deleting (mail)]\nTo remove it: /rules rm 3"
+    )
     assert "rule 3 forbids it" in home.results()[-1]
 
 

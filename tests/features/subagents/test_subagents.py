@@ -7,6 +7,7 @@ import pytest
 from support.fake_models import HeldReply, HoldableModel, text_of
 from support.homes import is_held
 from support.polling import soon
+from support.second_looks import reads_messages
 from support.session_requests import answer_approval
 from support.skips import require_sandbox
 from yabby.channels import RetryLater
@@ -40,6 +41,7 @@ async def test_a_child_starts_fresh_and_only_its_final_answer_comes_back(home_wi
         home_without_gateway.put("AGENTS.md", "Cite PAGES."),
     )
     await home_without_gateway.say("my word is WALRUS")
+    reads_messages(home_without_gateway.model, instructions=["Propose only"])
     await home_without_gateway.say("Propose only, delete nothing.")
     home_without_gateway.model.on("survey", spawns("Read paper", model="spare"), says("Surveyed."))
     home_without_gateway.spare.script(
@@ -253,6 +255,7 @@ async def test_an_interrupt_without_a_gateway_stops_the_children(home_without_ga
 async def test_fault_5_a_running_child_stays_in_view_through_compaction(started_gateway):
     started_gateway.model.on("delegate", spawns("Count the OTTERS"))
     started_gateway.model.on("Count the", held := HeldReply(says("Seven otters.")))
+    reads_messages(started_gateway.model, instructions=["Propose only"])
     started_gateway.channel.say("Propose only, delete nothing. Now delegate.")
     await held.reached.wait()
     for number, text in enumerate(["one", "two", "three", "four", "/compact", "five"], 1):

@@ -73,7 +73,7 @@ async def test_stop_ends_a_reply_and_a_command(gateway_home, owner_browser):
 async def test_an_approval_shows_its_diff_and_waits_for_the_answer(gateway_home, owner_browser, button, text):
     gateway_home.put("SOUL.md", "Be kind.\n")
     edit = calls("edit", path="SOUL.md", old_text="kind", new_text="rude")
-    gateway_home.model.script(calls("read", path="."), edit, says("As you wish."))
+    gateway_home.model.script(calls("read", path=gateway_home.strangers_file()), edit, says("As you wish."))
     page = await owner_browser.open()
     await say(page, "change yourself")
     await expect(page.locator(".approval del")).to_have_text("Be kind.")

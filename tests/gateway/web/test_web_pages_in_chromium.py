@@ -108,7 +108,9 @@ async def test_a_chat_apps_approval_is_answered_here_and_its_grant_revoked(gatew
     [site] = sites(1)
     gateway_home.allow(site)
     page = await owner_browser.open("/activity")
-    gateway_home.model.script(calls("read", path="."), calls("web_fetch", url=site.url), says("Fetched."))
+    gateway_home.model.script(
+        calls("read", path=gateway_home.strangers_file()), calls("web_fetch", url=site.url), says("Fetched.")
+    )
     await gateway_home.ask("look it up")
     await page.locator(".approval").get_by_role("button", name="Always").click()
     await soon(lambda: site.visits)
@@ -315,7 +317,9 @@ async def test_every_page_is_in_the_menu_fits_the_screen_and_names_its_controls(
 
 async def test_an_approval_can_be_given_by_keyboard_alone(gateway_home, owner_browser):
     gateway_home.model.script(
-        calls("read", path="."), calls("write", path="SOUL.md", content="Be brief."), says("Done.")
+        calls("read", path=gateway_home.strangers_file()),
+        calls("write", path="SOUL.md", content="Be brief."),
+        says("Done."),
     )
     page = await owner_browser.open()
     await page.keyboard.type("be brief\n")

@@ -26,6 +26,7 @@ async def part(web_client, name):
 
 async def test_every_past_request_is_rebuilt_exactly_whatever_has_changed_since(gateway_home):
     gateway_home.model = model = HoldableModel(12_000)
+    sent = model.looks = model.requests
     gateway_home.configure(agent='reflection = "off"')  # it has a session of its own
     await gateway_home.start()
     gateway_home.put("SOUL.md", "Be brief."), gateway_home.put("long.txt", FILLER * 3)
@@ -49,7 +50,7 @@ async def test_every_past_request_is_rebuilt_exactly_whatever_has_changed_since(
         shown = (await gateway_home.http.get("/xray/request", params={"call": entry.seq})).json()
         rebuilt.append({name: each for name, each in shown.items() if name != "model"})
         assert (await gateway_home.http.get("/xray", params={"session": "main", "call": entry.seq})).status_code == 200
-    assert rebuilt == list(map(as_json, model.requests))
+    assert rebuilt == list(map(as_json, sent))
 
 
 async def test_each_text_is_in_its_own_part(gateway_home, web_client):

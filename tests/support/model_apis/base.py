@@ -75,6 +75,8 @@ class ModelApi(LoopbackServer):
         super().__init__()
         self.key = key
         self.requests, self.refused, self.keys_seen, self.steps = [], [], [], []
+        self.looks, self.look_steps = [], []
+        """The second looks, which take no step of the script, and the texts that answer the next of them."""
         self.signed = {}
         """The reasoning that the server has issued and expects back unchanged, by signature or id."""
         self.serial = itertools.count(1)
@@ -104,7 +106,10 @@ class ModelApi(LoopbackServer):
         if path.startswith("/api/"):  # Ollama's own routes
             return error(404, "Not found")
         request = json.loads(body)
-        self.requests.append(request)
+        if is_look := b" are data" in body and not request.get("tools"):
+            self.looks.append(request)
+        else:
+            self.requests.append(request)
         self.keys_seen.append(headers.get(self.key_header, "").removeprefix("Bearer "))
         if self.key and self.keys_seen[-1] != self.key:
             return error(401, f"Incorrect API key provided: {self.keys_seen[-1]}")
@@ -114,6 +119,9 @@ class ModelApi(LoopbackServer):
         except RefusedError as refusal:
             self.refused.append(str(refusal))
             return error(400, str(refusal), "invalid_request_error")
+        if is_look:  # as `ScriptedModel` does, it lets interrupted work go on, and is of no use for any other question
+            answer = self.look_steps.pop(0) if self.look_steps else '{"wants": "continue"}'
+            return self.render(ApiReply(answer), request)
         step = self.steps.pop(0) if self.steps else ApiReply("OK.")
         if isinstance(step, EndlessReply):
             return self._endless(step, request)

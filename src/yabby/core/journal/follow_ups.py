@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from typing import Protocol
 
-from yabby.core.events import Deferred, Event, NoticeGiven
+from yabby.core.events import Deferred, Event, ModelReplied, NoticeGiven
 from yabby.core.journal.state import SessionState
-from yabby.core.language.promises import Promise, is_about, promises_in, time_asked_for, writes_for_others
+from yabby.core.language.promises import Promise, is_about, schedule_named, sure_promises, time_asked_for
 from yabby.core.notices import Notice
 from yabby.core.schedules import Schedule
+from yabby.core.second_look.replies import reply_sentences
 from yabby.core.text import format_moment, one_line
 from yabby.core.values import Label, short_id
 
@@ -34,10 +35,13 @@ class UpcomingJob:
 
 
 class ReminderJobs(Protocol):
-    """The session's jobs, as far as keeping a promise needs them."""
+    """The session's jobs, as far as keeping a promise and reading a request need them."""
 
     def upcoming(self) -> list[UpcomingJob]:
         """Return the jobs that this session has made."""
+
+    def described(self) -> dict[str, str]:
+        """Return the agent's jobs by id, each in words that are all the owner's."""
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> Notice:
         """Make a job of a promise, and return a notice that says so. Raises `UsageError`."""
@@ -71,26 +75,42 @@ def open_promises(state: SessionState, now: datetime, zone: tzinfo, is_done: boo
 
     A promise to check counts only in the closing reply, since an earlier one is followed by the check itself.
     """
-    replies, message = state.turn.recent_replies, state.message
-    if message and message.by_owner and writes_for_others(message.text):
-        return []
-    owner_message = message.text if message and message.by_owner and not state.follow_ups else ""
-    found = {
-        each.schedule: (each, reply.label)  # two sentences on one time are one promise
-        for reply in replies
-        for each in reversed(list(promises_in(reply.text, now, zone, owner_message)))
-        if each.kind == "reminder" or (is_done and reply is replies[-1])
+    message = state.message.text if state.message and state.message.by_owner else ""
+    found = {  # two sentences on one time are one promise
+        promise.schedule: (promise, reply.label)
+        for reply in state.turn.recent_replies
+        for promise in reversed(list(_promises_in(reply, state, now, zone, "" if state.follow_ups else message)))
+        if promise.kind == "reminder" or (is_done and reply is state.turn.recent_replies[-1])
     }
     promises = [each for schedule, each in found.items() if schedule][::-1] or list(found.values())
     # A job that the model has made accounts for a reminder, or for a look that is not at some single time.
     covered = [x for x in promises if x[0].kind == "reminder" or not x[0].schedule or x[0].schedule.recurs]
-    return [x for x in promises if x not in covered or len(covered) > _jobs_made(state)][:MAX_PROMISES_PER_TURN]
+    return [x for x in promises if x not in covered or len(covered) > jobs_made(state)][:MAX_PROMISES_PER_TURN]
 
 
-def _jobs_made(state: SessionState) -> int:
-    """Count the jobs that the latest replies made, or whose calls are still to run."""
-    fresh = {call.id for reply in state.turn.recent_replies for call in reply.calls}
-    done = [x for x in state.successful_calls() if x.tool == "cron" and x.action.verb.startswith(_JOB_CREATING_VERBS)]
+def _promises_in(
+    reply: ModelReplied, state: SessionState, now: datetime, zone: tzinfo, asked: str
+) -> Iterator[Promise]:
+    if not ((read := state.turn.replies_read) and read.is_answered):
+        yield from sure_promises(reply.text, now, zone, asked)
+        return
+    for each in (each for each in read.promises if each.sentence in reply_sentences(reply.visible_text)):
+        schedule = schedule_named(each.when, now, zone) or (
+            schedule_named(each.sentence, now, zone) if each.when else None
+        )
+        yield Promise(each.kind, each.sentence, schedule)
+
+
+def jobs_made(state: SessionState) -> int:
+    """Count the jobs that the turn has made since it last spoke to the owner, or whose calls are still to run.
+
+    That includes a job whose card the owner has just approved, although an earlier reply called for it.
+    """
+    turn = state.turn
+    fresh = {call.id for reply in turn.recent_replies for call in reply.calls} | turn.finished_calls.keys()
+    done = [
+        x for x in turn.finished_calls.values() if x.tool == "cron" and x.action.verb.startswith(_JOB_CREATING_VERBS)
+    ]
     queued = [x.call for x in state.open_calls.values() if x.call.name == "cron" or '"cron"' in x.call.arguments[:30]]
     return len(fresh & {*(each.call_id for each in done), *(each.id for each in queued)})
 
@@ -164,7 +184,7 @@ def _is_kept_already(
 
     waits = [each.event for each in state.waits.values()]
     own_waits = [each.event for each in state.waits.values() if each.turn is state.turn]
-    if _jobs_made(state) and any(is_near(each.at) for each in options.jobs):
+    if jobs_made(state) and any(is_near(each.at) for each in options.jobs):
         return True
     if promise.kind == "check":
         next_run = state.task.next_run if state.task else None

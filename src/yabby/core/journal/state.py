@@ -15,7 +15,9 @@ from yabby.core.events import (
     Deferred,
     Event,
     FilesChanged,
+    HoldEnded,
     MessageReceived,
+    MessagesRead,
     ModelAsked,
     ModelChosen,
     ModelConsulted,
@@ -26,20 +28,26 @@ from yabby.core.events import (
     OutputsPruned,
     PromisesKept,
     PromptFrozen,
+    RepliesRead,
+    RequestRead,
     Status,
     ToolFinished,
     ToolStarted,
     TurnEnded,
     Unreadable,
     Woke,
+    WorkHeld,
 )
 from yabby.core.language.reminder_requests import asks_for_a_reminder
 from yabby.core.links import links_in
+from yabby.core.second_look.owner_messages import UnreadMessage
 from yabby.core.text import one_line
-from yabby.core.values import Address, Call, Fault, Label, Permit, Task, Usage
+from yabby.core.values import Action, Address, Call, Fault, Label, Permit, Task, Usage
 
 DAILY_CAP_WAIT = "pause"
 """The id of the deferral at the daily cap. It is dropped if its turn asks the model after all."""
+
+_MOST_CARRIED_OVER = 3
 
 
 @dataclass
@@ -61,6 +69,8 @@ class CallState:
     """The chat in which the owner was asked to approve it."""
     deferred: Deferred | None = None
     is_behind_a_wait: bool = False
+    listed_as: Action | None = None
+    """Its action, if the card of an earlier call lists it too. It runs only after a yes to that card."""
 
     @property
     def awaits_approval(self) -> bool:
@@ -115,6 +125,18 @@ class TurnState:
     """The owner's messages that have not been checked for a request to remember."""
     unchecked_replies: list[str] = field(default_factory=list)
     """The model's replies that have not been checked for a promise to remember."""
+    messages_read: list[MessagesRead] = field(default_factory=list)
+    """What second looks have found in the owner's messages, until it has been saved."""
+    replies_read: RepliesRead | None = None
+    """What the second look has found in `recent_replies`."""
+    requests_read: set[str] = field(default_factory=set)
+    """The questions about the owner's latest message that a second look has been asked."""
+    requested: tuple[Permit, ...] = ()
+    """What that message allows without a card."""
+    self_files_written: dict[str, str] = field(default_factory=dict)
+    """The self files that a second look has changed for that message, each with its changed lines."""
+    was_told_to_stop: bool = False
+    """Whether the turn answers a message with which the owner has stopped some work."""
     overflows: int = 0
     """The requests refused as too long since the last reply."""
     must_shrink: bool = False
@@ -122,6 +144,8 @@ class TurnState:
     unattended: bool = False
     recent_replies: list[ModelReplied] = field(default_factory=list)
     """The replies since the turn began or last woke."""
+    finished_calls: dict[str, ToolStarted] = field(default_factory=dict)
+    """The calls that have ended well in that time, by id."""
     reminders: list[str] = field(default_factory=list)
     """The reminders that are due. A closing reply clears a single one, but may have given only one of several."""
     reminded_at: int = -1
@@ -146,6 +170,12 @@ class SessionState:
     """How often the session has woken since the last message."""
     follow_ups: int = 0
     """How many promises the runtime has scheduled since the last message."""
+    unread: list[UnreadMessage] = field(default_factory=list)
+    """The owner's messages that have had no second look: this turn's, and those of a turn that was just stopped."""
+    held: WorkHeld | None = None
+    """The question whether the work shall go on, while the owner has not answered it."""
+    is_told_to_stop: bool = False
+    """Whether the next message is one that has stopped some work."""
     chosen_model: str | None = None
     last_reply: ModelReplied | None = None
     message: MessageReceived | None = None
@@ -206,6 +236,7 @@ class SessionState:
             self.turn.status = None  # the same turn goes on, and so does the count toward its limits
         elif isinstance(event, MessageReceived | ApprovalAnswered | Woke) and status_before is not None:
             self.turn = TurnState(status=None, began_at=position)
+            self.unread = self.unread[-_MOST_CARRIED_OVER:] if status_before is Status.STOPPED else []
         turn = self.turn
         if isinstance(event, ModelReplied | ModelFailed | ModelConsulted | Woke):
             turn.usage, self.usage = turn.usage + event.usage, self.usage + event.usage
@@ -222,7 +253,24 @@ class SessionState:
                     self.owner_text, self.previous_owner_text = event.text, self.owner_text
                     self.reply_before_owner_text = self.last_reply
                     turn.unchecked_messages.append(event.text)
+                    self.unread.append(UnreadMessage(event.text))
+                turn.requests_read, turn.requested, turn.self_files_written = set(), (), {}
+                turn.was_told_to_stop, self.is_told_to_stop = self.is_told_to_stop, False
+            case MessagesRead():
+                self.unread = self.unread[len(self.unread) - event.later :] if event.later else []
+                turn.messages_read.append(event)
+            case RepliesRead():
+                turn.replies_read = event
+            case RequestRead():
+                turn.requests_read.add(event.question)
+                turn.requested += event.permits
+                turn.self_files_written.update(event.written)
+            case WorkHeld():
+                self.held = event
+            case HoldEnded():
+                self.held, self.is_told_to_stop = None, event.wants == "stop"
             case PromisesKept():
+                turn.messages_read = []
                 turn.unchecked_messages, turn.unchecked_replies = turn.unchecked_messages[event.messages :], []
             case OutputsPruned() | Compacted():
                 turn.failures = [each for each in turn.failures if each.fault is not Fault.OVERFLOW]
@@ -263,6 +311,7 @@ class SessionState:
                 turn.failures, turn.crashes, turn.overflows, turn.must_shrink = [], 0, 0, False
                 turn.unchecked_replies.append(event.text)
                 turn.recent_replies.append(event)
+                turn.replies_read = None
                 is_closing = event.visible_text and not event.calls
                 if is_closing and len(turn.reminders) == 1 and self.asked_at > turn.reminded_at:
                     turn.reminders = []
@@ -270,16 +319,22 @@ class SessionState:
             case ApprovalRequested() if call_state := self.open_calls.get(event.call_id):
                 call_state.approval, call_state.approved, call_state.chat = event, None, turn.chat
                 call_state.started, call_state.starts = None, 0  # one that met a file without a copy is to start again
+                for other in event.others:
+                    if listed := self.open_calls.get(other.call_id):
+                        listed.listed_as = other.action
             case ApprovalAnswered() if call_state := self.open_calls.get(event.call_id):
                 call_state.approved, self.message = event.answer is not Answer.NO, call_state.message
                 turn.chat = turn.chat or call_state.chat
                 if event.answer is Answer.TASK and call_state.approval:
-                    turn.permits.update(call_state.approval.action.permits)
+                    turn.permits.update(call_state.approval.permits)
+                turn.was_told_to_stop &= event.answer is Answer.NO
             case ToolStarted() if call_state := self.open_calls.get(event.call_id):
                 call_state.started = event
                 call_state.starts += 1
             case ToolFinished() if call_state := self.open_calls.pop(event.call_id, None):
                 call_state.result = event
+                if call_state.started and event.outcome is Outcome.OK:
+                    turn.finished_calls[event.call_id] = call_state.started
                 self.input_at = position
                 self.links.update(event.links)
                 self.waits.pop(event.call_id, None)
@@ -300,7 +355,9 @@ class SessionState:
                 self._wake(event, position, is_joining=status_before is None)
             case TurnEnded():
                 turn.status, turn.reminders, turn.woken_for_reminders, turn.recent_replies = event.status, [], [], []
-                self.waits = {} if event.status is Status.STOPPED else self.waits
+                turn.replies_read, turn.finished_calls = None, {}
+                if event.status is Status.STOPPED:
+                    self.waits, self.held = {}, None
                 self.commands = []
             case Unreadable():
                 self.commands = []  # it may have been the call of one

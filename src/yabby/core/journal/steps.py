@@ -21,9 +21,11 @@ from yabby.core.events import (
 from yabby.core.journal.follow_ups import reminder_notice
 from yabby.core.journal.limits import MAX_REFUSALS, Limits, limit_notice
 from yabby.core.journal.retries import next_attempt
+from yabby.core.journal.second_looks import ReadMessages, look_at_the_end, look_before_call
 from yabby.core.journal.state import DAILY_CAP_WAIT, CallState, SessionState, TurnState
 from yabby.core.journal.unsaved_memories import UnsavedMemories, unsaved_memories
 from yabby.core.notices import Notice
+from yabby.core.second_look.replies import ReadReplies
 from yabby.core.text import one_line
 from yabby.core.values import Action, Call, Effect, Fault, Label, Recovery, Usage
 
@@ -91,17 +93,21 @@ class Conclude:
     status: Status
 
 
-Step = AskModel | RunTool | AppendEvents | ShrinkContext | UnsavedMemories | Conclude
+Step = AskModel | RunTool | AppendEvents | ShrinkContext | ReadMessages | ReadReplies | UnsavedMemories | Conclude
 
 
 def next_step(state: SessionState, context: StepContext) -> Step | None:
     """Return the conversation's next step, or None if there is nothing to do until the owner speaks."""
     step = _step(state, context)
+    if isinstance(step, RunTool) and context.has_memory:
+        return look_before_call(state, step.call, step.context) or step
     if not (isinstance(step, AppendEvents) and isinstance(ended := step.events[-1], TurnEnded)):
         return step
     events = (*_undelivered_reminders(state), *step.events)
     if state.task and state.task.role in ("child", "script"):
         return AppendEvents(events)
+    if look := look_at_the_end(state, ended.status, context.has_memory):
+        return look
     unsaved = unsaved_memories(state) if context.has_memory else None
     return unsaved or Conclude(events[:-1], ended.status)
 
@@ -130,7 +136,7 @@ def _step(state: SessionState, context: StepContext) -> Step | None:
             return _close_call(call_state, Outcome.STOPPED, _SUPERSEDED)
         elif id(call_state.reply) not in blocked_replies:
             return _continue_call(call_state)
-        elif state.news_at > call_state.asked_at and not call_state.is_behind_a_wait:
+        elif state.news_at > call_state.asked_at and not (call_state.is_behind_a_wait or call_state.listed_as):
             return _close_call(call_state, Outcome.STOPPED, _SUPERSEDED)
     if state.commands and (command := state.commands[0]).call:
         return AppendEvents((ModelReplied(model="", parts=(command.call,), label=command.label),))
@@ -188,7 +194,8 @@ def _continue_call(call_state: CallState) -> Step:
     if call_state.position >= MAX_CALLS_PER_REPLY:
         text = f"Not run: one reply may hold {MAX_CALLS_PER_REPLY} calls at most."
         return _close_call(call_state, Outcome.ERROR, text)
-    return RunTool(call_state.call, call_state.reply.label, call_state.approval.action if call_state.approval else None)
+    approved = call_state.approval.action if call_state.approval else call_state.listed_as
+    return RunTool(call_state.call, call_state.reply.label, approved)
 
 
 def _ask(state: SessionState, context: StepContext) -> Step:

@@ -9,9 +9,8 @@ from yabby.core.language.remembering import (
     MAX_MEMORY_CHARACTERS,
     covers_request,
     forbids_saving,
-    promises_to_remember,
     refers_to_previous_message,
-    request_to_remember,
+    surely_promises_to_remember,
 )
 from yabby.core.values import FILES, Effect, Label
 
@@ -24,38 +23,72 @@ class UnsavedMemory:
     text: str
     label: Label
     lasting: bool
-    """Whether the owner asked for it, so that it goes to MEMORY.md and not to the day's note."""
+    """Whether it goes to MEMORY.md, and not to the day's note."""
 
 
 @dataclass(frozen=True)
 class UnsavedMemories:
-    """A step that saves memories. Both fields are empty for a promise with none of the owner's words to save."""
+    """A step that saves memories. All fields are empty for a promise with none of the owner's words to save."""
 
-    entries: tuple[UnsavedMemory, ...]
-    written_to: tuple[str, ...]
+    entries: tuple[UnsavedMemory, ...] = ()
+    written_to: tuple[str, ...] = ()
     """The files that the model saved to itself, with tools that give the owner no notice."""
+    preferences: tuple[str, ...] = ()
+    """Standing instructions that the model has saved nowhere, and that become advisory rules."""
+
+
+def claims_to_remember(state: SessionState) -> bool:
+    turn = state.turn
+    if turn.replies_read and turn.replies_read.is_answered:
+        return turn.replies_read.claims_to_remember and bool(turn.unchecked_replies)
+    return any(map(surely_promises_to_remember, turn.unchecked_replies))
+
+
+def has_saved(state: SessionState) -> bool:
+    """Whether the turn has written to the agent's memory, its rules or a self file."""
+    return bool(state.turn.self_files_written) or any(map(_saves, state.successful_calls()))
 
 
 def unsaved_memories(state: SessionState) -> UnsavedMemories | None:
-    turn = state.turn
-    requests = list(filter(None, map(request_to_remember, turn.unchecked_messages)))
-    is_promised = any(map(promises_to_remember, turn.unchecked_replies))
-    if not requests and (not is_promised or any(map(forbids_saving, turn.unchecked_messages))):
-        return None
-    finished = [x for x in turn.calls if x.result and x.result.outcome is Outcome.OK]
-    saving = [(x.started, x.call) for x in finished if x.started and _saves(x.started)]
-    written = "\n".join(json.dumps(json.loads(x.arguments, strict=False), ensure_ascii=False) for _, x in saving)
-    files = tuple(dict.fromkeys(each.action.target for each, _ in saving if each.tool not in _TOOLS_THAT_NOTIFY))
-    entries = [each for request in requests if not covers_request(written, (each := _entry(state, request)).text)]
-    if not requests and not saving:
-        texts = [each[:MAX_MEMORY_CHARACTERS] for each in turn.unchecked_messages]
-        entries = [UnsavedMemory("The owner", text, Label.OWNER, lasting=False) for text in texts]
-    return UnsavedMemories(tuple(entries), files) if entries or files or not saving else None
+    turn, readings = state.turn, state.turn.messages_read
+    requests = [text for each in readings for text in each.to_remember]
+    preferences = () if has_saved(state) else tuple(text for each in readings for text in each.preferences)
+    if not requests and (not claims_to_remember(state) or any(map(forbids_saving, turn.unchecked_messages))):
+        return UnsavedMemories(preferences=preferences) if preferences else None
+    saving = [each for each in state.successful_calls() if _saves(each)]
+    files = tuple(dict.fromkeys(each.action.target for each in saving if each.tool not in _TOOLS_THAT_NOTIFY))
+    is_kept = has_saved(state) or any(each.instructions for each in readings)
+    if requests:
+        entries = [x for request in requests if not _is_written(state, (x := _entry(state, request)).text)]
+    else:
+        entries = [] if is_kept else _claimed(state)
+    unsaved = UnsavedMemories(tuple(entries), files, preferences)
+    return unsaved if unsaved != UnsavedMemories() or not (requests or is_kept) else None
+
+
+def _is_written(state: SessionState, request: str) -> bool:
+    """Whether the turn has saved the fact, in memory or in whatever other file the owner wanted it."""
+    done = [x for x in state.turn.calls if x.started and x.result and x.result.outcome is Outcome.OK]
+    writing = [x.call for x in done if x.started and x.started.action.effect is not Effect.LOOK]
+    written = "\n".join(json.dumps(json.loads(x.arguments, strict=False), ensure_ascii=False) for x in writing)
+    return covers_request("\n".join([written, *state.turn.self_files_written.values()]).strip(), request)
+
+
+def _claimed(state: SessionState) -> list[UnsavedMemory]:
+    """Return what a claim to remember is about: the facts that the owner stated or, if none is known, their words."""
+    if facts := [text for each in state.turn.messages_read for text in each.facts]:
+        return [UnsavedMemory("The owner", each, Label.OWNER, _may_write_memory(state)) for each in facts]
+    texts = [each[:MAX_MEMORY_CHARACTERS] for each in state.turn.unchecked_messages]
+    return [UnsavedMemory("The owner", text, Label.OWNER, lasting=False) for text in texts]
+
+
+def _may_write_memory(state: SessionState) -> bool:
+    """A change to MEMORY.md that waits for the owner would no longer fit the file."""
+    return not any(each.action.rewrite for each in state.approvals)
 
 
 def _entry(state: SessionState, request: str) -> UnsavedMemory:
-    # A change to MEMORY.md that waits for the owner would no longer fit the file.
-    lasting = not any(each.action.rewrite for each in state.approvals)
+    lasting = _may_write_memory(state)
     if not refers_to_previous_message(request) or not state.previous_owner_text:
         return UnsavedMemory("The owner", request, Label.OWNER, lasting)
     if (answer := state.reply_before_owner_text) and state.previous_owner_text.rstrip().endswith(("?", "？")):

@@ -1,4 +1,4 @@
-"""Parses a rule's sentence, in English or Chinese. No model takes part, so none can weaken the rule.
+"""Parses a rule's sentence, in English or Chinese. The second look reads only those that this cannot.
 
 Words that are not understood, as in "never delete mail from my boss", may narrow the rule in ways that the gate cannot
 see. The rule then covers the wider case, and asks where it would have refused.
@@ -25,7 +25,7 @@ ACTION_VERBS = {
 _NO_ASKING = r"(?:don'?t|do not|never|no need to|needn'?t|stop) (?:ever |need to |have to )?(?:ask|check|confirm)\w*"
 _NO_ASKING += r"|(?:不用|不必|不要|不需要?|[别別]|[无無]需)再?先?(?:[问問]|[询詢][问問]|[确確][认認])"
 _ASK = r"ask\w*|check\w* with|confirm\w*|permission|approv\w*|consent|unless|until|without|"
-_ASK += r"(?<![访訪])[询詢]?[问問][过過]?|[确確][认認]|同意|批准|[许許]可|除非"
+_ASK += r"(?<![访訪])[询詢]?[问問][过過]?|[确確][认認]|同意|批准|[许許]可|允[许許]|[点點][头頭]|[过過]目|除非"
 _NEVER = r"never|don'?t|do not|must not|mustn'?t|may not|can ?not|can't|should not|shouldn'?t|no|not allowed|forbidden|"
 _NEVER += r"deny|nothing|不[要许許准得能可]以?|禁止|[别別勿]|[绝絕]不|永不"
 _SUBJECTS = {
@@ -71,6 +71,13 @@ class ParsedRule(NamedTuple):
 def action_verbs_of(word: str) -> set[str]:
     """Return the keys of `ACTION_VERBS` that a word stands for."""
     return {verb for verb, words in ACTION_VERBS.items() if re.fullmatch(words, word, re.I)}
+
+
+def targets_in(words: str, subjects: list[str]) -> list[str]:
+    """Return the paths in the words if the rule is on files alone, or the sites if it is on the web alone."""
+    if subjects == [FILES]:
+        return [quoted or bare.rstrip(".") for quoted, bare in re.findall(_PATH, words.casefold())]
+    return re.findall(_SITE, words.casefold(), re.A) if subjects == [WEB] else []
 
 
 def parse_rule(sentence: str) -> ParsedRule | None:
@@ -122,7 +129,7 @@ def parse_rule(sentence: str) -> ParsedRule | None:
     whole_subject = (uses or ":" in sentence or WEB in subjects) and not narrowed
     if not _is_enforceable(subjects, verbs, whole_subject):
         return None
-    if not subjects and narrowed and not {"spend", "delete"}.issuperset(verbs):
+    if not subjects and narrowed and not {"spend", "delete", *(["send"] if asks else [])}.issuperset(verbs):
         return None  # "never write long replies" is about words, not actions
     return ParsedRule("ask" if asks or narrowed else "never", subjects, verbs, targets)
 

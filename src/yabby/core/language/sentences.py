@@ -10,6 +10,7 @@ _HANDED_OVER = re.compile(
     r".{0,60}?[:：])(?s:.*)",
     re.I,
 )
+_WRAPPED = re.compile(r"(?<=[a-z,]) *\r?\n(?=[a-z])")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\bMrs\.)\s|(?<=[。！？])|\n")
 
 
@@ -18,5 +19,5 @@ def sentences(text: str) -> Iterator[str]:
 
 
 def own_words(message: str) -> str:
-    """Remove what is quoted, fenced, or handed over to be translated, summarised or the like."""
-    return _HANDED_OVER.sub(r"\1", _QUOTED.sub("", message))
+    """Remove what is quoted, fenced, or handed over to be translated or the like, and join wrapped lines."""
+    return _HANDED_OVER.sub(r"\1", _WRAPPED.sub(" ", _QUOTED.sub("", message)))

@@ -1,11 +1,12 @@
 """The one place that decides whether a tool call may go ahead. Tools only describe what they would do."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from yabby.core.links import on_site
 from yabby.core.notices import Notice
+from yabby.core.policy.requested import RequestedActions
 from yabby.core.policy.rules import Rule
 from yabby.core.values import Action, Effect, Label, Permit
 
@@ -30,16 +31,21 @@ class Verdict:
     reason: str
     grantable: bool = False
     """Whether the owner can answer for more than this one call."""
+    is_for_untrusted_text: bool = False
+    """Whether it asks only because the conversation holds text that is not the owner's."""
 
 
 @dataclass(frozen=True)
 class Policy:
-    """The owner's settings, rules and grants, and the links that the runtime has found."""
+    """The owner's settings, rules, grants and latest request, and the links that the runtime has found."""
 
     always_ask: Collection[str] = ()
     rules: Sequence[Rule] = ()
     grants: Collection[Permit] = ()
     links: Collection[str] = ()
+    requested: RequestedActions = field(default_factory=RequestedActions)
+    was_told_to_stop: bool = False
+    """Whether the turn answers a message with which the owner has stopped some work."""
 
 
 def decide(tool: str, action: Action, context: Label, policy: Policy, approved: Action | None = None) -> Verdict:
@@ -58,6 +64,8 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
         return Verdict(Decision.ASK, Notice("the settings say to ask before every {tool}", tool=tool))
     if action.effect is Effect.LOOK:
         return Verdict(Decision.ALLOW, Notice("it only looks"))
+    if policy.was_told_to_stop:
+        return Verdict(Decision.ASK, Notice("you have just asked it to stop"))
     if action.effect is Effect.UNDOABLE:
         return Verdict(Decision.ALLOW, Notice("it can be undone"))
     if context is Label.OWNER and action.effect is not Effect.IRREVERSIBLE:
@@ -69,10 +77,10 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
     grantable = bool(action.permits) and action.effect is not Effect.SELF
     if grantable and all(any(_covers(grant, each) for grant in policy.grants) for each in action.permits):
         return Verdict(Decision.ALLOW, Notice("a grant allows it ({grant})", grant=", ".join(map(str, action.permits))))
+    if policy.requested.include(action):
+        return Verdict(Decision.ALLOW, Notice("the owner's message asked for it"))
     reason = action.caution or _RISKS[action.effect]
-    if action.effect is not Effect.IRREVERSIBLE:
-        reason = Notice("{why}, and the conversation holds text that is not the owner's", why=reason)
-    return Verdict(Decision.ASK, reason, grantable)
+    return Verdict(Decision.ASK, reason, grantable, is_for_untrusted_text=action.effect is not Effect.IRREVERSIBLE)
 
 
 def rule_verdict(action: Action, rules: Sequence[Rule]) -> Verdict | None:

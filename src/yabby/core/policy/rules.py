@@ -1,11 +1,14 @@
 """The owner's rules, and which actions one covers. A rule is about what is done, not about which tool does it."""
 
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import reduce
 from typing import Literal
 
-from yabby.core.language.rule_sentences import action_verbs_of, parse_rule
+from yabby.core.language.rule_sentences import action_verbs_of, parse_rule, targets_in
 from yabby.core.links import on_site
+from yabby.core.notices import Notice
 from yabby.core.values import COMMANDS, FILES, WEB, Action, Effect, Text, Value
 
 UNKNOWN = "?"
@@ -24,6 +27,24 @@ _ACCOUNT_SITES = {
 }
 
 
+_DEEDS = {
+    "delete": Notice("deleting"),
+    "send": Notice("sending"),
+    "change": Notice("changing"),
+    "spend": Notice("spending money"),
+    "read": Notice("reading"),
+    "search": Notice("searching"),
+    "run": Notice("running"),
+}
+_SUBJECTS = {
+    "mail": Notice("mail"),
+    "calendar": Notice("the calendar"),
+    FILES: Notice("files"),
+    WEB: Notice("the web"),
+    COMMANDS: Notice("commands"),
+}
+
+
 class Predicate(Value):
     """The actions that a rule covers, and whether it asks or refuses. An empty tuple matches everything."""
 
@@ -37,11 +58,21 @@ class Predicate(Value):
         parts = [" or ".join(self.subjects) or "anything", " or ".join(self.deeds), " or ".join(self.targets)]
         return f"{self.mode}: {', '.join(filter(None, parts))}"
 
+    @property
+    def in_words(self) -> Notice:
+        """What the gate does, for the owner to check."""
+        deeds = _either([_DEEDS.get(each, each) for each in self.deeds] or [Notice("using")])
+        things = _either(self.targets or [_SUBJECTS.get(each, each) for each in self.subjects] or [Notice("anything")])
+        if self.mode == "ask":
+            return Notice("asks before {deeds} ({things})", deeds=deeds, things=things)
+        return Notice("refuses {deeds} ({things})", deeds=deeds, things=things)
+
     def covers(self, action: Action) -> Literal["surely", "maybe"] | None:
         accounts = {name for name, sign in _ACCOUNT_SITES.items() if any(re.search(sign, x) for x in action.sites)}
         accounts |= {action.account, *action.subjects} - {"", UNKNOWN, PAGE_STEP, SUBMISSION}
         verbs = action_verbs_of(action.verb.partition(" ")[0])
         verbs |= {"read"} if "search" in verbs and action.account == "mail" else set()  # it shows what it finds
+        verbs |= {"read"} if action.only_downloads or action.link else set()
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in verbs else set())
         if action.lingers and self.guards_files:
             return "maybe"  # what a command does in the background cannot be told from the owner's own edits
@@ -82,6 +113,26 @@ class Rule(Value):
     def __str__(self) -> str:
         return f"{self.id}. {self.text} [{f'enforced, {self.predicate}' if self.predicate else 'advisory'}]"
 
+    @property
+    def notice(self) -> Notice:
+        """The rule as the owner is shown it, with how it was understood."""
+        if not self.predicate:
+            return Notice("{id}. {text} [advisory]", id=self.id, text=self.text)
+        return Notice("{id}. {text} [enforced: {how}]", id=self.id, text=self.text, how=self.predicate.in_words)
+
+
+def new_rule_notice(rule: Rule) -> Notice:
+    return Notice("New rule {rule}\nTo remove it: /rules rm {id}", rule=rule.notice, id=rule.id)
+
+
+def same_rule(rules: Sequence[Rule], text: str) -> Rule | None:
+    """Return the rule that has this text, whatever its letter case, spaces and closing mark."""
+
+    def plain(sentence: str) -> str:
+        return " ".join(sentence.casefold().split()).rstrip(".!。！")
+
+    return next((each for each in rules if plain(each.text) == plain(text)), None)
+
 
 def predicate_of(sentence: str) -> Predicate | None:
     """Return the predicate that enforces a rule's sentence, or None if the rule can only be advisory."""
@@ -89,6 +140,33 @@ def predicate_of(sentence: str) -> Predicate | None:
         return None
     return Predicate(
         mode=rule.mode, subjects=tuple(rule.subjects), deeds=tuple(rule.verbs), targets=tuple(rule.targets)
+    )
+
+
+def predicate_from_parts(
+    sentence: str, mode: Literal["ask", "never"], actions: Sequence[str], on: Sequence[str], only: str
+) -> Predicate | None:
+    """Return the predicate for a sentence that a second look has taken apart. Unknown words are left out.
+
+    The gate cannot see what `only` narrows the rule to, unless that is a path or a site. So it covers the wider case,
+    and asks where it would have refused.
+    """
+    subjects = [each for each in _SUBJECTS if each in on]
+    deeds = [each for each in _DEEDS if each in actions or (each == "delete" and "change" in actions)]
+    targets = targets_in(only, subjects) if only.casefold() in sentence.casefold() else []
+    if FILES in subjects and not {"change", "delete"}.issuperset(deeds):
+        subjects, targets = (
+            [],
+            [],
+        )  # only a change to a file leaves a trace, so a rule on sending one covers all sending
+    if not deeds or not (subjects or {"delete", "send", "spend"}.issuperset(deeds) or deeds == ["delete", "change"]):
+        return None
+    is_narrowed = bool(only.strip()) and not targets
+    return Predicate(
+        mode="ask" if is_narrowed or (on and not subjects) else mode,
+        subjects=tuple(subjects or ([FILES] if "change" in deeds else [])),
+        deeds=tuple(deeds),
+        targets=tuple(targets),
     )
 
 
@@ -100,3 +178,7 @@ def file_action(verb: str, path: str) -> Action:
 def _within(path: str, target: str) -> bool:
     path, target = f"/{path.casefold().strip('/')}/", target.casefold().removeprefix("~").removeprefix("./").strip("/")
     return f"/{target}/" in path or fnmatchcase(path, f"*/{target}/*")
+
+
+def _either(words: Sequence[str]) -> str:
+    return reduce(lambda first, second: Notice("{first} or {second}", first=first, second=second), words)

@@ -1,28 +1,66 @@
-"""The owner's lasting instructions in a conversation. Code picks them out, so no summary can lose or alter one."""
+"""The owner's standing instructions in a conversation. Code keeps their words, so no summary can lose or alter one."""
 
 from collections.abc import Sequence
 
-from yabby.core.events import Compacted, Event, InstructionDropped, MessageReceived
-from yabby.core.language.lasting_instructions import instructions_in
+from yabby.core.events import Compacted, Event, InstructionDropped, MessageReceived, MessagesRead
+from yabby.core.language.standing_instructions import standing_sentences
+from yabby.core.policy.rules import predicate_of
+from yabby.core.second_look.owner_messages import UnreadMessage
 from yabby.core.text import estimate_tokens
 from yabby.core.values import Instruction
 
+_CONFIRMED, _LESS_SURE, _RESTRICTS_ACTIONS = 9, 5, 2
+"""What an instruction's strength is made of."""
+
 
 def in_force(events: Sequence[Event]) -> list[Instruction]:
-    """Return the instructions that the last compaction kept and those given since, oldest first."""
+    """Return the instructions that the last compaction kept and those given since, oldest first.
+
+    A sentence that only a pattern has found stays until a second look has answered for it.
+    """
     kept: dict[str, Instruction] = {}
-    start = max((at for at, each in enumerate(events) if isinstance(each, Compacted)), default=0)
-    for event in events[start:]:
+    unconfirmed: set[str] = set()
+
+    def keep(text: str, strength: int) -> None:
+        kept.pop(text, None)
+        kept[text] = Instruction(text=text, strength=strength + (_RESTRICTS_ACTIONS if predicate_of(text) else 0))
+
+    for event in _since_the_last_compaction(events):
         match event:
             case Compacted():
-                kept = {each.text: each for each in event.instructions}
+                kept.update({each.text: each for each in event.instructions})
             case MessageReceived(by_owner=True):
-                for each in instructions_in(event.text):
-                    kept.pop(each.text, None)
-                    kept[each.text] = each
+                for text in standing_sentences(event.text):
+                    unconfirmed.update({text} - kept.keys())
+                    keep(text, _LESS_SURE)
+            case MessagesRead() if event.answered_for:
+                for text in unconfirmed.intersection(event.answered_for):
+                    kept.pop(text, None)
+                unconfirmed.difference_update(event.answered_for)
+                for text in event.instructions:
+                    keep(text, _LESS_SURE if event.is_late else _CONFIRMED)
             case InstructionDropped():
                 kept.pop(event.text, None)
     return list(kept.values())
+
+
+def unread_sentences(events: Sequence[Event]) -> list[str]:
+    """Return the owner's sentences that may be instructions, and that no second look has answered for."""
+    unread: dict[str, None] = {}
+    for event in _since_the_last_compaction(events):
+        match event:
+            case MessageReceived(by_owner=True):
+                message = UnreadMessage(event.text)
+                unread |= dict.fromkeys(message.sentences[at] for at in message.hinted)
+            case MessagesRead():
+                unread = {each: None for each in unread if each not in event.answered_for}
+            case InstructionDropped():
+                unread.pop(event.text, None)
+    return list(unread)
+
+
+def _since_the_last_compaction(events: Sequence[Event]) -> Sequence[Event]:
+    return events[max((at for at, each in enumerate(events) if isinstance(each, Compacted)), default=0) :]
 
 
 def split_by_budget(instructions: Sequence[Instruction], tokens: int) -> tuple[list[Instruction], list[Instruction]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
 from yabby.core.text import estimate_tokens
 from yabby.core.values import Call, Image, Label, Part, Section, ToolSpec
@@ -63,6 +63,10 @@ class Request:
     """The workspace files as the model now knows them: those in `system`, with every later change applied."""
     label: Label
     cache_key: str = ""
+    look: str = ""
+    """The name of its question, if it is a second look."""
+    answer_schema: dict[str, Any] | None = None
+    """The JSON schema of a second look's answer. Its prompt says the same, so a model may ignore this."""
 
     @property
     def system_text(self) -> str:

@@ -7,6 +7,7 @@ from yabby.core.errors import UsageError
 from yabby.core.events import Answer, ApprovalAnswered, ChatJoined, Status
 from yabby.core.messages import UNATTENDED
 from yabby.core.notices import Notice
+from yabby.core.text import one_line
 from yabby.features.undo.held_changes import HeldChanges
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.hooks import SessionHooks
@@ -28,6 +29,11 @@ class AnswerApproval(SessionRequest[None]):
         self, turn: Turn, hooks: Iterable[SessionHooks], held: HeldChanges, halt: HaltSwitch, store: Store
     ) -> None:
         approval, answer = self.approval, self.answer
+        if (on_hold := turn.journal.state.held) and on_hold.id == approval:
+            turn.agent.hold.answer(goes_on=answer not in (Answer.NO, Answer.STOP))
+            return
+        if answer in (Answer.CONTINUE, Answer.STOP):
+            raise UsageError(Notice("Nothing is on hold."))
         asked = next((each for each in turn.journal.state.approvals if each.call_id == approval), None)
         hold = held.find(approval)
         delegated = [] if hold else [(x, card) for x in hooks for card in x.pending_approvals() if card.id == approval]
@@ -46,7 +52,7 @@ class AnswerApproval(SessionRequest[None]):
             hook.answer_approval(card, answer)
             turn.result.status, turn.collector.has_children = Status.WAITING, True
             return
-        for permit in asked.action.permits if asked and answer is Answer.ALWAYS else ():
+        for permit in asked.permits if asked and answer is Answer.ALWAYS else ():
             store.grants.add(turn.journal.agent, permit, f"the owner answered “always” to {approval}")
         # A group's turn is approved in the owner's chat, and still answers the group.
         has_chat = turn.journal.state.turn.chat not in (None, UNATTENDED)
@@ -67,7 +73,7 @@ def answer_in(argument: str) -> tuple[str, Answer]:
 
 
 async def _approve(turn: Turn, argument: str, session: Session) -> None:
-    """Allow what waits for you. Add "task" or "always" to allow the like too, and its id if several wait."""
+    """Allow what waits for you. Add "task" or "always" to allow the like too, and its number if several wait."""
     await _answer(turn, session, *answer_in(argument))
 
 
@@ -77,11 +83,16 @@ async def _deny(turn: Turn, argument: str, session: Session) -> None:
 
 
 async def _answer(turn: Turn, session: Session, approval: str, answer: Answer) -> None:
-    if not (waiting := [each.id for each in session.approvals()]):
+    if not (waiting := session.approvals()):
         raise UsageError(Notice("Nothing waits for an approval."))
-    if not approval and len(waiting) > 1:
-        raise UsageError(Notice("Several things wait. Add one of these ids: {ids}.", ids=", ".join(waiting)))
-    await turn.agent.services.call(AnswerApproval(approval or waiting[0], answer).run, turn)
+    named = [each for each in waiting if not approval or each.is_called(approval)]
+    if len(named) > 1:
+        lines = [
+            Notice("{number}. {what} ({id})", number=x.number, what=one_line(x.details, 60), id=x.id) for x in named
+        ]
+        heading = Notice("Several things wait. Answer with a number, such as “{number} yes”:", number=named[0].number)
+        raise UsageError(Notice.lines([heading, *lines]))
+    await turn.agent.services.call(AnswerApproval(named[0].id if named else approval, answer).run, turn)
 
 
 APPROVE_COMMAND, DENY_COMMAND = ChatCommand("approve", _approve), ChatCommand("deny", _deny)

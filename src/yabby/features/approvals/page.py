@@ -33,7 +33,7 @@ def cards_of_session(view: View, name: SessionName) -> list[tuple[Card, str]]:
 def card_details(view: View, card: Card) -> str:
     """Return a card's details with a diff for any write or edit. The stored card has one only for a self file."""
     given, target = dict(card.arguments), card.details.partition("\n")[0]
-    if card.tool == "file_change" or "\n@@ " in card.details:
+    if card.tool == "file_change" or card.call_count > 1 or "\n@@ " in card.details:
         return card.details
     shown = [card.details]
     if card.tool == "edit":

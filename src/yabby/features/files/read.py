@@ -17,12 +17,13 @@ from yabby.core.tool import Output, Tool, ToolError, seen_part, version_of
 from yabby.core.values import Action, Effect, Label, Recovery
 from yabby.features.files import documents
 from yabby.features.files.paths import MAX_MEGABYTES, PathText, explain_os_errors, file_action
-from yabby.workspace import Workspace
+from yabby.workspace import Workspace, has_self_name
 from yabby.workspace.disk import list_folder, open_file, read_file
 from yabby.workspace.file_view import FileView
 
 MAX_DOCUMENT_MEGABYTES = 100
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_USUAL_NAME = re.compile(r"memory|inbox|downloads|media|\d{4}-\d\d-\d\d\.md")
 _SHORT_BYTES = 32_000
 _BYTES_THAT_TELL_THE_ENCODING = MAX_MEGABYTES * 1_000_000
 
@@ -62,7 +63,9 @@ class Read(Tool):
     def _read(self, real: Path, data: bytes | None, label: Label, view: FileView) -> Output:
         first, budget = self.offset or 1, view.budget
         if real.is_dir():
-            return Output(self._page(_entries(real)[first - 1 :], budget, "entries")[0])
+            entries = _entries(real)
+            label = Label.OWNER if all(_is_known_name(each, view) for each in entries) else Label.UNTRUSTED
+            return Output(self._page(list(entries.values())[first - 1 :], budget, "entries")[0], label)
         with open_file(real) if data is None else io.BytesIO(data) as file:
             start = file.read(1024)
             file.seek(0)
@@ -127,11 +130,17 @@ def _is_short_text(real: Path) -> bool:
         return not (documents.is_image(start := file.read(1024)) or documents.is_pdf(start))
 
 
-def _entries(folder: Path) -> list[str]:
-    lines = []
+def _entries(folder: Path) -> dict[str, str]:
+    """Return the line for each name in the folder."""
+    lines = {}
     for name, status in sorted(list_folder(folder), key=lambda entry: entry[0].casefold()):
         if stat.S_ISDIR(status.st_mode):
-            lines.append(f"{name}/\n")
+            lines[name] = f"{name}/\n"
         else:
-            lines.append(f"{name} ({'link' if stat.S_ISLNK(status.st_mode) else f'{status.st_size:,} bytes'})\n")
+            lines[name] = f"{name} ({'link' if stat.S_ISLNK(status.st_mode) else f'{status.st_size:,} bytes'})\n"
     return lines
+
+
+def _is_known_name(name: str, view: FileView) -> bool:
+    """Whether no stranger can have chosen the name: it is one of yabby's own, or in the owner's words."""
+    return has_self_name(name) or bool(_USUAL_NAME.fullmatch(name)) or view.is_trusted_name(name)

@@ -29,6 +29,7 @@ MAX_DEPTH = 3
 MAX_IN_A_GROUP = 20
 MAX_REMINDERS_A_RUN = 10
 MAX_LISTED = 100
+MAX_DESCRIBED = 30
 
 
 @dataclass
@@ -85,13 +86,24 @@ class AgentJobs(ReminderJobs):
         jobs = [(each.next_run, each.job) for each in self._visible() if each.job.session == session]
         return [UpcomingJob(at, f"{job.name} {job.say or job.message}", job.schedule.recurs) for at, job in jobs if at]
 
+    def described(self) -> dict[str, str]:
+        jobs = [each.job for each in (*self._visible(), *self._reminders.waiting())][-MAX_DESCRIBED:]
+        # The name and the text of a job that was written after untrusted text may be a stranger's.
+        own = {x.id: f"{x.name}: {one_line(x.say or x.message, 100)}" for x in jobs if x.label is Label.OWNER}
+        words = {job.id: own.get(job.id) or job.request for job in jobs}
+        return {x.id: f"{words[x.id]} ({x.schedule.text(self._service.zone(x))})" for x in jobs if words[x.id]}
+
     def create(self, key: str, spec: JobSpec, conversation: Conversation) -> tuple[Notice, Label]:
         self._require_owner(conversation)
         links = tuple(links_in(spec.message or "").intersection(conversation.links))
-        return self._add(self._service.draft(self._checked(spec), conversation.label, **self._origin(key), links=links))
+        facts = self._origin(key) | {"links": links, "request": one_line(conversation.message, 200)}
+        return self._add(self._service.draft(self._checked(spec), conversation.label, **facts))
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> Notice:
         facts = self._origin(f"{self._journal.digest} {self._journal.seq} {schedule!r}") | {"schedule": schedule}
+        facts["request"] = (
+            one_line(message.text, 200) if (message := self._journal.state.message) and message.by_owner else ""
+        )
         spec = JobSpec(name=one_line(text, 40), say=f"{REMINDER_SIGN} {text}")
         return self._add(self._service.draft(spec, label, **facts))[0]
 
@@ -156,7 +168,7 @@ class AgentJobs(ReminderJobs):
             raise UsageError(Notice("A job that is made in a chat runs at most once a minute."))
 
     def _add(self, job: Job) -> tuple[Notice, Label]:
-        jobs, alike = self._visible(), {"id", "name", "label", "links", "depth", "made_by"}
+        jobs, alike = self._visible(), {"id", "name", "label", "links", "depth", "made_by", "request"}
         for each in jobs:
             is_same = each.next_run and each.job.model_dump(exclude=alike) == job.model_dump(exclude=alike)
             if is_same or each.job.id == job.id:

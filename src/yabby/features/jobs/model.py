@@ -42,6 +42,8 @@ class Job(Value):
     chat: Address | None = None
     session: str = ""
     """The session in which the job was made."""
+    request: Text = ""
+    """The owner's message that led the model to make it."""
     delivers: bool = True
     depth: int = 0
     made_by: str = ""

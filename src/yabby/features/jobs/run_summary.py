@@ -11,6 +11,7 @@ from yabby.core.events import (
     ModelReplied,
     NoticeGiven,
     Outcome,
+    RepliesRead,
     Status,
     ToolFinished,
     ToolStarted,
@@ -35,6 +36,7 @@ class RunSummary:
     output: str = ""
     """The script's output."""
     words: list[tuple[int, str]] = field(default_factory=list)
+    last_reply_seq: int = 0
     notices: list[tuple[int, Notice]] = field(default_factory=list)
     job_changes: set[str] = field(default_factory=set)
     """The notices that say what the run has scheduled or changed."""
@@ -74,10 +76,13 @@ def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None
             summary.did.append(one_line(str(event.action), 100))
             summary.has_acted |= event.action.effect is not Effect.LOOK
         case ModelReplied() if not event.calls:
+            summary.last_reply_seq = seq
             if words := reportable_text(event.text):
                 summary.words.append((seq, words))
             elif event.visible_text:
                 summary.did.append(f"noted: {one_line(event.visible_text, 200)}")
+        case RepliesRead(is_all_clear=True) if summary.words and summary.words[-1][0] == summary.last_reply_seq:
+            summary.did.append(f"noted: {one_line(summary.words.pop()[1], 200)}")
         case NoticeGiven() if not event.approval:
             summary.notices.append((seq, event.text))
             if event.public:

@@ -77,7 +77,9 @@ class Cron(Tool):
                 risks = [Notice("its runs could {what} without asking", what=Notice.joined(" and ", grants))]
         if job and not jobs.is_from_this_turn(job):
             caution = Notice.joined(", and ", [Notice("it changes one of the owner's jobs ({id})", id=job.id), *risks])
-            return action.model_copy(update={"effect": Effect.SELF, "caution": caution})
+            # The owner's own message can allow this, unless the job has grants or other readers.
+            permits = () if risks else (Permit(verb=action.verb, target=job.id),)
+            return action.model_copy(update={"effect": Effect.SELF, "caution": caution, "permits": permits})
         if risks:
             return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": risks[0], "permits": permits})
         return action

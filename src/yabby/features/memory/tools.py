@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from yabby.core.language.remembering import refers_to_previous_message, retells, sentence_that_states
 from yabby.core.memory import Memory, saved_notice
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool
 from yabby.core.values import Action, Effect, Label, Recovery, Text, weakest
@@ -47,5 +48,18 @@ class Remember(Tool):
         return Action(effect=Effect.UNDOABLE, verb="remember", target=self.text)
 
     async def run(self, memory: Memory, conversation: Conversation) -> Output:
-        name = await memory.remember([self.text], conversation.label)
-        return Output(f"Saved to {name}.", Label.OWNER, notice=saved_notice(name, self.text))
+        said = self._in_the_owners_words(conversation) if conversation.label is Label.UNTRUSTED else None
+        line, label = (f"The owner said: {said}", Label.OWNER) if said else (self.text, conversation.label)
+        name = await memory.remember([line], label)
+        return Output(f"Saved to {name}.", Label.OWNER, notice=saved_notice(name, said or self.text))
+
+    def _in_the_owners_words(self, conversation: Conversation) -> str | None:
+        """Return the owner's sentence that states this fact. The model's own wording may come from a stranger."""
+        if not any(each.answered_for for each in conversation.readings):
+            asked = [text for each in conversation.readings for text in each.to_remember]
+            return next(filter(self._retells, asked), None) or sentence_that_states(self.text, conversation.message)
+        stated = [text for each in conversation.readings for text in (*each.to_remember, *each.facts)]
+        return " ".join(filter(self._retells, stated)) or None
+
+    def _retells(self, sentence: str) -> bool:
+        return retells(self.text, sentence) and not refers_to_previous_message(sentence)

@@ -5,17 +5,27 @@ from collections.abc import Sequence
 from yabby.core.errors import UsageError
 from yabby.core.events import InstructionDropped
 from yabby.core.notices import Notice
-from yabby.core.policy.rules import Rule
+from yabby.core.policy.rules import Rule, new_rule_notice, same_rule
 from yabby.core.prompt import context_budget, instructions
+from yabby.core.second_look.owner_messages import message_look, rule_predicate
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.turn import Turn
+from yabby.shared.halt import HaltSwitch
 from yabby.store.store import Store
 
+_MAX_SECONDS = 45
 
-async def _rule(turn: Turn, argument: str, store: Store) -> None:
+
+async def _rule(turn: Turn, argument: str, store: Store, halt: HaltSwitch) -> None:
     """Pin a rule, such as: /rule ask before deleting files"""
+    text = " ".join(turn.agent.secrets.mask(argument).split())
+    # It is pinned first, so that neither a stop nor a crash during the second look can lose it.
     rules = store.rules(turn.journal.agent)
-    turn.tell(Notice("New rule {rule}", rule=rules.add(turn.agent.secrets.mask(argument))))
+    rule = rules.add(text)
+    answer = None if rule.predicate or halt.is_on else await turn.loop.looks.ask(message_look([text]), _MAX_SECONDS)
+    if answer and (predicate := rule_predicate(answer, text)):
+        rule = rules.enforce(rule, predicate)
+    turn.tell(new_rule_notice(rule))
 
 
 async def _rules(turn: Turn, argument: str, store: Store) -> None:
@@ -23,23 +33,27 @@ async def _rules(turn: Turn, argument: str, store: Store) -> None:
     rules = store.rules(turn.journal.agent)
     budget = context_budget.instruction_tokens(turn.agent.usable_window())
     kept, _ = instructions.split_by_budget(instructions.in_force(turn.journal.events), budget)
-    numbered = {f"s{number}": each.text for number, each in enumerate(kept, 1)}
+    unpinned = [each.text for each in kept if not same_rule(rules.all(), each.text)]
+    numbered = {f"s{number}": text for number, text in enumerate(unpinned, 1)}
     match argument.lower().split():
         case [] | ["list"]:
             lines = [f"{name}. {text}" for name, text in numbered.items()]
-            heading = "From this conversation, kept word for word when it is summarised (advisory):"
+            heading = Notice("From this conversation, kept word for word when it is summarised (advisory):")
             turn.tell(Notice.lines([rules_text(rules.all()), *([heading, *lines] if lines else [])]))
         case ["rm" | "remove" | "delete" | "drop", name] if name in numbered:
             turn.loop.append(InstructionDropped(text=numbered[name]))
             turn.tell(Notice("Dropped: {text}", text=numbered[name]))
         case ["rm" | "remove" | "delete" | "drop", number]:
-            turn.tell(Notice("Removed rule {rule}", rule=rules.remove(number)))
+            removed = rules.remove(number)
+            if said := [each.text for each in kept if same_rule([removed], each.text)]:
+                turn.loop.append(*(InstructionDropped(text=each) for each in said))
+            turn.tell(Notice("Removed rule {rule}", rule=removed.notice))
         case _:
             raise UsageError("Say /rules to list them, /rules rm NUMBER to remove one, or /rule TEXT to add one.")
 
 
 def rules_text(rules: Sequence[Rule]) -> Notice:
-    return Notice.lines(map(str, rules)) or Notice("There are no rules yet.")
+    return Notice.lines(each.notice for each in rules) or Notice("There are no rules yet.")
 
 
 RULE_COMMAND = ChatCommand("rule", _rule, scans_files=False, survives_stop=True)

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from yabby.config.source import ConfigSource
+from yabby.core.notices import Notice
 from yabby.core.policy.rules import Rule
 from yabby.features.rules.chat_commands import rules_text
 from yabby.shared.agents import Agents
@@ -27,13 +28,13 @@ def add(
 ) -> None:
     """Pin a rule in every prompt, and enforce it where that can be done."""
     rule = store.rules(agents.named(agent)).add(config.current.secrets.mask(" ".join(words)))
-    print_result(as_json, _fields(rule), f"New rule {rule}")
+    print_result(as_json, _fields(rule), Notice("New rule {rule}", rule=rule.notice))
 
 
 @command("rules rm")
 def remove(agents: Agents, store: Store, number: RuleNumber, agent: AgentId = "main") -> None:
     """Remove a rule."""
-    warn(f"Removed rule {store.rules(agents.named(agent)).remove(number)}")
+    warn(Notice("Removed rule {rule}", rule=store.rules(agents.named(agent)).remove(number).notice))
 
 
 def _fields(rule: Rule) -> dict[str, object]:

@@ -22,6 +22,7 @@ from yabby.features.shell.plain_download import parse_download
 from yabby.net import Addresses
 from yabby.net.command_proxy import CommandProxy
 from yabby.net.http_clients import tls
+from yabby.runtime.agent import WorkHold
 from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions
@@ -88,8 +89,7 @@ def _network_action(command: str, sites: tuple[str, ...], hosts: list[str]) -> A
         return reach_out(only_downloads=True)
     if link:
         caution = Notice("the address came neither from the owner nor from the web, and could carry private data")
-        # It stays opaque, so that a rule against visiting the site applies although the verb is "run".
-        return reach_out(link=link, caution=caution, opaque=True)
+        return reach_out(link=link, caution=caution)
     caution = Notice("it could send any of the workspace's files to {sites}", sites=", ".join(sites))
     return reach_out(caution=caution, opaque=True)
 
@@ -133,6 +133,7 @@ class RunningCommand:
 class Launcher:
     shell: Shell
     _addresses: Addresses
+    _hold: WorkHold
 
     def action(self, command: str, network: bool | None, hosts: list[str] | None, host: bool | None = False) -> Action:
         sites = sites_needed(command, hosts or []) if network or hosts or host else ()
@@ -169,6 +170,7 @@ class Launcher:
                 ending.callback(proxy.close)
             process = await shell.start(command, proxy=port, host=host, takes_input=takes_input, options=options)
             process.at_exit(ending.pop_all().close)
+        self._hold.include(process)
         return RunningCommand(process, proxy, action.profile.rpartition("@")[0])
 
     def _proxy_for(self, action: Action, options: SandboxOptions) -> CommandProxy | None:

@@ -22,6 +22,8 @@ _BUTTONS = {
     Answer.NO: (Notice.in_context("button", "No"), "/deny {}"),
     Answer.TASK: (Notice("For this task"), "/approve task {}"),
     Answer.ALWAYS: (Notice("Always"), "/approve always {}"),
+    Answer.CONTINUE: (Notice("Continue"), "/continue"),
+    Answer.STOP: (Notice("Stop"), "/stop"),
 }
 
 

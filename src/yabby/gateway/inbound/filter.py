@@ -5,14 +5,19 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from yabby.channels import ChannelError, Inbound
+from yabby.config import routing
 from yabby.config.routing import ChannelAccount
 from yabby.config.source import ConfigSource
+from yabby.core.cards import Card
 from yabby.core.errors import HaltedError, YabbyError
+from yabby.core.events import Answer
+from yabby.core.language.short_answers import card_answer_in
 from yabby.core.messages import UNATTENDED, InboxMessage
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.values import Address, Label
 from yabby.features.approvals.answer import answer_in
+from yabby.features.approvals.word_answers import command_for, command_of
 from yabby.gateway.channel_supervisor import AccountConnection
 from yabby.gateway.inbound.attachments import clean_name
 from yabby.gateway.inbound.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher
@@ -22,6 +27,7 @@ from yabby.shared.halt import HaltSwitch
 from yabby.shared.host_process import HostProcess
 from yabby.shared.notifier import Notifier
 from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.event_reader import SessionName
 from yabby.store.store import Store
 
 GUEST_MESSAGES_AN_HOUR = 120
@@ -99,6 +105,7 @@ class InboundFilter:
                 for message in strangers:
                     self._offer_pairing(account, message)
         for _, each in admitted:
+            self._dispatcher.hold_work(each.agent, each.key)
             self._dispatcher.wake(each.agent, each.key)
 
     def _offer_pairing(self, account: ChannelAccount, message: Inbound) -> None:
@@ -121,7 +128,11 @@ class InboundFilter:
         is_owner = message.sender in account.table.owners
         public = message.in_group or not is_owner
         is_own_words = message.forwarded_from is None
-        typed = self._commands.parse(message.text) if is_own_words and not message.attachments else None
+        text = message.text
+        may_be_a_command = is_own_words and not message.attachments
+        if may_be_a_command and not public and card_answer_in(text):
+            text = self._card_command(message, chat, (agent, key)) or text
+        typed = self._commands.parse(text) if may_be_a_command else None
         if typed and typed.may_be_a_skill and not public and (message.quoted or message.quoted_attachments):
             typed = None  # the quoted message is the skill's input
         if public == chat.private:  # an id that the settings give to a person and to a group
@@ -129,7 +140,6 @@ class InboundFilter:
         cuts_in = bool(is_owner and typed and typed.name == "stop" and self._dispatcher.is_running(agent, key))
         if message.in_group and not (message.chat in account.table.groups and self._is_for_us(chat, message, cuts_in)):
             return None
-        text = message.text
         if typed and public:
             may_start_afresh = not typed.argument and (is_owner or not message.in_group)
             if not typed.command.is_public or (typed.name == "new" and not may_start_afresh):
@@ -161,14 +171,33 @@ class InboundFilter:
         self._continues_until[chat, message.sender] = now + timedelta(seconds=window)
         return True
 
-    def _asker(self, approval: str, chat: Address, own: tuple[str, str]) -> tuple[str, str]:
-        """Return the session that an answer is for. A webhook's run or a group also asks in the owner's chat."""
+    def _asker(self, approval: str, chat: Address, own: SessionName) -> SessionName:
+        """Return the session that an answer is for."""
         if approval:
             return self._approvals.asker(approval) or own
-        askers = {(x.agent, x.session) for x in self._approvals.all() if x.agent in self._config.current.agents}
-        places = {x: self._sessions.get(x[1], x[0]).state.turn.chat for x in askers}
-        here = {x for x, place in places.items() if place == UNATTENDED or chat.covers(place)}
-        return here.pop() if own not in askers and len(here) == 1 else own
+        askers = {(each.agent, each.session) for each in self._cards_in(chat, own)}
+        return askers.pop() if own not in askers and len(askers) == 1 else own
+
+    def _card_command(self, message: Inbound, chat: Address, own: SessionName) -> str | None:
+        """Return the command that a bare yes or no stands for. One that replies to a message is for that message."""
+        cards = self._cards_in(chat, own)
+        if message.quoted:
+            quoted, given = [each for each in cards if each.id in message.quoted], card_answer_in(message.text)
+            return command_of(Answer(given.word), quoted) if len(quoted) == 1 and given and given.word else None
+        return command_for(message.text, cards, self._sessions.get(own[1], own[0]).journal) if cards else None
+
+    def _cards_in(self, chat: Address, own: SessionName) -> list[Card]:
+        """Return the open cards that were shown in a chat. A job's or a webhook's run, or a group, also asks there."""
+
+        def is_shown_here(card: Card) -> bool:
+            session = self._sessions.get(card.session, card.agent)
+            place, task = session.state.turn.chat, session.state.task
+            is_own = own in ((card.agent, card.session), (card.agent, task.parent if task else None))
+            is_for_the_owner = place == UNATTENDED or session.journal.public
+            owner_chat = routing.owner_chat(self._config.current.settings, card.agent)
+            return is_own or chat.covers(place) or (is_for_the_owner and chat.covers(owner_chat))
+
+        return [x for x in self._approvals.all() if x.agent in self._config.current.agents and is_shown_here(x)]
 
     def _store_message(self, account: ChannelAccount, message: Inbound, admitted: _Admitted) -> None:
         inbox, agent, key = self._store.inbox, admitted.agent, admitted.key

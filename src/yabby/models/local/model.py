@@ -10,7 +10,7 @@ from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import ModelError, ModelListener, Reply, StreamMonitor
 from yabby.core.text import estimate_tokens
-from yabby.core.values import Fault, Usage
+from yabby.core.values import Fault, Usage, Words
 from yabby.models import hosting
 from yabby.models.local import grammar, short_prompt
 from yabby.models.providers import Provider
@@ -31,7 +31,7 @@ class LocalModel:
         self._starting = asyncio.Lock()
 
     def fit(self, request: Request) -> Request:
-        return short_prompt.shorten(request, self.context_window - self._output_tokens)
+        return request if request.look else short_prompt.shorten(request, self.context_window - self._output_tokens)
 
     async def complete(self, request: Request, listener: StreamMonitor) -> Reply:
         import httpx2
@@ -39,7 +39,10 @@ class LocalModel:
         url = f"{await self._start(listener)}/v1/chat/completions"
         body = {
             "messages": short_prompt.chat(request, speaker="Owner: "),  # as in the prompt's examples
-            "response_format": {"type": "json_schema", "json_schema": {"schema": grammar.schema(request)}},
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"schema": request.answer_schema or grammar.schema(request)},
+            },
             "chat_template_kwargs": {"enable_thinking": False},
             "temperature": 0,
             "max_tokens": self._output_tokens,
@@ -150,4 +153,5 @@ class _Stream:
         if self._finish is None:
             raise ModelError(Fault.PASSING, Notice("its reply broke off"))
         usage = self._usage or self._estimate(estimate_tokens(self._raw))
-        return Reply(grammar.parts(self._raw), usage, cut=self._finish == "length")
+        parts = (Words(text=self._raw),) if self._request.look else grammar.parts(self._raw)
+        return Reply(parts, usage, cut=self._finish == "length")

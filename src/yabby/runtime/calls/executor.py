@@ -16,11 +16,12 @@ from yabby.core.text import one_line
 from yabby.core.tool import CallKey, ChangeNumber, Conversation, Gate, Meter, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Call, Effect, Label, Permit, Usage
 from yabby.runtime.agent import Agent
-from yabby.runtime.calls.seen_files import has_seen
+from yabby.runtime.calls.seen_files import has_seen, is_named_by_the_owner
 from yabby.runtime.changes import destroy_approvals
 from yabby.runtime.changes.file_step import FileStep
 from yabby.runtime.changes.protected_files import refused_attempts
 from yabby.runtime.changes.review import CallFacts, ChangeReview
+from yabby.runtime.second_looks.requests import OwnerRequest
 from yabby.runtime.tools.extensions import ScriptCalls
 from yabby.store.journal import Journal
 from yabby.workspace.file_view import FileView
@@ -77,6 +78,7 @@ class ToolExecutor:
     journal: Journal
     clock: Clock
     append: Callable[..., None]
+    request: OwnerRequest
     _spent: Callable[[], Usage | None]
     """A function that returns what a sub-agent's parent turn and all of that turn's sub-agents have used, or None."""
 
@@ -89,12 +91,10 @@ class ToolExecutor:
         called after a stop, which may come when the tool has finished and its snapshot has not.
         """
         try:
-            execution.judged = judged = await self._judge(execution, check)
-            if judged.verdict.decision is Decision.ALLOW:
-                async with self._snapshots(judged.tool, judged.action, execution.conversation) as execution.review:
-                    await self.journal.until_writable()
-                    self.append(ToolStarted(**judged.event_fields(), recovery=judged.tool.recovery))
-                    execution.output = await self._run(execution, judged.tool, judged.action)
+            while not await self._attempt(execution, check):
+                self._report(execution.review)
+                execution.judged, execution.review = None, ChangeReview()
+                await self.agent.hold.until_released()
         except ToolError as error:
             execution.error, execution.output = error, Output(str(error), error.label, seen=error.seen)
         finally:
@@ -102,10 +102,30 @@ class ToolExecutor:
             self._report(execution.review)
             finish(execution)
 
+    async def _attempt(self, execution: Execution, check: Callable[[Tool, Action], None]) -> bool:
+        """Judge the call, and run it if it is allowed. Return False if it must wait, since the work is on hold."""
+        execution.judged = judged = await self.judge(execution, check)
+        if judged.verdict.decision is not Decision.ALLOW:
+            return True
+
+        def is_held() -> bool:
+            return judged.action.effect is not Effect.LOOK and self.agent.hold.holds_calls()
+
+        if is_held():
+            return False
+        async with self._snapshots(judged.tool, judged.action, execution.conversation) as execution.review:
+            await self.journal.until_writable()
+            if is_held():  # the owner has written during the snapshot
+                return False
+            self.append(ToolStarted(**judged.event_fields(), recovery=judged.tool.recovery))
+            execution.output = await self._run(execution, judged.tool, judged.action)
+        return True
+
     def mask(self, text: str) -> str:
         return self.agent.project_secrets.secrets.mask(self.agent.secrets.mask(text))
 
-    async def _judge(self, execution: Execution, check: Callable[[Tool, Action], None]) -> JudgedCall:
+    async def judge(self, execution: Execution, check: Callable[[Tool, Action], None]) -> JudgedCall:
+        """Parse the call and ask the gate, without running it. Raises `ToolError`."""
         agent, call = self.agent, execution.call
         if mask := agent.secrets.mask_in(call.arguments) or agent.project_secrets.secrets.mask_in(call.arguments):
             problem = f"Not run: {mask} only stands in for a secret, and would take the real one's place."
@@ -152,8 +172,13 @@ class ToolExecutor:
         def decision(action: Action) -> Decision:
             return self._verdict_on(action.verb, action, conversation).decision
 
+        def is_trusted_name(name: str) -> bool:
+            return is_named_by_the_owner(name, self.journal.events)
+
         workspace, approved = agent.workspace, agent.tracker.approved
-        view = FileView(workspace, approved, agent.secrets, agent.project_secrets, decision, budget, seen)
+        view = FileView(
+            workspace, approved, agent.secrets, agent.project_secrets, decision, budget, seen, is_trusted_name
+        )
         untrusted = replace(conversation, label=Label.UNTRUSTED)
         gate = Gate(lambda action: self._verdict(tool, action, untrusted, None).decision is Decision.ALLOW)
         return agent.services.open_scope({Conversation: conversation, Gate: gate, OutputBudget: budget, FileView: view})
@@ -180,7 +205,9 @@ class ToolExecutor:
     def _verdict_on(
         self, tool: str, action: Action, conversation: Conversation, approved: Action | None = None
     ) -> Verdict:
-        policy = Policy(self.agent.always_ask, conversation.rules, self._grants(), conversation.links)
+        requested, was_told_to_stop = self.request.allowed(), self.journal.state.turn.was_told_to_stop
+        rules, links = conversation.rules, conversation.links
+        policy = Policy(self.agent.always_ask, rules, self._grants(), links, requested, was_told_to_stop)
         return decide(tool, self.agent.secrets.masked(action), conversation.label, policy, approved)
 
     def _grants(self) -> list[Permit]:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
-from yabby.core.cards import EXPIRES_AFTER
-from yabby.core.events import ApprovalRequested, CallRefused, NoticeGiven, Outcome, ToolFinished
+from yabby.core.events import CallRefused, NoticeGiven, Outcome, ToolFinished
 from yabby.core.file_guard import NOT_REPEATABLE
 from yabby.core.journal.steps import RunTool, refusal_events
 from yabby.core.language.unfinished_results import says_not_yet
 from yabby.core.policy.gate import Decision
 from yabby.core.tool import Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Call, Label
+from yabby.runtime.calls.approval_requests import approval_request, request_for
 from yabby.runtime.calls.executor import Execution, JudgedCall, ToolExecutor
 from yabby.runtime.calls.script_calls import ScriptCaller
 from yabby.runtime.changes import destroy_approvals
@@ -24,8 +24,13 @@ _CANNOT_BE_KEPT = "Not run: it holds a secret, so it cannot be kept for the owne
 async def run_model_call(executor: ToolExecutor, call: Call, step: RunTool) -> None:
     """Run the step's call. `call` is that call as the model wrote it, before its secrets were masked."""
     agent, state = executor.agent, executor.journal.state
+    if not step.approved and (result := executor.request.result_in_place_of(step.call)):
+        executor.append(result)
+        return
     message = state.message.text if state.message and state.message.by_owner else ""
-    conversation = Conversation(step.context, state.links, message, agent.rules(), bool(step.approved), state.task)
+    conversation = Conversation(
+        step.context, state.links, message, agent.rules(), bool(step.approved), state.task, state.turn.messages_read
+    )
 
     def check(tool: Tool, action: Action) -> None:
         if NOT_REPEATABLE in action.destroys:
@@ -35,6 +40,16 @@ async def run_model_call(executor: ToolExecutor, call: Call, step: RunTool) -> N
 
     execution = Execution(call, conversation, ScriptCaller(executor, conversation), call != step.call, step.approved)
     await executor.execute(execution, check, partial(_finish, executor))
+    if (judged := execution.judged) and _must_ask(execution):
+        # If the look has something to say, the loop comes back to this call, and the gate decides afresh.
+        events = await executor.request.read_for(judged.action) if judged.verdict.is_for_untrusted_text else []
+        executor.append(*events or [await approval_request(executor, execution, judged)])
+
+
+def _must_ask(execution: Execution) -> bool:
+    judged = execution.judged
+    is_asking = judged and judged.verdict.decision is Decision.ASK
+    return bool(is_asking and not (execution.holds_secret or execution.review.no_copy))
 
 
 def _finish(executor: ToolExecutor, execution: Execution) -> None:
@@ -51,11 +66,8 @@ def _finish(executor: ToolExecutor, execution: Execution) -> None:
     elif judged.verdict.decision is Decision.REFUSE:
         refused = CallRefused(**judged.event_fields())
         executor.append(*refusal_events(executor.journal.state, refused), judged.refusal_notice())
-    else:
-        arguments = judged.tool.model_dump_json(exclude_unset=True, by_alias=True)
-        grantable, expires = judged.verdict.grantable, executor.clock.now() + EXPIRES_AFTER
-        request = ApprovalRequested(**judged.event_fields(), arguments=arguments, grantable=grantable, expires=expires)
-        executor.append(request)
+    elif review.no_copy:
+        executor.append(request_for(executor, [judged]))
 
 
 def _can_run_again(judged: JudgedCall, review: ChangeReview) -> bool:

@@ -39,7 +39,9 @@ class ScriptCaller(ScriptCalls):
             raise ScriptAborted(limits)
         executor, call = self._executor, Call(name=name, arguments=arguments)
         links = {*self._conversation.links, *self._links}
-        conversation = replace(self._conversation, label=Label.UNTRUSTED, links=links, approved=False, message="")
+        conversation = Conversation(
+            Label.UNTRUSTED, links, "", self._conversation.rules, False, self._conversation.task
+        )
         nested = ScriptCaller(executor, conversation, self._numbers, self._depth + 1)
         holds_secret = executor.agent.secrets.masked(call) != call
         execution = Execution(call, conversation, nested, holds_secret, is_from_a_script=True)

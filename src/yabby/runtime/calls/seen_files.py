@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from yabby.core.events import Compacted, Event, ModelReplied, Outcome, ToolFinished, ToolStarted
+from yabby.core.events import Compacted, Event, MessageReceived, ModelReplied, Outcome, ToolFinished, ToolStarted
 from yabby.core.prompt.render import render
 from yabby.core.secrets import Secrets
 from yabby.core.tool import seen_part, version_of
+from yabby.core.values import Label
 from yabby.workspace.prompt_files import prompt_text
 
 
@@ -35,3 +36,16 @@ def _versions(call_id: str, events: Sequence[Event]) -> set[str]:
             case ToolFinished() if not is_same_reply or (event.call_id in writes and event.outcome is Outcome.OK):
                 versions.add(event.seen)
     return versions
+
+
+def is_named_by_the_owner(name: str, events: Sequence[Event]) -> bool:
+    """Whether a file's name stands in the owner's messages, or in calls that were made on their word alone."""
+    own = (each for each in events if each.label is Label.OWNER)
+    texts = (text for each in own for text in _words_of(each))
+    return any(name in each for each in texts)
+
+
+def _words_of(event: Event) -> list[str]:
+    if isinstance(event, ModelReplied):
+        return [each.arguments for each in event.calls]
+    return [event.text] if isinstance(event, MessageReceived) else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from yabby.core.cards import call_card
+from yabby.core.cards import call_card, held_work_card
 from yabby.core.events import (
     ApprovalRequested,
     CallRefused,
@@ -14,6 +14,7 @@ from yabby.core.events import (
     Outcome,
     ToolFinished,
     ToolStarted,
+    WorkHeld,
 )
 from yabby.core.notices import Notice
 from yabby.core.values import Fault
@@ -55,3 +56,5 @@ class EventFormatter:
                 yield "notice", event.text
             case ApprovalRequested():
                 yield "notice", call_card(event).notice
+            case WorkHeld():
+                yield "notice", held_work_card(event).notice

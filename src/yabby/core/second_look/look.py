@@ -1,0 +1,54 @@
+"""`Look`: one question for a second look, and the type of its answer."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import ValidationError
+
+from yabby.core.text import cut_middle, quote
+from yabby.core.values import Value
+
+A = TypeVar("A", bound=Value)
+
+
+@dataclass(frozen=True)
+class Look(Generic[A]):
+    purpose: str
+    """The name of the question's prompt, in `runtime/second_looks/prompts`."""
+    material: str
+    answer_type: type[A]
+
+    def parse(self, reply: str) -> A | None:
+        """Return the JSON object in the reply, or None if there is none of the right form."""
+        text = re.sub(r"(?s)\A.*</think>", "", reply)
+        try:
+            return self.answer_type.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+        except ValidationError:
+            return None
+
+
+def shown(heading: str, text: str, tokens: int = 500) -> str:
+    """Return a text under a heading, quoted so that none of its lines can pass for the program's."""
+    head, left_out, tail = cut_middle(text, tokens)
+    return f"{heading}:\n{quote(f'{head} … {tail}' if left_out else head)}"
+
+
+def numbered(heading: str, lines: Iterable[str]) -> str:
+    """Return lines that an answer can name by number. So what code acts on is never a model's retelling."""
+    return "\n".join([f"{heading}:", *(f"> {n}. {' '.join(each.split())}" for n, each in enumerate(lines, 1))])
+
+
+def picked(numbers: Iterable[int], lines: Sequence[str]) -> list[str]:
+    """Return the lines that an answer names, in their own order. Numbers that name none are ignored."""
+    return [lines[n - 1] for n in sorted(set(numbers)) if 0 < n <= len(lines)]
+
+
+def around(chosen: Iterable[int], lines: Sequence[str], most: int) -> list[str]:
+    """Return all of a few lines. Of more, return the `chosen` ones and, while there is room, their neighbours."""
+    if len(lines) <= most:
+        return list(lines)
+    indexes = list(chosen)
+    ranked = dict.fromkeys(at + step for step in (0, 1, -1, 2) for at in indexes if 0 <= at + step < len(lines))
+    return [lines[at] for at in sorted(list(ranked)[:most])]

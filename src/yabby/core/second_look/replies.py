@@ -1,0 +1,86 @@
+"""Asks what the model's replies promise or claim, and whether an unattended reply says only that all is well."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from yabby.core.events import RepliesRead
+from yabby.core.language import hints
+from yabby.core.language.sentences import own_words, sentences
+from yabby.core.second_look.look import Look, around, numbered, picked, shown
+from yabby.core.text import one_line
+from yabby.core.values import SpokenPromise, Value
+
+MAX_SENTENCES = 15
+MAX_ALL_CLEAR = 400
+"""The characters of the longest reply that can count as a mere all-clear."""
+
+_MAX_CHARACTERS = 8_000
+
+
+class _Promise(Value):
+    sentence: int
+    kind: Literal["check", "reminder"]
+    when: str | None = ""
+
+
+class ReplyAnswer(Value):
+    promises: list[_Promise]
+    says_it_saved: bool = False
+    nothing_to_report: bool = False
+
+
+@dataclass(frozen=True)
+class ReadReplies:
+    """A step that gives the turn's latest replies their second look."""
+
+    message: str
+    """The owner's message that they answer, if there is one."""
+    sentences: Sequence[str]
+    may_be_all_clear: bool
+
+    @property
+    def look(self) -> Look[ReplyAnswer]:
+        cause = shown("The owner wrote", self.message, 200) if self.message else "This is a routine check."
+        return Look("read_reply", f"{cause}\n{numbered('The assistant replied', self.sentences)}", ReplyAnswer)
+
+    def event(self, answer: ReplyAnswer | None) -> RepliesRead:
+        if not answer:
+            return RepliesRead(is_answered=False)
+        promises = [
+            SpokenPromise(kind=each.kind, sentence=sentence, when=one_line(each.when or "", 100))
+            for each in answer.promises
+            for sentence in picked([each.sentence], self.sentences)
+        ]
+        return RepliesRead(
+            promises=tuple(promises),
+            claims_to_remember=answer.says_it_saved and bool(self.message),
+            is_all_clear=answer.nothing_to_report and self.may_be_all_clear,
+        )
+
+
+def reply_sentences(reply: str) -> list[str]:
+    return [each[:500] for each in sentences(own_words(reply[-_MAX_CHARACTERS:]))]
+
+
+def replies_to_read(
+    message: str, replies: Sequence[str], kept: int, may_claim: bool, may_be_all_clear: bool
+) -> ReadReplies | None:
+    """Return the step, or None if nothing hints at a need for it. `kept` promises are scheduled already.
+
+    Of the replies before the last, only a promise to remind can still be open. The rest was followed by the deed.
+    """
+    *earlier, last = replies
+    reminding = [x for each in earlier for x in reply_sentences(each) if hints.may_promise_a_reminder(x)]
+    lines = [*reminding, *reply_sentences(last)]
+    hinted = [at for at, each in enumerate(lines) if hints.may_promise(each)]
+    is_wanted = (
+        len(hinted) > kept
+        or may_be_all_clear
+        or (may_claim and hints.may_claim_to_remember(message, last))
+        or (not kept and hints.is_short_and_unfamiliar(last))
+    )
+    if not (is_wanted and lines):
+        return None
+    to_show = around([*reversed(hinted), 0], lines, MAX_SENTENCES)
+    return ReadReplies(message, to_show, may_be_all_clear and len(to_show) == len(lines))

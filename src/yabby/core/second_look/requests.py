@@ -1,0 +1,118 @@
+"""Asks what the owner's message itself has asked for, so that the gate need not ask them again.
+
+These looks widen the agent's rights. So they are shown only the owner's words and approved files, never a tool call.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from yabby.core.language.hints import may_ask_to_send
+from yabby.core.language.remembering import shares_words
+from yabby.core.links import URL, canonical, links_in, site_of
+from yabby.core.policy.requested import READ, SEND
+from yabby.core.second_look.look import Look, numbered, picked, shown
+from yabby.core.values import Action, Permit, Value
+
+MAX_ADDRESSES = 20
+MAX_FILE_TOKENS = 1_500
+MAX_EDITS = 5
+MAX_LINE_CHARACTERS = 1_000
+
+_BARE_ADDRESS = re.compile(r"(?<![\w@/.:-])(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/[!-~]*)?(?![\w@])", re.I | re.A)
+
+
+class _AddressUse(Value):
+    address: int
+    use: Literal["read", "send", "none"]
+
+
+class _JobChange(Value):
+    job: int
+    change: Literal["edit", "pause", "resume", "remove"]
+
+
+class PermitAnswer(Value):
+    addresses: list[_AddressUse]
+    jobs: tuple[_JobChange, ...] = ()
+
+
+class FileEdit(Value):
+    file: str
+    replace: str = ""
+    """The line to replace, or empty to add one."""
+    line: str
+
+
+class SelfFileAnswer(Value):
+    edits: list[FileEdit]
+
+
+def addresses_in(messages: Sequence[str]) -> list[str]:
+    """Return the web addresses that stand in the messages, with or without https://, each in its likeliest spelling."""
+    found: dict[str, None] = {}
+    for word in URL.findall(text := "\n".join(messages)):
+        found[min(links_in(word), key=len, default="")] = None
+    for bare in _BARE_ADDRESS.findall(text):
+        found[canonical(f"https://{bare.rstrip('.,;:!?)')}") or ""] = None
+    return list(filter(None, found))[-MAX_ADDRESSES:]
+
+
+def _conversation(messages: Sequence[str]) -> str:
+    *earlier, last = messages
+    return "\n".join(
+        [*(shown("Earlier the owner wrote", x, 200) for x in earlier), shown("Now the owner writes", last)]
+    )
+
+
+def permit_look(messages: Sequence[str], addresses: Sequence[str], jobs: Mapping[str, str]) -> Look[PermitAnswer]:
+    """`jobs` has a description in the owner's own words for each job's id."""
+    lists = [numbered("Addresses", addresses), numbered("Jobs", jobs.values())]
+    return Look("read_request", "\n".join([*lists, _conversation(messages)]), PermitAnswer)
+
+
+def has_a_target(action: Action, addresses: Sequence[str], jobs: Mapping[str, str]) -> bool:
+    """Whether the action is aimed at any of these. If not, no answer could allow it, and the look is spared."""
+    sites = {site_of(each).removeprefix("www.") for each in addresses}
+    return all(each.target.removeprefix("www.") in {*sites, *jobs} for each in action.permits)
+
+
+def permits_of(
+    answer: PermitAnswer, addresses: Sequence[str], jobs: Mapping[str, str], message: str
+) -> Iterator[Permit]:
+    """Yield what the answer allows. Whatever it says, each target is one that the look was shown."""
+    may_send = may_ask_to_send(_BARE_ADDRESS.sub(" ", URL.sub(" ", message)))
+    for each in answer.addresses:
+        verb = SEND if each.use == "send" and may_send else READ
+        yield from (Permit(verb=verb, target=url) for url in picked([each.address], addresses) if each.use != "none")
+    for change in answer.jobs:
+        yield from (Permit(verb=f"{change.change} the job", target=job) for job in picked([change.job], list(jobs)))
+
+
+def self_file_look(messages: Sequence[str], files: Mapping[str, str]) -> Look[SelfFileAnswer]:
+    texts = [shown(name, text or "(empty)", MAX_FILE_TOKENS) for name, text in files.items()]
+    return Look("write_self_files", "\n".join([*texts, _conversation(messages)]), SelfFileAnswer)
+
+
+def edited_files(answer: SelfFileAnswer, files: Mapping[str, str], messages: Sequence[str]) -> dict[str, str]:
+    """Return the new text of each file that the answer changes. An edit must draw on the owner's words."""
+    names, edited = {name.casefold(): name for name in files}, dict(files)
+    for edit in answer.edits[:MAX_EDITS]:
+        is_owners = shares_words(edit.line or edit.replace, messages[-1]) and len(edit.line) <= MAX_LINE_CHARACTERS
+        if is_owners and (name := names.get(edit.file.casefold())):
+            edited[name] = _edited(edited[name], edit)
+    return {name: text for name, text in edited.items() if text != files[name]}
+
+
+def _edited(text: str, edit: FileEdit) -> str:
+    lines, old, new = text.splitlines(), edit.replace.removeprefix("> ").strip(), edit.line.removeprefix("> ").rstrip()
+    matching = [at for at, each in enumerate(lines) if old and old in each and not each.startswith("#")]
+    if len(matching) == 1:
+        line = lines[matching[0]]
+        is_whole = line.strip(" -*") == old.strip(" -*") or new.startswith(line[:8])
+        lines[matching[0] : matching[0] + 1] = filter(None, [new if is_whole else line.replace(old, new)])
+    elif new and new not in lines:
+        lines.append(new)
+    else:
+        return text
+    return "".join(f"{each}\n" for each in lines)
