@@ -37,7 +37,7 @@ _INSTRUCTS = re.compile(
     r"my (?:ok|okay|approval|permission|sign.off|go.ahead)|"
     r"(?:ask|check with|tell|show|warn|past|by) me\b.*\b(?:first|before)|ask (?:me|first|before)|without|unless|"
     r"before (?:you|u|any\w*|\w+ing)|(?<!\bi )(?<!\bthey )(?<!\bwe )(?:don'?t|do not|dont)|(?:don'?t|dont) want)\b|"
-    r"^\W*(?:no|keep) \w|"
+    r"^\W*(?:no|keep|be) \w|"
     r"以[后後]|今[后後]|往[后後]|之[后後]都|[从從][现現今]|永[远遠]|始[终終]|一[律概]|[统統]一|每[次当當回]|次次|任何|[时時]候都|凡|下次|只要|"
     r"默[认認]|[预預][设設]|[规規][则則矩定]|原[则則]|都[要得用不别別先]|必[须須]|[务務]必|一定要|[绝絕][对對不]|千[万萬]|禁止|[严嚴]禁|"
     r"不[要许許准得用可]|不能|[别別甭勿]|唔[好准使]|只[能许許准]|先[问問跟给給让讓经經征徵和知通告]|[问問][过過]?我|我.{0,3}(?:同意|[确確][认認]|[点點][头頭]|批准)|"
