@@ -44,6 +44,14 @@ COMPUTED = {
         "needs_approval|off|ok|paused|refused|removed|running|skipped|stopped|unfinished|waiting|working|"
         "owner|untrusted"
     ),
+    "event": (
+        "approval answered|approval requested|call refused|called off|chat joined|compacted|compaction failed|"
+        "conversation started|deferred|files changed|forgot|hold ended|instruction dropped|message received|"
+        "messages read|model asked|model chosen|model consulted|model failed|model replied|note added|notes recalled|"
+        "notice given|outputs pruned|promises kept|prompt frozen|replies read|request read|tool finished|"
+        "tool started|turn ended|unreadable|woke|work held"
+    ),
+    "wait": "cap|check|child|command|reminder|wait",
     "suspicious": "|".join(WARNING_PATTERNS),
     "cron": "bad day-of-month|bad day-of-week|bad hour|bad minute|bad month|bad second|wrong number of fields",
     "part": "built-in skills|chat apps|instructions|messages|notes|replies|rules|skills|tool calls|tool results|tools",

@@ -143,7 +143,7 @@ def test_the_files_and_names_that_the_docs_mention_exist():
     paths = {
         *re.findall(r"`(\w+/[\w/]*(?:\.py|\.toml|\.json|/))`", inside),
         *re.findall(r"\btests/[\w/]+(?:\.\w+)?", pages),
-    } - {"ui/web/translations.toml"}  # temporary, until design.md is brought up to date
+    }
     assert [each for each in paths if not ((source / each).exists() or (ROOT / each).exists() or "NAME" in each)] == []
     code = "\n".join(each.read_text("utf-8") for each in source.rglob("*.py"))
     names = {part for each in re.findall(r"`([A-Z][a-z]\w+(?:\.\w+)?)`", inside) for part in each.split(".")} - {"None"}

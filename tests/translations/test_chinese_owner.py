@@ -3,10 +3,18 @@
 import json
 import re
 
+import pexpect
+import pytest
+
+from support.homes import YABBY
+from support.model_apis.base import use
 from support.polling import soon
 from support.web_app import logged_in
 from yabby.channels import OutcomeUnknown
-from yabby.testing import calls, says
+from yabby.core.protocols import Reply
+from yabby.sessions.chat_commands import ChatCommands
+from yabby.testing import call, calls, says
+from yabby.translations import LANGUAGES, language
 
 
 def english_in(texts):
@@ -32,7 +40,8 @@ async def test_the_language_lasts_across_a_restart_until_the_owner_writes_anothe
     await gateway_home.ask("This is what somebody else wrote", forwarded_from="Sam")
     await gateway_home.ask("Hello everyone in this group", chat="club", in_group=True, mentioned=True)
     assert await gateway_home.ask("/new") == ["⚙️ 已开始新的对话。"]
-    await gateway_home.ask("Let us go on in English")
+    for _ in range(3):
+        await gateway_home.ask("Let us go on in English")
     assert await gateway_home.ask("/new") == ["⚙️ Started a fresh conversation."]
 
 
@@ -58,11 +67,76 @@ async def test_chat_commands_and_job_reports_are_in_chinese(gateway_home):
     assert "定时任务“天气”自 2027-03-02 周二 08:30 起错过了 3 次运行。" in missed
 
 
+async def test_cards_with_several_calls_and_their_list_are_in_chinese(gateway_home):
+    gateway_home.configure(more='[approvals]\nalways = ["write"]')
+    both = Reply((call("write", path="a.txt", content="1"), call("write", path="b.txt", content="2")))
+    gateway_home.model.script(both, calls("write", path="c.txt", content="3"))
+    await gateway_home.start()
+    [card] = await gateway_home.ask("幫我整理一下")
+    assert "│ 1. 寫入 a.txt\n" in card
+    assert "│ 2. 寫入 b.txt\n" in card
+    await gateway_home.ask("還有一個")
+    [listed] = await gateway_home.ask("好")
+    assert "\n1. 2 項操作：1. 寫入 a.txt …（" in listed
+    await gateway_home.ask("2 好")
+    assert gateway_home.text("c.txt") == "3"
+    assert gateway_home.text("a.txt") is None
+
+
+async def test_rules_limits_stops_and_a_failing_model_are_in_chinese(gateway_home):
+    gateway_home.configure(top='language = "zh-Hans"', agent="max_steps = 1")
+    gateway_home.model.script(calls("read", path="SOUL.md"), *[Reply(())] * 3, calls("wait", seconds=600, note="下载"))
+    await gateway_home.start()
+    expected = {
+        "/rule never run commands": "［强制：禁止运行（命令）］",
+        "/rule 回答简短一点": "［建议］",
+        "/stauts": "你是不是想输入 /status？",
+        "读一下": "（1 步，max_steps）",
+        "在吗": "它的回复是空的",
+        "等一下再看": "继续：下载",
+        "/stop": "已取消：等待“下载”。",
+    }
+    for message, part in expected.items():
+        assert part in "".join(await gateway_home.ask(message))
+
+
+@pytest.mark.parametrize("code", LANGUAGES)
+async def test_the_command_menu_fits_telegram_and_discord_without_being_cut(home, code):
+    from discord.app_commands.commands import validate_name
+    from telegram.constants import BotCommandLimit
+
+    commands = home.app.services[ChatCommands]
+    assert "continue" in commands
+    assert len(commands) <= BotCommandLimit.MAX_COMMAND_NUMBER
+    for name, command in commands.items():
+        assert re.fullmatch(rf"[a-z0-9_]{{1,{BotCommandLimit.MAX_COMMAND}}}", validate_name(name))
+        assert 1 <= len(language(code).translate(command.summary)) <= 100  # Discord's limit, which is the lower
+
+
+@pytest.mark.slow
+def test_the_terminal_chat_asks_in_chinese_and_takes_a_chinese_answer(cli_home):
+    cli_home.configure(top='language = "zh-Hant"', more='[approvals]\nalways = ["write"]')
+    cli_home.server.script(use("write", path="a.txt", content="x"), "寫好了。")
+    environment = {**cli_home.environment, "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "LANG": "C.UTF-8"}
+    with pexpect.spawn(YABBY, env=environment, encoding="utf-8", timeout=60, dimensions=(40, 100)) as screen:
+        for shown, typed in [
+            ("Ctrl-D 離開", ""),
+            ("›", "幫我整理一下\r"),
+            ("允許這次「寫入」操作嗎？", ""),
+            ("（y 允許，n 拒絕）", "好\r"),
+            ("寫好了。", ""),
+        ]:
+            screen.expect(shown)
+            screen.send(typed)
+    assert cli_home.text("a.txt") == "x"
+
+
 async def test_a_guest_and_a_stranger_get_the_language_that_they_write_in(gateway_home):
     await gateway_home.start()
     await gateway_home.ask("帮我整理一下")
     assert "你好！" in (await gateway_home.ask("/start", "guest"))[0]
-    await gateway_home.ask("Can you help me please?", "guest")
+    for _ in range(3):
+        await gateway_home.ask("Can you help me please?", "guest")
     assert "Hello!" in (await gateway_home.ask("/start", "guest"))[0]
     assert "這個指令" in (await gateway_home.ask("請問這是誰？", "stranger"))[0]
     assert await gateway_home.ask("/new") == ["⚙️ 已开始新的对话。"]

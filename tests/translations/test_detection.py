@@ -91,8 +91,17 @@ def test_what_the_owner_wrote_outlasts_the_process_and_outranks_the_browser(new_
     assert new_process(LANG="en_US").current("zh-CN").code == "zh-Hant"
 
 
+def test_it_takes_three_english_messages_in_a_row_to_leave_chinese(new_process):
+    pasted = "Could not open the file because it is missing"
+    for message in ("幫我整理一下", pasted, pasted, "這是什麼", pasted, LOG, "ok", pasted):
+        new_process().hear(message, "UTC")
+        assert new_process().current().code == "zh-Hant"
+    new_process().hear("Let us go on in English", "UTC")
+    assert new_process().current().code == "en"
+
+
 def test_characters_that_both_scripts_share_keep_the_known_script_even_after_english(new_process):
-    for message in ("幫我整理一下", "Please tidy up my downloads folder", "你好"):
+    for message in ("幫我整理一下", *["Please tidy up my downloads folder"] * 3, "你好"):
         new_process().hear(message, "Asia/Shanghai")
     assert new_process().current().code == "zh-Hant"
 
@@ -111,7 +120,10 @@ def test_the_setting_outranks_what_is_written(new_process, tmp_path):
     assert new_process().current().code == "zh-Hant"
 
 
-@pytest.mark.parametrize("damage", ["", "[]", '{"language": "xx"}', '{"language": []}', '{"other": 1}'])
+@pytest.mark.parametrize(
+    "damage",
+    ["", "[]", '{"language": "xx"}', '{"language": []}', '{"other": 1}', '{"language": "zh-Hans", "foreign": ""}'],
+)
 def test_a_damaged_file_counts_as_nothing_written(new_process, tmp_path, damage):
     (tmp_path / "language.json").write_text(damage)
     assert new_process().current().code == "en"

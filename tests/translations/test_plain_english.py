@@ -8,18 +8,6 @@ import pytest
 
 from support.translations import script
 
-# TEMPORARY: these are being rewritten, and are checked once that is done. Delete this list then.
-NOT_YET = (
-    *("core/journal/*", "core/policy/*", "core/prompt/*", "core/language/*", "core/events.py", "core/values.py"),
-    *("core/cards.py", "core/messages.py", "core/tool.py", "core/memory.py", "core/links.py", "core/protocols.py"),
-    *("runtime/[!c]*", "runtime/calls/*", "runtime/compactor.py", "sessions/*", "sandbox/*"),
-    *("gateway/inbound/dispatcher.py", "gateway/inbound/filter.py", "gateway/inbound/runner.py", "features/stop/*"),
-    *("features/rules/*", "features/approvals/*", "features/shell/*", "features/subagents/*", "store/policy.py"),
-    *("features/memory/tools.py", "features/memory/notes.py", "features/memory/session_memory.py", "cli/chat.py"),
-    *("features/files/read.py", "features/files/write.py", "features/files/edit.py", "features/files/saving_tool.py"),
-    *("features/files/paths.py", "features/web/http.py", "features/web/tools.py", "features/jobs/kinds/heartbeat.py"),
-    *("features/jobs/run_summary.py", "features/jobs/reminders.py"),
-)
 NOT_FOR_THE_OWNER = (
     "skills/*",  # scripts that the model runs
     "testing/*",
@@ -128,7 +116,7 @@ def faults_in(module, errors):
 def test_the_owner_is_given_no_plain_english():
     modules = {str(path.relative_to(script.SOURCE)): script.parsed(path) for path in script.SOURCE.rglob("*.py")}
     errors = owners_errors(modules.values())
-    checked = [name for name in sorted(modules) if not any(fnmatch(name, x) for x in (*NOT_FOR_THE_OWNER, *NOT_YET))]
+    checked = [name for name in sorted(modules) if not any(fnmatch(name, x) for x in NOT_FOR_THE_OWNER)]
     found = [f"{name}:{x.lineno} {ast.unparse(x)[:80]}" for name in checked for x in faults_in(modules[name], errors)]
     assert not found, "\n".join(["Make a Notice of each of these:", *dict.fromkeys(found)])
 

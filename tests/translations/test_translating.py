@@ -9,7 +9,7 @@ import pytest
 from yabby.core.notices import Notice, with_notices, with_stored_notices
 from yabby.core.schedule_words import schedule_in_words
 from yabby.core.schedules import Schedule
-from yabby.core.text import format_duration, format_moment
+from yabby.core.text import format_duration, format_moment, one_line
 from yabby.translations import language
 
 HANS, HANT = language("zh-Hans").translate, language("zh-Hant").translate
@@ -26,6 +26,25 @@ def test_a_stored_plural_is_translated_in_either_form():
         notice = Notice.from_column(Notice.plural("{n} step done", "{n} steps done", count).to_column())
         assert notice == english
         assert HANS(notice) == f"已完成 {count:,} 步"
+
+
+@pytest.mark.parametrize(
+    ("target", "english", "chinese"),
+    [
+        ("ls", "run ls", "运行 ls"),
+        ("ls\n  -l", "run ls -l", "运行 ls -l"),
+        ("echo {0} and more", "run echo {0…", "运行 echo {0…"),
+    ],
+)
+def test_a_notice_that_is_cut_to_one_line_is_still_translated(target, english, chinese):
+    line = one_line(Notice("{verb} {target}", verb="run", target=target), 12)
+    assert line == english
+    assert language("zh-Hans").translate(line) == chinese
+
+
+def test_a_notice_that_is_cut_inside_its_own_words_becomes_plain_text():
+    line = one_line(Notice("Saved to {name}: {text}", name="a", text="b"), 6)
+    assert language("zh-Hans").translate(line) == "Saved…"
 
 
 def test_a_context_is_never_shown():

@@ -81,6 +81,6 @@ def _relay(gateway: Endpoint, body: dict[str, object]) -> Mapping[str, Any]:
     finally:
         screen.stop()
         signal.signal(signal.SIGINT, usual_handler)
-    for approval, is_grantable in line["approvals"]:
-        tell_how_to_answer(approval, is_grantable)
+    for facts in line["approvals"]:
+        tell_how_to_answer(*facts)
     return dict(line["result"])

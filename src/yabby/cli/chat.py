@@ -19,6 +19,7 @@ from yabby.core.cards import Card
 from yabby.core.errors import YabbyError
 from yabby.core.events import Answer, MessageReceived, ModelReplied, Status
 from yabby.core.language.short_answers import CARD_KEYS, card_answer_in
+from yabby.core.notices import Notice
 from yabby.core.text import escape_controls, one_line
 from yabby.features.approvals.word_answers import command_of
 from yabby.features.conversation.greeting import Greet
@@ -33,7 +34,7 @@ from yabby.shared.workspaces import Workspaces
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.display import Display
 from yabby.ui.terminal.live_screen import markdown
-from yabby.ui.terminal.output import warn
+from yabby.ui.terminal.output import translated, warn
 from yabby.ui.terminal.turns import NEEDS_GATEWAY, TurnStarter, run_turn
 
 _LEAVE = ("/exit", "/quit")
@@ -99,29 +100,33 @@ class TerminalChat:
         if notice := await session.end_processes():
             warn(notice)
         if session.state.waits and not self._find_gateway():
-            warn(f"Something is still to be done. {NEEDS_GATEWAY}")
+            warn(Notice.sentences(Notice("Something is still to be done."), NEEDS_GATEWAY))
         return 0
 
     async def _begin(self) -> Status:
         """Show where the conversation left off, greet a new owner, and finish a turn that a crash has cut short."""
         session, console = self._session, Console(highlight=False)
-        where = f"{self._agent_factory.build(TurnOptions(self._model)).models[0]} · session {session.journal.key}"
-        console.print(Text(escape_controls(f"yabby · {where} · /help for commands, Ctrl-D to leave"), "dim"))
+        banner = Notice(
+            "yabby · {model} · session {session} · /help for commands, Ctrl-D to leave",
+            model=self._agent_factory.build(TurnOptions(self._model)).models[0],
+            session=session.journal.key,
+        )
+        console.print(Text(escape_controls(translated(banner)), "dim"))
         said = [x for x in session.journal.events if isinstance(x, MessageReceived | ModelReplied) and x.text]
         lines = [f"› {x.text}" if isinstance(x, MessageReceived) else x.visible_text for x in said[-4:]]
         for line in filter(None, lines):
             console.print(Text(escape_controls(one_line(line, 300)), "dim"))
         for card in session.approvals():
             self._subagents.cards_shown.add(card.id)
-            console.print(Text(escape_controls(card.notice), "yellow"))
+            console.print(Text(escape_controls(translated(card.notice)), "yellow"))
         console.print()
         with Display(is_chat=True) as display:
             _, greeting = await session.run(Greet(), display)
         if greeting:
-            console.print(markdown(greeting))
+            console.print(markdown(translated(greeting)))
             console.print()
         if session.state.turn.status is None:
-            console.print("Going on with the unfinished turn.", style="yellow")
+            console.print(translated(Notice("Going on with the unfinished turn.")), style="yellow")
         return session.state.turn.status or await self._run_turn(Resume())
 
     def _newest_card(self, idle: IdleDisplay, earlier: Card | None) -> Card | None:
@@ -130,9 +135,8 @@ class TerminalChat:
 
     def _prompt(self, idle: IdleDisplay, earlier: Card | None) -> StyleAndTextTuples:
         card = self._newest_card(idle, earlier)
-        choices = "y once, t this task, a always, n no" if card and card.grant else "y/n"
         activity = f"⏳ {escape_controls(idle.activity)}\n" if idle.activity else ""
-        return [("italic", activity), ("bold", f"allow {card.id}? ({choices}) › " if card else "› ")]
+        return [("italic", activity), ("bold", f"{translated(_question(card))} › " if card else "› ")]
 
     async def _say(self, line: str, stays: bool) -> Status:
         return await self._run_turn(
@@ -143,7 +147,7 @@ class TerminalChat:
         try:
             return (await run_turn(self._session, starter, is_chat=True)).status
         except YabbyError as error:
-            warn(str(error))
+            warn(Notice.of(error))
             return Status.FAILED
 
     def _keyboard(self) -> PromptSession[str]:
@@ -155,6 +159,14 @@ class TerminalChat:
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         history, completer = _MaskedHistory(self._config), WordCompleter(command_names, sentence=True)
         return PromptSession(history=history, key_bindings=keys, completer=completer, complete_while_typing=False)
+
+
+def _question(card: Card) -> Notice:
+    if card.is_for_held_work:
+        return Notice("go on? (y continue, n stop)")
+    if card.grant:
+        return Notice("allow {id}? (y once, t this task, a always, n no)", id=card.id)
+    return Notice("allow {id}? (y/n)", id=card.id)
 
 
 class _MaskedHistory(FileHistory):

@@ -11,6 +11,8 @@ from yabby.translations import ENGLISH, LANGUAGES, Language, detection, language
 AUTO = "auto"
 
 _MAX_CHATS = 1_000
+_MESSAGES_TO_LEAVE_CHINESE = 3
+"""A pasted line cannot be told from a typed one, so one or two in another language prove nothing."""
 _SPELLINGS = {each.lower(): each for each in (AUTO, *LANGUAGES)}
 
 
@@ -26,6 +28,8 @@ class Written(NamedTuple):
     language: str = ""
     script: str = ""
     """The Chinese script that they last used. It outlasts a spell of English."""
+    foreign: int = 0
+    """How many messages in another language have come since their last in Chinese, while the language is Chinese."""
 
 
 class OwnerLanguage:
@@ -88,14 +92,22 @@ class OwnerLanguage:
     def _after(self, before: Written, found: str, zone: str) -> Written:
         if found == detection.CHINESE:
             found = before.script or detection.likely_script(zone, self._environment)
-        return Written(found, before.script if found == ENGLISH else found)
+        if found != ENGLISH:
+            return Written(found, found)
+        if before.language not in ("", ENGLISH) and before.foreign + 1 < _MESSAGES_TO_LEAVE_CHINESE:
+            return before._replace(foreign=before.foreign + 1)
+        return Written(ENGLISH, before.script)
 
     def _written(self) -> Written:
         if self._unsaved:
             return self._unsaved
         with suppress(OSError, ValueError, TypeError):
             written = Written(**json.loads(self._path.read_bytes()))
-            if written.language in LANGUAGES and written.script in ("", *LANGUAGES):
+            if (
+                written.language in LANGUAGES
+                and written.script in ("", *LANGUAGES)
+                and isinstance(written.foreign, int)
+            ):
                 return written
         return Written()
 

@@ -39,9 +39,13 @@ class Card:
         return name.removeprefix("#") in (self.id, str(self.number))
 
     @property
+    def is_for_held_work(self) -> bool:
+        return Answer.CONTINUE in self.answers
+
+    @property
     def notice(self) -> Notice:
         """The card as text. Each line of the details is marked, so that none can pass for the card's own words."""
-        details = "".join(f"\n  │ {line}" for line in self.details.splitlines())
+        details = Notice.joined("", [Notice("\n  │ {line}", line=x) for x in Notice.of(self.details).split_lines()])
         card = Notice(
             "Approval {id}: {question}{details}\nI ask because {why}.",
             id=self.id,
@@ -58,10 +62,10 @@ def call_card(request: ApprovalRequested, agent: str = "", session: str = "") ->
     action, arguments = request.action, json.loads(request.arguments)
     question, details = Notice("may I {verb} this?", verb=action.verb), _details(action, arguments)
     if request.others:
-        listed = [f"{x.action.verb} {_details(x.action, json.loads(x.arguments))}" for x in request.others]
-        listed.insert(0, f"{action.verb} {details}")
+        calls = [(action, details), *((x.action, _details(x.action, json.loads(x.arguments))) for x in request.others)]
+        listed = [Notice("{verb} {target}", verb=each.verb, target=text) for each, text in calls]
         question = Notice("may I do these {n} things?", n=len(listed))
-        details = "\n".join(f"{n}. {each}" for n, each in enumerate(listed, 1))
+        details = Notice.lines(numbered(n, each) for n, each in enumerate(listed, 1))
     return Card(
         id=request.call_id,
         agent=agent,
@@ -72,20 +76,26 @@ def call_card(request: ApprovalRequested, agent: str = "", session: str = "") ->
         details=details,
         reason=request.reason,
         answers=(Answer.ONCE, Answer.TASK, Answer.ALWAYS, Answer.NO) if request.grantable else (Answer.ONCE, Answer.NO),
-        grant=", ".join(map(str, request.permits)) if request.grantable else "",
+        grant=Notice.joined(", ", map(str, request.permits)) if request.grantable else "",
         expires=request.expires,
         number=request.number or _number_from(request.call_id),
         call_count=1 + len(request.others),
     )
 
 
+def numbered(number: int, what: str) -> Notice:
+    return Notice.in_context("list", "{number}. {what}", number=number, what=what)
+
+
 def _details(action: Action, arguments: dict[str, Any]) -> str:
     if action.rewrite:
-        return f"{action.target}\n{action.rewrite.diff or '(no line changes)'}"
+        return Notice.lines([action.target, action.rewrite.diff or Notice("(no line changes)")])
     if action.target.endswith(f" {json.dumps(arguments, ensure_ascii=False)}"):
         return action.target
     others = {name: value for name, value in arguments.items() if value != action.target}
-    return "\n".join([action.target, *(f"{name}: {json.dumps(x, ensure_ascii=False)}" for name, x in others.items())])
+    return Notice.lines(
+        [action.target, *(f"{name}: {json.dumps(x, ensure_ascii=False)}" for name, x in others.items())]
+    )
 
 
 def _number_from(card_id: str) -> int:

@@ -176,7 +176,7 @@ class ModelReplied(Event):
     usage: Usage = Usage()
     cut: bool = False
     """Whether the reply hit the model's output limit."""
-    assumed_price: str = ""
+    assumed_price: Translatable = ""
     """The price that the cost was estimated from, if the model has no listed price."""
 
     @property
@@ -197,14 +197,14 @@ class ModelFailed(_Bookkeeping):
     kind = "model_failed"
     model: str
     fault: Fault
-    cause: Text
+    cause: Translatable
     usage: Usage = Usage()
     retry_after: float | None = None
     rest_seconds: float = 0
     """The model's cooldown, during which every session tries its other models first."""
     seconds: float = 0
     """How long the attempt took."""
-    assumed_price: str = ""
+    assumed_price: Translatable = ""
     """The price that the cost was estimated from, if the model has no listed price."""
 
 
@@ -392,7 +392,7 @@ class ModelConsulted(_Bookkeeping):
     """The reply. Like `instructions` and `asked`, it is for the owner to inspect, and never enters a prompt."""
     fault: Fault | None = None
     """Why the call gave no answer, if it gave none."""
-    assumed_price: str = ""
+    assumed_price: Translatable = ""
     """The price that the cost was estimated from, if the model has no listed price."""
 
 
@@ -424,7 +424,7 @@ class Compacted(Event):
 
 class CompactionFailed(_Bookkeeping):
     kind = "compaction_failed"
-    cause: Text
+    cause: Translatable
 
 
 class InstructionDropped(_Bookkeeping):

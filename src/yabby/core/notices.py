@@ -71,9 +71,28 @@ class Notice(str):
 
     def split_lines(self) -> list["Notice"]:
         """Like `splitlines`, but a line that was given to `lines` as a notice stays one."""
-        if self.template == "\n".join(f"{{{name}}}" for name in self.values) and len(self.values) > 1:
+        if self._is_made_of_lines:
             return [line for part in self.values.values() for line in Notice.of(part).split_lines() or [Notice("")]]
-        return [self] if self.splitlines() == [self] else [*map(Notice.of, self.splitlines())]
+        lines = self.splitlines()
+        return [*map(self.shortened_to, lines[:1]), *map(Notice.of, lines[1:])]
+
+    @property
+    def _is_made_of_lines(self) -> bool:
+        return len(self.values) > 1 and self.template == "\n".join(f"{{{name}}}" for name in self.values)
+
+    def shortened_to(self, text: str) -> "Notice":
+        """Return a notice that reads as `text`. It keeps the template if only the value that ends it has to change."""
+        if text == self:
+            return self
+        if self._is_made_of_lines:
+            return Notice.of(next(iter(self.values.values()))).shortened_to(text)
+        last = next((name for name in self.values if self.template.endswith(f"{{{name}}}")), None)
+        if last is None or self.template == _VERBATIM:
+            return Notice.of(text)
+        start = Notice(self.template, **{**self.values, last: ""})
+        value = Notice.of(self.values[last]).shortened_to(text.removeprefix(start))
+        shorter = Notice(self.template, **{**self.values, last: value})
+        return shorter if shorter == text else Notice.of(text)
 
     def map(self, change: Callable[[str], str]) -> "Notice":
         """Apply a change such as masking. If the change reaches beyond single values, the template is given up."""

@@ -48,11 +48,11 @@ def _fitting(text: str, tokens: int) -> str:
 
 
 def one_line(text: str, width: int) -> str:
-    """Return the text on one line of at most `width`. A `Notice` that is such a line already stays one."""
+    """Return the text on one line of at most `width`. A `Notice` stays one if it can."""
     line = " ".join(text.split())
     if len(line) > width:
-        return line[: width - 1] + "…"
-    return text if line == text else line
+        line = line[: width - 1] + "…"
+    return text.shortened_to(line) if isinstance(text, Notice) else line
 
 
 def quote(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
-from yabby.core.notices import Translatable
+from yabby.core.notices import Notice, Translatable
 from yabby.core.text import fix_surrogates
 
 FILES, WEB, COMMANDS = "files", "web", "commands"
@@ -58,7 +58,7 @@ class Permit(Value):
     target: Text
 
     def __str__(self) -> str:
-        return f"{self.verb} {self.target}"
+        return Notice("{verb} {target}", verb=self.verb, target=self.target)
 
 
 class Rewrite(Value):
@@ -77,7 +77,7 @@ class Action(Value):
 
     effect: Effect
     verb: str
-    target: Text = ""
+    target: Translatable = ""
     account: str = ""
     caution: Translatable = ""
     """Why the effect is as grave as it is, as a clause that the owner reads when asked."""
@@ -109,7 +109,12 @@ class Action(Value):
         return [(self.target, own.before, own.after), *own.others] if own else []
 
     def __str__(self) -> str:
-        return f"{self.verb} {self.target}".strip()
+        """Return a `Notice`, so that the verb is translated wherever the owner is shown an action."""
+        return (
+            Notice("{verb} {target}", verb=self.verb, target=self.target).map(str.rstrip)
+            if self.target.strip()
+            else Notice("{verb}", verb=self.verb)
+        )
 
 
 class ListedCall(Value):
@@ -168,8 +173,13 @@ class Usage(Value):
         return self.input_tokens - self.cached_tokens + self.output_tokens
 
     def __str__(self) -> str:
-        cost = "" if self.cost is None else f", ${self.cost:.4f}"
-        return f"{self.input_tokens:,} tokens in ({self.cached_tokens:,} cached), {self.output_tokens:,} out{cost}"
+        counts = {"input": self.input_tokens, "cached": self.cached_tokens, "output": self.output_tokens}
+        used = Notice("{input} tokens in ({cached} cached), {output} out", **{x: f"{n:,}" for x, n in counts.items()})
+        return (
+            used
+            if self.cost is None
+            else Notice.in_context("clauses", "{first}, {second}", first=used, second=f"${self.cost:.4f}")
+        )
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]

@@ -76,7 +76,7 @@ class Compactor:
         elif not await self._compact(request, context_budget.messages_to_keep(request, window), model, window):
             fresh = self._fresh_prompt()  # a new prompt's files are cut to the smaller window
             is_smaller = render([*self._journal.events, fresh]).size < size
-            nothing = CompactionFailed(cause="there is nothing left to summarise")
+            nothing = CompactionFailed(cause=Notice("there is nothing left to summarise"))
             self._append(*((fresh, OutputsPruned(trimmed=(), cleared=())) if is_smaller else (nothing,)))
 
     def _fresh_prompt(self) -> Event:
@@ -98,7 +98,7 @@ class Compactor:
             summary = await self._summary(gone, model, window)
         except ModelError as error:
             notice = Notice("The conversation could not be summarised, so nothing was discarded: {why}", why=error)
-            self._append(CompactionFailed(cause=str(error)), NoticeGiven(text=notice))
+            self._append(CompactionFailed(cause=Notice.of(error)), NoticeGiven(text=notice))
             return True
         # A message may have joined meanwhile, so from here to the append nothing waits.
         events, state, after = self._journal.events, self._journal.state, render(self._journal.events)

@@ -201,7 +201,7 @@ class Loop:
             failure = ModelFailed(
                 model=step.model,
                 fault=error.fault,
-                cause=str(error),
+                cause=Notice.of(error),
                 usage=error.usage,
                 retry_after=error.retry_after,
                 seconds=(self._clock.now() - began).total_seconds(),
@@ -228,7 +228,8 @@ class Loop:
             self._unmasked = {call.id: call for call in replied.calls}
             self.append(replied)
         else:
-            cause = "it reached its output limit before it said anything" if reply.cut else "its reply was empty"
+            was_cut = Notice("it reached its output limit before it said anything")
+            cause = was_cut if reply.cut else Notice("its reply was empty")
             record(ModelError(Fault.EMPTY, cause, usage=reply.usage))
 
 

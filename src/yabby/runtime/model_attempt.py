@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
+from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
 from yabby.core.protocols import Model, ModelError, ModelListener, Pace, Reply
 from yabby.core.text import estimate_tokens
@@ -47,7 +48,7 @@ class ModelAttempt:
         except asyncio.CancelledError:
             if self._estimate:
                 with suppress(Exception):  # a stop must go through even if the journal cannot be written
-                    record(ModelError(Fault.INTERRUPTED, "it was stopped", usage=self.usage))
+                    record(ModelError(Fault.INTERRUPTED, Notice("it was stopped"), usage=self.usage))
             raise
 
     async def _complete(self, model: Model, request: Request) -> Reply:
@@ -83,7 +84,7 @@ class ModelAttempt:
         if self._estimate and self._tokens > self._check_at:
             self._check_at = self._tokens + _TOKENS_BETWEEN_CHECKS
             if limit := self._budget.claim(self.usage, prompt=self._estimate(0)):
-                raise ModelError(Fault.LIMIT, f"its reply was ended at {limit}")
+                raise ModelError(Fault.LIMIT, Notice("its reply was ended at {limit}", limit=limit))
 
     def allow_silence(self, seconds: float) -> None:
         self._deadline = max(self._deadline, _now() + seconds)
@@ -101,8 +102,9 @@ class ModelAttempt:
     def _why_stalled(self) -> str:
         seconds = _now() - self._began_at
         if not self._tokens:
-            return f"it wrote nothing in {seconds:,.0f} seconds"
-        return f"its reply was unfinished after {seconds:,.0f} seconds and about {self._tokens:,} tokens"
+            return Notice("it wrote nothing in {seconds} seconds", seconds=f"{seconds:,.0f}")
+        template = "its reply was unfinished after {seconds} seconds and about {n} tokens"
+        return Notice(template, seconds=f"{seconds:,.0f}", n=f"{self._tokens:,}")
 
 
 def _now() -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from yabby.core.journal.limits import spending_limit_reached
+from yabby.core.notices import Notice
 from yabby.core.values import Usage
 from yabby.runtime.agent import Agent
 from yabby.runtime.streaming_replies import StreamingUsage
@@ -28,8 +29,8 @@ class ReplyBudget:
         own.usage = Usage(output_tokens=usage.output_tokens, cost=(usage.cost or 0) - (prompt.cost or 0))
         agent.streaming.add(own)
         if limit := spending_limit_reached(self._spent() + agent.streaming.sharing_limits_with(own), agent.limits):
-            return f"the limit of {limit}"
-        return "the day's cap on unattended work" if own.unattended and agent.paused_until() else None
+            return Notice("the limit of {limit}", limit=limit)
+        return Notice("the day's cap on unattended work") if own.unattended and agent.paused_until() else None
 
     def release(self) -> None:
         """Call this when the reply has ended, and its usage goes into the journal."""

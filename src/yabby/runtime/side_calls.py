@@ -6,6 +6,7 @@ from functools import partial
 
 from yabby.core.events import ModelConsulted
 from yabby.core.journal.retries import MAX_FAILING_SECONDS
+from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request, side_request
 from yabby.core.protocols import Clock, ModelError
 from yabby.core.text import cut_middle, estimate_tokens
@@ -97,7 +98,7 @@ class SideCalls:
         text = "\n".join(each.text for each in reply.parts if isinstance(each, Words)).strip()
         record(reply.usage, text)
         if not any(map(str.isalnum, text)):
-            raise ModelError(Fault.EMPTY, "its reply was empty")
+            raise ModelError(Fault.EMPTY, Notice("its reply was empty"))
         return self._agent.secrets.mask(text)
 
     def _own_budget(self, purpose: str) -> ReplyBudget:

@@ -80,7 +80,9 @@ class AgentFactory:
     def build(self, options: TurnOptions) -> Agent:
         config, name, public = self._config.current, self._journal.agent, self._journal.public
         if not (table := config.agents.get(name)):
-            raise UsageError(f"The agent {name!r} is no longer in {self._config.home.config}.")
+            raise UsageError(
+                Notice("The agent {name} is no longer in {path}.", name=repr(name), path=self._config.home.config)
+            )
         lent = [] if public else self._workspaces.lent_to(name, options.folders)
         tracker = self._workspaces.tracker(name, self._journal.key, lent)
         first = options.model or self.chosen_model() or self._models.model_of(name)

@@ -9,7 +9,7 @@ from functools import partial
 from yabby.core.errors import UsageError
 from yabby.core.language.stop_words import is_bare_stop
 from yabby.core.messages import InboxMessage, UserInput
-from yabby.core.notices import Notice
+from yabby.core.notices import Notice, first_sentence
 from yabby.runtime.tools.extensions import Extensions
 from yabby.sessions.turn import Turn
 
@@ -40,7 +40,7 @@ class ChatCommand:
 
     @property
     def summary(self) -> Notice:
-        return Notice((self.run.__doc__ or self.name).partition(". ")[0].rstrip("."))
+        return Notice(first_sentence(self.run.__doc__ or self.name))
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ class ChatCommands(dict[str, ChatCommand]):
     async def _run_skill(self, name: str, turn: Turn, argument: str, extensions: Extensions | None) -> None:
         if not (extensions and extensions.has_command(name)):
             known = [*self, *(extensions.command_names() if extensions else ())]
-            near = "".join(f" Did you mean /{each}?" for each in difflib.get_close_matches(name, known, 1))
-            raise UsageError(f"There is no command /{name}.{near} /help lists them.")
+            if near := difflib.get_close_matches(name, known, 1):
+                template = "There is no command /{name}. Did you mean /{near}? /help lists them."
+                raise UsageError(Notice(template, name=name, near=near[0]))
+            raise UsageError(Notice("There is no command /{name}. /help lists them.", name=name))
         await turn.receive([UserInput(f"/{name}")])

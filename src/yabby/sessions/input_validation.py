@@ -3,15 +3,17 @@
 import os
 
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
 def check_message(text: str) -> None:
     if not text.strip():
-        raise UsageError("The message is empty.")
+        raise UsageError(Notice("The message is empty."))
     if len(text) > MAX_MESSAGE_CHARACTERS:
-        raise UsageError(f"A message may have {MAX_MESSAGE_CHARACTERS:,} characters. Put longer text in a file.")
+        template = "A message may have {n} characters. Put longer text in a file."
+        raise UsageError(Notice(template, n=f"{MAX_MESSAGE_CHARACTERS:,}"))
 
 
 def absolute_model(model: str | None) -> str | None:

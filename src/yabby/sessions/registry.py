@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 from yabby.config.home import MAIN
 from yabby.core.errors import UsageError
 from yabby.core.events import NoteAdded
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.services import Services
 from yabby.core.values import Label
@@ -31,7 +32,7 @@ class Sessions(DueWork):
         """Return a session, loading it if need be. Without `keep` it leaves memory as soon as nothing uses it."""
         agent = self._agents.named(agent)
         if not 0 < len(key) <= MAX_KEY_LENGTH or not key.isprintable():
-            raise UsageError(f"A session key is 1 to {MAX_KEY_LENGTH} printable characters.")
+            raise UsageError(Notice("A session key is 1 to {n} printable characters.", n=MAX_KEY_LENGTH))
         if not (session := self.loaded(agent, key)):
             scope = self._services.open_scope({Journal: self._store.journal(agent, key)})
             self._loaded[agent, key] = session = scope[Session]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from yabby.core.errors import UsageError
+from yabby.core.notices import Notice
 from yabby.core.policy.rules import Predicate, Rule, predicate_of, same_rule
 from yabby.core.protocols import Clock
 from yabby.core.secrets import Binding
@@ -40,13 +41,13 @@ class Grants:
         values = (agent, permit.verb, permit.target, self._clock.now().timestamp())
         self._rows("INSERT OR IGNORE INTO grants (agent, verb, target, at) VALUES (?, ?, ?, ?)", *values)
         if reason:
-            self._audit.record(agent, f"grant {permit}", reason)
+            self._audit.record(agent, Notice("grant {permit}", permit=permit), reason)
 
     def revoke(self, key: int) -> Grant:
         if not (grant := next((each for each in self.all() if each.id == key), None)):
-            raise UsageError(f"There is no grant {key}. `yabby grants list` shows them.")
+            raise UsageError(Notice("There is no grant {id}. `yabby grants list` shows them.", id=key))
         self._rows("DELETE FROM grants WHERE id = ?", key)
-        self._audit.record(grant.agent, f"revoke {grant.permit}")
+        self._audit.record(grant.agent, Notice("revoke {permit}", permit=grant.permit))
         return grant
 
 
@@ -68,13 +69,13 @@ class Rules:
         if same := same_rule(rules, text):
             return same
         if not 0 < len(text) <= MAX_RULE_CHARACTERS:
-            raise UsageError(f"A rule is a sentence of up to {MAX_RULE_CHARACTERS:,} characters.")
+            raise UsageError(Notice("A rule is a sentence of up to {n} characters.", n=f"{MAX_RULE_CHARACTERS:,}"))
         if len(rules) >= MAX_RULES:
-            raise UsageError(f"An agent can have {MAX_RULES} rules. Remove one first.")
+            raise UsageError(Notice("An agent can have {n} rules. Remove one first.", n=MAX_RULES))
         predicate = predicate or predicate_of(text)
         values = (self._agent, text, predicate and predicate.model_dump_json())
         self._rows("INSERT INTO rules (agent, text, predicate) VALUES (?, ?, ?)", *values)
-        self._audit.record(self._agent, f"add the rule “{text}”", reason)
+        self._audit.record(self._agent, Notice("add the rule “{text}”", text=text), reason)
         return self.all()[-1]
 
     def enforce(self, rule: Rule, predicate: Predicate) -> Rule:
@@ -86,9 +87,10 @@ class Rules:
 
     def remove(self, number: str) -> Rule:
         if not (rule := next((each for each in self.all() if str(each.id) == number), None)):
-            raise UsageError(f"There is no rule {number!r}. The list of rules gives each one's number.")
+            template = "There is no rule {number}. The list of rules gives each one's number."
+            raise UsageError(Notice(template, number=repr(number)))
         self._rows("DELETE FROM rules WHERE id = ?", rule.id)
-        self._audit.record(self._agent, f"remove the rule “{rule.text}”")
+        self._audit.record(self._agent, Notice("remove the rule “{text}”", text=rule.text))
         return rule
 
 
@@ -107,4 +109,8 @@ class SecretBindings:
         if binding:
             values = (name, json.dumps(binding.sites), binding.header, binding.query)
             self._rows("INSERT INTO bindings VALUES (?, ?, ?, ?)", *values)
-        self._audit.record("", f"bind the secret {name} to {', '.join(binding.sites) if binding else 'no site'}")
+        if binding:
+            act = Notice("bind the secret {name} to {sites}", name=name, sites=Notice.joined(", ", binding.sites))
+        else:
+            act = Notice("bind the secret {name} to no site", name=name)
+        self._audit.record("", act)

@@ -86,6 +86,24 @@ async def test_an_approval_shows_its_diff_and_waits_for_the_answer(gateway_home,
     assert gateway_home.text("SOUL.md") == text
 
 
+@pytest.mark.parametrize(("button", "text"), [("Continue", "x"), ("Stop", None)])
+async def test_work_on_hold_has_a_numbered_card_with_continue_and_stop(gateway_home, owner_browser, button, text):
+    gateway_home.model.script(thinking := HeldReply(calls("write", path="a.txt", content="x")), says("Written."))
+    gateway_home.model.script_look("read_interruption", says("No idea."))
+    page = await owner_browser.open("/chat?session=fake.default:owner")
+    gateway_home.channel.say("write it")
+    await thinking.reached.wait()
+    gateway_home.channel.say("hmm, is that wise")
+    await soon(lambda: not gateway_home.app.store.inbox.backlog() and gateway_home.model.looks)
+    thinking.release.set()
+    await expect(page.locator(".approval button")).to_have_text(["Continue", "Stop"])
+    await expect(page.locator(".approval .number")).to_have_text("#1")
+    await page.locator(".approval").get_by_role("button", name=button).click()
+    await expect(page.locator(".approval")).to_have_count(0)
+    await gateway_home.wait_until_idle()
+    assert gateway_home.text("a.txt") == text
+
+
 async def test_it_picks_up_what_it_missed_while_the_network_was_away(gateway_home, owner_browser):
     gateway_home.model.script(held := HeldReply(says("Two plus two."), "Two"), says("Four."))
     page = await owner_browser.open()

@@ -134,7 +134,7 @@ def keep_promise(
         text = f"{one_line(owner_message, 300)} → {text}" if is_reminder and owner_message else text
         yield from _schedule_promise(promise, Reminder(text, label, schedule), bool(owner_message), state, options)
     elif is_reminder:
-        yield _broken_promise_notice(promise, "it named no time that can be read")
+        yield _broken_promise_notice(promise, Notice("it named no time that can be read"))
     elif options.has_commands:
         yield from filter(None, [background_command_check(state, options)])
     else:
@@ -148,18 +148,19 @@ def _schedule_promise(
     now, is_reminder, recurs = options.time, promise.kind == "reminder", reminder.schedule.recurs
     when = reminder.schedule.after(now, options.zone) or now
     if state.follow_ups >= MAX_FOLLOW_UPS:
-        yield _broken_promise_notice(promise, f"it has put this off {MAX_FOLLOW_UPS} times. Ask again when you like")
+        cause = Notice("it has put this off {n} times. Ask again when you like", n=MAX_FOLLOW_UPS)
+        yield _broken_promise_notice(promise, cause)
     elif is_reminder and recurs and not (is_asked and options.can_make_jobs):
-        cause = "one that repeats is made only when the owner asks, with the cron tool allowed"
+        cause = Notice("one that repeats is made only when the owner asks, with the cron tool allowed")
         yield _broken_promise_notice(promise, cause)
     elif is_reminder and (recurs or when > _latest_wait_in_session(state, now)) and options.can_make_jobs:
         yield reminder
     elif when - now > MAX_WAIT:
-        yield _broken_promise_notice(promise, f"that is over {MAX_WAIT.days} days away")
+        yield _broken_promise_notice(promise, Notice("that is over {n} days away", n=MAX_WAIT.days))
     elif not options.can_wait:
-        yield _broken_promise_notice(promise, "the settings do not let it wait unasked")
+        yield _broken_promise_notice(promise, Notice("the settings do not let it wait unasked"))
     elif sum(bool(each.event.until) for each in state.waits.values()) >= MAX_PENDING_WAITS:
-        yield _broken_promise_notice(promise, f"this chat waits for {MAX_PENDING_WAITS} things already")
+        yield _broken_promise_notice(promise, Notice("this chat waits for {n} things already", n=MAX_PENDING_WAITS))
     else:
         until = when.astimezone(options.zone)
         yield Deferred(id=short_id(), reason=promise.kind, what=reminder.text, until=until, label=reminder.label)
@@ -208,9 +209,11 @@ def background_command_check(state: SessionState, options: FollowUpOptions) -> D
     return Deferred(id=short_id(), reason="command", until=until.astimezone(options.zone), label=Label.OWNER)
 
 
-def _broken_promise_notice(promise: Promise, cause: str) -> NoticeGiven:
-    what = "remind you" if promise.kind == "reminder" else "look again"
-    notice = Notice("It said that it would {what}, but nothing is scheduled: {cause}.", what=what, cause=cause)
+def _broken_promise_notice(promise: Promise, cause: Notice) -> NoticeGiven:
+    if promise.kind == "reminder":
+        notice = Notice("It said that it would remind you, but nothing is scheduled: {cause}.", cause=cause)
+    else:
+        notice = Notice("It said that it would look again, but nothing is scheduled: {cause}.", cause=cause)
     return NoticeGiven(text=notice, public=True)
 
 

@@ -29,7 +29,7 @@ def limit_notice(turn: TurnState, limits: Limits, spent: Usage | None = None) ->
         names = ", ".join(dict.fromkeys(each.call.name for each in turn.rounds[-1]))
         template = "The turn was ended: the model kept repeating the same call ({names}) and getting the same result."
         return Notice(template, names=names)
-    step_limit = f"{limits.steps:,} steps (max_steps)" if len(turn.rounds) >= limits.steps else None
+    step_limit = Notice("{n} steps (max_steps)", n=f"{limits.steps:,}") if len(turn.rounds) >= limits.steps else None
     if not (limit := step_limit or spending_limit_reached(spent or turn.usage, limits)):
         return None
     ended = Notice("The turn was ended at its limit of {limit}.", limit=limit)
@@ -41,7 +41,7 @@ def spending_limit_reached(usage: Usage, limits: Limits) -> str | None:
     if (usage.cost or 0) >= limits.cost:
         return f"${limits.cost:.2f} (max_cost)"
     if usage.uncached_tokens >= limits.tokens:
-        return f"{limits.tokens:,} uncached tokens (max_tokens)"
+        return Notice("{n} uncached tokens (max_tokens)", n=f"{limits.tokens:,}")
     return None
 
 

@@ -35,6 +35,13 @@ MAX_CALLS_PER_REPLY = 200
 
 _SUPERSEDED = "Not run: it waited behind another call, and there has been news since. Call it again if still wanted."
 _DROPPED = "The turn was stopped here. Do not act on what was asked above unless it is asked again."
+_WAIT_NAMES = {
+    "wait": Notice("the wait"),
+    "check": Notice("the check"),
+    "reminder": Notice("the reminder"),
+    "command": Notice("the wait for a command"),
+    "cap": Notice("going on tomorrow"),
+}
 _WITHDRAWN = "Your provider declined the turn above, so its content is left out. Calls shown there may have run."
 _DECLINED = Notice(
     "That turn is left out of the conversation, so you can go on. If the next is declined too, /new starts afresh."
@@ -216,13 +223,13 @@ def _ask(state: SessionState, context: StepContext) -> Step:
     previous = turn.model or context.models[0]
     if model in (previous, context.models[0]):
         return AskModel(model, wait)
-    cause = _causes(turn).get(previous, "it failed a short while ago")
+    cause = _causes(turn).get(previous, Notice("it failed a short while ago"))
     notice = Notice("Using {model} in place of {other}: {cause}", model=model, other=previous, cause=cause)
     return AskModel(model, wait, notice)
 
 
 def _failed(turn: TurnState) -> AppendEvents:
-    causes = "\n".join(f"{model} failed: {cause}" for model, cause in _causes(turn).items())
+    causes = Notice.lines(Notice("{model} failed: {cause}", model=x, cause=y) for x, y in _causes(turn).items())
     if not any(each.fault is Fault.DECLINED for each in turn.failures):
         return _end(Status.FAILED, Notice.of(causes))
     withdrawal = NoteAdded(text=_WITHDRAWN, withdraws=True, label=Label.OWNER)
@@ -240,9 +247,9 @@ def stop_events(state: SessionState) -> tuple[Event, ...]:
     closed = _undelivered_reminders(state)
     lines = [Notice("Stopped.")]
     if done := [] if state.turn.status is Status.DONE else actions_taken(state):
-        lines.append(Notice("Already done: {what}.", what="; ".join(done)))
+        lines.append(Notice("Already done: {what}.", what=Notice.joined("; ", done)))
     if called_off := [_describe_wait(each.event) for each in state.waits.values() if each.event.reason != "child"]:
-        lines.append(Notice("Called off: {what}.", what="; ".join(called_off)))
+        lines.append(Notice("Called off: {what}.", what=Notice.joined("; ", called_off)))
     if children := len(state.children):
         lines.append(Notice("Sub-agents that were ended: {children}.", children=children))
     for call_state in state.open_calls.values():
@@ -274,8 +281,10 @@ def actions_taken(state: SessionState) -> list[str]:
 
 
 def _describe_wait(event: Deferred) -> str:
-    name = {"cap": "going on tomorrow", "command": "the wait for a command"}.get(event.reason, f"the {event.reason}")
-    return f"{name} “{one_line(event.what, 80)}”" if event.what else name
+    name = _WAIT_NAMES[event.reason]
+    return (
+        Notice.in_context("wait", "{name} “{what}”", name=name, what=one_line(event.what, 80)) if event.what else name
+    )
 
 
 def failure_events(state: SessionState, why: NoticeGiven, status: Status = Status.FAILED) -> tuple[Event, ...]:

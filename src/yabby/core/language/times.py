@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from yabby.core.errors import UsageError
 from yabby.core.language.calendar_words import CHINESE_DIGITS, ENGLISH_NUMBERS, MONTHS, WEEKDAYS
+from yabby.core.notices import Notice
 
 MAX_DURATION = timedelta(days=36_500)
 
@@ -122,9 +123,9 @@ def parse_duration(text: str) -> timedelta:
     match durations_in(words := normalize_text(text)):
         case [(found, match)] if not _FILLER.sub("", words.replace(match[0], "", 1)):
             if found > MAX_DURATION:
-                raise UsageError(f"{text!r} is more than a hundred years.")
+                raise UsageError(Notice("{text} is more than a hundred years.", text=repr(text)))
             return found
-    raise UsageError(f"{text!r} is no length of time. Write it like 90s, 10m, 1h30m or 2d.")
+    raise UsageError(Notice("{text} is no length of time. Write it like 90s, 10m, 1h30m or 2d.", text=repr(text)))
 
 
 def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
@@ -138,15 +139,15 @@ def parse_moment(text: str, now: datetime, zone: tzinfo) -> datetime:
             pass
     words = re.sub(r"(?<=\d)t(?=\d)", " ", words)
     if re.search(r"(?<![\d/.-])\d{1,2}[/.-]\d{1,2}(?:[/.-]\d{2,4}|(?<=/\d)|(?<=/\d\d))", words):
-        raise UsageError(
-            f"In {text!r} the day and the month could be either way round. Write it like 2030-05-01 09:00."
-        )
+        template = "In {text} the day and the month could be either way round. Write it like 2030-05-01 09:00."
+        raise UsageError(Notice(template, text=repr(text)))
     if (delays := durations_in(words)) and not _FILLER.sub("", words.replace(delays[0][1][0], "", 1)):
         return now.astimezone(UTC) + parse_duration(text)
     if not (found := moment_in(words, now, zone)) or _FILLER.sub("", found.rest):
-        raise UsageError(f"{text!r} is no time. Write it like 2030-05-01 09:00, tomorrow 9:00, 17:30 or 20m.")
+        template = "{text} is no time. Write it like 2030-05-01 09:00, tomorrow 9:00, 17:30 or 20m."
+        raise UsageError(Notice(template, text=repr(text)))
     if not found.has_hour:
-        raise UsageError(f"{text!r} has no time of day. Add one, such as 09:00.")
+        raise UsageError(Notice("{text} has no time of day. Add one, such as 09:00.", text=repr(text)))
     return found.moment
 
 

@@ -34,7 +34,7 @@ _DEEDS = {
     "spend": Notice("spending money"),
     "read": Notice("reading"),
     "search": Notice("searching"),
-    "run": Notice("running"),
+    "run": Notice.in_context("deed", "running"),
 }
 _SUBJECTS = {
     "mail": Notice("mail"),

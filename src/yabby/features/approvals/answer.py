@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from yabby.core.cards import Card, numbered
 from yabby.core.errors import UsageError
 from yabby.core.events import Answer, ApprovalAnswered, ChatJoined, Status
 from yabby.core.messages import UNATTENDED
@@ -42,7 +43,7 @@ class AnswerApproval(SessionRequest[None]):
             raise UsageError(Notice(template, id=repr(approval)))
         is_grantable = (asked and asked.grantable) or any(card.grant for _, card in delegated)
         if answer in (Answer.TASK, Answer.ALWAYS) and not is_grantable:
-            raise UsageError("This can be approved only once, as it stands.")
+            raise UsageError(Notice("This can be approved only once, as it stands."))
         if hold:
             turn.tell(await held.answer(turn.agent.tracker, hold, approved=answer is not Answer.NO))
             return
@@ -53,7 +54,7 @@ class AnswerApproval(SessionRequest[None]):
             turn.result.status, turn.collector.has_children = Status.WAITING, True
             return
         for permit in asked.permits if asked and answer is Answer.ALWAYS else ():
-            store.grants.add(turn.journal.agent, permit, f"the owner answered “always” to {approval}")
+            store.grants.add(turn.journal.agent, permit, Notice("the owner answered “always” to {id}", id=approval))
         # A group's turn is approved in the owner's chat, and still answers the group.
         has_chat = turn.journal.state.turn.chat not in (None, UNATTENDED)
         keeps_its_chat = turn.agent.public or (turn.is_joined and has_chat)
@@ -87,12 +88,17 @@ async def _answer(turn: Turn, session: Session, approval: str, answer: Answer) -
         raise UsageError(Notice("Nothing waits for an approval."))
     named = [each for each in waiting if not approval or each.is_called(approval)]
     if len(named) > 1:
-        lines = [
-            Notice("{number}. {what} ({id})", number=x.number, what=one_line(x.details, 60), id=x.id) for x in named
-        ]
+        lines = [numbered(x.number, Notice("{what} ({id})", what=_gist(x), id=x.id)) for x in named]
         heading = Notice("Several things wait. Answer with a number, such as “{number} yes”:", number=named[0].number)
         raise UsageError(Notice.lines([heading, *lines]))
     await turn.agent.services.call(AnswerApproval(named[0].id if named else approval, answer).run, turn)
+
+
+def _gist(card: Card) -> str:
+    if card.call_count == 1:
+        return one_line(card.details, 60)
+    first = one_line(Notice.of(card.details).split_lines()[0], 60)
+    return Notice("{n} calls: {first} …", n=card.call_count, first=first)
 
 
 APPROVE_COMMAND, DENY_COMMAND = ChatCommand("approve", _approve), ChatCommand("deny", _deny)

@@ -6,6 +6,7 @@ from typing import Annotated
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
 from yabby.core.events import Answer
+from yabby.core.notices import Notice
 from yabby.core.values import Permit
 from yabby.features.approvals.answer import AnswerApproval
 from yabby.features.shell.launch import sites_named
@@ -25,7 +26,8 @@ def list_approvals(approvals: OpenApprovals, config: ConfigSource, as_json: Json
     """List what waits for you."""
     cards = approvals.all()
     fields = [{**vars(each), "expires": timestamp(each.expires, config.current.timezone)} for each in cards]
-    print_result(as_json, fields, "\n\n".join(each.notice for each in cards) or "Nothing waits for an approval.")
+    text = Notice.joined("\n\n", [each.notice for each in cards])
+    print_result(as_json, fields, text or Notice("Nothing waits for an approval."))
 
 
 @command("approvals approve")
@@ -49,7 +51,8 @@ async def deny(approvals: OpenApprovals, sessions: Sessions, approval: ApprovalI
 
 async def _answer(approval: str, given: str, as_json: bool, approvals: OpenApprovals, sessions: Sessions) -> int:
     if not (card := next((each for each in approvals.all() if each.id == approval.lower()), None)):
-        raise UsageError(f"No approval with the id {approval!r} is open. It was answered already, or has expired.")
+        template = "No approval with the id {id} is open. It was answered already, or has expired."
+        raise UsageError(Notice(template, id=repr(approval)))
     session = sessions.get(card.session, card.agent)
     if (task := session.state.task) and task.parent and session.state.approvals:
         parent = sessions.get(task.parent, card.agent)  # a sub-agent is answered through its parent, which goes on too
@@ -65,7 +68,7 @@ def list_grants(agents: Agents, config: ConfigSource, store: Store, as_json: Jso
     grants = store.grants.all()
     fields = [{"id": each.id, "agent": each.agent, **each.permit.model_dump()} for each in grants]
     rows = [[str(each.id), each.agent, str(each.permit)] for each in grants]
-    print_result(as_json, fields, table(["id", "agent", "may"], rows, right=[0]))
+    print_result(as_json, fields, table([Notice("id"), Notice("agent"), Notice("may")], rows, right=[0]))
 
 
 @command("grants add")
@@ -78,13 +81,15 @@ def add_grant(
 ) -> None:
     """Let an agent reach a site without asking."""
     if (verb := verb.lower()) not in ("fetch", "browse", "connect"):
-        raise UsageError("The verb is fetch, to read from a site; browse, to act on it; or connect, for commands.")
+        raise UsageError(
+            Notice("The verb is fetch, to read from a site; browse, to act on it; or connect, for commands.")
+        )
     permit = Permit(verb=verb, target=parse_argument(partial(sites_named, wildcard=verb != "connect"), site))
     store.grants.add(agents.named(agent), permit, store.audit.BY_THE_OWNER)
-    warn(f"Granted: {permit}")
+    warn(Notice("Granted: {permit}", permit=permit))
 
 
 @command("grants revoke")
 def revoke_grant(store: Store, grant: Annotated[int, argument("ID", "From `yabby grants list`.")]) -> None:
     """Take a grant back."""
-    warn(f"Revoked: {store.grants.revoke(grant).permit}")
+    warn(Notice("Revoked: {permit}", permit=store.grants.revoke(grant).permit))

@@ -47,5 +47,5 @@ class SavingTool(Tool):
                 is_new_script = text.startswith("#!") and not os.path.lexists(real)
                 replace_file(real, text.encode(), 0o755 if is_new_script else None)
         diff = action.rewrite.diff if action.rewrite else ""
-        shown = f"{diff[:_LONGEST_SHOWN]}\n… `yabby changes` shows the rest." if diff[_LONGEST_SHOWN:] else diff
-        return None if conversation.approved or not diff else Notice.lines([saved, shown])
+        rest = [Notice("… `yabby changes` shows the rest.")] if diff[_LONGEST_SHOWN:] else []
+        return None if conversation.approved or not diff else Notice.lines([saved, diff[:_LONGEST_SHOWN], *rest])

@@ -63,7 +63,8 @@ def show_history(
         label = f" ({translated(Notice('untrusted'))})" if each.event.label is Label.UNTRUSTED else ""
         detail = translated(_detail(each.event)).replace("\n", "\n    ")
         when = f"{each.at.astimezone(zone):%Y-%m-%d %H:%M:%S}"
-        out(f"{when} {each.event.kind.replace('_', ' ')}{label}" + (f": {detail}" if detail else ""))
+        kind = translated(Notice.in_context("event", each.event.kind.replace("_", " ")))
+        out(f"{when} {kind}{label}" + (f": {detail}" if detail else ""))
 
 
 def _fields(entry: JournalEntry, zone: tzinfo) -> dict[str, object]:
@@ -102,12 +103,23 @@ def _detail(event: events.Event) -> str:
                 "{trimmed} trimmed, {cleared} cleared", trimmed=len(event.trimmed), cleared=len(event.cleared)
             )
         case events.ModelConsulted():
-            return f"{event.purpose}, {event.usage}"
+            return f"{event.purpose}, {translated(str(event.usage))}"
+        case events.MessagesRead():
+            return Notice.lines(Notice("kept: {text}", text=each) for each in event.instructions)
+        case events.RepliesRead():
+            return "\n".join(each.sentence for each in event.promises)
+        case events.RequestRead():
+            return Notice.joined(", ", [*map(str, event.permits), *(name for name, _ in event.written)])
+        case events.HoldEnded():
+            return event.wants or ""
+        case events.WorkHeld():
+            return f"[{event.id}] {event.message}"
         case events.TurnEnded():
             return Notice.in_context("state", event.status)
         case events.Deferred():
             awaited = Notice("until {until}", until=f"{event.until:%Y-%m-%d %H:%M:%S}") if event.until else event.child
-            return f"[{event.id}] {event.reason} {translated(awaited or '')} {event.what}"
+            reason = translated(Notice.in_context("wait", event.reason))
+            return f"[{event.id}] {reason} {translated(awaited or '')} {event.what}"
         case events.Woke():
             return " ".join([*(f"[{each}]" for each in event.ids), event.text]).strip()
         case events.Unreadable():

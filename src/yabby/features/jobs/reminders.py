@@ -59,7 +59,10 @@ class SessionReminders(SessionHooks):
         if not (coming := sorted((x.next_run, x.job.id, x.job) for x in own if x.next_run and x.job.is_reminder)):
             return None
         named = coming[:MAX_NAMED]
-        lines = [f"{format_moment(at, now, zone)} {one_line(job.say, 80)} ({key})" for at, key, job in named]
+        lines = [
+            Notice("{time} {text} ({id})", time=format_moment(at, now, zone), text=one_line(job.say, 80), id=key)
+            for at, key, job in named
+        ]
         if len(coming) > MAX_NAMED:
             lines.append(Notice("And {n} more.", n=len(coming) - MAX_NAMED))
         if not journal.public:

@@ -80,9 +80,9 @@ def _apply(summary: RunSummary, seq: int, event: Event, is_script: bool) -> None
             if words := reportable_text(event.text):
                 summary.words.append((seq, words))
             elif event.visible_text:
-                summary.did.append(f"noted: {one_line(event.visible_text, 200)}")
+                summary.did.append(Notice("noted: {text}", text=one_line(event.visible_text, 200)))
         case RepliesRead(is_all_clear=True) if summary.words and summary.words[-1][0] == summary.last_reply_seq:
-            summary.did.append(f"noted: {one_line(summary.words.pop()[1], 200)}")
+            summary.did.append(Notice("noted: {text}", text=one_line(summary.words.pop()[1], 200)))
         case NoticeGiven() if not event.approval:
             summary.notices.append((seq, event.text))
             if event.public:

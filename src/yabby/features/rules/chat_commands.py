@@ -49,7 +49,9 @@ async def _rules(turn: Turn, argument: str, store: Store) -> None:
                 turn.loop.append(*(InstructionDropped(text=each) for each in said))
             turn.tell(Notice("Removed rule {rule}", rule=removed.notice))
         case _:
-            raise UsageError("Say /rules to list them, /rules rm NUMBER to remove one, or /rule TEXT to add one.")
+            raise UsageError(
+                Notice("Say /rules to list them, /rules rm NUMBER to remove one, or /rule TEXT to add one.")
+            )
 
 
 def rules_text(rules: Sequence[Rule]) -> Notice:

@@ -43,11 +43,12 @@ class BackgroundCommand:
 
     def state(self, now: datetime) -> str:
         if self.process.exit_code is None:
-            return f"Process {self.id} has been running for {(now - self.started).total_seconds():.0f} s"
-        return f"Process {self.id} has ended with exit code {self.process.exit_code}"
+            seconds = f"{(now - self.started).total_seconds():.0f}"
+            return Notice("Process {id} has been running for {seconds} s", id=self.id, seconds=seconds)
+        return Notice("Process {id} has ended with exit code {code}", id=self.id, code=self.process.exit_code)
 
     def summary(self, now: datetime) -> str:
-        return f"{self.state(now)}: {one_line(self.action.target, 200)}"
+        return Notice("{state}: {command}", state=self.state(now), command=one_line(self.action.target, 200))
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from yabby.core.file_guard import NoCopyError
+from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.tool import OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
@@ -34,7 +35,7 @@ class ProcessTool(Tool):
 
     def action(self, launcher: Launcher, background: BackgroundCommands) -> Action:
         if self.do == "list":
-            return Action(effect=Effect.LOOK, verb="list", target="background commands")
+            return Action(effect=Effect.LOOK, verb="list", target=Notice("background commands"))
         if self.do == "start":
             if not self.command:
                 raise ToolError("start needs a command.", Label.OWNER)
@@ -47,7 +48,7 @@ class ProcessTool(Tool):
             typing = {"verb": f"run in process {started.id}", "target": self.input, "lingers": False}
             return started.action.model_copy(update=typing)
         effect = Effect.LOOK if self.do == "poll" else Effect.UNDOABLE
-        return Action(effect=effect, verb=self.do, target=f"process {started.id}")
+        return Action(effect=effect, verb=self.do, target=Notice("process {id}", id=started.id))
 
     async def run(
         self, launcher: Launcher, action: Action, background: BackgroundCommands, clock: Clock, budget: OutputBudget

@@ -46,7 +46,8 @@ async def _status(
     for wait in (each.event for each in session.state.waits.values()):
         if wait.until:
             when = format_moment(wait.until, clock.now(), config.timezone)
-            lines.append(Notice("Wakes at {when}: {what}", when=when, what=one_line(wait.what, 100) or wait.reason))
+            what = one_line(wait.what, 100) or Notice.in_context("wait", wait.reason)
+            lines.append(Notice("Wakes at {when}: {what}", when=when, what=what))
     turn.tell(Notice.lines(lines))
 
 

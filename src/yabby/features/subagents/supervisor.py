@@ -87,8 +87,10 @@ class SubagentSupervisor(SessionHooks):
     def progress_line(self) -> str:
         if not (children := self._session.state.children):
             return ""
-        line = f"Sub-agents: {len(self.finished)} of {len(children)} done"
-        return f"{line}, {len(asking)} waiting for an approval" if (asking := self.pending_approvals()) else line
+        counts = {"done": len(self.finished), "total": len(children)}
+        if asking := self.pending_approvals():
+            return Notice("Sub-agents: {done} of {total} done, {n} waiting for an approval", n=len(asking), **counts)
+        return Notice("Sub-agents: {done} of {total} done", **counts)
 
     def before_messages(self, loop: Loop, is_joined: bool) -> Sequence[NoteAdded]:
         return [NoteAdded(text=f"{line}.", label=Label.OWNER)] if (line := self.progress_line()) else []
@@ -141,8 +143,8 @@ class SubagentSupervisor(SessionHooks):
         await asyncio.gather(*(each.stop() for each in children if each.lock.is_busy or not each.state.is_over))
         done = [each for child in children for each in actions_taken(child.state)]
         if len(done) > MOST_ACTIONS_NAMED:
-            done[MOST_ACTIONS_NAMED:] = [f"and {len(done) - MOST_ACTIONS_NAMED} more"]
-        return Notice("Its sub-agents had done: {what}.", what="; ".join(done)) if done else None
+            done[MOST_ACTIONS_NAMED:] = [Notice("and {n} more", n=len(done) - MOST_ACTIONS_NAMED)]
+        return Notice("Its sub-agents had done: {what}.", what=Notice.joined("; ", done)) if done else None
 
     def _supervise_one(self, wait: PendingWait) -> None:
         parent, child, event = self._session, self._child(wait.event), wait.event
@@ -215,7 +217,7 @@ def _outcome(child: Session) -> SubagentResult:
         return SubagentResult(Outcome.OK, reply.text, reply.label, now.usage, tuple(notices.values()), links)
     cause = notices.pop(end - 1, "") if status is not Status.NEEDS_APPROVAL else NOBODY_ANSWERED
     if (done := actions_taken(now)) and status is not Status.STOPPED:
-        cause = Notice.sentences(cause, Notice("It had done: {what}.", what=one_line("; ".join(done), 500)))
+        cause = Notice.sentences(cause, Notice("It had done: {what}.", what=one_line(Notice.joined("; ", done), 500)))
     failure = _failure(cause, now.usage, weakest([each.label for each in events]))
     return replace(failure, notices=(*notices.values(), *failure.notices))
 

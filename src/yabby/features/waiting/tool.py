@@ -39,5 +39,7 @@ class Wait(Tool):
     async def run(self, clock: Clock, zone: ZoneInfo, key: CallKey, conversation: Conversation) -> Output:
         until = (clock.now() + timedelta(seconds=self.seconds)).astimezone(zone)
         wait = Deferred(id=key, reason="wait", what=self.note, until=until, label=conversation.label)
-        what = filter(None, [format_moment(until, clock.now(), zone), one_line(self.note, 150)])
-        return Output("", deferred=wait, notice=Notice("Waiting until {rest}", rest=": ".join(what)))
+        time, note = format_moment(until, clock.now(), zone), one_line(self.note, 150)
+        if note:
+            return Output("", deferred=wait, notice=Notice("Waiting until {time}: {note}", time=time, note=note))
+        return Output("", deferred=wait, notice=Notice("Waiting until {time}", time=time))

@@ -100,7 +100,7 @@ class TerminalRoutes:
 
         def last_line(session: Session, result: TurnResult, value: object) -> JsonLine:
             cards = session.approvals() if result.status is Status.NEEDS_APPROVAL else []
-            return {"approvals": [(each.id, bool(each.grant)) for each in cards]}
+            return {"approvals": [(each.id, bool(each.grant), each.is_for_held_work) for each in cards]}
 
         return await self._run(http, Say, lines_for, last_line)
 

@@ -51,7 +51,7 @@ class _Admitted:
 def _author(message: Inbound, is_owner: bool) -> str:
     """Return the message's author, in the words that the model is told."""
     guest = Notice("“{name}”, a guest", name=clean_name(message.sender_name) or message.sender)
-    sender = "your owner" if is_owner else guest
+    sender = Notice("your owner") if is_owner else guest
     if message.forwarded_from is None:
         return sender
     return Notice("“{name}”, forwarded by {sender}", name=clean_name(message.forwarded_from), sender=sender)
@@ -75,7 +75,7 @@ class InboundFilter:
     def accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
         """Store the messages that are let in. If this raises, the chat app must keep them, and deliver them again."""
         if self._process.is_closing:
-            raise ChannelError("yabby is shutting down.")
+            raise ChannelError(Notice("yabby is shutting down."))
         try:
             self._accept(connection, messages)
         except YabbyError as error:
@@ -86,7 +86,7 @@ class InboundFilter:
     def _accept(self, connection: AccountConnection, messages: Sequence[Inbound]) -> None:
         self._config.refresh()
         if not (account := self._config.current.accounts.get(connection.name)):
-            raise ChannelError("It is not in the settings.")  # perhaps only while the settings are being saved
+            raise ChannelError(Notice("It is not in the settings."))  # perhaps only while they are being saved
         inbox, table = self._store.inbox, account.table
         new = {x.id: x for x in messages if not x.from_bot and not inbox.session_of(connection.name, x.id)}.values()
         strangers = [x for x in new if not x.in_group and x.sender not in (*table.owners, *table.guests)]

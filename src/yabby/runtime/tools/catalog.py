@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from yabby.core.notices import Notice
 from yabby.core.tool import Tool
 from yabby.runtime.tools.toolbox import CALL_TOOL, FindTools
 
@@ -29,15 +30,18 @@ class ToolCatalog:
 
         taken = {*self.reserved_names, *(each.name for each in self._extra)}
         tools: dict[str, type[Tool]] = {}
-        warnings = []
+        warnings: list[str] = []
         for entry in sorted(entry_points(group="yabby.tools"), key=lambda each: each.name):
             try:
                 tool = entry.load()
                 if not (isinstance(tool, type) and issubclass(tool, Tool)):
-                    raise TypeError("it is not a subclass of Tool")
+                    raise TypeError(Notice("it is not a subclass of Tool"))
                 if tool.spec().name in (*taken, *tools):
-                    raise ValueError(f"the name {tool.name} is taken")
+                    raise ValueError(Notice("the name {name} is taken", name=tool.name))
                 tools[tool.name] = tool
             except Exception as error:  # another package's code can raise anything
-                warnings.append(f"The tool {entry.value} is left out: {type(error).__name__}: {error}")
+                kind = type(error).__name__
+                warnings.append(
+                    Notice("The tool {name} is left out: {kind}: {why}", name=entry.value, kind=kind, why=error)
+                )
         return list(tools.values()), warnings

@@ -15,7 +15,10 @@ def show_result(result: Mapping[str, Any], as_json: bool) -> int:
     return EXIT_STATUSES[result["status"]]
 
 
-def tell_how_to_answer(approval: str, is_grantable: bool) -> None:
+def tell_how_to_answer(approval: str, is_grantable: bool, is_on_hold: bool = False) -> None:
+    if is_on_hold:
+        warn(Notice("To go on: yabby approvals approve {id}   To stop: yabby approvals deny {id}", id=approval))
+        return
     wider = " [--task | --always]" if is_grantable else ""
     warn(
         Notice(

@@ -61,4 +61,4 @@ async def tell_what_is_left(session: Session, result: TurnResult) -> None:
         result.notices.append(NEEDS_GATEWAY)
         warn(NEEDS_GATEWAY)
     for card in session.approvals() if result.status is Status.NEEDS_APPROVAL else []:
-        tell_how_to_answer(card.id, bool(card.grant))
+        tell_how_to_answer(card.id, bool(card.grant), card.is_for_held_work)
