@@ -116,7 +116,7 @@ async def test_the_command_menu_fits_telegram_and_discord_without_being_cut(home
 @pytest.mark.slow
 def test_the_terminal_chat_asks_in_chinese_and_takes_a_chinese_answer(cli_home):
     cli_home.configure(top='language = "zh-Hant"', more='[approvals]\nalways = ["write"]')
-    cli_home.server.script(use("write", path="a.txt", content="x"), "寫好了。")
+    cli_home.server.script(use("write", path="a.txt", content="x"), use("write", path="b.txt", content="x"), "寫好了。")
     environment = {**cli_home.environment, "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "LANG": "C.UTF-8"}
     with pexpect.spawn(YABBY, env=environment, encoding="utf-8", timeout=60, dimensions=(40, 100)) as screen:
         for shown, typed in [
@@ -124,6 +124,9 @@ def test_the_terminal_chat_asks_in_chinese_and_takes_a_chinese_answer(cli_home):
             ("›", "幫我整理一下\r"),
             ("允許這次「寫入」操作嗎？", ""),
             ("（y 允許，n 拒絕）", "好\r"),
+            ("│ b.txt", ""),
+            ("（y 允許，n 拒絕）", "不要\r"),
+            ("✗ 寫入 b.txt: 你拒絕了", ""),
             ("寫好了。", ""),
         ]:
             screen.expect(shown)

@@ -25,6 +25,7 @@ class EventFormatter:
     def __init__(self, translate: Callable[[str], str]) -> None:
         self._translate = translate
         self._calls: dict[str, str] = {}
+        self._refusals: dict[str, str] = {}
 
     def display_events(self, event: Event) -> Iterator[DisplayEvent]:
         """Yield what to show for an event, in the owner's language."""
@@ -42,6 +43,7 @@ class EventFormatter:
                 if event.fault in (Fault.PASSING, Fault.EMPTY):
                     yield "done", Notice("↻ {model}: {cause}", model=event.model, cause=event.cause)
             case CallRefused():
+                self._refusals[event.call_id] = event.reason
                 self._calls[event.call_id] = str(event.action)
             case ToolStarted():
                 self._calls[event.call_id] = str(event.action)
@@ -51,10 +53,18 @@ class EventFormatter:
                     yield "done", Notice("✓ {call}", call=self._calls[event.call_id])
             case ToolFinished():
                 call = self._calls.get(event.call_id, Notice("a call"))
-                yield "failed", call, event.text.strip().rpartition("\n")[2]
+                yield "failed", call, self._why_failed(event)
             case NoticeGiven():
                 yield "notice", event.text
             case ApprovalRequested():
                 yield "notice", call_card(event).notice
             case WorkHeld():
                 yield "notice", held_work_card(event).notice
+
+    def _why_failed(self, event: ToolFinished) -> str:
+        """Return the reason for the owner. The result of a refused or stopped call is worded for the model."""
+        if reason := self._refusals.pop(event.call_id, None):
+            return reason
+        if event.outcome in (Outcome.STOPPED, Outcome.INTERRUPTED):
+            return Notice.in_context("state", event.outcome)
+        return event.text.strip().rpartition("\n")[2]
