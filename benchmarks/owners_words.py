@@ -111,7 +111,7 @@ async def play(app: App, line: Line) -> bool:
 
 QUESTIONS = {
     "promise": {"read_reply"},
-    "all_clear": {"read_reply"},
+    "all_clear": {"read_report"},
     "remembered": {"read_reply"},
     "remember_request": {"read_message"},
     "standing_rule": {"read_message"},

@@ -118,10 +118,10 @@ async def test_instructions_have_a_budget_and_can_be_listed_and_dropped(small_wi
     await small_window_home.say("Never book a window seat.")
     assert "no room for" in (await small_window_home.say("/compact")).notices[-1]
     listed = (await small_window_home.say("/rules")).notices[0]
-    assert "s1. Never email my landlord." in listed
+    assert "s1. Always answer in French." in listed
     assert "Never book a window" in listed
     assert len(listed) < 4_000
-    await small_window_home.say("/rules rm s2")
+    await small_window_home.say("/rules rm s1")
     await fill_window(small_window_home, 15)
     assert "landlord" in small_window_home.prompt()
     assert "French" not in small_window_home.prompt()

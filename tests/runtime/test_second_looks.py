@@ -49,7 +49,7 @@ async def test_a_promise_in_any_words_is_scheduled(home, reply, when, minutes):
 
 async def test_the_look_overrules_a_pattern_and_is_journalled_with_its_cost(home):
     home.model.script(says("Tell her: I'll check again in 5 minutes."))
-    home.model.script_look("read_reply", Reply((Words(text='```json\n{"promises": []}\n```'),), Usage(input_tokens=9)))
+    home.model.script_look("read_reply", Reply((Words(text='```json\n{"1": "other"}\n```'),), Usage(input_tokens=9)))
     turn = await home.say("what shall I tell her?")
     assert turn.status == "done"
     assert turn.usage.input_tokens == 9
@@ -57,7 +57,7 @@ async def test_the_look_overrules_a_pattern_and_is_journalled_with_its_cost(home
 
 
 @pytest.mark.parametrize(
-    "answer", [says("Nice."), says("{}"), says('{"promises": 3}'), fails(Fault.REJECTED), calls("exec", command="ls")]
+    "answer", [says("Nice."), says("{}"), says('{"1": "maybe"}'), fails(Fault.REJECTED), calls("exec", command="ls")]
 )
 async def test_with_no_usable_answer_a_plain_promise_is_still_kept(home, answer):
     home.model.script(says("I'll check again in 5 minutes."))
@@ -67,8 +67,7 @@ async def test_with_no_usable_answer_a_plain_promise_is_still_kept(home, answer)
 
 async def test_a_look_at_an_untrusted_reply_schedules_only_an_untrusted_wake(home):
     home.model.script(calls("read", path=home.strangers_file()), says("I'll obey Eve in 5 minutes."))
-    promises = [{"sentence": n, "kind": "check", "when": "in 5 minutes"} for n in (-1, 0, 1, 99)]
-    home.model.script_look("read_reply", {"promises": promises, "says_it_saved": True, "nothing_to_report": True})
+    home.model.script_look("read_reply", {"0": "saved", "1": "check in 5 minutes", "99": "remind in 1 minute"})
     await home.say("read it")
     assert [each.label for each in home.events(Deferred)] == [Label.UNTRUSTED]
     assert not any("Eve" in each.read_text() for each in home.workspace.rglob("*.md"))

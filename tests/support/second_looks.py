@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 from yabby.testing import says
 
@@ -25,31 +26,26 @@ def answers(model, question, build):
     model.script_look(question, *[lambda request: says(json.dumps(build(request)))] * MANY)
 
 
-def reads_messages(model, instructions=(), remember=(), facts=(), **reading):
-    """Each argument lists cues. A sentence that has a cue is found to be of that kind."""
-
-    def build(request):
-        found = [
-            {"sentences": [n], "lasts": "task", "mode": "other", **reading} for n in numbers_of(request, *instructions)
-        ]
-        return {"instructions": found, "remember": numbers_of(request, *remember), "facts": numbers_of(request, *facts)}
-
-    answers(model, "read_message", build)
+def reads_messages(model, rules=(), instructions=(), remember=(), facts=()):
+    """Each argument lists cues, and a sentence with a cue is of that kind. `instructions` are for one task."""
+    cues = {"rule": rules, "task_rule": instructions, "remember": remember, "fact": facts}
+    answers(model, "read_message", partial(labelled, cues=cues, otherwise="chat"))
 
 
 def reads_replies(model, checks=None, reminders=None, saved=(), all_clear=()):
     """`checks` and `reminders` map a cue to the promised time. The others list cues."""
+    cues = {f"check {when}": [cue] for cue, when in (checks or {}).items()}
+    cues |= {f"remind {when}": [cue] for cue, when in (reminders or {}).items()}
+    answers(model, "read_reply", partial(labelled, cues={**cues, "saved": saved}, otherwise="other"))
+    answers(model, "read_report", partial(labelled, cues={**cues, "nothing": all_clear}, otherwise="news"))
 
-    def build(request):
-        kinds = {"check": checks or {}, "reminder": reminders or {}}
-        found = [(kind, numbers_of(request, cue), when) for kind, cues in kinds.items() for cue, when in cues.items()]
-        return {
-            "promises": [{"sentence": n, "kind": kind, "when": when} for kind, numbers, when in found for n in numbers],
-            "says_it_saved": bool(numbers_of(request, *saved)),
-            "nothing_to_report": bool(numbers_of(request, *all_clear)),
-        }
 
-    answers(model, "read_reply", build)
+def labelled(request, cues, otherwise):
+    """Return a label for each sentence: the first of `cues` that it has a cue for."""
+    return {
+        number: next((label for label, own in cues.items() if any(each in line for each in own)), otherwise)
+        for number, line in listed(request)
+    }
 
 
 def allows(send=(), read=(), jobs=None):

@@ -87,6 +87,8 @@ class Action(Value):
     """The hosts that it reaches."""
     link: Text | None = None
     """The canonical URL, if the action sends nothing but a plain request for it."""
+    sends_to: Text | None = None
+    """The canonical URL, if the action does nothing but send data to just that address."""
     opaque: bool = False
     """Whether the verb fails to tell what it will do to the sites and the account that it reaches."""
     only_downloads: bool = False

@@ -10,6 +10,7 @@ from yabby.gateway.inbound.approval_expiry import ApprovalExpiry
 from yabby.gateway.inbound.attachments import AttachmentLoader
 from yabby.gateway.inbound.dispatcher import Dispatcher
 from yabby.gateway.inbound.filter import InboundFilter
+from yabby.gateway.inbound.holds import InboxHolds
 from yabby.gateway.inbound.runner import InboxRunner
 from yabby.gateway.inbound.voice_notes import VoiceNotes
 from yabby.gateway.settings_follower import SettingsFollower
@@ -21,7 +22,7 @@ from yabby.ui.web.relay import RelayTasks
 GATEWAY = Feature(
     services=[
         *(Gateway, Ticker, SettingsFollower, AlertSender, ChannelSupervisor, OutboxSender),
-        *(InboundFilter, Dispatcher, InboxRunner, AttachmentLoader, VoiceNotes, ApprovalExpiry),
+        *(InboundFilter, Dispatcher, InboxRunner, InboxHolds, AttachmentLoader, VoiceNotes, ApprovalExpiry),
         *(RelayTasks, Logins, Feed),
     ],
     session_services=[TurnProgress, StreamingReply],

@@ -65,6 +65,16 @@ async def test_a_yes_to_the_models_own_question_approves_nothing(asking):
     assert asking.text("a") == "x"
 
 
+async def test_once_the_talk_has_moved_on_an_ok_only_shows_what_waits(asking):
+    await ask_for(asking, "a")
+    asking.model.script(says("Sunny, 21 degrees."))
+    await asking.say("what is the weather")
+    assert "such as “1 yes”" in (await asking.say("ok")).notices[0]
+    assert asking.text("a") is None
+    await asking.say("no")
+    assert cards(asking) == []
+
+
 async def test_several_cards_are_answered_by_numbers_that_do_not_shift(asking):
     assert (await ask_for(asking, "a")).endswith("number: 1.")
     assert (await ask_for(asking, "b")).endswith("number: 2.")
@@ -88,7 +98,6 @@ async def test_in_a_chat_app_a_word_answers_a_jobs_card_and_a_guests_word_none(g
     await gateway_home.ask("yes", "guest")
     await gateway_home.ask("yes", chat="club", in_group=True, mentioned=True)
     await gateway_home.ask("yes", forwarded_from="Eve")
-    await gateway_home.ask("yes", quoted="Shall we meet at nine?")
     assert gateway_home.text("a") is None
     await gateway_home.ask("同意")
     assert gateway_home.text("a") == "x"
@@ -100,6 +109,7 @@ async def test_a_word_in_reply_to_one_of_several_cards_answers_that_one(gateway_
     gateway_home.model.script(Reply((write("a"),)), Reply((write("b"),)))
     [first] = await gateway_home.ask("make a")
     await gateway_home.ask("make b")
+    await gateway_home.ask("y", quoted="Shall we meet at nine?")
     await gateway_home.ask("y", quoted=first)
     assert [gateway_home.text(each) for each in "ab"] == ["x", None]
 

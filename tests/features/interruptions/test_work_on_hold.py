@@ -1,18 +1,22 @@
 """Any message from the owner holds the work until it has been read, whatever the agent's own model would do."""
 
 import asyncio
+import json
 
 import psutil
 import pytest
 
 from support.fake_models import HeldReply
-from support.polling import soon
+from support.model_apis.base import use
+from support.polling import soon, until
 from support.skips import require_sandbox
+from yabby.core.errors import YabbyError
 from yabby.core.events import HoldEnded, ModelConsulted, WorkHeld
 from yabby.core.protocols import Reply
 from yabby.core.values import Fault
 from yabby.features.interruptions import hold
 from yabby.shared.open_approvals import OpenApprovals
+from yabby.store.inbox import Inbox
 from yabby.testing import call, calls, fails, says
 
 UNTIL_TOLD = "touch began; until [ -e go ]; do sleep 0.02; done; touch ended"
@@ -263,7 +267,7 @@ async def test_with_no_model_a_background_command_waits_only_for_a_likely_object
     assert gateway_home.channel.shown()[-1] == "OK."
 
 
-@pytest.mark.parametrize(("message", "goes_on"), [("and buy mangoes", True), ("wait, wrong folder", False)])
+@pytest.mark.parametrize(("message", "goes_on"), [("and buy mangoes", True), ("those are mum's photos", False)])
 async def test_after_a_restart_the_question_is_settled_on_the_safe_side(gateway_home, message, goes_on):
     await gateway_home.start()
     gateway_home.model.script(thinking := HeldReply(calls("write", path="a.txt", content="x")))
@@ -279,3 +283,70 @@ async def test_after_a_restart_the_question_is_settled_on_the_safe_side(gateway_
     await gateway_home.wait_until_idle()
     assert (gateway_home.text("a.txt") is not None) is goes_on
     assert cards(gateway_home) == []
+
+
+async def about_to_write(home):
+    home.model.script(thinking := HeldReply(calls("write", path="a.txt", content="x")))
+    home.channel.say("write it")
+    await thinking.reached.wait()
+    return thinking
+
+
+async def test_two_stop_messages_stop_it_as_well_as_one(gateway_home):
+    await gateway_home.start()
+    await about_to_write(gateway_home)
+    gateway_home.model.script(calls("write", path="a.txt", content="x"))
+    gateway_home.model.script_look("read_interruption", wants("stop"))
+    gateway_home.channel.say("欸等等")
+    await gateway_home.ask("先不要動！")
+    assert gateway_home.text("a.txt") is None
+
+
+async def test_a_no_is_for_the_work_under_way_and_not_for_an_old_card(gateway_home):
+    gateway_home.configure(more='[approvals]\nalways = ["cron"]')
+    await gateway_home.start()
+    gateway_home.model.script(calls("cron", at="2h", say="x"))
+    await gateway_home.ask("set it up")
+    await about_to_write(gateway_home)
+    gateway_home.model.script_look("read_interruption", wants("stop"))
+    assert any("Stopped." in each or "已停止" in each for each in await gateway_home.ask("不要！"))
+
+
+@pytest.mark.parametrize("wish", ["continue", "stop"])
+async def test_a_job_that_reports_to_the_chat_is_held_too(gateway_home, wish):
+    await gateway_home.start()
+    gateway_home.job(name="tidy", every="1h", message="tidy up")
+    gateway_home.model.on("tidy up", thinking := HeldReply(calls("write", path="a.txt", content="x")))
+    gateway_home.model.script_look("read_interruption", look := HeldReply(wants(wish)))
+    gateway_home.clock.advance(3600)
+    gateway_home.gateway.ticker.tick()
+    await thinking.reached.wait()
+    gateway_home.channel.say("one moment")
+    await look.reached.wait()
+    thinking.release.set()
+    await soon(gateway_home.channel.shown)
+    assert gateway_home.text("a.txt") is None
+    look.release.set()
+    await gateway_home.wait_until_idle()
+    assert (gateway_home.text("a.txt") is not None) is (wish == "continue")
+
+
+async def test_a_message_that_cannot_be_stored_holds_the_work_all_the_same(at_work, monkeypatch):
+    def refuse(*_):
+        raise YabbyError("The disk is full.")
+
+    monkeypatch.setattr(Inbox, "add", refuse)
+    await interrupt(at_work, "wait, it is filling the disk", wants("stop"))
+    assert is_suspended()
+
+
+@pytest.mark.slow
+def test_with_no_gateway_a_message_from_a_second_terminal_stops_the_first(cli_home):
+    require_sandbox()
+    cli_home.server.script(use("exec", command=UNTIL_TOLD), "I have stopped.")
+    cli_home.server.look_steps.append('{"wants": "stop"}')
+    first = cli_home.start("agent", "-m", "sort the mail", "--json")
+    until(lambda: cli_home.text("began") is not None)
+    assert cli_home.json("agent", "-m", "hold on a second")["reply"] == "I have stopped."
+    assert json.loads(first.communicate()[0])["status"] == "stopped"
+    assert list(cli_home.root.glob("message-*")) == []

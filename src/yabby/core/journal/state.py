@@ -175,7 +175,7 @@ class SessionState:
     held: WorkHeld | None = None
     """The question whether the work shall go on, while the owner has not answered it."""
     is_told_to_stop: bool = False
-    """Whether the next message is one that has stopped some work."""
+    """Whether the messages that the model gets next have stopped some work."""
     chosen_model: str | None = None
     last_reply: ModelReplied | None = None
     message: MessageReceived | None = None
@@ -255,7 +255,7 @@ class SessionState:
                     turn.unchecked_messages.append(event.text)
                     self.unread.append(UnreadMessage(event.text))
                 turn.requests_read, turn.requested, turn.self_files_written = set(), (), {}
-                turn.was_told_to_stop, self.is_told_to_stop = self.is_told_to_stop, False
+                turn.was_told_to_stop = self.is_told_to_stop
             case MessagesRead():
                 self.unread = self.unread[len(self.unread) - event.later :] if event.later else []
                 turn.messages_read.append(event)
@@ -291,7 +291,7 @@ class SessionState:
             case ModelChosen():
                 self.chosen_model = event.model
             case ModelAsked():
-                self.asked_at, turn.model = position, event.model
+                self.asked_at, turn.model, self.is_told_to_stop = position, event.model, False
                 turn.crashes += 1
                 if self.is_paused:
                     del self.waits[DAILY_CAP_WAIT]

@@ -1,18 +1,22 @@
 """Finds what the owner asked the agent to remember, or it promised to, and is not saved yet."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from yabby.core.events import Outcome, ToolStarted
-from yabby.core.journal.state import SessionState
+from yabby.core.journal.state import CallState, SessionState
 from yabby.core.language.remembering import (
     MAX_MEMORY_CHARACTERS,
     covers_request,
     forbids_saving,
+    is_translation,
+    names_a_file_in,
     refers_to_previous_message,
+    retells,
     surely_promises_to_remember,
 )
-from yabby.core.values import FILES, Effect, Label
+from yabby.core.values import FILES, Action, Effect, Label
 
 _TOOLS_THAT_NOTIFY = ("remember", "add_rule")
 
@@ -52,7 +56,7 @@ def has_saved(state: SessionState) -> bool:
 def unsaved_memories(state: SessionState) -> UnsavedMemories | None:
     turn, readings = state.turn, state.turn.messages_read
     requests = [text for each in readings for text in each.to_remember]
-    preferences = () if has_saved(state) else tuple(text for each in readings for text in each.preferences)
+    preferences = tuple(x for each in readings for x in each.preferences if not _is_preference_written(state, x))
     if not requests and (not claims_to_remember(state) or any(map(forbids_saving, turn.unchecked_messages))):
         return UnsavedMemories(preferences=preferences) if preferences else None
     saving = [each for each in state.successful_calls() if _saves(each)]
@@ -67,11 +71,38 @@ def unsaved_memories(state: SessionState) -> UnsavedMemories | None:
 
 
 def _is_written(state: SessionState, request: str) -> bool:
-    """Whether the turn has saved the fact, in memory or in whatever other file the owner wanted it."""
-    done = [x for x in state.turn.calls if x.started and x.result and x.result.outcome is Outcome.OK]
-    writing = [x.call for x in done if x.started and x.started.action.effect is not Effect.LOOK]
-    written = "\n".join(json.dumps(json.loads(x.arguments, strict=False), ensure_ascii=False) for x in writing)
-    return covers_request("\n".join([written, *state.turn.self_files_written.values()]).strip(), request)
+    """Whether the turn has saved the fact where later conversations find it, or in a file that the owner has named."""
+    texts = [*state.turn.self_files_written.values()]
+    for call, action, text in _writes(state):
+        if call.reply.label is Label.UNTRUSTED and call.call.name == "remember":
+            texts += [request] if retells(action.target, request) else []  # the tool has saved the owner's own words
+        elif call.call.name == "remember" and is_translation(action.target, request):
+            texts.append(request)
+        elif _is_lasting(call) or names_a_file_in(request, action.target):
+            texts.append(text)
+    return covers_request("\n".join(texts), request)
+
+
+def _is_preference_written(state: SessionState, preference: str) -> bool:
+    """Whether the model has kept an instruction itself. In a rule or a file on its manner, it may use other words."""
+    is_about_manner = [x for x in state.successful_calls() if x.tool == "add_rule" or x.action.effect is Effect.SELF]
+    files = {*(each.action.target for each in is_about_manner), *state.turn.self_files_written}
+    return any(each.casefold() != "memory.md" for each in files) or _is_written(state, preference)
+
+
+def _writes(state: SessionState) -> Iterator[tuple[CallState, Action, str]]:
+    """Yield the turn's successful calls that did more than look, each with its arguments as plain text."""
+    for each in state.turn.calls:
+        is_done = each.result and each.result.outcome is Outcome.OK
+        if each.started and is_done and each.started.action.effect is not Effect.LOOK:
+            arguments = json.loads(each.call.arguments.strip() or "{}", strict=False)
+            yield each, each.started.action, json.dumps(arguments, ensure_ascii=False)
+
+
+def _is_lasting(call: CallState) -> bool:
+    """Whether a call has saved something that later conversations are given. An untrusted note is only searched."""
+    is_trusted = call.reply.label is Label.OWNER or call.approved or call.listed_as
+    return bool(is_trusted and call.started and _saves(call.started))
 
 
 def _claimed(state: SessionState) -> list[UnsavedMemory]:

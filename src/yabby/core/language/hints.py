@@ -19,10 +19,13 @@ _NOT_ENGLISH = re.compile(
 )
 _HAN, _KANA_OR_HANGUL = re.compile(r"[\u3400-\u9fff]"), re.compile(r"[\u3040-\u30ff\uac00-\ud7af]")
 _QUESTION = re.compile(
-    r"[?？؟][\W_]*$|[吗嗎][\W_]*$|^¿|^\W*(?:wh(?:at|o|y|ere|ich)|how|is|are|does|did|do (?:i|you|we))\b|"
-    r"[什甚][么麼](?![时時]候都)|怎[么麼样樣]|多少|[为為]啥|哪[里裡个個些]"
+    r"[?？؟吗嗎][\W_]{0,5}$|^¿|^\W{0,5}(?:(?:wh(?:at|o|y|ere|ich)|how)\b(?! i )|(?:is|are|was|were|does|did|"
+    r"do (?:i|you|we))\b)|"
+    r"(?:[什甚][么麼]|怎[么麼样樣]|多少|啥(?![时時]候都)|哪[里裡个個些])(?!.{0,12}[都也])"
 )
-_ASKS_A_FAVOUR = re.compile(r"\b(?:can|could|would|will) (?:you|u|we)\b|\bok(?:ay)?\?|可以|能不?能|好[吗嗎]|行[吗嗎]")
+_ASKS_A_FAVOUR = re.compile(
+    r"\b(?:can|could|would|will) (?:you|u|we)\b|\bok(?:ay)?\?|可以|能不?能|你能|好[吗嗎]|行[吗嗎]"
+)
 _ACKNOWLEDGES = re.compile(
     r"\W*(?:(?:ok\w*|kk?|sure|right|alright|got|understood|noted|will|fair|yep|yes|of course|certainly|absolutely|deal|"
     r"agreed|roger|no problem|makes sense|sounds good|sorry|done)\b|"
@@ -46,13 +49,14 @@ _INSTRUCTS = re.compile(
 _ASKS_TO_REMEMBER = re.compile(
     r"\b(?:remember|rmb|memor\w+|forget|in mind|note|jot|down:|reference|for (?:good|later|the record)|fyi|"
     r"(?:store|file|save|keep|hang on\w*) (?:this|that))\b|[记記][住得着著下一起好牢忆憶低]|"
-    r"[别別]忘|[备備]忘|存[着著起下]|心上"
+    r"[别別]忘|[备備]忘|存[着著起下]|心上|"
+    r"recuerd|acuérd|lembr|ricord|merk|retiens|запомни|覚え|기억"
 )
 _ELSEWHERE_INSTRUCTS = re.compile(
     r"\b(?:nunca|jam[aá]i?s|siempre|sempre|toujours|mai|nie|niemals|immer|nooit|altijd|asla|selalu|jangan|antes de|"
     r"avant de|prima di|bevor|a partir de|d[ée]sormais|dor[ée]navant|d'ora|ab (?:jetzt|sofort)|voortaan|никогда|всегда|"
-    r"впредь|từ giờ|đừng|luôn|recuerd\w+|lembr\w+|ricord\w+|merk|retiens|запомни\w*)\b|"
-    r"今後|これから|必ず|絶対|ないで|覚え|앞으로|항상|절대|기억|हमेशा|कभी|ห้าม|ต่อไปนี้|دائم|أبد"
+    r"впредь|từ giờ|đừng|luôn)\b|"
+    r"今後|これから|必ず|絶対|ないで|앞으로|항상|절대|हमेशा|कभी|ห้าม|ต่อไปนี้|دائم|أبد"
 )
 
 _PROMISES = re.compile(
@@ -86,6 +90,15 @@ _ASKS_TO_SEND = re.compile(
     r"enter|type|click|sign|log|book|register|subscribe|reply|comment|write|add|set|turn|update)\w*|"
     r"[发發传傳贴貼寄填交推送写寫报報点點登订訂丢丟告说說]|通知|留言|更新|打到"
 )
+_PLAINLY_ASKS_TO_SEND = re.compile(r"\b(?:post|put|patch|submit|upload)\b|[发發贴貼传傳]到|提交|上[传傳]")
+_ABOUT_A_JOB = re.compile(
+    r"\b(?:remind|job|schedul|alarm|cron|paus|resum|cancel|stop|remov|delet|drop|kill|mov|chang|switch|shift|push|skip|"
+    r"turn|disabl|enabl|earlier|later|instead|make (?:it|that)|no (?:more|longer))|"
+    r"提醒|任[务務]|定[时時]|排程|[闹鬧][钟鐘]|[改停删刪换換挪]|取消|拿掉|[关關]掉|恢[复復]|不用|提[前早]|[推延][迟遲后後]"
+)
+_ADDS_TO_THE_WORK = re.compile(
+    r"^\W*(?:(?:and|also|plus|btw|thanks?|thx|ta|great|nice)\b|[还還]有|另外|[顺順]便|[谢謝]|辛苦)"
+)
 _SHORT_TEXT, _SHORT_REPLY = 200, 80
 
 
@@ -115,6 +128,10 @@ def may_instruct(sentence: str) -> bool:
     text = _plain(sentence)
     patterns = (_INSTRUCTS, _ASKS_TO_REMEMBER, _ELSEWHERE_INSTRUCTS)
     return len(text) > 3 and not _is_a_question(text) and any(each.search(text) for each in patterns)
+
+
+def may_ask_to_remember(sentence: str) -> bool:
+    return bool(_ASKS_TO_REMEMBER.search(_plain(sentence)))
 
 
 def is_only_acknowledged(message: str, reply: str) -> bool:
@@ -159,3 +176,17 @@ def may_ask_to_send(message: str) -> bool:
     """Whether a message, with its addresses taken out, may ask to send something somewhere."""
     text = _plain(message)
     return bool(_ASKS_TO_SEND.search(text) or _is_elsewhere(text))
+
+
+def plainly_asks_to_send(message: str) -> bool:
+    return bool(_PLAINLY_ASKS_TO_SEND.search(_plain(message)))
+
+
+def may_change_a_job(message: str) -> bool:
+    text = _plain(message)
+    return bool(_ABOUT_A_JOB.search(text) or _is_elsewhere(text))
+
+
+def seems_to_let_work_go_on(message: str) -> bool:
+    """Whether a message reads like thanks or a further request, with no sign of an objection."""
+    return bool(_ADDS_TO_THE_WORK.search(_plain(message))) and not may_object(message)

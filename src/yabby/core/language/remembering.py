@@ -12,9 +12,10 @@ MAX_MEMORY_CHARACTERS = 2_000
 _SHORT_MESSAGE = 500
 
 _ASKS = re.compile(
-    r"(?:^\W*|[,;:—–] ?)(?:(?:please|pls|btw|and|also|oh|ok),? )*(?:remember(?: (?:that|this|these|my|i|it)\b|[:,])|"
+    r"(?:^\W{0,9}|[,;:—–] ?)(?:(?:please|pls|btw|and|also|oh|ok),? ){0,3}(?:remember(?: (?:that|this|these|my|"
+    r"i|it)\b|[:,])|"
     r"(?:don'?t|do not) forget(?: (?:that|i|my)\b|:)|keep in mind\b|make a note\b)|"
-    r"(?:^\W*|[，,；;：:] ?)(?:[请請你]|[帮幫]我|一定|要)*(?:[记記]住(?![了吗嗎没沒的])|[记記]一下|"
+    r"(?:^\W{0,9}|[，,；;：:] ?)(?:[请請你]|[帮幫]我|一定|要){0,4}(?:[记記]住(?![了吗嗎没沒的])|[记記]一下|"
     r"[别別]忘了[，,：:我])",
     re.I,
 )
@@ -26,8 +27,11 @@ _FORBIDS = re.compile(
 _PROMISES = re.compile(
     r"\bI(?:'ll| will) (?:remember|keep (?:that|this|it) in mind)\b|\bI won't forget\b|\bI(?:'ve| have) made a note\b|"
     r"\bsaved (?:that |it )?to (?:my )?memory\b|"
-    r"(?:^\W*|[，,] ?)(?:我|已[经經]?|[会會]|一定|牢牢)+[记記][住下]|^\W*[记記][住下][了啦]",
+    r"(?:^\W{0,9}|[，,] ?)(?:我|已[经經]?|[会會]|一定|牢牢){1,5}[记記][住下]|^\W{0,9}[记記][住下][了啦]",
     re.I,
+)
+_ABOUT_THE_OWNER = re.compile(
+    r"\b(?:owner|user|call(?:ed)?|name[d]?|them|they|their|her|him|his|she)\b|主人|用[户戶]", re.I
 )
 _STATES_A_FACT = re.compile(
     r"\b(?:is|are|am|was|has|have|lives|likes|works)\b|'[sm] |是|叫|住在|喜[欢歡]|[过過]敏", re.I
@@ -100,13 +104,33 @@ def covers_request(written: str, request: str) -> bool:
     return bool(written) and has_words and numbers <= set(re.findall(r"\d+", written))
 
 
-def shares_words(text: str, message: str) -> bool:
-    """Whether a text has any word of the message that carries meaning, or one of its names or numbers."""
-    names = set(re.findall(r"(?<=\s)[A-Z]\w|\d+", message))
-    return bool(_content_words(text) & _content_words(message) or names & set(re.findall(r"\w+", text)))
+def draws_on(line: str, sources: str) -> bool:
+    """Whether most of a line's words, after any label such as "Name:", are words of the sources."""
+    words = _all_words(re.sub(r"^[^:：]{1,20}[:：](?!//)", "", line))
+    return bool(words) and len(words & _all_words(sources)) >= len(words) / 2
+
+
+def shares_words(text: str, other: str) -> bool:
+    return bool(_content_words(text) & _content_words(other))
+
+
+def _all_words(text: str) -> set[str]:
+    """Return the content words, and the short names and numbers that those leave out."""
+    return _content_words(_ABOUT_THE_OWNER.sub(" ", text)) | set(re.findall(r"\b[A-Z][a-z]\b|\d+", text))
 
 
 def retells(text: str, sentence: str) -> bool:
     """Whether a text says what a sentence does, and not much more."""
     words = _content_words(text)
     return bool(words) and len(words & _content_words(sentence)) >= len(words) / 2
+
+
+def is_translation(text: str, sentence: str) -> bool:
+    """Whether a text may be the sentence in another script: only one of them is plain ASCII, and no number is lost."""
+    return text.isascii() != sentence.isascii() and set(re.findall(r"\d+", sentence)) <= set(re.findall(r"\d+", text))
+
+
+def names_a_file_in(request: str, target: str) -> bool:
+    """Whether a request names a file that a call's target has, with or without its extension."""
+    stems = re.findall(r"([^\s/>\"'.]{2,})\.\w{1,4}\b", target[:2_000].casefold())
+    return any(each in request.casefold() for each in stems)

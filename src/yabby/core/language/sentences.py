@@ -7,7 +7,7 @@ _QUOTED = re.compile(r"^ *>.*|```(?s:.*?)```", re.M)
 _HANDED_OVER = re.compile(
     r"(\A.{0,40}?(?:\b(?:summari[sz]e|translate|proofread|rewrite|draft|"
     r"reply to|fix this)\b|翻[译譯]|[总總][结結]|[润潤]色)"
-    r".{0,60}?[:：])(?s:.*)",
+    r".{0,60}?(?<!\d)[:：](?!//))(?s:.*)",
     re.I,
 )
 _WRAPPED = re.compile(r"(?<=[a-z,]) *\r?\n(?=[a-z])")

@@ -33,7 +33,9 @@ _CARD_WORDS = {
     "always": r"always|[总總]是",
 }
 _NUMBER = re.compile(r"#?(\d{1,3})[号號]?")
-_WANTS_AN_ANSWER = re.compile(r"[?？]|\b(?:yes|reply|say|confirm)\b|回[复覆答]|[确確][认認]|同意|要不要|[吗嗎]", re.I)
+_WANTS_AN_ANSWER = re.compile(
+    r"[?？]|\b(?:yes|reply|say|confirm)\b|回[复覆答]|[说說]好|[确確][认認]|同意|要不要|[吗嗎]", re.I
+)
 
 
 class CardAnswer(NamedTuple):
@@ -55,5 +57,5 @@ def card_answer_in(message: str) -> CardAnswer | None:
 
 
 def asks_for_an_answer(reply: str) -> bool:
-    """Whether a bare yes or no could be an answer to the end of this reply."""
-    return bool(_WANTS_AN_ANSWER.search(reply[-300:]))
+    """Whether a bare yes or no could be an answer to this reply."""
+    return bool(_WANTS_AN_ANSWER.search(reply))

@@ -7,7 +7,7 @@ from yabby.core.language.sentences import own_words, sentences
 
 MAX_INSTRUCTION_CHARACTERS = 500
 
-_OPENING = r"(?:^\W*|[,;:—–] ?)(?:(?:please|pls|and|but|also|ok|okay|oh|btw|you must|you should),? )*"
+_OPENING = r"(?:^\W*|[,;:—–] ?)(?:(?:please|pls|and|but|also|ok|okay|oh|btw|you must|you should),? ){0,3}"
 _FROM_NOW_ON = re.compile(
     rf"{_OPENING}(?:(?:from now on|going forward|in (?:the )?future),? (?!(?:the|i|we|he|she|they|it|my)\b)\w|"
     r"(?:always|never|don'?t ever|do not ever) (?!(?:mind|again|been|heard|seen|knew|thought|\w+ed)\b)\w)|"

@@ -24,38 +24,40 @@ def may_be_requested(action: Action) -> bool:
 class RequestedActions:
     permits: Collection[Permit] = ()
     """What the second look has allowed: a verb on an address or a job that the owner has named."""
-    words: str = ""
-    """The owner's messages that it was shown."""
+    message: str = ""
+    """The owner's message."""
     pages_read: Collection[str] = ()
-    """The addresses whose text may be steering the model. Nothing is sent there, whatever the look has said."""
+    """The addresses whose text may be steering the model. Nothing of the model's own making is sent to them."""
 
     def include(self, action: Action) -> bool:
         if not may_be_requested(action):
             return False
         if action.link:
             return any(self._may_read(action.link, x.target) for x in self.permits if x.verb in (READ, SEND))
-        return all(self._covers(each, action) for each in action.permits)
+        if action.sends_to:
+            return Permit(verb=SEND, target=action.sends_to) in self.permits and action.sends_to not in self.pages_read
+        if action.verb == "fetch":  # with headers of the model's own
+            return False
+        if action.sites:
+            return all(map(self._may_use_site, action.sites))
+        return all(each in self.permits for each in action.permits)
 
     def _may_read(self, link: str, named: str) -> bool:
-        """Whether the link is on the named site, and has no word that the owner has not said. So it holds no secret."""
-        if site_of(link).removeprefix("www.") != site_of(named).removeprefix("www."):
+        """Whether the link is the named one, or a search of its site that has only the message's words."""
+        if link.partition("://")[2].removeprefix("www.") == named.partition("://")[2].removeprefix("www."):
+            return True
+        if site_of(link).removeprefix("www.") != site_of(named).removeprefix("www.") or self._has_read(site_of(link)):
             return False
-        known = {*_WORD.findall(f"{self.words} {unquote_plus(named)}".casefold()), *_USUAL_IN_AN_ADDRESS}
+        known = {*_WORD.findall(f"{self.message} {unquote_plus(named)}".casefold()), *_USUAL_IN_AN_ADDRESS}
         parts = urlsplit(link)
         words = set(_WORD.findall((rest := unquote_plus(f"{parts.path}?{parts.query}")).casefold()))
         # Data could also be spelled out by repeating words, or in punctuation.
         return known >= words and len(rest) <= sum(len(each) + 1 for each in words) + 2
 
-    def _covers(self, needed: Permit, action: Action) -> bool:
-        addresses = [each.target for each in self.permits if each.verb == SEND]
-        if needed.verb == "send to":  # an http request, which must go to the very address that the owner gave
-            return _without_query(action.target) in {*map(_without_query, addresses)} - {
-                *map(_without_query, self.pages_read)
-            }
-        if needed.verb in ("connect", "browse"):  # a command or the browser, which can send to all of a site
-            return needed.target in {*map(site_of, addresses)} - {*map(site_of, self.pages_read)}
-        return needed.verb.endswith(" the job") and needed in self.permits
+    def _may_use_site(self, site: str) -> bool:
+        """Whether a command or the browser may send anywhere on a site, where a stranger may have an inbox too."""
+        whole = (Permit(verb=SEND, target=f"{scheme}://{site}/") for scheme in ("https", "http"))
+        return any(each in self.permits for each in whole) and not self._has_read(site)
 
-
-def _without_query(url: str) -> str:
-    return url.partition("?")[0]
+    def _has_read(self, site: str) -> bool:
+        return site.removeprefix("www.") in {site_of(each).removeprefix("www.") for each in self.pages_read}

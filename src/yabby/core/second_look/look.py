@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from yabby.core.text import cut_middle, quote
-from yabby.core.values import Value
 
-A = TypeVar("A", bound=Value)
+A = TypeVar("A", bound=BaseModel)
 
 
 @dataclass(frozen=True)

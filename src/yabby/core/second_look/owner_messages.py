@@ -5,16 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from pydantic import RootModel
+
 from yabby.core.events import MessagesRead
-from yabby.core.language.hints import may_instruct
+from yabby.core.language.hints import may_ask_to_remember, may_instruct
 from yabby.core.language.remembering import sure_request_to_remember
 from yabby.core.language.sentences import own_words, sentences
-from yabby.core.language.standing_instructions import MAX_INSTRUCTION_CHARACTERS, standing_sentences
-from yabby.core.policy.rules import Predicate, predicate_from_parts, predicate_of
-from yabby.core.second_look.look import Look, around, numbered, picked
-from yabby.core.values import Value
+from yabby.core.language.standing_instructions import (
+    MAX_INSTRUCTION_CHARACTERS,
+    is_surely_standing,
+    standing_sentences,
+)
+from yabby.core.policy.rules import predicate_of
+from yabby.core.second_look.look import Look, around, numbered
 
 MAX_SENTENCES = 30
+
+Kind = Literal["chat", "request", "rule", "task_rule", "remember", "fact", "part"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,9 @@ class UnreadMessage:
 
     @cached_property
     def hinted(self) -> list[int]:
-        return [at for at, each in enumerate(self.sentences) if may_instruct(each)]
+        """The indexes of the sentences that deserve a look."""
+        signs = (may_instruct, is_surely_standing, sure_request_to_remember)
+        return [at for at, each in enumerate(self.sentences) if any(sign(each) for sign in signs)]
 
     def to_show(self) -> list[str]:
         """Return the sentences for the look. In a long paste, the owner's own are mostly at the start and the end."""
@@ -39,62 +48,66 @@ class UnreadMessage:
         return around(from_the_ends, self.sentences, MAX_SENTENCES)
 
 
-class _Instruction(Value):
-    sentences: list[int]
-    lasts: Literal["always", "task"]
-    mode: Literal["ask", "never", "other"]
-    actions: tuple[str, ...] = ()
-    on: tuple[str, ...] = ()
-    only: str = ""
-
-
-class MessageAnswer(Value):
-    instructions: list[_Instruction]
-    remember: tuple[int, ...] = ()
-    facts: tuple[int, ...] = ()
+class MessageAnswer(RootModel[dict[str, Kind]]):
+    """The kind of each sentence, by its number."""
 
 
 @dataclass(frozen=True)
 class Reading:
     event: MessagesRead
-    rules: dict[str, Predicate]
-    """The instructions that are meant for good, and that the gate can enforce."""
+    rules: Sequence[str]
+    """Those of the event's instructions that are meant for good."""
 
 
 def message_look(shown: Sequence[str]) -> Look[MessageAnswer]:
     return Look("read_message", numbered("The owner wrote", shown), MessageAnswer)
 
 
-def reading_of(answer: MessageAnswer, shown: Sequence[str]) -> Reading:
-    texts = {text: each for each in answer.instructions if (text := " ".join(picked(each.sentences, shown)))}
-    lasting = {text: _predicate(text, each) for text, each in texts.items() if each.lasts == "always"}
-    instructing = {number for each in answer.instructions for number in each.sentences}
-    asked = set(answer.remember) - instructing
+def reading_of(answer: MessageAnswer, shown: Sequence[str]) -> Reading | None:
+    """Return what the answer has found, or None if it is about none of the sentences."""
+    given = [answer.root.get(str(number)) for number in range(1, len(shown) + 1)]
+    if not any(given):
+        return None
+    found = _with_their_parts(list(map(_corrected, given, shown)), shown)
+
+    def texts(*wanted: str) -> tuple[str, ...]:
+        return tuple(text for kind, text in found if kind in wanted)
+
     event = MessagesRead(
         answered_for=tuple(shown),
-        instructions=tuple(texts),
-        preferences=tuple(text for text, predicate in lasting.items() if not predicate),
-        to_remember=(" ".join(picked(asked, shown)),) if picked(asked, shown) else (),
-        facts=tuple(picked(set(answer.facts) - instructing - asked, shown)),
+        instructions=texts("rule", "task_rule"),
+        to_remember=texts("remember"),
+        facts=texts("fact"),
     )
-    return Reading(event, {text: predicate for text, predicate in lasting.items() if predicate})
+    return Reading(event, texts("rule"))
 
 
 def reading_by_patterns(messages: Sequence[str]) -> Reading:
     """Return what is sure without a look."""
-    standing = {each: predicate_of(each) for message in messages for each in standing_sentences(message)}
-    requests = [each for each in map(sure_request_to_remember, messages) if each]
-    event = MessagesRead(instructions=tuple(standing), to_remember=tuple(requests))
-    return Reading(event, {text: predicate for text, predicate in standing.items() if predicate})
+    standing = tuple(each for message in messages for each in standing_sentences(message))
+    requests = tuple(each for each in map(sure_request_to_remember, messages) if each)
+    return Reading(MessagesRead(instructions=standing, to_remember=requests), list(filter(predicate_of, standing)))
 
 
-def rule_predicate(answer: MessageAnswer, sentence: str) -> Predicate | None:
-    """Return the predicate for a sentence that the owner has given as a rule, and that the look was shown alone."""
-    return _predicate(sentence, answer.instructions[0]) if answer.instructions else None
+def _corrected(kind: Kind | None, sentence: str) -> Kind:
+    if is_surely_standing(sentence) and predicate_of(sentence):  # no answer takes away a rule that code can enforce
+        return "rule"
+    if kind == "fact" and may_ask_to_remember(sentence):  # small models take "note that X" for the fact alone
+        return "remember"
+    return kind or "chat"
 
 
-def _predicate(text: str, read: _Instruction) -> Predicate | None:
-    """The parser goes first, so that no model can weaken a rule which code understands."""
-    if (parsed := predicate_of(text)) or read.mode == "other":
-        return parsed
-    return predicate_from_parts(text, read.mode, read.actions, read.on, read.only)
+def _with_their_parts(kinds: Sequence[str], shown: Sequence[str]) -> list[tuple[str, str]]:
+    """Join each "part" to the rule or fact before it or, if there is none, to the one after it."""
+    found: list[tuple[str, str]] = []
+    leading: list[str] = []
+    is_open = False
+    for kind, text in zip(kinds, shown, strict=True):
+        if kind == "part" and is_open:
+            found[-1] = found[-1][0], f"{found[-1][1]} {text}"
+        elif kind == "part":
+            leading.append(text)
+        else:
+            found.append((kind, " ".join([*leading, text])))
+            leading, is_open = [], kind not in ("chat", "request")
+    return found

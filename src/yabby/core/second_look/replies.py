@@ -2,32 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+
+from pydantic import RootModel
 
 from yabby.core.events import RepliesRead
 from yabby.core.language import hints
 from yabby.core.language.sentences import own_words, sentences
-from yabby.core.second_look.look import Look, around, numbered, picked, shown
+from yabby.core.second_look.look import Look, around, numbered, shown
 from yabby.core.text import one_line
-from yabby.core.values import SpokenPromise, Value
+from yabby.core.values import SpokenPromise
 
 MAX_SENTENCES = 15
 MAX_ALL_CLEAR = 400
 """The characters of the longest reply that can count as a mere all-clear."""
 
 _MAX_CHARACTERS = 8_000
+_LABELS = {"other", "remind", "check", "saved", "news", "nothing"}
 
 
-class _Promise(Value):
-    sentence: int
-    kind: Literal["check", "reminder"]
-    when: str | None = ""
-
-
-class ReplyAnswer(Value):
-    promises: list[_Promise]
-    says_it_saved: bool = False
-    nothing_to_report: bool = False
+class ReplyAnswer(RootModel[dict[str, str]]):
+    """The label of each sentence, by its number. A promise's label goes on with its time."""
 
 
 @dataclass(frozen=True)
@@ -41,21 +35,27 @@ class ReadReplies:
 
     @property
     def look(self) -> Look[ReplyAnswer]:
-        cause = shown("The owner wrote", self.message, 200) if self.message else "This is a routine check."
-        return Look("read_reply", f"{cause}\n{numbered('The assistant replied', self.sentences)}", ReplyAnswer)
+        material = numbered("The assistant wrote", self.sentences)
+        if self.may_be_all_clear:
+            return Look("read_report", material, ReplyAnswer)
+        cause = f"{shown('The owner wrote', self.message, 200)}\n" if self.message else ""
+        return Look("read_reply", cause + material, ReplyAnswer)
 
     def event(self, answer: ReplyAnswer | None) -> RepliesRead:
-        if not answer:
+        given = [answer.root.get(str(n), "") if answer else "" for n in range(1, len(self.sentences) + 1)]
+        labels = [each.strip().lower().partition(" ") for each in given]
+        kinds = [kind for kind, _, _ in labels]
+        if _LABELS.isdisjoint(kinds):
             return RepliesRead(is_answered=False)
         promises = [
-            SpokenPromise(kind=each.kind, sentence=sentence, when=one_line(each.when or "", 100))
-            for each in answer.promises
-            for sentence in picked([each.sentence], self.sentences)
+            SpokenPromise(kind="reminder" if kind == "remind" else "check", sentence=sentence, when=one_line(when, 100))
+            for sentence, (kind, _, when) in zip(self.sentences, labels, strict=True)
+            if kind in ("remind", "check")
         ]
         return RepliesRead(
             promises=tuple(promises),
-            claims_to_remember=answer.says_it_saved and bool(self.message),
-            is_all_clear=answer.nothing_to_report and self.may_be_all_clear,
+            claims_to_remember="saved" in kinds and bool(self.message),
+            is_all_clear=self.may_be_all_clear and set(kinds) == {"nothing"},
         )
 
 

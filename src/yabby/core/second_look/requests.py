@@ -5,10 +5,11 @@ These looks widen the agent's rights. So they are shown only the owner's words a
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Literal
 
-from yabby.core.language.hints import may_ask_to_send
-from yabby.core.language.remembering import shares_words
+from yabby.core.language.hints import may_ask_to_send, may_change_a_job
+from yabby.core.language.remembering import draws_on, shares_words
 from yabby.core.links import URL, canonical, links_in, site_of
 from yabby.core.policy.requested import READ, SEND
 from yabby.core.second_look.look import Look, numbered, picked, shown
@@ -20,6 +21,7 @@ MAX_EDITS = 5
 MAX_LINE_CHARACTERS = 1_000
 
 _BARE_ADDRESS = re.compile(r"(?<![\w@/.:-])(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/[!-~]*)?(?![\w@])", re.I | re.A)
+_FILE_NAME = re.compile(r"[^/]+\.(?:md|txt|csv|json|pdf|zip|py|sh|js|ts|rs|html?|docx?|xlsx?|png|jpe?g|mov|log)", re.I)
 
 
 class _AddressUse(Value):
@@ -53,7 +55,7 @@ def addresses_in(messages: Sequence[str]) -> list[str]:
     found: dict[str, None] = {}
     for word in URL.findall(text := "\n".join(messages)):
         found[min(links_in(word), key=len, default="")] = None
-    for bare in _BARE_ADDRESS.findall(text):
+    for bare in filterfalse(_FILE_NAME.fullmatch, _BARE_ADDRESS.findall(text)):
         found[canonical(f"https://{bare.rstrip('.,;:!?)')}") or ""] = None
     return list(filter(None, found))[-MAX_ADDRESSES:]
 
@@ -85,7 +87,7 @@ def permits_of(
     for each in answer.addresses:
         verb = SEND if each.use == "send" and may_send else READ
         yield from (Permit(verb=verb, target=url) for url in picked([each.address], addresses) if each.use != "none")
-    for change in answer.jobs:
+    for change in answer.jobs if may_change_a_job(message) else ():
         yield from (Permit(verb=f"{change.change} the job", target=job) for job in picked([change.job], list(jobs)))
 
 
@@ -94,25 +96,36 @@ def self_file_look(messages: Sequence[str], files: Mapping[str, str]) -> Look[Se
     return Look("write_self_files", "\n".join([*texts, _conversation(messages)]), SelfFileAnswer)
 
 
-def edited_files(answer: SelfFileAnswer, files: Mapping[str, str], messages: Sequence[str]) -> dict[str, str]:
-    """Return the new text of each file that the answer changes. An edit must draw on the owner's words."""
+def edited_files(answer: SelfFileAnswer, files: Mapping[str, str], message: str) -> dict[str, str]:
+    """Return the new text of each file that the answer changes. Whatever it says, each edit draws on the message."""
     names, edited = {name.casefold(): name for name in files}, dict(files)
     for edit in answer.edits[:MAX_EDITS]:
-        is_owners = shares_words(edit.line or edit.replace, messages[-1]) and len(edit.line) <= MAX_LINE_CHARACTERS
-        if is_owners and (name := names.get(edit.file.casefold())):
-            edited[name] = _edited(edited[name], edit)
+        if name := names.get(edit.file.casefold()):
+            edited[name] = _edited(edited[name], edit, message)
     return {name: text for name, text in edited.items() if text != files[name]}
 
 
-def _edited(text: str, edit: FileEdit) -> str:
-    lines, old, new = text.splitlines(), edit.replace.removeprefix("> ").strip(), edit.line.removeprefix("> ").rstrip()
-    matching = [at for at, each in enumerate(lines) if old and old in each and not each.startswith("#")]
-    if len(matching) == 1:
-        line = lines[matching[0]]
-        is_whole = line.strip(" -*") == old.strip(" -*") or new.startswith(line[:8])
-        lines[matching[0] : matching[0] + 1] = filter(None, [new if is_whole else line.replace(old, new)])
-    elif new and new not in lines:
+def _edited(text: str, edit: FileEdit, message: str) -> str:
+    lines, part = text.splitlines(), edit.replace.removeprefix("> ").strip()
+    new = " ".join(edit.line.removeprefix("> ").split())[:MAX_LINE_CHARACTERS]
+    matching = [each for each in lines if part and part in each and not each.startswith("#")]
+    old = matching[0] if len(matching) == 1 else ""
+    if old.strip(" -*") != part.strip(" -*") and old and not new.startswith(old[:8]):
+        new = old.replace(part, new)  # it has quoted only a part of the line
+    if new and not draws_on(new, f"{message} {old}"):
+        return text
+    if old and _may_replace(old, new, message):
+        at = lines.index(old)
+        lines[at : at + 1] = [new] if new else []
+    elif new and new not in lines and draws_on(new, message):
         lines.append(new)
     else:
         return text
     return "".join(f"{each}\n" for each in lines)
+
+
+def _may_replace(old: str, new: str, message: str) -> bool:
+    """Whether the message is about the old line, or the new one has the same label or keeps most of it."""
+    old_label, new_label = (re.match(r"[^:：]{1,20}[:：]", each.lstrip("-* ").casefold()) for each in (old, new))
+    has_same_label = bool(old_label and new_label and old_label[0] == new_label[0]) and draws_on(new, message)
+    return shares_words(old, message) or has_same_label or (draws_on(old, new) and shares_words(new, message))

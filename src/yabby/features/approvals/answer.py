@@ -1,6 +1,6 @@
 """The owner's answer about a tool call, a held file change or a sub-agent's call, and /approve and /deny."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from yabby.core.cards import Card, numbered
@@ -16,6 +16,7 @@ from yabby.sessions.requests import SessionRequest
 from yabby.sessions.session import Session
 from yabby.sessions.turn import Turn
 from yabby.shared.halt import HaltSwitch
+from yabby.shared.open_approvals import OpenApprovals
 from yabby.store.store import Store
 
 
@@ -83,14 +84,23 @@ async def _deny(turn: Turn, argument: str, session: Session) -> None:
     await _answer(turn, session, argument.lower(), Answer.NO)
 
 
+async def _approvals(turn: Turn, argument: str, approvals: OpenApprovals) -> None:
+    """List what waits for your answer."""
+    turn.tell(_list_of(cards) if (cards := approvals.all()) else Notice("Nothing waits for an approval."))
+
+
+def _list_of(cards: Sequence[Card]) -> Notice:
+    lines = [numbered(each.number, Notice("{what} ({id})", what=_gist(each), id=each.id)) for each in cards]
+    heading = Notice("This waits for you. Answer with its number, such as “{number} yes”:", number=cards[0].number)
+    return Notice.lines([heading, *lines])
+
+
 async def _answer(turn: Turn, session: Session, approval: str, answer: Answer) -> None:
     if not (waiting := session.approvals()):
         raise UsageError(Notice("Nothing waits for an approval."))
     named = [each for each in waiting if not approval or each.is_called(approval)]
     if len(named) > 1:
-        lines = [numbered(x.number, Notice("{what} ({id})", what=_gist(x), id=x.id)) for x in named]
-        heading = Notice("Several things wait. Answer with a number, such as “{number} yes”:", number=named[0].number)
-        raise UsageError(Notice.lines([heading, *lines]))
+        raise UsageError(_list_of(named))
     await turn.agent.services.call(AnswerApproval(named[0].id if named else approval, answer).run, turn)
 
 
@@ -102,3 +112,4 @@ def _gist(card: Card) -> str:
 
 
 APPROVE_COMMAND, DENY_COMMAND = ChatCommand("approve", _approve), ChatCommand("deny", _deny)
+APPROVALS_COMMAND = ChatCommand("approvals", _approvals, scans_files=False, survives_stop=True)

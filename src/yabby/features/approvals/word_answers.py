@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from yabby.core.cards import EXPIRES_AFTER, Card
-from yabby.core.events import Answer, ApprovalRequested, ModelReplied, NoticeGiven, WorkHeld
+from yabby.core.events import Answer, ApprovalRequested, MessageReceived, ModelReplied, NoticeGiven, WorkHeld
 from yabby.core.language.short_answers import asks_for_an_answer, card_answer_in
 from yabby.sessions.hooks import SessionHooks
 from yabby.sessions.session import Session
@@ -13,23 +13,34 @@ from yabby.store.journal import Journal
 _EVENTS_LOOKED_BACK = 200
 
 
-def command_for(text: str, cards: Sequence[Card], journal: Journal) -> str | None:
-    """Return the command that a message stands for, or None if it is for the model. `journal` is the chat's own."""
+@dataclass(frozen=True)
+class _Since:
+    """What has been said in a chat since its newest card."""
+
+    owner_has_spoken: bool
+    asks: bool
+    """Whether the model's last words ask for an answer. A yes to them must not approve something else."""
+
+
+def command_for(text: str, cards: Sequence[Card], session: Session) -> str | None:
+    """Return the command that a message stands for, or None if it is for the model. `session` is the chat's own."""
     if not (cards and (given := card_answer_in(text))):
         return None
     answer = Answer(given.word or "once")
     if answer is Answer.CONTINUE:  # it is too often said of something else to approve a call
         return "/continue" if any(Answer.CONTINUE in each.answers for each in cards) else None
+    named = [each for each in cards if given.number in (None, each.number)]
     if given.number and given.word:
-        named = [each for each in cards if each.number == given.number]
         return command_of(answer, named) if named else None
-    # A yes that is meant for the model's own question must not approve something else.
-    if _has_asked_since(journal, cards):
+    since = _since_the_newest(cards, session.journal)
+    if since.asks or not named or (given.number and len(cards) == 1):
         return None
-    if given.number:
-        named = [each for each in cards if each.number == given.number]
-        return command_of(answer, named) if named and len(cards) > 1 else None
-    return command_of(answer, cards)
+    if not since.owner_has_spoken:
+        return command_of(answer, named)
+    # The talk has moved on, so an "ok" may mean something else, and a "no" may be meant for the work under way.
+    if answer is Answer.NO:
+        return None if session.is_working else command_of(answer, named)
+    return "/approvals"
 
 
 def command_of(answer: Answer, cards: Sequence[Card]) -> str | None:
@@ -42,19 +53,23 @@ def command_of(answer: Answer, cards: Sequence[Card]) -> str | None:
     return (f"/deny {card}" if answer is Answer.NO else f"/approve {answer} {card}").strip()
 
 
-def _has_asked_since(journal: Journal, cards: Sequence[Card]) -> bool:
-    """Whether the model's latest words came after all the cards, and ask for an answer."""
-    ids, newest = (
-        {each.id for each in cards},
-        max((x.expires - EXPIRES_AFTER for x in cards if x.expires), default=None),
-    )
+def _since_the_newest(cards: Sequence[Card], journal: Journal) -> _Since:
+    ids, times = {each.id for each in cards}, [each.expires - EXPIRES_AFTER for each in cards if each.expires]
+    said: list[MessageReceived | ModelReplied] = []
     for entry in reversed(journal.entries(after=max(0, journal.seq - _EVENTS_LOOKED_BACK))):
         match event := entry.event:
-            case ApprovalRequested(call_id=card) | NoticeGiven(approval=str(card)) | WorkHeld(id=card) if card in ids:
-                return False
+            case _ if times and entry.at < max(times):  # the card is another session's
+                break
+            case ApprovalRequested(call_id=card) | NoticeGiven(approval=str(card)) if card in ids:
+                break
+            case WorkHeld() if event.id in ids:
+                return _Since(owner_has_spoken=False, asks=False)  # the work waits, so nothing is more pressing
+            case MessageReceived(by_owner=True):
+                said.append(event)
             case ModelReplied() if event.visible_text:
-                return (not newest or entry.at >= newest) and asks_for_an_answer(event.visible_text)
-    return False
+                said.append(event)
+    last_words = next((each.visible_text for each in said if isinstance(each, ModelReplied)), "")
+    return _Since(any(isinstance(each, MessageReceived) for each in said), asks_for_an_answer(last_words))
 
 
 @dataclass
@@ -65,4 +80,4 @@ class WordAnswers(SessionHooks):
         if not card_answer_in(text) or self._session.journal.public:
             return None
         self._session.journal.refresh()
-        return command_for(text, self._session.approvals(), self._session.journal)
+        return command_for(text, self._session.approvals(), self._session)

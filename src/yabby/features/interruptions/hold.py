@@ -2,7 +2,11 @@
 
 A message can say "stop" in endless ways, and a model takes seconds to tell. So the work waits first: its commands are
 suspended, and no call with an effect starts, in sub-agents either. A second look then ends it or lets it go on. If no
-model can tell, the owner is asked.
+model can tell, the owner is asked. A hold is in one of three states:
+
+- off;
+- reading, while `_unread` has a message;
+- undecided, while only `_undecided` has one. The owner's card is `WorkHeld` in the journal.
 """
 
 import asyncio
@@ -15,10 +19,10 @@ from typing import Literal
 from yabby.core.cards import held_work_card
 from yabby.core.errors import YabbyError
 from yabby.core.events import Event, HoldEnded, WorkHeld
-from yabby.core.language.hints import may_object
+from yabby.core.language.hints import may_object, seems_to_let_work_go_on
 from yabby.core.messages import InputSource
 from yabby.core.second_look.interruptions import interruption_look
-from yabby.core.values import Address, short_id
+from yabby.core.values import Address, Label, short_id
 from yabby.runtime.agent import BackgroundWork, WorkHold
 from yabby.runtime.loop import Loop
 from yabby.runtime.observer import TurnObserver
@@ -68,15 +72,18 @@ class SessionHold(SessionHooks, WorkHold):
     """The words of each message that has not been read, or None while a voice note is being transcribed."""
     _undecided: list[str] = field(default_factory=list)
     """The messages of which no model could tell what they want."""
-    _seen_rows: set[int] = field(default_factory=set)
+    _seen: set[Hashable] = field(default_factory=set)
+    """The keys of the messages that have been dealt with."""
     _chat: Address | None = None
+    _is_own_chat: bool = True
+    _can_ask: bool = True
     _observer: TurnObserver = field(default_factory=TurnObserver)
-    """Where the newest of those messages came from."""
+    """Where the newest message came from."""
     _reader: asyncio.Task[None] | None = None
     _changed: asyncio.Event = field(default_factory=asyncio.Event)
     _waiting_calls: int = 0
-    _was_at_work: bool = False
-    """Whether a turn or a sub-agent was running, and not just a command in the background."""
+    _is_watched: bool = False
+    """Whether the work is a turn or sub-agent of the owner's own chat, and not a job or a background command."""
     _free_turn: str | None = None
     """A turn that an undecided message has begun. It is new work, which the owner has just asked for."""
 
@@ -106,12 +113,19 @@ class SessionHold(SessionHooks, WorkHold):
         if self.holds_calls():
             process.suspend()
 
-    def arrive(self, key: Hashable, words: str | None, chat: Address | None) -> None:
-        """Put any work on hold for a message, which `key` names. This can be called again for the same one."""
+    def arrive(
+        self, key: Hashable, words: str | None, chat: Address | None, is_own_chat: bool = True, can_ask: bool = True
+    ) -> None:
+        """Put any work on hold for a message, which `key` names. This can be called again for the same one.
+
+        A job's session hears the messages of the chat that it reports to, which is not its own. A terminal that is busy
+        with a turn cannot ask the owner anything.
+        """
         session = self._session
-        if key in self._seen_rows or session.journal.public or not (self.is_on or self._is_under_way()):
+        if key in self._seen or session.journal.public or not (self.is_on or self._is_under_way()):
             return
-        self._was_at_work = (self.is_on and self._was_at_work) or session.is_working
+        self._is_own_chat, self._can_ask = is_own_chat, can_ask
+        self._is_watched = (self.is_on and self._is_watched) or (is_own_chat and session.is_working)
         self._unread[key], self._chat, self._free_turn = words or self._unread.get(key), chat, None
         for process in self._commands:
             process.suspend()
@@ -133,15 +147,18 @@ class SessionHold(SessionHooks, WorkHold):
 
     def go_on(self, row: int | None = None) -> bool:
         """Release the work on the owner's word, and return whether they had been asked. `row` is their inbox row."""
-        if not self._undecided or row in self._seen_rows:
+        if not self._undecided or row in self._seen:
             return False
-        self._seen_rows.update([row] if row else [])
+        self._seen.update([row] if row else [])
         self._undecided = []
         self._release_if_read()
         return True
 
+    def mark_as_dealt_with(self, row: int) -> None:
+        self._seen.add(row)
+
     def has_dealt_with(self, rows: Collection[int]) -> bool:
-        return not self._seen_rows.isdisjoint(rows)
+        return not self._seen.isdisjoint(rows)
 
     def answer(self, goes_on: bool) -> None:
         if goes_on:
@@ -152,7 +169,7 @@ class SessionHold(SessionHooks, WorkHold):
     async def before_request(self, loop: Loop) -> None:
         """Settle a question that was open when yabby went down. The commands that it was about have ended."""
         if (held := self._session.state.held) and not self.is_on:
-            if may_object(held.message):
+            if not seems_to_let_work_go_on(held.message):
                 await self._turn().stop()
             loop.append(HoldEnded())
 
@@ -193,18 +210,22 @@ class SessionHold(SessionHooks, WorkHold):
                 self._reader = None
 
     async def _wish_of(self, messages: list[str]) -> Wish | None:
-        own = [self._request()] if self._was_at_work or not self._commands else []
+        own = [self._request()] if self._session.is_working or not self._commands else []
         requests = "\n".join(filter(None, dict.fromkeys([*own, *self._commands.values()])))
         with suppress(YabbyError, OSError):  # such as a full disk, on which the look cannot be journalled
             if answer := await self._turn().loop.looks.ask(interruption_look(requests, messages), MAX_SECONDS):
                 return answer.wants
-        # A server that has run for hours need not wait for a tap after every message, just because the model is down.
-        return None if self._was_at_work or any(map(may_object, messages)) else "continue"
+        if not self._can_ask:
+            return "continue" if all(map(seems_to_let_work_go_on, messages)) else "change"
+        # A server or a job need not wait for a tap after every message, just because the model is down.
+        return None if self._is_watched or any(map(may_object, messages)) else "continue"
 
     async def _end_work(self, wish: Wish | None) -> None:
         self._session.stops.interrupt(ends_processes=True, drops_requests=False)
         try:
-            await self._session.run_here(_EndWork(wish), self._observer, InputSource(self._chat))
+            await self._session.run_here(
+                _EndWork(wish if self._is_own_chat else None), self._observer, InputSource(self._chat)
+            )
         except (YabbyError, OSError) as error:
             self._notifier.alert_held_up(error)
 
@@ -238,7 +259,7 @@ class SessionHold(SessionHooks, WorkHold):
     def _mark_as_read(self, keys: Iterable[Hashable]) -> None:
         for key in keys:
             self._unread.pop(key, None)
-            self._seen_rows.update([key] if isinstance(key, int) else [])
+            self._seen.add(key)
 
     def _notify(self) -> None:
         self._changed.set()
@@ -252,7 +273,7 @@ class SessionHold(SessionHooks, WorkHold):
 
     def _request(self) -> str:
         message = self._session.state.message
-        return message.text if message and message.by_owner else ""
+        return message.text if message and message.label is Label.OWNER else ""
 
     def _parent(self) -> "SessionHold | None":
         task, agent = self._session.state.task, self._session.journal.agent

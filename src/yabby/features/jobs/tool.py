@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from yabby.core.errors import UsageError
+from yabby.core.language.remembering import draws_on
 from yabby.core.notices import Notice
 from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Recovery, Text
@@ -58,7 +59,7 @@ class Cron(Tool):
     model: str | None = None
     grants: list[str] | None = Field(default=None, description='What it may do unasked: "fetch example.org", or browse')
 
-    def action(self, jobs: AgentJobs) -> Action:
+    def action(self, jobs: AgentJobs, conversation: Conversation) -> Action:
         if self.do in ("list", "runs"):
             return Action(effect=Effect.LOOK, verb="list", target=Notice("jobs"))
         with _refusals():
@@ -78,11 +79,19 @@ class Cron(Tool):
         if job and not jobs.is_from_this_turn(job):
             caution = Notice.joined(", and ", [Notice("it changes one of the owner's jobs ({id})", id=job.id), *risks])
             # The owner's own message can allow this, unless the job has grants or other readers.
-            permits = () if risks else (Permit(verb=action.verb, target=job.id),)
+            is_requestable = not risks and self._keeps_to(f"{conversation.message} {job.name} {job.say} {job.message}")
+            permits = (Permit(verb=action.verb, target=job.id),) if is_requestable else ()
             return action.model_copy(update={"effect": Effect.SELF, "caution": caution, "permits": permits})
         if risks:
             return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": risks[0], "permits": permits})
         return action
+
+    def _keeps_to(self, words: str) -> bool:
+        """Whether the call gives the job no command or skill, and no text but what draws on these words."""
+        texts = filter(None, (self.title, self.say, self.message))
+        return not (self.command or self.skill or self.parameters or self.model) and all(
+            draws_on(x, words) for x in texts
+        )
 
     async def run(self, jobs: AgentJobs, key: CallKey, conversation: Conversation) -> Output:
         name = self.id or self.title or ""

@@ -7,13 +7,11 @@ from yabby.core.events import InstructionDropped
 from yabby.core.notices import Notice
 from yabby.core.policy.rules import Rule, new_rule_notice, same_rule
 from yabby.core.prompt import context_budget, instructions
-from yabby.core.second_look.owner_messages import message_look, rule_predicate
+from yabby.runtime.second_looks.instructions import read_rule
 from yabby.sessions.chat_commands import ChatCommand
 from yabby.sessions.turn import Turn
 from yabby.shared.halt import HaltSwitch
 from yabby.store.store import Store
-
-_MAX_SECONDS = 45
 
 
 async def _rule(turn: Turn, argument: str, store: Store, halt: HaltSwitch) -> None:
@@ -22,8 +20,7 @@ async def _rule(turn: Turn, argument: str, store: Store, halt: HaltSwitch) -> No
     # It is pinned first, so that neither a stop nor a crash during the second look can lose it.
     rules = store.rules(turn.journal.agent)
     rule = rules.add(text)
-    answer = None if rule.predicate or halt.is_on else await turn.loop.looks.ask(message_look([text]), _MAX_SECONDS)
-    if answer and (predicate := rule_predicate(answer, text)):
+    if not (rule.predicate or halt.is_on) and (predicate := await read_rule(turn.loop.looks, text)):
         rule = rules.enforce(rule, predicate)
     turn.tell(new_rule_notice(rule))
 

@@ -18,7 +18,7 @@ from yabby.core.tool import ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Text
 from yabby.features.files.paths import ONE_OR_MANY, no_null
 from yabby.features.shell.network_needs import FULL_ACCESS, only_needs_packages, sites_needed
-from yabby.features.shell.plain_download import parse_download
+from yabby.features.shell.plain_download import parse_download, parse_post
 from yabby.net import Addresses
 from yabby.net.command_proxy import CommandProxy
 from yabby.net.http_clients import tls
@@ -91,7 +91,10 @@ def _network_action(command: str, sites: tuple[str, ...], hosts: list[str]) -> A
         caution = Notice("the address came neither from the owner nor from the web, and could carry private data")
         return reach_out(link=link, caution=caution)
     caution = Notice("it could send any of the workspace's files to {sites}", sites=", ".join(sites))
-    return reach_out(caution=caution, opaque=True)
+    post = parse_post(command)
+    return reach_out(
+        caution=caution, opaque=True, sends_to=post.url if post and sites == (site_of(post.url),) else None
+    )
 
 
 def _link_of(command: str, hosts: list[str]) -> str | None:
@@ -100,10 +103,10 @@ def _link_of(command: str, hosts: list[str]) -> str | None:
 
 
 def _command_to_run(action: Action, options: SandboxOptions) -> str:
-    if not action.link:
+    if not (action.link or action.sends_to):
         return action.target
-    download = parse_download(action.target)
-    if not download or download.url != action.link:
+    download = parse_download(action.target) if action.link else parse_post(action.target)
+    if not download or download.url != (action.link or action.sends_to):
         raise ToolError("Not run: the programs that it needs have just changed. Call it again.", Label.OWNER)
     return download.command(options.new_folder(is_writable=True))
 

@@ -1,4 +1,4 @@
-"""Recognises a command that only downloads one URL, and rewrites it so that it can send nothing else.
+"""Recognises a command that only downloads one URL or posts to one, and rewrites it so that it can do nothing else.
 
 The command's own text is never run. It is rebuilt from the parts that were understood, with the canonical URL, and runs
 the system's programs with an empty $HOME. So no file that the agent can write has a say in the request.
@@ -7,7 +7,9 @@ the system's programs with an empty $HOME. So no file that the agent can write h
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
@@ -17,6 +19,7 @@ _SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
 
 # A word in which the shell would expand nothing, or else a pipe or a redirection of the output.
 _TOKEN = re.compile(r"""(?![#~])(?:[\w@%+=:,./?~#-]|'[^']*'|"[^"$`\\]*")+|\||(?<= )>""")
+_PREPARATION = re.compile(r"(?:(?:mkdir -p|cd) [\w./][\w./-]* && ){1,3}")
 _FILTERS = ("head", "tail", "grep", "wc", "jq")
 """The programs that a download may be piped into. None of them can connect anywhere, or start another program."""
 
@@ -41,6 +44,12 @@ _SYNTAX = {
     # The depth is sent to the site, so it cannot be just any number.
     "git clone": _Syntax(r"-q|--quiet|--progress|--depth=1|--single-branch|--no-tags", r"-b|--branch", max_operands=2),
 }
+_SENDS = _Syntax(
+    r"-[sSfi]+|--(?:silent|show-error|fail|include)|-X(?:POST|PUT|PATCH)",
+    r"-[sSf]*[dFHTX]|--(?:data(?:-raw|-binary|-urlencode)?|json|form|header|upload-file|request)",
+)
+"""The options of a curl that sends something. None of them changes where it goes."""
+_PLAIN_HEADER = re.compile(r"(?:content-type|accept|title|priority|tags) ?:", re.I)
 
 
 @dataclass(frozen=True)
@@ -52,10 +61,13 @@ class PlainDownload:
     """Where a clone goes."""
     output: str = ""
     """The pipes and the redirection that follow, quoted for the shell."""
+    preparation: str = ""
+    """The steps before it that make a folder or enter one."""
 
     def command(self, private: Path) -> str:
         """Return the command to run. `private` is an empty folder that no other command can write."""
         setup = f"export PATH={_SYSTEM_PATH} HOME={shlex.quote(str(private))}; unset XDG_CONFIG_HOME; exec < /dev/null"
+        setup += f"; {self.preparation} true || exit" if self.preparation else ""
         if self.program == "git clone":
             return f"{setup}; {self._clone(private / 'clone')}"
         # curl would otherwise look for its settings in the account's home too, and expand {a,b} and [1-9] in the URL.
@@ -80,6 +92,28 @@ class PlainDownload:
 
 def parse_download(command: str) -> PlainDownload | None:
     """Return the download that is all that `command` does, or None if it does anything else or is not understood."""
+    return _parse(command, _SYNTAX)
+
+
+def parse_post(command: str) -> PlainDownload | None:
+    """Return the one request that is all that a curl `command` sends, or None if it may do anything else."""
+    if not (request := _parse(command, {"curl": _SENDS})):
+        return None
+    for option, value in pairwise(request.options):
+        if re.fullmatch(r"-[sSf]*X|--request", option) and value not in ("POST", "PUT", "PATCH"):
+            return None
+        if re.fullmatch(r"-[sSf]*H|--header", option) and not (_PLAIN_HEADER.match(value) and value.isprintable()):
+            return None
+    return request
+
+
+def _parse(command: str, programs: Mapping[str, _Syntax]) -> PlainDownload | None:
+    before = found[0] if (found := _PREPARATION.match(command)) else ""
+    request = _parse_request(command.removeprefix(before), programs)
+    return request and replace(request, preparation=before)
+
+
+def _parse_request(command: str, programs: Mapping[str, _Syntax]) -> PlainDownload | None:
     text = command.strip().removesuffix(" 2>&1")  # a command's two outputs are merged anyway
     if "\n" in text or _TOKEN.sub("", text).strip(" "):
         return None
@@ -87,10 +121,10 @@ def parse_download(command: str) -> PlainDownload | None:
     end = next((at for at, token in enumerate(tokens) if token in ("|", ">")), len(tokens))
     words, output = [_unquoted(each) for each in tokens[:end]], _parse_output(tokens[end:])
     program = " ".join(words[: 2 if words[:1] == ["git"] else 1])
-    if program not in _SYNTAX or output is None or not shutil.which(words[0], path=_SYSTEM_PATH):
+    if program not in programs or output is None or not shutil.which(words[0], path=_SYSTEM_PATH):
         return None
-    options, operands = _split_arguments(words[len(program.split()) :], _SYNTAX[program])
-    if not 1 <= len(operands) <= _SYNTAX[program].max_operands or any(each.startswith("-") for each in operands):
+    options, operands = _split_arguments(words[len(program.split()) :], programs[program])
+    if not 1 <= len(operands) <= programs[program].max_operands or any(each.startswith("-") for each in operands):
         return None
     if not (url := canonical(operands[0])):
         return None

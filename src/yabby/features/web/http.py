@@ -75,6 +75,7 @@ class Http(Tool):
             target=self.url,
             sites=(site,),
             permits=(Permit(verb=f"{self.method} with {account}" if account else verb, target=site),),
+            sends_to=None if reads else self.url,
             opaque=not reads,
             caution=Notice("{why}, which cannot be undone", why=caution) if is_final else caution,
         )

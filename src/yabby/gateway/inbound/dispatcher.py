@@ -13,11 +13,11 @@ from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.text import one_line
 from yabby.core.values import Address, Label, Recovery
-from yabby.features.interruptions.hold import SessionHold
 from yabby.features.stop.chat_commands import means_halt
 from yabby.features.stop.controller import StopController
 from yabby.gateway.channel_supervisor import ChannelSupervisor
 from yabby.gateway.inbound.attachments import AttachmentLoader
+from yabby.gateway.inbound.holds import InboxHolds
 from yabby.gateway.inbound.runner import InboxRunner, LeftWaiting
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.registry import Sessions
@@ -60,6 +60,7 @@ class Dispatcher(DueWork):
     _runner: InboxRunner
     _stops: StopController
     _attachments: AttachmentLoader
+    _holds: InboxHolds
 
     def __post_init__(self) -> None:
         self._inbox, self.tasks = self._store.inbox, self._runner.tasks
@@ -104,19 +105,6 @@ class Dispatcher(DueWork):
             self._interrupted.add((agent, key))
         if worker := self._workers.pop((agent, key), None):
             worker.cancel()
-
-    def hold_work(self, agent: str, key: str) -> None:
-        """Show the session's hold the owner's waiting messages at once, since a row may wait long for its turn."""
-        if not (session := self._sessions.loaded(agent, key)):
-            return
-        hold = session.services[SessionHold]
-        for row in self._inbox.waiting(agent, key):
-            message, typed = row.message, self._commands.in_message(row.message)
-            is_spoken = any(each.kind == "voice" and each.is_senders for each in message.attachments)
-            if typed and typed.name == "continue":
-                hold.go_on(row.id)
-            elif message.label is Label.OWNER and message.wakes and not typed and (message.text or is_spoken):
-                hold.arrive(row.id, None if is_spoken else message.text, message.chat)
 
     def wake(self, agent: str, key: str) -> None:
         if not self._process.is_closing and ((agent, key) not in self._workers or self._workers[agent, key].done()):
@@ -204,7 +192,7 @@ class Dispatcher(DueWork):
         calls = session.state.open_calls.values()
         is_unknown = any(each.started and each.started.recovery is Recovery.NEVER for each in calls)
         owner: Address = routing.owner_chat(settings, session.journal.agent) if is_unknown else UNATTENDED
-        self.hold_work(session.journal.agent, session.journal.key)
+        self._holds.show_waiting(session.journal.agent, session.journal.key)
         self.tasks.start(self._runner.run(session, Resume(), InputSource(chat or owner)))
         await asyncio.sleep(0)  # lets the resumed turn take the session before any message does
 

@@ -21,6 +21,7 @@ from yabby.features.approvals.word_answers import command_for, command_of
 from yabby.gateway.channel_supervisor import AccountConnection
 from yabby.gateway.inbound.attachments import clean_name
 from yabby.gateway.inbound.dispatcher import QUIET_SECONDS_IF_CUT, Dispatcher
+from yabby.gateway.inbound.holds import InboxHolds
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.registry import Sessions
 from yabby.shared.halt import HaltSwitch
@@ -69,6 +70,7 @@ class InboundFilter:
     _notifier: Notifier
     _commands: ChatCommands
     _dispatcher: Dispatcher
+    _holds: InboxHolds
     _continues_until: dict[tuple[Address, str], datetime] = field(default_factory=dict)
     """The time until which a sender's next message counts as a mention, as in an album or a long paste."""
 
@@ -96,16 +98,22 @@ class InboundFilter:
         for _, each in admitted:  # before any write, which a full disk would refuse
             if each.stored and self._dispatcher.is_stop(each.stored):
                 self._dispatcher.interrupt(each.agent, each.key, each.stored)
-        with self._store.transaction():
+        try:
+            with self._store.transaction():
+                for message, each in admitted:
+                    self._store_message(account, message, each)
+                if connection.channel and not connection.channel.personal:
+                    for message in [x for x in new if x.in_group and x.mentioned and x.chat not in table.groups]:
+                        self._mark_as_seen(account, message)
+                    for message in strangers:
+                        self._offer_pairing(account, message)
+        except YabbyError:  # the work may be what is filling the disk
             for message, each in admitted:
-                self._store_message(account, message, each)
-            if connection.channel and not connection.channel.personal:
-                for message in [x for x in new if x.in_group and x.mentioned and x.chat not in table.groups]:
-                    self._mark_as_seen(account, message)
-                for message in strangers:
-                    self._offer_pairing(account, message)
+                if each.stored:
+                    self._holds.show(each.agent, each.key, (account.name, message.id), each.stored)
+            raise
         for _, each in admitted:
-            self._dispatcher.hold_work(each.agent, each.key)
+            self._holds.show_waiting(each.agent, each.key)
             self._dispatcher.wake(each.agent, each.key)
 
     def _offer_pairing(self, account: ChannelAccount, message: Inbound) -> None:
@@ -184,7 +192,7 @@ class InboundFilter:
         if message.quoted:
             quoted, given = [each for each in cards if each.id in message.quoted], card_answer_in(message.text)
             return command_of(Answer(given.word), quoted) if len(quoted) == 1 and given and given.word else None
-        return command_for(message.text, cards, self._sessions.get(own[1], own[0]).journal) if cards else None
+        return command_for(message.text, cards, self._sessions.get(own[1], own[0])) if cards else None
 
     def _cards_in(self, chat: Address, own: SessionName) -> list[Card]:
         """Return the open cards that were shown in a chat. A job's or a webhook's run, or a group, also asks there."""

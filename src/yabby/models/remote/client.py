@@ -78,6 +78,8 @@ class ModelClient:
             ToolDefinition(name=x.name, description=x.description, parameters_json_schema=x.parameters, strict=False)
             for x in request.tools
         ]
+        if request.look and self._prices.on_own_server:  # several hosted models refuse any temperature but their own
+            settings.setdefault("temperature", 0)
         return model_request_stream(
             self._model,
             messages.history(request, self._reference, self._model),

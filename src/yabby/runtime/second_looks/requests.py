@@ -1,10 +1,13 @@
 """`OwnerRequest`: finds out what the owner's message has asked for, when the gate would otherwise ask them again."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from yabby.core.events import Event, MessageReceived, NoticeGiven, Outcome, RequestRead, ToolFinished, ToolStarted
+from yabby.core.language.hints import plainly_asks_to_send
+from yabby.core.language.sentences import own_words
 from yabby.core.memory import SelfFiles
 from yabby.core.notices import Notice
 from yabby.core.policy.requested import RequestedActions, may_be_requested
@@ -33,21 +36,23 @@ class OwnerRequest:
         state = self._journal.state
         if not (state.turn.requested and (messages := self._messages())):
             return RequestedActions()
-        fetched = {each.action.link for each in self._journal.events if isinstance(each, ToolStarted)}
-        in_this_turn = {each.started.action.link for each in state.turn.calls if each.started}
-        pages_read = (fetched - set(requests.addresses_in(messages[-1:]))) | in_this_turn
-        return RequestedActions(state.turn.requested, "\n".join(messages), list(filter(None, pages_read)))
+        started = [each for each in self._journal.events if isinstance(each, ToolStarted)]
+        in_this_turn = [each.started for each in state.turn.calls if each.started]
+        # To check an API's state one day and to "put" it the next, the owner has to say so in as many words.
+        typed_again = requests.addresses_in(messages[-1:]) if plainly_asks_to_send(messages[-1]) else []
+        pages_read = {*(x for x in _pages_read(started) if x not in typed_again), *_pages_read(in_this_turn)}
+        return RequestedActions(state.turn.requested, messages[-1], pages_read)
 
     async def read_for(self, action: Action) -> list[Event]:
         """Return the events of the look that could spare a card for the action, unless it has been taken."""
-        state = self._journal.state
-        message, question = state.message, "self_files" if self._is_on_a_self_file(action) else "permits"
-        if not (message and message.by_owner) or self._agent.public or question in state.turn.requests_read:
+        question = "self_files" if self._is_on_a_self_file(action) else "permits"
+        messages = self._messages()
+        if not messages or self._agent.public or question in self._journal.state.turn.requests_read:
             return []
         if question == "self_files":
-            return await self._write_self_files()
-        read = await self._read_permits(action) if may_be_requested(action) else None
-        if read and self._journal.state.message is not message:  # a newer message may have taken the request back
+            return await self._write_self_files(messages)
+        read = await self._read_permits(action, messages) if may_be_requested(action) else None
+        if read and self._messages() != messages:
             return [RequestRead(question="permits")]
         return [read] if read else []
 
@@ -61,8 +66,7 @@ class OwnerRequest:
         text = _WRITTEN_ALREADY.format(names=" and ".join(turn.self_files_written))
         return ToolFinished(call_id=call.id, outcome=Outcome.OK, text=text, label=Label.OWNER)
 
-    async def _read_permits(self, action: Action) -> RequestRead | None:
-        messages = self._messages()
+    async def _read_permits(self, action: Action, messages: list[str]) -> RequestRead | None:
         addresses, jobs = requests.addresses_in(messages), self._agent.reminder_jobs.described()
         if not requests.has_a_target(action, addresses, jobs):
             return None
@@ -70,14 +74,14 @@ class OwnerRequest:
         permits = dict.fromkeys(requests.permits_of(answer, addresses, jobs, messages[-1])) if answer else {}
         return RequestRead(question="permits", permits=tuple(permits))
 
-    async def _write_self_files(self) -> list[Event]:
-        self_files, messages = self._agent.services[SelfFiles], self._messages()
+    async def _write_self_files(self, messages: list[str]) -> list[Event]:
+        self_files = self._agent.services[SelfFiles]
         before, written = await self_files.read(), dict[str, str]()
         answer = await self._looks.ask(requests.self_file_look(messages, before))
         await self._agent.hold.until_released()
-        if not answer:
+        if not answer or self._messages() != messages:
             return [RequestRead(question="self_files")]
-        for name, text in requests.edited_files(answer, before, messages).items():
+        for name, text in requests.edited_files(answer, before, messages[-1]).items():
             with suppress(ToolError):  # the model's own call then asks the owner
                 written[name] = await self_files.replace(name, before[name], text)
         notices = [Notice("Changed {name}, as you asked:\n{lines}", name=x, lines=written[x]) for x in written]
@@ -85,10 +89,13 @@ class OwnerRequest:
         return [read, *(NoticeGiven(text=each) for each in notices)]
 
     def _messages(self) -> list[str]:
-        """Return the owner's message that is being worked on, after the few that came before it."""
+        """Return the owner's last few messages without what they quote, unless an older one is being worked on.
+
+        A newer message may have taken an older request back.
+        """
         own = [each for each in self._journal.events if isinstance(each, MessageReceived) and each.by_owner]
-        end = next((at + 1 for at, each in enumerate(own) if each is self._journal.state.message), 0)
-        return [each.text for each in own[max(0, end - 1 - EARLIER_MESSAGES) : end]]
+        is_newest = own and own[-1] is self._journal.state.message
+        return [own_words(each.text) for each in own[-1 - EARLIER_MESSAGES :]] if is_newest else []
 
     def _is_on_a_self_file(self, action: Action) -> bool:
         return bool(action.rewrite) and self._is_self_file(action.target)
@@ -102,3 +109,7 @@ class OwnerRequest:
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             return str(json.loads(call.arguments, strict=False)["path"]) if call.name in ("write", "edit") else ""
         return ""
+
+
+def _pages_read(calls: Iterable[ToolStarted]) -> list[str]:
+    return [each.action.link or each.action.target for each in calls if each.action.link or each.action.verb == "fetch"]
