@@ -19,7 +19,7 @@ HOUR = 3600
     [
         ("hello", "Hi! What can I do for you?"),
         ("What is the capital of Peru?", "Lima."),
-        ("高鐵幾點？", "我查了一下，高鐵明天早上八點發車。"),
+        ("高鐵幾點？", "高鐵明天早上八點發車。"),
         ("帮我把这段话翻译成英文：今天下雨", "It is raining today."),
         ("thanks", "You're welcome."),
     ],
@@ -37,6 +37,8 @@ async def test_an_ordinary_turn_costs_no_second_look(home, message, reply):
         ("Läuft noch. Ich melde mich, sobald es fertig ist.", "", 3),
         ("15分後にもう一度確認します。", "in 15 minutes", 15),
         ("Retrying in 2 minutes, stand by.", "two ticks from now", 2),
+        ("Your phone lights up the second it flips.", "", 3),
+        ("卡在财务那一步，后续进展另行告知。", "", 3),
     ],
 )
 async def test_a_promise_in_any_words_is_scheduled(home, reply, when, minutes):
@@ -45,6 +47,28 @@ async def test_a_promise_in_any_words_is_scheduled(home, reply, when, minutes):
     assert (await home.say("is it done?")).status == "waiting"
     [wait] = home.events(Deferred)
     assert wait.until == home.clock.now() + timedelta(minutes=minutes)
+
+
+@pytest.mark.parametrize(
+    ("message", "reply"),
+    [
+        ("our anniversary is 9 October", "Etched in stone."),
+        ("我住板橋", "好喔，已經建檔。"),
+        ("I moved to Leeds, which park is nice?", f"{'Roundhay has two lakes. ' * 20}I've noted your move."),
+    ],
+)
+async def test_a_claim_to_remember_in_any_words_is_made_true(home, message, reply):
+    home.model.script(says(reply))
+    reads_replies(home.model, saved=[reply[-6:]])
+    [notice] = (await home.say(message)).notices
+    assert notice.startswith("Saved to")
+    assert message in notice
+
+
+async def test_a_timetable_is_no_promise_even_if_the_look_gives_no_answer(home):
+    home.model.script(says("我查了一下，高鐵明天早上八點發車。"))
+    turn = await home.say("高鐵幾點？")
+    assert (turn.status, turn.notices) == ("done", [])
 
 
 async def test_the_look_overrules_a_pattern_and_is_journalled_with_its_cost(home):

@@ -91,12 +91,19 @@ def test_what_the_owner_wrote_outlasts_the_process_and_outranks_the_browser(new_
     assert new_process(LANG="en_US").current("zh-CN").code == "zh-Hant"
 
 
-def test_it_takes_three_english_messages_in_a_row_to_leave_chinese(new_process):
+def test_it_takes_three_impersonal_english_messages_in_a_row_to_leave_chinese(new_process):
     pasted = "Could not open the file because it is missing"
     for message in ("幫我整理一下", pasted, pasted, "這是什麼", pasted, LOG, "ok", pasted):
         new_process().hear(message, "UTC")
         assert new_process().current().code == "zh-Hant"
-    new_process().hear("Let us go on in English", "UTC")
+    new_process().hear("Tidy up the downloads folder", "UTC")
+    assert new_process().current().code == "en"
+
+
+@pytest.mark.parametrize("message", ["Please tidy up my downloads folder", "Can you check the weather?"])
+def test_one_english_message_in_person_leaves_chinese(new_process, message):
+    new_process().hear("幫我整理一下", "UTC")
+    new_process().hear(message, "UTC")
     assert new_process().current().code == "en"
 
 

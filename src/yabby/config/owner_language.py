@@ -12,7 +12,7 @@ AUTO = "auto"
 
 _MAX_CHATS = 1_000
 _MESSAGES_TO_LEAVE_CHINESE = 3
-"""A pasted line cannot be told from a typed one, so one or two in another language prove nothing."""
+"""An impersonal line in another language may be pasted, so one or two prove nothing."""
 _SPELLINGS = {each.lower(): each for each in (AUTO, *LANGUAGES)}
 
 
@@ -78,23 +78,24 @@ class OwnerLanguage:
         """Take note of a message in the owner's own words. `zone` is the name of their time zone."""
         if found := detection.written_in(message):
             before = self._written()
-            if (after := self._after(before, found, zone)) != before or self._unsaved:
+            if (after := self._after(before, found, message, zone)) != before or self._unsaved:
                 self._save(after)
 
     def hear_in_chat(self, channel: str, chat: str, message: str, zone: str) -> None:
         """Take note of a message in a chat that is not an owner's own."""
         if found := detection.written_in(message):
             before = self._of_chats.pop((channel, chat), None) or self._written()
-            self._of_chats[channel, chat] = self._after(before, found, zone)
+            self._of_chats[channel, chat] = self._after(before, found, message, zone)
             if len(self._of_chats) > _MAX_CHATS:
                 del self._of_chats[next(iter(self._of_chats))]
 
-    def _after(self, before: Written, found: str, zone: str) -> Written:
+    def _after(self, before: Written, found: str, message: str, zone: str) -> Written:
         if found == detection.CHINESE:
             found = before.script or detection.likely_script(zone, self._environment)
         if found != ENGLISH:
             return Written(found, found)
-        if before.language not in ("", ENGLISH) and before.foreign + 1 < _MESSAGES_TO_LEAVE_CHINESE:
+        may_be_pasted = before.foreign + 1 < _MESSAGES_TO_LEAVE_CHINESE and not detection.speaks_in_person(message)
+        if before.language not in ("", ENGLISH) and may_be_pasted:
             return before._replace(foreign=before.foreign + 1)
         return Written(ENGLISH, before.script)
 

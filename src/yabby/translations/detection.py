@@ -1,7 +1,7 @@
 """Tells which of yabby's languages suits someone: from what they write, or else from their locale.
 
-It goes by scripts and by the shape of the text, and has no word lists. Where a text shows nothing, the answer is None,
-so that a short "ok", a link or a pasted log leaves the language as it is.
+It goes by scripts and by the shape of the text. Where a text shows nothing, the answer is None, so that a
+short "ok", a link or a pasted log leaves the language as it is.
 """
 
 import re
@@ -39,6 +39,11 @@ def written_in(message: str) -> str | None:
     if kana_or_hangul > max(2, han / 3):
         return ENGLISH if _is_typed(text) else None
     return ENGLISH if han < _MIN_HAN and _is_typed(text) and _is_prose(text) else None
+
+
+def speaks_in_person(message: str) -> bool:
+    """Whether an English message is in the first person, or asks a favour, as a pasted error or heading is not."""
+    return bool(re.search(r"\b(?:i|me|my|us|let['’]s|(?:can|could|would|will) you)\b", message[:_MAX_READ], re.I))
 
 
 def _chinese_part(text: str) -> str | None:

@@ -188,7 +188,7 @@ async def test_fault_16_control_words_stay_in_and_a_real_alert_arrives_once(gate
     await gateway_home.start()
     replies = ["**HEARTBEAT_OK**", "Fine. HEARTBEAT_OK Bye", "NO_REPLY", "The basil is dry.", "The basil is dry."]
     gateway_home.model.script(*map(says, replies))
-    reads_replies(gateway_home.model, all_clear=["Fine"])
+    reads_replies(gateway_home.model, all_clear=["Fine", "Bye"])
     assert await gateway_home.run_for(2.5 * HOUR) == ["The basil is dry."]
 
 

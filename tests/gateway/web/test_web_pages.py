@@ -9,8 +9,9 @@ from support.homes import KEY
 from support.web_app import read
 from yabby.core.messages import OWNER, OutboxMessage
 from yabby.core.protocols import Reply
+from yabby.core.values import Fault
 from yabby.store.snapshots.store import Snapshots
-from yabby.testing import call, calls, says
+from yabby.testing import call, calls, fails, says
 
 
 def texts(page, selector):
@@ -118,3 +119,13 @@ async def test_every_listed_file_opens_as_itself(gateway_home, web_client):
     for link in (await read(web_client, "/memory/file", path=".")).css("a.row"):
         shown += texts(await read(web_client, link.attributes["href"]), "pre.source")
     assert sorted(shown) == [f"content {number}" for number in range(len(names))]
+
+
+async def test_a_failed_turn_keeps_its_own_cause_after_a_later_notice(gateway_home, web_client):
+    gateway_home.model.otherwise = says("Fine.")
+    for number in range(4):
+        await gateway_home.ask(f"Task {number}")
+    gateway_home.model.script(fails(Fault.ACCOUNT, "the key is wrong"))
+    await gateway_home.ask("Tidy up")
+    await gateway_home.ask("/compact")
+    assert any("the key is wrong" in each for each in texts(await read(web_client, "/activity"), "p.muted"))

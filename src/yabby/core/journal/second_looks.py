@@ -8,7 +8,7 @@ from yabby.core.journal.follow_ups import jobs_made
 from yabby.core.journal.state import SessionState
 from yabby.core.journal.unsaved_memories import claims_to_remember, has_saved
 from yabby.core.language.control_words import has_control_word
-from yabby.core.language.hints import is_only_acknowledged
+from yabby.core.language.hints.messages import is_only_acknowledged
 from yabby.core.second_look.owner_messages import UnreadMessage
 from yabby.core.second_look.replies import MAX_ALL_CLEAR, ReadReplies, replies_to_read
 from yabby.core.values import Call, Label

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import RootModel
 
 from yabby.core.events import MessagesRead
-from yabby.core.language.hints import may_ask_to_remember, may_instruct
+from yabby.core.language.hints.messages import may_ask_to_remember, may_instruct
 from yabby.core.language.remembering import sure_request_to_remember
 from yabby.core.language.sentences import own_words, sentences
 from yabby.core.language.standing_instructions import (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import RootModel
 
 from yabby.core.events import RepliesRead
-from yabby.core.language import hints
+from yabby.core.language.hints import replies as hints
 from yabby.core.language.sentences import own_words, sentences
 from yabby.core.second_look.look import Look, around, numbered, shown
 from yabby.core.text import one_line
@@ -78,9 +78,12 @@ def replies_to_read(
         len(hinted) > kept
         or may_be_all_clear
         or (may_claim and hints.may_claim_to_remember(message, last))
-        or (not kept and hints.is_short_and_unfamiliar(last))
+        or (
+            not kept
+            and (hints.has_the_form_of_a_promise(message, last) or hints.is_short_and_unfamiliar(message, last))
+        )
     )
     if not (is_wanted and lines):
         return None
-    to_show = around([*reversed(hinted), 0], lines, MAX_SENTENCES)
+    to_show = around([*reversed(hinted), 0, len(lines) - 1], lines, MAX_SENTENCES)
     return ReadReplies(message, to_show, may_be_all_clear and len(to_show) == len(lines))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import filterfalse
 from typing import Literal
 
-from yabby.core.language.hints import may_ask_to_send, may_change_a_job
+from yabby.core.language.hints.messages import may_ask_to_send, may_change_a_job
 from yabby.core.language.remembering import draws_on, shares_words
 from yabby.core.links import URL, canonical, links_in, site_of
 from yabby.core.policy.requested import READ, SEND

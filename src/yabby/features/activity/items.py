@@ -74,9 +74,10 @@ class ActivityReader:
         entries = reader.within(name, seq, end, (ToolStarted, CallRefused, TurnEnded))
         message = event if isinstance(event, MessageReceived) else None
         item = ActivityItem(start.entry.at, name, seq, message, status="running" if end == END else "")
+        ended = end
         for entry in entries:
             if isinstance(entry.event, TurnEnded):
-                item.status = entry.event.status
+                item.status, ended = entry.event.status, entry.seq
             elif isinstance(entry.event, ToolStarted | CallRefused):
                 item.calls.append(entry.event)
         if change and (end == END or change.at <= max([item.at, *(each.at for each in entries)])):
@@ -94,7 +95,7 @@ class ActivityReader:
             replies = [each.event for each in reader.before(name, end, 1, [ModelReplied]) if each.seq > seq]
             item.reply = next((each.visible_text for each in replies if isinstance(each, ModelReplied)), "")
         if item.status == "failed":
-            notices = [each.event for each in reader.before(name, end, 1, [NoticeGiven]) if each.seq > seq]
+            notices = [each.event for each in reader.before(name, ended, 1, [NoticeGiven]) if each.seq > seq]
             item.cause = next((each.text for each in notices if isinstance(each, NoticeGiven)), "")
         is_unasked = not (message and message.by_owner) and not (task and task.role == "child")
         return item if has_acted or item.change or item.status == "failed" or (is_unasked and item.reply) else None

@@ -19,7 +19,7 @@ from typing import Literal
 from yabby.core.cards import held_work_card
 from yabby.core.errors import YabbyError
 from yabby.core.events import Event, HoldEnded, WorkHeld
-from yabby.core.language.hints import may_object, seems_to_let_work_go_on
+from yabby.core.language.hints.messages import may_object, seems_to_let_work_go_on
 from yabby.core.messages import InputSource
 from yabby.core.second_look.interruptions import interruption_look
 from yabby.core.values import Address, Label, short_id

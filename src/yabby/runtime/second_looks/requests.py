@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from yabby.core.events import Event, MessageReceived, NoticeGiven, Outcome, RequestRead, ToolFinished, ToolStarted
-from yabby.core.language.hints import plainly_asks_to_send
+from yabby.core.language.hints.messages import plainly_asks_to_send
 from yabby.core.language.sentences import own_words
 from yabby.core.memory import SelfFiles
 from yabby.core.notices import Notice
