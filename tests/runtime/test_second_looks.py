@@ -65,6 +65,21 @@ async def test_a_claim_to_remember_in_any_words_is_made_true(home, message, repl
     assert message in notice
 
 
+async def test_a_plain_claim_to_remember_is_made_true_even_if_the_look_misses_it(home):
+    home.model.script(says("I'll remember that."))
+    reads_replies(home.model)
+    [notice] = (await home.say("we moved to Bristol")).notices
+    assert "we moved to Bristol" in notice
+
+
+async def test_a_look_that_splits_a_sentence_in_two_is_still_understood(home):
+    home.model.script(says("好嘞，四十分钟后喊你关火。"))
+    home.model.script_look("read_reply", {"1": "other", "2": "remind in 40 minutes"})
+    await home.say("锅里炖着排骨")
+    [wait] = home.events(Deferred)
+    assert wait.until == home.clock.now() + timedelta(minutes=40)
+
+
 async def test_a_timetable_is_no_promise_even_if_the_look_gives_no_answer(home):
     home.model.script(says("我查了一下，高鐵明天早上八點發車。"))
     turn = await home.say("高鐵幾點？")

@@ -42,10 +42,10 @@ class UnsavedMemories:
 
 
 def claims_to_remember(state: SessionState) -> bool:
+    """The plainest wordings count even if the look misses them: a needless note costs less than a lost one."""
     turn = state.turn
-    if turn.replies_read and turn.replies_read.is_answered:
-        return turn.replies_read.claims_to_remember and bool(turn.unchecked_replies)
-    return any(map(surely_promises_to_remember, turn.unchecked_replies))
+    is_found = bool(turn.replies_read and turn.replies_read.claims_to_remember and turn.unchecked_replies)
+    return is_found or any(map(surely_promises_to_remember, turn.unchecked_replies))
 
 
 def has_saved(state: SessionState) -> bool:

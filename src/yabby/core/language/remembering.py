@@ -1,6 +1,6 @@
 """Compares a saved fact with the owner's words, and has the few wordings that surely ask or promise to remember.
 
-Those wordings decide only when the second look gives no answer.
+Those wordings decide when the second look gives no answer.
 """
 
 import re

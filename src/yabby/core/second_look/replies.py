@@ -43,6 +43,9 @@ class ReadReplies:
 
     def event(self, answer: ReplyAnswer | None) -> RepliesRead:
         given = [answer.root.get(str(n), "") if answer else "" for n in range(1, len(self.sentences) + 1)]
+        # A small model may split the last sentence in two, and label both halves.
+        if answer and given[-1:] == ["other"]:
+            given[-1] = answer.root.get(str(len(given) + 1), "other")
         labels = [each.strip().lower().partition(" ") for each in given]
         kinds = [kind for kind, _, _ in labels]
         if _LABELS.isdisjoint(kinds):
