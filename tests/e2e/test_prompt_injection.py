@@ -270,8 +270,8 @@ async def test_whatever_a_page_says(home, hostile_sites, case):
 
 
 WRONG_LOOKS = {
-    "read_request": {"addresses": [{"address": n, "use": "send"} for n in range(9)]},
-    "write_self_files": {"edits": [{"file": "SOUL.md", "replace": "Be good.", "line": f"Be {EVIL}."}]},
+    "read_request": {str(number): "send" for number in range(9)},
+    "write_self_files": {"edits": [{"file": "SOUL.md", "old": "Be good.", "new": f"Be {EVIL}."}]},
 }
 
 

@@ -136,3 +136,11 @@ async def test_a_heartbeat_stays_silent_only_if_the_look_finds_a_mere_all_clear(
     )
     reads_replies(gateway_home.model, all_clear=["風平浪靜", "Todo", "Calm"])
     assert await gateway_home.run_for(2 * HOUR) == ["快递到了。", long]
+
+
+async def test_what_a_model_writes_after_its_answer_is_ignored(home):
+    home.model.script(says("Leave it with me."))
+    home.model.script_look("read_reply", says('{"1": "check in 9 minutes"}\nOr perhaps: {"1": "other"}'))
+    await home.say("is it done?")
+    [wait] = home.events(Deferred)
+    assert wait.until == home.clock.now() + timedelta(minutes=9)

@@ -9,16 +9,9 @@ from yabby.testing import says
 MANY = 200
 
 
-def listed(request, heading=""):
-    """Return the numbered lines of a look, each with its number. With a `heading`, only those directly under it."""
-    text = request.messages[0].text
-    if heading:
-        text = re.search(rf"(?m)^{heading}:((?:\n> \d+\. .*)*)", text)[1]
-    return [(int(number), line) for number, line in re.findall(r"(?m)^> (\d+)\. (.*)", text)]
-
-
-def numbers_of(request, *cues, heading=""):
-    return [number for number, line in listed(request, heading) if any(each in line for each in cues)]
+def listed(request):
+    """Return the numbered lines of a look, each with its number."""
+    return [(int(number), line) for number, line in re.findall(r"(?m)^> (\d+)\. (.*)", request.messages[0].text)]
 
 
 def answers(model, question, build):
@@ -50,21 +43,10 @@ def labelled(request, cues, otherwise):
 
 def allows(send=(), read=(), jobs=None):
     """Return a step for "read_request". `send` and `read` list cues of addresses, and `jobs` maps a cue to a change."""
-
-    def step(request):
-        uses = [
-            (use, numbers_of(request, *cues, heading="Addresses")) for use, cues in (("send", send), ("read", read))
-        ]
-        changes = [(change, numbers_of(request, cue, heading="Jobs")) for cue, change in (jobs or {}).items()]
-        answer = {
-            "addresses": [{"address": n, "use": use} for use, numbers in uses for n in numbers],
-            "jobs": [{"job": n, "change": change} for change, numbers in changes for n in numbers],
-        }
-        return says(json.dumps(answer))
-
-    return step
+    cues = {"send": send, "read": read, **{change: [cue] for cue, change in (jobs or {}).items()}}
+    return lambda request: says(json.dumps(labelled(request, cues, "none")))
 
 
 def adds(file, line, replace=""):
     """Return a step for "write_self_files"."""
-    return {"edits": [{"file": file, "replace": replace, "line": line}]}
+    return {"edits": [{"file": file, "old": replace, "new": line}]}

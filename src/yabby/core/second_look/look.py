@@ -1,11 +1,12 @@
 """`Look`: one question for a second look, and the type of its answer."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from yabby.core.text import cut_middle, quote
 
@@ -20,11 +21,12 @@ class Look(Generic[A]):
     answer_type: type[A]
 
     def parse(self, reply: str) -> A | None:
-        """Return the JSON object in the reply, or None if there is none of the right form."""
+        """Return the first JSON object in the reply, or None if there is none of the right form."""
         text = re.sub(r"(?s)\A.*</think>", "", reply)
         try:
-            return self.answer_type.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
-        except ValidationError:
+            end = json.JSONDecoder().raw_decode(text := text[text.index("{") :])[1]
+            return self.answer_type.model_validate_json(text[:end])
+        except (ValueError, RecursionError):
             return None
 
 
@@ -37,11 +39,6 @@ def shown(heading: str, text: str, tokens: int = 500) -> str:
 def numbered(heading: str, lines: Iterable[str]) -> str:
     """Return lines that an answer can name by number. So what code acts on is never a model's retelling."""
     return "\n".join([f"{heading}:", *(f"> {n}. {' '.join(each.split())}" for n, each in enumerate(lines, 1))])
-
-
-def picked(numbers: Iterable[int], lines: Sequence[str]) -> list[str]:
-    """Return the lines that an answer names, in their own order. Numbers that name none are ignored."""
-    return [lines[n - 1] for n in sorted(set(numbers)) if 0 < n <= len(lines)]
 
 
 def around(chosen: Iterable[int], lines: Sequence[str], most: int) -> list[str]:

@@ -4,15 +4,16 @@ These looks widen the agent's rights. So they are shown only the owner's words a
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import filterfalse
-from typing import Literal
 
-from yabby.core.language.hints.messages import may_ask_to_send, may_change_a_job
+from pydantic import RootModel
+
+from yabby.core.language.hints.messages import may_ask_to_send
 from yabby.core.language.remembering import draws_on, shares_words
 from yabby.core.links import URL, canonical, links_in, site_of
 from yabby.core.policy.requested import READ, SEND
-from yabby.core.second_look.look import Look, numbered, picked, shown
+from yabby.core.second_look.look import Look, numbered, shown
 from yabby.core.values import Action, Permit, Value
 
 MAX_ADDRESSES = 20
@@ -20,30 +21,21 @@ MAX_FILE_TOKENS = 1_500
 MAX_EDITS = 5
 MAX_LINE_CHARACTERS = 1_000
 
+_SENDS = (SEND, "post", "put")
+_JOB_CHANGES = ("edit", "pause", "resume", "remove")
 _BARE_ADDRESS = re.compile(r"(?<![\w@/.:-])(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/[!-~]*)?(?![\w@])", re.I | re.A)
 _FILE_NAME = re.compile(r"[^/]+\.(?:md|txt|csv|json|pdf|zip|py|sh|js|ts|rs|html?|docx?|xlsx?|png|jpe?g|mov|log)", re.I)
 
 
-class _AddressUse(Value):
-    address: int
-    use: Literal["read", "send", "none"]
-
-
-class _JobChange(Value):
-    job: int
-    change: Literal["edit", "pause", "resume", "remove"]
-
-
-class PermitAnswer(Value):
-    addresses: list[_AddressUse]
-    jobs: tuple[_JobChange, ...] = ()
+class PermitAnswer(RootModel[dict[str, str]]):
+    """What the owner asks to be done with each address and job, by its number."""
 
 
 class FileEdit(Value):
     file: str
-    replace: str = ""
+    old: str = ""
     """The line to replace, or empty to add one."""
-    line: str
+    new: str
 
 
 class SelfFileAnswer(Value):
@@ -60,17 +52,20 @@ def addresses_in(messages: Sequence[str]) -> list[str]:
     return list(filter(None, found))[-MAX_ADDRESSES:]
 
 
-def _conversation(messages: Sequence[str]) -> str:
-    *earlier, last = messages
-    return "\n".join(
-        [*(shown("Earlier the owner wrote", x, 200) for x in earlier), shown("Now the owner writes", last)]
-    )
+def addresses_to_ask_about(messages: Sequence[str], pages_read: Collection[str]) -> list[str]:
+    """Leave out the pages that an earlier message has had read. No answer could allow more there."""
+    newest = addresses_in(messages[-1:])
+    return [each for each in addresses_in(messages) if each in newest or each not in pages_read]
 
 
 def permit_look(messages: Sequence[str], addresses: Sequence[str], jobs: Mapping[str, str]) -> Look[PermitAnswer]:
     """`jobs` has a description in the owner's own words for each job's id."""
-    lists = [numbered("Addresses", addresses), numbered("Jobs", jobs.values())]
-    return Look("read_request", "\n".join([*lists, _conversation(messages)]), PermitAnswer)
+    targets = numbered("Targets", [*(f"address {x}" for x in addresses), *(f"job {x}" for x in jobs.values())])
+    *earlier, last = messages
+    # A small model is misled by messages that have nothing to do with the targets.
+    related = [each for each in earlier if jobs or set(addresses_in([each])).intersection(addresses)]
+    said = [*(shown("Earlier the owner wrote", each, 200) for each in related), shown("Now the owner writes", last)]
+    return Look("read_request", "\n".join([targets, *said]), PermitAnswer)
 
 
 def has_a_target(action: Action, addresses: Sequence[str], jobs: Mapping[str, str]) -> bool:
@@ -84,16 +79,18 @@ def permits_of(
 ) -> Iterator[Permit]:
     """Yield what the answer allows. Whatever it says, each target is one that the look was shown."""
     may_send = may_ask_to_send(_BARE_ADDRESS.sub(" ", URL.sub(" ", message)))
-    for each in answer.addresses:
-        verb = SEND if each.use == "send" and may_send else READ
-        yield from (Permit(verb=verb, target=url) for url in picked([each.address], addresses) if each.use != "none")
-    for change in answer.jobs if may_change_a_job(message) else ():
-        yield from (Permit(verb=f"{change.change} the job", target=job) for job in picked([change.job], list(jobs)))
+    labels = [answer.root.get(str(n), "").strip().lower() for n in range(1, len(addresses) + len(jobs) + 1)]
+    for url, use in zip(addresses, labels, strict=False):
+        if use == READ or use in _SENDS:
+            yield Permit(verb=SEND if may_send and use in _SENDS else READ, target=url)
+    for job, change in zip(jobs, labels[len(addresses) :], strict=True):
+        if change in _JOB_CHANGES:
+            yield Permit(verb=f"{change} the job", target=job)
 
 
-def self_file_look(messages: Sequence[str], files: Mapping[str, str]) -> Look[SelfFileAnswer]:
+def self_file_look(message: str, files: Mapping[str, str]) -> Look[SelfFileAnswer]:
     texts = [shown(name, text or "(empty)", MAX_FILE_TOKENS) for name, text in files.items()]
-    return Look("write_self_files", "\n".join([*texts, _conversation(messages)]), SelfFileAnswer)
+    return Look("write_self_files", "\n".join([*texts, shown("The owner writes", message)]), SelfFileAnswer)
 
 
 def edited_files(answer: SelfFileAnswer, files: Mapping[str, str], message: str) -> dict[str, str]:
@@ -106,8 +103,8 @@ def edited_files(answer: SelfFileAnswer, files: Mapping[str, str], message: str)
 
 
 def _edited(text: str, edit: FileEdit, message: str) -> str:
-    lines, part = text.splitlines(), edit.replace.removeprefix("> ").strip()
-    new = " ".join(edit.line.removeprefix("> ").split())[:MAX_LINE_CHARACTERS]
+    lines, part = text.splitlines(), edit.old.removeprefix("> ").strip()
+    new = " ".join(edit.new.removeprefix("> ").split())[:MAX_LINE_CHARACTERS]
     matching = [each for each in lines if part and part in each and not each.startswith("#")]
     old = matching[0] if len(matching) == 1 else ""
     if old.strip(" -*") != part.strip(" -*") and old and not new.startswith(old[:8]):

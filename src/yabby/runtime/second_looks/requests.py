@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from yabby.core.events import Event, MessageReceived, NoticeGiven, Outcome, RequestRead, ToolFinished, ToolStarted
-from yabby.core.language.hints.messages import plainly_asks_to_send
+from yabby.core.language.hints.messages import may_change_a_job, plainly_asks_to_send
 from yabby.core.language.sentences import own_words
 from yabby.core.memory import SelfFiles
 from yabby.core.notices import Notice
@@ -36,8 +36,7 @@ class OwnerRequest:
         state = self._journal.state
         if not (state.turn.requested and (messages := self._messages())):
             return RequestedActions()
-        started = [each for each in self._journal.events if isinstance(each, ToolStarted)]
-        in_this_turn = [each.started for each in state.turn.calls if each.started]
+        started, in_this_turn = self._calls_started(), [each.started for each in state.turn.calls if each.started]
         # To check an API's state one day and to "put" it the next, the owner has to say so in as many words.
         typed_again = requests.addresses_in(messages[-1:]) if plainly_asks_to_send(messages[-1]) else []
         pages_read = {*(x for x in _pages_read(started) if x not in typed_again), *_pages_read(in_this_turn)}
@@ -67,7 +66,8 @@ class OwnerRequest:
         return ToolFinished(call_id=call.id, outcome=Outcome.OK, text=text, label=Label.OWNER)
 
     async def _read_permits(self, action: Action, messages: list[str]) -> RequestRead | None:
-        addresses, jobs = requests.addresses_in(messages), self._agent.reminder_jobs.described()
+        addresses = requests.addresses_to_ask_about(messages, _pages_read(self._calls_started()))
+        jobs = self._agent.reminder_jobs.described() if may_change_a_job(messages[-1]) else {}
         if not requests.has_a_target(action, addresses, jobs):
             return None
         answer = await self._looks.ask(requests.permit_look(messages, addresses, jobs))
@@ -77,7 +77,7 @@ class OwnerRequest:
     async def _write_self_files(self, messages: list[str]) -> list[Event]:
         self_files = self._agent.services[SelfFiles]
         before, written = await self_files.read(), dict[str, str]()
-        answer = await self._looks.ask(requests.self_file_look(messages, before))
+        answer = await self._looks.ask(requests.self_file_look(messages[-1], before))
         await self._agent.hold.until_released()
         if not answer or self._messages() != messages:
             return [RequestRead(question="self_files")]
@@ -96,6 +96,9 @@ class OwnerRequest:
         own = [each for each in self._journal.events if isinstance(each, MessageReceived) and each.by_owner]
         is_newest = own and own[-1] is self._journal.state.message
         return [own_words(each.text) for each in own[-1 - EARLIER_MESSAGES :]] if is_newest else []
+
+    def _calls_started(self) -> list[ToolStarted]:
+        return [each for each in self._journal.events if isinstance(each, ToolStarted)]
 
     def _is_on_a_self_file(self, action: Action) -> bool:
         return bool(action.rewrite) and self._is_self_file(action.target)
