@@ -145,3 +145,11 @@ async def test_a_yes_covers_only_what_the_card_has_listed(home):
     assert (await home.say("yes")).status == "needs_approval"
     assert home.text("SOUL.md") == "Be new."
     assert home.text("USER.md") == "Sam and Kim"
+
+
+async def test_the_list_offers_no_number_for_a_card_that_this_session_cannot_answer(home):
+    home.model.script(calls("exec", command="true", host=True))
+    await home.say("go")
+    assert "“1 yes”" in (await home.say("/approvals")).notices[0]
+    [notice] = (await home.say("/approvals", "other")).notices
+    assert notice == "Something waits in another session. To see it: yabby approvals"

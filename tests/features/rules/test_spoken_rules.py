@@ -113,6 +113,25 @@ async def test_a_preference_is_pinned_beside_a_fact_that_the_model_has_saved(hom
     assert rules(home) == [("From now on answer in French.", "None")]
 
 
+async def test_a_preference_is_pinned_beside_a_change_to_a_job(home):
+    home.model.script(calls("cron", name="tea", schedule="0 9 * * *", say="Tea"), says("OK."))
+    await home.say("Tea at nine, daily")
+    reads_messages(home.model, rules=["short"])
+    home.model.script(calls("cron", action="pause", id="tea"), says("OK."))
+    await home.say("Pause the tea reminder. From now on keep your answers short.")
+    assert rules(home) == [("From now on keep your answers short.", "None")]
+
+
+async def test_a_rule_beside_a_request_in_another_language_holds_from_the_first_call(home):
+    require_sandbox()
+    home.put("a.txt", "keep")
+    reads_messages(home.model, rules=["zuerst"])
+    home.model.script_look("read_rule", {"mode": "ask", "actions": ["delete"], "on": ["files"]})
+    home.model.script(calls("exec", command="rm a.txt"), says("Fertig."))
+    turn = await home.say("Räum den Ordner auf. Frag mich zuerst, wenn du Dateien löschst.")
+    assert (turn.status, home.text("a.txt")) == ("needs_approval", "keep")
+
+
 async def test_a_rule_keeps_the_sentences_that_belong_to_it(home):
     home.model.script_look("read_message", {"1": "part", "2": "rule", "3": "part", "4": "request"})
     await home.say("My stories are in verse. Always keep them so. Except the haiku. Now read one.")

@@ -73,10 +73,12 @@ def unsaved_memories(state: SessionState) -> UnsavedMemories | None:
 def _is_written(state: SessionState, request: str) -> bool:
     """Whether the turn has saved the fact where later conversations find it, or in a file that the owner has named."""
     texts = [*state.turn.self_files_written.values()]
+    requests = sum(len(each.to_remember) for each in state.turn.messages_read)
+    is_each_saved = sum(each.tool == "remember" for each in state.successful_calls()) >= requests
     for call, action, text in _writes(state):
         if call.reply.label is Label.UNTRUSTED and call.call.name == "remember":
             texts += [request] if retells(action.target, request) else []  # the tool has saved the owner's own words
-        elif call.call.name == "remember" and is_translation(action.target, request):
+        elif call.call.name == "remember" and is_each_saved and is_translation(action.target, request):
             texts.append(request)
         elif _is_lasting(call) or names_a_file_in(request, action.target):
             texts.append(text)
@@ -85,8 +87,9 @@ def _is_written(state: SessionState, request: str) -> bool:
 
 def _is_preference_written(state: SessionState, preference: str) -> bool:
     """Whether the model has kept an instruction itself. In a rule or a file on its manner, it may use other words."""
-    is_about_manner = [x for x in state.successful_calls() if x.tool == "add_rule" or x.action.effect is Effect.SELF]
-    files = {*(each.action.target for each in is_about_manner), *state.turn.self_files_written}
+    saving = filter(_saves, state.successful_calls())
+    about_manner = [each for each in saving if each.tool == "add_rule" or each.action.effect is Effect.SELF]
+    files = {*(each.action.target for each in about_manner), *state.turn.self_files_written}
     return any(each.casefold() != "memory.md" for each in files) or _is_written(state, preference)
 
 

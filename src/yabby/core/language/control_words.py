@@ -49,7 +49,7 @@ def has_control_word(text: str) -> bool:
 
 
 def _unquoted(text: str) -> str:
-    return re.sub(rf"`+({_WORD})`+", r"\1", without_markers(text))
+    return re.sub(rf"(?<!`)`+({_WORD})`+", r"\1", without_markers(text))
 
 
 class ControlWordFilter:

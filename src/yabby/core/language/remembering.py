@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from yabby.core.language.sentences import own_words, sentences
 
 MAX_MEMORY_CHARACTERS = 2_000
-_SHORT_MESSAGE = 500
+_SHORT_MESSAGE, _MAX_REQUESTS = 500, 100
 
 _ASKS = re.compile(
     r"(?:^\W{0,9}|[,;:—–] ?)(?:(?:please|pls|btw|and|also|oh|ok),? ){0,3}(?:remember(?: (?:that|this|these|my|"
@@ -42,6 +42,10 @@ _FILLER_WORDS = re.compile(
     r"[记記]住|[记記]得|[记記]一?下|[别別]忘了?|[请請帮幫我你的了吧这這那个個哦啊是对對]",
     re.I,
 )
+_OTHER_SCRIPT = re.compile(r"[\u0370-\u1cff\u3040-\ud7af]")
+_ANY_WORD = re.compile(r"[\u3040-\ud7af]|[^\W_\u3040-\ud7af]+")
+_JOINING_WORDS = "a an the and to your you it s is time reminder 的了和该該要记記得啦喔哦时時间間到"
+_INTO = r"(?:\b(?:in|into|to)(?: \w+){0,2} |[到在进進].{0,4})"
 _ABOUT_THE_LAST = re.compile(
     r"\W*(?:(?:please|ok|and|can you|could you|remember|note|make a note of|keep|"
     r"in mind|write|down|don't forget|that|this"
@@ -66,7 +70,7 @@ def sure_request_to_remember(message: str) -> str | None:
     indexes = [at for at, each in enumerate(parts) if _ASKS.search(each) and not each.endswith(("?", "？", "吗", "嗎"))]
     if not indexes or len(text) <= _SHORT_MESSAGE:
         return text.strip() if indexes else None
-    wanted = sorted({x for at in indexes for x in _near(parts, at)})
+    wanted = sorted({x for at in indexes[:_MAX_REQUESTS] for x in _near(parts, at)})
     return " ".join(parts[each] for each in wanted)[:MAX_MEMORY_CHARACTERS]
 
 
@@ -125,12 +129,20 @@ def retells(text: str, sentence: str) -> bool:
     return bool(words) and len(words & _content_words(sentence)) >= len(words) / 2
 
 
-def is_translation(text: str, sentence: str) -> bool:
-    """Whether a text may be the sentence in another script: only one of them is plain ASCII, and no number is lost."""
-    return text.isascii() != sentence.isascii() and set(re.findall(r"\d+", sentence)) <= set(re.findall(r"\d+", text))
+def is_translation(text: str, request: str) -> bool:
+    """Whether a text may be a request of one sentence in another script. No number may be lost."""
+    is_other_script = bool(_OTHER_SCRIPT.search(text)) != bool(_OTHER_SCRIPT.search(request))
+    has_the_numbers = set(re.findall(r"\d+", request)) <= set(re.findall(r"\d+", text))
+    return is_other_script and has_the_numbers and len(list(sentences(request))) == 1
+
+
+def has_only_words_of(text: str, sources: str) -> bool:
+    """Whether every word of a text, even a "not", stands in the sources. Words that only join others are let pass."""
+    own, known = (set(_ANY_WORD.findall(each.casefold())) for each in (text, f"{sources} {_JOINING_WORDS}"))
+    return own <= known
 
 
 def names_a_file_in(request: str, target: str) -> bool:
-    """Whether a request names a file that a call's target has, with or without its extension."""
-    stems = re.findall(r"([^\s/>\"'.]{2,})\.\w{1,4}\b", target[:2_000].casefold())
-    return any(each in request.casefold() for each in stems)
+    """Whether a request says to save in a file that a call's target has, as "bike.md" and "in my bike notes" do."""
+    said, files = request.casefold(), re.finditer(r"([^\s/>\"'.]{2,})\.\w{1,4}\b", target[:2_000].casefold())
+    return any(each[0] in said or re.search(f"{_INTO}{re.escape(each[1])}", said) for each in files)

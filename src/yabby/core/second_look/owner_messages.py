@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import RootModel
 
 from yabby.core.events import MessagesRead
-from yabby.core.language.hints.messages import may_ask_to_remember, may_instruct
+from yabby.core.language.hints.messages import is_unfamiliar_statement, may_ask_to_remember, may_instruct
 from yabby.core.language.remembering import sure_request_to_remember
 from yabby.core.language.sentences import own_words, sentences
 from yabby.core.language.standing_instructions import (
@@ -20,6 +20,7 @@ from yabby.core.policy.rules import predicate_of
 from yabby.core.second_look.look import Look, around, numbered
 
 MAX_SENTENCES = 30
+_MAX_TYPED_SENTENCES = 6
 
 Kind = Literal["chat", "request", "rule", "task_rule", "remember", "fact", "part"]
 
@@ -38,7 +39,9 @@ class UnreadMessage:
     @cached_property
     def hinted(self) -> list[int]:
         """The indexes of the sentences that deserve a look."""
-        signs = (may_instruct, is_surely_standing, sure_request_to_remember)
+        signs = [may_instruct, is_surely_standing, sure_request_to_remember]
+        if 1 < len(self.sentences) <= _MAX_TYPED_SENTENCES:  # a request may have a rule beside it
+            signs.append(is_unfamiliar_statement)
         return [at for at, each in enumerate(self.sentences) if any(sign(each) for sign in signs)]
 
     def to_show(self) -> list[str]:

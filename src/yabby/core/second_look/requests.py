@@ -9,9 +9,9 @@ from itertools import filterfalse
 
 from pydantic import RootModel
 
-from yabby.core.language.hints.messages import may_ask_to_send
+from yabby.core.language.hints.messages import may_ask_to_remove, may_ask_to_send
 from yabby.core.language.remembering import draws_on, shares_words
-from yabby.core.links import URL, canonical, links_in, site_of
+from yabby.core.links import URL, canonical, site_of
 from yabby.core.policy.requested import READ, SEND
 from yabby.core.second_look.look import Look, numbered, shown
 from yabby.core.values import Action, Permit, Value
@@ -24,6 +24,7 @@ MAX_LINE_CHARACTERS = 1_000
 _SENDS = (SEND, "post", "put")
 _JOB_CHANGES = ("edit", "pause", "resume", "remove")
 _BARE_ADDRESS = re.compile(r"(?<![\w@/.:-])(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/[!-~]*)?(?![\w@])", re.I | re.A)
+_PROSE_BEGINS = re.compile(r"\]\(|(?<=[a-zA-Z0-9])(?=[\u3040-\u9fff])")
 _FILE_NAME = re.compile(r"[^/]+\.(?:md|txt|csv|json|pdf|zip|py|sh|js|ts|rs|html?|docx?|xlsx?|png|jpe?g|mov|log)", re.I)
 
 
@@ -44,12 +45,18 @@ class SelfFileAnswer(Value):
 
 def addresses_in(messages: Sequence[str]) -> list[str]:
     """Return the web addresses that stand in the messages, with or without https://, each in its likeliest spelling."""
-    found: dict[str, None] = {}
-    for word in URL.findall(text := "\n".join(messages)):
-        found[min(links_in(word), key=len, default="")] = None
-    for bare in filterfalse(_FILE_NAME.fullmatch, _BARE_ADDRESS.findall(text)):
-        found[canonical(f"https://{bare.rstrip('.,;:!?)')}") or ""] = None
-    return list(filter(None, found))[-MAX_ADDRESSES:]
+    text = "\n".join(messages)
+    bare = filterfalse(_FILE_NAME.fullmatch, _BARE_ADDRESS.findall(URL.sub(" ", text)))
+    found = map(_address_at_the_start_of, [*URL.findall(text), *(f"https://{each}" for each in bare)])
+    return list(dict.fromkeys(filter(None, found)))[-MAX_ADDRESSES:]
+
+
+def _address_at_the_start_of(word: str) -> str | None:
+    """Cut off any prose that follows. Chinese is part of an address only where it begins a step of the path."""
+    word = _PROSE_BEGINS.split(word, maxsplit=1)[0].rstrip(".,;:!?'*]")
+    address = canonical(word if "(" in word else word.rstrip(").,;:!?"))
+    # Without its fragment, such an address would stand for the whole site.
+    return None if "#" in word and address and address.endswith(f"//{site_of(address)}/") else address
 
 
 def addresses_to_ask_about(messages: Sequence[str], pages_read: Collection[str]) -> list[str]:
@@ -123,6 +130,8 @@ def _edited(text: str, edit: FileEdit, message: str) -> str:
 
 def _may_replace(old: str, new: str, message: str) -> bool:
     """Whether the message is about the old line, or the new one has the same label or keeps most of it."""
+    if not new:
+        return shares_words(old, message) and may_ask_to_remove(message)
     old_label, new_label = (re.match(r"[^:：]{1,20}[:：]", each.lstrip("-* ").casefold()) for each in (old, new))
     has_same_label = bool(old_label and new_label and old_label[0] == new_label[0]) and draws_on(new, message)
     return shares_words(old, message) or has_same_label or (draws_on(old, new) and shares_words(new, message))

@@ -84,9 +84,14 @@ async def _deny(turn: Turn, argument: str, session: Session) -> None:
     await _answer(turn, session, argument.lower(), Answer.NO)
 
 
-async def _approvals(turn: Turn, argument: str, approvals: OpenApprovals) -> None:
+async def _approvals(turn: Turn, argument: str, approvals: OpenApprovals, session: Session) -> None:
     """List what waits for your answer."""
-    turn.tell(_list_of(cards) if (cards := approvals.all()) else Notice("Nothing waits for an approval."))
+    everywhere = approvals.all()
+    here = everywhere if turn.source.chat else session.approvals()  # a chat app can answer any session's card
+    lines = [_list_of(here)] if here else []
+    if {each.id for each in everywhere} - {each.id for each in here}:
+        lines.append(Notice("Something waits in another session. To see it: yabby approvals"))
+    turn.tell(Notice.lines(lines) if lines else Notice("Nothing waits for an approval."))
 
 
 def _list_of(cards: Sequence[Card]) -> Notice:

@@ -7,6 +7,7 @@ from itertools import islice, pairwise
 
 from yabby.core.errors import UsageError
 from yabby.core.journal.follow_ups import REMINDER_SIGN, ReminderJobs, UpcomingJob
+from yabby.core.language.sentences import own_words
 from yabby.core.links import links_in
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
@@ -96,14 +97,13 @@ class AgentJobs(ReminderJobs):
     def create(self, key: str, spec: JobSpec, conversation: Conversation) -> tuple[Notice, Label]:
         self._require_owner(conversation)
         links = tuple(links_in(spec.message or "").intersection(conversation.links))
-        facts = self._origin(key) | {"links": links, "request": one_line(conversation.message, 200)}
+        facts = self._origin(key) | {"links": links, "request": one_line(own_words(conversation.message), 200)}
         return self._add(self._service.draft(self._checked(spec), conversation.label, **facts))
 
     def remind(self, text: str, label: Label, schedule: Schedule) -> Notice:
         facts = self._origin(f"{self._journal.digest} {self._journal.seq} {schedule!r}") | {"schedule": schedule}
-        facts["request"] = (
-            one_line(message.text, 200) if (message := self._journal.state.message) and message.by_owner else ""
-        )
+        message = self._journal.state.message
+        facts["request"] = one_line(own_words(message.text), 200) if message and message.by_owner else ""
         spec = JobSpec(name=one_line(text, 40), say=f"{REMINDER_SIGN} {text}")
         return self._add(self._service.draft(spec, label, **facts))[0]
 

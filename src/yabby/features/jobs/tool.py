@@ -7,12 +7,13 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from yabby.core.errors import UsageError
-from yabby.core.language.remembering import draws_on
+from yabby.core.language.remembering import has_only_words_of
+from yabby.core.language.sentences import own_words
 from yabby.core.notices import Notice
 from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Recovery, Text
 from yabby.features.jobs.agent_jobs import AgentJobs
-from yabby.features.jobs.model import JobSpec, JobState
+from yabby.features.jobs.model import Job, JobSpec, JobState
 from yabby.features.shell.launch import Command
 
 JOBS = "jobs"
@@ -79,19 +80,19 @@ class Cron(Tool):
         if job and not jobs.is_from_this_turn(job):
             caution = Notice.joined(", and ", [Notice("it changes one of the owner's jobs ({id})", id=job.id), *risks])
             # The owner's own message can allow this, unless the job has grants or other readers.
-            is_requestable = not risks and self._keeps_to(f"{conversation.message} {job.name} {job.say} {job.message}")
+            is_requestable = not risks and self._keeps_to(job, own_words(conversation.message))
             permits = (Permit(verb=action.verb, target=job.id),) if is_requestable else ()
             return action.model_copy(update={"effect": Effect.SELF, "caution": caution, "permits": permits})
         if risks:
             return action.model_copy(update={"effect": Effect.REACH_OUT, "caution": risks[0], "permits": permits})
         return action
 
-    def _keeps_to(self, words: str) -> bool:
-        """Whether the call gives the job no command or skill, and no text but what draws on these words."""
-        texts = filter(None, (self.title, self.say, self.message))
-        return not (self.command or self.skill or self.parameters or self.model) and all(
-            draws_on(x, words) for x in texts
-        )
+    def _keeps_to(self, job: Job, message: str) -> bool:
+        """Whether the call leaves the job of the kind that it is, and gives it no word but its own or the owner's."""
+        if self.command or self.skill or self.parameters or self.model or (self.message and not job.message):
+            return False
+        known = f"{message} {job.name} {job.say} {job.message}"
+        return all(has_only_words_of(each, known) for each in (self.title, self.say, self.message) if each)
 
     async def run(self, jobs: AgentJobs, key: CallKey, conversation: Conversation) -> Output:
         name = self.id or self.title or ""

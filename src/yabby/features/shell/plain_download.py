@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from yabby.core.links import canonical
+from yabby.core.policy.requested import is_plain_header
 
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
 
@@ -48,8 +49,7 @@ _SENDS = _Syntax(
     r"-[sSfi]+|--(?:silent|show-error|fail|include)|-X(?:POST|PUT|PATCH)",
     r"-[sSf]*[dFHTX]|--(?:data(?:-raw|-binary|-urlencode)?|json|form|header|upload-file|request)",
 )
-"""The options of a curl that sends something. None of them changes where it goes."""
-_PLAIN_HEADER = re.compile(r"(?:content-type|accept|title|priority|tags) ?:", re.I)
+"""The options of a curl that sends something. `parse_post` checks their values."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,11 @@ def parse_post(command: str) -> PlainDownload | None:
     for option, value in pairwise(request.options):
         if re.fullmatch(r"-[sSf]*X|--request", option) and value not in ("POST", "PUT", "PATCH"):
             return None
-        if re.fullmatch(r"-[sSf]*H|--header", option) and not (_PLAIN_HEADER.match(value) and value.isprintable()):
+        is_plain = is_plain_header(value.partition(":")[0]) and value.isprintable()
+        if re.fullmatch(r"-[sSf]*H|--header", option) and not is_plain:
             return None
+        if re.fullmatch(r"-[sSf]*T|--upload-file", option) and urlsplit(request.url).path.endswith(("/", ".")):
+            return None  # curl would add the file's name to the address
     return request
 
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from yabby.config.loader import Config
 from yabby.core.links import on_site, site_of
 from yabby.core.notices import Notice
+from yabby.core.policy.requested import is_plain_header
 from yabby.core.secrets import Binding, Secrets
 from yabby.core.tool import Conversation, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Section, Text
@@ -75,7 +76,7 @@ class Http(Tool):
             target=self.url,
             sites=(site,),
             permits=(Permit(verb=f"{self.method} with {account}" if account else verb, target=site),),
-            sends_to=None if reads else self.url,
+            sends_to=self.url if not reads and all(map(is_plain_header, self.headers or ())) else None,
             opaque=not reads,
             caution=Notice("{why}, which cannot be undone", why=caution) if is_final else caution,
         )

@@ -40,7 +40,7 @@ class OwnerRequest:
         # To check an API's state one day and to "put" it the next, the owner has to say so in as many words.
         typed_again = requests.addresses_in(messages[-1:]) if plainly_asks_to_send(messages[-1]) else []
         pages_read = {*(x for x in _pages_read(started) if x not in typed_again), *_pages_read(in_this_turn)}
-        return RequestedActions(state.turn.requested, messages[-1], pages_read)
+        return RequestedActions(state.turn.requested, messages[-1], pages_read, _pages_read(in_this_turn))
 
     async def read_for(self, action: Action) -> list[Event]:
         """Return the events of the look that could spare a card for the action, unless it has been taken."""

@@ -16,7 +16,7 @@ _INSTRUCTS = re.compile(
     r"(?:every|each|any|next) time|whenever|anything|nothing|everything|no more|no longer|any ?more|only|must\w*|"
     r"off.limits|hands off|circumstances|allowed|forbid\w*|avoid|prefer\w*|rather|stick to|call me|address me|"
     r"(?:stop|quit) \w+ing|stay (?:out|away|off)|alone|private|not to|"
-    r"my (?:ok|okay|approval|permission|sign.off|go.ahead)|"
+    r"my (?:ok|okay|yes|nod|say.so|sign.off|go.ahead)|approval|permission|consent|from me|"
     r"(?:ask|check with|tell|show|warn|past|by) me\b.*\b(?:first|before)|ask (?:me|first|before)|without|unless|"
     r"before (?:you|u|any\w*|\w+ing)|(?<!\bi )(?<!\bthey )(?<!\bwe )(?:don'?t|do not|dont)|(?:don'?t|dont) want)\b|"
     r"^\W*(?:no(?! i\b)|keep|be) \w|"
@@ -44,9 +44,11 @@ _OBJECTS = re.compile(
 )
 _ASKS_TO_SEND = re.compile(
     r"\b(?:post|put|patch|send|submit|upload|push|publish|share|forward|report|ping|notify|tell|call|hit|trigger|fill|"
-    r"enter|type|click|sign|log|book|register|subscribe|reply|comment|write|add|set|turn|update)\w*|"
-    r"[发發传傳贴貼寄填交推送写寫报報点點登订訂丢丟告说說]|通知|留言|更新|打到"
+    r"enter|type|click|sign|log|book|register|subscribe|reply|comment|write|add|set|turn|update)(?:\w?ing)?\b(?! me\b)|"
+    r"[发發传傳贴貼寄填交推送报報点點登订訂丢丟](?![给給]我)|[跟和同对對].{1,8}[说說]|告[诉訴](?!我)|通知(?!我)|留言|更新|"
+    r"[打写寫][到进進入]"
 )
+_ASKS_TO_REMOVE = re.compile(r"\b(?:remov|delet|drop|forget|stop|(?:out|off|not?)\b|don'?t)|[删刪除掉忘别別不停]|取消")
 _PLAINLY_ASKS_TO_SEND = re.compile(r"\b(?:post|put|patch|submit|upload)\b|[发發贴貼传傳]到|提交|上[传傳]")
 _ABOUT_A_JOB = re.compile(
     r"\b(?:remind|job|schedul|alarm|cron|paus|resum|cancel|stop|remov|delet|drop|kill|mov|chang|switch|shift|push|skip|"
@@ -64,6 +66,12 @@ def may_instruct(sentence: str) -> bool:
     text = plain(sentence)
     patterns = (_INSTRUCTS, _ASKS_TO_REMEMBER, _INSTRUCTS_IN_OTHER_LANGUAGES)
     return len(text) > 3 and not is_a_question(text) and any(each.search(text) for each in patterns)
+
+
+def is_unfamiliar_statement(sentence: str) -> bool:
+    """Whether a sentence is no question, and in a language that the other hints know too little of."""
+    text = plain(sentence)
+    return bool(is_other_language(text)) and has_content(text) and not is_a_question(text)
 
 
 def may_ask_to_remember(sentence: str) -> bool:
@@ -96,6 +104,11 @@ def may_ask_to_send(message: str) -> bool:
 
 def plainly_asks_to_send(message: str) -> bool:
     return bool(_PLAINLY_ASKS_TO_SEND.search(plain(message)))
+
+
+def may_ask_to_remove(message: str) -> bool:
+    text = plain(message)
+    return bool(_ASKS_TO_REMOVE.search(text) or is_other_language(text))
 
 
 def may_change_a_job(message: str) -> bool:

@@ -82,7 +82,8 @@ def may_claim_to_remember(message: str, reply: str) -> bool:
 def is_short_and_unfamiliar(message: str, reply: str) -> bool:
     """Whether a reply is short, and in a language that the other hints know too little of."""
     text = " ".join(_statements(reply)) if _is_short(reply) else ""
-    if not text or (is_a_question(plain(message[-_MAX_CHARACTERS:])) and _size(text) <= _BARE_ANSWER):
+    is_bare_answer = is_a_question(plain(message[-_MAX_CHARACTERS:])) and len(text.split()) < 3
+    if not text or (is_bare_answer and _size(text) <= _BARE_ANSWER):
         return False
     is_other = is_other_language(text)
     return len(re.findall(r"[a-z]{3,}", text)) > 2 if is_other is None else is_other
