@@ -28,4 +28,4 @@ def chinese_strings(folder):
 
 def test_chinese_patterns_are_only_in_core_language():
     found = [(path, string) for path, string in chinese_strings(SOURCE) if string not in NOT_PATTERNS]
-    assert {path.parent for path, _ in found} == {SOURCE / "core" / "language"}
+    assert {path.relative_to(SOURCE).parts[:2] for path, _ in found} == {("core", "language")}

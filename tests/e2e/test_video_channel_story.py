@@ -45,6 +45,8 @@ class Actor(OpenAIChat):
         next(part)
 
     def render(self, say, request):
+        if not request.get("tools"):  # a second look
+            return super().render(say, request)
         messages = request["messages"]
         start = max((at for at, each in enumerate(messages) if each["role"] == "assistant"), default=0) + 1
         try:

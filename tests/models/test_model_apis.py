@@ -229,6 +229,21 @@ async def test_caching_is_asked_for_where_it_must_be(home, serve):
     assert first == second != other
 
 
+async def test_a_second_look_is_accepted_and_sets_no_temperature_on_a_vendors_model(home, model_api):
+    model_api.script("Leave it with me.")
+    model_api.look_steps.append('{"1": "check in 5 minutes"}')
+    assert (await home.say("is it done?")).status == "waiting"
+    assert model_api.refused == []
+    assert "temperature" not in json.dumps(model_api.looks)
+
+
+async def test_a_second_look_on_ones_own_model_is_not_left_to_chance(home, serve):
+    [server] = connect(home, serve, "ollama/qwen3:8b")
+    server.script("Leave it with me.")
+    await home.say("is it done?")
+    assert [each["temperature"] for each in server.looks] == [0]
+
+
 async def test_ollama_needs_no_key_and_no_table(home, serve):
     [server] = connect(home, serve, "ollama/qwen3:8b")
     home.environment["OLLAMA_BASE_URL"] = server.url.removesuffix("/v1")

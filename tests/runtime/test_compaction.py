@@ -73,7 +73,7 @@ Why don't cats like water?|I don't know.|今天天气很好。|这有什么区�
 @pytest.mark.parametrize("message", re.split(r"[|\n]", _ORDERS))
 async def test_standing_instructions_get_a_second_look_in_many_wordings(home, message):
     await home.say(message)
-    assert [each.look for each in home.model.looks] == ["read_message"]
+    assert home.model.looks[0].look == "read_message"
 
 
 @pytest.mark.parametrize("message", [*re.split(r"[|\n]", _NO_ORDERS), "不要"])

@@ -33,7 +33,10 @@ class FlakyModelApi(OpenAIChat):
         self.requests.clear()
         return reply
 
-    def render(self, _, request):
+    def render(self, say, request):
+        if not request.get("tools"):  # a second look. With no answer, the work would wait for the owner's button
+            return super().render(say, request)
+
         def tags(role, field):
             return _TAG.findall(json.dumps([each.get(field) for each in request["messages"] if each["role"] == role]))
 

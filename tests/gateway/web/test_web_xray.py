@@ -89,6 +89,13 @@ async def test_it_marks_what_was_untrusted_trimmed_and_cached(gateway_home, web_
     assert [each.text() for each in page.css(".figures dt + dd")][:3] == ["10,000", "50%", "3"]
 
 
+async def test_it_opens_on_the_last_reply_and_not_on_the_second_look_at_it(gateway_home, web_client):
+    gateway_home.model.script(says("Leave it with me."))
+    await gateway_home.say("is it done?")
+    assert gateway_home.model.looks
+    assert (await web_client.get("/xray/request?session=main")).json()["tools"]
+
+
 async def test_what_the_owner_had_erased_is_on_no_page(gateway_home, web_client):
     gateway_home.model.otherwise = says('{"diary": ["They named Zanzibar."]}')
     await gateway_home.say("my hideout is Zanzibar")

@@ -56,4 +56,4 @@ def _look_at_replies(state: SessionState, is_private: bool) -> ReadReplies | Non
     may_be_all_clear = bool(is_routine and not closing.calls and 0 < len(closing.visible_text) <= MAX_ALL_CLEAR)
     is_dealt_with = has_saved(state) or any(each.instructions or each.to_remember for each in turn.messages_read)
     may_claim = is_private and bool(turn.unchecked_messages) and not is_dealt_with
-    return replies_to_read(message, replies, jobs_made(state), may_claim, may_be_all_clear)
+    return replies_to_read(message, replies, jobs_made(state), may_claim, may_be_all_clear, bool(turn.calls))

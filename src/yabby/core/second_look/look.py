@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar, get_args
 
 from pydantic import BaseModel
 
@@ -12,10 +12,15 @@ from yabby.core.text import cut_middle, quote
 
 A = TypeVar("A", bound=BaseModel)
 
+Purpose = Literal[
+    "read_interruption", "read_message", "read_reply", "read_report", "read_request", "read_rule", "write_self_files"
+]
+PURPOSES = get_args(Purpose)
+
 
 @dataclass(frozen=True)
 class Look(Generic[A]):
-    purpose: str
+    purpose: Purpose
     """The name of the question's prompt, in `runtime/second_looks/prompts`."""
     material: str
     answer_type: type[A]

@@ -67,7 +67,7 @@ def reply_sentences(reply: str) -> list[str]:
 
 
 def replies_to_read(
-    message: str, replies: Sequence[str], kept: int, may_claim: bool, may_be_all_clear: bool
+    message: str, replies: Sequence[str], kept: int, may_claim: bool, may_be_all_clear: bool, has_used_tools: bool
 ) -> ReadReplies | None:
     """Return the step, or None if nothing hints at a need for it. `kept` promises are scheduled already.
 
@@ -80,7 +80,7 @@ def replies_to_read(
     is_wanted = (
         len(hinted) > kept
         or may_be_all_clear
-        or (may_claim and hints.may_claim_to_remember(message, last))
+        or (may_claim and hints.may_claim_to_remember(message, last, has_used_tools))
         or (
             not kept
             and (hints.has_the_form_of_a_promise(message, last) or hints.is_short_and_unfamiliar(message, last))

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from yabby.core.events import ModelAsked, ModelConsulted, ModelFailed, ModelReplied
 from yabby.core.notices import Notice
 from yabby.core.prompt.request import Request
+from yabby.core.second_look.look import PURPOSES
 from yabby.features.xray.request_breakdown import PARTS, RequestBreakdown
 from yabby.store.event_reader import END, SessionName
 from yabby.store.journal import JournalEntry
@@ -18,11 +19,18 @@ from yabby.ui.web.view import View, get
 NEARBY = 5
 
 _CALLS = (ModelAsked, ModelConsulted)
+_MAX_LOOKS_IN_A_ROW = 15
 
 
 def _call_at(view: View, name: SessionName) -> JournalEntry | None:
-    """Return the last model call up to the event in the query. A reply thus names its own call."""
-    return next(iter(view.event_reader.before(name, view.number("call", END - 1) + 1, 1, _CALLS)), None)
+    """Return the last model call up to the event in the query. A reply thus names its own call.
+
+    With no event in the query, the second looks that follow a reply are passed over.
+    """
+    count = 1 if "call" in view.query else _MAX_LOOKS_IN_A_ROW
+    calls = view.event_reader.before(name, view.number("call", END - 1) + 1, count, _CALLS)
+    others = [x for x in calls if not (isinstance(x.event, ModelConsulted) and x.event.purpose in PURPOSES)]
+    return next(reversed(others or calls), None)
 
 
 def _outcome(view: View, name: SessionName, call: JournalEntry) -> JournalEntry | None:

@@ -78,7 +78,7 @@ class ModelClient:
             ToolDefinition(name=x.name, description=x.description, parameters_json_schema=x.parameters, strict=False)
             for x in request.tools
         ]
-        if request.look and self._prices.on_own_server:  # several hosted models refuse any temperature but their own
+        if request.look and self._prices.is_own_model:  # several hosted models refuse any temperature but their own
             settings.setdefault("temperature", 0)
         return model_request_stream(
             self._model,

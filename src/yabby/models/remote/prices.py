@@ -31,6 +31,11 @@ class Prices:
         self._known_rate: float | None = None
         """The rate of the last reply whose cost was known, which estimates better than the highest price."""
 
+    @cached_property
+    def is_own_model(self) -> bool:
+        """Whether the model itself runs on the owner's server."""
+        return self.on_own_server and not self._is_relayed()
+
     def cost(self, usage: Usage, response: ModelResponse | None = None) -> tuple[float, str]:
         """Return the dollars, and the price that was assumed, if any. `response` is the one that reported `usage`."""
         sent, cached, written = self._provider.input_price, self._provider.cached_price, self._provider.output_price
@@ -70,7 +75,7 @@ class Prices:
     @cached_property
     def _assumed_entry(self) -> _Entry | None:
         """The service's most expensive model or, for an unknown service, the highest offer of this model."""
-        if self.on_own_server and not self._is_relayed():
+        if self.is_own_model:
             return None
         services = get_snapshot().providers
         if not self._service and (offers := [found for each in services if (found := _find(each, self._name))]):

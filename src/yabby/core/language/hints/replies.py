@@ -67,10 +67,13 @@ def has_the_form_of_a_promise(message: str, reply: str) -> bool:
     return bool((involves_the_agent and _LATER.search(text)) or _REMINDS.search(plain(message[:_MAX_CHARACTERS])))
 
 
-def may_claim_to_remember(message: str, reply: str) -> bool:
-    """Whether the reply may say that the message was saved. Any short reply to a fact about the owner may."""
+def may_claim_to_remember(message: str, reply: str, has_used_tools: bool) -> bool:
+    """Whether the reply may say that the message was saved.
+
+    Any short reply to a fact about the owner may. After tools were used, the message was a task and not a fact.
+    """
     said, answer = plain(own_words(message[:_MAX_CHARACTERS])), _statements(reply[:_MAX_CHARACTERS])
-    is_personal = any(map(may_state_a_fact, _statements(said)))
+    is_personal = not has_used_tools and any(map(may_state_a_fact, _statements(said)))
     claims = [at for at, each in enumerate(answer) if _CLAIMS_TO_REMEMBER.search(each)]
     if is_a_question(said):
         return bool(_YOU_OR_I.search(said)) and any(_YOU_OR_I.search(answer[at]) for at in claims)
