@@ -4,7 +4,7 @@ import os
 import signal
 from contextlib import suppress
 
-_MOST_PASSES = 20
+_MAX_PASSES = 20
 
 
 def suspend_tree(root: int) -> list[int]:
@@ -17,7 +17,7 @@ def suspend_tree(root: int) -> list[int]:
 
     seen, stopped = set[int](), list[int]()
     with suppress(psutil.Error):
-        for _ in range(_MOST_PASSES):
+        for _ in range(_MAX_PASSES):
             if not (new := [each for each in psutil.Process(root).children(recursive=True) if each.pid not in seen]):
                 break
             for each in new:

@@ -47,7 +47,7 @@ from yabby.core.values import Action, Address, Call, Fault, Label, Permit, Task,
 DAILY_CAP_WAIT = "pause"
 """The id of the deferral at the daily cap. It is dropped if its turn asks the model after all."""
 
-_MOST_CARRIED_OVER = 3
+_MAX_UNREAD_AFTER_A_STOP = 3
 
 
 @dataclass
@@ -236,7 +236,7 @@ class SessionState:
             self.turn.status = None  # the same turn goes on, and so does the count toward its limits
         elif isinstance(event, MessageReceived | ApprovalAnswered | Woke) and status_before is not None:
             self.turn = TurnState(status=None, began_at=position)
-            self.unread = self.unread[-_MOST_CARRIED_OVER:] if status_before is Status.STOPPED else []
+            self.unread = self.unread[-_MAX_UNREAD_AFTER_A_STOP:] if status_before is Status.STOPPED else []
         turn = self.turn
         if isinstance(event, ModelReplied | ModelFailed | ModelConsulted | Woke):
             turn.usage, self.usage = turn.usage + event.usage, self.usage + event.usage

@@ -45,7 +45,7 @@ class RequestedActions:
         if action.sends_to:
             is_named = Permit(verb=SEND, target=action.sends_to) in self.permits
             return (is_named and action.sends_to not in self.pages_read) or self._may_use_site(site_of(action.sends_to))
-        if action.sites:  # of all else that reaches a site, only the browser has each step checked for a deletion
+        if action.sites:  # a command could delete something there unnoticed, but each browser step is checked
             return all(each.verb == "browse" for each in action.permits) and all(map(self._may_use_site, action.sites))
         return all(each in self.permits for each in action.permits)
 

@@ -67,24 +67,22 @@ def reply_sentences(reply: str) -> list[str]:
 
 
 def replies_to_read(
-    message: str, replies: Sequence[str], kept: int, may_claim: bool, may_be_all_clear: bool, has_used_tools: bool
+    message: str, replies: Sequence[str], jobs_made: int, may_claim: bool, may_be_all_clear: bool, has_used_tools: bool
 ) -> ReadReplies | None:
-    """Return the step, or None if nothing hints at a need for it. `kept` promises are scheduled already.
+    """Return the step, or None if nothing hints at a need for it. Each job that the turn has made keeps one promise.
 
-    Of the replies before the last, only a promise to remind can still be open. The rest was followed by the deed.
+    In the replies before the last, only a promise to remind counts. Any other announced the tool call that followed.
     """
     *earlier, last = replies
     reminding = [x for each in earlier for x in reply_sentences(each) if hints.may_promise_a_reminder(x)]
     lines = [*reminding, *reply_sentences(last)]
     hinted = [at for at, each in enumerate(lines) if hints.may_promise(each)]
     is_wanted = (
-        len(hinted) > kept
+        len(hinted) > jobs_made
         or may_be_all_clear
         or (may_claim and hints.may_claim_to_remember(message, last, has_used_tools))
-        or (
-            not kept
-            and (hints.has_the_form_of_a_promise(message, last) or hints.is_short_and_unfamiliar(message, last))
-        )
+        or (not jobs_made and hints.has_the_form_of_a_promise(message, last))
+        or (not jobs_made and hints.is_short_and_unfamiliar(message, last))
     )
     if not (is_wanted and lines):
         return None

@@ -52,7 +52,7 @@ def addresses_in(messages: Sequence[str]) -> list[str]:
 
 
 def _address_at_the_start_of(word: str) -> str | None:
-    """Cut off any prose that follows. Chinese is part of an address only where it begins a step of the path."""
+    """Cut off any prose that follows. Chinese right after a letter or a digit is prose, but after a "/" it is not."""
     word = _PROSE_BEGINS.split(word, maxsplit=1)[0].rstrip(".,;:!?'*]")
     address = canonical(word if "(" in word else word.rstrip(").,;:!?"))
     # Without its fragment, such an address would stand for the whole site.
@@ -60,7 +60,7 @@ def _address_at_the_start_of(word: str) -> str | None:
 
 
 def addresses_to_ask_about(messages: Sequence[str], pages_read: Collection[str]) -> list[str]:
-    """Leave out the pages that an earlier message has had read. No answer could allow more there."""
+    """Return the newest message's addresses, and those of earlier messages that the agent has not read."""
     newest = addresses_in(messages[-1:])
     return [each for each in addresses_in(messages) if each in newest or each not in pages_read]
 
@@ -115,7 +115,7 @@ def _edited(text: str, edit: FileEdit, message: str) -> str:
     matching = [each for each in lines if part and part in each and not each.startswith("#")]
     old = matching[0] if len(matching) == 1 else ""
     if old.strip(" -*") != part.strip(" -*") and old and not new.startswith(old[:8]):
-        new = old.replace(part, new)  # it has quoted only a part of the line
+        new = old.replace(part, new)  # the answer gives only the words to swap, not the whole line
     if new and not draws_on(new, f"{message} {old}"):
         return text
     if old and _may_replace(old, new, message):

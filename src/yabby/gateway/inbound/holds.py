@@ -39,7 +39,8 @@ class InboxHolds:
 
     def _go_on(self, row: int, own: Session, chat: Address | None) -> None:
         holds = [each.services[SessionHold] for each in (own, *self._others_in(chat, own))]
-        if [each for each in holds if each.go_on(row)]:
+        released = [each.go_on(row) for each in holds]
+        if any(released):
             holds[0].mark_as_dealt_with(row)
 
     def _others_in(self, chat: Address | None, own: Session | None) -> Iterator[Session]:

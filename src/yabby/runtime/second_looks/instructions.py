@@ -18,7 +18,7 @@ from yabby.store.journal import Journal
 MAX_RULES_AT_ONCE = 10
 """The most rules that one message can pin. Any more hold for its conversation."""
 
-_MOST_LOOKS_AT_A_COMPACTION = 3
+_MAX_LOOKS_AT_A_COMPACTION = 3
 _SECONDS_FOR_A_RULE = 45
 
 
@@ -58,7 +58,7 @@ async def catch_up(looks: SecondLooks, journal: Journal) -> list[Event]:
     What this finds is kept through the compaction. It is too late to take it for a rule that the owner has just given.
     """
     events: list[Event] = []
-    for shown in islice(_batches(unread_sentences(journal.events)), _MOST_LOOKS_AT_A_COMPACTION):
+    for shown in islice(_batches(unread_sentences(journal.events)), _MAX_LOOKS_AT_A_COMPACTION):
         answer = await looks.ask(message_look(shown))
         if not (reading := answer and reading_of(answer, shown)):
             break

@@ -36,11 +36,11 @@ class OwnerRequest:
         state = self._journal.state
         if not (state.turn.requested and (messages := self._messages())):
             return RequestedActions()
-        started, in_this_turn = self._calls_started(), [each.started for each in state.turn.calls if each.started]
-        # To check an API's state one day and to "put" it the next, the owner has to say so in as many words.
+        just_read = _pages_read(each.started for each in state.turn.calls if each.started)
+        # A page from an earlier turn can be sent to only if the owner types it again, with a word such as "post".
         typed_again = requests.addresses_in(messages[-1:]) if plainly_asks_to_send(messages[-1]) else []
-        pages_read = {*(x for x in _pages_read(started) if x not in typed_again), *_pages_read(in_this_turn)}
-        return RequestedActions(state.turn.requested, messages[-1], pages_read, _pages_read(in_this_turn))
+        pages_read = {*(each for each in self._all_pages_read() if each not in typed_again), *just_read}
+        return RequestedActions(state.turn.requested, messages[-1], pages_read, just_read)
 
     async def read_for(self, action: Action) -> list[Event]:
         """Return the events of the look that could spare a card for the action, unless it has been taken."""
@@ -51,7 +51,7 @@ class OwnerRequest:
         if question == "self_files":
             return await self._write_self_files(messages)
         read = await self._read_permits(action, messages) if may_be_requested(action) else None
-        if read and self._messages() != messages:
+        if read and self._messages() != messages:  # the owner wrote again during the look, so it allows nothing
             return [RequestRead(question="permits")]
         return [read] if read else []
 
@@ -66,7 +66,7 @@ class OwnerRequest:
         return ToolFinished(call_id=call.id, outcome=Outcome.OK, text=text, label=Label.OWNER)
 
     async def _read_permits(self, action: Action, messages: list[str]) -> RequestRead | None:
-        addresses = requests.addresses_to_ask_about(messages, _pages_read(self._calls_started()))
+        addresses = requests.addresses_to_ask_about(messages, self._all_pages_read())
         jobs = self._agent.reminder_jobs.described() if may_change_a_job(messages[-1]) else {}
         if not requests.has_a_target(action, addresses, jobs):
             return None
@@ -97,8 +97,8 @@ class OwnerRequest:
         is_newest = own and own[-1] is self._journal.state.message
         return [own_words(each.text) for each in own[-1 - EARLIER_MESSAGES :]] if is_newest else []
 
-    def _calls_started(self) -> list[ToolStarted]:
-        return [each for each in self._journal.events if isinstance(each, ToolStarted)]
+    def _all_pages_read(self) -> list[str]:
+        return _pages_read(each for each in self._journal.events if isinstance(each, ToolStarted))
 
     def _is_on_a_self_file(self, action: Action) -> bool:
         return bool(action.rewrite) and self._is_self_file(action.target)

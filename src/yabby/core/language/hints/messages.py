@@ -58,7 +58,7 @@ _ABOUT_A_JOB = re.compile(
 _ADDS_TO_THE_WORK = re.compile(
     r"^\W*(?:(?:and|also|plus|btw|thanks?|thx|ta|great|nice)\b|[还還]有|另外|[顺順]便|[谢謝]|辛苦)"
 )
-_SHORT_TEXT, _SHORT_REPLY = 200, 80
+_MAX_STATEMENT_CHARACTERS, _MAX_AGREEMENT_CHARACTERS = 200, 80
 
 
 def may_instruct(sentence: str) -> bool:
@@ -81,25 +81,32 @@ def may_ask_to_remember(sentence: str) -> bool:
 def is_only_acknowledged(message: str, reply: str) -> bool:
     """Whether the owner has stated something, and the reply does little more than agree."""
     said, answer = plain(message), plain(reply)
-    if len(said) > _SHORT_TEXT or len(answer) > _SHORT_REPLY or not has_content(said) or is_a_question(said):
+    is_long = len(said) > _MAX_STATEMENT_CHARACTERS or len(answer) > _MAX_AGREEMENT_CHARACTERS
+    if is_long or not has_content(said) or is_a_question(said):
         return False
-    if set(re.findall(r"\d+", answer)) - set(re.findall(r"\d+", said)):  # a new number is an answer
+    if set(re.findall(r"\d+", answer)) - set(
+        re.findall(r"\d+", said)
+    ):  # a reply with a new number does more than agree
         return False
     is_unfamiliar = is_other_language(said) or is_other_language(f"{said} {answer}") is None
     is_a_bare_fact = may_state_a_fact(said) and not answer.endswith(("?", "？"))
     return is_unfamiliar or is_a_bare_fact or opens_with_agreement(answer)
 
 
+def _cannot_rule_out(pattern: re.Pattern[str], message: str) -> bool:
+    """Whether the message matches, or is in a language that the pattern has no words for."""
+    text = plain(message)
+    return bool(pattern.search(text) or is_other_language(text))
+
+
 def may_object(message: str) -> bool:
     """Whether a message may ask to stop or change some work."""
-    text = plain(message)
-    return bool(_OBJECTS.search(text) or is_other_language(text))
+    return _cannot_rule_out(_OBJECTS, message)
 
 
 def may_ask_to_send(message: str) -> bool:
     """Whether a message, with its addresses taken out, may ask to send something somewhere."""
-    text = plain(message)
-    return bool(_ASKS_TO_SEND.search(text) or is_other_language(text))
+    return _cannot_rule_out(_ASKS_TO_SEND, message)
 
 
 def plainly_asks_to_send(message: str) -> bool:
@@ -107,13 +114,11 @@ def plainly_asks_to_send(message: str) -> bool:
 
 
 def may_ask_to_remove(message: str) -> bool:
-    text = plain(message)
-    return bool(_ASKS_TO_REMOVE.search(text) or is_other_language(text))
+    return _cannot_rule_out(_ASKS_TO_REMOVE, message)
 
 
 def may_change_a_job(message: str) -> bool:
-    text = plain(message)
-    return bool(_ABOUT_A_JOB.search(text) or is_other_language(text))
+    return _cannot_rule_out(_ABOUT_A_JOB, message)
 
 
 def seems_to_let_work_go_on(message: str) -> bool:
