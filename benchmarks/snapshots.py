@@ -38,7 +38,7 @@ def main(home: Path) -> None:
         subprocess.run([*git, *arguments], cwd=tree, check=True, capture_output=True)
 
     def snapshot(snapshots: Snapshots) -> None:
-        history = FolderHistory(snapshots, home, 10**9)
+        history = FolderHistory(snapshots, home, 10**9, home / "command-homes")
         if (scan := history.scan("tree")).updates:
             with snapshots.transaction():
                 history.save(scan)

@@ -35,12 +35,15 @@ def run_blocking(
     *,
     timeout: float | None = None,
     env: Environment = None,
+    cwd: Path | None = None,
     stdin: Stream = DEVNULL,
     pass_fds: Sequence[int] = (),
 ) -> CompletedProcess[bytes]:
     """Run a command to its end, and capture its output. Raises `OSError`, which is `TimeoutError` if it was killed."""
     try:
-        return subprocess.run(command, stdin=stdin, capture_output=True, timeout=timeout, env=env, pass_fds=pass_fds)
+        return subprocess.run(
+            command, stdin=stdin, capture_output=True, timeout=timeout, env=env, cwd=cwd, pass_fds=pass_fds
+        )
     except subprocess.TimeoutExpired:
         raise TimeoutError(f"{command[0]} did not finish within {timeout} s") from None
 

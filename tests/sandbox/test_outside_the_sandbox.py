@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support.sandbox_runner import SandboxRunner, python
-from yabby.sandbox.linux import attributes, landlock, other_processes, protection, socket_redirect, syscalls
+from yabby.sandbox.linux import attributes, landlock, other_processes, protection, sockets, syscalls
 from yabby.sandbox.linux.syscall_numbers import MACHINES, numbers_on
 
 
@@ -102,19 +102,19 @@ def test_every_filter_can_be_built_for_every_machine(monkeypatch, machine):
     numbers = numbers_on(machine)
     assert len(set(numbers.values())) == len(numbers)
     monkeypatch.setattr(syscalls, "NUMBERS", numbers)
-    brokered = socket_redirect.rules() | protection.rules() | attributes.rules() | other_processes.rules(1)
-    for rules in (brokered, landlock.not_covered(1, has_proxy=True)):
+    brokered = sockets.rules(9) | protection.rules() | attributes.rules() | other_processes.rules(1)
+    for rules in (brokered, landlock.not_covered(1)):
         assert len(syscalls.program(rules, only_reviewed=True)) // 8 <= 4096  # the kernel's limit
 
 
 WITH_A_LISTENER = """
 import asyncio, pathlib, sys
-from yabby.sandbox import mounts, shell
+from yabby.sandbox import mounts, options, shell
 from yabby.sandbox.linux import syscalls
 listener = syscalls.install(syscalls.program({}), syscalls.NEW_LISTENER)
 async def main():
     boxed = shell.Shell(mounts.Mounts(pathlib.Path(sys.argv[1]), ()), {}, "landlock")
-    process = await boxed.start("chmod 777 ../outside 2> /dev/null; echo ran")
+    process = await boxed.start("chmod 777 ../outside 2> /dev/null; echo ran", options.SandboxOptions(pathlib.Path()))
     await process.wait(30)
     print(process.take_output(1000), boxed.can_protect_files)
 asyncio.run(main())

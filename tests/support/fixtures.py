@@ -9,10 +9,10 @@ from support.chat_accounts import account_in, state_of
 from support.gateway_homes import GatewayHome, GatewayProcess
 from support.homes import CliHome, Home
 from support.openclaw_homes import OpenClawHome
+from support.sandbox_runner import limit_landlock
 from support.servers.sites import Site
 from support.skips import require_programs, require_sandbox
 from support.web_app import OwnerBrowser, chromium_process, connected_to, logged_in
-from yabby.sandbox.linux import landlock
 
 
 @pytest.fixture
@@ -58,8 +58,7 @@ def sandboxed_home(request, home, monkeypatch):
     kind, _, version = request.param.partition(" ")
     require_sandbox(kind)
     if version:
-        older = min(int(version), landlock.abi())
-        monkeypatch.setattr(landlock, "abi", lambda: older)
+        limit_landlock(int(version), monkeypatch)
     home.sandbox = kind
     home.configure()
     return home

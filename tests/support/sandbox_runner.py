@@ -7,6 +7,7 @@ import pytest
 
 from support.skips import require_sandbox
 from yabby.core.file_guard import FileGuard
+from yabby.sandbox import detection
 from yabby.sandbox.linux import landlock
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions
@@ -22,6 +23,14 @@ def identity(path):
     return status.st_dev, status.st_ino
 
 
+def limit_landlock(version, monkeypatch):
+    """Offer Landlock as an older kernel would. The first version also stands for a system without user namespaces."""
+    older = min(version, landlock.abi())
+    monkeypatch.setattr(landlock, "abi", lambda: older)
+    if version == 1:
+        monkeypatch.setattr(detection, "can_mount", lambda kind: False)
+
+
 class SandboxRunner:
     def __init__(self, folder, name, monkeypatch):
         """`name` is a kind of sandbox. "landlock N" limits Landlock to version N, as on an older kernel."""
@@ -30,12 +39,12 @@ class SandboxRunner:
         if not os.path.exists("/usr/bin/python3"):
             pytest.skip("the sandbox has no python3")
         if version:
-            older = min(int(version), landlock.abi())
-            monkeypatch.setattr(landlock, "abi", lambda: older)
+            limit_landlock(int(version), monkeypatch)
         self.workspace, self.lent, self.outside = (folder / each for each in ("workspace", "lent", "outside"))
         for each in (self.workspace, self.lent, self.outside):
             each.mkdir()
-        self.options, self.shell_arguments = SandboxOptions(), {"guard": FileGuard()}
+        self.options, self.shell_arguments = SandboxOptions(folder / "scratch"), {"guard": FileGuard()}
+        self.options.home, self.options.tmp = self.options.new_folder(True), self.options.new_folder(True)
 
     def protect(self, *files):
         self.shell_arguments["guard"].protected |= dict.fromkeys(files, "a file")
@@ -46,7 +55,7 @@ class SandboxRunner:
         return Shell(view, {"PATH": "/usr/bin:/bin"}, self.kind, **self.shell_arguments)
 
     async def start(self, command, **options):
-        self.process = await self.shell.start(command, options=self.options, **options)
+        self.process = await self.shell.start(command, self.options, **options)
         return self.process
 
     async def run(self, command, **options):

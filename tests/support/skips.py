@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from yabby.sandbox.detection import detect
 from yabby.sandbox.launch import SandboxKind
-from yabby.sandbox.shell import detect
 
 
 def require_sandbox(wanted="auto"):

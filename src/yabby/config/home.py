@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -33,6 +34,12 @@ class Home:
         self.browsers = root / "browser-profiles"
         self.chat_apps = root / "chat-apps"
         self.index = root / "index"
+        self.command_homes = root / "command-homes"
+        """The lasting $HOME of each agent's commands, and those of its skills."""
+        self.commands = root / "commands"
+        """The other files of commands, none of which needs a backup."""
+        self.command_scratch = self.commands / "scratch"
+        self.command_support = self.commands / "support"
 
     @classmethod
     def of(cls, environment: Mapping[str, str]) -> "Home":
@@ -46,6 +53,9 @@ class Home:
 
     def workspace(self, agent: str) -> Path:
         return self.root / ("workspace" if agent == MAIN else f"workspace-{agent}")
+
+    def command_tmp(self, agent: str, session: str) -> Path:
+        return self.commands / "tmp" / agent / sha256(session.encode()).hexdigest()[:12]
 
     def create(self) -> None:
         """Make what is missing, and overwrite nothing."""

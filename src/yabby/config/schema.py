@@ -205,6 +205,8 @@ class AgentTable(SettingsTable):
     """Uncached tokens a day for unattended work."""
     folders: Strings = []
     """Your folders that it may work in, such as "~/projects/site"."""
+    read_only_folders: Strings = []
+    """Your folders that it and its commands may read, and not change."""
     memory_folders: Strings = []
     """More notes to search, such as "~/notes"."""
     allow: Strings = ["*"]
@@ -259,6 +261,8 @@ class CommandsTable(SettingsTable):
     """How many processes and threads it may run at once."""
     disk_megabytes: int = Field(default=ResourceLimits.disk_megabytes, gt=0, le=2**40)
     """How much it may add to a disk. It can never fill one."""
+    cache_megabytes: int = Field(default=20_000, gt=0, le=2**40)
+    """The room for one agent's caches, installed packages and /tmp folders. What is over it is deleted."""
 
     @property
     def limits(self) -> ResourceLimits:
@@ -435,7 +439,7 @@ class Settings(SettingsTable):
     """Such as "Asia/Shanghai". By default the computer's."""
     language: Annotated[Literal["auto", "en", "zh-Hans", "zh-Hant"], BeforeValidator(_language_code)] = "auto"
     """The language of yabby's own messages. With auto, it is the one that you write in."""
-    sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "none"], BeforeValidator(_folded)] = "auto"
+    sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"], BeforeValidator(_folded)] = "auto"
     """What commands run in. With none, each asks first."""
     undo_megabytes: float = Field(default=2000, gt=0)
     """The room for all copies that undo keeps: half for files as they are, half for earlier versions."""

@@ -1,6 +1,8 @@
 """Finds URLs in text, and gives each the one spelling in which it is compared and fetched."""
 
 import re
+from contextlib import suppress
+from ipaddress import ip_address
 from urllib.parse import quote, urlsplit
 
 MAX_URL_LENGTH = 8_000
@@ -32,6 +34,13 @@ def canonical(url: str) -> str | None:
 def site_of(url: str) -> str:
     """Return the host of a canonical URL, with its port unless that is the default."""
     return urlsplit(url).netloc
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host's name or address, without brackets, means this computer."""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    return host.lower() == "localhost"
 
 
 def on_site(site: str, pattern: str) -> bool:

@@ -20,7 +20,10 @@ _INVOCATION = re.compile(r"[/／](?:skill\s+)?([^\s/,，:：]{1,100})(?:[\s,，:
 NAME = r"[^\W_][\w-]{0,63}"
 """The pattern for the name of a folder or a file that yabby makes."""
 
-_HEAD = re.compile(r"\s*---+[ \t]*\n(.*?\n)??(?:---+|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+# A generated file may begin with comments that say so.
+_HEAD = re.compile(
+    r"(?:\s*<!--(?:(?!-->).)*+-->|\s*#[^\n]*\n)*+\s*---+[ \t]*\n(.*?\n)??(?:---+|\.\.\.)[ \t]*(?:\n|\Z)", re.S
+)
 _KEY = re.compile(r"""["']?([A-Za-z][\w-]*)["']?[ \t]*[:：](?!//)(.*)""")
 _STRINGS = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//.*""")
 _VENDORS = ("clawdis", "clawdbot", "moltbot", "nanobot", "openclaw", "yabby")

@@ -26,14 +26,12 @@ class SkillProfile:
     hosts: tuple[str, ...] = ()
     keys: Mapping[str, SkillKey] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
-    programs: Mapping[str, str] = field(default_factory=dict)
-    """The path of each program that the sandbox would not otherwise see."""
     folders: tuple[str, ...] = ()
     """Folders that the commands may read."""
 
     @property
     def is_empty(self) -> bool:
-        return not (self.hosts or self.keys or self.variables or self.programs or self.folders)
+        return not (self.hosts or self.keys or self.variables or self.folders)
 
     @property
     def permit(self) -> Permit:
@@ -49,10 +47,19 @@ class SkillProfile:
             (self.hosts, Notice("reach {hosts}", hosts=Notice.joined(", ", self.hosts))),
             (keys, Notice("use, without seeing, {keys}", keys=Notice.joined(", ", keys))),
             (self.variables, Notice("see the value of {names}", names=Notice.joined(", ", self.variables))),
-            (self.programs, Notice("run {programs}", programs=Notice.joined(", ", self.programs.values()))),
             (self.folders, Notice("read {folders}", folders=Notice.joined(", ", self.folders))),
         ]
         return [words for things, words in parts if things]
+
+
+@dataclass(frozen=True)
+class SkillCopy:
+    """The folder from which one command runs a skill's scripts."""
+
+    folder: str
+    is_writable: bool
+    mount_at: str = ""
+    """The skill's own folder, if the command is to see the copy there."""
 
 
 class SkillAccess(Protocol):
@@ -60,6 +67,18 @@ class SkillAccess(Protocol):
 
     def profile_for(self, command: str) -> SkillProfile | None:
         """Return the profile of the skill whose script, key, program or host the command names."""
+
+    def with_real_paths(self, command: str) -> str:
+        """Return the command with the real paths of the skills' files that it names as their authors did."""
+
+    def copies_for(self, command: str, profile_of: str) -> tuple[str, Sequence[SkillCopy]]:
+        """Update the copies of the skills that a command uses. Return the command as it must then run, and the copies.
+
+        `profile_of` names the skill whose profile the command has, if any.
+        """
+
+    def locate(self, path: str) -> str:
+        """Return the path at which to read what `path` names, which is another only for a skill's file."""
 
     def permits(self) -> Sequence[Permit]:
         """Return the permits of the profiles that need no approval."""

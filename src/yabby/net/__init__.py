@@ -5,8 +5,11 @@ import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Protocol
 
 from yabby.core.errors import YabbyError
+
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
@@ -15,6 +18,13 @@ _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # older Pythons count most o
 
 class NetError(YabbyError):
     """A request was refused, or failed."""
+
+
+class OwnServers(Protocol):
+    """The servers that an agent's background commands run."""
+
+    async def connect(self, port: int) -> Stream | None:
+        """Return a connection to the server on that port of the commands' localhost, or None if there is none."""
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:

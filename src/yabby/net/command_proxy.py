@@ -1,22 +1,28 @@
 """The HTTP proxy that is a sandboxed command's only way out, and that connects only to the approved sites."""
 
 import asyncio
+import socket
 import ssl
 from abc import ABC, abstractmethod
 from asyncio import StreamReader, StreamWriter
+from base64 import b64encode
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from secrets import token_hex
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from yabby.core.links import canonical, on_site, site_of
-from yabby.net import Addresses, NetError
+from yabby.core.links import canonical, is_loopback, on_site, site_of
+from yabby.net import Addresses, NetError, OwnServers, Stream
 
 if TYPE_CHECKING:
-    from yabby.net.http_peer import Stream
     from yabby.net.secret_injection import KeyPlaceholders
 
 _MAX_REFUSALS = 10
+_ASKS_FOR_THE_PASSWORD = (
+    b"HTTP/1.1 407 Proxy Authentication Required\r\n"
+    b'Proxy-Authenticate: Basic realm="yabby"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'
+)
 
 
 class _Opening(NamedTuple):
@@ -35,9 +41,13 @@ class LoopbackServer(ABC):
     def __init__(self) -> None:
         self._connections: set[StreamWriter] = set()
 
-    async def start(self) -> int:
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
-        return int(self._server.sockets[0].getsockname()[1])
+    async def start(self, given: socket.socket | None = None) -> int:
+        """Listen on a free port, with the `given` socket if it is to be in another network. Returns the port."""
+        listener = given or socket.socket()
+        listener.bind(("127.0.0.1", 0))
+        self.port = int(listener.getsockname()[1])
+        self._server = await asyncio.start_server(self._serve, sock=listener)
+        return self.port
 
     def close(self) -> None:
         self._server.close()
@@ -55,25 +65,36 @@ class CommandProxy(LoopbackServer):
         sites: Collection[str],
         placeholders: "KeyPlaceholders | None" = None,
         trust: ssl.SSLContext | None = None,
-        only_downloads: bool = False,
+        only_downloads: Collection[str] = (),
     ) -> None:
         """A site without a port stands for ports 80 and 443.
 
-        The proxy reads the requests to a site that a key is for, and with `only_downloads` those to every site.
+        The proxy reads the requests to a site that a key is for, and to the package indexes in `only_downloads`.
         `trust` verifies these sites.
         """
         self.only_downloads = only_downloads
         self._placeholders, self._trust = placeholders, trust
         self.refusals: dict[str, None] = {}
         """The reasons why connections were refused, each once."""
-        self._addresses, self._sites = addresses, sites
+        self.own_servers: OwnServers | None = None
+        """For the programs that send even a request for localhost to the proxy."""
+        self._addresses, self._sites, self._credentials = addresses, sites, b""
         super().__init__()
+
+    def url(self, needs_password: bool) -> str:
+        """Return the address for $https_proxy. A password keeps out the other commands that can reach this port."""
+        login = f"yabby:{token_hex(16)}" if needs_password else ""
+        self._credentials = b64encode(login.encode())
+        return f"http://{login}{'@' if login else ''}127.0.0.1:{self.port}"
 
     async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None:
         ends = [writer]
         self._connections.add(writer)
         try:
-            opening = _parse(await reader.readuntil(b"\r\n\r\n"))
+            if self._credentials not in (head := await reader.readuntil(b"\r\n\r\n")):
+                writer.write(_ASKS_FOR_THE_PASSWORD)
+                return
+            opening = _parse(head)
             site_reader, site_writer = await self._connect(opening.host, opening.port)
             ends.append(site_writer)
             self._connections.add(site_writer)
@@ -92,11 +113,11 @@ class CommandProxy(LoopbackServer):
         if len(self.refusals) < _MAX_REFUSALS:
             self.refusals[refusal] = None
 
-    async def _relay(self, client: "Stream", upstream: "Stream", opening: _Opening) -> None:
+    async def _relay(self, client: Stream, upstream: Stream, opening: _Opening) -> None:
         site = _site(opening.host, opening.port)
         substitution = self._placeholders and self._placeholders.substitution_for(site)
         may_carry_key = opening.is_tunnel or self._addresses.is_listed(opening.host, opening.port)  # not in the clear
-        if self.only_downloads:
+        if site in self.only_downloads:
             from yabby.net import download_relay
 
             received = await self._intercept(client[1], upstream[1], opening, "could not be verified")
@@ -131,6 +152,8 @@ class CommandProxy(LoopbackServer):
     async def _connect(self, host: str, port: int) -> tuple[StreamReader, StreamWriter]:
         site, is_plain = _site(host, port), port in (80, 443)
         is_named = any(on_site(site, each) or (is_plain and each == f"{site}:{port}") for each in self._sites)
+        if not is_named and is_loopback(host) and self.own_servers and (own := await self.own_servers.connect(port)):
+            return own
         if not is_named:  # before the name reaches any DNS server
             raise NetError(f"{site} is not among this command's hosts. If it is needed, add it to hosts.")
         return await connect(self._addresses, host, port)

@@ -10,8 +10,8 @@ from contextlib import suppress
 import h11
 
 from yabby import __version__
-from yabby.net import NetError
-from yabby.net.http_peer import HttpPeer, Stream
+from yabby.net import NetError, Stream
+from yabby.net.http_peer import HttpPeer
 from yabby.net.package_indexes import is_package_path
 
 # The command's User-Agent is not among these: PyPI publishes what it says, in its download statistics.

@@ -6,7 +6,7 @@ from typing import Self
 
 import h11
 
-Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+from yabby.net import Stream
 
 
 @dataclass

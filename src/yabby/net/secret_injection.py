@@ -17,7 +17,8 @@ import h11
 
 from yabby.core.links import on_site
 from yabby.core.skill_profile import SkillKey
-from yabby.net.http_peer import HttpPeer, Stream
+from yabby.net import Stream
+from yabby.net.http_peer import HttpPeer
 
 LARGEST_REWRITTEN_BODY = 1_000_000
 # These request headers are dropped, since a reply could then bring the key back encoded or in slices.

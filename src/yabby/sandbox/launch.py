@@ -2,33 +2,57 @@
 
 import json
 import os
-import sys
-import tempfile
 from array import array
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from yabby.sandbox import bubblewrap
+from yabby.sandbox import bubblewrap, seatbelt
 from yabby.sandbox.blocked import BlockedLog
 from yabby.sandbox.disk_use import allocation_filter
 from yabby.sandbox.limits import ResourceLimits
 from yabby.sandbox.linux import landlock, syscalls
+from yabby.sandbox.loopback import Loopback, NetworkNamespace, PrivateAddresses
 from yabby.sandbox.monitor import ResourceMonitor
-from yabby.sandbox.mounts import Mounts
-from yabby.sandbox.options import SandboxOptions
-
-# Without site-packages, Python starts in a few milliseconds.
-_SUPERVISOR = f"""import sys; sys.path.append({str(Path(__file__).parents[2])!r})
-from yabby.sandbox.supervisor import main; sys.exit(main())"""
+from yabby.sandbox.mounts import TMP, Mounts
+from yabby.sandbox.supervisor import python_line
 
 
 class SandboxKind(StrEnum):
     BUBBLEWRAP = "bubblewrap"
     LANDLOCK = "landlock"
+    SEATBELT = "seatbelt"
     NONE = "none"
+
+
+@dataclass(frozen=True)
+class Network:
+    """What one command can reach. By default that is only the servers that it starts itself."""
+
+    loopback: Loopback | None = None
+    proxy: int | None = None
+    """The proxy's port in that loopback."""
+    may_listen: bool = False
+    """Under Seatbelt, whether it may start a server, which other computers could then reach too."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """All that a sandbox is told about one command."""
+
+    kind: SandboxKind
+    mounts: Mounts
+    network: Network = Network()
+    limits: ResourceLimits = ResourceLimits()  # noqa: RUF009 (it is frozen)
+    protected: frozenset[tuple[int, int]] = frozenset()
+    """The files that it may not destroy."""
+    stops_at_a_refusal: bool = False
+    """Whether a command that has tried to destroy a protected file may then destroy no other file either."""
+    may_mount: bool = False
+    """Under Landlock, whether /tmp and `mounts.replaced` are mounted. That needs a user namespace."""
 
 
 @cache
@@ -46,15 +70,15 @@ def _names_lock() -> int:
 class Launch:
     """One command's start. Run `line` inside a `with` block. Afterwards, stop `monitor` and close `blocked`."""
 
-    def __init__(self, kind: SandboxKind, mounts: Mounts, options: SandboxOptions, limits: ResourceLimits) -> None:
-        self._kind, self._mounts, self._options = kind, mounts, options
-        self.folder = Path("/") if kind is SandboxKind.BUBBLEWRAP else mounts.workspace
+    def __init__(self, confinement: Confinement) -> None:
+        self._confinement, mounts = confinement, confinement.mounts
+        is_bubblewrap = confinement.kind is SandboxKind.BUBBLEWRAP
+        self.folder = Path("/") if is_bubblewrap else mounts.workspace
         self.descriptors: list[int] = []
         self.blocked: BlockedLog | None = None
         self._own: list[int] = []
-        self._home = _new_home() if kind is SandboxKind.LANDLOCK else None
-        in_memory = bubblewrap.folders_in_memory(mounts) if kind is SandboxKind.BUBBLEWRAP else []
-        self.monitor = ResourceMonitor(limits, [*mounts.writable, *filter(None, [self._home])], in_memory)
+        in_memory = bubblewrap.folders_in_memory(mounts) if is_bubblewrap else []
+        self.monitor = ResourceMonitor(confinement.limits, mounts.writable, in_memory)
 
     def __enter__(self) -> Self:
         return self
@@ -67,33 +91,64 @@ class Launch:
             if self.blocked:
                 self.blocked.close()
 
-    def line(self, command: list[str], proxy: int | None, protected: frozenset[tuple[int, int]]) -> list[str]:
-        kind, mounts, temporary = self._kind, self._mounts, self._options.writable
-        is_filtered = kind is not SandboxKind.NONE and syscalls.SUPPORTED
-        allocations = self._file_with(allocation_filter(self.monitor.largest_allocation)) if is_filtered else None
-        if kind is SandboxKind.BUBBLEWRAP:
-            command = bubblewrap.command_line(mounts, command, allocations)
-            if not proxy and not protected:
-                return self.monitor.with_kernel_limits(command)
-        spec = {
-            "lifeline": _lifeline(),
-            "lasting": [str(each) for each in mounts.writable if each not in temporary],
-            "temporary": list(map(str, temporary)),
-            "home": self._home and str(self._home),
-            "landlock": _landlock(mounts) if kind is SandboxKind.LANDLOCK else None,
-            "allocation_filter": allocations,
-            "proxy": None if kind is SandboxKind.NONE else proxy,
-            "protection": self._protection(protected) if protected else None,
-            "stops": self._options.stops_at_a_refusal,
-        }
+    def line(self, command: list[str]) -> list[str]:
+        confinement, spec = self._confinement, dict[str, object]()
+        mounts, network = confinement.mounts, confinement.network
+        match confinement.kind:
+            case SandboxKind.BUBBLEWRAP:
+                mounts.make_mount_points()
+                command = bubblewrap.command_line(mounts, command, self._allocation_filter(), bool(network.loopback))
+                if not network.loopback and not confinement.protected:
+                    return self.monitor.with_kernel_limits(command)
+                spec = self._for_the_broker(network.loopback)
+            case SandboxKind.LANDLOCK:
+                spec = self._for_the_broker(network.loopback or PrivateAddresses()) | self._for_landlock()
+            case SandboxKind.SEATBELT:
+                ports = [*filter(None, [network.proxy]), *(network.loopback.server_ports if network.loopback else ())]
+                command = seatbelt.command_line(mounts, command, ports, network.may_listen)
         self.descriptors.append(_lifeline())
-        supervisor = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, json.dumps(spec)]
-        return self.monitor.with_kernel_limits([*supervisor, *command])
+        supervisor = python_line("yabby.sandbox.supervisor", "main()")
+        return self.monitor.with_kernel_limits([*supervisor, json.dumps({**spec, "lifeline": _lifeline()}), *command])
 
-    def _protection(self, protected: frozenset[tuple[int, int]]) -> dict[str, int]:
+    def _for_the_broker(self, loopback: Loopback | None) -> dict[str, object]:
+        confinement, mounts = self._confinement, self._confinement.mounts
+        spec: dict[str, object] = {
+            "lasting": list(map(str, mounts.lasting)),
+            "temporary": [str(each) for each in mounts.writable if each not in mounts.lasting],
+            "protection": self._protection() if confinement.protected else None,
+            "stops": confinement.stops_at_a_refusal,
+        }
+        if isinstance(loopback, NetworkNamespace):
+            self.descriptors += loopback.descriptors
+            spec["network"] = loopback.descriptors
+        elif isinstance(loopback, PrivateAddresses):
+            spec["sockets"] = {"addresses": loopback.addresses, "proxy": confinement.network.proxy}
+        return spec
+
+    def _for_landlock(self) -> dict[str, object]:
+        mounts = self._confinement.mounts
+        readable, hidden = [*mounts.readable, *mounts.shown], [*mounts.hidden, *mounts.masked]
+        rules = {"version": landlock.abi(), "readable": list(map(str, readable)), "hidden": list(map(str, hidden))}
+        spec: dict[str, object] = {"landlock": rules, "allocation_filter": self._allocation_filter()}
+        # In its own /tmp the command can read all that is mounted, and so also what is masked there.
+        has_room = TMP not in mounts.under_tmp and not any(each.is_relative_to(TMP) for each in hidden)
+        if self._confinement.may_mount and mounts.tmp and has_room:
+            mounts.make_mount_points()
+            binds = [*((path, path) for path in mounts.under_tmp), *mounts.replaced]
+            spec["mounts"] = {
+                "tmp": str(mounts.tmp),
+                "parents": list(map(str, mounts.parents_under_tmp)),
+                "binds": [(str(path), str(source), mounts.is_writable(source)) for path, source in binds],
+            }
+        return spec
+
+    def _allocation_filter(self) -> int | None:
+        return self._file_with(allocation_filter(self.monitor.largest_allocation)) if syscalls.SUPPORTED else None
+
+    def _protection(self) -> dict[str, int]:
         self.blocked = BlockedLog()
         self.descriptors += [self.blocked.descriptor, _names_lock()]
-        entries = self._file_with(array("Q", chain.from_iterable(protected)).tobytes())
+        entries = self._file_with(array("Q", chain.from_iterable(self._confinement.protected)).tobytes())
         return {"entries": entries, "log": self.blocked.descriptor, "lock": _names_lock()}
 
     def _file_with(self, content: bytes) -> int:
@@ -102,17 +157,3 @@ class Launch:
         self.descriptors.append(descriptor)
         os.pwrite(descriptor, content, 0)
         return descriptor
-
-
-def _new_home() -> Path:
-    """Return a name for a temporary $HOME, which the supervisor makes and deletes."""
-    try:
-        parent = tempfile.gettempdir()
-    except FileNotFoundError:  # every candidate is full
-        parent = "/tmp"
-    return Path(os.path.realpath(parent), f"yabby-{os.urandom(6).hex()}")
-
-
-def _landlock(mounts: Mounts) -> dict[str, object]:
-    readable, hidden = list(map(str, [*mounts.readable, *mounts.shown])), list(map(str, mounts.hidden))
-    return {"version": landlock.abi(), "readable": readable, "hidden": hidden}

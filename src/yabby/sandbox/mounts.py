@@ -1,14 +1,30 @@
-"""`Mounts`: what a sandboxed command can see and write. Both sandboxes are built from this."""
+"""`Mounts`: what a sandboxed command can see and write. Every kind of sandbox is built from this."""
 
 import os
-from collections.abc import Mapping
+import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/run/current-system")
+TMP = Path("/tmp")
+
+_LINUX = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/run/current-system")
+_MACOS = (
+    *("/usr", "/bin", "/sbin", "/opt", "/nix/store", "/private/etc", "/private/var/select", "/private/var/db/timezone"),
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/private/var/db/dyld"),
+    *(
+        "/Library/Apple",
+        "/Library/Developer",
+        "/Library/Fonts",
+        "/Library/Frameworks",
+        "/Library/Java",
+        "/Library/Perl",
+    ),
+    *("/Library/Ruby", "/Library/TeX", "/Applications"),
+)  # not all of /System, since /System/Volumes/Data is a second way to every user's files
+_SYSTEM = _MACOS if sys.platform == "darwin" else _LINUX
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssl/private", "/etc/ssh")
-_PASSED_ON = ("LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
-_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_HOMEBREW_DATA = ("/opt/homebrew/var", "/usr/local/var")  # the owner's databases
 
 
 @dataclass(frozen=True)
@@ -19,6 +35,16 @@ class Mounts:
     lent: tuple[Path, ...] = ()
     shown: tuple[Path, ...] = ()
     """Paths that are visible read-only, even inside a private folder."""
+    masked: tuple[Path, ...] = ()
+    """Paths inside `shown` that stay hidden, such as a toolchain's credentials."""
+    home: Path | None = None
+    """The command's $HOME. It and `tmp` are None only on a full disk, where a command must still run to free space."""
+    tmp: Path | None = None
+    """The folder that is the command's /tmp."""
+    scratch: tuple[Path, ...] = ()
+    """More writable folders, which are not the owner's."""
+    replaced: tuple[tuple[Path, Path], ...] = ()
+    """Folders at which the command sees another one instead, each with that other one."""
 
     def shows(self, path: Path) -> bool:
         is_in_system = any(map(path.is_relative_to, self.readable)) and not any(map(path.is_relative_to, self.hidden))
@@ -27,32 +53,43 @@ class Mounts:
     def is_writable(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.writable))
 
-    @property
+    @cached_property
     def readable(self) -> list[Path]:
         return [Path(each) for each in _SYSTEM if os.path.exists(each)]
 
     @property
-    def writable(self) -> list[Path]:
+    def lasting(self) -> list[Path]:
+        """The writable folders in which undo sees every file."""
         return [self.workspace, *self.lent]
 
     @property
+    def writable(self) -> list[Path]:
+        return [*self.lasting, *self.scratch, *filter(None, (self.home, self.tmp))]
+
+    @cached_property
     def hidden(self) -> list[Path]:
         as_root = _SYSTEM_SECRETS if os.geteuid() == 0 else ()  # permissions keep these from anyone else
-        paths = [Path(os.path.realpath(each)) for each in (*self.private, *as_root)]
-        return [path for path in paths if path.exists() and any(root in path.parents for root in self.readable)]
+        system = tuple(f"{each}/" for each in self.readable)
+        paths = [os.path.realpath(x) for x in (*self.private, *as_root, *_HOMEBREW_DATA) if os.path.exists(x)]
+        return [Path(each) for each in paths if each.startswith(system)]
 
-    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        readable, hidden = self.readable, self.hidden  # once, since there are many paths
+    @cached_property
+    def under_tmp(self) -> dict[Path, bool]:
+        """The visible paths under the computer's own /tmp, each with whether it can be written."""
+        paths = dict.fromkeys(self.shown, False) | dict.fromkeys(self.writable, True)
+        return {path: is_writable for path, is_writable in paths.items() if path.parts[1:2] == ("tmp",)}
 
-        def can_see(path: str) -> bool:
-            return any(map(Path(path).is_relative_to, readable)) and not any(map(Path(path).is_relative_to, hidden))
+    @property
+    def parents_under_tmp(self) -> list[Path]:
+        """The folders directly under /tmp that only lead to `under_tmp`, and in which nothing may be written."""
+        parents = dict.fromkeys(Path(*each.parts[:3]) for each in self.under_tmp)
+        return [] if TMP in self.under_tmp else [each for each in parents if each not in self.under_tmp]
 
-        path = filter(can_see, [*inherited.get("PATH", "").split(os.pathsep), "/usr/local/bin", "/usr/bin", "/bin"])
-        return {
-            "LANG": "C.UTF-8",
-            **{name: inherited[name] for name in _PASSED_ON if name in inherited},
-            **{name: inherited[name] for name in _CERTIFICATES if can_see(inherited.get(name, ""))},
-            "TERM": "dumb",
-            "PYTHONDONTWRITEBYTECODE": "1",  # or running a skill's script would count as changing the skill
-            "PATH": os.pathsep.join(dict.fromkeys(path)),
-        }
+    def make_mount_points(self) -> None:
+        """Give `under_tmp` real folders in the command's /tmp. An earlier command may have left links there."""
+        for name in {each.parts[2] for each in self.under_tmp if each != TMP} if self.tmp else ():
+            assert self.tmp
+            if (path := self.tmp / name).is_symlink() or path.is_file():
+                path.unlink()
+            if (TMP / name).is_dir():
+                path.mkdir(exist_ok=True)

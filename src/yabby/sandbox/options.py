@@ -1,4 +1,4 @@
-"""`SandboxOptions`: the extra folders, programs and variables that one command gets on top of the usual sandbox."""
+"""`SandboxOptions`: the extra folders, network and variables that one command gets in the usual sandbox."""
 
 import os
 import shutil
@@ -8,16 +8,27 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from yabby.sandbox.launch import Network
+
 _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO")
 # A bundle that is named in one of these programs' own settings wins over the general variables, but not over these.
 _OVERRIDING_VARIABLES = ("PIP_CERT", "npm_config_cafile", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY")
 
 
 class SandboxOptions:
-    def __init__(self) -> None:
+    def __init__(self, scratch: Path) -> None:
+        """`scratch` is where `new_folder` makes its folders."""
+        self._scratch = scratch
+        self.home: Path | None = None
+        self.tmp: Path | None = None
+        self.network = Network()
         self.variables: dict[str, str] = {}
+        self.fallback_programs: Path | None = None
+        """A folder that comes last on the command's PATH."""
         self.shown: list[Path] = []
         self.writable: list[Path] = []
+        self.replaced: dict[Path, Path] = {}
+        """See `Mounts.replaced`. This works only in a sandbox that `can_mount`."""
         self.stops_at_a_refusal = False
         """Whether a command that has tried to destroy a protected file may then destroy no other file either."""
         self._made: list[Path] = []
@@ -27,7 +38,8 @@ class SandboxOptions:
             shutil.rmtree(self._made.pop(), ignore_errors=True)
 
     def new_folder(self, is_writable: bool) -> Path:
-        self._made.append(folder := Path(os.path.realpath(tempfile.mkdtemp(prefix="yabby-"))))
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        self._made.append(folder := Path(tempfile.mkdtemp(dir=self._scratch)))
         (self.writable if is_writable else self.shown).append(folder)
         return folder
 
@@ -35,9 +47,6 @@ class SandboxOptions:
     def programs(self) -> Path:
         """A folder that comes first on the command's PATH."""
         return self.new_folder(is_writable=False)
-
-    def link_program(self, name: str, path: str) -> None:
-        (self.programs / name).symlink_to(path)
 
     def trust(self, certificate: bytes, usual: str | None) -> None:
         """Make the command trust a certificate, besides those in the file `usual` or else the system's."""
@@ -50,5 +59,5 @@ class SandboxOptions:
         self.variables["WGETRC"] = str(for_wget)
 
     def added_to(self, environment: dict[str, str]) -> dict[str, str]:
-        path = {"PATH": f"{self.programs}{os.pathsep}{environment.get('PATH', os.defpath)}"} if self._made else {}
-        return environment | self.variables | path
+        path = [vars(self).get("programs"), environment.get("PATH", os.defpath), self.fallback_programs]
+        return environment | self.variables | {"PATH": os.pathsep.join(map(str, filter(None, path)))}

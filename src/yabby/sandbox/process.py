@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import cast
 
 from yabby.sandbox.blocked import BlockedChange, BlockedLog
+from yabby.sandbox.listeners import listeners_of
 from yabby.sandbox.monitor import ResourceMonitor
+from yabby.sandbox.screen import Screen
 from yabby.sandbox.suspension import resume_tree, suspend_tree
 
 _KEPT_BYTES = 64_000  # at each end
@@ -28,6 +30,7 @@ _PART_OF_A_WORD = re.compile(r"\A[!-~]{1,256}")
 class CommandProcess(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self._transport: asyncio.SubprocessTransport
+        self._screen = Screen()
         self._head = bytearray()
         self._tail = bytearray()
         self._printed = 0
@@ -61,6 +64,9 @@ class CommandProcess(asyncio.SubprocessProtocol):
         self._transport = cast(asyncio.SubprocessTransport, transport)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._keep(self._screen.feed(data))
+
+    def _keep(self, data: bytes) -> None:
         self._printed += len(data)
         self._head += data[: _KEPT_BYTES - len(self._head)]
         self._tail += data
@@ -101,6 +107,10 @@ class CommandProcess(asyncio.SubprocessProtocol):
     @property
     def exit_code(self) -> int | None:
         return self._transport.get_returncode()
+
+    async def listeners(self) -> dict[int, str]:
+        """Return the ports on which it listens, each with an address that reaches it in the command's network."""
+        return await asyncio.to_thread(listeners_of, self._transport.get_pid()) if self.exit_code is None else {}
 
     async def wait(self, seconds: float) -> bool:
         """Wait for the command to end, and return whether it did in time. Time in suspension does not count."""
@@ -158,7 +168,11 @@ class CommandProcess(asyncio.SubprocessProtocol):
 
     def take_output(self, budget: int) -> str:
         """Return what the command has printed since the last call, followed by any limit that it has reached."""
+        self._keep(self._screen.take())
         output, note, self._note = self._take_printed(budget), self._note, None
+        if redraws := self._screen.redraws:
+            output = f"{output.rstrip()}\n[{redraws:,} lines that it drew over are left out.]".lstrip("\n")
+            self._screen.redraws = 0
         if not note and self._monitor and _REFUSED_ALLOCATION.search(output):
             note = self._monitor.refused_allocation()
         return f"{output.rstrip()}\n{note}".lstrip("\n") if note else output

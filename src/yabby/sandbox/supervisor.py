@@ -13,9 +13,14 @@ import sys
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from yabby.sandbox.linux import broker
+from yabby.sandbox.linux import broker, namespaces
 
-_SYSTEM_PATH = {"PATH": "/usr/bin:/bin:/run/current-system/sw/bin"}  # the command may be able to write on its own PATH
+
+def python_line(module: str, call: str) -> list[str]:
+    """Return the line that calls a function of this package. Without site-packages, Python starts in milliseconds."""
+    source = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    code = f"import sys; sys.path.append({source!r}); import {module} as module; sys.exit(module.{call})"
+    return [sys.executable, "-I", "-S", "-c", code]
 
 
 def main() -> int:
@@ -30,46 +35,26 @@ def main() -> int:
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
 
-    scratch = _make_folder(spec["home"]) if spec["home"] else None
     child = os.fork()
     if child == 0:
-        _exec_command(command, spec, scratch)
+        _exec_command(command, spec)
     try:
         return _wait(child, spec["lifeline"], woken)
     finally:
         _end_tree(child)
-        if scratch:
-            _remove(scratch)
 
 
-def _make_folder(folder: str) -> str | None:
-    """Make the folder and return it. Returns None on a full disk, where a command must still run to free space."""
-    try:
-        os.mkdir(folder, 0o700)
-    except OSError:
-        return None
-    return folder
-
-
-def _remove(folder: str) -> None:
-    """Delete a folder, even with parts that the command made read-only, as Go does with its modules."""
-    try:
-        os.rmdir(folder)
-    except OSError:
-        script = 'chmod -R u+rwx -- "$0"; rm -rf -- "$0"'  # unlike shutil, these manage any depth
-        os.spawnve(os.P_WAIT, "/bin/sh", ["sh", "-c", f"exec 2> /dev/null; {script}", folder], _SYSTEM_PATH)
-
-
-def _exec_command(command: list[str], spec: dict[str, Any], scratch: str | None) -> NoReturn:
+def _exec_command(command: list[str], spec: dict[str, Any]) -> NoReturn:
     try:
         os.close(spec["lifeline"])
         os.setpgid(0, 0)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        if spec["home"]:
-            os.environ.update(HOME=spec["home"], TMPDIR=spec["home"])
-        if scratch:
-            spec["temporary"].append(scratch)
-        if spec["landlock"] or spec["proxy"] or spec["protection"]:
+        if "network" in spec:
+            namespaces.join_network(spec["network"])
+        if "mounts" in spec:
+            namespaces.mount_folders(**spec["mounts"])
+            spec["temporary"].append("/tmp")
+        if spec.get("landlock") or spec.get("sockets") or spec.get("protection"):
             broker.start(spec)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a shell expects not to
             signal.signal(number, signal.SIG_DFL)

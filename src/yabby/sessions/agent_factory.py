@@ -83,8 +83,7 @@ class AgentFactory:
             raise UsageError(
                 Notice("The agent {name} is no longer in {path}.", name=repr(name), path=self._config.home.config)
             )
-        lent = [] if public else self._workspaces.lent_to(name, options.folders)
-        tracker = self._workspaces.tracker(name, self._journal.key, lent)
+        tracker = self._workspaces.tracker_of(self._open_workspace(options), name, self._journal.key)
         first = options.model or self.chosen_model() or self._models.model_of(name)
         models = TurnModels(dict.fromkeys(map(self._models.resolve, [first, *table.fallbacks])))
         services = self._open_turn_scope(config, tracker, models)
@@ -119,6 +118,15 @@ class AgentFactory:
             unattended_limit=self._agents.concurrency_limit("unattended calls", name),
         )
 
+    def _open_workspace(self, options: TurnOptions) -> Workspace:
+        agent, task = self._journal.agent, options.task or self._journal.state.task
+        if self._journal.public:
+            return self._workspaces.open(agent)
+        conversation = (
+            task.parent if task and task.parent else self._journal.key
+        )  # a sub-agent shares its parent's /tmp
+        return self._workspaces.open(agent, self._workspaces.lent_to(agent, options.folders), conversation)
+
     def _open_turn_scope(self, config: Config, tracker: ChangeTracker, models: TurnModels) -> Services:
         values: dict[type, object] = {
             Config: config,
@@ -142,6 +150,7 @@ class AgentFactory:
 
 
 def lent_folders_section(workspace: Workspace) -> Section | None:
-    folders = ", ".join(map(str, workspace.roots[1:]))
-    text = f"The owner lends you these folders to work in. Use their full paths: {folders}"
-    return Section.setting("lent folders", text) if folders else None
+    folders, read_only = (", ".join(map(str, each)) for each in (workspace.roots[1:], workspace.read_only))
+    lines = [f"The owner lends you these folders to work in. Use their full paths: {folders}"] if folders else []
+    lines += [f"You can read these folders of the owner's, by their full paths: {read_only}"] if read_only else []
+    return Section.setting("lent folders", "\n".join(lines)) if lines else None

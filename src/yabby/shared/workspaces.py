@@ -18,6 +18,7 @@ from yabby.runtime.changes.tracker import ChangeTracker
 from yabby.store.snapshots.store import Snapshots
 from yabby.store.store import Store
 from yabby.workspace import Workspace
+from yabby.workspace.command_folders import CommandFolders
 from yabby.workspace.folder_set import FolderSet
 
 
@@ -32,15 +33,21 @@ class Workspaces(ConfigCheck):
 
     def tracker(self, agent: str, session: str = "", lent: Iterable[Path] = ()) -> ChangeTracker:
         """Return a tracker of the changes in the agent's workspace and in the `lent` folders."""
-        cap = int(self._config.current.settings.undo_megabytes * 1e6)
-        history = FolderHistory(self._snapshots, self._home.root, cap)
-        return ChangeTracker(history, self._executor, self.open(agent, lent), self._clock, agent, session)
+        return self.tracker_of(self.open(agent, lent), agent, session)
 
-    def open(self, agent: str, lent: Iterable[Path] = ()) -> Workspace:
-        """Open the agent's workspace. Templates are written only once, so that a deleted file stays deleted."""
+    def tracker_of(self, workspace: Workspace, agent: str, session: str) -> ChangeTracker:
+        cap = int(self._config.current.settings.undo_megabytes * 1e6)
+        history = FolderHistory(self._snapshots, self._home.root, cap, self._home.command_homes)
+        return ChangeTracker(history, self._executor, workspace, self._clock, agent, session)
+
+    def open(self, agent: str, lent: Iterable[Path] = (), conversation: str | None = None) -> Workspace:
+        """Open the agent's workspace. Templates are written only once, so that a deleted file stays deleted.
+
+        With the session key of a private `conversation`, it also has the read-only folders and those of the commands.
+        """
         config, root = self._config.current, self._home.root
         path = config.workspaces.get(agent) or self._home.workspace(agent)
-        workspace, seeded = Workspace(path, lent, root), f"seeded {os.path.relpath(path, root)}"
+        workspace, seeded = self._workspace(path, agent, lent, conversation), f"seeded {os.path.relpath(path, root)}"
         config.used_workspaces.add(workspace.root)
         if not workspace.root.is_dir() or not self._store.was_done(seeded):
             try:
@@ -52,16 +59,29 @@ class Workspaces(ConfigCheck):
             self._store.mark_done(seeded)
         return workspace
 
-    def lent_to(self, agent: str, more: Sequence[str] = ()) -> list[Path]:
-        """Return the real paths of the agent's configured folders and of `more`, except any that cannot be lent.
+    def _workspace(self, path: Path, agent: str, lent: Iterable[Path], conversation: str | None) -> Workspace:
+        if conversation is None:
+            return Workspace(path, lent, self._home.root)
+        lent = list(lent)
+        folders = CommandFolders(self._home.command_homes / agent, self._home.command_tmp(agent, conversation))
+        read_only = self._allowed(self._config.current.agents[agent].read_only_folders, [path, *lent])
+        return Workspace(path, lent, self._home.root, read_only, folders)
 
-        A name inside a folder that the agent can write is left out, because a command could make it a link to anywhere.
-        """
+    def lent_to(self, agent: str, more: Sequence[str] = ()) -> list[Path]:
+        """Return the real paths of the agent's configured folders and of `more`, except any that cannot be lent."""
         config = self._config.current
         names = [*config.agents[agent].folders, *more]
-        spelled = [Path(os.path.abspath(self._home.root / os.path.expanduser(each))) for each in names]
-        writable = {*spelled, *map(self._home.real_path, names), config.workspaces[agent]}
-        folders = [self._home.real_path(str(each)) for each in spelled if writable.isdisjoint(each.parents)]
+        return self._allowed(
+            names, [*map(self._spelled, names), *map(self._home.real_path, names), config.workspaces[agent]]
+        )
+
+    def _spelled(self, name: str) -> Path:
+        return Path(os.path.abspath(self._home.root / os.path.expanduser(name)))
+
+    def _allowed(self, names: Sequence[str], writable: Iterable[Path]) -> list[Path]:
+        """Leave out a name inside a folder that the agent can write, since a command could make it a link."""
+        writable = set(writable)
+        folders = [self._home.real_path(str(x)) for x in map(self._spelled, names) if writable.isdisjoint(x.parents)]
         return [each for each in folders if not self._lending_problem(each)]
 
     def lendable(self, folders: Sequence[str]) -> tuple[str, ...]:
@@ -72,8 +92,9 @@ class Workspaces(ConfigCheck):
         return tuple(map(str, paths))
 
     def config_problems(self, config: Config) -> Iterable[str]:
-        workspaces = config.locate_workspaces() if config.lent else None
-        return filter(None, (self._lending_problem(self._home.real_path(each), workspaces) for each in config.lent))
+        names = [*config.lent, *(each for agent in config.agents.values() for each in agent.read_only_folders)]
+        workspaces = config.locate_workspaces() if names else None
+        return filter(None, (self._lending_problem(self._home.real_path(each), workspaces) for each in names))
 
     def _lending_problem(self, real: Path, workspaces: FolderSet | None = None) -> str | None:
         if not os.path.isdir(real):

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from yabby.core.file_guard import FileGuard
+from yabby.workspace.command_folders import CommandFolders
 
 PROMPT_FILES = ("system.txt", "SOUL.md", "IDENTITY.md", "USER.md", "AGENTS.md", "TOOLS.md", "MEMORY.md")
 SELF_FILES = (*PROMPT_FILES, "HEARTBEAT.md", "GUESTS.md")
@@ -50,9 +51,17 @@ def spellings(folder: Path, name: str) -> list[Path]:
 
 
 class Workspace:
-    def __init__(self, root: Path, lent: Iterable[Path] = (), home: Path | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        lent: Iterable[Path] = (),
+        home: Path | None = None,
+        read_only: Iterable[Path] = (),
+        command_folders: CommandFolders | None = None,
+    ) -> None:
         """`lent` has the real paths of the owner's folders that are treated like the workspace."""
         self.root, self._home = Path(os.path.realpath(root)), home
+        self.read_only, self.command_folders = tuple(read_only), command_folders
         self.guard = FileGuard()
         folders = dict.fromkeys([self.root, *lent])
         self.roots = [each for each in folders if not any(other in each.parents for other in folders)]
@@ -67,6 +76,8 @@ class Workspace:
     def locate(self, path: str) -> Path:
         """Return the real file that `path` means. SOUL.md means Soul.md if that is how the owner spelled it."""
         wanted = self.root / os.path.expanduser(path)
+        if (folders := self.command_folders) and path.startswith(("/", "~")) and not self.can_read(wanted):
+            wanted = folders.in_home(path) or folders.in_tmp(wanted) or wanted
         if wanted.is_relative_to(self.root) and wanted != self.root:
             first, *rest = wanted.relative_to(self.root).parts
             if _key(first) in _SELF_KEYS or _key(first) == NOTES_FOLDER:
@@ -74,7 +85,18 @@ class Workspace:
         return Path(os.path.realpath(wanted))
 
     def holds(self, real: Path) -> bool:
-        return any(map(real.is_relative_to, self.roots))
+        """Whether the agent may change a file without asking."""
+        folders = self.command_folders
+        return any(map(real.is_relative_to, self.roots)) or bool(folders and folders.holds(real))
+
+    def can_read(self, real: Path) -> bool:
+        homes = [self.command_folders.root] if self.command_folders else []
+        return self.holds(real) or any(map(real.is_relative_to, (*self.read_only, *homes)))
+
+    @property
+    def tracked(self) -> list[Path]:
+        """The folders that undo covers."""
+        return [*self.roots, *([self.command_folders.root] if self.command_folders else [])]
 
     def require_copy(self, real: Path) -> None:
         """Raise `NoCopyError` if overwriting the file could not be undone."""

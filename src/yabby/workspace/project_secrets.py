@@ -41,7 +41,7 @@ class ProjectSecrets:
 
     def learn(self, workspace: Workspace, files: Iterable[Path]) -> None:
         found: dict[tuple[str, str], None] = {}
-        for real in filter(workspace.holds, (Path(os.path.realpath(each)) for each in files)):
+        for real in filter(workspace.can_read, (Path(os.path.realpath(each)) for each in files)):
             with suppress(OSError, EncodingError):
                 found |= dict.fromkeys(_secrets_in(file_text(read_file(real, megabytes=1))))
         if not found.keys() <= self._found.keys():
@@ -50,7 +50,7 @@ class ProjectSecrets:
 
     def near(self, workspace: Workspace, real: Path) -> Secrets:
         """Learn from the files in the folders above `real`, and return all that is known."""
-        for folder in filter(workspace.holds, real.parents):
+        for folder in filter(workspace.can_read, real.parents):
             with suppress(OSError):
                 self.learn(workspace, [folder / name for name in os.listdir(folder) if is_env_file(name)])
         return self.secrets

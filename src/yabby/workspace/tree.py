@@ -35,8 +35,16 @@ class Differences:
 
 
 @contextmanager
-def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None = None) -> Iterator[Differences]:
-    """Find where `root` differs from `known`. Within the block, the owner's unreadable folders are readable."""
+def scan(
+    root: Path,
+    known: Mapping[str, Stamped],
+    stop: threading.Event | None = None,
+    is_left_out: Callable[[Path, str], bool] | None = None,
+) -> Iterator[Differences]:
+    """Find where `root` differs from `known`. Within the block, the owner's unreadable folders are readable.
+
+    `is_left_out` tells from the root and a folder's path whether to act as if that folder were not there.
+    """
     found, seen, recent = Differences(), list[str](), time.time_ns() - _UNSETTLED_NS
     updates, modes = found.updates, ExitStack()
 
@@ -50,7 +58,8 @@ def scan(root: Path, known: Mapping[str, Stamped], stop: threading.Event | None 
             except OSError:
                 continue
             if stat.S_ISDIR(status.st_mode):
-                descend(folder, name, path, status, depth)
+                if not (is_left_out and is_left_out(root, path)):
+                    descend(folder, name, path, status, depth)
                 continue
             seen.append(path)
             stamp = hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino))

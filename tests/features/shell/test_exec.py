@@ -4,16 +4,13 @@ import re
 import shlex
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support.homes import KEY, is_held
 from support.polling import eventually
 from support.skips import require_sandbox
-from yabby.sandbox import bubblewrap, mounts
-from yabby.sandbox.launch import SandboxKind
-from yabby.sandbox.shell import detect
+from yabby.sandbox import mounts
 from yabby.testing import calls
 
 
@@ -170,15 +167,6 @@ async def test_a_background_command_can_be_ended(sandboxed_home, how):
         await sandboxed_home.restart()
         assert "no process with id" in await sandboxed_home.use("process", action="poll", id=job)
     await eventually(lambda: not is_held(sandboxed_home.workspace / "alive"))
-
-
-def test_landlock_takes_over_where_bubblewrap_is_installed_but_forbidden(tmp_path, monkeypatch):
-    require_sandbox("landlock")
-    Path(tmp_path, "bwrap").write_text("#!/bin/sh\necho 'No permissions to create a new namespace' >&2; exit 1\n")
-    Path(tmp_path, "bwrap").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    assert not bubblewrap.works()
-    assert [detect.__wrapped__(each) for each in ("auto", "bubblewrap")] == [SandboxKind.LANDLOCK, SandboxKind.NONE]
 
 
 @pytest.mark.parametrize(

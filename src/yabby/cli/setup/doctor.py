@@ -27,8 +27,8 @@ from yabby.features.memory.service import MemoryService
 from yabby.features.providers.channel_check import try_channel
 from yabby.features.providers.model_check import try_model
 from yabby.models.providers import LOCAL
+from yabby.sandbox.detection import detect, passed_over
 from yabby.sandbox.launch import SandboxKind
-from yabby.sandbox.shell import detect
 from yabby.shared.model_registry import ModelRegistry
 from yabby.store.database import damage_in
 from yabby.store.store import Store
@@ -81,7 +81,7 @@ async def _findings(home: Home, offline: bool) -> AsyncIterator[Finding]:
         config, warnings, call = app.config, app.services[ConfigWarnings].all(), app.services.call
         for warning in warnings:
             yield Finding("warning", warning, Notice("Edit that file. A running gateway follows within a second."))
-        for each in (_sandbox(config.current), *call(_workspace_files, config.current)):
+        for each in (*_sandbox(config.current), *call(_workspace_files, config.current)):
             yield each
         for source in (call(_models, offline), call(_channels, offline), call(_gateway, config.current, warnings)):
             async for each in source:
@@ -129,15 +129,18 @@ def _settings(home: Home) -> Finding:
     return Finding("ok", Notice("The settings can be read."))
 
 
-def _sandbox(config: Config) -> Finding:
-    if (kind := detect(config.settings.sandbox)) is not SandboxKind.NONE:
-        return Finding("ok", Notice("Commands run in a sandbox ({kind}).", kind=kind))
-    fix = (
-        Notice('Install bubblewrap, and set sandbox = "auto".')
-        if sys.platform == "linux"
-        else Notice("Run yabby on Linux or WSL2.")
-    )
-    return Finding("warning", Notice("There is no sandbox, so every command asks first."), fix)
+def _sandbox(config: Config) -> Iterator[Finding]:
+    wanted = config.settings.sandbox
+    for kind, fault in passed_over(wanted).items():
+        yield Finding("warning", Notice("The sandbox {kind} is not used: {why}.", kind=kind, why=fault))
+    if (kind := detect(wanted)) is not SandboxKind.NONE:
+        template = "Commands run in a sandbox ({kind}). Its probes could not read, write or connect outside."
+        yield Finding("ok", Notice(template, kind=kind))
+        return
+    on_linux = Notice('Install bubblewrap, and set sandbox = "auto".')
+    elsewhere = Notice('Set sandbox = "auto", and start yabby outside any other sandbox.')
+    fix = on_linux if sys.platform == "linux" else elsewhere
+    yield Finding("warning", Notice("There is no sandbox, so every command asks first."), fix)
 
 
 def _workspace_files(config: Config, memory: MemoryService) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from yabby.core.events import Answer
 from yabby.core.notices import Notice
 from yabby.core.values import Permit
 from yabby.features.approvals.answer import AnswerApproval
-from yabby.features.shell.launch import sites_named
+from yabby.features.shell.arguments import sites_named
 from yabby.sessions.registry import Sessions
 from yabby.shared.agents import Agents
 from yabby.shared.open_approvals import OpenApprovals

@@ -18,6 +18,7 @@ from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.store.database import copy_database
 from yabby.store.snapshots.space import copy_without_lent_folders
+from yabby.workspace.command_folders import is_rebuildable
 from yabby.workspace.disk import open_file, open_folder
 
 MARK = "yabby-backup-1"
@@ -41,6 +42,7 @@ _TRANSIENT = (
     "before-restore-*",
     "index",
     "browser-profiles",
+    "commands",
     "chat-apps",  # with an old bookmark, messages that the restored inbox has never seen would be obeyed again
 )
 
@@ -66,7 +68,7 @@ def write(home: Home, workspaces: Mapping[str, Path], target: Path) -> list[str]
         with tarfile.open(draft, "w:gz", compresslevel=4) as archive:
             archive.addfile(tarfile.TarInfo(MARK), io.BytesIO())
             for name, path in sources.items():
-                left_out += _add(archive, path, f"home/{name}", Path(os.path.realpath(scratch)))
+                left_out += _add(archive, path, f"home/{name}", Path(os.path.realpath(scratch)), home)
         with draft.open("rb") as file:
             os.fsync(file.fileno())
         draft.replace(target)
@@ -103,7 +105,14 @@ def _is_kept(path: Path) -> bool:
     return os.path.exists(path) and not any(fnmatchcase(path.name, each) for each in _TRANSIENT)
 
 
-def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> Iterator[str]:
+def _is_a_cache(home: Home, folder: Path) -> bool:
+    if not folder.is_relative_to(home.command_homes) or folder == home.command_homes:
+        return False
+    agent, _, rest = str(folder.relative_to(home.command_homes)).partition("/")
+    return is_rebuildable(home.command_homes / agent, rest)
+
+
+def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path, home: Home) -> Iterator[str]:
     """Add a tree, and yield what cannot be read. Each file is copied first, as tar cannot take one that shrinks."""
     pending = [(top, top_name)]
     while pending:
@@ -112,7 +121,7 @@ def _add(archive: tarfile.TarFile, top: Path, top_name: str, scratch: Path) -> I
             try:
                 archive.inodes.clear()  # type: ignore[attr-defined]  # so that a hard link is stored as a file
                 entry = archive.gettarinfo(path, name)
-                if path == scratch or not entry or entry.isdev():
+                if path == scratch or not entry or entry.isdev() or (entry.isdir() and _is_a_cache(home, path)):
                     continue
                 if entry.isdir():
                     pending += [(each, f"{name}/{each.name}") for each in sorted(path.iterdir(), reverse=True)]

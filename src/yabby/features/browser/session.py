@@ -162,7 +162,7 @@ class BrowserSession:
                 return
             try:
                 real = self._workspace.locate(name := unquote(parts.path[1:]))
-                if not self._workspace.holds(real):
+                if not self._workspace.can_read(real):
                     raise FileNotFoundError
                 body = await asyncio.to_thread(read_file, real, MAX_LOCAL_MEGABYTES)
             except (OSError, ValueError):

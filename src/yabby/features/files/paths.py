@@ -36,8 +36,8 @@ Paths = Annotated[list[PathText], ONE_OR_MANY]
 
 
 def input_path(workspace: Workspace, path: str) -> Path:
-    """Return the real path of a file whose content a tool hands on. The file must be in the workspace."""
-    if not workspace.holds(real := workspace.locate(path)):
+    """Return the real path of a file whose content a tool hands on. The file must be one that the agent can read."""
+    if not workspace.can_read(real := workspace.locate(path)):
         raise ToolError(f"Not run: {path} is outside the workspace. Copy it in first.", Label.OWNER)
     with explain_os_errors(workspace, real, path), open_file(real):
         return real
@@ -100,7 +100,7 @@ def file_action(
     real = workspace.locate(path)
     effect = Effect.UNDOABLE if result else Effect.LOOK
     action = Action(effect=effect, account=FILES, verb=verb, target=workspace.show(real))
-    if not workspace.holds(real):
+    if not (workspace.holds(real) if result else workspace.can_read(real)):
         # yabby's own files hold the keys and the grants, so no grant covers them.
         permits = () if workspace.is_private(real) else (Permit(verb="change" if result else "read", target=str(real)),)
         caution = Notice("it is outside the workspace and the folders that the owner has lent")
@@ -135,7 +135,7 @@ def explain_os_errors(workspace: Workspace, real: Path, path: str) -> Iterator[P
 def _not_found(workspace: Workspace, real: Path, path: str) -> ToolError:
     folder = next(each for each in real.parents if each.is_dir())
     with suppress(OSError):
-        names = {name.casefold(): name for name in (os.listdir(folder) if workspace.holds(folder) else [])}
+        names = {name.casefold(): name for name in (os.listdir(folder) if workspace.can_read(folder) else [])}
         if near := difflib.get_close_matches(real.relative_to(folder).parts[0].casefold(), names, 1, 0.8):
             return ToolError(f"{path} does not exist. Did you mean {workspace.show(folder / names[near[0]])}?")
     return ToolError(f"{path} does not exist. Read the folder above it to see what is there.", Label.OWNER)

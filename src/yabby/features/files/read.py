@@ -40,7 +40,7 @@ class Read(Tool):
     limit: int | None = Field(default=None, ge=0, lt=2**31)
 
     def action(self, workspace: Workspace, skills: SkillAccess | None = None) -> Action:
-        action = file_action(workspace, self.path, "read")
+        action = file_action(workspace, skills.locate(self.path) if skills else self.path, "read")
         if action.effect is not Effect.LOOK and skills and skills.holds(action.target):
             return Action(effect=Effect.LOOK, account=action.account, verb=action.verb, target=action.target)
         return action

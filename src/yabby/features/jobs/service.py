@@ -27,8 +27,8 @@ from yabby.features.jobs.job_kind import JobKinds
 from yabby.features.jobs.model import Job, JobRecord, JobSpec, JobState
 from yabby.features.jobs.runs import JobRuns
 from yabby.features.jobs.store import JobStore
+from yabby.features.shell.arguments import sites_named
 from yabby.features.shell.exec import MAX_TIMEOUT
-from yabby.features.shell.launch import sites_named
 from yabby.features.skills.catalog import SkillStatus
 from yabby.features.skills.service import Skills
 from yabby.shared.agents import Agents

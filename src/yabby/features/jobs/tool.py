@@ -14,7 +14,7 @@ from yabby.core.tool import CallKey, Conversation, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Permit, Recovery, Text
 from yabby.features.jobs.agent_jobs import AgentJobs
 from yabby.features.jobs.model import Job, JobSpec, JobState
-from yabby.features.shell.launch import Command
+from yabby.features.shell.arguments import Command
 
 JOBS = "jobs"
 

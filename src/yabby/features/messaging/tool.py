@@ -137,7 +137,7 @@ class MessageTool(Tool):
 
     def _paths(self, workspace: Workspace) -> list[tuple[str, Path]]:
         found = [(path, workspace.locate(path)) for path in self.files]
-        if outside := [path for path, real in found if not workspace.holds(real)]:
+        if outside := [path for path, real in found if not workspace.can_read(real)]:
             raise ToolError(f"Nothing was sent: {outside[0]} is outside the workspace. Copy it in first.", Label.OWNER)
         return found
 

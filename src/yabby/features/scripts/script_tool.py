@@ -21,8 +21,9 @@ from yabby.core.text_file import file_text
 from yabby.core.tool import NO_OUTPUT, OutputBudget, Tool, ToolError
 from yabby.core.values import Action
 from yabby.features.scripts.bridge import ScriptBridge
-from yabby.features.shell.exec import wait_for_output
-from yabby.features.shell.launch import MAX_COMMAND_BYTES, Launcher, site_named
+from yabby.features.shell.arguments import MAX_COMMAND_BYTES, site_named
+from yabby.features.shell.exec import result_of, wait_until_ended
+from yabby.features.shell.launch import Launcher
 from yabby.runtime.tools.extensions import ScriptAborted, ScriptCalls
 from yabby.sandbox.options import SandboxOptions
 from yabby.workspace.approved import Approved
@@ -87,7 +88,7 @@ class _ScriptTool(Tool):
         self, launcher: Launcher, approved: Approved, action: Action, calls: ScriptCalls, budget: OutputBudget
     ) -> str:
         script = self.script
-        with closing(SandboxOptions()) as options:
+        with closing(launcher.new_options()) as options:
             calls.vouch_for(links_in(text := file_text(approved.read(script.path))))
             command, bridge = self._prepare_sandbox(options, text, approved), ScriptBridge(options, calls)
             with bridge.opened():
@@ -95,7 +96,9 @@ class _ScriptTool(Tool):
                 serving = asyncio.create_task(bridge.serve())
                 serving.add_done_callback(lambda _: running.process.terminate())
                 try:
-                    return await wait_for_output(running, script.file.timeout, budget, with_hints=False) or NO_OUTPUT
+                    running.hints = None  # they speak of exec's arguments, which a saved tool does not have
+                    await wait_until_ended(running, script.file.timeout)
+                    return result_of(running, budget) or NO_OUTPUT
                 except ToolError as error:
                     if serving.done() and isinstance(aborted := serving.exception(), ScriptAborted):
                         printed = re.sub(r"\[Exit code -?\d+\.\]\Z", "", str(error))
@@ -125,7 +128,7 @@ class _ScriptTool(Tool):
             if len(spelled.encode()) <= MAX_COMMAND_BYTES and "\0" not in spelled:
                 options.variables[f"ARG_{name.upper()}"] = spelled
         start_command = shlex.join([*self.script.file.interpreter.split(), str(program)])
-        return f'export NODE_PATH="$PWD/node_modules"; exec {start_command} < {shlex.quote(str(given))}'
+        return f'export NODE_PATH="$PWD/node_modules:$NODE_PATH"; exec {start_command} < {shlex.quote(str(given))}'
 
 
 @lru_cache(maxsize=500)

@@ -11,7 +11,7 @@ from yabby.core.script_file import tool_name
 from yabby.core.tool import ChangeNumber, Conversation, Output, ScriptDraft, ToolError
 from yabby.core.values import Action, Label, Text
 from yabby.features.files.saving_tool import SavingTool
-from yabby.features.shell.launch import Hosts
+from yabby.features.shell.arguments import Hosts
 from yabby.runtime.tools.catalog import ToolCatalog
 from yabby.workspace import Workspace
 

@@ -12,7 +12,7 @@ from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError
 from yabby.core.notices import Notice
 from yabby.core.secrets import MIN_SECRET_LENGTH, Binding
-from yabby.features.shell.launch import sites_named
+from yabby.features.shell.arguments import sites_named
 from yabby.store.store import Store
 from yabby.ui.terminal import piped_input
 from yabby.ui.terminal.command import Json, argument, command, option, parse_argument

@@ -11,7 +11,7 @@ from yabby.core.file_guard import FileId
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
 from yabby.core.values import Action
-from yabby.features.shell.launch import RunningCommand
+from yabby.features.shell.running import RunningCommand
 from yabby.runtime.agent import BackgroundWork
 from yabby.sandbox.process import CommandProcess
 from yabby.sessions.hooks import SessionHooks
@@ -40,6 +40,11 @@ class BackgroundCommand:
     @property
     def process(self) -> CommandProcess:
         return self.running.process
+
+    def take_output(self, budget: int) -> str:
+        output = self.running.take_output(budget)
+        hints = self.running.hints_about(output)
+        return f"{output}\n[{' '.join(hints)}]" if hints else output
 
     def state(self, now: datetime) -> str:
         if self.process.exit_code is None:
@@ -94,7 +99,7 @@ class BackgroundCommands(SessionHooks, BackgroundWork):
 
     def report(self, command: BackgroundCommand, budget: int, now: datetime) -> str:
         self.unreported.discard(command.id)
-        return f"{command.summary(now)}\n{command.running.take_output(budget)}".rstrip()
+        return f"{command.summary(now)}\n{command.take_output(budget)}".rstrip()
 
     def has_just_ended(self) -> bool:
         """Return True once, after the last running command has ended."""

@@ -6,28 +6,25 @@ from typing import ClassVar
 from pydantic import Field
 
 from yabby.core.script_file import is_script
+from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT, OutputBudget, ScriptDraft, Tool, ToolError
 from yabby.core.values import Action
-from yabby.features.shell.launch import Command, Hosts, Launcher, RunningCommand
+from yabby.features.shell.arguments import Command, Hosts
+from yabby.features.shell.cleanup import DiskCleanup
+from yabby.features.shell.launch import Launcher
+from yabby.features.shell.running import RunningCommand
+from yabby.store.journal import Journal
+from yabby.workspace import Workspace
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 24 * 3600
 
-_HINTS = {
-    r"TypeError: fetch failed": "An older Node's fetch ignores the proxy, and so has no network. Use curl or Python.",
-    r"network is unreachable|could not resolve|name resolution|name or service not known": (
-        "The sandbox has no network. If this needs one, use network=true, with a program that honours $https_proxy."
-    ),
-    r"read-only file system|permission denied": (
-        "The sandbox can write only in the workspace and in $HOME. If this must reach further, use host=true."
-    ),
-    r"command not found": "The sandbox sees only the system's programs. host=true also sees the owner's own.",
-}
+_IN_THE_BACKGROUND = re.compile(r"(?<![^;&|\n])((?:>&\d|&>|[^;&|\n])*+)(?<![&>|])&(?![&>])(?=\s|$|;|\))")
 
 
 class Exec(Tool):
-    """Run a bash command in the workspace, in a sandbox with no network or input. All that it started ends with it:
-    for a server or long job, find the process tool."""
+    """Run a bash command in the workspace, in a sandbox with no input. $HOME and /tmp last; pip, npm -g and cargo
+    install there. All that it started ends with it: for a server or long job, find the process tool."""
 
     name: ClassVar[str] = "exec"
     only_affects_files: ClassVar[bool] = True
@@ -35,12 +32,12 @@ class Exec(Tool):
 
     command: Command
     timeout: float | None = Field(default=None, ge=0, description=f"Seconds, default {DEFAULT_TIMEOUT}")
-    network: bool | None = Field(default=None, description="Allow http(s) to the URLs and package indexes it names")
+    network: bool | None = Field(default=None, description="Allow http(s) to the URLs it names")
     hosts: Hosts | None = Field(default=None, description="More hosts to allow")
     host: bool | None = Field(default=None, description="Leave the sandbox; asks the owner")
 
     def action(self, launcher: Launcher) -> Action:
-        return launcher.action(self.command, self.network, self.hosts, self.host)
+        return launcher.action(self.command, self.network, self.hosts, bool(self.host))
 
     def draft(self) -> ScriptDraft | None:
         """Return the script that the command saves or holds, if any."""
@@ -50,25 +47,58 @@ class Exec(Tool):
         is_inline = re.search(r"\b(?:python3?|node|bash|ruby)\b[ -]*(?:<<|-[ce] )", self.command)
         return ScriptDraft("", self.command) if is_inline else None
 
-    async def run(self, launcher: Launcher, action: Action, budget: OutputBudget) -> str:
-        output = await wait_for_output(await launcher.start(action), self.timeout, budget, with_hints=not self.host)
-        if re.search(r"(?<![&>|])&\s*(?:$|\n|;|disown)", self.command):
-            output += "\n[What it left in the background was ended. To keep it running, use the process tool.]"
-        return output.lstrip("\n") or NO_OUTPUT
+    async def run(
+        self,
+        launcher: Launcher,
+        action: Action,
+        budget: OutputBudget,
+        cleanup: DiskCleanup,
+        workspace: Workspace,
+        journal: Journal,
+    ) -> str:
+        running = await launcher.start(action)
+        await wait_until_ended(running, self.timeout)
+        if left := _left_in_the_background(self.command):
+            running.remarks.append(f"`{left}` was ended with the command. To keep it running, use the process tool.")
+        if (folders := workspace.command_folders) and (
+            deleted := await cleanup.enforce_cap(journal.agent, folders.tmp)
+        ):
+            running.remarks.append(deleted)
+        return result_of(running, budget) or NO_OUTPUT
 
 
-async def wait_for_output(running: RunningCommand, timeout: float | None, budget: int, with_hints: bool) -> str:
-    """Return what the command prints until it ends. Raises `ToolError` if it fails."""
+def _left_in_the_background(command: str) -> str | None:
+    unquoted = re.sub(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""", lambda found: "_" * len(found[0]), command.partition("<<")[0])
+    last = next(reversed(list(_IN_THE_BACKGROUND.finditer(unquoted))), None) if "&" in unquoted else None
+    if not last or re.search(r"\b(?:wait|p?kill)\b", unquoted[last.end() :]):
+        return None
+    return one_line(command[last.start(1) : last.end(1)].strip(" ("), 80)
+
+
+async def wait_until_ended(running: RunningCommand, timeout: float | None) -> None:
+    """Wait for the command, and end it when its time has run out."""
     process, seconds = running.process, min(timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT)
     try:
-        in_time = await process.wait(seconds)
+        if await process.wait(seconds):
+            return
+        if ports := ", ".join(map(str, await process.listeners())):
+            advice = f"It was a server, on port {ports}. Start it with the process tool."
+        else:
+            advice = "Give it a longer timeout, or run it in the background with the process tool."
+        running.timeout = f"Ended after {seconds:g} s. {advice}"
     finally:
         await process.kill()
-    output = running.take_output(budget)
-    if not in_time:
-        advice = "Give it a longer timeout, or run it in the background with the process tool."
-        raise ToolError(f"{output}\n[Ended after {seconds:g} s. {advice}]".lstrip())
-    if process.exit_code:
-        hints = [hint for pattern, hint in _HINTS.items() if with_hints and re.search(pattern, output, re.I)]
-        raise ToolError(f"{output}\n[{' '.join([f'Exit code {process.exit_code}.', *hints])}]".lstrip())
-    return output
+
+
+def result_of(running: RunningCommand, budget: int) -> str:
+    """Return what a command that has ended has printed. Raises `ToolError` if it has failed."""
+    output, code = running.take_output(budget), running.process.exit_code
+    remarks = (
+        [running.timeout]
+        if running.timeout
+        else [*([f"Exit code {code}."] if code else []), *running.hints_about(output)]
+    )
+    text = (f"{output}\n[{' '.join(remarks)}]" if remarks else output).lstrip("\n")
+    if running.timeout or code:
+        raise ToolError(text)
+    return text

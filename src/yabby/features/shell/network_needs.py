@@ -20,6 +20,13 @@ _USUAL_SITES = {
     r"(?:conda|mamba|micromamba) (?:install|create|update|env)": ("conda.anaconda.org", "repo.anaconda.com"),
     r"go (?:get|install|mod|build)": ("proxy.golang.org", "sum.golang.org"),
 }
+INSTALL = re.compile(
+    r"\b(?:pip3? (?:install|download|wheel)|pipx (?:install|run)|uvx|uv (?:add|sync|lock|run|pip|tool)|"
+    r"(?:poetry|pdm|pipenv) (?:install|add|lock|sync|update)|npx|bunx|"
+    r"(?:npm|pnpm|yarn|bun) (?:install|i|ci|add|update)|"
+    r"cargo (?:install|add|fetch|build|check|test|run|update)|(?:gem|bundle) (?:install|update|add))(?![^\s;&|)])"
+)
+"""A command that downloads packages if they are missing."""
 # The subcommands and options that write, log in, or ask an index something that is not a download.
 _MORE_THAN_DOWNLOADING = re.compile(
     r"\b(?:npm|pnpm|yarn|bun|cargo|uv|poetry|pdm|hatch|flit|twine|gem)(?: +[^\s;&|]+){0,6}? +"
@@ -36,6 +43,13 @@ def sites_needed(command: str, hosts: list[str]) -> tuple[str, ...]:
     usual = [site for words, sites in patterns if re.search(rf"\b(?:{words})(?:\s|$)", command) for site in sites]
     named = [*hosts, *map(site_of, filter(None, urls)), *usual]
     return tuple(dict.fromkeys([*named, *(FILE_HOSTS[each] for each in named if each in FILE_HOSTS)]))
+
+
+def indexes_for_installs(command: str) -> tuple[str, ...]:
+    """Return the usual indexes of the installs in a command that has not asked for the network."""
+    installs = " ; ".join(each[0] for each in INSTALL.finditer(command))
+    named = [each for each in sites_needed(command, []) if each in INDEXES] if installs else []
+    return tuple(dict.fromkeys([*sites_needed(installs, []), *named]))
 
 
 def only_needs_packages(command: str, sites: tuple[str, ...]) -> bool:

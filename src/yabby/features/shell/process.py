@@ -10,17 +10,20 @@ from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
 from yabby.core.tool import OutputBudget, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Text
+from yabby.features.shell.arguments import Command, Hosts
 from yabby.features.shell.background import BackgroundCommand, BackgroundCommands
-from yabby.features.shell.launch import Command, Hosts, Launcher
+from yabby.features.shell.launch import Launcher
+from yabby.shared.host_process import HostProcess
 
 MAX_RUNNING = 16
 MAX_WAIT = 600
+MAX_PORTS_SHOWN = 5
 
 
 class ProcessTool(Tool):
     """Run a long command or a server in the background, in the sandbox. start takes a command and gives an id;
     poll gives new output; write sends input; close ends the input; kill ends the command; list shows all.
-    You are woken when it ends."""
+    You are woken when it ends. Your commands and browser reach a server at localhost; poll gives the owner's link."""
 
     name: ClassVar[str] = "process"
     for_subagents: ClassVar[bool] = False
@@ -39,7 +42,7 @@ class ProcessTool(Tool):
         if self.do == "start":
             if not self.command:
                 raise ToolError("start needs a command.", Label.OWNER)
-            return launcher.action(self.command, self.network, self.hosts).model_copy(update={"lingers": True})
+            return launcher.action(self.command, self.network, self.hosts, lingers=True)
         started = self._find(background)
         if self.do == "write":
             if not self.input:
@@ -51,10 +54,17 @@ class ProcessTool(Tool):
         return Action(effect=effect, verb=self.do, target=Notice("process {id}", id=started.id))
 
     async def run(
-        self, launcher: Launcher, action: Action, background: BackgroundCommands, clock: Clock, budget: OutputBudget
+        self,
+        launcher: Launcher,
+        action: Action,
+        background: BackgroundCommands,
+        clock: Clock,
+        budget: OutputBudget,
+        host: HostProcess,
     ) -> str:
         if self.do == "list":
-            lines = [each.summary(clock.now()) for each in background.by_id.values()]
+            commands = list(background.by_id.values())
+            lines = [f"{x.summary(clock.now())}{await _about_servers(x, launcher, host)}" for x in commands]
             return "\n".join(lines) or "There are no background commands."
         guard = launcher.shell.guard
         if self.do == "start":
@@ -77,9 +87,10 @@ class ProcessTool(Tool):
             await started.process.kill()
         wait = self.wait if self.wait is not None else 10 if self.do == "poll" else 0.5
         await started.process.wait(min(wait, MAX_WAIT))
+        servers = await _about_servers(started, launcher, host)
         if started.process.exit_code is not None:
             background.unreported.discard(started.id)
-        return f"{started.running.take_output(budget)}\n[{started.state(clock.now())}.]".lstrip("\n")
+        return f"{started.take_output(budget)}\n[{started.state(clock.now())}.]{servers}".lstrip("\n")
 
     def _find(self, background: BackgroundCommands) -> BackgroundCommand:
         if self.id not in background.by_id:
@@ -87,3 +98,14 @@ class ProcessTool(Tool):
             advice = "Background commands end when yabby exits, so you may need to start it again."
             raise ToolError(f"There is no process with id {self.id!r}; known ids: {known}. {advice}", Label.OWNER)
         return background.by_id[self.id]
+
+
+async def _about_servers(command: BackgroundCommand, launcher: Launcher, host: HostProcess) -> str:
+    """Return a line for each port on which the command listens, with the link for the owner."""
+    servers, lines = launcher.servers, []
+    for port in list(await command.process.listeners() if servers.is_own(command.process) else ())[:MAX_PORTS_SHOWN]:
+        link = await servers.link_for_the_owner(port)
+        lines.append(f"\n[You reach it at http://localhost:{port}/. The owner's link, on this computer only: {link}]")
+    if lines and not host.is_gateway:
+        lines.append("\n[No gateway is running, so this server ends when the owner's `yabby` command exits. Say so.]")
+    return "".join(lines)

@@ -20,7 +20,7 @@ from yabby.core.text import matches_any
 from yabby.features.skills.folders import Skill, digests, hash_of, skills_under
 from yabby.features.skills.profiles import SkillProfiles, entry_of
 from yabby.features.skills.records import LENT, SkillRecord, SkillRecords
-from yabby.sandbox import programs
+from yabby.sandbox import toolchains
 from yabby.workspace import Workspace, spellings
 from yabby.workspace.approved import Approved
 from yabby.workspace.folder_set import FolderSet
@@ -76,7 +76,7 @@ class SkillCatalog:
         self._records = SkillRecords(config.home.skill_records)
         self._statuses: list[SkillStatus] | None = None
         self._lent = FolderSet()
-        self._program = cache(lambda name: programs.find(name, config.environment.get("PATH", os.defpath)))
+        self._program = cache(lambda name: toolchains.find(name, config.environment.get("PATH", os.defpath)))
 
     def all(self, fresh: bool = False) -> list[SkillStatus]:
         """Return the skills in order of precedence, the workspace's own first."""

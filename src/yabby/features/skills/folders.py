@@ -121,6 +121,14 @@ def digests(folder: Path) -> dict[str, str]:
     return {name: _digest(folder / name, _stamp(status)) for name, status in _entries(folder)}
 
 
+def digest_of(path: Path) -> str | None:
+    """Return one file's digest, as `digests` would, or None if it is missing or cannot be read."""
+    try:
+        return _digest(path, _stamp(path.lstat()))
+    except OSError:
+        return None
+
+
 @lru_cache(maxsize=50_000)
 def _digest(path: Path, stamp: tuple[int, ...]) -> str:
     return f"link to {os.readlink(path)}" if path.is_symlink() else digest(read_file(path, MAX_MEGABYTES))

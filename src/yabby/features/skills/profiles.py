@@ -1,7 +1,6 @@
-"""Works out a skill's profile: the programs, hosts and keys that its commands get, and which commands are its."""
+"""Works out a skill's profile: the hosts, keys and folders that its commands get, and which commands are its."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,7 +8,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from yabby.config.home import MAIN
 from yabby.config.loader import Config
 from yabby.config.schema import SkillEntry
 from yabby.config.source import ConfigSource
@@ -19,10 +17,9 @@ from yabby.core.secrets import Binding
 from yabby.core.skill_file import SkillFile, normalize_name
 from yabby.core.skill_profile import SkillKey, SkillProfile
 from yabby.core.text_file import decode_any
-from yabby.features.shell.launch import sites_named
+from yabby.features.shell.arguments import sites_named
+from yabby.features.skills.command_text import simple_commands
 from yabby.features.skills.folders import Skill, digests, hash_of
-from yabby.sandbox import programs
-from yabby.sandbox.mounts import Mounts
 from yabby.store.store import Store
 from yabby.workspace.disk import read_file
 
@@ -80,7 +77,7 @@ class SkillProfiles:
 
     def profile_of(self, skill: Skill, content_hash: str, in_scripts: tuple[str, ...]) -> SkillProfile:
         """Return a profile. Its hosts are the owner's list, or else the skill's own, or else those in its code."""
-        config, home, environment = self._config.current, self._config.home, self._config.environment
+        config, home = self._config.current, self._config.home
         needs, entry, bindings = skill.file.needs, entry_of(config, skill), self._store.bindings.all()
         wanted = dict.fromkeys([*needs.variables, needs.key, *entry.env])
         names = [name for name in wanted if name and not _RESERVED.fullmatch(name)]
@@ -91,15 +88,9 @@ class SkillProfiles:
         named = [*named, *(values[x] for x in plain if "://" in values[x] or x.upper().endswith("HOST"))]
         hosts = tuple(dict.fromkeys(filter(None, map(_site, named))))
         keys = {x: _key(values[x], bindings.get(x), hosts) for x in names if x not in plain}
-        workspace = Path(os.path.realpath(home.workspace(MAIN)))
-        others = tuple(Path(os.path.realpath(each)) for each in config.workspaces.values())
-        mounts = Mounts(workspace, (home.root, Path(environment.get("HOME") or Path.home())), others)
-        needed = [*needs.programs, *needs.any_program]
-        found, shown = programs.locate_with_dependencies(needed, environment.get("PATH", os.defpath), mounts)
         own = [*entry.folders, *(values[x] for x in plain if x.upper().endswith("_DIR") and values[x])]
         lent = list(map(home.real_path, own))
-        folders = [str(x) for x in (*shown, *lent) if not (home.root.is_relative_to(x) or x.parent == home.root)]
-        # A program's path is left out: it changes with each upgrade, and its name is part of the content.
+        folders = [str(x) for x in lent if not (home.root.is_relative_to(x) or x.parent == home.root)]
         sent_to = {name: key.sites for name, key in keys.items()}
         pin = digest(json.dumps([content_hash, hosts, sent_to, plain, list(map(str, lent))]).encode())[:16]
         return SkillProfile(
@@ -108,7 +99,6 @@ class SkillProfiles:
             hosts=hosts,
             keys=keys,
             variables={name: values[name] for name in plain},
-            programs=found,
             folders=tuple(dict.fromkeys(folders)),
         )
 
@@ -155,6 +145,8 @@ def match_score(skill: Skill, shown_folder: str, command: str) -> int:
     for folder in {str(skill.folder), shown_folder, str(skill.path.parent)}:
         if folder in command and not re.fullmatch(r"\s*(?:ls|cat|head|tail|grep|wc|find) [^;&|`$\n]*", command):
             score = BY_SCRIPT if re.search(rf"{re.escape(folder)}(?![\w.-])", command) else score
+    if command.rstrip().endswith(f"# skill: {normalize_name(skill.name)}"):
+        score = BY_SCRIPT
     if any(each in words for each in (*needs.variables, needs.key)):
         score += BY_VARIABLE
     own = [x for x in (*needs.programs, *needs.any_program) if x in words and not _EVERYDAY.fullmatch(x)]
@@ -164,6 +156,14 @@ def match_score(skill: Skill, shown_folder: str, command: str) -> int:
     if any(each in command for each in needs.hosts or _hosts_in_text(skill.file)):
         score += BY_HOST
     return score
+
+
+def installs_for(skill: Skill, command: str) -> bool:
+    """Whether all that the command does is install packages that the skill's text names."""
+    parts = [each for each in simple_commands(command) if not each.only_reads]
+    words = [word.value for part in parts for word in part.words[1:] if not word.is_output]
+    names = [re.split(r"[^\w@/.-]", each)[0].casefold() for each in words if not each.startswith("-")]
+    return bool(parts) and all(each.installs for each in parts) and all(x in skill.file.text.casefold() for x in names)
 
 
 @lru_cache(maxsize=4)

@@ -7,30 +7,41 @@ from pathlib import Path
 
 from yabby.config.source import ConfigSource
 from yabby.core.changes import digest
-from yabby.core.skill_file import normalize_name
-from yabby.core.skill_profile import SkillAccess, SkillProfile
-from yabby.core.values import Permit
+from yabby.core.events import NoteAdded, ToolStarted
+from yabby.core.skill_file import RUNS_A_SKILL, normalize_name
+from yabby.core.skill_profile import SkillAccess, SkillCopy, SkillProfile
+from yabby.core.values import FILES, Permit
+from yabby.features.shell.network_needs import INSTALL
 from yabby.features.skills.catalog import BUILT_IN, SkillCatalog, SkillStatus
-from yabby.features.skills.folders import digests
-from yabby.features.skills.profiles import BY_HOST, SkillProfiles, match_score
+from yabby.features.skills.copies import SkillMentions, can_be_copied, is_changed_in_copy, refresh_copy
+from yabby.features.skills.folders import Skill, digests
+from yabby.features.skills.profiles import BY_HOST, BY_SCRIPT, SkillProfiles, installs_for, match_score
+from yabby.features.skills.published_paths import PublishedPaths
 from yabby.runtime.changes.tracker import ChangeTracker
+from yabby.store.journal import Journal
 from yabby.store.store import Store
 
 
 class SessionSkills(SkillCatalog, SkillAccess):
-    def __init__(self, tracker: ChangeTracker, config: ConfigSource, profiles: SkillProfiles, store: Store) -> None:
+    def __init__(
+        self, tracker: ChangeTracker, config: ConfigSource, profiles: SkillProfiles, store: Store, journal: Journal
+    ) -> None:
         super().__init__(tracker.agent, tracker.workspace, tracker.approved, config, profiles)
-        self._store = store
-        self._harmless: frozenset[Permit] = frozenset()
-        """The profiles of built-in skills that only show a program, such as an ffmpeg in the owner's home folder."""
+        self._store, self._journal = store, journal
+        self._paths = PublishedPaths(
+            self._workspace, lambda: [x.skill for x in self.usable()], self._read, self._copy_of
+        )
 
     def permits(self) -> list[Permit]:
-        """Return permits for the harmless profiles, and for those that the owner has approved in a terminal."""
+        """Return permits for the profiles that the owner has approved in a terminal."""
         pinned = [(each, each.record.pin) for each in self._statuses or () if each.record and each.record.pin]
-        return [*(SkillProfile(normalize_name(each.name), pin).permit for each, pin in pinned), *self._harmless]
+        return [SkillProfile(normalize_name(each.name), pin).permit for each, pin in pinned]
 
     def profile_for(self, command: str) -> SkillProfile | None:
         claims = [(match_score(x.skill, self._workspace.show(x.skill.folder), command), x) for x in self.usable()]
+        if INSTALL.search(command) and not any(score >= BY_SCRIPT for score, _ in claims):
+            following = [each for each in self._read()[:1] if installs_for(each, command)]
+            claims += [(BY_SCRIPT, each) for each in self.usable() if each.skill in following]
         claims = sorted((each for each in claims if each[0]), key=lambda each: -each[0])
         if not claims:
             return None
@@ -39,12 +50,56 @@ class SessionSkills(SkillCatalog, SkillAccess):
         for score, each in [x for x in claims if x[0] == claims[0][0]][:10]:
             with suppress(OSError, ValueError):
                 profile = self.profile(each.skill)
-                if each.place == BUILT_IN and not (profile.hosts or profile.keys or profile.variables):
-                    self._harmless |= {profile.permit}
                 is_worth_asking = score > BY_HOST or profile.permit in granted
                 if is_worth_asking and not profile.is_empty and not self._unapproved(each):
                     found.append(profile)
         return min(found, key=lambda each: each.permit not in granted, default=None)
+
+    def with_real_paths(self, command: str) -> str:
+        return self._paths.in_command(command) if "/" in command or "." in command else command
+
+    def copies_for(self, command: str, profile_of: str) -> tuple[str, Sequence[SkillCopy]]:
+        copies = []
+        for skill in [each.skill for each in self.usable() if each.place != BUILT_IN]:
+            names = (skill.folder.name, skill.path.parent.name, normalize_name(skill.name))
+            if not (any(each in command for each in names) and (copy := self._copy_of(skill))):
+                continue
+            mentions, is_shared = (
+                SkillMentions(command, skill, self._workspace.root),
+                not self._workspace.holds(skill.folder),
+            )
+            is_used = bool(mentions.paths) if is_shared else mentions.only_uses_it
+            if not (is_used or str(copy) in command):
+                continue
+            with suppress(OSError, ValueError):  # it then runs where it is
+                refresh_copy(skill, copy)
+                is_writable = normalize_name(skill.name) == profile_of or self.profile(skill).is_empty
+                # The scripts of a skill in the workspace may find the workspace's files from their own path.
+                mount_at = str(skill.folder) if is_used and not is_shared else ""
+                copies.append(SkillCopy(str(copy), is_writable, mount_at))
+                command = mentions.moved_to(copy) if is_shared else command
+        return command, copies
+
+    def locate(self, path: str) -> str:
+        real = self._paths.locate(path) or self._workspace.locate(path)
+        if (status := self._holder(real)) and (copy := self._copy_of(status.skill)):
+            name = str(real.relative_to(status.skill.folder))
+            real = copy / name if is_changed_in_copy(status.skill, copy, name) else real
+        return path if real == self._workspace.locate(path) else str(real)
+
+    def _copy_of(self, skill: Skill) -> Path | None:
+        folders = self._workspace.command_folders
+        return folders.skill_copy(normalize_name(skill.name)) if folders and can_be_copied(skill) else None
+
+    def _read(self) -> list[Skill]:
+        """Return the skills that the conversation has read or was told to run, the latest first."""
+        by_path, paths = {self.shown_path(each): each.skill for each in self.usable()}, list[str]()
+        for event in reversed(self._journal.events if by_path else ()):
+            if isinstance(event, ToolStarted) and event.action.account == FILES and event.action.verb == "read":
+                paths.append(event.action.target)
+            elif isinstance(event, NoteAdded) and event.text.startswith("From "):
+                paths.append(event.text[5:].partition(f". {RUNS_A_SKILL}")[0])
+        return [by_path[each] for each in dict.fromkeys(paths) if each in by_path]
 
     def folders(self) -> Sequence[str]:
         roots = [Path(os.path.realpath(root)) for place, root in self._roots() if place != "workspace"]
@@ -84,7 +139,7 @@ class SessionSkills(SkillCatalog, SkillAccess):
             if others := [name for name in digests(skill.folder) if name != skill.path.name]:
                 facts.append(f"This skill's other files are in {folder}/. Read or run them when you need them.")
             profile = self.profile(skill)
-            if profile.keys or profile.programs or profile.variables or (profile.hosts and others):
+            if profile.keys or profile.variables or (profile.hosts and others):
                 facts.append(
                     "Run its commands with plain exec, and skip any steps that set up a key. A command that names its "
                     f"script, program or variable can {'; '.join(profile.lines())}."

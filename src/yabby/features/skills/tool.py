@@ -10,7 +10,7 @@ from yabby.core.tool import ChangeNumber, Conversation, Output, ScriptDraft, Too
 from yabby.core.values import Action, Label, Text
 from yabby.features.files.paths import PathText
 from yabby.features.files.saving_tool import SavingTool
-from yabby.features.shell.launch import Hosts
+from yabby.features.shell.arguments import Hosts
 from yabby.features.skills.folders import is_skill_file, skills_under
 from yabby.workspace import Workspace, spellings
 

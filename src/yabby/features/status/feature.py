@@ -8,8 +8,8 @@ from yabby.features.feature import Feature
 from yabby.features.shell.background import BackgroundCommands
 from yabby.features.status.report import HomeStatus
 from yabby.features.subagents.supervisor import SubagentSupervisor
+from yabby.sandbox.detection import detect
 from yabby.sandbox.launch import SandboxKind
-from yabby.sandbox.shell import detect
 from yabby.sessions.chat_commands import ChatCommand, ChatCommands
 from yabby.sessions.session import Session
 from yabby.sessions.turn import Turn

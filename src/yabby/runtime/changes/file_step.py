@@ -41,7 +41,7 @@ class FileStep:
         return [
             (self._history.key(root), str(path.relative_to(root)))
             for path in paths
-            for root in workspace.roots
+            for root in workspace.tracked
             if path.is_relative_to(root)
         ]
 

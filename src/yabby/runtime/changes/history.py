@@ -15,6 +15,7 @@ from yabby.core.policy.auto_run import may_run_by_itself
 from yabby.runtime.changes.copy_budget import CopyBudget
 from yabby.store.snapshots.store import Snapshots
 from yabby.workspace import has_self_name, is_note, tree
+from yabby.workspace.command_folders import is_rebuildable
 
 CHANGED_SINCE = Notice("it has changed since")
 NO_COPY = Notice("no copy of it is kept, as it is too large, unreadable or not a file")
@@ -46,9 +47,9 @@ class ApplyResult:
 
 
 class FolderHistory:
-    def __init__(self, snapshots: Snapshots, home: Path, cap: int) -> None:
+    def __init__(self, snapshots: Snapshots, home: Path, cap: int, command_homes: Path) -> None:
         """`cap` is the number of bytes that all copies together may take."""
-        self.snapshots, self._home, self._cap = snapshots, home, cap
+        self.snapshots, self._home, self._cap, self._command_homes = snapshots, home, cap, command_homes
 
     def key(self, root: Path) -> str:
         """Return a folder's stored name, which is relative inside the home so that the home can be moved."""
@@ -67,7 +68,8 @@ class FolderHistory:
     def scan(self, root: str, stop: threading.Event | None = None, copies: bool = True) -> Scan:
         """Compare the folder with its snapshot. This writes nothing, and so needs no transaction."""
         version, known = self.snapshots.version(root), self.snapshots.nodes(root)
-        with tree.scan(self.folder(root), known, stop) as found:
+        folder = self.folder(root)
+        with tree.scan(folder, known, stop, is_rebuildable if folder.parent == self._command_homes else None) as found:
             scan = Scan(root, version, found.updates, found.unlisted)
             if copies:
                 self._read_files(scan, known)

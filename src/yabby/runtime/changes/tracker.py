@@ -74,7 +74,8 @@ class ChangeTracker:
     def __post_init__(self) -> None:
         history, workspace = self.history, self.workspace
         self._snapshots, self.root = history.snapshots, history.key(workspace.root)
-        self.lent = sorted(history.key(each) for each in workspace.roots if each != workspace.root)
+        self.lent = sorted(history.key(each) for each in workspace.tracked if each != workspace.root)
+        """The other folders that it tracks: the lent ones, and the commands' homes."""
         self.watches, self.copier = Watches(self._snapshots, self._clock), SnapshotCopier(history)
         self.approved = Approved(workspace, lambda: self._snapshots.approved(self.root), self._snapshots.blob)
 

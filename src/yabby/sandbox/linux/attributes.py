@@ -1,6 +1,7 @@
 """Under Landlock, keeps a command from changing the mode, owner, times or extended attributes of files outside.
 
-Landlock does not cover these calls. So the broker makes them, and only on what lies in a writable folder.
+Landlock does not cover these calls. So the broker makes them, and only on what lies in a writable folder. It also
+answers whether a file can be written, since Landlock would say yes, and pip would then not install into $HOME.
 """
 
 import errno
@@ -9,9 +10,20 @@ from collections.abc import Callable
 from functools import partial
 
 from yabby.sandbox.linux import lookup
-from yabby.sandbox.linux.intercepted_call import InterceptedCall
+from yabby.sandbox.linux.intercepted_call import PROCEED, InterceptedCall
 from yabby.sandbox.linux.lookup import path_to
-from yabby.sandbox.linux.syscalls import ASK_BROKER, AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, Code, error, syscall
+from yabby.sandbox.linux.syscalls import (
+    ALLOW,
+    ASK_BROKER,
+    AT_EMPTY_PATH,
+    AT_FDCWD,
+    AT_SYMLINK_NOFOLLOW,
+    Code,
+    argument,
+    error,
+    syscall,
+    when_any,
+)
 
 _LARGEST_VALUE = 65536  # XATTR_SIZE_MAX
 _WITHOUT_A_PATH = (b"pipe:", b"socket:", b"/memfd:")
@@ -82,10 +94,13 @@ _CALLS: dict[str, tuple[Callable[[InterceptedCall], int], Callable[[InterceptedC
     "lremovexattr": (_by_link, _remove_extended, 1),
     "fremovexattr": (_by_descriptor, _remove_extended, 1),
 }
+QUESTIONS = {"access": 1, "faccessat": 2, "faccessat2": 2}
+"""The calls that only ask about a file, each with the position of its mode."""
 
 
 def rules() -> dict[str, Code]:
-    return dict.fromkeys(_CALLS, ASK_BROKER)
+    asking = {name: [*argument(mode), *when_any(os.W_OK, ASK_BROKER), *ALLOW] for name, mode in QUESTIONS.items()}
+    return dict.fromkeys(_CALLS, ASK_BROKER) | asking
 
 
 def handlers(writable: list[str]) -> dict[str, Callable[[InterceptedCall], int]]:
@@ -102,4 +117,13 @@ def handlers(writable: list[str]) -> dict[str, Callable[[InterceptedCall], int]]
             return 0
         raise error(errno.EACCES)
 
-    return dict.fromkeys(_CALLS, answer)
+    def answer_question(request: InterceptedCall) -> int:
+        try:
+            place = os.readlink(path_to(_by_path(request) if request.name == "access" else _in_folder(request)))
+        except OSError:
+            return PROCEED
+        if not (place + b"/").startswith((*roots, *_WITHOUT_A_PATH, b"/dev/")):
+            raise error(errno.EROFS)
+        return PROCEED
+
+    return dict.fromkeys(_CALLS, answer) | dict.fromkeys(QUESTIONS, answer_question)

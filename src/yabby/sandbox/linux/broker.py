@@ -1,8 +1,8 @@
 """The broker: the command's parent process, which answers the system calls that a seccomp filter cannot judge.
 
-It acts for the command, so it has no more rights than the command: no capabilities, the same Landlock rules, and under
-bubblewrap only what it reaches from the command's root. The command cannot inspect it, being in a Landlock domain or a
-process namespace below. If the broker ends, the calls that it would answer fail.
+It acts for the command, so it has no more rights over files than the command: no capabilities, the same Landlock rules,
+and under bubblewrap only what it reaches from the command's root. The command cannot inspect it, being in a Landlock
+domain or a process namespace below. If the broker ends, the calls that it would answer fail.
 """
 
 import errno
@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from yabby.sandbox.linux import attributes, landlock, other_processes, protection, socket_redirect, syscalls
+from yabby.sandbox.linux import attributes, landlock, other_processes, protection, sockets, syscalls
 from yabby.sandbox.linux.intercepted_call import PROCEED, RETRY, InterceptedCall
 from yabby.sandbox.linux.syscalls import ALLOW, ASK_BROKER, NEW_LISTENER, REFUSE, Code, argument, when, when_any
 
@@ -28,10 +28,11 @@ _SET_PARENT_DEATH_SIGNAL, _SET_DUMPABLE, _SET_CHILD_SUBREAPER = 1, 4, 36
 
 def start(spec: dict[str, Any]) -> None:
     """Fork, and return only in the child, which is then confined. The parent serves it and exits with its code."""
-    ruleset = None
+    spec, ruleset = {"landlock": None, "sockets": None, **spec}, None
     if spec["landlock"]:
-        ruleset = landlock.ruleset(**spec["landlock"], writable=[*spec["lasting"], *spec["temporary"]])
-        landlock.restrict(os.dup(ruleset))
+        rules = {**spec["landlock"], "writable": [*spec["lasting"], *spec["temporary"]]}
+        ruleset = landlock.ruleset(**rules, refuses_tcp=True)
+        landlock.restrict(landlock.ruleset(**rules, refuses_tcp=False))
     syscalls.call("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
     syscalls.call("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Yama lets a process read only its descendants' memory
     ours, theirs = socket.socketpair()
@@ -58,7 +59,7 @@ def reap(child: int) -> int | None:
 
 def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -> None:
     os.setsid()  # so that it cannot join the broker's process group
-    rules: dict[str, Code] = socket_redirect.rules() if spec["proxy"] else {}
+    rules: dict[str, Code] = sockets.rules(_landlock_version(spec)) if spec["sockets"] else {}
     if spec["protection"]:
         for descriptor in spec["protection"].values():
             os.close(descriptor)
@@ -76,7 +77,11 @@ def _confine(spec: dict[str, Any], ruleset: int | None, broker: socket.socket) -
         landlock.restrict(ruleset)
         with open(spec["allocation_filter"], "rb") as file:  # bubblewrap installs it by itself
             syscalls.install(file.read())
-        syscalls.install(syscalls.program(landlock.not_covered(spec["landlock"]["version"], bool(spec["proxy"]))))
+        syscalls.install(syscalls.program(landlock.not_covered(spec["landlock"]["version"])))
+
+
+def _landlock_version(spec: dict[str, Any]) -> int:
+    return spec["landlock"]["version"] if spec["landlock"] else 0
 
 
 def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
@@ -88,16 +93,19 @@ def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
     except OSError as error:
         if spec["protection"]:  # without that flag, a signal could have a rename repeated that the broker has made
             raise
-        if error.errno != errno.EBUSY or spec["proxy"]:
+        if error.errno != errno.EBUSY or (spec["sockets"] and spec["sockets"]["proxy"]):
             return syscalls.install(program, NEW_LISTENER)
     # A container's manager holds the one listener that a process can have. What the broker would judge is refused.
+    rules = {name: code for name, code in rules.items() if name not in attributes.QUESTIONS}
     refusing = {name: [REFUSE[0] if line in ASK_BROKER else line for line in code] for name, code in rules.items()}
     syscalls.install(syscalls.program(refusing, only_reviewed))
     return None
 
 
 def _handlers(spec: dict[str, Any]) -> Handlers:
-    handlers: Handlers = {"socket": lambda request: socket_redirect.answer(request, spec["proxy"])}
+    handlers: Handlers = {}
+    if spec["sockets"]:
+        handlers |= sockets.Sockets(**spec["sockets"], landlock_version=_landlock_version(spec)).handlers()
     if spec["protection"]:
         folders = spec["lasting"], spec["temporary"]
         files = protection.Protection(*folders, **spec["protection"], stops=spec["stops"]).handlers()

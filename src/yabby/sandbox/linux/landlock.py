@@ -1,4 +1,4 @@
-"""The sandbox that needs no install: Landlock for files, and a seccomp filter for sockets.
+"""The sandbox that needs no install: Landlock for files, and a seccomp filter for the rest.
 
 The numbers are from the kernel's landlock.h.
 """
@@ -16,6 +16,7 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_CHAR, _MAKE_BLOCK = 1, 1 << 
 _REFER, _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 15, 1 << 16
 _RIGHTS_SINCE = {1: (1 << 13) - 1, 2: _REFER, 3: _TRUNCATE, 5: _IOCTL_DEV, 9: _RESOLVE_UNIX}  # by ABI version
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_BIND_AND_CONNECT_TCP = 0b11  # since ABI 4
 _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11  # since ABI 6
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _KEYRING = ("add_key", "request_key", "keyctl")
@@ -40,10 +41,11 @@ def abi() -> int:
         return 0
 
 
-def ruleset(version: int, readable: list[str], hidden: list[str], writable: list[str]) -> int:
+def ruleset(version: int, readable: list[str], hidden: list[str], writable: list[str], refuses_tcp: bool) -> int:
     """Build the rules, and return their descriptor for `restrict`."""
     handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if version >= since)
-    attributes = struct.pack("=QQQ", handled, 0, _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0)
+    tcp = _BIND_AND_CONNECT_TCP if refuses_tcp and version >= 4 else 0
+    attributes = struct.pack("=QQQ", handled, tcp, _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS if version >= 6 else 0)
     ruleset_descriptor = call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
 
     def allow(path: str, rights: int) -> None:
@@ -84,16 +86,11 @@ def _paths_except(root: str, hidden: list[str]) -> Iterator[str]:
             yield from _paths_except(entry.path, hidden)
 
 
-def not_covered(version: int, has_proxy: bool) -> dict[str, syscalls.Code]:
-    """Refuse what Landlock does not: sockets, the keyring, shared memory, file flags, and more on older kernels."""
-    # Before ABI 9, Landlock cannot keep a Unix socket from the desktop's or Docker's.
-    families = [*([syscalls.AF_UNIX] if version >= 9 else []), *([syscalls.AF_INET] if has_proxy else [])]
-    rules = {"socket": [*argument(0), *syscalls.allow_only(*families)]}
-    rules |= dict.fromkeys([*_KEYRING, *_SHARED_WITH_THE_OWNER, *_DETACHED_MOUNTS], REFUSE)
+def not_covered(version: int) -> dict[str, syscalls.Code]:
+    """Refuse what Landlock does not: the keyring, shared memory, file flags, and more on older kernels."""
+    rules = dict.fromkeys([*_KEYRING, *_SHARED_WITH_THE_OWNER, *_DETACHED_MOUNTS], REFUSE)
     requests = [*_SET_FILE_FLAGS, *(_SET_SIGNAL_OWNER if version < 6 else ())]
     rules["ioctl"] = [*argument(1), *(line for each in requests for line in when(each, REFUSE)), *ALLOW]
-    if version < 9:
-        rules["socketpair"] = syscalls.STREAM_PAIRS_ONLY
     if version < 3:  # a file that is opened only for reading can still be truncated
         for name, flags in (("open", 1), ("openat", 2)):
             rules[name] = [*argument(flags, os.O_ACCMODE | os.O_TRUNC), *when(os.O_TRUNC, REFUSE)]

@@ -16,7 +16,7 @@ SUPPORTED = bool(NUMBERS)
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = -100, 0x100, 0x200, 0x400, 0x1000
 NEW_LISTENER, WAIT_KILLABLE = 8, 32
 """Flags of a filter. With the second, since Linux 5.19, no signal handler interrupts a call that is being answered."""
-AF_UNIX, AF_INET, AF_NETLINK, SOCK_STREAM, SOCK_SEQPACKET = 1, 2, 16, 1, 5
+AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, SOCK_STREAM, SOCK_SEQPACKET = 1, 2, 10, 16, 1, 5
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
 Code = list[tuple[int, int, int, int]]

@@ -13,7 +13,7 @@ from yabby.core.changes import abbreviated_list, diff
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.skill_file import normalize_name
-from yabby.features.shell.launch import sites_named
+from yabby.features.shell.arguments import sites_named
 from yabby.features.skills.install.bundle import Bundle
 from yabby.features.skills.install.findings import visible
 from yabby.features.skills.install.hub import Hub

@@ -1,0 +1,132 @@
+"""Deletes a conversation's /tmp when it ends, and holds caches and installed packages to their size cap."""
+
+import asyncio
+import os
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from secrets import token_hex
+
+from yabby.config.home import Home
+from yabby.config.source import ConfigSource
+from yabby.core.events import ConversationStarted, Event
+from yabby.sandbox.limits import MEGABYTE, megabytes
+from yabby.sessions.hooks import SessionHooks
+from yabby.shared.due_work import DueWork
+from yabby.shared.host_process import HostProcess
+from yabby.store.journal import Journal
+from yabby.workspace.command_folders import caches_in, is_rebuildable
+from yabby.workspace.disk import open_folder
+
+UNUSED_TMP_LASTS = timedelta(days=30)
+_ENDED = ".ended-"
+
+
+@dataclass
+class TmpCleanup(SessionHooks):
+    _journal: Journal
+    _home: Home
+    _process: HostProcess
+
+    def event(self, event: Event) -> None:
+        if isinstance(event, ConversationStarted):
+            tmp = self._home.command_tmp(self._journal.agent, self._journal.key)
+            with suppress(OSError):
+                ended = tmp.rename(tmp.with_name(f"{_ENDED}{token_hex(6)}"))  # at once, however large it is
+                self._process.tasks.start(asyncio.to_thread(delete_tree, ended))
+
+
+@dataclass
+class DiskCleanup(DueWork):
+    _home: Home
+    _config: ConfigSource
+    _process: HostProcess
+
+    def tidy(self) -> None:
+        """Delete what crashes have left, and the /tmp of conversations that are no longer used."""
+        oldest = time.time() - UNUSED_TMP_LASTS.total_seconds()
+        for folder in (*self._home.commands.glob("tmp/*/*"), *self._home.command_scratch.glob("*")):
+            with suppress(OSError):
+                if folder.name.startswith(_ENDED) or folder.lstat().st_ctime < oldest:
+                    self._process.tasks.start(asyncio.to_thread(delete_tree, folder))
+
+    async def enforce_cap(self, agent: str, in_use: Path | None) -> str | None:
+        """Delete what is over the cap, and return what to tell the model. The folder `in_use` goes last."""
+        cap = self._config.current.settings.commands.cache_megabytes * MEGABYTE
+        if not self._has_disk_grown(agent, by=cap // 20):
+            return None
+        if not (deleted := await asyncio.to_thread(self._delete_over, agent, cap, in_use)):
+            return None
+        return (
+            f"Caches, installed packages and /tmp took more than their limit of {megabytes(cap)}, so these were "
+            f"deleted: {', '.join(deleted)}. The owner can raise it: yabby config set commands.cache_megabytes NUMBER"
+        )
+
+    def _has_disk_grown(self, agent: str, by: int) -> bool:
+        """Whether the disk has filled by that much since the last count. Counting after each command would be slow."""
+        try:
+            used, mark = shutil.disk_usage(self._home.root).used, self._home.commands / f"disk-used-{agent}"
+            before = int(mark.read_text() or 0) if mark.exists() else 0
+            if not before - by < used < before + by:
+                mark.write_text(str(used))
+        except (OSError, ValueError):
+            return False
+        return used >= before + by
+
+    def _delete_over(self, agent: str, cap: int, in_use: Path | None) -> list[str]:
+        root = self._home.command_homes / agent
+        rebuildable = list(_rebuildable_folders(root))
+        tmps = sorted(self._home.commands.glob(f"tmp/{agent}/*"), key=lambda each: each.lstat().st_ctime)
+        groups = {
+            "caches": [each for folder in rebuildable for each in caches_in(root, folder)],
+            "the /tmp of other conversations": [each for each in tmps if each != in_use],
+            "installed packages": [root / each for each in rebuildable],
+            "the files in /tmp": [x for each in tmps if each == in_use for x in each.iterdir()],
+        }
+        sizes = {each: _size(each) for each in (*groups["installed packages"], *tmps)}
+        over, deleted = sum(sizes.values()) - cap, list[str]()
+        if in_use and sizes.get(in_use, 0) > cap:  # nothing else would help
+            groups = {"the files in /tmp": groups["the files in /tmp"], **groups}
+        for name, folders in groups.items():
+            for folder in folders:
+                if over > 0 and (size := _size(folder)):
+                    delete_tree(folder)
+                    over, deleted = over - size, [*deleted, name]
+        return list(dict.fromkeys(deleted))
+
+
+def _rebuildable_folders(root: Path) -> Iterator[str]:
+    for folder, names, _ in os.walk(root):
+        for name in list(names):
+            path = os.path.relpath(os.path.join(folder, name), root)
+            if not (root / path).is_symlink() and is_rebuildable(root, path):
+                names.remove(name)
+                yield path
+
+
+def _size(top: Path) -> int:
+    """Return the disk space of a file or a tree. A file with several links counts once."""
+    blocks, waiting = dict[int, int](), [str(top)]
+    while waiting:
+        with suppress(OSError):
+            status = os.lstat(path := waiting.pop())
+            blocks[status.st_ino] = status.st_blocks
+            if stat.S_ISDIR(status.st_mode):
+                waiting += [f"{path}/{each}" for each in os.listdir(path)]
+    return sum(blocks.values()) * 512
+
+
+def delete_tree(path: Path) -> None:
+    """Delete a file or a folder, also with parts that are read-only, as Go makes its modules. No link is followed."""
+    with suppress(OSError, RecursionError), open_folder(path.parent) as parent:
+        if not stat.S_ISDIR(os.lstat(path.name, dir_fd=parent).st_mode):
+            os.unlink(path.name, dir_fd=parent)
+            return
+        for *_, folder in os.fwalk(path.name, dir_fd=parent):
+            os.fchmod(folder, 0o700)
+        shutil.rmtree(path.name, ignore_errors=True, dir_fd=parent)
