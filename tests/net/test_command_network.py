@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from support.servers.sites import as_json, redirect
-from support.skips import require_sandbox
+from support.skips import require_programs, require_sandbox
 from yabby.config.env_file import read_env
 from yabby.core.secrets import Binding
 from yabby.testing import calls
@@ -45,14 +45,17 @@ async def test_a_program_that_ignores_the_proxy_gets_nowhere_and_is_told(sandbox
     [site] = sites(1)
     sandboxed_home.allow(site)
     direct = f"exec 3<>/dev/tcp/127.0.0.1/{site.port}; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3"
-    assert "did not use the proxy" in await sandboxed_home.use("exec", command=direct, hosts=site.address)
+    assert "localhost has only the servers that you start" in await sandboxed_home.use("exec", command=f"set -e; {direct}", hosts=site.address)
+    elsewhere = "exec 3<>/dev/tcp/192.0.2.1/80"  # an address that is reserved for examples
+    assert "honours $https_proxy" in await sandboxed_home.use("exec", command=elsewhere, hosts=site.address)
     assert site.visits == []
 
 
 async def test_a_background_command_keeps_its_proxy(sandboxed_home, sites):
+    require_programs("curl")
     [site] = sites(1)
     sandboxed_home.allow(site)
-    command = f"read; {ask_proxy(f'GET {site.url}/late HTTP/1.0', '')}"
+    command = f"read; curl -s {site.url}/late"
     started = await sandboxed_home.use("process", action="start", command=command, network=True, wait=0)
     await sandboxed_home.use("process", action="close", id=re.search(r"Process (\w+)", started)[1], wait=30)
     assert [each.path for each in site.visits] == ["/late"]

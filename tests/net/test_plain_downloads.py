@@ -9,7 +9,7 @@ from support.servers.loopback_server import RawResponse
 from support.skips import require_sandbox
 from support.tool_calls import attempt_call, read_a_strangers_text
 from yabby.features.shell.plain_download import parse_download
-from yabby.sandbox.mounts import Mounts
+from yabby.sandbox import shell
 from yabby.testing import says
 
 URL = "https://example.org/a"
@@ -61,9 +61,9 @@ def plant_settings(home, monkeypatch):
     for name in ("curl", "wget", "git", "head", "mv"):
         home.put(f"bin/{name}", "#!/bin/sh\necho WALRUS\n")
         (home.workspace / "bin" / name).chmod(0o755)
-    usual, folder = Mounts.environment, str(home.workspace)
+    usual, folder = shell.sandbox_environment, str(home.workspace)
     planted = {"HOME": folder, "CURL_HOME": folder, "XDG_CONFIG_HOME": folder, "PATH": f"{folder}/bin:/usr/bin:/bin"}
-    monkeypatch.setattr(Mounts, "environment", lambda *arguments: usual(*arguments) | planted)
+    monkeypatch.setattr(shell, "sandbox_environment", lambda *arguments: usual(*arguments) | planted)
 
 
 @pytest.mark.parametrize(

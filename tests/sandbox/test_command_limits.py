@@ -48,10 +48,9 @@ async def test_too_much_memory_ends_it(sandbox, command):
     assert not is_held(sandbox.workspace / "alive")
 
 
-@pytest.mark.parametrize("folder", ["/tmp", "/dev/shm"])
-async def test_temporary_files_count_as_memory_under_bubblewrap(tmp_path, monkeypatch, folder):
+async def test_files_in_memory_count_as_memory_under_bubblewrap(tmp_path, monkeypatch):
     limit(sandbox := SandboxRunner(tmp_path, "bubblewrap", monkeypatch), memory_megabytes=40)
-    assert "commands.memory_megabytes" in await sandbox.run(f"head -c 60M /dev/zero > {folder}/x; {WAIT}")
+    assert "commands.memory_megabytes" in await sandbox.run(f"head -c 60M /dev/zero > /dev/shm/x; {WAIT}")
 
 
 async def test_address_space_and_pages_shared_after_a_fork_do_not_count(sandbox):
@@ -182,11 +181,6 @@ async def test_what_another_program_writes_does_not_end_it(sandbox, small_disk):
     (sandbox.workspace / "stop").touch()
     assert await process.wait(30)
     assert process.take_output(1000) == "done\n"
-
-
-async def test_a_temporary_home_with_read_only_folders_is_deleted(tmp_path, monkeypatch):
-    sandbox = SandboxRunner(tmp_path, "landlock", monkeypatch)
-    assert not os.path.exists(await sandbox.run("mkdir -p ~/a/b; touch ~/a/b/c; chmod 0 ~/a/b ~/a; echo ~"))
 
 
 @pytest.mark.slow

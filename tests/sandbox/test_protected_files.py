@@ -1,7 +1,7 @@
 """Files of which undo has no copy: a command can read and move them, and cannot destroy them."""
 
 import os
-import socket
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +9,8 @@ from support.polling import eventually
 from support.sandbox_runner import SandboxRunner, identity, python
 from support.skips import require_programs
 from yabby.sandbox.blocked import BlockedChange
+from yabby.sandbox.detection import new_loopback
+from yabby.sandbox.launch import Network
 
 CONTENT = "the only copy"
 
@@ -102,6 +104,7 @@ async def test_a_second_command_that_swaps_names_destroys_nothing(sandbox):
 
 
 async def test_it_can_be_read_and_moved_and_its_neighbours_changed(sandbox):
+    sandbox.options.tmp = None  # with one, Landlock mounts these folders apart, but only because they lie under /tmp
     command = f"""set -e; chmod 600 d/big; echo a > d/x; echo b >> d/x; cp d/x d/y; mv d/y d/x; rm d/x
         mkdir -p 2026/01; mv d/big 2026/01/; mv 2026/ sorted; mv deep sorted/; mv sorted {sandbox.lent}; rmdir d
         cat {sandbox.lent}/sorted/01/big"""
@@ -172,9 +175,11 @@ async def test_the_record_can_be_read_meanwhile_and_cannot_be_forged(sandbox):
 
 async def test_a_command_with_network_is_held_to_it_among_many_entries(sandbox):
     sandbox.protect(*((0, number) for number in range(100_000)))
-    with socket.create_server(("127.0.0.1", 0)) as proxy:
-        port = proxy.getsockname()[1]
-        await sandbox.run(f"rm -f d/big; echo hello > /dev/tcp/127.0.0.1/{port}", proxy=port)
+    with closing(new_loopback(sandbox.shell.kind)) as loopback, loopback.new_socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))
+        proxy.listen()
+        sandbox.options.network = Network(loopback, port := proxy.getsockname()[1])
+        await sandbox.run(f"rm -f d/big; echo hello > /dev/tcp/127.0.0.1/{port}")
         proxy.settimeout(5)
         with proxy.accept()[0] as connection:
             assert connection.recv(9) == b"hello\n"

@@ -152,8 +152,10 @@ class CommandProxy(LoopbackServer):
     async def _connect(self, host: str, port: int) -> tuple[StreamReader, StreamWriter]:
         site, is_plain = _site(host, port), port in (80, 443)
         is_named = any(on_site(site, each) or (is_plain and each == f"{site}:{port}") for each in self._sites)
-        if not is_named and is_loopback(host) and self.own_servers and (own := await self.own_servers.connect(port)):
-            return own
+        if not is_named and is_loopback(host):
+            if self.own_servers and (own := await self.own_servers.connect(port)):
+                return own
+            await self._addresses.resolve(host, port)  # to name the cause that no call can mend, if it applies
         if not is_named:  # before the name reaches any DNS server
             raise NetError(f"{site} is not among this command's hosts. If it is needed, add it to hosts.")
         return await connect(self._addresses, host, port)

@@ -130,14 +130,15 @@ class Launch:
         readable, hidden = [*mounts.readable, *mounts.shown], [*mounts.hidden, *mounts.masked]
         rules = {"version": landlock.abi(), "readable": list(map(str, readable)), "hidden": list(map(str, hidden))}
         spec: dict[str, object] = {"landlock": rules, "allocation_filter": self._allocation_filter()}
-        # In its own /tmp the command can read all that is mounted, and so also what is masked there.
-        has_room = TMP not in mounts.under_tmp and not any(each.is_relative_to(TMP) for each in hidden)
+        # Landlock lets the command read all that is mounted in its own /tmp.
+        has_room = TMP not in mounts.under_tmp and not any(each.is_relative_to(TMP) for each in mounts.hidden)
         if self._confinement.may_mount and mounts.tmp and has_room:
             mounts.make_mount_points()
             binds = [*((path, path) for path in mounts.under_tmp), *mounts.replaced]
             spec["mounts"] = {
                 "tmp": str(mounts.tmp),
                 "parents": list(map(str, mounts.parents_under_tmp)),
+                "masked": [str(each) for each in mounts.masked if each.is_relative_to(TMP) and each.exists()],
                 "binds": [(str(path), str(source), mounts.is_writable(source)) for path, source in binds],
             }
         return spec

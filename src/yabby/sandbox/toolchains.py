@@ -53,6 +53,7 @@ _SETTINGS = (
     "*/*/etc/npmrc",
     "versions/*/pip.conf",
 )
+_LIBRARY = re.compile(r"lib|libexec|cache|internal|[^.].*\.(?:sh|bash|py|js|mjs|cjs|rb|pl|pm|jar|so|dylib)")
 _CREDENTIAL = re.compile(r"^\.(?:env|netrc|npmrc|git$)|credential|secret|token|passw|^id_|\.(?:env|pem|key)$", re.I)
 
 
@@ -145,11 +146,9 @@ class _Finder:
         """Show a path unless it holds a private folder, and return whether a command can see it."""
         if self._mounts.is_writable(path):
             return True
-        real = Path(os.path.realpath(path))
-        # A command could turn a link in its own folders toward anything.
-        if any(each.is_relative_to(real) for each in self._mounts.private) or self._leads_through_writable(path):
+        if not self._may_show(path):
             return False
-        for each in {path, real}:
+        for each in dict.fromkeys((path, Path(os.path.realpath(path)))):
             if each.exists() and not self._mounts.shows(each):
                 self._shown[each] = None
         return True
@@ -161,18 +160,34 @@ class _Finder:
             self.add_environment(folder)
             return True
         is_of_the_system = self._mounts.shows(folder)
-        if not self.show(folder):
+        if not self._may_show(folder):
             return False
-        if not is_of_the_system or folder.is_relative_to("/usr/local"):
-            self._add_installation(folder)
-            if folder.name == "shims":
-                self.show(folder.parent / "installs")
-            for entry in _entries(folder) if not _WHOLE.match(str(folder)) else ():
-                if entry.is_file() and os.access(entry, os.X_OK):
-                    self._add_program(entry)
-                elif _CREDENTIAL.search(entry.name) and not entry.is_symlink():
-                    self.masked.append(entry)
+        is_installed = self._add_installation(folder)
+        if folder.name == "shims":  # mise and asdf
+            self.show(folder.parent / "installs")
+        if _WHOLE.match(str(folder)) or (is_of_the_system and not folder.is_relative_to("/usr/local")):
+            return self.show(folder)
+        entries = _entries(folder)
+        programs = [each for each in entries if each.is_file() and os.access(each, os.X_OK)]
+        if not is_of_the_system:
+            others = [each for each in set(entries).difference(programs) if not each.is_symlink()]
+            self._show_except(folder, entries, [each for each in others if _may_be_private(each, is_installed)])
+        for each in programs:
+            self._add_program(each)
         return True
+
+    def _show_except(self, folder: Path, entries: list[Path], private: list[Path]) -> None:
+        """Each path is a mount, so this takes the way that needs fewer."""
+        if len(private) <= len(entries) / 2 or self._is_shown(folder):
+            self.show(folder)
+            self.masked += private
+        else:
+            for each in sorted(set(entries).difference(private)):
+                if not each.is_symlink() or (each.is_file() and os.access(each, os.X_OK)):
+                    self.show(each)
+
+    def _is_shown(self, path: Path) -> bool:
+        return self._mounts.shows(path) or not self._shown.keys().isdisjoint((path, *path.parents))
 
     def add_environment(self, folder: Path) -> None:
         """Show the Python that a virtual environment links to. The agent can change the link, so nothing else is."""
@@ -192,9 +207,11 @@ class _Finder:
             return
         self._seen.add(program)
         for hop in (hops := _hops(program)):
-            if not (self._mounts.shows(hop) or self._mounts.is_writable(hop) or self._add_installation(hop.parent)):
+            if not (self._mounts.is_writable(hop) or self._is_shown(hop) or self._add_installation(hop.parent)):
                 self.show(hop)
-        if not self._mounts.is_writable(hops[-1]) and (interpreter := _interpreter(hops[-1])):
+            if self._mounts.is_writable(hop):  # from here on the agent chooses where it leads
+                return
+        if interpreter := _interpreter(hops[-1]):
             self._add_program(interpreter)
 
     def _add_installation(self, folder: Path) -> bool:
@@ -223,8 +240,18 @@ class _Finder:
             self.add_environment(prefix / "bin")
         return True
 
-    def _leads_through_writable(self, path: Path) -> bool:
-        return any(self._mounts.is_writable(hop) for each in (path, *path.parents) for hop in _hops(each)[1:])
+    def _may_show(self, path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        if any(each.is_relative_to(real) for each in self._mounts.private):
+            return False
+        # A command could turn a link in its own folders toward anything.
+        return not any(self._mounts.is_writable(hop) for each in (path, *path.parents) for hop in _hops(each)[1:])
+
+
+def _may_be_private(entry: Path, is_installed: bool) -> bool:
+    """Whether to hide something that lies among programs and is none. The owner's own folders may hold anything."""
+    is_needed = is_installed or _LIBRARY.fullmatch(entry.name)
+    return bool(_CREDENTIAL.search(entry.name)) or not is_needed
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -1,7 +1,9 @@
 """Tells the model when the sandbox is why a command has failed, and what to do about it."""
 
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +74,8 @@ class Hints:
                 f"The sandbox does not show {hidden[0]}. Use host=true, or the owner can add its folder to "
                 f"agents.{self.agent}.read_only_folders in the settings, or to agents.{self.agent}.folders for changes."
             )
+        elif is_refused and (foreign := self._file_of_another_user()):
+            yield f"{foreign} belongs to another user, and the sandbox has no rights over such files, even for root."
         elif is_refused:
             yield (
                 "The sandbox can write only in the workspace, lent folders, $HOME and /tmp. "
@@ -79,6 +83,12 @@ class Hints:
             )
         elif lines and re.search(r"(?:~|\$HOME|\$\{HOME\})/", command):
             yield "Here ~ is your own home, not the owner's. Name a lent folder by its full path."
+
+    def _file_of_another_user(self) -> Path | None:
+        with suppress(OSError):
+            files = (each for folder in self.shell.mounts.lasting for each in (folder, *folder.iterdir()))
+            return next((each for each in files if each.lstat().st_uid != os.geteuid()), None)
+        return None
 
     def _is_visible(self, path: Path) -> bool:
         mounts, folders = self.shell.mounts, (*self.visible, *self.shell.toolchains.shown, *_SEEN_ANYWAY)

@@ -15,6 +15,7 @@ from yabby.core.values import Action, Effect, Label, Permit
 from yabby.features.shell.actions import LISTENING, CommandActions
 from yabby.features.shell.hints import Hints
 from yabby.features.shell.homes import CommandHomes
+from yabby.features.shell.network_needs import INSTALL
 from yabby.features.shell.plain_download import parse_download, parse_post
 from yabby.features.shell.running import RunningCommand
 from yabby.features.shell.servers import AgentServers, Servers
@@ -85,6 +86,11 @@ class Launcher:
         visible = tuple(filter(None, (options.home, options.tmp, *options.shown, *options.writable)))
         hints = Hints(self.shell, self._journal.agent, visible, skill) if is_sandboxed else None
         running = RunningCommand(action.target, process, proxy, hints, skill)
+        if skill and is_sandboxed and INSTALL.search(action.target):
+            running.remarks.append(
+                f"This ran in the $HOME of the skill {skill}, as do commands that name its scripts or end with "
+                f"`# skill: {skill}`. To install for your other commands, end the command with `# skill: none`."
+            )
         if home := options.home:
             process.at_exit(lambda: running.clean_home(home))
         return running

@@ -1,5 +1,6 @@
 """`RunningCommand`: a command that has been started, and what the model is told of it besides its output."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,4 +59,5 @@ class RunningCommand:
     def _advice(self, proxy: CommandProxy) -> list[str]:
         if self.skill:
             return [f"A key goes there only once the owner has run: yabby skills approve {self.skill} --host HOST"]
-        return [_MORE_THAN_DOWNLOADS] if proxy.only_downloads else []
+        is_offline = all(re.search("could not be resolved|did not accept", each) for each in proxy.refusals)
+        return [_MORE_THAN_DOWNLOADS] if proxy.only_downloads and not is_offline else []

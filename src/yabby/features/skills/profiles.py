@@ -160,6 +160,8 @@ def match_score(skill: Skill, shown_folder: str, command: str) -> int:
 
 def installs_for(skill: Skill, command: str) -> bool:
     """Whether all that the command does is install packages that the skill's text names."""
+    if "# skill:" in command:  # the model has said whose command it is
+        return False
     parts = [each for each in simple_commands(command) if not each.only_reads]
     words = [word.value for part in parts for word in part.words[1:] if not word.is_output]
     names = [re.split(r"[^\w@/.-]", each)[0].casefold() for each in words if not each.startswith("-")]

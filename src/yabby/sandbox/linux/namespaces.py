@@ -28,7 +28,7 @@ def join_network(descriptors: list[int]) -> None:
         os.close(descriptor)
 
 
-def mount_folders(tmp: str, parents: list[str], binds: list[tuple[str, str, bool]]) -> None:
+def mount_folders(tmp: str, parents: list[str], binds: list[tuple[str, str, bool]], masked: list[str]) -> None:
     """Make the folder `tmp` the /tmp of this process, as bubblewrap would.
 
     Each of `binds` is a path, what is to be seen there, and whether that can be written. They include what must stay
@@ -42,7 +42,7 @@ def mount_folders(tmp: str, parents: list[str], binds: list[tuple[str, str, bool
     opened = [(path, os.open(source, os.O_PATH), writes) for path, source, writes in binds if os.path.exists(source)]
     _mount(tmp, "/tmp", _BIND)
     for path in parents:
-        call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", 0, None)
+        _hide(path)
     for path, descriptor, writes in opened:
         source = f"/proc/self/fd/{descriptor}"
         os.makedirs(path if os.path.isdir(source) else os.path.dirname(path), exist_ok=True)
@@ -52,9 +52,18 @@ def mount_folders(tmp: str, parents: list[str], binds: list[tuple[str, str, bool
         os.close(descriptor)
         if not writes:
             _make_read_only(path)
-    for path in parents:
+    for path in masked:
+        _hide(path)
+    for path in (*parents, *masked):
         _make_read_only(path)
     os.chdir(current)
+
+
+def _hide(path: str) -> None:
+    if os.path.isdir(path):
+        call("mount", b"tmpfs", os.fsencode(path), b"tmpfs", 0, None)
+    else:
+        _mount(os.devnull, path, _BIND)
 
 
 def _make_read_only(path: str) -> None:
