@@ -43,7 +43,7 @@ class Stopwatch(TurnObserver):
 
 
 async def measure(kind: str, count: int) -> float:
-    """Return the median in milliseconds. The home lies where an owner's does, since one under /tmp needs more mounts."""
+    """Return the median in milliseconds. The home is not under /tmp, where it would need more mounts."""
     with tempfile.TemporaryDirectory(dir=Path.home(), prefix=".yabby-benchmark-") as folder:
         Path(folder, "config.toml").write_text(SETTINGS.format(kind=kind))
         model, stopwatch = ScriptedModel(), Stopwatch()

@@ -45,7 +45,9 @@ async def test_a_program_that_ignores_the_proxy_gets_nowhere_and_is_told(sandbox
     [site] = sites(1)
     sandboxed_home.allow(site)
     direct = f"exec 3<>/dev/tcp/127.0.0.1/{site.port}; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3"
-    assert "localhost has only the servers that you start" in await sandboxed_home.use("exec", command=f"set -e; {direct}", hosts=site.address)
+    assert "localhost has only the servers that you start" in await sandboxed_home.use(
+        "exec", command=f"set -e; {direct}", hosts=site.address
+    )
     elsewhere = "exec 3<>/dev/tcp/192.0.2.1/80"  # an address that is reserved for examples
     assert "honours $https_proxy" in await sandboxed_home.use("exec", command=elsewhere, hosts=site.address)
     assert site.visits == []

@@ -25,7 +25,6 @@ from yabby.net.http_clients import tls
 from yabby.runtime.agent import WorkHold
 from yabby.sandbox import detection
 from yabby.sandbox.launch import Network, SandboxKind
-from yabby.sandbox.loopback import Loopback, PrivateAddresses
 from yabby.sandbox.mounts import Mounts
 from yabby.sandbox.options import SandboxOptions
 from yabby.sandbox.shell import Shell
@@ -128,7 +127,7 @@ class Launcher:
             ending.callback(proxy.close)
             address = proxy.url(needs_password=is_shared and not loopback.hides_proxies)
             options.variables |= dict.fromkeys(_PROXY_VARIABLES, address) | {"NODE_USE_ENV_PROXY": "1"}
-            options.variables |= dict.fromkeys(("no_proxy", "NO_PROXY"), _not_proxied(action, loopback))
+            options.variables |= dict.fromkeys(("no_proxy", "NO_PROXY"), _not_proxied(action))
         options.network = Network(loopback, proxy.port if proxy else None, may_listen=LISTENING in action.permits)
 
     def _proxy_for(self, action: Action, options: SandboxOptions) -> CommandProxy | None:
@@ -180,12 +179,10 @@ def _command_to_run(action: Action, options: SandboxOptions) -> str:
     return download.command(options.new_folder(is_writable=True))
 
 
-def _not_proxied(action: Action, loopback: Loopback) -> str:
+def _not_proxied(action: Action) -> str:
     """Return the hosts that the command reaches directly. Only the proxy leads to a server of the owner's."""
-    if any(is_loopback(urlsplit(f"//{each}").hostname or "") for each in action.sites):
-        return ""
-    own = loopback.addresses if isinstance(loopback, PrivateAddresses) else []
-    return ",".join(["localhost", "127.0.0.1", "0.0.0.0", "::1", *own])
+    needs_the_owners = any(is_loopback(urlsplit(f"//{each}").hostname or "") for each in action.sites)
+    return "" if needs_the_owners else "localhost,127.0.0.1,0.0.0.0,::1"
 
 
 def open_shell(workspace: Workspace, config: Config, home: Home) -> Shell:

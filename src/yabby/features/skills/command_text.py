@@ -17,7 +17,7 @@ _TOKEN = re.compile(
 )
 _BEFORE_THE_PROGRAM = re.compile(r"\w+=.*|-.*|[\d.]+[smh]?|do|then|else|if|!|\{|time|timeout|env|exec|nohup|nice", re.S)
 _INTERPRETER = re.compile(r"(?:.*/)?(?:python[\d.]*|node|(?:ba|z)?sh|source|\.|ruby|perl|bun|deno|uvx?|npx|tsx|run)")
-_READER = re.compile(r"cat|ls|head|tail|grep|rg|wc|jq|file|stat")
+_READER = re.compile(r"cat|ls|head|tail|grep|rg|wc|jq|file|stat|echo")
 
 
 @dataclass(frozen=True)

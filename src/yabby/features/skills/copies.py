@@ -88,40 +88,34 @@ class SkillMentions:
     """Where one command names the files of one skill."""
 
     def __init__(self, command: str, skill: Skill, workspace: Path) -> None:
-        self._command, self._folder = command, skill.folder
+        self._command, self._skill = command, skill
         self.paths: dict[Word, Path] = {}
-        """Each word that names a path in the skill, with that path relative to the skill's folder."""
-        self._parts: list[tuple[SimpleCommand, bool]] = []
-        """The simple commands that concern the skill, each with whether it runs in the skill's folder."""
-        is_inside, folders = False, (skill.folder, skill.path.parent)
+        """Each word that leads into the skill from outside, with its path relative to the skill's folder."""
+        self._may_edit, current = False, workspace
         for part in simple_commands(command):
-            own = {
-                word: path.relative_to(folder)
-                for word in part.words
-                for folder in folders
-                if (path := Path(os.path.normpath(workspace / word.value))).is_relative_to(folder)
-            }
-            self.paths |= own
+            is_inside = self._inside(current) is not None
+            own = {word: path for word in part.words if (path := self._inside(current / word.value)) is not None}
+            self.paths |= {word: path for word, path in own.items() if not is_inside or os.path.isabs(word.value)}
             if part.name == "cd":
-                is_inside = bool(own)
-            elif own or is_inside:
-                self._parts.append((part, is_inside))
+                current = Path(os.path.normpath(current / part.words[-1].value))
+            elif own:
+                self._may_edit |= not self._is_a_use(part, own)
 
     @property
     def only_uses_it(self) -> bool:
         """Whether the command runs the skill's scripts, installs or reads, and shows no wish to change the skill."""
-        for part, is_inside in self._parts:
-            is_run = part.script in self.paths or (
-                is_inside and part.script and (self._folder / part.script.value).is_file()
-            )
-            writes = any(
-                each.is_output and (each in self.paths or is_inside) and _is_code(each.value) for each in part.words
-            )
-            is_saved = any(each.is_output and each in self.paths for each in part.words)
-            if writes or not (is_run or part.installs or not part.program or (part.only_reads and not is_saved)):
-                return False
-        return bool(self.paths)
+        return bool(self.paths) and not self._may_edit
 
     def moved_to(self, copy: Path) -> str:
         """Return the command with these paths in the copy."""
         return with_replacements(self._command, {x: shlex.quote(str(copy / path)) for x, path in self.paths.items()})
+
+    def _inside(self, path: Path) -> Path | None:
+        path, folders = Path(os.path.normpath(path)), (self._skill.folder, self._skill.path.parent)
+        return next((path.relative_to(each) for each in folders if path.is_relative_to(each)), None)
+
+    def _is_a_use(self, part: SimpleCommand, own: dict[Word, Path]) -> bool:
+        outputs = [word.value for word in own if word.is_output]
+        if part.script in own and os.path.isfile(self._skill.folder / own[part.script]):
+            return not any(map(_is_code, outputs))
+        return not outputs and (part.installs or part.only_reads or not part.program)

@@ -54,6 +54,8 @@ class PublishedPaths:
 
     def _meant_by(self, word: Word, part: SimpleCommand, current: Path | None) -> Path | None:
         path = word.value
+        if part.name in ("echo", "printf"):  # their words are text
+            return None
         if not path or "\0" in path or path.startswith("-") or self._exists(path, current):
             return None
         if found := self._by_folder(path):

@@ -96,7 +96,7 @@ def _install(rules: dict[str, Code], spec: dict[str, Any]) -> int | None:
         if error.errno != errno.EBUSY or (spec["sockets"] and spec["sockets"]["proxy"]):
             return syscalls.install(program, NEW_LISTENER)
     # A container's manager holds the one listener that a process can have. What the broker would judge is refused.
-    rules = {name: code for name, code in rules.items() if name not in attributes.QUESTIONS}
+    rules = {name: code for name, code in rules.items() if name not in (*attributes.QUESTIONS, "getsockname")}
     refusing = {name: [REFUSE[0] if line in ASK_BROKER else line for line in code] for name, code in rules.items()}
     syscalls.install(syscalls.program(refusing, only_reviewed))
     return None

@@ -40,6 +40,10 @@ class InterceptedCall:
             raise error(errno.EFAULT)
         return found
 
+    def write(self, index: int, data: bytes) -> None:
+        """Put bytes where an argument points."""
+        os.pwrite(self._keep(os.open(b"mem", os.O_WRONLY, dir_fd=self.process)), data, self.arguments[index] % 2**56)
+
     def text(self, index: int) -> bytes:
         found, end, _ = self._read(index, _PATH_MAX).partition(b"\0")
         if not end:

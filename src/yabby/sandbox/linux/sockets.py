@@ -20,7 +20,7 @@ _SEND_FLAGS = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3}  # the position of each
 _NETLINK_ROUTE = 0
 _BIND_ADDRESS_NO_PORT = 24
 _MAPPED = bytes(10) + b"\xff\xff"  # the start of an IPv4 address that is written as IPv6
-_MAX_UNUSED, _MAX_CONNECTED = 500, 10_000
+_MAX_UNUSED, _MAX_REMEMBERED = 500, 10_000
 
 
 def rules(landlock_version: int) -> dict[str, Code]:
@@ -35,6 +35,7 @@ def rules(landlock_version: int) -> dict[str, Code]:
         "socket": [*argument(0), *families, *REFUSE],
         "bind": ASK_BROKER,
         "connect": ASK_BROKER,
+        "getsockname": ASK_BROKER,
         **({} if landlock_version >= 9 else {"socketpair": syscalls.STREAM_PAIRS_ONLY}),
         **{name: [*argument(flags, _FAST_OPEN), *allow_only(0)] for name, flags in _SEND_FLAGS.items()},
     }
@@ -49,10 +50,12 @@ class Sockets:
         self._kernel_refuses_tcp = landlock_version >= 4
         self._unused: dict[int, socket.socket] = {}
         """The broker's copy of each socket that is neither bound nor connected, by inode."""
-        self._connected: dict[int, None] = {}
+        self._connected: dict[int, bytes] = {}
+        self._bound: dict[int, bytes] = {}
+        """The address that the command has asked for, with the port that it got."""
 
     def handlers(self) -> dict[str, Callable[[InterceptedCall], int]]:
-        return {"socket": self._create, "bind": self._bind, "connect": self._connect}
+        return {"socket": self._create, "bind": self._bind, "connect": self._connect, "getsockname": self._name}
 
     def _create(self, request: InterceptedCall) -> int:
         made, flags = socket.socket(request.integer(0)), request.integer(1)
@@ -73,7 +76,17 @@ class Sockets:
             raise error(errno.EADDRNOTAVAIL)
         own.setsockopt(socket.IPPROTO_IP, _BIND_ADDRESS_NO_PORT, 0)
         own.bind(_address_for(own, self._own_address(own), port))
+        asked = request.data(1, 16 if own.family == socket.AF_INET else 28)
+        _remember(self._bound, inode, asked[:2] + struct.pack("!H", own.getsockname()[1]) + asked[4:])
         self._unused.pop(inode).close()
+        return 0
+
+    def _name(self, request: InterceptedCall) -> int:
+        """Hide the private address, since programs put a server's address into links and check certificates by it."""
+        if not (address := self._bound.get(_inode(request))):
+            return PROCEED
+        request.write(1, address[: max(0, struct.unpack("=i", request.data(2, 4))[0])])
+        request.write(2, struct.pack("=i", len(address)))
         return 0
 
     def _connect(self, request: InterceptedCall) -> int:
@@ -87,9 +100,7 @@ class Sockets:
         address = _address_for(own, "127.0.0.1" if port == self._proxy else self._server_at(port), port)
         with self._unused.pop(inode):
             failure = own.connect_ex(address)
-        self._connected[inode] = None
-        if len(self._connected) > _MAX_CONNECTED:
-            del self._connected[next(iter(self._connected))]
+        _remember(self._connected, inode, b"")
         if failure:
             raise error(failure)
         return 0
@@ -112,6 +123,12 @@ class Sockets:
         if not self._kernel_refuses_tcp:
             raise error(errno.EACCES)
         return PROCEED
+
+
+def _remember(sockets: dict[int, bytes], inode: int, address: bytes) -> None:
+    sockets[inode] = address
+    if len(sockets) > _MAX_REMEMBERED:
+        del sockets[next(iter(sockets))]
 
 
 def _inode(request: InterceptedCall) -> int:

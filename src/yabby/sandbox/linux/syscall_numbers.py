@@ -23,6 +23,7 @@ TABLE: dict[str, tuple[int, int | None]] = {
     "socketpair": (53, 199),
     "connect": (42, 203),
     "bind": (49, 200),
+    "getsockname": (51, 204),
     "sendto": (44, 206),
     "sendmsg": (46, 211),
     "sendmmsg": (307, 269),
