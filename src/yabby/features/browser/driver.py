@@ -27,7 +27,7 @@ from yabby.features.browser.inspection.step_risk import StepRisk, browse_action
 from yabby.features.browser.network.held_requests import AllowedStep
 from yabby.features.browser.session import BrowserSession
 from yabby.features.browser.tab import SECONDS_TO_LOAD, WORKSPACE_SITE, Tab
-from yabby.features.files import documents
+from yabby.features.files import pictures
 from yabby.features.files.paths import explain_os_errors, save_file
 from yabby.features.web.response_text import Page, may_echo
 from yabby.workspace import Workspace
@@ -318,7 +318,7 @@ class BrowserDriver:
         data = await tab.page.screenshot(type="png" if is_png else "jpeg", full_page=is_whole, timeout=30_000)
         if path:
             return Output("\n".join([await save_file(self._workspace, path, data), *self._notes]))
-        image, about = await asyncio.to_thread(documents.image, data)
+        image, about = await asyncio.to_thread(pictures.image, data)
         return Output("\n".join([about, *self._notes]), images=(image,))
 
     async def pdf(self, path: Path) -> Output:

@@ -17,7 +17,7 @@ from yabby.core.secrets import Secrets
 from yabby.core.text import one_line
 from yabby.core.tool import NO_OUTPUT, Output, OutputBudget, Tool, ToolError
 from yabby.core.values import FILES, Action, Effect, Image, Permit, ToolSpec
-from yabby.features.files import documents
+from yabby.features.files import pictures
 from yabby.features.mcp.connections import McpConnection
 from yabby.features.mcp.service import ConfiguredServer
 
@@ -123,7 +123,7 @@ def _content(result: "CallToolResult") -> tuple[str, tuple[Image, ...]]:
         shown = getattr(inner, "text", None)
         if each.type == "image" and len(images) < MAX_PICTURES:
             with suppress(ToolError, ValueError):
-                image, shown = documents.image(base64.b64decode(each.data))
+                image, shown = pictures.image(base64.b64decode(each.data))
                 images.append(image)
         about = " ".join(str(x) for name in ("name", "uri", "mime_type") if (x := getattr(inner, name, None)))
         lines.append(f"[{each.type.replace('_', ' ')}, not shown: {about}]" if shown is None else shown)

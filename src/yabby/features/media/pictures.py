@@ -16,7 +16,7 @@ from yabby.core.protocols import Clock
 from yabby.core.secrets import Secrets
 from yabby.core.tool import CallKey, Meter, Output, Tool, ToolError
 from yabby.core.values import Action, Effect, Label, Recovery, Text
-from yabby.features.files import documents
+from yabby.features.files import pictures
 from yabby.features.files.paths import Paths, PathText, explain_os_errors, input_path, new_path, output_path, save_file
 from yabby.features.files.read import MAX_DOCUMENT_MEGABYTES
 from yabby.features.media.models import MediaModels
@@ -89,7 +89,7 @@ class ImageGenerate(Tool):
         real, references = output_path(workspace, self.path or new_path("media", clock.now(), key, ".png")), []
         for each in self.images:
             with explain_os_errors(workspace, input_path(workspace, each), each) as source:
-                image, _ = await asyncio.to_thread(documents.image, read_file(source, MAX_DOCUMENT_MEGABYTES))
+                image, _ = await asyncio.to_thread(pictures.image, read_file(source, MAX_DOCUMENT_MEGABYTES))
             references.append((image.media_type, base64.b64decode(image.base64)))
         with media_errors():
             made = await generator.generate(self.prompt, self.shape, references, meter)
@@ -140,7 +140,7 @@ class ScreenTool(Tool):
                 "run: yabby install screen. macOS needs the right to record the screen."
             )
             raise ToolError(f"The screen cannot be seen ({error}). {advice}", Label.OWNER) from None
-        image, about = await asyncio.to_thread(lambda: documents.image(_encoded(picture, ".png")))
+        image, about = await asyncio.to_thread(lambda: pictures.image(_encoded(picture, ".png")))
         if self.path:
             real = output_path(workspace, self.path)
             about += f" {await save_file(workspace, real, await asyncio.to_thread(_encoded, picture, real.suffix))}"

@@ -6,17 +6,17 @@ import pickle
 import re
 import signal
 import sys
-from itertools import islice
 from subprocess import DEVNULL
 
 from yabby import processes
 from yabby.core.tool import ToolError
 from yabby.core.values import Image
-from yabby.features.files import documents
+from yabby.features.files import pictures
+from yabby.features.files.documents import reader
 from yabby.net import NetError
 from yabby.net.client import Response
 
-MAX_PDF_PAGES = 500
+MAX_DOCUMENT_BYTES = 2_000_000
 MAX_SECONDS = 45
 _SMALL_BYTES = 8_000
 _TEXT = re.compile(r"text/.*|application/(?:.*[+-])?(?:json|xml|yaml|toml|javascript|ndjson|sh)|")
@@ -27,7 +27,9 @@ PageContent = tuple[str, frozenset[str], Image | None]
 
 async def read(response: Response) -> PageContent:
     start = response.body[:1024]
-    if len(response.body) <= _SMALL_BYTES and not (documents.is_pdf(start) or documents.is_image(start)):
+    if reader.is_document(start):
+        return await _document(response.body)
+    if len(response.body) <= _SMALL_BYTES and not pictures.is_image(start):
         return _read(response)
     try:
         async with asyncio.timeout(MAX_SECONDS):
@@ -39,6 +41,20 @@ async def read(response: Response) -> PageContent:
             return text, frozenset(links), image and Image.model_validate(image)
         case problem:
             raise ToolError(problem or "The page could not be read. Try another source.")
+
+
+async def _document(data: bytes) -> PageContent:
+    from yabby.net.html_to_markdown import strip_invisible
+
+    excerpt = await reader.read(data, max_bytes=MAX_DOCUMENT_BYTES, max_scans=1, skips_scans=True)
+    text = strip_invisible("".join(excerpt.parts))
+    if excerpt.has_more:
+        text += (
+            f"[These are the first {len(excerpt.parts):,} {excerpt.unit}. For more, download the file and use read.]"
+        )
+    elif excerpt.unit == "entries":
+        text += "[These are the entries of an archive. To download it, use exec with network.]"
+    return text, frozenset(), next(iter(excerpt.scans.values()), None)
 
 
 def main() -> None:
@@ -54,12 +70,8 @@ def _read(response: Response) -> PageContent:
     from yabby.net import html_to_markdown
 
     media, start = response.media[0], response.body[:1024]
-    if documents.is_pdf(start):
-        pages = list(islice(documents.pdf_pages(response.body, 1), MAX_PDF_PAGES))
-        cut = f"[At most {MAX_PDF_PAGES} pages are read.]" if len(pages) == MAX_PDF_PAGES else ""
-        return html_to_markdown.strip_invisible("".join(pages)) + cut, frozenset(), None
-    if documents.is_image(start):
-        image, about = documents.image(response.body)
+    if pictures.is_image(start):
+        image, about = pictures.image(response.body)
         return about, frozenset(), image
     if media in ("text/html", "application/xhtml+xml") or (not media and start.lstrip().startswith(b"<")):
         text, links = html_to_markdown.to_markdown(html_to_markdown.decode(response), response.url)

@@ -38,7 +38,7 @@ def fetch_action(url: str) -> Action:
 
 
 class WebFetch(Tool):
-    """Read a web page or PDF as markdown. Use links exactly as you found them."""
+    """Read a web page or document as markdown. Use links exactly as you found them."""
 
     name: ClassVar[str] = "web_fetch"
     recovery: ClassVar[Recovery] = Recovery.REPEAT

@@ -26,7 +26,7 @@ from yabby.core.text import quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
 from yabby.features.approvals.answer import answer_in
-from yabby.features.files import documents
+from yabby.features.files import pictures
 from yabby.gateway.inbound.attachments import NO_WORDS, untrusted
 from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import MAX_MESSAGE_CHARACTERS, check_message
@@ -247,9 +247,9 @@ def _pictures(urls: Sequence[str]) -> tuple[Image, ...]:
         raise UsageError("A picture must be sent as a base64 data: URL. Put a link in the text instead.")
     try:
         files = [base64.b64decode(url.partition(",")[2]) for url in urls]
-        if not all(documents.is_image(each[:1024]) for each in files):
+        if not all(pictures.is_image(each[:1024]) for each in files):
             raise ValueError
-        return tuple(documents.image(each)[0] for each in files)
+        return tuple(pictures.image(each)[0] for each in files)
     except (ValueError, ToolError):
         raise UsageError("A picture cannot be opened. Send PNG, JPEG, GIF or WebP.") from None
 

@@ -18,7 +18,7 @@ from yabby.core.protocols import Clock
 from yabby.core.text import file_name, one_line, quote
 from yabby.core.tool import ToolError
 from yabby.core.values import Image, Label
-from yabby.features.files import documents
+from yabby.features.files import pictures
 from yabby.gateway.inbound.voice_notes import VoiceNotes
 from yabby.shared.notifier import Notifier
 from yabby.shared.workspaces import Workspaces
@@ -129,6 +129,6 @@ async def _download(channel: Channel | None, attachment: Attachment, clock: Cloc
 
 def _picture(data: bytes) -> tuple[Image, ...]:
     try:
-        return (documents.image(data)[0],) if documents.is_image(data[:1024]) else ()
+        return (pictures.image(data)[0],) if pictures.is_image(data[:1024]) else ()
     except ToolError:
         return ()

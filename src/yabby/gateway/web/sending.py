@@ -20,7 +20,7 @@ from yabby.sessions.chat_commands import ChatCommands
 from yabby.sessions.input_validation import check_message
 from yabby.sessions.requests import ReceiveMessages, Say, SessionRequest
 from yabby.sessions.session import Session
-from yabby.ui.web.files import WorkspaceFile
+from yabby.ui.web.files import HEIF_ENDINGS, WorkspaceFile
 from yabby.ui.web.http import body_of
 from yabby.ui.web.page_requests import start_request
 from yabby.ui.web.view import View, post
@@ -78,7 +78,7 @@ async def _request(view: View, session: Session, message: _Message) -> SessionRe
 
 
 def _note_on(file: WorkspaceFile) -> NoteAdded:
-    kind = file_kind(file.kind)
+    kind = "photo" if file.real.suffix.lower() in HEIF_ENDINGS else file_kind(file.kind)
     return attachments.note_on_file(kind, file.path, read_file(file.real, MAX_MEGABYTES) if kind == "photo" else b"")
 
 

@@ -31,7 +31,11 @@ MEDIA = {
     **dict.fromkeys((".mp4", ".m4v", ".mov"), "video/mp4"),
     ".webm": "video/webm",
 }
-_DOCUMENTS = re.compile(r"\.(?:pdf|zip|gz|tar|7z|epub|(?:doc|xls|ppt)x?|od[tsp]|heic|mkv|avi|db|sqlite)")
+HEIF_ENDINGS = (".heic", ".heif")
+"""Pictures that a model is shown, but that most browsers cannot display."""
+_DOCUMENTS = re.compile(
+    r"\.(?:pdf|zip|t?gz|bz2|xz|zst|tar|7z|epub|(?:doc|xls|ppt)[xm]?|od[tsp]|hei[cf]|mkv|avi|db|sqlite)"
+)
 
 
 @dataclass(frozen=True)

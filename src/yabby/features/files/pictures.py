@@ -1,10 +1,8 @@
-"""Prepares pictures and PDFs for a model. Their libraries are imported when first needed."""
+"""Prepares pictures for a model. Their libraries are imported when first needed."""
 
 import base64
 import io
-import logging
 import re
-from collections.abc import Iterator
 
 from yabby.core.tool import ToolError
 from yabby.core.values import Image
@@ -12,15 +10,14 @@ from yabby.core.values import Image
 LONGEST_SIDE = 1568  # providers scale anything larger down, and some refuse it
 MAX_PIXELS = 170_000_000
 _LARGEST_PNG = 1_000_000
-_IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavif", re.S)
+_HEIF = rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)"
+_IMAGE = re.compile(
+    rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavif|" + _HEIF, re.S
+)
 
 
 def is_image(start: bytes) -> bool:
     return bool(_IMAGE.match(start) and re.search(rb"[\x00-\x08\x1a\xff]", start))  # text can start with "GIF89a" too
-
-
-def is_pdf(start: bytes) -> bool:
-    return start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"%PDF-")
 
 
 def image(data: bytes) -> tuple[Image, str]:
@@ -28,20 +25,24 @@ def image(data: bytes) -> tuple[Image, str]:
     from PIL import Image as Pillow
     from PIL import ImageOps
 
+    if re.match(_HEIF, data, re.S):
+        from pi_heif import register_heif_opener
+
+        register_heif_opener()
     Pillow.MAX_IMAGE_PIXELS = MAX_PIXELS
     try:
         with Pillow.open(io.BytesIO(data)) as source:
             about = f"A {source.format} picture of {source.width}x{source.height} pixels."
             if source.width * source.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-            is_photo = source.format in ("JPEG", "MPO")
+            is_photo = source.format in ("JPEG", "MPO", "HEIF")
             source.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
             upright = ImageOps.exif_transpose(source)
             if upright.mode.startswith("I"):  # 16 bits of grey, which convert() would clip to white
                 upright = upright.convert("I").point(lambda value: value / 256)
             upright = upright.convert("RGBA")
             upright.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Pillow.DecompressionBombError) as error:
         raise ToolError(f"The picture cannot be opened: {error}. Ask the owner for another copy.") from None
     picture = Pillow.alpha_composite(Pillow.new("RGBA", upright.size, "white"), upright).convert("RGB")
     for form in ("jpeg",) if is_photo else ("png", "jpeg"):
@@ -50,19 +51,3 @@ def image(data: bytes) -> tuple[Image, str]:
         if encoded.tell() <= _LARGEST_PNG:
             break
     return Image(media_type=f"image/{form}", base64=base64.b64encode(encoded.getvalue()).decode()), about
-
-
-def pdf_pages(data: bytes, first: int) -> Iterator[str]:
-    from pypdf import PdfReader
-    from pypdf.errors import FileNotDecryptedError, PyPdfError
-
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # pypdf would report each repair on the owner's terminal
-    try:
-        pages = PdfReader(io.BytesIO(data)).pages
-        for number in range(first, len(pages) + 1):
-            text = pages[number - 1].extract_text().strip() or "[No text: this page may be a scan.]"
-            yield f"[Page {number} of {len(pages)}]\n{text}\n"
-    except FileNotDecryptedError:
-        raise ToolError("The PDF needs a password. Ask the owner for a copy without one.") from None
-    except PyPdfError as error:
-        raise ToolError(f"The PDF is damaged: {error}. Ask the owner for another copy.") from None
