@@ -60,7 +60,7 @@ async def test_reading_text(home, content, arguments, expected):
         (b"\x89PNG\r\n\x1a\nbroken", "picture cannot be opened"),
         (b"%PDF-1.7 broken", "PDF is damaged"),
         (pdf("x", password="p"), "needs a password"),
-        (pdf(""), "may be a scan"),
+        (pdf(""), "page is blank"),
     ],
     ids=range(7),
 )
@@ -190,6 +190,28 @@ async def test_an_edit_that_is_not_exact_changes_nothing(home, old, advice):
     home.put("a.txt", text := "same\ncolor = red\nsame\naaa\n")
     assert advice in await home.use("edit", path="a.txt", old_text=old, new_text="x")
     assert home.text("a.txt") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "difference"),
+    [
+        (
+            "a\nmilk  \neggs",
+            "milk\neggs",
+            'Line 2, at the end of the line, after "milk": the file has 2 spaces + 1 line',
+        ),
+        ("if x:\n\tgo()", "if x:\n    go()", "Line 2, at its start: the file has 1 tab, and old_text has 4 spaces."),
+        ("if x:\n\tgo()", "    go()", "Line 2, at its start: the file has 1 tab, and old_text has 4 spaces."),
+        ("5\u00a0kg", "5 kg", 'after "5": the file has 1 no-break space (U+00A0), and old_text has 1 space.'),
+        ("pass\u200bword", "password", "the file has 1 zero width space (U+200B), and old_text has nothing."),
+        ("第一章\u3000开始", "第一章 开始", "the file has 1 ideographic space (U+3000)"),
+        ("done\r\nnext", "done ", "the file has 1 line end, and old_text has 1 space."),
+    ],
+    ids=range(7),
+)
+async def test_an_edit_that_misses_by_unseen_characters_names_them(home, text, old, difference):
+    home.put("a.txt", text)
+    assert difference in await home.use("edit", path="a.txt", old_text=old, new_text="x")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from yabby.core.text import fix_surrogates, one_line
 from yabby.core.text_file import TextFile, decode_any
 from yabby.core.tool import Output, Tool, ToolError, version_of
 from yabby.core.values import Action, Label, Text
-from yabby.features.files import paths
+from yabby.features.files import paths, unseen_differences
 from yabby.workspace import Workspace
 from yabby.workspace.disk import read_file, replace_file
 from yabby.workspace.file_view import FileView
@@ -72,6 +72,9 @@ class Edit(Tool):
         return data[:head] + paths.encode_for_file(self.path, file.encode_inserted, new) + data[tail:]
 
     def _hint(self, text: str) -> str:
+        if differences := unseen_differences.explain(self.old_text, text):
+            advice = "Write old_text as the file has it, or choose a shorter piece without these places."
+            return f"It differs only in spaces or invisible characters.\n{differences}\n{advice}"
         wanted = self.old_text.strip().partition("\n")[0][:200]
         lines = [line[:200] for line in text[:1_000_000].split("\n")[:2_000]]
         near = difflib.get_close_matches(wanted, dict.fromkeys(lines), 1)
