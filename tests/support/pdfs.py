@@ -2,11 +2,18 @@
 
 import io
 
-from pypdf import PdfWriter
+from PIL import Image
+from pypdf import PdfReader, PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 
-def pdf(*pages, password=None):
+def scan(*colours):
+    first, *rest = (Image.new("RGB", (200, 200), each) for each in colours)
+    first.save(data := io.BytesIO(), "PDF", save_all=True, append_images=rest)
+    return data.getvalue()
+
+
+def pdf(*pages, password=None, background=None):
     writer = PdfWriter()
     font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
     font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
@@ -16,6 +23,8 @@ def pdf(*pages, password=None):
         page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
         content.set_data(f"BT /F1 12 Tf 10 100 Td ({text}) Tj ET".encode())
         page.replace_contents(content)
+        if background:
+            page.merge_page(PdfReader(io.BytesIO(background)).pages[0], over=False)
     if password:
         writer.encrypt(password)
     writer.write(data := io.BytesIO())

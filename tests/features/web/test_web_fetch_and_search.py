@@ -7,7 +7,8 @@ from ipaddress import ip_address
 
 import pytest
 
-from support.pdfs import pdf
+from support.office_files import sample, zipped
+from support.pdfs import pdf, scan
 from support.servers.loopback_server import LoopbackServer, RawResponse
 from support.servers.sites import as_json, html, redirect
 from yabby import net
@@ -111,10 +112,14 @@ async def test_any_declared_charset(fetch, text, encoding, header, head):
 async def test_other_kinds_of_reply(fetch):
     assert await fetch(RawResponse(pdf("One", "Two"))) == "[Page 1 of 2]\nOne\n[Page 2 of 2]\nTwo\n"
     assert await fetch(as_json({"a": "<b>"})) == '{"a": "<b>"}'
-    assert "5 bytes of application/zip" in await fetch(
-        RawResponse(b"PK\3\4\0", 200, {"Content-Type": "application/zip"})
-    )
+    assert "5 bytes of video/mp4" in await fetch(RawResponse(b"\0\1\2\3\4", 200, {"Content-Type": "video/mp4"}))
     assert (await fetch(RawResponse(b"Gone away", 404))).startswith("HTTP 404. Try another source.\nGone away")
+
+
+async def test_documents_are_read_and_archives_are_listed(fetch):
+    assert "| 白鹭 | 4 |" in await fetch(RawResponse(sample("rules.docx")))
+    assert (await fetch(RawResponse(zipped({"a.txt": "hi"})))).startswith("a.txt (2 bytes)\n[These are the entries")
+    assert "picture 1.]\n[Page 2 of 2]\n[This page is a scan." in await fetch(RawResponse(scan("red", "blue")))
 
 
 async def test_a_long_page_is_read_in_parts_from_one_request(fetch, site):

@@ -8,10 +8,13 @@ import pytest
 from starlette.routing import Route
 
 from support.gateway_homes import TOKEN
+from support.office_files import sample
 from support.web_app import logged_in, login_link
+from yabby.core.events import NoteAdded
 from yabby.gateway.settings_follower import SettingsFollower
 from yabby.gateway.web import site
 from yabby.shared.halt import HaltSwitch
+from yabby.testing import says
 
 ROUTES = [each for each in site.ROUTER.routes if isinstance(each, Route) and each.path != "/login"]
 PAGES, CHANGES = ([each.path for each in ROUTES if method in each.methods] for method in ("GET", "POST"))
@@ -178,6 +181,14 @@ async def test_an_upload_lands_in_the_inbox_whatever_it_is_called(gateway_home, 
         path = (await web_client.post("/chat/upload", params={"name": name}, content=b"data")).json()["path"]
         assert gateway_home.text(path) == "data"
         assert os.path.dirname(path) == "inbox"
+
+
+async def test_an_uploaded_heic_photo_reaches_the_model_as_a_picture(gateway_home, web_client):
+    uploaded = await web_client.post("/chat/upload", params={"name": "IMG_1.HEIC"}, content=sample("sideways.heic"))
+    gateway_home.model.script(says("Red and blue."))
+    await web_client.post("/chat/send", json={"id": "12345678", "files": [uploaded.json()["path"]]})
+    await gateway_home.run_for(1)
+    assert [image.media_type for note in gateway_home.events(NoteAdded) for image in note.images] == ["image/jpeg"]
 
 
 async def test_a_group_is_not_given_the_owners_files(gateway_home, web_client):

@@ -101,6 +101,8 @@ class WordDocument:
                 return element.text or ""
             case "r" if _is_hidden(element):
                 return ""
+            case "r" if _is_on(find(element, "rPr/strike")):
+                return f"~~{self._inline(element)}~~"
             case "ins" | "del":
                 words = self._inline(element)
                 return words and f"[{'Inserted' if name == 'ins' else 'Deleted'}: {words}]"

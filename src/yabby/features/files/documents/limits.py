@@ -6,6 +6,7 @@ MAX_UNPACKED_MEGABYTES = 200
 """Of all the parts of a document that are read. Its pictures and videos are never unpacked."""
 MAX_PART_MEGABYTES = 50
 """Of one part that is parsed as a whole. Sheets are parsed row by row."""
+MAX_PART_TAGS = 4_000_000
 MAX_TAR_MEGABYTES = 1_000
 MAX_CELLS = 3_000_000
 MAX_CHARACTERS = 50_000_000

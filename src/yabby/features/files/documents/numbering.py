@@ -42,7 +42,7 @@ class Numbering:
         def number(placeholder: re.Match[str]) -> str:
             at = int(placeholder[1]) - 1
             form = "decimal" if find(levels[depth], "isLgl") is not None else _value(levels.get(at), "numFmt")
-            return _written(counts.setdefault(at, _start(levels.get(at))), form)
+            return written(counts.setdefault(at, _start(levels.get(at))), form)
 
         return re.sub(r"%([1-9])", number, _value(levels[depth], "lvlText"))
 
@@ -55,7 +55,8 @@ def _start(level: Element | None) -> int:
     return int(_value(level, "start") or 1)
 
 
-def _written(number: int, form: str) -> str:
+def written(number: int, form: str) -> str:
+    """Return a number in one of the forms that Word names, such as "lowerRoman"."""
     if form == "none":
         return ""
     if form.endswith(("Letter", "Roman")) and 0 < number < 4000:

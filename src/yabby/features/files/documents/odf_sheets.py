@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import chain, takewhile
 
-from yabby.features.files.documents import odf_text, sheets
+from yabby.features.files.documents import sheets
+from yabby.features.files.documents.odf_text import OdfText
 from yabby.features.files.documents.package import Element, Package, attribute, children, find, tag
 
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -39,7 +40,7 @@ def _rows(rows: Iterator[Element], comments: list[str]) -> Iterator[sheets.Row]:
             if shown := _shown(cell):
                 cells |= dict.fromkeys(range(column, end), shown)
             for annotation in cell.iterchildren("{*}annotation"):
-                comments.append(odf_text.comment(annotation, f"{sheets.column_letters(column)}{number}"))
+                comments.append(OdfText().comment(annotation, f"{sheets.column_letters(column)}{number}"))
             column = end
         yield sheets.Row(number, cells, repeats := _repeats(row, "rows"))
         number += repeats
@@ -68,4 +69,4 @@ def _shown(cell: Element) -> str:
     paragraphs = children(cell, "p")
     if not paragraphs and (formula := cell.get(f"{_TABLE}formula")) and cell.get(f"{_OFFICE}string-value") is None:
         return sheets.uncalculated(re.sub(r"^\w+:", "", formula))
-    return "\n".join(map(odf_text.inline, paragraphs)) or cell.get(f"{_OFFICE}string-value", "")
+    return "\n".join(map(OdfText().inline, paragraphs)) or cell.get(f"{_OFFICE}string-value", "")

@@ -32,6 +32,7 @@ class Package:
         self._archive = archive
         self._entries = {each.filename.replace("\\", "/").lower(): each for each in archive.infolist()}
         self._unpacked = 0
+        self._relationships: dict[str, dict[str, Relationship]] = {}
 
     def __contains__(self, name: str) -> bool:
         return name.lower() in self._entries
@@ -42,7 +43,9 @@ class Package:
             return part.read(limits.MAX_PART_MEGABYTES * 1_000_000)
 
     def xml(self, name: str) -> Element:
-        root = etree.fromstring(self.read(name), etree.XMLParser(**_PARSING))
+        if (data := self.read(name)).count(b"<") > limits.MAX_PART_TAGS:
+            raise limits.too_large(f"one of its parts has more than {limits.MAX_PART_TAGS:,} XML tags")
+        root = etree.fromstring(data, etree.XMLParser(**_PARSING))
         _refuse_entities(root)
         return root
 
@@ -59,6 +62,11 @@ class Package:
 
     def relationships(self, name: str) -> dict[str, Relationship]:
         """Return what an Office part refers to, by id. The package itself has the name ""."""
+        if name not in self._relationships:
+            self._relationships[name] = self._read_relationships(name)
+        return self._relationships[name]
+
+    def _read_relationships(self, name: str) -> dict[str, Relationship]:
         folder, file = posixpath.split(name)
         if (listing := posixpath.join(folder, "_rels", f"{file}.rels")) not in self:
             return {}
