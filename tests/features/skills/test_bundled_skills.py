@@ -30,6 +30,8 @@ VIDEO = f"python3 {SKILLS}/make-video/scripts/video.py"
     [
         ("make a video", "make-video"),
         ("制作视频", "make-video"),
+        ("an Excel spreadsheet", "make-document"),
+        ("做幻灯片", "make-document"),
         ("upload to YouTube", "youtube-drive"),
         ("整理邮件", "email"),
         ("daily news", "news-digest"),
@@ -57,10 +59,10 @@ async def test_one_that_is_not_set_up_names_the_command_and_the_owners_own_takes
 def test_the_list_is_of_the_owners_skills_unless_all_are_asked_for(cli_home):
     put_skill(cli_home.root / "skills", "news-digest")
     assert [each["name"] for each in cli_home.json("skills", "list")] == ["news-digest"]
-    assert "Built in: email, make-video, write-skill, youtube-drive." in cli_home.run("skills").stdout
+    assert "Built in: email, make-document, make-video, write-skill, youtube-drive." in cli_home.run("skills").stdout
     assert {each["name"]: each["place"] for each in cli_home.json("skills", "list", "--all")} == {
         "news-digest": "home",
-        **dict.fromkeys(["email", "make-video", "write-skill", "youtube-drive"], "built in"),
+        **dict.fromkeys(["email", "make-document", "make-video", "write-skill", "youtube-drive"], "built in"),
     }
 
 

@@ -28,6 +28,7 @@ from yabby.workspace.folder_set import FolderSet
 BUILT_IN = "built in"
 _SUMMARIES = {
     "email": Notice("Go through the inbox, and summarise, answer, send or clear out mail."),
+    "make-document": Notice("Make a Word document, an Excel sheet or a PowerPoint deck."),
     "make-video": Notice("Make a narrated video with slides and subtitles, as an MP4."),
     "news-digest": Notice("A short digest of the news on your topics, once or every day."),
     "write-skill": Notice("Write or improve a skill, so that a procedure can be repeated."),
