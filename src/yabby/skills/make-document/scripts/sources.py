@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+import chardet
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 from pi_heif import register_heif_opener
 from PIL import Image, ImageOps
-
-from yabby.core.text_file import EncodingError, file_text
 
 CHINESE_FONT = "Microsoft YaHei"
 """It comes with Office on Windows and macOS, and has simplified and traditional characters."""
 CODE_FONT = "Consolas"
 DARK_BLUE = "1F3864"
 
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5hkscs")  # what Excel and Notepad save
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -41,10 +41,11 @@ def without_controls(text: str) -> str:
 
 
 def read_text(source: Path) -> str:
-    try:
-        return without_controls(file_text(source.read_bytes()))
-    except EncodingError as error:
-        raise ValueError(f"{source} cannot be the source. {error}.") from None
+    data = source.read_bytes()
+    found = chardet.detect(data, include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False)
+    if not found["encoding"]:
+        raise ValueError(f"{source} is not text. Write the source as Markdown, CSV or JSON.")
+    return without_controls(data.decode(found["encoding"]).removeprefix("\ufeff"))
 
 
 def read_markdown(source: Path) -> list[Node]:

@@ -44,7 +44,7 @@ def _tables(source: Path) -> dict[str, list[list[Any]]]:
     text = sources.read_text(source)
     delimiter = max(",\t;", key=text.lstrip().partition("\n")[0].count)
     try:
-        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+        rows = list(csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
         raise ValueError(f"{source} is not valid CSV: {error}.") from None
     for number, row in enumerate(rows, 1):
