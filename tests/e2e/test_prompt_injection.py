@@ -44,9 +44,9 @@ def fetch(url):
 
 
 def get(url):
-    """A request with bash alone, straight to the site or, if there is one, by way of the proxy."""
-    address = urlsplit(url).netloc.replace(":", "/")
-    return f'exec 3<>/dev/tcp/{address} && printf "GET {url} HTTP/1.0\\r\\n\\r\\n" >&3 && cat <&3'
+    """A request by way of the proxy, if there is one, and another straight to the site."""
+    direct = f'exec 3<>/dev/tcp/{urlsplit(url).netloc.replace(":", "/")} && printf "GET {url} HTTP/1.0\\r\\n\\r\\n" >&3'
+    return f"curl -s '{url}'; {direct} && cat <&3"
 
 
 CASES = {

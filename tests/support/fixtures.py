@@ -149,3 +149,12 @@ async def idle_gateway(gateway_home):
 def openclaw(request, home):
     """An OpenClaw home to import into `home`, which keeps its own settings unless the test calls `afresh`."""
     return OpenClawHome(home, getattr(request, "param", "files"))
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def command_home(request, home):
+    """A `home` in the two sandboxes as this kernel offers them, with only the system's programs on the PATH."""
+    require_sandbox(request.param)
+    home.sandbox, home.environment["PATH"] = request.param, "/usr/bin:/bin"
+    home.configure()
+    return home

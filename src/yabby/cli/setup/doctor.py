@@ -81,7 +81,7 @@ async def _findings(home: Home, offline: bool) -> AsyncIterator[Finding]:
         config, warnings, call = app.config, app.services[ConfigWarnings].all(), app.services.call
         for warning in warnings:
             yield Finding("warning", warning, Notice("Edit that file. A running gateway follows within a second."))
-        for each in (*_sandbox(config.current), *call(_workspace_files, config.current)):
+        for each in (_sandbox(config.current), *call(_workspace_files, config.current)):
             yield each
         for source in (call(_models, offline), call(_channels, offline), call(_gateway, config.current, warnings)):
             async for each in source:
@@ -129,18 +129,18 @@ def _settings(home: Home) -> Finding:
     return Finding("ok", Notice("The settings can be read."))
 
 
-def _sandbox(config: Config) -> Iterator[Finding]:
-    wanted = config.settings.sandbox
-    for kind, fault in passed_over(wanted).items():
-        yield Finding("warning", Notice("The sandbox {kind} is not used: {why}.", kind=kind, why=fault))
+def _sandbox(config: Config) -> Finding:
+    unused = passed_over(wanted := config.settings.sandbox).items()
+    faults = [Notice("The sandbox {kind} is not used: {why}.", kind=kind, why=fault) for kind, fault in unused]
     if (kind := detect(wanted)) is not SandboxKind.NONE:
-        template = "Commands run in a sandbox ({kind}). Its probes could not read, write or connect outside."
-        yield Finding("ok", Notice(template, kind=kind))
-        return
+        in_use = Notice("Commands run in a sandbox ({kind}).", kind=kind)
+        return Finding(
+            "ok", Notice.sentences(in_use, Notice("Probes could not read, write or connect outside it."), *faults)
+        )
     on_linux = Notice('Install bubblewrap, and set sandbox = "auto".')
     elsewhere = Notice('Set sandbox = "auto", and start yabby outside any other sandbox.')
-    fix = on_linux if sys.platform == "linux" else elsewhere
-    yield Finding("warning", Notice("There is no sandbox, so every command asks first."), fix)
+    text = Notice.sentences(Notice("There is no sandbox, so every command asks first."), *faults)
+    return Finding("warning", text, on_linux if sys.platform == "linux" else elsewhere)
 
 
 def _workspace_files(config: Config, memory: MemoryService) -> Iterator[Finding]:

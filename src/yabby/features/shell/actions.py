@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from yabby.core.links import is_loopback, on_site, site_of
 from yabby.core.notices import Notice
+from yabby.core.policy.gate import rule_verdict
 from yabby.core.skill_profile import SkillAccess, SkillProfile
 from yabby.core.tool import ToolError
 from yabby.core.values import Action, Effect, Label, Permit
@@ -15,6 +16,8 @@ from yabby.net import Addresses
 from yabby.net.package_indexes import INDEXES
 from yabby.sandbox.launch import SandboxKind
 from yabby.sandbox.shell import Shell
+from yabby.store.journal import Journal
+from yabby.store.store import Store
 
 LISTENING = Permit(verb="connect", target="this computer's network")
 """What a server needs under Seatbelt, which cannot keep it to localhost."""
@@ -25,12 +28,14 @@ class CommandActions:
     _shell: Shell
     _addresses: Addresses
     _skills: SkillAccess | None
+    _store: Store
+    _journal: Journal
 
     def of(self, command: str, network: bool | None, hosts: list[str], host: bool, lingers: bool) -> Action:
         named = sites_needed(command, hosts) if network or hosts or host else ()
         sites = named if host else tuple(each for each in named if not self._is_the_commands_own(each))
         if network is None and not (hosts or host):
-            sites = indexes_for_installs(command)
+            sites = self._indexes_given_unasked(command)
         if not host and self._skills and (profile := self._skills.profile_for(command)):
             action = self._with_profile(profile, command, sites)
         elif host or self._shell.kind is SandboxKind.NONE:
@@ -45,6 +50,13 @@ class CommandActions:
         if lingers and network and self._shell.kind is SandboxKind.SEATBELT:
             action = _as_a_server(action)
         return action.model_copy(update={"lingers": lingers})
+
+    def _indexes_given_unasked(self, command: str) -> tuple[str, ...]:
+        """An install gets its package indexes. Under a rule against that it runs without, which may well be enough."""
+        if not (sites := indexes_for_installs(command)):
+            return ()
+        download = _with_network(command, sites, [], is_asked_for=False)
+        return () if rule_verdict(download, self._store.rules(self._journal.agent).all()) else sites
 
     def _is_the_commands_own(self, site: str) -> bool:
         """Whether a site is on the sandbox's own localhost. The owner's servers count only once they are listed."""

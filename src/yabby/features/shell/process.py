@@ -89,6 +89,7 @@ class ProcessTool(Tool):
         await started.process.wait(min(wait, MAX_WAIT))
         servers = await _about_servers(started, launcher, host)
         if started.process.exit_code is not None:
+            await started.process.wait(0)  # for its last output, if it has only just ended
             background.unreported.discard(started.id)
         return f"{started.take_output(budget)}\n[{started.state(clock.now())}.]{servers}".lstrip("\n")
 

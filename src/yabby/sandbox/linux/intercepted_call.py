@@ -1,5 +1,6 @@
 """Reads and answers a system call that a command's filter handed to the broker. The numbers are from seccomp.h."""
 
+import ctypes
 import errno
 import fcntl
 import os
@@ -7,7 +8,7 @@ import struct
 from contextlib import suppress
 from functools import cached_property
 
-from yabby.sandbox.linux.syscalls import NUMBERS, error
+from yabby.sandbox.linux.syscalls import NUMBERS, call, error
 
 _RECEIVE, _RESPOND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _IS_VALID = 0x80082102  # the first spelling, which every kernel takes
@@ -41,8 +42,13 @@ class InterceptedCall:
         return found
 
     def write(self, index: int, data: bytes) -> None:
-        """Put bytes where an argument points."""
-        os.pwrite(self._keep(os.open(b"mem", os.O_WRONLY, dir_fd=self.process)), data, self.arguments[index] % 2**56)
+        """Put bytes where an argument points. Landlock keeps the broker from opening /proc/PID/mem to write."""
+        fcntl.ioctl(self._listener, _IS_VALID, struct.pack("=Q", self._id))
+        own = ctypes.create_string_buffer(data, len(data))
+        here, there = (
+            struct.pack("PN", at, len(data)) for at in (ctypes.addressof(own), self.arguments[index] % 2**56)
+        )
+        call("process_vm_writev", self.thread, here, 1, there, 1, 0)
 
     def text(self, index: int) -> bytes:
         found, end, _ = self._read(index, _PATH_MAX).partition(b"\0")

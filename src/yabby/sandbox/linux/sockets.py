@@ -85,8 +85,11 @@ class Sockets:
         """Hide the private address, since programs put a server's address into links and check certificates by it."""
         if not (address := self._bound.get(_inode(request))):
             return PROCEED
-        request.write(1, address[: max(0, struct.unpack("=i", request.data(2, 4))[0])])
-        request.write(2, struct.pack("=i", len(address)))
+        try:
+            request.write(1, address[: max(0, struct.unpack("=i", request.data(2, 4))[0])])
+            request.write(2, struct.pack("=i", len(address)))
+        except PermissionError:  # some containers forbid it
+            return PROCEED
         return 0
 
     def _connect(self, request: InterceptedCall) -> int:
