@@ -31,10 +31,11 @@ SOURCE = Path(__file__).parents[1] / "src" / "yabby"
 COMPUTED = {
     # The verbs of actions that the source does not spell out as verb="...".
     "verb": (
-        "accept|browse|call|change|choose in|click|close|connect|delete|delete something with|delete things on|destroy|"
-        "download from|edit|edit the job|go back from|kill|look at|move|pause the job|pay for|pay for something with|"
-        "pay for things on|point at|press a key in|print|read|remove the job|resume the job|run|run the job|"
-        "schedule the job|scroll|search|send|send something with|send things on|send to|type into|upload to|write"
+        "accept|add|browse|call|change|choose in|click|close|connect|delete|delete something with|delete things on|"
+        "destroy|download from|edit|edit the job|go back from|kill|look at|move|pause the job|pay for|"
+        "pay for something with|pay for things on|point at|press a key in|print|read|remove the job|resume the job|"
+        "run|run the job|schedule the job|scroll|search|send|send something with|send things on|send to|type into|"
+        "upload to|write"
     ),
     # What stands between the values of a template that has no words of its own, as those of `Notice.joined`.
     "separator": ", |; |: | or | and |, and | (|)|).|.|:|. ",

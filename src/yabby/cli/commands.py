@@ -75,9 +75,10 @@ PANELS: dict[str, dict[str, tuple[str, ...]]] = {
         ),
         "tools": ("See which tools there are.", "features.status.commands"),
         "mcp": ("Add MCP servers, and say what their tools do.", "features.mcp.commands"),
+        "calendars": ("Add your calendars: ICS feeds and CalDAV accounts.", "features.calendar.commands"),
         "install": ("Install what the browser, speech, videos or a chat app need.", "cli.setup.install"),
         "browser": ("Sign the agent's own browser in.", "features.browser.commands"),
-        "google": ("Give it an account for YouTube and Google Drive.", "features.skills.google_login"),
+        "google": ("Sign in for YouTube and Google Drive, or Google Calendar.", "features.skills.google_login"),
     },
 }
 """The headings of `yabby --help`. Each first word has its help, and then the modules that declare its commands."""

@@ -120,7 +120,9 @@ def load(home: Home, environment: Mapping[str, str], text: str | None = None) ->
     in_env_file = [(name, value) for name, value in saved.items() if SECRET_NAME.search(name) or name not in plain]
     in_the_shell = [(name, value.strip()) for name, value in environment.items() if SECRET_NAME.search(name)]
     api_keys = [(f"providers.{each.name}.api_key", each.api_key) for each in providers.values() if each.api_key]
-    masks = Secrets([*reader.secrets.items(), *in_env_file, *in_the_shell, *api_keys])
+    feeds = [(f"calendars.{name}.url", table) for name, table in settings.calendars.items() if table.is_feed]
+    feed_addresses = [(name, url) for name, table in feeds for url in (table.url or "", table.http_url)]
+    masks = Secrets([*reader.secrets.items(), *in_env_file, *in_the_shell, *api_keys, *feed_addresses])
     without_secrets = {
         name: value
         for name, value in environment.items()

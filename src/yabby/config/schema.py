@@ -111,6 +111,14 @@ def _url(text: str) -> str:
     return text
 
 
+def _calendar_url(text: str) -> str:
+    try:
+        _url(re.sub(r"(?i)^webcals?:", "https:", text))
+    except ValueError:  # the parser's own message can quote the address, which is a secret
+        raise ValueError(Notice("must be an address that starts with https://, http:// or webcal://")) from None
+    return text
+
+
 def _ids(entries: list[str]) -> list[str]:
     """Split the entries into ids. One string may hold several, as when it comes from a variable."""
     return [each for entry in entries for each in re.findall(r"[^\s,;、]+", normalize("NFKC", entry))]
@@ -434,6 +442,35 @@ class MailTable(SettingsTable):
     """The same for sending, by default port 465."""
 
 
+class CalendarTable(SettingsTable):
+    url: Annotated[str, AfterValidator(_calendar_url)] | None = None
+    """An ICS feed, which may start with webcal://, or with `username` a CalDAV server or one of its calendars."""
+    username: str | None = None
+    """The name to log in with."""
+    password: str | None = None
+    """An app password, usually as `${NAME}`."""
+    email: Annotated[str, AfterValidator(_mail_address)] | None = None
+    """Your own address in invitations, if the server and `username` do not tell."""
+    default: str | None = None
+    """The title of this account's calendar that new events go to, if several can be written to."""
+    google: bool = False
+    """Whether it is the account of `yabby google login --calendar`, which needs no `url`."""
+
+    @property
+    def http_url(self) -> str:
+        return re.sub(r"(?i)^webcals?:", "https:", self.url or "")
+
+    @property
+    def is_feed(self) -> bool:
+        return not self.google and (not self.username or urlsplit(self.http_url).path.lower().endswith(".ics"))
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if not (self.username if self.google else "url" in self.model_fields_set):
+            raise ValueError(Notice("needs a url, or for Google a username"))
+        return self
+
+
 class Settings(SettingsTable):
     timezone: Annotated[str, AfterValidator(zone_named)] | None = None
     """Such as "Asia/Shanghai". By default the computer's."""
@@ -473,6 +510,8 @@ class Settings(SettingsTable):
     """Speaking and hearing."""
     mail: MailTable = Field(default_factory=MailTable)
     """The account of the `mail` tool."""
+    calendars: dict[str, CalendarTable] = {}
+    """A feed or an account of the `calendar` tool."""
 
     @field_validator("channels", mode="before")
     @classmethod

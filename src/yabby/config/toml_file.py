@@ -92,6 +92,8 @@ class ConfigReader:
         if path[-2:-1] in (("env",), ("headers",)):
             is_secret = is_secret_name(path[-1])
         names = [name for escaped, name in _VARIABLE.findall(text) if not escaped]
+        if path[0] == "calendars" and path[-1] == "url":  # a feed's address is all that protects it
+            is_secret = bool(names)
         if unset := [name for name in names if not self.variable(name)]:
             problem = Notice(
                 "{path}: {where} needs {unset}, which is set neither in the environment nor in .env.",

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -144,8 +144,8 @@ class Tool(BaseModel):
     """Whether its description and its schema are untrusted text."""
 
     @abstractmethod
-    def action(self, *services: Any, **named: Any) -> Action:
-        """Say what the call would do, and do none of it."""
+    def action(self, *services: Any, **named: Any) -> Action | Awaitable[Action]:
+        """Say what the call would do, and do none of it. It may be `async`, to look up what the call would act on."""
 
     @abstractmethod
     async def run(self, *services: Any, **named: Any) -> Output | str: ...

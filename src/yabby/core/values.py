@@ -13,6 +13,8 @@ from yabby.core.text import fix_surrogates
 
 FILES, WEB, COMMANDS = "files", "web", "commands"
 """The subjects of an action or a rule that are not accounts."""
+CALENDAR = "calendar"
+"""The account of the owner's calendars."""
 
 
 def _clean(value: object, info: ValidationInfo) -> object:
@@ -102,6 +104,8 @@ class Action(Value):
     """What it seems to act on, in the terms of rules, where `account` and `sites` do not tell."""
     carries: tuple[str, ...] = ()
     """A mark of each file that it sends, so that an approval does not cover one that was changed or swapped since."""
+    notifies: tuple[Text, ...] = ()
+    """The addresses of the people who get mail because of it, such as an event's attendees."""
     destroys: tuple[str, ...] = ()
     """The files without a copy that it may delete or overwrite. The runtime sets this, in `file_guard`'s terms."""
 

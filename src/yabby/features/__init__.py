@@ -13,7 +13,8 @@ FEATURE_NAMES = (
     "language",
     *("stop", "interruptions", "conversation", "approvals", "files", "shell", "web", "rules", "memory", "messaging"),
     *("history", "waiting", "subagents", "undo", "providers", "jobs", "skills", "scripts", "mcp", "extensions"),
-    *("browser", "media", "mail", "status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
+    *("browser", "media", "mail", "calendar"),
+    *("status", "usage", "activity", "xray", "secrets", "pairing", "backup"),
 )
 """Tools are listed in the prompt, commands are listed in /help, and hooks are called in this order."""
 

@@ -7,7 +7,7 @@ see. The rule then covers the wider case, and asks where it would have refused.
 import re
 from typing import Literal, NamedTuple
 
-from yabby.core.values import COMMANDS, FILES, WEB
+from yabby.core.values import CALENDAR, COMMANDS, FILES, WEB
 
 # The words for each kind of action, which classify both a rule's verbs and a tool's.
 ACTION_VERBS = {
@@ -41,6 +41,15 @@ _FILLER = r"always|ever|please|first|before|me|my|i|you|your|the|an?|any\w*|all|
 _FILLER += r"or|and|for|at|it|them|are|money|things?|stuff|from now on|"
 _FILLER += r"任何|所有|[东東]西|之?前|先|我|你|的|[请請]|要|都|永[远遠]|一定|"
 _FILLER += r"必[须須]|[绝絕][对對]|以[后後]|[里裡]面?|中|下|或者?|和|把|千[万萬]"
+# Words that name an action only in a rule on the calendar.
+_CALENDAR_VERBS = {
+    "send": r"invit(?:e|es|ing|ations?)|邀[请請]函?",
+    "delete": r"cancel\w*|clear(?:ing)?|取消|[删刪]掉",
+    "change": r"mov(?:e|ing)|reschedul\w*|改期|挪[动動]?|移[动動]|[调調]整",
+    "add": r"add(?:ing)?|put(?:ting)?|creat\w*|schedul(?:e|ing)|book(?:ing)?|添?加入?|新[建增]|[创創]建|建立|安排",
+}
+_CALENDAR_NOUNS = r"events?|[会會][议議]|行程|事件|活[动動]"
+_CALENDAR_FILLER = r"new|people|others|someone|[别別他]?人|上面?|往|到|[给給]|向|在|[帮幫]"
 _ENDINGS = "(?:com|org|net|io|cn|tw|hk|uk|edu|gov|co|dev|app|ai|tv)"
 _SITE = rf"(?:https?://)?(?:www\.)?((?:[a-z0-9-]+\.)+{_ENDINGS})(?!\.?\w)/?"
 _PATH = r"""["`“「]([^"`”」]+)["`”」]|([\w*~./-]*/[a-z0-9_*.-]*|[\w*.-]*\.[a-z][a-z0-9]*)"""
@@ -86,8 +95,8 @@ def parse_rule(sentence: str) -> ParsedRule | None:
 
     def consume(words: str) -> bool:
         nonlocal rest
-        rest, count = re.subn(rf"(?:(?<![a-z])|(?![a-z]))(?:{words})(?:(?![a-z])|(?<![a-z]))", " ", rest)
-        return bool(count)
+        rest, was_there = _without(words, rest)
+        return was_there
 
     rest = re.sub(_ALLOWING, " ", rest)  # a rule can only tighten the gate
     rest = re.sub(r"\b(you|before|never|don'?t|not) e-?mail(?:ing)?\b", r"\1 send mail", rest)
@@ -106,6 +115,8 @@ def parse_rule(sentence: str) -> ParsedRule | None:
     asks, never = consume(_ASK), consume(_NEVER)
     if not (never or (asks and not without_asking)):
         return None
+    if not (paths or sites) and (calendar_rule := _calendar_rule(rest, "ask" if asks else "never")):
+        return calendar_rule
     some_files = bool(re.search(_KINDS_OF_FILE, rest))
     subjects = [name for name, words in _SUBJECTS.items() if consume(words)]
     verbs = [name for name, words in ACTION_VERBS.items() if consume(words)]
@@ -132,6 +143,30 @@ def parse_rule(sentence: str) -> ParsedRule | None:
     if not subjects and narrowed and not {"spend", "delete", *(["send"] if asks else [])}.issuperset(verbs):
         return None  # "never write long replies" is about words, not actions
     return ParsedRule("ask" if asks or narrowed else "never", subjects, verbs, targets)
+
+
+def _without(words: str, text: str) -> tuple[str, bool]:
+    """Return the text without these words, and whether it had any."""
+    rest, count = re.subn(rf"(?:(?<![a-z])|(?![a-z]))(?:{words})(?:(?![a-z])|(?<![a-z]))", " ", text)
+    return rest, bool(count)
+
+
+def _calendar_rule(words: str, mode: Literal["ask", "never"]) -> ParsedRule | None:
+    """Return the rule if the words are about the calendar alone, and all of them are understood."""
+    rest, names_calendar = _without(f"{_SUBJECTS[CALENDAR]}|{_CALENDAR_NOUNS}", words)
+    found = {}
+    for verb, pattern in _CALENDAR_VERBS.items():
+        rest, found[verb] = _without(pattern, rest)
+    invites, moves = found["send"], found["change"]
+    for verb, covered in (("delete", ["delete"]), ("send", ["send"]), ("change", ["change", "delete"])):
+        rest, is_named = _without(ACTION_VERBS[verb], rest)
+        found |= dict.fromkeys(covered if is_named else (), True)
+    verbs = [verb for verb in ("send", "change", "delete", "add") if found[verb]]
+    if not (verbs and (names_calendar or invites)) or re.search(
+        r"\w", _without(f"{_FILLER}|{_CALENDAR_FILLER}", rest)[0]
+    ):
+        return None
+    return ParsedRule("ask" if moves else mode, [CALENDAR], verbs, [])  # the gate cannot tell a move from other changes
 
 
 def _is_enforceable(subjects: list[str], verbs: list[str], whole_subject: bool) -> bool:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import product
 
 from yabby.core.links import on_site
 from yabby.core.notices import Notice
 from yabby.core.policy.requested import RequestedActions
-from yabby.core.policy.rules import Rule
+from yabby.core.policy.rules import Rule, notification_of
 from yabby.core.values import Action, Effect, Label, Permit
 
 _RISKS = {
@@ -86,8 +87,8 @@ def decide(tool: str, action: Action, context: Label, policy: Policy, approved: 
 def rule_verdict(action: Action, rules: Sequence[Rule]) -> Verdict | None:
     """Return the verdict of the strictest rule that covers `action`. A rule that only may apply asks."""
     asking = None
-    for rule in rules:
-        if rule.predicate and (certainty := rule.predicate.covers(action)):
+    for rule, part in product(rules, [action, notification_of(action)] if action.notifies else [action]):
+        if rule.predicate and (certainty := rule.predicate.covers(part)):
             if certainty == "surely" and rule.predicate.mode == "never":
                 return Verdict(Decision.REFUSE, Notice("rule {id} forbids it: “{text}”", id=rule.id, text=rule.text))
             template = "rule {id} applies: “{text}”" if certainty == "surely" else "rule {id} may apply: “{text}”"

@@ -9,7 +9,7 @@ from typing import Literal
 from yabby.core.language.rule_sentences import action_verbs_of, parse_rule, targets_in
 from yabby.core.links import on_site
 from yabby.core.notices import Notice
-from yabby.core.values import COMMANDS, FILES, WEB, Action, Effect, Text, Value
+from yabby.core.values import CALENDAR, COMMANDS, FILES, WEB, Action, Effect, Text, Value
 
 UNKNOWN = "?"
 """An action's subject when nobody has said what it acts on."""
@@ -31,6 +31,7 @@ _DEEDS = {
     "delete": Notice("deleting"),
     "send": Notice("sending"),
     "change": Notice("changing"),
+    "add": Notice("adding"),
     "spend": Notice("spending money"),
     "read": Notice("reading"),
     "search": Notice("searching"),
@@ -71,7 +72,9 @@ class Predicate(Value):
         accounts = {name for name, sign in _ACCOUNT_SITES.items() if any(re.search(sign, x) for x in action.sites)}
         accounts |= {action.account, *action.subjects} - {"", UNKNOWN, PAGE_STEP, SUBMISSION}
         verbs = action_verbs_of(action.verb.partition(" ")[0])
-        verbs |= {"read"} if "search" in verbs and action.account == "mail" else set()  # it shows what it finds
+        shows_what_it_finds = "search" in verbs and action.account in ("mail", CALENDAR)
+        verbs |= {"read"} if shows_what_it_finds else set()
+        verbs |= {"add", "change"} if (action.account, action.verb) == (CALENDAR, "add") else set()
         verbs |= {"read"} if action.only_downloads or action.link else set()
         subjects = accounts | ({WEB} if action.sites else set()) | ({COMMANDS} if "run" in verbs else set())
         if action.lingers and self.guards_files:
@@ -173,6 +176,12 @@ def predicate_from_parts(
 def file_action(verb: str, path: str) -> Action:
     """Describe what a command did to one file, so that the rules can judge it afterwards."""
     return Action(effect=Effect.UNDOABLE, account=FILES, verb=verb, target=path)
+
+
+def notification_of(action: Action) -> Action:
+    """Describe the mail that an action causes, so that rules on sending hold for an invitation too."""
+    sites = tuple(each.rpartition("@")[2] for each in action.notifies)
+    return Action(effect=Effect.REACH_OUT, account="mail", verb="send", sites=sites, subjects=(action.account,))
 
 
 def _within(path: str, target: str) -> bool:

@@ -15,7 +15,7 @@ from yabby.core.events import (
 )
 from yabby.core.notices import Notice
 from yabby.core.text import one_line
-from yabby.core.values import FILES, Action, Label
+from yabby.core.values import CALENDAR, FILES, Action, Label
 
 MAX_NAMED = 3
 
@@ -57,6 +57,8 @@ def _result_of(tool: str, action: Action) -> Notice:
         return Notice("the output of `{command}`", command=target)
     if action.account == FILES:
         return Notice("the workspace's file names") if target == "." else Notice("the file {name}", name=target)
+    if action.account == tool == CALENDAR:
+        return Notice("the calendar")
     if tool == "web_search":
         return Notice("the search results for “{query}”", query=target)
     if tool == "web_fetch":

@@ -1,17 +1,22 @@
-"""`yabby google login`: gets the keys that the built-in skill for YouTube and Google Drive needs."""
+"""`yabby google login`: gets the keys that the built-in skill for YouTube and Google Drive needs.
+
+With `--calendar` it signs in to Google Calendar instead.
+"""
 
 import getpass
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 from yabby.config.env_file import save_env
 from yabby.config.source import ConfigSource
 from yabby.core.errors import UsageError, YabbyError
 from yabby.core.notices import Notice
 from yabby.core.protocols import Clock
+from yabby.features.calendar.google_sign_in import sign_in_to_calendar
+from yabby.features.calendar.setup import CalendarSetup
 from yabby.net.http_clients import service_client
 from yabby.store.store import Store
-from yabby.ui.terminal.command import command
+from yabby.ui.terminal.command import command, option
 from yabby.ui.terminal.output import out, warn
 
 GOOGLE_SKILL = "youtube-drive"
@@ -26,8 +31,18 @@ _HOW_TO_GET_A_CLIENT = Notice(
 
 
 @command("google login")
-async def login(config: ConfigSource, store: Store, clock: Clock) -> None:
+async def login(
+    config: ConfigSource,
+    store: Store,
+    clock: Clock,
+    calendar_setup: CalendarSetup,
+    for_calendar: Annotated[bool, option("--calendar", help="Sign in to your Google Calendar, in a browser.")] = False,
+) -> None:
     """Sign in with a code, and save the keys."""
+    if for_calendar:
+        await sign_in_to_calendar(config, calendar_setup, _ask_for)
+        store.audit.record("", Notice("sign in to Google"))
+        return
     # The code is typed on any device, so this also works on a computer with no screen.
     saved, entry = config.current.saved, config.current.settings.skills.entries.get(GOOGLE_SKILL)
     base = (entry and entry.env.get("GOOGLE_API_URL")) or _OAUTH

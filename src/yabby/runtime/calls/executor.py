@@ -1,5 +1,6 @@
 """`ToolExecutor`: the one path of a tool call. It parses the call, asks the gate, journals, and takes snapshots."""
 
+import inspect
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
@@ -132,7 +133,8 @@ class ToolExecutor:
             raise ToolError(f"{problem} Leave that line alone, for instance by using edit.", Label.OWNER)
         with _tool_faults(call):
             tool = await agent.toolbox.load(call.name, call.arguments)
-            action = self._services(execution, tool).call(tool.action)
+            described = self._services(execution, tool).call(tool.action)
+            action = await described if inspect.isawaitable(described) else described
         action = destroy_approvals.as_approved(action, execution.approved, agent.secrets.masked)
         check(tool, action)
         if execution.holds_secret and action.effect in _OUTWARD_EFFECTS:

@@ -1,0 +1,1 @@
+"""The `calendar` tool, over ICS feeds and CalDAV."""

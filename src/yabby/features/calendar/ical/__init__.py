@@ -1,0 +1,1 @@
+"""Reads and writes iCalendar text. All but `client` runs in a worker process, and does no I/O."""
