@@ -42,6 +42,7 @@ def test_a_file_of_the_listed_defaults_changes_nothing(tmp_path):
     for heading, key, default in re.findall(r"^## `(.+)`$|^\| `(\w+)` \|[^|]+\| `(.+?)` \|", page("settings.md"), re.M):
         lines.append(heading or f"{key} = {default}")
     needed = {"[providers.NAME]": 'base_url = "http://127.0.0.1:9"', "[mcp.NAME]": 'command = "true"'}
+    needed["[calendars.NAME]"] = 'url = "https://example.org/me.ics"'
 
     def loaded(lines):
         text = "\n".join(f"{each}\n{needed.get(each, '')}" for each in lines).replace("KIND", "telegram")

@@ -22,6 +22,7 @@ def env_of(home):
     return (home.root / ".env").read_text() if (home.root / ".env").exists() else ""
 
 
+@pytest.mark.slow
 def test_a_feed_is_tried_and_its_address_is_kept_secret(cli_home, sites):
     [site] = sites(1)
     publish(site, DAILY)
@@ -49,6 +50,13 @@ def test_a_caldav_account_is_added_and_listed(cli_home, serve, tmp_path):
     radicale.before = lambda _: (503, {}, b"")
     down = cli_home.run("calendars", "list")
     assert (down.returncode, down.stdout) == (1, "dav: 127.0.0.1 answered with HTTP 503.\n")
+
+
+async def test_a_feed_that_is_added_is_read_at_once_by_the_real_worker(home, sites):
+    [site] = sites(1)
+    publish(site, DAILY)
+    await home.app.services[CalendarSetup].add("walks", f"{site.url}/private-7731/feed.ics")
+    assert await listed(home, "2027-03-02", "2027-03-02") == ["Tue 2027-03-02 09:00 Walk"]
 
 
 async def test_only_an_account_that_works_is_saved_whichever_of_its_addresses_is_given(home, radicale):

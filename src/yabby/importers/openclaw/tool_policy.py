@@ -27,6 +27,7 @@ _GOVERNED = {
     "save_tool": _WRITE,
     "message": "message group:messaging group:openclaw",
     "mail": "message group:messaging group:openclaw",
+    "calendar": "group:openclaw",
     "sessions_list": "sessions_list group:sessions group:openclaw",
     "sessions_history": "sessions_history group:sessions group:openclaw",
     "sessions_spawn": "sessions_spawn group:sessions group:openclaw",
