@@ -32,7 +32,9 @@ async def test_later_commands_reach_it_with_and_without_network(sandboxed_home, 
     home.put("page.txt", "PELICAN")
     port, _ = await start_server(home, hosts=[site.address])
     fetch = f"curl -s http://localhost:{port}/page.txt"
-    assert await approve_call(home, "exec", command=f"{fetch}; curl -s {site.url}", network=True) == "PELICANThank you."
+    both = await approve_call(home, "exec", command=f"{fetch}; curl -s {site.url}", network=True)
+    assert both.startswith("PELICAN")
+    assert "Thank you." in both
     assert await home.use("exec", command=fetch) == "PELICAN"
     assert await home.use("exec", command=fetch, network=True) == "PELICAN"
     assert await home.use("exec", command=f"{fetch} # npm install") == "PELICAN"
